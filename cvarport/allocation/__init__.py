@@ -1,0 +1,1 @@
+"""Limits, and the search for portfolios that meet them."""

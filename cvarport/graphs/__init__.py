@@ -1,0 +1,1 @@
+"""Sparse precision matrices. Arrays in, arrays out; nothing here knows finance."""

@@ -1,0 +1,1 @@
+"""Each stock by itself: ARMA-GARCH filtering, diagnostics and distribution fits."""

@@ -1,0 +1,1 @@
+"""From tickers, Yahoo and files to cleaned returns."""

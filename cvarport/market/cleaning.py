@@ -1,0 +1,158 @@
+"""From prices to returns. Nothing is ever filled, and every decision is recorded."""
+
+import csv
+import io
+from collections import defaultdict
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from cvarport.arrays import Floats, Mask
+from cvarport.correlation import pairwise_correlation
+from cvarport.errors import DataError
+from cvarport.market import repairs
+from cvarport.market.eligibility import FRESH_DAYS, exclusions
+from cvarport.market.findings import ALL_STOCKS, Finding
+from cvarport.market.plausibility import require_daily_prices, require_distinct
+from cvarport.market.prices import Prices
+from cvarport.market.returns import Returns
+from cvarport.market.settings import CleaningSettings
+from cvarport.market.tickers import name_some
+from cvarport.market.trading_days import days_between, find_trades
+
+DEFAULT_YEARS = 8
+MAX_STUDY_STOCKS = 3000
+# Days before the start that are read only to learn each stock's normal price and volume.
+LEAD_IN = pd.Timedelta(days=365)
+
+
+def clean_prices(prices: Prices, settings: CleaningSettings | None = None) -> Returns:
+    """Returns of the eligible stocks, judged only on prices up to ``settings.end``."""
+    settings = settings or CleaningSettings()
+    returns, excluded = clean_and_assess(prices, settings)
+    eligible = [ticker for ticker in returns.tickers if ticker not in excluded]
+    if len(eligible) < 2:
+        reasons = name_some((f"{ticker} ({row.finding})" for ticker, row in excluded.items()), most=6)
+        thin = any(row.finding.startswith(("thinly", "not trading")) for row in excluded.values())
+        raise DataError(
+            f"A portfolio needs at least two eligible stocks, and {len(eligible)} of {len(returns.tickers)} qualify. "
+            + (f"Excluded: {reasons}. " if excluded else "")
+            + ("Add stocks, or pass --keep-thin." if thin else "Add stocks or a longer history.")
+        )
+    if len(eligible) > MAX_STUDY_STOCKS:
+        raise DataError(f"{len(eligible):,} stocks is past the limit of {MAX_STUDY_STOCKS:,} in one study.")
+    returns = replace(returns.select(eligible), findings=(*returns.findings, *excluded.values()))
+    require_distinct(*pairwise_correlation(returns.log.to_numpy()), eligible)
+    return returns
+
+
+def clean_and_assess(prices: Prices, settings: CleaningSettings) -> tuple[Returns, dict[str, Finding]]:
+    """Returns of every stock, and the reason for each that is not eligible."""
+    first, last = study_period(prices, settings)
+    prices = prices.between(first - LEAD_IN, last)
+    require_daily_prices(prices.close.loc[first:])
+    returns, stocks = _clean(prices, first, hindsight=True)
+    excluded = exclusions(returns, settings)
+    for trades in stocks:
+        if move := _unconfirmed_last_move(trades):
+            reason = f"price ×{move:.3g} on its last trade, too recent to tell from an error; rule on it with --actions"
+            date = trades.dates[trades.row[-1]]
+            excluded[trades.ticker] = Finding(trades.ticker, date, reason, "excluded")
+    _stop_on_unexplained_falls([trades for trades in stocks if trades.ticker not in excluded], first)
+    return returns, excluded
+
+
+def study_period(prices: Prices, settings: CleaningSettings) -> tuple[pd.Timestamp, pd.Timestamp]:
+    priced = prices.close.index[prices.close.notna().any(axis=1)]
+    if priced.empty:
+        raise DataError(f"There are no prices for {name_some(prices.tickers)} in {prices.source}.")
+    start, end = (pd.Timestamp(day) if day else None for day in (settings.start, settings.end))
+    chosen = priced[priced.slice_indexer(start, end)]
+    if chosen.empty:
+        raise DataError(
+            f"There are no prices between --start and --end: the data run from {priced[0]:%Y-%m-%d} to "
+            f"{priced[-1]:%Y-%m-%d}."
+        )
+    return start or max(chosen[0], chosen[-1] - pd.DateOffset(years=DEFAULT_YEARS)), chosen[-1]
+
+
+def _clean(prices: Prices, first: pd.Timestamp, hindsight: bool) -> tuple[Returns, list[repairs.Trades]]:
+    close = prices.close.to_numpy()
+    volume = np.full(close.shape, np.nan) if prices.volume is None else prices.volume.to_numpy()
+    traded = find_trades(close, volume)
+    findings = _unusable_prices(prices, close, traded)
+    sessions = traded.any(axis=1)
+    dates, close, volume, traded = prices.close.index[sessions], close[sessions], volume[sessions], traded[sessions]
+    start = dates.searchsorted(first)
+    if start == len(dates):
+        raise DataError("No stock traded in this period: every price is blank, repeated or on zero volume.")
+    steps = days_between(dates)
+    findings += [
+        Finding(ALL_STOCKS, dates[row], f"no prices on the {steps[row] - 1} weekdays before this day", "kept")
+        for row in np.flatnonzero(steps > 1)
+    ]
+    actions = defaultdict(list)
+    for action in prices.actions:
+        actions[action.ticker].append(action)
+
+    log, span, price = (np.full(close.shape, np.nan) for _ in range(3))
+    days, stocks = np.cumsum(steps), []
+    for column, ticker in enumerate(prices.tickers):
+        rows = np.flatnonzero(traded[:, column])
+        bars = (rows, days[rows], close[rows, column], volume[rows, column])
+        trades = repairs.Trades(ticker, dates, *bars, ticker in prices.adjusted, actions[ticker])
+        if hindsight:
+            repairs.blank_bad_ticks(trades)
+            repairs.blank_stale_runs(trades)
+        log[trades.row, column] = repairs.judge_moves(trades)
+        # A move that began before the start belongs to an earlier period.
+        log[trades.row[trades.row >= start][:1], column] = np.nan
+        span[trades.row[1:], column] = np.diff(trades.day)
+        price[trades.row, column] = trades.price
+        findings += trades.findings
+        stocks.append(trades)
+    span[np.isnan(log)] = np.nan
+    tables = (log, span, price, price * volume)
+    log, span, price, turnover = (pd.DataFrame(table[start:], dates[start:], prices.tickers) for table in tables)
+    return Returns(log, span, price, turnover, tuple(row for row in findings if row.date >= first)), stocks
+
+
+def _unusable_prices(prices: Prices, close: Floats, traded: Mask) -> list[Finding]:
+    """One finding for each run of zero or negative prices, and for each weekday on which nothing traded."""
+    dates, found = prices.close.index, []
+    for column in np.flatnonzero((close <= 0).any(axis=0)):
+        for first, stop in np.flatnonzero(np.diff(close[:, column] <= 0, prepend=False, append=False)).reshape(-1, 2):
+            # Dated at its end, so that a run which began before the study's start is still listed.
+            extent = f" on {stop - first} days up to this one" if stop - first > 1 else ""
+            found.append(
+                Finding(prices.tickers[column], dates[stop - 1], f"zero or negative price{extent}", "price_blanked")
+            )
+    idle = (close > 0).any(axis=1) & ~traded.any(axis=1) & (dates.weekday < 5)
+    reason = "not a trading day: every price repeats the day before or has no volume"
+    return found + [Finding(ALL_STOCKS, date, reason, "price_blanked") for date in dates[idle]]
+
+
+def _unconfirmed_last_move(trades: repairs.Trades) -> float | None:
+    last = trades.price.size - 1
+    if last < 1 or trades.row[last] < len(trades.dates) - FRESH_DAYS or last in trades.rulings():
+        return None
+    move = float(trades.price[last] / trades.price[last - 1])
+    return move if repairs.is_jump(move) else None
+
+
+def _stop_on_unexplained_falls(stocks: list[repairs.Trades], first: pd.Timestamp) -> None:
+    falls = [
+        (trades.ticker, f"{date:%Y-%m-%d}", "keep", f"fell to x{move:.3g}; a split would be about {1 / move:.2g}")
+        for trades in stocks
+        for date, move in trades.unexplained_falls
+        if date > first
+    ]
+    if falls:
+        lines = io.StringIO()
+        csv.writer(lines, lineterminator="\n").writerows([("ticker", "date", "ratio", "comment"), *falls])
+        raise DataError(
+            "These prices fell by more than two thirds in one trade, and without volumes a split cannot be told from "
+            "a crash. Pass --volumes, or --adjusted if the prices are adjusted, or save these lines as a file for "
+            f"--actions, replacing keep with the new shares per old share where it was a split:\n{lines.getvalue()}"
+        )

@@ -1,0 +1,130 @@
+"""A sheet's rows as bars: one for each stock and date that has a value."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from itertools import chain, islice
+
+import numpy as np
+import pandas as pd
+
+from cvarport.arrays import Floats
+from cvarport.errors import DataError
+from cvarport.market.files.dates import is_date
+from cvarport.market.files.layout import Layout, Series, find_layout
+from cvarport.market.files.numbers import decimal_mark, is_number, read_number
+from cvarport.market.files.roles import PRICE_FIELDS, ticker_in
+from cvarport.market.files.sheets import Row, Sheet
+from cvarport.market.prices import check_size
+
+CELLS_AT_ONCE = 500_000
+
+
+@dataclass
+class Bars:
+    """`chunks` hold arrays of equal length: ``line``, ``date`` and ``ticker`` (as numbered here) and each field."""
+
+    where: str
+    notes: list[str]
+    simulated: bool
+    tickers: dict[str, int] = field(default_factory=dict)
+    dates: dict[str, int] = field(default_factory=dict)
+    chunks: list[dict[str, np.ndarray]] = field(default_factory=list)
+
+    def place_of_date(self, number: int) -> str:
+        line = next(chunk["line"][hits][0] for chunk in self.chunks if (hits := chunk["date"] == number).any())
+        return f"{self.where}, row {line}"
+
+
+def read_bars(sheet: Sheet, plain_field: str) -> Bars:
+    layout = find_layout(sheet, plain_field)
+    bars = Bars(sheet.where, layout.notes, any("(simulated)" in cell for row in layout.header for cell in row))
+    columns = [column for series in layout.series for column in series.fields.values()]
+    sample = (cells[column] for _, cells in sheet.head[layout.start :] for column in columns[:50] if column < len(cells))
+    decimal = decimal_mark(sample, sheet.separator)
+    if decimal is None and plain_field != "volume":
+        raise DataError(f"{sheet.where}: the comma in numbers like 1,234 could be a decimal mark. Use decimal points.")
+    for series in layout.series:
+        if isinstance(series.ticker, str):
+            bars.tickers.setdefault(series.ticker, len(bars.tickers))
+    rows = _data_rows(sheet, layout, bars.notes)
+    while batch := list(islice(rows, CELLS_AT_ONCE // layout.width + 1)):
+        _add_chunk(bars, batch, layout.series, decimal or ".")
+        check_size(len(bars.dates), len(bars.tickers), sheet.where)
+    return bars
+
+
+def _data_rows(sheet: Sheet, layout: Layout, notes: list[str]) -> Iterator[Row]:
+    """Rows of the table's width, without comments, repeated headings and the totals or remarks below the data."""
+    width, dates = layout.width, sorted({series.date for series in layout.series})
+    headings = [row[:width] for row in layout.header]
+    undated: list[int] = []
+    short: list[int] = []
+    count = 0
+    for line, cells in chain(sheet.head[layout.start :], sheet.rest):
+        length = len(cells)
+        row = cells if length == width else cells[:width] + [""] * (width - length)
+        if not is_date(row[dates[0]]) and not any(is_date(row[date]) for date in dates):
+            label = row[dates[0]].strip()
+            if label[:1].isdigit() or (any(map(is_number, row)) and not any(cell[:1].isalpha() for cell in row)):
+                raise DataError(f"{sheet.where}, row {line}: {label!r} is not a date.")
+            if [cell.strip() for cell in row] not in headings and not row[0].startswith("#"):
+                undated.append(line)
+            continue
+        if undated:
+            raise DataError(f"{sheet.where}, row {undated[0]} is among the prices but has no date.")
+        if length > width and any(map(is_number, cells[width:])):
+            raise DataError(f"{sheet.where}, row {line} has more values than there are headings.")
+        if length < width:
+            short.append(line)
+        count += 1
+        yield line, row
+    # Some programs leave off trailing blanks throughout; a lone short row has lost a cell or been cut off.
+    if len(short) == 1 and count > 5:
+        raise DataError(f"{sheet.where}, row {short[0]} has fewer cells than the other rows. Is the file complete?")
+    if undated:
+        notes.append(f"{sheet.where}: ignored the undated lines from row {undated[0]}, below the prices.")
+
+
+def _number_labels(cells: np.ndarray, numbers: dict[str, int], tidy: Callable[[str], str] = str.strip) -> np.ndarray:
+    codes, labels = pd.factorize(cells)
+    return np.array([numbers.setdefault(tidy(label), len(numbers)) for label in labels], dtype=np.int32)[codes]
+
+
+def _add_chunk(bars: Bars, batch: list[Row], series: list[Series], decimal: str) -> None:
+    lines = np.array([line for line, _ in batch], dtype=np.int32)
+    grid = np.array([cells for _, cells in batch], dtype=object)
+    fields = {
+        name: _read_field(grid, lines, series, name, decimal, bars.where)
+        for name in PRICE_FIELDS
+        if any(name in one.fields for one in series)
+    }
+    row, which = np.nonzero(~np.all([np.isnan(values) for values in fields.values()], axis=0))
+    if isinstance(column := series[0].ticker, int):
+        ticker = _number_labels(grid[:, column], bars.tickers, ticker_in)[row]
+        if "" in bars.tickers:
+            line = next(line for line, cells in batch if not cells[column].strip())
+            raise DataError(f"{bars.where}, row {line} has no ticker.")
+    else:
+        ticker = which.astype(np.int32)
+    date = _number_labels(grid[row, np.array([one.date for one in series])[which]], bars.dates)
+    values = {name: values[row, which] for name, values in fields.items()}
+    bars.chunks.append({"line": lines[row], "date": date, "ticker": ticker, **values})
+
+
+def _read_field(
+    grid: np.ndarray, lines: np.ndarray, series: list[Series], name: str, decimal: str, where: str
+) -> Floats:
+    having = [number for number, one in enumerate(series) if name in one.fields]
+    cells = grid[:, [series[number].fields[name] for number in having]]
+    codes, texts = pd.factorize(cells.ravel())
+    numbers = [read_number(text, decimal) for text in texts]
+    if None in numbers:
+        row, column = divmod(int(np.argmax(codes == numbers.index(None))), len(having))
+        ticker, text = series[having[column]].ticker, cells[row, column]
+        raise DataError(
+            f"{where}, row {lines[row]}: {text!r} for {grid[row, ticker] if isinstance(ticker, int) else ticker} is not "
+            + ("a price; these look like returns." if "%" in text else "a number. Correct it or leave it blank.")
+        )
+    values = np.full((len(grid), len(series)), np.nan)
+    values[:, having] = np.array(numbers)[codes].reshape(cells.shape)
+    return values

@@ -1,0 +1,161 @@
+"""Price files and folders, joined into one table."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from cvarport.errors import DataError
+from cvarport.market.files.bars import Bars, read_bars
+from cvarport.market.files.dates import evident_order, read_dates
+from cvarport.market.files.layout import NoDatesError
+from cvarport.market.files.roles import role_of
+from cvarport.market.files.sheets import EXCEL_SUFFIXES, PARQUET_SUFFIXES, TEXT_SUFFIXES, open_sheets, require_size
+from cvarport.market.plausibility import require_daily_prices
+from cvarport.market.prices import Prices, check_size
+from cvarport.market.settings import DateOrder
+from cvarport.market.tickers import name_some
+from cvarport.market.vendor_faults import faulty_splits
+
+MAX_FILES = 50_000
+AnyPath = str | PathLike[str]
+
+
+def read_prices(
+    paths: AnyPath | Iterable[AnyPath],
+    volumes: AnyPath | None = None,
+    *,
+    date_order: DateOrder | None = None,
+    adjusted: bool = False,
+) -> Prices:
+    """Read daily prices from files or folders: wide, long, one file a stock or one file a day.
+
+    Adjusted close is preferred to close, and volume is taken where it is present. Nothing is cleaned or filled.
+
+    Parameters
+    ----------
+    volumes : a separate file or folder of shares traded.
+    date_order : ``"dmy"`` or ``"mdy"``, for a file whose dates all fit both.
+    adjusted : the closes are adjusted for splits, though their headings do not say so.
+    """
+    given = [Path(path) for path in ([paths] if isinstance(paths, str | PathLike) else paths)]
+    source = name_some((path.name or str(path) for path in given), most=3)
+    tables, sheets, notes = _read_all(given, "close", date_order)
+    if "close" not in tables and "adjusted" not in tables:
+        raise DataError(f"There are no closing prices in {source}" + (", only volumes." if tables else "."))
+    close, known_adjusted = _prefer_adjusted(tables.get("close"), tables.get("adjusted"))
+    require_daily_prices(close)
+    prices = Prices(
+        close,
+        adjusted=frozenset(close.columns if adjusted else known_adjusted),
+        actions=faulty_splits(close, tables["split"]) if "split" in tables else (),
+        source=source,
+        simulated=any(sheet.simulated for sheet in sheets),
+    )
+    if volumes is not None:
+        tables, _, volume_notes = _read_all([Path(volumes)], "volume", date_order)
+        notes += volume_notes
+        if "volume" not in tables:
+            raise DataError(f"There are no volumes in {volumes}.")
+    prices = replace(prices, notes=tuple(notes))
+    return prices.with_volume(tables["volume"]) if "volume" in tables else prices
+
+
+def _read_all(
+    paths: list[Path], plain_field: str, order: DateOrder | None
+) -> tuple[dict[str, pd.DataFrame], list[Bars], list[str]]:
+    notes: list[str] = []
+    files = list(dict.fromkeys(file for path in paths for file in _files_in(path, notes)))
+    if not 0 < len(files) <= MAX_FILES:
+        raise DataError(f"Give between 1 and {MAX_FILES:,} price files, not {len(files):,}.")
+    require_size(sum(file.stat().st_size for file in files if file.exists()), name_some(paths))
+    sheets = [bars for file in files for bars in _read_file(file, plain_field, notes)]
+    return _join(sheets, order), sheets, notes + [note for sheet in sheets for note in sheet.notes]
+
+
+def _files_in(path: Path, notes: list[str]) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    files, skipped = [], []
+    for file in sorted(path.rglob("*")):
+        if file.is_file() and not any(part.startswith((".", "~$")) for part in file.relative_to(path).parts):
+            readable = file.suffix.lower() in TEXT_SUFFIXES + EXCEL_SUFFIXES + PARQUET_SUFFIXES
+            (files if readable and file.stem.lower() != "readme" else skipped).append(file)
+    if not files:
+        raise DataError(f"The folder {path} has no CSV, text, Excel or Parquet files.")
+    if skipped:
+        notes.append(f"Not read as prices: {name_some(file.name for file in skipped)}.")
+    return files
+
+
+def _read_file(path: Path, plain_field: str, notes: list[str]) -> list[Bars]:
+    found = []
+    with open_sheets(path) as sheets:
+        for sheet in sheets:
+            words = set(re.split(r"[^a-z]+", sheet.name.lower()))
+            only_volumes = words & {"volume", "volumes"} and not words & {"price", "prices", "close"}
+            if len(sheets) > 1 and (role_of(sheet.name) == "other" or words & {"return", "returns"}):
+                notes.append(f"{sheet.where}: ignored, as its name says that it does not hold closing prices.")
+                continue
+            named_field = "volume" if only_volumes else "adjusted" if role_of(sheet.name) == "adjusted" else plain_field
+            try:
+                found.append(read_bars(sheet, named_field))
+            except NoDatesError:
+                if sheet is sheets[-1] and not found:
+                    raise
+                notes.append(f"{sheet.where}: ignored, as it has no column of dates.")
+    return found
+
+
+def _join(sheets: list[Bars], order: DateOrder | None) -> dict[str, pd.DataFrame]:
+    """A table for each field that has values. The same stock and day may be given twice only if the values agree."""
+    # A file of a single day cannot settle its own date order, so it follows the other files when they all agree.
+    evident = evident_order([text for sheet in sheets for text in sheet.dates])
+    order = order or (evident.pop() if len(evident) == 1 else None)
+    days = [read_dates(list(sheet.dates), order, sheet.place_of_date) for sheet in sheets]
+    dates = np.unique(np.concatenate(days))
+    tickers = list(dict.fromkeys(ticker for sheet in sheets for ticker in sheet.tickers))
+    check_size(len(dates), len(tickers), "The price files")
+    column_of = {ticker: column for column, ticker in enumerate(tickers)}
+    tables: dict[str, np.ndarray] = {}
+    for sheet, sheet_days in zip(sheets, days, strict=True):
+        rows = np.searchsorted(dates, sheet_days)
+        columns = np.array([column_of[ticker] for ticker in sheet.tickers])
+        for chunk in sheet.chunks:
+            for name in sorted(chunk.keys() - {"line", "date", "ticker"}):
+                filled = np.flatnonzero(~np.isnan(chunk[name]))
+                if not filled.size:
+                    continue
+                if name not in tables:
+                    tables[name] = np.full((len(dates), len(tickers)), np.nan)
+                cells, values = (rows[chunk["date"][filled]], columns[chunk["ticker"][filled]]), chunk[name][filled]
+                earlier = tables[name][cells]
+                tables[name][cells] = values
+                other = np.where(np.isnan(earlier), tables[name][cells], earlier)
+                for bad in np.flatnonzero(~np.isclose(other, values, rtol=1e-9, atol=0))[:1]:
+                    raise DataError(
+                        f"{sheet.where}, row {chunk['line'][filled[bad]]}: {tickers[cells[1][bad]]} has a duplicate "
+                        f"date, {dates[cells[0][bad]]}, with conflicting values ({values[bad]:.10g} and "
+                        f"{other[bad]:.10g}). Keep one row a day."
+                    )
+    index = pd.DatetimeIndex(dates, name="Date")
+    return {name: pd.DataFrame(table, index, tickers, copy=False) for name, table in tables.items()}
+
+
+def _prefer_adjusted(close: pd.DataFrame | None, adjusted: pd.DataFrame | None) -> tuple[pd.DataFrame, list[str]]:
+    """A stock takes all its prices from one field: joining adjusted to raw prices would make a false return."""
+    if adjusted is None:
+        return close, []
+    known = adjusted.columns[adjusted.notna().any()]
+    if close is None:
+        return adjusted, list(known)
+    if (partial := known[adjusted[known].count() < 0.9 * close[known].count()]).size:
+        raise DataError(
+            f"{name_some(partial)} has adjusted closes for only part of its history, and they cannot be joined to "
+            "unadjusted ones. Use one kind throughout."
+        )
+    return pd.concat([adjusted[known], close.drop(columns=known)], axis=1)[close.columns], list(known)

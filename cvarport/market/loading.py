@@ -1,0 +1,66 @@
+"""From the source settings to prices."""
+
+from dataclasses import replace
+
+import pandas as pd
+
+from cvarport.errors import DataError
+from cvarport.market.actions import override
+from cvarport.market.demo import demo_prices
+from cvarport.market.files.action_files import read_actions
+from cvarport.market.files.price_files import read_prices
+from cvarport.market.prices import Prices
+from cvarport.market.settings import SourceSettings
+from cvarport.market.tickers import name_some, normalise_ticker
+from cvarport.market.universes import Universe, load_universe
+from cvarport.market.yahoo.panel import yahoo_prices
+from cvarport.settings import suggestion
+
+
+def load_prices(settings: SourceSettings) -> Prices:
+    """The chosen stocks' prices, from files if any are given and otherwise from Yahoo. No source stands in for another."""
+    actions = read_actions(settings.actions, settings.date_order) if settings.actions else ()
+    prices = _from_source(settings)
+    last_priced = prices.close.index[-1]
+    # One actions file can serve many studies, so a ruling that does not apply here is only pointed out.
+    idle = [
+        f"{action.ticker} on {action.date:%Y-%m-%d}"
+        for action in actions
+        if action.ticker not in prices.close or not prices.close.index[0] < pd.Timestamp(action.date) <= last_priced
+    ]
+    notes = (f"Actions not used, as their stock or date is not in the prices: {name_some(idle)}.",) if idle else ()
+    return replace(prices, actions=override(prices.actions, actions), notes=prices.notes + notes)
+
+
+def _from_source(settings: SourceSettings) -> Prices:
+    if settings.universe == "demo":
+        if settings.prices:
+            raise DataError("--universe demo has its own simulated prices. Leave out --prices or --universe.")
+        return demo_prices()
+    universe = None
+    if settings.universe:
+        universe = load_universe(settings.universe)
+    elif settings.tickers:
+        universe = Universe(tuple(dict.fromkeys(map(normalise_ticker, settings.tickers))))
+
+    if settings.prices:
+        prices = read_prices(
+            settings.prices, settings.volumes, date_order=settings.date_order, adjusted=settings.adjusted
+        )
+    elif universe is None:
+        raise DataError("Say which stocks to use: --universe asx_mining, --universe demo, --tickers or --prices.")
+    elif settings.universe == "asx_mining_2013":
+        raise DataError(
+            "--universe asx_mining_2013 needs --prices: most of its stocks are delisted, and Yahoo now gives some of "
+            "their codes to other companies."
+        )
+    else:
+        prices = yahoo_prices(universe.tickers, offline=settings.offline, refresh=settings.refresh)
+    if universe is None:
+        return prices
+
+    if not universe.built_in and (missing := [ticker for ticker in universe.tickers if ticker not in prices.close]):
+        if settings.prices:
+            raise DataError(f"No prices for {name_some(missing)} in {prices.source}.{suggestion(missing[0], prices.tickers)}")
+        raise DataError(f"Yahoo does not know {name_some(missing)}: mistyped or delisted. Correct it, or use --prices.")
+    return replace(prices.select(universe.tickers), names=universe.names, groups=universe.groups)

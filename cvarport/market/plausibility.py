@@ -1,0 +1,49 @@
+"""Refuse tables that are not daily prices, and stocks that appear twice."""
+
+import numpy as np
+import pandas as pd
+
+from cvarport.arrays import Floats
+from cvarport.errors import DataError
+from cvarport.market.tickers import name_some
+
+SAME_STOCK_CORRELATION = 0.9999
+SAME_STOCK_DAYS = 50
+
+
+def require_daily_prices(close: pd.DataFrame) -> None:
+    values = close.to_numpy()
+    gaps = np.diff(close.index[~np.isnan(values).all(axis=1)].to_numpy()) / np.timedelta64(1, "D")
+    if gaps.size >= 3 and np.quantile(gaps, 0.2) >= 5:
+        usual = np.median(gaps)
+        kind = "weekly" if usual < 10 else "monthly" if 25 < usual < 35 else "not daily"
+        raise DataError(
+            f"The prices are {kind}: rows are about {usual:.0f} days apart. The models need daily closing prices, "
+            "so export the data again at daily frequency."
+        )
+    suspects = [ticker for ticker, column in zip(close.columns, values.T, strict=True) if _looks_like_returns(column)]
+    if suspects:
+        raise DataError(
+            f"The values of {name_some(suspects)} look like returns, not prices: each day's value is unrelated to the "
+            "day before. Give closing prices, or compound the returns into an index first."
+        )
+
+
+def _looks_like_returns(column: Floats) -> bool:
+    values = column[~np.isnan(column) & (column != 0)]
+    if values.size < 10:
+        return False
+    if np.mean(np.diff(np.sign(values)) != 0) > 0.15:
+        return True
+    # Gross returns scatter around 1. A price that sits near $1 stays on one side for weeks, or on a few ticks.
+    above = values > 1
+    scattered = np.mean(above[1:] != above[:-1]) > 0.35 and np.unique(values).size > values.size / 4
+    return bool(values.size >= 50 and scattered)
+
+
+def require_distinct(correlation: Floats, common_days: Floats, tickers: list[str]) -> None:
+    """The same series under two names would get twice the cap, and makes every correlation matrix singular."""
+    twins = np.argwhere(np.triu((correlation > SAME_STOCK_CORRELATION) & (common_days >= SAME_STOCK_DAYS), 1))
+    if twins.size:
+        pairs = name_some(f"{tickers[first]} and {tickers[second]}" for first, second in twins)
+        raise DataError(f"{pairs} have identical returns, so they are one stock twice. Remove one of each pair.")

@@ -1,0 +1,107 @@
+"""Prices as read, before any cleaning."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from cvarport.errors import DataError
+from cvarport.market.actions import Action
+from cvarport.market.tickers import name_some, normalise_ticker
+
+# The whole ASX for 30 years is about 5,000 codes and 7,600 days.
+MAX_STOCKS = 20_000
+MAX_DAYS = 40_000
+MAX_CELLS = 150_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Prices:
+    """Daily closes and what is known about them.
+
+    Attributes
+    ----------
+    close : dates down, tickers across; NaN where there is no price.
+    volume : shares traded, in the same shape, or None.
+    adjusted : the tickers whose closes are known to be adjusted for splits.
+    actions : rulings that override the cleaning rules.
+    names, groups : company name and commodity, by ticker.
+    notes : what the reader wants the user to know about the source.
+    """
+
+    close: pd.DataFrame
+    volume: pd.DataFrame | None = None
+    adjusted: frozenset[str] = frozenset()
+    actions: tuple[Action, ...] = ()
+    names: Mapping[str, str] = field(default_factory=dict)
+    groups: Mapping[str, str] = field(default_factory=dict)
+    source: str = "a table passed from Python"
+    simulated: bool = False
+    notes: tuple[str, ...] = ()
+
+    @classmethod
+    def from_frames(cls, close: pd.DataFrame, volume: pd.DataFrame | None = None, *, adjusted: bool = False) -> Self:
+        """Check and tidy a caller's own tables, indexed by date with a column for each ticker."""
+        close = _tidy(close, "prices")
+        prices = cls(close, adjusted=frozenset(close.columns if adjusted else ()))
+        return prices if volume is None else prices.with_volume(_tidy(volume, "volumes"))
+
+    @property
+    def tickers(self) -> list[str]:
+        return list(self.close.columns)
+
+    def with_volume(self, volume: pd.DataFrame) -> Self:
+        aligned = volume.reindex_like(self.close)
+        if not aligned.notna().to_numpy().any():
+            raise DataError("The volumes have no stock and date in common with the prices.")
+        if (negative := aligned.columns[(aligned < 0).any()]).size:
+            raise DataError(f"The volumes of {name_some(negative)} include negative numbers.")
+        if ((aligned == self.close) | aligned.isna()).to_numpy().all():
+            raise DataError("The volumes are the same numbers as the prices. Give a file of shares traded.")
+        lacking = aligned.columns[aligned.isna().all() & self.close.notna().any()]
+        notes = (f"No volumes for {name_some(lacking)}: cleaned on prices alone.",) if lacking.size else ()
+        return replace(self, volume=aligned, notes=self.notes + notes)
+
+    def select(self, tickers: Sequence[str]) -> Self:
+        """These stocks in this order. One that is absent gets an empty column, which cleaning lists as excluded."""
+        volume = None if self.volume is None else self.volume.reindex(columns=tickers)
+        return replace(self, close=self.close.reindex(columns=tickers), volume=volume)
+
+    def between(self, first: pd.Timestamp | None, last: pd.Timestamp | None) -> Self:
+        volume = None if self.volume is None else self.volume.loc[first:last]
+        return replace(self, close=self.close.loc[first:last], volume=volume)
+
+
+def check_size(days: int, stocks: int, where: str) -> None:
+    if stocks > MAX_STOCKS or days > MAX_DAYS or days * stocks > MAX_CELLS:
+        raise DataError(
+            f"{where}: {stocks:,} stocks by {days:,} days is past the limit of {MAX_STOCKS:,} stocks, "
+            f"{MAX_DAYS:,} days and {MAX_CELLS:,} prices. Use fewer stocks or a shorter history."
+        )
+
+
+def _tidy(frame: pd.DataFrame, what: str) -> pd.DataFrame:
+    if not isinstance(frame, pd.DataFrame) or frame.empty or frame.columns.nlevels > 1:
+        raise DataError(f"The {what} must be a DataFrame with dates as its index and one column for each ticker.")
+    check_size(*frame.shape, f"The {what}")
+    try:
+        dates = pd.to_datetime(frame.index.astype(str).str[:10], format="%Y-%m-%d")
+    except ValueError:
+        dates = None
+    if dates is None or dates.hasnans:
+        raise DataError(f"The index of the {what} must hold dates, as timestamps or as YYYY-MM-DD.")
+    tickers = pd.Index([normalise_ticker(column) for column in frame.columns])
+    if tickers.has_duplicates:
+        raise DataError(f"The {what} have more than one column for {name_some(tickers[tickers.duplicated()])}.")
+    numbers = frame.apply(pd.to_numeric, errors="coerce").to_numpy(dtype=float, na_value=np.nan)
+    for row, column in np.argwhere(~np.isfinite(numbers) & frame.notna().to_numpy())[:1]:
+        raise DataError(
+            f"The {what} have {frame.iat[row, column]!r} for {tickers[column]} on {dates[row]:%Y-%m-%d}, not a number."
+        )
+    by_date = pd.DataFrame(numbers, dates.as_unit("s").rename("Date"), tickers).groupby(level=0)
+    highest = by_date.max()
+    for row, column in np.argwhere((highest > by_date.min()).to_numpy())[:1]:
+        raise DataError(f"The {what} have two different values for {tickers[column]} on {highest.index[row]:%Y-%m-%d}.")
+    return highest

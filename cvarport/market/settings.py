@@ -1,0 +1,66 @@
+"""Which prices to use, and which stocks and days of them."""
+
+import datetime as dt
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from cvarport.settings import Settings, Words
+
+DateOrder = Literal["dmy", "mdy"]
+BUILT_IN_UNIVERSES = ("asx_mining", "asx_mining_2013", "demo")
+
+
+def _read_day(value: Any) -> Any:
+    if isinstance(value, dt.datetime):
+        return value.date()
+    try:
+        return value if isinstance(value, dt.date) else dt.date.fromisoformat(str(value).replace("/", "-"))
+    except ValueError:
+        raise ValueError("write the date as YYYY-MM-DD") from None
+
+
+Day = Annotated[dt.date, BeforeValidator(_read_day)]
+Paths = Annotated[tuple[Path, ...], BeforeValidator(lambda value: [value] if isinstance(value, str | Path) else value)]
+
+
+class SourceSettings(Settings):
+    """Where prices come from"""
+
+    universe: Annotated[str, BeforeValidator(str)] | None = Field(
+        None, description="asx_mining, asx_mining_2013, demo (simulated, no network), or a file of tickers"
+    )
+    tickers: Words = Field((), description="the stocks to use; bhp, BHP.AX and ASX:BHP are the same")
+    prices: Paths = Field((), description="price files or folders to use instead of Yahoo")
+    volumes: Path | None = Field(None, description="shares traded each day, laid out like the prices")
+    actions: Path | None = Field(None, description="file of ticker, date and a split ratio, keep or drop")
+    adjusted: bool = Field(False, description="the price files are already adjusted for splits")
+    date_order: DateOrder | None = Field(None, description="how to read 01/02/2024 when a file leaves it open")
+    offline: bool = Field(False, description="use the Yahoo prices stored on this computer, however old")
+    refresh: bool = Field(False, description="download from Yahoo again, even if today's prices are stored")
+
+    @model_validator(mode="after")
+    def _check_source(self) -> Self:
+        if self.universe and self.tickers:
+            raise ValueError("Give --universe or --tickers, not both")
+        if self.offline and self.refresh:
+            raise ValueError("Give --offline or --refresh, not both")
+        if self.volumes and not self.prices:
+            raise ValueError("--volumes needs --prices; Yahoo's prices come with their own volumes")
+        return self
+
+
+class CleaningSettings(Settings):
+    """Which days and stocks count"""
+
+    start: Day | None = Field(None, description="first day, inclusive (unset: eight years before the last price)")
+    end: Day | None = Field(None, description="last day, inclusive (unset: the last price)")
+    keep_thin: bool = Field(False, description="keep stocks that seldom trade or have stopped trading")
+    min_returns: int = Field(250, ge=100, description="fewest returns that a stock needs")
+
+    @model_validator(mode="after")
+    def _check_dates(self) -> Self:
+        if self.start and self.end and self.start >= self.end:
+            raise ValueError(f"--start {self.start} must come before --end {self.end}")
+        return self

@@ -1,0 +1,32 @@
+"""One name for each stock, however it was spelt."""
+
+import re
+from collections.abc import Iterable
+
+from cvarport.errors import DataError
+
+_ASX = re.compile(r"(?:X?ASX\s*:\s*)?(.+?)(?:\.AX|\.AU|\.ASX|[:-]ASX|\s+A[UT](?:\s+EQUITY)?)?", re.DOTALL)
+_US = re.compile(r"(?:NYSE|NASDAQ|US)\s*:\s*(.+)|(.+?)\s+U[SNW]\s+EQUITY")
+_YAHOO_SYMBOL = re.compile(r"[A-Z0-9][A-Z0-9-]{0,11}(\.[A-Z]{1,3})?")
+
+
+def normalise_ticker(text: object) -> str:
+    """``bhp``, ``BHP.AX``, ``ASX:BHP`` and ``BHP AU Equity`` are ``BHP``. Other exchanges keep their suffix."""
+    ticker = str(text).strip().upper()
+    if american := _US.fullmatch(ticker):
+        return f"{american[1] or american[2]}.US"
+    australian = _ASX.fullmatch(ticker)
+    return australian[1] if australian else ticker
+
+
+def yahoo_symbol(ticker: str) -> str:
+    """The symbol goes into a web address and a file name, so only a symbol's characters pass."""
+    if not _YAHOO_SYMBOL.fullmatch(ticker):
+        raise DataError(f"{ticker} is not a ticker that Yahoo could know. Write it like BHP, RIO.L or NEM.US.")
+    return ticker.removesuffix(".US") if "." in ticker else f"{ticker}.AX"
+
+
+def name_some(items: Iterable[object], most: int = 12) -> str:
+    """A list short enough for a message."""
+    names = [str(item) for item in items]
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")

@@ -1,0 +1,101 @@
+"""Several symbols' histories as one table of prices."""
+
+import datetime as dt
+import logging
+from collections.abc import Sequence
+from zoneinfo import ZoneInfo
+
+import pandas as pd
+from tqdm import tqdm
+
+from cvarport.errors import DataError
+from cvarport.market.prices import Prices
+from cvarport.market.tickers import name_some, yahoo_symbol
+from cvarport.market.vendor_faults import faulty_adjustments, faulty_splits
+from cvarport.market.yahoo import store
+
+MAX_SYMBOLS = 10_000
+log = logging.getLogger("cvarport")
+
+
+def sydney_today() -> dt.date:
+    return dt.datetime.now(ZoneInfo("Australia/Sydney")).date()
+
+
+def yahoo_prices(tickers: Sequence[str], *, offline: bool = False, refresh: bool = False) -> Prices:
+    """Adjusted closes and volumes. A ticker that Yahoo does not know has no column."""
+    if len(tickers) > MAX_SYMBOLS:
+        raise DataError(f"{len(tickers):,} tickers is past the limit of {MAX_SYMBOLS:,} for Yahoo.")
+    symbols = {ticker: yahoo_symbol(ticker) for ticker in tickers}
+    today = sydney_today()
+    histories = {ticker: history for ticker, symbol in symbols.items() if (history := store.load(symbol))}
+    notes: list[str] = []
+    if offline and (missing := [ticker for ticker in tickers if ticker not in histories]):
+        raise DataError(f"No prices are stored for {name_some(missing)}. Run once without --offline.")
+    if not offline:
+        current = {ticker for ticker, history in histories.items() if history.fetched == today and not refresh}
+        histories |= _renew({key: symbols[key] for key in tickers if key not in current}, histories, today, notes)
+    known = {ticker: histories[ticker] for ticker in tickers if len(histories[ticker].bars)}
+    if not known:
+        raise DataError(f"Yahoo does not know {name_some(tickers)}. Check the spelling, or use --prices.")
+    _require_one_currency(known)
+
+    # Past the oldest download, that stock would seem to have stopped trading.
+    oldest = min(history.fetched for history in known.values())
+    close, volume, splits = (
+        pd.concat({ticker: history.bars[name] for ticker, history in known.items()}, axis=1, sort=True).loc[
+            : pd.Timestamp(oldest)
+        ]
+        for name in ("adjusted", "volume", "split")
+    )
+    if offline:
+        notes.append(f"Offline: the stored prices are {(today - oldest).days} days old, from {oldest}.")
+    if raw := [ticker for ticker, history in known.items() if _lacks_dividends(history.bars)]:
+        notes.append(f"Yahoo sent no dividend-adjusted closes for {name_some(raw)}, so returns omit dividends.")
+    faults = [action for ticker, history in known.items() for action in faulty_adjustments(ticker, history.bars)]
+    return Prices(
+        close,
+        volume,
+        adjusted=frozenset(known),
+        actions=(*faults, *faulty_splits(close, splits)),
+        source=f"Yahoo Finance, downloaded on {oldest}",
+        notes=tuple(notes),
+    )
+
+
+def _renew(
+    symbols: dict[str, str], stored: dict[str, store.History], today: dt.date, notes: list[str]
+) -> dict[str, store.History]:
+    if not symbols:
+        return {}
+    from cvarport.market.yahoo.download import download  # yfinance is slow to import
+
+    log.info("Downloading %d stocks from Yahoo", len(symbols))
+    fresh: dict[str, store.History] = {}
+    unsaved = None
+    for ticker, symbol in tqdm(symbols.items(), leave=False, disable=None if log.isEnabledFor(logging.INFO) else True):
+        fresh[ticker] = download(symbol, today, reached_before=bool(fresh))
+        # Yahoo forgets a delisted stock, and then the stored history is the only copy.
+        if fresh[ticker].bars.empty and ticker in stored and len(stored[ticker].bars):
+            continue
+        try:
+            store.save(symbol, fresh[ticker])
+        except OSError as error:
+            unsaved = error
+    if unsaved:
+        notes.append(f"The prices could not be stored in {store.store_folder()}: {unsaved.strerror}.")
+    return fresh
+
+
+def _lacks_dividends(bars: pd.DataFrame) -> bool:
+    return bool((bars["dividend"].iloc[1:] > 0).any() and bars["adjusted"].equals(bars["close"]))
+
+
+def _require_one_currency(histories: dict[str, store.History]) -> None:
+    by_currency: dict[str, list[str]] = {}
+    for ticker, history in histories.items():
+        if history.currency:
+            by_currency.setdefault(history.currency, []).append(ticker)
+    if len(by_currency) > 1:
+        mix = "; ".join(f"{currency}: {name_some(tickers, most=4)}" for currency, tickers in by_currency.items())
+        raise DataError(f"The stocks are priced in different currencies ({mix}). Choose stocks in one currency.")

@@ -1,0 +1,66 @@
+"""Downloaded histories, kept in the user's cache folder: one JSON file for each symbol."""
+
+import datetime as dt
+import json
+import os
+import uuid
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+import platformdirs
+
+from cvarport.errors import DataError
+
+FORMAT = 1
+FIELDS = ("close", "adjusted", "volume", "dividend", "split")
+
+
+@dataclass(frozen=True, eq=False)
+class History:
+    """All that Yahoo had for a symbol on the Sydney date `fetched`. `bars` is empty if it did not know the symbol."""
+
+    fetched: dt.date
+    currency: str
+    bars: pd.DataFrame
+
+
+def store_folder() -> Path:
+    return Path(os.environ.get("CVARPORT_CACHE") or platformdirs.user_cache_dir("cvarport", appauthor=False))
+
+
+def _file(symbol: str) -> Path:
+    # The prefix keeps codes such as PRN and AUX clear of the names that Windows reserves.
+    return store_folder() / "yahoo" / f"symbol-{symbol}.json"
+
+
+def load(symbol: str) -> History | None:
+    """None if the symbol is not stored, or its file is damaged."""
+    try:
+        saved = json.loads(_file(symbol).read_bytes())
+        if saved["format"] == FORMAT:
+            dates = pd.DatetimeIndex(saved["dates"], dtype="datetime64[s]", name="Date")
+            bars = pd.DataFrame({name: saved[name] for name in FIELDS}, dates, dtype=float)
+            return History(dt.date.fromisoformat(saved["fetched"]), saved["currency"], bars)
+    except (OSError, ValueError, KeyError, TypeError):
+        return None
+    raise DataError(f"{_file(symbol)} was saved by a newer cvarport. Upgrade, or set CVARPORT_CACHE to another folder.")
+
+
+def save(symbol: str, history: History) -> None:
+    """Replace the whole file in one step: every dividend changes all adjusted closes, and other runs may be reading."""
+    saved = {
+        "format": FORMAT,
+        "fetched": history.fetched.isoformat(),
+        "currency": history.currency,
+        "dates": list(history.bars.index.strftime("%Y-%m-%d")),
+        **{name: history.bars[name].tolist() for name in FIELDS},
+    }
+    target = _file(symbol)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    draft = target.with_suffix(f".{uuid.uuid4().hex}.tmp")
+    try:
+        draft.write_text(json.dumps(saved), encoding="utf-8")
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)

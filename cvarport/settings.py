@@ -1,0 +1,80 @@
+"""The base of every settings class. A field is the one place for a setting's name, default, check and help."""
+
+import difflib
+from collections.abc import Iterable
+from decimal import Decimal, InvalidOperation
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from cvarport.errors import DataError
+
+
+def read_percentage(value: Any) -> Any:
+    """Read ``7.5%`` as exactly the float that ``0.075`` is."""
+    if isinstance(value, bool):
+        raise ValueError("give a number")
+    if isinstance(value, str) and value.strip().endswith("%"):
+        try:
+            return float(Decimal(value.strip()[:-1]) / 100)
+        except InvalidOperation:
+            raise ValueError("give a number such as 0.075 or 7.5%") from None
+    return value
+
+
+def _read_fraction(value: Any) -> float:
+    try:
+        fraction = float(read_percentage(value))
+    except (TypeError, ValueError):
+        raise ValueError("give a number such as 0.075 or 7.5%") from None
+    if fraction > 1:
+        raise ValueError("it cannot be above 1" + ("" if "%" in str(value) else f"; for a percentage write {value}%"))
+    return fraction
+
+
+def _read_words(value: Any) -> Any:
+    """Let a list be typed with commas as well as spaces, or be one bare word."""
+    items = [value] if isinstance(value, str) else value
+    if not isinstance(items, Iterable):
+        return value
+    return tuple(dict.fromkeys(word.strip() for item in items for word in str(item).split(",") if word.strip()))
+
+
+Fraction = Annotated[float, BeforeValidator(_read_fraction), Field(ge=0)]
+Words = Annotated[tuple[str, ...], BeforeValidator(_read_words)]
+
+
+def suggestion(word: str, choices: Iterable[str]) -> str:
+    """A sentence offering the choice nearest to a mistyped word, or nothing."""
+    near = difflib.get_close_matches(word, list(choices), n=1)
+    return f" Did you mean {near[0]}?" if near else ""
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+class Settings(BaseModel):
+    """Frozen and checked. A study's settings inherit those of its stages, so they can be handed to each."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    def __init__(self, /, **values: Any) -> None:
+        try:
+            super().__init__(**values)
+        except ValidationError as error:
+            raise DataError(self._explain(error)) from None
+
+    @classmethod
+    def _explain(cls, error: ValidationError) -> str:
+        problem = error.errors()[0]
+        reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+        reason += "" if reason.endswith((".", "?")) else "."
+        if not problem["loc"]:
+            return reason
+        name = str(problem["loc"][0])
+        if problem["type"] == "extra_forbidden":
+            return f"There is no setting called {name}.{suggestion(name, cls.model_fields)}"
+        given = problem["input"]
+        shown = " ".join(map(str, given)) if isinstance(given, list | tuple) else given
+        return f"{flag(name)} {shown}: {reason}"

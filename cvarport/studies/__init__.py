@@ -1,0 +1,1 @@
+"""Whole jobs: settings in, tables out."""
