@@ -10,6 +10,7 @@ import pandas as pd
 from cvarport.market.findings import Finding
 
 DAYS_A_YEAR = 252
+_TABLES = ("log", "span", "price", "turnover")
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,5 +62,7 @@ class Returns:
 
     def select(self, tickers: list[str], first: pd.Timestamp | None = None, last: pd.Timestamp | None = None) -> Self:
         rows = (slice(first, last), tickers)
-        tables = {name: getattr(self, name).loc[rows] for name in ("log", "span", "price", "turnover")}
-        return replace(self, **tables)
+        return replace(self, **{name: getattr(self, name).loc[rows] for name in _TABLES})
+
+    def followed_by(self, later: Self) -> Self:
+        return replace(self, **{name: pd.concat([getattr(self, name), getattr(later, name)]) for name in _TABLES})

@@ -1,0 +1,29 @@
+"""Gaussian C-vine, in closed form.
+
+Given the earlier roots, a Gaussian pair copula's parameter is the pair's partial correlation, and its Kendall's tau
+is (2/π) arcsin of that. The full vine's partial correlations imply exactly the matrix that they were swept from.
+"""
+
+import numpy as np
+import pandas as pd
+
+from cvarport.correlation import gap_correlation, to_correlation
+from cvarport.dependence.model import Dependence, labelled, require_more_days_than_stocks
+from cvarport.dependence.settings import DependenceSettings
+from cvarport.margins.model import Margins
+
+
+def fit(margins: Margins, settings: DependenceSettings) -> Dependence:
+    require_more_days_than_stocks(margins)
+    correlation = gap_correlation(margins.normal_scores)
+    names, partial, trees = np.array(margins.tickers, dtype=object), correlation, []
+    while names.size > 1:
+        tau = 2 / np.pi * np.arcsin(np.clip(partial, -1, 1))
+        root = np.argmax(np.abs(tau).sum(axis=1))  # Czado, Schepsmeier and Min (2012)
+        rest = np.arange(names.size) != root
+        links = partial[root, rest]
+        trees.append(([len(trees) + 1] * links.size, [names[root]] * links.size, names[rest], links, tau[root, rest]))
+        names, partial = names[rest], to_correlation(partial[np.ix_(rest, rest)] - np.outer(links, links))
+    columns = ("tree", "ticker_a", "ticker_b", "partial_correlation", "kendall_tau")
+    edges = pd.DataFrame({name: np.concatenate([tree[k] for tree in trees]) for k, name in enumerate(columns)})
+    return Dependence(labelled(correlation, margins.tickers), edges)

@@ -1,0 +1,18 @@
+"""Baseline: the returns' correlation shrunk towards independence (Ledoit and Wolf 2004)."""
+
+import numpy as np
+from sklearn.covariance import ledoit_wolf_shrinkage
+
+from cvarport.correlation import gap_correlation
+from cvarport.dependence.model import Dependence, labelled
+from cvarport.dependence.settings import DependenceSettings
+from cvarport.margins.model import Margins
+
+
+def fit(margins: Margins, settings: DependenceSettings) -> Dependence:
+    returns = margins.returns.one_day
+    # Zeros stand in for gaps only to size the shrinkage; the correlations are pairwise.
+    standard = (returns - returns.mean()).dropna(how="all").fillna(0.0)
+    shrinkage = float(ledoit_wolf_shrinkage((standard / standard.std()).fillna(0.0).to_numpy()))
+    correlation = (1 - shrinkage) * gap_correlation(returns.to_numpy()) + shrinkage * np.eye(returns.shape[1])
+    return Dependence(labelled(correlation, margins.tickers), details={"shrinkage": shrinkage})

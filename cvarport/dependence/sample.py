@@ -1,0 +1,10 @@
+"""Baseline: the correlation of the returns themselves, unfiltered."""
+
+from cvarport.correlation import gap_correlation
+from cvarport.dependence.model import Dependence, labelled
+from cvarport.dependence.settings import DependenceSettings
+from cvarport.margins.model import Margins
+
+
+def fit(margins: Margins, settings: DependenceSettings) -> Dependence:
+    return Dependence(labelled(gap_correlation(margins.returns.one_day.to_numpy()), margins.tickers))

@@ -1,0 +1,18 @@
+"""Student-t copula on the pseudo-observations."""
+
+import pandas as pd
+
+from cvarport.dependence.model import Dependence, labelled, require_more_days_than_stocks
+from cvarport.dependence.settings import DependenceSettings
+from cvarport.dependence.t_likelihood import fit_t_copula
+from cvarport.margins.model import Margins
+
+
+def fit(margins: Margins, settings: DependenceSettings) -> Dependence:
+    require_more_days_than_stocks(margins)
+    return fit_to(margins.uniforms)
+
+
+def fit_to(uniforms: pd.DataFrame) -> Dependence:
+    correlation, nu, loglik = fit_t_copula(uniforms.to_numpy())
+    return Dependence(labelled(correlation, list(uniforms.columns)), details={"nu": nu, "loglik": loglik}, nu=nu)

@@ -1,0 +1,57 @@
+"""The compiled graphical lasso with a penalty for each entry (Friedman, Hastie and Tibshirani 2008)."""
+
+import numpy as np
+
+from cvarport.arrays import Floats, kernel
+
+MAX_SWEEPS = 500
+MAX_PASSES = 1000
+
+
+@kernel
+def _solve_column(
+    j: int, sample: Floats, penalty: Floats, covariance: Floats, beta: Floats, fitted: Floats, tolerance: float
+) -> None:
+    """The lasso of column j on the others, by coordinate descent. Leaves covariance @ beta in `fitted`."""
+    size = beta.size
+    for i in range(size):
+        fitted[i] = 0.0
+    for k in range(size):
+        if beta[k] != 0.0:
+            for i in range(size):
+                fitted[i] += beta[k] * covariance[k, i]
+    for _ in range(MAX_PASSES):
+        largest = 0.0
+        for k in range(size):
+            pull = sample[j, k] - fitted[k] + covariance[k, k] * beta[k]
+            if k == j or (beta[k] == 0.0 and abs(pull) <= penalty[j, k]):
+                continue
+            shrunk = max(abs(pull) - penalty[j, k], 0.0) / covariance[k, k]
+            step = (shrunk if pull > 0.0 else -shrunk) - beta[k]
+            beta[k] += step
+            for i in range(size):
+                fitted[i] += step * covariance[k, i]
+            largest = max(largest, abs(step))
+        if largest < tolerance:
+            return
+
+
+@kernel
+def descend(sample: Floats, penalty: Floats, covariance: Floats, betas: Floats, tolerance: float) -> bool:
+    """Update `covariance` and each node's regression `betas[j]` in place. False if they did not settle."""
+    size = sample.shape[0]
+    fitted = np.empty(size)
+    change = 1e-2
+    for _ in range(MAX_SWEEPS):
+        # Early sweeps need no more accuracy than the next one will overturn.
+        inner_tolerance = 0.1 * max(tolerance, min(change, 1e-2))
+        change = 0.0
+        for j in range(size):
+            _solve_column(j, sample, penalty, covariance, betas[j], fitted, inner_tolerance)
+            for i in range(size):
+                if i != j:
+                    change = max(change, abs(fitted[i] - covariance[j, i]))
+                    covariance[j, i] = covariance[i, j] = fitted[i]
+        if change < tolerance and inner_tolerance <= tolerance:
+            return True
+    return False

@@ -1,0 +1,152 @@
+"""The ten candidate distributions of a stock's residuals, each in standard form (location 0, scale 1)."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from cvarport.arrays import Floats
+
+# The log density at z, its derivative by z, and its mean derivative by each shape.
+Density = tuple[Floats, Floats, tuple[float, ...]]
+
+
+@dataclass(frozen=True)
+class Family:
+    """`shapes` holds (start, least, most) for each shape parameter.
+
+    `place` gives the location and scale from the data, for a family whose likelihood is not smooth in them.
+    """
+
+    density: Callable[..., Density]
+    cdf: Callable[..., Floats]
+    quantile: Callable[..., Floats]
+    shapes: tuple[tuple[float, float, float], ...] = ()
+    place: Callable[[Floats], tuple[float, float]] | None = None
+    start_scale: float = 1.0
+
+
+def _normal(z: Floats) -> Density:
+    return -0.5 * (z * z + math.log(2 * math.pi)), -z, ()
+
+
+def _logistic(z: Floats) -> Density:
+    decay = np.exp(-np.abs(z))
+    return -np.abs(z) - 2 * np.log1p(decay), np.sign(z) * (decay - 1) / (decay + 1), ()
+
+
+def _cauchy(z: Floats) -> Density:
+    return -np.log(math.pi * (1 + z * z)), -2 * z / (1 + z * z), ()
+
+
+def _student(z: Floats, tail: float) -> Density:
+    """`tail` is 1/ν, in which the likelihood is nearly quadratic."""
+    nu, square = 1 / tail, z * z
+    spread, pull = np.log1p(square * tail), (nu + 1) * z / (nu + square)
+    constant = -special.betaln(nu / 2, 0.5) - 0.5 * math.log(nu)
+    by_nu = special.digamma((nu + 1) / 2) - special.digamma(nu / 2) - spread.mean() + (pull @ z / z.size - 1) / nu
+    return constant - (nu + 1) / 2 * spread, -pull, (-0.5 * nu * nu * by_nu,)
+
+
+def _skew_t(z: Floats, tail: float, skew: float) -> Density:
+    """Hansen's (1994) skewed t, measured from its mode: the halves of a t stretched by 1 − skew and 1 + skew."""
+    shrink = np.where(z < 0, 1 / (1 - skew), 1 / (1 + skew))
+    log_density, slope, (by_tail,) = _student(z * shrink, tail)
+    slope = slope * shrink
+    return log_density, slope, (by_tail, -(slope @ (np.abs(z) * shrink)) / z.size)
+
+
+def _skew_t_cdf(z: Floats, tail: float, skew: float) -> Floats:
+    stretch = np.where(z < 0, 1 - skew, 1 + skew)
+    return (1 - skew) / 2 + stretch * (special.stdtr(1 / tail, z / stretch) - 0.5)
+
+
+def _skew_t_quantile(u: Floats, tail: float, skew: float) -> Floats:
+    stretch = np.where(u < (1 - skew) / 2, 1 - skew, 1 + skew)
+    return stretch * special.stdtrit(1 / tail, 0.5 + (u - (1 - skew) / 2) / stretch)
+
+
+def _johnson(z: Floats, shift: float, gain: float) -> Density:
+    root = np.sqrt(1 + z * z)
+    bent = np.arcsinh(z)
+    score = shift + gain * bent
+    log_density = math.log(gain / math.sqrt(2 * math.pi)) - np.log(root) - 0.5 * score * score
+    return log_density, -(z / root + gain * score) / root, (-score.mean(), 1 / gain - score @ bent / z.size)
+
+
+def _generalised_error(z: Floats, power: float) -> Density:
+    z = np.where(z == 0, 1e-12, z)
+    log_size = np.log(np.abs(z))
+    raised = np.exp(power * log_size)
+    by_power = 1 / power + special.digamma(1 / power) / power**2 - raised @ log_size / z.size
+    return math.log(power / 2) - math.lgamma(1 / power) - raised, -power * raised / z, (by_power,)
+
+
+def _beta(z: Floats, log_a: float, log_b: float) -> Density:
+    a, b, left, right = math.exp(log_a), math.exp(log_b), np.log(z), np.log1p(-z)
+    both = special.digamma(a + b)
+    by_shapes = (a * (left.mean() - special.digamma(a) + both), b * (right.mean() - special.digamma(b) + both))
+    return (a - 1) * left + (b - 1) * right - special.betaln(a, b), (a - 1) / z - (b - 1) / (1 - z), by_shapes
+
+
+def _padded_range(x: Floats) -> tuple[float, float]:
+    """A beta left free to choose its support runs off towards the normal, so it gets the data's range and a margin."""
+    return x.min() - 0.05 * np.ptp(x), 1.1 * np.ptp(x)
+
+
+def _below_minimum(x: Floats) -> tuple[float, float]:
+    """The unbiased location: the maximum-likelihood one would give the lowest residual a probability of zero."""
+    location = x.min() - (x.mean() - x.min()) / (x.size - 1)
+    return location, x.mean() - location
+
+
+_TAIL = (0.2, 1 / 200, 1 / 2.05)
+FAMILIES = {
+    "normal": Family(_normal, special.ndtr, special.ndtri, place=lambda x: (x.mean(), x.std())),
+    "student_t": Family(
+        _student,
+        lambda z, tail: special.stdtr(1 / tail, z),
+        lambda u, tail: special.stdtrit(1 / tail, u),
+        (_TAIL,),
+        start_scale=0.75,
+    ),
+    "skew_t": Family(_skew_t, _skew_t_cdf, _skew_t_quantile, (_TAIL, (0.0, -0.9, 0.9)), start_scale=0.75),
+    "johnson_su": Family(
+        _johnson,
+        lambda z, shift, gain: special.ndtr(shift + gain * np.arcsinh(z)),
+        lambda u, shift, gain: np.sinh((special.ndtri(u) - shift) / gain),
+        ((0.0, -5.0, 5.0), (1.6, 0.5, 20.0)),
+        start_scale=1.3,
+    ),
+    "generalised_error": Family(
+        _generalised_error,
+        lambda z, power: 0.5 + np.sign(z) * special.gammainc(1 / power, np.abs(z) ** power) / 2,
+        lambda u, power: np.sign(u - 0.5) * special.gammainccinv(1 / power, 2 * np.minimum(u, 1 - u)) ** (1 / power),
+        ((1.3, 0.5, 10.0),),
+    ),
+    "logistic": Family(_logistic, special.expit, special.logit, start_scale=0.53),
+    "laplace": Family(
+        lambda z: (-np.abs(z) - math.log(2), -np.sign(z), ()),
+        lambda z: 0.5 - np.sign(z) * np.expm1(-np.abs(z)) / 2,
+        lambda u: -np.sign(u - 0.5) * np.log(2 * np.minimum(u, 1 - u)),
+        place=lambda x: (float(np.median(x)), float(np.abs(x - np.median(x)).mean())),
+    ),
+    "cauchy": Family(
+        _cauchy, lambda z: 0.5 + np.arctan(z) / math.pi, lambda u: np.tan(math.pi * (u - 0.5)), start_scale=0.5
+    ),
+    "beta": Family(
+        _beta,
+        lambda z, log_a, log_b: special.betainc(math.exp(log_a), math.exp(log_b), np.clip(z, 0, 1)),
+        lambda u, log_a, log_b: special.betaincinv(math.exp(log_a), math.exp(log_b), u),
+        ((2.7, -3.0, 10.0), (2.7, -3.0, 10.0)),
+        place=_padded_range,
+    ),
+    "exponential": Family(
+        lambda z: (np.where(z >= 0, -z, -np.inf), -np.ones_like(z), ()),
+        lambda z: -np.expm1(-np.maximum(z, 0)),
+        lambda u: -np.log1p(-u),
+        place=_below_minimum,
+    ),
+}

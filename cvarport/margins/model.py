@@ -1,0 +1,143 @@
+"""The fitted filters of all stocks, with their residuals and forecasts."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from cvarport.arrays import Floats
+from cvarport.errors import NumericalError
+from cvarport.margins.distributions import Distribution, fit_distributions
+from cvarport.margins.garch import GarchFit, fit_garch
+from cvarport.margins.settings import MarginSettings
+from cvarport.market.returns import Returns
+
+TRAILING_RETURNS = 250
+GARCH_SHARE = 0.5
+# A light-tailed family gives an outlier a probability of 0 or 1, whose normal score is infinite.
+UNIFORM_MARGIN = 1e-7
+
+
+class Paths(NamedTuple):
+    """Forecasts of each stock's next return, (days + 1, stocks): row t is known before day t, the last row after all."""
+
+    mean: Floats
+    garch_variance: Floats
+    trailing_variance: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Margins:
+    """ARMA-GARCH-t filters. Tables have dates down and tickers across; means and volatilities are daily fractions."""
+
+    returns: Returns
+    fits: dict[str, GarchFit]
+    settings: MarginSettings
+
+    @property
+    def tickers(self) -> list[str]:
+        return self.returns.tickers
+
+    @cached_property
+    def paths(self) -> Paths:
+        daily = self.returns.daily.to_numpy()
+        paths = np.empty((3, len(daily) + 1, len(self.fits)))
+        for column, fit in enumerate(self.fits.values()):
+            seen = ~np.isnan(daily[:, column])
+            values = daily[seen, column]
+            paths[:, :, column] = np.array([*fit.filter(values), _trailing_variance(values)])[:, np.r_[0, seen.cumsum()]]
+        return Paths(*paths)
+
+    @cached_property
+    def variance_path(self) -> Floats:
+        """The variance that residuals are standardised by, shaped like `paths`."""
+        share = GARCH_SHARE if self.settings.volatility == "blend" else 1.0
+        return share * self.paths.garch_variance + (1 - share) * self.paths.trailing_variance
+
+    @cached_property
+    def residuals(self) -> pd.DataFrame:
+        """Standardised residuals of every return."""
+        return (self.returns.daily - self.paths.mean[:-1]) / np.sqrt(self.variance_path[:-1])
+
+    @cached_property
+    def one_day_residuals(self) -> pd.DataFrame:
+        """The residuals that can be compared across stocks."""
+        return self.residuals.where(self.returns.span == 1)
+
+    @cached_property
+    def volatility(self) -> pd.Series:
+        """The forecast for the next day."""
+        if self.settings.volatility in ("blend", "garch"):
+            return pd.Series(np.sqrt(self.variance_path[-1]), self.tickers)
+        sample = self.returns.daily.std()
+        return sample if self.settings.volatility == "sample" else pd.Series(sample.mean(), self.tickers)
+
+    @cached_property
+    def mean(self) -> pd.Series:
+        if self.settings.mean == "sample":
+            return self.returns.log.sum() / self.returns.span.sum()
+        return pd.Series(self.paths.mean[-1] if self.settings.mean == "arma" else 0.0, self.tickers)
+
+    @cached_property
+    def uniforms(self) -> pd.DataFrame:
+        """Pseudo-observations, the input of the copulas."""
+        residuals = self.one_day_residuals
+        if self.settings.transform == "ranks":
+            return residuals.rank() / (residuals.count() + 1)
+        nu = np.array([fit.nu for fit in self.fits.values()])
+        return self._as_uniforms(special.stdtr(nu, residuals.to_numpy() * np.sqrt(nu / (nu - 2))))
+
+    @cached_property
+    def normal_scores(self) -> Floats:
+        return special.ndtri(self.uniforms.to_numpy())
+
+    @cached_property
+    def distributions(self) -> dict[str, list[Distribution]]:
+        """The ten fits to each stock's residuals, best BIC first."""
+        return {ticker: fit_distributions(self.residuals_of(ticker)) for ticker in self.tickers}
+
+    @cached_property
+    def fitted_uniforms(self) -> pd.DataFrame:
+        """Pseudo-observations through the CDF of each stock's best-fitting family."""
+        columns = zip(self.distributions.values(), self.one_day_residuals.to_numpy().T, strict=True)
+        return self._as_uniforms(np.column_stack([fits[0].cdf(residuals) for fits, residuals in columns]))
+
+    def residuals_of(self, ticker: str) -> Floats:
+        residuals = self.residuals[ticker].to_numpy()
+        return residuals[~np.isnan(residuals)]
+
+    def with_settings(self, settings: MarginSettings) -> Self:
+        """The same fits under another volatility, mean or transform."""
+        same = all(getattr(settings, name) == getattr(self.settings, name) for name in ("volatility", "mean", "transform"))
+        return self if same else replace(self, settings=settings)
+
+    def advance(self, later: Returns) -> Self:
+        """Carry the filters over the days of `later` that follow the last one seen, without refitting."""
+        later = later.select(self.tickers, first=self.returns.dates[-1] + pd.Timedelta(days=1))
+        return replace(self, returns=self.returns.followed_by(later))
+
+    def _as_uniforms(self, values: Floats) -> pd.DataFrame:
+        return pd.DataFrame(np.clip(values, UNIFORM_MARGIN, 1 - UNIFORM_MARGIN), self.returns.dates, self.tickers)
+
+
+def fit_margins(returns: Returns, settings: MarginSettings | None = None) -> Margins:
+    settings = settings or MarginSettings()
+    fits = {}
+    for ticker, daily in zip(returns.tickers, returns.daily.to_numpy().T, strict=True):
+        try:
+            fits[ticker] = fit_garch(daily[~np.isnan(daily)], settings.min_nu)
+        except NumericalError as error:
+            raise NumericalError(f"The volatility model of {ticker} could not be fitted: {error}.") from None
+    return Margins(returns, fits, settings)
+
+
+def _trailing_variance(values: Floats) -> Floats:
+    """The variance of the 250 returns before each one. The first 250 have no such past, and share their own."""
+    window = min(TRAILING_RETURNS, values.size)
+    sums, squares = (np.r_[0.0, np.cumsum(power)] for power in (values, values**2))
+    sums, squares = sums[window:] - sums[:-window], squares[window:] - squares[:-window]
+    variance = np.maximum(squares - sums**2 / window, 0.0) / (window - 1)
+    return np.r_[np.full(window, variance[0]), variance]
