@@ -22,7 +22,7 @@ def read_percentage(value: Any) -> Any:
     return value
 
 
-def _read_fraction(value: Any) -> float:
+def read_fraction(value: Any) -> float:
     try:
         fraction = float(read_percentage(value))
     except (TypeError, ValueError):
@@ -40,7 +40,7 @@ def _read_words(value: Any) -> Any:
     return tuple(dict.fromkeys(word.strip() for item in items for word in str(item).split(",") if word.strip()))
 
 
-Fraction = Annotated[float, BeforeValidator(_read_fraction), Field(ge=0)]
+Fraction = Annotated[float, BeforeValidator(read_fraction), Field(ge=0)]
 Words = Annotated[tuple[str, ...], BeforeValidator(_read_words)]
 
 

@@ -1,0 +1,55 @@
+"""The mandate as the user states it."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field
+
+from cvarport.settings import Fraction, Settings, read_fraction, read_percentage
+
+Range = tuple[float | None, float | None]
+
+
+def _read_ranges(value: Any) -> dict[str, Range]:
+    """``NAME=LOW:HIGH`` words, or a table from names to ``LOW:HIGH`` or ``[LOW, HIGH]``. A lone number is HIGH."""
+    words = [value] if isinstance(value, str) else value
+    ranges = {}
+    for name, limits in words.items() if isinstance(words, Mapping) else (str(w).rpartition("=")[::2] for w in words):
+        ends = list(limits) if isinstance(limits, list | tuple) else str(limits).split(":")
+        if not name.strip() or len(ends) not in (1, 2) or all(end in ("", None) for end in ends):
+            raise ValueError("write NAME=LOW:HIGH, NAME=:HIGH or NAME=LOW:, such as BHP=2%:10%")
+        low, high = (None if end in ("", None) else read_fraction(end) for end in [None, *ends][-2:])
+        if min(low or 0, high or 0) < 0:
+            raise ValueError(f"the limits of {name} cannot be negative")
+        if name.strip() in ranges:
+            raise ValueError(f"{name} is given twice")
+        ranges[name.strip()] = (low, high)
+    return ranges
+
+
+Ranges = Annotated[dict[str, Range], BeforeValidator(_read_ranges)]
+Number = Annotated[float, BeforeValidator(read_percentage)]
+
+
+class Limits(Settings):
+    """Limits (0.075 and 7.5% are the same)"""
+
+    max_risk_share: Fraction | None = Field(
+        None, gt=0, description="most of the CVaR that one stock may carry; 1 turns it off (unset: 1.5 / holdings)"
+    )
+    nearest_feasible: bool = Field(False, description="if the risk-share limits cannot be met, get as near as possible")
+    max_weight: Fraction = Field(1.0, gt=0, description="most weight in one stock")
+    min_weight: Fraction = Field(0.0, description="least weight in every stock")
+    min_risk_share: Fraction = Field(0.0, description="least of the CVaR that every stock must carry")
+    max_holdings: int | None = Field(None, ge=1, description="most stocks to hold")
+    min_position: Fraction = Field(0.0, description="least weight in a stock that is held at all")
+    stock_weights: Ranges = Field({}, description="weights of named stocks, in place of the general limits")
+    stock_risk_shares: Ranges = Field({}, description="risk shares of named stocks, in place of the general limits")
+    group_weights: Ranges = Field({}, description="weights of named groups; * means every other group")
+    group_risk_shares: Ranges = Field({}, description="risk shares of named groups; * means every other group")
+    max_turnover: Fraction | None = Field(None, description="most to trade: half of buys plus sells, over the value")
+    cost_bps: float = Field(10.0, ge=0, le=1000, description="cost of trading, in basis points of the value traded")
+    cost_weight: float = Field(0.0, ge=0, description="how much of that cost to add to the CVaR minimised; 1 is all")
+    max_adv: Number | None = Field(None, gt=0, description="largest position, over the stock's average daily turnover")
+    portfolio_value: float | None = Field(None, gt=0, description="dollars invested, for --max-adv without holdings")
+    min_return: Number | None = Field(None, ge=-1, le=1, description="least annual return, on --expected-returns")

@@ -1,0 +1,43 @@
+"""From margins and dependence to a risk model."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from cvarport.arrays import Floats
+from cvarport.correlation import gap_correlation
+from cvarport.dependence.model import Dependence
+from cvarport.margins.model import Margins
+from cvarport.margins.settings import MarginSettings
+from cvarport.risk.closed_form import ClosedFormRisk
+from cvarport.risk.model import RiskModel
+from cvarport.risk.settings import RiskSettings
+from cvarport.risk.tails import PortfolioResiduals, Tail, fit_nu, fitted_tail, gaussian_tail, student_tail
+
+
+def build_risk(margins: Margins, dependence: Dependence, settings: RiskSettings | None = None) -> RiskModel:
+    """The model's own measure, which its portfolios are optimised on."""
+    settings = settings or RiskSettings()
+    return _closed_form(margins, dependence.correlation.to_numpy(), settings.risk, settings)
+
+
+def yardstick(margins: Margins, settings: RiskSettings | None = None) -> ClosedFormRisk:
+    """The one measure for all models: fitted tail, zero mean, blend volatilities, pairwise normal scores."""
+    margins = margins.with_settings(MarginSettings())
+    return _closed_form(margins, gap_correlation(margins.normal_scores), "fitted", settings or RiskSettings())
+
+
+def _closed_form(margins: Margins, correlation: Floats, shape: str, settings: RiskSettings) -> ClosedFormRisk:
+    volatility, confidence = margins.volatility.to_numpy(), settings.confidence
+    covariance = correlation * np.outer(volatility, volatility)
+    residuals_of = PortfolioResiduals(margins.one_day_residuals.to_numpy(), covariance)
+
+    @lru_cache(maxsize=16)
+    def tail(weights: bytes) -> Tail:
+        if shape == "gaussian":
+            return gaussian_tail(confidence)
+        residuals = residuals_of(np.frombuffer(weights))
+        return fitted_tail(confidence, residuals) if shape == "fitted" else student_tail(confidence, fit_nu(residuals))
+
+    mean = margins.mean.to_numpy()
+    return ClosedFormRisk(margins.tickers, confidence, mean, covariance, lambda w: tail(np.asarray(w, float).tobytes()))

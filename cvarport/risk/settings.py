@@ -1,0 +1,16 @@
+"""How CVaR is measured."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from cvarport.settings import Fraction, Settings
+
+
+class RiskSettings(Settings):
+    """The risk measure"""
+
+    risk: Literal["fitted", "gaussian", "student-t"] = Field(
+        "fitted", description="the shape of the loss tail; fitted takes it from the portfolio's own residuals"
+    )
+    confidence: Fraction = Field(0.95, ge=0.8, le=0.999, description="CVaR is the mean loss beyond this quantile")
