@@ -9,6 +9,8 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from cvarport.errors import DataError
 
+RECIPE_FORMAT = 1
+
 
 def read_percentage(value: Any) -> Any:
     """Read ``7.5%`` as exactly the float that ``0.075`` is."""

@@ -33,7 +33,9 @@ def breaches(weights: Floats, risk_shares: Floats, mandate: Mandate, invested: f
         if weight < 0:
             found.append(Breach("long only", ticker, weight, 0.0))
         if 0 < weight < mandate.min_position - TOLERANCE:
-            found.append(Breach(f"--min-position {percent(mandate.min_position)}", ticker, weight, mandate.min_position))
+            found.append(
+                Breach(f"--min-position {percent(mandate.min_position)}", ticker, weight, mandate.min_position)
+            )
     for limit in mandate.limits:
         on_shares = limit.measure == "risk_share"
         values = limit.rows @ (risk_shares if on_shares else weights)

@@ -25,7 +25,9 @@ def require_possible(mandate: Mandate) -> Floats | None:
     for limit in general:
         if np.ptp(limit.bounds) == 0 and held * limit.bounds[0] < 1 - NEGLIGIBLE:
             what = "Risk shares" if limit.measure == "risk_share" else "Weights"
-            among = f"{held} stocks" if held == stocks else f"the {held} holdings that {_holding_limits(mandate)} allows"
+            among = (
+                f"{held} stocks" if held == stocks else f"the {held} holdings that {_holding_limits(mandate)} allows"
+            )
             raise InfeasibleError(
                 f"{limit.label} cannot be met (proved impossible). {what} sum to 100%, so among {among} the largest is "
                 f"at least {percent(1 / held)}. Raise it" + (", or pass --nearest-feasible." if what[0] == "R" else ".")
@@ -100,7 +102,9 @@ def _least_shortfall(mandate: Mandate) -> tuple[float, Floats | None]:
         np.r_[np.zeros(4 * size), 100.0],
         constraints=optimize.LinearConstraint(sparse.vstack(rows), np.concatenate(lows), np.concatenate(highs)),
         integrality=np.r_[np.repeat([0, 0, mandate.selects_stocks, 0], size), 0],
-        bounds=optimize.Bounds(np.r_[np.repeat([0, -np.inf, 0, 0], size), 0], np.r_[np.repeat([1, np.inf, 1, 1], size), np.inf]),
+        bounds=optimize.Bounds(
+            np.r_[np.repeat([0, -np.inf, 0, 0], size), 0], np.r_[np.repeat([1, np.inf, 1, 1], size), np.inf]
+        ),
         options={"node_limit": NODE_LIMIT},
     )
     # Only the solver's lower bound is a proof if it stopped early.

@@ -76,7 +76,9 @@ class Sampled:
     def contributions(self, population: Floats) -> Floats:
         whole = min(int(self.tail), len(self.losses) - 1)
         worst = np.argpartition(-population @ self.losses.T, whole, axis=1)
-        sums = [self.losses[rows[:whole]].sum(axis=0) + (self.tail - whole) * self.losses[rows[whole]] for rows in worst]
+        sums = [
+            self.losses[rows[:whole]].sum(axis=0) + (self.tail - whole) * self.losses[rows[whole]] for rows in worst
+        ]
         return population * np.array(sums) / self.tail
 
     def slope(self, weights: Floats) -> Floats:

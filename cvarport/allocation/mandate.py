@@ -148,7 +148,9 @@ def build_mandate(
 def _figures(series: pd.Series | None, tickers: list[str], need: str) -> Floats:
     values = (pd.Series(dtype=float) if series is None else series).reindex(tickers)
     if values.isna().any():
-        raise DataError(f"{need} for every eligible stock, and there are none for {name_some(values.index[values.isna()])}.")
+        raise DataError(
+            f"{need} for every eligible stock, and there are none for {name_some(values.index[values.isna()])}."
+        )
     return values.to_numpy(dtype=float)
 
 
@@ -182,14 +184,20 @@ def _on_stocks(
         for label, bound, sign in _sides(setting, name, limits):
             # A stock that is not eligible gets an empty row: a ceiling on it holds, and a floor cannot.
             label += "" if name in tickers else f" ({name} is not eligible)"
-            yield Limit(label, measure, [name], (names == name)[None, :] * 1.0, np.array([bound]), sign, name in tickers)
+            yield Limit(
+                label, measure, [name], (names == name)[None, :] * 1.0, np.array([bound]), sign, name in tickers
+            )
 
 
-def _on_groups(measure: Measure, tickers: list[str], groups: Mapping[str, str], named: dict[str, Range]) -> Iterator[Limit]:
+def _on_groups(
+    measure: Measure, tickers: list[str], groups: Mapping[str, str], named: dict[str, Range]
+) -> Iterator[Limit]:
     setting = f"group_{measure}s"
     spelling = {group.casefold(): group for group in groups.values()}
     if named and (loose := [ticker for ticker in tickers if ticker not in groups]):
-        raise DataError(f"{flag(setting)} needs a --universe with a group for every stock; {name_some(loose)} has none.")
+        raise DataError(
+            f"{flag(setting)} needs a --universe with a group for every stock; {name_some(loose)} has none."
+        )
     for name in named.keys() - {"*"}:
         if name.casefold() not in spelling:
             raise DataError(f"{flag(setting)} names {name}, but the groups are {name_some(spelling.values())}.")

@@ -100,7 +100,9 @@ def _none_found(closest: Portfolio, mandate: Mandate) -> InfeasibleError:
     binding = [
         limit.label
         for limit in mandate.limits
-        if limit.measure == "weight" and limit.label not in broken and np.any(abs(limit.rows @ weights - limit.bounds) < 1e-6)
+        if limit.measure == "weight"
+        and limit.label not in broken
+        and np.any(abs(limit.rows @ weights - limit.bounds) < 1e-6)
     ]
     if np.count_nonzero(weights) == mandate.max_holdings:
         binding.append(f"--max-holdings {mandate.max_holdings}")
@@ -108,7 +110,11 @@ def _none_found(closest: Portfolio, mandate: Mandate) -> InfeasibleError:
         "The limits cannot be met (none found, though not proved impossible). The closest portfolio breaks "
         + worst_of_each(list(closest.breaches))
         + (f". It is held back by {'; '.join(binding)}" if binding else "")
-        + (". Loosen one of these." if mandate.nearest_feasible else ". Loosen one of these, or pass --nearest-feasible.")
+        + (
+            ". Loosen one of these."
+            if mandate.nearest_feasible
+            else ". Loosen one of these, or pass --nearest-feasible."
+        )
     )
 
 

@@ -52,7 +52,9 @@ def _refine_on_scenarios(problem: Problem, landscape: Sampled, held: Ints, start
     return min(found)
 
 
-def _descend(problem: Problem, held: Ints, start: Floats, elastic: bool = False, margin: Floats | float = 0.0) -> Floats:
+def _descend(
+    problem: Problem, held: Ints, start: Floats, elastic: bool = False, margin: Floats | float = 0.0
+) -> Floats:
     program = SmoothProgram(problem, held, start[held], elastic, margin)
     weights = np.zeros(start.size)
     with np.errstate(invalid="ignore", divide="ignore"):  # a wild step may try a portfolio of nothing
@@ -75,7 +77,11 @@ def _by_slsqp(program: SmoothProgram) -> Floats:
 
     constraints = [
         {"type": "eq", "fun": lambda y: budget @ y - 1, "jac": lambda y: budget},
-        {"type": "ineq", "fun": lambda y: program.slack(y * unit), "jac": lambda y: program.slack_jacobian(y * unit) * unit},
+        {
+            "type": "ineq",
+            "fun": lambda y: program.slack(y * unit),
+            "jac": lambda y: program.slack_jacobian(y * unit) * unit,
+        },
     ]
     found = optimize.minimize(
         objective,

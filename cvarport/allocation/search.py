@@ -86,7 +86,10 @@ def _neighbours(problem: Problem, weights: Floats) -> Iterator[Floats]:
     """Portfolios one stock different, the most promising first."""
     mandate = problem.mandate
     lower, upper = mandate.box
-    held, free = np.flatnonzero(weights > 0), np.flatnonzero((weights == 0) & (upper >= max(mandate.min_position, 1e-9)))
+    held, free = (
+        np.flatnonzero(weights > 0),
+        np.flatnonzero((weights == 0) & (upper >= max(mandate.min_position, 1e-9))),
+    )
     # A stock is worth adding if it would raise the CVaR little; this keeps the list short for a wide universe.
     free = free[np.argsort(problem.landscape.slope(weights)[free])][:40]
     leaving = [*held[lower[held] == 0], *([None] if held.size < mandate.most_holdings else [])]

@@ -76,9 +76,8 @@ class _Likelihood:
 
         joint, weight = np.log1p(distance / nu), (nu + self.counts) / (nu + distance)
         alone, alone_pull = np.log1p(x * x / nu).sum(), (nu + 1) * x / (nu + x * x)
-        loglik = (
-            self._constant(special.gammaln, nu)
-            - 0.5 * (days * log_determinant + gap_determinants + (nu + self.counts) @ joint - (nu + 1) * alone)
+        loglik = self._constant(special.gammaln, nu) - 0.5 * (
+            days * log_determinant + gap_determinants + (nu + self.counts) @ joint - (nu + 1) * alone
         )
         by_nu = (
             0.5 * (self._constant(special.digamma, nu) - joint.sum() + alone)

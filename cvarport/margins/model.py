@@ -48,7 +48,9 @@ class Margins:
         for column, fit in enumerate(self.fits.values()):
             seen = ~np.isnan(daily[:, column])
             values = daily[seen, column]
-            paths[:, :, column] = np.array([*fit.filter(values), _trailing_variance(values)])[:, np.r_[0, seen.cumsum()]]
+            paths[:, :, column] = np.array([*fit.filter(values), _trailing_variance(values)])[
+                :, np.r_[0, seen.cumsum()]
+            ]
         return Paths(*paths)
 
     @cached_property
@@ -111,7 +113,9 @@ class Margins:
 
     def with_settings(self, settings: MarginSettings) -> Self:
         """The same fits under another volatility, mean or transform."""
-        same = all(getattr(settings, name) == getattr(self.settings, name) for name in ("volatility", "mean", "transform"))
+        same = all(
+            getattr(settings, name) == getattr(self.settings, name) for name in ("volatility", "mean", "transform")
+        )
         return self if same else replace(self, settings=settings)
 
     def advance(self, later: Returns) -> Self:

@@ -1,8 +1,7 @@
 """From the source settings to prices."""
 
 from dataclasses import replace
-
-import pandas as pd
+from typing import Any
 
 from cvarport.errors import DataError
 from cvarport.market.actions import override
@@ -17,8 +16,12 @@ from cvarport.market.yahoo.panel import yahoo_prices
 from cvarport.settings import suggestion
 
 
-def load_prices(settings: SourceSettings) -> Prices:
-    """The chosen stocks' prices, from files if any are given and otherwise from Yahoo. No source stands in for another."""
+def load_prices(**source: Any) -> Prices:
+    """The chosen stocks' prices, from files if any are given and otherwise from Yahoo. Neither stands in for the other.
+
+    `source` is the data options of the commands, such as ``universe="asx_mining"`` or ``tickers=["BHP", "RIO"]``.
+    """
+    settings = SourceSettings(**source)
     actions = read_actions(settings.actions, settings.date_order) if settings.actions else ()
     prices = _from_source(settings)
     last_priced = prices.close.index[-1]
@@ -26,7 +29,7 @@ def load_prices(settings: SourceSettings) -> Prices:
     idle = [
         f"{action.ticker} on {action.date:%Y-%m-%d}"
         for action in actions
-        if action.ticker not in prices.close or not prices.close.index[0] < pd.Timestamp(action.date) <= last_priced
+        if action.ticker not in prices.close or not prices.close.index[0] < action.date <= last_priced
     ]
     notes = (f"Actions not used, as their stock or date is not in the prices: {name_some(idle)}.",) if idle else ()
     return replace(prices, actions=override(prices.actions, actions), notes=prices.notes + notes)
@@ -61,6 +64,8 @@ def _from_source(settings: SourceSettings) -> Prices:
 
     if not universe.built_in and (missing := [ticker for ticker in universe.tickers if ticker not in prices.close]):
         if settings.prices:
-            raise DataError(f"No prices for {name_some(missing)} in {prices.source}.{suggestion(missing[0], prices.tickers)}")
+            raise DataError(
+                f"No prices for {name_some(missing)} in {prices.source}.{suggestion(missing[0], prices.tickers)}"
+            )
         raise DataError(f"Yahoo does not know {name_some(missing)}: mistyped or delisted. Correct it, or use --prices.")
     return replace(prices.select(universe.tickers), names=universe.names, groups=universe.groups)

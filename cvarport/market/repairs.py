@@ -45,7 +45,12 @@ class Trades:
 
     def remove(self, unwanted: Mask) -> None:
         keep = ~unwanted
-        self.row, self.day, self.price, self.volume = self.row[keep], self.day[keep], self.price[keep], self.volume[keep]
+        self.row, self.day, self.price, self.volume = (
+            self.row[keep],
+            self.day[keep],
+            self.price[keep],
+            self.volume[keep],
+        )
 
     def rulings(self) -> dict[int, list[Action]]:
         """The actions, by the trade whose move they rule on."""
@@ -73,7 +78,9 @@ def blank_bad_ticks(trades: Trades) -> None:
         if length and 1 / TICK_RECOVERY <= later[length] <= TICK_RECOVERY:
             bad[first : first + length] = True
             for step in range(length):
-                trades.record(first + step, f"bad tick: ×{later[step]:.3g} the price before, then back", "price_blanked")
+                trades.record(
+                    first + step, f"bad tick: ×{later[step]:.3g} the price before, then back", "price_blanked"
+                )
         elif first <= TICK_RUN and price.size > first + TICK_RUN:
             bad[:first] = True
             for trade in range(first):

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from cvarport.arrays import Floats
 from cvarport.market.findings import Finding
 
 DAYS_A_YEAR = 252
@@ -59,6 +60,13 @@ class Returns:
     def simple(self) -> pd.DataFrame:
         """What a holder earned each day: zero without a trade, and NaN before the stock's first price."""
         return np.expm1(self.log.fillna(0.0)).where(self.price.notna().cummax() | self.log.notna())
+
+    def of_portfolio(self, weights: Floats) -> pd.Series:
+        """Daily simple returns of fixed weights. Until a stock lists, its weight is spread over the others."""
+        simple = self.simple.to_numpy()[1:]
+        listed = ~np.isnan(simple) @ weights
+        days = listed > 0
+        return pd.Series((np.nan_to_num(simple) @ weights)[days] / listed[days], self.dates[1:][days])
 
     def select(self, tickers: list[str], first: pd.Timestamp | None = None, last: pd.Timestamp | None = None) -> Self:
         rows = (slice(first, last), tickers)

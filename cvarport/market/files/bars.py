@@ -39,7 +39,9 @@ def read_bars(sheet: Sheet, plain_field: str) -> Bars:
     layout = find_layout(sheet, plain_field)
     bars = Bars(sheet.where, layout.notes, any("(simulated)" in cell for row in layout.header for cell in row))
     columns = [column for series in layout.series for column in series.fields.values()]
-    sample = (cells[column] for _, cells in sheet.head[layout.start :] for column in columns[:50] if column < len(cells))
+    sample = (
+        cells[column] for _, cells in sheet.head[layout.start :] for column in columns[:50] if column < len(cells)
+    )
     decimal = decimal_mark(sample, sheet.separator)
     if decimal is None and plain_field != "volume":
         raise DataError(f"{sheet.where}: the comma in numbers like 1,234 could be a decimal mark. Use decimal points.")

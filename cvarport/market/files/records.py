@@ -44,7 +44,9 @@ def read_records(path: Path, required: tuple[str, ...], optional: tuple[str, ...
         columns = {role: column for column, role in enumerate(roles)}
     records = []
     for line, cells in rows:
-        record = {role: text_in(cells[columns[role]]) if columns.get(role, len(cells)) < len(cells) else "" for role in roles}
+        record = {
+            role: text_in(cells[columns[role]]) if columns.get(role, len(cells)) < len(cells) else "" for role in roles
+        }
         record |= {"ticker": ticker_in(record["ticker"]), "place": f"{sheet.where}, row {line}"}
         if _is_remark(cells) or not any(re.search(r"\w", record[role]) for role in roles):
             continue

@@ -64,7 +64,9 @@ def open_sheets(path: Path) -> Iterator[list[Sheet]]:
 
 def require_size(size: int, where: str) -> None:
     if size > MAX_BYTES:
-        raise DataError(f"{where} is past the limit of {MAX_BYTES / 2**30:g} GB. Use fewer stocks or a shorter history.")
+        raise DataError(
+            f"{where} is past the limit of {MAX_BYTES / 2**30:g} GB. Use fewer stocks or a shorter history."
+        )
 
 
 def _filled(sheets: list[Sheet], path: Path) -> list[Sheet]:

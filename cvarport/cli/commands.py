@@ -1,0 +1,48 @@
+"""The commands: each one's settings, and the study that it runs. Nothing slow is imported until one is run."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from pydantic import Field
+
+import cvarport
+from cvarport.market.settings import SourceSettings
+from cvarport.settings import Settings
+from cvarport.studies.settings import CompareSettings
+
+if TYPE_CHECKING:
+    from cvarport.studies.study import Study
+
+
+class OutputSettings(Settings):
+    """Output"""
+
+    out: Path | None = Field(None, description="folder for the results (unset: a new one under results/)")
+
+
+class RunOptions(OutputSettings, CompareSettings, SourceSettings):
+    pass
+
+
+def _values(options: Settings, part: type[Settings]) -> dict[str, Any]:
+    return {name: getattr(options, name) for name in part.model_fields}
+
+
+def _run(options: RunOptions) -> "Study":
+    prices = cvarport.load_prices(**_values(options, SourceSettings))
+    return cvarport.compare(prices, **_values(options, CompareSettings))
+
+
+class Command(NamedTuple):
+    options: type[OutputSettings]
+    study: Callable[[Any], "Study"]
+    purpose: str
+    example: str
+
+
+COMMANDS = {
+    "run": Command(
+        RunOptions, _run, "find the least-CVaR portfolio under each model, and compare them", "--universe asx_mining"
+    ),
+}

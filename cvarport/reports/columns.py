@@ -1,0 +1,80 @@
+"""How each table column is headed and formatted, wherever it is shown."""
+
+import datetime as dt
+from typing import NamedTuple
+
+import pandas as pd
+
+
+class Style(NamedTuple):
+    python: str
+    excel: str
+
+
+PERCENT = Style("{:.2%}", "0.00%")
+SHARE = Style("{:.1%}", "0.0%")
+FINE_PERCENT = Style("{:.3%}", "0.000%")
+WHOLE = Style("{:,.0f}", "#,##0")
+ONE_PLACE = Style("{:,.1f}", "#,##0.0")
+MONEY = Style("{:,.2f}", "#,##0.00")
+DECIMAL = Style("{:,.3f}", "#,##0.000")
+SCIENTIFIC = Style("{:.2e}", "0.00E+00")
+
+COLUMNS: dict[str, tuple[str, Style]] = {
+    "cvar": ("CVaR, common yardstick", PERCENT),
+    "var": ("VaR, common yardstick", PERCENT),
+    "model_cvar": ("CVaR, model's own", PERCENT),
+    "past_return": ("Past return a year (in-sample)", SHARE),
+    "max_risk_share": ("Largest risk share, own", SHARE),
+    "yardstick_max_risk_share": ("Largest risk share, yardstick", SHARE),
+    "max_weight": ("Largest weight", SHARE),
+    "holdings": ("Stocks held", WHOLE),
+    "distance": ("Weight unlike headline", SHARE),
+    "weight": ("Weight", PERCENT),
+    "risk_share": ("Risk share", PERCENT),
+    "yardstick_risk_share": ("Risk share, yardstick", PERCENT),
+    "mean": ("Daily mean used", FINE_PERCENT),
+    "volatility": ("Daily volatility", PERCENT),
+    "nu": ("Degrees of freedom", ONE_PLACE),
+    "returns": ("Returns used", WHOLE),
+    "mu": ("ARMA mean", FINE_PERCENT),
+    "ar": ("AR", DECIMAL),
+    "ma": ("MA", DECIMAL),
+    "omega": ("GARCH omega", SCIENTIFIC),
+    "alpha": ("GARCH alpha", DECIMAL),
+    "beta": ("GARCH beta", DECIMAL),
+    "loglik": ("Log-likelihood", ONE_PLACE),
+    "kurtosis": ("Excess kurtosis", ONE_PLACE),
+    "ljung_box_p": ("Ljung-Box p-value", DECIMAL),
+    "arch_lm_p": ("ARCH-LM p-value", DECIMAL),
+    "aic": ("AIC", ONE_PLACE),
+    "bic": ("BIC", ONE_PLACE),
+    "tree": ("Tree", WHOLE),
+    "links": ("Links", WHOLE),
+    "ticker_a": ("Stock", DECIMAL),
+    "ticker_b": ("Linked to", DECIMAL),
+    "kendall_tau": ("Kendall's tau", DECIMAL),
+    "name": ("Company", DECIMAL),
+}
+
+
+def heading(column: str) -> str:
+    return COLUMNS[column][0] if column in COLUMNS else column.replace("_", " ").capitalize()
+
+
+def style(column: str) -> Style:
+    return COLUMNS[column][1] if column in COLUMNS else DECIMAL
+
+
+def as_text(value: object, number_style: Style) -> str:
+    if isinstance(value, str):
+        return value
+    if pd.isna(value):
+        return ""
+    if pd.api.types.is_bool(value):
+        return "yes" if value else "no"
+    return f"{value:%Y-%m-%d}" if isinstance(value, dt.date) else number_style.python.format(value)
+
+
+def is_numeric(column: pd.Series) -> bool:
+    return bool(pd.api.types.is_numeric_dtype(column) and not pd.api.types.is_bool_dtype(column))

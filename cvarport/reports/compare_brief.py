@@ -1,0 +1,95 @@
+"""The comparison in words."""
+
+import pandas as pd
+
+from cvarport.allocation.check import worst_of_each
+from cvarport.allocation.mandate import percent
+from cvarport.dependence.registry import MODELS
+from cvarport.market.tickers import name_some
+from cvarport.reports.brief import Brief, Section, data_basis, excluded_section, with_names
+from cvarport.studies.compare import Comparison
+
+# How far past the cap a risk share on the yardstick must be before it is pointed out.
+CAP_ALERT = 1.1
+_SIDE_BY_SIDE = "model cvar model_cvar max_risk_share yardstick_max_risk_share distance past_return status"
+
+
+def compare_brief(study: Comparison) -> Brief:
+    table, findings = study.tables["comparison"], study.tables["data_quality"]
+    least = table[table["portfolio"] == "min_cvar"]
+    equal = table[(table["portfolio"] == "equal_weight") & (table["model"] == study.headline)]
+    models = pd.concat([least, equal.assign(model="equal weight", status="reference")])[_SIDE_BY_SIDE.split()]
+    sections = {
+        "models": Section(
+            "The models side by side",
+            models,
+            "Each row is one model's least-CVaR portfolio. These are in-sample figures and name no winner: the model "
+            "most like the yardstick looks best by construction.",
+        ),
+        "portfolio": Section(
+            f"The headline portfolio ({study.headline})",
+            _holdings(study),
+            "A stock's risk share is the part of the portfolio's CVaR that it causes.",
+        ),
+        **excluded_section(findings),
+    }
+    return Brief(
+        "Least-CVaR portfolio",
+        _answer(study, least, equal.iloc[0]),
+        _cautions(study, least),
+        sections,
+        data_basis(study.prices, study.margins.returns.dates, findings),
+    )
+
+
+def _holdings(study: Comparison) -> pd.DataFrame:
+    held = study.portfolio
+    table = pd.DataFrame(
+        {"weight": held.weights, "risk_share": held.risk_shares, "volatility": study.margins.volatility}
+    )
+    table = table[table["weight"] > 0].sort_values("weight", ascending=False, kind="stable")
+    return with_names(table.rename_axis("ticker").reset_index(), study.prices)
+
+
+def _answer(study: Comparison, least: pd.DataFrame, equal: pd.Series) -> list[str]:
+    lead, settings = least.set_index("model").loc[study.headline], study.settings
+    cap = f"the cap is {percent(study.mandate.cap)}" if study.mandate.cap < 1 else "there is no cap"
+    lines = [
+        f"The portfolio from the {MODELS[study.headline]} has a one-day {percent(settings.confidence)} CVaR of "
+        f"{lead['cvar']:.2%}, against {equal['cvar']:.2%} for equal weights. On the worst "
+        f"{percent(1 - settings.confidence)} of days, expect to lose ${lead['cvar'] * 1e6:,.0f} on average for each "
+        "$1,000,000 invested.",
+        f"As of {study.margins.returns.dates[-1]:%Y-%m-%d} it holds {lead['holdings']:.0f} of the "
+        f"{len(study.margins.tickers)} eligible stocks. None carries more than {lead['max_risk_share']:.1%} of the "
+        f"risk; {cap}.",
+    ]
+    if least["cvar"].count() > 1:
+        lines.append(
+            f"Across the {least['cvar'].count()} models the CVaR runs from {least['cvar'].min():.2%} to "
+            f"{least['cvar'].max():.2%}, and at most {least['distance'].max():.1%} of the money is placed differently."
+        )
+    return lines
+
+
+def _cautions(study: Comparison, least: pd.DataFrame) -> list[str]:
+    cautions, mandate, lead = [], study.mandate, study.portfolio
+    if lead.status == "nearest_feasible" and mandate.cap * mandate.most_holdings < 1:
+        cautions.append(
+            f"The {percent(mandate.cap)} cap cannot be met: risk shares sum to 100%, so among {mandate.most_holdings} "
+            f"stocks the largest is at least {percent(1 / mandate.most_holdings)}. The nearest feasible portfolios are shown."
+        )
+    elif lead.status == "nearest_feasible":
+        cautions.append(
+            f"The limits cannot be met. The nearest feasible portfolio breaks {worst_of_each(list(lead.breaches))}."
+        )
+    for model, run in study.runs.items():
+        if run.error:
+            instead = f" {study.headline} leads in its place." if model == study.settings.preferred_model else ""
+            cautions.append(
+                f"{model} {'failed' if run.failure == 'failed' else 'has no portfolio'}: {str(run.error).rstrip('.')}.{instead}"
+            )
+    over = least[least["yardstick_max_risk_share"] > CAP_ALERT * least["max_risk_share"].clip(lower=mandate.cap)]
+    if len(over):
+        shares = name_some(f"{row.model} ({row.yardstick_max_risk_share:.1%})" for row in over.itertuples())
+        cautions.append(f"On the common yardstick, one stock's risk share is well above the cap for {shares}.")
+    return cautions

@@ -1,0 +1,41 @@
+"""CSV files in which numbers keep every digit and text cannot act as a formula."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from cvarport.market.prices import Prices
+
+
+def _as_text(value: object) -> object:
+    """Spreadsheets run a cell that starts like a formula. Our own reader takes the apostrophe off again."""
+    return f"'{value}" if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "'", "\t", "\r")) else value
+
+
+def write_csv(table: pd.DataFrame, path: Path, simulated: bool = False) -> None:
+    """A table with a named index, such as a matrix, keeps that as its first column."""
+    if table.index.name:
+        corner = table.index.name + (" (simulated)" if simulated else "")
+        table = table.reset_index(names=corner, allow_duplicates=True)
+    elif simulated:
+        table = table.assign(data="simulated")
+    texts = {name: table[name].map(_as_text) for name in table.select_dtypes(["object", "str"])}
+    table = table.assign(**texts).rename(columns=_as_text)
+    table.to_csv(path, index=False, lineterminator="\n", date_format="%Y-%m-%d")
+
+
+def write_inputs(prices: Prices, folder: Path) -> dict[str, object]:
+    """Save the data as read. Returns the settings that read them back."""
+    universe = [(ticker, prices.names.get(ticker), prices.groups.get(ticker)) for ticker in prices.tickers]
+    tables = {
+        "universe": pd.DataFrame(universe, columns=["ticker", "name", "group"]),
+        "prices": prices.close,
+        "volumes": prices.volume,
+        "actions": pd.DataFrame(prices.actions) if prices.actions else None,
+    }
+    saved: dict[str, object] = {}
+    for name, table in tables.items():
+        if table is not None:
+            write_csv(table, folder / f"{name}.csv", prices.simulated)
+            saved[name] = f"{name}.csv"
+    return saved | {"adjusted": bool(prices.adjusted)}

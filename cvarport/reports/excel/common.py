@@ -1,0 +1,53 @@
+"""Sheets that every workbook has."""
+
+from collections.abc import Callable
+
+import pandas as pd
+
+from cvarport.reports.brief import Brief
+from cvarport.reports.excel.book import Book, Page, Placed
+from cvarport.reports.recipe import setting_values
+from cvarport.studies.study import Study
+
+SUMMARY_ROWS = 60
+
+
+def summary_sheet(book: Book, brief: Brief, charts: dict[str, Callable[[Page, Placed], None]]) -> Page:
+    """The brief. `charts` draws below the section with the same key."""
+    page = Page(book, "Summary", brief.title)
+    for number, line in enumerate(brief.answer):
+        page.paragraph(line, bold=number == 0)
+    for caution in brief.cautions:
+        page.paragraph(caution, bg_color="#FFF2CC")
+    for key, section in brief.sections.items():
+        page.subtitle(section.title)
+        more = len(section.table) - SUMMARY_ROWS
+        page.note(section.reading + (f" Another {more:,} rows are on the later sheets." if more > 0 else ""))
+        placed = page.table(section.table.head(SUMMARY_ROWS), spill=section.table.columns[-1] == "reason")
+        if key in charts and placed.rows:
+            charts[key](page, placed)
+    page.subtitle("What this rests on")
+    for line in brief.basis:
+        page.paragraph(line)
+    page.finish(least_width=125)
+    page.sheet.set_portrait()
+    page.sheet.freeze_panes(1, 0)
+    return page
+
+
+def closing_sheets(book: Book, study: Study) -> None:
+    reading = "Every stock excluded and every price or return repaired or noticed. Nothing was filled in."
+    book.table_sheet("Data quality", "Data quality", study.tables["data_quality"], reading)
+    fields = type(study.settings).model_fields
+    rows = [
+        (
+            name,
+            "unset" if value in (None, []) else " ".join(value) if isinstance(value, list | tuple) else value,
+            fields[name].description,
+        )
+        for name, value in setting_values(study.settings).items()
+    ]
+    table = pd.DataFrame(
+        [("source", study.prices.source, "where the prices came from"), *rows], columns=["setting", "value", "meaning"]
+    )
+    book.table_sheet("Settings", "Settings", table, "recipe.toml, beside this workbook, repeats the study.")

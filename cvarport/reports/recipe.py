@@ -1,0 +1,31 @@
+"""Writing ``recipe.toml``: every setting of a study, so that running it repeats the study."""
+
+from pathlib import Path
+
+import tomli_w
+
+from cvarport.reports.brief import SIMULATED
+from cvarport.settings import RECIPE_FORMAT, Settings
+
+
+def setting_values(settings: Settings) -> dict[str, object]:
+    """The settings as they would be typed. Those that only say how fast to run are not part of a study."""
+    values = settings.model_dump(exclude={"jobs", "scheduler"})
+    for name, value in values.items():
+        if isinstance(value, dict):
+            values[name] = [f"{key}={_joined(ends)}" for key, ends in value.items()]
+    return values
+
+
+def _joined(ends: object) -> str:
+    return ":".join("" if end is None else repr(end) for end in ends) if isinstance(ends, tuple) else repr(ends)
+
+
+def write_recipe(command: str, inputs: dict[str, object], settings: Settings, simulated: bool, path: Path) -> None:
+    lines = [f"# {SIMULATED}\n"] if simulated else []
+    lines.append(f"# Repeat this study, offline and from any folder, with: cvarport {command} PATH/TO/recipe.toml\n")
+    lines.append(tomli_w.dumps({"format": RECIPE_FORMAT, "command": command, **inputs}))
+    for name, value in setting_values(settings).items():
+        description = type(settings).model_fields[name].description
+        lines.append(f"# {name}: {description}\n" if value is None else tomli_w.dumps({name: value}))
+    path.write_text("".join(lines), encoding="utf-8")

@@ -1,0 +1,45 @@
+"""Each study's settings: those of its stages, and a few of its own."""
+
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from cvarport.allocation.settings import Limits
+from cvarport.dependence.settings import DependenceSettings, ModelName
+from cvarport.margins.settings import MarginSettings
+from cvarport.market.settings import CleaningSettings
+from cvarport.risk.settings import RiskSettings
+from cvarport.settings import Settings
+
+PAPERS_CHOICE = "t_copula_margins"
+
+
+class ExecutionSettings(Settings):
+    """Running"""
+
+    seed: int = Field(0, ge=0, lt=2**31, description="the same seed gives the same tables, whatever --jobs is")
+    jobs: int | None = Field(
+        None, ge=1, le=1024, description="processes to use on large jobs (unset: one for each core)"
+    )
+
+
+class ModelSettings(ExecutionSettings, Limits, RiskSettings, DependenceSettings, MarginSettings, CleaningSettings):
+    """Everything between prices and portfolios"""
+
+
+class CompareSettings(ModelSettings):
+    """The comparison"""
+
+    headline: ModelName | None = Field(
+        None, description=f"the model whose portfolio leads the results (unset: {PAPERS_CHOICE}, or else the first)"
+    )
+
+    @model_validator(mode="after")
+    def _check_headline(self) -> Self:
+        if self.headline and self.headline not in self.models:
+            raise ValueError(f"--headline {self.headline} must be one of --models")
+        return self
+
+    @property
+    def preferred_model(self) -> str:
+        return self.headline or (PAPERS_CHOICE if PAPERS_CHOICE in self.models else self.models[0])
