@@ -27,6 +27,7 @@ _PUBLIC = {
     "allocation.settings": "Limits",
     "allocation.portfolios": "Portfolio allocate",
     "studies.compare": "Comparison compare",
+    "studies.screen": "Screen screen",
     "reports.output": "save summary",
 }
 _HOMES = {name: module for module, names in _PUBLIC.items() for name in names.split()}

@@ -87,7 +87,7 @@ def _least_shortfall(mandate: Mandate) -> tuple[float, Floats | None]:
     add(1.0, 1.0, weight=total)
     add(1.0, 1.0, risk_share=total)
     for limit in mandate.limits:
-        add(limit.sign * limit.bounds, give=1.0, **{limit.measure: limit.sign * limit.rows})
+        add(limit.sign * limit.bounds, -np.inf, 1.0, **{str(limit.measure): limit.sign * limit.rows})
     if mandate.selects_stocks:
         add(0.0, weight=each, held=-each)
         add(0.0, give=1.0, weight=-each, held=mandate.min_position * each)

@@ -41,10 +41,10 @@ def allocate(risk: RiskModel, limits: Mandate | Limits | None = None, seed: int 
     mandate = limits if isinstance(limits, Mandate) else build_mandate(risk.tickers, limits)
     least = min_cvar(risk, mandate, seed)
     if least.status == "ok":
-        spread = _optimise(risk, mandate, "concentration", seed, least.weights.to_numpy())
+        spread = _improve(risk, mandate, "concentration", seed, least)
     else:
         # The paper's own definition, which has no cap.
-        free = _optimise(risk, mandate.without_share_limits(), "concentration", seed, least.weights.to_numpy())
+        free = _improve(risk, mandate.without_share_limits(), "concentration", seed, least)
         spread = _nearest(risk, mandate, free.weights.to_numpy())
     equal = describe(risk, mandate, np.full(len(risk.tickers), 1 / len(risk.tickers)))
     return dict(zip(PORTFOLIOS, (equal, least, spread), strict=True))
@@ -55,11 +55,19 @@ def min_cvar(risk: RiskModel, mandate: Mandate, seed: int = 0) -> Portfolio:
     if mandate.tickers != risk.tickers:
         raise DataError("The mandate and the risk model must have the same tickers in the same order.")
     try:
-        return _optimise(risk, mandate, "cvar", seed, require_possible(mandate))
+        witness = require_possible(mandate)
     except InfeasibleError:
         if not (mandate.nearest_feasible and mandate.share_rows[1].size):
             raise
-    return least_excess(risk, mandate, seed)
+        return least_excess(risk, mandate, seed)
+    best = describe(risk, mandate, _search(risk, mandate, "cvar", seed, witness))
+    if best.breaches and mandate.share_rows[1].size:
+        # A search for the least excess either finds a way in, or is the best account of why there is none.
+        best = least_excess(risk, mandate, seed)
+        best = best if best.breaches else _improve(risk, mandate, "cvar", seed, best)
+    if best.breaches and not (best.status == "nearest_feasible" and mandate.nearest_feasible):
+        raise _none_found(best, mandate)
+    return best
 
 
 def least_excess(risk: RiskModel, mandate: Mandate, seed: int = 0) -> Portfolio:
@@ -85,13 +93,10 @@ def _nearest(risk: RiskModel, mandate: Mandate, weights: Floats) -> Portfolio:
     return replace(portfolio, status="nearest_feasible") if portfolio.breaches else portfolio
 
 
-def _optimise(risk: RiskModel, mandate: Mandate, goal: Goal, seed: int, hint: Floats | None) -> Portfolio:
-    portfolio = describe(risk, mandate, _search(risk, mandate, goal, seed, hint))
-    if portfolio.breaches and hint is not None and goal == "concentration":
-        portfolio = describe(risk, mandate, hint)  # the limits leave no room around the one portfolio found
-    if portfolio.breaches:
-        raise _none_found(portfolio, mandate)
-    return portfolio
+def _improve(risk: RiskModel, mandate: Mandate, goal: Goal, seed: int, feasible: Portfolio) -> Portfolio:
+    """Search from a portfolio that meets the limits, which stands if they leave no room around it."""
+    found = describe(risk, mandate, _search(risk, mandate, goal, seed, feasible.weights.to_numpy()))
+    return feasible if found.breaches else found
 
 
 def _none_found(closest: Portfolio, mandate: Mandate) -> InfeasibleError:

@@ -36,7 +36,7 @@ def least_cvar_weights(landscape: Sampled, mandate: Mandate, held: Ints, guess: 
 def _solve_dual(
     losses: Floats, tail: float, inside: Mask, open_: Mask, linear: LinearPart, cost: Floats
 ) -> tuple[Floats, float] | None:
-    """The weights and the VaR. The dual has a row for each stock, not for each scenario, and is several times faster."""
+    """The weights and the VaR. The dual has a row for each stock, not each scenario, and is far faster."""
     size, count = linear.lower.size, int(open_.sum())
     each = np.eye(size)
     rows = np.vstack([linear.rows, each[linear.upper < 1], -each[linear.lower > 0]])

@@ -35,21 +35,39 @@ class Limits(Settings):
     """Limits (0.075 and 7.5% are the same)"""
 
     max_risk_share: Fraction | None = Field(
-        None, gt=0, description="most of the CVaR that one stock may carry; 1 turns it off (unset: 1.5 / holdings)"
+        default=None,
+        gt=0,
+        description="most of the CVaR that one stock may carry; 1 turns it off (unset: 1.5 / holdings)",
     )
-    nearest_feasible: bool = Field(False, description="if the risk-share limits cannot be met, get as near as possible")
-    max_weight: Fraction = Field(1.0, gt=0, description="most weight in one stock")
-    min_weight: Fraction = Field(0.0, description="least weight in every stock")
-    min_risk_share: Fraction = Field(0.0, description="least of the CVaR that every stock must carry")
-    max_holdings: int | None = Field(None, ge=1, description="most stocks to hold")
-    min_position: Fraction = Field(0.0, description="least weight in a stock that is held at all")
-    stock_weights: Ranges = Field({}, description="weights of named stocks, in place of the general limits")
-    stock_risk_shares: Ranges = Field({}, description="risk shares of named stocks, in place of the general limits")
-    group_weights: Ranges = Field({}, description="weights of named groups; * means every other group")
-    group_risk_shares: Ranges = Field({}, description="risk shares of named groups; * means every other group")
-    max_turnover: Fraction | None = Field(None, description="most to trade: half of buys plus sells, over the value")
-    cost_bps: float = Field(10.0, ge=0, le=1000, description="cost of trading, in basis points of the value traded")
-    cost_weight: float = Field(0.0, ge=0, description="how much of that cost to add to the CVaR minimised; 1 is all")
-    max_adv: Number | None = Field(None, gt=0, description="largest position, over the stock's average daily turnover")
-    portfolio_value: float | None = Field(None, gt=0, description="dollars invested, for --max-adv without holdings")
-    min_return: Number | None = Field(None, ge=-1, le=1, description="least annual return, on --expected-returns")
+    nearest_feasible: bool = Field(
+        default=False, description="if the risk-share limits cannot be met, get as near as possible"
+    )
+    max_weight: Fraction = Field(default=1.0, gt=0, description="most weight in one stock")
+    min_weight: Fraction = Field(default=0.0, description="least weight in every stock")
+    min_risk_share: Fraction = Field(default=0.0, description="least of the CVaR that every stock must carry")
+    max_holdings: int | None = Field(default=None, ge=1, description="most stocks to hold")
+    min_position: Fraction = Field(default=0.0, description="least weight in a stock that is held at all")
+    stock_weights: Ranges = Field(default={}, description="weights of named stocks, in place of the general limits")
+    stock_risk_shares: Ranges = Field(
+        default={}, description="risk shares of named stocks, in place of the general limits"
+    )
+    group_weights: Ranges = Field(default={}, description="weights of named groups; * means every other group")
+    group_risk_shares: Ranges = Field(default={}, description="risk shares of named groups; * means every other group")
+    max_turnover: Fraction | None = Field(
+        default=None, description="most to trade: half of buys plus sells, over the value"
+    )
+    cost_bps: float = Field(
+        default=10.0, ge=0, le=1000, description="cost of trading, in basis points of the value traded"
+    )
+    cost_weight: float = Field(
+        default=0.0, ge=0, description="how much of that cost to add to the CVaR minimised; 1 is all"
+    )
+    max_adv: Number | None = Field(
+        default=None, gt=0, description="largest position, over the stock's average daily turnover"
+    )
+    portfolio_value: float | None = Field(
+        default=None, gt=0, description="dollars invested, for --max-adv without holdings"
+    )
+    min_return: Number | None = Field(
+        default=None, ge=-1, le=1, description="least annual return, on --expected-returns"
+    )

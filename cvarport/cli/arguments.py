@@ -33,7 +33,7 @@ def parse_arguments(arguments: list[str]) -> tuple[str, str | None, dict[str, An
             name,
             help=command.purpose,
             usage=f"cvarport {name} [RECIPE.toml] [options]",
-            description=f"{command.purpose[0].upper()}{command.purpose[1:]}. Example: cvarport {name} {command.example}",
+            description=f"To {command.purpose}. Example: cvarport {name} {command.example}",
             allow_abbrev=False,
             argument_default=argparse.SUPPRESS,
         )

@@ -9,7 +9,7 @@ from pydantic import Field
 import cvarport
 from cvarport.market.settings import SourceSettings
 from cvarport.settings import Settings
-from cvarport.studies.settings import CompareSettings
+from cvarport.studies.settings import CompareSettings, ScreenSettings
 
 if TYPE_CHECKING:
     from cvarport.studies.study import Study
@@ -18,10 +18,14 @@ if TYPE_CHECKING:
 class OutputSettings(Settings):
     """Output"""
 
-    out: Path | None = Field(None, description="folder for the results (unset: a new one under results/)")
+    out: Path | None = Field(default=None, description="folder for the results (unset: a new one under results/)")
 
 
 class RunOptions(OutputSettings, CompareSettings, SourceSettings):
+    pass
+
+
+class ScreenOptions(OutputSettings, ScreenSettings, SourceSettings):
     pass
 
 
@@ -29,9 +33,16 @@ def _values(options: Settings, part: type[Settings]) -> dict[str, Any]:
     return {name: getattr(options, name) for name in part.model_fields}
 
 
+def _prices(options: SourceSettings) -> Any:
+    return cvarport.load_prices(**_values(options, SourceSettings))
+
+
 def _run(options: RunOptions) -> "Study":
-    prices = cvarport.load_prices(**_values(options, SourceSettings))
-    return cvarport.compare(prices, **_values(options, CompareSettings))
+    return cvarport.compare(_prices(options), **_values(options, CompareSettings))
+
+
+def _screen(options: ScreenOptions) -> "Study":
+    return cvarport.screen(_prices(options), **_values(options, ScreenSettings))
 
 
 class Command(NamedTuple):
@@ -44,5 +55,8 @@ class Command(NamedTuple):
 COMMANDS = {
     "run": Command(
         RunOptions, _run, "find the least-CVaR portfolio under each model, and compare them", "--universe asx_mining"
+    ),
+    "screen": Command(
+        ScreenOptions, _screen, "choose stocks from a long list, as a universe for run", "--prices all.csv --top 20"
     ),
 }

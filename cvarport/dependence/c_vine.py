@@ -8,18 +8,27 @@ import numpy as np
 import pandas as pd
 
 from cvarport.correlation import gap_correlation, to_correlation
+from cvarport.dependence.kendall import kendall_taus
 from cvarport.dependence.model import Dependence, labelled, require_more_days_than_stocks
 from cvarport.dependence.settings import DependenceSettings
 from cvarport.margins.model import Margins
+
+# The first root is the one that people read, so its leading candidates are compared on the data's own taus.
+FIRST_ROOT_CANDIDATES = 10
 
 
 def fit(margins: Margins, settings: DependenceSettings) -> Dependence:
     require_more_days_than_stocks(margins)
     correlation = gap_correlation(margins.normal_scores)
-    names, partial, trees = np.array(margins.tickers, dtype=object), correlation, []
+    names, partial = np.array(margins.tickers, dtype=object), correlation
+    trees: list[tuple] = []
     while names.size > 1:
         tau = 2 / np.pi * np.arcsin(np.clip(partial, -1, 1))
         root = np.argmax(np.abs(tau).sum(axis=1))  # Czado, Schepsmeier and Min (2012)
+        if not trees:
+            leaders = np.argsort(-np.abs(tau).sum(axis=1))[:FIRST_ROOT_CANDIDATES]
+            tau[leaders] = kendall_taus(margins.normal_scores, leaders)
+            root = leaders[np.argmax(np.abs(tau[leaders]).sum(axis=1))]
         rest = np.arange(names.size) != root
         links = partial[root, rest]
         trees.append(([len(trees) + 1] * links.size, [names[root]] * links.size, names[rest], links, tau[root, rest]))

@@ -30,7 +30,7 @@ class Dependence:
     nu: float | None = None
 
     def sample(self, uniforms: Floats) -> Floats:
-        """Joint normal scores, (draws, stocks), from independent uniforms that have one more column, for the t's scale."""
+        """Joint normal scores, (draws, stocks), from independent uniforms with one more column, for the scale."""
         values, vectors = np.linalg.eigh(self.correlation.to_numpy())
         # Largest component first, where quasi-random points are most even; signs fixed so that draws are repeatable.
         loadings = (vectors * np.sqrt(values) * np.where(vectors.sum(axis=0) < 0, -1, 1))[:, ::-1]

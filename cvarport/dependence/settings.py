@@ -34,6 +34,8 @@ class DependenceSettings(Settings):
     """How stocks move together"""
 
     models: Annotated[Words, AfterValidator(lambda names: tuple(dict.fromkeys(map(known_model, names))))] = Field(
-        DEFAULT_MODELS, min_length=1, description=f"any of {', '.join(MODELS)}"
+        default=DEFAULT_MODELS, min_length=1, description=f"any of {', '.join(MODELS)}"
     )
-    penalty: Penalty = Field("ebic", description="the lassos' penalty: a number, or chosen by ebic, bic, aic or cv")
+    penalty: Penalty = Field(
+        default="ebic", description="the lassos' penalty: a number, or chosen by ebic, bic, aic or cv"
+    )

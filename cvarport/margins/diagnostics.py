@@ -1,4 +1,4 @@
-"""Tests of what the filter left in the residuals. Written here because importing statsmodels takes longer than a study."""
+"""Tests of what the filter left in the residuals. Importing statsmodels for them takes longer than a study."""
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view

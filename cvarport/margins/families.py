@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -10,7 +11,7 @@ from scipy import special
 from cvarport.arrays import Floats
 
 # The log density at z, its derivative by z, and its mean derivative by each shape.
-Density = tuple[Floats, Floats, tuple[float, ...]]
+Density = tuple[Floats, Floats, tuple[Any, ...]]
 
 
 @dataclass(frozen=True)
@@ -93,7 +94,7 @@ def _beta(z: Floats, log_a: float, log_b: float) -> Density:
 
 def _padded_range(x: Floats) -> tuple[float, float]:
     """A beta left free to choose its support runs off towards the normal, so it gets the data's range and a margin."""
-    return x.min() - 0.05 * np.ptp(x), 1.1 * np.ptp(x)
+    return float(x.min() - 0.05 * np.ptp(x)), float(1.1 * np.ptp(x))
 
 
 def _below_minimum(x: Floats) -> tuple[float, float]:

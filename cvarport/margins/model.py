@@ -22,7 +22,7 @@ UNIFORM_MARGIN = 1e-7
 
 
 class Paths(NamedTuple):
-    """Forecasts of each stock's next return, (days + 1, stocks): row t is known before day t, the last row after all."""
+    """Forecasts of each stock's next return, (days + 1, stocks): row t is known before day t."""
 
     mean: Floats
     garch_variance: Floats

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from cvarport.arrays import Floats, Mask
-from cvarport.correlation import pairwise_correlation
 from cvarport.errors import DataError
 from cvarport.market import repairs
 from cvarport.market.eligibility import FRESH_DAYS, exclusions
@@ -43,12 +42,17 @@ def clean_prices(prices: Prices, settings: CleaningSettings | None = None) -> Re
     if len(eligible) > MAX_STUDY_STOCKS:
         raise DataError(f"{len(eligible):,} stocks is past the limit of {MAX_STUDY_STOCKS:,} in one study.")
     returns = replace(returns.select(eligible), findings=(*returns.findings, *excluded.values()))
-    require_distinct(*pairwise_correlation(returns.log.to_numpy()), eligible)
+    require_distinct(returns.log)
     return returns
 
 
-def clean_and_assess(prices: Prices, settings: CleaningSettings) -> tuple[Returns, dict[str, Finding]]:
-    """Returns of every stock, and the reason for each that is not eligible."""
+def clean_and_assess(
+    prices: Prices, settings: CleaningSettings, *, stop_on_falls: bool = True
+) -> tuple[Returns, dict[str, Finding]]:
+    """Returns of every stock, and the reason for each that is not eligible.
+
+    A fall that may be a split stops the work, or without `stop_on_falls` makes its stock ineligible.
+    """
     first, last = study_period(prices, settings)
     prices = prices.between(first - LEAD_IN, last)
     require_daily_prices(prices.close.loc[first:])
@@ -59,7 +63,17 @@ def clean_and_assess(prices: Prices, settings: CleaningSettings) -> tuple[Return
             reason = f"price ×{move:.3g} on its last trade, too recent to tell from an error; rule on it with --actions"
             date = trades.dates[trades.row[-1]]
             excluded[trades.ticker] = Finding(trades.ticker, date, reason, "excluded")
-    _stop_on_unexplained_falls([trades for trades in stocks if trades.ticker not in excluded], first)
+    falls = [
+        (trades.ticker, date, move)
+        for trades in stocks
+        for date, move in trades.unexplained_falls
+        if trades.ticker not in excluded and date > first
+    ]
+    if falls and stop_on_falls:
+        raise _unexplained_falls(falls)
+    for ticker, date, move in falls:
+        reason = f"price ×{move:.3g} on {date:%Y-%m-%d} may be a split or a crash; pass --volumes or --actions"
+        excluded[ticker] = Finding(ticker, date, reason, "excluded")
     return returns, excluded
 
 
@@ -128,7 +142,7 @@ def _unusable_prices(prices: Prices, close: Floats, traded: Mask) -> list[Findin
             found.append(
                 Finding(prices.tickers[column], dates[stop - 1], f"zero or negative price{extent}", "price_blanked")
             )
-    idle = (close > 0).any(axis=1) & ~traded.any(axis=1) & (dates.weekday < 5)
+    idle = (close > 0).any(axis=1) & ~traded.any(axis=1) & (dates.day_of_week < 5)
     reason = "not a trading day: every price repeats the day before or has no volume"
     return found + [Finding(ALL_STOCKS, date, reason, "price_blanked") for date in dates[idle]]
 
@@ -141,18 +155,14 @@ def _unconfirmed_last_move(trades: repairs.Trades) -> float | None:
     return move if repairs.is_jump(move) else None
 
 
-def _stop_on_unexplained_falls(stocks: list[repairs.Trades], first: pd.Timestamp) -> None:
-    falls = [
-        (trades.ticker, f"{date:%Y-%m-%d}", "keep", f"fell to x{move:.3g}; a split would be about {1 / move:.2g}")
-        for trades in stocks
-        for date, move in trades.unexplained_falls
-        if date > first
-    ]
-    if falls:
-        lines = io.StringIO()
-        csv.writer(lines, lineterminator="\n").writerows([("ticker", "date", "ratio", "comment"), *falls])
-        raise DataError(
-            "These prices fell by more than two thirds in one trade, and without volumes a split cannot be told from "
-            "a crash. Pass --volumes, or --adjusted if the prices are adjusted, or save these lines as a file for "
-            f"--actions, replacing keep with the new shares per old share where it was a split:\n{lines.getvalue()}"
-        )
+def _unexplained_falls(falls: list[tuple[str, pd.Timestamp, float]]) -> DataError:
+    lines = io.StringIO()
+    writer = csv.writer(lines, lineterminator="\n")
+    writer.writerow(("ticker", "date", "ratio", "comment"))
+    for ticker, date, move in falls:
+        writer.writerow((ticker, f"{date:%Y-%m-%d}", "keep", f"fell to x{move:.3g}; a split would be {1 / move:.2g}"))
+    return DataError(
+        "These prices fell by more than two thirds in one trade, and without volumes a split cannot be told from "
+        "a crash. Pass --volumes, or --adjusted if the prices are adjusted, or save these lines as a file for "
+        f"--actions, replacing keep with the new shares per old share where it was a split:\n{lines.getvalue()}"
+    )

@@ -62,10 +62,16 @@ def _from_source(settings: SourceSettings) -> Prices:
     if universe is None:
         return prices
 
-    if not universe.built_in and (missing := [ticker for ticker in universe.tickers if ticker not in prices.close]):
+    missing = [ticker for ticker in universe.tickers if ticker not in prices.close]
+    if missing and not (universe.built_in or settings.allow_missing):
         if settings.prices:
             raise DataError(
                 f"No prices for {name_some(missing)} in {prices.source}.{suggestion(missing[0], prices.tickers)}"
             )
-        raise DataError(f"Yahoo does not know {name_some(missing)}: mistyped or delisted. Correct it, or use --prices.")
+        raise DataError(
+            f"Yahoo does not know {name_some(missing)}: mistyped or delisted. Correct it, or --allow-missing."
+        )
+    if missing:
+        absence = f"No prices in {prices.source} for" if settings.prices else "Yahoo does not know"
+        prices = replace(prices, notes=(*prices.notes, f"{absence} {name_some(missing)}."))
     return replace(prices.select(universe.tickers), names=universe.names, groups=universe.groups)

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from cvarport.arrays import Floats
+from cvarport.correlation import pairwise_correlation
 from cvarport.errors import DataError
 from cvarport.market.tickers import name_some
 
@@ -41,9 +42,14 @@ def _looks_like_returns(column: Floats) -> bool:
     return bool(values.size >= 50 and scattered)
 
 
-def require_distinct(correlation: Floats, common_days: Floats, tickers: list[str]) -> None:
+def find_twins(log_returns: pd.DataFrame) -> list[tuple[str, str]]:
     """The same series under two names would get twice the cap, and makes every correlation matrix singular."""
+    correlation, common_days = pairwise_correlation(log_returns.to_numpy())
     twins = np.argwhere(np.triu((correlation > SAME_STOCK_CORRELATION) & (common_days >= SAME_STOCK_DAYS), 1))
-    if twins.size:
-        pairs = name_some(f"{tickers[first]} and {tickers[second]}" for first, second in twins)
+    return [(log_returns.columns[first], log_returns.columns[second]) for first, second in twins]
+
+
+def require_distinct(log_returns: pd.DataFrame) -> None:
+    if twins := find_twins(log_returns):
+        pairs = name_some(f"{first} and {second}" for first, second in twins)
         raise DataError(f"{pairs} have identical returns, so they are one stock twice. Remove one of each pair.")

@@ -85,7 +85,7 @@ def check_size(days: int, stocks: int, where: str) -> None:
 def _tidy(frame: pd.DataFrame, what: str) -> pd.DataFrame:
     if not isinstance(frame, pd.DataFrame) or frame.empty or frame.columns.nlevels > 1:
         raise DataError(f"The {what} must be a DataFrame with dates as its index and one column for each ticker.")
-    check_size(*frame.shape, f"The {what}")
+    check_size(len(frame), frame.shape[1], f"The {what}")
     try:
         dates = pd.to_datetime(frame.index.astype(str).str[:10], format="%Y-%m-%d")
     except ValueError:

@@ -70,7 +70,7 @@ def blank_bad_ticks(trades: Trades) -> None:
     """Remove up to three prices far from the level that the stock has both before and after them."""
     price, ruled = trades.price, trades.rulings()
     bad = np.zeros(price.size, dtype=bool)
-    for first in np.flatnonzero(is_jump(price[1:] / price[:-1])) + 1:
+    for first in (np.flatnonzero(is_jump(price[1:] / price[:-1])) + 1).tolist():
         if bad[first - 1] or first in ruled:
             continue
         later = price[first : first + TICK_RUN + 1] / price[first - 1]

@@ -61,6 +61,11 @@ class Returns:
         """What a holder earned each day: zero without a trade, and NaN before the stock's first price."""
         return np.expm1(self.log.fillna(0.0)).where(self.price.notna().cummax() | self.log.notna())
 
+    def recent_turnover(self, days: int) -> pd.Series:
+        """Average value traded a day over the last `days`, counting days without a trade; NaN without volumes."""
+        known = self.turnover.notna().any()
+        return self.turnover.tail(days).fillna(0.0).mean().where(known)
+
     def of_portfolio(self, weights: Floats) -> pd.Series:
         """Daily simple returns of fixed weights. Until a stock lists, its weight is spread over the others."""
         simple = self.simple.to_numpy()[1:]

@@ -29,16 +29,17 @@ class SourceSettings(Settings):
     """Where prices come from"""
 
     universe: Annotated[str, BeforeValidator(str)] | None = Field(
-        None, description="asx_mining, asx_mining_2013, demo (simulated, no network), or a file of tickers"
+        default=None, description="asx_mining, asx_mining_2013, demo (simulated, no network), or a file of tickers"
     )
-    tickers: Words = Field((), description="the stocks to use; bhp, BHP.AX and ASX:BHP are the same")
-    prices: Paths = Field((), description="price files or folders to use instead of Yahoo")
-    volumes: Path | None = Field(None, description="shares traded each day, laid out like the prices")
-    actions: Path | None = Field(None, description="file of ticker, date and a split ratio, keep or drop")
-    adjusted: bool = Field(False, description="the price files are already adjusted for splits")
-    date_order: DateOrder | None = Field(None, description="how to read 01/02/2024 when a file leaves it open")
-    offline: bool = Field(False, description="use the Yahoo prices stored on this computer, however old")
-    refresh: bool = Field(False, description="download from Yahoo again, even if today's prices are stored")
+    tickers: Words = Field(default=(), description="the stocks to use; bhp, BHP.AX and ASX:BHP are the same")
+    prices: Paths = Field(default=(), description="price files or folders to use instead of Yahoo")
+    volumes: Path | None = Field(default=None, description="shares traded each day, laid out like the prices")
+    actions: Path | None = Field(default=None, description="file of ticker, date and a split ratio, keep or drop")
+    adjusted: bool = Field(default=False, description="the price files are already adjusted for splits")
+    date_order: DateOrder | None = Field(default=None, description="how to read 01/02/2024 when a file leaves it open")
+    allow_missing: bool = Field(default=False, description="list a named stock with no prices as excluded, and go on")
+    offline: bool = Field(default=False, description="use the Yahoo prices stored on this computer, however old")
+    refresh: bool = Field(default=False, description="download from Yahoo again, even if today's prices are stored")
 
     @model_validator(mode="after")
     def _check_source(self) -> Self:
@@ -54,10 +55,12 @@ class SourceSettings(Settings):
 class CleaningSettings(Settings):
     """Which days and stocks count"""
 
-    start: Day | None = Field(None, description="first day, inclusive (unset: eight years before the last price)")
-    end: Day | None = Field(None, description="last day, inclusive (unset: the last price)")
-    keep_thin: bool = Field(False, description="keep stocks that seldom trade or have stopped trading")
-    min_returns: int = Field(250, ge=100, description="fewest returns that a stock needs")
+    start: Day | None = Field(
+        default=None, description="first day, inclusive (unset: eight years before the last price)"
+    )
+    end: Day | None = Field(default=None, description="last day, inclusive (unset: the last price)")
+    keep_thin: bool = Field(default=False, description="keep stocks that seldom trade or have stopped trading")
+    min_returns: int = Field(default=250, ge=100, description="fewest returns that a stock needs")
 
     @model_validator(mode="after")
     def _check_dates(self) -> Self:

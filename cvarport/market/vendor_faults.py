@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 
 from cvarport.market.actions import Action
-from cvarport.market.repairs import is_jump
 
 SPLIT_SEARCH_TRADES = 10
 SMALLEST_SPLIT = 1.15
@@ -34,15 +33,20 @@ def faulty_splits(close: pd.DataFrame, splits: pd.DataFrame) -> tuple[Action, ..
     return tuple(actions)
 
 
-def faulty_adjustments(ticker: str, bars: pd.DataFrame) -> tuple[Action, ...]:
-    """Negative adjusted closes come from subtracting dividends, which also inflates the moves that stay positive."""
-    if not (bars["adjusted"] <= 0).any():
-        return ()
-    usable = bars[(bars["adjusted"] > 0) & (bars["close"] > 0)]
-    raw = usable["close"] / usable["close"].shift()
-    adjusted = usable["adjusted"] / usable["adjusted"].shift()
-    paid = bars["dividend"].fillna(0).cumsum()[usable.index].diff() / usable["close"].shift()
-    # Beyond three times, the bad-tick rule does better.
-    wrong = (np.log(adjusted / (raw + paid)).abs() > ADJUSTMENT_TOLERANCE + paid / 4) & ~is_jump(adjusted)
-    note = "the vendor's adjusted close disagrees with its close and dividends"
-    return tuple(Action(ticker, day, float((raw + paid)[day] / adjusted[day]), note) for day in usable.index[wrong])
+def sound_adjusted_closes(ticker: str, bars: pd.DataFrame) -> tuple[pd.Series, tuple[Action, ...]]:
+    """The vendor's adjusted closes or, if they are unsound, new ones from its closes and dividends.
+
+    Negative adjusted closes come from subtracting dividends, which also inflates the moves that stay positive.
+    A lone negative value among sound ones is left for cleaning to blank.
+    """
+    negative, close = bars.index[bars["adjusted"] <= 0], bars["close"][bars["close"] > 0]
+    if negative.empty or close.empty:
+        return bars["adjusted"], ()
+    paid = bars["dividend"].fillna(0).cumsum()[close.index].diff().fillna(0)
+    growth = (1 + paid / close).cumprod()
+    rebuilt = (close * growth / growth.iloc[-1]).reindex(bars.index)
+    drift = np.log(bars["adjusted"].where(bars["adjusted"] > 0) / rebuilt).dropna().diff().abs()
+    if len(drift) and np.mean(drift > ADJUSTMENT_TOLERANCE) < 0.05:
+        return bars["adjusted"], ()
+    note = "the vendor's adjusted closes go negative up to here, so all were rebuilt from closes and dividends"
+    return rebuilt, (Action(ticker, max(negative[-1], close.index[min(1, len(close) - 1)]), 1.0, note),)

@@ -54,6 +54,9 @@ COLUMNS: dict[str, tuple[str, Style]] = {
     "ticker_a": ("Stock", DECIMAL),
     "ticker_b": ("Linked to", DECIMAL),
     "kendall_tau": ("Kendall's tau", DECIMAL),
+    "rank": ("Rank", WHOLE),
+    "traded_value": ("Value traded a day, $", WHOLE),
+    "active_share": ("Days with a price change", SHARE),
     "name": ("Company", DECIMAL),
 }
 

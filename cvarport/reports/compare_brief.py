@@ -76,18 +76,17 @@ def _cautions(study: Comparison, least: pd.DataFrame) -> list[str]:
     if lead.status == "nearest_feasible" and mandate.cap * mandate.most_holdings < 1:
         cautions.append(
             f"The {percent(mandate.cap)} cap cannot be met: risk shares sum to 100%, so among {mandate.most_holdings} "
-            f"stocks the largest is at least {percent(1 / mandate.most_holdings)}. The nearest feasible portfolios are shown."
+            f"stocks the largest is at least {percent(1 / mandate.most_holdings)}. These are the nearest feasible "
+            "portfolios."
         )
     elif lead.status == "nearest_feasible":
-        cautions.append(
-            f"The limits cannot be met. The nearest feasible portfolio breaks {worst_of_each(list(lead.breaches))}."
-        )
+        broken = worst_of_each(list(lead.breaches))
+        cautions.append(f"The limits cannot be met. The nearest feasible portfolio breaks {broken}.")
     for model, run in study.runs.items():
         if run.error:
+            what = "failed" if run.failure == "failed" else "has no portfolio"
             instead = f" {study.headline} leads in its place." if model == study.settings.preferred_model else ""
-            cautions.append(
-                f"{model} {'failed' if run.failure == 'failed' else 'has no portfolio'}: {str(run.error).rstrip('.')}.{instead}"
-            )
+            cautions.append(f"{model} {what}: {str(run.error).rstrip('.')}.{instead}")
     over = least[least["yardstick_max_risk_share"] > CAP_ALERT * least["max_risk_share"].clip(lower=mandate.cap)]
     if len(over):
         shares = name_some(f"{row.model} ({row.yardstick_max_risk_share:.1%})" for row in over.itertuples())

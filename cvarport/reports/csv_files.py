@@ -24,11 +24,18 @@ def write_csv(table: pd.DataFrame, path: Path, simulated: bool = False) -> None:
     table.to_csv(path, index=False, lineterminator="\n", date_format="%Y-%m-%d")
 
 
-def write_inputs(prices: Prices, folder: Path) -> dict[str, object]:
-    """Save the data as read. Returns the settings that read them back."""
-    universe = [(ticker, prices.names.get(ticker), prices.groups.get(ticker)) for ticker in prices.tickers]
+def universe_table(prices: Prices, tickers: list[str]) -> pd.DataFrame:
+    rows = [(ticker, prices.names.get(ticker), prices.groups.get(ticker)) for ticker in tickers]
+    return pd.DataFrame(rows, columns=["ticker", "name", "group"])
+
+
+def write_inputs(prices: Prices, folder: Path, selected: list[str] | None = None) -> dict[str, object]:
+    """Save the data as read, and return the settings that read them back.
+
+    When a study has `selected` stocks, they are its ``universe.csv``, and those it chose from are ``candidates.csv``.
+    """
     tables = {
-        "universe": pd.DataFrame(universe, columns=["ticker", "name", "group"]),
+        "universe": universe_table(prices, prices.tickers),
         "prices": prices.close,
         "volumes": prices.volume,
         "actions": pd.DataFrame(prices.actions) if prices.actions else None,
@@ -36,6 +43,8 @@ def write_inputs(prices: Prices, folder: Path) -> dict[str, object]:
     saved: dict[str, object] = {}
     for name, table in tables.items():
         if table is not None:
-            write_csv(table, folder / f"{name}.csv", prices.simulated)
-            saved[name] = f"{name}.csv"
+            saved[name] = file = "candidates.csv" if name == "universe" and selected else f"{name}.csv"
+            write_csv(table, folder / file, prices.simulated)
+    if selected:
+        write_csv(universe_table(prices, selected), folder / "universe.csv", prices.simulated)
     return saved | {"adjusted": bool(prices.adjusted)}

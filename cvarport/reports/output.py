@@ -12,9 +12,12 @@ from cvarport.reports.console import console_text
 from cvarport.reports.csv_files import write_csv, write_inputs
 from cvarport.reports.excel.book import Book
 from cvarport.reports.excel.comparison import write_comparison
+from cvarport.reports.excel.screen import write_screen
 from cvarport.reports.folder import staged
 from cvarport.reports.recipe import write_recipe
+from cvarport.reports.screen_brief import screen_brief
 from cvarport.studies.compare import Comparison
+from cvarport.studies.screen import Screen
 from cvarport.studies.study import Study
 
 
@@ -27,6 +30,7 @@ class Reporter(NamedTuple):
 
 REPORTERS: dict[type[Study], Reporter] = {
     Comparison: Reporter("run", "comparison.xlsx", compare_brief, write_comparison),
+    Screen: Reporter("screen", "screen.xlsx", screen_brief, write_screen),
 }
 
 
@@ -36,7 +40,7 @@ def summary(study: Study) -> str:
 
 
 def save(study: Study, out: str | PathLike[str] | None = None) -> Path:
-    """Write the workbook, tables, data and recipe to `out`, or to a new folder under ``results``. Returns the folder."""
+    """Write the workbook, tables, data and recipe to `out`, or to a new folder under ``results``, and return it."""
     reporter, simulated = REPORTERS[type(study)], study.prices.simulated
     workbook = BytesIO()
     book = Book(workbook, simulated)
@@ -47,7 +51,6 @@ def save(study: Study, out: str | PathLike[str] | None = None) -> Path:
         (draft / "tables").mkdir()
         for name, table in study.tables.items():
             write_csv(table, draft / "tables" / f"{name}.csv", simulated)
-        write_recipe(
-            reporter.command, write_inputs(study.prices, draft), study.settings, simulated, draft / "recipe.toml"
-        )
+        inputs = write_inputs(study.prices, draft, study.selected if isinstance(study, Screen) else None)
+        write_recipe(reporter.command, inputs, study.settings, simulated, draft / "recipe.toml")
     return folder

@@ -1,7 +1,5 @@
 """From margins and dependence to a risk model."""
 
-from functools import lru_cache
-
 import numpy as np
 
 from cvarport.arrays import Floats
@@ -12,7 +10,10 @@ from cvarport.margins.settings import MarginSettings
 from cvarport.risk.closed_form import ClosedFormRisk
 from cvarport.risk.model import RiskModel
 from cvarport.risk.settings import RiskSettings
-from cvarport.risk.tails import PortfolioResiduals, Tail, fit_nu, fitted_tail, gaussian_tail, student_tail
+from cvarport.risk.tails import (
+    PortfolioResiduals,
+    PortfolioTail,
+)
 
 
 def build_risk(margins: Margins, dependence: Dependence, settings: RiskSettings | None = None) -> RiskModel:
@@ -30,14 +31,5 @@ def yardstick(margins: Margins, settings: RiskSettings | None = None) -> ClosedF
 def _closed_form(margins: Margins, correlation: Floats, shape: str, settings: RiskSettings) -> ClosedFormRisk:
     volatility, confidence = margins.volatility.to_numpy(), settings.confidence
     covariance = correlation * np.outer(volatility, volatility)
-    residuals_of = PortfolioResiduals(margins.one_day_residuals.to_numpy(), covariance)
-
-    @lru_cache(maxsize=16)
-    def tail(weights: bytes) -> Tail:
-        if shape == "gaussian":
-            return gaussian_tail(confidence)
-        residuals = residuals_of(np.frombuffer(weights))
-        return fitted_tail(confidence, residuals) if shape == "fitted" else student_tail(confidence, fit_nu(residuals))
-
-    mean = margins.mean.to_numpy()
-    return ClosedFormRisk(margins.tickers, confidence, mean, covariance, lambda w: tail(np.asarray(w, float).tobytes()))
+    tail = PortfolioTail(shape, confidence, PortfolioResiduals(margins.one_day_residuals.to_numpy(), covariance))
+    return ClosedFormRisk(margins.tickers, confidence, margins.mean.to_numpy(), covariance, tail)

@@ -11,6 +11,8 @@ class RiskSettings(Settings):
     """The risk measure"""
 
     risk: Literal["fitted", "gaussian", "student-t"] = Field(
-        "fitted", description="the shape of the loss tail; fitted takes it from the portfolio's own residuals"
+        default="fitted", description="the shape of the loss tail; fitted takes it from the portfolio's own residuals"
     )
-    confidence: Fraction = Field(0.95, ge=0.8, le=0.999, description="CVaR is the mean loss beyond this quantile")
+    confidence: Fraction = Field(
+        default=0.95, ge=0.8, le=0.999, description="CVaR is the mean loss beyond this quantile"
+    )

@@ -61,3 +61,23 @@ class PortfolioResiduals:
         days = held.sum(axis=1) > 1e-3
         combined = (self.values @ weights)[days] / np.sqrt(variance[days])
         return (combined - combined.mean()) / combined.std()
+
+
+class PortfolioTail:
+    """The tail of any portfolio, for a `shape` of ``gaussian``, ``student-t`` or ``fitted``."""
+
+    def __init__(self, shape: str, confidence: float, residuals_of: PortfolioResiduals) -> None:
+        self.shape, self.confidence, self.residuals_of = shape, confidence, residuals_of
+        self._last = (b"", gaussian_tail(confidence))
+
+    def __call__(self, weights: Floats) -> Tail:
+        # CVaR, VaR and risk shares are usually asked for one after another.
+        key, tail = self._last
+        if self.shape != "gaussian" and key != weights.tobytes():
+            residuals = self.residuals_of(weights)
+            if self.shape == "fitted":
+                tail = fitted_tail(self.confidence, residuals)
+            else:
+                tail = student_tail(self.confidence, fit_nu(residuals))
+            self._last = (weights.tobytes(), tail)
+        return tail

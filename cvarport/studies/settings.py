@@ -1,6 +1,6 @@
 """Each study's settings: those of its stages, and a few of its own."""
 
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -9,7 +9,7 @@ from cvarport.dependence.settings import DependenceSettings, ModelName
 from cvarport.margins.settings import MarginSettings
 from cvarport.market.settings import CleaningSettings
 from cvarport.risk.settings import RiskSettings
-from cvarport.settings import Settings
+from cvarport.settings import Fraction, Settings
 
 PAPERS_CHOICE = "t_copula_margins"
 
@@ -17,9 +17,9 @@ PAPERS_CHOICE = "t_copula_margins"
 class ExecutionSettings(Settings):
     """Running"""
 
-    seed: int = Field(0, ge=0, lt=2**31, description="the same seed gives the same tables, whatever --jobs is")
+    seed: int = Field(default=0, ge=0, lt=2**31, description="the same seed gives the same tables, whatever --jobs is")
     jobs: int | None = Field(
-        None, ge=1, le=1024, description="processes to use on large jobs (unset: one for each core)"
+        default=None, ge=1, le=1024, description="processes to use on large jobs (unset: one for each core)"
     )
 
 
@@ -31,7 +31,8 @@ class CompareSettings(ModelSettings):
     """The comparison"""
 
     headline: ModelName | None = Field(
-        None, description=f"the model whose portfolio leads the results (unset: {PAPERS_CHOICE}, or else the first)"
+        default=None,
+        description=f"the model whose portfolio leads the results (unset: {PAPERS_CHOICE}, or else the first)",
     )
 
     @model_validator(mode="after")
@@ -43,3 +44,16 @@ class CompareSettings(ModelSettings):
     @property
     def preferred_model(self) -> str:
         return self.headline or (PAPERS_CHOICE if PAPERS_CHOICE in self.models else self.models[0])
+
+
+class ScreenSettings(CleaningSettings):
+    """The screen"""
+
+    top: int = Field(default=20, ge=1, description="how many stocks to select")
+    rank_by: Literal["kurtosis", "turnover"] = Field(
+        default="kurtosis", description="what the highest ranks have most of"
+    )
+    min_turnover: float = Field(default=0.0, ge=0, description="least value traded on an average day of the last 250")
+    autocorrelation_level: Fraction = Field(
+        default=0.05, description="fail a stock whose residuals' Ljung-Box p-value is below this; 0 turns it off"
+    )

@@ -123,8 +123,9 @@ def _read_field(
     if None in numbers:
         row, column = divmod(int(np.argmax(codes == numbers.index(None))), len(having))
         ticker, text = series[having[column]].ticker, cells[row, column]
+        ticker = grid[row, ticker] if isinstance(ticker, int) else ticker
         raise DataError(
-            f"{where}, row {lines[row]}: {text!r} for {grid[row, ticker] if isinstance(ticker, int) else ticker} is not "
+            f"{where}, row {lines[row]}: {text!r} for {ticker} is not "
             + ("a price; these look like returns." if "%" in text else "a number. Correct it or leave it blank.")
         )
     values = np.full((len(grid), len(series)), np.nan)

@@ -45,7 +45,8 @@ def readings(cell: str) -> Readings:
     text = _CLOCK.sub("", _WEEKDAY.sub("", cell.strip().lower()[:60])).rstrip(",")
     text = re.sub(r"(?<=\d)(st|nd|rd|th)\b", "", text)
     date = None
-    if re.fullmatch(r"\d{8}", text):
+    if re.fullmatch(r"\d{8}(\.0+)?|[12]\.\d+e\+?0?7", text):
+        text = f"{float(text):.0f}"
         date = _date(text[:4], text[4:6], text[6:])
     elif re.fullmatch(r"[2-6]\d{4}(\.\d+)?", text):
         date = _EXCEL_EPOCH + dt.timedelta(days=int(text[:5]))

@@ -52,7 +52,9 @@ def find_layout(sheet: Sheet, plain_field: str) -> Layout:
     grid = [[cell.strip() for cell in cells] + [""] * (width - len(cells)) for _, cells in sheet.head]
     date, start = _find_dates(grid, sheet.where)
     header, body = grid[:start], grid[start:]
-    if not any(sum(map(bool, row)) > 1 or (row[date] == "" and any(row)) for row in header) or _is_end_of_day(grid):
+    if header and sum(is_number(cell) and "." in cell for cell in header[-1]) > 1:
+        raise DataError(f"{sheet.where}, row {sheet.head[start - 1][0]}: {header[-1][date]!r} is not a date.")
+    if not _has_headings(header, body, date):
         header = [*header, _assumed_header(body, date, sheet.where)]
     notes: list[str] = []
     series = _by_field(header, body, date, sheet) or _by_ticker(header, body, date, plain_field, sheet.where, notes)
@@ -87,8 +89,11 @@ def _is_heading(row: list[str], date: int) -> bool:
     return not is_date(row[date]) and any(row[:date] + row[date + 1 :]) and not any(map(is_number, row))
 
 
-def _is_end_of_day(grid: Grid) -> bool:
-    return len(grid[0]) > 2 and is_date(grid[0][1]) and is_number(grid[0][2])
+def _has_headings(header: Grid, body: Grid, date: int) -> bool:
+    """Lines above the data may be only a title."""
+    if date == 1 and is_text(body[0][0]):
+        return any(role_of(row[date]) == "date" for row in header)
+    return any(any(row[:date] + row[date + 1 :]) for row in header)
 
 
 def _assumed_header(body: Grid, date: int, where: str) -> list[str]:
@@ -188,7 +193,8 @@ def _by_ticker(header: Grid, body: Grid, date: int, plain_field: str, where: str
             cells += [(ticker_in(ticker), role, column)] if role != "other" else []
     if repeated := [key[0] for key, count in Counter(cell[:2] for cell in cells).items() if count > 1]:
         raise DataError(f"{where} has more than one column for {name_some(repeated)}. Keep one.")
-    if not cells or any(role_of(heading) == "ticker" for heading in ignored):
+    unpriced = sum(role_of(heading) == "other" for heading in headings) > 1
+    if not cells or unpriced or any(role_of(heading) == "ticker" for heading in ignored):
         raise DataError(f"{where} has no column of closing prices. Head it Close, Adj Close or Price.")
     if ignored:
         notes.append(f"{where}: ignored {name_some(ignored)}, which holds text and no prices.")

@@ -41,7 +41,7 @@ def is_text(cell: str) -> bool:
 
 
 def decimal_mark(cells: Iterable[str], separator: str | None) -> str | None:
-    """The mark that more cells need. None where ``1,234`` could be either, which needs a separator other than a comma."""
+    """The mark that more cells need. None if ``1,234`` could be either, as it can between semicolons."""
     votes, doubtful = 0, False
     for cell in cells:
         if "," in cell or "." in cell:

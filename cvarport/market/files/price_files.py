@@ -80,7 +80,8 @@ def _read_all(
 def _files_in(path: Path, notes: list[str]) -> list[Path]:
     if not path.is_dir():
         return [path]
-    files, skipped = [], []
+    files: list[Path] = []
+    skipped: list[Path] = []
     for file in sorted(path.rglob("*")):
         if file.is_file() and not any(part.startswith((".", "~$")) for part in file.relative_to(path).parts):
             readable = file.suffix.lower() in TEXT_SUFFIXES + EXCEL_SUFFIXES + PARQUET_SUFFIXES
@@ -153,7 +154,7 @@ def _prefer_adjusted(close: pd.DataFrame | None, adjusted: pd.DataFrame | None) 
     known = adjusted.columns[adjusted.notna().any()]
     if close is None:
         return adjusted, list(known)
-    if (partial := known[adjusted[known].count() < 0.9 * close[known].count()]).size:
+    if (partial := known[adjusted[known].count() < 0.9 * adjusted[known].fillna(close).count()]).size:
         raise DataError(
             f"{name_some(partial)} has adjusted closes for only part of its history, and they cannot be joined to "
             "unadjusted ones. Use one kind throughout."

@@ -62,7 +62,7 @@ def ticker_in(cell: str) -> str:
 
 
 def text_in(cell: str) -> str:
-    return re.sub(r"^'(?=[=+@'-])", "", cell.strip())
+    return re.sub(r"^'(?=[=+@'-])", "", " ".join(cell.split()))
 
 
 def ticker_of_sheet(name: str, titles: list[str]) -> str:

@@ -5,6 +5,7 @@ import datetime as dt
 import gzip
 import re
 import zlib
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -45,7 +46,9 @@ def open_sheets(path: Path) -> Iterator[list[Sheet]]:
     stem = re.sub(r"(\.(csv|txt|tsv|xls.?|ods|parquet|pq))?(\.gz)?$", "", path.name, flags=re.IGNORECASE)
     suffix = path.suffix.lower()
     try:
-        require_size(path.stat().st_size, str(path))
+        require_size(size := path.stat().st_size, str(path))
+        if size == 0 and path.is_file():
+            raise DataError(f"{path} is empty.")
         if suffix in EXCEL_SUFFIXES:
             yield _filled(_worksheets(path, stem), path)
         elif suffix in PARQUET_SUFFIXES:
@@ -94,10 +97,14 @@ def _bounded(lines: Iterator[str], path: Path) -> Iterator[str]:
 def _text_sheet(where: str, name: str, lines: Iterator[str]) -> Sheet:
     head = list(islice(lines, HEAD_ROWS))
     sample = [re.sub(r'"[^"]*"', "", line).strip(" \r\n") for line in head if line.strip() and line[0] != "#"]
-    # The comma is tried late because it is also a decimal mark.
-    common = [mark for mark in "\t;|," if sum(mark in line for line in sample) > len(sample) / 2]
-    separator = common[0] if common else max(",;\t", key=lambda mark: sum(mark in line for line in sample))
-    if not common and sum(bool(re.search(r" +[\d.]+$", line)) for line in sample) > len(sample) / 2:
+
+    def regularity(mark: str) -> int:
+        """The most lines that the mark splits alike."""
+        return max(Counter(line.count(mark) for line in sample if mark in line).values(), default=0)
+
+    # The comma loses a tie, because it is also a decimal mark.
+    separator = max("\t;|,", key=regularity)
+    if 2 * regularity(separator) <= len(sample) < 2 * sum(bool(re.search(r" +[\d.]+$", line)) for line in sample):
         separator = " "
     return _sheet(where, name, csv.reader(chain(head, lines), delimiter=separator, skipinitialspace=True), separator)
 

@@ -11,7 +11,7 @@ from tqdm import tqdm
 from cvarport.errors import DataError
 from cvarport.market.prices import Prices
 from cvarport.market.tickers import name_some, yahoo_symbol
-from cvarport.market.vendor_faults import faulty_adjustments, faulty_splits
+from cvarport.market.vendor_faults import faulty_splits, sound_adjusted_closes
 from cvarport.market.yahoo import store
 
 MAX_SYMBOLS = 10_000
@@ -42,17 +42,18 @@ def yahoo_prices(tickers: Sequence[str], *, offline: bool = False, refresh: bool
 
     # Past the oldest download, that stock would seem to have stopped trading.
     oldest = min(history.fetched for history in known.values())
-    close, volume, splits = (
-        pd.concat({ticker: history.bars[name] for ticker, history in known.items()}, axis=1, sort=True).loc[
-            : pd.Timestamp(oldest)
-        ]
-        for name in ("adjusted", "volume", "split")
-    )
+    sound = {ticker: sound_adjusted_closes(ticker, history.bars) for ticker, history in known.items()}
+    bars = {ticker: known[ticker].bars.assign(adjusted=closes) for ticker, (closes, _) in sound.items()}
+    joined = pd.concat(bars, axis=1, sort=True).loc[: pd.Timestamp(oldest)]
+    close, volume, splits = (joined.xs(name, axis=1, level=1) for name in ("adjusted", "volume", "split"))
+    if faults := [action for _, actions in sound.values() for action in actions]:
+        notes.append(
+            f"Yahoo's adjusted closes of {name_some(row.ticker for row in faults)} go negative and were rebuilt."
+        )
     if offline:
         notes.append(f"Offline: the stored prices are {(today - oldest).days} days old, from {oldest}.")
     if raw := [ticker for ticker, history in known.items() if _lacks_dividends(history.bars)]:
         notes.append(f"Yahoo sent no dividend-adjusted closes for {name_some(raw)}, so returns omit dividends.")
-    faults = [action for ticker, history in known.items() for action in faulty_adjustments(ticker, history.bars)]
     return Prices(
         close,
         volume,

@@ -146,7 +146,7 @@ class Page:
         titles: tuple[str, str, str],
         y_format: str = "0.0%",
     ) -> None:
-        """A chart of table columns, below what is on the page. `titles` are the chart's, the x axis's and the y axis's."""
+        """A chart of table columns, below what is on the page. `titles` are its own and its two axes'."""
         chart = self.book.workbook.add_chart(
             {"type": kind} | ({"subtype": "straight_with_markers"} if kind == "scatter" else {})
         )
@@ -197,4 +197,4 @@ class Page:
             self.sheet.merge_range(row, 0, row, last, "", cell)
             self.sheet.write_string(row, 0, text, cell)
             self.sheet.set_row(row, LINE_HEIGHT * size * lines + 3)
-        self.sheet.fit_to_pages(math.ceil(sum(widths) / 260), 0)
+        self.sheet.fit_to_pages(math.ceil(sum(widths) / 320), 0)

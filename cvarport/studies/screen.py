@@ -1,0 +1,94 @@
+"""The paper's rule for choosing stocks: enough history and trading, no residual autocorrelation, highest kurtosis."""
+
+import logging
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cvarport.errors import DataError
+from cvarport.margins.diagnostics import excess_kurtosis, ljung_box
+from cvarport.margins.model import fit_margins
+from cvarport.market.cleaning import clean_and_assess
+from cvarport.market.eligibility import RECENT_DAYS
+from cvarport.market.findings import findings_table
+from cvarport.market.plausibility import find_twins
+from cvarport.market.prices import Prices
+from cvarport.market.returns import Returns
+from cvarport.market.tickers import name_some
+from cvarport.studies.settings import ScreenSettings
+from cvarport.studies.study import Study, as_prices
+from cvarport.studies.workers import one_thread
+
+log = logging.getLogger("cvarport")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Screen(Study):
+    """`selected` is the top stocks, best first."""
+
+    settings: ScreenSettings
+    returns: Returns
+    selected: list[str]
+
+
+def screen(prices: Prices | pd.DataFrame, volumes: pd.DataFrame | None = None, **settings: Any) -> Screen:
+    """Test and rank every stock. `settings` are the options of ``cvarport screen``."""
+    with one_thread():
+        return _screen(as_prices(prices, volumes), ScreenSettings(**settings))
+
+
+def _screen(prices: Prices, settings: ScreenSettings) -> Screen:
+    if prices.volume is None and (settings.rank_by == "turnover" or settings.min_turnover):
+        raise DataError("--rank-by turnover and --min-turnover need volumes. Pass --volumes.")
+    returns, excluded = clean_and_assess(prices, settings, stop_on_falls=False)
+    eligible = [ticker for ticker in returns.tickers if ticker not in excluded]
+    log.info(
+        "Fitting ARMA-GARCH-t filters to the %d of %d stocks that are eligible", len(eligible), len(prices.tickers)
+    )
+    table = _measure(returns, eligible)
+    failures = {ticker: row.finding for ticker, row in excluded.items()} | _failures(table.loc[eligible], settings)
+    measure = "kurtosis" if settings.rank_by == "kurtosis" else "traded_value"
+    table = table.sort_values(measure, ascending=False, kind="stable")
+    for first, second in find_twins(returns.log[table.index.difference(list(failures), sort=False)]):
+        failures[second] = f"the same returns as {first}"
+    passed = [ticker for ticker in table.index if ticker not in failures]
+    if not passed:
+        raise DataError(f"No stock passed the screen: {name_some((f'{k} ({why})' for k, why in failures.items()), 4)}.")
+
+    selected = passed[: settings.top]
+    table.insert(0, "rank", pd.Series(np.arange(len(passed)) + 1, passed, dtype="Int64"))
+    table.insert(1, "passed", table.index.isin(passed))
+    table.insert(2, "selected", table.index.isin(selected))
+    outcome = dict.fromkeys(passed, f"passed, but not in the top {settings.top} by {settings.rank_by}")
+    table["reason"] = pd.Series(outcome | dict.fromkeys(selected, "passed every test") | failures)
+    table = table.sort_values("rank", kind="stable").rename_axis("ticker").reset_index()
+    findings = findings_table([*returns.findings, *excluded.values()])
+    return Screen({"screen": table, "data_quality": findings}, prices, settings, returns, selected)
+
+
+def _measure(returns: Returns, eligible: list[str]) -> pd.DataFrame:
+    margins = fit_margins(returns.select(eligible))
+    return pd.DataFrame(
+        {
+            "returns": returns.log.count(),
+            "active_share": (returns.log.tail(RECENT_DAYS).fillna(0) != 0).mean(),
+            "traded_value": returns.recent_turnover(RECENT_DAYS),
+            "kurtosis": {ticker: excess_kurtosis(returns.daily[ticker].dropna().to_numpy()) for ticker in eligible},
+            "ljung_box_p": {ticker: ljung_box(margins.residuals_of(ticker)) for ticker in eligible},
+        },
+        index=returns.tickers,
+    )
+
+
+def _failures(table: pd.DataFrame, settings: ScreenSettings) -> dict[str, str]:
+    failures = {}
+    for ticker, traded, p_value in zip(table.index, table["traded_value"], table["ljung_box_p"], strict=True):
+        if np.isnan(traded) and (settings.min_turnover or settings.rank_by == "turnover"):
+            failures[ticker] = "no volumes, so its turnover is unknown"
+        elif traded < settings.min_turnover:
+            failures[ticker] = f"illiquid: ${traded:,.0f} traded a day, below ${settings.min_turnover:,.0f}"
+        elif p_value < settings.autocorrelation_level:
+            failures[ticker] = f"autocorrelated residuals: Ljung-Box p-value {p_value:.2g}"
+    return failures

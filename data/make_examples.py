@@ -1,0 +1,25 @@
+"""Write the example input files in this folder. Every company and figure in them is simulated."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from cvarport.market.demo import CONSOLIDATION, demo_prices
+from cvarport.reports.csv_files import universe_table, write_csv
+
+HERE = Path(__file__).parent
+STOCKS = ["SIM-FE1", "SIM-FE2", "SIM-AU1", "SIM-AU2", "SIM-CU1", "SIM-CO1", "SIM-CO3", "SIM-LI2"]
+
+demo = demo_prices().select(STOCKS)
+ticker, day, ratio = CONSOLIDATION
+example = demo.between(demo.close.index[day - 400], demo.close.index[day + 300])
+write_csv(example.close, HERE / "prices.csv", simulated=True)
+write_csv(example.volume.astype("Int64"), HERE / "volumes.csv", simulated=True)
+write_csv(universe_table(demo, STOCKS), HERE / "universe.csv")
+
+long = pd.DataFrame({"Close": example.close.stack(), "Volume": example.volume.stack().astype("Int64")})
+long = long.rename_axis(["Date (simulated)", "Ticker"]).reset_index()
+write_csv(long[long["Ticker"].isin(STOCKS[:3])].tail(900), HERE / "prices_long.csv")
+
+action = [ticker, demo.close.index[day], 1 / ratio, "simulated one-for-ten consolidation"]
+write_csv(pd.DataFrame([action], columns=["ticker", "date", "ratio", "note"]), HERE / "actions.csv")

@@ -1,0 +1,95 @@
+import json
+import os
+import socket
+from pathlib import Path
+from types import SimpleNamespace
+
+import pandas as pd
+import pytest
+from curl_cffi.requests import Session
+from hypothesis import settings
+from support import OutsideHostError
+
+import cvarport
+from cvarport.cli.main import main
+from cvarport.studies.workers import one_thread
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def only_loopback(monkeypatch, tmp_path):
+    """Python's sockets cannot see libcurl, which yfinance uses, so both are guarded."""
+    real_connect, real_request = socket.socket.connect, Session.request
+
+    def connect(self, address):
+        if isinstance(address, tuple) and address[0] not in ("127.0.0.1", "::1", "localhost"):
+            raise OutsideHostError(address)
+        return real_connect(self, address)
+
+    def request(self, method, url, **options):
+        if not url.startswith("http://127.0.0.1:"):
+            raise OutsideHostError(url)
+        return real_request(self, method, url, **options | {"allow_redirects": False, "proxies": {"all": ""}})
+
+    monkeypatch.setattr(socket.socket, "connect", connect)
+    monkeypatch.setattr(Session, "request", request)
+    monkeypatch.setenv("CVARPORT_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("CVARPORT_DEBUG", "1")
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def single_threaded():
+    with one_thread():
+        yield
+
+
+@pytest.fixture
+def cli(capsys):
+    def run(*arguments):
+        status = main([str(argument) for argument in arguments])
+        out, err = capsys.readouterr()
+        return SimpleNamespace(status=status, out=" ".join(out.split()), err=err)
+
+    return run
+
+
+_SHARED = os.environ.get("CVARPORT_SHARED") and Path(os.environ["CVARPORT_SHARED"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def shared():
+    if not _SHARED:
+        pytest.skip("needs vendors' prices, which cannot be distributed: set CVARPORT_SHARED to their folder")
+    return _SHARED
+
+
+@pytest.fixture(scope="session")
+def reference(shared):
+    return json.loads((shared / "reference/values.json").read_text())
+
+
+@pytest.fixture(scope="session")
+def returns19(shared):
+    return pd.read_csv(shared / "reference/returns19.csv.gz", index_col=0, parse_dates=True)
+
+
+@pytest.fixture(scope="session")
+def panel(shared):
+    def read(name):
+        volumes = shared / f"data/{name}_volume.csv.gz"
+        return cvarport.read_prices(shared / f"data/{name}_close.csv.gz", volumes if volumes.exists() else None)
+
+    return read
+
+
+@pytest.fixture(scope="session")
+def demo():
+    return cvarport.load_prices(universe="demo")
+
+
+@pytest.fixture(scope="session")
+def demo_study(demo):
+    return cvarport.compare(demo)

@@ -1,0 +1,260 @@
+import datetime as dt
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pandas as pd
+import pytest
+import yfinance
+from curl_cffi.requests import Session
+from fake_yahoo import FakeYahoo, chart, error_reply
+from support import OutsideHostError, findings, make_market, read_table, table_bytes
+
+import cvarport
+from cvarport.market.universes import load_universe
+from cvarport.market.yahoo import download, panel, store
+
+CLOSE, VOLUME = make_market(400, 3)
+TRUE_RETURNS = np.log(CLOSE["AAA"]).diff()
+
+
+@pytest.fixture
+def yahoo(monkeypatch, tmp_path, only_loopback):
+    server, guarded = FakeYahoo(), Session.request
+
+    def request(self, method, url, **options):
+        return guarded(
+            self, method, url.replace("https://", f"http://127.0.0.1:{server.server_address[1]}/"), **options
+        )
+
+    monkeypatch.setattr(Session, "request", request)
+    monkeypatch.setattr(download, "FIRST_WAIT_SECONDS", 0.001)
+    yfinance.set_tz_cache_location(str(tmp_path / "yfinance"))
+    server.stock(CLOSE, VOLUME)
+    yield server
+    server.shutdown()
+    server.server_close()
+
+
+def load(*tickers, **options):
+    return cvarport.load_prices(tickers=tickers or list(CLOSE), **options)
+
+
+def days_pass(monkeypatch, days):
+    later = panel.sydney_today() + dt.timedelta(days=days)
+    monkeypatch.setattr(panel, "sydney_today", lambda: later)
+
+
+def test_the_guard_refuses_any_address_that_is_not_plain_loopback():
+    with pytest.raises(OutsideHostError):
+        Session().request("GET", "https://127.0.0.1:1/")
+
+
+def test_asx_mining_runs_and_its_recipe_repeats_it_without_yahoo(yahoo, cli):
+    tickers = load_universe("asx_mining").tickers
+    close, volume = (table.set_axis(tickers[:-1], axis=1) for table in make_market(400, 23))
+    yahoo.stock(close, volume)
+    doubled = close["BHP"].where(close.index >= close.index[200], close["BHP"] / 2)
+    yahoo.charts["BHP.AX"] = chart(doubled, volume["BHP"], splits={close.index[200]: (2, 1)})
+    result = cli("run", "--universe", "asx_mining", "--out", "first")
+    assert result.status == 0
+    assert "Yahoo does not know WAF" in result.out
+    quality = read_table("first", "data_quality")
+    assert quality[["ticker", "action"]].to_numpy().tolist() == [["WAF", "excluded"], ["BHP", "adjusted"]]
+    assert set(read_table("first", "weights")["ticker"]) == set(tickers[:-1])
+    yahoo.requests.clear()
+    assert cli("run", "first/recipe.toml", "--out", "second").status == 0
+    assert table_bytes("first") == table_bytes("second")
+    assert not yahoo.requests
+
+
+def test_adjusted_closes_land_on_their_sydney_dates(yahoo):
+    yahoo.charts["AAA.AX"] = chart(CLOSE["AAA"], VOLUME["AAA"], adjusted=CLOSE["AAA"] * 0.9)
+    prices = load("aaa", "ASX:BBB", "AAA.AX")
+    assert prices.tickers == ["AAA", "BBB"]
+    assert list(prices.close.index) == list(CLOSE.index)
+    np.testing.assert_allclose(prices.close["AAA"], CLOSE["AAA"] * 0.9)
+    np.testing.assert_allclose(prices.volume["BBB"], VOLUME["BBB"])
+
+
+def test_todays_partial_bar_is_left_out(yahoo):
+    dates = pd.date_range(end=panel.sydney_today(), periods=5)
+    yahoo.charts["NOW.AX"] = chart(pd.Series([1.0, 2, 3, 4, 5], dates), pd.Series(9.0, dates))
+    assert load("NOW").close["NOW"].tolist() == [1, 2, 3, 4]
+
+
+def test_recorded_replies(yahoo, shared):
+    for symbol, name in {"ALL.AX": "chart_ALL.AX", "NVDA": "chart_NVDA_split"}.items():
+        yahoo.charts[symbol] = (shared / f"data/yahoo/yahoo_v8_{name}.json").read_text()
+    recorded = json.loads(yahoo.charts["ALL.AX"])["chart"]["result"][0]
+    close = load("ALL").close["ALL"]
+    assert close.iloc[0] == recorded["indicators"]["adjclose"][0]["adjclose"][0]
+    assert (close.index.day_of_week < 5).all()
+    assert load("NASDAQ:NVDA").actions == ()
+    for name, status in (("400_no_data_in_range", 400), ("404_delisted", 404)):
+        yahoo.failures[f"X{status}.AX"] = [
+            (status, (shared / f"data/yahoo/yahoo_v8_error_{name}.json").read_text())
+        ] * 9
+        with pytest.raises(cvarport.DataError, match=f"does not know X{status}"):
+            load("AAA", f"X{status}")
+
+
+def test_the_store_saves_requests(yahoo):
+    first = load("AAA", "BBB")
+    yahoo.requests.clear()
+    pd.testing.assert_frame_equal(load("AAA", "BBB").close, first.close, check_freq=False)
+    assert not yahoo.requests
+    load()
+    assert yahoo.symbols_asked() == {"CCC.AX"}
+    load(refresh=True)
+    assert yahoo.symbols_asked() == {"AAA.AX", "BBB.AX", "CCC.AX"}
+
+
+def test_a_new_day_replaces_the_whole_history(yahoo, monkeypatch):
+    load()
+    days_pass(monkeypatch, 1)
+    yahoo.charts["AAA.AX"] = chart(CLOSE["AAA"][100:], VOLUME["AAA"][100:], adjusted=CLOSE["AAA"][100:] * 0.95)
+    np.testing.assert_allclose(load().close["AAA"].dropna(), CLOSE["AAA"][100:] * 0.95)
+
+
+def test_offline_states_the_age_and_names_what_is_missing(yahoo, monkeypatch):
+    load("AAA", "BBB")
+    yahoo.requests.clear()
+    days_pass(monkeypatch, 9)
+    assert "9 days old" in load("AAA", "BBB", offline=True).notes[0]
+    with pytest.raises(cvarport.DataError, match="No prices are stored for CCC"):
+        load(offline=True)
+    assert not yahoo.requests
+
+
+def test_a_delisting_does_not_erase_the_stored_history(yahoo, monkeypatch):
+    load()
+    days_pass(monkeypatch, 1)
+    del yahoo.charts["AAA.AX"]
+    with pytest.raises(cvarport.DataError, match="does not know AAA"):
+        load()
+    assert load(offline=True).close["AAA"].count() == len(CLOSE)
+
+
+FAILURES = [
+    (429, "Too Many Requests"),
+    (500, "<html>oops</html>"),
+    (503, error_reply("Service Unavailable", "Try later")),
+    (500, json.dumps({"finance": {"error": "internal"}})),
+]
+
+
+@pytest.mark.parametrize("failure", FAILURES)
+def test_a_passing_failure_is_retried(yahoo, failure):
+    yahoo.failures["BBB.AX"] = [failure] * 4
+    assert load().close["BBB"].count() == len(CLOSE)
+
+
+@pytest.mark.parametrize("failure", FAILURES)
+def test_a_lasting_failure_is_no_delisting_and_the_next_run_resumes(yahoo, failure):
+    yahoo.failures["BBB.AX"] = [failure] * 100
+    with pytest.raises(cvarport.DataError, match="download of BBB.AX failed"):
+        load(allow_missing=True)
+    assert len(yahoo.failures.pop("BBB.AX")) >= 100 - 4 * download.ATTEMPTS
+    yahoo.requests.clear()
+    assert load().close.notna().all().all()
+    assert yahoo.symbols_asked() == {"BBB.AX", "CCC.AX"}
+
+
+def test_no_network_points_to_the_alternatives(yahoo, cli, tmp_path):
+    yahoo.shutdown()
+    yahoo.server_close()
+    result = cli("run", "--universe", "asx_mining")
+    assert result.status == 2
+    assert all(words in result.err for words in ("could not be reached", "--prices", "--universe demo"))
+    assert not (tmp_path / "results").exists()
+
+
+def test_a_typed_ticker_must_exist_unless_allowed(yahoo):
+    with pytest.raises(cvarport.DataError, match="does not know ZZZ"):
+        load("AAA", "ZZZ")
+    assert load("AAA", "ZZZ", allow_missing=True).close["ZZZ"].isna().all()
+
+
+@pytest.mark.parametrize("ticker", ["../x", "=1+1", "<b>", "A/B", "A?x=1"])
+def test_odd_text_never_becomes_an_address_or_a_path(yahoo, ticker):
+    with pytest.raises(cvarport.DataError, match="not a ticker"):
+        load("AAA", ticker)
+    assert not yahoo.requests
+
+
+def test_other_exchanges_work_but_not_mixed_currencies(yahoo):
+    for symbol in ("NEM", "FCX"):
+        yahoo.charts[symbol] = chart(CLOSE["AAA"], VOLUME["AAA"], currency="USD", zone="America/New_York")
+    assert list(load("NEM.US", "NYSE:FCX").close.index) == list(CLOSE.index)
+    with pytest.raises(cvarport.DataError, match="AUD: AAA; USD: NEM.US"):
+        load("AAA", "NEM.US")
+
+
+def test_a_damaged_store_is_refetched_and_a_newer_one_is_left_alone(yahoo):
+    load()
+    file = store.store_folder() / "yahoo/symbol-AAA.AX.json"
+    file.write_text(file.read_text()[:50])
+    assert load().close["AAA"].count() == len(CLOSE)
+    file.write_text('{"format": 99}')
+    with pytest.raises(cvarport.DataError, match="newer cvarport"):
+        load()
+
+
+def test_readers_never_see_a_half_written_history(yahoo):
+    load()
+    history = store.load("AAA.AX")
+
+    def save_and_load(_):
+        store.save("AAA.AX", history)
+        return len(store.load("AAA.AX").bars)
+
+    with ThreadPoolExecutor(4) as pool:
+        assert set(pool.map(save_and_load, range(60))) == {len(CLOSE)}
+
+
+def scaled(rows, factor):
+    close = CLOSE["AAA"].copy()
+    close.iloc[rows] *= factor
+    return close
+
+
+FAULTS = {
+    "100 times for a day": ({"close": scaled([200], 100)}, "price_blanked"),
+    "100 times for two days": ({"close": scaled([200, 201], 100)}, "price_blanked"),
+    "100 times for the last two days": ({"close": scaled([-2, -1], 100)}, "return_dropped"),
+    "100 times for a month": ({"close": scaled(slice(200, 220), 100)}, "return_dropped"),
+    "negative adjusted close": ({"adjusted": scaled([200], -1)}, "price_blanked"),
+    "dividends subtracted": ({"adjusted": CLOSE["AAA"] - CLOSE["AAA"].quantile(0.02)}, "adjusted"),
+    "split twice": ({"close": scaled(slice(200), 1 / 2), "splits": {CLOSE.index[200]: (2, 1)}}, "adjusted"),
+    "consolidation twice": ({"close": scaled(slice(200), 10), "splits": {CLOSE.index[200]: (1, 10)}}, "adjusted"),
+    "split missed, days early": ({"close": scaled(slice(194), 2), "splits": {CLOSE.index[200]: (2, 1)}}, "adjusted"),
+}
+
+
+@pytest.mark.parametrize(("fault", "action"), FAULTS.values(), ids=FAULTS)
+def test_faults_leave_no_false_return(yahoo, fault, action):
+    yahoo.charts["AAA.AX"] = chart(**{"close": CLOSE["AAA"], "volume": VOLUME["AAA"]} | fault)
+    returns = cvarport.clean_prices(load())
+    true = np.log(CLOSE["AAA"][returns.price["AAA"].notna().to_numpy()]).diff()
+    used = returns.log["AAA"].dropna()
+    assert len(used) > 370
+    np.testing.assert_allclose(used, true[used.index], atol=1e-9)
+    assert action in dict(findings(returns, "AAA")).values()
+
+
+def test_a_wild_last_price_makes_the_stock_ineligible(yahoo):
+    yahoo.charts["AAA.AX"] = chart(scaled([-1], 100), VOLUME["AAA"])
+    returns = cvarport.clean_prices(load())
+    assert returns.tickers == ["BBB", "CCC"]
+    assert (CLOSE.index[-1], "excluded") in findings(returns, "AAA")
+
+
+def test_null_rows_and_a_missing_last_day_are_days_without_a_trade(yahoo):
+    yahoo.charts["AAA.AX"] = chart(
+        scaled([100, 101], np.nan)[:-1], VOLUME["AAA"].mask(scaled([100, 101], np.nan).isna())[:-1]
+    )
+    returns = cvarport.clean_prices(load())
+    assert returns.log["AAA"].iloc[[100, 101, -1]].isna().all()
+    assert returns.span["AAA"].iloc[102] == 3
+    assert returns.log["AAA"].iloc[102] == pytest.approx(TRUE_RETURNS.iloc[100:103].sum())

@@ -1,0 +1,151 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import optimize, stats
+from sklearn.covariance import graphical_lasso as sklearn_lasso
+from sklearn.covariance import ledoit_wolf
+from support import make_market, random_correlation
+
+from cvarport import DependenceSettings, Returns, fit_dependence, fit_margins
+from cvarport.correlation import gap_correlation, pairwise_correlation
+from cvarport.dependence.kendall import kendall_taus
+from cvarport.dependence.registry import MODELS
+from cvarport.dependence.t_likelihood import fit_t_copula
+from cvarport.graphs.glasso import adaptive_weights, fit_glasso, graphical_lasso
+
+
+@pytest.fixture(scope="module")
+def margins():
+    return fit_margins(Returns.from_log_returns(np.log(make_market(1500, 6)[0]).diff().dropna()))
+
+
+def t_uniforms(correlation, nu, days, missing=0.0):
+    rng = np.random.default_rng(3)
+    uniforms = stats.t.cdf(stats.multivariate_t(shape=correlation, df=nu).rvs(days, random_state=rng), nu)
+    return np.where(rng.random(uniforms.shape) < missing, np.nan, uniforms)
+
+
+@given(st.integers(0, 10_000))
+def test_pairwise_correlations_match_pandas_and_are_made_valid(seed):
+    rng = np.random.default_rng(seed)
+    data = rng.multivariate_normal(np.ones(12), random_correlation(rng, 12), 80)
+    data[rng.random(data.shape) < 0.45] = np.nan
+    np.testing.assert_allclose(pairwise_correlation(data)[0], pd.DataFrame(data).corr(), atol=1e-9)
+    assert np.linalg.eigvalsh(gap_correlation(data))[0] > 0
+    np.testing.assert_array_equal(np.diag(gap_correlation(data)), 1)
+
+
+@pytest.mark.parametrize("missing", [0.0, 0.3])
+def test_the_t_copula_recovers_known_parameters(missing):
+    correlation = random_correlation(np.random.default_rng(0), 6)
+    fit = fit_t_copula(t_uniforms(correlation, 5, 8000, missing))
+    assert fit.nu == pytest.approx(5, rel=0.1)
+    np.testing.assert_allclose(fit.correlation, correlation, atol=0.045)
+
+
+def test_the_t_copula_maximises_the_likelihood_of_what_was_observed():
+    uniforms = t_uniforms(np.array([[1, 0.6, 0.3], [0.6, 1, 0.4], [0.3, 0.4, 1]]), 4, 600, 0.25)
+    seen = ~np.isnan(uniforms)
+
+    def loglik(point):
+        a, b, c, nu = point
+        correlation, x, total = np.array([[1, a, b], [a, 1, c], [b, c, 1]]), stats.t.ppf(uniforms, nu), 0.0
+        for pattern in np.unique(seen[seen.sum(axis=1) > 1], axis=0):
+            rows = x[(seen == pattern).all(axis=1)][:, pattern]
+            joint = stats.multivariate_t(shape=correlation[np.ix_(pattern, pattern)], df=nu)
+            total += joint.logpdf(rows).sum() - stats.t.logpdf(rows, nu).sum()
+        return total
+
+    fit = fit_t_copula(uniforms)
+    ours = [*fit.correlation[np.triu_indices(3, 1)], fit.nu]
+    assert fit.loglik == pytest.approx(loglik(ours), abs=0.01)
+    assert fit.loglik == pytest.approx(
+        -optimize.minimize(lambda x: -loglik(x), ours, method="Nelder-Mead").fun, abs=0.02
+    )
+
+
+def test_the_t_copula_reference(returns19, reference):
+    fit = fit_t_copula((returns19.rank() / (len(returns19) + 1)).to_numpy())
+    assert fit.nu == pytest.approx(reference["t_copula"]["nu"], rel=0.03)
+    assert fit.loglik == pytest.approx(reference["t_copula"]["loglik"], abs=0.5)
+
+
+def test_the_closed_form_vine_is_pyvinecopulibs(margins):
+    pv = pytest.importorskip("pyvinecopulib")
+    ours, tickers = fit_dependence("c_vine", margins), margins.tickers
+    roots = [*ours.edges["ticker_a"].unique(), ours.edges["ticker_b"].iloc[-1]]
+    assert roots[0] == margins.uniforms.corr("kendall").abs().sum().idxmax()
+    structure = pv.CVineStructure([tickers.index(root) + 1 for root in reversed(roots)])
+    controls = pv.FitControlsVinecop(family_set=[pv.families.gaussian])
+    vine = pv.Vinecop.from_data(margins.uniforms.to_numpy().copy(), controls=controls, structure=structure)
+    factor = np.zeros((6, 6))
+    for edge in ours.edges.itertuples():
+        tree, other = edge.tree - 1, roots.index(edge.ticker_b)
+        assert edge.partial_correlation == pytest.approx(vine.get_parameters(tree, 5 - other)[0, 0], abs=0.01)
+        factor[other, tree] = edge.partial_correlation * np.sqrt(1 - factor[other] @ factor[other])
+    factor += np.diag(np.sqrt(1 - np.sum(factor**2, axis=1)))
+    np.testing.assert_allclose(factor @ factor.T, ours.correlation.loc[roots, roots], atol=1e-12)
+
+
+def test_kendalls_tau_with_gaps_matches_pandas():
+    data = t_uniforms(random_correlation(np.random.default_rng(0), 4), 5, 200, 0.2)
+    np.testing.assert_allclose(kendall_taus(data, np.arange(4)), pd.DataFrame(data).corr("kendall"))
+
+
+def test_the_graphical_lasso_references(returns19, reference):
+    sample = returns19.corr().to_numpy()
+    np.testing.assert_allclose(graphical_lasso(sample, 0.1).precision, reference["glasso_precision"], atol=1e-4)
+    adaptive = graphical_lasso(sample, 0.03, adaptive_weights(np.linalg.inv(sample)))
+    np.testing.assert_allclose(adaptive.precision, reference["adaptive_glasso_precision"], atol=1e-4)
+
+
+def test_the_graphical_lasso_matches_scikit_learn():
+    sample = random_correlation(np.random.default_rng(1), 15)
+    theirs = sklearn_lasso(sample, 0.08, tol=1e-8, enet_tol=1e-10, max_iter=500)[1]
+    np.testing.assert_allclose(graphical_lasso(sample, 0.08).precision, theirs, atol=1e-5)
+
+
+@given(seed=st.integers(0, 10_000), rows=st.sampled_from([10, 200]), penalty=st.floats(0.02, 0.5))
+def test_weighted_solutions_meet_their_optimality_conditions(seed, rows, penalty):
+    rng = np.random.default_rng(seed)
+    sample = np.corrcoef(rng.multivariate_normal(np.zeros(20), random_correlation(rng, 20), rows).T)
+    weights = rng.uniform(0.25, 1, (20, 20))
+    weights = (weights + weights.T) * (1 - np.eye(20))
+    precision = graphical_lasso(sample, penalty, weights).precision
+    gap = np.linalg.inv(precision) - sample
+    assert np.all(np.abs(gap) <= penalty * weights + 1e-4)
+    np.testing.assert_allclose(gap[precision != 0], (penalty * weights * np.sign(precision))[precision != 0], atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("criterion", "adaptive", "most_edges"), [("ebic", True, 10), ("ebic", False, 22), ("cv", False, 40)]
+)
+def test_penalty_selection_finds_a_chain(criterion, adaptive, most_edges):
+    correlation = 0.5 ** np.abs(np.subtract.outer(range(10), range(10)))
+    fit = fit_glasso(
+        np.random.default_rng(0).multivariate_normal(np.zeros(10), correlation, 2000), criterion, adaptive=adaptive
+    )
+    assert np.all(np.diag(fit.partial_correlation, 1) > 0.3)
+    assert fit.edge_count <= most_edges
+
+
+def test_baselines_use_the_unfiltered_returns(margins):
+    log = margins.returns.log
+    np.testing.assert_allclose(fit_dependence("sample", margins).correlation, log.corr())
+    theirs = ledoit_wolf(((log - log.mean()) / log.std(ddof=0)).to_numpy())[0]
+    np.testing.assert_allclose(fit_dependence("ledoit_wolf", margins).correlation, theirs)
+
+
+def test_a_given_penalty_is_used(margins):
+    np.testing.assert_allclose(fit_dependence("glasso", margins, DependenceSettings(penalty=1)).correlation, np.eye(6))
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_every_model_finds_the_common_factor_and_samples_it(margins, model):
+    dependence = fit_dependence(model, margins)
+    assert list(dependence.correlation) == margins.tickers
+    assert dependence.correlation.to_numpy()[np.triu_indices(6, 1)].mean() == pytest.approx(0.34, abs=0.05)
+    scores = dependence.sample(np.random.default_rng(0).random((20_000, 7)))
+    np.testing.assert_allclose(np.cov(scores.T), dependence.correlation, atol=0.04)

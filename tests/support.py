@@ -1,0 +1,54 @@
+"""Small seeded data and helpers shared by the tests."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from cvarport.risk.closed_form import ClosedFormRisk
+from cvarport.risk.tails import gaussian_tail
+
+ROOT = Path(__file__).parents[1]
+
+
+class OutsideHostError(BaseException):
+    """Not an Exception, because yfinance swallows those."""
+
+
+def make_market(days=600, stocks=5, seed=0, end="2024-06-28"):
+    """Closes and volumes of liquid stocks with a common factor."""
+    rng = np.random.default_rng(seed)
+    shocks = 0.6 * rng.standard_t(6, (days, 1)) + 0.8 * rng.standard_t(6, (days, stocks))
+    dates = pd.bdate_range(end=end, periods=days, name="Date")
+    tickers = [chr(65 + n % 26) * 3 + (str(n // 26) if n >= 26 else "") for n in range(stocks)]
+    close = pd.DataFrame(10 * np.exp(np.cumsum(shocks * np.linspace(0.01, 0.025, stocks), axis=0)), dates, tickers)
+    return close, pd.DataFrame(rng.lognormal(13, 0.3, close.shape).round(), dates, tickers)
+
+
+def random_correlation(rng, size):
+    loadings = rng.normal(0.4, 0.4, (size, 3))
+    covariance = loadings @ loadings.T + np.diag(rng.uniform(0.4, 1.2, size))
+    scale = np.sqrt(np.diag(covariance))
+    return covariance / np.outer(scale, scale)
+
+
+def gaussian_risk(mean, covariance, tickers=None):
+    tickers = list(tickers) if tickers is not None else [f"S{n}" for n in range(len(mean))]
+    return ClosedFormRisk(tickers, 0.95, np.asarray(mean), np.asarray(covariance), lambda _: gaussian_tail(0.95))
+
+
+def random_risk(rng, size):
+    volatility = rng.uniform(0.01, 0.04, size)
+    return gaussian_risk(rng.normal(0, 3e-4, size), random_correlation(rng, size) * np.outer(volatility, volatility))
+
+
+def read_table(folder, name):
+    return pd.read_csv(Path(folder) / "tables" / f"{name}.csv")
+
+
+def table_bytes(folder):
+    return {path.name: path.read_bytes() for path in (Path(folder) / "tables").iterdir()}
+
+
+def findings(returns, ticker):
+    return [(row.date, row.action) for row in returns.findings if row.ticker == ticker]
