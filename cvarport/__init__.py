@@ -27,6 +27,7 @@ _PUBLIC = {
     "allocation.settings": "Limits",
     "allocation.portfolios": "Portfolio allocate",
     "studies.compare": "Comparison compare",
+    "studies.backtest.study": "Backtest backtest",
     "studies.screen": "Screen screen",
     "reports.output": "save summary",
 }

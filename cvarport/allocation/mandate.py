@@ -81,6 +81,12 @@ class Mandate:
         """G and h of G s ≤ h, for risk shares s."""
         return self._stack([limit for limit in self.limits if limit.measure == "risk_share"])
 
+    def trading_from(self, weights: pd.Series, limits: Limits) -> Self:
+        """With the turnover limit and costs of `limits` counted from these weights. Any shortfall from one is cash."""
+        current = weights.reindex(self.tickers, fill_value=0.0).to_numpy()
+        cost = limits.cost_weight * limits.cost_bps / 10_000
+        return replace(self, current=current, max_turnover=limits.max_turnover, cost=cost)
+
     def without_share_limits(self) -> Self:
         return replace(self, limits=tuple(limit for limit in self.limits if limit.measure == "weight"), cap=1.0)
 
@@ -103,13 +109,12 @@ def build_mandate(
     *,
     universe: Sequence[str] = (),
     groups: Mapping[str, str] | None = None,
-    current: pd.Series | None = None,
     days_traded: pd.Series | None = None,
     expected_returns: pd.Series | None = None,
 ) -> Mandate:
     """Work the limits out for `tickers`, the eligible part of `universe`. Each series is matched by ticker.
 
-    `current` is the weights now, `days_traded` each stock's average daily turnover over the portfolio's value, and
+    `days_traded` is each stock's average daily turnover over the portfolio's value, and
     `expected_returns` the annual figures that ``min_return`` refers to.
     """
     limits, tickers = limits or Limits(), list(tickers)
@@ -138,10 +143,7 @@ def build_mandate(
         cap,
         limits.max_holdings,
         limits.min_position,
-        None if current is None else current.reindex(tickers, fill_value=0.0).to_numpy(),
-        None if current is None else limits.max_turnover,
-        0.0 if current is None else limits.cost_weight * limits.cost_bps / 10_000,
-        limits.nearest_feasible,
+        nearest_feasible=limits.nearest_feasible,
     )
 
 

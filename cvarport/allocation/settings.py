@@ -71,3 +71,7 @@ class Limits(Settings):
     min_return: Number | None = Field(
         default=None, ge=-1, le=1, description="least annual return, on --expected-returns"
     )
+
+    @property
+    def counts_trades(self) -> bool:
+        return self.max_turnover is not None or self.cost_weight * self.cost_bps > 0

@@ -9,7 +9,7 @@ from pydantic import Field
 import cvarport
 from cvarport.market.settings import SourceSettings
 from cvarport.settings import Settings
-from cvarport.studies.settings import CompareSettings, ScreenSettings
+from cvarport.studies.settings import BacktestSettings, CompareSettings, ScreenSettings
 
 if TYPE_CHECKING:
     from cvarport.studies.study import Study
@@ -22,6 +22,10 @@ class OutputSettings(Settings):
 
 
 class RunOptions(OutputSettings, CompareSettings, SourceSettings):
+    pass
+
+
+class BacktestOptions(OutputSettings, BacktestSettings, SourceSettings):
     pass
 
 
@@ -41,6 +45,15 @@ def _run(options: RunOptions) -> "Study":
     return cvarport.compare(_prices(options), **_values(options, CompareSettings))
 
 
+def _backtest(options: BacktestOptions) -> "Study":
+    from cvarport.cli.checkpoints import DiskCheckpoints
+
+    checkpoints = DiskCheckpoints()
+    study = cvarport.backtest(_prices(options), checkpoints=checkpoints, **_values(options, BacktestSettings))
+    checkpoints.discard()
+    return study
+
+
 def _screen(options: ScreenOptions) -> "Study":
     return cvarport.screen(_prices(options), **_values(options, ScreenSettings))
 
@@ -55,6 +68,9 @@ class Command(NamedTuple):
 COMMANDS = {
     "run": Command(
         RunOptions, _run, "find the least-CVaR portfolio under each model, and compare them", "--universe asx_mining"
+    ),
+    "backtest": Command(
+        BacktestOptions, _backtest, "test which model is really best, out of sample", "--universe demo"
     ),
     "screen": Command(
         ScreenOptions, _screen, "choose stocks from a long list, as a universe for run", "--prices all.csv --top 20"

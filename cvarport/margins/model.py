@@ -36,6 +36,7 @@ class Margins:
     returns: Returns
     fits: dict[str, GarchFit]
     settings: MarginSettings
+    fitted_days: int
 
     @property
     def tickers(self) -> list[str]:
@@ -48,9 +49,8 @@ class Margins:
         for column, fit in enumerate(self.fits.values()):
             seen = ~np.isnan(daily[:, column])
             values = daily[seen, column]
-            paths[:, :, column] = np.array([*fit.filter(values), _trailing_variance(values)])[
-                :, np.r_[0, seen.cumsum()]
-            ]
+            trailing = _trailing_variance(values, min(TRAILING_RETURNS, seen[: self.fitted_days].sum()))
+            paths[:, :, column] = np.array([*fit.filter(values), trailing])[:, np.r_[0, seen.cumsum()]]
         return Paths(*paths)
 
     @cached_property
@@ -70,12 +70,19 @@ class Margins:
         return self.residuals.where(self.returns.span == 1)
 
     @cached_property
+    def volatility_path(self) -> Floats:
+        """The forecasts that the settings ask for, shaped like `paths`. Sample ones stay as they were at the fit."""
+        if self.settings.volatility in ("blend", "garch"):
+            return np.sqrt(self.variance_path)
+        sample = self.returns.daily.iloc[: self.fitted_days].std().to_numpy()
+        return np.broadcast_to(
+            sample if self.settings.volatility == "sample" else sample.mean(), self.variance_path.shape
+        )
+
+    @cached_property
     def volatility(self) -> pd.Series:
         """The forecast for the next day."""
-        if self.settings.volatility in ("blend", "garch"):
-            return pd.Series(np.sqrt(self.variance_path[-1]), self.tickers)
-        sample = self.returns.daily.std()
-        return sample if self.settings.volatility == "sample" else pd.Series(sample.mean(), self.tickers)
+        return pd.Series(self.volatility_path[-1], self.tickers)
 
     @cached_property
     def mean(self) -> pd.Series:
@@ -135,12 +142,11 @@ def fit_margins(returns: Returns, settings: MarginSettings | None = None) -> Mar
             fits[ticker] = fit_garch(daily[~np.isnan(daily)], settings.min_nu)
         except NumericalError as error:
             raise NumericalError(f"The volatility model of {ticker} could not be fitted: {error}.") from None
-    return Margins(returns, fits, settings)
+    return Margins(returns, fits, settings, len(returns.dates))
 
 
-def _trailing_variance(values: Floats) -> Floats:
-    """The variance of the 250 returns before each one. The first 250 have no such past, and share their own."""
-    window = min(TRAILING_RETURNS, values.size)
+def _trailing_variance(values: Floats, window: int) -> Floats:
+    """The variance of the `window` returns before each one. The first have no such past, and share their own."""
     sums, squares = (np.r_[0.0, np.cumsum(power)] for power in (values, values**2))
     sums, squares = sums[window:] - sums[:-window], squares[window:] - squares[:-window]
     variance = np.maximum(squares - sums**2 / window, 0.0) / (window - 1)

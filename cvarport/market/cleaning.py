@@ -26,10 +26,10 @@ MAX_STUDY_STOCKS = 3000
 LEAD_IN = pd.Timedelta(days=365)
 
 
-def clean_prices(prices: Prices, settings: CleaningSettings | None = None) -> Returns:
+def clean_prices(prices: Prices, settings: CleaningSettings | None = None, *, stop_on_falls: bool = True) -> Returns:
     """Returns of the eligible stocks, judged only on prices up to ``settings.end``."""
     settings = settings or CleaningSettings()
-    returns, excluded = clean_and_assess(prices, settings)
+    returns, excluded = clean_and_assess(prices, settings, stop_on_falls=stop_on_falls)
     eligible = [ticker for ticker in returns.tickers if ticker not in excluded]
     if len(eligible) < 2:
         reasons = name_some((f"{ticker} ({row.finding})" for ticker, row in excluded.items()), most=6)
@@ -63,18 +63,35 @@ def clean_and_assess(
             reason = f"price ×{move:.3g} on its last trade, too recent to tell from an error; rule on it with --actions"
             date = trades.dates[trades.row[-1]]
             excluded[trades.ticker] = Finding(trades.ticker, date, reason, "excluded")
-    falls = [
-        (trades.ticker, date, move)
-        for trades in stocks
-        for date, move in trades.unexplained_falls
-        if trades.ticker not in excluded and date > first
-    ]
+    falls = _falls([trades for trades in stocks if trades.ticker not in excluded], first)
     if falls and stop_on_falls:
         raise _unexplained_falls(falls)
     for ticker, date, move in falls:
         reason = f"price ×{move:.3g} on {date:%Y-%m-%d} may be a split or a crash; pass --volumes or --actions"
         excluded[ticker] = Finding(ticker, date, reason, "excluded")
     return returns, excluded
+
+
+def returns_in_hindsight(prices: Prices, settings: CleaningSettings) -> Returns:
+    """Every stock's returns over the whole period, cleaned with all that is known by its end."""
+    prices, first = _whole_period(prices, settings)
+    require_daily_prices(prices.close.loc[first:])
+    returns, stocks = _clean(prices, first, hindsight=True)
+    if falls := _falls(stocks, first):
+        raise _unexplained_falls(falls)
+    require_distinct(returns.log.loc[:, returns.log.count() >= settings.min_returns])
+    return returns
+
+
+def returns_as_known(prices: Prices, settings: CleaningSettings) -> Returns:
+    """The same, but each return judged on its own day: without the rules that wait to see what a price does next."""
+    return _clean(*_whole_period(prices, settings), hindsight=False)[0]
+
+
+def _whole_period(prices: Prices, settings: CleaningSettings) -> tuple[Prices, pd.Timestamp]:
+    first, last = study_period(prices, settings)
+    first = first if settings.start else prices.close.index[0]
+    return prices.between(first - LEAD_IN, last), first
 
 
 def study_period(prices: Prices, settings: CleaningSettings) -> tuple[pd.Timestamp, pd.Timestamp]:
@@ -153,6 +170,10 @@ def _unconfirmed_last_move(trades: repairs.Trades) -> float | None:
         return None
     move = float(trades.price[last] / trades.price[last - 1])
     return move if repairs.is_jump(move) else None
+
+
+def _falls(stocks: list[repairs.Trades], first: pd.Timestamp) -> list[tuple[str, pd.Timestamp, float]]:
+    return [(trades.ticker, date, move) for trades in stocks for date, move in trades.unexplained_falls if date > first]
 
 
 def _unexplained_falls(falls: list[tuple[str, pd.Timestamp, float]]) -> DataError:

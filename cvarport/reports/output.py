@@ -6,16 +6,19 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from cvarport.reports.backtest_brief import backtest_brief
 from cvarport.reports.brief import Brief
 from cvarport.reports.compare_brief import compare_brief
 from cvarport.reports.console import console_text
 from cvarport.reports.csv_files import write_csv, write_inputs
+from cvarport.reports.excel.backtest import write_backtest
 from cvarport.reports.excel.book import Book
 from cvarport.reports.excel.comparison import write_comparison
 from cvarport.reports.excel.screen import write_screen
 from cvarport.reports.folder import staged
 from cvarport.reports.recipe import write_recipe
 from cvarport.reports.screen_brief import screen_brief
+from cvarport.studies.backtest.study import Backtest
 from cvarport.studies.compare import Comparison
 from cvarport.studies.screen import Screen
 from cvarport.studies.study import Study
@@ -30,6 +33,7 @@ class Reporter(NamedTuple):
 
 REPORTERS: dict[type[Study], Reporter] = {
     Comparison: Reporter("run", "comparison.xlsx", compare_brief, write_comparison),
+    Backtest: Reporter("backtest", "backtest.xlsx", backtest_brief, write_backtest),
     Screen: Reporter("screen", "screen.xlsx", screen_brief, write_screen),
 }
 
@@ -52,5 +56,8 @@ def save(study: Study, out: str | PathLike[str] | None = None) -> Path:
         for name, table in study.tables.items():
             write_csv(table, draft / "tables" / f"{name}.csv", simulated)
         inputs = write_inputs(study.prices, draft, study.selected if isinstance(study, Screen) else None)
+        for name, figures in study.inputs.items():
+            inputs[name] = f"{name}.csv"
+            write_csv(figures.reset_index(), draft / f"{name}.csv", simulated)
         write_recipe(reporter.command, inputs, study.settings, simulated, draft / "recipe.toml")
     return folder

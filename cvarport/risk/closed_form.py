@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cvarport.arrays import Floats
+from cvarport.correlation import to_correlation
 from cvarport.risk.model import RiskModel
 from cvarport.risk.tails import TailOf
 
@@ -18,6 +19,10 @@ class ClosedFormRisk(RiskModel):
     mean: Floats
     covariance: Floats
     tail: TailOf
+
+    @property
+    def correlation(self) -> Floats:
+        return to_correlation(self.covariance)
 
     def contributions(self, weights: Floats) -> Floats:
         with_portfolio = self.covariance @ weights

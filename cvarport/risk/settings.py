@@ -1,6 +1,6 @@
 """How CVaR is measured."""
 
-from typing import Literal
+from typing import Literal, Self
 
 from pydantic import Field
 
@@ -16,3 +16,7 @@ class RiskSettings(Settings):
     confidence: Fraction = Field(
         default=0.95, ge=0.8, le=0.999, description="CVaR is the mean loss beyond this quantile"
     )
+    horizon: int = Field(default=1, ge=1, le=126, description="trading days over which the loss is measured")
+
+    def for_one_day(self) -> Self:
+        return self.model_copy(update={"horizon": 1})

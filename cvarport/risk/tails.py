@@ -60,7 +60,7 @@ class PortfolioResiduals:
         # A day that shows only a sliver of the portfolio, such as a weight of 1e-12, says nothing about it.
         days = held.sum(axis=1) > 1e-3
         combined = (self.values @ weights)[days] / np.sqrt(variance[days])
-        return (combined - combined.mean()) / combined.std()
+        return combined / combined.std()
 
 
 class PortfolioTail:

@@ -2,14 +2,21 @@
 
 from dataclasses import dataclass, field
 
-from cvarport.allocation.mandate import Mandate
+import pandas as pd
+
+from cvarport.allocation.mandate import Mandate, build_mandate
 from cvarport.allocation.portfolios import Portfolio, allocate
+from cvarport.allocation.settings import Limits
 from cvarport.dependence.model import Dependence, fit_dependence
 from cvarport.errors import CvarportError, InfeasibleError, NumericalError
 from cvarport.margins.model import Margins
+from cvarport.market.prices import Prices
+from cvarport.market.returns import Returns
 from cvarport.risk.build import build_risk
 from cvarport.risk.model import RiskModel
 from cvarport.studies.settings import ModelSettings
+
+ADV_DAYS = 60
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +31,20 @@ class ModelRun:
     @property
     def failure(self) -> str:
         return "infeasible" if isinstance(self.error, InfeasibleError) else "failed"
+
+
+def mandate_for(
+    prices: Prices, returns: Returns, limits: Limits, expected_returns: pd.Series | None, value: float | None
+) -> Mandate:
+    """The limits for the eligible stocks, in a portfolio worth `value` dollars."""
+    return build_mandate(
+        returns.tickers,
+        limits,
+        universe=prices.tickers,
+        groups=prices.groups,
+        days_traded=returns.recent_turnover(ADV_DAYS) / value if value else None,
+        expected_returns=expected_returns,
+    )
 
 
 def run_model(model: str, margins: Margins, mandate: Mandate, settings: ModelSettings) -> ModelRun:

@@ -1,8 +1,8 @@
 """Each study's settings: those of its stages, and a few of its own."""
 
-from typing import Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from cvarport.allocation.settings import Limits
 from cvarport.dependence.settings import DependenceSettings, ModelName
@@ -44,6 +44,30 @@ class CompareSettings(ModelSettings):
     @property
     def preferred_model(self) -> str:
         return self.headline or (PAPERS_CHOICE if PAPERS_CHOICE in self.models else self.models[0])
+
+
+def _read_window(value: Any) -> Any:
+    if value != "expanding" and not str(value).isdigit():
+        raise ValueError("give a number of days, or expanding")
+    return value
+
+
+class BacktestSettings(ModelSettings):
+    """The backtest (with no --start, it uses all the data)"""
+
+    window: Annotated[int | Literal["expanding"], BeforeValidator(_read_window)] = Field(
+        default=1000, description="trading days that each refit sees, or expanding for all earlier days"
+    )
+    warm_up: int = Field(default=500, description="trading days before the first refit of an expanding window")
+    rebalance: int = Field(default=21, ge=1, description="trading days between refits")
+    scheduler: str | None = Field(default=None, description="address of a Dask scheduler to run the refits on")
+
+    @model_validator(mode="after")
+    def _check_window(self) -> Self:
+        name, days = ("--warm-up", self.warm_up) if self.window == "expanding" else ("--window", self.window)
+        if days < self.min_returns:
+            raise ValueError(f"{name} {days} is shorter than the {self.min_returns} returns that a stock needs")
+        return self
 
 
 class ScreenSettings(CleaningSettings):

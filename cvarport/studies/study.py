@@ -1,21 +1,25 @@
 """What every study takes and gives."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
+import numpy as np
 import pandas as pd
 
 from cvarport.errors import DataError
 from cvarport.market.prices import Prices
+from cvarport.market.tickers import name_some, normalise_ticker
 from cvarport.settings import Settings
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Study:
-    """`tables` are the results by name; `prices` and `settings` are all that is needed to repeat them."""
+    """`tables` are the results by name; `prices`, `settings` and `inputs` are all that is needed to repeat them."""
 
     tables: dict[str, pd.DataFrame]
     prices: Prices
     settings: Settings
+    inputs: dict[str, pd.Series] = field(default_factory=dict, kw_only=True)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} with tables {', '.join(self.tables)}>"
@@ -27,3 +31,15 @@ def as_prices(prices: Prices | pd.DataFrame, volumes: pd.DataFrame | None) -> Pr
     if volumes is not None:
         raise DataError("Pass volumes with a DataFrame of prices; a Prices object carries its own.")
     return prices
+
+
+def by_ticker(figures: pd.Series | Mapping[str, float] | None) -> pd.Series | None:
+    """A caller's number for each stock, under our spelling of its ticker."""
+    if figures is None:
+        return None
+    series = (
+        pd.to_numeric(pd.Series(figures), errors="coerce").astype(float).rename(normalise_ticker).rename_axis("ticker")
+    )
+    if (bad := series.index[~np.isfinite(series) | series.index.duplicated()]).size:
+        raise DataError(f"Give exactly one number for each of {name_some(bad)}.")
+    return series

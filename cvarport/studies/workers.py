@@ -1,5 +1,6 @@
 """Running independent pieces of a study, with the same results however many processes share them."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
 from functools import cache
@@ -8,6 +9,9 @@ from typing import Any, TypeVar
 import scipy.linalg  # noqa: F401  (its BLAS must be loaded before the controller looks for libraries)
 from threadpoolctl import ThreadpoolController
 
+from cvarport.errors import DataError
+
+CLUSTER_WAIT_SECONDS = 10
 Result = TypeVar("Result")
 
 
@@ -26,11 +30,39 @@ def _call_on_one_thread(function: Callable[..., Result], arguments: tuple[Any, .
         return function(*arguments)
 
 
-def run_each(function: Callable[..., Result], tasks: Iterable[tuple[Any, ...]], jobs: int | None) -> Iterator[Result]:
-    """``function(*task)`` for each task, in order."""
+def run_each(
+    function: Callable[..., Result], tasks: Iterable[tuple[Any, ...]], jobs: int | None, scheduler: str | None = None
+) -> Iterator[Result]:
+    """``function(*task)`` for each task, in order: here, in `jobs` processes, or on a Dask cluster."""
+    if scheduler:
+        return _on_cluster(function, iter(tasks), scheduler)
     if jobs == 1:
         return (_call_on_one_thread(function, task) for task in tasks)
     from joblib import Parallel, delayed
 
     pool = Parallel(n_jobs=jobs or -1, return_as="generator", batch_size=1, max_nbytes=None)
     return pool(delayed(_call_on_one_thread)(function, task) for task in tasks)
+
+
+def _on_cluster(function: Callable[..., Result], tasks: Iterator[tuple[Any, ...]], address: str) -> Iterator[Result]:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise DataError('--scheduler needs Dask. Run: pip install ".[dask]"') from None
+    try:
+        client = Client(address, timeout=CLUSTER_WAIT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise DataError(f"The Dask scheduler at {address} could not be reached: {error}") from None
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=CLUSTER_WAIT_SECONDS)
+        except TimeoutError:
+            raise DataError(f"The Dask scheduler at {address} has no workers.") from None
+        # Each task carries its own data, so only enough are sent to keep the workers busy.
+        running: deque[Any] = deque()
+        for task in tasks:
+            running.append(client.submit(_call_on_one_thread, function, task, pure=False))
+            if len(running) > 3 * sum(client.nthreads().values()):
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()

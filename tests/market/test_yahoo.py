@@ -11,6 +11,7 @@ from fake_yahoo import FakeYahoo, chart, error_reply
 from support import OutsideHostError, findings, make_market, read_table, table_bytes
 
 import cvarport
+from cvarport.market.cache import cache_folder
 from cvarport.market.universes import load_universe
 from cvarport.market.yahoo import download, panel, store
 
@@ -193,7 +194,7 @@ def test_other_exchanges_work_but_not_mixed_currencies(yahoo):
 
 def test_a_damaged_store_is_refetched_and_a_newer_one_is_left_alone(yahoo):
     load()
-    file = store.store_folder() / "yahoo/symbol-AAA.AX.json"
+    file = cache_folder() / "yahoo/symbol-AAA.AX.json"
     file.write_text(file.read_text()[:50])
     assert load().close["AAA"].count() == len(CLOSE)
     file.write_text('{"format": 99}')

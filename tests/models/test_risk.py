@@ -51,7 +51,7 @@ def test_the_yardstick_by_hand(margins):
     weights = pd.Series([0.4, 0.3, 0.2, 0.1], margins.tickers)
     exposure = weights * margins.volatility
     combined = margins.residuals @ exposure
-    kappa = -((combined - combined.mean()) / combined.std(ddof=0)).nsmallest(50).mean()
+    kappa = -(combined / combined.std(ddof=0)).nsmallest(50).mean()
     correlation = np.corrcoef(stats.norm.ppf(margins.residuals.rank() / 1001).T)
     expected = kappa * np.sqrt(exposure @ correlation @ exposure)
     assert cvarport.yardstick(margins).cvar(weights.to_numpy()) == pytest.approx(expected)

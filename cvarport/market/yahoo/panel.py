@@ -1,21 +1,20 @@
 """Several symbols' histories as one table of prices."""
 
 import datetime as dt
-import logging
 from collections.abc import Sequence
 from zoneinfo import ZoneInfo
 
 import pandas as pd
-from tqdm import tqdm
 
 from cvarport.errors import DataError
+from cvarport.market.cache import cache_folder
 from cvarport.market.prices import Prices
 from cvarport.market.tickers import name_some, yahoo_symbol
 from cvarport.market.vendor_faults import faulty_splits, sound_adjusted_closes
 from cvarport.market.yahoo import store
+from cvarport.progress import progress_bar
 
 MAX_SYMBOLS = 10_000
-log = logging.getLogger("cvarport")
 
 
 def sydney_today() -> dt.date:
@@ -71,10 +70,9 @@ def _renew(
         return {}
     from cvarport.market.yahoo.download import download  # yfinance is slow to import
 
-    log.info("Downloading %d stocks from Yahoo", len(symbols))
     fresh: dict[str, store.History] = {}
     unsaved = None
-    for ticker, symbol in tqdm(symbols.items(), leave=False, disable=None if log.isEnabledFor(logging.INFO) else True):
+    for ticker, symbol in progress_bar(symbols.items(), "Downloading from Yahoo"):
         fresh[ticker] = download(symbol, today, reached_before=bool(fresh))
         # Yahoo forgets a delisted stock, and then the stored history is the only copy.
         if fresh[ticker].bars.empty and ticker in stored and len(stored[ticker].bars):
@@ -84,7 +82,7 @@ def _renew(
         except OSError as error:
             unsaved = error
     if unsaved:
-        notes.append(f"The prices could not be stored in {store.store_folder()}: {unsaved.strerror}.")
+        notes.append(f"The prices could not be stored in {cache_folder()}: {unsaved.strerror}.")
     return fresh
 
 

@@ -2,15 +2,13 @@
 
 import datetime as dt
 import json
-import os
-import uuid
 from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
-import platformdirs
 
 from cvarport.errors import DataError
+from cvarport.market.cache import cache_folder, write_atomically
 
 FORMAT = 1
 FIELDS = ("close", "adjusted", "volume", "dividend", "split")
@@ -25,13 +23,9 @@ class History:
     bars: pd.DataFrame
 
 
-def store_folder() -> Path:
-    return Path(os.environ.get("CVARPORT_CACHE") or platformdirs.user_cache_dir("cvarport", appauthor=False))
-
-
 def _file(symbol: str) -> Path:
     # The prefix keeps codes such as PRN and AUX clear of the names that Windows reserves.
-    return store_folder() / "yahoo" / f"symbol-{symbol}.json"
+    return cache_folder() / "yahoo" / f"symbol-{symbol}.json"
 
 
 def load(symbol: str) -> History | None:
@@ -56,11 +50,4 @@ def save(symbol: str, history: History) -> None:
         "dates": list(history.bars.index.strftime("%Y-%m-%d")),
         **{name: history.bars[name].tolist() for name in FIELDS},
     }
-    target = _file(symbol)
-    target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_suffix(f".{uuid.uuid4().hex}.tmp")
-    try:
-        draft.write_text(json.dumps(saved), encoding="utf-8")
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
+    write_atomically(_file(symbol), json.dumps(saved).encode())

@@ -12,9 +12,8 @@ from cvarport.studies.study import Study
 SUMMARY_ROWS = 60
 
 
-def summary_sheet(book: Book, brief: Brief, charts: dict[str, Callable[[Page, Placed], None]]) -> Page:
+def summary_sheet(page: Page, brief: Brief, charts: dict[str, Callable[[Page, Placed], None]]) -> None:
     """The brief. `charts` draws below the section with the same key."""
-    page = Page(book, "Summary", brief.title)
     for number, line in enumerate(brief.answer):
         page.paragraph(line, bold=number == 0)
     for caution in brief.cautions:
@@ -32,7 +31,6 @@ def summary_sheet(book: Book, brief: Brief, charts: dict[str, Callable[[Page, Pl
     page.finish(least_width=125)
     page.sheet.set_portrait()
     page.sheet.freeze_panes(1, 0)
-    return page
 
 
 def closing_sheets(book: Book, study: Study) -> None:

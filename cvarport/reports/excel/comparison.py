@@ -5,7 +5,7 @@ import pandas as pd
 from cvarport.dependence.registry import MODELS
 from cvarport.reports.brief import Brief
 from cvarport.reports.columns import SCIENTIFIC, SHARE
-from cvarport.reports.excel.book import Book
+from cvarport.reports.excel.book import Book, Page
 from cvarport.reports.excel.common import closing_sheets, summary_sheet
 from cvarport.studies.compare import Comparison
 
@@ -16,7 +16,7 @@ MAX_MATRIX = 150
 def write_comparison(book: Book, study: Comparison, brief: Brief) -> None:
     tables = study.tables
     summary_sheet(
-        book,
+        Page(book, "Summary", brief.title),
         brief,
         {
             "models": lambda page, placed: page.chart(

@@ -1,0 +1,53 @@
+"""Finished refits of a backtest, kept on disk until it ends so that an interrupted one can resume."""
+
+import hashlib
+import logging
+import pickle
+import time
+from contextlib import suppress
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import cvarport
+from cvarport.market.cache import cache_folder, write_atomically
+
+KEEP_DAYS = 30
+
+
+class DiskCheckpoints:
+    """A key stands for a refit's data and settings. The code's own fingerprint is added here."""
+
+    def __init__(self) -> None:
+        self.folder = cache_folder() / "checkpoints"
+        code = hashlib.sha256(" ".join(map(version, ("numpy", "scipy", "numba", "pandas"))).encode())
+        for source in sorted(Path(cvarport.__file__).parent.rglob("*.py")):
+            code.update(source.read_bytes())
+        self._code = code.hexdigest()[:16]
+        self._used: set[Path] = set()
+        self._warned = False
+
+    def _file(self, key: str) -> Path:
+        self._used.add(file := self.folder / f"{self._code}-{key}.pickle")
+        return file
+
+    def get(self, key: str, /) -> Any:
+        try:
+            return pickle.loads(self._file(key).read_bytes())
+        except (OSError, EOFError, pickle.UnpicklingError):
+            return None
+
+    def __setitem__(self, key: str, refit: Any, /) -> None:
+        try:
+            write_atomically(self._file(key), pickle.dumps(refit))
+        except OSError as error:
+            if not self._warned:
+                logging.getLogger("cvarport").warning("This run cannot be resumed: %s: %s", self.folder, error.strerror)
+            self._warned = True
+
+    def discard(self) -> None:
+        """Remove this run's checkpoints, and any that other runs abandoned long ago."""
+        for file in self.folder.glob("*"):
+            with suppress(OSError):
+                if file in self._used or file.stat().st_mtime < time.time() - KEEP_DAYS * 86_400:
+                    file.unlink()
