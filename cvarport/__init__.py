@@ -15,6 +15,7 @@ _PUBLIC = {
     "market.prices": "Prices",
     "market.returns": "Returns",
     "market.files.price_files": "read_prices",
+    "market.files.figure_files": "read_expected_returns read_holdings",
     "market.loading": "load_prices",
     "market.cleaning": "clean_prices",
     "margins.settings": "MarginSettings",

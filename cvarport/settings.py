@@ -1,7 +1,7 @@
 """The base of every settings class. A field is the one place for a setting's name, default, check and help."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from decimal import Decimal, InvalidOperation
 from typing import Annotated, Any
 
@@ -44,6 +44,14 @@ def _read_words(value: Any) -> Any:
 
 Fraction = Annotated[float, BeforeValidator(read_fraction), Field(ge=0)]
 Words = Annotated[tuple[str, ...], BeforeValidator(_read_words)]
+
+
+def named_values(value: Any) -> list[tuple[str, Any]]:
+    """The pairs in ``NAME=VALUE`` words, as typed on the command line, or in a recipe's table."""
+    if isinstance(value, Mapping):
+        return [(str(name).strip(), item) for name, item in value.items()]
+    words = value if isinstance(value, list | tuple) else [value]
+    return [(name.strip(), item) for name, _, item in (str(word).rpartition("=") for word in words)]
 
 
 def suggestion(word: str, choices: Iterable[str]) -> str:

@@ -23,3 +23,9 @@ write_csv(long[long["Ticker"].isin(STOCKS[:3])].tail(900), HERE / "prices_long.c
 
 action = [ticker, demo.close.index[day], 1 / ratio, "simulated one-for-ten consolidation"]
 write_csv(pd.DataFrame([action], columns=["ticker", "date", "ratio", "note"]), HERE / "actions.csv")
+
+holdings = {"Code": [*STOCKS[:5], "SIM-GONE"], "Units": [1500, 2400, 800, 5000, 250, 10_000], "Account": "simulated"}
+write_csv(pd.DataFrame(holdings), HERE / "holdings.csv")
+
+forecasts = {ticker: f"{4 + 2 * int(ticker[-1])}%" for ticker in demo_prices().tickers}
+write_csv(pd.DataFrame(forecasts.items(), columns=["ticker", "expected_return"]), HERE / "expected_returns.csv", True)

@@ -30,10 +30,11 @@ class Elliptical:
         parts = population * (population @ self.covariance)
         return self.kappa * parts / np.sqrt(parts.sum(axis=1, keepdims=True)) - population * self.mean
 
-    def slope(self, weights: Floats) -> Floats:
-        """The CVaR's gradient."""
+    def slope(self, weights: Floats) -> tuple[float, Floats]:
+        """The CVaR and its gradient."""
         pull = self.covariance @ weights
-        return self.kappa / np.sqrt(weights @ pull) * pull - self.mean
+        gradient = self.kappa / np.sqrt(weights @ pull) * pull - self.mean
+        return float(weights @ gradient), gradient
 
     def curvature(self, weights: Floats) -> Floats:
         """The CVaR's Hessian."""
@@ -81,9 +82,10 @@ class Sampled:
         ]
         return population * np.array(sums) / self.tail
 
-    def slope(self, weights: Floats) -> Floats:
+    def slope(self, weights: Floats) -> tuple[float, Floats]:
         rows, depth = self._depths(weights)
-        return (0.5 + 0.75 * depth - 0.25 * depth**3) @ self.losses[rows] / self.tail
+        gradient = (0.5 + depth * (0.75 - 0.25 * depth * depth)) @ self.losses[rows] / self.tail
+        return float(weights @ gradient + 3 / 16 * self.width * np.sum((1 - depth * depth) ** 2) / self.tail), gradient
 
     def curvature(self, weights: Floats) -> Floats:
         rows, depth = self._depths(weights)

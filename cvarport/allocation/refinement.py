@@ -1,10 +1,12 @@
 """Gradient refinement of one portfolio, keeping to the stocks that it may hold."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy import optimize
 
 from cvarport.allocation.landscapes import Sampled
-from cvarport.allocation.problem import Candidate, Problem
+from cvarport.allocation.problem import FEASIBLE, Candidate, Problem
 from cvarport.allocation.scenario_lp import least_cvar_weights
 from cvarport.allocation.smooth_program import SmoothProgram
 from cvarport.arrays import Floats, Ints
@@ -25,11 +27,11 @@ def refine(problem: Problem, start: Floats) -> Candidate:
         return min(best, _refine_on_scenarios(problem, problem.landscape, held, start))
     # Most sets of stocks that a search tries cannot meet the limits, and the elastic program says so sooner.
     if best.feasible or not mandate.selects_stocks:
-        best = min(best, problem.candidate(_descend(problem, held, start)))
+        best = min(best, problem.candidate(_descend(problem, held, start).weights))
         if best.feasible and best.weights is not start:
             return best
-    best = min(best, problem.candidate(_descend(problem, held, best.weights, elastic=True)))
-    return min(best, problem.candidate(_descend(problem, held, best.weights))) if best.feasible else best
+    best = min(best, problem.candidate(_descend(problem, held, best.weights, elastic=True).weights))
+    return min(best, problem.candidate(_descend(problem, held, best.weights).weights)) if best.feasible else best
 
 
 def _refine_on_scenarios(problem: Problem, landscape: Sampled, held: Ints, start: Floats) -> Candidate:
@@ -37,29 +39,36 @@ def _refine_on_scenarios(problem: Problem, landscape: Sampled, held: Ints, start
     rows, bounds = problem.mandate.share_rows
     if problem.goal == "cvar" and not bounds.size:
         exact = least_cvar_weights(landscape, problem.mandate, held, start)
-        return problem.candidate(start if exact is None else _without_dust(exact))
+        if exact is not None:
+            return problem.candidate(_without_dust(exact))
     margin, weights, found = np.zeros(bounds.size), start, []
     for attempt in range(TIGHTENINGS):
-        weights = _descend(problem, held, weights, margin=margin)
+        weights, possible = _descend(problem, held, weights, elastic=True, margin=margin)
+        if possible:
+            weights = _descend(problem, held, weights, margin=margin).weights
         found.append(problem.candidate(weights))
-        if found[-1].feasible or found[-1].score.violation > 0.05:
+        if found[-1].feasible or not possible:
             break
         contributions = landscape.contributions(weights[None])[0]
         excess = rows @ contributions / contributions.sum() - bounds
-        margin = margin + np.where(excess > 0, excess + 2e-4 * (1 + attempt) * np.abs(bounds), 0.0)
-    if not found[-1].feasible:
-        found.append(problem.candidate(_descend(problem, held, start, elastic=True)))
+        margin = margin + np.where(excess > 0, excess + 3e-4 * 1.6**attempt * np.abs(bounds), 0.0)
     return min(found)
+
+
+class _Descent(NamedTuple):
+    weights: Floats
+    within_limits: bool  # of an elastic program: whether no limit had to give way
 
 
 def _descend(
     problem: Problem, held: Ints, start: Floats, elastic: bool = False, margin: Floats | float = 0.0
-) -> Floats:
+) -> _Descent:
     program = SmoothProgram(problem, held, start[held], elastic, margin)
     weights = np.zeros(start.size)
     with np.errstate(invalid="ignore", divide="ignore"):  # a wild step may try a portfolio of nothing
-        weights[held] = _by_slsqp(program)[: held.size]
-    return _without_dust(weights) if weights.sum() > 0.5 else start
+        solution = _by_slsqp(program)
+    weights[held] = solution[: held.size]
+    return _Descent(_without_dust(weights) if weights.sum() > 0.5 else start, solution[-1] < FEASIBLE)
 
 
 def _without_dust(weights: Floats) -> Floats:

@@ -22,7 +22,10 @@ STUBBORN_STARTS = 12
 SELECTION_STARTS = 8
 SWAPS_A_ROUND = 120
 SWAP_BUDGET = 600
+SCENARIO_SWAP_BUDGET = 30
 SCENARIO_FINALISTS = 6
+# A portfolio that breaks a limit by more than this is not worth slow work on the scenarios.
+NEAR_MISS = 0.02
 
 
 def search(problem: Problem, hints: list[Floats], rng: np.random.Generator) -> Candidate:
@@ -41,7 +44,7 @@ def _search_closed_form(
     genes[: len(seeds)] = seeds / seeds.max(axis=1, keepdims=True)
     population = evolve(problem, genes, SELECTION_GENERATIONS if selects else SMOOTH_GENERATIONS, rng)
     if selects:
-        return _search_selections(problem, population, [_decoded(problem, hint) for hint in hints])
+        return _search_selections(problem, population, [_decoded(problem, hint) for hint in hints], SWAP_BUDGET)
     # A second start is taken from the middle of the population, which is further from the first.
     starts = [population[0], population[MEMBERS // 2], *hints, *(_decoded(problem, gene) for gene in genes[::-1] ** 3)]
     found: list[Candidate] = []
@@ -52,7 +55,7 @@ def _search_closed_form(
     return sorted(found)
 
 
-def _search_selections(problem: Problem, population: Floats, hints: list[Floats]) -> list[Candidate]:
+def _search_selections(problem: Problem, population: Floats, hints: list[Floats], budget: int) -> list[Candidate]:
     """Refine the best sets of holdings, then swap, add or drop one stock at a time while that helps."""
     tried: dict[bytes, Candidate] = {}
 
@@ -67,8 +70,8 @@ def _search_selections(problem: Problem, population: Floats, hints: list[Floats]
     for number, best in enumerate(sorted(map(attempt, starts))):
         if number >= 2 and min(tried.values()).feasible:
             break
-        while len(tried) < SWAP_BUDGET * (1 if min(tried.values()).feasible else 3):
-            steps = map(attempt, islice(_neighbours(problem, best.weights), SWAPS_A_ROUND))
+        while len(tried) < budget:
+            steps = map(attempt, islice(_neighbours(problem, best.weights), min(SWAPS_A_ROUND, budget)))
             better = next((step for step in steps if _clearly_better(step, best)), None)
             if better is None:
                 break
@@ -91,7 +94,8 @@ def _neighbours(problem: Problem, weights: Floats) -> Iterator[Floats]:
         np.flatnonzero((weights == 0) & (upper >= max(mandate.min_position, 1e-9))),
     )
     # A stock is worth adding if it would raise the CVaR little; this keeps the list short for a wide universe.
-    free = free[np.argsort(problem.landscape.slope(weights)[free])][:40]
+    slope = problem.landscape.among(np.arange(weights.size), weights).slope(weights)[1]
+    free = free[np.argsort(slope[free])][:40]
     leaving = [*held[lower[held] == 0], *([None] if held.size < mandate.most_holdings else [])]
     moved = []
     for out, into in product(leaving, [*free, *([None] if mandate.min_position and held.size > 1 else [])]):
@@ -114,10 +118,14 @@ def _search_scenarios(problem: Problem, landscape: Sampled, hints: list[Floats],
     finalists = _search_closed_form(replace(problem, landscape=stand_in), stand_in, hints, rng)
     starts = [found.weights for found in finalists[: SCENARIO_FINALISTS if problem.mandate.selects_stocks else 1]]
     best = min(refine(problem, start) for start in starts)
-    if not best.feasible and problem.mandate.selects_stocks:
+    if problem.goal == "cvar" and problem.mandate.share_rows[1].size:
+        # If the risk-share limits turn out not to bind, the linear program has the exact answer.
+        exact = refine(replace(problem, mandate=problem.mandate.without_share_limits()), best.weights)
+        best = min(best, problem.candidate(exact.weights))
+    if 0 < best.score.violation < NEAR_MISS and problem.mandate.selects_stocks:
         population = np.array([found.weights for found in finalists])
-        best = min(best, _search_selections(problem, population, [best.weights])[0])
-    if best.feasible or best.score.violation > 0.02:
+        best = min(best, _search_selections(problem, population, [best.weights], SCENARIO_SWAP_BUDGET)[0])
+    if best.feasible or best.score.violation > NEAR_MISS:
         return best
     # Limits this tight fall between the jumps of the exact shares, where gradients are no guide.
     genes = 0.8 * best.weights / best.weights.max() * rng.lognormal(0, 0.02, (MEMBERS, best.weights.size))

@@ -1,29 +1,27 @@
 """The mandate as the user states it."""
 
-from collections.abc import Mapping
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from cvarport.settings import Fraction, Settings, read_fraction, read_percentage
+from cvarport.settings import Fraction, Settings, named_values, read_fraction, read_percentage
 
 Range = tuple[float | None, float | None]
 
 
 def _read_ranges(value: Any) -> dict[str, Range]:
     """``NAME=LOW:HIGH`` words, or a table from names to ``LOW:HIGH`` or ``[LOW, HIGH]``. A lone number is HIGH."""
-    words = [value] if isinstance(value, str) else value
     ranges = {}
-    for name, limits in words.items() if isinstance(words, Mapping) else (str(w).rpartition("=")[::2] for w in words):
+    for name, limits in named_values(value):
         ends = list(limits) if isinstance(limits, list | tuple) else str(limits).split(":")
-        if not name.strip() or len(ends) not in (1, 2) or all(end in ("", None) for end in ends):
+        if not name or len(ends) not in (1, 2) or all(end in ("", None) for end in ends):
             raise ValueError("write NAME=LOW:HIGH, NAME=:HIGH or NAME=LOW:, such as BHP=2%:10%")
         low, high = (None if end in ("", None) else read_fraction(end) for end in [None, *ends][-2:])
         if min(low or 0, high or 0) < 0:
             raise ValueError(f"the limits of {name} cannot be negative")
-        if name.strip() in ranges:
+        if name in ranges:
             raise ValueError(f"{name} is given twice")
-        ranges[name.strip()] = (low, high)
+        ranges[name] = (low, high)
     return ranges
 
 

@@ -28,8 +28,8 @@ class SmoothProgram:
         self.linear_rows = np.column_stack([linear.rows, -give])
         self.lower = np.r_[linear.lower, 0.0 if elastic else -np.inf]
         self.upper = np.r_[linear.upper, np.inf]
-        self._at, self._slope = start, self.landscape.slope(start)
-        self.scale = abs(start @ self._slope)
+        self._at, (self._cvar, self._slope) = start, self.landscape.slope(start)
+        self.scale = abs(self._cvar)
 
         self.start = np.r_[linear.variables(start), 0.0]
         if self.goal == "concentration":
@@ -42,18 +42,19 @@ class SmoothProgram:
 
     def slope(self, weights: Floats) -> Floats:
         if not np.array_equal(weights, self._at):
-            self._at, self._slope = weights.copy(), self.landscape.slope(weights)
+            self._at, (self._cvar, self._slope) = weights.copy(), self.landscape.slope(weights)
         return self._slope
 
     def objective(self, x: Floats) -> tuple[float, Floats]:
         gradient = np.zeros(x.size)
         if self.goal != "excess":
             gradient[:-1] = self.linear.cost / self.scale
+        gradient[-1] = self.goal != "cvar"
+        value = float(gradient @ x)
         if self.goal == "cvar":
             gradient[: self.size] += self.slope(x[: self.size]) / self.scale
-        else:
-            gradient[-1] = 1.0
-        return float(gradient @ x), gradient  # CVaR is homogeneous, so it is its gradient times the weights
+            value += self._cvar / self.scale
+        return value, gradient
 
     def slack(self, x: Floats) -> Floats:
         weights = x[: self.size]
@@ -70,7 +71,9 @@ class SmoothProgram:
         cvar = weights @ slope
         by_weights = np.diag(slope) + weights[:, None] * self.landscape.curvature(weights)
         shares = np.zeros((self.share_bounds.size, x.size))
-        shares[:, : self.size] = self.share_rows @ (np.outer(weights * slope / cvar, slope) - by_weights) / cvar
+        shares[:, : self.size] = (
+            self.share_rows @ (np.outer(weights * slope / cvar, by_weights.sum(axis=0)) - by_weights) / cvar
+        )
         shares[:, -1] = self.goal == "excess"
         parts = [-self.linear_rows, shares]
         if self.goal == "concentration":

@@ -21,11 +21,25 @@ class OutputSettings(Settings):
     out: Path | None = Field(default=None, description="folder for the results (unset: a new one under results/)")
 
 
-class RunOptions(OutputSettings, CompareSettings, SourceSettings):
+class ForecastFile(Settings):
+    """Your own forecasts"""
+
+    expected_returns: Path | None = Field(
+        default=None, description="file of ticker and annual return, for --min-return"
+    )
+
+
+class HoldingsFile(Settings):
+    """Your portfolio"""
+
+    holdings: Path | None = Field(default=None, description="file of ticker and shares, as a broker exports it")
+
+
+class RunOptions(OutputSettings, HoldingsFile, ForecastFile, CompareSettings, SourceSettings):
     pass
 
 
-class BacktestOptions(OutputSettings, BacktestSettings, SourceSettings):
+class BacktestOptions(OutputSettings, ForecastFile, BacktestSettings, SourceSettings):
     pass
 
 
@@ -42,14 +56,21 @@ def _prices(options: SourceSettings) -> Any:
 
 
 def _run(options: RunOptions) -> "Study":
-    return cvarport.compare(_prices(options), **_values(options, CompareSettings))
+    holdings = options.holdings and cvarport.read_holdings(options.holdings)
+    expected = options.expected_returns and cvarport.read_expected_returns(options.expected_returns)
+    return cvarport.compare(
+        _prices(options), holdings=holdings, expected_returns=expected, **_values(options, CompareSettings)
+    )
 
 
 def _backtest(options: BacktestOptions) -> "Study":
     from cvarport.cli.checkpoints import DiskCheckpoints
 
     checkpoints = DiskCheckpoints()
-    study = cvarport.backtest(_prices(options), checkpoints=checkpoints, **_values(options, BacktestSettings))
+    expected = options.expected_returns and cvarport.read_expected_returns(options.expected_returns)
+    study = cvarport.backtest(
+        _prices(options), expected_returns=expected, checkpoints=checkpoints, **_values(options, BacktestSettings)
+    )
     checkpoints.discard()
     return study
 

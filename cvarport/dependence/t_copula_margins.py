@@ -1,5 +1,7 @@
 """Student-t copula after separate marginal modelling: each stock goes through its best-fitting family's CDF."""
 
+from dataclasses import replace
+
 from cvarport.dependence.model import Dependence, require_more_days_than_stocks
 from cvarport.dependence.settings import DependenceSettings
 from cvarport.dependence.t_copula import fit_to
@@ -8,4 +10,4 @@ from cvarport.margins.model import Margins
 
 def fit(margins: Margins, settings: DependenceSettings) -> Dependence:
     require_more_days_than_stocks(margins)
-    return fit_to(margins.fitted_uniforms)
+    return replace(fit_to(margins.fitted_uniforms), law="family")

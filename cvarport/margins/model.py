@@ -53,11 +53,14 @@ class Margins:
             paths[:, :, column] = np.array([*fit.filter(values), trailing])[:, np.r_[0, seen.cumsum()]]
         return Paths(*paths)
 
+    @property
+    def garch_share(self) -> float:
+        return GARCH_SHARE if self.settings.volatility == "blend" else 1.0
+
     @cached_property
     def variance_path(self) -> Floats:
         """The variance that residuals are standardised by, shaped like `paths`."""
-        share = GARCH_SHARE if self.settings.volatility == "blend" else 1.0
-        return share * self.paths.garch_variance + (1 - share) * self.paths.trailing_variance
+        return self.garch_share * self.paths.garch_variance + (1 - self.garch_share) * self.paths.trailing_variance
 
     @cached_property
     def residuals(self) -> pd.DataFrame:

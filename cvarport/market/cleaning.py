@@ -58,11 +58,7 @@ def clean_and_assess(
     require_daily_prices(prices.close.loc[first:])
     returns, stocks = _clean(prices, first, hindsight=True)
     excluded = exclusions(returns, settings)
-    for trades in stocks:
-        if move := _unconfirmed_last_move(trades):
-            reason = f"price ×{move:.3g} on its last trade, too recent to tell from an error; rule on it with --actions"
-            date = trades.dates[trades.row[-1]]
-            excluded[trades.ticker] = Finding(trades.ticker, date, reason, "excluded")
+    excluded |= {jump.ticker: jump for jump in map(_unconfirmed_jump, stocks) if jump}
     falls = _falls([trades for trades in stocks if trades.ticker not in excluded], first)
     if falls and stop_on_falls:
         raise _unexplained_falls(falls)
@@ -164,12 +160,20 @@ def _unusable_prices(prices: Prices, close: Floats, traded: Mask) -> list[Findin
     return found + [Finding(ALL_STOCKS, date, reason, "price_blanked") for date in dates[idle]]
 
 
-def _unconfirmed_last_move(trades: repairs.Trades) -> float | None:
-    last = trades.price.size - 1
-    if last < 1 or trades.row[last] < len(trades.dates) - FRESH_DAYS or last in trades.rulings():
-        return None
-    move = float(trades.price[last] / trades.price[last - 1])
-    return move if repairs.is_jump(move) else None
+def _unconfirmed_jump(trades: repairs.Trades) -> Finding | None:
+    """A jump so recent that it may yet prove a bad tick: on the last trade, or just before it and not taken as real."""
+    dropped = {row.date for row in trades.findings if row.action == "return_dropped"}
+    last, ruled = trades.price.size - 1, trades.rulings()
+    for trade in range(last, max(0, last - repairs.TICK_RUN), -1):
+        move = float(trades.price[trade] / trades.price[trade - 1])
+        if repairs.is_jump(move) and trades.row[last] >= len(trades.dates) - FRESH_DAYS and trade not in ruled:
+            date = trades.dates[trades.row[trade]]
+            if trade == last or date in dropped:
+                reason = (
+                    f"price ×{move:.3g} on {date:%Y-%m-%d}, too recent to tell from an error; rule on it with --actions"
+                )
+                return Finding(trades.ticker, date, reason, "excluded")
+    return None
 
 
 def _falls(stocks: list[repairs.Trades], first: pd.Timestamp) -> list[tuple[str, pd.Timestamp, float]]:

@@ -69,7 +69,7 @@ class Returns:
     def of_portfolio(self, weights: Floats) -> pd.Series:
         """Daily simple returns of fixed weights. Until a stock lists, its weight is spread over the others."""
         simple = self.simple.to_numpy()[1:]
-        listed = ~np.isnan(simple) @ weights
+        listed = ~np.isnan(simple) @ weights / weights.sum()
         days = listed > 0
         return pd.Series((np.nan_to_num(simple) @ weights)[days] / listed[days], self.dates[1:][days])
 

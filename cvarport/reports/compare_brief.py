@@ -7,6 +7,7 @@ from cvarport.allocation.mandate import percent
 from cvarport.dependence.registry import MODELS
 from cvarport.market.tickers import name_some
 from cvarport.reports.brief import Brief, Section, data_basis, excluded_section, with_names
+from cvarport.reports.trade_brief import stress_sentence, trade_cautions, trade_sections, trade_sentences
 from cvarport.studies.compare import Comparison
 
 # How far past the cap a risk share on the yardstick must be before it is pointed out.
@@ -31,12 +32,13 @@ def compare_brief(study: Comparison) -> Brief:
             _holdings(study),
             "A stock's risk share is the part of the portfolio's CVaR that it causes.",
         ),
+        **trade_sections(study),
         **excluded_section(findings),
     }
     return Brief(
         "Least-CVaR portfolio",
-        _answer(study, least, equal.iloc[0]),
-        _cautions(study, least),
+        [*_answer(study, least, equal.iloc[0]), stress_sentence(study), *trade_sentences(study)],
+        _cautions(study, least) + trade_cautions(study),
         sections,
         data_basis(study.prices, study.margins.returns.dates, findings),
     )
@@ -54,11 +56,14 @@ def _holdings(study: Comparison) -> pd.DataFrame:
 def _answer(study: Comparison, least: pd.DataFrame, equal: pd.Series) -> list[str]:
     lead, settings = least.set_index("model").loc[study.headline], study.settings
     cap = f"the cap is {percent(study.mandate.cap)}" if study.mandate.cap < 1 else "there is no cap"
+    span, periods = (
+        ("one-day", "days") if settings.horizon == 1 else (f"{settings.horizon}-day", f"{settings.horizon}-day periods")
+    )
     lines = [
-        f"The portfolio from the {MODELS[study.headline]} has a one-day {percent(settings.confidence)} CVaR of "
-        f"{lead['cvar']:.2%}, against {equal['cvar']:.2%} for equal weights. On the worst "
-        f"{percent(1 - settings.confidence)} of days, expect to lose ${lead['cvar'] * 1e6:,.0f} on average for each "
-        "$1,000,000 invested.",
+        f"The headline portfolio has a {span} {percent(settings.confidence)} CVaR of {lead['cvar']:.2%}, against "
+        f"{equal['cvar']:.2%} for equal weights. On the worst {percent(1 - settings.confidence)} of {periods}, "
+        f"expect to lose about ${round(lead['cvar'] * 1e6, -2):,.0f} on average for each $1,000,000 invested.",
+        f"It comes from one model: {MODELS[study.headline]}. "
         f"As of {study.margins.returns.dates[-1]:%Y-%m-%d} it holds {lead['holdings']:.0f} of the "
         f"{len(study.margins.tickers)} eligible stocks. None carries more than {lead['max_risk_share']:.1%} of the "
         f"risk; {cap}.",
@@ -67,6 +72,12 @@ def _answer(study: Comparison, least: pd.DataFrame, equal: pd.Series) -> list[st
         lines.append(
             f"Across the {least['cvar'].count()} models the CVaR runs from {least['cvar'].min():.2%} to "
             f"{least['cvar'].max():.2%}, and at most {least['distance'].max():.1%} of the money is placed differently."
+        )
+    if "fresh_cvar" in lead:
+        lines.append(
+            f"On its model's {settings.scenarios:,} scenarios the CVaR is {lead['model_cvar']:.2%}. On as many "
+            f"fresh ones it is {lead['fresh_cvar']:.2%} (Monte Carlo error {lead['cvar_error']:.3%}), and the largest "
+            f"risk share is {lead['fresh_max_risk_share']:.1%}."
         )
     return lines
 
@@ -87,8 +98,14 @@ def _cautions(study: Comparison, least: pd.DataFrame) -> list[str]:
             what = "failed" if run.failure == "failed" else "has no portfolio"
             instead = f" {study.headline} leads in its place." if model == study.settings.preferred_model else ""
             cautions.append(f"{model} {what}: {str(run.error).rstrip('.')}.{instead}")
-    over = least[least["yardstick_max_risk_share"] > CAP_ALERT * least["max_risk_share"].clip(lower=mandate.cap)]
-    if len(over):
-        shares = name_some(f"{row.model} ({row.yardstick_max_risk_share:.1%})" for row in over.itertuples())
-        cautions.append(f"On the common yardstick, one stock's risk share is well above the cap for {shares}.")
+    allowed = CAP_ALERT * least["max_risk_share"].clip(lower=mandate.cap)
+    for column, where in (
+        ("yardstick_max_risk_share", "the common yardstick"),
+        ("fresh_max_risk_share", "fresh scenarios"),
+    ):
+        if column in least and len(over := least[least[column] > allowed]):
+            shares = name_some(
+                f"{model} ({share:.1%})" for model, share in zip(over["model"], over[column], strict=True)
+            )
+            cautions.append(f"On {where}, one stock's risk share is well above the cap for {shares}.")
     return cautions

@@ -1,5 +1,6 @@
 """CSV files in which numbers keep every digit and text cannot act as a formula."""
 
+from decimal import Decimal
 from pathlib import Path
 
 import pandas as pd
@@ -48,3 +49,10 @@ def write_inputs(prices: Prices, folder: Path, selected: list[str] | None = None
     if selected:
         write_csv(universe_table(prices, selected), folder / "universe.csv", prices.simulated)
     return saved | {"adjusted": bool(prices.adjusted)}
+
+
+def as_file_table(figures: pd.Series) -> pd.DataFrame:
+    """A return above 100% is read back only with its per cent sign."""
+    if figures.name == "expected_returns":
+        figures = figures.astype(object).mask(figures > 1, figures.map(lambda value: f"{Decimal(repr(value)):%}"))
+    return figures.reset_index()

@@ -10,7 +10,7 @@ from cvarport.reports.backtest_brief import backtest_brief
 from cvarport.reports.brief import Brief
 from cvarport.reports.compare_brief import compare_brief
 from cvarport.reports.console import console_text
-from cvarport.reports.csv_files import write_csv, write_inputs
+from cvarport.reports.csv_files import as_file_table, write_csv, write_inputs
 from cvarport.reports.excel.backtest import write_backtest
 from cvarport.reports.excel.book import Book
 from cvarport.reports.excel.comparison import write_comparison
@@ -58,6 +58,6 @@ def save(study: Study, out: str | PathLike[str] | None = None) -> Path:
         inputs = write_inputs(study.prices, draft, study.selected if isinstance(study, Screen) else None)
         for name, figures in study.inputs.items():
             inputs[name] = f"{name}.csv"
-            write_csv(figures.reset_index(), draft / f"{name}.csv", simulated)
+            write_csv(as_file_table(figures), draft / f"{name}.csv", simulated)
         write_recipe(reporter.command, inputs, study.settings, simulated, draft / "recipe.toml")
     return folder

@@ -9,8 +9,10 @@ from cvarport.arrays import Floats
 from cvarport.margins.diagnostics import arch_lm, excess_kurtosis, ljung_box
 from cvarport.margins.model import Margins
 from cvarport.market.returns import DAYS_A_YEAR, Returns
+from cvarport.risk.build import simulate
 from cvarport.risk.model import RiskModel
 from cvarport.studies.model_run import ModelRun
+from cvarport.studies.settings import ModelSettings
 
 _COMPARISON = (
     "model portfolio cvar var model_cvar past_return max_risk_share yardstick_max_risk_share max_weight holdings "
@@ -111,3 +113,21 @@ def dependence_tables(runs: dict[str, ModelRun], margins: Margins) -> dict[str, 
     if vines := {model: found.edges for model, found in fitted.items() if "tree" in found.edges}:
         tables["vine_edges"] = pd.concat(vines, names=["model"]).reset_index("model").reset_index(drop=True)
     return tables | {f"covariance_{model}": found.correlation * scale for model, found in fitted.items()}
+
+
+def add_fresh_scenarios(
+    tables: dict[str, pd.DataFrame], runs: dict[str, ModelRun], margins: Margins, settings: ModelSettings
+) -> None:
+    """Measure each portfolio again on draws that it was not fitted to, which also give the Monte Carlo error."""
+    rows, shares = {}, []
+    for model, run in runs.items():
+        if run.dependence and not run.error:
+            fresh = simulate(margins, run.dependence, settings, settings.seed, fresh=True)
+            for name, portfolio in run.portfolios.items():
+                weights = portfolio.weights.to_numpy()
+                shares.append(fresh.risk_shares(weights) + 0.0)
+                rows[model, name] = (fresh.cvar(weights), fresh.standard_error(weights), shares[-1].max())
+    measured = pd.DataFrame(rows, index=["fresh_cvar", "cvar_error", "fresh_max_risk_share"]).T
+    joined = tables["comparison"].join(measured, on=["model", "portfolio"])
+    tables["comparison"] = joined[[*joined.columns.drop(["status", "note"]), "status", "note"]]
+    tables["weights"]["fresh_risk_share"] = np.concatenate(shares)

@@ -8,7 +8,7 @@ from cvarport.allocation.mandate import Mandate, build_mandate
 from cvarport.allocation.portfolios import Portfolio, allocate
 from cvarport.allocation.settings import Limits
 from cvarport.dependence.model import Dependence, fit_dependence
-from cvarport.errors import CvarportError, InfeasibleError, NumericalError
+from cvarport.errors import CvarportError, DataError, InfeasibleError, NumericalError
 from cvarport.margins.model import Margins
 from cvarport.market.prices import Prices
 from cvarport.market.returns import Returns
@@ -52,8 +52,10 @@ def run_model(model: str, margins: Margins, mandate: Mandate, settings: ModelSet
     dependence = risk = None
     try:
         dependence = fit_dependence(model, margins, settings)
-        risk = build_risk(margins, dependence, settings)
+        risk = build_risk(margins, dependence, settings, settings.seed)
         return ModelRun(dependence, risk, allocate(risk, mandate, settings.seed))
+    except DataError:
+        raise
     except CvarportError as error:
         return ModelRun(dependence, risk, error=error)
     except (ArithmeticError, ValueError, RuntimeError) as error:  # how the numerical libraries give up

@@ -1,5 +1,6 @@
 """Each study's settings: those of its stages, and a few of its own."""
 
+import math
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -8,8 +9,9 @@ from cvarport.allocation.settings import Limits
 from cvarport.dependence.settings import DependenceSettings, ModelName
 from cvarport.margins.settings import MarginSettings
 from cvarport.market.settings import CleaningSettings
+from cvarport.market.tickers import normalise_ticker
 from cvarport.risk.settings import RiskSettings
-from cvarport.settings import Fraction, Settings
+from cvarport.settings import Fraction, Settings, flag, named_values, read_percentage
 
 PAPERS_CHOICE = "t_copula_margins"
 
@@ -27,18 +29,39 @@ class ModelSettings(ExecutionSettings, Limits, RiskSettings, DependenceSettings,
     """Everything between prices and portfolios"""
 
 
+def _read_shocks(value: Any) -> dict[str, float]:
+    shocks = {}
+    for name, move in named_values(value):
+        try:
+            shocks[normalise_ticker(name)] = size = float(read_percentage(move))
+        except (TypeError, ValueError):
+            size = math.nan
+        if not (name and -1 < size <= 1):
+            raise ValueError("write TICKER=MOVE, such as BHP=-10%, with the move between -100% and 100%")
+    return shocks
+
+
 class CompareSettings(ModelSettings):
-    """The comparison"""
+    """The comparison, stress tests and orders"""
 
     headline: ModelName | None = Field(
         default=None,
         description=f"the model whose portfolio leads the results (unset: {PAPERS_CHOICE}, or else the first)",
     )
 
+    frontier: bool = Field(default=False, description="also find the headline model's least CVaR at each cap")
+    shock: Annotated[dict[str, float], BeforeValidator(_read_shocks)] = Field(
+        default={}, description="one-day moves to stress, such as BHP=-10% (unset: the largest holding falls 10%)"
+    )
+    cash: float = Field(default=0.0, ge=0, le=1e13, description="dollars to invest, beside any --holdings")
+    trade_model: ModelName | None = Field(default=None, description="the model to trade to (unset: the headline)")
+    min_brokerage: float = Field(default=0.0, ge=0, description="least brokerage on an order, in dollars")
+
     @model_validator(mode="after")
-    def _check_headline(self) -> Self:
-        if self.headline and self.headline not in self.models:
-            raise ValueError(f"--headline {self.headline} must be one of --models")
+    def _check_named_models(self) -> Self:
+        for name in ("headline", "trade_model"):
+            if getattr(self, name) not in (None, *self.models):
+                raise ValueError(f"{flag(name)} {getattr(self, name)} must be one of --models")
         return self
 
     @property

@@ -33,13 +33,13 @@ def as_prices(prices: Prices | pd.DataFrame, volumes: pd.DataFrame | None) -> Pr
     return prices
 
 
-def by_ticker(figures: pd.Series | Mapping[str, float] | None) -> pd.Series | None:
-    """A caller's number for each stock, under our spelling of its ticker."""
-    if figures is None:
-        return None
-    series = (
-        pd.to_numeric(pd.Series(figures), errors="coerce").astype(float).rename(normalise_ticker).rename_axis("ticker")
-    )
-    if (bad := series.index[~np.isfinite(series) | series.index.duplicated()]).size:
-        raise DataError(f"Give exactly one number for each of {name_some(bad)}.")
-    return series
+def labelled_inputs(**figures: pd.Series | Mapping[str, float] | None) -> dict[str, pd.Series]:
+    """The caller's numbers for each stock, under our spelling of the tickers and named for their column in a file."""
+    inputs = {}
+    for name, given in figures.items():
+        if given is not None:
+            series = pd.to_numeric(pd.Series(given), errors="coerce").astype(float).rename(normalise_ticker)
+            if (bad := series.index[~np.isfinite(series) | series.index.duplicated()]).size:
+                raise DataError(f"The {name} must have exactly one number for each of {name_some(bad)}.")
+            inputs[name] = series.rename_axis("ticker").rename(name)
+    return inputs

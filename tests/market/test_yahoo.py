@@ -223,7 +223,6 @@ def scaled(rows, factor):
 FAULTS = {
     "100 times for a day": ({"close": scaled([200], 100)}, "price_blanked"),
     "100 times for two days": ({"close": scaled([200, 201], 100)}, "price_blanked"),
-    "100 times for the last two days": ({"close": scaled([-2, -1], 100)}, "return_dropped"),
     "100 times for a month": ({"close": scaled(slice(200, 220), 100)}, "return_dropped"),
     "negative adjusted close": ({"adjusted": scaled([200], -1)}, "price_blanked"),
     "dividends subtracted": ({"adjusted": CLOSE["AAA"] - CLOSE["AAA"].quantile(0.02)}, "adjusted"),
@@ -244,11 +243,12 @@ def test_faults_leave_no_false_return(yahoo, fault, action):
     assert action in dict(findings(returns, "AAA")).values()
 
 
-def test_a_wild_last_price_makes_the_stock_ineligible(yahoo):
-    yahoo.charts["AAA.AX"] = chart(scaled([-1], 100), VOLUME["AAA"])
+@pytest.mark.parametrize("days", [1, 2, 3])
+def test_a_wild_last_price_makes_the_stock_ineligible(yahoo, days):
+    yahoo.charts["AAA.AX"] = chart(scaled(slice(-days, None), 100), VOLUME["AAA"])
     returns = cvarport.clean_prices(load())
     assert returns.tickers == ["BBB", "CCC"]
-    assert (CLOSE.index[-1], "excluded") in findings(returns, "AAA")
+    assert (CLOSE.index[-days], "excluded") in findings(returns, "AAA")
 
 
 def test_null_rows_and_a_missing_last_day_are_days_without_a_trade(yahoo):

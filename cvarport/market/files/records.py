@@ -20,6 +20,7 @@ class Records:
 
     rows: list[dict[str, str]]
     decimal: str
+    separator: str | None
 
 
 def read_records(path: Path, required: tuple[str, ...], optional: tuple[str, ...] = ()) -> Records:
@@ -48,12 +49,14 @@ def read_records(path: Path, required: tuple[str, ...], optional: tuple[str, ...
             role: text_in(cells[columns[role]]) if columns.get(role, len(cells)) < len(cells) else "" for role in roles
         }
         record |= {"ticker": ticker_in(record["ticker"]), "place": f"{sheet.where}, row {line}"}
-        if _is_remark(cells) or not any(re.search(r"\w", record[role]) for role in roles):
+        if _is_remark(cells, len(required)) or not any(re.search(r"\w", record[role]) for role in roles):
             continue
         if missing := [role for role in required if not record[role]]:
             raise DataError(f"{record['place']} has no {missing[0]}.")
         records.append(record)
-    return Records(records, decimal_mark((cell for _, cells in rows for cell in cells), sheet.separator) or ".")
+    return Records(
+        records, decimal_mark((cell for _, cells in rows for cell in cells), sheet.separator) or ".", sheet.separator
+    )
 
 
 def _find_header(rows: list[Row]) -> int | None:
@@ -66,7 +69,11 @@ def _find_header(rows: list[Row]) -> int | None:
     return max(headed, key=lambda number: headed[number], default=None)
 
 
-def _is_remark(cells: list[str]) -> bool:
+def _is_remark(cells: list[str], needed: int) -> bool:
+    """A total, or in a table of several columns a line such as a broker's subheading that cannot be a stock."""
+    filled = [cell.strip() for cell in cells if cell.strip()]
+    if needed > 1 and len(filled) == 1 and (" " in ticker_in(filled[0]) or filled[0].upper() == "CHESS"):
+        return True
     return any(re.fullmatch(r"(sub|grand )?totals?:?", cell.strip(), re.I) for cell in cells)
 
 

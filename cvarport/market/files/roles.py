@@ -19,6 +19,10 @@ _HEADINGS = {
     "group": "group commodity sector industry gicsindustrygroup",
     "ratio": "ratio action splitratio split factor",
     "note": "note",
+    "shares": "shares sharesheld units unitsheld quantity qty totalunits holding holdings position balance "
+    "numberofshares availunits availableunits availablequantity",
+    "expected_return": "expectedreturn expectedreturns expectedreturn% expectedannualreturn annualreturn return "
+    "forecast mu",
 }
 # A heading's place in its list settles which of two columns with the same role is used.
 _ROLES = {word: (role, rank) for role, words in _HEADINGS.items() for rank, word in enumerate(words.split())}

@@ -46,6 +46,6 @@ def closing_sheets(book: Book, study: Study) -> None:
         for name, value in setting_values(study.settings).items()
     ]
     table = pd.DataFrame(
-        [("source", study.prices.source, "where the prices came from"), *rows], columns=["setting", "value", "meaning"]
+        [("source", study.prices.source, "where the prices came from"), *rows], columns=["setting", "choice", "meaning"]
     )
     book.table_sheet("Settings", "Settings", table, "recipe.toml, beside this workbook, repeats the study.")

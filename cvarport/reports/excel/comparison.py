@@ -43,12 +43,46 @@ def write_comparison(book: Book, study: Comparison, brief: Brief) -> None:
         "least-CVaR portfolio. maxrcd: weights with the least largest CVaR contribution."
     )
     book.table_sheet("Table 1", "Risk shares and weights", _table_one(study), reading, labels=2, grid=SHARE)
+    _decision_sheets(book, study)
     reading = "ARMA(1,1)-GARCH(1,1)-t on daily log returns. A p-value below 0.05 means that the filter left a pattern."
     book.table_sheet("Margins", "Each stock's filter", tables["margins"], reading)
     reading = "Ten distributions fitted to each stock's residuals. The lowest BIC is chosen."
     book.table_sheet("Margin fits", "The ten fits", tables["margin_fits"], reading, labels=2)
     _dependence_sheets(book, study)
     closing_sheets(book, study)
+
+
+def _decision_sheets(book: Book, study: Comparison) -> None:
+    tables = study.tables
+    if "trades" in tables:
+        page = Page(book, "Trades", f"Orders for the {study.trade_model} portfolio")
+        page.note("Whole shares at the last closing price. Negative is a sale; sell first.")
+        page.sheet.freeze_panes(page.table(tables["trades"]).header + 1, 1)
+        if len(tables["trade_limits"]):
+            page.subtitle("Limits exceeded after rounding to whole shares")
+            page.table(tables["trade_limits"])
+        page.finish()
+        reading = "Now, at the model's target, and after the orders. Risk shares are the model's own."
+        book.table_sheet("Before and after", "Your portfolio", tables["trade_weights"], reading)
+    if "frontier" in tables:
+        page = Page(book, "Frontier", f"What the cap costs ({study.headline})")
+        page.note("The least CVaR at each cap, from equal risk to the point where the cap no longer binds.")
+        placed = page.table(tables["frontier"])
+        page.chart(
+            "scatter",
+            placed,
+            "cap",
+            ["model_cvar", "cvar"],
+            ("CVaR against the cap", "Risk-share cap", "CVaR"),
+            "0.00%",
+        )
+        page.finish(least_width=125)
+    reading = "The day's loss if one stock makes this move and the others follow as each model expects."
+    book.table_sheet("Shocks", "One stock's shock, carried to the portfolio", tables["stress_shock"], reading, labels=2)
+    reading = "Today's weights on past returns, rebalanced daily. A month is dated by its last trading day."
+    book.table_sheet(
+        "Worst periods", "The worst days and months in the data", tables["stress_history"], reading, labels=2
+    )
 
 
 def _table_one(study: Comparison) -> pd.DataFrame:

@@ -97,7 +97,7 @@ def refit(task: Task) -> Refit:
         mandate = mandate_for(task.past, returns, settings, task.expected_returns, settings.portfolio_value)
     except CvarportError as error:
         return Refit(errors=dict.fromkeys(strategies(settings), error))
-    common, later = yardstick(margins, settings), margins.advance(task.ahead)
+    common, later = yardstick(margins, settings.for_one_day()), margins.advance(task.ahead)
     outlook = _outlook(later.with_settings(MarginSettings()), common.correlation, len(task.ahead.dates))
     result = Refit(outlook=outlook)
     for model in settings.models:
@@ -123,7 +123,11 @@ def _add_model(result: Refit, model: str, task: Task, margins: Margins, later: M
         elif error:
             result.errors[model, name] = error
     if run.risk and run.dependence:
-        one_day = run.risk if settings.horizon == 1 else build_risk(margins, run.dependence, settings.for_one_day())
+        one_day = (
+            run.risk
+            if settings.horizon == 1
+            else build_risk(margins, run.dependence, settings.for_one_day(), settings.seed)
+        )
         outlook = _outlook(later, run.dependence.correlation.to_numpy(), len(task.ahead.dates))
         result.own_forecasts[model] = _equal_weight_forecasts(one_day, outlook)
 

@@ -15,7 +15,7 @@ from cvarport.studies.backtest.refit import EQUAL_WEIGHT
 from cvarport.studies.backtest.scores import score
 from cvarport.studies.backtest.walk import Checkpoints, walk_forward
 from cvarport.studies.settings import BacktestSettings
-from cvarport.studies.study import Study, as_prices, by_ticker
+from cvarport.studies.study import Study, as_prices, labelled_inputs
 from cvarport.studies.workers import one_thread
 
 
@@ -40,7 +40,9 @@ def backtest(
 
     Finished refits are put in `checkpoints`, and taken from it when their data and settings are the same.
     """
-    prices, options, expected = as_prices(prices, volumes), BacktestSettings(**settings), by_ticker(expected_returns)
+    prices, options = as_prices(prices, volumes), BacktestSettings(**settings)
+    inputs = labelled_inputs(expected_returns=expected_returns)
+    expected = inputs.get("expected_returns")
     if options.max_adv and not (options.portfolio_value and prices.volume is not None):
         raise DataError("--max-adv needs volumes and --portfolio-value.")
     with one_thread():
@@ -53,5 +55,4 @@ def backtest(
     reason = "never eligible on a decision date: too short a history or too little trading"
     never = [Finding(ticker, realised.dates[-1], reason, "excluded") for ticker in prices.tickers if ticker not in ever]
     tables["data_quality"] = findings_table([*realised.findings, *never])
-    inputs = {} if expected is None else {"expected_returns": expected.rename("expected_return")}
     return Backtest(tables, prices, options, realised.dates, list(walk.targets), inputs=inputs)

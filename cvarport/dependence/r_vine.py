@@ -1,0 +1,75 @@
+"""Regular vine with mixed families, rotations and truncation (Dissmann et al. 2013), by pyvinecopulib."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from cvarport.arrays import Floats
+from cvarport.correlation import gap_correlation
+from cvarport.dependence.gaps import draw_missing
+from cvarport.dependence.model import Dependence, labelled, require_more_days_than_stocks
+from cvarport.dependence.settings import DependenceSettings
+from cvarport.errors import NumericalError
+from cvarport.margins.model import UNIFORM_MARGIN, Margins
+from cvarport.quasi_random import sobol_points
+
+try:
+    import pyvinecopulib as pv
+except ImportError:
+    raise NumericalError("it needs pyvinecopulib, which has no build for this kind of computer") from None
+
+FAMILIES = ("indep", "gaussian", "student", "clayton", "gumbel", "frank", "joe")
+MAX_STOCKS = 150
+CORRELATION_DRAWS = 4096
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Vine(Dependence):
+    """`correlation` is that of the vine's own normal scores, by simulation."""
+
+    vine: Any
+
+    def sample(self, uniforms: Floats) -> Floats:
+        return _scores(self.vine.inverse_rosenblatt(np.asfortranarray(uniforms[:, 1:])))
+
+    def sample_given(self, stock: int, score: float, uniforms: Floats) -> Floats:
+        draws = np.array(uniforms[:, 1:], order="F")
+        draws[:, stock] = special.ndtr(score)
+        return _scores(self.vine.inverse_rosenblatt(draws, conditioning_set=[stock + 1]))
+
+
+def _scores(uniforms: Floats) -> Floats:
+    return special.ndtri(np.clip(uniforms, UNIFORM_MARGIN, 1 - UNIFORM_MARGIN))
+
+
+def fit(margins: Margins, settings: DependenceSettings) -> Dependence:
+    require_more_days_than_stocks(margins)
+    tickers = margins.tickers
+    if len(tickers) > MAX_STOCKS:
+        raise NumericalError(f"it is limited to {MAX_STOCKS} stocks, and there are {len(tickers)}")
+    pairwise = gap_correlation(margins.normal_scores)
+    controls = pv.FitControlsVinecop(
+        family_set=[getattr(pv.families, name) for name in FAMILIES],
+        parametric_method="itau",
+        selection_criterion="aic",
+        select_trunc_lvl=True,
+    )
+    vine = pv.Vinecop.from_data(special.ndtr(draw_missing(margins.normal_scores, pairwise)), controls=controls)
+    edges = _edges(vine, tickers)
+    fitted = Vine(labelled(pairwise, tickers), edges, {"trees": vine.trunc_lvl, "links": len(edges)}, vine=vine)
+    scores = fitted.sample(sobol_points(CORRELATION_DRAWS, len(tickers) + 1, np.random.default_rng(0)))
+    return replace(fitted, correlation=labelled(gap_correlation(scores), tickers))
+
+
+def _edges(vine: Any, tickers: list[str]) -> pd.DataFrame:
+    rows, matrix, size = [], np.array(vine.matrix, dtype=int), len(tickers)
+    for tree in range(min(vine.trunc_lvl, size - 1)):
+        for edge in range(size - 1 - tree):
+            pair = vine.get_pair_copula(tree, edge)
+            if pair.family != pv.families.indep:
+                linked = tickers[matrix[size - 1 - edge, edge] - 1], tickers[matrix[tree, edge] - 1]
+                rows.append((tree + 1, *linked, pair.tau, pair.family.name, pair.rotation))
+    return pd.DataFrame(rows, columns=["tree", "ticker_a", "ticker_b", "kendall_tau", "family", "rotation"])
