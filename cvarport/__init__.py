@@ -20,6 +20,7 @@ _PUBLIC = {
     "market.cleaning": "clean_prices",
     "margins.settings": "MarginSettings",
     "margins.model": "Margins fit_margins",
+    "graphs.estimate": "Graph estimate_graph",
     "dependence.settings": "DependenceSettings",
     "dependence.model": "Dependence fit_dependence",
     "risk.settings": "RiskSettings",
@@ -29,8 +30,9 @@ _PUBLIC = {
     "allocation.portfolios": "Portfolio allocate",
     "studies.compare": "Comparison compare",
     "studies.backtest.study": "Backtest backtest",
+    "studies.network": "Network network",
     "studies.screen": "Screen screen",
-    "reports.output": "save summary",
+    "reports.output": "charts save summary",
 }
 _HOMES = {name: module for module, names in _PUBLIC.items() for name in names.split()}
 __all__ = sorted(_HOMES)

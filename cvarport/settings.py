@@ -34,7 +34,7 @@ def read_fraction(value: Any) -> float:
     return fraction
 
 
-def _read_words(value: Any) -> Any:
+def read_words(value: Any) -> Any:
     """Let a list be typed with commas as well as spaces, or be one bare word."""
     items = [value] if isinstance(value, str) else value
     if not isinstance(items, Iterable):
@@ -43,7 +43,7 @@ def _read_words(value: Any) -> Any:
 
 
 Fraction = Annotated[float, BeforeValidator(read_fraction), Field(ge=0)]
-Words = Annotated[tuple[str, ...], BeforeValidator(_read_words)]
+Words = Annotated[tuple[str, ...], BeforeValidator(read_words)]
 
 
 def named_values(value: Any) -> list[tuple[str, Any]]:

@@ -9,7 +9,7 @@ from pydantic import Field
 import cvarport
 from cvarport.market.settings import SourceSettings
 from cvarport.settings import Settings
-from cvarport.studies.settings import BacktestSettings, CompareSettings, ScreenSettings
+from cvarport.studies.settings import BacktestSettings, CompareSettings, NetworkSettings, ScreenSettings
 
 if TYPE_CHECKING:
     from cvarport.studies.study import Study
@@ -40,6 +40,10 @@ class RunOptions(OutputSettings, HoldingsFile, ForecastFile, CompareSettings, So
 
 
 class BacktestOptions(OutputSettings, ForecastFile, BacktestSettings, SourceSettings):
+    pass
+
+
+class NetworkOptions(OutputSettings, NetworkSettings, SourceSettings):
     pass
 
 
@@ -75,6 +79,10 @@ def _backtest(options: BacktestOptions) -> "Study":
     return study
 
 
+def _network(options: NetworkOptions) -> "Study":
+    return cvarport.network(_prices(options), **_values(options, NetworkSettings))
+
+
 def _screen(options: ScreenOptions) -> "Study":
     return cvarport.screen(_prices(options), **_values(options, ScreenSettings))
 
@@ -93,6 +101,7 @@ COMMANDS = {
     "backtest": Command(
         BacktestOptions, _backtest, "test which model is really best, out of sample", "--universe demo"
     ),
+    "network": Command(NetworkOptions, _network, "find which links between stocks are real", "--universe asx_mining"),
     "screen": Command(
         ScreenOptions, _screen, "choose stocks from a long list, as a universe for run", "--prices all.csv --top 20"
     ),

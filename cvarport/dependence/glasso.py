@@ -7,11 +7,12 @@ from cvarport.correlation import to_correlation
 from cvarport.dependence.model import Dependence, labelled
 from cvarport.dependence.settings import DependenceSettings
 from cvarport.graphs.glasso import SparsePrecision, fit_glasso
+from cvarport.graphs.tuning import Sample
 from cvarport.margins.model import Margins
 
 
 def fit(margins: Margins, settings: DependenceSettings) -> Dependence:
-    return from_precision(fit_glasso(margins.normal_scores, settings.penalty), margins.tickers)
+    return from_precision(fit_glasso(Sample(margins.normal_scores), settings.penalty), margins.tickers)
 
 
 def from_precision(sparse: SparsePrecision, tickers: list[str]) -> Dependence:

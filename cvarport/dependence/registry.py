@@ -8,6 +8,7 @@ MODELS = {
     "adaptive_glasso": "Adaptive graphical lasso",
     "r_vine": "Regular vine of mixed families",
     "filtered_historical": "Filtered historical simulation",
+    "desparsified": "Desparsified lasso",
     "sample": "Sample correlation",
     "ledoit_wolf": "Ledoit-Wolf shrinkage",
 }

@@ -6,23 +6,17 @@ It maximises  log det Ω − tr(SΩ) − Σ λ[i,j] |Ω[i,j]|  over precision ma
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
 from cvarport.arrays import Floats
-from cvarport.correlation import effective_rows, gap_correlation, to_correlation
+from cvarport.correlation import to_correlation
 from cvarport.errors import NumericalError
 from cvarport.graphs.glasso_kernel import descend
+from cvarport.graphs.settings import Criterion
+from cvarport.graphs.tuning import PATH, Sample, first_minimum, information_cost
 
-Criterion = Literal["ebic", "bic", "aic", "cv"]
-EBIC_GAMMA = 0.5
 ADAPTIVE_POWER = 0.5
-PATH_LENGTH = 30
-PATH_RANGE = 1e-3
-# The dense end of a path is by far the slowest, so it is left once this many steps have brought no gain.
-PATIENCE = 4
-FOLDS = 5
 TOLERANCE = 1e-7
 SEARCH_TOLERANCE = 1e-4
 
@@ -75,57 +69,31 @@ def adaptive_weights(initial_precision: Floats) -> Floats:
     return np.maximum(np.abs(initial_precision + initial_precision.T) / 2, 1e-24) ** -ADAPTIVE_POWER
 
 
-def information_cost(criterion: Criterion, rows: float, nodes: int) -> float:
-    """What each edge adds to minus twice the log-likelihood. The extended BIC is Foygel and Drton's (2010)."""
-    if criterion == "aic":
-        return 2.0
-    return math.log(rows) + (4 * EBIC_GAMMA * math.log(nodes) if criterion == "ebic" else 0.0)
-
-
-def fit_glasso(data: Floats, penalty: float | Criterion = "ebic", *, adaptive: bool = False) -> SparsePrecision:
-    """The graphical lasso on the correlations of `data`, (rows, nodes) with NaN for gaps."""
-    sample = gap_correlation(data)
-    weights = _weights(data, sample, adaptive)
+def fit_glasso(sample: Sample, penalty: float | Criterion = "ebic", *, adaptive: bool = False) -> SparsePrecision:
+    """The graphical lasso on a sample's correlations. The extended BIC is Foygel and Drton's (2010)."""
+    correlation, weights = sample.correlation, _weights(sample, adaptive)
     if isinstance(penalty, str):
-        largest = max(np.max(np.abs(sample - np.eye(len(sample))) / weights), 1e-12)
-        penalties = largest * np.geomspace(1, PATH_RANGE, PATH_LENGTH)
+        penalties = max(np.max(np.abs(correlation - np.eye(sample.nodes)) / weights), 1e-12) * PATH
         if penalty == "cv":
-            scores = _held_out_deviances(data, penalties, adaptive)
+            paths = [
+                glasso_path(train.correlation, penalties, _weights(train, adaptive), SEARCH_TOLERANCE)
+                for train, _ in sample.folds
+            ]
+            scores = (
+                sum(fit.deviance(test) for fit, (_, test) in zip(fits, sample.folds, strict=True))
+                for fits in zip(*paths, strict=True)
+            )
         else:
-            rows = effective_rows(data)
-            cost = information_cost(penalty, rows, len(sample))
-            path = glasso_path(sample, penalties, weights, SEARCH_TOLERANCE)
-            scores = (rows * fit.deviance(sample) + cost * fit.edge_count for fit in path)
+            cost = information_cost(penalty, sample.rows, sample.nodes**2)
+            path = glasso_path(correlation, penalties, weights, SEARCH_TOLERANCE)
+            scores = (sample.rows * fit.deviance(correlation) + cost * fit.edge_count for fit in path)
         penalty = float(penalties[first_minimum(scores)])
-    return graphical_lasso(sample, penalty, weights)
+    return graphical_lasso(correlation, penalty, weights)
 
 
-def first_minimum(scores: Iterable[float]) -> int:
-    """The place of the least score, reading on only while there is hope of a better one."""
-    best, best_score = 0, math.inf
-    for step, score in enumerate(scores):
-        if score < best_score:
-            best, best_score = step, score
-        elif step - best >= PATIENCE:
-            break
-    return best
-
-
-def _weights(data: Floats, sample: Floats, adaptive: bool) -> Floats:
+def _weights(sample: Sample, adaptive: bool) -> Floats:
     if not adaptive:
-        return np.ones(sample.shape)
+        return np.ones(sample.correlation.shape)
     # With few rows for each node the inverse is mostly noise, and the plain lasso is the better start.
-    plenty = effective_rows(data) >= 3 * len(sample)
-    return adaptive_weights(np.linalg.inv(sample) if plenty else fit_glasso(data).precision)
-
-
-def _held_out_deviances(data: Floats, penalties: Floats, adaptive: bool) -> Iterator[float]:
-    # Every fifth row, not a block of rows: a late listing would be missing from whole blocks.
-    fold = np.arange(len(data)) % FOLDS
-    tests = [gap_correlation(data[fold == k]) for k in range(FOLDS)]
-    paths = []
-    for k in range(FOLDS):
-        sample = gap_correlation(data[fold != k])
-        paths.append(glasso_path(sample, penalties, _weights(data[fold != k], sample, adaptive), SEARCH_TOLERANCE))
-    for fits in zip(*paths, strict=True):
-        yield sum(fit.deviance(test) for fit, test in zip(fits, tests, strict=True))
+    plenty = sample.rows >= 3 * sample.nodes
+    return adaptive_weights(np.linalg.inv(sample.correlation) if plenty else fit_glasso(sample).precision)

@@ -9,10 +9,10 @@ MAX_PASSES = 1000
 
 
 @kernel
-def _solve_column(
-    j: int, sample: Floats, penalty: Floats, covariance: Floats, beta: Floats, fitted: Floats, tolerance: float
+def solve_column(
+    j: int, target: Floats, penalty: Floats, covariance: Floats, beta: Floats, fitted: Floats, tolerance: float
 ) -> None:
-    """The lasso of column j on the others, by coordinate descent. Leaves covariance @ beta in `fitted`."""
+    """The lasso of node j on the others, given its covariances `target`. Leaves covariance @ beta in `fitted`."""
     size = beta.size
     for i in range(size):
         fitted[i] = 0.0
@@ -23,10 +23,10 @@ def _solve_column(
     for _ in range(MAX_PASSES):
         largest = 0.0
         for k in range(size):
-            pull = sample[j, k] - fitted[k] + covariance[k, k] * beta[k]
-            if k == j or (beta[k] == 0.0 and abs(pull) <= penalty[j, k]):
+            pull = target[k] - fitted[k] + covariance[k, k] * beta[k]
+            if k == j or (beta[k] == 0.0 and abs(pull) <= penalty[k]):
                 continue
-            shrunk = max(abs(pull) - penalty[j, k], 0.0) / covariance[k, k]
+            shrunk = max(abs(pull) - penalty[k], 0.0) / covariance[k, k]
             step = (shrunk if pull > 0.0 else -shrunk) - beta[k]
             beta[k] += step
             for i in range(size):
@@ -47,7 +47,7 @@ def descend(sample: Floats, penalty: Floats, covariance: Floats, betas: Floats, 
         inner_tolerance = 0.1 * max(tolerance, min(change, 1e-2))
         change = 0.0
         for j in range(size):
-            _solve_column(j, sample, penalty, covariance, betas[j], fitted, inner_tolerance)
+            solve_column(j, sample[j], penalty[j], covariance, betas[j], fitted, inner_tolerance)
             for i in range(size):
                 if i != j:
                     change = max(change, abs(fitted[i] - covariance[j, i]))

@@ -12,6 +12,11 @@ SURVIVORSHIP = (
     "Survivorship: a list of stocks drawn up today leaves out most that failed, so every strategy here looks better "
     "than it could have been. Trust the differences between strategies more than their levels."
 )
+TERMS = [
+    "Out of sample means that each portfolio was chosen only on prices from before the days that it is judged on.",
+    "VaR is the loss that should be passed only on the worst days; a breach is a day when it was. The tail loss ratio "
+    "is the loss on those days over the forecast CVaR. Turnover is the share of the portfolio replaced in a year.",
+]
 _SHOWN = "realised_cvar against_equal_weight annual_return max_drawdown turnover breach_rate tail_loss_ratio"
 
 
@@ -21,7 +26,7 @@ def main_strategies(table: pd.DataFrame) -> pd.DataFrame:
     return rows.assign(strategy=rows["model"].where(rows["model"] != "baseline", rows["portfolio"]))
 
 
-def backtest_brief(study: Backtest) -> Brief:
+def make_brief(study: Backtest) -> Brief:
     tables, settings = study.tables, study.settings
     results = main_strategies(tables["backtest"]).dropna(subset="realised_cvar")
     models = results[results["model"] != "baseline"].set_index("model")
@@ -49,7 +54,7 @@ def backtest_brief(study: Backtest) -> Brief:
         *_against_baselines(study, results, best),
         *_forecasts(study, models, best),
     ]
-    return Brief("Backtest: which model is best out of sample", answer, _cautions(study), sections, basis)
+    return Brief("Backtest: which model is best out of sample", answer, _cautions(study), sections, basis, TERMS)
 
 
 def _differences_from(study: Backtest, model: str) -> pd.DataFrame:

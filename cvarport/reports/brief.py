@@ -25,13 +25,17 @@ class Section:
 
 @dataclass(frozen=True, eq=False)
 class Brief:
-    """`answer` comes first; `cautions` are what a reader must not miss; `basis` says what it all rests on."""
+    """`answer` comes first; `cautions` are what a reader must not miss; `basis` says what it all rests on.
+
+    `terms` explain the words used, for readers of the workbook and the page.
+    """
 
     title: str
     answer: list[str]
     cautions: list[str] = field(default_factory=list)
     sections: dict[str, Section] = field(default_factory=dict)
     basis: list[str] = field(default_factory=list)
+    terms: list[str] = field(default_factory=list)
 
 
 def data_basis(prices: Prices, dates: pd.DatetimeIndex, findings: pd.DataFrame) -> list[str]:

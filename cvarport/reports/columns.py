@@ -18,6 +18,7 @@ WHOLE = Style("{:,.0f}", "#,##0")
 ONE_PLACE = Style("{:,.1f}", "#,##0.0")
 MONEY = Style("{:,.2f}", "#,##0.00")
 DECIMAL = Style("{:,.3f}", "#,##0.000")
+FOUR_PLACES = Style("{:.4f}", "0.0000")
 SCIENTIFIC = Style("{:.2e}", "0.00E+00")
 
 COLUMNS: dict[str, tuple[str, Style]] = {
@@ -72,10 +73,10 @@ COLUMNS: dict[str, tuple[str, Style]] = {
     "failed_refits": ("Failed refits", WHOLE),
     "year": ("Year", Style("{:.0f}", "0")),
     "days": ("Days", WHOLE),
-    "difference": ("Difference", FINE_PERCENT),
-    "lower": ("95% interval, from", FINE_PERCENT),
-    "upper": ("95% interval, to", FINE_PERCENT),
-    "fz_loss": ("Fissler-Ziegel loss", Style("{:.4f}", "0.0000")),
+    "difference": ("Difference, as a fraction", FOUR_PLACES),
+    "lower": ("Interval from", FOUR_PLACES),
+    "upper": ("Interval to", FOUR_PLACES),
+    "fz_loss": ("Fissler-Ziegel loss", FOUR_PLACES),
     "p_value": ("p-value", DECIMAL),
     "in_set": ("In the confidence set", DECIMAL),
     "fresh_cvar": ("CVaR, fresh scenarios", PERCENT),
@@ -104,6 +105,13 @@ COLUMNS: dict[str, tuple[str, Style]] = {
     "excess": ("Excess", Style("{:.4%}", "0.0000%")),
     **{f"weight_{stage}": (f"Weight {stage}", PERCENT) for stage in ("now", "target", "after")},
     **{f"risk_share_{stage}": (f"Risk share {stage}", PERCENT) for stage in ("now", "target", "after")},
+    "p_adjusted": ("p-value, adjusted", SCIENTIFIC),
+    "methods_agreeing": ("Methods that find it", WHOLE),
+    "shared": ("Also in the main method", WHOLE),
+    "overlap": ("Overlap with it", SHARE),
+    "cluster": ("Cluster", WHOLE),
+    "stocks": ("Stocks", WHOLE),
+    "strength": ("Total strength", MONEY),
     "name": ("Company", DECIMAL),
 }
 

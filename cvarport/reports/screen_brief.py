@@ -5,7 +5,7 @@ from cvarport.reports.brief import Brief, Section, data_basis, with_names
 from cvarport.studies.screen import Screen
 
 
-def screen_brief(study: Screen) -> Brief:
+def make_brief(study: Screen) -> Brief:
     table, settings = study.tables["screen"], study.settings
     chosen = table.loc[table["selected"], ["ticker", "rank", "kurtosis", "ljung_box_p", "traded_value", "returns"]]
     sections = {"selected": Section("Selected stocks", with_names(chosen.dropna(axis=1, how="all"), study.prices))}

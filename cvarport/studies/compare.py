@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import pandas as pd
 
@@ -28,10 +28,8 @@ from cvarport.studies.rebalance import Position, trade_tables, value_holdings
 from cvarport.studies.settings import CompareSettings
 from cvarport.studies.stress import shock_losses, worst_periods
 from cvarport.studies.study import Study, as_prices, labelled_inputs
-from cvarport.studies.workers import one_thread, run_each
+from cvarport.studies.workers import PARALLEL_STOCKS, one_thread, run_each
 
-# Below this, starting other processes takes longer than the work that they would share.
-PARALLEL_STOCKS = 100
 DEFAULT_SHOCK = -0.1
 log = logging.getLogger("cvarport")
 
@@ -40,6 +38,7 @@ log = logging.getLogger("cvarport")
 class Comparison(Study):
     """The tables, and the stage results behind them. `headline` is the model whose portfolio leads."""
 
+    command: ClassVar[str] = "run"
     settings: CompareSettings
     margins: Margins
     mandate: Mandate

@@ -2,7 +2,7 @@
 
 import logging
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -28,6 +28,7 @@ log = logging.getLogger("cvarport")
 class Screen(Study):
     """`selected` is the top stocks, best first."""
 
+    command: ClassVar[str] = "screen"
     settings: ScreenSettings
     returns: Returns
     selected: list[str]

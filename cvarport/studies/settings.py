@@ -7,11 +7,12 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from cvarport.allocation.settings import Limits
 from cvarport.dependence.settings import DependenceSettings, ModelName
+from cvarport.graphs.settings import METHODS, GraphSettings, Method
 from cvarport.margins.settings import MarginSettings
 from cvarport.market.settings import CleaningSettings
 from cvarport.market.tickers import normalise_ticker
 from cvarport.risk.settings import RiskSettings
-from cvarport.settings import Fraction, Settings, flag, named_values, read_percentage
+from cvarport.settings import Fraction, Settings, flag, named_values, read_percentage, read_words
 
 PAPERS_CHOICE = "t_copula_margins"
 
@@ -91,6 +92,15 @@ class BacktestSettings(ModelSettings):
         if days < self.min_returns:
             raise ValueError(f"{name} {days} is shorter than the {self.min_returns} returns that a stock needs")
         return self
+
+
+class NetworkSettings(ExecutionSettings, GraphSettings, MarginSettings, CleaningSettings):
+    """The network"""
+
+    method: Method = Field(default="desparsified", description="the estimator whose links are reported and drawn")
+    other_methods: Annotated[tuple[Method, ...], BeforeValidator(read_words)] = Field(
+        default=METHODS[:-2], description="estimators to compare it with; backward and best_subset can be added"
+    )
 
 
 class ScreenSettings(CleaningSettings):

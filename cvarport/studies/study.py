@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
 
+import cvarport
 from cvarport.errors import DataError
 from cvarport.market.prices import Prices
 from cvarport.market.tickers import name_some, normalise_ticker
@@ -16,10 +18,14 @@ from cvarport.settings import Settings
 class Study:
     """`tables` are the results by name; `prices`, `settings` and `inputs` are all that is needed to repeat them."""
 
+    command: ClassVar[str]
     tables: dict[str, pd.DataFrame]
     prices: Prices
     settings: Settings
     inputs: dict[str, pd.Series] = field(default_factory=dict, kw_only=True)
+
+    def _repr_html_(self) -> str:
+        return str(cvarport.summary(self, html=True))
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} with tables {', '.join(self.tables)}>"

@@ -11,6 +11,8 @@ from threadpoolctl import ThreadpoolController
 
 from cvarport.errors import DataError
 
+# Below this, starting other processes takes longer than the work on one set of stocks that they would share.
+PARALLEL_STOCKS = 100
 CLUSTER_WAIT_SECONDS = 10
 Result = TypeVar("Result")
 

@@ -14,6 +14,7 @@ from cvarport.dependence.kendall import kendall_taus
 from cvarport.dependence.registry import MODELS
 from cvarport.dependence.t_likelihood import fit_t_copula
 from cvarport.graphs.glasso import adaptive_weights, fit_glasso, graphical_lasso
+from cvarport.graphs.tuning import Sample
 
 
 @pytest.fixture(scope="module")
@@ -125,7 +126,9 @@ def test_weighted_solutions_meet_their_optimality_conditions(seed, rows, penalty
 def test_penalty_selection_finds_a_chain(criterion, adaptive, most_edges):
     correlation = 0.5 ** np.abs(np.subtract.outer(range(10), range(10)))
     fit = fit_glasso(
-        np.random.default_rng(0).multivariate_normal(np.zeros(10), correlation, 2000), criterion, adaptive=adaptive
+        Sample(np.random.default_rng(0).multivariate_normal(np.zeros(10), correlation, 2000)),
+        criterion,
+        adaptive=adaptive,
     )
     assert np.all(np.diag(fit.partial_correlation, 1) > 0.3)
     assert fit.edge_count <= most_edges

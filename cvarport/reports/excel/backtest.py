@@ -28,7 +28,7 @@ _TABLES = {
 }
 
 
-def write_backtest(book: Book, study: Backtest, brief: Brief) -> None:
+def write_sheets(book: Book, study: Backtest, brief: Brief) -> None:
     paths = {
         "Wealth": (daily_by_strategy(study, "wealth"), "Value of $1, after costs", DECIMAL, "0.0"),
         "Drawdown": (-daily_by_strategy(study, "drawdown"), "Fall from the previous peak", SHARE, "0%"),

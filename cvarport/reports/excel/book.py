@@ -18,6 +18,7 @@ from cvarport.reports.palette import COLOURS, INK
 MAX_ROWS = 100_000
 MAX_WIDTH = 70
 LINE_HEIGHT = 15
+ROW_PIXELS = 20
 _HEADER = {"bold": True, "font_color": "white", "bg_color": INK, "text_wrap": True, "valign": "vcenter"}
 
 
@@ -71,6 +72,7 @@ class Page:
         self.tables: list[Placed] = []
         self.widths: dict[int, float] = {}
         self._paragraphs: list[tuple[int, str, dict[str, Any]]] = []
+        self._blocks: list[tuple[int, int]] = []
         self.sheet.hide_gridlines(2)
         self.sheet.set_landscape()
         self.sheet.set_paper(9)
@@ -178,18 +180,23 @@ class Page:
         floor = {"min": 0} if kind == "column" and y_format == "0.0%" else {}
         chart.set_y_axis({"name": titles[2], "num_format": y_format, "major_gridlines": gridlines, **plain, **floor})
         chart.set_legend({"position": "bottom", "none": len(series) == 1})
-        chart.set_size({"width": 860, "height": 310})
-        self.sheet.insert_chart(self.row + 1, 0, chart, {"description": titles[0], "object_position": 2})
-        self.row += 17
+        self.place(chart, titles[0], 860, 310)
+
+    def place(self, chart: Any, description: str, width: int, height: int) -> None:
+        chart.set_size({"width": width, "height": height})
+        self.sheet.insert_chart(self.row + 1, 0, chart, {"description": description, "object_position": 2})
+        self._blocks.append((self.row, self.row + height // ROW_PIXELS + 2))
+        self.row = self._blocks[-1][1]
 
     def finish(self, least_width: float = 100) -> None:
         widths = [self.widths[place] for place in sorted(self.widths)]
         if sum(widths) < least_width:
             widths.append(least_width - sum(widths))
+        self._width = sum(widths)
         for place, width in enumerate(widths):
             self.sheet.set_column(place, place, width)
         # A matrix can be far wider than a screen, and its text should not be.
-        last = max(1, min(len(widths) - 1, int(np.searchsorted(np.cumsum(widths), 135))))
+        last = max(1, min(len(widths) - 1, int(np.searchsorted(np.cumsum(widths), 150))))
         for row, text, look in self._paragraphs:
             size = look.get("font_size", 11) / 11
             lines = len(textwrap.wrap(text, int(sum(widths[: last + 1]) / size / (1.08 if look.get("bold") else 1))))
@@ -198,3 +205,14 @@ class Page:
             self.sheet.write_string(row, 0, text, cell)
             self.sheet.set_row(row, LINE_HEIGHT * size * lines + 3)
         self.sheet.fit_to_pages(math.ceil(sum(widths) / 320), 0)
+
+    def print_upright(self) -> None:
+        """Portrait pages, broken so that no chart is cut in two. Call after `finish`."""
+        self.sheet.set_portrait()
+        rows_a_page, breaks = int(0.43 * self._width), [0]
+        for first, stop in self._blocks:
+            while first - breaks[-1] > rows_a_page:
+                breaks.append(breaks[-1] + rows_a_page)
+            if stop - breaks[-1] > rows_a_page:
+                breaks.append(first)
+        self.sheet.set_h_pagebreaks(breaks[1:])

@@ -12,24 +12,35 @@ from cvarport.studies.study import Study
 SUMMARY_ROWS = 60
 
 
-def summary_sheet(page: Page, brief: Brief, charts: dict[str, Callable[[Page, Placed], None]]) -> None:
-    """The brief. `charts` draws below the section with the same key."""
+def summary_sheet(
+    page: Page,
+    brief: Brief,
+    charts: dict[str, Callable[[Page, Placed], None]],
+    opening: Callable[[Page], None] | None = None,
+) -> None:
+    """The brief. `charts` draws below the section with the same key, and `opening` above them all."""
     for number, line in enumerate(brief.answer):
         page.paragraph(line, bold=number == 0)
     for caution in brief.cautions:
         page.paragraph(caution, bg_color="#FFF2CC")
+    if opening:
+        opening(page)
     for key, section in brief.sections.items():
         page.subtitle(section.title)
         more = len(section.table) - SUMMARY_ROWS
         page.note(section.reading + (f" Another {more:,} rows are on the later sheets." if more > 0 else ""))
-        placed = page.table(section.table.head(SUMMARY_ROWS), spill=section.table.columns[-1] == "reason")
+        placed = page.table(section.table.head(SUMMARY_ROWS), spill=section.table.columns[-1] in ("reason", "members"))
         if key in charts and placed.rows:
             charts[key](page, placed)
     page.subtitle("What this rests on")
     for line in brief.basis:
         page.paragraph(line)
+    if brief.terms:
+        page.subtitle("Terms")
+    for line in brief.terms:
+        page.note(line)
     page.finish(least_width=125)
-    page.sheet.set_portrait()
+    page.print_upright()
     page.sheet.freeze_panes(1, 0)
 
 

@@ -13,7 +13,7 @@ from cvarport.studies.compare import Comparison
 MAX_MATRIX = 150
 
 
-def write_comparison(book: Book, study: Comparison, brief: Brief) -> None:
+def write_sheets(book: Book, study: Comparison, brief: Brief) -> None:
     tables = study.tables
     summary_sheet(
         Page(book, "Summary", brief.title),
@@ -37,7 +37,7 @@ def write_comparison(book: Book, study: Comparison, brief: Brief) -> None:
         },
     )
     reading = "All three portfolios of every model. CVaR and VaR are losses as a share of the portfolio's value."
-    book.table_sheet("Comparison", "Models and portfolios", tables["comparison"], reading, labels=2)
+    book.table_sheet("Comparison", "Models and portfolios", _with_short_notes(tables["comparison"]), reading, labels=2)
     reading = (
         "As in Table 1 of Arreola Hernandez et al. (2013). rc: risk shares at equal weights. mrpw: weights of the "
         "least-CVaR portfolio. maxrcd: weights with the least largest CVaR contribution."
@@ -50,6 +50,12 @@ def write_comparison(book: Book, study: Comparison, brief: Brief) -> None:
     book.table_sheet("Margin fits", "The ten fits", tables["margin_fits"], reading, labels=2)
     _dependence_sheets(book, study)
     closing_sheets(book, study)
+
+
+def _with_short_notes(table: pd.DataFrame) -> pd.DataFrame:
+    """Equal weights are a reference, and are not meant to meet the limits."""
+    table = table.assign(note=table["note"].where(table["portfolio"] != "equal_weight", ""))
+    return table if table["note"].str.len().any() else table.drop(columns="note")
 
 
 def _decision_sheets(book: Book, study: Comparison) -> None:

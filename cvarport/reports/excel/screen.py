@@ -6,7 +6,7 @@ from cvarport.reports.excel.common import closing_sheets, summary_sheet
 from cvarport.studies.screen import Screen
 
 
-def write_screen(book: Book, study: Screen, brief: Brief) -> None:
+def write_sheets(book: Book, study: Screen, brief: Brief) -> None:
     summary_sheet(Page(book, "Summary", brief.title), brief, {})
     reading = "Kurtosis is of daily returns. Trading figures cover the last 250 trading days."
     book.table_sheet("Screen", "Every stock", with_names(study.tables["screen"], study.prices), reading)

@@ -2,7 +2,7 @@
 
 import logging
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import pandas as pd
 
@@ -23,6 +23,7 @@ from cvarport.studies.workers import one_thread
 class Backtest(Study):
     """`dates` are all the trading days read, and `decisions` those on which the portfolios were chosen."""
 
+    command: ClassVar[str] = "backtest"
     settings: BacktestSettings
     dates: pd.DatetimeIndex
     decisions: list[pd.Timestamp]

@@ -12,10 +12,18 @@ from cvarport.studies.compare import Comparison
 
 # How far past the cap a risk share on the yardstick must be before it is pointed out.
 CAP_ALERT = 1.1
+TERMS = [
+    "CVaR is the average loss in the worst cases, as a share of the portfolio's value. It is a forecast from past "
+    "prices, and single days can be much worse.",
+    "Each model estimates in its own way how the stocks move together, and so has its own CVaR. The common yardstick "
+    "measures every portfolio alike, so compare models on that.",
+    "Weight unlike headline is the share of the money that would have to move to reach the headline portfolio. Past "
+    "return is what today's weights would have earned on the data that chose them: it is no forecast.",
+]
 _SIDE_BY_SIDE = "model cvar model_cvar max_risk_share yardstick_max_risk_share distance past_return status"
 
 
-def compare_brief(study: Comparison) -> Brief:
+def make_brief(study: Comparison) -> Brief:
     table, findings = study.tables["comparison"], study.tables["data_quality"]
     least = table[table["portfolio"] == "min_cvar"]
     equal = table[(table["portfolio"] == "equal_weight") & (table["model"] == study.headline)]
@@ -41,6 +49,7 @@ def compare_brief(study: Comparison) -> Brief:
         _cautions(study, least) + trade_cautions(study),
         sections,
         data_basis(study.prices, study.margins.returns.dates, findings),
+        TERMS,
     )
 
 

@@ -1,0 +1,103 @@
+"""Every estimator behind one function."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cvarport.arrays import Floats, Mask
+from cvarport.errors import DataError
+from cvarport.graphs import nodewise, subsets
+from cvarport.graphs.glasso import fit_glasso
+from cvarport.graphs.inference import Inference, adjust_p_values, desparsify, nodewise_precision
+from cvarport.graphs.settings import METHODS, GraphSettings
+from cvarport.graphs.tuning import Sample
+from cvarport.settings import suggestion
+
+MAX_NODES = 3000
+FEWEST_ROWS = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    """Symmetric (nodes, nodes) matrices, in the order of the data's columns.
+
+    `lower`, `upper` and `p_adjusted` come from the desparsified methods only. The intervals are for one pair at a
+    time; `p_adjusted` and `selected` allow for the number of pairs.
+    """
+
+    selected: Mask
+    partial_correlation: Floats
+    lower: Floats | None = None
+    upper: Floats | None = None
+    p_adjusted: Floats | None = None
+
+
+def estimate_graph(data: ArrayLike, method: str = "desparsified", **settings: Any) -> Graph:
+    """Which columns of `data`, (rows, nodes) with NaN for gaps, are linked given all the others.
+
+    `settings` are ``penalty``, ``level`` and ``correction``.
+    """
+    if method not in METHODS:
+        raise DataError(
+            f"There is no method called {method}; choose from {', '.join(METHODS)}.{suggestion(method, METHODS)}"
+        )
+    return estimate(checked_sample(data), method, GraphSettings(**settings))
+
+
+def checked_sample(data: ArrayLike) -> Sample:
+    try:
+        matrix = np.array(data, dtype=float)
+    except (TypeError, ValueError):
+        raise DataError("The data must be a table of numbers.") from None
+    if matrix.ndim != 2 or not 2 <= matrix.shape[1] <= MAX_NODES or np.isinf(matrix).any():
+        raise DataError(f"The data must be a table of finite numbers with 2 to {MAX_NODES:,} columns.")
+    for number, column in enumerate(matrix.T):
+        values = column[~np.isnan(column)]
+        if values.size < FEWEST_ROWS or np.ptp(values) == 0:
+            raise DataError(
+                f"Column {number} of the data needs at least {FEWEST_ROWS} values that are not all the same."
+            )
+    return Sample(matrix - np.nanmean(matrix, axis=0))
+
+
+def estimate(sample: Sample, method: str, settings: GraphSettings) -> Graph:
+    penalty = settings.penalty
+    if method.startswith("desparsified"):
+        # Testing needs a start that predicts well, not a sparse one: what it shrinks away is left as bias.
+        tuning = "aic" if penalty == "ebic" and sample.rows > 3 * sample.nodes else penalty
+        if method == "desparsified":
+            start = nodewise_precision(sample, nodewise.lasso(sample, tuning))
+        else:
+            start = fit_glasso(sample, tuning).precision
+        return _tested(desparsify(sample, start, settings.level), settings)
+    if method.endswith("glasso"):
+        sparse = fit_glasso(sample, penalty, adaptive=method == "adaptive_glasso")
+        return Graph((sparse.precision != 0) & ~np.eye(sample.nodes, dtype=bool), sparse.partial_correlation)
+    if method == "ridge":
+        betas, large = nodewise.ridge(sample, penalty)
+        return Graph(large & large.T, _combined(betas).partial_correlation)
+    if method in ("forward", "backward", "best_subset"):
+        return _combined(
+            subsets.select(sample, method, penalty if isinstance(penalty, str) and penalty != "cv" else "bic")
+        )
+    if method == "scaled_lasso":
+        return _combined(nodewise.scaled_lasso(sample))
+    regress = {"adaptive_lasso": nodewise.adaptive_lasso, "thresholded_lasso": nodewise.thresholded_lasso}
+    return _combined(regress.get(method, nodewise.lasso)(sample, penalty), either=method == "nodewise_or")
+
+
+def _combined(betas: Floats, either: bool = False) -> Graph:
+    """A link needs each node in the other's regression, or with `either`, just one. β[j,k] β[k,j] is ρ²."""
+    used, product = betas != 0, betas * betas.T
+    selected = used | used.T if either else used & used.T
+    partial = np.where(product > 0, np.sign(betas) * np.sqrt(np.abs(product)), (betas + betas.T) / 2 * selected)
+    return Graph(selected, np.clip(partial, -1, 1) + np.eye(len(betas)))
+
+
+def _tested(inference: Inference, settings: GraphSettings) -> Graph:
+    pairs = np.triu_indices(len(inference.p_value), 1)
+    adjusted = np.full(inference.p_value.shape, np.nan)
+    adjusted[pairs] = adjusted.T[pairs] = adjust_p_values(inference.p_value[pairs], settings.correction)
+    return Graph(adjusted < settings.level, inference.partial_correlation, inference.lower, inference.upper, adjusted)

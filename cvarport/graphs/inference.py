@@ -1,0 +1,103 @@
+"""The desparsified lasso: a partial correlation, an interval and a p-value for every pair.
+
+A sparse estimate Θ of the precision matrix is biased. T = Θ + Θᵀ − Θ C Θᵀ removes the bias to first order, which leaves
+T linear in the correlations C (van de Geer et al. 2014; Janková and van de Geer 2015).
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from cvarport.arrays import Floats
+from cvarport.correlation import MIN_COMMON_ROWS, pairwise_correlation
+from cvarport.errors import NumericalError
+from cvarport.graphs.nodewise import residual_variance
+from cvarport.graphs.tuning import Sample
+
+BATCH_CELLS = 200_000
+
+
+class Inference(NamedTuple):
+    """Square matrices. The interval and p-value are NaN for a pair with too few rows in common."""
+
+    partial_correlation: Floats
+    lower: Floats
+    upper: Floats
+    p_value: Floats
+
+
+def nodewise_precision(sample: Sample, betas: Floats) -> Floats:
+    """Row j is node j's regression over its residual variance. It need not be symmetric."""
+    variances = np.array([residual_variance(sample.correlation, node, beta) for node, beta in enumerate(betas)])
+    return (np.eye(sample.nodes) - betas) / variances[:, None]
+
+
+def desparsify(sample: Sample, start: Floats, level: float) -> Inference:
+    correlation, common = pairwise_correlation(sample.data)
+    known = (common >= min(MIN_COMMON_ROWS, len(sample.data))) & ~np.isnan(correlation)
+    correlation = np.where(known, correlation, sample.correlation)
+    debiased = start + start.T - start @ correlation @ start.T
+    if not np.all(np.diag(debiased) > 0):
+        raise NumericalError("the columns have too few rows in common for the desparsified lasso")
+    scale = np.sqrt(np.diag(debiased))
+    partial = np.clip(-debiased / np.outer(scale, scale), -0.9999, 0.9999)
+    standard = (sample.data - np.nanmean(sample.data, axis=0)) / np.nanstd(sample.data, axis=0)
+    rows = start / scale[:, None]
+    if np.isnan(standard).any():
+        variance = _variance_with_gaps(standard, correlation, known / np.maximum(common, 1), rows, partial)
+    else:
+        variance = _variance(standard @ rows.T, partial)
+    # On Fisher's scale the estimate is nearer to normal, and the interval stays within ±1.
+    np.fill_diagonal(known, False)
+    centre, degrees = np.arctanh(partial), np.maximum(common - 3, 1)
+    error = np.sqrt(np.where(known, variance * common / degrees, np.nan)) / (1 - partial**2)
+    distinct, place = np.unique(degrees, return_inverse=True)
+    reach = special.stdtrit(distinct, 1 - level / 2)[place] * error
+    np.fill_diagonal(partial, 1.0)
+    return Inference(
+        partial, np.tanh(centre - reach), np.tanh(centre + reach), 2 * special.stdtr(degrees, -np.abs(centre / error))
+    )
+
+
+def _variance(residuals: Floats, partial: Floats) -> Floats:
+    """The sandwich variance, from each row's influence  u[j] u[k] + ρ (u[j]² + u[k]²) / 2. It fits any tails."""
+    count, squares, half = len(residuals), residuals**2, partial / 2
+    cross, lopsided, fourth = squares.T @ squares, (squares * residuals).T @ residuals, np.sum(squares**2, axis=0)
+    second = residuals.T @ residuals
+    total = second + half * np.add.outer(np.diag(second), np.diag(second))
+    square = cross + 2 * half * (lopsided + lopsided.T) + half**2 * (np.add.outer(fourth, fourth) + 2 * cross)
+    return (square - total**2 / count) / count**2
+
+
+def _variance_with_gaps(
+    standard: Floats, correlation: Floats, per_row: Floats, rows: Floats, partial: Floats
+) -> Floats:
+    """The same, where a row moves only the correlations of the pairs that it has, each by one over that pair's rows."""
+    variance = np.zeros(partial.shape)
+    # Single precision halves the time of the matrix products, and is ample for a variance.
+    half_correlation, per_row, rows, half = (
+        part.astype(np.float32) for part in (correlation / 2, per_row, rows, partial / 2)
+    )
+    for batch in np.array_split(standard, min(len(standard), 1 + len(standard) * partial.size // BATCH_CELLS)):
+        seen, x = (~np.isnan(batch)).astype(np.float32), np.nan_to_num(batch).astype(np.float32)
+        squares = (x * x)[:, :, None] * seen[:, None, :]
+        moved = (x[:, :, None] * x[:, None, :] - half_correlation * (squares + squares.transpose(0, 2, 1))) * per_row
+        change = rows @ moved @ rows.T
+        own = np.diagonal(change, axis1=1, axis2=2)
+        change += half * (own[:, :, None] + own[:, None, :])
+        variance += np.einsum("tjk,tjk->jk", change, change)
+    return (variance + variance.T) / 2
+
+
+def adjust_p_values(p_values: Floats, correction: str) -> Floats:
+    """Holm's (1979) or Benjamini and Hochberg's (1995) adjustment. NaN stays NaN and is not counted."""
+    order = np.argsort(p_values)[: np.count_nonzero(~np.isnan(p_values))]
+    ranked, ranks = p_values[order], np.arange(1, order.size + 1)
+    if correction == "holm":
+        ranked = np.maximum.accumulate(ranked * ranks[::-1])
+    else:
+        ranked = np.minimum.accumulate((ranked * order.size / ranks)[::-1])[::-1]
+    adjusted = np.full(p_values.size, np.nan)
+    adjusted[order] = np.minimum(ranked, 1)
+    return adjusted

@@ -1,0 +1,141 @@
+"""Penalised regressions of each node on all the others (Meinshausen and Bühlmann 2006).
+
+Everything is on the correlation matrix C: the lasso for node j minimises ½ β'Cβ − C[j]'β + λ Σ w|β|, which is
+scikit-learn's objective on standardised columns. Each function returns the coefficients, one row for each node.
+"""
+
+import math
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from cvarport.arrays import Floats, Mask
+from cvarport.graphs.glasso_kernel import solve_column
+from cvarport.graphs.settings import Criterion
+from cvarport.graphs.tuning import PATH, Sample, first_minimum, information_cost
+
+TOLERANCE = 1e-9
+SEARCH_TOLERANCE = 1e-5
+RIDGE_PATH = np.geomspace(30, 1e-4, 40)
+
+
+def residual_variance(moments: Floats, node: int, beta: Floats) -> float:
+    used = np.flatnonzero(beta)
+    return float(moments[node, node] + beta[used] @ (moments[used][:, used] @ beta[used] - 2 * moments[node, used]))
+
+
+def least_squares(correlation: Floats, node: int, used: np.ndarray) -> Floats:
+    beta = np.zeros(len(correlation))
+    beta[used] = np.linalg.solve(correlation[np.ix_(used, used)], correlation[node, used])
+    return beta
+
+
+def _path(
+    correlation: Floats, node: int, penalties: Iterable[float], weights: Floats, tolerance: float
+) -> Iterator[Floats]:
+    beta, fitted = np.zeros(len(correlation)), np.empty(len(correlation))
+    for penalty in penalties:
+        solve_column(node, correlation[node], penalty * weights, correlation, beta, fitted, tolerance)
+        yield beta.copy()
+
+
+def _tuned_lasso(sample: Sample, node: int, penalty: float | Criterion, weights: Floats) -> Floats:
+    correlation, rows = sample.correlation, sample.rows_of_node[node]
+    if not isinstance(penalty, str):
+        return next(_path(correlation, node, [penalty], weights, TOLERANCE))
+    penalties = np.delete(np.abs(correlation[node]) / weights, node).max() * PATH
+    if penalty == "cv":
+        paths = zip(
+            *(_path(train.correlation, node, penalties, weights, SEARCH_TOLERANCE) for train, _ in sample.folds),
+            strict=True,
+        )
+        scores = (
+            sum(residual_variance(test, node, beta) for beta, (_, test) in zip(betas, sample.folds, strict=True))
+            for betas in paths
+        )
+    else:
+        cost = information_cost(penalty, rows, sample.nodes - 1)
+        scores = (
+            regression_score(residual_variance(correlation, node, beta), int(np.count_nonzero(beta)), rows, cost)
+            for beta in _path(correlation, node, penalties, weights, SEARCH_TOLERANCE)
+        )
+    return next(_path(correlation, node, [penalties[first_minimum(scores)] * (1 + 1e-12)], weights, TOLERANCE))
+
+
+def regression_score(variance: float, terms: float, rows: float, cost: float) -> float:
+    """An information criterion. With more nodes than rows a fit can be made perfect, so only small ones count."""
+    return rows * math.log(variance) + cost * terms if terms <= rows / 3 and variance > 0 else math.inf
+
+
+def lasso(sample: Sample, penalty: float | Criterion) -> Floats:
+    return np.array([_tuned_lasso(sample, node, penalty, np.ones(sample.nodes)) for node in range(sample.nodes)])
+
+
+def adaptive_lasso(sample: Sample, penalty: float | Criterion) -> Floats:
+    """A second lasso, with each penalty divided by the size of the first one's coefficient (Zou 2006)."""
+    weights = 1 / np.maximum(np.abs(lasso(sample, penalty)), 1e-150)
+    second = np.array([_tuned_lasso(sample, node, penalty, weights[node]) for node in range(sample.nodes)])
+    return second * (weights < 1e149)
+
+
+def noise_level(sample: Sample) -> Floats:
+    """For each node, about the largest correlation that chance gives it with any other."""
+    return np.sqrt(2 * math.log(sample.nodes) / sample.rows_of_node)
+
+
+def thresholded_lasso(sample: Sample, penalty: float | Criterion) -> Floats:
+    """The lasso's coefficients above the noise level, fitted again without a penalty."""
+    rows = []
+    for node, (beta, level) in enumerate(zip(lasso(sample, penalty), noise_level(sample), strict=True)):
+        threshold = level * math.sqrt(residual_variance(sample.correlation, node, beta))
+        rows.append(least_squares(sample.correlation, node, np.flatnonzero(np.abs(beta) > threshold)))
+    return np.array(rows)
+
+
+def scaled_lasso(sample: Sample) -> Floats:
+    """The penalty is the noise level times the residuals' standard deviation: no tuning (Sun and Zhang 2012)."""
+    correlation = sample.correlation
+    betas, fitted = np.zeros(correlation.shape), np.empty(sample.nodes)
+    for node, level in enumerate(noise_level(sample)):
+        deviation, last = 1.0, math.inf
+        while last - deviation > TOLERANCE:  # it falls at every step
+            solve_column(
+                node,
+                correlation[node],
+                np.full(sample.nodes, level * deviation),
+                correlation,
+                betas[node],
+                fitted,
+                TOLERANCE,
+            )
+            last, deviation = deviation, math.sqrt(residual_variance(correlation, node, betas[node]))
+    return betas
+
+
+def ridge(sample: Sample, penalty: float | Criterion) -> tuple[Floats, Mask]:
+    """One penalty for all nodes. Every node's regression can be read from the inverse of C + λI.
+
+    Ridge sets nothing to zero, so this also says which coefficients are too many standard errors from it for chance.
+    """
+    identity = np.eye(sample.nodes)
+
+    def solve(correlation: Floats, size: float) -> Floats:
+        inverse = np.linalg.inv(correlation + size * identity)
+        return identity - inverse / np.diag(inverse)[:, None]
+
+    def variances(moments: Floats, betas: Floats) -> Floats:
+        return np.sum((identity - betas) @ moments * (identity - betas), axis=1)
+
+    def score(size: float) -> float:
+        if penalty == "cv":
+            return sum(variances(test, solve(train.correlation, size)).sum() for train, test in sample.folds)
+        variance = np.exp(np.log(variances(sample.correlation, solve(sample.correlation, size))).mean())
+        values = np.linalg.eigvalsh(sample.correlation)
+        # No term is ever left out, so the extended BIC's charge for choosing among them does not apply.
+        cost = information_cost("aic" if penalty == "aic" else "bic", sample.rows, sample.nodes)
+        return regression_score(variance, (sample.nodes - 1) * np.mean(values / (values + size)), sample.rows, cost)
+
+    size = RIDGE_PATH[first_minimum(map(score, RIDGE_PATH))] if isinstance(penalty, str) else penalty
+    betas, inverse = solve(sample.correlation, size), np.linalg.inv(sample.correlation + size * identity)
+    spread = np.outer(variances(sample.correlation, betas), np.diag(inverse @ sample.correlation @ inverse))
+    return betas, np.abs(betas) > np.sqrt(2 * spread) * noise_level(sample)[:, None]

@@ -1,0 +1,65 @@
+"""What the estimators share in choosing a penalty."""
+
+import math
+from collections.abc import Iterable
+from functools import cached_property
+
+import numpy as np
+
+from cvarport.arrays import Floats
+from cvarport.correlation import effective_rows, gap_correlation
+from cvarport.graphs.settings import Criterion
+
+EBIC_GAMMA = 0.5
+PATH = np.geomspace(1, 1e-3, 30)
+# The dense end of a path is by far the slowest, so it is left once this many steps have brought no gain.
+PATIENCE = 4
+FOLDS = 10
+
+
+class Sample:
+    """A data matrix, (rows, nodes) with NaN for gaps, and the summaries that estimators work from."""
+
+    def __init__(self, data: Floats) -> None:
+        self.data, self.nodes = data, data.shape[1]
+        self.correlation, self.rows = gap_correlation(data), effective_rows(data)
+
+    @cached_property
+    def rows_of_node(self) -> Floats:
+        """The rows that each node has in common with an average other node."""
+        seen = ~np.isnan(self.data)
+        return np.maximum((seen.sum(axis=1) - 1) @ seen / (self.nodes - 1), 2.0)
+
+    @cached_property
+    def folds(self) -> list[tuple["Sample", Floats]]:
+        """Each fold's training sample and held-out second moments.
+
+        A fold is every tenth row, not a block of rows: a late listing would be missing from whole blocks.
+        """
+        fold = np.arange(len(self.data)) % min(FOLDS, len(self.data))
+        standard = np.nan_to_num((self.data - np.nanmean(self.data, axis=0)) / np.nanstd(self.data, axis=0))
+        seen = (~np.isnan(self.data)).astype(float)
+        # Dividing by each pair's expected count keeps the moments unbiased, however few rows a fold has.
+        expected = np.maximum(seen.T @ seen, 1) / (fold.max() + 1)
+        return [
+            (Sample(self.data[fold != k]), standard[fold == k].T @ standard[fold == k] / expected)
+            for k in np.unique(fold)
+        ]
+
+
+def information_cost(criterion: Criterion, rows: float, candidates: int) -> float:
+    """What each parameter, of so many `candidates`, adds to minus twice the log-likelihood (Chen and Chen 2008)."""
+    if criterion == "aic":
+        return 2.0
+    return math.log(rows) + (2 * EBIC_GAMMA * math.log(candidates) if criterion == "ebic" else 0.0)
+
+
+def first_minimum(scores: Iterable[float]) -> int:
+    """The place of the least score, reading on only while there is hope of a better one."""
+    best, best_score = 0, math.inf
+    for step, score in enumerate(scores):
+        if score < best_score:
+            best, best_score = step, score
+        elif step - best >= PATIENCE:
+            break
+    return best

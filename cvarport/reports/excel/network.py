@@ -1,0 +1,93 @@
+"""The sheets of ``network.xlsx``."""
+
+import numpy as np
+import pandas as pd
+from xlsxwriter.utility import xl_rowcol_to_cell
+
+from cvarport.reports.brief import Brief, with_names
+from cvarport.reports.excel.book import Book, Page, Placed
+from cvarport.reports.excel.common import closing_sheets, summary_sheet
+from cvarport.reports.network_brief import main_links, node_colours
+from cvarport.reports.palette import COLOURS, link_classes
+from cvarport.studies.network import Network
+
+MARKERS = ("circle", "square", "diamond", "triangle")
+
+
+def write_sheets(book: Book, study: Network, brief: Brief) -> None:
+    summary, colours, links = Page(book, "Summary", brief.title), node_colours(study), main_links(study)
+    picture = Page(book, "Picture", f"The network, coloured by {colours.name}")
+    book.table_sheet("Links", f"Links by {study.settings.method}", links.drop(columns=["method", "selected"]), labels=2)
+    edges = study.tables["edges"]
+    found = edges[edges["selected"]].pivot(
+        index=["ticker_a", "ticker_b"], columns="method", values="partial_correlation"
+    )
+    found = found.reindex(columns=list(study.graphs)).iloc[np.argsort(-found.count(axis=1).to_numpy(), kind="stable")]
+    reading = "Each method's partial correlation for the links that it selects. The most widely found come first."
+    book.table_sheet("Agreement", "Links by method", found.reset_index(), reading, labels=2)
+    nodes = with_names(study.tables["nodes"], study.prices)
+    book.table_sheet(
+        "Stocks", "Hubs and clusters", nodes.drop(columns=["x", "y"]), "Cluster 0 holds the stocks in none."
+    )
+    closing_sheets(book, study)
+
+    places = nodes.set_index("ticker")[["x", "y"]]
+    points = places.assign(colour=colours).sort_values("colour", kind="stable").reset_index()
+    lines = {name: _segments(places, part) for name, (part, _, _) in link_classes(links).items()}
+    data = Page(book, "Picture data", "Coordinates for the picture")
+    placed = {name: data.table(table) for name, table in {"points": points, **lines}.items()}
+    data.finish()
+    data.sheet.hide()
+    _draw(picture, placed, points, links)
+    summary_sheet(
+        summary, brief, {}, opening=lambda page: _draw(page, placed, points, links) if len(points) <= 60 else None
+    )
+    picture.finish(least_width=max(125, 13 * len(points) ** 0.5))
+    picture.sheet.fit_to_pages(1, 1)
+
+
+def _segments(places: pd.DataFrame, links: pd.DataFrame) -> pd.DataFrame:
+    """Each link's two ends and then a gap, so that one series draws them all."""
+    ends = [places.loc[links[side]].to_numpy() for side in ("ticker_a", "ticker_b")]
+    return pd.DataFrame(np.hstack([*ends, np.full((len(links), 2), np.nan)]).reshape(-1, 2), columns=["x", "y"])
+
+
+def _draw(page: Page, placed: dict[str, Placed], points: pd.DataFrame, links: pd.DataFrame) -> None:
+    chart, table = (
+        page.book.workbook.add_chart({"type": "scatter", "subtype": "straight_with_markers"}),
+        placed["points"],
+    )
+    for name, (_, colour, width) in link_classes(links).items():
+        ranges = {"categories": placed[name].cells("x"), "values": placed[name].cells("y")}
+        chart.add_series(
+            {"name": name, **ranges, "line": {"color": colour, "width": 0.75 * width}, "marker": {"type": "none"}}
+        )
+    for number, (_, members) in enumerate(points.groupby("colour", sort=False)):
+        part = Placed(table.sheet, table.header + int(members.index[0]), len(members), table.columns)
+        # Names and labels point at cells, because a chart would take text that starts with "=" as a formula.
+        labels = [
+            {"value": f"='{table.sheet}'!{xl_rowcol_to_cell(part.header + 1 + row, 0, True, True)}"}
+            for row in range(part.rows)
+        ]
+        fill = {"color": COLOURS[number % len(COLOURS)]}
+        chart.add_series(
+            {
+                "name": [table.sheet, part.header + 1, table.columns.index("colour")],
+                "categories": part.cells("x"),
+                "values": part.cells("y"),
+                "line": {"none": True},
+                "marker": {
+                    "type": MARKERS[number // len(COLOURS) % len(MARKERS)],
+                    "size": 10,
+                    "fill": fill,
+                    "border": fill,
+                },
+                "data_labels": {"value": True, "custom": labels, "position": "above", "font": {"size": 8}},
+            }
+        )
+    for set_axis in (chart.set_x_axis, chart.set_y_axis):
+        set_axis({"visible": False, "major_gridlines": {"visible": False}, "min": -0.06, "max": 1.06})
+    width = max(860, int(90 * len(points) ** 0.5))
+    chart.set_title({"none": True})
+    chart.set_legend({"position": "bottom"})
+    page.place(chart, "The network", width, int(0.65 * width))

@@ -1,0 +1,168 @@
+"""Charts as plotly's own JSON. Building plotly's objects would take longer than the study."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from html import escape
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cvarport.reports.palette import COLOURS, link_classes
+
+Spec = dict[str, Any]
+WIDTH = 900
+DASHES = ("solid", "dash", "dot", "dashdot")
+SYMBOLS = ("circle", "square", "diamond", "triangle-up")
+# Beyond this many stocks, names show on hover only.
+MOST_LABELS = 60
+
+
+@dataclass(frozen=True, eq=False)
+class Chart:
+    """`reading` is one line on what the chart shows. It is drawn after the brief's section `after`, if there is one."""
+
+    title: str
+    reading: str
+    traces: list[Spec]
+    layout: Spec = field(default_factory=dict)
+    after: str = ""
+
+    def figure(self, titled: bool = False, simulated: bool = False) -> Spec:
+        layout: Spec = {
+            "width": WIDTH,
+            "height": 360,
+            "margin": {"l": 60, "r": 20, "t": 70 if titled else 30, "b": 45},
+            "font": {"family": "system-ui, sans-serif", "size": 12},
+            "legend": {"orientation": "h", "y": 0, "yref": "container", "yanchor": "bottom"},
+            "colorway": list(COLOURS),
+            "template": {
+                "layout": {
+                    name: {"gridcolor": "#E8E8E8", "automargin": True, "zerolinecolor": "#BBBBBB"}
+                    for name in ("xaxis", "yaxis")
+                }
+            },
+        }
+        if titled:
+            layout["title"] = {"text": text(self.title) + " (simulated data)" * simulated}
+        return {"data": self.traces, "layout": layout | self.layout}
+
+
+def text(words: object) -> str:
+    """Plotly draws some HTML tags, so the user's words are escaped."""
+    return escape(str(words), quote=False)
+
+
+def values(items: Iterable[Any]) -> list[Any]:
+    """Dates, names or numbers as JSON holds them, with no more digits than a chart can show."""
+    series = pd.Series(list(items) if not isinstance(items, pd.Series | pd.Index | np.ndarray) else items)
+    if pd.api.types.is_datetime64_any_dtype(series):
+        return np.datetime_as_string(series.to_numpy(), "D").tolist()
+    if not pd.api.types.is_numeric_dtype(series):
+        return [text(item) for item in series]
+    return [float(f"{item:.5g}") if item == item else None for item in series.astype(float).tolist()]
+
+
+def axis(title: str = "", tick: str = "", **more: Any) -> Spec:
+    return {"title": {"text": text(title)}, "tickformat": tick, **more}
+
+
+def names_axis(count: int, **more: Any) -> Spec:
+    """Category order is kept, and a code such as 360 is not taken for a number."""
+    shown = (
+        {"dtick": 1, "tickfont": {"size": 11 if count <= 30 else 8}}
+        if count <= MOST_LABELS
+        else {"showticklabels": False}
+    )
+    return {"type": "category", "showgrid": False, **shown, **more}
+
+
+def bars(table: pd.DataFrame) -> list[Spec]:
+    return [{"type": "bar", "name": text(name), "x": values(table.index), "y": values(table[name])} for name in table]
+
+
+def line(x: Iterable[Any], y: Iterable[Any], name: str, number: int = 0, **more: Any) -> Spec:
+    look = {"color": COLOURS[number % len(COLOURS)], "width": 1.4} | more.pop("line", {})
+    return {
+        "type": "scatter",
+        "mode": "lines",
+        "name": text(name),
+        "x": values(x),
+        "y": values(y),
+        "line": look,
+        **more,
+    }
+
+
+def level(height: float, label: str) -> Spec:
+    """A dashed line across the chart, with a place in the legend."""
+    look = {"color": "#000000", "dash": "dash", "width": 1.2}
+    return {
+        "type": "line",
+        "xref": "paper",
+        "x0": 0,
+        "x1": 1,
+        "y0": height,
+        "y1": height,
+        "line": look,
+        "name": label,
+        "showlegend": True,
+    }
+
+
+def panels(titles: list[str], columns: int) -> list[tuple[Spec, Spec, Spec]]:
+    """For each of several plots in one chart: its x axis, its y axis and its heading."""
+    rows, found = -(-len(titles) // columns), []
+    for number, title in enumerate(titles):
+        row, column = divmod(number, columns)
+        left, top, suffix = column / columns, 1 - row / rows, str(number + 1) if number else ""
+        across, down = [left + 0.01, left + 0.94 / columns], [top - (0.84 if rows > 1 else 1) / rows, top]
+        heading = {
+            "text": f"<b>{text(title)}</b>",
+            "x": sum(across) / 2,
+            "y": top,
+            "xanchor": "center",
+            "yanchor": "bottom",
+        }
+        heading |= {"xref": "paper", "yref": "paper", "showarrow": False}
+        found.append(({"domain": across, "anchor": f"y{suffix}"}, {"domain": down, "anchor": f"x{suffix}"}, heading))
+    return found
+
+
+def on_panel(number: int, traces: list[Spec]) -> list[Spec]:
+    return [trace | {"xaxis": f"x{number + 1}", "yaxis": f"y{number + 1}"} if number else trace for trace in traces]
+
+
+def panel_layout(titles: list[str], columns: int, x: Spec, y: Spec) -> Spec:
+    layout: Spec = {"annotations": []}
+    for number, (across, down, heading) in enumerate(panels(titles, columns)):
+        suffix = str(number + 1) if number else ""
+        layout |= {f"xaxis{suffix}": x | across, f"yaxis{suffix}": y | down}
+        layout["annotations"].append(heading)
+    return layout
+
+
+BLANK_AXIS = {"visible": False, "range": [-0.09, 1.09]}
+
+
+def graph(places: pd.DataFrame, links: pd.DataFrame, colours: pd.Series, label_size: int = 10) -> list[Spec]:
+    """Nodes at `places` (x and y by ticker), grouped by `colours`. A `label_size` of zero leaves names to hovering."""
+    traces = []
+    for name, (part, colour, width) in link_classes(links).items():
+        ends = [places.loc[part[side]].to_numpy() for side in ("ticker_a", "ticker_b")]
+        x, y = np.hstack([*ends, np.full((len(part), 2), np.nan)]).reshape(-1, 2).T
+        traces.append(line(x, y, name, line={"color": colour, "width": width}, hoverinfo="skip", legendgroup=name))
+    for number, (group, members) in enumerate(colours.groupby(colours, sort=False)):
+        marker = {
+            "size": 13 if len(places) <= MOST_LABELS else 8,
+            "color": COLOURS[number % len(COLOURS)],
+            "symbol": SYMBOLS[number % len(SYMBOLS)],
+        }
+        look = {
+            "mode": "markers+text" if label_size else "markers",
+            "textposition": "top center",
+            "textfont": {"size": label_size or 1},
+        }
+        nodes = line(places.loc[members.index, "x"], places.loc[members.index, "y"], group, text=values(members.index))
+        traces.append(nodes | look | {"marker": marker, "hoverinfo": "text+name", "legendgroup": text(group)})
+    return traces

@@ -1,0 +1,14 @@
+"""The screen's chart."""
+
+from cvarport.reports.columns import heading
+from cvarport.reports.html.figures import Chart, axis, bars, names_axis
+from cvarport.studies.screen import Screen
+
+
+def make_charts(study: Screen) -> dict[str, Chart]:
+    measure = "kurtosis" if study.settings.rank_by == "kurtosis" else "traded_value"
+    table = study.tables["screen"].set_index("ticker").loc[study.selected, [measure]]
+    layout = {"xaxis": names_axis(len(table)), "yaxis": axis(heading(measure))}
+    return {
+        "ranking": Chart("The selected stocks", "In order of rank, the highest first.", bars(table), layout, "selected")
+    }
