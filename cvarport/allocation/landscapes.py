@@ -42,6 +42,15 @@ class Elliptical:
         variance = weights @ pull
         return self.kappa / np.sqrt(variance) * (self.covariance - np.outer(pull, pull / variance))
 
+    def curvature_of_sum(self, weights: Floats, factors: Floats) -> Floats:
+        """The Hessian of Σ factors[i] × contribution[i]."""
+        pull = self.covariance @ weights
+        variance = weights @ pull
+        level = factors @ (weights * pull) / variance
+        lean = (factors * pull + self.covariance @ (factors * weights) - 1.5 * level * pull) / variance
+        half = (factors - level / 2)[:, None] * self.covariance - np.outer(lean, pull)
+        return self.kappa / np.sqrt(variance) * (half + half.T)
+
 
 @dataclass(frozen=True, eq=False)
 class Sampled:

@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy import optimize
 
-from cvarport.allocation.landscapes import Sampled
+from cvarport.allocation.interior_point import by_interior_point
+from cvarport.allocation.landscapes import Elliptical, Sampled
 from cvarport.allocation.problem import FEASIBLE, Candidate, Problem
 from cvarport.allocation.scenario_lp import least_cvar_weights
-from cvarport.allocation.smooth_program import SmoothProgram
+from cvarport.allocation.smooth_program import MANY_STOCKS, SmoothProgram
 from cvarport.arrays import Floats, Ints
 
 DUST = 1e-9
@@ -27,8 +28,9 @@ def refine(problem: Problem, start: Floats) -> Candidate:
         return min(best, _refine_on_scenarios(problem, problem.landscape, held, start))
     # Most sets of stocks that a search tries cannot meet the limits, and the elastic program says so sooner.
     if best.feasible or not mandate.selects_stocks:
-        best = min(best, problem.candidate(_descend(problem, held, start).weights))
-        if best.feasible and best.weights is not start:
+        found = problem.candidate(_descend(problem, held, start).weights)
+        best = min(best, found)
+        if found.feasible:
             return best
     best = min(best, problem.candidate(_descend(problem, held, best.weights, elastic=True).weights))
     return min(best, problem.candidate(_descend(problem, held, best.weights).weights)) if best.feasible else best
@@ -66,7 +68,10 @@ def _descend(
     program = SmoothProgram(problem, held, start[held], elastic, margin)
     weights = np.zeros(start.size)
     with np.errstate(invalid="ignore", divide="ignore"):  # a wild step may try a portfolio of nothing
-        solution = _by_slsqp(program)
+        large = held.size > MANY_STOCKS and isinstance(program.landscape, Elliptical)
+        solution = by_interior_point(program) if large else None
+        if solution is None:
+            solution = _by_slsqp(program)
     weights[held] = solution[: held.size]
     return _Descent(_without_dust(weights) if weights.sum() > 0.5 else start, solution[-1] < FEASIBLE)
 

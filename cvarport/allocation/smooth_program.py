@@ -1,10 +1,15 @@
 """A problem over a fixed set of stocks, as a smooth program with exact derivatives."""
 
 import numpy as np
+from scipy import sparse
 
+from cvarport.allocation.landscapes import Elliptical
 from cvarport.allocation.linear import linear_part
 from cvarport.allocation.problem import Problem
 from cvarport.arrays import Floats, Ints
+
+# Above this, sparse rows and Newton steps pay for their overhead.
+MANY_STOCKS = 60
 
 
 class SmoothProgram:
@@ -24,6 +29,8 @@ class SmoothProgram:
         # When the excess is the goal, an elastic program only has to reach the weight limits.
         used = (rows[:, held].any(axis=1) | (bounds < 0)) & (not elastic or problem.goal != "excess")
         self.share_rows, self.share_bounds = rows[used][:, held], (bounds - margin)[used]
+        if held.size > MANY_STOCKS:
+            self.share_rows = sparse.csr_array(self.share_rows)
         give = np.where(np.arange(linear.bounds.size) < linear.limit_rows, float(elastic), 0.0)
         self.linear_rows = np.column_stack([linear.rows, -give])
         self.lower = np.r_[linear.lower, 0.0 if elastic else -np.inf]
@@ -81,3 +88,17 @@ class SmoothProgram:
             levels[:, : self.size], levels[:, -1] = -by_weights / self.scale, 1 / self.holdings
             parts.append(levels)
         return np.vstack(parts)
+
+    def hessian(self, x: Floats, prices: Floats) -> Floats:
+        """The Hessian by the weights of the objective less `prices` times the slack. Closed forms only."""
+        assert isinstance(self.landscape, Elliptical)
+        weights, prices = x[: self.size], prices[self.linear.bounds.size :]
+        slope = self.slope(weights)
+        cvar = weights @ slope
+        on_shares = prices[: self.share_bounds.size] @ self.share_rows
+        on_shares = (on_shares - on_shares @ (weights * slope) / cvar) / cvar
+        factors = on_shares + (self.goal == "cvar") / self.scale
+        if self.goal == "concentration":
+            factors += prices[-self.size :] / self.scale
+        cross = np.outer(on_shares * slope + self.landscape.curvature(weights) @ (on_shares * weights), slope / cvar)
+        return self.landscape.curvature_of_sum(weights, factors) - cross - cross.T

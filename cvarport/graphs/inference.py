@@ -51,7 +51,9 @@ def desparsify(sample: Sample, start: Floats, level: float) -> Inference:
     # On Fisher's scale the estimate is nearer to normal, and the interval stays within ±1.
     np.fill_diagonal(known, False)
     centre, degrees = np.arctanh(partial), np.maximum(common - 3, 1)
-    error = np.sqrt(np.where(known, variance * common / degrees, np.nan)) / (1 - partial**2)
+    # The sandwich is itself noisy, and among many pairs its lowest values would make false links. So it may widen
+    # the Gaussian error of one over the degrees of freedom, but not narrow it.
+    error = np.sqrt(np.where(known, np.maximum(variance * common / (1 - partial**2) ** 2, 1) / degrees, np.nan))
     distinct, place = np.unique(degrees, return_inverse=True)
     reach = special.stdtrit(distinct, 1 - level / 2)[place] * error
     np.fill_diagonal(partial, 1.0)

@@ -116,7 +116,7 @@ def panels(titles: list[str], columns: int) -> list[tuple[Spec, Spec, Spec]]:
     for number, title in enumerate(titles):
         row, column = divmod(number, columns)
         left, top, suffix = column / columns, 1 - row / rows, str(number + 1) if number else ""
-        across, down = [left + 0.01, left + 0.94 / columns], [top - (0.84 if rows > 1 else 1) / rows, top]
+        across, down = [left + 0.01, left + 0.94 / columns], [top - (0.76 if rows > 1 else 1) / rows, top]
         heading = {
             "text": f"<b>{text(title)}</b>",
             "x": sum(across) / 2,
@@ -161,7 +161,7 @@ def graph(places: pd.DataFrame, links: pd.DataFrame, colours: pd.Series, label_s
         look = {
             "mode": "markers+text" if label_size else "markers",
             "textposition": "top center",
-            "textfont": {"size": label_size or 1},
+            "textfont": {"size": label_size or 1, "shadow": "0 0 2px white, 0 0 2px white, 0 0 2px white"},
         }
         nodes = line(places.loc[members.index, "x"], places.loc[members.index, "y"], group, text=values(members.index))
         traces.append(nodes | look | {"marker": marker, "hoverinfo": "text+name", "legendgroup": text(group)})

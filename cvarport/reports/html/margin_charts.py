@@ -100,7 +100,9 @@ def _checks(table: pd.DataFrame) -> Chart:
         for n, (column, name) in enumerate(tests.items())
     ]
     failed = (table[list(tests)] < SIGNIFICANCE).any(axis=1).sum()
-    reading = f"{failed} of {len(table)} stocks keep a pattern, by falling below the line; by chance, one in ten would."
+    reading = (
+        f"{failed} of {len(table)} stocks keep a pattern (below the line). Blend volatility leaves some clustering."
+    )
     layout = {
         "xaxis": names_axis(len(table)),
         "yaxis": axis("p-value (at least 0.0001)", type="log", dtick=1),
