@@ -30,15 +30,14 @@ def by_interior_point(program: SmoothProgram) -> Floats | None:
 
     x = program.start + 0.1 * budget * (1 / size - program.start)
     slack = np.maximum(margins(x), 0.1 / size)
-    prices, shift = 0.03 / size / slack, 0.0
+    prices, shift, balanced = 0.03 / size / slack, 0.0, False
     for _ in range(MAX_STEPS):
         gradient, jacobian, error = program.objective(x)[1], program.slack_jacobian(x), margins(x) - slack
         imbalance = gradient - pulled(jacobian, prices)
         imbalance -= budget * imbalance[:size].mean()
-        if (
-            max(slack @ prices / GAP_TOLERANCE, np.abs(error).max() / LIMIT_TOLERANCE, np.abs(imbalance).max() / 1e-6)
-            < 1
-        ):
+        # The last steps leave rounding noise in the prices, so balance is judged just before them.
+        balanced |= bool(slack @ prices < 1e3 * GAP_TOLERANCE and np.abs(imbalance).max() < 1e-5)
+        if balanced and slack @ prices < GAP_TOLERANCE and np.abs(error).max() < LIMIT_TOLERANCE:
             resting = (slack < np.minimum(prices, 1e-7))[: bounded.size]
             x[bounded[resting]] = edge[resting]
             return np.clip(x, program.lower, program.upper)

@@ -12,6 +12,8 @@ from cvarport.studies.compare import Comparison
 
 # How far past the cap a risk share on the yardstick must be before it is pointed out.
 CAP_ALERT = 1.1
+# And how far under the yardstick a model's own CVaR must be.
+OPTIMISM_ALERT = 0.8
 TERMS = [
     "CVaR is the average loss in the worst cases, as a share of the portfolio's value. It is a forecast from past "
     "prices, and single days can be much worse.",
@@ -107,6 +109,9 @@ def _cautions(study: Comparison, least: pd.DataFrame) -> list[str]:
             what = "failed" if run.failure == "failed" else "has no portfolio"
             instead = f" {study.headline} leads in its place." if model == study.settings.preferred_model else ""
             cautions.append(f"{model} {what}: {str(run.error).rstrip('.')}.{instead}")
+    if len(low := least[least["model_cvar"] < OPTIMISM_ALERT * least["cvar"]]):
+        figures = name_some(f"{row.model} ({row.model_cvar:.2%} against {row.cvar:.2%})" for row in low.itertuples())
+        cautions.append(f"The model's own CVaR is far below the yardstick's for {figures}. Rely on the yardstick.")
     allowed = CAP_ALERT * least["max_risk_share"].clip(lower=mandate.cap)
     for column, where in (
         ("yardstick_max_risk_share", "the common yardstick"),

@@ -37,7 +37,7 @@ def test_the_demo_as_a_process_says_everywhere_that_it_is_simulated():
     assert done.stdout.startswith("SIMULATED")
     assert "Model 1 of 5" in done.stderr
     (folder,) = Path("results").iterdir()
-    for path in [*folder.rglob("*.csv"), folder / "recipe.toml"]:
+    for path in [*folder.rglob("*.csv"), folder / "recipe.toml", folder / "report.html"]:
         assert "simulated" in path.read_text(encoding="utf-8").lower(), path
     assert all(
         sheet["A2"].value.startswith("SIMULATED") for sheet in openpyxl.load_workbook(folder / "comparison.xlsx")
