@@ -26,7 +26,7 @@ def pairwise_correlation(data: Floats) -> tuple[Floats, Floats]:
 def gap_correlation(data: Floats) -> Floats:
     """A valid correlation matrix from pairwise estimates. Pairs with too few common rows get the average."""
     correlation, common = pairwise_correlation(data)
-    known = (common >= MIN_COMMON_ROWS) & ~np.isnan(correlation)
+    known = (common >= min(MIN_COMMON_ROWS, len(data))) & ~np.isnan(correlation)
     np.fill_diagonal(known, False)
     correlation = np.where(known, correlation, correlation[known].mean() if known.any() else 0.0)
     np.fill_diagonal(correlation, 1.0)

@@ -41,25 +41,23 @@ def desparsify(sample: Sample, start: Floats, level: float) -> Inference:
     if not np.all(np.diag(debiased) > 0):
         raise NumericalError("the columns have too few rows in common for the desparsified lasso")
     scale = np.sqrt(np.diag(debiased))
-    partial = np.clip(-debiased / np.outer(scale, scale), -0.9999, 0.9999)
+    partial = np.clip(-debiased / np.outer(scale, scale), -1, 1)
     standard = (sample.data - np.nanmean(sample.data, axis=0)) / np.nanstd(sample.data, axis=0)
     rows = start / scale[:, None]
     if np.isnan(standard).any():
         variance = _variance_with_gaps(standard, correlation, known / np.maximum(common, 1), rows, partial)
     else:
         variance = _variance(standard @ rows.T, partial)
-    # On Fisher's scale the estimate is nearer to normal, and the interval stays within ±1.
     np.fill_diagonal(known, False)
-    centre, degrees = np.arctanh(partial), np.maximum(common - 3, 1)
-    # The sandwich is itself noisy, and among many pairs its lowest values would make false links. So it may widen
-    # the Gaussian error of one over the degrees of freedom, but not narrow it.
-    error = np.sqrt(np.where(known, np.maximum(variance * common / (1 - partial**2) ** 2, 1) / degrees, np.nan))
+    degrees = np.maximum(common - 3, 1)
+    sandwich = np.sqrt(np.where(known, variance * common / degrees, np.nan))
+    # The sandwich is itself noisy, and among many pairs its lowest values would make false links. So it may widen the
+    # Gaussian error (at the estimate for an interval, and at zero for a test) but not narrow it.
     distinct, place = np.unique(degrees, return_inverse=True)
-    reach = special.stdtrit(distinct, 1 - level / 2)[place] * error
+    reach = special.stdtrit(distinct, 1 - level / 2)[place] * np.maximum(sandwich, (1 - partial**2) / np.sqrt(degrees))
+    p_value = 2 * special.stdtr(degrees, -np.abs(partial) / np.maximum(sandwich, 1 / np.sqrt(degrees)))
     np.fill_diagonal(partial, 1.0)
-    return Inference(
-        partial, np.tanh(centre - reach), np.tanh(centre + reach), 2 * special.stdtr(degrees, -np.abs(centre / error))
-    )
+    return Inference(partial, np.maximum(partial - reach, -1), np.minimum(partial + reach, 1), p_value)
 
 
 def _variance(residuals: Floats, partial: Floats) -> Floats:

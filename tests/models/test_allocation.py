@@ -9,12 +9,14 @@ from scipy import optimize
 from support import gaussian_risk, random_risk
 
 from cvarport import InfeasibleError, Limits, allocate
+from cvarport.allocation import refinement
 from cvarport.allocation.check import breaches
 from cvarport.allocation.evolution import breed, decode, evolve
 from cvarport.allocation.landscapes import Elliptical
 from cvarport.allocation.mandate import build_mandate
 from cvarport.allocation.portfolios import min_cvar
 from cvarport.allocation.problem import Problem
+from cvarport.allocation.smooth_program import SmoothProgram
 from cvarport.risk.tails import gaussian_tail
 
 
@@ -159,3 +161,27 @@ def test_evolution_alone_converges():
     landscape = Elliptical(risk.mean, risk.covariance, gaussian_tail(0.95).kappa)
     best = evolve(Problem(landscape, build_mandate(risk.tickers), "cvar"), rng.random((40, 6)), 600, rng)[0]
     assert risk.cvar(best) == pytest.approx(plain_optimum(risk, 0.25), rel=1e-4)
+
+
+@pytest.mark.parametrize("limits", [{}, {"max_weight": 0.03}, {"max_risk_share": 0.01, "nearest_feasible": True}])
+def test_the_interior_point_method_agrees_with_slsqp(monkeypatch, limits):
+    risk = random_risk(np.random.default_rng(0), 70)
+    with monkeypatch.context() as patch:
+        patch.setattr(refinement, "_by_slsqp", None)
+        newton = allocate(risk, Limits(**limits))
+    monkeypatch.setattr(refinement, "MANY_STOCKS", 100)
+    for name, portfolio in allocate(risk, Limits(**limits)).items():
+        assert newton[name].status == portfolio.status
+        assert newton[name].cvar == pytest.approx(portfolio.cvar, rel=1e-5)
+
+
+@pytest.mark.parametrize("goal", ["cvar", "concentration", "excess"])
+def test_the_smooth_programs_derivatives_are_exact(goal):
+    rng = np.random.default_rng(0)
+    risk = random_risk(rng, 5)
+    problem = Problem(Elliptical(risk.mean, risk.covariance, 2.0), build_mandate(risk.tickers), goal)
+    program = SmoothProgram(problem, np.arange(5), rng.dirichlet(np.ones(5)), False, 0.0)
+    x, prices = program.start, rng.random(program.slack(program.start).size)
+    np.testing.assert_allclose(program.slack_jacobian(x), optimize.approx_fprime(x, program.slack), atol=1e-5)
+    numerical = optimize.approx_fprime(x, lambda y: program.objective(y)[1] - prices @ program.slack_jacobian(y))
+    np.testing.assert_allclose(program.hessian(x, prices), numerical[:5, :5], atol=1e-4)

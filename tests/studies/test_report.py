@@ -1,0 +1,70 @@
+import shutil
+from dataclasses import replace
+
+import pytest
+from playwright.sync_api import sync_playwright
+from support import make_market
+
+import cvarport
+
+ODD = ["<b>", "</script><i>", "=1+1", "360", "A&amp;B"]
+NAME = "<img src=x onerror=alert(1)>"
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+
+
+def odd_prices():
+    prices = cvarport.Prices.from_frames(make_market(400, 5)[0].set_axis(ODD, axis=1))
+    return replace(
+        prices, names=dict.fromkeys(prices.tickers, NAME), groups=dict.fromkeys(prices.tickers, "<b>Gold</b>")
+    )
+
+
+STUDIES = {
+    "run": lambda: cvarport.compare(odd_prices(), frontier=True, cash=1e5),
+    "backtest": lambda: cvarport.backtest(odd_prices(), models="c_vine", window=300, jobs=1),
+    "network": lambda: cvarport.network(odd_prices()),
+    "screen": lambda: cvarport.screen(odd_prices()),
+    "two stocks": lambda: cvarport.compare(make_market(400, 2)[0]),
+    "two hundred": lambda: cvarport.compare(make_market(400, 200)[0], models=["c_vine", "glasso"], jobs=1),
+}
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (program := shutil.which("chromium") or shutil.which("google-chrome")):
+        pytest.skip("needs Chromium on the PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(
+            executable_path=program, args=[*QUIET, "--host-resolver-rules=MAP * ~NOTFOUND"]
+        )
+
+
+@pytest.mark.parametrize("kind", STUDIES)
+def test_the_page_draws_every_chart_offline_and_shows_text_as_text(browser, kind):
+    study = STUDIES[kind]()
+    address = (cvarport.save(study, "out") / "report.html").resolve().as_uri()
+    page, problems, requests = browser.new_page(offline=True), [], []
+    page.on("console", lambda message: problems.append(message.text) if message.type == "error" else None)
+    page.on("pageerror", lambda error: problems.append(error))
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto(address)
+    for name in cvarport.charts(study):
+        page.wait_for_selector(f"#chart-{name} :is(.trace, .hm)", state="attached", timeout=20_000)
+    assert problems == []
+    assert [url for url in requests if not url.startswith(("data:", "blob:"))] == [address]
+    assert page.locator("img, i, b").count() == 0
+    if kind in ("run", "network", "screen"):
+        assert NAME in page.inner_text("body")
+        drawn = page.text_content(
+            {"run": "#chart-weights", "network": "#chart-network", "screen": "#chart-ranking"}[kind]
+        )
+        assert all(ticker.upper() in drawn for ticker in getattr(study, "selected", ODD))
+
+
+def test_charts_and_summaries_for_notebooks(demo_study):
+    charts = cvarport.charts(demo_study, ticker="sim-au2")
+    assert charts["stock"].layout.title.text == "SIM-AU2: price and returns (simulated data)"
+    assert len(charts["fits"].data) == 11
+    assert charts["weights"].layout.shapes[0].y0 == demo_study.mandate.cap
+    assert charts["weights"].data[0].y[0] == pytest.approx(demo_study.portfolio.weights.max(), rel=1e-4)
+    assert "SIMULATED" in demo_study._repr_html_()
