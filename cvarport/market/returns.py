@@ -77,5 +77,8 @@ class Returns:
         rows = (slice(first, last), tickers)
         return replace(self, **{name: getattr(self, name).loc[rows] for name in _TABLES})
 
+    def days(self, first: int, stop: int) -> Self:
+        return replace(self, **{name: getattr(self, name).iloc[first:stop] for name in _TABLES})
+
     def followed_by(self, later: Self) -> Self:
         return replace(self, **{name: pd.concat([getattr(self, name), getattr(later, name)]) for name in _TABLES})

@@ -136,8 +136,8 @@ def _position(
 
 
 def _run_models(margins: Margins, mandate: Mandate, settings: CompareSettings) -> dict[str, ModelRun]:
-    jobs = settings.jobs if len(margins.tickers) >= PARALLEL_STOCKS and len(settings.models) > 1 else 1
-    results = run_each(run_model, ((model, margins, mandate, settings) for model in settings.models), jobs)
+    jobs = settings.jobs if len(margins.tickers) >= PARALLEL_STOCKS else 1
+    results = run_each(run_model, [(model, margins, mandate, settings) for model in settings.models], jobs)
     runs = {}
     for number, model in enumerate(settings.models, 1):
         log.info("Model %d of %d: %s", number, len(settings.models), model)

@@ -57,7 +57,7 @@ def _network(prices: Prices, settings: NetworkSettings) -> Network:
     margins = fit_margins(returns, settings)
     sample, methods = Sample(margins.normal_scores), list(dict.fromkeys([settings.method, *settings.other_methods]))
     jobs = settings.jobs if sample.nodes >= PARALLEL_STOCKS else 1
-    results = run_each(_attempt, ((sample, method, settings) for method in methods), jobs)
+    results = run_each(_attempt, [(sample, method, settings) for method in methods], jobs)
     graphs: dict[str, Graph] = {}
     failures: dict[str, str] = {}
     for number, method in enumerate(methods, 1):

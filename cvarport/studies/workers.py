@@ -1,7 +1,7 @@
 """Running independent pieces of a study, with the same results however many processes share them."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from functools import cache
 from typing import Any, TypeVar
@@ -33,16 +33,16 @@ def _call_on_one_thread(function: Callable[..., Result], arguments: tuple[Any, .
 
 
 def run_each(
-    function: Callable[..., Result], tasks: Iterable[tuple[Any, ...]], jobs: int | None, scheduler: str | None = None
+    function: Callable[..., Result], tasks: Sequence[tuple[Any, ...]], jobs: int | None, scheduler: str | None = None
 ) -> Iterator[Result]:
     """``function(*task)`` for each task, in order: here, in `jobs` processes, or on a Dask cluster."""
     if scheduler:
         return _on_cluster(function, iter(tasks), scheduler)
-    if jobs == 1:
+    if jobs == 1 or len(tasks) <= 1:
         return (_call_on_one_thread(function, task) for task in tasks)
-    from joblib import Parallel, delayed
+    from joblib import Parallel, cpu_count, delayed
 
-    pool = Parallel(n_jobs=jobs or -1, return_as="generator", batch_size=1, max_nbytes=None)
+    pool = Parallel(n_jobs=min(jobs or cpu_count(), len(tasks)), return_as="generator", batch_size=1, max_nbytes=None)
     return pool(delayed(_call_on_one_thread)(function, task) for task in tasks)
 
 

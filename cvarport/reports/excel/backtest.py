@@ -1,5 +1,7 @@
 """The sheets of ``backtest.xlsx``."""
 
+import pandas as pd
+
 from cvarport.reports.backtest_brief import daily_by_strategy, excess_breaches
 from cvarport.reports.brief import Brief
 from cvarport.reports.columns import DECIMAL, ONE_PLACE, SHARE
@@ -28,6 +30,14 @@ _TABLES = {
 }
 
 
+_THINNED = "About every fifth day, with each strategy's highest and lowest. The backtest_daily table has every day."
+
+
+def _thinned(table: pd.DataFrame) -> pd.DataFrame:
+    """A chart cannot show more, and writing every day would take longer than scoring them."""
+    return table.loc[sorted({*table.index[::-5], *table.idxmin(), *table.idxmax()})].reset_index()
+
+
 def write_sheets(book: Book, study: Backtest, brief: Brief) -> None:
     paths = {
         "Wealth": (daily_by_strategy(study, "wealth"), "Value of $1, after costs", DECIMAL, "0.0"),
@@ -44,7 +54,7 @@ def write_sheets(book: Book, study: Backtest, brief: Brief) -> None:
     reading = "Each stock's part of the losses on the portfolio's worst days."
     book.table_sheet("Risk shares", "Realised risk shares", wide.reset_index(names="Ticker"), reading, grid=SHARE)
     data = {
-        name: book.table_sheet(name, words, table.reset_index(), grid=look).tables[0]
+        name: book.table_sheet(name, words, _thinned(table), _THINNED, grid=look).tables[0]
         for name, (table, words, look, _) in paths.items()
     }
 

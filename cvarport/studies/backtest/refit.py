@@ -54,7 +54,8 @@ class Task:
 
 
 def _table_bytes(table: pd.DataFrame | pd.Series) -> bytes:
-    return repr([list(axis.astype(str)) for axis in table.axes]).encode() + table.to_numpy(dtype=float).tobytes()
+    labels = [axis.asi8.tobytes() if isinstance(axis, pd.DatetimeIndex) else list(axis) for axis in table.axes]
+    return repr(labels).encode() + table.to_numpy(dtype=float).tobytes()
 
 
 @dataclass(frozen=True, eq=False)

@@ -56,14 +56,14 @@ def walk_forward(
 
     def task_at(row: int) -> Task:
         start = dates[0 if settings.window == "expanding" else row - first]
-        ahead = known.select(known.tickers, dates[row + 1], dates[min(row + settings.rebalance, len(dates) - 1)])
+        ahead = known.days(row + 1, row + 1 + settings.rebalance)
         period = settings.model_copy(update={"start": start.date(), "end": dates[row].date()})
         return Task(prices.between(start - LEAD_IN, dates[row]), ahead, period, expected)
 
     walk, drifted, errors = Walk(), dict[Strategy, pd.Series](), list[CvarportError]()
-    independent = None if settings.counts_trades else _refit_all([task_at(row) for row in rows], settings, checkpoints)
-    for row in progress_bar(rows, "Refits"):
-        task = task_at(row)
+    tasks = [task_at(row) for row in rows]
+    independent = None if settings.counts_trades else _refit_all(tasks, settings, checkpoints)
+    for task, row in zip(progress_bar(tasks, "Refits"), rows, strict=True):
         # Limits on trading tie each decision to the one before, so those refits cannot run side by side.
         result = next(independent or _refit_all([replace(task, current=drifted)], settings, checkpoints))
         errors += result.errors.values()
@@ -84,7 +84,7 @@ def _refit_all(tasks: list[Task], settings: BacktestSettings, checkpoints: Check
     pending = [(task,) for task, result in zip(tasks, saved, strict=True) if result is None]
     if 1 < len(tasks) > len(pending):
         log.info("Resuming: %d of %d refits are already done", len(tasks) - len(pending), len(tasks))
-    jobs = settings.jobs if (settings.jobs and len(pending) > 1) or len(pending) >= FEWEST_PARALLEL_REFITS else 1
+    jobs = settings.jobs or (None if len(pending) >= FEWEST_PARALLEL_REFITS else 1)
     fresh = run_each(refit, pending, jobs, settings.scheduler)
     for key, result in zip(keys, saved, strict=True):
         if result is None:
