@@ -15,9 +15,16 @@ def main_links(study: Network) -> pd.DataFrame:
     return edges[(edges["method"] == study.settings.method) & edges["selected"]]
 
 
+def node_places(study: Network) -> pd.DataFrame:
+    return study.tables["nodes"].set_index("ticker")[["x", "y"]].dropna()
+
+
 def node_colours(study: Network) -> pd.Series:
     """What each stock is coloured by: its commodity, or its cluster if the universe gives no groups."""
-    nodes, groups = study.tables["nodes"].set_index("ticker").sort_values("cluster", kind="stable"), study.prices.groups
+    nodes, groups = (
+        study.tables["nodes"].dropna().set_index("ticker").sort_values("cluster", kind="stable"),
+        study.prices.groups,
+    )
     if groups:
         return pd.Series([groups.get(ticker, "No group") for ticker in nodes.index], nodes.index, name="commodity")
     return nodes["cluster"].map(lambda number: f"Cluster {number}" if number else "No cluster").rename("cluster")
@@ -68,6 +75,8 @@ def make_brief(study: Network) -> Brief:
         **excluded_section(tables["data_quality"]),
     }
     cautions = [f"{row.method} {row.status}" for row in methods.itertuples() if row.status != "ok"]
+    if undrawn := stocks - len(node_places(study)):
+        cautions.append(f"The picture leaves out the {undrawn} stocks that have no link.")
     basis = data_basis(study.prices, study.margins.returns.dates, tables["data_quality"])
     return Brief(
         "Which links between stocks are real",

@@ -21,6 +21,7 @@ from cvarport.studies.settings import NetworkSettings
 from cvarport.studies.study import Study, as_prices
 from cvarport.studies.workers import PARALLEL_STOCKS, one_thread, run_each
 
+MOST_DRAWN_UNLINKED = 60
 log = logging.getLogger("cvarport")
 
 
@@ -81,7 +82,9 @@ def _network(prices: Prices, settings: NetworkSettings) -> Network:
             "cluster": clusters,
         }
     )
-    nodes[["x", "y"]] = place_nodes(strength, clusters)
+    # In a wide universe, the many stocks with no link would crowd out the rest.
+    drawn = main.selected.any(axis=1) | (len(names) <= MOST_DRAWN_UNLINKED or not main.selected.any())
+    nodes.loc[drawn, ["x", "y"]] = place_nodes(strength[np.ix_(drawn, drawn)], clusters[drawn])
     tables = {
         "edges": pd.concat(
             [_edges(method, graph, names, agreeing) for method, graph in graphs.items()], ignore_index=True

@@ -167,13 +167,15 @@ class Page:
                 | ({"fill": {"color": colour}, "gap": 60} if kind == "column" else look)
             )
         plain, dated = {"name_font": {"bold": False, "size": 9}, "num_font": {"size": 9}}, x == "date"
-        along = (
+        along: dict[str, Any] = (
             {"date_axis": True, "num_format": "mmm yyyy"}
             if dated
             else {"num_format": "0.0%"}
             if kind == "scatter"
             else {}
         )
+        if dated and placed.rows > 200:
+            along |= {"num_format": "yyyy", "major_unit": 1, "major_unit_type": "years"}
         chart.set_title({"name": titles[0], "name_font": {"size": 12, "color": INK}})
         chart.set_x_axis({"name": titles[1], "label_position": "low", **plain, **along})
         gridlines = {"visible": True, "line": {"color": "#E3E3E3"}}

@@ -73,6 +73,8 @@ def _decision_sheets(book: Book, study: Comparison) -> None:
     if "frontier" in tables:
         page = Page(book, "Frontier", f"What the cap costs ({study.headline})")
         page.note("The least CVaR at each cap, from equal risk to the point where the cap no longer binds.")
+        if study.settings.risk in ("fitted", "student-t"):
+            page.note("The tail is fitted to each portfolio afresh, so very small steps, up or down, are noise.")
         placed = page.table(tables["frontier"])
         page.chart(
             "scatter",

@@ -2,12 +2,11 @@
 
 import numpy as np
 import pandas as pd
-from xlsxwriter.utility import xl_rowcol_to_cell
 
 from cvarport.reports.brief import Brief, with_names
 from cvarport.reports.excel.book import Book, Page, Placed
 from cvarport.reports.excel.common import closing_sheets, summary_sheet
-from cvarport.reports.network_brief import main_links, node_colours
+from cvarport.reports.network_brief import main_links, node_colours, node_places
 from cvarport.reports.palette import COLOURS, link_classes
 from cvarport.studies.network import Network
 
@@ -31,7 +30,7 @@ def write_sheets(book: Book, study: Network, brief: Brief) -> None:
     )
     closing_sheets(book, study)
 
-    places = nodes.set_index("ticker")[["x", "y"]]
+    places = node_places(study)
     points = places.assign(colour=colours).sort_values("colour", kind="stable").reset_index()
     lines = {name: _segments(places, part) for name, (part, _, _) in link_classes(links).items()}
     data = Page(book, "Picture data", "Coordinates for the picture")
@@ -64,11 +63,8 @@ def _draw(page: Page, placed: dict[str, Placed], points: pd.DataFrame, links: pd
         )
     for number, (_, members) in enumerate(points.groupby("colour", sort=False)):
         part = Placed(table.sheet, table.header + int(members.index[0]), len(members), table.columns)
-        # Names and labels point at cells, because a chart would take text that starts with "=" as a formula.
-        labels = [
-            {"value": f"='{table.sheet}'!{xl_rowcol_to_cell(part.header + 1 + row, 0, True, True)}"}
-            for row in range(part.rows)
-        ]
+        # The spaces stop a ticker that starts with "=" from being taken as a formula.
+        labels = [{"value": f" {ticker} "} for ticker in members["ticker"]]
         fill = {"color": COLOURS[number % len(COLOURS)]}
         chart.add_series(
             {

@@ -39,7 +39,7 @@ def make_charts(study: Backtest) -> dict[str, Chart]:
             "Wealth",
             "The portfolios aim at low risk, not high return, and differences in return are mostly luck.",
             _lines(daily_by_strategy(study, "wealth")),
-            {"yaxis": axis("Value of $1 after costs (log scale)", type="log"), "height": 420},
+            {"yaxis": axis("Value of $1 after costs (log scale)", "$,.3~g", type="log", dtick="D2"), "height": 420},
         ),
         "drawdown": Chart(
             "Drawdown",

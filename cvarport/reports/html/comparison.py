@@ -48,6 +48,8 @@ def _weights(study: Comparison) -> Chart:
         "yaxis": axis("Share of the portfolio", ".1%", rangemode="tozero"),
         "shapes": [level(cap, f"Cap on risk share, {percent(cap)}")] if cap < 1 else [],
     }
+    if len(table) > MOST_LABELS:  # a few calm stocks would flatten all the rest
+        layout["yaxis"] = axis("Share of the portfolio (log scale)", "~%", type="log", dtick="D2")
     return Chart(
         "Weights against risk shares",
         reading if cap < 1 else "With no cap, risk is shared like weight.",

@@ -105,7 +105,7 @@ def _checks(table: pd.DataFrame) -> Chart:
     )
     layout = {
         "xaxis": names_axis(len(table)),
-        "yaxis": axis("p-value (at least 0.0001)", type="log", dtick=1),
+        "yaxis": axis("p-value (at least 0.0001)", "~g", type="log", dtick=1),
         "shapes": [level(SIGNIFICANCE, "5% level")],
     }
     return Chart("Residual checks", reading, traces, layout)
