@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from decimal import Decimal, InvalidOperation
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
 
 from cvarport.errors import DataError
 
@@ -74,6 +74,12 @@ class Settings(BaseModel):
             super().__init__(**values)
         except ValidationError as error:
             raise DataError(self._explain(error)) from None
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _choices_in_any_case(cls, value: Any, info: ValidationInfo) -> Any:
+        is_choice = "Literal" in str(cls.model_fields[str(info.field_name)].annotation)
+        return value.strip().lower() if is_choice and isinstance(value, str) else value
 
     @classmethod
     def _explain(cls, error: ValidationError) -> str:

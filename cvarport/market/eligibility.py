@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from cvarport.correlation import MIN_COMMON_ROWS
 from cvarport.market.findings import Finding
 from cvarport.market.returns import Returns
 from cvarport.market.settings import CleaningSettings
@@ -18,6 +19,7 @@ def exclusions(returns: Returns, settings: CleaningSettings) -> dict[str, Findin
     counts = (~np.isnan(log)).sum(axis=0)
     changed = np.nan_to_num(log) != 0
     changes, recent_changes = changed.sum(axis=0), changed[-RECENT_DAYS:].sum(axis=0)
+    one_day = returns.one_day.count().to_numpy()
     recent = min(RECENT_DAYS, len(log))
     found = {}
     for column, ticker in enumerate(returns.tickers):
@@ -27,6 +29,8 @@ def exclusions(returns: Returns, settings: CleaningSettings) -> dict[str, Findin
             reason = f"history too short: {counts[column]} returns, and {settings.min_returns} are needed"
         elif changes[column] < FEWEST_CHANGES:
             reason = f"price changed only {changes[column]} times"
+        elif one_day[column] < MIN_COMMON_ROWS:
+            reason = f"traded on consecutive days only {one_day[column]} times, too few for any correlation"
         elif settings.keep_thin:
             continue
         elif not traded[-FRESH_DAYS:, column].any():

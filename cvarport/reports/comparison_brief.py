@@ -14,6 +14,7 @@ from cvarport.studies.compare import Comparison
 CAP_ALERT = 1.1
 # And how far under the yardstick a model's own CVaR must be.
 OPTIMISM_ALERT = 0.8
+FEWEST_TAIL_DAYS = 10
 TERMS = [
     "CVaR is the average loss in the worst cases, as a share of the portfolio's value. It is a forecast from past "
     "prices, and single days can be much worse.",
@@ -104,6 +105,11 @@ def _cautions(study: Comparison, least: pd.DataFrame) -> list[str]:
     elif lead.status == "nearest_feasible":
         broken = worst_of_each(list(lead.breaches))
         cautions.append(f"The limits cannot be met. The nearest feasible portfolio breaks {broken}.")
+    if (tail_days := len(study.margins.returns.dates) * (1 - study.settings.confidence)) < FEWEST_TAIL_DAYS:
+        cautions.append(
+            f"At this confidence the tail holds only {tail_days:.1f} days of the data, so the CVaR is rough and "
+            "probably too low. Use a longer history or a lower --confidence."
+        )
     for model, run in study.runs.items():
         if run.error:
             what = "failed" if run.failure == "failed" else "has no portfolio"

@@ -52,7 +52,9 @@ def value_holdings(holdings: pd.Series, cash: float, prices: Prices, returns: Re
             "value_traded": 0.0,
         }
         last = {"price": quotes.iloc[-1], "price_date": quotes.index[-1]} if len(quotes) else {}
-        rows.append(row | last | {"note": "kept: " + reasons.get(ticker, "no price among this study's stocks")})
+        rows.append(
+            row | last | {"note": "kept: " + reasons.get(ticker, "no price, as it is not in this study's universe")}
+        )
     position = Position(
         holdings.reindex(returns.tickers, fill_value=0.0),
         returns.price.ffill().iloc[-1],

@@ -25,6 +25,7 @@ class Study:
     inputs: dict[str, pd.Series] = field(default_factory=dict, kw_only=True)
 
     def _repr_html_(self) -> str:
+        # Jupyter asks the object itself, so this one call reaches forward to the reports, through the public API.
         return str(cvarport.summary(self, html=True))
 
     def __repr__(self) -> str:

@@ -222,3 +222,10 @@ def test_known_events_in_real_prices(panel, name, eligible):
     optimised = study.tables["comparison"].query("portfolio != 'equal_weight'")
     assert set(optimised["status"]) == {"ok"}
     assert optimised["max_risk_share"].max() <= 1.5 / eligible + 1e-6
+
+
+def test_a_stock_with_no_one_day_returns_is_excluded_even_if_thin_ones_are_kept(market):
+    market[0].iloc[::2, 0] = np.nan
+    returns = clean(*market, keep_thin=True)
+    assert returns.tickers == ["BBB", "CCC", "DDD"]
+    assert "too few for any correlation" in returns.findings[-1].finding

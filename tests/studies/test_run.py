@@ -9,6 +9,7 @@ import pytest
 from support import ROOT, make_market, read_table, table_bytes
 
 import cvarport
+from cvarport import arrays
 from cvarport.dependence import c_vine, t_copula_margins
 from cvarport.reports import output
 from cvarport.studies import compare as compare_module
@@ -239,3 +240,28 @@ def test_help_needs_no_numerical_library():
     printed = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert "--max-risk-share" in printed
     assert printed.endswith("False\n")
+
+
+def test_choices_take_any_case():
+    assert cvarport.RiskSettings(risk="Gaussian").risk == "gaussian"
+
+
+def test_a_thin_tail_and_an_optimistic_model_are_pointed_out(close):
+    def says(**settings):
+        return " ".join(cvarport.summary(cvarport.compare(close, models="glasso", **settings)).split())
+
+    assert "Note:" not in says()
+    assert "the tail holds only 4.0 days" in says(confidence=0.99)
+    assert "far below the yardstick's for glasso" in says(penalty=1)
+
+
+def test_a_read_only_install_without_a_cache_still_runs(monkeypatch):
+    real = arrays.numba.njit
+
+    def njit(cache=False, **options):
+        if cache:
+            raise RuntimeError("cannot cache function: no locator available")
+        return real(**options)
+
+    monkeypatch.setattr(arrays.numba, "njit", njit)
+    assert arrays.kernel(lambda x: x + 1)(2) == 3
