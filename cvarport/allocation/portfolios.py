@@ -38,6 +38,8 @@ class Portfolio:
 
 def allocate(risk: RiskModel, limits: Mandate | Limits | None = None, seed: int = 0) -> dict[str, Portfolio]:
     """``equal_weight``, ``min_cvar`` and ``min_concentration``. The first is a reference and obeys no limit."""
+    if isinstance(limits, Limits) and limits.counts_trades:
+        raise DataError("A turnover limit or a cost weight needs holdings: pass them to compare().")
     mandate = limits if isinstance(limits, Mandate) else build_mandate(risk.tickers, limits)
     least = min_cvar(risk, mandate, seed)
     if least.status == "ok":

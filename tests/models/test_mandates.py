@@ -165,3 +165,8 @@ def test_orders_are_whole_affordable_and_close_to_the_target(seed, cash, minimum
     assert np.all((target % 1 == 0) & (target >= 0))
     invested = now @ prices + cash - fees
     assert np.all(np.abs(target * prices - weights * invested) <= prices + 5 * minimum + 1e-4 * invested)
+
+
+def test_a_turnover_limit_without_holdings_is_not_ignored():
+    with pytest.raises(DataError, match="needs holdings"):
+        allocate(random_risk(np.random.default_rng(0), 3), Limits(max_turnover=0.1))

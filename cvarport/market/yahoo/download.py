@@ -16,7 +16,9 @@ from yfinance.exceptions import YFPricesMissingError, YFRateLimitError, YFTzMiss
 from cvarport.errors import DataError
 from cvarport.market.yahoo.store import FIELDS, History
 
-TIMEOUT_SECONDS = 4
+# Seconds to connect, and then to read. They are short until Yahoo has answered once, so that no network shows soon.
+FIRST_TIMEOUT = (3, 4)
+TIMEOUT = (5, 25)
 ATTEMPTS = 4
 FIRST_WAIT_SECONDS = 1.0
 _COLUMNS = dict(zip(("Close", "Adj Close", "Volume", "Dividends", "Stock Splits"), FIELDS, strict=True))
@@ -36,7 +38,7 @@ def download(symbol: str, today: dt.date, reached_before: bool) -> History:
     )
     try:
         with _raising_errors():
-            return retrying(_fetch, symbol, today)
+            return retrying(_fetch, symbol, today, TIMEOUT if reached_before else FIRST_TIMEOUT)
     except Exception as error:  # yfinance lets through whatever its HTTP and JSON libraries raise
         if _is_network_failure(error):
             raise DataError(f"Yahoo could not be reached while fetching {symbol}. {_WAYS_OUT}") from error
@@ -66,15 +68,15 @@ def _raising_errors() -> Iterator[None]:
         logger.setLevel(level)
 
 
-def _fetch(symbol: str, today: dt.date) -> History:
+def _fetch(symbol: str, today: dt.date, timeout: tuple[int, int]) -> History:
     YfData.cache_get.cache_clear()  # it remembers error replies too
     ticker = yf.Ticker(symbol)
     try:
         try:
-            table = ticker.history(period="max", auto_adjust=False, timeout=TIMEOUT_SECONDS)
+            table = ticker.history(period="max", auto_adjust=False, timeout=timeout)
         except YFTzMissingError:
             # Any error reply to yfinance's time-zone probe ends here. This request brings back Yahoo's reason.
-            ticker.history(period="5d", timeout=TIMEOUT_SECONDS)
+            ticker.history(period="5d", timeout=timeout)
             raise
     except YFPricesMissingError as error:
         if not (_UNKNOWN.search(error.yahoo_reason or "") or ticker.history_metadata.get("instrumentType")):
