@@ -105,7 +105,7 @@ COLUMNS: dict[str, tuple[str, Style]] = {
     "excess": ("Excess", Style("{:.4%}", "0.0000%")),
     **{f"weight_{stage}": (f"Weight {stage}", PERCENT) for stage in ("now", "target", "after")},
     **{f"risk_share_{stage}": (f"Risk share {stage}", PERCENT) for stage in ("now", "target", "after")},
-    "p_adjusted": ("p-value, adjusted", SCIENTIFIC),
+    "p_adjusted": ("Adjusted p-value", SCIENTIFIC),
     "methods_agreeing": ("Methods that find it", WHOLE),
     "shared": ("Also in the main method", WHOLE),
     "overlap": ("Overlap with it", SHARE),
