@@ -21,7 +21,7 @@ class Breach(NamedTuple):
         if self.subject == "holdings":
             return f"{self.limit}: {self.value:g} stocks are held"
         gap = 100 * abs(self.value - self.bound)
-        return f"{self.limit}: {self.subject} is at {percent(self.value)}, out by {gap:.2g} points"
+        return f"{self.limit.removesuffix(':')}: {self.subject} is at {percent(self.value)}, out by {gap:.2g} points"
 
 
 def breaches(weights: Floats, risk_shares: Floats, mandate: Mandate, invested: float = 1.0) -> list[Breach]:
