@@ -75,6 +75,10 @@ class Settings(BaseModel):
         except ValidationError as error:
             raise DataError(self._explain(error)) from None
 
+    def deciding_values(self) -> dict[str, Any]:
+        """The settings that decide a study's results, without those that only say where it runs."""
+        return self.model_dump(exclude={"jobs", "scheduler"})
+
     @field_validator("*", mode="before")
     @classmethod
     def _choices_in_any_case(cls, value: Any, info: ValidationInfo) -> Any:

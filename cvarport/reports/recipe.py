@@ -9,8 +9,8 @@ from cvarport.settings import RECIPE_FORMAT, Settings
 
 
 def setting_values(settings: Settings) -> dict[str, object]:
-    """The settings as they would be typed. Those that only say how fast to run are not part of a study."""
-    values = settings.model_dump(exclude={"jobs", "scheduler"})
+    """The settings as they would be typed."""
+    values = settings.deciding_values()
     for name, value in values.items():
         if isinstance(value, dict):
             values[name] = [f"{key}={_joined(ends)}" for key, ends in value.items()]

@@ -50,8 +50,7 @@ def _screen(prices: Prices, settings: ScreenSettings) -> Screen:
     )
     table = _measure(returns, eligible)
     failures = {ticker: row.finding for ticker, row in excluded.items()} | _failures(table.loc[eligible], settings)
-    measure = "kurtosis" if settings.rank_by == "kurtosis" else "traded_value"
-    table = table.sort_values(measure, ascending=False, kind="stable")
+    table = table.sort_values(settings.ranked_column, ascending=False, kind="stable")
     for first, second in find_twins(returns.log[table.index.difference(list(failures), sort=False)]):
         failures[second] = f"the same returns as {first}"
     passed = [ticker for ticker in table.index if ticker not in failures]

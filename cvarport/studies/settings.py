@@ -114,3 +114,7 @@ class ScreenSettings(CleaningSettings):
     autocorrelation_level: Fraction = Field(
         default=0.05, description="fail a stock whose residuals' Ljung-Box p-value is below this; 0 turns it off"
     )
+
+    @property
+    def ranked_column(self) -> str:
+        return "kurtosis" if self.rank_by == "kurtosis" else "traded_value"

@@ -6,8 +6,9 @@ import pandas as pd
 from cvarport.reports.brief import Brief, with_names
 from cvarport.reports.excel.book import Book, Page, Placed
 from cvarport.reports.excel.common import closing_sheets, summary_sheet
+from cvarport.reports.link_lines import Lines, link_lines
 from cvarport.reports.network_brief import main_links, node_colours, node_places
-from cvarport.reports.palette import COLOURS, link_classes
+from cvarport.reports.palette import COLOURS
 from cvarport.studies.network import Network
 
 MARKERS = ("circle", "square", "diamond", "triangle")
@@ -32,31 +33,25 @@ def write_sheets(book: Book, study: Network, brief: Brief) -> None:
 
     places = node_places(study)
     points = places.assign(colour=colours).sort_values("colour", kind="stable").reset_index()
-    lines = {name: _segments(places, part) for name, (part, _, _) in link_classes(links).items()}
+    lines = link_lines(places, links)
     data = Page(book, "Picture data", "Coordinates for the picture")
-    placed = {name: data.table(table) for name, table in {"points": points, **lines}.items()}
+    placed = {"points": data.table(points)} | {name: data.table(drawn.points) for name, drawn in lines.items()}
     data.finish()
     data.sheet.hide()
-    _draw(picture, placed, points, links)
+    _draw(picture, placed, points, lines)
     summary_sheet(
-        summary, brief, {}, opening=lambda page: _draw(page, placed, points, links) if len(points) <= 60 else None
+        summary, brief, {}, opening=lambda page: _draw(page, placed, points, lines) if len(points) <= 60 else None
     )
     picture.finish(least_width=max(125, 13 * len(points) ** 0.5))
     picture.sheet.fit_to_pages(1, 1)
 
 
-def _segments(places: pd.DataFrame, links: pd.DataFrame) -> pd.DataFrame:
-    """Each link's two ends and then a gap, so that one series draws them all."""
-    ends = [places.loc[links[side]].to_numpy() for side in ("ticker_a", "ticker_b")]
-    return pd.DataFrame(np.hstack([*ends, np.full((len(links), 2), np.nan)]).reshape(-1, 2), columns=["x", "y"])
-
-
-def _draw(page: Page, placed: dict[str, Placed], points: pd.DataFrame, links: pd.DataFrame) -> None:
+def _draw(page: Page, placed: dict[str, Placed], points: pd.DataFrame, lines: dict[str, Lines]) -> None:
     chart, table = (
         page.book.workbook.add_chart({"type": "scatter", "subtype": "straight_with_markers"}),
         placed["points"],
     )
-    for name, (_, colour, width) in link_classes(links).items():
+    for name, (_, colour, width) in lines.items():
         ranges = {"categories": placed[name].cells("x"), "values": placed[name].cells("y")}
         chart.add_series(
             {"name": name, **ranges, "line": {"color": colour, "width": 0.75 * width}, "marker": {"type": "none"}}

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cvarport.reports.palette import COLOURS, link_classes
+from cvarport.reports.link_lines import link_lines
+from cvarport.reports.palette import COLOURS
 
 Spec = dict[str, Any]
 WIDTH = 900
@@ -148,9 +149,8 @@ BLANK_AXIS = {"visible": False, "range": [-0.09, 1.09]}
 def graph(places: pd.DataFrame, links: pd.DataFrame, colours: pd.Series, label_size: int = 10) -> list[Spec]:
     """Nodes at `places` (x and y by ticker), grouped by `colours`. A `label_size` of zero leaves names to hovering."""
     traces = []
-    for name, (part, colour, width) in link_classes(links).items():
-        ends = [places.loc[part[side]].to_numpy() for side in ("ticker_a", "ticker_b")]
-        x, y = np.hstack([*ends, np.full((len(part), 2), np.nan)]).reshape(-1, 2).T
+    for name, (points, colour, width) in link_lines(places, links).items():
+        x, y = points["x"], points["y"]
         traces.append(line(x, y, name, line={"color": colour, "width": width}, hoverinfo="skip", legendgroup=name))
     for number, (group, members) in enumerate(colours.groupby(colours, sort=False)):
         marker = {

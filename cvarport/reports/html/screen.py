@@ -6,7 +6,7 @@ from cvarport.studies.screen import Screen
 
 
 def make_charts(study: Screen) -> dict[str, Chart]:
-    measure = "kurtosis" if study.settings.rank_by == "kurtosis" else "traded_value"
+    measure = study.settings.ranked_column
     table = study.tables["screen"].set_index("ticker").loc[study.selected, [measure]]
     layout = {"xaxis": names_axis(len(table)), "yaxis": axis(heading(measure))}
     return {

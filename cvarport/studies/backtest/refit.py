@@ -45,7 +45,7 @@ class Task:
     def fingerprint(self) -> str:
         past = self.past
         labels = (sorted(past.adjusted), past.actions, sorted(past.groups.items()), list(self.current))
-        digest = hashlib.sha256(repr((labels, self.settings.model_dump(exclude={"jobs", "scheduler"}))).encode())
+        digest = hashlib.sha256(repr((labels, self.settings.deciding_values())).encode())
         for table in (past.close, past.volume, self.ahead.log, self.ahead.span, self.expected_returns):
             digest.update(b"none" if table is None else _table_bytes(table))
         for weights in self.current.values():
