@@ -1,0 +1,143 @@
+"""Each column of a study's tables holds the figure that its name says, worked out again from the stages."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from statsmodels.stats.diagnostic import acorr_ljungbox, het_arch
+from support import make_market
+
+import cvarport
+
+EQUAL = "model == 'baseline' and portfolio == 'equal_weight'"
+
+
+def tail_mean(losses, confidence=0.95):
+    """By Rockafellar and Uryasev's minimum, which needs no rule for ties."""
+    losses = np.asarray(losses)
+    return min(level + np.maximum(losses - level, 0).mean() / (1 - confidence) for level in losses)
+
+
+@pytest.fixture(scope="module")
+def market():
+    return make_market(801, 4)
+
+
+@pytest.fixture(scope="module")
+def study(market):
+    models = ["c_vine", "glasso"]
+    return cvarport.compare(*market, models=models, penalty=0.2, holdings={"DDD": 5000, "AAA": 100}, cash=2e4)
+
+
+@pytest.fixture(scope="module")
+def tested(market):
+    return cvarport.backtest(*market, models=["c_vine", "glasso"], penalty=1, window=300, rebalance=50, jobs=1)
+
+
+def test_the_comparison_measures_each_portfolio_on_the_yardstick_and_on_its_own_model(study):
+    yardstick = cvarport.yardstick(study.margins)
+    for row in study.tables["comparison"].itertuples():
+        own = cvarport.build_risk(study.margins, study.runs[row.model].dependence)
+        listed = study.tables["weights"].query("model == @row.model and portfolio == @row.portfolio")
+        weights = listed["weight"].to_numpy()
+        expected = {
+            "cvar": yardstick.cvar(weights),
+            "var": yardstick.value_at_risk(weights),
+            "model_cvar": own.cvar(weights),
+            "max_risk_share": own.risk_shares(weights).max(),
+            "yardstick_max_risk_share": yardstick.risk_shares(weights).max(),
+            "max_weight": weights.max(),
+            "distance": np.abs(weights - study.portfolio.weights).sum() / 2,
+        }
+        assert {name: getattr(row, name) for name in expected} == pytest.approx(expected)
+        np.testing.assert_allclose(listed["yardstick_risk_share"], yardstick.risk_shares(weights))
+    assert study.tables["comparison"].eval("model_cvar / cvar").iloc[-1] < 0.9
+
+
+def test_each_portfolio_is_best_at_its_own_objective(study):
+    least, spread = (study.runs["c_vine"].portfolios[name] for name in ("min_cvar", "min_concentration"))
+    assert least.cvar < 0.99 * spread.cvar
+    assert spread.cvar * spread.risk_shares.max() < 0.9 * least.cvar * least.risk_shares.max()
+
+
+def test_the_margins_table_tests_each_stocks_own_residuals(study):
+    for row in study.tables["margins"].itertuples():
+        residuals = study.margins.residuals[row.ticker].dropna()
+        assert row.ljung_box_p == pytest.approx(acorr_ljungbox(residuals, [10], model_df=2)["lb_pvalue"].iloc[0])
+        assert row.arch_lm_p == pytest.approx(het_arch(residuals, 10, result_object=True).lmpval)
+        assert row.kurtosis == pytest.approx(stats.kurtosis(residuals))
+    fits = study.tables["margin_fits"]
+    best = fits.loc[fits.groupby("ticker")["bic"].idxmin()]
+    assert best["chosen"].all()
+    assert best["family"].tolist() == study.tables["margins"]["best_family"].tolist()
+
+
+def test_the_trade_summary_measures_the_book_before_and_after(study, market):
+    values = market[0].iloc[-1] * [100, 0, 0, 5000]
+    weights = (values / (values.sum() + 2e4)).to_numpy()
+    summary = study.tables["trade_summary"].set_index("stage")
+    assert summary.loc["now", "value"] == pytest.approx(values.sum() + 2e4)
+    assert summary.loc["now", "cvar"] == pytest.approx(study.yardstick.cvar(weights))
+    assert summary.loc["after", "cvar"] == pytest.approx(study.tables["comparison"]["cvar"][1], rel=1e-3)
+    current = study.tables["stress_shock"].query("portfolio == 'current'").iloc[0]
+    assert current["direct_loss"] == pytest.approx(0.1 * weights[study.margins.tickers.index(current["ticker"])])
+
+
+def test_the_tail_loss_of_a_shock_is_the_other_stocks_cvar_on_top_of_the_direct_loss(market):
+    study = cvarport.compare(market[0][["AAA", "BBB"]], models="glasso", penalty=1, shock="AAA=-10%", confidence=0.9)
+    row = study.tables["stress_shock"].query("portfolio == 'equal_weight'").iloc[0]
+    alone = cvarport.build_risk(
+        study.margins, study.runs["glasso"].dependence, cvarport.RiskSettings(risk="scenario", confidence=0.9)
+    )
+    assert row["direct_loss"] == pytest.approx(0.05)
+    assert row["tail_loss"] - 0.05 == pytest.approx(alone.cvar(np.array([0.0, 0.5])), rel=0.06)
+
+
+def test_the_baselines_are_what_their_names_say(tested, market):
+    date = tested.decisions[2]
+    window = market[0].loc[:date].tail(301)
+    weights = tested.tables["backtest_weights"].query("date == @date and model == 'baseline'")
+    weights = weights.pivot(index="ticker", columns="portfolio", values="weight")
+    inverse = 1 / np.log(window).diff().std()
+    np.testing.assert_allclose(weights["equal_weight"], 0.25)
+    np.testing.assert_allclose(weights["inverse_volatility"], inverse / inverse.sum())
+    losses = -window.pct_change().dropna().to_numpy()
+    least = tail_mean(losses @ weights["historical_min_cvar"].to_numpy())
+    nearby = 0.9 * weights["historical_min_cvar"].to_numpy() + 0.1 * np.eye(4)
+    assert all(least < tail_mean(losses @ other) for other in nearby)
+
+
+def test_the_confidence_set_keeps_the_sound_model_and_drops_the_one_that_sees_no_links(tested):
+    table = tested.tables["model_confidence_set"].set_index("model")
+    assert table["in_set"].to_dict() == {"c_vine": True, "glasso": False}
+    assert table.loc["c_vine", "fz_loss"] < table.loc["glasso", "fz_loss"]
+    assert table.loc["c_vine", "breach_rate"] < 0.075 < table.loc["glasso", "breach_rate"]
+
+
+def test_the_backtest_table_scores_each_strategys_own_days(tested):
+    table, daily = tested.tables["backtest"], tested.tables["backtest_daily"]
+    reference = tail_mean(-daily.query(EQUAL)["gross_return"])
+    for (model, portfolio), days in daily.groupby(["model", "portfolio"]):
+        row = table.set_index(["model", "portfolio"]).loc[model, portfolio]
+        losses = -days["gross_return"]
+        breached = losses > days["var"]
+        assert (days["cvar"] > days["var"]).all()
+        assert row["realised_cvar"] == pytest.approx(tail_mean(losses))
+        assert row["against_equal_weight"] == pytest.approx(tail_mean(losses) / reference - 1)
+        assert row["breach_rate"] == pytest.approx(breached.mean())
+        assert row["tail_loss_ratio"] == pytest.approx((losses / days["cvar"])[breached].mean())
+        pd.testing.assert_series_equal(days["breach"], breached, check_names=False)
+    cvar = table.set_index(["model", "portfolio"])["realised_cvar"]
+    for pair in tested.tables["cvar_differences"].itertuples():
+        difference = cvar[pair.model_a, pair.portfolio_a] - cvar[pair.model_b, pair.portfolio_b]
+        assert pair.difference == pytest.approx(difference, abs=1e-12)
+
+
+def test_fresh_scenarios_measure_the_same_weights_on_the_same_model(market):
+    study = cvarport.compare(market[0], models=["c_vine", "glasso"], penalty=1, risk="scenario")
+    table = study.tables["comparison"]
+    np.testing.assert_allclose(table["fresh_cvar"], table["model_cvar"], rtol=0.03)
+    assert (table["fresh_cvar"] != table["model_cvar"]).all()
+    np.testing.assert_allclose(
+        study.tables["weights"]["fresh_risk_share"], study.tables["weights"]["risk_share"], atol=0.04
+    )
