@@ -14,18 +14,18 @@ from sklearn.covariance import graphical_lasso
 
 import cvarport
 from cvarport.allocation.evolution import evolve
-from cvarport.allocation.landscapes import Elliptical
-from cvarport.allocation.mandate import build_mandate
+from cvarport.allocation.objectives import LeastCVaR
 from cvarport.allocation.portfolios import min_cvar
 from cvarport.allocation.problem import Problem
 from cvarport.allocation.refinement import refine
 from cvarport.graphs.glasso import glasso_path
+from cvarport.mandates.build import build_mandate
 from cvarport.margins.garch import fit_garch
 from cvarport.margins.garch_kernel import log_likelihood
 from cvarport.risk.build import simulate
 from cvarport.risk.closed_form import ClosedFormRisk
 from cvarport.risk.scenario import ScenarioRisk
-from cvarport.risk.tails import gaussian_tail
+from cvarport.risk.tails import FixedTail, gaussian_tail
 
 LIQUID = SHARED / "data/liquid19_close.csv.gz"
 TAIL = gaussian_tail(0.95)
@@ -40,7 +40,7 @@ def optimum(name):
 
 
 def gaussian_risk(table):
-    return ClosedFormRisk(list(table), 0.95, table.mean().to_numpy(), table.cov().to_numpy(), lambda _: TAIL)
+    return ClosedFormRisk(list(table), 0.95, table.mean().to_numpy(), table.cov().to_numpy(), FixedTail(TAIL))
 
 
 def solve(risk, seed=0, **limits):
@@ -63,7 +63,7 @@ def study():
     )
     gaps = []
     for model, covariance in covariances.items():
-        risk = ClosedFormRisk(list(close), 0.95, np.zeros(len(covariance)), covariance, lambda _: TAIL)
+        risk = ClosedFormRisk(list(close), 0.95, np.zeros(len(covariance)), covariance, FixedTail(TAIL))
         gaps.append(risk.cvar(solve(risk)) / risk.cvar(weights[model, "min_cvar"].to_numpy()) - 1)
     report(
         "The same from Python, no outputs",
@@ -207,7 +207,7 @@ def evolution():
     risk, best = gaussian_risk(returns(19)), optimum("six_holdings_share_cap_0_20")["cvar"]
     mandate = build_mandate(risk.tickers, cvarport.Limits(max_holdings=6, max_risk_share=0.2))
     problem, rng = (
-        Problem(Elliptical(risk.mean, risk.covariance, TAIL.kappa), mandate, "cvar"),
+        Problem(risk, mandate, LeastCVaR()),
         np.random.default_rng(0),
     )
 

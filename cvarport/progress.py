@@ -14,4 +14,5 @@ def progress_bar(items: Collection[Item], label: str) -> Iterable[Item]:
     from tqdm import tqdm
 
     # A log file keeps every redraw, so it gets few.
-    return tqdm(items, desc=label, unit="", mininterval=0.2 if sys.stderr.isatty() else 15)
+    bar: Iterable[Item] = tqdm(items, desc=label, unit="", mininterval=0.2 if sys.stderr.isatty() else 15)
+    return bar

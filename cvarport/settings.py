@@ -1,9 +1,9 @@
 """The base of every settings class. A field is the one place for a setting's name, default, check and help."""
 
 import difflib
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from decimal import Decimal, InvalidOperation
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, get_args, get_origin
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
 
@@ -46,12 +46,41 @@ Fraction = Annotated[float, BeforeValidator(read_fraction), Field(ge=0)]
 Words = Annotated[tuple[str, ...], BeforeValidator(read_words)]
 
 
-def named_values(value: Any) -> list[tuple[str, Any]]:
-    """The pairs in ``NAME=VALUE`` words, as typed on the command line, or in a recipe's table."""
-    if isinstance(value, Mapping):
-        return [(str(name).strip(), item) for name, item in value.items()]
-    words = value if isinstance(value, list | tuple) else [value]
-    return [(name.strip(), item) for name, _, item in (str(word).rpartition("=") for word in words)]
+def named_values(value: Any, same_as: Callable[[str], str]) -> dict[str, Any]:
+    """The pairs in ``NAME=VALUE`` words, as typed on the command line, or in a table.
+
+    Names for which `same_as` agrees are one name, and it may be given only once.
+    """
+    if hasattr(value, "items"):
+        pairs = [(str(name).strip(), item) for name, item in value.items()]
+    else:
+        words = value if isinstance(value, list | tuple) else [value]
+        pairs = [(name.strip(), item) for name, _, item in (str(word).rpartition("=") for word in words)]
+    seen = set()
+    for name, _ in pairs:
+        if name and same_as(name) in seen:
+            raise ValueError(f"{name} is given twice; give all of it at once")
+        seen.add(same_as(name))
+    return dict(pairs)
+
+
+def types_in(annotation: Any) -> Iterator[Any]:
+    """A field's type and every type inside it, such as those of a union or the items of a tuple."""
+    yield annotation
+    if get_origin(annotation) is Annotated:
+        yield from types_in(get_args(annotation)[0])
+    elif get_origin(annotation) is not Literal:
+        for part in get_args(annotation):
+            yield from types_in(part)
+
+
+def choices_in(annotation: Any) -> list[str]:
+    """The fixed words that a field takes."""
+    return [word for part in types_in(annotation) if get_origin(part) is Literal for word in get_args(part)]
+
+
+def percent(fraction: float) -> str:
+    return f"{100 * fraction:.4g}%"
 
 
 def suggestion(word: str, choices: Iterable[str]) -> str:
@@ -75,6 +104,11 @@ class Settings(BaseModel):
         except ValidationError as error:
             raise DataError(self._explain(error)) from None
 
+    @classmethod
+    def title(cls) -> str:
+        """The first line of the docstring, which heads the class's options in the help."""
+        return (cls.__doc__ or "").partition("\n")[0]
+
     def deciding_values(self) -> dict[str, Any]:
         """The settings that decide a study's results, without those that only say where it runs."""
         return self.model_dump(exclude={"jobs", "scheduler"})
@@ -82,8 +116,8 @@ class Settings(BaseModel):
     @field_validator("*", mode="before")
     @classmethod
     def _choices_in_any_case(cls, value: Any, info: ValidationInfo) -> Any:
-        is_choice = "Literal" in str(cls.model_fields[str(info.field_name)].annotation)
-        return value.strip().lower() if is_choice and isinstance(value, str) else value
+        is_choice = isinstance(value, str) and choices_in(cls.model_fields[str(info.field_name)].annotation)
+        return value.strip().lower() if is_choice else value
 
     @classmethod
     def _explain(cls, error: ValidationError) -> str:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from cvarport.risk.closed_form import ClosedFormRisk
-from cvarport.risk.tails import gaussian_tail
+from cvarport.risk.tails import FixedTail, gaussian_tail
 
 ROOT = Path(__file__).parents[1]
 
@@ -34,7 +34,7 @@ def random_correlation(rng, size):
 
 def gaussian_risk(mean, covariance, tickers=None):
     tickers = list(tickers) if tickers is not None else [f"S{n}" for n in range(len(mean))]
-    return ClosedFormRisk(tickers, 0.95, np.asarray(mean), np.asarray(covariance), lambda _: gaussian_tail(0.95))
+    return ClosedFormRisk(tickers, 0.95, np.asarray(mean), np.asarray(covariance), FixedTail(gaussian_tail(0.95)))
 
 
 def random_risk(rng, size):

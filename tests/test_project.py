@@ -1,7 +1,10 @@
 """The import order, and the commands and code that the docs and notebooks show."""
 
 import ast
+import inspect
+import os
 import re
+import runpy
 import shlex
 import shutil
 import subprocess
@@ -9,23 +12,28 @@ import sys
 from pathlib import Path
 
 import nbformat
+import numpy as np
 import pytest
 from nbclient import NotebookClient
-from support import ROOT
+from support import ROOT, read_table
 
 import cvarport
-from cvarport.cli.commands import COMMANDS
+from cvarport.cli.commands import options_of
+from cvarport.reports.registry import COMMANDS
 from cvarport.settings import flag
 
 # A module may import only from its own layer and earlier ones.
 LAYERS = [
-    "errors arrays settings progress quasi_random correlation",
+    "errors settings progress",
+    "numerics",
     "market",
     "margins",
     "graphs",
     "dependence",
     "risk",
+    "mandates",
     "allocation",
+    "books",
     "studies",
     "reports",
     "cli",
@@ -51,13 +59,67 @@ def test_imports_point_up_the_list_of_layers():
         for part in imported_parts(path):
             assert DEPTH[part] <= DEPTH[own], f"{path} imports {part}"
             assert own != "graphs" or part not in ("market", "margins"), f"{path} knows finance"
+            assert own != "numerics" or part in ("numerics", "errors"), f"{path} knows finance"
 
 
 def test_every_public_name_and_option_is_in_the_manual():
     api, commands = ((ROOT / "docs" / name).read_text(encoding="utf-8") for name in ("api.md", "commands.md"))
     assert [name for name in cvarport.__all__ if getattr(cvarport, name) and not re.search(rf"\b{name}\b", api)] == []
-    options = {flag(name) for command in COMMANDS.values() for name in command.options.model_fields}
+    options = {flag(name) for command in COMMANDS for name in options_of(command).model_fields}
     assert options - set(re.findall(r"--[a-z-]+", commands)) == set()
+
+
+def test_the_reference_is_that_of_the_docstrings_and_they_name_every_parameter():
+    builder = runpy.run_path(str(ROOT / "docs/make_reference.py"))
+    assert builder["PAGE"].read_text(encoding="utf-8") == builder["reference"](), "run docs/make_reference.py"
+    public = [getattr(cvarport, name) for name in cvarport.__all__]
+    methods = [one for owner in filter(inspect.isclass, public) for one in builder["public_methods"](owner).values()]
+    for function in [*filter(inspect.isfunction, public), *methods]:
+        section = re.search(r"Parameters\n-+\n(.*?)\n\nReturns\n", inspect.getdoc(function), re.DOTALL)[1]
+        heads = [line.partition(" : ")[0] for line in section.splitlines() if not line.startswith(" ")]
+        assert re.findall(r"\w+", " ".join(heads)) == [one.name for one in builder["parameters"](function)], function
+
+
+def test_mypy_sees_the_real_signatures():
+    lines = ["import cvarport", "cvarport.compaer(1, 2)", "cvarport.compare(1, 2)"]
+    lines.append("figure: float = cvarport.compare(cvarport.load_prices(universe='demo'), seed=1).portfolio.cvar")
+    Path("user.py").write_text("\n".join(lines))
+    options = ["--ignore-missing-imports", "--follow-imports=silent", "user.py"]
+    environment = os.environ | {"MYPYPATH": str(ROOT)}
+    done = subprocess.run([sys.executable, "-m", "mypy", *options], capture_output=True, text=True, env=environment)
+    assert re.search(r'user.py:2: error: Module has no attribute "compaer"', done.stdout)
+    assert re.search(r'user.py:3: error: Argument 1 to "compare" has incompatible type', done.stdout)
+    assert "user.py:4" not in done.stdout
+
+
+@pytest.mark.parametrize("module", ["cvarport", "cvarport.pipeline"])
+def test_the_version(module):
+    printed = subprocess.run([sys.executable, "-m", module, "--version"], capture_output=True, text=True).stdout
+    assert printed.strip() == cvarport.__version__
+    assert f"## {cvarport.__version__}" in (ROOT / "CHANGELOG.md").read_text(encoding="utf-8")
+
+
+def test_the_manual_adds_a_model_and_an_objective_in_one_file_and_one_line_each():
+    """Each block of the page is a new file, or with a ``+`` a line for a registry."""
+    shutil.copytree(ROOT / "cvarport", "cvarport")
+    for block in blocks(ROOT / "docs/architecture.md", "py"):
+        Path(block.splitlines()[0].removeprefix("# ")).write_text(block, encoding="utf-8")
+    for block in blocks(ROOT / "docs/architecture.md", "diff"):
+        name, after, added = block.splitlines()
+        registry = Path(name.removeprefix("--- "))
+        text = registry.read_text(encoding="utf-8")
+        registry.write_text(text.replace(after[1:], f"{after[1:]}\n{added[1:]}"), encoding="utf-8")
+    for command in (["run"], ["backtest", "--rebalance", "500"]):
+        flags = ["--universe", "demo", "--models", "constant", "--out", command[0]]
+        done = subprocess.run([sys.executable, "-m", "cvarport", *command, *flags], capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+    weights = read_table("run", "weights").pivot(index="ticker", columns="portfolio", values="weight")
+    ratio = read_table("run", "margins").set_index("ticker")["volatility"] @ weights
+    ratio /= np.sqrt(
+        (weights * (read_table("run", "covariance_constant").set_index("ticker (simulated)") @ weights)).sum()
+    )
+    assert ratio.idxmax() == "max_diversification"
+    assert set(read_table("backtest", "backtest").query("portfolio == 'max_diversification'")["status"]) == {"ok"}
 
 
 def blocks(page, language):

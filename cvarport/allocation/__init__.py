@@ -1,1 +1,1 @@
-"""Limits, and the search for portfolios that meet them."""
+"""The search for the best portfolio that a mandate allows."""

@@ -6,9 +6,12 @@ A member is one gene in [0, 1] for each stock. The largest genes say which stock
 import numpy as np
 
 from cvarport.allocation.problem import Problem
-from cvarport.arrays import Floats, kernel
+from cvarport.mandates.mandate import Mandate
+from cvarport.numerics.arrays import Floats
+from cvarport.numerics.kernels import kernel
 
 RETUNE_CHANCE = 0.1
+LEAST_GENE = 1e-9
 
 
 @kernel
@@ -20,69 +23,98 @@ def breed(genes: Floats, tuning: Floats, draws: Floats, trials: Floats, trial_tu
     members, size = genes.shape
     for member in range(members):
         draw = draws[member]
-        scale = 0.1 + 0.9 * draw[1] if draw[0] < RETUNE_CHANCE else tuning[member, 0]
-        rate = draw[3] if draw[2] < RETUNE_CHANCE else tuning[member, 1]
-        trial_tuning[member, 0], trial_tuning[member, 1] = scale, rate
+        mutation = 0.1 + 0.9 * draw[1] if draw[0] < RETUNE_CHANCE else tuning[member, 0]
+        crossover = draw[3] if draw[2] < RETUNE_CHANCE else tuning[member, 1]
+        trial_tuning[member, 0] = mutation
+        trial_tuning[member, 1] = crossover
         base = (member + 1 + int(draw[4] * (members - 1))) % members
         plus = int(draw[5] * members)
         minus = (plus + 1 + int(draw[6] * (members - 1))) % members
         for stock in range(size):
             gene = genes[member, stock]
-            if draw[8 + stock] < rate or stock == int(draw[7] * size):
-                gene = genes[base, stock] + scale * (genes[plus, stock] - genes[minus, stock])
-            trials[member, stock] = min(max(gene, 1e-9), 1.0)
+            if draw[8 + stock] < crossover or stock == int(draw[7] * size):
+                gene = genes[base, stock] + mutation * (genes[plus, stock] - genes[minus, stock])
+            trials[member, stock] = min(max(gene, LEAST_GENE), 1.0)
 
 
 @kernel
-def decode(genes: Floats, lower: Floats, upper: Floats, holdings: int, least: float, weights: Floats) -> None:
-    """Weights that sum to one within their bounds, for at most `holdings` stocks, each with `least` or nothing."""
+def _choose_stocks(gene: Floats, lower: Floats, upper: Floats, holdings: int, least: float, chosen: Floats) -> None:
+    """Set `chosen` to one for the stocks that must be held and then those with the largest genes, and to zero else."""
+    size = gene.size
+    for stock in range(size):
+        chosen[stock] = 1.0 if holdings >= size and upper[stock] >= least else 0.0
+    for _ in range(holdings if holdings < size else 0):
+        best = 0
+        best_rank = -1.0
+        for stock in range(size):
+            rank = gene[stock] + (1.0 if lower[stock] > 0.0 else 0.0)
+            if chosen[stock] == 0.0 and upper[stock] > 0.0 and upper[stock] >= least and rank > best_rank:
+                best = stock
+                best_rank = rank
+        chosen[best] = 1.0
+
+
+@kernel
+def _decode(
+    genes: Floats, lower: Floats, upper: Floats, holdings: int, least: float, budget: float, weights: Floats
+) -> None:
     members, size = genes.shape
-    held = np.empty(size)
+    chosen = np.empty(size)
     for member in range(members):
-        gene, total = genes[member], 0.0
+        gene = genes[member]
+        _choose_stocks(gene, lower, upper, holdings, least, chosen)
+        total = 0.0
+        largest = 0.0
         for stock in range(size):
-            held[stock] = 1.0 if holdings >= size and upper[stock] >= least else 0.0
-        for _ in range(holdings if holdings < size else 0):
-            best, best_rank = 0, -1.0
-            for stock in range(size):
-                rank = gene[stock] + (1.0 if lower[stock] > 0.0 else 0.0)
-                if held[stock] == 0.0 and upper[stock] > 0.0 and upper[stock] >= least and rank > best_rank:
-                    best, best_rank = stock, rank
-            held[best] = 1.0
-        top = 0.0
+            total += chosen[stock] * gene[stock]
+            largest = max(largest, chosen[stock] * gene[stock])
         for stock in range(size):
-            total += held[stock] * gene[stock]
-            top = max(top, held[stock] * gene[stock])
-        for stock in range(size):
-            if gene[stock] < min(top, 0.5 * least * total) and lower[stock] == 0.0:
-                held[stock] = 0.0
+            if gene[stock] < min(largest, 0.5 * least * total / budget) and lower[stock] == 0.0:
+                chosen[stock] = 0.0
         # The sum of the clipped weights rises with the scale, so its logarithm can be bisected.
-        low, high, scale = 1e-9, 1e10, 1.0 / max(total, 1e-9)
+        low = 1e-9
+        high = 1e10
+        scale = budget / max(total, 1e-9)
         for _ in range(60):
             total = 0.0
             for stock in range(size):
-                weight = held[stock] * min(max(scale * gene[stock], lower[stock], least), upper[stock])
+                weight = chosen[stock] * min(max(scale * gene[stock], lower[stock], least), upper[stock])
                 weights[member, stock] = weight
                 total += weight
-            if abs(total - 1.0) < 1e-12:
+            if abs(total - budget) < 1e-12:
                 break
-            low, high = (scale, high) if total < 1.0 else (low, scale)
+            if total < budget:
+                low = scale
+            else:
+                high = scale
             scale = (low * high) ** 0.5
+
+
+def decode(genes: Floats, mandate: Mandate) -> Floats:
+    """For each row, weights that use up the budget within the box and the limits on holdings."""
+    weights = np.empty(genes.shape)
+    lower, upper = mandate.box
+    _decode(genes, lower, upper, mandate.most_holdings, float(mandate.min_position), float(mandate.budget), weights)
+    return weights
 
 
 def evolve(problem: Problem, genes: Floats, generations: int, rng: np.random.Generator) -> Floats:
     """The final population's weights, best first. A trial replaces its parent unless it is worse."""
-    mandate, genes = problem.mandate, np.clip(genes, 1e-9, 1.0)
-    shape = (*mandate.box, mandate.most_holdings, float(mandate.min_position))
+    genes = np.clip(genes, LEAST_GENE, 1.0)
     tuning = np.tile([0.5, 0.9], (len(genes), 1))
-    weights, trials, trial_weights, trial_tuning = (np.empty(like.shape) for like in (genes, genes, genes, tuning))
-    decode(genes, *shape, weights)
+    trials = np.empty(genes.shape)
+    trial_tuning = np.empty(tuning.shape)
+    weights = decode(genes, problem.mandate)
     violation, objective = problem.assess(weights)
+    objective = np.array(objective)
     for _ in range(generations):
         breed(genes, tuning, rng.random((len(genes), 8 + genes.shape[1])), trials, trial_tuning)
-        decode(trials, *shape, trial_weights)
-        new_violation, new_objective = problem.assess(trial_weights)
-        won = (new_violation < violation) | ((new_violation == violation) & (new_objective <= objective))
-        genes[won], tuning[won], weights[won] = trials[won], trial_tuning[won], trial_weights[won]
-        violation[won], objective[won] = new_violation[won], new_objective[won]
+        trial_weights = decode(trials, problem.mandate)
+        trial_violation, trial_objective = problem.assess(trial_weights)
+        won = (trial_violation < violation) | ((trial_violation == violation) & (trial_objective <= objective))
+        genes[won] = trials[won]
+        tuning[won] = trial_tuning[won]
+        weights[won] = trial_weights[won]
+        violation[won] = trial_violation[won]
+        objective[won] = trial_objective[won]
     return weights[np.lexsort((objective, violation))]

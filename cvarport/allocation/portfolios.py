@@ -1,104 +1,118 @@
-"""The three portfolios."""
+"""The best portfolio for each objective, and what happens when the limits cannot be met."""
 
-from dataclasses import dataclass, replace
-from typing import Literal
+from collections.abc import Mapping
+from dataclasses import replace
+from pkgutil import resolve_name
 
 import numpy as np
-import pandas as pd
 
-from cvarport.allocation.check import Breach, breaches, worst_of_each
-from cvarport.allocation.conflicts import require_possible
-from cvarport.allocation.landscapes import Elliptical, Landscape, Sampled
-from cvarport.allocation.mandate import Mandate, build_mandate
-from cvarport.allocation.problem import Goal, Problem
-from cvarport.allocation.refinement import refine
+from cvarport.allocation.measure import Portfolio, as_mandate, measure
+from cvarport.allocation.objectives import LeastExcess, Objective
+from cvarport.allocation.registry import EQUAL_WEIGHT, MIN_CVAR, OBJECTIVES
 from cvarport.allocation.search import search
-from cvarport.allocation.settings import Limits
-from cvarport.arrays import Floats
-from cvarport.errors import DataError, InfeasibleError, NumericalError
-from cvarport.risk.closed_form import ClosedFormRisk
+from cvarport.errors import DataError, InfeasibleError
+from cvarport.mandates.check import TOLERANCE, worst_of_each
+from cvarport.mandates.conflicts import require_possible
+from cvarport.mandates.mandate import Mandate
+from cvarport.mandates.settings import Limits
+from cvarport.numerics.arrays import Floats
 from cvarport.risk.model import RiskModel
-from cvarport.risk.scenario import ScenarioRisk
-
-Status = Literal["ok", "nearest_feasible", "exceeds_limits"]
-PORTFOLIOS = ("equal_weight", "min_cvar", "min_concentration")
-KAPPA_ROUNDS = 20
 
 
-@dataclass(frozen=True, eq=False)
-class Portfolio:
-    """Weights, with the CVaR, risk shares and broken limits on the risk model that they were chosen by."""
+def allocate(
+    risk: RiskModel,
+    limits: Mandate | Limits | None = None,
+    seed: int = 0,
+    *,
+    objectives: Mapping[str, Objective] | None = None,
+) -> dict[str, Portfolio]:
+    """Find the long-only, fully invested portfolios of a risk model.
 
-    weights: pd.Series
-    risk_shares: pd.Series
-    cvar: float
-    status: Status
-    breaches: tuple[Breach, ...]
+    Parameters
+    ----------
+    risk : RiskModel
+    limits : Limits, optional
+        Those that need groups, holdings, volumes or expected returns go through `compare`.
+    seed : int, default 0
+    objectives : mapping from str to Objective, optional
+        More portfolios to find, by name.
 
+    Returns
+    -------
+    dict from str to Portfolio
+        ``equal_weight``, a reference that obeys no limit; ``min_cvar``, the least CVaR; ``min_concentration``, the
+        least largest contribution to it; and your own.
 
-def allocate(risk: RiskModel, limits: Mandate | Limits | None = None, seed: int = 0) -> dict[str, Portfolio]:
-    """``equal_weight``, ``min_cvar`` and ``min_concentration``. The first is a reference and obeys no limit."""
-    if isinstance(limits, Limits) and limits.counts_trades:
-        raise DataError("A turnover limit or a cost weight needs holdings: pass them to compare().")
-    mandate = limits if isinstance(limits, Mandate) else build_mandate(risk.tickers, limits)
+    Raises
+    ------
+    InfeasibleError
+        If the limits cannot be met.
+    """
+    mandate = as_mandate(risk, limits)
+    own = dict(objectives or {})
+    for name, objective in own.items():
+        if name in (EQUAL_WEIGHT, *OBJECTIVES) or not isinstance(objective, Objective):
+            raise DataError(f"The objective {name} must be an Objective, under a name that no other portfolio has.")
     least = min_cvar(risk, mandate, seed)
-    if least.status == "ok":
-        spread = _improve(risk, mandate, "concentration", seed, least)
-    else:
-        # The paper's own definition, which has no cap.
-        free = _improve(risk, mandate.without_share_limits(), "concentration", seed, least)
-        spread = _nearest(risk, mandate, free.weights.to_numpy())
-    equal = describe(risk, mandate, np.full(len(risk.tickers), 1 / len(risk.tickers)))
-    return dict(zip(PORTFOLIOS, (equal, least, spread), strict=True))
+    portfolios = {EQUAL_WEIGHT: measure(risk, mandate.equal_weights, mandate)}
+    for name, objective in ({name: _registered(name) for name in OBJECTIVES} | own).items():
+        portfolios[name] = least if name == MIN_CVAR else _optimum_from(least, risk, mandate, objective, seed)
+    return portfolios
+
+
+def allocate_one(name: str, risk: RiskModel, mandate: Mandate, seed: int = 0) -> Portfolio:
+    """The portfolio that `allocate` gives under this name, without the work for the others."""
+    least = min_cvar(risk, mandate, seed)
+    return least if name == MIN_CVAR else _optimum_from(least, risk, mandate, _registered(name), seed)
 
 
 def min_cvar(risk: RiskModel, mandate: Mandate, seed: int = 0) -> Portfolio:
     """The least CVaR within the mandate. Raises `InfeasibleError` unless the mandate allows the nearest instead."""
-    if mandate.tickers != risk.tickers:
-        raise DataError("The mandate and the risk model must have the same tickers in the same order.")
     try:
         witness = require_possible(mandate)
     except InfeasibleError:
-        if not (mandate.nearest_feasible and mandate.share_rows[1].size):
+        if not (mandate.nearest_feasible and mandate.limits_shares):
             raise
-        return least_excess(risk, mandate, seed)
-    best = describe(risk, mandate, _search(risk, mandate, "cvar", seed, witness))
-    if best.breaches and mandate.share_rows[1].size:
+        return _least_excess(risk, mandate, seed)
+    best = measure(risk, search(risk, mandate, _registered(MIN_CVAR), seed, witness), mandate)
+    if best.breaches and mandate.limits_shares:
         # A search for the least excess either finds a way in, or is the best account of why there is none.
-        best = least_excess(risk, mandate, seed)
-        best = best if best.breaches else _improve(risk, mandate, "cvar", seed, best)
+        best = _least_excess(risk, mandate, seed)
+        if not best.breaches:
+            best = _optimum_from(best, risk, mandate, _registered(MIN_CVAR), seed)
     if best.breaches and not (best.status == "nearest_feasible" and mandate.nearest_feasible):
         raise _none_found(best, mandate)
     return best
 
 
-def least_excess(risk: RiskModel, mandate: Mandate, seed: int = 0) -> Portfolio:
+def _registered(name: str) -> Objective:
+    objective: Objective = resolve_name(OBJECTIVES[name])()
+    return objective
+
+
+def _least_excess(risk: RiskModel, mandate: Mandate, seed: int) -> Portfolio:
     """Within the weight limits, the portfolio whose worst risk-share limit is exceeded least."""
-    weights = _search(risk, mandate, "excess", seed, require_possible(mandate.without_share_limits()))
-    return _nearest(risk, mandate, weights)
+    witness = require_possible(mandate.without_share_limits())
+    return _as_nearest(risk, mandate, search(risk, mandate, LeastExcess(), seed, witness))
 
 
-def describe(risk: RiskModel, mandate: Mandate, weights: Floats) -> Portfolio:
-    contributions = risk.contributions(weights)
-    cvar = float(contributions.sum())
-    if not cvar > 0:
-        raise NumericalError("the expected return exceeds the tail loss, so there is no CVaR to share out")
-    broken = tuple(breaches(weights, contributions / cvar, mandate))
-    labelled = (pd.Series(weights, risk.tickers), pd.Series(contributions / cvar + 0.0, risk.tickers))
-    return Portfolio(*labelled, cvar, "exceeds_limits" if broken else "ok", broken)
+def _optimum_from(start: Portfolio, risk: RiskModel, mandate: Mandate, objective: Objective, seed: int) -> Portfolio:
+    """Search from `start`, which stands if the limits leave no room around it.
+
+    If it could not meet the risk-share limits, they are left out, as in the paper's own least concentration.
+    """
+    reachable = mandate.without_share_limits() if start.breaches else mandate
+    found = measure(risk, search(risk, reachable, objective, seed, start.weights.to_numpy()), reachable)
+    if found.breaches:
+        return start
+    return _as_nearest(risk, mandate, found.weights.to_numpy()) if start.breaches else found
 
 
-def _nearest(risk: RiskModel, mandate: Mandate, weights: Floats) -> Portfolio:
-    portfolio = describe(risk, mandate, weights)
-    if not all(breach.on_risk_share for breach in portfolio.breaches):
+def _as_nearest(risk: RiskModel, mandate: Mandate, weights: Floats) -> Portfolio:
+    portfolio = measure(risk, weights, mandate)
+    if any(breach.measure != "risk_share" for breach in portfolio.breaches):
         raise _none_found(portfolio, mandate)
     return replace(portfolio, status="nearest_feasible") if portfolio.breaches else portfolio
-
-
-def _improve(risk: RiskModel, mandate: Mandate, goal: Goal, seed: int, feasible: Portfolio) -> Portfolio:
-    """Search from a portfolio that meets the limits, which stands if they leave no room around it."""
-    found = describe(risk, mandate, _search(risk, mandate, goal, seed, feasible.weights.to_numpy()))
-    return feasible if found.breaches else found
 
 
 def _none_found(closest: Portfolio, mandate: Mandate) -> InfeasibleError:
@@ -109,37 +123,13 @@ def _none_found(closest: Portfolio, mandate: Mandate) -> InfeasibleError:
         for limit in mandate.limits
         if limit.measure == "weight"
         and limit.label not in broken
-        and np.any(abs(limit.rows @ weights - limit.bounds) < 1e-6)
+        and np.any(abs(limit.rows @ weights - limit.bounds) < TOLERANCE)
     ]
     if np.count_nonzero(weights) == mandate.max_holdings:
         binding.append(f"--max-holdings {mandate.max_holdings}")
+    held_back = f". It is held back by {'; '.join(binding)}" if binding else ""
+    remedy = "" if mandate.nearest_feasible else ", or pass --nearest-feasible"
     return InfeasibleError(
         "The limits cannot be met (none found, though not proved impossible). The closest portfolio breaks "
-        + worst_of_each(list(closest.breaches))
-        + (f". It is held back by {'; '.join(binding)}" if binding else "")
-        + (
-            ". Loosen one of these."
-            if mandate.nearest_feasible
-            else ". Loosen one of these, or pass --nearest-feasible."
-        )
+        f"{worst_of_each(closest.breaches)}{held_back}. Loosen one of these{remedy}."
     )
-
-
-def _search(risk: RiskModel, mandate: Mandate, goal: Goal, seed: int, hint: Floats | None) -> Floats:
-    hints = [weights for weights in (hint, mandate.current if mandate.counts_trades else None) if weights is not None]
-    problem = Problem(_landscape(risk, np.full(len(risk.tickers), 1 / len(risk.tickers))), mandate, goal)
-    weights = search(problem, [hint / hint.sum() for hint in hints if hint.any()], np.random.default_rng(seed)).weights
-    if isinstance(risk, ClosedFormRisk) and (risk.mean.any() or mandate.cost):
-        # With a mean or costs the answer depends on κ, and κ on the answer, so they are settled in turn.
-        for _ in range(KAPPA_ROUNDS):
-            last, weights = weights, refine(replace(problem, landscape=_landscape(risk, weights)), weights).weights
-            if np.abs(weights - last).max() < 1e-8:
-                break
-    return weights
-
-
-def _landscape(risk: RiskModel, weights: Floats) -> Landscape:
-    if isinstance(risk, ClosedFormRisk):
-        return Elliptical(risk.mean, risk.covariance, risk.tail(weights).kappa)
-    assert isinstance(risk, ScenarioRisk)
-    return Sampled(-risk.returns, (1 - risk.confidence) * len(risk.returns))

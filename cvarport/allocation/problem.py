@@ -1,16 +1,15 @@
-"""What a search minimises, and how it ranks the portfolios that it meets."""
+"""An objective under a mandate, and how a search ranks the portfolios that it meets."""
 
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from cvarport.allocation.landscapes import Landscape
-from cvarport.allocation.mandate import Mandate
-from cvarport.arrays import Floats
+from cvarport.allocation.objectives import Objective, Population, share_excess
+from cvarport.mandates.mandate import Mandate
+from cvarport.numerics.arrays import Floats
+from cvarport.risk.model import RiskModel
 
-# The last is the most by which any risk-share limit is exceeded.
-Goal = Literal["cvar", "concentration", "excess"]
 # Well inside the tolerance of the final check.
 FEASIBLE = 1e-7
 
@@ -34,30 +33,30 @@ class Candidate:
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    landscape: Landscape
+    risk: RiskModel
     mandate: Mandate
-    goal: Goal
+    objective: Objective
 
-    def assess(self, population: Floats) -> tuple[Floats, Floats]:
+    def assess(self, weights: Floats) -> tuple[Floats, Floats]:
         """The largest violation and the objective of each row of weights."""
-        mandate, contributions = self.mandate, self.landscape.contributions(population)
-        cvar = contributions.sum(axis=1)
-        (lower, upper), (rows, bounds) = mandate.box, mandate.weight_rows
-        floor = np.where(population > 0, np.maximum(lower, mandate.min_position), lower)
-        excesses = [floor - population, population - upper, population @ rows.T - bounds]
-        excesses.append(np.abs(population.sum(axis=1, keepdims=True) - 1))
-        traded = 0.0 if mandate.current is None else np.abs(population - mandate.current).sum(axis=1)
+        mandate = self.mandate
+        population = Population(weights, self.risk.population_contributions(weights), self.risk, mandate)
+        lower, upper = mandate.box
+        rows, bounds = mandate.weight_rows
+        floor = np.where(weights > 0, np.maximum(lower, mandate.min_position), lower)
+        excesses = [
+            floor - weights,
+            weights - upper,
+            weights @ rows.T - bounds,
+            np.abs(weights.sum(axis=1, keepdims=True) - mandate.budget),
+        ]
+        traded = np.zeros(len(weights)) if mandate.current is None else np.abs(weights - mandate.current).sum(axis=1)
         if mandate.max_turnover is not None:
-            excesses.append(np.reshape(traded / 2 - mandate.max_turnover, (-1, 1)))
-        rows, bounds = mandate.share_rows
-        share_excess = (contributions / cvar[:, None]) @ rows.T - bounds
-        if self.goal == "excess":
-            objective = share_excess.max(axis=1)
-        else:
-            excesses.append(share_excess)
-            # The largest contribution times the holdings is on the scale of a CVaR, and so of the costs.
-            risk = cvar if self.goal == "cvar" else contributions.max(axis=1) * mandate.most_holdings
-            objective = risk + mandate.cost * traded
+            excesses.append((traded[:, None] - mandate.forced_cash) / 2 - mandate.max_turnover)
+        objective = self.objective.score(population)
+        if self.objective.keeps_limits:
+            excesses.append(share_excess(population))
+            objective = objective + mandate.cost * traded
         violation = np.nan_to_num(np.hstack(excesses).max(axis=1), nan=np.inf)
         return np.where(violation > FEASIBLE, violation, 0.0), objective
 

@@ -3,53 +3,62 @@
 import numpy as np
 from scipy import optimize
 
-from cvarport.allocation.landscapes import Sampled
 from cvarport.allocation.linear import LinearPart, linear_part
-from cvarport.allocation.mandate import Mandate
-from cvarport.arrays import Floats, Ints, Mask
+from cvarport.mandates.mandate import Mandate
+from cvarport.numerics.arrays import Floats, Ints, Mask
+from cvarport.risk.sample import tail_size
 
 
-def least_cvar_weights(landscape: Sampled, mandate: Mandate, held: Ints, guess: Floats) -> Floats | None:
+def least_cvar_weights(
+    losses: Floats, confidence: float, mandate: Mandate, stocks: Ints, guess: Floats
+) -> Floats | None:
     """None if the limits cannot be met with these stocks. A good `guess` saves time and does not change the answer.
 
     Only scenarios near the VaR enter the program; the rest are taken to be in or out of the tail. That is a lower
     bound, so once the solution bears out what was taken, it is exact.
     """
-    linear, tail = linear_part(mandate, held), landscape.tail
-    losses = landscape.losses[:, held] / (landscape.losses @ guess).std()
-    cost = linear.cost / (landscape.losses @ guess).std()
-    reach = 0.3 * tail + held.size + 20
-    rank = np.argsort(np.argsort(-losses @ guess[held]))
-    inside, open_ = rank < tail - reach, np.abs(rank - tail) <= reach
-    while (solution := _solve_dual(losses, tail, inside, open_, linear, cost)) is not None:
-        chosen, level = solution
-        beyond = losses @ chosen - level
-        wrong = ~open_ & np.where(inside, beyond < -1e-9, beyond > 1e-9)
-        if not wrong.any():
+    linear = linear_part(mandate, stocks)
+    tail = tail_size(len(losses), confidence)
+    unit = (losses @ guess).std()
+    losses = losses[:, stocks] / unit
+    reach = 0.3 * tail + stocks.size + 20
+    rank = np.argsort(np.argsort(-losses @ guess[stocks]))
+    in_tail = rank < tail - reach
+    undecided = np.abs(rank - tail) <= reach
+    while (solution := _solve_dual(losses, tail, in_tail, undecided, linear, linear.cost / unit)) is not None:
+        chosen, var = solution
+        beyond = losses @ chosen - var
+        misplaced = ~undecided & np.where(in_tail, beyond < -1e-9, beyond > 1e-9)
+        if not misplaced.any():
             weights = np.zeros(guess.size)
-            weights[held] = chosen
+            weights[stocks] = chosen
             return weights
-        inside, open_ = inside & ~wrong, open_ | wrong
+        in_tail &= ~misplaced
+        undecided |= misplaced
     return None
 
 
 def _solve_dual(
-    losses: Floats, tail: float, inside: Mask, open_: Mask, linear: LinearPart, cost: Floats
+    losses: Floats, tail: float, in_tail: Mask, undecided: Mask, linear: LinearPart, cost: Floats
 ) -> tuple[Floats, float] | None:
     """The weights and the VaR. The dual has a row for each stock, not each scenario, and is far faster."""
-    size, count = linear.lower.size, int(open_.sum())
-    each = np.eye(size)
-    rows = np.vstack([linear.rows, each[linear.upper < 1], -each[linear.lower > 0]])
-    bounds = np.r_[linear.bounds, linear.upper[linear.upper < 1], -linear.lower[linear.lower > 0]]
+    size = linear.lower.size
+    count = int(undecided.sum())
+    capped = linear.upper < linear.budget
+    floored = linear.lower > 0
+    rows = np.vstack([linear.rows, np.eye(size)[capped], -np.eye(size)[floored]])
+    bounds = np.r_[linear.bounds, linear.upper[capped], -linear.lower[floored]]
     padding = ((0, size - linear.stocks), (0, 0))
-    by_variable = np.hstack([np.pad(losses[open_].T, padding), rows.T, -np.pad(np.ones((linear.stocks, 1)), padding)])
-    # The unknowns are each open scenario's share of the tail, a price for each limit, and the budget's price.
+    by_variable = np.hstack(
+        [np.pad(losses[undecided].T, padding), rows.T, -np.pad(np.ones((linear.stocks, 1)), padding)]
+    )
+    # The unknowns are each undecided scenario's share of the tail, a dual for each limit, and the budget's dual.
     found = optimize.linprog(
-        np.r_[np.zeros(count), bounds, -1.0],
+        np.r_[np.zeros(count), bounds, -linear.budget],
         A_ub=-by_variable,
-        b_ub=tail * cost + np.pad(losses[inside].sum(axis=0), padding[0]),
+        b_ub=tail * cost + np.pad(losses[in_tail].sum(axis=0), padding[0]),
         A_eq=np.r_[np.ones(count), np.zeros(bounds.size + 1)][None],
-        b_eq=[tail - inside.sum()],
+        b_eq=[tail - in_tail.sum()],
         bounds=np.repeat([[0, 1], [0, np.inf], [-np.inf, np.inf]], [count, bounds.size, 1], axis=0),
         options={"presolve": False},
     )

@@ -1,104 +1,148 @@
-"""A problem over a fixed set of stocks, as a smooth program with exact derivatives."""
+"""A problem over a fixed set of stocks, as a smooth program with derivatives."""
+
+from abc import ABC, abstractmethod
 
 import numpy as np
 from scipy import sparse
 
-from cvarport.allocation.landscapes import Elliptical
 from cvarport.allocation.linear import linear_part
+from cvarport.allocation.point import Point, Selection
 from cvarport.allocation.problem import Problem
-from cvarport.arrays import Floats, Ints
+from cvarport.numerics.arrays import Floats, Ints
 
 # Above this, sparse rows and Newton steps pay for their overhead.
 MANY_STOCKS = 60
 
 
-class SmoothProgram:
-    """Minimise `objective` over x within `lower` and `upper`, with `slack` ≥ 0 and weights that sum to one.
+class SmoothProgram(ABC):
+    """Minimise `objective` over x within `lower` and `upper`, with `slack` ≥ 0 and weights that sum to the budget.
 
-    x is the variables of the linear part, then a level z. z is the largest contribution when that is the goal, and the
-    largest excess when `elastic` or when that is the goal. `elastic` lets the weight limits give way too.
-    `margin` tightens each risk-share row.
+    x is the variables of the linear part and then a level z. `margin` tightens each risk-share limit.
     """
 
-    def __init__(self, problem: Problem, held: Ints, start: Floats, elastic: bool, margin: Floats | float) -> None:
-        self.goal = "excess" if elastic else problem.goal
-        self.landscape = problem.landscape.among(held, start)
-        self.linear = linear = linear_part(problem.mandate, held)
-        self.size, self.holdings = held.size, problem.mandate.most_holdings
+    start: Floats
+    lower: Floats
+
+    def __init__(self, problem: Problem, stocks: Ints, weights: Floats, margin: Floats | float) -> None:
         rows, bounds = problem.mandate.share_rows
-        # When the excess is the goal, an elastic program only has to reach the weight limits.
-        used = (rows[:, held].any(axis=1) | (bounds < 0)) & (not elastic or problem.goal != "excess")
-        self.share_rows, self.share_bounds = rows[used][:, held], (bounds - margin)[used]
-        if held.size > MANY_STOCKS:
-            self.share_rows = sparse.csr_array(self.share_rows)
-        give = np.where(np.arange(linear.bounds.size) < linear.limit_rows, float(elastic), 0.0)
-        self.linear_rows = np.column_stack([linear.rows, -give])
-        self.lower = np.r_[linear.lower, 0.0 if elastic else -np.inf]
-        self.upper = np.r_[linear.upper, np.inf]
-        self._at, (self._cvar, self._slope) = start, self.landscape.slope(start)
-        self.scale = abs(self._cvar)
-
-        self.start = np.r_[linear.variables(start), 0.0]
-        if self.goal == "concentration":
-            self.start[-1] = self.holdings * np.max(start * self._slope) / self.scale
-        elif self.goal == "excess":
-            self.start[-1] = max(self.lower[-1], -self.slack(self.start).min(initial=1.0))
+        used = rows[:, stocks].any(axis=1) | (bounds < 0)
+        rows = rows[used][:, stocks]
+        self.selection = Selection(
+            stocks=stocks,
+            risk=problem.risk.among(stocks, weights),
+            share_rows=sparse.csr_array(rows) if stocks.size > MANY_STOCKS else rows,
+            share_bounds=(bounds - margin)[used],
+            whole_risk=problem.risk,
+            mandate=problem.mandate,
+        )
+        self.size = stocks.size
+        self.goal = problem.objective
+        self.linear = linear_part(problem.mandate, stocks)
+        self.upper = np.append(self.linear.upper, np.inf)
+        self._point = Point(self.selection, weights)
         # Dividing by these makes the curvature about equal in every direction.
-        volatility = self.landscape.volatility
-        self.unit = np.r_[np.resize(0.6 * (start @ volatility) / volatility, linear.lower.size), 1.0]
+        volatility = self.selection.risk.volatility
+        self.unit = np.append(np.resize(0.6 * (weights @ volatility) / volatility, self.linear.lower.size), 1.0)
 
-    def slope(self, weights: Floats) -> Floats:
-        if not np.array_equal(weights, self._at):
-            self._at, (self._cvar, self._slope) = weights.copy(), self.landscape.slope(weights)
-        return self._slope
+    @abstractmethod
+    def objective(self, x: Floats) -> tuple[float, Floats]:
+        """The value and its gradient."""
+
+    @abstractmethod
+    def slack(self, x: Floats) -> Floats:
+        """The linear rows' slack, then that of the risk-share limits, then any other."""
+
+    @abstractmethod
+    def slack_jacobian(self, x: Floats) -> Floats: ...
+
+    @abstractmethod
+    def hessian(self, x: Floats, duals: Floats) -> Floats:
+        """The Hessian by the weights of the Lagrangian: the objective less `duals` times the slack."""
+
+    def point(self, x: Floats) -> Point:
+        if not np.array_equal(x[: self.size], self._point.weights):
+            self._point = Point(self.selection, x[: self.size].copy())
+        return self._point
+
+    def _rows(self, by_weights: Floats, by_level: float) -> Floats:
+        """Rows of a Jacobian by all of x."""
+        rows = np.zeros((len(by_weights), self.upper.size))
+        rows[:, : self.size] = by_weights
+        rows[:, -1] = by_level
+        return rows
+
+
+class OptimalityProgram(SmoothProgram):
+    """The problem's own objective. For a minimax one, z is the level that no term may pass."""
+
+    def __init__(self, problem: Problem, stocks: Ints, weights: Floats, margin: Floats | float = 0.0) -> None:
+        super().__init__(problem, stocks, weights, margin)
+        self.scale = self.goal.scale(self._point)
+        self.lower = np.append(self.linear.lower, -np.inf)
+        level = self.goal.terms(self._point).max(initial=-1.0) / self.scale if self.goal.is_minimax else 0.0
+        self.start = np.append(self.linear.variables(weights), level)
+        self._linear_rows = np.column_stack([self.linear.rows, np.zeros(self.linear.bounds.size)])
+        self._linear_gradient = np.append(self.linear.cost * self.goal.keeps_limits / self.scale, self.goal.is_minimax)
 
     def objective(self, x: Floats) -> tuple[float, Floats]:
-        gradient = np.zeros(x.size)
-        if self.goal != "excess":
-            gradient[:-1] = self.linear.cost / self.scale
-        gradient[-1] = self.goal != "cvar"
+        gradient = self._linear_gradient.copy()
         value = float(gradient @ x)
-        if self.goal == "cvar":
-            gradient[: self.size] += self.slope(x[: self.size]) / self.scale
-            value += self._cvar / self.scale
+        if not self.goal.is_minimax:
+            point = self.point(x)
+            gradient[: self.size] += self.goal.jacobian(point)[0] / self.scale
+            value += self.goal.terms(point)[0] / self.scale
         return value, gradient
 
     def slack(self, x: Floats) -> Floats:
-        weights = x[: self.size]
-        contributions = weights * self.slope(weights)
-        shares = self.share_bounds - self.share_rows @ contributions / contributions.sum()
-        parts = [self.linear.bounds - self.linear_rows @ x, shares + (x[-1] if self.goal == "excess" else 0.0)]
-        if self.goal == "concentration":
-            parts.append(x[-1] / self.holdings - contributions / self.scale)
+        point = self.point(x)
+        parts: list[Floats] = [self.linear.bounds - self._linear_rows @ x]
+        if self.goal.keeps_limits:
+            parts.append(-point.share_excess())
+        if self.goal.is_minimax:
+            parts.append(x[-1] - self.goal.terms(point) / self.scale)
         return np.concatenate(parts)
 
     def slack_jacobian(self, x: Floats) -> Floats:
-        weights = x[: self.size]
-        slope = self.slope(weights)
-        cvar = weights @ slope
-        by_weights = np.diag(slope) + weights[:, None] * self.landscape.curvature(weights)
-        shares = np.zeros((self.share_bounds.size, x.size))
-        shares[:, : self.size] = (
-            self.share_rows @ (np.outer(weights * slope / cvar, by_weights.sum(axis=0)) - by_weights) / cvar
-        )
-        shares[:, -1] = self.goal == "excess"
-        parts = [-self.linear_rows, shares]
-        if self.goal == "concentration":
-            levels = np.zeros((self.size, x.size))
-            levels[:, : self.size], levels[:, -1] = -by_weights / self.scale, 1 / self.holdings
-            parts.append(levels)
+        point = self.point(x)
+        parts = [-self._linear_rows]
+        if self.goal.keeps_limits:
+            parts.append(self._rows(-point.share_excess_jacobian(), 0.0))
+        if self.goal.is_minimax:
+            parts.append(self._rows(-self.goal.jacobian(point) / self.scale, 1.0))
         return np.vstack(parts)
 
-    def hessian(self, x: Floats, prices: Floats) -> Floats:
-        """The Hessian by the weights of the objective less `prices` times the slack. Closed forms only."""
-        assert isinstance(self.landscape, Elliptical)
-        weights, prices = x[: self.size], prices[self.linear.bounds.size :]
-        slope = self.slope(weights)
-        cvar = weights @ slope
-        on_shares = prices[: self.share_bounds.size] @ self.share_rows
-        on_shares = (on_shares - on_shares @ (weights * slope) / cvar) / cvar
-        factors = on_shares + (self.goal == "cvar") / self.scale
-        if self.goal == "concentration":
-            factors += prices[-self.size :] / self.scale
-        cross = np.outer(on_shares * slope + self.landscape.curvature(weights) @ (on_shares * weights), slope / cvar)
-        return self.landscape.curvature_of_sum(weights, factors) - cross - cross.T
+    def hessian(self, x: Floats, duals: Floats) -> Floats:
+        point = self.point(x)
+        shares = self.selection.share_bounds.size * self.goal.keeps_limits
+        share_duals, term_duals = np.split(duals[self.linear.bounds.size :], [shares])
+        hessian = self.goal.hessian(point, (term_duals if self.goal.is_minimax else np.ones(1)) / self.scale)
+        return hessian + point.share_excess_hessian(share_duals) if shares else hessian
+
+
+class FeasibilityProgram(SmoothProgram):
+    """Phase one: the least z ≥ 0 by which the user's limits must all give way."""
+
+    def __init__(self, problem: Problem, stocks: Ints, weights: Floats, margin: Floats | float = 0.0) -> None:
+        super().__init__(problem, stocks, weights, margin)
+        gives_way = np.arange(self.linear.bounds.size) < self.linear.limit_rows
+        self._linear_rows = np.column_stack([self.linear.rows, -1.0 * gives_way])
+        self.lower = np.append(self.linear.lower, 0.0)
+        self.start = np.append(self.linear.variables(weights), 0.0)
+        self.start[-1] = -self.slack(self.start).min(initial=0.0)
+
+    def objective(self, x: Floats) -> tuple[float, Floats]:
+        return float(x[-1]), np.append(np.zeros(x.size - 1), 1.0)
+
+    def slack(self, x: Floats) -> Floats:
+        linear = self.linear.bounds - self._linear_rows @ x
+        return np.concatenate([linear, x[-1] - self.point(x).share_excess()]) if self.goal.keeps_limits else linear
+
+    def slack_jacobian(self, x: Floats) -> Floats:
+        if not self.goal.keeps_limits:
+            return -self._linear_rows
+        return np.vstack([-self._linear_rows, self._rows(-self.point(x).share_excess_jacobian(), 1.0)])
+
+    def hessian(self, x: Floats, duals: Floats) -> Floats:
+        if not self.goal.keeps_limits:
+            return np.zeros((self.size, self.size))
+        return self.point(x).share_excess_hessian(duals[self.linear.bounds.size :])

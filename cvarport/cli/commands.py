@@ -1,18 +1,21 @@
-"""The commands: each one's settings, and the study that it runs. Nothing slow is imported until one is run."""
+"""A command's options, and its study from them."""
 
-from collections.abc import Callable
+from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
-from pydantic import Field
+from pydantic import Field, create_model
 
 import cvarport
 from cvarport.market.settings import SourceSettings
+from cvarport.reports.registry import COMMANDS
 from cvarport.settings import Settings
-from cvarport.studies.settings import BacktestSettings, CompareSettings, NetworkSettings, ScreenSettings
 
 if TYPE_CHECKING:
     from cvarport.studies.study import Study
+
+# The public reader of each option that names one of a study's other inputs.
+READERS = {"holdings": "read_holdings", "expected_returns": "read_expected_returns"}
 
 
 class OutputSettings(Settings):
@@ -21,88 +24,29 @@ class OutputSettings(Settings):
     out: Path | None = Field(default=None, description="folder for the results (unset: a new one under results/)")
 
 
-class ForecastFile(Settings):
-    """Your own forecasts"""
-
-    expected_returns: Path | None = Field(
-        default=None, description="file of ticker and annual return, for --min-return"
-    )
-
-
-class HoldingsFile(Settings):
-    """Your portfolio"""
-
-    holdings: Path | None = Field(default=None, description="file of ticker and shares, as a broker exports it")
+@cache
+def options_of(name: str) -> type[OutputSettings]:
+    """All that a command takes: where its data and results are, and its study's settings."""
+    command = COMMANDS[name]
+    parts: Any = (OutputSettings, *command.files, command.settings, SourceSettings)
+    options: type[OutputSettings] = create_model("Options", __base__=parts)
+    return options
 
 
-class RunOptions(OutputSettings, HoldingsFile, ForecastFile, CompareSettings, SourceSettings):
-    pass
+def run_study(name: str, options: Settings) -> "Study":
+    from cvarport.cli.checkpoints import DiskCheckpoints
 
-
-class BacktestOptions(OutputSettings, ForecastFile, BacktestSettings, SourceSettings):
-    pass
-
-
-class NetworkOptions(OutputSettings, NetworkSettings, SourceSettings):
-    pass
-
-
-class ScreenOptions(OutputSettings, ScreenSettings, SourceSettings):
-    pass
+    command = COMMANDS[name]
+    paths = {option: path for part in command.files for option, path in _values(options, part).items() if path}
+    arguments = {option: getattr(cvarport, READERS[option])(path) for option, path in paths.items()}
+    if command.resumable:
+        arguments["checkpoints"] = DiskCheckpoints()
+    prices = cvarport.load_prices(**_values(options, SourceSettings))
+    study = command.report.study(prices, **arguments, **_values(options, command.settings))
+    if command.resumable:
+        arguments["checkpoints"].discard()
+    return study
 
 
 def _values(options: Settings, part: type[Settings]) -> dict[str, Any]:
     return {name: getattr(options, name) for name in part.model_fields}
-
-
-def _prices(options: SourceSettings) -> Any:
-    return cvarport.load_prices(**_values(options, SourceSettings))
-
-
-def _run(options: RunOptions) -> "Study":
-    holdings = options.holdings and cvarport.read_holdings(options.holdings)
-    expected = options.expected_returns and cvarport.read_expected_returns(options.expected_returns)
-    return cvarport.compare(
-        _prices(options), holdings=holdings, expected_returns=expected, **_values(options, CompareSettings)
-    )
-
-
-def _backtest(options: BacktestOptions) -> "Study":
-    from cvarport.cli.checkpoints import DiskCheckpoints
-
-    checkpoints = DiskCheckpoints()
-    expected = options.expected_returns and cvarport.read_expected_returns(options.expected_returns)
-    study = cvarport.backtest(
-        _prices(options), expected_returns=expected, checkpoints=checkpoints, **_values(options, BacktestSettings)
-    )
-    checkpoints.discard()
-    return study
-
-
-def _network(options: NetworkOptions) -> "Study":
-    return cvarport.network(_prices(options), **_values(options, NetworkSettings))
-
-
-def _screen(options: ScreenOptions) -> "Study":
-    return cvarport.screen(_prices(options), **_values(options, ScreenSettings))
-
-
-class Command(NamedTuple):
-    options: type[OutputSettings]
-    study: Callable[[Any], "Study"]
-    purpose: str
-    example: str
-
-
-COMMANDS = {
-    "run": Command(
-        RunOptions, _run, "find the least-CVaR portfolio under each model, and compare them", "--universe asx_mining"
-    ),
-    "backtest": Command(
-        BacktestOptions, _backtest, "test which model is really best, out of sample", "--universe demo"
-    ),
-    "network": Command(NetworkOptions, _network, "find which links between stocks are real", "--universe asx_mining"),
-    "screen": Command(
-        ScreenOptions, _screen, "choose stocks from a long list, as a universe for run", "--prices all.csv --top 20"
-    ),
-}

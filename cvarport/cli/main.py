@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from cvarport.cli.arguments import parse_arguments
-from cvarport.cli.commands import COMMANDS
+from cvarport.cli.commands import options_of, run_study
 from cvarport.cli.recipes import with_recipe
 from cvarport.errors import CvarportError
 
@@ -30,13 +30,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _execute(arguments: list[str]) -> None:
     name, recipe, flags = parse_arguments(arguments)
-    options = COMMANDS[name].options(**with_recipe(name, recipe, flags))
+    options = options_of(name)(**with_recipe(name, recipe, flags))
 
     from cvarport.reports.folder import check_folder
     from cvarport.reports.output import save, summary
 
     check_folder(options.out, name)
-    study = COMMANDS[name].study(options)
+    study = run_study(name, options)
     logging.getLogger("cvarport").info("Writing the results")
     folder = save(study, options.out)
     if isinstance(sys.stdout, io.TextIOWrapper):

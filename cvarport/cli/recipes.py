@@ -4,29 +4,33 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-from cvarport.cli.commands import COMMANDS
+from cvarport.cli.commands import options_of
 from cvarport.errors import DataError
 from cvarport.market.settings import BUILT_IN_UNIVERSES
-from cvarport.settings import RECIPE_FORMAT, suggestion
+from cvarport.reports.registry import COMMANDS
+from cvarport.settings import RECIPE_FORMAT, read_words, suggestion, types_in
 
 MAX_RECIPE_BYTES = 10 * 2**20
 # A flag also sets aside what the recipe said that only made sense with the setting that it replaces.
 _REPLACES = {
     "universe": ("tickers",),
     "tickers": ("universe",),
-    "prices": ("volumes", "adjusted"),
+    "prices": ("volumes", "adjusted", "adjusted_tickers"),
     "offline": ("refresh",),
     "refresh": ("offline",),
 }
 
 
+_NAME_A_MODEL = ("headline", "trade_model")
+
+
 def with_recipe(command: str, recipe: str | None, flags: dict[str, Any]) -> dict[str, Any]:
-    values = _read(command, Path(recipe)) if recipe else {}
+    values = _read(command, Path(recipe), models_given="models" in flags) if recipe else {}
     replaced = {other for name in flags for other in _REPLACES.get(name, ())}
     return {name: value for name, value in values.items() if name not in replaced} | flags
 
 
-def _read(command: str, path: Path) -> dict[str, Any]:
+def _read(command: str, path: Path, models_given: bool) -> dict[str, Any]:
     try:
         if path.stat().st_size > MAX_RECIPE_BYTES:
             raise DataError(f"{path} is past the limit of {MAX_RECIPE_BYTES // 2**20} MB for a recipe.")
@@ -40,15 +44,22 @@ def _read(command: str, path: Path) -> dict[str, Any]:
         raise DataError(f"{path} gives one setting twice, under two spellings.")
     if values.pop("format", RECIPE_FORMAT) != RECIPE_FORMAT:
         raise DataError(f"{path} was written by a newer cvarport. Upgrade to read it.")
-    written_for, fields = str(values.pop("command", command)), COMMANDS[command].options.model_fields
+    written_for, fields = str(values.pop("command", command)), options_of(command).model_fields
+    if own := read_words(values.pop("own_models", ())):
+        if "models" in fields and not models_given:
+            raise DataError(
+                f"{path} cannot repeat its study, which used your own models from Python ({', '.join(own)}). Repeat "
+                "it from Python, or choose built-in models with --models."
+            )
+        values = {name: value for name, value in values.items() if not (name in _NAME_A_MODEL and value in own)}
     for name in [name for name in values if name not in fields]:
         # Another command's recipe lends the settings that the two share.
-        if written_for in COMMANDS and name in COMMANDS[written_for].options.model_fields:
+        if written_for in COMMANDS and name in options_of(written_for).model_fields:
             del values[name]
         else:
             raise DataError(f"{path}: cvarport {command} has no setting called {name}.{suggestion(name, fields)}")
     for name, value in values.items():
-        if "Path" in str(fields[name].annotation) or (name == "universe" and value not in BUILT_IN_UNIVERSES):
+        if Path in types_in(fields[name].annotation) or (name == "universe" and value not in BUILT_IN_UNIVERSES):
             values[name] = [_beside(path, item) for item in value] if isinstance(value, list) else _beside(path, value)
     return values
 

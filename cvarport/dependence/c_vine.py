@@ -4,14 +4,16 @@ Given the earlier roots, a Gaussian pair copula's parameter is the pair's partia
 is (2/π) arcsin of that. The full vine's partial correlations imply exactly the matrix that they were swept from.
 """
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
-from cvarport.correlation import gap_correlation, to_correlation
 from cvarport.dependence.kendall import kendall_taus
 from cvarport.dependence.model import Dependence, labelled, require_more_days_than_stocks
 from cvarport.dependence.settings import DependenceSettings
 from cvarport.margins.model import Margins
+from cvarport.numerics.correlation import gap_correlation, to_correlation
 
 # The first root is the one that people read, so its leading candidates are compared on the data's own taus.
 FIRST_ROOT_CANDIDATES = 10
@@ -21,7 +23,7 @@ def fit(margins: Margins, settings: DependenceSettings) -> Dependence:
     require_more_days_than_stocks(margins)
     correlation = gap_correlation(margins.normal_scores)
     names, partial = np.array(margins.tickers, dtype=object), correlation
-    trees: list[tuple] = []
+    trees: list[tuple[Any, ...]] = []
     while names.size > 1:
         tau = 2 / np.pi * np.arcsin(np.clip(partial, -1, 1))
         root = np.argmax(np.abs(tau).sum(axis=1))  # Czado, Schepsmeier and Min (2012)

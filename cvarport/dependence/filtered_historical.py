@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cvarport.arrays import Floats
-from cvarport.correlation import gap_correlation
 from cvarport.dependence.gaps import draw_missing
 from cvarport.dependence.model import Dependence, labelled, require_more_days_than_stocks
 from cvarport.dependence.settings import DependenceSettings
 from cvarport.margins.model import Margins
+from cvarport.numerics.arrays import Floats
+from cvarport.numerics.correlation import gap_correlation
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -19,7 +19,7 @@ class PastDays(Dependence):
     scores: Floats
 
     def sample(self, uniforms: Floats) -> Floats:
-        return self.scores[(uniforms[:, 0] * len(self.scores)).astype(int)]
+        return np.asarray(self.scores[(uniforms[:, 0] * len(self.scores)).astype(int)])
 
 
 def fit(margins: Margins, settings: DependenceSettings) -> Dependence:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cvarport.arrays import Floats
+from cvarport.numerics.arrays import Floats
 
 # The draws only stand in for missing values, so they are the same in every run.
 SEED = 0
@@ -18,4 +18,4 @@ def draw_missing(scores: Floats, correlation: Floats) -> Floats:
             covariance = np.linalg.inv(precision[np.ix_(missing, missing)])
             noise = np.linalg.cholesky(covariance) @ rng.standard_normal(missing.size)
             day[missing] = noise - covariance @ precision[missing] @ np.nan_to_num(day)
-    return scores
+    return np.asarray(scores)

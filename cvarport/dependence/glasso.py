@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from cvarport.correlation import to_correlation
 from cvarport.dependence.model import Dependence, labelled
 from cvarport.dependence.settings import DependenceSettings
 from cvarport.graphs.glasso import SparsePrecision, fit_glasso
 from cvarport.graphs.tuning import Sample
 from cvarport.margins.model import Margins
+from cvarport.numerics.correlation import to_correlation
 
 
 def fit(margins: Margins, settings: DependenceSettings) -> Dependence:

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from cvarport.arrays import Floats, Ints, kernel
+from cvarport.numerics.arrays import Floats, Ints
+from cvarport.numerics.kernels import kernel
 
 
 @kernel

@@ -3,10 +3,10 @@
 import numpy as np
 from sklearn.covariance import ledoit_wolf_shrinkage
 
-from cvarport.correlation import gap_correlation
 from cvarport.dependence.model import Dependence, labelled
 from cvarport.dependence.settings import DependenceSettings
 from cvarport.margins.model import Margins
+from cvarport.numerics.correlation import gap_correlation
 
 
 def fit(margins: Margins, settings: DependenceSettings) -> Dependence:

@@ -1,29 +1,41 @@
 """What every dependence model returns."""
 
-from dataclasses import dataclass, field
-from importlib import import_module
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import get_args
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
-from cvarport.arrays import Floats
-from cvarport.dependence.settings import DependenceSettings, known_model
 from cvarport.errors import DataError, NumericalError
 from cvarport.margins.model import Margins
 from cvarport.margins.simulation import Law
+from cvarport.market.labels import positions_of, symmetric_matrix
+from cvarport.numerics.arrays import Floats, Ints
+
+UNIT_TOLERANCE = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
 class Dependence:
-    """An elliptical copula: Gaussian, or Student-t when `nu` is set. Other models override the sampling.
+    """How stocks move together: a Gaussian copula, or a Student-t one when `nu` is set.
+
+    For any other copula, subclass it and override `sample` and `sample_given`.
 
     Attributes
     ----------
-    correlation : R, labelled by ticker on both sides. The model's covariance is D R D, with D the volatilities.
-    edges : the links that the model singles out, with ``ticker_a``, ``ticker_b`` and a measure of strength.
-    details : fitted figures worth reporting, such as the penalty.
-    law : the residuals' distribution that goes with the model in simulations.
+    correlation : DataFrame of shape (stocks, stocks)
+        R, with tickers down and across, in any order. The model's covariance is D R D, where D holds the margins'
+        volatilities, so a covariance is refused here.
+    edges : DataFrame
+        The links that the model singles out, with ``ticker_a``, ``ticker_b`` and a measure of strength.
+    details : dict from str to float
+        Fitted figures worth reporting, such as the penalty.
+    nu : float, optional
+        The copula's degrees of freedom.
+    law : {"t", "family", "empirical"}
+        Each stock's residuals in simulations: the GARCH fit's t, its best-fitting family, or as observed.
     """
 
     correlation: pd.DataFrame
@@ -32,8 +44,46 @@ class Dependence:
     nu: float | None = None
     law: Law = "t"
 
+    def __post_init__(self) -> None:
+        if isinstance(self.correlation, pd.DataFrame) and self.correlation.isna().any(axis=None):
+            raise NumericalError("its correlations are not finite")
+        matrix = symmetric_matrix(self.correlation, "correlation")
+        if np.abs(np.diag(matrix) - 1).max() > UNIT_TOLERANCE or np.abs(matrix).max() > 1 + UNIT_TOLERANCE:
+            raise DataError(
+                "A correlation has ones on its diagonal and nothing larger. If this is a covariance, divide it by the "
+                "standard deviations, or use RiskModel.from_covariance."
+            )
+        if self.nu is not None and not 0 < self.nu < np.inf:
+            raise DataError(f"nu is {self.nu}. Give a positive number, or None for a Gaussian copula.")
+        if self.law not in get_args(Law):
+            raise DataError(f"There is no law called {self.law}; choose from {', '.join(get_args(Law))}.")
+        object.__setattr__(self, "correlation", labelled(matrix, list(self.correlation.columns)))
+
+    def for_tickers(self, tickers: Sequence[str]) -> "Dependence":
+        """The same dependence among these stocks, in this order."""
+        if list(self.correlation.columns) == list(tickers):
+            return self
+        places = positions_of(tickers, self.correlation.columns, "dependence's correlation")
+        correlation = labelled(self.correlation.to_numpy()[np.ix_(places, places)], list(tickers))
+        if type(self) is Dependence:
+            return replace(self, correlation=correlation)
+        if len(tickers) < len(self.correlation):
+            raise DataError("A dependence with its own sampling must cover the margins' stocks and no others.")
+        return _Reordered(correlation, self.edges, self.details, self.nu, self.law, original=self, places=places)
+
     def sample(self, uniforms: Floats) -> Floats:
-        """Joint normal scores, (draws, stocks), from independent uniforms with one more column, for the scale."""
+        """Joint normal scores.
+
+        Parameters
+        ----------
+        uniforms : array of shape (draws, stocks + 1)
+            Independent uniform numbers. The first column is for the day's scale.
+
+        Returns
+        -------
+        array of shape (draws, stocks)
+            Each column is standard normal, in the order of the correlation's columns.
+        """
         normal = special.ndtri(uniforms[:, 1:]) @ _loadings(self.correlation.to_numpy()).T
         return (
             normal
@@ -42,26 +92,52 @@ class Dependence:
         )
 
     def sample_given(self, stock: int, score: float, uniforms: Floats) -> Floats:
-        """The same, on days when one stock has this score."""
+        """Joint normal scores on days when one stock has a given score.
+
+        Parameters
+        ----------
+        stock : int
+            Its place among the correlation's columns.
+        score : float
+        uniforms : array of shape (draws, stocks + 1)
+
+        Returns
+        -------
+        array of shape (draws, stocks)
+        """
         correlation = self.correlation.to_numpy()
         normal = special.ndtri(uniforms[:, 1:]) @ np.linalg.cholesky(correlation).T
         rest = normal - np.outer(normal[:, stock], correlation[stock])
         if self.nu is None:
-            return score * correlation[stock] + rest
+            return np.asarray(score * correlation[stock] + rest)
         # A large move in one stock also says that the day is a wild one for all.
         given = special.stdtrit(self.nu, special.ndtr(score))
         spread = np.sqrt((self.nu + given**2) / _chi_square(self.nu + 1, uniforms))
         return _t_scores(given * correlation[stock] + spread * rest, self.nu)
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _Reordered(Dependence):
+    """A model that samples in an order of its own. `places` says where each of our stocks stands in that."""
+
+    original: Dependence
+    places: Ints
+
+    def sample(self, uniforms: Floats) -> Floats:
+        return self.original.sample(uniforms)[:, self.places]
+
+    def sample_given(self, stock: int, score: float, uniforms: Floats) -> Floats:
+        return self.original.sample_given(int(self.places[stock]), score, uniforms)[:, self.places]
+
+
 def _loadings(correlation: Floats) -> Floats:
     """Largest component first, where quasi-random points are most even; signs fixed so that draws are repeatable."""
     values, vectors = np.linalg.eigh(correlation)
-    return (vectors * np.sqrt(values) * np.where(vectors.sum(axis=0) < 0, -1, 1))[:, ::-1]
+    return np.asarray((vectors * np.sqrt(values) * np.where(vectors.sum(axis=0) < 0, -1, 1))[:, ::-1])
 
 
 def _chi_square(degrees: float, uniforms: Floats) -> Floats:
-    return special.chdtri(degrees, uniforms[:, :1])
+    return np.asarray(special.chdtri(degrees, uniforms[:, :1]))
 
 
 def _t_scores(t: Floats, nu: float) -> Floats:
@@ -71,21 +147,6 @@ def _t_scores(t: Floats, nu: float) -> Floats:
 
 def labelled(matrix: Floats, tickers: list[str]) -> pd.DataFrame:
     return pd.DataFrame(matrix, pd.Index(tickers, name="ticker"), tickers)
-
-
-def fit_dependence(model: str, margins: Margins, settings: DependenceSettings | None = None) -> Dependence:
-    """Fit one model of the registry. Raises `NumericalError` if it cannot be estimated on these data."""
-    try:
-        module = import_module(f"cvarport.dependence.{known_model(model)}")
-    except ValueError as error:
-        raise DataError(str(error)) from None
-    try:
-        dependence: Dependence = module.fit(margins, settings or DependenceSettings())
-        if not np.isfinite(np.linalg.cholesky(dependence.correlation.to_numpy())).all():
-            raise NumericalError("its correlations are not finite")
-    except np.linalg.LinAlgError as error:
-        raise NumericalError("its correlation matrix is singular") from error
-    return dependence
 
 
 def require_more_days_than_stocks(margins: Margins) -> None:

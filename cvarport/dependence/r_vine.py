@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from cvarport.arrays import Floats
-from cvarport.correlation import gap_correlation
 from cvarport.dependence.gaps import draw_missing
 from cvarport.dependence.model import Dependence, labelled, require_more_days_than_stocks
 from cvarport.dependence.settings import DependenceSettings
 from cvarport.errors import NumericalError
 from cvarport.margins.model import UNIFORM_MARGIN, Margins
-from cvarport.quasi_random import sobol_points
+from cvarport.numerics.arrays import Floats
+from cvarport.numerics.correlation import gap_correlation
+from cvarport.numerics.quasi_random import sobol_points
 
 try:
     import pyvinecopulib as pv
@@ -42,7 +42,7 @@ class Vine(Dependence):
 
 
 def _scores(uniforms: Floats) -> Floats:
-    return special.ndtri(np.clip(uniforms, UNIFORM_MARGIN, 1 - UNIFORM_MARGIN))
+    return np.asarray(special.ndtri(np.clip(uniforms, UNIFORM_MARGIN, 1 - UNIFORM_MARGIN)))
 
 
 def fit(margins: Margins, settings: DependenceSettings) -> Dependence:
@@ -57,7 +57,11 @@ def fit(margins: Margins, settings: DependenceSettings) -> Dependence:
         selection_criterion="aic",
         select_trunc_lvl=True,
     )
-    vine = pv.Vinecop.from_data(special.ndtr(draw_missing(margins.normal_scores, pairwise)), controls=controls)
+    uniforms = special.ndtr(draw_missing(margins.normal_scores, pairwise))
+    try:
+        vine = pv.Vinecop.from_data(uniforms, controls=controls)
+    except RuntimeError as error:  # how its compiled code gives up
+        raise NumericalError(f"its pair copulas could not be fitted: {error}") from error
     edges = _edges(vine, tickers)
     fitted = Vine(labelled(pairwise, tickers), edges, {"trees": vine.trunc_lvl, "links": len(edges)}, vine=vine)
     scores = fitted.sample(sobol_points(CORRELATION_DRAWS, len(tickers) + 1, np.random.default_rng(0)))

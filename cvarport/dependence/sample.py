@@ -1,9 +1,9 @@
 """Baseline: the correlation of the returns themselves, unfiltered."""
 
-from cvarport.correlation import gap_correlation
 from cvarport.dependence.model import Dependence, labelled
 from cvarport.dependence.settings import DependenceSettings
 from cvarport.margins.model import Margins
+from cvarport.numerics.correlation import gap_correlation
 
 
 def fit(margins: Margins, settings: DependenceSettings) -> Dependence:

@@ -1,27 +1,35 @@
 """Which dependence models to fit, and how."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
-from pydantic import AfterValidator, Field
+from pydantic import BeforeValidator, Field, field_serializer
 
+from cvarport.dependence.choices import OwnModel, read_models, title_of
 from cvarport.dependence.registry import DEFAULT_MODELS, MODELS
 from cvarport.graphs.settings import GraphSettings
-from cvarport.settings import Words, suggestion
-
-
-def known_model(name: str) -> str:
-    tidy = name.lower().replace("-", "_")
-    if tidy not in MODELS:
-        raise ValueError(f"there is no model called {name}; choose from {', '.join(MODELS)}.{suggestion(tidy, MODELS)}")
-    return tidy
-
-
-ModelName = Annotated[str, AfterValidator(known_model)]
 
 
 class DependenceSettings(GraphSettings):
     """How stocks move together"""
 
-    models: Annotated[Words, AfterValidator(lambda names: tuple(dict.fromkeys(map(known_model, names))))] = Field(
+    # Each item is a ModelChoice, which `read_models` has checked.
+    models: Annotated[tuple[Any, ...], BeforeValidator(read_models)] = Field(
         default=DEFAULT_MODELS, min_length=1, description=f"any of {', '.join(MODELS)}"
     )
+
+    @property
+    def model_names(self) -> list[str]:
+        return [str(choice) for choice in self.models]
+
+    @property
+    def titles(self) -> dict[str, str]:
+        return {str(choice): title_of(choice) for choice in self.models}
+
+    @property
+    def own_models(self) -> list[str]:
+        """The names of the models that were passed as objects."""
+        return [choice.name for choice in self.models if isinstance(choice, OwnModel)]
+
+    @field_serializer("models")
+    def _by_name(self, models: tuple[Any, ...]) -> tuple[str, ...]:
+        return tuple(self.model_names)

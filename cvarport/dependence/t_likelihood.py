@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg, optimize, special
 
-from cvarport.arrays import Floats, Ints
-from cvarport.correlation import gap_correlation, to_correlation
 from cvarport.errors import NumericalError
+from cvarport.numerics.arrays import Floats, Ints
+from cvarport.numerics.correlation import gap_correlation, to_correlation
 
 NU_RANGE = (2.1, 200.0)
 # With gaps the plain likelihood can be unbounded. One imaginary day of independence keeps R regular.
@@ -53,7 +53,7 @@ class _Likelihood:
         return self._interpolate(ratio), self._interpolate((above - below) / (2 * step))
 
     def _interpolate(self, ratio: Floats) -> Floats:
-        return self.scores * (ratio[self.cell] + np.diff(ratio)[self.cell] * self.offset)
+        return np.asarray(self.scores * (ratio[self.cell] + np.diff(ratio)[self.cell] * self.offset))
 
     def evaluate(self, correlation: Floats, nu: float) -> tuple[float, float, Floats, float]:
         """The log-likelihood; the same with the prior; and the latter's derivatives by R and by ν."""

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cvarport.arrays import Floats, Mask
 from cvarport.errors import DataError
 from cvarport.graphs import nodewise, subsets
 from cvarport.graphs.glasso import fit_glasso
 from cvarport.graphs.inference import Inference, adjust_p_values, desparsify, nodewise_precision
-from cvarport.graphs.settings import METHODS, GraphSettings
+from cvarport.graphs.settings import METHODS, TESTING_METHODS, GraphSettings
 from cvarport.graphs.tuning import Sample
+from cvarport.numerics.arrays import Floats, Mask
 from cvarport.settings import suggestion
 
 MAX_NODES = 3000
@@ -21,10 +21,18 @@ FEWEST_ROWS = 10
 
 @dataclass(frozen=True, eq=False)
 class Graph:
-    """Symmetric (nodes, nodes) matrices, in the order of the data's columns.
+    """Symmetric matrices, in the order of the data's columns.
 
-    `lower`, `upper` and `p_adjusted` come from the desparsified methods only. The intervals are for one pair at a
-    time; `p_adjusted` and `selected` allow for the number of pairs.
+    Attributes
+    ----------
+    selected : boolean array of shape (nodes, nodes)
+        The links found.
+    partial_correlation : array of shape (nodes, nodes)
+        −Θ[i,j] / √(Θ[i,i] Θ[j,j]), for the precision matrix Θ.
+    lower, upper : array of shape (nodes, nodes), optional
+        From the desparsified methods: an interval for one pair at a time.
+    p_adjusted : array of shape (nodes, nodes), optional
+        From the same: p-values that allow for the number of pairs.
     """
 
     selected: Mask
@@ -35,9 +43,20 @@ class Graph:
 
 
 def estimate_graph(data: ArrayLike, method: str = "desparsified", **settings: Any) -> Graph:
-    """Which columns of `data`, (rows, nodes) with NaN for gaps, are linked given all the others.
+    """Find which columns are linked, given all the others.
 
-    `settings` are ``penalty``, ``level`` and ``correction``.
+    Parameters
+    ----------
+    data : array of shape (rows, nodes)
+        NaN is a gap.
+    method : str, default "desparsified"
+        Any ``--method`` of ``cvarport network``.
+    **settings
+        ``penalty``, ``level`` and ``correction``.
+
+    Returns
+    -------
+    Graph
     """
     if method not in METHODS:
         raise DataError(
@@ -64,7 +83,7 @@ def checked_sample(data: ArrayLike) -> Sample:
 
 def estimate(sample: Sample, method: str, settings: GraphSettings) -> Graph:
     penalty = settings.penalty
-    if method.startswith("desparsified"):
+    if method in TESTING_METHODS:
         # Testing needs a start that predicts well, not a sparse one: what it shrinks away is left as bias.
         tuning = "aic" if penalty == "ebic" and sample.rows > 3 * sample.nodes else penalty
         if method == "desparsified":
@@ -72,7 +91,7 @@ def estimate(sample: Sample, method: str, settings: GraphSettings) -> Graph:
         else:
             start = fit_glasso(sample, tuning).precision
         return _tested(desparsify(sample, start, settings.level), settings)
-    if method.endswith("glasso"):
+    if method in ("glasso", "adaptive_glasso"):
         sparse = fit_glasso(sample, penalty, adaptive=method == "adaptive_glasso")
         return Graph((sparse.precision != 0) & ~np.eye(sample.nodes, dtype=bool), sparse.partial_correlation)
     if method == "ridge":

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cvarport.arrays import Floats
-from cvarport.correlation import to_correlation
 from cvarport.errors import NumericalError
 from cvarport.graphs.glasso_kernel import descend
 from cvarport.graphs.settings import Criterion
 from cvarport.graphs.tuning import PATH, Sample, first_minimum, information_cost
+from cvarport.numerics.arrays import Floats
+from cvarport.numerics.correlation import to_correlation
 
 ADAPTIVE_POWER = 0.5
 TOLERANCE = 1e-7

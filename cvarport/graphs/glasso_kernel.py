@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from cvarport.arrays import Floats, kernel
+from cvarport.numerics.arrays import Floats
+from cvarport.numerics.kernels import kernel
 
 MAX_SWEEPS = 500
 MAX_PASSES = 1000

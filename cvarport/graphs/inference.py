@@ -4,16 +4,19 @@ A sparse estimate Θ of the precision matrix is biased. T = Θ + Θᵀ − Θ C 
 T linear in the correlations C (van de Geer et al. 2014; Janková and van de Geer 2015).
 """
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
-from cvarport.arrays import Floats
-from cvarport.correlation import MIN_COMMON_ROWS, pairwise_correlation
 from cvarport.errors import NumericalError
 from cvarport.graphs.nodewise import residual_variance
 from cvarport.graphs.tuning import Sample
+from cvarport.numerics.arrays import Floats
+from cvarport.numerics.correlation import MIN_COMMON_ROWS, pairwise_correlation
 
 BATCH_CELLS = 200_000
 
@@ -30,7 +33,7 @@ class Inference(NamedTuple):
 def nodewise_precision(sample: Sample, betas: Floats) -> Floats:
     """Row j is node j's regression over its residual variance. It need not be symmetric."""
     variances = np.array([residual_variance(sample.correlation, node, beta) for node, beta in enumerate(betas)])
-    return (np.eye(sample.nodes) - betas) / variances[:, None]
+    return np.asarray((np.eye(sample.nodes) - betas) / variances[:, None])
 
 
 def desparsify(sample: Sample, start: Floats, level: float) -> Inference:
@@ -67,7 +70,7 @@ def _variance(residuals: Floats, partial: Floats) -> Floats:
     second = residuals.T @ residuals
     total = second + half * np.add.outer(np.diag(second), np.diag(second))
     square = cross + 2 * half * (lopsided + lopsided.T) + half**2 * (np.add.outer(fourth, fourth) + 2 * cross)
-    return (square - total**2 / count) / count**2
+    return np.asarray((square - total**2 / count) / count**2)
 
 
 def _variance_with_gaps(
@@ -92,12 +95,23 @@ def _variance_with_gaps(
 
 def adjust_p_values(p_values: Floats, correction: str) -> Floats:
     """Holm's (1979) or Benjamini and Hochberg's (1995) adjustment. NaN stays NaN and is not counted."""
-    order = np.argsort(p_values)[: np.count_nonzero(~np.isnan(p_values))]
-    ranked, ranks = p_values[order], np.arange(1, order.size + 1)
-    if correction == "holm":
-        ranked = np.maximum.accumulate(ranked * ranks[::-1])
-    else:
-        ranked = np.minimum.accumulate((ranked * order.size / ranks)[::-1])[::-1]
+    from statsmodels.stats.multitest import multipletests  # slow to import, and only these tests need it
+
     adjusted = np.full(p_values.size, np.nan)
-    adjusted[order] = np.minimum(ranked, 1)
+    if (known := ~np.isnan(p_values)).any():
+        with _cheap_garbage_collection():
+            adjusted[known] = multipletests(p_values[known], method={"holm": "holm", "bh": "fdr_bh"}[correction])[1]
     return adjusted
+
+
+@contextmanager
+def _cheap_garbage_collection() -> Iterator[None]:
+    """statsmodels runs a full collection for Holm's method, which takes longer than estimating a small graph."""
+    caller_froze = gc.get_freeze_count() > 0
+    if not caller_froze:
+        gc.freeze()
+    try:
+        yield
+    finally:
+        if not caller_froze:
+            gc.unfreeze()

@@ -9,10 +9,10 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from cvarport.arrays import Floats, Mask
 from cvarport.graphs.glasso_kernel import solve_column
 from cvarport.graphs.settings import Criterion
 from cvarport.graphs.tuning import PATH, Sample, first_minimum, information_cost
+from cvarport.numerics.arrays import Floats, Mask
 
 TOLERANCE = 1e-9
 SEARCH_TOLERANCE = 1e-5
@@ -80,7 +80,7 @@ def adaptive_lasso(sample: Sample, penalty: float | Criterion) -> Floats:
 
 def noise_level(sample: Sample) -> Floats:
     """For each node, about the largest correlation that chance gives it with any other."""
-    return np.sqrt(2 * math.log(sample.nodes) / sample.rows_of_node)
+    return np.asarray(np.sqrt(2 * math.log(sample.nodes) / sample.rows_of_node))
 
 
 def thresholded_lasso(sample: Sample, penalty: float | Criterion) -> Floats:
@@ -124,7 +124,7 @@ def ridge(sample: Sample, penalty: float | Criterion) -> tuple[Floats, Mask]:
         return identity - inverse / np.diag(inverse)[:, None]
 
     def variances(moments: Floats, betas: Floats) -> Floats:
-        return np.sum((identity - betas) @ moments * (identity - betas), axis=1)
+        return np.asarray(np.sum((identity - betas) @ moments * (identity - betas), axis=1))
 
     def score(size: float) -> float:
         if penalty == "cv":

@@ -23,6 +23,8 @@ Method = Literal[
     "best_subset",
 ]
 METHODS: tuple[Method, ...] = get_args(Method)
+TESTING_METHODS: tuple[Method, ...] = ("desparsified", "desparsified_glasso")
+SLOW_METHODS: tuple[Method, ...] = ("backward", "best_subset")
 
 
 def _read_penalty(value: Any) -> Any:

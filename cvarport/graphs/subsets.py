@@ -5,11 +5,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from cvarport.arrays import Floats, Ints
 from cvarport.errors import DataError
 from cvarport.graphs.nodewise import least_squares
 from cvarport.graphs.settings import Criterion
 from cvarport.graphs.tuning import Sample, information_cost
+from cvarport.numerics.arrays import Floats, Ints
 
 MAX_BEST_SUBSET_NODES = 24
 MAX_BACKWARD_NODES = 400
@@ -63,11 +63,11 @@ def _backward(correlation: Floats, node: int, cost: float, most: int) -> Ints:
         partial = inverse[0, 1:] ** 2 / (inverse[0, 0] * np.diag(inverse)[1:])
         weakest = 1 + int(np.argmin(partial))
         if partial[weakest - 1] >= -math.expm1(-cost):
-            return order[1 : last + 1]
+            return np.asarray(order[1 : last + 1])
         for rows in (order, inverse, inverse.T):
             rows[[weakest, last]] = rows[[last, weakest]]
         inverse = inverse[:last, :last] - np.outer(inverse[last, :last], inverse[last, :last] / inverse[last, last])
-    return order[:0]
+    return np.asarray(order[:0])
 
 
 def _best_subset(correlation: Floats, node: int, cost: float, most: int) -> Ints:
@@ -79,4 +79,4 @@ def _best_subset(correlation: Floats, node: int, cost: float, most: int) -> Ints
         stack = np.concatenate([without, without - stack[:, 1:, :1] * stack[:, :1, 1:] / stack[:, :1, :1]])
         sizes = np.r_[sizes, sizes + 1]
     best = int(np.argmin(np.log(stack[:, 0, 0]) + cost * sizes))
-    return others[(best >> np.arange(others.size)) & 1 == 1]
+    return np.asarray(others[(best >> np.arange(others.size)) & 1 == 1])

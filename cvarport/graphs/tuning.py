@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from cvarport.arrays import Floats
-from cvarport.correlation import effective_rows, gap_correlation
 from cvarport.graphs.settings import Criterion
+from cvarport.numerics.arrays import Floats
+from cvarport.numerics.correlation import effective_rows, gap_correlation
 
 EBIC_GAMMA = 0.5
 PATH = np.geomspace(1, 1e-3, 30)
@@ -28,7 +28,7 @@ class Sample:
     def rows_of_node(self) -> Floats:
         """The rows that each node has in common with an average other node."""
         seen = ~np.isnan(self.data)
-        return np.maximum((seen.sum(axis=1) - 1) @ seen / (self.nodes - 1), 2.0)
+        return np.asarray(np.maximum((seen.sum(axis=1) - 1) @ seen / (self.nodes - 1), 2.0))
 
     @cached_property
     def folds(self) -> list[tuple["Sample", Floats]]:

@@ -2,12 +2,13 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import optimize
 
-from cvarport.arrays import Floats
 from cvarport.margins.families import FAMILIES
+from cvarport.numerics.arrays import Floats
 
 # Tied returns let a peaked family shrink its scale to nothing for an unbounded likelihood.
 LEAST_SCALE = 0.05
@@ -34,16 +35,22 @@ class Distribution:
     def bic(self) -> float:
         return math.log(self.observations) * self.parameters - 2 * self.loglik
 
+    @property
+    def _law(self) -> Any:
+        return FAMILIES[self.family].law
+
+    @property
+    def _law_shapes(self) -> tuple[float, ...]:
+        return FAMILIES[self.family].law_shapes(*self.shapes)
+
     def cdf(self, x: Floats) -> Floats:
-        return FAMILIES[self.family].cdf((x - self.location) / self.scale, *self.shapes)
+        return np.asarray(self._law.cdf((x - self.location) / self.scale, *self._law_shapes))
 
     def quantile(self, u: Floats) -> Floats:
-        return self.location + self.scale * FAMILIES[self.family].quantile(u, *self.shapes)
+        return np.asarray(self.location + self.scale * self._law.ppf(u, *self._law_shapes))
 
     def pdf(self, x: Floats) -> Floats:
-        with np.errstate(invalid="ignore", divide="ignore"):  # outside a beta's support
-            log_density = FAMILIES[self.family].density((x - self.location) / self.scale, *self.shapes)[0]
-        return np.nan_to_num(np.exp(log_density)) / self.scale
+        return np.asarray(self._law.pdf((x - self.location) / self.scale, *self._law_shapes) / self.scale)
 
 
 def fit_distributions(x: Floats) -> list[Distribution]:

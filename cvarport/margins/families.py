@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import special
+from scipy import special, stats
 
-from cvarport.arrays import Floats
+from cvarport.numerics.arrays import Floats
 
 # The log density at z, its derivative by z, and its mean derivative by each shape.
 Density = tuple[Floats, Floats, tuple[Any, ...]]
@@ -16,17 +16,18 @@ Density = tuple[Floats, Floats, tuple[Any, ...]]
 
 @dataclass(frozen=True)
 class Family:
-    """`shapes` holds (start, least, most) for each shape parameter.
+    """`density` is for fitting, with derivatives. `law` has the ``cdf``, ``ppf`` and ``pdf``, as in scipy.stats.
 
+    `shapes` holds (start, least, most) for each shape parameter, and `law_shapes` turns them into the law's own.
     `place` gives the location and scale from the data, for a family whose likelihood is not smooth in them.
     """
 
     density: Callable[..., Density]
-    cdf: Callable[..., Floats]
-    quantile: Callable[..., Floats]
+    law: Any
     shapes: tuple[tuple[float, float, float], ...] = ()
     place: Callable[[Floats], tuple[float, float]] | None = None
     start_scale: float = 1.0
+    law_shapes: Callable[..., tuple[float, ...]] = lambda *shapes: shapes
 
 
 def _normal(z: Floats) -> Density:
@@ -59,14 +60,22 @@ def _skew_t(z: Floats, tail: float, skew: float) -> Density:
     return log_density, slope, (by_tail, -(slope @ (np.abs(z) * shrink)) / z.size)
 
 
-def _skew_t_cdf(z: Floats, tail: float, skew: float) -> Floats:
-    stretch = np.where(z < 0, 1 - skew, 1 + skew)
-    return (1 - skew) / 2 + stretch * (special.stdtr(1 / tail, z / stretch) - 0.5)
+class _SkewT:
+    """scipy has no such law, so it is pieced together from scipy's t."""
 
+    @staticmethod
+    def pdf(z: Floats, nu: float, skew: float) -> Floats:
+        return np.asarray(stats.t.pdf(z / np.where(z < 0, 1 - skew, 1 + skew), nu))
 
-def _skew_t_quantile(u: Floats, tail: float, skew: float) -> Floats:
-    stretch = np.where(u < (1 - skew) / 2, 1 - skew, 1 + skew)
-    return stretch * special.stdtrit(1 / tail, 0.5 + (u - (1 - skew) / 2) / stretch)
+    @staticmethod
+    def cdf(z: Floats, nu: float, skew: float) -> Floats:
+        stretch = np.where(z < 0, 1 - skew, 1 + skew)
+        return np.asarray((1 - skew) / 2 + stretch * (stats.t.cdf(z / stretch, nu) - 0.5))
+
+    @staticmethod
+    def ppf(u: Floats, nu: float, skew: float) -> Floats:
+        stretch = np.where(u < (1 - skew) / 2, 1 - skew, 1 + skew)
+        return np.asarray(stretch * stats.t.ppf(0.5 + (u - (1 - skew) / 2) / stretch, nu))
 
 
 def _johnson(z: Floats, shift: float, gain: float) -> Density:
@@ -105,49 +114,28 @@ def _below_minimum(x: Floats) -> tuple[float, float]:
 
 _TAIL = (0.2, 1 / 200, 1 / 2.05)
 FAMILIES = {
-    "normal": Family(_normal, special.ndtr, special.ndtri, place=lambda x: (x.mean(), x.std())),
-    "student_t": Family(
-        _student,
-        lambda z, tail: special.stdtr(1 / tail, z),
-        lambda u, tail: special.stdtrit(1 / tail, u),
-        (_TAIL,),
-        start_scale=0.75,
+    "normal": Family(_normal, stats.norm, place=lambda x: (x.mean(), x.std())),
+    "student_t": Family(_student, stats.t, (_TAIL,), start_scale=0.75, law_shapes=lambda tail: (1 / tail,)),
+    "skew_t": Family(
+        _skew_t, _SkewT, (_TAIL, (0.0, -0.9, 0.9)), start_scale=0.75, law_shapes=lambda tail, skew: (1 / tail, skew)
     ),
-    "skew_t": Family(_skew_t, _skew_t_cdf, _skew_t_quantile, (_TAIL, (0.0, -0.9, 0.9)), start_scale=0.75),
-    "johnson_su": Family(
-        _johnson,
-        lambda z, shift, gain: special.ndtr(shift + gain * np.arcsinh(z)),
-        lambda u, shift, gain: np.sinh((special.ndtri(u) - shift) / gain),
-        ((0.0, -5.0, 5.0), (1.6, 0.5, 20.0)),
-        start_scale=1.3,
-    ),
-    "generalised_error": Family(
-        _generalised_error,
-        lambda z, power: 0.5 + np.sign(z) * special.gammainc(1 / power, np.abs(z) ** power) / 2,
-        lambda u, power: np.sign(u - 0.5) * special.gammainccinv(1 / power, 2 * np.minimum(u, 1 - u)) ** (1 / power),
-        ((1.3, 0.5, 10.0),),
-    ),
-    "logistic": Family(_logistic, special.expit, special.logit, start_scale=0.53),
+    "johnson_su": Family(_johnson, stats.johnsonsu, ((0.0, -5.0, 5.0), (1.6, 0.5, 20.0)), start_scale=1.3),
+    "generalised_error": Family(_generalised_error, stats.gennorm, ((1.3, 0.5, 10.0),)),
+    "logistic": Family(_logistic, stats.logistic, start_scale=0.53),
     "laplace": Family(
         lambda z: (-np.abs(z) - math.log(2), -np.sign(z), ()),
-        lambda z: 0.5 - np.sign(z) * np.expm1(-np.abs(z)) / 2,
-        lambda u: -np.sign(u - 0.5) * np.log(2 * np.minimum(u, 1 - u)),
+        stats.laplace,
         place=lambda x: (float(np.median(x)), float(np.abs(x - np.median(x)).mean())),
     ),
-    "cauchy": Family(
-        _cauchy, lambda z: 0.5 + np.arctan(z) / math.pi, lambda u: np.tan(math.pi * (u - 0.5)), start_scale=0.5
-    ),
+    "cauchy": Family(_cauchy, stats.cauchy, start_scale=0.5),
     "beta": Family(
         _beta,
-        lambda z, log_a, log_b: special.betainc(math.exp(log_a), math.exp(log_b), np.clip(z, 0, 1)),
-        lambda u, log_a, log_b: special.betaincinv(math.exp(log_a), math.exp(log_b), u),
+        stats.beta,
         ((2.7, -3.0, 10.0), (2.7, -3.0, 10.0)),
         place=_padded_range,
+        law_shapes=lambda log_a, log_b: (math.exp(log_a), math.exp(log_b)),
     ),
     "exponential": Family(
-        lambda z: (np.where(z >= 0, -z, -np.inf), -np.ones_like(z), ()),
-        lambda z: -np.expm1(-np.maximum(z, 0)),
-        lambda u: -np.log1p(-u),
-        place=_below_minimum,
+        lambda z: (np.where(z >= 0, -z, -np.inf), -np.ones_like(z), ()), stats.expon, place=_below_minimum
     ),
 }

@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import optimize
 
-from cvarport.arrays import Floats, kernel
 from cvarport.errors import NumericalError
 from cvarport.margins.garch_kernel import log_likelihood, run_filter
+from cvarport.numerics.arrays import Floats
+from cvarport.numerics.kernels import kernel
 
 MAX_PERSISTENCE = 0.9999
 MAX_ROOT = 0.99

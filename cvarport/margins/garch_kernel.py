@@ -9,7 +9,8 @@ import math
 
 import numpy as np
 
-from cvarport.arrays import Floats, kernel
+from cvarport.numerics.arrays import Floats
+from cvarport.numerics.kernels import kernel
 
 
 @kernel
@@ -84,4 +85,4 @@ def log_likelihood(params: Floats, returns: Floats, first_variance: float, gradi
     gradient[0], gradient[1], gradient[2] = g_mu, g_phi, g_theta
     gradient[3], gradient[4], gradient[5] = g_omega, g_alpha, g_beta
     gradient[6] = returns.size * constant_by_nu - 0.5 * log_tail + 0.5 * (nu + 1.0) / (nu - 2.0) * tail_weight
-    return returns.size * constant - 0.5 * log_h - 0.5 * (nu + 1.0) * log_tail
+    return float(returns.size * constant - 0.5 * log_h - 0.5 * (nu + 1.0) * log_tail)

@@ -8,14 +8,16 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from cvarport.arrays import Floats
-from cvarport.errors import NumericalError
+from cvarport.errors import DataError, NumericalError
 from cvarport.margins.distributions import Distribution, fit_distributions
 from cvarport.margins.garch import GarchFit, fit_garch
 from cvarport.margins.settings import MarginSettings
 from cvarport.market.returns import Returns
+from cvarport.market.tickers import name_some
+from cvarport.numerics.arrays import Floats
 
 TRAILING_RETURNS = 250
+FEWEST_RETURNS = 30
 GARCH_SHARE = 0.5
 # A light-tailed family gives an outlier a probability of 0 or 1, whose normal score is infinite.
 UNIFORM_MARGIN = 1e-7
@@ -31,7 +33,23 @@ class Paths(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Margins:
-    """ARMA-GARCH-t filters. Tables have dates down and tickers across; means and volatilities are daily fractions."""
+    """Each stock's fitted filter, with its residuals and forecasts.
+
+    Attributes
+    ----------
+    tickers : list of str
+    returns : Returns
+    fits : dict
+        By ticker: ``mu, ar, ma, omega, alpha, beta, nu`` and ``loglik``, for daily returns as fractions.
+    volatility, mean : Series
+        The forecasts for the next day's log return, as fractions.
+    residuals : DataFrame of shape (days, stocks)
+        Each return less its mean, over its volatility; NaN in a gap.
+    one_day_residuals : DataFrame of shape (days, stocks)
+        The same, without returns that span several days, so that stocks can be compared.
+    uniforms : DataFrame of shape (days, stocks)
+        Those as pseudo-observations between 0 and 1.
+    """
 
     returns: Returns
     fits: dict[str, GarchFit]
@@ -65,7 +83,7 @@ class Margins:
     @cached_property
     def residuals(self) -> pd.DataFrame:
         """Standardised residuals of every return."""
-        return (self.returns.daily - self.paths.mean[:-1]) / np.sqrt(self.variance_path[:-1])
+        return (self.returns.daily - self.paths.mean[:-1]).div(np.sqrt(self.variance_path[:-1]))
 
     @cached_property
     def one_day_residuals(self) -> pd.DataFrame:
@@ -104,7 +122,7 @@ class Margins:
 
     @cached_property
     def normal_scores(self) -> Floats:
-        return special.ndtri(self.uniforms.to_numpy())
+        return np.asarray(special.ndtri(self.uniforms.to_numpy()))
 
     @cached_property
     def distributions(self) -> dict[str, list[Distribution]]:
@@ -129,7 +147,19 @@ class Margins:
         return self if same else replace(self, settings=settings)
 
     def advance(self, later: Returns) -> Self:
-        """Carry the filters over the days of `later` that follow the last one seen, without refitting."""
+        """Carry the filters forward without refitting.
+
+        Parameters
+        ----------
+        later : Returns
+            Matched by ticker. Only the days after the last one seen are used.
+
+        Returns
+        -------
+        Margins
+        """
+        if missing := [ticker for ticker in self.tickers if ticker not in later.tickers]:
+            raise DataError(f"The later returns must cover every stock, and have none for {name_some(missing)}.")
         later = later.select(self.tickers, first=self.returns.dates[-1] + pd.Timedelta(days=1))
         return replace(self, returns=self.returns.followed_by(later))
 
@@ -138,7 +168,22 @@ class Margins:
 
 
 def fit_margins(returns: Returns, settings: MarginSettings | None = None) -> Margins:
+    """Fit an ARMA(1,1)-GARCH(1,1) with unit-variance Student-t innovations to each stock, by maximum likelihood.
+
+    r[t] − μ = φ (r[t−1] − μ) + θ e[t−1] + e[t], where e[t] has the variance h[t] = ω + α e[t−1]² + β h[t−1].
+
+    Parameters
+    ----------
+    returns : Returns
+    settings : MarginSettings, optional
+
+    Returns
+    -------
+    Margins
+    """
     settings = settings or MarginSettings()
+    if (short := returns.log.columns[returns.log.count() < FEWEST_RETURNS]).size:
+        raise DataError(f"A volatility model needs {FEWEST_RETURNS} returns, and {name_some(short)} has fewer.")
     fits = {}
     for ticker, daily in zip(returns.tickers, returns.daily.to_numpy().T, strict=True):
         try:
@@ -153,4 +198,4 @@ def _trailing_variance(values: Floats, window: int) -> Floats:
     sums, squares = (np.r_[0.0, np.cumsum(power)] for power in (values, values**2))
     sums, squares = sums[window:] - sums[:-window], squares[window:] - squares[:-window]
     variance = np.maximum(squares - sums**2 / window, 0.0) / (window - 1)
-    return np.r_[np.full(window, variance[0]), variance]
+    return np.asarray(np.r_[np.full(window, variance[0]), variance])

@@ -6,8 +6,8 @@ from typing import Literal
 import numpy as np
 from scipy import special
 
-from cvarport.arrays import Floats
 from cvarport.margins.model import Margins
+from cvarport.numerics.arrays import Floats
 
 # The GARCH fit's own t, each stock's best-fitting family, or its residuals as observed.
 Law = Literal["t", "family", "empirical"]
@@ -76,7 +76,7 @@ def _blended(margins: Margins, garch: Floats) -> Floats:
     """Only the GARCH part of the variance moves within the horizon."""
     if margins.settings.volatility in ("sample", "equal"):
         return margins.volatility.to_numpy() ** 2
-    return margins.garch_share * garch + (1 - margins.garch_share) * margins.paths.trailing_variance[-1]
+    return np.asarray(margins.garch_share * garch + (1 - margins.garch_share) * margins.paths.trailing_variance[-1])
 
 
 def _expected_mean(margins: Margins, day: int) -> Floats:
@@ -92,4 +92,4 @@ def _quantiles(margins: Margins, ticker: str, law: Law, levels: Floats) -> Float
     if law == "empirical":
         return np.quantile(margins.residuals_of(ticker), levels, method="weibull")
     nu = margins.fits[ticker].nu
-    return special.stdtrit(nu, levels) * np.sqrt(1 - 2 / nu)
+    return np.asarray(special.stdtrit(nu, levels) * np.sqrt(1 - 2 / nu))

@@ -8,7 +8,6 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from cvarport.arrays import Floats, Mask
 from cvarport.errors import DataError
 from cvarport.market import repairs
 from cvarport.market.eligibility import FRESH_DAYS, exclusions
@@ -19,6 +18,7 @@ from cvarport.market.returns import Returns
 from cvarport.market.settings import CleaningSettings
 from cvarport.market.tickers import name_some
 from cvarport.market.trading_days import days_between, find_trades
+from cvarport.numerics.arrays import Floats, Mask
 
 DEFAULT_YEARS = 8
 MAX_STUDY_STOCKS = 3000
@@ -27,13 +27,25 @@ LEAD_IN = pd.Timedelta(days=365)
 
 
 def clean_prices(prices: Prices, settings: CleaningSettings | None = None, *, stop_on_falls: bool = True) -> Returns:
-    """Returns of the eligible stocks, judged only on prices up to ``settings.end``."""
+    """The log returns of the eligible stocks, judged only on prices up to ``settings.end``. Nothing is filled.
+
+    Parameters
+    ----------
+    prices : Prices
+    settings : CleaningSettings, optional
+    stop_on_falls : bool, default True
+        A fall that may be a split raises `DataError`. Otherwise it excludes its stock.
+
+    Returns
+    -------
+    Returns
+    """
     settings = settings or CleaningSettings()
     returns, excluded = clean_and_assess(prices, settings, stop_on_falls=stop_on_falls)
     eligible = [ticker for ticker in returns.tickers if ticker not in excluded]
     if len(eligible) < 2:
         reasons = name_some((f"{ticker} ({row.finding})" for ticker, row in excluded.items()), most=6)
-        thin = any(row.finding.startswith(("thinly", "not trading")) for row in excluded.values())
+        thin = any(row.exclusion in ("thin", "not_trading") for row in excluded.values())
         raise DataError(
             f"A portfolio needs at least two eligible stocks, and {len(eligible)} of {len(returns.tickers)} qualify. "
             + (f"Excluded: {reasons}. " if excluded else "")
@@ -59,12 +71,12 @@ def clean_and_assess(
     returns, stocks = _clean(prices, first, hindsight=True)
     excluded = exclusions(returns, settings)
     excluded |= {jump.ticker: jump for jump in map(_unconfirmed_jump, stocks) if jump}
-    falls = _falls([trades for trades in stocks if trades.ticker not in excluded], first)
+    falls = _falls([bars for bars in stocks if bars.ticker not in excluded], first)
     if falls and stop_on_falls:
         raise _unexplained_falls(falls)
     for ticker, date, move in falls:
         reason = f"price ×{move:.3g} on {date:%Y-%m-%d} may be a split or a crash; pass --volumes or --actions"
-        excluded[ticker] = Finding(ticker, date, reason, "excluded")
+        excluded[ticker] = Finding(ticker, date, reason, "excluded", "doubtful_move")
     return returns, excluded
 
 
@@ -104,20 +116,21 @@ def study_period(prices: Prices, settings: CleaningSettings) -> tuple[pd.Timesta
     return start or max(chosen[0], chosen[-1] - pd.DateOffset(years=DEFAULT_YEARS)), chosen[-1]
 
 
-def _clean(prices: Prices, first: pd.Timestamp, hindsight: bool) -> tuple[Returns, list[repairs.Trades]]:
+def _clean(prices: Prices, first: pd.Timestamp, hindsight: bool) -> tuple[Returns, list[repairs.Bars]]:
     close = prices.close.to_numpy()
     volume = np.full(close.shape, np.nan) if prices.volume is None else prices.volume.to_numpy()
     traded = find_trades(close, volume)
     findings = _unusable_prices(prices, close, traded)
-    sessions = traded.any(axis=1)
-    dates, close, volume, traded = prices.close.index[sessions], close[sessions], volume[sessions], traded[sessions]
+    sessions = np.flatnonzero(traded.any(axis=1))
+    dates = prices.dates[sessions]
+    close, volume, traded = close[sessions], volume[sessions], traded[sessions]
     start = dates.searchsorted(first)
     if start == len(dates):
         raise DataError("No stock traded in this period: every price is blank, repeated or on zero volume.")
     steps = days_between(dates)
     findings += [
         Finding(ALL_STOCKS, dates[row], f"no prices on the {steps[row] - 1} weekdays before this day", "kept")
-        for row in np.flatnonzero(steps > 1)
+        for row in np.flatnonzero(steps > 1).tolist()
     ]
     actions = defaultdict(list)
     for action in prices.actions:
@@ -127,27 +140,28 @@ def _clean(prices: Prices, first: pd.Timestamp, hindsight: bool) -> tuple[Return
     days, stocks = np.cumsum(steps), []
     for column, ticker in enumerate(prices.tickers):
         rows = np.flatnonzero(traded[:, column])
-        bars = (rows, days[rows], close[rows, column], volume[rows, column])
-        trades = repairs.Trades(ticker, dates, *bars, ticker in prices.adjusted, actions[ticker])
+        columns = (rows, days[rows], close[rows, column], volume[rows, column])
+        bars = repairs.Bars(ticker, dates, *columns, ticker in prices.adjusted, actions[ticker])
         if hindsight:
-            repairs.blank_bad_ticks(trades)
-            repairs.blank_stale_runs(trades)
-        log[trades.row, column] = repairs.judge_moves(trades)
+            repairs.blank_bad_ticks(bars)
+            repairs.blank_stale_runs(bars)
+        log[bars.row, column] = repairs.judge_moves(bars)
         # A move that began before the start belongs to an earlier period.
-        log[trades.row[trades.row >= start][:1], column] = np.nan
-        span[trades.row[1:], column] = np.diff(trades.day)
-        price[trades.row, column] = trades.price
-        findings += trades.findings
-        stocks.append(trades)
+        log[bars.row[bars.row >= start][:1], column] = np.nan
+        span[bars.row[1:], column] = np.diff(bars.day)
+        price[bars.row, column] = bars.price
+        findings += bars.findings
+        stocks.append(bars)
     span[np.isnan(log)] = np.nan
-    tables = (log, span, price, price * volume)
-    log, span, price, turnover = (pd.DataFrame(table[start:], dates[start:], prices.tickers) for table in tables)
-    return Returns(log, span, price, turnover, tuple(row for row in findings if row.date >= first)), stocks
+    arrays = {"log": log, "span": span, "price": price, "traded_value": price * volume}
+    tables = {name: pd.DataFrame(array[start:], dates[start:], prices.tickers) for name, array in arrays.items()}
+    return Returns(**tables, findings=tuple(row for row in findings if row.date >= first)), stocks
 
 
 def _unusable_prices(prices: Prices, close: Floats, traded: Mask) -> list[Finding]:
     """One finding for each run of zero or negative prices, and for each weekday on which nothing traded."""
-    dates, found = prices.close.index, []
+    dates = prices.dates
+    found = []
     for column in np.flatnonzero((close <= 0).any(axis=0)):
         for first, stop in np.flatnonzero(np.diff(close[:, column] <= 0, prepend=False, append=False)).reshape(-1, 2):
             # Dated at its end, so that a run which began before the study's start is still listed.
@@ -160,24 +174,24 @@ def _unusable_prices(prices: Prices, close: Floats, traded: Mask) -> list[Findin
     return found + [Finding(ALL_STOCKS, date, reason, "price_blanked") for date in dates[idle]]
 
 
-def _unconfirmed_jump(trades: repairs.Trades) -> Finding | None:
+def _unconfirmed_jump(bars: repairs.Bars) -> Finding | None:
     """A jump so recent that it may yet prove a bad tick: on the last trade, or just before it and not taken as real."""
-    dropped = {row.date for row in trades.findings if row.action == "return_dropped"}
-    last, ruled = trades.price.size - 1, trades.rulings()
+    dropped = {row.date for row in bars.findings if row.action == "return_dropped"}
+    last, ruled = bars.price.size - 1, bars.rulings()
     for trade in range(last, max(0, last - repairs.TICK_RUN), -1):
-        move = float(trades.price[trade] / trades.price[trade - 1])
-        if repairs.is_jump(move) and trades.row[last] >= len(trades.dates) - FRESH_DAYS and trade not in ruled:
-            date = trades.dates[trades.row[trade]]
+        move = float(bars.price[trade] / bars.price[trade - 1])
+        if repairs.is_jump(move) and bars.row[last] >= len(bars.dates) - FRESH_DAYS and trade not in ruled:
+            date = bars.dates[bars.row[trade]]
             if trade == last or date in dropped:
                 reason = (
                     f"price ×{move:.3g} on {date:%Y-%m-%d}, too recent to tell from an error; rule on it with --actions"
                 )
-                return Finding(trades.ticker, date, reason, "excluded")
+                return Finding(bars.ticker, date, reason, "excluded", "doubtful_move")
     return None
 
 
-def _falls(stocks: list[repairs.Trades], first: pd.Timestamp) -> list[tuple[str, pd.Timestamp, float]]:
-    return [(trades.ticker, date, move) for trades in stocks for date, move in trades.unexplained_falls if date > first]
+def _falls(stocks: list[repairs.Bars], first: pd.Timestamp) -> list[tuple[str, pd.Timestamp, float]]:
+    return [(bars.ticker, date, move) for bars in stocks for date, move in bars.unexplained_falls if date > first]
 
 
 def _unexplained_falls(falls: list[tuple[str, pd.Timestamp, float]]) -> DataError:

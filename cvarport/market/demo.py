@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from cvarport.arrays import Floats
 from cvarport.market.prices import Prices
+from cvarport.numerics.arrays import Floats
 
 SEED = 2013
 DAYS = 2000
@@ -61,7 +61,7 @@ def _shocks(rng: np.random.Generator, groups: list[str]) -> Floats:
         + np.sqrt(block_share) * rng.standard_normal((DAYS, len(BLOCKS)))[:, block]
         + np.sqrt(1 - MARKET_SHARE - block_share) * rng.standard_normal((DAYS, len(groups)))
     )
-    return normal * np.sqrt((TAIL_DEGREES - 2) / rng.chisquare(TAIL_DEGREES, (DAYS, 1)))
+    return np.asarray(normal * np.sqrt((TAIL_DEGREES - 2) / rng.chisquare(TAIL_DEGREES, (DAYS, 1))))
 
 
 def _cluster_volatility(shocks: Floats, alpha: float = 0.06, beta: float = 0.92) -> Floats:

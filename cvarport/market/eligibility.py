@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from cvarport.correlation import MIN_COMMON_ROWS
-from cvarport.market.findings import Finding
+from cvarport.market.findings import Exclusion, Finding
 from cvarport.market.returns import Returns
 from cvarport.market.settings import CleaningSettings
+from cvarport.numerics.correlation import MIN_COMMON_ROWS
 
 RECENT_DAYS = 250
 ACTIVE_SHARE = 0.5
@@ -15,29 +15,34 @@ FEWEST_CHANGES = 30
 
 def exclusions(returns: Returns, settings: CleaningSettings) -> dict[str, Finding]:
     """The reason for each stock that is not eligible on the last day."""
-    log, traded = returns.log.to_numpy(), returns.price.notna().to_numpy()
+    log = returns.log.to_numpy()
+    traded = returns.price.notna().to_numpy()
     counts = (~np.isnan(log)).sum(axis=0)
     changed = np.nan_to_num(log) != 0
-    changes, recent_changes = changed.sum(axis=0), changed[-RECENT_DAYS:].sum(axis=0)
+    changes = changed.sum(axis=0)
+    recent_changes = changed[-RECENT_DAYS:].sum(axis=0)
     one_day = returns.one_day.count().to_numpy()
     recent = min(RECENT_DAYS, len(log))
-    found = {}
-    for column, ticker in enumerate(returns.tickers):
-        if not traded[:, column].any():
-            reason = "no traded prices in this period"
-        elif counts[column] < settings.min_returns:
-            reason = f"history too short: {counts[column]} returns, and {settings.min_returns} are needed"
-        elif changes[column] < FEWEST_CHANGES:
-            reason = f"price changed only {changes[column]} times"
-        elif one_day[column] < MIN_COMMON_ROWS:
-            reason = f"traded on consecutive days only {one_day[column]} times, too few for any correlation"
-        elif settings.keep_thin:
-            continue
-        elif not traded[-FRESH_DAYS:, column].any():
-            reason = f"not trading: last trade on {returns.dates[traded[:, column]][-1]:%Y-%m-%d}"
-        elif recent_changes[column] < ACTIVE_SHARE * recent:
-            reason = f"thinly traded: price changed on {recent_changes[column]} of the last {recent} days"
-        else:
-            continue
-        found[ticker] = Finding(ticker, returns.dates[-1], reason, "excluded")
-    return found
+
+    def judge(stock: int) -> tuple[Exclusion, str] | None:
+        if not traded[:, stock].any():
+            return "no_prices", "no traded prices in this period"
+        if counts[stock] < settings.min_returns:
+            return "short_history", f"history too short: {counts[stock]} returns, and {settings.min_returns} are needed"
+        if changes[stock] < FEWEST_CHANGES:
+            return "few_changes", f"price changed only {changes[stock]} times"
+        if one_day[stock] < MIN_COMMON_ROWS:
+            return "few_changes", f"traded on consecutive days only {one_day[stock]} times, too few for any correlation"
+        if settings.keep_thin:
+            return None
+        if not traded[-FRESH_DAYS:, stock].any():
+            return "not_trading", f"not trading: last trade on {returns.dates[traded[:, stock]][-1]:%Y-%m-%d}"
+        if recent_changes[stock] < ACTIVE_SHARE * recent:
+            return "thin", f"thinly traded: price changed on {recent_changes[stock]} of the last {recent} days"
+        return None
+
+    return {
+        ticker: Finding(ticker, returns.dates[-1], verdict[1], "excluded", verdict[0])
+        for stock, ticker in enumerate(returns.tickers)
+        if (verdict := judge(stock))
+    }

@@ -19,7 +19,14 @@ from cvarport.settings import suggestion
 def load_prices(**source: Any) -> Prices:
     """The chosen stocks' prices, from files if any are given and otherwise from Yahoo. Neither stands in for the other.
 
-    `source` is the data options of the commands, such as ``universe="asx_mining"`` or ``tickers=["BHP", "RIO"]``.
+    Parameters
+    ----------
+    **source
+        The commands' data options, such as ``universe="asx_mining"`` or ``tickers=["BHP", "RIO"]``.
+
+    Returns
+    -------
+    Prices
     """
     settings = SourceSettings(**source)
     actions = read_actions(settings.actions, settings.date_order) if settings.actions else ()
@@ -50,6 +57,10 @@ def _from_source(settings: SourceSettings) -> Prices:
         prices = read_prices(
             settings.prices, settings.volumes, date_order=settings.date_order, adjusted=settings.adjusted
         )
+        adjusted = set(map(normalise_ticker, settings.adjusted_tickers))
+        if unknown := sorted(adjusted - set(prices.tickers)):
+            raise DataError(f"--adjusted-tickers names {name_some(unknown)}, which is not in {prices.source}.")
+        prices = replace(prices, adjusted=prices.adjusted | adjusted)
     elif universe is None:
         raise DataError("Say which stocks to use: --universe asx_mining, --universe demo, --tickers or --prices.")
     elif settings.universe == "asx_mining_2013":

@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from cvarport.arrays import Floats
-from cvarport.correlation import pairwise_correlation
 from cvarport.errors import DataError
 from cvarport.market.tickers import name_some
+from cvarport.numerics.arrays import Floats
+from cvarport.numerics.correlation import pairwise_correlation
 
 SAME_STOCK_CORRELATION = 0.9999
 SAME_STOCK_DAYS = 50

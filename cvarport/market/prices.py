@@ -9,6 +9,7 @@ import pandas as pd
 
 from cvarport.errors import DataError
 from cvarport.market.actions import Action
+from cvarport.market.labels import tidy_labels
 from cvarport.market.tickers import name_some, normalise_ticker
 
 # The whole ASX for 30 years is about 5,000 codes and 7,600 days.
@@ -23,12 +24,18 @@ class Prices:
 
     Attributes
     ----------
-    close : dates down, tickers across; NaN where there is no price.
-    volume : shares traded, in the same shape, or None.
-    adjusted : the tickers whose closes are known to be adjusted for splits.
-    actions : rulings that override the cleaning rules.
-    names, groups : company name and commodity, by ticker.
-    notes : what the reader wants the user to know about the source.
+    close : DataFrame of shape (days, stocks)
+        Dates down and tickers across; NaN where there is no price.
+    volume : DataFrame of shape (days, stocks), optional
+        Shares traded.
+    adjusted : frozenset of str
+        The tickers whose closes are known to be adjusted for splits.
+    actions : tuple
+        Rulings that override the cleaning rules.
+    names, groups : mapping
+        Company name and commodity, by ticker.
+    notes : tuple of str
+        What the user should know about the source.
     """
 
     close: pd.DataFrame
@@ -43,7 +50,21 @@ class Prices:
 
     @classmethod
     def from_frames(cls, close: pd.DataFrame, volume: pd.DataFrame | None = None, *, adjusted: bool = False) -> Self:
-        """Check and tidy a caller's own tables, indexed by date with a column for each ticker."""
+        """Check and tidy your own tables.
+
+        Parameters
+        ----------
+        close : DataFrame of shape (days, stocks)
+            Daily closes in one currency, indexed by date, with a column for each ticker.
+        volume : DataFrame, optional
+            Shares traded, matched by date and ticker.
+        adjusted : bool, default False
+            The closes are adjusted for splits.
+
+        Returns
+        -------
+        Prices
+        """
         close = _tidy(close, "prices")
         prices = cls(close, adjusted=frozenset(close.columns if adjusted else ()))
         return prices if volume is None else prices.with_volume(_tidy(volume, "volumes"))
@@ -51,6 +72,10 @@ class Prices:
     @property
     def tickers(self) -> list[str]:
         return list(self.close.columns)
+
+    @property
+    def dates(self) -> pd.DatetimeIndex:
+        return pd.DatetimeIndex(self.close.index)
 
     def with_volume(self, volume: pd.DataFrame) -> Self:
         aligned = volume.reindex_like(self.close)
@@ -65,7 +90,18 @@ class Prices:
         return replace(self, volume=aligned, notes=self.notes + notes)
 
     def select(self, tickers: Sequence[str]) -> Self:
-        """These stocks in this order. One that is absent gets an empty column, which cleaning lists as excluded."""
+        """Only some of the stocks.
+
+        Parameters
+        ----------
+        tickers : sequence of str
+            In the order wanted. One that is absent gets an empty column, which cleaning lists as excluded.
+
+        Returns
+        -------
+        Prices
+        """
+        tickers = [ticker if ticker in self.close else normalise_ticker(ticker) for ticker in tickers]
         volume = None if self.volume is None else self.volume.reindex(columns=tickers)
         return replace(self, close=self.close.reindex(columns=tickers), volume=volume)
 
@@ -92,9 +128,7 @@ def _tidy(frame: pd.DataFrame, what: str) -> pd.DataFrame:
         dates = None
     if dates is None or dates.hasnans:
         raise DataError(f"The index of the {what} must hold dates, as timestamps or as YYYY-MM-DD.")
-    tickers = pd.Index([normalise_ticker(column) for column in frame.columns])
-    if tickers.has_duplicates:
-        raise DataError(f"The {what} have more than one column for {name_some(tickers[tickers.duplicated()])}.")
+    tickers = tidy_labels(frame.columns, what)
     numbers = frame.apply(pd.to_numeric, errors="coerce").to_numpy(dtype=float, na_value=np.nan)
     for row, column in np.argwhere(~np.isfinite(numbers) & frame.notna().to_numpy())[:1]:
         raise DataError(

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from cvarport.arrays import Floats, Ints, Mask
 from cvarport.errors import DataError
 from cvarport.market.actions import Action
 from cvarport.market.findings import Finding, Outcome
+from cvarport.numerics.arrays import Floats, Ints, Mask
 
 # The margin keeps 0.1c to 0.3c, which is exactly three times, on one side whatever the rounding.
 JUMP = 3.0 + 1e-9
@@ -26,8 +26,8 @@ STALE_CHANCE = 1e-6
 
 
 @dataclass
-class Trades:
-    """One stock's trades while they are being cleaned. `row` places each in `dates`, and `day` counts trading days."""
+class Bars:
+    """One stock's traded days while they are cleaned. `row` places each in `dates`, and `day` counts trading days."""
 
     ticker: str
     dates: pd.DatetimeIndex
@@ -66,9 +66,9 @@ def is_jump(ratio: Floats | float) -> Mask:
     return np.logical_or(ratio > JUMP, ratio < 1 / JUMP)
 
 
-def blank_bad_ticks(trades: Trades) -> None:
+def blank_bad_ticks(bars: Bars) -> None:
     """Remove up to three prices far from the level that the stock has both before and after them."""
-    price, ruled = trades.price, trades.rulings()
+    price, ruled = bars.price, bars.rulings()
     bad = np.zeros(price.size, dtype=bool)
     for first in (np.flatnonzero(is_jump(price[1:] / price[:-1])) + 1).tolist():
         if bad[first - 1] or first in ruled:
@@ -78,46 +78,44 @@ def blank_bad_ticks(trades: Trades) -> None:
         if length and 1 / TICK_RECOVERY <= later[length] <= TICK_RECOVERY:
             bad[first : first + length] = True
             for step in range(length):
-                trades.record(
-                    first + step, f"bad tick: ×{later[step]:.3g} the price before, then back", "price_blanked"
-                )
+                bars.record(first + step, f"bad tick: ×{later[step]:.3g} the price before, then back", "price_blanked")
         elif first <= TICK_RUN and price.size > first + TICK_RUN:
             bad[:first] = True
             for trade in range(first):
-                trades.record(trade, f"bad tick: ×{1 / later[0]:.3g} the prices after the first few", "price_blanked")
-    trades.remove(bad)
+                bars.record(trade, f"bad tick: ×{1 / later[0]:.3g} the prices after the first few", "price_blanked")
+    bars.remove(bad)
 
 
-def blank_stale_runs(trades: Trades) -> None:
+def blank_stale_runs(bars: Bars) -> None:
     """Remove a run of one price that is too long to be chance, given how often the stock's price stands still."""
-    repeats = trades.price[1:] == trades.price[:-1]
+    repeats = bars.price[1:] == bars.price[:-1]
     edges = np.flatnonzero(np.diff(repeats, prepend=False, append=False)).reshape(-1, 2)
-    stale = np.zeros(trades.price.size, dtype=bool)
+    stale = np.zeros(bars.price.size, dtype=bool)
     for first, stop in edges[edges[:, 1] - edges[:, 0] >= STALE_RUN]:
         nearby = np.r_[repeats[max(0, first - NORMAL_TRADES) : first], repeats[stop : stop + NORMAL_TRADES]]
         if ((nearby.sum() + 1) / (nearby.size + 2)) ** (stop - first) < STALE_CHANCE:
             stale[first + 1 : stop + 1] = True
-            trades.record(first + 1, f"stale price: unchanged for {stop - first} trades from this day", "price_blanked")
-    trades.remove(stale)
+            bars.record(first + 1, f"stale price: unchanged for {stop - first} trades from this day", "price_blanked")
+    bars.remove(stale)
 
 
-def judge_moves(trades: Trades) -> Floats:
+def judge_moves(bars: Bars) -> Floats:
     """The log return into each trade; NaN for the first and for any that is left out."""
-    ratio = np.r_[np.nan, trades.price[1:] / trades.price[:-1]][: trades.price.size]
-    ruled = trades.rulings()
+    ratio = np.r_[np.nan, bars.price[1:] / bars.price[:-1]][: bars.price.size]
+    ruled = bars.rulings()
     large = np.flatnonzero((ratio > REVIEW_MOVE) | (ratio < 1 / REVIEW_MOVE))
     for trade in sorted({*large, *ruled}):
         if trade in ruled:
-            ratio[trade] = _obey(trades, trade, ratio[trade], ruled[trade])
-        elif reason := _reason_to_drop(trades, trade, ratio[trade]):
-            trades.record(trade, f"price ×{ratio[trade]:.3g}: {reason}", "return_dropped")
+            ratio[trade] = _obey(bars, trade, ratio[trade], ruled[trade])
+        elif reason := _reason_to_drop(bars, trade, ratio[trade]):
+            bars.record(trade, f"price ×{ratio[trade]:.3g}: {reason}", "return_dropped")
             ratio[trade] = np.nan
         else:
-            trades.record(trade, f"price ×{ratio[trade]:.3g}: taken as a real move; please review", "kept")
-    return np.log(ratio)
+            bars.record(trade, f"price ×{ratio[trade]:.3g}: taken as a real move; please review", "kept")
+    return np.asarray(np.log(ratio))
 
 
-def _obey(trades: Trades, trade: int, move: float, actions: list[Action]) -> float:
+def _obey(bars: Bars, trade: int, move: float, actions: list[Action]) -> float:
     corrected = move
     for action in actions:
         outcome: Outcome
@@ -128,35 +126,35 @@ def _obey(trades: Trades, trade: int, move: float, actions: list[Action]) -> flo
         else:
             ruling, outcome = f"{action.ratio:.6g} new shares for each old one", "adjusted"
             corrected *= action.ratio
-        trades.record(trade, f"price ×{move:.3g}: {action.note or ruling}", outcome)
+        bars.record(trade, f"price ×{move:.3g}: {action.note or ruling}", outcome)
     if abs(np.log(corrected)) > max(np.log(TICK_RECOVERY), abs(np.log(move))) + 1e-9:
         raise DataError(
-            f"The action for {trades.ticker} on {actions[0].date:%Y-%m-%d} would turn a price move of ×{move:.3g} into "
+            f"The action for {bars.ticker} on {actions[0].date:%Y-%m-%d} would turn a price move of ×{move:.3g} into "
             f"×{corrected:.3g}. A ratio is new shares per old share (10 for a ten-for-one split, 0.1 for a "
             "consolidation), dated on the first day at the new price; prices already adjusted need none."
         )
     return corrected
 
 
-def _reason_to_drop(trades: Trades, trade: int, move: float) -> str | None:
+def _reason_to_drop(bars: Bars, trade: int, move: float) -> str | None:
     if not is_jump(move):
         return None
     before = slice(max(0, trade - NORMAL_TRADES), trade)
-    known = ~np.isnan(trades.volume[before])
-    if np.isnan(trades.volume[trade]) or not known.any():
+    known = ~np.isnan(bars.volume[before])
+    if np.isnan(bars.volume[trade]) or not known.any():
         if move > 1:
             return "may be a consolidation, and there is no volume to tell"
-        if trades.adjusted:
+        if bars.adjusted:
             return None
-        trades.unexplained_falls.append((trades.dates[trades.row[trade]], move))
+        bars.unexplained_falls.append((bars.dates[bars.row[trade]], move))
         return "may be a split, and there is no volume to tell"
-    volumes, prices = trades.volume[before][known], trades.price[before][known]
+    volumes, prices = bars.volume[before][known], bars.price[before][known]
     if move > 1:
-        volume = trades.volume[trade] / np.median(volumes)
+        volume = bars.volume[trade] / np.median(volumes)
         if volume < NEWS_VOLUME:
             return f"consolidation, on {volume:.2g} times normal volume"
         return "consolidation or change of unit, too large to be real" if move > IMPOSSIBLE_RISE else None
-    turnover = trades.volume[trade] * trades.price[trade] / np.median(volumes * prices)
-    if turnover < SPLIT_TURNOVER and trades.day[trade] - trades.day[trade - 1] <= SPLIT_GAP_DAYS:
+    turnover = bars.volume[trade] * bars.price[trade] / np.median(volumes * prices)
+    if turnover < SPLIT_TURNOVER and bars.day[trade] - bars.day[trade - 1] <= SPLIT_GAP_DAYS:
         return f"split, on {turnover:.2g} times normal turnover"
     return None

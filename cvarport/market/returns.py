@@ -2,16 +2,18 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 import pandas as pd
 
-from cvarport.arrays import Floats
+from cvarport.errors import DataError
 from cvarport.market.findings import Finding
+from cvarport.market.labels import numeric_table
+from cvarport.numerics.arrays import Floats
 
 DAYS_A_YEAR = 252
-_TABLES = ("log", "span", "price", "turnover")
+_TABLES = ("log", "span", "price", "traded_value")
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,23 +22,43 @@ class Returns:
 
     Attributes
     ----------
-    log : log return since the stock's previous trade; NaN on a day without a trade or with a return left out.
-    span : trading days that each return covers.
-    price : the close on traded days, with bad ticks blanked.
-    turnover : price times volume on traded days; NaN where volume is unknown.
-    findings : every exclusion and repair.
+    log : DataFrame of shape (days, stocks)
+        ln(P / P before), since the stock's previous trade; NaN without a trade, or where a return is left out.
+    span : DataFrame of shape (days, stocks)
+        Trading days that each return covers.
+    price : DataFrame of shape (days, stocks)
+        The close on traded days, with bad ticks blanked.
+    traded_value : DataFrame of shape (days, stocks)
+        Dollars traded; NaN where volume is unknown.
+    findings : tuple
+        Every exclusion and repair.
     """
 
     log: pd.DataFrame
     span: pd.DataFrame
     price: pd.DataFrame
-    turnover: pd.DataFrame
+    traded_value: pd.DataFrame
     findings: tuple[Finding, ...] = ()
 
     @classmethod
     def from_log_returns(cls, log: pd.DataFrame) -> Self:
-        """Take one-day log returns as they are, with no cleaning."""
-        return cls(log, log * 0 + 1, np.exp(log.cumsum()), log * np.nan)
+        """Take returns as they are, with no cleaning.
+
+        Parameters
+        ----------
+        log : DataFrame of shape (days, stocks)
+            One-day log returns, ln(P[t] / P[t−1]), oldest first. NaN is a gap.
+
+        Returns
+        -------
+        Returns
+        """
+        values = numeric_table(log, "returns", gaps=True)
+        if isinstance(log.index, pd.DatetimeIndex) and not (log.index.is_monotonic_increasing and log.index.is_unique):
+            raise DataError("The returns' dates must run from the oldest to the newest, each once.")
+        table = pd.DataFrame(values, log.index, [str(label) for label in log.columns])
+        price = pd.DataFrame(np.exp(table.cumsum()))
+        return cls(table, table * 0 + 1, price, table * np.nan)
 
     @property
     def tickers(self) -> list[str]:
@@ -44,12 +66,12 @@ class Returns:
 
     @property
     def dates(self) -> pd.DatetimeIndex:
-        return self.log.index
+        return cast(pd.DatetimeIndex, self.log.index)
 
     @cached_property
     def daily(self) -> pd.DataFrame:
         """Log returns on a one-day scale, for volatility: one that spans k days is divided by √k."""
-        return self.log / np.sqrt(self.span)
+        return self.log / self.span**0.5
 
     @cached_property
     def one_day(self) -> pd.DataFrame:
@@ -59,12 +81,12 @@ class Returns:
     @cached_property
     def simple(self) -> pd.DataFrame:
         """What a holder earned each day: zero without a trade, and NaN before the stock's first price."""
-        return np.expm1(self.log.fillna(0.0)).where(self.price.notna().cummax() | self.log.notna())
+        return pd.DataFrame(np.expm1(self.log.fillna(0.0))).where(self.price.notna().cummax() | self.log.notna())
 
-    def recent_turnover(self, days: int) -> pd.Series:
+    def recent_traded_value(self, days: int) -> pd.Series:
         """Average value traded a day over the last `days`, counting days without a trade; NaN without volumes."""
-        known = self.turnover.notna().any()
-        return self.turnover.tail(days).fillna(0.0).mean().where(known)
+        known = self.traded_value.notna().any()
+        return self.traded_value.tail(days).fillna(0.0).mean().where(known)
 
     def of_portfolio(self, weights: Floats) -> pd.Series:
         """Daily simple returns of fixed weights. Until a stock lists, its weight is spread over the others."""

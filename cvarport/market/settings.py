@@ -36,6 +36,7 @@ class SourceSettings(Settings):
     volumes: Path | None = Field(default=None, description="shares traded each day, laid out like the prices")
     actions: Path | None = Field(default=None, description="file of ticker, date and a split ratio, keep or drop")
     adjusted: bool = Field(default=False, description="the price files are already adjusted for splits")
+    adjusted_tickers: Words = Field(default=(), description="the same, for these stocks only")
     date_order: DateOrder | None = Field(default=None, description="how to read 01/02/2024 when a file leaves it open")
     allow_missing: bool = Field(default=False, description="list a named stock with no prices as excluded, and go on")
     offline: bool = Field(default=False, description="use the Yahoo prices stored on this computer, however old")
@@ -50,6 +51,20 @@ class SourceSettings(Settings):
         if self.volumes and not self.prices:
             raise ValueError("--volumes needs --prices; Yahoo's prices come with their own volumes")
         return self
+
+
+class HoldingsFile(Settings):
+    """Your portfolio"""
+
+    holdings: Path | None = Field(default=None, description="file of ticker and shares, as a broker exports it")
+
+
+class ForecastFile(Settings):
+    """Your own forecasts"""
+
+    expected_returns: Path | None = Field(
+        default=None, description="file of ticker and annual return, for --min-return"
+    )
 
 
 class CleaningSettings(Settings):

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from cvarport.arrays import Floats, Ints, Mask
+from cvarport.numerics.arrays import Floats, Ints, Mask
 
 # Easter next to Anzac Day puts four weekdays between sessions; more than that is a hole in the data.
 LONGEST_HOLIDAY = 4

@@ -17,7 +17,7 @@ def faulty_splits(close: pd.DataFrame, splits: pd.DataFrame) -> tuple[Action, ..
     """
     actions = []
     for row, column in np.argwhere((splits > 0).to_numpy()):
-        ticker, date, ratio = splits.columns[column], splits.index[row], float(splits.iat[row, column])
+        ticker, date, ratio = splits.columns[column], splits.index[row], float(splits.to_numpy()[row, column])
         size = abs(np.log(ratio))
         moves = np.log(close[ticker][close[ticker] > 0]).diff().dropna()
         at = moves.index.searchsorted(date)

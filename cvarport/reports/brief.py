@@ -21,6 +21,7 @@ class Section:
     title: str
     table: pd.DataFrame
     reading: str = ""
+    ends_in_prose: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +54,7 @@ def data_basis(prices: Prices, dates: pd.DatetimeIndex, findings: pd.DataFrame) 
 def excluded_section(findings: pd.DataFrame) -> dict[str, Section]:
     excluded = findings[(findings["action"] == "excluded") & (findings["ticker"] != ALL_STOCKS)]
     table = excluded[["ticker", "finding"]].rename(columns={"finding": "reason"})
-    return {"excluded": Section(f"Excluded stocks ({len(table)})", table)} if len(table) else {}
+    return {"excluded": Section(f"Excluded stocks ({len(table)})", table, ends_in_prose=True)} if len(table) else {}
 
 
 def with_names(table: pd.DataFrame, prices: Prices) -> pd.DataFrame:
@@ -61,5 +62,7 @@ def with_names(table: pd.DataFrame, prices: Prices) -> pd.DataFrame:
     table = table.copy()
     for column, labels in (("group", prices.groups), ("name", prices.names)):
         if labels:
-            table.insert(table.columns.get_loc("ticker") + 1, column, [labels.get(key, "") for key in table["ticker"]])
+            table.insert(
+                list(table.columns).index("ticker") + 1, column, [labels.get(key, "") for key in table["ticker"]]
+            )
     return table

@@ -64,6 +64,7 @@ COLUMNS: dict[str, tuple[str, Style]] = {
     "net_return": ("Return, after costs", SHARE),
     "max_drawdown": ("Worst drawdown", SHARE),
     "turnover": ("Turnover a year", Style("{:.0%}", "0%")),
+    "forced_turnover": ("Of which forced", Style("{:.0%}", "0%")),
     "max_realised_risk_share": ("Largest realised risk share", SHARE),
     "breach_rate": ("VaR breach rate", SHARE),
     "tail_loss_ratio": ("Tail loss ratio", MONEY),

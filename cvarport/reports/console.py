@@ -27,13 +27,14 @@ def _wrapped(paragraphs: list[str]) -> str:
 
 
 def _table(table: pd.DataFrame) -> str:
-    cells = [[as_text(value, style(name)) for value in table[name].head(MOST_ROWS)] for name in table]
+    cells = [[as_text(value, style(name)) for value in table[name].head(MOST_ROWS)] for name in table.columns]
     headings = [
-        textwrap.wrap(heading(name), max(12, *map(len, column), 0)) for name, column in zip(table, cells, strict=True)
+        textwrap.wrap(heading(name), max(12, *map(len, column), 0))
+        for name, column in zip(table.columns, cells, strict=True)
     ]
     depth = max(map(len, headings))
     columns = []
-    for name, head, body in zip(table, headings, cells, strict=True):
+    for name, head, body in zip(table.columns, headings, cells, strict=True):
         lines = [""] * (depth - len(head)) + head + body
         align = str.rjust if is_numeric(table[name]) else str.ljust
         columns.append([align(line, max(map(len, lines))) for line in lines])

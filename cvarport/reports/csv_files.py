@@ -16,11 +16,11 @@ def _as_text(value: object) -> object:
 def write_csv(table: pd.DataFrame, path: Path, simulated: bool = False) -> None:
     """A table with a named index, such as a matrix, keeps that as its first column."""
     if table.index.name:
-        corner = table.index.name + (" (simulated)" if simulated else "")
+        corner = str(table.index.name) + (" (simulated)" if simulated else "")
         table = table.reset_index(names=corner, allow_duplicates=True)
     elif simulated:
         table = table.assign(data="simulated")
-    texts = {name: table[name].map(_as_text) for name in table.select_dtypes(["object", "str"])}
+    texts = {str(name): table[name].map(_as_text) for name in table.select_dtypes(["object", "str"])}
     table = table.assign(**texts).rename(columns=_as_text)
     table.to_csv(path, index=False, lineterminator="\n", date_format="%Y-%m-%d")
 
@@ -48,7 +48,10 @@ def write_inputs(prices: Prices, folder: Path, selected: list[str] | None = None
             write_csv(table, folder / file, prices.simulated)
     if selected:
         write_csv(universe_table(prices, selected), folder / "universe.csv", prices.simulated)
-    return saved | {"adjusted": bool(prices.adjusted)}
+    adjusted = [ticker for ticker in prices.tickers if ticker in prices.adjusted]
+    if 0 < len(adjusted) < len(prices.tickers):
+        return saved | {"adjusted": False, "adjusted_tickers": adjusted}
+    return saved | {"adjusted": bool(adjusted)}
 
 
 def as_file_table(figures: pd.Series) -> pd.DataFrame:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import tomli_w
 
+from cvarport.dependence.settings import DependenceSettings
 from cvarport.reports.brief import SIMULATED
 from cvarport.settings import RECIPE_FORMAT, Settings
 
@@ -23,8 +24,19 @@ def _joined(ends: object) -> str:
 
 def write_recipe(command: str, inputs: dict[str, object], settings: Settings, simulated: bool, path: Path) -> None:
     lines = [f"# {SIMULATED}\n"] if simulated else []
-    lines.append(f"# Repeat this study, offline and from any folder, with: cvarport {command} PATH/TO/recipe.toml\n")
-    lines.append(tomli_w.dumps({"format": RECIPE_FORMAT, "command": command, **inputs}))
+    header = {"format": RECIPE_FORMAT, "command": command, **inputs}
+    if isinstance(settings, DependenceSettings) and settings.own_models:
+        own = ", ".join(settings.own_models)
+        header["own_models"] = settings.own_models
+        lines.append(
+            f"# This recipe cannot repeat the study, which used your own models ({own}).\n"
+            f"# To run built-in ones on the same data: cvarport {command} PATH/TO/recipe.toml --models NAME ...\n"
+        )
+    else:
+        lines.append(
+            f"# Repeat this study, offline and from any folder, with: cvarport {command} PATH/TO/recipe.toml\n"
+        )
+    lines.append(tomli_w.dumps(header))
     for name, value in setting_values(settings).items():
         description = type(settings).model_fields[name].description
         lines.append(f"# {name}: {description}\n" if value is None else tomli_w.dumps({name: value}))

@@ -4,19 +4,27 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from cvarport.arrays import Floats
-from cvarport.correlation import gap_correlation
 from cvarport.dependence.model import Dependence
 from cvarport.errors import DataError
 from cvarport.margins.model import Margins
 from cvarport.margins.settings import MarginSettings
 from cvarport.margins.simulation import Simulator, horizon_moments
-from cvarport.quasi_random import sobol_points
+from cvarport.numerics.arrays import Floats
+from cvarport.numerics.correlation import gap_correlation
+from cvarport.numerics.quasi_random import sobol_points
 from cvarport.risk.closed_form import ClosedFormRisk
 from cvarport.risk.model import RiskModel
 from cvarport.risk.scenario import BLOCKS, ScenarioRisk
-from cvarport.risk.settings import RiskSettings
-from cvarport.risk.tails import PortfolioResiduals, PortfolioTail
+from cvarport.risk.settings import RiskKind, RiskSettings
+from cvarport.risk.tails import (
+    FittedTail,
+    FixedTail,
+    PortfolioResiduals,
+    TailOf,
+    fitted_student_tail,
+    gaussian_tail,
+    sample_tail,
+)
 
 MAX_SCENARIO_CELLS = 100_000_000
 
@@ -24,15 +32,48 @@ MAX_SCENARIO_CELLS = 100_000_000
 def build_risk(
     margins: Margins, dependence: Dependence, settings: RiskSettings | None = None, seed: int = 0
 ) -> RiskModel:
-    """The model's own measure, which its portfolios are optimised on."""
+    """One model's own risk, which its portfolios are optimised on.
+
+    A closed form is CVaR(w) = −w'μ + κ √(w'Σw), with Σ = D R D from the margins' volatilities D and the dependence's
+    correlation R. With ``risk="scenario"`` it is the tail mean of returns simulated through both.
+
+    Parameters
+    ----------
+    margins : Margins
+    dependence : Dependence
+        Matched to the margins by ticker.
+    settings : RiskSettings, optional
+    seed : int, default 0
+        For the scenarios.
+
+    Returns
+    -------
+    RiskModel
+        Of losses over ``settings.horizon`` trading days, as fractions of value.
+    """
     settings = settings or RiskSettings()
+    dependence = dependence.for_tickers(margins.tickers)
     if settings.risk == "scenario":
         return simulate(margins, dependence, settings, seed)
     return _closed_form(margins, dependence.correlation.to_numpy(), settings.risk, settings)
 
 
 def yardstick(margins: Margins, settings: RiskSettings | None = None) -> ClosedFormRisk:
-    """The one measure for all models: fitted tail, zero mean, blend volatilities, pairwise normal scores."""
+    """The one measure on which all models' portfolios are compared.
+
+    CVaR(w) = κ √(w' D R D w), with blend volatilities D, the correlation R of the residuals' normal scores, and the
+    tail mean κ of the portfolio's own residuals.
+
+    Parameters
+    ----------
+    margins : Margins
+    settings : RiskSettings, optional
+        Only its confidence and horizon count.
+
+    Returns
+    -------
+    RiskModel
+    """
     margins = margins.with_settings(MarginSettings())
     return _closed_form(margins, gap_correlation(margins.normal_scores), "fitted", settings or RiskSettings())
 
@@ -44,7 +85,8 @@ def simulate(
     stocks = len(margins.tickers)
     if settings.scenarios * stocks > MAX_SCENARIO_CELLS:
         raise DataError(f"--scenarios times the {stocks} stocks is past the limit of {MAX_SCENARIO_CELLS:,}.")
-    rng, simulator = np.random.default_rng([seed, fresh]), Simulator(margins, dependence.law)
+    rng = np.random.default_rng([seed, fresh])
+    simulator = Simulator(margins, dependence.law)
 
     def days(count: int) -> Iterator[Floats]:
         # Shuffling keeps the days independent: scrambled copies of one Sobol sequence are not.
@@ -56,8 +98,11 @@ def simulate(
     return ScenarioRisk(margins.tickers, settings.confidence, np.vstack(blocks))
 
 
-def _closed_form(margins: Margins, correlation: Floats, shape: str, settings: RiskSettings) -> ClosedFormRisk:
+def _closed_form(margins: Margins, correlation: Floats, kind: RiskKind, settings: RiskSettings) -> ClosedFormRisk:
     mean, scale = horizon_moments(margins, settings.horizon)
-    residuals = PortfolioResiduals(margins.one_day_residuals.to_numpy(), correlation * scale)
-    tail = PortfolioTail(shape, settings.confidence, residuals)
-    return ClosedFormRisk(margins.tickers, settings.confidence, mean, correlation * scale, tail)
+    covariance = correlation * scale
+    tail: TailOf = FixedTail(gaussian_tail(settings.confidence))
+    if kind != "gaussian":
+        residuals = PortfolioResiduals(margins.one_day_residuals.to_numpy(), covariance)
+        tail = FittedTail(sample_tail if kind == "fitted" else fitted_student_tail, settings.confidence, residuals)
+    return ClosedFormRisk(margins.tickers, settings.confidence, mean, covariance, tail)

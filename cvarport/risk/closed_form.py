@@ -1,18 +1,21 @@
 """CVaR(w) = −w'μ + κ √(w'Σw)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cvarport.arrays import Floats
-from cvarport.correlation import to_correlation
-from cvarport.risk.model import RiskModel
-from cvarport.risk.tails import TailOf
+from cvarport.numerics.arrays import Floats, Ints
+from cvarport.numerics.correlation import to_correlation
+from cvarport.risk.model import RiskModel, Weights
+from cvarport.risk.tails import FixedTail, TailOf
+
+# Stands in for the variance of a portfolio with none, whose contributions are then zero.
+LEAST_VARIANCE = 1e-100
 
 
 @dataclass(frozen=True, eq=False)
 class ClosedFormRisk(RiskModel):
-    """`tail` gives κ, which may depend on the weights; the Euler terms hold it fixed."""
+    """`tail` gives κ, which may depend on the weights. Contributions and derivatives hold it fixed."""
 
     tickers: list[str]
     confidence: float
@@ -24,9 +27,70 @@ class ClosedFormRisk(RiskModel):
     def correlation(self) -> Floats:
         return to_correlation(self.covariance)
 
-    def contributions(self, weights: Floats) -> Floats:
-        with_portfolio = self.covariance @ weights
-        return weights * (self.tail(weights).kappa * with_portfolio / np.sqrt(weights @ with_portfolio) - self.mean)
+    @property
+    def volatility(self) -> Floats:
+        return np.sqrt(np.diag(self.covariance))
 
-    def value_at_risk(self, weights: Floats) -> float:
-        return float(self.tail(weights).quantile * np.sqrt(weights @ self.covariance @ weights) - weights @ self.mean)
+    @property
+    def has_mean(self) -> bool:
+        return bool(self.mean.any())
+
+    def contributions(self, weights: Floats) -> Floats:
+        return weights * self.cvar_and_gradient(weights)[1]
+
+    def value_at_risk(self, weights: Weights) -> float:
+        vector = np.asarray(weights)
+        variance = self._with_portfolio(vector)[1]
+        return float(self.tail(vector).quantile * np.sqrt(variance) - vector @ self.mean)
+
+    def population_contributions(self, population: Floats) -> Floats:
+        parts = population * (population @ self.covariance)
+        variance = np.maximum(parts.sum(axis=1, keepdims=True), LEAST_VARIANCE)
+        contributions: Floats = self.tail.kappas(population) * parts / np.sqrt(variance) - population * self.mean
+        return contributions
+
+    def cvar_and_gradient(self, weights: Floats) -> tuple[float, Floats]:
+        covariances, variance = self._with_portfolio(weights)
+        gradient = self.tail(weights).kappa / np.sqrt(variance) * covariances - self.mean
+        return float(weights @ gradient), gradient
+
+    def hessian(self, weights: Floats) -> Floats:
+        covariances, variance = self._with_portfolio(weights)
+        unexplained = self.covariance - np.outer(covariances, covariances / variance)
+        hessian: Floats = self.tail(weights).kappa / np.sqrt(variance) * unexplained
+        return hessian
+
+    def contribution_hessian(self, weights: Floats, factors: Floats) -> Floats:
+        covariances, variance = self._with_portfolio(weights)
+        mean_factor = factors @ (weights * covariances) / variance
+        cross = factors * covariances + self.covariance @ (factors * weights) - 1.5 * mean_factor * covariances
+        half = (factors - mean_factor / 2)[:, None] * self.covariance - np.outer(cross / variance, covariances)
+        hessian: Floats = self.tail(weights).kappa / np.sqrt(variance) * (half + half.T)
+        return hessian
+
+    def starting_weights(self) -> Floats:
+        """Equal shares of the variance, by Newton's method on a convex form (Spinu 2013)."""
+        weights = 1 / self.volatility
+        weights *= np.sqrt(weights.size / self._with_portfolio(weights)[1])
+        for _ in range(100):
+            gradient = self.covariance @ weights - 1 / weights
+            step = np.linalg.solve(self.covariance + np.diag(weights**-2), gradient)
+            longest = np.abs(step / weights).max()
+            weights = weights - step / (1 + longest)
+            if longest < 1e-10:
+                break
+        return np.asarray(weights / weights.sum())
+
+    def among(self, stocks: Ints, near: Floats) -> "ClosedFormRisk":
+        tail = FixedTail(self.tail(np.bincount(stocks, near, len(self.tickers)).astype(float)))
+        tickers = [self.tickers[stock] for stock in stocks]
+        covariance = self.covariance[np.ix_(stocks, stocks)]
+        return ClosedFormRisk(tickers, self.confidence, self.mean[stocks], covariance, tail)
+
+    def with_tail_of(self, weights: Floats) -> "ClosedFormRisk":
+        return replace(self, tail=FixedTail(self.tail(weights)))
+
+    def _with_portfolio(self, weights: Floats) -> tuple[Floats, float]:
+        """Each stock's covariance with the portfolio, and the portfolio's variance."""
+        covariances = self.covariance @ weights
+        return covariances, max(float(weights @ covariances), LEAST_VARIANCE)

@@ -1,50 +1,246 @@
 """What the optimiser and the reports need of any risk measure."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import wraps
+from typing import Any, TypeAlias, overload
 
 import numpy as np
+import pandas as pd
 
-from cvarport.arrays import Floats
+from cvarport.market.labels import ByTicker, aligned_weights
+from cvarport.numerics import differences
+from cvarport.numerics.arrays import Floats, Ints
 
-# Losses this close to the VaR, relative to the largest loss, count as tied with it.
-TIE_TOLERANCE = 1e-9
+Weights: TypeAlias = "Floats | Sequence[float] | ByTicker"
+# A contribution over its weight is the gradient, so a stock that is not held is given this much.
+TRACE_WEIGHT = 1e-9
+DIFFERENCE_STEP = 1e-4
 
 
 class RiskModel(ABC):
-    """Weights and contributions are arrays in the order of `tickers`."""
+    """The CVaR of any portfolio of a fixed list of stocks, as a positive loss and a fraction of value.
+
+    Weights are fractions of value: a Series or mapping by ticker, in which a stock that is left out has none, or an
+    array in the order of `tickers`. They need not sum to one, and may be negative, as active weights are.
+
+    To write your own, set `tickers` and define `contributions` and `value_at_risk`. Both are handed an array,
+    whatever the caller passed. The search then takes its derivatives by finite differences, so the CVaR should be
+    smooth in the weights; for a sample of returns use `from_scenarios`.
+
+    Attributes
+    ----------
+    tickers : list of str
+        The stocks covered.
+    confidence : float
+        The CVaR is the mean loss beyond this quantile.
+    """
 
     tickers: list[str]
     confidence: float
 
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        for name in ("contributions", "value_at_risk"):
+            if name in vars(cls):
+                setattr(cls, name, _by_ticker(vars(cls)[name]))
+
+    @staticmethod
+    def from_covariance(
+        covariance: pd.DataFrame, mean: "ByTicker | None" = None, *, confidence: float = 0.95, nu: float | None = None
+    ) -> "RiskModel":
+        """Risk from your own covariance: CVaR(w) = −w'μ + κ √(w'Σw).
+
+        Parameters
+        ----------
+        covariance : DataFrame of shape (stocks, stocks)
+            Σ, of returns as fractions over the horizon that you want, with tickers down and across.
+        mean : Series or mapping, optional
+            μ, by ticker, over the same horizon. Zero by default.
+        confidence : float, default 0.95
+            From 0.8 to 0.999.
+        nu : float, optional
+            Degrees of freedom, above 2, for a Student-t tail. By default κ is Gaussian: φ(z) / (1 − confidence).
+
+        Returns
+        -------
+        RiskModel
+        """
+        from cvarport.risk.supplied import from_covariance  # its classes derive from this one
+
+        return from_covariance(covariance, mean, confidence, nu)
+
+    @staticmethod
+    def from_scenarios(returns: pd.DataFrame, *, confidence: float = 0.95) -> "RiskModel":
+        """Risk from your own equally likely scenarios: the mean of the worst 1 − confidence of the losses −Rw.
+
+        Parameters
+        ----------
+        returns : DataFrame of shape (scenarios, stocks)
+            R, simple returns as fractions, with no gaps.
+        confidence : float, default 0.95
+            From 0.8 to 0.999.
+
+        Returns
+        -------
+        RiskModel
+        """
+        from cvarport.risk.supplied import from_scenarios
+
+        return from_scenarios(returns, confidence)
+
     @abstractmethod
     def contributions(self, weights: Floats) -> Floats:
-        """Each stock's Euler term, its weight times the CVaR's derivative by that weight. They sum to the CVaR."""
+        """Each stock's part of the CVaR: its weight times its marginal CVaR. The parts sum to the CVaR.
+
+        Parameters
+        ----------
+        weights : array of shape (stocks,), Series or mapping
+
+        Returns
+        -------
+        array of shape (stocks,), or a Series if the weights have labels
+        """
 
     @abstractmethod
-    def value_at_risk(self, weights: Floats) -> float:
-        """The loss that is exceeded with probability 1 − confidence."""
+    def value_at_risk(self, weights: Weights) -> float:
+        """The loss that is exceeded with probability 1 − confidence.
 
-    def cvar(self, weights: Floats) -> float:
-        return float(self.contributions(weights).sum())
+        Parameters
+        ----------
+        weights : array of shape (stocks,), Series or mapping
 
-    def risk_shares(self, weights: Floats) -> Floats:
+        Returns
+        -------
+        float
+        """
+
+    def cvar(self, weights: Weights) -> float:
+        """The mean loss beyond the VaR.
+
+        Parameters
+        ----------
+        weights : array of shape (stocks,), Series or mapping
+
+        Returns
+        -------
+        float
+        """
+        return float(self.contributions(aligned_weights(weights, self.tickers)).sum())
+
+    @overload
+    def risk_shares(self, weights: Floats | Sequence[float]) -> Floats: ...
+    @overload
+    def risk_shares(self, weights: ByTicker) -> "pd.Series[float]": ...
+    def risk_shares(self, weights: Weights) -> "Floats | pd.Series[float]":
+        """Each contribution over the CVaR. The shares sum to one, or are all zero if there is no risk.
+
+        Parameters
+        ----------
+        weights : array of shape (stocks,), Series or mapping
+
+        Returns
+        -------
+        array of shape (stocks,), or a Series if the weights have labels
+        """
+        contributions = self.contributions(aligned_weights(weights, self.tickers))
+        # Adding zero turns the −0.0 of a stock that is not held into 0.0.
+        shares = contributions / (contributions.sum() or np.inf) + 0.0
+        return pd.Series(shares, self.tickers) if isinstance(weights, pd.Series | Mapping) else shares
+
+    # The rest is what the search asks for, on arrays. Each has a default, which a model may replace by an exact one.
+
+    def population_contributions(self, population: Floats) -> Floats:
+        """The contributions of each row of weights, (portfolios, stocks)."""
+        return np.array([self.contributions(weights) for weights in population])
+
+    def cvar_and_gradient(self, weights: Floats) -> tuple[float, Floats]:
+        """The CVaR, and each stock's marginal CVaR."""
         contributions = self.contributions(weights)
-        return contributions / contributions.sum()
+        absent = np.abs(weights) < TRACE_WEIGHT
+        traced = np.where(absent, TRACE_WEIGHT, weights)
+        parts = np.where(absent, self.contributions(traced), contributions) if absent.any() else contributions
+        return float(contributions.sum()), parts / traced
+
+    def hessian(self, weights: Floats) -> Floats:
+        """The CVaR's second derivatives, (stocks, stocks)."""
+        return differences.hessian(lambda point: self.cvar_and_gradient(point)[1], weights, DIFFERENCE_STEP)
+
+    def contribution_hessian(self, weights: Floats, factors: Floats) -> Floats:
+        """The Hessian of Σ factors[i] × contribution[i]."""
+        direction = factors * weights
+        step = DIFFERENCE_STEP / (np.abs(direction).max() or 1.0)
+        change = (self.hessian(weights + step * direction) - self.hessian(weights - step * direction)) / (2 * step)
+        scaled = factors[:, None] * self.hessian(weights)
+        return scaled + scaled.T + change
+
+    @property
+    def volatility(self) -> Floats:
+        """Each stock's risk by itself, up to a common factor."""
+        return np.abs(np.diag(self.population_contributions(np.eye(len(self.tickers)))))
+
+    def starting_weights(self) -> Floats:
+        """Weights that share the risk about equally."""
+        return 1 / self.volatility
+
+    def among(self, stocks: Ints, near: Floats) -> "RiskModel":
+        """The risk of portfolios of only these stocks, made smooth around their weights `near`."""
+        return _Subset([self.tickers[stock] for stock in stocks], self, stocks)
+
+    def with_tail_of(self, weights: Floats) -> "RiskModel":
+        """If the tail's shape is fitted to each portfolio, the model that keeps this portfolio's shape for all."""
+        return self
+
+    @property
+    def has_mean(self) -> bool:
+        """Whether an expected return comes off the CVaR, so that the best weights depend on the tail's shape."""
+        return False
+
+    def stand_in(self) -> "RiskModel":
+        """A smooth model with about the same optimum: this one, unless its contributions jump."""
+        return self
+
+    @property
+    def scenario_losses(self) -> Floats | None:
+        """(scenarios, stocks), if the CVaR is a tail mean of equally likely losses."""
+        return None
 
 
-def sample_var(losses: Floats, confidence: float) -> float:
-    """The least loss among the worst 1 − confidence of equally likely ones."""
-    place = losses.size - int(np.ceil((1 - confidence) * losses.size - 1e-9))
-    return float(np.partition(losses, place)[place])
+def _by_ticker(method: Callable[[RiskModel, Floats], Any]) -> Callable[[RiskModel, Weights], Any]:
+    """Hand a method on arrays its weights in the model's order, and label what it gives back as they were."""
+
+    @wraps(method)
+    def aligned(model: RiskModel, weights: Weights) -> Any:
+        result = method(model, aligned_weights(weights, model.tickers))
+        if np.ndim(result) == 0:
+            return float(result)
+        figures = aligned_weights(result, model.tickers) if isinstance(result, pd.Series) else np.asarray(result)
+        return pd.Series(figures, model.tickers) if isinstance(weights, pd.Series | Mapping) else figures
+
+    return aligned
 
 
-def tail_probabilities(losses: Floats, confidence: float) -> Floats:
-    """Each loss's weight in the CVaR. Those beyond the VaR count in full; those tied at it share the rest equally."""
-    excess, tolerance = losses - sample_var(losses, confidence), TIE_TOLERANCE * np.abs(losses).max()
-    beyond, tied = excess > tolerance, np.abs(excess) <= tolerance
-    tail = (1 - confidence) * losses.size
-    return (beyond + tied * (tail - beyond.sum()) / tied.sum()) / tail
+@dataclass(eq=False)
+class _Subset(RiskModel):
+    tickers: list[str]
+    whole: RiskModel
+    stocks: Ints
 
+    def _widened(self, weights: Weights) -> Floats:
+        widened = np.zeros(len(self.whole.tickers))
+        widened[self.stocks] = np.asarray(weights)
+        return widened
 
-def sample_cvar(losses: Floats, confidence: float) -> float:
-    return float(tail_probabilities(losses, confidence) @ losses)
+    def contributions(self, weights: Floats) -> Floats:
+        return self.whole.contributions(self._widened(weights))[self.stocks]
+
+    def value_at_risk(self, weights: Weights) -> float:
+        return self.whole.value_at_risk(self._widened(weights))
+
+    def cvar_and_gradient(self, weights: Floats) -> tuple[float, Floats]:
+        cvar, gradient = self.whole.cvar_and_gradient(self._widened(weights))
+        return cvar, gradient[self.stocks]
+
+    def hessian(self, weights: Floats) -> Floats:
+        return self.whole.hessian(self._widened(weights))[np.ix_(self.stocks, self.stocks)]

@@ -1,14 +1,20 @@
 """CVaR on equally likely scenarios of simple returns."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from cvarport.arrays import Floats
-from cvarport.risk.model import RiskModel, sample_var, tail_probabilities
+from cvarport.numerics.arrays import Floats, Ints
+from cvarport.risk.closed_form import ClosedFormRisk
+from cvarport.risk.model import RiskModel, Weights
+from cvarport.risk.sample import sample_var, tail_probabilities, tail_size
+from cvarport.risk.tails import FixedTail, Tail
 
 # Quasi-random points are not independent, but separately scrambled blocks of them are.
 BLOCKS = 10
+# Losses within about this share of the tail either side of the VaR count partly, which makes contributions smooth.
+SMOOTHING = 0.08
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,14 +25,107 @@ class ScenarioRisk(RiskModel):
     confidence: float
     returns: Floats
 
-    def contributions(self, weights: Floats) -> Floats:
-        return -weights * (tail_probabilities(-self.returns @ weights, self.confidence) @ self.returns)
+    @cached_property
+    def scenario_losses(self) -> Floats:
+        return -self.returns
 
-    def value_at_risk(self, weights: Floats) -> float:
-        return sample_var(-self.returns @ weights, self.confidence)
+    @property
+    def tail_scenarios(self) -> float:
+        return tail_size(len(self.returns), self.confidence)
+
+    @property
+    def volatility(self) -> Floats:
+        return np.asarray(self.returns.std(axis=0))
+
+    def contributions(self, weights: Floats) -> Floats:
+        return weights * self._gradient(-(self.returns @ weights))
+
+    def value_at_risk(self, weights: Weights) -> float:
+        return float(sample_var(-(self.returns @ np.asarray(weights)), self.confidence))
+
+    def population_contributions(self, population: Floats) -> Floats:
+        return np.asarray(population * np.array([self._gradient(losses) for losses in -population @ self.returns.T]))
+
+    def cvar_and_gradient(self, weights: Floats) -> tuple[float, Floats]:
+        gradient = self._gradient(-(self.returns @ weights))
+        return float(weights @ gradient), gradient
+
+    def hessian(self, weights: Floats) -> Floats:
+        """That of the smoothed CVaR, as the exact one is flat between its kinks."""
+        return self.among(np.arange(weights.size), weights).hessian(weights)
+
+    def among(self, stocks: Ints, near: Floats) -> "SmoothedScenarioRisk":
+        returns = np.ascontiguousarray(self.returns[:, stocks])
+        ranked = -np.sort(returns @ near)
+        tail = self.tail_scenarios
+        reach = max(SMOOTHING * tail, min(2.0 * stocks.size, 0.5 * tail))
+        width = (ranked[int(tail - reach)] - ranked[min(int(tail + reach) + 1, ranked.size - 1)]) / 2
+        tickers = [self.tickers[stock] for stock in stocks]
+        return SmoothedScenarioRisk(tickers, self.confidence, returns, max(width, 1e-3 * ranked.std()))
+
+    def stand_in(self) -> ClosedFormRisk:
+        """The closed form with the same moments, and the same VaR and CVaR at equal weights."""
+        mean = self.returns.mean(axis=0)
+        covariance = np.atleast_2d(np.cov(self.returns, rowvar=False))
+        equal = np.full(mean.size, 1 / mean.size)
+        deviation = np.sqrt(equal @ covariance @ equal)
+        tail = Tail(*((loss + equal @ mean) / deviation for loss in (self.value_at_risk(equal), self.cvar(equal))))
+        return ClosedFormRisk(self.tickers, self.confidence, mean, covariance, FixedTail(tail))
 
     def standard_error(self, weights: Floats) -> float:
         """The CVaR's Monte Carlo error, from the spread between the independent blocks of a simulation."""
-        losses = -self.returns @ weights
+        losses = -(self.returns @ weights)
         excess = np.maximum(losses - sample_var(losses, self.confidence), 0) / (1 - self.confidence)
         return float(np.std([block.mean() for block in np.array_split(excess, BLOCKS)], ddof=1) / np.sqrt(BLOCKS))
+
+    def _gradient(self, losses: Floats) -> Floats:
+        probabilities = tail_probabilities(losses, self.confidence)
+        rows = np.flatnonzero(probabilities)
+        return -(probabilities[rows] @ self.returns[rows])
+
+
+@dataclass(frozen=True, eq=False)
+class SmoothedScenarioRisk(ScenarioRisk):
+    """Exact contributions jump whenever a scenario enters the tail. For the gradient and Hessian here it enters
+    gradually, over losses within `width` of the VaR."""
+
+    width: float
+
+    def cvar_and_gradient(self, weights: Floats) -> tuple[float, Floats]:
+        rows, depth = self._depths(weights)
+        gradient = -(0.5 + depth * (0.75 - 0.25 * depth * depth)) @ self.returns[rows] / self.tail_scenarios
+        rounding = 3 / 16 * self.width * np.sum((1 - depth * depth) ** 2) / self.tail_scenarios
+        return float(weights @ gradient + rounding), gradient
+
+    def hessian(self, weights: Floats) -> Floats:
+        rows, depth = self._depths(weights)
+        partly_in = np.abs(depth) < 1
+        density = 0.75 * (1 - depth[partly_in] ** 2)
+        returns = self.returns[rows[partly_in]]
+        centred = returns - density @ returns / max(density.sum(), 1e-300)
+        hessian: Floats = (centred.T * density) @ centred / (self.tail_scenarios * self.width)
+        return hessian
+
+    def _depths(self, weights: Floats) -> tuple[Ints, Floats]:
+        """The scenarios that count, and how far each is into the tail, from −1 to 1."""
+        tail = self.tail_scenarios
+        losses = self.returns @ weights / -self.width
+        place = losses.size - 1 - min(int(tail), losses.size - 1)
+        level = np.partition(losses, place)[place]
+        rows = np.flatnonzero(losses > level - 2)
+        losses = losses[rows]
+        low = level - 1
+        high = level + 1
+        for _ in range(60):  # Newton's method, kept in its bracket, for the level at which the tail has its size
+            depth = np.clip(losses - level, -1, 1)
+            excess = 0.5 * depth.size + depth @ (0.75 - 0.25 * depth * depth) - tail
+            if abs(excess) < 1e-11 * tail:
+                break
+            if excess > 0:
+                low = level
+            else:
+                high = level
+            level += excess / max(0.75 * (depth.size - depth @ depth), 1e-12)
+            if not low < level < high:
+                level = (low + high) / 2
+        return rows, depth

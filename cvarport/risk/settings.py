@@ -7,12 +7,13 @@ from pydantic import Field, model_validator
 from cvarport.settings import Fraction, Settings
 
 FEWEST_TAIL_SCENARIOS = 50
+RiskKind = Literal["fitted", "gaussian", "student-t", "scenario"]
 
 
 class RiskSettings(Settings):
     """The risk measure"""
 
-    risk: Literal["fitted", "gaussian", "student-t", "scenario"] = Field(
+    risk: RiskKind = Field(
         default="fitted", description="fitted takes the loss tail from the portfolio's residuals; scenario simulates it"
     )
     confidence: Fraction = Field(

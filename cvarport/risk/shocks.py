@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from cvarport.arrays import Floats
 from cvarport.dependence.model import Dependence
 from cvarport.margins.simulation import Simulator
+from cvarport.numerics.arrays import Floats
 
 DRAWS = 4000
 

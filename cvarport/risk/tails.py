@@ -1,14 +1,19 @@
 """VaR and CVaR of a portfolio in units of its standard deviation."""
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy import optimize, special
+from scipy import optimize, special, stats
 
-from cvarport.arrays import Floats
-from cvarport.risk.model import sample_cvar, sample_var
+from cvarport.numerics.arrays import Floats
+from cvarport.risk.sample import sample_cvar, sample_var
+
+# A day that shows only a sliver of the portfolio, such as a weight of 1e-12, says nothing about it.
+LEAST_SEEN = 1e-3
 
 
 class Tail(NamedTuple):
@@ -16,22 +21,24 @@ class Tail(NamedTuple):
     kappa: float
 
 
-TailOf = Callable[[Floats], Tail]
-
-
 def gaussian_tail(confidence: float) -> Tail:
-    quantile = float(special.ndtri(confidence))
-    return Tail(quantile, math.exp(-(quantile**2) / 2) / math.sqrt(2 * math.pi) / (1 - confidence))
+    quantile = float(stats.norm.ppf(confidence))
+    return Tail(quantile, float(stats.norm.pdf(quantile)) / (1 - confidence))
 
 
 def student_tail(confidence: float, nu: float) -> Tail:
-    quantile, scale = float(special.stdtrit(nu, confidence)), math.sqrt((nu - 2) / nu)
-    density = (1 + quantile**2 / nu) ** (-(nu + 1) / 2) / math.sqrt(nu) / special.beta(nu / 2, 0.5)
-    return Tail(scale * quantile, scale * density * (nu + quantile**2) / (nu - 1) / (1 - confidence))
+    quantile = float(stats.t.ppf(confidence, nu))
+    tail_mean = float(stats.t.pdf(quantile, nu)) * (nu + quantile**2) / (nu - 1) / (1 - confidence)
+    unit_variance = math.sqrt((nu - 2) / nu)
+    return Tail(unit_variance * quantile, unit_variance * tail_mean)
 
 
-def fitted_tail(confidence: float, residuals: Floats) -> Tail:
-    return Tail(sample_var(-residuals, confidence), sample_cvar(-residuals, confidence))
+def sample_tail(confidence: float, residuals: Floats) -> Tail:
+    return Tail(float(sample_var(-residuals, confidence)), float(sample_cvar(-residuals, confidence)))
+
+
+def fitted_student_tail(confidence: float, residuals: Floats) -> Tail:
+    return student_tail(confidence, fit_nu(residuals))
 
 
 def fit_nu(residuals: Floats) -> float:
@@ -40,9 +47,9 @@ def fit_nu(residuals: Floats) -> float:
     def objective(inverse: float) -> float:
         nu = 1 / inverse
         spread = np.log1p(residuals**2 / (nu - 2)).mean()
-        return special.betaln(nu / 2, 0.5) + 0.5 * math.log(nu - 2) + (nu + 1) / 2 * spread
+        return float(special.betaln(nu / 2, 0.5) + 0.5 * math.log(nu - 2) + (nu + 1) / 2 * spread)
 
-    return 1 / optimize.minimize_scalar(objective, bounds=(1 / 200, 1 / 2.5), options={"xatol": 1e-9}).x
+    return float(1 / optimize.minimize_scalar(objective, bounds=(1 / 200, 1 / 2.5), options={"xatol": 1e-9}).x)
 
 
 class PortfolioResiduals:
@@ -55,29 +62,52 @@ class PortfolioResiduals:
 
     def __call__(self, weights: Floats) -> Floats:
         """Each day, the stocks observed are combined and divided by that subset's standard deviation."""
-        held = self.seen * weights
-        variance = np.einsum("ij,ij->i", held @ self.covariance, held)
-        # A day that shows only a sliver of the portfolio, such as a weight of 1e-12, says nothing about it.
-        days = held.sum(axis=1) > 1e-3
-        combined = (self.values @ weights)[days] / np.sqrt(variance[days])
-        return combined / combined.std()
+        observed = self.seen * weights
+        variance = np.einsum("ij,ij->i", observed @ self.covariance, observed)
+        days = np.abs(observed).sum(axis=1) > LEAST_SEEN * np.abs(weights).sum()
+        combined: Floats = (self.values @ weights)[days] / np.sqrt(variance[days])
+        return np.asarray(combined / combined.std())
 
 
-class PortfolioTail:
-    """The tail of any portfolio, for a `shape` of ``gaussian``, ``student-t`` or ``fitted``."""
+class TailOf(ABC):
+    """The tail of any portfolio."""
 
-    def __init__(self, shape: str, confidence: float, residuals_of: PortfolioResiduals) -> None:
-        self.shape, self.confidence, self.residuals_of = shape, confidence, residuals_of
-        self._last = (b"", gaussian_tail(confidence))
+    @abstractmethod
+    def __call__(self, weights: Floats) -> Tail: ...
+
+    def kappas(self, population: Floats) -> Floats | float:
+        """κ for each row of weights, as a column."""
+        return np.array([[self(weights).kappa] for weights in population])
+
+
+@dataclass(frozen=True)
+class FixedTail(TailOf):
+    tail: Tail
 
     def __call__(self, weights: Floats) -> Tail:
+        return self.tail
+
+    def kappas(self, population: Floats) -> float:
+        return self.tail.kappa
+
+
+class FittedTail(TailOf):
+    """`fit` takes the confidence and the portfolio's own residuals."""
+
+    def __init__(
+        self, fit: Callable[[float, Floats], Tail], confidence: float, residuals_of: PortfolioResiduals
+    ) -> None:
+        self.fit = fit
+        self.confidence = confidence
+        self.residuals_of = residuals_of
+        self._last = (b"", Tail(0.0, 0.0))
+
+    def __call__(self, weights: Floats) -> Tail:
+        if not weights.any():
+            return Tail(0.0, 0.0)
         # CVaR, VaR and risk shares are usually asked for one after another.
         key, tail = self._last
-        if self.shape != "gaussian" and key != weights.tobytes():
-            residuals = self.residuals_of(weights)
-            if self.shape == "fitted":
-                tail = fitted_tail(self.confidence, residuals)
-            else:
-                tail = student_tail(self.confidence, fit_nu(residuals))
+        if key != weights.tobytes():
+            tail = self.fit(self.confidence, self.residuals_of(weights))
             self._last = (weights.tobytes(), tail)
         return tail

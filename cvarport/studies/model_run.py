@@ -1,14 +1,19 @@
 """One dependence model, from margins to portfolios. The comparison and the backtest both call this."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
 import pandas as pd
 
-from cvarport.allocation.mandate import Mandate, build_mandate
-from cvarport.allocation.portfolios import Portfolio, allocate
-from cvarport.allocation.settings import Limits
-from cvarport.dependence.model import Dependence, fit_dependence
-from cvarport.errors import CvarportError, DataError, InfeasibleError, NumericalError
+from cvarport.allocation.measure import Portfolio
+from cvarport.allocation.portfolios import allocate
+from cvarport.dependence.choices import ModelChoice
+from cvarport.dependence.fit import fit_dependence
+from cvarport.dependence.model import Dependence
+from cvarport.errors import InfeasibleError, NumericalError
+from cvarport.mandates.build import build_mandate
+from cvarport.mandates.mandate import Mandate
+from cvarport.mandates.settings import Limits
 from cvarport.margins.model import Margins
 from cvarport.market.prices import Prices
 from cvarport.market.returns import Returns
@@ -17,6 +22,8 @@ from cvarport.risk.model import RiskModel
 from cvarport.studies.settings import ModelSettings
 
 ADV_DAYS = 60
+# What the data or the limits can do to one model. Any other error is in the input or the code, and stops the study.
+MODEL_FAILURES = (NumericalError, InfeasibleError)
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,15 +33,15 @@ class ModelRun:
     dependence: Dependence | None = None
     risk: RiskModel | None = None
     portfolios: dict[str, Portfolio] = field(default_factory=dict)
-    error: CvarportError | None = None
+    error: NumericalError | InfeasibleError | None = None
 
     @property
-    def failure(self) -> str:
+    def failure(self) -> Literal["infeasible", "failed"]:
         return "infeasible" if isinstance(self.error, InfeasibleError) else "failed"
 
 
 def mandate_for(
-    prices: Prices, returns: Returns, limits: Limits, expected_returns: pd.Series | None, value: float | None
+    prices: Prices, returns: Returns, limits: Limits, expected_returns: "pd.Series[float] | None", value: float | None
 ) -> Mandate:
     """The limits for the eligible stocks, in a portfolio worth `value` dollars."""
     return build_mandate(
@@ -42,21 +49,28 @@ def mandate_for(
         limits,
         universe=prices.tickers,
         groups=prices.groups,
-        days_traded=returns.recent_turnover(ADV_DAYS) / value if value else None,
+        liquidity=returns.recent_traded_value(ADV_DAYS) / value if value else None,
         expected_returns=expected_returns,
     )
 
 
-def run_model(model: str, margins: Margins, mandate: Mandate, settings: ModelSettings) -> ModelRun:
-    """A failure is returned, not raised, so that the other models can go on."""
-    dependence = risk = None
+def fit_model(model: ModelChoice, margins: Margins, settings: ModelSettings) -> ModelRun:
+    """The dependence and its risk, with no portfolios. A failure is returned, so that the other models can go on."""
     try:
         dependence = fit_dependence(model, margins, settings)
-        risk = build_risk(margins, dependence, settings, settings.seed)
-        return ModelRun(dependence, risk, allocate(risk, mandate, settings.seed))
-    except DataError:
-        raise
-    except CvarportError as error:
-        return ModelRun(dependence, risk, error=error)
-    except (ArithmeticError, ValueError, RuntimeError) as error:  # how the numerical libraries give up
-        return ModelRun(dependence, risk, error=NumericalError(f"{type(error).__name__}: {error}"))
+    except NumericalError as error:
+        return ModelRun(error=error)
+    return ModelRun(dependence, build_risk(margins, dependence, settings, settings.seed))
+
+
+def with_portfolios(fitted: ModelRun, mandate: Mandate, seed: int) -> ModelRun:
+    if fitted.risk is None:
+        return fitted
+    try:
+        return replace(fitted, portfolios=allocate(fitted.risk, mandate, seed))
+    except MODEL_FAILURES as error:
+        return replace(fitted, error=error)
+
+
+def run_model(model: ModelChoice, margins: Margins, mandate: Mandate, settings: ModelSettings) -> ModelRun:
+    return with_portfolios(fit_model(model, margins, settings), mandate, settings.seed)

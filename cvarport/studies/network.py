@@ -6,8 +6,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from cvarport.arrays import Mask
 from cvarport.errors import CvarportError
 from cvarport.graphs.estimate import Graph, estimate
 from cvarport.graphs.settings import GraphSettings
@@ -16,7 +16,9 @@ from cvarport.graphs.tuning import Sample
 from cvarport.margins.model import Margins, fit_margins
 from cvarport.market.cleaning import clean_prices
 from cvarport.market.findings import findings_table
+from cvarport.market.labels import ByTicker
 from cvarport.market.prices import Prices
+from cvarport.numerics.arrays import Ints, Mask
 from cvarport.studies.settings import NetworkSettings
 from cvarport.studies.study import Study, as_prices
 from cvarport.studies.workers import PARALLEL_STOCKS, one_thread, run_each
@@ -27,7 +29,15 @@ log = logging.getLogger("cvarport")
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Network(Study):
-    """`graphs` holds each method's result, in the order of ``margins.tickers``."""
+    """The result of `network`.
+
+    Attributes
+    ----------
+    tables : dict from str to DataFrame
+    margins : Margins
+    graphs : dict from str to Graph
+        Each method's result, in the order of ``margins.tickers``.
+    """
 
     command: ClassVar[str] = "network"
     settings: NetworkSettings
@@ -35,10 +45,30 @@ class Network(Study):
     graphs: dict[str, Graph]
 
 
-def network(prices: Prices | pd.DataFrame, volumes: pd.DataFrame | None = None, **settings: Any) -> Network:
-    """Estimate the graph of the stocks' filtered returns. `settings` are the options of ``cvarport network``."""
+def network(
+    prices: Prices | pd.DataFrame,
+    volumes: pd.DataFrame | None = None,
+    *,
+    groups: "ByTicker | None" = None,
+    **settings: Any,
+) -> Network:
+    """Find which stocks are linked, given all the others: ``cvarport network``.
+
+    Parameters
+    ----------
+    prices : Prices, or DataFrame of shape (days, stocks)
+    volumes : DataFrame of shape (days, stocks), optional
+    groups : Series or mapping, optional
+        Each ticker's group, which colours the picture.
+    **settings
+        The command's options with underscores.
+
+    Returns
+    -------
+    Network
+    """
     with one_thread():
-        return _network(as_prices(prices, volumes), NetworkSettings(**settings))
+        return _network(as_prices(prices, volumes, groups), NetworkSettings(**settings))
 
 
 def _attempt(sample: Sample, method: str, settings: GraphSettings) -> Graph | CvarportError:
@@ -83,8 +113,8 @@ def _network(prices: Prices, settings: NetworkSettings) -> Network:
         }
     )
     # In a wide universe, the many stocks with no link would crowd out the rest.
-    drawn = main.selected.any(axis=1) | (len(names) <= MOST_DRAWN_UNLINKED or not main.selected.any())
-    nodes.loc[drawn, ["x", "y"]] = place_nodes(strength[np.ix_(drawn, drawn)], clusters[drawn])
+    drawn = np.flatnonzero(main.selected.any(axis=1) | (len(names) <= MOST_DRAWN_UNLINKED or not main.selected.any()))
+    nodes = nodes.join(pd.DataFrame(place_nodes(strength[np.ix_(drawn, drawn)], clusters[drawn]), drawn, ["x", "y"]))
     tables = {
         "edges": pd.concat(
             [_edges(method, graph, names, agreeing) for method, graph in graphs.items()], ignore_index=True
@@ -99,7 +129,7 @@ def _network(prices: Prices, settings: NetworkSettings) -> Network:
     return Network(tables, prices, settings, margins, graphs)
 
 
-def _edges(method: str, graph: Graph, names: np.ndarray, agreeing: np.ndarray) -> pd.DataFrame:
+def _edges(method: str, graph: Graph, names: NDArray[np.object_], agreeing: Ints) -> pd.DataFrame:
     """Every pair for a method that tests them, and otherwise the selected ones; the strongest first."""
     pairs = np.nonzero(np.triu(graph.selected | (graph.p_adjusted is not None), 1))
     figures = {

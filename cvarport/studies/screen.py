@@ -6,9 +6,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 
 from cvarport.errors import DataError
-from cvarport.margins.diagnostics import excess_kurtosis, ljung_box
+from cvarport.margins.diagnostics import ljung_box
 from cvarport.margins.model import fit_margins
 from cvarport.market.cleaning import clean_and_assess
 from cvarport.market.eligibility import RECENT_DAYS
@@ -26,16 +27,39 @@ log = logging.getLogger("cvarport")
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Screen(Study):
-    """`selected` is the top stocks, best first."""
+    """The result of `screen`.
+
+    Attributes
+    ----------
+    tables : dict from str to DataFrame
+    selected : list of str
+        The top stocks, best first.
+    """
 
     command: ClassVar[str] = "screen"
     settings: ScreenSettings
     returns: Returns
     selected: list[str]
 
+    @property
+    def chosen_universe(self) -> list[str]:
+        return self.selected
+
 
 def screen(prices: Prices | pd.DataFrame, volumes: pd.DataFrame | None = None, **settings: Any) -> Screen:
-    """Test and rank every stock. `settings` are the options of ``cvarport screen``."""
+    """Test and rank every stock of a long list: ``cvarport screen``.
+
+    Parameters
+    ----------
+    prices : Prices, or DataFrame of shape (days, stocks)
+    volumes : DataFrame of shape (days, stocks), optional
+    **settings
+        The command's options with underscores.
+
+    Returns
+    -------
+    Screen
+    """
     with one_thread():
         return _screen(as_prices(prices, volumes), ScreenSettings(**settings))
 
@@ -74,8 +98,8 @@ def _measure(returns: Returns, eligible: list[str]) -> pd.DataFrame:
         {
             "returns": returns.log.count(),
             "active_share": (returns.log.tail(RECENT_DAYS).fillna(0) != 0).mean(),
-            "traded_value": returns.recent_turnover(RECENT_DAYS),
-            "kurtosis": {ticker: excess_kurtosis(returns.daily[ticker].dropna().to_numpy()) for ticker in eligible},
+            "traded_value": returns.recent_traded_value(RECENT_DAYS),
+            "kurtosis": {ticker: stats.kurtosis(returns.daily[ticker].dropna().to_numpy()) for ticker in eligible},
             "ljung_box_p": {ticker: ljung_box(margins.residuals_of(ticker)) for ticker in eligible},
         },
         index=returns.tickers,

@@ -3,18 +3,23 @@
 import math
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
-from cvarport.allocation.settings import Limits
-from cvarport.dependence.settings import DependenceSettings, ModelName
-from cvarport.graphs.settings import METHODS, GraphSettings, Method
+from cvarport.dependence.choices import known_model, spelling
+from cvarport.dependence.settings import DependenceSettings
+from cvarport.graphs.settings import METHODS, SLOW_METHODS, GraphSettings, Method
+from cvarport.mandates.settings import Limits
 from cvarport.margins.settings import MarginSettings
 from cvarport.market.settings import CleaningSettings
 from cvarport.market.tickers import normalise_ticker
 from cvarport.risk.settings import RiskSettings
-from cvarport.settings import Fraction, Settings, flag, named_values, read_percentage, read_words
+from cvarport.settings import Fraction, Settings, named_values, read_percentage, read_words
 
 PAPERS_CHOICE = "t_copula_margins"
+# What stands in the results where a model's name would.
+BASELINE = "baseline"
+ALL_MODELS = "all"
+RESERVED_NAMES = (BASELINE, ALL_MODELS, "equal_weight", "inverse_volatility", "historical_min_cvar")
 
 
 class ExecutionSettings(Settings):
@@ -29,10 +34,17 @@ class ExecutionSettings(Settings):
 class ModelSettings(ExecutionSettings, Limits, RiskSettings, DependenceSettings, MarginSettings, CleaningSettings):
     """Everything between prices and portfolios"""
 
+    @model_validator(mode="after")
+    def _check_own_names(self) -> Self:
+        for name in self.own_models:
+            if spelling(name) in RESERVED_NAMES:
+                raise ValueError(f"The results use the name {name} for something else. Give your model another")
+        return self
+
 
 def _read_shocks(value: Any) -> dict[str, float]:
     shocks = {}
-    for name, move in named_values(value):
+    for name, move in named_values(value, normalise_ticker).items():
         try:
             shocks[normalise_ticker(name)] = size = float(read_percentage(move))
         except (TypeError, ValueError):
@@ -45,7 +57,7 @@ def _read_shocks(value: Any) -> dict[str, float]:
 class CompareSettings(ModelSettings):
     """The comparison, stress tests and orders"""
 
-    headline: ModelName | None = Field(
+    headline: str | None = Field(
         default=None,
         description=f"the model whose portfolio leads the results (unset: {PAPERS_CHOICE}, or else the first)",
     )
@@ -55,19 +67,23 @@ class CompareSettings(ModelSettings):
         default={}, description="one-day moves to stress, such as BHP=-10% (unset: the largest holding falls 10%)"
     )
     cash: float = Field(default=0.0, ge=0, le=1e13, description="dollars to invest, beside any --holdings")
-    trade_model: ModelName | None = Field(default=None, description="the model to trade to (unset: the headline)")
+    trade_model: str | None = Field(default=None, description="the model to trade to (unset: the headline)")
     min_brokerage: float = Field(default=0.0, ge=0, description="least brokerage on an order, in dollars")
 
-    @model_validator(mode="after")
-    def _check_named_models(self) -> Self:
-        for name in ("headline", "trade_model"):
-            if getattr(self, name) not in (None, *self.models):
-                raise ValueError(f"{flag(name)} {getattr(self, name)} must be one of --models")
-        return self
+    @field_validator("headline", "trade_model", mode="before")
+    @classmethod
+    def _one_of_the_models(cls, value: Any, info: ValidationInfo) -> Any:
+        if value is None or "models" not in info.data:
+            return None
+        for choice in info.data["models"]:
+            if spelling(str(choice)) == spelling(str(value)) or getattr(choice, "model", None) is value:
+                return str(choice)
+        known_model(str(value))
+        raise ValueError("it must be one of --models")
 
     @property
     def preferred_model(self) -> str:
-        return self.headline or (PAPERS_CHOICE if PAPERS_CHOICE in self.models else self.models[0])
+        return self.headline or (PAPERS_CHOICE if PAPERS_CHOICE in self.models else self.model_names[0])
 
 
 def _read_window(value: Any) -> Any:
@@ -99,7 +115,8 @@ class NetworkSettings(ExecutionSettings, GraphSettings, MarginSettings, Cleaning
 
     method: Method = Field(default="desparsified", description="the estimator whose links are reported and drawn")
     other_methods: Annotated[tuple[Method, ...], BeforeValidator(read_words)] = Field(
-        default=METHODS[:-2], description="estimators to compare it with; backward and best_subset can be added"
+        default=tuple(method for method in METHODS if method not in SLOW_METHODS),
+        description="estimators to compare it with; backward and best_subset can be added",
     )
 
 

@@ -24,7 +24,8 @@ def _controller() -> ThreadpoolController:
 
 def one_thread() -> AbstractContextManager[Any]:
     """Threads change a matrix product's rounding, and on matrices this small they only slow it."""
-    return _controller().limit(limits=1)
+    limit: AbstractContextManager[Any] = _controller().limit(limits=1)
+    return limit
 
 
 def _call_on_one_thread(function: Callable[..., Result], arguments: tuple[Any, ...]) -> Result:
@@ -43,7 +44,8 @@ def run_each(
     from joblib import Parallel, cpu_count, delayed
 
     pool = Parallel(n_jobs=min(jobs or cpu_count(), len(tasks)), return_as="generator", batch_size=1, max_nbytes=None)
-    return pool(delayed(_call_on_one_thread)(function, task) for task in tasks)
+    results: Iterator[Result] = pool(delayed(_call_on_one_thread)(function, task) for task in tasks)
+    return results
 
 
 def _on_cluster(function: Callable[..., Result], tasks: Iterator[tuple[Any, ...]], address: str) -> Iterator[Result]:

@@ -167,7 +167,7 @@ def test_the_period_is_inclusive_and_defaults_to_eight_years():
         (lambda close: close.astype(object).replace(close.iloc[5, 1], "halted"), "'halted' for BBB"),
         (lambda close: pd.concat([close, close.tail(1) * 2]), "two different values"),
         (lambda close: close.assign(EEE=close["AAA"] * 3), "AAA and EEE have identical returns"),
-        (lambda close: close.rename(columns={"BBB": "aaa.ax"}), "more than one column for AAA"),
+        (lambda close: close.rename(columns={"BBB": "aaa.ax"}), "AAA appears more than once"),
         (lambda close: close.resample("W").last(), "weekly"),
         (lambda close: close.pct_change(), "look like returns"),
         (lambda close: close.pct_change() + 1, "look like returns"),

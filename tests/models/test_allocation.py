@@ -10,14 +10,13 @@ from support import gaussian_risk, random_risk
 
 from cvarport import InfeasibleError, Limits, allocate
 from cvarport.allocation import refinement
-from cvarport.allocation.check import breaches
 from cvarport.allocation.evolution import breed, decode, evolve
-from cvarport.allocation.landscapes import Elliptical
-from cvarport.allocation.mandate import build_mandate
+from cvarport.allocation.objectives import LeastConcentration, LeastCVaR, LeastExcess
 from cvarport.allocation.portfolios import min_cvar
 from cvarport.allocation.problem import Problem
-from cvarport.allocation.smooth_program import SmoothProgram
-from cvarport.risk.tails import gaussian_tail
+from cvarport.allocation.smooth_program import FeasibilityProgram, OptimalityProgram
+from cvarport.mandates.build import build_mandate
+from cvarport.mandates.check import breaches
 
 
 @pytest.fixture(scope="module")
@@ -148,8 +147,8 @@ def test_breeding_matches_the_formula():
 
 @given(st.integers(0, 10_000))
 def test_decoding_holds_the_largest_genes_within_bounds(seed):
-    genes, weights = np.random.default_rng(seed).uniform(0.01, 1, (5, 8)), np.empty((5, 8))
-    decode(genes, np.zeros(8), np.full(8, 0.3), 4, 0.0, weights)
+    genes = np.random.default_rng(seed).uniform(0.01, 1, (5, 8))
+    weights = decode(genes, build_mandate("ABCDEFGH", Limits(max_weight=0.3, max_holdings=4)))
     np.testing.assert_allclose(weights.sum(axis=1), 1)
     assert weights.max() <= 0.3
     np.testing.assert_array_equal(weights > 0, genes >= np.sort(genes)[:, [4]])
@@ -158,8 +157,7 @@ def test_decoding_holds_the_largest_genes_within_bounds(seed):
 def test_evolution_alone_converges():
     rng = np.random.default_rng(0)
     risk = random_risk(rng, 6)
-    landscape = Elliptical(risk.mean, risk.covariance, gaussian_tail(0.95).kappa)
-    best = evolve(Problem(landscape, build_mandate(risk.tickers), "cvar"), rng.random((40, 6)), 600, rng)[0]
+    best = evolve(Problem(risk, build_mandate(risk.tickers), LeastCVaR()), rng.random((40, 6)), 600, rng)[0]
     assert risk.cvar(best) == pytest.approx(plain_optimum(risk, 0.25), rel=1e-4)
 
 
@@ -167,7 +165,7 @@ def test_evolution_alone_converges():
 def test_the_interior_point_method_agrees_with_slsqp(monkeypatch, limits):
     risk = random_risk(np.random.default_rng(0), 70)
     with monkeypatch.context() as patch:
-        patch.setattr(refinement, "_by_slsqp", None)
+        patch.setattr(refinement, "by_slsqp", None)
         newton = allocate(risk, Limits(**limits))
     monkeypatch.setattr(refinement, "MANY_STOCKS", 100)
     for name, portfolio in allocate(risk, Limits(**limits)).items():
@@ -175,13 +173,20 @@ def test_the_interior_point_method_agrees_with_slsqp(monkeypatch, limits):
         assert newton[name].cvar == pytest.approx(portfolio.cvar, rel=1e-5)
 
 
-@pytest.mark.parametrize("goal", ["cvar", "concentration", "excess"])
-def test_the_smooth_programs_derivatives_are_exact(goal):
+@pytest.mark.parametrize("kind", [OptimalityProgram, FeasibilityProgram])
+@pytest.mark.parametrize("objective", [LeastCVaR, LeastConcentration, LeastExcess])
+def test_the_smooth_programs_derivatives_are_exact(kind, objective):
     rng = np.random.default_rng(0)
     risk = random_risk(rng, 5)
-    problem = Problem(Elliptical(risk.mean, risk.covariance, 2.0), build_mandate(risk.tickers), goal)
-    program = SmoothProgram(problem, np.arange(5), rng.dirichlet(np.ones(5)), False, 0.0)
-    x, prices = program.start, rng.random(program.slack(program.start).size)
-    np.testing.assert_allclose(program.slack_jacobian(x), optimize.approx_fprime(x, program.slack), atol=1e-5)
-    numerical = optimize.approx_fprime(x, lambda y: program.objective(y)[1] - prices @ program.slack_jacobian(y))
-    np.testing.assert_allclose(program.hessian(x, prices), numerical[:5, :5], atol=1e-4)
+    problem = Problem(
+        risk,
+        build_mandate(risk.tickers, Limits(min_return=0), expected_returns=pd.Series(0.1, risk.tickers)),
+        objective(),
+    )
+    program = kind(problem, np.arange(5), rng.dirichlet(np.ones(5)))
+    x, duals = program.start, rng.random(program.slack(program.start).size)
+    np.testing.assert_allclose(
+        program.slack_jacobian(x), np.atleast_2d(optimize.approx_fprime(x, program.slack)), atol=1e-5
+    )
+    numerical = optimize.approx_fprime(x, lambda y: program.objective(y)[1] - duals @ program.slack_jacobian(y))
+    np.testing.assert_allclose(program.hessian(x, duals), numerical[:5, :5], atol=1e-4)

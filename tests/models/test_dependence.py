@@ -9,12 +9,12 @@ from sklearn.covariance import ledoit_wolf
 from support import make_market, random_correlation
 
 from cvarport import DependenceSettings, Returns, fit_dependence, fit_margins
-from cvarport.correlation import gap_correlation, pairwise_correlation
 from cvarport.dependence.kendall import kendall_taus
 from cvarport.dependence.registry import MODELS
 from cvarport.dependence.t_likelihood import fit_t_copula
 from cvarport.graphs.glasso import adaptive_weights, fit_glasso, graphical_lasso
 from cvarport.graphs.tuning import Sample
+from cvarport.numerics.correlation import gap_correlation, pairwise_correlation
 
 
 @pytest.fixture(scope="module")

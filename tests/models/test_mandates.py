@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from support import random_risk
 
 from cvarport import DataError, InfeasibleError, Limits, allocate
-from cvarport.allocation.mandate import build_mandate
-from cvarport.allocation.trades import Brokerage, whole_shares
+from cvarport.books.orders import Brokerage, whole_shares
+from cvarport.mandates.build import build_mandate
 from cvarport.risk.scenario import ScenarioRisk
 
 SIZE = 9
@@ -49,7 +49,7 @@ def random_case(seed, scenarios, slack):
     }
     chosen = {name: value for name, value in options.items() if rng.random() < 0.5}
     limits = Limits(max_risk_share=min(1, shares.max() + slack), **chosen)
-    mandate = build_mandate(TICKERS, limits, groups=GROUPS.to_dict(), days_traded=LIQUIDITY, expected_returns=FORECASTS)
+    mandate = build_mandate(TICKERS, limits, groups=GROUPS.to_dict(), liquidity=LIQUIDITY, expected_returns=FORECASTS)
     return risk, limits, mandate.trading_from(current, limits), current
 
 

@@ -4,11 +4,10 @@ import pytest
 from arch import arch_model
 from arch.univariate import SkewStudent
 from scipy import optimize, stats
-from statsmodels.stats.diagnostic import acorr_ljungbox, het_arch
 from support import make_market
 
 from cvarport import MarginSettings, Returns, fit_margins
-from cvarport.margins.diagnostics import arch_lm, excess_kurtosis, ljung_box
+from cvarport.margins.diagnostics import arch_lm, ljung_box
 from cvarport.margins.distributions import fit_distribution, fit_distributions
 from cvarport.margins.families import FAMILIES
 from cvarport.margins.garch import fit_garch
@@ -78,11 +77,14 @@ def test_agreement_with_fgarch(returns19, reference):
         assert fit.loglik == pytest.approx(expected["loglik"], abs=6)
 
 
-def test_diagnostics_match_statsmodels_and_scipy():
+def test_the_residual_tests_follow_their_formulas():
     values = simulate(TRUE * [1, 0.1, 0, 1, 0.4, 1, 1], 500)
-    assert ljung_box(values) == pytest.approx(acorr_ljungbox(values, [10], model_df=2)["lb_pvalue"].iloc[0])
-    assert arch_lm(values) == pytest.approx(het_arch(values, nlags=10, result_object=False)[1])
-    assert excess_kurtosis(values) == pytest.approx(stats.kurtosis(values))
+    centred, lags = values - values.mean(), np.arange(1, 11)
+    correlations = np.array([centred[lag:] @ centred[:-lag] for lag in lags]) / (centred @ centred)
+    assert ljung_box(values) == pytest.approx(stats.chi2.sf(500 * 502 * np.sum(correlations**2 / (500 - lags)), 8))
+    windows = np.lib.stride_tricks.sliding_window_view(values**2, 11)
+    unexplained = np.linalg.lstsq(np.c_[np.ones(490), windows[:, :-1]], windows[:, -1])[1][0]
+    assert arch_lm(values) == pytest.approx(stats.chi2.sf(490 - unexplained / windows[:, -1].var(), 10))
 
 
 SKEWED = stats.johnsonsu(-0.4, 1.5).rvs(1500, random_state=1)
@@ -125,6 +127,7 @@ def test_the_skewed_t_is_hansens():
 def test_quantiles_invert_the_cdf(name):
     fit, levels = fit_distribution(name, SKEWED), np.array([1e-6, 0.01, 0.3, 0.5, 0.9, 1 - 1e-6])
     np.testing.assert_allclose(fit.cdf(fit.quantile(levels)), levels, rtol=1e-6)
+    assert np.log(fit.pdf(SKEWED)).sum() == pytest.approx(fit.loglik)
 
 
 @pytest.mark.parametrize("name", ["normal", "laplace", "cauchy", "exponential"])

@@ -8,9 +8,8 @@ from support import make_market
 
 import cvarport
 from cvarport import Dependence, Limits, MarginSettings, RiskSettings, build_risk, fit_dependence
-from cvarport.allocation.landscapes import Sampled
-from cvarport.allocation.mandate import build_mandate
 from cvarport.allocation.portfolios import min_cvar
+from cvarport.mandates.build import build_mandate
 from cvarport.margins.simulation import Simulator, horizon_moments
 from cvarport.risk.build import simulate
 from cvarport.risk.scenario import ScenarioRisk
@@ -74,10 +73,10 @@ def test_tied_scenarios_share_the_rest_of_the_tail_equally():
 
 def test_the_smoothed_derivatives_are_exact():
     weights = np.array([0.2, 0.5, 0.3])
-    smooth = Sampled(np.random.default_rng(0).standard_t(5, (2000, 3)), 100.0).among(np.arange(3), weights)
-    for part, exact in enumerate([smooth.slope(weights)[1], smooth.curvature(weights)]):
+    smooth = scenario_risk(np.random.default_rng(0).standard_t(5, (2000, 3))).among(np.arange(3), weights)
+    for part, exact in enumerate([smooth.cvar_and_gradient(weights)[1], smooth.hessian(weights)]):
         np.testing.assert_allclose(
-            exact, optimize.approx_fprime(weights, lambda w, n=part: smooth.slope(w)[n]), atol=1e-4
+            exact, optimize.approx_fprime(weights, lambda w, n=part: smooth.cvar_and_gradient(w)[n]), atol=1e-4
         )
 
 

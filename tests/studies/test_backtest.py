@@ -10,7 +10,7 @@ from support import make_market, read_table, table_bytes
 import cvarport
 from cvarport.dependence import sample
 from cvarport.market.cache import cache_folder
-from cvarport.studies.backtest import walk
+from cvarport.studies.backtest import schedule
 
 QUICK = {"models": ["c_vine", "sample"], "window": 300, "rebalance": 25, "jobs": 1}
 FLAGS = ("--prices", "prices.csv", "--models", "c_vine", "--window", 300, "--rebalance", 25, "--jobs", 1)
@@ -138,7 +138,10 @@ def test_a_failed_refit_keeps_the_previous_weights(market, monkeypatch):
 
 
 def test_a_model_that_never_fits_has_no_figures(market, monkeypatch):
-    monkeypatch.setattr(sample, "fit", lambda *_: 1 / 0)
+    def fit(margins, settings):
+        raise cvarport.NumericalError("no luck")
+
+    monkeypatch.setattr(sample, "fit", fit)
     study = cvarport.backtest(*market, **QUICK)
     row = study.tables["backtest"].query("model == 'sample' and portfolio == 'min_cvar'").iloc[0]
     assert (row["status"], np.isnan(row["realised_cvar"])) == ("failed", True)
@@ -149,6 +152,40 @@ def test_a_turnover_limit_holds_at_every_rebalance(market):
     free, limited = (run(*market, max_risk_share=1, **extra)["backtest"] for extra in ({}, {"max_turnover": "1%"}))
     most = 5 * 0.01 * 252 / 150
     assert limited.query("portfolio == 'min_cvar'")["turnover"].max() <= most + 1e-6 < free["turnover"][1]
+
+
+def sales_by_date(tables, close):
+    """Each stock's sales at each rebalance of the least-CVaR portfolio, from the holdings and the prices alone."""
+    held = tables["backtest_holdings"].query("model == 'c_vine' and portfolio == 'min_cvar'")
+    held = held.pivot(index="date", columns="ticker", values="weight").fillna(0.0)
+    marks = close.ffill().loc[held.index, held.columns]
+    before = (held.shift() * marks / marks.shift()).iloc[1:]
+    return held, (before.div(before.sum(axis=1), axis=0) - held.iloc[1:]).clip(lower=0)
+
+
+@pytest.mark.parametrize("limits", [{"max_risk_share": 1}, {"max_risk_share": 1, "max_weight": 0.35}, {}])
+def test_a_forced_sale_neither_counts_against_the_turnover_limit_nor_stops_the_refits(market, limits):
+    close, volume = market
+    close.iloc[340:, 0] = np.nan
+    tables = run(close, volume, max_turnover=0.05, **limits)
+    held, sales = sales_by_date(tables, close)
+    row = tables["backtest"].query("model == 'c_vine' and portfolio == 'min_cvar'").iloc[0]
+    assert (row["status"], row["failed_refits"]) == ("ok", 0)
+    assert sales["AAA"].max() > 0.25
+    assert row["forced_turnover"] == pytest.approx(sales["AAA"][close.index[350]] * 252 / 150)
+    assert sales.drop(index=close.index[350]).sum(axis=1).max() <= 0.05 + 1e-9
+    assert sales.drop(columns="AAA").sum(axis=1).max() <= 0.05 + 1e-9
+    np.testing.assert_allclose(held.sum(axis=1), 1)
+    assert held.max(axis=None) <= limits.get("max_weight", 1) + 1e-6
+
+
+def test_the_turnover_limit_holds_around_a_holding_that_cannot_be_sold(market):
+    close, volume = market
+    close.iloc[340:380, 0] = np.nan
+    held, sales = sales_by_date(run(close, volume, max_turnover=0.01, max_risk_share=1), close)
+    assert held["AAA"].min() > 0.25
+    assert sales.sum(axis=1).max() == pytest.approx(0.01)
+    np.testing.assert_allclose(held.sum(axis=1), 1)
 
 
 def test_processes_and_a_cluster_give_identical_tables(market):
@@ -164,7 +201,7 @@ def test_an_interrupted_run_resumes_but_only_with_the_same_data_and_settings(mar
     market[0].to_csv("prices.csv")
     assert cli("backtest", *FLAGS, "--out", "whole").status == 0
     assert not list(cache_folder().glob("checkpoints/*"))
-    calls, real_refit = [], walk.refit
+    calls, real_refit = [], schedule.refit
 
     def refit(task):
         calls.append(task)
@@ -172,7 +209,7 @@ def test_an_interrupted_run_resumes_but_only_with_the_same_data_and_settings(mar
             raise KeyboardInterrupt
         return real_refit(task)
 
-    monkeypatch.setattr(walk, "refit", refit)
+    monkeypatch.setattr(schedule, "refit", refit)
     assert cli("backtest", *FLAGS, "--out", "resumed").status == 1
     assert not Path("resumed").exists()
     assert "Resuming" not in cli("backtest", *FLAGS, "--confidence", "0.9").err

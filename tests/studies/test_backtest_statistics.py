@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cvarport.risk.model import sample_cvar
+from cvarport.risk.sample import sample_cvar
 from cvarport.risk.tails import student_tail
 from cvarport.studies.backtest import statistics
 

@@ -9,10 +9,10 @@ import pytest
 from support import ROOT, make_market, read_table, table_bytes
 
 import cvarport
-from cvarport import arrays
 from cvarport.dependence import c_vine, t_copula_margins
+from cvarport.numerics import kernels
 from cvarport.reports import output
-from cvarport.studies import compare as compare_module
+from cvarport.studies.comparison import study as compare_module
 
 QUICK = ("--prices", "prices.csv", "--models", "c_vine")
 # The C-vine's rc row in Table 1 of Arreola Hernandez et al. (2013).
@@ -256,12 +256,12 @@ def test_a_thin_tail_and_an_optimistic_model_are_pointed_out(close):
 
 
 def test_a_read_only_install_without_a_cache_still_runs(monkeypatch):
-    real = arrays.numba.njit
+    real = kernels.numba.njit
 
     def njit(cache=False, **options):
         if cache:
             raise RuntimeError("cannot cache function: no locator available")
         return real(**options)
 
-    monkeypatch.setattr(arrays.numba, "njit", njit)
-    assert arrays.kernel(lambda x: x + 1)(2) == 3
+    monkeypatch.setattr(kernels.numba, "njit", njit)
+    assert kernels.kernel(lambda x: x + 1)(2) == 3

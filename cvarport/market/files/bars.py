@@ -7,7 +7,6 @@ from itertools import chain, islice
 import numpy as np
 import pandas as pd
 
-from cvarport.arrays import Floats
 from cvarport.errors import DataError
 from cvarport.market.files.dates import is_date
 from cvarport.market.files.layout import Layout, Series, find_layout
@@ -15,6 +14,7 @@ from cvarport.market.files.numbers import decimal_mark, is_number, read_number
 from cvarport.market.files.roles import PRICE_FIELDS, ticker_in
 from cvarport.market.files.sheets import Row, Sheet
 from cvarport.market.prices import check_size
+from cvarport.numerics.arrays import Floats
 
 CELLS_AT_ONCE = 500_000
 

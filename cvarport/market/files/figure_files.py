@@ -12,8 +12,18 @@ from cvarport.market.files.numbers import read_number
 from cvarport.market.files.records import read_records
 
 
-def read_holdings(path: str | PathLike[str]) -> pd.Series:
-    """Shares held, by ticker, from a broker's export. Several parcels of one stock are added up."""
+def read_holdings(path: str | PathLike[str]) -> "pd.Series[float]":
+    """Read a broker's export of holdings. Several parcels of one stock are added up.
+
+    Parameters
+    ----------
+    path : path
+
+    Returns
+    -------
+    Series
+        Whole shares, by ticker.
+    """
     records = read_records(Path(path), ("ticker", "shares"))
     held: dict[str, float] = {}
     for row in records.rows:
@@ -30,8 +40,18 @@ def read_holdings(path: str | PathLike[str]) -> pd.Series:
     return pd.Series(held)
 
 
-def read_expected_returns(path: str | PathLike[str]) -> pd.Series:
-    """Annual expected returns, by ticker, as fractions or with a per cent sign."""
+def read_expected_returns(path: str | PathLike[str]) -> "pd.Series[float]":
+    """Read annual expected returns, written as fractions or with a per cent sign.
+
+    Parameters
+    ----------
+    path : path
+
+    Returns
+    -------
+    Series
+        Fractions a year, by ticker.
+    """
     records = read_records(Path(path), ("ticker", "expected_return"))
     figures: dict[str, float] = {}
     for row in records.rows:

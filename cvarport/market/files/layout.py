@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from cvarport.errors import DataError
@@ -139,7 +140,7 @@ def _spread(row: list[str], dates: list[int]) -> list[str]:
     return spread
 
 
-def _has_repeats(items: list) -> bool:
+def _has_repeats(items: Sequence[object]) -> bool:
     return len(set(items)) < len(items)
 
 

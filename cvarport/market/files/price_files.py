@@ -38,9 +38,17 @@ def read_prices(
 
     Parameters
     ----------
-    volumes : a separate file or folder of shares traded.
-    date_order : ``"dmy"`` or ``"mdy"``, for a file whose dates all fit both.
-    adjusted : the closes are adjusted for splits, though their headings do not say so.
+    paths : path, or several
+    volumes : path, optional
+        A separate file or folder of shares traded.
+    date_order : {"dmy", "mdy"}, optional
+        For a file whose dates all fit both.
+    adjusted : bool, default False
+        The closes are adjusted for splits, though their headings do not say so.
+
+    Returns
+    -------
+    Prices
     """
     given = [Path(path) for path in ([paths] if isinstance(paths, str | PathLike) else paths)]
     source = name_some((path.name or str(path) for path in given), most=3)
@@ -150,6 +158,7 @@ def _join(sheets: list[Bars], order: DateOrder | None) -> dict[str, pd.DataFrame
 def _prefer_adjusted(close: pd.DataFrame | None, adjusted: pd.DataFrame | None) -> tuple[pd.DataFrame, list[str]]:
     """A stock takes all its prices from one field: joining adjusted to raw prices would make a false return."""
     if adjusted is None:
+        assert close is not None
         return close, []
     known = adjusted.columns[adjusted.notna().any()]
     if close is None:

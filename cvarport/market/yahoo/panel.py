@@ -44,7 +44,7 @@ def yahoo_prices(tickers: Sequence[str], *, offline: bool = False, refresh: bool
     sound = {ticker: sound_adjusted_closes(ticker, history.bars) for ticker, history in known.items()}
     bars = {ticker: known[ticker].bars.assign(adjusted=closes) for ticker, (closes, _) in sound.items()}
     joined = pd.concat(bars, axis=1, sort=True).loc[: pd.Timestamp(oldest)]
-    close, volume, splits = (joined.xs(name, axis=1, level=1) for name in ("adjusted", "volume", "split"))
+    close, volume, splits = (pd.DataFrame(joined.xs(name, axis=1, level=1)) for name in ("adjusted", "volume", "split"))
     if faults := [action for _, actions in sound.values() for action in actions]:
         notes.append(
             f"Yahoo's adjusted closes of {name_some(row.ticker for row in faults)} go negative and were rebuilt."

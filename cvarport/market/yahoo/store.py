@@ -47,7 +47,7 @@ def save(symbol: str, history: History) -> None:
         "format": FORMAT,
         "fetched": history.fetched.isoformat(),
         "currency": history.currency,
-        "dates": list(history.bars.index.strftime("%Y-%m-%d")),
+        "dates": list(pd.DatetimeIndex(history.bars.index).strftime("%Y-%m-%d")),
         **{name: history.bars[name].tolist() for name in FIELDS},
     }
     write_atomically(_file(symbol), json.dumps(saved).encode())

@@ -4,8 +4,9 @@ from collections.abc import Callable
 
 import pandas as pd
 
+from cvarport.dependence.settings import DependenceSettings
 from cvarport.reports.brief import Brief
-from cvarport.reports.excel.book import Book, Page, Placed
+from cvarport.reports.excel.workbook import Page, Placed, Workbook
 from cvarport.reports.recipe import setting_values
 from cvarport.studies.study import Study
 
@@ -29,7 +30,7 @@ def summary_sheet(
         page.subtitle(section.title)
         more = len(section.table) - SUMMARY_ROWS
         page.note(section.reading + (f" Another {more:,} rows are on the later sheets." if more > 0 else ""))
-        placed = page.table(section.table.head(SUMMARY_ROWS), spill=section.table.columns[-1] in ("reason", "members"))
+        placed = page.table(section.table.head(SUMMARY_ROWS), spill=section.ends_in_prose)
         if key in charts and placed.rows:
             charts[key](page, placed)
     page.subtitle("What this rests on")
@@ -44,9 +45,9 @@ def summary_sheet(
     page.sheet.freeze_panes(1, 0)
 
 
-def closing_sheets(book: Book, study: Study) -> None:
+def closing_sheets(workbook: Workbook, study: Study) -> None:
     reading = "Every stock excluded and every price or return repaired or noticed. Nothing was filled in."
-    book.table_sheet("Data quality", "Data quality", study.tables["data_quality"], reading)
+    workbook.table_sheet("Data quality", "Data quality", study.tables["data_quality"], reading)
     fields = type(study.settings).model_fields
     rows = [
         (
@@ -59,4 +60,7 @@ def closing_sheets(book: Book, study: Study) -> None:
     table = pd.DataFrame(
         [("source", study.prices.source, "where the prices came from"), *rows], columns=["setting", "choice", "meaning"]
     )
-    book.table_sheet("Settings", "Settings", table, "recipe.toml, beside this workbook, repeats the study.")
+    reading = "recipe.toml, beside this workbook, repeats the study."
+    if isinstance(study.settings, DependenceSettings) and study.settings.own_models:
+        reading = f"recipe.toml has these settings, but cannot repeat {', '.join(study.settings.own_models)}."
+    workbook.table_sheet("Settings", "Settings", table, reading)

@@ -58,7 +58,7 @@ def values(items: Iterable[Any]) -> list[Any]:
     """Dates, names or numbers as JSON holds them, with no more digits than a chart can show."""
     series = pd.Series(list(items) if not isinstance(items, pd.Series | pd.Index | np.ndarray) else items)
     if pd.api.types.is_datetime64_any_dtype(series):
-        return np.datetime_as_string(series.to_numpy(), "D").tolist()
+        return list(np.datetime_as_string(series.to_numpy(), "D").tolist())
     if not pd.api.types.is_numeric_dtype(series):
         return [text(item) for item in series]
     return [float(f"{item:.5g}") if item == item else None for item in series.astype(float).tolist()]
@@ -82,7 +82,7 @@ def bars(table: pd.DataFrame) -> list[Spec]:
     return [{"type": "bar", "name": text(name), "x": values(table.index), "y": values(table[name])} for name in table]
 
 
-def line(x: Iterable[Any], y: Iterable[Any], name: str, number: int = 0, **more: Any) -> Spec:
+def line(x: Iterable[Any], y: Iterable[Any], name: object, number: int = 0, **more: Any) -> Spec:
     look = {"color": COLOURS[number % len(COLOURS)], "width": 1.4} | more.pop("line", {})
     return {
         "type": "scatter",

@@ -16,7 +16,7 @@ NOTEBOOK_ROWS = 25
 
 
 def _cells(table: pd.DataFrame, most: int) -> list[list[str]]:
-    looks = [style(name) for name in table]
+    looks = [style(name) for name in table.columns]
     return [list(map(as_text, row, looks)) for row in table.head(most).itertuples(index=False)]
 
 

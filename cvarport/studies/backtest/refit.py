@@ -2,30 +2,28 @@
 
 import hashlib
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from cvarport.allocation.mandate import Mandate
-from cvarport.allocation.portfolios import allocate, min_cvar
-from cvarport.arrays import Floats
+from cvarport.allocation.measure import Portfolio
+from cvarport.allocation.portfolios import allocate_one
+from cvarport.allocation.registry import OBJECTIVES
+from cvarport.books.book import Book
 from cvarport.errors import CvarportError
+from cvarport.mandates.mandate import Mandate
 from cvarport.margins.model import Margins, fit_margins
 from cvarport.margins.settings import MarginSettings
 from cvarport.market.cleaning import clean_prices
 from cvarport.market.prices import Prices
 from cvarport.market.returns import Returns
+from cvarport.numerics.arrays import Floats
 from cvarport.risk.build import build_risk, yardstick
-from cvarport.risk.model import RiskModel
-from cvarport.risk.scenario import ScenarioRisk
 from cvarport.risk.tails import Tail
-from cvarport.studies.model_run import mandate_for, run_model
+from cvarport.studies.backtest.strategies import Decision, Strategy, baseline_decisions, strategies
+from cvarport.studies.model_run import MODEL_FAILURES, ModelRun, fit_model, mandate_for, with_portfolios
 from cvarport.studies.settings import BacktestSettings
-
-Strategy = tuple[str, str]  # model and portfolio
-EQUAL_WEIGHT = ("baseline", "equal_weight")
-BASELINES = (EQUAL_WEIGHT, ("baseline", "inverse_volatility"), ("baseline", "historical_min_cvar"))
-OPTIMISED = ("min_cvar", "min_concentration")
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,8 +37,8 @@ class Task:
     past: Prices
     ahead: Returns
     settings: BacktestSettings
-    expected_returns: pd.Series | None = None
-    current: dict[Strategy, pd.Series] = field(default_factory=dict)
+    expected_returns: "pd.Series[float] | None" = None
+    current: "dict[Strategy, pd.Series[float]]" = field(default_factory=dict)
 
     def fingerprint(self) -> str:
         past = self.past
@@ -53,41 +51,34 @@ class Task:
         return digest.hexdigest()
 
 
-def _table_bytes(table: pd.DataFrame | pd.Series) -> bytes:
-    labels = [axis.asi8.tobytes() if isinstance(axis, pd.DatetimeIndex) else list(axis) for axis in table.axes]
+def _table_bytes(table: "pd.DataFrame | pd.Series[Any]") -> bytes:
+    labels = [axis.to_numpy().tobytes() if isinstance(axis, pd.DatetimeIndex) else list(axis) for axis in table.axes]
     return repr(labels).encode() + table.to_numpy(dtype=float).tobytes()
 
 
 @dataclass(frozen=True, eq=False)
 class Outlook:
-    """Risk over the days ahead. Row t of each (days, stocks) array is known before day t."""
+    """Risk over the days ahead. Row t of `volatility`, (days, stocks), is known before row t of the `returns`."""
 
     tickers: list[str]
     correlation: Floats
     volatility: Floats
-    growth: Floats
+    returns: Floats
 
     def deviations(self, weights: Floats) -> Floats:
         """The portfolio's standard deviation each day, as its weights drift."""
-        values = weights * self.growth
-        exposure = values / values.sum(axis=1, keepdims=True) * self.volatility
-        return np.sqrt(np.einsum("ij,ij->i", exposure @ self.correlation, exposure))
+        exposure = Book(self.tickers, weights).drifting_weights(self.returns) * self.volatility
+        return np.asarray(np.sqrt(np.einsum("ij,ij->i", exposure @ self.correlation, exposure)))
 
 
 @dataclass(frozen=True, eq=False)
 class Refit:
     """`outlook` and `tails` are the yardstick's. `own_forecasts` is each model's VaR and CVaR of equal weights."""
 
-    weights: dict[Strategy, pd.Series] = field(default_factory=dict)
-    errors: dict[Strategy, CvarportError] = field(default_factory=dict)
-    relaxed: list[Strategy] = field(default_factory=list)
+    decisions: dict[Strategy, Decision | CvarportError]
     outlook: Outlook | None = None
     tails: dict[Strategy, Tail] = field(default_factory=dict)
     own_forecasts: dict[str, Floats] = field(default_factory=dict)
-
-
-def strategies(settings: BacktestSettings) -> list[Strategy]:
-    return [*((model, portfolio) for model in settings.models for portfolio in OPTIMISED), *BASELINES]
 
 
 def refit(task: Task) -> Refit:
@@ -97,63 +88,61 @@ def refit(task: Task) -> Refit:
         margins = fit_margins(returns, settings)
         mandate = mandate_for(task.past, returns, settings, task.expected_returns, settings.portfolio_value)
     except CvarportError as error:
-        return Refit(errors=dict.fromkeys(strategies(settings), error))
-    common, later = yardstick(margins, settings.for_one_day()), margins.advance(task.ahead)
-    outlook = _outlook(later.with_settings(MarginSettings()), common.correlation, len(task.ahead.dates))
-    result = Refit(outlook=outlook)
+        return Refit(dict.fromkeys(strategies(settings), error))
+    common = yardstick(margins, settings.for_one_day())
+    later = margins.advance(task.ahead)
+    decisions: dict[Strategy, Decision | CvarportError] = {}
+    own_forecasts = {}
     for model in settings.models:
-        _add_model(result, model, task, margins, later, mandate)
-    _add_baselines(result, returns, settings)
-    result.tails.update({strategy: common.tail(weights.to_numpy()) for strategy, weights in result.weights.items()})
-    return result
+        fitted = fit_model(model, margins, settings)
+        decisions |= _decisions(str(model), fitted, mandate, task)
+        if (forecasts := _equal_weight_forecasts(fitted, margins, later, task)) is not None:
+            own_forecasts[str(model)] = forecasts
+    decisions |= baseline_decisions(returns, settings)
+    tails = {key: common.tail(one.weights.to_numpy()) for key, one in decisions.items() if isinstance(one, Decision)}
+    outlook = _outlook(later.with_settings(MarginSettings()), common.correlation, len(task.ahead.dates))
+    return Refit(decisions, outlook, tails, own_forecasts)
 
 
-def _add_model(result: Refit, model: str, task: Task, margins: Margins, later: Margins, mandate: Mandate) -> None:
-    settings = task.settings
-    run = run_model(model, margins, mandate, settings)
-    for name in OPTIMISED:
-        portfolio, error = run.portfolios.get(name), run.error
-        if run.risk and (held := task.current.get((model, name))) is not None:
+def _decisions(model: str, fitted: ModelRun, mandate: Mandate, task: Task) -> dict[Strategy, Decision | CvarportError]:
+    wanted = [Strategy(model, name) for name in OBJECTIVES]
+    # Strategies that do not start from holdings of their own share one search.
+    starts_afresh = any(strategy not in task.current for strategy in wanted)
+    run = with_portfolios(fitted, mandate, task.settings.seed) if starts_afresh else fitted
+    decisions: dict[Strategy, Decision | CvarportError] = {}
+    for strategy in wanted:
+        if run.risk and strategy in task.current:
+            trading = _trading_from(task.current[strategy], mandate, task.settings)
             try:
-                portfolio = allocate(run.risk, mandate.trading_from(held, settings), settings.seed)[name]
-            except CvarportError as refusal:
-                portfolio, error = None, refusal
-        if portfolio:
-            result.weights[model, name] = portfolio.weights
-            result.relaxed.extend([(model, name)] * (portfolio.status == "nearest_feasible"))
-        elif error:
-            result.errors[model, name] = error
-    if run.risk and run.dependence:
-        one_day = (
-            run.risk
-            if settings.horizon == 1
-            else build_risk(margins, run.dependence, settings.for_one_day(), settings.seed)
-        )
-        outlook = _outlook(later, run.dependence.correlation.to_numpy(), len(task.ahead.dates))
-        result.own_forecasts[model] = _equal_weight_forecasts(one_day, outlook)
+                decisions[strategy] = _decision(allocate_one(strategy.portfolio, run.risk, trading, task.settings.seed))
+            except MODEL_FAILURES as error:
+                decisions[strategy] = error
+        else:
+            decisions[strategy] = run.error or _decision(run.portfolios[strategy.portfolio])
+    return decisions
+
+
+def _decision(portfolio: Portfolio) -> Decision:
+    return Decision(portfolio.weights, relaxed=portfolio.status == "nearest_feasible")
+
+
+def _trading_from(weights: "pd.Series[float]", mandate: Mandate, settings: BacktestSettings) -> Mandate:
+    """A holding that is no longer eligible has to go, so the money in it may be placed freely."""
+    eligible = weights.reindex(mandate.tickers, fill_value=0.0)
+    return mandate.trading_from(eligible, settings, forced_cash=max(0.0, mandate.budget - eligible.sum()))
 
 
 def _outlook(later: Margins, correlation: Floats, days: int) -> Outlook:
-    returns = np.nan_to_num(later.returns.log.to_numpy()[-days:])
-    return Outlook(
-        later.tickers, correlation, later.volatility_path[-days - 1 : -1], np.exp(returns.cumsum(axis=0) - returns)
-    )
+    returns = np.expm1(np.nan_to_num(later.returns.log.to_numpy()[-days:]))
+    return Outlook(later.tickers, correlation, later.volatility_path[-days - 1 : -1], returns)
 
 
-def _equal_weight_forecasts(risk: RiskModel, outlook: Outlook) -> Floats:
+def _equal_weight_forecasts(fitted: ModelRun, margins: Margins, later: Margins, task: Task) -> Floats | None:
+    if not (fitted.risk and fitted.dependence):
+        return None
+    risk = fitted.risk
+    if task.settings.horizon > 1:
+        risk = build_risk(margins, fitted.dependence, task.settings.for_one_day(), task.settings.seed)
     equal = np.full(len(risk.tickers), 1 / len(risk.tickers))
-    deviations = outlook.deviations(equal)
+    deviations = _outlook(later, fitted.dependence.correlation.to_numpy(), len(task.ahead.dates)).deviations(equal)
     return np.outer(deviations / deviations[0], [risk.value_at_risk(equal), risk.cvar(equal)])
-
-
-def _add_baselines(result: Refit, returns: Returns, settings: BacktestSettings) -> None:
-    """They obey no limits. The historical one uses only days on which every stock was listed."""
-    equal, inverse_volatility, historical = BASELINES
-    inverse = 1 / returns.daily.std()
-    result.weights[equal] = pd.Series(1 / len(inverse), returns.tickers)
-    result.weights[inverse_volatility] = inverse / inverse.sum()
-    history = ScenarioRisk(returns.tickers, settings.confidence, returns.simple.iloc[1:].dropna().to_numpy())
-    try:
-        result.weights[historical] = min_cvar(history, Mandate(returns.tickers), settings.seed).weights
-    except CvarportError as error:
-        result.errors[historical] = error

@@ -3,54 +3,60 @@
 import numpy as np
 import pandas as pd
 
-from cvarport.arrays import Floats
+from cvarport.allocation import registry
 from cvarport.market.returns import DAYS_A_YEAR
-from cvarport.risk.model import sample_cvar, tail_probabilities
+from cvarport.numerics.arrays import Floats
+from cvarport.risk.sample import sample_cvar, tail_probabilities
 from cvarport.studies.backtest import statistics
-from cvarport.studies.backtest.ledger import Ledger
-from cvarport.studies.backtest.refit import EQUAL_WEIGHT, Strategy, strategies
-from cvarport.studies.backtest.walk import Walk
+from cvarport.studies.backtest.exchange import Event, Exchange
+from cvarport.studies.backtest.strategies import EQUAL_WEIGHT, Strategy
+from cvarport.studies.backtest.walk import Leg, Walk
 from cvarport.studies.settings import BacktestSettings
 
-_EVENT_COLUMNS = ["date", "event", "ticker", "model", "portfolio", "detail"]
 
-
-def score(walk: Walk, ledger: Ledger, settings: BacktestSettings) -> dict[str, pd.DataFrame]:
-    """A strategy that no refit solved has a row with the status ``failed``, and no figures."""
-    parts = {
-        strategy: _score_one(strategy, walk, ledger, settings)
-        for strategy in strategies(settings)
-        if strategy in walk.solved
-    }
+def score(walk: Walk, exchange: Exchange, settings: BacktestSettings) -> dict[str, pd.DataFrame]:
+    parts = {strategy: _score_one(strategy, walk, exchange.tickers, settings) for strategy in walk.solved}
     losses = {strategy: -tables["backtest_daily"]["gross_return"].to_numpy() for strategy, tables in parts.items()}
-    tables = {
-        name: _stack({strategy: found[name] for strategy, found in parts.items()}) for name in parts[EQUAL_WEIGHT]
-    }
 
-    # As in the comparison, each model also has an equal_weight row.
-    rows = {strategy: found["backtest"] for strategy, found in parts.items()}
-    failed = pd.DataFrame({"status": ["failed"]})
-    order = [(model, name) for model in settings.models for name in ("equal_weight", "min_cvar", "min_concentration")]
-    listed = {key: rows[EQUAL_WEIGHT] if key[1] == "equal_weight" else rows.get(key, failed) for key in order}
-    tables["backtest"] = _stack(listed | rows)
-    tables["backtest"].insert(
-        3, "against_equal_weight", tables["backtest"]["realised_cvar"] / rows[EQUAL_WEIGHT]["realised_cvar"][0] - 1
-    )
-    for name in ("backtest_weights", "backtest_holdings", "backtest_daily"):
-        ordered = tables[name].sort_values("date", kind="stable", ignore_index=True)
-        tables[name] = ordered[["date", *ordered.columns.drop("date")]]
+    def of_each(name: str) -> dict[Strategy, pd.DataFrame]:
+        return {strategy: tables[name] for strategy, tables in parts.items()}
 
-    held = tables["backtest_holdings"].groupby(["date", "ticker"]).size().unstack()
-    events = walk.events + ledger.events(
-        held.reindex(index=ledger.decisions, columns=ledger.tickers).notna().to_numpy()
-    )
-    return tables | {
+    return {
+        "backtest": _results(of_each("backtest"), settings),
+        **{name: _stack(of_each(name)) for name in ("backtest_years", "backtest_risk_shares")},
+        **{
+            name: _by_date(_stack(of_each(name)))
+            for name in ("backtest_weights", "backtest_holdings", "backtest_daily")
+        },
         "cvar_differences": _differences(losses, settings),
         "model_confidence_set": _confidence_set(walk, losses[EQUAL_WEIGHT], settings),
-        "backtest_events": pd.DataFrame(events, columns=_EVENT_COLUMNS).sort_values(
-            "date", kind="stable", ignore_index=True
-        ),
+        "backtest_events": _events(walk, exchange),
     }
+
+
+def _results(rows: dict[Strategy, pd.DataFrame], settings: BacktestSettings) -> pd.DataFrame:
+    """As in the comparison, each model also has an equal_weight row. One that no refit solved has no figures."""
+    failed = pd.DataFrame({"status": ["failed"]})
+    listed = {}
+    for model in settings.model_names:
+        listed[Strategy(model, registry.EQUAL_WEIGHT)] = rows[EQUAL_WEIGHT]
+        listed |= {Strategy(model, name): rows.get(Strategy(model, name), failed) for name in registry.OBJECTIVES}
+    table = _stack(listed | rows)
+    table.insert(3, "against_equal_weight", table["realised_cvar"] / rows[EQUAL_WEIGHT]["realised_cvar"][0] - 1)
+    return table
+
+
+def _events(walk: Walk, exchange: Exchange) -> pd.DataFrame:
+    of_refits = [leg.event for step in walk.steps for leg in step.legs.values() if leg.event]
+    held = np.array(
+        [np.any([step.legs[key].holding.opening.values > 0 for key in walk.solved], axis=0) for step in walk.steps]
+    )
+    events = [*walk.skipped, *of_refits, *exchange.events(walk.decisions, held)]
+    return _by_date(pd.DataFrame(events, columns=list(Event._fields)))
+
+
+def _by_date(table: pd.DataFrame) -> pd.DataFrame:
+    return table.sort_values("date", kind="stable", ignore_index=True)[["date", *table.columns.drop("date")]]
 
 
 def _stack(tables: dict[Strategy, pd.DataFrame]) -> pd.DataFrame:
@@ -58,49 +64,64 @@ def _stack(tables: dict[Strategy, pd.DataFrame]) -> pd.DataFrame:
 
 
 def _long(weights: pd.DataFrame) -> pd.DataFrame:
-    return weights.rename_axis(index="date", columns="ticker").stack().dropna().rename("weight").reset_index()
-
-
-def _score_one(strategy: Strategy, walk: Walk, ledger: Ledger, settings: BacktestSettings) -> dict[str, pd.DataFrame]:
-    targets = pd.DataFrame({date: found[strategy] for date, found in walk.targets.items()}, index=ledger.tickers).T
-    account, confidence = ledger.follow(targets.fillna(0.0).to_numpy()), settings.confidence
-    losses, wealth = -account.gross, np.cumprod(1 + account.net)
-    var, cvar = np.vstack(walk.forecasts[strategy]).T
-    daily = pd.DataFrame(
-        {
-            "date": ledger.dates,
-            "gross_return": -losses,
-            "net_return": account.net,
-            "wealth": wealth,
-            "drawdown": 1 - wealth / np.maximum(np.maximum.accumulate(wealth), 1),
-            "var": var,
-            "cvar": cvar,
-            "breach": losses > var,
-        }
+    return (
+        weights.rename_axis(index="date", columns="ticker").stack().dropna().reset_index().rename(columns={0: "weight"})
     )
-    contributions = -tail_probabilities(losses, confidence) @ account.gains
-    shares = pd.DataFrame({"ticker": ledger.tickers, "risk_share": contributions / contributions.sum()})
+
+
+def _score_one(
+    strategy: Strategy, walk: Walk, tickers: list[str], settings: BacktestSettings
+) -> dict[str, pd.DataFrame]:
+    legs = [step.legs[strategy] for step in walk.steps]
+    gains = np.vstack([leg.holding.gains for leg in legs])
+    daily = _daily(walk, legs, gains.sum(axis=1), settings.cost_bps / 10_000)
+    losses = -daily["gross_return"].to_numpy()
+    contributions = -tail_probabilities(losses, settings.confidence) @ gains
+    shares = pd.DataFrame({"ticker": tickers, "risk_share": contributions / contributions.sum()})
     years = len(losses) / DAYS_A_YEAR
-    events = [event["event"] for event in walk.events if (event["model"], event["portfolio"]) == strategy]
+    events = [leg.event.event for leg in legs if leg.event]
+    forecasts = daily["var"].to_numpy(), daily["cvar"].to_numpy()
     row = {
         "realised_cvar": contributions.sum(),
-        "annual_return": wealth[-1] ** (1 / years) - 1,
+        "annual_return": daily["wealth"].iloc[-1] ** (1 / years) - 1,
         "max_drawdown": daily["drawdown"].max(),
-        "turnover": account.turnover / years,
+        "turnover": sum(leg.holding.traded for leg in legs) / 2 / years,
+        "forced_turnover": sum(leg.holding.forced for leg in legs) / years,
         "max_realised_risk_share": shares["risk_share"].max(),
-        **statistics.forecast_tests(losses, var, cvar, confidence, settings.seed),
+        **statistics.forecast_tests(losses, *forecasts, settings.confidence, settings.seed),
         "failed_refits": events.count("refit_failed"),
         "status": "some_refits_failed" if "refit_failed" in events else "nearest_feasible" if events else "ok",
     }
-    held = pd.DataFrame(account.held, targets.index, ledger.tickers)
+    targets = pd.DataFrame([leg.target.reindex(tickers).to_numpy() for leg in legs], walk.decisions, tickers)
+    held = pd.DataFrame([leg.holding.opening.weights for leg in legs], walk.decisions, tickers)
     return {
         "backtest": pd.DataFrame([row]),
-        "backtest_years": _by_year(daily, confidence),
-        "backtest_risk_shares": shares[account.held.any(axis=0)],
+        "backtest_years": _by_year(daily, settings.confidence),
+        "backtest_risk_shares": shares[held.any().to_numpy()],
         "backtest_weights": _long(targets),
         "backtest_holdings": _long(held.where(held > 0)),
         "backtest_daily": daily,
     }
+
+
+def _daily(walk: Walk, legs: list[Leg], gross: Floats, cost: float) -> pd.DataFrame:
+    """The cost of each trade is charged on the day after it."""
+    costs = np.concatenate([np.pad([cost * leg.holding.traded], (0, len(leg.forecasts) - 1)) for leg in legs])
+    net = (1 - costs) * (1 + gross) - 1
+    wealth = np.cumprod(1 + net)
+    var, cvar = np.vstack([leg.forecasts for leg in legs]).T
+    return pd.DataFrame(
+        {
+            "date": np.concatenate([step.days for step in walk.steps]),
+            "gross_return": gross,
+            "net_return": net,
+            "wealth": wealth,
+            "drawdown": 1 - wealth / np.maximum(np.maximum.accumulate(wealth), 1),
+            "var": var,
+            "cvar": cvar,
+            "breach": -gross > var,
+        }
+    )
 
 
 def _by_year(daily: pd.DataFrame, confidence: float) -> pd.DataFrame:
@@ -108,8 +129,8 @@ def _by_year(daily: pd.DataFrame, confidence: float) -> pd.DataFrame:
         {
             "year": year,
             "days": len(days),
-            "realised_cvar": sample_cvar(-days["gross_return"].to_numpy(), confidence),
-            "net_return": (1 + days["net_return"]).prod() - 1,
+            "realised_cvar": float(sample_cvar(-days["gross_return"].to_numpy(), confidence)),
+            "net_return": np.prod(1 + days["net_return"].to_numpy()) - 1,
             "breach_rate": days["breach"][days["var"].notna()].mean(),
         }
         for year, days in daily.groupby(daily["date"].dt.year)
@@ -126,7 +147,9 @@ def _differences(losses: dict[Strategy, Floats], settings: BacktestSettings) -> 
 
 def _confidence_set(walk: Walk, losses: Floats, settings: BacktestSettings) -> pd.DataFrame:
     """Every model forecasts the same portfolio, equal weights, on the days that all of them have a forecast."""
-    forecasts = {model: np.vstack(parts).T for model, parts in walk.own_forecasts.items()}
+    forecasts = {
+        model: np.vstack([step.own_forecasts[model] for step in walk.steps]).T for model in settings.model_names
+    }
     forecasts = {
         model: both
         for model, both in forecasts.items()

@@ -7,7 +7,8 @@ import pandas as pd
 from arch.bootstrap import MCS, StationaryBootstrap
 from arch.univariate.backtest import christoffersen_independence, kupiec_pof
 
-from cvarport.arrays import Floats
+from cvarport.numerics.arrays import Floats
+from cvarport.risk.sample import sample_cvar
 
 LEVEL = 0.05
 REPLICATIONS = 2000
@@ -37,21 +38,15 @@ def mcneil_frey(excesses: Floats, seed: int) -> float:
     return float((as_extreme.sum() + 1) / (REPLICATIONS + 1))
 
 
-def column_cvars(losses: Floats, confidence: float) -> Floats:
-    tail = (1 - confidence) * len(losses)
-    worst = -np.partition(-losses, int(tail), axis=0)
-    return (worst[: int(tail)].sum(axis=0) + (tail - int(tail)) * worst[int(tail)]) / tail
-
-
 def cvar_differences(losses: Floats, confidence: float, seed: int) -> pd.DataFrame:
     """Each pair of columns' difference in CVaR, with a 95% stationary-bootstrap interval.
 
     Among many pairs some intervals miss zero by luck, so `distinguishable` uses wider ones that hold for all at once.
     """
     first, second = np.array(list(combinations(range(losses.shape[1]), 2))).T
-    cvars = column_cvars(losses, confidence)
+    cvars = sample_cvar(losses.T, confidence)
     draws = StationaryBootstrap(BLOCK_DAYS, losses, seed=seed).apply(
-        lambda days: column_cvars(days, confidence), REPLICATIONS
+        lambda days: sample_cvar(np.ascontiguousarray(days.T), confidence), REPLICATIONS
     )
     difference, resampled = cvars[first] - cvars[second], draws[:, first] - draws[:, second]
     # The floor keeps strategies that differ only by a solver's rounding from being told apart.

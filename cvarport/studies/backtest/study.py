@@ -9,11 +9,13 @@ import pandas as pd
 from cvarport.errors import DataError
 from cvarport.market.cleaning import returns_as_known, returns_in_hindsight
 from cvarport.market.findings import Finding, findings_table
+from cvarport.market.labels import ByTicker
 from cvarport.market.prices import Prices
-from cvarport.studies.backtest.ledger import Ledger
-from cvarport.studies.backtest.refit import EQUAL_WEIGHT
+from cvarport.studies.backtest.exchange import Exchange
+from cvarport.studies.backtest.schedule import Checkpoints, plan_tasks
 from cvarport.studies.backtest.scores import score
-from cvarport.studies.backtest.walk import Checkpoints, walk_forward
+from cvarport.studies.backtest.strategies import EQUAL_WEIGHT
+from cvarport.studies.backtest.walk import walk_forward
 from cvarport.studies.settings import BacktestSettings
 from cvarport.studies.study import Study, as_prices, labelled_inputs
 from cvarport.studies.workers import one_thread
@@ -21,7 +23,16 @@ from cvarport.studies.workers import one_thread
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Backtest(Study):
-    """`dates` are all the trading days read, and `decisions` those on which the portfolios were chosen."""
+    """The result of `backtest`.
+
+    Attributes
+    ----------
+    tables : dict from str to DataFrame
+    dates : DatetimeIndex
+        All the trading days read.
+    decisions : list of Timestamp
+        The days on which the portfolios were chosen.
+    """
 
     command: ClassVar[str] = "backtest"
     settings: BacktestSettings
@@ -33,27 +44,47 @@ def backtest(
     prices: Prices | pd.DataFrame,
     volumes: pd.DataFrame | None = None,
     *,
-    expected_returns: pd.Series | None = None,
+    groups: "ByTicker | None" = None,
+    expected_returns: "ByTicker | None" = None,
     checkpoints: Checkpoints | None = None,
     **settings: Any,
 ) -> Backtest:
-    """Walk every model forward through the prices. `settings` are the options of ``cvarport backtest``.
+    """Walk every model forward through the prices, and score it out of sample: ``cvarport backtest``.
 
-    Finished refits are put in `checkpoints`, and taken from it when their data and settings are the same.
+    Parameters
+    ----------
+    prices : Prices, or DataFrame of shape (days, stocks)
+    volumes : DataFrame of shape (days, stocks), optional
+    groups, expected_returns : Series or mapping, optional
+        As for `compare`.
+    checkpoints : dict-like, optional
+        Finished refits are put here, and taken from here when their data and settings are the same. It is not used
+        with your own models, as nothing shows whether they have changed.
+    **settings
+        The command's options with underscores. ``models`` is as for `compare`.
+
+    Returns
+    -------
+    Backtest
+
+    Raises
+    ------
+    DataError, InfeasibleError, NumericalError
     """
-    prices, options = as_prices(prices, volumes), BacktestSettings(**settings)
+    prices = as_prices(prices, volumes, groups)
+    options = BacktestSettings(**settings)
     inputs = labelled_inputs(expected_returns=expected_returns)
-    expected = inputs.get("expected_returns")
     if options.max_adv and not (options.portfolio_value and prices.volume is not None):
         raise DataError("--max-adv needs volumes and --portfolio-value.")
     with one_thread():
         realised = returns_in_hindsight(prices, options)
-        known = returns_as_known(prices, options)
-        walk = walk_forward(prices, known, options, expected, {} if checkpoints is None else checkpoints)
+        tasks = plan_tasks(prices, returns_as_known(prices, options), options, inputs.get("expected_returns"))
+        exchange = Exchange(prices, realised)
+        walk = walk_forward(tasks, exchange, options, {} if checkpoints is None else checkpoints)
         logging.getLogger("cvarport").info("Scoring the results")
-        tables = score(walk, Ledger(prices, realised, list(walk.targets), options.cost_bps), options)
-    ever = {ticker for targets in walk.targets.values() for ticker in targets[EQUAL_WEIGHT].index}
+        tables = score(walk, exchange, options)
+    ever = {ticker for step in walk.steps for ticker in step.legs[EQUAL_WEIGHT].target.index}
     reason = "never eligible on a decision date: too short a history or too little trading"
     never = [Finding(ticker, realised.dates[-1], reason, "excluded") for ticker in prices.tickers if ticker not in ever]
     tables["data_quality"] = findings_table([*realised.findings, *never])
-    return Backtest(tables, prices, options, realised.dates, list(walk.targets), inputs=inputs)
+    return Backtest(tables, prices, options, realised.dates, walk.decisions, inputs=inputs)

@@ -1,127 +1,143 @@
-"""The decisions and forecasts, date by date. Nothing here sees the future."""
+"""The decisions, forecasts and books, date by date."""
 
-import logging
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
-from typing import Any, Protocol
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from cvarport.arrays import Floats
-from cvarport.errors import CvarportError, DataError, InfeasibleError
-from cvarport.market.cleaning import LEAD_IN
-from cvarport.market.prices import Prices
-from cvarport.market.returns import Returns
+from cvarport.errors import CvarportError, InfeasibleError
+from cvarport.numerics.arrays import Floats
 from cvarport.progress import progress_bar
-from cvarport.studies.backtest.refit import BASELINES, EQUAL_WEIGHT, Refit, Strategy, Task, refit, strategies
-from cvarport.studies.settings import BacktestSettings
-from cvarport.studies.workers import run_each
-
-FEWEST_TEST_DAYS = 20
-FEWEST_PARALLEL_REFITS = 8
-log = logging.getLogger("cvarport")
+from cvarport.studies.backtest.exchange import Event, Exchange, Holding
+from cvarport.studies.backtest.refit import Refit, Task
+from cvarport.studies.backtest.schedule import Checkpoints, refit_all
+from cvarport.studies.backtest.strategies import BASELINES, EQUAL_WEIGHT, Decision, Strategy
+from cvarport.studies.settings import ALL_MODELS, BacktestSettings
 
 
-class Checkpoints(Protocol):
-    """Where finished refits are kept. A dict will do."""
+@dataclass(frozen=True, eq=False)
+class Leg:
+    """One strategy from a decision to the next.
 
-    def get(self, key: str, /) -> Any: ...
+    Attributes
+    ----------
+    target : the weights decided on.
+    forecasts : (days, 2), each day's VaR and CVaR as forecast the evening before.
+    solved : whether any refit so far has succeeded.
+    event : what went wrong with this refit, if anything.
+    """
 
-    def __setitem__(self, key: str, refit: Any, /) -> None: ...
+    target: "pd.Series[float]"
+    holding: Holding
+    forecasts: Floats
+    solved: bool
+    event: Event | None
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
+class Step:
+    """`days` run from the day after the decision to the next decision. Own forecasts are shaped like a leg's."""
+
+    date: pd.Timestamp
+    days: pd.DatetimeIndex
+    legs: dict[Strategy, Leg]
+    own_forecasts: dict[str, Floats]
+    known_returns: Floats
+
+
+@dataclass(frozen=True, eq=False)
 class Walk:
-    """`targets` are the weights decided on each date. A forecast is (days, 2): each following day's VaR and CVaR."""
+    """`skipped` are the first decision dates, if no portfolio could be formed on them."""
 
-    targets: dict[pd.Timestamp, dict[Strategy, pd.Series]] = field(default_factory=dict)
-    forecasts: dict[Strategy, list[Floats]] = field(default_factory=dict)
-    own_forecasts: dict[str, list[Floats]] = field(default_factory=dict)
-    events: list[dict[str, object]] = field(default_factory=list)
-    solved: set[Strategy] = field(default_factory=set)
+    steps: list[Step]
+    skipped: list[Event]
+
+    @property
+    def decisions(self) -> list[pd.Timestamp]:
+        return [step.date for step in self.steps]
+
+    @property
+    def solved(self) -> list[Strategy]:
+        return [strategy for step in self.steps[-1:] for strategy, leg in step.legs.items() if leg.solved]
 
 
 def walk_forward(
-    prices: Prices, known: Returns, settings: BacktestSettings, expected: pd.Series | None, checkpoints: Checkpoints
+    tasks: dict[pd.Timestamp, Task], exchange: Exchange, settings: BacktestSettings, checkpoints: Checkpoints
 ) -> Walk:
-    """`known` is the returns as each was known on its own day."""
-    dates, first = known.dates, settings.warm_up if settings.window == "expanding" else settings.window
-    if len(dates) <= first + FEWEST_TEST_DAYS:
-        raise DataError(
-            f"The history is too short: {len(dates):,} trading days, and a backtest needs {first:,} to fit on and over "
-            f"{FEWEST_TEST_DAYS} to test on. Use more data or a smaller --window."
-        )
-    rows = range(first, len(dates) - 1, settings.rebalance)
-
-    def task_at(row: int) -> Task:
-        start = dates[0 if settings.window == "expanding" else row - first]
-        ahead = known.days(row + 1, row + 1 + settings.rebalance)
-        period = settings.model_copy(update={"start": start.date(), "end": dates[row].date()})
-        return Task(prices.between(start - LEAD_IN, dates[row]), ahead, period, expected)
-
-    walk, drifted, errors = Walk(), dict[Strategy, pd.Series](), list[CvarportError]()
-    tasks = [task_at(row) for row in rows]
-    independent = None if settings.counts_trades else _refit_all(tasks, settings, checkpoints)
-    for task, row in zip(progress_bar(tasks, "Refits"), rows, strict=True):
-        # Limits on trading tie each decision to the one before, so those refits cannot run side by side.
-        result = next(independent or _refit_all([replace(task, current=drifted)], settings, checkpoints))
-        errors += result.errors.values()
-        kept = next(reversed(walk.targets.values()), {}) | drifted
-        _record(walk, dates[row], result, kept, task)
-        if settings.counts_trades and walk.targets:
-            growth = np.exp(task.ahead.log.sum())
-            values = {key: weights * growth[weights.index] for key, weights in walk.targets[dates[row]].items()}
-            drifted = {key: value / value.sum() for key, value in values.items() if key in walk.solved}
-    if not walk.solved - set(BASELINES):
+    steps: list[Step] = []
+    skipped = []
+    errors = []
+    # Limits on trading tie each decision to the one before, so those refits cannot run side by side.
+    independent = None if settings.counts_trades else refit_all(list(tasks.values()), settings, checkpoints)
+    dates = list(tasks)
+    for date, until in progress_bar(list(zip(dates, [*dates[1:], exchange.dates[-1]], strict=True)), "Refits"):
+        last = steps[-1] if steps else None
+        task = tasks[date]
+        if last and settings.counts_trades:
+            task = replace(task, current=_weights_as_known(last))
+        result = next(independent or refit_all([task], settings, checkpoints))
+        errors += [error for error in result.decisions.values() if isinstance(error, CvarportError)]
+        if last is None and result.outlook is None:
+            skipped.append(Event(date, "not_started", None, ALL_MODELS, ALL_MODELS, str(errors[-1])))
+        else:
+            steps.append(_step(date, until, task, result, last, exchange))
+    walk = Walk(steps, skipped)
+    if not set(walk.solved) - set(BASELINES):
         raise next((error for error in reversed(errors) if isinstance(error, InfeasibleError)), errors[-1])
     return walk
 
 
-def _refit_all(tasks: list[Task], settings: BacktestSettings, checkpoints: Checkpoints) -> Iterator[Refit]:
-    keys = [task.fingerprint() for task in tasks]
-    saved = [checkpoints.get(key) for key in keys]
-    pending = [(task,) for task, result in zip(tasks, saved, strict=True) if result is None]
-    if 1 < len(tasks) > len(pending):
-        log.info("Resuming: %d of %d refits are already done", len(tasks) - len(pending), len(tasks))
-    jobs = settings.jobs or (None if len(pending) >= FEWEST_PARALLEL_REFITS else 1)
-    fresh = run_each(refit, pending, jobs, settings.scheduler)
-    for key, result in zip(keys, saved, strict=True):
-        if result is None:
-            checkpoints[key] = result = next(fresh)
-        yield result
+def _weights_as_known(last: Step) -> "dict[Strategy, pd.Series[float]]":
+    """Each book at the prices known on the decision date, before later days have shown any to be bad ticks."""
+    weights = {
+        strategy: leg.holding.opening.after(last.known_returns).labelled_weights
+        for strategy, leg in last.legs.items()
+        if leg.solved
+    }
+    return {strategy: figures[figures > 0] for strategy, figures in weights.items()}
 
 
-def _record(walk: Walk, date: pd.Timestamp, result: Refit, kept: dict[Strategy, pd.Series], task: Task) -> None:
-    def note(strategy: Strategy, event: str, detail: str) -> None:
-        walk.events.append(
-            {"date": date, "model": strategy[0], "portfolio": strategy[1], "event": event, "detail": detail}
-        )
-
-    if result.outlook is None and not walk.targets:
-        note(("all", "all"), "not_started", str(result.errors[EQUAL_WEIGHT]))
-        return
+def _step(
+    date: pd.Timestamp, until: pd.Timestamp, task: Task, result: Refit, last: Step | None, exchange: Exchange
+) -> Step:
     blank = np.full((len(task.ahead.dates), 2), np.nan)
-    targets = walk.targets[date] = {}
-    for strategy in strategies(task.settings):
-        if error := result.errors.get(strategy):
-            action = "previous weights kept" if strategy in walk.solved else "equal weights held until one succeeds"
-            note(strategy, "refit_failed", f"{action}: {error}")
-            targets[strategy] = kept[strategy] if strategy in walk.solved else (kept | result.weights)[EQUAL_WEIGHT]
+    legs = {}
+    for strategy, decision in result.decisions.items():
+        before = last.legs[strategy] if last else None
+        was_solved = before is not None and before.solved
+        event = None
+        if isinstance(decision, CvarportError):
+            target = _fallback(strategy, task, result, last)
+            action = "previous weights kept" if was_solved else "equal weights held until one succeeds"
+            event = Event(date, "refit_failed", None, *strategy, f"{action}: {decision}")
         else:
-            targets[strategy] = result.weights[strategy]
-            walk.solved.add(strategy)
-        walk.forecasts.setdefault(strategy, []).append(_forecast(result, strategy, targets[strategy], blank))
-    for strategy in result.relaxed:
-        note(strategy, "nearest_feasible", "the risk-share limits could not be met")
-    for model in task.settings.models:
-        walk.own_forecasts.setdefault(model, []).append(result.own_forecasts.get(model, blank))
+            target = decision.weights
+            if decision.relaxed:
+                event = Event(date, "nearest_feasible", None, *strategy, "the risk-share limits could not be met")
+        book = before.holding.closing if before else exchange.empty_book()
+        limit = task.settings.max_turnover if was_solved and strategy not in BASELINES else None
+        legs[strategy] = Leg(
+            target,
+            exchange.follow(book, target, date, until, limit),
+            _forecasts(result, strategy, target, blank),
+            was_solved or isinstance(decision, Decision),
+            event,
+        )
+    own_forecasts = {model: result.own_forecasts.get(model, blank) for model in task.settings.model_names}
+    return Step(date, task.ahead.dates, legs, own_forecasts, np.expm1(np.nan_to_num(task.ahead.log.to_numpy())))
 
 
-def _forecast(result: Refit, strategy: Strategy, weights: pd.Series, blank: Floats) -> Floats:
+def _fallback(strategy: Strategy, task: Task, result: Refit, last: Step | None) -> "pd.Series[float]":
+    """After a failed refit: the book as it stands if trades count, else the last target, else equal weights."""
+    if last and last.legs[strategy].solved:
+        return task.current.get(strategy, last.legs[strategy].target)
+    equal = result.decisions[EQUAL_WEIGHT]
+    return equal.weights if isinstance(equal, Decision) else _fallback(EQUAL_WEIGHT, task, result, last)
+
+
+def _forecasts(result: Refit, strategy: Strategy, weights: "pd.Series[float]", blank: Floats) -> Floats:
     """A holding that the yardstick does not cover, such as a suspended one, is taken to be as risky as the rest."""
     if result.outlook is None or not (covered := weights.reindex(result.outlook.tickers, fill_value=0.0)).any():
         return blank
-    return np.outer(
-        result.outlook.deviations(covered.to_numpy()), result.tails.get(strategy, result.tails[EQUAL_WEIGHT])
-    )
+    tail = result.tails.get(strategy, result.tails[EQUAL_WEIGHT])
+    return np.outer(result.outlook.deviations(covered.to_numpy()), tail)

@@ -1,0 +1,46 @@
+from .allocation.measure import Portfolio as Portfolio
+from .allocation.measure import measure as measure
+from .allocation.objectives import Objective as Objective
+from .allocation.objectives import Population as Population
+from .allocation.portfolios import allocate as allocate
+from .dependence.fit import DependenceModel as DependenceModel
+from .dependence.fit import fit_dependence as fit_dependence
+from .dependence.model import Dependence as Dependence
+from .dependence.settings import DependenceSettings as DependenceSettings
+from .errors import CvarportError as CvarportError
+from .errors import DataError as DataError
+from .errors import InfeasibleError as InfeasibleError
+from .errors import NumericalError as NumericalError
+from .graphs.estimate import Graph as Graph
+from .graphs.estimate import estimate_graph as estimate_graph
+from .mandates.settings import Limits as Limits
+from .margins.model import Margins as Margins
+from .margins.model import fit_margins as fit_margins
+from .margins.settings import MarginSettings as MarginSettings
+from .market.cleaning import clean_prices as clean_prices
+from .market.files.figure_files import read_expected_returns as read_expected_returns
+from .market.files.figure_files import read_holdings as read_holdings
+from .market.files.price_files import read_prices as read_prices
+from .market.loading import load_prices as load_prices
+from .market.prices import Prices as Prices
+from .market.returns import Returns as Returns
+from .market.settings import CleaningSettings as CleaningSettings
+from .reports.output import charts as charts
+from .reports.output import save as save
+from .reports.output import summary as summary
+from .risk.build import build_risk as build_risk
+from .risk.build import yardstick as yardstick
+from .risk.model import RiskModel as RiskModel
+from .risk.settings import RiskSettings as RiskSettings
+from .studies.backtest.study import Backtest as Backtest
+from .studies.backtest.study import backtest as backtest
+from .studies.comparison.study import Comparison as Comparison
+from .studies.comparison.study import compare as compare
+from .studies.estimator import MinCVaR as MinCVaR
+from .studies.network import Network as Network
+from .studies.network import network as network
+from .studies.screen import Screen as Screen
+from .studies.screen import screen as screen
+
+__version__: str
+__all__: list[str]

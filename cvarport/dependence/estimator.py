@@ -1,0 +1,30 @@
+"""Any scikit-learn covariance estimator as a dependence model."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from cvarport.dependence.gaps import SEED, draw_missing
+from cvarport.dependence.model import Dependence, labelled
+from cvarport.dependence.settings import DependenceSettings
+from cvarport.errors import DataError
+from cvarport.margins.model import Margins
+from cvarport.numerics.correlation import gap_correlation, to_correlation
+
+
+@dataclass(frozen=True)
+class CovarianceEstimator:
+    """A fresh copy is fitted each time, on whole days of normal scores, so the caller's object stays as it is."""
+
+    estimator: Any
+
+    def fit(self, margins: Margins, settings: DependenceSettings) -> Dependence:
+        estimator = clone(self.estimator)
+        if estimator.get_params().get("random_state", SEED) is None:
+            estimator.set_params(random_state=SEED)
+        estimator.fit(draw_missing(margins.normal_scores, gap_correlation(margins.normal_scores)))
+        if not hasattr(estimator, "covariance_"):
+            raise DataError(f"{type(estimator).__name__} is not a covariance estimator: its fit sets no covariance_.")
+        return Dependence(labelled(to_correlation(np.asarray(estimator.covariance_)), margins.tickers))

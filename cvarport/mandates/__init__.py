@@ -1,0 +1,1 @@
+"""Limits on a portfolio, their conflicts, and the independent check."""

@@ -1,0 +1,84 @@
+"""The mandate as the user states it."""
+
+from collections.abc import Callable
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field
+
+from cvarport.market.tickers import normalise_ticker
+from cvarport.settings import Fraction, Settings, named_values, read_fraction, read_percentage
+
+Range = tuple[float | None, float | None]
+
+
+def _read_ranges(value: Any, same_as: Callable[[str], str]) -> dict[str, Range]:
+    """``NAME=LOW:HIGH`` words, or a table from names to ``LOW:HIGH`` or ``[LOW, HIGH]``. A lone number is HIGH."""
+    ranges = {}
+    for name, limits in named_values(value, same_as).items():
+        ends = list(limits) if isinstance(limits, list | tuple) else str(limits).split(":")
+        if not name or len(ends) not in (1, 2) or all(end in ("", None) for end in ends):
+            raise ValueError("write NAME=LOW:HIGH, NAME=:HIGH or NAME=LOW:, such as BHP=2%:10%")
+        low, high = (None if end in ("", None) else read_fraction(end) for end in [None, *ends][-2:])
+        if min(low or 0, high or 0) < 0:
+            raise ValueError(f"the limits of {name} cannot be negative")
+        ranges[name] = (low, high)
+    return ranges
+
+
+def _read_stock_ranges(value: Any) -> dict[str, Range]:
+    return {normalise_ticker(name): limits for name, limits in _read_ranges(value, normalise_ticker).items()}
+
+
+StockRanges = Annotated[dict[str, Range], BeforeValidator(_read_stock_ranges)]
+GroupRanges = Annotated[dict[str, Range], BeforeValidator(lambda value: _read_ranges(value, str.casefold))]
+Number = Annotated[float, BeforeValidator(read_percentage)]
+
+
+class Limits(Settings):
+    """Limits (0.075 and 7.5% are the same)"""
+
+    max_risk_share: Fraction | None = Field(
+        default=None,
+        gt=0,
+        description="most of the CVaR that one stock may carry; 1 turns it off (unset: 1.5 / holdings)",
+    )
+    nearest_feasible: bool = Field(
+        default=False, description="if the risk-share limits cannot be met, get as near as possible"
+    )
+    max_weight: Fraction = Field(default=1.0, gt=0, description="most weight in one stock")
+    min_weight: Fraction = Field(default=0.0, description="least weight in every stock")
+    min_risk_share: Fraction = Field(default=0.0, description="least of the CVaR that every stock must carry")
+    max_holdings: int | None = Field(default=None, ge=1, description="most stocks to hold")
+    min_position: Fraction = Field(default=0.0, description="least weight in a stock that is held at all")
+    stock_weights: StockRanges = Field(
+        default={}, description="weights of named stocks, in place of the general limits"
+    )
+    stock_risk_shares: StockRanges = Field(
+        default={}, description="risk shares of named stocks, in place of the general limits"
+    )
+    group_weights: GroupRanges = Field(default={}, description="weights of named groups; * means every other group")
+    group_risk_shares: GroupRanges = Field(
+        default={}, description="risk shares of named groups; * means every other group"
+    )
+    max_turnover: Fraction | None = Field(
+        default=None, description="most to trade: half of buys plus sells, over the value"
+    )
+    cost_bps: float = Field(
+        default=10.0, ge=0, le=1000, description="cost of trading, in basis points of the value traded"
+    )
+    cost_weight: float = Field(
+        default=0.0, ge=0, description="how much of that cost to add to the CVaR minimised; 1 is all"
+    )
+    max_adv: Number | None = Field(
+        default=None, gt=0, description="largest position, over the stock's average daily turnover"
+    )
+    portfolio_value: float | None = Field(
+        default=None, gt=0, description="dollars invested, for --max-adv without holdings"
+    )
+    min_return: Number | None = Field(
+        default=None, ge=-1, le=1, description="least annual return, on --expected-returns"
+    )
+
+    @property
+    def counts_trades(self) -> bool:
+        return self.max_turnover is not None or self.cost_weight * self.cost_bps > 0

@@ -1,0 +1,37 @@
+"""The one way kernels are compiled."""
+
+import logging
+from collections.abc import Callable
+from functools import cache
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def kernel(function: Function) -> Function:
+    """Compile `function` on first use and keep the machine code on disk, where there is a place to write it."""
+    try:
+        compiled = numba.njit(cache=True, error_model="numpy")(function)
+    except RuntimeError:  # neither the package nor the user's cache folder is writable
+        compiled = numba.njit(error_model="numpy")(function)
+    return cast(Function, compiled)
+
+
+@cache
+def _say_compiling() -> None:
+    logging.getLogger("cvarport").info("Compiling the numerical kernels; later runs skip this")
+
+
+class _CompileNotice(event.Listener):  # type: ignore[misc]  # numba has no type information
+    def on_start(self, started: event.Event) -> None:
+        if started.data["dispatcher"].py_func.__module__.startswith("cvarport"):
+            _say_compiling()
+
+    def on_end(self, ended: event.Event) -> None:
+        """Numba requires this half of the listener; the notice is given at the start."""
+
+
+event.register("numba:compile", _CompileNotice())

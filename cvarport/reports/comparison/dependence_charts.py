@@ -1,0 +1,99 @@
+"""Pictures of what the dependence models found."""
+
+import numpy as np
+import pandas as pd
+from scipy.cluster import hierarchy
+
+from cvarport.graphs.structure import place_nodes
+from cvarport.reports.html.figures import (
+    BLANK_AXIS,
+    MOST_LABELS,
+    Chart,
+    graph,
+    names_axis,
+    on_panel,
+    panel_layout,
+    values,
+)
+from cvarport.studies.comparison.study import Comparison
+
+# Above this, only the headline model's heatmap is drawn, and the graphs keep to the largest holdings.
+MANY_STOCKS = 100
+MOST_HEATMAP_STOCKS = 400
+LINKS_PER_STOCK = 2
+
+
+def make_charts(study: Comparison) -> dict[str, Chart]:
+    graphs = _graphs(study)
+    return {"correlations": _heatmaps(study)} | ({"graphs": graphs} if graphs else {})
+
+
+def _largest(study: Comparison, count: int) -> list[str]:
+    return list(study.portfolio.weights.nlargest(count).index)
+
+
+def _heatmaps(study: Comparison) -> Chart:
+    tickers = _largest(study, MOST_HEATMAP_STOCKS)
+    matrices = {
+        model: run.dependence.correlation.loc[tickers, tickers] for model, run in study.runs.items() if run.dependence
+    }
+    distance = 1 - matrices[study.headline].to_numpy()[np.triu_indices(len(tickers), 1)]
+    order = [tickers[leaf] for leaf in hierarchy.leaves_list(hierarchy.linkage(distance, "average"))]
+    if len(order) > MANY_STOCKS:
+        matrices = {study.headline: matrices[study.headline]}
+    columns = min(len(matrices), 3 if len(order) <= 20 else 2)
+    traces, names = [], values(order)
+    for number, matrix in enumerate(matrices.values()):
+        z = matrix.loc[order, order].to_numpy().round(2).tolist()
+        traces += on_panel(number, [{"type": "heatmap", "x": names, "y": names, "z": z, "coloraxis": "coloraxis"}])
+    labels = names_axis(len(order), tickfont={"size": 8 if len(order) <= 30 else 6}, automargin=columns == 1)
+    layout = panel_layout(list(matrices), columns, labels | {"tickangle": -90}, labels | {"autorange": "reversed"})
+    # The panels of a row share the names at its left.
+    layout |= {
+        f"yaxis{n + 1}": layout[f"yaxis{n + 1}"] | {"showticklabels": False}
+        for n in range(len(matrices))
+        if n % columns
+    }
+    scale = [[0, "#D55E00"], [0.5, "#FFFFFF"], [0.75, "#56B4E9"], [1, "#003A63"]]
+    layout |= {"coloraxis": {"cmin": -1, "cmax": 1, "colorscale": scale, "colorbar": {"thickness": 10, "len": 0.6}}}
+    layout |= {"height": min(1250, 70 + 820 // columns * -(-len(matrices) // columns)) if columns > 1 else 760}
+    reading = "Darker pairs move together more; similar stocks are placed side by side, so blocks are sectors."
+    return Chart(
+        "Correlations",
+        reading + f" The {len(order)} largest holdings are shown." * (len(order) < len(study.margins.tickers)),
+        traces,
+        layout,
+    )
+
+
+def _graphs(study: Comparison) -> Chart | None:
+    fitted = {
+        model: run.dependence.edges for model, run in study.runs.items() if run.dependence and len(run.dependence.edges)
+    }
+    tickers, shown = _largest(study, MOST_LABELS), {}
+    if "c_vine" in fitted:
+        shown["C-vine, first tree"] = tree = fitted["c_vine"].query("tree == 1")
+        tickers = list(dict.fromkeys([tree["ticker_a"].iloc[0], *tickers]))
+    if lasso := next((model for model in ("glasso", "adaptive_glasso", "desparsified") if model in fitted), None):
+        shown[f"{lasso}, strongest links"] = fitted[lasso]
+    if not shown:
+        return None
+    colours = pd.Series([study.prices.groups.get(ticker, "Stock") for ticker in tickers], tickers)
+    traces, listed = [], set()
+    for number, edges in enumerate(shown.values()):
+        edges = edges[edges["ticker_a"].isin(tickers) & edges["ticker_b"].isin(tickers)]
+        edges = edges.loc[edges["partial_correlation"].abs().nlargest(LINKS_PER_STOCK * len(tickers)).index]
+        links = edges.pivot(index="ticker_a", columns="ticker_b", values="partial_correlation")
+        strength = links.reindex(index=tickers, columns=tickers).fillna(0.0).to_numpy(dtype=float)
+        places = pd.DataFrame(place_nodes(strength + strength.T), tickers, ["x", "y"])
+        for trace in on_panel(number, graph(places, edges, colours, 9 if len(tickers) <= 30 else 7)):
+            traces.append(trace | {"showlegend": trace["name"] not in listed})
+            listed.add(trace["name"])
+    reading = "The vine routes all dependence through one central stock first; the lasso keeps only direct links."
+    reading += f" The {MOST_LABELS} largest holdings are shown." * (len(study.margins.tickers) > len(tickers))
+    return Chart(
+        "The vine and the lasso graph",
+        reading,
+        traces,
+        panel_layout(list(shown), len(shown), BLANK_AXIS, BLANK_AXIS) | {"height": 540},
+    )

@@ -1,0 +1,79 @@
+"""The orders and the stress tests in words."""
+
+import pandas as pd
+
+from cvarport.market.tickers import name_some
+from cvarport.reports.brief import Section
+from cvarport.studies.comparison.study import Comparison
+
+
+def of_headline(study: Comparison, name: str) -> pd.DataFrame:
+    """A table's rows for the headline portfolio."""
+    table = study.tables[name]
+    return table[(table["model"] == study.headline) & (table["portfolio"] == "min_cvar")]
+
+
+def stress_sentence(study: Comparison) -> str:
+    worst, shock = (
+        of_headline(study, "stress_history").groupby("period").first(),
+        of_headline(study, "stress_shock").iloc[0],
+    )
+    day, month = worst.loc["day"], worst.loc["month"]
+    return (
+        f"These weights would have lost {day['loss']:.1%} on their worst day ({day['date']:%Y-%m-%d}) and "
+        f"{month['loss']:.1%} in their worst month ({month['date']:%B %Y}). If {shock['ticker']} "
+        f"{'falls' if shock['shock'] < 0 else 'rises'} {abs(shock['shock']):.1%} in a day, expect the portfolio to "
+        f"{'lose' if shock['expected_loss'] > 0 else 'gain'} {abs(shock['expected_loss']):.1%}."
+    )
+
+
+def trade_sentences(study: Comparison) -> list[str]:
+    if "trades" not in study.tables:
+        return []
+    orders = study.tables["trades"]
+    stages = study.tables["trade_summary"].set_index("stage").to_dict("index")
+    now = stages["now"]
+    after = stages["after"]
+    idle = now["cash"] / now["value"]
+    return [
+        f"To reach the {study.trade_model} portfolio, place {(orders['shares_traded'] != 0).sum()} orders, costing "
+        f"${orders['cost'].sum():,.2f} in brokerage and leaving ${after['cash']:,.2f} in cash. Your CVaR "
+        f"goes from {now['cvar']:.2%}{f' (with {idle:.0%} in cash)' if idle > 0.005 else ''} to {after['cvar']:.2%}."
+    ]
+
+
+def trade_cautions(study: Comparison) -> list[str]:
+    if "trades" not in study.tables:
+        return []
+    broken = study.tables["trade_limits"]
+    cautions = []
+    if study.holdings and study.holdings.untouched:
+        listed = name_some((f"{kept.ticker} ({kept.reason})" for kept in study.holdings.untouched), most=40)
+        cautions.append(f"These holdings are not traded, and are in no weight or CVaR here: {listed}.")
+    if len(broken):
+        worst = broken.nlargest(1, "excess").iloc[0]
+        cautions.append(
+            f"In whole shares, {len(broken)} limits are exceeded. The most is {100 * worst['excess']:.2g} points, "
+            f"where {worst['subject']} {worst['limit']}. The trade limits table lists each."
+        )
+    last = study.margins.returns.dates[-1]
+    if study.prices.adjusted and last < study.prices.close.index[-1]:
+        cautions.append(
+            "The orders use adjusted prices from before the end of the data, which are not prices as traded."
+        )
+    return cautions
+
+
+def trade_sections(study: Comparison) -> dict[str, Section]:
+    if "trades" not in study.tables:
+        return {}
+    orders = study.tables["trades"]
+    columns = ["ticker", "shares_now", "shares_target", "shares_traded", "price", "value_traded", "cost"]
+    return {
+        "change": Section("Your portfolio: now, at the target, and after the orders", study.tables["trade_summary"]),
+        "orders": Section(
+            "Orders",
+            orders.loc[orders["shares_traded"] != 0, columns],
+            f"At closing prices up to {study.margins.returns.dates[-1]:%Y-%m-%d}. Negative is a sale; sell first.",
+        ),
+    }

@@ -1,0 +1,90 @@
+"""The network in words."""
+
+import pandas as pd
+
+from cvarport.graphs.settings import TESTING_METHODS
+from cvarport.market.tickers import name_some
+from cvarport.reports.brief import Brief, Section, data_basis, excluded_section, with_names
+from cvarport.settings import percent
+from cvarport.studies.network import Network
+
+HUBS = 5
+
+
+def main_links(study: Network) -> pd.DataFrame:
+    edges = study.tables["edges"]
+    return edges[(edges["method"] == study.settings.method) & edges["selected"]]
+
+
+def node_places(study: Network) -> pd.DataFrame:
+    return study.tables["nodes"].set_index("ticker")[["x", "y"]].dropna()
+
+
+def node_colours(study: Network) -> pd.Series:
+    """What each stock is coloured by: its commodity, or its cluster if the universe gives no groups."""
+    nodes, groups = (
+        study.tables["nodes"].dropna().set_index("ticker").sort_values("cluster", kind="stable"),
+        study.prices.groups,
+    )
+    if groups:
+        return pd.Series([groups.get(ticker, "No group") for ticker in nodes.index], nodes.index, name="commodity")
+    return nodes["cluster"].map(lambda number: f"Cluster {number}" if number else "No cluster").rename("cluster")
+
+
+def make_brief(study: Network) -> Brief:
+    tables, settings, links = study.tables, study.settings, main_links(study)
+    nodes, methods, stocks = tables["nodes"], tables["methods"], len(study.margins.tickers)
+    clusters = [
+        (number, len(members), name_some(members["ticker"], 14))
+        for number, members in nodes[nodes["cluster"] > 0].groupby("cluster")
+    ]
+    if settings.method in TESTING_METHODS:
+        promise = (
+            "the chance that any is false is"
+            if settings.correction == "holm"
+            else "the expected share of false ones is"
+        )
+        trust = f"are significant; {promise} about {percent(settings.level)} at most"
+    else:
+        trust = f"are selected by {settings.method}, which does not say how far to trust them"
+    answer = [f"Of {stocks * (stocks - 1) // 2:,} possible links between {stocks} stocks, {len(links):,} {trust}."]
+    if len(links):
+        strongest = name_some(
+            f"{row.ticker_a}-{row.ticker_b} ({row.partial_correlation:.2f})" for row in links.head(3).itertuples()
+        )
+        unanimous = (links["methods_agreeing"] == len(study.graphs)).sum()
+        answer.append(
+            f"The strongest are {strongest}. All {len(study.graphs)} methods agree on {unanimous:,} of the links. They "
+            f"form {len(clusters)} clusters, and {nodes['ticker'][0]} is the main hub, with {nodes['links'][0]} links."
+        )
+    sections = {
+        "links": Section(
+            "Links",
+            links[
+                ["ticker_a", "ticker_b", "partial_correlation", "lower", "upper", "p_adjusted", "methods_agreeing"]
+            ].dropna(axis=1, how="all"),
+            "A partial correlation is what two stocks share once all the others are allowed for. A missing link is "
+            "unproven, not disproven.",
+        ),
+        "hubs": Section("Hubs", with_names(nodes.head(HUBS)[["ticker", "links", "strength", "cluster"]], study.prices)),
+        "clusters": Section(
+            "Clusters", pd.DataFrame(clusters, columns=["cluster", "stocks", "members"]), ends_in_prose=True
+        ),
+        "methods": Section(
+            "Where the methods agree",
+            methods.drop(columns="status"),
+            f"Overlap is the share of the links found by either that method or {settings.method} that both find.",
+        ),
+        **excluded_section(tables["data_quality"]),
+    }
+    cautions = [f"{row.method} {row.status}" for row in methods.itertuples() if row.status != "ok"]
+    if undrawn := stocks - len(node_places(study)):
+        cautions.append(f"The picture leaves out the {undrawn} stocks that have no link.")
+    basis = data_basis(study.prices, study.margins.returns.dates, tables["data_quality"])
+    return Brief(
+        "Which links between stocks are real",
+        answer,
+        cautions,
+        {key: one for key, one in sections.items() if len(one.table)},
+        basis,
+    )

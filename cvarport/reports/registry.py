@@ -1,0 +1,72 @@
+"""The commands. Each entry joins a study's settings to its report; nothing slow is imported until one is run."""
+
+from collections.abc import Callable
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from cvarport.market.settings import ForecastFile, HoldingsFile
+from cvarport.settings import Settings
+from cvarport.studies.settings import BacktestSettings, CompareSettings, NetworkSettings, ScreenSettings
+
+if TYPE_CHECKING:
+    from cvarport.reports.brief import Brief
+    from cvarport.reports.excel.workbook import Workbook
+    from cvarport.reports.html.figures import Chart
+    from cvarport.studies.study import Study
+
+
+class Report(NamedTuple):
+    """A study's function, and the three that show its result."""
+
+    study: Callable[..., "Study"]
+    workbook: str
+    words: Callable[[Any], "Brief"]
+    sheets: Callable[["Workbook", Any, "Brief"], None]
+    charts: Callable[..., dict[str, "Chart"]]
+
+
+class Command(NamedTuple):
+    """`files` are the options that name the study's other inputs. A `resumable` study takes checkpoints."""
+
+    purpose: str
+    example: str
+    settings: type[Settings]
+    report_name: str
+    files: tuple[type[Settings], ...] = ()
+    resumable: bool = False
+
+    @property
+    def report(self) -> Report:
+        report: Report = resolve_name(self.report_name)
+        return report
+
+
+COMMANDS = {
+    "run": Command(
+        "find the least-CVaR portfolio under each model, and compare them",
+        "--universe asx_mining",
+        CompareSettings,
+        "cvarport.reports.comparison:REPORT",
+        files=(HoldingsFile, ForecastFile),
+    ),
+    "backtest": Command(
+        "test which model is really best, out of sample",
+        "--universe demo",
+        BacktestSettings,
+        "cvarport.reports.backtest:REPORT",
+        files=(ForecastFile,),
+        resumable=True,
+    ),
+    "network": Command(
+        "find which links between stocks are real",
+        "--universe asx_mining",
+        NetworkSettings,
+        "cvarport.reports.network:REPORT",
+    ),
+    "screen": Command(
+        "choose stocks from a long list, as a universe for run",
+        "--prices all.csv --top 20",
+        ScreenSettings,
+        "cvarport.reports.screen:REPORT",
+    ),
+}

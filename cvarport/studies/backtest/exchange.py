@@ -1,0 +1,89 @@
+"""What could be traded, and what it then earned. This is the only part that uses hindsight."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from cvarport.books.book import Book
+from cvarport.market.eligibility import FRESH_DAYS
+from cvarport.market.prices import Prices
+from cvarport.market.returns import Returns
+from cvarport.numerics.arrays import Floats, Mask
+
+EventKind = Literal["not_started", "refit_failed", "nearest_feasible", "suspended", "delisted"]
+
+
+class Event(NamedTuple):
+    date: pd.Timestamp
+    event: EventKind
+    ticker: str | None
+    model: str | None
+    portfolio: str | None
+    detail: str
+
+
+@dataclass(frozen=True, eq=False)
+class Holding:
+    """One strategy from a decision to the next.
+
+    Attributes
+    ----------
+    opening, closing : the book after the decision's trades, and on the next decision date.
+    gains : (days, stocks), each position's part of the day's simple return, before costs.
+    traded, forced : buys plus sells, and forced sales, as shares of value. The first purchase is not counted.
+    """
+
+    opening: Book
+    closing: Book
+    gains: Floats
+    traded: float
+    forced: float
+
+
+class Exchange:
+    """The market's record. Its arrays have a row for each of `dates` and a column for each of `tickers`."""
+
+    def __init__(self, prices: Prices, realised: Returns) -> None:
+        self.tickers = realised.tickers
+        self.dates = realised.dates
+        self.returns = np.nan_to_num(realised.simple.to_numpy())
+        traded = realised.price.notna()
+        quoted = prices.close > 0 if prices.volume is None else (prices.close > 0) & (prices.volume != 0)
+        # A price that only repeats can be dealt at, unless it has been repeating for a week.
+        is_open = (quoted.loc[realised.dates] & (traded.rolling(FRESH_DAYS, 1).sum() > 0)).to_numpy(dtype=bool)
+        trades_again = traded.iloc[::-1].cummax().iloc[::-1].to_numpy(dtype=bool)
+        self.last_trade = pd.DatetimeIndex(traded.iloc[::-1].idxmax())
+        self.ended = self.last_trade < realised.dates[-FRESH_DAYS]
+        self.delisted = ~is_open & ~trades_again & self.ended
+        self.suspended = ~is_open & ~self.delisted
+
+    def empty_book(self) -> Book:
+        return Book(self.tickers, np.zeros(len(self.tickers)), cash=1.0)
+
+    def follow(
+        self, book: Book, target: "pd.Series[float]", day: pd.Timestamp, until: pd.Timestamp, limit: float | None
+    ) -> Holding:
+        """Trade towards `target` at the close of `day`, and then drift. A stock that it does not list has to go."""
+        row, last = self.dates.get_indexer(pd.DatetimeIndex([day, until]))
+        wanted = target.reindex(self.tickers).to_numpy()
+        forced = self.delisted[row] | np.isnan(wanted)
+        trade = book.rebalance(np.nan_to_num(wanted), self.suspended[row], forced, limit)
+        returns = self.returns[row + 1 : last + 1]
+        gains = trade.book.drifting_weights(returns) * returns
+        return Holding(trade.book, trade.book.after(returns), gains, trade.traded * book.values.any(), trade.forced)
+
+    def events(self, decisions: list[pd.Timestamp], held: Mask) -> list[Event]:
+        """Each suspension and delisting that caught a holding. `held` is (decisions, stocks), after trading."""
+        rows = self.dates.get_indexer(pd.DatetimeIndex(decisions))
+        before = np.vstack([np.zeros_like(held[:1]), held[:-1]])
+        stuck = "could not be traded; kept, and bears its return on reopening"
+        gone = "never trades again; taken to exit at this day's price"
+        return [
+            Event(decisions[number], "suspended", self.tickers[stock], None, None, stuck)
+            for number, stock in np.argwhere(before & self.suspended[rows])
+        ] + [
+            Event(self.last_trade[stock], "delisted", self.tickers[stock], None, None, gone)
+            for stock in np.flatnonzero(self.ended & ((before & self.delisted[rows]).any(axis=0) | held[-1])).tolist()
+        ]

@@ -1,0 +1,53 @@
+"""What a backtest follows: each model's optimised portfolios, and baselines that obey no limits."""
+
+from typing import NamedTuple
+
+import pandas as pd
+
+from cvarport.allocation import registry
+from cvarport.allocation.portfolios import min_cvar
+from cvarport.errors import CvarportError
+from cvarport.mandates.mandate import Mandate
+from cvarport.market.returns import Returns
+from cvarport.risk.scenario import ScenarioRisk
+from cvarport.studies.model_run import MODEL_FAILURES
+from cvarport.studies.settings import BASELINE, BacktestSettings
+
+
+class Strategy(NamedTuple):
+    model: str
+    portfolio: str
+
+
+EQUAL_WEIGHT = Strategy(BASELINE, registry.EQUAL_WEIGHT)
+INVERSE_VOLATILITY = Strategy(BASELINE, "inverse_volatility")
+HISTORICAL = Strategy(BASELINE, "historical_min_cvar")
+BASELINES = (EQUAL_WEIGHT, INVERSE_VOLATILITY, HISTORICAL)
+
+
+class Decision(NamedTuple):
+    """Target weights for the eligible stocks. `relaxed` says that the risk-share limits could not be met."""
+
+    weights: "pd.Series[float]"
+    relaxed: bool = False
+
+
+def strategies(settings: BacktestSettings) -> list[Strategy]:
+    optimised = [Strategy(model, portfolio) for model in settings.model_names for portfolio in registry.OBJECTIVES]
+    return [*optimised, *BASELINES]
+
+
+def baseline_decisions(returns: Returns, settings: BacktestSettings) -> dict[Strategy, Decision | CvarportError]:
+    """The historical one uses only days on which every stock was listed."""
+    inverse = 1 / returns.daily.std()
+    history = ScenarioRisk(returns.tickers, settings.confidence, returns.simple.iloc[1:].dropna().to_numpy())
+    historical: Decision | CvarportError
+    try:
+        historical = Decision(min_cvar(history, Mandate(returns.tickers), settings.seed).weights)
+    except MODEL_FAILURES as error:
+        historical = error
+    return {
+        EQUAL_WEIGHT: Decision(pd.Series(1 / len(inverse), returns.tickers)),
+        INVERSE_VOLATILITY: Decision(inverse / inverse.sum()),
+        HISTORICAL: historical,
+    }

@@ -1,0 +1,1 @@
+"""The main study: every model on the same data."""

@@ -1,0 +1,77 @@
+"""Write ``reference.md`` from the docstrings of the public names: python docs/make_reference.py"""
+
+import inspect
+import re
+from pathlib import Path
+
+import cvarport
+from cvarport.settings import Settings
+
+PAGE = Path(__file__).with_name("reference.md")
+OPENING = """# Python reference
+
+Built from the docstrings by `python docs/make_reference.py`. [The Python API](api.md) shows how the parts fit together.
+"""
+
+
+def public_methods(owner):
+    """The methods that are meant for users: those documented in full."""
+    members = {name: getattr(owner, name) for name in vars(owner) if not name.startswith("_")}
+    return {
+        name: member
+        for name, member in members.items()
+        if callable(member)
+        and member.__module__.startswith("cvarport")
+        and "Returns\n---" in (inspect.getdoc(member) or "")
+    }
+
+
+def parameters(function):
+    return [one for name, one in inspect.signature(function).parameters.items() if name != "self"]
+
+
+def signature(name, function):
+    return name + str(inspect.Signature([one.replace(annotation=one.empty) for one in parameters(function)]))
+
+
+def as_markdown(docstring):
+    prose, *sections = re.split(r"\n\n(\w+)\n-{3,}\n", docstring.replace("``", "`"))
+    blocks = [prose]
+    for title, body in zip(sections[::2], sections[1::2], strict=True):
+        blocks.append(f"*{title}*\n\n" + "\n".join(map(_item, re.split(r"\n(?=\S)", body.strip()))))
+    return "\n\n".join(blocks)
+
+
+def _item(entry):
+    head, _, description = entry.partition("\n")
+    name, _, kind = head.partition(" : ")
+    return (
+        f"- `{name}`" + (f" ({kind})" if kind else "") + (f": {' '.join(description.split())}" if description else "")
+    )
+
+
+def _fields(settings):
+    rows = [
+        f"| `{name}` | `{field.default!r}` | {field.description} |" for name, field in settings.model_fields.items()
+    ]
+    return "\n".join(["| Setting | Default | Meaning |", "|---|---|---|", *rows])
+
+
+def reference():
+    blocks = [OPENING.strip()]
+    for name in sorted(cvarport.__all__, key=str.lower):
+        public = getattr(cvarport, name)
+        blocks.append(f"## {name}")
+        if inspect.isfunction(public):
+            blocks.append(f"`{signature(name, public)}`")
+        blocks.append(as_markdown(inspect.getdoc(public)))
+        if inspect.isclass(public) and issubclass(public, Settings):
+            blocks.append(_fields(public))
+        elif inspect.isclass(public):
+            for method, function in public_methods(public).items():
+                blocks += [f"### `{signature(f'{name}.{method}', function)}`", as_markdown(inspect.getdoc(function))]
+    return "\n\n".join(blocks) + "\n"
+
+
+if __name__ == "__main__":
+    PAGE.write_text(reference(), encoding="utf-8")
