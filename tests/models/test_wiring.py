@@ -8,7 +8,10 @@ from support import make_market
 
 import cvarport
 from cvarport import DependenceSettings, MarginSettings, RiskSettings, build_risk, fit_dependence
+from cvarport.dependence.gaps import draw_missing
 from cvarport.dependence.t_likelihood import fit_t_copula
+from cvarport.margins.simulation import Simulator
+from cvarport.risk.shocks import returns_given
 
 WEIGHTS = np.array([0.4, 0.3, 0.2, 0.1])
 GAUSSIAN_KAPPA = stats.norm.pdf(stats.norm.ppf(0.95)) / 0.05
@@ -134,3 +137,36 @@ def test_a_longer_horizon_adds_up_the_days(margins, log_returns):
     one, nine = (build_risk(steady, dependence, RiskSettings(risk="gaussian", horizon=days)) for days in (1, 9))
     np.testing.assert_allclose(nine.covariance, 9 * one.covariance)
     np.testing.assert_allclose(nine.mean, 9 * log_returns.mean())
+
+
+def test_the_student_tail_is_a_t_fitted_to_the_portfolios_residuals(margins):
+    dependence = fit_dependence("c_vine", margins)
+    gaussian, student = (build_risk(margins, dependence, RiskSettings(risk=kind)) for kind in ("gaussian", "student-t"))
+    residuals = student.tail.residuals_of(WEIGHTS)
+    nus = np.linspace(2.5, 30, 2000)
+    nu = nus[stats.t.logpdf(residuals[:, None], nus, scale=np.sqrt(1 - 2 / nus)).sum(axis=0).argmax()]
+    law = stats.t(nu, scale=np.sqrt(1 - 2 / nu))
+    kappa = law.expect(lb=law.ppf(0.95), conditional=True)
+    assert student.cvar(WEIGHTS) / gaussian.cvar(WEIGHTS) == pytest.approx(kappa / GAUSSIAN_KAPPA, rel=2e-4)
+
+
+def test_the_var_of_scenarios_is_a_quantile_of_their_losses():
+    returns = pd.DataFrame({"A": -np.arange(1, 101) / 1000})
+    assert cvarport.RiskModel.from_scenarios(returns).value_at_risk([1.0]) == pytest.approx(0.096)
+
+
+def test_a_shock_past_any_fitted_tail_is_still_the_stocks_own_return(margins):
+    returns = returns_given(Simulator(margins, "empirical"), fit_dependence("c_vine", margins), 0, -0.9, 0)
+    np.testing.assert_array_equal(returns[:, 0], -0.9)
+
+
+def test_filtered_history_draws_no_residual_that_was_never_seen(margins):
+    risk = build_risk(margins, fit_dependence("filtered_historical", margins), RiskSettings(risk="scenario"))
+    drawn = np.ptp(np.log1p(risk.returns), axis=0) / margins.volatility
+    np.testing.assert_allclose(drawn, np.ptp(margins.residuals, axis=0), rtol=0.03)
+
+
+def test_a_gap_is_drawn_from_its_law_given_the_other_stocks():
+    scores = np.column_stack([np.full(4000, 2.0), np.full(4000, np.nan)])
+    drawn = draw_missing(scores, np.array([[1, 0.8], [0.8, 1]]))[:, 1]
+    assert (drawn.mean(), drawn.std()) == pytest.approx((1.6, 0.6), abs=0.03)

@@ -141,3 +141,17 @@ def test_fresh_scenarios_measure_the_same_weights_on_the_same_model(market):
     np.testing.assert_allclose(
         study.tables["weights"]["fresh_risk_share"], study.tables["weights"]["risk_share"], atol=0.04
     )
+
+
+def test_the_frontier_has_the_yardstick_beside_the_models_own_figure(market):
+    study = cvarport.compare(market[0], models="glasso", penalty=1, frontier=True, max_risk_share=1)
+    last, least = study.tables["frontier"].iloc[-1], study.tables["comparison"].iloc[1]
+    assert (last["cvar"], last["model_cvar"]) == pytest.approx((least["cvar"], least["model_cvar"]))
+    assert last["cvar"] > 1.1 * last["model_cvar"]
+
+
+def test_liquidity_limits_count_the_cash_in_the_portfolios_value(market):
+    close, volume = market[0], market[1] / [100, 1, 1, 1]
+    study = cvarport.compare(close, volume, holdings={"BBB": 10_000}, cash=1e6, max_adv=0.2, max_risk_share=1)
+    value = 1e6 + 10_000 * close["BBB"].iloc[-1]
+    assert study.portfolio.weights["AAA"] == pytest.approx(0.2 * (close * volume)["AAA"].tail(60).mean() / value)
