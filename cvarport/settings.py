@@ -9,7 +9,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from cvarport.errors import DataError
 
-RECIPE_FORMAT = 1
+RECIPE_FORMAT = 2
 
 
 def read_percentage(value: Any) -> Any:

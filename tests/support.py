@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+import cvarport
 from cvarport.risk.closed_form import ClosedFormRisk
 from cvarport.risk.tails import FixedTail, gaussian_tail
 
@@ -13,6 +14,14 @@ ROOT = Path(__file__).parents[1]
 
 class OutsideHostError(BaseException):
     """Not an Exception, because yfinance swallows those."""
+
+
+def margins_of(log_returns, **settings):
+    return cvarport.fit_margins(cvarport.Returns.from_log_returns(log_returns), cvarport.MarginSettings(**settings))
+
+
+def changed(margins, **settings):
+    return margins.with_settings(margins.settings.model_copy(update=settings))
 
 
 def make_market(days=600, stocks=5, seed=0, end="2024-06-28"):

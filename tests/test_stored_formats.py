@@ -1,8 +1,12 @@
 """What users stored with a release must still open. The files in ``formats`` are never rewritten."""
 
 import shutil
+import tomllib
+from pathlib import Path
 
-from support import ROOT, read_table
+import pandas as pd
+import pytest
+from support import ROOT, read_table, table_bytes
 
 import cvarport
 from cvarport.market.cache import cache_folder
@@ -15,6 +19,25 @@ def test_a_format_1_recipe(cli):
     assert set(read_table("out", "stress_shock")["shock"]) == {-0.05}
     assert read_table("out", "data_quality")["action"].tolist() == ["adjusted"]
     assert "SIM-GONE" in set(read_table("out", "trades")["ticker"])
+
+
+@pytest.mark.parametrize(("study", "command"), [("horizon", "run"), ("scenario", "run"), ("backtest", "backtest")])
+def test_a_recipe_saved_by_the_first_release_repeats_its_tables_and_saves_as_the_new_format(cli, study, command):
+    saved = FORMATS / "release-0.1.0" / study
+    assert "keeps that release's method" in cli(command, saved / "recipe.toml", "--out", "out").err
+    for path in saved.glob("*.csv"):
+        expected = pd.read_csv(path).select_dtypes("number")
+        pd.testing.assert_frame_equal(read_table("out", path.stem)[expected.columns], expected, atol=1e-6, rtol=0)
+    assert tomllib.loads(Path("out/recipe.toml").read_text(encoding="utf-8"))["format"] == 2
+    assert cli(command, "out/recipe.toml", "--out", "again").status == 0
+    assert table_bytes("again") == table_bytes("out")
+
+
+def test_a_recipe_written_by_hand_gets_the_new_defaults(cli):
+    Path("mine.toml").write_text('universe = "demo"\nmodels = "c_vine"')
+    assert cli("run", "mine.toml", "--out", "out").status == 0
+    saved = tomllib.loads(Path("out/recipe.toml").read_text(encoding="utf-8"))
+    assert (saved["forecast"], saved["lasso"], saved["extrapolation"]) == ("moving", "factor", "bounded")
 
 
 def test_a_format_1_yahoo_store():

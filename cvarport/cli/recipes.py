@@ -1,5 +1,6 @@
 """Reading a recipe, and letting flags override it."""
 
+import logging
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,8 @@ _REPLACES = {
 }
 
 
+# Format 1 had no settings for these choices.
+_FORMAT_1_METHOD = {"forecast": "static", "lasso": "plain", "extrapolation": "plain"}
 _NAME_A_MODEL = ("headline", "trade_model")
 
 
@@ -42,7 +45,8 @@ def _read(command: str, path: Path, models_given: bool) -> dict[str, Any]:
     values = {name.lower().replace("-", "_"): value for name, value in written.items()}
     if len(values) < len(written):
         raise DataError(f"{path} gives one setting twice, under two spellings.")
-    if values.pop("format", RECIPE_FORMAT) != RECIPE_FORMAT:
+    saved_format = values.pop("format", RECIPE_FORMAT)
+    if saved_format not in (1, RECIPE_FORMAT):
         raise DataError(f"{path} was written by a newer cvarport. Upgrade to read it.")
     written_for, fields = str(values.pop("command", command)), options_of(command).model_fields
     if own := read_words(values.pop("own_models", ())):
@@ -52,12 +56,20 @@ def _read(command: str, path: Path, models_given: bool) -> dict[str, Any]:
                 "it from Python, or choose built-in models with --models."
             )
         values = {name: value for name, value in values.items() if not (name in _NAME_A_MODEL and value in own)}
-    for name in [name for name in values if name not in fields]:
-        # Another command's recipe lends the settings that the two share.
-        if written_for in COMMANDS and name in options_of(written_for).model_fields:
+    # Another command's recipe lends the settings that mean the same in both.
+    theirs = options_of(written_for).model_fields if written_for in COMMANDS else {}
+    for name in list(values):
+        if name in theirs and (name not in fields or fields[name].description != theirs[name].description):
             del values[name]
-        else:
+        elif name not in fields:
             raise DataError(f"{path}: cvarport {command} has no setting called {name}.{suggestion(name, fields)}")
+    if saved_format == 1 and "forecast" in fields:
+        values = _FORMAT_1_METHOD | values
+        logging.getLogger("cvarport").warning(
+            "%s was saved by 0.1.0, and keeps that release's method, which lags in a crash. For today's, add "
+            "--forecast moving --lasso factor --extrapolation bounded.",
+            path,
+        )
     for name, value in values.items():
         if Path in types_in(fields[name].annotation) or (name == "universe" and value not in BUILT_IN_UNIVERSES):
             values[name] = [_beside(path, item) for item in value] if isinstance(value, list) else _beside(path, value)

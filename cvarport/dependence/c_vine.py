@@ -13,7 +13,7 @@ from cvarport.dependence.kendall import kendall_taus
 from cvarport.dependence.model import Dependence, labelled, require_more_days_than_stocks
 from cvarport.dependence.settings import DependenceSettings
 from cvarport.margins.model import Margins
-from cvarport.numerics.correlation import gap_correlation, to_correlation
+from cvarport.numerics.correlation import to_correlation
 
 # The first root is the one that people read, so its leading candidates are compared on the data's own taus.
 FIRST_ROOT_CANDIDATES = 10
@@ -21,7 +21,7 @@ FIRST_ROOT_CANDIDATES = 10
 
 def fit(margins: Margins, settings: DependenceSettings) -> Dependence:
     require_more_days_than_stocks(margins)
-    correlation = gap_correlation(margins.normal_scores)
+    correlation = margins.score_correlation
     names, partial = np.array(margins.tickers, dtype=object), correlation
     trees: list[tuple[Any, ...]] = []
     while names.size > 1:

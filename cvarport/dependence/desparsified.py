@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from cvarport.dependence.factors import split_factors
 from cvarport.dependence.glasso import from_precision
 from cvarport.dependence.model import Dependence
 from cvarport.dependence.settings import DependenceSettings
@@ -17,7 +18,8 @@ FORBIDDING_PENALTY = 10.0
 
 
 def fit(margins: Margins, settings: DependenceSettings) -> Dependence:
-    sample = Sample(margins.normal_scores)
-    absent = np.where(estimate(sample, "desparsified", settings).selected, 0.0, 1.0)
-    fitted = graphical_lasso(sample.correlation, FORBIDDING_PENALTY, absent)
-    return replace(from_precision(fitted, margins.tickers), details={"links": fitted.edge_count})
+    split = split_factors(margins, settings)
+    # Its tests take all days as equal. The strength of the links that pass them comes from the weighted days.
+    absent = np.where(estimate(Sample(split.rest.data), "desparsified", settings).selected, 0.0, 1.0)
+    fitted = graphical_lasso(split.rest.correlation, FORBIDDING_PENALTY, absent)
+    return replace(from_precision(fitted, split, margins.tickers), details={"links": fitted.edge_count})

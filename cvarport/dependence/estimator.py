@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from cvarport.dependence.gaps import SEED, draw_missing
+from cvarport.dependence.gaps import SEED, whole_days
 from cvarport.dependence.model import Dependence, labelled
 from cvarport.dependence.settings import DependenceSettings
 from cvarport.errors import DataError
 from cvarport.margins.model import Margins
-from cvarport.numerics.correlation import gap_correlation, to_correlation
+from cvarport.numerics.correlation import to_correlation
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,9 @@ class CovarianceEstimator:
         estimator = clone(self.estimator)
         if estimator.get_params().get("random_state", SEED) is None:
             estimator.set_params(random_state=SEED)
-        estimator.fit(draw_missing(margins.normal_scores, gap_correlation(margins.normal_scores)))
+        scores, weights = whole_days(margins.normal_scores, margins.day_weights, margins.score_correlation)
+        # These estimators take no weights, but the scores have no mean, so scaling a day weights it.
+        estimator.fit(scores * np.sqrt(weights)[:, None])
         if not hasattr(estimator, "covariance_"):
             raise DataError(f"{type(estimator).__name__} is not a covariance estimator: its fit sets no covariance_.")
         return Dependence(labelled(to_correlation(np.asarray(estimator.covariance_)), margins.tickers))

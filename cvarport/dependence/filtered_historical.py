@@ -4,12 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cvarport.dependence.gaps import draw_missing
+from cvarport.dependence.gaps import whole_days
 from cvarport.dependence.model import Dependence, labelled, require_more_days_than_stocks
 from cvarport.dependence.settings import DependenceSettings
 from cvarport.margins.model import Margins
 from cvarport.numerics.arrays import Floats
-from cvarport.numerics.correlation import gap_correlation
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -17,16 +16,23 @@ class PastDays(Dependence):
     """A given shock may never have happened, so `sample_given` stays that of a Gaussian copula."""
 
     scores: Floats
+    cumulative_weights: Floats
 
     def sample(self, uniforms: Floats) -> Floats:
-        return np.asarray(self.scores[(uniforms[:, 0] * len(self.scores)).astype(int)])
+        drawn = uniforms[:, 0] * self.cumulative_weights[-1]
+        return np.asarray(self.scores[np.searchsorted(self.cumulative_weights[:-1], drawn, side="right")])
 
 
 def fit(margins: Margins, settings: DependenceSettings) -> Dependence:
     require_more_days_than_stocks(margins)
-    scores = margins.with_settings(margins.settings.model_copy(update={"transform": "ranks"})).normal_scores
-    correlation = gap_correlation(scores)
-    days = draw_missing(scores, correlation)
+    ranked = margins.with_settings(margins.settings.model_copy(update={"transform": "ranks"}))
+    days, weights = whole_days(ranked.normal_scores, ranked.day_weights, ranked.score_correlation)
     # In order of the market's move, so that evenly spread draws cover the tail evenly.
-    days = days[np.argsort(days.sum(axis=1))]
-    return PastDays(labelled(correlation, margins.tickers), details={"days": len(days)}, law="empirical", scores=days)
+    order = np.argsort(days.sum(axis=1))
+    return PastDays(
+        labelled(ranked.score_correlation, margins.tickers),
+        details={"days": len(days)},
+        law="empirical",
+        scores=days[order],
+        cumulative_weights=weights[order].cumsum(),
+    )

@@ -27,7 +27,7 @@ class DependenceModel(Protocol):
         Parameters
         ----------
         margins : Margins
-            The filtered returns: see its ``uniforms`` and ``one_day_residuals``.
+            The filtered returns: see its ``uniforms``, ``one_day_residuals`` and ``day_weights``.
         settings : DependenceSettings
 
         Returns
@@ -50,7 +50,7 @@ def fit_dependence(
     ----------
     model : str, DependenceModel or scikit-learn covariance estimator
         An estimator is fitted on the residuals' normal scores, (days, stocks), with each gap drawn given that day's
-        other stocks.
+        other stocks, and each day scaled by the root of its weight.
     margins : Margins
     settings : DependenceSettings, optional
 

@@ -8,11 +8,18 @@ from cvarport.numerics.arrays import Floats
 SEED = 0
 
 
-def draw_missing(scores: Floats, correlation: Floats) -> Floats:
-    """Each gap is drawn from its Gaussian law given that day's observed stocks. Days with most stocks missing go."""
+def whole_days(scores: Floats, weights: Floats, correlation: Floats) -> tuple[Floats, Floats]:
+    """The days on which most stocks were seen, with their gaps drawn, and those days' weights."""
     seen = (~np.isnan(scores)).sum(axis=1)
-    scores = scores[(seen > 0) & (seen >= np.median(seen) / 2)].copy()
-    precision, rng = np.linalg.inv(correlation), np.random.default_rng(SEED)
+    kept = (seen > 0) & (seen >= np.median(seen) / 2)
+    return draw_missing(scores[kept], correlation), weights[kept] / weights[kept].mean()
+
+
+def draw_missing(scores: Floats, correlation: Floats) -> Floats:
+    """Each gap is drawn from its Gaussian law given that day's observed stocks."""
+    scores = scores.copy()
+    precision = np.linalg.inv(correlation)
+    rng = np.random.default_rng(SEED)
     for day in scores:
         if (missing := np.flatnonzero(np.isnan(day))).size:
             covariance = np.linalg.inv(precision[np.ix_(missing, missing)])

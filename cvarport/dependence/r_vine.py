@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from cvarport.dependence.gaps import draw_missing
+from cvarport.dependence.gaps import whole_days
 from cvarport.dependence.model import Dependence, labelled, require_more_days_than_stocks
 from cvarport.dependence.settings import DependenceSettings
 from cvarport.errors import NumericalError
@@ -50,16 +50,17 @@ def fit(margins: Margins, settings: DependenceSettings) -> Dependence:
     tickers = margins.tickers
     if len(tickers) > MAX_STOCKS:
         raise NumericalError(f"it is limited to {MAX_STOCKS} stocks, and there are {len(tickers)}")
-    pairwise = gap_correlation(margins.normal_scores)
+    pairwise = margins.score_correlation
+    days, weights = whole_days(margins.normal_scores, margins.day_weights, pairwise)
     controls = pv.FitControlsVinecop(
         family_set=[getattr(pv.families, name) for name in FAMILIES],
         parametric_method="itau",
         selection_criterion="aic",
         select_trunc_lvl=True,
+        weights=weights if np.ptp(weights) else np.empty(0),
     )
-    uniforms = special.ndtr(draw_missing(margins.normal_scores, pairwise))
     try:
-        vine = pv.Vinecop.from_data(uniforms, controls=controls)
+        vine = pv.Vinecop.from_data(special.ndtr(days), controls=controls)
     except RuntimeError as error:  # how its compiled code gives up
         raise NumericalError(f"its pair copulas could not be fitted: {error}") from error
     edges = _edges(vine, tickers)

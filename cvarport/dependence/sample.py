@@ -7,4 +7,6 @@ from cvarport.numerics.correlation import gap_correlation
 
 
 def fit(margins: Margins, settings: DependenceSettings) -> Dependence:
-    return Dependence(labelled(gap_correlation(margins.returns.one_day.to_numpy()), margins.tickers))
+    return Dependence(
+        labelled(gap_correlation(margins.returns.one_day.to_numpy(), margins.day_weights), margins.tickers)
+    )

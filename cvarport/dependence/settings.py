@@ -1,6 +1,6 @@
 """Which dependence models to fit, and how."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, field_serializer
 
@@ -15,6 +15,11 @@ class DependenceSettings(GraphSettings):
     # Each item is a ModelChoice, which `read_models` has checked.
     models: Annotated[tuple[Any, ...], BeforeValidator(read_models)] = Field(
         default=DEFAULT_MODELS, min_length=1, description=f"any of {', '.join(MODELS)}"
+    )
+
+    lasso: Literal["factor", "plain"] = Field(
+        default="factor",
+        description="factor shrinks only what the factors leave; plain, the paper's, shrinks all and understates risk",
     )
 
     @property

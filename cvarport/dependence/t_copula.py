@@ -6,13 +6,14 @@ from cvarport.dependence.model import Dependence, labelled, require_more_days_th
 from cvarport.dependence.settings import DependenceSettings
 from cvarport.dependence.t_likelihood import fit_t_copula
 from cvarport.margins.model import Margins
+from cvarport.numerics.arrays import Floats
 
 
 def fit(margins: Margins, settings: DependenceSettings) -> Dependence:
     require_more_days_than_stocks(margins)
-    return fit_to(margins.uniforms)
+    return fit_to(margins.uniforms, margins.day_weights)
 
 
-def fit_to(uniforms: pd.DataFrame) -> Dependence:
-    correlation, nu, loglik = fit_t_copula(uniforms.to_numpy())
+def fit_to(uniforms: pd.DataFrame, weights: Floats) -> Dependence:
+    correlation, nu, loglik = fit_t_copula(uniforms.to_numpy(), weights)
     return Dependence(labelled(correlation, list(uniforms.columns)), details={"nu": nu, "loglik": loglik}, nu=nu)

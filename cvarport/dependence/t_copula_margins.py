@@ -10,4 +10,4 @@ from cvarport.margins.model import Margins
 
 def fit(margins: Margins, settings: DependenceSettings) -> Dependence:
     require_more_days_than_stocks(margins)
-    return replace(fit_to(margins.fitted_uniforms), law="family")
+    return replace(fit_to(margins.fitted_uniforms, margins.day_weights), law="family")

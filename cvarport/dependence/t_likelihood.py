@@ -24,8 +24,10 @@ class TCopulaFit(NamedTuple):
 
 
 class _Likelihood:
-    def __init__(self, uniforms: Floats) -> None:
-        uniforms = uniforms[(~np.isnan(uniforms)).sum(axis=1) > 1]
+    def __init__(self, uniforms: Floats, weights: Floats) -> None:
+        telling = (~np.isnan(uniforms)).sum(axis=1) > 1
+        uniforms = uniforms[telling]
+        self.weights = weights[telling] / weights[telling].mean()
         self.seen = ~np.isnan(uniforms)
         self.counts = self.seen.sum(axis=1)
         self.scores = np.nan_to_num(special.ndtri(uniforms))
@@ -68,14 +70,16 @@ class _Likelihood:
             cells = missing[:, :, None] * size + missing[:, None, :]
             blocks = precision.ravel()[cells]
             inverses = np.linalg.inv(blocks)
-            gap_determinants += np.linalg.slogdet(blocks)[1].sum()
+            gap_determinants += self.weights[rows] @ np.linalg.slogdet(blocks)[1]
             filled[rows[:, None], missing] = -(inverses @ pulled[rows[:, None], missing][:, :, None])[:, :, 0]
-            spread += np.bincount(cells.ravel(), inverses.ravel(), size * size)
+            spread += np.bincount(cells.ravel(), (inverses * self.weights[rows, None, None]).ravel(), size * size)
         pulled = filled @ precision if self.batches else pulled
         distance = np.einsum("ij,ij->i", pulled, filled)
 
-        joint, weight = np.log1p(distance / nu), (nu + self.counts) / (nu + distance)
-        alone, alone_pull = np.log1p(x * x / nu).sum(), (nu + 1) * x / (nu + x * x)
+        joint = self.weights * np.log1p(distance / nu)
+        weight = self.weights * (nu + self.counts) / (nu + distance)
+        alone = self.weights @ np.log1p(x * x / nu).sum(axis=1)
+        alone_pull = (self.weights * (nu + 1))[:, None] * x / (nu + x * x)
         loglik = self._constant(special.gammaln, nu) - 0.5 * (
             days * log_determinant + gap_determinants + (nu + self.counts) @ joint - (nu + 1) * alone
         )
@@ -91,14 +95,15 @@ class _Likelihood:
 
     def _constant(self, function: np.ufunc, nu: float) -> float:
         terms = function((nu + self.counts) / 2) + (self.counts - 1) * function(nu / 2)
-        return float(terms.sum() - self.counts.sum() * function((nu + 1) / 2))
+        return float(self.weights @ (terms - self.counts * function((nu + 1) / 2)))
 
 
-def fit_t_copula(uniforms: Floats) -> TCopulaFit:
-    """R and ν together, from pseudo-observations (days, stocks) with NaN for gaps."""
-    likelihood = _Likelihood(uniforms)
+def fit_t_copula(uniforms: Floats, weights: Floats | None = None) -> TCopulaFit:
+    """R and ν together, from pseudo-observations (days, stocks) with NaN for gaps, and each day's weight."""
+    likelihood = _Likelihood(uniforms, np.ones(len(uniforms)) if weights is None else weights)
     days, size = likelihood.seen.shape
-    start = 0.99 * gap_correlation(np.where(likelihood.seen, likelihood.scores, np.nan)) + 0.01 * np.eye(size)
+    scores = np.where(likelihood.seen, likelihood.scores, np.nan)
+    start = 0.99 * gap_correlation(scores, likelihood.weights) + 0.01 * np.eye(size)
     # R is the correlation of B Bᵀ, with B = L (I + A) for the start's Cholesky factor L. In A the problem is nearly
     # round once each row is scaled for the days that its stock was seen, so the best-observed stocks come first.
     order = np.argsort(-likelihood.seen.sum(axis=0), kind="stable")

@@ -18,11 +18,14 @@ FOLDS = 10
 
 
 class Sample:
-    """A data matrix, (rows, nodes) with NaN for gaps, and the summaries that estimators work from."""
+    """A data matrix, (rows, nodes) with NaN for gaps and perhaps weighted rows, and its summaries for estimators."""
 
-    def __init__(self, data: Floats) -> None:
-        self.data, self.nodes = data, data.shape[1]
-        self.correlation, self.rows = gap_correlation(data), effective_rows(data)
+    def __init__(self, data: Floats, weights: Floats | None = None) -> None:
+        self.data = data
+        self.nodes = data.shape[1]
+        self.weights = np.ones(len(data)) if weights is None else weights
+        self.correlation = gap_correlation(data, weights)
+        self.rows = effective_rows(data, self.weights)
 
     @cached_property
     def rows_of_node(self) -> Floats:
@@ -40,9 +43,13 @@ class Sample:
         standard = np.nan_to_num((self.data - np.nanmean(self.data, axis=0)) / np.nanstd(self.data, axis=0))
         seen = (~np.isnan(self.data)).astype(float)
         # Dividing by each pair's expected count keeps the moments unbiased, however few rows a fold has.
-        expected = np.maximum(seen.T @ seen, 1) / (fold.max() + 1)
+        expected = np.maximum((seen.T * self.weights) @ seen, 1) / (fold.max() + 1)
+        standard *= np.sqrt(self.weights)[:, None]
         return [
-            (Sample(self.data[fold != k]), standard[fold == k].T @ standard[fold == k] / expected)
+            (
+                Sample(self.data[fold != k], self.weights[fold != k]),
+                standard[fold == k].T @ standard[fold == k] / expected,
+            )
             for k in np.unique(fold)
         ]
 

@@ -11,14 +11,19 @@ from scipy import special
 from cvarport.errors import DataError, NumericalError
 from cvarport.margins.distributions import Distribution, fit_distributions
 from cvarport.margins.garch import GarchFit, fit_garch
+from cvarport.margins.market_scale import Market, square_path
 from cvarport.margins.settings import MarginSettings
 from cvarport.market.returns import Returns
 from cvarport.market.tickers import name_some
 from cvarport.numerics.arrays import Floats
+from cvarport.numerics.correlation import gap_correlation
 
 TRAILING_RETURNS = 250
 FEWEST_RETURNS = 30
 GARCH_SHARE = 0.5
+HALF_LIFE = 120
+HALF_LIFE_A_STOCK = 2
+RECENT_SHARE = 0.75
 # A light-tailed family gives an outlier a probability of 0 or 1, whose normal score is infinite.
 UNIFORM_MARGIN = 1e-7
 
@@ -49,6 +54,10 @@ class Margins:
         The same, without returns that span several days, so that stocks can be compared.
     uniforms : DataFrame of shape (days, stocks)
         Those as pseudo-observations between 0 and 1.
+    market_scale : array of shape (days + 1,)
+        The multiple of every volatility before each day, and for the next. One is normal.
+    day_weights : array of shape (days,)
+        Each day's weight in estimating dependence: more for recent days, and one on average.
     """
 
     returns: Returns
@@ -76,9 +85,51 @@ class Margins:
         return GARCH_SHARE if self.settings.volatility == "blend" else 1.0
 
     @cached_property
+    def _own_variance(self) -> Floats:
+        return self.garch_share * self.paths.garch_variance + (1 - self.garch_share) * self.paths.trailing_variance
+
+    @cached_property
+    def _own_residuals(self) -> Floats:
+        return np.asarray((self.returns.one_day.to_numpy() - self.paths.mean[:-1]) / np.sqrt(self._own_variance[:-1]))
+
+    @cached_property
+    def market(self) -> Market:
+        return Market.fit(self._own_residuals[: self.fitted_days])
+
+    @cached_property
+    def market_scale(self) -> Floats:
+        if self.settings.forecast == "static":
+            return np.ones(len(self._own_variance))
+        return np.sqrt(square_path(self.market.residual(self._own_residuals)))
+
+    @property
+    def follows_market(self) -> bool:
+        """Whether the volatility forecasts move with the market scale. Sample ones do not move at all."""
+        return self.settings.forecast == "moving" and self.settings.volatility in ("blend", "garch")
+
+    @property
+    def volatility_scale(self) -> Floats:
+        return self.market_scale if self.follows_market else np.ones(self.market_scale.size)
+
+    @cached_property
     def variance_path(self) -> Floats:
         """The variance that residuals are standardised by, shaped like `paths`."""
-        return self.garch_share * self.paths.garch_variance + (1 - self.garch_share) * self.paths.trailing_variance
+        return self._own_variance * self.market_scale[:, None] ** 2
+
+    @cached_property
+    def day_weights(self) -> Floats:
+        days = len(self.returns.dates)
+        if self.settings.forecast == "static":
+            return np.ones(days)
+        # More stocks have more correlations to estimate, and need a longer memory.
+        half_life = self.settings.half_life or max(HALF_LIFE, HALF_LIFE_A_STOCK * len(self.tickers))
+        decay = 0.5 ** (np.arange(days)[::-1] / half_life)
+        return np.asarray(RECENT_SHARE * decay / decay.mean() + 1 - RECENT_SHARE)
+
+    @cached_property
+    def score_correlation(self) -> Floats:
+        """The normal scores' correlation, pair by pair, with the days weighted."""
+        return gap_correlation(self.normal_scores, self.day_weights)
 
     @cached_property
     def residuals(self) -> pd.DataFrame:
@@ -140,11 +191,14 @@ class Margins:
         return residuals[~np.isnan(residuals)]
 
     def with_settings(self, settings: MarginSettings) -> Self:
-        """The same fits under another volatility, mean or transform."""
-        same = all(
-            getattr(settings, name) == getattr(self.settings, name) for name in ("volatility", "mean", "transform")
-        )
+        """The same fits under other settings."""
+        same = all(getattr(settings, name) == getattr(self.settings, name) for name in MarginSettings.model_fields)
         return self if same else replace(self, settings=settings)
+
+    def with_default_filter(self) -> Self:
+        """As the yardstick has them: blend volatilities, zero means and ranks."""
+        kept = self.settings.model_dump(include={"forecast", "half_life", "min_nu"})
+        return self.with_settings(MarginSettings(**kept))
 
     def advance(self, later: Returns) -> Self:
         """Carry the filters forward without refitting.
@@ -171,6 +225,7 @@ def fit_margins(returns: Returns, settings: MarginSettings | None = None) -> Mar
     """Fit an ARMA(1,1)-GARCH(1,1) with unit-variance Student-t innovations to each stock, by maximum likelihood.
 
     r[t] − μ = φ (r[t−1] − μ) + θ e[t−1] + e[t], where e[t] has the variance h[t] = ω + α e[t−1]² + β h[t−1].
+    Unless ``forecast="static"``, a scale that follows the whole market then multiplies every volatility.
 
     Parameters
     ----------

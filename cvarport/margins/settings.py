@@ -7,7 +7,7 @@ from pydantic import Field
 from cvarport.settings import Settings
 
 
-class MarginSettings(Settings):
+class FilterSettings(Settings):
     """Each stock's volatility and mean"""
 
     volatility: Literal["blend", "garch", "sample", "equal"] = Field(
@@ -18,3 +18,21 @@ class MarginSettings(Settings):
         default="ranks", description="how residuals become copula data: their ranks, or the fitted t's CDF"
     )
     min_nu: float = Field(default=4.0, ge=2.05, le=100, description="least degrees of freedom of the GARCH innovations")
+
+    def as_static(self) -> "MarginSettings":
+        """For the studies that describe the past, and forecast nothing."""
+        return MarginSettings(forecast="static", **{name: getattr(self, name) for name in FilterSettings.model_fields})
+
+
+class MarginSettings(FilterSettings):
+    """How the forecast follows the market"""
+
+    forecast: Literal["moving", "static"] = Field(
+        default="moving",
+        description="moving adds a market-wide scale and weights recent days more; static, the paper's, does neither",
+    )
+    half_life: int | None = Field(
+        default=None,
+        ge=20,
+        description="days in which a day's extra weight in the dependence halves (unset: 120, or twice the stocks)",
+    )

@@ -4,10 +4,11 @@ from collections.abc import Iterable
 from typing import Literal
 
 import numpy as np
-from scipy import special
+from scipy import special, stats
 
+from cvarport.margins import market_scale
 from cvarport.margins.model import Margins
-from cvarport.numerics.arrays import Floats
+from cvarport.numerics.arrays import Floats, Ints
 
 # The GARCH fit's own t, each stock's best-fitting family, or its residuals as observed.
 Law = Literal["t", "family", "empirical"]
@@ -15,53 +16,97 @@ Law = Literal["t", "family", "empirical"]
 SCORES = np.linspace(-5.2, 5.2, 521)
 # No residual this large is seen in liquid stocks, but a Cauchy or a t with few degrees of freedom would draw them.
 LARGEST_RESIDUAL = 25.0
+# The feedback between the market scale and GARCH can run away on a few paths, which would then rule their variance.
+LARGEST_SURPRISE = 25.0
 
 
 class Simulator:
-    """Turns normal scores, (draws, stocks), into simple returns."""
+    """Turns normal scores, (draws, stocks), into simple returns. `quantiles` has each stock's residual at `SCORES`."""
 
-    def __init__(self, margins: Margins, law: Law) -> None:
+    def __init__(self, margins: Margins, quantiles: Floats) -> None:
         self.margins = margins
-        levels, density = special.ndtr(SCORES), np.exp(-(SCORES**2) / 2)
-        table = np.clip(
-            [_quantiles(margins, ticker, law, levels) for ticker in margins.tickers],
-            -LARGEST_RESIDUAL,
-            LARGEST_RESIDUAL,
-        )
-        self.residuals = table - np.average(table, axis=1, weights=density)[:, None]
+        self.quantiles = quantiles
+
+    @classmethod
+    def of_law(cls, margins: Margins, law: Law) -> "Simulator":
+        levels = special.ndtr(SCORES)
+        table = np.array([_quantiles(margins, ticker, law, levels) for ticker in margins.tickers])
+        table = np.clip(table, -LARGEST_RESIDUAL, LARGEST_RESIDUAL)
+        density = np.exp(-(SCORES**2) / 2)
+        table -= np.average(table, axis=1, weights=density)[:, None]
+        if margins.settings.forecast == "moving":
+            # The law gives the shape, and the volatility forecast alone the size, as in the closed forms.
+            table /= np.sqrt(np.average(table**2, axis=1, weights=density))[:, None]
+        return cls(margins, table)
 
     def returns(self, days: Iterable[Floats]) -> Floats:
-        """Compound one array of scores for each day, with each day's shock feeding the next day's variance."""
-        margins, total = self.margins, np.zeros(1)
+        """Compound one array of scores for each day. Each day's shocks feed the next day's variances."""
+        margins = self.margins
+        total: Floats = np.zeros(1)
         garch = margins.paths.garch_variance[-1]
+        square = np.full((1, 1), margins.volatility_scale[-1] ** 2)
         for day, scores in enumerate(days):
-            variance = _blended(margins, garch)
-            shock = np.sqrt(variance) * np.column_stack(
-                [np.interp(column, SCORES, row) for column, row in zip(scores.T, self.residuals, strict=True)]
+            residuals = np.column_stack(
+                [np.interp(column, SCORES, row) for column, row in zip(scores.T, self.quantiles, strict=True)]
             )
+            variance = _own_variance(margins, garch) * square
+            shock = np.sqrt(variance) * residuals
             total = total + self._drift(day, variance) + shock
             garch = _next_garch(margins, garch, shock**2)
+            if margins.follows_market:
+                market = margins.market.residual(residuals)[:, None]
+                square = market_scale.next_square(square, np.sqrt(square) * market / market.std())
         return np.expm1(total)
 
     def score_of(self, stock: int, simple_return: float) -> float:
         """The normal score at which the stock has this return tomorrow."""
-        variance = _blended(self.margins, self.margins.paths.garch_variance[-1])
-        residual = (np.log1p(simple_return) - self._drift(0, variance)) / np.sqrt(variance)
-        return float(np.interp(residual[stock], self.residuals[stock], SCORES))
+        volatility = self.margins.volatility.to_numpy()
+        residual = (np.log1p(simple_return) - self._drift(0, volatility**2)) / volatility
+        return float(np.interp(residual[stock], self.quantiles[stock], SCORES))
 
     def _drift(self, day: int, variance: Floats) -> Floats:
         # A zero mean is of the simple return. Zero in logs would credit volatile stocks with a gain.
         return -variance / 2 if self.margins.settings.mean == "zero" else _expected_mean(self.margins, day)
 
 
+def expected_variances(margins: Margins, days: int) -> Floats:
+    """Each stock's variance on each of the next days, (days, stocks)."""
+    garch = margins.paths.garch_variance[-1]
+    variances = []
+    for day in range(days):
+        square = market_scale.expected_square(margins.volatility_scale[-1] ** 2, day)
+        variances.append(_own_variance(margins, garch) * square)
+        garch = _next_garch(margins, garch, variances[-1])
+    return np.array(variances)
+
+
+def variance_surprises(margins: Margins, days: Ints) -> Floats:
+    """The stocks' variance over the expected one, if the market moved as it did on these past days.
+
+    `days` and the result are (days ahead, paths). The scale feeds an average stock's GARCH variance in its turn.
+    """
+    surprises = np.ones(days.shape)
+    if not margins.follows_market:
+        return surprises
+    market = margins.market.residual(margins.one_day_residuals.to_numpy())
+    market = (market - np.nanmean(market)) / np.nanstd(market)
+    alpha = _parameter(margins, "alpha").mean()
+    beta = _parameter(margins, "beta").mean()
+    today = margins.market_scale[-1] ** 2
+    square: Floats = np.full(days.shape[1], today)
+    garch_excess: Floats = np.zeros(days.shape[1])
+    for step, drawn in enumerate(days):
+        expected = market_scale.expected_square(today, step)
+        surprises[step] = (1 + margins.garch_share * garch_excess) * square / expected
+        garch_excess = np.clip(beta * garch_excess + alpha * expected * (surprises[step] - 1), -0.9, LARGEST_SURPRISE)
+        square = market_scale.next_square(square, np.sqrt(square) * market[drawn])
+    return surprises
+
+
 def horizon_moments(margins: Margins, days: int) -> tuple[Floats, Floats]:
-    """The mean over `days`, and the sum of each day's σσᵀ, which times R is the covariance."""
-    garch, scale = margins.paths.garch_variance[-1], np.zeros((len(margins.tickers),) * 2)
-    for _ in range(days):
-        variance = _blended(margins, garch)
-        scale += np.outer(np.sqrt(variance), np.sqrt(variance))
-        garch = _next_garch(margins, garch, variance)
-    return np.sum([_expected_mean(margins, day) for day in range(days)], axis=0), scale
+    """The mean log return over `days`, and the sum of each day's σσᵀ, which times R is its covariance."""
+    volatilities = np.sqrt(expected_variances(margins, days))
+    return np.sum([_expected_mean(margins, day) for day in range(days)], axis=0), volatilities.T @ volatilities
 
 
 def _parameter(margins: Margins, name: str) -> Floats:
@@ -72,8 +117,8 @@ def _next_garch(margins: Margins, garch: Floats, square: Floats) -> Floats:
     return _parameter(margins, "omega") + _parameter(margins, "alpha") * square + _parameter(margins, "beta") * garch
 
 
-def _blended(margins: Margins, garch: Floats) -> Floats:
-    """Only the GARCH part of the variance moves within the horizon."""
+def _own_variance(margins: Margins, garch: Floats) -> Floats:
+    """Before the market's scale. Only its GARCH part moves within the horizon."""
     if margins.settings.volatility in ("sample", "equal"):
         return margins.volatility.to_numpy() ** 2
     return np.asarray(margins.garch_share * garch + (1 - margins.garch_share) * margins.paths.trailing_variance[-1])
@@ -86,10 +131,13 @@ def _expected_mean(margins: Margins, day: int) -> Floats:
     return mu + _parameter(margins, "ar") ** day * (margins.mean.to_numpy() - mu)
 
 
+def unit_t_quantiles(levels: Floats, nu: float) -> Floats:
+    return np.asarray(stats.t.ppf(levels, nu) * np.sqrt(1 - 2 / nu))
+
+
 def _quantiles(margins: Margins, ticker: str, law: Law, levels: Floats) -> Floats:
     if law == "family":
         return margins.distributions[ticker][0].quantile(levels)
     if law == "empirical":
         return np.quantile(margins.residuals_of(ticker), levels, method="weibull")
-    nu = margins.fits[ticker].nu
-    return np.asarray(special.stdtrit(nu, levels) * np.sqrt(1 - 2 / nu))
+    return unit_t_quantiles(levels, margins.fits[ticker].nu)

@@ -10,7 +10,7 @@ import pandas as pd
 
 from cvarport.errors import DataError
 from cvarport.market import repairs
-from cvarport.market.eligibility import FRESH_DAYS, exclusions
+from cvarport.market.eligibility import FRESH_DAYS, exclusions, less_traded
 from cvarport.market.findings import ALL_STOCKS, Finding
 from cvarport.market.plausibility import require_daily_prices, require_distinct
 from cvarport.market.prices import Prices
@@ -26,13 +26,17 @@ MAX_STUDY_STOCKS = 3000
 LEAD_IN = pd.Timedelta(days=365)
 
 
-def clean_prices(prices: Prices, settings: CleaningSettings | None = None, *, stop_on_falls: bool = True) -> Returns:
+def clean_prices(
+    prices: Prices, settings: CleaningSettings | None = None, *, top: int | None = None, stop_on_falls: bool = True
+) -> Returns:
     """The log returns of the eligible stocks, judged only on prices up to ``settings.end``. Nothing is filled.
 
     Parameters
     ----------
     prices : Prices
     settings : CleaningSettings, optional
+    top : int, optional
+        Keep only this many eligible stocks: those with the most value traded over the last 250 days.
     stop_on_falls : bool, default True
         A fall that may be a split raises `DataError`. Otherwise it excludes its stock.
 
@@ -42,6 +46,8 @@ def clean_prices(prices: Prices, settings: CleaningSettings | None = None, *, st
     """
     settings = settings or CleaningSettings()
     returns, excluded = clean_and_assess(prices, settings, stop_on_falls=stop_on_falls)
+    if top:
+        excluded |= less_traded(returns, excluded, top)
     eligible = [ticker for ticker in returns.tickers if ticker not in excluded]
     if len(eligible) < 2:
         reasons = name_some((f"{ticker} ({row.finding})" for ticker, row in excluded.items()), most=6)

@@ -1,7 +1,10 @@
 """Which stocks have enough recent trading for their risk to be forecast."""
 
+from collections.abc import Collection
+
 import numpy as np
 
+from cvarport.errors import DataError
 from cvarport.market.findings import Exclusion, Finding
 from cvarport.market.returns import Returns
 from cvarport.market.settings import CleaningSettings
@@ -11,6 +14,7 @@ RECENT_DAYS = 250
 ACTIVE_SHARE = 0.5
 FRESH_DAYS = 5
 FEWEST_CHANGES = 30
+TOP_NEEDS_VOLUMES = "--top ranks stocks by the value traded, so it needs volumes. Pass --volumes."
 
 
 def exclusions(returns: Returns, settings: CleaningSettings) -> dict[str, Finding]:
@@ -46,3 +50,17 @@ def exclusions(returns: Returns, settings: CleaningSettings) -> dict[str, Findin
         for stock, ticker in enumerate(returns.tickers)
         if (verdict := judge(stock))
     }
+
+
+def less_traded(returns: Returns, excluded: Collection[str], top: int) -> dict[str, Finding]:
+    """The eligible stocks that are not among the `top` by average value traded. One without volumes is not."""
+    traded = returns.recent_traded_value(RECENT_DAYS).drop(list(excluded))
+    if len(traded) and traded.isna().all():
+        raise DataError(TOP_NEEDS_VOLUMES)
+    chosen = traded.dropna().nlargest(top).index
+    found = {}
+    for ticker, value in traded.drop(chosen).items():
+        figure = "no volumes" if np.isnan(value) else f"${value:,.0f} a day"
+        reason = f"not among the {top} most traded: {figure}"
+        found[str(ticker)] = Finding(str(ticker), returns.dates[-1], reason, "excluded", "less_traded")
+    return found

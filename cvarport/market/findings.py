@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 import pandas as pd
 
 Outcome = Literal["excluded", "return_dropped", "price_blanked", "adjusted", "kept"]
-Exclusion = Literal["no_prices", "short_history", "few_changes", "not_trading", "thin", "doubtful_move"]
+Exclusion = Literal["no_prices", "short_history", "few_changes", "not_trading", "thin", "doubtful_move", "less_traded"]
 ALL_STOCKS = "(all)"
 
 

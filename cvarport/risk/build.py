@@ -7,19 +7,18 @@ import numpy as np
 from cvarport.dependence.model import Dependence
 from cvarport.errors import DataError
 from cvarport.margins.model import Margins
-from cvarport.margins.settings import MarginSettings
 from cvarport.margins.simulation import Simulator, horizon_moments
 from cvarport.numerics.arrays import Floats
-from cvarport.numerics.correlation import gap_correlation
 from cvarport.numerics.quasi_random import sobol_points
 from cvarport.risk.closed_form import ClosedFormRisk
 from cvarport.risk.model import RiskModel
+from cvarport.risk.residuals import HorizonResiduals, PortfolioResiduals, RescaledReturns
 from cvarport.risk.scenario import BLOCKS, ScenarioRisk
 from cvarport.risk.settings import RiskKind, RiskSettings
 from cvarport.risk.tails import (
+    BoundedTail,
     FittedTail,
     FixedTail,
-    PortfolioResiduals,
     TailOf,
     fitted_student_tail,
     gaussian_tail,
@@ -68,14 +67,14 @@ def yardstick(margins: Margins, settings: RiskSettings | None = None) -> ClosedF
     ----------
     margins : Margins
     settings : RiskSettings, optional
-        Only its confidence and horizon count.
+        Its ``risk`` and ``scenarios`` do not count.
 
     Returns
     -------
     RiskModel
     """
-    margins = margins.with_settings(MarginSettings())
-    return _closed_form(margins, gap_correlation(margins.normal_scores), "fitted", settings or RiskSettings())
+    margins = margins.with_default_filter()
+    return _closed_form(margins, margins.score_correlation, "fitted", settings or RiskSettings())
 
 
 def simulate(
@@ -86,7 +85,7 @@ def simulate(
     if settings.scenarios * stocks > MAX_SCENARIO_CELLS:
         raise DataError(f"--scenarios times the {stocks} stocks is past the limit of {MAX_SCENARIO_CELLS:,}.")
     rng = np.random.default_rng([seed, fresh])
-    simulator = Simulator(margins, dependence.law)
+    simulator = Simulator.of_law(margins, dependence.law)
 
     def days(count: int) -> Iterator[Floats]:
         # Shuffling keeps the days independent: scrambled copies of one Sobol sequence are not.
@@ -101,8 +100,24 @@ def simulate(
 def _closed_form(margins: Margins, correlation: Floats, kind: RiskKind, settings: RiskSettings) -> ClosedFormRisk:
     mean, scale = horizon_moments(margins, settings.horizon)
     covariance = correlation * scale
+    bounded = settings.extrapolation == "bounded"
+    compounds = bounded and settings.horizon > 1
     tail: TailOf = FixedTail(gaussian_tail(settings.confidence))
     if kind != "gaussian":
-        residuals = PortfolioResiduals(margins.one_day_residuals.to_numpy(), covariance)
-        tail = FittedTail(sample_tail if kind == "fitted" else fitted_student_tail, settings.confidence, residuals)
+        fit = sample_tail if kind == "fitted" else fitted_student_tail
+        tail = FittedTail(
+            fit, settings.confidence, _residuals(margins, covariance, settings.horizon if compounds else 1)
+        )
+    if compounds and margins.settings.mean != "zero":
+        mean = np.expm1(mean + np.diag(covariance) / 2)
+    if bounded:
+        tail = BoundedTail(tail, mean, covariance, compounds)
     return ClosedFormRisk(margins.tickers, settings.confidence, mean, covariance, tail)
+
+
+def _residuals(margins: Margins, covariance: Floats, days: int) -> PortfolioResiduals:
+    if days > 1:
+        return HorizonResiduals(margins, covariance, days)
+    if margins.settings.forecast == "moving":
+        return RescaledReturns(margins, covariance)
+    return PortfolioResiduals(margins.one_day_residuals.to_numpy(), covariance)

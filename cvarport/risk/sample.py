@@ -37,8 +37,11 @@ def tail_probabilities(losses: Floats, confidence: float) -> Floats:
     return probabilities
 
 
+def cvar_terms(losses: Floats, confidence: float) -> Floats:
+    """The VaR plus each loss's scaled excess over it. Their mean is the CVaR (Rockafellar and Uryasev 2000)."""
+    var = sample_var(losses, confidence)[..., None]
+    return np.asarray(var + np.maximum(losses - var, 0) / (1 - confidence))
+
+
 def sample_cvar(losses: Floats, confidence: float) -> Floats:
-    """The VaR plus the mean excess over it (Rockafellar and Uryasev 2000), which no rule for ties can change."""
-    var = sample_var(losses, confidence)
-    cvar: Floats = var + np.maximum(losses - var[..., None], 0).mean(axis=-1) / (1 - confidence)
-    return cvar
+    return np.asarray(cvar_terms(losses, confidence).mean(axis=-1))

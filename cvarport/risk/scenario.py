@@ -8,7 +8,7 @@ import numpy as np
 from cvarport.numerics.arrays import Floats, Ints
 from cvarport.risk.closed_form import ClosedFormRisk
 from cvarport.risk.model import RiskModel, Weights
-from cvarport.risk.sample import sample_var, tail_probabilities, tail_size
+from cvarport.risk.sample import cvar_terms, sample_var, tail_probabilities, tail_size
 from cvarport.risk.tails import FixedTail, Tail
 
 # Quasi-random points are not independent, but separately scrambled blocks of them are.
@@ -74,9 +74,8 @@ class ScenarioRisk(RiskModel):
 
     def standard_error(self, weights: Floats) -> float:
         """The CVaR's Monte Carlo error, from the spread between the independent blocks of a simulation."""
-        losses = -(self.returns @ weights)
-        excess = np.maximum(losses - sample_var(losses, self.confidence), 0) / (1 - self.confidence)
-        return float(np.std([block.mean() for block in np.array_split(excess, BLOCKS)], ddof=1) / np.sqrt(BLOCKS))
+        blocks = np.array_split(cvar_terms(-(self.returns @ weights), self.confidence), BLOCKS)
+        return float(np.std([block.mean() for block in blocks], ddof=1) / np.sqrt(BLOCKS))
 
     def _gradient(self, losses: Floats) -> Floats:
         probabilities = tail_probabilities(losses, self.confidence)

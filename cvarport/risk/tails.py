@@ -12,9 +12,6 @@ from scipy import optimize, special, stats
 from cvarport.numerics.arrays import Floats
 from cvarport.risk.sample import sample_cvar, sample_var
 
-# A day that shows only a sliver of the portfolio, such as a weight of 1e-12, says nothing about it.
-LEAST_SEEN = 1e-3
-
 
 class Tail(NamedTuple):
     quantile: float
@@ -52,23 +49,6 @@ def fit_nu(residuals: Floats) -> float:
     return float(1 / optimize.minimize_scalar(objective, bounds=(1 / 200, 1 / 2.5), options={"xatol": 1e-9}).x)
 
 
-class PortfolioResiduals:
-    """A portfolio's filtered residuals, from those of its stocks: (days, stocks) with NaN for gaps."""
-
-    def __init__(self, residuals: Floats, covariance: Floats) -> None:
-        self.seen = ~np.isnan(residuals)
-        self.values = np.nan_to_num(residuals) * np.sqrt(np.diag(covariance))
-        self.covariance = covariance
-
-    def __call__(self, weights: Floats) -> Floats:
-        """Each day, the stocks observed are combined and divided by that subset's standard deviation."""
-        observed = self.seen * weights
-        variance = np.einsum("ij,ij->i", observed @ self.covariance, observed)
-        days = np.abs(observed).sum(axis=1) > LEAST_SEEN * np.abs(weights).sum()
-        combined: Floats = (self.values @ weights)[days] / np.sqrt(variance[days])
-        return np.asarray(combined / combined.std())
-
-
 class TailOf(ABC):
     """The tail of any portfolio."""
 
@@ -95,7 +75,7 @@ class FittedTail(TailOf):
     """`fit` takes the confidence and the portfolio's own residuals."""
 
     def __init__(
-        self, fit: Callable[[float, Floats], Tail], confidence: float, residuals_of: PortfolioResiduals
+        self, fit: Callable[[float, Floats], Tail], confidence: float, residuals_of: Callable[[Floats], Floats]
     ) -> None:
         self.fit = fit
         self.confidence = confidence
@@ -111,3 +91,28 @@ class FittedTail(TailOf):
             tail = self.fit(self.confidence, self.residuals_of(weights))
             self._last = (weights.tobytes(), tail)
         return tail
+
+
+@dataclass(frozen=True, eq=False)
+class BoundedTail(TailOf):
+    """Keeps a loss within the money at stake. `mean` is of simple returns.
+
+    With `compounds`, the inner tail is of the portfolio's log return, and a log loss x loses 1 − exp(−x) of the value.
+    """
+
+    inner: TailOf
+    mean: Floats
+    covariance: Floats
+    compounds: bool
+
+    def __call__(self, weights: Floats) -> Tail:
+        tail = self.inner(weights)
+        deviation = math.sqrt(max(float(weights @ self.covariance @ weights), 0.0))
+        if not deviation:
+            return tail
+        at_stake = float(np.abs(weights).sum())
+        whole_loss = (at_stake + float(weights @ self.mean)) / deviation
+        if not self.compounds:
+            return Tail(*(min(multiple, whole_loss) for multiple in tail))
+        spread = deviation / at_stake
+        return Tail(*(-math.expm1(-multiple * spread - spread**2 / 2) * whole_loss for multiple in tail))

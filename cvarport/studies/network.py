@@ -85,7 +85,7 @@ def _network(prices: Prices, settings: NetworkSettings) -> Network:
         len(returns.tickers),
         len(prices.tickers),
     )
-    margins = fit_margins(returns, settings)
+    margins = fit_margins(returns, settings.as_static())
     sample, methods = Sample(margins.normal_scores), list(dict.fromkeys([settings.method, *settings.other_methods]))
     jobs = settings.jobs if sample.nodes >= PARALLEL_STOCKS else 1
     results = run_each(_attempt, [(sample, method, settings) for method in methods], jobs)

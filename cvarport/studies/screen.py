@@ -11,6 +11,7 @@ from scipy import stats
 from cvarport.errors import DataError
 from cvarport.margins.diagnostics import ljung_box
 from cvarport.margins.model import fit_margins
+from cvarport.margins.settings import MarginSettings
 from cvarport.market.cleaning import clean_and_assess
 from cvarport.market.eligibility import RECENT_DAYS
 from cvarport.market.findings import findings_table
@@ -93,7 +94,7 @@ def _screen(prices: Prices, settings: ScreenSettings) -> Screen:
 
 
 def _measure(returns: Returns, eligible: list[str]) -> pd.DataFrame:
-    margins = fit_margins(returns.select(eligible))
+    margins = fit_margins(returns.select(eligible), MarginSettings(forecast="static"))
     return pd.DataFrame(
         {
             "returns": returns.log.count(),

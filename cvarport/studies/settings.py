@@ -9,7 +9,7 @@ from cvarport.dependence.choices import known_model, spelling
 from cvarport.dependence.settings import DependenceSettings
 from cvarport.graphs.settings import METHODS, SLOW_METHODS, GraphSettings, Method
 from cvarport.mandates.settings import Limits
-from cvarport.margins.settings import MarginSettings
+from cvarport.margins.settings import FilterSettings, MarginSettings
 from cvarport.market.settings import CleaningSettings
 from cvarport.market.tickers import normalise_ticker
 from cvarport.risk.settings import RiskSettings
@@ -32,7 +32,30 @@ class ExecutionSettings(Settings):
 
 
 class ModelSettings(ExecutionSettings, Limits, RiskSettings, DependenceSettings, MarginSettings, CleaningSettings):
-    """Everything between prices and portfolios"""
+    """Which stocks and model lead"""
+
+    top: int | None = Field(
+        default=None, ge=2, description="use only this many eligible stocks: the most traded, on each decision date"
+    )
+    headline: str | None = Field(
+        default=None,
+        description=f"the model whose portfolio leads the results (unset: {PAPERS_CHOICE}, or else the first)",
+    )
+
+    @field_validator("headline", "trade_model", mode="before", check_fields=False)
+    @classmethod
+    def _one_of_the_models(cls, value: Any, info: ValidationInfo) -> Any:
+        if value is None or "models" not in info.data:
+            return None
+        for choice in info.data["models"]:
+            if spelling(str(choice)) == spelling(str(value)) or getattr(choice, "model", None) is value:
+                return str(choice)
+        known_model(str(value))
+        raise ValueError("it must be one of --models")
+
+    @property
+    def preferred_model(self) -> str:
+        return self.headline or (PAPERS_CHOICE if PAPERS_CHOICE in self.models else self.model_names[0])
 
     @model_validator(mode="after")
     def _check_own_names(self) -> Self:
@@ -57,11 +80,6 @@ def _read_shocks(value: Any) -> dict[str, float]:
 class CompareSettings(ModelSettings):
     """The comparison, stress tests and orders"""
 
-    headline: str | None = Field(
-        default=None,
-        description=f"the model whose portfolio leads the results (unset: {PAPERS_CHOICE}, or else the first)",
-    )
-
     frontier: bool = Field(default=False, description="also find the headline model's least CVaR at each cap")
     shock: Annotated[dict[str, float], BeforeValidator(_read_shocks)] = Field(
         default={}, description="one-day moves to stress, such as BHP=-10% (unset: the largest holding falls 10%)"
@@ -69,21 +87,6 @@ class CompareSettings(ModelSettings):
     cash: float = Field(default=0.0, ge=0, le=1e13, description="dollars to invest, beside any --holdings")
     trade_model: str | None = Field(default=None, description="the model to trade to (unset: the headline)")
     min_brokerage: float = Field(default=0.0, ge=0, description="least brokerage on an order, in dollars")
-
-    @field_validator("headline", "trade_model", mode="before")
-    @classmethod
-    def _one_of_the_models(cls, value: Any, info: ValidationInfo) -> Any:
-        if value is None or "models" not in info.data:
-            return None
-        for choice in info.data["models"]:
-            if spelling(str(choice)) == spelling(str(value)) or getattr(choice, "model", None) is value:
-                return str(choice)
-        known_model(str(value))
-        raise ValueError("it must be one of --models")
-
-    @property
-    def preferred_model(self) -> str:
-        return self.headline or (PAPERS_CHOICE if PAPERS_CHOICE in self.models else self.model_names[0])
 
 
 def _read_window(value: Any) -> Any:
@@ -110,7 +113,7 @@ class BacktestSettings(ModelSettings):
         return self
 
 
-class NetworkSettings(ExecutionSettings, GraphSettings, MarginSettings, CleaningSettings):
+class NetworkSettings(ExecutionSettings, GraphSettings, FilterSettings, CleaningSettings):
     """The network"""
 
     method: Method = Field(default="desparsified", description="the estimator whose links are reported and drawn")

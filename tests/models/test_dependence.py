@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 from scipy import optimize, stats
 from sklearn.covariance import graphical_lasso as sklearn_lasso
 from sklearn.covariance import ledoit_wolf
-from support import make_market, random_correlation
+from support import make_market, margins_of, random_correlation
 
-from cvarport import DependenceSettings, Returns, fit_dependence, fit_margins
+from cvarport import DependenceSettings, fit_dependence
 from cvarport.dependence.kendall import kendall_taus
 from cvarport.dependence.registry import MODELS
 from cvarport.dependence.t_likelihood import fit_t_copula
@@ -19,7 +19,7 @@ from cvarport.numerics.correlation import gap_correlation, pairwise_correlation
 
 @pytest.fixture(scope="module")
 def margins():
-    return fit_margins(Returns.from_log_returns(np.log(make_market(1500, 6)[0]).diff().dropna()))
+    return margins_of(np.log(make_market(1500, 6)[0]).diff().dropna(), forecast="static")
 
 
 def t_uniforms(correlation, nu, days, missing=0.0):
@@ -142,7 +142,9 @@ def test_baselines_use_the_unfiltered_returns(margins):
 
 
 def test_a_given_penalty_is_used(margins):
-    np.testing.assert_allclose(fit_dependence("glasso", margins, DependenceSettings(penalty=1)).correlation, np.eye(6))
+    np.testing.assert_allclose(
+        fit_dependence("glasso", margins, DependenceSettings(penalty=1, lasso="plain")).correlation, np.eye(6)
+    )
 
 
 @pytest.mark.parametrize("model", MODELS)

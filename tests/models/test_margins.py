@@ -144,9 +144,9 @@ def returns():
 
 
 def test_volatility_choices(returns):
-    blend = fit_margins(returns)
+    blend = fit_margins(returns, MarginSettings(forecast="static"))
     garch, sample, equal = (
-        blend.with_settings(MarginSettings(volatility=kind)) for kind in ("garch", "sample", "equal")
+        blend.with_settings(MarginSettings(volatility=kind, forecast="static")) for kind in ("garch", "sample", "equal")
     )
     trailing = returns.log.apply(lambda column: column.dropna().tail(250).var())
     np.testing.assert_allclose(blend.volatility**2, (garch.volatility**2 + trailing) / 2)

@@ -6,7 +6,7 @@ import pytest
 from scipy import optimize, stats
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, TimeSeriesSplit
-from support import make_market, random_risk
+from support import make_market, margins_of, random_risk
 
 import cvarport
 from cvarport import DataError, Dependence, Limits, RiskModel, RiskSettings, allocate, build_risk
@@ -37,7 +37,7 @@ def returns():
 
 @pytest.fixture(scope="module")
 def margins(returns):
-    return cvarport.fit_margins(cvarport.Returns.from_log_returns(np.log1p(returns)))
+    return margins_of(np.log1p(returns), forecast="static")
 
 
 @pytest.fixture(params=["yardstick", "covariance", "scenarios", "subclass"])

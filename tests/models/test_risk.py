@@ -2,11 +2,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import optimize, stats
-from support import gaussian_risk, make_market, random_risk
+from support import changed, gaussian_risk, make_market, margins_of, random_risk
 
 import cvarport
-from cvarport import MarginSettings, RiskSettings
-from cvarport.risk.tails import PortfolioResiduals, fit_nu, gaussian_tail, student_tail
+from cvarport import RiskSettings
+from cvarport.risk.residuals import PortfolioResiduals
+from cvarport.risk.tails import fit_nu, gaussian_tail, student_tail
 
 
 def test_equal_weight_reference(returns19, reference):
@@ -44,7 +45,7 @@ def test_gaps_do_not_fatten_the_fitted_tail():
 
 @pytest.fixture(scope="module")
 def margins():
-    return cvarport.fit_margins(cvarport.Returns.from_log_returns(np.log(make_market(1001, 4)[0]).diff().dropna()))
+    return margins_of(np.log(make_market(1001, 4)[0]).diff().dropna(), forecast="static")
 
 
 def test_the_yardstick_by_hand(margins):
@@ -55,7 +56,7 @@ def test_the_yardstick_by_hand(margins):
     correlation = np.corrcoef(stats.norm.ppf(margins.residuals.rank() / 1001).T)
     expected = kappa * np.sqrt(exposure @ correlation @ exposure)
     assert cvarport.yardstick(margins).cvar(weights.to_numpy()) == pytest.approx(expected)
-    others = margins.with_settings(MarginSettings(volatility="equal", mean="sample", transform="t"))
+    others = changed(margins, volatility="equal", mean="sample", transform="t")
     assert cvarport.yardstick(others, RiskSettings(risk="gaussian")).cvar(weights.to_numpy()) == pytest.approx(expected)
 
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import optimize, sparse, stats
-from support import make_market
+from support import make_market, margins_of
 
 import cvarport
 from cvarport import Dependence, Limits, MarginSettings, RiskSettings, build_risk, fit_dependence
@@ -40,7 +40,7 @@ def primal_lp(returns, bounds):
 
 @pytest.fixture(scope="module")
 def margins():
-    return cvarport.fit_margins(cvarport.Returns.from_log_returns(np.log(make_market(1500, 6)[0]).diff().dropna()))
+    return margins_of(np.log(make_market(1500, 6)[0]).diff().dropna(), forecast="static")
 
 
 @given(seed=st.integers(0, 10_000), count=st.integers(150, 1200), bounds=st.sampled_from([(0, 1), (0.03, 0.2)]))
@@ -94,12 +94,14 @@ def test_a_vine_finds_crashes_that_a_correlation_misses():
     rng = np.random.default_rng(0)
     clayton = (1 + rng.exponential(size=(1500, 3)) / rng.gamma(1 / 1.5, size=(1500, 1))) ** (-1 / 1.5)
     log = pd.DataFrame(0.02 * stats.norm.ppf(clayton), pd.bdate_range("2015-01-01", periods=1500), list("ABC"))
-    margins = cvarport.fit_margins(cvarport.Returns.from_log_returns(log))
+    margins = margins_of(log, forecast="static")
     vine, gaussian = (fit_dependence(model, margins) for model in ("r_vine", "c_vine"))
     assert vine.edges.query("tree == 1")["kendall_tau"].tolist() == pytest.approx([1.5 / 3.5] * 2, abs=0.04)
     risks = [build_risk(margins, model, SCENARIO).cvar(np.full(3, 1 / 3)) for model in (vine, gaussian)]
     assert risks[0] > 1.05 * risks[1]
-    followed = [returns_given(Simulator(margins, "t"), vine, 1, move, 0)[:, [0, 2]].mean() for move in (-0.05, 0.05)]
+    followed = [
+        returns_given(Simulator.of_law(margins, "t"), vine, 1, move, 0)[:, [0, 2]].mean() for move in (-0.05, 0.05)
+    ]
     assert -followed[0] > 1.5 * followed[1] > 0
 
 
@@ -110,16 +112,18 @@ def test_filtered_history_replays_past_residuals_at_todays_volatility(margins):
     assert simulated.cvar(np.full(6, 1 / 6)) == pytest.approx(replayed.cvar(np.full(6, 1 / 6)), rel=0.01)
 
 
-@pytest.mark.parametrize("volatility", ["garch", "blend", "sample"])
-def test_the_simulated_horizon_has_the_forecast_moments(demo_study, volatility):
-    margins = demo_study.margins.with_settings(MarginSettings(volatility=volatility))
+@pytest.mark.parametrize(
+    ("volatility", "forecast"), [("garch", "static"), ("blend", "static"), ("blend", "moving"), ("sample", "moving")]
+)
+def test_the_simulated_horizon_has_the_forecast_moments(demo_study, volatility, forecast):
+    margins = demo_study.margins.with_settings(MarginSettings(volatility=volatility, forecast=forecast))
     risk = build_risk(margins, demo_study.runs["c_vine"].dependence, RiskSettings(risk="scenario", horizon=10))
     np.testing.assert_allclose(np.log1p(risk.returns).var(axis=0), np.diag(horizon_moments(margins, 10)[1]), rtol=0.08)
     np.testing.assert_allclose(risk.returns.mean(axis=0), 0, atol=0.001)
 
 
 def test_the_closed_form_horizon_follows_the_garch_forecast(demo_study):
-    margins = demo_study.margins.with_settings(MarginSettings(volatility="garch"))
+    margins = demo_study.margins.with_settings(MarginSettings(volatility="garch", forecast="static"))
     fit, today = margins.fits["SIM-FE1"], margins.volatility["SIM-FE1"] ** 2
     long_run = fit.omega / (1 - fit.alpha - fit.beta)
     expected = np.sum(long_run + (fit.alpha + fit.beta) ** np.arange(21) * (today - long_run))

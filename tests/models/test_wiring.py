@@ -1,10 +1,13 @@
-"""Each stage gets the right input from the one before: every figure here is worked out again without the product."""
+"""Each stage gets the right input from the one before: every figure here is worked out again without the product.
+
+They use the static method; ``test_moving_forecast.py`` covers what the default adds to it.
+"""
 
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
-from support import make_market
+from support import changed, make_market, margins_of
 
 import cvarport
 from cvarport import DependenceSettings, MarginSettings, RiskSettings, build_risk, fit_dependence
@@ -26,7 +29,7 @@ def log_returns():
 
 @pytest.fixture(scope="module")
 def margins(log_returns):
-    return cvarport.fit_margins(cvarport.Returns.from_log_returns(log_returns))
+    return margins_of(log_returns, forecast="static")
 
 
 def plain_filter(fit, returns):
@@ -48,7 +51,7 @@ def expected_means(margins, log_returns, kind):
 @pytest.mark.parametrize("kind", ["sample", "arma"])
 def test_the_mean_comes_off_the_cvar_and_the_var(margins, log_returns, kind):
     means = expected_means(margins, log_returns, kind)
-    with_mean = margins.with_settings(MarginSettings(mean=kind))
+    with_mean = changed(margins, mean=kind)
     np.testing.assert_allclose(with_mean.mean, means)
     dependence = fit_dependence("c_vine", margins)
     plain, shifted = (build_risk(one, dependence) for one in (margins, with_mean))
@@ -68,7 +71,7 @@ def test_the_covariance_has_the_volatility_that_was_asked_for(margins, log_retur
         "sample": log_returns.std().to_numpy(),
         "equal": np.full(4, log_returns.std().mean()),
     }[kind]
-    chosen = margins.with_settings(margins.settings.model_copy(update={"volatility": kind}))
+    chosen = changed(margins, volatility=kind)
     dependence = fit_dependence("glasso", chosen, DependenceSettings(penalty=0.2))
     exposure = WEIGHTS * volatility
     deviation = np.sqrt(exposure @ dependence.correlation.to_numpy() @ exposure)
@@ -103,7 +106,7 @@ def test_separate_margins_are_also_the_ones_simulated():
 
 
 def test_the_t_transform_is_the_fitted_ts_cdf(margins):
-    transformed = margins.with_settings(margins.settings.model_copy(update={"transform": "t"}))
+    transformed = changed(margins, transform="t")
     for ticker, fit in margins.fits.items():
         law = stats.t(fit.nu, scale=np.sqrt(1 - 2 / fit.nu))
         np.testing.assert_allclose(transformed.uniforms[ticker], law.cdf(margins.residuals[ticker]), atol=1e-7)
@@ -113,7 +116,7 @@ def test_the_t_transform_is_the_fitted_ts_cdf(margins):
 def test_each_lasso_shrinks_a_link_by_its_own_penalty(margins, model, power):
     """At the optimum, a linked pair's correlation is short of the sample's by exactly its penalty."""
     sample = np.corrcoef(stats.norm.ppf(margins.residuals.rank() / 1001).T)
-    fitted = fit_dependence(model, margins, DependenceSettings(penalty=0.03))
+    fitted = fit_dependence(model, margins, DependenceSettings(penalty=0.03, lasso="plain"))
     penalties = 0.03 / np.abs(np.linalg.inv(sample)) ** power
     pairs = np.triu_indices(4, 1)
     assert len(fitted.edges) == 6
@@ -124,8 +127,8 @@ def test_the_desparsified_model_keeps_significant_links_unshrunk_and_drops_the_r
     chain = 0.6 ** np.abs(np.subtract.outer(range(5), range(5)))
     log = pd.DataFrame(0.01 * np.random.default_rng(0).multivariate_normal(np.zeros(5), chain, 1500))
     log = log.set_axis(list("ABCDE"), axis=1).set_axis(pd.bdate_range("2015-01-01", periods=1500))
-    margins = cvarport.fit_margins(cvarport.Returns.from_log_returns(log))
-    fitted = fit_dependence("desparsified", margins)
+    margins = margins_of(log)
+    fitted = fit_dependence("desparsified", margins, DependenceSettings(lasso="plain"))
     assert (fitted.edges["ticker_a"] + fitted.edges["ticker_b"]).tolist() == ["AB", "BC", "CD", "DE"]
     sample = fit_dependence("c_vine", margins).correlation
     np.testing.assert_allclose(np.diag(fitted.correlation, 1), np.diag(sample, 1), atol=1e-5)
@@ -136,13 +139,14 @@ def test_a_longer_horizon_adds_up_the_days(margins, log_returns):
     dependence = fit_dependence("c_vine", steady)
     one, nine = (build_risk(steady, dependence, RiskSettings(risk="gaussian", horizon=days)) for days in (1, 9))
     np.testing.assert_allclose(nine.covariance, 9 * one.covariance)
-    np.testing.assert_allclose(nine.mean, 9 * log_returns.mean())
+    np.testing.assert_allclose(nine.mean, np.expm1(9 * (log_returns.mean() + log_returns.var() / 2)))
 
 
 def test_the_student_tail_is_a_t_fitted_to_the_portfolios_residuals(margins):
     dependence = fit_dependence("c_vine", margins)
     gaussian, student = (build_risk(margins, dependence, RiskSettings(risk=kind)) for kind in ("gaussian", "student-t"))
-    residuals = student.tail.residuals_of(WEIGHTS)
+    residuals = (margins.residuals @ (WEIGHTS * margins.volatility)).to_numpy()
+    residuals = residuals / residuals.std()
     nus = np.linspace(2.5, 30, 2000)
     nu = nus[stats.t.logpdf(residuals[:, None], nus, scale=np.sqrt(1 - 2 / nus)).sum(axis=0).argmax()]
     law = stats.t(nu, scale=np.sqrt(1 - 2 / nu))
@@ -156,7 +160,7 @@ def test_the_var_of_scenarios_is_a_quantile_of_their_losses():
 
 
 def test_a_shock_past_any_fitted_tail_is_still_the_stocks_own_return(margins):
-    returns = returns_given(Simulator(margins, "empirical"), fit_dependence("c_vine", margins), 0, -0.9, 0)
+    returns = returns_given(Simulator.of_law(margins, "empirical"), fit_dependence("c_vine", margins), 0, -0.9, 0)
     np.testing.assert_array_equal(returns[:, 0], -0.9)
 
 

@@ -10,7 +10,7 @@ from support import make_market, read_table, table_bytes
 import cvarport
 from cvarport.dependence import sample
 from cvarport.market.cache import cache_folder
-from cvarport.studies.backtest import schedule
+from cvarport.studies.backtest import refit, schedule
 
 QUICK = {"models": ["c_vine", "sample"], "window": 300, "rebalance": 25, "jobs": 1}
 FLAGS = ("--prices", "prices.csv", "--models", "c_vine", "--window", 300, "--rebalance", 25, "--jobs", 1)
@@ -203,13 +203,13 @@ def test_an_interrupted_run_resumes_but_only_with_the_same_data_and_settings(mar
     assert not list(cache_folder().glob("checkpoints/*"))
     calls, real_refit = [], schedule.refit
 
-    def refit(task):
+    def interrupted(task):
         calls.append(task)
         if len(calls) == 4:
             raise KeyboardInterrupt
         return real_refit(task)
 
-    monkeypatch.setattr(schedule, "refit", refit)
+    monkeypatch.setattr(schedule, "refit", interrupted)
     assert cli("backtest", *FLAGS, "--out", "resumed").status == 1
     assert not Path("resumed").exists()
     assert "Resuming" not in cli("backtest", *FLAGS, "--confidence", "0.9").err
@@ -255,3 +255,30 @@ def test_the_models_beat_the_historical_portfolio_on_liquid_miners(panel):
     table = cvarport.backtest(panel("liquid19"), models="adaptive_glasso", max_risk_share=1, jobs=1).tables["backtest"]
     cvar = table.set_index("portfolio")["realised_cvar"]
     assert cvar["min_cvar"] <= 0.95 * cvar["historical_min_cvar"]
+
+
+def test_the_top_stocks_are_chosen_afresh_and_only_they_are_fitted(market, monkeypatch):
+    close, volume = market
+    volume = volume * [30, 10, 1, 1] / close
+    volume.iloc[360:, 3] *= 1000
+    fitted, real_fit = [], refit.fit_margins
+    monkeypatch.setattr(
+        refit, "fit_margins", lambda returns, settings: real_fit(fitted.append(returns.tickers) or returns, settings)
+    )
+    tables = run(close, volume, top=2, max_risk_share=1)
+    assert fitted == [["AAA", "BBB"]] * 3 + [["AAA", "DDD"]] * 3
+    assert tables["backtest_holdings"].query(EQUAL)["ticker"].tolist() == ["AAA", "BBB"] * 3 + ["AAA", "DDD"] * 3
+    assert tables["data_quality"]["ticker"].tolist() == ["CCC"]
+    study = cvarport.compare(close, volume, top=2, models="c_vine")
+    assert list(study.portfolio.weights.index) == ["AAA", "DDD"]
+    assert "BBB not among the 2 most traded" in " ".join(cvarport.summary(study).split())
+    for command in (cvarport.compare, cvarport.backtest):
+        with pytest.raises(cvarport.DataError, match="needs volumes"):
+            command(close, top=2)
+
+
+def test_a_screens_recipe_does_not_lend_its_own_top(market, cli):
+    market[0].to_csv("prices.csv")
+    assert cli("screen", "--prices", "prices.csv", "--top", 2, "--out", "screen").status == 0
+    assert cli("run", "screen/recipe.toml", "--models", "c_vine", "--out", "run").status == 0
+    assert read_table("run", "weights")["ticker"].nunique() == 4

@@ -46,11 +46,29 @@ def test_a_forecast_that_ignores_clustering_is_rejected():
     assert rejection_rates(np.ones_like, 60, days=5000)[0]["christoffersen_p"] > 0.8
 
 
-def test_equal_strategies_are_seldom_told_apart_and_a_riskier_one_is():
-    tables = [statistics.cvar_differences(simulate(seed, 1000, (4,))[1], 0.95, seed) for seed in range(80)]
+@pytest.mark.parametrize("days", [250, 1000])
+def test_equal_strategies_are_told_apart_about_one_time_in_twenty(days):
+    losses = np.random.default_rng(days).standard_t(5, (600, days, 4))
+    tables = [statistics.cvar_differences(one, 0.95, seed) for seed, one in enumerate(losses)]
     pooled = pd.concat(tables)
-    assert np.mean([table["distinguishable"].any() for table in tables]) <= 0.1
-    assert ((pooled["lower"] < 0) & (pooled["upper"] > 0)).mean() == pytest.approx(0.95, abs=0.04)
+    assert 0.025 <= np.mean([table["distinguishable"].any() for table in tables]) <= 0.07
+    assert ((pooled["lower"] < 0) & (pooled["upper"] > 0)).mean() == pytest.approx(0.95, abs=0.02)
+
+
+def test_the_interval_for_a_mean_covers_it_though_days_are_linked():
+    noise = np.random.default_rng(0).standard_t(5, (1000, 1001))
+    found = np.array([statistics.mean_with_reach(days) for days in noise[:, 1:] + 0.8 * noise[:, :-1]])
+    assert (np.abs(found[:, 0]) < found[:, 1]).mean() == pytest.approx(0.95, abs=0.02)
+
+
+def test_breaches_after_a_breach_are_counted_for_five_days():
+    losses = np.zeros(20)
+    losses[[2, 7, 14]] = 2
+    found = statistics.breach_figures(losses, np.ones(20), np.full(20, 4.0))
+    assert found == pytest.approx({"breach_rate": 0.15, "breach_rate_after": 1 / 15, "tail_loss_ratio": 0.5})
+
+
+def test_a_riskier_strategy_is_told_apart():
     losses = simulate(0, 2500, (3,))[1] * [1, 1, 1.6]
     table = statistics.cvar_differences(losses, 0.95, 0)
     assert table["distinguishable"].tolist() == [False, True, True]

@@ -47,7 +47,10 @@ def test_own_models_appear_in_every_output_and_the_recipe_admits_them(close, cli
 
 
 def test_an_estimator_is_fitted_on_the_normal_scores_and_left_as_it_was(close):
-    margins, estimator = cvarport.compare(close, models="sample").margins, ShrunkCovariance(shrinkage=0.5)
+    margins, estimator = (
+        cvarport.compare(close, models="sample", forecast="static").margins,
+        ShrunkCovariance(shrinkage=0.5),
+    )
     plain = cvarport.fit_dependence(EmpiricalCovariance(), margins).correlation
     np.testing.assert_allclose(plain, np.corrcoef(margins.normal_scores[1:].T), atol=1e-6)
     np.testing.assert_allclose(

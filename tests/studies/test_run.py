@@ -101,7 +101,7 @@ def test_the_papers_study(cli, shared):
 def test_the_workbook_holds_real_numbers_and_charts(demo_study):
     book = openpyxl.load_workbook(cvarport.save(demo_study, "out") / "comparison.xlsx")
     assert book.sheetnames[0] == "Summary"
-    assert len(book["Summary"]._charts) == 2
+    assert len(book["Summary"]._charts) == 3
     assert all(sheet.freeze_panes for sheet in book)
     rows = {(row[0].value, row[1].value): row[2:] for row in book["Table 1"].iter_rows()}
     cells = rows["t_copula_margins", "mrpw"]
@@ -252,7 +252,7 @@ def test_a_thin_tail_and_an_optimistic_model_are_pointed_out(close):
 
     assert "Note:" not in says()
     assert "the tail holds only 4.0 days" in says(confidence=0.99)
-    assert "far below the yardstick's for glasso" in says(penalty=1)
+    assert "far below the yardstick's for glasso" in says(penalty=1, lasso="plain")
 
 
 def test_a_read_only_install_without_a_cache_still_runs(monkeypatch):

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from arch import arch_model
 from scipy import stats
 from statsmodels.stats.diagnostic import acorr_ljungbox, het_arch
 from support import make_market
@@ -26,12 +27,16 @@ def market():
 @pytest.fixture(scope="module")
 def study(market):
     models = ["c_vine", "glasso"]
-    return cvarport.compare(*market, models=models, penalty=0.2, holdings={"DDD": 5000, "AAA": 100}, cash=2e4)
+    return cvarport.compare(
+        *market, models=models, penalty=0.2, lasso="plain", holdings={"DDD": 5000, "AAA": 100}, cash=2e4
+    )
 
 
 @pytest.fixture(scope="module")
 def tested(market):
-    return cvarport.backtest(*market, models=["c_vine", "glasso"], penalty=1, window=300, rebalance=50, jobs=1)
+    return cvarport.backtest(
+        *market, models=["c_vine", "glasso"], penalty=1, lasso="plain", window=300, rebalance=50, jobs=1
+    )
 
 
 def test_the_comparison_measures_each_portfolio_on_the_yardstick_and_on_its_own_model(study):
@@ -84,7 +89,9 @@ def test_the_trade_summary_measures_the_book_before_and_after(study, market):
 
 
 def test_the_tail_loss_of_a_shock_is_the_other_stocks_cvar_on_top_of_the_direct_loss(market):
-    study = cvarport.compare(market[0][["AAA", "BBB"]], models="glasso", penalty=1, shock="AAA=-10%", confidence=0.9)
+    study = cvarport.compare(
+        market[0][["AAA", "BBB"]], models="glasso", penalty=1, lasso="plain", shock="AAA=-10%", confidence=0.9
+    )
     row = study.tables["stress_shock"].query("portfolio == 'equal_weight'").iloc[0]
     alone = cvarport.build_risk(
         study.margins, study.runs["glasso"].dependence, cvarport.RiskSettings(risk="scenario", confidence=0.9)
@@ -134,7 +141,7 @@ def test_the_backtest_table_scores_each_strategys_own_days(tested):
 
 
 def test_fresh_scenarios_measure_the_same_weights_on_the_same_model(market):
-    study = cvarport.compare(market[0], models=["c_vine", "glasso"], penalty=1, risk="scenario")
+    study = cvarport.compare(market[0], models=["c_vine", "glasso"], penalty=1, lasso="plain", risk="scenario")
     table = study.tables["comparison"]
     np.testing.assert_allclose(table["fresh_cvar"], table["model_cvar"], rtol=0.03)
     assert (table["fresh_cvar"] != table["model_cvar"]).all()
@@ -144,7 +151,7 @@ def test_fresh_scenarios_measure_the_same_weights_on_the_same_model(market):
 
 
 def test_the_frontier_has_the_yardstick_beside_the_models_own_figure(market):
-    study = cvarport.compare(market[0], models="glasso", penalty=1, frontier=True, max_risk_share=1)
+    study = cvarport.compare(market[0], models="glasso", penalty=1, lasso="plain", frontier=True, max_risk_share=1)
     last, least = study.tables["frontier"].iloc[-1], study.tables["comparison"].iloc[1]
     assert (last["cvar"], last["model_cvar"]) == pytest.approx((least["cvar"], least["model_cvar"]))
     assert last["cvar"] > 1.1 * last["model_cvar"]
@@ -155,3 +162,60 @@ def test_liquidity_limits_count_the_cash_in_the_portfolios_value(market):
     study = cvarport.compare(close, volume, holdings={"BBB": 10_000}, cash=1e6, max_adv=0.2, max_risk_share=1)
     value = 1e6 + 10_000 * close["BBB"].iloc[-1]
     assert study.portfolio.weights["AAA"] == pytest.approx(0.2 * (close * volume)["AAA"].tail(60).mean() / value)
+
+
+@pytest.mark.parametrize(("last_days", "weather"), [(0.0, "Today is calm"), (-0.04, "Today is stormy")])
+def test_the_first_lines_and_the_history_say_how_today_compares(market, last_days, weather):
+    log = np.log(market[0]).diff().fillna(0.0)
+    log.iloc[-15:] = 0.05 * log.iloc[-15:] + last_days
+    study = cvarport.compare(np.exp(log.cumsum()), models="c_vine", horizon=5)
+    history, weights = study.tables["risk_history"], study.portfolio.weights
+    assert weather in cvarport.summary(study)[:400]
+    assert history["next_cvar"].iloc[-1] == pytest.approx(cvarport.yardstick(study.margins).cvar(weights))
+    np.testing.assert_allclose(history["loss"][1:], -np.expm1(log[1:]) @ weights, atol=1e-12)
+    assert (history["loss"] > history["next_var"].shift()).mean() == pytest.approx(0.05, abs=0.02)
+    assert cvarport.charts(study)["history"].data[1].y[-1] == pytest.approx(history["next_cvar"].iloc[-1], rel=1e-4)
+
+
+def test_the_verdict_has_the_cost_of_the_lower_risk(tested):
+    daily = tested.tables["backtest_daily"]
+    own = daily.query("model == 'c_vine' and portfolio == 'min_cvar'")["net_return"]
+    row, equal = tested.tables["backtest"].iloc[1], tested.tables["backtest"].iloc[0]
+    assert row["annual_volatility"] == pytest.approx(own.std() * np.sqrt(252))
+    assert row["sharpe"] == pytest.approx(own.mean() * 252 / row["annual_volatility"])
+    assert row["return_gap"] == pytest.approx(row["annual_return"] - equal["annual_return"])
+    error = (own.to_numpy() - daily.query(EQUAL)["net_return"].to_numpy()).std() * 252 / np.sqrt(500)
+    assert row["return_gap_upper"] - row["return_gap_lower"] == pytest.approx(4 * error, rel=0.4)
+    words = " ".join(cvarport.summary(tested).split())
+    assert f"It returned {row['annual_return']:.1%} a year against {equal['annual_return']:.1%}" in words
+
+
+def test_a_year_too_short_for_a_cvar_has_none():
+    years = cvarport.backtest(make_market(600, 3, end="2024-02-15")[0], models="c_vine", window=300, rebalance=100)
+    years = years.tables["backtest_years"].query(EQUAL)
+    assert years["realised_cvar"].notna().tolist() == [False, True, False]
+    assert years["net_return"].notna().all()
+
+
+def test_the_peers_are_scored_on_the_same_portfolio_and_days():
+    close = make_market(1101, 3)[0]
+    tables = cvarport.backtest(close, models="c_vine", window=300, rebalance=100, jobs=1).tables
+    daily = tables["backtest_daily"].query(EQUAL)
+    percent, by_arch = 100 * daily["gross_return"].to_numpy(), []
+    for day in (500, 625, 750):
+        fit = arch_model(percent, mean="Zero", o=1, dist="t").fit(last_obs=day, disp="off")
+        losses = np.sort(-fit.std_resid[:day])
+        volatility = np.sqrt(fit.forecast(start=day - 1).variance.to_numpy()[:-1, 0][:125]) / 100
+        by_arch.append(np.outer(volatility, [losses[-int(np.ceil(day / 20))], tail_mean(losses)]))
+    past = -close.pct_change().mean(axis=1).to_numpy()
+    windows = [np.sort(past[day - 299 : day + 1]) for day in (800, 900, 1000)]
+    forecasts = {
+        "cvarport": daily[["var", "cvar"]].to_numpy()[500:],
+        "arch": np.vstack(by_arch),
+        "historical_simulation": np.repeat([[window[-15], window[-15:].mean()] for window in windows], 100, axis=0),
+    }
+    scores, loss = tables["forecast_scores"].query(EQUAL).set_index("forecaster"), -percent[500:] / 100
+    for name, (var, cvar) in ((name, both.T) for name, both in forecasts.items()):
+        expected = np.mean((loss >= var) * (loss - var) / (0.05 * cvar) + var / cvar + np.log(cvar) - 1)
+        assert scores.loc[name, "fz_loss"] == pytest.approx(expected, abs=1e-4), name
+    np.testing.assert_allclose(scores["against_arch"], scores["fz_loss"] - scores.loc["arch", "fz_loss"], atol=1e-12)

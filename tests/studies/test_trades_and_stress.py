@@ -102,7 +102,7 @@ def test_position_size_follows_turnover():
 
 def test_the_worst_periods_and_the_shock(close):
     close = close.iloc[:, :4]
-    tables = cvarport.compare(close, shock="bbb=-10%", models=["c_vine", "glasso"], penalty=1).tables
+    tables = cvarport.compare(close, shock="bbb=-10%", models=["c_vine", "glasso"], penalty=1, lasso="plain").tables
     history = tables["stress_history"].query("model == 'c_vine' and portfolio == 'equal_weight'")
     daily = close.pct_change().mean(axis=1).dropna()
     monthly = (1 + daily).resample("ME").prod() - 1

@@ -37,7 +37,7 @@ def make_charts(study: Backtest) -> dict[str, Chart]:
         ),
         "wealth": Chart(
             "Wealth",
-            "The portfolios aim at low risk, not high return, and differences in return are mostly luck.",
+            "The portfolios aim at low risk, not high return. The verdict tests the gap in return to equal weights.",
             _lines(daily_by_strategy(study, "wealth")),
             {"yaxis": axis("Value of $1 after costs (log scale)", "$,.3~g", type="log", dtick="D2"), "height": 420},
         ),
@@ -55,7 +55,7 @@ def make_charts(study: Backtest) -> dict[str, Chart]:
         ),
         "years": Chart(
             "Realised CVaR by year",
-            "A real advantage shows in most years, not in one.",
+            "A real advantage shows in most years, not in one. A year with too few days has no figure.",
             _lines(years, mode="lines+markers"),
             {"xaxis": axis(tick="d", dtick=1), "yaxis": axis("Realised CVaR", ".1%", rangemode="tozero")},
         ),

@@ -25,7 +25,16 @@ _TABLES = {
         "Each model's own forecast of the equal-weight portfolio",
         "A lower Fissler-Ziegel loss is better. The set holds the best forecaster with 95% confidence.",
     ),
-    "backtest_years": ("By year", "Results by calendar year", "The first and last years may be partial."),
+    "forecast_scores": (
+        "Forecasters",
+        "Our forecast beside arch's and historical simulation",
+        "A lower Fissler-Ziegel loss is better. The interval is for the loss less arch's, at 95%.",
+    ),
+    "backtest_years": (
+        "By year",
+        "Results by calendar year",
+        "The first and last years may be partial. One too short for a CVaR has none.",
+    ),
     "backtest_events": ("Events", "Failed refits, suspensions and delistings", ""),
 }
 

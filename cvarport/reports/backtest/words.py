@@ -2,12 +2,16 @@
 
 import pandas as pd
 
+from cvarport.market.returns import DAYS_A_YEAR
 from cvarport.market.tickers import name_some
 from cvarport.reports.brief import Brief, Section, data_basis, excluded_section
 from cvarport.settings import percent
+from cvarport.studies.backtest import peers
 from cvarport.studies.backtest.statistics import LEVEL
+from cvarport.studies.backtest.strategies import EQUAL_WEIGHT, HISTORICAL
 from cvarport.studies.backtest.study import Backtest
 
+MANY_ENDED = 0.25
 SURVIVORSHIP = (
     "Survivorship: a list of stocks drawn up today leaves out most that failed, so every strategy here looks better "
     "than it could have been. Trust the differences between strategies more than their levels."
@@ -16,8 +20,11 @@ TERMS = [
     "Out of sample means that each portfolio was chosen only on prices from before the days that it is judged on.",
     "VaR is the loss that should be passed only on the worst days; a breach is a day when it was. The tail loss ratio "
     "is the loss on those days over the forecast CVaR. Turnover is the share of the portfolio replaced in a year.",
+    "arch is a GJR-GARCH-t fitted to the portfolio's own returns. Historical simulation takes the weights through the "
+    "returns of the window.",
 ]
-_SHOWN = "realised_cvar against_equal_weight annual_return max_drawdown turnover breach_rate tail_loss_ratio"
+_SHOWN = "realised_cvar against_equal_weight annual_return annual_volatility sharpe max_drawdown turnover"
+_OF_FORECASTERS = "forecaster fz_loss against_arch breach_rate breach_rate_after tail_loss_ratio"
 
 
 def main_strategies(table: pd.DataFrame) -> pd.DataFrame:
@@ -35,8 +42,14 @@ def make_brief(study: Backtest) -> Brief:
         "results": Section(
             "Out of sample: each model's least-CVaR portfolio, and the baselines",
             results[["strategy", *_SHOWN.split()]],
-            f"A sound forecast is breached on {percent(1 - settings.confidence)} of days and has a tail loss ratio of "
-            "1. The baselines obey no limits.",
+            "The baselines obey no limits. The Sharpe ratio takes cash to earn nothing.",
+        ),
+        "forecasters": Section(
+            f"Forecasts of the {study.headline} portfolio's risk: ours, and two without cvarport",
+            _forecasters(study)[_OF_FORECASTERS.split()],
+            f"On the {_forecasters(study)['days'].iloc[0]:,} days that all three cover. A lower Fissler-Ziegel loss is "
+            f"better. A sound forecast is breached on {percent(1 - settings.confidence)} of days, also just after a "
+            "breach, and has a tail loss ratio of 1.",
         ),
         **excluded_section(tables["data_quality"]),
     }
@@ -47,12 +60,14 @@ def make_brief(study: Backtest) -> Brief:
         f"{len(study.decisions)} decisions {settings.rebalance} days apart, each fitted on {window}. Trading costs "
         f"{settings.cost_bps:g} basis points. CVaR is the mean one-day loss on the worst "
         f"{percent(1 - settings.confidence)} of days.",
+        *[f"Each decision used the {settings.top} most traded stocks that were eligible on its date."]
+        * bool(settings.top),
         *data_basis(study.prices, study.dates, tables["data_quality"]),
     ]
     answer = [
         _verdict(study, models, best),
-        *_against_baselines(study, results, best),
-        *_forecasts(study, models, best),
+        *_against_baselines(study, results),
+        *_forecasts(study, models),
     ]
     return Brief("Backtest: which model is best out of sample", answer, _cautions(study), sections, basis, TERMS)
 
@@ -84,28 +99,58 @@ def _verdict(study: Backtest, models: pd.DataFrame, best: str) -> str:
     )
 
 
-def _against_baselines(study: Backtest, results: pd.DataFrame, best: str) -> list[str]:
-    differences, lines = _differences_from(study, best), []
-    for name, words in (
-        ("equal_weight", "equal weights"),
-        ("historical_min_cvar", "the historical minimum-CVaR portfolio"),
-    ):
+def _against_baselines(study: Backtest, results: pd.DataFrame) -> list[str]:
+    differences = _differences_from(study, study.headline)
+    figures = results.set_index("strategy").to_dict("index")
+
+    def in_cvar(name: str, words: str) -> str:
         row = differences.loc[name]
-        base = results.set_index("strategy")["realised_cvar"][name]
+        base = figures[name]["realised_cvar"]
         finding = (
             "more than chance explains"
             if row["distinguishable"]
             else "allowing for all the comparisons made, the two cannot be told apart"
         )
-        lines.append(
-            f"Against {words}, {best} changed realised CVaR by {row['difference'] / base:+.1%} (95% interval "
+        return (
+            f"Against {words}, {study.headline} changed realised CVaR by {row['difference'] / base:+.1%} (95% interval "
             f"{row['lower'] / base:+.1%} to {row['upper'] / base:+.1%}): {finding}."
         )
+
+    ours = figures[study.headline]
+    equal = figures[EQUAL_WEIGHT.portfolio]
+    chance = (
+        "which chance can explain" if ours["return_gap_lower"] <= 0 <= ours["return_gap_upper"] else "beyond chance"
+    )
+    lines = [
+        f"{in_cvar(EQUAL_WEIGHT.portfolio, 'equal weights')} It returned {ours['annual_return']:.1%} a year against "
+        f"{equal['annual_return']:.1%}, a gap of {100 * ours['return_gap']:+.1f} points (95% interval "
+        f"{100 * ours['return_gap_lower']:+.1f} to {100 * ours['return_gap_upper']:+.1f}), {chance}. "
+        f"Its volatility was {ours['annual_volatility']:.1%} against {equal['annual_volatility']:.1%}, its Sharpe "
+        f"ratio {ours['sharpe']:.2f} against {equal['sharpe']:.2f}, and its worst drawdown "
+        f"{ours['max_drawdown']:.0%} against {equal['max_drawdown']:.0%}."
+    ]
+    if HISTORICAL.portfolio in figures:
+        lines.append(in_cvar(HISTORICAL.portfolio, "the historical minimum-CVaR portfolio"))
     return lines
 
 
-def _forecasts(study: Backtest, models: pd.DataFrame, best: str) -> list[str]:
-    row, chosen = models.loc[best], study.tables["model_confidence_set"]
+def _forecasters(study: Backtest) -> pd.DataFrame:
+    scores = study.tables["forecast_scores"]
+    return scores[scores["model"] == study.headline]
+
+
+def _against_arch(study: Backtest) -> str:
+    ours = _forecasters(study).set_index("forecaster").to_dict("index")[peers.OURS]
+    sure = "" if ours["lower"] * ours["upper"] > 0 else ", by a margin that chance can explain"
+    return (
+        f"It scored {'better' if ours['against_arch'] < 0 else 'worse'} than arch's forecast of the same portfolio"
+        f"{sure} (Fissler-Ziegel loss {ours['against_arch']:+.3f})."
+    )
+
+
+def _forecasts(study: Backtest, models: pd.DataFrame) -> list[str]:
+    row = models.loc[study.headline]
+    chosen = study.tables["model_confidence_set"]
     tests = {
         "kupiec_p": "the breach rate is off",
         "christoffersen_p": "breaches cluster",
@@ -118,8 +163,9 @@ def _forecasts(study: Backtest, models: pd.DataFrame, best: str) -> list[str]:
         else f", and those days lost {row['tail_loss_ratio']:.2f} times the forecast CVaR"
     )
     lines = [
-        f"For {best}, the VaR forecast was breached on {row['breach_rate']:.1%} of days{size}. "
+        f"For {study.headline}, the VaR forecast was breached on {row['breach_rate']:.1%} of days{size}. "
         + (f"The tests find that {' and '.join(faults)}." if faults else "No test rejects the forecast.")
+        + f" {_against_arch(study)}"
     ]
     if len(chosen) > 1:
         inside, outside = (chosen.loc[chosen["in_set"] == side, "model"] for side in (True, False))
@@ -155,7 +201,9 @@ def _cautions(study: Backtest) -> list[str]:
                 "suspended": f"Could not be traded on some decision dates, and bore the return on reopening: {stocks}.",
             }[str(kind)]
         )
-    return [*cautions, SURVIVORSHIP]
+    # A list in which many stocks stop trading was not drawn up from today's survivors alone.
+    ended = study.prices.between(None, study.dates[-1]).close.tail(DAYS_A_YEAR).isna().all().mean()
+    return cautions if ended >= MANY_ENDED else [*cautions, SURVIVORSHIP]
 
 
 def daily_by_strategy(study: Backtest, column: str) -> pd.DataFrame:

@@ -16,7 +16,7 @@ def make_charts(study: Comparison, ticker: str | None = None) -> dict[str, Chart
     ticker = normalise_ticker(ticker) if ticker else str(study.portfolio.weights.idxmax())
     if ticker not in study.margins.tickers:
         raise DataError(f"{ticker} is not among the study's eligible stocks.")
-    charts = {"weights": _weights(study), "models": _models(study)}
+    charts = {"history": _history(study.tables["risk_history"]), "weights": _weights(study), "models": _models(study)}
     if "trades" in study.tables:
         charts["trades"] = _trades(study)
     if "frontier" in study.tables:
@@ -27,6 +27,24 @@ def make_charts(study: Comparison, ticker: str | None = None) -> dict[str, Chart
         | dependence_charts.make_charts(study)
         | margin_charts.make_charts(study.margins, study.tables["margins"], ticker)
     )
+
+
+def _history(history: pd.DataFrame) -> Chart:
+    lost = history[history["loss"] > 0]
+    beyond = (history["loss"] > history["next_cvar"].shift()).mean()
+    traces = [
+        line(lost["date"], lost["loss"], "The day's loss", mode="markers", marker={"size": 3, "color": "#999999"}),
+        line(history["date"], history["next_cvar"], "CVaR forecast for the next day"),
+    ]
+    layout = {
+        "yaxis": axis("Share of value", ".0%", rangemode="tozero"),
+        "shapes": [level(history["next_cvar"].iloc[-1], "Today's CVaR")],
+    }
+    reading = (
+        f"Today's weights, correlations and tail, at each past day's volatilities. The loss passed the CVaR on "
+        f"{beyond:.1%} of days. This is in sample; a backtest is the test."
+    )
+    return Chart("One-day CVaR through time", reading, traces, layout, "answer")
 
 
 def _weights(study: Comparison) -> Chart:

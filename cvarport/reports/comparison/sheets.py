@@ -14,8 +14,12 @@ MAX_MATRIX = 150
 
 def write_sheets(workbook: Workbook, study: Comparison, brief: Brief) -> None:
     tables = study.tables
+    # The summary comes first in the workbook, but its opening chart draws on a sheet that follows it.
+    summary = Page(workbook, "Summary", brief.title)
+    reading = "The headline weights on each past day: the loss, and that evening's forecast on today's correlations."
+    history = workbook.table_sheet("CVaR history", "One-day CVaR through time", tables["risk_history"], reading)
     summary_sheet(
-        Page(workbook, "Summary", brief.title),
+        summary,
         brief,
         {
             "models": lambda page, placed: page.chart(
@@ -24,6 +28,7 @@ def write_sheets(workbook: Workbook, study: Comparison, brief: Brief) -> None:
                 "model",
                 ["cvar", "model_cvar"],
                 ("CVaR of each model's portfolio", "", "Share of value"),
+                from_zero=True,
             ),
             "portfolio": lambda page, placed: page.chart(
                 "column",
@@ -34,6 +39,15 @@ def write_sheets(workbook: Workbook, study: Comparison, brief: Brief) -> None:
                 "0%",
             ),
         },
+        opening=lambda page: page.chart(
+            "line",
+            history.tables[0],
+            "date",
+            ["next_cvar", "loss"],
+            ("One-day CVaR through time, against the losses", "", "Share of value"),
+            "0%",
+            from_zero=True,
+        ),
     )
     reading = "All the portfolios of every model. CVaR and VaR are losses as a share of the portfolio's value."
     workbook.table_sheet(

@@ -14,6 +14,8 @@ CAP_ALERT = 1.1
 # And how far under the yardstick a model's own CVaR must be.
 OPTIMISM_ALERT = 0.8
 FEWEST_TAIL_DAYS = 10
+# A day is stormy if its CVaR is above this share of past days', and calm if it is below as many.
+STORMY = 0.75
 TERMS = [
     "CVaR is the average loss in the worst cases, as a share of the portfolio's value. It is a forecast from past "
     "prices, and single days can be much worse.",
@@ -50,9 +52,16 @@ def make_brief(study: Comparison) -> Brief:
         [*_answer(study, least, equal.iloc[0]), stress_sentence(study), *trade_sentences(study)],
         _cautions(study, least) + trade_cautions(study),
         sections,
-        data_basis(study.prices, study.margins.returns.dates, findings),
+        [*data_basis(study.prices, study.margins.returns.dates, findings), _method(study)],
         TERMS,
     )
+
+
+def _method(study: Comparison) -> str:
+    if study.settings.forecast == "static":
+        return "The forecast is static: it has no market-wide scale and weights all days alike, so it lags in a crash."
+    scale = f" The market-wide scale on volatility is {study.margins.market_scale[-1]:.2f}, where 1 is normal."
+    return "Recent days count more in how the stocks move together." + scale * study.margins.follows_market
 
 
 def _holdings(study: Comparison) -> pd.DataFrame:
@@ -74,6 +83,7 @@ def _answer(study: Comparison, least: pd.DataFrame, equal: pd.Series) -> list[st
         f"The headline portfolio has a {span} {percent(settings.confidence)} CVaR of {lead['cvar']:.2%}, against "
         f"{equal['cvar']:.2%} for equal weights. On the worst {percent(1 - settings.confidence)} of {periods}, "
         f"expect to lose about ${round(lead['cvar'] * 1e6, -2):,.0f} on average for each $1,000,000 invested.",
+        weather_sentence(study.tables["risk_history"]),
         f"It comes from one model: {settings.titles[study.headline]}. "
         f"As of {study.margins.returns.dates[-1]:%Y-%m-%d} it holds {lead['holdings']:.0f} of the "
         f"{len(study.margins.tickers)} eligible stocks. None carries more than {lead['max_risk_share']:.1%} of the "
@@ -93,6 +103,18 @@ def _answer(study: Comparison, least: pd.DataFrame, equal: pd.Series) -> list[st
     return lines
 
 
+def weather_sentence(history: pd.DataFrame) -> str:
+    path = history["next_cvar"]
+    today = path.iloc[-1]
+    calmer = (path < today).mean()
+    weather = "stormy" if calmer >= STORMY else "calm" if calmer <= 1 - STORMY else "neither calm nor stormy"
+    standing = f"higher than on {calmer:.0%}" if calmer >= 0.5 else f"lower than on {(path > today).mean():.0%}"
+    return (
+        f"Today is {weather} for these stocks. The one-day CVaR of these weights is {today / path.median():.1f} times "
+        f"its usual {path.median():.2%}, and {standing} of days since {history['date'].iloc[0]:%B %Y}."
+    )
+
+
 def _cautions(study: Comparison, least: pd.DataFrame) -> list[str]:
     cautions, mandate, lead = [], study.mandate, study.portfolio
     if lead.status == "nearest_feasible" and mandate.cap * mandate.most_holdings < 1:
@@ -109,6 +131,8 @@ def _cautions(study: Comparison, least: pd.DataFrame) -> list[str]:
             f"At this confidence the tail holds only {tail_days:.1f} days of the data, so the CVaR is rough and "
             "probably too low. Use a longer history or a lower --confidence."
         )
+    if least["cvar"].max() > 1:
+        cautions.append("A loss above 100% is impossible. It comes from --extrapolation plain; use bounded.")
     for model, run in study.runs.items():
         if run.error:
             what = "failed" if run.failure == "failed" else "has no portfolio"

@@ -147,6 +147,7 @@ class Page:
         series: Sequence[str],
         titles: tuple[str, str, str],
         y_format: str = "0.0%",
+        from_zero: bool = False,
     ) -> None:
         """A chart of table columns, below what is on the page. `titles` are its own and its two axes'."""
         chart = self.workbook.writer.add_chart(
@@ -179,7 +180,7 @@ class Page:
         chart.set_title({"name": titles[0], "name_font": {"size": 12, "color": INK}})
         chart.set_x_axis({"name": titles[1], "label_position": "low", **plain, **along})
         gridlines = {"visible": True, "line": {"color": "#E3E3E3"}}
-        floor = {"min": 0} if kind == "column" and y_format == "0.0%" else {}
+        floor = {"min": 0} if from_zero else {}
         chart.set_y_axis({"name": titles[2], "num_format": y_format, "major_gridlines": gridlines, **plain, **floor})
         chart.set_legend({"position": "bottom", "none": len(series) == 1})
         self.place(chart, titles[0], 860, 310)

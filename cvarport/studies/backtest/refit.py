@@ -14,14 +14,14 @@ from cvarport.books.book import Book
 from cvarport.errors import CvarportError
 from cvarport.mandates.mandate import Mandate
 from cvarport.margins.model import Margins, fit_margins
-from cvarport.margins.settings import MarginSettings
 from cvarport.market.cleaning import clean_prices
 from cvarport.market.prices import Prices
 from cvarport.market.returns import Returns
 from cvarport.numerics.arrays import Floats
 from cvarport.risk.build import build_risk, yardstick
+from cvarport.risk.outlook import Outlook
 from cvarport.risk.tails import Tail
-from cvarport.studies.backtest.strategies import Decision, Strategy, baseline_decisions, strategies
+from cvarport.studies.backtest.strategies import SCORED, Decision, Strategy, baseline_decisions, strategies
 from cvarport.studies.model_run import MODEL_FAILURES, ModelRun, fit_model, mandate_for, with_portfolios
 from cvarport.studies.settings import BacktestSettings
 
@@ -57,34 +57,40 @@ def _table_bytes(table: "pd.DataFrame | pd.Series[Any]") -> bytes:
 
 
 @dataclass(frozen=True, eq=False)
-class Outlook:
-    """Risk over the days ahead. Row t of `volatility`, (days, stocks), is known before row t of the `returns`."""
+class DaysAhead:
+    """Risk up to the next decision, and the eligible stocks' simple returns over those days as they were known."""
 
     tickers: list[str]
-    correlation: Floats
-    volatility: Floats
+    outlook: Outlook
     returns: Floats
 
     def deviations(self, weights: Floats) -> Floats:
         """The portfolio's standard deviation each day, as its weights drift."""
-        exposure = Book(self.tickers, weights).drifting_weights(self.returns) * self.volatility
-        return np.asarray(np.sqrt(np.einsum("ij,ij->i", exposure @ self.correlation, exposure)))
+        return self.outlook.deviations(Book(self.tickers, weights).drifting_weights(self.returns))
 
 
 @dataclass(frozen=True, eq=False)
 class Refit:
-    """`outlook` and `tails` are the yardstick's. `own_forecasts` is each model's VaR and CVaR of equal weights."""
+    """What one date decides and forecasts.
+
+    Attributes
+    ----------
+    ahead, tails : the yardstick's.
+    own_forecasts : each model's daily VaR and CVaR of equal weights.
+    past_returns : what each strategy's new weights would have returned on each day of the window.
+    """
 
     decisions: dict[Strategy, Decision | CvarportError]
-    outlook: Outlook | None = None
+    ahead: DaysAhead | None = None
     tails: dict[Strategy, Tail] = field(default_factory=dict)
     own_forecasts: dict[str, Floats] = field(default_factory=dict)
+    past_returns: dict[Strategy, Floats] = field(default_factory=dict)
 
 
 def refit(task: Task) -> Refit:
     settings = task.settings
     try:
-        returns = clean_prices(task.past, settings, stop_on_falls=False)
+        returns = clean_prices(task.past, settings, top=settings.top, stop_on_falls=False)
         margins = fit_margins(returns, settings)
         mandate = mandate_for(task.past, returns, settings, task.expected_returns, settings.portfolio_value)
     except CvarportError as error:
@@ -99,9 +105,14 @@ def refit(task: Task) -> Refit:
         if (forecasts := _equal_weight_forecasts(fitted, margins, later, task)) is not None:
             own_forecasts[str(model)] = forecasts
     decisions |= baseline_decisions(returns, settings)
-    tails = {key: common.tail(one.weights.to_numpy()) for key, one in decisions.items() if isinstance(one, Decision)}
-    outlook = _outlook(later.with_settings(MarginSettings()), common.correlation, len(task.ahead.dates))
-    return Refit(decisions, outlook, tails, own_forecasts)
+    chosen = {key: one.weights.to_numpy() for key, one in decisions.items() if isinstance(one, Decision)}
+    return Refit(
+        decisions,
+        _days_ahead(later.with_default_filter(), common.correlation, len(task.ahead.dates)),
+        {strategy: common.tail(weights) for strategy, weights in chosen.items()},
+        own_forecasts,
+        {key: returns.of_portfolio(weights).to_numpy() for key, weights in chosen.items() if key.portfolio in SCORED},
+    )
 
 
 def _decisions(model: str, fitted: ModelRun, mandate: Mandate, task: Task) -> dict[Strategy, Decision | CvarportError]:
@@ -132,9 +143,9 @@ def _trading_from(weights: "pd.Series[float]", mandate: Mandate, settings: Backt
     return mandate.trading_from(eligible, settings, forced_cash=max(0.0, mandate.budget - eligible.sum()))
 
 
-def _outlook(later: Margins, correlation: Floats, days: int) -> Outlook:
+def _days_ahead(later: Margins, correlation: Floats, days: int) -> DaysAhead:
     returns = np.expm1(np.nan_to_num(later.returns.log.to_numpy()[-days:]))
-    return Outlook(later.tickers, correlation, later.volatility_path[-days - 1 : -1], returns)
+    return DaysAhead(later.tickers, Outlook(correlation, later.volatility_path[-days - 1 : -1]), returns)
 
 
 def _equal_weight_forecasts(fitted: ModelRun, margins: Margins, later: Margins, task: Task) -> Floats | None:
@@ -144,5 +155,5 @@ def _equal_weight_forecasts(fitted: ModelRun, margins: Margins, later: Margins, 
     if task.settings.horizon > 1:
         risk = build_risk(margins, fitted.dependence, task.settings.for_one_day(), task.settings.seed)
     equal = np.full(len(risk.tickers), 1 / len(risk.tickers))
-    deviations = _outlook(later, fitted.dependence.correlation.to_numpy(), len(task.ahead.dates)).deviations(equal)
+    deviations = _days_ahead(later, fitted.dependence.correlation.to_numpy(), len(task.ahead.dates)).deviations(equal)
     return np.outer(deviations / deviations[0], [risk.value_at_risk(equal), risk.cvar(equal)])

@@ -7,22 +7,28 @@ from cvarport.allocation import registry
 from cvarport.market.returns import DAYS_A_YEAR
 from cvarport.numerics.arrays import Floats
 from cvarport.risk.sample import sample_cvar, tail_probabilities
-from cvarport.studies.backtest import statistics
+from cvarport.risk.tails import sample_tail
+from cvarport.studies.backtest import peers, statistics
 from cvarport.studies.backtest.exchange import Event, Exchange
 from cvarport.studies.backtest.strategies import EQUAL_WEIGHT, Strategy
 from cvarport.studies.backtest.walk import Leg, Walk
 from cvarport.studies.settings import BacktestSettings
+
+FEWEST_DAYS_FOR_CVAR = 100
+FEWEST_TAIL_DAYS = 2
 
 
 def score(walk: Walk, exchange: Exchange, settings: BacktestSettings) -> dict[str, pd.DataFrame]:
     parts = {strategy: _score_one(strategy, walk, exchange.tickers, settings) for strategy in walk.solved}
     losses = {strategy: -tables["backtest_daily"]["gross_return"].to_numpy() for strategy, tables in parts.items()}
 
+    lead = Strategy(walk.headline(settings.preferred_model), registry.MIN_CVAR)
+
     def of_each(name: str) -> dict[Strategy, pd.DataFrame]:
         return {strategy: tables[name] for strategy, tables in parts.items()}
 
     return {
-        "backtest": _results(of_each("backtest"), settings),
+        "backtest": _results(of_each("backtest"), of_each("backtest_daily"), settings),
         **{name: _stack(of_each(name)) for name in ("backtest_years", "backtest_risk_shares")},
         **{
             name: _by_date(_stack(of_each(name)))
@@ -30,12 +36,18 @@ def score(walk: Walk, exchange: Exchange, settings: BacktestSettings) -> dict[st
         },
         "cvar_differences": _differences(losses, settings),
         "model_confidence_set": _confidence_set(walk, losses[EQUAL_WEIGHT], settings),
+        "forecast_scores": _stack(
+            {key: _beside_peers(key, walk, parts[key]["backtest_daily"], settings) for key in (lead, EQUAL_WEIGHT)}
+        ),
         "backtest_events": _events(walk, exchange),
     }
 
 
-def _results(rows: dict[Strategy, pd.DataFrame], settings: BacktestSettings) -> pd.DataFrame:
+def _results(
+    rows: dict[Strategy, pd.DataFrame], daily: dict[Strategy, pd.DataFrame], settings: BacktestSettings
+) -> pd.DataFrame:
     """As in the comparison, each model also has an equal_weight row. One that no refit solved has no figures."""
+    rows = {key: _with_return_gap(row, daily[key], daily[EQUAL_WEIGHT]) for key, row in rows.items()}
     failed = pd.DataFrame({"status": ["failed"]})
     listed = {}
     for model in settings.model_names:
@@ -44,6 +56,28 @@ def _results(rows: dict[Strategy, pd.DataFrame], settings: BacktestSettings) -> 
     table = _stack(listed | rows)
     table.insert(3, "against_equal_weight", table["realised_cvar"] / rows[EQUAL_WEIGHT]["realised_cvar"][0] - 1)
     return table
+
+
+def _with_return_gap(row: pd.DataFrame, daily: pd.DataFrame, reference: pd.DataFrame) -> pd.DataFrame:
+    """The annual return less equal weights', with a 95% interval from the daily differences in log growth."""
+    own, theirs = (np.log1p(table["net_return"].to_numpy()) * DAYS_A_YEAR for table in (daily, reference))
+    gap, reach = statistics.mean_with_reach(own - theirs)
+    figures = np.exp(theirs.mean()) * np.expm1([[gap, gap - reach, gap + reach]])
+    place = list(row.columns).index("annual_return") + 1
+    gaps = pd.DataFrame(figures, columns=["return_gap", "return_gap_lower", "return_gap_upper"])
+    return pd.concat([row.iloc[:, :place], gaps, row.iloc[:, place:]], axis=1)
+
+
+def _beside_peers(strategy: Strategy, walk: Walk, daily: pd.DataFrame, settings: BacktestSettings) -> pd.DataFrame:
+    """Historical simulation takes each decision's weights through its window, and holds until the next."""
+    legs = [step.legs[strategy] for step in walk.steps]
+    historical = [
+        (np.nan, np.nan) if leg.past_returns is None else sample_tail(settings.confidence, leg.past_returns)
+        for leg in legs
+    ]
+    by_day = np.repeat(historical, [len(leg.forecasts) for leg in legs], axis=0)
+    earlier = walk.steps[0].legs[EQUAL_WEIGHT if legs[0].past_returns is None else strategy].past_returns
+    return peers.forecast_scores(daily, by_day, np.asarray(earlier), settings.confidence)
 
 
 def _events(walk: Walk, exchange: Exchange) -> pd.DataFrame:
@@ -84,6 +118,8 @@ def _score_one(
     row = {
         "realised_cvar": contributions.sum(),
         "annual_return": daily["wealth"].iloc[-1] ** (1 / years) - 1,
+        "annual_volatility": daily["net_return"].std() * np.sqrt(DAYS_A_YEAR),
+        "sharpe": daily["net_return"].mean() / daily["net_return"].std() * np.sqrt(DAYS_A_YEAR),
         "max_drawdown": daily["drawdown"].max(),
         "turnover": sum(leg.holding.traded for leg in legs) / 2 / years,
         "forced_turnover": sum(leg.holding.forced for leg in legs) / years,
@@ -125,11 +161,14 @@ def _daily(walk: Walk, legs: list[Leg], gross: Floats, cost: float) -> pd.DataFr
 
 
 def _by_year(daily: pd.DataFrame, confidence: float) -> pd.DataFrame:
+    fewest = max(FEWEST_DAYS_FOR_CVAR, round(FEWEST_TAIL_DAYS / (1 - confidence)))
     rows = [
         {
             "year": year,
             "days": len(days),
-            "realised_cvar": float(sample_cvar(-days["gross_return"].to_numpy(), confidence)),
+            "realised_cvar": float(sample_cvar(-days["gross_return"].to_numpy(), confidence))
+            if len(days) >= fewest
+            else np.nan,
             "net_return": np.prod(1 + days["net_return"].to_numpy()) - 1,
             "breach_rate": days["breach"][days["var"].notna()].mean(),
         }

@@ -4,16 +4,30 @@ from itertools import combinations
 
 import numpy as np
 import pandas as pd
-from arch.bootstrap import MCS, StationaryBootstrap
+from arch.bootstrap import MCS
 from arch.univariate.backtest import christoffersen_independence, kupiec_pof
+from scipy import stats
 
-from cvarport.numerics.arrays import Floats
-from cvarport.risk.sample import sample_cvar
+from cvarport.numerics.arrays import Floats, Mask
+from cvarport.risk.sample import cvar_terms
 
 LEVEL = 0.05
 REPLICATIONS = 2000
 BLOCK_DAYS = 21
+FEWEST_BLOCKS = 8
 FEWEST_BREACHES = 5
+CLUSTER_DAYS = 5
+
+
+def breach_figures(losses: Floats, var: Floats, cvar: Floats) -> dict[str, float]:
+    """How often the VaR was passed, also in the days just after a breach, and those days' losses over the CVaR."""
+    breached = losses > var
+    after_one = np.convolve(breached, np.append(0, np.ones(CLUSTER_DAYS)))[: breached.size] > 0
+    return {
+        "breach_rate": float(breached.mean()),
+        "breach_rate_after": float(breached[after_one].mean()) if after_one.any() else np.nan,
+        "tail_loss_ratio": float((losses / cvar)[breached].mean()) if breached.any() else np.nan,
+    }
 
 
 def forecast_tests(losses: Floats, var: Floats, cvar: Floats, confidence: float, seed: int) -> dict[str, float]:
@@ -21,8 +35,7 @@ def forecast_tests(losses: Floats, var: Floats, cvar: Floats, confidence: float,
     losses, var, cvar = (values[~np.isnan(var)] for values in (losses, var, cvar))
     ratios = (losses / cvar)[losses > var]
     return {
-        "breach_rate": ratios.size / losses.size,
-        "tail_loss_ratio": ratios.mean() if ratios.size else np.nan,
+        **breach_figures(losses, var, cvar),
         "kupiec_p": kupiec_pof(-losses, var, p=1 - confidence).pval,
         "christoffersen_p": christoffersen_independence(-losses, var).pval if ratios.size > 1 else np.nan,
         "shortfall_p": mcneil_frey(ratios - 1, seed),
@@ -38,24 +51,61 @@ def mcneil_frey(excesses: Floats, seed: int) -> float:
     return float((as_extreme.sum() + 1) / (REPLICATIONS + 1))
 
 
-def cvar_differences(losses: Floats, confidence: float, seed: int) -> pd.DataFrame:
-    """Each pair of columns' difference in CVaR, with a 95% stationary-bootstrap interval.
+def _block_sums(daily: Floats) -> Floats:
+    """Sums over runs of about a month, along the last axis. Unlike days, these are nearly independent."""
+    days = daily.shape[-1]
+    blocks = min(days, max(days // BLOCK_DAYS, FEWEST_BLOCKS))
+    return np.add.reduceat(daily, np.arange(blocks) * days // blocks, axis=-1)
 
-    Among many pairs some intervals miss zero by luck, so `distinguishable` uses wider ones that hold for all at once.
+
+def _reach(daily: Floats) -> Floats:
+    """Half the width of the 95% interval for the mean along the last axis."""
+    sums = _block_sums(daily - daily.mean(axis=-1, keepdims=True))
+    blocks = sums.shape[-1]
+    error = np.sqrt(blocks) * sums.std(axis=-1, ddof=1) / daily.shape[-1]
+    return np.asarray(stats.t.ppf(1 - LEVEL / 2, blocks - 1) * error)
+
+
+def mean_with_reach(daily: Floats) -> tuple[float, float]:
+    return float(daily.mean()), float(_reach(daily))
+
+
+def cvar_differences(losses: Floats, confidence: float, seed: int) -> pd.DataFrame:
+    """Each pair of columns' difference in CVaR, with a 95% interval.
+
+    Among many pairs some intervals miss zero by luck, so `distinguishable` is a test that holds for all at once.
     """
     first, second = np.array(list(combinations(range(losses.shape[1]), 2))).T
-    cvars = sample_cvar(losses.T, confidence)
-    draws = StationaryBootstrap(BLOCK_DAYS, losses, seed=seed).apply(
-        lambda days: sample_cvar(np.ascontiguousarray(days.T), confidence), REPLICATIONS
+    series = np.ascontiguousarray(losses.T)
+    terms = cvar_terms(series, confidence)
+    daily = terms[first] - terms[second]
+    difference = daily.mean(axis=1)
+    reach = _reach(daily)
+    apart = _told_apart(series[first], series[second], confidence, seed) & (np.abs(difference) > reach)
+    return pd.DataFrame(
+        {
+            "a": first,
+            "b": second,
+            "difference": difference,
+            "lower": difference - reach,
+            "upper": difference + reach,
+            "distinguishable": apart,
+        }
     )
-    difference, resampled = cvars[first] - cvars[second], draws[:, first] - draws[:, second]
+
+
+def _told_apart(first: Floats, second: Floats, confidence: float, seed: int) -> Mask:
+    """If two strategies are alike, a month's gap in their losses beyond a common VaR is as likely of either sign.
+
+    Each pair (a row of each) is compared with the most extreme pair under random signs (Westfall and Young 1993).
+    """
+    own, other = np.hsplit(cvar_terms(np.hstack([first, second]), confidence), 2)
+    sums = _block_sums(own - other)
     # The floor keeps strategies that differ only by a solver's rounding from being told apart.
-    error = np.maximum(resampled.std(axis=0), 1e-5 * np.abs(cvars).max())
-    critical = np.quantile((np.abs(resampled - difference) / error).max(axis=1), 1 - LEVEL)
-    lower, upper = np.quantile(resampled, [LEVEL / 2, 1 - LEVEL / 2], axis=0)
-    distinguishable = np.abs(difference) > max(critical, 1.96) * error
-    columns = (first, second, difference, lower, upper, distinguishable)
-    return pd.DataFrame(dict(zip(("a", "b", "difference", "lower", "upper", "distinguishable"), columns, strict=True)))
+    sums /= np.maximum(np.linalg.norm(sums, axis=1, keepdims=True), 1e-5 * np.abs(own.sum(axis=1)).max())
+    signs = np.random.default_rng(seed).choice([-1.0, 1.0], (sums.shape[1], REPLICATIONS))
+    critical = max(float(np.quantile(np.abs(sums @ signs).max(axis=0), 1 - LEVEL)), 1.0)
+    return np.asarray(np.abs(sums.sum(axis=1)) > critical + 1e-9)
 
 
 def fissler_ziegel(losses: Floats, var: Floats, cvar: Floats, confidence: float) -> Floats:

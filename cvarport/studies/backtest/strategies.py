@@ -23,6 +23,8 @@ EQUAL_WEIGHT = Strategy(BASELINE, registry.EQUAL_WEIGHT)
 INVERSE_VOLATILITY = Strategy(BASELINE, "inverse_volatility")
 HISTORICAL = Strategy(BASELINE, "historical_min_cvar")
 BASELINES = (EQUAL_WEIGHT, INVERSE_VOLATILITY, HISTORICAL)
+# The portfolios on which our forecast can be scored beside other forecasters'.
+SCORED = (registry.MIN_CVAR, registry.EQUAL_WEIGHT)
 
 
 class Decision(NamedTuple):

@@ -8,6 +8,7 @@ import pandas as pd
 
 from cvarport.errors import DataError
 from cvarport.market.cleaning import returns_as_known, returns_in_hindsight
+from cvarport.market.eligibility import TOP_NEEDS_VOLUMES
 from cvarport.market.findings import Finding, findings_table
 from cvarport.market.labels import ByTicker
 from cvarport.market.prices import Prices
@@ -32,12 +33,15 @@ class Backtest(Study):
         All the trading days read.
     decisions : list of Timestamp
         The days on which the portfolios were chosen.
+    headline : str
+        The model that the verdict is about.
     """
 
     command: ClassVar[str] = "backtest"
     settings: BacktestSettings
     dates: pd.DatetimeIndex
     decisions: list[pd.Timestamp]
+    headline: str
 
 
 def backtest(
@@ -76,6 +80,8 @@ def backtest(
     inputs = labelled_inputs(expected_returns=expected_returns)
     if options.max_adv and not (options.portfolio_value and prices.volume is not None):
         raise DataError("--max-adv needs volumes and --portfolio-value.")
+    if options.top and prices.volume is None:
+        raise DataError(TOP_NEEDS_VOLUMES)
     with one_thread():
         realised = returns_in_hindsight(prices, options)
         tasks = plan_tasks(prices, returns_as_known(prices, options), options, inputs.get("expected_returns"))
@@ -85,6 +91,10 @@ def backtest(
         tables = score(walk, exchange, options)
     ever = {ticker for step in walk.steps for ticker in step.legs[EQUAL_WEIGHT].target.index}
     reason = "never eligible on a decision date: too short a history or too little trading"
+    if options.top:
+        reason = f"never among the {options.top} most traded eligible stocks on a decision date"
     never = [Finding(ticker, realised.dates[-1], reason, "excluded") for ticker in prices.tickers if ticker not in ever]
     tables["data_quality"] = findings_table([*realised.findings, *never])
-    return Backtest(tables, prices, options, realised.dates, walk.decisions, inputs=inputs)
+    return Backtest(
+        tables, prices, options, realised.dates, walk.decisions, walk.headline(options.preferred_model), inputs=inputs
+    )

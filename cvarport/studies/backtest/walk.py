@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from cvarport.allocation.registry import MIN_CVAR
 from cvarport.errors import CvarportError, InfeasibleError
 from cvarport.numerics.arrays import Floats
 from cvarport.progress import progress_bar
@@ -23,6 +24,7 @@ class Leg:
     ----------
     target : the weights decided on.
     forecasts : (days, 2), each day's VaR and CVaR as forecast the evening before.
+    past_returns : those of the target over the window, for the forecasters that ours is scored against.
     solved : whether any refit so far has succeeded.
     event : what went wrong with this refit, if anything.
     """
@@ -30,6 +32,7 @@ class Leg:
     target: "pd.Series[float]"
     holding: Holding
     forecasts: Floats
+    past_returns: Floats | None
     solved: bool
     event: Event | None
 
@@ -56,6 +59,11 @@ class Walk:
     def decisions(self) -> list[pd.Timestamp]:
         return [step.date for step in self.steps]
 
+    def headline(self, preferred: str) -> str:
+        """The preferred model, or if no refit solved it, the first that one did."""
+        models = [strategy.model for strategy in self.solved if strategy.portfolio == MIN_CVAR]
+        return preferred if preferred in models else models[0]
+
     @property
     def solved(self) -> list[Strategy]:
         return [strategy for step in self.steps[-1:] for strategy, leg in step.legs.items() if leg.solved]
@@ -77,12 +85,12 @@ def walk_forward(
             task = replace(task, current=_weights_as_known(last))
         result = next(independent or refit_all([task], settings, checkpoints))
         errors += [error for error in result.decisions.values() if isinstance(error, CvarportError)]
-        if last is None and result.outlook is None:
+        if last is None and result.ahead is None:
             skipped.append(Event(date, "not_started", None, ALL_MODELS, ALL_MODELS, str(errors[-1])))
         else:
             steps.append(_step(date, until, task, result, last, exchange))
     walk = Walk(steps, skipped)
-    if not set(walk.solved) - set(BASELINES):
+    if not any(strategy.portfolio == MIN_CVAR for strategy in walk.solved):
         raise next((error for error in reversed(errors) if isinstance(error, InfeasibleError)), errors[-1])
     return walk
 
@@ -120,6 +128,7 @@ def _step(
             target,
             exchange.follow(book, target, date, until, limit),
             _forecasts(result, strategy, target, blank),
+            result.past_returns.get(strategy),
             was_solved or isinstance(decision, Decision),
             event,
         )
@@ -137,7 +146,7 @@ def _fallback(strategy: Strategy, task: Task, result: Refit, last: Step | None) 
 
 def _forecasts(result: Refit, strategy: Strategy, weights: "pd.Series[float]", blank: Floats) -> Floats:
     """A holding that the yardstick does not cover, such as a suspended one, is taken to be as risky as the rest."""
-    if result.outlook is None or not (covered := weights.reindex(result.outlook.tickers, fill_value=0.0)).any():
+    if result.ahead is None or not (covered := weights.reindex(result.ahead.tickers, fill_value=0.0)).any():
         return blank
     tail = result.tails.get(strategy, result.tails[EQUAL_WEIGHT])
-    return np.outer(result.outlook.deviations(covered.to_numpy()), tail)
+    return np.outer(result.ahead.deviations(covered.to_numpy()), tail)

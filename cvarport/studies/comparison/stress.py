@@ -12,7 +12,7 @@ from cvarport.margins.simulation import Simulator
 from cvarport.market.returns import Returns
 from cvarport.numerics.arrays import Floats
 from cvarport.risk.sample import sample_cvar
-from cvarport.risk.shocks import returns_given
+from cvarport.risk.shocks import returns_given, with_shared_far_tails
 from cvarport.studies.model_run import ModelRun
 from cvarport.studies.settings import CompareSettings
 
@@ -65,7 +65,9 @@ def _shock_losses(
 ) -> pd.DataFrame:
     """Each shock by itself, carried through each model's own dependence. `direct_loss` is that on the one stock."""
     fitted = {model: run.dependence for model, run in runs.items() if run.dependence and not run.error}
-    simulators = {law: Simulator(margins, law) for law in {dependence.law for dependence in fitted.values()}}
+    simulators = {law: Simulator.of_law(margins, law) for law in {dependence.law for dependence in fitted.values()}}
+    if settings.extrapolation == "bounded":
+        simulators = {law: with_shared_far_tails(simulator) for law, simulator in simulators.items()}
     rows = []
     for model, dependence in fitted.items():
         for ticker, move in shocks.items():

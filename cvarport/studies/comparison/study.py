@@ -24,6 +24,7 @@ from cvarport.market.tickers import name_some
 from cvarport.risk.build import yardstick
 from cvarport.risk.closed_form import ClosedFormRisk
 from cvarport.studies.comparison.frontier import frontier_table
+from cvarport.studies.comparison.history import risk_history
 from cvarport.studies.comparison.stress import stress_tables
 from cvarport.studies.comparison.tables import dependence_tables, margin_tables, portfolio_tables
 from cvarport.studies.comparison.trades import trade_tables
@@ -109,7 +110,7 @@ def compare(
 
 
 def _compare(prices: Prices, settings: CompareSettings, inputs: "dict[str, pd.Series[float]]") -> Comparison:
-    returns = clean_prices(prices, settings)
+    returns = clean_prices(prices, settings, top=settings.top)
     log.info("Cleaned the prices: %d of %d stocks are eligible", len(returns.tickers), len(prices.tickers))
     if unknown := [ticker for ticker in settings.shock if ticker not in returns.tickers]:
         raise DataError(f"--shock names {name_some(unknown)}, which is not among the eligible stocks.")
@@ -127,9 +128,11 @@ def _compare(prices: Prices, settings: CompareSettings, inputs: "dict[str, pd.Se
     # A model that the user named is never replaced by a stand-in for the orders.
     trade_model = settings.trade_model or settings.headline or headline
     common = yardstick(margins, settings)
+    one_day = common if settings.horizon == 1 else yardstick(margins, settings.for_one_day())
 
     tables = {
         **portfolio_tables(runs, headline, common, margins, settings),
+        "risk_history": risk_history(runs[headline].portfolios[MIN_CVAR].weights.to_numpy(), one_day, margins),
         **of_margins,
         **dependence_tables(runs, margins),
         "data_quality": findings_table(returns.findings),

@@ -1,0 +1,70 @@
+"""One multiple for every stock's volatility, which follows the market as a whole.
+
+A sell-off that is ordinary for each stock is extreme for a portfolio of them, and no stock's own filter sees that.
+With z the residual of a broad portfolio of the stocks,
+
+    m²[t] = c + (a + g · 1[z < 0]) min(z², 25) + b m²[t−1],   with c such that m² averages one.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import signal
+
+from cvarport.numerics.arrays import Floats
+
+RESPONSE = 0.01
+RESPONSE_TO_FALLS = 0.13
+PERSISTENCE = 0.85
+MEAN_RESPONSE = RESPONSE + RESPONSE_TO_FALLS / 2
+CONSTANT = 1 - PERSISTENCE - MEAN_RESPONSE
+LARGEST_SQUARE = 25.0
+# One stock's takeover or collapse is not a move of the market.
+LARGEST_STOCK_RESIDUAL = 10.0
+
+
+@dataclass(frozen=True)
+class Market:
+    """The portfolio with equal risk in each stock. `correlation` is the stocks' average, and `unit` its deviation."""
+
+    correlation: float
+    unit: float = 1.0
+
+    @classmethod
+    def fit(cls, residuals: Floats) -> Self:
+        """From the stocks' own standardised residuals, (days, stocks) with NaN for gaps."""
+        values = _limited(residuals)
+        squares = np.sum(values**2, axis=1)
+        others = (~np.isnan(residuals)).sum(axis=1) - 1
+        correlation = max(0.0, float(np.sum(values.sum(axis=1) ** 2 - squares) / (others @ squares or np.inf)))
+        return cls(correlation, float(np.nanstd(cls(correlation).residual(residuals))))
+
+    def residual(self, residuals: Floats) -> Floats:
+        """z for each row, from the stocks seen in it; NaN if there are none."""
+        count = (~np.isnan(residuals)).sum(axis=1)
+        variance = np.where(count > 0, count * (1 + (count - 1) * self.correlation), np.nan)
+        return np.asarray(_limited(residuals).sum(axis=1) / np.sqrt(variance) / self.unit)
+
+
+def _limited(residuals: Floats) -> Floats:
+    return np.clip(np.nan_to_num(residuals), -LARGEST_STOCK_RESIDUAL, LARGEST_STOCK_RESIDUAL)
+
+
+def _news(z: Floats) -> Floats:
+    response = (RESPONSE + RESPONSE_TO_FALLS * (z < 0)) * np.minimum(z * z, LARGEST_SQUARE)
+    return CONSTANT + np.where(np.isnan(z), MEAN_RESPONSE, response)
+
+
+def square_path(z: Floats) -> Floats:
+    """m² before each day of z, and after the last. It starts at one."""
+    return np.append(1.0, signal.lfilter([1.0], [1.0, -PERSISTENCE], _news(z), zi=[PERSISTENCE])[0])
+
+
+def next_square(square: Floats, z: Floats) -> Floats:
+    return _news(z) + PERSISTENCE * square
+
+
+def expected_square(square: float, days: int) -> float:
+    """The mean of m² so many days on."""
+    return 1 + (PERSISTENCE + MEAN_RESPONSE) ** days * (square - 1)
