@@ -34,6 +34,10 @@ class Prices:
         Rulings that override the cleaning rules.
     names, groups : mapping
         Company name and commodity, by ticker.
+    traded : DataFrame of shape (days, stocks), optional
+        The closes as traded, for the stocks whose `close` is adjusted. Money is counted at these.
+    currency : str
+        Of the prices, such as ``AUD``. They are in its main unit, never in cents or pence.
     notes : tuple of str
         What the user should know about the source.
     """
@@ -47,6 +51,8 @@ class Prices:
     source: str = "a table passed from Python"
     simulated: bool = False
     notes: tuple[str, ...] = ()
+    traded: pd.DataFrame | None = None
+    currency: str = "AUD"
 
     @classmethod
     def from_frames(cls, close: pd.DataFrame, volume: pd.DataFrame | None = None, *, adjusted: bool = False) -> Self:

@@ -16,8 +16,25 @@ def write_sheets(workbook: Workbook, study: Comparison, brief: Brief) -> None:
     tables = study.tables
     # The summary comes first in the workbook, but its opening chart draws on a sheet that follows it.
     summary = Page(workbook, "Summary", brief.title)
+    reading = "All the portfolios of every model. CVaR and VaR are losses as a share of the portfolio's value."
+    workbook.table_sheet(
+        "Comparison", "Models and portfolios", _with_short_notes(tables["comparison"]), reading, labels=2
+    )
+    reading = (
+        "As in Table 1 of Arreola Hernandez et al. (2013). rc: risk shares at equal weights. mrpw: weights of the "
+        "least-CVaR portfolio. maxrcd: weights with the least largest CVaR contribution."
+    )
+    workbook.table_sheet("Table 1", "Risk shares and weights", _table_one(study), reading, labels=2, grid=SHARE)
+    _decision_sheets(workbook, study)
+    reading = "ARMA(1,1)-GARCH(1,1)-t on daily log returns. A p-value below 0.05 means that the filter left a pattern."
+    workbook.table_sheet("Margins", "Each stock's filter", tables["margins"], reading)
+    reading = "Ten distributions fitted to each stock's residuals. The lowest BIC is chosen."
+    workbook.table_sheet("Margin fits", "The ten fits", tables["margin_fits"], reading, labels=2)
+    _dependence_sheets(workbook, study)
+    closing_sheets(workbook, study)
     reading = "The headline weights on each past day: the loss, and that evening's forecast on today's correlations."
     history = workbook.table_sheet("CVaR history", "One-day CVaR through time", tables["risk_history"], reading)
+    history.sheet.hide()
     summary_sheet(
         summary,
         brief,
@@ -49,22 +66,6 @@ def write_sheets(workbook: Workbook, study: Comparison, brief: Brief) -> None:
             from_zero=True,
         ),
     )
-    reading = "All the portfolios of every model. CVaR and VaR are losses as a share of the portfolio's value."
-    workbook.table_sheet(
-        "Comparison", "Models and portfolios", _with_short_notes(tables["comparison"]), reading, labels=2
-    )
-    reading = (
-        "As in Table 1 of Arreola Hernandez et al. (2013). rc: risk shares at equal weights. mrpw: weights of the "
-        "least-CVaR portfolio. maxrcd: weights with the least largest CVaR contribution."
-    )
-    workbook.table_sheet("Table 1", "Risk shares and weights", _table_one(study), reading, labels=2, grid=SHARE)
-    _decision_sheets(workbook, study)
-    reading = "ARMA(1,1)-GARCH(1,1)-t on daily log returns. A p-value below 0.05 means that the filter left a pattern."
-    workbook.table_sheet("Margins", "Each stock's filter", tables["margins"], reading)
-    reading = "Ten distributions fitted to each stock's residuals. The lowest BIC is chosen."
-    workbook.table_sheet("Margin fits", "The ten fits", tables["margin_fits"], reading, labels=2)
-    _dependence_sheets(workbook, study)
-    closing_sheets(workbook, study)
 
 
 def _with_short_notes(table: pd.DataFrame) -> pd.DataFrame:

@@ -84,7 +84,7 @@ def _answer(study: Comparison, least: pd.DataFrame, equal: pd.Series) -> list[st
         f"{equal['cvar']:.2%} for equal weights. On the worst {percent(1 - settings.confidence)} of {periods}, "
         f"expect to lose about ${round(lead['cvar'] * 1e6, -2):,.0f} on average for each $1,000,000 invested.",
         weather_sentence(study.tables["risk_history"]),
-        f"It comes from one model: {settings.titles[study.headline]}. "
+        f"The portfolio comes from one model: {settings.titles[study.headline]}. "
         f"As of {study.margins.returns.dates[-1]:%Y-%m-%d} it holds {lead['holdings']:.0f} of the "
         f"{len(study.margins.tickers)} eligible stocks. None carries more than {lead['max_risk_share']:.1%} of the "
         f"risk; {cap}.",
@@ -108,10 +108,11 @@ def weather_sentence(history: pd.DataFrame) -> str:
     today = path.iloc[-1]
     calmer = (path < today).mean()
     weather = "stormy" if calmer >= STORMY else "calm" if calmer <= 1 - STORMY else "neither calm nor stormy"
-    standing = f"higher than on {calmer:.0%}" if calmer >= 0.5 else f"lower than on {(path > today).mean():.0%}"
+    side, share = ("higher", calmer) if calmer >= 0.5 else ("lower", (path > today).mean())
     return (
         f"Today is {weather} for these stocks. The one-day CVaR of these weights is {today / path.median():.1f} times "
-        f"its usual {path.median():.2%}, and {standing} of days since {history['date'].iloc[0]:%B %Y}."
+        f"its usual {path.median():.2%}, and {side} than on {int(100 * share)}% of days since "
+        f" {history['date'].iloc[0]:%B %Y}."
     )
 
 
