@@ -8,7 +8,7 @@ from cvarport.allocation.evolution import LEAST_GENE, decode, evolve
 from cvarport.allocation.objectives import Objective
 from cvarport.allocation.problem import Candidate, Problem
 from cvarport.allocation.refinement import refine
-from cvarport.allocation.selection import search_selections
+from cvarport.allocation.selection import few_sets, search_selections
 from cvarport.mandates.mandate import Mandate
 from cvarport.numerics.arrays import Floats
 from cvarport.risk.model import RiskModel
@@ -34,6 +34,13 @@ def search(risk: RiskModel, mandate: Mandate, objective: Objective, seed: int, h
     hints = [mandate.invested(weights) for weights in given if weights is not None and weights.any()]
     rng = np.random.default_rng(seed)
     problem = Problem(risk.with_tail_of(mandate.equal_weights), mandate, objective)
+    if problem.risk is not risk and (sets := few_sets(mandate)):
+        # So few stocks differ in their tails as well, so each set is judged on its own.
+        found = (refine(problem, weights).weights for weights in sets)
+        best = min(map(Problem(risk, mandate, objective).candidate, found))
+        if best.feasible and (mandate.most_holdings == 1 or not (risk.has_mean or mandate.cost)):
+            return best.weights
+        hints.append(best.weights)
     stand_in = problem.risk.stand_in()
     finalists = _search_smooth(replace(problem, risk=stand_in), hints, rng)
     weights = (finalists[0] if stand_in is problem.risk else _finish_on_scenarios(problem, finalists, rng)).weights

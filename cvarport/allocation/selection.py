@@ -1,17 +1,34 @@
 """Which stocks to hold, when not all may be: a local search that swaps, adds or drops one at a time."""
 
+import math
 from collections.abc import Iterator
-from itertools import islice, product
+from itertools import combinations, islice, product
 
 import numpy as np
 
 from cvarport.allocation.problem import Candidate, Problem
 from cvarport.allocation.refinement import refine
+from cvarport.mandates.mandate import Mandate
 from cvarport.numerics.arrays import Floats
 
 STARTS = 8
 SWAPS_A_ROUND = 120
 MOST_ENTRANTS = 40
+MOST_SETS = 100
+
+
+def few_sets(mandate: Mandate) -> list[Floats]:
+    """Equal weights in every set of holdings, if there are few enough to try them all."""
+    stocks = len(mandate.tickers)
+    sizes = range(1, mandate.most_holdings + 1)
+    if (
+        not mandate.selects_stocks
+        or len(sizes) > 3
+        or sum(math.comb(stocks, size) for size in sizes) > max(stocks, MOST_SETS)
+    ):
+        return []
+    sets = (chosen for size in sizes for chosen in combinations(range(stocks), size))
+    return [mandate.invested(np.bincount(chosen, minlength=stocks).astype(float)) for chosen in sets]
 
 
 def search_selections(problem: Problem, population: Floats, hints: list[Floats], most_tries: int) -> list[Candidate]:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from cvarport.studies.study import Study
 
 # The public reader of each option that names one of a study's other inputs.
-READERS = {"holdings": "read_holdings", "expected_returns": "read_expected_returns"}
+READERS = {"holdings": "read_statement", "expected_returns": "read_expected_returns"}
 
 
 class OutputSettings(Settings):

@@ -16,14 +16,14 @@ MAX_RECIPE_BYTES = 10 * 2**20
 _REPLACES = {
     "universe": ("tickers",),
     "tickers": ("universe",),
-    "prices": ("volumes", "adjusted", "adjusted_tickers"),
+    "prices": ("volumes", "adjusted", "adjusted_tickers", "traded_prices", "currency"),
     "offline": ("refresh",),
     "refresh": ("offline",),
 }
 
 
 # Format 1 had no settings for these choices.
-_FORMAT_1_METHOD = {"forecast": "static", "lasso": "plain", "extrapolation": "plain"}
+_FORMAT_1_METHOD = {"forecast": "static", "lasso": "plain", "extrapolation": "plain", "trust_moves": True}
 _NAME_A_MODEL = ("headline", "trade_model")
 
 
@@ -63,11 +63,11 @@ def _read(command: str, path: Path, models_given: bool) -> dict[str, Any]:
             del values[name]
         elif name not in fields:
             raise DataError(f"{path}: cvarport {command} has no setting called {name}.{suggestion(name, fields)}")
-    if saved_format == 1 and "forecast" in fields:
-        values = _FORMAT_1_METHOD | values
+    if saved_format == 1:
+        values = {name: value for name, value in _FORMAT_1_METHOD.items() if name in fields} | values
         logging.getLogger("cvarport").warning(
-            "%s was saved by 0.1.0, and keeps that release's method, which lags in a crash. For today's, add "
-            "--forecast moving --lasso factor --extrapolation bounded.",
+            "%s was saved by 0.1.0, and keeps that release's method, which lags in a crash and takes demergers as "
+            "losses. For today's method, delete its format line.",
             path,
         )
     for name, value in values.items():

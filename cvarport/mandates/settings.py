@@ -73,7 +73,7 @@ class Limits(Settings):
         default=None, gt=0, description="largest position, over the stock's average daily turnover"
     )
     portfolio_value: float | None = Field(
-        default=None, gt=0, description="dollars invested, for --max-adv without holdings"
+        default=None, gt=0, description="dollars invested, for holdings given as weights, or --max-adv without holdings"
     )
     min_return: Number | None = Field(
         default=None, ge=-1, le=1, description="least annual return, on --expected-returns"

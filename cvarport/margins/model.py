@@ -20,6 +20,8 @@ from cvarport.numerics.correlation import gap_correlation
 
 TRAILING_RETURNS = 250
 FEWEST_RETURNS = 30
+# In deviations of the returns before it.
+LARGEST_MOVE = 25.0
 GARCH_SHARE = 0.5
 HALF_LIFE = 120
 HALF_LIFE_A_STOCK = 2
@@ -75,7 +77,7 @@ class Margins:
         paths = np.empty((3, len(daily) + 1, len(self.fits)))
         for column, fit in enumerate(self.fits.values()):
             seen = ~np.isnan(daily[:, column])
-            values = daily[seen, column]
+            values = _limited(daily[seen, column], self.settings, seen[: self.fitted_days].sum())
             trailing = _trailing_variance(values, min(TRAILING_RETURNS, seen[: self.fitted_days].sum()))
             paths[:, :, column] = np.array([*fit.filter(values), trailing])[:, np.r_[0, seen.cumsum()]]
         return Paths(*paths)
@@ -241,11 +243,20 @@ def fit_margins(returns: Returns, settings: MarginSettings | None = None) -> Mar
         raise DataError(f"A volatility model needs {FEWEST_RETURNS} returns, and {name_some(short)} has fewer.")
     fits = {}
     for ticker, daily in zip(returns.tickers, returns.daily.to_numpy().T, strict=True):
+        values = daily[~np.isnan(daily)]
         try:
-            fits[ticker] = fit_garch(daily[~np.isnan(daily)], settings.min_nu)
+            fits[ticker] = fit_garch(_limited(values, settings, values.size), settings.min_nu)
         except NumericalError as error:
             raise NumericalError(f"The volatility model of {ticker} could not be fitted: {error}.") from None
     return Margins(returns, fits, settings, len(returns.dates))
+
+
+def _limited(values: Floats, settings: MarginSettings, fitted: int) -> Floats:
+    """The returns as the filters see them. A demerger that cleaning missed must not rule a year's volatility."""
+    if settings.forecast == "static":
+        return values
+    limit = LARGEST_MOVE * np.sqrt(_trailing_variance(values, min(TRAILING_RETURNS, fitted))[:-1])
+    return np.where(limit > 0, np.clip(values, -limit, limit), values)
 
 
 def _trailing_variance(values: Floats, window: int) -> Floats:

@@ -4,18 +4,23 @@ import csv
 import io
 from collections import defaultdict
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from cvarport.errors import DataError
 from cvarport.market import repairs
+from cvarport.market.bars import Bars, is_jump
 from cvarport.market.eligibility import FRESH_DAYS, exclusions, less_traded
 from cvarport.market.findings import ALL_STOCKS, Finding
+from cvarport.market.moves import Evidence, judge_moves
+from cvarport.market.one_calendar import end_notice, last_common_day, misdated_stocks
 from cvarport.market.plausibility import require_daily_prices, require_distinct
 from cvarport.market.prices import Prices
 from cvarport.market.returns import Returns
 from cvarport.market.settings import CleaningSettings
+from cvarport.market.takeovers import pinned_stocks
 from cvarport.market.tickers import name_some
 from cvarport.market.trading_days import days_between, find_trades
 from cvarport.numerics.arrays import Floats, Mask
@@ -38,7 +43,7 @@ def clean_prices(
     top : int, optional
         Keep only this many eligible stocks: those with the most value traded over the last 250 days.
     stop_on_falls : bool, default True
-        A fall that may be a split raises `DataError`. Otherwise it excludes its stock.
+        A fall that may be a split, or dates that are a day out, raise `DataError`. Otherwise the stock is excluded.
 
     Returns
     -------
@@ -46,12 +51,13 @@ def clean_prices(
     """
     settings = settings or CleaningSettings()
     returns, excluded = clean_and_assess(prices, settings, stop_on_falls=stop_on_falls)
+    excluded |= misdated_stocks(returns.one_day.drop(columns=list(excluded)), strict=stop_on_falls)
     if top:
         excluded |= less_traded(returns, excluded, top)
     eligible = [ticker for ticker in returns.tickers if ticker not in excluded]
     if len(eligible) < 2:
         reasons = name_some((f"{ticker} ({row.finding})" for ticker, row in excluded.items()), most=6)
-        thin = any(row.exclusion in ("thin", "not_trading") for row in excluded.values())
+        thin = any(row.code in ("thin", "not_trading") for row in excluded.values())
         raise DataError(
             f"A portfolio needs at least two eligible stocks, and {len(eligible)} of {len(returns.tickers)} qualify. "
             + (f"Excluded: {reasons}. " if excluded else "")
@@ -71,11 +77,12 @@ def clean_and_assess(
 
     A fall that may be a split stops the work, or without `stop_on_falls` makes its stock ineligible.
     """
-    first, last = study_period(prices, settings)
-    prices = prices.between(first - LEAD_IN, last)
-    require_daily_prices(prices.close.loc[first:])
-    returns, stocks = _clean(prices, first, hindsight=True)
+    period = _period(prices, settings, DEFAULT_YEARS)
+    first = period.first
+    returns, stocks = _clean(period, settings, hindsight=True)
     excluded = exclusions(returns, settings)
+    if not settings.trust_moves:
+        excluded = pinned_stocks(returns, prices.actions) | excluded
     excluded |= {jump.ticker: jump for jump in map(_unconfirmed_jump, stocks) if jump}
     falls = _falls([bars for bars in stocks if bars.ticker not in excluded], first)
     if falls and stop_on_falls:
@@ -88,45 +95,55 @@ def clean_and_assess(
 
 def returns_in_hindsight(prices: Prices, settings: CleaningSettings) -> Returns:
     """Every stock's returns over the whole period, cleaned with all that is known by its end."""
-    prices, first = _whole_period(prices, settings)
-    require_daily_prices(prices.close.loc[first:])
-    returns, stocks = _clean(prices, first, hindsight=True)
-    if falls := _falls(stocks, first):
+    period = _period(prices, settings, None)
+    returns, stocks = _clean(period, settings, hindsight=True)
+    if falls := _falls(stocks, period.first):
         raise _unexplained_falls(falls)
-    require_distinct(returns.log.loc[:, returns.log.count() >= settings.min_returns])
+    long_enough = returns.log.count() >= settings.min_returns
+    require_distinct(returns.log.loc[:, long_enough])
+    # It refuses a misdated file. An odd stock is left to each decision date.
+    misdated_stocks(returns.one_day.loc[:, long_enough], strict=True)
     return returns
 
 
 def returns_as_known(prices: Prices, settings: CleaningSettings) -> Returns:
     """The same, but each return judged on its own day: without the rules that wait to see what a price does next."""
-    return _clean(*_whole_period(prices, settings), hindsight=False)[0]
+    return _clean(_period(prices, settings, None), settings, hindsight=False)[0]
 
 
-def _whole_period(prices: Prices, settings: CleaningSettings) -> tuple[Prices, pd.Timestamp]:
-    first, last = study_period(prices, settings)
-    first = first if settings.start else prices.close.index[0]
-    return prices.between(first - LEAD_IN, last), first
+class _Period(NamedTuple):
+    """`prices` run from a lead-in before `first` to the study's last day."""
+
+    prices: Prices
+    first: pd.Timestamp
+    notices: list[Finding]
 
 
-def study_period(prices: Prices, settings: CleaningSettings) -> tuple[pd.Timestamp, pd.Timestamp]:
-    priced = prices.close.index[prices.close.notna().any(axis=1)]
+def _period(prices: Prices, settings: CleaningSettings, years: int | None) -> _Period:
+    """Without a start, it is the last so many `years`, or everything."""
+    priced = prices.dates[prices.close.notna().any(axis=1)]
     if priced.empty:
         raise DataError(f"There are no prices for {name_some(prices.tickers)} in {prices.source}.")
     start, end = (pd.Timestamp(day) if day else None for day in (settings.start, settings.end))
-    chosen = priced[priced.slice_indexer(start, end)]
-    if chosen.empty:
+    if priced[priced.slice_indexer(start, end)].empty:
         raise DataError(
             f"There are no prices between --start and --end: the data run from {priced[0]:%Y-%m-%d} to "
             f"{priced[-1]:%Y-%m-%d}."
         )
-    return start or max(chosen[0], chosen[-1] - pd.DateOffset(years=DEFAULT_YEARS)), chosen[-1]
+    asked_for = prices.between(start, end)
+    last, later = last_common_day(asked_for)
+    first = start or (max(priced[0], last - pd.DateOffset(years=years)) if years else prices.dates[0])
+    require_daily_prices(asked_for.close.loc[first:])
+    return _Period(prices.between(first - LEAD_IN, last), first, end_notice(last, later, asked_for, end))
 
 
-def _clean(prices: Prices, first: pd.Timestamp, hindsight: bool) -> tuple[Returns, list[repairs.Bars]]:
+def _clean(period: _Period, settings: CleaningSettings, hindsight: bool) -> tuple[Returns, list[Bars]]:
+    prices, first, notices = period
     close = prices.close.to_numpy()
     volume = np.full(close.shape, np.nan) if prices.volume is None else prices.volume.to_numpy()
     traded = find_trades(close, volume)
-    findings = _unusable_prices(prices, close, traded)
+    findings = [*notices, *_unusable_prices(prices, close, traded)]
+    traded[prices.dates.day_of_week >= 5] = False
     sessions = np.flatnonzero(traded.any(axis=1))
     dates = prices.dates[sessions]
     close, volume, traded = close[sessions], volume[sessions], traded[sessions]
@@ -143,15 +160,18 @@ def _clean(prices: Prices, first: pd.Timestamp, hindsight: bool) -> tuple[Return
         actions[action.ticker].append(action)
 
     log, span, price = (np.full(close.shape, np.nan) for _ in range(3))
-    days, stocks = np.cumsum(steps), []
+    as_read = np.log(np.where(traded, close, np.nan))
+    as_read = np.diff(as_read, axis=0, prepend=np.nan)
+    days = np.cumsum(steps)
+    stocks = []
     for column, ticker in enumerate(prices.tickers):
         rows = np.flatnonzero(traded[:, column])
         columns = (rows, days[rows], close[rows, column], volume[rows, column])
-        bars = repairs.Bars(ticker, dates, *columns, ticker in prices.adjusted, actions[ticker])
+        bars = Bars(ticker, dates, *columns, ticker in prices.adjusted, actions[ticker])
         if hindsight:
             repairs.blank_bad_ticks(bars)
             repairs.blank_stale_runs(bars)
-        log[bars.row, column] = repairs.judge_moves(bars)
+        log[bars.row, column] = judge_moves(bars, Evidence(as_read, column, hindsight, settings.trust_moves))
         # A move that began before the start belongs to an earlier period.
         log[bars.row[bars.row >= start][:1], column] = np.nan
         span[bars.row[1:], column] = np.diff(bars.day)
@@ -159,13 +179,15 @@ def _clean(prices: Prices, first: pd.Timestamp, hindsight: bool) -> tuple[Return
         findings += bars.findings
         stocks.append(bars)
     span[np.isnan(log)] = np.nan
+    if prices.traded is not None:
+        price = np.where(np.isnan(price), np.nan, prices.as_traded.to_numpy()[sessions])
     arrays = {"log": log, "span": span, "price": price, "traded_value": price * volume}
     tables = {name: pd.DataFrame(array[start:], dates[start:], prices.tickers) for name, array in arrays.items()}
     return Returns(**tables, findings=tuple(row for row in findings if row.date >= first)), stocks
 
 
 def _unusable_prices(prices: Prices, close: Floats, traded: Mask) -> list[Finding]:
-    """One finding for each run of zero or negative prices, and for each weekday on which nothing traded."""
+    """A finding for each run of zero or negative prices, each weekend price, and each weekday without a trade."""
     dates = prices.dates
     found = []
     for column in np.flatnonzero((close <= 0).any(axis=0)):
@@ -175,18 +197,20 @@ def _unusable_prices(prices: Prices, close: Floats, traded: Mask) -> list[Findin
             found.append(
                 Finding(prices.tickers[column], dates[stop - 1], f"zero or negative price{extent}", "price_blanked")
             )
+    for row, stock in np.argwhere(traded & (dates.day_of_week >= 5)[:, None]).tolist():
+        found.append(Finding(prices.tickers[stock], dates[row], "a price dated on a weekend", "price_blanked"))
     idle = (close > 0).any(axis=1) & ~traded.any(axis=1) & (dates.day_of_week < 5)
     reason = "not a trading day: every price repeats the day before or has no volume"
     return found + [Finding(ALL_STOCKS, date, reason, "price_blanked") for date in dates[idle]]
 
 
-def _unconfirmed_jump(bars: repairs.Bars) -> Finding | None:
+def _unconfirmed_jump(bars: Bars) -> Finding | None:
     """A jump so recent that it may yet prove a bad tick: on the last trade, or just before it and not taken as real."""
     dropped = {row.date for row in bars.findings if row.action == "return_dropped"}
     last, ruled = bars.price.size - 1, bars.rulings()
     for trade in range(last, max(0, last - repairs.TICK_RUN), -1):
         move = float(bars.price[trade] / bars.price[trade - 1])
-        if repairs.is_jump(move) and bars.row[last] >= len(bars.dates) - FRESH_DAYS and trade not in ruled:
+        if is_jump(move) and bars.row[last] >= len(bars.dates) - FRESH_DAYS and trade not in ruled:
             date = bars.dates[bars.row[trade]]
             if trade == last or date in dropped:
                 reason = (
@@ -196,7 +220,7 @@ def _unconfirmed_jump(bars: repairs.Bars) -> Finding | None:
     return None
 
 
-def _falls(stocks: list[repairs.Bars], first: pd.Timestamp) -> list[tuple[str, pd.Timestamp, float]]:
+def _falls(stocks: list[Bars], first: pd.Timestamp) -> list[tuple[str, pd.Timestamp, float]]:
     return [(bars.ticker, date, move) for bars in stocks for date, move in bars.unexplained_falls if date > first]
 
 

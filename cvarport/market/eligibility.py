@@ -5,7 +5,7 @@ from collections.abc import Collection
 import numpy as np
 
 from cvarport.errors import DataError
-from cvarport.market.findings import Exclusion, Finding
+from cvarport.market.findings import Code, Finding
 from cvarport.market.returns import Returns
 from cvarport.market.settings import CleaningSettings
 from cvarport.numerics.correlation import MIN_COMMON_ROWS
@@ -14,6 +14,8 @@ RECENT_DAYS = 250
 ACTIVE_SHARE = 0.5
 FRESH_DAYS = 5
 FEWEST_CHANGES = 30
+# Returns whose deviation is under this share of their mean are constant but for rounding.
+STEADY = 0.1
 TOP_NEEDS_VOLUMES = "--top ranks stocks by the value traded, so it needs volumes. Pass --volumes."
 
 
@@ -28,13 +30,18 @@ def exclusions(returns: Returns, settings: CleaningSettings) -> dict[str, Findin
     one_day = returns.one_day.count().to_numpy()
     recent = min(RECENT_DAYS, len(log))
 
-    def judge(stock: int) -> tuple[Exclusion, str] | None:
+    def judge(stock: int) -> tuple[Code, str] | None:
         if not traded[:, stock].any():
             return "no_prices", "no traded prices in this period"
         if counts[stock] < settings.min_returns:
             return "short_history", f"history too short: {counts[stock]} returns, and {settings.min_returns} are needed"
         if changes[stock] < FEWEST_CHANGES:
             return "few_changes", f"price changed only {changes[stock]} times"
+        if np.nanstd(log[:, stock]) < STEADY * abs(np.nanmean(log[:, stock])):
+            return (
+                "few_changes",
+                "its return is the same every day, as of cash that accrues, so it has no risk to model",
+            )
         if one_day[stock] < MIN_COMMON_ROWS:
             return "few_changes", f"traded on consecutive days only {one_day[stock]} times, too few for any correlation"
         if settings.keep_thin:
@@ -60,7 +67,7 @@ def less_traded(returns: Returns, excluded: Collection[str], top: int) -> dict[s
     chosen = traded.dropna().nlargest(top).index
     found = {}
     for ticker, value in traded.drop(chosen).items():
-        figure = "no volumes" if np.isnan(value) else f"${value:,.0f} a day"
+        figure = "no volumes" if np.isnan(value) else f"{value:,.0f} of value a day"
         reason = f"not among the {top} most traded: {figure}"
         found[str(ticker)] = Finding(str(ticker), returns.dates[-1], reason, "excluded", "less_traded")
     return found

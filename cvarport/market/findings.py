@@ -6,19 +6,41 @@ from typing import Literal, NamedTuple
 import pandas as pd
 
 Outcome = Literal["excluded", "return_dropped", "price_blanked", "adjusted", "kept"]
-Exclusion = Literal["no_prices", "short_history", "few_changes", "not_trading", "thin", "doubtful_move", "less_traded"]
+Code = Literal[
+    "no_prices",
+    "short_history",
+    "few_changes",
+    "not_trading",
+    "thin",
+    "pinned",
+    "misdated",
+    "doubtful_move",
+    "less_traded",
+    "earlier_end",
+    "lone_fall",
+    "share_change",
+]
 ALL_STOCKS = "(all)"
 
 
 class Finding(NamedTuple):
+    """`finding` is for people, and `code` for the program.
+
+    `move` is the price over the one before, where the finding is about a move. `otherwise` has the log returns, by
+    date, that the opposite decision would have given; NaN is none.
+    """
+
     ticker: str
     date: pd.Timestamp
     finding: str
     action: Outcome
-    exclusion: Exclusion | None = None
+    code: Code | None = None
+    move: float | None = None
+    otherwise: tuple[tuple[pd.Timestamp, float], ...] = ()
 
 
 def findings_table(findings: Iterable[Finding]) -> pd.DataFrame:
     """The ``data_quality`` table: exclusions first, then by stock and date."""
-    rows = sorted(findings, key=lambda row: (row.action != "excluded", row.ticker, row.date))
-    return pd.DataFrame(rows, columns=list(Finding._fields)).drop(columns="exclusion").astype({"date": "datetime64[s]"})
+    ordered = sorted(findings, key=lambda row: (row.action != "excluded", row.ticker, row.date))
+    rows = [(row.ticker, row.date, row.finding, row.action) for row in ordered]
+    return pd.DataFrame(rows, columns=["ticker", "date", "finding", "action"]).astype({"date": "datetime64[s]"})

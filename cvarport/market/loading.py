@@ -55,7 +55,11 @@ def _from_source(settings: SourceSettings) -> Prices:
 
     if settings.prices:
         prices = read_prices(
-            settings.prices, settings.volumes, date_order=settings.date_order, adjusted=settings.adjusted
+            settings.prices,
+            settings.volumes,
+            date_order=settings.date_order,
+            adjusted=settings.adjusted,
+            traded=settings.traded_prices,
         )
         adjusted = set(map(normalise_ticker, settings.adjusted_tickers))
         if unknown := sorted(adjusted - set(prices.tickers)):
@@ -70,6 +74,9 @@ def _from_source(settings: SourceSettings) -> Prices:
         )
     else:
         prices = yahoo_prices(universe.tickers, offline=settings.offline, refresh=settings.refresh)
+    if settings.currency:
+        prices = prices.in_currency(settings.currency)
+    prices = prices.with_deferred_codes_joined()
     if universe is None:
         return prices
 
@@ -85,4 +92,9 @@ def _from_source(settings: SourceSettings) -> Prices:
     if missing:
         absence = f"No prices in {prices.source} for" if settings.prices else "Yahoo does not know"
         prices = replace(prices, notes=(*prices.notes, f"{absence} {name_some(missing)}."))
-    return replace(prices.select(universe.tickers), names=universe.names, groups=universe.groups)
+    return replace(
+        prices.select(universe.tickers),
+        names=universe.names,
+        groups=universe.groups,
+        notes=prices.notes + universe.notes,
+    )

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from cvarport.errors import DataError
+from cvarport.market.one_calendar import require_weekdays
 from cvarport.market.tickers import name_some
 from cvarport.numerics.arrays import Floats
 from cvarport.numerics.correlation import pairwise_correlation
@@ -22,6 +23,7 @@ def require_daily_prices(close: pd.DataFrame) -> None:
             f"The prices are {kind}: rows are about {usual:.0f} days apart. The models need daily closing prices, "
             "so export the data again at daily frequency."
         )
+    require_weekdays(close)
     suspects = [ticker for ticker, column in zip(close.columns, values.T, strict=True) if _looks_like_returns(column)]
     if suspects:
         raise DataError(

@@ -1,6 +1,6 @@
 """Prices as read, before any cleaning."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -9,8 +9,9 @@ import pandas as pd
 
 from cvarport.errors import DataError
 from cvarport.market.actions import Action
+from cvarport.market.currencies import main_unit
 from cvarport.market.labels import tidy_labels
-from cvarport.market.tickers import name_some, normalise_ticker
+from cvarport.market.tickers import is_foreign, name_some, normalise_ticker, ordinary_code
 
 # The whole ASX for 30 years is about 5,000 codes and 7,600 days.
 MAX_STOCKS = 20_000
@@ -36,8 +37,10 @@ class Prices:
         Company name and commodity, by ticker.
     traded : DataFrame of shape (days, stocks), optional
         The closes as traded, for the stocks whose `close` is adjusted. Money is counted at these.
-    currency : str
-        Of the prices, such as ``AUD``. They are in its main unit, never in cents or pence.
+    currency : str, optional
+        Of the prices, such as ``USD``, if it is known. They are in its main unit, never in cents or pence.
+    splits : tuple
+        The splits and consolidations that adjusted closes already allow for.
     notes : tuple of str
         What the user should know about the source.
     """
@@ -52,7 +55,8 @@ class Prices:
     simulated: bool = False
     notes: tuple[str, ...] = ()
     traded: pd.DataFrame | None = None
-    currency: str = "AUD"
+    currency: str | None = None
+    splits: tuple[Action, ...] = ()
 
     @classmethod
     def from_frames(cls, close: pd.DataFrame, volume: pd.DataFrame | None = None, *, adjusted: bool = False) -> Self:
@@ -83,6 +87,20 @@ class Prices:
     def dates(self) -> pd.DatetimeIndex:
         return pd.DatetimeIndex(self.close.index)
 
+    @property
+    def as_traded(self) -> pd.DataFrame:
+        """The closes that money is counted at: as traded where those are known, and otherwise `close`."""
+        if self.traded is None:
+            return self.close
+        factor = (self.traded.where(self.traded > 0) / self.close.where(self.close > 0)).ffill().bfill().fillna(1.0)
+        return self.traded.where(self.traded > 0, self.close * factor)
+
+    @property
+    def only_adjusted(self) -> list[str]:
+        """The adjusted stocks whose traded closes are not known."""
+        known = set() if self.traded is None else set(self.traded.columns[self.traded.notna().any()])
+        return [ticker for ticker in self.tickers if ticker in self.adjusted - known]
+
     def with_volume(self, volume: pd.DataFrame) -> Self:
         aligned = volume.reindex_like(self.close)
         if not aligned.notna().to_numpy().any():
@@ -108,12 +126,46 @@ class Prices:
         Prices
         """
         tickers = [ticker if ticker in self.close else normalise_ticker(ticker) for ticker in tickers]
-        volume = None if self.volume is None else self.volume.reindex(columns=tickers)
-        return replace(self, close=self.close.reindex(columns=tickers), volume=volume)
+        return self._each_table(lambda table: table.reindex(columns=tickers))
 
     def between(self, first: pd.Timestamp | None, last: pd.Timestamp | None) -> Self:
-        volume = None if self.volume is None else self.volume.loc[first:last]
-        return replace(self, close=self.close.loc[first:last], volume=volume)
+        return self._each_table(lambda table: table.loc[first:last])
+
+    def with_deferred_codes_joined(self) -> Self:
+        """Days under a deferred-settlement code fill the gap that they leave in their stock's own prices."""
+        codes = {code: stock for code in self.tickers if (stock := ordinary_code(code)) != code and stock in self.close}
+        if not codes:
+            return self
+
+        def joined(table: pd.DataFrame) -> pd.DataFrame:
+            table = table.copy()
+            for code, stock in codes.items():
+                table[stock] = table[stock].where(self.close[stock].notna() | self.close[code].isna(), table[code])
+            return table.drop(columns=list(codes))
+
+        note = f"Joined to their stocks, as deferred-settlement codes: {name_some(codes)}."
+        return replace(self._each_table(joined), notes=(*self.notes, note))
+
+    def in_currency(self, code: str) -> Self:
+        """The same prices, known to be quoted in `code`, which may be a hundredth such as GBp."""
+        currency, unit = main_unit(code)
+        if self.currency not in (None, currency):
+            raise DataError(f"--currency is {code}, but the prices in {self.source} are in {self.currency}.")
+        unit = unit if self.currency is None else 1.0
+        traded = None if self.traded is None else self.traded * unit
+        return replace(self, close=self.close * unit, traded=traded, currency=currency)
+
+    def require_known_currency(self) -> None:
+        """Before money is counted. Unless something says otherwise, ASX stocks are priced in dollars."""
+        if self.currency is None and (foreign := [ticker for ticker in self.tickers if is_foreign(ticker)]):
+            raise DataError(
+                f"{name_some(foreign)} is not on the ASX, and the prices do not name their currency. Pass --currency, "
+                "such as USD, or GBp for pence."
+            )
+
+    def _each_table(self, change: Callable[[pd.DataFrame], pd.DataFrame]) -> Self:
+        volume, traded = (None if table is None else change(table) for table in (self.volume, self.traded))
+        return replace(self, close=change(self.close), volume=volume, traded=traded)
 
 
 def check_size(days: int, stocks: int, where: str) -> None:

@@ -27,7 +27,7 @@ class Returns:
     span : DataFrame of shape (days, stocks)
         Trading days that each return covers.
     price : DataFrame of shape (days, stocks)
-        The close on traded days, with bad ticks blanked.
+        The close as traded, on traded days, with bad ticks blanked.
     traded_value : DataFrame of shape (days, stocks)
         Dollars traded; NaN where volume is unknown.
     findings : tuple

@@ -34,6 +34,12 @@ class SourceSettings(Settings):
     tickers: Words = Field(default=(), description="the stocks to use; bhp, BHP.AX and ASX:BHP are the same")
     prices: Paths = Field(default=(), description="price files or folders to use instead of Yahoo")
     volumes: Path | None = Field(default=None, description="shares traded each day, laid out like the prices")
+    traded_prices: Path | None = Field(default=None, description="closes as traded, if the prices are adjusted ones")
+    currency: str | None = Field(
+        default=None,
+        pattern="^[A-Za-z]{3}$",
+        description="of the price files, such as USD, or GBp or AUc for hundredths",
+    )
     actions: Path | None = Field(default=None, description="file of ticker, date and a split ratio, keep or drop")
     adjusted: bool = Field(default=False, description="the price files are already adjusted for splits")
     adjusted_tickers: Words = Field(default=(), description="the same, for these stocks only")
@@ -50,13 +56,17 @@ class SourceSettings(Settings):
             raise ValueError("Give --offline or --refresh, not both")
         if self.volumes and not self.prices:
             raise ValueError("--volumes needs --prices; Yahoo's prices come with their own volumes")
+        if self.traded_prices and not self.prices:
+            raise ValueError("--traded-prices needs --prices; Yahoo's prices come with their traded closes")
         return self
 
 
 class HoldingsFile(Settings):
     """Your portfolio"""
 
-    holdings: Path | None = Field(default=None, description="file of ticker and shares, as a broker exports it")
+    holdings: Path | None = Field(
+        default=None, description="file of shares, dollars or weights, as a broker exports it"
+    )
 
 
 class ForecastFile(Settings):
@@ -76,6 +86,9 @@ class CleaningSettings(Settings):
     end: Day | None = Field(default=None, description="last day, inclusive (unset: the last price)")
     keep_thin: bool = Field(default=False, description="keep stocks that seldom trade or have stopped trading")
     min_returns: int = Field(default=250, ge=100, description="fewest returns that a stock needs")
+    trust_moves: bool = Field(
+        default=False, description="take every move under ×3 as real: look for no demergers or takeover bids"
+    )
 
     @model_validator(mode="after")
     def _check_dates(self) -> Self:

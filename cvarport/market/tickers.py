@@ -7,6 +7,7 @@ from cvarport.errors import DataError
 
 _ASX = re.compile(r"(?:X?ASX\s*:\s*)?(.+?)(?:\.AX|\.AU|\.ASX|[:-]ASX|\s+A[UT](?:\s+EQUITY)?)?", re.DOTALL)
 _US = re.compile(r"(?:NYSE|NASDAQ|US)\s*:\s*(.+)|(.+?)\s+U[SNW]\s+EQUITY")
+_DEFERRED = re.compile(r"[A-Z0-9]{3}D[A-D]")
 _YAHOO_SYMBOL = re.compile(r"[A-Z0-9][A-Z0-9-]{0,11}(\.[A-Z]{1,3})?")
 
 
@@ -30,3 +31,12 @@ def name_some(items: Iterable[object], most: int = 12) -> str:
     """A list short enough for a message."""
     names = [str(item) for item in items]
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+def ordinary_code(ticker: str) -> str:
+    """Around a consolidation a stock trades for some days under a deferred-settlement code, such as PDNDA for PDN."""
+    return ticker[:3] if _DEFERRED.fullmatch(ticker) else ticker
+
+
+def is_foreign(ticker: str) -> bool:
+    return bool(re.fullmatch(r"[A-Z0-9-]+\.[A-Z]{1,3}", ticker))

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
+from cvarport.market.currencies import HOME
 from cvarport.market.findings import ALL_STOCKS
 from cvarport.market.prices import Prices
 
@@ -11,8 +12,8 @@ SIMULATED = "SIMULATED DATA: these companies and prices are fictional. Do not in
 _OUTCOMES = {
     "return_dropped": "returns left out",
     "price_blanked": "bad or stale prices blanked",
-    "adjusted": "splits adjusted",
-    "kept": "large moves or gaps kept for review",
+    "adjusted": "returns corrected",
+    "kept": "large moves or gaps kept",
 }
 
 
@@ -26,7 +27,7 @@ class Section:
 
 @dataclass(frozen=True, eq=False)
 class Brief:
-    """`answer` comes first; `cautions` are what a reader must not miss; `basis` says what it all rests on.
+    """`notices` and then `answer` come first; `cautions` must not be missed; `basis` says what it all rests on.
 
     `terms` explain the words used, for readers of the workbook and the page.
     """
@@ -37,6 +38,7 @@ class Brief:
     sections: dict[str, Section] = field(default_factory=dict)
     basis: list[str] = field(default_factory=list)
     terms: list[str] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
 
 
 def data_basis(prices: Prices, dates: pd.DatetimeIndex, findings: pd.DataFrame) -> list[str]:
@@ -47,6 +49,7 @@ def data_basis(prices: Prices, dates: pd.DatetimeIndex, findings: pd.DataFrame) 
         + ("with volumes." if prices.volume is not None else "without volumes, so a repeated price counts as no trade.")
         + ("" if prices.adjusted or prices.simulated else " Unless they are adjusted, returns omit dividends."),
         f"Cleaning found {repairs}. The data quality table lists each." if repairs else "Cleaning repaired nothing.",
+        *[f"Prices and amounts are in {prices.currency}."] * (prices.currency not in (None, HOME)),
         *prices.notes,
     ]
 

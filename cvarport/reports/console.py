@@ -14,7 +14,7 @@ MOST_ROWS = 30
 
 def console_text(brief: Brief, simulated: bool) -> str:
     blocks = [SIMULATED] if simulated else []
-    blocks.append(_wrapped([*brief.answer, *(f"Note: {caution}" for caution in brief.cautions)]))
+    blocks.append(_wrapped([*brief.notices, *brief.answer, *(f"Note: {caution}" for caution in brief.cautions)]))
     for section in brief.sections.values():
         blocks.append("\n".join(filter(None, [section.title, _table(section.table), _wrapped([section.reading])])))
     blocks.append(_wrapped(brief.basis))

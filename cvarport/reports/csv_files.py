@@ -39,6 +39,7 @@ def write_inputs(prices: Prices, folder: Path, selected: list[str] | None = None
         "universe": universe_table(prices, prices.tickers),
         "prices": prices.close,
         "volumes": prices.volume,
+        "traded_prices": prices.traded,
         "actions": pd.DataFrame(prices.actions) if prices.actions else None,
     }
     saved: dict[str, object] = {}
@@ -48,6 +49,8 @@ def write_inputs(prices: Prices, folder: Path, selected: list[str] | None = None
             write_csv(table, folder / file, prices.simulated)
     if selected:
         write_csv(universe_table(prices, selected), folder / "universe.csv", prices.simulated)
+    if prices.currency:
+        saved["currency"] = prices.currency
     adjusted = [ticker for ticker in prices.tickers if ticker in prices.adjusted]
     if 0 < len(adjusted) < len(prices.tickers):
         return saved | {"adjusted": False, "adjusted_tickers": adjusted}

@@ -1,10 +1,12 @@
 """A study's summary, its charts and its output folder."""
 
+from dataclasses import replace
 from io import BytesIO
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from cvarport.reports.brief import Brief
 from cvarport.reports.console import console_text
 from cvarport.reports.csv_files import as_file_table, write_csv, write_inputs
 from cvarport.reports.excel.workbook import Workbook
@@ -13,6 +15,13 @@ from cvarport.reports.html.page import page_html, summary_html
 from cvarport.reports.recipe import write_recipe
 from cvarport.reports.registry import COMMANDS
 from cvarport.studies.study import Study
+
+
+def _brief(study: Study) -> Brief:
+    """If the study is not as of the day that the reader expects, that comes before all else."""
+    brief = COMMANDS[study.command].report.words(study)
+    notices = [finding.finding for finding in study.findings if finding.code == "earlier_end"]
+    return replace(brief, notices=notices)
 
 
 def summary(study: Study, html: bool = False) -> str:
@@ -28,7 +37,7 @@ def summary(study: Study, html: bool = False) -> str:
     -------
     str
     """
-    brief = COMMANDS[study.command].report.words(study)
+    brief = _brief(study)
     return (summary_html if html else console_text)(brief, study.prices.simulated)
 
 
@@ -66,7 +75,7 @@ def save(study: Study, out: str | PathLike[str] | None = None) -> Path:
         The folder.
     """
     report = COMMANDS[study.command].report
-    brief = report.words(study)
+    brief = _brief(study)
     simulated = study.prices.simulated
     content = BytesIO()
     workbook = Workbook(content, simulated)
@@ -82,5 +91,8 @@ def save(study: Study, out: str | PathLike[str] | None = None) -> Path:
         for name, figures in study.inputs.items():
             inputs[name] = f"{name}.csv"
             write_csv(as_file_table(figures), draft / f"{name}.csv", simulated)
+        if study.statement:
+            inputs["holdings"] = "holdings.csv"
+            write_csv(study.statement.as_table(), draft / "holdings.csv", simulated)
         write_recipe(study.command, inputs, study.settings, simulated, draft / "recipe.toml")
     return folder

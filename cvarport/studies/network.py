@@ -126,7 +126,7 @@ def _network(prices: Prices, settings: NetworkSettings) -> Network:
         "nodes": nodes.sort_values(["links", "strength"], ascending=False, kind="stable", ignore_index=True),
         "data_quality": findings_table(returns.findings),
     }
-    return Network(tables, prices, settings, margins, graphs)
+    return Network(tables, prices, settings, margins, graphs, findings=returns.findings)
 
 
 def _edges(method: str, graph: Graph, names: NDArray[np.object_], agreeing: Ints) -> pd.DataFrame:

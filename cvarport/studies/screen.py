@@ -90,7 +90,9 @@ def _screen(prices: Prices, settings: ScreenSettings) -> Screen:
     table["reason"] = pd.Series(outcome | dict.fromkeys(selected, "passed every test") | failures)
     table = table.sort_values("rank", kind="stable").rename_axis("ticker").reset_index()
     findings = findings_table([*returns.findings, *excluded.values()])
-    return Screen({"screen": table, "data_quality": findings}, prices, settings, returns, selected)
+    return Screen(
+        {"screen": table, "data_quality": findings}, prices, settings, returns, selected, findings=returns.findings
+    )
 
 
 def _measure(returns: Returns, eligible: list[str]) -> pd.DataFrame:
@@ -113,7 +115,7 @@ def _failures(table: pd.DataFrame, settings: ScreenSettings) -> dict[str, str]:
         if np.isnan(traded) and (settings.min_turnover or settings.rank_by == "turnover"):
             failures[ticker] = "no volumes, so its turnover is unknown"
         elif traded < settings.min_turnover:
-            failures[ticker] = f"illiquid: ${traded:,.0f} traded a day, below ${settings.min_turnover:,.0f}"
+            failures[ticker] = f"illiquid: {traded:,.0f} of value traded a day, below {settings.min_turnover:,.0f}"
         elif p_value < settings.autocorrelation_level:
             failures[ticker] = f"autocorrelated residuals: Ljung-Box p-value {p_value:.2g}"
     return failures

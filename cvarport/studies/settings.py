@@ -10,7 +10,7 @@ from cvarport.dependence.settings import DependenceSettings
 from cvarport.graphs.settings import METHODS, SLOW_METHODS, GraphSettings, Method
 from cvarport.mandates.settings import Limits
 from cvarport.margins.settings import FilterSettings, MarginSettings
-from cvarport.market.settings import CleaningSettings
+from cvarport.market.settings import CleaningSettings, Day
 from cvarport.market.tickers import normalise_ticker
 from cvarport.risk.settings import RiskSettings
 from cvarport.settings import Fraction, Settings, named_values, read_percentage, read_words
@@ -85,6 +85,9 @@ class CompareSettings(ModelSettings):
         default={}, description="one-day moves to stress, such as BHP=-10% (unset: the largest holding falls 10%)"
     )
     cash: float = Field(default=0.0, ge=0, le=1e13, description="dollars to invest, beside any --holdings")
+    holdings_date: Day | None = Field(
+        default=None, description="the day that the holdings describe, if a split or consolidation leaves it in doubt"
+    )
     trade_model: str | None = Field(default=None, description="the model to trade to (unset: the headline)")
     min_brokerage: float = Field(default=0.0, ge=0, description="least brokerage on an order, in dollars")
 

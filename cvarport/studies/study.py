@@ -7,21 +7,25 @@ import pandas as pd
 
 import cvarport
 from cvarport.errors import DataError
+from cvarport.market.findings import Finding
 from cvarport.market.labels import ByTicker, tidy_figures, tidy_groups
 from cvarport.market.prices import Prices
+from cvarport.market.statement import FIGURES, Statement
 from cvarport.market.tickers import name_some
 from cvarport.settings import Settings
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Study:
-    """`tables` are the results by name; `prices`, `settings` and `inputs` are all that is needed to repeat them."""
+    """`tables` are the results by name; `prices`, `settings`, `inputs` and `statement` are what repeats them."""
 
     command: ClassVar[str]
     tables: dict[str, pd.DataFrame]
     prices: Prices
     settings: Settings
     inputs: "dict[str, pd.Series[float]]" = field(default_factory=dict, kw_only=True)
+    statement: Statement | None = field(default=None, kw_only=True)
+    findings: tuple[Finding, ...] = field(default=(), kw_only=True)
 
     @property
     def chosen_universe(self) -> list[str] | None:
@@ -41,6 +45,7 @@ def as_prices(prices: Prices | pd.DataFrame, volumes: pd.DataFrame | None, group
         prices = Prices.from_frames(prices, volumes)
     elif volumes is not None:
         raise DataError("Pass volumes with a DataFrame of prices; a Prices object carries its own.")
+    prices = prices.with_deferred_codes_joined()
     if groups is None:
         return prices
     tidy = tidy_groups(groups)
@@ -56,3 +61,16 @@ def labelled_inputs(**figures: "ByTicker | None") -> "dict[str, pd.Series[float]
         for name, given in figures.items()
         if given is not None
     }
+
+
+def as_statement(holdings: "Statement | ByTicker | None") -> Statement | None:
+    """Shares from `read_holdings` bring their file's cash and date, and the prices of those that are unchanged."""
+    if holdings is None or isinstance(holdings, Statement):
+        return holdings
+    shares = tidy_figures(holdings, "holdings")
+    positions = shares.to_frame("shares").reindex(columns=list(FIGURES)).rename_axis("ticker")
+    origin: Statement | None = holdings.attrs.get("statement") if isinstance(holdings, pd.Series) else None
+    if origin is None:
+        return Statement(positions)
+    stated = origin.positions.reindex(positions.index)
+    return replace(origin, positions=positions.fillna(stated[stated["shares"] == shares]))

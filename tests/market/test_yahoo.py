@@ -259,3 +259,51 @@ def test_null_rows_and_a_missing_last_day_are_days_without_a_trade(yahoo):
     assert returns.log["AAA"].iloc[[100, 101, -1]].isna().all()
     assert returns.span["AAA"].iloc[102] == 3
     assert returns.log["AAA"].iloc[102] == pytest.approx(TRUE_RETURNS.iloc[100:103].sum())
+
+
+def with_dividend(fall, recorded, applied, fall_day=200):
+    """AAA pays `fall` of its price. Yahoo records one share of it on day 200, and adjusts for another."""
+    close = CLOSE["AAA"] * np.where(np.arange(400) < fall_day, 1, 1 - fall)
+    adjusted = close * np.where(np.arange(400) < 200, 1 - applied, 1)
+    return chart(close, VOLUME["AAA"], adjusted, dividends={CLOSE.index[200]: recorded * close.iloc[199]})
+
+
+DIVIDEND_FAULTS = {
+    "hardly applied": (0.3, 0.3, 0.003),
+    "not applied": (0.05, 0.05, 0.0),
+    "applied a hundred times": (0.003, 0.003, 0.3),
+    "applied twice": (0.1, 0.1, 0.19),
+    "recorded a hundred times": (0.002, 0.2, 0.2),
+    "recorded as a hundredth": (0.2, 0.002, 0.002),
+    "never paid": (0.0, 0.15, 0.15),
+    "paid three days later": (0.2, 0.2, 0.2, 203),
+}
+
+
+@pytest.mark.parametrize("fault", DIVIDEND_FAULTS.values(), ids=DIVIDEND_FAULTS)
+def test_a_faulty_dividend_leaves_no_false_return_and_is_listed(yahoo, fault):
+    yahoo.charts["AAA.AX"] = with_dividend(*fault)
+    returns = cvarport.clean_prices(load())
+    np.testing.assert_allclose(returns.log["AAA"], TRUE_RETURNS, atol=0.004)
+    assert (CLOSE.index[200], "adjusted") in findings(returns, "AAA")
+
+
+@pytest.mark.parametrize("size", [0.005, 0.04, 0.3])
+def test_a_sound_dividend_is_left_alone(yahoo, size):
+    yahoo.charts["AAA.AX"] = with_dividend(size, size, size)
+    assert load().actions == ()
+
+
+def test_yahoos_orders_are_at_the_close_in_the_main_unit_of_its_currency(yahoo):
+    for ticker in ("AAA", "BBB"):
+        yahoo.charts[f"{ticker}.L"] = chart(100 * CLOSE[ticker], VOLUME[ticker], 60 * CLOSE[ticker], currency="GBp")
+    study = cvarport.compare(load("AAA.L", "BBB.L"), cash=1e5, models="c_vine")
+    np.testing.assert_allclose(study.tables["trades"].sort_values("ticker")["price"], CLOSE.iloc[-1, :2])
+    assert "GBP" in cvarport.summary(study)
+
+
+def test_a_split_mended_on_one_side_only_leaves_no_collapse(yahoo):
+    close = scaled(slice(200, None), 0.6)
+    close.iloc[200] *= 0.1
+    yahoo.charts["AAA.AX"] = chart(close, VOLUME["AAA"], splits={CLOSE.index[202]: (1, 10)})
+    np.testing.assert_allclose(cvarport.clean_prices(load()).log["AAA"], np.log(scaled(slice(200, None), 0.6)).diff())

@@ -8,9 +8,10 @@ import pandas as pd
 
 from cvarport.errors import DataError
 from cvarport.market.cache import cache_folder
+from cvarport.market.currencies import main_unit
 from cvarport.market.prices import Prices
 from cvarport.market.tickers import name_some, yahoo_symbol
-from cvarport.market.vendor_faults import faulty_splits, sound_adjusted_closes
+from cvarport.market.vendor_faults import sound_adjusted_closes, with_vendor_faults_ruled
 from cvarport.market.yahoo import store
 from cvarport.progress import progress_bar
 
@@ -37,14 +38,15 @@ def yahoo_prices(tickers: Sequence[str], *, offline: bool = False, refresh: bool
     known = {ticker: histories[ticker] for ticker in tickers if len(histories[ticker].bars)}
     if not known:
         raise DataError(f"Yahoo does not know {name_some(tickers)}. Check the spelling, or use --prices.")
-    _require_one_currency(known)
 
     # Past the oldest download, that stock would seem to have stopped trading.
     oldest = min(history.fetched for history in known.values())
     sound = {ticker: sound_adjusted_closes(ticker, history.bars) for ticker, history in known.items()}
     bars = {ticker: known[ticker].bars.assign(adjusted=closes) for ticker, (closes, _) in sound.items()}
     joined = pd.concat(bars, axis=1, sort=True).loc[: pd.Timestamp(oldest)]
-    close, volume, splits = (pd.DataFrame(joined.xs(name, axis=1, level=1)) for name in ("adjusted", "volume", "split"))
+    currency, units = _one_currency(known)
+    tables = {name: pd.DataFrame(joined.xs(name, axis=1, level=1)) for name in store.FIELDS}
+    close, traded, dividends = (tables[name] * units for name in ("adjusted", "close", "dividend"))
     if faults := [action for _, actions in sound.values() for action in actions]:
         notes.append(
             f"Yahoo's adjusted closes of {name_some(row.ticker for row in faults)} go negative and were rebuilt."
@@ -52,15 +54,18 @@ def yahoo_prices(tickers: Sequence[str], *, offline: bool = False, refresh: bool
     if offline:
         notes.append(f"Offline: the stored prices are {(today - oldest).days} days old, from {oldest}.")
     if raw := [ticker for ticker, history in known.items() if _lacks_dividends(history.bars)]:
-        notes.append(f"Yahoo sent no dividend-adjusted closes for {name_some(raw)}, so returns omit dividends.")
-    return Prices(
+        notes.append(f"Yahoo sent no dividend-adjusted closes for {name_some(raw)}, so returns omit some dividends.")
+    prices = Prices(
         close,
-        volume,
+        tables["volume"],
         adjusted=frozenset(known),
-        actions=(*faults, *faulty_splits(close, splits)),
+        actions=tuple(faults),
         source=f"Yahoo Finance, downloaded on {oldest}",
         notes=tuple(notes),
+        traded=traded,
+        currency=currency,
     )
+    return with_vendor_faults_ruled(prices, dividends, tables["split"])
 
 
 def _renew(
@@ -90,11 +95,13 @@ def _lacks_dividends(bars: pd.DataFrame) -> bool:
     return bool((bars["dividend"].iloc[1:] > 0).any() and bars["adjusted"].equals(bars["close"]))
 
 
-def _require_one_currency(histories: dict[str, store.History]) -> None:
+def _one_currency(histories: dict[str, store.History]) -> tuple[str | None, list[float]]:
+    """The stocks' currency, and what a unit of each one's prices is worth in it."""
     by_currency: dict[str, list[str]] = {}
     for ticker, history in histories.items():
         if history.currency:
-            by_currency.setdefault(history.currency, []).append(ticker)
+            by_currency.setdefault(main_unit(history.currency)[0], []).append(ticker)
     if len(by_currency) > 1:
         mix = "; ".join(f"{currency}: {name_some(tickers, most=4)}" for currency, tickers in by_currency.items())
         raise DataError(f"The stocks are priced in different currencies ({mix}). Choose stocks in one currency.")
+    return next(iter(by_currency), None), [main_unit(history.currency)[1] for history in histories.values()]

@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from cvarport.market.currencies import HOME
 from cvarport.reports.brief import Brief
 from cvarport.reports.columns import SCIENTIFIC, SHARE
 from cvarport.reports.excel.common import closing_sheets, summary_sheet
@@ -78,7 +79,9 @@ def _decision_sheets(workbook: Workbook, study: Comparison) -> None:
     tables = study.tables
     if "trades" in tables:
         page = Page(workbook, "Trades", f"Orders for the {study.trade_model} portfolio")
-        page.note("Whole shares at the last closing price. Negative is a sale; sell first.")
+        page.note(
+            f"Whole shares at the last close, in {study.prices.currency or HOME}. Negative is a sale; sell first."
+        )
         page.sheet.freeze_panes(page.table(tables["trades"]).header + 1, 1)
         if len(tables["trade_limits"]):
             page.subtitle("Limits exceeded after rounding to whole shares")

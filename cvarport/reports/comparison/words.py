@@ -3,8 +3,10 @@
 import pandas as pd
 
 from cvarport.mandates.check import worst_of_each
+from cvarport.market.currencies import money
 from cvarport.market.tickers import name_some
 from cvarport.reports.brief import Brief, Section, data_basis, excluded_section, with_names
+from cvarport.reports.comparison.repair_words import repair_cautions, repair_sections
 from cvarport.reports.comparison.trade_words import stress_sentence, trade_cautions, trade_sections, trade_sentences
 from cvarport.settings import percent
 from cvarport.studies.comparison.study import Comparison
@@ -45,12 +47,13 @@ def make_brief(study: Comparison) -> Brief:
             "A stock's risk share is the part of the portfolio's CVaR that it causes.",
         ),
         **trade_sections(study),
+        **repair_sections(study),
         **excluded_section(findings),
     }
     return Brief(
         "Least-CVaR portfolio",
         [*_answer(study, least, equal.iloc[0]), stress_sentence(study), *trade_sentences(study)],
-        _cautions(study, least) + trade_cautions(study),
+        _cautions(study, least) + repair_cautions(study) + trade_cautions(study),
         sections,
         [*data_basis(study.prices, study.margins.returns.dates, findings), _method(study)],
         TERMS,
@@ -74,7 +77,9 @@ def _holdings(study: Comparison) -> pd.DataFrame:
 
 
 def _answer(study: Comparison, least: pd.DataFrame, equal: pd.Series) -> list[str]:
-    lead, settings = least.set_index("model").loc[study.headline], study.settings
+    lead = least.set_index("model").to_dict("index")[study.headline]
+    settings = study.settings
+    currency = study.prices.currency
     cap = f"the cap is {percent(study.mandate.cap)}" if study.mandate.cap < 1 else "there is no cap"
     span, periods = (
         ("one-day", "days") if settings.horizon == 1 else (f"{settings.horizon}-day", f"{settings.horizon}-day periods")
@@ -82,7 +87,8 @@ def _answer(study: Comparison, least: pd.DataFrame, equal: pd.Series) -> list[st
     lines = [
         f"The headline portfolio has a {span} {percent(settings.confidence)} CVaR of {lead['cvar']:.2%}, against "
         f"{equal['cvar']:.2%} for equal weights. On the worst {percent(1 - settings.confidence)} of {periods}, "
-        f"expect to lose about ${round(lead['cvar'] * 1e6, -2):,.0f} on average for each $1,000,000 invested.",
+        f"expect to lose about {money(round(lead['cvar'] * 1e6, -2), currency)} on average for each "
+        f"{money(1e6, currency)} invested.",
         weather_sentence(study.tables["risk_history"]),
         f"The portfolio comes from one model: {settings.titles[study.headline]}. "
         f"As of {study.margins.returns.dates[-1]:%Y-%m-%d} it holds {lead['holdings']:.0f} of the "

@@ -44,7 +44,7 @@ class Task:
         past = self.past
         labels = (sorted(past.adjusted), past.actions, sorted(past.groups.items()), list(self.current))
         digest = hashlib.sha256(repr((labels, self.settings.deciding_values())).encode())
-        for table in (past.close, past.volume, self.ahead.log, self.ahead.span, self.expected_returns):
+        for table in (past.close, past.volume, past.traded, self.ahead.log, self.ahead.span, self.expected_returns):
             digest.update(b"none" if table is None else _table_bytes(table))
         for weights in self.current.values():
             digest.update(_table_bytes(weights))

@@ -96,5 +96,12 @@ def backtest(
     never = [Finding(ticker, realised.dates[-1], reason, "excluded") for ticker in prices.tickers if ticker not in ever]
     tables["data_quality"] = findings_table([*realised.findings, *never])
     return Backtest(
-        tables, prices, options, realised.dates, walk.decisions, walk.headline(options.preferred_model), inputs=inputs
+        tables,
+        prices,
+        options,
+        realised.dates,
+        walk.decisions,
+        walk.headline(options.preferred_model),
+        inputs=inputs,
+        findings=realised.findings,
     )

@@ -20,17 +20,19 @@ from cvarport.market.findings import findings_table
 from cvarport.market.labels import ByTicker
 from cvarport.market.prices import Prices
 from cvarport.market.returns import Returns
+from cvarport.market.statement import Statement
 from cvarport.market.tickers import name_some
 from cvarport.risk.build import yardstick
 from cvarport.risk.closed_form import ClosedFormRisk
 from cvarport.studies.comparison.frontier import frontier_table
 from cvarport.studies.comparison.history import risk_history
+from cvarport.studies.comparison.repairs import repair_effects
 from cvarport.studies.comparison.stress import stress_tables
 from cvarport.studies.comparison.tables import dependence_tables, margin_tables, portfolio_tables
 from cvarport.studies.comparison.trades import trade_tables
 from cvarport.studies.model_run import ModelRun, mandate_for, run_model
 from cvarport.studies.settings import CompareSettings
-from cvarport.studies.study import Study, as_prices, labelled_inputs
+from cvarport.studies.study import Study, as_prices, as_statement, labelled_inputs
 from cvarport.studies.workers import PARALLEL_STOCKS, one_thread, run_each
 
 log = logging.getLogger("cvarport")
@@ -74,7 +76,7 @@ def compare(
     volumes: pd.DataFrame | None = None,
     *,
     groups: "ByTicker | None" = None,
-    holdings: "ByTicker | None" = None,
+    holdings: "Statement | ByTicker | None" = None,
     expected_returns: "ByTicker | None" = None,
     **settings: Any,
 ) -> Comparison:
@@ -88,8 +90,8 @@ def compare(
         Shares traded, with a DataFrame of prices.
     groups : Series or mapping, optional
         Each ticker's group, for limits on groups. It replaces the universe's.
-    holdings : Series or mapping, optional
-        Whole shares held, by ticker. With these or ``cash``, the study gives orders.
+    holdings : Statement, Series or mapping, optional
+        From `read_statement`, or whole shares by ticker. With these or ``cash``, the study gives orders.
     expected_returns : Series or mapping, optional
         Annual fractions, by ticker, for ``min_return``.
     **settings
@@ -104,17 +106,19 @@ def compare(
     ------
     DataError, InfeasibleError, NumericalError
     """
-    inputs = labelled_inputs(holdings=holdings, expected_returns=expected_returns)
+    inputs = labelled_inputs(expected_returns=expected_returns)
     with one_thread():
-        return _compare(as_prices(prices, volumes, groups), CompareSettings(**settings), inputs)
+        return _compare(as_prices(prices, volumes, groups), CompareSettings(**settings), inputs, as_statement(holdings))
 
 
-def _compare(prices: Prices, settings: CompareSettings, inputs: "dict[str, pd.Series[float]]") -> Comparison:
+def _compare(
+    prices: Prices, settings: CompareSettings, inputs: "dict[str, pd.Series[float]]", statement: Statement | None
+) -> Comparison:
     returns = clean_prices(prices, settings, top=settings.top)
     log.info("Cleaned the prices: %d of %d stocks are eligible", len(returns.tickers), len(prices.tickers))
     if unknown := [ticker for ticker in settings.shock if ticker not in returns.tickers]:
         raise DataError(f"--shock names {name_some(unknown)}, which is not among the eligible stocks.")
-    holdings = _holdings(prices, returns, settings, inputs.get("holdings"))
+    holdings = _holdings(prices, returns, settings, statement)
     mandate_with = partial(_mandate, prices, returns, holdings, inputs.get("expected_returns"))
     mandate = mandate_with(settings)
     require_possible(mandate.without_share_limits() if mandate.nearest_feasible else mandate)
@@ -127,32 +131,48 @@ def _compare(prices: Prices, settings: CompareSettings, inputs: "dict[str, pd.Se
     headline = _headline(runs, settings.preferred_model)
     # A model that the user named is never replaced by a stand-in for the orders.
     trade_model = settings.trade_model or settings.headline or headline
+    weights = runs[headline].portfolios[MIN_CVAR].weights
     common = yardstick(margins, settings)
     one_day = common if settings.horizon == 1 else yardstick(margins, settings.for_one_day())
 
     tables = {
         **portfolio_tables(runs, headline, common, margins, settings),
-        "risk_history": risk_history(runs[headline].portfolios[MIN_CVAR].weights.to_numpy(), one_day, margins),
+        "risk_history": risk_history(weights.to_numpy(), one_day, margins),
         **of_margins,
         **dependence_tables(runs, margins),
         "data_quality": findings_table(returns.findings),
         **stress_tables(runs, headline, trade_model, holdings, margins, settings),
     }
+    if dependence := runs[headline].dependence:
+        tables["repair_effects"] = repair_effects(weights, dependence, margins, mandate, settings)
     if settings.frontier and (risk := runs[headline].risk):
         log.info("Tracing the frontier")
         tables["frontier"] = frontier_table(risk, common, mandate_with, settings)
     if holdings:
         tables |= trade_tables(holdings, trade_model, runs[trade_model], common, mandate, settings)
     return Comparison(
-        tables, prices, settings, margins, mandate, common, runs, headline, trade_model, holdings, inputs=inputs
+        tables,
+        prices,
+        settings,
+        margins,
+        mandate,
+        common,
+        runs,
+        headline,
+        trade_model,
+        holdings,
+        inputs=inputs,
+        statement=holdings.statement if holdings and statement else None,
+        findings=returns.findings,
     )
 
 
 def _holdings(
-    prices: Prices, returns: Returns, settings: CompareSettings, shares: "pd.Series[float] | None"
+    prices: Prices, returns: Returns, settings: CompareSettings, statement: Statement | None
 ) -> Holdings | None:
-    if shares is not None or settings.cash:
-        return value_holdings(pd.Series(dtype=float) if shares is None else shares, settings.cash, prices, returns)
+    if statement := statement or (as_statement({}) if settings.cash else None):
+        date = pd.Timestamp(settings.holdings_date) if settings.holdings_date else None
+        return value_holdings(statement, settings.cash, settings.portfolio_value, date, prices, returns)
     if settings.counts_trades or settings.trade_model:
         raise DataError("--max-turnover, --cost-weight and --trade-model need --holdings or --cash.")
     if settings.max_adv and not settings.portfolio_value:

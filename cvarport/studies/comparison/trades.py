@@ -82,4 +82,8 @@ def _orders(holdings: Holdings, shares: Floats, brokerage: Brokerage) -> pd.Data
         for one in holdings.untouched
     ]
     orders = pd.concat([orders, pd.DataFrame(kept, columns=orders.columns).astype(orders.dtypes)], ignore_index=True)
-    return orders.astype(dict.fromkeys(("shares_now", "shares_target", "shares_traded"), int))
+    return orders.astype(
+        dict.fromkeys(
+            ("shares_now", "shares_target", "shares_traded"), "Int64" if orders["shares_now"].hasnans else int
+        )
+    )

@@ -1,0 +1,14 @@
+"""Currencies that are quoted in a hundredth of their main unit."""
+
+_IN_HUNDREDTHS = {"GBp": "GBP", "GBX": "GBP", "ZAc": "ZAR", "ZAC": "ZAR", "ILA": "ILS", "USX": "USD", "AUc": "AUD"}
+HOME = "AUD"
+
+
+def main_unit(code: str) -> tuple[str, float]:
+    """The currency, and what one quoted unit is worth in it."""
+    return (_IN_HUNDREDTHS[code], 0.01) if code in _IN_HUNDREDTHS else (code.upper(), 1.0)
+
+
+def money(amount: float, currency: str | None, places: int = 0) -> str:
+    """A dollar sign is only ever the Australian dollar's."""
+    return f"{'$' if currency in (None, HOME) else f'{currency} '}{amount:,.{places}f}"

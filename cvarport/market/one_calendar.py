@@ -1,0 +1,125 @@
+"""One calendar for all stocks: the day that a study is as of, and dates that cannot be right."""
+
+import numpy as np
+import pandas as pd
+
+from cvarport.errors import DataError
+from cvarport.market.findings import ALL_STOCKS, Finding
+from cvarport.market.prices import Prices
+from cvarport.market.tickers import name_some
+from cvarport.numerics.arrays import Floats, Ints, Mask
+from cvarport.numerics.correlation import pairwise_correlation
+
+# Stocks whose prices end within this many days of each other were cut off together, not delisted one by one.
+TOGETHER_DAYS = 60
+REGULAR_SHARE = 0.8
+FILLED_RUN = 3
+LATE_END_WEEKDAYS = 3
+STRAY_WEEKEND_SHARE = 0.01
+LEAST_LAGGED_CORRELATION = 0.2
+LAGGED_ERRORS = 6.0
+ODD_STOCK_SHARE = 0.02
+
+
+def last_common_day(prices: Prices) -> tuple[pd.Timestamp, list[str]]:
+    """The last day that most of the regularly priced stocks have, and the stocks that run past it."""
+    priced = (prices.close > 0).to_numpy()
+    if prices.volume is not None:
+        priced = priced & (prices.volume != 0).to_numpy()
+    days = np.flatnonzero(priced.any(axis=1))
+    if not days.size:
+        return prices.dates[-1], []
+    stocks = np.flatnonzero(priced.any(axis=0))
+    priced = priced[np.ix_(days, stocks)]
+    lasts = _last_rows(priced, prices.close.to_numpy()[np.ix_(days, stocks)])
+    firsts = priced.argmax(axis=0)
+    starts = np.maximum(firsts, lasts - TOGETHER_DAYS)
+    regular = np.array([priced[starts[n] : lasts[n] + 1, n].mean() >= REGULAR_SHARE for n in range(stocks.size)])
+    row = days.size - 1
+    for last in np.unique(lasts[regular]).tolist():
+        running = regular & (lasts > last - TOGETHER_DAYS)
+        if 2 * np.count_nonzero(running & (lasts > last)) <= np.count_nonzero(running):
+            row = last
+            break
+    return prices.dates[int(days[row])], [prices.tickers[stock] for stock in stocks[lasts > row]]
+
+
+def _last_rows(priced: Mask, close: Floats) -> Ints:
+    """A vendor may fill the days after a stock's last price with copies of it."""
+    lasts = len(priced) - 1 - priced[::-1].argmax(axis=0)
+    differs = priced & (close != close[lasts, np.arange(lasts.size)])
+    run_starts = np.where(differs.any(axis=0), len(priced) - differs[::-1].argmax(axis=0), lasts)
+    return np.asarray(np.where(lasts - run_starts >= FILLED_RUN, run_starts, lasts))
+
+
+def end_notice(last: pd.Timestamp, later: list[str], prices: Prices, asked: pd.Timestamp | None) -> list[Finding]:
+    """Says so if the study ends before the data do, or well before the day asked for."""
+    if later:
+        cause = (
+            f"the last day that most stocks have. Only {name_some(later, 5)} {'has' if len(later) == 1 else 'have'} "
+            f"later prices, up to {prices.close.dropna(how='all').index[-1]:%Y-%m-%d}; renew the others to use them"
+        )
+    elif asked is not None and np.busday_count(last.date(), asked.date()) > LATE_END_WEEKDAYS:
+        cause = f"where the prices end, and not as of --end {asked:%Y-%m-%d}"
+    else:
+        return []
+    return [Finding(ALL_STOCKS, last, f"This study is as of {last:%Y-%m-%d}, {cause}.", "kept", "earlier_end")]
+
+
+def require_weekdays(close: pd.DataFrame) -> None:
+    """Weekend rows that only repeat Friday are harmless, and cleaning blanks a few strays."""
+    weekend = pd.DatetimeIndex(close.index).day_of_week >= 5
+    if not weekend.any():
+        return
+    moved = close.notna() & (close != close.ffill().shift())
+    count = moved[weekend].sum()
+    if (wrong := close.columns[(count > 1) & (count > STRAY_WEEKEND_SHARE * moved.sum())]).size:
+        first = moved.index[weekend & moved[wrong[0]].to_numpy()][0]
+        raise DataError(
+            f"The prices of {name_some(wrong)} move on weekends, first on {first:%A %Y-%m-%d}, so their dates are "
+            "wrong. Times saved in UTC put a Sydney day on the day before: export them again with local dates."
+        )
+
+
+def misdated_stocks(log_returns: pd.DataFrame, strict: bool) -> dict[str, Finding]:
+    """A stock that moves with others' next day, far more than with their same day, is dated a day early.
+
+    With `strict` that is refused, but for the odd stock of a long list, which is only excluded.
+    """
+    standard = (log_returns / log_returns.abs().mean()).clip(-3, 3)
+    rest = standard.sum(axis=1).to_numpy()[:, None] - standard.fillna(0.0).to_numpy()
+    values = standard.to_numpy()
+    # Beside each other stock, each is compared with the sum of them all, which shows a weaker link.
+    same = pairwise_correlation(values)[0]
+    lagged, common = (
+        part[: len(same), len(same) :] for part in pairwise_correlation(np.hstack([values[:-1], values[1:]]))
+    )
+    np.fill_diagonal(lagged, 0.0)
+    pairs = _is_lagged(lagged, same, common)
+    partners = min(2, len(same) - 1)
+    early = pairs.sum(axis=1) >= max(partners, 1)
+    late = pairs.sum(axis=0) >= max(partners, 1)
+    days = (~np.isnan(values)).sum(axis=0)
+    with_rest = _by_column(values, rest)
+    early |= _is_lagged(_by_column(values[:-1], rest[1:]), with_rest, days)
+    late |= _is_lagged(_by_column(values[1:], rest[:-1]), with_rest, days)
+    fewer, side = (late, "after") if not early.any() or 0 < late.sum() < early.sum() else (early, "before")
+    tickers = list(log_returns.columns[fewer])
+    fault = f"move a day {side} other stocks', so one set of dates is a day out, or they trade in another time zone"
+    if strict and len(tickers) > ODD_STOCK_SHARE * fewer.size:
+        raise DataError(f"The prices of {name_some(tickers)} {fault}. Correct the dates, or leave those stocks out.")
+    last = log_returns.index[-1]
+    return {ticker: Finding(ticker, last, f"its prices {fault}", "excluded", "misdated") for ticker in tickers}
+
+
+def _is_lagged(lagged: Floats, same_day: Floats, days: Floats | Ints) -> Mask:
+    beyond_chance = np.maximum(LEAST_LAGGED_CORRELATION, LAGGED_ERRORS / np.sqrt(np.maximum(days, 1)))
+    return np.asarray((lagged > beyond_chance) & (lagged > 2 * np.abs(same_day)))
+
+
+def _by_column(first: Floats, second: Floats) -> Floats:
+    """The correlation of each column with its counterpart, which has no gaps. Returns' means are negligible."""
+    second = np.where(np.isnan(first), 0.0, second)
+    first = np.nan_to_num(first)
+    scale = np.sqrt(np.sum(first**2, axis=0) * np.sum(second**2, axis=0))
+    return np.asarray(np.sum(first * second, axis=0) / np.where(scale > 0, scale, np.inf))

@@ -1,0 +1,76 @@
+"""A price pinned at a takeover bid. It looks almost riskless, until the bid fails."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from cvarport.market.actions import Action
+from cvarport.market.findings import Finding
+from cvarport.market.returns import Returns
+from cvarport.numerics.arrays import Floats
+
+LEAST_PREMIUM = 1.1
+PREMIUM_DEVIATIONS = 4.0
+LONGEST_BID = 500
+FEWEST_TRADES_SINCE = 3
+RECENT_TRADES = 20
+EARLIER_TRADES = 120
+# The recent mean absolute return over the earlier one: after a premium, and with none to be seen.
+CALM_AFTER_PREMIUM = 0.3
+CALM_ALONE = 0.15
+LARGEST_CALM = 0.008
+WIDEST_BAND = 0.2
+# On a price of a few cents one tick is a large rise, and days without a change are usual.
+PREMIUM_TICKS = 6
+
+
+def pinned_stocks(returns: Returns, actions: Iterable[Action]) -> dict[str, Finding]:
+    """An action that says to keep the move on the finding's date rules that there is no bid."""
+    kept = {(action.ticker, action.date) for action in actions if action.ratio == "keep"}
+    found = {}
+    for ticker, column in zip(returns.tickers, returns.log.to_numpy().T, strict=True):
+        rows = np.flatnonzero(~np.isnan(column))
+        if (pinned := _pinned_since(column[rows])) is None:
+            continue
+        trade, calm = pinned
+        date = returns.dates[int(rows[trade])]
+        rise = np.expm1(column[rows[trade]])
+        since = f"a rise of {rise:.0%} on {date:%Y-%m-%d}" if 1 + rise >= LEAST_PREMIUM else f"about {date:%Y-%m-%d}"
+        reason = (
+            f"pinned, as by a takeover bid: since {since} it moves {calm:.0%} as much as before. If there is no bid, "
+            f"add {ticker},{date:%Y-%m-%d},keep to --actions"
+        )
+        if not any(name == ticker and day >= date - np.timedelta64(90, "D") for name, day in kept):
+            found[ticker] = Finding(ticker, date, reason, "excluded", "pinned")
+    return found
+
+
+def _pinned_since(log: Floats) -> tuple[int, float] | None:
+    """The trade from which the price has been pinned, and its movement now over that before."""
+    sizes = np.abs(log)
+    premiums = np.flatnonzero(log >= np.log(LEAST_PREMIUM))
+    for trade in premiums[(premiums >= max(log.size - LONGEST_BID, RECENT_TRADES))][::-1].tolist():
+        since = log[trade + 1 :]
+        before = _usual(sizes[max(0, trade - EARLIER_TRADES) : trade])
+        if since.size < FEWEST_TRADES_SINCE or log[trade] < PREMIUM_DEVIATIONS * before:
+            continue
+        nearby = sizes[trade - RECENT_TRADES :]
+        if log[trade] < PREMIUM_TICKS * nearby[nearby > 0].min():
+            continue
+        # A few days can be quiet by chance, so they must be quieter still.
+        allowed = CALM_AFTER_PREMIUM * min(1.0, (since.size / 10) ** 0.5) * before
+        recent = sizes[-min(since.size, RECENT_TRADES) :].mean()
+        in_band = np.ptp(since.cumsum()) < WIDEST_BAND
+        if recent < min(allowed, LARGEST_CALM) and np.median(np.abs(since)) < 0.5 * before and in_band:
+            return trade, float(recent / before)
+    if log.size >= RECENT_TRADES + EARLIER_TRADES:
+        before = _usual(sizes[-RECENT_TRADES - 2 * EARLIER_TRADES : -RECENT_TRADES])
+        recent = sizes[-RECENT_TRADES:].mean()
+        if 0 < recent < min(CALM_ALONE * before, LARGEST_CALM):
+            return log.size - RECENT_TRADES, float(recent / before)
+    return None
+
+
+def _usual(sizes: Floats) -> float:
+    """The mean without the largest twentieth, so that one wild day does not make the rest look calm."""
+    return float(np.sort(sizes)[: sizes.size - sizes.size // 20].mean())

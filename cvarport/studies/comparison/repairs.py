@@ -1,0 +1,80 @@
+"""What each repair or doubtful move does to the headline portfolio, against the opposite decision."""
+
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import pandas as pd
+
+from cvarport.allocation.portfolios import min_cvar
+from cvarport.dependence.model import Dependence
+from cvarport.mandates.mandate import Mandate
+from cvarport.margins.model import Margins, fit_margins
+from cvarport.market.findings import Finding
+from cvarport.numerics.arrays import Floats
+from cvarport.risk.build import build_risk
+from cvarport.risk.closed_form import ClosedFormRisk
+from cvarport.studies.model_run import MODEL_FAILURES
+from cvarport.studies.settings import CompareSettings
+
+# A weight moves by about twice the change in its volatility. Changes that cannot reach half a point are not solved.
+WORTH_SOLVING = 0.005
+COLUMNS = "ticker date finding action volatility volatility_otherwise weight weight_otherwise ruling"
+
+
+def repair_effects(
+    weights: "pd.Series[float]", dependence: Dependence, margins: Margins, mandate: Mandate, settings: CompareSettings
+) -> pd.DataFrame:
+    """Each stock is filtered again with one decision reversed; the correlations stay as they are.
+
+    It lists the decisions that might move a weight, and every lone fall. `ruling` is the line of ``--actions`` that
+    reverses one.
+    """
+    closed_form = settings.model_copy(update={"risk": "fitted"})
+
+    @cache
+    def weights_with(stock: int, factor: float) -> Floats:
+        risk = build_risk(margins, dependence, closed_form).with_tail_of(mandate.equal_weights)
+        assert isinstance(risk, ClosedFormRisk)
+        scale = np.where(np.arange(weights.size) == stock, factor, 1.0)
+        scaled = replace(risk, covariance=risk.covariance * np.outer(scale, scale))
+        return min_cvar(scaled, replace(mandate, nearest_feasible=True), settings.seed).weights.to_numpy()
+
+    rows = []
+    for finding in margins.returns.findings:
+        if not (finding.otherwise and finding.ticker in margins.tickers):
+            continue
+        stock = margins.tickers.index(finding.ticker)
+        factor = _volatility_factor(finding, margins)
+        weight = otherwise = weights.iloc[stock]
+        matters = max(weight, 3 / mandate.most_holdings) * min(1.0, 2 * abs(np.log(factor))) > WORTH_SOLVING
+        if matters:
+            otherwise = np.nan
+            with suppress(*MODEL_FAILURES):
+                otherwise = max(0.0, weight + weights_with(stock, factor)[stock] - weights_with(0, 1.0)[stock])
+        if matters or finding.code == "lone_fall":
+            volatility = margins.volatility.iloc[stock]
+            rows.append((*finding[:4], volatility, volatility * factor, weight, otherwise, _opposite_ruling(finding)))
+    return pd.DataFrame(rows, columns=COLUMNS.split())
+
+
+def _volatility_factor(finding: Finding, margins: Margins) -> float:
+    if margins.settings.volatility == "equal":
+        return 1.0
+    returns = margins.returns.select([finding.ticker])
+    log = returns.log.copy()
+    for date, value in finding.otherwise:
+        if date in log.index[1:]:
+            log.loc[date] = value
+    reversed_ = fit_margins(
+        replace(returns, log=log, span=returns.span.fillna(1.0).where(log.notna())), margins.settings
+    )
+    now, otherwise = (one.volatility[finding.ticker] / one.volatility_scale[-1] for one in (margins, reversed_))
+    return float(otherwise / now)
+
+
+def _opposite_ruling(finding: Finding) -> str:
+    if finding.action == "price_blanked":
+        return ""
+    return f"{finding.ticker},{finding.date:%Y-%m-%d},{'drop' if finding.action == 'kept' else 'keep'}"
