@@ -3,8 +3,9 @@
 import json
 import socketserver
 import threading
+import time
 from http.server import BaseHTTPRequestHandler
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 import numpy as np
 import pandas as pd
@@ -41,14 +42,18 @@ def chart(close, volume, adjusted=None, splits=None, dividends=None, currency="A
 
 
 class FakeYahoo(socketserver.ThreadingTCPServer):
-    """`charts` maps symbols to replies; `failures` maps them to a list of (status, body) to send first."""
+    """`charts` maps symbols to replies; `failures` maps them to a list of (status, body) to send first, and `delays`
+    to the seconds to wait before each reply."""
 
     daemon_threads = True
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
-        self.charts, self.failures, self.requests = {}, {}, []
+        self.charts, self.failures, self.requests, self.delays = {}, {}, [], {}
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+
+    def handle_error(self, request, client_address):
+        """A client that has timed out hangs up."""
 
     def stock(self, close, volume):
         self.charts |= {f"{ticker}.AX": chart(close[ticker], volume[ticker]) for ticker in close}
@@ -58,11 +63,13 @@ class FakeYahoo(socketserver.ThreadingTCPServer):
 
     def answer(self, path):
         self.requests.append(path)
-        symbol = path.rsplit("/", 1)[1]
+        symbol = unquote(path.rsplit("/", 1)[1])
         if "getcrumb" in path:
             return 200, "crumb"
         if "/v7/" in path:
             return 200, json.dumps({"quoteResponse": {"result": []}})
+        if self.delays.get(symbol):
+            time.sleep(self.delays[symbol].pop(0))
         if self.failures.get(symbol):
             return self.failures[symbol].pop(0)
         if symbol in self.charts:

@@ -13,6 +13,7 @@ import cvarport
 from cvarport.market.cache import cache_folder, write_atomically
 
 KEEP_DAYS = 30
+DIGEST_BYTES = hashlib.sha256().digest_size
 
 
 class DiskCheckpoints:
@@ -32,14 +33,18 @@ class DiskCheckpoints:
         return file
 
     def get(self, key: str, /) -> Any:
+        """None if it is not there, or is damaged. One changed byte could otherwise give a wrong refit."""
         try:
-            return pickle.loads(self._file(key).read_bytes())
-        except (OSError, EOFError, pickle.UnpicklingError):
+            saved = self._file(key).read_bytes()
+        except OSError:
             return None
+        content = saved[DIGEST_BYTES:]
+        return pickle.loads(content) if hashlib.sha256(content).digest() == saved[:DIGEST_BYTES] else None
 
     def __setitem__(self, key: str, refit: Any, /) -> None:
+        content = pickle.dumps(refit)
         try:
-            write_atomically(self._file(key), pickle.dumps(refit))
+            write_atomically(self._file(key), hashlib.sha256(content).digest() + content)
         except OSError as error:
             if not self._warned:
                 logging.getLogger("cvarport").warning("This run cannot be resumed: %s: %s", self.folder, error.strerror)

@@ -1,5 +1,7 @@
 """A command's options, and its study from them."""
 
+import logging
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -33,7 +35,7 @@ def options_of(name: str) -> type[OutputSettings]:
     return options
 
 
-def run_study(name: str, options: Settings) -> "Study":
+def run_and_save(name: str, options: OutputSettings) -> tuple["Study", Path]:
     from cvarport.cli.checkpoints import DiskCheckpoints
 
     command = COMMANDS[name]
@@ -42,10 +44,14 @@ def run_study(name: str, options: Settings) -> "Study":
     if command.resumable:
         arguments["checkpoints"] = DiskCheckpoints()
     prices = cvarport.load_prices(**_values(options, SourceSettings))
+    prices = replace(prices, other_files=(*prices.other_files, *paths.values()))
     study = command.report.study(prices, **arguments, **_values(options, command.settings))
+    logging.getLogger("cvarport").info("Writing the results")
+    folder = cvarport.save(study, options.out)
+    # Only now: if saving fails, the same command finds every refit done.
     if command.resumable:
         arguments["checkpoints"].discard()
-    return study
+    return study, folder
 
 
 def _values(options: Settings, part: type[Settings]) -> dict[str, Any]:

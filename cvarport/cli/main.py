@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from cvarport.cli.arguments import parse_arguments
-from cvarport.cli.commands import options_of, run_study
+from cvarport.cli.commands import options_of, run_and_save
 from cvarport.cli.recipes import with_recipe
 from cvarport.errors import CvarportError
 
@@ -33,12 +33,10 @@ def _execute(arguments: list[str]) -> None:
     options = options_of(name)(**with_recipe(name, recipe, flags))
 
     from cvarport.reports.folder import check_folder
-    from cvarport.reports.output import save, summary
+    from cvarport.reports.output import summary
 
     check_folder(options.out, name)
-    study = run_study(name, options)
-    logging.getLogger("cvarport").info("Writing the results")
-    folder = save(study, options.out)
+    study, folder = run_and_save(name, options)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a Windows pipe cannot carry every company's name
     print(f"{summary(study)}\n\nResults are in {folder}")

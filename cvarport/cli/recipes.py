@@ -45,6 +45,11 @@ def _read(command: str, path: Path, models_given: bool) -> dict[str, Any]:
     values = {name.lower().replace("-", "_"): value for name, value in written.items()}
     if len(values) < len(written):
         raise DataError(f"{path} gives one setting twice, under two spellings.")
+    if "scheduler" in values:
+        raise DataError(
+            f"{path} names a scheduler, which would be sent the prices and could run code here. Remove that line; if "
+            "you trust the address, pass it as --scheduler."
+        )
     saved_format = values.pop("format", RECIPE_FORMAT)
     if saved_format not in (1, RECIPE_FORMAT):
         raise DataError(f"{path} was written by a newer cvarport. Upgrade to read it.")

@@ -1,6 +1,7 @@
 """From the source settings to prices."""
 
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from cvarport.errors import DataError
@@ -9,7 +10,7 @@ from cvarport.market.demo import demo_prices
 from cvarport.market.files.action_files import read_actions
 from cvarport.market.files.price_files import read_prices
 from cvarport.market.prices import Prices
-from cvarport.market.settings import SourceSettings
+from cvarport.market.settings import BUILT_IN_UNIVERSES, SourceSettings
 from cvarport.market.tickers import name_some, normalise_ticker
 from cvarport.market.universes import Universe, load_universe
 from cvarport.market.yahoo.panel import yahoo_prices
@@ -39,7 +40,9 @@ def load_prices(**source: Any) -> Prices:
         if action.ticker not in prices.close or not prices.close.index[0] < action.date <= last_priced
     ]
     notes = (f"Actions not used, as their stock or date is not in the prices: {name_some(idle)}.",) if idle else ()
-    return replace(prices, actions=override(prices.actions, actions), notes=prices.notes + notes)
+    lists = (settings.actions, None if settings.universe in BUILT_IN_UNIVERSES else settings.universe)
+    read = tuple(Path(file).resolve() for file in lists if file)
+    return replace(prices, actions=override(prices.actions, actions), notes=prices.notes + notes, other_files=read)
 
 
 def _from_source(settings: SourceSettings) -> Prices:
@@ -73,7 +76,9 @@ def _from_source(settings: SourceSettings) -> Prices:
             "their codes to other companies."
         )
     else:
-        prices = yahoo_prices(universe.tickers, offline=settings.offline, refresh=settings.refresh)
+        prices = yahoo_prices(
+            universe.tickers, offline=settings.offline, refresh=settings.refresh, allow_missing=settings.allow_missing
+        )
     if settings.currency:
         prices = prices.in_currency(settings.currency)
     prices = prices.with_deferred_codes_joined()

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -41,6 +42,8 @@ class Prices:
         Of the prices, such as ``USD``, if it is known. They are in its main unit, never in cents or pence.
     splits : tuple
         The splits and consolidations that adjusted closes already allow for.
+    files, other_files : tuple of Path
+        The files that the prices, and the study's other inputs, were read from. Saving never cuts one down.
     notes : tuple of str
         What the user should know about the source.
     """
@@ -57,6 +60,8 @@ class Prices:
     traded: pd.DataFrame | None = None
     currency: str | None = None
     splits: tuple[Action, ...] = ()
+    files: tuple[Path, ...] = ()
+    other_files: tuple[Path, ...] = ()
 
     @classmethod
     def from_frames(cls, close: pd.DataFrame, volume: pd.DataFrame | None = None, *, adjusted: bool = False) -> Self:

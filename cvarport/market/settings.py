@@ -87,7 +87,7 @@ class CleaningSettings(Settings):
     keep_thin: bool = Field(default=False, description="keep stocks that seldom trade or have stopped trading")
     min_returns: int = Field(default=250, ge=100, description="fewest returns that a stock needs")
     trust_moves: bool = Field(
-        default=False, description="take every move under ×3 as real: look for no demergers or takeover bids"
+        default=False, description="look for no demergers, takeover bids or reused codes: moves under ×3 are real"
     )
 
     @model_validator(mode="after")

@@ -9,6 +9,7 @@ _ASX = re.compile(r"(?:X?ASX\s*:\s*)?(.+?)(?:\.AX|\.AU|\.ASX|[:-]ASX|\s+A[UT](?:
 _US = re.compile(r"(?:NYSE|NASDAQ|US)\s*:\s*(.+)|(.+?)\s+U[SNW]\s+EQUITY")
 _DEFERRED = re.compile(r"[A-Z0-9]{3}D[A-D]")
 _YAHOO_SYMBOL = re.compile(r"[A-Z0-9][A-Z0-9-]{0,11}(\.[A-Z]{1,3})?")
+_SERIES = re.compile(r"\^[A-Z0-9][A-Z0-9-]{0,11}|[A-Z0-9]{1,12}=[FX]")
 
 
 def normalise_ticker(text: object) -> str:
@@ -22,8 +23,12 @@ def normalise_ticker(text: object) -> str:
 
 def yahoo_symbol(ticker: str) -> str:
     """The symbol goes into a web address and a file name, so only a symbol's characters pass."""
+    if is_series(ticker):
+        return ticker
     if not _YAHOO_SYMBOL.fullmatch(ticker):
-        raise DataError(f"{ticker} is not a ticker that Yahoo could know. Write it like BHP, RIO.L or NEM.US.")
+        raise DataError(
+            f"{ticker} is not a ticker that Yahoo could know. Write it like BHP, RIO.L, NEM.US, ^AXJO or GC=F."
+        )
     return ticker.removesuffix(".US") if "." in ticker else f"{ticker}.AX"
 
 
@@ -40,3 +45,8 @@ def ordinary_code(ticker: str) -> str:
 
 def is_foreign(ticker: str) -> bool:
     return bool(re.fullmatch(r"[A-Z0-9-]+\.[A-Z]{1,3}", ticker))
+
+
+def is_series(ticker: str) -> bool:
+    """An index, a futures contract or an exchange rate, as Yahoo writes them."""
+    return bool(_SERIES.fullmatch(ticker))

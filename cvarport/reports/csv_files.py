@@ -22,7 +22,9 @@ def write_csv(table: pd.DataFrame, path: Path, simulated: bool = False) -> None:
         table = table.assign(data="simulated")
     texts = {str(name): table[name].map(_as_text) for name in table.select_dtypes(["object", "str"])}
     table = table.assign(**texts).rename(columns=_as_text)
-    table.to_csv(path, index=False, lineterminator="\n", date_format="%Y-%m-%d")
+    text = table.to_csv(index=False, lineterminator="\n", date_format="%Y-%m-%d")
+    # Without a byte-order mark, Excel reads anything but ASCII as Windows-1252.
+    path.write_text(text, encoding="ascii" if text.isascii() else "utf-8-sig", newline="")
 
 
 def universe_table(prices: Prices, tickers: list[str]) -> pd.DataFrame:

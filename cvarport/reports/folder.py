@@ -3,14 +3,16 @@
 import datetime as dt
 import json
 import os
-import shutil
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 from cvarport.errors import DataError
+from cvarport.market.prices import Prices
+from cvarport.reports import drafts
+from cvarport.reports.safekeeping import origin_of, require_nothing_lost
 
 # Lists the files that we wrote, which are the only ones that a later run may replace.
 MANIFEST = ".cvarport.json"
@@ -22,31 +24,45 @@ def check_folder(folder: Path | None, command: str) -> None:
     """Fail before the work is done, not after, if the results could not be saved."""
     target = folder or DEFAULT_PARENT
     with _explained(target):
-        existing = next(path for path in (target, *target.absolute().parents) if path.exists())
+        existing = next((path for path in (target, *target.absolute().parents) if path.exists()), None)
+        if existing is None:
+            raise DataError(f"The results cannot be written to {target}: its drive or network share is not there.")
         if not existing.is_dir():
             raise DataError(f"The results cannot be written to {target}: {existing} is a file. Choose another --out.")
-        Path(tempfile.mkdtemp(prefix=".cvarport-", dir=existing)).rmdir()
+        drafts.new_draft(existing).rmdir()
+        _clear_leftovers(folder)
         if folder:
-            _require_closed(folder, _our_files(folder, command))
+            _require_closed(folder, _read_manifest(folder, command)["files"])
 
 
 @contextmanager
-def staged(folder: Path | None, command: str) -> Iterator[tuple[Path, Path]]:
+def staged(folder: Path | None, command: str, prices: Prices) -> Iterator[tuple[Path, Path]]:
     """Yields the output folder and a draft folder to write in. On success the drafts move into place."""
     with _explained(folder or DEFAULT_PARENT):
+        _clear_leftovers(folder)
         is_new = folder is None or not folder.exists()
         folder = folder or _new_folder(command)
         folder.mkdir(parents=True, exist_ok=True)
-        work = Path(tempfile.mkdtemp(prefix=".cvarport-", dir=folder))
+        work = drafts.new_draft(folder)
         try:
             (work / "new").mkdir()
             yield folder, work / "new"
-            _publish(work, folder, command)
+            _publish(work, folder, command, prices)
         finally:
-            shutil.rmtree(work, ignore_errors=True)
+            drafts.discard(work)
             if is_new:
                 with suppress(OSError):  # only an empty folder goes
                     folder.rmdir()
+
+
+def _clear_leftovers(folder: Path | None) -> None:
+    if folder:
+        drafts.clear_abandoned(folder)
+        return
+    for earlier in {draft.parent for draft in DEFAULT_PARENT.glob(f"*/{drafts.PREFIX}*")}:
+        with suppress(OSError):
+            if drafts.clear_abandoned(earlier):
+                earlier.rmdir()
 
 
 @contextmanager
@@ -54,7 +70,7 @@ def _explained(folder: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        if isinstance(error, PermissionError) and str(error.filename).endswith((".xlsx", ".csv")):
+        if isinstance(error, PermissionError) and Path(str(error.filename)).suffix in (".xlsx", ".csv"):
             raise _open_elsewhere(Path(error.filename)) from None
         raise DataError(f"The results cannot be written to {folder}: {error.strerror}. Choose another --out.") from None
 
@@ -74,15 +90,17 @@ def _new_folder(command: str) -> Path:
     return folder
 
 
-def _our_files(folder: Path, command: str) -> list[str]:
+def _read_manifest(folder: Path, command: str) -> dict[str, Any]:
+    """Its ``files`` are those inside the folder. A folder without a sound one has none of ours."""
     try:
         manifest = json.loads((folder / MANIFEST).read_text(encoding="utf-8"))
-        earlier, files = manifest["command"], [str(name) for name in manifest["files"]]
+        earlier = manifest["command"]
+        files = [str(name) for name in manifest["files"]]
     except (FileNotFoundError, ValueError, KeyError, TypeError):
-        return []
+        return {"files": []}
     if earlier != command:
         raise DataError(f"{folder} holds the results of cvarport {earlier}, which would be lost. Choose another --out.")
-    return [name for name in files if (folder / name).resolve().is_relative_to(folder.resolve())]
+    return {**manifest, "files": [name for name in files if (folder / name).resolve().is_relative_to(folder.resolve())]}
 
 
 def _require_closed(folder: Path, names: list[str]) -> None:
@@ -92,26 +110,18 @@ def _require_closed(folder: Path, names: list[str]) -> None:
             raise _open_elsewhere(path)
 
 
-def _publish(work: Path, folder: Path, command: str) -> None:
-    new = sorted(path.relative_to(work / "new").as_posix() for path in (work / "new").rglob("*") if path.is_file())
-    ours = _our_files(folder, command)
+def _publish(work: Path, folder: Path, command: str, prices: Prices) -> None:
+    draft = work / "new"
+    new = sorted(path.relative_to(draft).as_posix() for path in draft.rglob("*") if path.is_file())
+    earlier = _read_manifest(folder, command)
+    ours = earlier["files"]
     _require_closed(folder, ours + new)
     if foreign := [name for name in new if name not in ours and os.path.lexists(folder / name)]:
         raise DataError(
             f"{folder / foreign[0]} was not written by cvarport and would be replaced. Choose another --out."
         )
-    manifest = {"format": MANIFEST_FORMAT, "command": command, "files": new}
-    (work / "new" / MANIFEST).write_text(json.dumps(manifest, indent=1), encoding="utf-8")
+    require_nothing_lost(folder, earlier, draft, ours, [*prices.files, *prices.other_files])
+    manifest = {"format": MANIFEST_FORMAT, "command": command, "files": new, "origin": origin_of(prices, folder)}
+    (draft / MANIFEST).write_text(json.dumps(manifest, indent=1), encoding="utf-8")
     moves = [(folder / name, work / "old" / name) for name in [*ours, MANIFEST] if (folder / name).is_file()]
-    moves += [(work / "new" / name, folder / name) for name in [MANIFEST, *new]]
-    started = []
-    try:
-        for source, target in moves:
-            target.parent.mkdir(parents=True, exist_ok=True)
-            started.append((source, target))
-            source.replace(target)
-    except BaseException:
-        for source, target in reversed(started):
-            if not source.exists():
-                target.replace(source)
-        raise
+    drafts.move_all(work, moves + [(draft / name, folder / name) for name in [MANIFEST, *new]])

@@ -81,7 +81,7 @@ def save(study: Study, out: str | PathLike[str] | None = None) -> Path:
     workbook = Workbook(content, simulated)
     report.sheets(workbook, study, brief)
     workbook.writer.close()
-    with staged(None if out is None else Path(out), study.command) as (folder, draft):
+    with staged(None if out is None else Path(out), study.command, study.prices) as (folder, draft):
         (draft / report.workbook).write_bytes(content.getvalue())
         (draft / "report.html").write_text(page_html(brief, report.charts(study), simulated), encoding="utf-8")
         (draft / "tables").mkdir()

@@ -1,11 +1,15 @@
 """Running independent pieces of a study, with the same results however many processes share them."""
 
+import os
+import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from functools import cache
 from typing import Any, TypeVar
 
+import psutil
 import scipy.linalg  # noqa: F401  (its BLAS must be loaded before the controller looks for libraries)
 from threadpoolctl import ThreadpoolController
 
@@ -14,6 +18,7 @@ from cvarport.errors import DataError
 # Below this, starting other processes takes longer than the work on one set of stocks that they would share.
 PARALLEL_STOCKS = 100
 CLUSTER_WAIT_SECONDS = 10
+WATCH_SECONDS = 0.5
 Result = TypeVar("Result")
 
 
@@ -33,6 +38,20 @@ def _call_on_one_thread(function: Callable[..., Result], arguments: tuple[Any, .
         return function(*arguments)
 
 
+def _end_with(parent: int) -> None:
+    """In a worker. A parent that is killed cannot stop it, so it watches for that itself."""
+
+    def watch() -> None:
+        with suppress(psutil.Error):
+            process = psutil.Process(parent)
+            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(WATCH_SECONDS)
+        os._exit(1)
+
+    if parent != os.getpid():
+        threading.Thread(target=watch, daemon=True).start()
+
+
 def run_each(
     function: Callable[..., Result], tasks: Sequence[tuple[Any, ...]], jobs: int | None, scheduler: str | None = None
 ) -> Iterator[Result]:
@@ -43,7 +62,14 @@ def run_each(
         return (_call_on_one_thread(function, task) for task in tasks)
     from joblib import Parallel, cpu_count, delayed
 
-    pool = Parallel(n_jobs=min(jobs or cpu_count(), len(tasks)), return_as="generator", batch_size=1, max_nbytes=None)
+    pool = Parallel(
+        n_jobs=min(jobs or cpu_count(), len(tasks)),
+        return_as="generator",
+        batch_size=1,
+        max_nbytes=None,
+        initializer=_end_with,
+        initargs=(os.getpid(),),
+    )
     results: Iterator[Result] = pool(delayed(_call_on_one_thread)(function, task) for task in tasks)
     return results
 

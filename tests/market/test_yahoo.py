@@ -1,5 +1,6 @@
 import datetime as dt
 import json
+import socket
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -7,6 +8,7 @@ import pandas as pd
 import pytest
 import yfinance
 from curl_cffi.requests import Session
+from curl_cffi.requests.exceptions import CertificateVerifyError
 from fake_yahoo import FakeYahoo, chart, error_reply
 from support import OutsideHostError, findings, make_market, read_table, table_bytes
 
@@ -115,7 +117,10 @@ def test_a_new_day_replaces_the_whole_history(yahoo, monkeypatch):
     load()
     days_pass(monkeypatch, 1)
     yahoo.charts["AAA.AX"] = chart(CLOSE["AAA"][100:], VOLUME["AAA"][100:], adjusted=CLOSE["AAA"][100:] * 0.95)
-    np.testing.assert_allclose(load().close["AAA"].dropna(), CLOSE["AAA"][100:] * 0.95)
+    prices = load()
+    np.testing.assert_allclose(prices.close["AAA"].dropna(), CLOSE["AAA"][100:] * 0.95)
+    assert "Yahoo now has 300 days of AAA, not 400" in prices.notes[0]
+    assert len(list(cache_folder().glob("yahoo/symbol-AAA.AX-until-*.json"))) == 1
 
 
 def test_offline_states_the_age_and_names_what_is_missing(yahoo, monkeypatch):
@@ -132,7 +137,7 @@ def test_a_delisting_does_not_erase_the_stored_history(yahoo, monkeypatch):
     load()
     days_pass(monkeypatch, 1)
     del yahoo.charts["AAA.AX"]
-    with pytest.raises(cvarport.DataError, match="does not know AAA"):
+    with pytest.raises(cvarport.DataError, match="download of AAA.AX failed.*--allow-missing.*--offline"):
         load()
     assert load(offline=True).close["AAA"].count() == len(CLOSE)
 
@@ -307,3 +312,89 @@ def test_a_split_mended_on_one_side_only_leaves_no_collapse(yahoo):
     close.iloc[200] *= 0.1
     yahoo.charts["AAA.AX"] = chart(close, VOLUME["AAA"], splits={CLOSE.index[202]: (1, 10)})
     np.testing.assert_allclose(cvarport.clean_prices(load()).log["AAA"], np.log(scaled(slice(200, None), 0.6)).diff())
+
+
+EMPTY = chart(CLOSE["AAA"][:0], VOLUME["AAA"][:0])
+ONE_BAR = chart(CLOSE["AAA"][-1:], VOLUME["AAA"][-1:])
+NOT_FOUND = (404, error_reply("Not Found", "No data found, symbol may be delisted"))
+
+
+@pytest.mark.parametrize("reply", [(200, EMPTY), (200, ONE_BAR), NOT_FOUND], ids=["empty", "one bar", "404"])
+def test_a_reply_with_too_little_is_retried_and_never_replaces_the_store(yahoo, monkeypatch, reply):
+    load()
+    first_day, file = panel.sydney_today(), store.file_of("AAA.AX")
+    stored = file.read_bytes()
+    days_pass(monkeypatch, 1)
+    yahoo.failures["AAA.AX"] = [reply] * 100
+    with pytest.raises(cvarport.DataError, match=f"download of AAA.AX failed.*on {first_day} are stored.*--offline"):
+        load()
+    assert file.read_bytes() == stored
+    yahoo.failures["AAA.AX"] = [reply] * 2
+    assert load().close["AAA"].count() == len(CLOSE)
+    assert store.load("AAA.AX").fetched > first_day
+
+
+def test_an_empty_reply_for_a_new_symbol_is_not_stored(yahoo):
+    yahoo.failures["AAA.AX"] = [(200, EMPTY)] * 100
+    with pytest.raises(cvarport.DataError, match="reply had no prices"):
+        load()
+    assert store.load("AAA.AX") is None
+
+
+def test_a_delisted_member_does_not_hold_the_others_back_offline(yahoo, monkeypatch):
+    close, volume = make_market(400, 3, end=panel.sydney_today() - dt.timedelta(days=1))
+    yahoo.stock(close[:-40], volume[:-40])
+    days_pass(monkeypatch, -50)
+    load()
+    days_pass(monkeypatch, 50)
+    yahoo.stock(close, volume)
+    del yahoo.charts["AAA.AX"]
+    assert "Yahoo no longer has AAA" in load(allow_missing=True).notes[0]
+    prices = load(offline=True)
+    assert prices.close.count().tolist() == [360, 400, 400]
+    returns = cvarport.clean_prices(prices)
+    assert (returns.tickers, returns.dates[-1]) == (["BBB", "CCC"], close.index[-1])
+
+
+def test_a_slow_first_reply_gets_more_than_the_time_to_connect_and_is_retried(yahoo, monkeypatch):
+    assert sum(download.TIMEOUT) >= 60
+    monkeypatch.setattr(download, "TIMEOUT", (0.2, 1.3))
+    yahoo.delays["AAA.AX"] = [2, 0.5, 0.5]
+    assert load().close["AAA"].count() == len(CLOSE)
+
+
+def test_a_server_that_never_accepts_is_not_retried(yahoo, monkeypatch):
+    with socket.create_server(("127.0.0.1", 0), backlog=0) as full, socket.create_connection(full.getsockname()):
+        yahoo.server_address = full.getsockname()
+        monkeypatch.setattr(download, "TIMEOUT", (0.1, 60))
+        attempts, real_fetch = [], download._fetch
+        monkeypatch.setattr(download, "_fetch", lambda *given: attempts.append(1) or real_fetch(*given))
+        with pytest.raises(cvarport.DataError, match=r"could not be reached \(.*timed out"):
+            load()
+    assert len(attempts) == 1
+
+
+def test_a_certificate_error_is_named(yahoo, monkeypatch):
+    def request(*_, **__):
+        raise CertificateVerifyError(
+            "Failed to perform, curl: (60) SSL certificate problem: self-signed certificate", 60
+        )
+
+    monkeypatch.setattr(Session, "request", request)
+    with pytest.raises(cvarport.DataError, match="SSL certificate problem: self-signed"):
+        load()
+
+
+def test_an_index_a_future_and_a_currency_download_without_volume(yahoo):
+    for symbol, ticker in zip(("^AXJO", "GC=F", "AUDUSD=X"), CLOSE, strict=True):
+        yahoo.charts[symbol] = chart(CLOSE[ticker], 0 * VOLUME[ticker], currency="AUD" if "^" in symbol else "USD")
+    returns = cvarport.clean_prices(load("^axjo", "GC=F", "AUDUSD=X"))
+    assert returns.tickers == ["^AXJO", "GC=F", "AUDUSD=X"]
+    np.testing.assert_allclose(returns.log, np.log(CLOSE).diff())
+
+
+def test_a_yahoo_studys_folder_keeps_its_prices(yahoo, cli):
+    assert cli("run", "--tickers", *CLOSE, "--models", "c_vine", "--out", "out").status == 0
+    refused = cli("run", "--tickers", "AAA", "BBB", "--models", "c_vine", "--out", "out")
+    assert (refused.status, "may be the only copy of those prices" in refused.err) == (2, True)
+    assert cli("run", "--tickers", *CLOSE, "--models", "sample", "--out", "out").status == 0

@@ -111,6 +111,16 @@ def test_a_delisted_holding_exits_at_its_last_price(market):
     assert "exit at the last price: AAA" in " ".join(cvarport.summary(study).split())
 
 
+def test_a_code_that_is_silent_for_over_a_year_is_sold_and_its_next_owner_is_not_borne():
+    close, volume = make_market(700, 4)
+    close.iloc[340:620, 0] = np.nan
+    ended = run(close.assign(AAA=close["AAA"][:340]), volume, rebalance=50)
+    close.iloc[620:, 0] *= 0.4
+    reused = run(close, volume, rebalance=50)
+    pd.testing.assert_series_equal(equal_weight(reused), equal_weight(ended))
+    assert reused["backtest_events"][["date", "event"]].to_numpy().tolist() == [[close.index[339], "delisted"]]
+
+
 def test_a_consolidation_is_not_a_gain(market):
     close, volume = market
     before = equal_weight(run(close, volume), "wealth")

@@ -7,13 +7,12 @@ from zoneinfo import ZoneInfo
 import pandas as pd
 
 from cvarport.errors import DataError
-from cvarport.market.cache import cache_folder
 from cvarport.market.currencies import main_unit
 from cvarport.market.prices import Prices
-from cvarport.market.tickers import name_some, yahoo_symbol
+from cvarport.market.tickers import is_series, name_some, yahoo_symbol
 from cvarport.market.vendor_faults import sound_adjusted_closes, with_vendor_faults_ruled
 from cvarport.market.yahoo import store
-from cvarport.progress import progress_bar
+from cvarport.market.yahoo.renewal import renew
 
 MAX_SYMBOLS = 10_000
 
@@ -22,7 +21,9 @@ def sydney_today() -> dt.date:
     return dt.datetime.now(ZoneInfo("Australia/Sydney")).date()
 
 
-def yahoo_prices(tickers: Sequence[str], *, offline: bool = False, refresh: bool = False) -> Prices:
+def yahoo_prices(
+    tickers: Sequence[str], *, offline: bool = False, refresh: bool = False, allow_missing: bool = False
+) -> Prices:
     """Adjusted closes and volumes. A ticker that Yahoo does not know has no column."""
     if len(tickers) > MAX_SYMBOLS:
         raise DataError(f"{len(tickers):,} tickers is past the limit of {MAX_SYMBOLS:,} for Yahoo.")
@@ -34,16 +35,17 @@ def yahoo_prices(tickers: Sequence[str], *, offline: bool = False, refresh: bool
         raise DataError(f"No prices are stored for {name_some(missing)}. Run once without --offline.")
     if not offline:
         current = {ticker for ticker, history in histories.items() if history.fetched == today and not refresh}
-        histories |= _renew({key: symbols[key] for key in tickers if key not in current}, histories, today, notes)
+        if due := {key: symbols[key] for key in tickers if key not in current}:
+            fresh, notes = renew(due, histories, today, allow_missing)
+            histories |= fresh
     known = {ticker: histories[ticker] for ticker in tickers if len(histories[ticker].bars)}
     if not known:
         raise DataError(f"Yahoo does not know {name_some(tickers)}. Check the spelling, or use --prices.")
 
-    # Past the oldest download, that stock would seem to have stopped trading.
-    oldest = min(history.fetched for history in known.values())
+    newest = max(history.fetched for history in known.values())
     sound = {ticker: sound_adjusted_closes(ticker, history.bars) for ticker, history in known.items()}
     bars = {ticker: known[ticker].bars.assign(adjusted=closes) for ticker, (closes, _) in sound.items()}
-    joined = pd.concat(bars, axis=1, sort=True).loc[: pd.Timestamp(oldest)]
+    joined = pd.concat(bars, axis=1, sort=True)
     currency, units = _one_currency(known)
     tables = {name: pd.DataFrame(joined.xs(name, axis=1, level=1)) for name in store.FIELDS}
     close, traded, dividends = (tables[name] * units for name in ("adjusted", "close", "dividend"))
@@ -52,43 +54,23 @@ def yahoo_prices(tickers: Sequence[str], *, offline: bool = False, refresh: bool
             f"Yahoo's adjusted closes of {name_some(row.ticker for row in faults)} go negative and were rebuilt."
         )
     if offline:
-        notes.append(f"Offline: the stored prices are {(today - oldest).days} days old, from {oldest}.")
+        notes.append(f"Offline: the stored prices are {(today - newest).days} days old, from {newest}.")
+    if older := [f"{ticker} ({one.fetched})" for ticker, one in known.items() if one.fetched < newest]:
+        notes.append(f"These were last downloaded earlier: {name_some(older)}.")
     if raw := [ticker for ticker, history in known.items() if _lacks_dividends(history.bars)]:
         notes.append(f"Yahoo sent no dividend-adjusted closes for {name_some(raw)}, so returns omit some dividends.")
     prices = Prices(
         close,
-        tables["volume"],
+        # Yahoo gives an index or a currency a volume of zero, which would mean that it never trades.
+        tables["volume"].assign(**{ticker: float("nan") for ticker in known if is_series(ticker)}),
         adjusted=frozenset(known),
         actions=tuple(faults),
-        source=f"Yahoo Finance, downloaded on {oldest}",
+        source=f"Yahoo Finance, downloaded on {newest}",
         notes=tuple(notes),
         traded=traded,
         currency=currency,
     )
     return with_vendor_faults_ruled(prices, dividends, tables["split"])
-
-
-def _renew(
-    symbols: dict[str, str], stored: dict[str, store.History], today: dt.date, notes: list[str]
-) -> dict[str, store.History]:
-    if not symbols:
-        return {}
-    from cvarport.market.yahoo.download import download  # yfinance is slow to import
-
-    fresh: dict[str, store.History] = {}
-    unsaved = None
-    for ticker, symbol in progress_bar(symbols.items(), "Downloading from Yahoo"):
-        fresh[ticker] = download(symbol, today, reached_before=bool(fresh))
-        # Yahoo forgets a delisted stock, and then the stored history is the only copy.
-        if fresh[ticker].bars.empty and ticker in stored and len(stored[ticker].bars):
-            continue
-        try:
-            store.save(symbol, fresh[ticker])
-        except OSError as error:
-            unsaved = error
-    if unsaved:
-        notes.append(f"The prices could not be stored in {cache_folder()}: {unsaved.strerror}.")
-    return fresh
 
 
 def _lacks_dividends(bars: pd.DataFrame) -> bool:
@@ -99,7 +81,7 @@ def _one_currency(histories: dict[str, store.History]) -> tuple[str | None, list
     """The stocks' currency, and what a unit of each one's prices is worth in it."""
     by_currency: dict[str, list[str]] = {}
     for ticker, history in histories.items():
-        if history.currency:
+        if history.currency and not is_series(ticker):
             by_currency.setdefault(main_unit(history.currency)[0], []).append(ticker)
     if len(by_currency) > 1:
         mix = "; ".join(f"{currency}: {name_some(tickers, most=4)}" for currency, tickers in by_currency.items())

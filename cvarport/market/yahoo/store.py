@@ -22,8 +22,16 @@ class History:
     currency: str
     bars: pd.DataFrame
 
+    @classmethod
+    def empty(cls, fetched: dt.date) -> "History":
+        return cls(fetched, "", pd.DataFrame(columns=list(FIELDS), index=pd.DatetimeIndex([]), dtype=float))
 
-def _file(symbol: str) -> Path:
+    @property
+    def days(self) -> int:
+        return int(self.bars["close"].count())
+
+
+def file_of(symbol: str) -> Path:
     # The prefix keeps codes such as PRN and AUX clear of the names that Windows reserves.
     return cache_folder() / "yahoo" / f"symbol-{symbol}.json"
 
@@ -31,14 +39,16 @@ def _file(symbol: str) -> Path:
 def load(symbol: str) -> History | None:
     """None if the symbol is not stored, or its file is damaged."""
     try:
-        saved = json.loads(_file(symbol).read_bytes())
+        saved = json.loads(file_of(symbol).read_bytes())
         if saved["format"] == FORMAT:
             dates = pd.DatetimeIndex(saved["dates"], dtype="datetime64[s]", name="Date")
             bars = pd.DataFrame({name: saved[name] for name in FIELDS}, dates, dtype=float)
             return History(dt.date.fromisoformat(saved["fetched"]), saved["currency"], bars)
     except (OSError, ValueError, KeyError, TypeError):
         return None
-    raise DataError(f"{_file(symbol)} was saved by a newer cvarport. Upgrade, or set CVARPORT_CACHE to another folder.")
+    raise DataError(
+        f"{file_of(symbol)} was saved by a newer cvarport. Upgrade, or set CVARPORT_CACHE to another folder."
+    )
 
 
 def save(symbol: str, history: History) -> None:
@@ -50,4 +60,4 @@ def save(symbol: str, history: History) -> None:
         "dates": list(pd.DatetimeIndex(history.bars.index).strftime("%Y-%m-%d")),
         **{name: history.bars[name].tolist() for name in FIELDS},
     }
-    write_atomically(_file(symbol), json.dumps(saved).encode())
+    write_atomically(file_of(symbol), json.dumps(saved).encode())

@@ -9,10 +9,12 @@ import pandas as pd
 from cvarport.books.book import Book
 from cvarport.market.eligibility import FRESH_DAYS
 from cvarport.market.prices import Prices
-from cvarport.market.returns import Returns
+from cvarport.market.returns import DAYS_A_YEAR, Returns
 from cvarport.numerics.arrays import Floats, Mask
 
 EventKind = Literal["not_started", "refit_failed", "nearest_feasible", "suspended", "delisted"]
+
+LONGEST_SUSPENSION = DAYS_A_YEAR
 
 
 class Event(NamedTuple):
@@ -45,7 +47,8 @@ class Holding:
 class Exchange:
     """The market's record. Its arrays have a row for each of `dates` and a column for each of `tickers`."""
 
-    def __init__(self, prices: Prices, realised: Returns) -> None:
+    def __init__(self, prices: Prices, realised: Returns, longest_suspension: int | None) -> None:
+        """A code that is silent for over `longest_suspension` days has ended, whoever trades under it later."""
         self.tickers = realised.tickers
         self.dates = realised.dates
         self.returns = np.nan_to_num(realised.simple.to_numpy())
@@ -53,10 +56,13 @@ class Exchange:
         quoted = prices.close > 0 if prices.volume is None else (prices.close > 0) & (prices.volume != 0)
         # A price that only repeats can be dealt at, unless it has been repeating for a week.
         is_open = (quoted.loc[realised.dates] & (traded.rolling(FRESH_DAYS, 1).sum() > 0)).to_numpy(dtype=bool)
-        trades_again = traded.iloc[::-1].cummax().iloc[::-1].to_numpy(dtype=bool)
-        self.last_trade = pd.DatetimeIndex(traded.iloc[::-1].idxmax())
-        self.ended = self.last_trade < realised.dates[-FRESH_DAYS]
-        self.delisted = ~is_open & ~trades_again & self.ended
+        days = len(self.dates)
+        rows = pd.DataFrame(np.where(traded, np.arange(days)[:, None], np.nan))
+        self.last_trade = rows.ffill().fillna(0).to_numpy(dtype=int)
+        following = rows.bfill().fillna(np.inf).to_numpy()
+        silent_too_long = following - self.last_trade > (longest_suspension or days)
+        self.ended = silent_too_long & (self.last_trade < days - FRESH_DAYS)
+        self.delisted = ~is_open & self.ended
         self.suspended = ~is_open & ~self.delisted
 
     def empty_book(self) -> Book:
@@ -79,11 +85,14 @@ class Exchange:
         rows = self.dates.get_indexer(pd.DatetimeIndex(decisions))
         before = np.vstack([np.zeros_like(held[:1]), held[:-1]])
         stuck = "could not be traded; kept, and bears its return on reopening"
-        gone = "never trades again; taken to exit at this day's price"
-        return [
+        gone = "does not trade again within a year; taken to exit at this day's price"
+        suspensions = [
             Event(decisions[number], "suspended", self.tickers[stock], None, None, stuck)
             for number, stock in np.argwhere(before & self.suspended[rows])
-        ] + [
-            Event(self.last_trade[stock], "delisted", self.tickers[stock], None, None, gone)
-            for stock in np.flatnonzero(self.ended & ((before & self.delisted[rows]).any(axis=0) | held[-1])).tolist()
+        ]
+        exits = [(rows[number], stock) for number, stock in np.argwhere(before & self.delisted[rows])]
+        exits += [(-1, stock) for stock in np.flatnonzero(held[-1] & self.ended[-1])]
+        return suspensions + [
+            Event(self.dates[int(self.last_trade[row, stock])], "delisted", self.tickers[stock], None, None, gone)
+            for row, stock in exits
         ]

@@ -12,7 +12,7 @@ from cvarport.market.eligibility import TOP_NEEDS_VOLUMES
 from cvarport.market.findings import Finding, findings_table
 from cvarport.market.labels import ByTicker
 from cvarport.market.prices import Prices
-from cvarport.studies.backtest.exchange import Exchange
+from cvarport.studies.backtest.exchange import LONGEST_SUSPENSION, Exchange
 from cvarport.studies.backtest.schedule import Checkpoints, plan_tasks
 from cvarport.studies.backtest.scores import score
 from cvarport.studies.backtest.strategies import EQUAL_WEIGHT
@@ -85,7 +85,7 @@ def backtest(
     with one_thread():
         realised = returns_in_hindsight(prices, options)
         tasks = plan_tasks(prices, returns_as_known(prices, options), options, inputs.get("expected_returns"))
-        exchange = Exchange(prices, realised)
+        exchange = Exchange(prices, realised, None if options.trust_moves else LONGEST_SUSPENSION)
         walk = walk_forward(tasks, exchange, options, {} if checkpoints is None else checkpoints)
         logging.getLogger("cvarport").info("Scoring the results")
         tables = score(walk, exchange, options)
