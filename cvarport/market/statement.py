@@ -31,3 +31,20 @@ class Statement:
     cash_weight: float = 0.0
     date: pd.Timestamp | None = None
     notes: tuple[str, ...] = ()
+
+    def as_table(self) -> pd.DataFrame:
+        """The holdings in a form that, saved as CSV without its index, `read_statement` reads back exactly.
+
+        Returns
+        -------
+        DataFrame
+            A row for each stock, and for cash. The notes are not in it.
+        """
+        stocks = self.positions[list(FIGURES)].to_dict("index")
+        rows = [{"ticker": ticker, "type": "stock", **figures} for ticker, figures in stocks.items()]
+        if self.cash or not (rows or self.cash_weight):
+            rows.append({"ticker": "CASH", "type": "cash", "value": self.cash})
+        if self.cash_weight:
+            rows.append({"ticker": "CASH", "type": "cash", "weight": self.cash_weight})
+        table = pd.DataFrame(rows, columns=["ticker", "type", *FIGURES]).rename(columns={"weight": "weight (fraction)"})
+        return table if self.date is None else table.assign(date=self.date)

@@ -4,19 +4,26 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from cvarport.errors import DataError
-from cvarport.market.files.records import read_records
+from cvarport.market.files.records import Record, columns_for, records_in, require_filled
+from cvarport.market.files.row_kinds import DESCRIBING_ROLES, Kind, kinds_of, left_out
+from cvarport.market.files.tables import read_tables
 from cvarport.market.settings import BUILT_IN_UNIVERSES
+from cvarport.market.tickers import name_some
 from cvarport.settings import suggestion
 
 
 @dataclass(frozen=True)
 class Universe:
-    """A stock of a built-in universe may since have been delisted; one that the user named must exist."""
+    """A stock of a built-in universe may since have been delisted; one that the user named must exist.
+
+    `notes` name the rows of the file that are not stocks.
+    """
 
     tickers: tuple[str, ...]
     names: dict[str, str] = field(default_factory=dict)
     groups: dict[str, str] = field(default_factory=dict)
     built_in: bool = False
+    notes: tuple[str, ...] = ()
 
 
 def load_universe(name: str) -> Universe:
@@ -28,7 +35,7 @@ def load_universe(name: str) -> Universe:
             f"--universe {name} is neither a file nor one of {', '.join(BUILT_IN_UNIVERSES)}."
             + suggestion(name, BUILT_IN_UNIVERSES)
         )
-    rows = read_records(path, ("ticker",), ("name", "group")).rows
+    rows, notes = _stock_rows(path)
     if not rows:
         raise DataError(f"{path} lists no tickers.")
     spelling: dict[str, str] = {}
@@ -38,4 +45,24 @@ def load_universe(name: str) -> Universe:
         if group and groups.setdefault(row["ticker"], group) != group:
             raise DataError(f"{row['place']}: {row['ticker']} is already in the group {groups[row['ticker']]}.")
     names = {row["ticker"]: row["name"] for row in rows if row["name"]}
-    return Universe(tuple(dict.fromkeys(row["ticker"] for row in rows)), names, groups, built_in)
+    return Universe(tuple(dict.fromkeys(row["ticker"] for row in rows)), names, groups, built_in, notes)
+
+
+def _stock_rows(path: Path) -> tuple[list[Record], tuple[str, ...]]:
+    tables = read_tables(path, is_list=True)
+    records = [
+        record
+        for table in tables
+        if table.where == tables[0].where
+        for record in records_in(table, columns_for(table, ("ticker", "name", "group")), DESCRIBING_ROLES)
+    ]
+    stocks = []
+    others = []
+    for record, kind in zip(records, kinds_of(records), strict=True):
+        if kind is Kind.STOCK:
+            require_filled(record, ("ticker",))
+            stocks.append(record)
+        else:
+            others.append(left_out(record, kind))
+    notes = (f"Left out of the universe in {path.name}: {name_some(others, most=len(others))}.",) if others else ()
+    return stocks, notes

@@ -2,6 +2,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from fund_exports import FUND_WITH_CASH, FUND_WITH_FOOTER
 
 from cvarport import DataError
 from cvarport.market.files.action_files import read_actions
@@ -49,6 +50,56 @@ def test_built_in_universes():
     assert set(mining.names) == set(mining.groups) == set(mining.tickers)
     with pytest.raises(DataError, match="Did you mean asx_mining?"):
         load_universe("asx_minig")
+
+
+@pytest.mark.parametrize("word", ["RIC", "ASX", "DAY", "VOL", "LOW", "EUR", "TIC"])
+@pytest.mark.parametrize("place", range(3))
+@pytest.mark.parametrize("row", ["{}\n", "{},", "{},Some Company\n", "{},Some Company,Commodity\n"])
+def test_a_stock_is_not_taken_for_a_heading(word, place, row):
+    tickers = ["BHP", "RIO"]
+    tickers.insert(place, word)
+    assert load_universe(str(saved("".join(map(row.format, tickers))))).tickers == tuple(tickers)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "NAME\nAAA\nRIC\n",
+        "CODE\nAAA\nRIC\n",
+        "Company\nAAA\nRIC\n",
+        "RIC\nAAA.AX\nRIC.AX\n",
+        "RIC,Name\nAAA,Alpha\nRIC,Ridley\n",
+        "Ticker\nAAA\nRIC\nSource: a vendor\n",
+        "#,Code,Type\n1,AAA,Stock\n2,RIC,Stock\n",
+        "Code,Market,Type,Sector\nAAA,ASX,Stock,Commodity\nRIC,ASX,Stock,Commodity\n",
+        "Company,Market,Code\nAlpha Mining Ltd,ASX,AAA\nRidley Corporation,ASX,RIC\nAll figures are as at today.\n",
+    ],
+)
+def test_a_heading_is_not_taken_for_a_stock(text):
+    assert load_universe(str(saved(text))).tickers == ("AAA", "RIC")
+
+
+def test_name_further_down_a_list_is_a_stock():
+    assert load_universe(str(saved("AAA\nNAME\nCODE\nBBB\n"))).tickers == ("AAA", "NAME", "CODE", "BBB")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16"])
+def test_names_and_groups_survive_any_ordinary_save(encoding):
+    text = "market,gics_sector_name,code,name\nASX,Materials,ASX:AAA,Société – Alpha™®\nASX,Energy,ASX:BBB,Bravo’s\n"
+    Path("list.csv").write_text(text, encoding=encoding)
+    universe = load_universe("list.csv")
+    assert universe.names == {"AAA": "Société – Alpha™®", "BBB": "Bravo’s"}
+    assert universe.groups == {"AAA": "Materials", "BBB": "Energy"}
+
+
+@pytest.mark.parametrize(
+    ("text", "named"),
+    [(FUND_WITH_CASH, ["AUD CASH", "EUR CASH", "XPH5"]), (FUND_WITH_FOOTER, ["XPH5", "AUD", "Figures"])],
+)
+def test_a_funds_other_rows_are_left_out_and_named(text, named):
+    universe = load_universe(str(saved(text)))
+    assert universe.tickers == ("AAA", "BBB")
+    assert all(words in universe.notes[0] for words in named)
 
 
 @pytest.mark.parametrize(

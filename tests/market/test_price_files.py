@@ -11,7 +11,7 @@ from support import make_market
 
 from cvarport import DataError, read_prices
 from cvarport.market import prices as price_limits
-from cvarport.market.files import bars, sheets
+from cvarport.market.files import bars, formats, sheets
 
 CODES = ["BHP", "NAN", "NA", "360", "29M"]
 CLOSE, VOLUME = (table.round(3).set_axis(CODES, axis=1) for table in make_market(30, 5))
@@ -124,7 +124,8 @@ def test_a_file_for_each_stock(tmp_path, name):
 @pytest.mark.parametrize("title", ["", "End of day,ASX\n"])
 def test_a_file_for_each_day(tmp_path, dates, title):
     for date, day in LONG.dropna().groupby("Date"):
-        bars = day[["Ticker", "Date"]].assign(o=1.5, h=2.5, l=0.5, c=day["Close"], v=day["Volume"])
+        close = day["Close"]
+        bars = day[["Ticker", "Date"]].assign(o=close + 0.1, h=close + 0.3, l=close - 0.2, c=close, v=day["Volume"])
         (tmp_path / f"{date:%Y%m%d}.txt").write_text(title + bars.to_csv(header=False, index=False, date_format=dates))
     assert_same(read_prices(tmp_path), volumes=True)
 
@@ -201,12 +202,12 @@ def test_bad_files_name_their_fault(text, message):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("p.csv", HEAD.encode("utf-16"), "not UTF-8"),
+        ("p.csv", bytes(range(32)), "not text"),
         ("p.csv.gz", gzip.compress(HEAD.encode())[:-9], "cannot be read"),
-        ("p.xlsx", b"not a workbook", "cannot be read"),
-        ("p.parquet", b"not parquet", "cannot be read"),
+        ("p.xlsx", b"PK\x03\x04 cut off", "cannot be read"),
+        ("p.parquet", b"PAR1 cut off", "cannot be read"),
     ],
-    ids=["utf-16", "gzip", "xlsx", "parquet"],
+    ids=["binary", "gzip", "xlsx", "parquet"],
 )
 def test_damaged_files(name, content, message):
     Path(name).write_bytes(content)
@@ -232,7 +233,7 @@ def test_adjusted_and_raw_prices_are_never_spliced():
 
 
 @pytest.mark.parametrize(
-    ("module", "limit"), [(price_limits, "MAX_STOCKS"), (price_limits, "MAX_DAYS"), (sheets, "MAX_BYTES")]
+    ("module", "limit"), [(price_limits, "MAX_STOCKS"), (price_limits, "MAX_DAYS"), (formats, "MAX_BYTES")]
 )
 def test_size_limits(monkeypatch, module, limit):
     monkeypatch.setattr(module, limit, 4)

@@ -8,11 +8,14 @@ import numpy as np
 import pandas as pd
 
 from cvarport.errors import DataError
+from cvarport.market.files.currencies import MONEY_FIELDS, cell_units, column_units, marked_units
 from cvarport.market.files.dates import is_date
-from cvarport.market.files.layout import Layout, Series, find_layout
+from cvarport.market.files.layout import Layout, find_layout
 from cvarport.market.files.numbers import decimal_mark, is_number, read_number
 from cvarport.market.files.roles import PRICE_FIELDS, ticker_in
+from cvarport.market.files.series import Series
 from cvarport.market.files.sheets import Row, Sheet
+from cvarport.market.files.units import Unit
 from cvarport.market.prices import check_size
 from cvarport.numerics.arrays import Floats
 
@@ -21,7 +24,10 @@ CELLS_AT_ONCE = 500_000
 
 @dataclass
 class Bars:
-    """`chunks` hold arrays of equal length: ``line``, ``date`` and ``ticker`` (as numbered here) and each field."""
+    """`chunks` hold arrays of equal length: ``line``, ``date`` and ``ticker`` (as numbered here) and each field.
+
+    Money is in the main unit, and `currencies` has the stocks that the sheet gives in each.
+    """
 
     where: str
     notes: list[str]
@@ -29,6 +35,7 @@ class Bars:
     tickers: dict[str, int] = field(default_factory=dict)
     dates: dict[str, int] = field(default_factory=dict)
     chunks: list[dict[str, np.ndarray]] = field(default_factory=list)
+    currencies: dict[str, set[str]] = field(default_factory=dict)
 
     def place_of_date(self, number: int) -> str:
         line = next(chunk["line"][hits][0] for chunk in self.chunks if (hits := chunk["date"] == number).any())
@@ -38,7 +45,7 @@ class Bars:
 def read_bars(sheet: Sheet, plain_field: str) -> Bars:
     layout = find_layout(sheet, plain_field)
     bars = Bars(sheet.where, layout.notes, any("(simulated)" in cell for row in layout.header for cell in row))
-    columns = [column for series in layout.series for column in series.fields.values()]
+    columns = [column for series in layout.series for name, column in series.fields.items() if name in PRICE_FIELDS]
     sample = (
         cells[column] for _, cells in sheet.head[layout.start :] for column in columns[:50] if column < len(cells)
     )
@@ -48,9 +55,10 @@ def read_bars(sheet: Sheet, plain_field: str) -> Bars:
     for series in layout.series:
         if isinstance(series.ticker, str):
             bars.tickers.setdefault(series.ticker, len(bars.tickers))
+    units = column_units(layout.header, layout.series)
     rows = _data_rows(sheet, layout, bars.notes)
     while batch := list(islice(rows, CELLS_AT_ONCE // layout.width + 1)):
-        _add_chunk(bars, batch, layout.series, decimal or ".")
+        _add_chunk(bars, batch, layout.series, decimal or ".", units)
         check_size(len(bars.dates), len(bars.tickers), sheet.where)
     return bars
 
@@ -92,14 +100,20 @@ def _number_labels(cells: np.ndarray, numbers: dict[str, int], tidy: Callable[[s
     return np.array([numbers.setdefault(tidy(label), len(numbers)) for label in labels], dtype=np.int32)[codes]
 
 
-def _add_chunk(bars: Bars, batch: list[Row], series: list[Series], decimal: str) -> None:
+def _add_chunk(bars: Bars, batch: list[Row], series: list[Series], decimal: str, units: dict[int, Unit]) -> None:
     lines = np.array([line for line, _ in batch], dtype=np.int32)
     grid = np.array([cells for _, cells in batch], dtype=object)
-    fields = {
-        name: _read_field(grid, lines, series, name, decimal, bars.where)
-        for name in PRICE_FIELDS
-        if any(name in one.fields for one in series)
-    }
+    fields = {}
+    currencies = {}
+    for name in PRICE_FIELDS:
+        if having := [number for number, one in enumerate(series) if name in one.fields]:
+            fields[name] = np.full((len(grid), len(series)), np.nan)
+            values, named = _read_field(grid, lines, [series[n] for n in having], name, decimal, units, bars.where)
+            fields[name][:, having] = values
+            # A stock can pay dividends in a currency that it does not trade in.
+            if name != "dividend" and (named != "").any():
+                currencies[name] = np.full(fields[name].shape, "", "U3")
+                currencies[name][:, having] = np.where(np.isnan(values), "", named)
     row, which = np.nonzero(~np.all([np.isnan(values) for values in fields.values()], axis=0))
     if isinstance(column := series[0].ticker, int):
         ticker = _number_labels(grid[:, column], bars.tickers, ticker_in)[row]
@@ -109,25 +123,45 @@ def _add_chunk(bars: Bars, batch: list[Row], series: list[Series], decimal: str)
     else:
         ticker = which.astype(np.int32)
     date = _number_labels(grid[row, np.array([one.date for one in series])[which]], bars.dates)
-    values = {name: values[row, which] for name, values in fields.items()}
-    bars.chunks.append({"line": lines[row], "date": date, "ticker": ticker, **values})
+    filled = {name: values[row, which] for name, values in fields.items()}
+    bars.chunks.append({"line": lines[row], "date": date, "ticker": ticker, **filled})
+    for named in currencies.values():
+        _record_currencies(bars, named[row, which], ticker)
+
+
+def _record_currencies(bars: Bars, currency: np.ndarray, ticker: np.ndarray) -> None:
+    tickers = list(bars.tickers)
+    for name in filter(None, np.unique(currency).tolist()):
+        bars.currencies.setdefault(name, set()).update(tickers[n] for n in np.unique(ticker[currency == name]))
 
 
 def _read_field(
-    grid: np.ndarray, lines: np.ndarray, series: list[Series], name: str, decimal: str, where: str
-) -> Floats:
-    having = [number for number, one in enumerate(series) if name in one.fields]
-    cells = grid[:, [series[number].fields[name] for number in having]]
+    grid: np.ndarray,
+    lines: np.ndarray,
+    series: list[Series],
+    name: str,
+    decimal: str,
+    units: dict[int, Unit],
+    where: str,
+) -> tuple[Floats, np.ndarray]:
+    """The field's values, with money in the main unit, and the currency of each where one is named."""
+    cells = grid[:, [one.fields[name] for one in series]]
     codes, texts = pd.factorize(cells.ravel())
     numbers = [read_number(text, decimal) for text in texts]
     if None in numbers:
-        row, column = divmod(int(np.argmax(codes == numbers.index(None))), len(having))
-        ticker, text = series[having[column]].ticker, cells[row, column]
+        row, column = divmod(int(np.argmax(codes == numbers.index(None))), len(series))
+        ticker, text = series[column].ticker, cells[row, column]
         ticker = grid[row, ticker] if isinstance(ticker, int) else ticker
         raise DataError(
             f"{where}, row {lines[row]}: {text!r} for {ticker} is not "
             + ("a price; these look like returns." if "%" in text else "a number. Correct it or leave it blank.")
         )
-    values = np.full((len(grid), len(series)), np.nan)
-    values[:, having] = np.array(numbers)[codes].reshape(cells.shape)
-    return values
+    text_of_cell = codes.reshape(cells.shape)
+    values = np.array(numbers)[text_of_cell]
+    if name not in MONEY_FIELDS:
+        return values, np.array("")
+    unit = cell_units(grid, series, name, units, marked_units(texts, text_of_cell), where)
+    if (in_subunits := unit["per_main"] > 1).any():
+        # Rounding makes 2620.2 cents the very number that 26.202 dollars is.
+        values = np.where(in_subunits, np.round(values / unit["per_main"], 10), values)
+    return values, unit["currency"]

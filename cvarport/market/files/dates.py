@@ -17,6 +17,9 @@ _MONTHS = {name.lower(): number for number, name in enumerate(calendar.month_abb
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? ")
 _CLOCK = re.compile(r"[t ]\s*\d{1,2}:\d\d.*$")
 _THREE_PARTS = re.compile(r"(\d{1,4}|[a-z]{3,9})[-/. ]+(\d{1,2}|[a-z]{3,9})(?:st|nd|rd|th)?[-/., ]+(\d{1,4})")
+# Seconds since 1970, or milli-, micro- or nanoseconds; from 1979, so that 202502131600 is not one.
+_UNIX_TIME = re.compile(r"([3-9]\d{8}|[12]\d{9})(?:\d{3}){0,3}(?:\.\d+)?")
+_SYDNEY = ZoneInfo("Australia/Sydney")
 _EXCEL_EPOCH = dt.date(1899, 12, 30)
 
 
@@ -50,6 +53,8 @@ def readings(cell: str) -> Readings:
         date = _date(text[:4], text[4:6], text[6:])
     elif re.fullmatch(r"[2-6]\d{4}(\.\d+)?", text):
         date = _EXCEL_EPOCH + dt.timedelta(days=int(text[:5]))
+    elif seconds := _UNIX_TIME.fullmatch(text):
+        date = dt.datetime.fromtimestamp(int(seconds[1]), _SYDNEY).date()
     elif parts := _THREE_PARTS.fullmatch(text):
         first, second, third = parts.groups()
         if first.isdigit() and len(first) == 4:
@@ -63,6 +68,15 @@ def readings(cell: str) -> Readings:
 
 def is_date(cell: str) -> bool:
     return any(readings(cell))
+
+
+def are_dates(cells: Sequence[str]) -> bool:
+    """Whether a column holds dates. Volumes can each look like one, but do not follow one another closely."""
+    dated = [(cell, both.dmy or both.mdy) for cell in cells if any(both := readings(cell))]
+    if not dated or not dated[-1][0].replace(".", "", 1).isdigit():
+        return bool(dated)
+    steps = np.abs(np.diff([day.toordinal() for _, day in dated if day]))
+    return not steps.size or bool(np.median(steps) < 100)
 
 
 def evident_order(cells: Sequence[str]) -> set[DateOrder]:
@@ -98,5 +112,5 @@ def _sydney_days(cells: Sequence[str], days: np.ndarray) -> np.ndarray:
         stamps = [dt.datetime.fromisoformat(cell.strip()) for cell in cells]
     except ValueError:
         return days
-    sydney = np.array([stamp.astimezone(ZoneInfo("Australia/Sydney")).date() for stamp in stamps], "datetime64[D]")
+    sydney = np.array([stamp.astimezone(_SYDNEY).date() for stamp in stamps], "datetime64[D]")
     return sydney if np.is_busday(sydney).sum() > np.is_busday(days).sum() else days

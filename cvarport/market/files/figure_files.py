@@ -1,7 +1,6 @@
 """Files with one number for each stock: holdings and expected returns."""
 
 import math
-import re
 from os import PathLike
 from pathlib import Path
 
@@ -10,6 +9,8 @@ import pandas as pd
 from cvarport.errors import DataError
 from cvarport.market.files.numbers import read_number
 from cvarport.market.files.records import read_records
+from cvarport.market.files.statement_files import read_statement
+from cvarport.market.tickers import name_some
 
 
 def read_holdings(path: str | PathLike[str]) -> "pd.Series[float]":
@@ -22,22 +23,19 @@ def read_holdings(path: str | PathLike[str]) -> "pd.Series[float]":
     Returns
     -------
     Series
-        Whole shares, by ticker.
+        Whole shares, by ticker. ``attrs["statement"]`` has the cash, the date and the notes: see `read_statement`.
     """
-    records = read_records(Path(path), ("ticker", "shares"))
-    held: dict[str, float] = {}
-    for row in records.rows:
-        if records.separator == ";" and records.decimal == "." and re.fullmatch(r"\d{1,3}\.\d{3}", row["shares"]):
-            raise DataError(f"{row['place']}: the point in {row['shares']} could mark thousands. Write plain digits.")
-        shares = read_number(row["shares"], records.decimal)
-        if shares is None or not shares >= 0 or shares % 1:
-            raise DataError(
-                f"{row['place']}: {row['shares']!r} for {row['ticker']} is not a whole number of shares held."
-            )
-        held[row["ticker"]] = held.get(row["ticker"], 0.0) + shares
-    if not held:
+    statement = read_statement(path)
+    shares = statement.positions["shares"]
+    if shares.empty:
         raise DataError(f"{path} lists no holdings. To invest from nothing, pass --cash alone.")
-    return pd.Series(held)
+    if (uncounted := shares.index[shares.isna()]).size:
+        raise DataError(
+            f"{path} gives dollars or weights for {name_some(uncounted)}, not shares. Read it with read_statement."
+        )
+    held = pd.Series(shares.to_dict())
+    held.attrs["statement"] = statement
+    return held
 
 
 def read_expected_returns(path: str | PathLike[str]) -> "pd.Series[float]":

@@ -3,37 +3,32 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from cvarport.errors import DataError
-from cvarport.market.files.dates import is_date
-from cvarport.market.files.numbers import is_number, is_text
+from cvarport.market.files.column_order import assumed_headings, check_headings, require_stocks
+from cvarport.market.files.dates import are_dates, is_date
+from cvarport.market.files.numbers import is_error, is_number, is_text
 from cvarport.market.files.roles import (
+    BAR_ROLES,
     PRICE_FIELDS,
+    SERIES_FIELDS,
+    are_fields,
     columns_by_role,
+    looks_like_code,
     role_of,
     split_heading,
     ticker_in,
     ticker_of_sheet,
 )
+from cvarport.market.files.series import Grid, Series
 from cvarport.market.files.sheets import Sheet
+from cvarport.market.files.units import unit_named, without_unit
 from cvarport.market.tickers import name_some
-
-Grid = list[list[str]]
-_END_OF_DAY = ["ticker", "date", "open", "high", "low", "close", "volume"]
 
 
 class NoDatesError(DataError):
     """The sheet is not a price table at all."""
-
-
-@dataclass
-class Series:
-    """One stock's columns, by field. In a long table `ticker` is the column that names each row's stock."""
-
-    ticker: str | int
-    date: int
-    fields: dict[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -56,9 +51,10 @@ def find_layout(sheet: Sheet, plain_field: str) -> Layout:
     if header and sum(is_number(cell) and "." in cell for cell in header[-1]) > 1:
         raise DataError(f"{sheet.where}, row {sheet.head[start - 1][0]}: {header[-1][date]!r} is not a date.")
     if not _has_headings(header, body, date):
-        header = [*header, _assumed_header(body, date, sheet.where)]
+        header = [*header, assumed_headings([row for row in body if is_date(row[date])], date, sheet.where)]
     notes: list[str] = []
     series = _by_field(header, body, date, sheet) or _by_ticker(header, body, date, plain_field, sheet.where, notes)
+    notes += check_headings(body, series, sheet.where)
     headed = max(column for row in header for column, cell in enumerate(row) if cell) + 1
     return Layout(start, header, max(headed, date + 1), series, notes)
 
@@ -73,9 +69,9 @@ def _find_dates(grid: Grid, where: str) -> tuple[int, int]:
         dated = [row for row, cell in enumerate(cells) if is_date(cell)]
         named = [row for row, cell in enumerate(cells) if role_of(cell) == "date"]
         below = [row for row in dated if not named or row > named[0]]
-        if below and len(below) >= (len(cells) - below[0]) / 2:
+        if below and len(below) >= (len(cells) - below[0]) / 2 and are_dates(cells[below[0] :]):
             spelt = not is_number(cells[below[-1]])
-            score = (bool(named), spelt or len(cells[below[-1]]) == 8, spelt)
+            score = (bool(named), spelt or (len(cells[below[-1]]) >= 8 and cells[below[-1]].isdigit()), spelt)
             if best is None or score > best_score:
                 # A date among export details is followed by the header, not by more data.
                 words = [row for row in range(below[0], below[-1]) if _is_heading(grid[row], column)]
@@ -97,19 +93,10 @@ def _has_headings(header: Grid, body: Grid, date: int) -> bool:
     return any(any(row[:date] + row[date + 1 :]) for row in header)
 
 
-def _assumed_header(body: Grid, date: int, where: str) -> list[str]:
-    """Without headings, only the end-of-day layouts are certain."""
-    filled = max(column for row in body for column, cell in enumerate(row) if cell) + 1
-    headings = {3: ["ticker", "date", "close"], 4: ["ticker", "date", "close", "volume"], 7: _END_OF_DAY}.get(filled)
-    if headings is None or date > 1 or not any(is_text(row[1 - date]) for row in body):
-        raise DataError(f"{where} has no headings. Add a first row that names the date column and the stocks.")
-    return [*(headings[:2] if date else headings[1::-1]), *headings[2:], *[""] * (len(body[0]) - filled)]
-
-
 def _by_field(header: Grid, body: Grid, date: int, sheet: Sheet) -> list[Series]:
     """Tables whose headings say Close, Volume and so on: long, one stock, or a block of columns for each stock."""
     dates = [column for column in range(len(body[0])) if any(role_of(row[column]) == "date" for row in header)]
-    dates = sorted({date, *(column for column in dates if any(is_date(row[column]) for row in body))})
+    dates = sorted({date, *(column for column in dates if _holds_dates(body, column))})
     for level in reversed(range(len(header))):
         headings = ["" if column in dates else cell for column, cell in enumerate(header[level])]
         roles = columns_by_role(headings)
@@ -117,8 +104,15 @@ def _by_field(header: Grid, body: Grid, date: int, sheet: Sheet) -> list[Series]
         # VOL alone may be a ticker, and a title may say "Prices".
         if not ({"close", "adjusted"} & roles.keys() or "volume" in map(str.lower, headings)):
             continue
-        if "ticker" in roles:
-            return [Series(roles["ticker"], date, {name: roles[name] for name in PRICE_FIELDS if name in roles})]
+        ticker_column = _ticker_column(headings, body, date)
+        over_numbers = [
+            cell for column, cell in enumerate(headings) if column != ticker_column and not is_text(body[0][column])
+        ]
+        if _are_joined(headings) or not (ticker_column is not None or are_fields(over_numbers)):
+            continue
+        own_fields = {name: roles[name] for name in SERIES_FIELDS if name in roles}
+        if ticker_column is not None:
+            return [Series(ticker_column, date, own_fields)]
         fields = _spread(headings, dates)
         for row in others:
             if series := _blocks(fields, row, dates):
@@ -128,8 +122,45 @@ def _by_field(header: Grid, body: Grid, date: int, sheet: Sheet) -> list[Series]
         if _has_repeats([cell.lower() for cell in headings if role_of(cell) in PRICE_FIELDS]):
             raise DataError(f"{sheet.where} has several price columns, and no row that says whose each one is.")
         ticker = ticker_of_sheet(sheet.name, [cell for row in others for cell in row])
-        return [Series(ticker, date, {name: roles[name] for name in PRICE_FIELDS if name in roles})]
+        return [Series(ticker, date, own_fields)]
     return []
+
+
+def _holds_dates(body: Grid, column: int) -> bool:
+    cells = [row[column] for row in body]
+    return are_dates(cells) and sum(map(is_date, cells)) >= sum(map(is_number, cells)) / 2
+
+
+def _ticker_column(headings: list[str], body: Grid, date: int) -> int | None:
+    """The column that names each row's stock. Under RIC or ASX there may instead be that stock's own numbers."""
+
+    def holds_names(column: int) -> bool:
+        cells = {row[column] for row in body if is_date(row[date])} - {""}
+        if any(map(is_text, cells)) or not any(map(is_number, cells)):
+            return True
+        return all(cell.isdigit() for cell in cells) and (len(cells) == 1 or not looks_like_code(headings[column]))
+
+    named = [
+        cell if role_of(cell) in ("ticker", "name") and holds_names(column) else ""
+        for column, cell in enumerate(headings)
+    ]
+    roles = columns_by_role(named)
+    several_a_day = "name" in roles and len({row[roles["name"]] for row in body if is_date(row[date])}) > 1
+    if "ticker" not in roles and several_a_day and _has_repeats([row[date] for row in body]):
+        return roles["name"]
+    return roles.get("ticker")
+
+
+def _are_joined(headings: list[str]) -> bool:
+    """``Close EUR`` is a close in euros, but beside ``Close BHP`` it is the close of the stock EUR."""
+    closes = [heading for heading in headings if role_of(heading) in ("close", "adjusted")]
+    joined = {
+        parts[0] for heading in headings if (parts := split_heading(heading)) and parts[1] in ("close", "adjusted")
+    }
+    codes = set(filter(looks_like_code, joined))
+    return any(not unit_named(code) and code.upper() != "ADJ" for code in codes) and all(
+        codes & set(re.split(r"[\W_]+", heading)) for heading in closes
+    )
 
 
 def _spread(row: list[str], dates: list[int]) -> list[str]:
@@ -146,18 +177,21 @@ def _has_repeats(items: Sequence[object]) -> bool:
 
 def _blocks(fields: list[str], row: list[str], dates: list[int]) -> list[Series]:
     """The series if `row` names the stock of each field, for two stocks or more."""
-    names = _spread(["" if role_of(cell) in ("date", "ticker", "close") else cell for cell in row], dates)
+    labels = [role_of(cell) in ("date", "ticker", "close") and not looks_like_code(cell) for cell in row]
+    if any(role_of(cell) == "currency" and not looks_like_code(cell) for cell in row):
+        return []
+    names = _spread(["" if label else cell for cell, label in zip(row, labels, strict=True)], dates)
     cells = [
         (ticker_in(names[column]), role, column)
         for column, heading in enumerate(fields)
-        if column not in dates and (role := role_of(heading)) in PRICE_FIELDS and (row[column] or names[column])
+        if column not in dates and (role := role_of(heading)) in SERIES_FIELDS and (row[column] or names[column])
         # Spreading runs on past the end of the table.
         if row[column] or heading != fields[column - 1] or names[column] != names[column - 1]
     ]
     per_field = Counter(role for _, role, _ in cells)
     if max(per_field.values(), default=0) < 2 or _has_repeats([cell[:2] for cell in cells]):
         return []
-    return _group(cells, dates)
+    return _group([cell for cell in cells if not is_error(cell[0])], dates)
 
 
 def _group(cells: list[tuple[str, str, int]], dates: list[int]) -> list[Series]:
@@ -174,29 +208,65 @@ def _by_ticker(header: Grid, body: Grid, date: int, plain_field: str, where: str
     def likeness(level: int) -> tuple[int, bool, int]:
         row = header[level]
         distinct = {cell for column, cell in enumerate(row) if column != date and re.search(r"\w", cell)}
-        return len(distinct), role_of(row[date]) in ("date", "ticker"), level
+        distinct = {cell for cell in distinct if not is_error(cell)}
+        return len(distinct) * (role_of(row[date]) != "currency"), role_of(row[date]) in ("date", "ticker"), level
 
     dated = [row for row in header if role_of(row[date]) == "date" and any(row[:date] + row[date + 1 :])]
     headings = dated[-1] if dated else header[max(range(len(header)), key=likeness)]
     dates = sorted({date, *(column for column, cell in enumerate(headings) if cell.lower() in ("date", "dates"))})
-    cells, ignored = [], []
+    rows = [row for row in body if is_date(row[date])]
+    stocks: dict[int, str] = {}
+    worded: dict[int, str] = {}
     for column, heading in enumerate(headings):
-        values = [row[column] for row in body if is_date(row[date])]
+        values = [row[column] for row in rows]
         if column in dates or (not heading and column < date):
             continue
-        if not heading:
+        if not heading or is_error(heading):
             if any(map(is_number, values)) and any(headings[column:]):
                 raise DataError(f"{where}: column {column + 1} has numbers but no ticker above them.")
+            if any(is_error(row[column]) for row in header):
+                notes.append(f"{where}: ignored column {column + 1}, which has an error in place of a stock.")
         elif any(map(is_text, values)) and not any(re.search(r"\d", value) for value in values):
-            ignored.append(heading)
+            worded[column] = heading
         else:
-            ticker, role = split_heading(heading) or (heading, plain_field)
-            cells += [(ticker_in(ticker), role, column)] if role != "other" else []
+            stocks[column] = heading
+    cells = _stock_columns(stocks, plain_field, where, notes)
     if repeated := [key[0] for key, count in Counter(cell[:2] for cell in cells).items() if count > 1]:
         raise DataError(f"{where} has more than one column for {name_some(repeated)}. Keep one.")
-    unpriced = sum(role_of(heading) == "other" for heading in headings) > 1
-    if not cells or unpriced or any(role_of(heading) == "ticker" for heading in ignored):
+    if plain_field != "volume":
+        require_stocks(
+            {column: heading for column, heading in stocks.items() if not split_heading(heading)}, rows, where
+        )
+    roles = {role_of(heading): column for column, heading in worded.items()}
+    if "ticker" in roles or not any(role in PRICE_FIELDS for _, role, _ in cells):
         raise DataError(f"{where} has no column of closing prices. Head it Close, Adj Close or Price.")
-    if ignored:
-        notes.append(f"{where}: ignored {name_some(ignored)}, which holds text and no prices.")
-    return _group(cells, dates)
+    series = _group(cells, dates)
+    if "currency" in roles:
+        del worded[roles["currency"]]
+        for one in series:
+            one.fields["currency"] = roles["currency"]
+    if worded:
+        notes.append(f"{where}: ignored {name_some(worded.values())}, which holds text and no prices.")
+    return series
+
+
+def _stock_columns(
+    headings: dict[int, str], plain_field: str, where: str, notes: list[str]
+) -> list[tuple[str, str, int]]:
+    """The ticker and field of each column. Beside ``BHP.Close``, ``BHP.Yield`` is a field, not another stock."""
+    joined = {column: parts for column, heading in headings.items() if (parts := split_heading(heading))}
+    with_fields = {ticker_in(ticker) for ticker, role in joined.values() if role in ("close", "adjusted")}
+    cells = []
+    unknown = []
+    for column, heading in headings.items():
+        plain = without_unit(heading)
+        ticker, role = joined.get(column, (plain, plain_field))
+        words = re.split(r"[_ ]|\.(?=\w{4})", plain)
+        is_field = len(words) > 1 and ticker_in(plain) not in with_fields and with_fields & set(map(ticker_in, words))
+        if column not in joined and (is_field or (role_of(plain) in BAR_ROLES and not looks_like_code(plain))):
+            unknown.append(heading)
+        elif role != "other":
+            cells.append((ticker_in(ticker), role, column))
+    if unknown:
+        notes.append(f"{where}: ignored {name_some(unknown)}, which is a field and not a stock.")
+    return cells

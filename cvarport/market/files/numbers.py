@@ -4,8 +4,13 @@ import math
 import re
 from collections.abc import Iterable
 
-_BLANK = re.compile(r"|-+|–|—|\.|n/?a|n\.a\.|nan|null|none|#n/a.*|<na>", re.I)
-_DECORATION = re.compile(r"^(au?\$|us\$|aud|\$)|aud$|[\s'’]", re.I)
+from cvarport.market.files.units import split_unit
+
+_ERROR = re.compile(
+    r"#(n/a|div/0|value|ref|name|num|null|spill|calc|error|field|busy|getting_data)\b.*|\$\$er.*|err:\d+", re.I
+)
+_BLANK = re.compile(rf"|\$?\s*-+|–|—|\.|@?n/?a|n\.a\.|nan|null|none|<na>|{_ERROR.pattern}", re.I)
+_SPACING = re.compile(r"[\s'’]")
 _MULTIPLES = {"k": 1e3, "m": 1e6, "b": 1e9}
 _SHAPES = {
     ".": re.compile(r"[+-]?((\d+|[1-9]\d{0,2}(,\d{3})+)(\.\d*)?|\.\d+)(e[+-]?\d+)?"),
@@ -14,7 +19,7 @@ _SHAPES = {
 
 
 def read_number(cell: str, decimal: str = ".") -> float | None:
-    """The cell's value; NaN if it is blank or says that it is missing; None if it is anything else."""
+    """The cell's number, whatever its unit; NaN if it is blank or says that it is missing; None if it is neither."""
     if decimal == "." and "_" not in cell:
         try:
             value = float(cell)
@@ -23,13 +28,18 @@ def read_number(cell: str, decimal: str = ".") -> float | None:
             pass
     if _BLANK.fullmatch(cell.strip()):
         return math.nan
-    text = _DECORATION.sub("", cell.strip()).lower()
+    text = split_unit(_SPACING.sub("", cell))[0].lower()
     multiple = _MULTIPLES.get(text[-1:], 1.0)
     text = text[:-1] if multiple > 1 else text
     if not _SHAPES[decimal].fullmatch(text):
         return None
     value = float(text.replace("," if decimal == "." else ".", "").replace(",", ".")) * multiple
     return None if math.isinf(value) else value
+
+
+def is_error(cell: str) -> bool:
+    """Whether a spreadsheet or a vendor's add-in has put an error where the value should be."""
+    return bool(_ERROR.fullmatch(cell.strip()))
 
 
 def is_number(cell: str) -> bool:

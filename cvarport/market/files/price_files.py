@@ -11,10 +11,12 @@ import pandas as pd
 
 from cvarport.errors import DataError
 from cvarport.market.files.bars import Bars, read_bars
+from cvarport.market.files.currencies import one_currency, unnamed_currency_notes
 from cvarport.market.files.dates import evident_order, read_dates
+from cvarport.market.files.formats import require_size
 from cvarport.market.files.layout import NoDatesError
 from cvarport.market.files.roles import role_of
-from cvarport.market.files.sheets import EXCEL_SUFFIXES, PARQUET_SUFFIXES, TEXT_SUFFIXES, open_sheets, require_size
+from cvarport.market.files.sheets import EXCEL_SUFFIXES, PARQUET_SUFFIXES, TEXT_SUFFIXES, open_sheets
 from cvarport.market.plausibility import require_daily_prices
 from cvarport.market.prices import Prices, check_size
 from cvarport.market.settings import DateOrder
@@ -22,6 +24,7 @@ from cvarport.market.tickers import name_some
 from cvarport.market.vendor_faults import faulty_splits
 
 MAX_FILES = 50_000
+_UNPRICED_SHEETS = ("open", "high", "low", "dividend", "other")
 AnyPath = str | PathLike[str]
 
 
@@ -29,18 +32,22 @@ def read_prices(
     paths: AnyPath | Iterable[AnyPath],
     volumes: AnyPath | None = None,
     *,
+    traded: AnyPath | None = None,
     date_order: DateOrder | None = None,
     adjusted: bool = False,
 ) -> Prices:
     """Read daily prices from files or folders: wide, long, one file a stock or one file a day.
 
-    Adjusted close is preferred to close, and volume is taken where it is present. Nothing is cleaned or filled.
+    Adjusted close is preferred to close, and volume is taken where it is present. Where a stock has both, its plain
+    closes are kept as `Prices.traded`. Cents and pence become dollars and pounds. Nothing is cleaned or filled.
 
     Parameters
     ----------
     paths : path, or several
     volumes : path, optional
         A separate file or folder of shares traded.
+    traded : path, optional
+        A separate file or folder of closes as traded, where those in `paths` are adjusted.
     date_order : {"dmy", "mdy"}, optional
         For a file whose dates all fit both.
     adjusted : bool, default False
@@ -57,13 +64,19 @@ def read_prices(
         raise DataError(f"There are no closing prices in {source}" + (", only volumes." if tables else "."))
     close, known_adjusted = _prefer_adjusted(tables.get("close"), tables.get("adjusted"))
     require_daily_prices(close)
+    currencies = _named_currencies(sheets)
+    notes += unnamed_currency_notes(currencies, close.columns)
     prices = Prices(
         close,
         adjusted=frozenset(close.columns if adjusted else known_adjusted),
         actions=faulty_splits(close, tables["split"]) if "split" in tables else (),
         source=source,
         simulated=any(sheet.simulated for sheet in sheets),
+        traded=_beside(close, tables["close"][known_adjusted]) if "close" in tables and known_adjusted else None,
+        currency=one_currency(currencies, close.columns[close.notna().any()]),
     )
+    if traded is not None:
+        prices = _with_traded(prices, Path(traded), date_order, notes)
     if volumes is not None:
         tables, _, volume_notes = _read_all([Path(volumes)], "volume", date_order)
         notes += volume_notes
@@ -71,6 +84,32 @@ def read_prices(
             raise DataError(f"There are no volumes in {volumes}.")
     prices = replace(prices, notes=tuple(notes))
     return prices.with_volume(tables["volume"]) if "volume" in tables else prices
+
+
+def _named_currencies(sheets: list[Bars]) -> dict[str, set[str]]:
+    named: dict[str, set[str]] = {}
+    for sheet in sheets:
+        for currency, tickers in sheet.currencies.items():
+            named.setdefault(currency, set()).update(tickers)
+    return named
+
+
+def _beside(close: pd.DataFrame, traded: pd.DataFrame) -> pd.DataFrame | None:
+    aligned = traded.reindex_like(close)
+    return aligned if aligned.notna().to_numpy().any() else None
+
+
+def _with_traded(prices: Prices, path: Path, order: DateOrder | None, notes: list[str]) -> Prices:
+    tables, sheets, own_notes = _read_all([path], "close", order)
+    notes += own_notes
+    if "close" not in tables:
+        raise DataError(f"There are no traded closes in {path}.")
+    if others := sorted(_named_currencies(sheets).keys() - {prices.currency}):
+        raise DataError(f"The traded closes in {path} are in {others[0]}, but the prices are in {prices.currency}.")
+    traded = _beside(prices.close, tables["close"])
+    if traded is None:
+        raise DataError(f"The traded closes in {path} have no stock and date in common with the prices.")
+    return replace(prices, traded=traded if prices.traded is None else traded.fillna(prices.traded))
 
 
 def _read_all(
@@ -95,7 +134,8 @@ def _files_in(path: Path, notes: list[str]) -> list[Path]:
             readable = file.suffix.lower() in TEXT_SUFFIXES + EXCEL_SUFFIXES + PARQUET_SUFFIXES
             (files if readable and file.stem.lower() != "readme" else skipped).append(file)
     if not files:
-        raise DataError(f"The folder {path} has no CSV, text, Excel or Parquet files.")
+        others = f", only {name_some((file.name for file in skipped), most=3)}. Unpack any archive." if skipped else "."
+        raise DataError(f"The folder {path} has no CSV, text, Excel or Parquet files" + others)
     if skipped:
         notes.append(f"Not read as prices: {name_some(file.name for file in skipped)}.")
     return files
@@ -107,7 +147,7 @@ def _read_file(path: Path, plain_field: str, notes: list[str]) -> list[Bars]:
         for sheet in sheets:
             words = set(re.split(r"[^a-z]+", sheet.name.lower()))
             only_volumes = words & {"volume", "volumes"} and not words & {"price", "prices", "close"}
-            if len(sheets) > 1 and (role_of(sheet.name) == "other" or words & {"return", "returns"}):
+            if len(sheets) > 1 and (role_of(sheet.name) in _UNPRICED_SHEETS or words & {"return", "returns"}):
                 notes.append(f"{sheet.where}: ignored, as its name says that it does not hold closing prices.")
                 continue
             named_field = "volume" if only_volumes else "adjusted" if role_of(sheet.name) == "adjusted" else plain_field

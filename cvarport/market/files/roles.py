@@ -1,49 +1,99 @@
 """What a column holds, judged by its heading."""
 
 import re
+from collections.abc import Sequence
+from functools import lru_cache
 
+from cvarport.market.files.units import UNIT_WORD, without_unit
 from cvarport.market.tickers import normalise_ticker
 
 _HEADINGS = {
-    "date": "date dates day datetime timestamp index tradedate tradingdate pricedate asofdate exdate effectivedate "
-    "dtyyyymmdd time",
-    "ticker": "ticker tickers symbol symbols code codes asxcode stockcode securitycode tickersymbol ric stock stocks "
-    "security instrument asx",
+    "date": "asofdate asatdate asof asat valuationdate reportdate positiondate holdingsdate date dates day datetime "
+    "timestamp index tradedate tradingdate pricedate exdate effectivedate dtyyyymmdd datadate dlycaldt exchangedate "
+    "time",
+    "ticker": "ticker tickers symbol symbols asxcode code codes stockcode securitycode tickersymbol asxticker "
+    "asxsymbol securityticker instrumentcode investmentcode assetcode bloombergticker tic ric stock stocks security "
+    "instrument asx permno",
     "adjusted": "adjclose adjustedclose adjusted adjustedprice adjprice closeadj adjustedclosingprice closeadjusted "
     "adjustedcloseprice",
-    "close": "close closeprice closingprice closing pxlast closelast last lastprice price prices",
-    "volume": "volume volumes vol pxvolume sharestraded tradedvolume",
+    "close": "close closeprice closingprice closing pxlast closelast priceclose last lastprice marketprice mktprice "
+    "currentprice markprice shareprice unitprice price prices prc dlyprc prccd",
+    "volume": "volume volumes vol pxvolume sharestraded tradedvolume totalvolume cvol dlyvol cshtrd",
     "split": "stocksplits",
-    "other": "open high low pxopen pxhigh pxlow dividends adjopen adjhigh adjlow adjvolume",
-    "name": "name company companyname securityname description",
-    "group": "group commodity sector industry gicsindustrygroup",
+    "dividend": "dividends dividend dividendamount divcash",
+    "open": "open pxopen openprice",
+    "high": "high pxhigh highprice",
+    "low": "low pxlow lowprice",
+    "other": "adjopen adjhigh adjlow adjvolume bid ask mid vwap change chg %change change% turnover marketcap trades "
+    "shrout ret",
+    "currency": "marketcurrency localcurrency tradingcurrency currency ccy crncy currencycode curcdd",
+    "name": "name company companyname securityname stockname holdingname investmentname issuername description "
+    "securitydescription",
+    "group": "group commodity sector gicssector gicssectorname sectorname industry gicsindustrygroup industrygroup "
+    "gicsindustrygroupname gicsindustry gicsindustryname industryname subindustry gicssubindustry gicssubindustryname",
+    "class": "assetclass assetcategory assettype securitytype instrumenttype investmenttype sectype type",
+    "exchange": "exchange listingexchange exchangecode market marketcode",
+    "account": "account accountnumber accountno accountname accountid portfolio hin",
+    "acquired": "purchasedate acquisitiondate dateacquired acquired opendate opendatetime buydate datepurchased",
     "ratio": "ratio action splitratio split factor",
     "note": "note",
-    "shares": "shares sharesheld units unitsheld quantity qty totalunits holding holdings position balance "
-    "numberofshares availunits availableunits availablequantity",
+    "shares": "shares sharesheld units unitsheld quantity qty totalunits totalquantity quantityheld sharesunits "
+    "numberofshares noofshares numberofunits noofunits sharesowned unitsowned portfoliounits sharespar sharesparvalue "
+    "tradedatequantity tradedquantity settledquantity settledunits unitbalance nominal holding holdings position "
+    "balance closingbalance availunits availableunits availablequantity",
+    "value": "marketvalue mktvalue mktval currentvalue value holdingvalue positionvalue totalvalue valuation "
+    "basemarketvalue marketvaluebase dollars",
+    "amount": "amount invested",
+    "weight": "weight weights weight% %weight weighting weighting% portfolioweight portfolioweight% currentweight "
+    "%ofportfolio portfolio% %portfolio %offund %ofnetassets %offundnetassets %ofnav %oftotal %ofholdings holding% "
+    "allocation allocation% percent percentage % targetweight",
     "expected_return": "expectedreturn expectedreturns expectedreturn% expectedannualreturn annualreturn return "
     "forecast mu",
 }
 # A heading's place in its list settles which of two columns with the same role is used.
 _ROLES = {word: (role, rank) for role, words in _HEADINGS.items() for rank, word in enumerate(words.split())}
-PRICE_FIELDS = ("adjusted", "close", "volume", "split")
-_FILLER = re.compile(r"prices?|historical|history|data|daily|asx|ax|au|d|eod|export|stock|share|\d{4,}|\d\d?", re.I)
+PRICE_FIELDS = ("adjusted", "close", "volume", "split", "dividend")
+SERIES_FIELDS = (*PRICE_FIELDS, "open", "high", "low", "currency")
+BAR_ROLES = (*PRICE_FIELDS, "open", "high", "low", "other")
+_FILLER = re.compile(
+    r"prices?|historical|history|data|daily|dly|asx|ax|au|1?d|eod|export|stock|share|\d{4,}|\d\d?", re.I
+)
 _MARKED_TICKER = re.compile(r"[A-Z0-9]+\.(AX|US)\b|ASX:\w+|\w+ A[UT] EQUITY", re.I)
+_CODE = re.compile(r"(?i:(X?ASX:)?[A-Z0-9]{2,3}(\.[A-Z]{1,3})?)|[A-Z0-9]{4}")
+_NOT_THE_WORD = re.compile(rf"\(.*?\)|\[.*?\]|(?<=.)(\bin )?{UNIT_WORD}\W*$|^(aud|usd) (?=value|market)|[^a-z0-9%]")
+_AUSTRALIAN = re.compile(r"A:(\w{3})X?|(\w+)(?:[-:]AU|[.:]XASX)")
+_DATA_TYPE = re.compile(r"(\S+)\(([A-Z]{1,4})(?:#\w)?\)(?:~\S+)?")
+_DATA_TYPES = {"P": "close", "UP": "close", "RI": "adjusted"}
 
 
-def _lookup(heading: str) -> tuple[str | None, int]:
-    word = re.sub(r"\(.*?\)|\[.*?\]|\b(aud|usd)\b|[^a-z0-9%]", "", heading.lower())
-    return _ROLES.get(word, (None, 0))
+@lru_cache(maxsize=100_000)
+def ranked_role(heading: str) -> tuple[str | None, int]:
+    """The role, and the heading's rank among those of that role: the lower, the more certain."""
+    return _ROLES.get(_NOT_THE_WORD.sub("", heading.lower()[:100]), (None, 0))
+
+
+def looks_like_code(cell: str) -> bool:
+    """Whether a word could be a stock, as RIC, DAY, VOL and LOW could."""
+    return bool(_CODE.fullmatch(cell.strip()))
+
+
+def are_fields(headings: Sequence[str]) -> bool:
+    """Whether headings over numbers name fields. Words that could be stocks do so only if their neighbours agree."""
+    fields = [heading for heading in headings if role_of(heading) in BAR_ROLES]
+    codes = [heading for heading in headings if looks_like_code(heading) and role_of(heading) not in BAR_ROLES]
+    if not all(map(looks_like_code, fields)):
+        return True
+    return bool(fields) and (not codes or len(set(fields)) > max(3, len(codes)))
 
 
 def role_of(heading: str) -> str | None:
-    return _lookup(heading)[0]
+    return ranked_role(heading)[0]
 
 
 def columns_by_role(headings: list[str]) -> dict[str, int]:
     """The best column for each role."""
     found: dict[str, int] = {}
-    for column in sorted(range(len(headings)), key=lambda column: _lookup(headings[column])[1]):
+    for column in sorted(range(len(headings)), key=lambda column: ranked_role(headings[column])[1]):
         if role := role_of(headings[column]):
             found.setdefault(role, column)
     return found
@@ -51,18 +101,26 @@ def columns_by_role(headings: list[str]) -> dict[str, int]:
 
 def split_heading(heading: str) -> tuple[str, str] | None:
     """The ticker and role in a heading such as ``AAPL.Adjusted`` or ``Adj Close_BHP``."""
-    heading = heading.strip().strip("()")
+    if (typed := _DATA_TYPE.fullmatch(heading.strip())) and (":" in typed[1] or typed[2] in _DATA_TYPES):
+        return typed[1], _DATA_TYPES.get(typed[2], "other")
+    heading = without_unit(heading).strip().strip("()")
     cuts = [(heading[: cut.start()], heading[cut.end() :]) for cut in re.finditer(r"[._ ,-]+", heading)]
     # The longest field is tried first, so that "Adj Close" is not read as a stock called Adj.
-    for ticker, field in [*cuts, *((right, left) for left, right in reversed(cuts))]:
-        if ticker and (role := role_of(field)) in (*PRICE_FIELDS, "other"):
-            return ticker.strip("'"), role
-    return None
+    splits = [
+        (ticker.strip("'"), role)
+        for ticker, field in [*cuts, *((right, left) for left, right in reversed(cuts))]
+        if ticker and (role := role_of(field)) in BAR_ROLES
+    ]
+    # In Close_VOL both words are fields, and the one in capitals is the stock.
+    doubts = [(role_of(ticker) in BAR_ROLES) * (2 - looks_like_code(ticker) - ticker.isupper()) for ticker, _ in splits]
+    return splits[doubts.index(min(doubts))] if splits else None
 
 
 def ticker_in(cell: str) -> str:
     """A cell's ticker, without the apostrophe that our own files put before text that looks like a formula."""
-    return normalise_ticker(text_in(cell))
+    ticker = normalise_ticker(text_in(cell))
+    australian = _AUSTRALIAN.fullmatch(ticker)
+    return australian[1] or australian[2] if australian else ticker
 
 
 def text_in(cell: str) -> str:
@@ -74,7 +132,7 @@ def ticker_of_sheet(name: str, titles: list[str]) -> str:
     for text in [*titles, name]:
         if marked := _MARKED_TICKER.search(text.replace("_", " ")):
             return normalise_ticker(marked[0])
-    parts = [part for part in re.split(r"[_ ()-]+", name) if part]
-    words = [part for part in parts if not _FILLER.fullmatch(part)]
+    parts = [part for part in re.split(r"[_ (),-]+", name) if part]
+    words = [part for part in parts if not _FILLER.fullmatch(part)] or [part for part in parts if part == "ASX"][:1]
     capitals = [word for word in words if word.isupper()]
     return normalise_ticker(next((found[0] for found in (words, capitals) if len(found) == 1), name))

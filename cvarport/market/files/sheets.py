@@ -2,7 +2,6 @@
 
 import csv
 import datetime as dt
-import gzip
 import re
 import zlib
 from collections import Counter
@@ -11,18 +10,18 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
-from zipfile import BadZipFile, ZipFile
+from zipfile import BadZipFile
 
 import pandas as pd
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
 from cvarport.errors import DataError
+from cvarport.market.files.formats import Format, format_of, open_text, require_size
 from cvarport.market.prices import MAX_CELLS
 
 TEXT_SUFFIXES = (".csv", ".txt", ".tsv", ".gz")
 EXCEL_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 PARQUET_SUFFIXES = (".parquet", ".pq")
-MAX_BYTES = 4 * 2**30
 MAX_LINE = 4 * 2**20
 HEAD_ROWS = 200
 
@@ -44,32 +43,25 @@ class Sheet:
 def open_sheets(path: Path) -> Iterator[list[Sheet]]:
     """The file's sheets that have something in them. Failures while reading them become `DataError`."""
     stem = re.sub(r"(\.(csv|txt|tsv|xls.?|ods|parquet|pq))?(\.gz)?$", "", path.name, flags=re.IGNORECASE)
-    suffix = path.suffix.lower()
     try:
         require_size(size := path.stat().st_size, str(path))
         if size == 0 and path.is_file():
             raise DataError(f"{path} is empty.")
-        if suffix in EXCEL_SUFFIXES:
+        kind = format_of(path)
+        if kind is Format.WORKBOOK:
             yield _filled(_worksheets(path, stem), path)
-        elif suffix in PARQUET_SUFFIXES:
+        elif kind is Format.PARQUET:
             yield _filled([_sheet(str(path), stem, _parquet_rows(path))], path)
         else:
-            with (gzip.open if suffix == ".gz" else open)(path, "rt", encoding="utf-8-sig", newline="") as text:
+            with open_text(path) as text:
                 lines = _bounded(iter(lambda: text.readline(MAX_LINE), ""), path)
                 yield _filled([_text_sheet(str(path), stem, lines)], path)
     except FileNotFoundError:
         raise DataError(f"{path} does not exist.") from None
     except UnicodeDecodeError:
-        raise DataError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8' or as an Excel workbook.") from None
+        raise DataError(f"{path} mixes text encodings. Save it as 'CSV UTF-8' or as an Excel workbook.") from None
     except (OSError, EOFError, zlib.error, csv.Error, CalamineError, BadZipFile) as error:
         raise DataError(f"{path} cannot be read: {getattr(error, 'strerror', None) or error}.") from None
-
-
-def require_size(size: int, where: str) -> None:
-    if size > MAX_BYTES:
-        raise DataError(
-            f"{where} is past the limit of {MAX_BYTES / 2**30:g} GB. Use fewer stocks or a shorter history."
-        )
 
 
 def _filled(sheets: list[Sheet], path: Path) -> list[Sheet]:
@@ -118,10 +110,8 @@ def _as_text(cell: object) -> str:
 
 
 def _worksheets(path: Path, stem: str) -> list[Sheet]:
-    if path.suffix.lower() != ".xls":
-        with ZipFile(path) as archive:
-            require_size(sum(member.file_size for member in archive.infolist()), f"{path}, unpacked,")
-    with CalamineWorkbook.from_path(path) as book:
+    # Given a path, calamine would go by its suffix.
+    with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
         visible = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
         grids = {name: grid for name in visible if (grid := book.get_sheet_by_name(name).to_python(False))}
     return [

@@ -1,0 +1,83 @@
+"""What numbers say of their own columns: high ≥ open, close ≥ low, and volumes do not move like prices."""
+
+from itertools import permutations
+from typing import NamedTuple
+
+import numpy as np
+
+from cvarport.market.files.numbers import decimal_mark, read_number
+from cvarport.numerics.arrays import Floats
+
+# Real files have the odd bar that is wrong.
+MOST_BARS = 0.9
+WIDEST_USUAL_RANGE = 1.5
+# A day's range is about two daily moves. Different stocks soon drift further apart than that.
+MOST_MOVES_IN_RANGE = 4
+DAYS_TO_TELL_OPEN_FROM_CLOSE = 20
+
+
+class Order(NamedTuple):
+    """Which of four columns holds each price."""
+
+    open: int
+    high: int
+    low: int
+    close: int
+
+
+USUAL_ORDER = Order(0, 1, 2, 3)
+
+
+def numbers_in(rows: list[list[str]], columns: list[int]) -> Floats:
+    """The columns' values, with NaN for text, and for the zeros that stand for no trade."""
+    cells = [row[column] for row in rows for column in columns]
+    decimal = decimal_mark(cells[:100], None) or "."
+    values = np.array([read_number(cell, decimal) for cell in cells], dtype=float).reshape(len(rows), len(columns))
+    return np.where(values > 0, values, np.nan)
+
+
+def share_within(bars: Floats, high: int, low: int, inner: list[int]) -> float:
+    """The share of complete bars whose `inner` prices lie between the low and the high."""
+    bars = bars[~np.isnan(bars).any(axis=1)]
+    inside = (bars[:, inner] <= bars[:, [high]] * 1.001) & (bars[:, inner] >= bars[:, [low]] * 0.999)
+    return float(inside.all(axis=1).mean()) if len(bars) else 1.0
+
+
+def fitting_orders(bars: Floats) -> list[Order]:
+    """The orders that fit best, if they fit most bars. The open is taken to come before the close."""
+    complete = bars[~np.isnan(bars).any(axis=1)]
+    if len(complete) and np.median(complete.max(axis=1) / complete.min(axis=1)) > WIDEST_USUAL_RANGE:
+        return []
+    orders = [order for order in map(Order._make, permutations(range(4))) if order.open < order.close]
+    shares = [share_within(complete, order.high, order.low, [order.open, order.close]) for order in orders]
+    return [order for order, share in zip(orders, shares, strict=True) if share >= max(MOST_BARS, max(shares) - 0.01)]
+
+
+def open_is_close(opens: Floats, closes: Floats, stocks: np.ndarray, days: np.ndarray) -> bool:
+    """A day opens near the close before it. If it closes near the open before it, the two are swapped."""
+    by_day = np.lexsort((days, stocks))
+    following = (stocks[by_day][1:] == stocks[by_day][:-1]) & (days[by_day][1:] > days[by_day][:-1])
+    overnight = np.abs(np.log(opens[by_day][1:] / closes[by_day][:-1]))
+    swapped = np.abs(np.log(closes[by_day][1:] / opens[by_day][:-1]))
+    usable = following & ~np.isnan(overnight + swapped)
+    return bool(usable.sum() >= DAYS_TO_TELL_OPEN_FROM_CLOSE and overnight[usable].sum() > 1.5 * swapped[usable].sum())
+
+
+def are_one_stock(bars: Floats) -> bool:
+    """Whether four columns are the open, high, low and close of one stock, in any order."""
+    bars = bars[~np.isnan(bars).any(axis=1)]
+    if len(bars) < 2 or not (ranges := np.ptp(bars, axis=1)).any():
+        return False
+    return bool(ranges.mean() < MOST_MOVES_IN_RANGE * np.abs(np.diff(bars, axis=0)).mean() and fitting_orders(bars))
+
+
+def are_whole(values: Floats) -> bool:
+    return not np.any(values % 1 > 0)
+
+
+def are_volumes(values: Floats) -> bool:
+    """Large whole numbers that change by a tenth on most days."""
+    values = values[~np.isnan(values)]
+    if len(values) < 3 or not are_whole(values):
+        return False
+    return bool(np.median(values) > 1000 and np.median(np.abs(np.diff(np.log(values)))) > 0.1)

@@ -1,0 +1,116 @@
+"""The unit of each price column, and the one currency of all the files."""
+
+import re
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+from cvarport.errors import DataError
+from cvarport.market.files.numbers import is_text
+from cvarport.market.files.roles import role_of, split_heading, ticker_in
+from cvarport.market.files.series import Grid, Series
+from cvarport.market.files.units import Unit, combined, split_unit, unit_in_heading, unit_in_title, unit_named
+from cvarport.market.tickers import name_some
+
+HOME_CURRENCY = "AUD"
+MONEY_FIELDS = ("adjusted", "close", "dividend")
+UNIT_CELL = np.dtype([("currency", "U3"), ("per_main", int)])
+
+
+def column_units(header: Grid, series: list[Series]) -> dict[int, Unit]:
+    """By column. One that states no unit has that of its stock's close, or of the titles."""
+    titles = [row for row in header if _is_title(row, series)]
+    headings = [row for row in header if row not in titles]
+    titled = combined(unit_in_title(" ".join(row)) for row in titles)
+    units = {}
+    for one in series:
+        stated = {
+            name: combined(_unit_above(row[column], one.ticker) for row in headings)
+            for name, column in one.fields.items()
+            if name in MONEY_FIELDS
+        }
+        for name, own in stated.items():
+            unit = combined([own or stated.get("close") or stated.get("adjusted"), titled]) or Unit()
+            # A heading that says "$" is not in the cents of a title.
+            units[one.fields[name]] = unit._replace(per_main=1) if own == Unit() else unit
+    return units
+
+
+def _is_title(row: list[str], series: list[Series]) -> bool:
+    """``Currency, USD`` is a title, but ``Currency, USD, AUD`` has a unit for each column."""
+    filled = list(filter(None, row))
+    if len(filled) == 2:
+        return role_of(filled[0]) == "currency" or filled[0].endswith(":")
+    return len(filled) == 1 and bool(row[0] or row[series[0].date])
+
+
+def _unit_above(cell: str, ticker: str | int) -> Unit | None:
+    """EUR and USD are also stocks, so a column's own ticker is no unit."""
+    # The P of A:BHPX(P) is for price, not pence.
+    if ticker_in(cell) == ticker or re.search(r"\S\(P(#\w)?\)$", cell):
+        return None
+    if isinstance(ticker, str):
+        cell = re.sub(rf"(?<![a-z0-9]){re.escape(ticker)}(?![a-z0-9])", "", cell, count=1, flags=re.I)
+    if role_of(cell) or split_heading(cell) or re.search(r"[(\[]", cell):
+        return unit_in_heading(cell)
+    return unit_named(cell)
+
+
+def cell_units(
+    grid: np.ndarray, series: list[Series], name: str, units: dict[int, Unit], marks: np.ndarray, where: str
+) -> np.ndarray:
+    """The unit of a field on each row, for each series: the cell's own mark, or its heading's, or its row's."""
+    found = np.array([units[one.fields[name]] for one in series], UNIT_CELL)[np.newaxis]
+    if any("currency" in one.fields for one in series):
+        columns = [one.fields.get("currency", 0) for one in series]
+        cells = np.where(["currency" in one.fields for one in series], grid[:, columns], "")
+        codes, texts = pd.factorize(cells.ravel())
+        by_row = np.array([_currency_in(text, where) for text in texts], UNIT_CELL)[codes].reshape(cells.shape)
+        by_row["per_main"] = np.maximum(by_row["per_main"], found["per_main"])
+        found = np.where(found["currency"] == "", by_row, found)
+    if marks.size:
+        marks["currency"] = np.where(marks["currency"] == "", found["currency"], marks["currency"])
+        found = np.where(marks["per_main"] > 0, marks, found)
+    return found
+
+
+def marked_units(texts: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """The units written on the numbers, as in ``US$1.20``. `codes` picks each cell's text. Empty if there are none."""
+    units = {number: split_unit(text)[1] for number, text in enumerate(texts) if text.strip("0123456789.,")}
+    # A spreadsheet puts its own "$" on any number.
+    marked = {number: unit for number, unit in units.items() if unit not in (None, Unit())}
+    if not marked:
+        return np.empty(0, UNIT_CELL)
+    marks = np.zeros(len(texts), UNIT_CELL)
+    marks[list(marked)] = np.array(list(marked.values()), UNIT_CELL)
+    return marks.take(codes)
+
+
+def _currency_in(cell: str, where: str) -> Unit:
+    if unit := unit_named(cell):
+        return unit
+    if re.fullmatch(r"[A-Z]{3}", cell.strip()):
+        return Unit(cell.strip())
+    if is_text(cell):
+        raise DataError(f"{where}: {cell!r} is not a currency. Write it like AUD, USD or GBp.")
+    return Unit()
+
+
+def one_currency(named: dict[str, set[str]], tickers: Iterable[str]) -> str:
+    """`named` has the stocks that the files give in each currency. The others are in the home currency."""
+    unnamed = set(tickers).difference(*named.values())
+    stocks = named | {HOME_CURRENCY: named.get(HOME_CURRENCY, set()) | unnamed}
+    stocks = {currency: some for currency, some in stocks.items() if some}
+    if len(stocks) > 1:
+        listed = "; ".join(f"{name_some(sorted(some), most=3)} in {currency}" for currency, some in stocks.items())
+        assumed = f" Prices that name no currency are in {HOME_CURRENCY}." if unnamed else ""
+        raise DataError(f"The prices are in mixed currencies: {listed}.{assumed} Convert them to one.")
+    return next(iter(stocks), HOME_CURRENCY)
+
+
+def unnamed_currency_notes(named: dict[str, set[str]], tickers: Iterable[str]) -> list[str]:
+    abroad = [ticker for ticker in tickers if re.search(r"\.[A-Z]{1,2}$", ticker)]
+    if named or not abroad:
+        return []
+    return [f"The files name no currency for {name_some(abroad)}, listed abroad, so amounts are shown as AUD."]

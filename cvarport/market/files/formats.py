@@ -1,0 +1,84 @@
+"""What a file is, judged by its first bytes: exports are often named for another format."""
+
+import gzip
+import io
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import Enum, auto
+from pathlib import Path
+from typing import TextIO
+from zipfile import ZipFile
+
+from bs4.dammit import UnicodeDammit
+
+from cvarport.errors import DataError
+from cvarport.market.tickers import name_some
+
+MAX_BYTES = 4 * 2**30
+SAMPLE_BYTES = 2**20
+_MARKUP = re.compile(r"<(!doctype|html|head|meta|body|table|div|style|\?xml)\b|mime-version:", re.I)
+_SAVE_AGAIN = "Save the table as CSV or as an Excel workbook."
+
+
+class Format(Enum):
+    TEXT = auto()
+    WORKBOOK = auto()
+    PARQUET = auto()
+
+
+def require_size(size: int, where: str) -> None:
+    if size > MAX_BYTES:
+        raise DataError(
+            f"{where} is past the limit of {MAX_BYTES / 2**30:g} GB. Use fewer stocks or a shorter history."
+        )
+
+
+def format_of(path: Path) -> Format:
+    start = _first_bytes(path)
+    if start == b"%PDF":
+        raise DataError(f"{path} is a PDF document. {_SAVE_AGAIN}")
+    if start == b"PK\x03\x04":
+        _require_workbook(path)
+        return Format.WORKBOOK
+    return {b"\xd0\xcf\x11\xe0": Format.WORKBOOK, b"PAR1": Format.PARQUET}.get(start, Format.TEXT)
+
+
+def _first_bytes(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(4)
+
+
+def _require_workbook(path: Path) -> None:
+    with ZipFile(path) as archive:
+        names = archive.namelist()
+        size = sum(member.file_size for member in archive.infolist())
+    if not any(name.startswith("xl/") or name == "content.xml" for name in names):
+        raise DataError(f"{path} is a zip archive of {name_some(names, most=3)}. Unpack it, and give what is inside.")
+    require_size(size, f"{path}, unpacked,")
+
+
+@contextmanager
+def open_text(path: Path) -> Iterator[TextIO]:
+    """The text as a stream, gzipped or not, from after any byte-order mark."""
+    with gzip.open(path) if _first_bytes(path).startswith(b"\x1f\x8b") else path.open("rb") as binary:
+        encoding = UnicodeDammit(_sample(binary, path), user_encodings=["utf-8", "windows-1252"]).original_encoding
+        binary.seek(0)
+        text = io.TextIOWrapper(binary, encoding, newline="")
+        start = text.read(200)
+        if "\0" in start:
+            raise DataError(f"{path} is not text, a workbook or Parquet. {_SAVE_AGAIN}")
+        if _MARKUP.match(start.lstrip("\ufeff \t\r\n")):
+            raise DataError(f"{path} is a web page (HTML or XML), whatever its name. Open it in Excel. {_SAVE_AGAIN}")
+        text.seek(0)
+        text.read(start.startswith("\ufeff"))
+        yield text
+
+
+def _sample(binary: io.BufferedIOBase, path: Path) -> bytes:
+    """The first block that is not plain ASCII, up to the end of a character. A file may be too large to hold whole."""
+    while (block := binary.read(SAMPLE_BYTES)).isascii() and len(block) == SAMPLE_BYTES:
+        require_size(binary.tell(), str(path))
+    while not block[-1:].isascii() and len(block) < SAMPLE_BYTES + 1000 and (pair := binary.read(2)):
+        block += pair
+    return block or b" "

@@ -1,0 +1,41 @@
+"""Several rows of one stock: parcels to add up, or a summary beside its lots."""
+
+import math
+
+from cvarport.errors import DataError
+from cvarport.market.files.figure_columns import SIZES
+from cvarport.market.files.holding_lines import Line
+
+
+def position_of(lines: list[Line]) -> tuple[float, float, float, float]:
+    """Shares, price, value and weight."""
+    parcels = _without_repeats(lines) if len(lines) > 1 else lines
+    shares, value, weight = (math.fsum(getattr(line, role) for line in parcels) for role in SIZES)
+    if all(map(math.isnan, (shares, value, weight))):
+        record = parcels[-1].record
+        raise DataError(f"{record['place']}: the rows of {record['ticker']} mix shares, dollars and weights. Use one.")
+    price = parcels[0].price
+    if any(line.price != price for line in parcels[1:]):
+        price = value / shares if shares and not math.isnan(price) else math.nan
+    return shares, price, value, weight
+
+
+def _without_repeats(lines: list[Line]) -> list[Line]:
+    if summaries := [line for line in lines if line.record["level"].lower() in ("summary", "position")]:
+        return summaries
+    role = next((role for role in SIZES if not any(math.isnan(getattr(line, role)) for line in lines)), None)
+    if role is None or all(line.record["level"] for line in lines):
+        return lines
+    total = sum(getattr(line, role) for line in lines)
+    sums = [line for line in lines if total and math.isclose(2 * getattr(line, role), total, rel_tol=1e-6)]
+    undated = [line for line in lines if not (line.record["acquired"] or line.record["level"])]
+    if len(undated) == 1 and undated[0] in sums:
+        return undated
+    owners = {(line.record["account"], line.record["acquired"]) for line in lines}
+    if sums and undated and (len(owners) < len(lines) or not all(map(any, owners))):
+        record = sums[0].record
+        raise DataError(
+            f"{record['place']}: this row of {record['ticker']} equals the rest of its rows together, so it may be "
+            "their summary, or a repeat. Keep one row for the stock."
+        )
+    return lines

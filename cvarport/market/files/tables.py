@@ -1,0 +1,146 @@
+"""The tables in a small file: which rows are headings, and which rows belong under them."""
+
+import re
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+
+from cvarport.errors import DataError
+from cvarport.market.files.numbers import decimal_mark, is_number
+from cvarport.market.files.roles import columns_by_role, looks_like_code, role_of, ticker_in
+from cvarport.market.files.sheets import Row, Sheet, open_sheets
+
+MAX_RECORDS = 200_000
+_LISTED_CODE = re.compile(r"(ASX:)?[A-Z0-9]{2,3}(\.[A-Z]{1,2})?", re.I)
+_FIGURE_ROLES = {"shares", "value", "amount", "weight", "close", "expected_return"}
+
+
+@dataclass(frozen=True)
+class Table:
+    """`headings` is empty if there are none. `titles` are the rows of the sheet that are above every table.
+
+    In a statement of several sections, `section` is the name that starts each row of this one.
+    """
+
+    where: str
+    separator: str | None
+    headings: list[str]
+    ticker_column: int
+    titles: list[Row]
+    section: str | None = None
+    rows: list[Row] = field(default_factory=list)
+
+    @property
+    def columns(self) -> dict[str, int]:
+        roles = {
+            role: column for role, column in columns_by_role(self.headings).items() if column != self.ticker_column
+        }
+        return roles | {"ticker": self.ticker_column}
+
+    @property
+    def decimal(self) -> str:
+        return decimal_mark((cell for _, cells in self.rows for cell in cells), self.separator) or "."
+
+    def cells_in(self, column: int) -> list[str]:
+        """Those that are filled."""
+        return [cell for _, cells in self.rows if column < len(cells) and (cell := cells[column].strip())]
+
+
+def read_tables(path: Path, is_list: bool = False) -> list[Table]:
+    """Every table that has headings or, if none has, the first sheet as one."""
+    with open_sheets(path) as sheets:
+        contents = [(sheet, _rows_of(sheet)) for sheet in sheets]
+    if tables := [table for sheet, rows in contents for table in _headed_tables(sheet, rows)]:
+        return tables
+    sheet, rows = contents[0]
+    titles, rows = _without_headings(rows, is_list)
+    return [Table(sheet.where, sheet.separator, [], 0, titles, rows=rows)]
+
+
+def _rows_of(sheet: Sheet) -> list[Row]:
+    rows = [*sheet.head, *islice(sheet.rest, MAX_RECORDS)]
+    if len(rows) > MAX_RECORDS:
+        raise DataError(f"{sheet.where} is past the limit of {MAX_RECORDS:,} rows.")
+    # A column of row numbers is often headed "#".
+    return [(line, cells) for line, cells in rows if not cells[0].startswith("#") or _is_numbered_heading(cells)]
+
+
+def _is_numbered_heading(cells: list[str]) -> bool:
+    return cells[0].strip() == "#" and "ticker" in columns_by_role(cells)
+
+
+def _headed_tables(sheet: Sheet, rows: list[Row]) -> list[Table]:
+    starts = {number: column for number in range(len(rows)) if (column := _ticker_heading(rows, number)) is not None}
+    if not starts:
+        starts = _headings_over_codes(rows)
+    # "Code, ZZZ" among the titles is not a table, and NAME or CODE further down a list is a stock.
+    fullness = {number: len(columns_by_role(rows[number][1])) for number in starts}
+    first = min(starts, key=lambda number: (fullness[number] < 2, number), default=len(rows))
+    tables: list[Table] = []
+    titles = rows[:first]
+    for number, (line, cells) in enumerate(rows[first:], first):
+        if number == first or fullness.get(number, 0) > 1:
+            tables.append(Table(sheet.where, sheet.separator, cells, starts[number], titles, _section_of(rows, number)))
+        elif tables[-1].section in (None, cells[0]) and cells != tables[-1].headings:
+            tables[-1].rows.append((line, cells))
+    return tables
+
+
+def _section_of(rows: list[Row], heading: int) -> str | None:
+    label = rows[heading][1][0]
+    return (
+        label
+        if label and not role_of(label) and any(cells[0] == label for _, cells in rows[heading + 1 : heading + 2])
+        else None
+    )
+
+
+def _ticker_heading(rows: list[Row], number: int) -> int | None:
+    """The column of a row's ticker heading. RIC, ASX or CODE is a stock unless the rest of the file says otherwise."""
+    cells = rows[number][1]
+    roles = columns_by_role(cells)
+    if "ticker" not in roles or any(map(is_number, cells)):
+        return None
+    column = roles["ticker"]
+    word = cells[column].strip()
+    # A stock's own row may say "Stock" or "ASX", but then it has a code too.
+    if len(roles) < 3 and any(looks_like_code(cell) and cell.isupper() and not role_of(cell) for cell in cells):
+        return None
+    if not looks_like_code(word) or (len(word) > 3 and len(roles) > 1):
+        return column if len(roles) > 1 or number < 30 else None
+    if number >= 30 or any(looks_like_code(other[column]) for _, other in rows[:number] if column < len(other)):
+        return None
+    below = [other for _, other in rows[number + 1 : number + 30] if len(other) >= len(cells)]
+    # A stock's own group may be called Commodity.
+    telling = [other for role, other in roles.items() if role != "group" or len(roles) == len(cells)]
+    spelt_out = any(not looks_like_code(cells[other]) for other in telling)
+    over_numbers = any(is_number(row[roles[role]]) for role in _FIGURE_ROLES & roles.keys() for row in below)
+    unlike_the_rest = len(word) > 3 or (word.upper() == "RIC" and below and all("." in row[column] for row in below))
+    return column if spelt_out or over_numbers or unlike_the_rest else None
+
+
+def _headings_over_codes(rows: list[Row]) -> dict[int, int]:
+    """A row such as ``Name`` or ``Investment, Units``, with the column under it that holds the codes."""
+    for number, (_, cells) in enumerate(rows[:30]):
+        if any(map(is_number, cells)) or any(looks_like_code(cell) and len(cell.strip()) < 4 for cell in cells[:1]):
+            break
+        if not any(role_of(cell) for cell in cells if len(cell.strip()) > 3):
+            continue
+        below = [other for _, other in rows[number + 1 : number + 30] if len(other) >= len(cells)]
+        for column, heading in enumerate(cells):
+            codes = sum(looks_like_code(code := ticker_in(row[column])) and not code.isdigit() for row in below)
+            if 2 * codes > len(below) and role_of(heading) in (None, "name", "shares"):
+                return {number: column}
+    return {}
+
+
+def _without_headings(rows: list[Row], is_list: bool) -> tuple[list[Row], list[Row]]:
+    """The titles and the rest. In a list, a line of several codes becomes a row for each."""
+    words = [(line, re.split(r"[\s,;]+", " ".join(cells).strip())) for line, cells in rows]
+    codes = [all(map(_LISTED_CODE.fullmatch, found)) for _, found in words]
+    start = next((n for n, (_, cells) in enumerate(rows) if codes[n] or " " not in ticker_in(cells[0])), 0)
+    if is_list and all(codes[start:]):
+        return rows[:start], [(line, [code]) for line, found in words[start:] for code in found]
+    if is_list and len(rows) - start == 1:
+        return rows[:start], [(rows[start][0], [cell]) for cell in rows[start][1] if cell.strip()]
+    return rows[:start], rows[start:]
