@@ -83,6 +83,7 @@ def test_an_adjusted_close_may_lie_below_the_low():
         BARS.set_axis(["OPN", "HGH", "LW", "CLS"], axis=1).to_csv(),
         BARS.set_axis(["Eröffnung", "Hoch", "Tief", "Schluss"], axis=1).to_csv(),
         rows("Date,Kurs,Umsatz", "{d},{a},{v}"),
+        rows("Date,NAV,Units on issue", "{d},{a},5000000"),
         rows("Date,Bid,Ask", "{d},{a},{a}1"),
         rows("Date,NAV,Turnover", "{d},{a},{b}"),
     ],
@@ -97,6 +98,9 @@ def test_the_fields_of_one_stock_are_not_several_stocks(text):
     ("header", "row", "ticker"),
     [
         ("DATE,PERMNO,SHROUT,PRC,VOL", "{d},10001,5200,{a},{v}", "10001"),
+        ("Security,BBB AU Equity\nDate,PX_LAST,PX_VOLUME", "{d},{a},{v}", "BBB"),
+        ("Price,Close,Volume\nTicker,RIC.AX,RIC.AX\nDate,,", "{d},{a},{v}", "RIC"),
+        (",RIC,RIC\n,Close,Volume\nDate,,", "{d},{a},{v}", "RIC"),
         ("DATE,PRC,VOL", "{d},{a},{v}", "AAA"),
         ("Date,Price,CVol,Change,% Return,Total Return (Gross)", "{d},{a},{v},0.1,1,{b}", "AAA"),
         ("Date,RIC,Last,Vol", "{d},RIC.AX,{a},{v}", "RIC"),

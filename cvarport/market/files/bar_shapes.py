@@ -76,8 +76,9 @@ def are_whole(values: Floats) -> bool:
 
 
 def are_volumes(values: Floats) -> bool:
-    """Large whole numbers that change by a tenth on most days."""
+    """Whole numbers too large to be prices, or large and changing by a tenth on most days."""
     values = values[~np.isnan(values)]
     if len(values) < 3 or not are_whole(values):
         return False
-    return bool(np.median(values) > 1000 and np.median(np.abs(np.diff(np.log(values)))) > 0.1)
+    usual = np.median(values)
+    return bool(usual >= 1e6 or (usual > 1000 and np.median(np.abs(np.diff(np.log(values)))) > 0.1))

@@ -15,7 +15,7 @@ _SIDE = re.compile(
 )
 _TRADE_HEADING = re.compile(
     r"brokerage|commission|\bcomm\b|consideration|proceeds|settle(ment)? ?date|confirmation|contract note|"
-    r"order (no|number|id|type)|transaction|buy ?/ ?sell",
+    r"order (no|number|id|type)|transaction|debit|credit\b(?! rating)|buy ?/ ?sell",
     re.I,
 )
 _OPINION_HEADING = re.compile(r"rating|recommend|consensus|view|signal|class|grade|size", re.I)
@@ -33,7 +33,9 @@ def sign_of_trades(table: Table) -> str | None:
             return f"it has a column headed {heading}"
         sides = sum(bool(_SIDE.fullmatch(cell)) for cell in cells)
         is_opinion = _OPINION_HEADING.search(heading) or "hold" in map(str.lower, cells)
-        if 2 * sides >= len(cells) > 0 and column != table.ticker_column and not is_opinion:
+        # Other kinds of movement may outnumber the trades.
+        has_sides = 2 * sides >= len(cells) > 0 or bool({"buy", "sell"} & set(map(str.lower, cells)))
+        if has_sides and column != table.ticker_column and not is_opinion:
             return f"column {heading or column + 1} says buy or sell"
     return None
 

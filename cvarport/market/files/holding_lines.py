@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from cvarport.errors import DataError
 from cvarport.market.files.currencies import HOME_CURRENCY
 from cvarport.market.files.figure_columns import SIZES, currency_in, multiple_in
-from cvarport.market.files.numbers import read_number
+from cvarport.market.files.numbers import is_text, read_number
 from cvarport.market.files.records import Record, is_remark, records_in, require_filled
 from cvarport.market.files.row_kinds import DESCRIBING_ROLES, Kind, currency_of, kinds_of
 from cvarport.market.files.tables import Table
@@ -131,6 +131,8 @@ def _require_sound(line: Line, sizes: tuple[str, ...], decimal: str, separator: 
         if is_word or figure < 0 or (role == "shares" and figure % 1 > 0):
             wanted = "a whole number of shares held" if role == "shares" else f"a {role} of zero or more"
             raise DataError(f"{record['place']}: {record[role]!r} for {record['ticker']} is not {wanted}.")
+    if math.isnan(line.price) and re.search(r"\d", record["close"]) and is_text(record["close"]):
+        raise DataError(f"{record['place']}: {record['close']!r} for {record['ticker']} is not a price.")
     if all(math.isnan(getattr(line, role)) for role in SIZES):
         raise DataError(f"{record['place']} has no {sizes[0]}.")
 

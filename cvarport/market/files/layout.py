@@ -117,11 +117,12 @@ def _by_field(header: Grid, body: Grid, date: int, sheet: Sheet) -> list[Series]
         for row in others:
             if series := _blocks(fields, row, dates):
                 return series
-        if any(role_of(row[date]) == "date" for row in header[level + 1 :]):
+        if any(role_of(row[date]) == "date" and any(row[:date] + row[date + 1 :]) for row in header[level + 1 :]):
             continue
         if _has_repeats([cell.lower() for cell in headings if role_of(cell) in PRICE_FIELDS]):
             raise DataError(f"{sheet.where} has several price columns, and no row that says whose each one is.")
-        ticker = ticker_of_sheet(sheet.name, [cell for row in others for cell in row])
+        titles = [cell for row in others for cell in row]
+        ticker = _stock_over(list(own_fields.values()), others, date) or ticker_of_sheet(sheet.name, titles)
         return [Series(ticker, date, own_fields)]
     return []
 
@@ -154,13 +155,19 @@ def _ticker_column(headings: list[str], body: Grid, date: int) -> int | None:
 def _are_joined(headings: list[str]) -> bool:
     """``Close EUR`` is a close in euros, but beside ``Close BHP`` it is the close of the stock EUR."""
     closes = [heading for heading in headings if role_of(heading) in ("close", "adjusted")]
-    joined = {
-        parts[0] for heading in headings if (parts := split_heading(heading)) and parts[1] in ("close", "adjusted")
-    }
-    codes = set(filter(looks_like_code, joined))
-    return any(not unit_named(code) and code.upper() != "ADJ" for code in codes) and all(
-        codes & set(re.split(r"[\W_]+", heading)) for heading in closes
-    )
+    splits = [split_heading(heading) for heading in headings if not role_of(heading)]
+    beside_a_stock = any(parts and looks_like_code(parts[0]) and parts[1] in ("close", "adjusted") for parts in splits)
+    return beside_a_stock and all(map(split_heading, closes))
+
+
+def _stock_over(columns: list[int], rows: Grid, date: int) -> str | None:
+    """The stock of a one-stock table whose heading rows repeat its code over every field."""
+    for row in rows:
+        code, *others = {row[column] for column in columns}
+        labelled = role_of(row[date]) == "ticker"
+        if code and not others and (labelled or (len(columns) > 1 and looks_like_code(code) and not unit_named(code))):
+            return ticker_in(code)
+    return None
 
 
 def _spread(row: list[str], dates: list[int]) -> list[str]:
@@ -199,7 +206,7 @@ def _group(cells: list[tuple[str, str, int]], dates: list[int]) -> list[Series]:
     for ticker, role, column in cells:
         date = max((date for date in dates if date < column), default=dates[0])
         series.setdefault(ticker, Series(ticker, date)).fields[role] = column
-    return list(series.values())
+    return [one for one in series.values() if one.fields.keys() & set(PRICE_FIELDS)]
 
 
 def _by_ticker(header: Grid, body: Grid, date: int, plain_field: str, where: str, notes: list[str]) -> list[Series]:

@@ -73,7 +73,7 @@ def _is_total(cells: list[str], ticker: str) -> bool:
 
 def is_remark(record: Record, figures: tuple[str, ...]) -> bool:
     """A footer, or a broker's subheading: words with no figures."""
-    worded = " " in record["ticker"] or record["ticker"] == "CHESS"
+    worded = " " in record["ticker"] or re.fullmatch("CHESS|[A-Z][a-z]{3,}", record["label"]) is not None
     return worded and not any(re.search(r"\d", record[role]) and len(record[role].split()) < 4 for role in figures)
 
 

@@ -1,6 +1,7 @@
 """What a column holds, judged by its heading."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -17,7 +18,7 @@ _HEADINGS = {
     "adjusted": "adjclose adjustedclose adjusted adjustedprice adjprice closeadj adjustedclosingprice closeadjusted "
     "adjustedcloseprice",
     "close": "close closeprice closingprice closing pxlast closelast priceclose last lastprice marketprice mktprice "
-    "currentprice markprice shareprice unitprice price prices prc dlyprc prccd",
+    "currentprice markprice shareprice unitprice price prices prc dlyprc prccd settle",
     "volume": "volume volumes vol pxvolume sharestraded tradedvolume totalvolume cvol dlyvol cshtrd",
     "split": "stocksplits",
     "dividend": "dividends dividend dividendamount divcash",
@@ -25,8 +26,8 @@ _HEADINGS = {
     "high": "high pxhigh highprice",
     "low": "low pxlow lowprice",
     "other": "adjopen adjhigh adjlow adjvolume bid ask mid vwap change chg %change change% turnover marketcap trades "
-    "shrout ret",
-    "currency": "marketcurrency localcurrency tradingcurrency currency ccy crncy currencycode curcdd",
+    "shrout ret openinterest",
+    "currency": "currency ccy crncy currencycode curcdd marketcurrency localcurrency tradingcurrency",
     "name": "name company companyname securityname stockname holdingname investmentname issuername description "
     "securitydescription",
     "group": "group commodity sector gicssector gicssectorname sectorname industry gicsindustrygroup industrygroup "
@@ -46,7 +47,7 @@ _HEADINGS = {
     "amount": "amount invested",
     "weight": "weight weights weight% %weight weighting weighting% portfolioweight portfolioweight% currentweight "
     "%ofportfolio portfolio% %portfolio %offund %ofnetassets %offundnetassets %ofnav %oftotal %ofholdings holding% "
-    "allocation allocation% percent percentage % targetweight",
+    "allocation allocation% percent percentage % wgt wgt% targetweight",
     "expected_return": "expectedreturn expectedreturns expectedreturn% expectedannualreturn annualreturn return "
     "forecast mu",
 }
@@ -118,7 +119,7 @@ def split_heading(heading: str) -> tuple[str, str] | None:
 
 def ticker_in(cell: str) -> str:
     """A cell's ticker, without the apostrophe that our own files put before text that looks like a formula."""
-    ticker = normalise_ticker(text_in(cell))
+    ticker = normalise_ticker(unicodedata.normalize("NFKC", text_in(cell)))
     australian = _AUSTRALIAN.fullmatch(ticker)
     return australian[1] or australian[2] if australian else ticker
 

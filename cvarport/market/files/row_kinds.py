@@ -36,7 +36,7 @@ class Kind(Enum):
 
 def kinds_of(records: list[Record]) -> list[Kind]:
     """Words in place of a ticker, or another market, count against a row only where other rows are unlike it."""
-    coded = 2 * sum(" " not in record["ticker"] for record in records) >= len(records)
+    coded = any(re.fullmatch(r"[\w.-]+", record["ticker"]) for record in records)
     kinds = [_kind(record, coded) for record in records]
     stocks = [record for record, kind in zip(records, kinds, strict=True) if kind is Kind.STOCK]
     if all(map(_is_foreign, stocks)) or not any(map(_is_at_home, stocks)):
@@ -60,7 +60,7 @@ def currency_of(record: Record) -> str:
     return record["currency"] if re.fullmatch("[A-Z]{3}", record["currency"]) else ""
 
 
-def _kind(record: Record, others_are_codes: bool) -> Kind:
+def _kind(record: Record, beside_codes: bool) -> Kind:
     ticker = record["ticker"]
     if ticker and _STOCK_CLASS.fullmatch(record["class"]):
         return Kind.STOCK
@@ -73,7 +73,7 @@ def _kind(record: Record, others_are_codes: bool) -> Kind:
         or (len(ticker) > 3 and re.search("derivative", record["group"], re.I))
     ):
         return Kind.DERIVATIVE
-    is_sentence = len(ticker.split()) > 5 or (" " in ticker and others_are_codes and not record["label"].isupper())
+    is_sentence = len(ticker.split()) > 5 or (" " in ticker and beside_codes and not record["label"].isupper())
     is_unlisted = _UNLISTED_CLASS.search(record["class"]) and not looks_like_code(ticker)
     return (
         Kind.OTHER if is_sentence or is_unlisted or ticker == "CHESS" or (not ticker and record["name"]) else Kind.STOCK

@@ -104,7 +104,8 @@ def _ticker_heading(rows: list[Row], number: int) -> int | None:
     column = roles["ticker"]
     word = cells[column].strip()
     # A stock's own row may say "Stock" or "ASX", but then it has a code too.
-    if len(roles) < 3 and any(looks_like_code(cell) and cell.isupper() and not role_of(cell) for cell in cells):
+    has_code = any(_LISTED_CODE.fullmatch(cell.strip()) and not role_of(cell) for cell in cells)
+    if has_code and word.lower() in ("stock", "stocks", "asx") and not _FIGURE_ROLES & roles.keys():
         return None
     if not looks_like_code(word) or (len(word) > 3 and len(roles) > 1):
         return column if len(roles) > 1 or number < 30 else None

@@ -74,6 +74,7 @@ def unit_in_title(title: str) -> Unit | None:
         if re.search(r"price|clos", clause, re.I) or not re.search(r"dividend|cap|turnover|earnings", clause, re.I)
     ]
     words = [after or inside for clause in clauses for after, inside in _IN_TITLE.findall(clause)]
+    words = [word for word in words if word not in ("C", "P")]
     if re.search(r"price|clos", title, re.I):
         return combined(map(unit_named, words))
     return combined(unit_named(word) for word in words if len(word) > 1)
