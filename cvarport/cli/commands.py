@@ -9,15 +9,12 @@ from typing import TYPE_CHECKING, Any
 from pydantic import Field, create_model
 
 import cvarport
-from cvarport.market.settings import SourceSettings
+from cvarport.market.settings import DateOrder, SourceSettings
 from cvarport.reports.registry import COMMANDS
 from cvarport.settings import Settings
 
 if TYPE_CHECKING:
     from cvarport.studies.study import Study
-
-# The public reader of each option that names one of a study's other inputs.
-READERS = {"holdings": "read_statement", "expected_returns": "read_expected_returns"}
 
 
 class OutputSettings(Settings):
@@ -40,10 +37,11 @@ def run_and_save(name: str, options: OutputSettings) -> tuple["Study", Path]:
 
     command = COMMANDS[name]
     paths = {option: path for part in command.files for option, path in _values(options, part).items() if path}
-    arguments = {option: getattr(cvarport, READERS[option])(path) for option, path in paths.items()}
+    source = _values(options, SourceSettings)
+    arguments = {option: _read(option, path, source["date_order"]) for option, path in paths.items()}
     if command.resumable:
         arguments["checkpoints"] = DiskCheckpoints()
-    prices = cvarport.load_prices(**_values(options, SourceSettings))
+    prices = cvarport.load_prices(**source)
     prices = replace(prices, other_files=(*prices.other_files, *paths.values()))
     study = command.report.study(prices, **arguments, **_values(options, command.settings))
     logging.getLogger("cvarport").info("Writing the results")
@@ -52,6 +50,12 @@ def run_and_save(name: str, options: OutputSettings) -> tuple["Study", Path]:
     if command.resumable:
         arguments["checkpoints"].discard()
     return study, folder
+
+
+def _read(option: str, path: Path, date_order: DateOrder | None) -> Any:
+    if option == "holdings":
+        return cvarport.read_statement(path, date_order=date_order)
+    return cvarport.read_expected_returns(path)
 
 
 def _values(options: Settings, part: type[Settings]) -> dict[str, Any]:

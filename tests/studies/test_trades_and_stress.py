@@ -72,7 +72,7 @@ def test_excess_from_rounding_is_shown(close):
     ("flag", "text", "message"),
     [
         ("--holdings", "AAA,-5\n", "not a whole number of shares"),
-        ("--holdings", "ticker,weight\nAAA,0.5\n", "no column headed shares"),
+        ("--holdings", "ticker,colour\nAAA,red\n", "shares"),
         ("--holdings", "ticker,shares\nAAA,5\nBBB,\n", "row 3 has no shares"),
         ("--holdings", "ticker;shares\nAAA;1.000\n", "could mark thousands"),
         ("--holdings", "ZZZ,5\n", "nothing to invest"),

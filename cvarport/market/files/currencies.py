@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 
 from cvarport.errors import DataError
+from cvarport.market.currencies import HOME
 from cvarport.market.files.numbers import is_text
 from cvarport.market.files.roles import role_of, split_heading, ticker_in
 from cvarport.market.files.series import Grid, Series
 from cvarport.market.files.units import Unit, combined, split_unit, unit_in_heading, unit_in_title, unit_named
 from cvarport.market.tickers import name_some
 
-HOME_CURRENCY = "AUD"
 MONEY_FIELDS = ("adjusted", "close", "dividend")
 UNIT_CELL = np.dtype([("currency", "U3"), ("per_main", int)])
 
@@ -97,20 +97,15 @@ def _currency_in(cell: str, where: str) -> Unit:
     return Unit()
 
 
-def one_currency(named: dict[str, set[str]], tickers: Iterable[str]) -> str:
-    """`named` has the stocks that the files give in each currency. The others are in the home currency."""
+def one_currency(named: dict[str, set[str]], tickers: Iterable[str]) -> str | None:
+    """`named` has the stocks that the files give in each currency. Beside them, others are in the home currency."""
+    if not named:
+        return None
     unnamed = set(tickers).difference(*named.values())
-    stocks = named | {HOME_CURRENCY: named.get(HOME_CURRENCY, set()) | unnamed}
+    stocks = named | {HOME: named.get(HOME, set()) | unnamed}
     stocks = {currency: some for currency, some in stocks.items() if some}
     if len(stocks) > 1:
         listed = "; ".join(f"{name_some(sorted(some), most=3)} in {currency}" for currency, some in stocks.items())
-        assumed = f" Prices that name no currency are in {HOME_CURRENCY}." if unnamed else ""
+        assumed = f" Prices that name no currency are in {HOME}." if unnamed else ""
         raise DataError(f"The prices are in mixed currencies: {listed}.{assumed} Convert them to one.")
-    return next(iter(stocks), HOME_CURRENCY)
-
-
-def unnamed_currency_notes(named: dict[str, set[str]], tickers: Iterable[str]) -> list[str]:
-    abroad = [ticker for ticker in tickers if re.search(r"\.[A-Z]{1,2}$", ticker)]
-    if named or not abroad:
-        return []
-    return [f"The files name no currency for {name_some(abroad)}, listed abroad, so amounts are shown as AUD."]
+    return next(iter(stocks), None)

@@ -3,7 +3,7 @@
 import re
 
 from cvarport.errors import DataError
-from cvarport.market.files.currencies import HOME_CURRENCY
+from cvarport.market.currencies import HOME
 from cvarport.market.files.numbers import is_number
 from cvarport.market.files.roles import ranked_role
 from cvarport.market.files.tables import Table
@@ -55,7 +55,7 @@ def figure_columns(table: Table) -> dict[str, int]:
         if not has_numbers and re.match("holding|position", heading.strip(), re.I):
             continue
         marked = role if role == "close" else _marked_role(heading, cells) or role
-        order = (not has_numbers, marked != role, currency_in(heading) != HOME_CURRENCY, rank)
+        order = (not has_numbers, marked != role, currency_in(heading) != HOME, rank)
         candidates.setdefault(marked, []).append((order, column))
     _require_one_count(table, sorted(candidates.get("shares", [])))
     described = {role: column for role, column in table.columns.items() if role not in (*SIZES, "amount", "close")}

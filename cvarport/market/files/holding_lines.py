@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 
 from cvarport.errors import DataError
-from cvarport.market.files.currencies import HOME_CURRENCY
+from cvarport.market.currencies import HOME
 from cvarport.market.files.figure_columns import SIZES, currency_in, multiple_in
 from cvarport.market.files.numbers import is_text, read_number
 from cvarport.market.files.records import Record, is_remark, records_in, require_filled
@@ -139,7 +139,7 @@ def _require_sound(line: Line, sizes: tuple[str, ...], decimal: str, separator: 
 
 def _require_product(line: Line, value_step: float) -> None:
     """The price may be rounded to a cent and the value to its last digit. In two currencies they do not multiply."""
-    if currency_of(line.record) not in ("", line.currency or HOME_CURRENCY):
+    if currency_of(line.record) not in ("", line.currency or HOME):
         return
     product = line.shares * line.price
     rounding = line.shares * 0.005 * (round(line.price, 2) == line.price) + value_step

@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 
 from cvarport.errors import DataError
+from cvarport.market.currencies import HOME
 from cvarport.market.files.bars import Bars, read_bars
-from cvarport.market.files.currencies import one_currency, unnamed_currency_notes
+from cvarport.market.files.currencies import one_currency
 from cvarport.market.files.dates import evident_order, read_dates
 from cvarport.market.files.formats import require_size
 from cvarport.market.files.layout import NoDatesError
@@ -21,7 +22,7 @@ from cvarport.market.plausibility import require_daily_prices
 from cvarport.market.prices import Prices, check_size
 from cvarport.market.settings import DateOrder
 from cvarport.market.tickers import name_some
-from cvarport.market.vendor_faults import faulty_splits
+from cvarport.market.vendor_faults import with_vendor_faults_ruled
 
 MAX_FILES = 50_000
 _UNPRICED_SHEETS = ("open", "high", "low", "dividend", "other")
@@ -64,19 +65,20 @@ def read_prices(
         raise DataError(f"There are no closing prices in {source}" + (", only volumes." if tables else "."))
     close, known_adjusted = _prefer_adjusted(tables.get("close"), tables.get("adjusted"))
     require_daily_prices(close)
-    currencies = _named_currencies(sheets)
-    notes += unnamed_currency_notes(currencies, close.columns)
     prices = Prices(
         close,
         adjusted=frozenset(close.columns if adjusted else known_adjusted),
-        actions=faulty_splits(close, tables["split"]) if "split" in tables else (),
         source=source,
         simulated=any(sheet.simulated for sheet in sheets),
         traded=_beside(close, tables["close"][known_adjusted]) if "close" in tables and known_adjusted else None,
-        currency=one_currency(currencies, close.columns[close.notna().any()]),
+        currency=one_currency(_named_currencies(sheets), close.columns[close.notna().any()]),
+        files=tuple(
+            file.resolve() for path in (*given, volumes, traded) if path for file in _files_in(Path(path), notes=[])
+        ),
     )
     if traded is not None:
         prices = _with_traded(prices, Path(traded), date_order, notes)
+    prices = with_vendor_faults_ruled(prices, tables.get("dividend"), tables.get("split"))
     if volumes is not None:
         tables, _, volume_notes = _read_all([Path(volumes)], "volume", date_order)
         notes += volume_notes
@@ -104,8 +106,9 @@ def _with_traded(prices: Prices, path: Path, order: DateOrder | None, notes: lis
     notes += own_notes
     if "close" not in tables:
         raise DataError(f"There are no traded closes in {path}.")
-    if others := sorted(_named_currencies(sheets).keys() - {prices.currency}):
-        raise DataError(f"The traded closes in {path} are in {others[0]}, but the prices are in {prices.currency}.")
+    currency = prices.currency or HOME
+    if others := sorted(_named_currencies(sheets).keys() - {currency}):
+        raise DataError(f"The traded closes in {path} are in {others[0]}, but the prices are in {currency}.")
     traded = _beside(prices.close, tables["close"])
     if traded is None:
         raise DataError(f"The traded closes in {path} have no stock and date in common with the prices.")

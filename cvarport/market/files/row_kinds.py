@@ -4,7 +4,7 @@ import re
 from enum import Enum
 from textwrap import shorten
 
-from cvarport.market.files.currencies import HOME_CURRENCY
+from cvarport.market.currencies import HOME
 from cvarport.market.files.numbers import read_number
 from cvarport.market.files.records import Record
 from cvarport.market.files.roles import looks_like_code
@@ -88,7 +88,7 @@ def _is_cash(record: Record) -> bool:
         return False
     if ticker in CURRENCY_CODES.split():
         named = _CURRENCY_NAME.search(record["name"]) or record["name"].upper() == ticker
-        return bool((classed or named or ticker == HOME_CURRENCY) and not _FUND_NAME.search(record["name"]))
+        return bool((classed or named or ticker == HOME) and not _FUND_NAME.search(record["name"]))
     if _CASH_WORD.search(ticker):
         return len(ticker.split()) <= 6
     if _DERIVATIVE_TICKER.fullmatch(ticker) or _DERIVATIVE_NAME.search(record["name"]):
@@ -101,10 +101,10 @@ def _is_cash(record: Record) -> bool:
 
 
 def _is_at_home(record: Record) -> bool:
-    return bool(_HOME_EXCHANGE.fullmatch(record["exchange"])) or currency_of(record) == HOME_CURRENCY
+    return bool(_HOME_EXCHANGE.fullmatch(record["exchange"])) or currency_of(record) == HOME
 
 
 def _is_foreign(record: Record) -> bool:
     if re.search(r"[A-Za-z]{2}", record["exchange"]):
         return not _HOME_EXCHANGE.fullmatch(record["exchange"])
-    return currency_of(record) not in ("", HOME_CURRENCY)
+    return currency_of(record) not in ("", HOME)

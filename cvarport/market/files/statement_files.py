@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from cvarport.errors import DataError
-from cvarport.market.files.currencies import HOME_CURRENCY
+from cvarport.market.currencies import HOME
 from cvarport.market.files.figure_columns import SIZES, figure_columns, sign_of_trades
 from cvarport.market.files.holding_lines import WEIGHT_TOLERANCE, Line, read_lines
 from cvarport.market.files.parcels import position_of
@@ -111,10 +111,10 @@ def _positions(stocks: list[Line], notes: list[str]) -> pd.DataFrame:
 
 
 def _currency(stocks: list[Line], notes: list[str]) -> str:
-    currencies = sorted({line.currency for line in stocks} - {""}) or [HOME_CURRENCY]
+    currencies = sorted({line.currency for line in stocks} - {""}) or [HOME]
     if len(currencies) > 1:
         raise DataError(f"{stocks[0].record['place']}: the holdings are in {name_some(currencies)}. Use one currency.")
-    if currencies != [HOME_CURRENCY]:
+    if currencies != [HOME]:
         notes.append(f"The holdings are stated in {currencies[0]}.")
     return currencies[0]
 
