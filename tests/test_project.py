@@ -75,6 +75,8 @@ def test_the_reference_is_that_of_the_docstrings_and_they_name_every_parameter()
     public = [getattr(cvarport, name) for name in cvarport.__all__]
     methods = [one for owner in filter(inspect.isclass, public) for one in builder["public_methods"](owner).values()]
     for function in [*filter(inspect.isfunction, public), *methods]:
+        if not builder["parameters"](function):
+            continue
         section = re.search(r"Parameters\n-+\n(.*?)\n\nReturns\n", inspect.getdoc(function), re.DOTALL)[1]
         heads = [line.partition(" : ")[0] for line in section.splitlines() if not line.startswith(" ")]
         assert re.findall(r"\w+", " ".join(heads)) == [one.name for one in builder["parameters"](function)], function

@@ -9,7 +9,7 @@ import pandas as pd
 from cvarport.books.book import Book
 from cvarport.books.share_counts import current_shares, share_changes
 from cvarport.errors import DataError
-from cvarport.market.currencies import money
+from cvarport.market.currencies import HOME, money
 from cvarport.market.prices import Prices
 from cvarport.market.returns import Returns
 from cvarport.market.statement import Statement
@@ -51,7 +51,14 @@ def value_holdings(
 ) -> Holdings:
     """`cash` is beside the statement's own. `total` is what weights are of, and `date` the user's word on its day."""
     prices.require_known_currency()
-    positions = statement.positions
+    positions, currency = statement.positions, prices.currency or HOME
+    if statement.currency not in (None, currency) and (statement.cash or positions["shares"].isna().any()):
+        raise DataError(
+            f"The holdings' amounts are in {statement.currency}, but the prices are in {currency}. Give share counts "
+            "and --cash, or convert the amounts."
+        )
+    if statement.currency not in (None, currency):
+        positions = positions.assign(price=math.nan, value=math.nan)
     if (bad := positions.index[(positions["shares"] < 0) | (positions["shares"].fillna(0) % 1 != 0)]).size:
         raise DataError(f"Holdings must be whole shares and not negative, and those of {name_some(bad)} are not.")
     by_weight = positions["shares"].isna() & positions["value"].isna()

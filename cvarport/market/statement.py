@@ -24,6 +24,8 @@ class Statement:
         The day that the file describes.
     notes : tuple of str
         Each row that is neither a stock nor cash, and what else the user should know.
+    currency : str, optional
+        Of the prices, values and cash, if the file names one.
     """
 
     positions: pd.DataFrame
@@ -31,6 +33,7 @@ class Statement:
     cash_weight: float = 0.0
     date: pd.Timestamp | None = None
     notes: tuple[str, ...] = ()
+    currency: str | None = None
 
     def as_table(self) -> pd.DataFrame:
         """The holdings in a form that, saved as CSV without its index, `read_statement` reads back exactly.
@@ -47,4 +50,5 @@ class Statement:
         if self.cash_weight:
             rows.append({"ticker": "CASH", "type": "cash", "weight": self.cash_weight})
         table = pd.DataFrame(rows, columns=["ticker", "type", *FIGURES]).rename(columns={"weight": "weight (fraction)"})
+        table = table.assign(currency=self.currency) if self.currency else table
         return table if self.date is None else table.assign(date=self.date)

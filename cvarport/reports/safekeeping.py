@@ -72,7 +72,6 @@ def _holds_all_of(new: Path, old: Path, is_panel: bool) -> bool:
     except ValueError:  # the user has saved it in a form that we would not keep
         return False
     if is_panel:
-        return before.index.is_unique and not ((before != "") & (after.reindex_like(before).fillna("") == "")).any(
-            axis=None
-        )
+        kept = (after != "").reindex(index=before.index, columns=before.columns, fill_value=False)
+        return before.index.is_unique and not ((before != "") & ~kept).any(axis=None)
     return set(before.index) <= set(after.index) and len(before.columns) <= len(after.columns)

@@ -266,6 +266,8 @@ def test_real_exports(shared, name):
     expected = (
         raw[price].set_axis(pd.to_datetime(raw[date].astype(str).str[:10], format=spelling)).sort_index().dropna()
     )
+    if "resaved" in name:  # its dates are in UTC, so a day early once summer time starts
+        expected.index += pd.to_timedelta((expected.index >= "2024-10-06").astype(int), unit="D")
     prices = read_prices(path)
     assert list(prices.close[ticker].dropna().index) == list(expected.index)
     np.testing.assert_allclose(prices.close[ticker].dropna(), expected, rtol=1e-12)

@@ -133,7 +133,7 @@ def test_a_stock_named_like_a_heading(word, first, layout):
     }
     prices = read_text(texts[layout])
     assert_closes(prices, **close.to_dict("list"))
-    assert prices.currency in ("AUD", None)
+    assert prices.currency is None
 
 
 def test_a_long_file_whose_stocks_are_under_name():
@@ -221,7 +221,7 @@ def test_what_cannot_be_read_is_named():
 def test_money_is_in_the_main_unit_of_a_named_currency(header, row, currency):
     prices = read_text(rows(header, row))
     assert_closes(prices, AAA=AAA)
-    assert prices.currency == currency
+    assert (prices.currency or "AUD") == currency
 
 
 def test_each_column_has_its_own_unit():
@@ -262,3 +262,16 @@ def test_dividends_are_a_field_in_the_unit_of_the_close():
     Path("AAA.csv").write_text(rows("Date,Close (cents),Dividends,Stock Splits", "{d},{c},25,0"))
     tables = price_files._read_all([Path("AAA.csv")], "close", None)[0]
     assert tables["dividend"]["AAA"].tolist() == [0.25] * 3
+
+
+@pytest.mark.parametrize("stamp", ["10h", "0h"])
+def test_sydney_dates_saved_in_utc_are_moved_back(stamp):
+    days = pd.bdate_range("2023-08-01", "2024-06-28", name="Date").drop(["2023-12-25", "2024-01-26"])
+    close = pd.DataFrame({"AAA": 10 + np.arange(len(days)) / 100, "BBB": 5 + np.arange(len(days)) % 7 / 50}, days)
+    utc = (days + pd.Timedelta(stamp)).tz_localize("Australia/Sydney").tz_convert("UTC").strftime("%Y-%m-%d")
+    prices = read_text(
+        pd.concat([close[["AAA"]].set_axis(pd.to_datetime(utc)), close["BBB"]], axis=1, sort=True).to_csv()
+    )
+    assert list(prices.dates) == list(days)
+    np.testing.assert_allclose(prices.close, close)
+    assert "The dates of AAA were saved in UTC" in prices.notes[0]

@@ -26,8 +26,8 @@ def test_orders_and_liquidity_use_the_traded_close_which_is_saved_with_the_study
     for ticker in CLOSE:
         table = {"Close": CLOSE[ticker], "Adj Close": 0.6 * CLOSE[ticker], "Volume": VOLUME[ticker]}
         pd.DataFrame(table).to_csv(f"files/{ticker}.csv")
-    result = cli(*RUN, "--prices", "files", "--cash", 1e7, "--max-adv", 0.6, "--max-risk-share", 1)
-    plain = cvarport.compare(CLOSE, VOLUME, models="c_vine", cash=1e7, max_adv=0.6, max_risk_share=1).tables["trades"]
+    result = cli(*RUN, "--prices", "files", "--cash", 1e7, "--max-adv", 0.65, "--max-risk-share", 1)
+    plain = cvarport.compare(CLOSE, VOLUME, models="c_vine", cash=1e7, max_adv=0.65, max_risk_share=1).tables["trades"]
     np.testing.assert_allclose(
         read_table("out", "trades")[["price", "shares_traded"]], plain[["price", "shares_traded"]]
     )
@@ -136,3 +136,11 @@ def test_a_deferred_settlement_code_joins_its_stock(consolidated):
     )
     for name in ("trades", "weights", "data_quality"):
         pd.testing.assert_frame_equal(joined.tables[name], whole.tables[name])
+
+
+def test_amounts_in_another_currency_are_not_taken_for_dollars(cli):
+    CLOSE.to_csv("close.csv")
+    Path("held.csv").write_text("ticker,value,currency\nAAA,5000,USD\nBBB,7000,USD\n")
+    result = cli(*RUN, "--prices", "close.csv", "--holdings", "held.csv")
+    assert result.status == 2
+    assert "in USD, but the prices are in AUD" in result.err

@@ -18,6 +18,7 @@ from cvarport.market.files.formats import require_size
 from cvarport.market.files.layout import NoDatesError
 from cvarport.market.files.roles import role_of
 from cvarport.market.files.sheets import EXCEL_SUFFIXES, PARQUET_SUFFIXES, TEXT_SUFFIXES, open_sheets
+from cvarport.market.files.utc_dates import with_local_dates
 from cvarport.market.plausibility import require_daily_prices
 from cvarport.market.prices import Prices, check_size
 from cvarport.market.settings import DateOrder
@@ -124,7 +125,8 @@ def _read_all(
         raise DataError(f"Give between 1 and {MAX_FILES:,} price files, not {len(files):,}.")
     require_size(sum(file.stat().st_size for file in files if file.exists()), name_some(paths))
     sheets = [bars for file in files for bars in _read_file(file, plain_field, notes)]
-    return _join(sheets, order), sheets, notes + [note for sheet in sheets for note in sheet.notes]
+    tables = with_local_dates(_join(sheets, order), notes)
+    return tables, sheets, notes + [note for sheet in sheets for note in sheet.notes]
 
 
 def _files_in(path: Path, notes: list[str]) -> list[Path]:

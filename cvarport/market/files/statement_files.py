@@ -47,10 +47,11 @@ def read_statement(path: str | PathLike[str], *, date_order: DateOrder | None = 
         notes.append(f"Left out of the holdings: {name_some(dict.fromkeys(others), most=len(others))}.")
     only_weights = bool(stocks) and bool(positions[["shares", "value"]].isna().to_numpy().all())
     cash_lines = [line for line in lines if line.kind is Kind.CASH]
-    cash, cash_weight = _cash(cash_lines, _currency(stocks, notes), only_weights, notes)
+    currency = _currency(stocks)
+    cash, cash_weight = _cash(cash_lines, currency or HOME, only_weights, notes)
     if only_weights:
         _check_weights(positions["weight"].sum() + cash_weight, path, notes)
-    return Statement(positions, cash, cash_weight, date, tuple(notes))
+    return Statement(positions, cash, cash_weight, date, tuple(notes), currency)
 
 
 def _holdings_tables(tables: list[Table], notes: list[str]) -> list[Table]:
@@ -110,13 +111,11 @@ def _positions(stocks: list[Line], notes: list[str]) -> pd.DataFrame:
     return pd.DataFrame(rows, pd.Index(list(by_ticker), dtype=str, name="ticker"), list(FIGURES), dtype=float)
 
 
-def _currency(stocks: list[Line], notes: list[str]) -> str:
-    currencies = sorted({line.currency for line in stocks} - {""}) or [HOME]
+def _currency(stocks: list[Line]) -> str | None:
+    currencies = sorted({line.currency for line in stocks} - {""})
     if len(currencies) > 1:
         raise DataError(f"{stocks[0].record['place']}: the holdings are in {name_some(currencies)}. Use one currency.")
-    if currencies != [HOME]:
-        notes.append(f"The holdings are stated in {currencies[0]}.")
-    return currencies[0]
+    return next(iter(currencies), None)
 
 
 def _cash(lines: list[Line], currency: str, only_weights: bool, notes: list[str]) -> tuple[float, float]:
