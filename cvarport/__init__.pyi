@@ -34,6 +34,8 @@ from .risk.build import build_risk as build_risk
 from .risk.build import yardstick as yardstick
 from .risk.model import RiskModel as RiskModel
 from .risk.settings import RiskSettings as RiskSettings
+from .studies.assessment import Assessment as Assessment
+from .studies.assessment import assess as assess
 from .studies.backtest.study import Backtest as Backtest
 from .studies.backtest.study import backtest as backtest
 from .studies.comparison.study import Comparison as Comparison

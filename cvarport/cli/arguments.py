@@ -27,7 +27,8 @@ def parse_arguments(arguments: list[str]) -> tuple[str, str | None, dict[str, An
     parser = _Parser(
         prog="cvarport",
         description="Least-CVaR portfolios in which no stock carries too much of the risk.",
-        epilog="Try: cvarport run --universe demo. Exit status: 0 done, 2 bad input, 3 limits cannot be met, 1 other.",
+        epilog="Try: cvarport run --universe demo. Exit status: 0 done, 2 bad input, 3 limits cannot be met, "
+        "4 the book breaks a limit, 1 other.",
     )
     parser.add_argument("--version", action="version", version=cvarport.__version__)
     subparsers = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")

@@ -12,6 +12,7 @@ import cvarport
 from cvarport.market.settings import DateOrder, SourceSettings
 from cvarport.reports.registry import COMMANDS
 from cvarport.settings import Settings
+from cvarport.studies.settings import ExposureSettings
 
 if TYPE_CHECKING:
     from cvarport.studies.study import Study
@@ -41,8 +42,16 @@ def run_and_save(name: str, options: OutputSettings) -> tuple["Study", Path]:
     arguments = {option: _read(option, path, source["date_order"]) for option, path in paths.items()}
     if command.resumable:
         arguments["checkpoints"] = DiskCheckpoints()
+    read = list(paths.values())
+    if isinstance(options, ExposureSettings):
+        from cvarport.studies.exposure.inputs import book_inputs
+
+        source["series"] = options.series
+        if source["universe"] or source["tickers"] or source["prices"] or not command.needs_universe:
+            source["also"] = book_inputs(arguments.get("holdings"), None, options).tickers + options.tried_tickers
+        read += filter(None, [options.benchmark_file])
     prices = cvarport.load_prices(**source)
-    prices = replace(prices, other_files=(*prices.other_files, *paths.values()))
+    prices = replace(prices, other_files=(*prices.other_files, *read))
     study = command.report.study(prices, **arguments, **_values(options, command.settings))
     logging.getLogger("cvarport").info("Writing the results")
     folder = cvarport.save(study, options.out)

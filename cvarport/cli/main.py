@@ -16,7 +16,7 @@ from cvarport.errors import CvarportError
 def main(arguments: Sequence[str] | None = None) -> int:
     try:
         with _showing_progress():
-            _execute(list(sys.argv[1:] if arguments is None else arguments) or ["--help"])
+            return _execute(list(sys.argv[1:] if arguments is None else arguments) or ["--help"])
     except CvarportError as error:
         return _fail(str(error).rstrip(), error.exit_status)
     except KeyboardInterrupt:
@@ -25,10 +25,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if os.environ.get("CVARPORT_DEBUG"):
             raise
         return _fail(f"Unexpected {type(error).__name__}: {error}. Set CVARPORT_DEBUG=1 for a traceback to report.", 1)
-    return 0
 
 
-def _execute(arguments: list[str]) -> None:
+def _execute(arguments: list[str]) -> int:
     name, recipe, flags = parse_arguments(arguments)
     options = options_of(name)(**with_recipe(name, recipe, flags))
 
@@ -40,6 +39,7 @@ def _execute(arguments: list[str]) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a Windows pipe cannot carry every company's name
     print(f"{summary(study)}\n\nResults are in {folder}")
+    return study.exit_status
 
 
 def _fail(message: str, status: int) -> int:

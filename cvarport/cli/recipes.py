@@ -10,6 +10,7 @@ from cvarport.errors import DataError
 from cvarport.market.settings import BUILT_IN_UNIVERSES
 from cvarport.reports.registry import COMMANDS
 from cvarport.settings import RECIPE_FORMAT, read_words, suggestion, types_in
+from cvarport.studies.exposure_settings import names_a_file
 
 MAX_RECIPE_BYTES = 10 * 2**20
 # A flag also sets aside what the recipe said that only made sense with the setting that it replaces.
@@ -53,7 +54,9 @@ def _read(command: str, path: Path, models_given: bool) -> dict[str, Any]:
     saved_format = values.pop("format", RECIPE_FORMAT)
     if saved_format not in (1, RECIPE_FORMAT):
         raise DataError(f"{path} was written by a newer cvarport. Upgrade to read it.")
-    written_for, fields = str(values.pop("command", command)), options_of(command).model_fields
+    # One hand-written mandate serves for both run and risk.
+    written_for = str(values.pop("command", "run" if command == "risk" else command))
+    fields = options_of(command).model_fields
     if own := read_words(values.pop("own_models", ())):
         if "models" in fields and not models_given:
             raise DataError(
@@ -76,7 +79,10 @@ def _read(command: str, path: Path, models_given: bool) -> dict[str, Any]:
             path,
         )
     for name, value in values.items():
-        if Path in types_in(fields[name].annotation) or (name == "universe" and value not in BUILT_IN_UNIVERSES):
+        is_file = (name == "universe" and value not in BUILT_IN_UNIVERSES) or (
+            name == "benchmark" and names_a_file(value)
+        )
+        if is_file or Path in types_in(fields[name].annotation):
             values[name] = [_beside(path, item) for item in value] if isinstance(value, list) else _beside(path, value)
     return values
 

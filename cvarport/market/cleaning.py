@@ -32,7 +32,12 @@ LEAD_IN = pd.Timedelta(days=365)
 
 
 def clean_prices(
-    prices: Prices, settings: CleaningSettings | None = None, *, top: int | None = None, stop_on_falls: bool = True
+    prices: Prices,
+    settings: CleaningSettings | None = None,
+    *,
+    top: int | None = None,
+    stop_on_falls: bool = True,
+    fewest: int = 2,
 ) -> Returns:
     """The log returns of the eligible stocks, judged only on prices up to ``settings.end``. Nothing is filled.
 
@@ -44,6 +49,8 @@ def clean_prices(
         Keep only this many eligible stocks: those with the most value traded over the last 250 days.
     stop_on_falls : bool, default True
         A fall that may be a split, or dates that are a day out, raise `DataError`. Otherwise the stock is excluded.
+    fewest : {1, 2}, default 2
+        With fewer eligible stocks, raise `DataError`.
 
     Returns
     -------
@@ -55,11 +62,16 @@ def clean_prices(
     if top:
         excluded |= less_traded(returns, excluded, top)
     eligible = [ticker for ticker in returns.tickers if ticker not in excluded]
-    if len(eligible) < 2:
+    if len(eligible) < fewest:
         reasons = name_some((f"{ticker} ({row.finding})" for ticker, row in excluded.items()), most=6)
         thin = any(row.code in ("thin", "not_trading") for row in excluded.values())
+        need = (
+            "A portfolio needs at least two eligible stocks"
+            if fewest > 1
+            else "Risk is measured from an eligible stock"
+        )
         raise DataError(
-            f"A portfolio needs at least two eligible stocks, and {len(eligible)} of {len(returns.tickers)} qualify. "
+            f"{need}, and {len(eligible)} of {len(returns.tickers)} qualify. "
             + (f"Excluded: {reasons}. " if excluded else "")
             + ("Add stocks, or pass --keep-thin." if thin else "Add stocks or a longer history.")
         )
@@ -84,6 +96,9 @@ def clean_and_assess(
     if not settings.trust_moves:
         excluded = pinned_stocks(returns, prices.actions) | excluded
     excluded |= {jump.ticker: jump for jump in map(_unconfirmed_jump, stocks) if jump}
+    for ticker in prices.tickers:
+        if ticker in prices.outside and ticker not in excluded:
+            excluded[ticker] = Finding(ticker, returns.dates[-1], "not in the universe", "excluded", "outside")
     falls = _falls([bars for bars in stocks if bars.ticker not in excluded], first)
     if falls and stop_on_falls:
         raise _unexplained_falls(falls)
@@ -104,6 +119,16 @@ def returns_in_hindsight(prices: Prices, settings: CleaningSettings) -> Returns:
     # It refuses a misdated file. An odd stock is left to each decision date.
     misdated_stocks(returns.one_day.loc[:, long_enough], strict=True)
     return returns
+
+
+def whole_history(prices: Prices, last: pd.Timestamp, settings: CleaningSettings | None = None) -> Returns:
+    """Every stock's returns from the first price up to `last`. A fault in old prices stops nothing."""
+    period = _Period(prices.between(None, last), prices.dates[0], [])
+    returns, stocks = _clean(period, settings or CleaningSettings(), hindsight=True)
+    log = returns.log.copy()
+    for ticker, date, _ in _falls(stocks, period.first):
+        log.loc[date, ticker] = np.nan
+    return replace(returns, log=log)
 
 
 def returns_as_known(prices: Prices, settings: CleaningSettings) -> Returns:

@@ -1,9 +1,12 @@
 """The ``demo`` universe: twenty fictional miners, simulated from a fixed seed."""
 
+from collections.abc import Collection
+
 import numpy as np
 import pandas as pd
 
 from cvarport.market.prices import Prices
+from cvarport.market.statement import FIGURES, Statement
 from cvarport.numerics.arrays import Floats
 
 SEED = 2013
@@ -22,9 +25,25 @@ TAIL_DEGREES = 6
 THIN = {"SIM-CU4": 0.2, "SIM-AU6": 0.65}  # share of days without a trade; the second is too thin to be eligible
 LATE_LISTING = ("SIM-LI3", 1300)
 CONSOLIDATION = ("SIM-CO3", 900, 10)
+INDEX = "SIM-INDEX"
+DRIVER = "SIM-ORE"
+# Millions of dollars. SIM-AU6 is there to show a stand-in.
+BOOK = {
+    "SIM-FE1": 10.2,
+    "SIM-FE2": 9,
+    "SIM-FE3": 6,
+    "SIM-AU1": 9.5,
+    "SIM-AU2": 9,
+    "SIM-AU3": 7,
+    "SIM-AU6": 1.3,
+    "SIM-CU1": 9.5,
+}
+BOOK |= {"SIM-CU2": 8, "SIM-CO1": 9, "SIM-CO2": 7, "SIM-LI1": 8, "SIM-LI3": 3.5}
+BOOK_CASH = 3e6
 
 
-def demo_prices() -> Prices:
+def demo_prices(series: Collection[str] = ()) -> Prices:
+    """With the simulated index and driver, if `series` names them."""
     rng = np.random.default_rng(SEED)
     groups = {f"SIM-{stem}{n + 1}": group for group, (stem, count, _) in BLOCKS.items() for n in range(count)}
     names = {ticker: f"Simulated {group.lower()} miner {ticker[-1]}" for ticker, group in groups.items()}
@@ -42,14 +61,32 @@ def demo_prices() -> Prices:
     ticker, day, ratio = CONSOLIDATION
     close.loc[dates[:day], ticker] /= ratio
     volume.loc[dates[:day], ticker] *= ratio
+    close = close.round(4)
+    shares = (1e6 * pd.Series(BOOK) / close[list(BOOK)].ffill().iloc[-1]).round()
+    book = Statement(shares.to_frame("shares").reindex(columns=list(FIGURES)).rename_axis("ticker"), BOOK_CASH)
+    others = {
+        name: level for name, level in _series(returns, smallness, list(groups.values())).items() if name in series
+    }
+    close = close.assign(**others)
     return Prices(
-        close.round(4),
-        volume.round().where(close.notna()),
+        close,
+        volume.round().reindex_like(close).where(close.notna()),
         names=names,
         groups=groups,
         source="the demo universe",
         simulated=True,
+        outside=frozenset(others),
+        example_book=book,
     )
+
+
+def _series(returns: Floats, smallness: Floats, groups: list[str]) -> dict[str, Floats]:
+    """An index weighted by size, and an ore price that closes overnight and so leads its miners by a day."""
+    noise = np.random.default_rng([SEED, 1]).standard_normal((2, DAYS))
+    index = returns @ (smallness**-2.0 / np.sum(smallness**-2.0)) + 0.002 * noise[0]
+    miners = returns[:, np.array(groups) == "Iron ore"].mean(axis=1)
+    ore = 0.6 * np.append(miners[1:], 0.0) + 0.014 * noise[1]
+    return {INDEX: np.round(5000 * np.exp(np.cumsum(index)), 1), DRIVER: np.round(100 * np.exp(np.cumsum(ore)), 2)}
 
 
 def _shocks(rng: np.random.Generator, groups: list[str]) -> Floats:

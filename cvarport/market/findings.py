@@ -16,6 +16,7 @@ Code = Literal[
     "misdated",
     "doubtful_move",
     "less_traded",
+    "outside",
     "earlier_end",
     "lone_fall",
     "share_change",

@@ -1,5 +1,6 @@
 """From the source settings to prices."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,14 +15,19 @@ from cvarport.market.settings import BUILT_IN_UNIVERSES, SourceSettings
 from cvarport.market.tickers import name_some, normalise_ticker
 from cvarport.market.universes import Universe, load_universe
 from cvarport.market.yahoo.panel import yahoo_prices
-from cvarport.settings import suggestion
+from cvarport.settings import read_words, suggestion
 
 
-def load_prices(**source: Any) -> Prices:
+def load_prices(*, also: Sequence[str] = (), series: Sequence[str] = (), **source: Any) -> Prices:
     """The chosen stocks' prices, from files if any are given and otherwise from Yahoo. Neither stands in for the other.
 
     Parameters
     ----------
+    also : sequence of str, optional
+        Stocks to load beside the universe, where they have prices: holdings, or a benchmark's members. They are never
+        candidates, unless nothing else names any.
+    series : sequence of str, optional
+        A benchmark index and drivers to load. They may be in any currency.
     **source
         The commands' data options, such as ``universe="asx_mining"`` or ``tickers=["BHP", "RIO"]``.
 
@@ -31,7 +37,7 @@ def load_prices(**source: Any) -> Prices:
     """
     settings = SourceSettings(**source)
     actions = read_actions(settings.actions, settings.date_order) if settings.actions else ()
-    prices = _from_source(settings)
+    prices = _from_source(settings, _distinct(also), _distinct(series))
     last_priced = prices.close.index[-1]
     # One actions file can serve many studies, so a ruling that does not apply here is only pointed out.
     idle = [
@@ -45,16 +51,20 @@ def load_prices(**source: Any) -> Prices:
     return replace(prices, actions=override(prices.actions, actions), notes=prices.notes + notes, other_files=read)
 
 
-def _from_source(settings: SourceSettings) -> Prices:
+def _distinct(tickers: Sequence[str]) -> list[str]:
+    return list(dict.fromkeys(map(normalise_ticker, read_words(tickers))))
+
+
+def _from_source(settings: SourceSettings, also: list[str], series: list[str]) -> Prices:
     if settings.universe == "demo":
         if settings.prices:
             raise DataError("--universe demo has its own simulated prices. Leave out --prices or --universe.")
-        return demo_prices()
+        return demo_prices(series)
     universe = None
     if settings.universe:
         universe = load_universe(settings.universe)
     elif settings.tickers:
-        universe = Universe(tuple(dict.fromkeys(map(normalise_ticker, settings.tickers))))
+        universe = Universe(tuple(_distinct(settings.tickers)))
 
     if settings.prices:
         prices = read_prices(
@@ -68,7 +78,7 @@ def _from_source(settings: SourceSettings) -> Prices:
         if unknown := sorted(adjusted - set(prices.tickers)):
             raise DataError(f"--adjusted-tickers names {name_some(unknown)}, which is not in {prices.source}.")
         prices = replace(prices, adjusted=prices.adjusted | adjusted)
-    elif universe is None:
+    elif universe is None and not also:
         raise DataError("Say which stocks to use: --universe asx_mining, --universe demo, --tickers or --prices.")
     elif settings.universe == "asx_mining_2013":
         raise DataError(
@@ -77,7 +87,12 @@ def _from_source(settings: SourceSettings) -> Prices:
         )
     else:
         prices = yahoo_prices(
-            universe.tickers, offline=settings.offline, refresh=settings.refresh, allow_missing=settings.allow_missing
+            universe.tickers if universe else (),
+            offline=settings.offline,
+            refresh=settings.refresh,
+            allow_missing=settings.allow_missing,
+            also=also,
+            series=series,
         )
     if settings.currency:
         prices = prices.in_currency(settings.currency)
@@ -97,8 +112,12 @@ def _from_source(settings: SourceSettings) -> Prices:
     if missing:
         absence = f"No prices in {prices.source} for" if settings.prices else "Yahoo does not know"
         prices = replace(prices, notes=(*prices.notes, f"{absence} {name_some(missing)}."))
+    outside = [
+        ticker for ticker in dict.fromkeys(also + series) if ticker in prices.close and ticker not in universe.tickers
+    ]
     return replace(
-        prices.select(universe.tickers),
+        prices.select([*universe.tickers, *outside]),
+        outside=frozenset(outside),
         names=universe.names,
         groups=universe.groups,
         notes=prices.notes + universe.notes,

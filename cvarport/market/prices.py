@@ -12,6 +12,7 @@ from cvarport.errors import DataError
 from cvarport.market.actions import Action
 from cvarport.market.currencies import main_unit
 from cvarport.market.labels import tidy_labels
+from cvarport.market.statement import Statement
 from cvarport.market.tickers import is_foreign, name_some, normalise_ticker, ordinary_code
 
 # The whole ASX for 30 years is about 5,000 codes and 7,600 days.
@@ -44,6 +45,10 @@ class Prices:
         The splits and consolidations that adjusted closes already allow for.
     files, other_files : tuple of Path
         The files that the prices, and the study's other inputs, were read from. Saving never cuts one down.
+    outside : frozenset of str
+        The tickers that are never candidates: holdings outside the universe, a benchmark and drivers.
+    example_book : Statement, optional
+        The demo's holdings.
     notes : tuple of str
         What the user should know about the source.
     """
@@ -62,6 +67,8 @@ class Prices:
     splits: tuple[Action, ...] = ()
     files: tuple[Path, ...] = ()
     other_files: tuple[Path, ...] = ()
+    outside: frozenset[str] = frozenset()
+    example_book: Statement | None = None
 
     @classmethod
     def from_frames(cls, close: pd.DataFrame, volume: pd.DataFrame | None = None, *, adjusted: bool = False) -> Self:
@@ -87,6 +94,10 @@ class Prices:
     @property
     def tickers(self) -> list[str]:
         return list(self.close.columns)
+
+    @property
+    def candidates(self) -> list[str]:
+        return [ticker for ticker in self.tickers if ticker not in self.outside]
 
     @property
     def dates(self) -> pd.DatetimeIndex:
@@ -132,6 +143,9 @@ class Prices:
         """
         tickers = [ticker if ticker in self.close else normalise_ticker(ticker) for ticker in tickers]
         return self._each_table(lambda table: table.reindex(columns=tickers))
+
+    def without(self, tickers: Sequence[str]) -> Self:
+        return self._each_table(lambda table: table.drop(columns=list(tickers), errors="ignore")) if tickers else self
 
     def between(self, first: pd.Timestamp | None, last: pd.Timestamp | None) -> Self:
         return self._each_table(lambda table: table.loc[first:last])

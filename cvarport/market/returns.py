@@ -99,6 +99,13 @@ class Returns:
         rows = (slice(first, last), tickers)
         return replace(self, **{name: getattr(self, name).loc[rows] for name in _TABLES})
 
+    def widened(self, tickers: list[str]) -> Self:
+        """These stocks, with no returns for any that is unknown."""
+        return replace(self, **{name: getattr(self, name).reindex(columns=tickers) for name in _TABLES})
+
+    def on_days(self, dates: pd.DatetimeIndex) -> Self:
+        return replace(self, **{name: getattr(self, name).reindex(dates) for name in _TABLES})
+
     def days(self, first: int, stop: int) -> Self:
         return replace(self, **{name: getattr(self, name).iloc[first:stop] for name in _TABLES})
 

@@ -12,7 +12,7 @@ DateOrder = Literal["dmy", "mdy"]
 BUILT_IN_UNIVERSES = ("asx_mining", "asx_mining_2013", "demo")
 
 
-def _read_day(value: Any) -> Any:
+def read_day(value: Any) -> Any:
     if isinstance(value, dt.datetime):
         return value.date()
     try:
@@ -21,7 +21,7 @@ def _read_day(value: Any) -> Any:
         raise ValueError("write the date as YYYY-MM-DD") from None
 
 
-Day = Annotated[dt.date, BeforeValidator(_read_day)]
+Day = Annotated[dt.date, BeforeValidator(read_day)]
 Paths = Annotated[tuple[Path, ...], BeforeValidator(lambda value: [value] if isinstance(value, str | Path) else value)]
 
 

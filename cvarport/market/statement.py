@@ -35,6 +35,13 @@ class Statement:
     notes: tuple[str, ...] = ()
     currency: str | None = None
 
+    @property
+    def is_weights(self) -> bool:
+        """It has no amount of any kind."""
+        return bool(
+            len(self.positions) and self.positions[["shares", "value"]].isna().to_numpy().all() and not self.cash
+        )
+
     def as_table(self) -> pd.DataFrame:
         """The holdings in a form that, saved as CSV without its index, `read_statement` reads back exactly.
 

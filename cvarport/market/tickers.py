@@ -25,7 +25,7 @@ def yahoo_symbol(ticker: str) -> str:
     """The symbol goes into a web address and a file name, so only a symbol's characters pass."""
     if is_series(ticker):
         return ticker
-    if not _YAHOO_SYMBOL.fullmatch(ticker):
+    if not is_yahoo_symbol(ticker):
         raise DataError(
             f"{ticker} is not a ticker that Yahoo could know. Write it like BHP, RIO.L, NEM.US, ^AXJO or GC=F."
         )
@@ -50,3 +50,14 @@ def is_foreign(ticker: str) -> bool:
 def is_series(ticker: str) -> bool:
     """An index, a futures contract or an exchange rate, as Yahoo writes them."""
     return bool(_SERIES.fullmatch(ticker))
+
+
+def closes_after_sydney(ticker: str) -> bool | None:
+    """None if the symbol does not say. Of other markets, only New Zealand's closes first."""
+    if ticker.startswith(("^AX", "^AORD", "^ATLI", "^AFLI", "^NZ")) or ticker.endswith(".NZ"):
+        return False
+    return True if is_series(ticker) or is_foreign(ticker) else None
+
+
+def is_yahoo_symbol(ticker: str) -> bool:
+    return is_series(ticker) or bool(_YAHOO_SYMBOL.fullmatch(ticker))

@@ -27,7 +27,7 @@ class Section:
 
 @dataclass(frozen=True, eq=False)
 class Brief:
-    """`notices` and then `answer` come first; `cautions` must not be missed; `basis` says what it all rests on.
+    """`alarm`, `notices` and `answer` come first; `cautions` must not be missed; `basis` is what it all rests on.
 
     `terms` explain the words used, for readers of the workbook and the page.
     """
@@ -39,6 +39,7 @@ class Brief:
     basis: list[str] = field(default_factory=list)
     terms: list[str] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
+    alarm: str = ""
 
 
 def data_basis(prices: Prices, dates: pd.DatetimeIndex, findings: pd.DataFrame) -> list[str]:

@@ -42,8 +42,6 @@ COLUMNS: dict[str, tuple[str, Style]] = {
     "ar": ("AR", DECIMAL),
     "ma": ("MA", DECIMAL),
     "omega": ("GARCH omega", SCIENTIFIC),
-    "alpha": ("GARCH alpha", DECIMAL),
-    "beta": ("GARCH beta", DECIMAL),
     "loglik": ("Log-likelihood", ONE_PLACE),
     "kurtosis": ("Excess kurtosis", ONE_PLACE),
     "ljung_box_p": ("Ljung-Box p-value", DECIMAL),
@@ -103,7 +101,7 @@ COLUMNS: dict[str, tuple[str, Style]] = {
     "cost_of_cap": ("CVaR above uncapped", SHARE),
     "loss": ("Loss", PERCENT),
     "shock": ("Its move", SHARE),
-    "direct_loss": ("Loss on that stock alone", PERCENT),
+    "direct_loss": ("Loss on the stocks named", PERCENT),
     "expected_loss": ("Expected loss", PERCENT),
     "tail_loss": ("CVaR that day", PERCENT),
     "shares_now": ("Shares now", WHOLE),
@@ -127,6 +125,29 @@ COLUMNS: dict[str, tuple[str, Style]] = {
     "stocks": ("Stocks", WHOLE),
     "strength": ("Total strength", MONEY),
     "name": ("Company", DECIMAL),
+    "model_var": ("VaR, model's own", PERCENT),
+    "var_dollars": ("VaR, amount", WHOLE),
+    "cvar_dollars": ("CVaR, amount", WHOLE),
+    "stand_in_share": ("Share modelled by stand-ins", SHARE),
+    "stand_in": ("Why it has a stand-in", DECIMAL),
+    "tracking_error": ("Tracking error a year", PERCENT),
+    "active_cvar": ("Active CVaR", PERCENT),
+    "active_contribution": ("Part of the active CVaR", FINE_PERCENT),
+    "active_weight": ("Active weight", PERCENT),
+    "benchmark_weight": ("Benchmark weight", PERCENT),
+    "shares": ("Shares", WHOLE),
+    "marginal_cvar": ("Marginal CVaR", PERCENT),
+    "days_to_trade": ("Days to trade", MONEY),
+    "headroom": ("Headroom", FINE_PERCENT),
+    "horizon": ("Days ahead", WHOLE),
+    "confidence": ("Confidence", SHARE),
+    "expected_move": ("Expected move", PERCENT),
+    "cvar_change": ("Change in CVaR", FINE_PERCENT),
+    "weight_then": ("Weight then", PERCENT),
+    **{
+        f"by_{cause}": (cause.replace("_", " ").capitalize(), FINE_PERCENT)
+        for cause in ("price_drift", "trades", "volatility", "correlation", "the_rest")
+    },
 }
 
 

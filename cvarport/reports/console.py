@@ -13,7 +13,8 @@ MOST_ROWS = 30
 
 
 def console_text(brief: Brief, simulated: bool) -> str:
-    blocks = [SIMULATED] if simulated else []
+    # The alarm stays on one line, for a scheduler to pass on.
+    blocks = [brief.alarm, SIMULATED * simulated]
     blocks.append(_wrapped([*brief.notices, *brief.answer, *(f"Note: {caution}" for caution in brief.cautions)]))
     for section in brief.sections.values():
         blocks.append("\n".join(filter(None, [section.title, _table(section.table), _wrapped([section.reading])])))

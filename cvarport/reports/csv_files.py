@@ -6,6 +6,8 @@ from pathlib import Path
 import pandas as pd
 
 from cvarport.market.prices import Prices
+from cvarport.market.statement import FIGURES, Statement
+from cvarport.studies.exposure.inputs import BookInputs
 
 
 def _as_text(value: object) -> object:
@@ -38,7 +40,7 @@ def write_inputs(prices: Prices, folder: Path, selected: list[str] | None = None
     When a study has `selected` stocks, they are its ``universe.csv``, and those it chose from are ``candidates.csv``.
     """
     tables = {
-        "universe": universe_table(prices, prices.tickers),
+        "universe": universe_table(prices, prices.candidates),
         "prices": prices.close,
         "volumes": prices.volume,
         "traded_prices": prices.traded,
@@ -57,6 +59,21 @@ def write_inputs(prices: Prices, folder: Path, selected: list[str] | None = None
     if 0 < len(adjusted) < len(prices.tickers):
         return saved | {"adjusted": False, "adjusted_tickers": adjusted}
     return saved | {"adjusted": bool(adjusted)}
+
+
+def write_book_inputs(given: BookInputs, folder: Path, simulated: bool) -> dict[str, object]:
+    """Save a benchmark's weights and what was read of an earlier study, and return the settings that read them back."""
+    saved: dict[str, object] = {}
+    if given.benchmark is not None:
+        saved["benchmark"] = "benchmark.csv"
+        positions = given.benchmark.to_frame("weight").reindex(columns=list(FIGURES))
+        write_csv(Statement(positions).as_table().dropna(axis=1), folder / "benchmark.csv", simulated)
+    if given.earlier:
+        saved["since"] = "since"
+        (folder / "since/tables").mkdir(parents=True)
+        for name, table in given.earlier.tables.items():
+            write_csv(table, folder / f"since/tables/{name}.csv", simulated)
+    return saved
 
 
 def as_file_table(figures: pd.Series) -> pd.DataFrame:

@@ -8,12 +8,13 @@ from typing import Any
 
 from cvarport.reports.brief import Brief
 from cvarport.reports.console import console_text
-from cvarport.reports.csv_files import as_file_table, write_csv, write_inputs
+from cvarport.reports.csv_files import as_file_table, write_book_inputs, write_csv, write_inputs
 from cvarport.reports.excel.workbook import Workbook
 from cvarport.reports.folder import staged
 from cvarport.reports.html.page import page_html, summary_html
 from cvarport.reports.recipe import write_recipe
 from cvarport.reports.registry import COMMANDS
+from cvarport.studies.exposure.study import BookStudy
 from cvarport.studies.study import Study
 
 
@@ -29,7 +30,7 @@ def summary(study: Study, html: bool = False) -> str:
 
     Parameters
     ----------
-    study : Comparison, Backtest, Network or Screen
+    study : Comparison, Assessment, Backtest, Network or Screen
     html : bool, default False
         Give the same as a piece of HTML.
 
@@ -46,7 +47,7 @@ def charts(study: Study, **options: Any) -> dict[str, Any]:
 
     Parameters
     ----------
-    study : Comparison, Backtest, Network or Screen
+    study : Comparison, Assessment, Backtest, Network or Screen
     **options
         For a comparison, ``ticker=`` picks the stock that is shown by itself.
 
@@ -65,7 +66,7 @@ def save(study: Study, out: str | PathLike[str] | None = None) -> Path:
 
     Parameters
     ----------
-    study : Comparison, Backtest, Network or Screen
+    study : Comparison, Assessment, Backtest, Network or Screen
     out : path, optional
         By default a new folder under ``results``.
 
@@ -94,5 +95,7 @@ def save(study: Study, out: str | PathLike[str] | None = None) -> Path:
         if study.statement:
             inputs["holdings"] = "holdings.csv"
             write_csv(study.statement.as_table(), draft / "holdings.csv", simulated)
+        if isinstance(study, BookStudy):
+            inputs |= write_book_inputs(study.given, draft, simulated)
         write_recipe(study.command, inputs, study.settings, simulated, draft / "recipe.toml")
     return folder

@@ -13,13 +13,15 @@ def setting_values(settings: Settings) -> dict[str, object]:
     """The settings as they would be typed."""
     values = settings.deciding_values()
     for name, value in values.items():
-        if isinstance(value, dict):
+        if isinstance(value, Path):
+            values[name] = str(value)
+        elif isinstance(value, dict):
             values[name] = [f"{key}={_joined(ends)}" for key, ends in value.items()]
     return values
 
 
 def _joined(ends: object) -> str:
-    return ":".join("" if end is None else repr(end) for end in ends) if isinstance(ends, tuple) else repr(ends)
+    return ":".join("" if end is None else repr(end) for end in ends) if isinstance(ends, tuple) else str(ends)
 
 
 def write_recipe(command: str, inputs: dict[str, object], settings: Settings, simulated: bool, path: Path) -> None:
@@ -38,6 +40,8 @@ def write_recipe(command: str, inputs: dict[str, object], settings: Settings, si
         )
     lines.append(tomli_w.dumps(header))
     for name, value in setting_values(settings).items():
+        if name in inputs:  # the folder has its own copy
+            continue
         description = type(settings).model_fields[name].description
         lines.append(f"# {name}: {description}\n" if value is None else tomli_w.dumps({name: value}))
     path.write_text("".join(lines), encoding="utf-8")

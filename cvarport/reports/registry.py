@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from cvarport.market.settings import ForecastFile, HoldingsFile
 from cvarport.settings import Settings
-from cvarport.studies.settings import BacktestSettings, CompareSettings, NetworkSettings, ScreenSettings
+from cvarport.studies.settings import AssessSettings, BacktestSettings, CompareSettings, NetworkSettings, ScreenSettings
 
 if TYPE_CHECKING:
     from cvarport.reports.brief import Brief
@@ -34,6 +34,7 @@ class Command(NamedTuple):
     report_name: str
     files: tuple[type[Settings], ...] = ()
     resumable: bool = False
+    needs_universe: bool = True
 
     @property
     def report(self) -> Report:
@@ -48,6 +49,14 @@ COMMANDS = {
         CompareSettings,
         "cvarport.reports.comparison:REPORT",
         files=(HoldingsFile, ForecastFile),
+    ),
+    "risk": Command(
+        "measure the book that is held against its limits, a benchmark and stresses",
+        "--holdings book.csv --max-weight 0.1",
+        AssessSettings,
+        "cvarport.reports.risk:REPORT",
+        files=(HoldingsFile, ForecastFile),
+        needs_universe=False,
     ),
     "backtest": Command(
         "test which model is really best, out of sample",

@@ -6,6 +6,7 @@ from scipy import special
 from cvarport.dependence.model import Dependence
 from cvarport.margins.simulation import SCORES, Simulator, unit_t_quantiles
 from cvarport.numerics.arrays import Floats
+from cvarport.risk.satellites import normal_draws
 
 DRAWS = 4000
 # The score of one day in a hundred. A few years of data say little about a stock's own tail beyond that.
@@ -36,3 +37,18 @@ def with_shared_far_tails(simulator: Simulator) -> Simulator:
     return Simulator(
         simulator.margins, np.array([np.interp(inner, SCORES, row) for row in simulator.quantiles]) * growth
     )
+
+
+def elliptical_returns_given(covariance: Floats, nu: float | None, rows: Floats, moves: Floats, seed: int) -> Floats:
+    """One day's simple returns r, (draws, series), on which ``rows @ r`` is `moves`. The law is Gaussian or Student-t.
+
+    Their mean is Σ B' (B Σ B')⁻¹ s, for the rows B and the moves s.
+    """
+    inverse = np.linalg.pinv(rows @ covariance @ rows.T, rcond=1e-10, hermitian=True)
+    gain = covariance @ rows.T @ inverse
+    noise = normal_draws(covariance - gain @ rows @ covariance, DRAWS, seed)
+    if nu is not None and nu > 2:
+        # A large move also says that the day is a wild one for all.
+        chi_square = np.tile(np.random.default_rng(seed).chisquare(nu + len(moves), DRAWS // 2), 2)
+        noise *= np.sqrt((nu - 2 + moves @ inverse @ moves) / chi_square)[:, None]
+    return np.maximum(gain @ moves + noise, -1.0)

@@ -1,6 +1,5 @@
 """Each study's settings: those of its stages, and a few of its own."""
 
-import math
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
@@ -10,10 +9,10 @@ from cvarport.dependence.settings import DependenceSettings
 from cvarport.graphs.settings import METHODS, SLOW_METHODS, GraphSettings, Method
 from cvarport.mandates.settings import Limits
 from cvarport.margins.settings import FilterSettings, MarginSettings
-from cvarport.market.settings import CleaningSettings, Day
-from cvarport.market.tickers import normalise_ticker
+from cvarport.market.settings import CleaningSettings
 from cvarport.risk.settings import RiskSettings
-from cvarport.settings import Fraction, Settings, named_values, read_percentage, read_words
+from cvarport.settings import Fraction, Settings, read_words
+from cvarport.studies.exposure_settings import BookSettings, Trades
 
 PAPERS_CHOICE = "t_copula_margins"
 # What stands in the results where a model's name would.
@@ -65,31 +64,31 @@ class ModelSettings(ExecutionSettings, Limits, RiskSettings, DependenceSettings,
         return self
 
 
-def _read_shocks(value: Any) -> dict[str, float]:
-    shocks = {}
-    for name, move in named_values(value, normalise_ticker).items():
-        try:
-            shocks[normalise_ticker(name)] = size = float(read_percentage(move))
-        except (TypeError, ValueError):
-            size = math.nan
-        if not (name and -1 < size <= 1):
-            raise ValueError("write TICKER=MOVE, such as BHP=-10%, with the move between -100% and 100%")
-    return shocks
+class ExposureSettings(BookSettings, ModelSettings):
+    """All that measuring a book takes"""
 
 
-class CompareSettings(ModelSettings):
-    """The comparison, stress tests and orders"""
+class CompareSettings(ExposureSettings):
+    """The comparison and orders"""
 
     frontier: bool = Field(default=False, description="also find the headline model's least CVaR at each cap")
-    shock: Annotated[dict[str, float], BeforeValidator(_read_shocks)] = Field(
-        default={}, description="one-day moves to stress, such as BHP=-10% (unset: the largest holding falls 10%)"
-    )
-    cash: float = Field(default=0.0, ge=0, le=1e13, description="dollars to invest, beside any --holdings")
-    holdings_date: Day | None = Field(
-        default=None, description="the day that the holdings describe, if a split or consolidation leaves it in doubt"
-    )
     trade_model: str | None = Field(default=None, description="the model to trade to (unset: the headline)")
     min_brokerage: float = Field(default=0.0, ge=0, description="least brokerage on an order, in dollars")
+
+
+class AssessSettings(ExposureSettings):
+    """Trades to try, and limits on the whole book (no default cap applies here)"""
+
+    what_if: Trades = Field(default={}, description="trades to try against cash, such as WGX=+2% or BHP=-1000")
+    max_cvar: Fraction | None = Field(default=None, gt=0, description="most CVaR, as a share of the value")
+    max_tracking_error: Fraction | None = Field(default=None, gt=0, description="most tracking error, a year")
+    max_active_weight: Fraction | None = Field(
+        default=None, description="most that a stock's weight may differ from the benchmark's"
+    )
+
+    @property
+    def tried_tickers(self) -> list[str]:
+        return list(self.what_if)
 
 
 def _read_window(value: Any) -> Any:

@@ -32,6 +32,10 @@ class Study:
         """The stocks that the study selects for another to use, if that is its job."""
         return None
 
+    @property
+    def exit_status(self) -> int:
+        return 0
+
     def _repr_html_(self) -> str:
         # Jupyter asks the object itself, so this one call reaches forward to the reports, through the public API.
         return cvarport.summary(self, html=True)

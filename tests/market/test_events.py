@@ -202,8 +202,11 @@ def test_dates_a_day_early_are_refused(market, months):
     with pytest.raises(DataError, match="prices of BBB move on weekends"):
         study(close)
     close.to_csv("prices.csv")
-    with pytest.raises(DataError, match="prices of BBB move on weekends"):
-        cvarport.read_prices("prices.csv")
+    if len(months) == 12:  # as UTC would have it, so a file's dates can be put right
+        np.testing.assert_allclose(cvarport.read_prices("prices.csv").close, market[0][close.columns])
+    else:
+        with pytest.raises(DataError, match="prices of BBB move on weekends"):
+            cvarport.read_prices("prices.csv")
 
 
 def test_weekends_that_repeat_friday_and_a_stray_one_change_nothing(market):

@@ -174,9 +174,11 @@ def test_refusals(data, method, message):
 
 
 def test_the_desparsified_model_is_the_maximum_likelihood_fit_on_its_graph(demo_study):
-    margins = demo_study.margins
+    margins = cvarport.fit_margins(demo_study.margins.returns, cvarport.MarginSettings(forecast="static"))
     fitted, selected = (
-        cvarport.fit_dependence("desparsified", margins).correlation.to_numpy(),
+        cvarport.fit_dependence(
+            "desparsified", margins, cvarport.DependenceSettings(lasso="plain")
+        ).correlation.to_numpy(),
         estimate_graph(margins.normal_scores).selected,
     )
     np.testing.assert_allclose(fitted[selected], Sample(margins.normal_scores).correlation[selected], atol=1e-5)

@@ -9,7 +9,7 @@ import pandas as pd
 from cvarport.errors import DataError
 from cvarport.market.currencies import main_unit
 from cvarport.market.prices import Prices
-from cvarport.market.tickers import is_series, name_some, yahoo_symbol
+from cvarport.market.tickers import is_series, is_yahoo_symbol, name_some, yahoo_symbol
 from cvarport.market.vendor_faults import sound_adjusted_closes, with_vendor_faults_ruled
 from cvarport.market.yahoo import store
 from cvarport.market.yahoo.renewal import renew
@@ -22,9 +22,22 @@ def sydney_today() -> dt.date:
 
 
 def yahoo_prices(
-    tickers: Sequence[str], *, offline: bool = False, refresh: bool = False, allow_missing: bool = False
+    tickers: Sequence[str],
+    *,
+    offline: bool = False,
+    refresh: bool = False,
+    allow_missing: bool = False,
+    also: Sequence[str] = (),
+    series: Sequence[str] = (),
 ) -> Prices:
-    """Adjusted closes and volumes. A ticker that Yahoo does not know has no column."""
+    """Adjusted closes and volumes. A ticker that Yahoo does not know has no column.
+
+    Those in `also` are wanted if they can be had. `series` are never held, so their currency does not matter.
+    """
+    optional = [one for one in also if is_yahoo_symbol(one) and (not offline or store.load(yahoo_symbol(one)))]
+    tickers = list(dict.fromkeys([*tickers, *optional, *series]))
+    if not tickers:
+        raise DataError(f"Yahoo has no prices {'stored ' * offline}for {name_some(also)}.")
     if len(tickers) > MAX_SYMBOLS:
         raise DataError(f"{len(tickers):,} tickers is past the limit of {MAX_SYMBOLS:,} for Yahoo.")
     symbols = {ticker: yahoo_symbol(ticker) for ticker in tickers}
@@ -46,7 +59,7 @@ def yahoo_prices(
     sound = {ticker: sound_adjusted_closes(ticker, history.bars) for ticker, history in known.items()}
     bars = {ticker: known[ticker].bars.assign(adjusted=closes) for ticker, (closes, _) in sound.items()}
     joined = pd.concat(bars, axis=1, sort=True)
-    currency, units = _one_currency(known)
+    currency, units = _one_currency(known, series)
     tables = {name: pd.DataFrame(joined.xs(name, axis=1, level=1)) for name in store.FIELDS}
     close, traded, dividends = (tables[name] * units for name in ("adjusted", "close", "dividend"))
     if faults := [action for _, actions in sound.values() for action in actions]:
@@ -77,11 +90,11 @@ def _lacks_dividends(bars: pd.DataFrame) -> bool:
     return bool((bars["dividend"].iloc[1:] > 0).any() and bars["adjusted"].equals(bars["close"]))
 
 
-def _one_currency(histories: dict[str, store.History]) -> tuple[str | None, list[float]]:
+def _one_currency(histories: dict[str, store.History], series: Sequence[str]) -> tuple[str | None, list[float]]:
     """The stocks' currency, and what a unit of each one's prices is worth in it."""
     by_currency: dict[str, list[str]] = {}
     for ticker, history in histories.items():
-        if history.currency and not is_series(ticker):
+        if history.currency and not is_series(ticker) and ticker not in series:
             by_currency.setdefault(main_unit(history.currency)[0], []).append(ticker)
     if len(by_currency) > 1:
         mix = "; ".join(f"{currency}: {name_some(tickers, most=4)}" for currency, tickers in by_currency.items())

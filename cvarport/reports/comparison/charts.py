@@ -5,7 +5,8 @@ import pandas as pd
 from cvarport.errors import DataError
 from cvarport.market.tickers import normalise_ticker
 from cvarport.reports.comparison import dependence_charts, margin_charts
-from cvarport.reports.comparison.trade_words import of_headline
+from cvarport.reports.comparison.words import headline_labels
+from cvarport.reports.exposure_charts import history_chart, stress_chart
 from cvarport.reports.html.figures import MOST_LABELS, Chart, axis, bars, level, line, names_axis
 from cvarport.settings import percent
 from cvarport.studies.comparison.study import Comparison
@@ -16,35 +17,21 @@ def make_charts(study: Comparison, ticker: str | None = None) -> dict[str, Chart
     ticker = normalise_ticker(ticker) if ticker else str(study.portfolio.weights.idxmax())
     if ticker not in study.margins.tickers:
         raise DataError(f"{ticker} is not among the study's eligible stocks.")
-    charts = {"history": _history(study.tables["risk_history"]), "weights": _weights(study), "models": _models(study)}
+    charts = {
+        "history": history_chart(study.tables["risk_history"]),
+        "weights": _weights(study),
+        "models": _models(study),
+    }
     if "trades" in study.tables:
         charts["trades"] = _trades(study)
     if "frontier" in study.tables:
         charts["frontier"] = _frontier(study)
-    charts["stress"] = _stress(study)
+    charts["stress"] = stress_chart(study, headline_labels(study))
     return (
         charts
         | dependence_charts.make_charts(study)
         | margin_charts.make_charts(study.margins, study.tables["margins"], ticker)
     )
-
-
-def _history(history: pd.DataFrame) -> Chart:
-    lost = history[history["loss"] > 0]
-    beyond = (history["loss"] > history["next_cvar"].shift()).mean()
-    traces = [
-        line(lost["date"], lost["loss"], "The day's loss", mode="markers", marker={"size": 3, "color": "#999999"}),
-        line(history["date"], history["next_cvar"], "CVaR forecast for the next day"),
-    ]
-    layout = {
-        "yaxis": axis("Share of value", ".0%", rangemode="tozero"),
-        "shapes": [level(history["next_cvar"].iloc[-1], "Today's CVaR")],
-    }
-    reading = (
-        f"Today's weights, correlations and tail, at each past day's volatilities. The loss passed the CVaR on "
-        f"{beyond:.1%} of days. This is in sample; a backtest is the test."
-    )
-    return Chart("One-day CVaR through time", reading, traces, layout, "answer")
 
 
 def _weights(study: Comparison) -> Chart:
@@ -123,15 +110,3 @@ def _frontier(study: Comparison) -> Chart:
         traces,
         {"xaxis": axis("Cap on a stock's risk share", ".0%"), "yaxis": axis("CVaR", ".2%")},
     )
-
-
-def _stress(study: Comparison) -> Chart:
-    losses = {
-        f"If {row.ticker} moves {row.shock:+.0%}": row.expected_loss
-        for row in of_headline(study, "stress_shock").itertuples()
-    }
-    for row in of_headline(study, "stress_history").itertuples():
-        losses[f"{row.date:%d %b %Y}" if row.period == "day" else f"All of {row.date:%b %Y}"] = row.loss
-    layout = {"xaxis": names_axis(len(losses)), "yaxis": axis("Loss", ".0%"), "showlegend": False}
-    reading = "The headline portfolio's expected loss under each shock, then its five worst days and five worst months."
-    return Chart("Stress", reading, bars(pd.Series(losses).to_frame("Loss")), layout)

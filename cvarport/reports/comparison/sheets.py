@@ -7,6 +7,7 @@ from cvarport.reports.brief import Brief
 from cvarport.reports.columns import SCIENTIFIC, SHARE
 from cvarport.reports.excel.common import closing_sheets, summary_sheet
 from cvarport.reports.excel.workbook import Page, Workbook
+from cvarport.reports.exposure_charts import HistorySheet, exposure_sheets
 from cvarport.studies.comparison.study import Comparison
 
 # Wider matrices are no use to a reader and slow to open; the CSV tables have them.
@@ -33,9 +34,6 @@ def write_sheets(workbook: Workbook, study: Comparison, brief: Brief) -> None:
     workbook.table_sheet("Margin fits", "The ten fits", tables["margin_fits"], reading, labels=2)
     _dependence_sheets(workbook, study)
     closing_sheets(workbook, study)
-    reading = "The headline weights on each past day: the loss, and that evening's forecast on today's correlations."
-    history = workbook.table_sheet("CVaR history", "One-day CVaR through time", tables["risk_history"], reading)
-    history.sheet.hide()
     summary_sheet(
         summary,
         brief,
@@ -57,15 +55,7 @@ def write_sheets(workbook: Workbook, study: Comparison, brief: Brief) -> None:
                 "0%",
             ),
         },
-        opening=lambda page: page.chart(
-            "line",
-            history.tables[0],
-            "date",
-            ["next_cvar", "loss"],
-            ("One-day CVaR through time, against the losses", "", "Share of value"),
-            "0%",
-            from_zero=True,
-        ),
+        opening=HistorySheet(workbook, tables["risk_history"]).draw,
     )
 
 
@@ -104,14 +94,7 @@ def _decision_sheets(workbook: Workbook, study: Comparison) -> None:
             "0.00%",
         )
         page.finish(least_width=125)
-    reading = "The day's loss if one stock makes this move and the others follow as each model expects."
-    workbook.table_sheet(
-        "Shocks", "One stock's shock, carried to the portfolio", tables["stress_shock"], reading, labels=2
-    )
-    reading = "Today's weights on past returns, rebalanced daily. A month is dated by its last trading day."
-    workbook.table_sheet(
-        "Worst periods", "The worst days and months in the data", tables["stress_history"], reading, labels=2
-    )
+    exposure_sheets(workbook, study, labels=2)
 
 
 def _table_one(study: Comparison) -> pd.DataFrame:

@@ -1,4 +1,4 @@
-"""The orders and the stress tests in words."""
+"""The orders in words."""
 
 import pandas as pd
 
@@ -6,26 +6,6 @@ from cvarport.market.currencies import HOME, money
 from cvarport.market.tickers import name_some
 from cvarport.reports.brief import Section
 from cvarport.studies.comparison.study import Comparison
-
-
-def of_headline(study: Comparison, name: str) -> pd.DataFrame:
-    """A table's rows for the headline portfolio."""
-    table = study.tables[name]
-    return table[(table["model"] == study.headline) & (table["portfolio"] == "min_cvar")]
-
-
-def stress_sentence(study: Comparison) -> str:
-    worst, shock = (
-        of_headline(study, "stress_history").groupby("period").first(),
-        of_headline(study, "stress_shock").iloc[0],
-    )
-    day, month = worst.loc["day"], worst.loc["month"]
-    return (
-        f"These weights would have lost {day['loss']:.1%} on their worst day ({day['date']:%Y-%m-%d}) and "
-        f"{month['loss']:.1%} in their worst month ({month['date']:%B %Y}). If {shock['ticker']} "
-        f"{'falls' if shock['shock'] < 0 else 'rises'} {abs(shock['shock']):.1%} in a day, expect the portfolio to "
-        f"{'lose' if shock['expected_loss'] > 0 else 'gain'} {abs(shock['expected_loss']):.1%}."
-    )
 
 
 def trade_sentences(study: Comparison) -> list[str]:
@@ -51,7 +31,11 @@ def trade_cautions(study: Comparison) -> list[str]:
     cautions = list(study.holdings.notes) if study.holdings else []
     if study.holdings and study.holdings.untouched:
         listed = name_some((f"{kept.ticker} ({kept.reason})" for kept in study.holdings.untouched), most=40)
-        cautions.append(f"These holdings are not traded, and are in no weight or CVaR here: {listed}.")
+        cautions.append(f"These holdings are not traded, and are in no weight or CVaR of the orders: {listed}.")
+    if study.holdings and study.holdings.unvalued:
+        cautions.append(
+            f"Having no price or value, these are in no figure at all: {name_some(study.holdings.unvalued)}."
+        )
     if len(broken):
         worst = broken.nlargest(1, "excess").iloc[0]
         cautions.append(

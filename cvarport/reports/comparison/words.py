@@ -5,9 +5,10 @@ import pandas as pd
 from cvarport.mandates.check import worst_of_each
 from cvarport.market.currencies import money
 from cvarport.market.tickers import name_some
+from cvarport.reports import exposure_words as shared
 from cvarport.reports.brief import Brief, Section, data_basis, excluded_section, with_names
 from cvarport.reports.comparison.repair_words import repair_cautions, repair_sections
-from cvarport.reports.comparison.trade_words import stress_sentence, trade_cautions, trade_sections, trade_sentences
+from cvarport.reports.comparison.trade_words import trade_cautions, trade_sections, trade_sentences
 from cvarport.settings import percent
 from cvarport.studies.comparison.study import Comparison
 
@@ -16,8 +17,6 @@ CAP_ALERT = 1.1
 # And how far under the yardstick a model's own CVaR must be.
 OPTIMISM_ALERT = 0.8
 FEWEST_TAIL_DAYS = 10
-# A day is stormy if its CVaR is above this share of past days', and calm if it is below as many.
-STORMY = 0.75
 TERMS = [
     "CVaR is the average loss in the worst cases, as a share of the portfolio's value. It is a forecast from past "
     "prices, and single days can be much worse.",
@@ -34,6 +33,7 @@ def make_brief(study: Comparison) -> Brief:
     least = table[table["portfolio"] == "min_cvar"]
     equal = table[(table["portfolio"] == "equal_weight") & (table["model"] == study.headline)]
     models = pd.concat([least, equal.assign(model="equal weight", status="reference")])[_SIDE_BY_SIDE.split()]
+    lead = headline_labels(study)
     sections = {
         "models": Section(
             "The models side by side",
@@ -47,24 +47,47 @@ def make_brief(study: Comparison) -> Brief:
             "A stock's risk share is the part of the portfolio's CVaR that it causes.",
         ),
         **trade_sections(study),
+        **shared.limits_section(
+            study, lead, "The headline portfolio's limits", "A limit that binds is costing some CVaR."
+        ),
+        **shared.shared_sections(study, lead),
         **repair_sections(study),
         **excluded_section(findings),
     }
     return Brief(
         "Least-CVaR portfolio",
-        [*_answer(study, least, equal.iloc[0]), stress_sentence(study), *trade_sentences(study)],
-        _cautions(study, least) + repair_cautions(study) + trade_cautions(study),
+        [
+            *_answer(study, least, equal.iloc[0]),
+            shared.stress_sentence(study, lead),
+            *trade_sentences(study),
+            *_held_book(study),
+        ],
+        _cautions(study, least) + repair_cautions(study) + trade_cautions(study) + shared.series_cautions(study),
         sections,
-        [*data_basis(study.prices, study.margins.returns.dates, findings), _method(study)],
+        [*data_basis(study.prices, study.margins.returns.dates, findings), *shared.coverage_basis(study)],
         TERMS,
     )
 
 
-def _method(study: Comparison) -> str:
-    if study.settings.forecast == "static":
-        return "The forecast is static: it has no market-wide scale and weights all days alike, so it lags in a crash."
-    scale = f" The market-wide scale on volatility is {study.margins.market_scale[-1]:.2f}, where 1 is normal."
-    return "Recent days count more in how the stocks move together." + scale * study.margins.follows_market
+def headline_labels(study: Comparison) -> shared.Labels:
+    return {"model": study.headline, "portfolio": "min_cvar"}
+
+
+def _held_book(study: Comparison) -> list[str]:
+    """The whole book, with any holding that the orders cannot touch."""
+    books = study.tables["risk"].set_index("book").to_dict("index")
+    lines = shared.benchmark_sentences(study, {"book": "target"}, "The headline portfolio")
+    if "now" in books:
+        now = books["now"]
+        if now["stand_in_share"]:
+            lines.append(
+                f"With stand-ins for the {now['stand_in_share']:.1%} that is not eligible, the whole book held now "
+                f"has a CVaR of {now['cvar']:.2%}."
+            )
+        limits = shared.rows_of(study, "limits", {"model": study.trade_model, "portfolio": "current"})
+        if breaches := shared.breach_phrases(limits):
+            lines.append(f"The book held now is outside its limits: {breaches}.")
+    return lines + shared.change_sentences(study)
 
 
 def _holdings(study: Comparison) -> pd.DataFrame:
@@ -89,7 +112,7 @@ def _answer(study: Comparison, least: pd.DataFrame, equal: pd.Series) -> list[st
         f"{equal['cvar']:.2%} for equal weights. On the worst {percent(1 - settings.confidence)} of {periods}, "
         f"expect to lose about {money(round(lead['cvar'] * 1e6, -2), currency)} on average for each "
         f"{money(1e6, currency)} invested.",
-        weather_sentence(study.tables["risk_history"]),
+        shared.weather_sentence(study.tables["risk_history"]),
         f"The portfolio comes from one model: {settings.titles[study.headline]}. "
         f"As of {study.margins.returns.dates[-1]:%Y-%m-%d} it holds {lead['holdings']:.0f} of the "
         f"{len(study.margins.tickers)} eligible stocks. None carries more than {lead['max_risk_share']:.1%} of the "
@@ -107,19 +130,6 @@ def _answer(study: Comparison, least: pd.DataFrame, equal: pd.Series) -> list[st
             f"risk share is {lead['fresh_max_risk_share']:.1%}."
         )
     return lines
-
-
-def weather_sentence(history: pd.DataFrame) -> str:
-    path = history["next_cvar"]
-    today = path.iloc[-1]
-    calmer = (path < today).mean()
-    weather = "stormy" if calmer >= STORMY else "calm" if calmer <= 1 - STORMY else "neither calm nor stormy"
-    side, share = ("higher", calmer) if calmer >= 0.5 else ("lower", (path > today).mean())
-    return (
-        f"Today is {weather} for these stocks. The one-day CVaR of these weights is {today / path.median():.1f} times "
-        f"its usual {path.median():.2%}, and {side} than on {int(100 * share)}% of days since "
-        f" {history['date'].iloc[0]:%B %Y}."
-    )
 
 
 def _cautions(study: Comparison, least: pd.DataFrame) -> list[str]:

@@ -20,6 +20,8 @@ def summary_sheet(
     opening: Callable[[Page], None] | None = None,
 ) -> None:
     """The brief. `charts` draws below the section with the same key, and `opening` above them all."""
+    if brief.alarm:
+        page.paragraph(brief.alarm, bold=True, bg_color="#FFC7CE", font_color="#9C0006")
     for notice in brief.notices:
         page.paragraph(notice, bold=True, bg_color="#FFF2CC")
     for number, line in enumerate(brief.answer):

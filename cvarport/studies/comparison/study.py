@@ -1,15 +1,16 @@
 """The main study: every model's portfolios on the same data, measured on one yardstick."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from os import PathLike
 from typing import Any, ClassVar
 
 import pandas as pd
 
 from cvarport.allocation.measure import Portfolio
 from cvarport.allocation.registry import MIN_CVAR
-from cvarport.books.valuation import Holdings, value_holdings
+from cvarport.books.valuation import Holdings
 from cvarport.errors import DataError, InfeasibleError, NumericalError
 from cvarport.mandates.conflicts import require_possible
 from cvarport.mandates.mandate import Mandate
@@ -24,22 +25,24 @@ from cvarport.market.statement import Statement
 from cvarport.market.tickers import name_some
 from cvarport.risk.build import yardstick
 from cvarport.risk.closed_form import ClosedFormRisk
+from cvarport.studies.comparison.exposures import exposure_tables
 from cvarport.studies.comparison.frontier import frontier_table
-from cvarport.studies.comparison.history import risk_history
 from cvarport.studies.comparison.repairs import repair_effects
-from cvarport.studies.comparison.stress import stress_tables
 from cvarport.studies.comparison.tables import dependence_tables, margin_tables, portfolio_tables
 from cvarport.studies.comparison.trades import trade_tables
+from cvarport.studies.exposure.changes import require_comparable
+from cvarport.studies.exposure.inputs import BookInputs, book_inputs, split_benchmark, stock_prices, valued
+from cvarport.studies.exposure.study import BookStudy
 from cvarport.studies.model_run import ModelRun, mandate_for, run_model
 from cvarport.studies.settings import CompareSettings
-from cvarport.studies.study import Study, as_prices, as_statement, labelled_inputs
+from cvarport.studies.study import as_prices, as_statement, labelled_inputs
 from cvarport.studies.workers import PARALLEL_STOCKS, one_thread, run_each
 
 log = logging.getLogger("cvarport")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Comparison(Study):
+class Comparison(BookStudy):
     """The result of `compare`.
 
     Attributes
@@ -77,6 +80,7 @@ def compare(
     *,
     groups: "ByTicker | None" = None,
     holdings: "Statement | ByTicker | None" = None,
+    benchmark: "str | PathLike[str] | ByTicker | None" = None,
     expected_returns: "ByTicker | None" = None,
     **settings: Any,
 ) -> Comparison:
@@ -92,6 +96,8 @@ def compare(
         Each ticker's group, for limits on groups. It replaces the universe's.
     holdings : Statement, Series or mapping, optional
         From `read_statement`, or whole shares by ticker. With these or ``cash``, the study gives orders.
+    benchmark : str, Series or mapping, optional
+        To measure against: an index or fund among the prices, a file of weights, or weights by ticker.
     expected_returns : Series or mapping, optional
         Annual fractions, by ticker, for ``min_return``.
     **settings
@@ -107,18 +113,24 @@ def compare(
     DataError, InfeasibleError, NumericalError
     """
     inputs = labelled_inputs(expected_returns=expected_returns)
+    weights, named = split_benchmark(benchmark)
+    options = CompareSettings(**settings, benchmark=named)
     with one_thread():
-        return _compare(as_prices(prices, volumes, groups), CompareSettings(**settings), inputs, as_statement(holdings))
+        return _compare(
+            as_prices(prices, volumes, groups), options, inputs, book_inputs(as_statement(holdings), weights, options)
+        )
 
 
 def _compare(
-    prices: Prices, settings: CompareSettings, inputs: "dict[str, pd.Series[float]]", statement: Statement | None
+    prices: Prices, settings: CompareSettings, inputs: "dict[str, pd.Series[float]]", given: BookInputs
 ) -> Comparison:
-    returns = clean_prices(prices, settings, top=settings.top)
-    log.info("Cleaned the prices: %d of %d stocks are eligible", len(returns.tickers), len(prices.tickers))
-    if unknown := [ticker for ticker in settings.shock if ticker not in returns.tickers]:
-        raise DataError(f"--shock names {name_some(unknown)}, which is not among the eligible stocks.")
-    holdings = _holdings(prices, returns, settings, statement)
+    prices = replace(prices, outside=prices.outside | set(settings.series))
+    stocks = stock_prices(prices, settings)
+    returns = clean_prices(stocks, settings, top=settings.top)
+    log.info("Cleaned the prices: %d of %d stocks are eligible", len(returns.tickers), len(prices.candidates))
+    if given.earlier:
+        require_comparable(given.earlier, returns.dates[-1], settings)
+    holdings = _holdings(stocks, returns, settings, given.statement)
     mandate_with = partial(_mandate, prices, returns, holdings, inputs.get("expected_returns"))
     mandate = mandate_with(settings)
     require_possible(mandate.without_share_limits() if mandate.nearest_feasible else mandate)
@@ -133,15 +145,16 @@ def _compare(
     trade_model = settings.trade_model or settings.headline or headline
     weights = runs[headline].portfolios[MIN_CVAR].weights
     common = yardstick(margins, settings)
-    one_day = common if settings.horizon == 1 else yardstick(margins, settings.for_one_day())
+    coverage, of_books = exposure_tables(
+        prices, margins, runs, headline, trade_model, holdings, mandate, given, inputs.get("expected_returns"), settings
+    )
 
     tables = {
         **portfolio_tables(runs, headline, common, margins, settings),
-        "risk_history": risk_history(weights.to_numpy(), one_day, margins),
         **of_margins,
         **dependence_tables(runs, margins),
-        "data_quality": findings_table(returns.findings),
-        **stress_tables(runs, headline, trade_model, holdings, margins, settings),
+        "data_quality": findings_table([*returns.findings, *coverage.findings]),
+        **of_books,
     }
     if dependence := runs[headline].dependence:
         tables["repair_effects"] = repair_effects(weights, dependence, margins, mandate, settings)
@@ -154,6 +167,8 @@ def _compare(
         tables,
         prices,
         settings,
+        coverage,
+        given,
         margins,
         mandate,
         common,
@@ -162,7 +177,7 @@ def _compare(
         trade_model,
         holdings,
         inputs=inputs,
-        statement=holdings.statement if holdings and statement else None,
+        statement=holdings.statement if holdings and given.statement else None,
         findings=returns.findings,
     )
 
@@ -171,8 +186,12 @@ def _holdings(
     prices: Prices, returns: Returns, settings: CompareSettings, statement: Statement | None
 ) -> Holdings | None:
     if statement := statement or (as_statement({}) if settings.cash else None):
-        date = pd.Timestamp(settings.holdings_date) if settings.holdings_date else None
-        return value_holdings(statement, settings.cash, settings.portfolio_value, date, prices, returns)
+        holdings = valued(statement, settings.portfolio_value, prices, returns, settings)
+        if holdings.book.value <= 0:
+            names = name_some(kept.ticker for kept in holdings.untouched)
+            cause = f"none of the holdings ({names}) is an eligible stock" if names else "there are no holdings"
+            raise DataError(f"There is nothing to invest: {cause}, and --cash is 0.")
+        return holdings
     if settings.counts_trades or settings.trade_model:
         raise DataError("--max-turnover, --cost-weight and --trade-model need --holdings or --cash.")
     if settings.max_adv and not settings.portfolio_value:

@@ -1,0 +1,1 @@
+"""Any book's risk, limits and stresses. ``risk`` and ``run`` share this."""
