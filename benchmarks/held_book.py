@@ -75,7 +75,8 @@ if __name__ == "__main__":
     table = tracking_errors()
     forecast, realised = np.sqrt((table[["forecast", "realised"]] ** 2).mean())
     print(
-        f"Tracking error, {table['date'].min():%Y-%m} to {table['date'].max():%Y-%m}: forecast {forecast:.2%}, realised {realised:.2%}"
+        f"Tracking error, {table['date'].min():%Y-%m} to {table['date'].max():%Y-%m}: "
+        f"forecast {forecast:.2%}, realised {realised:.2%}"
     )
     print(
         "Realised over forecast, by quarter:",

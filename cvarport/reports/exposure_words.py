@@ -9,6 +9,7 @@ from cvarport.market.tickers import name_some
 from cvarport.reports.brief import Section
 from cvarport.risk.replays import CRISES
 from cvarport.settings import percent
+from cvarport.studies.exposure.shocks import BENCHMARK
 from cvarport.studies.exposure.study import BookStudy
 
 # A day is stormy if its CVaR is above this share of past days', and calm if it is below as many.
@@ -57,7 +58,7 @@ def stress_sentence(study: BookStudy, labels: Labels) -> str:
     shock = shocks.nlargest(1, "expected_loss").to_dict("records")[0]
     event = f"With {shock['ticker']}"
     if pd.notna(shock["shock"]):
-        event = f"If {shock['ticker']} {'falls' if shock['shock'] < 0 else 'rises'} {abs(shock['shock']):.1%}"
+        event = f"If {'the ' * (shock['ticker'] == BENCHMARK)}{shock['ticker']} {'falls' if shock['shock'] < 0 else 'rises'} {abs(shock['shock']):.1%}"
     among = f", the worst of the {len(shocks)} shocks" if len(shocks) > 1 else ""
     outcome = f"{'lose' if shock['expected_loss'] > 0 else 'gain'} {abs(shock['expected_loss']):.1%}"
     return f"{sentence} {event} in a day{among}, expect the portfolio to {outcome}."
@@ -65,7 +66,7 @@ def stress_sentence(study: BookStudy, labels: Labels) -> str:
 
 def _modelled(row: Mapping[Hashable, Any]) -> str:
     share = row["stand_in_share"]
-    return f", with modelled returns for {share:.0%} of the book" if share >= 0.005 else ""
+    return f", with modelled returns for {share:.1%} of the book" if share >= 0.0005 else ""
 
 
 def breach_phrases(limits: pd.DataFrame) -> str:
@@ -119,8 +120,9 @@ def limits_section(study: BookStudy, labels: Labels, title: str, reading: str) -
 
 def shared_sections(study: BookStudy, labels: Labels) -> dict[str, Section]:
     periods = rows_of(study, "stress_periods", labels)
+    groups = rows_of(study, "groups", labels).dropna(axis=1, how="all")
     sections = {
-        "groups": Section("By group", rows_of(study, "groups", labels).dropna(axis=1, how="all")),
+        "groups": Section("By group", groups[groups.filter(like="weight").any(axis=1)]),
         "shocks": Section(
             "Shocks",
             rows_of(study, "stress_shock", labels).rename(columns={"ticker": "scenario"}),

@@ -398,3 +398,15 @@ def test_a_yahoo_studys_folder_keeps_its_prices(yahoo, cli):
     refused = cli("run", "--tickers", "AAA", "BBB", "--models", "c_vine", "--out", "out")
     assert (refused.status, "may be the only copy of those prices" in refused.err) == (2, True)
     assert cli("run", "--tickers", *CLOSE, "--models", "sample", "--out", "out").status == 0
+
+
+def test_risk_needs_only_holdings_and_fetches_its_driver(yahoo, cli, tmp_path):
+    yahoo.charts["GC=F"] = chart(make_market(400, 1, seed=5)[0]["AAA"], 0 * VOLUME["AAA"], currency="USD")
+    (tmp_path / "held.csv").write_text("ticker,shares,value\nAAA,1000,\nBBB,2000,\nGONE,50,900\n")
+    result = cli("risk", "--holdings", "held.csv", "--drivers", "GC=F", "--shock", "GC=F=-5%", "--out", "out")
+    assert result.status == 0, result.err
+    assert read_table("out", "risk")["value"][0] == pytest.approx(CLOSE.iloc[-1, :2] @ [1000, 2000] + 900)
+    assert list(read_table("out", "positions")["ticker"]) == ["AAA", "BBB", "GONE"]
+    assert "move the next Sydney day: GC=F" in result.out
+    assert cli("risk", "out/recipe.toml", "--out", "again").status == 0
+    assert table_bytes("again") == table_bytes("out")

@@ -2,7 +2,6 @@ from pathlib import Path
 
 import numpy as np
 import openpyxl
-import pandas as pd
 import pytest
 from support import ROOT, make_market, read_table, table_bytes
 
@@ -105,8 +104,11 @@ def test_the_worst_periods_and_the_shock(close):
     tables = cvarport.compare(close, shock="bbb=-10%", models=["c_vine", "glasso"], penalty=1, lasso="plain").tables
     history = tables["stress_history"].query("model == 'c_vine' and portfolio == 'equal_weight'")
     daily = close.pct_change().mean(axis=1).dropna()
-    monthly = (1 + daily).resample("ME").prod() - 1
-    np.testing.assert_allclose(history["loss"], -pd.concat([daily.nsmallest(5), monthly.nsmallest(5)]))
+    monthly = (1 + daily).rolling(21).apply(np.prod) - 1
+    np.testing.assert_allclose(history["loss"][:6], [*-daily.nsmallest(5), -monthly.min()])
+    months = history.query("period == 'month'").sort_values("date")
+    np.testing.assert_allclose(months["loss"], -monthly[months["date"]])
+    assert (months["start"].to_numpy()[1:] >= months["date"].to_numpy()[:-1]).all()
     assert history["date"].iloc[0] == daily.idxmin()
     linked, independent = tables["stress_shock"].query("portfolio == 'equal_weight'")["expected_loss"]
     assert independent == pytest.approx(0.025, abs=0.001)
