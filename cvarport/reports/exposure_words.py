@@ -58,7 +58,8 @@ def stress_sentence(study: BookStudy, labels: Labels) -> str:
     shock = shocks.nlargest(1, "expected_loss").to_dict("records")[0]
     event = f"With {shock['ticker']}"
     if pd.notna(shock["shock"]):
-        event = f"If {'the ' * (shock['ticker'] == BENCHMARK)}{shock['ticker']} {'falls' if shock['shock'] < 0 else 'rises'} {abs(shock['shock']):.1%}"
+        subject = "the benchmark" if shock["ticker"] == BENCHMARK else shock["ticker"]
+        event = f"If {subject} {'falls' if shock['shock'] < 0 else 'rises'} {abs(shock['shock']):.1%}"
     among = f", the worst of the {len(shocks)} shocks" if len(shocks) > 1 else ""
     outcome = f"{'lose' if shock['expected_loss'] > 0 else 'gain'} {abs(shock['expected_loss']):.1%}"
     return f"{sentence} {event} in a day{among}, expect the portfolio to {outcome}."
