@@ -42,13 +42,14 @@ def _choose_stocks(gene: Floats, lower: Floats, upper: Floats, holdings: int, le
     """Set `chosen` to one for the stocks that must be held and then those with the largest genes, and to zero else."""
     size = gene.size
     for stock in range(size):
-        chosen[stock] = 1.0 if holdings >= size and upper[stock] >= least else 0.0
+        chosen[stock] = 1.0 if holdings >= size and (upper[stock] >= least or lower[stock] > 0.0) else 0.0
     for _ in range(holdings if holdings < size else 0):
         best = 0
         best_rank = -1.0
         for stock in range(size):
             rank = gene[stock] + (1.0 if lower[stock] > 0.0 else 0.0)
-            if chosen[stock] == 0.0 and upper[stock] > 0.0 and upper[stock] >= least and rank > best_rank:
+            may_be_held = lower[stock] > 0.0 or (upper[stock] > 0.0 and upper[stock] >= least)
+            if chosen[stock] == 0.0 and may_be_held and rank > best_rank:
                 best = stock
                 best_rank = rank
         chosen[best] = 1.0

@@ -7,13 +7,18 @@ import numpy as np
 from cvarport.mandates.mandate import Mandate
 from cvarport.numerics.arrays import Floats, Ints
 
+# Where a search chooses the cash, some stock must be left to have risk shares.
+LEAST_INVESTED = 0.01
+
 
 @dataclass(frozen=True, eq=False)
 class LinearPart:
     """The variables x are the stocks' weights and then, if trades count, the amount of each that is bought.
 
-    The weights sum to `budget`, lower ≤ x ≤ upper, rows x ≤ bounds, and trading adds cost · x and a constant to the
-    objective. The first `limit_rows` rows are the user's limits; the rest only define the buys.
+    The weights sum to `budget`, unless the mandate has a ceiling; lower ≤ x ≤ upper, rows x ≤ bounds, and
+    trading adds cost · x and a constant to the objective.
+
+    The first `limit_rows` rows are the user's limits; the rest only define the buys.
     """
 
     stocks: int
@@ -31,18 +36,22 @@ class LinearPart:
 
 
 def linear_part(mandate: Mandate, stocks: Ints) -> LinearPart:
-    lower = np.maximum(mandate.box[0][stocks], mandate.min_position)
+    lower = np.maximum(mandate.box[0][stocks], mandate.least_held[stocks])
     upper = mandate.box[1][stocks]
     rows, bounds = mandate.weight_rows
     rows = rows[:, stocks]
     zeros = np.zeros(stocks.size)
+    if mandate.ceiling is not None:
+        rows = np.vstack([rows, zeros + 1, zeros - 1])
+        bounds = np.r_[bounds, mandate.budget, -LEAST_INVESTED * mandate.budget]
     if mandate.current is None or not mandate.counts_trades:
         return LinearPart(stocks.size, mandate.budget, lower, upper, rows, bounds, zeros, bounds.size, zeros)
     rows = np.hstack([rows, np.zeros_like(rows)])
     if mandate.max_turnover is not None:
         # Sells are the buys less the cash put to work, so the buys alone fix the turnover.
-        put_to_work = mandate.budget - mandate.current.sum()
-        rows = np.vstack([rows, np.r_[zeros, zeros + 1]])
+        is_free = mandate.ceiling is not None
+        put_to_work = mandate.budget * (not is_free) - mandate.current.sum()
+        rows = np.vstack([rows, np.r_[zeros - is_free / 2, zeros + 1]])
         bounds = np.r_[bounds, mandate.max_turnover + (put_to_work + mandate.forced_cash) / 2]
     return LinearPart(
         stocks=stocks.size,
@@ -51,7 +60,7 @@ def linear_part(mandate: Mandate, stocks: Ints) -> LinearPart:
         upper=np.r_[upper, zeros + mandate.budget],
         rows=np.vstack([rows, np.hstack([np.eye(stocks.size), -np.eye(stocks.size)])]),
         bounds=np.r_[bounds, mandate.current[stocks]],
-        cost=np.r_[zeros, zeros + 2 * mandate.cost],
+        cost=np.r_[zeros - mandate.cost * (mandate.ceiling is not None), zeros + 2 * mandate.cost],
         limit_rows=bounds.size,
         current=mandate.current[stocks],
     )

@@ -61,7 +61,7 @@ def measure(risk: RiskModel, weights: Weights, limits: Mandate | Limits | None =
     if vector.any() and not cvar > 0:
         raise NumericalError("the expected return exceeds the tail loss, so there is no CVaR to share out")
     shares = risk.risk_shares(vector)
-    broken = tuple(breaches(vector, shares, mandate))
+    broken = tuple(breaches(vector, shares, mandate, cvar))
     status: Status = "exceeds_limits" if broken else "ok"
     return Portfolio(pd.Series(vector, risk.tickers), pd.Series(shares, risk.tickers), cvar, status, broken)
 

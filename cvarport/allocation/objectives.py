@@ -49,6 +49,8 @@ class Objective(ABC):
     keeps_limits: ClassVar[bool] = True
     # Whether, on scenarios and without risk-share limits, the linear program of least CVaR solves it.
     is_linear_program: ClassVar[bool] = False
+    # Whether, under a CVaR budget, it decides the cash. Otherwise it holds the least cash that meets the budget.
+    chooses_cash: ClassVar[bool] = False
 
     @abstractmethod
     def score(self, population: Population) -> Floats:
@@ -83,6 +85,10 @@ class Objective(ABC):
     def scale(self, point: Point) -> float:
         """The terms' size near this point. Solvers work best on figures of about one."""
         return float(max(np.abs(self.terms(point)).max(), np.abs(self.jacobian(point)).mean())) or 1.0
+
+    def near(self, weights: Floats) -> "Objective":
+        """Itself, or a version that is more exact around these weights."""
+        return self
 
     def _differenced(self, selection: Selection, weights: Floats) -> Floats:
         return differences.jacobian(lambda moved: self.terms(Point(selection, moved)), weights, GRADIENT_STEP)

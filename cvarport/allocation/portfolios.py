@@ -2,12 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from pkgutil import resolve_name
 
 import numpy as np
 
+from cvarport.allocation.cash import with_best_cash, with_least_cash
 from cvarport.allocation.measure import Portfolio, as_mandate, measure
 from cvarport.allocation.objectives import LeastExcess, Objective
+from cvarport.allocation.problem import Problem
+from cvarport.allocation.refinement import refine
 from cvarport.allocation.registry import EQUAL_WEIGHT, MIN_CVAR, OBJECTIVES
 from cvarport.allocation.search import search
 from cvarport.errors import DataError, InfeasibleError
@@ -17,6 +21,8 @@ from cvarport.mandates.mandate import Mandate
 from cvarport.mandates.settings import Limits
 from cvarport.numerics.arrays import Floats
 from cvarport.risk.model import RiskModel
+
+SHARPENINGS = 2
 
 
 def allocate(
@@ -55,39 +61,90 @@ def allocate(
             raise DataError(f"The objective {name} must be an Objective, under a name that no other portfolio has.")
     least = min_cvar(risk, mandate, seed)
     portfolios = {EQUAL_WEIGHT: measure(risk, mandate.equal_weights, mandate)}
-    for name, objective in ({name: _registered(name) for name in OBJECTIVES} | own).items():
-        portfolios[name] = least if name == MIN_CVAR else _optimum_from(least, risk, mandate, objective, seed)
+    for name, objective in ({name: objective_named(name) for name in OBJECTIVES} | own).items():
+        portfolios[name] = least if name == MIN_CVAR else _other_optimum(least, risk, mandate, objective, seed)
     return portfolios
 
 
-def allocate_one(name: str, risk: RiskModel, mandate: Mandate, seed: int = 0) -> Portfolio:
+def allocate_one(
+    name: str, risk: RiskModel, mandate: Mandate, seed: int = 0, objectives: Mapping[str, Objective] | None = None
+) -> Portfolio:
     """The portfolio that `allocate` gives under this name, without the work for the others."""
     least = min_cvar(risk, mandate, seed)
-    return least if name == MIN_CVAR else _optimum_from(least, risk, mandate, _registered(name), seed)
+    return least if name == MIN_CVAR else _other_optimum(least, risk, mandate, objective_named(name, objectives), seed)
 
 
 def min_cvar(risk: RiskModel, mandate: Mandate, seed: int = 0) -> Portfolio:
     """The least CVaR within the mandate. Raises `InfeasibleError` unless the mandate allows the nearest instead."""
+    try:
+        least = with_least_cash(partial(_least_cvar, risk, seed=seed), risk, mandate)
+    except InfeasibleError:
+        if (from_now := _from_current(risk, mandate, seed)) is None:
+            raise
+        return from_now
+    return (least.breaches and _from_current(risk, mandate, seed)) or least
+
+
+def nearby(objective: Objective, risk: RiskModel, mandate: Mandate, start: Floats) -> Portfolio:
+    """The local optimum around `start`, with as much cash. It is quick, and may break the limits."""
+    held = risk.with_tail_of(start)
+    as_invested = replace(mandate, budget=float(start.sum()))
+    ceiling = held.cvar(start) if objective.chooses_cash and mandate.cvar_budget else None
+    problem = Problem(held, replace(as_invested, cvar_budget=None, ceiling=ceiling), objective.near(start))
+    return measure(risk, refine(problem, start).weights, as_invested)
+
+
+def objective_named(name: str, own: Mapping[str, Objective] | None = None) -> Objective:
+    objective: Objective = own[name] if own and name in own else resolve_name(OBJECTIVES[name])()
+    return objective
+
+
+def _from_current(risk: RiskModel, mandate: Mandate, seed: int) -> Portfolio | None:
+    """If the book already meets the mandate, the best portfolio that keeps its cash."""
+    if mandate.current is None or not 0 < mandate.current.sum() <= mandate.budget + TOLERANCE:
+        return None
+    as_invested = replace(mandate, budget=float(mandate.current.sum()))
+    now = measure(risk, mandate.current, as_invested)
+    return None if now.breaches else _optimum_from(now, risk, as_invested, objective_named(MIN_CVAR), seed)
+
+
+def _other_optimum(least: Portfolio, risk: RiskModel, mandate: Mandate, objective: Objective, seed: int) -> Portfolio:
+    """`least` stands if the limits leave no room around it."""
+    start = least.weights.to_numpy()
+    if abs(start.sum() - mandate.budget) > TOLERANCE:
+        mandate = replace(mandate, budget=float(start.sum()))
+    if mandate.cvar_budget and objective.chooses_cash:
+        reachable = mandate.without_share_limits() if least.breaches else mandate
+        weights = with_best_cash(objective, risk, reachable, start, seed)
+        return least if measure(risk, weights, reachable).breaches else _as_nearest(risk, mandate, weights)
+
+    def solve(part: Mandate) -> Portfolio:
+        if part.budget == mandate.budget:
+            return _optimum_from(least, risk, part, objective, seed)
+        return _optimum_from(_least_cvar(risk, part, seed), risk, part, objective, seed)
+
+    try:
+        return with_least_cash(solve, risk, mandate)
+    except InfeasibleError:
+        return least
+
+
+def _least_cvar(risk: RiskModel, mandate: Mandate, seed: int) -> Portfolio:
     try:
         witness = require_possible(mandate)
     except InfeasibleError:
         if not (mandate.nearest_feasible and mandate.limits_shares):
             raise
         return _least_excess(risk, mandate, seed)
-    best = measure(risk, search(risk, mandate, _registered(MIN_CVAR), seed, witness), mandate)
+    best = measure(risk, search(risk, mandate, objective_named(MIN_CVAR), seed, witness), mandate)
     if best.breaches and mandate.limits_shares:
         # A search for the least excess either finds a way in, or is the best account of why there is none.
         best = _least_excess(risk, mandate, seed)
         if not best.breaches:
-            best = _optimum_from(best, risk, mandate, _registered(MIN_CVAR), seed)
+            best = _optimum_from(best, risk, mandate, objective_named(MIN_CVAR), seed)
     if best.breaches and not (best.status == "nearest_feasible" and mandate.nearest_feasible):
         raise _none_found(best, mandate)
     return best
-
-
-def _registered(name: str) -> Objective:
-    objective: Objective = resolve_name(OBJECTIVES[name])()
-    return objective
 
 
 def _least_excess(risk: RiskModel, mandate: Mandate, seed: int) -> Portfolio:
@@ -102,7 +159,12 @@ def _optimum_from(start: Portfolio, risk: RiskModel, mandate: Mandate, objective
     If it could not meet the risk-share limits, they are left out, as in the paper's own least concentration.
     """
     reachable = mandate.without_share_limits() if start.breaches else mandate
-    found = measure(risk, search(risk, reachable, objective, seed, start.weights.to_numpy()), reachable)
+    weights = search(risk, reachable, objective, seed, start.weights.to_numpy())
+    for _ in range(SHARPENINGS * (objective.near(weights) is not objective)):
+        weights = refine(
+            Problem(risk.with_tail_of(mandate.equal_weights), reachable, objective.near(weights)), weights
+        ).weights
+    found = measure(risk, weights, reachable)
     if found.breaches:
         return start
     return _as_nearest(risk, mandate, found.weights.to_numpy()) if start.breaches else found

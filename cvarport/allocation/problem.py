@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cvarport.allocation import curved
 from cvarport.allocation.objectives import Objective, Population, share_excess
 from cvarport.mandates.mandate import Mandate
 from cvarport.numerics.arrays import Floats
@@ -43,12 +44,14 @@ class Problem:
         population = Population(weights, self.risk.population_contributions(weights), self.risk, mandate)
         lower, upper = mandate.box
         rows, bounds = mandate.weight_rows
-        floor = np.where(weights > 0, np.maximum(lower, mandate.min_position), lower)
+        floor = np.where(weights > 0, np.maximum(lower, mandate.least_held), lower)
+        over_budget = weights.sum(axis=1, keepdims=True) - mandate.budget
         excesses = [
             floor - weights,
             weights - upper,
             weights @ rows.T - bounds,
-            np.abs(weights.sum(axis=1, keepdims=True) - mandate.budget),
+            np.abs(over_budget) if mandate.ceiling is None else over_budget,
+            *(column[:, None] for column in curved.excesses(mandate, weights, population.contributions.sum(axis=1))),
         ]
         traded = np.zeros(len(weights)) if mandate.current is None else np.abs(weights - mandate.current).sum(axis=1)
         if mandate.max_turnover is not None:

@@ -4,7 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cvarport.allocation import curved
 from cvarport.allocation.interior_point import by_interior_point
+from cvarport.allocation.linear import LEAST_INVESTED
 from cvarport.allocation.problem import FEASIBLE, Candidate, Problem
 from cvarport.allocation.scenario_lp import least_cvar_weights
 from cvarport.allocation.slsqp import by_slsqp
@@ -26,9 +28,10 @@ def refine(problem: Problem, start: Floats) -> Candidate:
     mandate = problem.mandate
     stocks = np.flatnonzero(start > 0 if mandate.selects_stocks else mandate.box[1] > 0)
     best = problem.candidate(start)
-    lower = np.maximum(mandate.box[0][stocks], mandate.min_position)
+    lower = np.maximum(mandate.box[0][stocks], mandate.least_held[stocks])
     upper = mandate.box[1][stocks]
-    if lower.sum() > mandate.budget + DUST or upper.sum() < mandate.budget - DUST or np.any(lower > upper):
+    falls_short = upper.sum() < mandate.budget - DUST and mandate.ceiling is None
+    if lower.sum() > mandate.budget + DUST or falls_short or np.any(lower > upper):
         return best
     if (losses := problem.risk.scenario_losses) is not None:
         return min(best, _refine_on_scenarios(problem, losses, stocks, start))
@@ -49,7 +52,7 @@ def refine(problem: Problem, start: Floats) -> Candidate:
 def _refine_on_scenarios(problem: Problem, losses: Floats, stocks: Ints, start: Floats) -> Candidate:
     """Solve the smoothed problem, tightening each risk-share limit until the exact shares meet it too."""
     mandate = problem.mandate
-    if problem.objective.is_linear_program and not mandate.limits_shares:
+    if problem.objective.is_linear_program and not (mandate.limits_shares or curved.count(mandate)):
         exact = least_cvar_weights(losses, problem.risk.confidence, mandate, stocks, start)
         if exact is not None:
             return problem.candidate(_without_dust(exact, mandate))
@@ -74,14 +77,17 @@ def _solve(
 ) -> _Solution:
     program = kind(problem, stocks, start[stocks], margin)
     with np.errstate(invalid="ignore", divide="ignore"):  # a wild step may try a portfolio of nothing
-        by_newton = stocks.size > MANY_STOCKS and problem.risk.scenario_losses is None
+        by_newton = (
+            stocks.size > MANY_STOCKS and problem.risk.scenario_losses is None and problem.mandate.ceiling is None
+        )
         x = by_interior_point(program) if by_newton else None
         if x is None:
             x = by_slsqp(program)
     weights = program.selection.widened(x[: stocks.size])
-    usable = weights.sum() > problem.mandate.budget / 2
+    usable = weights.sum() > problem.mandate.budget * (1 if problem.mandate.ceiling is None else LEAST_INVESTED) / 2
     return _Solution(_without_dust(weights, problem.mandate) if usable else start, x[-1])
 
 
 def _without_dust(weights: Floats, mandate: Mandate) -> Floats:
-    return mandate.invested(np.where(weights > DUST, weights, 0.0))
+    weights = np.where(weights > DUST, weights, 0.0)
+    return mandate.invested(weights) if mandate.ceiling is None else weights

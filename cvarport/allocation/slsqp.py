@@ -32,7 +32,7 @@ def by_slsqp(program: SmoothProgram) -> Floats:
         method="SLSQP",
         jac=True,
         bounds=optimize.Bounds(program.lower / unit, program.upper / unit),
-        constraints=constraints,
+        constraints=constraints if program.selection.mandate.ceiling is None else constraints[1:],
         options={"ftol": 1e-11, "maxiter": 200},
     )
     return np.asarray(np.clip(found.x * unit, program.lower, program.upper))

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 from scipy import sparse
 
+from cvarport.allocation import curved
 from cvarport.allocation.linear import linear_part
 from cvarport.allocation.point import Point, Selection
 from cvarport.allocation.problem import Problem
@@ -36,6 +37,7 @@ class SmoothProgram(ABC):
             mandate=problem.mandate,
         )
         self.size = stocks.size
+        self.curves = curved.count(problem.mandate)
         self.goal = problem.objective
         self.linear = linear_part(problem.mandate, stocks)
         self.upper = np.append(self.linear.upper, np.inf)
@@ -50,7 +52,7 @@ class SmoothProgram(ABC):
 
     @abstractmethod
     def slack(self, x: Floats) -> Floats:
-        """The linear rows' slack, then that of the risk-share limits, then any other."""
+        """The linear rows' slack, then that of the curved limits and the risk-share limits, then any other."""
 
     @abstractmethod
     def slack_jacobian(self, x: Floats) -> Floats: ...
@@ -96,6 +98,8 @@ class OptimalityProgram(SmoothProgram):
     def slack(self, x: Floats) -> Floats:
         point = self.point(x)
         parts: list[Floats] = [self.linear.bounds - self._linear_rows @ x]
+        if self.curves:
+            parts.append(-curved.excess(point))
         if self.goal.keeps_limits:
             parts.append(-point.share_excess())
         if self.goal.is_minimax:
@@ -105,6 +109,8 @@ class OptimalityProgram(SmoothProgram):
     def slack_jacobian(self, x: Floats) -> Floats:
         point = self.point(x)
         parts = [-self._linear_rows]
+        if self.curves:
+            parts.append(self._rows(-curved.jacobian(point), 0.0))
         if self.goal.keeps_limits:
             parts.append(self._rows(-point.share_excess_jacobian(), 0.0))
         if self.goal.is_minimax:
@@ -114,8 +120,12 @@ class OptimalityProgram(SmoothProgram):
     def hessian(self, x: Floats, duals: Floats) -> Floats:
         point = self.point(x)
         shares = self.selection.share_bounds.size * self.goal.keeps_limits
-        share_duals, term_duals = np.split(duals[self.linear.bounds.size :], [shares])
+        curve_duals, share_duals, term_duals = np.split(
+            duals[self.linear.bounds.size :], [self.curves, self.curves + shares]
+        )
         hessian = self.goal.hessian(point, (term_duals if self.goal.is_minimax else np.ones(1)) / self.scale)
+        if self.curves:
+            hessian = hessian + curved.hessian(point, curve_duals)
         return hessian + point.share_excess_hessian(share_duals) if shares else hessian
 
 
@@ -134,15 +144,22 @@ class FeasibilityProgram(SmoothProgram):
         return float(x[-1]), np.append(np.zeros(x.size - 1), 1.0)
 
     def slack(self, x: Floats) -> Floats:
-        linear = self.linear.bounds - self._linear_rows @ x
-        return np.concatenate([linear, x[-1] - self.point(x).share_excess()]) if self.goal.keeps_limits else linear
+        parts = [self.linear.bounds - self._linear_rows @ x]
+        if self.curves:
+            parts.append(x[-1] - curved.excess(self.point(x)))
+        if self.goal.keeps_limits:
+            parts.append(x[-1] - self.point(x).share_excess())
+        return np.concatenate(parts)
 
     def slack_jacobian(self, x: Floats) -> Floats:
-        if not self.goal.keeps_limits:
-            return -self._linear_rows
-        return np.vstack([-self._linear_rows, self._rows(-self.point(x).share_excess_jacobian(), 1.0)])
+        parts = [-self._linear_rows]
+        if self.curves:
+            parts.append(self._rows(-curved.jacobian(self.point(x)), 1.0))
+        if self.goal.keeps_limits:
+            parts.append(self._rows(-self.point(x).share_excess_jacobian(), 1.0))
+        return np.vstack(parts)
 
     def hessian(self, x: Floats, duals: Floats) -> Floats:
-        if not self.goal.keeps_limits:
-            return np.zeros((self.size, self.size))
-        return self.point(x).share_excess_hessian(duals[self.linear.bounds.size :])
+        curve_duals, share_duals = np.split(duals[self.linear.bounds.size :], [self.curves])
+        hessian = curved.hessian(self.point(x), curve_duals)
+        return hessian + self.point(x).share_excess_hessian(share_duals) if self.goal.keeps_limits else hessian

@@ -38,8 +38,10 @@ class Book:
     def after(self, returns: Floats) -> Self:
         return replace(self, values=self._values_through(returns)[-1])
 
-    def rebalance(self, target: Floats, frozen: Mask, forced: Mask, most_turnover: float | None = None) -> "Rebalance":
-        """Keep the `frozen` positions, sell the `forced` ones, and share the rest of the money as in `target`.
+    def rebalance(
+        self, target: Floats, frozen: Mask, forced: Mask, most_turnover: float | None = None, invested: float = 1.0
+    ) -> "Rebalance":
+        """Keep the `frozen` positions, sell the `forced` ones, and share the rest of what is `invested` as in `target`.
 
         Neither forced sales nor the investing of cash count towards `most_turnover`. If the other sales would pass it,
         they are scaled down to it, and the purchases to the money that is then free.
@@ -50,12 +52,12 @@ class Book:
         wanted = np.where(frozen | forced, 0.0, target)
         weights = kept
         if wanted.any():
-            weights = np.where(frozen, now, wanted / wanted.sum() * (1 - now[frozen].sum()))
+            weights = np.where(frozen, now, wanted / wanted.sum() * max(invested - now[frozen].sum(), 0.0))
         sales = np.maximum(kept - weights, 0.0)
         if most_turnover is not None and sales.sum() > most_turnover:
             purchases = np.maximum(weights - kept, 0.0)
             weights = kept - sales * most_turnover / sales.sum()
-            weights += purchases * (1 - weights.sum()) / (purchases.sum() or np.inf)
+            weights += purchases * max(invested - weights.sum(), 0.0) / (purchases.sum() or np.inf)
         book = Book(self.tickers, weights * self.value, (1 - weights.sum()) * self.value)
         return Rebalance(book, float(np.abs(weights - now).sum()), float(now[forced].sum()))
 

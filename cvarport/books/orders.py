@@ -5,7 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from cvarport.errors import InfeasibleError
-from cvarport.numerics.arrays import Floats
+from cvarport.numerics.arrays import Floats, Mask
+
+# ASX's least marketable parcel, for a stock that is not yet held.
+FIRST_PARCEL = 500.0
 
 
 @dataclass(frozen=True)
@@ -24,13 +27,21 @@ def cash_after(now: Floats, target: Floats, prices: Floats, cash: float, brokera
     return float(cash - values.sum() - brokerage.on(values).sum())
 
 
-def whole_shares(weights: Floats, now: Floats, prices: Floats, cash: float, brokerage: Brokerage) -> Floats:
-    """The shares to hold: as near to `weights` as whole shares allow, leaving no negative cash."""
+def whole_shares(
+    weights: Floats, now: Floats, prices: Floats, cash: float, brokerage: Brokerage, least: Floats | float = 0.0
+) -> Floats:
+    """The shares to hold: as near to `weights` as whole shares allow, leaving no negative cash.
+
+    An order worth under `least`, or its own brokerage, is not placed unless it closes the position.
+    """
+
+    def too_small(target: Floats) -> Mask:
+        sizes = np.abs(target - now) * prices
+        return np.asarray((sizes > 0) & ((sizes <= brokerage.minimum) | (sizes < least)))
 
     def rounded_down(budget: float) -> Floats:
         target = np.floor(weights * budget / prices + 1e-6)
-        # An order smaller than its own brokerage is not worth placing, unless it closes the position.
-        return np.where((np.abs(target - now) * prices <= brokerage.minimum) & (weights > 0), now, target)
+        return np.where(too_small(target) & (weights > 0), now, target)
 
     value = float(now @ prices) + cash
     budget = max(0.0, value - float(brokerage.on((rounded_down(value) - now) * prices).sum()))
@@ -42,7 +53,7 @@ def whole_shares(weights: Floats, now: Floats, prices: Floats, cash: float, brok
     shortfall = weights * budget - target * prices
     for stock in np.argsort(-shortfall, kind="stable"):
         more = target + (np.arange(target.size) == stock)
-        worthwhile = more[stock] == now[stock] or abs(more[stock] - now[stock]) * prices[stock] > brokerage.minimum
+        worthwhile = not too_small(more)[stock]
         if shortfall[stock] > prices[stock] / 2 and worthwhile and cash_after(now, more, prices, cash, brokerage) >= 0:
             target = more
     return target

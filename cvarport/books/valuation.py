@@ -55,7 +55,10 @@ class Holdings:
 
     @property
     def book(self) -> Book:
-        return Book(list(self.shares.index), (self.shares * self.prices).to_numpy(), self.cash)
+        """The eligible stocks, and then the other holdings that have a value."""
+        others = self.whole["value"].drop(self.shares.index, errors="ignore")
+        values = pd.concat([self.shares * self.prices, others[others > 0]])
+        return Book(list(values.index), values.to_numpy(), self.cash)
 
 
 def value_holdings(
@@ -116,7 +119,7 @@ def value_holdings(
             Untouched(
                 ticker,
                 None if math.isnan(count) else count,
-                reasons.get(ticker, "no price, as it is not in this study's universe"),
+                reasons.get(ticker, "no price"),
                 *quotes.get(ticker, (None, None)),
             )
             for ticker, count in shares.items()

@@ -12,7 +12,7 @@ import cvarport
 from cvarport.market.settings import DateOrder, SourceSettings
 from cvarport.reports.registry import COMMANDS
 from cvarport.settings import Settings
-from cvarport.studies.settings import ExposureSettings
+from cvarport.studies.settings import ModelSettings
 
 if TYPE_CHECKING:
     from cvarport.studies.study import Study
@@ -43,7 +43,7 @@ def run_and_save(name: str, options: OutputSettings) -> tuple["Study", Path]:
     if command.resumable:
         arguments["checkpoints"] = DiskCheckpoints()
     read = list(paths.values())
-    if isinstance(options, ExposureSettings):
+    if isinstance(options, ModelSettings):
         from cvarport.studies.exposure.inputs import book_inputs
 
         source["series"] = options.series

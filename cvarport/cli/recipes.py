@@ -25,6 +25,8 @@ _REPLACES = {
 
 # Format 1 had no settings for these choices.
 _FORMAT_1_METHOD = {"forecast": "static", "lasso": "plain", "extrapolation": "plain", "trust_moves": True}
+# One hand-written recipe serves all of these.
+_SHARE_A_MANDATE = ["run", "risk", "backtest"]
 _NAME_A_MODEL = ("headline", "trade_model")
 
 
@@ -54,8 +56,7 @@ def _read(command: str, path: Path, models_given: bool) -> dict[str, Any]:
     saved_format = values.pop("format", RECIPE_FORMAT)
     if saved_format not in (1, RECIPE_FORMAT):
         raise DataError(f"{path} was written by a newer cvarport. Upgrade to read it.")
-    # One hand-written mandate serves for both run and risk.
-    written_for = str(values.pop("command", "run" if command == "risk" else command))
+    written_for = values.pop("command", None)
     fields = options_of(command).model_fields
     if own := read_words(values.pop("own_models", ())):
         if "models" in fields and not models_given:
@@ -65,7 +66,8 @@ def _read(command: str, path: Path, models_given: bool) -> dict[str, Any]:
             )
         values = {name: value for name, value in values.items() if not (name in _NAME_A_MODEL and value in own)}
     # Another command's recipe lends the settings that mean the same in both.
-    theirs = options_of(written_for).model_fields if written_for in COMMANDS else {}
+    lenders = [str(written_for)] if written_for else _SHARE_A_MANDATE * (command in _SHARE_A_MANDATE)
+    theirs = {name: field for one in lenders if one in COMMANDS for name, field in options_of(one).model_fields.items()}
     for name in list(values):
         if name in theirs and (name not in fields or fields[name].description != theirs[name].description):
             del values[name]

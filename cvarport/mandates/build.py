@@ -1,6 +1,6 @@
 """From the limits as the user states them to a mandate."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -26,15 +26,16 @@ def build_mandate(
     groups: Mapping[str, str] | None = None,
     liquidity: "pd.Series[float] | None" = None,
     expected_returns: "pd.Series[float] | None" = None,
+    exempt: Collection[str] = (),
 ) -> Mandate:
     """Work the limits out for `tickers`, the eligible part of `universe`. Each series is matched by ticker.
 
     `liquidity` is each stock's average value traded a day, over the portfolio's value, and `expected_returns` the
-    annual figures that ``min_return`` refers to.
+    annual figures that ``min_return`` refers to. The limits on every stock do not reach those that are `exempt`.
     """
     limits = limits or Limits()
     tickers = list(tickers)
-    holdings = most_holdings(len(tickers), limits.max_holdings, limits.min_position / budget)
+    holdings = most_holdings(len(tickers) - len(exempt), limits.max_holdings, limits.min_position / budget)
     cap = limits.max_risk_share or min(1.0, DEFAULT_CAP_MULTIPLE / max(holdings, 1))
     cap_label = f"--max-risk-share {percent(cap)}" + ("" if limits.max_risk_share else " (the default)")
     general_weights = [
@@ -43,19 +44,20 @@ def build_mandate(
     ]
     general_shares = [(f"--min-risk-share {percent(limits.min_risk_share)}", limits.min_risk_share), (cap_label, cap)]
     found = [
-        *_on_every_stock("weight", tickers, general_weights, limits.stock_weights),
+        *_on_every_stock("weight", tickers, general_weights, limits.stock_weights, exempt),
         *_on_named_stocks("weight", "stock_weights", tickers, universe, limits.stock_weights),
-        *_on_every_stock("risk_share", tickers, general_shares, limits.stock_risk_shares),
+        *_on_every_stock("risk_share", tickers, general_shares, limits.stock_risk_shares, exempt),
         *_on_named_stocks("risk_share", "stock_risk_shares", tickers, universe, limits.stock_risk_shares),
         *_on_groups("weight", "group_weights", tickers, groups or {}, limits.group_weights),
         *_on_groups("risk_share", "group_risk_shares", tickers, groups or {}, limits.group_risk_shares),
     ]
     if limits.max_adv is not None:
-        bounds = limits.max_adv * _figures(liquidity, tickers, "--max-adv needs volumes")
-        label = f"--max-adv {limits.max_adv:g}"
-        found.append(Limit(label, "weight", tickers, np.eye(len(tickers)), bounds, CEILING, on_each_stock=True))
+        free = [ticker for ticker in tickers if ticker not in exempt]
+        bounds = limits.max_adv * figures_for(liquidity, free, "--max-adv needs volumes")
+        rows = np.eye(len(tickers))[np.isin(tickers, free)]
+        found.append(Limit(f"--max-adv {limits.max_adv:g}", "weight", free, rows, bounds, CEILING, on_each_stock=True))
     if limits.min_return is not None:
-        row = _figures(expected_returns, tickers, "--min-return needs --expected-returns")[None, :]
+        row = figures_for(expected_returns, tickers, "--min-return needs --expected-returns")[None, :]
         label = f"--min-return {percent(limits.min_return)}"
         found.append(Limit(label, "weight", ["expected return"], row, np.array([limits.min_return]), FLOOR))
     return Mandate(
@@ -69,7 +71,21 @@ def build_mandate(
     )
 
 
-def _figures(series: "pd.Series[float] | None", tickers: list[str], need: str) -> Floats:
+def within_reach(
+    label: str, tickers: list[str], origin: "pd.Series[float]", reach: "pd.Series[float] | float"
+) -> Iterator[Limit]:
+    """Each stock's weight within `reach` of its `origin`. A stock that is not among `tickers` has no weight."""
+    rows = (origin.index.to_numpy()[:, None] == np.array(tickers)).astype(float)
+    for sign in (CEILING, FLOOR):
+        bounds = (origin + sign * reach).to_numpy()
+        for is_stock in (True, False):
+            used = (rows.any(axis=1) == is_stock) & (bounds > 0) & (is_stock or sign == FLOOR)
+            if used.any():
+                names = list(origin.index[used])
+                yield Limit(label, "weight", names, rows[used], bounds[used], sign, is_stock, origin.to_numpy()[used])
+
+
+def figures_for(series: "pd.Series[float] | None", tickers: list[str], need: str) -> Floats:
     values = (pd.Series(dtype=float) if series is None else series).reindex(tickers)
     if values.isna().any():
         raise DataError(
@@ -87,13 +103,17 @@ def _sides(setting: str, name: str, limits: Range) -> Iterator[tuple[str, float,
 
 
 def _on_every_stock(
-    measure: Measure, tickers: list[str], general: list[tuple[str, float]], named: dict[str, Range]
+    measure: Measure,
+    tickers: list[str],
+    general: list[tuple[str, float]],
+    named: dict[str, Range],
+    exempt: Collection[str],
 ) -> Iterator[Limit]:
     """`general` is the floor and then the ceiling, each with its label. A stock's own limit replaces that side."""
     own = [named.get(normalise_ticker(ticker), (None, None)) for ticker in tickers]
     for side, (sign, no_limit) in enumerate([(FLOOR, 0.0), (CEILING, 1.0)]):
         label, bound = general[side]
-        others = [stock for stock, limits in enumerate(own) if limits[side] is None]
+        others = [stock for stock, limits in enumerate(own) if limits[side] is None and tickers[stock] not in exempt]
         if bound != no_limit and others:
             names = [tickers[stock] for stock in others]
             yield Limit(label, measure, names, np.eye(len(tickers))[others], np.full(len(others), bound), sign, True)

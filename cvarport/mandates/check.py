@@ -46,15 +46,16 @@ class Level(NamedTuple):
         return not self.headroom >= -TOLERANCE
 
 
-def levels(weights: Floats, risk_shares: Floats, mandate: Mandate) -> list[Level]:
+def levels(weights: Floats, risk_shares: Floats, mandate: Mandate, cvar: float = 0.0) -> list[Level]:
+    """`cvar` is the model's own."""
     found = []
     if mandate.min_position:
         label = f"--min-position {percent(mandate.min_position)}"
-        held = [(ticker, weight) for ticker, weight in zip(mandate.tickers, weights, strict=True) if weight > 0]
-        found += [Level(label, ticker, weight, mandate.min_position, -1) for ticker, weight in held]
+        held = np.flatnonzero((weights > 0) & (mandate.least_held > 0))
+        found += [Level(label, mandate.tickers[stock], weights[stock], mandate.min_position, -1) for stock in held]
     for limit in mandate.limits:
         values = limit.rows @ (risk_shares if limit.measure == "risk_share" else weights)
-        for name, value, bound in zip(limit.names, values, limit.bounds, strict=True):
+        for name, value, bound in zip(limit.names, values - limit.origin, limit.bounds - limit.origin, strict=True):
             found.append(Level(limit.label, name, value, bound, limit.sign, limit.measure))
     if mandate.max_holdings is not None:
         label = f"--max-holdings {mandate.max_holdings}"
@@ -63,16 +64,28 @@ def levels(weights: Floats, risk_shares: Floats, mandate: Mandate) -> list[Level
         turnover = (np.abs(weights - mandate.current).sum() - mandate.forced_cash) / 2
         label = f"--max-turnover {percent(mandate.max_turnover)}"
         found.append(Level(label, "turnover", turnover, mandate.max_turnover, 1))
+    if tracking := mandate.tracking:
+        variance = (
+            weights @ tracking.covariance @ weights - 2 * tracking.with_benchmark @ weights + tracking.of_benchmark
+        )
+        label = f"--max-tracking-error {percent(tracking.most)}"
+        found.append(
+            Level(label, "tracking error", float(np.sqrt(np.maximum(variance, 0.0))), tracking.most, 1, "risk")
+        )
+    if budget := mandate.cvar_budget:
+        used = max(cvar, budget.yardstick.cvar(weights))
+        found.append(Level(f"--max-cvar {percent(budget.most)}", "CVaR", used, budget.most, 1, "risk"))
     return found
 
 
-def breaches(weights: Floats, risk_shares: Floats, mandate: Mandate) -> list[Breach]:
+def breaches(weights: Floats, risk_shares: Floats, mandate: Mandate, cvar: float = 0.0) -> list[Breach]:
     """Every limit that the portfolio breaks by more than `TOLERANCE`. NaN breaks everything."""
     found = []
-    if not abs(weights.sum() - mandate.budget) <= TOLERANCE:
+    excess = weights.sum() - mandate.budget
+    if not (excess if mandate.cvar_budget else abs(excess)) <= TOLERANCE:
         found.append(Breach("fully invested", "the total weight", weights.sum(), mandate.budget))
     found += [Breach("long only", mandate.tickers[stock], weights[stock], 0.0) for stock in np.flatnonzero(weights < 0)]
-    broken = [one for one in levels(weights, risk_shares, mandate) if one.is_breached]
+    broken = [one for one in levels(weights, risk_shares, mandate, cvar) if one.is_breached]
     return found + [Breach(one.limit, one.subject, one.value, one.bound, one.measure) for one in broken]
 
 

@@ -35,11 +35,11 @@ def require_possible(mandate: Mandate) -> Floats | None:
         return weights
     # Drop each limit in turn for good if the rest still conflict: what remains is a smallest set at odds.
     core = mandate
-    for label, _ in list(_without_each(mandate)):
+    for label in dict(_without_each(mandate)):
         fewer = dict(_without_each(core))[label]
         if _least_shortfall(fewer)[0] > NEGLIGIBLE:
             core = fewer
-    labels = [label for label, _ in _without_each(core)]
+    labels = list(dict(_without_each(core)))
     shortfall = _least_shortfall(core)[0]
     raise InfeasibleError(
         f"{'These limits conflict' if len(labels) > 1 else 'This limit cannot be met'} (proved impossible): "
@@ -78,7 +78,10 @@ def _without_each(mandate: Mandate) -> Iterator[tuple[str, Mandate]]:
     if mandate.max_turnover is not None:
         yield f"--max-turnover {percent(mandate.max_turnover)}", replace(mandate, max_turnover=None)
     for limit in mandate.limits:
-        yield limit.label, replace(mandate, limits=tuple(other for other in mandate.limits if other is not limit))
+        yield (
+            limit.label,
+            replace(mandate, limits=tuple(other for other in mandate.limits if other.label != limit.label)),
+        )
 
 
 def _least_shortfall(mandate: Mandate) -> tuple[float, Floats | None]:
@@ -104,7 +107,7 @@ def _least_shortfall(mandate: Mandate) -> tuple[float, Floats | None]:
         add(limit.sign * limit.bounds, -np.inf, 1.0, **{str(limit.measure): limit.sign * limit.rows})
     if mandate.selects_stocks:
         add(0.0, weight=each, held=-each)
-        add(0.0, give=1.0, weight=-each, held=mandate.min_position * each)
+        add(0.0, give=1.0, weight=-each, held=sparse.diags_array(mandate.least_held))
         add(0.0, risk_share=each, held=-size * each)
         add(0.0, risk_share=-each, held=-size * each)
         add(mandate.max_holdings or size, held=total)

@@ -9,7 +9,8 @@ import numpy as np
 
 from cvarport.mandates.settings import Limits
 from cvarport.market.labels import ByTicker, aligned_weights
-from cvarport.numerics.arrays import Floats
+from cvarport.numerics.arrays import Floats, Mask
+from cvarport.risk.model import RiskModel
 
 Measure = Literal["weight", "risk_share"]
 
@@ -25,6 +26,35 @@ class Limit:
     bounds: Floats
     sign: int
     on_each_stock: bool = False
+    # What the user's bound is measured from, such as the benchmark's weights.
+    origin: Floats | float = 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class Tracking:
+    """The annual variance of the active return is w' `covariance` w − 2 `with_benchmark` · w + `of_benchmark`."""
+
+    covariance: Floats
+    with_benchmark: Floats
+    of_benchmark: float
+    most: float
+
+    def variances(self, weights: Floats) -> Floats:
+        """Of one portfolio, or of each row."""
+        return np.asarray(
+            np.sum((weights @ self.covariance - 2 * self.with_benchmark) * weights, axis=-1) + self.of_benchmark
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class CvarBudget:
+    """It holds on a model's own figure and on the `yardstick`."""
+
+    most: float
+    yardstick: RiskModel
+
+    def used(self, risk: RiskModel, weights: Floats) -> float:
+        return max(risk.cvar(weights), self.yardstick.cvar(weights))
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +67,9 @@ class Mandate:
     current : the weights now.
     forced_cash : the share of value that forced sales have freed. Investing it does not count as turnover.
     cost : what trading the whole portfolio's value adds to the objective.
+    fixed : the stocks that are kept as they are.
+    cvar_budget : with one, the weights may sum to less than `budget`, and the rest is cash.
+    ceiling : a search's own stand-in for that: it keeps its risk model's CVaR under this, and chooses the cash.
     """
 
     tickers: list[str]
@@ -50,6 +83,10 @@ class Mandate:
     max_turnover: float | None = None
     cost: float = 0.0
     nearest_feasible: bool = False
+    fixed: Mask | None = None
+    tracking: Tracking | None = None
+    cvar_budget: CvarBudget | None = None
+    ceiling: float | None = None
 
     @property
     def selects_stocks(self) -> bool:
@@ -57,7 +94,17 @@ class Mandate:
 
     @property
     def most_holdings(self) -> int:
-        return most_holdings(len(self.tickers), self.max_holdings, self.min_position / self.budget)
+        stocks = len(self.tickers)
+        if self.fixed is None:
+            return most_holdings(stocks, self.max_holdings, self.min_position / self.budget)
+        kept = self.box[0][self.fixed]
+        free = most_holdings(stocks, None, self.min_position / max(self.budget - kept.sum(), 1e-9))
+        return min(stocks, self.max_holdings or stocks, free + int(np.count_nonzero(kept)))
+
+    @cached_property
+    def least_held(self) -> Floats:
+        """Each stock's least weight if it is held at all."""
+        return np.where(False if self.fixed is None else self.fixed, 0.0, np.full(len(self.tickers), self.min_position))
 
     @property
     def counts_trades(self) -> bool:
@@ -69,7 +116,9 @@ class Mandate:
 
     @property
     def equal_weights(self) -> Floats:
-        return np.full(len(self.tickers), self.budget / len(self.tickers))
+        if self.fixed is None or self.fixed.all():
+            return np.full(len(self.tickers), self.budget / len(self.tickers))
+        return np.where(self.fixed, self.box[0], (self.budget - self.box[0] @ self.fixed) / np.sum(~self.fixed))
 
     @cached_property
     def box(self) -> tuple[Floats, Floats]:
@@ -107,6 +156,13 @@ class Mandate:
             max_turnover=limits.max_turnover,
             cost=limits.cost_weight * limits.cost_bps / 10_000,
         )
+
+    def keeping(self, stocks: Mask, weights: Floats, label: str) -> Self:
+        """With these stocks fixed at their `weights`."""
+        names = [ticker for ticker, kept in zip(self.tickers, stocks, strict=True) if kept]
+        rows = np.eye(stocks.size)[stocks]
+        sides = (Limit(label, "weight", names, rows, weights[stocks], sign, on_each_stock=True) for sign in (1, -1))
+        return replace(self, limits=(*self.limits, *sides), fixed=stocks if self.fixed is None else stocks | self.fixed)
 
     def without_share_limits(self) -> Self:
         return replace(self, limits=tuple(limit for limit in self.limits if limit.measure == "weight"), cap=1.0)

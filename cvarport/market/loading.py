@@ -55,16 +55,32 @@ def _distinct(tickers: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(map(normalise_ticker, read_words(tickers))))
 
 
+def _with_added(universe: Universe | None, groups: dict[str, str]) -> Universe:
+    if universe is None:
+        raise DataError("--add-tickers needs a --universe or --tickers to add to.")
+    spelling = {group.casefold(): group for group in universe.groups.values()}
+    named = {ticker: spelling.get(group.casefold(), group) for ticker, group in groups.items() if group}
+    return replace(
+        universe, tickers=tuple(dict.fromkeys([*universe.tickers, *groups])), groups={**universe.groups, **named}
+    )
+
+
 def _from_source(settings: SourceSettings, also: list[str], series: list[str]) -> Prices:
     if settings.universe == "demo":
-        if settings.prices:
-            raise DataError("--universe demo has its own simulated prices. Leave out --prices or --universe.")
+        if settings.prices or settings.add_tickers:
+            raise DataError("--universe demo has its own simulated prices. Leave out --prices and --add-tickers.")
         return demo_prices(series)
     universe = None
     if settings.universe:
         universe = load_universe(settings.universe)
     elif settings.tickers:
         universe = Universe(tuple(_distinct(settings.tickers)))
+    added = {
+        normalise_ticker(name): group.strip()
+        for name, _, group in (word.partition("=") for word in settings.add_tickers)
+    }
+    if added:
+        universe = _with_added(universe, added)
 
     if settings.prices:
         prices = read_prices(
@@ -101,7 +117,7 @@ def _from_source(settings: SourceSettings, also: list[str], series: list[str]) -
         return prices
 
     missing = [ticker for ticker in universe.tickers if ticker not in prices.close]
-    if missing and not (universe.built_in or settings.allow_missing):
+    if missing and not ((universe.built_in and added.keys().isdisjoint(missing)) or settings.allow_missing):
         if settings.prices:
             raise DataError(
                 f"No prices for {name_some(missing)} in {prices.source}.{suggestion(missing[0], prices.tickers)}"

@@ -32,6 +32,7 @@ class SourceSettings(Settings):
         default=None, description="asx_mining, asx_mining_2013, demo (simulated, no network), or a file of tickers"
     )
     tickers: Words = Field(default=(), description="the stocks to use; bhp, BHP.AX and ASX:BHP are the same")
+    add_tickers: Words = Field(default=(), description="stocks to add to the universe, each as NEW or NEW=GROUP")
     prices: Paths = Field(default=(), description="price files or folders to use instead of Yahoo")
     volumes: Path | None = Field(default=None, description="shares traded each day, laid out like the prices")
     traded_prices: Path | None = Field(default=None, description="closes as traded, if the prices are adjusted ones")

@@ -70,3 +70,13 @@ def with_names(table: pd.DataFrame, prices: Prices) -> pd.DataFrame:
                 list(table.columns).index("ticker") + 1, column, [labels.get(key, "") for key in table["ticker"]]
             )
     return table
+
+
+def portfolio_title(name: str) -> str:
+    titles = {
+        "min_cvar": "least-CVaR",
+        "min_concentration": "least-concentration",
+        "min_active_cvar": "least-active-CVaR",
+        "max_return": "most-return",
+    }
+    return titles.get(name, name)

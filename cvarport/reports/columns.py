@@ -143,6 +143,15 @@ COLUMNS: dict[str, tuple[str, Style]] = {
     "confidence": ("Confidence", SHARE),
     "expected_move": ("Expected move", PERCENT),
     "cvar_change": ("Change in CVaR", FINE_PERCENT),
+    "expected_return": ("Expected return a year", PERCENT),
+    "information_ratio": ("Information ratio", MONEY),
+    "share_of_turnover": ("Share of daily turnover", SHARE),
+    "part": ("Part of the turnover", Style("{:.0%}", "0%")),
+    "traded": ("Turnover", SHARE),
+    "invested": ("Average in stocks", SHARE),
+    "worst_year_cvar": ("CVaR in the worst year", PERCENT),
+    "cash_share": ("Cash", SHARE),
+    "optimality_gap": ("Above the best by at most", FINE_PERCENT),
     "weight_then": ("Weight then", PERCENT),
     **{
         f"by_{cause}": (cause.replace("_", " ").capitalize(), FINE_PERCENT)

@@ -14,7 +14,6 @@ from cvarport.reports.folder import staged
 from cvarport.reports.html.page import page_html, summary_html
 from cvarport.reports.recipe import write_recipe
 from cvarport.reports.registry import COMMANDS
-from cvarport.studies.exposure.study import BookStudy
 from cvarport.studies.study import Study
 
 
@@ -95,7 +94,8 @@ def save(study: Study, out: str | PathLike[str] | None = None) -> Path:
         if study.statement:
             inputs["holdings"] = "holdings.csv"
             write_csv(study.statement.as_table(), draft / "holdings.csv", simulated)
-        if isinstance(study, BookStudy):
-            inputs |= write_book_inputs(study.given, draft, simulated)
+        if after := study.holdings_after:
+            write_csv(after.as_table(), draft / "holdings_after.csv", simulated)
+        inputs |= write_book_inputs(study.given, draft, simulated)
         write_recipe(study.command, inputs, study.settings, simulated, draft / "recipe.toml")
     return folder

@@ -24,6 +24,9 @@ class Satellites:
     betas: Floats
     noise: Floats
 
+    def first(self, count: int) -> "Satellites":
+        return Satellites(self.names[:count], self.betas[:count], self.noise[:count, :count])
+
     def covariance_with(self, of_stocks: Floats, days: int = 1) -> Floats:
         """The covariance of the stocks and then the satellites."""
         cross = self.betas @ of_stocks
@@ -38,6 +41,8 @@ class Satellites:
         return ClosedFormRisk([*risk.tickers, *self.names], risk.confidence, mean, covariance, tail)
 
     def around(self, risk: RiskModel, days: int, seed: int) -> RiskModel:
+        if not self.names:
+            return risk
         if isinstance(risk, ClosedFormRisk):
             return self.closed_form(risk, days)
         assert isinstance(risk, ScenarioRisk)

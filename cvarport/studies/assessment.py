@@ -11,7 +11,6 @@ import pandas as pd
 from cvarport.books.valuation import Holdings
 from cvarport.dependence.model import Dependence, labelled
 from cvarport.errors import DataError
-from cvarport.mandates.check import Level
 from cvarport.margins.model import Margins, fit_margins
 from cvarport.market.cleaning import clean_prices
 from cvarport.market.currencies import money
@@ -22,13 +21,14 @@ from cvarport.market.returns import Returns
 from cvarport.market.statement import Statement
 from cvarport.market.tickers import name_some
 from cvarport.risk.model import RiskModel
-from cvarport.settings import flag, percent
+from cvarport.settings import percent
 from cvarport.studies.exposure import books
 from cvarport.studies.exposure.books import Exposure, stacked
 from cvarport.studies.exposure.changes import change_tables, require_comparable
 from cvarport.studies.exposure.coverage import Coverage, cover
 from cvarport.studies.exposure.history import risk_history
 from cvarport.studies.exposure.inputs import BookInputs, book_inputs, split_benchmark, stock_prices, valued
+from cvarport.studies.exposure.limits import book_mandate, limits_table, require_benchmark
 from cvarport.studies.exposure.periods import replay_table, worst_periods
 from cvarport.studies.exposure.shocks import named_shocks, shock_tables
 from cvarport.studies.exposure.study import BookStudy
@@ -131,6 +131,7 @@ def _assess(
 ) -> Assessment:
     assert given.statement is not None
     prices = replace(prices, outside=prices.outside | set(settings.series))
+    require_benchmark(settings, given.benchmark is not None)
     stocks = stock_prices(prices, settings)
     returns = clean_prices(stocks, settings, top=settings.top, fewest=1)
     if given.earlier:
@@ -154,17 +155,13 @@ def _assess(
         labelled(margins.score_correlation, margins.tickers)
     )
 
-    mandate = books.book_mandate(now, coverage, prices, inputs.get("expected_returns"), settings)
+    mandate = book_mandate(now, coverage, prices, inputs.get("expected_returns"), settings)
     shares = [coverage.yardstick.risk_shares(book.weights) for book in exposures]
-    found = [
-        books.mandate_levels(book, coverage.yardstick, mandate) + _book_levels(book, coverage, settings)
-        for book in exposures
-    ]
     tables = {
         "risk": stacked([books.risk_table(book, coverage, settings) for book in exposures]),
         "positions": stacked([books.positions_table(book, coverage) for book in exposures]),
         "groups": stacked([books.groups_table(*pair, coverage) for pair in zip(exposures, shares, strict=True)]),
-        "limits": stacked(list(map(books.limits_table, exposures, found))),
+        "limits": stacked([limits_table(book, coverage.yardstick, mandate) for book in exposures]),
         "models": _models_table(runs, exposures, coverage, settings),
         **shock_tables(
             {dependence: exposures}, exposures, named_shocks(coverage, settings, now.weights), coverage, settings
@@ -182,12 +179,12 @@ def _assess(
         prices,
         settings,
         coverage,
-        given,
         margins,
         runs,
         headline,
         holdings,
         inputs=inputs,
+        given=given,
         statement=holdings.statement,
         findings=returns.findings,
     )
@@ -240,31 +237,3 @@ def _models_table(
                 )
             rows.append((book.labels["book"], model, *figures, str(run.error or "")))
     return pd.DataFrame(rows, columns=["book", "model", "model_var", "model_cvar", "max_risk_share", "note"])
-
-
-def _book_levels(book: Exposure, coverage: Coverage, settings: AssessSettings) -> list[Level]:
-    """The limits on the book as a whole, and against the benchmark."""
-
-    def ceiling(setting: str, subject: str, value: float) -> Level:
-        bound = getattr(settings, setting)
-        return Level(f"{flag(setting)} {percent(bound)}", subject, value, bound, 1, "risk")
-
-    found = []
-    if settings.max_cvar is not None:
-        found.append(ceiling("max_cvar", "CVaR", coverage.yardstick.cvar(book.weights)))
-    if settings.max_tracking_error is not None:
-        if coverage.benchmark is None:
-            raise DataError("--max-tracking-error needs --benchmark.")
-        found.append(
-            ceiling(
-                "max_tracking_error",
-                "tracking error",
-                books.against_benchmark(book.weights, coverage)["tracking_error"],
-            )
-        )
-    if settings.max_active_weight is not None:
-        if coverage.benchmark is None or settings.index:
-            raise DataError("--max-active-weight needs a --benchmark that is a file of its stocks' weights.")
-        active = np.abs(book.weights - coverage.benchmark)
-        found += [ceiling("max_active_weight", *pair) for pair in zip(coverage.stocks, active, strict=False)]
-    return found

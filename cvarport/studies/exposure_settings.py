@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field
 
 from cvarport.market.settings import Day, read_day
 from cvarport.market.tickers import normalise_ticker
-from cvarport.settings import Settings, named_values, read_percentage, read_words
+from cvarport.settings import Fraction, Settings, named_values, read_percentage, read_words
 
 
 class Trade(NamedTuple):
@@ -77,15 +77,44 @@ Trades = Annotated[dict[str, str], BeforeValidator(_read_trades)]
 Tickers = Annotated[tuple[str, ...], BeforeValidator(lambda value: tuple(map(normalise_ticker, read_words(value))))]
 
 
-class BookSettings(Settings):
-    """The book, its benchmark and stress tests"""
+class FundLimits(Settings):
+    """A benchmark, and limits on the whole book"""
+
+    benchmark: Annotated[str, BeforeValidator(_read_benchmark)] | None = Field(
+        default=None, description="an index or fund among the prices, such as XMJ or ^AXJR, or a file of weights"
+    )
+    max_cvar: Fraction | None = Field(
+        default=None, gt=0, description="most CVaR, as a share of the value; cash meets it"
+    )
+    max_tracking_error: Fraction | None = Field(default=None, gt=0, description="most tracking error, a year")
+    max_active_weight: Fraction | None = Field(
+        default=None, description="most that a stock's weight may differ from the benchmark's"
+    )
+
+    @property
+    def benchmark_file(self) -> Path | None:
+        return Path(self.benchmark) if self.benchmark and names_a_file(self.benchmark) else None
+
+    @property
+    def index(self) -> str | None:
+        return None if self.benchmark_file else self.benchmark
+
+    @property
+    def series(self) -> list[str]:
+        """What is modelled but never held."""
+        return [self.index] if self.index else []
+
+    @property
+    def tried_tickers(self) -> list[str]:
+        return []
+
+
+class BookSettings(FundLimits):
+    """The book and its stress tests"""
 
     cash: float = Field(default=0.0, ge=0, le=1e13, description="dollars of cash, beside any --holdings")
     holdings_date: Day | None = Field(
         default=None, description="the day that the holdings describe, if a split or consolidation leaves it in doubt"
-    )
-    benchmark: Annotated[str, BeforeValidator(_read_benchmark)] | None = Field(
-        default=None, description="an index or fund among the prices, such as XMJ or ^AXJR, or a file of weights"
     )
     drivers: Tickers = Field(default=(), description="series to model but never hold, such as GC=F or AUDUSD=X")
     shock: Shocks = Field(
@@ -100,21 +129,9 @@ class BookSettings(Settings):
     since: Path | None = Field(default=None, description="an earlier output folder to explain the change in CVaR from")
 
     @property
-    def benchmark_file(self) -> Path | None:
-        return Path(self.benchmark) if self.benchmark and names_a_file(self.benchmark) else None
-
-    @property
-    def index(self) -> str | None:
-        return None if self.benchmark_file else self.benchmark
-
-    @property
     def series(self) -> list[str]:
-        return list(dict.fromkeys(filter(None, [self.index, *self.drivers])))
+        return list(dict.fromkeys([*super().series, *self.drivers]))
 
     @property
     def periods(self) -> list[tuple[dt.date, dt.date]]:
         return list(map(_read_period, self.replay))
-
-    @property
-    def tried_tickers(self) -> list[str]:
-        return []

@@ -3,25 +3,20 @@
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-import pandas as pd
-
 from cvarport.allocation.measure import Portfolio
+from cvarport.allocation.objectives import Objective
 from cvarport.allocation.portfolios import allocate
 from cvarport.dependence.choices import ModelChoice
 from cvarport.dependence.fit import fit_dependence
 from cvarport.dependence.model import Dependence
 from cvarport.errors import InfeasibleError, NumericalError
-from cvarport.mandates.build import build_mandate
 from cvarport.mandates.mandate import Mandate
-from cvarport.mandates.settings import Limits
 from cvarport.margins.model import Margins
-from cvarport.market.prices import Prices
-from cvarport.market.returns import Returns
 from cvarport.risk.build import build_risk
 from cvarport.risk.model import RiskModel
+from cvarport.studies.remit import Remit
 from cvarport.studies.settings import ModelSettings
 
-ADV_DAYS = 60
 # What the data or the limits can do to one model. Any other error is in the input or the code, and stops the study.
 MODEL_FAILURES = (NumericalError, InfeasibleError)
 
@@ -34,24 +29,11 @@ class ModelRun:
     risk: RiskModel | None = None
     portfolios: dict[str, Portfolio] = field(default_factory=dict)
     error: NumericalError | InfeasibleError | None = None
+    objectives: dict[str, Objective] = field(default_factory=dict)
 
     @property
     def failure(self) -> Literal["infeasible", "failed"]:
         return "infeasible" if isinstance(self.error, InfeasibleError) else "failed"
-
-
-def mandate_for(
-    prices: Prices, returns: Returns, limits: Limits, expected_returns: "pd.Series[float] | None", value: float | None
-) -> Mandate:
-    """The limits for the eligible stocks, in a portfolio worth `value` dollars."""
-    return build_mandate(
-        returns.tickers,
-        limits,
-        universe=prices.tickers,
-        groups=prices.groups,
-        liquidity=returns.recent_traded_value(ADV_DAYS) / value if value else None,
-        expected_returns=expected_returns,
-    )
 
 
 def fit_model(model: ModelChoice, margins: Margins, settings: ModelSettings) -> ModelRun:
@@ -63,14 +45,21 @@ def fit_model(model: ModelChoice, margins: Margins, settings: ModelSettings) -> 
     return ModelRun(dependence, build_risk(margins, dependence, settings, settings.seed))
 
 
-def with_portfolios(fitted: ModelRun, mandate: Mandate, seed: int) -> ModelRun:
+def under_remit(fitted: ModelRun, remit: Remit) -> ModelRun:
     if fitted.risk is None:
         return fitted
+    return replace(fitted, risk=remit.widened(fitted.risk), objectives=remit.objectives(fitted.risk))
+
+
+def with_portfolios(run: ModelRun, mandate: Mandate, seed: int) -> ModelRun:
+    if run.risk is None:
+        return run
     try:
-        return replace(fitted, portfolios=allocate(fitted.risk, mandate, seed))
+        return replace(run, portfolios=allocate(run.risk, mandate, seed, objectives=run.objectives))
     except MODEL_FAILURES as error:
-        return replace(fitted, error=error)
+        return replace(run, error=error)
 
 
-def run_model(model: ModelChoice, margins: Margins, mandate: Mandate, settings: ModelSettings) -> ModelRun:
-    return with_portfolios(fit_model(model, margins, settings), mandate, settings.seed)
+def run_model(model: ModelChoice, margins: Margins, remit: Remit) -> ModelRun:
+    fitted = fit_model(model, margins, remit.settings)
+    return with_portfolios(under_remit(fitted, remit), remit.mandate, remit.settings.seed)

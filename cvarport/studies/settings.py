@@ -4,21 +4,23 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
+from cvarport.allocation.registry import MIN_CVAR
 from cvarport.dependence.choices import known_model, spelling
 from cvarport.dependence.settings import DependenceSettings
+from cvarport.errors import DataError
 from cvarport.graphs.settings import METHODS, SLOW_METHODS, GraphSettings, Method
-from cvarport.mandates.settings import Limits
+from cvarport.mandates.settings import Limits, Number
 from cvarport.margins.settings import FilterSettings, MarginSettings
 from cvarport.market.settings import CleaningSettings
 from cvarport.risk.settings import RiskSettings
 from cvarport.settings import Fraction, Settings, read_words
-from cvarport.studies.exposure_settings import BookSettings, Trades
+from cvarport.studies.exposure_settings import BookSettings, FundLimits, Trades
 
 PAPERS_CHOICE = "t_copula_margins"
 # What stands in the results where a model's name would.
 BASELINE = "baseline"
 ALL_MODELS = "all"
-RESERVED_NAMES = (BASELINE, ALL_MODELS, "equal_weight", "inverse_volatility", "historical_min_cvar")
+RESERVED_NAMES = (BASELINE, ALL_MODELS, "equal_weight", "inverse_volatility", "historical_min_cvar", "benchmark")
 
 
 class ExecutionSettings(Settings):
@@ -30,7 +32,9 @@ class ExecutionSettings(Settings):
     )
 
 
-class ModelSettings(ExecutionSettings, Limits, RiskSettings, DependenceSettings, MarginSettings, CleaningSettings):
+class ModelSettings(
+    ExecutionSettings, FundLimits, Limits, RiskSettings, DependenceSettings, MarginSettings, CleaningSettings
+):
     """Which stocks and model lead"""
 
     top: int | None = Field(
@@ -64,27 +68,44 @@ class ModelSettings(ExecutionSettings, Limits, RiskSettings, DependenceSettings,
         return self
 
 
+class AimSettings(Settings):
+    """What to aim for"""
+
+    portfolio: Annotated[str, BeforeValidator(spelling)] = Field(
+        default=MIN_CVAR,
+        description="which leads and is traded to: min_cvar, min_concentration, min_active_cvar or max_return",
+    )
+    cash_rate: Number = Field(default=0.0, ge=-0.1, le=0.5, description="what cash earns a year, with --max-cvar")
+
+
 class ExposureSettings(BookSettings, ModelSettings):
     """All that measuring a book takes"""
 
 
-class CompareSettings(ExposureSettings):
+class CompareSettings(AimSettings, ExposureSettings):
     """The comparison and orders"""
 
     frontier: bool = Field(default=False, description="also find the headline model's least CVaR at each cap")
     trade_model: str | None = Field(default=None, description="the model to trade to (unset: the headline)")
     min_brokerage: float = Field(default=0.0, ge=0, description="least brokerage on an order, in dollars")
+    min_order: float = Field(default=0.0, ge=0, description="least order in dollars, unless it closes a position")
+    max_order_adv: Number | None = Field(
+        default=None, gt=0, description="largest order, over the stock's average daily turnover"
+    )
+    cash_buffer: Number = Field(
+        default=0.0, ge=0, description="cash to leave: dollars, or a share of the value such as 2%"
+    )
+
+    def invested_share(self, value: float | None) -> float:
+        if self.cash_buffer >= 1 and not (value and self.cash_buffer < value):
+            raise DataError("--cash-buffer in dollars needs a larger book: --holdings, --cash or --portfolio-value.")
+        return 1 - (self.cash_buffer / value if value and self.cash_buffer >= 1 else self.cash_buffer)
 
 
 class AssessSettings(ExposureSettings):
-    """Trades to try, and limits on the whole book (no default cap applies here)"""
+    """Trades to try"""
 
     what_if: Trades = Field(default={}, description="trades to try against cash, such as WGX=+2% or BHP=-1000")
-    max_cvar: Fraction | None = Field(default=None, gt=0, description="most CVaR, as a share of the value")
-    max_tracking_error: Fraction | None = Field(default=None, gt=0, description="most tracking error, a year")
-    max_active_weight: Fraction | None = Field(
-        default=None, description="most that a stock's weight may differ from the benchmark's"
-    )
 
     @property
     def tried_tickers(self) -> list[str]:
@@ -97,7 +118,7 @@ def _read_window(value: Any) -> Any:
     return value
 
 
-class BacktestSettings(ModelSettings):
+class BacktestSettings(AimSettings, ModelSettings):
     """The backtest (with no --start, it uses all the data)"""
 
     window: Annotated[int | Literal["expanding"], BeforeValidator(_read_window)] = Field(
@@ -105,6 +126,7 @@ class BacktestSettings(ModelSettings):
     )
     warm_up: int = Field(default=500, description="trading days before the first refit of an expanding window")
     rebalance: int = Field(default=21, ge=1, description="trading days between refits")
+    review: int = Field(default=5, ge=1, description="trading days between reviews of the cash, with --max-cvar")
     scheduler: str | None = Field(default=None, description="address of a Dask scheduler to run the refits on")
 
     @model_validator(mode="after")

@@ -13,6 +13,7 @@ from cvarport.market.prices import Prices
 from cvarport.market.statement import FIGURES, Statement
 from cvarport.market.tickers import name_some
 from cvarport.settings import Settings
+from cvarport.studies.exposure.inputs import BookInputs
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -26,10 +27,15 @@ class Study:
     inputs: "dict[str, pd.Series[float]]" = field(default_factory=dict, kw_only=True)
     statement: Statement | None = field(default=None, kw_only=True)
     findings: tuple[Finding, ...] = field(default=(), kw_only=True)
+    given: BookInputs = field(default=BookInputs(None, None, None), kw_only=True)
 
     @property
     def chosen_universe(self) -> list[str] | None:
         """The stocks that the study selects for another to use, if that is its job."""
+        return None
+
+    @property
+    def holdings_after(self) -> Statement | None:
         return None
 
     @property

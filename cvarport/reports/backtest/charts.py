@@ -4,12 +4,12 @@ import pandas as pd
 
 from cvarport.reports.backtest.words import daily_by_strategy, excess_breaches, main_strategies
 from cvarport.reports.html.figures import Chart, Spec, axis, bars, line, names_axis
-from cvarport.studies.backtest.strategies import BASELINES
+from cvarport.studies.backtest.strategies import BASELINES, BENCHMARK
 from cvarport.studies.backtest.study import Backtest
 
 
 def _lines(table: pd.DataFrame, **more: object) -> list[Spec]:
-    baselines = {name for _, name in BASELINES}
+    baselines = {name for _, name in (*BASELINES, BENCHMARK)}
     return [
         line(
             table.index,
@@ -24,8 +24,8 @@ def _lines(table: pd.DataFrame, **more: object) -> list[Spec]:
 
 
 def make_charts(study: Backtest) -> dict[str, Chart]:
-    results = main_strategies(study.tables["backtest"]).set_index("strategy")[["realised_cvar"]].dropna()
-    years = main_strategies(study.tables["backtest_years"])
+    results = main_strategies(study.tables["backtest"], study).set_index("strategy")[["realised_cvar"]].dropna()
+    years = main_strategies(study.tables["backtest_years"], study)
     years = years.pivot(index="year", columns="strategy", values="realised_cvar")[results.index]
     return {
         "cvar": Chart(

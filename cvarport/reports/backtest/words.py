@@ -4,11 +4,11 @@ import pandas as pd
 
 from cvarport.market.returns import DAYS_A_YEAR
 from cvarport.market.tickers import name_some
-from cvarport.reports.brief import Brief, Section, data_basis, excluded_section
+from cvarport.reports.brief import Brief, Section, data_basis, excluded_section, portfolio_title
 from cvarport.settings import percent
 from cvarport.studies.backtest import peers
 from cvarport.studies.backtest.statistics import LEVEL
-from cvarport.studies.backtest.strategies import EQUAL_WEIGHT, HISTORICAL
+from cvarport.studies.backtest.strategies import BENCHMARK, EQUAL_WEIGHT, HISTORICAL
 from cvarport.studies.backtest.study import Backtest
 
 MANY_ENDED = 0.25
@@ -24,24 +24,25 @@ TERMS = [
     "returns of the window.",
 ]
 _SHOWN = "realised_cvar against_equal_weight annual_return annual_volatility sharpe max_drawdown turnover"
+_SHOWN += " tracking_error information_ratio"
 _OF_FORECASTERS = "forecaster fz_loss against_arch breach_rate breach_rate_after tail_loss_ratio"
 
 
-def main_strategies(table: pd.DataFrame) -> pd.DataFrame:
-    """The rows of each model's least-CVaR portfolio and of the baselines, with one name for each."""
-    rows = table[(table["portfolio"] == "min_cvar") | (table["model"] == "baseline")]
+def main_strategies(table: pd.DataFrame, study: Backtest) -> pd.DataFrame:
+    """The rows of each model's leading portfolio and of the baselines, with one name for each."""
+    rows = table[(table["portfolio"] == study.settings.portfolio) | (table["model"] == "baseline")]
     return rows.assign(strategy=rows["model"].where(rows["model"] != "baseline", rows["portfolio"]))
 
 
 def make_brief(study: Backtest) -> Brief:
     tables, settings = study.tables, study.settings
-    results = main_strategies(tables["backtest"]).dropna(subset="realised_cvar")
+    results = main_strategies(tables["backtest"], study).dropna(subset="realised_cvar")
     models = results[results["model"] != "baseline"].set_index("model")
     best = str(models["realised_cvar"].idxmin())
     sections = {
         "results": Section(
-            "Out of sample: each model's least-CVaR portfolio, and the baselines",
-            results[["strategy", *_SHOWN.split()]],
+            f"Out of sample: each model's {portfolio_title(settings.portfolio)} portfolio, and the baselines",
+            results.filter(["strategy", *_SHOWN.split()]),
             "The baselines obey no limits. The Sharpe ratio takes cash to earn nothing.",
         ),
         "forecasters": Section(
@@ -66,6 +67,8 @@ def make_brief(study: Backtest) -> Brief:
     ]
     answer = [
         _verdict(study, models, best),
+        *_against_benchmark(study, results),
+        *_against_fixed_cash(study),
         *_against_baselines(study, results),
         *_forecasts(study, models),
     ]
@@ -78,9 +81,9 @@ def _differences_from(study: Backtest, model: str) -> pd.DataFrame:
     turned = table.assign(difference=-table["difference"], lower=-table["upper"], upper=-table["lower"])
     sides = []
     for rows, own, other in ((table, "a", "b"), (turned, "b", "a")):
-        rows = rows[(rows[f"model_{own}"] == model) & (rows[f"portfolio_{own}"] == "min_cvar")]
+        rows = rows[(rows[f"model_{own}"] == model) & (rows[f"portfolio_{own}"] == study.settings.portfolio)]
         sides.append(rows.assign(model=rows[f"model_{other}"], portfolio=rows[f"portfolio_{other}"]))
-    return main_strategies(pd.concat(sides, ignore_index=True)).set_index("strategy")
+    return main_strategies(pd.concat(sides, ignore_index=True), study).set_index("strategy")
 
 
 def _verdict(study: Backtest, models: pd.DataFrame, best: str) -> str:
@@ -132,6 +135,38 @@ def _against_baselines(study: Backtest, results: pd.DataFrame) -> list[str]:
     if HISTORICAL.portfolio in figures:
         lines.append(in_cvar(HISTORICAL.portfolio, "the historical minimum-CVaR portfolio"))
     return lines
+
+
+def _against_benchmark(study: Backtest, results: pd.DataFrame) -> list[str]:
+    figures = results.set_index("strategy").to_dict("index")
+    if BENCHMARK.portfolio not in figures:
+        return []
+    ours, theirs = figures[study.headline], figures[BENCHMARK.portfolio]
+    most = study.settings.max_tracking_error
+    limit = f" (the limit is {percent(most)})" if most else ""
+    return [
+        f"Against {study.settings.index or 'the benchmark'}, {study.headline} had a tracking error of "
+        f"{ours['tracking_error']:.1%} a year{limit} and an information ratio of "
+        f"{ours['information_ratio']:.2f}. It returned {ours['annual_return']:.1%} a year against "
+        f"{theirs['annual_return']:.1%}, with a realised CVaR of {ours['realised_cvar']:.2%} against "
+        f"{theirs['realised_cvar']:.2%}."
+    ]
+
+
+def _against_fixed_cash(study: Backtest) -> list[str]:
+    if study.settings.max_cvar is None:
+        return []
+    reviewed, fixed = study.tables["cash_budget"].to_dict("records")
+    years = ""
+    if pd.notna(reviewed["worst_year_cvar"]):
+        years = f" In the worst year it was {reviewed['worst_year_cvar']:.2%} against {fixed['worst_year_cvar']:.2%}."
+    return [
+        f"Held to a CVaR budget of {percent(study.settings.max_cvar)}, with the cash reviewed every "
+        f"{study.settings.review} days, {study.headline} was {reviewed['invested']:.0%} in stocks on average. "
+        f"Its realised CVaR was {reviewed['realised_cvar']:.2%}, against {fixed['realised_cvar']:.2%} with that cash "
+        f"held fixed.{years} It returned {reviewed['annual_return']:.1%} a year against "
+        f"{fixed['annual_return']:.1%}."
+    ]
 
 
 def _forecasters(study: Backtest) -> pd.DataFrame:
@@ -208,11 +243,12 @@ def _cautions(study: Backtest) -> list[str]:
 
 def daily_by_strategy(study: Backtest, column: str) -> pd.DataFrame:
     """One daily figure for the main strategies, dates down and strategies across."""
-    rows = main_strategies(study.tables["backtest_daily"])
+    rows = main_strategies(study.tables["backtest_daily"], study)
     return rows.pivot(index="date", columns="strategy", values=column)[list(rows["strategy"].unique())]
 
 
 def excess_breaches(study: Backtest) -> pd.DataFrame:
     """The running count of VaR breaches beyond the number expected."""
     breached = daily_by_strategy(study, "breach").astype(float) - (1 - study.settings.confidence)
-    return breached.where(daily_by_strategy(study, "var").notna(), 0.0).cumsum()
+    counted = breached.where(daily_by_strategy(study, "var").notna(), 0.0).cumsum()
+    return counted.drop(columns=BENCHMARK.portfolio, errors="ignore")

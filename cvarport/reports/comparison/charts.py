@@ -4,6 +4,7 @@ import pandas as pd
 
 from cvarport.errors import DataError
 from cvarport.market.tickers import normalise_ticker
+from cvarport.reports.brief import portfolio_title
 from cvarport.reports.comparison import dependence_charts, margin_charts
 from cvarport.reports.comparison.words import headline_labels
 from cvarport.reports.exposure_charts import history_chart, stress_chart
@@ -14,7 +15,7 @@ from cvarport.studies.comparison.study import Comparison
 
 def make_charts(study: Comparison, ticker: str | None = None) -> dict[str, Chart]:
     """`ticker` is the stock that is shown by itself; by default the largest holding."""
-    ticker = normalise_ticker(ticker) if ticker else str(study.portfolio.weights.idxmax())
+    ticker = normalise_ticker(ticker) if ticker else str(study.portfolio.weights[study.margins.tickers].idxmax())
     if ticker not in study.margins.tickers:
         raise DataError(f"{ticker} is not among the study's eligible stocks.")
     charts = {
@@ -24,6 +25,10 @@ def make_charts(study: Comparison, ticker: str | None = None) -> dict[str, Chart
     }
     if "trades" in study.tables:
         charts["trades"] = _trades(study)
+    if "turnover_curve" in study.tables:
+        charts["turnover"] = _turnover(study.tables["turnover_curve"])
+    if "return_frontier" in study.tables:
+        charts["return_frontier"] = _return_frontier(study.tables["return_frontier"])
     if "frontier" in study.tables:
         charts["frontier"] = _frontier(study)
     charts["stress"] = stress_chart(study, headline_labels(study))
@@ -66,7 +71,7 @@ def _weights(study: Comparison) -> Chart:
 
 def _models(study: Comparison) -> Chart:
     table = study.tables["comparison"].dropna(subset="cvar").set_index("model")
-    least, equal = (table[table["portfolio"] == name] for name in ("min_cvar", "equal_weight"))
+    least, equal = (table[table["portfolio"] == name] for name in (study.settings.portfolio, "equal_weight"))
     shown = least[["cvar", "model_cvar"]].set_axis(["Common yardstick", "Model's own figure"], axis=1)
     layout = {
         "xaxis": names_axis(len(shown)),
@@ -74,7 +79,9 @@ def _models(study: Comparison) -> Chart:
         "shapes": [level(equal["cvar"].iloc[0], "Equal weights")],
     }
     reading = "A model whose own figure is well below the yardstick only looks safer; it is not safer."
-    return Chart("Each model's least-CVaR portfolio", reading, bars(shown), layout, "models")
+    return Chart(
+        f"Each model's {portfolio_title(study.settings.portfolio)} portfolio", reading, bars(shown), layout, "models"
+    )
 
 
 def _trades(study: Comparison) -> Chart:
@@ -109,4 +116,33 @@ def _frontier(study: Comparison) -> Chart:
         reading,
         traces,
         {"xaxis": axis("Cap on a stock's risk share", ".0%"), "yaxis": axis("CVaR", ".2%")},
+    )
+
+
+def _turnover(curve: pd.DataFrame) -> Chart:
+    layout = {"xaxis": axis("Turnover", ".0%"), "yaxis": axis("CVaR", ".2%"), "showlegend": False}
+    reading = (
+        "No orders, the best for a quarter and for half of the turnover, and all. The partial trades table has them."
+    )
+    return Chart(
+        "What the trading buys",
+        reading,
+        [line(curve["traded"], curve["cvar"], "CVaR", mode="lines+markers")],
+        layout,
+        "orders",
+    )
+
+
+def _return_frontier(table: pd.DataFrame) -> Chart:
+    names = {"capped": "With the cap on risk shares", "uncapped": "Without it", "current": "The book held now"}
+    traces = [
+        line(rows["cvar"], rows["expected_return"], names[str(curve)], number, mode="lines+markers")
+        for number, (curve, rows) in enumerate(table.groupby("curve", sort=False))
+    ]
+    layout = {"xaxis": axis("CVaR", ".1%"), "yaxis": axis("Expected return a year", ".0%")}
+    return Chart(
+        "Return against CVaR",
+        "The most return at each CVaR budget, on your own figures. Low budgets hold cash.",
+        traces,
+        layout,
     )

@@ -29,7 +29,7 @@ def make_charts(study: Comparison) -> dict[str, Chart]:
 
 
 def _largest(study: Comparison, count: int) -> list[str]:
-    return list(study.portfolio.weights.nlargest(count).index)
+    return list(study.portfolio.weights[study.margins.tickers].nlargest(count).index)
 
 
 def _heatmaps(study: Comparison) -> Chart:

@@ -62,6 +62,7 @@ def write_sheets(workbook: Workbook, study: Comparison, brief: Brief) -> None:
 def _with_short_notes(table: pd.DataFrame) -> pd.DataFrame:
     """Equal weights are a reference, and are not meant to meet the limits."""
     table = table.assign(note=table["note"].where(table["portfolio"] != "equal_weight", ""))
+    table = table.rename(columns={"cash": "cash_share"})
     return table if table["note"].str.len().any() else table.drop(columns="note")
 
 
@@ -76,6 +77,11 @@ def _decision_sheets(workbook: Workbook, study: Comparison) -> None:
         if len(tables["trade_limits"]):
             page.subtitle("Limits exceeded after rounding to whole shares")
             page.table(tables["trade_limits"])
+        if "turnover_curve" in tables:
+            page.subtitle("What the trading buys")
+            page.table(tables["turnover_curve"])
+            page.subtitle("The best orders for part of the turnover")
+            page.table(tables["partial_trades"])
         page.finish()
         reading = "Now, at the model's target, and after the orders. Risk shares are the model's own."
         workbook.table_sheet("Before and after", "Your portfolio", tables["trade_weights"], reading)
@@ -93,6 +99,9 @@ def _decision_sheets(workbook: Workbook, study: Comparison) -> None:
             ("CVaR against the cap", "Risk-share cap", "CVaR"),
             "0.00%",
         )
+        if "return_frontier" in tables:
+            page.subtitle("The most expected return at each CVaR budget")
+            page.table(tables["return_frontier"].rename(columns={"cash": "cash_share"}))
         page.finish(least_width=125)
     exposure_sheets(workbook, study, labels=2)
 

@@ -6,6 +6,9 @@ from cvarport.market.currencies import HOME, money
 from cvarport.market.tickers import name_some
 from cvarport.reports.brief import Section
 from cvarport.studies.comparison.study import Comparison
+from cvarport.studies.exposure.books import PARTICIPATION
+
+IDLE_CASH = 0.02
 
 
 def trade_sentences(study: Comparison) -> list[str]:
@@ -20,8 +23,26 @@ def trade_sentences(study: Comparison) -> list[str]:
         f"To reach the {study.trade_model} portfolio, place {(orders['shares_traded'] != 0).sum()} orders, costing "
         f"{money(orders['cost'].sum(), study.prices.currency, 2)} in brokerage and leaving "
         f"{money(after['cash'], study.prices.currency, 2)} in cash. Your CVaR "
-        f"goes from {now['cvar']:.2%}{f' (with {idle:.0%} in cash)' if idle > 0.005 else ''} to {after['cvar']:.2%}."
+        f"goes from {now['cvar']:.2%}{f' (with {idle:.0%} in cash)' if idle > 0.005 else ''} to {after['cvar']:.2%}.",
+        *_what_it_buys(study),
     ]
+
+
+def _what_it_buys(study: Comparison) -> list[str]:
+    if "turnover_curve" not in study.tables:
+        return []
+    none, *parts, whole = study.tables["turnover_curve"].to_dict("records")
+    if not whole["traded"]:
+        return []
+    change = 100 * (whole["cvar"] - none["cvar"])
+    effect = f"{'cut' if change <= 0 else 'raise'} the CVaR by {abs(change):.2f} points"
+    sentence = f"That turns over {whole['traded']:.1%} of the book to {effect}."
+    for name, part in zip(("A quarter", "Half"), parts, strict=True):
+        broken = ", but break a limit" * (part["status"] != "ok")
+        sentence += (
+            f" {name} of that would give {part['cvar']:.2%} for {money(part['cost'], study.prices.currency)}{broken}."
+        )
+    return [sentence]
 
 
 def trade_cautions(study: Comparison) -> list[str]:
@@ -29,13 +50,26 @@ def trade_cautions(study: Comparison) -> list[str]:
         return []
     broken = study.tables["trade_limits"]
     cautions = list(study.holdings.notes) if study.holdings else []
-    if study.holdings and study.holdings.untouched:
-        listed = name_some((f"{kept.ticker} ({kept.reason})" for kept in study.holdings.untouched), most=40)
-        cautions.append(f"These holdings are not traded, and are in no weight or CVaR of the orders: {listed}.")
+    if (
+        kept := [one for one in study.holdings.untouched if one.ticker in study.mandate.tickers]
+        if study.holdings
+        else []
+    ):
+        listed = name_some((f"{one.ticker} ({one.reason})" for one in kept), most=40)
+        cautions.append(f"These holdings are kept as they are, with stand-ins in the risk and the limits: {listed}.")
     if study.holdings and study.holdings.unvalued:
         cautions.append(
             f"Having no price or value, these are in no figure at all: {name_some(study.holdings.unvalued)}."
         )
+    stages = study.tables["trade_summary"].set_index("stage")
+    if (idle := (stages["cash"] / stages["value"]).diff().iloc[-1]) > IDLE_CASH:
+        cautions.append(
+            f"{idle:.1%} more than planned stays in cash, as no way was found to place it within the limits in whole "
+            "shares and orders of the least size (a new ASX holding must be worth $500)."
+        )
+    if len(heavy := study.tables["trades"].query(f"share_of_turnover > {PARTICIPATION}")):
+        listed = name_some(f"{row['ticker']} ({row['share_of_turnover']:.0%})" for row in heavy.to_dict("records"))
+        cautions.append(f"These orders are a large share of a day's turnover, and may move the price: {listed}.")
     if len(broken):
         worst = broken.nlargest(1, "excess").iloc[0]
         cautions.append(
@@ -64,6 +98,8 @@ def trade_sections(study: Comparison) -> dict[str, Section]:
         return {}
     orders = study.tables["trades"]
     columns = ["ticker", "shares_now", "shares_target", "shares_traded", "price", "value_traded", "cost"]
+    columns += ["share_of_turnover"] * bool(orders["share_of_turnover"].count())
+    reasons = orders.loc[orders["reason"] != "", ["ticker", "value_traded", "reason"]]
     if len(_at_old_prices(study)):
         columns.append("price_date")
     return {
@@ -74,4 +110,5 @@ def trade_sections(study: Comparison) -> dict[str, Section]:
             f"In {study.prices.currency or HOME}, at closing prices up to {study.margins.returns.dates[-1]:%Y-%m-%d}. "
             "Negative is a sale; sell first.",
         ),
+        **({"reasons": Section("Why the large orders are there", reasons, ends_in_prose=True)} if len(reasons) else {}),
     }

@@ -1,12 +1,15 @@
 """The comparison in words."""
 
+from collections.abc import Hashable, Mapping
+from typing import Any
+
 import pandas as pd
 
 from cvarport.mandates.check import worst_of_each
 from cvarport.market.currencies import money
 from cvarport.market.tickers import name_some
 from cvarport.reports import exposure_words as shared
-from cvarport.reports.brief import Brief, Section, data_basis, excluded_section, with_names
+from cvarport.reports.brief import Brief, Section, data_basis, excluded_section, portfolio_title, with_names
 from cvarport.reports.comparison.repair_words import repair_cautions, repair_sections
 from cvarport.reports.comparison.trade_words import trade_cautions, trade_sections, trade_sentences
 from cvarport.settings import percent
@@ -30,15 +33,16 @@ _SIDE_BY_SIDE = "model cvar model_cvar max_risk_share yardstick_max_risk_share d
 
 def make_brief(study: Comparison) -> Brief:
     table, findings = study.tables["comparison"], study.tables["data_quality"]
-    least = table[table["portfolio"] == "min_cvar"]
+    least = table[table["portfolio"] == study.settings.portfolio]
     equal = table[(table["portfolio"] == "equal_weight") & (table["model"] == study.headline)]
     models = pd.concat([least, equal.assign(model="equal weight", status="reference")])[_SIDE_BY_SIDE.split()]
     lead = headline_labels(study)
+    aim = portfolio_title(study.settings.portfolio)
     sections = {
         "models": Section(
             "The models side by side",
             models,
-            "Each row is one model's least-CVaR portfolio. These are in-sample figures and name no winner: the model "
+            f"Each row is one model's {aim} portfolio. These are in-sample figures and name no winner: the model "
             "most like the yardstick looks best by construction.",
         ),
         "portfolio": Section(
@@ -55,7 +59,7 @@ def make_brief(study: Comparison) -> Brief:
         **excluded_section(findings),
     }
     return Brief(
-        "Least-CVaR portfolio",
+        f"{aim[0].upper()}{aim[1:]} portfolio",
         [
             *_answer(study, least, equal.iloc[0]),
             shared.stress_sentence(study, lead),
@@ -70,20 +74,12 @@ def make_brief(study: Comparison) -> Brief:
 
 
 def headline_labels(study: Comparison) -> shared.Labels:
-    return {"model": study.headline, "portfolio": "min_cvar"}
+    return {"model": study.headline, "portfolio": study.settings.portfolio}
 
 
 def _held_book(study: Comparison) -> list[str]:
-    """The whole book, with any holding that the orders cannot touch."""
-    books = study.tables["risk"].set_index("book").to_dict("index")
     lines = shared.benchmark_sentences(study, {"book": "target"}, "The headline portfolio")
-    if "now" in books:
-        now = books["now"]
-        if now["stand_in_share"]:
-            lines.append(
-                f"With stand-ins for the {now['stand_in_share']:.1%} that is not eligible, the whole book held now "
-                f"has a CVaR of {now['cvar']:.2%}."
-            )
+    if "now" in set(study.tables["risk"]["book"]):
         limits = shared.rows_of(study, "limits", {"model": study.trade_model, "portfolio": "current"})
         if breaches := shared.breach_phrases(limits):
             lines.append(f"The book held now is outside its limits: {breaches}.")
@@ -93,7 +89,8 @@ def _held_book(study: Comparison) -> list[str]:
 def _holdings(study: Comparison) -> pd.DataFrame:
     held = study.portfolio
     table = pd.DataFrame(
-        {"weight": held.weights, "risk_share": held.risk_shares, "volatility": study.margins.volatility}
+        {"weight": held.weights, "risk_share": held.risk_shares, "volatility": study.margins.volatility},
+        held.weights.index,
     )
     table = table[table["weight"] > 0].sort_values("weight", ascending=False, kind="stable")
     return with_names(table.rename_axis("ticker").reset_index(), study.prices)
@@ -104,6 +101,8 @@ def _answer(study: Comparison, least: pd.DataFrame, equal: pd.Series) -> list[st
     settings = study.settings
     currency = study.prices.currency
     cap = f"the cap is {percent(study.mandate.cap)}" if study.mandate.cap < 1 else "there is no cap"
+    shares = study.portfolio.risk_shares[study.margins.tickers]
+    cap += ", but for stocks with their own" * bool(settings.stock_risk_shares and study.mandate.cap < 1)
     span, periods = (
         ("one-day", "days") if settings.horizon == 1 else (f"{settings.horizon}-day", f"{settings.horizon}-day periods")
     )
@@ -114,9 +113,10 @@ def _answer(study: Comparison, least: pd.DataFrame, equal: pd.Series) -> list[st
         f"{money(1e6, currency)} invested.",
         shared.weather_sentence(study.tables["risk_history"]),
         f"The portfolio comes from one model: {settings.titles[study.headline]}. "
-        f"As of {study.margins.returns.dates[-1]:%Y-%m-%d} it holds {lead['holdings']:.0f} of the "
-        f"{len(study.margins.tickers)} eligible stocks. None carries more than {lead['max_risk_share']:.1%} of the "
+        f"As of {study.margins.returns.dates[-1]:%Y-%m-%d} it holds {(shares != 0).sum()} of the "
+        f"{len(study.margins.tickers)} eligible stocks. None carries more than {shares.max():.1%} of the "
         f"risk; {cap}.",
+        *_cash_and_return(study, lead),
     ]
     if least["cvar"].count() > 1:
         lines.append(
@@ -129,6 +129,19 @@ def _answer(study: Comparison, least: pd.DataFrame, equal: pd.Series) -> list[st
             f"fresh ones it is {lead['fresh_cvar']:.2%} (Monte Carlo error {lead['cvar_error']:.3%}), and the largest "
             f"risk share is {lead['fresh_max_risk_share']:.1%}."
         )
+    return lines
+
+
+def _cash_and_return(study: Comparison, lead: Mapping[Hashable, Any]) -> list[str]:
+    budget = study.settings.max_cvar
+    lines = []
+    if lead["cash"] >= 5e-4:
+        reason = f", within the CVaR budget of {percent(budget)}" if budget else ""
+        lines.append(f"It keeps {lead['cash']:.1%} in cash{reason}.")
+    elif budget:
+        lines.append(f"It needs no cash to meet the CVaR budget of {percent(budget)}.")
+    if "expected_return" in lead:
+        lines.append(f"On your own figures, its expected return is {lead['expected_return']:.1%} a year.")
     return lines
 
 

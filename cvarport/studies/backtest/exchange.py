@@ -1,6 +1,8 @@
 """What could be traded, and what it then earned. This is the only part that uses hindsight."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -34,14 +36,19 @@ class Holding:
     ----------
     opening, closing : the book after the decision's trades, and on the next decision date.
     gains : (days, stocks), each position's part of the day's simple return, before costs.
-    traded, forced : buys plus sells, and forced sales, as shares of value. The first purchase is not counted.
+    traded : (days,), the buys plus sells of the evening before, as a share of value. The first purchase is not counted.
+    forced : the forced sales, likewise.
+    invested : (days,), the share in stocks as each day opens.
+    latest : the book after its last trades, and how many days had passed by then.
     """
 
     opening: Book
     closing: Book
     gains: Floats
-    traded: float
+    traded: Floats
     forced: float
+    invested: Floats
+    latest: tuple[Book, int]
 
 
 class Exchange:
@@ -69,16 +76,39 @@ class Exchange:
         return Book(self.tickers, np.zeros(len(self.tickers)), cash=1.0)
 
     def follow(
-        self, book: Book, target: "pd.Series[float]", day: pd.Timestamp, until: pd.Timestamp, limit: float | None
+        self,
+        book: Book,
+        target: "pd.Series[float]",
+        day: pd.Timestamp,
+        until: pd.Timestamp,
+        limit: float | None,
+        invested: Mapping[int, float] | None = None,
     ) -> Holding:
-        """Trade towards `target` at the close of `day`, and then drift. A stock that it does not list has to go."""
+        """Trade towards `target` at the close of `day`, and then drift. A stock that it does not list has to go.
+
+        `invested` is the share to have in stocks, by the days since then; each entry but the first only moves cash.
+        """
         row, last = self.dates.get_indexer(pd.DatetimeIndex([day, until]))
+        invested = invested or {0: 1.0}
         wanted = target.reindex(self.tickers).to_numpy()
         forced = self.delisted[row] | np.isnan(wanted)
-        trade = book.rebalance(np.nan_to_num(wanted), self.suspended[row], forced, limit)
-        returns = self.returns[row + 1 : last + 1]
-        gains = trade.book.drifting_weights(returns) * returns
-        return Holding(trade.book, trade.book.after(returns), gains, trade.traded * book.values.any(), trade.forced)
+        first = book.rebalance(np.nan_to_num(wanted), self.suspended[row], forced, limit, invested[0])
+        traded = np.zeros(last - row)
+        traded[0] = first.traded * book.values.any()
+        book, weights = first.book, []
+        for start, stop in pairwise([*invested, len(traded)]):
+            if start:
+                stuck = self.suspended[row + start] | self.delisted[row + start]
+                review = book.rebalance(book.weights, stuck, np.zeros_like(stuck), None, invested[start])
+                book, traded[start] = review.book, review.traded
+            latest = (book, start)
+            returns = self.returns[row + 1 + start : row + 1 + stop]
+            weights.append(book.drifting_weights(returns))
+            book = book.after(returns)
+        held = np.vstack(weights)
+        return Holding(
+            first.book, book, held * self.returns[row + 1 : last + 1], traded, first.forced, held.sum(axis=1), latest
+        )
 
     def events(self, decisions: list[pd.Timestamp], held: Mask) -> list[Event]:
         """Each suspension and delisting that caught a holding. `held` is (decisions, stocks), after trading."""

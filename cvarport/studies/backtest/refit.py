@@ -1,7 +1,7 @@
 """One decision date: everything that can be worked out without knowing the other dates."""
 
 import hashlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -9,9 +9,9 @@ import pandas as pd
 
 from cvarport.allocation.measure import Portfolio
 from cvarport.allocation.portfolios import allocate_one
-from cvarport.allocation.registry import OBJECTIVES
 from cvarport.books.book import Book
 from cvarport.errors import CvarportError
+from cvarport.mandates.check import levels
 from cvarport.mandates.mandate import Mandate
 from cvarport.margins.model import Margins, fit_margins
 from cvarport.market.cleaning import clean_prices
@@ -21,8 +21,10 @@ from cvarport.numerics.arrays import Floats
 from cvarport.risk.build import build_risk, yardstick
 from cvarport.risk.outlook import Outlook
 from cvarport.risk.tails import Tail
-from cvarport.studies.backtest.strategies import SCORED, Decision, Strategy, baseline_decisions, strategies
-from cvarport.studies.model_run import MODEL_FAILURES, ModelRun, fit_model, mandate_for, with_portfolios
+from cvarport.studies.backtest.strategies import EQUAL_WEIGHT, Decision, Room, Strategy, baseline_decisions, strategies
+from cvarport.studies.exposure.coverage import cover
+from cvarport.studies.model_run import MODEL_FAILURES, ModelRun, fit_model, under_remit, with_portfolios
+from cvarport.studies.remit import portfolio_names, remit_for
 from cvarport.studies.settings import BacktestSettings
 
 
@@ -39,14 +41,29 @@ class Task:
     settings: BacktestSettings
     expected_returns: "pd.Series[float] | None" = None
     current: "dict[Strategy, pd.Series[float]]" = field(default_factory=dict)
+    benchmark: "pd.Series[float] | None" = None
+
+    @property
+    def has_benchmark(self) -> bool:
+        return self.benchmark is not None or self.settings.index is not None
+
+    @property
+    def portfolios(self) -> list[str]:
+        return portfolio_names(self.settings, self.has_benchmark, self.expected_returns is not None)
 
     def fingerprint(self) -> str:
         past = self.past
-        labels = (sorted(past.adjusted), past.actions, sorted(past.groups.items()), list(self.current))
+        labels = (
+            sorted(past.adjusted),
+            past.actions,
+            sorted(past.groups.items()),
+            list(self.current),
+            sorted(past.outside),
+        )
         digest = hashlib.sha256(repr((labels, self.settings.deciding_values())).encode())
         for table in (past.close, past.volume, past.traded, self.ahead.log, self.ahead.span, self.expected_returns):
             digest.update(b"none" if table is None else _table_bytes(table))
-        for weights in self.current.values():
+        for weights in [*self.current.values(), *([] if self.benchmark is None else [self.benchmark])]:
             digest.update(_table_bytes(weights))
         return digest.hexdigest()
 
@@ -90,33 +107,35 @@ class Refit:
 def refit(task: Task) -> Refit:
     settings = task.settings
     try:
-        returns = clean_prices(task.past, settings, top=settings.top, stop_on_falls=False)
+        returns = clean_prices(task.past.without(settings.series), settings, top=settings.top, stop_on_falls=False)
         margins = fit_margins(returns, settings)
-        mandate = mandate_for(task.past, returns, settings, task.expected_returns, settings.portfolio_value)
+        coverage = cover(task.past, margins, [], task.benchmark, settings) if task.has_benchmark else None
+        remit = remit_for(task.past, margins, coverage, None, task.expected_returns, settings)
     except CvarportError as error:
-        return Refit(dict.fromkeys(strategies(settings), error))
-    common = yardstick(margins, settings.for_one_day())
+        return Refit(dict.fromkeys(strategies(settings, task.portfolios), error))
+    common = remit.yardstick if settings.horizon == 1 else yardstick(margins, settings.for_one_day())
     later = margins.advance(task.ahead)
     decisions: dict[Strategy, Decision | CvarportError] = {}
     own_forecasts = {}
     for model in settings.models:
         fitted = fit_model(model, margins, settings)
-        decisions |= _decisions(str(model), fitted, mandate, task)
+        decisions |= _decisions(str(model), under_remit(fitted, remit), remit.mandate, task)
         if (forecasts := _equal_weight_forecasts(fitted, margins, later, task)) is not None:
             own_forecasts[str(model)] = forecasts
     decisions |= baseline_decisions(returns, settings)
     chosen = {key: one.weights.to_numpy() for key, one in decisions.items() if isinstance(one, Decision)}
+    scored = (settings.portfolio, EQUAL_WEIGHT.portfolio)
     return Refit(
         decisions,
         _days_ahead(later.with_default_filter(), common.correlation, len(task.ahead.dates)),
         {strategy: common.tail(weights) for strategy, weights in chosen.items()},
         own_forecasts,
-        {key: returns.of_portfolio(weights).to_numpy() for key, weights in chosen.items() if key.portfolio in SCORED},
+        {key: returns.of_portfolio(weights).to_numpy() for key, weights in chosen.items() if key.portfolio in scored},
     )
 
 
 def _decisions(model: str, fitted: ModelRun, mandate: Mandate, task: Task) -> dict[Strategy, Decision | CvarportError]:
-    wanted = [Strategy(model, name) for name in OBJECTIVES]
+    wanted = [Strategy(model, name) for name in task.portfolios]
     # Strategies that do not start from holdings of their own share one search.
     starts_afresh = any(strategy not in task.current for strategy in wanted)
     run = with_portfolios(fitted, mandate, task.settings.seed) if starts_afresh else fitted
@@ -125,22 +144,39 @@ def _decisions(model: str, fitted: ModelRun, mandate: Mandate, task: Task) -> di
         if run.risk and strategy in task.current:
             trading = _trading_from(task.current[strategy], mandate, task.settings)
             try:
-                decisions[strategy] = _decision(allocate_one(strategy.portfolio, run.risk, trading, task.settings.seed))
+                found = allocate_one(strategy.portfolio, run.risk, trading, task.settings.seed, run.objectives)
+                decisions[strategy] = _decision(found, mandate, strategy, run)
             except MODEL_FAILURES as error:
                 decisions[strategy] = error
         else:
-            decisions[strategy] = run.error or _decision(run.portfolios[strategy.portfolio])
+            decisions[strategy] = run.error or _decision(run.portfolios[strategy.portfolio], mandate, strategy, run)
     return decisions
 
 
-def _decision(portfolio: Portfolio) -> Decision:
-    return Decision(portfolio.weights, relaxed=portfolio.status == "nearest_feasible")
+def _decision(portfolio: Portfolio, mandate: Mandate, strategy: Strategy, run: ModelRun) -> Decision:
+    relaxed = portfolio.status == "nearest_feasible"
+    if mandate.cvar_budget is None:
+        return Decision(portfolio.weights, relaxed)
+    weights = portfolio.weights.to_numpy()
+    used = max(portfolio.cvar, mandate.cvar_budget.yardstick.cvar(weights))
+    found = levels(weights, portfolio.risk_shares.to_numpy(), replace(mandate, tracking=None, cvar_budget=None))
+    doubled = levels(2 * weights, portfolio.risk_shares.to_numpy(), replace(mandate, tracking=None, cvar_budget=None))
+    # Each weight limit is linear in the scale, so two points say where it is met.
+    slopes = np.array([two.headroom - one.headroom for one, two in zip(found, doubled, strict=True)])
+    scales = 1 - np.array([max(one.headroom, 0.0) for one in found]) / np.where(slopes == 0, np.nan, slopes)
+    least, most = scales[slopes > 0].max(initial=0.0), scales[slopes < 0].min(initial=mandate.budget / weights.sum())
+    at_budget = mandate.cvar_budget.most / used
+    # An objective that chose more cash than the budget needs keeps it.
+    if strategy.portfolio in run.objectives and at_budget > 1.001:
+        most = 1.0
+    return Decision(portfolio.weights, relaxed, Room(*(weights.sum() * np.array([at_budget, least, most]))))
 
 
 def _trading_from(weights: "pd.Series[float]", mandate: Mandate, settings: BacktestSettings) -> Mandate:
     """A holding that is no longer eligible has to go, so the money in it may be placed freely."""
     eligible = weights.reindex(mandate.tickers, fill_value=0.0)
-    return mandate.trading_from(eligible, settings, forced_cash=max(0.0, mandate.budget - eligible.sum()))
+    placed = weights.sum() if mandate.cvar_budget else mandate.budget
+    return mandate.trading_from(eligible, settings, forced_cash=max(0.0, placed - eligible.sum()))
 
 
 def _days_ahead(later: Margins, correlation: Floats, days: int) -> DaysAhead:

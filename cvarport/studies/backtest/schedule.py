@@ -27,7 +27,11 @@ class Checkpoints(Protocol):
 
 
 def plan_tasks(
-    prices: Prices, known: Returns, settings: BacktestSettings, expected: "pd.Series[float] | None"
+    prices: Prices,
+    known: Returns,
+    settings: BacktestSettings,
+    expected: "pd.Series[float] | None",
+    benchmark: "pd.Series[float] | None" = None,
 ) -> dict[pd.Timestamp, Task]:
     """The task of each decision date. `known` is the returns as each was known on its own day."""
     dates = known.dates
@@ -42,7 +46,9 @@ def plan_tasks(
         start = dates[0 if settings.window == "expanding" else row - first]
         ahead = known.days(row + 1, row + 1 + settings.rebalance)
         period = settings.model_copy(update={"start": start.date(), "end": dates[row].date()})
-        tasks[dates[row]] = Task(prices.between(start - LEAD_IN, dates[row]), ahead, period, expected)
+        tasks[dates[row]] = Task(
+            prices.between(start - LEAD_IN, dates[row]), ahead, period, expected, benchmark=benchmark
+        )
     return tasks
 
 

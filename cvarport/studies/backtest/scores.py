@@ -10,25 +10,34 @@ from cvarport.risk.sample import sample_cvar, tail_probabilities
 from cvarport.risk.tails import sample_tail
 from cvarport.studies.backtest import peers, statistics
 from cvarport.studies.backtest.exchange import Event, Exchange
-from cvarport.studies.backtest.strategies import EQUAL_WEIGHT, Strategy
-from cvarport.studies.backtest.walk import Leg, Walk
+from cvarport.studies.backtest.strategies import BENCHMARK, EQUAL_WEIGHT, Strategy
+from cvarport.studies.backtest.walk import Walk
 from cvarport.studies.settings import BacktestSettings
 
 FEWEST_DAYS_FOR_CVAR = 100
 FEWEST_TAIL_DAYS = 2
 
 
-def score(walk: Walk, exchange: Exchange, settings: BacktestSettings) -> dict[str, pd.DataFrame]:
+def score(
+    walk: Walk, exchange: Exchange, benchmark: "pd.Series[float] | None", settings: BacktestSettings
+) -> dict[str, pd.DataFrame]:
+    """`benchmark` is its daily simple returns."""
     parts = {strategy: _score_one(strategy, walk, exchange.tickers, settings) for strategy in walk.solved}
+    if benchmark is not None:
+        days = pd.DatetimeIndex(parts[EQUAL_WEIGHT]["backtest_daily"]["date"])
+        returns = benchmark.reindex(days).to_numpy()
+        for tables in parts.values():
+            tables["backtest"] = tables["backtest"].assign(**_against(tables["backtest_daily"], returns))
+        parts[BENCHMARK] = _score_returns(days, np.nan_to_num(returns), 0.0, settings)
     losses = {strategy: -tables["backtest_daily"]["gross_return"].to_numpy() for strategy, tables in parts.items()}
 
-    lead = Strategy(walk.headline(settings.preferred_model), registry.MIN_CVAR)
+    lead = Strategy(walk.headline(settings.preferred_model), settings.portfolio)
 
     def of_each(name: str) -> dict[Strategy, pd.DataFrame]:
-        return {strategy: tables[name] for strategy, tables in parts.items()}
+        return {strategy: tables[name] for strategy, tables in parts.items() if name in tables}
 
     return {
-        "backtest": _results(of_each("backtest"), of_each("backtest_daily"), settings),
+        "backtest": _results(of_each("backtest"), of_each("backtest_daily"), list(walk.steps[-1].legs), settings),
         **{name: _stack(of_each(name)) for name in ("backtest_years", "backtest_risk_shares")},
         **{
             name: _by_date(_stack(of_each(name)))
@@ -40,11 +49,15 @@ def score(walk: Walk, exchange: Exchange, settings: BacktestSettings) -> dict[st
             {key: _beside_peers(key, walk, parts[key]["backtest_daily"], settings) for key in (lead, EQUAL_WEIGHT)}
         ),
         "backtest_events": _events(walk, exchange),
+        **({"cash_budget": _beside_fixed_cash(lead, walk, parts[lead], settings)} if settings.max_cvar else {}),
     }
 
 
 def _results(
-    rows: dict[Strategy, pd.DataFrame], daily: dict[Strategy, pd.DataFrame], settings: BacktestSettings
+    rows: dict[Strategy, pd.DataFrame],
+    daily: dict[Strategy, pd.DataFrame],
+    wanted: list[Strategy],
+    settings: BacktestSettings,
 ) -> pd.DataFrame:
     """As in the comparison, each model also has an equal_weight row. One that no refit solved has no figures."""
     rows = {key: _with_return_gap(row, daily[key], daily[EQUAL_WEIGHT]) for key, row in rows.items()}
@@ -52,7 +65,7 @@ def _results(
     listed = {}
     for model in settings.model_names:
         listed[Strategy(model, registry.EQUAL_WEIGHT)] = rows[EQUAL_WEIGHT]
-        listed |= {Strategy(model, name): rows.get(Strategy(model, name), failed) for name in registry.OBJECTIVES}
+        listed |= {strategy: rows.get(strategy, failed) for strategy in wanted if strategy.model == model}
     table = _stack(listed | rows)
     table.insert(3, "against_equal_weight", table["realised_cvar"] / rows[EQUAL_WEIGHT]["realised_cvar"][0] - 1)
     return table
@@ -66,6 +79,40 @@ def _with_return_gap(row: pd.DataFrame, daily: pd.DataFrame, reference: pd.DataF
     place = list(row.columns).index("annual_return") + 1
     gaps = pd.DataFrame(figures, columns=["return_gap", "return_gap_lower", "return_gap_upper"])
     return pd.concat([row.iloc[:, :place], gaps, row.iloc[:, place:]], axis=1)
+
+
+def _against(daily: pd.DataFrame, benchmark: Floats) -> dict[str, float]:
+    """On the days that the benchmark has a return."""
+    active = (daily["net_return"] - benchmark).dropna()
+    error = active.std() * np.sqrt(DAYS_A_YEAR)
+    return {"tracking_error": error, "information_ratio": active.mean() * DAYS_A_YEAR / error if error else np.nan}
+
+
+def _beside_fixed_cash(
+    lead: Strategy, walk: Walk, tables: dict[str, pd.DataFrame], settings: BacktestSettings
+) -> pd.DataFrame:
+    """The same stocks with the average cash always held. That pays for the refits' trades, and for no reviews."""
+    holdings = [step.legs[lead].holding for step in walk.steps]
+    invested = np.concatenate([holding.invested for holding in holdings])
+    stocks = np.concatenate([holding.gains.sum(axis=1) for holding in holdings]) / np.where(invested > 0, invested, 1.0)
+    traded = np.concatenate([np.pad(holding.traded[:1], (0, holding.traded.size - 1)) for holding in holdings])
+    share = float(invested.mean())
+    days = pd.DatetimeIndex(tables["backtest_daily"]["date"])
+    fixed = _score_returns(days, share * stocks + _interest(share, settings), traded, settings)
+    rows = [
+        {
+            "cash_rule": name,
+            "invested": share,
+            "worst_year_cvar": found["backtest_years"]["realised_cvar"].max(),
+            **found["backtest"].iloc[0][["realised_cvar", "annual_return", "max_drawdown"]],
+        }
+        for name, found in {"reviewed": tables, "fixed": fixed}.items()
+    ]
+    return pd.DataFrame(rows)
+
+
+def _interest(invested: Floats | float, settings: BacktestSettings) -> Floats | float:
+    return (1 - invested) * float((1 + settings.cash_rate) ** (1 / DAYS_A_YEAR) - 1)
 
 
 def _beside_peers(strategy: Strategy, walk: Walk, daily: pd.DataFrame, settings: BacktestSettings) -> pd.DataFrame:
@@ -108,56 +155,63 @@ def _score_one(
 ) -> dict[str, pd.DataFrame]:
     legs = [step.legs[strategy] for step in walk.steps]
     gains = np.vstack([leg.holding.gains for leg in legs])
-    daily = _daily(walk, legs, gains.sum(axis=1), settings.cost_bps / 10_000)
-    losses = -daily["gross_return"].to_numpy()
+    invested = np.concatenate([leg.holding.invested for leg in legs])
+    traded = np.concatenate([leg.holding.traded for leg in legs])
+    days = pd.DatetimeIndex(np.concatenate([step.days for step in walk.steps]))
+    var, cvar = np.vstack([leg.forecasts for leg in legs]).T
+    tables = _score_returns(days, gains.sum(axis=1) + _interest(invested, settings), traded, settings, var, cvar)
+    losses = -tables["backtest_daily"]["gross_return"].to_numpy()
     contributions = -tail_probabilities(losses, settings.confidence) @ gains
     shares = pd.DataFrame({"ticker": tickers, "risk_share": contributions / contributions.sum()})
     years = len(losses) / DAYS_A_YEAR
     events = [leg.event.event for leg in legs if leg.event]
-    forecasts = daily["var"].to_numpy(), daily["cvar"].to_numpy()
     row = {
-        "realised_cvar": contributions.sum(),
-        "annual_return": daily["wealth"].iloc[-1] ** (1 / years) - 1,
-        "annual_volatility": daily["net_return"].std() * np.sqrt(DAYS_A_YEAR),
-        "sharpe": daily["net_return"].mean() / daily["net_return"].std() * np.sqrt(DAYS_A_YEAR),
-        "max_drawdown": daily["drawdown"].max(),
-        "turnover": sum(leg.holding.traded for leg in legs) / 2 / years,
+        "turnover": traded.sum() / 2 / years,
         "forced_turnover": sum(leg.holding.forced for leg in legs) / years,
         "max_realised_risk_share": shares["risk_share"].max(),
-        **statistics.forecast_tests(losses, *forecasts, settings.confidence, settings.seed),
+        **statistics.forecast_tests(losses, var, cvar, settings.confidence, settings.seed),
         "failed_refits": events.count("refit_failed"),
         "status": "some_refits_failed" if "refit_failed" in events else "nearest_feasible" if events else "ok",
     }
+    if settings.max_cvar:
+        row["cash"] = round(1 - invested.mean(), 12)
+        tables["backtest_daily"]["cash"] = np.round(1 - invested, 12) + 0.0
     targets = pd.DataFrame([leg.target.reindex(tickers).to_numpy() for leg in legs], walk.decisions, tickers)
     held = pd.DataFrame([leg.holding.opening.weights for leg in legs], walk.decisions, tickers)
-    return {
-        "backtest": pd.DataFrame([row]),
-        "backtest_years": _by_year(daily, settings.confidence),
+    return tables | {
+        "backtest": tables["backtest"].assign(**row),
         "backtest_risk_shares": shares[held.any().to_numpy()],
         "backtest_weights": _long(targets),
         "backtest_holdings": _long(held.where(held > 0)),
-        "backtest_daily": daily,
     }
 
 
-def _daily(walk: Walk, legs: list[Leg], gross: Floats, cost: float) -> pd.DataFrame:
+def _score_returns(
+    days: pd.DatetimeIndex,
+    gross: Floats,
+    traded: Floats | float,
+    settings: BacktestSettings,
+    var: Floats | float = np.nan,
+    cvar: Floats | float = np.nan,
+) -> dict[str, pd.DataFrame]:
     """The cost of each trade is charged on the day after it."""
-    costs = np.concatenate([np.pad([cost * leg.holding.traded], (0, len(leg.forecasts) - 1)) for leg in legs])
-    net = (1 - costs) * (1 + gross) - 1
+    net = (1 - settings.cost_bps / 10_000 * traded) * (1 + gross) - 1
     wealth = np.cumprod(1 + net)
-    var, cvar = np.vstack([leg.forecasts for leg in legs]).T
-    return pd.DataFrame(
-        {
-            "date": np.concatenate([step.days for step in walk.steps]),
-            "gross_return": gross,
-            "net_return": net,
-            "wealth": wealth,
-            "drawdown": 1 - wealth / np.maximum(np.maximum.accumulate(wealth), 1),
-            "var": var,
-            "cvar": cvar,
-            "breach": -gross > var,
-        }
-    )
+    drawdown = 1 - wealth / np.maximum(np.maximum.accumulate(wealth), 1)
+    figures = {"gross_return": gross, "net_return": net, "wealth": wealth, "drawdown": drawdown}
+    daily = pd.DataFrame({"date": days, **figures, "var": var, "cvar": cvar, "breach": -gross > var})
+    row = {
+        "realised_cvar": float(sample_cvar(-gross, settings.confidence)),
+        "annual_return": wealth[-1] ** (DAYS_A_YEAR / len(days)) - 1,
+        "annual_volatility": net.std(ddof=1) * np.sqrt(DAYS_A_YEAR),
+        "sharpe": net.mean() / net.std(ddof=1) * np.sqrt(DAYS_A_YEAR),
+        "max_drawdown": drawdown.max(),
+    }
+    return {
+        "backtest": pd.DataFrame([row]),
+        "backtest_years": _by_year(daily, settings.confidence),
+        "backtest_daily": daily,
+    }
 
 
 def _by_year(daily: pd.DataFrame, confidence: float) -> pd.DataFrame:

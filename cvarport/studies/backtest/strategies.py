@@ -23,19 +23,30 @@ EQUAL_WEIGHT = Strategy(BASELINE, registry.EQUAL_WEIGHT)
 INVERSE_VOLATILITY = Strategy(BASELINE, "inverse_volatility")
 HISTORICAL = Strategy(BASELINE, "historical_min_cvar")
 BASELINES = (EQUAL_WEIGHT, INVERSE_VOLATILITY, HISTORICAL)
-# The portfolios on which our forecast can be scored beside other forecasters'.
-SCORED = (registry.MIN_CVAR, registry.EQUAL_WEIGHT)
+BENCHMARK = Strategy(BASELINE, "benchmark")
+
+
+class Room(NamedTuple):
+    """The share in stocks at which today's CVaR is the budget, and the least and most that the weight limits allow."""
+
+    at_budget: float
+    least: float
+    most: float
 
 
 class Decision(NamedTuple):
-    """Target weights for the eligible stocks. `relaxed` says that the risk-share limits could not be met."""
+    """Target weights for the eligible stocks. `relaxed` says that the risk-share limits could not be met.
+
+    Under a CVaR budget, `room` says how the weights may be scaled at a review.
+    """
 
     weights: "pd.Series[float]"
     relaxed: bool = False
+    room: Room | None = None
 
 
-def strategies(settings: BacktestSettings) -> list[Strategy]:
-    optimised = [Strategy(model, portfolio) for model in settings.model_names for portfolio in registry.OBJECTIVES]
+def strategies(settings: BacktestSettings, portfolios: list[str]) -> list[Strategy]:
+    optimised = [Strategy(model, portfolio) for model in settings.model_names for portfolio in portfolios]
     return [*optimised, *BASELINES]
 
 

@@ -1,9 +1,11 @@
 """The backtest, from prices to tables."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from os import PathLike
 from typing import Any, ClassVar
 
+import numpy as np
 import pandas as pd
 
 from cvarport.errors import DataError
@@ -12,11 +14,17 @@ from cvarport.market.eligibility import TOP_NEEDS_VOLUMES
 from cvarport.market.findings import Finding, findings_table
 from cvarport.market.labels import ByTicker
 from cvarport.market.prices import Prices
+from cvarport.market.returns import Returns
+from cvarport.market.series import sydney_series
+from cvarport.market.tickers import name_some
 from cvarport.studies.backtest.exchange import LONGEST_SUSPENSION, Exchange
 from cvarport.studies.backtest.schedule import Checkpoints, plan_tasks
 from cvarport.studies.backtest.scores import score
 from cvarport.studies.backtest.strategies import EQUAL_WEIGHT
 from cvarport.studies.backtest.walk import walk_forward
+from cvarport.studies.exposure.inputs import BookInputs, book_inputs, split_benchmark, stock_prices
+from cvarport.studies.exposure.limits import require_benchmark
+from cvarport.studies.remit import portfolio_names
 from cvarport.studies.settings import BacktestSettings
 from cvarport.studies.study import Study, as_prices, labelled_inputs
 from cvarport.studies.workers import one_thread
@@ -49,6 +57,7 @@ def backtest(
     volumes: pd.DataFrame | None = None,
     *,
     groups: "ByTicker | None" = None,
+    benchmark: "str | PathLike[str] | ByTicker | None" = None,
     expected_returns: "ByTicker | None" = None,
     checkpoints: Checkpoints | None = None,
     **settings: Any,
@@ -59,7 +68,7 @@ def backtest(
     ----------
     prices : Prices, or DataFrame of shape (days, stocks)
     volumes : DataFrame of shape (days, stocks), optional
-    groups, expected_returns : Series or mapping, optional
+    groups, benchmark, expected_returns : Series or mapping, optional
         As for `compare`.
     checkpoints : dict-like, optional
         Finished refits are put here, and taken from here when their data and settings are the same. It is not used
@@ -76,24 +85,34 @@ def backtest(
     DataError, InfeasibleError, NumericalError
     """
     prices = as_prices(prices, volumes, groups)
-    options = BacktestSettings(**settings)
+    weights, named = split_benchmark(benchmark)
+    options = BacktestSettings(**settings, benchmark=named)
+    given = book_inputs(None, weights, options)
+    require_benchmark(options, given.benchmark is not None)
+    prices = replace(prices, outside=prices.outside | set(options.series))
+    stocks = stock_prices(prices, options)
     inputs = labelled_inputs(expected_returns=expected_returns)
     if options.max_adv and not (options.portfolio_value and prices.volume is not None):
         raise DataError("--max-adv needs volumes and --portfolio-value.")
     if options.top and prices.volume is None:
         raise DataError(TOP_NEEDS_VOLUMES)
     with one_thread():
-        realised = returns_in_hindsight(prices, options)
-        tasks = plan_tasks(prices, returns_as_known(prices, options), options, inputs.get("expected_returns"))
-        exchange = Exchange(prices, realised, None if options.trust_moves else LONGEST_SUSPENSION)
+        realised = returns_in_hindsight(stocks, options)
+        reference = _benchmark_returns(prices, realised, given, options)
+        portfolio_names(options, reference is not None, "expected_returns" in inputs)
+        known = returns_as_known(stocks, options)
+        tasks = plan_tasks(prices, known, options, inputs.get("expected_returns"), given.benchmark)
+        exchange = Exchange(stocks, realised, None if options.trust_moves else LONGEST_SUSPENSION)
         walk = walk_forward(tasks, exchange, options, {} if checkpoints is None else checkpoints)
         logging.getLogger("cvarport").info("Scoring the results")
-        tables = score(walk, exchange, options)
+        tables = score(walk, exchange, reference, options)
     ever = {ticker for step in walk.steps for ticker in step.legs[EQUAL_WEIGHT].target.index}
     reason = "never eligible on a decision date: too short a history or too little trading"
     if options.top:
         reason = f"never among the {options.top} most traded eligible stocks on a decision date"
-    never = [Finding(ticker, realised.dates[-1], reason, "excluded") for ticker in prices.tickers if ticker not in ever]
+    never = [
+        Finding(ticker, realised.dates[-1], reason, "excluded") for ticker in prices.candidates if ticker not in ever
+    ]
     tables["data_quality"] = findings_table([*realised.findings, *never])
     return Backtest(
         tables,
@@ -103,5 +122,19 @@ def backtest(
         walk.decisions,
         walk.headline(options.preferred_model),
         inputs=inputs,
+        given=given,
         findings=realised.findings,
     )
+
+
+def _benchmark_returns(
+    prices: Prices, realised: Returns, given: BookInputs, settings: BacktestSettings
+) -> "pd.Series[float] | None":
+    """A file's weights are restored each day, among those of its stocks that have listed."""
+    if settings.index:
+        return pd.Series(np.expm1(sydney_series(prices, settings.index, realised, realised, may_be_foreign=False).log))
+    if given.benchmark is None:
+        return None
+    if unpriced := [ticker for ticker in given.benchmark.index if ticker not in realised.tickers]:
+        raise DataError(f"The benchmark's returns cannot be worked out without prices for {name_some(unpriced)}.")
+    return realised.of_portfolio(given.benchmark.reindex(realised.tickers, fill_value=0.0).to_numpy())

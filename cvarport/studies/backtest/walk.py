@@ -97,11 +97,8 @@ def walk_forward(
 
 def _weights_as_known(last: Step) -> "dict[Strategy, pd.Series[float]]":
     """Each book at the prices known on the decision date, before later days have shown any to be bad ticks."""
-    weights = {
-        strategy: leg.holding.opening.after(last.known_returns).labelled_weights
-        for strategy, leg in last.legs.items()
-        if leg.solved
-    }
+    latest = {strategy: leg.holding.latest for strategy, leg in last.legs.items() if leg.solved}
+    weights = {key: book.after(last.known_returns[days:]).labelled_weights for key, (book, days) in latest.items()}
     return {strategy: figures[figures > 0] for strategy, figures in weights.items()}
 
 
@@ -124,16 +121,32 @@ def _step(
                 event = Event(date, "nearest_feasible", None, *strategy, "the risk-share limits could not be met")
         book = before.holding.closing if before else exchange.empty_book()
         limit = task.settings.max_turnover if was_solved and strategy not in BASELINES else None
+        forecasts = _forecasts(result, strategy, target, blank)
+        plan = _cash_plan(decision, target, forecasts, task.settings)
+        holding = exchange.follow(book, target, date, until, limit, plan)
         legs[strategy] = Leg(
             target,
-            exchange.follow(book, target, date, until, limit),
-            _forecasts(result, strategy, target, blank),
+            holding,
+            forecasts * holding.invested[:, None] if plan else forecasts,
             result.past_returns.get(strategy),
             was_solved or isinstance(decision, Decision),
             event,
         )
     own_forecasts = {model: result.own_forecasts.get(model, blank) for model in task.settings.model_names}
     return Step(date, task.ahead.dates, legs, own_forecasts, np.expm1(np.nan_to_num(task.ahead.log.to_numpy())))
+
+
+def _cash_plan(
+    decision: Decision | CvarportError, target: "pd.Series[float]", forecasts: Floats, settings: BacktestSettings
+) -> dict[int, float] | None:
+    """The share to have in stocks at the decision and at each review, from the forecast of that evening."""
+    if settings.max_cvar is None:
+        return None
+    plan = {0: min(float(target.sum()), 1.0)}
+    if isinstance(decision, Decision) and (room := decision.room):
+        for day in range(settings.review, len(forecasts), settings.review):
+            plan[day] = float(np.clip(room.at_budget * forecasts[0, 1] / forecasts[day, 1], room.least, room.most))
+    return plan
 
 
 def _fallback(strategy: Strategy, task: Task, result: Refit, last: Step | None) -> "pd.Series[float]":

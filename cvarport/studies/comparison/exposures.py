@@ -2,19 +2,19 @@
 
 import pandas as pd
 
-from cvarport.allocation.registry import EQUAL_WEIGHT, MIN_CVAR
+from cvarport.allocation.registry import EQUAL_WEIGHT
 from cvarport.books.valuation import Holdings
 from cvarport.dependence.model import Dependence
 from cvarport.mandates.mandate import Mandate
-from cvarport.margins.model import Margins
 from cvarport.market.findings import findings_table
 from cvarport.market.prices import Prices
 from cvarport.studies.exposure import books
 from cvarport.studies.exposure.books import Exposure, stacked
 from cvarport.studies.exposure.changes import change_tables
-from cvarport.studies.exposure.coverage import Coverage, cover
+from cvarport.studies.exposure.coverage import Coverage
 from cvarport.studies.exposure.history import risk_history
 from cvarport.studies.exposure.inputs import BookInputs
+from cvarport.studies.exposure.limits import book_mandate, limits_table
 from cvarport.studies.exposure.periods import replay_table, worst_periods
 from cvarport.studies.exposure.shocks import named_shocks, shock_tables
 from cvarport.studies.model_run import ModelRun
@@ -25,19 +25,17 @@ CURRENT = "current"
 
 def exposure_tables(
     prices: Prices,
-    margins: Margins,
     runs: dict[str, ModelRun],
     headline: str,
     trade_model: str,
     holdings: Holdings | None,
     mandate: Mandate,
+    coverage: Coverage,
     given: BookInputs,
     expected_returns: "pd.Series[float] | None",
     settings: CompareSettings,
-) -> tuple[Coverage, dict[str, pd.DataFrame]]:
+) -> dict[str, pd.DataFrame]:
     """A portfolio's risk shares are its model's, which it was held to. The held book's are the yardstick's."""
-    held = list(holdings.whole.index) if holdings else []
-    coverage = cover(prices, margins, held + given.held_then, given.benchmark, settings)
     by_model: dict[Dependence, list[Exposure]] = {}
     every: dict[tuple[str, str], Exposure] = {}
     groups = []
@@ -51,17 +49,17 @@ def exposure_tables(
             )
             groups.append(books.groups_table(book, coverage.weights(portfolio.risk_shares), coverage))
             if name != EQUAL_WEIGHT:
-                limits.append(books.limits_table(book, books.mandate_levels(book, run.risk, mandate)))
+                limits.append(limits_table(book, run.risk, mandate))
         if model == trade_model and holdings and holdings.whole["value"].any():
             book = books.exposure_of({"model": model, "portfolio": CURRENT}, holdings.whole, holdings.cash, coverage)
             every[model, CURRENT] = book
             shares = coverage.yardstick.risk_shares(book.weights)
-            whole = books.book_mandate(book, coverage, prices, expected_returns, settings)
+            whole = book_mandate(book, coverage, prices, expected_returns, settings)
             groups.append(books.groups_table(Exposure(book.labels, book.weights), shares, coverage))
-            limits.append(books.limits_table(book, books.mandate_levels(book, coverage.yardstick, whole)))
+            limits.append(limits_table(book, coverage.yardstick, whole))
         by_model[run.dependence] = [book for (owner, _), book in every.items() if owner == model]
 
-    lead = every[headline, MIN_CVAR]
+    lead = every[headline, settings.portfolio]
     current = every.get((trade_model, CURRENT))
     shown = [lead, current] if current else [lead]
     # As in ``risk``, so that either command's folder serves for --since.
@@ -69,7 +67,7 @@ def exposure_tables(
     named = [Exposure({"book": "target"}, lead.weights, value)]
     if current:
         named.insert(0, Exposure({"book": "now"}, current.weights, current.value, current.shares, current.prices))
-    return coverage, {
+    return {
         "risk": stacked([books.risk_table(book, coverage, settings) for book in named]),
         "positions": stacked([books.positions_table(book, coverage) for book in named]),
         "groups": stacked(groups),

@@ -1,23 +1,67 @@
-"""What the cap costs: the least CVaR at each cap, from equal risk to no cap."""
+"""What the cap costs: the least CVaR at each cap, and the most return at each CVaR with and without it."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
 
+from cvarport.allocation.fund_objectives import MostReturn
 from cvarport.allocation.measure import Portfolio
-from cvarport.allocation.portfolios import min_cvar
+from cvarport.allocation.portfolios import allocate_one, min_cvar
+from cvarport.allocation.registry import MAX_RETURN
 from cvarport.errors import InfeasibleError
 from cvarport.mandates.mandate import Mandate
-from cvarport.mandates.settings import Limits
+from cvarport.numerics.arrays import Floats
 from cvarport.risk.model import RiskModel
-from cvarport.studies.settings import ModelSettings
+from cvarport.studies.remit import Remit
+from cvarport.studies.settings import CompareSettings
 
 POINTS = 9
 
 
-def frontier_table(
-    risk: RiskModel, yardstick: RiskModel, mandate_with: Callable[[Limits], Mandate], settings: ModelSettings
+def frontier_tables(
+    risk: RiskModel, remit: Remit, mandate_with: Callable[[CompareSettings], Mandate], settings: CompareSettings
+) -> dict[str, pd.DataFrame]:
+    tables = {"frontier": _caps(risk, remit.yardstick, mandate_with, settings.model_copy(update={"max_cvar": None}))}
+    if remit.expected_returns is not None:
+        tables["return_frontier"] = _returns(
+            risk, remit, MostReturn(remit.expected_returns - settings.cash_rate), mandate_with, settings
+        )
+    return tables
+
+
+def _returns(
+    risk: RiskModel,
+    remit: Remit,
+    objective: MostReturn,
+    mandate_with: Callable[[CompareSettings], Mandate],
+    settings: CompareSettings,
+) -> pd.DataFrame:
+    """The most expected return at each CVaR budget, up to one that no longer binds; and the book that is held."""
+
+    def row(curve: str, weights: Floats) -> dict[str, object]:
+        figures = {"cvar": remit.yardstick.cvar(weights), "expected_return": remit.expected_return(weights)}
+        return {"curve": curve, **figures, "cash": round(1 - weights.sum(), 9) + 0.0}
+
+    def best(cap: float | None, budget: float) -> Floats:
+        mandate = mandate_with(settings.model_copy(update={"max_risk_share": cap, "max_cvar": budget}))
+        return allocate_one(MAX_RETURN, risk, mandate, settings.seed, {MAX_RETURN: objective}).weights.to_numpy()
+
+    rows = []
+    for curve, cap in {"capped": settings.max_risk_share, "uncapped": 1.0}.items():
+        boldest = best(cap, 1.0)
+        most = max(risk.cvar(boldest), remit.yardstick.cvar(boldest))
+        for budget in np.linspace(min(settings.max_cvar or most, most / 2), most, POINTS)[:-1]:
+            with suppress(InfeasibleError):
+                rows.append(row(curve, best(cap, float(budget))))
+        rows.append(row(curve, boldest))
+    now = remit.mandate.current
+    return pd.DataFrame(rows + ([row("current", now)] if now is not None and now.any() else []))
+
+
+def _caps(
+    risk: RiskModel, yardstick: RiskModel, mandate_with: Callable[[CompareSettings], Mandate], settings: CompareSettings
 ) -> pd.DataFrame:
     """The other limits stay as they are. A cap that they put out of reach has a row without figures."""
 

@@ -9,33 +9,31 @@ import pandas as pd
 
 from cvarport.allocation.portfolios import min_cvar
 from cvarport.dependence.model import Dependence
-from cvarport.mandates.mandate import Mandate
 from cvarport.margins.model import Margins, fit_margins
 from cvarport.market.findings import Finding
 from cvarport.numerics.arrays import Floats
 from cvarport.risk.build import build_risk
 from cvarport.risk.closed_form import ClosedFormRisk
 from cvarport.studies.model_run import MODEL_FAILURES
-from cvarport.studies.settings import CompareSettings
+from cvarport.studies.remit import Remit
 
 # A weight moves by about twice the change in its volatility. Changes that cannot reach half a point are not solved.
 WORTH_SOLVING = 0.005
 COLUMNS = "ticker date finding action volatility volatility_otherwise weight weight_otherwise ruling"
 
 
-def repair_effects(
-    weights: "pd.Series[float]", dependence: Dependence, margins: Margins, mandate: Mandate, settings: CompareSettings
-) -> pd.DataFrame:
+def repair_effects(weights: "pd.Series[float]", dependence: Dependence, margins: Margins, remit: Remit) -> pd.DataFrame:
     """Each stock is filtered again with one decision reversed; the correlations stay as they are.
 
     It lists the decisions that might move a weight, and every lone fall. `ruling` is the line of ``--actions`` that
     reverses one.
     """
+    mandate, settings = remit.mandate, remit.settings
     closed_form = settings.model_copy(update={"risk": "fitted"})
 
     @cache
     def weights_with(stock: int, factor: float) -> Floats:
-        risk = build_risk(margins, dependence, closed_form).with_tail_of(mandate.equal_weights)
+        risk = remit.widened(build_risk(margins, dependence, closed_form)).with_tail_of(mandate.equal_weights)
         assert isinstance(risk, ClosedFormRisk)
         scale = np.where(np.arange(weights.size) == stock, factor, 1.0)
         scaled = replace(risk, covariance=risk.covariance * np.outer(scale, scale))

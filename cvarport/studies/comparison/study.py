@@ -9,12 +9,11 @@ from typing import Any, ClassVar
 import pandas as pd
 
 from cvarport.allocation.measure import Portfolio
-from cvarport.allocation.registry import MIN_CVAR
+from cvarport.books.book import Book
 from cvarport.books.valuation import Holdings
 from cvarport.errors import DataError, InfeasibleError, NumericalError
-from cvarport.mandates.conflicts import require_possible
+from cvarport.mandates.build import figures_for, within_reach
 from cvarport.mandates.mandate import Mandate
-from cvarport.mandates.settings import Limits
 from cvarport.margins.model import Margins, fit_margins
 from cvarport.market.cleaning import clean_prices
 from cvarport.market.findings import findings_table
@@ -23,17 +22,20 @@ from cvarport.market.prices import Prices
 from cvarport.market.returns import Returns
 from cvarport.market.statement import Statement
 from cvarport.market.tickers import name_some
-from cvarport.risk.build import yardstick
 from cvarport.risk.closed_form import ClosedFormRisk
 from cvarport.studies.comparison.exposures import exposure_tables
-from cvarport.studies.comparison.frontier import frontier_table
+from cvarport.studies.comparison.frontier import frontier_tables
 from cvarport.studies.comparison.repairs import repair_effects
 from cvarport.studies.comparison.tables import dependence_tables, margin_tables, portfolio_tables
-from cvarport.studies.comparison.trades import trade_tables
+from cvarport.studies.comparison.trades import statement_after, trade_tables
+from cvarport.studies.exposure.books import ADV_DAYS
 from cvarport.studies.exposure.changes import require_comparable
+from cvarport.studies.exposure.coverage import Coverage, cover
 from cvarport.studies.exposure.inputs import BookInputs, book_inputs, split_benchmark, stock_prices, valued
+from cvarport.studies.exposure.limits import require_benchmark
 from cvarport.studies.exposure.study import BookStudy
-from cvarport.studies.model_run import ModelRun, mandate_for, run_model
+from cvarport.studies.model_run import ModelRun, run_model
+from cvarport.studies.remit import Remit, portfolio_names, remit_for
 from cvarport.studies.settings import CompareSettings
 from cvarport.studies.study import as_prices, as_statement, labelled_inputs
 from cvarport.studies.workers import PARALLEL_STOCKS, one_thread, run_each
@@ -49,7 +51,9 @@ class Comparison(BookStudy):
     ----------
     tables : dict from str to DataFrame
     portfolio : Portfolio
-        The headline model's least-CVaR portfolio.
+        The headline model's least-CVaR portfolio, or the one that the ``portfolio`` setting names.
+    holdings_after : Statement, optional
+        The book after the orders, for the next study's ``holdings``.
     headline : str
         The model whose portfolio leads.
     margins : Margins
@@ -70,8 +74,12 @@ class Comparison(BookStudy):
     holdings: Holdings | None
 
     @property
+    def holdings_after(self) -> Statement | None:
+        return statement_after(self.holdings, self.tables, self.coverage.date) if self.holdings else None
+
+    @property
     def portfolio(self) -> Portfolio:
-        return self.runs[self.headline].portfolios[MIN_CVAR]
+        return self.runs[self.headline].portfolios[self.settings.portfolio]
 
 
 def compare(
@@ -125,58 +133,74 @@ def _compare(
     prices: Prices, settings: CompareSettings, inputs: "dict[str, pd.Series[float]]", given: BookInputs
 ) -> Comparison:
     prices = replace(prices, outside=prices.outside | set(settings.series))
+    require_benchmark(settings, given.benchmark is not None)
+    portfolio_names(settings, bool(settings.index) or given.benchmark is not None, "expected_returns" in inputs)
     stocks = stock_prices(prices, settings)
     returns = clean_prices(stocks, settings, top=settings.top)
     log.info("Cleaned the prices: %d of %d stocks are eligible", len(returns.tickers), len(prices.candidates))
     if given.earlier:
         require_comparable(given.earlier, returns.dates[-1], settings)
     holdings = _holdings(stocks, returns, settings, given.statement)
-    mandate_with = partial(_mandate, prices, returns, holdings, inputs.get("expected_returns"))
-    mandate = mandate_with(settings)
-    require_possible(mandate.without_share_limits() if mandate.nearest_feasible else mandate)
+    book = holdings.book if holdings else None
 
     log.info("Fitting ARMA-GARCH-t filters")
     margins = fit_margins(returns, settings)
+    held = [*book.tickers, *holdings.whole.index] if book and holdings else []
+    coverage = cover(prices, margins, held + given.held_then, given.benchmark, settings)
+    remit_with = partial(_remit, prices, margins, coverage, book, inputs.get("expected_returns"))
+    remit = remit_with(settings)
+    mandate = remit.mandate
     # Before the models run, so that their workers are sent the distribution fits ready made.
     of_margins = margin_tables(margins)
-    runs = _run_models(margins, mandate, settings)
+    runs = _run_models(margins, remit)
     headline = _headline(runs, settings.preferred_model)
     # A model that the user named is never replaced by a stand-in for the orders.
     trade_model = settings.trade_model or settings.headline or headline
-    weights = runs[headline].portfolios[MIN_CVAR].weights
-    common = yardstick(margins, settings)
-    coverage, of_books = exposure_tables(
-        prices, margins, runs, headline, trade_model, holdings, mandate, given, inputs.get("expected_returns"), settings
-    )
+    lead = runs[headline]
 
     tables = {
-        **portfolio_tables(runs, headline, common, margins, settings),
+        **portfolio_tables(runs, headline, remit, coverage),
         **of_margins,
         **dependence_tables(runs, margins),
         "data_quality": findings_table([*returns.findings, *coverage.findings]),
-        **of_books,
+        **exposure_tables(
+            prices,
+            runs,
+            headline,
+            trade_model,
+            holdings,
+            mandate,
+            coverage,
+            given,
+            inputs.get("expected_returns"),
+            settings,
+        ),
     }
-    if dependence := runs[headline].dependence:
-        tables["repair_effects"] = repair_effects(weights, dependence, margins, mandate, settings)
-    if settings.frontier and (risk := runs[headline].risk):
+    if lead.dependence:
+        tables["repair_effects"] = repair_effects(
+            lead.portfolios[settings.portfolio].weights, lead.dependence, margins, remit
+        )
+    if settings.frontier and lead.risk:
         log.info("Tracing the frontier")
-        tables["frontier"] = frontier_table(risk, common, mandate_with, settings)
+        tables |= frontier_tables(lead.risk, remit, lambda changed: remit_with(changed).mandate, settings)
     if holdings:
-        tables |= trade_tables(holdings, trade_model, runs[trade_model], common, mandate, settings)
+        tables |= trade_tables(
+            holdings, trade_model, runs[trade_model], remit, coverage, tables["limits"], given.earlier, prices, settings
+        )
     return Comparison(
         tables,
         prices,
         settings,
         coverage,
-        given,
         margins,
         mandate,
-        common,
+        remit.yardstick,
         runs,
         headline,
         trade_model,
         holdings,
         inputs=inputs,
+        given=given,
         statement=holdings.statement if holdings and given.statement else None,
         findings=returns.findings,
     )
@@ -187,34 +211,52 @@ def _holdings(
 ) -> Holdings | None:
     if statement := statement or (as_statement({}) if settings.cash else None):
         holdings = valued(statement, settings.portfolio_value, prices, returns, settings)
-        if holdings.book.value <= 0:
+        if holdings.shares @ holdings.prices + holdings.cash <= 0:
             names = name_some(kept.ticker for kept in holdings.untouched)
             cause = f"none of the holdings ({names}) is an eligible stock" if names else "there are no holdings"
             raise DataError(f"There is nothing to invest: {cause}, and --cash is 0.")
         return holdings
     if settings.counts_trades or settings.trade_model:
         raise DataError("--max-turnover, --cost-weight and --trade-model need --holdings or --cash.")
+    if settings.min_order or settings.max_order_adv:
+        raise DataError("--min-order and --max-order-adv need --holdings or --cash.")
     if settings.max_adv and not settings.portfolio_value:
         raise DataError("--max-adv needs the portfolio's size: --portfolio-value, --holdings or --cash.")
     return None
 
 
-def _mandate(
-    prices: Prices, returns: Returns, holdings: Holdings | None, expected: "pd.Series[float] | None", limits: Limits
-) -> Mandate:
-    if holdings is None:
-        return mandate_for(prices, returns, limits, expected, limits.portfolio_value)
-    book = holdings.book
-    return mandate_for(prices, returns, limits, expected, book.value).trading_from(book.labelled_weights, limits)
+def _remit(
+    prices: Prices,
+    margins: Margins,
+    coverage: Coverage,
+    book: Book | None,
+    expected_returns: "pd.Series[float] | None",
+    settings: CompareSettings,
+) -> Remit:
+    invested = settings.invested_share(book.value if book else settings.portfolio_value)
+    remit = remit_for(prices, margins, coverage, book, expected_returns, settings, invested)
+    if not (book and settings.max_order_adv):
+        return remit
+    turnover = figures_for(
+        margins.returns.recent_traded_value(ADV_DAYS), margins.tickers, "--max-order-adv needs volumes"
+    )
+    reach = pd.Series(settings.max_order_adv * turnover / book.value, margins.tickers)
+    label = f"--max-order-adv {settings.max_order_adv:g}"
+    sides = within_reach(label, book.tickers, book.labelled_weights[margins.tickers], reach)
+    return replace(remit, mandate=replace(remit.mandate, limits=(*remit.mandate.limits, *sides)))
 
 
-def _run_models(margins: Margins, mandate: Mandate, settings: CompareSettings) -> dict[str, ModelRun]:
+def _run_models(margins: Margins, remit: Remit) -> dict[str, ModelRun]:
+    settings = remit.settings
     jobs = settings.jobs if len(margins.tickers) >= PARALLEL_STOCKS else 1
-    results = run_each(run_model, [(model, margins, mandate, settings) for model in settings.models], jobs)
+    results = run_each(run_model, [(model, margins, remit) for model in settings.models], jobs)
     runs = {}
     for number, model in enumerate(settings.model_names, 1):
         log.info("Model %d of %d: %s", number, len(settings.models), model)
         runs[model] = next(results)
+        # No other model takes the place of one that cannot meet the limits.
+        if model == settings.preferred_model and isinstance(error := runs[model].error, InfeasibleError):
+            raise error
     return runs
 
 

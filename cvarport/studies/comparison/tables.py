@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from cvarport.allocation.registry import EQUAL_WEIGHT, MIN_CVAR, OBJECTIVES
+from cvarport.allocation.registry import EQUAL_WEIGHT
 from cvarport.mandates.check import worst_of_each
 from cvarport.margins.diagnostics import arch_lm, ljung_box
 from cvarport.margins.model import Margins
@@ -12,8 +12,11 @@ from cvarport.market.returns import DAYS_A_YEAR, Returns
 from cvarport.numerics.arrays import Floats
 from cvarport.risk.build import simulate
 from cvarport.risk.model import RiskModel
+from cvarport.risk.scenario import ScenarioRisk
+from cvarport.studies.exposure.books import against_benchmark
+from cvarport.studies.exposure.coverage import Coverage
 from cvarport.studies.model_run import ModelRun
-from cvarport.studies.settings import ModelSettings
+from cvarport.studies.remit import Remit
 
 
 def past_return(returns: Returns, weights: Floats) -> float:
@@ -23,21 +26,22 @@ def past_return(returns: Returns, weights: Floats) -> float:
 
 
 def portfolio_tables(
-    runs: dict[str, ModelRun], headline: str, yardstick: RiskModel, margins: Margins, settings: ModelSettings
+    runs: dict[str, ModelRun], headline: str, remit: Remit, coverage: Coverage
 ) -> dict[str, pd.DataFrame]:
     """``comparison`` has a row for each portfolio of each model, and ``weights`` one for each of its stocks."""
-    lead = runs[headline].portfolios[MIN_CVAR].weights.to_numpy()
+    margins, yardstick, settings = coverage.margins, remit.yardstick, remit.settings
+    lead = runs[headline].portfolios[settings.portfolio].weights.to_numpy()
     rows: list[dict[str, object]] = []
     stocks = []
     for model, run in runs.items():
         if run.error or not run.dependence:
             outcome = {"status": run.failure, "note": str(run.error)}
-            rows += [{"model": model, "portfolio": name, **outcome} for name in (EQUAL_WEIGHT, *OBJECTIVES)]
+            rows += [{"model": model, "portfolio": name, **outcome} for name in (EQUAL_WEIGHT, *remit.portfolio_names)]
             continue
         # Draws that the portfolios were not fitted to, which also give the Monte Carlo error.
-        fresh = None
+        fresh: RiskModel | None = None
         if settings.risk == "scenario":
-            fresh = simulate(margins, run.dependence, settings, settings.seed, fresh=True)
+            fresh = remit.widened(simulate(margins, run.dependence, settings, settings.seed, fresh=True))
         for name, portfolio in run.portfolios.items():
             weights = portfolio.weights.to_numpy()
             shares = {
@@ -50,21 +54,25 @@ def portfolio_tables(
                 "cvar": yardstick.cvar(weights),
                 "var": yardstick.value_at_risk(weights),
                 "model_cvar": portfolio.cvar,
-                "past_return": past_return(margins.returns, weights),
+                "past_return": past_return(margins.returns, weights[: len(margins.tickers)]),
                 "max_risk_share": shares["risk_share"].max(),
                 "yardstick_max_risk_share": shares["yardstick_risk_share"].max(),
                 "max_weight": weights.max(),
                 "holdings": np.count_nonzero(weights),
                 "distance": np.abs(weights - lead).sum() / 2,
             }
-            if fresh:
+            row["cash"] = round(1 - weights.sum(), 12) + 0.0
+            if remit.expected_returns is not None:
+                row["expected_return"] = remit.expected_return(weights)
+            row |= against_benchmark(coverage.weights(portfolio.weights), coverage)
+            if isinstance(fresh, ScenarioRisk):
                 shares["fresh_risk_share"] = fresh.risk_shares(weights)
                 row["fresh_cvar"] = fresh.cvar(weights)
                 row["cvar_error"] = fresh.standard_error(weights)
                 row["fresh_max_risk_share"] = shares["fresh_risk_share"].max()
             note = f"breaks {worst_of_each(portfolio.breaches)}" if portfolio.breaches else ""
             rows.append(row | {"status": portfolio.status, "note": note})
-            labels = {"model": model, "portfolio": name, "ticker": margins.tickers}
+            labels = {"model": model, "portfolio": name, "ticker": remit.mandate.tickers}
             stocks.append(pd.DataFrame({**labels, "weight": weights, **shares}))
     columns = list(max(rows, key=lambda row: len(row)).keys())
     return {"comparison": pd.DataFrame(rows, columns=columns), "weights": pd.concat(stocks, ignore_index=True)}

@@ -1,26 +1,18 @@
-"""Tables of what each book holds and risks: in all, by stock, by group and against its limits."""
+"""Tables of what each book holds and risks: in all, by stock and by group."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from cvarport.mandates.build import build_mandate
-from cvarport.mandates.check import Level, levels
-from cvarport.mandates.mandate import Mandate
-from cvarport.mandates.settings import Limits
-from cvarport.market.prices import Prices
 from cvarport.market.returns import DAYS_A_YEAR
-from cvarport.market.tickers import normalise_ticker
 from cvarport.numerics.arrays import Floats
-from cvarport.risk.model import RiskModel
 from cvarport.studies.exposure.coverage import Coverage
-from cvarport.studies.model_run import ADV_DAYS
 from cvarport.studies.settings import ExposureSettings
 
 # The share of a stock's daily turnover that an order can be without moving its price much.
 PARTICIPATION = 0.2
-BINDING = 1e-5
+ADV_DAYS = 60
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,49 +125,3 @@ def covariance_table(coverage: Coverage) -> pd.DataFrame:
     return pd.DataFrame(
         coverage.yardstick.covariance[: len(stocks), : len(stocks)], pd.Index(stocks, name="ticker"), stocks
     )
-
-
-def book_mandate(
-    held: Exposure, coverage: Coverage, prices: Prices, expected_returns: "pd.Series[float] | None", limits: Limits
-) -> Mandate:
-    """The limits that the user set, over every stock covered, with turnover counted from the `held` book.
-
-    A floor on every stock does not reach a stand-in. One without volumes cannot be sold, and by default earns nothing.
-    """
-    stand_ins = pd.Series(0.0, list(coverage.stand_ins))
-    no_floor = {normalise_ticker(ticker): (0.0, None) for ticker in coverage.stand_ins}
-    own = {name: no_floor | getattr(limits, name) for name in ("stock_weights", "stock_risk_shares")}
-    limits = limits.model_copy(update={"max_risk_share": limits.max_risk_share or 1.0, **own})
-    mandate = build_mandate(
-        coverage.stocks,
-        limits,
-        universe=prices.tickers,
-        groups=dict(prices.groups) | coverage.groups,
-        liquidity=coverage.history.recent_traded_value(ADV_DAYS).fillna(stand_ins) / held.value,
-        expected_returns=None if expected_returns is None else expected_returns.combine_first(stand_ins),
-    )
-    return replace(mandate, current=held.weights[: len(coverage.stocks)], max_turnover=limits.max_turnover)
-
-
-def mandate_levels(book: Exposure, risk: RiskModel, mandate: Mandate) -> list[Level]:
-    stocks = len(mandate.tickers)
-    shares = risk.risk_shares(book.weights[: len(risk.tickers)])[:stocks]
-    return levels(book.weights[:stocks], shares, mandate)
-
-
-def limits_table(book: Exposure, found: list[Level]) -> pd.DataFrame:
-    rows = [
-        (
-            one.limit,
-            one.subject,
-            one.value,
-            one.bound,
-            one.headroom,
-            one.is_breached,
-            abs(one.headroom) < BINDING,
-            one.measure,
-        )
-        for one in found
-    ]
-    columns = ["limit", "subject", "level", "bound", "headroom", "breached", "binding", "measure"]
-    return book.labelled(pd.DataFrame(rows, columns=columns).astype({"breached": bool, "binding": bool}))

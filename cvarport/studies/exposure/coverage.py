@@ -20,7 +20,7 @@ from cvarport.risk.closed_form import ClosedFormRisk
 from cvarport.risk.links import driver_link, index_link, stand_in_link
 from cvarport.risk.replays import FEWEST_PEERS, Past
 from cvarport.risk.satellites import Link, Satellites, satellites_of
-from cvarport.studies.settings import ExposureSettings
+from cvarport.studies.settings import ModelSettings
 
 # Little is known of two stand-ins, so what their peers do not explain is taken to be linked too.
 STAND_IN_CORRELATION = 0.25
@@ -35,7 +35,7 @@ class Coverage:
     ----------
     stand_ins : why each has one, by ticker.
     benchmark : its weights, which for an index are all on itself.
-    yardstick, one_day : the yardstick over the horizon, and over a day.
+    yardstick, one_day, of_eligible : the yardstick over the horizon, over a day, and without the satellites.
     history : the stocks' returns as far back as the prices go.
     """
 
@@ -48,6 +48,8 @@ class Coverage:
     one_day: ClosedFormRisk
     history: Returns
     groups: dict[str, str]
+    of_eligible: ClosedFormRisk
+    horizon: int
 
     @property
     def names(self) -> list[str]:
@@ -82,6 +84,10 @@ class Coverage:
         stocks = len(self.stocks)
         return Past(self.history, self.one_day.covariance[:stocks, :stocks], self.groups)
 
+    def yardstick_of(self, count: int) -> ClosedFormRisk:
+        """Over only the first so many names."""
+        return self.satellites.first(count - len(self.margins.tickers)).closed_form(self.of_eligible, self.horizon)
+
     def weights(self, by_ticker: "pd.Series[float]") -> Floats:
         return by_ticker.reindex(self.names, fill_value=0.0).to_numpy()
 
@@ -92,7 +98,7 @@ class Coverage:
 
 
 def cover(
-    prices: Prices, margins: Margins, held: list[str], benchmark: "pd.Series[float] | None", settings: ExposureSettings
+    prices: Prices, margins: Margins, held: list[str], benchmark: "pd.Series[float] | None", settings: ModelSettings
 ) -> Coverage:
     """`held` are the tickers of any book, and `benchmark` the weights of one that is not an index."""
     wanted = [*held, *([] if benchmark is None else benchmark.index)]
@@ -117,11 +123,14 @@ def cover(
     correlation[len(links) :, len(links) :] = noise
     satellites = satellites_of([*others, *series], links + series_links, correlation, len(margins.tickers))
 
-    one_day = satellites.closed_form(yardstick(margins, settings.for_one_day()), 1)
-    whole = one_day if settings.horizon == 1 else satellites.closed_form(yardstick(margins, settings), settings.horizon)
+    own = yardstick(margins, settings)
+    whole = satellites.closed_form(own, settings.horizon)
+    one_day = whole if settings.horizon == 1 else satellites.closed_form(yardstick(margins, settings.for_one_day()), 1)
     reasons = {ticker: excluded[ticker].finding if ticker in excluded else "no prices" for ticker in others}
     groups = {ticker: prices.groups.get(ticker, NO_GROUP) for ticker in stocks} if prices.groups else {}
-    coverage = Coverage(margins, reasons, series, satellites, None, whole, one_day, history, groups)
+    coverage = Coverage(
+        margins, reasons, series, satellites, None, whole, one_day, history, groups, own, settings.horizon
+    )
     if settings.index:
         benchmark = pd.Series({settings.index: 1.0})
     return coverage if benchmark is None else replace(coverage, benchmark=coverage.weights(benchmark))

@@ -16,7 +16,7 @@ from cvarport.market.returns import Returns
 from cvarport.market.statement import Statement
 from cvarport.market.tickers import name_some, ordinary_code
 from cvarport.settings import suggestion
-from cvarport.studies.settings import ExposureSettings
+from cvarport.studies.settings import ExposureSettings, ModelSettings
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +39,7 @@ class BookInputs:
         return list(dict.fromkeys([*map(ordinary_code, held), *self.held_then, *members]))
 
 
-def book_inputs(statement: Statement | None, benchmark: "ByTicker | None", settings: ExposureSettings) -> BookInputs:
+def book_inputs(statement: Statement | None, benchmark: "ByTicker | None", settings: ModelSettings) -> BookInputs:
     weights = None if benchmark is None else tidy_figures(benchmark, "benchmark's weights")
     if settings.benchmark_file:
         positions = read_statement(settings.benchmark_file).positions
@@ -50,7 +50,8 @@ def book_inputs(statement: Statement | None, benchmark: "ByTicker | None", setti
         if (weights < 0).any() or not weights.sum() > 0:
             raise DataError("The benchmark's weights cannot be negative, or all zero.")
         weights = weights[weights > 0] / (1.0 if abs(weights.sum() - 1) < 1e-12 else weights.sum())
-    return BookInputs(statement, weights, read_earlier(settings.since) if settings.since else None)
+    since = settings.since if isinstance(settings, ExposureSettings) else None
+    return BookInputs(statement, weights, read_earlier(since) if since else None)
 
 
 def split_benchmark(benchmark: "str | PathLike[str] | ByTicker | None") -> "tuple[ByTicker | None, str | None]":
@@ -60,7 +61,7 @@ def split_benchmark(benchmark: "str | PathLike[str] | ByTicker | None") -> "tupl
     return (None, benchmark) if benchmark is None or isinstance(benchmark, str) else (benchmark, None)
 
 
-def stock_prices(prices: Prices, settings: ExposureSettings) -> Prices:
+def stock_prices(prices: Prices, settings: ModelSettings) -> Prices:
     """Without the benchmark and the drivers, which are never candidates."""
     if missing := [name for name in settings.series if name not in prices.close or prices.close[name].isna().all()]:
         raise DataError(

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from cvarport.studies.exposure.coverage import Coverage
-from cvarport.studies.exposure.inputs import BookInputs
 from cvarport.studies.settings import ExposureSettings
 from cvarport.studies.study import Study
 
@@ -12,4 +11,3 @@ from cvarport.studies.study import Study
 class BookStudy(Study):
     settings: ExposureSettings
     coverage: Coverage
-    given: BookInputs
