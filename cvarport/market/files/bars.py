@@ -11,15 +11,19 @@ from cvarport.errors import DataError
 from cvarport.market.files.currencies import MONEY_FIELDS, cell_units, column_units, marked_units
 from cvarport.market.files.dates import is_date
 from cvarport.market.files.layout import Layout, find_layout
+from cvarport.market.files.limits import Row, Tally, require_within
 from cvarport.market.files.numbers import decimal_mark, is_number, read_number
 from cvarport.market.files.roles import PRICE_FIELDS, ticker_in
 from cvarport.market.files.series import Series
-from cvarport.market.files.sheets import Row, Sheet
+from cvarport.market.files.sheets import Sheet
 from cvarport.market.files.units import Unit
-from cvarport.market.prices import check_size
+from cvarport.market.prices import MAX_CELLS, check_size
 from cvarport.numerics.arrays import Floats
 
 CELLS_AT_ONCE = 500_000
+MAX_REPEATS = 1_000_000
+MAX_UNDATED_ROWS = 100_000
+MAX_UNDATED_CELLS = 10_000_000
 
 
 @dataclass
@@ -42,7 +46,7 @@ class Bars:
         return f"{self.where}, row {line}"
 
 
-def read_bars(sheet: Sheet, plain_field: str) -> Bars:
+def read_bars(sheet: Sheet, plain_field: str, tally: Tally) -> Bars:
     layout = find_layout(sheet, plain_field)
     bars = Bars(sheet.where, layout.notes, any("(simulated)" in cell for row in layout.header for cell in row))
     columns = [column for series in layout.series for name, column in series.fields.items() if name in PRICE_FIELDS]
@@ -55,12 +59,27 @@ def read_bars(sheet: Sheet, plain_field: str) -> Bars:
     for series in layout.series:
         if isinstance(series.ticker, str):
             bars.tickers.setdefault(series.ticker, len(bars.tickers))
+    check_size(len(sheet.head) - layout.start, len(bars.tickers), sheet.where)
     units = column_units(layout.header, layout.series)
     rows = _data_rows(sheet, layout, bars.notes)
+    days: set[str] = set()
+    places = 0
     while batch := list(islice(rows, CELLS_AT_ONCE // layout.width + 1)):
         _add_chunk(bars, batch, layout.series, decimal or ".", units)
-        check_size(len(bars.dates), len(bars.tickers), sheet.where)
+        days.update(cells[layout.series[0].date] for _, cells in batch)
+        places += len(batch) * len(layout.series)
+        tally.prices += len(bars.chunks[-1]["line"])
+        _require_size(bars, max(len(days), len(bars.dates)), places, tally)
     return bars
+
+
+def _require_size(bars: Bars, days: int, places: int, tally: Tally) -> None:
+    """`places` are those read for a stock on a date, filled or not. Repeated ones add no days and no stocks."""
+    check_size(days, len(bars.tickers), bars.where)
+    # Two downloads of the same days may have been pasted together.
+    repeats = places - 2 * days * len(bars.tickers)
+    require_within(repeats, MAX_REPEATS, "repeats of a stock and date", bars.where, "Keep one row a day.")
+    require_within(tally.prices, MAX_CELLS, "prices in all the files", bars.where, tally.advice)
 
 
 def _data_rows(sheet: Sheet, layout: Layout, notes: list[str]) -> Iterator[Row]:
@@ -69,22 +88,25 @@ def _data_rows(sheet: Sheet, layout: Layout, notes: list[str]) -> Iterator[Row]:
     headings = [row[:width] for row in layout.header]
     undated: list[int] = []
     short: list[int] = []
-    count = 0
+    count = skipped = 0
     for line, cells in chain(sheet.head[layout.start :], sheet.rest):
         length = len(cells)
         row = cells if length == width else cells[:width] + [""] * (width - length)
         if not is_date(row[dates[0]]) and not any(is_date(row[date]) for date in dates):
-            label = row[dates[0]].strip()
-            if label[:1].isdigit() or (any(map(is_number, row)) and not any(cell[:1].isalpha() for cell in row)):
+            skipped += 1
+            require_within(skipped, MAX_UNDATED_ROWS, "rows with no date", sheet.where)
+            require_within(skipped * width, MAX_UNDATED_CELLS, "cells in rows with no date", sheet.where)
+            label, texts = row[dates[0]].strip(), set(row)
+            if label[:1].isdigit() or (not any(text[:1].isalpha() for text in texts) and any(map(is_number, texts))):
                 raise DataError(f"{sheet.where}, row {line}: {label!r} is not a date.")
             if [cell.strip() for cell in row] not in headings and not row[0].startswith("#"):
                 undated.append(line)
             continue
         if undated:
             raise DataError(f"{sheet.where}, row {undated[0]} is among the prices but has no date.")
-        if length > width and any(map(is_number, cells[width:])):
+        if length > width and any(map(is_number, set(cells[width:]))):
             raise DataError(f"{sheet.where}, row {line} has more values than there are headings.")
-        if length < width:
+        if length < width and len(short) < 2:
             short.append(line)
         count += 1
         yield line, row

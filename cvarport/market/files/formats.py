@@ -13,6 +13,7 @@ from zipfile import ZipFile
 from bs4.dammit import UnicodeDammit
 
 from cvarport.errors import DataError
+from cvarport.market.files.limits import Tally
 from cvarport.market.tickers import name_some
 
 MAX_BYTES = 4 * 2**30
@@ -23,15 +24,13 @@ _SAVE_AGAIN = "Save the table as CSV or as an Excel workbook."
 
 class Format(Enum):
     TEXT = auto()
-    WORKBOOK = auto()
+    ZIPPED_WORKBOOK = auto()
+    OLD_WORKBOOK = auto()
     PARQUET = auto()
 
 
-def require_size(size: int, where: str) -> None:
-    if size > MAX_BYTES:
-        raise DataError(
-            f"{where} is past the limit of {MAX_BYTES / 2**30:g} GB. Use fewer stocks or a shorter history."
-        )
+def price_tally() -> Tally:
+    return Tally(MAX_BYTES, "Use fewer stocks or a shorter history.")
 
 
 def format_of(path: Path) -> Format:
@@ -40,8 +39,8 @@ def format_of(path: Path) -> Format:
         raise DataError(f"{path} is a PDF document. {_SAVE_AGAIN}")
     if start == b"PK\x03\x04":
         _require_workbook(path)
-        return Format.WORKBOOK
-    return {b"\xd0\xcf\x11\xe0": Format.WORKBOOK, b"PAR1": Format.PARQUET}.get(start, Format.TEXT)
+        return Format.ZIPPED_WORKBOOK
+    return {b"\xd0\xcf\x11\xe0": Format.OLD_WORKBOOK, b"PAR1": Format.PARQUET}.get(start, Format.TEXT)
 
 
 def _first_bytes(path: Path) -> bytes:
@@ -52,17 +51,16 @@ def _first_bytes(path: Path) -> bytes:
 def _require_workbook(path: Path) -> None:
     with ZipFile(path) as archive:
         names = archive.namelist()
-        size = sum(member.file_size for member in archive.infolist())
     if not any(name.startswith("xl/") or name == "content.xml" for name in names):
         raise DataError(f"{path} is a zip archive of {name_some(names, most=3)}. Unpack it, and give what is inside.")
-    require_size(size, f"{path}, unpacked,")
 
 
 @contextmanager
-def open_text(path: Path) -> Iterator[TextIO]:
+def open_text(path: Path, tally: Tally) -> Iterator[TextIO]:
     """The text as a stream, gzipped or not, from after any byte-order mark."""
     with gzip.open(path) if _first_bytes(path).startswith(b"\x1f\x8b") else path.open("rb") as binary:
-        encoding = UnicodeDammit(_sample(binary, path), user_encodings=["utf-8", "windows-1252"]).original_encoding
+        sample = _sample(binary, path, tally)
+        encoding = UnicodeDammit(sample, user_encodings=["utf-8", "windows-1252"]).original_encoding
         binary.seek(0)
         text = io.TextIOWrapper(binary, encoding, newline="")
         start = text.read(200)
@@ -75,10 +73,10 @@ def open_text(path: Path) -> Iterator[TextIO]:
         yield text
 
 
-def _sample(binary: io.BufferedIOBase, path: Path) -> bytes:
+def _sample(binary: io.BufferedIOBase, path: Path, tally: Tally) -> bytes:
     """The first block that is not plain ASCII, up to the end of a character. A file may be too large to hold whole."""
     while (block := binary.read(SAMPLE_BYTES)).isascii() and len(block) == SAMPLE_BYTES:
-        require_size(binary.tell(), str(path))
+        tally.require_room(binary.tell(), path)
     while not block[-1:].isascii() and len(block) < SAMPLE_BYTES + 1000 and (pair := binary.read(2)):
         block += pair
     return block or b" "

@@ -36,9 +36,8 @@ def read_lines(table: Table, columns: dict[str, int]) -> list[Line]:
     sizes = tuple(role for role in SIZES if role in columns)
     headings = {role: table.headings[column] if table.headings else "" for role, column in columns.items()}
     records = records_in(table, columns | _level_column(table), _ROLES)
-    records = [
-        record for record in records if not is_remark(record, sizes) and not _is_bare_sum(record, records, sizes)
-    ]
+    total = _total(records, sizes[0])
+    records = [record for record in records if not is_remark(record, sizes) and not _is_bare_sum(record, total, sizes)]
     decimal = table.decimal
     weights = _weights(records, headings.get("weight", ""), decimal)
     mostly_codes = 2 * sum(" " not in record["ticker"] for record in records) > len(records)
@@ -66,14 +65,17 @@ def _level_column(table: Table) -> dict[str, int]:
     return {}
 
 
-def _is_bare_sum(record: Record, records: list[Record], sizes: tuple[str, ...]) -> bool:
+def _total(records: list[Record], role: str) -> float:
+    figures = [_number(record[role].removesuffix("%"), ".") for record in records if record["ticker"]]
+    return sum(figure for figure in figures if not math.isnan(figure))
+
+
+def _is_bare_sum(record: Record, total: float, sizes: tuple[str, ...]) -> bool:
     """A last row of figures with no words is a total, and a row with neither is a footer."""
     if record["ticker"] or record["name"] or record["class"]:
         return False
     if not any(record[role] for role in sizes) or ("shares" in sizes and not record["shares"]):
         return True
-    figures = [_number(other[sizes[0]].removesuffix("%"), ".") for other in records if other["ticker"]]
-    total = sum(figure for figure in figures if not math.isnan(figure))
     return math.isclose(_number(record[sizes[0]].removesuffix("%"), "."), total, rel_tol=1e-3)
 
 

@@ -13,8 +13,9 @@ from cvarport.errors import DataError
 from cvarport.market.files.bars import Bars, read_bars
 from cvarport.market.files.currencies import one_currency, unnamed_currency_notes
 from cvarport.market.files.dates import evident_order, read_dates
-from cvarport.market.files.formats import require_size
+from cvarport.market.files.formats import price_tally
 from cvarport.market.files.layout import NoDatesError
+from cvarport.market.files.limits import Tally
 from cvarport.market.files.roles import role_of
 from cvarport.market.files.sheets import EXCEL_SUFFIXES, PARQUET_SUFFIXES, TEXT_SUFFIXES, open_sheets
 from cvarport.market.plausibility import require_daily_prices
@@ -119,8 +120,9 @@ def _read_all(
     files = list(dict.fromkeys(file for path in paths for file in _files_in(path, notes)))
     if not 0 < len(files) <= MAX_FILES:
         raise DataError(f"Give between 1 and {MAX_FILES:,} price files, not {len(files):,}.")
-    require_size(sum(file.stat().st_size for file in files if file.exists()), name_some(paths))
-    sheets = [bars for file in files for bars in _read_file(file, plain_field, notes)]
+    tally = price_tally()
+    tally.require_room(sum(file.stat().st_size for file in files if file.exists()), name_some(paths))
+    sheets = [bars for file in files for bars in _read_file(file, plain_field, notes, tally)]
     return _join(sheets, order), sheets, notes + [note for sheet in sheets for note in sheet.notes]
 
 
@@ -141,9 +143,9 @@ def _files_in(path: Path, notes: list[str]) -> list[Path]:
     return files
 
 
-def _read_file(path: Path, plain_field: str, notes: list[str]) -> list[Bars]:
+def _read_file(path: Path, plain_field: str, notes: list[str], tally: Tally) -> list[Bars]:
     found = []
-    with open_sheets(path) as sheets:
+    with open_sheets(path, tally) as sheets:
         for sheet in sheets:
             words = set(re.split(r"[^a-z]+", sheet.name.lower()))
             only_volumes = words & {"volume", "volumes"} and not words & {"price", "prices", "close"}
@@ -152,7 +154,7 @@ def _read_file(path: Path, plain_field: str, notes: list[str]) -> list[Bars]:
                 continue
             named_field = "volume" if only_volumes else "adjusted" if role_of(sheet.name) == "adjusted" else plain_field
             try:
-                found.append(read_bars(sheet, named_field))
+                found.append(read_bars(sheet, named_field, tally))
             except NoDatesError:
                 if sheet is sheets[-1] and not found:
                     raise

@@ -5,18 +5,21 @@ import datetime as dt
 import re
 import zlib
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
+from typing import TextIO, TypeVar
 from zipfile import BadZipFile
 
 import pandas as pd
-from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
 from cvarport.errors import DataError
-from cvarport.market.files.formats import Format, format_of, open_text, require_size
+from cvarport.market.files.formats import Format, format_of, open_text
+from cvarport.market.files.limits import MAX_COLUMNS, Row, Tally, require_within
+from cvarport.market.files.workbook_size import require_loadable, require_span
 from cvarport.market.prices import MAX_CELLS
 
 TEXT_SUFFIXES = (".csv", ".txt", ".tsv", ".gz")
@@ -24,8 +27,11 @@ EXCEL_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 PARQUET_SUFFIXES = (".parquet", ".pq")
 MAX_LINE = 4 * 2**20
 HEAD_ROWS = 200
+HEAD_CELLS = 2_000_000
+HEAD_CHARACTERS = 16 * 2**20
+PARQUET_CELLS_AT_ONCE = 10_000_000
 
-Row = tuple[int, list[str]]
+_Item = TypeVar("_Item")
 
 
 @dataclass(frozen=True)
@@ -40,22 +46,23 @@ class Sheet:
 
 
 @contextmanager
-def open_sheets(path: Path) -> Iterator[list[Sheet]]:
+def open_sheets(path: Path, tally: Tally) -> Iterator[list[Sheet]]:
     """The file's sheets that have something in them. Failures while reading them become `DataError`."""
     stem = re.sub(r"(\.(csv|txt|tsv|xls.?|ods|parquet|pq))?(\.gz)?$", "", path.name, flags=re.IGNORECASE)
     try:
-        require_size(size := path.stat().st_size, str(path))
+        tally.require_room(size := path.stat().st_size, path)
         if size == 0 and path.is_file():
             raise DataError(f"{path} is empty.")
         kind = format_of(path)
-        if kind is Format.WORKBOOK:
-            yield _filled(_worksheets(path, stem), path)
+        if kind is Format.TEXT:
+            with open_text(path, tally) as text:
+                yield _filled([_text_sheet(path, stem, text, tally)], path)
         elif kind is Format.PARQUET:
-            yield _filled([_sheet(str(path), stem, _parquet_rows(path))], path)
+            yield _filled([_sheet(str(path), stem, _parquet_rows(path, tally), tally)], path)
         else:
-            with open_text(path) as text:
-                lines = _bounded(iter(lambda: text.readline(MAX_LINE), ""), path)
-                yield _filled([_text_sheet(str(path), stem, lines)], path)
+            if kind is Format.ZIPPED_WORKBOOK:
+                require_loadable(path, tally)
+            yield _filled(_worksheets(path, stem, tally), path)
     except FileNotFoundError:
         raise DataError(f"{path} does not exist.") from None
     except UnicodeDecodeError:
@@ -70,24 +77,51 @@ def _filled(sheets: list[Sheet], path: Path) -> list[Sheet]:
     raise DataError(f"{path} is empty.")
 
 
-def _sheet(where: str, name: str, rows: Iterable[list[str]], separator: str | None = None) -> Sheet:
-    filled = ((line, cells) for line, cells in enumerate(rows, 1) if any(map(str.strip, cells)))
-    return Sheet(where, name, list(islice(filled, HEAD_ROWS)), filled, separator)
+def _sheet(where: str, name: str, rows: Iterable[list[str]], tally: Tally, separator: str | None = None) -> Sheet:
+    filled = tally.filled_rows(rows, where)
+    return Sheet(where, name, _head(filled, lambda row: len(row[1]), HEAD_CELLS), filled, separator)
 
 
-def _bounded(lines: Iterator[str], path: Path) -> Iterator[str]:
-    """Compressed text has no size until it is read."""
-    size = 0
-    for line in lines:
-        size += len(line)
-        require_size(size, str(path))
-        if len(line) == MAX_LINE:
-            raise DataError(f"{path} has a line past the limit of {MAX_LINE:,} characters.")
-        yield "\n" if line.startswith(("```", "sep=")) else line
+def _head(rows: Iterator[_Item], size_of: Callable[[_Item], int], enough: int) -> list[_Item]:
+    """The rows that a table is judged by: fewer if they are very wide."""
+    head = []
+    for row in rows:
+        head.append(row)
+        enough -= size_of(row)
+        if enough <= 0 or len(head) == HEAD_ROWS:
+            break
+    return head
 
 
-def _text_sheet(where: str, name: str, lines: Iterator[str]) -> Sheet:
-    head = list(islice(lines, HEAD_ROWS))
+def _text_sheet(path: Path, name: str, text: TextIO, tally: Tally) -> Sheet:
+    lines = ("\n" if line.startswith(("```", "sep=")) else line for line in iter(lambda: text.readline(MAX_LINE), ""))
+    head = _head(lines, len, HEAD_CHARACTERS)
+    separator = _separator(head)
+    return _sheet(str(path), name, _text_rows(chain(head, lines), separator, path, tally), tally, separator)
+
+
+def _text_rows(lines: Iterator[str], separator: str, path: Path, tally: Tally) -> Iterator[list[str]]:
+    """Compressed text has no size until it is read, and quotes can make one row of any number of lines."""
+    size = row_start = 0
+    room = tally.max_bytes - tally.size
+
+    def counted() -> Iterator[str]:
+        nonlocal size
+        for line in lines:
+            size += len(line)
+            if size - row_start >= MAX_LINE:
+                raise DataError(f"{path} has a row past the limit of {MAX_LINE:,} characters.")
+            if size > room:
+                tally.require_room(size, path)
+            yield line
+
+    for cells in csv.reader(counted(), delimiter=separator, skipinitialspace=True):
+        row_start = size
+        yield cells
+    tally.add_bytes(size, path)
+
+
+def _separator(head: list[str]) -> str:
     sample = [re.sub(r'"[^"]*"', "", line).strip(" \r\n") for line in head if line.strip() and line[0] != "#"]
 
     def regularity(mark: str) -> int:
@@ -96,9 +130,9 @@ def _text_sheet(where: str, name: str, lines: Iterator[str]) -> Sheet:
 
     # The comma loses a tie, because it is also a decimal mark.
     separator = max("\t;|,", key=regularity)
-    if 2 * regularity(separator) <= len(sample) < 2 * sum(bool(re.search(r" +[\d.]+$", line)) for line in sample):
-        separator = " "
-    return _sheet(where, name, csv.reader(chain(head, lines), delimiter=separator, skipinitialspace=True), separator)
+    if 2 * regularity(separator) <= len(sample) < 2 * sum(bool(re.search(r" [\d.]+$", line)) for line in sample):
+        return " "
+    return separator
 
 
 def _as_text(cell: object) -> str:
@@ -109,32 +143,56 @@ def _as_text(cell: object) -> str:
     return cell.isoformat() if isinstance(cell, dt.date) else str(cell)
 
 
-def _worksheets(path: Path, stem: str) -> list[Sheet]:
+def _worksheets(path: Path, stem: str, tally: Tally) -> list[Sheet]:
+    loaded = []
+    spanned = 0
     # Given a path, calamine would go by its suffix.
     with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
-        visible = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
-        grids = {name: grid for name in visible if (grid := book.get_sheet_by_name(name).to_python(False))}
+        for name in (sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible):
+            if end := (sheet := book.get_sheet_by_name(name)).end:
+                spanned += (end[0] + 1) * (end[1] + 1)
+                require_span(spanned, path)
+                loaded.append(sheet)
     return [
-        _sheet(f"{path}, sheet {name}", name if len(grids) > 1 else stem, (list(map(_as_text, row)) for row in grid))
-        for name, grid in grids.items()
+        _sheet(f"{path}, sheet {sheet.name}", sheet.name if len(loaded) > 1 else stem, _worksheet_rows(sheet), tally)
+        for sheet in loaded
     ]
 
 
-def _parquet_rows(path: Path) -> Iterator[list[str]]:
+def _worksheet_rows(sheet: CalamineSheet) -> Iterator[list[str]]:
+    """From column A, though calamine starts at the first column that is filled."""
+    width = sheet.total_width + 1
+    for row in sheet.iter_rows():
+        yield [""] * (width - len(row)) + list(map(_as_text, row))
+
+
+def _parquet_rows(path: Path, tally: Tally) -> Iterator[list[str]]:
     try:
         from pyarrow import ArrowException, parquet
     except ImportError:
         raise DataError(f'{path}: reading Parquet needs pyarrow. Run: pip install ".[parquet]"') from None
     try:
         metadata = parquet.read_metadata(path)
-        if metadata.num_rows * metadata.num_columns > MAX_CELLS:
-            raise DataError(f"{path} is past the limit of {MAX_CELLS:,} cells.")
-        frame = pd.read_parquet(path)
+        require_within(metadata.num_columns, MAX_COLUMNS, "columns", path)
+        require_within(metadata.num_rows * metadata.num_columns, MAX_CELLS, "cells", path)
+        tally.add_bytes(sum(metadata.row_group(n).total_byte_size for n in range(metadata.num_row_groups)), path)
+        columns = [metadata.schema.column(n) for n in range(metadata.num_columns)]
+        if lists := [column.path for column in columns if column.max_repetition_level]:
+            raise DataError(f"{path} has lists in its column {lists[0].partition('.')[0]}. Give one value a cell.")
+        # Text that is stored once for many rows is then held once too.
+        texts = [column.path for column in columns if column.physical_type == "BYTE_ARRAY"]
+        with parquet.ParquetFile(path, metadata=metadata, read_dictionary=texts) as file:
+            batches = file.iter_batches(PARQUET_CELLS_AT_ONCE // (len(columns) + 10), use_threads=False)
+            for number, batch in enumerate(batches):
+                yield from _frame_rows(batch.to_pandas(use_threads=False), with_headings=number == 0)
     except ArrowException as error:
         raise DataError(f"{path} cannot be read as Parquet: {error}") from None
+
+
+def _frame_rows(frame: pd.DataFrame, with_headings: bool) -> Iterator[list[str]]:
     if any(frame.index.names) or not pd.api.types.is_integer_dtype(frame.index):
-        frame = frame.reset_index()
-    for level in range(frame.columns.nlevels):
+        frame = frame.reset_index(allow_duplicates=True)
+    for level in range(frame.columns.nlevels if with_headings else 0):
         yield [_as_text(label) for label in frame.columns.get_level_values(level)]
     for row in frame.itertuples(index=False, name=None):
         yield list(map(_as_text, row))

@@ -1,16 +1,20 @@
 """The tables in a small file: which rows are headings, and which rows belong under them."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import chain
 from pathlib import Path
 
-from cvarport.errors import DataError
+from cvarport.market.files.limits import Row, Tally, require_within
 from cvarport.market.files.numbers import decimal_mark, is_number
 from cvarport.market.files.roles import columns_by_role, looks_like_code, role_of, ticker_in
-from cvarport.market.files.sheets import Row, Sheet, open_sheets
+from cvarport.market.files.sheets import Sheet, open_sheets
 
 MAX_RECORDS = 200_000
+MAX_TABLE_CELLS = 5_000_000
+MAX_TABLE_BYTES = 100 * 2**20
+MAX_TABLES = 5_000
 _LISTED_CODE = re.compile(r"(ASX:)?[A-Z0-9]{2,3}(\.[A-Z]{1,2})?", re.I)
 _FIGURE_ROLES = {"shares", "value", "amount", "weight", "close", "expected_return"}
 
@@ -48,21 +52,32 @@ class Table:
 
 def read_tables(path: Path, is_list: bool = False) -> list[Table]:
     """Every table that has headings or, if none has, the first sheet as one."""
-    with open_sheets(path) as sheets:
-        contents = [(sheet, _rows_of(sheet)) for sheet in sheets]
+    with open_sheets(path, Tally(MAX_TABLE_BYTES)) as sheets:
+        contents = list(_contents(sheets, path))
     if tables := [table for sheet, rows in contents for table in _headed_tables(sheet, rows)]:
+        require_within(len(tables), MAX_TABLES, "tables", path)
         return tables
     sheet, rows = contents[0]
-    titles, rows = _without_headings(rows, is_list)
+    titles, rows = _without_headings(rows, is_list, path)
     return [Table(sheet.where, sheet.separator, [], 0, titles, rows=rows)]
 
 
-def _rows_of(sheet: Sheet) -> list[Row]:
-    rows = [*sheet.head, *islice(sheet.rest, MAX_RECORDS)]
-    if len(rows) > MAX_RECORDS:
-        raise DataError(f"{sheet.where} is past the limit of {MAX_RECORDS:,} rows.")
-    # A column of row numbers is often headed "#".
-    return [(line, cells) for line, cells in rows if not cells[0].startswith("#") or _is_numbered_heading(cells)]
+def _contents(sheets: list[Sheet], path: Path) -> Iterator[tuple[Sheet, list[Row]]]:
+    """Each sheet's rows, without comments."""
+    count = cells_before = 0
+    for sheet in sheets:
+        rows = []
+        width = cell_count = 0
+        for height, (line, cells) in enumerate(chain(sheet.head, sheet.rest), 1):
+            count, width = count + 1, max(width, len(cells))
+            cell_count = height * width
+            require_within(count, MAX_RECORDS, "rows", path)
+            require_within(cells_before + cell_count, MAX_TABLE_CELLS, "cells, filled or not", path)
+            # A column of row numbers is often headed "#".
+            if not cells[0].startswith("#") or _is_numbered_heading(cells):
+                rows.append((line, cells))
+        cells_before += cell_count
+        yield sheet, rows
 
 
 def _is_numbered_heading(cells: list[str]) -> bool:
@@ -135,13 +150,18 @@ def _headings_over_codes(rows: list[Row]) -> dict[int, int]:
     return {}
 
 
-def _without_headings(rows: list[Row], is_list: bool) -> tuple[list[Row], list[Row]]:
+def _without_headings(rows: list[Row], is_list: bool, path: Path) -> tuple[list[Row], list[Row]]:
     """The titles and the rest. In a list, a line of several codes becomes a row for each."""
-    words = [(line, re.split(r"[\s,;]+", " ".join(cells).strip())) for line, cells in rows]
-    codes = [all(map(_LISTED_CODE.fullmatch, found)) for _, found in words]
+    # Split one row at a time: the words of a whole file take far more memory than its text.
+    codes = [all(map(_LISTED_CODE.fullmatch, _words(cells))) for _, cells in rows]
     start = next((n for n, (_, cells) in enumerate(rows) if codes[n] or " " not in ticker_in(cells[0])), 0)
     if is_list and all(codes[start:]):
-        return rows[:start], [(line, [code]) for line, found in words[start:] for code in found]
+        require_within(sum(len(_words(cells)) for _, cells in rows[start:]), MAX_RECORDS, "tickers", path)
+        return rows[:start], [(line, [code]) for line, cells in rows[start:] for code in _words(cells)]
     if is_list and len(rows) - start == 1:
         return rows[:start], [(rows[start][0], [cell]) for cell in rows[start][1] if cell.strip()]
     return rows[:start], rows[start:]
+
+
+def _words(cells: list[str]) -> list[str]:
+    return re.split(r"[\s,;]+", " ".join(cells).strip())

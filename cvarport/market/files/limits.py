@@ -1,0 +1,72 @@
+"""How much the readers take. It is counted while reading, as a small file can unpack to a huge table."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from cvarport.errors import DataError
+
+MAX_COLUMNS = 100_000
+MAX_CELL = 32_767  # Excel's own
+LONG_CELL = 1_000
+MAX_LONG_TEXT = 20_000_000
+# Excel may save all of a sheet's million rows, filled or not.
+MAX_BLANK_ROWS = 2_000_000
+MAX_BLANK_CELLS = 50_000_000
+
+Row = tuple[int, list[str]]
+
+
+def require_within(count: int, limit: int, what: str, where: object, advice: str = "") -> None:
+    if count > limit:
+        raise DataError(f"{where} is past the limit of {limit:,} {what}. {advice}".rstrip())
+
+
+@dataclass
+class Tally:
+    """What has been read so far, of all the files and sheets that share the limits."""
+
+    max_bytes: int
+    advice: str = ""
+    size: int = 0
+    long_text: int = 0
+    blank_rows: int = 0
+    blank_cells: int = 0
+    prices: int = 0
+
+    def require_room(self, size: int, where: object) -> None:
+        if self.size + size > self.max_bytes:
+            limit = f"{self.max_bytes >> 30} GB" if self.max_bytes >= 2**30 else f"{self.max_bytes >> 20} MB"
+            others = ", with the files before it," if size <= self.max_bytes else ""
+            raise DataError(f"{where}{others} is past the limit of {limit}, unpacked. {self.advice}".rstrip())
+
+    def add_bytes(self, size: int, where: object) -> None:
+        self.require_room(size, where)
+        self.size += size
+
+    def filled_rows(self, rows: Iterable[list[str]], where: str) -> Iterator[Row]:
+        """The rows that have something in them, with their line numbers."""
+        last_filled = 0
+        for line, cells in enumerate(rows, 1):
+            if len(cells) > MAX_COLUMNS:
+                require_within(len(cells), MAX_COLUMNS, "columns", f"{where}, row {line}", "Blank ones count too.")
+            text = "".join(cells)
+            if len(text) > LONG_CELL and max(map(len, cells)) > LONG_CELL:
+                self._add_long_cells(cells, f"{where}, row {line}")
+            if text.strip():
+                last_filled = line
+                yield line, cells
+            # Double spacing is ordinary, however long the file.
+            elif line > last_filled + 1 or len(cells) > 1:
+                self._add_blank_row(cells, where)
+
+    def _add_long_cells(self, cells: list[str], where: str) -> None:
+        lengths = [len(cell) for cell in cells if len(cell) > LONG_CELL]
+        self.long_text += sum(lengths)
+        require_within(max(lengths), MAX_CELL, "characters in a cell", where)
+        require_within(self.long_text, MAX_LONG_TEXT, f"characters in cells longer than {LONG_CELL:,}", where)
+
+    def _add_blank_row(self, cells: list[str], where: str) -> None:
+        self.blank_rows += 1
+        self.blank_cells += len(cells)
+        require_within(self.blank_rows, MAX_BLANK_ROWS, "blank rows", where, "Delete them.")
+        require_within(self.blank_cells, MAX_BLANK_CELLS, "cells in blank rows", where, "Delete them.")
