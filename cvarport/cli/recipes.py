@@ -1,6 +1,7 @@
 """Reading a recipe, and letting flags override it."""
 
 import logging
+import re
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,10 @@ from cvarport.reports.registry import COMMANDS
 from cvarport.settings import RECIPE_FORMAT, read_words, suggestion, types_in
 
 MAX_RECIPE_BYTES = 10 * 2**20
+MAX_DEPTH = 50
+MAX_DIGITS = 100
+# The parser's memory grows with the square of the parts in a dotted key.
+_DEEP_KEY = re.compile(rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){{{MAX_DEPTH}}}""")
 # A flag also sets aside what the recipe said that only made sense with the setting that it replaces.
 _REPLACES = {
     "universe": ("tickers",),
@@ -33,15 +38,45 @@ def with_recipe(command: str, recipe: str | None, flags: dict[str, Any]) -> dict
     return {name: value for name, value in values.items() if name not in replaced} | flags
 
 
-def _read(command: str, path: Path, models_given: bool) -> dict[str, Any]:
+def _parse(path: Path) -> dict[str, Any]:
     try:
-        if path.stat().st_size > MAX_RECIPE_BYTES:
-            raise DataError(f"{path} is past the limit of {MAX_RECIPE_BYTES // 2**20} MB for a recipe.")
-        written = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        # A pipe has no size until it is read.
+        with path.open("rb") as file:
+            content = file.read(MAX_RECIPE_BYTES + 1)
     except OSError as error:
         raise DataError(f"The recipe {path} cannot be read: {error.strerror}.") from None
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+    if len(content) > MAX_RECIPE_BYTES:
+        raise DataError(f"{path} is past the limit of {MAX_RECIPE_BYTES // 2**20} MB for a recipe.")
+    if _DEEP_KEY.search(content.decode(errors="replace")):
+        raise DataError(f"{path} is past the limit of {MAX_DEPTH} levels of nesting.")
+    try:
+        written = tomllib.loads(content.decode("utf-8-sig"))
+    except ValueError as error:
         raise DataError(f"{path} is not a TOML recipe: {error}. Price files go after --prices.") from None
+    except RecursionError:
+        raise DataError(f"{path} is past the limit of {MAX_DEPTH} levels of nesting.") from None
+    for name, value in written.items():
+        _require_usable(value, f"{path}: {name}")
+    if not isinstance(written.get("own_models", ""), str | list):
+        raise DataError(f"{path}: own_models must be a list of names.")
+    return written
+
+
+def _require_usable(value: object, where: str, depth: int = 0) -> None:
+    """TOML can hold numbers, text and nesting that no setting can."""
+    if depth > MAX_DEPTH:
+        raise DataError(f"{where} is past the limit of {MAX_DEPTH} levels of nesting.")
+    if isinstance(value, list | dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            _require_usable(item, where, depth + 1)
+    elif isinstance(value, int) and abs(value) >= 10**MAX_DIGITS:
+        raise DataError(f"{where} is past the limit of {MAX_DIGITS} digits.")
+    elif isinstance(value, str) and "\0" in value:
+        raise DataError(f"{where} has a null character.")
+
+
+def _read(command: str, path: Path, models_given: bool) -> dict[str, Any]:
+    written = _parse(path)
     values = {name.lower().replace("-", "_"): value for name, value in written.items()}
     if len(values) < len(written):
         raise DataError(f"{path} gives one setting twice, under two spellings.")
@@ -82,4 +117,7 @@ def _read(command: str, path: Path, models_given: bool) -> dict[str, Any]:
 
 
 def _beside(recipe: Path, name: object) -> Path:
-    return recipe.parent / Path(str(name)).expanduser()
+    try:
+        return recipe.parent / Path(str(name)).expanduser()
+    except RuntimeError:
+        raise DataError(f"{recipe}: {name} starts with the home folder of a user who does not exist here.") from None

@@ -61,7 +61,7 @@ def read_bars(sheet: Sheet, plain_field: str, tally: Tally) -> Bars:
             bars.tickers.setdefault(series.ticker, len(bars.tickers))
     check_size(len(sheet.head) - layout.start, len(bars.tickers), sheet.where)
     units = column_units(layout.header, layout.series)
-    rows = _data_rows(sheet, layout, bars.notes)
+    rows = _data_rows(sheet, layout, bars.notes, tally)
     days: set[str] = set()
     places = 0
     while batch := list(islice(rows, CELLS_AT_ONCE // layout.width + 1)):
@@ -82,7 +82,7 @@ def _require_size(bars: Bars, days: int, places: int, tally: Tally) -> None:
     require_within(tally.prices, MAX_CELLS, "prices in all the files", bars.where, tally.advice)
 
 
-def _data_rows(sheet: Sheet, layout: Layout, notes: list[str]) -> Iterator[Row]:
+def _data_rows(sheet: Sheet, layout: Layout, notes: list[str], tally: Tally) -> Iterator[Row]:
     """Rows of the table's width, without comments, repeated headings and the totals or remarks below the data."""
     width, dates = layout.width, sorted({series.date for series in layout.series})
     headings = [row[:width] for row in layout.header]
@@ -92,6 +92,9 @@ def _data_rows(sheet: Sheet, layout: Layout, notes: list[str]) -> Iterator[Row]:
     for line, cells in chain(sheet.head[layout.start :], sheet.rest):
         length = len(cells)
         row = cells if length == width else cells[:width] + [""] * (width - length)
+        # Each row of a long file may end in a few commas.
+        if length > 2 * width + 10:
+            tally.add_blank_cells(length - width, sheet.where)
         if not is_date(row[dates[0]]) and not any(is_date(row[date]) for date in dates):
             skipped += 1
             require_within(skipped, MAX_UNDATED_ROWS, "rows with no date", sheet.where)

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import Enum, auto
+from lzma import LZMAError
 from pathlib import Path
 from typing import TextIO
 from zipfile import ZipFile
@@ -48,8 +49,18 @@ def _first_bytes(path: Path) -> bytes:
         return file.read(4)
 
 
+@contextmanager
+def open_archive(path: Path) -> Iterator[ZipFile]:
+    try:
+        with ZipFile(path) as archive:
+            yield archive
+    # These are how zipfile reports a password, an unknown version or compression, and a garbled name.
+    except (RuntimeError, LZMAError, UnicodeDecodeError) as error:
+        raise DataError(f"{path} cannot be unpacked: {error}. {_SAVE_AGAIN}") from None
+
+
 def _require_workbook(path: Path) -> None:
-    with ZipFile(path) as archive:
+    with open_archive(path) as archive:
         names = archive.namelist()
     if not any(name.startswith("xl/") or name == "content.xml" for name in names):
         raise DataError(f"{path} is a zip archive of {name_some(names, most=3)}. Unpack it, and give what is inside.")

@@ -1,6 +1,7 @@
 """Where a price table keeps its dates, tickers and prices."""
 
 import re
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ from dataclasses import dataclass
 from cvarport.errors import DataError
 from cvarport.market.files.column_order import assumed_headings, check_headings, require_stocks
 from cvarport.market.files.dates import are_dates, is_date
+from cvarport.market.files.limits import LONG_CELL
 from cvarport.market.files.numbers import is_error, is_number, is_text
 from cvarport.market.files.roles import (
     BAR_ROLES,
@@ -15,6 +17,7 @@ from cvarport.market.files.roles import (
     SERIES_FIELDS,
     are_fields,
     columns_by_role,
+    is_datastream_volume,
     looks_like_code,
     role_of,
     split_heading,
@@ -44,8 +47,11 @@ class Layout:
 
 def find_layout(sheet: Sheet, plain_field: str) -> Layout:
     """`plain_field` is what a column holds when its heading is only a ticker."""
-    width = max(len(cells) for _, cells in sheet.head)
-    grid = [[cell.strip() for cell in cells] + [""] * (width - len(cells)) for _, cells in sheet.head]
+    # Blank columns at the right, and the rest of a long remark, say nothing about the layout and are slow to search.
+    width = max(_filled_width(cells) for _, cells in sheet.head)
+    grid = [
+        [cell.strip()[:LONG_CELL] for cell in cells[:width]] + [""] * (width - len(cells)) for _, cells in sheet.head
+    ]
     date, start = _find_dates(grid, sheet.where)
     header, body = grid[:start], grid[start:]
     if header and sum(is_number(cell) and "." in cell for cell in header[-1]) > 1:
@@ -57,6 +63,10 @@ def find_layout(sheet: Sheet, plain_field: str) -> Layout:
     notes += check_headings(body, series, sheet.where)
     headed = max(column for row in header for column, cell in enumerate(row) if cell) + 1
     return Layout(start, header, max(headed, date + 1), series, notes)
+
+
+def _filled_width(cells: list[str]) -> int:
+    return next(width for width in range(len(cells), 0, -1) if cells[width - 1].strip())
 
 
 def _find_dates(grid: Grid, where: str) -> tuple[int, int]:
@@ -95,8 +105,8 @@ def _has_headings(header: Grid, body: Grid, date: int) -> bool:
 
 def _by_field(header: Grid, body: Grid, date: int, sheet: Sheet) -> list[Series]:
     """Tables whose headings say Close, Volume and so on: long, one stock, or a block of columns for each stock."""
-    dates = [column for column in range(len(body[0])) if any(role_of(row[column]) == "date" for row in header)]
-    dates = sorted({date, *(column for column in dates if _holds_dates(body, column))})
+    named = [column for column in range(len(body[0])) if any(role_of(row[column]) == "date" for row in header)]
+    dates = {date, *(column for column in named if _holds_dates(body, column))}
     for level in reversed(range(len(header))):
         headings = ["" if column in dates else cell for column, cell in enumerate(header[level])]
         roles = columns_by_role(headings)
@@ -170,7 +180,7 @@ def _stock_over(columns: list[int], rows: Grid, date: int) -> str | None:
     return None
 
 
-def _spread(row: list[str], dates: list[int]) -> list[str]:
+def _spread(row: list[str], dates: set[int]) -> list[str]:
     """A merged heading is stored in its first cell only."""
     spread = list(row)
     for column in range(1, len(row)):
@@ -182,7 +192,7 @@ def _has_repeats(items: Sequence[object]) -> bool:
     return len(set(items)) < len(items)
 
 
-def _blocks(fields: list[str], row: list[str], dates: list[int]) -> list[Series]:
+def _blocks(fields: list[str], row: list[str], dates: set[int]) -> list[Series]:
     """The series if `row` names the stock of each field, for two stocks or more."""
     labels = [role_of(cell) in ("date", "ticker", "close") and not looks_like_code(cell) for cell in row]
     if any(role_of(cell) == "currency" and not looks_like_code(cell) for cell in row):
@@ -201,10 +211,11 @@ def _blocks(fields: list[str], row: list[str], dates: list[int]) -> list[Series]
     return _group([cell for cell in cells if not is_error(cell[0])], dates)
 
 
-def _group(cells: list[tuple[str, str, int]], dates: list[int]) -> list[Series]:
+def _group(cells: list[tuple[str, str, int]], dates: set[int]) -> list[Series]:
+    in_order = sorted(dates)
     series: dict[str, Series] = {}
     for ticker, role, column in cells:
-        date = max((date for date in dates if date < column), default=dates[0])
+        date = in_order[max(bisect_left(in_order, column) - 1, 0)]
         series.setdefault(ticker, Series(ticker, date)).fields[role] = column
     return [one for one in series.values() if one.fields.keys() & set(PRICE_FIELDS)]
 
@@ -220,7 +231,7 @@ def _by_ticker(header: Grid, body: Grid, date: int, plain_field: str, where: str
 
     dated = [row for row in header if role_of(row[date]) == "date" and any(row[:date] + row[date + 1 :])]
     headings = dated[-1] if dated else header[max(range(len(header)), key=likeness)]
-    dates = sorted({date, *(column for column, cell in enumerate(headings) if cell.lower() in ("date", "dates"))})
+    dates = {date, *(column for column, cell in enumerate(headings) if cell.lower() in ("date", "dates"))}
     rows = [row for row in body if is_date(row[date])]
     stocks: dict[int, str] = {}
     worded: dict[int, str] = {}
@@ -274,6 +285,11 @@ def _stock_columns(
             unknown.append(heading)
         elif role != "other":
             cells.append((ticker_in(ticker), role, column))
+    if volumes := list(filter(is_datastream_volume, headings.values())):
+        notes.append(
+            f"{where}: ignored {name_some(volumes)}, as Datastream counts volume in thousands. To use it, multiply by "
+            "1,000 and head the columns like BHP Volume."
+        )
     if unknown:
         notes.append(f"{where}: ignored {name_some(unknown)}, which is a field and not a stock.")
     return cells

@@ -67,6 +67,9 @@ class Tally:
 
     def _add_blank_row(self, cells: list[str], where: str) -> None:
         self.blank_rows += 1
-        self.blank_cells += len(cells)
         require_within(self.blank_rows, MAX_BLANK_ROWS, "blank rows", where, "Delete them.")
-        require_within(self.blank_cells, MAX_BLANK_CELLS, "cells in blank rows", where, "Delete them.")
+        self.add_blank_cells(len(cells), where)
+
+    def add_blank_cells(self, count: int, where: str) -> None:
+        self.blank_cells += count
+        require_within(self.blank_cells, MAX_BLANK_CELLS, "blank cells around the table", where, "Delete them.")

@@ -23,7 +23,7 @@ def read_number(cell: str, decimal: str = ".") -> float | None:
     if decimal == "." and "_" not in cell:
         try:
             value = float(cell)
-            return None if math.isinf(value) else value
+            return None if _is_absurd(value) else value
         except ValueError:
             pass
     if _BLANK.fullmatch(cell.strip()):
@@ -34,7 +34,12 @@ def read_number(cell: str, decimal: str = ".") -> float | None:
     if not _SHAPES[decimal].fullmatch(text):
         return None
     value = float(text.replace("," if decimal == "." else ".", "").replace(",", ".")) * multiple
-    return None if math.isinf(value) else value
+    return None if _is_absurd(value) else value
+
+
+def _is_absurd(value: float) -> bool:
+    """No price or holding is of this size, and sums and ratios of such numbers overflow."""
+    return abs(value) > 1e50 or 0 < abs(value) < 1e-50
 
 
 def is_error(cell: str) -> bool:

@@ -171,6 +171,7 @@ def _join(sheets: list[Bars], order: DateOrder | None) -> dict[str, pd.DataFrame
     dates = np.unique(np.concatenate(days))
     tickers = list(dict.fromkeys(ticker for sheet in sheets for ticker in sheet.tickers))
     check_size(len(dates), len(tickers), "The price files")
+    _require_one_spelling(tickers, sheets)
     column_of = {ticker: column for column, ticker in enumerate(tickers)}
     tables: dict[str, np.ndarray] = {}
     for sheet, sheet_days in zip(sheets, days, strict=True):
@@ -195,6 +196,15 @@ def _join(sheets: list[Bars], order: DateOrder | None) -> dict[str, pd.DataFrame
                     )
     index = pd.DatetimeIndex(dates, name="Date")
     return {name: pd.DataFrame(table, index, tickers, copy=False) for name, table in tables.items()}
+
+
+def _require_one_spelling(tickers: list[str], sheets: list[Bars]) -> None:
+    """A stray full stop would split a stock's history in two. It is not dropped, as BP. is a code in London."""
+    known = set(tickers)
+    for ticker in tickers:
+        if (bare := ticker.strip(" .,;:")) != ticker and bare in known:
+            where = next(sheet.where for sheet in sheets if ticker in sheet.tickers)
+            raise DataError(f"{where}: {ticker!r} looks like {bare}, which has prices too. Spell each stock one way.")
 
 
 def _prefer_adjusted(close: pd.DataFrame | None, adjusted: pd.DataFrame | None) -> tuple[pd.DataFrame, list[str]]:

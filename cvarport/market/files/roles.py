@@ -64,7 +64,8 @@ _CODE = re.compile(r"(?i:(X?ASX:)?[A-Z0-9]{2,3}(\.[A-Z]{1,3})?)|[A-Z0-9]{4}")
 _NOT_THE_WORD = re.compile(rf"\(.*?\)|\[.*?\]|(?<=.)(\bin )?{UNIT_WORD}\W*$|^(aud|usd) (?=value|market)|[^a-z0-9%]")
 _AUSTRALIAN = re.compile(r"A:(\w{3})X?|(\w+)(?:[-:]AU|[.:]XASX)")
 _DATA_TYPE = re.compile(r"(\S+)\(([A-Z]{1,4})(?:#\w)?\)(?:~\S+)?")
-_DATA_TYPES = {"P": "close", "UP": "close", "RI": "adjusted"}
+_DATA_TYPES = {"P": "close", "UP": "close", "RI": "adjusted", "VO": "other"}
+_LONGEST_JOINED_HEADING = 200
 
 
 @lru_cache(maxsize=100_000)
@@ -102,6 +103,8 @@ def columns_by_role(headings: list[str]) -> dict[str, int]:
 
 def split_heading(heading: str) -> tuple[str, str] | None:
     """The ticker and role in a heading such as ``AAPL.Adjusted`` or ``Adj Close_BHP``."""
+    if len(heading) > _LONGEST_JOINED_HEADING:
+        return None
     if (typed := _DATA_TYPE.fullmatch(heading.strip())) and (":" in typed[1] or typed[2] in _DATA_TYPES):
         return typed[1], _DATA_TYPES.get(typed[2], "other")
     heading = without_unit(heading).strip().strip("()")
@@ -115,6 +118,11 @@ def split_heading(heading: str) -> tuple[str, str] | None:
     # In Close_VOL both words are fields, and the one in capitals is the stock.
     doubts = [(role_of(ticker) in BAR_ROLES) * (2 - looks_like_code(ticker) - ticker.isupper()) for ticker, _ in splits]
     return splits[doubts.index(min(doubts))] if splits else None
+
+
+def is_datastream_volume(heading: str) -> bool:
+    typed = _DATA_TYPE.fullmatch(heading.strip())
+    return typed is not None and typed[2] == "VO"
 
 
 def ticker_in(cell: str) -> str:

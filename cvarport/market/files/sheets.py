@@ -18,9 +18,9 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 
 from cvarport.errors import DataError
 from cvarport.market.files.formats import Format, format_of, open_text
-from cvarport.market.files.limits import MAX_COLUMNS, Row, Tally, require_within
+from cvarport.market.files.limits import Row, Tally
+from cvarport.market.files.parquet import parquet_rows
 from cvarport.market.files.workbook_size import require_loadable, require_span
-from cvarport.market.prices import MAX_CELLS
 
 TEXT_SUFFIXES = (".csv", ".txt", ".tsv", ".gz")
 EXCEL_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -29,7 +29,6 @@ MAX_LINE = 4 * 2**20
 HEAD_ROWS = 200
 HEAD_CELLS = 2_000_000
 HEAD_CHARACTERS = 16 * 2**20
-PARQUET_CELLS_AT_ONCE = 10_000_000
 
 _Item = TypeVar("_Item")
 
@@ -58,7 +57,8 @@ def open_sheets(path: Path, tally: Tally) -> Iterator[list[Sheet]]:
             with open_text(path, tally) as text:
                 yield _filled([_text_sheet(path, stem, text, tally)], path)
         elif kind is Format.PARQUET:
-            yield _filled([_sheet(str(path), stem, _parquet_rows(path, tally), tally)], path)
+            rows = (list(map(_as_text, row)) for row in parquet_rows(path, tally))
+            yield _filled([_sheet(str(path), stem, rows, tally)], path)
         else:
             if kind is Format.ZIPPED_WORKBOOK:
                 require_loadable(path, tally)
@@ -164,35 +164,3 @@ def _worksheet_rows(sheet: CalamineSheet) -> Iterator[list[str]]:
     width = sheet.total_width + 1
     for row in sheet.iter_rows():
         yield [""] * (width - len(row)) + list(map(_as_text, row))
-
-
-def _parquet_rows(path: Path, tally: Tally) -> Iterator[list[str]]:
-    try:
-        from pyarrow import ArrowException, parquet
-    except ImportError:
-        raise DataError(f'{path}: reading Parquet needs pyarrow. Run: pip install ".[parquet]"') from None
-    try:
-        metadata = parquet.read_metadata(path)
-        require_within(metadata.num_columns, MAX_COLUMNS, "columns", path)
-        require_within(metadata.num_rows * metadata.num_columns, MAX_CELLS, "cells", path)
-        tally.add_bytes(sum(metadata.row_group(n).total_byte_size for n in range(metadata.num_row_groups)), path)
-        columns = [metadata.schema.column(n) for n in range(metadata.num_columns)]
-        if lists := [column.path for column in columns if column.max_repetition_level]:
-            raise DataError(f"{path} has lists in its column {lists[0].partition('.')[0]}. Give one value a cell.")
-        # Text that is stored once for many rows is then held once too.
-        texts = [column.path for column in columns if column.physical_type == "BYTE_ARRAY"]
-        with parquet.ParquetFile(path, metadata=metadata, read_dictionary=texts) as file:
-            batches = file.iter_batches(PARQUET_CELLS_AT_ONCE // (len(columns) + 10), use_threads=False)
-            for number, batch in enumerate(batches):
-                yield from _frame_rows(batch.to_pandas(use_threads=False), with_headings=number == 0)
-    except ArrowException as error:
-        raise DataError(f"{path} cannot be read as Parquet: {error}") from None
-
-
-def _frame_rows(frame: pd.DataFrame, with_headings: bool) -> Iterator[list[str]]:
-    if any(frame.index.names) or not pd.api.types.is_integer_dtype(frame.index):
-        frame = frame.reset_index(allow_duplicates=True)
-    for level in range(frame.columns.nlevels if with_headings else 0):
-        yield [_as_text(label) for label in frame.columns.get_level_values(level)]
-    for row in frame.itertuples(index=False, name=None):
-        yield list(map(_as_text, row))

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
-from zipfile import ZipFile
 
 from cvarport.errors import DataError
+from cvarport.market.files.formats import open_archive
 from cvarport.market.files.limits import Tally, require_within
 
 MAX_WORKBOOK_CELLS = 60_000_000
@@ -20,7 +20,7 @@ _FILLED_CELL = re.compile(rb"""[<:]c (?:[^<>]*? )??r=["']([A-Z]{1,7})(\d{1,10})[
 
 def require_loadable(path: Path, tally: Tally) -> None:
     """For a workbook that is a zip archive."""
-    with ZipFile(path) as archive:
+    with open_archive(path) as archive:
         parts = archive.infolist()
         tally.add_bytes(sum(part.file_size for part in parts), path)
         text = sum(part.file_size for part in parts if re.match(r"xl/(shared|styles|workbook)", part.filename))
