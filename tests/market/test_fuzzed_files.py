@@ -10,6 +10,7 @@ import io
 import os
 import zipfile
 from contextlib import suppress
+from itertools import zip_longest
 from pathlib import Path
 
 import pandas as pd
@@ -59,7 +60,7 @@ PRICES = [
     ["Date,Open,High,Low,Close,Adj Close,Stock Splits,Dividends", *(f"{day},4,6,3,5.{n},4.{n},0,0" for day, n in DAYS)],
     ["Price,Close,Close,Volume,Volume", "Ticker,BHP,RIO,BHP,RIO", "Date", *(f"{day},4{n},9,70,80" for day, n in DAYS)],
     ["Date,BHP,Date,RIO", *(f"{day},4{n},{day},9{n}" for day, n in DAYS)],
-    [f"BHP,{day},4,6,3,5.{n},900" for day, n in DAYS],
+    [f"BHP,{day},40,43,39,41.{n},900" for day, n in DAYS],
 ]
 HOLDINGS = [
     [
@@ -139,7 +140,7 @@ def as_workbook(rows):
 
 
 def as_parquet(rows):
-    frame = pd.DataFrame(rows).fillna("")
+    frame = pd.DataFrame(zip_longest(*rows, fillvalue="")).T
     body = frame[1:].set_axis(frame.iloc[0], axis=1) if len(frame) else frame
     return body.loc[:, ~body.columns.duplicated()].to_parquet()
 

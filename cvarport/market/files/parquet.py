@@ -53,5 +53,5 @@ def _frame_of(batch: Any, path: Path) -> pd.DataFrame:
     for column in np.flatnonzero(frame.dtypes == "category").tolist():
         # Rows of objects share each text, where rows of pandas' own strings would copy it.
         texts = frame.iloc[:, column].cat
-        frame.isetitem(column, texts.rename_categories(texts.categories.astype(object)).array)
+        frame.isetitem(column, pd.Categorical.from_codes(texts.codes.to_numpy(), texts.categories.astype(object)))
     return frame

@@ -14,8 +14,8 @@ MAX_SPARSE_CELLS = 10_000_000
 SPARSE = 20
 MAX_WORKBOOK_TEXT = 200_000_000
 _BLOCK_BYTES = 2**20
-# A tag that closes itself is a cell with a format and no value.
-_FILLED_CELL = re.compile(rb"""[<:]c (?:[^<>]*? )??r=["']([A-Z]{1,7})(\d{1,10})[^<>]*+(?<!/)>""")
+# A cell whose tag closes at once has a format and no value.
+_FILLED_CELL = re.compile(rb"""[<:]c (?:[^<>]{0,200}? )??r=["']([A-Z]{1,7})(\d{1,10})[^<>]{0,200}+(?<!/)>\s*+<[^/]""")
 
 
 def require_loadable(path: Path, tally: Tally) -> None:
@@ -47,7 +47,7 @@ def require_span(cells: int, path: Path) -> None:
 def _extent(xml: IO[bytes]) -> tuple[int, int, int]:
     """The last row and column, and the number of filled cells. The size that a sheet states is often wrong."""
     rows = columns = filled = 0
-    for block in _whole_tags(xml):
+    for block in _blocks(xml):
         if cells := _FILLED_CELL.findall(block):
             rows = max(rows, *map(int, {row for _, row in cells}))
             columns = max(columns, _column_number(max({name for name, _ in cells}, key=lambda name: name.rjust(7))))
@@ -55,12 +55,12 @@ def _extent(xml: IO[bytes]) -> tuple[int, int, int]:
     return rows, columns, filled
 
 
-def _whole_tags(xml: IO[bytes]) -> Iterator[bytes]:
-    """Blocks of the XML, each led by any tag that the one before cut short."""
-    cut = b""
-    while block := xml.read(_BLOCK_BYTES):
-        yield cut + block
-        cut = block[-1000:].rpartition(b">")[2]
+def _blocks(xml: IO[bytes]) -> Iterator[bytes]:
+    """They overlap, so that no cell is missed. The few that are counted twice do not matter."""
+    block = b""
+    while more := xml.read(_BLOCK_BYTES):
+        block = block[-500:] + more
+        yield block
 
 
 def _column_number(letters: bytes) -> int:
