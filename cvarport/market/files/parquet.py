@@ -44,7 +44,7 @@ def _frame_of(batch: Any, path: Path) -> pd.DataFrame:
     try:
         frame: pd.DataFrame = batch.to_pandas(use_threads=False)
     # pyarrow trusts the file's JSON description of its index and types.
-    except (ValueError, LookupError, TypeError, AttributeError) as error:
+    except (ValueError, LookupError, TypeError, AttributeError, SyntaxError) as error:
         raise DataError(
             f"{path} cannot be read as Parquet: its description of its columns is damaged ({error})."
         ) from None
