@@ -20,8 +20,8 @@ from .margins.settings import MarginSettings as MarginSettings
 from .market.cleaning import clean_prices as clean_prices
 from .market.files.figure_files import read_expected_returns as read_expected_returns
 from .market.files.figure_files import read_holdings as read_holdings
-from .market.files.statement_files import read_statement as read_statement
 from .market.files.price_files import read_prices as read_prices
+from .market.files.statement_files import read_statement as read_statement
 from .market.loading import load_prices as load_prices
 from .market.prices import Prices as Prices
 from .market.returns import Returns as Returns
@@ -34,6 +34,8 @@ from .risk.build import build_risk as build_risk
 from .risk.build import yardstick as yardstick
 from .risk.model import RiskModel as RiskModel
 from .risk.settings import RiskSettings as RiskSettings
+from .studies.assessment import Assessment as Assessment
+from .studies.assessment import assess as assess
 from .studies.backtest.study import Backtest as Backtest
 from .studies.backtest.study import backtest as backtest
 from .studies.comparison.study import Comparison as Comparison

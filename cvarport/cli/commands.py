@@ -9,15 +9,13 @@ from typing import TYPE_CHECKING, Any
 from pydantic import Field, create_model
 
 import cvarport
-from cvarport.market.settings import SourceSettings
+from cvarport.market.settings import DateOrder, SourceSettings
 from cvarport.reports.registry import COMMANDS
 from cvarport.settings import Settings
+from cvarport.studies.settings import ExposureSettings
 
 if TYPE_CHECKING:
     from cvarport.studies.study import Study
-
-# The public reader of each option that names one of a study's other inputs.
-READERS = {"holdings": "read_statement", "expected_returns": "read_expected_returns"}
 
 
 class OutputSettings(Settings):
@@ -40,11 +38,20 @@ def run_and_save(name: str, options: OutputSettings) -> tuple["Study", Path]:
 
     command = COMMANDS[name]
     paths = {option: path for part in command.files for option, path in _values(options, part).items() if path}
-    arguments = {option: getattr(cvarport, READERS[option])(path) for option, path in paths.items()}
+    source = _values(options, SourceSettings)
+    arguments = {option: _read(option, path, source["date_order"]) for option, path in paths.items()}
     if command.resumable:
         arguments["checkpoints"] = DiskCheckpoints()
-    prices = cvarport.load_prices(**_values(options, SourceSettings))
-    prices = replace(prices, other_files=(*prices.other_files, *paths.values()))
+    read = list(paths.values())
+    if isinstance(options, ExposureSettings):
+        from cvarport.studies.exposure.inputs import book_inputs
+
+        source["series"] = options.series
+        if source["universe"] or source["tickers"] or source["prices"] or not command.needs_universe:
+            source["also"] = book_inputs(arguments.get("holdings"), None, options).tickers + options.tried_tickers
+        read += filter(None, [options.benchmark_file])
+    prices = cvarport.load_prices(**source)
+    prices = replace(prices, other_files=(*prices.other_files, *read))
     study = command.report.study(prices, **arguments, **_values(options, command.settings))
     logging.getLogger("cvarport").info("Writing the results")
     folder = cvarport.save(study, options.out)
@@ -52,6 +59,12 @@ def run_and_save(name: str, options: OutputSettings) -> tuple["Study", Path]:
     if command.resumable:
         arguments["checkpoints"].discard()
     return study, folder
+
+
+def _read(option: str, path: Path, date_order: DateOrder | None) -> Any:
+    if option == "holdings":
+        return cvarport.read_statement(path, date_order=date_order)
+    return cvarport.read_expected_returns(path)
 
 
 def _values(options: Settings, part: type[Settings]) -> dict[str, Any]:
