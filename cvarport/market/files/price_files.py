@@ -14,8 +14,9 @@ from cvarport.market.currencies import HOME
 from cvarport.market.files.bars import Bars, read_bars
 from cvarport.market.files.currencies import one_currency
 from cvarport.market.files.dates import evident_order, read_dates
-from cvarport.market.files.formats import require_size
+from cvarport.market.files.formats import price_tally
 from cvarport.market.files.layout import NoDatesError
+from cvarport.market.files.limits import Tally
 from cvarport.market.files.roles import role_of
 from cvarport.market.files.sheets import EXCEL_SUFFIXES, PARQUET_SUFFIXES, TEXT_SUFFIXES, open_sheets
 from cvarport.market.files.utc_dates import with_local_dates
@@ -123,8 +124,9 @@ def _read_all(
     files = list(dict.fromkeys(file for path in paths for file in _files_in(path, notes)))
     if not 0 < len(files) <= MAX_FILES:
         raise DataError(f"Give between 1 and {MAX_FILES:,} price files, not {len(files):,}.")
-    require_size(sum(file.stat().st_size for file in files if file.exists()), name_some(paths))
-    sheets = [bars for file in files for bars in _read_file(file, plain_field, notes)]
+    tally = price_tally()
+    tally.require_room(sum(file.stat().st_size for file in files if file.exists()), name_some(paths))
+    sheets = [bars for file in files for bars in _read_file(file, plain_field, notes, tally)]
     tables = with_local_dates(_join(sheets, order), notes)
     return tables, sheets, notes + [note for sheet in sheets for note in sheet.notes]
 
@@ -146,9 +148,9 @@ def _files_in(path: Path, notes: list[str]) -> list[Path]:
     return files
 
 
-def _read_file(path: Path, plain_field: str, notes: list[str]) -> list[Bars]:
+def _read_file(path: Path, plain_field: str, notes: list[str], tally: Tally) -> list[Bars]:
     found = []
-    with open_sheets(path) as sheets:
+    with open_sheets(path, tally) as sheets:
         for sheet in sheets:
             words = set(re.split(r"[^a-z]+", sheet.name.lower()))
             only_volumes = words & {"volume", "volumes"} and not words & {"price", "prices", "close"}
@@ -157,7 +159,7 @@ def _read_file(path: Path, plain_field: str, notes: list[str]) -> list[Bars]:
                 continue
             named_field = "volume" if only_volumes else "adjusted" if role_of(sheet.name) == "adjusted" else plain_field
             try:
-                found.append(read_bars(sheet, named_field))
+                found.append(read_bars(sheet, named_field, tally))
             except NoDatesError:
                 if sheet is sheets[-1] and not found:
                     raise
@@ -174,6 +176,7 @@ def _join(sheets: list[Bars], order: DateOrder | None) -> dict[str, pd.DataFrame
     dates = np.unique(np.concatenate(days))
     tickers = list(dict.fromkeys(ticker for sheet in sheets for ticker in sheet.tickers))
     check_size(len(dates), len(tickers), "The price files")
+    _require_one_spelling(tickers, sheets)
     column_of = {ticker: column for column, ticker in enumerate(tickers)}
     tables: dict[str, np.ndarray] = {}
     for sheet, sheet_days in zip(sheets, days, strict=True):
@@ -198,6 +201,15 @@ def _join(sheets: list[Bars], order: DateOrder | None) -> dict[str, pd.DataFrame
                     )
     index = pd.DatetimeIndex(dates, name="Date")
     return {name: pd.DataFrame(table, index, tickers, copy=False) for name, table in tables.items()}
+
+
+def _require_one_spelling(tickers: list[str], sheets: list[Bars]) -> None:
+    """A stray full stop would split a stock's history in two. It is not dropped, as BP. is a code in London."""
+    known = set(tickers)
+    for ticker in tickers:
+        if (bare := ticker.strip(" .,;:")) != ticker and bare in known:
+            where = next(sheet.where for sheet in sheets if ticker in sheet.tickers)
+            raise DataError(f"{where}: {ticker!r} looks like {bare}, which has prices too. Spell each stock one way.")
 
 
 def _prefer_adjusted(close: pd.DataFrame | None, adjusted: pd.DataFrame | None) -> tuple[pd.DataFrame, list[str]]:
