@@ -21,7 +21,7 @@ def write_csv(table: pd.DataFrame, path: Path, simulated: bool = False) -> None:
         corner = str(table.index.name) + (" (simulated)" if simulated else "")
         table = table.reset_index(names=corner, allow_duplicates=True)
     elif simulated:
-        table = table.assign(data="simulated")
+        table = table.assign(**{"data" if len(table) else "data (simulated)": "simulated"})
     texts = {str(name): table[name].map(_as_text) for name in table.select_dtypes(["object", "str"])}
     table = table.assign(**texts).rename(columns=_as_text)
     text = table.to_csv(index=False, lineterminator="\n", date_format="%Y-%m-%d")
