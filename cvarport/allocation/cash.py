@@ -102,3 +102,21 @@ def with_best_cash(objective: Objective, risk: RiskModel, mandate: Mandate, leas
             Problem(held, limited, objective.near(weights)), weights * min(1.0, AIM * budget.most / used)
         ).weights
     return best
+
+
+def along_ceilings(
+    objective: Objective, risk: RiskModel, mandate: Mandate, least: Floats, seed: int, count: int
+) -> list[Floats]:
+    """The objective's optimum at rising CVaRs, up to one that no longer binds. Those out of reach are left out.
+
+    Only the last is searched for; the others are refined from it and from `least`, the least-CVaR portfolio.
+    """
+    held = risk.with_tail_of(least)
+    free = replace(mandate, budget=float(least.sum()), cvar_budget=None, ceiling=1.0)
+    boldest = search(held, free, objective, seed, least)
+    found = []
+    for ceiling in np.linspace(min(held.cvar(least), held.cvar(boldest) / 2), held.cvar(boldest), count)[:-1]:
+        problem = Problem(held, replace(free, ceiling=float(ceiling)), objective)
+        found.append(min(refine(problem, start) for start in (least, boldest)[: 1 + mandate.selects_stocks]))
+    found.append(Problem(held, free, objective).candidate(boldest))
+    return [candidate.weights for candidate in found if candidate.feasible]

@@ -6,10 +6,10 @@ from contextlib import suppress
 import numpy as np
 import pandas as pd
 
+from cvarport.allocation.cash import along_ceilings
 from cvarport.allocation.fund_objectives import MostReturn
 from cvarport.allocation.measure import Portfolio
-from cvarport.allocation.portfolios import allocate_one, min_cvar
-from cvarport.allocation.registry import MAX_RETURN
+from cvarport.allocation.portfolios import min_cvar
 from cvarport.errors import InfeasibleError
 from cvarport.mandates.mandate import Mandate
 from cvarport.numerics.arrays import Floats
@@ -44,20 +44,17 @@ def _returns(
         figures = {"cvar": remit.yardstick.cvar(weights), "expected_return": remit.expected_return(weights)}
         return {"curve": curve, **figures, "cash": round(1 - weights.sum(), 9) + 0.0}
 
-    def best(cap: float | None, budget: float) -> Floats:
-        mandate = mandate_with(settings.model_copy(update={"max_risk_share": cap, "max_cvar": budget}))
-        return allocate_one(MAX_RETURN, risk, mandate, settings.seed, {MAX_RETURN: objective}).weights.to_numpy()
-
     rows = []
     for curve, cap in {"capped": settings.max_risk_share, "uncapped": 1.0}.items():
-        boldest = best(cap, 1.0)
-        most = max(risk.cvar(boldest), remit.yardstick.cvar(boldest))
-        for budget in np.linspace(min(settings.max_cvar or most, most / 2), most, POINTS)[:-1]:
-            with suppress(InfeasibleError):
-                rows.append(row(curve, best(cap, float(budget))))
-        rows.append(row(curve, boldest))
+        mandate = mandate_with(settings.model_copy(update={"max_risk_share": cap, "max_cvar": None}))
+        with suppress(InfeasibleError):
+            least = min_cvar(risk, mandate, settings.seed).weights.to_numpy()
+            rows += [row(curve, one) for one in along_ceilings(objective, risk, mandate, least, settings.seed, POINTS)]
     now = remit.mandate.current
-    return pd.DataFrame(rows + ([row("current", now)] if now is not None and now.any() else []))
+    return pd.DataFrame(
+        rows + ([row("current", now)] if now is not None and now.any() else []),
+        columns=["curve", "cvar", "expected_return", "cash"],
+    )
 
 
 def _caps(
