@@ -7,6 +7,7 @@ import numpy as np
 from cvarport.allocation.evolution import LEAST_GENE, decode, evolve
 from cvarport.allocation.objectives import Objective
 from cvarport.allocation.problem import Candidate, Problem
+from cvarport.allocation.proposals import propose_sets
 from cvarport.allocation.refinement import refine
 from cvarport.allocation.selection import few_sets, search_selections
 from cvarport.mandates.mandate import Mandate
@@ -43,7 +44,9 @@ def search(risk: RiskModel, mandate: Mandate, objective: Objective, seed: int, h
         hints.append(best.weights)
     stand_in = problem.risk.stand_in()
     finalists = _search_smooth(replace(problem, risk=stand_in), hints, rng)
-    weights = (finalists[0] if stand_in is problem.risk else _finish_on_scenarios(problem, finalists, rng)).weights
+    best = finalists[0] if stand_in is problem.risk else _finish_on_scenarios(problem, finalists, rng)
+    proposed = propose_sets(problem, best.weights, rng)
+    weights = min([best, *(refine(problem, start) for start in proposed)]).weights
     if problem.risk is not risk and (risk.has_mean or mandate.cost):
         # With a mean or costs the answer depends on the tail, and the tail on the answer, so they are settled in turn.
         for _ in range(TAIL_ROUNDS):

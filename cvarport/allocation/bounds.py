@@ -1,0 +1,84 @@
+"""How far a portfolio can be from the least CVaR that a mandate allows."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import optimize
+
+from cvarport.allocation.linear import linear_part
+from cvarport.allocation.objectives import LeastCVaR
+from cvarport.allocation.problem import Problem
+from cvarport.allocation.refinement import refine
+from cvarport.allocation.scenario_lp import least_cvar_weights
+from cvarport.mandates.check import TOLERANCE
+from cvarport.mandates.mandate import Mandate
+from cvarport.numerics.arrays import Floats
+from cvarport.risk.closed_form import ClosedFormRisk
+from cvarport.risk.model import RiskModel
+
+# A gap this small is not worth more work to narrow.
+NEGLIGIBLE = 1e-5
+
+
+def optimality_gap(risk: RiskModel, mandate: Mandate, weights: Floats) -> float | None:
+    """The most by which the CVaR and costs of `weights` can exceed the least possible, as a fraction of that least.
+
+    The tail keeps the shape that it has at `weights`. The bound leaves out the limits that are not convex, so where
+    those bind it is also what they cost, and even the best portfolio has a gap. None if the weights break the
+    mandate, if the risk model is not known to be convex, or if the least may not be positive.
+    """
+    risk = risk.with_tail_of(weights)
+    violation, value = Problem(risk, mandate, LeastCVaR()).candidate(weights).score
+    if violation > TOLERANCE or np.count_nonzero(weights) > mandate.most_holdings:
+        return None
+    convex = replace(mandate.without_share_limits(), max_holdings=None, min_position=0.0)
+    if (losses := risk.scenario_losses) is not None:
+        best = least_cvar_weights(losses, risk.confidence, convex, np.arange(weights.size), weights)
+        floor = -np.inf if best is None else Problem(risk, convex, LeastCVaR()).candidate(best).score.objective
+    elif isinstance(risk, ClosedFormRisk):
+        floor = _tangent_floor(risk, convex, weights)
+        if floor < value * (1 - NEGLIGIBLE):
+            floor = max(floor, _relaxed_floor(risk, convex, weights))
+        if floor < value * (1 - NEGLIGIBLE) and mandate.most_holdings < weights.size:
+            floor = max(floor, _relaxed_floor(_undiversified(risk, mandate.most_holdings), convex, weights))
+    else:
+        return None
+    return max(value / floor - 1, 0.0) if floor > 0 else None
+
+
+def _relaxed_floor(risk: ClosedFormRisk, convex: Mandate, start: Floats) -> float:
+    """The tangent is highest at the optimum, and is a floor even if refinement stops short of that."""
+    return _tangent_floor(risk, convex, refine(Problem(risk, convex, LeastCVaR()), start).weights)
+
+
+def _tangent_floor(risk: ClosedFormRisk, convex: Mandate, point: Floats) -> float:
+    """The least, over the mandate's linear part, of the costs and the CVaR's tangent at `point`, which is below it."""
+    gradient = risk.cvar_and_gradient(point)[1]
+    linear = linear_part(convex, np.arange(point.size))
+    padding = (0, linear.cost.size - point.size)
+    slope = np.pad(gradient, padding) + linear.cost
+    unit = np.abs(slope).max() or 1.0
+    found = optimize.linprog(
+        slope / unit,
+        A_ub=linear.rows,
+        b_ub=linear.bounds,
+        A_eq=np.pad(np.ones(point.size), padding)[None],
+        b_eq=[linear.budget],
+        bounds=np.column_stack([linear.lower, linear.upper]),
+    )
+    if not found.success:
+        return -np.inf
+    # Measured from the objective at the point, as the linear part's costs leave out a constant.
+    value = Problem(risk, convex, LeastCVaR()).candidate(point).score.objective
+    return float(value + slope @ (found.x - linear.variables(point)))
+
+
+def _undiversified(risk: ClosedFormRisk, holdings: int) -> ClosedFormRisk:
+    """A model with no more risk than `risk` for any portfolio of so few holdings, which gains less from having more.
+
+    Each stock has some variance dᵢ² to itself, and with k holdings Σ (dᵢwᵢ)² ≥ (Σ dᵢwᵢ)² / k.
+    """
+    if not risk.volatility.all():
+        return risk
+    own = risk.volatility * np.sqrt(max(np.linalg.eigvalsh(risk.correlation)[0], 0.0))
+    return replace(risk, covariance=risk.covariance - np.diag(own**2) + np.outer(own, own) / holdings)

@@ -1,0 +1,170 @@
+"""The search over which stocks to hold, and the bound on how far an answer is from the best."""
+
+from dataclasses import replace
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+import pytest
+from support import gaussian_risk, random_correlation, random_risk
+
+from cvarport import Limits, RiskModel
+from cvarport.allocation import search
+from cvarport.allocation.bounds import optimality_gap
+from cvarport.allocation.objectives import LeastConcentration, LeastCVaR
+from cvarport.allocation.portfolios import min_cvar
+from cvarport.allocation.problem import Problem
+from cvarport.allocation.proposals import propose_sets
+from cvarport.allocation.refinement import refine
+from cvarport.allocation.set_solvers import set_solver
+from cvarport.mandates.build import build_mandate
+
+CONVEX = {
+    "plain": {},
+    "box": {"max_weight": 0.36, "stock_weights": {"S1": "10%:"}},
+    "groups": {"group_weights": {"*": "20%:40%"}},
+    "turnover": {"max_turnover": 0.4},
+    "costs": {"cost_weight": 2},
+}
+LIMITS = CONVEX | {"positions": {"min_position": 0.28}}
+
+
+def random_scenarios(rng, size, count=210):
+    returns = rng.standard_t(4, (count, size)) @ np.linalg.cholesky(random_correlation(rng, size)).T
+    return RiskModel.from_scenarios(pd.DataFrame(returns * rng.uniform(0.01, 0.02, size)).add_prefix("S"))
+
+
+either_form = pytest.mark.parametrize("make_risk", [random_risk, random_scenarios])
+
+
+def problem_of(risk, **settings):
+    limits = Limits(**{"max_risk_share": 1} | settings)
+    groups = {ticker: str(place % 3) for place, ticker in enumerate(risk.tickers)}
+    mandate = build_mandate(risk.tickers, limits, groups=groups)
+    if limits.counts_trades:
+        mandate = mandate.trading_from({"S0": 0.4, "S1": 0.3, "S2": 0.3}, limits)
+    return Problem(risk, mandate, LeastCVaR())
+
+
+def solved(problem):
+    return problem.candidate(min_cvar(problem.risk, problem.mandate).weights.to_numpy())
+
+
+def every_set(problem, size):
+    stocks = len(problem.risk.tickers)
+    return [np.bincount(held, minlength=stocks) / size for held in combinations(range(stocks), size)]
+
+
+def brute_force(problem):
+    most = problem.mandate.most_holdings
+    sizes = range(1, most + 1) if problem.mandate.min_position else [most]
+    return min(refine(problem, start) for size in sizes for start in every_set(problem, size))
+
+
+@either_form
+@pytest.mark.parametrize("limits", LIMITS)
+def test_a_quick_estimate_is_what_refinement_finds(make_risk, limits):
+    problem = problem_of(make_risk(np.random.default_rng(0), 6), max_holdings=3, **LIMITS[limits])
+    solver = set_solver(problem, solved(problem).weights)
+    starts = [start for start in every_set(problem, 3) if start[1]]
+    pairs = [(solver.solve(start), refine(problem, start)) for start in starts]
+    assert [estimate is not None for estimate, _ in pairs] == [exact.feasible for _, exact in pairs]
+    figures = np.array([(one.value * solver.unit, exact.score.objective) for one, exact in pairs if one])
+    assert len(figures) > 1
+    np.testing.assert_allclose(*figures.T, rtol=1e-3)
+
+
+@either_form
+@pytest.mark.parametrize(("seed", "limits"), list(enumerate(LIMITS)))
+def test_the_search_and_the_gap_agree_with_brute_force(make_risk, seed, limits):
+    problem = problem_of(make_risk(np.random.default_rng(seed), 8), max_holdings=3, **LIMITS[limits])
+    best = brute_force(problem)
+    found = solved(problem)
+    assert found.feasible
+    assert found.score.objective == pytest.approx(best.score.objective, rel=1e-6)
+    for other in (found, *(refine(problem, start) for start in every_set(problem, 3)[:8])):
+        if other.feasible:
+            excess = other.score.objective / best.score.objective - 1
+            assert optimality_gap(problem.risk, problem.mandate, other.weights) >= excess - 1e-7
+
+
+def test_the_scenarios_choose_stocks_that_their_moments_would_not(monkeypatch):
+    problem = problem_of(random_scenarios(np.random.default_rng(3), 11), max_holdings=3)
+    best = brute_force(problem).score.objective
+    assert solved(problem).score.objective == pytest.approx(best, rel=1e-7)
+    monkeypatch.setattr(search, "propose_sets", lambda *arguments: [])
+    assert solved(problem).score.objective > 1.005 * best
+
+
+def test_proposals_reach_the_best_set_from_the_worst():
+    problem = problem_of(random_risk(np.random.default_rng(0), 10), max_holdings=3)
+    worst = max(every_set(problem, 3), key=problem.candidate)
+    proposed = propose_sets(problem, worst, np.random.default_rng(0))[0]
+    np.testing.assert_array_equal(proposed > 0, brute_force(problem).weights > 0)
+
+
+def test_nothing_is_proposed_where_estimates_would_mislead_or_cannot_help():
+    risk = random_risk(np.random.default_rng(0), 12)
+    start = solved(problem_of(risk)).weights
+    holdings = np.count_nonzero(start)
+    assert holdings < 11
+    for problem in (
+        problem_of(risk, max_holdings=holdings + 1),
+        problem_of(risk, max_holdings=holdings, max_risk_share=0.5),
+        replace(problem_of(risk, max_holdings=holdings), objective=LeastConcentration()),
+    ):
+        assert propose_sets(problem, start, np.random.default_rng(0)) == []
+
+
+def test_copies_of_stocks_and_of_scenarios_change_nothing():
+    returns = pd.DataFrame(random_scenarios(np.random.default_rng(0), 7).returns)
+    copied = pd.concat([pd.concat([returns] * 2, axis=1, ignore_index=True)] * 2, ignore_index=True)
+    risks = [RiskModel.from_scenarios(table.add_prefix("S")) for table in (returns, copied)]
+    once, twice = (solved(problem_of(risk, max_holdings=3)).score.objective for risk in risks)
+    assert twice == pytest.approx(once, rel=1e-7)
+
+
+@either_form
+@pytest.mark.parametrize("limits", CONVEX)
+def test_in_a_convex_problem_the_gap_is_the_distance_from_the_optimum(make_risk, limits):
+    problem = problem_of(make_risk(np.random.default_rng(1), 8), **CONVEX[limits])
+    best = solved(problem)
+    other = problem.candidate((best.weights + every_set(problem, 3)[0]) / 2)
+    excess = other.score.objective / best.score.objective - 1
+    assert excess > 0.01
+    assert optimality_gap(problem.risk, problem.mandate, best.weights) == pytest.approx(0, abs=2e-5)
+    assert optimality_gap(problem.risk, problem.mandate, other.weights) == pytest.approx(excess, abs=2e-5)
+
+
+def test_the_gap_under_risk_share_limits_is_what_they_cost():
+    risk = random_risk(np.random.default_rng(2), 8)
+    capped = problem_of(risk, max_risk_share=0.15)
+    found = solved(capped)
+    cost = found.score.objective / solved(problem_of(risk)).score.objective - 1
+    assert cost > 0.01
+    assert optimality_gap(risk, capped.mandate, found.weights) == pytest.approx(cost, abs=2e-5)
+
+
+def test_the_gap_knows_that_few_holdings_cannot_diversify():
+    problem = problem_of(gaussian_risk(np.zeros(12), 1e-4 * (0.3 + 0.7 * np.eye(12))), max_holdings=3)
+    assert optimality_gap(problem.risk, problem.mandate, every_set(problem, 3)[0]) == pytest.approx(0, abs=1e-6)
+
+
+def test_there_is_no_gap_without_a_valid_bound():
+    class Concave(RiskModel):
+        tickers = ("S0", "S1")
+
+        def contributions(self, weights):
+            return np.sqrt(weights)
+
+        def value_at_risk(self, weights):
+            return 0.0
+
+    risk = gaussian_risk([0.0, 0.0], 1e-4 * np.eye(2))
+    free = problem_of(risk).mandate
+    weights = np.array([0.9, 0.1])
+    assert optimality_gap(risk, free, weights) > 0
+    assert optimality_gap(Concave(), free, weights) is None
+    assert optimality_gap(replace(risk, mean=np.array([0.0, 0.05])), free, weights) is None
+    for limits in ({"max_weight": 0.6}, {"max_holdings": 1}):
+        assert optimality_gap(risk, problem_of(risk, **limits).mandate, weights) is None
