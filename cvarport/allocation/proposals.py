@@ -5,7 +5,7 @@ import numpy as np
 from cvarport.allocation.bounds import NEGLIGIBLE, optimality_gap
 from cvarport.allocation.problem import Problem
 from cvarport.allocation.set_solvers import Estimate, SetSolver, set_solver
-from cvarport.numerics.arrays import Floats
+from cvarport.numerics.arrays import Floats, Mask
 
 PROPOSALS = 3
 # In the units of `SetSolver.effort`. A count, not a time, so that the answer depends only on the seed.
@@ -20,6 +20,7 @@ WANDER_TRIES = 4
 # In a wide universe, the stocks that move most with the portfolio are left out to keep to this.
 MOST_MOVES = 1000
 LEAST_TRIAL_SHARE = 0.01
+BARRED_SHARE = 0.5
 
 
 def propose_sets(problem: Problem, start: Floats, rng: np.random.Generator) -> list[Floats]:
@@ -42,7 +43,10 @@ def propose_sets(problem: Problem, start: Floats, rng: np.random.Generator) -> l
     while failures < PATIENCE and walk.effort < MOST_EFFORT:
         if failures == 0:  # a new best deserves a look at all its neighbours
             best = walk.descend(best, MOST_MOVES)
-        found = walk.descend(walk.wander(best), MOVES_A_HOLDING)
+        away = walk.wander(best)
+        # A free descent mostly leads straight back, so at first some of the stocks that left may not return.
+        barred = (best.weights > 0) & (away.weights == 0) & (rng.random(start.size) < BARRED_SHARE)
+        found = walk.descend(walk.descend(away, MOVES_A_HOLDING, barred), MOVES_A_HOLDING)
         best, failures = (found, 0) if _better(found, best) else (best, failures + 1)
     ranked = sorted(filter(None, walk.tried.values()), key=_value)[:PROPOSALS]
     return [problem.mandate.invested(estimate.weights) for estimate in ranked]
@@ -72,9 +76,11 @@ class _Walk:
             self.tried[key] = self.solver.solve(trial)
         return self.tried.get(key)
 
-    def descend(self, here: Estimate, moves_a_holding: int) -> Estimate:
+    def descend(self, here: Estimate, moves_a_holding: int, barred: Mask | None = None) -> Estimate:
         while self.effort < MOST_EFFORT:
             trials = self._trials(here.weights)
+            if barred is not None:
+                trials = trials[~trials[:, barred].any(axis=1)]
             self.effort += RANKING_EFFORT
             order = np.argsort(self.solver.promise(trials, here.prices), kind="stable")
             steps = map(self.estimate, trials[order[: moves_a_holding * np.count_nonzero(here.weights)]])
