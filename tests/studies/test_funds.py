@@ -93,6 +93,7 @@ class TestAgainstAnotherSolver:
         assert max(KAPPA * room, study.yardstick.cvar(weights)) == pytest.approx(0.012, rel=1e-4)
         expected = solve(lambda w: -w.sum(), lambda w: own_deviation(study, w) / room - 1, most=0.2, invested=(0, 1))
         assert weights.sum() == pytest.approx(expected.sum(), rel=1e-4)
+        assert study.tables["comparison"]["optimality_gap"].max() < 1e-4
         assert f"It keeps {1 - weights.sum():.1%} in cash" in " ".join(cvarport.summary(study).split())
 
 

@@ -140,6 +140,8 @@ def _cash_and_return(study: Comparison, lead: Mapping[Hashable, Any]) -> list[st
         lines.append(f"It keeps {lead['cash']:.1%} in cash{reason}.")
     elif budget:
         lines.append(f"It needs no cash to meet the CVaR budget of {percent(budget)}.")
+    if pd.notna(gap := lead.get("optimality_gap", float("nan"))):
+        lines.append(f"On its model, its CVaR is at most {gap:.2%} above the least that the limits allow.")
     if "expected_return" in lead:
         lines.append(f"On your own figures, its expected return is {lead['expected_return']:.1%} a year.")
     return lines

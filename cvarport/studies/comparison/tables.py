@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from cvarport.allocation.registry import EQUAL_WEIGHT
+from cvarport.allocation.bounds import optimality_gap
+from cvarport.allocation.registry import EQUAL_WEIGHT, MIN_CVAR
 from cvarport.mandates.check import worst_of_each
 from cvarport.margins.diagnostics import arch_lm, ljung_box
 from cvarport.margins.model import Margins
@@ -64,6 +65,9 @@ def portfolio_tables(
             row["cash"] = round(1 - weights.sum(), 12) + 0.0
             if remit.expected_returns is not None:
                 row["expected_return"] = remit.expected_return(weights)
+            # Under limits on risk shares the bound is mostly what they cost, which the frontier shows.
+            if name == MIN_CVAR and run.risk and not remit.mandate.limits_shares:
+                row["optimality_gap"] = optimality_gap(run.risk, remit.mandate, weights)
             row |= against_benchmark(coverage.weights(portfolio.weights), coverage)
             if isinstance(fresh, ScenarioRisk):
                 shares["fresh_risk_share"] = fresh.risk_shares(weights)
