@@ -5,7 +5,7 @@ from measure import SHARED
 import cvarport
 
 DATA = SHARED / "data"
-SETTINGS = {"top": 20, "models": "t_copula_margins", "benchmark": "XMJ"}
+SETTINGS = {"top": 20, "models": "t_copula_margins"}
 SHOWN = [
     "portfolio",
     "realised_cvar",
@@ -20,13 +20,18 @@ SHOWN = [
 if __name__ == "__main__":
     volumes = DATA / "resources_volume.csv.gz"
     stocks = cvarport.read_prices(DATA / "resources_close.csv.gz", volumes)
-    budget = cvarport.backtest(stocks, max_cvar=0.025, **SETTINGS | {"benchmark": None})
+    budget = cvarport.backtest(stocks, max_cvar=0.025, **SETTINGS)
     print(budget.tables["backtest_daily"]["date"].min(), budget.tables["cash_budget"].to_string(), sep="\n")
     print(budget.tables["backtest"].filter(SHOWN).to_string(), flush=True)
     both = cvarport.read_prices([DATA / "resources_close.csv.gz", DATA / "indices_close.csv.gz"], volumes)
     # The default cap on risk shares cannot follow an index that one stock dominates.
     tracked = cvarport.backtest(
-        both.select([*stocks.tickers, "XMJ"]), start="2005-01-01", max_tracking_error=0.08, max_risk_share=1, **SETTINGS
+        both.select([*stocks.tickers, "XMJ"]),
+        start="2005-01-01",
+        max_tracking_error=0.08,
+        max_risk_share=1,
+        benchmark="XMJ",
+        **SETTINGS,
     )
     print(
         tracked.tables["backtest_daily"]["date"].min(), tracked.tables["backtest"].filter(SHOWN).to_string(), sep="\n"

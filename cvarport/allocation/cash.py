@@ -117,6 +117,10 @@ def along_ceilings(
     found = []
     for ceiling in np.linspace(min(held.cvar(least), held.cvar(boldest) / 2), held.cvar(boldest), count)[:-1]:
         problem = Problem(held, replace(free, ceiling=float(ceiling)), objective)
-        found.append(min(refine(problem, start) for start in (least, boldest)[: 1 + mandate.selects_stocks]))
+        found.append(min(refine(problem, start) for start in (least, boldest)))
     found.append(Problem(held, free, objective).candidate(boldest))
-    return [candidate.weights for candidate in found if candidate.feasible]
+    feasible = [candidate for candidate in found if candidate.feasible]
+    # Under a cap on risk shares a refinement may stop at a local optimum, no better than the last.
+    scores = np.array([candidate.score.objective for candidate in feasible])
+    gains = -np.diff(np.minimum.accumulate(scores), prepend=np.inf)
+    return [candidate.weights for candidate, gain in zip(feasible, gains, strict=True) if gain > 1e-8]

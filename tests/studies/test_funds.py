@@ -225,7 +225,8 @@ def test_the_least_order_the_largest_and_the_cash_buffer(buffer):
         orders["share_of_turnover"], orders["value_traded"].abs() / (CLOSE * volume).tail(60).mean()[orders.index]
     )
     assert orders["share_of_turnover"].max() <= 0.505
-    assert 1990 <= study.tables["trade_summary"]["cash"].iloc[-1] < 2000 + LAST.max()
+    wanted = 2000 if buffer == 2000 else 0.02 * (HELD @ LAST)
+    assert wanted - 1e-6 <= study.tables["trade_summary"]["cash"].iloc[-1] < wanted + LAST.max()
 
 
 def test_part_of_the_turnover_buys_more_than_its_share_and_orders_have_reasons():

@@ -33,7 +33,7 @@ def close():
 
 def test_a_brokers_export_becomes_orders(close, cli):
     Path("held.csv").write_text(BROKER_EXPORT)
-    flags = ("--holdings", "held.csv", "--cash", 2000, "--min-brokerage", 9.5, "--trade-model", "c_vine")
+    flags = ("--holdings", "held.csv", "--cash", 20_000, "--min-brokerage", 9.5, "--trade-model", "c_vine")
     result = cli("run", "--prices", "prices.csv", *flags, "--out", "out")
     assert "EEE (not trading" in result.out
     assert "ZZZ (no price" in result.out
@@ -42,7 +42,7 @@ def test_a_brokers_export_becomes_orders(close, cli):
     assert trades.loc[["EEE", "ZZZ"], "shares_traded"].tolist() == [0, 0]
     live = trades.loc[["AAA", "BBB", "CCC", "DDD"]]
     np.testing.assert_allclose(live["price"], close.iloc[-1, :4])
-    left = 2000 - live["shares_traded"] @ live["price"] - live["cost"].sum()
+    left = 20_000 - live["shares_traded"] @ live["price"] - live["cost"].sum()
     assert 0 <= left == pytest.approx(read_table("out", "trade_summary")["cash"][2])
     goal = read_table("out", "weights").query("model == 'c_vine' and portfolio == 'min_cvar'")["weight"]
     values = live["shares_target"] * live["price"]

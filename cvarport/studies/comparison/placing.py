@@ -70,7 +70,7 @@ class Dealer:
     def shares_for(self, target: Floats) -> Floats:
         """Of the eligible stocks. The cash that the target leaves stays whole."""
         stocks = target[: self.least.size]
-        free_cash = self.holdings.cash - max(1 - target.sum() - NO_ORDER, 0.0) * self.now.value
+        free_cash = self.holdings.cash - max(1 - target.sum() - 1e-12, 0.0) * self.now.value
         least = np.where(np.abs(target - self.now.weights)[: stocks.size] < NO_ORDER, np.inf, self.least)
         shares, prices = self.holdings.shares.to_numpy(), self.holdings.prices.to_numpy()
         return whole_shares(stocks / (stocks.sum() or 1.0), shares, prices, free_cash, self.brokerage, least)

@@ -42,6 +42,8 @@ def order_reasons(
             reason = f"its volatility {moved} {abs(volatility[stock] - 1):.0%} against the book's {since}"
         elif -side * correlation[stock] >= CORRELATION_CHANGE:
             reason = f"its correlation with the book {moved} {abs(correlation[stock]):.2f} {since}"
+        elif side > 0 and marginal[stock] > 1:
+            reason = "the stocks that add less risk are at their limits"
         else:
             reason = f"a dollar of it adds {marginal[stock]:.2f} times the book's average risk"
         stopped = binding[binding["subject"].isin(subjects)]
