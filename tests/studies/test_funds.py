@@ -207,6 +207,13 @@ def test_no_new_holding_is_under_500_dollars_and_the_money_is_placed_again():
     assert study.tables["trade_summary"]["cash"].iloc[-1] < LAST.max()
 
 
+def test_cash_too_little_for_one_parcel_stays_cash_and_that_is_said():
+    study = study_of(cash=300)
+    assert study.tables["trades"].empty
+    assert "100.0% more than planned stays in cash" in " ".join(cvarport.summary(study).split())
+    assert cvarport.read_statement(cvarport.save(study, "out") / "holdings_after.csv").cash == 300
+
+
 @pytest.mark.parametrize("buffer", [2000, "2%"])
 def test_the_least_order_the_largest_and_the_cash_buffer(buffer):
     volume = VOLUME.assign(HHH=VOLUME["HHH"] / 1000)

@@ -82,8 +82,10 @@ def trade_tables(
     )
     orders = _orders(holdings, shares, dealer.brokerage)
     turnover = coverage.margins.returns.recent_traded_value(ADV_DAYS)
-    orders["share_of_turnover"] = orders["value_traded"].abs() / orders["ticker"].map(turnover.where(turnover > 0))
-    orders["reason"] = [reasons.get(ticker, "") for ticker in orders["ticker"]]
+    orders["share_of_turnover"] = (
+        orders["value_traded"].abs() / turnover.where(turnover > 0).reindex(orders["ticker"]).to_numpy()
+    )
+    orders["reason"] = pd.Series([reasons.get(ticker, "") for ticker in orders["ticker"]], dtype=str)
     return {
         "trades": orders,
         "trade_summary": pd.DataFrame(summary),
