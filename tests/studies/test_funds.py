@@ -207,6 +207,21 @@ def test_no_new_holding_is_under_500_dollars_and_the_money_is_placed_again():
     assert study.tables["trade_summary"]["cash"].iloc[-1] < LAST.max()
 
 
+@pytest.mark.parametrize("cash", [30_000, 2e6])
+def test_the_book_after_whole_shares_is_still_within_its_limits(cash):
+    limits = {
+        "max_weight": 0.22,
+        "max_risk_share": 0.18,
+        "group_weights": "Gold=:50%",
+        "groups": GROUPS,
+        "max_cvar": 0.025,
+    }
+    study = cvarport.compare(CLOSE, cash=cash, models="c_vine", **limits)
+    assert study.tables["limits"].query("portfolio == 'min_cvar'")["binding"].sum() >= 3
+    assert study.tables["trade_limits"].empty
+    assert np.diff(study.tables["trade_summary"]["cash"])[-1] < 0.015 * cash
+
+
 def test_cash_too_little_for_one_parcel_stays_cash_and_that_is_said():
     study = study_of(cash=300)
     assert study.tables["trades"].empty

@@ -59,10 +59,10 @@ def test_holding_the_target_needs_no_orders(close):
 
 
 def test_excess_from_rounding_is_shown(close):
-    study = cvarport.compare(close, cash=4000, max_risk_share=0.26, models="c_vine")
+    study = cvarport.compare(close, cash=4000, max_risk_share=0.25001, models="c_vine")
     shares = study.tables["trade_weights"].set_index("ticker")["risk_share_after"]
     assert study.tables["trade_limits"].set_index("subject")["excess"].to_dict() == pytest.approx(
-        (shares[shares > 0.26] - 0.26).to_dict()
+        (shares[shares > 0.25001] - 0.25001).to_dict()
     )
     assert "limits are exceeded" in " ".join(cvarport.summary(study).split())
 

@@ -14,8 +14,11 @@ from cvarport.books.valuation import Holdings
 from cvarport.mandates.mandate import Mandate
 from cvarport.numerics.arrays import Floats, Mask
 from cvarport.risk.model import RiskModel
+from cvarport.studies.exposure.limits import KEPT
 
 ROUNDS = 10
+TRIMS = 60
+MOST_TRIMMED = 0.015
 # A change in weight within the search's own tolerance.
 NO_ORDER = 3e-7
 # Room for costs and for rounding down, so that an order planned at the least size is not placed just under it.
@@ -73,7 +76,8 @@ class Dealer:
         free_cash = self.holdings.cash - max(1 - target.sum() - 1e-12, 0.0) * self.now.value
         least = np.where(np.abs(target - self.now.weights)[: stocks.size] < NO_ORDER, np.inf, self.least)
         shares, prices = self.holdings.shares.to_numpy(), self.holdings.prices.to_numpy()
-        return whole_shares(stocks / (stocks.sum() or 1.0), shares, prices, free_cash, self.brokerage, least)
+        rounded = whole_shares(stocks / (stocks.sum() or 1.0), shares, prices, free_cash, self.brokerage, least)
+        return rounded if self.measured(target).breaches else self._trimmed(rounded, least)
 
     def book_with(self, shares: Floats) -> Book:
         prices = self.holdings.prices.to_numpy()
@@ -83,6 +87,36 @@ class Dealer:
     def measured(self, weights: Floats) -> Portfolio:
         """Cash is no breach."""
         return measure(self.risk, weights, replace(self.mandate, budget=weights.sum() or 1.0))
+
+    def _trimmed(self, rounded: Floats, least: Floats) -> Floats:
+        """Shave shares off what rounding has put over a ceiling, if that mends it all and leaves little idle."""
+        now, prices = self.holdings.shares.to_numpy(), self.holdings.prices.to_numpy()
+        ceilings = {
+            (limit.label, name): row[: now.size] > 0
+            for limit in self.mandate.limits
+            if limit.sign > 0 and limit.label != KEPT
+            for name, row in zip(limit.names, limit.rows, strict=True)
+        }
+        shares = rounded.copy()
+        for _ in range(TRIMS):
+            broken = [one for one in self.measured(self.book_with(shares).weights).breaches if one.limit != KEPT]
+            if not broken:
+                return shares
+            for one in broken:
+                # A CVaR budget has no stocks of its own.
+                members = ceilings.get((one.limit, one.subject), np.full(now.size, one.subject == "CVaR"))
+                cut = np.ceil(shares * (1 - one.bound / one.value) / 2) if one.value > one.bound else np.inf
+                sizes = np.abs(shares - cut - now) * prices
+                able = (
+                    members & (shares != now) & (cut <= shares) & (sizes >= np.maximum(least, self.brokerage.minimum))
+                )
+                if able.any():
+                    shares = np.where(able, shares - cut, shares)
+                elif len(broken) == 1:
+                    return rounded
+            if (rounded - shares) @ prices > MOST_TRIMMED * self.now.value:
+                break
+        return rounded
 
     def _within_budget(self, weights: Floats, free: Mask) -> Floats:
         if budget := self.mandate.cvar_budget:
