@@ -90,7 +90,7 @@ def nearby(objective: Objective, risk: RiskModel, mandate: Mandate, start: Float
     held = risk.with_tail_of(start)
     as_invested = replace(mandate, budget=float(start.sum()))
     ceiling = held.cvar(start) if objective.chooses_cash and mandate.cvar_budget else None
-    problem = Problem(held, replace(as_invested, cvar_budget=None, ceiling=ceiling), objective.near(start))
+    problem = Problem(held, replace(as_invested, cvar_budget=None, ceiling=ceiling), objective.near(start), quick=True)
     return measure(risk, refine(problem, start).weights, as_invested)
 
 

@@ -34,9 +34,12 @@ class Candidate:
 
 @dataclass(frozen=True, eq=False)
 class Problem:
+    """One that is `quick` is not worth the slow dense solver on many stocks, and may be left unsolved."""
+
     risk: RiskModel
     mandate: Mandate
     objective: Objective
+    quick: bool = False
 
     def assess(self, weights: Floats) -> tuple[Floats, Floats]:
         """The largest violation and the objective of each row of weights."""

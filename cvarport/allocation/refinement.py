@@ -81,6 +81,8 @@ def _solve(
             stocks.size > MANY_STOCKS and problem.risk.scenario_losses is None and problem.mandate.ceiling is None
         )
         x = by_interior_point(program) if by_newton else None
+        if x is None and problem.quick and stocks.size > MANY_STOCKS:
+            return _Solution(start, np.inf)
         if x is None:
             x = by_slsqp(program)
     weights = program.selection.widened(x[: stocks.size])
