@@ -24,14 +24,14 @@ from cvarport.risk.model import RiskModel
 from cvarport.settings import percent
 from cvarport.studies.exposure import books
 from cvarport.studies.exposure.books import Exposure, stacked
-from cvarport.studies.exposure.changes import change_tables, require_comparable
+from cvarport.studies.exposure.changes import require_comparable
 from cvarport.studies.exposure.coverage import Coverage, cover
 from cvarport.studies.exposure.history import risk_history
-from cvarport.studies.exposure.inputs import BookInputs, book_inputs, split_benchmark, stock_prices, valued
-from cvarport.studies.exposure.limits import book_mandate, limits_table, require_benchmark
-from cvarport.studies.exposure.periods import replay_table, worst_periods
+from cvarport.studies.exposure.inputs import BookInputs, book_inputs, split_benchmark, split_series, valued
+from cvarport.studies.exposure.limits import book_mandate, limits_table
 from cvarport.studies.exposure.shocks import named_shocks, shock_tables
 from cvarport.studies.exposure.study import BookStudy
+from cvarport.studies.exposure.tables import book_tables
 from cvarport.studies.exposure.what_if import after_trades
 from cvarport.studies.model_run import ModelRun, fit_model
 from cvarport.studies.settings import AssessSettings
@@ -130,9 +130,7 @@ def _assess(
     prices: Prices, settings: AssessSettings, given: BookInputs, inputs: "dict[str, pd.Series[float]]"
 ) -> Assessment:
     assert given.statement is not None
-    prices = replace(prices, outside=prices.outside | set(settings.series))
-    require_benchmark(settings, given.benchmark is not None)
-    stocks = stock_prices(prices, settings)
+    prices, stocks = split_series(prices, given, settings)
     returns = clean_prices(stocks, settings, top=settings.top, fewest=1)
     if given.earlier:
         require_comparable(given.earlier, returns.dates[-1], settings)
@@ -158,20 +156,14 @@ def _assess(
     mandate = book_mandate(now, coverage, prices, inputs.get("expected_returns"), settings)
     shares = [coverage.yardstick.risk_shares(book.weights) for book in exposures]
     tables = {
-        "risk": stacked([books.risk_table(book, coverage, settings) for book in exposures]),
-        "positions": stacked([books.positions_table(book, coverage) for book in exposures]),
+        **book_tables(exposures, exposures, coverage, given.earlier, settings),
         "groups": stacked([books.groups_table(*pair, coverage) for pair in zip(exposures, shares, strict=True)]),
         "limits": stacked([limits_table(book, coverage.yardstick, mandate) for book in exposures]),
         "models": _models_table(runs, exposures, coverage, settings),
         **shock_tables(
             {dependence: exposures}, exposures, named_shocks(coverage, settings, now.weights), coverage, settings
         ),
-        "stress_periods": replay_table(exposures, coverage, settings),
-        "replay_repairs": findings_table(coverage.earlier_repairs),
-        "stress_history": worst_periods(exposures, coverage),
         "risk_history": risk_history(now.weights, coverage),
-        **(change_tables(given.earlier, now, coverage) if given.earlier else {}),
-        "covariance_yardstick": books.covariance_table(coverage),
         "data_quality": findings_table([*returns.findings, *coverage.findings]),
     }
     return Assessment(

@@ -106,7 +106,7 @@ def remit_for(
     if book and kept:
         mandate = mandate.keeping(np.isin(tickers, kept), book.weights, KEPT)
     satellites = coverage.satellites if coverage else satellites_of([], [], np.eye(0), len(eligible))
-    common = satellites.first(len(kept)).closed_form(yardstick(margins, settings), settings.horizon)
+    common = coverage.yardstick_of(len(tickers)) if coverage else yardstick(margins, settings)
     mandate = with_fund_limits(mandate, common, coverage, settings, exempt=kept)
     returns = None
     if expected_returns is not None and (settings.max_cvar or set(tickers) <= set(expected_returns.dropna().index)):

@@ -61,10 +61,9 @@ class Task:
             sorted(past.outside),
         )
         digest = hashlib.sha256(repr((labels, self.settings.deciding_values())).encode())
-        for table in (past.close, past.volume, past.traded, self.ahead.log, self.ahead.span, self.expected_returns):
+        data = (past.close, past.volume, past.traded, self.ahead.log, self.ahead.span)
+        for table in (*data, self.expected_returns, self.benchmark, *self.current.values()):
             digest.update(b"none" if table is None else _table_bytes(table))
-        for weights in [*self.current.values(), *([] if self.benchmark is None else [self.benchmark])]:
-            digest.update(_table_bytes(weights))
         return digest.hexdigest()
 
 
@@ -158,9 +157,10 @@ def _decision(portfolio: Portfolio, mandate: Mandate, strategy: Strategy, run: M
     if mandate.cvar_budget is None:
         return Decision(portfolio.weights, relaxed)
     weights = portfolio.weights.to_numpy()
-    used = max(portfolio.cvar, mandate.cvar_budget.yardstick.cvar(weights))
-    found = levels(weights, portfolio.risk_shares.to_numpy(), replace(mandate, tracking=None, cvar_budget=None))
-    doubled = levels(2 * weights, portfolio.risk_shares.to_numpy(), replace(mandate, tracking=None, cvar_budget=None))
+    assert run.risk
+    used = mandate.cvar_budget.used(run.risk, weights)
+    linear = replace(mandate, tracking=None, cvar_budget=None)
+    found, doubled = (levels(scale * weights, portfolio.risk_shares.to_numpy(), linear) for scale in (1, 2))
     # Each weight limit is linear in the scale, so two points say where it is met.
     slopes = np.array([two.headroom - one.headroom for one, two in zip(found, doubled, strict=True)])
     scales = 1 - np.array([max(one.headroom, 0.0) for one in found]) / np.where(slopes == 0, np.nan, slopes)

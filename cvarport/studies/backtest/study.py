@@ -1,7 +1,7 @@
 """The backtest, from prices to tables."""
 
 import logging
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from os import PathLike
 from typing import Any, ClassVar
 
@@ -22,8 +22,7 @@ from cvarport.studies.backtest.schedule import Checkpoints, plan_tasks
 from cvarport.studies.backtest.scores import score
 from cvarport.studies.backtest.strategies import EQUAL_WEIGHT
 from cvarport.studies.backtest.walk import walk_forward
-from cvarport.studies.exposure.inputs import BookInputs, book_inputs, split_benchmark, stock_prices
-from cvarport.studies.exposure.limits import require_benchmark
+from cvarport.studies.exposure.inputs import BookInputs, book_inputs, split_benchmark, split_series
 from cvarport.studies.remit import portfolio_names
 from cvarport.studies.settings import BacktestSettings
 from cvarport.studies.study import Study, as_prices, labelled_inputs
@@ -88,9 +87,7 @@ def backtest(
     weights, named = split_benchmark(benchmark)
     options = BacktestSettings(**settings, benchmark=named)
     given = book_inputs(None, weights, options)
-    require_benchmark(options, given.benchmark is not None)
-    prices = replace(prices, outside=prices.outside | set(options.series))
-    stocks = stock_prices(prices, options)
+    prices, stocks = split_series(prices, given, options)
     inputs = labelled_inputs(expected_returns=expected_returns)
     if options.max_adv and not (options.portfolio_value and prices.volume is not None):
         raise DataError("--max-adv needs volumes and --portfolio-value.")

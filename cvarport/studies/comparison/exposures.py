@@ -6,17 +6,15 @@ from cvarport.allocation.registry import EQUAL_WEIGHT
 from cvarport.books.valuation import Holdings
 from cvarport.dependence.model import Dependence
 from cvarport.mandates.mandate import Mandate
-from cvarport.market.findings import findings_table
 from cvarport.market.prices import Prices
 from cvarport.studies.exposure import books
 from cvarport.studies.exposure.books import Exposure, stacked
-from cvarport.studies.exposure.changes import change_tables
 from cvarport.studies.exposure.coverage import Coverage
 from cvarport.studies.exposure.history import risk_history
 from cvarport.studies.exposure.inputs import BookInputs
 from cvarport.studies.exposure.limits import book_mandate, limits_table
-from cvarport.studies.exposure.periods import replay_table, worst_periods
 from cvarport.studies.exposure.shocks import named_shocks, shock_tables
+from cvarport.studies.exposure.tables import book_tables
 from cvarport.studies.model_run import ModelRun
 from cvarport.studies.settings import CompareSettings
 
@@ -62,21 +60,14 @@ def exposure_tables(
     lead = every[headline, settings.portfolio]
     current = every.get((trade_model, CURRENT))
     shown = [lead, current] if current else [lead]
-    # As in ``risk``, so that either command's folder serves for --since.
     value = holdings.book.value if holdings else settings.portfolio_value or float("nan")
     named = [Exposure({"book": "target"}, lead.weights, value)]
     if current:
         named.insert(0, Exposure({"book": "now"}, current.weights, current.value, current.shares, current.prices))
     return {
-        "risk": stacked([books.risk_table(book, coverage, settings) for book in named]),
-        "positions": stacked([books.positions_table(book, coverage) for book in named]),
+        **book_tables(named, list(every.values()), coverage, given.earlier, settings),
         "groups": stacked(groups),
         "limits": stacked(limits),
         "risk_history": risk_history(lead.weights, coverage),
-        "stress_history": worst_periods(list(every.values()), coverage),
-        "stress_periods": replay_table(list(every.values()), coverage, settings),
-        "replay_repairs": findings_table(coverage.earlier_repairs),
         **shock_tables(by_model, shown, named_shocks(coverage, settings, lead.weights), coverage, settings),
-        **(change_tables(given.earlier, named[0], coverage) if given.earlier else {}),
-        "covariance_yardstick": books.covariance_table(coverage),
     }

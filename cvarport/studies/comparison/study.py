@@ -31,8 +31,7 @@ from cvarport.studies.comparison.trades import statement_after, trade_tables
 from cvarport.studies.exposure.books import ADV_DAYS
 from cvarport.studies.exposure.changes import require_comparable
 from cvarport.studies.exposure.coverage import Coverage, cover
-from cvarport.studies.exposure.inputs import BookInputs, book_inputs, split_benchmark, stock_prices, valued
-from cvarport.studies.exposure.limits import require_benchmark
+from cvarport.studies.exposure.inputs import BookInputs, book_inputs, split_benchmark, split_series, valued
 from cvarport.studies.exposure.study import BookStudy
 from cvarport.studies.model_run import ModelRun, run_model
 from cvarport.studies.remit import Remit, portfolio_names, remit_for
@@ -132,10 +131,8 @@ def compare(
 def _compare(
     prices: Prices, settings: CompareSettings, inputs: "dict[str, pd.Series[float]]", given: BookInputs
 ) -> Comparison:
-    prices = replace(prices, outside=prices.outside | set(settings.series))
-    require_benchmark(settings, given.benchmark is not None)
+    prices, stocks = split_series(prices, given, settings)
     portfolio_names(settings, bool(settings.index) or given.benchmark is not None, "expected_returns" in inputs)
-    stocks = stock_prices(prices, settings)
     returns = clean_prices(stocks, settings, top=settings.top)
     log.info("Cleaned the prices: %d of %d stocks are eligible", len(returns.tickers), len(prices.candidates))
     if given.earlier:

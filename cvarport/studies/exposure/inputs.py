@@ -1,6 +1,6 @@
 """What ``risk`` and ``run`` take beside prices and settings, and the stocks that it makes them read."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 
@@ -61,14 +61,19 @@ def split_benchmark(benchmark: "str | PathLike[str] | ByTicker | None") -> "tupl
     return (None, benchmark) if benchmark is None or isinstance(benchmark, str) else (benchmark, None)
 
 
-def stock_prices(prices: Prices, settings: ModelSettings) -> Prices:
-    """Without the benchmark and the drivers, which are never candidates."""
+def split_series(prices: Prices, given: BookInputs, settings: ModelSettings) -> tuple[Prices, Prices]:
+    """All the prices, with the benchmark and the drivers marked as no candidates; and the stocks' alone."""
+    if settings.max_tracking_error is not None and given.benchmark is None and not settings.index:
+        raise DataError("--max-tracking-error needs --benchmark.")
+    if settings.max_active_weight is not None and given.benchmark is None:
+        raise DataError("--max-active-weight needs a --benchmark that is a file of its stocks' weights.")
     if missing := [name for name in settings.series if name not in prices.close or prices.close[name].isna().all()]:
         raise DataError(
             f"No prices for {name_some(missing)} in {prices.source}. A benchmark or driver must be among the prices."
             + suggestion(missing[0], prices.tickers)
         )
-    return prices.without(settings.series)
+    prices = replace(prices, outside=prices.outside | set(settings.series))
+    return prices, prices.without(settings.series)
 
 
 def valued(

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import pandas as pd
 
-from cvarport.errors import DataError
 from cvarport.mandates.build import build_mandate, within_reach
 from cvarport.mandates.check import levels
 from cvarport.mandates.mandate import CvarBudget, Mandate, Tracking
@@ -20,13 +19,6 @@ from cvarport.studies.settings import ModelSettings
 
 BINDING = 1e-5
 KEPT = "the holdings that cannot be traded"
-
-
-def require_benchmark(settings: ModelSettings, has_weights: bool) -> None:
-    if settings.max_tracking_error is not None and not (has_weights or settings.index):
-        raise DataError("--max-tracking-error needs --benchmark.")
-    if settings.max_active_weight is not None and not has_weights:
-        raise DataError("--max-active-weight needs a --benchmark that is a file of its stocks' weights.")
 
 
 def with_fund_limits(
