@@ -61,3 +61,14 @@ def table_bytes(folder):
 
 def findings(returns, ticker):
     return [(row.date, row.action) for row in returns.findings if row.ticker == ticker]
+
+
+def simulate_garch(params, days, seed=0):
+    mu, phi, theta, omega, alpha, beta, nu = params
+    returns, variance, error = [mu], omega / (1 - alpha - beta), 0.0
+    for shock in np.random.default_rng(seed).standard_t(nu, days) * np.sqrt((nu - 2) / nu):
+        variance = omega + alpha * error**2 + beta * variance
+        mean = mu + phi * (returns[-1] - mu) + theta * error
+        error = np.sqrt(variance) * shock
+        returns.append(mean + error)
+    return np.array(returns[1:])

@@ -1,84 +1,18 @@
 import numpy as np
 import pandas as pd
 import pytest
-from arch import arch_model
 from arch.univariate import SkewStudent
 from scipy import optimize, stats
-from support import make_market
+from support import make_market, simulate_garch
 
 from cvarport import MarginSettings, Returns, fit_margins
 from cvarport.margins.diagnostics import arch_lm, ljung_box
 from cvarport.margins.distributions import fit_distribution, fit_distributions
 from cvarport.margins.families import FAMILIES
-from cvarport.margins.garch import fit_garch
-from cvarport.margins.garch_kernel import log_likelihood
-
-TRUE = np.array([0.05, 0.5, -0.3, 0.1, 0.08, 0.87, 6.0])
-
-
-def simulate(params, days, seed=0):
-    mu, phi, theta, omega, alpha, beta, nu = params
-    returns, variance, error = [mu], omega / (1 - alpha - beta), 0.0
-    for shock in np.random.default_rng(seed).standard_t(nu, days) * np.sqrt((nu - 2) / nu):
-        variance = omega + alpha * error**2 + beta * variance
-        mean = mu + phi * (returns[-1] - mu) + theta * error
-        error = np.sqrt(variance) * shock
-        returns.append(mean + error)
-    return np.array(returns[1:])
-
-
-def plain_loglik(params, returns, variance):
-    mu, phi, theta, omega, alpha, beta, nu = params
-    mean, errors, variances = mu, [], []
-    for value in returns:
-        errors.append(value - mean)
-        variances.append(variance)
-        mean = mu + phi * (value - mu) + theta * errors[-1]
-        variance = omega + alpha * errors[-1] ** 2 + beta * variance
-    return stats.t.logpdf(errors, nu, scale=np.sqrt(np.array(variances) * (nu - 2) / nu)).sum()
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_the_kernel_and_its_gradient_match_a_plain_version(seed):
-    params, gradient = TRUE * np.random.default_rng(seed).uniform(0.7, 1.05, 7), np.empty(7)
-    returns = simulate(TRUE, 301, seed)
-    assert log_likelihood(params, returns, 2.0, gradient) == pytest.approx(plain_loglik(params, returns, 2.0))
-    numerical = optimize.approx_fprime(params, plain_loglik, 1e-7, returns, 2.0)
-    np.testing.assert_allclose(gradient, numerical, rtol=1e-4, atol=1e-3)
-
-
-def test_known_parameters_are_recovered_in_any_unit():
-    returns = simulate(TRUE, 20_000)
-    fit, small = fit_garch(returns), fit_garch(returns / 100)
-    assert np.all(np.abs(np.array(fit[:7]) - TRUE) < [0.03, 0.06, 0.06, 0.03, 0.015, 0.025, 0.6])
-    assert fit.loglik == pytest.approx(plain_loglik(fit[:7], returns, fit.first_variance))
-    assert small.filter(returns / 100)[1][-1] * 1e4 == pytest.approx(fit.filter(returns)[1][-1], rel=1e-3)
-
-
-def test_agreement_with_arch_where_there_is_no_moving_average():
-    returns = simulate(TRUE * [1, 0.4, 0, 1, 1, 1, 1], 3000)
-    ours, theirs = fit_garch(returns), arch_model(returns, mean="AR", lags=1, dist="t").fit(disp="off")
-    assert ours.filter(returns)[1][-1] == pytest.approx(theirs.forecast().residual_variance.iloc[-1, 0], rel=0.02)
-    assert ours.nu == pytest.approx(theirs.params["nu"], rel=0.03)
-
-
-def test_the_floor_on_nu_and_stationarity_hold():
-    fit = fit_garch(simulate([0, 0, 0, 0.01, 0.2, 0.799, 2.6], 2000))
-    assert fit.nu == pytest.approx(4)
-    assert fit.alpha + fit.beta < 1
-
-
-def test_agreement_with_fgarch(returns19, reference):
-    for ticker, expected in reference["arma_garch_t"].items():
-        returns = returns19[ticker].to_numpy() * 100
-        fit = fit_garch(returns, min_nu=2.05)
-        assert np.sqrt(fit.filter(returns)[1][-1]) == pytest.approx(expected["next_day_sd"], rel=0.015)
-        assert fit.nu == pytest.approx(expected["nu"], rel=0.05)
-        assert fit.loglik == pytest.approx(expected["loglik"], abs=6)
 
 
 def test_the_residual_tests_follow_their_formulas():
-    values = simulate(TRUE * [1, 0.1, 0, 1, 0.4, 1, 1], 500)
+    values = simulate_garch([0.05, 0.05, 0, 0.1, 0.032, 0.87, 6], 500)
     centred, lags = values - values.mean(), np.arange(1, 11)
     correlations = np.array([centred[lag:] @ centred[:-lag] for lag in lags]) / (centred @ centred)
     assert ljung_box(values) == pytest.approx(stats.chi2.sf(500 * 502 * np.sum(correlations**2 / (500 - lags)), 8))
