@@ -11,8 +11,6 @@ from pathlib import Path
 from typing import TextIO
 from zipfile import ZipFile
 
-from bs4.dammit import UnicodeDammit
-
 from cvarport.errors import DataError
 from cvarport.market.files.limits import Tally
 from cvarport.market.tickers import name_some
@@ -70,8 +68,7 @@ def _require_workbook(path: Path) -> None:
 def open_text(path: Path, tally: Tally) -> Iterator[TextIO]:
     """The text as a stream, gzipped or not, from after any byte-order mark."""
     with gzip.open(path) if _first_bytes(path).startswith(b"\x1f\x8b") else path.open("rb") as binary:
-        sample = _sample(binary, path, tally)
-        encoding = UnicodeDammit(sample, user_encodings=["utf-8", "windows-1252"]).original_encoding
+        encoding = _encoding(_sample(binary, path, tally))
         binary.seek(0)
         text = io.TextIOWrapper(binary, encoding, newline="")
         start = text.read(200)
@@ -84,10 +81,19 @@ def open_text(path: Path, tally: Tally) -> Iterator[TextIO]:
         yield text
 
 
+def _encoding(sample: bytes) -> str | None:
+    # Most files leave nothing to detect, and the library is slow to import.
+    if sample.isascii():
+        return "utf-8"
+    from bs4.dammit import UnicodeDammit
+
+    return UnicodeDammit(sample, user_encodings=["utf-8", "windows-1252"]).original_encoding
+
+
 def _sample(binary: io.BufferedIOBase, path: Path, tally: Tally) -> bytes:
     """The first block that is not plain ASCII, up to the end of a character. A file may be too large to hold whole."""
     while (block := binary.read(SAMPLE_BYTES)).isascii() and len(block) == SAMPLE_BYTES:
         tally.require_room(binary.tell(), path)
     while not block[-1:].isascii() and len(block) < SAMPLE_BYTES + 1000 and (pair := binary.read(2)):
         block += pair
-    return block or b" "
+    return block
