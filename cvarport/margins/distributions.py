@@ -1,17 +1,21 @@
 """Maximum-likelihood fits of the candidate families."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import optimize
 
-from cvarport.margins.families import FAMILIES
-from cvarport.numerics.arrays import Floats
+from cvarport.margins.families import FAMILIES, mean_and_deviation
+from cvarport.numerics.arrays import Floats, Ints
+from cvarport.numerics.many_fits import maximise_each
 
 # Tied returns let a peaked family shrink its scale to nothing for an unbounded likelihood.
 LEAST_SCALE = 0.05
+USUAL_MEAN_DEVIATION = 0.73
+# Stocks are fitted in batches of about this many residuals, which stay in the processor's cache.
+BATCH_CELLS = 40_000
 
 
 @dataclass(frozen=True)
@@ -53,27 +57,49 @@ class Distribution:
         return np.asarray(self._law.pdf((x - self.location) / self.scale, *self._law_shapes) / self.scale)
 
 
-def fit_distributions(x: Floats) -> list[Distribution]:
-    """All ten fits, best BIC first."""
-    return sorted((fit_distribution(name, x) for name in FAMILIES), key=lambda fit: fit.bic)
+def fit_distributions(residuals: Floats) -> list[list[Distribution]]:
+    """All ten fits to each column, best BIC first. `residuals` is (days, stocks), with NaN for gaps."""
+    days, stocks = residuals.shape
+    fits = []
+    for batch in np.array_split(np.ascontiguousarray(residuals.T), min(stocks, math.ceil(days * stocks / BATCH_CELLS))):
+        by_family = [fit_family(name, batch) for name in FAMILIES]
+        fits += [sorted(candidates, key=lambda fit: fit.bic) for candidates in zip(*by_family, strict=True)]
+    return fits
 
 
-def fit_distribution(name: str, x: Floats) -> Distribution:
+def fit_family(name: str, samples: Floats) -> list[Distribution]:
+    """One family's fit to each row, without its NaNs."""
     family = FAMILIES[name]
-    location, unit = family.place(x) if family.place else (x.mean(), x.std())
-    standard = (x - location) / unit
+    seen = ~np.isnan(samples)
+    counts = seen.sum(axis=1)
+    place = family.place or mean_and_deviation
+    centres, units = np.array([place(sample[known]) for sample, known in zip(samples, seen, strict=True)]).T
+    # A gap has no weight, and a value that is inside every family's support.
+    standard = np.where(seen, (samples - centres[:, None]) / units[:, None], 0.5)
 
-    def objective(point: Floats) -> tuple[float, Floats]:
-        scale = math.exp(point[1])
-        z = (standard - point[0]) / scale
-        log_density, slope, by_shapes = family.density(z, *point[2:])
-        by_place = (0.0, 0.0) if family.place else (-slope.sum() / z.size / scale, -(slope @ z) / z.size - 1)
-        return point[1] - log_density.sum() / z.size, -np.array([*by_place, *by_shapes])
+    def likelihood(rows: Ints, points: Floats) -> tuple[Floats, Sequence[Floats]]:
+        if family.place:
+            log_density, _, by_shapes = family.density(standard[rows], *points.T[..., None])
+            return log_density, by_shapes
+        location, log_scale, *shapes = points.T[..., None]
+        shrink = np.exp(-log_scale)
+        z = (standard[rows] - location) * shrink
+        log_density, slope, by_shapes = family.density(z, *shapes)
+        return log_density - log_scale, (-shrink * slope, -1 - slope * z, *by_shapes)
 
-    point = np.array([0.0, math.log(family.start_scale), *(shape[0] for shape in family.shapes)])
-    if family.shapes or not family.place:
-        bounds = [(-10.0, 10.0), (math.log(LEAST_SCALE), 4.0), *(shape[1:] for shape in family.shapes)]
-        point = optimize.minimize(objective, point, method="SLSQP", jac=True, bounds=bounds, tol=1e-9).x
-    loglik = -x.size * (objective(point)[0] + math.log(unit))
-    shapes = tuple(map(float, point[2:]))
-    return Distribution(name, float(location + unit * point[0]), unit * math.exp(point[1]), shapes, loglik, x.size)
+    placing = [] if family.place else [(0.0, -10.0, 10.0), (math.log(family.start_scale), math.log(LEAST_SCALE), 4.0)]
+    ranges = np.reshape([*placing, *family.shapes], (-1, 3)).T
+    starts = np.tile(ranges[0], (len(samples), 1))
+    weights = seen / counts[:, None]
+    if placing:
+        # One outlier can rule the deviation, and a start that wide can end at a poor peak.
+        starts[:, 1] += np.log(np.vecdot(np.abs(standard), weights) / USUAL_MEAN_DEVIATION)
+        starts[:, 0] = np.vecdot(np.clip(standard, -np.exp(starts[:, 1:2]), np.exp(starts[:, 1:2])), weights)
+    points, values = maximise_each(likelihood, weights, starts, ranges[1:])
+    logliks = counts * (values - np.log(units))
+    if placing:
+        centres = centres + units * points[:, 0]
+        units = units * np.exp(points[:, 1])
+    shapes = map(tuple, points[:, len(placing) :].tolist())
+    found = zip(centres.tolist(), units.tolist(), shapes, logliks.tolist(), counts.tolist(), strict=True)
+    return [Distribution(name, *fit) for fit in found]

@@ -10,8 +10,8 @@ from scipy import special, stats
 
 from cvarport.numerics.arrays import Floats
 
-# The log density at z, its derivative by z, and its mean derivative by each shape.
-Density = tuple[Floats, Floats, tuple[Any, ...]]
+# The log density at z, (samples, observations), and its derivatives by z and by each shape, which is (samples, 1).
+Density = tuple[Floats, Floats, tuple[Floats, ...]]
 
 
 @dataclass(frozen=True)
@@ -35,29 +35,34 @@ def _normal(z: Floats) -> Density:
 
 
 def _logistic(z: Floats) -> Density:
-    decay = np.exp(-np.abs(z))
-    return -np.abs(z) - 2 * np.log1p(decay), np.sign(z) * (decay - 1) / (decay + 1), ()
+    size = np.abs(z)
+    lift = 1 + np.exp(-size)
+    return -size - 2 * np.log(lift), np.copysign(2 / lift - 1, -z), ()
 
 
 def _cauchy(z: Floats) -> Density:
-    return -np.log(math.pi * (1 + z * z)), -2 * z / (1 + z * z), ()
+    spread = 1 + z * z
+    return -np.log(math.pi * spread), -2 * z / spread, ()
 
 
-def _student(z: Floats, tail: float) -> Density:
+def _student(z: Floats, tail: Floats) -> Density:
     """`tail` is 1/ν, in which the likelihood is nearly quadratic."""
-    nu, square = 1 / tail, z * z
-    spread, pull = np.log1p(square * tail), (nu + 1) * z / (nu + square)
-    constant = -special.betaln(nu / 2, 0.5) - 0.5 * math.log(nu)
-    by_nu = special.digamma((nu + 1) / 2) - special.digamma(nu / 2) - spread.mean() + (pull @ z / z.size - 1) / nu
-    return constant - (nu + 1) / 2 * spread, -pull, (-0.5 * nu * nu * by_nu,)
+    nu = 1 / tail
+    spread = 1 + z * z * tail
+    log_spread = np.log(spread)
+    inverse = 1 / spread
+    constant = -special.betaln(nu / 2, 0.5) - 0.5 * np.log(nu)
+    by_nu = special.digamma((nu + 1) / 2) - special.digamma(nu / 2) + 1 - log_spread - (1 + tail) * inverse
+    return constant - (nu + 1) / 2 * log_spread, -(1 + tail) * z * inverse, (-0.5 * nu * nu * by_nu,)
 
 
-def _skew_t(z: Floats, tail: float, skew: float) -> Density:
+def _skew_t(z: Floats, tail: Floats, skew: Floats) -> Density:
     """Hansen's (1994) skewed t, measured from its mode: the halves of a t stretched by 1 − skew and 1 + skew."""
-    shrink = np.where(z < 0, 1 / (1 - skew), 1 / (1 + skew))
-    log_density, slope, (by_tail,) = _student(z * shrink, tail)
-    slope = slope * shrink
-    return log_density, slope, (by_tail, -(slope @ (np.abs(z) * shrink)) / z.size)
+    shrink = 1 / (1 + skew * np.copysign(1.0, z))
+    shrunk = z * shrink
+    log_density, slope, (by_tail,) = _student(shrunk, tail)
+    slope *= shrink
+    return log_density, slope, (by_tail, -slope * np.abs(shrunk))
 
 
 class _SkewT:
@@ -78,27 +83,32 @@ class _SkewT:
         return np.asarray(stretch * stats.t.ppf(0.5 + (u - (1 - skew) / 2) / stretch, nu))
 
 
-def _johnson(z: Floats, shift: float, gain: float) -> Density:
+def _johnson(z: Floats, shift: Floats, gain: Floats) -> Density:
     root = np.sqrt(1 + z * z)
-    bent = np.arcsinh(z)
+    bent = np.copysign(np.log(np.abs(z) + root), z)  # arcsinh, which numpy takes longer over
     score = shift + gain * bent
-    log_density = math.log(gain / math.sqrt(2 * math.pi)) - np.log(root) - 0.5 * score * score
-    return log_density, -(z / root + gain * score) / root, (-score.mean(), 1 / gain - score @ bent / z.size)
+    log_density = np.log(gain / math.sqrt(2 * math.pi) / root) - 0.5 * score * score
+    return log_density, -(z / root + gain * score) / root, (-score, 1 / gain - score * bent)
 
 
-def _generalised_error(z: Floats, power: float) -> Density:
+def _generalised_error(z: Floats, power: Floats) -> Density:
     z = np.where(z == 0, 1e-12, z)
     log_size = np.log(np.abs(z))
     raised = np.exp(power * log_size)
-    by_power = 1 / power + special.digamma(1 / power) / power**2 - raised @ log_size / z.size
-    return math.log(power / 2) - math.lgamma(1 / power) - raised, -power * raised / z, (by_power,)
+    by_power = 1 / power + special.digamma(1 / power) / power**2 - raised * log_size
+    return np.log(power / 2) - special.gammaln(1 / power) - raised, -power * raised / z, (by_power,)
 
 
-def _beta(z: Floats, log_a: float, log_b: float) -> Density:
-    a, b, left, right = math.exp(log_a), math.exp(log_b), np.log(z), np.log1p(-z)
+def _beta(z: Floats, log_a: Floats, log_b: Floats) -> Density:
+    a, b = np.exp(log_a), np.exp(log_b)
+    left, right = np.log(z), np.log(1 - z)
     both = special.digamma(a + b)
-    by_shapes = (a * (left.mean() - special.digamma(a) + both), b * (right.mean() - special.digamma(b) + both))
+    by_shapes = (a * (left + (both - special.digamma(a))), b * (right + (both - special.digamma(b))))
     return (a - 1) * left + (b - 1) * right - special.betaln(a, b), (a - 1) / z - (b - 1) / (1 - z), by_shapes
+
+
+def mean_and_deviation(x: Floats) -> tuple[float, float]:
+    return float(x.mean()), float(x.std())
 
 
 def _padded_range(x: Floats) -> tuple[float, float]:
@@ -114,7 +124,7 @@ def _below_minimum(x: Floats) -> tuple[float, float]:
 
 _TAIL = (0.2, 1 / 200, 1 / 2.05)
 FAMILIES = {
-    "normal": Family(_normal, stats.norm, place=lambda x: (x.mean(), x.std())),
+    "normal": Family(_normal, stats.norm, place=mean_and_deviation),
     "student_t": Family(_student, stats.t, (_TAIL,), start_scale=0.75, law_shapes=lambda tail: (1 / tail,)),
     "skew_t": Family(
         _skew_t, _SkewT, (_TAIL, (0.0, -0.9, 0.9)), start_scale=0.75, law_shapes=lambda tail, skew: (1 / tail, skew)

@@ -76,19 +76,16 @@ class Margins:
         daily = self.returns.daily.to_numpy()
         paths = np.empty((3, len(daily) + 1, len(self.fits)))
         for column, fit in enumerate(self.fits.values()):
-            seen = ~np.isnan(daily[:, column])
-            values = _limited(daily[seen, column], self.settings, seen[: self.fitted_days].sum())
-            trailing = _trailing_variance(values, min(TRAILING_RETURNS, seen[: self.fitted_days].sum()))
-            paths[:, :, column] = np.array([*fit.filter(values), trailing])[:, np.r_[0, seen.cumsum()]]
+            paths[:, :, column] = _stock_paths(fit, daily[:, column], self.settings, self.fitted_days)
         return Paths(*paths)
 
     @property
     def garch_share(self) -> float:
-        return GARCH_SHARE if self.settings.volatility == "blend" else 1.0
+        return _garch_share(self.settings)
 
     @cached_property
     def _own_variance(self) -> Floats:
-        return self.garch_share * self.paths.garch_variance + (1 - self.garch_share) * self.paths.trailing_variance
+        return blended(self.paths.garch_variance, self.paths.trailing_variance, self.settings)
 
     @cached_property
     def _own_residuals(self) -> Floats:
@@ -180,7 +177,7 @@ class Margins:
     @cached_property
     def distributions(self) -> dict[str, list[Distribution]]:
         """The ten fits to each stock's residuals, best BIC first."""
-        return {ticker: fit_distributions(self.residuals_of(ticker)) for ticker in self.tickers}
+        return dict(zip(self.tickers, fit_distributions(self.residuals.to_numpy()), strict=True))
 
     @cached_property
     def fitted_uniforms(self) -> pd.DataFrame:
@@ -241,14 +238,43 @@ def fit_margins(returns: Returns, settings: MarginSettings | None = None) -> Mar
     settings = settings or MarginSettings()
     if (short := returns.log.columns[returns.log.count() < FEWEST_RETURNS]).size:
         raise DataError(f"A volatility model needs {FEWEST_RETURNS} returns, and {name_some(short)} has fewer.")
-    fits = {}
-    for ticker, daily in zip(returns.tickers, returns.daily.to_numpy().T, strict=True):
-        values = daily[~np.isnan(daily)]
-        try:
-            fits[ticker] = fit_garch(_limited(values, settings, values.size), settings.min_nu)
-        except NumericalError as error:
-            raise NumericalError(f"The volatility model of {ticker} could not be fitted: {error}.") from None
+    columns = zip(returns.tickers, returns.daily.to_numpy().T, strict=True)
+    fits = {ticker: _fit_stock(ticker, daily, settings) for ticker, daily in columns}
     return Margins(returns, fits, settings, len(returns.dates))
+
+
+def volatility_alone(ticker: str, daily: Floats, settings: MarginSettings) -> float:
+    """One stock's forecast from these returns, with NaN for gaps, before the market's scale."""
+    if settings.volatility in ("sample", "equal"):
+        return float(np.nanstd(daily, ddof=1))
+    _, garch, trailing = _stock_paths(_fit_stock(ticker, daily, settings), daily, settings, daily.size)
+    return float(np.sqrt(blended(garch, trailing, settings)[-1]))
+
+
+def blended(garch_variance: Floats, trailing_variance: Floats, settings: MarginSettings) -> Floats:
+    share = _garch_share(settings)
+    return share * garch_variance + (1 - share) * trailing_variance
+
+
+def _garch_share(settings: MarginSettings) -> float:
+    return GARCH_SHARE if settings.volatility == "blend" else 1.0
+
+
+def _fit_stock(ticker: str, daily: Floats, settings: MarginSettings) -> GarchFit:
+    values = daily[~np.isnan(daily)]
+    try:
+        return fit_garch(_limited(values, settings, values.size), settings.min_nu)
+    except NumericalError as error:
+        raise NumericalError(f"The volatility model of {ticker} could not be fitted: {error}.") from None
+
+
+def _stock_paths(fit: GarchFit, daily: Floats, settings: MarginSettings, fitted_days: int) -> Floats:
+    """One stock's three `Paths`, (3, days + 1)."""
+    seen = ~np.isnan(daily)
+    fitted = int(seen[:fitted_days].sum())
+    values = _limited(daily[seen], settings, fitted)
+    trailing = _trailing_variance(values, min(TRAILING_RETURNS, fitted))
+    return np.array([*fit.filter(values), trailing])[:, np.append(0, seen.cumsum())]
 
 
 def _limited(values: Floats, settings: MarginSettings, fitted: int) -> Floats:
@@ -261,7 +287,7 @@ def _limited(values: Floats, settings: MarginSettings, fitted: int) -> Floats:
 
 def _trailing_variance(values: Floats, window: int) -> Floats:
     """The variance of the `window` returns before each one. The first have no such past, and share their own."""
-    sums, squares = (np.r_[0.0, np.cumsum(power)] for power in (values, values**2))
+    sums, squares = (np.cumsum(np.append(0.0, power)) for power in (values, values**2))
     sums, squares = sums[window:] - sums[:-window], squares[window:] - squares[:-window]
     variance = np.maximum(squares - sums**2 / window, 0.0) / (window - 1)
-    return np.asarray(np.r_[np.full(window, variance[0]), variance])
+    return np.append(np.full(window, variance[0]), variance)

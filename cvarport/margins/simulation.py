@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special, stats
 
 from cvarport.margins import market_scale
-from cvarport.margins.model import Margins
+from cvarport.margins.model import Margins, blended
 from cvarport.numerics.arrays import Floats, Ints
 
 # The GARCH fit's own t, each stock's best-fitting family, or its residuals as observed.
@@ -45,18 +45,27 @@ class Simulator:
         total: Floats = np.zeros(1)
         garch = margins.paths.garch_variance[-1]
         square = np.full((1, 1), margins.volatility_scale[-1] ** 2)
+        residuals = shock = total
         for day, scores in enumerate(days):
-            residuals = np.column_stack(
-                [np.interp(column, SCORES, row) for column, row in zip(scores.T, self.quantiles, strict=True)]
-            )
+            if day:
+                garch = _next_garch(margins, garch, shock**2)
+            if day and margins.follows_market:
+                market = margins.market.residual(residuals)[:, None]
+                square = market_scale.next_square(square, np.sqrt(square) * market / market.std())
+            residuals = self.residuals_at(scores)
             variance = _own_variance(margins, garch) * square
             shock = np.sqrt(variance) * residuals
             total = total + self._drift(day, variance) + shock
-            garch = _next_garch(margins, garch, shock**2)
-            if margins.follows_market:
-                market = margins.market.residual(residuals)[:, None]
-                square = market_scale.next_square(square, np.sqrt(square) * market / market.std())
         return np.expm1(total)
+
+    def residuals_at(self, scores: Floats) -> Floats:
+        """Linear interpolation, which needs no search as `SCORES` are evenly spaced."""
+        places = np.clip((scores - SCORES[0]) / (SCORES[1] - SCORES[0]), 0, SCORES.size - 1)
+        below = np.fmax(places, 0).astype(np.intp)
+        places -= below
+        below += SCORES.size * np.arange(len(self.quantiles))
+        rises = np.diff(self.quantiles, append=0.0)
+        return np.asarray(self.quantiles.take(below) + places * rises.take(below))
 
     def score_of(self, stock: int, simple_return: float) -> float:
         """The normal score at which the stock has this return tomorrow."""
@@ -121,7 +130,7 @@ def _own_variance(margins: Margins, garch: Floats) -> Floats:
     """Before the market's scale. Only its GARCH part moves within the horizon."""
     if margins.settings.volatility in ("sample", "equal"):
         return margins.volatility.to_numpy() ** 2
-    return np.asarray(margins.garch_share * garch + (1 - margins.garch_share) * margins.paths.trailing_variance[-1])
+    return blended(garch, margins.paths.trailing_variance[-1], margins.settings)
 
 
 def _expected_mean(margins: Margins, day: int) -> Floats:

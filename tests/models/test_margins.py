@@ -7,7 +7,7 @@ from support import make_market, simulate_garch
 
 from cvarport import MarginSettings, Returns, fit_margins
 from cvarport.margins.diagnostics import arch_lm, ljung_box
-from cvarport.margins.distributions import fit_distribution, fit_distributions
+from cvarport.margins.distributions import fit_distributions, fit_family
 from cvarport.margins.families import FAMILIES
 
 
@@ -37,7 +37,7 @@ SCIPY = {
 
 @pytest.mark.parametrize("name", SCIPY)
 def test_families_match_scipy(name):
-    fit, (family, shapes) = fit_distribution(name, SKEWED), SCIPY[name]
+    fit, (family, shapes) = fit_family(name, SKEWED[None])[0], SCIPY[name]
     theirs = family(*shapes(*fit.shapes), fit.location, fit.scale)
     assert fit.loglik == pytest.approx(theirs.logpdf(SKEWED).sum())
     np.testing.assert_allclose(fit.cdf(SKEWED), theirs.cdf(SKEWED), atol=1e-10)
@@ -46,8 +46,21 @@ def test_families_match_scipy(name):
     assert fit.loglik >= best.logpdf(SKEWED).sum() - 0.01
 
 
+@pytest.mark.parametrize("name", ["student_t", "johnson_su", "generalised_error", "logistic", "cauchy"])
+def test_each_stock_of_a_batch_gets_its_own_best_fit(name):
+    rng = np.random.default_rng(3)
+    samples = rng.standard_t([[3], [5], [8], [4]], (4, 400)) * [[1], [0.01], [30], [2]] + [[0], [1], [-50], [0]]
+    samples[1, :250] = samples[3, ::3] = np.nan
+    family, shapes = SCIPY[name]
+    for fit, sample in zip(fit_family(name, samples), samples, strict=True):
+        seen = sample[~np.isnan(sample)]
+        assert fit.observations == seen.size
+        assert fit.loglik == pytest.approx(family.logpdf(seen, *shapes(*fit.shapes), fit.location, fit.scale).sum())
+        assert fit.loglik >= family.logpdf(seen, *family.fit(seen)).sum() - 0.05
+
+
 def test_the_skewed_t_is_hansens():
-    fit, hansen = fit_distribution("skew_t", SKEWED), SkewStudent()
+    fit, hansen = fit_family("skew_t", SKEWED[None])[0], SkewStudent()
 
     def misfit(point):
         return -hansen.loglikelihood(point[2:], SKEWED - point[0], np.full(SKEWED.size, point[1] ** 2))
@@ -59,14 +72,14 @@ def test_the_skewed_t_is_hansens():
 
 @pytest.mark.parametrize("name", FAMILIES)
 def test_quantiles_invert_the_cdf(name):
-    fit, levels = fit_distribution(name, SKEWED), np.array([1e-6, 0.01, 0.3, 0.5, 0.9, 1 - 1e-6])
+    fit, levels = fit_family(name, SKEWED[None])[0], np.array([1e-6, 0.01, 0.3, 0.5, 0.9, 1 - 1e-6])
     np.testing.assert_allclose(fit.cdf(fit.quantile(levels)), levels, rtol=1e-6)
     assert np.log(fit.pdf(SKEWED)).sum() == pytest.approx(fit.loglik)
 
 
 @pytest.mark.parametrize("name", ["normal", "laplace", "cauchy", "exponential"])
 def test_bic_picks_the_true_family(name):
-    fits = fit_distributions(SCIPY[name][0].rvs(size=4000, random_state=2))
+    (fits,) = fit_distributions(SCIPY[name][0].rvs(size=(4000, 1), random_state=2))
     assert (len(fits), fits[0].family) == (10, name)
 
 

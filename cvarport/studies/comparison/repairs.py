@@ -9,7 +9,7 @@ import pandas as pd
 
 from cvarport.allocation.portfolios import min_cvar
 from cvarport.dependence.model import Dependence
-from cvarport.margins.model import Margins, fit_margins
+from cvarport.margins.model import Margins, volatility_alone
 from cvarport.market.findings import Finding
 from cvarport.numerics.arrays import Floats
 from cvarport.risk.build import build_risk
@@ -40,10 +40,11 @@ def repair_effects(weights: "pd.Series[float]", dependence: Dependence, margins:
         return min_cvar(scaled, replace(mandate, nearest_feasible=True), settings.seed).weights.to_numpy()
 
     rows = []
+    places = {ticker: place for place, ticker in enumerate(margins.tickers)}
     for finding in margins.returns.findings:
-        if not (finding.otherwise and finding.ticker in margins.tickers):
+        if not (finding.otherwise and finding.ticker in places):
             continue
-        stock = margins.tickers.index(finding.ticker)
+        stock = places[finding.ticker]
         factor = _volatility_factor(finding, margins)
         weight = otherwise = weights.iloc[stock]
         matters = max(weight, 3 / mandate.most_holdings) * min(1.0, 2 * abs(np.log(factor))) > WORTH_SOLVING
@@ -60,16 +61,13 @@ def repair_effects(weights: "pd.Series[float]", dependence: Dependence, margins:
 def _volatility_factor(finding: Finding, margins: Margins) -> float:
     if margins.settings.volatility == "equal":
         return 1.0
-    returns = margins.returns.select([finding.ticker])
-    log = returns.log.copy()
-    for date, value in finding.otherwise:
-        if date in log.index[1:]:
-            log.loc[date] = value
-    reversed_ = fit_margins(
-        replace(returns, log=log, span=returns.span.fillna(1.0).where(log.notna())), margins.settings
-    )
-    now, otherwise = (one.volatility[finding.ticker] / one.volatility_scale[-1] for one in (margins, reversed_))
-    return float(otherwise / now)
+    returns = margins.returns
+    log = returns.log[finding.ticker].to_numpy(copy=True)
+    days = returns.dates.get_indexer(pd.DatetimeIndex([date for date, _ in finding.otherwise]))
+    log[days[days > 0]] = np.array([value for _, value in finding.otherwise])[days > 0]
+    daily = log / np.sqrt(np.nan_to_num(returns.span[finding.ticker].to_numpy(), nan=1.0))
+    now = margins.volatility[finding.ticker] / margins.volatility_scale[-1]
+    return float(volatility_alone(finding.ticker, daily, margins.settings) / now)
 
 
 def _opposite_ruling(finding: Finding) -> str:
