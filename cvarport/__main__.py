@@ -1,8 +1,6 @@
 """``python -m cvarport`` is the ``cvarport`` command."""
 
-import sys
-
-from cvarport.cli.main import main
+from cvarport.cli.main import run_process
 
 if __name__ == "__main__":
-    sys.exit(main())
+    run_process()

@@ -1,8 +1,6 @@
 """``python -m cvarport.pipeline ARGS`` is ``cvarport run ARGS``."""
 
-import sys
-
-from cvarport.cli.main import main
+from cvarport.cli.main import run_process
 
 if __name__ == "__main__":
-    sys.exit(main(["run", *sys.argv[1:]]))
+    run_process("run")

@@ -1,18 +1,95 @@
-"""Progress bars, shown on stderr whenever the ``cvarport`` logger reports progress."""
+"""Progress on stderr: bars for long loops, and the time so far of any other long step."""
 
 import logging
 import sys
-from collections.abc import Collection, Iterable
-from typing import TypeVar
+import threading
+import time
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from typing import TextIO, TypeVar
 
 Item = TypeVar("Item")
+QUIET_SECONDS = 2.0
+REDRAW_SECONDS = 0.2
+# A log file keeps every redraw, so it gets few.
+LOG_FILE_SECONDS = 15.0
+_bar_shown = threading.Event()
 
 
 def progress_bar(items: Collection[Item], label: str) -> Iterable[Item]:
-    if not logging.getLogger("cvarport").isEnabledFor(logging.INFO):
-        return items
+    """Shown whenever the ``cvarport`` logger reports progress."""
+    return _counted(items, label) if logging.getLogger("cvarport").isEnabledFor(logging.INFO) else items
+
+
+def _counted(items: Collection[Item], label: str) -> Iterator[Item]:
     from tqdm import tqdm
 
-    # A log file keeps every redraw, so it gets few.
-    bar: Iterable[Item] = tqdm(items, desc=label, unit="", mininterval=0.2 if sys.stderr.isatty() else 15)
-    return bar
+    _bar_shown.set()
+    try:
+        yield from tqdm(items, label, unit="", mininterval=REDRAW_SECONDS if sys.stderr.isatty() else LOG_FILE_SECONDS)
+    finally:
+        _bar_shown.clear()
+
+
+class _Steps(logging.Handler):
+    """Prints each step, and under one that takes long, how long it has run."""
+
+    def __init__(self, stream: TextIO) -> None:
+        super().__init__()
+        self._stream = stream
+        self._clock = ""
+        self._writing = threading.Lock()
+        self._restart()
+
+    def _restart(self) -> None:
+        self._started = time.monotonic()
+        self._next_tick = QUIET_SECONDS
+
+    def _write(self, text: str) -> None:
+        erase = f"\r{' ' * len(self._clock)}\r" if self._clock else ""
+        self._clock = ""
+        print(erase + text, end="", file=self._stream, flush=True)
+
+    def emit(self, record: logging.LogRecord) -> None:
+        with self._writing, suppress(OSError):  # a closed pipe must not cost the results
+            self._write(self.format(record) + "\n")
+            self._restart()
+
+    def tick_until(self, finished: threading.Event) -> None:
+        while not finished.wait(REDRAW_SECONDS):
+            with self._writing, suppress(OSError):
+                self._tick()
+        with self._writing, suppress(OSError):
+            self._write("")
+
+    def _tick(self) -> None:
+        seconds = time.monotonic() - self._started
+        clock = f"  still working, {seconds:.0f} s"
+        if _bar_shown.is_set():
+            self._clock = ""  # the bar has drawn over it
+            self._restart()
+        elif seconds >= self._next_tick and self._stream.isatty():
+            self._write(clock)
+            self._clock = clock
+        elif seconds >= self._next_tick:
+            self._write(clock + "\n")
+            self._next_tick += LOG_FILE_SECONDS
+
+
+@contextmanager
+def showing_progress() -> Iterator[None]:
+    logger = logging.getLogger("cvarport")
+    level = logger.level
+    steps = _Steps(sys.stderr)
+    finished = threading.Event()
+    ticker = threading.Thread(target=steps.tick_until, args=(finished,), daemon=True)
+    logger.addHandler(steps)
+    logger.setLevel(logging.INFO)
+    ticker.start()
+    try:
+        yield
+    finally:
+        finished.set()
+        ticker.join()
+        logger.removeHandler(steps)
+        logger.setLevel(level)

@@ -5,7 +5,8 @@ from pathlib import Path
 import pandas as pd
 
 from cvarport.market.demo import CONSOLIDATION, demo_prices
-from cvarport.reports.csv_files import universe_table, write_csv
+from cvarport.reports.csv_table import write_csv
+from cvarport.reports.saved_inputs import universe_table
 
 HERE = Path(__file__).parent
 STOCKS = ["SIM-FE1", "SIM-FE2", "SIM-AU1", "SIM-AU2", "SIM-CU1", "SIM-CO1", "SIM-CO3", "SIM-LI2"]

@@ -17,6 +17,8 @@ from cvarport.studies.settings import ModelSettings
 if TYPE_CHECKING:
     from cvarport.studies.study import Study
 
+log = logging.getLogger("cvarport")
+
 
 class OutputSettings(Settings):
     """Output"""
@@ -50,10 +52,11 @@ def run_and_save(name: str, options: OutputSettings) -> tuple["Study", Path]:
         if source["universe"] or source["tickers"] or source["prices"] or not command.needs_universe:
             source["also"] = book_inputs(arguments.get("holdings"), None, options).tickers + options.tried_tickers
         read += filter(None, [options.benchmark_file])
+    log.info("Loading the prices")
     prices = cvarport.load_prices(**source)
     prices = replace(prices, other_files=(*prices.other_files, *read))
     study = command.report.study(prices, **arguments, **_values(options, command.settings))
-    logging.getLogger("cvarport").info("Writing the results")
+    log.info("Writing the results")
     folder = cvarport.save(study, options.out)
     # Only now: if saving fails, the same command finds every refit done.
     if command.resumable:

@@ -1,22 +1,34 @@
 """Run one command: progress to stderr, results to stdout, and an exit status."""
 
+import gc
 import io
-import logging
 import os
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from typing import NoReturn
 
 from cvarport.cli.arguments import parse_arguments
 from cvarport.cli.commands import options_of, run_and_save
 from cvarport.cli.recipes import with_recipe
 from cvarport.errors import CvarportError
+from cvarport.progress import showing_progress
+
+# Importing the libraries makes half a million lasting objects. Python's own 700 has it search them again and again.
+OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
+def run_process(*first_arguments: str) -> NoReturn:
+    """The command line as a process of its own."""
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    status = main([*first_arguments, *sys.argv[1:]])
+    gc.freeze()  # or the exit searches them all once more
+    sys.exit(status)
+
+
+def main(arguments: Sequence[str]) -> int:
     try:
-        with _showing_progress():
-            return _execute(list(sys.argv[1:] if arguments is None else arguments) or ["--help"])
+        with showing_progress():
+            return _execute(list(arguments) or ["--help"])
     except CvarportError as error:
         return _fail(str(error).rstrip(), error.exit_status)
     except KeyboardInterrupt:
@@ -45,16 +57,3 @@ def _execute(arguments: list[str]) -> int:
 def _fail(message: str, status: int) -> int:
     print(f"cvarport: {message}", file=sys.stderr)
     return status
-
-
-@contextmanager
-def _showing_progress() -> Iterator[None]:
-    logger, handler = logging.getLogger("cvarport"), logging.StreamHandler(sys.stderr)
-    level = logger.level
-    logger.addHandler(handler)
-    logger.setLevel(logging.INFO)
-    try:
-        yield
-    finally:
-        logger.removeHandler(handler)
-        logger.setLevel(level)

@@ -14,9 +14,9 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 def kernel(function: Function) -> Function:
     """Compile `function` on first use and keep the machine code on disk, where there is a place to write it."""
     try:
-        compiled = numba.njit(cache=True, error_model="numpy")(function)
+        compiled = numba.njit(cache=True, nogil=True, error_model="numpy")(function)
     except RuntimeError:  # neither the package nor the user's cache folder is writable
-        compiled = numba.njit(error_model="numpy")(function)
+        compiled = numba.njit(nogil=True, error_model="numpy")(function)
     return cast(Function, compiled)
 
 

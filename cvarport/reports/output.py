@@ -8,12 +8,13 @@ from typing import Any
 
 from cvarport.reports.brief import Brief
 from cvarport.reports.console import console_text
-from cvarport.reports.csv_files import as_file_table, write_book_inputs, write_csv, write_inputs
+from cvarport.reports.csv_table import write_csv
 from cvarport.reports.excel.workbook import Workbook
 from cvarport.reports.folder import staged
 from cvarport.reports.html.page import page_html, summary_html
 from cvarport.reports.recipe import write_recipe
 from cvarport.reports.registry import COMMANDS
+from cvarport.reports.saved_inputs import as_file_table, write_book_inputs, write_inputs
 from cvarport.studies.study import Study
 
 

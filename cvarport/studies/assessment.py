@@ -131,6 +131,7 @@ def _assess(
 ) -> Assessment:
     assert given.statement is not None
     prices, stocks = split_series(prices, given, settings)
+    log.info("Cleaning the prices")
     returns = clean_prices(stocks, settings, top=settings.top, fewest=1)
     if given.earlier:
         require_comparable(given.earlier, returns.dates[-1], settings)
@@ -153,6 +154,7 @@ def _assess(
         labelled(margins.score_correlation, margins.tickers)
     )
 
+    log.info("Measuring and stressing the book")
     mandate = book_mandate(now, coverage, prices, inputs.get("expected_returns"), settings)
     shares = [coverage.yardstick.risk_shares(book.weights) for book in exposures]
     tables = {

@@ -7,7 +7,7 @@ from fund_exports import FUND_WITH_CASH, FUND_WITH_FOOTER
 
 from cvarport import DataError, read_holdings
 from cvarport.market.files.statement_files import read_statement
-from cvarport.reports.csv_files import write_csv
+from cvarport.reports.csv_table import write_csv
 
 SECTIONS = """Statement,Header,Field Name,Field Value
 Statement,Data,Period,"January 1, 2025 - February 17, 2025"

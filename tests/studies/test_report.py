@@ -1,11 +1,14 @@
 import shutil
 from dataclasses import replace
 
+import numpy as np
+import pandas as pd
 import pytest
 from playwright.sync_api import sync_playwright
 from support import make_market
 
 import cvarport
+from cvarport.reports.csv_table import write_csv
 
 ODD = ["<b>", "</script><i>", "=1+1", "360", "A&amp;B"]
 NAME = "<img src=x onerror=alert(1)>"
@@ -68,3 +71,18 @@ def test_charts_and_summaries_for_notebooks(demo_study):
     assert charts["weights"].layout.shapes[0].y0 == demo_study.mandate.cap
     assert charts["weights"].data[0].y[0] == pytest.approx(demo_study.portfolio.weights.max(), rel=1e-4)
     assert "SIMULATED" in demo_study._repr_html_()
+
+
+def test_a_csv_table_reads_back_with_every_digit(tmp_path):
+    rng = np.random.default_rng(0)
+    numbers = rng.normal(size=(6, 3)) * 10.0 ** rng.integers(-300, 300, (6, 3))
+    numbers[1] = np.nan
+    table = pd.DataFrame(numbers, columns=["a", "b,c", "null"])
+    table.insert(1, "text", ['say "null"', None, "a,b", "two\nlines", "],[", "end,\r\n"])
+    table["date"] = pd.to_datetime(["2020-01-02", None, *["2021-03-04"] * 4])
+    table["bound"] = [np.inf, -np.inf, np.nan, 0.1, 1.0, 2.0]
+    table["count"] = range(6)
+    table["flag"] = table["count"] > 2
+    write_csv(table, tmp_path / "t.csv")
+    back = pd.read_csv(tmp_path / "t.csv", parse_dates=["date"])
+    pd.testing.assert_frame_equal(back, table, check_exact=True)

@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 from scipy.cluster import hierarchy
 
-from cvarport.graphs.structure import place_nodes
 from cvarport.reports.html.figures import (
     BLANK_AXIS,
     MOST_LABELS,
@@ -32,13 +31,19 @@ def _largest(study: Comparison, count: int) -> list[str]:
     return list(study.portfolio.weights[study.margins.tickers].nlargest(count).index)
 
 
+def _similar_together(study: Comparison, tickers: list[str]) -> list[str]:
+    dependence = study.runs[study.headline].dependence
+    assert dependence
+    distance = 1 - dependence.correlation.loc[tickers, tickers].to_numpy()[np.triu_indices(len(tickers), 1)]
+    return [tickers[leaf] for leaf in hierarchy.leaves_list(hierarchy.linkage(distance, "average"))]
+
+
 def _heatmaps(study: Comparison) -> Chart:
     tickers = _largest(study, MOST_HEATMAP_STOCKS)
     matrices = {
         model: run.dependence.correlation.loc[tickers, tickers] for model, run in study.runs.items() if run.dependence
     }
-    distance = 1 - matrices[study.headline].to_numpy()[np.triu_indices(len(tickers), 1)]
-    order = [tickers[leaf] for leaf in hierarchy.leaves_list(hierarchy.linkage(distance, "average"))]
+    order = _similar_together(study, tickers)
     if len(order) > MANY_STOCKS:
         matrices = {study.headline: matrices[study.headline]}
     columns = min(len(matrices), 3 if len(order) <= 20 else 2)
@@ -78,14 +83,15 @@ def _graphs(study: Comparison) -> Chart | None:
         shown[f"{lasso}, strongest links"] = fitted[lasso]
     if not shown:
         return None
+    # On one ring, a stock has the same place in both pictures.
+    tickers = _similar_together(study, tickers)
+    angles = np.linspace(0, 2 * np.pi, len(tickers), endpoint=False)
+    places = pd.DataFrame({"x": (1 + np.sin(angles)) / 2, "y": (1 + np.cos(angles)) / 2}, tickers)
     colours = pd.Series([study.prices.groups.get(ticker, "Stock") for ticker in tickers], tickers)
     traces, listed = [], set()
     for number, edges in enumerate(shown.values()):
         edges = edges[edges["ticker_a"].isin(tickers) & edges["ticker_b"].isin(tickers)]
         edges = edges.loc[edges["partial_correlation"].abs().nlargest(LINKS_PER_STOCK * len(tickers)).index]
-        links = edges.pivot(index="ticker_a", columns="ticker_b", values="partial_correlation")
-        strength = links.reindex(index=tickers, columns=tickers).fillna(0.0).to_numpy(dtype=float)
-        places = pd.DataFrame(place_nodes(strength + strength.T), tickers, ["x", "y"])
         for trace in on_panel(number, graph(places, edges, colours, 9 if len(tickers) <= 30 else 7)):
             traces.append(trace | {"showlegend": trace["name"] not in listed})
             listed.add(trace["name"])

@@ -133,14 +133,14 @@ def _compare(
 ) -> Comparison:
     prices, stocks = split_series(prices, given, settings)
     portfolio_names(settings, bool(settings.index) or given.benchmark is not None, "expected_returns" in inputs)
+    log.info("Cleaning the prices")
     returns = clean_prices(stocks, settings, top=settings.top)
-    log.info("Cleaned the prices: %d of %d stocks are eligible", len(returns.tickers), len(prices.candidates))
     if given.earlier:
         require_comparable(given.earlier, returns.dates[-1], settings)
     holdings = _holdings(stocks, returns, settings, given.statement)
     book = holdings.book if holdings else None
 
-    log.info("Fitting ARMA-GARCH-t filters")
+    log.info("Fitting ARMA-GARCH-t filters: %d of %d stocks are eligible", len(returns.tickers), len(prices.candidates))
     margins = fit_margins(returns, settings)
     held = [*book.tickers, *holdings.whole.index] if book and holdings else []
     coverage = cover(prices, margins, held + given.held_then, given.benchmark, settings)
@@ -155,6 +155,7 @@ def _compare(
     trade_model = settings.trade_model or settings.headline or headline
     lead = runs[headline]
 
+    log.info("Measuring and stressing the portfolios")
     tables = {
         **portfolio_tables(runs, headline, remit, coverage),
         **of_margins,
@@ -181,6 +182,7 @@ def _compare(
         log.info("Tracing the frontier")
         tables |= frontier_tables(lead.risk, remit, lambda changed: remit_with(changed).mandate, settings)
     if holdings:
+        log.info("Working out the orders")
         tables |= trade_tables(
             holdings, trade_model, runs[trade_model], remit, coverage, tables["limits"], given.earlier, prices, settings
         )

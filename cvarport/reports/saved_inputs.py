@@ -1,4 +1,4 @@
-"""CSV files in which numbers keep every digit and text cannot act as a formula."""
+"""The inputs of a study, saved beside its results so that it can be repeated."""
 
 from decimal import Decimal
 from pathlib import Path
@@ -7,26 +7,8 @@ import pandas as pd
 
 from cvarport.market.prices import Prices
 from cvarport.market.statement import FIGURES, Statement
+from cvarport.reports.csv_table import write_csv
 from cvarport.studies.exposure.inputs import BookInputs
-
-
-def _as_text(value: object) -> object:
-    """Spreadsheets run a cell that starts like a formula. Our own reader takes the apostrophe off again."""
-    return f"'{value}" if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "'", "\t", "\r")) else value
-
-
-def write_csv(table: pd.DataFrame, path: Path, simulated: bool = False) -> None:
-    """A table with a named index, such as a matrix, keeps that as its first column."""
-    if table.index.name:
-        corner = str(table.index.name) + (" (simulated)" if simulated else "")
-        table = table.reset_index(names=corner, allow_duplicates=True)
-    elif simulated:
-        table = table.assign(**{"data" if len(table) else "data (simulated)": "simulated"})
-    texts = {str(name): table[name].map(_as_text) for name in table.select_dtypes(["object", "str"])}
-    table = table.assign(**texts).rename(columns=_as_text)
-    text = table.to_csv(index=False, lineterminator="\n", date_format="%Y-%m-%d")
-    # Without a byte-order mark, Excel reads anything but ASCII as Windows-1252.
-    path.write_text(text, encoding="ascii" if text.isascii() else "utf-8-sig", newline="")
 
 
 def universe_table(prices: Prices, tickers: list[str]) -> pd.DataFrame:

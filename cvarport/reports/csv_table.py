@@ -1,0 +1,55 @@
+"""CSV files in which numbers keep every digit and text cannot act as a formula."""
+
+import csv
+from collections.abc import Iterable
+from itertools import groupby
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import orjson
+import pandas as pd
+
+
+def write_csv(table: pd.DataFrame, path: Path, simulated: bool = False) -> None:
+    """A table with a named index, such as a matrix, keeps that as its first column."""
+    if table.index.name:
+        corner = str(table.index.name) + (" (simulated)" if simulated else "")
+        table = table.reset_index(names=corner, allow_duplicates=True)
+    elif simulated:
+        table = table.assign(**{"data" if len(table) else "data (simulated)": "simulated"})
+    lines = [*_text_rows([table.columns]), *map(",".join, zip(*_pieces_of_rows(table), strict=True)), ""]
+    text = "\n".join(lines)
+    # Without a byte-order mark, Excel reads anything but ASCII as Windows-1252.
+    path.write_text(text, encoding="ascii" if text.isascii() else "utf-8-sig", newline="")
+
+
+def _pieces_of_rows(table: pd.DataFrame) -> Iterable[list[str]]:
+    """For each run of neighbouring columns of one kind, its part of every row."""
+    kinds = [dtype == np.float64 for dtype in table.dtypes]
+    for is_float, places in groupby(range(len(kinds) if len(table) else 0), kinds.__getitem__):
+        part = table.iloc[:, list(places)]
+        # JSON has no infinity.
+        if is_float and not np.isinf(numbers := np.ascontiguousarray(part)).any():
+            yield (
+                orjson.dumps(numbers, option=orjson.OPT_SERIALIZE_NUMPY).decode()[2:-2].replace("null", "").split("],[")
+            )
+        else:
+            yield _text_rows(zip(*(_cells(column) for _, column in part.items()), strict=True))
+
+
+def _cells(column: pd.Series) -> list[object]:
+    values = column.dt.strftime("%Y-%m-%d") if column.dtype.kind == "M" else column
+    return list(np.where(column.isna(), "", values.to_numpy(dtype=object)))
+
+
+def _text_rows(rows: Iterable[Iterable[object]]) -> list[str]:
+    lines: list[str] = []
+    # The spare cell keeps a lone blank from being quoted.
+    csv.writer(SimpleNamespace(write=lines.append)).writerows([*map(_as_text, row), None] for row in rows)
+    return [line.removesuffix(",\r\n") for line in lines]
+
+
+def _as_text(value: object) -> object:
+    """Spreadsheets run a cell that starts like a formula. Our own reader takes the apostrophe off again."""
+    return f"'{value}" if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "'", "\t", "\r")) else value
