@@ -19,9 +19,17 @@ class PortfolioResiduals:
     """From the stocks' standardised residuals, (days, stocks) with NaN for gaps. They are scaled to unit variance."""
 
     def __init__(self, residuals: Floats, covariance: Floats) -> None:
-        self.seen = ~np.isnan(residuals)
-        self.values = np.nan_to_num(residuals) * np.sqrt(np.diag(covariance))
+        gaps = np.isnan(residuals)
+        self.seen = ~gaps
+        self.values = np.where(gaps, 0.0, residuals) * np.sqrt(np.diag(covariance))
         self.covariance = covariance
+        # Most days share their set of missing stocks with others, and most sets are small.
+        keys = np.ascontiguousarray(np.packbits(gaps, axis=1))
+        _, first_days, self._set_of_day = np.unique(
+            keys.view(f"V{keys.shape[1]}").ravel(), return_index=True, return_inverse=True
+        )
+        self._gappy = np.flatnonzero(gaps.any(axis=0))
+        self._missing = gaps[np.ix_(first_days, self._gappy)]
 
     def __call__(self, weights: Floats) -> Floats:
         combined = self.by_day(weights)
@@ -30,10 +38,14 @@ class PortfolioResiduals:
 
     def by_day(self, weights: Floats) -> Floats:
         """Each day, the stocks observed are combined and divided by that subset's standard deviation."""
-        observed = self.seen * weights
-        variance = np.einsum("ij,ij->i", observed @ self.covariance, observed)
-        telling = np.abs(observed).sum(axis=1) > LEAST_SEEN * np.abs(weights).sum()
-        return np.asarray(self.values @ weights / np.sqrt(np.where(telling, variance, np.nan)))
+        held = weights[self._gappy] != 0
+        stocks = self._gappy[held]
+        missing = self._missing[:, held] * weights[stocks]
+        covariances = self.covariance @ weights
+        own = missing @ self.covariance[np.ix_(stocks, stocks)]
+        variance = weights @ covariances + np.vecdot(missing, own - 2 * covariances[stocks])
+        telling = np.abs(missing).sum(axis=1) < (1 - LEAST_SEEN) * np.abs(weights).sum()
+        return np.asarray(self.values @ weights / np.sqrt(np.where(telling, variance, np.nan))[self._set_of_day])
 
 
 class RescaledReturns(PortfolioResiduals):
