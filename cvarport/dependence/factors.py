@@ -4,6 +4,7 @@ They link many pairs at once, each a little. Shrinking all those links makes a b
 """
 
 from dataclasses import dataclass
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from cvarport.dependence.settings import DependenceSettings
 from cvarport.graphs.tuning import Sample
 from cvarport.margins.model import Margins
 from cvarport.numerics.arrays import Floats
+from cvarport.numerics.correlation import effective_rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,24 +27,33 @@ class FactorSplit:
         return np.asarray(self.loadings @ self.loadings.T + of_rest * np.outer(left, left))
 
 
+# The lassos of one study share a split, which lasts as long as its margins.
+_SPLITS: WeakKeyDictionary[Margins, FactorSplit] = WeakKeyDictionary()
+
+
 def split_factors(margins: Margins, settings: DependenceSettings) -> FactorSplit:
+    if settings.lasso == "plain":
+        return FactorSplit(np.zeros((len(margins.tickers), 0)), Sample(margins.normal_scores, margins.day_weights))
+    if margins not in _SPLITS:
+        _SPLITS[margins] = _principal_factors(margins.normal_scores, margins.day_weights, margins.score_correlation)
+    return _SPLITS[margins]
+
+
+def _principal_factors(scores: Floats, weights: Floats, correlation: Floats) -> FactorSplit:
     """The factors are the first principal component and any other larger than noise gives (Marchenko and Pastur 1967).
 
     Each is taken down to the average of the other components, not to nothing, which keeps the rest of full rank.
     """
-    scores = margins.normal_scores
-    weights = margins.day_weights
-    sample = Sample(scores, weights)
-    if settings.lasso == "plain":
-        return FactorSplit(np.zeros((sample.nodes, 0)), sample)
-    values, vectors = np.linalg.eigh(sample.correlation)
-    count = max(1, int(np.count_nonzero(values > (1 + np.sqrt(sample.nodes / sample.rows)) ** 2)))
+    values, vectors = np.linalg.eigh(correlation)
+    noise = (1 + np.sqrt(len(values) / effective_rows(scores, weights))) ** 2
+    count = max(1, int(np.count_nonzero(values > noise)))
     average = values[:-count].mean()
     values = np.maximum(values[-count:], average)
     vectors = vectors[:, -count:]
     seen = ~np.isnan(scores)
-    standard = scores / np.sqrt(weights @ np.nan_to_num(scores) ** 2 / (weights @ seen))
+    filled = np.where(seen, scores, 0.0)
+    deviations = np.sqrt(weights @ filled**2 / (weights @ seen))
     # A day that shows little of a factor's stocks must not be scaled up without bound.
-    factors = np.nan_to_num(standard) @ vectors / np.maximum(seen @ vectors**2, 0.25)
-    rest = standard - (factors * (1 - np.sqrt(average / values))) @ vectors.T
+    factors = filled @ (vectors / deviations[:, None]) / np.maximum(seen @ vectors**2, 0.25)
+    rest = scores / deviations - (factors * (1 - np.sqrt(average / values))) @ vectors.T
     return FactorSplit(vectors * np.sqrt(values - average), Sample(rest, weights))

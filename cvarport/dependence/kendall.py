@@ -1,36 +1,51 @@
-"""Kendall's tau of one column with all others, in n log n."""
+"""Kendall's tau of a few columns with all others."""
 
 import numpy as np
 
 from cvarport.numerics.arrays import Floats, Ints
 from cvarport.numerics.kernels import kernel
 
+# Ranks are counted in blocks of 2⁶, so that adding one is two short runs of additions with no branch to guess.
+_BLOCK_BITS = 6
+_BLOCK = 2**_BLOCK_BITS
+
 
 @kernel
-def _tau_of_sequence(ranks: Ints) -> float:
-    """Tau between the positions and their ranks, skipping zeros. Pairs in order are counted with a Fenwick tree."""
-    tree, count, concordant = np.empty(ranks.size + 1), 0, 0.0
-    tree[:] = 0.0
-    for rank in ranks:
-        if rank:
-            count += 1
-            node = rank - 1
-            while node > 0:
-                concordant += tree[node]
-                node -= node & -node
-            node = rank
-            while node <= ranks.size:
-                tree[node] += 1.0
-                node += node & -node
-    return 4.0 * concordant / (count * (count - 1)) - 1.0 if count > 1 else 0.0
+def _taus_along(rows: Ints, ranks: Ints, taus: Floats) -> None:
+    """Write tau between the order of `rows` and each line of `ranks`, in which zero is a gap."""
+    blocks = ranks.shape[1] // _BLOCK + 1
+    in_lower_blocks = np.empty(blocks, np.int32)
+    marks = np.empty(blocks, np.uint64)
+    for column in range(len(ranks)):
+        in_lower_blocks[:] = 0
+        marks[:] = 0
+        count = 0
+        concordant = 0
+        for row in rows:
+            rank = ranks[column, row]
+            if rank:
+                block = rank >> _BLOCK_BITS
+                mark = np.uint64(1) << np.uint64(rank % _BLOCK)
+                count += 1
+                concordant += in_lower_blocks[block]
+                lower_marks = marks[block] & (mark - np.uint64(1))
+                while lower_marks:  # compiles to one instruction
+                    lower_marks &= lower_marks - np.uint64(1)
+                    concordant += 1
+                marks[block] |= mark
+                for other in range(blocks):
+                    in_lower_blocks[other] += other > block
+        taus[column] = 4.0 * concordant / (count * (count - 1)) - 1.0 if count > 1 else 0.0
 
 
 def kendall_taus(data: Floats, columns: Ints) -> Floats:
     """Tau of each of `columns` with every column, on the rows that both have. Ties are broken by row order."""
+    seen = ~np.isnan(data.T)
     order = np.argsort(data.T, axis=1, kind="stable")
-    ranks = np.where(np.isnan(data.T), 0, np.argsort(order, axis=1) + 1)
+    ranks = np.empty(order.shape, dtype=np.intp)
+    np.put_along_axis(ranks, order, np.arange(1, len(data) + 1), axis=1)
+    ranks *= seen
     taus = np.empty((columns.size, len(ranks)))
     for place, column in enumerate(columns):
-        sequences = np.ascontiguousarray(ranks[:, order[column]] * (ranks[column, order[column]] > 0))
-        taus[place] = [_tau_of_sequence(sequence) for sequence in sequences]
+        _taus_along(order[column, : seen[column].sum()].copy(), ranks, taus[place])
     return taus

@@ -45,7 +45,7 @@ class Dependence:
     law: Law = "t"
 
     def __post_init__(self) -> None:
-        if isinstance(self.correlation, pd.DataFrame) and self.correlation.isna().any(axis=None):
+        if isinstance(self.correlation, pd.DataFrame) and pd.isna(self.correlation.to_numpy()).any():
             raise NumericalError("its correlations are not finite")
         matrix = symmetric_matrix(self.correlation, "correlation")
         if np.abs(np.diag(matrix) - 1).max() > UNIT_TOLERANCE or np.abs(matrix).max() > 1 + UNIT_TOLERANCE:
@@ -146,7 +146,8 @@ def _t_scores(t: Floats, nu: float) -> Floats:
 
 
 def labelled(matrix: Floats, tickers: list[str]) -> pd.DataFrame:
-    return pd.DataFrame(matrix, pd.Index(tickers, name="ticker"), tickers)
+    columns = pd.Index(tickers)
+    return pd.DataFrame(matrix, columns.rename("ticker"), columns)
 
 
 def require_more_days_than_stocks(margins: Margins) -> None:

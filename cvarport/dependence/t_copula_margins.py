@@ -1,7 +1,5 @@
 """Student-t copula after separate marginal modelling: each stock goes through its best-fitting family's CDF."""
 
-from dataclasses import replace
-
 from cvarport.dependence.model import Dependence, require_more_days_than_stocks
 from cvarport.dependence.settings import DependenceSettings
 from cvarport.dependence.t_copula import fit_to
@@ -10,4 +8,4 @@ from cvarport.margins.model import Margins
 
 def fit(margins: Margins, settings: DependenceSettings) -> Dependence:
     require_more_days_than_stocks(margins)
-    return replace(fit_to(margins.fitted_uniforms, margins.day_weights), law="family")
+    return fit_to(margins.fitted_uniforms, margins.day_weights, "family")

@@ -24,8 +24,11 @@ class Sample:
         self.data = data
         self.nodes = data.shape[1]
         self.weights = np.ones(len(data)) if weights is None else weights
-        self.correlation = gap_correlation(data, weights)
         self.rows = effective_rows(data, self.weights)
+
+    @cached_property
+    def correlation(self) -> Floats:
+        return gap_correlation(self.data, self.weights)
 
     @cached_property
     def rows_of_node(self) -> Floats:

@@ -1,5 +1,7 @@
 """Correlations of columns that have gaps."""
 
+from contextlib import suppress
+
 import numpy as np
 
 from cvarport.numerics.arrays import Floats
@@ -14,15 +16,19 @@ def pairwise_correlation(data: Floats, weights: Floats | None = None) -> tuple[F
     `data` is (rows, columns) with NaN for gaps, and `weights` weights its rows. A pair with no variation in common
     gets NaN.
     """
-    seen = (~np.isnan(data)).astype(float)
-    values = np.nan_to_num(data)
-    common = seen.T @ seen
-    weighted = values if weights is None else values * weights[:, None]
-    total = common if weights is None else (seen.T * weights) @ seen
+    missing = np.isnan(data)
+    seen = (~missing).astype(np.float32)  # counts are exact in single precision
+    common = (seen.T @ seen).astype(float)
+    # With the root of the weight on each side, the symmetric products take half the work.
+    roots = np.ones((len(data), 1)) if weights is None else np.sqrt(weights)[:, None]
+    present = seen * roots
+    plain = np.where(missing, 0.0, data)
+    values = plain * roots
+    total = common if weights is None else present.T @ present
     with np.errstate(divide="ignore", invalid="ignore"):
-        means = weighted.T @ seen / total
-        variances = (weighted * values).T @ seen / total - means**2
-        correlation = (weighted.T @ values / total - means * means.T) / np.sqrt(variances * variances.T)
+        means = values.T @ present / total
+        variances = (values * plain).T @ present / total - means**2
+        correlation = (values.T @ values / total - means * means.T) / np.sqrt(variances * variances.T)
     return np.where(np.isfinite(correlation), correlation, np.nan), common
 
 
@@ -42,9 +48,10 @@ def floor_eigenvalues(correlation: Floats) -> Floats:
     A negative eigenvalue measures the noise that gaps have added, so the floor is its size. A floor of nearly
     zero would offer the optimiser riskless hedges that do not exist.
     """
-    values, vectors = np.linalg.eigh(correlation)
-    if values[0] >= EIGENVALUE_FLOOR:
+    with suppress(np.linalg.LinAlgError):
+        np.linalg.cholesky(correlation - EIGENVALUE_FLOOR * np.eye(len(correlation)))
         return (correlation + correlation.T) / 2
+    values, vectors = np.linalg.eigh(correlation)
     floor = np.clip(-values[0], EIGENVALUE_FLOOR, 0.2)
     return to_correlation((vectors * np.maximum(values, floor)) @ vectors.T)
 

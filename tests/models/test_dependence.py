@@ -11,7 +11,9 @@ from support import make_market, margins_of, random_correlation
 from cvarport import DependenceSettings, fit_dependence
 from cvarport.dependence.kendall import kendall_taus
 from cvarport.dependence.registry import MODELS
-from cvarport.dependence.t_likelihood import fit_t_copula
+from cvarport.dependence.t_fit import fit_t_copula
+from cvarport.dependence.t_likelihood import Likelihood
+from cvarport.dependence.t_quantiles import QuantileGrid, scale_scores
 from cvarport.graphs.glasso import adaptive_weights, fit_glasso, graphical_lasso
 from cvarport.graphs.tuning import Sample
 from cvarport.numerics.correlation import gap_correlation, pairwise_correlation
@@ -65,6 +67,63 @@ def test_the_t_copula_maximises_the_likelihood_of_what_was_observed():
     assert fit.loglik == pytest.approx(
         -optimize.minimize(lambda x: -loglik(x), ours, method="Nelder-Mead").fun, abs=0.02
     )
+
+
+def test_the_t_likelihood_and_its_slopes_match_a_plain_version_with_late_listings():
+    rng = np.random.default_rng(0)
+    correlation = random_correlation(rng, 11)
+    uniforms = t_uniforms(correlation, 4, 60, 0.15)
+    uniforms[:30, [2, 9, 10]] = np.nan
+    weights = rng.dirichlet(np.ones(60)) * 60
+
+    def plain(correlation, tail):
+        total = -0.5 * (np.linalg.slogdet(correlation)[1] + np.trace(np.linalg.inv(correlation)))
+        for weight, day in zip(weights, stats.t.ppf(uniforms, 1 / tail), strict=True):
+            seen = ~np.isnan(day)
+            joint = stats.multivariate_t.logpdf(day[seen], shape=correlation[seen][:, seen], df=1 / tail)
+            total += weight * (joint - stats.t.logpdf(day[seen], 1 / tail).sum())
+        return total
+
+    found = Likelihood(stats.norm.ppf(uniforms), weights).evaluate(correlation, 5.0)
+    turn = 1e-6 * (random_correlation(rng, 11) - np.eye(11))
+    here = plain(correlation, 0.2)
+    assert found.value == pytest.approx(here, abs=0.01)
+    assert np.vdot(found.by_correlation, turn) == pytest.approx(plain(correlation + turn, 0.2) - here, rel=1e-3)
+    assert found.by_tail * 1e-6 == pytest.approx(plain(correlation, 0.2 + 1e-6) - here, rel=2e-3)
+
+
+@pytest.mark.parametrize("nu", [2.1, 3.7, 25.0, 200.0])
+def test_tabulated_t_quantiles_match_scipy(nu):
+    scores = np.linspace(-5.2, 5.2, 300)
+    quantiles = np.empty(300)
+    scale_scores(scores, QuantileGrid(scores[None], np.ones(1)).at(nu).ratio, quantiles)
+    np.testing.assert_allclose(quantiles, stats.t.ppf(stats.norm.cdf(scores), nu), rtol=5e-5)
+
+
+@pytest.mark.parametrize(("nu", "fitted"), [(1, 2.1), (6, 6), (1e6, 200)])
+def test_the_t_copula_takes_few_steps_and_stops_at_the_bounds_of_nu(monkeypatch, nu, fitted):
+    correlation = random_correlation(np.random.default_rng(0), 60)
+    uniforms = t_uniforms(correlation, nu, 600, 0.1)
+    calls = []
+    evaluate = Likelihood.evaluate
+    monkeypatch.setattr(Likelihood, "evaluate", lambda *given: calls.append(1) or evaluate(*given))
+    assert fit_t_copula(uniforms).nu == pytest.approx(fitted, rel=0.1)
+    assert len(calls) < 30
+
+
+def test_each_later_root_of_the_vine_has_the_largest_sum_of_taus():
+    rng = np.random.default_rng(2)
+    log = pd.DataFrame(rng.multivariate_normal(np.zeros(14), random_correlation(rng, 14), 300) / 100)
+    log = log.set_axis(pd.bdate_range("2020-01-01", periods=300)).set_axis(list("ABCDEFGHIJKLMN"), axis=1)
+    vine = fit_dependence("c_vine", margins_of(log))
+    left = vine.correlation
+    for tree, edges in vine.edges.groupby("tree"):
+        root = edges["ticker_a"].iloc[0]
+        partial = left / np.sqrt(np.outer(np.diag(left), np.diag(left)))
+        sums = np.arcsin(partial.abs().clip(upper=1)).sum()
+        assert tree == 1 or sums[root] == pytest.approx(sums.max())
+        np.testing.assert_allclose(edges["partial_correlation"], partial.loc[root, edges["ticker_b"]])
+        left = (left - np.outer(left[root], left[root]) / left.loc[root, root]).drop(index=root, columns=root)
 
 
 def test_the_t_copula_reference(returns19, reference):

@@ -11,7 +11,7 @@ from support import changed, make_market, margins_of
 import cvarport
 from cvarport import DependenceSettings, RiskSettings, build_risk, fit_dependence, yardstick
 from cvarport.dependence.registry import MODELS
-from cvarport.dependence.t_likelihood import fit_t_copula
+from cvarport.dependence.t_fit import fit_t_copula
 from cvarport.margins.simulation import Simulator, expected_variances
 from cvarport.numerics.correlation import pairwise_correlation
 from cvarport.risk.shocks import returns_given, with_shared_far_tails

@@ -12,7 +12,7 @@ from support import changed, make_market, margins_of
 import cvarport
 from cvarport import DependenceSettings, MarginSettings, RiskSettings, build_risk, fit_dependence
 from cvarport.dependence.gaps import draw_missing
-from cvarport.dependence.t_likelihood import fit_t_copula
+from cvarport.dependence.t_fit import fit_t_copula
 from cvarport.margins.simulation import Simulator
 from cvarport.risk.shocks import returns_given
 

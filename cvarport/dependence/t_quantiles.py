@@ -1,0 +1,85 @@
+"""The Student-t quantiles of one sample of uniforms, for any ν, without solving for each one.
+
+A t quantile's ratio to the normal score is smooth in the score's square and in 1/ν. So it is tabulated once: on an even
+grid in the first, and as a Chebyshev series in the second.
+"""
+
+import math
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from numpy.polynomial import chebyshev
+from scipy import special
+
+from cvarport.numerics.arrays import Floats
+from cvarport.numerics.kernels import kernel
+
+LEAST_NU = 2.0
+CELLS_PER_UNIT = 32
+TERMS = 16
+
+
+class Quantiles(NamedTuple):
+    """At one ν. A slope is a derivative by 1/ν."""
+
+    ratio: Floats
+    ratio_slope: Floats
+    log_tails: float  # the weighted sum of log(1 + x²/ν) over all quantiles x
+    log_tails_slope: float
+
+
+@cache
+def _table(largest_score: int) -> tuple[Floats, Floats, Floats]:
+    """The grid of squared scores, and the series of the log ratio and of its slope at each."""
+    squares = np.arange(largest_score**2 * CELLS_PER_UNIT + 2) / CELLS_PER_UNIT
+    squares[0] = 1e-6
+    scores = np.sqrt(squares)
+    nodes = chebyshev.chebpts1(TERMS)
+    ratios = -special.stdtrit(2 * LEAST_NU / (nodes[:, None] + 1), special.ndtr(-scores)) / scores
+    series = np.linalg.solve(chebyshev.chebvander(nodes, TERMS - 1), np.log(ratios))
+    return squares, series, chebyshev.chebder(series, scl=2 * LEAST_NU)
+
+
+@kernel
+def _place(score: float) -> tuple[np.uint32, float]:
+    position = score * score * CELLS_PER_UNIT
+    cell = np.uint32(position)
+    return cell, position - float(cell)
+
+
+@kernel
+def scale_scores(scores: Floats, ratio: Floats, scaled: Floats) -> None:
+    """Write each score times its own interpolated `ratio` to `scaled`."""
+    for k in range(scores.size):
+        cell, offset = _place(scores[k])
+        scaled[k] = scores[k] * (ratio[cell] + offset * (ratio[cell + 1] - ratio[cell]))
+
+
+@kernel
+def _spread_over_grid(scores: Floats, weights: Floats, mass: Floats) -> None:
+    for day in range(scores.shape[0]):
+        for stock in range(scores.shape[1]):
+            cell, offset = _place(scores[day, stock])
+            square = weights[day] * scores[day, stock] ** 2
+            mass[cell] += square * (1 - offset)
+            mass[cell + 1] += square * offset
+
+
+class QuantileGrid:
+    """For normal `scores`, (days, stocks) with zero in the gaps, and the days' `weights`."""
+
+    def __init__(self, scores: Floats, weights: Floats) -> None:
+        self.squares, self.series, self.slope_series = _table(math.ceil(max(scores.max(), -scores.min())))
+        # A sum over the sample of any smooth even function that is zero at zero becomes a sum over the grid.
+        mass = np.zeros(self.squares.size)
+        _spread_over_grid(scores, weights, mass)
+        self.counts = mass / self.squares
+
+    def at(self, nu: float) -> Quantiles:
+        polynomials = np.cos(np.arange(TERMS) * math.acos(2 * LEAST_NU / nu - 1))
+        ratio = np.exp(polynomials @ self.series)
+        log_slope = polynomials[:-1] @ self.slope_series
+        tails = self.squares * ratio**2 / nu
+        slopes = tails / (1 + tails) * (nu + 2 * log_slope)
+        return Quantiles(ratio, ratio * log_slope, float(self.counts @ np.log1p(tails)), float(self.counts @ slopes))
