@@ -4,20 +4,22 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy import optimize
 
 from cvarport.errors import NumericalError
 from cvarport.margins.garch_kernel import log_likelihood, run_filter
 from cvarport.numerics.arrays import Floats
 from cvarport.numerics.kernels import kernel
+from cvarport.numerics.quasi_newton import least_in_box, update_hessian
 
 MAX_PERSISTENCE = 0.9999
 MAX_ROOT = 0.99
 MAX_NU = 200.0
-# φ = −θ is white noise whatever φ is, and that ridge has optima at its middle and near both ends.
-RIDGE_STARTS = (0.0, 0.9, -0.9)
-# Typical standard errors of the search coordinates, times √n. Dividing by them makes the problem nearly round.
-_STEP = np.array([1.0, 1.0, 8.0, 8.0, 0.4, 0.6, 1.0])
+# φ = −θ is white noise whatever φ is, and that ridge has optima at its middle, near both ends and at them.
+RIDGE_STARTS = (0.0, 0.9, -0.9, 0.98, -0.98)
+# Typical standard errors of the search coordinates, times √n, give the first guess at the Hessian.
+_FIRST_HESSIAN = np.diag(np.array([1.0, 11.0, 11.0, 8.0, 0.4, 0.6, 1.0]) ** -2)
+TOLERANCE = 1e-9
+MAX_STEPS = 300
 
 
 class GarchFit(NamedTuple):
@@ -40,30 +42,61 @@ class GarchFit(NamedTuple):
 
 @kernel
 def _parameters(search: Floats) -> Floats:
-    """The search runs over (μ, φ + θ, θ, log ω, α + β, α / (α + β), 1 / ν), where stationarity is a box."""
-    params = np.empty(7)
-    params[0], params[2], params[3], params[6] = search[0], search[2], math.exp(search[3]), 1.0 / search[6]
-    params[1] = min(max(search[1] - search[2], -MAX_ROOT), MAX_ROOT)
-    params[4], params[5] = search[4] * search[5], search[4] * (1.0 - search[5])
+    """The search runs over (μ, φ, θ, log ω, α + β, α / (α + β), 1 / ν), where stationarity is a box."""
+    params = search.copy()
+    params[3] = math.exp(search[3])
+    params[4] = search[4] * search[5]
+    params[5] = search[4] * (1.0 - search[5])
+    params[6] = 1.0 / search[6]
     return params
 
 
 @kernel
-def _objective(scaled: Floats, returns: Floats) -> tuple[float, Floats]:
-    search, slope, gradient = np.empty(7), np.empty(7), np.empty(7)
-    for k in range(7):
-        search[k] = scaled[k] * _STEP[k]
+def _objective(search: Floats, returns: Floats) -> tuple[float, Floats]:
+    """Minus the average log-likelihood, and its gradient."""
+    slope = np.empty(7)
     params = _parameters(search)
     value = log_likelihood(params, returns, 1.0, slope)
-    by_ar = slope[1] if abs(params[1]) < MAX_ROOT else 0.0
-    gradient[0], gradient[1], gradient[2] = slope[0], by_ar, slope[2] - by_ar
+    gradient = slope.copy()
     gradient[3] = slope[3] * params[3]
     gradient[4] = slope[4] * search[5] + slope[5] * (1.0 - search[5])
     gradient[5] = (slope[4] - slope[5]) * search[4]
     gradient[6] = -slope[6] * params[6] * params[6]
     for k in range(7):
-        gradient[k] *= -_STEP[k] / returns.size
+        gradient[k] /= -returns.size
     return -value / returns.size, gradient
+
+
+@kernel
+def _descend(point: Floats, hessian: Floats, returns: Floats, lower: Floats, upper: Floats) -> tuple[float, Floats]:
+    """The nearest minimum of `_objective`, and its place. The guess at the `hessian` is improved in place."""
+    value, gradient = _objective(point, returns)
+    move = np.empty(7)
+    change = np.empty(7)
+    for _ in range(MAX_STEPS):
+        trial = least_in_box(hessian, gradient, point, lower, upper)
+        promise = 0.0
+        for k in range(7):
+            move[k] = trial[k] - point[k]
+            promise -= move[k] * gradient[k]
+        while promise > TOLERANCE:
+            found, slope = _objective(trial, returns)
+            if value - found > 0.1 * promise:
+                break
+            shrink = max(0.1, 0.5 * promise / (promise + found - value)) if math.isfinite(found) else 0.1
+            promise *= shrink
+            for k in range(7):
+                move[k] *= shrink
+                trial[k] = point[k] + move[k]
+        else:
+            break
+        for k in range(7):
+            change[k] = slope[k] - gradient[k]
+        update_hessian(hessian, move, change)
+        point = trial
+        value = found
+        gradient = slope
+    return value, point
 
 
 def fit_garch(returns: Floats, min_nu: float = 4.0) -> GarchFit:
@@ -72,21 +105,30 @@ def fit_garch(returns: Floats, min_nu: float = 4.0) -> GarchFit:
     if not scale > 0:
         raise NumericalError("its returns do not vary")
     standard = np.array(returns) / scale
-    lower = np.array([-1.0, -1.0, -MAX_ROOT, math.log(1e-6), 0.0, 0.0, 1 / MAX_NU])
-    upper = np.array([1.0, 1.0, MAX_ROOT, math.log(10.0), MAX_PERSISTENCE, 1.0, 1 / min_nu])
-    bounds = optimize.Bounds(lower / _STEP, upper / _STEP)
-    start = np.array([0.0, 0.0, 0.0, math.log(0.04), 0.96, 0.08, 1 / max(6.0, min_nu)]) / _STEP
-    best = None
-    for ridge in RIDGE_STARTS:
-        start = start.copy() if best is None else best.x.copy()
-        start[1:3] = 0.0, -ridge / _STEP[2]
-        found = optimize.minimize(
-            _objective, start, (standard,), "SLSQP", jac=True, bounds=bounds, options={"ftol": 1e-9, "maxiter": 200}
-        )
-        if np.isfinite(found.fun) and (best is None or found.fun < best.fun):
-            best = found
-    if best is None:
+    lower = np.array([-1.0, -MAX_ROOT, -MAX_ROOT, math.log(1e-6), 0.0, 0.0, 1 / MAX_NU])
+    upper = np.array([1.0, MAX_ROOT, MAX_ROOT, math.log(10.0), MAX_PERSISTENCE, 1.0, 1 / min_nu])
+    usual = np.array([0.0, 0.0, 0.0, math.log(0.04), 0.96, 0.08, 1 / max(6.0, min_nu)])
+    best = usual
+    best_hessian = _FIRST_HESSIAN
+    least = math.inf
+    for ridge in (*RIDGE_STARTS, None):
+        start = best.copy()
+        hessian = _FIRST_HESSIAN.copy()
+        if ridge is None:
+            # The variance can have two optima as well, so it starts afresh under the best mean.
+            start[3:6] = usual[3:6]
+        else:
+            # Its parameters barely change along the ridge, so what is known of them is kept.
+            start[1:3] = ridge, -ridge
+            hessian[3:, 3:] = best_hessian[3:, 3:]
+        hessian[1:3, 1:3] += 1 / (1 - start[2] ** 2)  # the curvature across the ridge
+        value, point = _descend(start, hessian, standard, lower, upper)
+        if value < least:
+            least = value
+            best = point
+            best_hessian = hessian
+    if not math.isfinite(least):
         raise NumericalError("its likelihood has no maximum")
-    mu, ar, ma, omega, alpha, beta, nu = map(float, _parameters(np.clip(best.x * _STEP, lower, upper)))
-    loglik = -returns.size * (float(best.fun) + math.log(scale))
+    mu, ar, ma, omega, alpha, beta, nu = _parameters(best).tolist()
+    loglik = -returns.size * (least + math.log(scale))
     return GarchFit(mu * scale, ar, ma, omega * scale**2, alpha, beta, nu, scale**2, loglik)

@@ -16,13 +16,18 @@ from cvarport.numerics.kernels import kernel
 @kernel
 def run_filter(params: Floats, returns: Floats, first_variance: float) -> tuple[Floats, Floats]:
     """The conditional mean and variance of each return, and of the one after the last."""
-    mu, phi, theta, omega, alpha, beta = params[0], params[1], params[2], params[3], params[4], params[5]
-    mean, variance = np.empty(returns.size + 1), np.empty(returns.size + 1)
-    mean[0], variance[0] = mu, first_variance
+    mu, phi, theta, omega, alpha, beta, _ = params
+    mean = np.empty(returns.size + 1)
+    variance = np.empty(returns.size + 1)
+    mean[0] = next_mean = mu
+    variance[0] = next_variance = first_variance
     for t in range(returns.size):
-        error = returns[t] - mean[t]
-        mean[t + 1] = mu + phi * (returns[t] - mu) + theta * error
-        variance[t + 1] = omega + alpha * error * error + beta * variance[t]
+        error = returns[t] - next_mean
+        # Ordered so that each day waits on the last for only one product and one sum.
+        next_mean = mu + phi * (returns[t] - mu) + theta * returns[t] - theta * next_mean
+        next_variance = omega + alpha * error * error + beta * next_variance
+        mean[t + 1] = next_mean
+        variance[t + 1] = next_variance
     return mean, variance
 
 
@@ -38,51 +43,59 @@ def _digamma(x: float) -> float:
 
 @kernel
 def log_likelihood(params: Floats, returns: Floats, first_variance: float, gradient: Floats) -> float:
-    """The log-likelihood; its exact derivative by each parameter is written to `gradient`."""
-    mu, phi, theta, omega, alpha, beta, nu = params[0], params[1], params[2], params[3], params[4], params[5], params[6]
-    h, last_deviation, error = first_variance, 0.0, 0.0
-    # e_x and h_x are the derivatives of the error and the variance by x; g_x is the likelihood's.
-    e_mu = e_phi = e_theta = 0.0
-    h_mu = h_phi = h_theta = h_omega = h_alpha = h_beta = 0.0
-    g_mu = g_phi = g_theta = g_omega = g_alpha = g_beta = tail_weight = 0.0
-    log_h = log_tail = 0.0
-    h_product = tail_product = 1.0
-    for t in range(returns.size):
-        deviation = returns[t] - mu
-        e_mu = -1.0 + (phi if t else 0.0) - theta * e_mu
-        e_phi = -last_deviation - theta * e_phi
-        e_theta = -error - theta * e_theta
-        error = deviation - phi * last_deviation - theta * error
+    """The log-likelihood; its exact derivative by each parameter is written to `gradient`.
+
+    The derivatives run backwards through the filter, which takes two recursions where forwards would take nine.
+    """
+    mu, phi, theta, _, alpha, beta, nu = params
+    mean, variance = run_filter(params, returns, first_variance)
+    # The likelihood's derivatives by the next day's error and variance, through that day and all later ones.
+    by_error = 0.0
+    by_variance = 0.0
+    error_sum = 0.0
+    by_phi = 0.0
+    by_theta = 0.0
+    by_omega = 0.0
+    by_alpha = 0.0
+    by_beta = 0.0
+    tail_shares = 0.0
+    # Logarithms would be most of the cost, so they are taken of long products.
+    variances = 1.0
+    spreads = 1.0
+    log_variances = 0.0
+    log_spreads = 0.0
+    for back in range(returns.size):
+        t = np.uint64(returns.size - 1 - back)
+        error = returns[t] - mean[t]
         square = error * error
-        inverse_h = 1.0 / h
-        inverse_spread = 1.0 / ((nu - 2.0) * h + square)
-        by_error = -(nu + 1.0) * error * inverse_spread
-        by_h = 0.5 * inverse_h * ((nu + 1.0) * square * inverse_spread - 1.0)
-        g_mu += by_error * e_mu + by_h * h_mu
-        g_phi += by_error * e_phi + by_h * h_phi
-        g_theta += by_error * e_theta + by_h * h_theta
-        g_omega += by_h * h_omega
-        g_alpha += by_h * h_alpha
-        g_beta += by_h * h_beta
-        tail_weight += square * inverse_spread
-        # Logarithms are most of the cost, so each is taken of a product of eight terms.
-        h_product *= h
-        tail_product *= 1.0 + square * inverse_h * (1.0 / (nu - 2.0))
-        if t % 8 == 7 or t == returns.size - 1:
-            log_h += math.log(h_product)
-            log_tail += math.log(tail_product)
-            h_product = tail_product = 1.0
-        h_mu = 2.0 * alpha * error * e_mu + beta * h_mu
-        h_phi = 2.0 * alpha * error * e_phi + beta * h_phi
-        h_theta = 2.0 * alpha * error * e_theta + beta * h_theta
-        h_omega = 1.0 + beta * h_omega
-        h_alpha = square + beta * h_alpha
-        h_beta = h + beta * h_beta
-        h = omega + alpha * square + beta * h
-        last_deviation = deviation
+        by_phi -= by_error * (returns[t] - mu)
+        by_theta -= by_error * error
+        by_omega += by_variance
+        by_alpha += by_variance * square
+        by_beta += by_variance * variance[t]
+        spread = variance[t] + square * (1.0 / (nu - 2.0))
+        inverse = 1.0 / (spread * variance[t])
+        pull = (nu + 1.0) / (nu - 2.0) * error * variance[t] * inverse
+        by_error = 2.0 * alpha * error * by_variance - pull - theta * by_error
+        by_variance = (0.5 * nu / (nu - 2.0) * square - 0.5 * variance[t]) * inverse + beta * by_variance
+        error_sum += by_error
+        tail_shares += pull * error
+        variances *= variance[t]
+        spreads *= spread
+        if variances < 1e-150 or spreads > 1e150:
+            log_variances += math.log(variances)
+            log_spreads += math.log(spreads)
+            variances = 1.0
+            spreads = 1.0
+    log_variances += math.log(variances)
+    log_tails = log_spreads + math.log(spreads) - log_variances
     constant = math.lgamma((nu + 1.0) / 2) - math.lgamma(nu / 2) - 0.5 * math.log(math.pi * (nu - 2.0))
     constant_by_nu = 0.5 * (_digamma((nu + 1.0) / 2) - _digamma(nu / 2) - 1.0 / (nu - 2.0))
-    gradient[0], gradient[1], gradient[2] = g_mu, g_phi, g_theta
-    gradient[3], gradient[4], gradient[5] = g_omega, g_alpha, g_beta
-    gradient[6] = returns.size * constant_by_nu - 0.5 * log_tail + 0.5 * (nu + 1.0) / (nu - 2.0) * tail_weight
-    return float(returns.size * constant - 0.5 * log_h - 0.5 * (nu + 1.0) * log_tail)
+    gradient[0] = phi * (error_sum - by_error) - error_sum
+    gradient[1] = by_phi
+    gradient[2] = by_theta
+    gradient[3] = by_omega
+    gradient[4] = by_alpha
+    gradient[5] = by_beta
+    gradient[6] = returns.size * constant_by_nu - 0.5 * log_tails + 0.5 * tail_shares / (nu - 2.0)
+    return float(returns.size * constant - 0.5 * log_variances - 0.5 * (nu + 1.0) * log_tails)

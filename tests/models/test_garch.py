@@ -6,6 +6,7 @@ from support import simulate_garch
 
 from cvarport.margins.garch import fit_garch
 from cvarport.margins.garch_kernel import log_likelihood
+from cvarport.numerics.quasi_newton import least_in_box, update_hessian
 
 TRUE = np.array([0.05, 0.5, -0.3, 0.1, 0.08, 0.87, 6.0])
 
@@ -58,3 +59,47 @@ def test_agreement_with_fgarch(returns19, reference):
         assert np.sqrt(fit.filter(returns)[1][-1]) == pytest.approx(expected["next_day_sd"], rel=0.015)
         assert fit.nu == pytest.approx(expected["nu"], rel=0.05)
         assert fit.loglik == pytest.approx(expected["loglik"], abs=6)
+
+
+@pytest.mark.parametrize("variance", [1e-5, 1e4])
+def test_long_products_neither_overflow_nor_vanish(variance):
+    params = TRUE * [variance**0.5, 1, 1, variance, 1, 1, 1]
+    returns = simulate_garch(params, 1000)
+    assert log_likelihood(params, returns, variance, np.empty(7)) == pytest.approx(
+        plain_loglik(params, returns, variance)
+    )
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_scipy_cannot_improve_a_fit_even_to_stale_prices(seed):
+    returns = simulate_garch(TRUE * [1, 0, 0, 1, 1, 1, 1], 600, seed)
+    returns[np.random.default_rng(seed).random(600) < seed / 10] = 0.0
+    fit = fit_garch(returns)
+    found = optimize.minimize(
+        lambda params: -log_likelihood(params, returns, fit.first_variance, np.empty(7)),
+        fit[:7],
+        method="SLSQP",
+        bounds=[(-1, 1), (-0.99, 0.99), (-0.99, 0.99), (1e-6 * returns.var(), 10), (0, 1), (0, 1), (4, 200)],
+        constraints=optimize.LinearConstraint([0, 0, 0, 0, 1, 1, 0], ub=0.9999),
+    )
+    assert -found.fun < fit.loglik + 0.01
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_bounded_step_matches_bounded_least_squares(seed):
+    rng = np.random.default_rng(seed)
+    design = rng.standard_normal((9, 7))
+    target = 3 * rng.standard_normal(9)
+    point = np.clip(rng.standard_normal(7), -1, 1)
+    ours = least_in_box(design.T @ design, design.T @ (design @ point - target), point, -np.ones(7), np.ones(7))
+    np.testing.assert_allclose(ours, optimize.lsq_linear(design, target, (-1, 1), "bvls").x, atol=1e-9)
+
+
+def test_the_hessian_update_meets_the_secant_condition_or_stays_positive_definite():
+    move = np.array([1.0, 2.0, -1.0])
+    convex = np.eye(3)
+    concave = np.eye(3)
+    update_hessian(convex, move, np.array([2.0, 1.0, 0.5]))
+    update_hessian(concave, move, -move)
+    np.testing.assert_allclose(convex @ move, [2.0, 1.0, 0.5])
+    assert np.linalg.eigvalsh(concave)[0] > 0
