@@ -6,7 +6,7 @@ import pandas as pd
 from cvarport.errors import DataError
 from cvarport.market.one_calendar import require_weekdays
 from cvarport.market.tickers import name_some
-from cvarport.numerics.arrays import Floats
+from cvarport.numerics.arrays import Floats, Mask
 from cvarport.numerics.correlation import pairwise_correlation
 
 SAME_STOCK_CORRELATION = 0.9999
@@ -33,15 +33,18 @@ def require_daily_prices(close: pd.DataFrame) -> None:
 
 
 def _looks_like_returns(column: Floats) -> bool:
-    values = column[~np.isnan(column) & (column != 0)]
+    values = column[np.abs(column) > 0]
     if values.size < 10:
         return False
-    if np.mean(np.diff(np.sign(values)) != 0) > 0.15:
+    if _share_of_crossings(values > 0) > 0.15:
         return True
     # Gross returns scatter around 1. A price that sits near $1 stays on one side for weeks, or on a few ticks.
-    above = values > 1
-    scattered = np.mean(above[1:] != above[:-1]) > 0.35 and np.unique(values).size > values.size / 4
+    scattered = _share_of_crossings(values > 1) > 0.35 and np.unique(values).size > values.size / 4
     return bool(values.size >= 50 and scattered)
+
+
+def _share_of_crossings(above: Mask) -> float:
+    return np.count_nonzero(above[1:] != above[:-1]) / (above.size - 1)
 
 
 def find_twins(log_returns: pd.DataFrame) -> list[tuple[str, str]]:

@@ -42,7 +42,7 @@ ANY_FILE = {
     "columns": ("limits.MAX_COLUMNS", "x" + "," * 100),
     "characters in a cell": ("limits.MAX_CELL", "x" * 1001),
     "characters in cells longer": ("limits.MAX_LONG_TEXT", "x" * 1001),
-    "characters": ("sheets.MAX_LINE", '"\n",' * 30),
+    "characters": ("delimited.MAX_LINE", '"\n",' * 30),
 }
 
 
@@ -59,8 +59,8 @@ def test_limits_of_any_file(lower, reader, what):
     ("limit", "text", "what"),
     [
         ("bars.MAX_REPEATS", "2024-01-15,40,90\n" * 60, "repeats"),
-        ("bars.MAX_UNDATED_ROWS", "remark\n" * 101, "rows with no date"),
-        ("bars.MAX_UNDATED_CELLS", "remark\n" * 40, "cells in rows with no date"),
+        ("data_rows.MAX_UNDATED_ROWS", "remark\n" * 101, "rows with no date"),
+        ("data_rows.MAX_UNDATED_CELLS", "remark\n" * 40, "cells in rows with no date"),
         ("limits.MAX_BLANK_CELLS", "2024-01-15,40,90" + "," * 101, "blank cells"),
     ],
     ids=["repeats", "undated rows", "undated cells", "commas"],

@@ -11,7 +11,7 @@ from support import make_market
 
 from cvarport import DataError, read_prices
 from cvarport.market import prices as price_limits
-from cvarport.market.files import bars, formats, sheets
+from cvarport.market.files import data_rows, delimited, formats, sheets
 
 CODES = ["BHP", "NAN", "NA", "360", "29M"]
 CLOSE, VOLUME = (table.round(3).set_axis(CODES, axis=1) for table in make_market(30, 5))
@@ -60,7 +60,9 @@ def test_any_ordinary_spelling_gives_the_same_prices(
 
 
 def test_reading_in_chunks_changes_nothing(monkeypatch):
-    monkeypatch.setattr(bars, "CELLS_AT_ONCE", 30)
+    monkeypatch.setattr(data_rows, "CELLS_AT_ONCE", 30)
+    monkeypatch.setattr(delimited, "SAMPLE_LINES", 5)
+    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 300)
     monkeypatch.setattr(sheets, "HEAD_ROWS", 10)
     assert_same(read_text(LONG.to_csv(index=False)), volumes=True)
     assert_same(read_text(BLOCKS.to_csv()), volumes=True)

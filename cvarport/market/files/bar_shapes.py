@@ -1,12 +1,12 @@
 """What numbers say of their own columns: high ≥ open, close ≥ low, and volumes do not move like prices."""
 
 from itertools import permutations
+from statistics import median
 from typing import NamedTuple
 
 import numpy as np
 
-from cvarport.market.files.numbers import decimal_mark, read_number
-from cvarport.numerics.arrays import Floats
+from cvarport.numerics.arrays import Floats, Mask
 
 # Real files have the odd bar that is wrong.
 MOST_BARS = 0.9
@@ -26,31 +26,38 @@ class Order(NamedTuple):
 
 
 USUAL_ORDER = Order(0, 1, 2, 3)
+_ORDERS = [order for order in map(Order._make, permutations(range(4))) if order.open < order.close]
+_OPENS, _HIGHS, _LOWS, _CLOSES = np.transpose(_ORDERS)
 
 
-def numbers_in(rows: list[list[str]], columns: list[int]) -> Floats:
-    """The columns' values, with NaN for text, and for the zeros that stand for no trade."""
-    cells = [row[column] for row in rows for column in columns]
-    decimal = decimal_mark(cells[:100], None) or "."
-    values = np.array([read_number(cell, decimal) for cell in cells], dtype=float).reshape(len(rows), len(columns))
-    return np.where(values > 0, values, np.nan)
-
-
-def share_within(bars: Floats, high: int, low: int, inner: list[int]) -> float:
-    """The share of complete bars whose `inner` prices lie between the low and the high."""
-    bars = bars[~np.isnan(bars).any(axis=1)]
-    inside = (bars[:, inner] <= bars[:, [high]] * 1.001) & (bars[:, inner] >= bars[:, [low]] * 0.999)
-    return float(inside.all(axis=1).mean()) if len(bars) else 1.0
+def share_within(bars: Floats, high: int, low: int, inner: int) -> float:
+    """The share of complete bars whose `inner` price lies between the low and the high."""
+    prices = _complete(bars)
+    count = prices.shape[1]
+    return np.count_nonzero(_within(prices[inner], prices[high], prices[low])) / count if count else 1.0
 
 
 def fitting_orders(bars: Floats) -> list[Order]:
     """The orders that fit best, if they fit most bars. The open is taken to come before the close."""
-    complete = bars[~np.isnan(bars).any(axis=1)]
-    if len(complete) and np.median(complete.max(axis=1) / complete.min(axis=1)) > WIDEST_USUAL_RANGE:
+    prices = _complete(bars)
+    if not prices.size:
+        return list(_ORDERS)
+    if median((prices.max(axis=0) / prices.min(axis=0)).tolist()) > WIDEST_USUAL_RANGE:
         return []
-    orders = [order for order in map(Order._make, permutations(range(4))) if order.open < order.close]
-    shares = [share_within(complete, order.high, order.low, [order.open, order.close]) for order in orders]
-    return [order for order, share in zip(orders, shares, strict=True) if share >= max(MOST_BARS, max(shares) - 0.01)]
+    fits = _within(prices[[_OPENS, _CLOSES], :], prices[_HIGHS], prices[_LOWS])
+    shares = ((fits[0] & fits[1]).sum(axis=1) / prices.shape[1]).tolist()
+    least = max(MOST_BARS, max(shares) - 0.01)
+    return [order for order, share in zip(_ORDERS, shares, strict=True) if share >= least]
+
+
+def _complete(bars: Floats) -> Floats:
+    """The bars that lack no price, of shape (4, bars)."""
+    prices = np.ascontiguousarray(bars.T)
+    return prices.compress(~np.isnan(prices).any(axis=0), axis=1)
+
+
+def _within(inner: Floats, high: Floats, low: Floats) -> Mask:
+    return (inner <= high * 1.001) & (inner >= low * 0.999)
 
 
 def open_is_close(opens: Floats, closes: Floats, stocks: np.ndarray, days: np.ndarray) -> bool:

@@ -10,14 +10,14 @@ from cvarport.market.files.bar_shapes import (
     are_volumes,
     are_whole,
     fitting_orders,
-    numbers_in,
     open_is_close,
     share_within,
 )
-from cvarport.market.files.dates import evident_order, readings
+from cvarport.market.files.dates import Spellings
+from cvarport.market.files.head import Head
 from cvarport.market.files.numbers import is_text
 from cvarport.market.files.roles import BAR_ROLES, are_fields, looks_like_code, role_of
-from cvarport.market.files.series import Grid, Series
+from cvarport.market.files.series import Series
 from cvarport.market.tickers import name_some
 from cvarport.numerics.arrays import Floats
 
@@ -25,12 +25,12 @@ MOST_FIELDS = 20
 STOCKS_CHECKED = 20
 
 
-def assumed_headings(body: Grid, date: int, where: str) -> list[str]:
+def assumed_headings(body: Head, date: int, where: str) -> list[str]:
     """Without headings, only end-of-day rows are certain: code and date, one or four prices, and perhaps volume."""
-    filled = max(column for row in body for column, cell in enumerate(row) if cell) + 1
-    if filled not in (3, 4, 6, 7) or date > 1 or not any(is_text(row[1 - date]) for row in body):
+    filled = body.filled_width()
+    if filled not in (3, 4, 6, 7) or date > 1 or not any(map(is_text, body.column(1 - date))):
         raise DataError(f"{where} has no headings. Add a first row that names the date column and the stocks.")
-    values = numbers_in(body, list(range(2, filled)))
+    values = body.positive_numbers(list(range(2, filled)))
     fields = ["close"] if filled < 6 else _bar_headings(values[:, :4], body, Series(1 - date, date), where)
     if filled == 4 and not are_whole(values[:, 1]):
         if not are_whole(values[:, 0]):
@@ -38,10 +38,10 @@ def assumed_headings(body: Grid, date: int, where: str) -> list[str]:
         fields = ["volume", "close"]
     elif filled in (4, 7):
         fields.append("volume")
-    return [*(["ticker", "date"] if date else ["date", "ticker"]), *fields, *[""] * (len(body[0]) - filled)]
+    return [*(["ticker", "date"] if date else ["date", "ticker"]), *fields, *[""] * (body.width - filled)]
 
 
-def _bar_headings(bars: Floats, body: Grid, series: Series, where: str) -> list[str]:
+def _bar_headings(bars: Floats, body: Head, series: Series, where: str) -> list[str]:
     orders = fitting_orders(bars)
     order = USUAL_ORDER if USUAL_ORDER in orders else next(iter(orders), None)
     if order is None or (order != USUAL_ORDER and len({other.close for other in orders}) > 1):
@@ -54,30 +54,32 @@ def _bar_headings(bars: Floats, body: Grid, series: Series, where: str) -> list[
     return [order._fields[order.index(column)] for column in range(4)]
 
 
-def _open_is_close(opens: Floats, closes: Floats, body: Grid, series: Series) -> bool:
-    cells = [row[series.date] for row in body]
-    date_order = min(evident_order(cells), default="dmy")
-    days = np.array([day.toordinal() if (day := getattr(readings(cell), date_order)) else 0 for cell in cells])
-    stocks = np.array([row[series.ticker] if isinstance(series.ticker, int) else "" for row in body])
+def _open_is_close(opens: Floats, closes: Floats, body: Head, series: Series) -> bool:
+    cells = body.column(series.date)
+    if len(set(cells)) == 1:
+        return False
+    spellings = Spellings(cells)
+    days = spellings.days[min(spellings.evident_order(), default="dmy")].astype(int)
+    stocks = np.array(body.column(series.ticker)) if isinstance(series.ticker, int) else np.zeros(len(cells))
     return open_is_close(opens, closes, stocks, days)
 
 
-def check_headings(body: Grid, series: list[Series], where: str) -> list[str]:
+def check_headings(body: Head, series: list[Series], where: str) -> list[str]:
     """Refuse headings that the bars contradict. Returns notes."""
     outside = False
     for one in series[:STOCKS_CHECKED]:
         if not set(USUAL_ORDER._fields) <= one.fields.keys():
             continue
-        bars = numbers_in(body, [one.fields[name] for name in USUAL_ORDER._fields])
+        bars = body.positive_numbers([one.fields[name] for name in USUAL_ORDER._fields])
         opening, high, low, close = USUAL_ORDER
         # The high and low may be swapped with each other without harm.
-        if max(share_within(bars, high, low, [close]), share_within(bars, low, high, [close])) >= MOST_BARS:
+        if any(share_within(bars, *bounds, close) >= MOST_BARS for bounds in ((high, low), (low, high))):
             if _open_is_close(bars[:, opening], bars[:, close], body, one):
                 raise DataError(
                     f"{where}: the headings Open and Close look swapped, as each close is near the open before it. "
                     "Correct them."
                 )
-        elif share_within(bars, high, low, [opening]) < MOST_BARS and fitting_orders(bars):
+        elif share_within(bars, high, low, opening) < MOST_BARS and fitting_orders(bars):
             raise DataError(
                 f"{where}: the headings do not fit the numbers, which have high ≥ open, close ≥ low only in another "
                 "order. Correct the headings."
@@ -87,13 +89,13 @@ def check_headings(body: Grid, series: list[Series], where: str) -> list[str]:
     return [f"{where}: closes lie outside the day's high and low, as adjusted ones can. Check them."] if outside else []
 
 
-def require_stocks(headings: dict[int, str], body: Grid, where: str) -> None:
+def require_stocks(headings: dict[int, str], body: Head, where: str) -> None:
     """Refuse columns, about to be read as the closes of several stocks, that are the fields of one."""
     if not 2 <= len(headings) <= MOST_FIELDS:
         return
     words = list(headings.values())
     spelt_out = sum(role_of(word) in (*BAR_ROLES, "shares", "value") and not looks_like_code(word) for word in words)
-    values = numbers_in(body, list(headings))
+    values = body.positive_numbers(list(headings))
     volumes = sum(map(are_volumes, values.T))
     # Over a few days, four stocks can keep their order by chance.
     telling = len(body) >= 10 or not all(map(looks_like_code, words))

@@ -4,15 +4,16 @@ import re
 from collections.abc import Iterable
 
 import numpy as np
-import pandas as pd
 
 from cvarport.errors import DataError
 from cvarport.market.currencies import HOME
+from cvarport.market.files.cells import Rows
 from cvarport.market.files.numbers import is_text
 from cvarport.market.files.roles import role_of, split_heading, ticker_in
 from cvarport.market.files.series import Grid, Series
 from cvarport.market.files.units import Unit, combined, split_unit, unit_in_heading, unit_in_title, unit_named
 from cvarport.market.tickers import name_some
+from cvarport.numerics.arrays import Ints, Mask
 
 MONEY_FIELDS = ("adjusted", "close", "dividend")
 UNIT_CELL = np.dtype([("currency", "U3"), ("per_main", int)])
@@ -50,7 +51,8 @@ def _unit_above(cell: str, ticker: str | int) -> Unit | None:
     # The P of A:BHPX(P) is for price, not pence.
     if ticker_in(cell) == ticker or re.search(r"\S\(P(#\w)?\)$", cell):
         return None
-    if isinstance(ticker, str):
+    # The pattern is slow to compile for each stock.
+    if isinstance(ticker, str) and ticker.casefold() in cell.casefold():
         cell = re.sub(rf"(?<![a-z0-9]){re.escape(ticker)}(?![a-z0-9])", "", cell, count=1, flags=re.I)
     if role_of(cell) or split_heading(cell) or re.search(r"[(\[]", cell):
         return unit_in_heading(cell)
@@ -58,15 +60,16 @@ def _unit_above(cell: str, ticker: str | int) -> Unit | None:
 
 
 def cell_units(
-    grid: np.ndarray, series: list[Series], name: str, units: dict[int, Unit], marks: np.ndarray, where: str
+    rows: Rows, series: list[Series], name: str, units: dict[int, Unit], marks: np.ndarray, where: str
 ) -> np.ndarray:
     """The unit of a field on each row, for each series: the cell's own mark, or its heading's, or its row's."""
     found = np.array([units[one.fields[name]] for one in series], UNIT_CELL)[np.newaxis]
     if any("currency" in one.fields for one in series):
         columns = [one.fields.get("currency", 0) for one in series]
-        cells = np.where(["currency" in one.fields for one in series], grid[:, columns], "")
-        codes, texts = pd.factorize(cells.ravel())
-        by_row = np.array([_currency_in(text, where) for text in texts], UNIT_CELL)[codes].reshape(cells.shape)
+        cells = rows.columns(columns)
+        cells.sizes *= ["currency" in one.fields for one in series]
+        codes, texts = cells.distinct()
+        by_row = np.array([_currency_in(text, where) for text in texts], UNIT_CELL).take(codes)
         by_row["per_main"] = np.maximum(by_row["per_main"], found["per_main"])
         found = np.where(found["currency"] == "", by_row, found)
     if marks.size:
@@ -75,8 +78,8 @@ def cell_units(
     return found
 
 
-def marked_units(texts: np.ndarray, codes: np.ndarray) -> np.ndarray:
-    """The units written on the numbers, as in ``US$1.20``. `codes` picks each cell's text. Empty if there are none."""
+def marked_units(texts: list[str], codes: Ints, worded: Mask) -> np.ndarray:
+    """The units written on the numbers, as in ``US$1.20``, or nothing. `codes` picks each `worded` cell's text."""
     units = {number: split_unit(text)[1] for number, text in enumerate(texts) if text.strip("0123456789.,")}
     # A spreadsheet puts its own "$" on any number.
     marked = {number: unit for number, unit in units.items() if unit not in (None, Unit())}
@@ -84,7 +87,9 @@ def marked_units(texts: np.ndarray, codes: np.ndarray) -> np.ndarray:
         return np.empty(0, UNIT_CELL)
     marks = np.zeros(len(texts), UNIT_CELL)
     marks[list(marked)] = np.array(list(marked.values()), UNIT_CELL)
-    return marks.take(codes)
+    by_cell = np.zeros(worded.shape, UNIT_CELL)
+    by_cell[worded] = marks.take(codes)
+    return by_cell
 
 
 def _currency_in(cell: str, where: str) -> Unit:

@@ -3,6 +3,7 @@
 import calendar
 import datetime as dt
 import re
+import struct
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
@@ -12,6 +13,7 @@ import numpy as np
 
 from cvarport.errors import DataError
 from cvarport.market.settings import DateOrder
+from cvarport.numerics.arrays import Ints
 
 _MONTHS = {name.lower(): number for number, name in enumerate(calendar.month_abbr) if name}
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? ")
@@ -19,8 +21,13 @@ _CLOCK = re.compile(r"[t ]\s*\d{1,2}:\d\d.*$")
 _THREE_PARTS = re.compile(r"(\d{1,4}|[a-z]{3,9})[-/. ]+(\d{1,2}|[a-z]{3,9})(?:st|nd|rd|th)?[-/., ]+(\d{1,4})")
 # Seconds since 1970, or milli-, micro- or nanoseconds; from 1979, so that 202502131600 is not one.
 _UNIX_TIME = re.compile(r"([3-9]\d{8}|[12]\d{9})(?:\d{3}){0,3}(?:\.\d+)?")
+_ISO = re.compile(r"(?:19|20)\d\d-\d\d-\d\d", re.ASCII)
 _SYDNEY = ZoneInfo("Australia/Sydney")
 _EXCEL_EPOCH = dt.date(1899, 12, 30)
+_UNIX_EPOCH = dt.date(1970, 1, 1).toordinal()
+_NO_DAY = np.iinfo(np.int64).min
+# Excel's number for a day in 1954.
+LEAST_DATE_NUMBER = 20_000
 
 
 class Readings(NamedTuple):
@@ -45,6 +52,12 @@ def _date(year: str, month: str, day: str) -> dt.date | None:
 
 @lru_cache(maxsize=100_000)
 def readings(cell: str) -> Readings:
+    if _ISO.fullmatch(cell):
+        try:
+            day = dt.date.fromisoformat(cell)
+        except ValueError:
+            return Readings(None, None)
+        return Readings(day, day)
     text = _CLOCK.sub("", _WEEKDAY.sub("", cell.strip().lower()[:60])).rstrip(",")
     text = re.sub(r"(?<=\d)(st|nd|rd|th)\b", "", text)
     date = None
@@ -66,42 +79,72 @@ def readings(cell: str) -> Readings:
     return Readings(date, date)
 
 
+@lru_cache(maxsize=100_000)
 def is_date(cell: str) -> bool:
     return any(readings(cell))
 
 
 def are_dates(cells: Sequence[str]) -> bool:
     """Whether a column holds dates. Volumes can each look like one, but do not follow one another closely."""
-    dated = [(cell, both.dmy or both.mdy) for cell in cells if any(both := readings(cell))]
-    if not dated or not dated[-1][0].replace(".", "", 1).isdigit():
+    dated = list(filter(is_date, cells))
+    if len(set(dated)) < 2 or not dated[-1].replace(".", "", 1).isdigit():
         return bool(dated)
-    steps = np.abs(np.diff([day.toordinal() for _, day in dated if day]))
-    return not steps.size or bool(np.median(steps) < 100)
+    days = [day.toordinal() for both in map(readings, dated) if (day := both.dmy or both.mdy)]
+    return bool(np.median(np.abs(np.diff(days))) < 100)
 
 
-def evident_order(cells: Sequence[str]) -> set[DateOrder]:
-    """The orders that some cell proves, as 31/01/2024 proves day-first."""
-    return {"dmy" if both.dmy else "mdy" for both in map(readings, cells) if bool(both.dmy) != bool(both.mdy)}
+@lru_cache(maxsize=100_000)
+def _day_numbers(cell: str) -> bytes:
+    """Both readings, as NumPy stores dates."""
+    dmy, mdy = readings(cell)
+    return struct.pack(
+        "qq", dmy.toordinal() - _UNIX_EPOCH if dmy else _NO_DAY, mdy.toordinal() - _UNIX_EPOCH if mdy else _NO_DAY
+    )
+
+
+class Spellings:
+    """Texts and their `days` under each order, which are NaT where there are none. Many columns can share them."""
+
+    def __init__(self, texts: Sequence[str]) -> None:
+        self.texts = texts
+        dmy, mdy = np.frombuffer(b"".join(map(_day_numbers, texts)), "datetime64[D]").reshape(-1, 2).T
+        self.days: dict[DateOrder, np.ndarray] = {"dmy": dmy, "mdy": mdy}
+        self._never_dmy = np.isnat(dmy)
+        self._never_mdy = np.isnat(mdy)
+
+    def evident_order(self, column: Ints | slice = slice(None)) -> set[DateOrder]:
+        """The orders that some text of the column proves, as 31/01/2024 proves day-first."""
+        never_dmy = self._never_dmy[column]
+        proofs = never_dmy[never_dmy != self._never_mdy[column]]
+        return {"mdy" if proof else "dmy" for proof in set(proofs.tolist())}
+
+    def read(self, column: Ints, order: DateOrder | None, place: Callable[[int], str]) -> np.ndarray:
+        """The day of each text in the column. `order` is used where they leave it open; `place` says where one is."""
+        evident = self.evident_order(column)
+        days = self.days[next(iter(evident), order or "dmy") if len(evident) < 2 else "dmy"][column]
+        faulty = np.isnat(days)
+        if not evident and order is None:
+            faulty |= days != self.days["mdy"][column]
+        if faulty.any():
+            number = int(column[faulty.argmax()])
+            raise self._fault(self.texts[number], column, place(number))
+        return days if np.is_busday(days).all() else _sydney_days([self.texts[number] for number in column], days)
+
+    def _fault(self, text: str, column: Ints, place: str) -> DataError:
+        both = readings(text)
+        if not any(both):
+            return DataError(f"{place}: {text!r} is not a date.")
+        if not both.dmy:
+            other = self.texts[column[self._never_mdy[column].argmax()]]
+            return DataError(f"{place}: {text} is month-first but {other} is day-first. Use one order.")
+        return AmbiguousDatesError(
+            f"{place}: {text} could be {both.dmy:%d %B} or {both.mdy:%d %B}, and every date fits "
+            "both readings. Pass --date-order dmy or --date-order mdy."
+        )
 
 
 def read_dates(cells: Sequence[str], order: DateOrder | None, place: Callable[[int], str]) -> np.ndarray:
-    """The day of each cell. `order` is used where the cells leave it open; `place` says where a cell is."""
-    options = [readings(cell) for cell in cells]
-    evident = evident_order(cells)
-    for index, both in enumerate(options):
-        if not any(both):
-            raise DataError(f"{place(index)}: {cells[index]!r} is not a date.")
-        if len(evident) == 2 and not both.dmy:
-            other = next(cell for cell in cells if not readings(cell).mdy)
-            raise DataError(f"{place(index)}: {cells[index]} is month-first but {other} is day-first. Use one order.")
-        if not evident and order is None and both.dmy != both.mdy:
-            raise AmbiguousDatesError(
-                f"{place(index)}: {cells[index]} could be {both.dmy:%d %B} or {both.mdy:%d %B}, and every date fits "
-                "both readings. Pass --date-order dmy or --date-order mdy."
-            )
-    chosen = next(iter(evident), order or "dmy")
-    days = np.array([getattr(both, chosen) for both in options], dtype="datetime64[D]")
-    return days if np.is_busday(days).all() else _sydney_days(cells, days)
+    return Spellings(cells).read(np.arange(len(cells)), order, place)
 
 
 def _sydney_days(cells: Sequence[str], days: np.ndarray) -> np.ndarray:

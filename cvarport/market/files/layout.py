@@ -5,11 +5,12 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 from cvarport.errors import DataError
 from cvarport.market.files.column_order import assumed_headings, check_headings, require_stocks
-from cvarport.market.files.dates import are_dates, is_date
-from cvarport.market.files.limits import LONG_CELL
+from cvarport.market.files.dates import LEAST_DATE_NUMBER, are_dates, is_date
+from cvarport.market.files.head import Head
 from cvarport.market.files.numbers import is_error, is_number, is_text
 from cvarport.market.files.roles import (
     BAR_ROLES,
@@ -36,10 +37,11 @@ class NoDatesError(DataError):
 
 @dataclass(frozen=True)
 class Layout:
-    """`start` is the place of the first data row in the sheet's head; `header` holds the rows above it."""
+    """The data start on `line`. `header` holds the rows above it, and `body` the rest of the sheet's head."""
 
-    start: int
+    line: int
     header: Grid
+    body: Head
     width: int
     series: list[Series]
     notes: list[str]
@@ -47,66 +49,70 @@ class Layout:
 
 def find_layout(sheet: Sheet, plain_field: str) -> Layout:
     """`plain_field` is what a column holds when its heading is only a ticker."""
-    # Blank columns at the right, and the rest of a long remark, say nothing about the layout and are slow to search.
-    width = max(_filled_width(cells) for _, cells in sheet.head)
-    grid = [
-        [cell.strip()[:LONG_CELL] for cell in cells[:width]] + [""] * (width - len(cells)) for _, cells in sheet.head
-    ]
-    date, start = _find_dates(grid, sheet.where)
-    header, body = grid[:start], grid[start:]
-    if header and sum(is_number(cell) and "." in cell for cell in header[-1]) > 1:
-        raise DataError(f"{sheet.where}, row {sheet.head[start - 1][0]}: {header[-1][date]!r} is not a date.")
+    head = Head.of(sheet.head)
+    date, start = _find_dates(head, sheet.where)
+    header = [head.row(row) for row in range(start)]
+    body = head.below(start)
+    if header and sum("." in cell and is_number(cell) for cell in header[-1]) > 1:
+        raise DataError(f"{sheet.where}, row {sheet.head.lines[start - 1]}: {header[-1][date]!r} is not a date.")
     if not _has_headings(header, body, date):
-        header = [*header, assumed_headings([row for row in body if is_date(row[date])], date, sheet.where)]
+        header = [*header, assumed_headings(body.dated(date), date, sheet.where)]
     notes: list[str] = []
     series = _by_field(header, body, date, sheet) or _by_ticker(header, body, date, plain_field, sheet.where, notes)
     notes += check_headings(body, series, sheet.where)
     headed = max(column for row in header for column, cell in enumerate(row) if cell) + 1
-    return Layout(start, header, max(headed, date + 1), series, notes)
+    return Layout(int(sheet.head.lines[start]), header, body, max(headed, date + 1), series, notes)
 
 
-def _filled_width(cells: list[str]) -> int:
-    return next(width for width in range(len(cells), 0, -1) if cells[width - 1].strip())
-
-
-def _find_dates(grid: Grid, where: str) -> tuple[int, int]:
+def _find_dates(head: Head, where: str) -> tuple[int, int]:
     """The date column and its first data row. Bare numbers count as dates only when nothing better does."""
-    best, best_score = None, (False, False, False)
-    for column, cells in enumerate(zip(*grid, strict=True)):
+    best = None
+    best_score = (False, False, False)
+    for column, words in enumerate(head.words()):
         # Dates lead or end a table; looking at every column of a wide one would be slow.
-        if 12 <= column < len(grid[0]) - 12:
+        if 12 <= column < head.width - 12:
             continue
-        dated = [row for row, cell in enumerate(cells) if is_date(cell)]
-        named = [row for row, cell in enumerate(cells) if role_of(cell) == "date"]
-        below = [row for row in dated if not named or row > named[0]]
+        names = {word for word in words if role_of(word) == "date"}
+        has_dates = any(map(is_date, words))
+        could_win = best is None or (bool(names), True, has_dates) > best_score
+        if not could_win or not (has_dates or (head.figures[:, column] >= LEAST_DATE_NUMBER).any()):
+            continue
+        cells = head.column(column)
+        top = min(map(cells.index, names), default=-1) + 1
+        below = list(compress(range(top, len(cells)), map(is_date, cells[top:])))
         if below and len(below) >= (len(cells) - below[0]) / 2 and are_dates(cells[below[0] :]):
             spelt = not is_number(cells[below[-1]])
-            score = (bool(named), spelt or (len(cells[below[-1]]) >= 8 and cells[below[-1]].isdigit()), spelt)
+            score = (bool(names), spelt or (len(cells[below[-1]]) >= 8 and cells[below[-1]].isdigit()), spelt)
             if best is None or score > best_score:
-                # A date among export details is followed by the header, not by more data.
-                words = [row for row in range(below[0], below[-1]) if _is_heading(grid[row], column)]
-                after = words[0] if words and not named and words[0] - below[0] < 10 else -1
-                best, best_score = (column, next(row for row in below if row > after)), score
+                best = (column, below[0] if names else _first_data_row(head, column, below))
+                best_score = score
     if best is None:
         raise NoDatesError(f"{where} has no rows of dates and prices. It needs a column of dates such as 2024-01-31.")
     return best
 
 
+def _first_data_row(head: Head, date: int, dated: list[int]) -> int:
+    """A date among export details is followed by the header, not by more data."""
+    undated = (row for row in range(dated[0], min(dated[0] + 10, dated[-1])) if row not in dated)
+    heading = next((row for row in undated if _is_heading(head.row(row), date)), -1)
+    return next(row for row in dated if row > heading)
+
+
 def _is_heading(row: list[str], date: int) -> bool:
-    return not is_date(row[date]) and any(row[:date] + row[date + 1 :]) and not any(map(is_number, row))
+    return any(row[:date] + row[date + 1 :]) and not any(map(is_number, row))
 
 
-def _has_headings(header: Grid, body: Grid, date: int) -> bool:
+def _has_headings(header: Grid, body: Head, date: int) -> bool:
     """Lines above the data may be only a title."""
-    if date == 1 and is_text(body[0][0]):
+    if date == 1 and is_text(body.column(0)[0]):
         return any(role_of(row[date]) == "date" for row in header)
     return any(any(row[:date] + row[date + 1 :]) for row in header)
 
 
-def _by_field(header: Grid, body: Grid, date: int, sheet: Sheet) -> list[Series]:
+def _by_field(header: Grid, body: Head, date: int, sheet: Sheet) -> list[Series]:
     """Tables whose headings say Close, Volume and so on: long, one stock, or a block of columns for each stock."""
-    named = [column for column in range(len(body[0])) if any(role_of(row[column]) == "date" for row in header)]
-    dates = {date, *(column for column in named if _holds_dates(body, column))}
+    named = [column for column in range(body.width) if any(role_of(row[column]) == "date" for row in header)]
+    dates = {date, *(column for column in named if column != date and _holds_dates(body.column(column)))}
     for level in reversed(range(len(header))):
         headings = ["" if column in dates else cell for column, cell in enumerate(header[level])]
         roles = columns_by_role(headings)
@@ -115,10 +121,7 @@ def _by_field(header: Grid, body: Grid, date: int, sheet: Sheet) -> list[Series]
         if not ({"close", "adjusted"} & roles.keys() or "volume" in map(str.lower, headings)):
             continue
         ticker_column = _ticker_column(headings, body, date)
-        over_numbers = [
-            cell for column, cell in enumerate(headings) if column != ticker_column and not is_text(body[0][column])
-        ]
-        if _are_joined(headings) or not (ticker_column is not None or are_fields(over_numbers)):
+        if _are_joined(headings) or not (ticker_column is not None or are_fields(_over_numbers(headings, body))):
             continue
         own_fields = {name: roles[name] for name in SERIES_FIELDS if name in roles}
         if ticker_column is not None:
@@ -137,16 +140,19 @@ def _by_field(header: Grid, body: Grid, date: int, sheet: Sheet) -> list[Series]
     return []
 
 
-def _holds_dates(body: Grid, column: int) -> bool:
-    cells = [row[column] for row in body]
+def _over_numbers(headings: list[str], body: Head) -> list[str]:
+    return [heading for heading, cell in zip(headings, body.row(0), strict=True) if not is_text(cell)]
+
+
+def _holds_dates(cells: list[str]) -> bool:
     return are_dates(cells) and sum(map(is_date, cells)) >= sum(map(is_number, cells)) / 2
 
 
-def _ticker_column(headings: list[str], body: Grid, date: int) -> int | None:
+def _ticker_column(headings: list[str], body: Head, date: int) -> int | None:
     """The column that names each row's stock. Under RIC or ASX there may instead be that stock's own numbers."""
 
     def holds_names(column: int) -> bool:
-        cells = {row[column] for row in body if is_date(row[date])} - {""}
+        cells = set(body.dated(date).column(column)) - {""}
         if any(map(is_text, cells)) or not any(map(is_number, cells)):
             return True
         return all(cell.isdigit() for cell in cells) and (len(cells) == 1 or not looks_like_code(headings[column]))
@@ -156,8 +162,8 @@ def _ticker_column(headings: list[str], body: Grid, date: int) -> int | None:
         for column, cell in enumerate(headings)
     ]
     roles = columns_by_role(named)
-    several_a_day = "name" in roles and len({row[roles["name"]] for row in body if is_date(row[date])}) > 1
-    if "ticker" not in roles and several_a_day and _has_repeats([row[date] for row in body]):
+    several_a_day = "name" in roles and len(set(body.dated(date).column(roles["name"]))) > 1
+    if "ticker" not in roles and several_a_day and _has_repeats(body.column(date)):
         return roles["name"]
     return roles.get("ticker")
 
@@ -220,7 +226,7 @@ def _group(cells: list[tuple[str, str, int]], dates: set[int]) -> list[Series]:
     return [one for one in series.values() if one.fields.keys() & set(PRICE_FIELDS)]
 
 
-def _by_ticker(header: Grid, body: Grid, date: int, plain_field: str, where: str, notes: list[str]) -> list[Series]:
+def _by_ticker(header: Grid, body: Head, date: int, plain_field: str, where: str, notes: list[str]) -> list[Series]:
     """Wide tables, whose headings are tickers, alone or joined to a field."""
 
     def likeness(level: int) -> tuple[int, bool, int]:
@@ -232,19 +238,23 @@ def _by_ticker(header: Grid, body: Grid, date: int, plain_field: str, where: str
     dated = [row for row in header if role_of(row[date]) == "date" and any(row[:date] + row[date + 1 :])]
     headings = dated[-1] if dated else header[max(range(len(header)), key=likeness)]
     dates = {date, *(column for column, cell in enumerate(headings) if cell.lower() in ("date", "dates"))}
-    rows = [row for row in body if is_date(row[date])]
+    rows = body.dated(date)
+    has_figures = (rows.figures >= 0).sum(axis=0) > 0
     stocks: dict[int, str] = {}
     worded: dict[int, str] = {}
-    for column, heading in enumerate(headings):
-        values = [row[column] for row in rows]
+    for column, (heading, values) in enumerate(zip(headings, rows.words(), strict=True)):
         if column in dates or (not heading and column < date):
             continue
         if not heading or is_error(heading):
-            if any(map(is_number, values)) and any(headings[column:]):
+            if (has_figures[column] or any(map(is_number, values))) and any(headings[column:]):
                 raise DataError(f"{where}: column {column + 1} has numbers but no ticker above them.")
             if any(is_error(row[column]) for row in header):
                 notes.append(f"{where}: ignored column {column + 1}, which has an error in place of a stock.")
-        elif any(map(is_text, values)) and not any(re.search(r"\d", value) for value in values):
+        elif (
+            not has_figures[column]
+            and any(map(is_text, values))
+            and not any(re.search(r"\d", value) for value in values)
+        ):
             worded[column] = heading
         else:
             stocks[column] = heading

@@ -3,7 +3,10 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+import numpy as np
+
 from cvarport.errors import DataError
+from cvarport.market.files.cells import Rows
 
 MAX_COLUMNS = 100_000
 MAX_CELL = 32_767  # Excel's own
@@ -12,8 +15,6 @@ MAX_LONG_TEXT = 20_000_000
 # Excel may save all of a sheet's million rows, filled or not.
 MAX_BLANK_ROWS = 2_000_000
 MAX_BLANK_CELLS = 50_000_000
-
-Row = tuple[int, list[str]]
 
 
 def require_within(count: int, limit: int, what: str, where: object, advice: str = "") -> None:
@@ -43,32 +44,39 @@ class Tally:
         self.require_room(size, where)
         self.size += size
 
-    def filled_rows(self, rows: Iterable[list[str]], where: str) -> Iterator[Row]:
-        """The rows that have something in them, with their line numbers."""
-        last_filled = 0
-        for line, cells in enumerate(rows, 1):
-            if len(cells) > MAX_COLUMNS:
-                require_within(len(cells), MAX_COLUMNS, "columns", f"{where}, row {line}", "Blank ones count too.")
-            text = "".join(cells)
-            if len(text) > LONG_CELL and max(map(len, cells)) > LONG_CELL:
-                self._add_long_cells(cells, f"{where}, row {line}")
-            if text.strip():
-                last_filled = line
-                yield line, cells
-            # Double spacing is ordinary, however long the file.
-            elif line > last_filled + 1 or len(cells) > 1:
-                self._add_blank_row(cells, where)
+    def filled_rows(self, blocks: Iterable[Rows], where: str) -> Iterator[Rows]:
+        """The rows that have something in them. No block is empty."""
+        after_filled = True
+        for rows in blocks:
+            if rows.widths.max() > MAX_COLUMNS or rows.cells.sizes.max(initial=0) > LONG_CELL:
+                self._add_large_rows(rows, where)
+            filled = rows.filled_widths > 0
+            if not filled.all():
+                # Double spacing is ordinary, however long the file.
+                spacing = np.append(after_filled, filled[:-1]) & (rows.widths <= 1)
+                self._add_blank_rows(rows[~filled & ~spacing], where)
+                rows = rows[filled]
+            after_filled = filled[-1]
+            if rows:
+                yield rows
+
+    def _add_large_rows(self, rows: Rows, where: str) -> None:
+        large = rows.widths > MAX_COLUMNS
+        large[rows.firsts.searchsorted(np.flatnonzero(rows.cells.sizes > LONG_CELL), side="right") - 1] = True
+        for line, cells in rows[large].listed():
+            require_within(len(cells), MAX_COLUMNS, "columns", f"{where}, row {line}", "Blank ones count too.")
+            self._add_long_cells(cells, f"{where}, row {line}")
 
     def _add_long_cells(self, cells: list[str], where: str) -> None:
         lengths = [len(cell) for cell in cells if len(cell) > LONG_CELL]
         self.long_text += sum(lengths)
-        require_within(max(lengths), MAX_CELL, "characters in a cell", where)
+        require_within(max(lengths, default=0), MAX_CELL, "characters in a cell", where)
         require_within(self.long_text, MAX_LONG_TEXT, f"characters in cells longer than {LONG_CELL:,}", where)
 
-    def _add_blank_row(self, cells: list[str], where: str) -> None:
-        self.blank_rows += 1
+    def _add_blank_rows(self, rows: Rows, where: str) -> None:
+        self.blank_rows += len(rows)
         require_within(self.blank_rows, MAX_BLANK_ROWS, "blank rows", where, "Delete them.")
-        self.add_blank_cells(len(cells), where)
+        self.add_blank_cells(int(rows.widths.sum()), where)
 
     def add_blank_cells(self, count: int, where: str) -> None:
         self.blank_cells += count

@@ -6,22 +6,21 @@ from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from cvarport.errors import DataError
 from cvarport.market.currencies import HOME
-from cvarport.market.files.bars import Bars, read_bars
+from cvarport.market.files.bars import Bars, Names, read_bars
 from cvarport.market.files.currencies import one_currency
-from cvarport.market.files.dates import evident_order, read_dates
 from cvarport.market.files.formats import price_tally
+from cvarport.market.files.joining import join_bars
 from cvarport.market.files.layout import NoDatesError
 from cvarport.market.files.limits import Tally
 from cvarport.market.files.roles import role_of
 from cvarport.market.files.sheets import EXCEL_SUFFIXES, PARQUET_SUFFIXES, TEXT_SUFFIXES, open_sheets
 from cvarport.market.files.utc_dates import with_local_dates
 from cvarport.market.plausibility import require_daily_prices
-from cvarport.market.prices import Prices, check_size
+from cvarport.market.prices import Prices
 from cvarport.market.settings import DateOrder
 from cvarport.market.tickers import name_some
 from cvarport.market.vendor_faults import with_vendor_faults_ruled
@@ -126,8 +125,9 @@ def _read_all(
         raise DataError(f"Give between 1 and {MAX_FILES:,} price files, not {len(files):,}.")
     tally = price_tally()
     tally.require_room(sum(file.stat().st_size for file in files if file.exists()), name_some(paths))
-    sheets = [bars for file in files for bars in _read_file(file, plain_field, notes, tally)]
-    tables = with_local_dates(_join(sheets, order), notes)
+    names = Names()
+    sheets = [bars for file in files for bars in _read_file(file, plain_field, names, notes, tally)]
+    tables = with_local_dates(join_bars(sheets, names, order), notes)
     return tables, sheets, notes + [note for sheet in sheets for note in sheet.notes]
 
 
@@ -136,8 +136,9 @@ def _files_in(path: Path, notes: list[str]) -> list[Path]:
         return [path]
     files: list[Path] = []
     skipped: list[Path] = []
+    depth = len(path.parts)
     for file in sorted(path.rglob("*")):
-        if file.is_file() and not any(part.startswith((".", "~$")) for part in file.relative_to(path).parts):
+        if file.is_file() and not any(part.startswith((".", "~$")) for part in file.parts[depth:]):
             readable = file.suffix.lower() in TEXT_SUFFIXES + EXCEL_SUFFIXES + PARQUET_SUFFIXES
             (files if readable and file.stem.lower() != "readme" else skipped).append(file)
     if not files:
@@ -148,7 +149,7 @@ def _files_in(path: Path, notes: list[str]) -> list[Path]:
     return files
 
 
-def _read_file(path: Path, plain_field: str, notes: list[str], tally: Tally) -> list[Bars]:
+def _read_file(path: Path, plain_field: str, names: Names, notes: list[str], tally: Tally) -> list[Bars]:
     found = []
     with open_sheets(path, tally) as sheets:
         for sheet in sheets:
@@ -159,57 +160,12 @@ def _read_file(path: Path, plain_field: str, notes: list[str], tally: Tally) -> 
                 continue
             named_field = "volume" if only_volumes else "adjusted" if role_of(sheet.name) == "adjusted" else plain_field
             try:
-                found.append(read_bars(sheet, named_field, tally))
+                found.append(read_bars(sheet, named_field, names, tally))
             except NoDatesError:
                 if sheet is sheets[-1] and not found:
                     raise
                 notes.append(f"{sheet.where}: ignored, as it has no column of dates.")
     return found
-
-
-def _join(sheets: list[Bars], order: DateOrder | None) -> dict[str, pd.DataFrame]:
-    """A table for each field that has values. The same stock and day may be given twice only if the values agree."""
-    # A file of a single day cannot settle its own date order, so it follows the other files when they all agree.
-    evident = evident_order([text for sheet in sheets for text in sheet.dates])
-    order = order or (evident.pop() if len(evident) == 1 else None)
-    days = [read_dates(list(sheet.dates), order, sheet.place_of_date) for sheet in sheets]
-    dates = np.unique(np.concatenate(days))
-    tickers = list(dict.fromkeys(ticker for sheet in sheets for ticker in sheet.tickers))
-    check_size(len(dates), len(tickers), "The price files")
-    _require_one_spelling(tickers, sheets)
-    column_of = {ticker: column for column, ticker in enumerate(tickers)}
-    tables: dict[str, np.ndarray] = {}
-    for sheet, sheet_days in zip(sheets, days, strict=True):
-        rows = np.searchsorted(dates, sheet_days)
-        columns = np.array([column_of[ticker] for ticker in sheet.tickers])
-        for chunk in sheet.chunks:
-            for name in sorted(chunk.keys() - {"line", "date", "ticker"}):
-                filled = np.flatnonzero(~np.isnan(chunk[name]))
-                if not filled.size:
-                    continue
-                if name not in tables:
-                    tables[name] = np.full((len(dates), len(tickers)), np.nan)
-                cells, values = (rows[chunk["date"][filled]], columns[chunk["ticker"][filled]]), chunk[name][filled]
-                earlier = tables[name][cells]
-                tables[name][cells] = values
-                other = np.where(np.isnan(earlier), tables[name][cells], earlier)
-                for bad in np.flatnonzero(~np.isclose(other, values, rtol=1e-9, atol=0))[:1]:
-                    raise DataError(
-                        f"{sheet.where}, row {chunk['line'][filled[bad]]}: {tickers[cells[1][bad]]} has a duplicate "
-                        f"date, {dates[cells[0][bad]]}, with conflicting values ({values[bad]:.10g} and "
-                        f"{other[bad]:.10g}). Keep one row a day."
-                    )
-    index = pd.DatetimeIndex(dates, name="Date")
-    return {name: pd.DataFrame(table, index, tickers, copy=False) for name, table in tables.items()}
-
-
-def _require_one_spelling(tickers: list[str], sheets: list[Bars]) -> None:
-    """A stray full stop would split a stock's history in two. It is not dropped, as BP. is a code in London."""
-    known = set(tickers)
-    for ticker in tickers:
-        if (bare := ticker.strip(" .,;:")) != ticker and bare in known:
-            where = next(sheet.where for sheet in sheets if ticker in sheet.tickers)
-            raise DataError(f"{where}: {ticker!r} looks like {bare}, which has prices too. Spell each stock one way.")
 
 
 def _prefer_adjusted(close: pd.DataFrame | None, adjusted: pd.DataFrame | None) -> tuple[pd.DataFrame, list[str]]:

@@ -88,6 +88,7 @@ def are_fields(headings: Sequence[str]) -> bool:
     return bool(fields) and (not codes or len(set(fields)) > max(3, len(codes)))
 
 
+@lru_cache(maxsize=100_000)
 def role_of(heading: str) -> str | None:
     return ranked_role(heading)[0]
 
@@ -125,6 +126,7 @@ def is_datastream_volume(heading: str) -> bool:
     return typed is not None and typed[2] == "VO"
 
 
+@lru_cache(maxsize=10_000)
 def ticker_in(cell: str) -> str:
     """A cell's ticker, without the apostrophe that our own files put before text that looks like a formula."""
     ticker = normalise_ticker(unicodedata.normalize("NFKC", text_in(cell)))

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
 
-from cvarport.market.files.limits import Row, Tally, require_within
+from cvarport.market.files.cells import Row, Rows
+from cvarport.market.files.limits import Tally, require_within
 from cvarport.market.files.numbers import decimal_mark, is_number
 from cvarport.market.files.roles import columns_by_role, looks_like_code, role_of, ticker_in
 from cvarport.market.files.sheets import Sheet, open_sheets
@@ -68,7 +69,7 @@ def _contents(sheets: list[Sheet], path: Path) -> Iterator[tuple[Sheet, list[Row
     for sheet in sheets:
         rows = []
         width = cell_count = 0
-        for height, (line, cells) in enumerate(chain(sheet.head, sheet.rest), 1):
+        for height, (line, cells) in enumerate(chain.from_iterable(map(Rows.listed, sheet.blocks)), 1):
             count, width = count + 1, max(width, len(cells))
             cell_count = height * width
             require_within(count, MAX_RECORDS, "rows", path)

@@ -1,0 +1,69 @@
+"""The bars of many sheets as one table for each field."""
+
+import numpy as np
+import pandas as pd
+
+from cvarport.errors import DataError
+from cvarport.market.files.bars import Bars, Names
+from cvarport.market.files.dates import Spellings
+from cvarport.market.prices import check_size
+from cvarport.market.settings import DateOrder
+from cvarport.numerics.arrays import Floats, Ints
+
+
+def join_bars(sheets: list[Bars], names: Names, order: DateOrder | None) -> dict[str, pd.DataFrame]:
+    """A table for each field that has values. The same stock and day may be given twice only if the values agree."""
+    spellings = Spellings(names.dates.texts)
+    # A file of a single day cannot settle its own date order, so it follows the other files when they all agree.
+    evident = spellings.evident_order(np.concatenate([sheet.dates for sheet in sheets]))
+    order = order or (evident.pop() if len(evident) == 1 else None)
+    days = [spellings.read(sheet.dates, order, sheet.place_of_date).view(np.int64) for sheet in sheets]
+    dates = np.sort(pd.unique(np.concatenate(days)))
+    tickers = names.tickers.texts
+    check_size(len(dates), len(tickers), "The price files")
+    _require_one_spelling(names, sheets)
+    index = pd.DatetimeIndex(dates.view("datetime64[D]"), name="Date")
+    row_starts = np.empty(len(spellings.texts), np.intp)
+    tables: dict[str, Floats] = {}
+    for sheet, sheet_days in zip(sheets, days, strict=True):
+        # One text may be different days in different sheets.
+        row_starts[sheet.dates] = dates.searchsorted(sheet_days) * len(tickers)
+        for chunk in sheet.chunks:
+            places = row_starts.take(chunk["date"]) + chunk["ticker"]
+            for name in sorted(chunk.keys() - {"line", "date", "ticker"}):
+                filled = ~np.isnan(chunk[name])
+                if not filled.any():
+                    continue
+                if name not in tables:
+                    tables[name] = np.full(len(dates) * len(tickers), np.nan)
+                if conflict := _enter(tables[name], places[filled], chunk[name][filled]):
+                    bar = np.flatnonzero(filled)[conflict[0]]
+                    row, column = divmod(int(places[bar]), len(tickers))
+                    raise DataError(
+                        f"{sheet.where}, row {chunk['line'][bar]}: {tickers[column]} has a duplicate date, "
+                        f"{index[row]:%Y-%m-%d}, with conflicting values ({chunk[name][bar]:.10g} and "
+                        f"{conflict[1]:.10g}). Keep one row a day."
+                    )
+    columns = pd.Index(tickers)
+    return {
+        name: pd.DataFrame(table.reshape(len(dates), -1), index, columns, copy=False) for name, table in tables.items()
+    }
+
+
+def _enter(table: Floats, places: Ints, values: Floats) -> tuple[int, float] | None:
+    """Put the values in their places. Returns the first that another value for its place contradicts, and that one."""
+    earlier = table.take(places)
+    table[places] = values
+    other = np.where(np.isnan(earlier), table.take(places), earlier)
+    if (other == values).all():
+        return None
+    conflicts = np.flatnonzero(~np.isclose(other, values, rtol=1e-9, atol=0))
+    return (int(conflicts[0]), float(other[conflicts[0]])) if conflicts.size else None
+
+
+def _require_one_spelling(names: Names, sheets: list[Bars]) -> None:
+    """A stray full stop would split a stock's history in two. It is not dropped, as BP. is a code in London."""
+    for ticker, number in names.tickers.numbers.items():
+        if (bare := ticker.strip(" .,;:")) != ticker and bare in names.tickers.numbers:
+            where = next(sheet.where for sheet in sheets if number in sheet.tickers)
+            raise DataError(f"{where}: {ticker!r} looks like {bare}, which has prices too. Spell each stock one way.")
