@@ -5,14 +5,15 @@ from functools import cached_property
 
 import numpy as np
 
-from cvarport.allocation.objectives import Objective, Population
+from cvarport.allocation.objectives import ExactObjective, Goal, Objective, Population
 from cvarport.allocation.point import Point
 from cvarport.numerics.arrays import Floats
+from cvarport.risk.closed_form import ClosedFormRisk
 from cvarport.risk.model import RiskModel
 
 
 @dataclass(frozen=True, eq=False)
-class MostReturn(Objective):
+class MostReturn(ExactObjective):
     """`excess_returns` are over what cash earns."""
 
     chooses_cash = True
@@ -21,11 +22,9 @@ class MostReturn(Objective):
     def score(self, population: Population) -> Floats:
         return -population.weights @ self.excess_returns
 
-    def jacobian(self, point: Point) -> Floats:
-        return -self.excess_returns[None, point.selection.stocks]
-
-    def hessian(self, point: Point, duals: Floats) -> Floats:
-        return np.zeros((point.weights.size, point.weights.size))
+    def goal(self, point: Point) -> Goal:
+        returns = self.excess_returns[point.selection.stocks]
+        return Goal(float(np.abs(returns).mean()), slope=-returns)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,15 +39,28 @@ class LeastActiveCVaR(Objective):
     def score(self, population: Population) -> Floats:
         return np.asarray(self._exact.population_contributions(self._active(population.weights)).sum(axis=1))
 
-    def terms(self, point: Point) -> Floats:
-        return np.array([self._smooth.cvar_and_gradient(self._active_at(point))[0]])
+    @property
+    def is_exact(self) -> bool:
+        return isinstance(self.risk, ClosedFormRisk)
 
-    def jacobian(self, point: Point) -> Floats:
-        return self._smooth.cvar_and_gradient(self._active_at(point))[1][None, point.selection.stocks]
-
-    def hessian(self, point: Point, duals: Floats) -> Floats:
+    def goal(self, point: Point) -> Goal:
         stocks = point.selection.stocks
-        return np.asarray(duals[0] * self._smooth.hessian(self._active_at(point))[np.ix_(stocks, stocks)])
+        active = self._active(point.selection.widened(point.weights))
+        cvar, gradient = self._smooth.cvar_and_gradient(active)
+        matrix, mean = self._smooth.cone(active)
+        with_benchmark = matrix @ self.benchmark
+        return Goal(
+            scale=max(abs(cvar), 0.1 * abs(point.cvar)),
+            curve=matrix[np.ix_(stocks, stocks)],
+            curve_slope=-2 * with_benchmark[stocks],
+            curve_level=float(self.benchmark @ with_benchmark),
+            is_root=True,
+            slope=-mean[stocks],
+            level=float(mean @ self.benchmark + cvar - active @ gradient),
+        )
+
+    def stand_in(self) -> Objective:
+        return self if self.risk.stand_in() is self.risk else replace(self, risk=self.risk.stand_in())
 
     def near(self, weights: Floats) -> Objective:
         return replace(self, around=weights)
@@ -70,6 +82,3 @@ class LeastActiveCVaR(Objective):
     def _active(self, weights: Floats) -> Floats:
         others = np.zeros((*weights.shape[:-1], self.benchmark.size - weights.shape[-1]))
         return np.asarray(np.concatenate([weights, others], axis=-1) - self.benchmark)
-
-    def _active_at(self, point: Point) -> Floats:
-        return self._active(point.selection.widened(point.weights))

@@ -1,151 +1,656 @@
 """A primal-dual interior-point method with exact second derivatives (Nocedal and Wright 2006, chapter 19).
 
-It takes about twenty Newton steps whatever the number of stocks, where SLSQP takes more steps, and dearer ones, the
-more stocks there are.
+It takes about fifteen Newton steps whatever the number of stocks. The variables x are the weights, a level that the
+largest contribution or excess may not pass, the give, and any buys. Every limit but the box and the budget is loosened
+by the give, at a high price, so a program that cannot be met ends at the portfolio that breaks it least.
+
+The kernels share a file because numba does not recompile a cached one when another file changes.
 """
 
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg
 
-from cvarport.allocation.smooth_program import SmoothProgram
-from cvarport.numerics.arrays import Floats
+from cvarport.allocation.lapack import add_gram, cholesky, cholesky_solve
+from cvarport.allocation.program import Program
+from cvarport.numerics.arrays import Floats, Ints
+from cvarport.numerics.kernels import kernel
 
-MAX_STEPS = 120
+PRICE_OF_GIVE = 1e4
 GAP_TOLERANCE = 1e-10
 PRIMAL_TOLERANCE = 1e-10
 DUAL_TOLERANCE = 1e-5
 FRACTION_TO_BOUNDARY = 0.995
+# A box narrower than this fixes its weight.
+NO_ROOM = 1e-9
+LEAST_VARIANCE = 1e-20
+# Each run's most steps, its most change in the weights in one step, and its first barrier. The first run takes the
+# limits to be within reach; the others start by meeting them.
+RUNS = ((50.0, 2.0, 1.0), (120.0, 0.5, PRICE_OF_GIVE), (300.0, 0.1, PRICE_OF_GIVE))
+SOLVED, OUTDONE, STUCK = range(3)
 
 
-class _Step(NamedTuple):
-    """A Newton direction, and how far the primal and the dual variables may go along it."""
+class Solution(NamedTuple):
+    """`merit` is the goal plus the price of the give. `duals` follow the order of the limits in a `Program`."""
 
-    x: Floats
-    slack: Floats
+    status: int
+    merit: float
+    weights: Floats
     duals: Floats
-    primal_length: float
-    dual_length: float
 
 
-class _Inequalities:
-    """The variables' finite bounds and then the program's own constraints, each as c(x) ≥ 0."""
-
-    def __init__(self, program: SmoothProgram) -> None:
-        floors = np.flatnonzero(np.isfinite(program.lower))
-        ceilings = np.flatnonzero(np.isfinite(program.upper))
-        self.program = program
-        self.variable = np.concatenate([floors, ceilings])
-        self.sign = np.concatenate([np.ones(floors.size), -np.ones(ceilings.size)])
-        self.bound = np.concatenate([program.lower[floors], program.upper[ceilings]])
-        self.bounds = self.variable.size
-
-    def values(self, x: Floats) -> Floats:
-        return np.concatenate([self.sign * (x[self.variable] - self.bound), self.program.slack(x)])
-
-    def times(self, jacobian: Floats, step: Floats) -> Floats:
-        """The whole Jacobian times a step, given the program's own part of it."""
-        return np.concatenate([self.sign * step[self.variable], jacobian @ step])
-
-    def transposed_times(self, jacobian: Floats, duals: Floats) -> Floats:
-        return self.on_variables(self.sign * duals[: self.bounds]) + duals[self.bounds :] @ jacobian
-
-    def on_variables(self, by_bound: Floats) -> Floats:
-        return np.bincount(self.variable, by_bound, self.program.start.size).astype(float)
+def solve(program: Program, stocks: Ints, start: Floats, cutoff: float = np.inf) -> Solution:
+    """A local optimum of these stocks alone, or `OUTDONE` as soon as its merit looks sure to be above `cutoff`."""
+    weights = np.zeros(start.size)
+    duals = np.zeros(program.bounds.size + 2 + program.share_bounds.size)
+    status, merit = _solve(program, stocks, start, cutoff, weights, duals)
+    return Solution(status, merit, weights, duals)
 
 
-class _NewtonSystem:
-    """The primal-dual equations at one iterate, reduced to x and factorised."""
-
-    def __init__(self, inequalities: _Inequalities, x: Floats, slack: Floats, duals: Floats) -> None:
-        self.inequalities = inequalities
-        self.program = inequalities.program
-        self.x = x
-        self.slack = slack
-        self.duals = duals
-        self.gradient = self.program.objective(x)[1]
-        self.jacobian = self.program.slack_jacobian(x)
-        self.primal_residual = inequalities.values(x) - slack
-        self.budget_row = (np.arange(x.size) < self.program.size) * 1.0
-        self.barrier_curvature = duals / slack
-
-    def dual_residual(self) -> Floats:
-        """The Lagrangian's gradient, with the best multiplier for the budget."""
-        residual = self.gradient - self.inequalities.transposed_times(self.jacobian, self.duals)
-        return np.asarray(residual - self.budget_row * residual[: self.program.size].mean())
-
-    def factorise(self, last_shift: float) -> float:
-        """Where the problem is not convex, add to the diagonal until the step goes downhill. Returns that shift."""
-        bounds = self.inequalities.bounds
-        size = self.program.size
-        scaled = self.jacobian * np.sqrt(self.barrier_curvature[bounds:, None])
-        matrix = scaled.T @ scaled + np.diag(self.inequalities.on_variables(self.barrier_curvature[:bounds]) + 1e-9)
-        # The constant does not change a step that keeps the sum, and spares the shift from curing that direction.
-        matrix[:size, :size] += self.program.hessian(self.x, self.duals[bounds:]) + 100.0
-        shift = 0.0
-        while True:
-            try:
-                self._factor = linalg.cho_factor(matrix + shift * np.eye(len(matrix)), check_finite=False)
-            except linalg.LinAlgError:
-                shift = 4 * shift if shift else max(last_shift / 4, 1e-2)
-            else:
-                self._along_budget = self._solve(self.budget_row)
-                return shift
-
-    def step(self, complementarity: Floats) -> _Step:
-        """Newton's step towards slack × duals = `complementarity`."""
-        pull = complementarity / self.slack - self.barrier_curvature * self.primal_residual
-        step = self._solve(self.inequalities.transposed_times(self.jacobian, pull) - self.gradient)
-        shortfall = self.program.linear.budget - self.budget_row @ (self.x + step)
-        step += self._along_budget * shortfall / (self.budget_row @ self._along_budget)
-        slack_step = self.inequalities.times(self.jacobian, step) + self.primal_residual
-        dual_step = complementarity / self.slack - self.duals - self.barrier_curvature * slack_step
-        return _Step(step, slack_step, dual_step, _longest(self.slack, slack_step), _longest(self.duals, dual_step))
-
-    def _solve(self, right_side: Floats) -> Floats:
-        return np.asarray(linalg.cho_solve(self._factor, right_side, check_finite=False))
+def assess(program: Program, weights: Floats) -> tuple[float, float]:
+    """The goal at these weights, and the give that they need."""
+    x = np.concatenate([weights, [0.0, 0.0], np.maximum(weights[: program.current.size] - program.current, 0)])
+    slack = np.empty(count_rows(program))
+    jacobian = np.empty((slack.size, x.size))
+    goal = evaluate(program, x, np.empty(x.size), slack, jacobian)
+    level, give = (-slack[jacobian[:, weights.size + column] > 0] for column in (0, 1))
+    return goal + (level.max() if level.size else 0.0), give.max(initial=0.0)
 
 
-def by_interior_point(program: SmoothProgram) -> Floats | None:
-    """A local optimum, or None if the steps did not settle on one."""
-    inequalities = _Inequalities(program)
-    size = program.size
-    x = program.start.copy()
-    x[:size] += 0.1 * (program.linear.budget / size - x[:size])
-    slack = np.maximum(inequalities.values(x), 0.1 / size)
-    duals = 0.03 / size / slack
+# The program's values and derivatives.
+
+
+@kernel
+def _zeros(size: int) -> Floats:
+    return np.zeros(size)
+
+
+@kernel
+def _square(rows: int, columns: int) -> Floats:
+    return np.zeros((rows, columns))
+
+
+@kernel
+def _places(size: int) -> Ints:
+    return np.zeros(size, np.int64)
+
+
+@kernel
+def _dot(left: Floats, right: Floats) -> float:
+    total = 0.0
+    for place in range(left.size):
+        total += left[place] * right[place]
+    return total
+
+
+@kernel
+def _quadratic(matrix: Floats, weights: Floats, product: Floats) -> float:
+    """w'Mw for a symmetric M, leaving Mw in `product`."""
+    size = len(matrix)
+    for column in range(product.size):
+        product[column] = 0.0
+    for row in range(size):
+        weight = weights[row]
+        for column in range(size):
+            product[column] += weight * matrix[row, column]
+    return _dot(product, weights)
+
+
+@kernel
+def _risk(program: Program, x: Floats, exposure: Floats, marginal: Floats) -> tuple[float, float]:
+    """The root in the CVaR and the CVaR itself, leaving their gradients in `exposure` and `marginal`."""
+    root = max(_quadratic(program.covariance, x, exposure), LEAST_VARIANCE) ** 0.5
+    for stock in range(exposure.size):
+        exposure[stock] /= root
+        marginal[stock] = exposure[stock] - program.mean[stock]
+    return root, _dot(marginal, x)
+
+
+@kernel
+def _curve(program: Program, x: Floats, product: Floats) -> tuple[float, float]:
+    """The goal's curved part, and its slope by the quadratic within it."""
+    value = _quadratic(program.curve, x, product) + _dot(program.curve_slope, x) + program.curve_level
+    if not program.is_root:
+        return value, 1.0
+    # The root is rounded off where it is zero, as when a benchmark can be matched.
+    root = (max(value, 0.0) + 1e-12) ** 0.5
+    return root, 0.5 / root
+
+
+@kernel
+def count_rows(program: Program) -> int:
+    """The linear limits, tracking, the ceiling, the risk-share limits, and any contributions under the level."""
+    return program.bounds.size + 2 + program.share_bounds.size + (program.mean.size if program.on_largest else 0)
+
+
+@kernel
+def evaluate(program: Program, x: Floats, gradient: Floats, slack: Floats, jacobian: Floats) -> float:
+    """The merit, leaving its gradient, each row's slack and their Jacobian."""
+    size = program.mean.size
+    level = size
+    give = size + 1
+    product = _zeros(size)
+    merit, steepness = _curve(program, x, product)
+    merit += program.level + x[level] + PRICE_OF_GIVE * x[give]
+    for stock in range(size):
+        pull = program.stiffness[stock] * (x[stock] - program.anchor[stock])
+        merit += program.slope[stock] * x[stock] + pull * (x[stock] - program.anchor[stock]) / 2
+        gradient[stock] = steepness * (2 * product[stock] + program.curve_slope[stock]) + program.slope[stock] + pull
+    gradient[level] = 1.0
+    gradient[give] = PRICE_OF_GIVE
+    bought = 0.0
+    for buy in range(give + 1, x.size):
+        gradient[buy] = program.buy_cost
+        bought += x[buy]
+
+    tracking = program.bounds.size
+    first_share = tracking + 2
+    first_contribution = first_share + program.share_bounds.size
+    for row in range(len(jacobian)):
+        for column in range(x.size):
+            jacobian[row, column] = 0.0
+        loosened_by = level if row >= (first_share if program.on_excess else first_contribution) else give
+        jacobian[row, loosened_by] = 1.0
+        slack[row] = x[loosened_by]
+    for row in range(tracking):
+        slack[row] += program.bounds[row] - _dot(program.rows[row], x) - program.on_buys[row] * bought
+        for stock in range(size):
+            jacobian[row, stock] = -program.rows[row, stock]
+        for buy in range(give + 1, x.size):
+            jacobian[row, buy] = -program.on_buys[row]
+
+    exposure = _zeros(size)
+    marginal = _zeros(size)
+    root, cvar = _risk(program, x, exposure, marginal)
+    # Where there is no such limit, its row has a slack of one.
+    excess = _quadratic(program.tracking, x, product) + _dot(program.tracking_slope, x) + program.tracking_level
+    slack[tracking] -= excess if program.tracking.size else -1.0
+    per_ceiling = 1 / program.ceiling if program.ceiling else 0.0
+    slack[tracking + 1] += 1 - cvar * per_ceiling
+    for stock in range(size):
+        jacobian[tracking, stock] = -2 * product[stock] - program.tracking_slope[stock]
+        jacobian[tracking + 1, stock] = -marginal[stock] * per_ceiling
+
+    for row in range(first_share, first_contribution):
+        slack[row] += program.share_bounds[row - first_share]
+    entries = program.share_row.size
+    covariance = program.covariance
+    for entry in range(entries + slack.size - first_contribution):
+        is_share = entry < entries
+        stock = program.share_stock[entry] if is_share else entry - entries
+        row = first_share + program.share_row[entry] if is_share else first_contribution + stock
+        factor = program.share_factor[entry] / cvar if is_share else program.on_largest
+        part = factor * x[stock] * marginal[stock]
+        slack[row] -= part
+        on_covariance = factor * x[stock] / root
+        on_exposure = on_covariance * exposure[stock]
+        on_marginal = part / cvar if is_share else 0.0
+        for other in range(size):
+            through_root = on_covariance * covariance[stock, other] - on_exposure * exposure[other]
+            jacobian[row, other] += on_marginal * marginal[other] - through_root
+        jacobian[row, stock] -= factor * marginal[stock]
+    return merit + program.buy_cost * bought
+
+
+@kernel
+def add_hessian(program: Program, x: Floats, duals: Floats, matrix: Floats) -> None:
+    """Add the Lagrangian's Hessian by the weights to the lower triangle.
+
+    A root in the goal has the curvature of the parabola that touches it from above, as Newton's steps overshoot a cone.
+    """
+    size = program.mean.size
+    first_share = program.bounds.size + 2
+    exposure = _zeros(size)
+    marginal = _zeros(size)
+    root, cvar = _risk(program, x, exposure, marginal)
+    # Each row is a sum of contributions, so all of them together put one factor on each.
+    by_shares = _zeros(size)
+    for entry in range(program.share_row.size):
+        dual = duals[first_share + program.share_row[entry]]
+        by_shares[program.share_stock[entry]] += dual * program.share_factor[entry] / cvar
+    average = 0.0
+    for stock in range(size):
+        average += by_shares[stock] * x[stock] * marginal[stock] / cvar
+    factors = _zeros(size)
+    weighted = _zeros(size)
+    share_weighted = _zeros(size)
+    for stock in range(size):
+        by_shares[stock] -= average
+        factors[stock] = by_shares[stock] + (duals[first_share - 1] / program.ceiling if program.ceiling else 0.0)
+        if program.on_largest:
+            factors[stock] += program.on_largest * duals[duals.size - size + stock]
+        weighted[stock] = factors[stock] * x[stock] / root
+        share_weighted[stock] = by_shares[stock] * x[stock] / root
+    mean_factor = _dot(weighted, exposure)
+    mean_by_shares = _dot(share_weighted, exposure)
+    with_exposure = _zeros(size)
+    with_marginal = _zeros(size)
+    steepness = _curve(program, x, with_exposure)[1]
+    _quadratic(program.covariance, weighted, with_exposure)
+    _quadratic(program.covariance, share_weighted, with_marginal)
+    for stock in range(size):
+        with_exposure[stock] = (with_exposure[stock] + (factors[stock] - 1.5 * mean_factor) * exposure[stock]) / root
+        with_marginal[stock] += by_shares[stock] * marginal[stock] - mean_by_shares * exposure[stock]
+        with_marginal[stock] /= cvar
+        factors[stock] = (factors[stock] - mean_factor / 2) / root
+    for row in range(size):
+        matrix[row, row] += program.stiffness[row]
+        for column in range(row + 1):
+            matrix[row, column] += (
+                (factors[row] + factors[column]) * program.covariance[row, column]
+                - (with_exposure[row] * exposure[column] + with_exposure[column] * exposure[row])
+                - (with_marginal[row] * marginal[column] + with_marginal[column] * marginal[row])
+            )
+    _add_scaled(matrix, 2 * steepness, program.curve)
+    _add_scaled(matrix, 2 * duals[first_share - 2], program.tracking)
+
+
+@kernel
+def _add_scaled(matrix: Floats, factor: float, other: Floats) -> None:
+    for row in range(len(other)):
+        for column in range(row + 1):
+            matrix[row, column] += factor * other[row, column]
+
+
+# The program of some of the stocks.
+
+
+@kernel
+def _pick(figures: Floats, places: Ints) -> Floats:
+    picked = _zeros(places.size if figures.size else 0)
+    for place in range(picked.size):
+        picked[place] = figures[places[place]]
+    return picked
+
+
+@kernel
+def _block(matrix: Floats, columns: Ints, is_square: bool) -> Floats:
+    block = _square(columns.size if is_square and matrix.size else len(matrix), columns.size if matrix.size else 0)
+    for row in range(len(block)):
+        source = columns[row] if is_square else row
+        for column in range(columns.size):
+            block[row, column] = matrix[source, columns[column]]
+    return block
+
+
+@kernel
+def _among(whole: Program, stocks: Ints) -> tuple[Program, Ints]:
+    """The program of these stocks, and the risk-share limits that it keeps: those that can bind."""
+    places = _places(whole.mean.size)
+    for place in range(stocks.size):
+        places[stocks[place]] = place + 1
+    kept = _places(whole.share_bounds.size)
+    share_row = _places(whole.share_row.size)
+    share_stock = _places(share_row.size)
+    share_factor = _zeros(share_row.size)
+    rows = 0
+    entries = 0
+    entry = 0
+    for row in range(kept.size):
+        before = entries
+        while entry < share_row.size and whole.share_row[entry] == row:
+            if places[whole.share_stock[entry]]:
+                share_row[entries] = rows
+                share_stock[entries] = places[whole.share_stock[entry]] - 1
+                share_factor[entries] = whole.share_factor[entry]
+                entries += 1
+            entry += 1
+        if entries > before or whole.share_bounds[row] < 0:
+            kept[rows] = row
+            rows += 1
+    program = Program(
+        _block(whole.covariance, stocks, True),
+        _pick(whole.mean, stocks),
+        _block(whole.curve, stocks, True),
+        _pick(whole.curve_slope, stocks),
+        whole.curve_level,
+        whole.is_root,
+        _pick(whole.slope, stocks),
+        whole.level,
+        whole.on_largest,
+        whole.on_excess,
+        _pick(whole.stiffness, stocks),
+        _pick(whole.anchor, stocks),
+        _pick(whole.lower, stocks),
+        _pick(whole.upper, stocks),
+        _pick(whole.current, stocks),
+        whole.buy_cost,
+        _block(whole.rows, stocks, False),
+        whole.on_buys,
+        whole.bounds,
+        _block(whole.tracking, stocks, True),
+        _pick(whole.tracking_slope, stocks),
+        whole.tracking_level,
+        whole.budget,
+        whole.ceiling,
+        share_row[:entries],
+        share_stock[:entries],
+        share_factor[:entries],
+        _pick(whole.share_bounds, kept[:rows]),
+    )
+    return program, kept[:rows]
+
+
+# The method.
+
+
+class _Bounds(NamedTuple):
+    """sign × x[variable] − x[less] ≥ edge, where a `less` of −1 stands for nothing. They come before the rows."""
+
+    variable: Ints
+    less: Ints
+    sign: Floats
+    edge: Floats
+
+
+@kernel
+def _close_box(program: Program) -> bool:
+    """Fix the weights if the budget leaves them no room. False if it cannot be met."""
+    least = 0.0
+    most = 0.0
+    for stock in range(program.mean.size):
+        if program.lower[stock] > program.upper[stock]:
+            return False
+        least += program.lower[stock]
+        most += program.upper[stock]
+    for stock in range(program.mean.size):
+        if least > program.budget - NO_ROOM:
+            program.upper[stock] = program.lower[stock]
+        elif most < program.budget + NO_ROOM and not program.ceiling:
+            program.lower[stock] = program.upper[stock]
+    return least < program.budget + NO_ROOM and (most > program.budget - NO_ROOM or program.ceiling > 0)
+
+
+@kernel
+def _bounds(program: Program) -> _Bounds:
+    size = program.mean.size
+    most = 4 * size + 2
+    variable = _places(most)
+    less = _places(most)
+    sign = _zeros(most)
+    edge = _zeros(most)
+    count = 0
+    for place in range(2 * size + 2 + 2 * program.current.size):
+        stock = (place - 2) // 2 % size
+        less[count] = -1
+        sign[count] = 1.0
+        edge[count] = 0.0
+        if place < 2:  # the give, and the level, which rests at zero unless some row needs it
+            variable[count] = size + 1 - place
+            edge[count] = -1.0 if place and (program.on_largest or program.on_excess) else 0.0
+        elif place >= 2 * size + 2:
+            variable[count] = size + 2 + stock
+            if place % 2:
+                less[count] = stock
+                edge[count] = -program.current[stock]
+        elif program.upper[stock] - program.lower[stock] < NO_ROOM or (
+            place % 2 and program.upper[stock] >= program.budget
+        ):
+            continue
+        else:
+            variable[count] = stock
+            sign[count] = -1.0 if place % 2 else 1.0
+            edge[count] = -program.upper[stock] if place % 2 else program.lower[stock]
+        count += 1
+    return _Bounds(variable[:count], less[:count], sign[:count], edge[:count])
+
+
+@kernel
+def _times(bounds: _Bounds, jacobian: Floats, step: Floats, result: Floats) -> None:
+    """The Jacobian of the bounds and of the rows, times a step."""
+    count = bounds.sign.size
+    for bound in range(count):
+        less = step[bounds.less[bound]] if bounds.less[bound] >= 0 else 0.0
+        result[bound] = bounds.sign[bound] * step[bounds.variable[bound]] - less
+    for row in range(len(jacobian)):
+        total = 0.0
+        for column in range(step.size):
+            total += jacobian[row, column] * step[column]
+        result[count + row] = total
+
+
+@kernel
+def _descent(bounds: _Bounds, jacobian: Floats, gradient: Floats, duals: Floats, result: Floats) -> None:
+    """Minus the Lagrangian's gradient, the budget apart."""
+    count = bounds.sign.size
+    for column in range(result.size):
+        result[column] = -gradient[column]
+    for bound in range(count):
+        result[bounds.variable[bound]] += bounds.sign[bound] * duals[bound]
+        if bounds.less[bound] >= 0:
+            result[bounds.less[bound]] -= duals[bound]
+    for row in range(len(jacobian)):
+        dual = duals[count + row]
+        for column in range(result.size):
+            result[column] += dual * jacobian[row, column]
+
+
+@kernel
+def _barrier_matrix(bounds: _Bounds, jacobian: Floats, curvature: Floats, head: int, matrix: Floats) -> None:
+    """The lower triangle of J' diag(curvature) J. Few rows reach past the first `head` variables, to the buys."""
+    count = bounds.sign.size
+    rows, size = jacobian.shape
+    scaled = _square(rows, head)
+    for row in range(size):
+        for column in range(row + 1):
+            matrix[row, column] = 0.0
+    for row in range(rows):
+        root = curvature[count + row] ** 0.5
+        for column in range(head):
+            scaled[row, column] = root * jacobian[row, column]
+        for buy in range(head, size if jacobian[row, size - 1] else head):
+            for column in range(buy + 1):
+                matrix[buy, column] += curvature[count + row] * jacobian[row, buy] * jacobian[row, column]
+    for bound in range(count):
+        matrix[bounds.variable[bound], bounds.variable[bound]] += curvature[bound]
+        if bounds.less[bound] >= 0:
+            matrix[bounds.less[bound], bounds.less[bound]] += curvature[bound]
+            matrix[bounds.variable[bound], bounds.less[bound]] -= curvature[bound]
+    add_gram(scaled, matrix)
+
+
+@kernel
+def _factorise(program: Program, matrix: Floats, factor: Floats, last_shift: float, unit: float) -> float:
+    """Where the program is not convex, add to the diagonal until the step goes downhill. Returns that shift."""
+    size = program.mean.size
+    # The constant does not change a step that keeps the sum, and spares the shift from curing that direction.
+    constant = 0.0 if program.ceiling else 100.0 * unit
     shift = 0.0
-    stationary = False
-    for _ in range(MAX_STEPS):
-        system = _NewtonSystem(inequalities, x, slack, duals)
-        gap = float(slack @ duals)
-        # The last steps leave rounding noise in the duals, so stationarity is judged just before them.
-        stationary |= gap < 1e3 * GAP_TOLERANCE and bool(np.abs(system.dual_residual()).max() < DUAL_TOLERANCE)
-        if stationary and gap < GAP_TOLERANCE and np.abs(system.primal_residual).max() < PRIMAL_TOLERANCE:
-            active = (slack < np.minimum(duals, 1e-7))[: inequalities.bounds]
-            x[inequalities.variable[active]] = inequalities.bound[active]
-            return np.clip(x, program.lower, program.upper)
-        if not system.barrier_curvature.max() < 1e25:
-            return None
-        shift = system.factorise(shift)
-        step = system.step(_mehrotra_target(system.step(np.zeros(slack.size)), slack, duals))
-        x = x + step.primal_length * step.x
-        slack = slack + step.primal_length * step.slack
-        duals = duals + step.dual_length * step.duals
-    return None
+    while shift < 1e20:
+        for row in range(len(matrix)):
+            added = constant if row < size else 0.0
+            for column in range(row + 1):
+                factor[row, column] = matrix[row, column] + added
+            factor[row, row] += 1e-9 + 1e-15 * abs(matrix[row, row]) + shift
+            if row < size and program.upper[row] - program.lower[row] < NO_ROOM:
+                factor[row, row] = 1e40
+        if cholesky(factor):
+            break
+        shift = 4 * shift if shift else max(last_shift / 4, 1e-2 * unit)
+    return shift
 
 
-def _mehrotra_target(predictor: _Step, slack: Floats, duals: Floats) -> Floats:
-    """The predictor shows how far the barrier can drop, and what the corrector must allow for."""
-    gap = slack @ duals
-    slack_move = predictor.primal_length * predictor.slack
-    dual_move = predictor.dual_length * predictor.duals
-    centring = np.clip(((slack + slack_move) @ (duals + dual_move) / gap) ** 2, 0.02, 0.5)
-    barrier = max(float(centring * gap), 0.3 * GAP_TOLERANCE) / slack.size
-    return barrier - slack_move * dual_move
-
-
+@kernel
 def _longest(values: Floats, step: Floats) -> float:
     """The longest share of a step, up to all of it, that keeps the values positive."""
-    return float(FRACTION_TO_BOUNDARY / max(FRACTION_TO_BOUNDARY, np.max(-step / values)))
+    steepest = FRACTION_TO_BOUNDARY
+    for place in range(values.size):
+        steepest = max(steepest, -step[place] / values[place])
+    return FRACTION_TO_BOUNDARY / steepest
+
+
+@kernel
+def _first_point(program: Program, start: Floats, x: Floats) -> None:
+    """Inside the box, a little way from `start` towards equal weights."""
+    size = program.mean.size
+    for stock in range(size):
+        inset = 0.1 * min(program.budget / size, program.upper[stock] - program.lower[stock])
+        weight = 0.9 * start[stock] + 0.1 * program.budget / size
+        x[stock] = min(max(weight, program.lower[stock] + inset), program.upper[stock] - inset)
+    x[size] = 0.0
+    x[size + 1] = 0.0
+    for stock in range(program.current.size):
+        x[size + 2 + stock] = max(x[stock] - program.current[stock], 0.0) + 0.1 * program.budget / size
+
+
+@kernel
+def _run(program: Program, x: Floats, row_duals: Floats, cutoff: float, run: tuple[float, ...]) -> tuple[int, float]:
+    """Mehrotra's predictor and corrector from x, which is left where the steps end."""
+    most_steps, most_move, unit = run
+    size = program.mean.size
+    bounds = _bounds(program)
+    first_row = bounds.sign.size
+    count = first_row + row_duals.size
+    gradient, step, along_budget, residual = _zeros(x.size), _zeros(x.size), _zeros(x.size), _zeros(x.size)
+    values, slack, duals, curvature = _zeros(count), _zeros(count), _zeros(count), _zeros(count)
+    target, pull, slack_step, dual_step = _zeros(count), _zeros(count), _zeros(count), _zeros(count)
+    jacobian = _square(row_duals.size, x.size)
+    matrix, factor = _square(x.size, x.size), _square(x.size, x.size)
+
+    barrier = 0.03 / size * unit
+    evaluate(program, x, gradient, values[first_row:], jacobian)
+    for row in range(row_duals.size):
+        if jacobian[row, size]:
+            x[size] = max(x[size], -values[first_row + row])
+        elif unit > 1:
+            x[size + 1] = max(x[size + 1], -values[first_row + row])
+    x[size] += 0.1 if program.on_largest else 0.1 / size
+    x[size + 1] += barrier / PRICE_OF_GIVE
+    shift = 0.0
+    is_stationary = False
+    merit = np.inf
+    for number in range(int(most_steps)):
+        merit = evaluate(program, x, gradient, values[first_row:], jacobian)
+        _times(bounds, jacobian[:0], x, values)
+        infeasibility = 0.0
+        for place in range(count):
+            values[place] -= bounds.edge[place] if place < first_row else 0.0
+            if number == 0:
+                slack[place] = values[place] if place < first_row else max(values[place], 0.1 / size)
+                duals[place] = barrier / slack[place]
+            curvature[place] = duals[place] / slack[place]
+            infeasibility = max(infeasibility, abs(values[place] - slack[place]))
+        for row in range(row_duals.size):
+            row_duals[row] = duals[first_row + row]
+        gap = _dot(slack, duals)
+        if not abs(merit) + gap < 1e12:
+            break
+
+        _descent(bounds, jacobian, gradient, duals, residual)
+        shortfall, budget_dual, error = _against_budget(program, x, residual)
+        # Where limits give way, the duals are as large as the price of that.
+        dual_size = max(1.0, PRICE_OF_GIVE - duals[0]) if duals[0] < 0.5 * PRICE_OF_GIVE else 1.0
+        # The last steps leave rounding noise in the duals, so stationarity is judged just before them.
+        is_stationary |= gap < 1e3 * GAP_TOLERANCE * dual_size and error < DUAL_TOLERANCE * dual_size
+        if is_stationary and gap < GAP_TOLERANCE * dual_size and max(infeasibility, abs(shortfall)) < PRIMAL_TOLERANCE:
+            for bound in range(first_row):
+                if bounds.variable[bound] < size and slack[bound] < min(duals[bound] / dual_size, 1e-7):
+                    x[bounds.variable[bound]] = bounds.sign[bound] * bounds.edge[bound]
+            return SOLVED, merit
+
+        _barrier_matrix(bounds, jacobian, curvature, size + 2, matrix)
+        add_hessian(program, x, row_duals, matrix)
+        shift = _factorise(program, matrix, factor, shift, max(dual_size, gap))
+        for column in range(x.size):
+            along_budget[column] = 1.0 if column < size else 0.0
+        cholesky_solve(factor, along_budget)
+        for place in range(count):
+            target[place] = 0.0
+        primal_length = dual_length = 0.0
+        for is_corrector in range(2):
+            for place in range(count):
+                pull[place] = target[place] / slack[place] - curvature[place] * (values[place] - slack[place])
+            _descent(bounds, jacobian, gradient, pull, step)
+            for stock in range(size):
+                step[stock] -= budget_dual
+            cholesky_solve(factor, step)
+            if not program.ceiling:
+                _keep_budget(step, along_budget, size, shortfall)
+            _times(bounds, jacobian, step, slack_step)
+            for place in range(count):
+                slack_step[place] += values[place] - slack[place]
+                dual_step[place] = target[place] / slack[place] - duals[place] - curvature[place] * slack_step[place]
+            primal_length, dual_length = _longest(slack, slack_step), _longest(duals, dual_step)
+            if not is_corrector:
+                gap_after = 0.0
+                for place in range(count):
+                    target[place] = -primal_length * slack_step[place] * dual_length * dual_step[place]
+                    slack_after = slack[place] + primal_length * slack_step[place]
+                    gap_after += slack_after * (duals[place] + dual_length * dual_step[place])
+                centring = min(max((gap_after / gap) ** 2, 0.02), 0.5)
+                for place in range(count):
+                    target[place] += max(centring * gap, 0.3 * GAP_TOLERANCE * dual_size) / count
+
+        # The Lagrangian is below the optimum where it is stationary, and the step says how far off that is.
+        floor = merit - _dot(duals, values) - budget_dual * shortfall
+        move = 0.0
+        for column in range(x.size):
+            floor -= 2 * abs(residual[column] * step[column])
+            move += abs(step[column]) if column < size else 0.0
+        if number and floor > cutoff:
+            return OUTDONE, floor
+        primal_length = min(primal_length, most_move * program.budget / max(move, 1e-300))
+        if unit == 1 and number > 5 and primal_length < 0.02:
+            break
+        for column in range(x.size):
+            x[column] += primal_length * step[column]
+        for place in range(count):
+            slack[place] += primal_length * slack_step[place]
+            duals[place] += dual_length * dual_step[place]
+    return STUCK, merit
+
+
+@kernel
+def _against_budget(program: Program, x: Floats, residual: Floats) -> tuple[float, float, float]:
+    """What is left of the budget, its best dual, and the largest of the dual residual, which is left net of that."""
+    size = program.mean.size
+    shortfall = program.budget
+    total = 0.0
+    free = 0
+    for stock in range(size):
+        shortfall -= x[stock]
+        if program.upper[stock] - program.lower[stock] >= NO_ROOM:
+            total += residual[stock]
+            free += 1
+    dual = 0.0 if program.ceiling else total / max(free, 1)
+    largest = 0.0
+    for column in range(x.size):
+        if column < size:
+            is_free = program.upper[column] - program.lower[column] >= NO_ROOM
+            residual[column] = residual[column] - dual if is_free else 0.0
+        largest = max(largest, abs(residual[column]))
+    return shortfall if free and not program.ceiling else 0.0, dual, largest
+
+
+@kernel
+def _keep_budget(step: Floats, along_budget: Floats, size: int, shortfall: float) -> None:
+    reach = 0.0
+    for stock in range(size):
+        shortfall -= step[stock]
+        reach += along_budget[stock]
+    for column in range(step.size):
+        step[column] += along_budget[column] * shortfall / reach
+
+
+@kernel
+def _solve(
+    whole: Program, stocks: Ints, start: Floats, cutoff: float, weights: Floats, duals: Floats
+) -> tuple[int, float]:
+    program, share_rows = _among(whole, stocks)
+    if not _close_box(program):
+        return OUTDONE, np.inf
+    x = _zeros(stocks.size + 2 + program.current.size)
+    row_duals = _zeros(count_rows(program))
+    status = STUCK
+    merit = np.inf
+    for run in RUNS:
+        _first_point(program, _pick(start, stocks), x)
+        status, merit = _run(program, x, row_duals, cutoff, run)
+        if status != STUCK:
+            break
+    for place in range(stocks.size):
+        weights[stocks[place]] = min(max(x[place], program.lower[place]), program.upper[place])
+    first_share = program.bounds.size + 2
+    for row in range(first_share + share_rows.size):
+        duals[row if row < first_share else first_share + share_rows[row - first_share]] = row_duals[row]
+    return status, merit

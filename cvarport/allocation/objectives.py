@@ -2,7 +2,8 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar
+from functools import partial
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -14,6 +15,24 @@ from cvarport.risk.model import RiskModel
 
 GRADIENT_STEP = 1e-6
 HESSIAN_STEP = 1e-4
+NO_CURVE = np.zeros((0, 0))
+
+
+class Goal(NamedTuple):
+    """An objective as the solver takes it, over the weights w of a selection. `scale` is about its size.
+
+    It is q = w' curve w + curve_slope · w + curve_level, or the root of q, plus slope · w + level, plus `on_largest`
+    times the largest contribution to the CVaR.
+    """
+
+    scale: float
+    curve: Floats = NO_CURVE
+    curve_slope: Floats | float = 0.0
+    curve_level: float = 0.0
+    is_root: bool = False
+    slope: Floats | float = 0.0
+    level: float = 0.0
+    on_largest: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,8 +62,6 @@ class Objective(ABC):
     finite differences. With ``cost_weight``, trading costs are added to it as a fraction of value.
     """
 
-    # Refinement minimises the largest of the `terms`. With only one, it needs no extra variable for that.
-    is_minimax: ClassVar[bool] = False
     # False for an objective that takes the place of the risk-share limits, and of the costs.
     keeps_limits: ClassVar[bool] = True
     # Whether, on scenarios and without risk-share limits, the linear program of least CVaR solves it.
@@ -65,95 +82,97 @@ class Objective(ABC):
         array of shape (portfolios,)
         """
 
-    def terms(self, point: Point) -> Floats:
-        """Smooth functions of the weights, the largest of which is the score."""
-        selection = point.selection
-        weights = selection.widened(point.weights)[None]
-        contributions = selection.widened(point.contributions)[None]
-        return np.asarray(self.score(Population(weights, contributions, selection.whole_risk, selection.mandate)))
+    @property
+    def is_exact(self) -> bool:
+        """Whether, on a closed form, its `goal` holds for all weights."""
+        return False
 
-    def jacobian(self, point: Point) -> Floats:
-        """(terms, stocks)."""
-        return self._differenced(point.selection, point.weights)
-
-    def hessian(self, point: Point, duals: Floats) -> Floats:
-        """The Hessian of Σ duals[k] × terms[k]."""
-        return differences.hessian(
-            lambda weights: duals @ self._differenced(point.selection, weights), point.weights, HESSIAN_STEP
+    def goal(self, point: Point) -> Goal:
+        """A convex quadratic that matches the score near this point."""
+        weights = point.weights
+        value = float(self._scores(point.selection, weights[None])[0])
+        gradient = self.jacobian(point)[0]
+        curvatures, axes = np.linalg.eigh(self.hessian(point, np.ones(1)))
+        curve = (axes * np.maximum(curvatures, 0.0) / 2) @ axes.T
+        return Goal(
+            scale=max(abs(value), np.abs(gradient).mean()),
+            curve=curve,
+            curve_slope=gradient - 2 * curve @ weights,
+            curve_level=value - gradient @ weights + weights @ curve @ weights,
         )
 
-    def scale(self, point: Point) -> float:
-        """The terms' size near this point. Solvers work best on figures of about one."""
-        return float(max(np.abs(self.terms(point)).max(), np.abs(self.jacobian(point)).mean())) or 1.0
+    def jacobian(self, point: Point) -> Floats:
+        """The score's gradient, (1, stocks)."""
+        return self._differenced(point.selection, point.weights)[None]
+
+    def hessian(self, point: Point, duals: Floats) -> Floats:
+        """The Hessian of duals[0] × the score."""
+        gradient = partial(self._differenced, point.selection)
+        return float(duals[0]) * differences.hessian(gradient, point.weights, HESSIAN_STEP)
 
     def near(self, weights: Floats) -> "Objective":
         """Itself, or a version that is more exact around these weights."""
         return self
 
+    def stand_in(self) -> "Objective":
+        """Itself, or a smooth version with about the same optimum."""
+        return self
+
+    def _scores(self, selection: Selection, weights: Floats) -> Floats:
+        """Of each row. They are on the smoothed contributions, where the exact ones jump."""
+        risk = selection.risk
+        if risk.scenario_losses is None:
+            contributions = risk.population_contributions(weights)
+        else:
+            contributions = weights * np.array([risk.cvar_and_gradient(row)[1] for row in weights])
+        wide = selection.widened
+        return np.asarray(
+            self.score(Population(wide(weights), wide(contributions), selection.whole_risk, selection.mandate))
+        )
+
     def _differenced(self, selection: Selection, weights: Floats) -> Floats:
-        return differences.jacobian(lambda moved: self.terms(Point(selection, moved)), weights, GRADIENT_STEP)
+        moves = GRADIENT_STEP * np.eye(weights.size)
+        up, down = np.split(self._scores(selection, np.vstack([weights + moves, weights - moves])), 2)
+        return (up - down) / (2 * GRADIENT_STEP)
 
 
-class LeastCVaR(Objective):
+class ExactObjective(Objective):
+    @property
+    def is_exact(self) -> bool:
+        return True
+
+
+class LeastCVaR(ExactObjective):
     is_linear_program = True
 
     def score(self, population: Population) -> Floats:
         return np.asarray(population.contributions.sum(axis=1))
 
-    def terms(self, point: Point) -> Floats:
-        return np.array([point.cvar])
-
-    def jacobian(self, point: Point) -> Floats:
-        return point.gradient[None]
-
-    def hessian(self, point: Point, duals: Floats) -> Floats:
-        return float(duals[0]) * point.hessian
-
-    def scale(self, point: Point) -> float:
-        return abs(point.cvar)
+    def goal(self, point: Point) -> Goal:
+        rounding = point.cvar - point.weights @ point.gradient
+        return Goal(abs(point.cvar), point.cone.matrix, is_root=True, slope=-point.cone.mean, level=float(rounding))
 
 
-class LeastConcentration(Objective):
+class LeastConcentration(ExactObjective):
     """The largest contribution. Times the number of holdings, it is on the scale of a CVaR, and so of the costs."""
-
-    is_minimax = True
 
     def score(self, population: Population) -> Floats:
         return np.asarray(population.contributions.max(axis=1) * population.mandate.most_holdings)
 
-    def terms(self, point: Point) -> Floats:
-        return point.contributions * point.selection.mandate.most_holdings
-
-    def jacobian(self, point: Point) -> Floats:
-        return point.contribution_jacobian * point.selection.mandate.most_holdings
-
-    def hessian(self, point: Point, duals: Floats) -> Floats:
-        return point.contribution_hessian(duals * point.selection.mandate.most_holdings)
-
-    def scale(self, point: Point) -> float:
-        return abs(point.cvar)
+    def goal(self, point: Point) -> Goal:
+        return Goal(abs(point.cvar), on_largest=point.selection.mandate.most_holdings)
 
 
-class LeastExcess(Objective):
+class LeastExcess(ExactObjective):
     """The most by which any risk-share limit is exceeded."""
 
-    is_minimax = True
     keeps_limits = False
 
     def score(self, population: Population) -> Floats:
         return np.asarray(share_excess(population).max(axis=1))
 
-    def terms(self, point: Point) -> Floats:
-        return point.share_excess()
-
-    def jacobian(self, point: Point) -> Floats:
-        return point.share_excess_jacobian()
-
-    def hessian(self, point: Point, duals: Floats) -> Floats:
-        return point.share_excess_hessian(duals)
-
-    def scale(self, point: Point) -> float:
-        return 1.0
+    def goal(self, point: Point) -> Goal:
+        return Goal(1.0)
 
 
 def share_excess(population: Population) -> Floats:

@@ -16,7 +16,7 @@ from cvarport.allocation.registry import EQUAL_WEIGHT, MIN_CVAR, OBJECTIVES
 from cvarport.allocation.search import search
 from cvarport.errors import DataError, InfeasibleError
 from cvarport.mandates.check import TOLERANCE, worst_of_each
-from cvarport.mandates.conflicts import require_possible
+from cvarport.mandates.conflicts import require_possible, require_room
 from cvarport.mandates.mandate import Mandate
 from cvarport.mandates.settings import Limits
 from cvarport.numerics.arrays import Floats
@@ -86,11 +86,11 @@ def min_cvar(risk: RiskModel, mandate: Mandate, seed: int = 0) -> Portfolio:
 
 
 def nearby(objective: Objective, risk: RiskModel, mandate: Mandate, start: Floats) -> Portfolio:
-    """The local optimum around `start`, with as much cash. It is quick, and may break the limits."""
+    """The local optimum around `start`, with as much cash. It may break the limits."""
     held = risk.with_tail_of(start)
     as_invested = replace(mandate, budget=float(start.sum()))
     ceiling = held.cvar(start) if objective.chooses_cash and mandate.cvar_budget else None
-    problem = Problem(held, replace(as_invested, cvar_budget=None, ceiling=ceiling), objective.near(start), quick=True)
+    problem = Problem(held, replace(as_invested, cvar_budget=None, ceiling=ceiling), objective.near(start))
     return measure(risk, refine(problem, start).weights, as_invested)
 
 
@@ -130,27 +130,39 @@ def _other_optimum(least: Portfolio, risk: RiskModel, mandate: Mandate, objectiv
 
 
 def _least_cvar(risk: RiskModel, mandate: Mandate, seed: int) -> Portfolio:
+    """A proof that the limits conflict takes longer than most searches, so it is sought only when one fails."""
+    objective = objective_named(MIN_CVAR)
+    may_relax = mandate.nearest_feasible and mandate.limits_shares
     try:
-        witness = require_possible(mandate)
+        require_room(mandate)
+        if not (best := measure(risk, search(risk, mandate, objective, seed), mandate)).breaches:
+            return best
+        only_shares = all(breach.measure == "risk_share" for breach in best.breaches)
+        witness = None if may_relax and only_shares else require_possible(mandate)
     except InfeasibleError:
-        if not (mandate.nearest_feasible and mandate.limits_shares):
+        if not may_relax:
             raise
-        return _least_excess(risk, mandate, seed)
-    best = measure(risk, search(risk, mandate, objective_named(MIN_CVAR), seed, witness), mandate)
+        return _least_excess(risk, mandate, seed, None)
+    if witness is not None and mandate.selects_stocks and not only_shares:
+        best = measure(risk, search(risk, mandate, objective, seed, witness), mandate)
     if best.breaches and mandate.limits_shares:
         # A search for the least excess either finds a way in, or is the best account of why there is none.
-        best = _least_excess(risk, mandate, seed)
+        best = _least_excess(risk, mandate, seed, best.weights.to_numpy())
         if not best.breaches:
-            best = _optimum_from(best, risk, mandate, objective_named(MIN_CVAR), seed)
+            best = _optimum_from(best, risk, mandate, objective, seed)
     if best.breaches and not (best.status == "nearest_feasible" and mandate.nearest_feasible):
         raise _none_found(best, mandate)
     return best
 
 
-def _least_excess(risk: RiskModel, mandate: Mandate, seed: int) -> Portfolio:
+def _least_excess(risk: RiskModel, mandate: Mandate, seed: int, hint: Floats | None) -> Portfolio:
     """Within the weight limits, the portfolio whose worst risk-share limit is exceeded least."""
-    witness = require_possible(mandate.without_share_limits())
-    return _as_nearest(risk, mandate, search(risk, mandate, LeastExcess(), seed, witness))
+    on_weights = mandate.without_share_limits()
+    require_room(on_weights)
+    weights = search(risk, mandate, LeastExcess(), seed, hint)
+    if measure(risk, weights, on_weights).breaches:
+        weights = search(risk, mandate, LeastExcess(), seed, require_possible(on_weights))
+    return _as_nearest(risk, mandate, weights)
 
 
 def _optimum_from(start: Portfolio, risk: RiskModel, mandate: Mandate, objective: Objective, seed: int) -> Portfolio:

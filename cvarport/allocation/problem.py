@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cvarport.allocation import curved
 from cvarport.allocation.objectives import Objective, Population, share_excess
+from cvarport.allocation.point import Point, Selection
 from cvarport.mandates.mandate import Mandate
-from cvarport.numerics.arrays import Floats
+from cvarport.numerics.arrays import Floats, Ints
+from cvarport.risk.closed_form import ClosedFormRisk
 from cvarport.risk.model import RiskModel
 
 # Well inside the tolerance of the final check.
@@ -34,12 +35,23 @@ class Candidate:
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """One that is `quick` is not worth the slow dense solver on many stocks, and may be left unsolved."""
-
     risk: RiskModel
     mandate: Mandate
     objective: Objective
-    quick: bool = False
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether one `Program` states it for all weights."""
+        return isinstance(self.risk, ClosedFormRisk) and self.objective.is_exact
+
+    def stand_in(self) -> "Problem":
+        """A smooth problem with about the same optimum."""
+        return Problem(self.risk.stand_in(), self.mandate, self.objective.stand_in())
+
+    def point(self, stocks: Ints, weights: Floats) -> Point:
+        """The part of `weights` that is in these stocks, with the risk made smooth around it."""
+        held = weights[stocks]
+        return Point(Selection(stocks, self.risk.among(stocks, held), self.risk, self.mandate), held)
 
     def assess(self, weights: Floats) -> tuple[Floats, Floats]:
         """The largest violation and the objective of each row of weights."""
@@ -54,8 +66,11 @@ class Problem:
             weights - upper,
             weights @ rows.T - bounds,
             np.abs(over_budget) if mandate.ceiling is None else over_budget,
-            *(column[:, None] for column in curved.excesses(mandate, weights, population.contributions.sum(axis=1))),
         ]
+        if mandate.tracking:
+            excesses.append(mandate.tracking.excess(weights)[:, None])
+        if mandate.ceiling is not None:
+            excesses.append(population.contributions.sum(axis=1, keepdims=True) / mandate.ceiling - 1)
         traded = np.zeros(len(weights)) if mandate.current is None else np.abs(weights - mandate.current).sum(axis=1)
         if mandate.max_turnover is not None:
             excesses.append((traded[:, None] - mandate.forced_cash) / 2 - mandate.max_turnover)
@@ -63,7 +78,7 @@ class Problem:
         if self.objective.keeps_limits:
             excesses.append(share_excess(population))
             objective = objective + mandate.cost * traded
-        violation = np.nan_to_num(np.hstack(excesses).max(axis=1), nan=np.inf)
+        violation = np.fmin(np.concatenate(excesses, axis=1).max(axis=1), np.inf)  # NaN breaks everything
         return np.where(violation > FEASIBLE, violation, 0.0), objective
 
     def candidate(self, weights: Floats) -> Candidate:

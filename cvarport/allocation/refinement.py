@@ -1,26 +1,35 @@
-"""Gradient refinement of one portfolio, keeping to the stocks that it may hold."""
+"""Gradient refinement of one portfolio, keeping to the stocks that it may hold.
 
-from typing import NamedTuple
+A closed form takes one solve. Anything else takes a series of them, each on the closed form that matches it at the
+last portfolio.
+"""
 
 import numpy as np
 
-from cvarport.allocation import curved
-from cvarport.allocation.interior_point import by_interior_point
-from cvarport.allocation.linear import LEAST_INVESTED
+from cvarport.allocation.interior_point import OUTDONE, PRICE_OF_GIVE, Solution, assess, solve
+from cvarport.allocation.point import Point
 from cvarport.allocation.problem import FEASIBLE, Candidate, Problem
+from cvarport.allocation.program import Program, program_at
 from cvarport.allocation.scenario_lp import least_cvar_weights
-from cvarport.allocation.slsqp import by_slsqp
-from cvarport.allocation.smooth_program import MANY_STOCKS, FeasibilityProgram, OptimalityProgram, SmoothProgram
-from cvarport.mandates.mandate import Mandate
-from cvarport.numerics.arrays import Floats, Ints
+from cvarport.numerics.arrays import Floats
+from cvarport.risk.sample import sample_var
+from cvarport.risk.scenario import ScenarioRisk
 
 DUST = 1e-9
+ROUNDS = 60
+PRICE = 0.7
+# Gains, as a share of the objective, that are not worth another round.
+SETTLED = 1e-11
+SETTLED_ON_SCENARIOS = 2e-5
 TIGHTENINGS = 12
-
-
-class _Solution(NamedTuple):
-    weights: Floats
-    level: float
+FIRST_MARGIN = 3e-4
+# How many scenarios are pinned, beyond one for each stock, and how far from the VaR, as a share of the CVaR.
+PINNED = 30
+CLEARANCE = 1e-6
+PINNINGS = 6
+# In units of the CVaR's own curvature.
+LEAST_STIFFNESS = 0.25
+MENDING_STIFFNESS = 10.0
 
 
 def refine(problem: Problem, start: Floats) -> Candidate:
@@ -28,68 +37,133 @@ def refine(problem: Problem, start: Floats) -> Candidate:
     mandate = problem.mandate
     stocks = np.flatnonzero(start > 0 if mandate.selects_stocks else mandate.box[1] > 0)
     best = problem.candidate(start)
-    lower = np.maximum(mandate.box[0][stocks], mandate.least_held[stocks])
-    upper = mandate.box[1][stocks]
-    falls_short = upper.sum() < mandate.budget - DUST and mandate.ceiling is None
-    if lower.sum() > mandate.budget + DUST or falls_short or np.any(lower > upper):
-        return best
-    if (losses := problem.risk.scenario_losses) is not None:
-        return min(best, _refine_on_scenarios(problem, losses, stocks, start))
-
-    def solved(program: type[SmoothProgram], weights: Floats) -> Candidate:
-        return problem.candidate(_solve(program, problem, stocks, weights).weights)
-
-    # Most sets of stocks that a search tries cannot meet the limits, and the feasibility program says so sooner.
-    if best.feasible or not mandate.selects_stocks:
-        found = solved(OptimalityProgram, start)
-        best = min(best, found)
-        if found.feasible:
-            return best
-    best = min(best, solved(FeasibilityProgram, best.weights))
-    return min(best, solved(OptimalityProgram, best.weights)) if best.feasible else best
-
-
-def _refine_on_scenarios(problem: Problem, losses: Floats, stocks: Ints, start: Floats) -> Candidate:
-    """Solve the smoothed problem, tightening each risk-share limit until the exact shares meet it too."""
-    mandate = problem.mandate
-    if problem.objective.is_linear_program and not (mandate.limits_shares or curved.count(mandate)):
+    losses = problem.risk.scenario_losses
+    is_linear = not (mandate.limits_shares or mandate.tracking or mandate.ceiling)
+    if losses is not None and problem.objective.is_linear_program and is_linear:
         exact = least_cvar_weights(losses, problem.risk.confidence, mandate, stocks, start)
         if exact is not None:
-            return problem.candidate(_without_dust(exact, mandate))
-    rows, bounds = mandate.share_rows
+            return min(best, _candidate(problem, exact))
+    if not start[stocks].any():
+        start = mandate.equal_weights
+    if not stocks.size:
+        return best
+    point = problem.point(stocks, start)
+    program, scale = program_at(point, problem.objective)
+    if problem.is_exact:
+        solution = _step(program, point)
+        return best if solution is None else min(best, _candidate(problem, point.selection.widened(solution.weights)))
+    point, program = _settle(problem, point, program, scale)
+    found = _candidate(problem, point.selection.widened(point.weights))
+    if losses is not None and not found.feasible and assess(program, point.weights)[1] < 0.01 / stocks.size:
+        found = _meet_exact_shares(problem, point, program, scale)
+    return min(best, found)
+
+
+def _step(program: Program, point: Point, stiffness: float = 0.0) -> Solution | None:
+    """The program's optimum, held back towards the point. None if the box cannot meet the budget."""
+    if stiffness:
+        matrix = point.cone.matrix
+        program = program._replace(
+            stiffness=stiffness * np.abs(np.diag(matrix) / (point.weights @ matrix @ point.weights))
+        )
+    solution = solve(program, np.arange(point.weights.size), point.weights)
+    return None if solution.status == OUTDONE or not solution.weights.sum() > 0 else solution
+
+
+def _settle(problem: Problem, point: Point, program: Program, scale: float) -> tuple[Point, Program]:
+    """Levenberg and Marquardt's method: a step that gains less than was expected makes the next one stiffer."""
+    is_smooth = problem.risk.scenario_losses is None
+    stiffness = 0.0
+    for number in range(ROUNDS):
+        if (step := _step(program, point, stiffness)) is None:
+            break
+        moved = Point(point.selection, step.weights)
+        there = program_at(moved, problem.objective, scale)[0]
+        # A price just above the limits' duals is enough to rank portfolios that break them a little.
+        prices = np.array([1.0, min(PRICE * step.duals.sum() + 1e-3, PRICE_OF_GIVE)])
+        before = prices @ assess(program, point.weights)
+        expected = before - prices @ assess(program, moved.weights)
+        gain = before - prices @ assess(there, moved.weights)
+        is_settled = expected < (SETTLED if is_smooth else SETTLED_ON_SCENARIOS) * max(abs(before), 1.0)
+        # The start may lie outside the box, where its merit means nothing.
+        if gain > 0 or (number == 0 and not _is_inside(program)) or (is_settled and is_smooth):
+            point, program = moved, there
+        if is_settled and number:
+            break
+        if not gain > 0.25 * expected:
+            stiffness = max(4 * stiffness, LEAST_STIFFNESS)
+        elif gain > 0.75 * expected:
+            stiffness /= 3
+    return point, program
+
+
+def _is_inside(program: Program) -> bool:
+    weights = program.anchor
+    in_box = np.all((weights > program.lower - FEASIBLE) & (weights < program.upper + FEASIBLE))
+    return bool(in_box and (program.ceiling or abs(weights.sum() - program.budget) < FEASIBLE))
+
+
+def _meet_exact_shares(problem: Problem, point: Point, program: Program, scale: float) -> Candidate:
+    """Exact shares jump when a scenario enters the tail, so they are met with the tail pinned.
+
+    If no portfolio with that tail meets them, the smoothed limits are tightened, which leads to another tail.
+    """
+    selection = point.selection
+    rows, bounds = problem.mandate.share_rows
     margin = np.zeros(bounds.size)
-    weights = start
     found = []
     for attempt in range(TIGHTENINGS):
-        weights, violation = _solve(FeasibilityProgram, problem, stocks, weights, margin)
-        if violation < FEASIBLE:
-            weights = _solve(OptimalityProgram, problem, stocks, weights, margin).weights
-        found.append(problem.candidate(weights))
-        if found[-1].feasible or not violation < FEASIBLE:
+        tried = (point.weights, _with_tail_pinned(program, point))
+        found += [_candidate(problem, selection.widened(weights)) for weights in tried]
+        if min(found).feasible:
             break
-        excess = rows @ problem.risk.risk_shares(weights) - bounds
-        margin = margin + np.where(excess > 0, excess + 3e-4 * 1.6**attempt * np.abs(bounds), 0.0)
+        excess = rows @ problem.risk.risk_shares(selection.widened(point.weights)) - bounds
+        margin += np.where(excess > 0, excess + FIRST_MARGIN * 1.6**attempt * np.abs(bounds), 0.0)
+        if (step := _step(program._replace(share_bounds=bounds - margin), point, MENDING_STIFFNESS)) is None:
+            break
+        point = Point(selection, step.weights)
+        program = program_at(point, problem.objective, scale)[0]
     return min(found)
 
 
-def _solve(
-    kind: type[SmoothProgram], problem: Problem, stocks: Ints, start: Floats, margin: Floats | float = 0.0
-) -> _Solution:
-    program = kind(problem, stocks, start[stocks], margin)
-    with np.errstate(invalid="ignore", divide="ignore"):  # a wild step may try a portfolio of nothing
-        by_newton = (
-            stocks.size > MANY_STOCKS and problem.risk.scenario_losses is None and problem.mandate.ceiling is None
+def _with_tail_pinned(program: Program, point: Point) -> Floats:
+    """The best weights near the point that keep each scenario to its side of the VaR, so that shares are smooth.
+
+    Only the scenarios nearest the VaR are pinned at first, and then any others that a solution takes across it.
+    """
+    risk = point.selection.risk
+    assert isinstance(risk, ScenarioRisk)
+    weights = point.weights
+    losses = -(risk.returns @ weights)
+    beyond = losses - sample_var(losses, risk.confidence)
+    at_var = np.abs(beyond).argmin()
+    sides = np.where(beyond > 0, 1.0, -1.0)
+    linear = program._replace(
+        covariance=np.zeros_like(program.covariance),
+        mean=-risk.tail_mean(losses),
+        ceiling=float(point.selection.mandate.ceiling or 0.0),
+    )
+    pinned = np.zeros(losses.size, dtype=bool)
+    room = np.abs(beyond)
+    for _ in range(PINNINGS):
+        pinned[np.argsort(room)[: PINNED + weights.size]] = True
+        rows = sides[pinned, None] * (risk.returns[pinned] - risk.returns[at_var]) / abs(point.cvar)
+        rows = rows[rows.any(axis=1)]
+        held = linear._replace(
+            rows=np.vstack([program.rows, rows]),
+            on_buys=np.append(program.on_buys, np.zeros(len(rows))),
+            bounds=np.append(program.bounds, np.full(len(rows), -CLEARANCE)),
         )
-        x = by_interior_point(program) if by_newton else None
-        if x is None and problem.quick and stocks.size > MANY_STOCKS:
-            return _Solution(start, np.inf)
-        if x is None:
-            x = by_slsqp(program)
-    weights = program.selection.widened(x[: stocks.size])
-    usable = weights.sum() > problem.mandate.budget * (1 if problem.mandate.ceiling is None else LEAST_INVESTED) / 2
-    return _Solution(_without_dust(weights, problem.mandate) if usable else start, x[-1])
+        if (step := _step(held, point, MENDING_STIFFNESS)) is None:
+            break
+        weights = step.weights
+        returns = risk.returns @ weights
+        room = sides * (returns[at_var] - returns)
+        if not np.any(room[~pinned] < 0):
+            break
+    return weights
 
 
-def _without_dust(weights: Floats, mandate: Mandate) -> Floats:
+def _candidate(problem: Problem, weights: Floats) -> Candidate:
     weights = np.where(weights > DUST, weights, 0.0)
-    return mandate.invested(weights) if mandate.ceiling is None else weights
+    return problem.candidate(problem.mandate.invested(weights) if problem.mandate.ceiling is None else weights)

@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from cvarport.allocation.evolution import LEAST_GENE, decode, evolve
-from cvarport.allocation.objectives import Objective
+from cvarport.allocation.objectives import LeastExcess, Objective
 from cvarport.allocation.problem import Candidate, Problem
-from cvarport.allocation.proposals import propose_sets
 from cvarport.allocation.refinement import refine
-from cvarport.allocation.selection import few_sets, search_selections
+from cvarport.allocation.selection import MOVES_A_HOLDING, Walk, few_sets, of_like_risk, rounded
+from cvarport.allocation.set_solvers import ByRefinement, OnClosedForm, OnScenarios
 from cvarport.mandates.mandate import Mandate
 from cvarport.numerics.arrays import Floats
 from cvarport.risk.model import RiskModel
@@ -18,12 +18,22 @@ MEMBERS = 40
 SMOOTH_GENERATIONS = 15
 SELECTION_GENERATIONS = 150
 SCENARIO_GENERATIONS = 150
-SMOOTH_STARTS = 2
-# Starts to try before saying that nothing meets the limits.
+SMOOTH_STARTS = 3
+# Starts to try before saying that nothing meets the limits, unless this many end at the same least breach.
 STUBBORN_STARTS = 12
-SELECTIONS_TRIED = 600
-SCENARIO_SELECTIONS_TRIED = 30
-SCENARIO_FINALISTS = 6
+AGREEING_STARTS = 3
+# In the units of `SetSolver.effort`: for twenty stocks, and its growth with their number, which is about a study's.
+SELECTION_EFFORT = 160
+EFFORT_GROWTH = 1.8
+# How much more is spent before saying that no set of stocks meets the limits.
+STUBBORN_EFFORT = 1.5
+LEAST_STUBBORN = 400
+SIMPLEX_EFFORT = 6000
+REFINED_SETS = 30
+FINALISTS = 6
+# The stand-in's best sets that the scenarios look at, and by how much one may be worse than the best.
+SCREENED = 40
+LEEWAY = 0.02
 # A portfolio that breaks a limit by more than this is not worth slow work on the scenarios.
 NEAR_MISS = 0.02
 TAIL_ROUNDS = 20
@@ -42,11 +52,12 @@ def search(risk: RiskModel, mandate: Mandate, objective: Objective, seed: int, h
         if best.feasible and (mandate.most_holdings == 1 or not (risk.has_mean or mandate.cost)):
             return best.weights
         hints.append(best.weights)
-    stand_in = problem.risk.stand_in()
-    finalists = _search_smooth(replace(problem, risk=stand_in), hints, rng)
-    best = finalists[0] if stand_in is problem.risk else _finish_on_scenarios(problem, finalists, rng)
-    proposed = propose_sets(problem, best.weights, rng)
-    weights = min([best, *(refine(problem, start) for start in proposed)]).weights
+    smooth = problem.stand_in()
+    if mandate.selects_stocks:
+        finalists = _search_sets(smooth, hints, 1 if smooth.risk is problem.risk else SCREENED, rng)
+    else:
+        finalists = _search_weights(smooth, hints, rng)[:1]
+    weights = (finalists[0] if smooth.risk is problem.risk else _finish_on_scenarios(problem, finalists, rng)).weights
     if problem.risk is not risk and (risk.has_mean or mandate.cost):
         # With a mean or costs the answer depends on the tail, and the tail on the answer, so they are settled in turn.
         for _ in range(TAIL_ROUNDS):
@@ -57,42 +68,73 @@ def search(risk: RiskModel, mandate: Mandate, objective: Objective, seed: int, h
     return weights
 
 
-def _search_smooth(problem: Problem, hints: list[Floats], rng: np.random.Generator) -> list[Candidate]:
+def _search_weights(problem: Problem, hints: list[Floats], rng: np.random.Generator) -> list[Candidate]:
     """The local optima found, best first."""
     mandate = problem.mandate
-    size = len(mandate.tickers)
-    genes = rng.random((MEMBERS, size))
-    if not mandate.selects_stocks:
-        volatility = problem.risk.volatility
-        genes *= volatility.min() / volatility
-    seeds = np.array([*hints, problem.risk.starting_weights(), np.ones(size)])
-    genes[: len(seeds)] = seeds / seeds.max(axis=1, keepdims=True)
-    population = evolve(problem, genes, SELECTION_GENERATIONS if mandate.selects_stocks else SMOOTH_GENERATIONS, rng)
-    if mandate.selects_stocks:
-        return search_selections(problem, population, [_decoded(hint, mandate) for hint in hints], SELECTIONS_TRIED)
+    found = [refine(problem, _even_risk(problem))]
+    if problem.is_exact and _is_plain(mandate) and found[0].feasible:
+        return found
+    genes = _genes(problem, hints, rng)
+    population = evolve(problem, genes, SMOOTH_GENERATIONS, rng)
     # A second start is taken from the middle of the population, which is further from the first.
-    scattered = (_decoded(gene, mandate) for gene in genes[: -STUBBORN_STARTS - 1 : -1] ** 3)
-    starts = [population[0], population[MEMBERS // 2], *hints, *scattered]
-    found: list[Candidate] = []
-    for start in starts[:STUBBORN_STARTS]:
+    scattered = decode(np.maximum(genes[: -STUBBORN_STARTS - 1 : -1] ** 3, LEAST_GENE), mandate)
+    for start in [population[0], population[MEMBERS // 2], *hints, *scattered][:STUBBORN_STARTS]:
         found.append(refine(problem, start))
-        if len(found) >= SMOOTH_STARTS and min(found).feasible:
+        least = min(found).score.violation
+        agreeing = sum(one.score.violation <= 1.001 * least for one in found)
+        if len(found) >= SMOOTH_STARTS and (least == 0 or (agreeing >= AGREEING_STARTS and len(mandate.tickers) > 40)):
             break
     return sorted(found)
+
+
+def _is_plain(mandate: Mandate) -> bool:
+    """Whether there are only ceilings on single stocks and floors on their weights, where other starts find no more."""
+    is_own = all(limit.on_each_stock and (limit.sign > 0 or limit.measure == "weight") for limit in mandate.limits)
+    return is_own and not (mandate.counts_trades or mandate.tracking or mandate.ceiling)
+
+
+def _search_sets(problem: Problem, hints: list[Floats], wanted: int, rng: np.random.Generator) -> list[Candidate]:
+    """The `wanted` best sets of holdings found, best first."""
+    mandate = problem.mandate
+    size = len(mandate.tickers)
+    even = _even_risk(problem)
+    solver = OnClosedForm(problem, even)
+    starts = [*rounded(solver.program, mandate, even), *(_decoded(hint, mandate) for hint in [*hints, even])]
+    if mandate.min_position and mandate.limits_shares and not (solver.program.on_largest or solver.program.on_excess):
+        # A stock at its least weight may pass the cap. Sets that spread the risk well leave the most room for that.
+        starts += rounded(OnClosedForm(replace(problem, objective=LeastExcess()), even).program, mandate, even)
+    effort = SELECTION_EFFORT * max(size / 20, 1.0) ** EFFORT_GROWTH
+    walk = Walk(solver, effort, rng, LEEWAY * (wanted > 1))
+
+    def finalists() -> list[Candidate]:
+        weights = [found.weights for found in walk.best(wanted if problem.is_exact else FINALISTS)] or starts
+        return sorted(problem.candidate(one) if problem.is_exact else refine(problem, one) for one in weights)
+
+    walk.explore(starts)
+    found = finalists()
+    if found[0].feasible and problem.is_exact:
+        return found
+    population = evolve(problem, _genes(problem, hints, rng), SELECTION_GENERATIONS, rng)
+    distinct = list({(weights > 0).tobytes(): weights for weights in population}.values())[:FINALISTS]
+    if problem.is_exact:
+        walk.effort = STUBBORN_EFFORT * max(effort, LEAST_STUBBORN)
+        distinct += of_like_risk(even, mandate) if mandate.limits_shares else []
+    else:
+        walk = Walk(ByRefinement(problem, found[0].weights), 4 * REFINED_SETS, rng)
+    walk.explore([found[0].weights, *distinct])
+    return finalists()
 
 
 def _finish_on_scenarios(problem: Problem, finalists: list[Candidate], rng: np.random.Generator) -> Candidate:
     """The smooth stand-in's `finalists` say where to look, and the scenarios decide."""
     mandate = problem.mandate
-    starts = finalists[: SCENARIO_FINALISTS if mandate.selects_stocks else 1]
-    best = min(refine(problem, start.weights) for start in starts)
-    if problem.objective.is_linear_program and mandate.limits_shares:
-        # If the risk-share limits turn out not to bind, the linear program has the exact answer.
+    best = min(refine(problem, start.weights) for start in _screened(problem.risk, finalists))
+    if problem.objective.is_linear_program and mandate.limits_shares and not _shares_bind(problem, best.weights):
+        # The linear program then has the exact answer.
         exact = refine(replace(problem, mandate=mandate.without_share_limits()), best.weights)
         best = min(best, problem.candidate(exact.weights))
-    if 0 < best.score.violation < NEAR_MISS and mandate.selects_stocks:
-        population = np.array([found.weights for found in finalists])
-        best = min(best, search_selections(problem, population, [best.weights], SCENARIO_SELECTIONS_TRIED)[0])
+    if mandate.selects_stocks:
+        best = min([best, *_other_sets_on_scenarios(problem, best, rng)])
     if best.feasible or best.score.violation > NEAR_MISS:
         return best
     # Limits this tight fall between the jumps of the exact shares, where gradients are no guide.
@@ -100,5 +142,57 @@ def _finish_on_scenarios(problem: Problem, finalists: list[Candidate], rng: np.r
     return min(best, problem.candidate(evolve(problem, genes, SCENARIO_GENERATIONS, rng)[0]))
 
 
+def _screened(risk: RiskModel, finalists: list[Candidate]) -> list[Candidate]:
+    """The stand-in's best few, and the best once each is marked up by as much as the stand-in understates its CVaR."""
+
+    def marked_up(found: Candidate) -> tuple[float, float]:
+        violation, objective = found.score
+        return violation, objective + abs(objective) * (
+            risk.cvar(found.weights) / risk.stand_in().cvar(found.weights) - 1
+        )
+
+    first = FINALISTS // 3
+    return finalists[:first] + sorted(finalists[first:], key=marked_up)[: FINALISTS - first]
+
+
+def _shares_bind(problem: Problem, weights: Floats) -> bool:
+    """Whether so many limits on risk shares are reached that the best portfolio without them will break one."""
+    rows, bounds = problem.mandate.share_rows
+    return np.count_nonzero(rows @ problem.risk.risk_shares(weights) > bounds - 0.01 * np.abs(bounds)) > 3
+
+
+def _other_sets_on_scenarios(problem: Problem, best: Candidate, rng: np.random.Generator) -> list[Candidate]:
+    mandate = problem.mandate
+    holdings = int(np.count_nonzero(best.weights))
+    is_linear = problem.objective.is_linear_program and not mandate.limits_shares
+    # With no room for a descent, as on very many scenarios, the stand-in's choice stays.
+    if is_linear and OnScenarios.effort_on(problem, holdings) * MOVES_A_HOLDING * holdings <= SIMPLEX_EFFORT:
+        walk = Walk(OnScenarios(problem, best.weights), SIMPLEX_EFFORT, rng)
+        walk.explore([best.weights])
+        return [refine(problem, found.weights) for found in walk.best(FINALISTS // 2)]
+    if 0 < best.score.violation < NEAR_MISS:
+        walk = Walk(ByRefinement(problem, best.weights), REFINED_SETS, rng)
+        walk.explore([best.weights])
+        return [problem.candidate(found.weights) for found in walk.best(1)]
+    return []
+
+
+def _even_risk(problem: Problem) -> Floats:
+    """Weights that share the risk about equally. A stock with none is taken to have a little."""
+    volatility = problem.risk.volatility
+    return problem.mandate.invested(1 / np.maximum(volatility, 1e-3 * volatility.max() or 1.0))
+
+
+def _genes(problem: Problem, hints: list[Floats], rng: np.random.Generator) -> Floats:
+    even = _even_risk(problem)
+    genes = rng.random((MEMBERS, even.size))
+    if not problem.mandate.selects_stocks:
+        genes *= even / even.max()
+    seeds = np.array([*hints, even, np.ones(even.size)])
+    genes[: len(seeds)] = seeds / seeds.max(axis=1, keepdims=True)
+    return genes
+
+
 def _decoded(proportions: Floats, mandate: Mandate) -> Floats:
+    """The nearest portfolio that keeps to the limits on holdings."""
     return np.asarray(decode(np.clip(proportions / proportions.max(), LEAST_GENE, 1.0)[None], mandate)[0])

@@ -1,20 +1,31 @@
-"""Which stocks to hold, when not all may be: a local search that swaps, adds or drops one at a time."""
+"""Which stocks to hold, when not all may be: descents that swap, add or drop one at a time, from many starts."""
 
 import math
-from collections.abc import Iterator
-from itertools import combinations, islice, product
+from collections.abc import Iterable, Iterator
+from itertools import combinations
 
 import numpy as np
 
-from cvarport.allocation.problem import Candidate, Problem
-from cvarport.allocation.refinement import refine
+from cvarport.allocation.interior_point import OUTDONE, solve
+from cvarport.allocation.moves import Moves
+from cvarport.allocation.program import Program
+from cvarport.allocation.refinement import DUST
+from cvarport.allocation.set_solvers import Estimate, SetSolver
 from cvarport.mandates.mandate import Mandate
-from cvarport.numerics.arrays import Floats
+from cvarport.numerics.arrays import Floats, Mask
 
-STARTS = 8
-SWAPS_A_ROUND = 120
-MOST_ENTRANTS = 40
 MOST_SETS = 100
+# Descents in a row that find nothing better, before giving up.
+PATIENCE = 25
+# How many of the most promising moves a descent tries: from a new best, for each stock held; and otherwise, in all.
+MOVES_A_HOLDING = 8
+QUICK_MOVES = 6
+BARRED_SHARE = 0.5
+# The share of the surplus stocks that rounding drops at a time.
+DROPPED_SHARE = 0.4
+# Once there are few enough, it drops no more than this share of them.
+FINEST_DROP = 0.05
+DESCENTS = 3
 
 
 def few_sets(mandate: Mandate) -> list[Floats]:
@@ -31,61 +42,117 @@ def few_sets(mandate: Mandate) -> list[Floats]:
     return [mandate.invested(np.bincount(chosen, minlength=stocks).astype(float)) for chosen in sets]
 
 
-def search_selections(problem: Problem, population: Floats, hints: list[Floats], most_tries: int) -> list[Candidate]:
-    """Refine the best sets of holdings, then move to a better neighbour while there is one. Best first."""
-    tried: dict[bytes, Candidate] = {}
+def rounded(program: Program, mandate: Mandate, start: Floats) -> Iterator[Floats]:
+    """Solve as if any stocks could be held, drop some of the smallest, and repeat until none is too small.
 
-    def attempt(weights: Floats) -> Candidate:
-        key = (weights > 0).tobytes()
-        if key not in tried:
-            tried[key] = refine(problem, weights)
-        return tried[key]
-
-    distinct = list({(weights > 0).tobytes(): weights for weights in population[::-1]}.values())
-    starts = [*hints, *sorted(distinct, key=problem.candidate)[:STARTS]]
-    for number, best in enumerate(sorted(map(attempt, starts))):
-        if number >= 2 and min(tried.values()).feasible:
-            break
-        while len(tried) < most_tries:
-            steps = map(attempt, islice(_neighbours(problem, best.weights), min(SWAPS_A_ROUND, most_tries)))
-            better = next((step for step in steps if _clearly_better(step, best)), None)
-            if better is None:
-                break
-            best = better
-    return sorted(tried.values())
-
-
-def _clearly_better(new: Candidate, old: Candidate) -> bool:
-    if old.feasible:
-        return new.feasible and new.score.objective < old.score.objective - 1e-9 * abs(old.score.objective)
-    return new.score.violation < old.score.violation * (1 - 1e-6)
-
-
-def _neighbours(problem: Problem, weights: Floats) -> Iterator[Floats]:
-    """Portfolios one stock different, the most promising first."""
-    mandate = problem.mandate
+    Gives each solution that has few enough stocks.
+    """
     lower, upper = mandate.box
-    held = np.flatnonzero(weights > 0)
-    outside = np.flatnonzero((weights == 0) & (upper >= max(mandate.min_position, 1e-9)))
-    # A stock is worth adding if it would raise the CVaR little; this keeps the list short for a wide universe.
-    gradient = problem.risk.among(np.arange(weights.size), weights).cvar_and_gradient(weights)[1]
-    entering: list[int | None] = outside[np.argsort(gradient[outside])][:MOST_ENTRANTS].tolist()
-    leaving: list[int | None] = held[lower[held] == 0].tolist()
-    if held.size < mandate.most_holdings:
-        leaving.append(None)
-    if mandate.min_position and held.size > 1:
-        entering.append(None)
-    moved = []
-    for out, into in product(leaving, entering):
-        if out is None and into is None:
-            continue
-        step = weights.copy()
-        if into is not None:
-            step[into] = max(mandate.min_position, 0.5 * mandate.budget / held.size if out is None else weights[out])
-        if out is not None:
-            step[out] = 0.0
-        moved.append(mandate.invested(step))
-    if moved:
-        violation, objective = problem.assess(np.array(moved))
-        promise = objective if problem.candidate(weights).feasible else violation
-        yield from (moved[index] for index in np.argsort(promise, kind="stable"))
+    relaxed = program._replace(lower=lower)
+    stocks = np.flatnonzero((upper > 0) & ((upper >= mandate.least_held) | (lower > 0)))
+    weights = start
+    while stocks.size:
+        solution = solve(relaxed, stocks, weights)
+        if solution.status == OUTDONE or not solution.weights.sum() > 0:
+            break
+        weights = solution.weights
+        held = np.flatnonzero(weights > DUST)
+        optional = held[lower[held] == 0]
+        surplus = held.size - mandate.most_holdings
+        dropped = DROPPED_SHARE * surplus
+        if surplus <= 0:
+            yield np.where(weights > DUST, weights, 0.0)
+            too_small = np.count_nonzero(weights[optional] < mandate.least_held[optional])
+            dropped = min(DROPPED_SHARE * too_small, FINEST_DROP * held.size)
+        if not (dropped and optional.size):
+            break
+        smallest = optional[np.argsort(weights[optional])[: math.ceil(dropped)]]
+        stocks = np.setdiff1d(held, smallest, assume_unique=True)
+
+
+def of_like_risk(even: Floats, mandate: Mandate) -> list[Floats]:
+    """Sets of neighbours in the order of risk, which share it evenly at like weights. `even` is inverse to the risk."""
+    order = np.argsort(even)
+    most = mandate.most_holdings
+    sets = []
+    for size in np.unique(np.linspace(min(math.ceil(1 / mandate.cap), most), most, 4).round().astype(int)):
+        for first in np.unique(np.linspace(0, order.size - size, 5).astype(int)):
+            chosen = np.isin(np.arange(order.size), order[first : first + size]) | (mandate.box[0] > 0)
+            sets += [mandate.invested(even * chosen)] if chosen.sum() <= most else []
+    return sets
+
+
+class Walk:
+    """Moves between sets of stocks until the effort is spent: a count, so that the answer depends only on the seed.
+
+    A set is given up on once it is sure to be worse than the one that a descent stands at, by more than `leeway`.
+    """
+
+    def __init__(self, solver: SetSolver, effort: float, rng: np.random.Generator, leeway: float = 0.0) -> None:
+        self.solver = solver
+        self.moves = Moves(solver.program, solver.problem.mandate)
+        self.effort = effort
+        self.leeway = leeway
+        self.rng = rng
+        self._solved: dict[bytes, Estimate] = {}
+        # For each set that was given up on, the merit that it could not beat.
+        self._outdone: dict[bytes, float] = {}
+
+    def best(self, count: int) -> list[Estimate]:
+        distinct = {(found.weights > 0).tobytes(): found for found in sorted(self._solved.values(), key=_merit)[::-1]}
+        return sorted(distinct.values(), key=_merit)[:count]
+
+    def explore(self, starts: Iterable[Floats]) -> None:
+        """Descend from each start, and then from random moves away from the best."""
+        estimates = sorted(filter(None, map(self._estimate, starts)), key=_merit)
+        if not estimates:
+            return
+        best = min((self._descend(start, QUICK_MOVES) for start in estimates[:DESCENTS]), key=_merit)
+        failures = 0
+        while failures < PATIENCE and self.effort > 0:
+            holdings = int(np.count_nonzero(best.weights))
+            if failures == 0:
+                best = self._descend(best, MOVES_A_HOLDING * holdings)
+            failures += 1
+            count = int(self.rng.integers(2, min(holdings, 8) + 2))
+            if not (away := self._estimate(self.moves.at_random(best.weights, count, self.rng))):
+                continue
+            # A free descent mostly leads straight back, so at first some of the stocks that left may not return.
+            barred = (best.weights > 0) & (away.weights == 0) & (self.rng.random(best.weights.size) < BARRED_SHARE)
+            found = self._descend(self._descend(away, QUICK_MOVES, barred), QUICK_MOVES + holdings)
+            if found.merit < _to_beat(best):
+                best, failures = found, 0
+
+    def _estimate(self, trial: Floats, cutoff: float = np.inf) -> Estimate | None:
+        held = trial > 0
+        key = held.tobytes()
+        if key not in self._solved and cutoff > self._outdone.get(key, -np.inf):
+            self.effort -= self.solver.effort(int(np.count_nonzero(held)))
+            if found := self.solver.solve(trial, cutoff):
+                self._solved[key] = found
+            else:
+                self._outdone[key] = cutoff
+        return self._solved.get(key)
+
+    def _descend(self, here: Estimate, tries: int, barred: Mask | None = None) -> Estimate:
+        while self.effort > 0:
+            self.effort -= self.solver.ranking_effort
+            cutoff = _to_beat(here)
+            for trial in self.moves.ranked(here, barred)[: tries * (1 + self.moves.inherits)]:
+                step = self._estimate(trial, cutoff + self.leeway)
+                if step and step.merit < cutoff:
+                    here = step
+                    break
+                if self.effort <= 0:
+                    return here
+            else:
+                break
+        return here
+
+
+def _merit(estimate: Estimate) -> float:
+    return estimate.merit
+
+
+def _to_beat(estimate: Estimate) -> float:
+    return estimate.merit - 1e-8 * max(abs(estimate.merit), 1.0)

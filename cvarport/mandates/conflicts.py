@@ -9,7 +9,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy import optimize, sparse
 
 from cvarport.errors import InfeasibleError
 from cvarport.mandates.mandate import Limit, Mandate
@@ -20,15 +19,16 @@ NEGLIGIBLE = 1e-7
 NODE_LIMIT = 20_000
 
 
+def require_room(mandate: Mandate) -> None:
+    """Raise `InfeasibleError` if arithmetic alone shows that a cap on every stock is too low."""
+    for cap in _even_caps(mandate):
+        _require_room_under(cap, mandate)
+
+
 def require_possible(mandate: Mandate) -> Floats | None:
     """Raise `InfeasibleError` naming the limits at odds, if that can be proved. May return weights that meet them."""
-    stocks = len(mandate.tickers)
-    caps = [
-        limit for limit in mandate.limits if limit.sign > 0 and len(limit.names) == stocks and np.ptp(limit.bounds) == 0
-    ]
-    for cap in caps:
-        _require_room_under(cap, mandate)
-    if len(caps) == len(mandate.limits) and not mandate.selects_stocks and mandate.max_turnover is None:
+    require_room(mandate)
+    if len(_even_caps(mandate)) == len(mandate.limits) and not mandate.selects_stocks and mandate.max_turnover is None:
         return None
     shortfall, weights = _least_shortfall(mandate)
     if shortfall <= NEGLIGIBLE:
@@ -48,8 +48,12 @@ def require_possible(mandate: Mandate) -> Floats | None:
     )
 
 
+def _even_caps(mandate: Mandate) -> list[Limit]:
+    on_all = (limit for limit in mandate.limits if limit.sign > 0 and len(limit.names) == len(mandate.tickers))
+    return [limit for limit in on_all if np.ptp(limit.bounds) == 0]
+
+
 def _require_room_under(cap: Limit, mandate: Mandate) -> None:
-    """One cap on every stock needs only arithmetic."""
     holdings = mandate.most_holdings
     on_shares = cap.measure == "risk_share"
     total = 1.0 if on_shares else mandate.budget
@@ -86,6 +90,8 @@ def _without_each(mandate: Mandate) -> Iterator[tuple[str, Mandate]]:
 
 def _least_shortfall(mandate: Mandate) -> tuple[float, Floats | None]:
     """The least amount that, added to every percentage limit, lets them all hold; and weights that then do."""
+    from scipy import optimize, sparse
+
     size = len(mandate.tickers)
     names = ("weight", "risk_share", "held", "traded")
     each = sparse.eye_array(size, format="csr")

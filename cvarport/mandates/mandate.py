@@ -9,7 +9,7 @@ import numpy as np
 
 from cvarport.mandates.settings import Limits
 from cvarport.market.labels import ByTicker, aligned_weights
-from cvarport.numerics.arrays import Floats, Mask
+from cvarport.numerics.arrays import Floats, Ints, Mask
 from cvarport.risk.model import RiskModel
 
 Measure = Literal["weight", "risk_share"]
@@ -44,6 +44,10 @@ class Tracking:
         return np.asarray(
             np.sum((weights @ self.covariance - 2 * self.with_benchmark) * weights, axis=-1) + self.of_benchmark
         )
+
+    def excess(self, weights: Floats) -> Floats:
+        """Smooth in the weights, and near the amount by which the limit is passed."""
+        return (self.variances(weights) - self.most**2) / (2 * self.most)
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,6 +146,12 @@ class Mandate:
     def share_rows(self) -> tuple[Floats, Floats]:
         """G and h of G s ≤ h, for risk shares s."""
         return self._stack([limit for limit in self.limits if limit.measure == "risk_share"])
+
+    @cached_property
+    def share_entries(self) -> tuple[Ints, Ints, Floats]:
+        """The row, stock and value of each entry of G that is not zero."""
+        rows, stocks = np.nonzero(self.share_rows[0])
+        return rows, stocks, self.share_rows[0][rows, stocks]
 
     def invested(self, proportions: Floats) -> Floats:
         """Weights in these proportions that use up the budget."""

@@ -6,11 +6,8 @@ import numpy as np
 
 from cvarport.numerics.arrays import Floats, Ints
 from cvarport.numerics.correlation import to_correlation
-from cvarport.risk.model import RiskModel, Weights
+from cvarport.risk.model import LEAST_VARIANCE, Cone, RiskModel, Weights
 from cvarport.risk.tails import FixedTail, TailOf
-
-# Stands in for the variance of a portfolio with none, whose contributions are then zero.
-LEAST_VARIANCE = 1e-100
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,31 +57,13 @@ class ClosedFormRisk(RiskModel):
         hessian: Floats = self.tail(weights).kappa / np.sqrt(variance) * unexplained
         return hessian
 
-    def contribution_hessian(self, weights: Floats, factors: Floats) -> Floats:
-        covariances, variance = self._with_portfolio(weights)
-        mean_factor = factors @ (weights * covariances) / variance
-        cross = factors * covariances + self.covariance @ (factors * weights) - 1.5 * mean_factor * covariances
-        half = (factors - mean_factor / 2)[:, None] * self.covariance - np.outer(cross / variance, covariances)
-        hessian: Floats = self.tail(weights).kappa / np.sqrt(variance) * (half + half.T)
-        return hessian
-
-    def starting_weights(self) -> Floats:
-        """Equal shares of the variance, by Newton's method on a convex form (Spinu 2013)."""
-        weights = 1 / self.volatility
-        weights *= np.sqrt(weights.size / self._with_portfolio(weights)[1])
-        for _ in range(100):
-            gradient = self.covariance @ weights - 1 / weights
-            step = np.linalg.solve(self.covariance + np.diag(weights**-2), gradient)
-            longest = np.abs(step / weights).max()
-            weights = weights - step / (1 + longest)
-            if longest < 1e-10:
-                break
-        return np.asarray(weights / weights.sum())
+    def cone(self, weights: Floats) -> Cone:
+        return Cone(self.tail(weights).kappa ** 2 * self.covariance, self.mean)
 
     def among(self, stocks: Ints, near: Floats) -> "ClosedFormRisk":
         tail = FixedTail(self.tail(np.bincount(stocks, near, len(self.tickers)).astype(float)))
         tickers = [self.tickers[stock] for stock in stocks]
-        covariance = self.covariance[np.ix_(stocks, stocks)]
+        covariance = self.covariance.take(stocks, axis=0).take(stocks, axis=1)
         return ClosedFormRisk(tickers, self.confidence, self.mean[stocks], covariance, tail)
 
     def with_tail_of(self, weights: Floats) -> "ClosedFormRisk":

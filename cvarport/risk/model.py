@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import wraps
-from typing import Any, TypeAlias, overload
+from typing import Any, NamedTuple, TypeAlias, overload
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,21 @@ Weights: TypeAlias = "Floats | Sequence[float] | ByTicker"
 # A contribution over its weight is the gradient, so a stock that is not held is given this much.
 TRACE_WEIGHT = 1e-9
 DIFFERENCE_STEP = 1e-4
+# Stands in for the variance of a portfolio with none, whose contributions are then zero.
+LEAST_VARIANCE = 1e-100
+
+
+class Cone(NamedTuple):
+    """CVaR(w) = √(w' matrix w) − mean · w."""
+
+    matrix: Floats
+    mean: Floats
+
+    @staticmethod
+    def with_gradient(matrix: Floats, weights: Floats, gradient: Floats) -> "Cone":
+        """The mean makes up whatever the matrix misses of this gradient."""
+        product = matrix @ weights
+        return Cone(matrix, product / np.sqrt(max(weights @ product, LEAST_VARIANCE)) - gradient)
 
 
 class RiskModel(ABC):
@@ -167,22 +182,16 @@ class RiskModel(ABC):
         """The CVaR's second derivatives, (stocks, stocks)."""
         return differences.hessian(lambda point: self.cvar_and_gradient(point)[1], weights, DIFFERENCE_STEP)
 
-    def contribution_hessian(self, weights: Floats, factors: Floats) -> Floats:
-        """The Hessian of Σ factors[i] × contribution[i]."""
-        direction = factors * weights
-        step = DIFFERENCE_STEP / (np.abs(direction).max() or 1.0)
-        change = (self.hessian(weights + step * direction) - self.hessian(weights - step * direction)) / (2 * step)
-        scaled = factors[:, None] * self.hessian(weights)
-        return scaled + scaled.T + change
+    def cone(self, weights: Floats) -> Cone:
+        """The closed form that has this model's gradient and Hessian at these weights."""
+        cvar, gradient = self.cvar_and_gradient(weights)
+        matrix = abs(cvar) * self.hessian(weights) + np.outer(gradient, gradient)
+        return Cone.with_gradient(matrix, weights, gradient)
 
     @property
     def volatility(self) -> Floats:
         """Each stock's risk by itself, up to a common factor."""
         return np.abs(np.diag(self.population_contributions(np.eye(len(self.tickers)))))
-
-    def starting_weights(self) -> Floats:
-        """Weights that share the risk about equally."""
-        return 1 / self.volatility
 
     def among(self, stocks: Ints, near: Floats) -> "RiskModel":
         """The risk of portfolios of only these stocks, made smooth around their weights `near`."""

@@ -38,16 +38,16 @@ class ScenarioRisk(RiskModel):
         return np.asarray(self.returns.std(axis=0))
 
     def contributions(self, weights: Floats) -> Floats:
-        return weights * self._gradient(-(self.returns @ weights))
+        return weights * self.tail_mean(-(self.returns @ weights))
 
     def value_at_risk(self, weights: Weights) -> float:
         return float(sample_var(-(self.returns @ np.asarray(weights)), self.confidence))
 
     def population_contributions(self, population: Floats) -> Floats:
-        return np.asarray(population * np.array([self._gradient(losses) for losses in -population @ self.returns.T]))
+        return np.asarray(population * np.array([self.tail_mean(losses) for losses in -population @ self.returns.T]))
 
     def cvar_and_gradient(self, weights: Floats) -> tuple[float, Floats]:
-        gradient = self._gradient(-(self.returns @ weights))
+        gradient = self.tail_mean(-(self.returns @ weights))
         return float(weights @ gradient), gradient
 
     def hessian(self, weights: Floats) -> Floats:
@@ -55,7 +55,7 @@ class ScenarioRisk(RiskModel):
         return self.among(np.arange(weights.size), weights).hessian(weights)
 
     def among(self, stocks: Ints, near: Floats) -> "SmoothedScenarioRisk":
-        returns = np.ascontiguousarray(self.returns[:, stocks])
+        returns = self.returns if stocks.size == len(self.tickers) else self.returns.take(stocks, axis=1)
         ranked = -np.sort(returns @ near)
         tail = self.tail_scenarios
         reach = max(SMOOTHING * tail, min(2.0 * stocks.size, 0.5 * tail))
@@ -64,6 +64,10 @@ class ScenarioRisk(RiskModel):
         return SmoothedScenarioRisk(tickers, self.confidence, returns, max(width, 1e-3 * ranked.std()))
 
     def stand_in(self) -> ClosedFormRisk:
+        return self._same_moments
+
+    @cached_property
+    def _same_moments(self) -> ClosedFormRisk:
         """The closed form with the same moments, and the same VaR and CVaR at equal weights."""
         mean = self.returns.mean(axis=0)
         covariance = np.atleast_2d(np.cov(self.returns, rowvar=False))
@@ -77,7 +81,8 @@ class ScenarioRisk(RiskModel):
         blocks = np.array_split(cvar_terms(-(self.returns @ weights), self.confidence), BLOCKS)
         return float(np.std([block.mean() for block in blocks], ddof=1) / np.sqrt(BLOCKS))
 
-    def _gradient(self, losses: Floats) -> Floats:
+    def tail_mean(self, losses: Floats) -> Floats:
+        """Each stock's mean loss in the tail of a portfolio with these losses, which is the CVaR's gradient."""
         probabilities = tail_probabilities(losses, self.confidence)
         rows = np.flatnonzero(probabilities)
         return -(probabilities[rows] @ self.returns[rows])

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy import optimize, special, stats
+from scipy import special
 
 from cvarport.numerics.arrays import Floats
 from cvarport.risk.sample import sample_cvar, sample_var
@@ -19,13 +19,15 @@ class Tail(NamedTuple):
 
 
 def gaussian_tail(confidence: float) -> Tail:
-    quantile = float(stats.norm.ppf(confidence))
-    return Tail(quantile, float(stats.norm.pdf(quantile)) / (1 - confidence))
+    quantile = float(special.ndtri(confidence))
+    density = math.exp(-(quantile**2) / 2) / math.sqrt(2 * math.pi)
+    return Tail(quantile, density / (1 - confidence))
 
 
 def student_tail(confidence: float, nu: float) -> Tail:
-    quantile = float(stats.t.ppf(confidence, nu))
-    tail_mean = float(stats.t.pdf(quantile, nu)) * (nu + quantile**2) / (nu - 1) / (1 - confidence)
+    quantile = float(special.stdtrit(nu, confidence))
+    density = math.exp(-special.betaln(nu / 2, 0.5) - (nu + 1) / 2 * math.log1p(quantile**2 / nu)) / math.sqrt(nu)
+    tail_mean = density * (nu + quantile**2) / (nu - 1) / (1 - confidence)
     unit_variance = math.sqrt((nu - 2) / nu)
     return Tail(unit_variance * quantile, unit_variance * tail_mean)
 
@@ -40,6 +42,7 @@ def fitted_student_tail(confidence: float, residuals: Floats) -> Tail:
 
 def fit_nu(residuals: Floats) -> float:
     """Maximum-likelihood degrees of freedom of a unit-variance t."""
+    from scipy import optimize
 
     def objective(inverse: float) -> float:
         nu = 1 / inverse

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -9,14 +10,16 @@ from scipy import optimize
 from support import gaussian_risk, random_risk
 
 from cvarport import InfeasibleError, Limits, allocate
-from cvarport.allocation import refinement
+from cvarport.allocation import interior_point, lapack, portfolios
 from cvarport.allocation.evolution import breed, decode, evolve
+from cvarport.allocation.fund_objectives import MostReturn
 from cvarport.allocation.objectives import LeastConcentration, LeastCVaR, LeastExcess
 from cvarport.allocation.portfolios import min_cvar
 from cvarport.allocation.problem import Problem
-from cvarport.allocation.smooth_program import FeasibilityProgram, OptimalityProgram
+from cvarport.allocation.program import program_at
 from cvarport.mandates.build import build_mandate
 from cvarport.mandates.check import breaches
+from cvarport.mandates.mandate import Tracking
 
 
 @pytest.fixture(scope="module")
@@ -161,32 +164,99 @@ def test_evolution_alone_converges():
     assert risk.cvar(best) == pytest.approx(plain_optimum(risk, 0.25), rel=1e-4)
 
 
-@pytest.mark.parametrize("limits", [{}, {"max_weight": 0.03}, {"max_risk_share": 0.01, "nearest_feasible": True}])
-def test_the_interior_point_method_agrees_with_slsqp(monkeypatch, limits):
-    risk = random_risk(np.random.default_rng(0), 70)
-    with monkeypatch.context() as patch:
-        patch.setattr(refinement, "by_slsqp", None)
-        newton = allocate(risk, Limits(**limits))
-    monkeypatch.setattr(refinement, "MANY_STOCKS", 100)
-    for name, portfolio in allocate(risk, Limits(**limits)).items():
-        assert newton[name].status == portfolio.status
-        assert newton[name].cvar == pytest.approx(portfolio.cvar, rel=1e-5)
+def test_many_stocks_match_a_plain_solver():
+    risk = random_risk(np.random.default_rng(0), 40)
+    assert solve(risk).cvar == pytest.approx(plain_optimum(risk, 1.5 / 40, starts=1), rel=1e-6)
 
 
-@pytest.mark.parametrize("kind", [OptimalityProgram, FeasibilityProgram])
-@pytest.mark.parametrize("objective", [LeastCVaR, LeastConcentration, LeastExcess])
-def test_the_smooth_programs_derivatives_are_exact(kind, objective):
+def with_every_limit(risk, objective, ceiling=None):
+    size = len(risk.tickers)
+    limits = Limits(min_return=0, max_turnover=0.3, cost_weight=1, group_risk_shares="A=10%:70%")
+    groups = {ticker: "AB"[place % 2] for place, ticker in enumerate(risk.tickers)}
+    mandate = build_mandate(risk.tickers, limits, groups=groups, expected_returns=pd.Series(0.1, risk.tickers))
+    equal = np.full(size, 1 / size)
+    annual = 252 * risk.covariance
+    tracking = Tracking(annual, annual @ equal, equal @ annual @ equal, 0.05)
+    return Problem(risk, replace(mandate.trading_from(equal, limits), tracking=tracking, ceiling=ceiling), objective)
+
+
+OBJECTIVES = [LeastCVaR(), LeastConcentration(), LeastExcess(), MostReturn(np.linspace(0, 0.1, 5))]
+
+
+@pytest.mark.parametrize("objective", OBJECTIVES)
+def test_the_solver_scores_weights_as_the_search_does(objective):
     rng = np.random.default_rng(0)
-    risk = random_risk(rng, 5)
-    problem = Problem(
-        risk,
-        build_mandate(risk.tickers, Limits(min_return=0), expected_returns=pd.Series(0.1, risk.tickers)),
-        objective(),
-    )
-    program = kind(problem, np.arange(5), rng.dirichlet(np.ones(5)))
-    x, duals = program.start, rng.random(program.slack(program.start).size)
-    np.testing.assert_allclose(
-        program.slack_jacobian(x), np.atleast_2d(optimize.approx_fprime(x, program.slack)), atol=1e-5
-    )
-    numerical = optimize.approx_fprime(x, lambda y: program.objective(y)[1] - duals @ program.slack_jacobian(y))
-    np.testing.assert_allclose(program.hessian(x, duals), numerical[:5, :5], atol=1e-4)
+    problem = with_every_limit(random_risk(rng, 5), objective, ceiling=0.02)
+    program, scale = program_at(problem.point(np.arange(5), np.full(5, 0.2)), objective)
+    for weights in 0.9 * rng.dirichlet(np.ones(5), 10):
+        goal, give = interior_point.assess(program, weights)
+        violation, value = problem.candidate(weights).score
+        # The program leaves out the cost of selling everything.
+        assert goal * scale + problem.mandate.cost * objective.keeps_limits == pytest.approx(value)
+        assert give == pytest.approx(violation)
+
+
+@pytest.mark.parametrize("objective", OBJECTIVES)
+def test_the_solvers_derivatives_are_exact(objective):
+    rng = np.random.default_rng(0)
+    problem = with_every_limit(random_risk(rng, 5), objective, ceiling=0.02)
+    program = program_at(problem.point(np.arange(5), np.full(5, 0.2)), objective)[0]
+    x = np.r_[rng.dirichlet(np.ones(5)), 0.1, 0.0, rng.random(5)]
+    duals = rng.random(interior_point.count_rows(program))
+
+    def evaluated(x):
+        gradient, slack, jacobian = np.empty(x.size), np.empty(duals.size), np.empty((duals.size, x.size))
+        return interior_point.evaluate(program, x, gradient, slack, jacobian), gradient, slack, jacobian
+
+    def differenced(function):
+        return np.transpose([(function(x + step) - function(x - step)) / 2e-6 for step in 1e-6 * np.eye(x.size)])
+
+    np.testing.assert_allclose(evaluated(x)[1], differenced(lambda y: evaluated(y)[0]), atol=1e-6)
+    np.testing.assert_allclose(evaluated(x)[3], differenced(lambda y: evaluated(y)[2]), atol=1e-6)
+    program = program._replace(is_root=False, stiffness=rng.random(5))
+    interior_point.add_hessian(program, x, duals, hessian := np.zeros((5, 5)))
+    expected = differenced(lambda y: evaluated(y)[1] - duals @ evaluated(y)[3])[:5, :5]
+    np.testing.assert_allclose(hessian, np.tril(expected), atol=1e-6)
+
+
+def test_the_lapack_kernels_match_numpy():
+    rng = np.random.default_rng(0)
+    rows, vector, matrix = rng.normal(size=(7, 4)), rng.normal(size=6), np.eye(6)
+    expected = matrix + np.pad(rows.T @ rows, (0, 2))
+    solution = np.linalg.solve(expected, vector)
+    lapack.add_gram(rows, matrix)
+    np.testing.assert_allclose(matrix, np.tril(expected))
+    assert lapack.cholesky(matrix)
+    lapack.cholesky_solve(matrix, vector)
+    np.testing.assert_allclose(vector, solution)
+    assert not lapack.cholesky(-np.eye(3))
+
+
+def test_a_set_is_given_up_on_only_if_it_cannot_beat_the_cutoff():
+    rng = np.random.default_rng(0)
+    risk = random_risk(rng, 30)
+    problem = Problem(risk, build_mandate(risk.tickers, Limits(max_holdings=8)), LeastCVaR())
+    start = np.full(30, 1 / 8)
+    program = program_at(problem.point(np.arange(30), start), problem.objective)[0]
+    for _ in range(50):
+        stocks = np.sort(rng.permutation(30)[:8])
+        merit = interior_point.solve(program, stocks, start).merit
+        assert interior_point.solve(program, stocks, start, 1.0001 * merit).merit == merit
+        assert interior_point.solve(program, stocks, start, 0.99 * merit).status == interior_point.OUTDONE
+
+
+def test_a_mandate_out_of_reach_is_refused_after_few_solves(monkeypatch):
+    risk = random_risk(np.random.default_rng(0), 60)
+    limits = Limits(max_turnover=0.01, max_risk_share=1.05 / 60)
+    mandate = build_mandate(risk.tickers, limits).trading_from(np.full(60, 1 / 60), limits)
+    calls = []
+    kernel = interior_point._solve
+    monkeypatch.setattr(interior_point, "_solve", lambda *arguments: calls.append(1) or kernel(*arguments))
+    with pytest.raises(InfeasibleError, match="none found"):
+        min_cvar(risk, mandate)
+    assert 0 < len(calls) <= 12
+
+
+def test_no_proof_is_sought_for_limits_that_can_be_met(monkeypatch):
+    monkeypatch.setattr(portfolios, "require_possible", None)
+    assert solve(random_risk(np.random.default_rng(0), 12), max_holdings=5, min_position=0.05).status == "ok"

@@ -14,9 +14,9 @@ from cvarport.allocation.bounds import optimality_gap
 from cvarport.allocation.objectives import LeastConcentration, LeastCVaR
 from cvarport.allocation.portfolios import min_cvar
 from cvarport.allocation.problem import Problem
-from cvarport.allocation.proposals import propose_sets
 from cvarport.allocation.refinement import refine
-from cvarport.allocation.set_solvers import set_solver
+from cvarport.allocation.selection import Walk
+from cvarport.allocation.set_solvers import OnClosedForm, OnScenarios
 from cvarport.mandates.build import build_mandate
 
 CONVEX = {
@@ -65,11 +65,11 @@ def brute_force(problem):
 @pytest.mark.parametrize("limits", LIMITS)
 def test_a_quick_estimate_is_what_refinement_finds(make_risk, limits):
     problem = problem_of(make_risk(np.random.default_rng(0), 6), max_holdings=3, **LIMITS[limits])
-    solver = set_solver(problem, solved(problem).weights)
+    solver = (OnClosedForm if make_risk is random_risk else OnScenarios)(problem, solved(problem).weights)
     starts = [start for start in every_set(problem, 3) if start[1]]
-    pairs = [(solver.solve(start), refine(problem, start)) for start in starts]
+    pairs = [(solver.solve(start, cutoff=10.0), refine(problem, start)) for start in starts]
     assert [estimate is not None for estimate, _ in pairs] == [exact.feasible for _, exact in pairs]
-    figures = np.array([(one.value * solver.unit, exact.score.objective) for one, exact in pairs if one])
+    figures = np.array([(one.merit * solver.scale, exact.score.objective) for one, exact in pairs if one])
     assert len(figures) > 1
     np.testing.assert_allclose(*figures.T, rtol=1e-3)
 
@@ -92,28 +92,25 @@ def test_the_scenarios_choose_stocks_that_their_moments_would_not(monkeypatch):
     problem = problem_of(random_scenarios(np.random.default_rng(3), 11), max_holdings=3)
     best = brute_force(problem).score.objective
     assert solved(problem).score.objective == pytest.approx(best, rel=1e-7)
-    monkeypatch.setattr(search, "propose_sets", lambda *arguments: [])
+    monkeypatch.setattr(search, "SIMPLEX_EFFORT", 0)
+    monkeypatch.setattr(search, "SCREENED", 1)
     assert solved(problem).score.objective > 1.005 * best
 
 
-def test_proposals_reach_the_best_set_from_the_worst():
-    problem = problem_of(random_risk(np.random.default_rng(0), 10), max_holdings=3)
+@pytest.mark.parametrize("objective", [LeastCVaR(), LeastConcentration()])
+def test_a_walk_reaches_the_best_set_from_the_worst(objective):
+    problem = problem_of(random_risk(np.random.default_rng(0), 10), max_holdings=3, max_risk_share=0.4)
+    problem = replace(problem, objective=objective)
     worst = max(every_set(problem, 3), key=problem.candidate)
-    proposed = propose_sets(problem, worst, np.random.default_rng(0))[0]
-    np.testing.assert_array_equal(proposed > 0, brute_force(problem).weights > 0)
+    walk = Walk(OnClosedForm(problem, worst), 100, np.random.default_rng(0))
+    walk.explore([worst])
+    np.testing.assert_array_equal(walk.best(1)[0].weights > 0, brute_force(problem).weights > 0)
 
 
-def test_nothing_is_proposed_where_estimates_would_mislead_or_cannot_help():
-    risk = random_risk(np.random.default_rng(0), 12)
-    start = solved(problem_of(risk)).weights
-    holdings = np.count_nonzero(start)
-    assert holdings < 11
-    for problem in (
-        problem_of(risk, max_holdings=holdings + 1),
-        problem_of(risk, max_holdings=holdings, max_risk_share=0.5),
-        replace(problem_of(risk, max_holdings=holdings), objective=LeastConcentration()),
-    ):
-        assert propose_sets(problem, start, np.random.default_rng(0)) == []
+@pytest.mark.parametrize("seed", range(3))
+def test_least_positions_under_a_cap_agree_with_brute_force(seed):
+    problem = problem_of(random_risk(np.random.default_rng(seed), 9), min_position=0.14, max_risk_share=0.24)
+    assert solved(problem).score.objective == pytest.approx(brute_force(problem).score.objective, rel=1e-6)
 
 
 def test_copies_of_stocks_and_of_scenarios_change_nothing():

@@ -98,12 +98,11 @@ def test_a_population_is_measured_as_its_members_are(risk):
 
 def test_the_default_derivatives_match_the_exact_ones(returns):
     exact, differenced = RiskModel.from_covariance(returns.cov()), ByHand(returns.cov())
-    weights, factors = np.array([0.4, 0.3, 0.2, 0.1, 0, 0]), np.arange(6.0)
+    weights = np.array([0.4, 0.3, 0.2, 0.1, 0, 0])
     np.testing.assert_allclose(differenced.cvar_and_gradient(weights)[1], exact.cvar_and_gradient(weights)[1], 1e-5)
     np.testing.assert_allclose(differenced.hessian(weights), exact.hessian(weights), atol=1e-6)
-    np.testing.assert_allclose(
-        differenced.contribution_hessian(weights, factors), exact.contribution_hessian(weights, factors), atol=1e-4
-    )
+    np.testing.assert_allclose(differenced.cone(weights).matrix, KAPPA**2 * returns.cov(), rtol=1e-4)
+    np.testing.assert_allclose(differenced.cone(weights).mean, 0, atol=1e-7)
 
 
 def test_every_sample_cvar_has_one_rule_for_ties():

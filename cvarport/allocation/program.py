@@ -1,0 +1,108 @@
+"""A problem as the arrays that the compiled solver takes: exact for a closed form, and otherwise true near a point."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cvarport.allocation.linear import linear_part
+from cvarport.allocation.objectives import NO_CURVE, Objective
+from cvarport.allocation.point import Point
+from cvarport.numerics.arrays import Floats, Ints
+
+
+class Program(NamedTuple):
+    """Minimise the goal over weights w from `lower` to `upper`. The goal is in units of its size at the point.
+
+    Attributes
+    ----------
+    covariance, mean : the CVaR is √(w' covariance w) − mean · w.
+    curve, curve_slope, curve_level, is_root, slope, level, on_largest : as in a `Goal`.
+    on_excess : whether the risk-share limits give way by an amount that is added to the goal.
+    stiffness, anchor : the goal gains ½ Σ stiffness (w − anchor)².
+    current, buy_cost : the buys are max(w − current, 0). `current` is empty unless trades count.
+    rows, on_buys, bounds : rows w + on_buys Σ buys ≤ bounds.
+    tracking, tracking_slope, tracking_level : unless empty, w' tracking w + tracking_slope · w + tracking_level ≤ 0.
+    budget, ceiling : the weights sum to the budget, unless the CVaR has a ceiling, which is then above zero.
+    share_row, share_stock, share_factor, share_bounds : G s ≤ h for risk shares s, by the entries of G in row order.
+    """
+
+    covariance: Floats
+    mean: Floats
+    curve: Floats
+    curve_slope: Floats
+    curve_level: float
+    is_root: bool
+    slope: Floats
+    level: float
+    on_largest: float
+    on_excess: bool
+    stiffness: Floats
+    anchor: Floats
+    lower: Floats
+    upper: Floats
+    current: Floats
+    buy_cost: float
+    rows: Floats
+    on_buys: Floats
+    bounds: Floats
+    tracking: Floats
+    tracking_slope: Floats
+    tracking_level: float
+    budget: float
+    ceiling: float
+    share_row: Ints
+    share_stock: Ints
+    share_factor: Floats
+    share_bounds: Floats
+
+
+def program_at(point: Point, objective: Objective, scale: float | None = None) -> tuple[Program, float]:
+    """The program, and the unit of its goal, which is `scale` if that is given."""
+    mandate = point.selection.mandate
+    stocks = point.selection.stocks
+    size = stocks.size
+    goal = objective.goal(point)
+    scale = scale or goal.scale or 1.0
+    curve_scale = scale**2 if goal.is_root else scale
+    linear = linear_part(mandate, stocks)
+    trades = linear.cost.size > size
+    limits = linear.rows[: linear.limit_rows]
+    cost = linear.cost * objective.keeps_limits / scale
+    entry_rows, entry_stocks, factors = mandate.share_entries
+    places = np.full(len(mandate.tickers), -1)
+    places[stocks] = np.arange(size)
+    entries = places[entry_stocks] >= 0
+    tracking = mandate.tracking
+    # A smoothed CVaR is a little above the sum of its contributions.
+    rounding = point.cvar - point.weights @ point.gradient
+    program = Program(
+        covariance=np.ascontiguousarray(point.cone.matrix),
+        mean=np.array(point.cone.mean, dtype=float),
+        curve=np.ascontiguousarray(goal.curve / curve_scale),
+        curve_slope=np.zeros(size) + goal.curve_slope / curve_scale,
+        curve_level=float(goal.curve_level / curve_scale),
+        is_root=goal.is_root,
+        slope=cost[:size] + goal.slope / scale,
+        level=float(goal.level / scale),
+        on_largest=float(goal.on_largest / scale),
+        on_excess=not objective.keeps_limits,
+        stiffness=np.zeros(size),
+        anchor=point.weights.copy(),
+        lower=linear.lower[:size],
+        upper=linear.upper[:size],
+        current=linear.current[: size * trades],
+        buy_cost=float(cost[-1] * trades),
+        rows=limits[:, :size].copy(),
+        on_buys=limits[:, -1] * trades,
+        bounds=linear.bounds[: linear.limit_rows],
+        tracking=tracking.covariance[np.ix_(stocks, stocks)] / (2 * tracking.most) if tracking else NO_CURVE,
+        tracking_slope=-tracking.with_benchmark[stocks] / tracking.most if tracking else np.zeros(size),
+        tracking_level=float(tracking.excess(np.zeros(places.size))) if tracking else 0.0,
+        budget=float(mandate.budget),
+        ceiling=0.0 if mandate.ceiling is None else float(max(mandate.ceiling - rounding, mandate.ceiling / 2)),
+        share_row=entry_rows[entries],
+        share_stock=places[entry_stocks[entries]],
+        share_factor=factors[entries],
+        share_bounds=mandate.share_rows[1],
+    )
+    return program, scale
