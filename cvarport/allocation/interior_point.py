@@ -27,6 +27,7 @@ LEAST_VARIANCE = 1e-20
 # Each run's most steps, its most change in the weights in one step, and its first barrier. The first run takes the
 # limits to be within reach; the others start by meeting them.
 RUNS = ((50.0, 2.0, 1.0), (120.0, 0.5, PRICE_OF_GIVE), (300.0, 0.1, PRICE_OF_GIVE))
+INSET = 0.1
 SOLVED, OUTDONE, STUCK = range(3)
 
 
@@ -39,11 +40,14 @@ class Solution(NamedTuple):
     duals: Floats
 
 
-def solve(program: Program, stocks: Ints, start: Floats, cutoff: float = np.inf) -> Solution:
-    """A local optimum of these stocks alone, or `OUTDONE` as soon as its merit looks sure to be above `cutoff`."""
+def solve(program: Program, stocks: Ints, start: Floats, cutoff: float = np.inf, inset: float = INSET) -> Solution:
+    """A local optimum of these stocks alone, or `OUTDONE` as soon as its merit looks sure to be above `cutoff`.
+
+    The steps begin `inset` of the way from `start` to the middle. A small one keeps them near the start.
+    """
     weights = np.zeros(start.size)
     duals = np.zeros(program.bounds.size + 2 + program.share_bounds.size)
-    status, merit = _solve(program, stocks, start, cutoff, weights, duals)
+    status, merit = _solve(program, stocks, start, cutoff, inset, weights, duals)
     return Solution(status, merit, weights, duals)
 
 
@@ -189,7 +193,7 @@ def evaluate(program: Program, x: Floats, gradient: Floats, slack: Floats, jacob
             through_root = on_covariance * covariance[stock, other] - on_exposure * exposure[other]
             jacobian[row, other] += on_marginal * marginal[other] - through_root
         jacobian[row, stock] -= factor * marginal[stock]
-    return merit + program.buy_cost * bought
+    return float(merit + program.buy_cost * bought)
 
 
 @kernel
@@ -480,21 +484,23 @@ def _longest(values: Floats, step: Floats) -> float:
 
 
 @kernel
-def _first_point(program: Program, start: Floats, x: Floats) -> None:
+def _first_point(program: Program, start: Floats, inset: float, x: Floats) -> None:
     """Inside the box, a little way from `start` towards equal weights."""
     size = program.mean.size
     for stock in range(size):
-        inset = 0.1 * min(program.budget / size, program.upper[stock] - program.lower[stock])
-        weight = 0.9 * start[stock] + 0.1 * program.budget / size
-        x[stock] = min(max(weight, program.lower[stock] + inset), program.upper[stock] - inset)
+        room = inset * min(program.budget / size, program.upper[stock] - program.lower[stock])
+        weight = (1 - inset) * start[stock] + inset * program.budget / size
+        x[stock] = min(max(weight, program.lower[stock] + room), program.upper[stock] - room)
     x[size] = 0.0
     x[size + 1] = 0.0
     for stock in range(program.current.size):
-        x[size + 2 + stock] = max(x[stock] - program.current[stock], 0.0) + 0.1 * program.budget / size
+        x[size + 2 + stock] = max(x[stock] - program.current[stock], 0.0) + inset * program.budget / size
 
 
 @kernel
-def _run(program: Program, x: Floats, row_duals: Floats, cutoff: float, run: tuple[float, ...]) -> tuple[int, float]:
+def _run(
+    program: Program, x: Floats, row_duals: Floats, cutoff: float, inset: float, run: tuple[float, ...]
+) -> tuple[int, float]:
     """Mehrotra's predictor and corrector from x, which is left where the steps end."""
     most_steps, most_move, unit = run
     size = program.mean.size
@@ -507,14 +513,14 @@ def _run(program: Program, x: Floats, row_duals: Floats, cutoff: float, run: tup
     jacobian = _square(row_duals.size, x.size)
     matrix, factor = _square(x.size, x.size), _square(x.size, x.size)
 
-    barrier = 0.03 / size * unit
+    barrier = 0.3 * inset / size * unit
     evaluate(program, x, gradient, values[first_row:], jacobian)
     for row in range(row_duals.size):
         if jacobian[row, size]:
             x[size] = max(x[size], -values[first_row + row])
         elif unit > 1:
             x[size + 1] = max(x[size + 1], -values[first_row + row])
-    x[size] += 0.1 if program.on_largest else 0.1 / size
+    x[size] += inset if program.on_largest else inset / size
     x[size + 1] += barrier / PRICE_OF_GIVE
     shift = 0.0
     is_stationary = False
@@ -526,7 +532,7 @@ def _run(program: Program, x: Floats, row_duals: Floats, cutoff: float, run: tup
         for place in range(count):
             values[place] -= bounds.edge[place] if place < first_row else 0.0
             if number == 0:
-                slack[place] = values[place] if place < first_row else max(values[place], 0.1 / size)
+                slack[place] = values[place] if place < first_row else max(values[place], inset / size)
                 duals[place] = barrier / slack[place]
             curvature[place] = duals[place] / slack[place]
             infeasibility = max(infeasibility, abs(values[place] - slack[place]))
@@ -634,7 +640,7 @@ def _keep_budget(step: Floats, along_budget: Floats, size: int, shortfall: float
 
 @kernel
 def _solve(
-    whole: Program, stocks: Ints, start: Floats, cutoff: float, weights: Floats, duals: Floats
+    whole: Program, stocks: Ints, start: Floats, cutoff: float, inset: float, weights: Floats, duals: Floats
 ) -> tuple[int, float]:
     program, share_rows = _among(whole, stocks)
     if not _close_box(program):
@@ -644,8 +650,8 @@ def _solve(
     status = STUCK
     merit = np.inf
     for run in RUNS:
-        _first_point(program, _pick(start, stocks), x)
-        status, merit = _run(program, x, row_duals, cutoff, run)
+        _first_point(program, _pick(start, stocks), inset, x)
+        status, merit = _run(program, x, row_duals, cutoff, inset, run)
         if status != STUCK:
             break
     for place in range(stocks.size):

@@ -8,7 +8,7 @@ from typing import Any
 
 import numba
 import numpy as np
-from llvmlite import binding
+from llvmlite import binding  # type: ignore[import-untyped]
 from numba.extending import get_cython_function_address
 
 from cvarport.numerics.arrays import Floats
@@ -57,6 +57,6 @@ def cholesky(matrix: Floats) -> bool:
 @kernel
 def cholesky_solve(factor: Floats, vector: Floats) -> None:
     """Replace the vector by the inverse of the factorised matrix times it."""
-    size, stride = _pointer(vector.size), _pointer(np.int64(1))
+    size, stride = _pointer(vector.size), _pointer(1)
     dtrsv(UPPER.ctypes, TRANSPOSED.ctypes, PLAIN.ctypes, size, factor.ctypes, size, vector.ctypes, stride)
     dtrsv(UPPER.ctypes, PLAIN.ctypes, PLAIN.ctypes, size, factor.ctypes, size, vector.ctypes, stride)

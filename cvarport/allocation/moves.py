@@ -44,17 +44,21 @@ class Moves:
         if self.mandate.min_position and held.sum() > 1:
             fewer = kept[: leaving.size]
             trials = np.vstack([trials, fewer * (weights.sum() / fewer.sum(axis=1, keepdims=True))])
-        return trials[np.argsort(self._promise(trials, here), kind="stable")]
+        return trials[np.argsort(self._promise(trials, here), kind="stable")] if len(trials) else trials
 
     def at_random(self, weights: Floats, count: int, rng: np.random.Generator) -> Floats:
-        """With up to `count` stocks swapped."""
+        """With up to `count` stocks swapped, and perhaps one added or dropped."""
         leaving = rng.permutation(np.flatnonzero((weights > 0) & self.may_leave))
         entering = rng.permutation(np.flatnonzero((weights == 0) & self.may_enter))
-        count = min(count, leaving.size, entering.size)
+        holdings = np.count_nonzero(weights)
+        swaps = min(count, leaving.size, entering.size)
+        gained = min(rng.integers(-1, 2) if self.mandate.min_position else 0, self.most_holdings - holdings)
+        added = min(swaps + max(gained, 0), entering.size)
+        dropped = min(max(added - gained, 0), holdings + added - 1)
         moved = weights.copy()
-        moved[entering[:count]] = weights[leaving[:count]]
-        moved[leaving[:count]] = 0.0
-        return moved
+        moved[entering[:added]] = weights.sum() / holdings
+        moved[leaving[:dropped]] = 0.0
+        return np.asarray(moved * (weights.sum() / moved.sum()))
 
     def _with_entrants(self, kept: Floats, entering: Ints, weights: Floats) -> Floats:
         """Each row with each entrant, at the weight of least variance that its limits allow, or at the leaver's."""

@@ -74,7 +74,7 @@ def program_at(point: Point, objective: Objective, scale: float | None = None) -
     entries = places[entry_stocks] >= 0
     tracking = mandate.tracking
     # A smoothed CVaR is a little above the sum of its contributions.
-    rounding = point.cvar - point.weights @ point.gradient
+    rounding = point.cvar - float(point.weights @ point.gradient)
     program = Program(
         covariance=np.ascontiguousarray(point.cone.matrix),
         mean=np.array(point.cone.mean, dtype=float),

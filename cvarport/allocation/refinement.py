@@ -6,7 +6,7 @@ last portfolio.
 
 import numpy as np
 
-from cvarport.allocation.interior_point import OUTDONE, PRICE_OF_GIVE, Solution, assess, solve
+from cvarport.allocation.interior_point import INSET, OUTDONE, PRICE_OF_GIVE, Solution, assess, solve
 from cvarport.allocation.point import Point
 from cvarport.allocation.problem import FEASIBLE, Candidate, Problem
 from cvarport.allocation.program import Program, program_at
@@ -16,6 +16,8 @@ from cvarport.risk.sample import sample_var
 from cvarport.risk.scenario import ScenarioRisk
 
 DUST = 1e-9
+# For a second try, if the first has left the start for a worse optimum.
+SMALL_INSET = 1e-3
 ROUNDS = 60
 PRICE = 0.7
 # Gains, as a share of the objective, that are not worth another round.
@@ -50,8 +52,12 @@ def refine(problem: Problem, start: Floats) -> Candidate:
     point = problem.point(stocks, start)
     program, scale = program_at(point, problem.objective)
     if problem.is_exact:
-        solution = _step(program, point)
-        return best if solution is None else min(best, _candidate(problem, point.selection.widened(solution.weights)))
+        for inset in (INSET, SMALL_INSET):
+            if solution := _step(program, point, inset=inset):
+                found = _candidate(problem, point.selection.widened(solution.weights))
+                if found < best:
+                    return found
+        return best
     point, program = _settle(problem, point, program, scale)
     found = _candidate(problem, point.selection.widened(point.weights))
     if losses is not None and not found.feasible and assess(program, point.weights)[1] < 0.01 / stocks.size:
@@ -59,14 +65,14 @@ def refine(problem: Problem, start: Floats) -> Candidate:
     return min(best, found)
 
 
-def _step(program: Program, point: Point, stiffness: float = 0.0) -> Solution | None:
+def _step(program: Program, point: Point, stiffness: float = 0.0, inset: float = INSET) -> Solution | None:
     """The program's optimum, held back towards the point. None if the box cannot meet the budget."""
     if stiffness:
         matrix = point.cone.matrix
         program = program._replace(
             stiffness=stiffness * np.abs(np.diag(matrix) / (point.weights @ matrix @ point.weights))
         )
-    solution = solve(program, np.arange(point.weights.size), point.weights)
+    solution = solve(program, np.arange(point.weights.size), point.weights, inset=inset)
     return None if solution.status == OUTDONE or not solution.weights.sum() > 0 else solution
 
 

@@ -8,7 +8,7 @@ from cvarport.allocation.evolution import LEAST_GENE, decode, evolve
 from cvarport.allocation.objectives import LeastExcess, Objective
 from cvarport.allocation.problem import Candidate, Problem
 from cvarport.allocation.refinement import refine
-from cvarport.allocation.selection import MOVES_A_HOLDING, Walk, few_sets, of_like_risk, rounded
+from cvarport.allocation.selection import MOVES_A_HOLDING, Walk, every_set, few_sets, of_like_risk, rounded
 from cvarport.allocation.set_solvers import ByRefinement, OnClosedForm, OnScenarios
 from cvarport.mandates.mandate import Mandate
 from cvarport.numerics.arrays import Floats
@@ -16,6 +16,7 @@ from cvarport.risk.model import RiskModel
 
 MEMBERS = 40
 SMOOTH_GENERATIONS = 15
+FIRST_GENERATIONS = 30
 SELECTION_GENERATIONS = 150
 SCENARIO_GENERATIONS = 150
 SMOOTH_STARTS = 3
@@ -23,11 +24,10 @@ SMOOTH_STARTS = 3
 STUBBORN_STARTS = 12
 AGREEING_STARTS = 3
 # In the units of `SetSolver.effort`: for twenty stocks, and its growth with their number, which is about a study's.
-SELECTION_EFFORT = 160
-EFFORT_GROWTH = 1.8
+SELECTION_EFFORT = 320
+EFFORT_GROWTH = 1.15
 # How much more is spent before saying that no set of stocks meets the limits.
-STUBBORN_EFFORT = 1.5
-LEAST_STUBBORN = 400
+STUBBORN_EFFORT = 2
 SIMPLEX_EFFORT = 6000
 REFINED_SETS = 30
 FINALISTS = 6
@@ -37,6 +37,8 @@ LEEWAY = 0.02
 # A portfolio that breaks a limit by more than this is not worth slow work on the scenarios.
 NEAR_MISS = 0.02
 TAIL_ROUNDS = 20
+# A stock that contributes less than this share of the average, at weights inverse to risk, may be a hedge.
+LEAST_CONTRIBUTION = 0.1
 
 
 def search(risk: RiskModel, mandate: Mandate, objective: Objective, seed: int, hint: Floats | None = None) -> Floats:
@@ -71,14 +73,15 @@ def search(risk: RiskModel, mandate: Mandate, objective: Objective, seed: int, h
 def _search_weights(problem: Problem, hints: list[Floats], rng: np.random.Generator) -> list[Candidate]:
     """The local optima found, best first."""
     mandate = problem.mandate
-    found = [refine(problem, _even_risk(problem))]
-    if problem.is_exact and _is_plain(mandate) and found[0].feasible:
-        return found
+    found = [refine(problem, start) for start in _even_starts(problem)]
+    if problem.is_exact and _is_plain(mandate) and min(found).feasible:
+        return sorted(found)
     genes = _genes(problem, hints, rng)
     population = evolve(problem, genes, SMOOTH_GENERATIONS, rng)
     # A second start is taken from the middle of the population, which is further from the first.
     scattered = decode(np.maximum(genes[: -STUBBORN_STARTS - 1 : -1] ** 3, LEAST_GENE), mandate)
-    for start in [population[0], population[MEMBERS // 2], *hints, *scattered][:STUBBORN_STARTS]:
+    starts = [population[0], population[MEMBERS // 2], *hints, *scattered]
+    for start in starts[:STUBBORN_STARTS]:
         found.append(refine(problem, start))
         least = min(found).score.violation
         agreeing = sum(one.score.violation <= 1.001 * least for one in found)
@@ -97,9 +100,13 @@ def _search_sets(problem: Problem, hints: list[Floats], wanted: int, rng: np.ran
     """The `wanted` best sets of holdings found, best first."""
     mandate = problem.mandate
     size = len(mandate.tickers)
-    even = _even_risk(problem)
+    even = _inverse_risk(problem)
     solver = OnClosedForm(problem, even)
-    starts = [*rounded(solver.program, mandate, even), *(_decoded(hint, mandate) for hint in [*hints, even])]
+    starts = [_decoded(hint, mandate) for hint in [*hints, even]]
+    for start in _even_starts(problem):
+        starts += rounded(solver.program, mandate, start)
+    if not _is_plain(mandate):
+        starts += _evolved_sets(problem, hints, FIRST_GENERATIONS, rng)
     if mandate.min_position and mandate.limits_shares and not (solver.program.on_largest or solver.program.on_excess):
         # A stock at its least weight may pass the cap. Sets that spread the risk well leave the most room for that.
         starts += rounded(OnClosedForm(replace(problem, objective=LeastExcess()), even).program, mandate, even)
@@ -110,19 +117,23 @@ def _search_sets(problem: Problem, hints: list[Floats], wanted: int, rng: np.ran
         weights = [found.weights for found in walk.best(wanted if problem.is_exact else FINALISTS)] or starts
         return sorted(problem.candidate(one) if problem.is_exact else refine(problem, one) for one in weights)
 
-    walk.explore(starts)
+    walk.explore([*starts, *every_set(mandate, 2 * SELECTION_EFFORT)])
     found = finalists()
     if found[0].feasible and problem.is_exact:
         return found
-    population = evolve(problem, _genes(problem, hints, rng), SELECTION_GENERATIONS, rng)
-    distinct = list({(weights > 0).tobytes(): weights for weights in population}.values())[:FINALISTS]
+    distinct = _evolved_sets(problem, hints, SELECTION_GENERATIONS, rng)
     if problem.is_exact:
-        walk.effort = STUBBORN_EFFORT * max(effort, LEAST_STUBBORN)
+        walk = Walk(solver, STUBBORN_EFFORT * effort, rng, walk.leeway)
         distinct += of_like_risk(even, mandate) if mandate.limits_shares else []
     else:
         walk = Walk(ByRefinement(problem, found[0].weights), 4 * REFINED_SETS, rng)
     walk.explore([found[0].weights, *distinct])
     return finalists()
+
+
+def _evolved_sets(problem: Problem, hints: list[Floats], generations: int, rng: np.random.Generator) -> list[Floats]:
+    population = evolve(problem, _genes(problem, hints, rng), generations, rng)
+    return list({(weights > 0).tobytes(): weights for weights in population}.values())[: MEMBERS // 2]
 
 
 def _finish_on_scenarios(problem: Problem, finalists: list[Candidate], rng: np.random.Generator) -> Candidate:
@@ -158,7 +169,8 @@ def _screened(risk: RiskModel, finalists: list[Candidate]) -> list[Candidate]:
 def _shares_bind(problem: Problem, weights: Floats) -> bool:
     """Whether so many limits on risk shares are reached that the best portfolio without them will break one."""
     rows, bounds = problem.mandate.share_rows
-    return np.count_nonzero(rows @ problem.risk.risk_shares(weights) > bounds - 0.01 * np.abs(bounds)) > 3
+    reached = rows @ problem.risk.risk_shares(weights) > bounds - 0.01 * np.abs(bounds)
+    return bool(reached.sum() > 3)
 
 
 def _other_sets_on_scenarios(problem: Problem, best: Candidate, rng: np.random.Generator) -> list[Candidate]:
@@ -177,18 +189,27 @@ def _other_sets_on_scenarios(problem: Problem, best: Candidate, rng: np.random.G
     return []
 
 
-def _even_risk(problem: Problem) -> Floats:
-    """Weights that share the risk about equally. A stock with none is taken to have a little."""
+def _inverse_risk(problem: Problem) -> Floats:
+    """Weights inverse to each stock's own risk. A stock with none is taken to have a little."""
     volatility = problem.risk.volatility
     return problem.mandate.invested(1 / np.maximum(volatility, 1e-3 * volatility.max() or 1.0))
 
 
+def _even_starts(problem: Problem) -> list[Floats]:
+    """A stock that hedges the others gives two optima: one with a little of it, and one with enough to add to the risk."""
+    inverse = _inverse_risk(problem)
+    marginal = problem.risk.cvar_and_gradient(inverse)[1] * inverse
+    if marginal.min() > LEAST_CONTRIBUTION * marginal.mean():
+        return [inverse]
+    return [problem.mandate.invested(problem.risk.starting_weights()), inverse]
+
+
 def _genes(problem: Problem, hints: list[Floats], rng: np.random.Generator) -> Floats:
-    even = _even_risk(problem)
+    even = _inverse_risk(problem)
     genes = rng.random((MEMBERS, even.size))
     if not problem.mandate.selects_stocks:
         genes *= even / even.max()
-    seeds = np.array([*hints, even, np.ones(even.size)])
+    seeds = np.array([problem.risk.starting_weights(), *hints, np.ones(even.size)])
     genes[: len(seeds)] = seeds / seeds.max(axis=1, keepdims=True)
     return genes
 

@@ -29,17 +29,28 @@ DESCENTS = 3
 
 
 def few_sets(mandate: Mandate) -> list[Floats]:
-    """Equal weights in every set of holdings, if there are few enough to try them all."""
-    stocks = len(mandate.tickers)
-    sizes = range(1, mandate.most_holdings + 1)
-    if (
-        not mandate.selects_stocks
-        or len(sizes) > 3
-        or sum(math.comb(stocks, size) for size in sizes) > max(stocks, MOST_SETS)
-    ):
+    """Equal weights in every set of up to three holdings, if no more may be held and they are few."""
+    if not mandate.selects_stocks or mandate.most_holdings > 3:
         return []
-    sets = (chosen for size in sizes for chosen in combinations(range(stocks), size))
-    return [mandate.invested(np.bincount(chosen, minlength=stocks).astype(float)) for chosen in sets]
+    return _sets_of(mandate, range(1, mandate.most_holdings + 1), max(len(mandate.tickers), MOST_SETS))
+
+
+def every_set(mandate: Mandate, most: float) -> list[Floats]:
+    """Equal weights in every set that could be the best, unless there are more than `most`."""
+    holdings = mandate.most_holdings
+    fewest = math.ceil(1 / mandate.cap - 1e-9) if mandate.min_position else holdings
+    return _sets_of(mandate, range(fewest, holdings + 1), most)
+
+
+def _sets_of(mandate: Mandate, sizes: range, most: float) -> list[Floats]:
+    stocks = len(mandate.tickers)
+    required = np.flatnonzero(mandate.box[0] > 0).tolist()
+    optional = np.flatnonzero(mandate.box[0] == 0).tolist()
+    counts = [size - len(required) for size in sizes if size >= len(required)]
+    if sum(math.comb(len(optional), count) for count in counts) > most:
+        return []
+    sets = ([*required, *chosen] for count in counts for chosen in combinations(optional, count))
+    return [np.bincount(chosen, minlength=stocks) * (mandate.budget / len(chosen)) for chosen in sets]
 
 
 def rounded(program: Program, mandate: Mandate, start: Floats) -> Iterator[Floats]:
@@ -104,10 +115,14 @@ class Walk:
 
     def explore(self, starts: Iterable[Floats]) -> None:
         """Descend from each start, and then from random moves away from the best."""
-        estimates = sorted(filter(None, map(self._estimate, starts)), key=_merit)
+        estimates: list[Estimate] = []
+        for start in starts:
+            cutoff = estimates[-1].merit + self.leeway if len(estimates) == DESCENTS else np.inf
+            if (found := self._estimate(start, cutoff)) and all(found is not other for other in estimates):
+                estimates = sorted([*estimates, found], key=_merit)[:DESCENTS]
         if not estimates:
             return
-        best = min((self._descend(start, QUICK_MOVES) for start in estimates[:DESCENTS]), key=_merit)
+        best = min((self._descend(start, QUICK_MOVES) for start in estimates), key=_merit)
         failures = 0
         while failures < PATIENCE and self.effort > 0:
             holdings = int(np.count_nonzero(best.weights))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cvarport.allocation.interior_point import OUTDONE, PRICE_OF_GIVE, STUCK, assess, solve
+from cvarport.allocation.interior_point import OUTDONE, PRICE_OF_GIVE, SOLVED, STUCK, assess, solve
 from cvarport.allocation.linear import linear_part
 from cvarport.allocation.problem import Problem
 from cvarport.allocation.program import program_at
@@ -13,6 +13,9 @@ from cvarport.allocation.refinement import DUST, refine
 from cvarport.allocation.set_simplex import least_tail_mean
 from cvarport.numerics.arrays import Floats
 from cvarport.risk.sample import sample_cvar, tail_size
+
+# The guess is near a good portfolio, so the steps begin close to it.
+INSET_FROM_GUESS = 0.02
 
 
 class Estimate(NamedTuple):
@@ -56,7 +59,13 @@ class OnClosedForm(SetSolver):
         return 1 + (variables / 14) ** 2 + (variables / 60) ** 3
 
     def solve(self, guess: Floats, cutoff: float = np.inf) -> Estimate | None:
-        status, merit, weights, duals = solve(self.program, guess.nonzero()[0], guess, cutoff)
+        stocks = guess.nonzero()[0]
+        found = solve(self.program, stocks, guess, cutoff, INSET_FROM_GUESS)
+        if found.status != OUTDONE and found.duals.sum() > PRICE_OF_GIVE / 2:
+            # Limits that give way near the guess may be met elsewhere.
+            again = solve(self.program, stocks, (guess > 0) * guess.sum() / stocks.size, found.merit)
+            found = again if again.status == SOLVED and again.merit < found.merit else found
+        status, merit, weights, duals = found
         if status == OUTDONE or not weights.sum() > 0:
             return None
         if status == STUCK:

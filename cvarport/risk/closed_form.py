@@ -60,6 +60,19 @@ class ClosedFormRisk(RiskModel):
     def cone(self, weights: Floats) -> Cone:
         return Cone(self.tail(weights).kappa ** 2 * self.covariance, self.mean)
 
+    def starting_weights(self) -> Floats:
+        """Equal shares of the variance, by Newton's method on a convex form (Spinu 2013)."""
+        weights = 1 / self.volatility
+        weights *= np.sqrt(weights.size / self._with_portfolio(weights)[1])
+        for _ in range(100):
+            gradient = self.covariance @ weights - 1 / weights
+            step = np.linalg.solve(self.covariance + np.diag(weights**-2), gradient)
+            longest = np.abs(step / weights).max()
+            weights = weights - step / (1 + longest)
+            if longest < 1e-10:
+                break
+        return np.asarray(weights / weights.sum())
+
     def among(self, stocks: Ints, near: Floats) -> "ClosedFormRisk":
         tail = FixedTail(self.tail(np.bincount(stocks, near, len(self.tickers)).astype(float)))
         tickers = [self.tickers[stock] for stock in stocks]

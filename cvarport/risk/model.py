@@ -31,7 +31,7 @@ class Cone(NamedTuple):
     def with_gradient(matrix: Floats, weights: Floats, gradient: Floats) -> "Cone":
         """The mean makes up whatever the matrix misses of this gradient."""
         product = matrix @ weights
-        return Cone(matrix, product / np.sqrt(max(weights @ product, LEAST_VARIANCE)) - gradient)
+        return Cone(matrix, product / np.sqrt(max(float(weights @ product), LEAST_VARIANCE)) - gradient)
 
 
 class RiskModel(ABC):
@@ -192,6 +192,10 @@ class RiskModel(ABC):
     def volatility(self) -> Floats:
         """Each stock's risk by itself, up to a common factor."""
         return np.abs(np.diag(self.population_contributions(np.eye(len(self.tickers)))))
+
+    def starting_weights(self) -> Floats:
+        """Weights that share the risk about equally."""
+        return 1 / self.volatility
 
     def among(self, stocks: Ints, near: Floats) -> "RiskModel":
         """The risk of portfolios of only these stocks, made smooth around their weights `near`."""
