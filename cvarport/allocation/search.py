@@ -196,7 +196,7 @@ def _inverse_risk(problem: Problem) -> Floats:
 
 
 def _even_starts(problem: Problem) -> list[Floats]:
-    """A stock that hedges the others gives two optima: one with a little of it, and one with enough to add to the risk."""
+    """A stock that hedges the rest gives two optima: one with little of it, and one with enough to add risk."""
     inverse = _inverse_risk(problem)
     marginal = problem.risk.cvar_and_gradient(inverse)[1] * inverse
     if marginal.min() > LEAST_CONTRIBUTION * marginal.mean():
