@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cvarport.errors import NumericalError
-from cvarport.graphs.glasso_kernel import descend
+from cvarport.graphs.glasso_kernel import solve_graph
 from cvarport.graphs.settings import Criterion
 from cvarport.graphs.tuning import PATH, Sample, first_minimum, information_cost
 from cvarport.numerics.arrays import Floats
@@ -46,17 +46,14 @@ def glasso_path(
     """Solutions for falling penalties, each started from the last. `weights` multiplies the penalty entry by entry."""
     sample = np.array(sample, dtype=float, order="C")
     weights = np.ones(sample.shape) if weights is None else np.ascontiguousarray(weights)
-    covariance, betas, last = sample.copy(), np.zeros(sample.shape), math.inf
+    covariance = sample.copy()
+    betas = np.zeros(sample.shape)
+    last = math.inf
     for penalty in penalties:
-        # The descent stays positive definite only from a start within the penalty of the sample.
-        covariance = sample + (covariance - sample) * min(1.0, penalty / last)
-        settled = descend(sample, penalty * weights, covariance, betas, tolerance)
-        diagonal = 1 / (np.diag(sample) - np.sum(covariance * betas, axis=1))
-        if not (settled and np.all(diagonal > 0)):
+        precision = np.empty(sample.shape)
+        if not solve_graph(sample, penalty, weights, min(1.0, penalty / last), covariance, betas, tolerance, precision):
             raise NumericalError(f"the graphical lasso did not converge at a penalty of {penalty:.3g}")
-        precision = (np.eye(len(sample)) - betas) * diagonal[:, None]
-        linked = (precision != 0) & (precision.T != 0)
-        yield SparsePrecision((precision + precision.T) / 2 * linked, penalty)
+        yield SparsePrecision(precision, penalty)
         last = penalty or math.inf
 
 

@@ -24,11 +24,10 @@ def solve_column(
     for _ in range(MAX_PASSES):
         largest = 0.0
         for k in range(size):
-            pull = target[k] - fitted[k] + covariance[k, k] * beta[k]
+            pull = target[k] + covariance[k, k] * beta[k] - fitted[k]
             if k == j or (beta[k] == 0.0 and abs(pull) <= penalty[k]):
                 continue
-            shrunk = max(abs(pull) - penalty[k], 0.0) / covariance[k, k]
-            step = (shrunk if pull > 0.0 else -shrunk) - beta[k]
+            step = (pull - min(max(pull, -penalty[k]), penalty[k])) * (1 / covariance[k, k]) - beta[k]
             beta[k] += step
             for i in range(size):
                 fitted[i] += step * covariance[k, i]
@@ -38,7 +37,7 @@ def solve_column(
 
 
 @kernel
-def descend(sample: Floats, penalty: Floats, covariance: Floats, betas: Floats, tolerance: float) -> bool:
+def _descend(sample: Floats, penalty: Floats, covariance: Floats, betas: Floats, tolerance: float) -> bool:
     """Update `covariance` and each node's regression `betas[j]` in place. False if they did not settle."""
     size = sample.shape[0]
     fitted = np.empty(size)
@@ -56,3 +55,40 @@ def descend(sample: Floats, penalty: Floats, covariance: Floats, betas: Floats, 
         if change < tolerance and inner_tolerance <= tolerance:
             return True
     return False
+
+
+@kernel
+def solve_graph(
+    sample: Floats,
+    penalty: float,
+    weights: Floats,
+    fall: float,
+    covariance: Floats,
+    betas: Floats,
+    tolerance: float,
+    precision: Floats,
+) -> bool:
+    """Write the solution to `precision`, or return False.
+
+    `covariance` and `betas` come in as those of the last penalty, of which this one is the share `fall`.
+    """
+    size = sample.shape[0]
+    penalties = np.empty((size, size))
+    for j in range(size):
+        for i in range(size):
+            penalties[j, i] = penalty * weights[j, i]
+            # The descent stays positive definite only from a start within the penalty of the sample.
+            covariance[j, i] = sample[j, i] + (covariance[j, i] - sample[j, i]) * fall
+    if not _descend(sample, penalties, covariance, betas, tolerance):
+        return False
+    for j in range(size):
+        variance = sample[j, j]
+        for i in range(size):
+            variance -= covariance[j, i] * betas[j, i]
+        if not variance > 0:
+            return False
+        precision[j, j] = 1 / variance
+        for i in range(j):
+            both = betas[j, i] * precision[j, j] + betas[i, j] * precision[i, i]
+            precision[j, i] = precision[i, j] = -both / 2 if betas[j, i] and betas[i, j] else 0.0
+    return True

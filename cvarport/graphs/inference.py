@@ -17,8 +17,9 @@ from cvarport.graphs.nodewise import residual_variance
 from cvarport.graphs.tuning import Sample
 from cvarport.numerics.arrays import Floats
 from cvarport.numerics.correlation import MIN_COMMON_ROWS, pairwise_correlation
+from cvarport.numerics.kernels import kernel
 
-BATCH_CELLS = 200_000
+BATCH_ROWS = 256
 
 
 class Inference(NamedTuple):
@@ -76,21 +77,52 @@ def _variance(residuals: Floats, partial: Floats) -> Floats:
 def _variance_with_gaps(
     standard: Floats, correlation: Floats, per_row: Floats, rows: Floats, partial: Floats
 ) -> Floats:
-    """The same, where a row moves only the correlations of the pairs that it has, each by one over that pair's rows."""
+    """The same, where a row moves only the correlations of the pairs that it has, each by one over that pair's rows.
+
+    A row x moves C[a,b] by per_row[a,b] (x[a] x[b] − C[a,b] (x[a]² + x[b]²) / 2), and T by `rows` on both sides of
+    that. As `rows` is sparse, each node's side is summed over its few neighbours.
+    """
     variance = np.zeros(partial.shape)
     # Single precision halves the time of the matrix products, and is ample for a variance.
-    half_correlation, per_row, rows, half = (
-        part.astype(np.float32) for part in (correlation / 2, per_row, rows, partial / 2)
-    )
-    for batch in np.array_split(standard, min(len(standard), 1 + len(standard) * partial.size // BATCH_CELLS)):
-        seen, x = (~np.isnan(batch)).astype(np.float32), np.nan_to_num(batch).astype(np.float32)
-        squares = (x * x)[:, :, None] * seen[:, None, :]
-        moved = (x[:, :, None] * x[:, None, :] - half_correlation * (squares + squares.transpose(0, 2, 1))) * per_row
-        change = rows @ moved @ rows.T
-        own = np.diagonal(change, axis1=1, axis2=2)
-        change += half * (own[:, :, None] + own[:, None, :])
-        variance += np.einsum("tjk,tjk->jk", change, change)
-    return (variance + variance.T) / 2
+    by_square = (per_row * correlation / 2).astype(np.float32)
+    per_row = per_row.astype(np.float32)
+    rows = rows.astype(np.float32)
+    neighbours = [np.flatnonzero(row) for row in rows]
+    for batch in np.array_split(standard, 1 + len(standard) // BATCH_ROWS):
+        seen = np.ascontiguousarray(~np.isnan(batch.T), dtype=np.float32)
+        x = np.ascontiguousarray(np.nan_to_num(batch.T), dtype=np.float32)
+        squares = x * x
+        own = np.empty_like(x)
+        for node, near in enumerate(neighbours):
+            coefficients = rows[node, near, None]
+            square_links = (by_square[near] * coefficients).T
+            moved = (per_row[near] * coefficients).T @ x[near] * x
+            moved -= square_links @ squares[near] * seen
+            moved -= square_links @ seen[near] * squares
+            _add_squared_changes(node, rows, moved, partial[node], own, variance[node])
+    return variance + variance.T
+
+
+@kernel
+def _add_squared_changes(node: int, rows: Floats, moved: Floats, partial: Floats, own: Floats, total: Floats) -> None:
+    """For the pairs of `node` with earlier ones. `own` has the changes of T's diagonal, and gains this node's."""
+    change = np.empty(moved.shape[1], np.float32)
+    for back in range(node + 1):
+        other = node - back
+        change.fill(0.0)
+        for near in range(len(rows)):
+            coefficient = rows[other, near]
+            if coefficient != 0:
+                for t in range(change.size):
+                    change[t] += coefficient * moved[near, t]
+        if other == node:
+            for t in range(change.size):
+                own[node, t] = change[t]
+            continue
+        half = np.float32(partial[other] / 2)
+        for t in range(change.size):
+            change[t] += half * (own[node, t] + own[other, t])
+        total[other] += np.dot(change, change)
 
 
 def adjust_p_values(p_values: Floats, correction: str) -> Floats:

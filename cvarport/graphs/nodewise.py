@@ -13,15 +13,23 @@ from cvarport.graphs.glasso_kernel import solve_column
 from cvarport.graphs.settings import Criterion
 from cvarport.graphs.tuning import PATH, Sample, first_minimum, information_cost
 from cvarport.numerics.arrays import Floats, Mask
+from cvarport.numerics.kernels import kernel
 
 TOLERANCE = 1e-9
 SEARCH_TOLERANCE = 1e-5
 RIDGE_PATH = np.geomspace(30, 1e-4, 40)
 
 
+@kernel
 def residual_variance(moments: Floats, node: int, beta: Floats) -> float:
     used = np.flatnonzero(beta)
-    return float(moments[node, node] + beta[used] @ (moments[used][:, used] @ beta[used] - 2 * moments[node, used]))
+    variance = moments[node, node]
+    for k in used:
+        fitted = 0.0
+        for i in used:
+            fitted += moments[k, i] * beta[i]
+        variance += beta[k] * (fitted - 2 * moments[node, k])
+    return float(variance)
 
 
 def least_squares(correlation: Floats, node: int, used: np.ndarray) -> Floats:
@@ -68,7 +76,12 @@ def regression_score(variance: float, terms: float, rows: float, cost: float) ->
 
 
 def lasso(sample: Sample, penalty: float | Criterion) -> Floats:
-    return np.array([_tuned_lasso(sample, node, penalty, np.ones(sample.nodes)) for node in range(sample.nodes)])
+    if penalty not in sample.lassos:
+        weights = np.ones(sample.nodes)
+        sample.lassos[penalty] = np.array(
+            [_tuned_lasso(sample, node, penalty, weights) for node in range(sample.nodes)]
+        )
+    return sample.lassos[penalty]
 
 
 def adaptive_lasso(sample: Sample, penalty: float | Criterion) -> Floats:
@@ -118,6 +131,7 @@ def ridge(sample: Sample, penalty: float | Criterion) -> tuple[Floats, Mask]:
     Ridge sets nothing to zero, so this also says which coefficients are too many standard errors from it for chance.
     """
     identity = np.eye(sample.nodes)
+    values = np.linalg.eigvalsh(sample.correlation)
 
     def solve(correlation: Floats, size: float) -> Floats:
         inverse = np.linalg.inv(correlation + size * identity)
@@ -130,7 +144,6 @@ def ridge(sample: Sample, penalty: float | Criterion) -> tuple[Floats, Mask]:
         if penalty == "cv":
             return sum(variances(test, solve(train.correlation, size)).sum() for train, test in sample.folds)
         variance = np.exp(np.log(variances(sample.correlation, solve(sample.correlation, size))).mean())
-        values = np.linalg.eigvalsh(sample.correlation)
         # No term is ever left out, so the extended BIC's charge for choosing among them does not apply.
         cost = information_cost("aic" if penalty == "aic" else "bic", sample.rows, sample.nodes)
         return regression_score(variance, (sample.nodes - 1) * np.mean(values / (values + size)), sample.rows, cost)

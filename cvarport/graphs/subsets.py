@@ -10,10 +10,12 @@ from cvarport.graphs.nodewise import least_squares
 from cvarport.graphs.settings import Criterion
 from cvarport.graphs.tuning import Sample, information_cost
 from cvarport.numerics.arrays import Floats, Ints
+from cvarport.numerics.kernels import kernel
 
 MAX_BEST_SUBSET_NODES = 24
 MAX_BACKWARD_NODES = 400
-# From the correlations, a node, the criterion's cost of one term per row and the most terms, to the neighbours.
+# From the correlations (for forward) or their inverse, a node, the criterion's cost of one term per row and the
+# most terms, to the neighbours.
 Chooser = Callable[[Floats, int, float, int], Ints]
 
 
@@ -31,11 +33,12 @@ def select(sample: Sample, method: str, criterion: Criterion) -> Floats:
     if method != "forward" and sample.rows <= sample.nodes + 1:
         raise DataError(f"{method} needs more rows than columns. Use forward or a lasso.")
     choose: Chooser = {"forward": _forward, "backward": _backward, "best_subset": _best_subset}[method]
+    matrix = sample.correlation if method == "forward" else np.linalg.inv(sample.correlation)
     betas = []
     for node, rows in enumerate(sample.rows_of_node):
         cost = information_cost(criterion, rows, sample.nodes - 1) / rows
         most = int(rows / 3) if method == "forward" else sample.nodes
-        betas.append(least_squares(sample.correlation, node, choose(sample.correlation, node, cost, most)))
+        betas.append(least_squares(sample.correlation, node, choose(matrix, node, cost, most)))
     return np.array(betas)
 
 
@@ -55,28 +58,57 @@ def _forward(correlation: Floats, node: int, cost: float, most: int) -> Ints:
     return np.array(chosen, dtype=np.intp)
 
 
-def _backward(correlation: Floats, node: int, cost: float, most: int) -> Ints:
+def _backward(precision: Floats, node: int, cost: float, most: int) -> Ints:
     """From all neighbours, drop the weakest while that lowers the criterion."""
-    order = np.r_[node, np.delete(np.arange(len(correlation)), node)]
-    inverse = np.linalg.inv(correlation[np.ix_(order, order)])
-    for last in range(len(order) - 1, 0, -1):
-        partial = inverse[0, 1:] ** 2 / (inverse[0, 0] * np.diag(inverse)[1:])
-        weakest = 1 + int(np.argmin(partial))
-        if partial[weakest - 1] >= -math.expm1(-cost):
-            return np.asarray(order[1 : last + 1])
-        for rows in (order, inverse, inverse.T):
-            rows[[weakest, last]] = rows[[last, weakest]]
-        inverse = inverse[:last, :last] - np.outer(inverse[last, :last], inverse[last, :last] / inverse[last, last])
-    return np.asarray(order[:0])
+    order = np.r_[node, np.delete(np.arange(len(precision)), node)]
+    kept = _drop_weakest(precision[np.ix_(order, order)], order, -math.expm1(-cost))
+    return np.asarray(order[1 : kept + 1])
 
 
-def _best_subset(correlation: Floats, node: int, cost: float, most: int) -> Ints:
-    """Every subset at once: each step doubles a stack of residual matrices, without and with one more neighbour."""
-    others = np.delete(np.arange(len(correlation)), node)
-    stack, sizes = correlation[np.ix_([*others, node], [*others, node])][None], np.zeros(1, dtype=np.int8)
-    for _ in others:
-        without = stack[:, 1:, 1:]
-        stack = np.concatenate([without, without - stack[:, 1:, :1] * stack[:, :1, 1:] / stack[:, :1, :1]])
-        sizes = np.r_[sizes, sizes + 1]
-    best = int(np.argmin(np.log(stack[:, 0, 0]) + cost * sizes))
-    return np.asarray(others[(best >> np.arange(others.size)) & 1 == 1])
+@kernel
+def _drop_weakest(inverse: Floats, order: Ints, least_square: float) -> int:
+    """How many stay linked to the first. The last takes each dropped one's place in `order` and the lower triangle."""
+    dropped = np.empty(order.size)
+    for last in range(order.size - 1, 0, -1):
+        weakest = 0
+        least = least_square * inverse[0, 0]
+        for k in range(1, last + 1):
+            square = inverse[k, 0] ** 2 / inverse[k, k]
+            if square < least:
+                weakest = k
+                least = square
+        if not weakest:
+            return last
+        pivot = inverse[weakest, weakest]
+        for k in range(last):
+            source = last if k == weakest else k
+            dropped[k] = inverse[max(source, weakest), min(source, weakest)]
+            inverse[max(k, weakest), min(k, weakest)] = inverse[last, source]
+        order[weakest] = order[last]
+        for i in range(last):
+            share = dropped[i] / pivot
+            for k in range(i + 1):
+                inverse[i, k] -= share * dropped[k]
+    return 0
+
+
+def _best_subset(precision: Floats, node: int, cost: float, most: int) -> Ints:
+    """Branch and bound: each step doubles a stack of inverse matrices, without and with one more neighbour.
+
+    Dropping a neighbour never improves the fit, so a branch ends once it cannot beat the best whole model so far.
+    """
+    others = np.delete(np.arange(len(precision)), node)
+    others = others[np.argsort(-(precision[node, others] ** 2) / precision[others, others], kind="stable")]
+    stack = precision[np.ix_([*others, node], [*others, node])][None]
+    kept = np.zeros((1, others.size), dtype=bool)
+    best = math.inf
+    for step in range(others.size):
+        with_it = stack[:, 1:, 1:]
+        stack = np.concatenate([with_it - stack[:, 1:, :1] * stack[:, :1, 1:] / stack[:, :1, :1], with_it])
+        kept = np.concatenate([kept, kept | (np.arange(others.size) == step)])
+        bounds = cost * kept.sum(axis=1) - np.log(stack[:, -1, -1])
+        best = min(best, bounds.min() + cost * (others.size - step - 1))
+        hopeful = bounds <= best + 1e-12
+        stack = stack[hopeful]
+        kept = kept[hopeful]
+    return np.asarray(others[kept[np.argmin(bounds[hopeful])]])

@@ -25,6 +25,8 @@ class Sample:
         self.nodes = data.shape[1]
         self.weights = np.ones(len(data)) if weights is None else weights
         self.rows = effective_rows(data, self.weights)
+        # Several estimators start from the nodewise lasso, so it is kept, by penalty.
+        self.lassos: dict[float | Criterion, Floats] = {}
 
     @cached_property
     def correlation(self) -> Floats:
