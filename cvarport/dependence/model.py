@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from cvarport.dependence.t_quantiles import scores_of_t
 from cvarport.errors import DataError, NumericalError
 from cvarport.margins.model import Margins
 from cvarport.margins.simulation import Law
@@ -88,7 +89,7 @@ class Dependence:
         return (
             normal
             if self.nu is None
-            else _t_scores(normal * np.sqrt(self.nu / _chi_square(self.nu, uniforms)), self.nu)
+            else scores_of_t(normal * np.sqrt(self.nu / _chi_square(self.nu, uniforms)), self.nu)
         )
 
     def sample_given(self, stock: int, score: float, uniforms: Floats) -> Floats:
@@ -113,7 +114,7 @@ class Dependence:
         # A large move in one stock also says that the day is a wild one for all.
         given = special.stdtrit(self.nu, special.ndtr(score))
         spread = np.sqrt((self.nu + given**2) / _chi_square(self.nu + 1, uniforms))
-        return _t_scores(given * correlation[stock] + spread * rest, self.nu)
+        return scores_of_t(given * correlation[stock] + spread * rest, self.nu)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -138,11 +139,6 @@ def _loadings(correlation: Floats) -> Floats:
 
 def _chi_square(degrees: float, uniforms: Floats) -> Floats:
     return np.asarray(special.chdtri(degrees, uniforms[:, :1]))
-
-
-def _t_scores(t: Floats, nu: float) -> Floats:
-    grid = np.linspace(0, 7, 701)
-    return np.sign(t) * np.interp(np.abs(t), -special.stdtrit(nu, special.ndtr(-grid)), grid)
 
 
 def labelled(matrix: Floats, tickers: list[str]) -> pd.DataFrame:

@@ -1,5 +1,6 @@
-"""Regular vine with mixed families, rotations and truncation (Dissmann et al. 2013), by pyvinecopulib."""
+"""Regular vine with mixed families, rotations and truncation, held as a pyvinecopulib model."""
 
+from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,20 +11,18 @@ from scipy import special
 from cvarport.dependence.gaps import whole_days
 from cvarport.dependence.model import Dependence, labelled, require_more_days_than_stocks
 from cvarport.dependence.settings import DependenceSettings
+from cvarport.dependence.vine_pairs import pv
+from cvarport.dependence.vine_trees import draw, select_vine
 from cvarport.errors import NumericalError
 from cvarport.margins.model import UNIFORM_MARGIN, Margins
 from cvarport.numerics.arrays import Floats
 from cvarport.numerics.correlation import gap_correlation
 from cvarport.numerics.quasi_random import sobol_points
 
-try:
-    import pyvinecopulib as pv
-except ImportError:
-    raise NumericalError("it needs pyvinecopulib, which has no build for this kind of computer") from None
-
-FAMILIES = ("indep", "gaussian", "student", "clayton", "gumbel", "frank", "joe")
 MAX_STOCKS = 150
 CORRELATION_DRAWS = 4096
+# A batch of draws holds a column for each edge of the vine.
+BATCH_DRAWS = 4096
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -33,16 +32,20 @@ class Vine(Dependence):
     vine: Any
 
     def sample(self, uniforms: Floats) -> Floats:
-        return _scores(self.vine.inverse_rosenblatt(np.asfortranarray(uniforms[:, 1:])))
+        return _scores(self.vine, uniforms[:, 1:])
 
     def sample_given(self, stock: int, score: float, uniforms: Floats) -> Floats:
         draws = np.array(uniforms[:, 1:], order="F")
         draws[:, stock] = special.ndtr(score)
-        return _scores(self.vine.inverse_rosenblatt(draws, conditioning_set=[stock + 1]))
+        turned = copy(self.vine)
+        turned.reorient([stock + 1])
+        return _scores(turned, draws)
 
 
-def _scores(uniforms: Floats) -> Floats:
-    return np.asarray(special.ndtri(np.clip(uniforms, UNIFORM_MARGIN, 1 - UNIFORM_MARGIN)))
+def _scores(vine: Any, uniforms: Floats) -> Floats:
+    batches = np.split(uniforms, range(BATCH_DRAWS, len(uniforms), BATCH_DRAWS))
+    joint = np.vstack([draw(vine, batch) for batch in batches])
+    return np.asarray(special.ndtri(np.clip(joint, UNIFORM_MARGIN, 1 - UNIFORM_MARGIN)))
 
 
 def fit(margins: Margins, settings: DependenceSettings) -> Dependence:
@@ -52,15 +55,8 @@ def fit(margins: Margins, settings: DependenceSettings) -> Dependence:
         raise NumericalError(f"it is limited to {MAX_STOCKS} stocks, and there are {len(tickers)}")
     pairwise = margins.score_correlation
     days, weights = whole_days(margins.normal_scores, margins.day_weights, pairwise)
-    controls = pv.FitControlsVinecop(
-        family_set=[getattr(pv.families, name) for name in FAMILIES],
-        parametric_method="itau",
-        selection_criterion="aic",
-        select_trunc_lvl=True,
-        weights=weights if np.ptp(weights) else np.empty(0),
-    )
     try:
-        vine = pv.Vinecop.from_data(special.ndtr(days), controls=controls)
+        vine = select_vine(special.ndtr(days), weights)
     except RuntimeError as error:  # how its compiled code gives up
         raise NumericalError(f"its pair copulas could not be fitted: {error}") from error
     edges = _edges(vine, tickers)

@@ -1,4 +1,4 @@
-"""The Student-t quantiles of one sample of uniforms, for any ν, without solving for each one.
+"""Student-t quantiles from normal scores, and back, without solving for each one.
 
 A t quantile's ratio to the normal score is smooth in the score's square and in 1/ν. So it is tabulated once: on an even
 grid in the first, and as a Chebyshev series in the second.
@@ -18,6 +18,7 @@ from cvarport.numerics.kernels import kernel
 LEAST_NU = 2.0
 CELLS_PER_UNIT = 32
 TERMS = 16
+LARGEST_SCORE = 7
 
 
 class Quantiles(NamedTuple):
@@ -41,6 +42,10 @@ def _table(largest_score: int) -> tuple[Floats, Floats, Floats]:
     return squares, series, chebyshev.chebder(series, scl=2 * LEAST_NU)
 
 
+def _polynomials(nu: float) -> Floats:
+    return np.asarray(np.cos(np.arange(TERMS) * math.acos(2 * LEAST_NU / nu - 1)))
+
+
 @kernel
 def _place(score: float) -> tuple[np.uint32, float]:
     position = score * score * CELLS_PER_UNIT
@@ -54,6 +59,19 @@ def scale_scores(scores: Floats, ratio: Floats, scaled: Floats) -> None:
     for k in range(scores.size):
         cell, offset = _place(scores[k])
         scaled[k] = scores[k] * (ratio[cell] + offset * (ratio[cell + 1] - ratio[cell]))
+
+
+def t_of_scores(scores: Floats, nu: float) -> Floats:
+    """For ν of at least `LEAST_NU`. Scores beyond `LARGEST_SCORE` count as that."""
+    quantiles = np.empty(scores.shape)
+    ratio = np.exp(_polynomials(nu) @ _table(LARGEST_SCORE)[1])
+    scale_scores(np.clip(scores, -LARGEST_SCORE, LARGEST_SCORE).ravel(), ratio, quantiles.ravel())
+    return quantiles
+
+
+def scores_of_t(t: Floats, nu: float) -> Floats:
+    grid = np.linspace(0, LARGEST_SCORE, 701)
+    return np.sign(t) * np.interp(np.abs(t), -special.stdtrit(nu, special.ndtr(-grid)), grid)
 
 
 @kernel
@@ -77,7 +95,7 @@ class QuantileGrid:
         self.counts = mass / self.squares
 
     def at(self, nu: float) -> Quantiles:
-        polynomials = np.cos(np.arange(TERMS) * math.acos(2 * LEAST_NU / nu - 1))
+        polynomials = _polynomials(nu)
         ratio = np.exp(polynomials @ self.series)
         log_slope = polynomials[:-1] @ self.slope_series
         tails = self.squares * ratio**2 / nu

@@ -10,6 +10,7 @@ from support import make_market, margins_of, random_correlation
 
 from cvarport import DependenceSettings, fit_dependence
 from cvarport.dependence.kendall import kendall_taus
+from cvarport.dependence.model import labelled
 from cvarport.dependence.registry import MODELS
 from cvarport.dependence.t_fit import fit_t_copula
 from cvarport.dependence.t_likelihood import Likelihood
@@ -213,3 +214,45 @@ def test_every_model_finds_the_common_factor_and_samples_it(margins, model):
     assert dependence.correlation.to_numpy()[np.triu_indices(6, 1)].mean() == pytest.approx(0.34, abs=0.05)
     scores = dependence.sample(np.random.default_rng(0).random((20_000, 7)))
     np.testing.assert_allclose(np.cov(scores.T), dependence.correlation, atol=0.04)
+
+
+@pytest.fixture(scope="module")
+def mixed_vine():
+    pv = pytest.importorskip("pyvinecopulib")
+
+    def pair(family, rotation, *parameters):
+        return pv.Bicop(getattr(pv.families, family), rotation, np.array(parameters, dtype=float)[:, None])
+
+    trees = [
+        [pair("student", 0, 0.7, 3), pair("clayton", 90, 3), pair("frank", 0, -8), pair("gumbel", 180, 2.5)],
+        [pair("joe", 270, 1.5), pair("student", 0, -0.3, 5), pair("frank", 0, 2)],
+    ]
+    return pv.Vinecop.from_structure(pv.DVineStructure([3, 1, 5, 2, 4], 2), pair_copulas=trees)
+
+
+@pytest.mark.parametrize("stock", range(5))
+def test_a_vines_draws_are_pyvinecopulibs(mixed_vine, stock):
+    from cvarport.dependence.r_vine import BATCH_DRAWS, Vine
+
+    ours = Vine(labelled(np.eye(5), list("ABCDE")), vine=mixed_vine)
+    uniforms = np.random.default_rng(stock).random((BATCH_DRAWS + 10, 6))
+    given = np.array(uniforms[:, 1:])
+    given[:, stock] = stats.norm.cdf(-3)
+    theirs = mixed_vine.inverse_rosenblatt(given, conditioning_set=[stock + 1])
+    np.testing.assert_allclose(stats.norm.cdf(ours.sample_given(stock, -3, uniforms)), theirs, atol=1e-4)
+    theirs = mixed_vine.inverse_rosenblatt(np.array(uniforms[:, 1:]))
+    np.testing.assert_allclose(stats.norm.cdf(ours.sample(uniforms)), theirs, atol=1e-4)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_a_vine_is_chosen_as_pyvinecopulib_chooses_it(mixed_vine, weighted):
+    from cvarport.dependence.vine_pairs import pv
+    from cvarport.dependence.vine_trees import select_vine
+
+    uniforms = mixed_vine.sample(1000, seeds=[1])
+    weights = np.linspace(0.5, 1.5, 1000) if weighted else np.ones(1000)
+    controls = pv.FitControlsVinecop(pv.families.itau, "itau", weights=weights, select_trunc_lvl=True)
+    ours = select_vine(uniforms, weights)
+    theirs = pv.Vinecop.from_data(uniforms, controls=controls)
+    assert ours.trunc_lvl == theirs.trunc_lvl
+    np.testing.assert_allclose(ours.logpdf(uniforms), theirs.logpdf(uniforms), atol=0.05)
