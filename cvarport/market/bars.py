@@ -51,6 +51,8 @@ class Bars:
         return {trade: float(np.log(self.price[trade] / self.price[trade - 1])) for trade in trades}
 
     def remove(self, unwanted: Mask) -> None:
+        if not unwanted.any():
+            return
         self.row = self.row[~unwanted]
         self.day = self.day[~unwanted]
         self.price = self.price[~unwanted]

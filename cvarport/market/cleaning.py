@@ -23,7 +23,7 @@ from cvarport.market.settings import CleaningSettings
 from cvarport.market.takeovers import pinned_stocks
 from cvarport.market.tickers import name_some
 from cvarport.market.trading_days import days_between, find_trades
-from cvarport.numerics.arrays import Floats, Mask
+from cvarport.numerics.arrays import Floats, Ints, Mask
 
 DEFAULT_YEARS = 8
 MAX_STUDY_STOCKS = 3000
@@ -171,7 +171,9 @@ def _clean(period: _Period, settings: CleaningSettings, hindsight: bool) -> tupl
     traded[prices.dates.day_of_week >= 5] = False
     sessions = np.flatnonzero(traded.any(axis=1))
     dates = prices.dates[sessions]
-    close, volume, traded = close[sessions], volume[sessions], traded[sessions]
+    close = _by_stock(close, sessions)
+    volume = _by_stock(volume, sessions)
+    traded = _by_stock(traded, sessions)
     start = dates.searchsorted(first)
     if start == len(dates):
         raise DataError("No stock traded in this period: every price is blank, repeated or on zero volume.")
@@ -184,31 +186,37 @@ def _clean(period: _Period, settings: CleaningSettings, hindsight: bool) -> tupl
     for action in prices.actions:
         actions[action.ticker].append(action)
 
-    log, span, price = (np.full(close.shape, np.nan) for _ in range(3))
+    log, span, price = (np.full_like(close, np.nan, float) for _ in range(3))
     as_read = np.log(np.where(traded, close, np.nan))
     as_read = np.diff(as_read, axis=0, prepend=np.nan)
     days = np.cumsum(steps)
     stocks = []
     for column, ticker in enumerate(prices.tickers):
         rows = np.flatnonzero(traded[:, column])
-        columns = (rows, days[rows], close[rows, column], volume[rows, column])
+        columns = (rows, days[rows], close[:, column][rows], volume[:, column][rows])
         bars = Bars(ticker, dates, *columns, ticker in prices.adjusted, actions[ticker])
         if hindsight:
             repairs.blank_bad_ticks(bars)
             repairs.blank_stale_runs(bars)
-        log[bars.row, column] = judge_moves(bars, Evidence(as_read, column, hindsight, settings.trust_moves))
+        log[:, column][bars.row] = judge_moves(bars, Evidence(as_read, column, hindsight, settings.trust_moves))
         # A move that began before the start belongs to an earlier period.
         log[bars.row[bars.row >= start][:1], column] = np.nan
-        span[bars.row[1:], column] = np.diff(bars.day)
-        price[bars.row, column] = bars.price
+        span[:, column][bars.row[1:]] = np.diff(bars.day)
+        price[:, column][bars.row] = bars.price
         findings += bars.findings
         stocks.append(bars)
     span[np.isnan(log)] = np.nan
     if prices.traded is not None:
         price = np.where(np.isnan(price), np.nan, prices.as_traded.to_numpy()[sessions])
     arrays = {"log": log, "span": span, "price": price, "traded_value": price * volume}
-    tables = {name: pd.DataFrame(array[start:], dates[start:], prices.tickers) for name, array in arrays.items()}
+    labels = (dates[start:], pd.Index(prices.tickers))
+    tables = {name: pd.DataFrame(array[start:], *labels) for name, array in arrays.items()}
     return Returns(**tables, findings=tuple(row for row in findings if row.date >= first)), stocks
+
+
+def _by_stock(table: np.ndarray, rows: Ints) -> np.ndarray:
+    """Some rows, with each column together in memory, as the work goes a stock at a time."""
+    return table.T.take(rows, axis=1).T
 
 
 def _unusable_prices(prices: Prices, close: Floats, traded: Mask) -> list[Finding]:

@@ -8,6 +8,7 @@ from cvarport.errors import DataError
 from cvarport.market.findings import Code, Finding
 from cvarport.market.returns import Returns
 from cvarport.market.settings import CleaningSettings
+from cvarport.numerics.arrays import Floats
 from cvarport.numerics.correlation import MIN_COMMON_ROWS
 
 RECENT_DAYS = 250
@@ -24,10 +25,10 @@ def exclusions(returns: Returns, settings: CleaningSettings) -> dict[str, Findin
     log = returns.log.to_numpy()
     traded = returns.price.notna().to_numpy()
     counts = (~np.isnan(log)).sum(axis=0)
-    changed = np.nan_to_num(log) != 0
+    changed = np.abs(log) > 0
     changes = changed.sum(axis=0)
     recent_changes = changed[-RECENT_DAYS:].sum(axis=0)
-    one_day = returns.one_day.count().to_numpy()
+    one_day = (~np.isnan(returns.one_day.to_numpy())).sum(axis=0)
     recent = min(RECENT_DAYS, len(log))
 
     def judge(stock: int) -> tuple[Code, str] | None:
@@ -37,7 +38,7 @@ def exclusions(returns: Returns, settings: CleaningSettings) -> dict[str, Findin
             return "short_history", f"history too short: {counts[stock]} returns, and {settings.min_returns} are needed"
         if changes[stock] < FEWEST_CHANGES:
             return "few_changes", f"price changed only {changes[stock]} times"
-        if np.nanstd(log[:, stock]) < STEADY * abs(np.nanmean(log[:, stock])):
+        if _is_steady(log[:, stock]):
             return (
                 "few_changes",
                 "its return is the same every day, as of cash that accrues, so it has no risk to model",
@@ -57,6 +58,11 @@ def exclusions(returns: Returns, settings: CleaningSettings) -> dict[str, Findin
         for stock, ticker in enumerate(returns.tickers)
         if (verdict := judge(stock))
     }
+
+
+def _is_steady(log: Floats) -> bool:
+    known = log[~np.isnan(log)]
+    return bool(known.std() < STEADY * abs(known.mean()))
 
 
 def less_traded(returns: Returns, excluded: Collection[str], top: int) -> dict[str, Finding]:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from statistics import median
 
 import numpy as np
 
@@ -27,6 +28,7 @@ FEWEST_EARLIER_TRADES = 20
 VAST_DEVIATIONS = 50.0
 TRADES_AFTER = 2
 DELAYED_NEWS_TURNOVER = 6.0
+_DEVIATION_WEIGHTS = 0.5 ** (np.arange(2 * NORMAL_TRADES)[::-1] / DEVIATION_HALF_LIFE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +52,7 @@ class Evidence:
 
 def judge_moves(bars: Bars, evidence: Evidence) -> Floats:
     """The log return into each trade; NaN for the first and for any that is left out."""
-    ratio = np.append(np.nan, bars.price[1:] / bars.price[:-1])[: bars.price.size]
+    ratio = np.concatenate([[np.nan], bars.price[1:] / bars.price[:-1]])[: bars.price.size]
     ruled = bars.rulings()
     for trade in sorted({*np.flatnonzero((ratio > REVIEW_MOVE) | (ratio < LONE_FALL)).tolist(), *ruled}):
         move = float(ratio[trade])
@@ -103,14 +105,19 @@ def _obey(bars: Bars, trade: int, move: float, actions: list[Action]) -> float:
 
 def _turnover(bars: Bars, trade: int, days: slice | None = None) -> float:
     """The value traded on this trade, or on average over `days`, against the normal before it. NaN without volumes."""
-    values = bars.price * bars.volume
-    return _against_normal(values, trade, float(np.mean(values[days or slice(trade, trade + 1)])))
+    days = days or slice(trade, trade + 1)
+    values = bars.price[days] * bars.volume[days]
+    before = _trades_before(trade)
+    return _against_normal(float(values.sum()) / values.size, bars.price[before] * bars.volume[before])
 
 
-def _against_normal(figures: Floats, trade: int, figure: float) -> float:
-    before = figures[max(0, trade - NORMAL_TRADES) : trade]
-    before = before[~np.isnan(before)]
-    return figure / float(np.median(before)) if before.size else math.nan
+def _trades_before(trade: int) -> slice:
+    return slice(max(0, trade - NORMAL_TRADES), trade)
+
+
+def _against_normal(figure: float, before: Floats) -> float:
+    known = before[~np.isnan(before)].tolist()
+    return figure / float(median(known)) if known else math.nan
 
 
 def _traded_heavily(bars: Bars, trade: int) -> bool:
@@ -127,7 +134,7 @@ def _jump_to_drop(bars: Bars, trade: int, move: float) -> str | None:
         return None
     turnover = _turnover(bars, trade)
     if move > 1:
-        volume = _against_normal(bars.volume, trade, bars.volume[trade])
+        volume = _against_normal(bars.volume[trade], bars.volume[_trades_before(trade)])
         if np.isnan(volume):
             return "may be a consolidation, and there is no volume to tell"
         if volume < NEWS_VOLUME:
@@ -150,15 +157,15 @@ def _lone_fall(bars: Bars, trade: int, ratio: Floats, evidence: Evidence) -> flo
     sizes = sizes[~np.isnan(sizes)]
     if ratio[trade] >= LONE_FALL or sizes.size < FEWEST_EARLIER_TRADES or _follows_a_gap(bars, trade):
         return 0.0
-    deviation = np.average(sizes, weights=0.5 ** (np.arange(sizes.size)[::-1] / DEVIATION_HALF_LIFE))
+    weights = _DEVIATION_WEIGHTS[-sizes.size :]
+    deviation = (sizes * weights).sum() / weights.sum()
     deviations = -math.log(ratio[trade]) / float(deviation or math.inf)
     return deviations if deviations > LONE_DEVIATIONS and not evidence.market_fell(bars.row[trade]) else 0.0
 
 
 def _fall_to_drop(bars: Bars, trade: int, deviations: float, evidence: Evidence) -> str | None:
     """A real crash brings heavy trade, on the day or straight after it. A corporate action does not."""
-    turnover = _turnover(bars, trade)
-    if not deviations or bars.adjusted or np.isnan(turnover):
+    if not deviations or bars.adjusted or np.isnan(turnover := _turnover(bars, trade)):
         return None
     after = math.nan
     if evidence.hindsight and trade + TRADES_AFTER < bars.price.size:

@@ -23,15 +23,16 @@ ODD_STOCK_SHARE = 0.02
 
 def last_common_day(prices: Prices) -> tuple[pd.Timestamp, list[str]]:
     """The last day that most of the regularly priced stocks have, and the stocks that run past it."""
-    priced = (prices.close > 0).to_numpy()
+    close = prices.close.to_numpy()
+    priced = close > 0
     if prices.volume is not None:
-        priced = priced & (prices.volume != 0).to_numpy()
+        priced &= prices.volume.to_numpy() != 0
     days = np.flatnonzero(priced.any(axis=1))
     if not days.size:
         return prices.dates[-1], []
     stocks = np.flatnonzero(priced.any(axis=0))
-    priced = priced[np.ix_(days, stocks)]
-    lasts = _last_rows(priced, prices.close.to_numpy()[np.ix_(days, stocks)])
+    priced = priced[days][:, stocks]
+    lasts = _last_rows(priced, close[days][:, stocks])
     firsts = priced.argmax(axis=0)
     starts = np.maximum(firsts, lasts - TOGETHER_DAYS)
     regular = np.array([priced[starts[n] : lasts[n] + 1, n].mean() >= REGULAR_SHARE for n in range(stocks.size)])
@@ -41,7 +42,7 @@ def last_common_day(prices: Prices) -> tuple[pd.Timestamp, list[str]]:
         if 2 * np.count_nonzero(running & (lasts > last)) <= np.count_nonzero(running):
             row = last
             break
-    return prices.dates[int(days[row])], [prices.tickers[stock] for stock in stocks[lasts > row]]
+    return prices.dates[int(days[row])], prices.close.columns[stocks[lasts > row]].tolist()
 
 
 def _last_rows(priced: Mask, close: Floats) -> Ints:
@@ -86,23 +87,26 @@ def misdated_stocks(log_returns: pd.DataFrame, strict: bool) -> dict[str, Findin
 
     With `strict` that is refused, but for the odd stock of a long list, which is only excluded.
     """
-    standard = (log_returns / log_returns.abs().mean()).clip(-3, 3)
-    rest = standard.sum(axis=1).to_numpy()[:, None] - standard.fillna(0.0).to_numpy()
-    values = standard.to_numpy()
+    values = _standardised(log_returns.to_numpy())
+    seen = ~np.isnan(values)
+    filled = np.where(seen, values, 0.0)
+    rest = filled.sum(axis=1, keepdims=True) - filled
+    count = values.shape[1]
     # Beside each other stock, each is compared with the sum of them all, which shows a weaker link.
-    same = pairwise_correlation(values)[0]
-    lagged, common = (
-        part[: len(same), len(same) :] for part in pairwise_correlation(np.hstack([values[:-1], values[1:]]))
-    )
+    lagged, common = (part[:count, count:] for part in pairwise_correlation(np.hstack([values[:-1], values[1:]])))
     np.fill_diagonal(lagged, 0.0)
-    pairs = _is_lagged(lagged, same, common)
-    partners = min(2, len(same) - 1)
+    pairs = _is_lagged(lagged, np.zeros(1), common)
+    # Few stocks get this far, and only theirs need the same day's correlations.
+    suspects = np.flatnonzero(pairs.any(axis=0) | pairs.any(axis=1))
+    among = np.ix_(suspects, suspects)
+    pairs[among] = _is_lagged(lagged[among], pairwise_correlation(values[:, suspects])[0], common[among])
+    partners = min(2, count - 1)
     early = pairs.sum(axis=1) >= max(partners, 1)
     late = pairs.sum(axis=0) >= max(partners, 1)
-    days = (~np.isnan(values)).sum(axis=0)
-    with_rest = _by_column(values, rest)
-    early |= _is_lagged(_by_column(values[:-1], rest[1:]), with_rest, days)
-    late |= _is_lagged(_by_column(values[1:], rest[:-1]), with_rest, days)
+    days = seen.sum(axis=0)
+    with_rest = _by_column(filled, seen, rest)
+    early |= _is_lagged(_by_column(filled[:-1], seen[:-1], rest[1:]), with_rest, days)
+    late |= _is_lagged(_by_column(filled[1:], seen[1:], rest[:-1]), with_rest, days)
     fewer, side = (late, "after") if not early.any() or 0 < late.sum() < early.sum() else (early, "before")
     tickers = list(log_returns.columns[fewer])
     fault = f"move a day {side} other stocks', so one set of dates is a day out, or they trade in another time zone"
@@ -112,14 +116,20 @@ def misdated_stocks(log_returns: pd.DataFrame, strict: bool) -> dict[str, Findin
     return {ticker: Finding(ticker, last, f"its prices {fault}", "excluded", "misdated") for ticker in tickers}
 
 
+def _standardised(log: Floats) -> Floats:
+    """In units of each stock's mean move, with the wildest days cut back."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        usual = np.nansum(np.abs(log), axis=0) / (~np.isnan(log)).sum(axis=0)
+        return np.asarray(np.clip(log / usual, -3, 3))
+
+
 def _is_lagged(lagged: Floats, same_day: Floats, days: Floats | Ints) -> Mask:
     beyond_chance = np.maximum(LEAST_LAGGED_CORRELATION, LAGGED_ERRORS / np.sqrt(np.maximum(days, 1)))
     return np.asarray((lagged > beyond_chance) & (lagged > 2 * np.abs(same_day)))
 
 
-def _by_column(first: Floats, second: Floats) -> Floats:
-    """The correlation of each column with its counterpart, which has no gaps. Returns' means are negligible."""
-    second = np.where(np.isnan(first), 0.0, second)
-    first = np.nan_to_num(first)
-    scale = np.sqrt(np.sum(first**2, axis=0) * np.sum(second**2, axis=0))
-    return np.asarray(np.sum(first * second, axis=0) / np.where(scale > 0, scale, np.inf))
+def _by_column(first: Floats, seen: Mask, second: Floats) -> Floats:
+    """The correlation of each column, which is zero where not `seen`, with its counterpart. Means are negligible."""
+    second = second * seen
+    scale = np.sqrt(np.vecdot(first.T, first.T) * np.vecdot(second.T, second.T))
+    return np.asarray(np.vecdot(first.T, second.T) / np.where(scale > 0, scale, np.inf))

@@ -93,7 +93,7 @@ class Prices:
 
     @property
     def tickers(self) -> list[str]:
-        return list(self.close.columns)
+        return self.close.columns.tolist()
 
     @property
     def candidates(self) -> list[str]:

@@ -36,11 +36,12 @@ def blank_bad_ticks(bars: Bars) -> None:
 def blank_stale_runs(bars: Bars) -> None:
     """Remove a run of one price that is too long to be chance, given how often the stock's price stands still."""
     repeats = bars.price[1:] == bars.price[:-1]
-    edges = np.flatnonzero(np.diff(repeats, prepend=False, append=False)).reshape(-1, 2)
+    padded = np.concatenate([[False], repeats, [False]])
+    edges = np.flatnonzero(padded[1:] != padded[:-1]).reshape(-1, 2)
     stale = np.zeros(bars.price.size, dtype=bool)
-    for first, stop in edges[edges[:, 1] - edges[:, 0] >= STALE_RUN]:
-        nearby = np.r_[repeats[max(0, first - NORMAL_TRADES) : first], repeats[stop : stop + NORMAL_TRADES]]
-        if ((nearby.sum() + 1) / (nearby.size + 2)) ** (stop - first) < STALE_CHANCE:
+    for first, stop in edges[edges[:, 1] - edges[:, 0] >= STALE_RUN].tolist():
+        nearby = np.concatenate([repeats[max(0, first - NORMAL_TRADES) : first], repeats[stop : stop + NORMAL_TRADES]])
+        if ((np.count_nonzero(nearby) + 1) / (nearby.size + 2)) ** (stop - first) < STALE_CHANCE:
             stale[first + 1 : stop + 1] = True
             finding = f"stale price: unchanged for {stop - first} trades from this day"
             bars.record(first + 1, finding, "price_blanked", bars.returns_as_read(first + 1, stop + 1))

@@ -62,7 +62,7 @@ class Returns:
 
     @property
     def tickers(self) -> list[str]:
-        return list(self.log.columns)
+        return self.log.columns.tolist()
 
     @property
     def dates(self) -> pd.DatetimeIndex:

@@ -60,8 +60,8 @@ def _pinned_since(log: Floats) -> tuple[int, float] | None:
         # A few days can be quiet by chance, so they must be quieter still.
         allowed = CALM_AFTER_PREMIUM * min(1.0, (since.size / 10) ** 0.5) * before
         recent = sizes[-min(since.size, RECENT_TRADES) :].mean()
-        in_band = np.ptp(since.cumsum()) < WIDEST_BAND
-        if recent < min(allowed, LARGEST_CALM) and np.median(np.abs(since)) < 0.5 * before and in_band:
+        is_calm = recent < min(allowed, LARGEST_CALM) and np.median(np.abs(since)) < 0.5 * before
+        if is_calm and np.ptp(since.cumsum()) < WIDEST_BAND:
             return trade, float(recent / before)
     if log.size >= RECENT_TRADES + EARLIER_TRADES:
         before = _usual(sizes[-RECENT_TRADES - 2 * EARLIER_TRADES : -RECENT_TRADES])
@@ -73,4 +73,5 @@ def _pinned_since(log: Floats) -> tuple[int, float] | None:
 
 def _usual(sizes: Floats) -> float:
     """The mean without the largest twentieth, so that one wild day does not make the rest look calm."""
-    return float(np.sort(sizes)[: sizes.size - sizes.size // 20].mean())
+    count = sizes.size - sizes.size // 20
+    return float(np.sort(sizes)[:count].sum()) / count
