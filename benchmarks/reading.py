@@ -43,12 +43,12 @@ def exchange_bars(stocks, days, seed):
     return with_ranges(bars[rng.random(len(bars)) < 0.9].reset_index(), rng)
 
 
-def write_days(bars, folder, header=False):
+def write_days(bars, folder):
     """As the ASX's end-of-day files: code, date, open, high, low, close and volume."""
     folder.mkdir()
     for date, rows in bars.groupby("Date"):
         day = date.replace("-", "")
-        rows.assign(Date=day).to_csv(folder / f"{day}.csv", index=False, header=header)
+        rows.assign(Date=day).to_csv(folder / f"{day}.csv", index=False, header=False)
     return folder
 
 
@@ -78,13 +78,14 @@ def race(job, path, bars, repeats=2, header="infer", **choice):
     theirs, _ = timed(lambda: [pd.read_csv(file, header=header) for file in files], repeats)
     written = bars.pivot(index="Date", columns="Ticker", values="Close")[prices.tickers]
     same = np.allclose(prices.as_traded, written, rtol=1e-12, atol=0, equal_nan=True)
-    report(f"{job}, beside `pandas.read_csv`", ours, theirs, "closes as written" if same else "CLOSES DIFFER")
+    quality = f"{ours / theirs:.1f} times its time; " + ("closes as written" if same else "CLOSES DIFFER")
+    report(f"{job}, beside `pandas.read_csv`", ours, theirs, quality)
 
 
 def layouts(seed=0):
     bars = real_bars("wide371", 200, 2000, seed)
     size = "200 stocks × 2,000 days"
-    race(f"A file a day, {size}", write_days(bars, scratch("days")), bars, repeats=0, header=None)
+    race(f"A file a day, {size}", write_days(bars, scratch("days")), bars, header=None)
     race(f"A file a stock, {size}", write_stocks(bars, scratch("stocks")), bars)
     race(f"Long CSV, {size}", write_long(bars, scratch("long.csv")), bars)
     race(f"Wide CSV, {size}", write_wide(bars, scratch("wide.csv")), bars)
@@ -94,7 +95,7 @@ def whole_exchange(seed=0):
     bars = exchange_bars(2590, 1116, seed)
     wanted = list(bars["Ticker"].drop_duplicates().sample(24, random_state=seed))
     job = f"24 stocks from 1,116 daily files of {len(bars) / 1e6:.1f} million rows"
-    race(job, write_days(bars, scratch("exchange")), bars, repeats=0, header=None, tickers=wanted)
+    race(job, write_days(bars, scratch("exchange")), bars, repeats=1, header=None, tickers=wanted)
 
 
 if __name__ == "__main__":

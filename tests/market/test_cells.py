@@ -82,3 +82,10 @@ def test_each_file_of_a_folder_is_judged_by_its_own_rows(tmp_path):
     (folder / "5.csv").write_text("BHP,20240119,40,430,3,4100,900\nRIO,20240119,90,9,890,1,800\n")
     with pytest.raises(DataError, match="5.csv has no headings"):
         read_prices(folder)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_long_first_lines_are_read_again_in_blocks(monkeypatch, encoding):
+    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 8)
+    Path("prices.csv").write_text("Date,BHP\n2024-01-15,40\n2024-01-16,41\n2024-01-17,42\n", encoding)
+    assert read_prices("prices.csv").close["BHP"].tolist() == [40, 41, 42]

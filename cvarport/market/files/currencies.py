@@ -80,9 +80,9 @@ def cell_units(
 
 def marked_units(texts: list[str], codes: Ints, worded: Mask) -> np.ndarray:
     """The units written on the numbers, as in ``US$1.20``, or nothing. `codes` picks each `worded` cell's text."""
-    units = {number: split_unit(text)[1] for number, text in enumerate(texts) if text.strip("0123456789.,")}
+    units = {number: split_unit(text)[1] for number, text in enumerate(texts)}
     # A spreadsheet puts its own "$" on any number.
-    marked = {number: unit for number, unit in units.items() if unit not in (None, Unit())}
+    marked = {number: unit for number, unit in units.items() if unit is not None and unit != Unit()}
     if not marked:
         return np.empty(0, UNIT_CELL)
     marks = np.zeros(len(texts), UNIT_CELL)

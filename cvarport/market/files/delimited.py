@@ -26,6 +26,7 @@ _QUOTED = re.compile(r'"[^"]*"')
 
 def read_delimited(text: TextIO, path: Path, tally: Tally) -> tuple[str, Iterator[Rows]]:
     """The separator, and the rows."""
+    top = text.tell()
     sample = []
     room = SAMPLE_CHARACTERS
     for line in islice(_lines(text), SAMPLE_LINES):
@@ -34,6 +35,10 @@ def read_delimited(text: TextIO, path: Path, tally: Tally) -> tuple[str, Iterato
             break
     start = "".join(sample)
     separator = _separator(list(_blanked(sample)) if _has_fences(start) else sample)
+    # A large block takes much memory to split.
+    if len(start) > 4 * BLOCK_CHARACTERS:
+        text.seek(top)
+        start = ""
     return separator, _blocks(start, text, separator, path, tally)
 
 

@@ -31,10 +31,11 @@ def sign_of_trades(table: Table) -> str | None:
         cells = table.cells_in(column)
         if _TRADE_HEADING.search(heading) and cells:
             return f"it has a column headed {heading}"
-        sides = sum(bool(_SIDE.fullmatch(cell)) for cell in cells)
-        is_opinion = _OPINION_HEADING.search(heading) or "hold" in map(str.lower, cells)
+        sides = len(list(filter(_SIDE.fullmatch, cells)))
+        words = set(map(str.lower, cells))
+        is_opinion = _OPINION_HEADING.search(heading) or "hold" in words
         # Other kinds of movement may outnumber the trades.
-        has_sides = 2 * sides >= len(cells) > 0 or bool({"buy", "sell"} & set(map(str.lower, cells)))
+        has_sides = 2 * sides >= len(cells) > 0 or bool({"buy", "sell"} & words)
         if has_sides and column != table.ticker_column and not is_opinion:
             return f"column {heading or column + 1} says buy or sell"
     return None
@@ -47,9 +48,9 @@ def figure_columns(table: Table) -> dict[str, int]:
     candidates: dict[str, list[Candidate]] = {}
     for column, heading in enumerate(table.headings):
         role, rank = ranked_role(heading)
-        cells = table.cells_in(column)
         if role not in (*SIZES, "amount", "close") or column == table.ticker_column:
             continue
+        cells = table.cells_in(column)
         has_numbers = any(is_number(cell.removesuffix("%").strip("()")) for cell in cells)
         # A Holding may be a name, and a Position long or short.
         if not has_numbers and re.match("holding|position", heading.strip(), re.I):
@@ -63,9 +64,10 @@ def figure_columns(table: Table) -> dict[str, int]:
 
 
 def _marked_role(heading: str, cells: list[str]) -> str | None:
-    if "%" in heading or any(cell.endswith("%") for cell in cells):
+    texts = set(cells)
+    if "%" in heading or any(cell.endswith("%") for cell in texts):
         return "weight"
-    return "value" if unit_in_heading(heading) or any(split_unit(cell)[1] for cell in cells) else None
+    return "value" if unit_in_heading(heading) or any(split_unit(cell)[1] for cell in texts) else None
 
 
 def _require_one_count(table: Table, ranked: list[Candidate]) -> None:

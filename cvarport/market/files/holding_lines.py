@@ -2,7 +2,7 @@
 
 import math
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from cvarport.errors import DataError
 from cvarport.market.currencies import HOME
@@ -16,11 +16,11 @@ from cvarport.market.files.units import CURRENCY_CODES, Unit, split_unit, unit_i
 VALUE_TOLERANCE = 0.01
 WEIGHT_TOLERANCE = 0.02
 _ROLES = (*DESCRIBING_ROLES, *SIZES, "date", "account", "acquired", "level")
+_BRACKETED = re.compile(r"^\((.+)\)$")
 _LEVELS = {"summary", "position", "lot", "lots", "tax lot", "parcel"}
 
 
-@dataclass(frozen=True)
-class Line:
+class Line(NamedTuple):
     """A figure that the row does not give is NaN. `currency` is that of its value, if the file names one."""
 
     record: Record
@@ -41,17 +41,19 @@ def read_lines(table: Table, columns: dict[str, int]) -> list[Line]:
     decimal = table.decimal
     weights = _weights(records, headings.get("weight", ""), decimal)
     mostly_codes = 2 * sum(" " not in record["ticker"] for record in records) > len(records)
+    share_multiple = multiple_in(headings.get("shares", ""))
+    value_multiple = multiple_in(headings.get("value", ""))
     lines = []
     for record, kind, weight in zip(records, kinds_of(records), weights, strict=True):
         if kind is Kind.STOCK and " " in record["ticker"] and not record["class"] and mostly_codes:
             kind = Kind.OTHER
-        shares = _number(record["shares"], decimal) * multiple_in(headings.get("shares", ""))
+        shares = _number(record["shares"], decimal) * share_multiple
         price = _money(record, "close", headings, decimal)
-        value = _money(record, "value", headings, decimal) * multiple_in(headings.get("value", ""))
+        value = _money(record, "value", headings, decimal) * value_multiple
         line = Line(record, kind, shares, price, value, weight, _currency(record, kind, headings))
         if kind is Kind.STOCK:
             _require_sound(line, sizes, decimal, table.separator)
-            _require_product(line, multiple_in(headings.get("value", "")))
+            _require_product(line, value_multiple)
         lines.append(line)
     return lines
 
@@ -81,11 +83,13 @@ def _is_bare_sum(record: Record, total: float, sizes: tuple[str, ...]) -> bool:
 
 def _number(text: str, decimal: str) -> float:
     """NaN if it is none. Accountants put a negative number in brackets."""
-    number = read_number(re.sub(r"^\((.+)\)$", r"-\1", text), decimal)
+    number = read_number(_BRACKETED.sub(r"-\1", text) if text.startswith("(") else text, decimal)
     return math.nan if number is None else number
 
 
 def _money(record: Record, role: str, headings: dict[str, str], decimal: str) -> float:
+    if not record[role]:
+        return math.nan
     marked = split_unit(record[role])[1]
     # A row's GBp is the unit of its price, not of its value.
     quoted = unit_named(record["currency"]) if role == "close" else None

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Iterable
 from functools import lru_cache
 
@@ -85,6 +86,8 @@ def _shifted(whole: NDArray[np.uint64], decimals: NDArray[np.uint8]) -> Floats:
 
 def read_number(cell: str, decimal: str = ".") -> float | None:
     """The cell's number, whatever its unit; NaN if it is blank or says that it is missing; None if it is neither."""
+    if not cell:
+        return math.nan
     if decimal == "." and "_" not in cell:
         try:
             value = float(cell)
@@ -124,11 +127,12 @@ def is_text(cell: str) -> bool:
 
 def decimal_mark(cells: Iterable[str], separator: str | None) -> str | None:
     """The mark that more cells need. None if ``1,234`` could be either, as it can between semicolons."""
-    votes, doubtful = 0, False
-    for cell in cells:
+    votes = 0
+    doubtful = False
+    for cell, count in Counter(cells).items():
         if "," in cell or "." in cell:
             point, comma = read_number(cell, "."), read_number(cell, ",")
-            votes += (comma is None) - (point is None)
+            votes += count * ((comma is None) - (point is None))
             doubtful |= "," in cell and point is not None and comma is not None
     if votes == 0 and doubtful and separator not in (",", None):
         return None

@@ -11,6 +11,10 @@ from cvarport.market.files.tables import Table, read_tables
 
 Record = dict[str, str]
 _TOTAL = r"(sub-? ?|grand )?totals?"
+_BARE_TOTAL = re.compile(rf"\s*{_TOTAL}:?\s*", re.I)
+_WITH_TOTAL = re.compile(rf"\b{_TOTAL}\b", re.I)
+_WORD = re.compile(r"\w")
+_SUBHEADING = re.compile("CHESS|[A-Z][a-z]{3,}")
 
 
 @dataclass(frozen=True)
@@ -43,17 +47,17 @@ def columns_for(table: Table, in_order: tuple[str, ...]) -> dict[str, int]:
 def records_in(table: Table, columns: dict[str, int], roles: tuple[str, ...]) -> list[Record]:
     """The rows that say something and are not totals. ``label`` is the ticker as it was written."""
     records = []
+    blank = dict.fromkeys(roles, "")
+    places = [(role, columns[role]) for role in roles if role in columns]
     for line, cells in table.rows:
-        record = {
-            role: text_in(cells[columns[role]]) if columns.get(role, len(cells)) < len(cells) else "" for role in roles
-        }
+        record = blank | {role: text_in(cells[column]) for role, column in places if column < len(cells)}
         if _is_footer(cells, record["ticker"]):
-            record = dict.fromkeys(roles, "") | {"ticker": text_in(cells[0])}
+            record = blank | {"ticker": text_in(cells[0])}
         elif table.headings and any(map(str.strip, cells[len(table.headings) :])):
             raise DataError(f"{table.where}, row {line} has more cells than there are headings.")
-        if _is_total(cells, record["ticker"]) or not any(re.search(r"\w", text) for text in record.values()):
+        if _is_total(cells, record["ticker"]) or not any(map(_WORD.search, record.values())):
             continue
-        label = record["ticker"] if re.search(r"\w", record["ticker"]) else ""
+        label = record["ticker"] if _WORD.search(record["ticker"]) else ""
         records.append(record | {"ticker": ticker_in(label), "label": label, "place": f"{table.where}, row {line}"})
     return records
 
@@ -66,14 +70,12 @@ def _is_footer(cells: list[str], ticker: str) -> bool:
 
 def _is_total(cells: list[str], ticker: str) -> bool:
     """Total Brain is a company, so beside a ticker only the bare word counts."""
-    if any(re.fullmatch(rf"{_TOTAL}:?", cell.strip(), re.I) for cell in cells):
-        return True
-    return bool(re.search(rf"\b{_TOTAL}\b", ticker or " ".join(cells), re.I))
+    return any(map(_BARE_TOTAL.fullmatch, cells)) or bool(_WITH_TOTAL.search(ticker or " ".join(cells)))
 
 
 def is_remark(record: Record, figures: tuple[str, ...]) -> bool:
     """A footer, or a broker's subheading: words with no figures."""
-    worded = " " in record["ticker"] or re.fullmatch("CHESS|[A-Z][a-z]{3,}", record["label"]) is not None
+    worded = " " in record["ticker"] or _SUBHEADING.fullmatch(record["label"]) is not None
     return worded and not any(re.search(r"\d", record[role]) and len(record[role].split()) < 4 for role in figures)
 
 

@@ -135,7 +135,8 @@ def ticker_in(cell: str) -> str:
 
 
 def text_in(cell: str) -> str:
-    return re.sub(r"^'(?=[=+@'-])", "", " ".join(cell.split()))
+    text = " ".join(cell.split())
+    return text[1:] if text.startswith(("'=", "'+", "'@", "''", "'-")) else text
 
 
 def ticker_of_sheet(name: str, titles: list[str]) -> str:

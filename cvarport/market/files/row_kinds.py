@@ -23,6 +23,7 @@ _CASH_WORD = re.compile(r"(?<![a-z])(cash|money market|bank account|at call|depo
 _CURRENCY_NAME = re.compile(r"\b(cash|dollars?|euro|pounds?|sterling|yen|franc|currency)\b", re.I)
 _FUND_NAME = re.compile(r"\b(etf|fund|trust|ltd|limited)\b", re.I)
 _UNLISTED_CLASS = re.compile(r"bond|fixed|accru|receivable|payable|other", re.I)
+_CURRENCY_CODE = re.compile("[A-Z]{3}")
 _HOME_EXCHANGE = re.compile(r".*(asx|australia|chi-?x|cxa|cboe).*|a[utx]|aus", re.I)
 
 
@@ -57,7 +58,7 @@ def currency_of(record: Record) -> str:
     unit = unit_named(record["currency"])
     if unit is not None:
         return unit.currency
-    return record["currency"] if re.fullmatch("[A-Z]{3}", record["currency"]) else ""
+    return record["currency"] if _CURRENCY_CODE.fullmatch(record["currency"]) else ""
 
 
 def _kind(record: Record, beside_codes: bool) -> Kind:

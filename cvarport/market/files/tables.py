@@ -34,6 +34,7 @@ class Table:
     titles: list[Row]
     section: str | None = None
     rows: list[Row] = field(default_factory=list)
+    _filled: dict[int, list[str]] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @property
     def columns(self) -> dict[str, int]:
@@ -47,8 +48,11 @@ class Table:
         return decimal_mark((cell for _, cells in self.rows for cell in cells), self.separator) or "."
 
     def cells_in(self, column: int) -> list[str]:
-        """Those that are filled."""
-        return [cell for _, cells in self.rows if column < len(cells) and (cell := cells[column].strip())]
+        """Those that are filled. They are gathered once, so all the rows must be in."""
+        if column not in self._filled:
+            texts = (cells[column].strip() for _, cells in self.rows if column < len(cells))
+            self._filled[column] = list(filter(None, texts))
+        return self._filled[column]
 
 
 def read_tables(path: Path, is_list: bool = False) -> list[Table]:
@@ -114,9 +118,9 @@ def _section_of(rows: list[Row], heading: int) -> str | None:
 def _ticker_heading(rows: list[Row], number: int) -> int | None:
     """The column of a row's ticker heading. RIC, ASX or CODE is a stock unless the rest of the file says otherwise."""
     cells = rows[number][1]
-    roles = columns_by_role(cells)
-    if "ticker" not in roles or any(map(is_number, cells)):
+    if "ticker" not in map(role_of, cells) or any(map(is_number, cells)):
         return None
+    roles = columns_by_role(cells)
     column = roles["ticker"]
     word = cells[column].strip()
     # A stock's own row may say "Stock" or "ASX", but then it has a code too.

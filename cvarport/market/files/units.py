@@ -57,6 +57,7 @@ def combined(units: Iterable[Unit | None]) -> Unit | None:
     return Unit(currency, max(unit.per_main for unit in stated)) if stated else None
 
 
+@lru_cache(maxsize=1000)
 def unit_in_heading(heading: str) -> Unit | None:
     return combined(map(unit_named, re.findall(UNIT_WORD, heading, re.I)))
 
@@ -82,7 +83,7 @@ def unit_in_title(title: str) -> Unit | None:
 
 def split_unit(cell: str) -> tuple[str, Unit | None]:
     """A cell such as ``US$1.20`` or ``45.5c`` without its unit, and the unit."""
-    if parts := _ON_NUMBER.fullmatch(cell.strip()):
+    if cell.strip("0123456789.,") and (parts := _ON_NUMBER.fullmatch(cell.strip())):
         before, after = parts.groups()
         # C29 and EUR1 are codes, but 29c is a price.
         words = [after] if before.isalpha() and before.upper() != "AUD" and "." not in cell else [before, after]
