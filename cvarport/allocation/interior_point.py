@@ -7,14 +7,15 @@ by the give, at a high price, so a program that cannot be met ends at the portfo
 The kernels share a file because numba does not recompile a cached one when another file changes.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
+from numba.extending import register_jitable
 
 from cvarport.allocation.lapack import add_gram, cholesky, cholesky_solve
 from cvarport.allocation.program import Program
 from cvarport.numerics.arrays import Floats, Ints
-from cvarport.numerics.kernels import kernel
+from cvarport.numerics.kernels import Function, kernel
 
 PRICE_OF_GIVE = 1e4
 GAP_TOLERANCE = 1e-10
@@ -31,6 +32,11 @@ INSET = 0.1
 SOLVED, OUTDONE, STUCK = range(3)
 
 
+def part(function: Function) -> Function:
+    """Compiled only into the kernels that call it, which is much quicker than to compile a kernel of its own."""
+    return cast(Function, register_jitable(error_model="numpy", no_cfunc_wrapper=True)(function))
+
+
 class Solution(NamedTuple):
     """`merit` is the goal plus the price of the give. `duals` follow the order of the limits in a `Program`."""
 
@@ -38,6 +44,11 @@ class Solution(NamedTuple):
     merit: float
     weights: Floats
     duals: Floats
+
+    @property
+    def gives_way(self) -> bool:
+        """Whether some limit could not be met. The duals then sum to the price of the give."""
+        return bool(self.duals.sum() > PRICE_OF_GIVE / 2)
 
 
 def solve(program: Program, stocks: Ints, start: Floats, cutoff: float = np.inf, inset: float = INSET) -> Solution:
@@ -64,22 +75,22 @@ def assess(program: Program, weights: Floats) -> tuple[float, float]:
 # The program's values and derivatives.
 
 
-@kernel
+@part
 def _zeros(size: int) -> Floats:
     return np.zeros(size)
 
 
-@kernel
+@part
 def _square(rows: int, columns: int) -> Floats:
     return np.zeros((rows, columns))
 
 
-@kernel
+@part
 def _places(size: int) -> Ints:
     return np.zeros(size, np.int64)
 
 
-@kernel
+@part
 def _dot(left: Floats, right: Floats) -> float:
     total = 0.0
     for place in range(left.size):
@@ -87,7 +98,7 @@ def _dot(left: Floats, right: Floats) -> float:
     return total
 
 
-@kernel
+@part
 def _quadratic(matrix: Floats, weights: Floats, product: Floats) -> float:
     """w'Mw for a symmetric M, leaving Mw in `product`."""
     size = len(matrix)
@@ -100,7 +111,7 @@ def _quadratic(matrix: Floats, weights: Floats, product: Floats) -> float:
     return _dot(product, weights)
 
 
-@kernel
+@part
 def _risk(program: Program, x: Floats, exposure: Floats, marginal: Floats) -> tuple[float, float]:
     """The root in the CVaR and the CVaR itself, leaving their gradients in `exposure` and `marginal`."""
     root = max(_quadratic(program.covariance, x, exposure), LEAST_VARIANCE) ** 0.5
@@ -110,7 +121,7 @@ def _risk(program: Program, x: Floats, exposure: Floats, marginal: Floats) -> tu
     return root, _dot(marginal, x)
 
 
-@kernel
+@part
 def _curve(program: Program, x: Floats, product: Floats) -> tuple[float, float]:
     """The goal's curved part, and its slope by the quadratic within it."""
     value = _quadratic(program.curve, x, product) + _dot(program.curve_slope, x) + program.curve_level
@@ -121,7 +132,7 @@ def _curve(program: Program, x: Floats, product: Floats) -> tuple[float, float]:
     return root, 0.5 / root
 
 
-@kernel
+@part
 def count_rows(program: Program) -> int:
     """The linear limits, tracking, the ceiling, the risk-share limits, and any contributions under the level."""
     return program.bounds.size + 2 + program.share_bounds.size + (program.mean.size if program.on_largest else 0)
@@ -196,7 +207,7 @@ def evaluate(program: Program, x: Floats, gradient: Floats, slack: Floats, jacob
     return float(merit + program.buy_cost * bought)
 
 
-@kernel
+@part
 def add_hessian(program: Program, x: Floats, duals: Floats, matrix: Floats) -> None:
     """Add the Lagrangian's Hessian by the weights to the lower triangle.
 
@@ -249,7 +260,7 @@ def add_hessian(program: Program, x: Floats, duals: Floats, matrix: Floats) -> N
     _add_scaled(matrix, 2 * duals[first_share - 2], program.tracking)
 
 
-@kernel
+@part
 def _add_scaled(matrix: Floats, factor: float, other: Floats) -> None:
     for row in range(len(other)):
         for column in range(row + 1):
@@ -259,7 +270,7 @@ def _add_scaled(matrix: Floats, factor: float, other: Floats) -> None:
 # The program of some of the stocks.
 
 
-@kernel
+@part
 def _pick(figures: Floats, places: Ints) -> Floats:
     picked = _zeros(places.size if figures.size else 0)
     for place in range(picked.size):
@@ -267,7 +278,7 @@ def _pick(figures: Floats, places: Ints) -> Floats:
     return picked
 
 
-@kernel
+@part
 def _block(matrix: Floats, columns: Ints, is_square: bool) -> Floats:
     block = _square(columns.size if is_square and matrix.size else len(matrix), columns.size if matrix.size else 0)
     for row in range(len(block)):
@@ -277,7 +288,7 @@ def _block(matrix: Floats, columns: Ints, is_square: bool) -> Floats:
     return block
 
 
-@kernel
+@part
 def _among(whole: Program, stocks: Ints) -> tuple[Program, Ints]:
     """The program of these stocks, and the risk-share limits that it keeps: those that can bind."""
     places = _places(whole.mean.size)
@@ -347,7 +358,7 @@ class _Bounds(NamedTuple):
     edge: Floats
 
 
-@kernel
+@part
 def _close_box(program: Program) -> bool:
     """Fix the weights if the budget leaves them no room. False if it cannot be met."""
     least = 0.0
@@ -365,7 +376,7 @@ def _close_box(program: Program) -> bool:
     return least < program.budget + NO_ROOM and (most > program.budget - NO_ROOM or program.ceiling > 0)
 
 
-@kernel
+@part
 def _bounds(program: Program) -> _Bounds:
     size = program.mean.size
     most = 4 * size + 2
@@ -399,7 +410,7 @@ def _bounds(program: Program) -> _Bounds:
     return _Bounds(variable[:count], less[:count], sign[:count], edge[:count])
 
 
-@kernel
+@part
 def _times(bounds: _Bounds, jacobian: Floats, step: Floats, result: Floats) -> None:
     """The Jacobian of the bounds and of the rows, times a step."""
     count = bounds.sign.size
@@ -413,7 +424,7 @@ def _times(bounds: _Bounds, jacobian: Floats, step: Floats, result: Floats) -> N
         result[count + row] = total
 
 
-@kernel
+@part
 def _descent(bounds: _Bounds, jacobian: Floats, gradient: Floats, duals: Floats, result: Floats) -> None:
     """Minus the Lagrangian's gradient, the budget apart."""
     count = bounds.sign.size
@@ -429,7 +440,7 @@ def _descent(bounds: _Bounds, jacobian: Floats, gradient: Floats, duals: Floats,
             result[column] += dual * jacobian[row, column]
 
 
-@kernel
+@part
 def _barrier_matrix(bounds: _Bounds, jacobian: Floats, curvature: Floats, head: int, matrix: Floats) -> None:
     """The lower triangle of J' diag(curvature) J. Few rows reach past the first `head` variables, to the buys."""
     count = bounds.sign.size
@@ -453,7 +464,7 @@ def _barrier_matrix(bounds: _Bounds, jacobian: Floats, curvature: Floats, head: 
     add_gram(scaled, matrix)
 
 
-@kernel
+@part
 def _factorise(program: Program, matrix: Floats, factor: Floats, last_shift: float, unit: float) -> float:
     """Where the program is not convex, add to the diagonal until the step goes downhill. Returns that shift."""
     size = program.mean.size
@@ -474,7 +485,7 @@ def _factorise(program: Program, matrix: Floats, factor: Floats, last_shift: flo
     return shift
 
 
-@kernel
+@part
 def _longest(values: Floats, step: Floats) -> float:
     """The longest share of a step, up to all of it, that keeps the values positive."""
     steepest = FRACTION_TO_BOUNDARY
@@ -483,7 +494,7 @@ def _longest(values: Floats, step: Floats) -> float:
     return FRACTION_TO_BOUNDARY / steepest
 
 
-@kernel
+@part
 def _first_point(program: Program, start: Floats, inset: float, x: Floats) -> None:
     """Inside the box, a little way from `start` towards equal weights."""
     size = program.mean.size
@@ -497,7 +508,7 @@ def _first_point(program: Program, start: Floats, inset: float, x: Floats) -> No
         x[size + 2 + stock] = max(x[stock] - program.current[stock], 0.0) + inset * program.budget / size
 
 
-@kernel
+@part
 def _run(
     program: Program, x: Floats, row_duals: Floats, cutoff: float, inset: float, run: tuple[float, ...]
 ) -> tuple[int, float]:
@@ -606,7 +617,7 @@ def _run(
     return STUCK, merit
 
 
-@kernel
+@part
 def _against_budget(program: Program, x: Floats, residual: Floats) -> tuple[float, float, float]:
     """What is left of the budget, its best dual, and the largest of the dual residual, which is left net of that."""
     size = program.mean.size
@@ -628,7 +639,7 @@ def _against_budget(program: Program, x: Floats, residual: Floats) -> tuple[floa
     return shortfall if free and not program.ceiling else 0.0, dual, largest
 
 
-@kernel
+@part
 def _keep_budget(step: Floats, along_budget: Floats, size: int, shortfall: float) -> None:
     reach = 0.0
     for stock in range(size):

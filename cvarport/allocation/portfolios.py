@@ -69,9 +69,16 @@ def allocate(
 def allocate_one(
     name: str, risk: RiskModel, mandate: Mandate, seed: int = 0, objectives: Mapping[str, Objective] | None = None
 ) -> Portfolio:
-    """The portfolio that `allocate` gives under this name, without the work for the others."""
-    least = min_cvar(risk, mandate, seed)
-    return least if name == MIN_CVAR else _other_optimum(least, risk, mandate, objective_named(name, objectives), seed)
+    """The portfolio of this name, without the work for the others."""
+    if name == MIN_CVAR:
+        return min_cvar(risk, mandate, seed)
+    objective = objective_named(name, objectives)
+    # The book is as good a start as the least CVaR, which is then needed only to set the cash or explain a failure.
+    if mandate.counts_trades and not mandate.cvar_budget:
+        found = measure(risk, _sharpened(risk, mandate, objective, seed, None), mandate)
+        if not found.breaches:
+            return found
+    return _other_optimum(min_cvar(risk, mandate, seed), risk, mandate, objective, seed)
 
 
 def min_cvar(risk: RiskModel, mandate: Mandate, seed: int = 0) -> Portfolio:
@@ -171,15 +178,20 @@ def _optimum_from(start: Portfolio, risk: RiskModel, mandate: Mandate, objective
     If it could not meet the risk-share limits, they are left out, as in the paper's own least concentration.
     """
     reachable = mandate.without_share_limits() if start.breaches else mandate
-    weights = search(risk, reachable, objective, seed, start.weights.to_numpy())
-    for _ in range(SHARPENINGS * (objective.near(weights) is not objective)):
-        weights = refine(
-            Problem(risk.with_tail_of(mandate.equal_weights), reachable, objective.near(weights)), weights
-        ).weights
+    weights = _sharpened(risk, reachable, objective, seed, start.weights.to_numpy())
     found = measure(risk, weights, reachable)
     if found.breaches:
         return start
     return _as_nearest(risk, mandate, found.weights.to_numpy()) if start.breaches else found
+
+
+def _sharpened(risk: RiskModel, mandate: Mandate, objective: Objective, seed: int, hint: Floats | None) -> Floats:
+    """A search, refined again if the objective can be made more exact around its result."""
+    weights = search(risk, mandate, objective, seed, hint)
+    for _ in range(SHARPENINGS * (objective.near(weights) is not objective)):
+        problem = Problem(risk.with_tail_of(mandate.equal_weights), mandate, objective.near(weights))
+        weights = refine(problem, weights).weights
+    return weights
 
 
 def _as_nearest(risk: RiskModel, mandate: Mandate, weights: Floats) -> Portfolio:

@@ -125,7 +125,8 @@ def _meet_exact_shares(problem: Problem, point: Point, program: Program, scale: 
             break
         excess = rows @ problem.risk.risk_shares(selection.widened(point.weights)) - bounds
         margin += np.where(excess > 0, excess + FIRST_MARGIN * 1.6**attempt * np.abs(bounds), 0.0)
-        if (step := _step(program._replace(share_bounds=bounds - margin), point, MENDING_STIFFNESS)) is None:
+        step = _step(program._replace(share_bounds=bounds - margin), point, MENDING_STIFFNESS)
+        if step is None or step.gives_way:
             break
         point = Point(selection, step.weights)
         program = program_at(point, problem.objective, scale)[0]

@@ -22,12 +22,13 @@ SCENARIO_GENERATIONS = 150
 SMOOTH_STARTS = 3
 # Starts to try before saying that nothing meets the limits, unless this many end at the same least breach.
 STUBBORN_STARTS = 12
-AGREEING_STARTS = 3
+AGREEING_STARTS = 4
 # In the units of `SetSolver.effort`: for twenty stocks, and its growth with their number, which is about a study's.
-SELECTION_EFFORT = 320
-EFFORT_GROWTH = 1.15
+SELECTION_EFFORT = 220
+EFFORT_GROWTH = 1.35
 # How much more is spent before saying that no set of stocks meets the limits.
-STUBBORN_EFFORT = 2
+STUBBORN_EFFORT = 3
+MOST_ENUMERATED = 640
 SIMPLEX_EFFORT = 6000
 REFINED_SETS = 30
 FINALISTS = 6
@@ -74,7 +75,7 @@ def _search_weights(problem: Problem, hints: list[Floats], rng: np.random.Genera
     """The local optima found, best first."""
     mandate = problem.mandate
     found = [refine(problem, start) for start in _even_starts(problem)]
-    if problem.is_exact and _is_plain(mandate) and min(found).feasible:
+    if problem.is_exact and _is_plain(mandate) and not mandate.counts_trades and min(found).feasible:
         return sorted(found)
     genes = _genes(problem, hints, rng)
     population = evolve(problem, genes, SMOOTH_GENERATIONS, rng)
@@ -85,7 +86,7 @@ def _search_weights(problem: Problem, hints: list[Floats], rng: np.random.Genera
         found.append(refine(problem, start))
         least = min(found).score.violation
         agreeing = sum(one.score.violation <= 1.001 * least for one in found)
-        if len(found) >= SMOOTH_STARTS and (least == 0 or (agreeing >= AGREEING_STARTS and len(mandate.tickers) > 40)):
+        if len(found) >= SMOOTH_STARTS and (least == 0 or agreeing >= AGREEING_STARTS):
             break
     return sorted(found)
 
@@ -93,7 +94,7 @@ def _search_weights(problem: Problem, hints: list[Floats], rng: np.random.Genera
 def _is_plain(mandate: Mandate) -> bool:
     """Whether there are only ceilings on single stocks and floors on their weights, where other starts find no more."""
     is_own = all(limit.on_each_stock and (limit.sign > 0 or limit.measure == "weight") for limit in mandate.limits)
-    return is_own and not (mandate.counts_trades or mandate.tracking or mandate.ceiling)
+    return is_own and not (mandate.tracking or mandate.ceiling)
 
 
 def _search_sets(problem: Problem, hints: list[Floats], wanted: int, rng: np.random.Generator) -> list[Candidate]:
@@ -117,7 +118,7 @@ def _search_sets(problem: Problem, hints: list[Floats], wanted: int, rng: np.ran
         weights = [found.weights for found in walk.best(wanted if problem.is_exact else FINALISTS)] or starts
         return sorted(problem.candidate(one) if problem.is_exact else refine(problem, one) for one in weights)
 
-    walk.explore([*starts, *every_set(mandate, 2 * SELECTION_EFFORT)])
+    walk.explore([*starts, *every_set(mandate, MOST_ENUMERATED)])
     found = finalists()
     if found[0].feasible and problem.is_exact:
         return found

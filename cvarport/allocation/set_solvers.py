@@ -61,7 +61,7 @@ class OnClosedForm(SetSolver):
     def solve(self, guess: Floats, cutoff: float = np.inf) -> Estimate | None:
         stocks = guess.nonzero()[0]
         found = solve(self.program, stocks, guess, cutoff, INSET_FROM_GUESS)
-        if found.status != OUTDONE and found.duals.sum() > PRICE_OF_GIVE / 2:
+        if found.status != OUTDONE and found.gives_way:
             # Limits that give way near the guess may be met elsewhere.
             again = solve(self.program, stocks, (guess > 0) * guess.sum() / stocks.size, found.merit)
             found = again if again.status == SOLVED and again.merit < found.merit else found

@@ -1,6 +1,6 @@
 """CVaR on equally likely scenarios of simple returns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -94,6 +94,8 @@ class SmoothedScenarioRisk(ScenarioRisk):
     gradually, over losses within `width` of the VaR."""
 
     width: float
+    # The gradient and the Hessian are asked for one after the other.
+    _last: dict[bytes, tuple[Ints, Floats]] = field(default_factory=dict, init=False, repr=False)
 
     def cvar_and_gradient(self, weights: Floats) -> tuple[float, Floats]:
         rows, depth = self._depths(weights)
@@ -112,6 +114,8 @@ class SmoothedScenarioRisk(ScenarioRisk):
 
     def _depths(self, weights: Floats) -> tuple[Ints, Floats]:
         """The scenarios that count, and how far each is into the tail, from −1 to 1."""
+        if known := self._last.get(weights.tobytes()):
+            return known
         tail = self.tail_scenarios
         losses = self.returns @ weights / -self.width
         place = losses.size - 1 - min(int(tail), losses.size - 1)
@@ -132,4 +136,6 @@ class SmoothedScenarioRisk(ScenarioRisk):
             level += excess / max(0.75 * (depth.size - depth @ depth), 1e-12)
             if not low < level < high:
                 level = (low + high) / 2
+        self._last.clear()
+        self._last[weights.tobytes()] = (rows, depth)
         return rows, depth
