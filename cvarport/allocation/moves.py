@@ -39,7 +39,8 @@ class Moves:
         entering = np.flatnonzero(~held & self.may_enter & (True if barred is None else ~barred))
         if len(kept) * entering.size > MOST_MOVES:
             one_more = self._with_entrants(weights[None], entering, weights)
-            entering = entering[np.argsort(self._promise(one_more, here))[: MOST_MOVES // len(kept) + 1]]
+            promise = self._promise(one_more, here).reshape(-1, entering.size).min(axis=0)
+            entering = entering[np.argsort(promise)[: MOST_MOVES // len(kept) + 1]]
         trials = self._with_entrants(kept, entering, weights)
         if self.mandate.min_position and held.sum() > 1:
             fewer = kept[: leaving.size]

@@ -26,6 +26,8 @@ AGREEING_STARTS = 4
 # In the units of `SetSolver.effort`: for twenty stocks, and its growth with their number, which is about a study's.
 SELECTION_EFFORT = 220
 EFFORT_GROWTH = 1.35
+# Added where limits tie stocks together, which leaves more local optima.
+TANGLED_EFFORT = 900
 # How much more is spent before saying that no set of stocks meets the limits.
 STUBBORN_EFFORT = 3
 MOST_ENUMERATED = 640
@@ -108,6 +110,7 @@ def _search_sets(problem: Problem, hints: list[Floats], wanted: int, rng: np.ran
         starts += rounded(solver.program, mandate, start)
     if not _is_plain(mandate):
         starts += _evolved_sets(problem, hints, FIRST_GENERATIONS, rng)
+        effort += TANGLED_EFFORT
     if mandate.min_position and mandate.limits_shares and not (solver.program.on_largest or solver.program.on_excess):
         # A stock at its least weight may pass the cap. Sets that spread the risk well leave the most room for that.
         starts += rounded(OnClosedForm(replace(problem, objective=LeastExcess()), even).program, mandate, even)

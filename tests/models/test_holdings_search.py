@@ -113,6 +113,16 @@ def test_least_positions_under_a_cap_agree_with_brute_force(seed):
     assert solved(problem).score.objective == pytest.approx(brute_force(problem).score.objective, rel=1e-6)
 
 
+def test_a_wide_universe_with_costs_keeps_the_best_of_its_many_moves():
+    volatility = np.random.default_rng(0).permutation(np.linspace(0.01, 0.03, 90))
+    risk = gaussian_risk(np.zeros(90), np.outer(volatility, volatility) * np.eye(90))
+    problem = problem_of(risk, max_holdings=15, cost_weight=1e-6)
+    worst = (volatility > np.sort(volatility)[-16]) / 15
+    walk = Walk(OnClosedForm(problem, worst), 1000, np.random.default_rng(0))
+    walk.explore([worst])
+    np.testing.assert_array_equal(walk.best(1)[0].weights > 0, volatility < np.sort(volatility)[15])
+
+
 def test_copies_of_stocks_and_of_scenarios_change_nothing():
     returns = pd.DataFrame(random_scenarios(np.random.default_rng(0), 7).returns)
     copied = pd.concat([pd.concat([returns] * 2, axis=1, ignore_index=True)] * 2, ignore_index=True)
