@@ -7,6 +7,9 @@ from cvarport.numerics.kernels import kernel
 
 MAX_SWEEPS = 500
 MAX_PASSES = 1000
+# Among many nodes with a common factor, whole steps overshoot in turn. A descent that is slow to settle shortens them.
+FULL_PASSES = 8
+DAMPING = 0.6
 
 
 @kernel
@@ -21,18 +24,24 @@ def solve_column(
         if beta[k] != 0.0:
             for i in range(size):
                 fitted[i] += beta[k] * covariance[k, i]
-    for _ in range(MAX_PASSES):
+    for done in range(MAX_PASSES):
+        share = 1.0 if done < FULL_PASSES else DAMPING
         largest = 0.0
         for k in range(size):
             pull = target[k] + covariance[k, k] * beta[k] - fitted[k]
             if k == j or (beta[k] == 0.0 and abs(pull) <= penalty[k]):
                 continue
-            step = (pull - min(max(pull, -penalty[k]), penalty[k])) * (1 / covariance[k, k]) - beta[k]
+            if pull > penalty[k]:
+                step = (target[k] - penalty[k] - fitted[k]) * (share / covariance[k, k])
+            elif pull < -penalty[k]:
+                step = (target[k] + penalty[k] - fitted[k]) * (share / covariance[k, k])
+            else:
+                step = -beta[k]
             beta[k] += step
             for i in range(size):
                 fitted[i] += step * covariance[k, i]
             largest = max(largest, abs(step))
-        if largest < tolerance:
+        if largest < share * tolerance:
             return
 
 
@@ -44,7 +53,7 @@ def _descend(sample: Floats, penalty: Floats, covariance: Floats, betas: Floats,
     change = 1e-2
     for _ in range(MAX_SWEEPS):
         # Early sweeps need no more accuracy than the next one will overturn.
-        inner_tolerance = 0.1 * max(tolerance, min(change, 1e-2))
+        inner_tolerance = 0.1 * max(tolerance, 0.3 * min(change, 1e-2))
         change = 0.0
         for j in range(size):
             solve_column(j, sample[j], penalty[j], covariance, betas[j], fitted, inner_tolerance)

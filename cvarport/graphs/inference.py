@@ -7,15 +7,17 @@ T linear in the correlations C (van de Geer et al. 2014; Janková and van de Gee
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from scipy import special
+from scipy.sparse import csr_array
 
 from cvarport.errors import NumericalError
 from cvarport.graphs.nodewise import residual_variance
 from cvarport.graphs.tuning import Sample
-from cvarport.numerics.arrays import Floats
+from cvarport.numerics.arrays import Floats, Ints
 from cvarport.numerics.correlation import MIN_COMMON_ROWS, pairwise_correlation
 from cvarport.numerics.kernels import kernel
 
@@ -86,35 +88,45 @@ def _variance_with_gaps(
     # Single precision halves the time of the matrix products, and is ample for a variance.
     by_square = (per_row * correlation / 2).astype(np.float32)
     per_row = per_row.astype(np.float32)
-    rows = rows.astype(np.float32)
-    neighbours = [np.flatnonzero(row) for row in rows]
+    sparse = csr_array(rows.astype(np.float32))
     for batch in np.array_split(standard, 1 + len(standard) // BATCH_ROWS):
-        seen = np.ascontiguousarray(~np.isnan(batch.T), dtype=np.float32)
-        x = np.ascontiguousarray(np.nan_to_num(batch.T), dtype=np.float32)
-        squares = x * x
-        own = np.empty_like(x)
-        for node, near in enumerate(neighbours):
-            coefficients = rows[node, near, None]
-            square_links = (by_square[near] * coefficients).T
-            moved = (per_row[near] * coefficients).T @ x[near] * x
-            moved -= square_links @ squares[near] * seen
-            moved -= square_links @ seen[near] * squares
-            _add_squared_changes(node, rows, moved, partial[node], own, variance[node])
+        x = np.nan_to_num(batch.T)
+        powers = np.ascontiguousarray([x, x * x, ~np.isnan(batch.T)], dtype=np.float32)
+        own = np.empty_like(powers[0])
+        sums = np.empty_like(powers)
+        for node, (start, end) in enumerate(pairwise(sparse.indptr)):
+            near = sparse.indices[start:end]
+            coefficients = sparse.data[start:end, None]
+            np.matmul((per_row[near] * coefficients).T, powers[0, near], out=sums[0])
+            np.matmul((by_square[near] * coefficients).T, powers[1:].take(near, axis=1), out=sums[1:])
+            _combine(sums, powers)
+            _add_changes(node, sparse.indptr, sparse.indices, sparse.data, sums[0], partial[node], own, variance[node])
     return variance + variance.T
 
 
 @kernel
-def _add_squared_changes(node: int, rows: Floats, moved: Floats, partial: Floats, own: Floats, total: Floats) -> None:
-    """For the pairs of `node` with earlier ones. `own` has the changes of T's diagonal, and gains this node's."""
+def _combine(sums: Floats, powers: Floats) -> None:
+    """From the sums over a node's neighbours, leave its side of the move in `sums[0]`."""
+    for b in range(sums.shape[1]):
+        for t in range(sums.shape[2]):
+            squares = sums[1, b, t] * powers[2, b, t] + sums[2, b, t] * powers[1, b, t]
+            sums[0, b, t] = sums[0, b, t] * powers[0, b, t] - squares
+
+
+@kernel
+def _add_changes(
+    node: int, starts: Ints, near: Ints, entries: Floats, moved: Floats, partial: Floats, own: Floats, total: Floats
+) -> None:
+    """Add up the squared changes of `node`'s pairs with earlier ones. `own` keeps the changes of T's diagonal."""
     change = np.empty(moved.shape[1], np.float32)
     for back in range(node + 1):
         other = node - back
         change.fill(0.0)
-        for near in range(len(rows)):
-            coefficient = rows[other, near]
-            if coefficient != 0:
-                for t in range(change.size):
-                    change[t] += coefficient * moved[near, t]
+        for place in range(starts[other], starts[other + 1]):
+            entry = entries[place]
+            neighbour = near[place]
+            for t in range(change.size):
+                change[t] += entry * moved[neighbour, t]
         if other == node:
             for t in range(change.size):
                 own[node, t] = change[t]

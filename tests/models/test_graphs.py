@@ -11,10 +11,11 @@ from support import random_correlation
 import cvarport
 from cvarport import DataError, estimate_graph
 from cvarport.graphs import nodewise, subsets
-from cvarport.graphs.inference import adjust_p_values, desparsify
+from cvarport.graphs.inference import _variance_with_gaps, adjust_p_values, desparsify
 from cvarport.graphs.settings import METHODS
 from cvarport.graphs.structure import find_clusters, place_nodes
 from cvarport.graphs.tuning import PATH, Sample
+from cvarport.numerics.correlation import pairwise_correlation
 
 
 def random_graph(seed, nodes=64, edges=20, rows=2000, nu=None, strength=0.25):
@@ -76,6 +77,21 @@ def test_the_two_variance_formulas_agree_and_an_exact_start_is_unchanged():
     whole, padded = (desparsify(Sample(rows), start, 0.05) for rows in (data, np.vstack([data, np.full(8, np.nan)])))
     np.testing.assert_allclose(whole.upper, padded.upper, atol=1e-6)
     assert whole.partial_correlation[0, 1] == pytest.approx(-start[0, 1] / np.sqrt(start[0, 0] * start[1, 1]))
+
+
+def test_the_variance_with_gaps_matches_a_plain_sum_over_rows():
+    rng = np.random.default_rng(0)
+    data = np.where(rng.random((300, 9)) < 0.2, np.nan, standardised(300, 9))
+    correlation, common = pairwise_correlation(data)
+    rows = np.eye(9) + rng.normal(0, 0.3, (9, 9)) * (rng.random((9, 9)) < 0.4) * (1 - np.eye(9))
+    partial = random_correlation(rng, 9)
+    expected = np.zeros((9, 9))
+    for x in data:
+        change = rows @ np.nan_to_num((np.outer(x, x) - correlation * np.add.outer(x**2, x**2) / 2) / common) @ rows.T
+        expected += (change + partial / 2 * np.add.outer(np.diag(change), np.diag(change))) ** 2
+    pairs = ~np.eye(9, dtype=bool)
+    found = _variance_with_gaps(data, correlation, 1 / common, rows, partial)
+    np.testing.assert_allclose(found[pairs], expected[pairs], rtol=1e-4)
 
 
 @pytest.mark.parametrize(("ours", "theirs"), [("holm", "holm"), ("bh", "fdr_bh")])
