@@ -105,6 +105,7 @@ def _search_sets(problem: Problem, hints: list[Floats], wanted: int, rng: np.ran
     size = len(mandate.tickers)
     even = _inverse_risk(problem)
     solver = OnClosedForm(problem, even)
+    effort = SELECTION_EFFORT * max(size / 20, 1.0) ** EFFORT_GROWTH
     starts = [_decoded(hint, mandate) for hint in [*hints, even]]
     for start in _even_starts(problem):
         starts += rounded(solver.program, mandate, start)
@@ -114,7 +115,6 @@ def _search_sets(problem: Problem, hints: list[Floats], wanted: int, rng: np.ran
     if mandate.min_position and mandate.limits_shares and not (solver.program.on_largest or solver.program.on_excess):
         # A stock at its least weight may pass the cap. Sets that spread the risk well leave the most room for that.
         starts += rounded(OnClosedForm(replace(problem, objective=LeastExcess()), even).program, mandate, even)
-    effort = SELECTION_EFFORT * max(size / 20, 1.0) ** EFFORT_GROWTH
     walk = Walk(solver, effort, rng, LEEWAY * (wanted > 1))
 
     def finalists() -> list[Candidate]:
