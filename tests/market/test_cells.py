@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from cvarport import DataError, read_prices
 from cvarport.market.files import bars, delimited
-from cvarport.market.files.cells import Rows
+from cvarport.market.files.cells import Labels, Rows
 from cvarport.market.files.limits import Tally
 from cvarport.market.files.numbers import plain_numbers, read_number
 
@@ -89,3 +89,10 @@ def test_long_first_lines_are_read_again_in_blocks(monkeypatch, encoding):
     monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 8)
     Path("prices.csv").write_text("Date,BHP\n2024-01-15,40\n2024-01-16,41\n2024-01-17,42\n", encoding)
     assert read_prices("prices.csv").close["BHP"].tolist() == [40, 41, 42]
+
+
+@given(st.lists(st.sampled_from(["BHP", "RIO", "BH\0", "Bé", "BH", ""]), max_size=6))
+def test_labels_are_numbered_as_they_are_met(texts):
+    labels = Labels(str)
+    assert [labels.texts[number] for number in labels.numbers_of(cells_of(texts)).tolist()] == texts
+    assert labels.texts == list(dict.fromkeys(texts))

@@ -27,7 +27,7 @@ class Order(NamedTuple):
 
 USUAL_ORDER = Order(0, 1, 2, 3)
 _ORDERS = [order for order in map(Order._make, permutations(range(4))) if order.open < order.close]
-_OPENS, _HIGHS, _LOWS, _CLOSES = np.transpose(_ORDERS)
+_COLUMNS = np.transpose(_ORDERS)
 
 
 def share_within(bars: Floats, high: int, low: int, inner: int) -> float:
@@ -44,8 +44,9 @@ def fitting_orders(bars: Floats) -> list[Order]:
         return list(_ORDERS)
     if median((prices.max(axis=0) / prices.min(axis=0)).tolist()) > WIDEST_USUAL_RANGE:
         return []
-    fits = _within(prices[[_OPENS, _CLOSES], :], prices[_HIGHS], prices[_LOWS])
-    shares = ((fits[0] & fits[1]).sum(axis=1) / prices.shape[1]).tolist()
+    opens, highs, lows, closes = prices.take(_COLUMNS, axis=0)
+    fits = _within(opens, highs, lows) & _within(closes, highs, lows)
+    shares = (fits.sum(axis=1) / prices.shape[1]).tolist()
     least = max(MOST_BARS, max(shares) - 0.01)
     return [order for order, share in zip(_ORDERS, shares, strict=True) if share >= least]
 

@@ -4,10 +4,9 @@ from dataclasses import dataclass, field
 from functools import reduce
 
 import numpy as np
-import pandas as pd
 
 from cvarport.errors import DataError
-from cvarport.market.files.cells import Labels, Rows
+from cvarport.market.files.cells import Cells, Labels, Rows
 from cvarport.market.files.currencies import MONEY_FIELDS, cell_units, column_units, marked_units
 from cvarport.market.files.data_rows import DateLabels, data_rows
 from cvarport.market.files.layout import find_layout
@@ -18,7 +17,7 @@ from cvarport.market.files.series import Series
 from cvarport.market.files.sheets import Sheet
 from cvarport.market.files.units import Unit
 from cvarport.market.prices import MAX_CELLS, check_size
-from cvarport.numerics.arrays import Floats, Ints
+from cvarport.numerics.arrays import Floats, Ints, Mask
 
 MAX_REPEATS = 1_000_000
 _NONE: Ints = np.empty(0, np.intp)
@@ -78,7 +77,11 @@ def read_bars(sheet: Sheet, plain_field: str, names: Names, tally: Tally) -> Bar
 
 def _joined(known: Ints, numbers: Ints) -> Ints:
     """Each number once, in the order met."""
-    return pd.unique(np.concatenate([known, numbers]))
+    both = np.concatenate([known, numbers])
+    places = np.arange(len(both))
+    firsts = np.full(both.max(initial=0) + 1, len(both))
+    np.minimum.at(firsts, both, places)
+    return both.compress(firsts[both] == places)
 
 
 def _require_size(bars: Bars, days: int, places: int, tally: Tally) -> None:
@@ -129,22 +132,34 @@ def _tickers_in(rows: Rows, column: int, tickers: Labels, where: str) -> Ints:
 
 def _record_currencies(bars: Bars, currency: np.ndarray, ticker: Ints, tickers: list[str]) -> None:
     for name in filter(None, sorted(set(currency.tolist()))):
-        bars.currencies.setdefault(name, set()).update(tickers[n] for n in pd.unique(ticker[currency == name]))
+        bars.currencies.setdefault(name, set()).update(tickers[n] for n in _joined(_NONE, ticker[currency == name]))
 
 
 def _read_fields(
     rows: Rows, series: list[Series], decimal: str, units: dict[int, Unit], where: str
 ) -> tuple[dict[str, Floats], list[np.ndarray]]:
     """Each field's values, and the currencies of those that name any. All are of shape (rows, series)."""
+    having = {name: [number for number, one in enumerate(series) if name in one.fields] for name in PRICE_FIELDS}
+    cells = rows.columns([series[number].fields[name] for name in PRICE_FIELDS for number in having[name]])
+    numbers, worded = plain_numbers(cells, decimal)
     fields = {}
     currencies = []
-    for name in PRICE_FIELDS:
-        if having := [number for number, one in enumerate(series) if name in one.fields]:
-            values, named = _read_field(rows, [series[number] for number in having], name, decimal, units, where)
-            fields[name] = _widened(values, having, len(series), np.nan)
+    part = slice(0, 0)
+    for name in filter(having.__getitem__, PRICE_FIELDS):
+        part = slice(part.stop, part.stop + len(having[name]))
+        own = [series[number] for number in having[name]]
+        values = numbers[:, part]
+        marks = _read_words(values, cells[:, part], worded[:, part], decimal, rows, own, where)
+        if name in MONEY_FIELDS:
+            unit = cell_units(rows, own, name, units, marks, where)
+            if (in_subunits := unit["per_main"] > 1).any():
+                # Rounding makes 2620.2 cents the very number that 26.202 dollars is.
+                values = np.where(in_subunits, np.round(values / unit["per_main"], 10), values)
             # A stock can pay dividends in a currency that it does not trade in.
-            if name != "dividend" and named is not None and (named != "").any():
-                currencies.append(_widened(np.where(np.isnan(values), "", named), having, len(series), ""))
+            if name != "dividend" and (unit["currency"] != "").any():
+                named = np.where(np.isnan(values), "", unit["currency"])
+                currencies.append(_widened(named, having[name], len(series), ""))
+        fields[name] = _widened(values, having[name], len(series), np.nan)
     return fields, currencies
 
 
@@ -156,27 +171,20 @@ def _widened(table: np.ndarray, columns: list[int], width: int, blank: object) -
     return wide
 
 
-def _read_field(
-    rows: Rows, series: list[Series], name: str, decimal: str, units: dict[int, Unit], where: str
-) -> tuple[Floats, np.ndarray | None]:
-    """The field's values, with money in the main unit, and for money the currency of each where one is named."""
-    cells = rows.columns([one.fields[name] for one in series])
-    values, worded = plain_numbers(cells, decimal)
-    codes, texts = cells[worded].distinct() if worded.any() else (_NONE, [])
-    if texts:
-        numbers = [read_number(text, decimal) for text in texts]
-        if None in numbers:
-            code = numbers.index(None)
-            row, column = np.argwhere(worded)[np.argmax(codes == code)]
-            raise _not_a_number(texts[code], rows[row : row + 1], series[column], where)
-        values[worded] = np.array(numbers).take(codes)
-    if name not in MONEY_FIELDS:
-        return values, None
-    unit = cell_units(rows, series, name, units, marked_units(texts, codes, worded), where)
-    if (in_subunits := unit["per_main"] > 1).any():
-        # Rounding makes 2620.2 cents the very number that 26.202 dollars is.
-        values = np.where(in_subunits, np.round(values / unit["per_main"], 10), values)
-    return values, unit["currency"]
+def _read_words(
+    values: Floats, cells: Cells, worded: Mask, decimal: str, rows: Rows, series: list[Series], where: str
+) -> np.ndarray | None:
+    """Fill in the `values` that are not plain numbers. Returns the units written on them, if there are any."""
+    if not worded.any():
+        return None
+    codes, texts = cells[worded].distinct()
+    numbers = [read_number(text, decimal) for text in texts]
+    if None in numbers:
+        code = numbers.index(None)
+        row, column = np.argwhere(worded)[np.argmax(codes == code)]
+        raise _not_a_number(texts[code], rows[row : row + 1], series[column], where)
+    values[worded] = np.array(numbers).take(codes)
+    return marked_units(texts, codes, worded)
 
 
 def _not_a_number(text: str, row: Rows, series: Series, where: str) -> DataError:

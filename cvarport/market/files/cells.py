@@ -46,6 +46,16 @@ class Cells:
     def strings(self) -> list[str]:
         return list(map(bytes.decode, self.encoded()))
 
+    def runs(self) -> tuple[list[bytes], Ints]:
+        """The cells, row by row, and how many times in a row each comes. Equal cells are not always put together."""
+        size = int(self.sizes.max(initial=0))
+        if not size or self.sizes.min() < size:
+            return self.encoded(), np.ones(self.sizes.size, np.intp)
+        # Cells of one size, as dates are, can be compared where they lie.
+        texts = np.ndarray((len(self.text) - size,), f"S{size}", self.text, strides=(1,))[self.starts.ravel()]
+        edges = np.concatenate([[True], texts[1:] != texts[:-1], [True]]).nonzero()[0]
+        return texts[edges[:-1]].view(f"V{size}").tolist(), edges[1:] - edges[:-1]
+
     def distinct(self) -> tuple[Ints, list[str]]:
         """Each cell's place among the different texts, and those texts."""
         places, spellings = pd.factorize(np.array(self.encoded(), object))
@@ -79,11 +89,9 @@ class Labels(dict[bytes, int]):
         return number
 
     def numbers_of(self, cells: Cells) -> Ints:
-        spellings = cells.encoded()
-        # A file of one day, or of one stock, has the same text all the way down.
-        if spellings and spellings[0] == spellings[-1] and spellings.count(spellings[0]) == len(spellings):
-            return np.full(cells.sizes.shape, self[spellings[0]])
-        return np.fromiter(map(self.__getitem__, spellings), np.intp, len(spellings)).reshape(cells.sizes.shape)
+        spellings, lengths = cells.runs()
+        numbers = np.fromiter(map(self.__getitem__, spellings), np.intp, len(spellings))
+        return numbers.repeat(lengths).reshape(cells.sizes.shape)
 
 
 @dataclass(slots=True)

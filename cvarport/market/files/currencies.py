@@ -60,7 +60,7 @@ def _unit_above(cell: str, ticker: str | int) -> Unit | None:
 
 
 def cell_units(
-    rows: Rows, series: list[Series], name: str, units: dict[int, Unit], marks: np.ndarray, where: str
+    rows: Rows, series: list[Series], name: str, units: dict[int, Unit], marks: np.ndarray | None, where: str
 ) -> np.ndarray:
     """The unit of a field on each row, for each series: the cell's own mark, or its heading's, or its row's."""
     found = np.array([units[one.fields[name]] for one in series], UNIT_CELL)[np.newaxis]
@@ -72,19 +72,19 @@ def cell_units(
         by_row = np.array([_currency_in(text, where) for text in texts], UNIT_CELL).take(codes)
         by_row["per_main"] = np.maximum(by_row["per_main"], found["per_main"])
         found = np.where(found["currency"] == "", by_row, found)
-    if marks.size:
+    if marks is not None:
         marks["currency"] = np.where(marks["currency"] == "", found["currency"], marks["currency"])
         found = np.where(marks["per_main"] > 0, marks, found)
     return found
 
 
-def marked_units(texts: list[str], codes: Ints, worded: Mask) -> np.ndarray:
-    """The units written on the numbers, as in ``US$1.20``, or nothing. `codes` picks each `worded` cell's text."""
+def marked_units(texts: list[str], codes: Ints, worded: Mask) -> np.ndarray | None:
+    """The units written on the numbers, as in ``US$1.20``, if any. `codes` picks each `worded` cell's text."""
     units = {number: split_unit(text)[1] for number, text in enumerate(texts)}
     # A spreadsheet puts its own "$" on any number.
     marked = {number: unit for number, unit in units.items() if unit is not None and unit != Unit()}
     if not marked:
-        return np.empty(0, UNIT_CELL)
+        return None
     marks = np.zeros(len(texts), UNIT_CELL)
     marks[list(marked)] = np.array(list(marked.values()), UNIT_CELL)
     by_cell = np.zeros(worded.shape, UNIT_CELL)

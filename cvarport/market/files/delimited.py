@@ -64,8 +64,9 @@ def _separator(lines: list[str]) -> str:
 
     def regularity(mark: str) -> int:
         """The most lines that the mark splits alike."""
-        counts = filter(None, map(str.count, sample, repeat(mark)))
-        return max(Counter(counts).values(), default=0) if mark in whole else 0
+        if mark not in whole:
+            return 0
+        return max(Counter(filter(None, map(str.count, sample, repeat(mark)))).values(), default=0)
 
     # The comma loses a tie, because it is also a decimal mark.
     regularities = {mark: regularity(mark) for mark in "\t;|,"}

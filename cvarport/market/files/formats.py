@@ -67,7 +67,7 @@ def _require_workbook(path: Path) -> None:
 @contextmanager
 def open_text(path: Path, tally: Tally) -> Iterator[TextIO]:
     """The text as a stream, gzipped or not, from after any byte-order mark."""
-    with gzip.open(path) if _first_bytes(path).startswith(b"\x1f\x8b") else path.open("rb") as binary:
+    with path.open("rb") as file, gzip.open(file) if file.peek(2)[:2] == b"\x1f\x8b" else file as binary:
         encoding = _encoding(_sample(binary, path, tally))
         binary.seek(0)
         text = io.TextIOWrapper(binary, encoding, newline="")

@@ -1,6 +1,7 @@
 """The first rows of a price table, which its layout is judged by."""
 
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -60,7 +61,9 @@ class Head:
         """For each column, its texts that are not plain numbers."""
         texts = _texts(self.cells[self.worded.T.nonzero()[::-1]])
         stops = self.worded.sum(axis=0).cumsum().tolist()
-        return [set(texts[start:stop]) for start, stop in zip([0, *stops], stops, strict=False)]
+        by_column = [texts[start:stop] for start, stop in pairwise([0, *stops])]
+        self._columns |= {column: words for column, words in enumerate(by_column) if len(words) == len(self.worded)}
+        return list(map(set, by_column))
 
     def filled_width(self) -> int:
         return next(width for width in range(self.width, 0, -1) if self._is_filled(width - 1))

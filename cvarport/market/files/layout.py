@@ -5,6 +5,7 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import compress
 
 from cvarport.errors import DataError
@@ -72,7 +73,7 @@ def _find_dates(head: Head, where: str) -> tuple[int, int]:
         # Dates lead or end a table; looking at every column of a wide one would be slow.
         if 12 <= column < head.width - 12:
             continue
-        names = {word for word in words if role_of(word) == "date"}
+        names = list(filter(_names_dates, words))
         has_dates = any(map(is_date, words))
         could_win = best is None or (bool(names), True, has_dates) > best_score
         if not could_win or not (has_dates or (head.figures[:, column] >= LEAST_DATE_NUMBER).any()):
@@ -89,6 +90,11 @@ def _find_dates(head: Head, where: str) -> tuple[int, int]:
     if best is None:
         raise NoDatesError(f"{where} has no rows of dates and prices. It needs a column of dates such as 2024-01-31.")
     return best
+
+
+@lru_cache(maxsize=100_000)
+def _names_dates(cell: str) -> bool:
+    return role_of(cell) == "date"
 
 
 def _first_data_row(head: Head, date: int, dated: list[int]) -> int:
