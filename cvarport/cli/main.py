@@ -2,6 +2,7 @@
 
 import gc
 import io
+import logging
 import os
 import sys
 from collections.abc import Sequence
@@ -43,6 +44,7 @@ def _execute(arguments: list[str]) -> int:
     name, recipe, flags = parse_arguments(arguments)
     options = options_of(name)(**with_recipe(name, recipe, flags))
 
+    logging.getLogger("cvarport").info("Starting")
     from cvarport.reports.folder import check_folder
     from cvarport.reports.output import summary
 

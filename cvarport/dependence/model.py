@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import get_args
 
 import numpy as np
@@ -85,12 +86,18 @@ class Dependence:
         array of shape (draws, stocks)
             Each column is standard normal, in the order of the correlation's columns.
         """
-        normal = special.ndtri(uniforms[:, 1:]) @ _loadings(self.correlation.to_numpy()).T
+        normal = special.ndtri(uniforms[:, 1:]) @ self._loadings.T
         return (
             normal
             if self.nu is None
             else scores_of_t(normal * np.sqrt(self.nu / _chi_square(self.nu, uniforms)), self.nu)
         )
+
+    @cached_property
+    def _loadings(self) -> Floats:
+        """Largest component first, where quasi-random points are most even. Fixed signs make draws repeatable."""
+        values, vectors = np.linalg.eigh(self.correlation.to_numpy())
+        return np.asarray((vectors * np.sqrt(values) * np.where(vectors.sum(axis=0) < 0, -1, 1))[:, ::-1])
 
     def sample_given(self, stock: int, score: float, uniforms: Floats) -> Floats:
         """Joint normal scores on days when one stock has a given score.
@@ -129,12 +136,6 @@ class _Reordered(Dependence):
 
     def sample_given(self, stock: int, score: float, uniforms: Floats) -> Floats:
         return self.original.sample_given(int(self.places[stock]), score, uniforms)[:, self.places]
-
-
-def _loadings(correlation: Floats) -> Floats:
-    """Largest component first, where quasi-random points are most even; signs fixed so that draws are repeatable."""
-    values, vectors = np.linalg.eigh(correlation)
-    return np.asarray((vectors * np.sqrt(values) * np.where(vectors.sum(axis=0) < 0, -1, 1))[:, ::-1])
 
 
 def _chi_square(degrees: float, uniforms: Floats) -> Floats:

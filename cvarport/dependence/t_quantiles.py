@@ -13,6 +13,7 @@ from numpy.polynomial import chebyshev
 from scipy import special
 
 from cvarport.numerics.arrays import Floats
+from cvarport.numerics.interpolation import interpolate_evenly
 from cvarport.numerics.kernels import kernel
 
 LEAST_NU = 2.0
@@ -70,8 +71,11 @@ def t_of_scores(scores: Floats, nu: float) -> Floats:
 
 
 def scores_of_t(t: Floats, nu: float) -> Floats:
-    grid = np.linspace(0, LARGEST_SCORE, 701)
-    return np.sign(t) * np.interp(np.abs(t), -special.stdtrit(nu, special.ndtr(-grid)), grid)
+    """The score is nearly straight in √(ν log(1 + t²/ν)), so an even grid in that needs no search."""
+    largest = math.sqrt(nu * math.log1p(special.stdtrit(nu, special.ndtr(-LARGEST_SCORE)) ** 2 / nu))
+    grid = np.linspace(0, largest, 701)
+    scores = -special.ndtri(special.stdtr(nu, -np.sqrt(nu * np.expm1(grid**2 / nu))))
+    return np.copysign(interpolate_evenly(np.sqrt(nu * np.log1p(t * t / nu)), grid, scores[None]), t)
 
 
 @kernel

@@ -19,6 +19,8 @@ RIDGE_STARTS = (0.0, 0.9, -0.9, 0.98, -0.98)
 # Typical standard errors of the search coordinates, times √n, give the first guess at the Hessian.
 _FIRST_HESSIAN = np.diag(np.array([1.0, 11.0, 11.0, 8.0, 0.4, 0.6, 1.0]) ** -2)
 TOLERANCE = 1e-9
+# The best start is finished closely, so that rounding in the prices does not show in the orders.
+FINAL_TOLERANCE = 1e-14
 MAX_STEPS = 300
 
 
@@ -68,7 +70,9 @@ def _objective(search: Floats, returns: Floats) -> tuple[float, Floats]:
 
 
 @kernel
-def _descend(point: Floats, hessian: Floats, returns: Floats, lower: Floats, upper: Floats) -> tuple[float, Floats]:
+def _descend(
+    point: Floats, hessian: Floats, returns: Floats, lower: Floats, upper: Floats, tolerance: float
+) -> tuple[float, Floats]:
     """The nearest minimum of `_objective`, and its place. The guess at the `hessian` is improved in place."""
     value, gradient = _objective(point, returns)
     move = np.empty(7)
@@ -79,7 +83,7 @@ def _descend(point: Floats, hessian: Floats, returns: Floats, lower: Floats, upp
         for k in range(7):
             move[k] = trial[k] - point[k]
             promise -= move[k] * gradient[k]
-        while promise > TOLERANCE:
+        while promise > tolerance:
             found, slope = _objective(trial, returns)
             if value - found > 0.1 * promise:
                 break
@@ -122,13 +126,14 @@ def fit_garch(returns: Floats, min_nu: float = 4.0) -> GarchFit:
             start[1:3] = ridge, -ridge
             hessian[3:, 3:] = best_hessian[3:, 3:]
         hessian[1:3, 1:3] += 1 / (1 - start[2] ** 2)  # the curvature across the ridge
-        value, point = _descend(start, hessian, standard, lower, upper)
+        value, point = _descend(start, hessian, standard, lower, upper, TOLERANCE)
         if value < least:
             least = value
             best = point
             best_hessian = hessian
     if not math.isfinite(least):
         raise NumericalError("its likelihood has no maximum")
+    least, best = _descend(best, best_hessian, standard, lower, upper, FINAL_TOLERANCE)
     mu, ar, ma, omega, alpha, beta, nu = _parameters(best).tolist()
     loglik = -returns.size * (least + math.log(scale))
     return GarchFit(mu * scale, ar, ma, omega * scale**2, alpha, beta, nu, scale**2, loglik)

@@ -9,6 +9,7 @@ from scipy import special, stats
 from cvarport.margins import market_scale
 from cvarport.margins.model import Margins, blended
 from cvarport.numerics.arrays import Floats, Ints
+from cvarport.numerics.interpolation import interpolate_evenly
 
 # The GARCH fit's own t, each stock's best-fitting family, or its residuals as observed.
 Law = Literal["t", "family", "empirical"]
@@ -52,20 +53,11 @@ class Simulator:
             if day and margins.follows_market:
                 market = margins.market.residual(residuals)[:, None]
                 square = market_scale.next_square(square, np.sqrt(square) * market / market.std())
-            residuals = self.residuals_at(scores)
+            residuals = interpolate_evenly(scores, SCORES, self.quantiles)
             variance = _own_variance(margins, garch) * square
             shock = np.sqrt(variance) * residuals
             total = total + self._drift(day, variance) + shock
         return np.expm1(total)
-
-    def residuals_at(self, scores: Floats) -> Floats:
-        """Linear interpolation, which needs no search as `SCORES` are evenly spaced."""
-        places = np.clip((scores - SCORES[0]) / (SCORES[1] - SCORES[0]), 0, SCORES.size - 1)
-        below = np.fmax(places, 0).astype(np.intp)
-        places -= below
-        below += SCORES.size * np.arange(len(self.quantiles))
-        rises = np.diff(self.quantiles, append=0.0)
-        return np.asarray(self.quantiles.take(below) + places * rises.take(below))
 
     def score_of(self, stock: int, simple_return: float) -> float:
         """The normal score at which the stock has this return tomorrow."""

@@ -14,7 +14,7 @@ from cvarport.dependence.model import labelled
 from cvarport.dependence.registry import MODELS
 from cvarport.dependence.t_fit import fit_t_copula
 from cvarport.dependence.t_likelihood import Likelihood
-from cvarport.dependence.t_quantiles import QuantileGrid, scale_scores
+from cvarport.dependence.t_quantiles import QuantileGrid, scale_scores, scores_of_t
 from cvarport.graphs.glasso import adaptive_weights, fit_glasso, graphical_lasso
 from cvarport.graphs.tuning import Sample
 from cvarport.numerics.correlation import gap_correlation, pairwise_correlation
@@ -256,3 +256,9 @@ def test_a_vine_is_chosen_as_pyvinecopulib_chooses_it(mixed_vine, weighted):
     theirs = pv.Vinecop.from_data(uniforms, controls=controls)
     assert ours.trunc_lvl == theirs.trunc_lvl
     np.testing.assert_allclose(ours.logpdf(uniforms), theirs.logpdf(uniforms), atol=0.05)
+
+
+@pytest.mark.parametrize("nu", [2.1, 5, 200])
+def test_scores_of_t_are_scipys(nu):
+    scores = np.linspace(-6.5, 6.5, 999).reshape(-1, 3)
+    np.testing.assert_allclose(scores_of_t(stats.t.ppf(stats.norm.cdf(scores), nu), nu), scores, atol=1e-4)
