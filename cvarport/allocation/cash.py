@@ -19,12 +19,16 @@ from cvarport.settings import percent
 
 ROUNDS = 12
 MOST_REFUSALS = 3
+# A change this small in the share invested needs a refinement, not a new search.
+SMALL_CUT = 0.03
 # The share of the budget that is aimed at, and the least that counts as having used it.
 AIM = 1 - 1e-7
 USED_UP = 1 - 1e-5
 
 
-def with_least_cash(solve: Callable[[Mandate], Portfolio], risk: RiskModel, mandate: Mandate) -> Portfolio:
+def with_least_cash(
+    solve: Callable[[Mandate], Portfolio], objective: Objective, risk: RiskModel, mandate: Mandate
+) -> Portfolio:
     """`solve` invests a mandate's whole budget as well as it can. That budget is cut until the CVaR fits."""
     budget = mandate.cvar_budget
     if budget is None:
@@ -52,8 +56,14 @@ def with_least_cash(solve: Callable[[Mandate], Portfolio], risk: RiskModel, mand
             wanted = (too_little + invested) / 2
         plain = replace(plain, budget=wanted)
         scaled = measure(risk, plain.invested(found.weights.to_numpy()), plain)
+        is_near = not scalable and abs(wanted / invested - 1) < SMALL_CUT
+        if is_near:
+            start = scaled.weights.to_numpy()
+            problem = Problem(risk.with_tail_of(start), plain, objective.near(start))
+            scaled = measure(risk, refine(problem, start).weights, plain)
         try:
-            found, before = scaled if scalable and not scaled.breaches else solve(plain), (invested, used)
+            found = scaled if (scalable or is_near) and not scaled.breaches else solve(plain)
+            before = (invested, used)
         except InfeasibleError as error:
             too_little = wanted
             refusals.append(f"needs about {1 - wanted:.1%} in cash, which the other limits do not allow. {error}")

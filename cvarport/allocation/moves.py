@@ -10,6 +10,8 @@ from cvarport.numerics.arrays import Floats, Ints, Mask
 # In a wide universe, the least likely stocks to enter and to leave are passed over to keep to this.
 MOST_MOVES = 800
 MOST_LEAVERS = 32
+# Entrants are judged this many at a time, as the work on a batch grows with the cube of its size.
+BATCH = 100
 LEAST_TRIAL_SHARE = 0.05
 
 
@@ -38,8 +40,8 @@ class Moves:
             kept = np.vstack([kept, weights])
         entering = np.flatnonzero(~held & self.may_enter & (True if barred is None else ~barred))
         if len(kept) * entering.size > MOST_MOVES:
-            one_more = self._with_entrants(weights[None], entering, weights)
-            promise = self._promise(one_more, here).reshape(-1, entering.size).min(axis=0)
+            batches = np.array_split(entering, entering.size // BATCH + 1)
+            promise = np.concatenate([self._promise_of_adding(batch, here) for batch in batches])
             entering = entering[np.argsort(promise)[: MOST_MOVES // len(kept) + 1]]
         trials = self._with_entrants(kept, entering, weights)
         if self.mandate.min_position and held.sum() > 1:
@@ -60,6 +62,10 @@ class Moves:
         moved[entering[:added]] = weights.sum() / holdings
         moved[leaving[:dropped]] = 0.0
         return np.asarray(moved * (weights.sum() / moved.sum()))
+
+    def _promise_of_adding(self, entering: Ints, here: Estimate) -> Floats:
+        trials = self._with_entrants(here.weights[None], entering, here.weights)
+        return np.asarray(self._promise(trials, here).reshape(-1, entering.size).min(axis=0))
 
     def _with_entrants(self, kept: Floats, entering: Ints, weights: Floats) -> Floats:
         """Each row with each entrant, at the weight of least variance that its limits allow, or at the leaver's."""

@@ -84,7 +84,7 @@ def allocate_one(
 def min_cvar(risk: RiskModel, mandate: Mandate, seed: int = 0) -> Portfolio:
     """The least CVaR within the mandate. Raises `InfeasibleError` unless the mandate allows the nearest instead."""
     try:
-        least = with_least_cash(partial(_least_cvar, risk, seed=seed), risk, mandate)
+        least = with_least_cash(partial(_least_cvar, risk, seed=seed), objective_named(MIN_CVAR), risk, mandate)
     except InfeasibleError:
         if (from_now := _from_current(risk, mandate, seed)) is None:
             raise
@@ -131,7 +131,7 @@ def _other_optimum(least: Portfolio, risk: RiskModel, mandate: Mandate, objectiv
         return _optimum_from(_least_cvar(risk, part, seed), risk, part, objective, seed)
 
     try:
-        return with_least_cash(solve, risk, mandate)
+        return with_least_cash(solve, objective, risk, mandate)
     except InfeasibleError:
         return least
 

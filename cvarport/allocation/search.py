@@ -40,6 +40,7 @@ LEEWAY = 0.02
 # A portfolio that breaks a limit by more than this is not worth slow work on the scenarios.
 NEAR_MISS = 0.02
 TAIL_ROUNDS = 20
+MOST_REACHED = 8
 # A stock that contributes less than this share of the average, at weights inverse to risk, may be a hedge.
 LEAST_CONTRIBUTION = 0.1
 
@@ -77,6 +78,7 @@ def _search_weights(problem: Problem, hints: list[Floats], rng: np.random.Genera
     """The local optima found, best first."""
     mandate = problem.mandate
     found = [refine(problem, start) for start in _even_starts(problem)]
+    found += [refine(problem, hint) for hint in hints if problem.candidate(hint) < min(found)]
     if problem.is_exact and _is_plain(mandate) and not mandate.counts_trades and min(found).feasible:
         return sorted(found)
     genes = _genes(problem, hints, rng)
@@ -174,7 +176,7 @@ def _shares_bind(problem: Problem, weights: Floats) -> bool:
     """Whether so many limits on risk shares are reached that the best portfolio without them will break one."""
     rows, bounds = problem.mandate.share_rows
     reached = rows @ problem.risk.risk_shares(weights) > bounds - 0.01 * np.abs(bounds)
-    return bool(reached.sum() > 3)
+    return bool(reached.sum() > MOST_REACHED)
 
 
 def _other_sets_on_scenarios(problem: Problem, best: Candidate, rng: np.random.Generator) -> list[Candidate]:
