@@ -1,0 +1,96 @@
+"""What limits cost in time, beside the plain study, and the least CVaR beside HiGHS, on random real stocks."""
+
+import shlex
+
+import numpy as np
+from measure import SHARED, report, timed
+from options import HELD, RETURNS, seconds_and_status
+from scipy import optimize
+from simulated import simulated_prices
+from subsets import read_panel, save_subset
+
+import cvarport
+from cvarport.allocation.portfolios import min_cvar
+from cvarport.mandates.mandate import Mandate
+
+STOCKS = 120
+OPTIONS = {
+    "A mandate that cannot be met": f"{HELD} --max-turnover 1% --max-risk-share 0.9%",
+    "A frontier whose first cap cannot be met": f"{HELD} --max-turnover 30% --frontier",
+    "Positions of at least 2%": "--min-position 2%",
+    "At most 25 holdings": "--max-holdings 25",
+    "At most 25 holdings, without a cap": "--max-holdings 25 --max-risk-share 1",
+    "A turnover limit": f"{HELD} --max-turnover 30%",
+    "Scenarios": "--risk scenario",
+    "The most return within a CVaR budget": f"{RETURNS} --max-cvar 2%",
+    "A tracking limit": "--benchmark IXJO --max-tracking-error 30%",
+}
+
+
+def options(seed=7):
+    """CPU time without the imports, so the multiples are above a whole process's."""
+    folder = save_subset("wide371", STOCKS, seed)[0]
+    plain = min(seconds_and_status(["run"], folder, "plain")[0] for _ in range(2))
+    for name, words in OPTIONS.items():
+        seconds, failure = seconds_and_status(["run", *shlex.split(words.format(folder=folder))], folder, "option")
+        report(f"{name}, {STOCKS} stocks, beside the plain study", seconds, plain, "refused" if failure else "")
+
+
+def backtests():
+    prices = cvarport.read_prices(SHARED / "data/liquid19_close.csv.gz")
+
+    def seconds(repeats=0, **limits):
+        return timed(lambda: cvarport.backtest(prices, start="2019-01-01", jobs=1, **limits), repeats)[0]
+
+    plain = seconds(repeats=1)
+    report("Backtest with at most 8 holdings, beside the plain one", seconds(max_holdings=8), plain)
+    report("Backtest with a turnover limit, beside the plain one", seconds(max_turnover=0.1), plain)
+
+
+def by_dual_program(returns, confidence):
+    """The least CVaR. The unknowns are each day's share of the tail and the CVaR itself."""
+    days, stocks = returns.shape
+    found = optimize.linprog(
+        np.append(np.zeros(days), -1),
+        A_ub=np.column_stack([returns.T, np.ones(stocks)]),
+        b_ub=np.zeros(stocks),
+        A_eq=np.append(np.ones(days), 0)[None],
+        b_eq=[1],
+        bounds=np.repeat([[0, 1 / ((1 - confidence) * days)], [-np.inf, np.inf]], [days, 1], axis=0),
+        options={"presolve": False},
+    )
+    return -found.fun
+
+
+def real_returns(stocks, days, rng):
+    returns = read_panel("wide371_close").ffill().pct_change().tail(days).dropna(axis=1).clip(-0.5, 0.5)
+    return returns[rng.choice(returns.columns, min(stocks, returns.shape[1]), replace=False)]
+
+
+def least_cvar(table):
+    risk = cvarport.RiskModel.from_scenarios(table)
+    return min_cvar(risk, Mandate(risk.tickers)).cvar
+
+
+def historical(seed=7):
+    rng = np.random.default_rng(seed)
+    for stocks, days in ((200, 2000), (60, 2000), (350, 1000)):
+        table = real_returns(stocks, days, rng)
+        ours, cvar = timed(lambda table=table: least_cvar(table))
+        theirs, least = timed(lambda table=table: by_dual_program(table.to_numpy(), 0.95))
+        job = f"Minimum CVaR, {table.shape[1]} stocks × {days:,} days, beside HiGHS's dual LP"
+        report(job, ours, theirs, f"our CVaR differs by {cvar / least - 1:+.0e}")
+
+
+def capped(seed=7):
+    rng = np.random.default_rng(seed)
+    tables = [real_returns(19, 1000, rng), real_returns(371, 1000, rng), simulated_prices(1500, 2000).pct_change()]
+    for table in tables:
+        risk = cvarport.RiskModel.from_covariance(table.dropna().cov())
+        seconds = timed(lambda risk=risk: cvarport.allocate(risk), 3 * (table.shape[1] < 1000))[0]
+        report(f"Both capped portfolios, {table.shape[1]:,} stocks", seconds)
+
+
+if __name__ == "__main__":
+    for benchmark in (options, backtests, historical, capped):
+        benchmark()
