@@ -2,10 +2,11 @@
 
 EQUAL_WEIGHT = "equal_weight"
 MIN_CVAR = "min_cvar"
+MIN_CONCENTRATION = "min_concentration"
 # These two need a benchmark, and expected returns with a CVaR budget.
 MIN_ACTIVE_CVAR = "min_active_cvar"
 MAX_RETURN = "max_return"
 OBJECTIVES = {
     MIN_CVAR: "cvarport.allocation.objectives:LeastCVaR",
-    "min_concentration": "cvarport.allocation.objectives:LeastConcentration",
+    MIN_CONCENTRATION: "cvarport.allocation.objectives:LeastConcentration",
 }

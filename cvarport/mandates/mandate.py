@@ -127,10 +127,14 @@ class Mandate:
     @cached_property
     def box(self) -> tuple[Floats, Floats]:
         """The least and most weight of each stock."""
+        return self.ranges("weight", self.budget)
+
+    def ranges(self, measure: Measure, widest: float = 1.0) -> tuple[Floats, Floats]:
+        """The least and most that the limits on single stocks allow each one."""
         lower = np.zeros(len(self.tickers))
-        upper = np.full(len(self.tickers), self.budget)
+        upper = np.full(len(self.tickers), widest)
         for limit in self.limits:
-            if limit.measure == "weight" and limit.on_each_stock:
+            if limit.measure == measure and limit.on_each_stock:
                 if limit.sign > 0:
                     np.minimum.at(upper, limit.rows.argmax(axis=1), limit.bounds)
                 else:

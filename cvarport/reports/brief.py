@@ -1,12 +1,17 @@
 """A study's answer in words and a few tables. The console, the first sheet and the page all show this."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
 import pandas as pd
 
 from cvarport.market.currencies import HOME
 from cvarport.market.findings import ALL_STOCKS
 from cvarport.market.prices import Prices
+from cvarport.market.tickers import name_some
+from cvarport.reports.columns import Style
+from cvarport.studies.exposure.coverage import NO_GROUP
 
 SIMULATED = "SIMULATED DATA: these companies and prices are fictional. Do not invest on them."
 _OUTCOMES = {
@@ -17,12 +22,53 @@ _OUTCOMES = {
 }
 
 
+# In reading order. The decision is the first two pages; diagnostics are folded away, and are not printed.
+Part = Literal["decision", "models", "details", "diagnostics"]
+MOST_DOUBTS = 4
+
+
 @dataclass(frozen=True, eq=False)
 class Section:
+    """`lines` of prose and `cautions`, then a table with its `reading`.
+
+    Attributes
+    ----------
+    most_rows : how many rows, and how many cautions, the first pages have room for.
+    sheet : the workbook's sheet that has all the rows, if one does.
+    grid : one style for all the numbers, under headings that stand as they are.
+    bands : headings over the headings, each with how many columns it spans. Such a table is too wide for the console.
+    """
+
     title: str
-    table: pd.DataFrame
+    table: pd.DataFrame = field(default_factory=pd.DataFrame)
     reading: str = ""
     ends_in_prose: bool = False
+    lines: list[str] = field(default_factory=list)
+    cautions: list[str] = field(default_factory=list)
+    part: Part = "decision"
+    most_rows: int | None = None
+    sheet: str = ""
+    grid: Style | None = None
+    bands: list[tuple[str, int]] = field(default_factory=list)
+
+    @property
+    def rows_over(self) -> int:
+        return (
+            0
+            if self.most_rows is None
+            else max(0, len(self.table) - self.most_rows, len(self.cautions) - self.most_rows)
+        )
+
+    def cut_short(self, where: str) -> "Section":
+        if not self.rows_over:
+            return self
+        reading = f"{self.reading} The other {self.rows_over:,} are {where}.".strip()
+        return replace(
+            self, table=self.table.iloc[: self.most_rows], cautions=self.cautions[: self.most_rows], reading=reading
+        )
+
+    def in_full(self) -> "Section":
+        return replace(self, title=f"{self.title}, in full", lines=[], part="details", most_rows=None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,15 +87,24 @@ class Brief:
     notices: list[str] = field(default_factory=list)
     alarm: str = ""
 
+    def part(self, part: Part, in_workbook: bool = False) -> dict[str, Section]:
+        """A section that outgrows the first pages is cut short there, and given whole among the details."""
+        found = {}
+        for key, section in self.sections.items():
+            has_sheet = in_workbook and section.sheet
+            if section.part == part:
+                later = f"on the {section.sheet or 'Details'} sheet" if in_workbook else "among the details"
+                found[key] = section.cut_short(later)
+            elif part == "details" and section.rows_over and not has_sheet:
+                found[f"all_{key}"] = section.in_full()
+        return found
 
-def data_basis(prices: Prices, dates: pd.DatetimeIndex, findings: pd.DataFrame) -> list[str]:
-    counts = findings["action"].value_counts()
-    repairs = "; ".join(f"{words}: {counts[action]}" for action, words in _OUTCOMES.items() if action in counts)
+
+def data_basis(prices: Prices, dates: pd.DatetimeIndex) -> list[str]:
     return [
         f"Prices from {prices.source}, {dates[0]:%Y-%m-%d} to {dates[-1]:%Y-%m-%d} ({len(dates):,} trading days), "
         + ("with volumes." if prices.volume is not None else "without volumes, so a repeated price counts as no trade.")
         + ("" if prices.adjusted or prices.simulated else " Unless they are adjusted, returns omit dividends."),
-        f"Cleaning found {repairs}. The data quality table lists each." if repairs else "Cleaning repaired nothing.",
         *[f"Prices and amounts are in {prices.currency}."] * (prices.currency not in (None, HOME)),
         *prices.notes,
     ]
@@ -58,7 +113,26 @@ def data_basis(prices: Prices, dates: pd.DatetimeIndex, findings: pd.DataFrame) 
 def excluded_section(findings: pd.DataFrame) -> dict[str, Section]:
     excluded = findings[(findings["action"] == "excluded") & (findings["ticker"] != ALL_STOCKS)]
     table = excluded[["ticker", "finding"]].rename(columns={"finding": "reason"})
-    return {"excluded": Section(f"Excluded stocks ({len(table)})", table, ends_in_prose=True)} if len(table) else {}
+    section = Section(f"Excluded stocks ({len(table)})", table, ends_in_prose=True, part="details")
+    return {"excluded": section} if len(table) else {}
+
+
+def doubts_section(cautions: list[str], findings: pd.DataFrame) -> dict[str, Section]:
+    excluded = findings.loc[(findings["action"] == "excluded") & (findings["ticker"] != ALL_STOCKS), "ticker"]
+    lines = [_repairs(findings)]
+    if len(excluded):
+        lines.append(f"Excluded, each with its reason among the details: {name_some(excluded, 15)}.")
+    return {"doubts": Section("What is doubtful in the data", lines=lines, cautions=cautions, most_rows=MOST_DOUBTS)}
+
+
+def _repairs(findings: pd.DataFrame) -> str:
+    counts = findings["action"].value_counts()
+    repairs = "; ".join(f"{words}: {counts[action]}" for action, words in _OUTCOMES.items() if action in counts)
+    return f"Cleaning found {repairs}. The data quality table lists each." if repairs else "Cleaning repaired nothing."
+
+
+def groups_of(tickers: Iterable[str], prices: Prices) -> "pd.Series[str]":
+    return pd.Series({ticker: prices.groups.get(ticker, NO_GROUP) for ticker in tickers})
 
 
 def with_names(table: pd.DataFrame, prices: Prices) -> pd.DataFrame:
@@ -70,13 +144,3 @@ def with_names(table: pd.DataFrame, prices: Prices) -> pd.DataFrame:
                 list(table.columns).index("ticker") + 1, column, [labels.get(key, "") for key in table["ticker"]]
             )
     return table
-
-
-def portfolio_title(name: str) -> str:
-    titles = {
-        "min_cvar": "least-CVaR",
-        "min_concentration": "least-concentration",
-        "min_active_cvar": "least-active-CVaR",
-        "max_return": "most-return",
-    }
-    return titles.get(name, name)

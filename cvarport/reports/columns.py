@@ -115,8 +115,30 @@ COLUMNS: dict[str, tuple[str, Style]] = {
     "level": ("Level", FINE_PERCENT),
     "bound": ("Bound", FINE_PERCENT),
     "excess": ("Excess", Style("{:.4%}", "0.0000%")),
-    **{f"weight_{stage}": (f"Weight {stage}", PERCENT) for stage in ("now", "target", "after")},
-    **{f"risk_share_{stage}": (f"Risk share {stage}", PERCENT) for stage in ("now", "target", "after")},
+    **{
+        f"{figure}_{stage}": (f"{words}, {stage.replace('_', ' ')}", look)
+        for stage in ("now", "target", "after", "what_if")
+        for figure, words, look in (
+            ("weight", "Weight", PERCENT),
+            ("risk_share", "Risk share", PERCENT),
+            ("loss", "Loss", SHARE),
+            ("amount", "Amount lost", WHOLE),
+        )
+    },
+    "amount": ("Amount lost", WHOLE),
+    "month_ago": ("One-day CVaR a month ago", PERCENT),
+    "year_median": ("Its median, past year", PERCENT),
+    "year_high": ("Its highest, past year", PERCENT),
+    "subject": ("Of", DECIMAL),
+    "what_if_cvar": ("CVaR", PERCENT),
+    "starting_cvar": ("CVaR at the start", PERCENT),
+    "starting_weight": ("Weight at the start", PERCENT),
+    "breaches": ("Stocks and limits in breach", WHOLE),
+    "fund_value": ("Value of the book", WHOLE),
+    **{
+        name: (name.replace("_", " ").capitalize(), PERCENT)
+        for name in ("least_weight", "most_weight", "least_risk_share", "most_risk_share", "least_if_held")
+    },
     "p_adjusted": ("Adjusted p-value", SCIENTIFIC),
     "methods_agreeing": ("Methods that find it", WHOLE),
     "shared": ("Also in the main method", WHOLE),

@@ -2,11 +2,12 @@
 
 import textwrap
 from itertools import zip_longest
+from typing import get_args
 
 import pandas as pd
 
-from cvarport.reports.brief import SIMULATED, Brief
-from cvarport.reports.columns import as_text, heading, is_numeric, style
+from cvarport.reports.brief import SIMULATED, Brief, Part
+from cvarport.reports.columns import Style, as_text, heading, is_numeric, style
 
 WIDTH = 110
 MOST_ROWS = 30
@@ -16,8 +17,11 @@ def console_text(brief: Brief, simulated: bool) -> str:
     # The alarm stays on one line, for a scheduler to pass on.
     blocks = [brief.alarm, SIMULATED * simulated]
     blocks.append(_wrapped([*brief.notices, *brief.answer, *(f"Note: {caution}" for caution in brief.cautions)]))
-    for section in brief.sections.values():
-        blocks.append("\n".join(filter(None, [section.title, _table(section.table), _wrapped([section.reading])])))
+    for section in sorted(brief.sections.values(), key=lambda section: get_args(Part).index(section.part)):
+        if not section.bands:
+            prose = _wrapped([*section.lines, *(f"Note: {caution}" for caution in section.cautions)])
+            table = _table(section.table, section.grid) if len(section.table) else ""
+            blocks.append("\n".join(filter(None, [section.title, prose, table, _wrapped([section.reading])])))
     blocks.append(_wrapped(brief.basis))
     # A ticker is the user's text, and must not reach the terminal as a control code.
     return "".join(char if char.isprintable() or char == "\n" else " " for char in "\n\n".join(filter(None, blocks)))
@@ -27,10 +31,10 @@ def _wrapped(paragraphs: list[str]) -> str:
     return "\n".join(textwrap.fill(paragraph, WIDTH, break_on_hyphens=False) for paragraph in paragraphs)
 
 
-def _table(table: pd.DataFrame) -> str:
-    cells = [[as_text(value, style(name)) for value in table[name].head(MOST_ROWS)] for name in table.columns]
+def _table(table: pd.DataFrame, grid: Style | None) -> str:
+    cells = [[as_text(value, grid or style(name)) for value in table[name].head(MOST_ROWS)] for name in table.columns]
     headings = [
-        textwrap.wrap(heading(name), max(12, *map(len, column), 0))
+        textwrap.wrap(name if grid else heading(name), max(12, *map(len, column), 0))
         for name, column in zip(table.columns, cells, strict=True)
     ]
     depth = max(map(len, headings))

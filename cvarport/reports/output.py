@@ -15,6 +15,7 @@ from cvarport.reports.html.page import page_html, summary_html
 from cvarport.reports.recipe import write_recipe
 from cvarport.reports.registry import COMMANDS
 from cvarport.reports.saved_inputs import as_file_table, write_book_inputs, write_inputs
+from cvarport.reports.titles import titled, titles_for
 from cvarport.studies.study import Study
 
 
@@ -22,7 +23,9 @@ def _brief(study: Study) -> Brief:
     """If the study is not as of the day that the reader expects, that comes before all else."""
     brief = COMMANDS[study.command].report.words(study)
     notices = [finding.finding for finding in study.findings if finding.code == "earlier_end"]
-    return replace(brief, notices=notices)
+    titles = titles_for(study.settings)
+    sections = {key: replace(one, table=titled(one.table, titles)) for key, one in brief.sections.items()}
+    return replace(brief, notices=notices, sections=sections)
 
 
 def summary(study: Study, html: bool = False) -> str:
@@ -79,9 +82,9 @@ def save(study: Study, out: str | PathLike[str] | None = None) -> Path:
     brief = _brief(study)
     simulated = study.prices.simulated
     content = BytesIO()
-    workbook = Workbook(content, simulated)
+    workbook = Workbook(content, simulated, titles_for(study.settings))
     report.sheets(workbook, study, brief)
-    workbook.writer.close()
+    workbook.close()
     with staged(None if out is None else Path(out), study.command, study.prices) as (folder, draft):
         (draft / report.workbook).write_bytes(content.getvalue())
         (draft / "report.html").write_text(page_html(brief, report.charts(study), simulated), encoding="utf-8")

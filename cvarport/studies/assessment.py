@@ -23,10 +23,10 @@ from cvarport.market.tickers import name_some
 from cvarport.risk.model import RiskModel
 from cvarport.settings import percent
 from cvarport.studies.exposure import books
-from cvarport.studies.exposure.books import Exposure, stacked
+from cvarport.studies.exposure.books import NOTIONAL_VALUE, Exposure, stacked
 from cvarport.studies.exposure.changes import require_comparable
 from cvarport.studies.exposure.coverage import Coverage, cover
-from cvarport.studies.exposure.history import risk_history
+from cvarport.studies.exposure.history import risk_history, standing_table
 from cvarport.studies.exposure.inputs import BookInputs, book_inputs, split_benchmark, split_series, valued
 from cvarport.studies.exposure.limits import book_mandate, limits_table
 from cvarport.studies.exposure.shocks import named_shocks, shock_tables
@@ -41,7 +41,6 @@ from cvarport.studies.workers import PARALLEL_STOCKS, one_thread, run_each
 NOW = "now"
 WHAT_IF = "what_if"
 BREACH_STATUS = 4
-NOTIONAL_VALUE = 1e6
 log = logging.getLogger("cvarport")
 
 
@@ -165,6 +164,7 @@ def _assess(
         **shock_tables(
             {dependence: exposures}, exposures, named_shocks(coverage, settings, now.weights), coverage, settings
         ),
+        "standing": standing_table(exposures, coverage),
         "risk_history": risk_history(now.weights, coverage),
         "data_quality": findings_table([*returns.findings, *coverage.findings]),
     }
@@ -173,6 +173,7 @@ def _assess(
         prices,
         settings,
         coverage,
+        mandate,
         margins,
         runs,
         headline,

@@ -1,12 +1,15 @@
 """The sheets of ``backtest.xlsx``."""
 
+from collections.abc import Callable
+
 import pandas as pd
 
-from cvarport.reports.backtest.words import daily_by_strategy, excess_breaches
+from cvarport.reports.backtest.series import daily_by_strategy, decisive, excess_breaches, with_titles
 from cvarport.reports.brief import Brief
-from cvarport.reports.columns import DECIMAL, ONE_PLACE, SHARE
-from cvarport.reports.excel.common import closing_sheets, summary_sheet
-from cvarport.reports.excel.workbook import Page, Placed, Workbook
+from cvarport.reports.columns import DECIMAL, ONE_PLACE, SHARE, Style
+from cvarport.reports.excel.common import closing_sheets, models_sheet, summary_sheet
+from cvarport.reports.excel.workbook import Page, Workbook
+from cvarport.reports.titles import titled
 from cvarport.studies.backtest.study import Backtest
 
 _TABLES = {
@@ -48,28 +51,25 @@ def _thinned(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def write_sheets(workbook: Workbook, study: Backtest, brief: Brief) -> None:
-    paths = {
-        "Wealth": (daily_by_strategy(study, "wealth"), "Value of $1, after costs", DECIMAL, "0.0"),
-        "Drawdown": (-daily_by_strategy(study, "drawdown"), "Fall from the previous peak", SHARE, "0%"),
-        "Breaches": (excess_breaches(study), "VaR breaches beyond those expected", ONE_PLACE, "0"),
-    }
-    # The summary comes first in the workbook, but its charts draw on the sheets that follow it.
+    # These come first in the workbook, but their charts draw on the sheets that follow.
     summary = Page(workbook, "Summary", brief.title)
+    models = Page(workbook, "Models", "The models")
+    closing_sheets(workbook, study, brief)
     for name, (sheet, title, reading) in _TABLES.items():
-        workbook.table_sheet(sheet, title, study.tables[name], reading, labels=2)
-    shares = study.tables["backtest_risk_shares"]
-    shares = shares.assign(strategy=shares["model"] + " " + shares["portfolio"])
+        workbook.diagnostic(sheet, title, study.tables[name], reading, labels=2)
+    shares = titled(study.tables["backtest_risk_shares"], workbook.titles)
+    shares = shares.assign(strategy=shares["model"] + ": " + shares["portfolio"])
     wide = shares.pivot(index="ticker", columns="strategy", values="risk_share")[shares["strategy"].unique()]
     reading = "Each stock's part of the losses on the portfolio's worst days."
-    workbook.table_sheet("Risk shares", "Realised risk shares", wide.reset_index(names="Ticker"), reading, grid=SHARE)
-    data = {
-        name: workbook.table_sheet(name, words, _thinned(table), _THINNED, grid=look).tables[0]
-        for name, (table, words, look, _) in paths.items()
-    }
+    workbook.diagnostic("Risk shares", "Realised risk shares", wide.reset_index(names="Ticker"), reading, grid=SHARE)
 
-    def charts(page: Page, _: Placed) -> None:
-        for name, (table, words, _look, axis) in paths.items():
-            page.chart("line", data[name], "date", list(table.columns), (name, "", words), axis)
+    def chart(name: str, table: pd.DataFrame, words: str, look: Style, axis: str) -> Callable[[Page], None]:
+        table = with_titles(table.filter(decisive(study)), study)
+        placed = workbook.chart_data(name, words, _thinned(table), reading=_THINNED, grid=look)
+        return lambda page: page.chart("line", placed, "date", list(table.columns), (name, "", words), axis, height=280)
 
-    summary_sheet(summary, brief, {"results": charts})
-    closing_sheets(workbook, study)
+    wealth = chart("Wealth", daily_by_strategy(study, "wealth"), "Value of $1, after costs", DECIMAL, "0.0")
+    drawdown = chart("Drawdown", -daily_by_strategy(study, "drawdown"), "Fall from the previous peak", SHARE, "0%")
+    breaches = chart("Breaches", excess_breaches(study), "VaR breaches beyond those expected", ONE_PLACE, "0")
+    summary_sheet(summary, brief, {"outcome": wealth, "stresses": drawdown})
+    models_sheet(models, brief, {"forecasters": breaches})

@@ -1,15 +1,26 @@
-"""The backtest's verdict in words."""
+"""How the strategy did, in words."""
 
+from collections.abc import Hashable, Iterable, Mapping
+from typing import Any
+
+import numpy as np
 import pandas as pd
 
+from cvarport.market.currencies import money
 from cvarport.market.returns import DAYS_A_YEAR
 from cvarport.market.tickers import name_some
-from cvarport.reports.brief import Brief, Section, data_basis, excluded_section, portfolio_title
+from cvarport.reports.backtest.model_words import against, model_sections, verdict
+from cvarport.reports.backtest.series import daily_by_strategy, decisive, main_results, main_strategies, with_titles
+from cvarport.reports.brief import Brief, Section, data_basis, doubts_section, excluded_section, groups_of
+from cvarport.reports.columns import PERCENT, SHARE
+from cvarport.reports.titles import aim_of, capitalised, titles_for
+from cvarport.risk.replays import CRISES
 from cvarport.settings import percent
-from cvarport.studies.backtest import peers
 from cvarport.studies.backtest.statistics import LEVEL
-from cvarport.studies.backtest.strategies import BENCHMARK, EQUAL_WEIGHT, HISTORICAL
+from cvarport.studies.backtest.strategies import BENCHMARK, EQUAL_WEIGHT
 from cvarport.studies.backtest.study import Backtest
+from cvarport.studies.exposure.books import NOTIONAL_VALUE
+from cvarport.studies.exposure.history import MONTH_DAYS
 
 MANY_ENDED = 0.25
 SURVIVORSHIP = (
@@ -23,133 +34,144 @@ TERMS = [
     "arch is a GJR-GARCH-t fitted to the portfolio's own returns. Historical simulation takes the weights through the "
     "returns of the window.",
 ]
-_SHOWN = "realised_cvar against_equal_weight annual_return annual_volatility sharpe max_drawdown turnover"
-_SHOWN += " tracking_error information_ratio"
-_OF_FORECASTERS = "forecaster fz_loss against_arch breach_rate breach_rate_after tail_loss_ratio"
-
-
-def main_strategies(table: pd.DataFrame, study: Backtest) -> pd.DataFrame:
-    """The rows of each model's leading portfolio and of the baselines, with one name for each."""
-    rows = table[(table["portfolio"] == study.settings.portfolio) | (table["model"] == "baseline")]
-    return rows.assign(strategy=rows["model"].where(rows["model"] != "baseline", rows["portfolio"]))
+MOST_GROUPS = 8
+Row = Mapping[Hashable, Any]
+Figures = Mapping[Hashable, Row]
 
 
 def make_brief(study: Backtest) -> Brief:
     tables, settings = study.tables, study.settings
-    results = main_strategies(tables["backtest"], study).dropna(subset="realised_cvar")
-    models = results[results["model"] != "baseline"].set_index("model")
-    best = str(models["realised_cvar"].idxmin())
+    results = main_results(study)
+    figures = results.to_dict("index")
     sections = {
-        "results": Section(
-            f"Out of sample: each model's {portfolio_title(settings.portfolio)} portfolio, and the baselines",
-            results.filter(["strategy", *_SHOWN.split()]),
-            "The baselines obey no limits. The Sharpe ratio takes cash to earn nothing.",
+        "outcome": _outcome(study, results),
+        "limits": Section(
+            "Did the forecast and the limits hold?",
+            lines=[_forecast(figures[study.headline]), *_against_fixed_cash(study)],
+            cautions=_events(study, ("refit_failed", "nearest_feasible", "not_started")),
         ),
-        "forecasters": Section(
-            f"Forecasts of the {study.headline} portfolio's risk: ours, and two without cvarport",
-            _forecasters(study)[_OF_FORECASTERS.split()],
-            f"On the {_forecasters(study)['days'].iloc[0]:,} days that all three cover. A lower Fissler-Ziegel loss is "
-            f"better. A sound forecast is breached on {percent(1 - settings.confidence)} of days, also just after a "
-            "breach, and has a tail loss ratio of 1.",
-        ),
+        **_groups(study),
+        "stresses": _stresses(study),
+        "trading": _trading(study, figures[study.headline]),
+        **doubts_section(_doubts(study), tables["data_quality"]),
+        **model_sections(study),
+        "years": _years(study),
         **excluded_section(tables["data_quality"]),
     }
     window = "all earlier days" if settings.window == "expanding" else f"the {settings.window:,} days before"
-    daily = tables["backtest_daily"]["date"]
     basis = [
-        f"Tested on {daily.nunique():,} days, {daily.min():%Y-%m-%d} to {daily.max():%Y-%m-%d}, with "
-        f"{len(study.decisions)} decisions {settings.rebalance} days apart, each fitted on {window}. Trading costs "
-        f"{settings.cost_bps:g} basis points. CVaR is the mean one-day loss on the worst "
-        f"{percent(1 - settings.confidence)} of days.",
+        f"Tested on {tables['backtest_daily']['date'].nunique():,} days, with "
+        f"{len(study.decisions)} decisions {settings.rebalance} days apart, each fitted on {window}. CVaR is the mean "
+        f"one-day loss on the worst {percent(1 - settings.confidence)} of days.",
         *[f"Each decision used the {settings.top} most traded stocks that were eligible on its date."]
         * bool(settings.top),
-        *data_basis(study.prices, study.dates, tables["data_quality"]),
+        *data_basis(study.prices, study.dates),
     ]
-    answer = [
-        _verdict(study, models, best),
-        *_against_benchmark(study, results),
-        *_against_fixed_cash(study),
-        *_against_baselines(study, results),
-        *_forecasts(study, models),
-    ]
-    return Brief("Backtest: which model is best out of sample", answer, _cautions(study), sections, basis, TERMS)
-
-
-def _differences_from(study: Backtest, model: str) -> pd.DataFrame:
-    """The model's realised CVaR less each other main strategy's, by that strategy's name."""
-    table = study.tables["cvar_differences"]
-    turned = table.assign(difference=-table["difference"], lower=-table["upper"], upper=-table["lower"])
-    sides = []
-    for rows, own, other in ((table, "a", "b"), (turned, "b", "a")):
-        rows = rows[(rows[f"model_{own}"] == model) & (rows[f"portfolio_{own}"] == study.settings.portfolio)]
-        sides.append(rows.assign(model=rows[f"model_{other}"], portfolio=rows[f"portfolio_{other}"]))
-    return main_strategies(pd.concat(sides, ignore_index=True), study).set_index("strategy")
-
-
-def _verdict(study: Backtest, models: pd.DataFrame, best: str) -> str:
-    cvars = models["realised_cvar"]
-    if len(models) == 1:
-        return f"{best} had a realised CVaR of {cvars[best]:.2%}. No other model was tested."
-    apart = _differences_from(study, best)["distinguishable"][cvars.index.drop(best)]
-    spread = f"realised CVaR ran from {cvars.min():.3%} ({best}) to {cvars.max():.3%} ({cvars.idxmax()})"
-    if apart.all():
-        return f"{best} is the best model, by more than chance explains: {spread}."
-    if not apart.any():
-        return f"The {len(models)} models cannot be told apart: {spread}, a gap that chance can explain."
-    return (
-        f"{name_some([best, *apart.index[~apart]])} cannot be told apart, and {name_some(apart.index[apart])} did "
-        f"worse than {best}: {spread}."
+    source = (
+        f"The strategy is the {aim_of(settings.portfolio)} portfolio of one model, {settings.titles[study.headline]}."
+    )
+    return Brief(
+        f"Backtest of the {aim_of(settings.portfolio)} portfolio",
+        [_figures(study, figures), f"{source} {verdict(study)}"],
+        _cautions(study),
+        sections,
+        basis,
+        TERMS,
     )
 
 
-def _against_baselines(study: Backtest, results: pd.DataFrame) -> list[str]:
-    differences = _differences_from(study, study.headline)
-    figures = results.set_index("strategy").to_dict("index")
+def _value(study: Backtest) -> float:
+    return study.settings.portfolio_value or NOTIONAL_VALUE
 
-    def in_cvar(name: str, words: str) -> str:
-        row = differences.loc[name]
-        base = figures[name]["realised_cvar"]
-        finding = (
-            "more than chance explains"
-            if row["distinguishable"]
-            else "allowing for all the comparisons made, the two cannot be told apart"
-        )
-        return (
-            f"Against {words}, {study.headline} changed realised CVaR by {row['difference'] / base:+.1%} (95% interval "
-            f"{row['lower'] / base:+.1%} to {row['upper'] / base:+.1%}): {finding}."
-        )
 
+def _figures(study: Backtest, figures: Figures) -> str:
+    days = study.tables["backtest_daily"]["date"]
     ours = figures[study.headline]
-    equal = figures[EQUAL_WEIGHT.portfolio]
+    other, name = EQUAL_WEIGHT.portfolio, "equal weights"
+    if BENCHMARK.portfolio in figures:
+        other, name = BENCHMARK.portfolio, study.settings.index or "the benchmark"
+    amounts = [money(share * _value(study), study.prices.currency) for share in (ours["realised_cvar"], 1)]
+    return (
+        f"Out of sample, from {days.min():%Y-%m-%d} to {days.max():%Y-%m-%d}, the strategy had a realised CVaR of "
+        f"{ours['realised_cvar']:.2%} ({amounts[0]} on {amounts[1]}), against {figures[other]['realised_cvar']:.2%} "
+        f"for {name}. It returned {ours['annual_return']:.1%} a year after costs, against "
+        f"{figures[other]['annual_return']:.1%}."
+    )
+
+
+def _outcome(study: Backtest, results: pd.DataFrame) -> Section:
+    table = results.loc[decisive(study)].assign(cvar_dollars=results["realised_cvar"] * _value(study))
+    ours = results.to_dict("index")[study.headline]
     chance = (
         "which chance can explain" if ours["return_gap_lower"] <= 0 <= ours["return_gap_upper"] else "beyond chance"
     )
-    lines = [
-        f"{in_cvar(EQUAL_WEIGHT.portfolio, 'equal weights')} It returned {ours['annual_return']:.1%} a year against "
-        f"{equal['annual_return']:.1%}, a gap of {100 * ours['return_gap']:+.1f} points (95% interval "
-        f"{100 * ours['return_gap_lower']:+.1f} to {100 * ours['return_gap_upper']:+.1f}), {chance}. "
-        f"Its volatility was {ours['annual_volatility']:.1%} against {equal['annual_volatility']:.1%}, its Sharpe "
-        f"ratio {ours['sharpe']:.2f} against {equal['sharpe']:.2f}, and its worst drawdown "
-        f"{ours['max_drawdown']:.0%} against {equal['max_drawdown']:.0%}."
+    equal = (
+        f"{against(study, EQUAL_WEIGHT.portfolio, 'equal weights')} Its gap in return was "
+        f"{100 * ours['return_gap']:+.1f} points a year (95% interval {100 * ours['return_gap_lower']:+.1f} to "
+        f"{100 * ours['return_gap_upper']:+.1f}), {chance}."
+    )
+    columns = "strategy cvar_dollars realised_cvar annual_return annual_volatility sharpe max_drawdown"
+    lines = [*_against_benchmark(study, ours), equal]
+    return Section("Against the alternatives", table.reset_index()[columns.split()], lines=lines)
+
+
+def _groups(study: Backtest) -> dict[str, Section]:
+    if not study.prices.groups:
+        return {}
+    shares = main_strategies(study.tables["backtest_risk_shares"], study)
+    shares = shares[shares["strategy"].isin(decisive(study))]
+    groups = shares["ticker"].map(groups_of(shares["ticker"], study.prices)).rename("Group")
+    table = shares.groupby([groups, "strategy"])["risk_share"].sum().unstack(fill_value=0).filter(decisive(study))
+    table = with_titles(table.sort_values(study.headline, ascending=False), study).reset_index()
+    reading = "Each group's part of the losses on the worst days."
+    return {"groups": Section("Risk by commodity", table, reading, most_rows=MOST_GROUPS, grid=SHARE)}
+
+
+def _stresses(study: Backtest) -> Section:
+    returns = daily_by_strategy(study, "net_return")[decisive(study)]
+    growth = pd.DataFrame(np.log1p(returns))
+    rows = {"Worst day": growth.min(), "Worst 21 days": growth.rolling(MONTH_DAYS).sum().min()}
+    for name, (start, end) in CRISES.items():
+        if growth.index[0] <= pd.Timestamp(start) and pd.Timestamp(end) <= growth.index[-1]:
+            rows[capitalised(name)] = growth[(growth.index > start) & (growth.index <= end)].sum()
+    losses = pd.DataFrame(-np.expm1(pd.DataFrame(rows).T)).dropna(how="all")
+    reading = "Losses as they fell, after costs. Each strategy has its own worst day and month."
+    return Section("The worst stresses", with_titles(losses, study).reset_index(names="Stress"), reading, grid=SHARE)
+
+
+def _trading(study: Backtest, ours: Row) -> Section:
+    daily = main_strategies(study.tables["backtest_daily"], study)
+    daily = daily[daily["strategy"] == study.headline]
+    cost = (daily["gross_return"] - daily["net_return"]).mean() * DAYS_A_YEAR
+    line = (
+        f"The strategy replaced {ours['turnover']:.0%} of the portfolio a year, {ours['forced_turnover']:.0%} by "
+        f"force. At {study.settings.cost_bps:g} basis points that cost {cost:.2%} a year, or "
+        f"{money(cost * _value(study), study.prices.currency)}."
+    )
+    return Section("What the trading cost", lines=[line])
+
+
+def _years(study: Backtest) -> Section:
+    years = main_strategies(study.tables["backtest_years"], study)
+    sides = [
+        with_titles(years.pivot(index="year", columns="strategy", values=figure)[decisive(study)], study).add_prefix(
+            words
+        )
+        for figure, words in (("realised_cvar", "CVaR: "), ("net_return", "Return: "))
     ]
-    if HISTORICAL.portfolio in figures:
-        lines.append(in_cvar(HISTORICAL.portfolio, "the historical minimum-CVaR portfolio"))
-    return lines
+    table = pd.concat(sides, axis=1).rename(index=str).reset_index(names="Year")
+    reading = "The first and last years may be partial. One too short for a CVaR has none."
+    return Section("Year by year", table, reading, part="details", grid=PERCENT)
 
 
-def _against_benchmark(study: Backtest, results: pd.DataFrame) -> list[str]:
-    figures = results.set_index("strategy").to_dict("index")
-    if BENCHMARK.portfolio not in figures:
+def _against_benchmark(study: Backtest, ours: Row) -> list[str]:
+    if "tracking_error" not in ours:
         return []
-    ours, theirs = figures[study.headline], figures[BENCHMARK.portfolio]
     most = study.settings.max_tracking_error
     limit = f" (the limit is {percent(most)})" if most else ""
     return [
-        f"Against {study.settings.index or 'the benchmark'}, {study.headline} had a tracking error of "
-        f"{ours['tracking_error']:.1%} a year{limit} and an information ratio of "
-        f"{ours['information_ratio']:.2f}. It returned {ours['annual_return']:.1%} a year against "
-        f"{theirs['annual_return']:.1%}, with a realised CVaR of {ours['realised_cvar']:.2%} against "
-        f"{theirs['realised_cvar']:.2%}."
+        f"Against {study.settings.index or 'the benchmark'}, the strategy had a tracking error of "
+        f"{ours['tracking_error']:.1%} a year{limit} and an information ratio of {ours['information_ratio']:.2f}."
     ]
 
 
@@ -162,72 +184,51 @@ def _against_fixed_cash(study: Backtest) -> list[str]:
         years = f" In the worst year it was {reviewed['worst_year_cvar']:.2%} against {fixed['worst_year_cvar']:.2%}."
     return [
         f"Held to a CVaR budget of {percent(study.settings.max_cvar)}, with the cash reviewed every "
-        f"{study.settings.review} days, {study.headline} was {reviewed['invested']:.0%} in stocks on average. "
+        f"{study.settings.review} days, the strategy was {reviewed['invested']:.0%} in stocks on average. "
         f"Its realised CVaR was {reviewed['realised_cvar']:.2%}, against {fixed['realised_cvar']:.2%} with that cash "
         f"held fixed.{years} It returned {reviewed['annual_return']:.1%} a year against "
         f"{fixed['annual_return']:.1%}."
     ]
 
 
-def _forecasters(study: Backtest) -> pd.DataFrame:
-    scores = study.tables["forecast_scores"]
-    return scores[scores["model"] == study.headline]
-
-
-def _against_arch(study: Backtest) -> str:
-    ours = _forecasters(study).set_index("forecaster").to_dict("index")[peers.OURS]
-    sure = "" if ours["lower"] * ours["upper"] > 0 else ", by a margin that chance can explain"
-    return (
-        f"It scored {'better' if ours['against_arch'] < 0 else 'worse'} than arch's forecast of the same portfolio"
-        f"{sure} (Fissler-Ziegel loss {ours['against_arch']:+.3f})."
-    )
-
-
-def _forecasts(study: Backtest, models: pd.DataFrame) -> list[str]:
-    row = models.loc[study.headline]
-    chosen = study.tables["model_confidence_set"]
+def _forecast(row: Row) -> str:
     tests = {
         "kupiec_p": "the breach rate is off",
         "christoffersen_p": "breaches cluster",
         "shortfall_p": "tail losses are understated",
     }
     faults = [words for column, words in tests.items() if row[column] < LEVEL]
-    size = (
-        ""
-        if pd.isna(row["tail_loss_ratio"])
-        else f", and those days lost {row['tail_loss_ratio']:.2f} times the forecast CVaR"
-    )
-    lines = [
-        f"For {study.headline}, the VaR forecast was breached on {row['breach_rate']:.1%} of days{size}. "
-        + (f"The tests find that {' and '.join(faults)}." if faults else "No test rejects the forecast.")
-        + f" {_against_arch(study)}"
-    ]
-    if len(chosen) > 1:
-        inside, outside = (chosen.loc[chosen["in_set"] == side, "model"] for side in (True, False))
-        standing = f"{name_some(inside)} " + ("is best" if len(inside) == 1 else "cannot be told apart")
-        lines.append(
-            f"As forecasters of risk, {standing}" + (f"; {name_some(outside)} did worse." if len(outside) else ".")
-        )
-    low = chosen[(chosen["kupiec_p"] < LEVEL) & (chosen["breach_rate"] > 1 - study.settings.confidence)]
-    if len(low):
-        rates = name_some(f"{row.model} (breached on {row.breach_rate:.1%} of days)" for row in low.itertuples())
-        lines.append(f"Do not rely on the model's own risk figure for {rates}: it is too low.")
-    return lines
+    ratio: float = row["tail_loss_ratio"]
+    size = "" if np.isnan(ratio) else f", and those days lost {ratio:.2f} times the forecast CVaR"
+    finding = f"The tests find that {' and '.join(faults)}." if faults else "No test rejects the forecast."
+    return f"The VaR forecast was breached on {row['breach_rate']:.1%} of days{size}. {finding}"
 
 
 def _cautions(study: Backtest) -> list[str]:
-    events, table = study.tables["backtest_events"], study.tables["backtest"]
+    table = study.tables["backtest"]
     cautions = []
     tail_days = study.tables["backtest_daily"]["date"].nunique() * (1 - study.settings.confidence)
     if tail_days < 25:
         cautions.append(f"Each realised CVaR rests on only {tail_days:.0f} days, too few for the tests to be trusted.")
     if len(never := table.loc[table["status"] == "failed", "model"].unique()):
-        cautions.append(f"No refit succeeded for {name_some(never)}, so there are no results for it.")
-    for kind, rows in events.groupby("event", sort=False):
+        cautions.append(f"No refit succeeded for {_titles_of(never, study)}, so there are no results for it.")
+    return cautions
+
+
+def _titles_of(models: Iterable[str], study: Backtest) -> str:
+    titles = titles_for(study.settings)
+    return name_some(titles.get(model, model) for model in models)
+
+
+def _events(study: Backtest, kinds: tuple[str, ...]) -> list[str]:
+    events = study.tables["backtest_events"]
+    cautions = []
+    for kind, rows in events[events["event"].isin(kinds)].groupby("event", sort=False):
         dates, stocks = rows["date"].nunique(), name_some(rows["ticker"].unique())
+        models = _titles_of(rows["model"].dropna().unique(), study)
         cautions.append(
             {
-                "refit_failed": f"Refits failed on {dates} dates, for {name_some(rows['model'].unique())}. The "
+                "refit_failed": f"Refits failed on {dates} dates, for {models}. The "
                 f"events table lists each. On the last, {rows['detail'].iloc[-1]}",
                 "nearest_feasible": f"On {dates} dates the risk-share limits were only met as nearly as possible.",
                 "not_started": f"The first {dates} decision dates were skipped. {rows['detail'].iloc[-1]}",
@@ -236,19 +237,11 @@ def _cautions(study: Backtest) -> list[str]:
                 "suspended": f"Could not be traded on some decision dates, and bore the return on reopening: {stocks}.",
             }[str(kind)]
         )
+    return cautions
+
+
+def _doubts(study: Backtest) -> list[str]:
+    cautions = _events(study, ("delisted", "suspended"))
     # A list in which many stocks stop trading was not drawn up from today's survivors alone.
     ended = study.prices.between(None, study.dates[-1]).close.tail(DAYS_A_YEAR).isna().all().mean()
     return cautions if ended >= MANY_ENDED else [*cautions, SURVIVORSHIP]
-
-
-def daily_by_strategy(study: Backtest, column: str) -> pd.DataFrame:
-    """One daily figure for the main strategies, dates down and strategies across."""
-    rows = main_strategies(study.tables["backtest_daily"], study)
-    return rows.pivot(index="date", columns="strategy", values=column)[list(rows["strategy"].unique())]
-
-
-def excess_breaches(study: Backtest) -> pd.DataFrame:
-    """The running count of VaR breaches beyond the number expected."""
-    breached = daily_by_strategy(study, "breach").astype(float) - (1 - study.settings.confidence)
-    counted = breached.where(daily_by_strategy(study, "var").notna(), 0.0).cumsum()
-    return counted.drop(columns=BENCHMARK.portfolio, errors="ignore")

@@ -4,11 +4,11 @@ import pandas as pd
 
 from cvarport.errors import DataError
 from cvarport.market.tickers import normalise_ticker
-from cvarport.reports.brief import portfolio_title
 from cvarport.reports.comparison import dependence_charts, margin_charts
-from cvarport.reports.comparison.words import headline_labels
-from cvarport.reports.exposure_charts import history_chart, stress_chart
-from cvarport.reports.html.figures import MOST_LABELS, Chart, axis, bars, level, line, names_axis
+from cvarport.reports.comparison.cap_words import count_at_cap, shares_and_caps
+from cvarport.reports.comparison.words import subject_of
+from cvarport.reports.exposure.charts import history_charts
+from cvarport.reports.html.figures import MOST_LABELS, Chart, Spec, axis, bars, level, line, names_axis
 from cvarport.settings import percent
 from cvarport.studies.comparison.study import Comparison
 
@@ -18,20 +18,13 @@ def make_charts(study: Comparison, ticker: str | None = None) -> dict[str, Chart
     ticker = normalise_ticker(ticker) if ticker else str(study.portfolio.weights[study.margins.tickers].idxmax())
     if ticker not in study.margins.tickers:
         raise DataError(f"{ticker} is not among the study's eligible stocks.")
-    charts = {
-        "history": history_chart(study.tables["risk_history"]),
-        "weights": _weights(study),
-        "models": _models(study),
-    }
+    charts = history_charts(study, subject_of(study)) | {"weights": _weights(study)}
     if "trades" in study.tables:
         charts["trades"] = _trades(study)
-    if "turnover_curve" in study.tables:
-        charts["turnover"] = _turnover(study.tables["turnover_curve"])
     if "return_frontier" in study.tables:
         charts["return_frontier"] = _return_frontier(study.tables["return_frontier"])
     if "frontier" in study.tables:
         charts["frontier"] = _frontier(study)
-    charts["stress"] = stress_chart(study, headline_labels(study))
     return (
         charts
         | dependence_charts.make_charts(study)
@@ -40,48 +33,31 @@ def make_charts(study: Comparison, ticker: str | None = None) -> dict[str, Chart
 
 
 def _weights(study: Comparison) -> Chart:
-    held, cap = study.portfolio, study.mandate.cap
-    table = pd.DataFrame({"Weight": held.weights, "Risk share": held.risk_shares})
-    table = table[table["Weight"] > 0].sort_values("Weight", ascending=False)
-    at_cap = (table["Risk share"] >= 0.99 * cap).sum()
-    reading = f"{at_cap} of the {len(table)} holdings are at the cap. A calm stock needs more weight to reach it."
-    traces = bars(table)
-    if len(table) > MOST_LABELS:
-        traces = [
-            line(table.index, table[name], name, number, mode="markers", marker={"size": 5})
-            for number, name in enumerate(table)
-        ]
-    layout = {
-        "xaxis": names_axis(
-            len(table), title={"text": "Holdings, largest first (hover for names)" * (len(table) > MOST_LABELS)}
-        ),
+    table = shares_and_caps(study, study.decided_model)
+    table = table[table["weight"] > 0].sort_values("weight", ascending=False, kind="stable")
+    shown = table[["weight", "risk_share"]].set_axis(["Weight", "Risk share"], axis=1)
+    many = len(table) > MOST_LABELS
+    traces = bars(shown)
+    layout: Spec = {
+        "xaxis": names_axis(len(table), title={"text": "Holdings, largest first (hover for names)" * many}),
         "yaxis": axis("Share of the portfolio", ".1%", rangemode="tozero"),
-        "shapes": [level(cap, f"Cap on risk share, {percent(cap)}")] if cap < 1 else [],
     }
-    if len(table) > MOST_LABELS:  # a few calm stocks would flatten all the rest
+    if many:  # a few calm stocks would flatten all the rest
+        traces = [
+            line(shown.index, shown[name], name, number, mode="markers", marker={"size": 5})
+            for number, name in enumerate(shown)
+        ]
         layout["yaxis"] = axis("Share of the portfolio (log scale)", "~%", type="log", dtick="D2")
-    return Chart(
-        "Weights against risk shares",
-        reading if cap < 1 else "With no cap, risk is shared like weight.",
-        traces,
-        layout,
-        "portfolio",
-    )
-
-
-def _models(study: Comparison) -> Chart:
-    table = study.tables["comparison"].dropna(subset="cvar").set_index("model")
-    least, equal = (table[table["portfolio"] == name] for name in (study.settings.portfolio, "equal_weight"))
-    shown = least[["cvar", "model_cvar"]].set_axis(["Common yardstick", "Model's own figure"], axis=1)
-    layout = {
-        "xaxis": names_axis(len(shown)),
-        "yaxis": axis("CVaR", ".1%"),
-        "shapes": [level(equal["cvar"].iloc[0], "Equal weights")],
-    }
-    reading = "A model whose own figure is well below the yardstick only looks safer; it is not safer."
-    return Chart(
-        f"Each model's {portfolio_title(study.settings.portfolio)} portfolio", reading, bars(shown), layout, "models"
-    )
+    caps = table["cap"].where(table["cap"] < 1)
+    reading = "A calm stock needs more weight to carry the same share of the risk."
+    if caps.count():
+        reading = f"At their caps: {count_at_cap(table)} of the {len(table)} holdings. {reading}"
+    if (caps == caps.iloc[0]).all():
+        layout["shapes"] = [level(caps.iloc[0], f"Cap on risk share, {percent(caps.iloc[0])}")]
+    elif caps.count():
+        marker = {"symbol": "line-ew", "size": 6 if many else 600 / max(len(table), 15), "line": {"width": 1.5}}
+        traces.append(line(caps.index, caps, "Its cap on risk share", mode="markers", marker=marker))
+    return Chart("Weights against risk shares", reading, traces, layout, "details")
 
 
 def _trades(study: Comparison) -> Chart:
@@ -98,7 +74,7 @@ def _trades(study: Comparison) -> Chart:
         reading,
         bars(table),
         {"xaxis": names_axis(len(table)), "yaxis": axis("Weight", ".0%")},
-        "orders",
+        "change",
     )
 
 
@@ -116,20 +92,7 @@ def _frontier(study: Comparison) -> Chart:
         reading,
         traces,
         {"xaxis": axis("Cap on a stock's risk share", ".0%"), "yaxis": axis("CVaR", ".2%")},
-    )
-
-
-def _turnover(curve: pd.DataFrame) -> Chart:
-    layout = {"xaxis": axis("Turnover", ".0%"), "yaxis": axis("CVaR", ".2%"), "showlegend": False}
-    reading = (
-        "No orders, the best for a quarter and for half of the turnover, and all. The partial trades table has them."
-    )
-    return Chart(
-        "What the trading buys",
-        reading,
-        [line(curve["traded"], curve["cvar"], "CVaR", mode="lines+markers")],
-        layout,
-        "orders",
+        "details",
     )
 
 
@@ -145,4 +108,5 @@ def _return_frontier(table: pd.DataFrame) -> Chart:
         "The most return at each CVaR budget, on your own figures. Low budgets hold cash.",
         traces,
         layout,
+        "details",
     )

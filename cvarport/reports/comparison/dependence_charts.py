@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.cluster import hierarchy
 
+from cvarport.reports.brief import groups_of
 from cvarport.reports.html.figures import (
     BLANK_AXIS,
     MOST_LABELS,
@@ -14,6 +15,7 @@ from cvarport.reports.html.figures import (
     panel_layout,
     values,
 )
+from cvarport.reports.palette import group_looks
 from cvarport.studies.comparison.study import Comparison
 
 # Above this, only the headline model's heatmap is drawn, and the graphs keep to the largest holdings.
@@ -52,7 +54,12 @@ def _heatmaps(study: Comparison) -> Chart:
         z = matrix.loc[order, order].to_numpy().round(2).tolist()
         traces += on_panel(number, [{"type": "heatmap", "x": names, "y": names, "z": z, "coloraxis": "coloraxis"}])
     labels = names_axis(len(order), tickfont={"size": 8 if len(order) <= 30 else 6}, automargin=columns == 1)
-    layout = panel_layout(list(matrices), columns, labels | {"tickangle": -90}, labels | {"autorange": "reversed"})
+    layout = panel_layout(
+        [study.settings.titles[model] for model in matrices],
+        columns,
+        labels | {"tickangle": -90},
+        labels | {"autorange": "reversed"},
+    )
     # The panels of a row share the names at its left.
     layout |= {
         f"yaxis{n + 1}": layout[f"yaxis{n + 1}"] | {"showticklabels": False}
@@ -80,19 +87,20 @@ def _graphs(study: Comparison) -> Chart | None:
         shown["C-vine, first tree"] = tree = fitted["c_vine"].query("tree == 1")
         tickers = list(dict.fromkeys([tree["ticker_a"].iloc[0], *tickers]))
     if lasso := next((model for model in ("glasso", "adaptive_glasso", "desparsified") if model in fitted), None):
-        shown[f"{lasso}, strongest links"] = fitted[lasso]
+        shown[f"{study.settings.titles[lasso]}, strongest links"] = fitted[lasso]
     if not shown:
         return None
     # On one ring, a stock has the same place in both pictures.
     tickers = _similar_together(study, tickers)
     angles = np.linspace(0, 2 * np.pi, len(tickers), endpoint=False)
     places = pd.DataFrame({"x": (1 + np.sin(angles)) / 2, "y": (1 + np.cos(angles)) / 2}, tickers)
-    colours = pd.Series([study.prices.groups.get(ticker, "Stock") for ticker in tickers], tickers)
+    colours = groups_of(tickers, study.prices)
+    looks = group_looks([*study.prices.groups.values(), *colours])
     traces, listed = [], set()
     for number, edges in enumerate(shown.values()):
         edges = edges[edges["ticker_a"].isin(tickers) & edges["ticker_b"].isin(tickers)]
         edges = edges.loc[edges["partial_correlation"].abs().nlargest(LINKS_PER_STOCK * len(tickers)).index]
-        for trace in on_panel(number, graph(places, edges, colours, 9 if len(tickers) <= 30 else 7)):
+        for trace in on_panel(number, graph(places, edges, colours, looks, 9 if len(tickers) <= 30 else 7)):
             traces.append(trace | {"showlegend": trace["name"] not in listed})
             listed.add(trace["name"])
     reading = "The vine routes all dependence through one central stock first; the lasso keeps only direct links."

@@ -42,4 +42,12 @@ def repair_sections(study: Comparison) -> dict[str, Section]:
     reading = (
         "Each against the opposite decision, with the correlations unchanged. The data quality table has the rest."
     )
-    return {"repairs": Section("Repairs and doubtful moves that matter", effects, reading)} if len(effects) else {}
+    return (
+        {
+            "repairs": Section(
+                "Repairs and doubtful moves that matter", effects, reading, part="diagnostics", sheet="Repairs"
+            )
+        }
+        if len(effects)
+        else {}
+    )

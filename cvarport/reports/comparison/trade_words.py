@@ -1,5 +1,6 @@
 """The orders in words."""
 
+import numpy as np
 import pandas as pd
 
 from cvarport.market.currencies import HOME, money
@@ -9,23 +10,26 @@ from cvarport.studies.comparison.study import Comparison
 from cvarport.studies.exposure.books import PARTICIPATION
 
 IDLE_CASH = 0.02
+MOST_ORDERS = 10
 
 
-def trade_sentences(study: Comparison) -> list[str]:
-    if "trades" not in study.tables:
-        return []
+def _order_sentences(study: Comparison) -> list[str]:
     orders = study.tables["trades"]
-    stages = study.tables["trade_summary"].set_index("stage").to_dict("index")
-    now = stages["now"]
-    after = stages["after"]
-    idle = now["cash"] / now["value"]
-    return [
-        f"To reach the {study.trade_model} portfolio, place {(orders['shares_traded'] != 0).sum()} orders, costing "
-        f"{money(orders['cost'].sum(), study.prices.currency, 2)} in brokerage and leaving "
-        f"{money(after['cash'], study.prices.currency, 2)} in cash. Your CVaR "
-        f"goes from {now['cvar']:.2%}{f' (with {idle:.0%} in cash)' if idle > 0.005 else ''} to {after['cvar']:.2%}.",
-        *_what_it_buys(study),
+    currency = study.prices.currency
+    traded = orders["value_traded"]
+    if not (count := (orders["shares_traded"] != 0).sum()):
+        return ["No order is needed."]
+    sides = [
+        f"{verb} {money(amount, currency)}"
+        for verb, amount in (("sell", -traded.clip(upper=0).sum()), ("buy", traded.clip(lower=0).sum()))
+        if amount
     ]
+    placed = (
+        f"Place {count} order{'s' * (count > 1)}, to {' and '.join(sides)}, costing "
+        f"{money(orders['cost'].sum(), currency, 2)} in brokerage and leaving "
+        f"{money(study.tables['trade_summary']['cash'].iloc[-1], currency, 2)} in cash."
+    )
+    return [" ".join([placed, *_what_it_buys(study)])]
 
 
 def _what_it_buys(study: Comparison) -> list[str]:
@@ -36,6 +40,8 @@ def _what_it_buys(study: Comparison) -> list[str]:
         return []
     change = 100 * (whole["cvar"] - none["cvar"])
     effect = f"{'cut' if change <= 0 else 'raise'} the CVaR by {abs(change):.2f} points"
+    amounts = study.tables["standing"].set_index("book")["cvar_dollars"]
+    effect += f" ({money(abs(amounts['after'] - amounts['now']), study.prices.currency)})"
     sentence = f"That turns over {whole['traded']:.1%} of the book to {effect}."
     for name, part in zip(("A quarter", "Half"), parts, strict=True):
         broken = ", but break a limit" * (part["status"] != "ok")
@@ -45,22 +51,22 @@ def _what_it_buys(study: Comparison) -> list[str]:
     return [sentence]
 
 
-def trade_cautions(study: Comparison) -> list[str]:
-    if "trades" not in study.tables:
+def holding_cautions(study: Comparison) -> list[str]:
+    if not study.holdings:
         return []
-    broken = study.tables["trade_limits"]
-    cautions = list(study.holdings.notes) if study.holdings else []
-    if (
-        kept := [one for one in study.holdings.untouched if one.ticker in study.mandate.tickers]
-        if study.holdings
-        else []
-    ):
+    cautions = list(study.holdings.notes)
+    if kept := [one for one in study.holdings.untouched if one.ticker in study.mandate.tickers]:
         listed = name_some((f"{one.ticker} ({one.reason})" for one in kept), most=40)
         cautions.append(f"These holdings are kept as they are, with stand-ins in the risk and the limits: {listed}.")
-    if study.holdings and study.holdings.unvalued:
+    if study.holdings.unvalued:
         cautions.append(
             f"Having no price or value, these are in no figure at all: {name_some(study.holdings.unvalued)}."
         )
+    return cautions
+
+
+def _order_cautions(study: Comparison) -> list[str]:
+    cautions = []
     stages = study.tables["trade_summary"].set_index("stage")
     if (idle := (stages["cash"] / stages["value"]).diff().iloc[-1]) > IDLE_CASH:
         cautions.append(
@@ -70,12 +76,24 @@ def trade_cautions(study: Comparison) -> list[str]:
     if len(heavy := study.tables["trades"].query(f"share_of_turnover > {PARTICIPATION}")):
         listed = name_some(f"{row['ticker']} ({row['share_of_turnover']:.0%})" for row in heavy.to_dict("records"))
         cautions.append(f"These orders are a large share of a day's turnover, and may move the price: {listed}.")
-    if len(broken):
-        worst = broken.nlargest(1, "excess").iloc[0]
-        cautions.append(
-            f"In whole shares, {len(broken)} limits are exceeded. The most is {100 * worst['excess']:.2g} points, "
-            f"where {worst['subject']} {worst['limit']}. The trade limits table lists each."
-        )
+    return cautions
+
+
+def rounding_cautions(study: Comparison) -> list[str]:
+    if not len(broken := study.tables.get("trade_limits", pd.DataFrame())):
+        return []
+    worst = broken.nlargest(1, "excess").iloc[0]
+    count = "one limit is" if len(broken) == 1 else f"{len(broken)} limits are"
+    return [
+        f"In whole shares, {count} exceeded. The most is {100 * worst['excess']:.2g} points, "
+        f"where {worst['subject']} {worst['limit']}. The trade limits table lists each."
+    ]
+
+
+def price_cautions(study: Comparison) -> list[str]:
+    if not study.holdings:
+        return []
+    cautions = []
     if len(old := _at_old_prices(study)):
         listed = name_some(f"{row['ticker']} ({row['price_date']:%Y-%m-%d})" for row in old.to_dict("records"))
         cautions.append(f"These orders are at older prices, as the stock has none since. Check them first: {listed}.")
@@ -97,18 +115,30 @@ def trade_sections(study: Comparison) -> dict[str, Section]:
     if "trades" not in study.tables:
         return {}
     orders = study.tables["trades"]
-    columns = ["ticker", "shares_now", "shares_target", "shares_traded", "price", "value_traded", "cost"]
+    orders = orders[orders["shares_traded"] != 0]
+    orders = orders.iloc[np.argsort(-orders["value_traded"].abs().to_numpy(), kind="stable")]
+    weights = study.tables["trade_weights"][["ticker", "weight_now", "weight_after"]]
+    columns = ["ticker", "shares_traded", "price", "value_traded", "weight_now", "weight_after"]
     columns += ["share_of_turnover"] * bool(orders["share_of_turnover"].count())
+    columns += ["price_date"] * bool(len(_at_old_prices(study)))
     reasons = orders.loc[orders["reason"] != "", ["ticker", "value_traded", "reason"]]
-    if len(_at_old_prices(study)):
-        columns.append("price_date")
-    return {
-        "change": Section("Your portfolio: now, at the target, and after the orders", study.tables["trade_summary"]),
+    sections = {
         "orders": Section(
             "Orders",
-            orders.loc[orders["shares_traded"] != 0, columns],
-            f"In {study.prices.currency or HOME}, at closing prices up to {study.margins.returns.dates[-1]:%Y-%m-%d}. "
-            "Negative is a sale; sell first.",
+            orders.merge(weights, on="ticker")[columns],
+            f"The largest first, in {study.prices.currency or HOME} at closing prices. Negative is a sale; sell first."
+            * bool(len(orders)),
+            lines=_order_sentences(study),
+            cautions=_order_cautions(study),
+            most_rows=MOST_ORDERS,
+            sheet="Trades",
         ),
-        **({"reasons": Section("Why the large orders are there", reasons, ends_in_prose=True)} if len(reasons) else {}),
+        "change": Section(
+            "Your portfolio: now, at the target, and after the orders", study.tables["trade_summary"], part="details"
+        ),
     }
+    if len(reasons):
+        sections["reasons"] = Section(
+            "Why the large orders are there", reasons, ends_in_prose=True, part="details", sheet="Trades"
+        )
+    return sections

@@ -1,24 +1,26 @@
-"""The comparison in words."""
+"""The decision in words, and the order of the whole brief."""
 
 from collections.abc import Hashable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
+from cvarport.allocation.registry import EQUAL_WEIGHT
 from cvarport.mandates.check import worst_of_each
 from cvarport.market.currencies import money
-from cvarport.market.tickers import name_some
-from cvarport.reports import exposure_words as shared
-from cvarport.reports.brief import Brief, Section, data_basis, excluded_section, portfolio_title, with_names
+from cvarport.reports.brief import Brief, Section, data_basis, doubts_section, excluded_section
+from cvarport.reports.comparison.cap_words import cap_sentences, shares_and_caps
+from cvarport.reports.comparison.model_words import leading_rows, model_cautions, model_sections, models_sentences
 from cvarport.reports.comparison.repair_words import repair_cautions, repair_sections
-from cvarport.reports.comparison.trade_words import trade_cautions, trade_sections, trade_sentences
+from cvarport.reports.comparison.trade_words import holding_cautions, price_cautions, rounding_cautions, trade_sections
+from cvarport.reports.exposure import decision
+from cvarport.reports.exposure import words as shared
+from cvarport.reports.titles import aim_of, capitalised
 from cvarport.settings import percent
+from cvarport.studies.comparison.exposures import CURRENT
 from cvarport.studies.comparison.study import Comparison
 
-# How far past the cap a risk share on the yardstick must be before it is pointed out.
-CAP_ALERT = 1.1
-# And how far under the yardstick a model's own CVaR must be.
-OPTIMISM_ALERT = 0.8
 FEWEST_TAIL_DAYS = 10
 TERMS = [
     "CVaR is the average loss in the worst cases, as a share of the portfolio's value. It is a forecast from past "
@@ -28,106 +30,132 @@ TERMS = [
     "Weight unlike headline is the share of the money that would have to move to reach the headline portfolio. Past "
     "return is what today's weights would have earned on the data that chose them: it is no forecast.",
 ]
-_SIDE_BY_SIDE = "model cvar model_cvar max_risk_share yardstick_max_risk_share distance past_return status"
+MOST_WEIGHTS = 25
+
+
+def books_of(study: Comparison) -> decision.Books:
+    now = {"model": study.trade_model, "portfolio": CURRENT}
+    target = {"model": study.decided_model, "portfolio": study.settings.portfolio}
+    return {"now": now, "target": target} if "now" in set(study.tables["risk"]["book"]) else {"target": target}
+
+
+def subject_of(study: Comparison) -> str:
+    """The target portfolio, which the orders need not go to."""
+    return "the target" if study.decided_model == study.headline else "the headline portfolio"
 
 
 def make_brief(study: Comparison) -> Brief:
-    table, findings = study.tables["comparison"], study.tables["data_quality"]
-    least = table[table["portfolio"] == study.settings.portfolio]
-    equal = table[(table["portfolio"] == "equal_weight") & (table["model"] == study.headline)]
-    models = pd.concat([least, equal.assign(model="equal weight", status="reference")])[_SIDE_BY_SIDE.split()]
-    lead = headline_labels(study)
-    aim = portfolio_title(study.settings.portfolio)
+    findings = study.tables["data_quality"]
+    books = books_of(study)
+    doubts = repair_cautions(study) + price_cautions(study) + shared.series_cautions(study)
     sections = {
-        "models": Section(
-            "The models side by side",
-            models,
-            f"Each row is one model's {aim} portfolio. These are in-sample figures and name no winner: the model "
-            "most like the yardstick looks best by construction.",
-        ),
-        "portfolio": Section(
-            f"The headline portfolio ({study.headline})",
-            _holdings(study),
-            "A stock's risk share is the part of the portfolio's CVaR that it causes.",
-        ),
+        "standing": decision.standing_section(study, subject_of(study)),
+        "limits": _limits(study, books),
+        "groups": decision.groups_section(study, books),
+        "stresses": decision.stresses_section(study, books),
         **trade_sections(study),
-        **shared.limits_section(
-            study, lead, "The headline portfolio's limits", "A limit that binds is costing some CVaR."
-        ),
-        **shared.shared_sections(study, lead),
+        "portfolio": _portfolio(study),
+        "changes": decision.changes_section(study),
+        **doubts_section(doubts, findings),
+        **model_sections(study),
+        **decision.behind_the_decision(study, books["target"]),
         **repair_sections(study),
         **excluded_section(findings),
     }
+    aim = aim_of(study.settings.portfolio)
     return Brief(
-        f"{aim[0].upper()}{aim[1:]} portfolio",
-        [
-            *_answer(study, least, equal.iloc[0]),
-            shared.stress_sentence(study, lead),
-            *trade_sentences(study),
-            *_held_book(study),
-        ],
-        _cautions(study, least) + repair_cautions(study) + trade_cautions(study) + shared.series_cautions(study),
+        f"Rebalancing to the {aim} portfolio" if "now" in books else f"{capitalised(aim)} portfolio",
+        [_figures(study), _source(study)],
+        _cautions(study),
         sections,
-        [*data_basis(study.prices, study.margins.returns.dates, findings), *shared.coverage_basis(study)],
+        [*data_basis(study.prices, study.margins.returns.dates), *shared.coverage_basis(study), *_precision(study)],
         TERMS,
     )
 
 
-def headline_labels(study: Comparison) -> shared.Labels:
-    return {"model": study.headline, "portfolio": study.settings.portfolio}
-
-
-def _held_book(study: Comparison) -> list[str]:
-    lines = shared.benchmark_sentences(study, {"book": "target"}, "The headline portfolio")
-    if "now" in set(study.tables["risk"]["book"]):
-        limits = shared.rows_of(study, "limits", {"model": study.trade_model, "portfolio": "current"})
-        if breaches := shared.breach_phrases(limits):
-            lines.append(f"The book held now is outside its limits: {breaches}.")
-    return lines + shared.change_sentences(study)
-
-
-def _holdings(study: Comparison) -> pd.DataFrame:
-    held = study.portfolio
-    table = pd.DataFrame(
-        {"weight": held.weights, "risk_share": held.risk_shares, "volatility": study.margins.volatility},
-        held.weights.index,
-    )
-    table = table[table["weight"] > 0].sort_values("weight", ascending=False, kind="stable")
-    return with_names(table.rename_axis("ticker").reset_index(), study.prices)
-
-
-def _answer(study: Comparison, least: pd.DataFrame, equal: pd.Series) -> list[str]:
-    lead = least.set_index("model").to_dict("index")[study.headline]
-    settings = study.settings
+def _figures(study: Comparison) -> str:
+    books = study.tables["standing"].set_index("book").to_dict("index")
     currency = study.prices.currency
-    cap = f"the cap is {percent(study.mandate.cap)}" if study.mandate.cap < 1 else "there is no cap"
-    shares = study.portfolio.risk_shares[study.margins.tickers]
-    cap += ", but for stocks with their own" * bool(settings.stock_risk_shares and study.mandate.cap < 1)
-    span, periods = (
-        ("one-day", "days") if settings.horizon == 1 else (f"{settings.horizon}-day", f"{settings.horizon}-day periods")
-    )
-    lines = [
-        f"The headline portfolio has a {span} {percent(settings.confidence)} CVaR of {lead['cvar']:.2%}, against "
-        f"{equal['cvar']:.2%} for equal weights. On the worst {percent(1 - settings.confidence)} of {periods}, "
-        f"expect to lose about {money(round(lead['cvar'] * 1e6, -2), currency)} on average for each "
-        f"{money(1e6, currency)} invested.",
-        shared.weather_sentence(study.tables["risk_history"]),
-        f"The portfolio comes from one model: {settings.titles[study.headline]}. "
-        f"As of {study.margins.returns.dates[-1]:%Y-%m-%d} it holds {(shares != 0).sum()} of the "
-        f"{len(study.margins.tickers)} eligible stocks. None carries more than {shares.max():.1%} of the "
-        f"risk; {cap}.",
-        *_cash_and_return(study, lead),
-    ]
-    if least["cvar"].count() > 1:
-        lines.append(
-            f"Across the {least['cvar'].count()} models the CVaR runs from {least['cvar'].min():.2%} to "
-            f"{least['cvar'].max():.2%}, and at most {least['distance'].max():.1%} of the money is placed differently."
+    value = decision.fund_value(study)
+    measure = shared.measure_name(study)
+    date = f"As of {study.coverage.date:%Y-%m-%d}"
+
+    def cvar(book: str) -> str:
+        return f"{money(books[book]['cvar_dollars'], currency)} ({books[book]['cvar']:.2%})"
+
+    if "now" in books and books["now"]["cvar"]:
+        return (
+            f"{date} the book is worth {money(value, currency)}. Its {measure} is {cvar('now')} now, and "
+            f"{cvar('after')} after the orders."
         )
-    if "fresh_cvar" in lead:
+    if "now" in books:
+        return f"{date}, investing the {money(value, currency)} of cash gives a {measure} of {cvar('after')}."
+    size = "on" if study.settings.portfolio_value else "for each"
+    target = books["target"]["cvar"]
+    periods = "days" if study.settings.horizon == 1 else f"{study.settings.horizon}-day periods"
+    return (
+        f"{date} the target portfolio has a {measure} of {target:.2%}, against {books[EQUAL_WEIGHT]['cvar']:.2%} for "
+        f"equal weights. On the worst {percent(1 - study.settings.confidence)} of {periods}, expect to lose "
+        f"{money(target * value, currency)} on average {size} {money(value, currency)} invested."
+    )
+
+
+def _decided_row(study: Comparison) -> Mapping[Hashable, Any]:
+    return leading_rows(study).set_index("model").to_dict("index")[study.decided_model]
+
+
+def _source(study: Comparison) -> str:
+    held = study.runs[study.decided_model].portfolios[study.settings.portfolio].weights[study.margins.tickers]
+    source = (
+        f"The target comes from one model, {study.settings.titles[study.decided_model]}, and holds "
+        f"{(held > 0).sum()} of the {len(held)} eligible stocks."
+    )
+    return " ".join([source, *_cash_and_return(study, _decided_row(study)), *models_sentences(study)])
+
+
+def _limits(study: Comparison, books: decision.Books) -> Section:
+    lines = []
+    if "now" in books:
+        breaches = shared.breach_phrases(shared.rows_of(study, "limits", books["now"]))
         lines.append(
-            f"On its model's {settings.scenarios:,} scenarios the CVaR is {lead['model_cvar']:.2%}. On as many "
-            f"fresh ones it is {lead['fresh_cvar']:.2%} (Monte Carlo error {lead['cvar_error']:.3%}), and the largest "
-            f"risk share is {lead['fresh_max_risk_share']:.1%}."
+            f"The book held now is outside its limits: {breaches}."
+            if breaches
+            else "The book held now breaks no limit."
+        )
+    is_within = study.runs[study.decided_model].portfolios[study.settings.portfolio].status == "ok"
+    verdict = "The target meets every limit." if is_within else "The target cannot meet every limit."
+    lines.append(f"{verdict} {cap_sentences(study, study.decided_model)}")
+    return replace(decision.limits_section(study, books, lines), cautions=rounding_cautions(study))
+
+
+def _portfolio(study: Comparison) -> Section:
+    """With orders to show, the first pages have no room for it."""
+    table = shares_and_caps(study, study.decided_model).drop(columns="cap").assign(volatility=study.margins.volatility)
+    table = table[table["weight"] > 0].sort_values("weight", ascending=False, kind="stable")
+    if not study.holdings and study.settings.portfolio_value:
+        table.insert(1, "value", table["weight"] * study.settings.portfolio_value)
+    for column, labels in (("group", study.prices.groups), ("name", study.prices.names)):
+        if labels:
+            table[column] = [labels.get(ticker, "") for ticker in table.index]
+    section = Section(
+        "The target portfolio",
+        table.reset_index(names="ticker"),
+        "A stock's risk share is the part of the portfolio's CVaR that it causes.",
+        ends_in_prose=bool(study.prices.names),
+    )
+    return replace(section, part="details") if study.holdings else replace(section, most_rows=MOST_WEIGHTS)
+
+
+def _precision(study: Comparison) -> list[str]:
+    row = _decided_row(study)
+    lines = []
+    if pd.notna(gap := row.get("optimality_gap", float("nan"))):
+        lines.append(f"On its model, the target's CVaR is at most {gap:.2%} above the least that the limits allow.")
+    if "fresh_cvar" in row:
+        lines.append(
+            f"On its model's {study.settings.scenarios:,} scenarios the target's CVaR is {row['model_cvar']:.2%}. On "
+            f"as many fresh ones it is {row['fresh_cvar']:.2%} (Monte Carlo error {row['cvar_error']:.3%}), and the "
+            f"largest risk share is {row['fresh_max_risk_share']:.1%}."
         )
     return lines
 
@@ -140,16 +168,20 @@ def _cash_and_return(study: Comparison, lead: Mapping[Hashable, Any]) -> list[st
         lines.append(f"It keeps {lead['cash']:.1%} in cash{reason}.")
     elif budget:
         lines.append(f"It needs no cash to meet the CVaR budget of {percent(budget)}.")
-    if pd.notna(gap := lead.get("optimality_gap", float("nan"))):
-        lines.append(f"On its model, its CVaR is at most {gap:.2%} above the least that the limits allow.")
     if "expected_return" in lead:
         lines.append(f"On your own figures, its expected return is {lead['expected_return']:.1%} a year.")
     return lines
 
 
-def _cautions(study: Comparison, least: pd.DataFrame) -> list[str]:
-    cautions, mandate, lead = [], study.mandate, study.portfolio
-    if lead.status == "nearest_feasible" and mandate.cap * mandate.most_holdings < 1:
+def _cautions(study: Comparison) -> list[str]:
+    cautions = []
+    mandate = study.mandate
+    lead = study.runs[study.decided_model].portfolios[study.settings.portfolio]
+    if (
+        lead.status == "nearest_feasible"
+        and mandate.cap * mandate.most_holdings < 1
+        and not study.settings.stock_risk_shares
+    ):
         cautions.append(
             f"The {percent(mandate.cap)} cap cannot be met: risk shares sum to 100%, so among {mandate.most_holdings} "
             f"stocks the largest is at least {percent(1 / mandate.most_holdings)}. These are the nearest feasible "
@@ -163,24 +195,10 @@ def _cautions(study: Comparison, least: pd.DataFrame) -> list[str]:
             f"At this confidence the tail holds only {tail_days:.1f} days of the data, so the CVaR is rough and "
             "probably too low. Use a longer history or a lower --confidence."
         )
-    if least["cvar"].max() > 1:
+    if leading_rows(study)["cvar"].max() > 1:
         cautions.append("A loss above 100% is impossible. It comes from --extrapolation plain; use bounded.")
-    for model, run in study.runs.items():
-        if run.error:
-            what = "failed" if run.failure == "failed" else "has no portfolio"
-            instead = f" {study.headline} leads in its place." if model == study.settings.preferred_model else ""
-            cautions.append(f"{model} {what}: {str(run.error).rstrip('.')}.{instead}")
-    if len(low := least[least["model_cvar"] < OPTIMISM_ALERT * least["cvar"]]):
-        figures = name_some(f"{row.model} ({row.model_cvar:.2%} against {row.cvar:.2%})" for row in low.itertuples())
-        cautions.append(f"The model's own CVaR is far below the yardstick's for {figures}. Rely on the yardstick.")
-    allowed = CAP_ALERT * least["max_risk_share"].clip(lower=mandate.cap)
-    for column, where in (
-        ("yardstick_max_risk_share", "the common yardstick"),
-        ("fresh_max_risk_share", "fresh scenarios"),
-    ):
-        if column in least and len(over := least[least[column] > allowed]):
-            shares = name_some(
-                f"{model} ({share:.1%})" for model, share in zip(over["model"], over[column], strict=True)
-            )
-            cautions.append(f"On {where}, one stock's risk share is well above the cap for {shares}.")
-    return cautions
+    cautions += shared.failure_cautions(study.runs, study.settings.titles)
+    if study.headline != study.settings.preferred_model:
+        titles = study.settings.titles
+        cautions.append(f"{titles[study.headline]} leads in place of {titles[study.settings.preferred_model]}.")
+    return cautions + model_cautions(study, [study.decided_model]) + holding_cautions(study)

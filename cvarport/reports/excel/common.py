@@ -5,53 +5,82 @@ from collections.abc import Callable
 import pandas as pd
 
 from cvarport.dependence.settings import DependenceSettings
-from cvarport.reports.brief import Brief
-from cvarport.reports.excel.workbook import Page, Placed, Workbook
+from cvarport.reports.brief import Brief, Section
+from cvarport.reports.excel.workbook import Page, Workbook
 from cvarport.reports.recipe import setting_values
 from cvarport.studies.study import Study
 
-SUMMARY_ROWS = 60
+SUMMARY_ROWS = 100
+PAGE_WIDTH = 125
+DECISION_PAGES = 2
+PRINTED_FINDINGS = 30
+CAUTION = "#FFF2CC"
+Charts = dict[str, Callable[[Page], None]]
 
 
-def summary_sheet(
-    page: Page,
-    brief: Brief,
-    charts: dict[str, Callable[[Page, Placed], None]],
-    opening: Callable[[Page], None] | None = None,
-) -> None:
-    """The brief. `charts` draws below the section with the same key, and `opening` above them all."""
+def summary_sheet(page: Page, brief: Brief, charts: Charts) -> None:
+    """The decision. Each of `charts` is drawn below the section with its key, or below the ``answer``."""
     if brief.alarm:
         page.paragraph(brief.alarm, bold=True, bg_color="#FFC7CE", font_color="#9C0006")
     for notice in brief.notices:
-        page.paragraph(notice, bold=True, bg_color="#FFF2CC")
+        page.paragraph(notice, bold=True, bg_color=CAUTION)
     for number, line in enumerate(brief.answer):
         page.paragraph(line, bold=number == 0)
     for caution in brief.cautions:
-        page.paragraph(caution, bg_color="#FFF2CC")
-    if opening:
-        opening(page)
-    for key, section in brief.sections.items():
-        page.subtitle(section.title)
-        more = len(section.table) - SUMMARY_ROWS
-        page.note(section.reading + (f" Another {more:,} rows are on the later sheets." if more > 0 else ""))
-        placed = page.table(section.table.head(SUMMARY_ROWS), spill=section.ends_in_prose)
-        if key in charts and placed.rows:
-            charts[key](page, placed)
-    page.subtitle("What this rests on")
-    for line in brief.basis:
-        page.paragraph(line)
-    if brief.terms:
-        page.subtitle("Terms")
-    for line in brief.terms:
-        page.note(line)
-    page.finish(least_width=125)
-    page.print_upright()
+        page.paragraph(caution, bg_color=CAUTION)
+    if "answer" in charts:
+        charts["answer"](page)
+    _sections(page, brief.part("decision", in_workbook=True), charts)
+    page.finish(PAGE_WIDTH)
+    page.print_upright(DECISION_PAGES if brief.part("models") else None)
     page.sheet.freeze_panes(1, 0)
 
 
-def closing_sheets(workbook: Workbook, study: Study) -> None:
+def models_sheet(page: Page, brief: Brief, charts: Charts) -> None:
+    """A section with a sheet of its own is left to that."""
+    _sections(page, {key: one for key, one in brief.part("models").items() if not one.sheet}, charts)
+    page.finish(PAGE_WIDTH)
+    page.print_upright()
+
+
+def _sections(page: Page, sections: dict[str, Section], charts: Charts) -> None:
+    for key, section in sections.items():
+        page.subtitle(section.title)
+        for line in section.lines:
+            page.paragraph(line)
+        for caution in section.cautions:
+            page.paragraph(caution, bg_color=CAUTION)
+        if len(section.table):
+            page.table(section.table.head(SUMMARY_ROWS), section.grid, section.ends_in_prose)
+        more = len(section.table) - SUMMARY_ROWS
+        page.note(section.reading + f" Another {more:,} rows are in the study's tables." * (more > 0))
+        if key in charts:
+            charts[key](page)
+
+
+def closing_sheets(workbook: Workbook, study: Study, brief: Brief) -> None:
+    page = Page(workbook, "Details", "Details")
+    sections = {key: one for key, one in brief.part("details", in_workbook=True).items() if not one.sheet}
+    sections["basis"] = Section("What this rests on", lines=brief.basis)
+    if brief.terms:
+        sections["terms"] = Section("Terms", lines=brief.terms)
+    _sections(page, sections, {})
+    page.finish(PAGE_WIDTH)
+    page.print_upright()
+    _findings_sheet(workbook, study.tables["data_quality"])
+    _settings_sheet(workbook, study)
+
+
+def _findings_sheet(workbook: Workbook, findings: pd.DataFrame) -> None:
     reading = "Every stock excluded and every price or return repaired or noticed. Nothing was filled in."
-    workbook.table_sheet("Data quality", "Data quality", study.tables["data_quality"], reading)
+    is_long = len(findings) > PRINTED_FINDINGS
+    reading += f" Only the first {PRINTED_FINDINGS} of the {len(findings):,} are printed." * is_long
+    page = workbook.table_sheet("Data quality", "Data quality", findings, reading)
+    if is_long:
+        page.sheet.print_area(0, 0, page.tables[0].header + PRINTED_FINDINGS, findings.shape[1] - 1)
+
+
+def _settings_sheet(workbook: Workbook, study: Study) -> None:
     fields = type(study.settings).model_fields
     rows = [
         (
@@ -67,4 +96,4 @@ def closing_sheets(workbook: Workbook, study: Study) -> None:
     reading = "recipe.toml, beside this workbook, repeats the study."
     if isinstance(study.settings, DependenceSettings) and study.settings.own_models:
         reading = f"recipe.toml has these settings, but cannot repeat {', '.join(study.settings.own_models)}."
-    workbook.table_sheet("Settings", "Settings", table, reading)
+    workbook.table_sheet("Settings", "Settings", table, reading).print_upright()

@@ -14,11 +14,15 @@ import xlsxwriter
 from cvarport.reports.brief import SIMULATED
 from cvarport.reports.columns import Style, as_text, heading, is_numeric, style
 from cvarport.reports.palette import COLOURS, INK
+from cvarport.reports.titles import titled
 
 MAX_ROWS = 100_000
 MAX_WIDTH = 70
 LINE_HEIGHT = 15
+GAP_HEIGHT = 8
 ROW_PIXELS = 20
+# The height of an upright A4 page, in points for each character of its width, with a little to spare.
+PAGE_SHAPE = 7.1
 _HEADER = {"bold": True, "font_color": "white", "bg_color": INK, "text_wrap": True, "valign": "vcenter"}
 
 
@@ -35,11 +39,17 @@ class Placed:
         place = self.columns.index(column)
         return [self.sheet, self.header + 1, place, self.header + self.rows, place]
 
+    def series(self, x: str, y: str) -> dict[str, Any]:
+        heading = [self.sheet, self.header, self.columns.index(y)]
+        return {"name": heading, "categories": self.cells(x), "values": self.cells(y)}
+
 
 class Workbook:
-    def __init__(self, file: BinaryIO, simulated: bool) -> None:
+    def __init__(self, file: BinaryIO, simulated: bool, titles: dict[str, str]) -> None:
         self.writer = xlsxwriter.Workbook(file, {"in_memory": True})
         self.simulated = simulated
+        self.titles = titles
+        self.folded: dict[str, str] = {}
         self._formats: dict[tuple[tuple[str, Any], ...], Any] = {}
 
     def format(self, **properties: Any) -> Any:
@@ -57,10 +67,27 @@ class Workbook:
         page.note(reading)
         placed = page.table(table.head(MAX_ROWS), **options)
         page.sheet.freeze_panes(placed.header + 1, labels)
-        page.sheet.repeat_rows(placed.header)
+        page.sheet.repeat_rows(placed.header - bool(options.get("bands")), placed.header)
         page.sheet.repeat_columns(0, labels - 1)
         page.finish()
         return page
+
+    def diagnostic(self, name: str, title: str, table: pd.DataFrame, reading: str = "", **options: Any) -> "Page":
+        """A hidden sheet is out of the way and is not printed, but programs can still read it."""
+        page = self.table_sheet(name, title, table, reading, **options)
+        page.sheet.hide()
+        self.folded[name] = title
+        return page
+
+    def chart_data(self, name: str, title: str, table: pd.DataFrame, **options: Any) -> Placed:
+        return self.diagnostic(name, title, table, **options).tables[0]
+
+    def close(self) -> None:
+        if self.folded:
+            table = pd.DataFrame(self.folded.items(), columns=["sheet", "contents"])
+            reading = "These sheets are hidden, and are not printed. To see one, right-click any tab and choose Unhide."
+            self.table_sheet("Diagnostics", "Diagnostics", table, reading)
+        self.writer.close()
 
 
 class Page:
@@ -72,7 +99,9 @@ class Page:
         self.tables: list[Placed] = []
         self.widths: dict[int, float] = {}
         self._paragraphs: list[tuple[int, str, dict[str, Any]]] = []
-        self._blocks: list[tuple[int, int]] = []
+        self._heights: dict[int, float] = {}
+        # The rows before which a printed page may end.
+        self._joints: list[int] = []
         self.sheet.hide_gridlines(2)
         self.sheet.set_landscape()
         self.sheet.set_paper(9)
@@ -92,12 +121,34 @@ class Page:
         self.paragraph(text, italic=True, font_color="#555555")
 
     def subtitle(self, text: str) -> None:
+        self._set_height(self.row, GAP_HEIGHT)
         self.row += 1
+        self._joints.append(self.row)
         self.paragraph(text, bold=True, font_size=12, font_color=INK)
 
-    def table(self, table: pd.DataFrame, grid: Style | None = None, spill: bool = False) -> Placed:
-        """`grid` is one style for all numbers, under headings that stand as they are. With `spill`, the last column's
-        text may run on over the empty cells to its right."""
+    def _set_height(self, row: int, points: float) -> None:
+        if points > self._heights.get(row, 0):
+            self._heights[row] = points
+            self.sheet.set_row(row, points)
+
+    def _bands(self, bands: Sequence[tuple[str, int]]) -> None:
+        look = self.workbook.format(**_HEADER, align="center", left=1, left_color="white")
+        first = 0
+        for title, span in bands:
+            if span > 1:
+                self.sheet.merge_range(self.row, first, self.row, first + span - 1, "", look)
+            self.sheet.write_string(self.row, first, title, look)
+            first += span
+        self._set_height(self.row, 2 * LINE_HEIGHT + 4)
+        self.row += 1
+
+    def table(
+        self, table: pd.DataFrame, grid: Style | None = None, spill: bool = False, bands: Sequence[tuple[str, int]] = ()
+    ) -> Placed:
+        """`grid` and `bands` are as in a `Section`. With `spill`, the last column's text may run on to the right."""
+        if bands:
+            self._bands(bands)
+        table = titled(table, self.workbook.titles)
         names = [str(name) for name in table.columns]
         depth = 1
         for place, name in enumerate(names):
@@ -116,7 +167,10 @@ class Page:
             self.sheet.write_string(self.row, place, title, self.workbook.format(**_HEADER, **align))
             wraps = longest > MAX_WIDTH and not runs_on
             self._write_column(place, column, look, {**align, "valign": "top", "text_wrap": wraps})
-        self.sheet.set_row(self.row, LINE_HEIGHT * depth + 4)
+            if wraps:  # left to itself, a spreadsheet may print such a row over the next
+                for row, value in enumerate(column, self.row + 1):
+                    self._set_height(row, LINE_HEIGHT * len(textwrap.wrap(as_text(value, look), MAX_WIDTH)))
+        self._set_height(self.row, LINE_HEIGHT * depth + 4)
         self.tables.append(Placed(self.sheet.name, self.row, len(table), names))
         self.row += len(table) + 1
         return self.tables[-1]
@@ -148,8 +202,13 @@ class Page:
         titles: tuple[str, str, str],
         y_format: str = "0.0%",
         from_zero: bool = False,
+        height: int = 310,
+        bars: str = "",
     ) -> None:
-        """A chart of table columns, below what is on the page. `titles` are its own and its two axes'."""
+        """A chart of table columns, below what is on the page. `titles` are its own and its two axes'.
+
+        `bars` is a further column, drawn in grey behind the lines.
+        """
         chart = self.workbook.writer.add_chart(
             {"type": kind} | ({"subtype": "straight_with_markers"} if kind == "scatter" else {})
         )
@@ -159,14 +218,11 @@ class Page:
             look: dict[str, Any] = {"line": {"color": colour, "width": 1.25}} | (
                 {"marker": marker} if kind == "scatter" else {}
             )
-            chart.add_series(
-                {
-                    "name": [placed.sheet, placed.header, placed.columns.index(name)],
-                    "categories": placed.cells(x),
-                    "values": placed.cells(name),
-                }
-                | ({"fill": {"color": colour}, "gap": 60} if kind == "column" else look)
-            )
+            chart.add_series(placed.series(x, name) | look)
+        if bars:
+            behind = self.workbook.writer.add_chart({"type": "column"})
+            behind.add_series(placed.series(x, bars) | {"fill": {"color": "#999999"}, "gap": 0})
+            chart.combine(behind)
         plain, dated = {"name_font": {"bold": False, "size": 9}, "num_font": {"size": 9}}, x == "date"
         along: dict[str, Any] = (
             {"date_axis": True, "num_format": "mmm yyyy"}
@@ -175,21 +231,24 @@ class Page:
             if kind == "scatter"
             else {}
         )
-        if dated and placed.rows > 200:
+        if dated and placed.rows > 300:
             along |= {"num_format": "yyyy", "major_unit": 1, "major_unit_type": "years"}
+        elif dated:
+            along |= {"major_unit": 1, "major_unit_type": "months"}
         chart.set_title({"name": titles[0], "name_font": {"size": 12, "color": INK}})
         chart.set_x_axis({"name": titles[1], "label_position": "low", **plain, **along})
         gridlines = {"visible": True, "line": {"color": "#E3E3E3"}}
         floor = {"min": 0} if from_zero else {}
         chart.set_y_axis({"name": titles[2], "num_format": y_format, "major_gridlines": gridlines, **plain, **floor})
-        chart.set_legend({"position": "bottom", "none": len(series) == 1})
-        self.place(chart, titles[0], 860, 310)
+        chart.set_legend({"position": "bottom", "none": len(series) == 1 and not bars})
+        self.place(chart, titles[0], 860, height)
 
     def place(self, chart: Any, description: str, width: int, height: int) -> None:
         chart.set_size({"width": width, "height": height})
         self.sheet.insert_chart(self.row + 1, 0, chart, {"description": description, "object_position": 2})
-        self._blocks.append((self.row, self.row + height // ROW_PIXELS + 2))
-        self.row = self._blocks[-1][1]
+        self._joints.append(self.row)
+        self.row += height // ROW_PIXELS + 1
+        self._joints.append(self.row)
 
     def finish(self, least_width: float = 100) -> None:
         widths = [self.widths[place] for place in sorted(self.widths)]
@@ -206,16 +265,17 @@ class Page:
             cell = self.workbook.format(text_wrap=True, valign="top", **look)
             self.sheet.merge_range(row, 0, row, last, "", cell)
             self.sheet.write_string(row, 0, text, cell)
-            self.sheet.set_row(row, LINE_HEIGHT * size * lines + 3)
+            self._set_height(row, LINE_HEIGHT * size * lines + 3)
         self.sheet.fit_to_pages(math.ceil(sum(widths) / 320), 0)
 
-    def print_upright(self) -> None:
-        """Portrait pages, broken so that no chart is cut in two. Call after `finish`."""
+    def print_upright(self, most_pages: int | None = None) -> None:
+        """Portrait pages, broken between sections and charts, and shrunk if they are too many. Call after `finish`."""
         self.sheet.set_portrait()
-        rows_a_page, breaks = int(0.43 * self._width), [0]
-        for first, stop in self._blocks:
-            while first - breaks[-1] > rows_a_page:
-                breaks.append(breaks[-1] + rows_a_page)
-            if stop - breaks[-1] > rows_a_page:
-                breaks.append(first)
-        self.sheet.set_h_pagebreaks(breaks[1:])
+        tops = np.cumsum([0, *(self._heights.get(row, LINE_HEIGHT) for row in range(self.row))])
+        breaks = [0]
+        while (end := int(np.searchsorted(tops, tops[breaks[-1]] + PAGE_SHAPE * self._width, "right")) - 1) < self.row:
+            breaks.append(max((row for row in self._joints if (breaks[-1] + end) / 2 < row <= end), default=end))
+        if most_pages and len(breaks) > most_pages:
+            self.sheet.fit_to_pages(1, most_pages)
+        else:
+            self.sheet.set_h_pagebreaks(breaks[1:])

@@ -9,19 +9,18 @@ import numpy as np
 import pandas as pd
 
 from cvarport.reports.link_lines import link_lines
-from cvarport.reports.palette import COLOURS
+from cvarport.reports.palette import COLOURS, Look
 
 Spec = dict[str, Any]
 WIDTH = 900
 DASHES = ("solid", "dash", "dot", "dashdot")
-SYMBOLS = ("circle", "square", "diamond", "triangle-up")
 # Beyond this many stocks, names show on hover only.
 MOST_LABELS = 60
 
 
 @dataclass(frozen=True, eq=False)
 class Chart:
-    """`reading` is one line on what the chart shows. It is drawn after the brief's section `after`, if there is one."""
+    """`reading` is one line on what the chart shows. It follows the brief's section `after`, or is a diagnostic."""
 
     title: str
     reading: str
@@ -146,17 +145,20 @@ def panel_layout(titles: list[str], columns: int, x: Spec, y: Spec) -> Spec:
 BLANK_AXIS = {"visible": False, "range": [-0.09, 1.09]}
 
 
-def graph(places: pd.DataFrame, links: pd.DataFrame, colours: pd.Series, label_size: int = 10) -> list[Spec]:
+def graph(
+    places: pd.DataFrame, links: pd.DataFrame, colours: pd.Series, looks: dict[str, Look], label_size: int = 10
+) -> list[Spec]:
     """Nodes at `places` (x and y by ticker), grouped by `colours`. A `label_size` of zero leaves names to hovering."""
     traces = []
     for name, (points, colour, width) in link_lines(places, links).items():
         x, y = points["x"], points["y"]
         traces.append(line(x, y, name, line={"color": colour, "width": width}, hoverinfo="skip", legendgroup=name))
-    for number, (group, members) in enumerate(colours.groupby(colours, sort=False)):
+    for group, members in colours.groupby(colours, sort=False):
+        colour, shape = looks[str(group)]
         marker = {
             "size": 13 if len(places) <= MOST_LABELS else 8,
-            "color": COLOURS[number % len(COLOURS)],
-            "symbol": SYMBOLS[number % len(SYMBOLS)],
+            "color": colour,
+            "symbol": shape.replace("triangle", "triangle-up"),
         }
         look = {
             "mode": "markers+text" if label_size else "markers",

@@ -4,20 +4,27 @@ from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
-import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from cvarport.reports.brief import SIMULATED, Brief
+from cvarport.reports.brief import SIMULATED, Brief, Section
 from cvarport.reports.columns import as_text, heading, is_numeric, style
 from cvarport.reports.html.figures import Chart
 
-PAGE_ROWS = 60
+PAGE_ROWS = 100
 NOTEBOOK_ROWS = 25
 
 
-def _cells(table: pd.DataFrame, most: int) -> list[list[str]]:
-    looks = [style(name) for name in table.columns]
-    return [list(map(as_text, row, looks)) for row in table.head(most).itertuples(index=False)]
+def _columns(section: Section) -> list[tuple[str, str]]:
+    """Each one's heading, and the side that it is aligned to."""
+    return [
+        (str(name) if section.grid else heading(str(name)), "right" if is_numeric(column) else "left")
+        for name, column in section.table.items()
+    ]
+
+
+def _cells(section: Section, most: int) -> list[list[str]]:
+    looks = [section.grid or style(name) for name in section.table.columns]
+    return [list(map(as_text, row, looks)) for row in section.table.head(most).itertuples(index=False, name=None)]
 
 
 @cache
@@ -25,7 +32,7 @@ def _templates() -> Environment:
     environment = Environment(
         loader=PackageLoader("cvarport.reports.html"), autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )
-    environment.globals.update(heading=heading, is_numeric=is_numeric, cells=_cells, banner=SIMULATED)
+    environment.globals.update(columns=_columns, cells=_cells, banner=SIMULATED)
     return environment
 
 

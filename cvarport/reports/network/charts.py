@@ -1,7 +1,7 @@
 """The network's charts."""
 
 from cvarport.reports.html.figures import BLANK_AXIS, MOST_LABELS, Chart, axis, graph, line, names_axis, values
-from cvarport.reports.network.words import main_links, node_colours, node_places
+from cvarport.reports.network.words import main_links, node_colours, node_looks, node_places
 from cvarport.studies.network import Network
 
 MOST_INTERVALS = 40
@@ -18,7 +18,7 @@ def make_charts(study: Network) -> dict[str, Chart]:
         "network": Chart(
             f"The network, coloured by {colours.name}",
             "A line joins two stocks that move together for a reason that the other stocks do not explain.",
-            graph(places, links, colours, 11 if few else 8 if len(places) <= 500 else 0),
+            graph(places, links, colours, node_looks(study), 11 if few else 8 if len(places) <= 500 else 0),
             {
                 "xaxis": BLANK_AXIS,
                 "yaxis": BLANK_AXIS,

@@ -7,11 +7,9 @@ from cvarport.reports.brief import Brief, with_names
 from cvarport.reports.excel.common import closing_sheets, summary_sheet
 from cvarport.reports.excel.workbook import Page, Placed, Workbook
 from cvarport.reports.link_lines import Lines, link_lines
-from cvarport.reports.network.words import main_links, node_colours, node_places
-from cvarport.reports.palette import COLOURS
+from cvarport.reports.network.words import main_links, node_colours, node_looks, node_places
+from cvarport.reports.palette import Look
 from cvarport.studies.network import Network
-
-MARKERS = ("circle", "square", "diamond", "triangle")
 
 
 def write_sheets(workbook: Workbook, study: Network, brief: Brief) -> None:
@@ -31,7 +29,7 @@ def write_sheets(workbook: Workbook, study: Network, brief: Brief) -> None:
     workbook.table_sheet(
         "Stocks", "Hubs and clusters", nodes.drop(columns=["x", "y"]), "Cluster 0 holds the stocks in none."
     )
-    closing_sheets(workbook, study)
+    closing_sheets(workbook, study, brief)
 
     places = node_places(study)
     points = places.assign(colour=colours).sort_values("colour", kind="stable").reset_index()
@@ -40,15 +38,19 @@ def write_sheets(workbook: Workbook, study: Network, brief: Brief) -> None:
     placed = {"points": data.table(points)} | {name: data.table(drawn.points) for name, drawn in lines.items()}
     data.finish()
     data.sheet.hide()
-    _draw(picture, placed, points, lines)
+    _draw(picture, placed, points, lines, node_looks(study))
     summary_sheet(
-        summary, brief, {}, opening=lambda page: _draw(page, placed, points, lines) if len(points) <= 60 else None
+        summary,
+        brief,
+        {"answer": lambda page: _draw(page, placed, points, lines, node_looks(study))} if len(points) <= 60 else {},
     )
     picture.finish(least_width=max(125, 13 * len(points) ** 0.5))
     picture.sheet.fit_to_pages(1, 1)
 
 
-def _draw(page: Page, placed: dict[str, Placed], points: pd.DataFrame, lines: dict[str, Lines]) -> None:
+def _draw(
+    page: Page, placed: dict[str, Placed], points: pd.DataFrame, lines: dict[str, Lines], looks: dict[str, Look]
+) -> None:
     chart, table = (
         page.workbook.writer.add_chart({"type": "scatter", "subtype": "straight_with_markers"}),
         placed["points"],
@@ -58,11 +60,12 @@ def _draw(page: Page, placed: dict[str, Placed], points: pd.DataFrame, lines: di
         chart.add_series(
             {"name": name, **ranges, "line": {"color": colour, "width": 0.75 * width}, "marker": {"type": "none"}}
         )
-    for number, (_, members) in enumerate(points.groupby("colour", sort=False)):
+    for group, members in points.groupby("colour", sort=False):
         part = Placed(table.sheet, table.header + int(members.index[0]), len(members), table.columns)
         # The spaces stop a ticker that starts with "=" from being taken as a formula.
         labels = [{"value": f" {ticker} "} for ticker in members["ticker"]]
-        fill = {"color": COLOURS[number % len(COLOURS)]}
+        colour, shape = looks[str(group)]
+        fill = {"color": colour}
         chart.add_series(
             {
                 "name": [table.sheet, part.header + 1, table.columns.index("colour")],
@@ -70,7 +73,7 @@ def _draw(page: Page, placed: dict[str, Placed], points: pd.DataFrame, lines: di
                 "values": part.cells("y"),
                 "line": {"none": True},
                 "marker": {
-                    "type": MARKERS[number // len(COLOURS) % len(MARKERS)],
+                    "type": shape,
                     "size": 10,
                     "fill": fill,
                     "border": fill,

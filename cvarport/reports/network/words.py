@@ -4,7 +4,8 @@ import pandas as pd
 
 from cvarport.graphs.settings import TESTING_METHODS
 from cvarport.market.tickers import name_some
-from cvarport.reports.brief import Brief, Section, data_basis, excluded_section, with_names
+from cvarport.reports.brief import Brief, Section, data_basis, doubts_section, excluded_section, groups_of, with_names
+from cvarport.reports.palette import Look, group_looks
 from cvarport.settings import percent
 from cvarport.studies.network import Network
 
@@ -27,8 +28,12 @@ def node_colours(study: Network) -> pd.Series:
         study.prices.groups,
     )
     if groups:
-        return pd.Series([groups.get(ticker, "No group") for ticker in nodes.index], nodes.index, name="commodity")
+        return groups_of(nodes.index, study.prices).rename("commodity")
     return nodes["cluster"].map(lambda number: f"Cluster {number}" if number else "No cluster").rename("cluster")
+
+
+def node_looks(study: Network) -> dict[str, Look]:
+    return group_looks([*study.prices.groups.values(), *node_colours(study)])
 
 
 def make_brief(study: Network) -> Brief:
@@ -75,16 +80,17 @@ def make_brief(study: Network) -> Brief:
             methods.drop(columns="status"),
             f"Overlap is the share of the links found by either that method or {settings.method} that both find.",
         ),
+        **doubts_section([], tables["data_quality"]),
         **excluded_section(tables["data_quality"]),
     }
     cautions = [f"{row.method} {row.status}" for row in methods.itertuples() if row.status != "ok"]
     if undrawn := stocks - len(node_places(study)):
         cautions.append(f"The picture leaves out the {undrawn} stocks that have no link.")
-    basis = data_basis(study.prices, study.margins.returns.dates, tables["data_quality"])
+    basis = data_basis(study.prices, study.margins.returns.dates)
     return Brief(
         "Which links between stocks are real",
         answer,
         cautions,
-        {key: one for key, one in sections.items() if len(one.table)},
+        {key: one for key, one in sections.items() if len(one.table) or one.lines},
         basis,
     )

@@ -1,13 +1,13 @@
 """The held book's charts."""
 
-from cvarport.reports.exposure_charts import history_chart, stress_chart
+from cvarport.reports.exposure.charts import history_charts
 from cvarport.reports.html.figures import MOST_LABELS, Chart, axis, bars, names_axis
-from cvarport.reports.risk.words import HELD, holdings_table
+from cvarport.reports.risk.words import SUBJECT, holdings_table
 from cvarport.studies.assessment import Assessment
 
 
 def make_charts(study: Assessment) -> dict[str, Chart]:
-    charts = {"history": history_chart(study.tables["risk_history"]), "stress": stress_chart(study, HELD)}
+    charts = history_charts(study, SUBJECT)
     held = holdings_table(study).head(MOST_LABELS).set_index("ticker")[["weight", "risk_share"]]
     if len(held) > 1:
         charts["holdings"] = Chart(
@@ -15,6 +15,6 @@ def make_charts(study: Assessment) -> dict[str, Chart]:
             "A holding whose risk share is above its weight is riskier than the book as a whole.",
             bars(held.set_axis(["Weight", "Risk share"], axis=1)),
             {"xaxis": names_axis(len(held)), "yaxis": axis("Share of the book", ".0%")},
-            "holdings",
+            "details",
         )
     return charts

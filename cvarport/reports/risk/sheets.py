@@ -1,26 +1,27 @@
 """The sheets of ``risk.xlsx``."""
 
 from cvarport.reports.brief import Brief, with_names
-from cvarport.reports.excel.common import closing_sheets, summary_sheet
-from cvarport.reports.excel.workbook import Page, Placed, Workbook
-from cvarport.reports.exposure_charts import HistorySheet, exposure_sheets
+from cvarport.reports.excel.common import closing_sheets, models_sheet, summary_sheet
+from cvarport.reports.excel.workbook import Page, Workbook
+from cvarport.reports.exposure.sheets import exposure_sheets, past_year_chart
+from cvarport.reports.exposure.what_if import what_if_sheets
+from cvarport.reports.exposure.words import rows_of
+from cvarport.reports.risk.words import HELD, SUBJECT
 from cvarport.studies.assessment import Assessment
 
 
 def write_sheets(workbook: Workbook, study: Assessment, brief: Brief) -> None:
+    # The summary comes first in the workbook, but its chart draws on a sheet that follows it.
     summary = Page(workbook, "Summary", brief.title)
-    workbook.table_sheet("Risk", "The book in all", study.tables["risk"], "VaR and CVaR are on the common yardstick.")
+    if study.runs:
+        models_sheet(Page(workbook, "Models", "The models"), brief, {})
+    what_if = Page(workbook, "What if", "What if")
     reading = "Every stock of the universe, held or not. Marginal CVaR is what each further dollar adds."
-    workbook.table_sheet(
-        "Positions", "By stock", with_names(study.tables["positions"], study.prices), reading, labels=2
-    )
+    positions = with_names(study.tables["positions"], study.prices).dropna(axis=1, how="all")
+    workbook.table_sheet("Positions", "By stock", positions, reading, labels=2)
+    closing_sheets(workbook, study, brief)
+
+    workbook.diagnostic("Risk", "The book in all", study.tables["risk"], "VaR and CVaR are on the common yardstick.")
     exposure_sheets(workbook, study, labels=1)
-    if len(study.tables["models"]):
-        workbook.table_sheet("Models", "The book under each model", study.tables["models"], labels=2)
-    closing_sheets(workbook, study)
-
-    def holdings(page: Page, placed: Placed) -> None:
-        titles = ("Weight and risk share", "", "Share of the book")
-        page.chart("column", placed, "ticker", ["weight", "risk_share"], titles, "0%")
-
-    summary_sheet(summary, brief, {"holdings": holdings}, HistorySheet(workbook, study.tables["risk_history"]).draw)
+    what_if_sheets(what_if, study, rows_of(study, "positions", HELD).set_index("ticker")["weight"], "the book held now")
+    summary_sheet(summary, brief, past_year_chart(workbook, study, SUBJECT))

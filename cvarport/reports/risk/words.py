@@ -4,15 +4,18 @@ import pandas as pd
 
 from cvarport.market.currencies import money
 from cvarport.market.tickers import name_some
-from cvarport.reports import exposure_words as shared
-from cvarport.reports.brief import Brief, Section, data_basis, with_names
-from cvarport.settings import percent
+from cvarport.reports.brief import Brief, Section, data_basis, doubts_section, excluded_section, with_names
+from cvarport.reports.exposure import decision
+from cvarport.reports.exposure import words as shared
 from cvarport.studies.assessment import NOW, WHAT_IF, Assessment
 from cvarport.studies.exposure.books import PARTICIPATION
+from cvarport.studies.exposure.history import year_before
 
 HELD = {"book": NOW}
 TRIED = {"book": WHAT_IF}
+SUBJECT = "the book"
 MOST_IDEAS = 5
+MOST_HOLDINGS = 10
 TERMS = [
     "CVaR is the average loss in the worst cases, and VaR the loss at which those begin. Both are forecasts from past "
     "prices, and single days can be much worse.",
@@ -21,25 +24,34 @@ TERMS = [
 ]
 
 
+def books_of(study: Assessment) -> decision.Books:
+    return {NOW: HELD} | ({WHAT_IF: TRIED} if study.settings.what_if else {})
+
+
 def make_brief(study: Assessment) -> Brief:
-    quality = study.tables["data_quality"]
     breaches = shared.breach_phrases(shared.rows_of(study, "limits", HELD))
-    answer = [
-        _figures(study),
-        shared.weather_sentence(study.tables["risk_history"]),
-        *_limits(study, breaches),
-        *_what_if(study),
-        *shared.benchmark_sentences(study, HELD, "The book"),
-        *shared.change_sentences(study),
-        shared.stress_sentence(study, HELD),
-        *_models(study),
-    ]
+    books = books_of(study)
+    doubts = [*_stand_ins(study), *_doubts(study), *shared.series_cautions(study)]
+    sections = {
+        "standing": decision.standing_section(study, SUBJECT),
+        "limits": decision.limits_section(study, books, _limits(study, breaches)),
+        "groups": decision.groups_section(study, books),
+        "stresses": decision.stresses_section(study, books),
+        **_holdings(study),
+        "changes": decision.changes_section(study),
+        **doubts_section(doubts, study.tables["data_quality"]),
+        **_models(study),
+        **_details(study),
+        **decision.behind_the_decision(study, HELD),
+        **excluded_section(study.tables["data_quality"]),
+    }
+    overdrawn = bool(study.settings.what_if and _book(study, TRIED)["cash"] < 0)
     return Brief(
         "The risk of the book held",
-        answer,
-        [*_stand_ins(study), *study.holdings.notes, *shared.series_cautions(study), *_cautions(study)],
-        _sections(study),
-        [*data_basis(study.prices, study.margins.returns.dates, quality), *shared.coverage_basis(study)],
+        [_figures(study), *_what_if(study)],
+        [*study.holdings.notes, *["The what-if trades cost more than the cash held."] * overdrawn],
+        sections,
+        [*data_basis(study.prices, study.margins.returns.dates), *shared.coverage_basis(study)],
         TERMS,
         alarm=f"LIMIT BREACHED: {breaches}." if breaches else "",
     )
@@ -51,12 +63,10 @@ def _book(study: Assessment, labels: shared.Labels) -> "pd.Series[float]":
 
 def _figures(study: Assessment) -> str:
     book = _book(study, HELD)
-    settings = study.settings
     currency = study.prices.currency
-    span = "one-day" if settings.horizon == 1 else f"{settings.horizon}-day"
     return (
         f"As of {study.coverage.date:%Y-%m-%d} the book is worth {money(book['value'], currency)}, with "
-        f"{book['cash'] / book['value']:.1%} in cash. Its {span} {percent(settings.confidence)} CVaR is "
+        f"{book['cash'] / book['value']:.1%} in cash. Its {shared.measure_name(study)} is "
         f"{money(book['cvar_dollars'], currency)} ({book['cvar']:.2%}), and its VaR "
         f"{money(book['var_dollars'], currency)} ({book['var']:.2%})."
     )
@@ -65,7 +75,7 @@ def _figures(study: Assessment) -> str:
 def _limits(study: Assessment, breaches: str) -> list[str]:
     if shared.rows_of(study, "limits", HELD).empty:
         return ["No limits are set."]
-    return [] if breaches else ["Every limit holds."]
+    return [] if breaches else ["Every limit holds" + " for the book held now" * bool(study.settings.what_if) + "."]
 
 
 def _what_if(study: Assessment) -> list[str]:
@@ -84,13 +94,17 @@ def _what_if(study: Assessment) -> list[str]:
     ]
 
 
-def _models(study: Assessment) -> list[str]:
-    cvars = shared.rows_of(study, "models", HELD)["model_cvar"].dropna()
-    if len(cvars) < 2:
-        return []
-    low, high = (f"{cvar:.2%}" for cvar in (cvars.min(), cvars.max()))
-    spread = f"agree on a CVaR of {low}" if low == high else f"put the CVaR between {low} and {high}"
-    return [f"The {len(cvars)} dependence models {spread}."]
+def _models(study: Assessment) -> dict[str, Section]:
+    table = shared.rows_of(study, "models", HELD).drop(columns="note").dropna()
+    section = Section(
+        "The models side by side",
+        table,
+        "The book under each model. Every other figure here is on the common yardstick.",
+        lines=[f"The {len(table)} dependence models {shared.agreement(table['model_cvar'])}."] * (len(table) > 1),
+        cautions=shared.failure_cautions(study.runs, study.settings.titles),
+        part="models",
+    )
+    return {"models": section} if study.runs else {}
 
 
 def _stand_ins(study: Assessment) -> list[str]:
@@ -102,8 +116,8 @@ def _stand_ins(study: Assessment) -> list[str]:
     )
 
 
-def _cautions(study: Assessment) -> list[str]:
-    cautions = [f"{model} failed: {str(run.error).rstrip('.')}." for model, run in study.runs.items() if run.error]
+def _doubts(study: Assessment) -> list[str]:
+    cautions = []
     held = set(study.holdings.whole.index[study.holdings.whole["value"] > 0])
     if old := [
         f"{ticker} ({quote.date:%Y-%m-%d})"
@@ -115,7 +129,7 @@ def _cautions(study: Assessment) -> list[str]:
         cautions.append(
             f"Only adjusted prices are known for {name_some(adjusted)}, so their values may not be those traded."
         )
-    recent = study.coverage.date - pd.DateOffset(years=1)
+    recent = year_before(study.coverage.date)
     moves = [
         row
         for row in study.findings
@@ -126,8 +140,6 @@ def _cautions(study: Assessment) -> list[str]:
         cautions.append(
             f"These moves of the past year bear on the risk; rule on any that is wrong with --actions: {listed}."
         )
-    if study.settings.what_if and _book(study, TRIED)["cash"] < 0:
-        cautions.append("The what-if trades cost more than the cash held.")
     return cautions
 
 
@@ -136,41 +148,25 @@ def holdings_table(study: Assessment) -> pd.DataFrame:
     return positions[positions["weight"] > 0].sort_values("risk_share", ascending=False, kind="stable")
 
 
-def _sections(study: Assessment) -> dict[str, Section]:
-    positions = shared.rows_of(study, "positions", HELD)
-    columns = [
-        "ticker",
-        "value",
-        "weight",
-        "active_weight",
-        "risk_share",
-        "cvar_dollars",
-        "marginal_cvar",
-        "days_to_trade",
-    ]
-    held = holdings_table(study).filter(columns).dropna(axis=1, how="all")
-    idle = positions[(positions["weight"] == 0) & positions["ticker"].isin(study.margins.tickers)]
-    sections = shared.limits_section(
-        study, HELD, "Limits", "Each breach, and for every other limit whatever is nearest to it."
-    )
+def _holdings(study: Assessment) -> dict[str, Section]:
+    columns = "ticker value weight active_weight risk_share cvar_dollars marginal_cvar days_to_trade"
+    held = holdings_table(study).filter(columns.split()).dropna(axis=1, how="all")
+    section = Section("Holdings, by their share of the risk", held, most_rows=MOST_HOLDINGS)
+    return {"holdings": section} if len(held) else {}
+
+
+def _details(study: Assessment) -> dict[str, Section]:
+    sections = {}
     if study.settings.what_if:
         books = study.tables["risk"].drop(columns=["var_dollars", "date", "horizon", "confidence"])
-        sections["what_if"] = Section("Now, and after the what-if trades", books)
-    if len(held):
-        sections["holdings"] = Section(
-            "Holdings, by their share of the risk", with_names(held, study.prices).drop(columns="name", errors="ignore")
-        )
-    sections |= shared.shared_sections(study, HELD)
-    if len(idle):
-        ideas = with_names(
-            idle.nsmallest(MOST_IDEAS, "marginal_cvar")[["ticker", "marginal_cvar", "volatility"]], study.prices
-        )
+        sections["what_if"] = Section("Now, and after the what-if trades", books, part="details")
+    positions = shared.rows_of(study, "positions", HELD)
+    if len(idle := positions[(positions["weight"] == 0) & positions["ticker"].isin(study.margins.tickers)]):
+        ideas = idle.nsmallest(MOST_IDEAS, "marginal_cvar")[["ticker", "marginal_cvar", "volatility"]]
         sections["ideas"] = Section(
-            "Stocks not held that would add least risk", ideas, "The positions table has them all."
-        )
-    if len(models := shared.rows_of(study, "models", HELD).dropna()):
-        titled = models.drop(columns="note").assign(model=models["model"].map(study.settings.titles))
-        sections["models"] = Section(
-            "This book under each model", titled, "Every other figure here is on the common yardstick."
+            "Stocks not held that would add least risk",
+            with_names(ideas, study.prices),
+            "The positions table has them all.",
+            part="details",
         )
     return sections

@@ -10,4 +10,4 @@ def write_sheets(workbook: Workbook, study: Screen, brief: Brief) -> None:
     summary_sheet(Page(workbook, "Summary", brief.title), brief, {})
     reading = "Kurtosis is of daily returns. Trading figures cover the last 250 trading days."
     workbook.table_sheet("Screen", "Every stock", with_names(study.tables["screen"], study.prices), reading)
-    closing_sheets(workbook, study)
+    closing_sheets(workbook, study, brief)

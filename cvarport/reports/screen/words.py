@@ -1,7 +1,7 @@
 """The screen in words."""
 
 from cvarport.market.tickers import name_some
-from cvarport.reports.brief import Brief, Section, data_basis, with_names
+from cvarport.reports.brief import Brief, Section, data_basis, doubts_section, with_names
 from cvarport.studies.screen import Screen
 
 
@@ -28,5 +28,6 @@ def make_brief(study: Screen) -> Brief:
         f"{table['passed'].sum()} of {len(table)} stocks passed. The top {len(chosen)} by {settings.rank_by} are in "
         "universe.csv in the results folder; pass that file to cvarport run as --universe."
     ]
-    basis = data_basis(study.prices, study.returns.dates, quality)
+    sections |= doubts_section([], quality)
+    basis = data_basis(study.prices, study.returns.dates)
     return Brief("Stock screen", answer, cautions, sections, basis)

@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from cvarport.allocation.measure import Portfolio
 from cvarport.allocation.registry import EQUAL_WEIGHT
 from cvarport.books.valuation import Holdings
 from cvarport.dependence.model import Dependence
@@ -10,7 +11,7 @@ from cvarport.market.prices import Prices
 from cvarport.studies.exposure import books
 from cvarport.studies.exposure.books import Exposure, stacked
 from cvarport.studies.exposure.coverage import Coverage
-from cvarport.studies.exposure.history import risk_history
+from cvarport.studies.exposure.history import risk_history, standing_table
 from cvarport.studies.exposure.inputs import BookInputs
 from cvarport.studies.exposure.limits import book_mandate, limits_table
 from cvarport.studies.exposure.shocks import named_shocks, shock_tables
@@ -71,3 +72,21 @@ def exposure_tables(
         "risk_history": risk_history(lead.weights, coverage),
         **shock_tables(by_model, shown, named_shocks(coverage, settings, lead.weights), coverage, settings),
     }
+
+
+def standing_of(
+    portfolios: dict[str, Portfolio], tables: dict[str, pd.DataFrame], coverage: Coverage, settings: CompareSettings
+) -> pd.DataFrame:
+    """Of the book before and after its orders, or else of the target; and of equal weights."""
+    if "trades" in tables:
+        weights = tables["trade_weights"].set_index("ticker")
+        values = tables["trade_summary"].set_index("stage")["value"]
+        shown = [
+            Exposure({"book": stage}, coverage.weights(weights[f"weight_{stage}"]), values[stage])
+            for stage in ("now", "after")
+        ]
+    else:
+        target = coverage.weights(portfolios[settings.portfolio].weights)
+        shown = [Exposure({"book": "target"}, target, settings.portfolio_value or float("nan"))]
+    equal = Exposure({"book": EQUAL_WEIGHT}, coverage.weights(portfolios[EQUAL_WEIGHT].weights), shown[0].value)
+    return standing_table([*shown, equal], coverage)

@@ -13,7 +13,6 @@ from cvarport.books.book import Book
 from cvarport.books.valuation import Holdings
 from cvarport.errors import DataError, InfeasibleError, NumericalError
 from cvarport.mandates.build import figures_for, within_reach
-from cvarport.mandates.mandate import Mandate
 from cvarport.margins.model import Margins, fit_margins
 from cvarport.market.cleaning import clean_prices
 from cvarport.market.findings import findings_table
@@ -23,7 +22,7 @@ from cvarport.market.returns import Returns
 from cvarport.market.statement import Statement
 from cvarport.market.tickers import name_some
 from cvarport.risk.closed_form import ClosedFormRisk
-from cvarport.studies.comparison.exposures import exposure_tables
+from cvarport.studies.comparison.exposures import exposure_tables, standing_of
 from cvarport.studies.comparison.frontier import frontier_tables
 from cvarport.studies.comparison.repairs import repair_effects
 from cvarport.studies.comparison.tables import dependence_tables, margin_tables, portfolio_tables
@@ -65,7 +64,6 @@ class Comparison(BookStudy):
     command: ClassVar[str] = "run"
     settings: CompareSettings
     margins: Margins
-    mandate: Mandate
     yardstick: ClosedFormRisk
     runs: dict[str, ModelRun]
     headline: str
@@ -75,6 +73,11 @@ class Comparison(BookStudy):
     @property
     def holdings_after(self) -> Statement | None:
         return statement_after(self.holdings, self.tables, self.coverage.date) if self.holdings else None
+
+    @property
+    def decided_model(self) -> str:
+        """The model whose portfolio is traded to, or else leads."""
+        return self.trade_model if self.holdings else self.headline
 
     @property
     def portfolio(self) -> Portfolio:
@@ -186,13 +189,14 @@ def _compare(
         tables |= trade_tables(
             holdings, trade_model, runs[trade_model], remit, coverage, tables["limits"], given.earlier, prices, settings
         )
+    tables["standing"] = standing_of(lead.portfolios, tables, coverage, settings)
     return Comparison(
         tables,
         prices,
         settings,
         coverage,
-        margins,
         mandate,
+        margins,
         remit.yardstick,
         runs,
         headline,

@@ -13,6 +13,8 @@ from cvarport.studies.settings import ExposureSettings
 # The share of a stock's daily turnover that an order can be without moving its price much.
 PARTICIPATION = 0.2
 ADV_DAYS = 60
+# Amounts are for this much when nothing says how large the fund is.
+NOTIONAL_VALUE = 1e6
 
 
 @dataclass(frozen=True, eq=False)

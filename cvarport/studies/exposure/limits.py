@@ -80,9 +80,16 @@ def limits_table(book: Exposure, risk: RiskModel, mandate: Mandate) -> pd.DataFr
     stocks, weights = len(mandate.tickers), book.weights[: len(risk.tickers)]
     found = levels(weights[:stocks], risk.risk_shares(weights)[:stocks], mandate, risk.cvar(weights))
     rows = [
-        (*one[:4], one.headroom, one.is_breached, abs(one.headroom) < BINDING, one.measure)
+        (
+            *one[:4],
+            one.headroom,
+            one.is_breached,
+            abs(one.headroom) < BINDING,
+            one.measure,
+            "most" if one.sign > 0 else "least",
+        )
         for one in found
         if one.limit != KEPT
     ]
-    columns = ["limit", "subject", "level", "bound", "headroom", "breached", "binding", "measure"]
+    columns = ["limit", "subject", "level", "bound", "headroom", "breached", "binding", "measure", "side"]
     return book.labelled(pd.DataFrame(rows, columns=columns).astype({"breached": bool, "binding": bool}))

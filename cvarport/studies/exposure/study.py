@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from cvarport.mandates.mandate import Mandate
 from cvarport.studies.exposure.coverage import Coverage
 from cvarport.studies.settings import ExposureSettings
 from cvarport.studies.study import Study
@@ -11,3 +12,4 @@ from cvarport.studies.study import Study
 class BookStudy(Study):
     settings: ExposureSettings
     coverage: Coverage
+    mandate: Mandate

@@ -1,16 +1,14 @@
-"""What ``risk`` and ``run`` both say of a book: its weather, limits, stresses and changes."""
+"""What ``risk`` and ``run`` both say of a book: its weather, breaches, benchmark and changes."""
 
-from collections.abc import Hashable, Mapping
-from typing import Any
+from collections.abc import Mapping
 
 import pandas as pd
 
 from cvarport.market.tickers import name_some
-from cvarport.reports.brief import Section
 from cvarport.risk.replays import CRISES
 from cvarport.settings import percent
-from cvarport.studies.exposure.shocks import BENCHMARK
 from cvarport.studies.exposure.study import BookStudy
+from cvarport.studies.model_run import ModelRun
 
 # A day is stormy if its CVaR is above this share of past days', and calm if it is below as many.
 STORMY = 0.75
@@ -25,7 +23,7 @@ def rows_of(study: BookStudy, name: str, labels: Labels) -> pd.DataFrame:
     return table[(table[list(labels)] == pd.Series(labels)).all(axis=1)].drop(columns=list(labels))
 
 
-def weather_sentence(history: pd.DataFrame) -> str:
+def weather_sentence(history: pd.DataFrame, subject: str) -> str:
     path = history["next_cvar"]
     today = path.iloc[-1]
     if not path.median() > 0:
@@ -34,47 +32,37 @@ def weather_sentence(history: pd.DataFrame) -> str:
     weather = "stormy" if calmer >= STORMY else "calm" if calmer <= 1 - STORMY else "neither calm nor stormy"
     side, share = ("higher", calmer) if calmer >= 0.5 else ("lower", (path > today).mean())
     return (
-        f"Today is {weather} for these stocks. The one-day CVaR of these weights is {today / path.median():.1f} times "
+        f"Today is {weather} for these stocks. The one-day CVaR of {subject} is {today / path.median():.1f} times "
         f"its usual {path.median():.2%}, and {side} than on {int(100 * share)}% of days since "
         f"{history['date'].iloc[0]:%B %Y}."
     )
 
 
-def stress_sentence(study: BookStudy, labels: Labels) -> str:
-    worst = rows_of(study, "stress_history", labels).groupby("period").first().to_dict("index")
-    day = worst["day"]
-    month = worst["month"]
-    sentence = (
-        f"These weights would have lost {day['loss']:.1%} on their worst day ({day['date']:%Y-%m-%d}) and "
-        f"{month['loss']:.1%} in their worst 21 days ({month['start']:%Y-%m-%d} to {month['date']:%Y-%m-%d})"
-        f"{_modelled(month)}."
-    )
-    for period in rows_of(study, "stress_periods", labels).sort_values("loss").tail(1).to_dict("records"):
-        sentence += (
-            f" Of the periods replayed, the worst is {period['period']}: a {'loss' if period['loss'] > 0 else 'gain'}"
-            f" of {abs(period['loss']):.1%}{_modelled(period)}."
-        )
-    shocks = rows_of(study, "stress_shock", labels)
-    shock = shocks.nlargest(1, "expected_loss").to_dict("records")[0]
-    event = f"With {shock['ticker']}"
-    if pd.notna(shock["shock"]):
-        subject = "the benchmark" if shock["ticker"] == BENCHMARK else shock["ticker"]
-        event = f"If {subject} {'falls' if shock['shock'] < 0 else 'rises'} {abs(shock['shock']):.1%}"
-    among = f", the worst of the {len(shocks)} shocks" if len(shocks) > 1 else ""
-    outcome = f"{'lose' if shock['expected_loss'] > 0 else 'gain'} {abs(shock['expected_loss']):.1%}"
-    return f"{sentence} {event} in a day{among}, expect the portfolio to {outcome}."
+def measure_name(study: BookStudy) -> str:
+    span = "one-day" if study.settings.horizon == 1 else f"{study.settings.horizon}-day"
+    return f"{span} {percent(study.settings.confidence)} CVaR"
 
 
-def _modelled(row: Mapping[Hashable, Any]) -> str:
-    share = row["stand_in_share"]
-    return f", with modelled returns for {share:.1%} of the book" if share >= 0.0005 else ""
+def agreement(cvars: "pd.Series[float]") -> str:
+    """What several models say of a CVaR, to the places that are shown."""
+    low, high = (f"{cvar:.2%}" for cvar in (cvars.min(), cvars.max()))
+    return f"agree on a CVaR of {low}" if low == high else f"put the CVaR between {low} and {high}"
+
+
+def failure_cautions(runs: Mapping[str, ModelRun], titles: Mapping[str, str]) -> list[str]:
+    outcomes = {"failed": "failed", "infeasible": "has no portfolio"}
+    return [
+        f"{titles[model]} {outcomes[run.failure]}: {str(run.error).rstrip('.')}."
+        for model, run in runs.items()
+        if run.error
+    ]
 
 
 def breach_phrases(limits: pd.DataFrame) -> str:
     """The furthest out first. Empty if there is none."""
     broken = limits[limits["breached"]].sort_values("headroom", kind="stable")
     phrases = [
-        f"{row['subject']} is at {_level(row)} against {row['limit'].removesuffix(':')}"
+        f"{row['subject']} is at {level_text(row['level'], row['measure'])} against {row['limit'].removesuffix(':')}"
         for row in broken.head(MOST_BREACHES).to_dict("records")
     ]
     return "; ".join(phrases) + f"; and {len(broken) - MOST_BREACHES} more" * (len(broken) > MOST_BREACHES)
@@ -90,58 +78,8 @@ def benchmark_sentences(study: BookStudy, labels: Labels, subject: str) -> list[
     ]
 
 
-def _level(row: Mapping[Hashable, Any]) -> str:
-    return f"{row['level']:g}" if row["measure"] == "count" else percent(row["level"])
-
-
-def limits_section(study: BookStudy, labels: Labels, title: str, reading: str) -> dict[str, Section]:
-    """Every breach and binding limit, and of each other limit the subject nearest to it."""
-    limits = rows_of(study, "limits", labels).sort_values("headroom", kind="stable")
-    shown = limits[limits["breached"] | ~limits["limit"].duplicated()]
-    binding = limits[limits["binding"]].groupby("limit")["subject"].agg(lambda names: name_some(names, 6))
-    is_count = shown["measure"] == "count"
-    table = pd.DataFrame(
-        {
-            "limit": shown["limit"],
-            "subject": shown["subject"].mask(shown["binding"], shown["limit"].map(binding)),
-            **{
-                name: [
-                    f"{value:g}" if count else f"{round(value, 8) + 0:.2%}"
-                    for value, count in zip(shown[name], is_count, strict=True)
-                ]
-                for name in ("level", "bound", "headroom")
-            },
-            "state": pd.Series("within", shown.index)
-            .mask(shown["binding"], "binds")
-            .mask(shown["breached"], "BREACHED"),
-        }
-    )
-    return {"limits": Section(title, table, reading)} if len(table) else {}
-
-
-def shared_sections(study: BookStudy, labels: Labels) -> dict[str, Section]:
-    periods = rows_of(study, "stress_periods", labels)
-    groups = rows_of(study, "groups", labels).dropna(axis=1, how="all")
-    sections = {
-        "groups": Section("By group", groups[groups.filter(like="weight").any(axis=1)]),
-        "shocks": Section(
-            "Shocks",
-            rows_of(study, "stress_shock", labels).rename(columns={"ticker": "scenario"}),
-            "Each is one day's move, carried to the other stocks by the fitted dependence.",
-        ),
-        "periods": Section(
-            "Past periods replayed",
-            periods,
-            "Today's weights, bought at the first close and held. A stock without prices then has a modelled return.",
-        ),
-    }
-    if "changes" in study.tables:
-        by_stock = study.tables["changes_by_stock"].head(MOST_STOCKS_BEHIND)
-        sections["changes"] = Section(
-            "What changed the CVaR", study.tables["changes"], "In points of the book's value."
-        )
-        sections["changed_stocks"] = Section("The stocks behind the change", by_stock)
-    return {key: section for key, section in sections.items() if len(section.table)}
+def level_text(level: float, measure: str) -> str:
+    return f"{level:g}" if measure == "count" else percent(round(level, 8) + 0.0)
 
 
 def change_sentences(study: BookStudy) -> list[str]:

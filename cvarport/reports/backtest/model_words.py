@@ -1,0 +1,121 @@
+"""Which model did best, and whether the risk forecasts held."""
+
+import pandas as pd
+
+from cvarport.market.tickers import name_some
+from cvarport.reports.backtest.series import main_results, main_strategies
+from cvarport.reports.brief import Section
+from cvarport.reports.titles import aim_of
+from cvarport.settings import percent
+from cvarport.studies.backtest import peers
+from cvarport.studies.backtest.statistics import LEVEL
+from cvarport.studies.backtest.strategies import HISTORICAL
+from cvarport.studies.backtest.study import Backtest
+
+_SHOWN = "realised_cvar against_equal_weight annual_return annual_volatility sharpe max_drawdown turnover"
+_SHOWN += " tracking_error information_ratio"
+_OF_FORECASTERS = "forecaster fz_loss against_arch breach_rate breach_rate_after tail_loss_ratio"
+
+
+def model_sections(study: Backtest) -> dict[str, Section]:
+    results = main_results(study)
+    historical = (
+        [against(study, HISTORICAL.portfolio, "the historical minimum-CVaR portfolio")]
+        if HISTORICAL.portfolio in results.index
+        else []
+    )
+    return {
+        "results": Section(
+            "The models side by side",
+            results.reset_index().filter(["strategy", *_SHOWN.split()]),
+            f"Each model's {aim_of(study.settings.portfolio)} portfolio, and the baselines, which obey no limits. The "
+            "Sharpe ratio takes cash to earn nothing.",
+            lines=historical + _as_forecasters(study),
+            part="models",
+        ),
+        "forecasters": Section(
+            "Forecasts of the strategy's risk: ours, and two without cvarport",
+            _forecasters(study)[_OF_FORECASTERS.split()],
+            f"On the {_forecasters(study)['days'].iloc[0]:,} days that all three cover. A lower Fissler-Ziegel loss is "
+            f"better. A sound forecast is breached on {percent(1 - study.settings.confidence)} of days, also just "
+            "after a breach, and has a tail loss ratio of 1.",
+            lines=[_against_arch(study)],
+            part="models",
+        ),
+    }
+
+
+def _differences_from(study: Backtest, model: str) -> pd.DataFrame:
+    """The model's realised CVaR less each other main strategy's, by that strategy's name."""
+    table = study.tables["cvar_differences"]
+    turned = table.assign(difference=-table["difference"], lower=-table["upper"], upper=-table["lower"])
+    sides = []
+    for rows, own, other in ((table, "a", "b"), (turned, "b", "a")):
+        rows = rows[(rows[f"model_{own}"] == model) & (rows[f"portfolio_{own}"] == study.settings.portfolio)]
+        sides.append(rows.assign(model=rows[f"model_{other}"], portfolio=rows[f"portfolio_{other}"]))
+    return main_strategies(pd.concat(sides, ignore_index=True), study).set_index("strategy")
+
+
+def verdict(study: Backtest) -> str:
+    results = main_results(study)
+    titles = study.settings.titles
+    cvars = results.loc[results["model"] != "baseline", "realised_cvar"]
+    if len(cvars) == 1:
+        return "No other model was tested."
+    best = str(cvars.idxmin())
+    apart = _differences_from(study, best)["distinguishable"][cvars.index.drop(best)].rename(titles)
+    low, high = (f"{cvar:.3%}" for cvar in (cvars.min(), cvars.max()))
+    spread = f"realised CVaR ran from {low} ({titles[best]}) to {high} ({titles[str(cvars.idxmax())]})"
+    if low == high:
+        return f"The {len(cvars)} models agree: each had a realised CVaR of {low}."
+    if apart.all():
+        return f"{titles[best]} is the best model, by more than chance explains: {spread}."
+    if not apart.any():
+        return f"The {len(cvars)} models cannot be told apart: {spread}, a gap that chance can explain."
+    worse = f"{name_some(apart.index[apart])} did worse than {titles[best]}"
+    return f"{name_some([titles[best], *apart.index[~apart]])} cannot be told apart, and {worse}: {spread}."
+
+
+def against(study: Backtest, baseline: str, words: str) -> str:
+    row = _differences_from(study, study.headline).loc[baseline]
+    base = main_results(study)["realised_cvar"][baseline]
+    finding = (
+        "more than chance explains"
+        if row["distinguishable"]
+        else "allowing for all the comparisons made, the two cannot be told apart"
+    )
+    return (
+        f"Against {words}, the strategy changed realised CVaR by {row['difference'] / base:+.1%} (95% interval "
+        f"{row['lower'] / base:+.1%} to {row['upper'] / base:+.1%}): {finding}."
+    )
+
+
+def _forecasters(study: Backtest) -> pd.DataFrame:
+    scores = study.tables["forecast_scores"]
+    return scores[scores["model"] == study.headline]
+
+
+def _against_arch(study: Backtest) -> str:
+    ours = _forecasters(study).set_index("forecaster").to_dict("index")[peers.OURS]
+    sure = "" if ours["lower"] * ours["upper"] > 0 else ", by a margin that chance can explain"
+    return (
+        f"Ours scored {'better' if ours['against_arch'] < 0 else 'worse'} than arch's forecast of the same portfolio"
+        f"{sure} (Fissler-Ziegel loss {ours['against_arch']:+.3f})."
+    )
+
+
+def _as_forecasters(study: Backtest) -> list[str]:
+    chosen = study.tables["model_confidence_set"]
+    chosen = chosen.assign(model=chosen["model"].map(study.settings.titles))
+    lines = []
+    if len(chosen) > 1:
+        inside, outside = (chosen.loc[chosen["in_set"] == side, "model"] for side in (True, False))
+        standing = f"{name_some(inside)} " + ("is best" if len(inside) == 1 else "cannot be told apart")
+        lines.append(
+            f"As forecasters of risk, {standing}" + (f"; {name_some(outside)} did worse." if len(outside) else ".")
+        )
+    low = chosen[(chosen["kupiec_p"] < LEVEL) & (chosen["breach_rate"] > 1 - study.settings.confidence)]
+    if len(low):
+        rates = name_some(f"{row.model} (breached on {row.breach_rate:.1%} of days)" for row in low.itertuples())
+        lines.append(f"Do not rely on the model's own risk figure for {rates}: it is too low.")
+    return lines

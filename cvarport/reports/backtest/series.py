@@ -1,0 +1,41 @@
+"""The backtest's tables, cut down to the strategies that the report shows."""
+
+import pandas as pd
+
+from cvarport.reports.titles import titles_for
+from cvarport.studies.backtest.strategies import BENCHMARK, EQUAL_WEIGHT
+from cvarport.studies.backtest.study import Backtest
+
+
+def main_strategies(table: pd.DataFrame, study: Backtest) -> pd.DataFrame:
+    """The rows of each model's leading portfolio and of the baselines, with one name for each."""
+    rows = table[(table["portfolio"] == study.settings.portfolio) | (table["model"] == "baseline")]
+    return rows.assign(strategy=rows["model"].where(rows["model"] != "baseline", rows["portfolio"]))
+
+
+def main_results(study: Backtest) -> pd.DataFrame:
+    return main_strategies(study.tables["backtest"], study).dropna(subset="realised_cvar").set_index("strategy")
+
+
+def decisive(study: Backtest) -> list[str]:
+    """The headline strategy, and what a fund would hold without it."""
+    tested = main_results(study).index
+    return [name for name in (study.headline, BENCHMARK.portfolio, EQUAL_WEIGHT.portfolio) if name in tested]
+
+
+def with_titles(table: pd.DataFrame, study: Backtest) -> pd.DataFrame:
+    """For a table with strategies across."""
+    return table.rename(columns=titles_for(study.settings))
+
+
+def daily_by_strategy(study: Backtest, column: str) -> pd.DataFrame:
+    """One daily figure for the main strategies, dates down and strategies across."""
+    rows = main_strategies(study.tables["backtest_daily"], study)
+    return rows.pivot(index="date", columns="strategy", values=column)[list(rows["strategy"].unique())]
+
+
+def excess_breaches(study: Backtest) -> pd.DataFrame:
+    """The running count of VaR breaches beyond the number expected."""
+    breached = daily_by_strategy(study, "breach").astype(float) - (1 - study.settings.confidence)
+    counted = breached.where(daily_by_strategy(study, "var").notna(), 0.0).cumsum()
+    return counted.drop(columns=BENCHMARK.portfolio, errors="ignore")

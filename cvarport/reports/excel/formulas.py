@@ -1,0 +1,66 @@
+"""Cells that calculate. A formula is made of references, numbers and our own words, never of a user's text."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from xlsxwriter.utility import quote_sheetname, xl_range_abs, xl_rowcol_to_cell
+
+from cvarport.reports.columns import Style, style
+from cvarport.reports.excel.workbook import Page, Placed
+
+_TYPED_OVER = {"bg_color": "#FFF9DB", "font_color": "#0000FF", "border": 1, "border_color": "#D9D9D9"}
+
+
+class Block(NamedTuple):
+    """A table of starting values, over which formulas are then laid. They keep those values for previews."""
+
+    page: Page
+    placed: Placed
+    values: pd.DataFrame
+
+    @classmethod
+    def on(cls, page: Page, values: pd.DataFrame, grid: Style | None = None) -> "Block":
+        return cls(page, page.table(values, grid), values)
+
+    def _place(self, column: str, row: int) -> tuple[int, int]:
+        return self.placed.header + 1 + row, self.placed.columns.index(column)
+
+    def cell(self, column: str, row: int = 0) -> str:
+        return str(xl_rowcol_to_cell(*self._place(column, row), row_abs=True, col_abs=True))
+
+    def cells(self, column: str) -> list[str]:
+        return [self.cell(column, row) for row in range(self.placed.rows)]
+
+    def column(self, column: str) -> str:
+        return str(xl_range_abs(*self._place(column, 0), *self._place(column, self.placed.rows - 1)))
+
+    def from_elsewhere(self, reference: str) -> str:
+        return f"{quote_sheetname(self.placed.sheet)}!{reference}"
+
+    def calculate(self, column: str, formulas: Sequence[str], looks: Sequence[Style] = ()) -> None:
+        for row, (formula, value) in enumerate(zip(formulas, self.values[column].tolist(), strict=True)):
+            look = self._format(value, looks[row] if looks else style(column))
+            self.page.sheet.write_formula(*self._place(column, row), f"={formula}", look, value)
+
+    def restyle(self, column: str, looks: Sequence[Style], **properties: Any) -> None:
+        for row, (value, look) in enumerate(zip(self.values[column].tolist(), looks, strict=True)):
+            if np.isfinite(value):
+                self.page.sheet.write_number(*self._place(column, row), value, self._format(value, look, **properties))
+
+    def to_type_over(self, column: str) -> None:
+        self.restyle(column, [style(column)] * self.placed.rows, **_TYPED_OVER)
+        rule = {"validate": "decimal", "criteria": ">=", "value": 0, "error_message": "Type a number, zero or more."}
+        self.page.sheet.data_validation(self.column(column).replace("$", ""), rule)
+
+    def mark(self, column: str, word: str) -> None:
+        """In red, wherever the column comes to hold this word."""
+        red = self.page.workbook.format(bg_color="#FFC7CE", font_color="#9C0006")
+        rule = {"type": "cell", "criteria": "==", "value": f'"{word}"', "format": red}
+        self.page.sheet.conditional_format(self.column(column).replace("$", ""), rule)
+
+    def _format(self, value: object, look: Style, **properties: Any) -> Any:
+        if isinstance(value, str):
+            return self.page.workbook.format(align="left", indent=1)
+        return self.page.workbook.format(num_format=look.excel, **properties)

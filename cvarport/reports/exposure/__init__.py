@@ -1,0 +1,1 @@
+"""What the reports of ``risk`` and ``run`` share."""

@@ -1,0 +1,50 @@
+"""The sheets that ``risk`` and ``run`` share."""
+
+import pandas as pd
+
+from cvarport.reports.excel.common import Charts
+from cvarport.reports.excel.workbook import Page, Workbook
+from cvarport.reports.exposure.charts import past_year
+from cvarport.studies.exposure.study import BookStudy
+
+_SHEETS = {
+    "limits": ("Limits", "Every limit", "Headroom is how far the level is inside its bound; below zero is a breach."),
+    "groups": ("Groups", "By group", ""),
+    "stress_shock": (
+        "Shocks",
+        "Shocks, carried to the portfolio",
+        "The day's loss if this move happens and the other stocks follow.",
+    ),
+    "stress_stocks": ("Shocks by stock", "Each holding under each shock", "The loss is a share of the whole value."),
+    "stress_periods": (
+        "Replays",
+        "Past periods replayed",
+        "Today's weights, bought at the first close and held to the last.",
+    ),
+    "replay_repairs": ("Replay repairs", "Earlier returns that cleaning changed", "Only the replays use these."),
+    "stress_history": (
+        "Worst periods",
+        "The worst days and months",
+        "Today's weights, restored daily. A month is any run of 21 trading days.",
+    ),
+    "changes_by_stock": ("Changes", "The change in CVaR, by stock and cause", "As shares of the book's value."),
+    "losses_since": ("Losses since", "The earlier forecast against the losses since", "The earlier book, untraded."),
+}
+
+
+def exposure_sheets(workbook: Workbook, study: BookStudy, labels: int) -> None:
+    for name, (sheet, title, reading) in _SHEETS.items():
+        if len(table := study.tables.get(name, pd.DataFrame())):
+            workbook.diagnostic(sheet, title, table.drop(columns="measure", errors="ignore"), reading, labels=labels)
+
+
+def past_year_chart(workbook: Workbook, study: BookStudy, subject: str) -> Charts:
+    year = past_year(study)
+    year = year.assign(loss=year["loss"].where(year["loss"] > 0))
+    placed = workbook.chart_data("Past year", "One-day CVaR over the past year", year)
+
+    def draw(page: Page) -> None:
+        titles = (f"The past year of {subject}: CVaR against the losses", "", "Share of value")
+        page.chart("line", placed, "date", ["next_cvar"], titles, "0%", from_zero=True, height=230, bars="loss")
+
+    return {"standing": draw}
