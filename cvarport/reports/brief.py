@@ -15,13 +15,11 @@ from cvarport.studies.exposure.coverage import NO_GROUP
 
 SIMULATED = "SIMULATED DATA: these companies and prices are fictional. Do not invest on them."
 _OUTCOMES = {
-    "return_dropped": "returns left out",
-    "price_blanked": "bad or stale prices blanked",
-    "adjusted": "returns corrected",
-    "kept": "large moves or gaps kept",
+    "return_dropped": ("left out one return", "left out {:,} returns"),
+    "price_blanked": ("blanked one bad price or stale run", "blanked {:,} bad prices or stale runs"),
+    "adjusted": ("corrected one return", "corrected {:,} returns"),
+    "kept": ("kept one large move or gap", "kept {:,} large moves or gaps"),
 }
-
-
 # In reading order. The decision is the first two pages; diagnostics are folded away, and are not printed.
 Part = Literal["decision", "models", "details", "diagnostics"]
 MOST_DOUBTS = 4
@@ -127,8 +125,12 @@ def doubts_section(cautions: list[str], findings: pd.DataFrame) -> dict[str, Sec
 
 def _repairs(findings: pd.DataFrame) -> str:
     counts = findings["action"].value_counts()
-    repairs = "; ".join(f"{words}: {counts[action]}" for action, words in _OUTCOMES.items() if action in counts)
-    return f"Cleaning found {repairs}. The data quality table lists each." if repairs else "Cleaning repaired nothing."
+    done = [
+        words[bool(counts[action] > 1)].format(counts[action])
+        for action, words in _OUTCOMES.items()
+        if action in counts
+    ]
+    return f"Cleaning {', '.join(done)}. The data quality table lists each." if done else "Cleaning repaired nothing."
 
 
 def groups_of(tickers: Iterable[str], prices: Prices) -> "pd.Series[str]":

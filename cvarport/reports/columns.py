@@ -130,7 +130,7 @@ COLUMNS: dict[str, tuple[str, Style]] = {
     "year_median": ("Its median, past year", PERCENT),
     "year_high": ("Its highest, past year", PERCENT),
     "subject": ("Of", DECIMAL),
-    "what_if_cvar": ("CVaR", PERCENT),
+    "cvar_share": ("CVaR", PERCENT),
     "starting_cvar": ("CVaR at the start", PERCENT),
     "starting_weight": ("Weight at the start", PERCENT),
     "breaches": ("Stocks and limits in breach", WHOLE),

@@ -23,9 +23,11 @@ _OTHERS = {
     "target": "Target",
     "after": "After the orders",
     "what_if": "What if",
+    "exceeds_limits": "exceeds limits",
+    "nearest_feasible": "nearest feasible",
 }
 _NAME_COLUMNS = {"model", "model_a", "model_b", "portfolio", "portfolio_a", "portfolio_b"}
-_NAME_COLUMNS |= {"strategy", "book", "stage", "forecaster"}
+_NAME_COLUMNS |= {"strategy", "book", "stage", "forecaster", "status"}
 
 
 def aim_of(portfolio: str) -> str:

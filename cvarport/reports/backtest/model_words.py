@@ -111,6 +111,7 @@ def _as_forecasters(study: Backtest) -> list[str]:
     if len(chosen) > 1:
         inside, outside = (chosen.loc[chosen["in_set"] == side, "model"] for side in (True, False))
         standing = f"{name_some(inside)} " + ("is best" if len(inside) == 1 else "cannot be told apart")
+        standing = standing if len(outside) else f"the {len(inside)} models cannot be told apart"
         lines.append(
             f"As forecasters of risk, {standing}" + (f"; {name_some(outside)} did worse." if len(outside) else ".")
         )

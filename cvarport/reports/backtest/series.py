@@ -24,8 +24,8 @@ def decisive(study: Backtest) -> list[str]:
 
 
 def with_titles(table: pd.DataFrame, study: Backtest) -> pd.DataFrame:
-    """For a table with strategies across."""
-    return table.rename(columns=titles_for(study.settings))
+    """For a table with the decisive strategies across."""
+    return table.rename(columns=titles_for(study.settings) | {study.headline: "The strategy"})
 
 
 def daily_by_strategy(study: Backtest, column: str) -> pd.DataFrame:

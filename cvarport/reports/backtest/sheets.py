@@ -1,9 +1,11 @@
 """The sheets of ``backtest.xlsx``."""
 
 from collections.abc import Callable
+from typing import Any
 
 import pandas as pd
 
+from cvarport.market.returns import DAYS_A_YEAR
 from cvarport.reports.backtest.series import daily_by_strategy, decisive, excess_breaches, with_titles
 from cvarport.reports.brief import Brief
 from cvarport.reports.columns import DECIMAL, ONE_PLACE, SHARE, Style
@@ -66,7 +68,8 @@ def write_sheets(workbook: Workbook, study: Backtest, brief: Brief) -> None:
     def chart(name: str, table: pd.DataFrame, words: str, look: Style, axis: str) -> Callable[[Page], None]:
         table = with_titles(table.filter(decisive(study)), study)
         placed = workbook.chart_data(name, words, _thinned(table), reading=_THINNED, grid=look)
-        return lambda page: page.chart("line", placed, "date", list(table.columns), (name, "", words), axis, height=280)
+        shape: dict[str, Any] = {"height": 280, "by_year": len(table) > 2 * DAYS_A_YEAR}
+        return lambda page: page.chart("line", placed, "date", list(table.columns), (name, "", words), axis, **shape)
 
     wealth = chart("Wealth", daily_by_strategy(study, "wealth"), "Value of $1, after costs", DECIMAL, "0.0")
     drawdown = chart("Drawdown", -daily_by_strategy(study, "drawdown"), "Fall from the previous peak", SHARE, "0%")

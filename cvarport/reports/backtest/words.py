@@ -15,6 +15,7 @@ from cvarport.reports.brief import Brief, Section, data_basis, doubts_section, e
 from cvarport.reports.columns import PERCENT, SHARE
 from cvarport.reports.titles import aim_of, capitalised, titles_for
 from cvarport.risk.replays import CRISES
+from cvarport.risk.sample import sample_cvar
 from cvarport.settings import percent
 from cvarport.studies.backtest.statistics import LEVEL
 from cvarport.studies.backtest.strategies import BENCHMARK, EQUAL_WEIGHT
@@ -53,6 +54,7 @@ def make_brief(study: Backtest) -> Brief:
         **_groups(study),
         "stresses": _stresses(study),
         "trading": _trading(study, figures[study.headline]),
+        **_past_year(study),
         **doubts_section(_doubts(study), tables["data_quality"]),
         **model_sections(study),
         "years": _years(study),
@@ -143,12 +145,29 @@ def _trading(study: Backtest, ours: Row) -> Section:
     daily = main_strategies(study.tables["backtest_daily"], study)
     daily = daily[daily["strategy"] == study.headline]
     cost = (daily["gross_return"] - daily["net_return"]).mean() * DAYS_A_YEAR
+    forced = f" ({ours['forced_turnover']:.0%} in forced sales)" if ours["forced_turnover"] >= 0.005 else ""
     line = (
-        f"The strategy replaced {ours['turnover']:.0%} of the portfolio a year, {ours['forced_turnover']:.0%} by "
-        f"force. At {study.settings.cost_bps:g} basis points that cost {cost:.2%} a year, or "
+        f"The strategy replaced {ours['turnover']:.0%} of the portfolio a year{forced}. "
+        f"At {study.settings.cost_bps:g} basis points that cost {cost:.2%} a year, or "
         f"{money(cost * _value(study), study.prices.currency)}."
     )
     return Section("What the trading cost", lines=[line])
+
+
+def _past_year(study: Backtest) -> dict[str, Section]:
+    returns = daily_by_strategy(study, "net_return")[decisive(study)]
+    if len(returns) <= DAYS_A_YEAR:
+        return {}
+    year = returns.tail(DAYS_A_YEAR)
+    losses = -daily_by_strategy(study, "gross_return").tail(DAYS_A_YEAR)
+    table = pd.DataFrame(
+        {
+            "strategy": year.columns,
+            "realised_cvar": [float(sample_cvar(losses[name].to_numpy(), study.settings.confidence)) for name in year],
+            "net_return": (1 + year).prod().to_numpy() - 1,
+        }
+    )
+    return {"past_year": Section(f"The past year, from {year.index[0]:%Y-%m-%d}", table)}
 
 
 def _years(study: Backtest) -> Section:

@@ -40,7 +40,7 @@ def model_sections(study: Comparison) -> dict[str, Section]:
     return {
         "models": Section(
             "The models side by side",
-            rows[_SIDE_BY_SIDE.split()].assign(status=rows["status"].str.replace("_", " ")),
+            rows[_SIDE_BY_SIDE.split()],
             f"Each row is one model's {aim_of(study.settings.portfolio)} portfolio. These are in-sample figures and "
             "name no winner: the model most like the yardstick looks best by construction.",
             cautions=model_cautions(study, others),

@@ -59,7 +59,7 @@ def _decision_sheets(workbook: Workbook, study: Comparison) -> None:
         page.note(
             f"Whole shares at the last close, in {study.prices.currency or HOME}. Negative is a sale; sell first."
         )
-        page.sheet.freeze_panes(page.table(tables["trades"]).header + 1, 1)
+        page.sheet.freeze_panes(page.table(tables["trades"].dropna(axis=1, how="all")).header + 1, 1)
         if len(tables["trade_limits"]):
             page.subtitle("Limits exceeded after rounding to whole shares")
             page.table(tables["trade_limits"])

@@ -17,7 +17,7 @@ def _order_sentences(study: Comparison) -> list[str]:
     orders = study.tables["trades"]
     currency = study.prices.currency
     traded = orders["value_traded"]
-    if not (count := (orders["shares_traded"] != 0).sum()):
+    if not (count := int((orders["shares_traded"] != 0).sum())):
         return ["No order is needed."]
     sides = [
         f"{verb} {money(amount, currency)}"

@@ -58,7 +58,7 @@ def make_brief(study: Comparison) -> Brief:
         "changes": decision.changes_section(study),
         **doubts_section(doubts, findings),
         **model_sections(study),
-        **decision.behind_the_decision(study, books["target"]),
+        **decision.behind_the_decision(study, books["target"], "the target"),
         **repair_sections(study),
         **excluded_section(findings),
     }

@@ -11,7 +11,7 @@ from cvarport.reports.recipe import setting_values
 from cvarport.studies.study import Study
 
 SUMMARY_ROWS = 100
-PAGE_WIDTH = 125
+PAGE_WIDTH = 112
 DECISION_PAGES = 2
 PRINTED_FINDINGS = 30
 CAUTION = "#FFF2CC"
@@ -96,4 +96,4 @@ def _settings_sheet(workbook: Workbook, study: Study) -> None:
     reading = "recipe.toml, beside this workbook, repeats the study."
     if isinstance(study.settings, DependenceSettings) and study.settings.own_models:
         reading = f"recipe.toml has these settings, but cannot repeat {', '.join(study.settings.own_models)}."
-    workbook.table_sheet("Settings", "Settings", table, reading).print_upright()
+    workbook.table_sheet("Settings", "Settings", table, reading, widest=48).print_upright()

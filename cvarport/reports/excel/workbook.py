@@ -143,7 +143,12 @@ class Page:
         self.row += 1
 
     def table(
-        self, table: pd.DataFrame, grid: Style | None = None, spill: bool = False, bands: Sequence[tuple[str, int]] = ()
+        self,
+        table: pd.DataFrame,
+        grid: Style | None = None,
+        spill: bool = False,
+        bands: Sequence[tuple[str, int]] = (),
+        widest: int = MAX_WIDTH,
     ) -> Placed:
         """`grid` and `bands` are as in a `Section`. With `spill`, the last column's text may run on to the right."""
         if bands:
@@ -159,17 +164,17 @@ class Page:
             longest = max((len(as_text(value, look)) for value in extremes), default=0)
             runs_on = spill and place == len(names) - 1
             needed = max(
-                0 if runs_on else min(longest, MAX_WIDTH), *map(len, title.split() or [""]), min(len(title), 12), 7
+                0 if runs_on else min(longest, widest), *map(len, title.split() or [""]), min(len(title), 12), 7
             )
             self.widths[place] = max(self.widths.get(place, 0), 1.1 * needed + 2)
             depth = max(depth, len(textwrap.wrap(title, needed)))
             align = {"align": "right"} if numeric else {"align": "left", "indent": int(place > 0)}
             self.sheet.write_string(self.row, place, title, self.workbook.format(**_HEADER, **align))
-            wraps = longest > MAX_WIDTH and not runs_on
+            wraps = longest > widest and not runs_on
             self._write_column(place, column, look, {**align, "valign": "top", "text_wrap": wraps})
             if wraps:  # left to itself, a spreadsheet may print such a row over the next
                 for row, value in enumerate(column, self.row + 1):
-                    self._set_height(row, LINE_HEIGHT * len(textwrap.wrap(as_text(value, look), MAX_WIDTH)))
+                    self._set_height(row, LINE_HEIGHT * len(textwrap.wrap(as_text(value, look), widest)))
         self._set_height(self.row, LINE_HEIGHT * depth + 4)
         self.tables.append(Placed(self.sheet.name, self.row, len(table), names))
         self.row += len(table) + 1
@@ -204,6 +209,7 @@ class Page:
         from_zero: bool = False,
         height: int = 310,
         bars: str = "",
+        by_year: bool = False,
     ) -> None:
         """A chart of table columns, below what is on the page. `titles` are its own and its two axes'.
 
@@ -231,7 +237,7 @@ class Page:
             if kind == "scatter"
             else {}
         )
-        if dated and placed.rows > 300:
+        if by_year:
             along |= {"num_format": "yyyy", "major_unit": 1, "major_unit_type": "years"}
         elif dated:
             along |= {"major_unit": 1, "major_unit_type": "months"}
@@ -241,13 +247,13 @@ class Page:
         floor = {"min": 0} if from_zero else {}
         chart.set_y_axis({"name": titles[2], "num_format": y_format, "major_gridlines": gridlines, **plain, **floor})
         chart.set_legend({"position": "bottom", "none": len(series) == 1 and not bars})
-        self.place(chart, titles[0], 860, height)
+        self.place(chart, titles[0], 780, height)
 
     def place(self, chart: Any, description: str, width: int, height: int) -> None:
         chart.set_size({"width": width, "height": height})
         self.sheet.insert_chart(self.row + 1, 0, chart, {"description": description, "object_position": 2})
         self._joints.append(self.row)
-        self.row += height // ROW_PIXELS + 1
+        self.row += height // ROW_PIXELS + 2
         self._joints.append(self.row)
 
     def finish(self, least_width: float = 100) -> None:

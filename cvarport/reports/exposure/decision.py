@@ -18,7 +18,7 @@ from cvarport.studies.exposure.study import BookStudy
 
 MOST_LIMITS = 6
 MOST_GROUPS = 8
-MOST_STRESSES = 5
+MOST_STRESSES = 7
 # Each book's labels in the tables, by its stage: now, target or what_if. The last is the one to be decided on.
 Books = dict[str, Labels]
 
@@ -31,8 +31,10 @@ def standing_section(study: BookStudy, subject: str) -> Section:
     """`subject` names the weights of the ``risk_history`` table."""
     table = study.tables["standing"]
     amounts = table["cvar"] * table["value"].fillna(NOTIONAL_VALUE)
-    columns = ["book", "cvar_dollars", "cvar", *["next_cvar"] * (study.settings.horizon > 1), "month_ago"]
-    shown = table.assign(cvar_dollars=amounts)[[*columns, "year_median", "year_high"]]
+    columns = ["book", "cvar_dollars", "cvar_share", *["next_cvar"] * (study.settings.horizon > 1), "month_ago"]
+    shown = table.assign(cvar_dollars=amounts, cvar_share=table["cvar"])[[*columns, "year_median", "year_high"]]
+    if study.settings.index:
+        shown = shown.replace({"book": {"benchmark": f"Benchmark, {study.settings.index}"}})
     size = f"Amounts are for {money(NOTIONAL_VALUE, study.prices.currency)}. " * bool(table["value"].isna().any())
     books = list(table["book"])
     against = {"book": "target" if "after" in books else books[0]}
@@ -77,7 +79,7 @@ def _limit_row(limits: pd.DataFrame, stage: str, state: str) -> dict[str, str]:
     }
 
 
-def nearest_limits_section(study: BookStudy, labels: Labels) -> dict[str, Section]:
+def _headroom_section(study: BookStudy, labels: Labels, subject: str) -> dict[str, Section]:
     limits = rows_of(study, "limits", labels).sort_values("headroom", kind="stable").drop_duplicates("limit")
     table = limits[["limit", "subject"]].assign(
         **{
@@ -86,7 +88,7 @@ def nearest_limits_section(study: BookStudy, labels: Labels) -> dict[str, Sectio
         }
     )
     reading = "For each limit, whatever is nearest to it or furthest past it."
-    return {"headroom": Section("Headroom", table, reading, part="details")} if len(table) else {}
+    return {"headroom": Section(f"The headroom of {subject}", table, reading, part="details")} if len(table) else {}
 
 
 def groups_section(study: BookStudy, books: Books) -> Section:
@@ -116,7 +118,7 @@ def stresses_section(study: BookStudy, books: Books) -> Section:
     for stage, stresses in found.items():
         table[f"loss_{stage}"] = stresses["loss"]
         table[f"amount_{stage}"] = stresses["loss"] * fund_value(study)
-    modelled = max(stresses["stand_in_share"].max() for stresses in found.values())
+    modelled = max(float(stresses["stand_in_share"].max()) for stresses in found.values())
     reading = "A shock is one day's move, carried to the other stocks. The past is replayed with today's weights."
     reading += f" Stocks without prices then, up to {modelled:.1%} of the book, have modelled returns." * (
         modelled >= 5e-4
@@ -157,23 +159,23 @@ def _since_a_month_ago(study: BookStudy) -> str:
     books = study.tables["standing"]
     book = books[books["next_cvar"] > 0].head(1)
     moved = "".join(
-        f"Volatility alone took the one-day CVaR of these weights from {row.month_ago:.2%} a month ago to "
-        f"{row.next_cvar:.2%}. "
+        f"Volatility alone took the one-day CVaR of the {'book held' if row.book == 'now' else 'target'} from "
+        f"{row.month_ago:.2%} a month ago to {row.next_cvar:.2%}. "
         for row in book.itertuples()
     )
     return f"{moved}Pass an earlier output folder as --since for the whole change and its causes."
 
 
-def behind_the_decision(study: BookStudy, labels: Labels) -> dict[str, Section]:
+def behind_the_decision(study: BookStudy, labels: Labels, subject: str) -> dict[str, Section]:
     sections = {
         "shocks": Section(
-            "Shocks",
+            f"Shocks to {subject}",
             rows_of(study, "stress_shock", labels).rename(columns={"ticker": "scenario"}),
             "Each is one day's move, carried to the other stocks by the fitted dependence.",
             part="details",
         ),
         "worst": Section(
-            "The worst days and months",
+            f"The worst days and months of {subject}",
             rows_of(study, "stress_history", labels)
             .groupby("period")
             .head(3)[["period", "start", "date", "loss", "stand_in_share"]]
@@ -182,7 +184,7 @@ def behind_the_decision(study: BookStudy, labels: Labels) -> dict[str, Section]:
             part="details",
         ),
         "periods": Section(
-            "Past periods replayed",
+            f"Past periods, replayed with {subject}",
             rows_of(study, "stress_periods", labels),
             "Today's weights, bought at the first close and held. A stock without prices then has a modelled return.",
             part="details",
@@ -192,4 +194,4 @@ def behind_the_decision(study: BookStudy, labels: Labels) -> dict[str, Section]:
         by_stock = study.tables["changes_by_stock"].head(words.MOST_STOCKS_BEHIND)
         reading = "In points of the book's value."
         sections["changed_stocks"] = Section("The stocks behind the change", by_stock, reading, part="details")
-    return nearest_limits_section(study, labels) | {key: one for key, one in sections.items() if len(one.table)}
+    return _headroom_section(study, labels, subject) | {key: one for key, one in sections.items() if len(one.table)}

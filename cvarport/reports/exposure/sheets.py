@@ -40,7 +40,7 @@ def exposure_sheets(workbook: Workbook, study: BookStudy, labels: int) -> None:
 
 def past_year_chart(workbook: Workbook, study: BookStudy, subject: str) -> Charts:
     year = past_year(study)
-    year = year.assign(loss=year["loss"].where(year["loss"] > 0))
+    year = year.assign(loss=year["loss"].where(year["loss"] > 0, 0.0))
     placed = workbook.chart_data("Past year", "One-day CVaR over the past year", year)
 
     def draw(page: Page) -> None:

@@ -75,7 +75,7 @@ class _Sheet:
         value = fund_value(study)
         breached = [check.level.is_breached for check in model.checks]
         totals = {
-            "what_if_cvar": cvar,
+            "cvar_share": cvar,
             "cvar_dollars": cvar * value,
             "starting_cvar": cvar,
             "cash_share": 1 - weights.sum(),
@@ -147,7 +147,7 @@ class _Sheet:
     def calculate(self) -> None:
         names = self.totals.page.workbook.writer
         names.define_name("what_if_weights", f"={self.stocks.from_elsewhere(self.stocks.column('weight'))}")
-        names.define_name("what_if_cvar", f"={self.totals.from_elsewhere(self.totals.cell('what_if_cvar'))}")
+        names.define_name("what_if_cvar", f"={self.totals.from_elsewhere(self.totals.cell('cvar_share'))}")
         self.stocks.to_type_over("weight")
         self.totals.to_type_over("fund_value")
         self._with_the_book("With the book", "Covariance")
@@ -173,8 +173,8 @@ class _Sheet:
     def _calculate_totals(self) -> None:
         totals = self.totals
         counts = [f'COUNTIF({block.column("state")},"{BREACHED}")' for block in (self.stocks, self.limits)]
-        totals.calculate("what_if_cvar", [f"{totals.cell('tail_factor')}*SQRT(MAX(0,{self._variance}))"])
-        totals.calculate("cvar_dollars", [f"{totals.cell('what_if_cvar')}*{totals.cell('fund_value')}"])
+        totals.calculate("cvar_share", [f"{totals.cell('tail_factor')}*SQRT(MAX(0,{self._variance}))"])
+        totals.calculate("cvar_dollars", [f"{totals.cell('cvar_share')}*{totals.cell('fund_value')}"])
         totals.calculate("cash_share", [f"1-SUM({self.stocks.column('weight')})"])
         totals.calculate("breaches", ["+".join(counts)])
 
@@ -183,7 +183,7 @@ class _Sheet:
         parts = zip(
             stocks.cells("weight"), map(self.data.from_elsewhere, self.data.cells("With the book")), strict=True
         )
-        cvar = self.totals.cell("what_if_cvar")
+        cvar = self.totals.cell("cvar_share")
         variance = f"({cvar}/{self.totals.cell('tail_factor')})^2"
         stocks.calculate("risk_share", [f"IF({cvar}>0,{weight}*{part}/{variance},0)" for weight, part in parts])
         stocks.calculate(
@@ -227,4 +227,4 @@ class _Sheet:
         if check.kind == "tracking error" and tracking:
             active = f"{self._data('Annual with the book')}-2*{self._data('Annual with the benchmark')}"
             return f"SQRT(MAX(0,SUMPRODUCT({weights},{active})+{tracking.of_benchmark:.17G}))"
-        return self.totals.cell("what_if_cvar")
+        return self.totals.cell("cvar_share")

@@ -42,7 +42,7 @@ def make_brief(study: Assessment) -> Brief:
         **doubts_section(doubts, study.tables["data_quality"]),
         **_models(study),
         **_details(study),
-        **decision.behind_the_decision(study, HELD),
+        **decision.behind_the_decision(study, HELD, SUBJECT),
         **excluded_section(study.tables["data_quality"]),
     }
     overdrawn = bool(study.settings.what_if and _book(study, TRIED)["cash"] < 0)

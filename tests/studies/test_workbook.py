@@ -1,0 +1,157 @@
+"""The workbooks as a spreadsheet program recalculates and prints them."""
+
+import shutil
+import subprocess
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+from pypdf import PdfReader
+from support import make_market
+
+import cvarport
+from cvarport.reports.exposure import what_if_model
+
+TICKERS = ["=1+1", "AAA", "BBB", "CCC", "DDD", "EEE", "FFF", "GGG"]
+GROUPS = dict(zip(TICKERS, ["G*", "G*", "G*", "Gold", "Gold", "=SUM(1)", "=SUM(1)", "Gold"], strict=True))
+RETURNS = pd.Series(np.linspace(0.02, 0.16, 8), TICKERS)
+INDEX = pd.Series(1 / 8, TICKERS)
+LIMITS = {
+    "max_weight": 0.25,
+    "min_position": 0.03,
+    "max_holdings": 7,
+    "max_risk_share": 0.3,
+    "stock_risk_shares": {"AAA": (None, 0.5)},
+    "group_weights": {"Gold": (0.1, 0.6)},
+    "group_risk_shares": {"G*": (None, 0.55)},
+    "max_turnover": 0.4,
+    "min_return": 0.06,
+    "max_tracking_error": 0.2,
+    "max_cvar": 0.5,
+}
+EDITED = pd.Series([0.0, 0.4, 0.3, 0.02, 0.0, 0.05, 0.1, 0.03], TICKERS)
+
+
+@pytest.fixture(scope="module")
+def office(tmp_path_factory):
+    if not (program := shutil.which("soffice")):
+        pytest.skip("needs LibreOffice on the PATH")
+    home = tmp_path_factory.mktemp("office")
+
+    def convert(kind, *files):
+        options = [f"-env:UserInstallation={(home / 'profile').as_uri()}", "--headless", "--convert-to", kind]
+        subprocess.run([program, *options, "--outdir", home, *files], check=True, capture_output=True, timeout=200)
+        return [home / f"{Path(file).stem}.{kind}" for file in files]
+
+    return convert
+
+
+def study_of(command):
+    close = make_market(500, 8)[0].set_axis(TICKERS, axis=1)
+    shares = (1e6 / 8 / close.iloc[-1]).astype(int)
+    inputs = {"groups": GROUPS, "holdings": shares, "benchmark": INDEX, "expected_returns": RETURNS}
+    return command(close, **inputs, **LIMITS, models="sample", horizon=3)
+
+
+def block(sheet, title):
+    """The table under a subtitle."""
+    rows = list(sheet.iter_rows(values_only=True))
+    first = next(number for number, row in enumerate(rows) if row[0] == title) + 1
+    last = next(number for number in range(first, len(rows) + 1) if number == len(rows) or rows[number][0] is None)
+    return pd.DataFrame(rows[first + 1 : last], columns=rows[first]).dropna(axis=1, how="all")
+
+
+def named_cells(book, name):
+    ((sheet, place),) = book.defined_names[name].destinations
+    return np.ravel(book[sheet][place])
+
+
+def check_figures(file, study, weights, start):
+    """Against plain arithmetic on the yardstick, with the tail factor of the `start`."""
+    book = openpyxl.load_workbook(file, data_only=True)
+    covariance = study.tables["covariance_yardstick"].loc[TICKERS, TICKERS]
+    variance = weights @ covariance @ weights
+    cvar = study.yardstick.cvar(start) * np.sqrt(variance / (start @ covariance @ start))
+    shares = weights * (covariance @ weights) / variance
+    assert named_cells(book, "what_if_cvar")[0].value == pytest.approx(cvar, rel=1e-9)
+
+    stocks = block(book["What if"], "Stocks").set_index("Ticker").loc[TICKERS]
+    np.testing.assert_allclose(stocks["Risk share"], shares, atol=1e-9)
+    np.testing.assert_allclose(stocks["CVaR, amount"], shares * cvar * study.tables["risk"]["value"][0], atol=1e-3)
+    caps = np.where(weights.index == "AAA", 0.5, 0.3)
+    broken = (weights > 0.25 + 1e-6) | (shares > caps + 1e-6) | weights.between(0, 0.03 - 1e-6, "neither")
+    assert list(stocks["State"] == "BREACHED") == list(broken)
+    groups = block(book["What if"], "Groups").set_index("Group")
+    np.testing.assert_allclose(groups["Risk share"], shares.groupby(GROUPS).sum()[groups.index], atol=1e-9)
+    np.testing.assert_allclose(groups["Weight"], weights.groupby(GROUPS).sum()[groups.index], atol=1e-9)
+
+    now = study.tables["positions"].query("book == 'now'").set_index("ticker")["weight"][TICKERS]
+    active = (weights - INDEX).to_numpy()
+    gold = weights.groupby(GROUPS).sum()["Gold"]
+    expected = {
+        "No borrowing": (weights.sum(), 0, 1),
+        "--group-weights Gold=10%": (gold, 0.1, 9),
+        "--group-weights Gold=:60%": (gold, 0, 0.6),
+        "--group-risk-shares G*=:55%": (shares.groupby(GROUPS).sum()["G*"], 0, 0.55),
+        "--min-return 6%": (weights @ RETURNS, 0.06, 9),
+        "--max-holdings 7": ((weights > 0).sum(), 0, 7),
+        "--max-turnover 40%": ((weights - now).abs().sum() / 2, 0, 0.4),
+        "--max-tracking-error 20%": (np.sqrt(252 * active @ study.coverage.one_day.covariance @ active), 0, 0.2),
+        "--max-cvar 50%": (cvar, 0, 0.5),
+    }
+    limits = block(book["What if"], "Limits on more than one stock").set_index("Limit")
+    assert set(limits.index) == set(expected)
+    for name, (level, least, most) in expected.items():
+        assert limits.loc[name, "Level"] == pytest.approx(level, abs=1e-7), name
+        assert (limits.loc[name, "State"] == "within") == (least - 1e-6 <= level <= most + 1e-6), name
+    count = block(book["What if"], "The whole book")["Stocks and limits in breach"][0]
+    assert count == broken.sum() + (limits["State"] == "BREACHED").sum()
+    return count
+
+
+def test_what_if_shows_its_figures_and_recalculates_them(office):
+    cases = {}
+    for name, command in (("comparison", cvarport.compare), ("risk", cvarport.assess)):
+        study = study_of(command)
+        positions = study.tables["positions"]
+        start = positions[positions["book"] == positions["book"].iloc[-1]].set_index("ticker")["weight"][TICKERS]
+        file = cvarport.save(study, name) / f"{name}.xlsx"
+        check_figures(file, study, start, start)
+        # openpyxl saves formulas without their values, so only a recalculation can give any.
+        book = openpyxl.load_workbook(file)
+        formulas = [cell.value for sheet in book for row in sheet.iter_rows() for cell in row if cell.data_type == "f"]
+        assert not any(text in formula for formula in formulas for text in ("1+1", "SUM(1)", "G*", "AAA"))
+        for cell in named_cells(book, "what_if_weights"):
+            cell.value = EDITED[book["What if"].cell(cell.row, 1).value]
+        book.save(f"{name}.xlsx")
+        cases[f"{name}.xlsx"] = (study, EDITED, start)
+    for file, case in zip(office("xlsx", *cases), cases.values(), strict=True):
+        assert check_figures(file, *case) >= 4
+
+
+def test_what_if_keeps_to_the_holdings_of_a_wide_universe(monkeypatch):
+    monkeypatch.setattr(what_if_model, "MOST_STOCKS", 5)
+    close = make_market(400, 8)[0]
+    study = cvarport.assess(close, holdings=dict.fromkeys(close.columns[2:5], 100), models="sample")
+    book = openpyxl.load_workbook(cvarport.save(study, "out") / "risk.xlsx", data_only=True)
+    assert set(block(book["What if"], "Stocks")["Ticker"]) == set(close.columns[2:5])
+    assert named_cells(book, "what_if_cvar")[0].value == pytest.approx(study.tables["risk"]["cvar"][0])
+
+
+def test_the_decision_prints_on_two_pages_and_the_pack_on_fifteen(office):
+    close = make_market(600, 19)[0]
+    prices = cvarport.Prices.from_frames(close)
+    prices = replace(prices, groups={ticker: f"Group {number % 10}" for number, ticker in enumerate(close)})
+    study = cvarport.compare(prices, holdings=(1e6 / close.iloc[-1, :12]).astype(int))
+    (file,) = office("pdf", cvarport.save(study, "out") / "comparison.xlsx")
+    pages = [" ".join(page.extract_text().split()) for page in PdfReader(file).pages]
+    assert len(pages) <= 15
+    for words in ("after the orders", "past year", "Limits", "commodity", "stresses", "Orders", "changed", "doubtful"):
+        assert words in pages[0] + pages[1]
+    assert "The models side by side" in pages[2]
+    assert "Table 1" in pages[3]
+    assert "t_copula" not in " ".join(pages[:5])
+    assert not any("GARCH omega" in page for page in pages)
