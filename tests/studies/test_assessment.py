@@ -177,7 +177,7 @@ def test_a_joint_shock_is_the_mean_of_simulated_days_near_it():
     by_stock = rows(study, "stress_stocks", ["scenario", "ticker"])
     np.testing.assert_allclose(by_stock.loc["Gold", "expected_move"][["AAA", "BBB"]], -0.15)
     assert by_stock.loc[joint, "loss"].sum() == pytest.approx(shocks.loc[joint, "expected_loss"])
-    assert "If Gold falls 15.0% in a day, the worst of the 2 shocks" in words(study)
+    assert f"Gold falls 15% in a day {shocks.loc['Gold', 'expected_loss']:.1%}" in words(study)
 
 
 @pytest.mark.parametrize("name", ["GC=F", "ORE"])

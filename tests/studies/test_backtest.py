@@ -155,7 +155,7 @@ def test_a_model_that_never_fits_has_no_figures(market, monkeypatch):
     study = cvarport.backtest(*market, **QUICK)
     row = study.tables["backtest"].query("model == 'sample' and portfolio == 'min_cvar'").iloc[0]
     assert (row["status"], np.isnan(row["realised_cvar"])) == ("failed", True)
-    assert "No refit succeeded for sample" in cvarport.summary(study)
+    assert "No refit succeeded for Sample correlation" in cvarport.summary(study)
 
 
 def test_a_turnover_limit_holds_at_every_rebalance(market):
@@ -237,8 +237,8 @@ def test_the_outputs(market, cli):
     assert "The 2 models cannot be told apart" in result.out
     assert "Survivorship" in result.out
     first = openpyxl.load_workbook("out/backtest.xlsx").worksheets[0]
-    assert "cannot be told apart" in first["A2"].value
-    assert len(first._charts) == 3
+    assert "cannot be told apart" in first["A3"].value
+    assert len(first._charts) == 2
     assert len(read_table("out", "cvar_differences")) == 21
     assert cli("backtest", "out/recipe.toml", "--out", "again").status == 0
     assert table_bytes("out") == table_bytes("again")

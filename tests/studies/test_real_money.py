@@ -51,7 +51,7 @@ def test_pence_are_converted_and_never_shown_as_dollars(cli):
     assert "Pass --currency" in cli(*RUN, "--prices", "prices.csv", "--cash", 1e5).err
     result = cli(*RUN, "--prices", "prices.csv", "--cash", 1e5, "--currency", "GBp")
     np.testing.assert_allclose(read_table("out", "trades").sort_values("ticker")["price"], CLOSE.iloc[-1])
-    assert "GBP 1,000,000" in result.out
+    assert "GBP 100,000" in result.out
     assert "$" not in result.out
     assert cli("run", "out/recipe.toml", "--out", "again").status == 0
     assert table_bytes("again") == table_bytes("out")

@@ -101,10 +101,12 @@ def test_the_papers_study(cli, shared):
 def test_the_workbook_holds_real_numbers_and_charts(demo_study):
     book = openpyxl.load_workbook(cvarport.save(demo_study, "out") / "comparison.xlsx")
     assert book.sheetnames[0] == "Summary"
-    assert len(book["Summary"]._charts) == 3
+    assert len(book["Summary"]._charts) == 1
     assert all(sheet.freeze_panes for sheet in book)
-    rows = {(row[0].value, row[1].value): row[2:] for row in book["Table 1"].iter_rows()}
-    cells = rows["t_copula_margins", "mrpw"]
+    columns = list(book["Table 1"].iter_cols(min_row=4))
+    first = [column[0].value for column in columns].index("Student-t copula with separate margins")
+    _, heading, *cells = columns[first + 1]
+    assert heading.value == "mrpw"
     np.testing.assert_allclose([cell.value for cell in cells], demo_study.portfolio.weights)
     assert cells[0].number_format == "0.0%"
 
@@ -181,7 +183,8 @@ def test_one_failed_model_does_not_stop_the_others(close, cli, monkeypatch):
     monkeypatch.setattr(t_copula_margins, "fit", singular)
     result = cli("run", "--prices", "prices.csv", "--out", "out")
     assert result.status == 0
-    assert "t_copula_margins failed: its correlation matrix is singular. t_copula leads in its place" in result.out
+    assert "Student-t copula with separate margins failed: its correlation matrix is singular." in result.out
+    assert "Student-t copula leads in place of Student-t copula with separate margins" in result.out
     assert read_table("out", "comparison").query("portfolio == 'min_cvar'")["status"].tolist() == [
         "ok",
         "failed",
@@ -252,7 +255,7 @@ def test_a_thin_tail_and_an_optimistic_model_are_pointed_out(close):
 
     assert "Note:" not in says()
     assert "the tail holds only 4.0 days" in says(confidence=0.99)
-    assert "far below the yardstick's for glasso" in says(penalty=1, lasso="plain")
+    assert "far below the yardstick's for Graphical lasso" in says(penalty=1, lasso="plain")
 
 
 def test_a_read_only_install_without_a_cache_still_runs(monkeypatch):

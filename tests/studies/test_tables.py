@@ -187,7 +187,7 @@ def test_the_verdict_has_the_cost_of_the_lower_risk(tested):
     error = (own.to_numpy() - daily.query(EQUAL)["net_return"].to_numpy()).std() * 252 / np.sqrt(500)
     assert row["return_gap_upper"] - row["return_gap_lower"] == pytest.approx(4 * error, rel=0.4)
     words = " ".join(cvarport.summary(tested).split())
-    assert f"It returned {row['annual_return']:.1%} a year against {equal['annual_return']:.1%}" in words
+    assert f"It returned {row['annual_return']:.1%} a year after costs, against {equal['annual_return']:.1%}" in words
 
 
 def test_a_year_too_short_for_a_cvar_has_none():

@@ -23,7 +23,7 @@ def make_charts(study: Backtest) -> dict[str, Chart]:
     years = main_strategies(study.tables["backtest_years"], study)
     years = years.pivot(index="year", columns="strategy", values="realised_cvar").dropna(axis=1, how="all")
     shown = decisive(study)
-    return {
+    charts = {
         "wealth": Chart(
             "Wealth",
             "The portfolios aim at low risk, not high return.",
@@ -51,3 +51,4 @@ def make_charts(study: Backtest) -> dict[str, Chart]:
             {"xaxis": axis(tick="d", dtick=1), "yaxis": axis("Realised CVaR", ".1%", rangemode="tozero")},
         ),
     }
+    return {name: chart for name, chart in charts.items() if chart.traces}

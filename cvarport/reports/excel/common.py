@@ -33,7 +33,6 @@ def summary_sheet(page: Page, brief: Brief, charts: Charts) -> None:
     _sections(page, brief.part("decision", in_workbook=True), charts)
     page.finish(PAGE_WIDTH)
     page.print_upright(DECISION_PAGES if brief.part("models") else None)
-    page.sheet.freeze_panes(1, 0)
 
 
 def models_sheet(page: Page, brief: Brief, charts: Charts) -> None:

@@ -103,6 +103,7 @@ class Page:
         # The rows before which a printed page may end.
         self._joints: list[int] = []
         self.sheet.hide_gridlines(2)
+        self.sheet.freeze_panes(1, 0)
         self.sheet.set_landscape()
         self.sheet.set_paper(9)
         self.sheet.set_margins(0.5, 0.5, 0.5, 0.7)

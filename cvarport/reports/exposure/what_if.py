@@ -85,6 +85,7 @@ class _Sheet:
         }
         page.subtitle("The whole book")
         self.totals = Block.on(page, pd.DataFrame([totals]))
+        page.sheet.freeze_panes(page.row, 0)
 
         page.subtitle("Stocks")
         stocks = pd.DataFrame({"ticker": model.tickers, "starting_weight": weights, "weight": weights})
