@@ -10,6 +10,9 @@ from cvarport.numerics.arrays import Floats, Ints
 
 CELLS_PER_NODE = 3.0
 CENTRE_PULL = 0.15
+LONERS_A_ROW = 15
+ROW_HEIGHT = 0.06
+MOST_FOR_LONERS = 0.3
 
 
 def find_clusters(strength: Floats, seed: int) -> Ints:
@@ -22,13 +25,29 @@ def find_clusters(strength: Floats, seed: int) -> Ints:
 
 
 def place_nodes(strength: Floats, clusters: Ints | None = None) -> Floats:
-    """(nodes, 2) in the unit square, with linked nodes near each other and no two labels touching."""
+    """(nodes, 2) in the unit square. Those with no link stand in rows at the foot, and the rest fill what is above."""
+    is_linked = (strength != 0).sum(axis=1) > (np.diag(strength) != 0)
+    loners = int(np.sum(~is_linked))
+    across = max(LONERS_A_ROW, math.ceil(math.sqrt(4 * loners)))
+    row, column = np.divmod(np.arange(loners), across)
+    height = min(ROW_HEIGHT, (MOST_FOR_LONERS if is_linked.any() else 1.0) / (row.max(initial=0) + 2))
+    points = np.empty((len(strength), 2))
+    points[~is_linked] = np.column_stack([column / (across - 1), row * height])
+    if is_linked.any():
+        floor = (row.max() + 2) * height if row.size else 0.0
+        found = _place_linked(strength[np.ix_(is_linked, is_linked)], None if clusters is None else clusters[is_linked])
+        points[is_linked] = found * [1, 1 - floor] + [0, floor]
+    return points
+
+
+def _place_linked(strength: Floats, clusters: Ints | None) -> Floats:
+    """Linked nodes are near each other, and no two labels touch."""
     size = len(strength)
     attraction = np.where(strength != 0, 0.5 + 2 * np.abs(strength), 0.0) * (1 - np.eye(size))
     if clusters is not None:
         attraction *= np.where(np.equal.outer(clusters, clusters), 1.0, 0.25)
     graph = nx.from_numpy_array(attraction)
-    # A weak tie to an unseen centre keeps unlinked nodes from flying off and squeezing the rest.
+    # A weak tie to an unseen centre keeps small separate groups from flying off and squeezing the rest.
     graph.add_weighted_edges_from((size, node, CENTRE_PULL) for node in range(size))
     places = nx.spring_layout(graph, iterations=100, seed=0)
     points = np.array([places[node] for node in range(size)], dtype=float)

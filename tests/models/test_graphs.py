@@ -208,3 +208,13 @@ def test_clusters_and_places():
     distance = spatial.distance.squareform(spatial.distance.pdist(place_nodes(strength)))
     assert np.sort(distance, axis=1)[:, 1].min() > 0.05
     assert distance[strength > 0].mean() < 0.7 * distance[strength == 0].mean()
+
+
+@pytest.mark.parametrize("loners", [1, 8, 40])
+def test_nodes_without_links_leave_the_picture_to_the_rest(loners):
+    strength = np.zeros((8 + loners, 8 + loners))
+    strength[:8, :8] = 0.3 * (np.eye(8, k=1) + np.eye(8, k=-1))
+    points = place_nodes(strength)
+    assert np.ptp(points[:8], axis=0).min() >= 0.69
+    assert points[8:, 1].max() < points[:8, 1].min()
+    assert spatial.distance.pdist(points).min() > 0.04

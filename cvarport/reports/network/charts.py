@@ -17,7 +17,8 @@ def make_charts(study: Network) -> dict[str, Chart]:
     charts = {
         "network": Chart(
             f"The network, coloured by {colours.name}",
-            "A line joins two stocks that move together for a reason that the other stocks do not explain.",
+            "A line joins two stocks that move together for a reason that the other stocks do not explain. "
+            "Stocks with no link stand at the foot.",
             graph(places, links, colours, node_looks(study), 11 if few else 8 if len(places) <= 500 else 0),
             {
                 "xaxis": BLANK_AXIS,
