@@ -17,7 +17,7 @@ from cvarport.studies.exposure.books import NOTIONAL_VALUE
 from cvarport.studies.exposure.study import BookStudy
 
 MOST_LIMITS = 6
-MOST_GROUPS = 8
+MOST_GROUPS = 10
 MOST_STRESSES = 7
 # Each book's labels in the tables, by its stage: now, target or what_if. The last is the one to be decided on.
 Books = dict[str, Labels]
@@ -61,9 +61,8 @@ def limits_section(study: BookStudy, books: Books, lines: list[str]) -> Section:
     table = pd.DataFrame(sorted(rows, key=lambda row: row["state"] != "BREACHED"))
     if len(books) == 1:
         table = table.drop(columns="book", errors="ignore")
-    reading = "The level is that of the first named, which is the furthest out." * (
-        "BREACHED" in set(table.get("state", []))
-    )
+    is_list = any(row["state"] == "BREACHED" and "," in row["subject"] for row in rows)
+    reading = "The level is that of the first named, which is the furthest out." * is_list
     return Section("Limits breached or binding", table, reading, True, lines, most_rows=MOST_LIMITS)
 
 

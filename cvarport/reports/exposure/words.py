@@ -1,6 +1,7 @@
 """What ``risk`` and ``run`` both say of a book: its weather, breaches, benchmark and changes."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
+from typing import Any
 
 import pandas as pd
 
@@ -62,7 +63,7 @@ def breach_phrases(limits: pd.DataFrame) -> str:
     """The furthest out first. Empty if there is none."""
     broken = limits[limits["breached"]].sort_values("headroom", kind="stable")
     phrases = [
-        f"{row['subject']} is at {level_text(row['level'], row['measure'])} against {row['limit'].removesuffix(':')}"
+        f"{row['subject']} is at {_exact_level(row)} against {row['limit'].removesuffix(':')}"
         for row in broken.head(MOST_BREACHES).to_dict("records")
     ]
     return "; ".join(phrases) + f"; and {len(broken) - MOST_BREACHES} more" * (len(broken) > MOST_BREACHES)
@@ -78,8 +79,14 @@ def benchmark_sentences(study: BookStudy, labels: Labels, subject: str) -> list[
     ]
 
 
+def _exact_level(row: Mapping[Hashable, Any]) -> str:
+    """A breach may be too small for two places."""
+    level, bound = (level_text(row[name], row["measure"]) for name in ("level", "bound"))
+    return f"{row['level']:.4%}" if level == bound else level
+
+
 def level_text(level: float, measure: str) -> str:
-    return f"{level:g}" if measure == "count" else percent(round(level, 8) + 0.0)
+    return f"{level:g}" if measure == "count" else f"{round(level, 8) + 0.0:.2%}"
 
 
 def change_sentences(study: BookStudy) -> list[str]:
@@ -98,7 +105,7 @@ def change_sentences(study: BookStudy) -> list[str]:
         unit = "days" if earlier.horizon == 1 else f"{earlier.horizon}-day periods"
         lines.append(
             f"In the {len(since)} {unit} since, that book passed its VaR of {earlier.var:.2%} on "
-            f"{since['breach'].sum()}, where {len(since) * (1 - earlier.confidence):.1f} were to be expected. Its "
+            f"{since['breach'].sum() or 'none'}, where {len(since) * (1 - earlier.confidence):.1f} were to be expected. Its "
             f"worst loss was {since['loss'].max():.2%}."
         )
     return lines

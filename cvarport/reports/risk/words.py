@@ -130,10 +130,14 @@ def _doubts(study: Assessment) -> list[str]:
             f"Only adjusted prices are known for {name_some(adjusted)}, so their values may not be those traded."
         )
     recent = year_before(study.coverage.date)
+    ruled = {(action.ticker, action.date) for action in study.prices.actions}
     moves = [
         row
         for row in study.findings
-        if row.ticker in held and row.date > recent and row.code in ("lone_fall", "share_change")
+        if row.ticker in held
+        and row.date > recent
+        and row.code in ("lone_fall", "share_change")
+        and (row.ticker, row.date) not in ruled
     ]
     if moves:
         listed = name_some((f"{row.ticker} on {row.date:%Y-%m-%d} ({row.finding})" for row in moves), 5)
