@@ -1,7 +1,6 @@
 """The sheets of ``backtest.xlsx``."""
 
 from collections.abc import Callable
-from typing import Any
 
 import pandas as pd
 
@@ -9,6 +8,7 @@ from cvarport.market.returns import DAYS_A_YEAR
 from cvarport.reports.backtest.series import daily_by_strategy, decisive, excess_breaches, with_titles
 from cvarport.reports.brief import Brief
 from cvarport.reports.columns import DECIMAL, ONE_PLACE, SHARE, Style
+from cvarport.reports.excel.charts import Across, draw_lines
 from cvarport.reports.excel.common import closing_sheets, models_sheet, summary_sheet
 from cvarport.reports.excel.workbook import Page, Workbook
 from cvarport.reports.titles import titled
@@ -67,9 +67,9 @@ def write_sheets(workbook: Workbook, study: Backtest, brief: Brief) -> None:
 
     def chart(name: str, table: pd.DataFrame, words: str, look: Style, axis: str) -> Callable[[Page], None]:
         table = with_titles(table.filter(decisive(study)), study)
-        placed = workbook.chart_data(name, words, _thinned(table), reading=_THINNED, grid=look)
-        shape: dict[str, Any] = {"height": 280, "by_year": len(table) > 2 * DAYS_A_YEAR}
-        return lambda page: page.chart("line", placed, "date", list(table.columns), (name, "", words), axis, **shape)
+        placed = workbook.diagnostic(name, words, _thinned(table), _THINNED, grid=look).tables[0]
+        across: Across = "years" if len(table) > 2 * DAYS_A_YEAR else "months"
+        return lambda page: draw_lines(page, placed, ["date", *map(str, table)], across, (name, "", words), axis)
 
     wealth = chart("Wealth", daily_by_strategy(study, "wealth"), "Value of $1, after costs", DECIMAL, "0.0")
     drawdown = chart("Drawdown", -daily_by_strategy(study, "drawdown"), "Fall from the previous peak", SHARE, "0%")

@@ -46,11 +46,7 @@ def make_brief(study: Backtest) -> Brief:
     figures = results.to_dict("index")
     sections = {
         "outcome": _outcome(study, results),
-        "limits": Section(
-            "Did the forecast and the limits hold?",
-            lines=[_forecast(figures[study.headline]), *_against_fixed_cash(study)],
-            cautions=_events(study, ("refit_failed", "nearest_feasible", "not_started")),
-        ),
+        "limits": _limits(study, figures[study.headline]),
         **_groups(study),
         "stresses": _stresses(study),
         "trading": _trading(study, figures[study.headline]),
@@ -115,6 +111,13 @@ def _outcome(study: Backtest, results: pd.DataFrame) -> Section:
     columns = "strategy cvar_dollars realised_cvar annual_return annual_volatility sharpe max_drawdown"
     lines = [*_against_benchmark(study, ours), equal]
     return Section("Against the alternatives", table.reset_index()[columns.split()], lines=lines)
+
+
+def _limits(study: Backtest, ours: Row) -> Section:
+    lapses = _events(study, ("refit_failed", "nearest_feasible", "not_started"))
+    met = [f"All {len(study.decisions)} decisions met the limits when they were made."] * (not lapses)
+    lines = [_forecast(ours), *met, *_against_fixed_cash(study)]
+    return Section("Did the forecast and the limits hold?", lines=lines, cautions=lapses)
 
 
 def _groups(study: Backtest) -> dict[str, Section]:

@@ -35,7 +35,7 @@ def cap_sentences(study: Comparison, model: str) -> str:
     if len(general):
         whose = "the general cap is" if len(own) else "the cap is"
         limit = f"{whose} {percent(cap)}" if cap < 1 else "they have no cap" if len(own) else "there is no cap"
-        none = "No other" if len(own) else "None"
+        none = "No other" if len(own) else "No stock"
         sentences.append(f"{none} carries more than {general['risk_share'].max():.1%} of the risk; {limit}.")
     if at_cap := count_at_cap(table):
         sentences.append("One stock is at its cap." if at_cap == 1 else f"{at_cap} stocks are at their caps.")

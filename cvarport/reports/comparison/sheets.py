@@ -6,7 +6,8 @@ from cvarport.market.currencies import HOME
 from cvarport.reports.brief import Brief
 from cvarport.reports.columns import SCIENTIFIC
 from cvarport.reports.comparison.words import subject_of
-from cvarport.reports.excel.common import closing_sheets, models_sheet, summary_sheet
+from cvarport.reports.excel.charts import draw_lines
+from cvarport.reports.excel.common import PAGE_WIDTH, closing_sheets, models_sheet, summary_sheet
 from cvarport.reports.excel.workbook import Page, Workbook
 from cvarport.reports.exposure.sheets import exposure_sheets, past_year_chart
 from cvarport.reports.exposure.what_if import what_if_sheets
@@ -77,18 +78,13 @@ def _decision_sheets(workbook: Workbook, study: Comparison) -> None:
         if study.settings.risk in ("fitted", "student-t"):
             page.note("The tail is fitted to each portfolio afresh, so very small steps, up or down, are noise.")
         placed = page.table(tables["frontier"])
-        page.chart(
-            "scatter",
-            placed,
-            "cap",
-            ["model_cvar", "cvar"],
-            ("CVaR against the cap", "Risk-share cap", "CVaR"),
-            "0.00%",
-        )
+        titles = ("CVaR against the cap", "Risk-share cap", "CVaR")
+        draw_lines(page, placed, ["cap", "model_cvar", "cvar"], "shares", titles, "0.00%")
         if "return_frontier" in tables:
             page.subtitle("The most expected return at each CVaR budget")
             page.table(tables["return_frontier"].rename(columns={"cash": "cash_share"}))
-        page.finish(least_width=125)
+        page.finish(PAGE_WIDTH)
+        page.print_upright()
 
 
 def _dependence_sheets(workbook: Workbook, study: Comparison) -> None:

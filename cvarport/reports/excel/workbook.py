@@ -1,4 +1,4 @@
-"""A workbook in the house style: titled sheets, formatted tables and native charts."""
+"""A workbook in the house style: titled sheets of prose and formatted tables."""
 
 import datetime as dt
 import math
@@ -13,7 +13,7 @@ import xlsxwriter
 
 from cvarport.reports.brief import SIMULATED
 from cvarport.reports.columns import Style, as_text, heading, is_numeric, style
-from cvarport.reports.palette import COLOURS, INK
+from cvarport.reports.palette import INK
 from cvarport.reports.titles import titled
 
 MAX_ROWS = 100_000
@@ -78,9 +78,6 @@ class Workbook:
         page.sheet.hide()
         self.folded[name] = title
         return page
-
-    def chart_data(self, name: str, title: str, table: pd.DataFrame, **options: Any) -> Placed:
-        return self.diagnostic(name, title, table, **options).tables[0]
 
     def close(self) -> None:
         if self.folded:
@@ -198,57 +195,6 @@ class Page:
         self.sheet.conditional_format(
             *corners, {"type": "2_color_scale", "min_color": "#FFFFFF", "max_color": "#8FC1E3"}
         )
-
-    def chart(
-        self,
-        kind: str,
-        placed: Placed,
-        x: str,
-        series: Sequence[str],
-        titles: tuple[str, str, str],
-        y_format: str = "0.0%",
-        from_zero: bool = False,
-        height: int = 310,
-        bars: str = "",
-        by_year: bool = False,
-    ) -> None:
-        """A chart of table columns, below what is on the page. `titles` are its own and its two axes'.
-
-        `bars` is a further column, drawn in grey behind the lines.
-        """
-        chart = self.workbook.writer.add_chart(
-            {"type": kind} | ({"subtype": "straight_with_markers"} if kind == "scatter" else {})
-        )
-        for number, name in enumerate(series):
-            colour = COLOURS[number % len(COLOURS)]
-            marker = {"type": "circle", "fill": {"color": colour}, "border": {"color": colour}}
-            look: dict[str, Any] = {"line": {"color": colour, "width": 1.25}} | (
-                {"marker": marker} if kind == "scatter" else {}
-            )
-            chart.add_series(placed.series(x, name) | look)
-        if bars:
-            behind = self.workbook.writer.add_chart({"type": "column"})
-            behind.add_series(placed.series(x, bars) | {"fill": {"color": "#999999"}, "gap": 0})
-            chart.combine(behind)
-        plain, dated = {"name_font": {"bold": False, "size": 9}, "num_font": {"size": 9}}, x == "date"
-        along: dict[str, Any] = (
-            {"date_axis": True, "num_format": "mmm yyyy"}
-            if dated
-            else {"num_format": "0.0%"}
-            if kind == "scatter"
-            else {}
-        )
-        if by_year:
-            along |= {"num_format": "yyyy", "major_unit": 1, "major_unit_type": "years"}
-        elif dated:
-            along |= {"major_unit": 1, "major_unit_type": "months"}
-        chart.set_title({"name": titles[0], "name_font": {"size": 12, "color": INK}})
-        chart.set_x_axis({"name": titles[1], "label_position": "low", **plain, **along})
-        gridlines = {"visible": True, "line": {"color": "#E3E3E3"}}
-        floor = {"min": 0} if from_zero else {}
-        chart.set_y_axis({"name": titles[2], "num_format": y_format, "major_gridlines": gridlines, **plain, **floor})
-        chart.set_legend({"position": "bottom", "none": len(series) == 1 and not bars})
-        self.place(chart, titles[0], 780, height)
 
     def place(self, chart: Any, description: str, width: int, height: int) -> None:
         chart.set_size({"width": width, "height": height})

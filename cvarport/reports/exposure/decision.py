@@ -155,14 +155,14 @@ def changes_section(study: BookStudy) -> Section:
 
 
 def _since_a_month_ago(study: BookStudy) -> str:
-    books = study.tables["standing"]
-    book = books[books["next_cvar"] > 0].head(1)
-    moved = "".join(
-        f"Volatility alone took the one-day CVaR of the {'book held' if row.book == 'now' else 'target'} from "
-        f"{row.month_ago:.2%} a month ago to {row.next_cvar:.2%}. "
-        for row in book.itertuples()
+    book = study.tables["standing"].iloc[0]
+    advice = "Pass an earlier output folder as --since for the change in CVaR and its causes."
+    if not book["next_cvar"] > 0:
+        return advice
+    return (
+        f"Volatility alone took the one-day CVaR of {'the book held' if book['book'] == 'now' else 'the target'} from "
+        f"{book['month_ago']:.2%} a month ago to {book['next_cvar']:.2%}. {advice}"
     )
-    return f"{moved}Pass an earlier output folder as --since for the whole change and its causes."
 
 
 def behind_the_decision(study: BookStudy, labels: Labels, subject: str) -> dict[str, Section]:

@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from cvarport.reports.excel.charts import draw_lines
 from cvarport.reports.excel.common import Charts
 from cvarport.reports.excel.workbook import Page, Workbook
 from cvarport.reports.exposure.charts import past_year
@@ -41,10 +42,10 @@ def exposure_sheets(workbook: Workbook, study: BookStudy, labels: int) -> None:
 def past_year_chart(workbook: Workbook, study: BookStudy, subject: str) -> Charts:
     year = past_year(study)
     year = year.assign(loss=year["loss"].where(year["loss"] > 0, 0.0))
-    placed = workbook.chart_data("Past year", "One-day CVaR over the past year", year)
+    placed = workbook.diagnostic("Past year", "One-day CVaR over the past year", year).tables[0]
 
     def draw(page: Page) -> None:
         titles = (f"The past year of {subject}: CVaR against the losses", "", "Share of value")
-        page.chart("line", placed, "date", ["next_cvar"], titles, "0%", from_zero=True, height=230, bars="loss")
+        draw_lines(page, placed, ["date", "next_cvar"], "months", titles, "0.0%", height=230, bars="loss")
 
     return {"standing": draw}

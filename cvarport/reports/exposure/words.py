@@ -105,8 +105,8 @@ def change_sentences(study: BookStudy) -> list[str]:
         unit = "days" if earlier.horizon == 1 else f"{earlier.horizon}-day periods"
         lines.append(
             f"In the {len(since)} {unit} since, that book passed its VaR of {earlier.var:.2%} on "
-            f"{since['breach'].sum() or 'none'}, where {len(since) * (1 - earlier.confidence):.1f} were to be expected. Its "
-            f"worst loss was {since['loss'].max():.2%}."
+            f"{since['breach'].sum() or 'none'}, where {len(since) * (1 - earlier.confidence):.1f} were to be "
+            f"expected. Its worst loss was {since['loss'].max():.2%}."
         )
     return lines
 

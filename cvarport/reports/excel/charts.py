@@ -1,0 +1,53 @@
+"""Native charts of a table's columns."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from cvarport.reports.excel.workbook import Page, Placed
+from cvarport.reports.palette import COLOURS, INK
+
+WIDTH = 780
+Across = Literal["months", "years", "shares"]
+_X_AXES: dict[Across, dict[str, Any]] = {
+    "months": {"date_axis": True, "num_format": "mmm yyyy", "major_unit": 1, "major_unit_type": "months"},
+    "years": {"date_axis": True, "num_format": "yyyy", "major_unit": 1, "major_unit_type": "years"},
+    "shares": {"num_format": "0.0%"},
+}
+_PLAIN = {"name_font": {"bold": False, "size": 9}, "num_font": {"size": 9}}
+
+
+def draw_lines(
+    page: Page,
+    placed: Placed,
+    columns: Sequence[str],
+    across: Across,
+    titles: tuple[str, str, str],
+    y_format: str,
+    height: int = 280,
+    bars: str = "",
+) -> None:
+    """Below what is on the page, against the first of the `columns`. `titles` are its own and its two axes'.
+
+    `bars` is a further column, drawn in grey behind the lines.
+    """
+    writer = page.workbook.writer
+    x, *series = columns
+    is_scatter = across == "shares"
+    chart = writer.add_chart(
+        {"type": "scatter", "subtype": "straight_with_markers"} if is_scatter else {"type": "line"}
+    )
+    for name, colour in zip(series, COLOURS, strict=False):
+        look: dict[str, Any] = {"line": {"color": colour, "width": 1.25}}
+        if is_scatter:
+            look["marker"] = {"type": "circle", "fill": {"color": colour}, "border": {"color": colour}}
+        chart.add_series(placed.series(x, name) | look)
+    if bars:
+        behind = writer.add_chart({"type": "column"})
+        behind.add_series(placed.series(x, bars) | {"fill": {"color": "#999999"}, "gap": 0})
+        chart.combine(behind)
+    chart.set_title({"name": titles[0], "name_font": {"size": 12, "color": INK}})
+    chart.set_x_axis({"name": titles[1], "label_position": "low", **_PLAIN, **_X_AXES[across]})
+    gridlines = {"visible": True, "line": {"color": "#E3E3E3"}}
+    chart.set_y_axis({"name": titles[2], "num_format": y_format, "major_gridlines": gridlines, **_PLAIN})
+    chart.set_legend({"position": "bottom"})
+    page.place(chart, titles[0], WIDTH, height)
