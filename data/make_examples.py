@@ -28,5 +28,11 @@ write_csv(pd.DataFrame([action], columns=["ticker", "date", "ratio", "note"]), H
 holdings = {"Code": [*STOCKS[:5], "SIM-GONE"], "Units": [1500, 2400, 800, 5000, 250, 10_000], "Account": "simulated"}
 write_csv(pd.DataFrame(holdings), HERE / "holdings.csv")
 
+# Unlike the holdings above, every line of this can be valued, which `cvarport risk` needs.
+units = [3000, 18_000, 5000, 14_000, 12_000, 4000]
+book = pd.DataFrame({"Code": STOCKS[:6], "Units": pd.array(units, dtype="Int64")})
+book = pd.concat([book, pd.DataFrame({"Code": ["CASH"], "Value": [50_000]})])
+write_csv(book.assign(Account="simulated"), HERE / "book.csv")
+
 forecasts = {ticker: f"{4 + 2 * int(ticker[-1])}%" for ticker in demo_prices().tickers}
 write_csv(pd.DataFrame(forecasts.items(), columns=["ticker", "expected_return"]), HERE / "expected_returns.csv", True)

@@ -82,6 +82,14 @@ def test_the_reference_is_that_of_the_docstrings_and_they_name_every_parameter()
         assert re.findall(r"\w+", " ".join(heads)) == [one.name for one in builder["parameters"](function)], function
 
 
+def test_every_work_cited_is_in_the_bibliography():
+    method, bibliography = (ROOT / "docs/method.md").read_text(encoding="utf-8").split("## Bibliography")
+    sources = [path.read_text(encoding="utf-8") for path in (ROOT / "cvarport").rglob("*.py")]
+    cited = set(re.findall(r"([A-Z]\w+)(?:'s| et al\.)?\s+\(?(\d{4})[);]", "\n".join([method, *sources])))
+    assert len(cited) > 30
+    assert [work for work in cited if not re.search(r"{}.*\({}\)".format(*work), bibliography)] == []
+
+
 def test_mypy_sees_the_real_signatures():
     lines = ["import cvarport", "cvarport.compaer(1, 2)", "cvarport.compare(1, 2)"]
     lines.append("figure: float = cvarport.compare(cvarport.load_prices(universe='demo'), seed=1).portfolio.cvar")
@@ -110,6 +118,7 @@ def test_the_manual_adds_a_model_and_an_objective_in_one_file_and_one_line_each(
         name, after, added = block.splitlines()
         registry = Path(name.removeprefix("--- "))
         text = registry.read_text(encoding="utf-8")
+        assert after[1:] in text, f"{registry} no longer has the line that the manual shows"
         registry.write_text(text.replace(after[1:], f"{after[1:]}\n{added[1:]}"), encoding="utf-8")
     for command in (["run"], ["backtest", "--rebalance", "500"]):
         flags = ["--universe", "demo", "--models", "constant", "--out", command[0]]
