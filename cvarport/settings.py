@@ -1,4 +1,7 @@
-"""The base of every settings class. A field is the one place for a setting's name, default, check and help."""
+"""The base of every settings class. A field is the one place for a setting's name, default, check and help.
+
+Where the help would not be true of one command, that command's guide in ``reports/guides.py`` replaces it.
+"""
 
 import difflib
 from collections.abc import Callable, Iterable, Iterator

@@ -35,12 +35,13 @@ Number = Annotated[float, BeforeValidator(read_percentage)]
 
 
 class Limits(Settings):
-    """Limits (0.075 and 7.5% are the same)"""
+    """Limits"""
 
     max_risk_share: Fraction | None = Field(
         default=None,
         gt=0,
-        description="most of the CVaR that one stock may carry; 1 turns it off (unset: 1.5 / holdings)",
+        description="most of the CVaR that one stock may carry; 1 turns it off "
+        "(unset: 1.5 over the most stocks that may be held)",
     )
     nearest_feasible: bool = Field(
         default=False, description="if the risk-share limits cannot be met, get as near as possible"
@@ -51,12 +52,15 @@ class Limits(Settings):
     max_holdings: int | None = Field(default=None, ge=1, description="most stocks to hold")
     min_position: Fraction = Field(default=0.0, description="least weight in a stock that is held at all")
     stock_weights: StockRanges = Field(
-        default={}, description="weights of named stocks, in place of the general limits"
+        default={},
+        description="weights of named stocks, in place of the general limits: BHP=2%:10%, BHP=:10% or BHP=2%:",
     )
     stock_risk_shares: StockRanges = Field(
         default={}, description="risk shares of named stocks, in place of the general limits"
     )
-    group_weights: GroupRanges = Field(default={}, description="weights of named groups; * means every other group")
+    group_weights: GroupRanges = Field(
+        default={}, description="weights of named groups, such as Gold=:30%; * means every other group"
+    )
     group_risk_shares: GroupRanges = Field(
         default={}, description="risk shares of named groups; * means every other group"
     )
@@ -67,13 +71,13 @@ class Limits(Settings):
         default=10.0, ge=0, le=1000, description="cost of trading, in basis points of the value traded"
     )
     cost_weight: float = Field(
-        default=0.0, ge=0, description="how much of that cost to add to the CVaR minimised; 1 is all"
+        default=0.0, ge=0, description="how much of --cost-bps to add to the CVaR minimised; 1 is all"
     )
     max_adv: Number | None = Field(
         default=None, gt=0, description="largest position, over the stock's average daily turnover"
     )
     portfolio_value: float | None = Field(
-        default=None, gt=0, description="dollars invested, for holdings given as weights, or --max-adv without holdings"
+        default=None, gt=0, description="dollars invested, if the holdings are weights or there are none"
     )
     min_return: Number | None = Field(
         default=None, ge=-1, le=1, description="least annual return, on --expected-returns"

@@ -34,5 +34,6 @@ class MarginSettings(FilterSettings):
     half_life: int | None = Field(
         default=None,
         ge=20,
-        description="days in which a day's extra weight in the dependence halves (unset: 120, or twice the stocks)",
+        description="days in which a day's extra weight in the dependence halves "
+        "(unset: 120, or twice the stocks if that is more)",
     )

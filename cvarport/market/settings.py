@@ -26,7 +26,7 @@ Paths = Annotated[tuple[Path, ...], BeforeValidator(lambda value: [value] if isi
 
 
 class SourceSettings(Settings):
-    """Where prices come from"""
+    """Where prices come from, and how they are read"""
 
     universe: Annotated[str, BeforeValidator(str)] | None = Field(
         default=None, description="asx_mining, asx_mining_2013, demo (simulated, no network), or a file of tickers"
@@ -39,11 +39,11 @@ class SourceSettings(Settings):
     currency: str | None = Field(
         default=None,
         pattern="^[A-Za-z]{3}$",
-        description="of the price files, such as USD, or GBp or AUc for hundredths",
+        description="the currency of the price files, such as USD, or GBp or AUc for hundredths",
     )
     actions: Path | None = Field(default=None, description="file of ticker, date and a split ratio, keep or drop")
     adjusted: bool = Field(default=False, description="the price files are already adjusted for splits")
-    adjusted_tickers: Words = Field(default=(), description="the same, for these stocks only")
+    adjusted_tickers: Words = Field(default=(), description="as --adjusted, for these stocks only")
     date_order: DateOrder | None = Field(default=None, description="how to read 01/02/2024 when a file leaves it open")
     allow_missing: bool = Field(default=False, description="list a named stock with no prices as excluded, and go on")
     offline: bool = Field(default=False, description="use the Yahoo prices stored on this computer, however old")
@@ -74,7 +74,7 @@ class ForecastFile(Settings):
     """Your own forecasts"""
 
     expected_returns: Path | None = Field(
-        default=None, description="file of ticker and annual return, for --min-return"
+        default=None, description="file of ticker and annual return, for --min-return, max_return and --frontier"
     )
 
 
@@ -84,7 +84,9 @@ class CleaningSettings(Settings):
     start: Day | None = Field(
         default=None, description="first day, inclusive (unset: eight years before the last price)"
     )
-    end: Day | None = Field(default=None, description="last day, inclusive (unset: the last price)")
+    end: Day | None = Field(
+        default=None, description="last day, inclusive (unset: the last on which most stocks have a price)"
+    )
     keep_thin: bool = Field(default=False, description="keep stocks that seldom trade or have stopped trading")
     min_returns: int = Field(default=250, ge=100, description="fewest returns that a stock needs")
     trust_moves: bool = Field(

@@ -6,6 +6,7 @@ import tomli_w
 
 from cvarport.dependence.settings import DependenceSettings
 from cvarport.reports.brief import SIMULATED
+from cvarport.reports.registry import COMMANDS
 from cvarport.settings import RECIPE_FORMAT, Settings
 
 
@@ -39,9 +40,13 @@ def write_recipe(command: str, inputs: dict[str, object], settings: Settings, si
             f"# Repeat this study, offline and from any folder, with: cvarport {command} PATH/TO/recipe.toml\n"
         )
     lines.append(tomli_w.dumps(header))
+    meanings = COMMANDS[command].guide.describe(type(settings))
     for name, value in setting_values(settings).items():
         if name in inputs:  # the folder has its own copy
             continue
-        description = type(settings).model_fields[name].description
-        lines.append(f"# {name}: {description}\n" if value is None else tomli_w.dumps({name: value}))
+        # A setting with no effect here is still written, for another command that runs this recipe.
+        if value is not None:
+            lines.append(tomli_w.dumps({name: value}))
+        elif name in meanings:
+            lines.append(f"# {name}: {meanings[name]}\n")
     path.write_text("".join(lines), encoding="utf-8")

@@ -5,6 +5,7 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from cvarport.market.settings import ForecastFile, HoldingsFile
+from cvarport.reports import guides
 from cvarport.settings import Settings
 from cvarport.studies.settings import AssessSettings, BacktestSettings, CompareSettings, NetworkSettings, ScreenSettings
 
@@ -29,7 +30,7 @@ class Command(NamedTuple):
     """`files` are the options that name the study's other inputs. A `resumable` study takes checkpoints."""
 
     purpose: str
-    example: str
+    guide: guides.Guide
     settings: type[Settings]
     report_name: str
     files: tuple[type[Settings], ...] = ()
@@ -45,14 +46,14 @@ class Command(NamedTuple):
 COMMANDS = {
     "run": Command(
         "find the least-CVaR portfolio under each model, and compare them",
-        "--universe asx_mining",
+        guides.RUN,
         CompareSettings,
         "cvarport.reports.comparison:REPORT",
         files=(HoldingsFile, ForecastFile),
     ),
     "risk": Command(
         "measure the book that is held against its limits, a benchmark and stresses",
-        "--holdings book.csv --max-weight 0.1",
+        guides.RISK,
         AssessSettings,
         "cvarport.reports.risk:REPORT",
         files=(HoldingsFile, ForecastFile),
@@ -60,7 +61,7 @@ COMMANDS = {
     ),
     "backtest": Command(
         "test which model is really best, out of sample",
-        "--universe demo",
+        guides.BACKTEST,
         BacktestSettings,
         "cvarport.reports.backtest:REPORT",
         files=(ForecastFile,),
@@ -68,13 +69,13 @@ COMMANDS = {
     ),
     "network": Command(
         "find which links between stocks are real",
-        "--universe asx_mining",
+        guides.NETWORK,
         NetworkSettings,
         "cvarport.reports.network:REPORT",
     ),
     "screen": Command(
         "choose stocks from a long list, as a universe for run",
-        "--prices all.csv --top 20",
+        guides.SCREEN,
         ScreenSettings,
         "cvarport.reports.screen:REPORT",
     ),

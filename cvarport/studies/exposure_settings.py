@@ -116,13 +116,13 @@ class BookSettings(FundLimits):
     holdings_date: Day | None = Field(
         default=None, description="the day that the holdings describe, if a split or consolidation leaves it in doubt"
     )
-    drivers: Tickers = Field(default=(), description="series to model but never hold, such as GC=F or AUDUSD=X")
+    drivers: Tickers = Field(default=(), description="series to shock but never hold, such as GC=F or AUDUSD=X")
     shock: Shocks = Field(
         default={},
         description="one-day moves of a stock, group, driver or the benchmark, each by itself, such as BHP=-10% "
-        "(unset: the largest holding falls 10%)",
+        "(unset: the target's largest holding falls 10%, unless there is a --joint-shock)",
     )
-    joint_shock: Shocks = Field(default={}, description="such moves, all on one day")
+    joint_shock: Shocks = Field(default={}, description="moves as for --shock, but all on one day")
     replay: Annotated[tuple[str, ...], BeforeValidator(_read_periods)] = Field(
         default=(), description="past periods to replay beside the built-in crises, each as FROM:TO"
     )

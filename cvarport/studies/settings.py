@@ -26,9 +26,12 @@ RESERVED_NAMES = (BASELINE, ALL_MODELS, "equal_weight", "inverse_volatility", "h
 class ExecutionSettings(Settings):
     """Running"""
 
-    seed: int = Field(default=0, ge=0, lt=2**31, description="the same seed gives the same tables, whatever --jobs is")
+    seed: int = Field(default=0, ge=0, lt=2**31, description="for the search, and the simulated shocks and scenarios")
     jobs: int | None = Field(
-        default=None, ge=1, le=1024, description="processes to use on large jobs (unset: one for each core)"
+        default=None,
+        ge=1,
+        le=1024,
+        description="processes to use from 100 stocks; the tables are the same (unset: one for each core)",
     )
 
 
@@ -37,9 +40,7 @@ class ModelSettings(
 ):
     """Which stocks and model lead"""
 
-    top: int | None = Field(
-        default=None, ge=2, description="use only this many eligible stocks: the most traded, on each decision date"
-    )
+    top: int | None = Field(default=None, ge=2, description="use only this many eligible stocks: the most traded")
     headline: str | None = Field(
         default=None,
         description=f"the model whose portfolio leads the results (unset: {PAPERS_CHOICE}, or else the first)",
@@ -75,7 +76,9 @@ class AimSettings(Settings):
         default=MIN_CVAR,
         description="which leads and is traded to: min_cvar, min_concentration, min_active_cvar or max_return",
     )
-    cash_rate: Number = Field(default=0.0, ge=-0.1, le=0.5, description="what cash earns a year, with --max-cvar")
+    cash_rate: Number = Field(
+        default=0.0, ge=-0.1, le=0.5, description="what cash earns a year, beside --expected-returns"
+    )
 
 
 class ExposureSettings(BookSettings, ModelSettings):
@@ -119,7 +122,7 @@ def _read_window(value: Any) -> Any:
 
 
 class BacktestSettings(AimSettings, ModelSettings):
-    """The backtest (with no --start, it uses all the data)"""
+    """The backtest"""
 
     window: Annotated[int | Literal["expanding"], BeforeValidator(_read_window)] = Field(
         default=1000, description="trading days that each refit sees, or expanding for all earlier days"
@@ -143,7 +146,7 @@ class NetworkSettings(ExecutionSettings, GraphSettings, FilterSettings, Cleaning
     method: Method = Field(default="desparsified", description="the estimator whose links are reported and drawn")
     other_methods: Annotated[tuple[Method, ...], BeforeValidator(read_words)] = Field(
         default=tuple(method for method in METHODS if method not in SLOW_METHODS),
-        description="estimators to compare it with; backward and best_subset can be added",
+        description="estimators to compare it with: any that --method takes",
     )
 
 

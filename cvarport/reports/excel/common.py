@@ -8,6 +8,7 @@ from cvarport.dependence.settings import DependenceSettings
 from cvarport.reports.brief import Brief, Section
 from cvarport.reports.excel.workbook import Page, Workbook
 from cvarport.reports.recipe import setting_values
+from cvarport.reports.registry import COMMANDS
 from cvarport.studies.study import Study
 
 SUMMARY_ROWS = 100
@@ -80,14 +81,15 @@ def _findings_sheet(workbook: Workbook, findings: pd.DataFrame) -> None:
 
 
 def _settings_sheet(workbook: Workbook, study: Study) -> None:
-    fields = type(study.settings).model_fields
+    meanings = COMMANDS[study.command].guide.describe(type(study.settings))
     rows = [
         (
             name,
             "unset" if value in (None, []) else " ".join(value) if isinstance(value, list | tuple) else value,
-            fields[name].description,
+            meanings[name],
         )
         for name, value in setting_values(study.settings).items()
+        if name in meanings
     ]
     table = pd.DataFrame(
         [("source", study.prices.source, "where the prices came from"), *rows], columns=["setting", "choice", "meaning"]

@@ -1,0 +1,88 @@
+"""A command's help: the options that affect it, with the most used first."""
+
+import datetime as dt
+import shutil
+import textwrap
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, get_origin
+
+from pydantic.fields import FieldInfo
+
+from cvarport.cli.commands import options_of
+from cvarport.reports.registry import COMMANDS
+from cvarport.settings import Settings, choices_in, flag, types_in
+
+TEXT_COLUMN = 28
+NARROWEST = 60
+WIDEST = 120
+MOST_CHOICES_IN_PLACEHOLDER = 4
+_PLACEHOLDERS = {dict: "NAME=VALUE", Path: "PATH", dt.date: "YYYY-MM-DD", int: "N", float: "X"}
+_CLOSING = (
+    "RECIPE.toml is a saved study, or a file of these options. Flags override it, and a switch is turned off as in "
+    "--no-keep-thin. 0.075 and 7.5% are the same."
+)
+
+
+def command_help(name: str) -> str:
+    command, options = COMMANDS[name], options_of(name)
+    width = min(max(shutil.get_terminal_size().columns - 2, NARROWEST), WIDEST)
+    meanings = command.guide.describe(options)
+    blocks = [
+        f"usage: cvarport {name} [RECIPE.toml] [options]",
+        textwrap.fill(f"To {command.purpose}.", width),
+        "\n".join(["Examples:", *(f"  cvarport {name} {example}" for example in command.guide.examples)]),
+    ]
+    for title, names in _groups(name):
+        entries = [_entry(one, options.model_fields[one], meanings[one], width) for one in names]
+        blocks.append("\n".join([f"{title}:", *entries]))
+    return "\n\n".join([*blocks, textwrap.fill(_CLOSING, width, break_on_hyphens=False)]) + "\n"
+
+
+def takes_many(field: FieldInfo) -> bool:
+    return get_origin(field.annotation) in (tuple, dict)
+
+
+def _groups(name: str) -> Iterator[tuple[str, list[str]]]:
+    """The leading options, and then each settings class's own."""
+    guide, options = COMMANDS[name].guide, options_of(name)
+    yield "Start here", list(guide.leading)
+    seen = {*guide.leading, *guide.unused}
+    own_fields = {}
+    for part in reversed(options.__mro__):
+        if issubclass(part, Settings):
+            own_fields[part] = [one for one in part.model_fields if one not in seen]
+            seen.update(part.model_fields)
+    for part in dict.fromkeys([*guide.topics, *own_fields]):
+        if own_fields[part]:
+            yield part.title(), own_fields[part]
+
+
+def _entry(name: str, field: FieldInfo, meaning: str, width: int) -> str:
+    placeholder, choices = _placeholder(field), choices_in(field.annotation)
+    if placeholder == "NAME" and choices:
+        if len(choices) <= MOST_CHOICES_IN_PLACEHOLDER:
+            placeholder = "|".join(choices)
+        else:
+            meaning += f": one of {', '.join(choices)}" * (not takes_many(field))
+    if default := _as_typed(field.default):
+        meaning += f" (default: {default})"
+    head = f"  {flag(name)} {placeholder}{' ...' * takes_many(field)}".rstrip()
+    indent = " " * TEXT_COLUMN
+    text = textwrap.fill(meaning, width, initial_indent=indent, subsequent_indent=indent, break_on_hyphens=False)
+    return head + text[len(head) :] if len(head) + 2 <= TEXT_COLUMN else f"{head}\n{text}"
+
+
+def _placeholder(field: FieldInfo) -> str:
+    if field.annotation is bool:
+        return ""
+    types = [get_origin(part) or part for part in types_in(field.annotation)]
+    return next((word for sign, word in _PLACEHOLDERS.items() if sign in types), "NAME")
+
+
+def _as_typed(default: Any) -> str:
+    if default is None or isinstance(default, bool):
+        return ""
+    if isinstance(default, tuple | dict):
+        return " ".join(default)
+    return f"{default:g}" if isinstance(default, float) else str(default)

@@ -1,0 +1,137 @@
+"""Where a command departs from its settings' own descriptions. The help, workbook and recipe all read this."""
+
+from typing import NamedTuple
+
+from cvarport.dependence.settings import DependenceSettings
+from cvarport.graphs.settings import GraphSettings
+from cvarport.mandates.settings import Limits
+from cvarport.margins.settings import FilterSettings
+from cvarport.market.settings import CleaningSettings, ForecastFile, SourceSettings
+from cvarport.risk.settings import RiskSettings
+from cvarport.settings import Settings
+from cvarport.studies.exposure_settings import BookSettings, FundLimits
+from cvarport.studies.settings import (
+    PAPERS_CHOICE,
+    AimSettings,
+    BacktestSettings,
+    CompareSettings,
+    ModelSettings,
+    NetworkSettings,
+    ScreenSettings,
+)
+
+
+class Guide(NamedTuple):
+    """How a command's options are explained.
+
+    Attributes
+    ----------
+    examples : the first needs no files and no network.
+    leading : the options that open the help.
+    topics : the groups of options that come next. Any others follow.
+    meanings : descriptions in place of the fields' own.
+    unused : accepted, so that recipes can be shared, but with no effect.
+    """
+
+    examples: tuple[str, ...]
+    leading: tuple[str, ...]
+    topics: tuple[type[Settings], ...]
+    meanings: dict[str, str]
+    unused: tuple[str, ...] = ()
+
+    def describe(self, settings: type[Settings]) -> dict[str, str]:
+        """The meaning of each setting that has an effect."""
+        return {
+            name: self.meanings.get(name, field.description or "")
+            for name, field in settings.model_fields.items()
+            if name not in self.unused
+        }
+
+
+_STOCKS = ("universe", "tickers", "prices", "volumes")
+_MANDATE = (Limits, FundLimits, ForecastFile)
+_DATA = (SourceSettings, CleaningSettings)
+_MODELS = (ModelSettings, DependenceSettings)
+
+RUN = Guide(
+    examples=(
+        "--universe demo --max-risk-share 10%",
+        "--universe asx_mining --holdings book.csv --max-turnover 20%",
+    ),
+    leading=(*_STOCKS, "holdings", "cash", "max_risk_share", "out"),
+    topics=(*_MANDATE, AimSettings, CompareSettings, BookSettings, RiskSettings, *_DATA, *_MODELS),
+    meanings={},
+)
+
+RISK = Guide(
+    examples=(
+        "--universe demo --shock Gold=-15%",
+        "--holdings book.csv --max-weight 10% --what-if BHP=-2%",
+    ),
+    leading=("holdings", "cash", "portfolio_value", *_STOCKS, "what_if", "since", "out"),
+    topics=(*_MANDATE, BookSettings, RiskSettings, *_DATA, *_MODELS),
+    meanings={
+        "holdings": "file of shares, dollars or weights, as a broker exports it; only --universe demo needs none",
+        "universe": f"{SourceSettings.model_fields['universe'].description} "
+        "(unset: --tickers, all in --prices, or else the holdings)",
+        "portfolio_value": "dollars invested, if the holdings are weights "
+        "(unset: 1,000,000, except with --cash or --max-adv)",
+        "max_risk_share": "most of the CVaR that one stock may carry (unset: no cap)",
+        "max_turnover": "most that --what-if may trade: half of buys plus sells, over the value",
+        "max_cvar": "most CVaR, as a share of the value",
+        "expected_returns": "file of ticker and annual return, for --min-return",
+        "shock": "one-day moves of a stock, group, driver or the benchmark, each by itself, such as BHP=-10% "
+        "(unset: the largest holding falls 10%, unless there is a --joint-shock)",
+        "top": "model only this many eligible stocks, the most traded; other holdings get stand-ins",
+        "headline": f"the model that spreads a shock to other stocks (unset: {PAPERS_CHOICE}, or else the first)",
+        "risk": "for the models' own figures, not the book's CVaR: fitted takes the loss tail from the book's "
+        "residuals; scenario simulates it",
+        "volatility": "for the models' own figures and the shocks, not the book's CVaR: blend is half GARCH variance "
+        "and half that of the last 250 returns",
+        "mean": "the expected return in the models' own figures and the shocks, not in the book's CVaR",
+        "seed": "for the simulated shocks and scenarios",
+    },
+    unused=("nearest_feasible", "cost_bps", "cost_weight"),
+)
+
+BACKTEST = Guide(
+    examples=(
+        "--universe demo --rebalance 63",
+        "--prices prices.csv --volumes volumes.csv --top 20 --window 750",
+    ),
+    leading=(*_STOCKS, "start", "end", "window", "rebalance", "benchmark", "cost_bps", "out"),
+    topics=(BacktestSettings, *_MODELS, *_MANDATE, AimSettings, RiskSettings, *_DATA),
+    meanings={
+        "start": "first day of data, inclusive; the test begins one window later (unset: the first price)",
+        "top": "use only this many eligible stocks: the most traded, on each decision date",
+        "portfolio_value": "dollars invested, for --max-adv and the report's amounts (unset: those are for 1,000,000)",
+        "max_turnover": "most to trade at a rebalance: half of buys plus sells, over the value",
+        "expected_returns": "file of ticker and annual return, for --min-return and max_return",
+        "cash_rate": "what cash earns a year",
+        "horizon": "trading days of the loss that is minimised and limited; the results are scored by the day",
+        "extrapolation": "bounded compounds a horizon, and keeps a loss within the value; plain does neither",
+        "seed": "for the search, the scenarios and the tests' bootstraps",
+        "jobs": "processes that share the refits; the tables are the same (unset: one for each core, from 8 refits)",
+    },
+)
+
+NETWORK = Guide(
+    examples=("--universe demo", "--universe asx_mining --level 1% --other-methods glasso"),
+    leading=(*_STOCKS, "out"),
+    topics=(NetworkSettings, GraphSettings, *_DATA, FilterSettings),
+    meanings={
+        "volatility": "what returns are divided by: blend is half GARCH variance and half that of the last 250 "
+        "returns; the other three all mean GARCH alone",
+        "transform": "how residuals become normal scores: by their ranks, or the fitted t's CDF",
+        "currency": "the currency of the price files, for the report and the saved prices; no link depends on it",
+        "seed": "for the search for clusters; the links do not depend on it",
+    },
+    unused=("mean",),
+)
+
+SCREEN = Guide(
+    examples=("--universe demo --top 10", "--prices all.csv --volumes volumes.csv --rank-by turnover"),
+    leading=(*_STOCKS, "out"),
+    topics=(ScreenSettings, *_DATA),
+    meanings={},
+)
