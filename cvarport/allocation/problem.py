@@ -44,6 +44,11 @@ class Problem:
         """Whether one `Program` states it for all weights."""
         return isinstance(self.risk, ClosedFormRisk) and self.objective.is_exact
 
+    @property
+    def is_convex(self) -> bool:
+        """Whether it is the least CVaR without limits on risk shares, which has one optimum for each set of stocks."""
+        return self.objective.is_linear_program and not self.mandate.limits_shares
+
     def stand_in(self) -> "Problem":
         """A smooth problem with about the same optimum."""
         return Problem(self.risk.stand_in(), self.mandate, self.objective.stand_in())

@@ -31,7 +31,7 @@ TANGLED_EFFORT = 900
 # How much more is spent before saying that no set of stocks meets the limits.
 STUBBORN_EFFORT = 3
 MOST_ENUMERATED = 640
-SIMPLEX_EFFORT = 6000
+SIMPLEX_EFFORT = 7000
 REFINED_SETS = 30
 FINALISTS = 6
 # The stand-in's best sets that the scenarios look at, and by how much one may be worse than the best.
@@ -79,7 +79,8 @@ def _search_weights(problem: Problem, hints: list[Floats], rng: np.random.Genera
     mandate = problem.mandate
     found = [refine(problem, start) for start in _even_starts(problem)]
     found += [refine(problem, hint) for hint in hints if problem.candidate(hint) < min(found)]
-    if problem.is_exact and _is_plain(mandate) and not mandate.counts_trades and min(found).feasible:
+    has_one_optimum = problem.is_convex or (_is_plain(mandate) and not mandate.counts_trades)
+    if problem.is_exact and has_one_optimum and min(found).feasible:
         return sorted(found)
     genes = _genes(problem, hints, rng)
     population = evolve(problem, genes, SMOOTH_GENERATIONS, rng)
@@ -108,6 +109,8 @@ def _search_sets(problem: Problem, hints: list[Floats], wanted: int, rng: np.ran
     even = _inverse_risk(problem)
     solver = OnClosedForm(problem, even)
     effort = SELECTION_EFFORT * max(size / 20, 1.0) ** EFFORT_GROWTH
+    if problem.is_convex:  # these descents are the quickest, and their best sets lie furthest apart
+        effort *= min(max(size / 20, 1.0), 3.0)
     starts = [_decoded(hint, mandate) for hint in [*hints, even]]
     for start in _even_starts(problem):
         starts += rounded(solver.program, mandate, start)
@@ -151,7 +154,7 @@ def _finish_on_scenarios(problem: Problem, finalists: list[Candidate], rng: np.r
         exact = refine(replace(problem, mandate=mandate.without_share_limits()), best.weights)
         best = min(best, problem.candidate(exact.weights))
     if mandate.selects_stocks:
-        best = min([best, *_other_sets_on_scenarios(problem, best, rng)])
+        best = min([best, *_other_sets_on_scenarios(problem, best, finalists, rng)])
     if best.feasible or best.score.violation > NEAR_MISS:
         return best
     # Limits this tight fall between the jumps of the exact shares, where gradients are no guide.
@@ -179,14 +182,12 @@ def _shares_bind(problem: Problem, weights: Floats) -> bool:
     return bool(reached.sum() > MOST_REACHED)
 
 
-def _other_sets_on_scenarios(problem: Problem, best: Candidate, rng: np.random.Generator) -> list[Candidate]:
-    mandate = problem.mandate
+def _other_sets_on_scenarios(problem: Problem, best: Candidate, finalists: list[Candidate], rng: np.random.Generator) -> list[Candidate]:
     holdings = int(np.count_nonzero(best.weights))
-    is_linear = problem.objective.is_linear_program and not mandate.limits_shares
     # With no room for a descent, as on very many scenarios, the stand-in's choice stays.
-    if is_linear and OnScenarios.effort_on(problem, holdings) * MOVES_A_HOLDING * holdings <= SIMPLEX_EFFORT:
+    if problem.is_convex and OnScenarios.effort_on(problem, holdings) * MOVES_A_HOLDING * holdings <= SIMPLEX_EFFORT:
         walk = Walk(OnScenarios(problem, best.weights), SIMPLEX_EFFORT, rng)
-        walk.explore([best.weights])
+        walk.explore(found.weights for found in [best, *finalists])
         return [refine(problem, found.weights) for found in walk.best(FINALISTS // 2)]
     if 0 < best.score.violation < NEAR_MISS:
         walk = Walk(ByRefinement(problem, best.weights), REFINED_SETS, rng)
@@ -205,7 +206,7 @@ def _even_starts(problem: Problem) -> list[Floats]:
     """A stock that hedges the rest gives two optima: one with little of it, and one with enough to add risk."""
     inverse = _inverse_risk(problem)
     marginal = problem.risk.cvar_and_gradient(inverse)[1] * inverse
-    if marginal.min() > LEAST_CONTRIBUTION * marginal.mean():
+    if problem.is_convex or marginal.min() > LEAST_CONTRIBUTION * marginal.mean():
         return [inverse]
     return [problem.mandate.invested(problem.risk.starting_weights()), inverse]
 

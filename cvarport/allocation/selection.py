@@ -16,11 +16,13 @@ from cvarport.numerics.arrays import Floats, Mask
 
 MOST_SETS = 100
 # Descents in a row that find nothing better, before giving up.
-PATIENCE = 25
+PATIENCE = 50
 # How many of the most promising moves a descent tries: from a new best, for each stock held; and otherwise, in all.
 MOVES_A_HOLDING = 8
 QUICK_MOVES = 6
 BARRED_SHARE = 0.5
+MOST_SWAPS = 8
+WANDER_TRIES = 8
 # The share of the surplus stocks that rounding drops at a time.
 DROPPED_SHARE = 0.4
 # Once there are few enough, it drops no more than this share of them.
@@ -129,12 +131,12 @@ class Walk:
             if failures == 0:
                 best = self._descend(best, MOVES_A_HOLDING * holdings)
             failures += 1
-            count = int(self.rng.integers(2, min(holdings, 8) + 2))
-            if not (away := self._estimate(self.moves.at_random(best.weights, count, self.rng))):
+            if (away := self._wander(best)) is None:
                 continue
             # A free descent mostly leads straight back, so at first some of the stocks that left may not return.
             barred = (best.weights > 0) & (away.weights == 0) & (self.rng.random(best.weights.size) < BARRED_SHARE)
-            found = self._descend(self._descend(away, QUICK_MOVES, barred), QUICK_MOVES + holdings)
+            tries = QUICK_MOVES if self.solver.is_well_ranked else MOVES_A_HOLDING * holdings
+            found = self._descend(self._descend(away, tries, barred), tries + holdings)
             if found.merit < _to_beat(best):
                 best, failures = found, 0
 
@@ -148,6 +150,12 @@ class Walk:
             else:
                 self._outdone[key] = cutoff
         return self._solved.get(key)
+
+    def _wander(self, here: Estimate) -> Estimate | None:
+        """Some random moves away, to a set that can be solved."""
+        count = int(self.rng.integers(2, min(int(np.count_nonzero(here.weights)), MOST_SWAPS) + 2))
+        trials = (self.moves.at_random(here.weights, count, self.rng) for _ in range(WANDER_TRIES))
+        return next(filter(None, map(self._estimate, trials)), None)
 
     def _descend(self, here: Estimate, tries: int, barred: Mask | None = None) -> Estimate:
         while self.effort > 0:

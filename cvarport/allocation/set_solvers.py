@@ -31,6 +31,8 @@ class SetSolver(ABC):
 
     # How long it takes to rank the moves from one portfolio, in the units of `effort`.
     ranking_effort = 3.0
+    # Whether a move that gains is nearly always among the first few in the ranking.
+    is_well_ranked = True
 
     def __init__(self, problem: Problem, near: Floats) -> None:
         self.problem = problem
@@ -91,6 +93,8 @@ class ByRefinement(SetSolver):
 
 class OnScenarios(SetSolver):
     """The least CVaR under the mandate's linear part alone."""
+
+    is_well_ranked = False
 
     def __init__(self, problem: Problem, near: Floats) -> None:
         super().__init__(problem, near)
