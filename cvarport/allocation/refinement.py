@@ -19,7 +19,8 @@ DUST = 1e-9
 # For a second try, if the first has left the start for a worse optimum.
 SMALL_INSET = 1e-3
 ROUNDS = 60
-PRICE = 0.7
+# What a breach costs, as a share of the limits' duals. More would refuse good steps that a curved limit bends past.
+BREACH_PRICE = 0.7
 # Gains, as a share of the objective, that are not worth another round.
 SETTLED = 1e-11
 SETTLED_ON_SCENARIOS = 2e-5
@@ -45,10 +46,10 @@ def refine(problem: Problem, start: Floats) -> Candidate:
         exact = least_cvar_weights(losses, problem.risk.confidence, mandate, stocks, start)
         if exact is not None:
             return min(best, _candidate(problem, exact))
-    if not start[stocks].any():
-        start = mandate.equal_weights
     if not stocks.size:
         return best
+    if not start[stocks].any():
+        start = mandate.invested(np.ones(start.size))
     point = problem.point(stocks, start)
     program, scale = program_at(point, problem.objective)
     if problem.is_exact:
@@ -85,8 +86,7 @@ def _settle(problem: Problem, point: Point, program: Program, scale: float) -> t
             break
         moved = Point(point.selection, step.weights)
         there = program_at(moved, problem.objective, scale)[0]
-        # A price just above the limits' duals is enough to rank portfolios that break them a little.
-        prices = np.array([1.0, min(PRICE * step.duals.sum() + 1e-3, PRICE_OF_GIVE)])
+        prices = np.array([1.0, min(BREACH_PRICE * step.duals.sum() + 1e-3, PRICE_OF_GIVE)])
         before = prices @ assess(program, point.weights)
         expected = before - prices @ assess(program, moved.weights)
         gain = before - prices @ assess(there, moved.weights)

@@ -182,7 +182,9 @@ def _shares_bind(problem: Problem, weights: Floats) -> bool:
     return bool(reached.sum() > MOST_REACHED)
 
 
-def _other_sets_on_scenarios(problem: Problem, best: Candidate, finalists: list[Candidate], rng: np.random.Generator) -> list[Candidate]:
+def _other_sets_on_scenarios(
+    problem: Problem, best: Candidate, finalists: list[Candidate], rng: np.random.Generator
+) -> list[Candidate]:
     holdings = int(np.count_nonzero(best.weights))
     # With no room for a descent, as on very many scenarios, the stand-in's choice stays.
     if problem.is_convex and OnScenarios.effort_on(problem, holdings) * MOVES_A_HOLDING * holdings <= SIMPLEX_EFFORT:

@@ -17,9 +17,10 @@ from cvarport.numerics.arrays import Floats, Mask
 MOST_SETS = 100
 # Descents in a row that find nothing better, before giving up.
 PATIENCE = 50
-# How many of the most promising moves a descent tries: from a new best, for each stock held; and otherwise, in all.
+# How many of the most promising moves a descent tries: from a new best, from elsewhere, and if they are ranked roughly.
 MOVES_A_HOLDING = 8
 QUICK_MOVES = 6
+ROUGH_MOVES_A_HOLDING = 12
 BARRED_SHARE = 0.5
 MOST_SWAPS = 8
 WANDER_TRIES = 8
@@ -135,7 +136,7 @@ class Walk:
                 continue
             # A free descent mostly leads straight back, so at first some of the stocks that left may not return.
             barred = (best.weights > 0) & (away.weights == 0) & (self.rng.random(best.weights.size) < BARRED_SHARE)
-            tries = QUICK_MOVES if self.solver.is_well_ranked else MOVES_A_HOLDING * holdings
+            tries = QUICK_MOVES if self.solver.is_well_ranked else ROUGH_MOVES_A_HOLDING * holdings
             found = self._descend(self._descend(away, tries, barred), tries + holdings)
             if found.merit < _to_beat(best):
                 best, failures = found, 0

@@ -169,6 +169,12 @@ def test_many_stocks_match_a_plain_solver():
     assert solve(risk).cvar == pytest.approx(plain_optimum(risk, 1.5 / 40, starts=1), rel=1e-6)
 
 
+def test_a_hedge_is_held_in_size_and_not_left_at_the_nearer_optimum():
+    betas = np.append(np.random.default_rng(0).uniform(0.6, 1.4, 11), -1)
+    risk = gaussian_risk(np.zeros(12), 1e-4 * (np.outer(betas, betas) + 0.3 * np.eye(12)))
+    assert solve(risk).cvar == pytest.approx(plain_optimum(risk, 1.5 / 12), rel=1e-6)
+
+
 def with_every_limit(risk, objective, ceiling=None):
     size = len(risk.tickers)
     limits = Limits(min_return=0, max_turnover=0.3, cost_weight=1, group_risk_shares="A=10%:70%")

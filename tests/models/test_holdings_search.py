@@ -6,6 +6,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import optimize
 from support import gaussian_risk, random_correlation, random_risk
 
 from cvarport import Limits, RiskModel
@@ -15,6 +16,7 @@ from cvarport.allocation.objectives import LeastConcentration, LeastCVaR
 from cvarport.allocation.portfolios import min_cvar
 from cvarport.allocation.problem import Problem
 from cvarport.allocation.refinement import refine
+from cvarport.allocation.scenario_lp import least_cvar_weights
 from cvarport.allocation.selection import Walk
 from cvarport.allocation.set_solvers import OnClosedForm, OnScenarios
 from cvarport.mandates.build import build_mandate
@@ -121,6 +123,41 @@ def test_a_wide_universe_with_costs_keeps_the_best_of_its_many_moves():
     walk = Walk(OnClosedForm(problem, worst), 1000, np.random.default_rng(0))
     walk.explore([worst])
     np.testing.assert_array_equal(walk.best(1)[0].weights > 0, volatility < np.sort(volatility)[15])
+
+
+@pytest.mark.parametrize("limits", CONVEX)
+def test_the_linear_program_finds_stocks_and_scenarios_that_its_guess_leaves_out(limits):
+    problem = problem_of(random_scenarios(np.random.default_rng(0), 60, count=400), **CONVEX[limits])
+    mandate, losses = problem.mandate, problem.risk.scenario_losses
+    weights = least_cvar_weights(losses, 0.95, mandate, np.arange(60), np.bincount([0, 1, 2], minlength=60) / 3)
+    # The plain program's unknowns are the weights, the trades, the VaR and each scenario's excess over it.
+    current = np.zeros(60) if mandate.current is None else mandate.current
+    each, (rows, bounds) = np.eye(60), mandate.weight_rows
+    blocks = [
+        ([losses, np.zeros((400, 60)), -np.ones((400, 1)), -np.eye(400)], np.zeros(400)),
+        ([each, -each], current),
+        ([-each, -each], -current),
+        ([np.zeros((1, 60)), np.ones((1, 60))], [2 * (mandate.max_turnover or 1)]),
+        ([rows], bounds),
+    ]
+    plain = optimize.linprog(
+        np.repeat([0, mandate.cost, 1, 1 / 20], [60, 60, 1, 400]),
+        np.vstack([np.pad(row := np.hstack(parts), ((0, 0), (0, 521 - row.shape[1]))) for parts, _ in blocks]),
+        np.concatenate([most for _, most in blocks]),
+        [np.arange(521) < 60],
+        [1],
+        [*zip(*mandate.box, strict=True), *[(0, None)] * 461],
+    )
+    found = problem.candidate(weights)
+    assert found.feasible
+    assert found.score.objective == pytest.approx(plain.fun, rel=1e-7)
+
+
+def test_a_cap_on_scenarios_is_met_exactly_with_no_room_wasted():
+    risk = random_scenarios(np.random.default_rng(0), 30, count=2000)
+    shares = min_cvar(risk, build_mandate(risk.tickers)).risk_shares
+    assert shares.max() <= 0.05 + 1e-7
+    assert np.sum(shares > 0.05 - 1e-7) > 5
 
 
 def test_copies_of_stocks_and_of_scenarios_change_nothing():
