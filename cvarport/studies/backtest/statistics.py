@@ -43,7 +43,7 @@ def forecast_tests(losses: Floats, var: Floats, cvar: Floats, confidence: float,
 
 
 def mcneil_frey(excesses: Floats, seed: int) -> float:
-    """The p-value for breach-day losses that average no more than the CVaR, by a studentised bootstrap (2000)."""
+    """The bootstrap p-value for breach-day losses that average no more than the CVaR (McNeil and Frey 2000)."""
     if excesses.size < FEWEST_BREACHES:
         return np.nan
     samples = np.random.default_rng(seed).choice(excesses - excesses.mean(), (REPLICATIONS, excesses.size))
