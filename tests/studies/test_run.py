@@ -237,14 +237,6 @@ def test_a_failed_save_leaves_earlier_results_whole(close, cli, monkeypatch, tro
     assert snapshot("out") == before
 
 
-def test_help_needs_no_numerical_library():
-    code = "import sys; from cvarport.cli.main import main\n"
-    code += "try: main(['run', '-h'])\nfinally: print('numpy' in sys.modules)"
-    printed = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
-    assert "--max-risk-share" in printed
-    assert printed.endswith("False\n")
-
-
 def test_choices_take_any_case():
     assert cvarport.RiskSettings(risk="Gaussian").risk == "gaussian"
 

@@ -255,7 +255,7 @@ def _run_models(margins: Margins, remit: Remit) -> dict[str, ModelRun]:
     results = run_each(run_model, [(model, margins, remit) for model in settings.models], jobs)
     runs = {}
     for number, model in enumerate(settings.model_names, 1):
-        log.info("Model %d of %d: %s", number, len(settings.models), model)
+        log.info("Model %d of %d: %s", number, len(settings.models), settings.titles[model])
         runs[model] = next(results)
         # No other model takes the place of one that cannot meet the limits.
         if model == settings.preferred_model and isinstance(error := runs[model].error, InfeasibleError):
