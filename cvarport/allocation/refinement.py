@@ -24,7 +24,7 @@ BREACH_PRICE = 0.7
 # Gains, as a share of the objective, that are not worth another round.
 SETTLED = 1e-11
 SETTLED_ON_SCENARIOS = 2e-5
-TIGHTENINGS = 12
+TIGHTENINGS = 30
 FIRST_MARGIN = 3e-4
 # How many scenarios are pinned, beyond one for each stock, and how far from the VaR, as a share of the CVaR.
 PINNED = 30
@@ -112,7 +112,8 @@ def _is_inside(program: Program) -> bool:
 def _meet_exact_shares(problem: Problem, point: Point, program: Program, scale: float) -> Candidate:
     """Exact shares jump when a scenario enters the tail, so they are met with the tail pinned.
 
-    If no portfolio with that tail meets them, the smoothed limits are tightened, which leads to another tail.
+    If no portfolio with that tail meets them, the smoothed limits are tightened, which leads to another tail. Where
+    they leave no room for that, the exact gradient leads there instead.
     """
     selection = point.selection
     rows, bounds = problem.mandate.share_rows
@@ -124,13 +125,34 @@ def _meet_exact_shares(problem: Problem, point: Point, program: Program, scale: 
         if min(found).feasible:
             break
         excess = rows @ problem.risk.risk_shares(selection.widened(point.weights)) - bounds
-        margin += np.where(excess > 0, excess + FIRST_MARGIN * 1.6**attempt * np.abs(bounds), 0.0)
+        margin += np.where(excess > 0, excess + FIRST_MARGIN * 1.6 ** min(attempt, 11) * np.abs(bounds), 0.0)
         step = _step(program._replace(share_bounds=bounds - margin), point, MENDING_STIFFNESS)
-        if step is None or step.gives_way:
+        if step and not step.gives_way:
+            point = Point(selection, step.weights)
+        elif problem.mandate.selects_stocks:  # other sets of stocks are the better hope
             break
-        point = Point(selection, step.weights)
+        else:
+            margin[:] = 0.0
+            point = Point(selection, _towards_exact_shares(program, point, 1 / (2 + attempt % 5)))
         program = program_at(point, problem.objective, scale)[0]
     return min(found)
+
+
+def _on_exact_gradient(program: Program, point: Point) -> Program:
+    """The program with the contributions linear, as they are while the tail has the point's own scenarios."""
+    risk = point.selection.risk
+    assert isinstance(risk, ScenarioRisk)
+    return program._replace(
+        covariance=np.zeros_like(program.covariance),
+        mean=-risk.tail_mean(-(risk.returns @ point.weights)),
+        ceiling=float(point.selection.mandate.ceiling or 0.0),
+    )
+
+
+def _towards_exact_shares(program: Program, point: Point, share: float) -> Floats:
+    """Only part of the way, as the tail changes on the way and a whole step would overshoot."""
+    step = _step(_on_exact_gradient(program, point), point, MENDING_STIFFNESS)
+    return point.weights + share * (step.weights - point.weights) if step else point.weights
 
 
 def _with_tail_pinned(program: Program, point: Point) -> Floats:
@@ -145,11 +167,7 @@ def _with_tail_pinned(program: Program, point: Point) -> Floats:
     beyond = losses - sample_var(losses, risk.confidence)
     at_var = np.abs(beyond).argmin()
     sides = np.where(beyond > 0, 1.0, -1.0)
-    linear = program._replace(
-        covariance=np.zeros_like(program.covariance),
-        mean=-risk.tail_mean(losses),
-        ceiling=float(point.selection.mandate.ceiling or 0.0),
-    )
+    linear = _on_exact_gradient(program, point)
     pinned = np.zeros(losses.size, dtype=bool)
     room = np.abs(beyond)
     for _ in range(PINNINGS):

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from cvarport.allocation.evolution import LEAST_GENE, decode, evolve
-from cvarport.allocation.objectives import LeastExcess, Objective
+from cvarport.allocation.objectives import LeastCVaR, LeastExcess, Objective
 from cvarport.allocation.problem import Candidate, Problem
 from cvarport.allocation.refinement import refine
 from cvarport.allocation.selection import MOVES_A_HOLDING, Walk, every_set, few_sets, of_like_risk, rounded
@@ -19,6 +19,8 @@ SMOOTH_GENERATIONS = 15
 FIRST_GENERATIONS = 30
 SELECTION_GENERATIONS = 150
 SCENARIO_GENERATIONS = 150
+# Generations, times scenarios, times stocks.
+MOST_SCENARIO_WORK = 15_000_000
 SMOOTH_STARTS = 3
 # Starts to try before saying that nothing meets the limits, unless this many end at the same least breach.
 STUBBORN_STARTS = 12
@@ -155,11 +157,24 @@ def _finish_on_scenarios(problem: Problem, finalists: list[Candidate], rng: np.r
         best = min(best, problem.candidate(exact.weights))
     if mandate.selects_stocks:
         best = min([best, *_other_sets_on_scenarios(problem, best, finalists, rng)])
-    if best.feasible or best.score.violation > NEAR_MISS:
+    if not _is_near_miss(problem, best):
         return best
     # Limits this tight fall between the jumps of the exact shares, where gradients are no guide.
     genes = 0.8 * best.weights / best.weights.max() * rng.lognormal(0, 0.02, (MEMBERS, best.weights.size))
-    return min(best, problem.candidate(evolve(problem, genes, SCENARIO_GENERATIONS, rng)[0]))
+    assert problem.risk.scenario_losses is not None
+    generations = min(SCENARIO_GENERATIONS, MOST_SCENARIO_WORK // problem.risk.scenario_losses.size)
+    return min(best, problem.candidate(evolve(problem, genes, generations, rng)[0]))
+
+
+def _is_near_miss(problem: Problem, found: Candidate) -> bool:
+    """Whether it breaks only limits on risk shares, and by little."""
+    if not 0 < found.score.violation < NEAR_MISS:
+        return False
+    return (
+        replace(problem, mandate=problem.mandate.without_share_limits(), objective=LeastCVaR())
+        .candidate(found.weights)
+        .feasible
+    )
 
 
 def _screened(risk: RiskModel, finalists: list[Candidate]) -> list[Candidate]:
@@ -191,7 +206,7 @@ def _other_sets_on_scenarios(
         walk = Walk(OnScenarios(problem, best.weights), SIMPLEX_EFFORT, rng)
         walk.explore(found.weights for found in [best, *finalists])
         return [refine(problem, found.weights) for found in walk.best(FINALISTS // 2)]
-    if 0 < best.score.violation < NEAR_MISS:
+    if _is_near_miss(problem, best):
         walk = Walk(ByRefinement(problem, best.weights), REFINED_SETS, rng)
         walk.explore([best.weights])
         return [problem.candidate(found.weights) for found in walk.best(1)]

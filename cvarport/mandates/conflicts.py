@@ -6,6 +6,7 @@ shares at all satisfy them, no portfolio does, whatever the model.
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,9 @@ from cvarport.settings import percent
 
 NEGLIGIBLE = 1e-7
 NODE_LIMIT = 20_000
+# Any bound above zero is a proof, and comes sooner than the exact figure.
+ROUGH_GAP = 0.99
+EXACT_GAP = 1e-4
 
 
 def require_room(mandate: Mandate) -> None:
@@ -30,22 +34,32 @@ def require_possible(mandate: Mandate) -> Floats | None:
     require_room(mandate)
     if len(_even_caps(mandate)) == len(mandate.limits) and not mandate.selects_stocks and mandate.max_turnover is None:
         return None
+    conflict, weights = _conflict(mandate)
+    if conflict:
+        raise InfeasibleError(conflict)
+    return weights
+
+
+@lru_cache(maxsize=2)  # every model of a study asks about the same mandate
+def _conflict(mandate: Mandate) -> tuple[str, Floats | None]:
+    """The limits at odds, in words; or no words, and perhaps weights that meet them."""
     shortfall, weights = _least_shortfall(mandate)
     if shortfall <= NEGLIGIBLE:
-        return weights
+        return "", weights
     # Drop each limit in turn for good if the rest still conflict: what remains is a smallest set at odds.
     core = mandate
     for label in dict(_without_each(mandate)):
         fewer = dict(_without_each(core))[label]
-        if _least_shortfall(fewer)[0] > NEGLIGIBLE:
-            core = fewer
+        if (without := _least_shortfall(fewer)[0]) > NEGLIGIBLE:
+            core, shortfall = fewer, without
     labels = list(dict(_without_each(core)))
-    shortfall = _least_shortfall(core)[0]
-    raise InfeasibleError(
+    shortfall = max(shortfall, _least_shortfall(core, EXACT_GAP)[0])
+    conflict = (
         f"{'These limits conflict' if len(labels) > 1 else 'This limit cannot be met'} (proved impossible): "
         f"{'; '.join(labels)}. With weights and risk shares each summing to 100%, "
         f"{'each percentage' if len(labels) > 1 else 'it'} would have to give way by {100 * shortfall:.3g} points."
     )
+    return conflict, None
 
 
 def _even_caps(mandate: Mandate) -> list[Limit]:
@@ -88,8 +102,8 @@ def _without_each(mandate: Mandate) -> Iterator[tuple[str, Mandate]]:
         )
 
 
-def _least_shortfall(mandate: Mandate) -> tuple[float, Floats | None]:
-    """The least amount that, added to every percentage limit, lets them all hold; and weights that then do."""
+def _least_shortfall(mandate: Mandate, gap: float = ROUGH_GAP) -> tuple[float, Floats | None]:
+    """A floor under the amount that, added to every percentage limit, lets them all hold; and weights that do."""
     from scipy import optimize, sparse
 
     size = len(mandate.tickers)
@@ -128,10 +142,10 @@ def _least_shortfall(mandate: Mandate) -> tuple[float, Floats | None]:
         bounds=optimize.Bounds(
             np.r_[np.repeat([0, -np.inf, 0, 0], size), 0], np.r_[np.repeat([1, np.inf, 1, 1], size), np.inf]
         ),
-        options={"node_limit": NODE_LIMIT},
+        options={"node_limit": NODE_LIMIT, "mip_rel_gap": gap},
     )
-    # Only the solver's lower bound is a proof if it stopped early.
-    proved = found.fun if found.success else found.get("mip_dual_bound") or 0.0
+    # Only the solver's lower bound is a proof, as it may have stopped early.
+    proved = found.fun if found.success and not mandate.selects_stocks else found.get("mip_dual_bound") or 0.0
     if found.x is None:
         return proved / 100, None
     held = found.x[2 * size : 3 * size] > 0.5 if mandate.selects_stocks else True
