@@ -51,14 +51,17 @@ class Solution(NamedTuple):
         return bool(self.duals.sum() > PRICE_OF_GIVE / 2)
 
 
-def solve(program: Program, stocks: Ints, start: Floats, cutoff: float = np.inf, inset: float = INSET) -> Solution:
+def solve(
+    program: Program, stocks: Ints, start: Floats, cutoff: float = np.inf, inset: float = INSET, patient: bool = True
+) -> Solution:
     """A local optimum of these stocks alone, or `OUTDONE` as soon as its merit looks sure to be above `cutoff`.
 
-    The steps begin `inset` of the way from `start` to the middle. A small one keeps them near the start.
+    The steps begin `inset` of the way from `start` to the middle. A small one keeps them near the start. Unless
+    it is `patient`, it makes only the first of the `RUNS`.
     """
     weights = np.zeros(start.size)
     duals = np.zeros(program.bounds.size + 2 + program.share_bounds.size)
-    status, merit = _solve(program, stocks, start, cutoff, inset, weights, duals)
+    status, merit = _solve(program, stocks, start, cutoff, inset, patient, weights, duals)
     return Solution(status, merit, weights, duals)
 
 
@@ -651,7 +654,14 @@ def _keep_budget(step: Floats, along_budget: Floats, size: int, shortfall: float
 
 @kernel
 def _solve(
-    whole: Program, stocks: Ints, start: Floats, cutoff: float, inset: float, weights: Floats, duals: Floats
+    whole: Program,
+    stocks: Ints,
+    start: Floats,
+    cutoff: float,
+    inset: float,
+    patient: bool,
+    weights: Floats,
+    duals: Floats,
 ) -> tuple[int, float]:
     program, share_rows = _among(whole, stocks)
     if not _close_box(program):
@@ -663,7 +673,7 @@ def _solve(
     for run in RUNS:
         _first_point(program, _pick(start, stocks), inset, x)
         status, merit = _run(program, x, row_duals, cutoff, inset, run)
-        if status != STUCK:
+        if status != STUCK or not patient:
             break
     for place in range(stocks.size):
         weights[stocks[place]] = min(max(x[place], program.lower[place]), program.upper[place])

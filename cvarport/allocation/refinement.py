@@ -35,8 +35,11 @@ LEAST_STIFFNESS = 0.25
 MENDING_STIFFNESS = 10.0
 
 
-def refine(problem: Problem, start: Floats) -> Candidate:
-    """The local optimum near `start`; failing that, the portfolio there that breaks the limits least."""
+def refine(problem: Problem, start: Floats, patient: bool = True) -> Candidate:
+    """The local optimum near `start`; failing that, the portfolio there that breaks the limits least.
+
+    A start that is only worth a try need not be `patient` with steps that do not settle.
+    """
     mandate = problem.mandate
     stocks = np.flatnonzero(start > 0 if mandate.selects_stocks else mandate.box[1] > 0)
     best = problem.candidate(start)
@@ -53,8 +56,8 @@ def refine(problem: Problem, start: Floats) -> Candidate:
     point = problem.point(stocks, start)
     program, scale = program_at(point, problem.objective)
     if problem.is_exact:
-        for inset in (INSET, SMALL_INSET):
-            if solution := _step(program, point, inset=inset):
+        for inset in (INSET, SMALL_INSET) if patient else (INSET,):
+            if solution := _step(program, point, inset=inset, patient=patient):
                 found = _candidate(problem, point.selection.widened(solution.weights))
                 if found < best:
                     return found
@@ -66,14 +69,16 @@ def refine(problem: Problem, start: Floats) -> Candidate:
     return min(best, found)
 
 
-def _step(program: Program, point: Point, stiffness: float = 0.0, inset: float = INSET) -> Solution | None:
+def _step(
+    program: Program, point: Point, stiffness: float = 0.0, inset: float = INSET, patient: bool = True
+) -> Solution | None:
     """The program's optimum, held back towards the point. None if the box cannot meet the budget."""
     if stiffness:
         matrix = point.cone.matrix
         program = program._replace(
             stiffness=stiffness * np.abs(np.diag(matrix) / (point.weights @ matrix @ point.weights))
         )
-    solution = solve(program, np.arange(point.weights.size), point.weights, inset=inset)
+    solution = solve(program, np.arange(point.weights.size), point.weights, inset=inset, patient=patient)
     return None if solution.status == OUTDONE or not solution.weights.sum() > 0 else solution
 
 

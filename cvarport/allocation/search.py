@@ -22,6 +22,8 @@ SCENARIO_GENERATIONS = 150
 # Generations, times scenarios, times stocks.
 MOST_SCENARIO_WORK = 15_000_000
 SMOOTH_STARTS = 3
+# Above this, steps are dear, and once one start has met the limits the others get only a quick try.
+MANY_STOCKS = 150
 # Starts to try before saying that nothing meets the limits, unless this many end at the same least breach.
 STUBBORN_STARTS = 12
 AGREEING_STARTS = 4
@@ -79,18 +81,22 @@ def search(risk: RiskModel, mandate: Mandate, objective: Objective, seed: int, h
 def _search_weights(problem: Problem, hints: list[Floats], rng: np.random.Generator) -> list[Candidate]:
     """The local optima found, best first."""
     mandate = problem.mandate
-    found = [refine(problem, start) for start in _even_starts(problem)]
-    found += [refine(problem, hint) for hint in hints if problem.candidate(hint) < min(found)]
-    has_one_optimum = problem.is_convex or (_is_plain(mandate) and not mandate.counts_trades)
-    if problem.is_exact and has_one_optimum and min(found).feasible:
-        return sorted(found)
+    evens = _even_starts(problem)
+    found: list[Candidate] = []
+    if problem.is_exact and (problem.is_convex or (_is_plain(mandate) and not mandate.counts_trades)):
+        found += [refine(problem, start) for start in evens]
+        found += [refine(problem, hint) for hint in hints if problem.candidate(hint) < min(found)]
+        if min(found).feasible:
+            return sorted(found)
+        evens = []
     genes = _genes(problem, hints, rng)
     population = evolve(problem, genes, SMOOTH_GENERATIONS, rng)
     # A second start is taken from the middle of the population, which is further from the first.
     scattered = decode(np.maximum(genes[: -STUBBORN_STARTS - 1 : -1] ** 3, LEAST_GENE), mandate)
-    starts = [population[0], population[MEMBERS // 2], *hints, *scattered]
-    for start in starts[:STUBBORN_STARTS]:
-        found.append(refine(problem, start))
+    starts = [population[0], *evens, population[MEMBERS // 2], *hints, *scattered]
+    for start in starts[: STUBBORN_STARTS + len(evens)]:
+        patient = start.size <= MANY_STOCKS or not any(one.feasible for one in found)
+        found.append(refine(problem, start, patient))
         least = min(found).score.violation
         agreeing = sum(one.score.violation <= 1.001 * least for one in found)
         if len(found) >= SMOOTH_STARTS and (least == 0 or agreeing >= AGREEING_STARTS):
