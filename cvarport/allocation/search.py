@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from cvarport.allocation.evolution import LEAST_GENE, decode, evolve
-from cvarport.allocation.objectives import LeastExcess, Objective
+from cvarport.allocation.objectives import LeastCVaR, LeastExcess, Objective
 from cvarport.allocation.problem import Candidate, Problem
 from cvarport.allocation.refinement import refine
 from cvarport.allocation.selection import MOVES_A_HOLDING, Walk, every_set, few_sets, of_like_risk, rounded
@@ -19,7 +19,11 @@ SMOOTH_GENERATIONS = 15
 FIRST_GENERATIONS = 30
 SELECTION_GENERATIONS = 150
 SCENARIO_GENERATIONS = 150
+# Generations, times scenarios, times stocks.
+MOST_SCENARIO_WORK = 15_000_000
 SMOOTH_STARTS = 3
+# Above this, steps are dear, and once one start has met the limits the others get only a quick try.
+MANY_STOCKS = 150
 # Starts to try before saying that nothing meets the limits, unless this many end at the same least breach.
 STUBBORN_STARTS = 12
 AGREEING_STARTS = 4
@@ -77,18 +81,22 @@ def search(risk: RiskModel, mandate: Mandate, objective: Objective, seed: int, h
 def _search_weights(problem: Problem, hints: list[Floats], rng: np.random.Generator) -> list[Candidate]:
     """The local optima found, best first."""
     mandate = problem.mandate
-    found = [refine(problem, start) for start in _even_starts(problem)]
-    found += [refine(problem, hint) for hint in hints if problem.candidate(hint) < min(found)]
-    has_one_optimum = problem.is_convex or (_is_plain(mandate) and not mandate.counts_trades)
-    if problem.is_exact and has_one_optimum and min(found).feasible:
-        return sorted(found)
+    evens = _even_starts(problem)
+    found: list[Candidate] = []
+    if problem.is_exact and (problem.is_convex or (_is_plain(mandate) and not mandate.counts_trades)):
+        found += [refine(problem, start) for start in evens]
+        found += [refine(problem, hint) for hint in hints if problem.candidate(hint) < min(found)]
+        if min(found).feasible:
+            return sorted(found)
+        evens = []
     genes = _genes(problem, hints, rng)
     population = evolve(problem, genes, SMOOTH_GENERATIONS, rng)
     # A second start is taken from the middle of the population, which is further from the first.
     scattered = decode(np.maximum(genes[: -STUBBORN_STARTS - 1 : -1] ** 3, LEAST_GENE), mandate)
-    starts = [population[0], population[MEMBERS // 2], *hints, *scattered]
-    for start in starts[:STUBBORN_STARTS]:
-        found.append(refine(problem, start))
+    starts = [population[0], *evens, population[MEMBERS // 2], *hints, *scattered]
+    for start in starts[: STUBBORN_STARTS + len(evens)]:
+        patient = start.size <= MANY_STOCKS or not any(one.feasible for one in found)
+        found.append(refine(problem, start, patient))
         least = min(found).score.violation
         agreeing = sum(one.score.violation <= 1.001 * least for one in found)
         if len(found) >= SMOOTH_STARTS and (least == 0 or agreeing >= AGREEING_STARTS):
@@ -155,11 +163,24 @@ def _finish_on_scenarios(problem: Problem, finalists: list[Candidate], rng: np.r
         best = min(best, problem.candidate(exact.weights))
     if mandate.selects_stocks:
         best = min([best, *_other_sets_on_scenarios(problem, best, finalists, rng)])
-    if best.feasible or best.score.violation > NEAR_MISS:
+    if not _is_near_miss(problem, best):
         return best
     # Limits this tight fall between the jumps of the exact shares, where gradients are no guide.
     genes = 0.8 * best.weights / best.weights.max() * rng.lognormal(0, 0.02, (MEMBERS, best.weights.size))
-    return min(best, problem.candidate(evolve(problem, genes, SCENARIO_GENERATIONS, rng)[0]))
+    assert problem.risk.scenario_losses is not None
+    generations = min(SCENARIO_GENERATIONS, MOST_SCENARIO_WORK // problem.risk.scenario_losses.size)
+    return min(best, problem.candidate(evolve(problem, genes, generations, rng)[0]))
+
+
+def _is_near_miss(problem: Problem, found: Candidate) -> bool:
+    """Whether it breaks only limits on risk shares, and by little."""
+    if not 0 < found.score.violation < NEAR_MISS:
+        return False
+    return (
+        replace(problem, mandate=problem.mandate.without_share_limits(), objective=LeastCVaR())
+        .candidate(found.weights)
+        .feasible
+    )
 
 
 def _screened(risk: RiskModel, finalists: list[Candidate]) -> list[Candidate]:
@@ -191,7 +212,7 @@ def _other_sets_on_scenarios(
         walk = Walk(OnScenarios(problem, best.weights), SIMPLEX_EFFORT, rng)
         walk.explore(found.weights for found in [best, *finalists])
         return [refine(problem, found.weights) for found in walk.best(FINALISTS // 2)]
-    if 0 < best.score.violation < NEAR_MISS:
+    if _is_near_miss(problem, best):
         walk = Walk(ByRefinement(problem, best.weights), REFINED_SETS, rng)
         walk.explore([best.weights])
         return [problem.candidate(found.weights) for found in walk.best(1)]
