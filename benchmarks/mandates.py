@@ -6,7 +6,6 @@ import numpy as np
 from measure import SHARED, report, timed
 from options import HELD, RETURNS, seconds_and_status
 from scipy import optimize
-from simulated import simulated_prices
 from subsets import read_panel, save_subset
 
 import cvarport
@@ -80,17 +79,3 @@ def historical(seed=7):
         theirs, least = timed(lambda table=table: by_dual_program(table.to_numpy(), 0.95))
         job = f"Minimum CVaR, {table.shape[1]} stocks × {days:,} days, beside HiGHS's dual LP"
         report(job, ours, theirs, f"our CVaR differs by {cvar / least - 1:+.0e}")
-
-
-def capped(seed=7):
-    rng = np.random.default_rng(seed)
-    tables = [real_returns(19, 1000, rng), real_returns(371, 1000, rng), simulated_prices(1500, 2000).pct_change()]
-    for table in tables:
-        risk = cvarport.RiskModel.from_covariance(table.dropna().cov())
-        seconds = timed(lambda risk=risk: cvarport.allocate(risk), 3 * (table.shape[1] < 1000))[0]
-        report(f"Both capped portfolios, {table.shape[1]:,} stocks", seconds)
-
-
-if __name__ == "__main__":
-    for benchmark in (options, backtests, historical, capped):
-        benchmark()

@@ -96,8 +96,3 @@ def whole_exchange(seed=0):
     wanted = list(bars["Ticker"].drop_duplicates().sample(24, random_state=seed))
     job = f"24 stocks from 1,116 daily files of {len(bars) / 1e6:.1f} million rows"
     race(job, write_days(bars, scratch("exchange")), bars, repeats=1, header=None, tickers=wanted)
-
-
-if __name__ == "__main__":
-    layouts()
-    whole_exchange()

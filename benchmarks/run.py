@@ -12,12 +12,14 @@ os.environ.update(
 )
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
-import peers
-import scale
+import fits
+import mandates
+import reading
+import studies
 
 PARTS = [
-    *(peers.study, peers.garch, peers.glasso, peers.capped, peers.historical, peers.scenarios, peers.evolution),
-    *(peers.backtest, peers.start_up, scale.wide, scale.thousand, scale.growth, scale.reading),
+    *(studies.study, studies.beside_release, mandates.options, mandates.backtests, mandates.historical),
+    *(fits.garch, fits.glasso, fits.r_vine, reading.layouts, reading.whole_exchange, studies.large, studies.first_run),
 ]
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ from typing import Any
 
 import numba
 import numpy as np
-from llvmlite import binding  # type: ignore[import-untyped]
+from llvmlite import binding
 from numba.extending import get_cython_function_address
 
 from cvarport.numerics.arrays import Floats
