@@ -11,7 +11,7 @@ import pandas as pd
 from measure import SHARED
 
 import cvarport
-from cvarport.market.cleaning import whole_history
+from cvarport.market.cleaning.clean import whole_history
 
 DATA = SHARED / "data"
 QUARTER = 63

@@ -17,7 +17,7 @@ from .mandates.settings import Limits as Limits
 from .margins.model import Margins as Margins
 from .margins.model import fit_margins as fit_margins
 from .margins.settings import MarginSettings as MarginSettings
-from .market.cleaning import clean_prices as clean_prices
+from .market.cleaning.clean import clean_prices as clean_prices
 from .market.files.figure_files import read_expected_returns as read_expected_returns
 from .market.files.figure_files import read_holdings as read_holdings
 from .market.files.price_files import read_prices as read_prices

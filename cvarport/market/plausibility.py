@@ -4,13 +4,13 @@ import numpy as np
 import pandas as pd
 
 from cvarport.errors import DataError
-from cvarport.market.one_calendar import require_weekdays
 from cvarport.market.tickers import name_some
 from cvarport.numerics.arrays import Floats, Mask
 from cvarport.numerics.correlation import pairwise_correlation
 
 SAME_STOCK_CORRELATION = 0.9999
 SAME_STOCK_DAYS = 50
+STRAY_WEEKEND_SHARE = 0.01
 
 
 def require_daily_prices(close: pd.DataFrame) -> None:
@@ -23,12 +23,27 @@ def require_daily_prices(close: pd.DataFrame) -> None:
             f"The prices are {kind}: rows are about {usual:.0f} days apart. The models need daily closing prices, "
             "so export the data again at daily frequency."
         )
-    require_weekdays(close)
+    _require_weekdays(close)
     suspects = [ticker for ticker, column in zip(close.columns, values.T, strict=True) if _looks_like_returns(column)]
     if suspects:
         raise DataError(
             f"The values of {name_some(suspects)} look like returns, not prices: each day's value is unrelated to the "
             "day before. Give closing prices, or compound the returns into an index first."
+        )
+
+
+def _require_weekdays(close: pd.DataFrame) -> None:
+    """Weekend rows that only repeat Friday are harmless, and cleaning blanks a few strays."""
+    weekend = pd.DatetimeIndex(close.index).day_of_week >= 5
+    if not weekend.any():
+        return
+    moved = close.notna() & (close != close.ffill().shift())
+    count = moved[weekend].sum()
+    if (wrong := close.columns[(count > 1) & (count > STRAY_WEEKEND_SHARE * moved.sum())]).size:
+        first = moved.index[weekend & moved[wrong[0]].to_numpy()][0]
+        raise DataError(
+            f"The prices of {name_some(wrong)} move on weekends, first on {first:%A %Y-%m-%d}, so their dates are "
+            "wrong. Times saved in UTC put a Sydney day on the day before: export them again with local dates."
         )
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from cvarport.errors import DataError
-from cvarport.market.cleaning import whole_history
+from cvarport.market.cleaning.clean import whole_history
 from cvarport.market.findings import Finding
 from cvarport.market.prices import Prices
 from cvarport.market.returns import Returns

@@ -12,7 +12,7 @@ from cvarport.books.valuation import Holdings
 from cvarport.dependence.model import Dependence, labelled
 from cvarport.errors import DataError
 from cvarport.margins.model import Margins, fit_margins
-from cvarport.market.cleaning import clean_prices
+from cvarport.market.cleaning.clean import clean_prices
 from cvarport.market.currencies import money
 from cvarport.market.findings import findings_table
 from cvarport.market.labels import ByTicker

@@ -14,7 +14,7 @@ from cvarport.graphs.settings import GraphSettings
 from cvarport.graphs.structure import find_clusters, place_nodes
 from cvarport.graphs.tuning import Sample
 from cvarport.margins.model import Margins, fit_margins
-from cvarport.market.cleaning import clean_prices
+from cvarport.market.cleaning.clean import clean_prices
 from cvarport.market.findings import findings_table
 from cvarport.market.labels import ByTicker
 from cvarport.market.prices import Prices

@@ -12,8 +12,8 @@ from cvarport.errors import DataError
 from cvarport.margins.diagnostics import ljung_box
 from cvarport.margins.model import fit_margins
 from cvarport.margins.settings import MarginSettings
-from cvarport.market.cleaning import clean_and_assess
-from cvarport.market.eligibility import RECENT_DAYS
+from cvarport.market.cleaning.clean import returns_and_exclusions
+from cvarport.market.cleaning.eligibility import RECENT_DAYS
 from cvarport.market.findings import findings_table
 from cvarport.market.plausibility import find_twins
 from cvarport.market.prices import Prices
@@ -68,7 +68,7 @@ def screen(prices: Prices | pd.DataFrame, volumes: pd.DataFrame | None = None, *
 def _screen(prices: Prices, settings: ScreenSettings) -> Screen:
     if prices.volume is None and (settings.rank_by == "turnover" or settings.min_turnover):
         raise DataError("--rank-by turnover and --min-turnover need volumes. Pass --volumes.")
-    returns, excluded = clean_and_assess(prices, settings, stop_on_falls=False)
+    returns, excluded = returns_and_exclusions(prices, settings, stop_on_falls=False)
     eligible = [ticker for ticker in returns.tickers if ticker not in excluded]
     log.info(
         "Fitting ARMA-GARCH-t filters to the %d of %d stocks that are eligible", len(eligible), len(prices.tickers)

@@ -10,7 +10,7 @@ from support import findings, make_market
 import cvarport
 from cvarport import CleaningSettings, DataError, Prices
 from cvarport.market.actions import Action
-from cvarport.market.cleaning import returns_as_known
+from cvarport.market.cleaning.clean import returns_as_known
 
 DAY = 570
 

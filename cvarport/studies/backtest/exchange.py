@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from cvarport.books.book import Book
-from cvarport.market.eligibility import FRESH_DAYS
+from cvarport.market.cleaning.eligibility import FRESH_DAYS
 from cvarport.market.prices import Prices
 from cvarport.market.returns import DAYS_A_YEAR, Returns
 from cvarport.numerics.arrays import Floats, Mask

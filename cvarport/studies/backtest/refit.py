@@ -14,7 +14,7 @@ from cvarport.errors import CvarportError
 from cvarport.mandates.check import levels
 from cvarport.mandates.mandate import Mandate
 from cvarport.margins.model import Margins, fit_margins
-from cvarport.market.cleaning import clean_prices
+from cvarport.market.cleaning.clean import clean_prices
 from cvarport.market.prices import Prices
 from cvarport.market.returns import Returns
 from cvarport.numerics.arrays import Floats

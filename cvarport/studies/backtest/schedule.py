@@ -7,7 +7,7 @@ from typing import Any, Protocol
 import pandas as pd
 
 from cvarport.errors import DataError
-from cvarport.market.cleaning import LEAD_IN
+from cvarport.market.cleaning.period import LEAD_IN
 from cvarport.market.prices import Prices
 from cvarport.market.returns import Returns
 from cvarport.studies.backtest.refit import Refit, Task, refit

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from cvarport.errors import DataError
-from cvarport.market.cleaning import returns_as_known, returns_in_hindsight
-from cvarport.market.eligibility import TOP_NEEDS_VOLUMES
+from cvarport.market.cleaning.clean import returns_as_known, returns_in_hindsight
+from cvarport.market.cleaning.eligibility import TOP_NEEDS_VOLUMES
 from cvarport.market.findings import Finding, findings_table
 from cvarport.market.labels import ByTicker
 from cvarport.market.prices import Prices

@@ -14,7 +14,7 @@ from cvarport.books.valuation import Holdings
 from cvarport.errors import DataError, InfeasibleError, NumericalError
 from cvarport.mandates.build import figures_for, within_reach
 from cvarport.margins.model import Margins, fit_margins
-from cvarport.market.cleaning import clean_prices
+from cvarport.market.cleaning.clean import clean_prices
 from cvarport.market.findings import findings_table
 from cvarport.market.labels import ByTicker
 from cvarport.market.prices import Prices

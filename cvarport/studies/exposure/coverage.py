@@ -8,7 +8,7 @@ import pandas as pd
 
 from cvarport.dependence.model import Dependence
 from cvarport.margins.model import Margins
-from cvarport.market.cleaning import whole_history
+from cvarport.market.cleaning.clean import whole_history
 from cvarport.market.findings import Finding
 from cvarport.market.prices import Prices
 from cvarport.market.returns import Returns

@@ -15,7 +15,6 @@ TOGETHER_DAYS = 60
 REGULAR_SHARE = 0.8
 FILLED_RUN = 3
 LATE_END_WEEKDAYS = 3
-STRAY_WEEKEND_SHARE = 0.01
 LEAST_LAGGED_CORRELATION = 0.2
 LAGGED_ERRORS = 6.0
 ODD_STOCK_SHARE = 0.02
@@ -65,21 +64,6 @@ def end_notice(last: pd.Timestamp, later: list[str], prices: Prices, asked: pd.T
     else:
         return []
     return [Finding(ALL_STOCKS, last, f"This study is as of {last:%Y-%m-%d}, {cause}.", "kept", "earlier_end")]
-
-
-def require_weekdays(close: pd.DataFrame) -> None:
-    """Weekend rows that only repeat Friday are harmless, and cleaning blanks a few strays."""
-    weekend = pd.DatetimeIndex(close.index).day_of_week >= 5
-    if not weekend.any():
-        return
-    moved = close.notna() & (close != close.ffill().shift())
-    count = moved[weekend].sum()
-    if (wrong := close.columns[(count > 1) & (count > STRAY_WEEKEND_SHARE * moved.sum())]).size:
-        first = moved.index[weekend & moved[wrong[0]].to_numpy()][0]
-        raise DataError(
-            f"The prices of {name_some(wrong)} move on weekends, first on {first:%A %Y-%m-%d}, so their dates are "
-            "wrong. Times saved in UTC put a Sydney day on the day before: export them again with local dates."
-        )
 
 
 def misdated_stocks(log_returns: pd.DataFrame, strict: bool) -> dict[str, Finding]:

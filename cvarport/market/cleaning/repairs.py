@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cvarport.market.bars import NORMAL_TRADES, Bars, is_jump
+from cvarport.market.cleaning.bars import NORMAL_TRADES, Bars, is_jump
 
 TICK_RUN = 3
 TICK_RECOVERY = 1.5

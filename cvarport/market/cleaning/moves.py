@@ -8,7 +8,7 @@ import numpy as np
 
 from cvarport.errors import DataError
 from cvarport.market.actions import Action
-from cvarport.market.bars import NORMAL_TRADES, Bars, is_jump
+from cvarport.market.cleaning.bars import NORMAL_TRADES, Bars, is_jump
 from cvarport.market.findings import Code, Outcome
 from cvarport.numerics.arrays import Floats
 

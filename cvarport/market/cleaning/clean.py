@@ -1,0 +1,163 @@
+"""The returns that each use needs: of the eligible stocks, in hindsight, or as known on the day."""
+
+import csv
+import io
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from cvarport.errors import DataError
+from cvarport.market.cleaning import repairs
+from cvarport.market.cleaning.bars import Bars, is_jump
+from cvarport.market.cleaning.eligibility import FRESH_DAYS, exclusions, less_traded
+from cvarport.market.cleaning.one_calendar import misdated_stocks
+from cvarport.market.cleaning.period import Period, clean_period, study_period
+from cvarport.market.cleaning.takeovers import pinned_stocks
+from cvarport.market.findings import Finding
+from cvarport.market.plausibility import require_distinct
+from cvarport.market.prices import Prices
+from cvarport.market.returns import Returns
+from cvarport.market.settings import CleaningSettings
+from cvarport.market.tickers import name_some
+
+DEFAULT_YEARS = 8
+MAX_STUDY_STOCKS = 3000
+
+
+def clean_prices(
+    prices: Prices,
+    settings: CleaningSettings | None = None,
+    *,
+    top: int | None = None,
+    stop_on_falls: bool = True,
+    fewest: int = 2,
+) -> Returns:
+    """The log returns of the eligible stocks, judged only on prices up to ``settings.end``. Nothing is filled.
+
+    Parameters
+    ----------
+    prices : Prices
+    settings : CleaningSettings, optional
+    top : int, optional
+        Keep only this many eligible stocks: those with the most value traded over the last 250 days.
+    stop_on_falls : bool, default True
+        A fall that may be a split, or dates that are a day out, raise `DataError`. Otherwise the stock is excluded.
+    fewest : {1, 2}, default 2
+        With fewer eligible stocks, raise `DataError`.
+
+    Returns
+    -------
+    Returns
+    """
+    settings = settings or CleaningSettings()
+    returns, excluded = returns_and_exclusions(prices, settings, stop_on_falls=stop_on_falls)
+    excluded |= misdated_stocks(returns.one_day.drop(columns=list(excluded)), strict=stop_on_falls)
+    if top:
+        excluded |= less_traded(returns, excluded, top)
+    eligible = [ticker for ticker in returns.tickers if ticker not in excluded]
+    if len(eligible) < fewest:
+        reasons = name_some((f"{ticker} ({row.finding})" for ticker, row in excluded.items()), most=6)
+        thin = any(row.code in ("thin", "not_trading") for row in excluded.values())
+        need = (
+            "A portfolio needs at least two eligible stocks"
+            if fewest > 1
+            else "Risk is measured from an eligible stock"
+        )
+        raise DataError(
+            f"{need}, and {len(eligible)} of {len(returns.tickers)} qualify. "
+            + (f"Excluded: {reasons}. " if excluded else "")
+            + ("Add stocks, or pass --keep-thin." if thin else "Add stocks or a longer history.")
+        )
+    if len(eligible) > MAX_STUDY_STOCKS:
+        raise DataError(f"{len(eligible):,} stocks is past the limit of {MAX_STUDY_STOCKS:,} in one study.")
+    returns = replace(returns.select(eligible), findings=(*returns.findings, *excluded.values()))
+    require_distinct(returns.log)
+    return returns
+
+
+def returns_and_exclusions(
+    prices: Prices, settings: CleaningSettings, *, stop_on_falls: bool = True
+) -> tuple[Returns, dict[str, Finding]]:
+    """Returns of every stock, and the reason for each that is not eligible.
+
+    A fall that may be a split stops the work, or without `stop_on_falls` makes its stock ineligible.
+    """
+    period = study_period(prices, settings, DEFAULT_YEARS)
+    first = period.first
+    returns, stocks = clean_period(period, settings, hindsight=True)
+    excluded = exclusions(returns, settings)
+    if not settings.trust_moves:
+        excluded = pinned_stocks(returns, prices.actions) | excluded
+    excluded |= {jump.ticker: jump for jump in map(_unconfirmed_jump, stocks) if jump}
+    for ticker in prices.tickers:
+        if ticker in prices.outside and ticker not in excluded:
+            excluded[ticker] = Finding(ticker, returns.dates[-1], "not in the universe", "excluded", "outside")
+    falls = _falls([bars for bars in stocks if bars.ticker not in excluded], first)
+    if falls and stop_on_falls:
+        raise _falls_error(falls)
+    for ticker, date, move in falls:
+        reason = f"price ×{move:.3g} on {date:%Y-%m-%d} may be a split or a crash; pass --volumes or --actions"
+        excluded[ticker] = Finding(ticker, date, reason, "excluded", "doubtful_move")
+    return returns, excluded
+
+
+def returns_in_hindsight(prices: Prices, settings: CleaningSettings) -> Returns:
+    """Every stock's returns over the whole period, cleaned with all that is known by its end."""
+    period = study_period(prices, settings, None)
+    returns, stocks = clean_period(period, settings, hindsight=True)
+    if falls := _falls(stocks, period.first):
+        raise _falls_error(falls)
+    long_enough = returns.log.count() >= settings.min_returns
+    require_distinct(returns.log.loc[:, long_enough])
+    # It refuses a misdated file. An odd stock is left to each decision date.
+    misdated_stocks(returns.one_day.loc[:, long_enough], strict=True)
+    return returns
+
+
+def whole_history(prices: Prices, last: pd.Timestamp, settings: CleaningSettings | None = None) -> Returns:
+    """Every stock's returns from the first price up to `last`. A fault in old prices stops nothing."""
+    period = Period(prices.between(None, last), prices.dates[0], [])
+    returns, stocks = clean_period(period, settings or CleaningSettings(), hindsight=True)
+    log = returns.log.copy()
+    for ticker, date, _ in _falls(stocks, period.first):
+        log.loc[date, ticker] = np.nan
+    return replace(returns, log=log)
+
+
+def returns_as_known(prices: Prices, settings: CleaningSettings) -> Returns:
+    """Every stock's returns, each judged on its own day: without the rules that wait to see what a price does next."""
+    return clean_period(study_period(prices, settings, None), settings, hindsight=False)[0]
+
+
+def _unconfirmed_jump(bars: Bars) -> Finding | None:
+    """A jump so recent that it may yet prove a bad tick: on the last trade, or just before it and not taken as real."""
+    dropped = {row.date for row in bars.findings if row.action == "return_dropped"}
+    last, ruled = bars.price.size - 1, bars.rulings()
+    for trade in range(last, max(0, last - repairs.TICK_RUN), -1):
+        move = float(bars.price[trade] / bars.price[trade - 1])
+        if is_jump(move) and bars.row[last] >= len(bars.dates) - FRESH_DAYS and trade not in ruled:
+            date = bars.dates[bars.row[trade]]
+            if trade == last or date in dropped:
+                reason = (
+                    f"price ×{move:.3g} on {date:%Y-%m-%d}, too recent to tell from an error; rule on it with --actions"
+                )
+                return Finding(bars.ticker, date, reason, "excluded", "doubtful_move")
+    return None
+
+
+def _falls(stocks: list[Bars], first: pd.Timestamp) -> list[tuple[str, pd.Timestamp, float]]:
+    return [(bars.ticker, date, move) for bars in stocks for date, move in bars.unexplained_falls if date > first]
+
+
+def _falls_error(falls: list[tuple[str, pd.Timestamp, float]]) -> DataError:
+    lines = io.StringIO()
+    writer = csv.writer(lines, lineterminator="\n")
+    writer.writerow(("ticker", "date", "ratio", "comment"))
+    for ticker, date, move in falls:
+        writer.writerow((ticker, f"{date:%Y-%m-%d}", "keep", f"fell to x{move:.3g}; a split would be {1 / move:.2g}"))
+    return DataError(
+        "These prices fell by more than two thirds in one trade, and without volumes a split cannot be told from "
+        "a crash. Pass --volumes, or --adjusted if the prices are adjusted, or save these lines as a file for "
+        f"--actions, replacing keep with the new shares per old share where it was a split:\n{lines.getvalue()}"
+    )

@@ -1,0 +1,125 @@
+"""The days that a study reads, and the pass that takes each stock's prices on them through the rules."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from cvarport.errors import DataError
+from cvarport.market.cleaning import repairs
+from cvarport.market.cleaning.bars import Bars
+from cvarport.market.cleaning.moves import Evidence, judge_moves
+from cvarport.market.cleaning.one_calendar import end_notice, last_common_day
+from cvarport.market.cleaning.trading_days import days_between, find_trades
+from cvarport.market.findings import ALL_STOCKS, Finding
+from cvarport.market.plausibility import require_daily_prices
+from cvarport.market.prices import Prices
+from cvarport.market.returns import Returns
+from cvarport.market.settings import CleaningSettings
+from cvarport.market.tickers import name_some
+from cvarport.numerics.arrays import Floats, Ints, Mask
+
+# Days before the start that are read only to learn each stock's normal price and volume.
+LEAD_IN = pd.Timedelta(days=365)
+
+
+class Period(NamedTuple):
+    """`prices` run from a lead-in before `first` to the study's last day."""
+
+    prices: Prices
+    first: pd.Timestamp
+    notices: list[Finding]
+
+
+def study_period(prices: Prices, settings: CleaningSettings, years: int | None) -> Period:
+    """Without a start, it is the last so many `years`, or everything."""
+    priced = prices.dates[prices.close.notna().any(axis=1)]
+    if priced.empty:
+        raise DataError(f"There are no prices for {name_some(prices.tickers)} in {prices.source}.")
+    start, end = (pd.Timestamp(day) if day else None for day in (settings.start, settings.end))
+    if priced[priced.slice_indexer(start, end)].empty:
+        raise DataError(
+            f"There are no prices between --start and --end: the data run from {priced[0]:%Y-%m-%d} to "
+            f"{priced[-1]:%Y-%m-%d}."
+        )
+    asked_for = prices.between(start, end)
+    last, later = last_common_day(asked_for)
+    first = start or (max(priced[0], last - pd.DateOffset(years=years)) if years else prices.dates[0])
+    require_daily_prices(asked_for.close.loc[first:])
+    return Period(prices.between(first - LEAD_IN, last), first, end_notice(last, later, asked_for, end))
+
+
+def clean_period(period: Period, settings: CleaningSettings, hindsight: bool) -> tuple[Returns, list[Bars]]:
+    prices, first, notices = period
+    close = prices.close.to_numpy()
+    volume = np.full(close.shape, np.nan) if prices.volume is None else prices.volume.to_numpy()
+    traded = find_trades(close, volume)
+    findings = [*notices, *_unusable_prices(prices, close, traded)]
+    traded[prices.dates.day_of_week >= 5] = False
+    sessions = np.flatnonzero(traded.any(axis=1))
+    dates = prices.dates[sessions]
+    close = _by_stock(close, sessions)
+    volume = _by_stock(volume, sessions)
+    traded = _by_stock(traded, sessions)
+    start = dates.searchsorted(first)
+    if start == len(dates):
+        raise DataError("No stock traded in this period: every price is blank, repeated or on zero volume.")
+    steps = days_between(dates)
+    findings += [
+        Finding(ALL_STOCKS, dates[row], f"no prices on the {steps[row] - 1} weekdays before this day", "kept")
+        for row in np.flatnonzero(steps > 1).tolist()
+    ]
+    actions = defaultdict(list)
+    for action in prices.actions:
+        actions[action.ticker].append(action)
+
+    log, span, price = (np.full_like(close, np.nan, float) for _ in range(3))
+    as_read = np.log(np.where(traded, close, np.nan))
+    as_read = np.diff(as_read, axis=0, prepend=np.nan)
+    days = np.cumsum(steps)
+    stocks = []
+    for column, ticker in enumerate(prices.tickers):
+        rows = np.flatnonzero(traded[:, column])
+        columns = (rows, days[rows], close[:, column][rows], volume[:, column][rows])
+        bars = Bars(ticker, dates, *columns, ticker in prices.adjusted, actions[ticker])
+        if hindsight:
+            repairs.blank_bad_ticks(bars)
+            repairs.blank_stale_runs(bars)
+        log[:, column][bars.row] = judge_moves(bars, Evidence(as_read, column, hindsight, settings.trust_moves))
+        # A move that began before the start belongs to an earlier period.
+        log[bars.row[bars.row >= start][:1], column] = np.nan
+        span[:, column][bars.row[1:]] = np.diff(bars.day)
+        price[:, column][bars.row] = bars.price
+        findings += bars.findings
+        stocks.append(bars)
+    span[np.isnan(log)] = np.nan
+    if prices.traded is not None:
+        price = np.where(np.isnan(price), np.nan, prices.as_traded.to_numpy()[sessions])
+    arrays = {"log": log, "span": span, "price": price, "traded_value": price * volume}
+    labels = (dates[start:], pd.Index(prices.tickers))
+    tables = {name: pd.DataFrame(array[start:], *labels) for name, array in arrays.items()}
+    return Returns(**tables, findings=tuple(row for row in findings if row.date >= first)), stocks
+
+
+def _by_stock(table: np.ndarray, rows: Ints) -> np.ndarray:
+    """Some rows, with each column together in memory, as the work goes a stock at a time."""
+    return table.T.take(rows, axis=1).T
+
+
+def _unusable_prices(prices: Prices, close: Floats, traded: Mask) -> list[Finding]:
+    """A finding for each run of zero or negative prices, each weekend price, and each weekday without a trade."""
+    dates = prices.dates
+    found = []
+    for column in np.flatnonzero((close <= 0).any(axis=0)):
+        for first, stop in np.flatnonzero(np.diff(close[:, column] <= 0, prepend=False, append=False)).reshape(-1, 2):
+            # Dated at its end, so that a run which began before the study's start is still listed.
+            extent = f" on {stop - first} days up to this one" if stop - first > 1 else ""
+            found.append(
+                Finding(prices.tickers[column], dates[stop - 1], f"zero or negative price{extent}", "price_blanked")
+            )
+    for row, stock in np.argwhere(traded & (dates.day_of_week >= 5)[:, None]).tolist():
+        found.append(Finding(prices.tickers[stock], dates[row], "a price dated on a weekend", "price_blanked"))
+    idle = (close > 0).any(axis=1) & ~traded.any(axis=1) & (dates.day_of_week < 5)
+    reason = "not a trading day: every price repeats the day before or has no volume"
+    return found + [Finding(ALL_STOCKS, date, reason, "price_blanked") for date in dates[idle]]
