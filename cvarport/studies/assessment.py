@@ -35,8 +35,8 @@ from cvarport.studies.exposure.tables import book_tables
 from cvarport.studies.exposure.what_if import after_trades
 from cvarport.studies.model_run import ModelRun, fit_model
 from cvarport.studies.settings import AssessSettings
-from cvarport.studies.study import as_prices, as_statement, labelled_inputs
-from cvarport.studies.workers import PARALLEL_STOCKS, one_thread, run_each
+from cvarport.studies.study import as_prices, as_statement, jobs_for, labelled_inputs
+from cvarport.studies.workers import one_thread, run_each
 
 NOW = "now"
 WHAT_IF = "what_if"
@@ -146,8 +146,7 @@ def _assess(
     exposures = [books.exposure_of({"book": name}, table, cash, coverage) for name, (table, cash) in positions.items()]
     now = exposures[0]
     runs = _fit_models(margins, settings)
-    fitted = [name for name, run in runs.items() if run.dependence]
-    headline = settings.preferred_model if settings.preferred_model in fitted else next(iter(fitted), None)
+    headline = settings.headline_among([name for name, run in runs.items() if run.dependence])
     # With one stock, or no model that could be fitted, the yardstick's correlation carries the shocks.
     dependence = (headline and runs[headline].dependence) or Dependence(
         labelled(margins.score_correlation, margins.tickers)
@@ -211,8 +210,9 @@ def _fit_models(margins: Margins, settings: AssessSettings) -> dict[str, ModelRu
     if len(margins.tickers) == 1:
         return {}
     log.info("Fitting %d dependence models", len(settings.models))
-    jobs = settings.jobs if len(margins.tickers) >= PARALLEL_STOCKS else 1
-    results = run_each(fit_model, [(model, margins, settings) for model in settings.models], jobs)
+    results = run_each(
+        fit_model, [(model, margins, settings) for model in settings.models], jobs_for(margins, settings)
+    )
     return dict(zip(settings.model_names, results, strict=True))
 
 

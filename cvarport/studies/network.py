@@ -20,8 +20,8 @@ from cvarport.market.labels import ByTicker
 from cvarport.market.prices import Prices
 from cvarport.numerics.arrays import Ints, Mask
 from cvarport.studies.settings import NetworkSettings
-from cvarport.studies.study import Study, as_prices
-from cvarport.studies.workers import PARALLEL_STOCKS, one_thread, run_each
+from cvarport.studies.study import Study, as_prices, jobs_for
+from cvarport.studies.workers import one_thread, run_each
 
 MOST_DRAWN_UNLINKED = 60
 log = logging.getLogger("cvarport")
@@ -87,8 +87,7 @@ def _network(prices: Prices, settings: NetworkSettings) -> Network:
     )
     margins = fit_margins(returns, settings.as_static())
     sample, methods = Sample(margins.normal_scores), list(dict.fromkeys([settings.method, *settings.other_methods]))
-    jobs = settings.jobs if sample.nodes >= PARALLEL_STOCKS else 1
-    results = run_each(_attempt, [(sample, method, settings) for method in methods], jobs)
+    results = run_each(_attempt, [(sample, method, settings) for method in methods], jobs_for(margins, settings))
     graphs: dict[str, Graph] = {}
     failures: dict[str, str] = {}
     for number, method in enumerate(methods, 1):

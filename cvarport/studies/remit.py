@@ -22,6 +22,7 @@ from cvarport.risk.satellites import Satellites, satellites_of
 from cvarport.settings import suggestion
 from cvarport.studies.exposure.books import ADV_DAYS
 from cvarport.studies.exposure.coverage import NO_GROUP, Coverage
+from cvarport.studies.exposure.inputs import has_benchmark
 from cvarport.studies.exposure.limits import KEPT, with_fund_limits
 from cvarport.studies.settings import BacktestSettings, CompareSettings
 
@@ -39,10 +40,6 @@ class Remit:
     benchmark: Floats | None
     expected_returns: Floats | None
     settings: CompareSettings | BacktestSettings
-
-    @property
-    def portfolio_names(self) -> list[str]:
-        return portfolio_names(self.settings, self.benchmark is not None, self.expected_returns is not None)
 
     def widened(self, risk: RiskModel) -> RiskModel:
         """From the eligible stocks' risk to the mandate's."""
@@ -65,14 +62,25 @@ class Remit:
         return float(weights @ self.expected_returns + (1 - weights.sum()) * self.settings.cash_rate)
 
 
-def portfolio_names(settings: CompareSettings | BacktestSettings, has_benchmark: bool, has_returns: bool) -> list[str]:
-    """Raises `DataError` unless ``--portfolio`` is among them."""
-    names = [*OBJECTIVES, *[MIN_ACTIVE_CVAR] * has_benchmark, *[MAX_RETURN] * bool(has_returns and settings.max_cvar)]
-    needs = {MIN_ACTIVE_CVAR: "needs --benchmark.", MAX_RETURN: "needs --expected-returns and --max-cvar."}
-    if settings.portfolio not in names:
-        unknown = f"is not a portfolio.{suggestion(settings.portfolio, [*OBJECTIVES, *needs])}"
-        raise DataError(f"--portfolio {settings.portfolio} {needs.get(settings.portfolio, unknown)}")
+def portfolio_names(
+    settings: CompareSettings | BacktestSettings,
+    benchmark: "pd.Series[float] | None",
+    expected_returns: "pd.Series[float] | None",
+) -> list[str]:
+    """The optimised portfolios that these inputs allow."""
+    names = list(OBJECTIVES)
+    if has_benchmark(benchmark, settings):
+        names.append(MIN_ACTIVE_CVAR)
+    if expected_returns is not None and settings.max_cvar:
+        names.append(MAX_RETURN)
     return names
+
+
+def require_portfolio(wanted: str, names: list[str]) -> None:
+    needs = {MIN_ACTIVE_CVAR: "needs --benchmark.", MAX_RETURN: "needs --expected-returns and --max-cvar."}
+    if wanted not in names:
+        unknown = f"is not a portfolio.{suggestion(wanted, [*OBJECTIVES, *needs])}"
+        raise DataError(f"--portfolio {wanted} {needs.get(wanted, unknown)}")
 
 
 def remit_for(
@@ -106,9 +114,9 @@ def remit_for(
     if book and kept:
         mandate = mandate.keeping(np.isin(tickers, kept), book.weights, KEPT)
     satellites = coverage.satellites if coverage else satellites_of([], [], np.eye(0), len(eligible))
-    common = coverage.yardstick_of(len(tickers)) if coverage else yardstick(margins, settings)
-    mandate = with_fund_limits(mandate, common, coverage, settings, exempt=kept)
+    of_mandate = coverage.yardstick_of(len(tickers)) if coverage else yardstick(margins, settings)
+    mandate = with_fund_limits(mandate, of_mandate, coverage, settings, exempt=kept)
     returns = None
     if expected_returns is not None and (settings.max_cvar or set(tickers) <= set(expected_returns.dropna().index)):
         returns = figures_for(expected_returns, tickers, "max_return needs --expected-returns")
-    return Remit(mandate, common, satellites, coverage.benchmark if coverage else None, returns, settings)
+    return Remit(mandate, of_mandate, satellites, coverage.benchmark if coverage else None, returns, settings)

@@ -61,6 +61,10 @@ class ModelSettings(
     def preferred_model(self) -> str:
         return self.headline or (PAPERS_CHOICE if PAPERS_CHOICE in self.models else self.model_names[0])
 
+    def headline_among(self, usable: list[str]) -> str | None:
+        """The preferred model, or if it is not usable, the first that is."""
+        return self.preferred_model if self.preferred_model in usable else next(iter(usable), None)
+
     @model_validator(mode="after")
     def _check_own_names(self) -> Self:
         for name in self.own_models:

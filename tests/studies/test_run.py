@@ -12,7 +12,6 @@ import cvarport
 from cvarport.dependence import c_vine, t_copula_margins
 from cvarport.numerics import kernels
 from cvarport.reports import output
-from cvarport.studies.comparison import study as compare_module
 
 QUICK = ("--prices", "prices.csv", "--models", "c_vine")
 # The C-vine's rc row in Table 1 of Arreola Hernandez et al. (2013).
@@ -81,7 +80,7 @@ def test_the_order_of_the_columns_and_the_jobs_change_nothing(close, monkeypatch
     np.testing.assert_allclose(
         cvarport.compare(close.iloc[:, ::-1]).portfolio.weights[::-1], one.portfolio.weights, atol=1e-3
     )
-    monkeypatch.setattr(compare_module, "PARALLEL_STOCKS", 2)
+    monkeypatch.setattr("cvarport.studies.study.PARALLEL_STOCKS", 2)
     for name, table in cvarport.compare(close, jobs=2).tables.items():
         pd.testing.assert_frame_equal(table, one.tables[name], check_exact=True)
 

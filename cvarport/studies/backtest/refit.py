@@ -23,8 +23,9 @@ from cvarport.risk.outlook import Outlook
 from cvarport.risk.tails import Tail
 from cvarport.studies.backtest.strategies import EQUAL_WEIGHT, Decision, Room, Strategy, baseline_decisions, strategies
 from cvarport.studies.exposure.coverage import cover
+from cvarport.studies.exposure.inputs import has_benchmark
 from cvarport.studies.model_run import MODEL_FAILURES, ModelRun, fit_model, under_remit, with_portfolios
-from cvarport.studies.remit import portfolio_names, remit_for
+from cvarport.studies.remit import remit_for
 from cvarport.studies.settings import BacktestSettings
 
 
@@ -39,17 +40,10 @@ class Task:
     past: Prices
     ahead: Returns
     settings: BacktestSettings
-    expected_returns: "pd.Series[float] | None" = None
+    portfolios: list[str]
+    expected_returns: "pd.Series[float] | None"
+    benchmark: "pd.Series[float] | None"
     current: "dict[Strategy, pd.Series[float]]" = field(default_factory=dict)
-    benchmark: "pd.Series[float] | None" = None
-
-    @property
-    def has_benchmark(self) -> bool:
-        return self.benchmark is not None or self.settings.index is not None
-
-    @property
-    def portfolios(self) -> list[str]:
-        return portfolio_names(self.settings, self.has_benchmark, self.expected_returns is not None)
 
     def fingerprint(self) -> str:
         past = self.past
@@ -108,11 +102,13 @@ def refit(task: Task) -> Refit:
     try:
         returns = clean_prices(task.past.without(settings.series), settings, top=settings.top, stop_on_falls=False)
         margins = fit_margins(returns, settings)
-        coverage = cover(task.past, margins, [], task.benchmark, settings) if task.has_benchmark else None
+        coverage = None
+        if has_benchmark(task.benchmark, settings):
+            coverage = cover(task.past, margins, [], task.benchmark, settings)
         remit = remit_for(task.past, margins, coverage, None, task.expected_returns, settings)
     except CvarportError as error:
         return Refit(dict.fromkeys(strategies(settings, task.portfolios), error))
-    common = remit.yardstick if settings.horizon == 1 else yardstick(margins, settings.for_one_day())
+    one_day = remit.yardstick if settings.horizon == 1 else yardstick(margins, settings.for_one_day())
     later = margins.advance(task.ahead)
     decisions: dict[Strategy, Decision | CvarportError] = {}
     own_forecasts = {}
@@ -126,8 +122,8 @@ def refit(task: Task) -> Refit:
     scored = (settings.portfolio, EQUAL_WEIGHT.portfolio)
     return Refit(
         decisions,
-        _days_ahead(later.with_default_filter(), common.correlation, len(task.ahead.dates)),
-        {strategy: common.tail(weights) for strategy, weights in chosen.items()},
+        _days_ahead(later.with_default_filter(), one_day.correlation, len(task.ahead.dates)),
+        {strategy: one_day.tail(weights) for strategy, weights in chosen.items()},
         own_forecasts,
         {key: returns.of_portfolio(weights).to_numpy() for key, weights in chosen.items() if key.portfolio in scored},
     )

@@ -30,8 +30,9 @@ def plan_tasks(
     prices: Prices,
     known: Returns,
     settings: BacktestSettings,
-    expected: "pd.Series[float] | None",
-    benchmark: "pd.Series[float] | None" = None,
+    portfolios: list[str],
+    expected_returns: "pd.Series[float] | None",
+    benchmark: "pd.Series[float] | None",
 ) -> dict[pd.Timestamp, Task]:
     """The task of each decision date. `known` is the returns as each was known on its own day."""
     dates = known.dates
@@ -46,9 +47,8 @@ def plan_tasks(
         start = dates[0 if settings.window == "expanding" else row - first]
         ahead = known.days(row + 1, row + 1 + settings.rebalance)
         period = settings.model_copy(update={"start": start.date(), "end": dates[row].date()})
-        tasks[dates[row]] = Task(
-            prices.between(start - LEAD_IN, dates[row]), ahead, period, expected, benchmark=benchmark
-        )
+        past = prices.between(start - LEAD_IN, dates[row])
+        tasks[dates[row]] = Task(past, ahead, period, portfolios, expected_returns, benchmark)
     return tasks
 
 

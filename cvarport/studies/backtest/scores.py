@@ -1,4 +1,4 @@
-"""The backtest's results as tables."""
+"""The backtest's tables: the strategies side by side, and the tests of their differences."""
 
 import numpy as np
 import pandas as pd
@@ -6,29 +6,26 @@ import pandas as pd
 from cvarport.allocation import registry
 from cvarport.market.returns import DAYS_A_YEAR
 from cvarport.numerics.arrays import Floats
-from cvarport.risk.sample import sample_cvar, tail_probabilities
 from cvarport.risk.tails import sample_tail
 from cvarport.studies.backtest import peers, statistics
 from cvarport.studies.backtest.exchange import Event, Exchange
+from cvarport.studies.backtest.performance import beside_fixed_cash, score_returns, score_strategy
 from cvarport.studies.backtest.strategies import BENCHMARK, EQUAL_WEIGHT, Strategy
 from cvarport.studies.backtest.walk import Walk
 from cvarport.studies.settings import BacktestSettings
-
-FEWEST_DAYS_FOR_CVAR = 100
-FEWEST_TAIL_DAYS = 2
 
 
 def score(
     walk: Walk, exchange: Exchange, benchmark: "pd.Series[float] | None", settings: BacktestSettings
 ) -> dict[str, pd.DataFrame]:
     """`benchmark` is its daily simple returns."""
-    parts = {strategy: _score_one(strategy, walk, exchange.tickers, settings) for strategy in walk.solved}
+    parts = {strategy: score_strategy(strategy, walk, exchange.tickers, settings) for strategy in walk.solved}
     if benchmark is not None:
         days = pd.DatetimeIndex(parts[EQUAL_WEIGHT]["backtest_daily"]["date"])
         returns = benchmark.reindex(days).to_numpy()
         for tables in parts.values():
             tables["backtest"] = tables["backtest"].assign(**_against(tables["backtest_daily"], returns))
-        parts[BENCHMARK] = _score_returns(days, np.nan_to_num(returns), 0.0, settings)
+        parts[BENCHMARK] = score_returns(days, np.nan_to_num(returns), 0.0, settings)
     losses = {strategy: -tables["backtest_daily"]["gross_return"].to_numpy() for strategy, tables in parts.items()}
 
     lead = Strategy(walk.headline(settings.preferred_model), settings.portfolio)
@@ -49,7 +46,7 @@ def score(
             {key: _beside_peers(key, walk, parts[key]["backtest_daily"], settings) for key in (lead, EQUAL_WEIGHT)}
         ),
         "backtest_events": _events(walk, exchange),
-        **({"cash_budget": _beside_fixed_cash(lead, walk, parts[lead], settings)} if settings.max_cvar else {}),
+        **({"cash_budget": beside_fixed_cash(lead, walk, parts[lead], settings)} if settings.max_cvar else {}),
     }
 
 
@@ -88,33 +85,6 @@ def _against(daily: pd.DataFrame, benchmark: Floats) -> dict[str, float]:
     return {"tracking_error": error, "information_ratio": active.mean() * DAYS_A_YEAR / error if error else np.nan}
 
 
-def _beside_fixed_cash(
-    lead: Strategy, walk: Walk, tables: dict[str, pd.DataFrame], settings: BacktestSettings
-) -> pd.DataFrame:
-    """The same stocks with the average cash always held. That pays for the refits' trades, and for no reviews."""
-    holdings = [step.legs[lead].holding for step in walk.steps]
-    invested = np.concatenate([holding.invested for holding in holdings])
-    stocks = np.concatenate([holding.gains.sum(axis=1) for holding in holdings]) / np.where(invested > 0, invested, 1.0)
-    traded = np.concatenate([np.pad(holding.traded[:1], (0, holding.traded.size - 1)) for holding in holdings])
-    share = float(invested.mean())
-    days = pd.DatetimeIndex(tables["backtest_daily"]["date"])
-    fixed = _score_returns(days, share * stocks + _interest(share, settings), traded, settings)
-    rows = [
-        {
-            "cash_rule": name,
-            "invested": share,
-            "worst_year_cvar": found["backtest_years"]["realised_cvar"].max(),
-            **found["backtest"].iloc[0][["realised_cvar", "annual_return", "max_drawdown"]],
-        }
-        for name, found in {"reviewed": tables, "fixed": fixed}.items()
-    ]
-    return pd.DataFrame(rows)
-
-
-def _interest(invested: Floats | float, settings: BacktestSettings) -> Floats | float:
-    return (1 - invested) * float((1 + settings.cash_rate) ** (1 / DAYS_A_YEAR) - 1)
-
-
 def _beside_peers(strategy: Strategy, walk: Walk, daily: pd.DataFrame, settings: BacktestSettings) -> pd.DataFrame:
     """Historical simulation takes each decision's weights through its window, and holds until the next."""
     legs = [step.legs[strategy] for step in walk.steps]
@@ -142,93 +112,6 @@ def _by_date(table: pd.DataFrame) -> pd.DataFrame:
 
 def _stack(tables: dict[Strategy, pd.DataFrame]) -> pd.DataFrame:
     return pd.concat(tables, names=["model", "portfolio"]).reset_index(["model", "portfolio"]).reset_index(drop=True)
-
-
-def _long(weights: pd.DataFrame) -> pd.DataFrame:
-    return (
-        weights.rename_axis(index="date", columns="ticker").stack().dropna().reset_index().rename(columns={0: "weight"})
-    )
-
-
-def _score_one(
-    strategy: Strategy, walk: Walk, tickers: list[str], settings: BacktestSettings
-) -> dict[str, pd.DataFrame]:
-    legs = [step.legs[strategy] for step in walk.steps]
-    gains = np.vstack([leg.holding.gains for leg in legs])
-    invested = np.concatenate([leg.holding.invested for leg in legs])
-    traded = np.concatenate([leg.holding.traded for leg in legs])
-    days = pd.DatetimeIndex(np.concatenate([step.days for step in walk.steps]))
-    var, cvar = np.vstack([leg.forecasts for leg in legs]).T
-    tables = _score_returns(days, gains.sum(axis=1) + _interest(invested, settings), traded, settings, var, cvar)
-    losses = -tables["backtest_daily"]["gross_return"].to_numpy()
-    contributions = -tail_probabilities(losses, settings.confidence) @ gains
-    shares = pd.DataFrame({"ticker": tickers, "risk_share": contributions / contributions.sum()})
-    years = len(losses) / DAYS_A_YEAR
-    events = [leg.event.event for leg in legs if leg.event]
-    row = {
-        "turnover": traded.sum() / 2 / years,
-        "forced_turnover": sum(leg.holding.forced for leg in legs) / years,
-        "max_realised_risk_share": shares["risk_share"].max(),
-        **statistics.forecast_tests(losses, var, cvar, settings.confidence, settings.seed),
-        "failed_refits": events.count("refit_failed"),
-        "status": "some_refits_failed" if "refit_failed" in events else "nearest_feasible" if events else "ok",
-    }
-    if settings.max_cvar:
-        row["cash"] = round(1 - invested.mean(), 12)
-        tables["backtest_daily"]["cash"] = np.round(1 - invested, 12) + 0.0
-    targets = pd.DataFrame([leg.target.reindex(tickers).to_numpy() for leg in legs], walk.decisions, tickers)
-    held = pd.DataFrame([leg.holding.opening.weights for leg in legs], walk.decisions, tickers)
-    return tables | {
-        "backtest": tables["backtest"].assign(**row),
-        "backtest_risk_shares": shares[held.any().to_numpy()],
-        "backtest_weights": _long(targets),
-        "backtest_holdings": _long(held.where(held > 0)),
-    }
-
-
-def _score_returns(
-    days: pd.DatetimeIndex,
-    gross: Floats,
-    traded: Floats | float,
-    settings: BacktestSettings,
-    var: Floats | float = np.nan,
-    cvar: Floats | float = np.nan,
-) -> dict[str, pd.DataFrame]:
-    """The cost of each trade is charged on the day after it."""
-    net = (1 - settings.cost_bps / 10_000 * traded) * (1 + gross) - 1
-    wealth = np.cumprod(1 + net)
-    drawdown = 1 - wealth / np.maximum(np.maximum.accumulate(wealth), 1)
-    figures = {"gross_return": gross, "net_return": net, "wealth": wealth, "drawdown": drawdown}
-    daily = pd.DataFrame({"date": days, **figures, "var": var, "cvar": cvar, "breach": -gross > var})
-    row = {
-        "realised_cvar": float(sample_cvar(-gross, settings.confidence)),
-        "annual_return": wealth[-1] ** (DAYS_A_YEAR / len(days)) - 1,
-        "annual_volatility": net.std(ddof=1) * np.sqrt(DAYS_A_YEAR),
-        "sharpe": net.mean() / net.std(ddof=1) * np.sqrt(DAYS_A_YEAR),
-        "max_drawdown": drawdown.max(),
-    }
-    return {
-        "backtest": pd.DataFrame([row]),
-        "backtest_years": _by_year(daily, settings.confidence),
-        "backtest_daily": daily,
-    }
-
-
-def _by_year(daily: pd.DataFrame, confidence: float) -> pd.DataFrame:
-    fewest = max(FEWEST_DAYS_FOR_CVAR, round(FEWEST_TAIL_DAYS / (1 - confidence)))
-    rows = [
-        {
-            "year": year,
-            "days": len(days),
-            "realised_cvar": float(sample_cvar(-days["gross_return"].to_numpy(), confidence))
-            if len(days) >= fewest
-            else np.nan,
-            "net_return": np.prod(1 + days["net_return"].to_numpy()) - 1,
-            "breach_rate": days["breach"][days["var"].notna()].mean(),
-        }
-        for year, days in daily.groupby(daily["date"].dt.year)
-    ]
-    return pd.DataFrame(rows)
 
 
 def _differences(losses: dict[Strategy, Floats], settings: BacktestSettings) -> pd.DataFrame:

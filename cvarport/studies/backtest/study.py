@@ -23,7 +23,7 @@ from cvarport.studies.backtest.scores import score
 from cvarport.studies.backtest.strategies import EQUAL_WEIGHT
 from cvarport.studies.backtest.walk import walk_forward
 from cvarport.studies.exposure.inputs import BookInputs, book_inputs, split_benchmark, split_series
-from cvarport.studies.remit import portfolio_names
+from cvarport.studies.remit import portfolio_names, require_portfolio
 from cvarport.studies.settings import BacktestSettings
 from cvarport.studies.study import Study, as_prices, labelled_inputs
 from cvarport.studies.workers import one_thread
@@ -93,12 +93,14 @@ def backtest(
         raise DataError("--max-adv needs volumes and --portfolio-value.")
     if options.top and prices.volume is None:
         raise DataError(TOP_NEEDS_VOLUMES)
+    expected = inputs.get("expected_returns")
+    portfolios = portfolio_names(options, given.benchmark, expected)
+    require_portfolio(options.portfolio, portfolios)
     with one_thread():
         realised = returns_in_hindsight(stocks, options)
         reference = _benchmark_returns(prices, realised, given, options)
-        portfolio_names(options, reference is not None, "expected_returns" in inputs)
         known = returns_as_known(stocks, options)
-        tasks = plan_tasks(prices, known, options, inputs.get("expected_returns"), given.benchmark)
+        tasks = plan_tasks(prices, known, options, portfolios, expected, given.benchmark)
         exchange = Exchange(stocks, realised, None if options.trust_moves else LONGEST_SUSPENSION)
         walk = walk_forward(tasks, exchange, options, {} if checkpoints is None else checkpoints)
         logging.getLogger("cvarport").info("Scoring the results")

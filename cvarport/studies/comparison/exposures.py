@@ -1,5 +1,7 @@
 """The comparison's portfolios, and the book that is held, through the code that measures any book."""
 
+from dataclasses import replace
+
 import pandas as pd
 
 from cvarport.allocation.measure import Portfolio
@@ -64,7 +66,7 @@ def exposure_tables(
     value = holdings.book.value if holdings else settings.portfolio_value or float("nan")
     named = [Exposure({"book": "target"}, lead.weights, value)]
     if current:
-        named.insert(0, Exposure({"book": "now"}, current.weights, current.value, current.shares, current.prices))
+        named.insert(0, replace(current, labels={"book": "now"}))
     return {
         **book_tables(named, list(every.values()), coverage, given.earlier, settings),
         "groups": stacked(groups),

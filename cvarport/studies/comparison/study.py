@@ -1,7 +1,7 @@
 """The main study: every model's portfolios on the same data, measured on one yardstick."""
 
 import logging
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from os import PathLike
 from typing import Any, ClassVar
@@ -9,34 +9,30 @@ from typing import Any, ClassVar
 import pandas as pd
 
 from cvarport.allocation.measure import Portfolio
-from cvarport.books.book import Book
 from cvarport.books.valuation import Holdings
-from cvarport.errors import DataError, InfeasibleError, NumericalError
-from cvarport.mandates.build import figures_for, within_reach
+from cvarport.errors import InfeasibleError, NumericalError
 from cvarport.margins.model import Margins, fit_margins
 from cvarport.market.cleaning.clean import clean_prices
 from cvarport.market.findings import findings_table
 from cvarport.market.labels import ByTicker
 from cvarport.market.prices import Prices
-from cvarport.market.returns import Returns
 from cvarport.market.statement import Statement
-from cvarport.market.tickers import name_some
 from cvarport.risk.closed_form import ClosedFormRisk
 from cvarport.studies.comparison.exposures import exposure_tables, standing_of
 from cvarport.studies.comparison.frontier import frontier_tables
+from cvarport.studies.comparison.fund import fund_remit, holdings_to_trade
 from cvarport.studies.comparison.repairs import repair_effects
 from cvarport.studies.comparison.tables import dependence_tables, margin_tables, portfolio_tables
 from cvarport.studies.comparison.trades import statement_after, trade_tables
-from cvarport.studies.exposure.books import ADV_DAYS
 from cvarport.studies.exposure.changes import require_comparable
-from cvarport.studies.exposure.coverage import Coverage, cover
-from cvarport.studies.exposure.inputs import BookInputs, book_inputs, split_benchmark, split_series, valued
+from cvarport.studies.exposure.coverage import cover
+from cvarport.studies.exposure.inputs import BookInputs, book_inputs, split_benchmark, split_series
 from cvarport.studies.exposure.study import BookStudy
 from cvarport.studies.model_run import ModelRun, run_model
-from cvarport.studies.remit import Remit, portfolio_names, remit_for
+from cvarport.studies.remit import Remit, portfolio_names, require_portfolio
 from cvarport.studies.settings import CompareSettings
-from cvarport.studies.study import as_prices, as_statement, labelled_inputs
-from cvarport.studies.workers import PARALLEL_STOCKS, one_thread, run_each
+from cvarport.studies.study import as_prices, as_statement, jobs_for, labelled_inputs
+from cvarport.studies.workers import one_thread, run_each
 
 log = logging.getLogger("cvarport")
 
@@ -135,26 +131,27 @@ def _compare(
     prices: Prices, settings: CompareSettings, inputs: "dict[str, pd.Series[float]]", given: BookInputs
 ) -> Comparison:
     prices, stocks = split_series(prices, given, settings)
-    portfolio_names(settings, bool(settings.index) or given.benchmark is not None, "expected_returns" in inputs)
+    expected = inputs.get("expected_returns")
+    require_portfolio(settings.portfolio, portfolio_names(settings, given.benchmark, expected))
     log.info("Cleaning the prices")
     returns = clean_prices(stocks, settings, top=settings.top)
     if given.earlier:
         require_comparable(given.earlier, returns.dates[-1], settings)
-    holdings = _holdings(stocks, returns, settings, given.statement)
+    holdings = holdings_to_trade(stocks, returns, settings, given.statement)
     book = holdings.book if holdings else None
 
     log.info("Fitting ARMA-GARCH-t filters: %d of %d stocks are eligible", len(returns.tickers), len(prices.candidates))
     margins = fit_margins(returns, settings)
     held = [*book.tickers, *holdings.whole.index] if book and holdings else []
     coverage = cover(prices, margins, held + given.held_then, given.benchmark, settings)
-    remit_with = partial(_remit, prices, margins, coverage, book, inputs.get("expected_returns"))
+    remit_with = partial(fund_remit, prices, margins, coverage, book, expected)
     remit = remit_with(settings)
     mandate = remit.mandate
     # Before the models run, so that their workers are sent the distribution fits ready made.
     of_margins = margin_tables(margins)
     runs = _run_models(margins, remit)
-    headline = _headline(runs, settings.preferred_model)
-    # A model that the user named is never replaced by a stand-in for the orders.
+    headline = _headline(runs, settings)
+    # A model that the user named is never replaced by another for the orders.
     trade_model = settings.trade_model or settings.headline or headline
     lead = runs[headline]
 
@@ -164,18 +161,7 @@ def _compare(
         **of_margins,
         **dependence_tables(runs, margins),
         "data_quality": findings_table([*returns.findings, *coverage.findings]),
-        **exposure_tables(
-            prices,
-            runs,
-            headline,
-            trade_model,
-            holdings,
-            mandate,
-            coverage,
-            given,
-            inputs.get("expected_returns"),
-            settings,
-        ),
+        **exposure_tables(prices, runs, headline, trade_model, holdings, mandate, coverage, given, expected, settings),
     }
     if lead.dependence:
         tables["repair_effects"] = repair_effects(
@@ -209,50 +195,9 @@ def _compare(
     )
 
 
-def _holdings(
-    prices: Prices, returns: Returns, settings: CompareSettings, statement: Statement | None
-) -> Holdings | None:
-    if statement := statement or (as_statement({}) if settings.cash else None):
-        holdings = valued(statement, settings.portfolio_value, prices, returns, settings)
-        if holdings.shares @ holdings.prices + holdings.cash <= 0:
-            names = name_some(kept.ticker for kept in holdings.untouched)
-            cause = f"none of the holdings ({names}) is an eligible stock" if names else "there are no holdings"
-            raise DataError(f"There is nothing to invest: {cause}, and --cash is 0.")
-        return holdings
-    if settings.counts_trades or settings.trade_model:
-        raise DataError("--max-turnover, --cost-weight and --trade-model need --holdings or --cash.")
-    if settings.min_order or settings.max_order_adv:
-        raise DataError("--min-order and --max-order-adv need --holdings or --cash.")
-    if settings.max_adv and not settings.portfolio_value:
-        raise DataError("--max-adv needs the portfolio's size: --portfolio-value, --holdings or --cash.")
-    return None
-
-
-def _remit(
-    prices: Prices,
-    margins: Margins,
-    coverage: Coverage,
-    book: Book | None,
-    expected_returns: "pd.Series[float] | None",
-    settings: CompareSettings,
-) -> Remit:
-    invested = settings.invested_share(book.value if book else settings.portfolio_value)
-    remit = remit_for(prices, margins, coverage, book, expected_returns, settings, invested)
-    if not (book and settings.max_order_adv):
-        return remit
-    turnover = figures_for(
-        margins.returns.recent_traded_value(ADV_DAYS), margins.tickers, "--max-order-adv needs volumes"
-    )
-    reach = pd.Series(settings.max_order_adv * turnover / book.value, margins.tickers)
-    label = f"--max-order-adv {settings.max_order_adv:g}"
-    sides = within_reach(label, book.tickers, book.labelled_weights[margins.tickers], reach)
-    return replace(remit, mandate=replace(remit.mandate, limits=(*remit.mandate.limits, *sides)))
-
-
 def _run_models(margins: Margins, remit: Remit) -> dict[str, ModelRun]:
     settings = remit.settings
-    jobs = settings.jobs if len(margins.tickers) >= PARALLEL_STOCKS else 1
-    results = run_each(run_model, [(model, margins, remit) for model in settings.models], jobs)
+    results = run_each(run_model, [(model, margins, remit) for model in settings.models], jobs_for(margins, settings))
     runs = {}
     for number, model in enumerate(settings.model_names, 1):
         log.info("Model %d of %d: %s", number, len(settings.models), settings.titles[model])
@@ -263,13 +208,12 @@ def _run_models(margins: Margins, remit: Remit) -> dict[str, ModelRun]:
     return runs
 
 
-def _headline(runs: dict[str, ModelRun], preferred: str) -> str:
-    for model in (preferred, *runs):
-        error = runs[model].error
-        if isinstance(error, InfeasibleError):
-            raise error
-        if error is None:
-            return model
-    raise NumericalError(
-        "No model could be fitted. " + "; ".join(f"{name}: {run.error}" for name, run in runs.items()) + "."
-    )
+def _headline(runs: dict[str, ModelRun], settings: CompareSettings) -> str:
+    """A model that could not be fitted is passed over, but not one that cannot meet the limits."""
+    model = settings.headline_among([name for name, run in runs.items() if not isinstance(run.error, NumericalError)])
+    if model is None:
+        failures = "; ".join(f"{name}: {run.error}" for name, run in runs.items())
+        raise NumericalError(f"No model could be fitted. {failures}.")
+    if error := runs[model].error:
+        raise error
+    return model

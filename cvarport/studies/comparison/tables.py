@@ -5,7 +5,7 @@ import pandas as pd
 from scipy import stats
 
 from cvarport.allocation.bounds import optimality_gap
-from cvarport.allocation.registry import EQUAL_WEIGHT, MIN_CVAR
+from cvarport.allocation.registry import MIN_CVAR
 from cvarport.mandates.check import worst_of_each
 from cvarport.margins.diagnostics import arch_lm, ljung_box
 from cvarport.margins.model import Margins
@@ -37,7 +37,7 @@ def portfolio_tables(
     for model, run in runs.items():
         if run.error or not run.dependence:
             outcome = {"status": run.failure, "note": str(run.error)}
-            rows += [{"model": model, "portfolio": name, **outcome} for name in (EQUAL_WEIGHT, *remit.portfolio_names)]
+            rows += [{"model": model, "portfolio": name, **outcome} for name in runs[headline].portfolios]
             continue
         # Draws that the portfolios were not fitted to, which also give the Monte Carlo error.
         fresh: RiskModel | None = None

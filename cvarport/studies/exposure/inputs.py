@@ -61,9 +61,14 @@ def split_benchmark(benchmark: "str | PathLike[str] | ByTicker | None") -> "tupl
     return (None, benchmark) if benchmark is None or isinstance(benchmark, str) else (benchmark, None)
 
 
+def has_benchmark(weights: "pd.Series[float] | None", settings: ModelSettings) -> bool:
+    """It is either `weights`, or an index that the settings name."""
+    return weights is not None or bool(settings.index)
+
+
 def split_series(prices: Prices, given: BookInputs, settings: ModelSettings) -> tuple[Prices, Prices]:
     """All the prices, with the benchmark and the drivers marked as no candidates; and the stocks' alone."""
-    if settings.max_tracking_error is not None and given.benchmark is None and not settings.index:
+    if settings.max_tracking_error is not None and not has_benchmark(given.benchmark, settings):
         raise DataError("--max-tracking-error needs --benchmark.")
     if settings.max_active_weight is not None and given.benchmark is None:
         raise DataError("--max-active-weight needs a --benchmark that is a file of its stocks' weights.")
