@@ -14,7 +14,7 @@ from cvarport.dependence.settings import DependenceSettings
 from cvarport.dependence.vine_pairs import pv
 from cvarport.dependence.vine_trees import draw, select_vine
 from cvarport.errors import NumericalError
-from cvarport.margins.model import UNIFORM_MARGIN, Margins
+from cvarport.margins.model import LEAST_UNIFORM, Margins
 from cvarport.numerics.arrays import Floats
 from cvarport.numerics.correlation import gap_correlation
 from cvarport.numerics.quasi_random import sobol_points
@@ -45,7 +45,7 @@ class Vine(Dependence):
 def _scores(vine: Any, uniforms: Floats) -> Floats:
     batches = np.split(uniforms, range(BATCH_DRAWS, len(uniforms), BATCH_DRAWS))
     joint = np.vstack([draw(vine, batch) for batch in batches])
-    return np.asarray(special.ndtri(np.clip(joint, UNIFORM_MARGIN, 1 - UNIFORM_MARGIN)))
+    return np.asarray(special.ndtri(np.clip(joint, LEAST_UNIFORM, 1 - LEAST_UNIFORM)))
 
 
 def fit(margins: Margins, settings: DependenceSettings) -> Dependence:

@@ -27,7 +27,7 @@ ROTATED_FAMILIES = (pv.families.clayton, pv.families.gumbel, pv.families.joe)
 NU_RANGE = (2.0, 50.0)
 LARGEST_TAU = 0.999
 # pyvinecopulib keeps its own uniforms this far from 0 and 1.
-MARGIN = 1e-10
+LEAST_UNIFORM = 1e-10
 
 
 def kendall_tau(first: Floats, second: Floats, weights: Floats) -> float:
@@ -91,8 +91,8 @@ def _student_spread(given: Floats, rho: float, nu: float) -> Floats:
 
 
 def _scores(uniforms: Floats) -> Floats:
-    return np.asarray(special.ndtri(np.clip(uniforms, MARGIN, 1 - MARGIN)))
+    return np.asarray(special.ndtri(np.clip(uniforms, LEAST_UNIFORM, 1 - LEAST_UNIFORM)))
 
 
 def _side_by_side(first: Floats, second: Floats) -> Floats:
-    return np.asarray(np.clip([first, second], MARGIN, 1 - MARGIN)).T
+    return np.asarray(np.clip([first, second], LEAST_UNIFORM, 1 - LEAST_UNIFORM)).T

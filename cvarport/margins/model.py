@@ -27,7 +27,7 @@ HALF_LIFE = 120
 HALF_LIFE_A_STOCK = 2
 RECENT_SHARE = 0.75
 # A light-tailed family gives an outlier a probability of 0 or 1, whose normal score is infinite.
-UNIFORM_MARGIN = 1e-7
+LEAST_UNIFORM = 1e-7
 
 
 class Paths(NamedTuple):
@@ -103,8 +103,8 @@ class Margins:
 
     @property
     def follows_market(self) -> bool:
-        """Whether the volatility forecasts move with the market scale. Sample ones do not move at all."""
-        return self.settings.forecast == "moving" and self.settings.volatility in ("blend", "garch")
+        """Whether the volatility forecasts move with the market scale."""
+        return self.settings.forecast == "moving" and self.settings.uses_garch
 
     @property
     def volatility_scale(self) -> Floats:
@@ -143,7 +143,7 @@ class Margins:
     @cached_property
     def volatility_path(self) -> Floats:
         """The forecasts that the settings ask for, shaped like `paths`. Sample ones stay as they were at the fit."""
-        if self.settings.volatility in ("blend", "garch"):
+        if self.settings.uses_garch:
             return np.sqrt(self.variance_path)
         sample = self.returns.daily.iloc[: self.fitted_days].std().to_numpy()
         return np.broadcast_to(
@@ -217,7 +217,7 @@ class Margins:
         return replace(self, returns=self.returns.followed_by(later))
 
     def _as_uniforms(self, values: Floats) -> pd.DataFrame:
-        return pd.DataFrame(np.clip(values, UNIFORM_MARGIN, 1 - UNIFORM_MARGIN), self.returns.dates, self.tickers)
+        return pd.DataFrame(np.clip(values, LEAST_UNIFORM, 1 - LEAST_UNIFORM), self.returns.dates, self.tickers)
 
 
 def fit_margins(returns: Returns, settings: MarginSettings | None = None) -> Margins:
@@ -245,7 +245,7 @@ def fit_margins(returns: Returns, settings: MarginSettings | None = None) -> Mar
 
 def volatility_alone(ticker: str, daily: Floats, settings: MarginSettings) -> float:
     """One stock's forecast from these returns, with NaN for gaps, before the market's scale."""
-    if settings.volatility in ("sample", "equal"):
+    if not settings.uses_garch:
         return float(np.nanstd(daily, ddof=1))
     _, garch, trailing = _stock_paths(_fit_stock(ticker, daily, settings), daily, settings, daily.size)
     return float(np.sqrt(blended(garch, trailing, settings)[-1]))

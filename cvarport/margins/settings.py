@@ -19,6 +19,11 @@ class FilterSettings(Settings):
     )
     min_nu: float = Field(default=4.0, ge=2.05, le=100, description="least degrees of freedom of the GARCH innovations")
 
+    @property
+    def uses_garch(self) -> bool:
+        """Whether the volatility forecast comes from the filter. A sample one does not move at all."""
+        return self.volatility in ("blend", "garch")
+
     def as_static(self) -> "MarginSettings":
         """For the studies that describe the past, and forecast nothing."""
         return MarginSettings(forecast="static", **{name: getattr(self, name) for name in FilterSettings.model_fields})

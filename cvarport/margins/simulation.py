@@ -120,7 +120,7 @@ def _next_garch(margins: Margins, garch: Floats, square: Floats) -> Floats:
 
 def _own_variance(margins: Margins, garch: Floats) -> Floats:
     """Before the market's scale. Only its GARCH part moves within the horizon."""
-    if margins.settings.volatility in ("sample", "equal"):
+    if not margins.settings.uses_garch:
         return margins.volatility.to_numpy() ** 2
     return blended(garch, margins.paths.trailing_variance[-1], margins.settings)
 

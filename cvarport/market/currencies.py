@@ -1,4 +1,4 @@
-"""Currencies that are quoted in a hundredth of their main unit."""
+"""The home currency, those that are quoted in hundredths, and how an amount is written."""
 
 _IN_HUNDREDTHS = {"GBp": "GBP", "GBX": "GBP", "ZAc": "ZAR", "ZAC": "ZAR", "ILA": "ILS", "USX": "USD", "AUc": "AUD"}
 HOME = "AUD"

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from cvarport.market.prices import Prices
-from cvarport.market.statement import FIGURES, Statement
+from cvarport.market.statement import Statement, share_positions
 from cvarport.numerics.arrays import Floats
 
 SEED = 2013
@@ -37,8 +37,12 @@ BOOK = {
     "SIM-AU3": 7,
     "SIM-AU6": 1.3,
     "SIM-CU1": 9.5,
+    "SIM-CU2": 8,
+    "SIM-CO1": 9,
+    "SIM-CO2": 7,
+    "SIM-LI1": 8,
+    "SIM-LI3": 3.5,
 }
-BOOK |= {"SIM-CU2": 8, "SIM-CO1": 9, "SIM-CO2": 7, "SIM-LI1": 8, "SIM-LI3": 3.5}
 BOOK_CASH = 3e6
 
 
@@ -63,7 +67,7 @@ def demo_prices(series: Collection[str] = ()) -> Prices:
     volume.loc[dates[:day], ticker] *= ratio
     close = close.round(4)
     shares = (1e6 * pd.Series(BOOK) / close[list(BOOK)].ffill().iloc[-1]).round()
-    book = Statement(shares.to_frame("shares").reindex(columns=list(FIGURES)).rename_axis("ticker"), BOOK_CASH)
+    book = Statement(share_positions(shares), BOOK_CASH)
     others = {
         name: level for name, level in _series(returns, smallness, list(groups.values())).items() if name in series
     }

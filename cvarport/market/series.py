@@ -9,7 +9,7 @@ from cvarport.errors import DataError
 from cvarport.market.cleaning.clean import whole_history
 from cvarport.market.findings import Finding
 from cvarport.market.prices import Prices
-from cvarport.market.returns import Returns
+from cvarport.market.returns import DAYS_A_YEAR, Returns
 from cvarport.market.tickers import closes_after_sydney
 
 FEWEST_COMMON_DAYS = 100
@@ -18,7 +18,7 @@ FOREIGN_DAYS_A_YEAR = 2
 
 
 @dataclass(frozen=True, eq=False)
-class Series:
+class SydneySeries:
     """`log` has a return for each day of the stocks' whole history, where there is one for just that day."""
 
     log: "pd.Series[float]"
@@ -26,7 +26,7 @@ class Series:
     findings: tuple[Finding, ...]
 
 
-def sydney_series(prices: Prices, ticker: str, history: Returns, stocks: Returns, may_be_foreign: bool) -> Series:
+def sydney_series(prices: Prices, ticker: str, history: Returns, stocks: Returns, may_be_foreign: bool) -> SydneySeries:
     """A close that comes after Sydney's is news for the next Sydney day."""
     close = prices.select([ticker]).close
     close = close[pd.DatetimeIndex(close.index).day_of_week < 5]
@@ -41,7 +41,7 @@ def sydney_series(prices: Prices, ticker: str, history: Returns, stocks: Returns
     log = next_day if is_next_day else same_day
     if (common := log.reindex(stocks.dates).count()) < FEWEST_COMMON_DAYS:
         raise DataError(f"{ticker} has {common} returns in the study's period, and {FEWEST_COMMON_DAYS} are needed.")
-    return Series(
+    return SydneySeries(
         log, is_next_day, tuple(row for row in own.findings if row.ticker == ticker and row.date >= stocks.dates[0])
     )
 
@@ -65,7 +65,7 @@ def _is_foreign(
     if (known := closes_after_sydney(ticker)) is not None:
         return known
     within = dates[(dates >= stocks.dates[0]) & (dates <= stocks.dates[-1])]
-    if (~within.isin(history.dates)).sum() >= max(3, FOREIGN_DAYS_A_YEAR * len(within) / 252):
+    if (~within.isin(history.dates)).sum() >= max(3, FOREIGN_DAYS_A_YEAR * len(within) / DAYS_A_YEAR):
         return True
     same, following = ((stocks.one_day.corrwith(log) ** 2).mean() for log in (same_day, next_day))
     return bool(following > same)

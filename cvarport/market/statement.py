@@ -59,3 +59,8 @@ class Statement:
         table = pd.DataFrame(rows, columns=["ticker", "type", *FIGURES]).rename(columns={"weight": "weight (fraction)"})
         table = table.assign(currency=self.currency) if self.currency else table
         return table if self.date is None else table.assign(date=self.date)
+
+
+def share_positions(shares: "pd.Series[float]") -> pd.DataFrame:
+    """A statement's positions, where only the share counts are known."""
+    return shares.to_frame("shares").reindex(columns=list(FIGURES)).rename_axis("ticker")

@@ -1,4 +1,4 @@
-"""What happens to the other stocks on a day when one of them has a given return."""
+"""What happens to the other stocks on a day when one of them, or several series, have given returns."""
 
 import numpy as np
 from scipy import special

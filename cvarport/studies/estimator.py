@@ -97,8 +97,10 @@ class MinCVaR(BaseEstimator):  # type: ignore[misc]  # scikit-learn has no type 
         simple = numeric_table(table, "returns", gaps=True)
         if (wiped_out := table.columns[np.flatnonzero((simple <= -1).any(axis=0))]).size:
             raise DataError(f"{name_some(wiped_out)} loses 100% or more in a day. Give simple returns as fractions.")
-        if (prices := table.columns[np.flatnonzero(~(simple <= 0).any(axis=0) & (simple > 0).any(axis=0))]).size:
-            raise DataError(f"The values of {name_some(prices)} are all positive, like prices. Give simple returns.")
+        if (like_prices := table.columns[np.flatnonzero(~(simple <= 0).any(axis=0) & (simple > 0).any(axis=0))]).size:
+            raise DataError(
+                f"The values of {name_some(like_prices)} are all positive, like prices. Give simple returns."
+            )
         values = self.get_params(deep=False)
         values |= values.pop("settings") or {}
         settings = ModelSettings(models=(values.pop("model"),), **values)

@@ -1,4 +1,4 @@
-"""What can be asked of any book: ``risk`` and ``run`` share these."""
+"""What can be asked of any book. ``risk`` and ``run`` take all of these, and ``backtest`` the `FundLimits`."""
 
 import datetime as dt
 import math

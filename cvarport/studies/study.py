@@ -11,7 +11,7 @@ from cvarport.margins.model import Margins
 from cvarport.market.findings import Finding
 from cvarport.market.labels import ByTicker, tidy_figures, tidy_groups
 from cvarport.market.prices import Prices
-from cvarport.market.statement import FIGURES, Statement
+from cvarport.market.statement import Statement, share_positions
 from cvarport.market.tickers import name_some
 from cvarport.settings import Settings
 from cvarport.studies.exposure.inputs import BookInputs
@@ -81,7 +81,7 @@ def as_statement(holdings: "Statement | ByTicker | None") -> Statement | None:
     if holdings is None or isinstance(holdings, Statement):
         return holdings
     shares = tidy_figures(holdings, "holdings")
-    positions = shares.to_frame("shares").reindex(columns=list(FIGURES)).rename_axis("ticker")
+    positions = share_positions(shares)
     origin: Statement | None = holdings.attrs.get("statement") if isinstance(holdings, pd.Series) else None
     if origin is None:
         return Statement(positions)

@@ -64,7 +64,11 @@ def judge_moves(bars: Bars, evidence: Evidence) -> Floats:
         if reason := _jump_to_drop(bars, trade, move) or _fall_to_drop(bars, trade, deviations, evidence):
             bars.record(trade, f"{price}: {reason}", "return_dropped", {trade: math.log(move)}, "share_change", move)
             ratio[trade] = np.nan
-        elif deviations and (bars.adjusted or np.isnan(_turnover(bars, trade))) and not _traded_heavily(bars, trade):
+        elif (
+            deviations
+            and (bars.adjusted or np.isnan(_relative_turnover(bars, trade)))
+            and not _traded_heavily(bars, trade)
+        ):
             doubt = "kept, as the prices are adjusted" if bars.adjusted else "kept, as there is no volume to tell"
             finding = f"{price}, a fall of this stock alone that may be a split or demerger: {doubt}"
             bars.record(trade, finding, "kept", {trade: np.nan}, "lone_fall", move)
@@ -103,7 +107,7 @@ def _obey(bars: Bars, trade: int, move: float, actions: list[Action]) -> float:
     return corrected
 
 
-def _turnover(bars: Bars, trade: int, days: slice | None = None) -> float:
+def _relative_turnover(bars: Bars, trade: int, days: slice | None = None) -> float:
     """The value traded on this trade, or on average over `days`, against the normal before it. NaN without volumes."""
     days = days or slice(trade, trade + 1)
     values = bars.price[days] * bars.volume[days]
@@ -121,7 +125,7 @@ def _against_normal(figure: float, before: Floats) -> float:
 
 
 def _traded_heavily(bars: Bars, trade: int) -> bool:
-    return _turnover(bars, trade) >= NEWS_VOLUME
+    return _relative_turnover(bars, trade) >= NEWS_VOLUME
 
 
 def _follows_a_gap(bars: Bars, trade: int) -> bool:
@@ -132,7 +136,7 @@ def _jump_to_drop(bars: Bars, trade: int, move: float) -> str | None:
     """The reason to leave out a move beyond ×3 either way, if there is one."""
     if not is_jump(move):
         return None
-    turnover = _turnover(bars, trade)
+    turnover = _relative_turnover(bars, trade)
     if move > 1:
         volume = _against_normal(bars.volume[trade], bars.volume[_trades_before(trade)])
         if np.isnan(volume):
@@ -165,11 +169,11 @@ def _lone_fall(bars: Bars, trade: int, ratio: Floats, evidence: Evidence) -> flo
 
 def _fall_to_drop(bars: Bars, trade: int, deviations: float, evidence: Evidence) -> str | None:
     """A real crash brings heavy trade, on the day or straight after it. A corporate action does not."""
-    if not deviations or bars.adjusted or np.isnan(turnover := _turnover(bars, trade)):
+    if not deviations or bars.adjusted or np.isnan(turnover := _relative_turnover(bars, trade)):
         return None
     after = math.nan
     if evidence.hindsight and trade + TRADES_AFTER < bars.price.size:
-        after = _turnover(bars, trade, slice(trade + 1, trade + 1 + TRADES_AFTER))
+        after = _relative_turnover(bars, trade, slice(trade + 1, trade + 1 + TRADES_AFTER))
     action = "split, demerger or return of capital: a fall of this stock alone"
     if turnover < NEWS_VOLUME and not after > DELAYED_NEWS_TURNOVER:
         return f"{action}, on {turnover:.2g} times normal turnover"

@@ -13,8 +13,8 @@ from cvarport.market.files.layout import find_layout
 from cvarport.market.files.limits import Tally, require_within
 from cvarport.market.files.numbers import plain_numbers, read_number
 from cvarport.market.files.roles import PRICE_FIELDS, ticker_in
-from cvarport.market.files.series import Series
 from cvarport.market.files.sheets import Sheet
+from cvarport.market.files.stock_columns import StockColumns
 from cvarport.market.files.units import Unit
 from cvarport.market.prices import MAX_CELLS, check_size
 from cvarport.numerics.arrays import Floats, Ints, Mask
@@ -32,7 +32,7 @@ class Names:
 
 
 @dataclass
-class Bars:
+class SheetBars:
     """`chunks` hold arrays of equal length: ``line``, ``date`` and ``ticker`` (as `Names` numbers them) and each field.
 
     `tickers` and `dates` have each number once. Money is in the main unit, and `currencies` has the stocks that the
@@ -52,7 +52,7 @@ class Bars:
         return f"{self.where}, row {line}"
 
 
-def read_bars(sheet: Sheet, plain_field: str, names: Names, tally: Tally) -> Bars:
+def read_bars(sheet: Sheet, plain_field: str, names: Names, tally: Tally) -> SheetBars:
     layout = find_layout(sheet, plain_field)
     columns = [column for series in layout.series for name, column in series.fields.items() if name in PRICE_FIELDS]
     decimal = layout.body.decimal_mark(columns[:50], sheet.separator)
@@ -61,7 +61,7 @@ def read_bars(sheet: Sheet, plain_field: str, names: Names, tally: Tally) -> Bar
     tickers = [names.tickers.number_of(one.ticker) for one in layout.series if isinstance(one.ticker, str)]
     check_size(len(layout.body), len(tickers), sheet.where)
     simulated = any("(simulated)" in cell for row in layout.header for cell in row)
-    bars = Bars(sheet.where, layout.notes, simulated, np.array(tickers, np.intp), _NONE)
+    bars = SheetBars(sheet.where, layout.notes, simulated, np.array(tickers, np.intp), _NONE)
     units = column_units(layout.header, layout.series)
     days = _NONE
     places = 0
@@ -84,7 +84,7 @@ def _joined(known: Ints, numbers: Ints) -> Ints:
     return both.compress(firsts[both] == places)
 
 
-def _require_size(bars: Bars, days: int, places: int, tally: Tally) -> None:
+def _require_size(bars: SheetBars, days: int, places: int, tally: Tally) -> None:
     """`places` are those read for a stock on a date, filled or not. Repeated ones add no days and no stocks."""
     check_size(days, len(bars.tickers), bars.where)
     # Two downloads of the same days may have been pasted together.
@@ -94,10 +94,10 @@ def _require_size(bars: Bars, days: int, places: int, tally: Tally) -> None:
 
 
 def _add_chunk(
-    bars: Bars,
+    bars: SheetBars,
     rows: Rows,
     dates: Ints,
-    series: list[Series],
+    series: list[StockColumns],
     fields: dict[str, Floats],
     currencies: list[np.ndarray],
     names: Names,
@@ -130,13 +130,13 @@ def _tickers_in(rows: Rows, column: int, tickers: Labels, where: str) -> Ints:
     return numbers
 
 
-def _record_currencies(bars: Bars, currency: np.ndarray, ticker: Ints, tickers: list[str]) -> None:
+def _record_currencies(bars: SheetBars, currency: np.ndarray, ticker: Ints, tickers: list[str]) -> None:
     for name in filter(None, sorted(set(currency.tolist()))):
         bars.currencies.setdefault(name, set()).update(tickers[n] for n in _joined(_NONE, ticker[currency == name]))
 
 
 def _read_fields(
-    rows: Rows, series: list[Series], decimal: str, units: dict[int, Unit], where: str
+    rows: Rows, series: list[StockColumns], decimal: str, units: dict[int, Unit], where: str
 ) -> tuple[dict[str, Floats], list[np.ndarray]]:
     """Each field's values, and the currencies of those that name any. All are of shape (rows, series)."""
     having = {name: [number for number, one in enumerate(series) if name in one.fields] for name in PRICE_FIELDS}
@@ -172,7 +172,7 @@ def _widened(table: np.ndarray, columns: list[int], width: int, blank: object) -
 
 
 def _read_words(
-    values: Floats, cells: Cells, worded: Mask, decimal: str, rows: Rows, series: list[Series], where: str
+    values: Floats, cells: Cells, worded: Mask, decimal: str, rows: Rows, series: list[StockColumns], where: str
 ) -> np.ndarray | None:
     """Fill in the `values` that are not plain numbers. Returns the units written on them, if there are any."""
     if not worded.any():
@@ -187,7 +187,7 @@ def _read_words(
     return marked_units(texts, codes, worded)
 
 
-def _not_a_number(text: str, row: Rows, series: Series, where: str) -> DataError:
+def _not_a_number(text: str, row: Rows, series: StockColumns, where: str) -> DataError:
     ticker = row.columns([series.ticker]).strings()[0] if isinstance(series.ticker, int) else series.ticker
     return DataError(
         f"{where}, row {row.lines[0]}: {text!r} for {ticker} is not "

@@ -17,7 +17,7 @@ from cvarport.market.files.dates import Spellings
 from cvarport.market.files.head import Head
 from cvarport.market.files.numbers import is_text
 from cvarport.market.files.roles import BAR_ROLES, are_fields, looks_like_code, role_of
-from cvarport.market.files.series import Series
+from cvarport.market.files.stock_columns import StockColumns
 from cvarport.market.tickers import name_some
 from cvarport.numerics.arrays import Floats
 
@@ -31,7 +31,7 @@ def assumed_headings(body: Head, date: int, where: str) -> list[str]:
     if filled not in (3, 4, 6, 7) or date > 1 or not any(map(is_text, body.column(1 - date))):
         raise DataError(f"{where} has no headings. Add a first row that names the date column and the stocks.")
     values = body.positive_numbers(list(range(2, filled)))
-    fields = ["close"] if filled < 6 else _bar_headings(values[:, :4], body, Series(1 - date, date), where)
+    fields = ["close"] if filled < 6 else _bar_headings(values[:, :4], body, StockColumns(1 - date, date), where)
     if filled == 4 and not are_whole(values[:, 1]):
         if not are_whole(values[:, 0]):
             raise DataError(f"{where} has two columns of prices and no headings. Add a row that says which is Close.")
@@ -41,7 +41,7 @@ def assumed_headings(body: Head, date: int, where: str) -> list[str]:
     return [*(["ticker", "date"] if date else ["date", "ticker"]), *fields, *[""] * (body.width - filled)]
 
 
-def _bar_headings(bars: Floats, body: Head, series: Series, where: str) -> list[str]:
+def _bar_headings(bars: Floats, body: Head, series: StockColumns, where: str) -> list[str]:
     orders = fitting_orders(bars)
     order = USUAL_ORDER if USUAL_ORDER in orders else next(iter(orders), None)
     if order is None or (order != USUAL_ORDER and len({other.close for other in orders}) > 1):
@@ -54,7 +54,7 @@ def _bar_headings(bars: Floats, body: Head, series: Series, where: str) -> list[
     return [order._fields[order.index(column)] for column in range(4)]
 
 
-def _open_is_close(opens: Floats, closes: Floats, body: Head, series: Series) -> bool:
+def _open_is_close(opens: Floats, closes: Floats, body: Head, series: StockColumns) -> bool:
     cells = body.column(series.date)
     if len(set(cells)) == 1:
         return False
@@ -64,7 +64,7 @@ def _open_is_close(opens: Floats, closes: Floats, body: Head, series: Series) ->
     return open_is_close(opens, closes, stocks, days)
 
 
-def check_headings(body: Head, series: list[Series], where: str) -> list[str]:
+def check_headings(body: Head, series: list[StockColumns], where: str) -> list[str]:
     """Refuse headings that the bars contradict. Returns notes."""
     outside = False
     for one in series[:STOCKS_CHECKED]:

@@ -10,7 +10,7 @@ from cvarport.market.currencies import HOME
 from cvarport.market.files.cells import Rows
 from cvarport.market.files.numbers import is_text
 from cvarport.market.files.roles import role_of, split_heading, ticker_in
-from cvarport.market.files.series import Grid, Series
+from cvarport.market.files.stock_columns import Grid, StockColumns
 from cvarport.market.files.units import Unit, combined, split_unit, unit_in_heading, unit_in_title, unit_named
 from cvarport.market.tickers import name_some
 from cvarport.numerics.arrays import Ints, Mask
@@ -19,7 +19,7 @@ MONEY_FIELDS = ("adjusted", "close", "dividend")
 UNIT_CELL = np.dtype([("currency", "U3"), ("per_main", int)])
 
 
-def column_units(header: Grid, series: list[Series]) -> dict[int, Unit]:
+def column_units(header: Grid, series: list[StockColumns]) -> dict[int, Unit]:
     """By column. One that states no unit has that of its stock's close, or of the titles."""
     titles = [row for row in header if _is_title(row, series)]
     headings = [row for row in header if row not in titles]
@@ -38,7 +38,7 @@ def column_units(header: Grid, series: list[Series]) -> dict[int, Unit]:
     return units
 
 
-def _is_title(row: list[str], series: list[Series]) -> bool:
+def _is_title(row: list[str], series: list[StockColumns]) -> bool:
     """``Currency, USD`` is a title, but ``Currency, USD, AUD`` has a unit for each column."""
     filled = list(filter(None, row))
     if len(filled) == 2:
@@ -60,7 +60,7 @@ def _unit_above(cell: str, ticker: str | int) -> Unit | None:
 
 
 def cell_units(
-    rows: Rows, series: list[Series], name: str, units: dict[int, Unit], marks: np.ndarray | None, where: str
+    rows: Rows, series: list[StockColumns], name: str, units: dict[int, Unit], marks: np.ndarray | None, where: str
 ) -> np.ndarray:
     """The unit of a field on each row, for each series: the cell's own mark, or its heading's, or its row's."""
     found = np.array([units[one.fields[name]] for one in series], UNIT_CELL)[np.newaxis]

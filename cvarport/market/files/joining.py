@@ -4,14 +4,14 @@ import numpy as np
 import pandas as pd
 
 from cvarport.errors import DataError
-from cvarport.market.files.bars import Bars, Names
+from cvarport.market.files.bars import Names, SheetBars
 from cvarport.market.files.dates import Spellings
 from cvarport.market.prices import check_size
 from cvarport.market.settings import DateOrder
 from cvarport.numerics.arrays import Floats, Ints
 
 
-def join_bars(sheets: list[Bars], names: Names, order: DateOrder | None) -> dict[str, pd.DataFrame]:
+def join_bars(sheets: list[SheetBars], names: Names, order: DateOrder | None) -> dict[str, pd.DataFrame]:
     """A table for each field that has values. The same stock and day may be given twice only if the values agree."""
     spellings = Spellings(names.dates.texts)
     # A file of a single day cannot settle its own date order, so it follows the other files when they all agree.
@@ -61,7 +61,7 @@ def _enter(table: Floats, places: Ints, values: Floats) -> tuple[int, float] | N
     return (int(conflicts[0]), float(other[conflicts[0]])) if conflicts.size else None
 
 
-def _require_one_spelling(names: Names, sheets: list[Bars]) -> None:
+def _require_one_spelling(names: Names, sheets: list[SheetBars]) -> None:
     """A stray full stop would split a stock's history in two. It is not dropped, as BP. is a code in London."""
     for ticker, number in names.tickers.numbers.items():
         if (bare := ticker.strip(" .,;:")) != ticker and bare in names.tickers.numbers:

@@ -26,8 +26,8 @@ from cvarport.market.files.roles import (
     ticker_in,
     ticker_of_sheet,
 )
-from cvarport.market.files.series import Grid, Series
 from cvarport.market.files.sheets import Sheet
+from cvarport.market.files.stock_columns import Grid, StockColumns
 from cvarport.market.files.units import unit_named, without_unit
 from cvarport.market.tickers import name_some
 
@@ -44,7 +44,7 @@ class Layout:
     header: Grid
     body: Head
     width: int
-    series: list[Series]
+    series: list[StockColumns]
     notes: list[str]
 
 
@@ -115,7 +115,7 @@ def _has_headings(header: Grid, body: Head, date: int) -> bool:
     return any(any(row[:date] + row[date + 1 :]) for row in header)
 
 
-def _by_field(header: Grid, body: Head, date: int, sheet: Sheet) -> list[Series]:
+def _by_field(header: Grid, body: Head, date: int, sheet: Sheet) -> list[StockColumns]:
     """Tables whose headings say Close, Volume and so on: long, one stock, or a block of columns for each stock."""
     named = [column for column in range(body.width) if any(role_of(row[column]) == "date" for row in header)]
     dates = {date, *(column for column in named if column != date and _holds_dates(body.column(column)))}
@@ -131,7 +131,7 @@ def _by_field(header: Grid, body: Head, date: int, sheet: Sheet) -> list[Series]
             continue
         own_fields = {name: roles[name] for name in SERIES_FIELDS if name in roles}
         if ticker_column is not None:
-            return [Series(ticker_column, date, own_fields)]
+            return [StockColumns(ticker_column, date, own_fields)]
         fields = _spread(headings, dates)
         for row in others:
             if series := _blocks(fields, row, dates):
@@ -142,7 +142,7 @@ def _by_field(header: Grid, body: Head, date: int, sheet: Sheet) -> list[Series]
             raise DataError(f"{sheet.where} has several price columns, and no row that says whose each one is.")
         titles = [cell for row in others for cell in row]
         ticker = _stock_over(list(own_fields.values()), others, date) or ticker_of_sheet(sheet.name, titles)
-        return [Series(ticker, date, own_fields)]
+        return [StockColumns(ticker, date, own_fields)]
     return []
 
 
@@ -204,7 +204,7 @@ def _has_repeats(items: Sequence[object]) -> bool:
     return len(set(items)) < len(items)
 
 
-def _blocks(fields: list[str], row: list[str], dates: set[int]) -> list[Series]:
+def _blocks(fields: list[str], row: list[str], dates: set[int]) -> list[StockColumns]:
     """The series if `row` names the stock of each field, for two stocks or more."""
     labels = [role_of(cell) in ("date", "ticker", "close") and not looks_like_code(cell) for cell in row]
     if any(role_of(cell) == "currency" and not looks_like_code(cell) for cell in row):
@@ -223,16 +223,18 @@ def _blocks(fields: list[str], row: list[str], dates: set[int]) -> list[Series]:
     return _group([cell for cell in cells if not is_error(cell[0])], dates)
 
 
-def _group(cells: list[tuple[str, str, int]], dates: set[int]) -> list[Series]:
+def _group(cells: list[tuple[str, str, int]], dates: set[int]) -> list[StockColumns]:
     in_order = sorted(dates)
-    series: dict[str, Series] = {}
+    series: dict[str, StockColumns] = {}
     for ticker, role, column in cells:
         date = in_order[max(bisect_left(in_order, column) - 1, 0)]
-        series.setdefault(ticker, Series(ticker, date)).fields[role] = column
+        series.setdefault(ticker, StockColumns(ticker, date)).fields[role] = column
     return [one for one in series.values() if one.fields.keys() & set(PRICE_FIELDS)]
 
 
-def _by_ticker(header: Grid, body: Head, date: int, plain_field: str, where: str, notes: list[str]) -> list[Series]:
+def _by_ticker(
+    header: Grid, body: Head, date: int, plain_field: str, where: str, notes: list[str]
+) -> list[StockColumns]:
     """Wide tables, whose headings are tickers, alone or joined to a field."""
 
     def likeness(level: int) -> tuple[int, bool, int]:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from cvarport.errors import DataError
 from cvarport.market.currencies import HOME
-from cvarport.market.files.bars import Bars, Names, read_bars
+from cvarport.market.files.bars import Names, SheetBars, read_bars
 from cvarport.market.files.currencies import one_currency
 from cvarport.market.files.formats import price_tally
 from cvarport.market.files.joining import join_bars
@@ -89,7 +89,7 @@ def read_prices(
     return prices.with_volume(tables["volume"]) if "volume" in tables else prices
 
 
-def _named_currencies(sheets: list[Bars]) -> dict[str, set[str]]:
+def _named_currencies(sheets: list[SheetBars]) -> dict[str, set[str]]:
     named: dict[str, set[str]] = {}
     for sheet in sheets:
         for currency, tickers in sheet.currencies.items():
@@ -118,7 +118,7 @@ def _with_traded(prices: Prices, path: Path, order: DateOrder | None, notes: lis
 
 def _read_all(
     paths: list[Path], plain_field: str, order: DateOrder | None
-) -> tuple[dict[str, pd.DataFrame], list[Bars], list[str]]:
+) -> tuple[dict[str, pd.DataFrame], list[SheetBars], list[str]]:
     notes: list[str] = []
     files = list(dict.fromkeys(file for path in paths for file in _files_in(path, notes)))
     if not 0 < len(files) <= MAX_FILES:
@@ -149,7 +149,7 @@ def _files_in(path: Path, notes: list[str]) -> list[Path]:
     return files
 
 
-def _read_file(path: Path, plain_field: str, names: Names, notes: list[str], tally: Tally) -> list[Bars]:
+def _read_file(path: Path, plain_field: str, names: Names, notes: list[str], tally: Tally) -> list[SheetBars]:
     found = []
     with open_sheets(path, tally) as sheets:
         for sheet in sheets:

@@ -105,10 +105,9 @@ class Exchange:
             returns = self.returns[row + 1 + start : row + 1 + stop]
             weights.append(book.drifting_weights(returns))
             book = book.after(returns)
-        held = np.vstack(weights)
-        return Holding(
-            first.book, book, held * self.returns[row + 1 : last + 1], traded, first.forced, held.sum(axis=1), latest
-        )
+        daily = np.vstack(weights)
+        gains = daily * self.returns[row + 1 : last + 1]
+        return Holding(first.book, book, gains, traded, first.forced, daily.sum(axis=1), latest)
 
     def events(self, decisions: list[pd.Timestamp], held: Mask) -> list[Event]:
         """Each suspension and delisting that caught a holding. `held` is (decisions, stocks), after trading."""

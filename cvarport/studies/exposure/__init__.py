@@ -1,1 +1,1 @@
-"""Any book's risk, limits and stresses. ``risk`` and ``run`` share this."""
+"""Any book's risk, limits and stresses. ``risk`` and ``run`` share this, and ``backtest`` its benchmark and limits."""

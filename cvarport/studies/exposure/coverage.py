@@ -12,7 +12,7 @@ from cvarport.market.cleaning.clean import whole_history
 from cvarport.market.findings import Finding
 from cvarport.market.prices import Prices
 from cvarport.market.returns import Returns
-from cvarport.market.series import Series, sydney_series
+from cvarport.market.series import SydneySeries, sydney_series
 from cvarport.numerics.arrays import Floats, Mask
 from cvarport.numerics.correlation import gap_correlation
 from cvarport.risk.build import yardstick
@@ -41,7 +41,7 @@ class Coverage:
 
     margins: Margins
     stand_ins: dict[str, str]
-    series: dict[str, Series]
+    series: dict[str, SydneySeries]
     satellites: Satellites
     benchmark: Floats | None
     yardstick: ClosedFormRisk
@@ -142,7 +142,7 @@ def _peers(ticker: str, eligible: list[str], prices: Prices) -> Mask:
     return members if members.sum() >= FEWEST_PEERS else np.ones(len(eligible), dtype=bool)
 
 
-def _series_links(margins: Margins, series: dict[str, Series], index: str | None) -> tuple[list[Link], Floats]:
+def _series_links(margins: Margins, series: dict[str, SydneySeries], index: str | None) -> tuple[list[Link], Floats]:
     """Each one's link, and the correlation of what the stocks leave unexplained."""
     stocks = np.nan_to_num(margins.returns.one_day.to_numpy())
     links = []

@@ -1,4 +1,4 @@
-"""What ``risk`` and ``run`` take beside prices and settings, and the stocks that it makes them read."""
+"""The holdings, benchmark and earlier study that a command takes, and the stocks that they make it read."""
 
 from dataclasses import dataclass, replace
 from os import PathLike

@@ -50,13 +50,13 @@ def with_fund_limits(
 
 
 def book_mandate(
-    held: Exposure,
+    book: Exposure,
     coverage: Coverage,
     prices: Prices,
     expected_returns: "pd.Series[float] | None",
     settings: ModelSettings,
 ) -> Mandate:
-    """With no default cap, over everything covered, and with turnover counted from the `held` book.
+    """With no default cap, over everything covered, and with turnover counted from the `book`.
 
     A floor on every stock does not reach a stand-in. One without volumes cannot be sold, and by default earns nothing.
     """
@@ -68,10 +68,10 @@ def book_mandate(
         settings.model_copy(update={"max_risk_share": settings.max_risk_share or 1.0, **own}),
         universe=prices.tickers,
         groups=dict(prices.groups) | coverage.groups,
-        liquidity=coverage.history.recent_traded_value(ADV_DAYS).fillna(stand_ins) / held.value,
+        liquidity=coverage.history.recent_traded_value(ADV_DAYS).fillna(stand_ins) / book.value,
         expected_returns=None if expected_returns is None else expected_returns.combine_first(stand_ins),
     )
-    mandate = replace(mandate, current=held.weights[: len(coverage.stocks)], max_turnover=settings.max_turnover)
+    mandate = replace(mandate, current=book.weights[: len(coverage.stocks)], max_turnover=settings.max_turnover)
     return with_fund_limits(mandate, coverage.yardstick_of(len(coverage.stocks)), coverage, settings)
 
 

@@ -9,10 +9,11 @@ from cvarport.numerics.arrays import Floats
 from cvarport.risk.replays import CRISES, Replay
 from cvarport.studies.exposure.books import Exposure
 from cvarport.studies.exposure.coverage import Coverage
+from cvarport.studies.exposure.history import MONTH_DAYS
 from cvarport.studies.settings import ExposureSettings
 
 WORST_PERIODS = 5
-PERIOD_DAYS = {"day": 1, "month": 21}
+PERIOD_DAYS = {"day": 1, "month": MONTH_DAYS}
 
 
 def worst_periods(books: list[Exposure], coverage: Coverage) -> pd.DataFrame:

@@ -6,7 +6,7 @@ Grid = list[list[str]]
 
 
 @dataclass
-class Series:
+class StockColumns:
     """One stock's columns, by field. In a long table `ticker` is the column that names each row's stock."""
 
     ticker: str | int
