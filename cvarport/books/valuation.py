@@ -73,7 +73,8 @@ def value_holdings(
     values: dict[str, float] = {}
     for code, row in positions.to_dict("index").items():
         ticker = str(code) if code in prices.close else ordinary_code(str(code))
-        count, value = row["shares"], row["value"]
+        count = row["shares"]
+        value = row["value"]
         quote = quotes.get(ticker)
         if ticker != code:
             notes.append(f"{code} is counted as {ticker}, of which it is the deferred-settlement code.")
@@ -136,7 +137,8 @@ def value_holdings(
 def _checked_positions(statement: Statement, total: float | None, prices: Prices) -> pd.DataFrame:
     """With a value for each that the statement allows."""
     prices.require_known_currency()
-    positions, currency = statement.positions, prices.currency or HOME
+    positions = statement.positions
+    currency = prices.currency or HOME
     if statement.currency not in (None, currency):
         if statement.cash or positions["shares"].isna().any():
             raise DataError(

@@ -25,7 +25,8 @@ _CLOSING = (
 
 
 def command_help(name: str) -> str:
-    command, options = COMMANDS[name], options_of(name)
+    command = COMMANDS[name]
+    options = options_of(name)
     width = min(max(shutil.get_terminal_size().columns - 2, NARROWEST), WIDEST)
     meanings = command.guide.describe(options)
     blocks = [
@@ -45,7 +46,8 @@ def takes_many(field: FieldInfo) -> bool:
 
 def _groups(name: str) -> Iterator[tuple[str, list[str]]]:
     """The leading options, and then each settings class's own."""
-    guide, options = COMMANDS[name].guide, options_of(name)
+    guide = COMMANDS[name].guide
+    options = options_of(name)
     yield "Start here", list(guide.leading)
     seen = {*guide.leading, *guide.unused}
     own_fields = {}
@@ -59,7 +61,8 @@ def _groups(name: str) -> Iterator[tuple[str, list[str]]]:
 
 
 def _entry(name: str, field: FieldInfo, meaning: str, width: int) -> str:
-    placeholder, choices = _placeholder(field), choices_in(field.annotation)
+    placeholder = _placeholder(field)
+    choices = choices_in(field.annotation)
     if placeholder == "NAME" and choices:
         if len(choices) <= MOST_CHOICES_IN_PLACEHOLDER:
             placeholder = "|".join(choices)

@@ -66,7 +66,9 @@ def fit(margins: Margins, settings: DependenceSettings) -> Dependence:
 
 
 def _edges(vine: Any, tickers: list[str]) -> pd.DataFrame:
-    rows, matrix, size = [], np.array(vine.matrix, dtype=int), len(tickers)
+    rows = []
+    matrix = np.array(vine.matrix, dtype=int)
+    size = len(tickers)
     for tree in range(min(vine.trunc_lvl, size - 1)):
         for edge in range(size - 1 - tree):
             pair = vine.get_pair_copula(tree, edge)

@@ -109,7 +109,8 @@ def estimate(sample: Sample, method: str, settings: GraphSettings) -> Graph:
 
 def _combined(betas: Floats, either: bool = False) -> Graph:
     """A link needs each node in the other's regression, or with `either`, just one. β[j,k] β[k,j] is ρ²."""
-    used, product = betas != 0, betas * betas.T
+    used = betas != 0
+    product = betas * betas.T
     selected = used | used.T if either else used & used.T
     partial = np.where(product > 0, np.sign(betas) * np.sqrt(np.abs(product)), (betas + betas.T) / 2 * selected)
     return Graph(selected, np.clip(partial, -1, 1) + np.eye(len(betas)))

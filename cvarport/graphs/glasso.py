@@ -68,7 +68,8 @@ def adaptive_weights(initial_precision: Floats) -> Floats:
 
 def fit_glasso(sample: Sample, penalty: float | Criterion = "ebic", *, adaptive: bool = False) -> SparsePrecision:
     """The graphical lasso on a sample's correlations. The extended BIC is Foygel and Drton's (2010)."""
-    correlation, weights = sample.correlation, _weights(sample, adaptive)
+    correlation = sample.correlation
+    weights = _weights(sample, adaptive)
     if isinstance(penalty, str):
         penalties = max(np.max(np.abs(correlation - np.eye(sample.nodes)) / weights), 1e-12) * PATH
         if penalty == "cv":

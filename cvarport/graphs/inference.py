@@ -68,8 +68,12 @@ def desparsify(sample: Sample, start: Floats, level: float) -> Inference:
 
 def _variance(residuals: Floats, partial: Floats) -> Floats:
     """The sandwich variance, from each row's influence  u[j] u[k] + ρ (u[j]² + u[k]²) / 2. It fits any tails."""
-    count, squares, half = len(residuals), residuals**2, partial / 2
-    cross, lopsided, fourth = squares.T @ squares, (squares * residuals).T @ residuals, np.sum(squares**2, axis=0)
+    count = len(residuals)
+    squares = residuals**2
+    half = partial / 2
+    cross = squares.T @ squares
+    lopsided = (squares * residuals).T @ residuals
+    fourth = np.sum(squares**2, axis=0)
     second = residuals.T @ residuals
     total = second + half * np.add.outer(np.diag(second), np.diag(second))
     square = cross + 2 * half * (lopsided + lopsided.T) + half**2 * (np.add.outer(fourth, fourth) + 2 * cross)

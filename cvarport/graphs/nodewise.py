@@ -41,14 +41,16 @@ def least_squares(correlation: Floats, node: int, used: np.ndarray) -> Floats:
 def _path(
     correlation: Floats, node: int, penalties: Iterable[float], weights: Floats, tolerance: float
 ) -> Iterator[Floats]:
-    beta, fitted = np.zeros(len(correlation)), np.empty(len(correlation))
+    beta = np.zeros(len(correlation))
+    fitted = np.empty(len(correlation))
     for penalty in penalties:
         solve_column(node, correlation[node], penalty * weights, correlation, beta, fitted, tolerance)
         yield beta.copy()
 
 
 def _tuned_lasso(sample: Sample, node: int, penalty: float | Criterion, weights: Floats) -> Floats:
-    correlation, rows = sample.correlation, sample.rows_of_node[node]
+    correlation = sample.correlation
+    rows = sample.rows_of_node[node]
     if not isinstance(penalty, str):
         return next(_path(correlation, node, [penalty], weights, TOLERANCE))
     penalties = np.delete(np.abs(correlation[node]) / weights, node).max() * PATH
@@ -108,9 +110,11 @@ def thresholded_lasso(sample: Sample, penalty: float | Criterion) -> Floats:
 def scaled_lasso(sample: Sample) -> Floats:
     """The penalty is the noise level times the residuals' standard deviation: no tuning (Sun and Zhang 2012)."""
     correlation = sample.correlation
-    betas, fitted = np.zeros(correlation.shape), np.empty(sample.nodes)
+    betas = np.zeros(correlation.shape)
+    fitted = np.empty(sample.nodes)
     for node, level in enumerate(noise_level(sample)):
-        deviation, last = 1.0, math.inf
+        deviation = 1.0
+        last = math.inf
         while last - deviation > TOLERANCE:  # it falls at every step
             solve_column(
                 node,
@@ -121,7 +125,8 @@ def scaled_lasso(sample: Sample) -> Floats:
                 fitted,
                 TOLERANCE,
             )
-            last, deviation = deviation, math.sqrt(residual_variance(correlation, node, betas[node]))
+            last = deviation
+            deviation = math.sqrt(residual_variance(correlation, node, betas[node]))
     return betas
 
 
@@ -149,6 +154,7 @@ def ridge(sample: Sample, penalty: float | Criterion) -> tuple[Floats, Mask]:
         return regression_score(variance, (sample.nodes - 1) * np.mean(values / (values + size)), sample.rows, cost)
 
     size = RIDGE_PATH[first_minimum(map(score, RIDGE_PATH))] if isinstance(penalty, str) else penalty
-    betas, inverse = solve(sample.correlation, size), np.linalg.inv(sample.correlation + size * identity)
+    betas = solve(sample.correlation, size)
+    inverse = np.linalg.inv(sample.correlation + size * identity)
     spread = np.outer(variances(sample.correlation, betas), np.diag(inverse @ sample.correlation @ inverse))
     return betas, np.abs(betas) > np.sqrt(2 * spread) * noise_level(sample)[:, None]

@@ -45,7 +45,9 @@ def select(sample: Sample, method: str, criterion: Criterion) -> Floats:
 def _forward(correlation: Floats, node: int, cost: float, most: int) -> Ints:
     """Add the best neighbour while that lowers the criterion."""
     chosen: list[int] = []
-    basis, left, link = np.empty((0, len(correlation))), np.ones(len(correlation)), correlation[node].copy()
+    basis = np.empty((0, len(correlation)))
+    left = np.ones(len(correlation))
+    link = correlation[node].copy()
     while len(chosen) < most:
         gain = np.where(left > 1e-9, link**2 / np.maximum(left, 1e-9), 0.0)
         gain[node] = 0.0
@@ -53,7 +55,9 @@ def _forward(correlation: Floats, node: int, cost: float, most: int) -> Ints:
         if gain[best] <= left[node] * -math.expm1(-cost):
             break
         direction = (correlation[best] - basis[:, best] @ basis) / math.sqrt(left[best])
-        basis, left, link = np.vstack([basis, direction]), left - direction**2, link - direction[node] * direction
+        basis = np.vstack([basis, direction])
+        left = left - direction**2
+        link = link - direction[node] * direction
         chosen.append(best)
     return np.array(chosen, dtype=np.intp)
 

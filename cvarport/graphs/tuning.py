@@ -68,10 +68,12 @@ def information_cost(criterion: Criterion, rows: float, candidates: int) -> floa
 
 def first_minimum(scores: Iterable[float]) -> int:
     """The place of the least score, reading on only while there is hope of a better one."""
-    best, best_score = 0, math.inf
+    best = 0
+    best_score = math.inf
     for step, score in enumerate(scores):
         if score < best_score:
-            best, best_score = step, score
+            best = step
+            best_score = score
         elif step - best >= PATIENCE:
             break
     return best

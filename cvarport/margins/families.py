@@ -100,8 +100,10 @@ def _generalised_error(z: Floats, power: Floats) -> Density:
 
 
 def _beta(z: Floats, log_a: Floats, log_b: Floats) -> Density:
-    a, b = np.exp(log_a), np.exp(log_b)
-    left, right = np.log(z), np.log(1 - z)
+    a = np.exp(log_a)
+    b = np.exp(log_b)
+    left = np.log(z)
+    right = np.log(1 - z)
     both = special.digamma(a + b)
     by_shapes = (a * (left + (both - special.digamma(a))), b * (right + (both - special.digamma(b))))
     return (a - 1) * left + (b - 1) * right - special.betaln(a, b), (a - 1) / z - (b - 1) / (1 - z), by_shapes

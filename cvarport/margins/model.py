@@ -288,6 +288,7 @@ def _limited(values: Floats, settings: MarginSettings, fitted: int) -> Floats:
 def _trailing_variance(values: Floats, window: int) -> Floats:
     """The variance of the `window` returns before each one. The first have no such past, and share their own."""
     sums, squares = (np.cumsum(np.append(0.0, power)) for power in (values, values**2))
-    sums, squares = sums[window:] - sums[:-window], squares[window:] - squares[:-window]
+    sums = sums[window:] - sums[:-window]
+    squares = squares[window:] - squares[:-window]
     variance = np.maximum(squares - sums**2 / window, 0.0) / (window - 1)
     return np.append(np.full(window, variance[0]), variance)

@@ -106,7 +106,8 @@ def _shocks(rng: np.random.Generator, groups: list[str]) -> Floats:
 
 
 def _cluster_volatility(shocks: Floats, alpha: float = 0.06, beta: float = 0.92) -> Floats:
-    returns, variance = np.empty_like(shocks), np.ones(shocks.shape[1])
+    returns = np.empty_like(shocks)
+    variance = np.ones(shocks.shape[1])
     for day, shock in enumerate(shocks):
         returns[day] = np.sqrt(variance) * shock
         variance = 1 - alpha - beta + alpha * returns[day] ** 2 + beta * variance

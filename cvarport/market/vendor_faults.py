@@ -21,7 +21,9 @@ def faulty_splits(close: pd.DataFrame, splits: pd.DataFrame) -> tuple[Action, ..
     """
     actions = []
     for row, column in np.argwhere((splits > 0).to_numpy()):
-        ticker, date, ratio = splits.columns[column], splits.index[row], float(splits.to_numpy()[row, column])
+        ticker = splits.columns[column]
+        date = splits.index[row]
+        ratio = float(splits.to_numpy()[row, column])
         size = abs(np.log(ratio))
         moves = np.log(close[ticker][close[ticker] > 0]).diff().dropna()
         at = moves.index.searchsorted(date)
@@ -65,7 +67,8 @@ def sound_adjusted_closes(ticker: str, bars: pd.DataFrame) -> tuple[pd.Series, t
     Negative adjusted closes come from subtracting dividends, which also inflates the moves that stay positive.
     A lone negative value among sound ones is left for cleaning to blank.
     """
-    negative, close = bars.index[bars["adjusted"] <= 0], bars["close"][bars["close"] > 0]
+    negative = bars.index[bars["adjusted"] <= 0]
+    close = bars["close"][bars["close"] > 0]
     if negative.empty or close.empty:
         return bars["adjusted"], ()
     paid = bars["dividend"].fillna(0).cumsum()[close.index].diff().fillna(0)

@@ -195,7 +195,8 @@ def _holdings(statement: Statement, prices: Prices, returns: Returns, settings: 
         )
     if not holdings.whole["value"].sum() + holdings.cash > 0:
         raise DataError("The holdings are worth nothing, so they have no risk to measure.")
-    notes, cash = list(holdings.notes), holdings.cash
+    notes = list(holdings.notes)
+    cash = holdings.cash
     if is_notional:
         size = money(NOTIONAL_VALUE, prices.currency)
         notes.append(f"Amounts and days to trade are for a book of {size}. Pass --portfolio-value for yours.")

@@ -86,7 +86,8 @@ def _network(prices: Prices, settings: NetworkSettings) -> Network:
         len(prices.tickers),
     )
     margins = fit_margins(returns, settings.as_static())
-    sample, methods = Sample(margins.normal_scores), list(dict.fromkeys([settings.method, *settings.other_methods]))
+    sample = Sample(margins.normal_scores)
+    methods = list(dict.fromkeys([settings.method, *settings.other_methods]))
     results = run_each(_attempt, [(sample, method, settings) for method in methods], jobs_for(margins, settings))
     graphs: dict[str, Graph] = {}
     failures: dict[str, str] = {}
@@ -99,7 +100,8 @@ def _network(prices: Prices, settings: NetworkSettings) -> Network:
         else:
             failures[method] = str(result)
 
-    main, names = graphs[settings.method], np.array(returns.tickers, dtype=object)
+    main = graphs[settings.method]
+    names = np.array(returns.tickers, dtype=object)
     agreeing = np.sum([graph.selected for graph in graphs.values()], axis=0)
     strength = main.partial_correlation * main.selected
     clusters = find_clusters(strength, settings.seed)
@@ -147,7 +149,8 @@ def _edges(method: str, graph: Graph, names: NDArray[np.object_], agreeing: Ints
 
 
 def _agreement(method: str, selected: Mask, main: Mask) -> dict[str, object]:
-    both, either = (selected & main).sum(), (selected | main).sum()
+    both = (selected & main).sum()
+    either = (selected | main).sum()
     return {
         "method": method,
         "links": selected.sum() // 2,

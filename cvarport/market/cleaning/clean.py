@@ -133,7 +133,8 @@ def returns_as_known(prices: Prices, settings: CleaningSettings) -> Returns:
 def _unconfirmed_jump(bars: Bars) -> Finding | None:
     """A jump so recent that it may yet prove a bad tick: on the last trade, or just before it and not taken as real."""
     dropped = {row.date for row in bars.findings if row.action == "return_dropped"}
-    last, ruled = bars.price.size - 1, bars.rulings()
+    last = bars.price.size - 1
+    ruled = bars.rulings()
     for trade in range(last, max(0, last - repairs.TICK_RUN), -1):
         move = float(bars.price[trade] / bars.price[trade - 1])
         if is_jump(move) and bars.row[last] >= len(bars.dates) - FRESH_DAYS and trade not in ruled:

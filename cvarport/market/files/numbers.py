@@ -131,7 +131,8 @@ def decimal_mark(cells: Iterable[str], separator: str | None) -> str | None:
     doubtful = False
     for cell, count in Counter(cells).items():
         if "," in cell or "." in cell:
-            point, comma = read_number(cell, "."), read_number(cell, ",")
+            point = read_number(cell, ".")
+            comma = read_number(cell, ",")
             votes += count * ((comma is None) - (point is None))
             doubtful |= "," in cell and point is not None and comma is not None
     if votes == 0 and doubtful and separator not in (",", None):

@@ -74,7 +74,8 @@ def _contents(sheets: list[Sheet], path: Path) -> Iterator[tuple[Sheet, list[Row
         rows = []
         width = cell_count = 0
         for height, (line, cells) in enumerate(chain.from_iterable(map(Rows.listed, sheet.blocks)), 1):
-            count, width = count + 1, max(width, len(cells))
+            count = count + 1
+            width = max(width, len(cells))
             cell_count = height * width
             require_within(count, MAX_RECORDS, "rows", path)
             require_within(cells_before + cell_count, MAX_TABLE_CELLS, "cells, filled or not", path)

@@ -5,7 +5,8 @@ import pandas as pd
 
 from cvarport.market.tickers import name_some
 
-SATURDAY, SUNDAY = 5, 6
+SATURDAY = 5
+SUNDAY = 6
 
 
 def with_local_dates(tables: dict[str, pd.DataFrame], notes: list[str]) -> dict[str, pd.DataFrame]:

@@ -30,7 +30,8 @@ def require_loadable(path: Path, tally: Tally) -> None:
             if re.fullmatch(r"xl/worksheets/[^/]+\.xml", part.filename):
                 with archive.open(part) as xml:
                     rows, columns, cells = _extent(xml)
-                spanned, filled = spanned + rows * columns, filled + cells
+                spanned = spanned + rows * columns
+                filled = filled + cells
                 require_span(spanned, path)
                 if spanned > max(MAX_SPARSE_CELLS, SPARSE * filled):
                     raise DataError(

@@ -95,12 +95,14 @@ class Exchange:
         first = book.rebalance(np.nan_to_num(wanted), self.suspended[row], forced, limit, invested[0])
         traded = np.zeros(last - row)
         traded[0] = first.traded * book.values.any()
-        book, weights = first.book, []
+        book = first.book
+        weights = []
         for start, stop in pairwise([*invested, len(traded)]):
             if start:
                 stuck = self.suspended[row + start] | self.delisted[row + start]
                 review = book.rebalance(book.weights, stuck, np.zeros_like(stuck), None, invested[start])
-                book, traded[start] = review.book, review.traded
+                book = review.book
+                traded[start] = review.traded
             latest = (book, start)
             returns = self.returns[row + 1 + start : row + 1 + stop]
             weights.append(book.drifting_weights(returns))

@@ -160,7 +160,8 @@ def _decision(portfolio: Portfolio, mandate: Mandate, strategy: Strategy, run: M
     # Each weight limit is linear in the scale, so two points say where it is met.
     slopes = np.array([two.headroom - one.headroom for one, two in zip(found, doubled, strict=True)])
     scales = 1 - np.array([max(one.headroom, 0.0) for one in found]) / np.where(slopes == 0, np.nan, slopes)
-    least, most = scales[slopes > 0].max(initial=0.0), scales[slopes < 0].min(initial=mandate.budget / weights.sum())
+    least = scales[slopes > 0].max(initial=0.0)
+    most = scales[slopes < 0].min(initial=mandate.budget / weights.sum())
     at_budget = mandate.cvar_budget.most / used
     # An objective that chose more cash than the budget needs keeps it.
     if strategy.portfolio in run.objectives and at_budget > 1.001:

@@ -132,7 +132,8 @@ def _confidence_set(walk: Walk, losses: Floats, settings: BacktestSettings) -> p
         if np.mean(both[1] > 0) >= 0.5 * max(np.mean(other[1] > 0) for other in forecasts.values())
     }
     days = np.all([both[1] > 0 for both in forecasts.values()], axis=0)
-    scores, rows = pd.DataFrame(), []
+    scores = pd.DataFrame()
+    rows = []
     for model, (var, cvar) in forecasts.items():
         scores[model] = statistics.fissler_ziegel(losses[days], var[days], cvar[days], settings.confidence)
         tests = statistics.forecast_tests(losses[days], var[days], cvar[days], settings.confidence, settings.seed)

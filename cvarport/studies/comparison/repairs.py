@@ -28,7 +28,8 @@ def repair_effects(weights: "pd.Series[float]", dependence: Dependence, margins:
     It lists the decisions that might move a weight, and every lone fall. `ruling` is the line of ``--actions`` that
     reverses one.
     """
-    mandate, settings = remit.mandate, remit.settings
+    mandate = remit.mandate
+    settings = remit.settings
     closed_form = settings.model_copy(update={"risk": "fitted"})
 
     @cache

@@ -30,7 +30,9 @@ def portfolio_tables(
     runs: dict[str, ModelRun], headline: str, remit: Remit, coverage: Coverage
 ) -> dict[str, pd.DataFrame]:
     """``comparison`` has a row for each portfolio of each model, and ``weights`` one for each of its stocks."""
-    margins, yardstick, settings = coverage.margins, remit.yardstick, remit.settings
+    margins = coverage.margins
+    yardstick = remit.yardstick
+    settings = remit.settings
     lead = runs[headline].portfolios[settings.portfolio].weights.to_numpy()
     rows: list[dict[str, object]] = []
     stocks = []
@@ -83,9 +85,11 @@ def portfolio_tables(
 
 
 def margin_tables(margins: Margins) -> dict[str, pd.DataFrame]:
-    stocks, fits = [], []
+    stocks = []
+    fits = []
     for ticker, garch in margins.fits.items():
-        residuals, candidates = margins.residuals_of(ticker), margins.distributions[ticker]
+        residuals = margins.residuals_of(ticker)
+        candidates = margins.distributions[ticker]
         stocks.append(
             {
                 "ticker": ticker,
@@ -113,7 +117,8 @@ def margin_tables(margins: Margins) -> dict[str, pd.DataFrame]:
 
 def dependence_tables(runs: dict[str, ModelRun], margins: Margins) -> dict[str, pd.DataFrame]:
     fitted = {model: run.dependence for model, run in runs.items() if run.dependence}
-    scale, size = np.outer(margins.volatility, margins.volatility), len(margins.tickers)
+    scale = np.outer(margins.volatility, margins.volatility)
+    size = len(margins.tickers)
     summary = [
         {"model": model, "mean_correlation": (found.correlation.to_numpy().sum() - size) / (size * (size - 1))}
         | found.details

@@ -75,7 +75,8 @@ class Coverage:
     @property
     def earlier_repairs(self) -> list[Finding]:
         """The returns from before the study's window that cleaning changed. Only replays use those."""
-        first, stocks = self.margins.returns.dates[0], set(self.stocks)
+        first = self.margins.returns.dates[0]
+        stocks = set(self.stocks)
         changed = [row for row in self.history.findings if row.action in ("return_dropped", "adjusted")]
         return [row for row in changed if row.date < first and row.ticker in stocks]
 

@@ -33,7 +33,8 @@ def with_fund_limits(
         mandate = replace(mandate, cvar_budget=CvarBudget(settings.max_cvar, yardstick))
     if coverage is None or coverage.benchmark is None:
         return mandate
-    stocks, benchmark = len(mandate.tickers), coverage.benchmark
+    stocks = len(mandate.tickers)
+    benchmark = coverage.benchmark
     if settings.max_tracking_error is not None:
         annual = DAYS_A_YEAR * coverage.one_day.covariance
         variance = float(benchmark @ annual @ benchmark)
@@ -77,7 +78,8 @@ def book_mandate(
 
 def limits_table(book: Exposure, risk: RiskModel, mandate: Mandate) -> pd.DataFrame:
     """`risk` covers at least the mandate's stocks."""
-    stocks, weights = len(mandate.tickers), book.weights[: len(risk.tickers)]
+    stocks = len(mandate.tickers)
+    weights = book.weights[: len(risk.tickers)]
     found = levels(weights[:stocks], risk.risk_shares(weights)[:stocks], mandate, risk.cvar(weights))
     rows = [
         (
