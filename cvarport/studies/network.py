@@ -14,14 +14,14 @@ from cvarport.graphs.settings import GraphSettings
 from cvarport.graphs.structure import find_clusters, place_nodes
 from cvarport.graphs.tuning import Sample
 from cvarport.margins.model import Margins, fit_margins
-from cvarport.market.cleaning import clean_prices
+from cvarport.market.cleaning.clean import clean_prices
 from cvarport.market.findings import findings_table
 from cvarport.market.labels import ByTicker
 from cvarport.market.prices import Prices
 from cvarport.numerics.arrays import Ints, Mask
 from cvarport.studies.settings import NetworkSettings
-from cvarport.studies.study import Study, as_prices
-from cvarport.studies.workers import PARALLEL_STOCKS, one_thread, run_each
+from cvarport.studies.study import Study, as_prices, jobs_for
+from cvarport.studies.workers import one_thread, run_each
 
 MOST_DRAWN_UNLINKED = 60
 log = logging.getLogger("cvarport")
@@ -86,9 +86,9 @@ def _network(prices: Prices, settings: NetworkSettings) -> Network:
         len(prices.tickers),
     )
     margins = fit_margins(returns, settings.as_static())
-    sample, methods = Sample(margins.normal_scores), list(dict.fromkeys([settings.method, *settings.other_methods]))
-    jobs = settings.jobs if sample.nodes >= PARALLEL_STOCKS else 1
-    results = run_each(_attempt, [(sample, method, settings) for method in methods], jobs)
+    sample = Sample(margins.normal_scores)
+    methods = list(dict.fromkeys([settings.method, *settings.other_methods]))
+    results = run_each(_attempt, [(sample, method, settings) for method in methods], jobs_for(margins, settings))
     graphs: dict[str, Graph] = {}
     failures: dict[str, str] = {}
     for number, method in enumerate(methods, 1):
@@ -100,7 +100,8 @@ def _network(prices: Prices, settings: NetworkSettings) -> Network:
         else:
             failures[method] = str(result)
 
-    main, names = graphs[settings.method], np.array(returns.tickers, dtype=object)
+    main = graphs[settings.method]
+    names = np.array(returns.tickers, dtype=object)
     agreeing = np.sum([graph.selected for graph in graphs.values()], axis=0)
     strength = main.partial_correlation * main.selected
     clusters = find_clusters(strength, settings.seed)
@@ -148,7 +149,8 @@ def _edges(method: str, graph: Graph, names: NDArray[np.object_], agreeing: Ints
 
 
 def _agreement(method: str, selected: Mask, main: Mask) -> dict[str, object]:
-    both, either = (selected & main).sum(), (selected | main).sum()
+    both = (selected & main).sum()
+    either = (selected | main).sum()
     return {
         "method": method,
         "links": selected.sum() // 2,

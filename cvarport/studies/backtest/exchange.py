@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from cvarport.books.book import Book
-from cvarport.market.eligibility import FRESH_DAYS
+from cvarport.market.cleaning.eligibility import FRESH_DAYS
 from cvarport.market.prices import Prices
 from cvarport.market.returns import DAYS_A_YEAR, Returns
 from cvarport.numerics.arrays import Floats, Mask
@@ -95,20 +95,21 @@ class Exchange:
         first = book.rebalance(np.nan_to_num(wanted), self.suspended[row], forced, limit, invested[0])
         traded = np.zeros(last - row)
         traded[0] = first.traded * book.values.any()
-        book, weights = first.book, []
+        book = first.book
+        weights = []
         for start, stop in pairwise([*invested, len(traded)]):
             if start:
                 stuck = self.suspended[row + start] | self.delisted[row + start]
                 review = book.rebalance(book.weights, stuck, np.zeros_like(stuck), None, invested[start])
-                book, traded[start] = review.book, review.traded
+                book = review.book
+                traded[start] = review.traded
             latest = (book, start)
             returns = self.returns[row + 1 + start : row + 1 + stop]
             weights.append(book.drifting_weights(returns))
             book = book.after(returns)
-        held = np.vstack(weights)
-        return Holding(
-            first.book, book, held * self.returns[row + 1 : last + 1], traded, first.forced, held.sum(axis=1), latest
-        )
+        daily = np.vstack(weights)
+        gains = daily * self.returns[row + 1 : last + 1]
+        return Holding(first.book, book, gains, traded, first.forced, daily.sum(axis=1), latest)
 
     def events(self, decisions: list[pd.Timestamp], held: Mask) -> list[Event]:
         """Each suspension and delisting that caught a holding. `held` is (decisions, stocks), after trading."""

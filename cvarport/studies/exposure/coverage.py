@@ -8,11 +8,11 @@ import pandas as pd
 
 from cvarport.dependence.model import Dependence
 from cvarport.margins.model import Margins
-from cvarport.market.cleaning import whole_history
+from cvarport.market.cleaning.clean import whole_history
 from cvarport.market.findings import Finding
 from cvarport.market.prices import Prices
 from cvarport.market.returns import Returns
-from cvarport.market.series import Series, sydney_series
+from cvarport.market.series import SydneySeries, sydney_series
 from cvarport.numerics.arrays import Floats, Mask
 from cvarport.numerics.correlation import gap_correlation
 from cvarport.risk.build import yardstick
@@ -41,7 +41,7 @@ class Coverage:
 
     margins: Margins
     stand_ins: dict[str, str]
-    series: dict[str, Series]
+    series: dict[str, SydneySeries]
     satellites: Satellites
     benchmark: Floats | None
     yardstick: ClosedFormRisk
@@ -75,7 +75,8 @@ class Coverage:
     @property
     def earlier_repairs(self) -> list[Finding]:
         """The returns from before the study's window that cleaning changed. Only replays use those."""
-        first, stocks = self.margins.returns.dates[0], set(self.stocks)
+        first = self.margins.returns.dates[0]
+        stocks = set(self.stocks)
         changed = [row for row in self.history.findings if row.action in ("return_dropped", "adjusted")]
         return [row for row in changed if row.date < first and row.ticker in stocks]
 
@@ -142,7 +143,7 @@ def _peers(ticker: str, eligible: list[str], prices: Prices) -> Mask:
     return members if members.sum() >= FEWEST_PEERS else np.ones(len(eligible), dtype=bool)
 
 
-def _series_links(margins: Margins, series: dict[str, Series], index: str | None) -> tuple[list[Link], Floats]:
+def _series_links(margins: Margins, series: dict[str, SydneySeries], index: str | None) -> tuple[list[Link], Floats]:
     """Each one's link, and the correlation of what the stocks leave unexplained."""
     stocks = np.nan_to_num(margins.returns.one_day.to_numpy())
     links = []

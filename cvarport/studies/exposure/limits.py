@@ -33,7 +33,8 @@ def with_fund_limits(
         mandate = replace(mandate, cvar_budget=CvarBudget(settings.max_cvar, yardstick))
     if coverage is None or coverage.benchmark is None:
         return mandate
-    stocks, benchmark = len(mandate.tickers), coverage.benchmark
+    stocks = len(mandate.tickers)
+    benchmark = coverage.benchmark
     if settings.max_tracking_error is not None:
         annual = DAYS_A_YEAR * coverage.one_day.covariance
         variance = float(benchmark @ annual @ benchmark)
@@ -50,13 +51,13 @@ def with_fund_limits(
 
 
 def book_mandate(
-    held: Exposure,
+    book: Exposure,
     coverage: Coverage,
     prices: Prices,
     expected_returns: "pd.Series[float] | None",
     settings: ModelSettings,
 ) -> Mandate:
-    """With no default cap, over everything covered, and with turnover counted from the `held` book.
+    """With no default cap, over everything covered, and with turnover counted from the `book`.
 
     A floor on every stock does not reach a stand-in. One without volumes cannot be sold, and by default earns nothing.
     """
@@ -68,16 +69,17 @@ def book_mandate(
         settings.model_copy(update={"max_risk_share": settings.max_risk_share or 1.0, **own}),
         universe=prices.tickers,
         groups=dict(prices.groups) | coverage.groups,
-        liquidity=coverage.history.recent_traded_value(ADV_DAYS).fillna(stand_ins) / held.value,
+        liquidity=coverage.history.recent_traded_value(ADV_DAYS).fillna(stand_ins) / book.value,
         expected_returns=None if expected_returns is None else expected_returns.combine_first(stand_ins),
     )
-    mandate = replace(mandate, current=held.weights[: len(coverage.stocks)], max_turnover=settings.max_turnover)
+    mandate = replace(mandate, current=book.weights[: len(coverage.stocks)], max_turnover=settings.max_turnover)
     return with_fund_limits(mandate, coverage.yardstick_of(len(coverage.stocks)), coverage, settings)
 
 
 def limits_table(book: Exposure, risk: RiskModel, mandate: Mandate) -> pd.DataFrame:
     """`risk` covers at least the mandate's stocks."""
-    stocks, weights = len(mandate.tickers), book.weights[: len(risk.tickers)]
+    stocks = len(mandate.tickers)
+    weights = book.weights[: len(risk.tickers)]
     found = levels(weights[:stocks], risk.risk_shares(weights)[:stocks], mandate, risk.cvar(weights))
     rows = [
         (
