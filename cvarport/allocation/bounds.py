@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy import optimize
 
 from cvarport.allocation.linear import linear_part
 from cvarport.allocation.objectives import LeastCVaR
@@ -54,8 +55,6 @@ def _relaxed_floor(risk: ClosedFormRisk, convex: Mandate, start: Floats) -> floa
 
 def _tangent_floor(risk: ClosedFormRisk, convex: Mandate, point: Floats) -> float:
     """The least, over the mandate's linear part, of the costs and the CVaR's tangent at `point`, which is below it."""
-    from scipy import optimize
-
     gradient = risk.cvar_and_gradient(point)[1]
     linear = linear_part(convex, np.arange(point.size))
     padding = (0, linear.cost.size - point.size)

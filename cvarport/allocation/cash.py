@@ -88,13 +88,13 @@ def with_best_cash(objective: Objective, risk: RiskModel, mandate: Mandate, leas
     """
     budget = mandate.cvar_budget
     assert budget
-    held = risk.with_tail_of(least)
+    fixed_tail = risk.with_tail_of(least)
 
     def under_ceiling(weights: Floats) -> Mandate:
-        ceiling = held.cvar(weights) * AIM * budget.most / budget.used(risk, weights)
+        ceiling = fixed_tail.cvar(weights) * AIM * budget.most / budget.used(risk, weights)
         return replace(mandate, budget=float(least.sum()), cvar_budget=None, ceiling=ceiling)
 
-    weights = search(held, under_ceiling(least), objective, seed, least)
+    weights = search(fixed_tail, under_ceiling(least), objective, seed, least)
     best = least
     for _ in range(ROUNDS):
         used = budget.used(risk, weights)
@@ -106,10 +106,12 @@ def with_best_cash(objective: Objective, risk: RiskModel, mandate: Mandate, leas
         limited = under_ceiling(weights)
         assert limited.ceiling
         # On scenarios the search's CVaR is smoothed, and so a little high.
-        slack = held.among(np.arange(weights.size), weights).cvar_and_gradient(weights)[0] / held.cvar(weights)
+        slack = fixed_tail.among(np.arange(weights.size), weights).cvar_and_gradient(weights)[0] / fixed_tail.cvar(
+            weights
+        )
         limited = replace(limited, ceiling=limited.ceiling * slack)
         weights = refine(
-            Problem(held, limited, objective.near(weights)), weights * min(1.0, AIM * budget.most / used)
+            Problem(fixed_tail, limited, objective.near(weights)), weights * min(1.0, AIM * budget.most / used)
         ).weights
     return best
 
@@ -121,14 +123,16 @@ def along_ceilings(
 
     Only the last is searched for; the others are refined from it and from `least`, the least-CVaR portfolio.
     """
-    held = risk.with_tail_of(least)
+    fixed_tail = risk.with_tail_of(least)
     free = replace(mandate, budget=float(least.sum()), cvar_budget=None, ceiling=1.0)
-    boldest = search(held, free, objective, seed, least)
+    boldest = search(fixed_tail, free, objective, seed, least)
     found = []
-    for ceiling in np.linspace(min(held.cvar(least), held.cvar(boldest) / 2), held.cvar(boldest), count)[:-1]:
-        problem = Problem(held, replace(free, ceiling=float(ceiling)), objective)
+    for ceiling in np.linspace(
+        min(fixed_tail.cvar(least), fixed_tail.cvar(boldest) / 2), fixed_tail.cvar(boldest), count
+    )[:-1]:
+        problem = Problem(fixed_tail, replace(free, ceiling=float(ceiling)), objective)
         found.append(min(refine(problem, start) for start in (least, boldest)))
-    found.append(Problem(held, free, objective).candidate(boldest))
+    found.append(Problem(fixed_tail, free, objective).candidate(boldest))
     feasible = [candidate for candidate in found if candidate.feasible]
     # Under a cap on risk shares a refinement may stop at a local optimum, no better than the last.
     scores = np.array([candidate.score.objective for candidate in feasible])

@@ -12,10 +12,10 @@ from typing import NamedTuple, cast
 import numpy as np
 from numba.extending import register_jitable
 
-from cvarport.allocation.lapack import add_gram, cholesky, cholesky_solve
 from cvarport.allocation.program import Program
 from cvarport.numerics.arrays import Floats, Ints
 from cvarport.numerics.kernels import Function, kernel
+from cvarport.numerics.lapack import add_gram, cholesky, cholesky_solve
 
 PRICE_OF_GIVE = 1e4
 GAP_TOLERANCE = 1e-10

@@ -94,10 +94,10 @@ def min_cvar(risk: RiskModel, mandate: Mandate, seed: int = 0) -> Portfolio:
 
 def nearby(objective: Objective, risk: RiskModel, mandate: Mandate, start: Floats) -> Portfolio:
     """The local optimum around `start`, with as much cash. It may break the limits."""
-    held = risk.with_tail_of(start)
+    fixed_tail = risk.with_tail_of(start)
     as_invested = replace(mandate, budget=float(start.sum()))
-    ceiling = held.cvar(start) if objective.chooses_cash and mandate.cvar_budget else None
-    problem = Problem(held, replace(as_invested, cvar_budget=None, ceiling=ceiling), objective.near(start))
+    ceiling = fixed_tail.cvar(start) if objective.chooses_cash and mandate.cvar_budget else None
+    problem = Problem(fixed_tail, replace(as_invested, cvar_budget=None, ceiling=ceiling), objective.near(start))
     return measure(risk, refine(problem, start).weights, as_invested)
 
 

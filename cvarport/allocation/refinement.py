@@ -91,10 +91,10 @@ def _settle(problem: Problem, point: Point, program: Program, scale: float) -> t
             break
         moved = Point(point.selection, step.weights)
         there = program_at(moved, problem.objective, scale)[0]
-        prices = np.array([1.0, min(BREACH_PRICE * step.duals.sum() + 1e-3, PRICE_OF_GIVE)])
-        before = prices @ assess(program, point.weights)
-        expected = before - prices @ assess(program, moved.weights)
-        gain = before - prices @ assess(there, moved.weights)
+        penalties = np.array([1.0, min(BREACH_PRICE * step.duals.sum() + 1e-3, PRICE_OF_GIVE)])
+        before = penalties @ assess(program, point.weights)
+        expected = before - penalties @ assess(program, moved.weights)
+        gain = before - penalties @ assess(there, moved.weights)
         is_settled = expected < (SETTLED if is_smooth else SETTLED_ON_SCENARIOS) * max(abs(before), 1.0)
         # The start may lie outside the box, where its merit means nothing.
         if gain > 0 or (number == 0 and not _is_inside(program)) or (is_settled and is_smooth):

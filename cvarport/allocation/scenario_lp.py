@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy import optimize
 
 from cvarport.allocation.linear import LinearPart, linear_part
 from cvarport.mandates.mandate import Mandate
@@ -82,8 +83,6 @@ def _solve_dual(losses: Floats, certain: Floats, places: float, linear: LinearPa
 
     `losses` compete for so many `places` in the tail, and `certain` is the sum of those that have one.
     """
-    from scipy import optimize
-
     size = linear.lower.size
     count = len(losses)
     capped = linear.upper < linear.budget

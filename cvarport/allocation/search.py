@@ -8,7 +8,7 @@ from cvarport.allocation.evolution import LEAST_GENE, decode, evolve
 from cvarport.allocation.objectives import LeastCVaR, LeastExcess, Objective
 from cvarport.allocation.problem import Candidate, Problem
 from cvarport.allocation.refinement import refine
-from cvarport.allocation.selection import MOVES_A_HOLDING, Walk, every_set, few_sets, of_like_risk, rounded
+from cvarport.allocation.selection import MOVES_A_HOLDING, SetSearch, every_set, few_sets, of_like_risk, rounded
 from cvarport.allocation.set_solvers import ByRefinement, OnClosedForm, OnScenarios
 from cvarport.mandates.mandate import Mandate
 from cvarport.numerics.arrays import Floats
@@ -128,7 +128,7 @@ def _search_sets(problem: Problem, hints: list[Floats], wanted: int, rng: np.ran
     if mandate.min_position and mandate.limits_shares and not (solver.program.on_largest or solver.program.on_excess):
         # A stock at its least weight may pass the cap. Sets that spread the risk well leave the most room for that.
         starts += rounded(OnClosedForm(replace(problem, objective=LeastExcess()), even).program, mandate, even)
-    walk = Walk(solver, effort, rng, LEEWAY * (wanted > 1))
+    walk = SetSearch(solver, effort, rng, LEEWAY * (wanted > 1))
 
     def finalists() -> list[Candidate]:
         weights = [found.weights for found in walk.best(wanted if problem.is_exact else FINALISTS)] or starts
@@ -140,10 +140,10 @@ def _search_sets(problem: Problem, hints: list[Floats], wanted: int, rng: np.ran
         return found
     distinct = _evolved_sets(problem, hints, SELECTION_GENERATIONS, rng)
     if problem.is_exact:
-        walk = Walk(solver, STUBBORN_EFFORT * effort, rng, walk.leeway)
+        walk = SetSearch(solver, STUBBORN_EFFORT * effort, rng, walk.leeway)
         distinct += of_like_risk(even, mandate) if mandate.limits_shares else []
     else:
-        walk = Walk(ByRefinement(problem, found[0].weights), 4 * REFINED_SETS, rng)
+        walk = SetSearch(ByRefinement(problem, found[0].weights), 4 * REFINED_SETS, rng)
     walk.explore([found[0].weights, *distinct])
     return finalists()
 
@@ -209,11 +209,11 @@ def _other_sets_on_scenarios(
     holdings = int(np.count_nonzero(best.weights))
     # With no room for a descent, as on very many scenarios, the stand-in's choice stays.
     if problem.is_convex and OnScenarios.effort_on(problem, holdings) * MOVES_A_HOLDING * holdings <= SIMPLEX_EFFORT:
-        walk = Walk(OnScenarios(problem, best.weights), SIMPLEX_EFFORT, rng)
+        walk = SetSearch(OnScenarios(problem, best.weights), SIMPLEX_EFFORT, rng)
         walk.explore(found.weights for found in [best, *finalists])
         return [refine(problem, found.weights) for found in walk.best(FINALISTS // 2)]
     if _is_near_miss(problem, best):
-        walk = Walk(ByRefinement(problem, best.weights), REFINED_SETS, rng)
+        walk = SetSearch(ByRefinement(problem, best.weights), REFINED_SETS, rng)
         walk.explore([best.weights])
         return [problem.candidate(found.weights) for found in walk.best(1)]
     return []

@@ -96,7 +96,7 @@ def of_like_risk(even: Floats, mandate: Mandate) -> list[Floats]:
     return sets
 
 
-class Walk:
+class SetSearch:
     """Moves between sets of stocks until the effort is spent: a count, so that the answer depends only on the seed.
 
     A set is given up on once it is sure to be worse than the one that a descent stands at, by more than `leeway`.

@@ -57,7 +57,7 @@ def least_tail_mean(
 def _climb(
     columns: Floats, gains: Floats, shares: int, basis: Ints, inverse: Floats, values: Floats, x: Floats
 ) -> bool:
-    """Pivot to the greatest gains · values, leaving the equations' prices in `x`. False if unbounded or stalled.
+    """Pivot to the greatest gains · values, leaving the equations' duals in `x`. False if unbounded or stalled.
 
     The first `shares` values lie in [0, 1], the last is free, and the rest are at least zero.
     """

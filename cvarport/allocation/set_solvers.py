@@ -124,12 +124,12 @@ class OnScenarios(SetSolver):
         found = least_tail_mean(self.losses[stocks], self.tail, rows, bounds, cost, linear.budget, guess[stocks])
         if found is None:
             return None
-        x, prices = found
+        x, row_duals = found
         weights = np.zeros(guess.size)
         weights[stocks] = x[: stocks.size]
         weights[weights < DUST] = 0.0
         duals = self._no_duals()
-        duals[: linear.limit_rows] = prices[: linear.limit_rows]
+        duals[: linear.limit_rows] = row_duals[: linear.limit_rows]
         return Estimate(
             float(sample_cvar(weights @ self.losses, self.problem.risk.confidence) + cost @ x), weights, duals
         )

@@ -11,7 +11,7 @@ from cvarport.errors import DataError
 from cvarport.market.settings import BUILT_IN_UNIVERSES
 from cvarport.reports.registry import COMMANDS
 from cvarport.settings import RECIPE_FORMAT, read_words, suggestion, types_in
-from cvarport.studies.exposure_settings import names_a_file
+from cvarport.studies.exposure.settings import names_a_file
 
 MAX_RECIPE_BYTES = 10 * 2**20
 MAX_DEPTH = 50

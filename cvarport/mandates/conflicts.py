@@ -10,6 +10,7 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
+from scipy import optimize, sparse
 
 from cvarport.errors import InfeasibleError
 from cvarport.mandates.mandate import Limit, Mandate
@@ -104,8 +105,6 @@ def _without_each(mandate: Mandate) -> Iterator[tuple[str, Mandate]]:
 
 def _least_shortfall(mandate: Mandate, gap: float = ROUGH_GAP) -> tuple[float, Floats | None]:
     """A floor under the amount that, added to every percentage limit, lets them all hold; and weights that do."""
-    from scipy import optimize, sparse
-
     size = len(mandate.tickers)
     names = ("weight", "risk_share", "held", "traded")
     each = sparse.eye_array(size, format="csr")

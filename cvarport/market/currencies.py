@@ -11,4 +11,5 @@ def main_unit(code: str) -> tuple[str, float]:
 
 def money(amount: float, currency: str | None, places: int = 0) -> str:
     """A dollar sign is only ever the Australian dollar's."""
-    return f"{'$' if currency in (None, HOME) else f'{currency} '}{amount:,.{places}f}"
+    sign = "-" if round(amount, places) < 0 else ""
+    return f"{sign}{'$' if currency in (None, HOME) else f'{currency} '}{abs(amount):,.{places}f}"

@@ -13,6 +13,7 @@ from cvarport.market.labels import numeric_table
 from cvarport.numerics.arrays import Floats
 
 DAYS_A_YEAR = 252
+MONTH_DAYS = 21
 _TABLES = ("log", "span", "price", "traded_value")
 
 

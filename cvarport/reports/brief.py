@@ -60,7 +60,7 @@ class Section:
     def cut_short(self, where: str) -> "Section":
         if not self.rows_over:
             return self
-        reading = f"{self.reading} The other {self.rows_over:,} are {where}.".strip()
+        reading = f"{self.reading} {self.rows_over:,} more {'is' if self.rows_over == 1 else 'are'} {where}.".strip()
         return replace(
             self, table=self.table.iloc[: self.most_rows], cautions=self.cautions[: self.most_rows], reading=reading
         )

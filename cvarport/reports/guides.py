@@ -9,7 +9,7 @@ from cvarport.margins.settings import FilterSettings
 from cvarport.market.settings import CleaningSettings, ForecastFile, SourceSettings
 from cvarport.risk.settings import RiskSettings
 from cvarport.settings import Settings
-from cvarport.studies.exposure_settings import BookSettings, FundLimits
+from cvarport.studies.exposure.settings import BookSettings, FundLimits
 from cvarport.studies.settings import (
     PAPERS_CHOICE,
     AimSettings,

@@ -4,6 +4,7 @@ import pandas as pd
 
 from cvarport.dependence.settings import DependenceSettings
 from cvarport.settings import Settings
+from cvarport.studies.settings import BASELINE
 
 _AIMS = {
     "min_cvar": "least-CVaR",
@@ -16,7 +17,7 @@ _OTHERS = {
     "inverse_volatility": "Inverse volatility",
     "historical_min_cvar": "Historical least CVaR",
     "historical_simulation": "Historical simulation",
-    "baseline": "Baseline",
+    BASELINE: "Baseline",
     "benchmark": "Benchmark",
     "current": "Now",
     "now": "Now",

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
+from scipy import optimize, special
 
 from cvarport.numerics.arrays import Floats
 from cvarport.risk.sample import sample_cvar, sample_var
@@ -42,7 +42,6 @@ def fitted_student_tail(confidence: float, residuals: Floats) -> Tail:
 
 def fit_nu(residuals: Floats) -> float:
     """Maximum-likelihood degrees of freedom of a unit-variance t."""
-    from scipy import optimize
 
     def objective(inverse: float) -> float:
         nu = 1 / inverse

@@ -210,7 +210,7 @@ def _holdings(statement: Statement, prices: Prices, returns: Returns, settings: 
 def _fit_models(margins: Margins, settings: AssessSettings) -> dict[str, ModelRun]:
     if len(margins.tickers) == 1:
         return {}
-    log.info("Fitting %d dependence models", len(settings.models))
+    log.info("Fitting the dependence models")
     results = run_each(
         fit_model, [(model, margins, settings) for model in settings.models], jobs_for(margins, settings)
     )

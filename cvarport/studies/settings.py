@@ -14,7 +14,7 @@ from cvarport.margins.settings import FilterSettings, MarginSettings
 from cvarport.market.settings import CleaningSettings
 from cvarport.risk.settings import RiskSettings
 from cvarport.settings import Fraction, Settings, read_words
-from cvarport.studies.exposure_settings import BookSettings, FundLimits, Trades
+from cvarport.studies.exposure.settings import BookSettings, FundLimits, Trades
 
 PAPERS_CHOICE = "t_copula_margins"
 # What stands in the results where a model's name would.

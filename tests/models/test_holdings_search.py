@@ -17,7 +17,7 @@ from cvarport.allocation.portfolios import min_cvar
 from cvarport.allocation.problem import Problem
 from cvarport.allocation.refinement import refine
 from cvarport.allocation.scenario_lp import least_cvar_weights
-from cvarport.allocation.selection import Walk
+from cvarport.allocation.selection import SetSearch
 from cvarport.allocation.set_solvers import OnClosedForm, OnScenarios
 from cvarport.mandates.build import build_mandate
 
@@ -104,7 +104,7 @@ def test_a_walk_reaches_the_best_set_from_the_worst(objective):
     problem = problem_of(random_risk(np.random.default_rng(0), 10), max_holdings=3, max_risk_share=0.4)
     problem = replace(problem, objective=objective)
     worst = max(every_set(problem, 3), key=problem.candidate)
-    walk = Walk(OnClosedForm(problem, worst), 100, np.random.default_rng(0))
+    walk = SetSearch(OnClosedForm(problem, worst), 100, np.random.default_rng(0))
     walk.explore([worst])
     np.testing.assert_array_equal(walk.best(1)[0].weights > 0, brute_force(problem).weights > 0)
 
@@ -120,7 +120,7 @@ def test_a_wide_universe_with_costs_keeps_the_best_of_its_many_moves():
     risk = gaussian_risk(np.zeros(90), np.outer(volatility, volatility) * np.eye(90))
     problem = problem_of(risk, max_holdings=15, cost_weight=1e-6)
     worst = (volatility > np.sort(volatility)[-16]) / 15
-    walk = Walk(OnClosedForm(problem, worst), 1000, np.random.default_rng(0))
+    walk = SetSearch(OnClosedForm(problem, worst), 1000, np.random.default_rng(0))
     walk.explore([worst])
     np.testing.assert_array_equal(walk.best(1)[0].weights > 0, volatility < np.sort(volatility)[15])
 

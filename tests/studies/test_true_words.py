@@ -110,3 +110,28 @@ def test_a_group_has_one_colour_in_every_picture():
     ]
     looks = {(one.name, one.marker.color, one.marker.symbol) for chart in pictures for one in chart.data if one.text}
     assert len(looks) == len({colour for _, colour, _ in looks}) == 3
+
+
+def test_a_breach_that_no_order_can_mend_is_still_reported():
+    close = CLOSE.copy()
+    close.iloc[:-60, 0] = np.nan
+    new = close.columns[0]
+    holdings = (1e5 / close.iloc[-1]).astype(int)
+    holdings[new] *= 3
+    study = cvarport.compare(close, holdings=holdings, max_weight=0.2, max_risk_share=0.2, models="sample")
+    share = study.portfolio.risk_shares[new]
+    rows = study.tables["limits"].query("portfolio == 'min_cvar' and breached")
+    assert set(rows["subject"]) == {new}
+    assert sorted(rows["level"]) == pytest.approx([0.25, share], abs=1e-4)
+    text = words_of(study)
+    assert "meets every limit" not in text
+    assert numbers("cannot be traded carry #% of the risk", text) == pytest.approx([100 * share], abs=0.051)
+
+
+def test_the_hardest_order_is_named_first_and_no_true_breach_is_put_down_to_rounding():
+    close, volume = make_market(450, 16)
+    volume = volume * np.geomspace(1, 0.01, 16)
+    study = cvarport.compare(close, volume, cash=1e9, max_risk_share=0.05, nearest_feasible=True, models="sample")
+    hardest = study.tables["trades"].set_index("ticker")["share_of_turnover"].idxmax()
+    assert f"may move the price: {hardest} " in words_of(study)
+    assert "In whole shares" not in words_of(study)

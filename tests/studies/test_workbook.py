@@ -93,7 +93,7 @@ def check_figures(file, study, weights, start):
     gold = weights.groupby(GROUPS).sum()["Gold"]
     expected = {
         "No borrowing": (weights.sum(), 0, 1),
-        "--group-weights Gold=10%": (gold, 0.1, 9),
+        "--group-weights Gold=10%:": (gold, 0.1, 9),
         "--group-weights Gold=:60%": (gold, 0, 0.6),
         "--group-risk-shares G*=:55%": (shares.groupby(GROUPS).sum()["G*"], 0, 0.55),
         "--min-return 6%": (weights @ RETURNS, 0.06, 9),
@@ -112,6 +112,7 @@ def check_figures(file, study, weights, start):
     return count
 
 
+@pytest.mark.filterwarnings("ignore:Unable to read chart")  # openpyxl, of those that LibreOffice saves
 def test_what_if_shows_its_figures_and_recalculates_them(office):
     cases = {}
     for name, command in (("comparison", cvarport.compare), ("risk", cvarport.assess)):

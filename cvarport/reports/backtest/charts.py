@@ -2,15 +2,20 @@
 
 import pandas as pd
 
-from cvarport.reports.backtest.series import daily_by_strategy, decisive, excess_breaches, main_strategies
+from cvarport.reports.backtest.series import (
+    daily_by_strategy,
+    decisive,
+    decisive_titles,
+    excess_breaches,
+    main_strategies,
+)
 from cvarport.reports.html.figures import Chart, Spec, axis, line
-from cvarport.reports.titles import titles_for
 from cvarport.studies.backtest.study import Backtest
 
 
 def _lines(table: pd.DataFrame, study: Backtest, **more: object) -> list[Spec]:
     """The decisive strategies come first, so that each has one colour in every chart."""
-    titles = titles_for(study.settings)
+    titles = decisive_titles(study)
     order = list(dict.fromkeys([*decisive(study), *table.columns]))
     return [
         line(table.index, table[name], titles[name], number, line={"width": 1.2}, **more)

@@ -11,6 +11,7 @@ from cvarport.studies.backtest import peers
 from cvarport.studies.backtest.statistics import LEVEL
 from cvarport.studies.backtest.strategies import HISTORICAL
 from cvarport.studies.backtest.study import Backtest
+from cvarport.studies.settings import BASELINE
 
 _SHOWN = "realised_cvar against_equal_weight annual_return annual_volatility sharpe max_drawdown turnover"
 _SHOWN += " tracking_error information_ratio"
@@ -59,7 +60,7 @@ def _differences_from(study: Backtest, model: str) -> pd.DataFrame:
 def verdict(study: Backtest) -> str:
     results = main_results(study)
     titles = study.settings.titles
-    cvars = results.loc[results["model"] != "baseline", "realised_cvar"]
+    cvars = results.loc[results["model"] != BASELINE, "realised_cvar"]
     if len(cvars) == 1:
         return "No other model was tested."
     best = str(cvars.idxmin())

@@ -5,12 +5,13 @@ import pandas as pd
 from cvarport.reports.titles import titles_for
 from cvarport.studies.backtest.strategies import BENCHMARK, EQUAL_WEIGHT
 from cvarport.studies.backtest.study import Backtest
+from cvarport.studies.settings import BASELINE
 
 
 def main_strategies(table: pd.DataFrame, study: Backtest) -> pd.DataFrame:
     """The rows of each model's leading portfolio and of the baselines, with one name for each."""
-    rows = table[(table["portfolio"] == study.settings.portfolio) | (table["model"] == "baseline")]
-    return rows.assign(strategy=rows["model"].where(rows["model"] != "baseline", rows["portfolio"]))
+    rows = table[(table["portfolio"] == study.settings.portfolio) | (table["model"] == BASELINE)]
+    return rows.assign(strategy=rows["model"].where(rows["model"] != BASELINE, rows["portfolio"]))
 
 
 def main_results(study: Backtest) -> pd.DataFrame:
@@ -23,9 +24,14 @@ def decisive(study: Backtest) -> list[str]:
     return [name for name in (study.headline, BENCHMARK.portfolio, EQUAL_WEIGHT.portfolio) if name in tested]
 
 
+def decisive_titles(study: Backtest) -> dict[str, str]:
+    index = {BENCHMARK.portfolio: f"Benchmark, {study.settings.index}"} if study.settings.index else {}
+    return titles_for(study.settings) | {study.headline: "The strategy"} | index
+
+
 def with_titles(table: pd.DataFrame, study: Backtest) -> pd.DataFrame:
     """For a table with the decisive strategies across."""
-    return table.rename(columns=titles_for(study.settings) | {study.headline: "The strategy"})
+    return table.rename(columns=decisive_titles(study))
 
 
 def daily_by_strategy(study: Backtest, column: str) -> pd.DataFrame:

@@ -7,10 +7,17 @@ import numpy as np
 import pandas as pd
 
 from cvarport.market.currencies import money
-from cvarport.market.returns import DAYS_A_YEAR
+from cvarport.market.returns import DAYS_A_YEAR, MONTH_DAYS
 from cvarport.market.tickers import name_some
 from cvarport.reports.backtest.model_words import against, model_sections, verdict
-from cvarport.reports.backtest.series import daily_by_strategy, decisive, main_results, main_strategies, with_titles
+from cvarport.reports.backtest.series import (
+    daily_by_strategy,
+    decisive,
+    decisive_titles,
+    main_results,
+    main_strategies,
+    with_titles,
+)
 from cvarport.reports.brief import Brief, Section, data_basis, doubts_section, excluded_section, groups_of
 from cvarport.reports.columns import PERCENT, SHARE
 from cvarport.reports.titles import aim_of, capitalised, titles_for
@@ -21,7 +28,6 @@ from cvarport.studies.backtest.statistics import LEVEL
 from cvarport.studies.backtest.strategies import BENCHMARK, EQUAL_WEIGHT
 from cvarport.studies.backtest.study import Backtest
 from cvarport.studies.exposure.books import NOTIONAL_VALUE
-from cvarport.studies.exposure.history import MONTH_DAYS
 
 MANY_ENDED = 0.25
 SURVIVORSHIP = (
@@ -110,7 +116,9 @@ def _outcome(study: Backtest, results: pd.DataFrame) -> Section:
     )
     columns = "strategy cvar_dollars realised_cvar annual_return annual_volatility sharpe max_drawdown"
     lines = [*_against_benchmark(study, ours), equal]
-    return Section("Against the alternatives", table.reset_index()[columns.split()], lines=lines)
+    return Section(
+        "Against the alternatives", table.rename(decisive_titles(study)).reset_index()[columns.split()], lines=lines
+    )
 
 
 def _limits(study: Backtest, ours: Row) -> Section:
@@ -165,7 +173,7 @@ def _past_year(study: Backtest) -> dict[str, Section]:
     losses = -daily_by_strategy(study, "gross_return").tail(DAYS_A_YEAR)
     table = pd.DataFrame(
         {
-            "strategy": year.columns,
+            "strategy": with_titles(year, study).columns,
             "realised_cvar": [float(sample_cvar(losses[name].to_numpy(), study.settings.confidence)) for name in year],
             "net_return": (1 + year).prod().to_numpy() - 1,
         }

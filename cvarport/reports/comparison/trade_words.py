@@ -44,10 +44,13 @@ def _what_it_buys(study: Comparison) -> list[str]:
     effect += f" ({money(abs(amounts['after'] - amounts['now']), study.prices.currency)})"
     sentence = f"That turns over {whole['traded']:.1%} of the book to {effect}."
     for name, part in zip(("A quarter", "Half"), parts, strict=True):
-        broken = ", but break a limit" * (part["status"] != "ok")
+        broken = ", but break a limit of the target's" * (part["status"] != "ok")
         sentence += (
             f" {name} of that would give {part['cvar']:.2%} for {money(part['cost'], study.prices.currency)}{broken}."
         )
+    cash = study.tables["trade_summary"]["cash"]
+    if study.settings.cash_buffer and cash.iloc[0] < cash.iloc[1]:
+        sentence += " Those two raise only their share of the cash buffer."
     return [sentence]
 
 
@@ -74,19 +77,28 @@ def _order_cautions(study: Comparison) -> list[str]:
             "shares and orders of the least size (a new ASX holding must be worth $500)."
         )
     if len(heavy := study.tables["trades"].query(f"share_of_turnover > {PARTICIPATION}")):
-        listed = name_some(f"{row['ticker']} ({row['share_of_turnover']:.0%})" for row in heavy.to_dict("records"))
+        heavy = heavy.sort_values("share_of_turnover", ascending=False)
+        listed = name_some(f"{row['ticker']} ({row['share_of_turnover']:,.0%})" for row in heavy.to_dict("records"))
         cautions.append(f"These orders are a large share of a day's turnover, and may move the price: {listed}.")
     return cautions
 
 
-def rounding_cautions(study: Comparison) -> list[str]:
-    if not len(broken := study.tables.get("trade_limits", pd.DataFrame())):
+def rounding_sentences(study: Comparison) -> list[str]:
+    """Only of the limits that the target itself meets."""
+    if "trade_limits" not in study.tables:
         return []
-    worst = broken.nlargest(1, "excess").iloc[0]
+    target = study.runs[study.trade_model].portfolios[study.settings.portfolio]
+    own = {(f"breaks {breach.limit}", breach.subject) for breach in target.breaches}
+    broken = [
+        row for row in study.tables["trade_limits"].to_dict("records") if (row["limit"], row["subject"]) not in own
+    ]
+    if not broken:
+        return []
+    worst = max(broken, key=lambda row: row["excess"])
     count = "one limit is" if len(broken) == 1 else f"{len(broken)} limits are"
     return [
         f"In whole shares, {count} exceeded. The most is {100 * worst['excess']:.2g} points, "
-        f"where {worst['subject']} {worst['limit']}. The trade limits table lists each."
+        f"where {worst['subject']} {worst['limit'].removesuffix(':')}. The trade limits table lists each."
     ]
 
 

@@ -13,7 +13,7 @@ from cvarport.reports.brief import Brief, Section, data_basis, doubts_section, e
 from cvarport.reports.comparison.cap_words import cap_sentences, shares_and_caps
 from cvarport.reports.comparison.model_words import leading_rows, model_cautions, model_sections, models_sentences
 from cvarport.reports.comparison.repair_words import repair_cautions, repair_sections
-from cvarport.reports.comparison.trade_words import holding_cautions, price_cautions, rounding_cautions, trade_sections
+from cvarport.reports.comparison.trade_words import holding_cautions, price_cautions, rounding_sentences, trade_sections
 from cvarport.reports.exposure import decision
 from cvarport.reports.exposure import words as shared
 from cvarport.reports.titles import aim_of, capitalised
@@ -41,7 +41,11 @@ def books_of(study: Comparison) -> decision.Books:
 
 def subject_of(study: Comparison) -> str:
     """The target portfolio, which the orders need not go to."""
-    return "the target" if study.decided_model == study.headline else "the headline portfolio"
+    return (
+        "the target"
+        if study.decided_model == study.headline
+        else f"the {study.settings.titles[study.headline]} portfolio"
+    )
 
 
 def make_brief(study: Comparison) -> Brief:
@@ -52,7 +56,7 @@ def make_brief(study: Comparison) -> Brief:
         "standing": decision.standing_section(study, subject_of(study)),
         "limits": _limits(study, books),
         "groups": decision.groups_section(study, books),
-        "stresses": decision.stresses_section(study, books),
+        "stresses": decision.stresses_section(study, books, study.decided_model),
         **trade_sections(study),
         "portfolio": _portfolio(study),
         "changes": decision.changes_section(study),
@@ -117,15 +121,19 @@ def _limits(study: Comparison, books: decision.Books) -> Section:
     lines = []
     if "now" in books:
         breaches = shared.breach_phrases(shared.rows_of(study, "limits", books["now"]))
+        unapplied = " that you set; the default cap is only for the target" * (study.settings.max_risk_share is None)
         lines.append(
             f"The book held now is outside its limits: {breaches}."
             if breaches
-            else "The book held now breaks no limit."
+            else f"The book held now breaks no limit{unapplied}."
         )
-    is_within = study.runs[study.decided_model].portfolios[study.settings.portfolio].status == "ok"
-    verdict = "The target meets every limit." if is_within else "The target cannot meet every limit."
+    verdict = "The target meets every limit."
+    if study.runs[study.decided_model].portfolios[study.settings.portfolio].status != "ok":
+        verdict = "The target cannot meet every limit."
+    elif breaches := shared.breach_phrases(shared.rows_of(study, "limits", books["target"])):
+        verdict = f"The target still breaks limits, in holdings that cannot be traded: {breaches}."
     lines.append(f"{verdict} {cap_sentences(study, study.decided_model)}")
-    return replace(decision.limits_section(study, books, lines), cautions=rounding_cautions(study))
+    return decision.limits_section(study, books, lines + rounding_sentences(study))
 
 
 def _portfolio(study: Comparison) -> Section:
@@ -165,6 +173,8 @@ def _cash_and_return(study: Comparison, lead: Mapping[Hashable, Any]) -> list[st
     lines = []
     if lead["cash"] >= 5e-4:
         reason = f", within the CVaR budget of {percent(budget)}" if budget else ""
+        if budget and round(lead["model_cvar"], 4) > round(lead["cvar"], 4):
+            reason += f", which also holds its model's own figure of {lead['model_cvar']:.2%}"
         lines.append(f"It keeps {lead['cash']:.1%} in cash{reason}.")
     elif budget:
         lines.append(f"It needs no cash to meet the CVaR budget of {percent(budget)}.")

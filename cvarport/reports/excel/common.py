@@ -13,7 +13,6 @@ from cvarport.studies.study import Study
 
 SUMMARY_ROWS = 100
 PAGE_WIDTH = 112
-DECISION_PAGES = 2
 PRINTED_FINDINGS = 30
 CAUTION = "#FFF2CC"
 Charts = dict[str, Callable[[Page], None]]
@@ -33,7 +32,7 @@ def summary_sheet(page: Page, brief: Brief, charts: Charts) -> None:
         charts["answer"](page)
     _sections(page, brief.part("decision", in_workbook=True), charts)
     page.finish(PAGE_WIDTH)
-    page.print_upright(DECISION_PAGES if brief.part("models") else None)
+    page.print_upright(in_two=bool(brief.part("models")))
 
 
 def models_sheet(page: Page, brief: Brief, charts: Charts) -> None:

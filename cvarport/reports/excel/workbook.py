@@ -208,6 +208,7 @@ class Page:
         if sum(widths) < least_width:
             widths.append(least_width - sum(widths))
         self._width = sum(widths)
+        self._columns = len(widths)
         for place, width in enumerate(widths):
             self.sheet.set_column(place, place, width)
         # A matrix can be far wider than a screen, and its text should not be.
@@ -221,14 +222,17 @@ class Page:
             self._set_height(row, LINE_HEIGHT * size * lines + 3)
         self.sheet.fit_to_pages(math.ceil(sum(widths) / 320), 0)
 
-    def print_upright(self, most_pages: int | None = None) -> None:
-        """Portrait pages, broken between sections and charts, and shrunk if they are too many. Call after `finish`."""
+    def print_upright(self, in_two: bool = False) -> None:
+        """After `finish`: portrait pages, broken between sections and charts, and shrunk if they must be `in_two`."""
         self.sheet.set_portrait()
         tops = np.cumsum([0, *(self._heights.get(row, LINE_HEIGHT) for row in range(self.row))])
         breaks = [0]
         while (end := int(np.searchsorted(tops, tops[breaks[-1]] + PAGE_SHAPE * self._width, "right")) - 1) < self.row:
             breaks.append(max((row for row in self._joints if (breaks[-1] + end) / 2 < row <= end), default=end))
-        if most_pages and len(breaks) > most_pages:
-            self.sheet.fit_to_pages(1, most_pages)
-        else:
-            self.sheet.set_h_pagebreaks(breaks[1:])
+        if in_two and len(breaks) > 2:
+            breaks = [0, min(self._joints, key=lambda row: abs(2 * tops[row] - tops[-1]))]
+            # A page is fitted to its width, so a blank column at the side shrinks it.
+            spare = max(tops[breaks[1]], tops[-1] - tops[breaks[1]]) / PAGE_SHAPE - self._width
+            self.sheet.set_column(self._columns, self._columns, max(spare, 1))
+            self.sheet.print_area(0, 0, self.row, self._columns)
+        self.sheet.set_h_pagebreaks(breaks[1:])

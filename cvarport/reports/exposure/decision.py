@@ -16,7 +16,7 @@ from cvarport.settings import percent
 from cvarport.studies.exposure.books import NOTIONAL_VALUE
 from cvarport.studies.exposure.study import BookStudy
 
-MOST_LIMITS = 6
+MOST_LIMITS = 8
 MOST_GROUPS = 10
 MOST_STRESSES = 7
 # Each book's labels in the tables, by its stage: now, target or what_if. The last is the one to be decided on.
@@ -37,11 +37,12 @@ def standing_section(study: BookStudy, subject: str) -> Section:
         shown = shown.replace({"book": {"benchmark": f"Benchmark, {study.settings.index}"}})
     size = f"Amounts are for {money(NOTIONAL_VALUE, study.prices.currency)}. " * bool(table["value"].isna().any())
     books = list(table["book"])
+    buffer = "Equal weights keep the cash buffer too. " * (study.mandate.budget < 1)
     against = {"book": "target" if "after" in books else books[0]}
     return Section(
         "Against the past year" + " and the benchmark" * ("benchmark" in books),
         shown,
-        f"{size}The past figures are for the same weights, at each day's volatilities.",
+        f"{size}{buffer}The past figures are for the same weights, at each day's volatilities.",
         lines=[
             words.weather_sentence(study.tables["risk_history"], subject),
             *words.benchmark_sentences(study, against, capitalised(subject)),
@@ -52,8 +53,8 @@ def standing_section(study: BookStudy, subject: str) -> Section:
 def limits_section(study: BookStudy, books: Books, lines: list[str]) -> Section:
     """A row for each limit that is breached, and then for each that binds."""
     rows = []
-    for stage, labels in books.items():
-        limits = rows_of(study, "limits", labels).sort_values("headroom", kind="stable")
+    for stage, labels in reversed(books.items()):
+        limits = words.furthest_first(rows_of(study, "limits", labels))
         for _, broken in limits[limits["breached"]].groupby("limit", sort=False):
             rows.append(_limit_row(broken, stage, "BREACHED"))
         for _, binding in limits[limits["binding"] & ~limits["breached"]].groupby("limit", sort=False):
@@ -69,7 +70,7 @@ def limits_section(study: BookStudy, books: Books, lines: list[str]) -> Section:
 def _limit_row(limits: pd.DataFrame, stage: str, state: str) -> dict[str, str]:
     first = limits.head(1).to_dict("records")[0]
     return {
-        "limit": first["limit"].removesuffix(":"),
+        "limit": first["limit"],
         "book": stage,
         "state": state,
         "level": words.level_text(first["level"], first["measure"]),
@@ -79,7 +80,7 @@ def _limit_row(limits: pd.DataFrame, stage: str, state: str) -> dict[str, str]:
 
 
 def _headroom_section(study: BookStudy, labels: Labels, subject: str) -> dict[str, Section]:
-    limits = rows_of(study, "limits", labels).sort_values("headroom", kind="stable").drop_duplicates("limit")
+    limits = words.furthest_first(rows_of(study, "limits", labels)).drop_duplicates("limit")
     table = limits[["limit", "subject"]].assign(
         **{
             name: list(map(words.level_text, limits[name], limits["measure"]))
@@ -107,8 +108,8 @@ def groups_section(study: BookStudy, books: Books) -> Section:
     return Section(title, table.reset_index(), most_rows=MOST_GROUPS)
 
 
-def stresses_section(study: BookStudy, books: Books) -> Section:
-    """The worst shock, day and month are always shown, though a replay of many months loses more."""
+def stresses_section(study: BookStudy, books: Books, model: str | None) -> Section:
+    """The worst shock, day and month come first, though a replay may lose more. `model` carries the shocks."""
     found = {stage: _stresses(study, labels) for stage, labels in books.items()}
     first = next(iter(found.values()))
     ranked = first.sort_values("loss", ascending=False, kind="stable")
@@ -118,7 +119,11 @@ def stresses_section(study: BookStudy, books: Books) -> Section:
         table[f"loss_{stage}"] = stresses["loss"]
         table[f"amount_{stage}"] = stresses["loss"] * fund_value(study)
     modelled = max(float(stresses["stand_in_share"].max()) for stresses in found.values())
-    reading = "A shock is one day's move, carried to the other stocks. The past is replayed with today's weights."
+    carrier = study.settings.titles[model] if model else "the common yardstick"
+    reading = (
+        f"A shock is carried to the other stocks by {carrier}. A crisis is replayed with today's weights, bought at "
+        "its start and held, so one stock's rise can flatter it."
+    )
     reading += f" Stocks without prices then, up to {modelled:.1%} of the book, have modelled returns." * (
         modelled >= 5e-4
     )

@@ -89,6 +89,8 @@ class _Sheet:
 
         page.subtitle("Stocks")
         stocks = pd.DataFrame({"ticker": model.tickers, "starting_weight": weights, "weight": weights})
+        if study.command == "run" and model.mandate.current is not None:
+            stocks.insert(1, "weight_now", model.mandate.current[model.places])
         stocks = stocks.assign(risk_share=shares, cvar_dollars=shares * cvar * value).join(model.stock_bounds)
         self.stocks = Block.on(page, stocks.assign(state=_states(model.stocks_breached)))
 
@@ -105,9 +107,11 @@ class _Sheet:
             self.groups = Block.on(page, sums.reset_index(names="group"))
 
         page.subtitle("Limits on more than one stock")
-        rows = [(one.limit.removesuffix(":"), one.value, one.bound, one.subject) for _, one, _ in model.checks]
-        limits = pd.DataFrame(rows, columns=["limit", "level", "bound", "subject"])
-        limits.insert(3, "state", _states(breached))
+        rows = [
+            (one.limit, one.value, "at most" if one.sign > 0 else "at least", one.bound, state, one.subject)
+            for (_, one, _), state in zip(model.checks, _states(breached), strict=True)
+        ]
+        limits = pd.DataFrame(rows, columns=["limit", "level", "allowed", "bound", "state", "subject"])
         self.limits = Block.on(page, limits)
         self.data = self._data_sheet(page)
 

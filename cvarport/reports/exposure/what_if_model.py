@@ -89,7 +89,8 @@ class WhatIf:
     @cached_property
     def checks(self) -> list[Check]:
         total = np.ones(self.weights.size)
-        checks = [Check("weight", Level("No borrowing", "all the weights", self.weights.sum(), 1.0, 1), total)]
+        name = "--cash-buffer" if self.mandate.budget < 1 else "No borrowing"
+        checks = [Check("weight", Level(name, "all the weights", self.weights.sum(), self.mandate.budget, 1), total)]
         for limit in self.mandate.limits:
             if not limit.on_each_stock:
                 values = limit.rows @ (self.weights if limit.measure == "weight" else self.risk_shares)

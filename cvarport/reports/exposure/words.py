@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Mapping
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from cvarport.market.tickers import name_some
@@ -15,6 +16,7 @@ from cvarport.studies.model_run import ModelRun
 STORMY = 0.75
 MOST_STOCKS_BEHIND = 5
 MOST_BREACHES = 3
+SMALLEST_BOUND = 0.01
 Labels = Mapping[str, str]
 
 
@@ -34,8 +36,7 @@ def weather_sentence(history: pd.DataFrame, subject: str) -> str:
     side, share = ("higher", calmer) if calmer >= 0.5 else ("lower", (path > today).mean())
     return (
         f"Today is {weather} for these stocks. The one-day CVaR of {subject} is {today / path.median():.1f} times "
-        f"its usual {path.median():.2%}, and {side} than on {int(100 * share)}% of days since "
-        f"{history['date'].iloc[0]:%B %Y}."
+        f"its median since {history['date'].iloc[0]:%B %Y}, and {side} than on {int(100 * share)}% of those days."
     )
 
 
@@ -59,14 +60,29 @@ def failure_cautions(runs: Mapping[str, ModelRun], titles: Mapping[str, str]) ->
     ]
 
 
+def furthest_first(limits: pd.DataFrame) -> pd.DataFrame:
+    """By headroom as a share of the bound, so that counts and fractions can be compared."""
+    room = limits["headroom"] / np.maximum(limits["bound"].abs(), SMALLEST_BOUND)
+    return limits.iloc[np.argsort(room.to_numpy(), kind="stable")]
+
+
 def breach_phrases(limits: pd.DataFrame) -> str:
-    """The furthest out first. Empty if there is none."""
-    broken = limits[limits["breached"]].sort_values("headroom", kind="stable")
-    phrases = [
-        f"{row['subject']} is at {_exact_level(row)} against {row['limit'].removesuffix(':')}"
-        for row in broken.head(MOST_BREACHES).to_dict("records")
-    ]
+    """Empty if there is none."""
+    broken = furthest_first(limits[limits["breached"]])
+    phrases = map(_breach_phrase, broken.head(MOST_BREACHES).to_dict("records"))
     return "; ".join(phrases) + f"; and {len(broken) - MOST_BREACHES} more" * (len(broken) > MOST_BREACHES)
+
+
+def _breach_phrase(row: Mapping[Hashable, Any]) -> str:
+    if row["measure"] == "count":
+        return f"{row['level']:g} stocks are held against {row['limit']}"
+    level, bound = (level_text(row[name], row["measure"]) for name in ("level", "bound"))
+    if level == bound:
+        level = f"{row['level']:.4%}"
+    side = "against" if row["side"] == "most" else "under the floor of"
+    # Some options are not in the units of the level, as --max-adv is in days.
+    allows = "" if percent(abs(row["bound"])) in row["limit"] else f", which allows {bound}"
+    return f"{row['subject']} is at {level} {side} {row['limit'].removesuffix(':')}{allows}"
 
 
 def benchmark_sentences(study: BookStudy, labels: Labels, subject: str) -> list[str]:
@@ -77,12 +93,6 @@ def benchmark_sentences(study: BookStudy, labels: Labels, subject: str) -> list[
         f"{subject} has a beta of {book['beta']:.2f} to {study.settings.index or 'the benchmark'}, a tracking error of "
         f"{book['tracking_error']:.1%} a year, and an active CVaR of {book['active_cvar']:.2%}."
     ]
-
-
-def _exact_level(row: Mapping[Hashable, Any]) -> str:
-    """A breach may be too small for two places."""
-    level, bound = (level_text(row[name], row["measure"]) for name in ("level", "bound"))
-    return f"{row['level']:.4%}" if level == bound else level
 
 
 def level_text(level: float, measure: str) -> str:

@@ -36,7 +36,7 @@ def make_brief(study: Assessment) -> Brief:
         "standing": decision.standing_section(study, SUBJECT),
         "limits": decision.limits_section(study, books, _limits(study, breaches)),
         "groups": decision.groups_section(study, books),
-        "stresses": decision.stresses_section(study, books),
+        "stresses": decision.stresses_section(study, books, study.headline),
         **_holdings(study),
         "changes": decision.changes_section(study),
         **doubts_section(doubts, study.tables["data_quality"]),
@@ -66,7 +66,7 @@ def _figures(study: Assessment) -> str:
     currency = study.prices.currency
     return (
         f"As of {study.coverage.date:%Y-%m-%d} the book is worth {money(book['value'], currency)}, with "
-        f"{book['cash'] / book['value']:.1%} in cash. Its {shared.measure_name(study)} is "
+        f"{book['cash'] / book['value']:z.1%} in cash. Its {shared.measure_name(study)} is "
         f"{money(book['cvar_dollars'], currency)} ({book['cvar']:.2%}), and its VaR "
         f"{money(book['var_dollars'], currency)} ({book['var']:.2%})."
     )
@@ -99,7 +99,7 @@ def _models(study: Assessment) -> dict[str, Section]:
     section = Section(
         "The models side by side",
         table,
-        "The book under each model. Every other figure here is on the common yardstick.",
+        "The book under each model. Every other figure here, but for the shocks, is on the common yardstick.",
         lines=[f"The {len(table)} dependence models {shared.agreement(table['model_cvar'])}."] * (len(table) > 1),
         cautions=shared.failure_cautions(study.runs, study.settings.titles),
         part="models",

@@ -15,7 +15,7 @@ from cvarport.studies.exposure.books import Exposure, stacked
 from cvarport.studies.exposure.coverage import Coverage
 from cvarport.studies.exposure.history import risk_history, standing_table
 from cvarport.studies.exposure.inputs import BookInputs
-from cvarport.studies.exposure.limits import book_mandate, limits_table
+from cvarport.studies.exposure.limits import book_mandate, limits_table, with_kept_checked
 from cvarport.studies.exposure.shocks import named_shocks, shock_tables
 from cvarport.studies.exposure.tables import book_tables
 from cvarport.studies.model_run import ModelRun
@@ -74,6 +74,21 @@ def exposure_tables(
         "risk_history": risk_history(lead.weights, coverage),
         **shock_tables(by_model, shown, named_shocks(coverage, settings, lead.weights), coverage, settings),
     }
+
+
+def checked_mandate(
+    mandate: Mandate,
+    holdings: Holdings | None,
+    coverage: Coverage,
+    prices: Prices,
+    expected_returns: "pd.Series[float] | None",
+    settings: CompareSettings,
+) -> Mandate:
+    """What the portfolios are reported against. A search has to leave out the limits that no order can meet."""
+    if holdings is None or mandate.fixed is None:
+        return mandate
+    held = books.exposure_of({}, holdings.whole, holdings.cash, coverage)
+    return with_kept_checked(mandate, book_mandate(held, coverage, prices, expected_returns, settings))
 
 
 def standing_of(

@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 
 from cvarport.market.files.earlier import Earlier
+from cvarport.market.returns import MONTH_DAYS
 from cvarport.numerics.arrays import Floats
 from cvarport.numerics.correlation import gap_correlation, to_correlation
 from cvarport.studies.exposure.coverage import Coverage
 
 LARGE_ORDER = 0.01
-LAST_MONTH = 21
 # The least change, beside the book's own, that explains an order.
 VOLATILITY_CHANGE = 0.1
 CORRELATION_CHANGE = 0.05
@@ -56,8 +56,8 @@ def _changes(weights: Floats, coverage: Coverage, earlier: Earlier | None) -> tu
     margins = coverage.margins.with_default_filter()
     today = coverage.of_eligible.covariance
     if earlier is None:
-        volatility = margins.volatility_path[-1] / margins.volatility_path[-1 - LAST_MONTH]
-        then = gap_correlation(margins.normal_scores[:-LAST_MONTH], margins.day_weights[:-LAST_MONTH])
+        volatility = margins.volatility_path[-1] / margins.volatility_path[-1 - MONTH_DAYS]
+        then = gap_correlation(margins.normal_scores[:-MONTH_DAYS], margins.day_weights[:-MONTH_DAYS])
         since = "in a month"
     else:
         old = earlier.covariance.reindex(index=margins.tickers, columns=margins.tickers).to_numpy()

@@ -18,7 +18,7 @@ from cvarport.market.labels import ByTicker
 from cvarport.market.prices import Prices
 from cvarport.market.statement import Statement
 from cvarport.risk.closed_form import ClosedFormRisk
-from cvarport.studies.comparison.exposures import exposure_tables, standing_of
+from cvarport.studies.comparison.exposures import checked_mandate, exposure_tables, standing_of
 from cvarport.studies.comparison.frontier import frontier_tables
 from cvarport.studies.comparison.fund import fund_remit, holdings_to_trade
 from cvarport.studies.comparison.repairs import repair_effects
@@ -146,7 +146,7 @@ def _compare(
     coverage = cover(prices, margins, held + given.held_then, given.benchmark, settings)
     remit_with = partial(fund_remit, prices, margins, coverage, book, expected)
     remit = remit_with(settings)
-    mandate = remit.mandate
+    mandate = checked_mandate(remit.mandate, holdings, coverage, prices, expected, settings)
     # Before the models run, so that their workers are sent the distribution fits ready made.
     of_margins = margin_tables(margins)
     runs = _run_models(margins, remit)

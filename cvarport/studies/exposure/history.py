@@ -3,12 +3,11 @@
 import numpy as np
 import pandas as pd
 
+from cvarport.market.returns import MONTH_DAYS
 from cvarport.numerics.arrays import Floats
 from cvarport.risk.outlook import Outlook
 from cvarport.studies.exposure.books import Exposure
 from cvarport.studies.exposure.coverage import Coverage
-
-MONTH_DAYS = 21
 
 
 class PastVolatility:

@@ -2,7 +2,9 @@
 
 from collections.abc import Collection
 from dataclasses import replace
+from itertools import compress
 
+import numpy as np
 import pandas as pd
 
 from cvarport.mandates.build import build_mandate, within_reach
@@ -91,7 +93,25 @@ def limits_table(book: Exposure, risk: RiskModel, mandate: Mandate) -> pd.DataFr
             "most" if one.sign > 0 else "least",
         )
         for one in found
-        if one.limit != KEPT
     ]
     columns = ["limit", "subject", "level", "bound", "headroom", "breached", "binding", "measure", "side"]
     return book.labelled(pd.DataFrame(rows, columns=columns).astype({"breached": bool, "binding": bool}))
+
+
+def with_kept_checked(mandate: Mandate, whole: Mandate) -> Mandate:
+    """For checking, not solving: the holdings that cannot be traded answer to the `whole` book's limits on each stock.
+
+    The mandate's stocks are the first of the whole's.
+    """
+    if mandate.fixed is None:
+        return mandate
+    limits = [limit for limit in mandate.limits if limit.label != KEPT]
+    for limit in whole.limits:
+        rows = limit.rows[:, : mandate.fixed.size]
+        known = {name for other in limits if other.label == limit.label for name in other.names}
+        added = (rows @ mandate.fixed != 0) & ~np.isin(limit.names, list(known))
+        if limit.on_each_stock and added.any():
+            names = list(compress(limit.names, added))
+            origin = np.broadcast_to(limit.origin, added.shape)[added]
+            limits.append(replace(limit, names=names, rows=rows[added], bounds=limit.bounds[added], origin=origin))
+    return replace(mandate, limits=tuple(limits), fixed=None)

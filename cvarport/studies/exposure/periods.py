@@ -5,11 +5,11 @@ import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 
 from cvarport.errors import DataError
+from cvarport.market.returns import MONTH_DAYS
 from cvarport.numerics.arrays import Floats
 from cvarport.risk.replays import CRISES, Replay
 from cvarport.studies.exposure.books import Exposure
 from cvarport.studies.exposure.coverage import Coverage
-from cvarport.studies.exposure.history import MONTH_DAYS
 from cvarport.studies.settings import ExposureSettings
 
 WORST_PERIODS = 5

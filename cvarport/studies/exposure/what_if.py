@@ -4,7 +4,7 @@ import pandas as pd
 
 from cvarport.books.valuation import Holdings
 from cvarport.errors import DataError
-from cvarport.studies.exposure_settings import read_trade
+from cvarport.studies.exposure.settings import read_trade
 
 
 def after_trades(holdings: Holdings, trades: dict[str, str]) -> tuple[pd.DataFrame, float]:
