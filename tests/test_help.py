@@ -139,7 +139,7 @@ def inputs(folder, monkeypatch):
 
 @pytest.fixture
 def unsaved(inputs, monkeypatch):
-    monkeypatch.setattr(cvarport, "save", lambda study, out: out)
+    monkeypatch.setattr("cvarport.reports.output.save_and_summarise", lambda study, out: (out, ""))
 
 
 def options_from(command, flags):
@@ -270,7 +270,7 @@ def test_a_guide_names_only_its_commands_options_and_hides_only_the_unused(comma
 
 @pytest.mark.parametrize("command", COMMANDS)
 def test_the_first_example_runs_anywhere_and_the_others_are_valid(command, monkeypatch):
-    monkeypatch.setattr(cvarport, "save", lambda study, out: out)
+    monkeypatch.setattr("cvarport.reports.output.save_and_summarise", lambda study, out: (out, ""))
     first, *others = re.findall(rf"^  cvarport {command} (.*)", command_help(command), re.MULTILINE)
     quicker = {"run": "--models sample", "backtest": "--models sample --rebalance 2000"}
     assert outcome(command, f"{first} {quicker.get(command, '')}") != "infeasible"

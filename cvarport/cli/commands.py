@@ -35,8 +35,10 @@ def options_of(name: str) -> type[OutputSettings]:
     return options
 
 
-def run_and_save(name: str, options: OutputSettings) -> tuple["Study", Path]:
+def run_and_save(name: str, options: OutputSettings) -> tuple["Study", Path, str]:
+    """The study, its folder and its summary."""
     from cvarport.cli.checkpoints import DiskCheckpoints
+    from cvarport.reports.output import save_and_summarise
 
     command = COMMANDS[name]
     paths = {option: path for part in command.files for option, path in _values(options, part).items() if path}
@@ -55,13 +57,13 @@ def run_and_save(name: str, options: OutputSettings) -> tuple["Study", Path]:
     log.info("Loading the prices")
     prices = cvarport.load_prices(**source)
     prices = replace(prices, other_files=(*prices.other_files, *read))
-    study = command.report.study(prices, **arguments, **_values(options, command.settings))
+    study = command.load().study(prices, **arguments, **_values(options, command.settings))
     log.info("Writing the results")
-    folder = cvarport.save(study, options.out)
+    folder, summary = save_and_summarise(study, options.out)
     # Only now: if saving fails, the same command finds every refit done.
     if command.resumable:
         arguments["checkpoints"].discard()
-    return study, folder
+    return study, folder, summary
 
 
 def _read(option: str, path: Path, date_order: DateOrder | None) -> Any:

@@ -13,16 +13,19 @@ from cvarport.cli.commands import options_of, run_and_save
 from cvarport.cli.recipes import with_recipe
 from cvarport.errors import CvarportError
 from cvarport.progress import showing_progress
+from cvarport.reports.registry import COMMANDS
 
-# Importing the libraries makes half a million lasting objects. Python's own 700 has it search them again and again.
-OBJECTS_BETWEEN_COLLECTIONS = 200_000
+OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 def run_process(*first_arguments: str) -> NoReturn:
     """The command line as a process of its own."""
-    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    # Studies do their linear algebra on one thread, so a pool of others would only be started and left idle.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Importing makes half a million lasting objects, which the collector would search again and again, and at exit.
+    gc.disable()
     status = main([*first_arguments, *sys.argv[1:]])
-    gc.freeze()  # or the exit searches them all once more
+    gc.freeze()
     sys.exit(status)
 
 
@@ -46,13 +49,17 @@ def _execute(arguments: list[str]) -> int:
 
     logging.getLogger("cvarport").info("Starting")
     from cvarport.reports.folder import check_folder
-    from cvarport.reports.output import summary
 
     check_folder(options.out, name)
-    study, folder = run_and_save(name, options)
+    COMMANDS[name].load()
+    if not gc.isenabled():
+        gc.freeze()
+        gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+        gc.enable()
+    study, folder, summary = run_and_save(name, options)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a Windows pipe cannot carry every company's name
-    print(f"{summary(study)}\n\nResults are in {folder}")
+    print(f"{summary}\n\nResults are in {folder}")
     return study.exit_status
 
 

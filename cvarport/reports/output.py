@@ -21,7 +21,7 @@ from cvarport.studies.study import Study
 
 def _brief(study: Study) -> Brief:
     """If the study is not as of the day that the reader expects, that comes before all else."""
-    brief = COMMANDS[study.command].report.words(study)
+    brief = COMMANDS[study.command].load().words(study)
     notices = [finding.finding for finding in study.findings if finding.code == "earlier_end"]
     titles = titles_for(study.settings)
     sections = {key: replace(one, table=titled(one.table, titles)) for key, one in brief.sections.items()}
@@ -60,7 +60,7 @@ def charts(study: Study, **options: Any) -> dict[str, Any]:
     """
     from plotly.graph_objects import Figure
 
-    found = COMMANDS[study.command].report.charts(study, **options)
+    found = COMMANDS[study.command].load().charts(study, **options)
     return {name: Figure(chart.figure(titled=True, simulated=study.prices.simulated)) for name, chart in found.items()}
 
 
@@ -78,7 +78,11 @@ def save(study: Study, out: str | PathLike[str] | None = None) -> Path:
     Path
         The folder.
     """
-    report = COMMANDS[study.command].report
+    return save_and_summarise(study, out)[0]
+
+
+def save_and_summarise(study: Study, out: str | PathLike[str] | None) -> tuple[Path, str]:
+    report = COMMANDS[study.command].load()
     brief = _brief(study)
     simulated = study.prices.simulated
     content = BytesIO()
@@ -102,4 +106,4 @@ def save(study: Study, out: str | PathLike[str] | None = None) -> Path:
             write_csv(after.as_table(), draft / "holdings_after.csv", simulated)
         inputs |= write_book_inputs(study.given, draft, simulated)
         write_recipe(study.command, inputs, study.settings, simulated, draft / "recipe.toml")
-    return folder
+    return folder, console_text(brief, simulated)

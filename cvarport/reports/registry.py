@@ -37,8 +37,7 @@ class Command(NamedTuple):
     resumable: bool = False
     needs_universe: bool = True
 
-    @property
-    def report(self) -> Report:
+    def load(self) -> Report:
         report: Report = resolve_name(self.report_name)
         return report
 

@@ -35,8 +35,8 @@ from cvarport.studies.exposure.tables import book_tables
 from cvarport.studies.exposure.what_if import after_trades
 from cvarport.studies.model_run import ModelRun, fit_model
 from cvarport.studies.settings import AssessSettings
-from cvarport.studies.study import as_prices, as_statement, jobs_for, labelled_inputs
-from cvarport.studies.workers import one_thread, run_each
+from cvarport.studies.study import as_prices, as_statement, labelled_inputs
+from cvarport.studies.workers import one_thread, share_between_threads
 
 NOW = "now"
 WHAT_IF = "what_if"
@@ -211,8 +211,8 @@ def _fit_models(margins: Margins, settings: AssessSettings) -> dict[str, ModelRu
     if len(margins.tickers) == 1:
         return {}
     log.info("Fitting the dependence models")
-    results = run_each(
-        fit_model, [(model, margins, settings) for model in settings.models], jobs_for(margins, settings)
+    results = share_between_threads(
+        fit_model, [(model, margins, settings) for model in settings.models], settings.jobs, len(margins.tickers)
     )
     return dict(zip(settings.model_names, results, strict=True))
 

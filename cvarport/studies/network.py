@@ -20,8 +20,8 @@ from cvarport.market.labels import ByTicker
 from cvarport.market.prices import Prices
 from cvarport.numerics.arrays import Ints, Mask
 from cvarport.studies.settings import NetworkSettings
-from cvarport.studies.study import Study, as_prices, jobs_for
-from cvarport.studies.workers import one_thread, run_each
+from cvarport.studies.study import Study, as_prices
+from cvarport.studies.workers import one_thread, share_between_threads
 
 MOST_DRAWN_UNLINKED = 60
 log = logging.getLogger("cvarport")
@@ -88,7 +88,9 @@ def _network(prices: Prices, settings: NetworkSettings) -> Network:
     margins = fit_margins(returns, settings.as_static())
     sample = Sample(margins.normal_scores)
     methods = list(dict.fromkeys([settings.method, *settings.other_methods]))
-    results = run_each(_attempt, [(sample, method, settings) for method in methods], jobs_for(margins, settings))
+    results = share_between_threads(
+        _attempt, [(sample, method, settings) for method in methods], settings.jobs, len(margins.tickers)
+    )
     graphs: dict[str, Graph] = {}
     failures: dict[str, str] = {}
     for number, method in enumerate(methods, 1):

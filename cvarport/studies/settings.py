@@ -31,7 +31,7 @@ class ExecutionSettings(Settings):
         default=None,
         ge=1,
         le=1024,
-        description="processes to use from 100 stocks; the tables are the same (unset: one for each core)",
+        description="threads to use from 100 stocks; the tables are the same (unset: one for each core)",
     )
 
 

@@ -7,7 +7,6 @@ import pandas as pd
 
 import cvarport
 from cvarport.errors import DataError
-from cvarport.margins.model import Margins
 from cvarport.market.findings import Finding
 from cvarport.market.labels import ByTicker, tidy_figures, tidy_groups
 from cvarport.market.prices import Prices
@@ -15,8 +14,6 @@ from cvarport.market.statement import Statement, share_positions
 from cvarport.market.tickers import name_some
 from cvarport.settings import Settings
 from cvarport.studies.exposure.inputs import BookInputs
-from cvarport.studies.settings import ExecutionSettings
-from cvarport.studies.workers import PARALLEL_STOCKS
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -87,8 +84,3 @@ def as_statement(holdings: "Statement | ByTicker | None") -> Statement | None:
         return Statement(positions)
     stated = origin.positions.reindex(positions.index)
     return replace(origin, positions=positions.fillna(stated[stated["shares"] == shares]))
-
-
-def jobs_for(margins: Margins, settings: ExecutionSettings) -> int | None:
-    """The processes that share the work on one set of stocks; None is one for each core."""
-    return settings.jobs if len(margins.tickers) >= PARALLEL_STOCKS else 1

@@ -1,4 +1,4 @@
-"""Running independent pieces of a study, with the same results however many processes share them."""
+"""Running independent pieces of a study, with the same results however many workers share them."""
 
 import os
 import threading
@@ -15,7 +15,7 @@ from threadpoolctl import ThreadpoolController
 
 from cvarport.errors import DataError
 
-# Below this, starting other processes takes longer than the work on one set of stocks that they would share.
+# Below this, the work on one set of stocks is mostly in Python, where threads only take turns.
 PARALLEL_STOCKS = 100
 CLUSTER_WAIT_SECONDS = 10
 WATCH_SECONDS = 0.5
@@ -71,6 +71,19 @@ def run_each(
         initargs=(os.getpid(),),
     )
     results: Iterator[Result] = pool(delayed(_call_on_one_thread)(function, task) for task in tasks)
+    return results
+
+
+def share_between_threads(
+    function: Callable[..., Result], tasks: Sequence[tuple[Any, ...]], jobs: int | None, stocks: int
+) -> Iterator[Result]:
+    """As `run_each`, for tasks on one set of stocks. Starting processes would take longer than most of them."""
+    if jobs == 1 or len(tasks) <= 1 or stocks < PARALLEL_STOCKS:
+        return (function(*task) for task in tasks)
+    from joblib import Parallel, delayed
+
+    pool = Parallel(n_jobs=jobs or -1, backend="threading", return_as="generator", batch_size=1)
+    results: Iterator[Result] = pool(delayed(function)(*task) for task in tasks)
     return results
 
 

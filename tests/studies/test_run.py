@@ -80,7 +80,7 @@ def test_the_order_of_the_columns_and_the_jobs_change_nothing(close, monkeypatch
     np.testing.assert_allclose(
         cvarport.compare(close.iloc[:, ::-1]).portfolio.weights[::-1], one.portfolio.weights, atol=1e-3
     )
-    monkeypatch.setattr("cvarport.studies.study.PARALLEL_STOCKS", 2)
+    monkeypatch.setattr("cvarport.studies.workers.PARALLEL_STOCKS", 2)
     for name, table in cvarport.compare(close, jobs=2).tables.items():
         pd.testing.assert_frame_equal(table, one.tables[name], check_exact=True)
 

@@ -14,7 +14,7 @@ from cvarport.reports.exposure.what_if import what_if_sheets
 from cvarport.studies.comparison.study import Comparison
 
 # Wider matrices are no use to a reader and slow to open; the CSV tables have them.
-MAX_MATRIX = 150
+MAX_MATRIX = 100
 
 
 def write_sheets(workbook: Workbook, study: Comparison, brief: Brief) -> None:

@@ -31,8 +31,8 @@ from cvarport.studies.exposure.study import BookStudy
 from cvarport.studies.model_run import ModelRun, run_model
 from cvarport.studies.remit import Remit, portfolio_names, require_portfolio
 from cvarport.studies.settings import CompareSettings
-from cvarport.studies.study import as_prices, as_statement, jobs_for, labelled_inputs
-from cvarport.studies.workers import one_thread, run_each
+from cvarport.studies.study import as_prices, as_statement, labelled_inputs
+from cvarport.studies.workers import one_thread, share_between_threads
 
 log = logging.getLogger("cvarport")
 
@@ -147,7 +147,7 @@ def _compare(
     remit_with = partial(fund_remit, prices, margins, coverage, book, expected)
     remit = remit_with(settings)
     mandate = checked_mandate(remit.mandate, holdings, coverage, prices, expected, settings)
-    # Before the models run, so that their workers are sent the distribution fits ready made.
+    # Before the models run, so that no two threads make the distribution fits.
     of_margins = margin_tables(margins)
     runs = _run_models(margins, remit)
     headline = _headline(runs, settings)
@@ -197,7 +197,9 @@ def _compare(
 
 def _run_models(margins: Margins, remit: Remit) -> dict[str, ModelRun]:
     settings = remit.settings
-    results = run_each(run_model, [(model, margins, remit) for model in settings.models], jobs_for(margins, settings))
+    results = share_between_threads(
+        run_model, [(model, margins, remit) for model in settings.models], settings.jobs, len(margins.tickers)
+    )
     runs = {}
     for number, model in enumerate(settings.model_names, 1):
         log.info("Model %d of %d: %s", number, len(settings.models), settings.titles[model])
