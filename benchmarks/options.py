@@ -12,7 +12,7 @@ import shutil
 import sys
 import time
 
-from subsets import save_subset
+from subsets import ENDS, save_subset
 
 from cvarport.cli.main import main
 
@@ -33,14 +33,14 @@ LIMITS = [
 STRESSES = [
     "--drivers IGOLD --shock IGOLD=-10%",
     "--joint-shock {first}=-10% 'Group 1=-5%'",
-    "--replay 2013-01-02:2020-06-30",
+    "--replay {year}-02-01:{year}-06-30",
 ]
 ORDERS = ["", "--max-turnover 30%", "--max-turnover 1% --max-risk-share {tight}", "--cost-weight 1", "--min-order 5000"]
 OPTIONS = {
     "run": [*MODELLING, *LIMITS, *STRESSES, "--frontier", *(f"{HELD} {option}" for option in ORDERS)],
     f"risk {HELD}": [*MODELLING, *STRESSES, "--what-if {first}=+2%", "--since {folder}/plain"],
     "backtest --rebalance 250": [*MODELLING, *LIMITS, "--max-turnover 10%", "--window expanding"],
-    "network": ["--penalty cv", "--method glasso", "--method backward", "--other-methods ridge"],
+    "network": ["--penalty cv", "--method glasso", "--method backward", "--other-methods ridge backward"],
     "screen --top {half}": ["--rank-by turnover"],
 }
 
@@ -59,7 +59,7 @@ def sweep(panel, size, seed, wanted):
     folder, tickers = save_subset(panel, size, seed)
     size = len(tickers)
     multiples = {"equal": 1, "tight": 1.08, "loose": 2, "slight": 0.3, "impossible": 0.9}
-    values = {"folder": folder, "first": tickers[0], "half": size // 2}
+    values = {"folder": folder, "first": tickers[0], "half": size // 2, "year": (ENDS[panel] or "2023")[:4]}
     values |= {name: round(multiple / size, 5) for name, multiple in multiples.items()}
     for command, options in OPTIONS.items():
         chosen = [one for one in options if not wanted or any(word in f"{command} {one}" for word in wanted)]
