@@ -3,9 +3,10 @@
 import shlex
 
 import numpy as np
-from measure import SHARED, report, timed
-from options import HELD, RETURNS, seconds_and_status
+from measure import panel, report, timed
+from options import HELD, RETURNS
 from scipy import optimize
+from studies import command
 from subsets import read_panel, save_subset
 
 import cvarport
@@ -13,8 +14,10 @@ from cvarport.allocation.portfolios import min_cvar
 from cvarport.mandates.mandate import Mandate
 
 STOCKS = 120
+IMPOSSIBLE = "A mandate that cannot be met"
+REFUSED = 3
 OPTIONS = {
-    "A mandate that cannot be met": f"{HELD} --max-turnover 1% --max-risk-share 0.9%",
+    IMPOSSIBLE: f"{HELD} --max-turnover 1% --max-risk-share 0.9%",
     "A frontier whose first cap cannot be met": f"{HELD} --max-turnover 30% --frontier",
     "Positions of at least 2%": "--min-position 2%",
     "At most 25 holdings": "--max-holdings 25",
@@ -27,23 +30,20 @@ OPTIONS = {
 
 
 def options(seed=7):
-    """CPU time without the imports, so the multiples are above a whole process's."""
     folder = save_subset("wide371", STOCKS, seed)[0]
-    plain = min(seconds_and_status(["run"], folder, "plain")[0] for _ in range(2))
-    for name, words in OPTIONS.items():
-        seconds, failure = seconds_and_status(["run", *shlex.split(words.format(folder=folder))], folder, "option")
-        report(f"{name}, {STOCKS} stocks, beside the plain study", seconds, plain, "refused" if failure else "")
+    files = [f"--prices={folder}/close.csv", f"--volumes={folder}/volume.csv", f"--universe={folder}/universe.csv"]
+    plain = command("run", *files, out="plain study", repeats=2)
+    for number, (name, words) in enumerate(OPTIONS.items()):
+        status = REFUSED if name == IMPOSSIBLE else 0
+        ours = command("run", *files, *shlex.split(words.format(folder=folder)), out=f"limit {number}", status=status)
+        report(f"{name}, {STOCKS} stocks, beside the plain study", ours, plain)
 
 
 def backtests():
-    prices = cvarport.read_prices(SHARED / "data/liquid19_close.csv.gz")
-
-    def seconds(repeats=0, **limits):
-        return timed(lambda: cvarport.backtest(prices, start="2019-01-01", jobs=1, **limits), repeats)[0]
-
-    plain = seconds(repeats=1)
-    report("Backtest with at most 8 holdings, beside the plain one", seconds(max_holdings=8), plain)
-    report("Backtest with a turnover limit, beside the plain one", seconds(max_turnover=0.1), plain)
+    plain = command("backtest", *panel("liquid19"), out="plain backtest")
+    for flags in ("--max-holdings 8", "--max-turnover 10%"):
+        ours = command("backtest", *panel("liquid19"), *flags.split(), out=flags)
+        report(f"Backtest with `{flags}`, beside the plain one", ours, plain)
 
 
 def by_dual_program(returns, confidence):

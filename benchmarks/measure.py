@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -43,24 +44,33 @@ class Process(NamedTuple):
         return f"{self.seconds:.3g} s, {self.megabytes:,.0f} MB"
 
 
-def process(*arguments, repeats=1, **environment):
+def process(*arguments, repeats=1, status=0, **environment):
     """The quickest run of ``python ARGUMENTS``, with the peak memory of it and its workers together."""
     runs = []
     for _ in range(repeats):
-        start, peak = time.perf_counter(), 0
+        start = time.perf_counter()
         command = [sys.executable, *map(str, arguments)]
-        with tempfile.TemporaryFile() as errors:
-            child = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=errors, env=os.environ | environment)
-            while child.poll() is None:
-                with suppress(psutil.Error, subprocess.TimeoutExpired):
-                    parent = psutil.Process(child.pid)
-                    peak = max(peak, sum(one.memory_info().rss for one in [parent, *parent.children(recursive=True)]))
-                    child.wait(0.1)
-            errors.seek(0)
-            if child.returncode:
-                raise RuntimeError(errors.read().decode())
-        runs.append(Process(time.perf_counter() - start, peak / 1e6))
+        child = subprocess.Popen(
+            command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, env=os.environ | environment
+        )
+        with ThreadPoolExecutor() as watcher:
+            peak = watcher.submit(peak_memory, child)
+            errors = child.communicate()[1]
+            seconds = time.perf_counter() - start
+        if child.returncode != status:
+            raise RuntimeError(errors.decode())
+        runs.append(Process(seconds, peak.result() / 1e6))
     return min(runs)
+
+
+def peak_memory(child):
+    peak = 0
+    while child.returncode is None:
+        with suppress(psutil.Error):
+            parent = psutil.Process(child.pid)
+            peak = max(peak, sum(one.memory_info().rss for one in [parent, *parent.children(recursive=True)]))
+        time.sleep(0.2)
+    return peak
 
 
 def report(job, ours, peer=None, quality=""):
@@ -69,4 +79,5 @@ def report(job, ours, peer=None, quality=""):
     shown = [
         value if isinstance(value, Process) else "" if value is None else f"{value:.3g} s" for value in (ours, peer)
     ]
-    print(f"| {job} | {shown[0]} | {shown[1]} | {f'{theirs / mine:.1f}×' if peer else ''} | {quality} |", flush=True)
+    ratio = "" if not peer else f"{theirs / mine:.1f}× faster" if theirs > mine else f"{mine / theirs:.1f}× its time"
+    print(f"| {job} | {shown[0]} | {shown[1]} | {ratio} | {quality} |", flush=True)

@@ -72,13 +72,13 @@ def write_wide(bars, file):
     return file
 
 
-def race(job, path, bars, repeats=2, header="infer", **choice):
+def race(job, path, bars, repeats=4, header="infer", **choice):
     files = sorted(path.iterdir()) if path.is_dir() else [path]
     ours, prices = timed(lambda: cvarport.load_prices(prices=[str(path)], **choice), repeats)
     theirs, _ = timed(lambda: [pd.read_csv(file, header=header) for file in files], repeats)
     written = bars.pivot(index="Date", columns="Ticker", values="Close")[prices.tickers]
     same = np.allclose(prices.as_traded, written, rtol=1e-12, atol=0, equal_nan=True)
-    quality = f"{ours / theirs:.1f} times its time; " + ("closes as written" if same else "CLOSES DIFFER")
+    quality = "closes as written" if same else "CLOSES DIFFER"
     report(f"{job}, beside `pandas.read_csv`", ours, theirs, quality)
 
 

@@ -26,6 +26,6 @@ if __name__ == "__main__":
     by_name = {part.__name__: part for part in PARTS}
     if unknown := set(sys.argv[1:]) - set(by_name):
         sys.exit(f"No part called {', '.join(unknown)}; choose from {', '.join(by_name)}.")
-    print("| Job | cvarport | Peer | Faster | Quality |\n|---|---|---|---|---|")
+    print("| Job | cvarport | Peer | Ratio | Quality |\n|---|---|---|---|---|")
     for name in sys.argv[1:] or by_name:
         by_name[name]()

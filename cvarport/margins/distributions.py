@@ -72,8 +72,7 @@ def fit_family(name: str, samples: Floats) -> list[Distribution]:
     family = FAMILIES[name]
     seen = ~np.isnan(samples)
     counts = seen.sum(axis=1)
-    place = family.place or mean_and_deviation
-    centres, units = np.array([place(sample[known]) for sample, known in zip(samples, seen, strict=True)]).T
+    centres, units = (family.place or mean_and_deviation)(samples)
     # A gap has no weight, and a value that is inside every family's support.
     standard = np.where(seen, (samples - centres[:, None]) / units[:, None], 0.5)
 

@@ -12,6 +12,8 @@ from cvarport.numerics.arrays import Floats
 
 # The log density at z, (samples, observations), and its derivatives by z and by each shape, which is (samples, 1).
 Density = tuple[Floats, Floats, tuple[Floats, ...]]
+# The location and scale of each row of samples, which have NaN for gaps.
+Place = tuple[Floats, Floats]
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,7 @@ class Family:
     density: Callable[..., Density]
     law: Any
     shapes: tuple[tuple[float, float, float], ...] = ()
-    place: Callable[[Floats], tuple[float, float]] | None = None
+    place: Callable[[Floats], Place] | None = None
     start_scale: float = 1.0
     law_shapes: Callable[..., tuple[float, ...]] = lambda *shapes: shapes
 
@@ -109,19 +111,34 @@ def _beta(z: Floats, log_a: Floats, log_b: Floats) -> Density:
     return (a - 1) * left + (b - 1) * right - special.betaln(a, b), (a - 1) / z - (b - 1) / (1 - z), by_shapes
 
 
-def mean_and_deviation(x: Floats) -> tuple[float, float]:
-    return float(x.mean()), float(x.std())
+def _mean(x: Floats) -> Floats:
+    seen = ~np.isnan(x)
+    return np.asarray(np.where(seen, x, 0.0).sum(axis=1) / np.count_nonzero(seen, axis=1))
 
 
-def _padded_range(x: Floats) -> tuple[float, float]:
+def mean_and_deviation(x: Floats) -> Place:
+    mean = _mean(x)
+    return mean, np.sqrt(_mean((x - mean[:, None]) ** 2))
+
+
+def _median_and_deviation(x: Floats) -> Place:
+    median = np.nanmedian(x, axis=1)
+    return median, _mean(np.abs(x - median[:, None]))
+
+
+def _padded_range(x: Floats) -> Place:
     """A beta left free to choose its support runs off towards the normal, so it gets the data's range and a margin."""
-    return float(x.min() - 0.05 * np.ptp(x)), float(1.1 * np.ptp(x))
+    least = np.nanmin(x, axis=1)
+    width = np.nanmax(x, axis=1) - least
+    return least - 0.05 * width, 1.1 * width
 
 
-def _below_minimum(x: Floats) -> tuple[float, float]:
+def _below_minimum(x: Floats) -> Place:
     """The unbiased location: the maximum-likelihood one would give the lowest residual a probability of zero."""
-    location = x.min() - (x.mean() - x.min()) / (x.size - 1)
-    return location, x.mean() - location
+    least = np.nanmin(x, axis=1)
+    mean = _mean(x)
+    location = least - (mean - least) / (np.count_nonzero(~np.isnan(x), axis=1) - 1)
+    return location, mean - location
 
 
 _TAIL = (0.2, 1 / 200, 1 / 2.05)
@@ -137,7 +154,7 @@ FAMILIES = {
     "laplace": Family(
         lambda z: (-np.abs(z) - math.log(2), -np.sign(z), ()),
         stats.laplace,
-        place=lambda x: (float(np.median(x)), float(np.abs(x - np.median(x)).mean())),
+        place=_median_and_deviation,
     ),
     "cauchy": Family(_cauchy, stats.cauchy, start_scale=0.5),
     "beta": Family(

@@ -133,7 +133,8 @@ class Margins:
     @cached_property
     def residuals(self) -> pd.DataFrame:
         """Standardised residuals of every return."""
-        return (self.returns.daily - self.paths.mean[:-1]).div(np.sqrt(self.variance_path[:-1]))
+        values = (self.returns.daily.to_numpy() - self.paths.mean[:-1]) / np.sqrt(self.variance_path[:-1])
+        return pd.DataFrame(values, self.returns.dates, self.returns.log.columns)
 
     @cached_property
     def one_day_residuals(self) -> pd.DataFrame:

@@ -105,3 +105,9 @@ def tidy_groups(groups: ByTicker) -> dict[str, str]:
         if pd.notna(group) and (name := str(group).strip()):
             tidy[ticker] = spelling.setdefault(name.casefold(), name)
     return tidy
+
+
+def in_order(figures: "pd.Series[float]", tickers: list[str], missing: float = np.nan) -> Floats:
+    """For our own figures, which need no checks. A backtest does this too often for pandas' `reindex`."""
+    known = dict(zip(figures.index.tolist(), figures.tolist(), strict=True))
+    return np.array([known.get(ticker, missing) for ticker in tickers])

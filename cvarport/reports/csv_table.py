@@ -39,8 +39,9 @@ def _pieces_of_rows(table: pd.DataFrame) -> Iterable[list[str]]:
 
 
 def _cells(column: pd.Series) -> list[object]:
-    values = column.dt.strftime("%Y-%m-%d") if column.dtype.kind == "M" else column
-    return list(np.where(column.isna(), "", values.to_numpy(dtype=object)))
+    is_date = column.dtype.kind == "M"
+    values = np.datetime_as_string(column.to_numpy(), "D").astype(object) if is_date else column.to_numpy(dtype=object)
+    return list(np.where(column.isna(), "", values))
 
 
 def _text_rows(rows: Iterable[Iterable[object]]) -> list[str]:

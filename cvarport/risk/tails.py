@@ -12,6 +12,8 @@ from scipy import optimize, special
 from cvarport.numerics.arrays import Floats
 from cvarport.risk.sample import sample_cvar, sample_var
 
+MOST_REMEMBERED = 64
+
 
 class Tail(NamedTuple):
     quantile: float
@@ -82,16 +84,17 @@ class FittedTail(TailOf):
         self.fit = fit
         self.confidence = confidence
         self.residuals_of = residuals_of
-        self._last = (b"", Tail(0.0, 0.0))
+        self._known: dict[bytes, Tail] = {}
 
     def __call__(self, weights: Floats) -> Tail:
         if not weights.any():
             return Tail(0.0, 0.0)
-        # CVaR, VaR and risk shares are usually asked for one after another.
-        key, tail = self._last
-        if key != weights.tobytes():
-            tail = self.fit(self.confidence, self.residuals_of(weights))
-            self._last = (weights.tobytes(), tail)
+        # The same few portfolios are asked about again and again.
+        key = weights.tobytes()
+        if (tail := self._known.get(key)) is None:
+            if len(self._known) >= MOST_REMEMBERED:
+                self._known.clear()
+            tail = self._known[key] = self.fit(self.confidence, self.residuals_of(weights))
         return tail
 
 

@@ -60,18 +60,31 @@ def run_each(
         return _on_cluster(function, iter(tasks), scheduler)
     if jobs == 1 or len(tasks) <= 1:
         return (_call_on_one_thread(function, task) for task in tasks)
-    from joblib import Parallel, cpu_count, delayed
+    return _with_helpers(function, tasks, jobs)
 
-    pool = Parallel(
-        n_jobs=min(jobs or cpu_count(), len(tasks)),
-        return_as="generator",
-        batch_size=1,
-        max_nbytes=None,
-        initializer=_end_with,
-        initargs=(os.getpid(),),
-    )
-    results: Iterator[Result] = pool(delayed(_call_on_one_thread)(function, task) for task in tasks)
-    return results
+
+def _with_helpers(
+    function: Callable[..., Result], tasks: Sequence[tuple[Any, ...]], jobs: int | None
+) -> Iterator[Result]:
+    """This process is one of the `jobs`. While it waits for a result, it does a task that no helper has begun."""
+    from joblib.externals import loky
+
+    helpers = min(jobs or loky.cpu_count(), len(tasks)) - 1
+    if not helpers:
+        yield from run_each(function, tasks, 1)
+        return
+    pool = loky.get_reusable_executor(helpers, initializer=_end_with, initargs=(os.getpid(),))
+    futures = [pool.submit(_call_on_one_thread, function, task) for task in tasks]
+    taken_back = (place for place, future in enumerate(futures) if future.cancel())
+    done_here: dict[int, Result] = {}
+    try:
+        for place, future in enumerate(futures):
+            while not future.done() and (spare := next(taken_back, None)) is not None:
+                done_here[spare] = _call_on_one_thread(function, tasks[spare])
+            yield done_here.pop(place) if future.cancelled() else future.result()
+    finally:
+        if not all(future.done() for future in futures):
+            pool.shutdown(kill_workers=True)
 
 
 def share_between_threads(

@@ -36,8 +36,8 @@ def with_titles(table: pd.DataFrame, study: Backtest) -> pd.DataFrame:
 
 def daily_by_strategy(study: Backtest, column: str) -> pd.DataFrame:
     """One daily figure for the main strategies, dates down and strategies across."""
-    rows = main_strategies(study.tables["backtest_daily"], study)
-    return rows.pivot(index="date", columns="strategy", values=column)[list(rows["strategy"].unique())]
+    rows = main_strategies(study.tables["backtest_daily"][["date", "model", "portfolio", column]], study)
+    return pd.DataFrame({name: days.set_index("date")[column] for name, days in rows.groupby("strategy", sort=False)})
 
 
 def excess_breaches(study: Backtest) -> pd.DataFrame:

@@ -10,6 +10,7 @@ import pandas as pd
 
 from cvarport.books.book import Book
 from cvarport.market.cleaning.eligibility import FRESH_DAYS
+from cvarport.market.labels import in_order
 from cvarport.market.prices import Prices
 from cvarport.market.returns import DAYS_A_YEAR, Returns
 from cvarport.numerics.arrays import Floats, Mask
@@ -88,9 +89,10 @@ class Exchange:
 
         `invested` is the share to have in stocks, by the days since then; each entry but the first only moves cash.
         """
-        row, last = self.dates.get_indexer(pd.DatetimeIndex([day, until]))
+        row = int(self.dates.searchsorted(day))
+        last = int(self.dates.searchsorted(until))
         invested = invested or {0: 1.0}
-        wanted = target.reindex(self.tickers).to_numpy()
+        wanted = in_order(target, self.tickers)
         forced = self.delisted[row] | np.isnan(wanted)
         first = book.rebalance(np.nan_to_num(wanted), self.suspended[row], forced, limit, invested[0])
         traded = np.zeros(last - row)

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from cvarport.market.labels import in_order
 from cvarport.market.returns import DAYS_A_YEAR
 from cvarport.numerics.arrays import Floats
 from cvarport.risk.sample import sample_cvar, tail_probabilities
@@ -41,7 +42,7 @@ def score_strategy(
     if settings.max_cvar:
         row["cash"] = round(1 - invested.mean(), 12)
         tables["backtest_daily"]["cash"] = np.round(1 - invested, 12) + 0.0
-    targets = pd.DataFrame([leg.target.reindex(tickers).to_numpy() for leg in legs], walk.decisions, tickers)
+    targets = pd.DataFrame([in_order(leg.target, tickers) for leg in legs], walk.decisions, tickers)
     opening = pd.DataFrame([leg.holding.opening.weights for leg in legs], walk.decisions, tickers)
     return tables | {
         "backtest": tables["backtest"].assign(**row),

@@ -7,6 +7,7 @@ import pandas as pd
 
 from cvarport.allocation.registry import MIN_CVAR
 from cvarport.errors import CvarportError, InfeasibleError
+from cvarport.market.labels import in_order
 from cvarport.numerics.arrays import Floats
 from cvarport.progress import progress_bar
 from cvarport.studies.backtest.exchange import Event, Exchange, Holding
@@ -159,7 +160,7 @@ def _fallback(strategy: Strategy, task: Task, result: Refit, last: Step | None) 
 
 def _forecasts(result: Refit, strategy: Strategy, weights: "pd.Series[float]", blank: Floats) -> Floats:
     """A holding that the yardstick does not cover, such as a suspended one, is taken to be as risky as the rest."""
-    if result.ahead is None or not (covered := weights.reindex(result.ahead.tickers, fill_value=0.0)).any():
+    if result.ahead is None or not (covered := in_order(weights, result.ahead.tickers, 0.0)).any():
         return blank
     tail = result.tails.get(strategy, result.tails[EQUAL_WEIGHT])
-    return np.outer(result.ahead.deviations(covered.to_numpy()), tail)
+    return np.outer(result.ahead.deviations(covered), tail)
