@@ -23,7 +23,8 @@ Labels = Mapping[str, str]
 def rows_of(study: BookStudy, name: str, labels: Labels) -> pd.DataFrame:
     """One book's rows of a table, without the columns that say whose they are."""
     table = study.tables[name]
-    return table[(table[list(labels)] == pd.Series(labels)).all(axis=1)].drop(columns=list(labels))
+    is_own = np.all([table[column].to_numpy() == label for column, label in labels.items()], axis=0)
+    return table[is_own].drop(columns=list(labels))
 
 
 def weather_sentence(history: pd.DataFrame, subject: str) -> str:
