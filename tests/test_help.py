@@ -149,7 +149,7 @@ def options_from(command, flags):
 @cache
 def outcome(command, flags):
     try:
-        study, _ = run_and_save(command, options_from(command, flags))
+        study = run_and_save(command, options_from(command, flags))[0]
     except cvarport.InfeasibleError:
         return "infeasible"
     return {name: table.to_csv() for name, table in study.tables.items()}

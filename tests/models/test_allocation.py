@@ -10,7 +10,7 @@ from scipy import optimize
 from support import gaussian_risk, random_risk
 
 from cvarport import InfeasibleError, Limits, allocate
-from cvarport.allocation import interior_point, lapack, portfolios
+from cvarport.allocation import interior_point, portfolios
 from cvarport.allocation.evolution import breed, decode, evolve
 from cvarport.allocation.fund_objectives import MostReturn
 from cvarport.allocation.objectives import LeastConcentration, LeastCVaR, LeastExcess
@@ -20,6 +20,7 @@ from cvarport.allocation.program import program_at
 from cvarport.mandates.build import build_mandate
 from cvarport.mandates.check import breaches
 from cvarport.mandates.mandate import Tracking
+from cvarport.numerics import lapack
 
 
 @pytest.fixture(scope="module")
