@@ -74,16 +74,18 @@ def _with_helpers(
         yield from run_each(function, tasks, 1)
         return
     pool = loky.get_reusable_executor(helpers, initializer=_end_with, initargs=(os.getpid(),))
-    futures = [pool.submit(_call_on_one_thread, function, task) for task in tasks]
-    taken_back = (place for place, future in enumerate(futures) if future.cancel())
+    futures = {place: pool.submit(_call_on_one_thread, function, task) for place, task in enumerate(tasks)}
+    taken_back = (place for place in range(len(tasks)) if place in futures and futures[place].cancel())
     done_here: dict[int, Result] = {}
     try:
-        for place, future in enumerate(futures):
-            while not future.done() and (spare := next(taken_back, None)) is not None:
+        for place in range(len(tasks)):
+            while not futures[place].done() and (spare := next(taken_back, None)) is not None:
                 done_here[spare] = _call_on_one_thread(function, tasks[spare])
-            yield done_here.pop(place) if future.cancelled() else future.result()
+            result = done_here.pop(place) if place in done_here else futures[place].result()
+            del futures[place]
+            yield result
     finally:
-        if not all(future.done() for future in futures):
+        if futures:
             pool.shutdown(kill_workers=True)
 
 
