@@ -23,6 +23,7 @@ _OUTCOMES = {
 # In reading order. The decision is the first two pages; diagnostics are folded away, and are not printed.
 Part = Literal["decision", "models", "details", "diagnostics"]
 MOST_DOUBTS = 4
+MOST_GROUPS = 10
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,7 +18,7 @@ from cvarport.reports.backtest.series import (
     main_strategies,
     with_titles,
 )
-from cvarport.reports.brief import Brief, Section, data_basis, doubts_section, excluded_section, groups_of
+from cvarport.reports.brief import MOST_GROUPS, Brief, Section, data_basis, doubts_section, excluded_section, groups_of
 from cvarport.reports.columns import PERCENT, SHARE
 from cvarport.reports.titles import aim_of, capitalised, titles_for
 from cvarport.risk.replays import CRISES
@@ -41,7 +41,6 @@ TERMS = [
     "arch is a GJR-GARCH-t fitted to the portfolio's own returns. Historical simulation takes the weights through the "
     "returns of the window.",
 ]
-MOST_GROUPS = 8
 Row = Mapping[Hashable, Any]
 Figures = Mapping[Hashable, Row]
 
@@ -135,7 +134,7 @@ def _groups(study: Backtest) -> dict[str, Section]:
     shares = shares[shares["strategy"].isin(decisive(study))]
     groups = shares["ticker"].map(groups_of(shares["ticker"], study.prices)).rename("Group")
     table = shares.groupby([groups, "strategy"])["risk_share"].sum().unstack(fill_value=0).filter(decisive(study))
-    table = with_titles(table.sort_values(study.headline, ascending=False), study).reset_index()
+    table = with_titles(table.loc[table.max(axis=1).sort_values(ascending=False).index], study).reset_index()
     reading = "Each group's part of the losses on the worst days."
     return {"groups": Section("Risk by commodity", table, reading, most_rows=MOST_GROUPS, grid=SHARE)}
 

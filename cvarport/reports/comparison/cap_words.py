@@ -21,7 +21,7 @@ def count_at_cap(table: pd.DataFrame) -> int:
     return int(((table["cap"] < 1) & ((table["risk_share"] - table["cap"]).abs() < BINDING)).sum())
 
 
-def cap_sentences(study: Comparison, model: str) -> str:
+def cap_lines(study: Comparison, model: str) -> list[str]:
     every = shares_and_caps(study, model)
     table = every.loc[study.margins.tickers]
     kept = every["risk_share"].drop(table.index).sort_values(ascending=False, kind="stable")
@@ -45,7 +45,7 @@ def cap_sentences(study: Comparison, model: str) -> str:
     if len(kept):
         listed = name_some((f"{ticker} {share:.1%}" for ticker, share in kept.items()), 4)
         sentences.append(f"The holdings that cannot be traded carry {kept.sum():.1%} of the risk: {listed}.")
-    return " ".join(sentences + _on_the_yardstick(study, model, table))
+    return [" ".join(sentences), *_on_the_yardstick(study, model, table)]
 
 
 def _on_the_yardstick(study: Comparison, model: str, table: pd.DataFrame) -> list[str]:

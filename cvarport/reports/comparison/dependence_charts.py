@@ -103,7 +103,8 @@ def _graphs(study: Comparison) -> Chart | None:
         for trace in on_panel(number, graph(places, edges, colours, looks, 9 if len(tickers) <= 30 else 7)):
             traces.append(trace | {"showlegend": trace["name"] not in listed})
             listed.add(trace["name"])
-    reading = "The vine routes all dependence through one central stock first; the lasso keeps only direct links."
+    kept = "the links that its common factors leave" if study.settings.lasso == "factor" else "direct links"
+    reading = f"The vine routes all dependence through one central stock first; the lasso keeps only {kept}."
     reading += f" The {MOST_LABELS} largest holdings are shown." * (len(study.margins.tickers) > len(tickers))
     return Chart(
         "The vine and the lasso graph",

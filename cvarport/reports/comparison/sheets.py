@@ -25,7 +25,10 @@ def write_sheets(workbook: Workbook, study: Comparison, brief: Brief) -> None:
     one = brief.sections["table_one"]
     workbook.table_sheet(one.sheet, one.title, one.table, one.reading, grid=one.grid, bands=one.bands)
     what_if = Page(workbook, "What if", "What if")
-    _decision_sheets(workbook, study)
+    if "trades" in tables:
+        _trade_sheets(workbook, study)
+    if "frontier" in tables:
+        _frontier_sheet(workbook, study)
     closing_sheets(workbook, study, brief)
 
     reading = "All the portfolios of every model. CVaR and VaR are losses as a share of the portfolio's value."
@@ -53,38 +56,40 @@ def _with_short_notes(table: pd.DataFrame) -> pd.DataFrame:
     return table if table["note"].str.len().any() else table.drop(columns="note")
 
 
-def _decision_sheets(workbook: Workbook, study: Comparison) -> None:
+def _trade_sheets(workbook: Workbook, study: Comparison) -> None:
     tables = study.tables
-    if "trades" in tables:
-        page = Page(workbook, "Trades", "Orders")
-        page.note(
-            f"Whole shares at the last close, in {study.prices.currency or HOME}. Negative is a sale; sell first."
-        )
-        page.sheet.freeze_panes(page.table(tables["trades"].dropna(axis=1, how="all")).header + 1, 1)
-        if len(tables["trade_limits"]):
-            page.subtitle("Limits exceeded after rounding to whole shares")
-            page.table(tables["trade_limits"])
-        if "turnover_curve" in tables:
-            page.subtitle("What the trading buys")
-            page.table(tables["turnover_curve"])
-            page.subtitle("The best orders for part of the turnover")
-            page.table(tables["partial_trades"])
-        page.finish()
-        reading = "Now, at the model's target, and after the orders. Risk shares are the model's own."
-        workbook.table_sheet("Before and after", "Your portfolio", tables["trade_weights"], reading)
-    if "frontier" in tables:
-        page = Page(workbook, "Frontier", f"What the cap costs: {study.settings.titles[study.headline]}")
-        page.note("The least CVaR at each cap, from equal risk to the point where the cap no longer binds.")
-        if study.settings.risk in ("fitted", "student-t"):
-            page.note("The tail is fitted to each portfolio afresh, so very small steps, up or down, are noise.")
-        placed = page.table(tables["frontier"])
-        titles = ("CVaR against the cap", "Risk-share cap", "CVaR")
-        draw_lines(page, placed, ["cap", "model_cvar", "cvar"], "shares", titles, "0.00%")
-        if "return_frontier" in tables:
-            page.subtitle("The most expected return at each CVaR budget")
-            page.table(tables["return_frontier"].rename(columns={"cash": "cash_share"}))
-        page.finish(PAGE_WIDTH)
-        page.print_upright()
+    reading = f"Whole shares at the last close, in {study.prices.currency or HOME}. Negative is a sale; sell first."
+    workbook.table_sheet("Trades", "Orders", tables["trades"].dropna(axis=1, how="all"), reading, widest=40)
+    page = Page(workbook, "Before and after", "Your portfolio")
+    page.note("Now, at the model's target, and after the orders. Risk shares are the model's own.")
+    weights = tables["trade_weights"]
+    page.table(weights[weights.filter(like="weight").any(axis=1)])
+    for name, title in (
+        ("trade_limits", "Limits exceeded in whole shares"),
+        ("turnover_curve", "What the trading buys"),
+        ("partial_trades", "The best orders for part of the turnover"),
+    ):
+        if len(tables.get(name, ())):
+            page.subtitle(title)
+            page.table(tables[name])
+    page.finish(PAGE_WIDTH)
+    page.print_upright()
+
+
+def _frontier_sheet(workbook: Workbook, study: Comparison) -> None:
+    tables = study.tables
+    page = Page(workbook, "Frontier", f"What the cap costs: {study.settings.titles[study.headline]}")
+    page.note("The least CVaR at each cap, from equal risk to the point where the cap no longer binds.")
+    if study.settings.risk in ("fitted", "student-t"):
+        page.note("The tail is fitted to each portfolio afresh, so very small steps, up or down, are noise.")
+    placed = page.table(tables["frontier"])
+    titles = ("CVaR against the cap", "Risk-share cap", "CVaR")
+    draw_lines(page, placed, ["cap", "model_cvar", "cvar"], "shares", titles, "0.00%")
+    if "return_frontier" in tables:
+        page.subtitle("The most expected return at each CVaR budget")
+        page.table(tables["return_frontier"].rename(columns={"cash": "cash_share"}))
+    page.finish(PAGE_WIDTH)
+    page.print_upright()
 
 
 def _dependence_sheets(workbook: Workbook, study: Comparison) -> None:

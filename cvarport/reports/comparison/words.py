@@ -10,7 +10,7 @@ from cvarport.allocation.registry import EQUAL_WEIGHT
 from cvarport.mandates.check import worst_of_each
 from cvarport.market.currencies import money
 from cvarport.reports.brief import Brief, Section, data_basis, doubts_section, excluded_section
-from cvarport.reports.comparison.cap_words import cap_sentences, shares_and_caps
+from cvarport.reports.comparison.cap_words import cap_lines, shares_and_caps
 from cvarport.reports.comparison.model_words import leading_rows, model_cautions, model_sections, models_sentences
 from cvarport.reports.comparison.repair_words import repair_cautions, repair_sections
 from cvarport.reports.comparison.trade_words import holding_cautions, price_cautions, rounding_sentences, trade_sections
@@ -132,8 +132,8 @@ def _limits(study: Comparison, books: decision.Books) -> Section:
         verdict = "The target cannot meet every limit."
     elif breaches := shared.breach_phrases(shared.rows_of(study, "limits", books["target"])):
         verdict = f"The target still breaks limits, in holdings that cannot be traded: {breaches}."
-    lines.append(f"{verdict} {cap_sentences(study, study.decided_model)}")
-    return decision.limits_section(study, books, lines + rounding_sentences(study))
+    lines.append(" ".join([verdict, *rounding_sentences(study)]))
+    return decision.limits_section(study, books, lines + cap_lines(study, study.decided_model))
 
 
 def _portfolio(study: Comparison) -> Section:

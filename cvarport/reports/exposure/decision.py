@@ -8,7 +8,7 @@ import pandas as pd
 
 from cvarport.market.currencies import money
 from cvarport.market.tickers import name_some
-from cvarport.reports.brief import Section
+from cvarport.reports.brief import MOST_GROUPS, Section
 from cvarport.reports.exposure import words
 from cvarport.reports.exposure.words import Labels, rows_of
 from cvarport.reports.titles import capitalised
@@ -17,7 +17,6 @@ from cvarport.studies.exposure.books import NOTIONAL_VALUE
 from cvarport.studies.exposure.study import BookStudy
 
 MOST_LIMITS = 8
-MOST_GROUPS = 10
 MOST_STRESSES = 7
 # Each book's labels in the tables, by its stage: now, target or what_if. The last is the one to be decided on.
 Books = dict[str, Labels]
