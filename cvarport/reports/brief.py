@@ -120,7 +120,7 @@ def doubts_section(cautions: list[str], findings: pd.DataFrame) -> dict[str, Sec
     excluded = findings.loc[(findings["action"] == "excluded") & (findings["ticker"] != ALL_STOCKS), "ticker"]
     lines = [_repairs(findings)]
     if len(excluded):
-        lines.append(f"Not eligible, each with its reason among the details: {name_some(excluded, 15)}.")
+        lines.append(f"Not eligible, with the reasons in the data quality table: {name_some(excluded, 15)}.")
     return {"doubts": Section("What is doubtful in the data", lines=lines, cautions=cautions, most_rows=MOST_DOUBTS)}
 
 
