@@ -61,6 +61,15 @@ def test_the_tables_agree_with_each_other(demo):
     assert tables["comparison"].query("portfolio == 'equal_weight'")["cvar"].nunique() == 1
 
 
+def test_over_a_horizon_the_covariance_table_is_the_optimised_matrix_per_day(demo):
+    tables = cvarport.compare(demo, risk="gaussian", horizon=21, extrapolation="plain", models="sample").tables
+    held = tables["weights"].query("portfolio == 'min_cvar'")
+    weights, covariance = held["weight"].to_numpy(), 21 * tables["covariance_sample"].to_numpy()
+    parts = 2.0627128075 * weights * (covariance @ weights) / np.sqrt(weights @ covariance @ weights)
+    np.testing.assert_allclose(held["risk_share"], parts / parts.sum(), atol=1e-9)
+    assert tables["comparison"].set_index("portfolio").loc["min_cvar", "model_cvar"] == pytest.approx(parts.sum())
+
+
 @pytest.mark.parametrize("risk", ["fitted", "student-t"])
 @pytest.mark.parametrize("mean", ["sample", "arma"])
 def test_caps_hold_when_the_tail_and_the_mean_both_matter(demo, risk, mean):

@@ -105,7 +105,7 @@ def _dependence_sheets(workbook: Workbook, study: Comparison) -> None:
         workbook.diagnostic("Vine", "The vine's trees", edges if narrow else edges[edges["tree"] == 1], reading)
     for model in study.runs:
         if narrow and (matrix := study.tables.get(f"covariance_{model}")) is not None:
-            table, reading = matrix.reset_index(names="Ticker"), "Of one-day log returns, as fractions."
+            table, reading = matrix.reset_index(names="Ticker"), "Of log returns on an average day of the horizon."
             page = workbook.diagnostic(
                 f"Cov {model}", f"Covariance: {study.settings.titles[model]}", table, reading, grid=SCIENTIFIC
             )

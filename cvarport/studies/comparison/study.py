@@ -159,7 +159,7 @@ def _compare(
     tables = {
         **portfolio_tables(runs, headline, remit, coverage),
         **of_margins,
-        **dependence_tables(runs, margins),
+        **dependence_tables(runs, margins, settings.horizon),
         "data_quality": findings_table([*returns.findings, *coverage.findings]),
         **exposure_tables(prices, runs, headline, trade_model, holdings, mandate, coverage, given, expected, settings),
     }

@@ -9,6 +9,7 @@ from cvarport.allocation.registry import MIN_CVAR
 from cvarport.mandates.check import worst_of_each
 from cvarport.margins.diagnostics import arch_lm, ljung_box
 from cvarport.margins.model import Margins
+from cvarport.margins.simulation import horizon_moments
 from cvarport.market.returns import DAYS_A_YEAR, Returns
 from cvarport.numerics.arrays import Floats
 from cvarport.risk.build import simulate
@@ -115,9 +116,9 @@ def margin_tables(margins: Margins) -> dict[str, pd.DataFrame]:
     return {"margins": pd.DataFrame(stocks), "margin_fits": pd.DataFrame(fits)}
 
 
-def dependence_tables(runs: dict[str, ModelRun], margins: Margins) -> dict[str, pd.DataFrame]:
+def dependence_tables(runs: dict[str, ModelRun], margins: Margins, horizon: int) -> dict[str, pd.DataFrame]:
     fitted = {model: run.dependence for model, run in runs.items() if run.dependence}
-    scale = np.outer(margins.volatility, margins.volatility)
+    scale = horizon_moments(margins, horizon)[1] / horizon
     size = len(margins.tickers)
     summary = [
         {"model": model, "mean_correlation": (found.correlation.to_numpy().sum() - size) / (size * (size - 1))}
