@@ -1,19 +1,27 @@
 """The workbooks as a spreadsheet program recalculates and prints them."""
 
+import re
 import shutil
 import subprocess
 from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
+from zipfile import ZipFile
 
 import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+from openpyxl.utils.datetime import from_excel
 from pypdf import PdfReader
 from support import make_market
 
 import cvarport
+from cvarport.dependence.registry import MODELS
+from cvarport.graphs.settings import METHODS
+from cvarport.margins.families import FAMILIES
 from cvarport.reports.exposure import what_if_model
+from cvarport.reports.titles import METHOD_TITLES
 
 TICKERS = ["=1+1", "AAA", "BBB", "CCC", "DDD", "EEE", "FFF", "GGG"]
 GROUPS = dict(zip(TICKERS, ["G*", "G*", "G*", "Gold", "Gold", "=SUM(1)", "=SUM(1)", "Gold"], strict=True))
@@ -156,3 +164,27 @@ def test_the_decision_prints_on_two_pages_and_the_pack_on_fifteen(office):
     assert "Table 1" in pages[3]
     assert "t_copula" not in " ".join(pages[:5])
     assert not any("GARCH omega" in page for page in pages)
+
+
+def test_no_table_shows_a_code_name(demo, demo_study):
+    codes = {*METHODS, *MODELS, *FAMILIES, "return_dropped", "min_cvar", "most"}
+    for study, name in ((demo_study, "comparison"), (cvarport.network(demo), "network")):
+        book = openpyxl.load_workbook(cvarport.save(study, name) / f"{name}.xlsx")
+        # Settings are shown as they are typed.
+        shown = {value for sheet in book if sheet.title != "Settings" for row in sheet.values for value in row}
+        assert not shown & codes
+        assert "return dropped" in shown
+    assert {"Nodewise lasso (either way)", "Links by Desparsified lasso"} <= shown
+    assert METHOD_TITLES.keys() == set(METHODS)
+
+
+def test_a_date_axis_starts_on_the_first_of_a_month_or_year():
+    close = make_market(900, 4)[0]
+    tested = cvarport.backtest(close, models="sample", window=300, rebalance=300, jobs=1)
+    compared = cvarport.compare(close, models="sample")
+    for study, name, sheet in ((tested, "backtest", "Wealth"), (compared, "comparison", "Past year")):
+        path = cvarport.save(study, name) / f"{name}.xlsx"
+        first = next(row[0] for row in openpyxl.load_workbook(path)[sheet].values if isinstance(row[0], datetime))
+        chart = ZipFile(path).read("xl/charts/chart1.xml").decode()
+        start = from_excel(float(re.search(r'<c:dateAx>.*?<c:min val="([\d.]+)"', chart)[1]))
+        assert start == datetime(first.year, 1 if study is tested else first.month, 1) != first

@@ -69,7 +69,8 @@ def write_sheets(workbook: Workbook, study: Backtest, brief: Brief) -> None:
         table = with_titles(table.filter(decisive(study)), study)
         placed = workbook.diagnostic(name, words, _thinned(table), _THINNED, grid=look).tables[0]
         across: Across = "years" if len(table) > 2 * DAYS_A_YEAR else "months"
-        return lambda page: draw_lines(page, placed, ["date", *map(str, table)], across, (name, "", words), axis)
+        columns = ["date", *map(str, table)]
+        return lambda page: draw_lines(page, placed, columns, across, (name, "", words), axis, start=table.index[0])
 
     wealth = chart("Wealth", daily_by_strategy(study, "wealth"), "Value of $1, after costs", DECIMAL, "0.0")
     drawdown = chart("Drawdown", -daily_by_strategy(study, "drawdown"), "Fall from the previous peak", SHARE, "0%")

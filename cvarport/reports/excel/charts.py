@@ -1,5 +1,6 @@
 """Native charts of a table's columns."""
 
+import datetime as dt
 from collections.abc import Sequence
 from typing import Any, Literal
 
@@ -25,10 +26,11 @@ def draw_lines(
     y_format: str,
     height: int = 280,
     bars: str = "",
+    start: dt.date | None = None,
 ) -> None:
     """Below what is on the page, against the first of the `columns`. `titles` are its own and its two axes'.
 
-    `bars` is a further column, drawn in grey behind the lines.
+    `bars` is a further column, drawn in grey behind the lines. `start` is the first date, if the axis has dates.
     """
     writer = page.workbook.writer
     x, *series = columns
@@ -46,7 +48,10 @@ def draw_lines(
         behind.add_series(placed.series(x, bars) | {"fill": {"color": "#999999"}, "gap": 0})
         chart.combine(behind)
     chart.set_title({"name": titles[0], "name_font": {"size": 12, "color": INK}})
-    chart.set_x_axis({"name": titles[1], "label_position": "low", **_PLAIN, **_X_AXES[across]})
+    x_axis = {"name": titles[1], "label_position": "low", **_PLAIN, **_X_AXES[across]}
+    if start:  # ticks are counted from the axis's first day, so "2019" would otherwise stand in December
+        x_axis["min"] = dt.date(start.year, 1 if across == "years" else start.month, 1)
+    chart.set_x_axis(x_axis)
     gridlines = {"visible": True, "line": {"color": "#E3E3E3"}}
     chart.set_y_axis({"name": titles[2], "num_format": y_format, "major_gridlines": gridlines, **_PLAIN})
     chart.set_legend({"position": "bottom"})

@@ -42,10 +42,12 @@ def exposure_sheets(workbook: Workbook, study: BookStudy, labels: int) -> None:
 def past_year_chart(workbook: Workbook, study: BookStudy, subject: str) -> Charts:
     year = past_year(study)
     year = year.assign(loss=year["loss"].where(year["loss"] > 0, 0.0))
-    placed = workbook.diagnostic("Past year", "One-day CVaR over the past year", year).tables[0]
+    reading = "The summary's chart draws this. A day with a gain has a loss of zero."
+    placed = workbook.diagnostic("Past year", "One-day CVaR over the past year", year, reading).tables[0]
 
     def draw(page: Page) -> None:
         titles = (f"The past year of {subject}: CVaR against the losses", "", "Share of value")
-        draw_lines(page, placed, ["date", "next_cvar"], "months", titles, "0.0%", height=230, bars="loss")
+        start = year["date"].min()
+        draw_lines(page, placed, ["date", "next_cvar"], "months", titles, "0.0%", height=230, bars="loss", start=start)
 
     return {"standing": draw}

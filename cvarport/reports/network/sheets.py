@@ -9,22 +9,23 @@ from cvarport.reports.excel.workbook import Page, Placed, Workbook
 from cvarport.reports.link_lines import Lines, link_lines
 from cvarport.reports.network.words import main_links, node_colours, node_looks, node_places
 from cvarport.reports.palette import Look
+from cvarport.reports.titles import METHOD_TITLES
 from cvarport.studies.network import Network
 
 
 def write_sheets(workbook: Workbook, study: Network, brief: Brief) -> None:
     summary, colours, links = Page(workbook, "Summary", brief.title), node_colours(study), main_links(study)
     picture = Page(workbook, "Picture", f"The network, coloured by {colours.name}")
-    workbook.table_sheet(
-        "Links", f"Links by {study.settings.method}", links.drop(columns=["method", "selected"]), labels=2
-    )
+    title = f"Links by {METHOD_TITLES[study.settings.method]}"
+    workbook.table_sheet("Links", title, links.drop(columns=["method", "selected"]), labels=2)
     edges = study.tables["edges"]
     found = edges[edges["selected"]].pivot(
         index=["ticker_a", "ticker_b"], columns="method", values="partial_correlation"
     )
     found = found.reindex(columns=list(study.graphs)).iloc[np.argsort(-found.count(axis=1).to_numpy(), kind="stable")]
     reading = "Each method's partial correlation for the links that it selects. The most widely found come first."
-    workbook.table_sheet("Agreement", "Links by method", found.reset_index(), reading, labels=2)
+    found = found.rename(columns=METHOD_TITLES).reset_index()
+    workbook.table_sheet("Agreement", "Links by method", found, reading, labels=2)
     nodes = with_names(study.tables["nodes"], study.prices)
     workbook.table_sheet(
         "Stocks", "Hubs and clusters", nodes.drop(columns=["x", "y"]), "Cluster 0 holds the stocks in none."

@@ -6,6 +6,7 @@ from cvarport.graphs.settings import TESTING_METHODS
 from cvarport.market.tickers import name_some
 from cvarport.reports.brief import Brief, Section, data_basis, doubts_section, excluded_section, groups_of, with_names
 from cvarport.reports.palette import Look, group_looks
+from cvarport.reports.titles import METHOD_TITLES
 from cvarport.settings import percent
 from cvarport.studies.network import Network
 
@@ -43,6 +44,7 @@ def make_brief(study: Network) -> Brief:
         (number, len(members), name_some(members["ticker"], 14))
         for number, members in nodes[nodes["cluster"] > 0].groupby("cluster")
     ]
+    method = METHOD_TITLES[settings.method]
     if settings.method in TESTING_METHODS:
         promise = (
             "the chance that any is false is"
@@ -51,7 +53,7 @@ def make_brief(study: Network) -> Brief:
         )
         trust = f"are significant; {promise} about {percent(settings.level)} at most"
     else:
-        trust = f"are selected by {settings.method}, which does not say how far to trust them"
+        trust = f"are selected by {method}, which does not say how far to trust them"
     answer = [f"Of {stocks * (stocks - 1) // 2:,} possible links between {stocks} stocks, {len(links):,} {trust}."]
     if len(links):
         strongest = name_some(
@@ -78,7 +80,7 @@ def make_brief(study: Network) -> Brief:
         "methods": Section(
             "Where the methods agree",
             methods.drop(columns="status"),
-            f"Overlap is the share of the links found by either that method or {settings.method} that both find.",
+            f"Overlap is the share of the links found by either that method or {method} that both find.",
         ),
         **doubts_section([], tables["data_quality"]),
         **excluded_section(tables["data_quality"]),
