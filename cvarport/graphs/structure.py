@@ -11,7 +11,7 @@ from cvarport.numerics.arrays import Floats, Ints
 CELLS_PER_NODE = 3.0
 CENTRE_PULL = 0.15
 LONERS_A_ROW = 15
-ROW_HEIGHT = 0.06
+ROW_HEIGHT = 0.1  # room for a marker and its label
 MOST_FOR_LONERS = 0.3
 
 

@@ -135,3 +135,15 @@ def test_the_hardest_order_is_named_first_and_no_true_breach_is_put_down_to_roun
     hardest = study.tables["trades"].set_index("ticker")["share_of_turnover"].idxmax()
     assert f"may move the price: {hardest} " in words_of(study)
     assert "In whole shares" not in words_of(study)
+
+
+def test_the_gap_in_return_is_said_with_its_direction():
+    directions = set()
+    for seed in range(4):
+        study = cvarport.backtest(make_market(600, 4, seed=seed)[0], models="sample", window=300, rebalance=300, jobs=1)
+        returns = study.tables["backtest"].groupby("portfolio")["annual_return"].first()
+        gap = study.tables["backtest"].set_index("portfolio").loc["min_cvar", "return_gap"]
+        direction = "more" if returns["min_cvar"] > returns["equal_weight"] else "less"
+        assert f"returned {100 * abs(gap):.1f} points a year {direction}" in " ".join(cvarport.summary(study).split())
+        directions.add(direction)
+    assert directions == {"more", "less"}

@@ -109,9 +109,9 @@ def _outcome(study: Backtest, results: pd.DataFrame) -> Section:
         "which chance can explain" if ours["return_gap_lower"] <= 0 <= ours["return_gap_upper"] else "beyond chance"
     )
     equal = (
-        f"{against(study, EQUAL_WEIGHT.portfolio, 'equal weights')} Its gap in return was "
-        f"{100 * ours['return_gap']:+.1f} points a year (95% interval {100 * ours['return_gap_lower']:+.1f} to "
-        f"{100 * ours['return_gap_upper']:+.1f}), {chance}."
+        f"{against(study, EQUAL_WEIGHT.portfolio, 'equal weights')} It returned "
+        f"{100 * abs(ours['return_gap']):.1f} points a year {'less' if ours['return_gap'] < 0 else 'more'} "
+        f"(95% interval {100 * ours['return_gap_lower']:+.1f} to {100 * ours['return_gap_upper']:+.1f}), {chance}."
     )
     columns = "strategy cvar_dollars realised_cvar annual_return annual_volatility sharpe max_drawdown"
     lines = [*_against_benchmark(study, ours), equal]
