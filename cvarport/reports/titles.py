@@ -1,7 +1,5 @@
 """What readers are shown in place of the code names of models, methods, portfolios and books."""
 
-from collections.abc import Callable
-
 import pandas as pd
 
 from cvarport.dependence.registry import MODELS
@@ -29,6 +27,10 @@ _OTHERS = {
     "what_if": "What if",
     "exceeds_limits": "exceeds limits",
     "nearest_feasible": "nearest feasible",
+    "return_dropped": "return dropped",
+    "price_blanked": "price blanked",
+    "most": "at most",
+    "least": "at least",
 }
 METHOD_TITLES = {name: MODELS[name].title for name in ("desparsified", "glasso", "adaptive_glasso")} | {
     "desparsified_glasso": "Desparsified graphical lasso",
@@ -42,9 +44,28 @@ METHOD_TITLES = {name: MODELS[name].title for name in ("desparsified", "glasso",
     "backward": "Backward elimination",
     "best_subset": "Best subset",
 }
-_FAMILIES = {"student_t": "Student-t", "skew_t": "Skewed t", "johnson_su": "Johnson SU"}
+FAMILY_TITLES = {
+    "student_t": "Student-t",
+    "skew_t": "Skewed t",
+    "johnson_su": "Johnson SU",
+    "generalised_error": "Generalised error",
+    **{name: name.capitalize() for name in ("normal", "logistic", "laplace", "cauchy", "beta", "exponential")},
+    # The vines' pair copulas.
+    **{name: name.capitalize() for name in ("gaussian", "student", "frank", "clayton", "gumbel", "joe")},
+}
 _NAME_COLUMNS = {"model", "model_a", "model_b", "portfolio", "portfolio_a", "portfolio_b"}
-_NAME_COLUMNS |= {"strategy", "book", "stage", "forecaster", "status"}
+_NAME_COLUMNS |= {
+    "strategy",
+    "book",
+    "stage",
+    "forecaster",
+    "status",
+    "method",
+    "family",
+    "best_family",
+    "action",
+    "side",
+}
 
 
 def aim_of(portfolio: str) -> str:
@@ -56,23 +77,12 @@ def capitalised(words: str) -> str:
     return words[:1].upper() + words[1:]
 
 
-def family_title(family: str) -> str:
-    return _FAMILIES.get(family) or capitalised(family.replace("_", " "))
-
-
 def titles_for(settings: Settings) -> dict[str, str]:
     portfolios = {name: capitalised(aim.replace("-", " ")) for name, aim in _AIMS.items()}
-    return portfolios | _OTHERS | (settings.titles if isinstance(settings, DependenceSettings) else {})
+    models = settings.titles if isinstance(settings, DependenceSettings) else {}
+    return portfolios | _OTHERS | METHOD_TITLES | FAMILY_TITLES | models
 
 
 def titled(table: pd.DataFrame, titles: dict[str, str]) -> pd.DataFrame:
-    """A table that has its titles already comes back the same."""
-    namers: dict[str, Callable[[str], str]] = {
-        **dict.fromkeys(_NAME_COLUMNS, lambda name: titles.get(name, name)),
-        **dict.fromkeys(("family", "best_family"), family_title),
-        "method": lambda method: METHOD_TITLES.get(method, method),
-        "action": lambda action: action.replace("_", " "),
-        "side": lambda side: {"most": "at most", "least": "at least"}.get(side, side),
-    }
-    shown = {name: table[name].map(namers[name], na_action="ignore") for name in namers.keys() & set(table.columns)}
-    return table.assign(**shown)
+    columns = _NAME_COLUMNS.intersection(table.columns)
+    return table.assign(**{name: [titles.get(one, one) for one in table[name]] for name in columns})

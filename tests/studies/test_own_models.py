@@ -126,3 +126,13 @@ def test_a_recipe_remembers_which_files_were_adjusted(close, cli):
     assert cli("run", "first/recipe.toml", "--out", "second").status == 0
     assert table_bytes("first") == table_bytes("second")
     assert read_table("second", "data_quality")["action"].tolist() == ["excluded", "kept", "return_dropped"]
+
+
+def test_a_models_details_may_have_the_names_of_our_columns(close):
+    class Detailed(Backwards):
+        def fit(self, margins, settings):
+            return Dependence(super().fit(margins, settings).correlation, details={"family": 2.0, "action": 3.0})
+
+    folder = cvarport.save(cvarport.compare(close, models=[Detailed()]), "out")
+    *_, row = openpyxl.load_workbook(folder / "comparison.xlsx")["Dependence"].values
+    assert row[2:4] == (2.0, 3.0)

@@ -5,7 +5,7 @@ import pandas as pd
 
 from cvarport.margins.model import Margins
 from cvarport.reports.html.figures import DASHES, MOST_LABELS, Chart, axis, level, line, names_axis, values
-from cvarport.reports.titles import family_title
+from cvarport.reports.titles import FAMILY_TITLES
 
 SIGNIFICANCE = 0.05
 
@@ -54,7 +54,7 @@ def _fits(margins: Margins, ticker: str) -> Chart:
     ]
     for number, fit in enumerate(fits):
         look = {"width": 3 if number == 0 else 1.2, "dash": DASHES[number % len(DASHES)]}
-        name = f"{family_title(fit.family)}: AIC {fit.aic:,.0f}, BIC {fit.bic:,.0f}"
+        name = f"{FAMILY_TITLES[fit.family]}: AIC {fit.aic:,.0f}, BIC {fit.bic:,.0f}"
         traces.append(line(grid, fit.pdf(grid), name, number, line=look))
     layout = {
         "height": 400,
@@ -64,7 +64,7 @@ def _fits(margins: Margins, ticker: str) -> Chart:
         "yaxis": axis("Density"),
     }
     lead = fits[1].bic - fits[0].bic
-    best, second = (family_title(fit.family) for fit in fits[:2])
+    best, second = (FAMILY_TITLES[fit.family] for fit in fits[:2])
     reading = f"{best} fits best, {lead:.1f} BIC points ahead of {second}; under 2 is no real lead."
     return Chart(f"{ticker}: the ten fitted densities", reading, traces, layout)
 
