@@ -4,15 +4,18 @@ from dataclasses import dataclass, field
 from functools import reduce
 
 import numpy as np
+import pandas as pd
 
 from cvarport.errors import DataError
-from cvarport.market.files.cells import Cells, Labels, Rows
+from cvarport.market.files.columns import Columns, texts_in
 from cvarport.market.files.currencies import MONEY_FIELDS, cell_units, column_units, marked_units
-from cvarport.market.files.data_rows import DateLabels, data_rows
+from cvarport.market.files.data_rows import data_rows
 from cvarport.market.files.layout import find_layout
 from cvarport.market.files.limits import Tally, require_within
-from cvarport.market.files.numbers import plain_numbers, read_number
-from cvarport.market.files.roles import PRICE_FIELDS, ticker_in
+from cvarport.market.files.numbering import Labels, Names
+from cvarport.market.files.numbers import read_number
+from cvarport.market.files.roles import PRICE_FIELDS
+from cvarport.market.files.rows import Rows
 from cvarport.market.files.sheets import Sheet
 from cvarport.market.files.stock_columns import StockColumns
 from cvarport.market.files.units import Unit
@@ -21,14 +24,6 @@ from cvarport.numerics.arrays import Floats, Ints, Mask
 
 MAX_REPEATS = 1_000_000
 _NONE: Ints = np.empty(0, np.intp)
-
-
-@dataclass(frozen=True)
-class Names:
-    """The numbers of the tickers and of the dates' texts, shared by the sheets that are read together."""
-
-    tickers: Labels = field(default_factory=lambda: Labels(ticker_in))
-    dates: DateLabels = field(default_factory=DateLabels)
 
 
 @dataclass
@@ -48,7 +43,8 @@ class SheetBars:
     currencies: dict[str, set[str]] = field(default_factory=dict)
 
     def place_of_date(self, number: int) -> str:
-        line = next(chunk["line"][hits][0] for chunk in self.chunks if (hits := chunk["date"] == number).any())
+        chunk = next(chunk for chunk in self.chunks if number in chunk["date"])
+        line = chunk["line"][chunk["date"] == number][0]
         return f"{self.where}, row {line}"
 
 
@@ -58,6 +54,7 @@ def read_bars(sheet: Sheet, plain_field: str, names: Names, tally: Tally) -> She
     decimal = layout.body.decimal_mark(columns[:50], sheet.separator)
     if decimal is None and plain_field != "volume":
         raise DataError(f"{sheet.where}: the comma in numbers like 1,234 could be a decimal mark. Use decimal points.")
+    decimal = decimal or "."
     tickers = [names.tickers.number_of(one.ticker) for one in layout.series if isinstance(one.ticker, str)]
     check_size(len(layout.body), len(tickers), sheet.where)
     simulated = any("(simulated)" in cell for row in layout.header for cell in row)
@@ -65,17 +62,17 @@ def read_bars(sheet: Sheet, plain_field: str, names: Names, tally: Tally) -> She
     units = column_units(layout.header, layout.series)
     days = _NONE
     places = 0
-    for rows, dates in data_rows(sheet, layout, names.dates, bars.notes, tally):
-        fields, currencies = _read_fields(rows, layout.series, decimal or ".", units, bars.where)
-        _add_chunk(bars, rows, dates, layout.series, fields, currencies, names)
-        days = _joined(days, dates)
-        places += len(rows) * len(layout.series)
+    for block in data_rows(sheet, layout, decimal, names, bars.notes, tally):
+        fields, currencies = _read_fields(block, layout.series, decimal, units, names, bars.where)
+        _add_chunk(bars, block, layout.series, fields, currencies, names)
+        days = _joined(days, block.labels[layout.series[0].date])
+        places += len(block.rows) * len(layout.series)
         tally.prices += len(bars.chunks[-1]["line"])
         _require_size(bars, max(len(days), len(bars.dates)), places, tally)
     return bars
 
 
-def _joined(known: Ints, numbers: Ints) -> Ints:
+def _joined(known: Ints, numbers: np.ndarray) -> Ints:
     """Each number once, in the order met."""
     both = np.concatenate([known, numbers])
     places = np.arange(len(both))
@@ -95,8 +92,7 @@ def _require_size(bars: SheetBars, days: int, places: int, tally: Tally) -> None
 
 def _add_chunk(
     bars: SheetBars,
-    rows: Rows,
-    dates: Ints,
+    block: Columns,
     series: list[StockColumns],
     fields: dict[str, Floats],
     currencies: list[np.ndarray],
@@ -104,55 +100,55 @@ def _add_chunk(
 ) -> None:
     filled = ~reduce(np.logical_and, map(np.isnan, fields.values()))
     counts = filled.sum(axis=1)
-    if isinstance(column := series[0].ticker, int):
-        tickers = _tickers_in(rows, column, names.tickers, bars.where)
+    if isinstance(series[0].ticker, int):
+        tickers = _tickers_in(block, series[0].ticker, names.tickers, bars.where)
         bars.tickers = _joined(bars.tickers, tickers)
-        ticker = tickers.repeat(counts)
+        ticker = tickers.astype(np.int32).repeat(counts)
     else:
-        ticker = np.broadcast_to(bars.tickers, filled.shape)[filled]
+        ticker = np.broadcast_to(bars.tickers.astype(np.int32), filled.shape)[filled]
     if len({one.date for one in series}) == 1:
+        dates = block.labels[series[0].date]
         bars.dates = _joined(bars.dates, dates[counts > 0])
-        date = dates.repeat(counts)
+        date = dates.astype(np.int32).repeat(counts)
     else:
-        date = names.dates.numbers_of(rows.columns([one.date for one in series])[filled])
+        date = np.column_stack([block.labels[one.date] for one in series]).astype(np.int32)[filled]
         bars.dates = _joined(bars.dates, date)
-    labels = {"line": rows.lines.repeat(counts), "date": date, "ticker": ticker}
-    chunk: dict[str, np.ndarray] = {name: numbers.astype(np.int32) for name, numbers in labels.items()}
+    chunk = {"line": block.rows.lines.astype(np.int32).repeat(counts), "date": date, "ticker": ticker}
     bars.chunks.append(chunk | {name: table[filled] for name, table in fields.items()})
     for named in currencies:
         _record_currencies(bars, named[filled], ticker, names.tickers.texts)
 
 
-def _tickers_in(rows: Rows, column: int, tickers: Labels, where: str) -> Ints:
-    numbers = tickers.numbers_of(rows.columns([column]))[:, 0]
-    if "" in tickers.numbers and (blank := numbers == tickers.numbers[""]).any():
-        raise DataError(f"{where}, row {rows.lines[blank][0]} has no ticker.")
+def _tickers_in(block: Columns, column: int, tickers: Labels, where: str) -> Ints:
+    numbers = block.labels[column]
+    blank = numbers == tickers.numbers.get("", -1)
+    if blank.any():
+        raise DataError(f"{where}, row {block.rows.lines[blank][0]} has no ticker.")
     return numbers
 
 
-def _record_currencies(bars: SheetBars, currency: np.ndarray, ticker: Ints, tickers: list[str]) -> None:
+def _record_currencies(bars: SheetBars, currency: np.ndarray, ticker: np.ndarray, tickers: list[str]) -> None:
     for name in filter(None, sorted(set(currency.tolist()))):
         bars.currencies.setdefault(name, set()).update(tickers[n] for n in _joined(_NONE, ticker[currency == name]))
 
 
 def _read_fields(
-    rows: Rows, series: list[StockColumns], decimal: str, units: dict[int, Unit], where: str
+    block: Columns, series: list[StockColumns], decimal: str, units: dict[int, Unit], names: Names, where: str
 ) -> tuple[dict[str, Floats], list[np.ndarray]]:
     """Each field's values, and the currencies of those that name any. All are of shape (rows, series)."""
     having = {name: [number for number, one in enumerate(series) if name in one.fields] for name in PRICE_FIELDS}
-    cells = rows.columns([series[number].fields[name] for name in PRICE_FIELDS for number in having[name]])
-    numbers, worded = plain_numbers(cells, decimal)
     fields = {}
     currencies = []
     part = slice(0, 0)
     for name in filter(having.__getitem__, PRICE_FIELDS):
         part = slice(part.stop, part.stop + len(having[name]))
         own = [series[number] for number in having[name]]
-        values = numbers[:, part]
-        marks = _read_words(values, cells[:, part], worded[:, part], decimal, rows, own, where)
+        values = block.numbers[:, part]
+        marks = _read_words(values, block.unread[:, part], block, own, name, decimal, where)
         if name in MONEY_FIELDS:
-            unit = cell_units(rows, own, name, units, marks, where)
-            if (in_subunits := unit["per_main"] > 1).any():
+            unit = cell_units(block, own, name, units, marks, names.currencies.texts, where)
+            in_subunits = unit["per_main"] > 1
+            if in_subunits.any():
                 # Rounding makes 2620.2 cents the very number that 26.202 dollars is.
                 values = np.where(in_subunits, np.round(values / unit["per_main"], 10), values)
             # A stock can pay dividends in a currency that it does not trade in.
@@ -172,24 +168,25 @@ def _widened(table: np.ndarray, columns: list[int], width: int, blank: object) -
 
 
 def _read_words(
-    values: Floats, cells: Cells, worded: Mask, decimal: str, rows: Rows, series: list[StockColumns], where: str
+    values: Floats, unread: Mask, block: Columns, series: list[StockColumns], name: str, decimal: str, where: str
 ) -> np.ndarray | None:
-    """Fill in the `values` that are not plain numbers. Returns the units written on them, if there are any."""
-    if not worded.any():
+    """Fill in the `values` of a field that are `unread`. Returns the units written on them, if there are any."""
+    worded = np.flatnonzero(unread.any(axis=0))
+    if not worded.size:
         return None
-    codes, texts = cells[worded].distinct()
+    cells = texts_in(block.rows, [series[place].fields[name] for place in worded])
+    codes, distinct = pd.factorize(cells[unread[:, worded]])
+    texts = distinct.tolist()
     numbers = [read_number(text, decimal) for text in texts]
     if None in numbers:
         code = numbers.index(None)
-        row, column = np.argwhere(worded)[np.argmax(codes == code)]
-        raise _not_a_number(texts[code], rows[row : row + 1], series[column], where)
-    values[worded] = np.array(numbers).take(codes)
-    return marked_units(texts, codes, worded)
+        row, place = np.argwhere(unread)[np.argmax(codes == code)]
+        raise _not_a_number(texts[code], block.rows[row : row + 1], series[place], where)
+    values[unread] = np.array(numbers).take(codes)
+    return marked_units(texts, codes, unread)
 
 
 def _not_a_number(text: str, row: Rows, series: StockColumns, where: str) -> DataError:
-    ticker = row.columns([series.ticker]).strings()[0] if isinstance(series.ticker, int) else series.ticker
-    return DataError(
-        f"{where}, row {row.lines[0]}: {text!r} for {ticker} is not "
-        + ("a price; these look like returns." if "%" in text else "a number. Correct it or leave it blank.")
-    )
+    ticker = texts_in(row, [series.ticker]).item() if isinstance(series.ticker, int) else series.ticker
+    fault = "a price; these look like returns." if "%" in text else "a number. Correct it or leave it blank."
+    return DataError(f"{where}, row {row.lines[0]}: {text!r} for {ticker} is not {fault}")

@@ -30,8 +30,8 @@ def assumed_headings(body: Head, date: int, where: str) -> list[str]:
     filled = body.filled_width()
     if filled not in (3, 4, 6, 7) or date > 1 or not any(map(is_text, body.column(1 - date))):
         raise DataError(f"{where} has no headings. Add a first row that names the date column and the stocks.")
-    values = body.positive_numbers(list(range(2, filled)))
-    fields = ["close"] if filled < 6 else _bar_headings(values[:, :4], body, StockColumns(1 - date, date), where)
+    values = body.positive_numbers(list(range(2, min(filled, 6))))
+    fields = ["close"] if filled < 6 else _bar_headings(values, body, StockColumns(1 - date, date), where)
     if filled == 4 and not are_whole(values[:, 1]):
         if not are_whole(values[:, 0]):
             raise DataError(f"{where} has two columns of prices and no headings. Add a row that says which is Close.")

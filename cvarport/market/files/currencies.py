@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterable
 
 import numpy as np
+import pandas as pd
 
 from cvarport.errors import DataError
 from cvarport.market.currencies import HOME
-from cvarport.market.files.cells import Rows
+from cvarport.market.files.columns import Columns
 from cvarport.market.files.numbers import is_text
 from cvarport.market.files.roles import role_of, split_heading, ticker_in
 from cvarport.market.files.stock_columns import Grid, StockColumns
@@ -60,16 +61,26 @@ def _unit_above(cell: str, ticker: str | int) -> Unit | None:
 
 
 def cell_units(
-    rows: Rows, series: list[StockColumns], name: str, units: dict[int, Unit], marks: np.ndarray | None, where: str
+    block: Columns,
+    series: list[StockColumns],
+    name: str,
+    units: dict[int, Unit],
+    marks: np.ndarray | None,
+    texts: list[str],
+    where: str,
 ) -> np.ndarray:
-    """The unit of a field on each row, for each series: the cell's own mark, or its heading's, or its row's."""
+    """The unit of a field on each row, for each series: the cell's own mark, or its heading's, or its row's.
+
+    `texts` are those that the block's labels number, in a column of currencies.
+    """
     found = np.array([units[one.fields[name]] for one in series], UNIT_CELL)[np.newaxis]
     if any("currency" in one.fields for one in series):
-        columns = [one.fields.get("currency", 0) for one in series]
-        cells = rows.columns(columns)
-        cells.sizes *= ["currency" in one.fields for one in series]
-        codes, texts = cells.distinct()
-        by_row = np.array([_currency_in(text, where) for text in texts], UNIT_CELL).take(codes)
+        places = [place for place, one in enumerate(series) if "currency" in one.fields]
+        labels = np.column_stack([block.labels[series[place].fields["currency"]] for place in places])
+        codes, used = pd.factorize(labels.ravel())
+        named = np.array([_currency_in(texts[label], where) for label in used], UNIT_CELL)
+        by_row = np.full((len(labels), len(series)), np.array([Unit()], UNIT_CELL))
+        by_row[:, places] = named[codes].reshape(labels.shape)
         by_row["per_main"] = np.maximum(by_row["per_main"], found["per_main"])
         found = np.where(found["currency"] == "", by_row, found)
     if marks is not None:

@@ -2,52 +2,42 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-
 from cvarport.errors import DataError
-from cvarport.market.files.cells import Labels, Rows
+from cvarport.market.files.columns import Columns
 from cvarport.market.files.dates import is_date
 from cvarport.market.files.layout import Layout
 from cvarport.market.files.limits import Tally, require_within
+from cvarport.market.files.numbering import Names
 from cvarport.market.files.numbers import is_number
+from cvarport.market.files.rows import Rows
 from cvarport.market.files.sheets import Sheet
-from cvarport.numerics.arrays import Ints, Mask
+from cvarport.market.files.stock_columns import price_columns
+from cvarport.numerics.arrays import Mask
 
-CELLS_AT_ONCE = 500_000
+CELLS_AT_ONCE = 2_000_000
 MAX_UNDATED_ROWS = 100_000
 MAX_UNDATED_CELLS = 10_000_000
 
 
-class DateLabels(Labels):
-    """The texts of date columns, whether they are dates or not."""
-
-    def __init__(self) -> None:
-        super().__init__(str.strip)
-        self._are_dates = bytearray()
-
-    def are_dates(self, numbers: Ints) -> Mask:
-        self._are_dates.extend(map(is_date, self.texts[len(self._are_dates) :]))
-        return np.frombuffer(self._are_dates, bool).take(numbers)
-
-
 def data_rows(
-    sheet: Sheet, layout: Layout, dates: DateLabels, notes: list[str], tally: Tally
-) -> Iterator[tuple[Rows, Ints]]:
-    """Blocks of rows, with the number of each row's text in the date column of the first stock."""
+    sheet: Sheet, layout: Layout, decimal: str, names: Names, notes: list[str], tally: Tally
+) -> Iterator[Columns]:
     sieve = _Sieve(sheet.where, layout, tally)
     short: list[int] = []
     count = 0
     # A block waits for the next, so that a file that was cut off is refused as that, and not for its last number.
-    waiting: list[tuple[Rows, Ints]] = []
+    waiting: list[Columns] = []
+    labels = names.by_column(layout.series)
+    figures = price_columns(layout.series)
     for rows in _blocks(sheet, layout):
-        days = dates.numbers_of(rows.columns([layout.series[0].date]))[:, 0]
-        if not (kept := sieve.kept(rows, dates.are_dates(days))).all():
-            rows = rows[kept]
-            days = days[kept]
-        short = short[:2] + rows.lines[rows.widths < layout.width][:2].tolist()
-        count += len(rows)
+        block = Columns.of(rows, labels, figures, decimal)
+        kept = sieve.kept(rows, names.dates.are_dates(block.labels[layout.series[0].date]))
+        if not kept.all():
+            block = block[kept]
+        short = short[:2] + block.rows.lines[block.rows.widths < layout.width][:2].tolist()
+        count += len(block.rows)
         yield from waiting
-        waiting = [(rows, days)] if rows else []
+        waiting = [block] if block.rows else []
     # Some programs leave off trailing blanks throughout; a lone short row has lost a cell or been cut off.
     if len(short) == 1 and count > 5:
         raise DataError(f"{sheet.where}, row {short[0]} has fewer cells than the other rows. Is the file complete?")
@@ -79,9 +69,12 @@ class _Sieve:
     def kept(self, rows: Rows, dated: Mask) -> Mask:
         """`dated` marks the rows that are known to have a date."""
         # Each row of a long file may end in a few commas.
-        if (padded := rows.widths > 2 * self.width + 10).any():
+        padded = rows.widths > 2 * self.width + 10
+        if padded.any():
             self.tally.add_blank_cells(int((rows.widths[padded] - self.width).sum()), self.where)
-        doubtful = ~dated | (rows.filled_widths > self.width)
+        doubtful = ~dated
+        if rows.widths.max() > self.width:
+            doubtful |= rows.trimmed().widths > self.width
         # A remark is at fault only if data follow it.
         doubtful[1:] |= ~dated[:-1]
         doubtful[0] |= self.first_remark > 0

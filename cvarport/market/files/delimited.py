@@ -10,17 +10,16 @@ from itertools import chain, filterfalse, islice, repeat
 from pathlib import Path
 from typing import TextIO
 
-import numpy as np
-
 from cvarport.errors import DataError
-from cvarport.market.files.cells import Cells, Rows
 from cvarport.market.files.limits import Tally
+from cvarport.market.files.rows import CELL_END, ROW_END, Rows, joined
 
 MAX_LINE = 4 * 2**20
-BLOCK_CHARACTERS = 2**18
+BLOCK_CHARACTERS = 4_000_000
 SAMPLE_LINES = 200
 SAMPLE_CHARACTERS = 16 * 2**20
 _NOT_ROWS = ("```", "sep=")
+_COMMENTS = ("#", *_NOT_ROWS)
 _QUOTED = re.compile(r'"[^"]*"')
 
 
@@ -28,27 +27,19 @@ def read_delimited(text: TextIO, path: Path, tally: Tally) -> tuple[str, Iterato
     """The separator, and the rows."""
     top = text.tell()
     sample = []
-    room = SAMPLE_CHARACTERS
+    size = 0
     for line in islice(_lines(text), SAMPLE_LINES):
         sample.append(line)
-        if (room := room - len(line)) <= 0:
+        size += len(line)
+        if size >= SAMPLE_CHARACTERS:
             break
-    start = "".join(sample)
-    separator = _separator(list(_blanked(sample)) if _has_fences(start) else sample)
-    # A large block takes much memory to split.
-    if len(start) > 4 * BLOCK_CHARACTERS:
-        text.seek(top)
-        start = ""
-    return separator, _blocks(start, text, separator, path, tally)
+    text.seek(top)
+    separator = _separator(sample)
+    return separator, _blocks(text, separator, path, tally)
 
 
 def _lines(text: TextIO) -> Iterator[str]:
     return iter(partial(text.readline, MAX_LINE), "")
-
-
-def _has_fences(block: str) -> bool:
-    # One character is found far sooner than a word.
-    return any(mark[-1] in block and mark in block for mark in _NOT_ROWS)
 
 
 def _blanked(lines: Iterable[str]) -> Iterator[str]:
@@ -57,7 +48,7 @@ def _blanked(lines: Iterable[str]) -> Iterator[str]:
 
 
 def _separator(lines: list[str]) -> str:
-    sample = [line for line in filterfalse(str.isspace, lines) if line[0] != "#"]
+    sample = [line for line in filterfalse(str.isspace, lines) if not line.startswith(_COMMENTS)]
     whole = "".join(sample)
     if '"' in whole:
         sample = [_QUOTED.sub("", line) for line in sample]
@@ -71,55 +62,57 @@ def _separator(lines: list[str]) -> str:
     # The comma loses a tie, because it is also a decimal mark.
     regularities = {mark: regularity(mark) for mark in "\t;|,"}
     separator = max(regularities, key=regularities.__getitem__)
-    spaced = (bool(re.search(r" [\d.]+$", line.strip(" \r\n"))) for line in sample)
-    return " " if 2 * regularities[separator] <= len(sample) < 2 * sum(spaced) else separator
+    if regularities[separator] > len(sample) / 2:
+        return separator
+    spaced = [line for line in sample if re.search(r" [\d.]+$", line.strip(" \r\n"))]
+    return " " if len(spaced) > len(sample) / 2 else separator
 
 
-def _blocks(start: str, text: TextIO, separator: str, path: Path, tally: Tally) -> Iterator[Rows]:
+def _blocks(text: TextIO, separator: str, path: Path, tally: Tally) -> Iterator[Rows]:
     """Compressed text has no size until it is read."""
     line = 1
     size = 0
-    while block := start + text.read(BLOCK_CHARACTERS) + text.readline(MAX_LINE):
-        start = ""
+    while block := text.read(BLOCK_CHARACTERS) + text.readline(MAX_LINE):
         tally.require_room(size + len(block), path)
-        if rows := split_rows(block, separator, line):
+        if _is_bare(block, separator):
+            texts = _split(block, separator, path)
             size += len(block)
         else:
-            rows, length = _parsed_rows(block, text, separator, line, path)
+            texts, length = _unquoted(block, text, separator, path)
             size += length
-        line += len(rows)
-        yield rows
+        yield Rows.starting_at(line, texts)
+        line += len(texts)
     tally.add_bytes(size, path)
 
 
-def split_rows(block: str, separator: str, line: int) -> Rows | None:
-    """The rows, if they can be cut out of the text just as it stands. Otherwise None, and it has to be parsed."""
-    if separator == " " or _has_fences(block):
-        return None
-    encoded = block.encode()
-    if b"\r" in encoded:
-        encoded = encoded.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    text = np.frombuffer(encoded if encoded.endswith(b"\n") else encoded + b"\n", np.uint8)
-    breaks = text == ord("\n")
-    ends = (breaks | (text == ord(separator))).nonzero()[0]
-    quotes = (text == ord('"')).nonzero()[0] if '"' in block else None
-    if quotes is not None:
-        ends = ends[(quotes.searchsorted(ends) % 2 == 0) | breaks[ends]]
-    cells = Cells.ending_at(text, ends)
-    stops = breaks.take(ends).nonzero()[0] + 1
-    if len(block) >= MAX_LINE and np.diff(ends[stops - 1], prepend=0).max() >= MAX_LINE - 2:
-        return None
-    if cells.sizes.max() > csv.field_size_limit() or (" " in block and (text[cells.starts] == ord(" ")).any()):
-        return None
-    if quotes is not None:
-        quoted = (text[cells.starts] == ord('"')) & (text[ends - 1] == ord('"')) & (cells.sizes > 1)
-        if 2 * np.count_nonzero(quoted) != len(quotes):
-            return None
-        cells = Cells(text, cells.starts + quoted, cells.sizes - 2 * quoted)
-    return Rows.ending_at(cells, stops, np.arange(line, line + len(stops)))
+def _is_bare(block: str, separator: str) -> bool:
+    """Whether each line is a row, and all that lies between two separators is a cell."""
+    if separator == " " or block.startswith(" "):
+        return False
+    if '"' in block or CELL_END in block or ROW_END in block:
+        return False
+    marks = (f"{separator} ", "\n ", "\r ", *_NOT_ROWS)
+    # One character is found far sooner than a word, so the search ends at the last place that a mark could.
+    return not any(mark in block[: block.rfind(mark[-1]) + 1] for mark in marks)
 
 
-def _parsed_rows(block: str, text: TextIO, separator: str, line: int, path: Path) -> tuple[Rows, int]:
+def _split(block: str, separator: str, path: Path) -> list[str]:
+    if "\r" in block:
+        block = block.replace("\r\n", "\n").replace("\r", "\n")
+    rows = block.replace(separator, CELL_END).split("\n")
+    if not rows[-1]:
+        rows.pop()
+    if len(block) >= MAX_LINE:
+        _require_short(max(map(len, rows)) + 1, path)
+    return rows
+
+
+def _require_short(row_length: int, path: Path) -> None:
+    if row_length >= MAX_LINE:
+        raise DataError(f"{path} has a row past the limit of {MAX_LINE:,} characters.")
+
+
+def _unquoted(block: str, text: TextIO, separator: str, path: Path) -> tuple[list[str], int]:
     """The rows that start in the block, and their length. Quotes can make one row of any number of lines."""
     size = 0
     row_start = 0
@@ -128,15 +121,14 @@ def _parsed_rows(block: str, text: TextIO, separator: str, line: int, path: Path
         nonlocal size
         for one in lines:
             size += len(one)
-            if size - row_start >= MAX_LINE:
-                raise DataError(f"{path} has a row past the limit of {MAX_LINE:,} characters.")
+            _require_short(size - row_start, path)
             yield one
 
     rows = []
     lines = _blanked(counted(chain(io.StringIO(block, newline=""), _lines(text))))
-    for row in enumerate(csv.reader(lines, delimiter=separator, skipinitialspace=True), line):
-        rows.append(row)
+    for cells in csv.reader(lines, delimiter=separator, skipinitialspace=True):
+        rows.append(joined(cells))
         row_start = size
         if size >= len(block):
             break
-    return Rows.of(rows), size
+    return rows, size

@@ -17,6 +17,7 @@ from cvarport.market.tickers import name_some
 
 MAX_BYTES = 4 * 2**30
 SAMPLE_BYTES = 2**20
+HELD_BYTES = 16 * 2**20
 _MARKUP = re.compile(r"<(!doctype|html|head|meta|body|table|div|style|\?xml)\b|mime-version:", re.I)
 _SAVE_AGAIN = "Save the table as CSV or as an Excel workbook."
 
@@ -67,7 +68,7 @@ def _require_workbook(path: Path) -> None:
 @contextmanager
 def open_text(path: Path, tally: Tally) -> Iterator[TextIO]:
     """The text as a stream, gzipped or not, from after any byte-order mark."""
-    with path.open("rb") as file, gzip.open(file) if file.peek(2)[:2] == b"\x1f\x8b" else file as binary:
+    with path.open("rb") as file, _unpacked(file) if file.peek(2)[:2] == b"\x1f\x8b" else file as binary:
         encoding = _encoding(_sample(binary, path, tally))
         binary.seek(0)
         text = io.TextIOWrapper(binary, encoding, newline="")
@@ -81,6 +82,14 @@ def open_text(path: Path, tally: Tally) -> Iterator[TextIO]:
         yield text
 
 
+def _unpacked(file: io.BufferedReader) -> io.BytesIO | gzip.GzipFile:
+    """Finding the encoding takes a pass through the text, so a small file is held, and not unpacked twice."""
+    stream = gzip.GzipFile(fileobj=file)
+    start = stream.read(HELD_BYTES)
+    stream.seek(0)
+    return io.BytesIO(start) if len(start) < HELD_BYTES else stream
+
+
 def _encoding(sample: bytes) -> str | None:
     # Most files leave nothing to detect, and the library is slow to import.
     if sample.isascii():
@@ -92,8 +101,12 @@ def _encoding(sample: bytes) -> str | None:
 
 def _sample(binary: io.BufferedIOBase, path: Path, tally: Tally) -> bytes:
     """The first block that is not plain ASCII, up to the end of a character. A file may be too large to hold whole."""
-    while (block := binary.read(SAMPLE_BYTES)).isascii() and len(block) == SAMPLE_BYTES:
+    block = binary.read(SAMPLE_BYTES)
+    while block.isascii() and len(block) == SAMPLE_BYTES:
         tally.require_room(binary.tell(), path)
-    while not block[-1:].isascii() and len(block) < SAMPLE_BYTES + 1000 and (pair := binary.read(2)):
-        block += pair
+        block = binary.read(SAMPLE_BYTES)
+    for _ in range(500):
+        if block[-1:].isascii():
+            break
+        block += binary.read(2)
     return block

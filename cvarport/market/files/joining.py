@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 
 from cvarport.errors import DataError
-from cvarport.market.files.bars import Names, SheetBars
+from cvarport.market.files.bars import SheetBars
 from cvarport.market.files.dates import Spellings
+from cvarport.market.files.numbering import Names
 from cvarport.market.prices import check_size
 from cvarport.market.settings import DateOrder
 from cvarport.numerics.arrays import Floats, Ints
@@ -19,9 +20,12 @@ def join_bars(sheets: list[SheetBars], names: Names, order: DateOrder | None) ->
     order = order or (evident.pop() if len(evident) == 1 else None)
     days = [spellings.read(sheet.dates, order, sheet.place_of_date).view(np.int64) for sheet in sheets]
     dates = np.sort(pd.unique(np.concatenate(days)))
-    tickers = names.tickers.texts
+    stocks = pd.unique(np.concatenate([sheet.tickers for sheet in sheets]))
+    tickers = [names.tickers.texts[number] for number in stocks.tolist()]
+    column_of = np.empty(len(names.tickers.texts), np.intp)
+    column_of[stocks] = np.arange(len(stocks))
     check_size(len(dates), len(tickers), "The price files")
-    _require_one_spelling(names, sheets)
+    _require_one_spelling(dict(zip(tickers, stocks, strict=True)), sheets)
     index = pd.DatetimeIndex(dates.view("datetime64[D]"), name="Date")
     row_starts = np.empty(len(spellings.texts), np.intp)
     tables: dict[str, Floats] = {}
@@ -29,14 +33,17 @@ def join_bars(sheets: list[SheetBars], names: Names, order: DateOrder | None) ->
         # One text may be different days in different sheets.
         row_starts[sheet.dates] = dates.searchsorted(sheet_days) * len(tickers)
         for chunk in sheet.chunks:
-            places = row_starts.take(chunk["date"]) + chunk["ticker"]
+            places = row_starts.take(chunk["date"]) + column_of.take(chunk["ticker"])
             for name in sorted(chunk.keys() - {"line", "date", "ticker"}):
                 filled = ~np.isnan(chunk[name])
                 if not filled.any():
                     continue
+                # A slice makes no copies.
+                given = slice(None) if filled.all() else filled
                 if name not in tables:
                     tables[name] = np.full(len(dates) * len(tickers), np.nan)
-                if conflict := _enter(tables[name], places[filled], chunk[name][filled]):
+                conflict = _enter(tables[name], places[given], chunk[name][given])
+                if conflict:
                     bar = np.flatnonzero(filled)[conflict[0]]
                     row, column = divmod(int(places[bar]), len(tickers))
                     raise DataError(
@@ -54,16 +61,18 @@ def _enter(table: Floats, places: Ints, values: Floats) -> tuple[int, float] | N
     """Put the values in their places. Returns the first that another value for its place contradicts, and that one."""
     earlier = table.take(places)
     table[places] = values
-    other = np.where(np.isnan(earlier), table.take(places), earlier)
-    if (other == values).all():
+    entered = table.take(places)
+    if np.isnan(earlier).all() and (entered == values).all():
         return None
+    other = np.where(np.isnan(earlier), entered, earlier)
     conflicts = np.flatnonzero(~np.isclose(other, values, rtol=1e-9, atol=0))
     return (int(conflicts[0]), float(other[conflicts[0]])) if conflicts.size else None
 
 
-def _require_one_spelling(names: Names, sheets: list[SheetBars]) -> None:
+def _require_one_spelling(numbers: dict[str, int], sheets: list[SheetBars]) -> None:
     """A stray full stop would split a stock's history in two. It is not dropped, as BP. is a code in London."""
-    for ticker, number in names.tickers.numbers.items():
-        if (bare := ticker.strip(" .,;:")) != ticker and bare in names.tickers.numbers:
+    for ticker, number in numbers.items():
+        bare = ticker.strip(" .,;:")
+        if bare != ticker and bare in numbers:
             where = next(sheet.where for sheet in sheets if number in sheet.tickers)
             raise DataError(f"{where}: {ticker!r} looks like {bare}, which has prices too. Spell each stock one way.")

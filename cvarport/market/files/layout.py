@@ -69,14 +69,15 @@ def _find_dates(head: Head, where: str) -> tuple[int, int]:
     """The date column and its first data row. Bare numbers count as dates only when nothing better does."""
     best = None
     best_score = (False, False, False)
-    for column, words in enumerate(head.words()):
+    for column in range(head.width):
         # Dates lead or end a table; looking at every column of a wide one would be slow.
         if 12 <= column < head.width - 12:
             continue
+        words = head.words(column)
         names = list(filter(_names_dates, words))
         has_dates = any(map(is_date, words))
         could_win = best is None or (bool(names), True, has_dates) > best_score
-        if not could_win or not (has_dates or (head.figures[:, column] >= LEAST_DATE_NUMBER).any()):
+        if not could_win or not (has_dates or head.has_figures(column, LEAST_DATE_NUMBER)):
             continue
         cells = head.column(column)
         top = min(map(cells.index, names), default=-1) + 1
@@ -247,22 +248,18 @@ def _by_ticker(
     headings = dated[-1] if dated else header[max(range(len(header)), key=likeness)]
     dates = {date, *(column for column, cell in enumerate(headings) if cell.lower() in ("date", "dates"))}
     rows = body.dated(date)
-    has_figures = (rows.figures >= 0).sum(axis=0) > 0
     stocks: dict[int, str] = {}
     worded: dict[int, str] = {}
-    for column, (heading, values) in enumerate(zip(headings, rows.words(), strict=True)):
+    for column, heading in enumerate(headings):
         if column in dates or (not heading and column < date):
             continue
         if not heading or is_error(heading):
-            if (has_figures[column] or any(map(is_number, values))) and any(headings[column:]):
+            has_numbers = rows.has_figures(column) or any(map(is_number, rows.words(column)))
+            if has_numbers and any(headings[column:]):
                 raise DataError(f"{where}: column {column + 1} has numbers but no ticker above them.")
             if any(is_error(row[column]) for row in header):
                 notes.append(f"{where}: ignored column {column + 1}, which has an error in place of a stock.")
-        elif (
-            not has_figures[column]
-            and any(map(is_text, values))
-            and not any(re.search(r"\d", value) for value in values)
-        ):
+        elif _holds_only_text(rows, column):
             worded[column] = heading
         else:
             stocks[column] = heading
@@ -284,6 +281,13 @@ def _by_ticker(
     if worded:
         notes.append(f"{where}: ignored {name_some(worded.values())}, which holds text and no prices.")
     return series
+
+
+def _holds_only_text(body: Head, column: int) -> bool:
+    if body.has_figures(column):
+        return False
+    words = body.words(column)
+    return any(map(is_text, words)) and not any(re.search(r"\d", word) for word in words)
 
 
 def _stock_columns(

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from cvarport.errors import DataError
-from cvarport.market.files.cells import Rows
+from cvarport.market.files.rows import CELL_END, Rows
+from cvarport.numerics.arrays import Ints
 
 MAX_COLUMNS = 100_000
 MAX_CELL = 32_767  # Excel's own
@@ -48,21 +49,20 @@ class Tally:
         """The rows that have something in them. No block is empty."""
         after_filled = True
         for rows in blocks:
-            if rows.widths.max() > MAX_COLUMNS or rows.cells.sizes.max(initial=0) > LONG_CELL:
+            if max(map(len, rows.texts)) >= min(LONG_CELL, MAX_COLUMNS):
                 self._add_large_rows(rows, where)
-            filled = rows.filled_widths > 0
+            filled = rows.are_filled()
             if not filled.all():
                 # Double spacing is ordinary, however long the file.
                 spacing = np.append(after_filled, filled[:-1]) & (rows.widths <= 1)
-                self._add_blank_rows(rows[~filled & ~spacing], where)
+                self._add_blank_rows(rows.widths[~filled & ~spacing], where)
                 rows = rows[filled]
             after_filled = filled[-1]
             if rows:
                 yield rows
 
     def _add_large_rows(self, rows: Rows, where: str) -> None:
-        large = rows.widths > MAX_COLUMNS
-        large[rows.firsts.searchsorted(np.flatnonzero(rows.cells.sizes > LONG_CELL), side="right") - 1] = True
+        large = (rows.widths > MAX_COLUMNS) | np.array(list(map(_may_have_long_cell, rows.texts)))
         for line, cells in rows[large].listed():
             require_within(len(cells), MAX_COLUMNS, "columns", f"{where}, row {line}", "Blank ones count too.")
             self._add_long_cells(cells, f"{where}, row {line}")
@@ -73,11 +73,17 @@ class Tally:
         require_within(max(lengths, default=0), MAX_CELL, "characters in a cell", where)
         require_within(self.long_text, MAX_LONG_TEXT, f"characters in cells longer than {LONG_CELL:,}", where)
 
-    def _add_blank_rows(self, rows: Rows, where: str) -> None:
-        self.blank_rows += len(rows)
+    def _add_blank_rows(self, widths: Ints, where: str) -> None:
+        self.blank_rows += len(widths)
         require_within(self.blank_rows, MAX_BLANK_ROWS, "blank rows", where, "Delete them.")
-        self.add_blank_cells(int(rows.widths.sum()), where)
+        self.add_blank_cells(int(widths.sum()), where)
 
     def add_blank_cells(self, count: int, where: str) -> None:
         self.blank_cells += count
         require_within(self.blank_cells, MAX_BLANK_CELLS, "blank cells around the table", where, "Delete them.")
+
+
+def _may_have_long_cell(row: str) -> bool:
+    """Cut into pieces of half a long cell, such a row has a piece with no separator."""
+    piece = LONG_CELL // 2
+    return any(CELL_END not in row[end - piece : end] for end in range(piece, len(row) + 1, piece))

@@ -10,12 +10,13 @@ import pandas as pd
 
 from cvarport.errors import DataError
 from cvarport.market.currencies import HOME
-from cvarport.market.files.bars import Names, SheetBars, read_bars
+from cvarport.market.files.bars import SheetBars, read_bars
 from cvarport.market.files.currencies import one_currency
 from cvarport.market.files.formats import price_tally
 from cvarport.market.files.joining import join_bars
 from cvarport.market.files.layout import NoDatesError
 from cvarport.market.files.limits import Tally
+from cvarport.market.files.numbering import Names
 from cvarport.market.files.roles import role_of
 from cvarport.market.files.sheets import EXCEL_SUFFIXES, PARQUET_SUFFIXES, TEXT_SUFFIXES, open_sheets
 from cvarport.market.files.utc_dates import with_local_dates

@@ -11,15 +11,16 @@ from itertools import chain
 from pathlib import Path
 from zipfile import BadZipFile
 
+import numpy as np
 import pandas as pd
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
 from cvarport.errors import DataError
-from cvarport.market.files.cells import Row, Rows
 from cvarport.market.files.delimited import BLOCK_CHARACTERS, read_delimited
 from cvarport.market.files.formats import Format, format_of, open_text
 from cvarport.market.files.limits import Tally
 from cvarport.market.files.parquet import parquet_rows
+from cvarport.market.files.rows import Rows, joined
 from cvarport.market.files.workbook_size import require_loadable, require_span
 
 TEXT_SUFFIXES = (".csv", ".txt", ".tsv", ".gz")
@@ -45,7 +46,8 @@ def open_sheets(path: Path, tally: Tally) -> Iterator[list[Sheet]]:
     """The file's sheets that have something in them. Failures while reading them become `DataError`."""
     stem = re.sub(r"(\.(csv|txt|tsv|xls.?|ods|parquet|pq))?(\.gz)?$", "", path.name, flags=re.IGNORECASE)
     try:
-        tally.require_room(size := path.stat().st_size, path)
+        size = path.stat().st_size
+        tally.require_room(size, path)
         if size == 0 and path.is_file():
             raise DataError(f"{path} is empty.")
         kind = format_of(path)
@@ -80,34 +82,29 @@ def _sheet(where: str, name: str, blocks: Iterable[Rows], tally: Tally, separato
 
 def _head(blocks: Iterator[Rows]) -> tuple[Rows, Iterator[Rows]]:
     """The rows that a table is judged by, fewer if they are very wide, and then all the rows again."""
-    earlier: list[Row] = []
-    room = HEAD_CELLS
-    rows = next(blocks, None) or Rows.of([])
-    while True:
-        count = min(HEAD_ROWS - len(earlier), int(rows.widths[:HEAD_ROWS].cumsum().searchsorted(room)) + 1)
-        if count <= len(rows) or (following := next(blocks, None)) is None:
+    rows = Rows.starting_at(1, [])
+    for block in blocks:
+        rows = Rows(np.append(rows.lines, block.lines), rows.texts + block.texts, np.append(rows.widths, block.widths))
+        if len(rows) >= HEAD_ROWS or rows.widths.sum() >= HEAD_CELLS:
             break
-        earlier += rows.listed()
-        room -= int(rows.widths.sum())
-        rows = following
-    if not earlier:
-        return rows[:count], chain([rows], blocks)
-    head = Rows.of(earlier + rows[:count].listed())
-    return head, chain([head, rows[count:]], blocks)
+    count = int(rows.widths[:HEAD_ROWS].cumsum().searchsorted(HEAD_CELLS)) + 1
+    return rows[: min(count, HEAD_ROWS)], chain([rows], blocks)
 
 
 def _in_blocks(rows: Iterable[list[str]]) -> Iterator[Rows]:
-    block: list[Row] = []
+    line = 1
+    block: list[str] = []
     size = 0
-    for line, cells in enumerate(rows, 1):
-        block.append((line, cells))
-        size += len(cells) + sum(map(len, cells))
+    for text in map(joined, rows):
+        block.append(text)
+        size += len(text) + 1
         if size >= BLOCK_CHARACTERS:
-            yield Rows.of(block)
+            yield Rows.starting_at(line, block)
+            line += len(block)
             block = []
             size = 0
     if block:
-        yield Rows.of(block)
+        yield Rows.starting_at(line, block)
 
 
 def _as_text(cell: object) -> str:
@@ -124,8 +121,10 @@ def _worksheets(path: Path, stem: str, tally: Tally) -> list[Sheet]:
     # Given a path, calamine would go by its suffix.
     with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
         for name in (sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible):
-            if end := (sheet := book.get_sheet_by_name(name)).end:
-                spanned += (end[0] + 1) * (end[1] + 1)
+            sheet = book.get_sheet_by_name(name)
+            if sheet.end:
+                last_row, last_column = sheet.end
+                spanned += (last_row + 1) * (last_column + 1)
                 require_span(spanned, path)
                 loaded.append(sheet)
     names = [sheet.name for sheet in loaded] if len(loaded) > 1 else [stem] * len(loaded)

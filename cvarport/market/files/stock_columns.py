@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from cvarport.market.files.roles import PRICE_FIELDS
+
 Grid = list[list[str]]
 
 
@@ -12,3 +14,8 @@ class StockColumns:
     ticker: str | int
     date: int
     fields: dict[str, int] = field(default_factory=dict)
+
+
+def price_columns(series: list[StockColumns]) -> list[int]:
+    """Those that hold numbers: field by field, and within a field stock by stock."""
+    return [one.fields[name] for name in PRICE_FIELDS for one in series if name in one.fields]

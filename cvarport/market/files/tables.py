@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
 
-from cvarport.market.files.cells import Row, Rows
 from cvarport.market.files.limits import Tally, require_within
 from cvarport.market.files.numbers import decimal_mark, is_number
 from cvarport.market.files.roles import columns_by_role, looks_like_code, role_of, ticker_in
+from cvarport.market.files.rows import Row, Rows
 from cvarport.market.files.sheets import Sheet, open_sheets
 
 MAX_RECORDS = 200_000
