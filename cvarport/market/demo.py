@@ -27,7 +27,7 @@ LATE_LISTING = ("SIM-LI3", 1300)
 CONSOLIDATION = ("SIM-CO3", 900, 10)
 INDEX = "SIM-INDEX"
 DRIVER = "SIM-ORE"
-# Millions of dollars. SIM-AU6 is there to show a stand-in.
+# Millions of dollars. SIM-AU6 shows how a holding with too short a history is measured.
 BOOK = {
     "SIM-FE1": 10.2,
     "SIM-FE2": 9,

@@ -39,7 +39,8 @@ def faulty_dividends(
             continue
         true, fault = verdict
         actions.append(Action(ticker, dates[trade], math.exp(true - vendors[trade]), f"the vendor's {fault}"))
-        if true == plain[trade] and (fall := _misdated_fall(plain, yields, trade, deviation)) is not None:
+        fall = _misdated_fall(plain, yields, trade, deviation) if true == plain[trade] else None
+        if fall is not None:
             note = f"the close fell by the dividend that the vendor dates {dates[trade]:%Y-%m-%d}"
             actions.append(Action(ticker, dates[fall], 1 / (1 - yields[trade]), note))
     return actions

@@ -28,7 +28,8 @@ def tidy_figures(figures: ByTicker, what: str) -> "pd.Series[float]":
         raise DataError(f"The {what} must be a Series or a mapping, by ticker.")
     given = pd.Series(figures)
     tidy = pd.to_numeric(given, errors="coerce").astype(float).set_axis(tidy_labels(given.index, what))
-    if (bad := tidy.index[~np.isfinite(tidy.to_numpy())]).size:
+    bad = tidy.index[~np.isfinite(tidy.to_numpy())]
+    if bad.size:
         raise DataError(f"The {what} must have exactly one number for each of {name_some(bad)}.")
     return tidy
 
@@ -38,7 +39,8 @@ def aligned_weights(weights: Any, tickers: Sequence[str]) -> Floats:
     if isinstance(weights, pd.Series | Mapping):
         given = tidy_figures(weights, "weights")
         known = tidy_labels(tickers, "tickers")
-        if (unknown := given.index[(given != 0) & ~given.index.isin(known)]).size:
+        unknown = given.index[(given != 0) & ~given.index.isin(known)]
+        if unknown.size:
             raise DataError(f"The weights include {name_some(unknown)}, which the risk model does not cover.")
         return given.reindex(known, fill_value=0.0).to_numpy()
     try:
@@ -59,7 +61,8 @@ def aligned_figures(figures: ByTicker, tickers: Sequence[str], what: str) -> Flo
 def positions_of(tickers: Sequence[str], labels: Iterable[object], what: str) -> Ints:
     """Where each of `tickers` stands among `labels`, however either is spelt."""
     places = tidy_labels(labels, what).get_indexer(tidy_labels(tickers, "tickers"))
-    if missing := [ticker for ticker, place in zip(tickers, places, strict=True) if place < 0]:
+    missing = [ticker for ticker, place in zip(tickers, places, strict=True) if place < 0]
+    if missing:
         raise DataError(f"{name_some(missing)} must be in the {what}.")
     return places
 
@@ -102,7 +105,8 @@ def tidy_groups(groups: ByTicker) -> dict[str, str]:
     for ticker, group in zip(tidy_labels(given.index, "groups"), given, strict=True):
         if not pd.api.types.is_scalar(group):
             raise DataError(f"The groups map each ticker to its group's name, and {ticker} has several values.")
-        if pd.notna(group) and (name := str(group).strip()):
+        name = str(group).strip()
+        if pd.notna(group) and name:
             tidy[ticker] = spelling.setdefault(name.casefold(), name)
     return tidy
 

@@ -91,7 +91,8 @@ def _from_source(settings: SourceSettings, also: list[str], series: list[str]) -
             traded=settings.traded_prices,
         )
         adjusted = set(map(normalise_ticker, settings.adjusted_tickers))
-        if unknown := sorted(adjusted - set(prices.tickers)):
+        unknown = sorted(adjusted - set(prices.tickers))
+        if unknown:
             raise DataError(f"--adjusted-tickers names {name_some(unknown)}, which is not in {prices.source}.")
         prices = replace(prices, adjusted=prices.adjusted | adjusted)
     elif universe is None and not also:

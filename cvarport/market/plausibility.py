@@ -18,7 +18,11 @@ def require_daily_prices(close: pd.DataFrame) -> None:
     gaps = np.diff(close.index[~np.isnan(values).all(axis=1)].to_numpy()) / np.timedelta64(1, "D")
     if gaps.size >= 3 and np.quantile(gaps, 0.2) >= 5:
         usual = np.median(gaps)
-        kind = "weekly" if usual < 10 else "monthly" if 25 < usual < 35 else "not daily"
+        kind = "not daily"
+        if usual < 10:
+            kind = "weekly"
+        elif 25 < usual < 35:
+            kind = "monthly"
         raise DataError(
             f"The prices are {kind}: rows are about {usual:.0f} days apart. The models need daily closing prices, "
             "so export the data again at daily frequency."
@@ -39,7 +43,8 @@ def _require_weekdays(close: pd.DataFrame) -> None:
         return
     moved = close.notna() & (close != close.ffill().shift())
     count = moved[weekend].sum()
-    if (wrong := close.columns[(count > 1) & (count > STRAY_WEEKEND_SHARE * moved.sum())]).size:
+    wrong = close.columns[(count > 1) & (count > STRAY_WEEKEND_SHARE * moved.sum())]
+    if wrong.size:
         first = moved.index[weekend & moved[wrong[0]].to_numpy()][0]
         raise DataError(
             f"The prices of {name_some(wrong)} move on weekends, first on {first:%A %Y-%m-%d}, so their dates are "
@@ -70,6 +75,7 @@ def find_twins(log_returns: pd.DataFrame) -> list[tuple[str, str]]:
 
 
 def require_distinct(log_returns: pd.DataFrame) -> None:
-    if twins := find_twins(log_returns):
+    twins = find_twins(log_returns)
+    if twins:
         pairs = name_some(f"{first} and {second}" for first, second in twins)
         raise DataError(f"{pairs} have identical returns, so they are one stock twice. Remove one of each pair.")

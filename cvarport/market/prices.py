@@ -121,7 +121,8 @@ class Prices:
         aligned = volume.reindex_like(self.close)
         if not aligned.notna().to_numpy().any():
             raise DataError("The volumes have no stock and date in common with the prices.")
-        if (negative := aligned.columns[(aligned < 0).any()]).size:
+        negative = aligned.columns[(aligned < 0).any()]
+        if negative.size:
             raise DataError(f"The volumes of {name_some(negative)} include negative numbers.")
         if ((aligned == self.close) | aligned.isna()).to_numpy().all():
             raise DataError("The volumes are the same numbers as the prices. Give a file of shares traded.")
@@ -152,7 +153,8 @@ class Prices:
 
     def with_deferred_codes_joined(self) -> Self:
         """Days under a deferred-settlement code fill the gap that they leave in their stock's own prices."""
-        codes = {code: stock for code in self.tickers if (stock := ordinary_code(code)) != code and stock in self.close}
+        ordinary = {code: ordinary_code(code) for code in self.tickers}
+        codes = {code: stock for code, stock in ordinary.items() if stock != code and stock in self.close}
         if not codes:
             return self
 
@@ -176,7 +178,8 @@ class Prices:
 
     def require_known_currency(self) -> None:
         """Before money is counted. Unless something says otherwise, ASX stocks are priced in dollars."""
-        if self.currency is None and (foreign := [ticker for ticker in self.tickers if is_foreign(ticker)]):
+        foreign = [ticker for ticker in self.tickers if is_foreign(ticker)]
+        if self.currency is None and foreign:
             raise DataError(
                 f"{name_some(foreign)} is not on the ASX, and the prices do not name their currency. Pass --currency, "
                 "such as USD, or GBp for pence."

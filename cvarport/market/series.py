@@ -39,7 +39,8 @@ def sydney_series(prices: Prices, ticker: str, history: Returns, stocks: Returns
         ticker, pd.DatetimeIndex(level.index), history, stocks, same_day, next_day
     )
     log = next_day if is_next_day else same_day
-    if (common := log.reindex(stocks.dates).count()) < FEWEST_COMMON_DAYS:
+    common = log.reindex(stocks.dates).count()
+    if common < FEWEST_COMMON_DAYS:
         raise DataError(f"{ticker} has {common} returns in the study's period, and {FEWEST_COMMON_DAYS} are needed.")
     return SydneySeries(
         log, is_next_day, tuple(row for row in own.findings if row.ticker == ticker and row.date >= stocks.dates[0])
@@ -62,7 +63,8 @@ def _is_foreign(
     next_day: "pd.Series[float]",
 ) -> bool:
     """By its symbol; failing that by its holidays; and failing that by the day on which the stocks answer it."""
-    if (known := closes_after_sydney(ticker)) is not None:
+    known = closes_after_sydney(ticker)
+    if known is not None:
         return known
     within = dates[(dates >= stocks.dates[0]) & (dates <= stocks.dates[-1])]
     if (~within.isin(history.dates)).sum() >= max(3, FOREIGN_DAYS_A_YEAR * len(within) / DAYS_A_YEAR):

@@ -15,7 +15,8 @@ _SERIES = re.compile(r"\^[A-Z0-9][A-Z0-9-]{0,11}|[A-Z0-9]{1,12}=[FX]")
 def normalise_ticker(text: object) -> str:
     """``bhp``, ``BHP.AX``, ``ASX:BHP`` and ``BHP AU Equity`` are ``BHP``. Other exchanges keep their suffix."""
     ticker = str(text).strip().upper()
-    if american := _US.fullmatch(ticker):
+    american = _US.fullmatch(ticker)
+    if american:
         return f"{american[1] or american[2]}.US"
     australian = _ASX.fullmatch(ticker)
     return australian[1] if australian else ticker

@@ -106,7 +106,8 @@ def returns_in_hindsight(prices: Prices, settings: CleaningSettings) -> Returns:
     """Every stock's returns over the whole period, cleaned with all that is known by its end."""
     period = study_period(prices, settings, None)
     returns, stocks = clean_period(period, settings, hindsight=True)
-    if falls := _falls(stocks, period.first):
+    falls = _falls(stocks, period.first)
+    if falls:
         raise _falls_error(falls)
     long_enough = returns.log.count() >= settings.min_returns
     require_distinct(returns.log.loc[:, long_enough])

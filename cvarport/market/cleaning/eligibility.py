@@ -53,11 +53,13 @@ def exclusions(returns: Returns, settings: CleaningSettings) -> dict[str, Findin
             return "thin", f"thinly traded: price changed on {recent_changes[stock]} of the last {recent} days"
         return None
 
-    return {
-        ticker: Finding(ticker, returns.dates[-1], verdict[1], "excluded", verdict[0])
-        for stock, ticker in enumerate(returns.tickers)
-        if (verdict := judge(stock))
-    }
+    findings = {}
+    for stock, ticker in enumerate(returns.tickers):
+        verdict = judge(stock)
+        if verdict:
+            code, reason = verdict
+            findings[ticker] = Finding(ticker, returns.dates[-1], reason, "excluded", code)
+    return findings
 
 
 def _is_steady(log: Floats) -> bool:

@@ -61,7 +61,8 @@ def judge_moves(bars: Bars, evidence: Evidence) -> Floats:
             continue
         deviations = 0.0 if evidence.trusting else _lone_fall(bars, trade, ratio, evidence)
         price = f"price ×{move:.3g}"
-        if reason := _jump_to_drop(bars, trade, move) or _fall_to_drop(bars, trade, deviations, evidence):
+        reason = _jump_to_drop(bars, trade, move) or _fall_to_drop(bars, trade, deviations, evidence)
+        if reason:
             bars.record(trade, f"{price}: {reason}", "return_dropped", {trade: math.log(move)}, "share_change", move)
             ratio[trade] = np.nan
         elif (
@@ -169,7 +170,10 @@ def _lone_fall(bars: Bars, trade: int, ratio: Floats, evidence: Evidence) -> flo
 
 def _fall_to_drop(bars: Bars, trade: int, deviations: float, evidence: Evidence) -> str | None:
     """A real crash brings heavy trade, on the day or straight after it. A corporate action does not."""
-    if not deviations or bars.adjusted or np.isnan(turnover := _relative_turnover(bars, trade)):
+    if not deviations or bars.adjusted:
+        return None
+    turnover = _relative_turnover(bars, trade)
+    if np.isnan(turnover):
         return None
     after = math.nan
     if evidence.hindsight and trade + TRADES_AFTER < bars.price.size:

@@ -30,7 +30,8 @@ def pinned_stocks(returns: Returns, actions: Iterable[Action]) -> dict[str, Find
     found = {}
     for ticker, column in zip(returns.tickers, returns.log.to_numpy().T, strict=True):
         rows = np.flatnonzero(~np.isnan(column))
-        if (pinned := _pinned_since(column[rows])) is None:
+        pinned = _pinned_since(column[rows])
+        if pinned is None:
             continue
         trade, calm = pinned
         date = returns.dates[int(rows[trade])]

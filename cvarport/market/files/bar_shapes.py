@@ -74,7 +74,8 @@ def open_is_close(opens: Floats, closes: Floats, stocks: np.ndarray, days: np.nd
 def are_one_stock(bars: Floats) -> bool:
     """Whether four columns are the open, high, low and close of one stock, in any order."""
     bars = bars[~np.isnan(bars).any(axis=1)]
-    if len(bars) < 2 or not (ranges := np.ptp(bars, axis=1)).any():
+    ranges = np.ptp(bars, axis=1)
+    if len(bars) < 2 or not ranges.any():
         return False
     return bool(ranges.mean() < MOST_MOVES_IN_RANGE * np.abs(np.diff(bars, axis=0)).mean() and fitting_orders(bars))
 

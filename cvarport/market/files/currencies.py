@@ -104,7 +104,8 @@ def marked_units(texts: list[str], codes: Ints, worded: Mask) -> np.ndarray | No
 
 
 def _currency_in(cell: str, where: str) -> Unit:
-    if unit := unit_named(cell):
+    unit = unit_named(cell)
+    if unit:
         return unit
     if re.fullmatch(r"[A-Z]{3}", cell.strip()):
         return Unit(cell.strip())

@@ -43,7 +43,9 @@ class AmbiguousDatesError(DataError):
 
 def _date(year: str, month: str, day: str) -> dt.date | None:
     try:
-        full_year = int(year) + (0 if len(year) > 2 else 2000 if int(year) < 69 else 1900)
+        full_year = int(year)
+        if len(year) <= 2:
+            full_year += 2000 if full_year < 69 else 1900
         date = dt.date(full_year, _MONTHS.get(month[:3]) or int(month), int(day))
     except ValueError:
         return None
@@ -60,15 +62,17 @@ def readings(cell: str) -> Readings:
         return Readings(day, day)
     text = _CLOCK.sub("", _WEEKDAY.sub("", cell.strip().lower()[:60])).rstrip(",")
     text = re.sub(r"(?<=\d)(st|nd|rd|th)\b", "", text)
+    seconds = _UNIX_TIME.fullmatch(text)
+    parts = _THREE_PARTS.fullmatch(text)
     date = None
     if re.fullmatch(r"\d{8}(\.0+)?|[12]\.\d+e\+?0?7", text):
         text = f"{float(text):.0f}"
         date = _date(text[:4], text[4:6], text[6:])
     elif re.fullmatch(r"[2-6]\d{4}(\.\d+)?", text):
         date = _EXCEL_EPOCH + dt.timedelta(days=int(text[:5]))
-    elif seconds := _UNIX_TIME.fullmatch(text):
+    elif seconds:
         date = dt.datetime.fromtimestamp(int(seconds[1]), _SYDNEY).date()
-    elif parts := _THREE_PARTS.fullmatch(text):
+    elif parts:
         first, second, third = parts.groups()
         if first.isdigit() and len(first) == 4:
             date = _date(first, second, third)
@@ -89,7 +93,8 @@ def are_dates(cells: Sequence[str]) -> bool:
     dated = list(filter(is_date, cells))
     if len(set(dated)) < 2 or not dated[-1].replace(".", "", 1).isdigit():
         return bool(dated)
-    days = [day.toordinal() for both in map(readings, dated) if (day := both.dmy or both.mdy)]
+    either = (both.dmy or both.mdy for both in map(readings, dated))
+    days = [day.toordinal() for day in either if day]
     return bool(np.median(np.abs(np.diff(days))) < 100)
 
 
@@ -121,7 +126,8 @@ class Spellings:
     def read(self, column: Ints, order: DateOrder | None, place: Callable[[int], str]) -> np.ndarray:
         """The day of each text in the column. `order` is used where they leave it open; `place` says where one is."""
         evident = self.evident_order(column)
-        days = self.days[next(iter(evident), order or "dmy") if len(evident) < 2 else "dmy"][column]
+        # A column that proves both orders is read day-first, so that its first month-first date is the fault.
+        days = self.days[min(evident, default=order or "dmy")][column]
         faulty = np.isnat(days)
         if not evident and order is None:
             faulty |= days != self.days["mdy"][column]

@@ -29,7 +29,8 @@ def read_holdings(path: str | PathLike[str]) -> "pd.Series[float]":
     shares = statement.positions["shares"]
     if shares.empty:
         raise DataError(f"{path} lists no holdings. To invest from nothing, pass --cash alone.")
-    if (uncounted := shares.index[shares.isna()]).size:
+    uncounted = shares.index[shares.isna()]
+    if uncounted.size:
         raise DataError(
             f"{path} gives dollars or weights for {name_some(uncounted)}, not shares. Read it with read_statement."
         )

@@ -117,7 +117,12 @@ def _weights(records: list[Record], heading: str, decimal: str) -> list[float]:
         return numbers
     in_per_cent = bool(re.search("%|per ?cent", heading, re.I)) or any(text.endswith("%") for text in texts)
     are_fractions = abs(total - 1) <= WEIGHT_TOLERANCE if in_per_cent else total <= 1 + WEIGHT_TOLERANCE
-    bare = 1 if are_fractions else 100 if in_per_cent or total >= 90 else math.nan
+    if are_fractions:
+        bare = 1.0
+    elif in_per_cent or total >= 90:
+        bare = 100
+    else:
+        bare = math.nan
     if math.isnan(bare) and not any(record["shares"] or record["value"] for record in records):
         raise DataError(
             f"{records[0]['place']}: the weights add up to {total:g}, so they are neither fractions nor per cents of "
@@ -148,7 +153,9 @@ def _require_product(line: Line, value_step: float) -> None:
     if currency_of(line.record) not in ("", line.currency or HOME):
         return
     product = line.shares * line.price
-    rounding = line.shares * 0.005 * (round(line.price, 2) == line.price) + value_step
+    rounding = value_step
+    if round(line.price, 2) == line.price:
+        rounding += line.shares * 0.005
     if abs(product - line.value) > VALUE_TOLERANCE * line.value + rounding:
         raise DataError(
             f"{line.record['place']}: {line.shares:,.0f} {line.record['ticker']} at {line.price:g} is {product:,.2f}, "

@@ -135,7 +135,8 @@ def _by_field(header: Grid, body: Head, date: int, sheet: Sheet) -> list[StockCo
             return [StockColumns(ticker_column, date, own_fields)]
         fields = _spread(headings, dates)
         for row in others:
-            if series := _blocks(fields, row, dates):
+            series = _blocks(fields, row, dates)
+            if series:
                 return series
         if any(role_of(row[date]) == "date" and any(row[:date] + row[date + 1 :]) for row in header[level + 1 :]):
             continue
@@ -211,13 +212,13 @@ def _blocks(fields: list[str], row: list[str], dates: set[int]) -> list[StockCol
     if any(role_of(cell) == "currency" and not looks_like_code(cell) for cell in row):
         return []
     names = _spread(["" if label else cell for cell, label in zip(row, labels, strict=True)], dates)
-    cells = [
-        (ticker_in(names[column]), role, column)
-        for column, heading in enumerate(fields)
-        if column not in dates and (role := role_of(heading)) in SERIES_FIELDS and (row[column] or names[column])
+    cells = []
+    for column, heading in enumerate(fields):
+        role = role_of(heading)
         # Spreading runs on past the end of the table.
-        if row[column] or heading != fields[column - 1] or names[column] != names[column - 1]
-    ]
+        is_new = heading != fields[column - 1] or names[column] != names[column - 1]
+        if column not in dates and role in SERIES_FIELDS and (row[column] or (names[column] and is_new)):
+            cells.append((ticker_in(names[column]), role, column))
     per_field = Counter(role for _, role, _ in cells)
     if max(per_field.values(), default=0) < 2 or _has_repeats([cell[:2] for cell in cells]):
         return []
@@ -242,7 +243,9 @@ def _by_ticker(
         row = header[level]
         distinct = {cell for column, cell in enumerate(row) if column != date and re.search(r"\w", cell)}
         distinct = {cell for cell in distinct if not is_error(cell)}
-        return len(distinct) * (role_of(row[date]) != "currency"), role_of(row[date]) in ("date", "ticker"), level
+        label = role_of(row[date])
+        stock_count = 0 if label == "currency" else len(distinct)
+        return stock_count, label in ("date", "ticker"), level
 
     dated = [row for row in header if role_of(row[date]) == "date" and any(row[:date] + row[date + 1 :])]
     headings = dated[-1] if dated else header[max(range(len(header)), key=likeness)]
@@ -264,7 +267,8 @@ def _by_ticker(
         else:
             stocks[column] = heading
     cells = _stock_columns(stocks, plain_field, where, notes)
-    if repeated := [key[0] for key, count in Counter(cell[:2] for cell in cells).items() if count > 1]:
+    repeated = [key[0] for key, count in Counter(cell[:2] for cell in cells).items() if count > 1]
+    if repeated:
         raise DataError(f"{where} has more than one column for {name_some(repeated)}. Keep one.")
     if plain_field != "volume":
         require_stocks(
@@ -294,7 +298,8 @@ def _stock_columns(
     headings: dict[int, str], plain_field: str, where: str, notes: list[str]
 ) -> list[tuple[str, str, int]]:
     """The ticker and field of each column. Beside ``BHP.Close``, ``BHP.Yield`` is a field, not another stock."""
-    joined = {column: parts for column, heading in headings.items() if (parts := split_heading(heading))}
+    splits = {column: split_heading(heading) for column, heading in headings.items()}
+    joined = {column: parts for column, parts in splits.items() if parts}
     with_fields = {ticker_in(ticker) for ticker, role in joined.values() if role in ("close", "adjusted")}
     cells = []
     unknown = []
@@ -307,7 +312,8 @@ def _stock_columns(
             unknown.append(heading)
         elif role != "other":
             cells.append((ticker_in(ticker), role, column))
-    if volumes := list(filter(is_datastream_volume, headings.values())):
+    volumes = list(filter(is_datastream_volume, headings.values()))
+    if volumes:
         notes.append(
             f"{where}: ignored {name_some(volumes)}, as Datastream counts volume in thousands. To use it, multiply by "
             "1,000 and head the columns like BHP Volume."

@@ -21,7 +21,8 @@ def position_of(lines: list[Line]) -> tuple[float, float, float, float]:
 
 
 def _without_repeats(lines: list[Line]) -> list[Line]:
-    if summaries := [line for line in lines if line.record["level"].lower() in ("summary", "position")]:
+    summaries = [line for line in lines if line.record["level"].lower() in ("summary", "position")]
+    if summaries:
         return summaries
     role = next((role for role in SIZES if not any(math.isnan(getattr(line, role)) for line in lines)), None)
     if role is None or all(line.record["level"] for line in lines):

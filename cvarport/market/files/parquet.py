@@ -25,7 +25,8 @@ def parquet_rows(path: Path, tally: Tally) -> Iterator[Iterable[object]]:
         require_within(metadata.num_rows * metadata.num_columns, MAX_CELLS, "cells", path)
         tally.add_bytes(sum(metadata.row_group(n).total_byte_size for n in range(metadata.num_row_groups)), path)
         columns = [metadata.schema.column(n) for n in range(metadata.num_columns)]
-        if lists := [column.path for column in columns if column.max_repetition_level]:
+        lists = [column.path for column in columns if column.max_repetition_level]
+        if lists:
             raise DataError(f"{path} has lists in its column {lists[0].partition('.')[0]}. Give one value a cell.")
         # Text that is stored once for many rows is then held once too.
         texts = [column.path for column in columns if column.physical_type == "BYTE_ARRAY"]

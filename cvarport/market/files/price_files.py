@@ -109,7 +109,8 @@ def _with_traded(prices: Prices, path: Path, order: DateOrder | None, notes: lis
     if "close" not in tables:
         raise DataError(f"There are no traded closes in {path}.")
     currency = prices.currency or HOME
-    if others := sorted(_named_currencies(sheets).keys() - {currency}):
+    others = sorted(_named_currencies(sheets).keys() - {currency})
+    if others:
         raise DataError(f"The traded closes in {path} are in {others[0]}, but the prices are in {currency}.")
     traded = _beside(prices.close, tables["close"])
     if traded is None:
@@ -159,7 +160,11 @@ def _read_file(path: Path, plain_field: str, names: Names, notes: list[str], tal
             if len(sheets) > 1 and (role_of(sheet.name) in _UNPRICED_SHEETS or words & {"return", "returns"}):
                 notes.append(f"{sheet.where}: ignored, as its name says that it does not hold closing prices.")
                 continue
-            named_field = "volume" if only_volumes else "adjusted" if role_of(sheet.name) == "adjusted" else plain_field
+            named_field = plain_field
+            if only_volumes:
+                named_field = "volume"
+            elif role_of(sheet.name) == "adjusted":
+                named_field = "adjusted"
             try:
                 found.append(read_bars(sheet, named_field, names, tally))
             except NoDatesError:
@@ -177,7 +182,8 @@ def _prefer_adjusted(close: pd.DataFrame | None, adjusted: pd.DataFrame | None) 
     known = adjusted.columns[adjusted.notna().any()]
     if close is None:
         return adjusted, list(known)
-    if (partial := known[adjusted[known].count() < 0.9 * adjusted[known].fillna(close).count()]).size:
+    partial = known[adjusted[known].count() < 0.9 * adjusted[known].fillna(close).count()]
+    if partial.size:
         raise DataError(
             f"{name_some(partial)} has adjusted closes for only part of its history, and they cannot be joined to "
             "unadjusted ones. Use one kind throughout."

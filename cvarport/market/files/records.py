@@ -31,7 +31,8 @@ def read_records(path: Path, required: tuple[str, ...], optional: tuple[str, ...
     rows = []
     for table in (table for table in tables if table.where == tables[0].where):
         columns = columns_for(table, (*required, *optional))
-        if missing := [role for role in required if role not in columns]:
+        missing = [role for role in required if role not in columns]
+        if missing:
             raise DataError(f"{table.where} has no column headed {missing[0]}. It needs {', '.join(required)}.")
         for record in records_in(table, columns, (*required, *optional)):
             if not is_remark(record, required[1:]):
@@ -80,5 +81,6 @@ def is_remark(record: Record, figures: tuple[str, ...]) -> bool:
 
 
 def require_filled(record: Record, roles: tuple[str, ...]) -> None:
-    if missing := [role for role in roles if not record[role]]:
+    missing = [role for role in roles if not record[role]]
+    if missing:
         raise DataError(f"{record['place']} has no {missing[0]}.")

@@ -97,7 +97,8 @@ def columns_by_role(headings: list[str]) -> dict[str, int]:
     """The best column for each role."""
     found: dict[str, int] = {}
     for column in sorted(range(len(headings)), key=lambda column: ranked_role(headings[column])[1]):
-        if role := role_of(headings[column]):
+        role = role_of(headings[column])
+        if role:
             found.setdefault(role, column)
     return found
 
@@ -106,19 +107,25 @@ def split_heading(heading: str) -> tuple[str, str] | None:
     """The ticker and role in a heading such as ``AAPL.Adjusted`` or ``Adj Close_BHP``."""
     if len(heading) > _LONGEST_JOINED_HEADING:
         return None
-    if (typed := _DATA_TYPE.fullmatch(heading.strip())) and (":" in typed[1] or typed[2] in _DATA_TYPES):
+    typed = _DATA_TYPE.fullmatch(heading.strip())
+    if typed and (":" in typed[1] or typed[2] in _DATA_TYPES):
         return typed[1], _DATA_TYPES.get(typed[2], "other")
     heading = without_unit(heading).strip().strip("()")
     cuts = [(heading[: cut.start()], heading[cut.end() :]) for cut in re.finditer(r"[._ ,-]+", heading)]
     # The longest field is tried first, so that "Adj Close" is not read as a stock called Adj.
-    splits = [
-        (ticker.strip("'"), role)
-        for ticker, field in [*cuts, *((right, left) for left, right in reversed(cuts))]
-        if ticker and (role := role_of(field)) in BAR_ROLES
-    ]
-    # In Close_VOL both words are fields, and the one in capitals is the stock.
-    doubts = [(role_of(ticker) in BAR_ROLES) * (2 - looks_like_code(ticker) - ticker.isupper()) for ticker, _ in splits]
-    return splits[doubts.index(min(doubts))] if splits else None
+    splits = []
+    for ticker, field in [*cuts, *((right, left) for left, right in reversed(cuts))]:
+        role = role_of(field)
+        if ticker and role in BAR_ROLES:
+            splits.append((ticker.strip("'"), role))
+    return min(splits, key=lambda split: _doubts_about(split[0]), default=None)
+
+
+def _doubts_about(ticker: str) -> int:
+    """In Close_VOL both words are fields, and the one in capitals is the stock."""
+    if role_of(ticker) not in BAR_ROLES:
+        return 0
+    return [looks_like_code(ticker), ticker.isupper()].count(False)
 
 
 def is_datastream_volume(heading: str) -> bool:
@@ -142,7 +149,8 @@ def text_in(cell: str) -> str:
 def ticker_of_sheet(name: str, titles: list[str]) -> str:
     """The stock of a one-stock table, from a title above it or else from the name of its file or worksheet."""
     for text in [*titles, name]:
-        if marked := _MARKED_TICKER.search(text.replace("_", " ")):
+        marked = _MARKED_TICKER.search(text.replace("_", " "))
+        if marked:
             return normalise_ticker(marked[0])
     parts = [part for part in re.split(r"[_ (),-]+", name) if part]
     words = [part for part in parts if not _FILLER.fullmatch(part)] or [part for part in parts if part == "ASX"][:1]

@@ -71,7 +71,8 @@ def open_sheets(path: Path, tally: Tally) -> Iterator[list[Sheet]]:
 
 
 def _filled(sheets: list[Sheet], path: Path) -> list[Sheet]:
-    if filled := [sheet for sheet in sheets if sheet.head]:
+    filled = [sheet for sheet in sheets if sheet.head]
+    if filled:
         return filled
     raise DataError(f"{path} is empty.")
 

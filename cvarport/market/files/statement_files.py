@@ -43,7 +43,8 @@ def read_statement(path: str | PathLike[str], *, date_order: DateOrder | None = 
         raise DataError(f"{path} lists no holdings. To invest from nothing, pass --cash alone.")
     date = statement_date(tables, stocks or lines, date_order, notes)
     positions = _positions(stocks, notes)
-    if others := [left_out(line.record, line.kind) for line in lines if line.kind not in (Kind.STOCK, Kind.CASH)]:
+    others = [left_out(line.record, line.kind) for line in lines if line.kind not in (Kind.STOCK, Kind.CASH)]
+    if others:
         notes.append(f"Left out of the holdings: {name_some(dict.fromkeys(others), most=len(others))}.")
     only_weights = bool(stocks) and bool(positions[["shares", "value"]].isna().to_numpy().all())
     cash_lines = [line for line in lines if line.kind is Kind.CASH]
@@ -62,11 +63,13 @@ def _holdings_tables(tables: list[Table], notes: list[str]) -> list[Table]:
         raise _why_no_holdings(tables)
     best = max(sized, key=lambda table: (bool(table.rows), *_figures_of(table)))
     kept = [table for table in sized if table is best or (table.rows and _continues(table, best))]
-    if elsewhere := [table.where for table in kept if table.where != best.where]:
+    elsewhere = [table.where for table in kept if table.where != best.where]
+    if elsewhere:
         raise DataError(f"Both {best.where} and {elsewhere[0]} have holdings. Keep one sheet.")
+    ignored = [table for table in tables if table.rows and not any(table is other for other in kept)]
     if best.section:
         notes.append(f"Only the section {best.section} of {best.where} is read, so cash in another is not counted.")
-    elif ignored := [table for table in tables if table.rows and not any(table is other for other in kept)]:
+    elif ignored:
         places = name_some(f"{table.where}, row {table.rows[0][0]}" for table in ignored)
         notes.append(f"Not read as holdings: the tables from {places}.")
     return kept
@@ -83,9 +86,11 @@ def _continues(table: Table, best: Table) -> bool:
 
 def _why_no_holdings(tables: list[Table]) -> DataError:
     for table in tables:
-        if sign := sign_of_trades(table):
+        sign = sign_of_trades(table)
+        if sign:
             return DataError(f"{table.where} lists trades, not holdings: {sign}. Export what is held now instead.")
-    if "amount" in (columns := figure_columns(tables[0])):
+    columns = figure_columns(tables[0])
+    if "amount" in columns:
         heading = tables[0].headings[columns["amount"]]
         return DataError(f"{tables[0].where}: {heading} could be shares or dollars. Head it Shares or Value.")
     return DataError(f"{tables[0].where} has no column headed shares, value or weight. It needs one, and ticker.")
@@ -106,7 +111,8 @@ def _positions(stocks: list[Line], notes: list[str]) -> pd.DataFrame:
     for line in stocks:
         by_ticker.setdefault(line.record["ticker"], []).append(line)
     rows = [position_of(lines) for lines in by_ticker.values()]
-    if several := [ticker for ticker, lines in by_ticker.items() if len(lines) > 1]:
+    several = [ticker for ticker, lines in by_ticker.items() if len(lines) > 1]
+    if several:
         notes.append(f"The holdings have several rows for {name_some(several)}: parcels are added, each once.")
     return pd.DataFrame(rows, pd.Index(list(by_ticker), dtype=str, name="ticker"), list(FIGURES), dtype=float)
 

@@ -59,7 +59,8 @@ def read_tables(path: Path, is_list: bool = False) -> list[Table]:
     """Every table that has headings or, if none has, the first sheet as one."""
     with open_sheets(path, Tally(MAX_TABLE_BYTES)) as sheets:
         contents = list(_contents(sheets, path))
-    if tables := [table for sheet, rows in contents for table in _headed_tables(sheet, rows)]:
+    tables = [table for sheet, rows in contents for table in _headed_tables(sheet, rows)]
+    if tables:
         require_within(len(tables), MAX_TABLES, "tables", path)
         return tables
     sheet, rows = contents[0]
@@ -74,7 +75,7 @@ def _contents(sheets: list[Sheet], path: Path) -> Iterator[tuple[Sheet, list[Row
         rows = []
         width = cell_count = 0
         for height, (line, cells) in enumerate(chain.from_iterable(map(Rows.listed, sheet.blocks)), 1):
-            count = count + 1
+            count += 1
             width = max(width, len(cells))
             cell_count = height * width
             require_within(count, MAX_RECORDS, "rows", path)
@@ -91,7 +92,8 @@ def _is_numbered_heading(cells: list[str]) -> bool:
 
 
 def _headed_tables(sheet: Sheet, rows: list[Row]) -> list[Table]:
-    starts = {number: column for number in range(len(rows)) if (column := _ticker_heading(rows, number)) is not None}
+    columns = (_ticker_heading(rows, number) for number in range(len(rows)))
+    starts = {number: column for number, column in enumerate(columns) if column is not None}
     if not starts:
         starts = _headings_over_codes(rows)
     # "Code, ZZZ" among the titles is not a table, and NAME or CODE further down a list is a stock.
@@ -109,11 +111,8 @@ def _headed_tables(sheet: Sheet, rows: list[Row]) -> list[Table]:
 
 def _section_of(rows: list[Row], heading: int) -> str | None:
     label = rows[heading][1][0]
-    return (
-        label
-        if label and not role_of(label) and any(cells[0] == label for _, cells in rows[heading + 1 : heading + 2])
-        else None
-    )
+    starts_next_row = heading + 1 < len(rows) and rows[heading + 1][1][0] == label
+    return label if label and not role_of(label) and starts_next_row else None
 
 
 def _ticker_heading(rows: list[Row], number: int) -> int | None:
@@ -150,7 +149,8 @@ def _headings_over_codes(rows: list[Row]) -> dict[int, int]:
             continue
         below = [other for _, other in rows[number + 1 : number + 30] if len(other) >= len(cells)]
         for column, heading in enumerate(cells):
-            codes = sum(looks_like_code(code := ticker_in(row[column])) and not code.isdigit() for row in below)
+            tickers = [ticker_in(row[column]) for row in below]
+            codes = sum(looks_like_code(ticker) and not ticker.isdigit() for ticker in tickers)
             if 2 * codes > len(below) and role_of(heading) in (None, "name", "shares"):
                 return {number: column}
     return {}

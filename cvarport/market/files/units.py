@@ -83,12 +83,14 @@ def unit_in_title(title: str) -> Unit | None:
 
 def split_unit(cell: str) -> tuple[str, Unit | None]:
     """A cell such as ``US$1.20`` or ``45.5c`` without its unit, and the unit."""
-    if cell.strip("0123456789.,") and (parts := _ON_NUMBER.fullmatch(cell.strip())):
-        before, after = parts.groups()
-        # C29 and EUR1 are codes, but 29c is a price.
-        words = [after] if before.isalpha() and before.upper() != "AUD" and "." not in cell else [before, after]
-        units = {word: unit for word in words if (unit := unit_named(word))}
-        for word in units:
-            cell = cell.replace(word, "", 1)
-        return cell, combined(units.values())
-    return cell, None
+    parts = _ON_NUMBER.fullmatch(cell.strip()) if cell.strip("0123456789.,") else None
+    if not parts:
+        return cell, None
+    before, after = parts.groups()
+    # C29 and EUR1 are codes, but 29c is a price.
+    is_code = before.isalpha() and before.upper() != "AUD" and "." not in cell
+    words = [after] if is_code else [before, after]
+    units = {word: unit_named(word) for word in words if unit_named(word)}
+    for word in units:
+        cell = cell.replace(word, "", 1)
+    return cell, combined(units.values())

@@ -49,7 +49,8 @@ def _extent(xml: IO[bytes]) -> tuple[int, int, int]:
     """The last row and column, and the number of filled cells. The size that a sheet states is often wrong."""
     rows = columns = filled = 0
     for block in _blocks(xml):
-        if cells := _FILLED_CELL.findall(block):
+        cells = _FILLED_CELL.findall(block)
+        if cells:
             rows = max(rows, *map(int, {row for _, row in cells}))
             columns = max(columns, _column_number(max({name for name, _ in cells}, key=lambda name: name.rjust(7))))
             filled += len(cells)

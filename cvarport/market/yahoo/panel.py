@@ -37,18 +37,22 @@ def yahoo_prices(
     optional = [one for one in also if is_yahoo_symbol(one) and (not offline or store.load(yahoo_symbol(one)))]
     tickers = list(dict.fromkeys([*tickers, *optional, *series]))
     if not tickers:
-        raise DataError(f"Yahoo has no prices {'stored ' * offline}for {name_some(also)}.")
+        lacking = "no prices stored" if offline else "no prices"
+        raise DataError(f"Yahoo has {lacking} for {name_some(also)}.")
     if len(tickers) > MAX_SYMBOLS:
         raise DataError(f"{len(tickers):,} tickers is past the limit of {MAX_SYMBOLS:,} for Yahoo.")
     symbols = {ticker: yahoo_symbol(ticker) for ticker in tickers}
     today = sydney_today()
-    histories = {ticker: history for ticker, symbol in symbols.items() if (history := store.load(symbol))}
+    stored = {ticker: store.load(symbol) for ticker, symbol in symbols.items()}
+    histories = {ticker: history for ticker, history in stored.items() if history}
     notes: list[str] = []
-    if offline and (missing := [ticker for ticker in tickers if ticker not in histories]):
+    missing = [ticker for ticker in tickers if ticker not in histories]
+    if offline and missing:
         raise DataError(f"No prices are stored for {name_some(missing)}. Run once without --offline.")
     if not offline:
         current = {ticker for ticker, history in histories.items() if history.fetched == today and not refresh}
-        if due := {key: symbols[key] for key in tickers if key not in current}:
+        due = {key: symbols[key] for key in tickers if key not in current}
+        if due:
             fresh, notes = renew(due, histories, today, allow_missing)
             histories |= fresh
     known = {ticker: histories[ticker] for ticker in tickers if len(histories[ticker].bars)}
@@ -62,15 +66,18 @@ def yahoo_prices(
     currency, units = _one_currency(known, series)
     tables = {name: pd.DataFrame(joined.xs(name, axis=1, level=1)) for name in store.FIELDS}
     close, traded, dividends = (tables[name] * units for name in ("adjusted", "close", "dividend"))
-    if faults := [action for _, actions in sound.values() for action in actions]:
+    faults = [action for _, actions in sound.values() for action in actions]
+    if faults:
         notes.append(
             f"Yahoo's adjusted closes of {name_some(row.ticker for row in faults)} go negative and were rebuilt."
         )
     if offline:
         notes.append(f"Offline: the stored prices are {(today - newest).days} days old, from {newest}.")
-    if older := [f"{ticker} ({one.fetched})" for ticker, one in known.items() if one.fetched < newest]:
+    older = [f"{ticker} ({one.fetched})" for ticker, one in known.items() if one.fetched < newest]
+    if older:
         notes.append(f"These were last downloaded earlier: {name_some(older)}.")
-    if raw := [ticker for ticker, history in known.items() if _lacks_dividends(history.bars)]:
+    raw = [ticker for ticker, history in known.items() if _lacks_dividends(history.bars)]
+    if raw:
         notes.append(f"Yahoo sent no dividend-adjusted closes for {name_some(raw)}, so returns omit some dividends.")
     prices = Prices(
         close,
