@@ -1,13 +1,19 @@
 """Running independent pieces of a study, with the same results however many workers share them."""
 
+import atexit
+import logging
 import os
+import pickle
+import signal
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
 from contextlib import AbstractContextManager, suppress
 from functools import cache
-from typing import Any, TypeVar
+from multiprocessing.connection import Connection
+from typing import Any, Generic, TypeVar
 
 import psutil
 import scipy.linalg  # noqa: F401  (its BLAS must be loaded before the controller looks for libraries)
@@ -18,6 +24,8 @@ from cvarport.errors import DataError
 # Below this, the work on one set of stocks is mostly in Python, where threads only take turns.
 PARALLEL_STOCKS = 100
 CLUSTER_WAIT_SECONDS = 10
+CLUSTER_SILENCE_SECONDS = 60
+KILL_SECONDS = 5
 WATCH_SECONDS = 0.5
 Result = TypeVar("Result")
 
@@ -38,20 +46,6 @@ def _call_on_one_thread(function: Callable[..., Result], arguments: tuple[Any, .
         return function(*arguments)
 
 
-def _end_with(parent: int) -> None:
-    """In a worker. A parent that is killed cannot stop it, so it watches for that itself."""
-
-    def watch() -> None:
-        with suppress(psutil.Error):
-            process = psutil.Process(parent)
-            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
-                time.sleep(WATCH_SECONDS)
-        os._exit(1)
-
-    if parent != os.getpid():
-        threading.Thread(target=watch, daemon=True).start()
-
-
 def run_each(
     function: Callable[..., Result], tasks: Sequence[tuple[Any, ...]], jobs: int | None, scheduler: str | None = None
 ) -> Iterator[Result]:
@@ -66,27 +60,116 @@ def run_each(
 def _with_helpers(
     function: Callable[..., Result], tasks: Sequence[tuple[Any, ...]], jobs: int | None
 ) -> Iterator[Result]:
-    """This process is one of the `jobs`. While it waits for a result, it does a task that no helper has begun."""
-    from joblib.externals import loky
+    """This process is one of the `jobs`, and never waits for a helper, which may have died or stopped.
 
-    helpers = min(jobs or loky.cpu_count(), len(tasks)) - 1
-    if not helpers:
-        yield from run_each(function, tasks, 1)
-        return
-    pool = loky.get_reusable_executor(helpers, initializer=_end_with, initargs=(os.getpid(),))
-    futures = {place: pool.submit(_call_on_one_thread, function, task) for place, task in enumerate(tasks)}
-    taken_back = (place for place in range(len(tasks)) if place in futures and futures[place].cancel())
-    done_here: dict[int, Result] = {}
+    Until a result is in, it does a task that no helper has begun or, if there is none, that very task.
+    """
+    from joblib import cpu_count
+
+    helpers = _Helpers(function, tasks)
+    atexit.register(helpers.stop)  # the caller may never finish this generator
     try:
+        for _ in range(min(jobs or cpu_count(), len(tasks)) - 1):
+            helpers.start_one()
         for place in range(len(tasks)):
-            while not futures[place].done() and (spare := next(taken_back, None)) is not None:
-                done_here[spare] = _call_on_one_thread(function, tasks[spare])
-            result = done_here.pop(place) if place in done_here else futures[place].result()
-            del futures[place]
-            yield result
+            while place not in helpers.results:
+                spare = helpers.claim()
+                own = place if spare is None else spare
+                helpers.results[own] = _call_on_one_thread(function, tasks[own])
+            if place == len(tasks) - 1:
+                helpers.stop()
+            yield helpers.results.pop(place)
     finally:
-        if futures:
-            pool.shutdown(kill_workers=True)
+        helpers.stop()
+        atexit.unregister(helpers.stop)
+
+
+class _Helpers(Generic[Result]):
+    """Processes that each have a pipe, and a thread here, to themselves.
+
+    In a pool they share queues and locks, so one that is killed while it sends a result blocks the rest for ever.
+    """
+
+    def __init__(self, function: Callable[..., Result], tasks: Sequence[tuple[Any, ...]]) -> None:
+        self.results: dict[int, Result] = {}
+        self._function = function
+        self._tasks = tasks
+        self._unclaimed = deque(range(len(tasks)))
+        self._processes: list[Any] = []
+        self._stopped = False
+
+    def claim(self) -> int | None:
+        """The place of a task that nobody has begun."""
+        try:
+            return self._unclaimed.popleft()
+        except IndexError:
+            return None
+
+    def start_one(self) -> None:
+        # Unlike the standard library's, these processes do not run the caller's script again.
+        from joblib.externals.loky.backend import get_context
+
+        context = get_context("loky")
+        ours, theirs = context.Pipe()
+        process = context.Process(target=_serve, args=(theirs, os.getpid()))
+        with theirs:
+            process.start()
+        self._processes.append(process)
+        threading.Thread(target=self._feed, args=(ours,), daemon=True).start()
+
+    def stop(self) -> None:
+        self._stopped = True
+        for process in self._processes:
+            if process.is_alive():
+                with suppress(psutil.NoSuchProcess):
+                    psutil.Process(process.pid).kill()
+        for process in self._processes:
+            process.join(KILL_SECONDS)
+
+    def _feed(self, helper: Connection) -> None:
+        place = None
+        try:
+            _send(helper, self._function)
+            helper.recv_bytes()  # it has imported what it needs
+            for place in iter(self.claim, None):
+                _send(helper, self._tasks[place])
+                self.results[place] = pickle.loads(helper.recv_bytes())
+        except Exception as error:
+            # A task that fails will fail again in the main thread, where the caller sees why.
+            if place is not None:
+                self._unclaimed.appendleft(place)
+            if not self._stopped:
+                reason = "its process ended" if isinstance(error, EOFError | OSError) else error
+                logging.getLogger("cvarport").info("Going on without a helper: %s", reason)
+        finally:
+            helper.close()
+
+
+def _send(connection: Connection, value: object) -> None:
+    # This can pickle a model that was defined in a script or a notebook.
+    from joblib.externals.loky.backend.reduction import dumps
+
+    connection.send_bytes(dumps(value))
+
+
+def _serve(connection: Connection, parent: int) -> None:
+    """In a helper. It ends at any failure, and leaves it to the parent to report."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
+    with connection, suppress(Exception):
+        function = pickle.loads(connection.recv_bytes())
+        _send(connection, None)
+        while True:
+            _send(connection, _call_on_one_thread(function, pickle.loads(connection.recv_bytes())))
+
+
+def _end_with(parent: int) -> None:
+    """A parent that is killed cannot stop its helpers, so they watch for that themselves."""
+    with suppress(psutil.Error):
+        process = psutil.Process(parent)
+        while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(WATCH_SECONDS)
+    os._exit(1)
 
 
 def share_between_threads(
@@ -111,16 +194,47 @@ def _on_cluster(function: Callable[..., Result], tasks: Iterator[tuple[Any, ...]
         client = Client(address, timeout=CLUSTER_WAIT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise DataError(f"The Dask scheduler at {address} could not be reached: {error}") from None
-    with client:
-        try:
-            client.wait_for_workers(1, timeout=CLUSTER_WAIT_SECONDS)
-        except TimeoutError:
-            raise DataError(f"The Dask scheduler at {address} has no workers.") from None
+    try:
         # Each task carries its own data, so only enough are sent to keep the workers busy.
         running: deque[Any] = deque()
         for task in tasks:
+            threads = _threads_of(client, address)
             running.append(client.submit(_call_on_one_thread, function, task, pure=False))
-            if len(running) > 3 * sum(client.nthreads().values()):
-                yield running.popleft().result()
+            if len(running) > 3 * threads:
+                yield _result_of(running.popleft(), client, address)
         while running:
-            yield running.popleft().result()
+            yield _result_of(running.popleft(), client, address)
+    finally:
+        with suppress(TimeoutError):
+            client.close(timeout=CLUSTER_WAIT_SECONDS)
+
+
+def _threads_of(client: Any, address: str) -> int:
+    """How many the cluster's workers have. If there are no workers, they get a while to join."""
+    deadline = time.monotonic() + CLUSTER_WAIT_SECONDS
+    while True:
+        try:
+            threads: dict[str, int] = client.nthreads(callback_timeout=CLUSTER_SILENCE_SECONDS)
+        # A client that has lost its scheduler has None in its place.
+        except (OSError, AttributeError):
+            raise DataError(f"The Dask scheduler at {address} has stopped answering.") from None
+        if threads:
+            return sum(threads.values())
+        if time.monotonic() > deadline:
+            raise DataError(f"The Dask scheduler at {address} has no workers.")
+        time.sleep(WATCH_SECONDS)
+
+
+def _result_of(future: Any, client: Any, address: str) -> Any:
+    """A task may take any time, but only while there are workers. The scheduler drops those that fall silent."""
+    from distributed import KilledWorker
+
+    while True:
+        try:
+            return future.result(timeout=CLUSTER_SILENCE_SECONDS)
+        except (CancelledError, KilledWorker) as error:
+            raise DataError(f"The Dask cluster at {address} lost a task: {error}") from None
+        except TimeoutError:
+            if future.status == "error":
+                raise  # the task's own
+            _threads_of(client, address)
