@@ -13,6 +13,7 @@ QUIET_SECONDS = 2.0
 REDRAW_SECONDS = 0.2
 # A log file keeps every redraw, so it gets few.
 LOG_FILE_SECONDS = 15.0
+LAST_WRITE_SECONDS = 5.0
 _bar_shown = threading.Event()
 
 
@@ -38,7 +39,6 @@ class _Steps(logging.Handler):
         super().__init__()
         self._stream = stream
         self._clock = ""
-        self._writing = threading.Lock()
         self._restart()
 
     def _restart(self) -> None:
@@ -51,15 +51,25 @@ class _Steps(logging.Handler):
         print(erase + text, end="", file=self._stream, flush=True)
 
     def emit(self, record: logging.LogRecord) -> None:
-        with self._writing, suppress(OSError):  # a closed pipe must not cost the results
+        with suppress(OSError):  # a closed pipe must not cost the results
             self._write(self.format(record) + "\n")
             self._restart()
 
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        """By the lock that `logging` holds around `emit`. With two locks, threads could wait for each other."""
+        self.acquire()
+        try:
+            with suppress(OSError):
+                yield
+        finally:
+            self.release()
+
     def tick_until(self, finished: threading.Event) -> None:
         while not finished.wait(REDRAW_SECONDS):
-            with self._writing, suppress(OSError):
+            with self._locked():
                 self._tick()
-        with self._writing, suppress(OSError):
+        with self._locked():
             self._write("")
 
     def _tick(self) -> None:
@@ -90,6 +100,6 @@ def showing_progress() -> Iterator[None]:
         yield
     finally:
         finished.set()
-        ticker.join()
+        ticker.join(LAST_WRITE_SECONDS)
         logger.removeHandler(steps)
         logger.setLevel(level)
