@@ -119,14 +119,17 @@ class Prices:
 
     def with_volume(self, volume: pd.DataFrame) -> Self:
         aligned = volume.reindex_like(self.close)
-        if not aligned.notna().to_numpy().any():
+        volumes = aligned.to_numpy(float)
+        closes = self.close.to_numpy(float)
+        missing = np.isnan(volumes)
+        if missing.all():
             raise DataError("The volumes have no stock and date in common with the prices.")
-        negative = aligned.columns[(aligned < 0).any()]
+        negative = aligned.columns[np.flatnonzero((volumes < 0).any(axis=0))]
         if negative.size:
             raise DataError(f"The volumes of {name_some(negative)} include negative numbers.")
-        if ((aligned == self.close) | aligned.isna()).to_numpy().all():
+        if ((volumes == closes) | missing).all():
             raise DataError("The volumes are the same numbers as the prices. Give a file of shares traded.")
-        lacking = aligned.columns[aligned.isna().all() & self.close.notna().any()]
+        lacking = aligned.columns[missing.all(axis=0) & ~np.isnan(closes).all(axis=0)]
         notes = (f"No volumes for {name_some(lacking)}: cleaned on prices alone.",) if lacking.size else ()
         return replace(self, volume=aligned, notes=self.notes + notes)
 

@@ -37,8 +37,8 @@ class Columns:
             table[:, [dtype.kind not in "fi" for dtype in frame.dtypes]] = np.inf
         table = table.astype(float, copy=False)
         numbers = table[:, columns.searchsorted(figures)]
-        sizes = np.abs(numbers)
-        unread = (sizes > LARGEST) | ((sizes > 0) & (sizes < SMALLEST))
+        tiny = (numbers > -SMALLEST) & (numbers < SMALLEST) & (numbers != 0)
+        unread = tiny | (numbers > LARGEST) | (numbers < -LARGEST)
         labelled = {column: table[:, columns.searchsorted(column)].astype(np.intp) for column in labels}
         return cls(rows, labelled, numbers, unread)
 
