@@ -69,14 +69,15 @@ def _find_dates(head: Head, where: str) -> tuple[int, int]:
     """The date column and its first data row. Bare numbers count as dates only when nothing better does."""
     best = None
     best_score = (False, False, False)
-    for column, words in enumerate(head.words()):
+    for column in range(head.width):
         # Dates lead or end a table; looking at every column of a wide one would be slow.
         if 12 <= column < head.width - 12:
             continue
+        words = head.words(column)
         names = list(filter(_names_dates, words))
         has_dates = any(map(is_date, words))
         could_win = best is None or (bool(names), True, has_dates) > best_score
-        if not could_win or not (has_dates or (head.figures[:, column] >= LEAST_DATE_NUMBER).any()):
+        if not could_win or not (has_dates or head.has_figures(column, LEAST_DATE_NUMBER)):
             continue
         cells = head.column(column)
         top = min(map(cells.index, names), default=-1) + 1
@@ -134,7 +135,8 @@ def _by_field(header: Grid, body: Head, date: int, sheet: Sheet) -> list[StockCo
             return [StockColumns(ticker_column, date, own_fields)]
         fields = _spread(headings, dates)
         for row in others:
-            if series := _blocks(fields, row, dates):
+            series = _blocks(fields, row, dates)
+            if series:
                 return series
         if any(role_of(row[date]) == "date" and any(row[:date] + row[date + 1 :]) for row in header[level + 1 :]):
             continue
@@ -210,13 +212,13 @@ def _blocks(fields: list[str], row: list[str], dates: set[int]) -> list[StockCol
     if any(role_of(cell) == "currency" and not looks_like_code(cell) for cell in row):
         return []
     names = _spread(["" if label else cell for cell, label in zip(row, labels, strict=True)], dates)
-    cells = [
-        (ticker_in(names[column]), role, column)
-        for column, heading in enumerate(fields)
-        if column not in dates and (role := role_of(heading)) in SERIES_FIELDS and (row[column] or names[column])
+    cells = []
+    for column, heading in enumerate(fields):
+        role = role_of(heading)
         # Spreading runs on past the end of the table.
-        if row[column] or heading != fields[column - 1] or names[column] != names[column - 1]
-    ]
+        is_new = heading != fields[column - 1] or names[column] != names[column - 1]
+        if column not in dates and role in SERIES_FIELDS and (row[column] or (names[column] and is_new)):
+            cells.append((ticker_in(names[column]), role, column))
     per_field = Counter(role for _, role, _ in cells)
     if max(per_field.values(), default=0) < 2 or _has_repeats([cell[:2] for cell in cells]):
         return []
@@ -241,33 +243,32 @@ def _by_ticker(
         row = header[level]
         distinct = {cell for column, cell in enumerate(row) if column != date and re.search(r"\w", cell)}
         distinct = {cell for cell in distinct if not is_error(cell)}
-        return len(distinct) * (role_of(row[date]) != "currency"), role_of(row[date]) in ("date", "ticker"), level
+        label = role_of(row[date])
+        stock_count = 0 if label == "currency" else len(distinct)
+        return stock_count, label in ("date", "ticker"), level
 
     dated = [row for row in header if role_of(row[date]) == "date" and any(row[:date] + row[date + 1 :])]
     headings = dated[-1] if dated else header[max(range(len(header)), key=likeness)]
     dates = {date, *(column for column, cell in enumerate(headings) if cell.lower() in ("date", "dates"))}
     rows = body.dated(date)
-    has_figures = (rows.figures >= 0).sum(axis=0) > 0
     stocks: dict[int, str] = {}
     worded: dict[int, str] = {}
-    for column, (heading, values) in enumerate(zip(headings, rows.words(), strict=True)):
+    for column, heading in enumerate(headings):
         if column in dates or (not heading and column < date):
             continue
         if not heading or is_error(heading):
-            if (has_figures[column] or any(map(is_number, values))) and any(headings[column:]):
+            has_numbers = rows.has_figures(column) or any(map(is_number, rows.words(column)))
+            if has_numbers and any(headings[column:]):
                 raise DataError(f"{where}: column {column + 1} has numbers but no ticker above them.")
             if any(is_error(row[column]) for row in header):
                 notes.append(f"{where}: ignored column {column + 1}, which has an error in place of a stock.")
-        elif (
-            not has_figures[column]
-            and any(map(is_text, values))
-            and not any(re.search(r"\d", value) for value in values)
-        ):
+        elif _holds_only_text(rows, column):
             worded[column] = heading
         else:
             stocks[column] = heading
     cells = _stock_columns(stocks, plain_field, where, notes)
-    if repeated := [key[0] for key, count in Counter(cell[:2] for cell in cells).items() if count > 1]:
+    repeated = [key[0] for key, count in Counter(cell[:2] for cell in cells).items() if count > 1]
+    if repeated:
         raise DataError(f"{where} has more than one column for {name_some(repeated)}. Keep one.")
     if plain_field != "volume":
         require_stocks(
@@ -286,11 +287,19 @@ def _by_ticker(
     return series
 
 
+def _holds_only_text(body: Head, column: int) -> bool:
+    if body.has_figures(column):
+        return False
+    words = body.words(column)
+    return any(map(is_text, words)) and not any(re.search(r"\d", word) for word in words)
+
+
 def _stock_columns(
     headings: dict[int, str], plain_field: str, where: str, notes: list[str]
 ) -> list[tuple[str, str, int]]:
     """The ticker and field of each column. Beside ``BHP.Close``, ``BHP.Yield`` is a field, not another stock."""
-    joined = {column: parts for column, heading in headings.items() if (parts := split_heading(heading))}
+    splits = {column: split_heading(heading) for column, heading in headings.items()}
+    joined = {column: parts for column, parts in splits.items() if parts}
     with_fields = {ticker_in(ticker) for ticker, role in joined.values() if role in ("close", "adjusted")}
     cells = []
     unknown = []
@@ -303,7 +312,8 @@ def _stock_columns(
             unknown.append(heading)
         elif role != "other":
             cells.append((ticker_in(ticker), role, column))
-    if volumes := list(filter(is_datastream_volume, headings.values())):
+    volumes = list(filter(is_datastream_volume, headings.values()))
+    if volumes:
         notes.append(
             f"{where}: ignored {name_some(volumes)}, as Datastream counts volume in thousands. To use it, multiply by "
             "1,000 and head the columns like BHP Volume."
