@@ -114,14 +114,25 @@ def _quadratic(matrix: Floats, weights: Floats, product: Floats) -> float:
     return _dot(product, weights)
 
 
+class _Cvar(NamedTuple):
+    """A CVaR at some weights w. `root` is √(w' covariance w); `exposure` is its gradient, and `marginal` the CVaR's."""
+
+    covariance: Floats
+    root: float
+    value: float
+    exposure: Floats
+    marginal: Floats
+
+
 @part
-def _risk(program: Program, x: Floats, exposure: Floats, marginal: Floats) -> tuple[float, float]:
-    """The root in the CVaR and the CVaR itself, leaving their gradients in `exposure` and `marginal`."""
-    root = max(_quadratic(program.covariance, x, exposure), LEAST_VARIANCE) ** 0.5
-    for stock in range(exposure.size):
+def _cvar(covariance: Floats, mean: Floats, x: Floats) -> _Cvar:
+    exposure = _zeros(mean.size)
+    marginal = _zeros(mean.size)
+    root = max(_quadratic(covariance, x, exposure), LEAST_VARIANCE) ** 0.5
+    for stock in range(mean.size):
         exposure[stock] /= root
-        marginal[stock] = exposure[stock] - program.mean[stock]
-    return root, _dot(marginal, x)
+        marginal[stock] = exposure[stock] - mean[stock]
+    return _Cvar(covariance, root, _dot(marginal, x), exposure, marginal)
 
 
 @part
@@ -138,7 +149,8 @@ def _curve(program: Program, x: Floats, product: Floats) -> tuple[float, float]:
 @part
 def count_rows(program: Program) -> int:
     """The linear limits, tracking, the ceiling, the risk-share limits, and any contributions under the level."""
-    return program.bounds.size + 2 + program.share_bounds.size + (program.mean.size if program.on_largest else 0)
+    contributions = program.mean.size if program.on_largest else 0
+    return program.bounds.size + 2 + program.share_bounds.size + contributions
 
 
 @kernel
@@ -177,37 +189,45 @@ def evaluate(program: Program, x: Floats, gradient: Floats, slack: Floats, jacob
         for buy in range(give + 1, x.size):
             jacobian[row, buy] = -program.on_buys[row]
 
-    exposure = _zeros(size)
-    marginal = _zeros(size)
-    root, cvar = _risk(program, x, exposure, marginal)
+    cvar = _cvar(program.covariance, program.mean, x)
     # Where there is no such limit, its row has a slack of one.
     excess = _quadratic(program.tracking, x, product) + _dot(program.tracking_slope, x) + program.tracking_level
     slack[tracking] -= excess if program.tracking.size else -1.0
     per_ceiling = 1 / program.ceiling if program.ceiling else 0.0
-    slack[tracking + 1] += 1 - cvar * per_ceiling
+    slack[tracking + 1] += 1 - cvar.value * per_ceiling
     for stock in range(size):
         jacobian[tracking, stock] = -2 * product[stock] - program.tracking_slope[stock]
-        jacobian[tracking + 1, stock] = -marginal[stock] * per_ceiling
+        jacobian[tracking + 1, stock] = -cvar.marginal[stock] * per_ceiling
 
     for row in range(first_share, first_contribution):
         slack[row] += program.share_bounds[row - first_share]
-    entries = program.share_row.size
-    covariance = program.covariance
-    for entry in range(entries + slack.size - first_contribution):
-        is_share = entry < entries
-        stock = program.share_stock[entry] if is_share else entry - entries
-        row = first_share + program.share_row[entry] if is_share else first_contribution + stock
-        factor = program.share_factor[entry] / cvar if is_share else program.on_largest
-        part = factor * x[stock] * marginal[stock]
-        slack[row] -= part
-        on_covariance = factor * x[stock] / root
-        on_exposure = on_covariance * exposure[stock]
-        on_marginal = part / cvar if is_share else 0.0
-        for other in range(size):
-            through_root = on_covariance * covariance[stock, other] - on_exposure * exposure[other]
-            jacobian[row, other] += on_marginal * marginal[other] - through_root
-        jacobian[row, stock] -= factor * marginal[stock]
+    for entry in range(program.share_row.size):
+        row = first_share + program.share_row[entry]
+        factor = program.share_factor[entry] / cvar.value
+        slack[row] -= _take_contribution(cvar, x, program.share_stock[entry], factor, 1 / cvar.value, jacobian[row])
+    if program.on_largest:
+        own = _cvar(program.own_covariance, program.own_mean, x) if program.own_mean.size else cvar
+        for stock in range(size):
+            row = first_contribution + stock
+            slack[row] -= _take_contribution(own, x, stock, program.on_largest, 0.0, jacobian[row])
     return float(merit + program.buy_cost * bought)
+
+
+@part
+def _take_contribution(cvar: _Cvar, x: Floats, stock: int, factor: float, decay: float, gradient: Floats) -> float:
+    """`factor` times the stock's contribution, whose gradient is taken from `gradient`.
+
+    `decay` is the rate at which the factor falls as the CVaR rises: 1 / CVaR for a risk share, and otherwise zero.
+    """
+    contribution = factor * x[stock] * cvar.marginal[stock]
+    on_covariance = factor * x[stock] / cvar.root
+    on_exposure = on_covariance * cvar.exposure[stock]
+    on_marginal = contribution * decay
+    for other in range(cvar.marginal.size):
+        through_root = on_covariance * cvar.covariance[stock, other] - on_exposure * cvar.exposure[other]
+        gradient[other] += on_marginal * cvar.marginal[other] - through_root
+    gradient[stock] -= factor * cvar.marginal[stock]
+    return float(contribution)
 
 
 @part
@@ -217,50 +237,71 @@ def add_hessian(program: Program, x: Floats, duals: Floats, matrix: Floats) -> N
     A root in the goal has the curvature of the parabola that touches it from above, as Newton's steps overshoot a cone.
     """
     size = program.mean.size
-    first_share = program.bounds.size + 2
-    exposure = _zeros(size)
-    marginal = _zeros(size)
-    root, cvar = _risk(program, x, exposure, marginal)
+    tracking = program.bounds.size
+    first_share = tracking + 2
+    first_contribution = first_share + program.share_bounds.size
+    cvar = _cvar(program.covariance, program.mean, x)
+
     # Each row is a sum of contributions, so all of them together put one factor on each.
     by_shares = _zeros(size)
     for entry in range(program.share_row.size):
         dual = duals[first_share + program.share_row[entry]]
-        by_shares[program.share_stock[entry]] += dual * program.share_factor[entry] / cvar
+        by_shares[program.share_stock[entry]] += dual * program.share_factor[entry] / cvar.value
     average = 0.0
     for stock in range(size):
-        average += by_shares[stock] * x[stock] * marginal[stock] / cvar
+        average += by_shares[stock] * x[stock] * cvar.marginal[stock] / cvar.value
+    by_ceiling = duals[tracking + 1] / program.ceiling if program.ceiling else 0.0
     factors = _zeros(size)
+    own_factors = _zeros(size) if program.own_mean.size else factors
+    for stock in range(size):
+        by_shares[stock] -= average
+        factors[stock] = by_shares[stock] + by_ceiling
+        if program.on_largest:
+            own_factors[stock] += program.on_largest * duals[first_contribution + stock]
+    _add_contributions(cvar, x, factors, by_shares, matrix)
+    if program.on_largest and program.own_mean.size:
+        _add_contributions(_cvar(program.own_covariance, program.own_mean, x), x, own_factors, _zeros(size), matrix)
+
+    for stock in range(size):
+        matrix[stock, stock] += program.stiffness[stock]
+    steepness = _curve(program, x, _zeros(size))[1]
+    _add_scaled(matrix, 2 * steepness, program.curve)
+    _add_scaled(matrix, 2 * duals[tracking], program.tracking)
+
+
+@part
+def _add_contributions(cvar: _Cvar, x: Floats, factors: Floats, by_shares: Floats, matrix: Floats) -> None:
+    """Add the Hessian of Σ factors × contributions. The part `by_shares` of each factor is divided by the CVaR."""
+    size = factors.size
+    exposure, marginal = cvar.exposure, cvar.marginal
     weighted = _zeros(size)
     share_weighted = _zeros(size)
     for stock in range(size):
-        by_shares[stock] -= average
-        factors[stock] = by_shares[stock] + (duals[first_share - 1] / program.ceiling if program.ceiling else 0.0)
-        if program.on_largest:
-            factors[stock] += program.on_largest * duals[duals.size - size + stock]
-        weighted[stock] = factors[stock] * x[stock] / root
-        share_weighted[stock] = by_shares[stock] * x[stock] / root
+        weighted[stock] = factors[stock] * x[stock] / cvar.root
+        share_weighted[stock] = by_shares[stock] * x[stock] / cvar.root
     mean_factor = _dot(weighted, exposure)
     mean_by_shares = _dot(share_weighted, exposure)
+
+    # The Hessian is the covariance, scaled by rows and by columns, less two symmetric products of vectors: one with
+    # the exposure, from the root, and one with the marginal CVaR, from the shares' divisor.
+    scales = _zeros(size)
     with_exposure = _zeros(size)
     with_marginal = _zeros(size)
-    steepness = _curve(program, x, with_exposure)[1]
-    _quadratic(program.covariance, weighted, with_exposure)
-    _quadratic(program.covariance, share_weighted, with_marginal)
+    _quadratic(cvar.covariance, weighted, with_exposure)
+    _quadratic(cvar.covariance, share_weighted, with_marginal)
     for stock in range(size):
-        with_exposure[stock] = (with_exposure[stock] + (factors[stock] - 1.5 * mean_factor) * exposure[stock]) / root
+        scales[stock] = (factors[stock] - mean_factor / 2) / cvar.root
+        with_exposure[stock] += (factors[stock] - 1.5 * mean_factor) * exposure[stock]
+        with_exposure[stock] /= cvar.root
         with_marginal[stock] += by_shares[stock] * marginal[stock] - mean_by_shares * exposure[stock]
-        with_marginal[stock] /= cvar
-        factors[stock] = (factors[stock] - mean_factor / 2) / root
+        with_marginal[stock] /= cvar.value
     for row in range(size):
-        matrix[row, row] += program.stiffness[row]
         for column in range(row + 1):
             matrix[row, column] += (
-                (factors[row] + factors[column]) * program.covariance[row, column]
+                (scales[row] + scales[column]) * cvar.covariance[row, column]
                 - (with_exposure[row] * exposure[column] + with_exposure[column] * exposure[row])
                 - (with_marginal[row] * marginal[column] + with_marginal[column] * marginal[row])
             )
-    _add_scaled(matrix, 2 * steepness, program.curve)
-    _add_scaled(matrix, 2 * duals[first_share - 2], program.tracking)
 
 
 @part
@@ -326,6 +367,8 @@ def _among(whole: Program, stocks: Ints) -> tuple[Program, Ints]:
         _pick(whole.slope, stocks),
         whole.level,
         whole.on_largest,
+        _block(whole.own_covariance, stocks, True),
+        _pick(whole.own_mean, stocks),
         whole.on_excess,
         _pick(whole.stiffness, stocks),
         _pick(whole.anchor, stocks),

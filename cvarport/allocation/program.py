@@ -17,6 +17,7 @@ class Program(NamedTuple):
     ----------
     covariance, mean : the CVaR is √(w' covariance w) − mean · w.
     curve, curve_slope, curve_level, is_root, slope, level, on_largest : as in a `Goal`.
+    own_covariance, own_mean : unless empty, the CVaR whose contributions `on_largest` counts; limits keep the other.
     on_excess : whether the risk-share limits give way by an amount that is added to the goal.
     stiffness, anchor : the goal gains ½ Σ stiffness (w − anchor)².
     current, buy_cost : the buys are max(w − current, 0). `current` is empty unless trades count.
@@ -35,6 +36,8 @@ class Program(NamedTuple):
     slope: Floats
     level: float
     on_largest: float
+    own_covariance: Floats
+    own_mean: Floats
     on_excess: bool
     stiffness: Floats
     anchor: Floats
@@ -85,6 +88,8 @@ def program_at(point: Point, objective: Objective, scale: float | None = None) -
         slope=cost[:size] + goal.slope / scale,
         level=float(goal.level / scale),
         on_largest=float(goal.on_largest / scale),
+        own_covariance=NO_CURVE,
+        own_mean=np.zeros(0),
         on_excess=not objective.keeps_limits,
         stiffness=np.zeros(size),
         anchor=point.weights.copy(),
