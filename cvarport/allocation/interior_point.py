@@ -15,7 +15,6 @@ from numba.extending import register_jitable
 from cvarport.allocation.program import Program
 from cvarport.numerics.arrays import Floats, Ints
 from cvarport.numerics.kernels import Function, kernel
-from cvarport.numerics.lapack import add_gram, cholesky, cholesky_solve
 
 PRICE_OF_GIVE = 1e4
 GAP_TOLERANCE = 1e-10
@@ -492,14 +491,18 @@ def _barrier_matrix(bounds: _Bounds, jacobian: Floats, curvature: Floats, head: 
     count = bounds.sign.size
     rows, size = jacobian.shape
     scaled = _square(rows, head)
-    for row in range(size):
-        for column in range(row + 1):
-            matrix[row, column] = 0.0
     for row in range(rows):
         root = curvature[count + row] ** 0.5
         for column in range(head):
             scaled[row, column] = root * jacobian[row, column]
-        for buy in range(head, size if jacobian[row, size - 1] else head):
+    product = np.dot(scaled.T, scaled)
+    for row in range(size):
+        for column in range(row + 1):
+            matrix[row, column] = product[row, column] if row < head else 0.0
+    for row in range(rows):
+        if jacobian[row, size - 1] == 0:
+            continue
+        for buy in range(head, size):
             for column in range(buy + 1):
                 matrix[buy, column] += curvature[count + row] * jacobian[row, buy] * jacobian[row, column]
     for bound in range(count):
@@ -507,28 +510,41 @@ def _barrier_matrix(bounds: _Bounds, jacobian: Floats, curvature: Floats, head: 
         if bounds.less[bound] >= 0:
             matrix[bounds.less[bound], bounds.less[bound]] += curvature[bound]
             matrix[bounds.variable[bound], bounds.less[bound]] -= curvature[bound]
-    add_gram(scaled, matrix)
 
 
 @part
-def _factorise(program: Program, matrix: Floats, factor: Floats, last_shift: float, unit: float) -> float:
-    """Where the program is not convex, add to the diagonal until the step goes downhill. Returns that shift."""
+def _factorise(program: Program, matrix: Floats, last_shift: float, unit: float) -> tuple[Floats, float]:
+    """The Cholesky factor, and what was added to the diagonal so that steps go downhill where it is not convex."""
     size = program.mean.size
     # The constant does not change a step that keeps the sum, and spares the shift from curing that direction.
     constant = 0.0 if program.ceiling else 100.0 * unit
+    shifted = _square(len(matrix), len(matrix))
     shift = 0.0
     while shift < 1e20:
         for row in range(len(matrix)):
             added = constant if row < size else 0.0
             for column in range(row + 1):
-                factor[row, column] = matrix[row, column] + added
-            factor[row, row] += 1e-9 + 1e-15 * abs(matrix[row, row]) + shift
+                shifted[row, column] = matrix[row, column] + added
+            shifted[row, row] += 1e-9 + 1e-15 * abs(matrix[row, row]) + shift
             if row < size and program.upper[row] - program.lower[row] < NO_ROOM:
-                factor[row, row] = 1e40
-        if cholesky(factor):
-            break
-        shift = 4 * shift if shift else max(last_shift / 4, 1e-2 * unit)
-    return shift
+                shifted[row, row] = 1e40
+        try:
+            return np.linalg.cholesky(shifted), shift
+        except Exception:  # numba cannot catch a narrower class
+            shift = 4 * shift if shift else max(last_shift / 4, 1e-2 * unit)
+    return shifted, shift
+
+
+@part
+def _substitute(factor: Floats, vector: Floats) -> None:
+    """Solve factor factor' x = vector in place, as numba has no triangular solver."""
+    for row in range(vector.size):
+        vector[row] = (vector[row] - np.dot(factor[row, :row], vector[:row])) / factor[row, row]
+    for row in range(vector.size - 1, -1, -1):
+        solved = vector[row] / factor[row, row]
+        vector[row] = solved
+        for column in range(row):
+            vector[column] -= solved * factor[row, column]
 
 
 @part
@@ -568,7 +584,7 @@ def _run(
     values, slack, duals, curvature = _zeros(count), _zeros(count), _zeros(count), _zeros(count)
     target, pull, slack_step, dual_step = _zeros(count), _zeros(count), _zeros(count), _zeros(count)
     jacobian = _square(row_duals.size, x.size)
-    matrix, factor = _square(x.size, x.size), _square(x.size, x.size)
+    matrix = _square(x.size, x.size)
 
     barrier = 0.3 * inset / size * unit
     evaluate(program, x, gradient, values[first_row:], jacobian)
@@ -613,10 +629,10 @@ def _run(
 
         _barrier_matrix(bounds, jacobian, curvature, size + 2, matrix)
         add_hessian(program, x, row_duals, matrix)
-        shift = _factorise(program, matrix, factor, shift, max(dual_size, gap))
+        factor, shift = _factorise(program, matrix, shift, max(dual_size, gap))
         for column in range(x.size):
             along_budget[column] = 1.0 if column < size else 0.0
-        cholesky_solve(factor, along_budget)
+        _substitute(factor, along_budget)
         for place in range(count):
             target[place] = 0.0
         primal_length = dual_length = 0.0
@@ -626,7 +642,7 @@ def _run(
             _descent(bounds, jacobian, gradient, pull, step)
             for stock in range(size):
                 step[stock] -= budget_dual
-            cholesky_solve(factor, step)
+            _substitute(factor, step)
             if not program.ceiling:
                 _keep_budget(step, along_budget, size, shortfall)
             _times(bounds, jacobian, step, slack_step)

@@ -20,7 +20,6 @@ from cvarport.allocation.program import program_at
 from cvarport.mandates.build import build_mandate
 from cvarport.mandates.check import breaches
 from cvarport.mandates.mandate import Tracking
-from cvarport.numerics import lapack
 
 
 @pytest.fixture(scope="module")
@@ -224,19 +223,6 @@ def test_the_solvers_derivatives_are_exact(objective):
     interior_point.add_hessian(program, x, duals, hessian := np.zeros((5, 5)))
     expected = differenced(lambda y: evaluated(y)[1] - duals @ evaluated(y)[3])[:5, :5]
     np.testing.assert_allclose(hessian, np.tril(expected), atol=1e-6)
-
-
-def test_the_lapack_kernels_match_numpy():
-    rng = np.random.default_rng(0)
-    rows, vector, matrix = rng.normal(size=(7, 4)), rng.normal(size=6), np.eye(6)
-    expected = matrix + np.pad(rows.T @ rows, (0, 2))
-    solution = np.linalg.solve(expected, vector)
-    lapack.add_gram(rows, matrix)
-    np.testing.assert_allclose(matrix, np.tril(expected))
-    assert lapack.cholesky(matrix)
-    lapack.cholesky_solve(matrix, vector)
-    np.testing.assert_allclose(vector, solution)
-    assert not lapack.cholesky(-np.eye(3))
 
 
 def test_a_set_is_given_up_on_only_if_it_cannot_beat_the_cutoff():
