@@ -1,8 +1,8 @@
 """A primal-dual interior-point method with exact second derivatives (Nocedal and Wright 2006, chapter 19).
 
 It takes about fifteen Newton steps whatever the number of stocks. The variables x are the weights, a level that the
-largest contribution or excess may not pass, the give, and any buys. Every limit but the box and the budget is loosened
-by the give, at a high price, so a program that cannot be met ends at the portfolio that breaks it least.
+largest contribution or excess may not pass, the violation, and any buys. Every limit but the box and the budget is
+loosened by the violation, at a high price, so a program that cannot be met ends at the portfolio that breaks it least.
 
 The kernels share a file because numba does not recompile a cached one when another file changes.
 """
@@ -22,12 +22,13 @@ PRIMAL_TOLERANCE = 1e-10
 DUAL_TOLERANCE = 1e-5
 FRACTION_TO_BOUNDARY = 0.995
 # A box narrower than this fixes its weight.
-NO_ROOM = 1e-9
+LEAST_WIDTH = 1e-9
 LEAST_VARIANCE = 1e-20
 # Each run's most steps, its most change in the weights in one step, and its first barrier. The first run takes the
 # limits to be within reach; the others start by meeting them.
 RUNS = ((50.0, 2.0, 1.0), (120.0, 0.5, PRICE_OF_GIVE), (300.0, 0.1, PRICE_OF_GIVE))
 INSET = 0.1
+NO_VARIABLE = -1
 SOLVED, OUTDONE, STUCK = range(3)
 
 
@@ -37,7 +38,7 @@ def part(function: Function) -> Function:
 
 
 class Solution(NamedTuple):
-    """`merit` is the goal plus the price of the give. `duals` follow the order of the limits in a `Program`."""
+    """`merit` is the goal plus the price of the violation. `duals` follow the order of the limits in a `Program`."""
 
     status: int
     merit: float
@@ -46,7 +47,7 @@ class Solution(NamedTuple):
 
     @property
     def gives_way(self) -> bool:
-        """Whether some limit could not be met. The duals then sum to the price of the give."""
+        """Whether some limit could not be met. The duals then sum to the price of the violation."""
         return bool(self.duals.sum() > PRICE_OF_GIVE / 2)
 
 
@@ -65,13 +66,18 @@ def solve(
 
 
 def assess(program: Program, weights: Floats) -> tuple[float, float]:
-    """The goal at these weights, and the give that they need."""
-    x = np.concatenate([weights, [0.0, 0.0], np.maximum(weights[: program.current.size] - program.current, 0)])
+    """The goal at these weights, and their largest violation of a limit."""
+    buys = np.maximum(weights[: program.current.size] - program.current, 0)
+    x = np.concatenate([weights, [0.0, 0.0], buys])
     slack = np.empty(count_rows(program))
     jacobian = np.empty((slack.size, x.size))
     goal = evaluate(program, x, np.empty(x.size), slack, jacobian)
-    level, give = (-slack[jacobian[:, weights.size + column] > 0] for column in (0, 1))
-    return goal + (level.max() if level.size else 0.0), give.max(initial=0.0)
+    # With the level and the violation at zero, a row lacks as much as the one that loosens it must supply.
+    levels = -slack[jacobian[:, weights.size] > 0]
+    violations = -slack[jacobian[:, weights.size + 1] > 0]
+    if levels.size:
+        goal += levels.max()
+    return goal, violations.max(initial=0.0)
 
 
 # The program's values and derivatives.
@@ -157,35 +163,38 @@ def evaluate(program: Program, x: Floats, gradient: Floats, slack: Floats, jacob
     """The merit, leaving its gradient, each row's slack and their Jacobian."""
     size = program.mean.size
     level = size
-    give = size + 1
+    violation = size + 1
+    first_buy = size + 2
     product = _zeros(size)
     merit, steepness = _curve(program, x, product)
-    merit += program.level + x[level] + PRICE_OF_GIVE * x[give]
+    merit += program.level + x[level] + PRICE_OF_GIVE * x[violation]
     for stock in range(size):
-        pull = program.stiffness[stock] * (x[stock] - program.anchor[stock])
-        merit += program.slope[stock] * x[stock] + pull * (x[stock] - program.anchor[stock]) / 2
+        distance = x[stock] - program.anchor[stock]
+        pull = program.stiffness[stock] * distance
+        merit += program.slope[stock] * x[stock] + pull * distance / 2
         gradient[stock] = steepness * (2 * product[stock] + program.curve_slope[stock]) + program.slope[stock] + pull
     gradient[level] = 1.0
-    gradient[give] = PRICE_OF_GIVE
+    gradient[violation] = PRICE_OF_GIVE
     bought = 0.0
-    for buy in range(give + 1, x.size):
+    for buy in range(first_buy, x.size):
         gradient[buy] = program.buy_cost
         bought += x[buy]
 
     tracking = program.bounds.size
     first_share = tracking + 2
     first_contribution = first_share + program.share_bounds.size
+    first_under_level = first_share if program.on_excess else first_contribution
     for row in range(len(jacobian)):
         for column in range(x.size):
             jacobian[row, column] = 0.0
-        loosened_by = level if row >= (first_share if program.on_excess else first_contribution) else give
+        loosened_by = level if row >= first_under_level else violation
         jacobian[row, loosened_by] = 1.0
         slack[row] = x[loosened_by]
     for row in range(tracking):
         slack[row] += program.bounds[row] - _dot(program.rows[row], x) - program.on_buys[row] * bought
         for stock in range(size):
             jacobian[row, stock] = -program.rows[row, stock]
-        for buy in range(give + 1, x.size):
+        for buy in range(first_buy, x.size):
             jacobian[row, buy] = -program.on_buys[row]
 
     cvar = _cvar(program.covariance, program.mean, x)
@@ -322,18 +331,22 @@ def _pick(figures: Floats, places: Ints) -> Floats:
 
 
 @part
-def _block(matrix: Floats, columns: Ints, is_square: bool) -> Floats:
-    block = _square(columns.size if is_square and matrix.size else len(matrix), columns.size if matrix.size else 0)
+def _block(matrix: Floats, stocks: Ints, is_square: bool) -> Floats:
+    """These stocks' columns, and their rows too if the matrix `is_square`. An empty matrix stays empty."""
+    if not matrix.size:
+        return _square(len(matrix), 0)
+    block = _square(stocks.size if is_square else len(matrix), stocks.size)
     for row in range(len(block)):
-        source = columns[row] if is_square else row
-        for column in range(columns.size):
-            block[row, column] = matrix[source, columns[column]]
+        source = stocks[row] if is_square else row
+        for column in range(stocks.size):
+            block[row, column] = matrix[source, stocks[column]]
     return block
 
 
 @part
 def _among(whole: Program, stocks: Ints) -> tuple[Program, Ints]:
     """The program of these stocks, and the risk-share limits that it keeps: those that can bind."""
+    # Places count from one, so that zero marks a stock that is left out.
     places = _places(whole.mean.size)
     for place in range(stocks.size):
         places[stocks[place]] = place + 1
@@ -395,7 +408,7 @@ def _among(whole: Program, stocks: Ints) -> tuple[Program, Ints]:
 
 
 class _Bounds(NamedTuple):
-    """sign × x[variable] − x[less] ≥ edge, where a `less` of −1 stands for nothing. They come before the rows."""
+    """sign × x[variable] − x[less] ≥ edge, where `less` may be `NO_VARIABLE`. They come before the rows."""
 
     variable: Ints
     less: Ints
@@ -405,7 +418,7 @@ class _Bounds(NamedTuple):
 
 @part
 def _close_box(program: Program) -> bool:
-    """Fix the weights if the budget leaves them no room. False if it cannot be met."""
+    """Fix the weights if the budget leaves them no choice. False if it cannot be met."""
     least = 0.0
     most = 0.0
     for stock in range(program.mean.size):
@@ -414,45 +427,59 @@ def _close_box(program: Program) -> bool:
         least += program.lower[stock]
         most += program.upper[stock]
     for stock in range(program.mean.size):
-        if least > program.budget - NO_ROOM:
+        if least > program.budget - LEAST_WIDTH:
             program.upper[stock] = program.lower[stock]
-        elif most < program.budget + NO_ROOM and not program.ceiling:
+        elif most < program.budget + LEAST_WIDTH and not program.ceiling:
             program.lower[stock] = program.upper[stock]
-    return least < program.budget + NO_ROOM and (most > program.budget - NO_ROOM or program.ceiling > 0)
+    can_spend_budget = most > program.budget - LEAST_WIDTH or program.ceiling > 0
+    return least < program.budget + LEAST_WIDTH and can_spend_budget
+
+
+@part
+def _is_fixed(lower: float, upper: float) -> bool:
+    return upper - lower < LEAST_WIDTH
+
+
+@part
+def _add_bound(bounds: _Bounds, count: int, variable: int, sign: float, edge: float, less: int) -> int:
+    """Write a bound after the first `count`, and return the new count."""
+    bounds.variable[count] = variable
+    bounds.sign[count] = sign
+    bounds.edge[count] = edge
+    bounds.less[count] = less
+    return count + 1
 
 
 @part
 def _bounds(program: Program) -> _Bounds:
     size = program.mean.size
-    most = 4 * size + 2
-    variable = _places(most)
-    less = _places(most)
-    sign = _zeros(most)
-    edge = _zeros(most)
-    count = 0
-    for place in range(2 * size + 2 + 2 * program.current.size):
-        stock = (place - 2) // 2 % size
-        less[count] = -1
-        sign[count] = 1.0
-        edge[count] = 0.0
-        if place < 2:  # the give, and the level, which rests at zero unless some row needs it
-            variable[count] = size + 1 - place
-            edge[count] = -1.0 if place and (program.on_largest or program.on_excess) else 0.0
-        elif place >= 2 * size + 2:
-            variable[count] = size + 2 + stock
-            if place % 2:
-                less[count] = stock
-                edge[count] = -program.current[stock]
-        elif program.upper[stock] - program.lower[stock] < NO_ROOM or (
-            place % 2 and program.upper[stock] >= program.budget
-        ):
+    level = size
+    violation = size + 1
+    first_buy = size + 2
+    most = 2 + 2 * size + 2 * program.current.size
+    bounds = _Bounds(_places(most), _places(most), _zeros(most), _zeros(most))
+
+    # The violation is not negative. It comes first, where `_run` reads its dual.
+    count = _add_bound(bounds, 0, violation, 1.0, 0.0, NO_VARIABLE)
+
+    # The level rests at zero, unless some rows hold it up. Its floor is then out of their way.
+    least_level = -1.0 if program.on_largest or program.on_excess else 0.0
+    count = _add_bound(bounds, count, level, 1.0, least_level, NO_VARIABLE)
+
+    # The box holds each weight that is not fixed. An upper bound of the whole budget cannot bind.
+    for stock in range(size):
+        if _is_fixed(program.lower[stock], program.upper[stock]):
             continue
-        else:
-            variable[count] = stock
-            sign[count] = -1.0 if place % 2 else 1.0
-            edge[count] = -program.upper[stock] if place % 2 else program.lower[stock]
-        count += 1
-    return _Bounds(variable[:count], less[:count], sign[:count], edge[:count])
+        count = _add_bound(bounds, count, stock, 1.0, program.lower[stock], NO_VARIABLE)
+        if program.upper[stock] < program.budget:
+            count = _add_bound(bounds, count, stock, -1.0, -program.upper[stock], NO_VARIABLE)
+
+    # The buys are each at least zero, and at least the rise in the stock's weight.
+    for stock in range(program.current.size):
+        count = _add_bound(bounds, count, first_buy + stock, 1.0, 0.0, NO_VARIABLE)
+        count = _add_bound(bounds, count, first_buy + stock, 1.0, -program.current[stock], stock)
+
+    return _Bounds(bounds.variable[:count], bounds.less[:count], bounds.sign[:count], bounds.edge[:count])
 
 
 @part
@@ -460,7 +487,7 @@ def _times(bounds: _Bounds, jacobian: Floats, step: Floats, result: Floats) -> N
     """The Jacobian of the bounds and of the rows, times a step."""
     count = bounds.sign.size
     for bound in range(count):
-        less = step[bounds.less[bound]] if bounds.less[bound] >= 0 else 0.0
+        less = step[bounds.less[bound]] if bounds.less[bound] != NO_VARIABLE else 0.0
         result[bound] = bounds.sign[bound] * step[bounds.variable[bound]] - less
     for row in range(len(jacobian)):
         total = 0.0
@@ -477,7 +504,7 @@ def _descent(bounds: _Bounds, jacobian: Floats, gradient: Floats, duals: Floats,
         result[column] = -gradient[column]
     for bound in range(count):
         result[bounds.variable[bound]] += bounds.sign[bound] * duals[bound]
-        if bounds.less[bound] >= 0:
+        if bounds.less[bound] != NO_VARIABLE:
             result[bounds.less[bound]] -= duals[bound]
     for row in range(len(jacobian)):
         dual = duals[count + row]
@@ -507,7 +534,7 @@ def _barrier_matrix(bounds: _Bounds, jacobian: Floats, curvature: Floats, head: 
                 matrix[buy, column] += curvature[count + row] * jacobian[row, buy] * jacobian[row, column]
     for bound in range(count):
         matrix[bounds.variable[bound], bounds.variable[bound]] += curvature[bound]
-        if bounds.less[bound] >= 0:
+        if bounds.less[bound] != NO_VARIABLE:
             matrix[bounds.less[bound], bounds.less[bound]] += curvature[bound]
             matrix[bounds.variable[bound], bounds.less[bound]] -= curvature[bound]
 
@@ -526,7 +553,7 @@ def _factorise(program: Program, matrix: Floats, last_shift: float, unit: float)
             for column in range(row + 1):
                 shifted[row, column] = matrix[row, column] + added
             shifted[row, row] += 1e-9 + 1e-15 * abs(matrix[row, row]) + shift
-            if row < size and program.upper[row] - program.lower[row] < NO_ROOM:
+            if row < size and _is_fixed(program.lower[row], program.upper[row]):
                 shifted[row, row] = 1e40
         try:
             return np.linalg.cholesky(shifted), shift
@@ -561,9 +588,9 @@ def _first_point(program: Program, start: Floats, inset: float, x: Floats) -> No
     """Inside the box, a little way from `start` towards equal weights."""
     size = program.mean.size
     for stock in range(size):
-        room = inset * min(program.budget / size, program.upper[stock] - program.lower[stock])
+        margin = inset * min(program.budget / size, program.upper[stock] - program.lower[stock])
         weight = (1 - inset) * start[stock] + inset * program.budget / size
-        x[stock] = min(max(weight, program.lower[stock] + room), program.upper[stock] - room)
+        x[stock] = min(max(weight, program.lower[stock] + margin), program.upper[stock] - margin)
     x[size] = 0.0
     x[size + 1] = 0.0
     for stock in range(program.current.size):
@@ -580,30 +607,45 @@ def _run(
     bounds = _bounds(program)
     first_row = bounds.sign.size
     count = first_row + row_duals.size
-    gradient, step, along_budget, residual = _zeros(x.size), _zeros(x.size), _zeros(x.size), _zeros(x.size)
-    values, slack, duals, curvature = _zeros(count), _zeros(count), _zeros(count), _zeros(count)
-    target, pull, slack_step, dual_step = _zeros(count), _zeros(count), _zeros(count), _zeros(count)
+    level = size
+    violation = size + 1
+    gradient = _zeros(x.size)
+    residual = _zeros(x.size)
+    step = _zeros(x.size)
+    along_budget = _zeros(x.size)
     jacobian = _square(row_duals.size, x.size)
     matrix = _square(x.size, x.size)
+    # These have a figure for each bound and then each row. A slack is positive, and equals its value only in the end.
+    values = _zeros(count)
+    slack = _zeros(count)
+    duals = _zeros(count)
+    curvature = _zeros(count)
+    target = _zeros(count)
+    pull = _zeros(count)
+    slack_step = _zeros(count)
+    dual_step = _zeros(count)
 
+    # The level starts above its rows. After the first run, so does the violation.
     barrier = 0.3 * inset / size * unit
     evaluate(program, x, gradient, values[first_row:], jacobian)
     for row in range(row_duals.size):
-        if jacobian[row, size]:
-            x[size] = max(x[size], -values[first_row + row])
+        if jacobian[row, level]:
+            x[level] = max(x[level], -values[first_row + row])
         elif unit > 1:
-            x[size + 1] = max(x[size + 1], -values[first_row + row])
-    x[size] += inset if program.on_largest else inset / size
-    x[size + 1] += barrier / PRICE_OF_GIVE
+            x[violation] = max(x[violation], -values[first_row + row])
+    x[level] += inset if program.on_largest else inset / size
+    x[violation] += barrier / PRICE_OF_GIVE
+
     shift = 0.0
     is_stationary = False
     merit = np.inf
     for number in range(int(most_steps)):
         merit = evaluate(program, x, gradient, values[first_row:], jacobian)
         _times(bounds, jacobian[:0], x, values)
+        for bound in range(first_row):
+            values[bound] -= bounds.edge[bound]
         infeasibility = 0.0
         for place in range(count):
-            values[place] -= bounds.edge[place] if place < first_row else 0.0
             if number == 0:
                 slack[place] = values[place] if place < first_row else max(values[place], inset / size)
                 duals[place] = barrier / slack[place]
@@ -617,11 +659,14 @@ def _run(
 
         _descent(bounds, jacobian, gradient, duals, residual)
         shortfall, budget_dual, error = _against_budget(program, x, residual)
-        # Where limits give way, the duals are as large as the price of that.
-        dual_size = max(1.0, PRICE_OF_GIVE - duals[0]) if duals[0] < 0.5 * PRICE_OF_GIVE else 1.0
+        # Where limits are violated, their duals take over the price from the violation's own bound.
+        dual_size = PRICE_OF_GIVE - duals[0] if duals[0] < 0.5 * PRICE_OF_GIVE else 1.0
         # The last steps leave rounding noise in the duals, so stationarity is judged just before them.
-        is_stationary |= gap < 1e3 * GAP_TOLERANCE * dual_size and error < DUAL_TOLERANCE * dual_size
-        if is_stationary and gap < GAP_TOLERANCE * dual_size and max(infeasibility, abs(shortfall)) < PRIMAL_TOLERANCE:
+        if gap < 1e3 * GAP_TOLERANCE * dual_size and error < DUAL_TOLERANCE * dual_size:
+            is_stationary = True
+        is_feasible = max(infeasibility, abs(shortfall)) < PRIMAL_TOLERANCE
+        if is_stationary and is_feasible and gap < GAP_TOLERANCE * dual_size:
+            # A weight whose bound binds is put exactly on it.
             for bound in range(first_row):
                 if bounds.variable[bound] < size and slack[bound] < min(duals[bound] / dual_size, 1e-7):
                     x[bounds.variable[bound]] = bounds.sign[bound] * bounds.edge[bound]
@@ -633,6 +678,8 @@ def _run(
         for column in range(x.size):
             along_budget[column] = 1.0 if column < size else 0.0
         _substitute(factor, along_budget)
+
+        # Each Newton step aims slack × dual at a target. The predictor's is zero, and it sets the corrector's.
         for place in range(count):
             target[place] = 0.0
         primal_length = dual_length = 0.0
@@ -649,26 +696,33 @@ def _run(
             for place in range(count):
                 slack_step[place] += values[place] - slack[place]
                 dual_step[place] = target[place] / slack[place] - duals[place] - curvature[place] * slack_step[place]
-            primal_length, dual_length = _longest(slack, slack_step), _longest(duals, dual_step)
+            primal_length = _longest(slack, slack_step)
+            dual_length = _longest(duals, dual_step)
             if not is_corrector:
+                # The target undoes the predictor's second-order error, and keeps more of a gap that it hardly closed.
                 gap_after = 0.0
                 for place in range(count):
-                    target[place] = -primal_length * slack_step[place] * dual_length * dual_step[place]
-                    slack_after = slack[place] + primal_length * slack_step[place]
-                    gap_after += slack_after * (duals[place] + dual_length * dual_step[place])
+                    slack_change = primal_length * slack_step[place]
+                    dual_change = dual_length * dual_step[place]
+                    target[place] = -slack_change * dual_change
+                    gap_after += (slack[place] + slack_change) * (duals[place] + dual_change)
                 centring = min(max((gap_after / gap) ** 2, 0.02), 0.5)
+                gap_kept = max(centring * gap, 0.3 * GAP_TOLERANCE * dual_size)
                 for place in range(count):
-                    target[place] += max(centring * gap, 0.3 * GAP_TOLERANCE * dual_size) / count
+                    target[place] += gap_kept / count
 
         # The Lagrangian is below the optimum where it is stationary, and the step says how far off that is.
         floor = merit - _dot(duals, values) - budget_dual * shortfall
-        move = 0.0
         for column in range(x.size):
             floor -= 2 * abs(residual[column] * step[column])
-            move += abs(step[column]) if column < size else 0.0
-        if number and floor > cutoff:
+        if number > 0 and floor > cutoff:
             return OUTDONE, floor
+
+        move = 0.0
+        for stock in range(size):
+            move += abs(step[stock])
         primal_length = min(primal_length, most_move * program.budget / max(move, 1e-300))
+        # A first run whose steps have become short leaves the program to the next.
         if unit == 1 and number > 5 and primal_length < 0.02:
             break
         for column in range(x.size):
@@ -688,21 +742,24 @@ def _against_budget(program: Program, x: Floats, residual: Floats) -> tuple[floa
     free = 0
     for stock in range(size):
         shortfall -= x[stock]
-        if program.upper[stock] - program.lower[stock] >= NO_ROOM:
+        if not _is_fixed(program.lower[stock], program.upper[stock]):
             total += residual[stock]
             free += 1
     dual = 0.0 if program.ceiling else total / max(free, 1)
     largest = 0.0
     for column in range(x.size):
         if column < size:
-            is_free = program.upper[column] - program.lower[column] >= NO_ROOM
-            residual[column] = residual[column] - dual if is_free else 0.0
+            is_fixed = _is_fixed(program.lower[column], program.upper[column])
+            residual[column] = 0.0 if is_fixed else residual[column] - dual
         largest = max(largest, abs(residual[column]))
-    return shortfall if free and not program.ceiling else 0.0, dual, largest
+    if program.ceiling or not free:
+        shortfall = 0.0
+    return shortfall, dual, largest
 
 
 @part
 def _keep_budget(step: Floats, along_budget: Floats, size: int, shortfall: float) -> None:
+    """Add as much of `along_budget` as makes the step in the weights sum to the `shortfall`."""
     reach = 0.0
     for stock in range(size):
         shortfall -= step[stock]
@@ -737,6 +794,8 @@ def _solve(
     for place in range(stocks.size):
         weights[stocks[place]] = min(max(x[place], program.lower[place]), program.upper[place])
     first_share = program.bounds.size + 2
-    for row in range(first_share + share_rows.size):
-        duals[row if row < first_share else first_share + share_rows[row - first_share]] = row_duals[row]
+    for row in range(first_share):
+        duals[row] = row_duals[row]
+    for row in range(share_rows.size):
+        duals[first_share + share_rows[row]] = row_duals[first_share + row]
     return status, merit
