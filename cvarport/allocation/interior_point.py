@@ -29,6 +29,7 @@ LEAST_VARIANCE = 1e-20
 RUNS = ((50.0, 2.0, 1.0), (120.0, 0.5, PRICE_OF_GIVE), (300.0, 0.1, PRICE_OF_GIVE))
 INSET = 0.1
 NO_VARIABLE = -1
+BAND = 48
 SOLVED, OUTDONE, STUCK = range(3)
 
 
@@ -517,15 +518,21 @@ def _barrier_matrix(bounds: _Bounds, jacobian: Floats, curvature: Floats, head: 
     """The lower triangle of J' diag(curvature) J. Few rows reach past the first `head` variables, to the buys."""
     count = bounds.sign.size
     rows, size = jacobian.shape
-    scaled = _square(rows, head)
+    scaled = _square(head, rows)
     for row in range(rows):
         root = curvature[count + row] ** 0.5
         for column in range(head):
-            scaled[row, column] = root * jacobian[row, column]
-    product = np.dot(scaled.T, scaled)
-    for row in range(size):
-        for column in range(row + 1):
-            matrix[row, column] = product[row, column] if row < head else 0.0
+            scaled[column, row] = root * jacobian[row, column]
+    # A product of the whole would spend half its time above the diagonal, so it is taken in bands.
+    for first in range(0, head, BAND):
+        end = min(first + BAND, head)
+        band = np.dot(scaled[first:end], scaled[:end].T)
+        for row in range(first, end):
+            for column in range(row + 1):
+                matrix[row, column] = band[row - first, column]
+    for buy in range(head, size):
+        for column in range(buy + 1):
+            matrix[buy, column] = 0.0
     for row in range(rows):
         if jacobian[row, size - 1] == 0:
             continue
