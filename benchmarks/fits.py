@@ -11,17 +11,14 @@ from pathlib import Path
 
 import numpy as np
 from measure import SHARED, report, scratch, timed
-from scipy import special
 
 import cvarport
-from cvarport.dependence.gaps import whole_days
 from cvarport.graphs.glasso import glasso_path
 from cvarport.margins.garch import fit_garch
 from cvarport.margins.garch_kernel import log_likelihood
 
 PENALTIES = np.geomspace(0.5, 0.02, 10)
 GLASSO_FAST_DEFAULT_THRESHOLD = 1e-4
-VINE_DRAWS = 4096
 
 
 @cache
@@ -95,19 +92,8 @@ def glasso():
 
 
 def r_vine():
-    """The peer is pyvinecopulib's own selection and draws, which release 0.1.0 used."""
-    import pyvinecopulib as pv
-
+    """It has no peer here: the selection and the draws are pyvinecopulib's."""
     margins = cvarport.fit_margins(random_returns(35), cvarport.MarginSettings(forecast="static"))
-    days = special.ndtr(whole_days(margins.normal_scores, margins.day_weights, margins.score_correlation)[0])
-    controls = pv.FitControlsVinecop(pv.families.itau, "itau", selection_criterion="aic", select_trunc_lvl=True)
-
-    def fit_and_draw():
-        vine = pv.Vinecop.from_data(days, controls=controls)
-        vine.sample(VINE_DRAWS, seeds=[0])
-        return vine
-
-    ours, fitted = timed(lambda: cvarport.fit_dependence("r_vine", margins), 1)
-    theirs, peer = timed(fit_and_draw, 0)
-    quality = f"AIC {fitted.vine.aic(days):,.0f} against {peer.aic(days):,.0f}"
-    report(f"Regular vine, 35 stocks, with {VINE_DRAWS:,} draws, beside pyvinecopulib's", ours, theirs, quality)
+    seconds, fitted = timed(lambda: cvarport.fit_dependence("r_vine", margins), 1)
+    size = f"{fitted.details['trees']} trees, {fitted.details['links']} links"
+    report("Regular vine, 35 stocks, with draws", seconds, quality=size)

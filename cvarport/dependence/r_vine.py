@@ -1,6 +1,5 @@
-"""Regular vine with mixed families, rotations and truncation, held as a pyvinecopulib model."""
+"""Regular vine with mixed families, rotations and truncation, which pyvinecopulib chooses and draws from."""
 
-from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,18 +10,19 @@ from scipy import special
 from cvarport.dependence.gaps import whole_days
 from cvarport.dependence.model import Dependence, labelled, require_more_days_than_stocks
 from cvarport.dependence.settings import DependenceSettings
-from cvarport.dependence.vine_pairs import pv
-from cvarport.dependence.vine_trees import draw, select_vine
 from cvarport.errors import NumericalError
 from cvarport.margins.model import LEAST_UNIFORM, Margins
 from cvarport.numerics.arrays import Floats
 from cvarport.numerics.correlation import gap_correlation
 from cvarport.numerics.quasi_random import sobol_points
 
+try:
+    import pyvinecopulib as pv
+except ImportError:
+    raise NumericalError("it needs pyvinecopulib, which has no build for this kind of computer") from None
+
 MAX_STOCKS = 150
 CORRELATION_DRAWS = 4096
-# A batch of draws holds a column for each edge of the vine.
-BATCH_DRAWS = 4096
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -32,20 +32,35 @@ class Vine(Dependence):
     vine: Any
 
     def sample(self, uniforms: Floats) -> Floats:
-        return _scores(self.vine, uniforms[:, 1:])
+        return _scores(self.vine.inverse_rosenblatt(np.array(uniforms[:, 1:], order="F")))
 
     def sample_given(self, stock: int, score: float, uniforms: Floats) -> Floats:
         draws = np.array(uniforms[:, 1:], order="F")
         draws[:, stock] = special.ndtr(score)
-        turned = copy(self.vine)
-        turned.reorient([stock + 1])
-        return _scores(turned, draws)
+        return _scores(self.vine.inverse_rosenblatt(draws, conditioning_set=[stock + 1]))
 
 
-def _scores(vine: Any, uniforms: Floats) -> Floats:
-    batches = np.split(uniforms, range(BATCH_DRAWS, len(uniforms), BATCH_DRAWS))
-    joint = np.vstack([draw(vine, batch) for batch in batches])
+def _scores(joint: Floats) -> Floats:
     return np.asarray(special.ndtri(np.clip(joint, LEAST_UNIFORM, 1 - LEAST_UNIFORM)))
+
+
+def select_vine(uniforms: Floats, weights: Floats) -> Any:
+    """A pyvinecopulib Vinecop for whole days, chosen tree by tree (Dissmann et al. 2013).
+
+    Each pair is fitted by Kendall's tau, which is far quicker than by likelihood. The vine ends where trees stop paying
+    by a modified BIC (Nagler, Bumann and Czado 2019).
+    """
+    controls = pv.FitControlsVinecop(
+        family_set=pv.families.itau,
+        parametric_method="itau",
+        selection_criterion="aic",
+        select_trunc_lvl=True,
+        weights=weights,
+    )
+    try:
+        return pv.Vinecop.from_data(uniforms, controls=controls)
+    except RuntimeError as error:  # how its compiled code gives up
+        raise NumericalError(f"its pair copulas could not be fitted: {error}") from error
 
 
 def fit(margins: Margins, settings: DependenceSettings) -> Dependence:
@@ -55,10 +70,7 @@ def fit(margins: Margins, settings: DependenceSettings) -> Dependence:
         raise NumericalError(f"it is limited to {MAX_STOCKS} stocks, and there are {len(tickers)}")
     pairwise = margins.score_correlation
     days, weights = whole_days(margins.normal_scores, margins.day_weights, pairwise)
-    try:
-        vine = select_vine(special.ndtr(days), weights)
-    except RuntimeError as error:  # how its compiled code gives up
-        raise NumericalError(f"its pair copulas could not be fitted: {error}") from error
+    vine = select_vine(special.ndtr(days), weights)
     edges = _edges(vine, tickers)
     fitted = Vine(labelled(pairwise, tickers), edges, {"trees": vine.trunc_lvl, "links": len(edges)}, vine=vine)
     scores = fitted.sample(sobol_points(CORRELATION_DRAWS, len(tickers) + 1, np.random.default_rng(0)))
@@ -67,12 +79,14 @@ def fit(margins: Margins, settings: DependenceSettings) -> Dependence:
 
 def _edges(vine: Any, tickers: list[str]) -> pd.DataFrame:
     rows = []
-    matrix = np.array(vine.matrix, dtype=int)
+    # An edge's column has its own stock on the antidiagonal, and above that its partner in each tree.
+    places = np.array(vine.matrix, dtype=int) - 1
     size = len(tickers)
     for tree in range(min(vine.trunc_lvl, size - 1)):
         for edge in range(size - 1 - tree):
             pair = vine.get_pair_copula(tree, edge)
             if pair.family != pv.families.indep:
-                linked = tickers[matrix[size - 1 - edge, edge] - 1], tickers[matrix[tree, edge] - 1]
-                rows.append((tree + 1, *linked, pair.tau, pair.family.name, pair.rotation))
+                first = tickers[places[size - 1 - edge, edge]]
+                second = tickers[places[tree, edge]]
+                rows.append((tree + 1, first, second, pair.tau, pair.family.name, pair.rotation))
     return pd.DataFrame(rows, columns=["tree", "ticker_a", "ticker_b", "kendall_tau", "family", "rotation"])

@@ -62,14 +62,6 @@ def scale_scores(scores: Floats, ratio: Floats, scaled: Floats) -> None:
         scaled[k] = scores[k] * (ratio[cell] + offset * (ratio[cell + 1] - ratio[cell]))
 
 
-def t_of_scores(scores: Floats, nu: float) -> Floats:
-    """For ν of at least `LEAST_NU`. Scores beyond `LARGEST_SCORE` count as that."""
-    quantiles = np.empty(scores.shape)
-    ratio = np.exp(_polynomials(nu) @ _table(LARGEST_SCORE)[1])
-    scale_scores(np.clip(scores, -LARGEST_SCORE, LARGEST_SCORE).ravel(), ratio, quantiles.ravel())
-    return quantiles
-
-
 def scores_of_t(t: Floats, nu: float) -> Floats:
     """The score is nearly straight in √(ν log(1 + t²/ν)), so an even grid in that needs no search."""
     largest = math.sqrt(nu * math.log1p(special.stdtrit(nu, special.ndtr(-LARGEST_SCORE)) ** 2 / nu))

@@ -231,31 +231,40 @@ def mixed_vine():
 
 
 @pytest.mark.parametrize("stock", range(5))
-def test_a_vines_draws_are_pyvinecopulibs(mixed_vine, stock):
-    from cvarport.dependence.r_vine import BATCH_DRAWS, Vine
+def test_a_vines_draws_given_a_stock_are_its_free_draws_near_that_score(mixed_vine, stock):
+    from cvarport.dependence.r_vine import Vine
 
-    ours = Vine(labelled(np.eye(5), list("ABCDE")), vine=mixed_vine)
-    uniforms = np.random.default_rng(stock).random((BATCH_DRAWS + 10, 6))
-    given = np.array(uniforms[:, 1:])
-    given[:, stock] = stats.norm.cdf(-3)
-    theirs = mixed_vine.inverse_rosenblatt(given, conditioning_set=[stock + 1])
-    np.testing.assert_allclose(stats.norm.cdf(ours.sample_given(stock, -3, uniforms)), theirs, atol=1e-4)
-    theirs = mixed_vine.inverse_rosenblatt(np.array(uniforms[:, 1:]))
-    np.testing.assert_allclose(stats.norm.cdf(ours.sample(uniforms)), theirs, atol=1e-4)
+    vine = Vine(labelled(np.eye(5), list("ABCDE")), vine=mixed_vine)
+    uniforms = np.random.default_rng(stock).random((40_000, 6))
+    free = vine.sample(uniforms)
+    near = free[np.abs(free[:, stock] + 1) < 0.1]
+    given = vine.sample_given(stock, -1, uniforms[:4000])
+    np.testing.assert_allclose(given[:, stock], -1)
+    np.testing.assert_allclose(given.mean(axis=0), near.mean(axis=0), atol=0.08)
+    np.testing.assert_allclose(given.std(axis=0), near.std(axis=0), atol=0.08)
 
 
-@pytest.mark.parametrize("weighted", [False, True])
-def test_a_vine_is_chosen_as_pyvinecopulib_chooses_it(mixed_vine, weighted):
-    from cvarport.dependence.vine_pairs import pv
-    from cvarport.dependence.vine_trees import select_vine
+def test_a_vine_finds_the_first_trees_families_and_is_cut_short(mixed_vine):
+    from cvarport.dependence.r_vine import _edges, pv, select_vine
 
-    uniforms = mixed_vine.sample(1000, seeds=[1])
-    weights = np.linspace(0.5, 1.5, 1000) if weighted else np.ones(1000)
-    controls = pv.FitControlsVinecop(pv.families.itau, "itau", weights=weights, select_trunc_lvl=True)
-    ours = select_vine(uniforms, weights)
-    theirs = pv.Vinecop.from_data(uniforms, controls=controls)
-    assert ours.trunc_lvl == theirs.trunc_lvl
-    np.testing.assert_allclose(ours.logpdf(uniforms), theirs.logpdf(uniforms), atol=0.05)
+    structure = pv.DVineStructure(mixed_vine.order, 1)
+    first_tree = pv.Vinecop.from_structure(structure, pair_copulas=mixed_vine.pair_copulas[:1])
+    found = select_vine(first_tree.sample(2000, seeds=[1]), np.ones(2000))
+    links = {frozenset(edge[2:4]): edge for edge in _edges(found, list("ABCDE")).itertuples()}
+    assert found.trunc_lvl == 1
+    assert set(links) == set(map(frozenset, ["CA", "AE", "EB", "BD"]))
+    assert [links[frozenset(pair)].family for pair in ("CA", "EB", "BD")] == ["student", "frank", "gumbel"]
+    assert links[frozenset("AE")].kendall_tau == pytest.approx(-0.6, abs=0.03)
+
+
+def test_a_vine_follows_the_days_that_have_the_weight(mixed_vine):
+    from cvarport.dependence.r_vine import select_vine
+
+    uniforms = np.array(mixed_vine.sample(1000, seeds=[1])[:, [2, 0]])
+    uniforms[:500, 0] = 1 - uniforms[:500, 0]
+    late = np.repeat([0.02, 1.98], 500)
+    assert select_vine(uniforms, late).get_pair_copula(0, 0).tau > 0.4
+    assert select_vine(uniforms, 2 - late).get_pair_copula(0, 0).tau < -0.4
 
 
 @pytest.mark.parametrize("nu", [2.1, 5, 200])
