@@ -1,14 +1,13 @@
-"""Maximum likelihood for a Student-t copula: L-BFGS (Nocedal 1980), with Fisher's information as its first guess.
+"""Maximum likelihood for a Student-t copula, by scipy's L-BFGS in whitened coordinates.
 
-That guess takes the search to the top in about ten steps at any size, and scipy's L-BFGS cannot be given one.
-A point is the correlations above the diagonal, followed by 1/ν.
+In those, Fisher's information is about the identity, so the search takes about ten steps at any size.
 """
 
-from collections import deque
+import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
+from scipy import optimize, special
 
 from cvarport.dependence.t_likelihood import Evaluation, Likelihood
 from cvarport.errors import NumericalError
@@ -17,15 +16,15 @@ from cvarport.numerics.correlation import MIN_COMMON_ROWS, gap_correlation
 
 NU_RANGE = (2.1, 200.0)
 FIRST_NU = 20.0
-MEMORY = 8
-MAX_STEPS = 300
-MAX_HALVINGS = 20
-# The search ends when the slope along the next step is below this share of the log-likelihood.
-TOLERANCE = 2e-8
+# The steps of each search. The information changes most over the first step, so it is worked out afresh after that.
+SEARCH_STEPS = (1, *[20] * 15)
+# The fit ends when the squared gradient, which is twice the gain left, is below this share of the log-likelihood.
+TOLERANCE = 1e-8
 # If no step gains, rounding has ended the search, and this share will do.
 STALLED_TOLERANCE = 1e-5
-_LEAST_TAIL = 1 / NU_RANGE[1]
-_MOST_TAIL = 1 / NU_RANGE[0]
+# scipy is slow to take bounds on so many variables, so 1/ν is kept in range as the sine of an angle.
+_MIDDLE_TAIL = (1 / NU_RANGE[0] + 1 / NU_RANGE[1]) / 2
+_TAIL_RADIUS = (1 / NU_RANGE[0] - 1 / NU_RANGE[1]) / 2
 
 
 class TCopulaFit(NamedTuple):
@@ -34,90 +33,94 @@ class TCopulaFit(NamedTuple):
     loglik: float
 
 
-class _Search:
-    """The `point` reached, what was `found` there, and the latest moves with their changes of gradient."""
+class _Point(NamedTuple):
+    correlation: Floats
+    angle: float
+    found: Evaluation
 
-    def __init__(self, scores: Floats, weights: Floats) -> None:
-        self.days, size = scores.shape
-        self.pairs = ~np.tri(size, dtype=bool)
-        self.share_seen = np.maximum(weights @ ~np.isnan(scores), min(MIN_COMMON_ROWS, self.days)) / self.days
-        self.history: deque[tuple[Floats, Floats, float]] = deque(maxlen=MEMORY)
-        self.point = np.append(0.99 * gap_correlation(scores, weights)[self.pairs], 1 / FIRST_NU)
-        self.likelihood = Likelihood(scores, weights)
-        found = self._evaluate(self.point)
-        if not found:
-            raise NumericalError("its correlation matrix is singular")
-        self.found = found
-        self.nu_is_bound = False
 
-    @property
-    def fit(self) -> TCopulaFit:
-        return TCopulaFit(self._matrix(self.point, 1.0), float(1 / self.point[-1]), self.found.loglik)
+def _nu(angle: float) -> float:
+    return 1 / (_MIDDLE_TAIL + _TAIL_RADIUS * math.sin(angle))
 
-    @property
-    def gradient(self) -> Floats:
-        return np.append(2 * self.found.by_correlation[self.pairs], 0.0 if self.nu_is_bound else self.found.by_tail)
 
-    def next_step(self) -> Floats:
-        rest = self.gradient
-        shares = []
-        for move, change, curvature in reversed(self.history):
-            shares.append(move @ rest / curvature)
-            rest -= shares[-1] * change
-        step = self._scoring_step(rest)
-        for (move, change, curvature), share in zip(self.history, reversed(shares), strict=True):
-            step += (share - change @ step / curvature) * move
-        return step
+class _Whitening:
+    """Coordinates about an `origin`: the lower triangle of a symmetric A, and then one for the angle.
 
-    def advance(self, step: Floats) -> bool:
-        """Go as much of `step` as gains. False if none of it does."""
-        for halvings in range(MAX_HALVINGS):
-            trial = self.point + step / 2**halvings
-            trial[-1] = min(max(trial[-1], _LEAST_TAIL), _MOST_TAIL)
-            found = self._evaluate(trial)
-            if found and found.value > self.found.value:
-                self._move_to(trial, found)
-                return True
-        return False
+    R moves by C A C' − W D W. Here W = C C' is R widened for what gaps hide, and the diagonal D keeps R's own diagonal.
+    """
 
-    def _move_to(self, point: Floats, found: Evaluation) -> None:
-        move = point - self.point
-        change = self.gradient
-        was_bound = self.nu_is_bound
-        self.point = point
-        self.found = found
-        self.nu_is_bound = point[-1] == (_MOST_TAIL if found.by_tail > 0 else _LEAST_TAIL)
-        change -= self.gradient
-        if self.nu_is_bound != was_bound:
-            self.history.clear()
-        elif (curvature := float(move @ change)) > 0:
-            self.history.append((move, change, curvature))
+    def __init__(self, origin: _Point, share_seen: Floats) -> None:
+        self.origin = origin
+        # Given the better-observed stocks, each one is known only as well as its own days allow.
+        order = np.argsort(-share_seen, kind="stable")
+        root = np.linalg.cholesky(origin.correlation[order][:, order]) / np.sqrt(share_seen[order])
+        self.root = root[np.argsort(order)]
+        self.widened = self.root @ self.root.T
+        self.to_diagonal = np.linalg.inv(self.widened**2)
+        self.triangle = np.tri(share_seen.size, dtype=bool)
+        # An entry on the diagonal stands in A once, and the others twice.
+        self.entry_scales = np.where(np.eye(share_seen.size), math.sqrt(0.5), 1.0)[self.triangle]
 
-    def _scoring_step(self, gradient: Floats) -> Floats:
-        """The gradient G times the inverse information: R (G − D) R, for the diagonal D that keeps R's own diagonal.
-
-        R is first widened for what gaps hide. Given the better-observed stocks, each one is known only as well as its
-        own days allow.
-        """
-        order = np.argsort(-self.share_seen, kind="stable")
-        root = np.linalg.cholesky(self._matrix(self.point, 1.0)[order][:, order]) / np.sqrt(self.share_seen[order])
-        root = root[np.argsort(order)]
-        widened = root @ root.T
-        half = widened @ self._matrix(gradient, 0.0)
-        half -= widened * np.linalg.solve(widened**2, np.einsum("ij,ij->i", half, widened))
         # Roughly, a day tells of 1/ν through its scale, as far as its stocks reveal that, and through each one's shape.
-        stocks = self.share_seen.sum()
-        tail_information = 0.5 / (self.point[-1] + 1 / stocks) ** 2 + 2 * stocks
-        return np.asarray(np.append((half @ widened)[self.pairs], gradient[-1] / tail_information) / self.days)
+        stocks = share_seen.sum()
+        tail_information = 0.5 / (1 / _nu(origin.angle) + 1 / stocks) ** 2 + 2 * stocks
+        # The sine is flat at the ends of the range, where the angle's scale would have no limit.
+        steepness = _TAIL_RADIUS * max(abs(math.cos(origin.angle)), 0.1)
+        self.angle_scale = 1 / (steepness * math.sqrt(tail_information))
 
-    def _evaluate(self, point: Floats) -> Evaluation | None:
-        return self.likelihood.evaluate(self._matrix(point, 1.0), 1 / point[-1])
+    def parameters(self, coordinates: Floats) -> tuple[Floats, float]:
+        """R and the angle."""
+        half = np.zeros(self.triangle.shape)
+        half[self.triangle] = coordinates[:-1] * self.entry_scales
+        move = self.root @ (half + half.T) @ self.root.T
+        move -= (self.widened * (self.to_diagonal @ move.diagonal())) @ self.widened
+        correlation = self.origin.correlation + (move + move.T) / 2
+        np.fill_diagonal(correlation, 1.0)
+        return correlation, self.origin.angle + self.angle_scale * coordinates[-1]
 
-    def _matrix(self, point: Floats, diagonal: float) -> Floats:
-        matrix = np.full(self.pairs.shape, diagonal)
-        matrix[self.pairs] = point[:-1]
-        matrix.T[self.pairs] = point[:-1]
-        return matrix
+    def gradient(self, point: _Point) -> Floats:
+        by_move = point.found.by_correlation
+        by_diagonal = self.to_diagonal @ np.vecdot(self.widened @ by_move, self.widened)
+        by_half = 2 * self.root.T @ (by_move - np.diag(by_diagonal)) @ self.root
+        by_angle = point.found.by_tail * _TAIL_RADIUS * math.cos(point.angle)
+        return np.append(by_half[self.triangle] * self.entry_scales, by_angle * self.angle_scale)
+
+
+def _climb(likelihood: Likelihood, whitening: _Whitening, steps: int) -> tuple[_Point, float]:
+    """The best point within so many steps of the origin, and its squared gradient as a share of the log-likelihood."""
+    best = origin = whitening.origin
+    best_gradient = first_gradient = whitening.gradient(origin)
+    days = len(likelihood.scores)
+    # scipy's first step has a length of one, so the units make that Fisher's scoring step, with a slope of one.
+    slope = float(np.linalg.norm(first_gradient))
+    length = slope / days
+
+    def misfit(x: Floats) -> tuple[float, Floats]:
+        nonlocal best, best_gradient
+        if not x.any():
+            return 0.0, -first_gradient / slope
+        correlation, angle = whitening.parameters(length * x)
+        found = likelihood.evaluate(correlation, _nu(angle))
+        if found is None:  # worse than the origin, so the line search steps back
+            return 1.0, np.zeros(x.size)
+        point = _Point(correlation, angle, found)
+        gradient = whitening.gradient(point)
+        if found.value > best.found.value:
+            best, best_gradient = point, gradient
+        return (origin.found.value - found.value) / (slope * length), -gradient / slope
+
+    def remaining() -> float:
+        return float(best_gradient @ best_gradient) / days / max(abs(best.found.value), days)
+
+    def stop_at_top(_: Floats) -> None:
+        if remaining() < TOLERANCE:
+            raise StopIteration
+
+    if remaining() >= TOLERANCE:
+        options = {"maxiter": steps, "ftol": 0.0, "gtol": 0.0}
+        start = np.zeros(first_gradient.size)
+        optimize.minimize(misfit, start, jac=True, method="L-BFGS-B", callback=stop_at_top, options=options)
+    return best, remaining()
 
 
 def fit_t_copula(uniforms: Floats, weights: Floats | None = None) -> TCopulaFit:
@@ -125,18 +128,21 @@ def fit_t_copula(uniforms: Floats, weights: Floats | None = None) -> TCopulaFit:
     telling = (~np.isnan(uniforms)).sum(axis=1) > 1
     if not telling.any():
         raise NumericalError("no two stocks have a day in common")
-    weights = (np.ones(len(uniforms)) if weights is None else weights)[telling]
-    search = _Search(special.ndtri(uniforms[telling]), weights / weights.mean())
-    for _ in range(MAX_STEPS):
-        step = search.next_step()
-        promise = step @ search.gradient / max(abs(search.found.value), search.days)
-        if promise < TOLERANCE:
-            return search.fit
-        if search.advance(step):
-            continue
-        if promise < STALLED_TOLERANCE:
-            return search.fit
-        if not search.history:
-            break
-        search.history.clear()
+    scores = special.ndtri(uniforms[telling])
+    days = len(scores)
+    weights = np.ones(days) if weights is None else weights[telling] / weights[telling].mean()
+    share_seen = np.maximum(weights @ ~np.isnan(scores), min(MIN_COMMON_ROWS, days)) / days
+    likelihood = Likelihood(scores, weights)
+
+    correlation = 0.99 * gap_correlation(scores, weights)
+    np.fill_diagonal(correlation, 1.0)
+    found = likelihood.evaluate(correlation, FIRST_NU)
+    if found is None:
+        raise NumericalError("its correlation matrix is singular")
+    point = _Point(correlation, math.asin((1 / FIRST_NU - _MIDDLE_TAIL) / _TAIL_RADIUS), found)
+    for steps in SEARCH_STEPS:
+        origin = point
+        point, remaining = _climb(likelihood, _Whitening(origin, share_seen), steps)
+        if remaining < (STALLED_TOLERANCE if point is origin else TOLERANCE):
+            return TCopulaFit(point.correlation, _nu(point.angle), point.found.loglik)
     raise NumericalError("its likelihood did not converge")
