@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import special, stats
 
-from cvarport.numerics.arrays import Floats
+from cvarport.numerics.arrays import Floats, Mask
 
 # The log density at z, (samples, observations), and its derivatives by z and by each shape, which is (samples, 1).
 Density = tuple[Floats, Floats, tuple[Floats, ...]]
@@ -22,6 +22,8 @@ class Family:
 
     `shapes` holds (start, least, most) for each shape parameter, and `law_shapes` turns them into the law's own.
     `place` gives the location and scale from the data, for a family whose likelihood is not smooth in them.
+    `start_shapes` gives each row a start of its own, from its standardised samples.
+    `has_cusp` says, from each row's shapes, whether its density comes to a point at the location.
     """
 
     density: Callable[..., Density]
@@ -29,6 +31,8 @@ class Family:
     shapes: tuple[tuple[float, float, float], ...] = ()
     place: Callable[[Floats], Place] | None = None
     start_scale: float = 1.0
+    start_shapes: Callable[[Floats], Floats] | None = None
+    has_cusp: Callable[..., Mask] | None = None
     law_shapes: Callable[..., tuple[float, ...]] = lambda *shapes: shapes
 
 
@@ -133,6 +137,12 @@ def _padded_range(x: Floats) -> Place:
     return least - 0.05 * width, 1.1 * width
 
 
+def _beta_by_moments(z: Floats) -> Floats:
+    mean, deviation = mean_and_deviation(z)
+    total = mean * (1 - mean) / deviation**2 - 1
+    return np.log(np.column_stack([mean * total, (1 - mean) * total]))
+
+
 def _below_minimum(x: Floats) -> Place:
     """The unbiased location: the maximum-likelihood one would give the lowest residual a probability of zero."""
     least = np.nanmin(x, axis=1)
@@ -149,7 +159,9 @@ FAMILIES = {
         _skew_t, _SkewT, (_TAIL, (0.0, -0.9, 0.9)), start_scale=0.75, law_shapes=lambda tail, skew: (1 / tail, skew)
     ),
     "johnson_su": Family(_johnson, stats.johnsonsu, ((0.0, -5.0, 5.0), (1.6, 0.5, 20.0)), start_scale=1.3),
-    "generalised_error": Family(_generalised_error, stats.gennorm, ((1.3, 0.5, 10.0),)),
+    "generalised_error": Family(
+        _generalised_error, stats.gennorm, ((1.3, 0.5, 10.0),), has_cusp=lambda power: power < 1
+    ),
     "logistic": Family(_logistic, stats.logistic, start_scale=0.53),
     "laplace": Family(
         lambda z: (-np.abs(z) - math.log(2), -np.sign(z), ()),
@@ -162,6 +174,7 @@ FAMILIES = {
         stats.beta,
         ((2.7, -3.0, 10.0), (2.7, -3.0, 10.0)),
         place=_padded_range,
+        start_shapes=_beta_by_moments,
         law_shapes=lambda log_a, log_b: (math.exp(log_a), math.exp(log_b)),
     ),
     "exponential": Family(

@@ -9,7 +9,7 @@ from cvarport.errors import NumericalError
 from cvarport.margins.garch_kernel import log_likelihood, run_filter
 from cvarport.numerics.arrays import Floats
 from cvarport.numerics.kernels import kernel
-from cvarport.numerics.quasi_newton import least_in_box, update_hessian
+from cvarport.numerics.quasi_newton import MAX_EVALUATIONS, Searches, advance, begin
 
 MAX_PERSISTENCE = 0.9999
 MAX_ROOT = 0.99
@@ -21,7 +21,6 @@ _FIRST_HESSIAN = np.diag(np.array([1.0, 11.0, 11.0, 8.0, 0.4, 0.6, 1.0]) ** -2)
 TOLERANCE = 1e-9
 # The best start is finished closely, so that rounding in the prices does not show in the orders.
 FINAL_TOLERANCE = 1e-14
-MAX_STEPS = 300
 
 
 class GarchFit(NamedTuple):
@@ -70,37 +69,13 @@ def _objective(search: Floats, returns: Floats) -> tuple[float, Floats]:
 
 
 @kernel
-def _descend(
-    point: Floats, hessian: Floats, returns: Floats, lower: Floats, upper: Floats, tolerance: float
-) -> tuple[float, Floats]:
-    """The nearest minimum of `_objective`, and its place. The guess at the `hessian` is improved in place."""
-    value, gradient = _objective(point, returns)
-    move = np.empty(7)
-    change = np.empty(7)
-    for _ in range(MAX_STEPS):
-        trial = least_in_box(hessian, gradient, point, lower, upper)
-        promise = 0.0
-        for k in range(7):
-            move[k] = trial[k] - point[k]
-            promise -= move[k] * gradient[k]
-        while promise > tolerance:
-            found, slope = _objective(trial, returns)
-            if value - found > 0.1 * promise:
+def _descend(searches: Searches, returns: Floats) -> None:
+    """Take each search to the nearest minimum of `_objective`."""
+    for row in range(searches.value.size):
+        for _ in range(MAX_EVALUATIONS):
+            value, gradient = _objective(searches.trial[row], returns)
+            if not advance(searches, row, value, gradient):
                 break
-            shrink = max(0.1, 0.5 * promise / (promise + found - value)) if math.isfinite(found) else 0.1
-            promise *= shrink
-            for k in range(7):
-                move[k] *= shrink
-                trial[k] = point[k] + move[k]
-        else:
-            break
-        for k in range(7):
-            change[k] = slope[k] - gradient[k]
-        update_hessian(hessian, move, change)
-        point = trial
-        value = found
-        gradient = slope
-    return value, point
 
 
 def fit_garch(returns: Floats, min_nu: float = 4.0) -> GarchFit:
@@ -112,6 +87,12 @@ def fit_garch(returns: Floats, min_nu: float = 4.0) -> GarchFit:
     lower = np.array([-1.0, -MAX_ROOT, -MAX_ROOT, math.log(1e-6), 0.0, 0.0, 1 / MAX_NU])
     upper = np.array([1.0, MAX_ROOT, MAX_ROOT, math.log(10.0), MAX_PERSISTENCE, 1.0, 1 / min_nu])
     usual = np.array([0.0, 0.0, 0.0, math.log(0.04), 0.96, 0.08, 1 / max(6.0, min_nu)])
+
+    def minimum_near(start: Floats, hessian: Floats, tolerance: float) -> tuple[float, Floats, Floats]:
+        search = begin(start[None], hessian[None], lower[None], upper[None], tolerance)
+        _descend(search, standard)
+        return float(search.value[0]), search.point[0], search.hessian[0]
+
     best = usual
     best_hessian = _FIRST_HESSIAN
     least = math.inf
@@ -126,14 +107,14 @@ def fit_garch(returns: Floats, min_nu: float = 4.0) -> GarchFit:
             start[1:3] = ridge, -ridge
             hessian[3:, 3:] = best_hessian[3:, 3:]
         hessian[1:3, 1:3] += 1 / (1 - start[2] ** 2)  # the curvature across the ridge
-        value, point = _descend(start, hessian, standard, lower, upper, TOLERANCE)
+        value, point, hessian = minimum_near(start, hessian, TOLERANCE)
         if value < least:
             least = value
             best = point
             best_hessian = hessian
     if not math.isfinite(least):
         raise NumericalError("its likelihood has no maximum")
-    least, best = _descend(best, best_hessian, standard, lower, upper, FINAL_TOLERANCE)
+    least, best, _ = minimum_near(best, best_hessian, FINAL_TOLERANCE)
     mu, ar, ma, omega, alpha, beta, nu = _parameters(best).tolist()
     loglik = -returns.size * (least + math.log(scale))
     return GarchFit(mu * scale, ar, ma, omega * scale**2, alpha, beta, nu, scale**2, loglik)

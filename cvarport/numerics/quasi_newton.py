@@ -1,9 +1,54 @@
-"""Compiled steps of a quasi-Newton descent within bounds, for a handful of parameters."""
+"""A compiled quasi-Newton (BFGS) descent within bounds, for a handful of parameters.
+
+The caller evaluates its own function, at each search's `trial`, and passes the result to `advance`. So one search
+serves both a compiled function, and a numpy one that evaluates many searches at once.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from cvarport.numerics.arrays import Floats, Mask
+from cvarport.numerics.arrays import Floats, Ints, Mask
 from cvarport.numerics.kernels import kernel
+
+MAX_EVALUATIONS = 1000
+# A trial is accepted if it gains this share of what the gradient promised.
+SUFFICIENT_GAIN = 0.1
+
+
+class Searches(NamedTuple):
+    """Independent searches, each with one row of every array.
+
+    `point` is the best so far, with its `value` and `gradient`, and `hessian` is the guess there. A search ends when
+    its next step promises to gain less than `tolerance`. No step changes a parameter by more than `longest_step`.
+    """
+
+    point: Floats
+    value: Floats
+    gradient: Floats
+    hessian: Floats
+    trial: Floats
+    lower: Floats
+    upper: Floats
+    tolerance: float
+    longest_step: float
+
+
+def begin(
+    starts: Floats, hessians: Floats, lower: Floats, upper: Floats, tolerance: float, longest_step: float = np.inf
+) -> Searches:
+    """A search from each row of `starts`, with a first guess at its Hessian, and its bounds."""
+    return Searches(
+        point=starts.copy(),
+        value=np.full(len(starts), np.inf),
+        gradient=np.zeros(starts.shape),
+        hessian=hessians.copy(),
+        trial=starts.copy(),
+        lower=lower,
+        upper=upper,
+        tolerance=tolerance,
+        longest_step=longest_step,
+    )
 
 
 @kernel
@@ -79,3 +124,53 @@ def update_hessian(hessian: Floats, move: Floats, change: Floats) -> None:
         for j in range(size):
             hessian[i, j] += damped * (share * change[j] + (1 - share) * expected[j]) / seen
             hessian[i, j] -= expected[i] * expected[j] / assumed
+
+
+@kernel
+def advance(searches: Searches, row: int, value: float, gradient: Floats) -> bool:
+    """Take the `value` and `gradient` at one search's trial, and set its next trial. False if the search has ended."""
+    point = searches.point[row]
+    trial = searches.trial[row]
+    size = point.size
+    move = np.empty(size)
+    change = np.empty(size)
+    promise = 0.0
+    for k in range(size):
+        move[k] = trial[k] - point[k]
+        change[k] = gradient[k] - searches.gradient[row, k]
+        promise -= move[k] * searches.gradient[row, k]
+
+    gain = searches.value[row] - value
+    if gain > SUFFICIENT_GAIN * promise:
+        if promise > 0:  # the first trial is the start itself, which tells nothing of the curvature
+            update_hessian(searches.hessian[row], move, change)
+        searches.value[row] = value
+        for k in range(size):
+            point[k] = trial[k]
+            searches.gradient[row, k] = gradient[k]
+        target = least_in_box(searches.hessian[row], gradient, point, searches.lower[row], searches.upper[row])
+        share = 1.0
+        for k in range(size):
+            trial[k] = target[k]
+            share = min(share, searches.longest_step / abs(target[k] - point[k]))
+    elif np.isfinite(value):
+        # Step back to the least of the parabola through the two values, with the slope at the point.
+        share = max(0.1, 0.5 * promise / (promise - gain))
+    else:
+        share = 0.1
+
+    promise = 0.0
+    for k in range(size):
+        if share < 1:
+            trial[k] = point[k] + share * (trial[k] - point[k])
+        promise -= (trial[k] - point[k]) * searches.gradient[row, k]
+    return promise > searches.tolerance
+
+
+@kernel
+def advance_each(searches: Searches, rows: Ints, values: Floats, gradients: Floats) -> Mask:
+    """`advance` each of these `rows`, and say which of them go on."""
+    unfinished = np.empty(rows.size, np.bool_)
+    for place in range(rows.size):
+        unfinished[place] = advance(searches, rows[place], values[place], gradients[place])
+    return unfinished

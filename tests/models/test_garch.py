@@ -6,7 +6,7 @@ from support import simulate_garch
 
 from cvarport.margins.garch import fit_garch
 from cvarport.margins.garch_kernel import log_likelihood
-from cvarport.numerics.quasi_newton import least_in_box, update_hessian
+from cvarport.numerics.quasi_newton import advance_each, begin, least_in_box, update_hessian
 
 TRUE = np.array([0.05, 0.5, -0.3, 0.1, 0.08, 0.87, 6.0])
 
@@ -103,3 +103,17 @@ def test_the_hessian_update_meets_the_secant_condition_or_stays_positive_definit
     update_hessian(concave, move, -move)
     np.testing.assert_allclose(convex @ move, [2.0, 1.0, 0.5])
     assert np.linalg.eigvalsh(concave)[0] > 0
+
+
+def test_searches_side_by_side_each_find_the_least_within_their_own_bounds():
+    starts = np.array([[-1.2, 1.0], [0.0, 0.0], [2.0, 2.0]])
+    upper = np.array([[3.0, 3.0], [0.5, 3.0], [3.0, 3.0]])
+    searches = begin(starts, np.tile(np.eye(2), (3, 1, 1)), np.full((3, 2), -3.0), upper, 1e-16, 0.5)
+    rows = np.arange(3)
+    while rows.size:
+        trials = searches.trial[rows]
+        assert np.abs(trials - searches.point[rows]).max() <= 0.5 + 1e-12
+        values = np.array([optimize.rosen(trial) for trial in trials])
+        gradients = np.array([optimize.rosen_der(trial) for trial in trials])
+        rows = rows[advance_each(searches, rows, values, gradients)]
+    np.testing.assert_allclose(searches.point, [[1, 1], [0.5, 0.25], [1, 1]], atol=1e-6)

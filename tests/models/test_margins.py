@@ -59,6 +59,15 @@ def test_each_stock_of_a_batch_gets_its_own_best_fit(name):
         assert fit.loglik >= family.logpdf(seen, *family.fit(seen)).sum() - 0.05
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_no_observation_is_a_better_location_for_a_density_with_a_cusp(seed):
+    sample = stats.gennorm(0.6).rvs(600, random_state=seed)
+    (fit,) = fit_family("generalised_error", sample[None])
+    at_each = stats.gennorm.logpdf(sample, *fit.shapes, sample[:, None], fit.scale).sum(axis=1)
+    assert fit.location == pytest.approx(sample[at_each.argmax()], abs=1e-12)
+    assert fit.loglik == pytest.approx(at_each.max())
+
+
 def test_the_skewed_t_is_hansens():
     fit, hansen = fit_family("skew_t", SKEWED[None])[0], SkewStudent()
 
