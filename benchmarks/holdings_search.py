@@ -15,7 +15,9 @@ from threadpoolctl import threadpool_limits
 
 from cvarport import Limits, RiskModel
 from cvarport.allocation.portfolios import min_cvar
-from cvarport.mandates.build import build_mandate
+from cvarport.mandates.fund import Fund
+from cvarport.mandates.mandate import build_mandate
+from cvarport.market.instruments import Instrument
 
 DAYS = 500
 NEAR_ENOUGH = 0.0005
@@ -30,7 +32,8 @@ def random_problem(returns, stocks, holdings, rng):
     sizes = {"max_weight": 1.5 / holdings, "min_position": 0.6 / holdings}
     others = [{}, {}, sizes, {"group_weights": {"*": 0.3}}][rng.integers(4)]
     groups = {ticker: f"group {place % 4}" for place, ticker in enumerate(table)}
-    return table, build_mandate(list(table), Limits(max_risk_share=1, max_holdings=holdings, **others), groups=groups)
+    fund = Fund(tuple(Instrument(ticker, group=groups[ticker]) for ticker in table))
+    return table, build_mandate(fund, Limits(max_risk_share=1, max_holdings=holdings, **others))
 
 
 def by_highs(risk, mandate):
@@ -42,9 +45,9 @@ def by_highs(risk, mandate):
     blocks = [
         ([ones, None, None, None], [1]),
         ([-ones, None, None, None], [-1]),
-        ([None, ones, None, None], [mandate.max_holdings]),
+        ([None, ones, None, None], [mandate.terms.most_holdings]),
         ([each, -sparse.diags(mandate.box[1]), None, None], np.zeros(size)),
-        ([-each, mandate.min_position * each, None, None], np.zeros(size)),
+        ([-each, mandate.terms.least_position * each, None, None], np.zeros(size)),
         ([rows, None, None, None], bounds),
         ([-PERCENT * risk.returns, None, -np.ones((count, 1)), -sparse.eye(count)], np.zeros(count)),
     ]
@@ -72,9 +75,9 @@ def by_scip(risk, mandate):
     factors = model.addMatrixVar(size, lb=None)
     deviation = model.addVar()
     model.addCons(weights.sum() == 1)
-    model.addCons(held.sum() <= mandate.max_holdings)
+    model.addCons(held.sum() <= mandate.terms.most_holdings)
     model.addMatrixCons(weights <= held * mandate.box[1])
-    model.addMatrixCons(weights >= held * mandate.min_position)
+    model.addMatrixCons(weights >= held * mandate.terms.least_position)
     for row, bound in zip(*mandate.weight_rows, strict=True):
         model.addCons((weights * row).sum() <= bound)
     model.addMatrixCons(factors == weights @ (PERCENT * np.linalg.cholesky(risk.covariance)))

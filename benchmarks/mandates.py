@@ -11,6 +11,7 @@ from subsets import read_panel, save_subset
 
 import cvarport
 from cvarport.allocation.portfolios import min_cvar
+from cvarport.mandates.fund import Fund
 from cvarport.mandates.mandate import Mandate
 
 STOCKS = 120
@@ -68,7 +69,7 @@ def real_returns(stocks, days, rng):
 
 def least_cvar(table):
     risk = cvarport.RiskModel.from_scenarios(table)
-    return min_cvar(risk, Mandate(risk.tickers)).cvar
+    return min_cvar(risk, Mandate(Fund.of_tickers(risk.tickers))).cvar
 
 
 def historical(seed=7):

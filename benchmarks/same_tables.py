@@ -20,10 +20,11 @@ TOLERANCE = 1e-6
 
 
 def studies():
-    demo = cvarport.load_prices(universe="demo", series=["SIM-INDEX", "SIM-ORE"])
+    demo = cvarport.load_prices(universe="demo")
+    with_series = cvarport.load_prices(universe="demo", series=["SIM-INDEX", "SIM-ORE"])
     book = cvarport.read_statement(ROOT / "data/book.csv")
     returns = cvarport.read_expected_returns(ROOT / "data/expected_returns.csv")
-    members = pd.Series(np.arange(1.0, 11), demo.tickers[:10])
+    members = pd.Series(np.linspace(2, 1, len(demo.candidates)), demo.candidates)
     data = Path(os.environ["CVARPORT_SHARED"]) / "data"
     real = cvarport.read_prices(data / "resources_close.csv.gz", data / "resources_volume.csv.gz")
     held = {"BHP": 9000, "RIO": 2000, "FMG": 9000, "NST": 9000, "SFR": 20000, "AIS": 90000, "GRR": 90000}
@@ -37,14 +38,16 @@ def studies():
         "default": lambda: run(demo),
         "paper": lambda: run(demo, forecast="static", risk="gaussian", max_risk_share=0.03, nearest_feasible=True),
         "groups and frontier": lambda: run(demo, frontier=True, expected_returns=returns, **one, **limits),
-        "horizon and index": lambda: run(demo, horizon=10, max_tracking_error=0.08, **one, **stress),
-        "members": lambda: run(demo, benchmark=members, max_active_weight=0.05, **free),
+        "horizon and index": lambda: run(with_series, horizon=10, max_tracking_error=0.08, **one, **stress),
+        "members": lambda: run(demo, benchmark=members, max_active_weight=0.06, **free),
         "scenarios": lambda: run(demo, risk="scenario", scenarios=4000, **free),
         "few holdings": lambda: run(demo, max_holdings=8, min_position=0.04, **one),
         "budget": lambda: run(demo, max_cvar=0.015, max_weight=0.1, expected_returns=returns, **one),
         "orders": lambda: run(demo, holdings=book, cash=50_000, min_order=500, **free),
         "orders from a fund": lambda: run(demo, holdings=demo.example_book, max_turnover=0.2, since=earlier, **free),
-        "risk": lambda: risk(demo, max_risk_share=0.1, what_if={"SIM-FE1": "-1%"}, since=earlier, **limits, **stress),
+        "risk": lambda: risk(
+            with_series, max_risk_share=0.1, what_if={"SIM-FE1": "-1%"}, since=earlier, **limits, **stress
+        ),
         "risk at ten days": lambda: risk(demo, horizon=10, benchmark=members, max_tracking_error=0.1, max_adv=2),
         "backtest": lambda: backtest(demo, rebalance=126, jobs=1, max_weight=0.2, **free),
         "backtest with turnover": lambda: backtest(demo, rebalance=126, max_turnover=0.1, **free),
@@ -59,6 +62,12 @@ def differences(before, after):
     if len(before) != len(after):
         yield f"{len(before)} rows became {len(after)}"
         return
+    labels = [
+        name
+        for name in ("book", "model", "portfolio", "limit", "subject", "group", "scenario", "ticker")
+        if name in before
+    ]
+    before, after = (table.sort_values(labels, kind="stable") for table in (before, after))
     for column in before:
         if column not in after:
             yield f"{column} is gone"

@@ -30,12 +30,13 @@ from .market.statement import Statement as Statement
 from .reports.output import charts as charts
 from .reports.output import save as save
 from .reports.output import summary as summary
+from .reports.tables import tables as tables
 from .risk.build import build_risk as build_risk
 from .risk.build import yardstick as yardstick
-from .risk.model import RiskModel as RiskModel
 from .risk.settings import RiskSettings as RiskSettings
-from .studies.assessment import Assessment as Assessment
-from .studies.assessment import assess as assess
+from .risk.supplied import RiskModel as RiskModel
+from .studies.assessment.study import Assessment as Assessment
+from .studies.assessment.study import assess as assess
 from .studies.backtest.study import Backtest as Backtest
 from .studies.backtest.study import backtest as backtest
 from .studies.comparison.study import Comparison as Comparison

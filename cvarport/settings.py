@@ -4,6 +4,7 @@ Where the help would not be true of one command, that command's guide in ``repor
 """
 
 import difflib
+import inspect
 from collections.abc import Callable, Iterable, Iterator
 from decimal import Decimal, InvalidOperation
 from typing import Annotated, Any, Literal, get_args, get_origin
@@ -12,7 +13,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from cvarport.errors import DataError
 
-RECIPE_FORMAT = 2
+RECIPE_FORMAT = 3
 
 
 def read_percentage(value: Any) -> Any:
@@ -111,6 +112,11 @@ class Settings(BaseModel):
     def title(cls) -> str:
         """The first line of the docstring, which heads the class's options in the help."""
         return (cls.__doc__ or "").partition("\n")[0]
+
+    @classmethod
+    def owner_of(cls, name: str) -> type:
+        """The class that declares this setting. Two commands mean the same by it if they have it from one class."""
+        return next(part for part in cls.__mro__ if name in inspect.get_annotations(part))
 
     def deciding_values(self) -> dict[str, Any]:
         """The settings that decide a study's results, without those that only say where it runs."""

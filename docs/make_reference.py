@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 import cvarport
+from cvarport.risk.model import Risk
 from cvarport.settings import Settings
 
 PAGE = Path(__file__).with_name("reference.md")
@@ -16,7 +17,13 @@ Built from the docstrings by `python docs/make_reference.py`. [The Python API](a
 
 def public_methods(owner):
     """The methods that are meant for users: those documented in full."""
-    members = {name: getattr(owner, name) for name in vars(owner) if not name.startswith("_")}
+    members = {
+        name: getattr(owner, name)
+        for part in owner.__mro__[:2]
+        if part in (owner, Risk)
+        for name in vars(part)
+        if not name.startswith("_")
+    }
     return {
         name: member
         for name, member in members.items()

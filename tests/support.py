@@ -6,6 +6,10 @@ import numpy as np
 import pandas as pd
 
 import cvarport
+from cvarport.mandates.fund import Fund
+from cvarport.mandates.mandate import build_mandate
+from cvarport.market.instruments import NO_GROUP, Instrument
+from cvarport.market.labels import aligned_weights
 from cvarport.risk.closed_form import ClosedFormRisk
 from cvarport.risk.tails import FixedTail, gaussian_tail
 
@@ -49,6 +53,18 @@ def gaussian_risk(mean, covariance, tickers=None):
 def random_risk(rng, size):
     volatility = rng.uniform(0.01, 0.04, size)
     return gaussian_risk(rng.normal(0, 3e-4, size), random_correlation(rng, size) * np.outer(volatility, volatility))
+
+
+def mandate_of(tickers, limits=None, *, groups=None, liquidity=None, current=None, budget=1.0, **fund):
+    """For a fund of one dollar, so that `liquidity` is the daily turnover over its value."""
+    turnover = {} if liquidity is None else liquidity
+    stocks = [
+        Instrument(one, "stock", (groups or {}).get(one, NO_GROUP), "", turnover.get(one, np.nan)) for one in tickers
+    ]
+    fund = Fund(tuple(stocks), value=1.0, **fund)
+    if current is not None:
+        fund = fund.holding(aligned_weights(current, fund.tickers))
+    return build_mandate(fund, limits or cvarport.Limits(), budget)
 
 
 def read_table(folder, name):

@@ -50,7 +50,7 @@ TRIALS = {
     "--confidence": "0.9",
     "--horizon": "5",
     "--scenarios": "1500 --risk scenario --scenarios 1000 --max-risk-share 1",
-    "--extrapolation": "plain --horizon 5",
+    "--search": "evolution",
     "--max-risk-share": "0.25",
     "--nearest-feasible": "--max-risk-share 0.1",
     "--max-weight": "0.22",

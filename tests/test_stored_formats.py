@@ -41,7 +41,7 @@ def test_a_recipe_saved_by_the_first_release_repeats_its_tables_and_saves_as_the
             pd.testing.assert_frame_equal(found[shares], expected[shares], atol=3e-3, rtol=0)
             found, expected = (table.drop(columns=shares) for table in (found, expected))
         pd.testing.assert_frame_equal(found, expected, atol=5e-5, rtol=0)
-    assert tomllib.loads(Path("out/recipe.toml").read_text(encoding="utf-8"))["format"] == 2
+    assert tomllib.loads(Path("out/recipe.toml").read_text(encoding="utf-8"))["format"] == 3
     assert cli(command, "out/recipe.toml", "--out", "again").status == 0
     assert table_bytes("again") == table_bytes("out")
 
@@ -50,7 +50,24 @@ def test_a_recipe_written_by_hand_gets_the_new_defaults(cli):
     Path("mine.toml").write_text('universe = "demo"\nmodels = "c_vine"')
     assert cli("run", "mine.toml", "--out", "out").status == 0
     saved = tomllib.loads(Path("out/recipe.toml").read_text(encoding="utf-8"))
-    assert (saved["forecast"], saved["lasso"], saved["extrapolation"]) == ("moving", "factor", "bounded")
+    assert (saved["forecast"], saved["lasso"]) == ("moving", "factor")
+
+
+def test_a_format_2_recipe_keeps_its_settings_but_for_the_one_that_is_gone(cli):
+    result = cli("run", FORMATS / "recipe-2.toml", "--out", "out")
+    assert (result.status, "plain extrapolation" in result.err) == (0, True)
+    before, after = (
+        tomllib.loads(Path(path).read_text("utf-8")) for path in (FORMATS / "recipe-2.toml", "out/recipe.toml")
+    )
+    files = {"prices", "volumes", "holdings", "universe"}
+    assert {name for name in before if before[name] != after.get(name)} - files == {"format", "extrapolation"}
+
+
+def test_since_reads_a_folder_of_the_second_release(cli):
+    earlier = FORMATS / "release-0.2.0/risk"
+    assert cli("risk", "--universe", "demo", "--models", "c_vine", "--since", earlier, "--out", "out").status == 0
+    change = read_table("out", "risk")["cvar"].item() - read_table(earlier, "risk")["cvar"].item()
+    assert read_table("out", "changes")["cvar_change"].sum() == pytest.approx(change)
 
 
 def test_a_format_1_yahoo_store():

@@ -10,17 +10,17 @@ from cvarport.allocation.objectives import LeastCVaR
 from cvarport.allocation.problem import Problem
 from cvarport.allocation.refinement import refine
 from cvarport.allocation.scenario_lp import least_cvar_weights
-from cvarport.mandates.check import TOLERANCE
+from cvarport.mandates.limit import TOLERANCE
 from cvarport.mandates.mandate import Mandate
 from cvarport.numerics.arrays import Floats
 from cvarport.risk.closed_form import ClosedFormRisk
-from cvarport.risk.model import RiskModel
+from cvarport.risk.model import Risk
 
 # A gap this small is not worth more work to narrow.
 NEGLIGIBLE = 1e-5
 
 
-def optimality_gap(risk: RiskModel, mandate: Mandate, weights: Floats) -> float | None:
+def optimality_gap(risk: Risk, mandate: Mandate, weights: Floats) -> float | None:
     """The most by which the CVaR and costs of `weights` can exceed the least possible, as a fraction of that least.
 
     The tail keeps the shape that it has at `weights`. The bound leaves out the limits that are not convex, so where
@@ -28,13 +28,14 @@ def optimality_gap(risk: RiskModel, mandate: Mandate, weights: Floats) -> float 
     mandate, if the risk model is not known to be convex, or if the least may not be positive.
     """
     risk = risk.with_tail_of(weights)
-    if mandate.cvar_budget:  # among portfolios with as much cash
-        mandate = replace(mandate, budget=float(weights.sum()), cvar_budget=None)
+    if mandate.terms.most_cvar:  # among portfolios with as much cash
+        mandate = replace(mandate.without_cvar_budget(), budget=float(weights.sum()))
     violation, value = Problem(risk, mandate, LeastCVaR()).candidate(weights).score
     if violation > TOLERANCE or np.count_nonzero(weights) > mandate.most_holdings:
         return None
-    convex = replace(mandate.without_share_limits(), max_holdings=None, min_position=0.0)
-    if (losses := risk.scenario_losses) is not None:
+    convex = mandate.keeping(lambda limit: mandate.terms_of[limit].is_convex)
+    losses = risk.scenario_losses
+    if losses is not None:
         best = least_cvar_weights(losses, risk.confidence, convex, np.arange(weights.size), weights)
         floor = -np.inf if best is None else Problem(risk, convex, LeastCVaR()).candidate(best).score.objective
     elif isinstance(risk, ClosedFormRisk):

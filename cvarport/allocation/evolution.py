@@ -3,6 +3,8 @@
 A member is one gene in [0, 1] for each stock. The largest genes say which stocks are held, and their sizes the weights.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from cvarport.allocation.problem import Problem
@@ -12,6 +14,15 @@ from cvarport.numerics.kernels import kernel
 
 RETUNE_CHANCE = 0.1
 LEAST_GENE = 1e-9
+# A gain smaller than this share of the best score is no progress.
+PROGRESS = 1e-5
+
+
+class Evolution(NamedTuple):
+    """`population` has the final weights, best first."""
+
+    population: Floats
+    generations: int
 
 
 @kernel
@@ -95,22 +106,29 @@ def decode(genes: Floats, mandate: Mandate) -> Floats:
     """For each row, weights that use up the budget within the box and the limits on holdings."""
     weights = np.empty(genes.shape)
     lower, upper = mandate.box
-    _decode(genes, lower, upper, mandate.most_holdings, float(mandate.min_position), float(mandate.budget), weights)
+    _decode(
+        genes, lower, upper, mandate.most_holdings, float(mandate.terms.least_position), float(mandate.budget), weights
+    )
     return weights
 
 
-def evolve(problem: Problem, genes: Floats, generations: int, rng: np.random.Generator) -> Floats:
-    """The final population's weights, best first. A trial replaces its parent unless it is worse."""
+def evolve(
+    problem: Problem, genes: Floats, generations: int, rng: np.random.Generator, patience: int | None = None
+) -> Evolution:
+    """A trial replaces its parent unless it is worse. It ends early after `patience` generations without progress."""
     genes = np.clip(genes, LEAST_GENE, 1.0)
     tuning = np.tile([0.5, 0.9], (len(genes), 1))
     trials = np.empty(genes.shape)
     trial_tuning = np.empty(tuning.shape)
-    weights = decode(genes, problem.mandate)
+    weights = _portfolios(genes, problem)
     violation, objective = problem.assess(weights)
     objective = np.array(objective)
-    for _ in range(generations):
+    last_scores = np.full(2, np.inf)
+    done = 0
+    while done < generations:
+        done += 1
         breed(genes, tuning, rng.random((len(genes), 8 + genes.shape[1])), trials, trial_tuning)
-        trial_weights = decode(trials, problem.mandate)
+        trial_weights = _portfolios(trials, problem)
         trial_violation, trial_objective = problem.assess(trial_weights)
         won = (trial_violation < violation) | ((trial_violation == violation) & (trial_objective <= objective))
         genes[won] = trials[won]
@@ -118,4 +136,19 @@ def evolve(problem: Problem, genes: Floats, generations: int, rng: np.random.Gen
         weights[won] = trial_weights[won]
         violation[won] = trial_violation[won]
         objective[won] = trial_objective[won]
-    return weights[np.lexsort((objective, violation))]
+        if patience and done % patience == 0:
+            # The best member may be a seed that stands still while the others catch up, so the middle one is watched.
+            scores = np.median([violation, objective], axis=1)
+            if np.allclose(scores, last_scores, rtol=PROGRESS, atol=0):
+                break
+            last_scores = scores
+    return Evolution(weights[np.lexsort((objective, violation))], done)
+
+
+def _portfolios(genes: Floats, problem: Problem) -> Floats:
+    """Under a ceiling, each holds the cash that brings it down to that."""
+    weights = decode(genes, problem.mandate)
+    if problem.mandate.ceiling is None:
+        return weights
+    cvars = problem.limit_risk.population_contributions(weights).sum(axis=1, keepdims=True)
+    return np.asarray(weights / np.maximum(cvars / problem.mandate.ceiling, 1.0))

@@ -7,9 +7,9 @@ import numpy as np
 
 from cvarport.allocation.objectives import ExactObjective, Goal, Objective, Population
 from cvarport.allocation.point import Point
-from cvarport.numerics.arrays import Floats
+from cvarport.numerics.arrays import Floats, Ints
 from cvarport.risk.closed_form import ClosedFormRisk
-from cvarport.risk.model import RiskModel
+from cvarport.risk.model import Risk
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,11 +29,15 @@ class MostReturn(ExactObjective):
 
 @dataclass(frozen=True, eq=False)
 class LeastActiveCVaR(Objective):
-    """`risk` and `benchmark` have the mandate's stocks and then others. It is smoothed `around` some weights."""
+    """`risk` and `benchmark` cover a whole forecast, in which the mandate's stocks are at `places`.
+
+    It is smoothed `around` some weights.
+    """
 
     chooses_cash = True
-    risk: RiskModel
+    risk: Risk
     benchmark: Floats
+    places: Ints
     around: Floats
 
     def score(self, population: Population) -> Floats:
@@ -44,7 +48,7 @@ class LeastActiveCVaR(Objective):
         return isinstance(self.risk, ClosedFormRisk)
 
     def goal(self, point: Point) -> Goal:
-        stocks = point.selection.stocks
+        stocks = self.places[point.selection.stocks]
         active = self._active(point.selection.widened(point.weights))
         cvar, gradient = self._smooth.cvar_and_gradient(active)
         matrix, mean = self._smooth.cone(active)
@@ -59,8 +63,8 @@ class LeastActiveCVaR(Objective):
             level=float(mean @ self.benchmark + cvar - active @ gradient),
         )
 
-    def stand_in(self) -> Objective:
-        return self if self.risk.stand_in() is self.risk else replace(self, risk=self.risk.stand_in())
+    def surrogate(self) -> Objective:
+        return self if self.risk.surrogate() is self.risk else replace(self, risk=self.risk.surrogate())
 
     def near(self, weights: Floats) -> Objective:
         return replace(self, around=weights)
@@ -72,13 +76,14 @@ class LeastActiveCVaR(Objective):
         return active if np.abs(active).sum() > 1e-4 else 0.01 * self.benchmark
 
     @cached_property
-    def _exact(self) -> RiskModel:
+    def _exact(self) -> Risk:
         return self.risk.with_tail_of(self._typical)
 
     @cached_property
-    def _smooth(self) -> RiskModel:
+    def _smooth(self) -> Risk:
         return self._exact.among(np.arange(self.benchmark.size), self._typical)
 
     def _active(self, weights: Floats) -> Floats:
-        others = np.zeros((*weights.shape[:-1], self.benchmark.size - weights.shape[-1]))
-        return np.asarray(np.concatenate([weights, others], axis=-1) - self.benchmark)
+        whole = np.zeros((*weights.shape[:-1], self.benchmark.size))
+        whole[..., self.places] = weights
+        return whole - self.benchmark

@@ -16,7 +16,7 @@ from cvarport.allocation.program import Program
 from cvarport.numerics.arrays import Floats, Ints
 from cvarport.numerics.kernels import Function, kernel
 
-PRICE_OF_GIVE = 1e4
+PRICE_OF_VIOLATION = 1e4
 GAP_TOLERANCE = 1e-10
 PRIMAL_TOLERANCE = 1e-10
 DUAL_TOLERANCE = 1e-5
@@ -26,7 +26,7 @@ LEAST_WIDTH = 1e-9
 LEAST_VARIANCE = 1e-20
 # Each run's most steps, its most change in the weights in one step, and its first barrier. The first run takes the
 # limits to be within reach; the others start by meeting them.
-RUNS = ((50.0, 2.0, 1.0), (120.0, 0.5, PRICE_OF_GIVE), (300.0, 0.1, PRICE_OF_GIVE))
+RUNS = ((50.0, 2.0, 1.0), (120.0, 0.5, PRICE_OF_VIOLATION), (300.0, 0.1, PRICE_OF_VIOLATION))
 INSET = 0.1
 NO_VARIABLE = -1
 BAND = 48
@@ -47,9 +47,9 @@ class Solution(NamedTuple):
     duals: Floats
 
     @property
-    def gives_way(self) -> bool:
+    def breaks_limits(self) -> bool:
         """Whether some limit could not be met. The duals then sum to the price of the violation."""
-        return bool(self.duals.sum() > PRICE_OF_GIVE / 2)
+        return bool(self.duals.sum() > PRICE_OF_VIOLATION / 2)
 
 
 def solve(
@@ -168,14 +168,14 @@ def evaluate(program: Program, x: Floats, gradient: Floats, slack: Floats, jacob
     first_buy = size + 2
     product = _zeros(size)
     merit, steepness = _curve(program, x, product)
-    merit += program.level + x[level] + PRICE_OF_GIVE * x[violation]
+    merit += program.level + x[level] + PRICE_OF_VIOLATION * x[violation]
     for stock in range(size):
         distance = x[stock] - program.anchor[stock]
         pull = program.stiffness[stock] * distance
         merit += program.slope[stock] * x[stock] + pull * distance / 2
         gradient[stock] = steepness * (2 * product[stock] + program.curve_slope[stock]) + program.slope[stock] + pull
     gradient[level] = 1.0
-    gradient[violation] = PRICE_OF_GIVE
+    gradient[violation] = PRICE_OF_VIOLATION
     bought = 0.0
     for buy in range(first_buy, x.size):
         gradient[buy] = program.buy_cost
@@ -641,7 +641,7 @@ def _run(
         elif unit > 1:
             x[violation] = max(x[violation], -values[first_row + row])
     x[level] += inset if program.on_largest else inset / size
-    x[violation] += barrier / PRICE_OF_GIVE
+    x[violation] += barrier / PRICE_OF_VIOLATION
 
     shift = 0.0
     is_stationary = False
@@ -667,7 +667,7 @@ def _run(
         _descent(bounds, jacobian, gradient, duals, residual)
         shortfall, budget_dual, error = _against_budget(program, x, residual)
         # Where limits are violated, their duals take over the price from the violation's own bound.
-        dual_size = PRICE_OF_GIVE - duals[0] if duals[0] < 0.5 * PRICE_OF_GIVE else 1.0
+        dual_size = PRICE_OF_VIOLATION - duals[0] if duals[0] < 0.5 * PRICE_OF_VIOLATION else 1.0
         # The last steps leave rounding noise in the duals, so stationarity is judged just before them.
         if gap < 1e3 * GAP_TOLERANCE * dual_size and error < DUAL_TOLERANCE * dual_size:
             is_stationary = True

@@ -44,15 +44,18 @@ def linear_part(mandate: Mandate, stocks: Ints) -> LinearPart:
     if mandate.ceiling is not None:
         rows = np.vstack([rows, zeros + 1, zeros - 1])
         bounds = np.r_[bounds, mandate.budget, -LEAST_INVESTED * mandate.budget]
-    if mandate.current is None or not mandate.counts_trades:
+    if not mandate.counts_trades:
         return LinearPart(stocks.size, mandate.budget, lower, upper, rows, bounds, zeros, bounds.size, zeros)
+
+    # The sells are the buys less the cash put to work, so all that is traded is 2 Σ buys − Σ weights + Σ current.
+    # Unless the search chooses the cash, the weights' sum is a constant.
+    chooses_cash = mandate.ceiling is not None
+    traded = np.r_[zeros - 1 if chooses_cash else zeros, zeros + 2]
     rows = np.hstack([rows, np.zeros_like(rows)])
-    if mandate.max_turnover is not None:
-        # Sells are the buys less the cash put to work, so the buys alone fix the turnover.
-        is_free = mandate.ceiling is not None
-        put_to_work = mandate.budget * (not is_free) - mandate.current.sum()
-        rows = np.vstack([rows, np.r_[zeros - is_free / 2, zeros + 1]])
-        bounds = np.r_[bounds, mandate.max_turnover + (put_to_work + mandate.forced_cash) / 2]
+    if mandate.terms.most_turnover is not None:
+        constant = mandate.current.sum() - mandate.fund.forced_cash - (0.0 if chooses_cash else mandate.budget)
+        rows = np.vstack([rows, traded / 2])
+        bounds = np.r_[bounds, mandate.terms.most_turnover - constant / 2]
     return LinearPart(
         stocks=stocks.size,
         budget=mandate.budget,
@@ -60,7 +63,7 @@ def linear_part(mandate: Mandate, stocks: Ints) -> LinearPart:
         upper=np.r_[upper, zeros + mandate.budget],
         rows=np.vstack([rows, np.hstack([np.eye(stocks.size), -np.eye(stocks.size)])]),
         bounds=np.r_[bounds, mandate.current[stocks]],
-        cost=np.r_[zeros - mandate.cost * (mandate.ceiling is not None), zeros + 2 * mandate.cost],
+        cost=mandate.trading_slope * traded,
         limit_rows=bounds.size,
         current=mandate.current[stocks],
     )

@@ -1,19 +1,31 @@
 """Any weights, measured on a risk model and checked against a mandate. Nothing here optimises."""
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
 
 import pandas as pd
 
-from cvarport.errors import DataError, NumericalError
-from cvarport.mandates.build import build_mandate
-from cvarport.mandates.check import Breach, breaches
-from cvarport.mandates.mandate import Mandate
+from cvarport.allocation.evolution import Evolution
+from cvarport.errors import DataError, InfeasibleError, NumericalError
+from cvarport.mandates.fund import Fund
+from cvarport.mandates.fund_limits import FullyInvested, LongOnly
+from cvarport.mandates.limit import Level, Limit, Measured, worst_of_each
+from cvarport.mandates.mandate import Mandate, build_mandate
 from cvarport.mandates.settings import Limits
 from cvarport.market.labels import aligned_weights
-from cvarport.risk.model import RiskModel, Weights
+from cvarport.numerics.arrays import Floats
+from cvarport.risk.model import Risk, Weights
 
 Status = Literal["ok", "nearest_feasible", "exceeds_limits"]
+
+
+class Breach(NamedTuple):
+    """A `Level` that is breached, with its limit in words."""
+
+    limit: str
+    subject: str
+    value: float
+    bound: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,10 +49,25 @@ class Portfolio:
     risk_shares: "pd.Series[float]"
     cvar: float
     status: Status
-    breaches: tuple[Breach, ...]
+    # Against every limit; and those that it breaks, but for what holdings that cannot be traded do by themselves.
+    levels: tuple[Level, ...] = field(repr=False)
+    broken: tuple[Level, ...] = field(repr=False)
+    evolution: Evolution | None = field(default=None, repr=False)
+
+    @property
+    def breaches(self) -> tuple[Breach, ...]:
+        return tuple(Breach(str(one.limit), one.subject, one.value, one.bound) for one in self.broken)
+
+    @property
+    def invested(self) -> float:
+        return float(self.weights.sum())
+
+    @property
+    def breaks_only_shares(self) -> bool:
+        return all(level.limit.measure == "risk_share" for level in self.broken)
 
 
-def measure(risk: RiskModel, weights: Weights, limits: Mandate | Limits | None = None) -> Portfolio:
+def measure(risk: Risk, weights: Weights, limits: Mandate | Limits | None = None) -> Portfolio:
     """Measure any weights as `allocate` measures its own.
 
     Parameters
@@ -56,18 +83,27 @@ def measure(risk: RiskModel, weights: Weights, limits: Mandate | Limits | None =
     Portfolio
     """
     mandate = as_mandate(risk, limits)
-    vector = aligned_weights(weights, risk.tickers)
-    cvar = risk.cvar(vector)
-    if vector.any() and not cvar > 0:
+    return measured(risk, aligned_weights(weights, risk.tickers), mandate)
+
+
+def measured(risk: Risk, weights: Floats, mandate: Mandate, evolution: Evolution | None = None) -> Portfolio:
+    cvar = risk.cvar(weights)
+    if weights.any() and not cvar > 0:
         raise NumericalError("the expected return exceeds the tail loss, so there is no CVaR to share out")
-    shares = risk.risk_shares(vector)
-    broken = tuple(breaches(vector, shares, mandate, cvar))
+    levels = mandate.levels(weights, risk)
+    basics: list[Limit] = [LongOnly(0.0)]
+    if not (mandate.terms.most_cvar and weights.sum() < mandate.budget):
+        basics.insert(0, FullyInvested(mandate.budget))
+    held = Measured(mandate.fund, risk, weights, 1.0)
+    checked = [*(level for limit in basics for level in limit.levels(held)), *levels]
+    broken = tuple(level for level in checked if level.is_breached and not mandate.is_excused(level))
+    shares = pd.Series(held.risk_shares, risk.tickers)
     status: Status = "exceeds_limits" if broken else "ok"
-    return Portfolio(pd.Series(vector, risk.tickers), pd.Series(shares, risk.tickers), cvar, status, broken)
+    return Portfolio(pd.Series(weights, risk.tickers), shares, cvar, status, tuple(levels), broken, evolution)
 
 
-def as_mandate(risk: RiskModel, limits: Mandate | Limits | None) -> Mandate:
-    if not isinstance(risk, RiskModel):
+def as_mandate(risk: Risk, limits: Mandate | Limits | None) -> Mandate:
+    if not isinstance(risk, Risk):
         raise DataError("The risk must be a RiskModel: see build_risk, RiskModel.from_covariance and from_scenarios.")
     if isinstance(limits, Mandate):
         if limits.tickers != list(risk.tickers):
@@ -75,4 +111,17 @@ def as_mandate(risk: RiskModel, limits: Mandate | Limits | None) -> Mandate:
         return limits
     if limits and limits.counts_trades:
         raise DataError("A turnover limit or a cost weight needs holdings: pass them to compare().")
-    return build_mandate(risk.tickers, limits)
+    return build_mandate(Fund.of_tickers(risk.tickers), limits or Limits())
+
+
+def none_found(closest: Portfolio, mandate: Mandate) -> InfeasibleError:
+    broken = {level.limit for level in closest.broken}
+    on_weights = (level for level in closest.levels if level.limit.measure in ("weight", "count"))
+    binding = dict.fromkeys(level.limit for level in on_weights if level.binds and level.limit not in broken)
+    held_back = f". It is held back by {'; '.join(map(str, binding))}" if binding else ""
+    may_relax = closest.breaks_only_shares and not mandate.nearest_feasible
+    return InfeasibleError(
+        "The limits cannot be met (none found, though not proved impossible). The closest portfolio breaks "
+        f"{worst_of_each(closest.broken)}{held_back}. Loosen one of these"
+        f"{', or pass --nearest-feasible' if may_relax else ''}."
+    )

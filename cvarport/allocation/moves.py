@@ -44,7 +44,7 @@ class Moves:
             promise = np.concatenate([self._promise_of_adding(batch, here) for batch in batches])
             entering = entering[np.argsort(promise)[: MOST_MOVES // len(kept) + 1]]
         trials = self._with_entrants(kept, entering, weights)
-        if self.mandate.min_position and held.sum() > 1:
+        if self.mandate.terms.least_position and held.sum() > 1:
             fewer = kept[: leaving.size]
             trials = np.vstack([trials, fewer * (weights.sum() / fewer.sum(axis=1, keepdims=True))])
         return trials[np.argsort(self._promise(trials, here), kind="stable")] if len(trials) else trials
@@ -55,7 +55,7 @@ class Moves:
         entering = rng.permutation(np.flatnonzero((weights == 0) & self.may_enter))
         holdings = np.count_nonzero(weights)
         swaps = min(count, leaving.size, entering.size)
-        gained = min(rng.integers(-1, 2) if self.mandate.min_position else 0, self.most_holdings - holdings)
+        gained = min(rng.integers(-1, 2) if self.mandate.terms.least_position else 0, self.most_holdings - holdings)
         added = min(swaps + max(gained, 0), entering.size)
         dropped = min(max(added - gained, 0), holdings + added - 1)
         moved = weights.copy()

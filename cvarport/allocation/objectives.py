@@ -11,7 +11,7 @@ from cvarport.allocation.point import Point, Selection
 from cvarport.mandates.mandate import Mandate
 from cvarport.numerics import differences
 from cvarport.numerics.arrays import Floats
-from cvarport.risk.model import RiskModel
+from cvarport.risk.model import Risk
 
 GRADIENT_STEP = 1e-6
 HESSIAN_STEP = 1e-4
@@ -51,7 +51,7 @@ class Population:
 
     weights: Floats
     contributions: Floats
-    risk: RiskModel
+    risk: Risk
     mandate: Mandate
 
 
@@ -114,7 +114,7 @@ class Objective(ABC):
         """Itself, or a version that is more exact around these weights."""
         return self
 
-    def stand_in(self) -> "Objective":
+    def surrogate(self) -> "Objective":
         """Itself, or a smooth version with about the same optimum."""
         return self
 
@@ -177,6 +177,9 @@ class LeastExcess(ExactObjective):
 
 def share_excess(population: Population) -> Floats:
     """By how much each portfolio exceeds each risk-share limit."""
-    rows, bounds = population.mandate.share_rows
+    mandate = population.mandate
+    if not mandate.limits_shares:
+        return population.weights[:, :0]
+    rows, bounds = mandate.share_rows
     shares: Floats = population.contributions / population.contributions.sum(axis=1, keepdims=True)
     return shares @ rows.T - bounds

@@ -7,16 +7,20 @@ import numpy as np
 
 from cvarport.mandates.mandate import Mandate
 from cvarport.numerics.arrays import Floats, Ints
-from cvarport.risk.model import Cone, RiskModel
+from cvarport.risk.model import Cone, Risk
 
 
 @dataclass(frozen=True, eq=False)
 class Selection:
-    """The stocks that may be held, by their places in the mandate, with the risk among them."""
+    """The stocks that may be held, by their places in the mandate.
+
+    `risk` is the objective's among them, and `limit_risk` the limits', which may be the same.
+    """
 
     stocks: Ints
-    risk: RiskModel
-    whole_risk: RiskModel
+    risk: Risk
+    limit_risk: Risk
+    whole_risk: Risk
     mandate: Mandate
 
     def widened(self, figures: Floats) -> Floats:
@@ -37,3 +41,12 @@ class Point:
     @cached_property
     def cone(self) -> Cone:
         return self.selection.risk.cone(self.weights)
+
+    @property
+    def has_own_risk(self) -> bool:
+        """Whether the limits hold on another risk than the objective's."""
+        return self.selection.limit_risk is not self.selection.risk
+
+    @property
+    def limit_cone(self) -> Cone:
+        return self.selection.limit_risk.cone(self.weights) if self.has_own_risk else self.cone

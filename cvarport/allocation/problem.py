@@ -10,7 +10,7 @@ from cvarport.allocation.point import Point, Selection
 from cvarport.mandates.mandate import Mandate
 from cvarport.numerics.arrays import Floats, Ints
 from cvarport.risk.closed_form import ClosedFormRisk
-from cvarport.risk.model import RiskModel
+from cvarport.risk.model import Risk
 
 # Well inside the tolerance of the final check.
 FEASIBLE = 1e-7
@@ -35,9 +35,19 @@ class Candidate:
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    risk: RiskModel
+    """The objective is measured on `risk`."""
+
+    risk: Risk
     mandate: Mandate
     objective: Objective
+
+    @property
+    def limit_risk(self) -> Risk:
+        """What the risk shares and the ceiling are measured on."""
+        mandate = self.mandate
+        if mandate.on_yardstick and (mandate.limits_shares or mandate.ceiling is not None):
+            return mandate.steady_yardstick
+        return self.risk
 
     @property
     def is_exact(self) -> bool:
@@ -49,42 +59,58 @@ class Problem:
         """Whether it is the least CVaR without limits on risk shares, which has one optimum for each set of stocks."""
         return self.objective.is_linear_program and not self.mandate.limits_shares
 
-    def stand_in(self) -> "Problem":
+    @property
+    def has_jumping_shares(self) -> bool:
+        """On scenarios, the risk shares jump whenever one enters the tail."""
+        return self.limit_risk.scenario_losses is not None
+
+    def surrogate(self) -> "Problem":
         """A smooth problem with about the same optimum."""
-        return Problem(self.risk.stand_in(), self.mandate, self.objective.stand_in())
+        return Problem(self.risk.surrogate(), self.mandate, self.objective.surrogate())
 
     def point(self, stocks: Ints, weights: Floats) -> Point:
         """The part of `weights` that is in these stocks, with the risk made smooth around it."""
         held = weights[stocks]
-        return Point(Selection(stocks, self.risk.among(stocks, held), self.risk, self.mandate), held)
+        risk = self.risk.among(stocks, held)
+        limit_risk = risk if self.limit_risk is self.risk else self.limit_risk.among(stocks, held)
+        return Point(Selection(stocks, risk, limit_risk, self.risk, self.mandate), held)
 
     def assess(self, weights: Floats) -> tuple[Floats, Floats]:
         """The largest violation and the objective of each row of weights."""
         mandate = self.mandate
-        population = Population(weights, self.risk.population_contributions(weights), self.risk, mandate)
-        lower, upper = mandate.box
-        rows, bounds = mandate.weight_rows
-        floor = np.where(weights > 0, np.maximum(lower, mandate.least_held), lower)
-        over_budget = weights.sum(axis=1, keepdims=True) - mandate.budget
-        excesses = [
-            floor - weights,
-            weights - upper,
-            weights @ rows.T - bounds,
-            np.abs(over_budget) if mandate.ceiling is None else over_budget,
-        ]
-        if mandate.tracking:
-            excesses.append(mandate.tracking.excess(weights)[:, None])
-        if mandate.ceiling is not None:
-            excesses.append(population.contributions.sum(axis=1, keepdims=True) / mandate.ceiling - 1)
-        traded = np.zeros(len(weights)) if mandate.current is None else np.abs(weights - mandate.current).sum(axis=1)
-        if mandate.max_turnover is not None:
-            excesses.append((traded[:, None] - mandate.forced_cash) / 2 - mandate.max_turnover)
-        objective = self.objective.score(population)
+        own = limited = Population(weights, self.risk.population_contributions(weights), self.risk, mandate)
+        if self.limit_risk is not self.risk:
+            limited = Population(weights, self.limit_risk.population_contributions(weights), self.limit_risk, mandate)
+        traded = np.abs(weights - mandate.current).sum(axis=1)
+        excesses = self._excesses(limited, traded)
         if self.objective.keeps_limits:
-            excesses.append(share_excess(population))
-            objective = objective + mandate.cost * traded
-        violation = np.fmin(np.concatenate(excesses, axis=1).max(axis=1), np.inf)  # NaN breaks everything
+            excesses.append(share_excess(limited))
+            objective = self.objective.score(own) + mandate.trading_slope * traded
+        else:
+            objective = self.objective.score(limited)
+        violation = np.fmin(np.column_stack(excesses).max(axis=1), np.inf)  # NaN breaks everything
         return np.where(violation > FEASIBLE, violation, 0.0), objective
+
+    def _excesses(self, population: Population, traded: Floats) -> list[Floats]:
+        """By how much each row passes the limits, but for those on risk shares."""
+        mandate, weights, terms = self.mandate, population.weights, self.mandate.terms
+        lower, upper = mandate.box
+        if terms.least_position:
+            lower = np.where(weights > 0, np.maximum(lower, mandate.least_held), lower)
+        over_budget = weights.sum(axis=1) - mandate.budget
+        excesses = [np.maximum(lower - weights, weights - upper)]
+        if mandate.ceiling is None:
+            excesses.append(np.abs(over_budget))
+        else:
+            excesses += [over_budget, population.contributions.sum(axis=1) / mandate.ceiling - 1]
+        if terms.weight_rows:
+            rows, bounds = mandate.weight_rows
+            excesses.append(weights @ rows.T - bounds)
+        if terms.tracking:
+            excesses.append(terms.tracking.excess(weights))
+        if terms.most_turnover is not None:
+            excesses.append((traded - mandate.fund.forced_cash) / 2 - terms.most_turnover)
+        return excesses
 
     def candidate(self, weights: Floats) -> Candidate:
         violation, objective = self.assess(weights[None])

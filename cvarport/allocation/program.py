@@ -18,7 +18,7 @@ class Program(NamedTuple):
     covariance, mean : the CVaR is √(w' covariance w) − mean · w.
     curve, curve_slope, curve_level, is_root, slope, level, on_largest : as in a `Goal`.
     own_covariance, own_mean : unless empty, the CVaR whose contributions `on_largest` counts; limits keep the other.
-    on_excess : whether the risk-share limits give way by an amount that is added to the goal.
+    on_excess : whether the risk-share limits are loosened by an amount that is added to the goal.
     stiffness, anchor : the goal gains ½ Σ stiffness (w − anchor)².
     current, buy_cost : the buys are max(w − current, 0). `current` is empty unless trades count.
     rows, on_buys, bounds : rows w + on_buys Σ buys ≤ bounds.
@@ -70,17 +70,19 @@ def program_at(point: Point, objective: Objective, scale: float | None = None) -
     linear = linear_part(mandate, stocks)
     trades = linear.cost.size > size
     limits = linear.rows[: linear.limit_rows]
-    cost = linear.cost * objective.keeps_limits / scale
+    cost = linear.cost / scale if objective.keeps_limits else np.zeros(linear.cost.size)
     entry_rows, entry_stocks, factors = mandate.share_entries
     places = np.full(len(mandate.tickers), -1)
     places[stocks] = np.arange(size)
     entries = places[entry_stocks] >= 0
-    tracking = mandate.tracking
+    tracking = mandate.terms.tracking
     # A smoothed CVaR is a little above the sum of its contributions.
-    rounding = point.cvar - float(point.weights @ point.gradient)
+    rounding = 0.0 if point.has_own_risk else point.cvar - float(point.weights @ point.gradient)
+    limits_cone = point.limit_cone
+    needs_own_risk = point.has_own_risk and goal.on_largest
     program = Program(
-        covariance=np.ascontiguousarray(point.cone.matrix),
-        mean=np.array(point.cone.mean, dtype=float),
+        covariance=np.ascontiguousarray(limits_cone.matrix),
+        mean=np.array(limits_cone.mean, dtype=float),
         curve=np.ascontiguousarray(goal.curve / curve_scale),
         curve_slope=np.zeros(size) + goal.curve_slope / curve_scale,
         curve_level=float(goal.curve_level / curve_scale),
@@ -88,17 +90,17 @@ def program_at(point: Point, objective: Objective, scale: float | None = None) -
         slope=cost[:size] + goal.slope / scale,
         level=float(goal.level / scale),
         on_largest=float(goal.on_largest / scale),
-        own_covariance=NO_CURVE,
-        own_mean=np.zeros(0),
+        own_covariance=np.ascontiguousarray(point.cone.matrix) if needs_own_risk else NO_CURVE,
+        own_mean=np.array(point.cone.mean, dtype=float) if needs_own_risk else np.zeros(0),
         on_excess=not objective.keeps_limits,
         stiffness=np.zeros(size),
         anchor=point.weights.copy(),
         lower=linear.lower[:size],
         upper=linear.upper[:size],
-        current=linear.current[: size * trades],
-        buy_cost=float(cost[-1] * trades),
+        current=linear.current if trades else np.zeros(0),
+        buy_cost=float(cost[-1]) if trades else 0.0,
         rows=limits[:, :size].copy(),
-        on_buys=limits[:, -1] * trades,
+        on_buys=limits[:, -1].copy() if trades else np.zeros(len(limits)),
         bounds=linear.bounds[: linear.limit_rows],
         tracking=tracking.covariance[np.ix_(stocks, stocks)] / (2 * tracking.most) if tracking else NO_CURVE,
         tracking_slope=-tracking.with_benchmark[stocks] / tracking.most if tracking else np.zeros(size),

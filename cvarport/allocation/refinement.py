@@ -6,7 +6,7 @@ last portfolio.
 
 import numpy as np
 
-from cvarport.allocation.interior_point import INSET, OUTDONE, PRICE_OF_GIVE, Solution, assess, solve
+from cvarport.allocation.interior_point import INSET, OUTDONE, PRICE_OF_VIOLATION, Solution, assess, solve
 from cvarport.allocation.point import Point
 from cvarport.allocation.problem import FEASIBLE, Candidate, Problem
 from cvarport.allocation.program import Program, program_at
@@ -44,7 +44,7 @@ def refine(problem: Problem, start: Floats, patient: bool = True) -> Candidate:
     stocks = np.flatnonzero(start > 0 if mandate.selects_stocks else mandate.box[1] > 0)
     best = problem.candidate(start)
     losses = problem.risk.scenario_losses
-    is_linear = not (mandate.limits_shares or mandate.tracking or mandate.ceiling)
+    is_linear = not (mandate.limits_shares or mandate.terms.tracking or mandate.ceiling)
     if losses is not None and problem.objective.is_linear_program and is_linear:
         exact = least_cvar_weights(losses, problem.risk.confidence, mandate, stocks, start)
         if exact is not None:
@@ -57,14 +57,15 @@ def refine(problem: Problem, start: Floats, patient: bool = True) -> Candidate:
     program, scale = program_at(point, problem.objective)
     if problem.is_exact:
         for inset in (INSET, SMALL_INSET) if patient else (INSET,):
-            if solution := _step(program, point, inset=inset, patient=patient):
+            solution = _step(program, point, inset=inset, patient=patient)
+            if solution:
                 found = _candidate(problem, point.selection.widened(solution.weights))
                 if found < best:
                     return found
         return best
     point, program = _settle(problem, point, program, scale)
     found = _candidate(problem, point.selection.widened(point.weights))
-    if losses is not None and not found.feasible and assess(program, point.weights)[1] < 0.01 / stocks.size:
+    if problem.has_jumping_shares and not found.feasible and assess(program, point.weights)[1] < 0.01 / stocks.size:
         found = _meet_exact_shares(problem, point, program, scale)
     return min(best, found)
 
@@ -87,11 +88,12 @@ def _settle(problem: Problem, point: Point, program: Program, scale: float) -> t
     is_smooth = problem.risk.scenario_losses is None
     stiffness = 0.0
     for number in range(ROUNDS):
-        if (step := _step(program, point, stiffness)) is None:
+        step = _step(program, point, stiffness)
+        if step is None:
             break
         moved = Point(point.selection, step.weights)
         there = program_at(moved, problem.objective, scale)[0]
-        penalties = np.array([1.0, min(BREACH_PRICE * step.duals.sum() + 1e-3, PRICE_OF_GIVE)])
+        penalties = np.array([1.0, min(BREACH_PRICE * step.duals.sum() + 1e-3, PRICE_OF_VIOLATION)])
         before = penalties @ assess(program, point.weights)
         expected = before - penalties @ assess(program, moved.weights)
         gain = before - penalties @ assess(there, moved.weights)
@@ -132,7 +134,7 @@ def _meet_exact_shares(problem: Problem, point: Point, program: Program, scale: 
         excess = rows @ problem.risk.risk_shares(selection.widened(point.weights)) - bounds
         margin += np.where(excess > 0, excess + FIRST_MARGIN * 1.6 ** min(attempt, 11) * np.abs(bounds), 0.0)
         step = _step(program._replace(share_bounds=bounds - margin), point, MENDING_STIFFNESS)
-        if step and not step.gives_way:
+        if step and not step.breaks_limits:
             point = Point(selection, step.weights)
         elif problem.mandate.selects_stocks:  # other sets of stocks are the better hope
             break
@@ -184,7 +186,8 @@ def _with_tail_pinned(program: Program, point: Point) -> Floats:
             on_buys=np.append(program.on_buys, np.zeros(len(rows))),
             bounds=np.append(program.bounds, np.full(len(rows), -CLEARANCE)),
         )
-        if (step := _step(held, point, MENDING_STIFFNESS)) is None:
+        step = _step(held, point, MENDING_STIFFNESS)
+        if step is None:
             break
         weights = step.weights
         returns = risk.returns @ weights

@@ -1,5 +1,9 @@
 """The optimised portfolios of every study. Each is named for its `Objective`, as ``module:class``."""
 
+from typing import Literal
+
+SearchMethod = Literal["hybrid", "evolution"]
+
 EQUAL_WEIGHT = "equal_weight"
 MIN_CVAR = "min_cvar"
 MIN_CONCENTRATION = "min_concentration"

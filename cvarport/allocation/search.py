@@ -1,22 +1,28 @@
 """The global search: evolution proposes, refinement finishes, and selection settles which stocks to hold."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from cvarport.allocation.evolution import LEAST_GENE, decode, evolve
+from cvarport.allocation.evolution import LEAST_GENE, Evolution, decode, evolve
 from cvarport.allocation.objectives import LeastCVaR, LeastExcess, Objective
 from cvarport.allocation.problem import Candidate, Problem
 from cvarport.allocation.refinement import refine
+from cvarport.allocation.registry import SearchMethod
 from cvarport.allocation.selection import MOVES_A_HOLDING, SetSearch, every_set, few_sets, of_like_risk, rounded
 from cvarport.allocation.set_solvers import ByRefinement, OnClosedForm, OnScenarios
 from cvarport.mandates.mandate import Mandate
 from cvarport.numerics.arrays import Floats
-from cvarport.risk.model import RiskModel
+from cvarport.risk.model import Risk
 
 MEMBERS = 40
-SMOOTH_GENERATIONS = 15
-FIRST_GENERATIONS = 30
+MEMBERS_ALONE = 150
+LEAST_EVOLVED_WEIGHT = 1e-8
+# Before the local solver, evolution has only to find the right neighbourhood. Alone, it goes on while it gains.
+GENERATIONS = 30
+MOST_GENERATIONS_A_STOCK = 200
+PATIENCE = 100
 SELECTION_GENERATIONS = 150
 SCENARIO_GENERATIONS = 150
 # Generations, times scenarios, times stocks.
@@ -38,7 +44,7 @@ MOST_ENUMERATED = 640
 SIMPLEX_EFFORT = 7000
 REFINED_SETS = 30
 FINALISTS = 6
-# The stand-in's best sets that the scenarios look at, and by how much one may be worse than the best.
+# The surrogate's best sets that the scenarios look at, and by how much one may be worse than the best.
 SCREENED = 40
 LEEWAY = 0.02
 # A portfolio that breaks a limit by more than this is not worth slow work on the scenarios.
@@ -49,52 +55,107 @@ MOST_REACHED = 8
 LEAST_CONTRIBUTION = 0.1
 
 
-def search(risk: RiskModel, mandate: Mandate, objective: Objective, seed: int, hint: Floats | None = None) -> Floats:
-    """The best weights found, which may break the limits. `hint` is worth starting from."""
+class Search(NamedTuple):
+    """How to search."""
+
+    seed: int = 0
+    method: SearchMethod = "hybrid"
+
+    @property
+    def polishes(self) -> bool:
+        return self.method == "hybrid"
+
+
+class Found(NamedTuple):
+    """The best weights, which may break the limits. A convex problem is solved without evolution."""
+
+    weights: Floats
+    evolution: Evolution | None = None
+
+
+def search(risk: Risk, mandate: Mandate, objective: Objective, how: Search, hint: Floats | None = None) -> Found:
+    """`hint` is worth starting from."""
     given = (hint, mandate.current if mandate.counts_trades else None)
     hints = [mandate.invested(weights) for weights in given if weights is not None and weights.any()]
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng(how.seed)
     problem = Problem(risk.with_tail_of(mandate.equal_weights), mandate, objective)
-    if problem.risk is not risk and (sets := few_sets(mandate)):
+    if not how.polishes:
+        return _by_evolution(problem, hints, rng)
+
+    has_own_tails = problem.risk is not risk
+    # With a mean or costs the answer depends on the tail, and the tail on the answer, so they are settled in turn.
+    depends_on_tail = has_own_tails and (risk.has_mean or mandate.trading_slope > 0)
+    sets = few_sets(mandate) if has_own_tails else []
+    if sets:
         # So few stocks differ in their tails as well, so each set is judged on its own.
-        found = (refine(problem, weights).weights for weights in sets)
-        best = min(map(Problem(risk, mandate, objective).candidate, found))
-        if best.feasible and (mandate.most_holdings == 1 or not (risk.has_mean or mandate.cost)):
-            return best.weights
+        best = min(Problem(risk, mandate, objective).candidate(refine(problem, one).weights) for one in sets)
+        if best.feasible and (mandate.most_holdings == 1 or not depends_on_tail):
+            return Found(best.weights)
         hints.append(best.weights)
-    smooth = problem.stand_in()
-    if mandate.selects_stocks:
-        finalists = _search_sets(smooth, hints, 1 if smooth.risk is problem.risk else SCREENED, rng)
-    else:
-        finalists = _search_weights(smooth, hints, rng)[:1]
-    weights = (finalists[0] if smooth.risk is problem.risk else _finish_on_scenarios(problem, finalists, rng)).weights
-    if problem.risk is not risk and (risk.has_mean or mandate.cost):
-        # With a mean or costs the answer depends on the tail, and the tail on the answer, so they are settled in turn.
-        for _ in range(TAIL_ROUNDS):
-            last = weights
-            weights = refine(replace(problem, risk=risk.with_tail_of(last)), last).weights
-            if np.abs(weights - last).max() < 1e-8:
-                break
-    return weights
+    weights, evolution = _evolved_and_polished(problem, hints, rng)
+    for _ in range(TAIL_ROUNDS if depends_on_tail else 0):
+        last = weights
+        weights = refine(replace(problem, risk=risk.with_tail_of(last)), last).weights
+        if np.abs(weights - last).max() < 1e-8:
+            break
+    return Found(weights, evolution)
 
 
-def _search_weights(problem: Problem, hints: list[Floats], rng: np.random.Generator) -> list[Candidate]:
+def _by_evolution(problem: Problem, hints: list[Floats], rng: np.random.Generator) -> Found:
+    smooth = problem.surrogate()
+    most = MOST_GENERATIONS_A_STOCK * len(problem.mandate.tickers)
+    evolution = evolve(smooth, _genes(smooth, hints, rng, MEMBERS_ALONE), most, rng, PATIENCE)
+    if smooth.risk is not problem.risk:
+        further = _evolved_on_scenarios(problem, evolution.population[0], rng)
+        evolution = Evolution(further.population, evolution.generations + further.generations)
+    best = evolution.population[0]
+    # No gene is ever quite zero.
+    return Found(np.where(best > LEAST_EVOLVED_WEIGHT, best, 0.0), evolution)
+
+
+def _evolved_and_polished(problem: Problem, hints: list[Floats], rng: np.random.Generator) -> Found:
+    smooth = problem.surrogate()
+    on_scenarios = smooth.risk is not problem.risk
+    selects = problem.mandate.selects_stocks
+    evolution = None
+    finalists = _polished(smooth, _even_starts(smooth), hints) if smooth.is_convex and not selects else []
+    if not (finalists and finalists[0].feasible):
+        evolution = evolve(smooth, _genes(smooth, hints, rng), GENERATIONS, rng)
+        if selects:
+            finalists = _search_sets(smooth, evolution, hints, SCREENED if on_scenarios else 1, rng)
+        else:
+            finalists = _search_weights(smooth, evolution, hints, rng)
+    if on_scenarios:
+        return Found(_finish_on_scenarios(problem, finalists if selects else finalists[:1], rng).weights, evolution)
+    return Found(finalists[0].weights, evolution)
+
+
+def _polished(problem: Problem, starts: list[Floats], hints: list[Floats]) -> list[Candidate]:
+    """The local optima of the `starts`, and of any hint that is better than those; best first."""
+    found = [refine(problem, start) for start in starts]
+    found += [refine(problem, hint) for hint in hints if problem.candidate(hint) < min(found)]
+    return sorted(found)
+
+
+def _search_weights(
+    problem: Problem, evolution: Evolution, hints: list[Floats], rng: np.random.Generator
+) -> list[Candidate]:
     """The local optima found, best first."""
     mandate = problem.mandate
+    population = evolution.population
     evens = _even_starts(problem)
     found: list[Candidate] = []
-    if problem.is_exact and (problem.is_convex or (_is_plain(mandate) and not mandate.counts_trades)):
-        found += [refine(problem, start) for start in evens]
-        found += [refine(problem, hint) for hint in hints if problem.candidate(hint) < min(found)]
-        if min(found).feasible:
-            return sorted(found)
-        evens = []
-    genes = _genes(problem, hints, rng)
-    population = evolve(problem, genes, SMOOTH_GENERATIONS, rng)
-    # A second start is taken from the middle of the population, which is further from the first.
-    scattered = decode(np.maximum(genes[: -STUBBORN_STARTS - 1 : -1] ** 3, LEAST_GENE), mandate)
-    starts = [population[0], *evens, population[MEMBERS // 2], *hints, *scattered]
-    for start in starts[: STUBBORN_STARTS + len(evens)]:
+    starts = [population[0], *evens]
+    if problem.is_exact and _is_plain(mandate) and not mandate.counts_trades:
+        # Where solves are dear, a single even start is left out, as evolution began from there.
+        is_dear = len(mandate.tickers) > MANY_STOCKS and len(evens) == 1
+        found = _polished(problem, starts[:1] if is_dear else starts, hints)
+        if found[0].feasible:
+            return found
+        starts = evens
+    # The middle of the population is further from its best, and cubed genes are further still.
+    scattered = decode(np.maximum(rng.random((STUBBORN_STARTS, population.shape[1])) ** 3, LEAST_GENE), mandate)
+    for start in [*starts, population[MEMBERS // 2], *hints, *scattered][: STUBBORN_STARTS + len(evens)]:
         patient = start.size <= MANY_STOCKS or not any(one.feasible for one in found)
         found.append(refine(problem, start, patient))
         least = min(found).score.violation
@@ -106,11 +167,14 @@ def _search_weights(problem: Problem, hints: list[Floats], rng: np.random.Genera
 
 def _is_plain(mandate: Mandate) -> bool:
     """Whether there are only ceilings on single stocks and floors on their weights, where other starts find no more."""
-    is_own = all(limit.on_each_stock and (limit.sign > 0 or limit.measure == "weight") for limit in mandate.limits)
-    return is_own and not (mandate.tracking or mandate.ceiling)
+    terms = mandate.terms
+    ties_stocks = terms.weight_rows or terms.share_rows or terms.tracking or mandate.ceiling
+    return not (ties_stocks or np.isfinite(mandate.share_box[0]).any())
 
 
-def _search_sets(problem: Problem, hints: list[Floats], wanted: int, rng: np.random.Generator) -> list[Candidate]:
+def _search_sets(
+    problem: Problem, evolution: Evolution, hints: list[Floats], wanted: int, rng: np.random.Generator
+) -> list[Candidate]:
     """The `wanted` best sets of holdings found, best first."""
     mandate = problem.mandate
     size = len(mandate.tickers)
@@ -122,13 +186,19 @@ def _search_sets(problem: Problem, hints: list[Floats], wanted: int, rng: np.ran
     starts = [_decoded(hint, mandate) for hint in [*hints, even]]
     for start in _even_starts(problem):
         starts += rounded(solver.program, mandate, start)
-    if not _is_plain(mandate):
-        starts += _evolved_sets(problem, hints, FIRST_GENERATIONS, rng)
+    if _is_plain(mandate):
+        starts.append(evolution.population[0])
+    else:
+        starts += _distinct_sets(evolution)
         effort += TANGLED_EFFORT
-    if mandate.min_position and mandate.limits_shares and not (solver.program.on_largest or solver.program.on_excess):
+    if (
+        mandate.terms.least_position
+        and mandate.limits_shares
+        and not (solver.program.on_largest or solver.program.on_excess)
+    ):
         # A stock at its least weight may pass the cap. Sets that spread the risk well leave the most room for that.
         starts += rounded(OnClosedForm(replace(problem, objective=LeastExcess()), even).program, mandate, even)
-    walk = SetSearch(solver, effort, rng, LEEWAY * (wanted > 1))
+    walk = SetSearch(solver, effort, rng, LEEWAY if wanted > 1 else 0.0)
 
     def finalists() -> list[Candidate]:
         weights = [found.weights for found in walk.best(wanted if problem.is_exact else FINALISTS)] or starts
@@ -138,7 +208,7 @@ def _search_sets(problem: Problem, hints: list[Floats], wanted: int, rng: np.ran
     found = finalists()
     if found[0].feasible and problem.is_exact:
         return found
-    distinct = _evolved_sets(problem, hints, SELECTION_GENERATIONS, rng)
+    distinct = _distinct_sets(evolve(problem, _genes(problem, hints, rng), SELECTION_GENERATIONS, rng))
     if problem.is_exact:
         walk = SetSearch(solver, STUBBORN_EFFORT * effort, rng, walk.leeway)
         distinct += of_like_risk(even, mandate) if mandate.limits_shares else []
@@ -148,13 +218,12 @@ def _search_sets(problem: Problem, hints: list[Floats], wanted: int, rng: np.ran
     return finalists()
 
 
-def _evolved_sets(problem: Problem, hints: list[Floats], generations: int, rng: np.random.Generator) -> list[Floats]:
-    population = evolve(problem, _genes(problem, hints, rng), generations, rng)
-    return list({(weights > 0).tobytes(): weights for weights in population}.values())[: MEMBERS // 2]
+def _distinct_sets(evolution: Evolution) -> list[Floats]:
+    return list({(weights > 0).tobytes(): weights for weights in evolution.population}.values())[: MEMBERS // 2]
 
 
 def _finish_on_scenarios(problem: Problem, finalists: list[Candidate], rng: np.random.Generator) -> Candidate:
-    """The smooth stand-in's `finalists` say where to look, and the scenarios decide."""
+    """The smooth surrogate's `finalists` say where to look, and the scenarios decide."""
     mandate = problem.mandate
     best = min(refine(problem, start.weights) for start in _screened(problem.risk, finalists))
     if problem.objective.is_linear_program and mandate.limits_shares and not _shares_bind(problem, best.weights):
@@ -163,13 +232,17 @@ def _finish_on_scenarios(problem: Problem, finalists: list[Candidate], rng: np.r
         best = min(best, problem.candidate(exact.weights))
     if mandate.selects_stocks:
         best = min([best, *_other_sets_on_scenarios(problem, best, finalists, rng)])
-    if not _is_near_miss(problem, best):
+    if not (problem.has_jumping_shares and _is_near_miss(problem, best)):
         return best
     # Limits this tight fall between the jumps of the exact shares, where gradients are no guide.
-    genes = 0.8 * best.weights / best.weights.max() * rng.lognormal(0, 0.02, (MEMBERS, best.weights.size))
+    return min(best, problem.candidate(_evolved_on_scenarios(problem, best.weights, rng).population[0]))
+
+
+def _evolved_on_scenarios(problem: Problem, near: Floats, rng: np.random.Generator) -> Evolution:
+    genes = 0.8 * near / near.max() * rng.lognormal(0, 0.02, (MEMBERS, near.size))
     assert problem.risk.scenario_losses is not None
     generations = min(SCENARIO_GENERATIONS, MOST_SCENARIO_WORK // problem.risk.scenario_losses.size)
-    return min(best, problem.candidate(evolve(problem, genes, generations, rng)[0]))
+    return evolve(problem, genes, generations, rng)
 
 
 def _is_near_miss(problem: Problem, found: Candidate) -> bool:
@@ -183,13 +256,13 @@ def _is_near_miss(problem: Problem, found: Candidate) -> bool:
     )
 
 
-def _screened(risk: RiskModel, finalists: list[Candidate]) -> list[Candidate]:
-    """The stand-in's best few, and the best once each is marked up by as much as the stand-in understates its CVaR."""
+def _screened(risk: Risk, finalists: list[Candidate]) -> list[Candidate]:
+    """The surrogate's best few, and the best once each is marked up by what the surrogate misses of its CVaR."""
 
     def marked_up(found: Candidate) -> tuple[float, float]:
         violation, objective = found.score
         return violation, objective + abs(objective) * (
-            risk.cvar(found.weights) / risk.stand_in().cvar(found.weights) - 1
+            risk.cvar(found.weights) / risk.surrogate().cvar(found.weights) - 1
         )
 
     first = FINALISTS // 3
@@ -199,7 +272,7 @@ def _screened(risk: RiskModel, finalists: list[Candidate]) -> list[Candidate]:
 def _shares_bind(problem: Problem, weights: Floats) -> bool:
     """Whether so many limits on risk shares are reached that the best portfolio without them will break one."""
     rows, bounds = problem.mandate.share_rows
-    reached = rows @ problem.risk.risk_shares(weights) > bounds - 0.01 * np.abs(bounds)
+    reached = rows @ problem.limit_risk.risk_shares(weights) > bounds - 0.01 * np.abs(bounds)
     return bool(reached.sum() > MOST_REACHED)
 
 
@@ -207,7 +280,7 @@ def _other_sets_on_scenarios(
     problem: Problem, best: Candidate, finalists: list[Candidate], rng: np.random.Generator
 ) -> list[Candidate]:
     holdings = int(np.count_nonzero(best.weights))
-    # With no room for a descent, as on very many scenarios, the stand-in's choice stays.
+    # With no room for a descent, as on very many scenarios, the surrogate's choice stays.
     if problem.is_convex and OnScenarios.effort_on(problem, holdings) * MOVES_A_HOLDING * holdings <= SIMPLEX_EFFORT:
         walk = SetSearch(OnScenarios(problem, best.weights), SIMPLEX_EFFORT, rng)
         walk.explore(found.weights for found in [best, *finalists])
@@ -234,9 +307,9 @@ def _even_starts(problem: Problem) -> list[Floats]:
     return [problem.mandate.invested(problem.risk.starting_weights()), inverse]
 
 
-def _genes(problem: Problem, hints: list[Floats], rng: np.random.Generator) -> Floats:
+def _genes(problem: Problem, hints: list[Floats], rng: np.random.Generator, members: int = MEMBERS) -> Floats:
     even = _inverse_risk(problem)
-    genes = rng.random((MEMBERS, even.size))
+    genes = rng.random((members, even.size))
     if not problem.mandate.selects_stocks:
         genes *= even / even.max()
     seeds = np.array([problem.risk.starting_weights(), *hints, np.ones(even.size)])

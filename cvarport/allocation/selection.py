@@ -41,7 +41,7 @@ def few_sets(mandate: Mandate) -> list[Floats]:
 def every_set(mandate: Mandate, most: float) -> list[Floats]:
     """Equal weights in every set that could be the best, unless there are more than `most`."""
     holdings = mandate.most_holdings
-    fewest = math.ceil(1 / mandate.cap - 1e-9) if mandate.min_position else holdings
+    fewest = math.ceil(1 / mandate.cap - 1e-9) if mandate.terms.least_position else holdings
     return _sets_of(mandate, range(fewest, holdings + 1), most)
 
 
@@ -121,7 +121,8 @@ class SetSearch:
         estimates: list[Estimate] = []
         for start in starts:
             cutoff = estimates[-1].merit + self.leeway if len(estimates) == DESCENTS else np.inf
-            if (found := self._estimate(start, cutoff)) and all(found is not other for other in estimates):
+            found = self._estimate(start, cutoff)
+            if found and all(found is not other for other in estimates):
                 estimates = sorted([*estimates, found], key=_merit)[:DESCENTS]
         if not estimates:
             return
@@ -132,7 +133,8 @@ class SetSearch:
             if failures == 0:
                 best = self._descend(best, MOVES_A_HOLDING * holdings)
             failures += 1
-            if (away := self._wander(best)) is None:
+            away = self._wander(best)
+            if away is None:
                 continue
             # A free descent mostly leads straight back, so at first some of the stocks that left may not return.
             barred = (best.weights > 0) & (away.weights == 0) & (self.rng.random(best.weights.size) < BARRED_SHARE)
@@ -146,7 +148,8 @@ class SetSearch:
         key = held.tobytes()
         if key not in self._solved and cutoff > self._outdone.get(key, -np.inf):
             self.effort -= self.solver.effort(int(np.count_nonzero(held)))
-            if found := self.solver.solve(trial, cutoff):
+            found = self.solver.solve(trial, cutoff)
+            if found:
                 self._solved[key] = found
             else:
                 self._outdone[key] = cutoff
@@ -162,7 +165,8 @@ class SetSearch:
         while self.effort > 0:
             self.effort -= self.solver.ranking_effort
             cutoff = _to_beat(here)
-            for trial in self.moves.ranked(here, barred)[: tries * (1 + self.moves.inherits)]:
+            # An entrant that may inherit the leaver's weight is listed twice.
+            for trial in self.moves.ranked(here, barred)[: 2 * tries if self.moves.inherits else tries]:
                 step = self._estimate(trial, cutoff + self.leeway)
                 if step and step.merit < cutoff:
                     here = step

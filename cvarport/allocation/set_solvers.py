@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cvarport.allocation.interior_point import OUTDONE, PRICE_OF_GIVE, SOLVED, STUCK, assess, solve
+from cvarport.allocation.interior_point import OUTDONE, PRICE_OF_VIOLATION, SOLVED, STUCK, assess, solve
 from cvarport.allocation.linear import linear_part
 from cvarport.allocation.problem import Problem
 from cvarport.allocation.program import program_at
@@ -27,7 +27,7 @@ class Estimate(NamedTuple):
 
 
 class SetSolver(ABC):
-    """`program` is the problem, or its stand-in, as a closed form around a good portfolio."""
+    """`program` is the problem, or its surrogate, as a closed form around a good portfolio."""
 
     # How long it takes to rank the moves from one portfolio, in the units of `effort`.
     ranking_effort = 3.0
@@ -36,7 +36,7 @@ class SetSolver(ABC):
 
     def __init__(self, problem: Problem, near: Floats) -> None:
         self.problem = problem
-        smooth = problem.stand_in()
+        smooth = problem.surrogate()
         self.program, self.scale = program_at(smooth.point(np.arange(near.size), near), smooth.objective)
 
     @abstractmethod
@@ -63,16 +63,16 @@ class OnClosedForm(SetSolver):
     def solve(self, guess: Floats, cutoff: float = np.inf) -> Estimate | None:
         stocks = guess.nonzero()[0]
         found = solve(self.program, stocks, guess, cutoff, INSET_FROM_GUESS)
-        if found.status != OUTDONE and found.gives_way:
-            # Limits that give way near the guess may be met elsewhere.
+        if found.status != OUTDONE and found.breaks_limits:
+            # Limits that are broken near the guess may be met elsewhere.
             again = solve(self.program, stocks, (guess > 0) * guess.sum() / stocks.size, found.merit)
             found = again if again.status == SOLVED and again.merit < found.merit else found
         status, merit, weights, duals = found
         if status == OUTDONE or not weights.sum() > 0:
             return None
         if status == STUCK:
-            goal, give = assess(self.program, weights)
-            merit = goal + PRICE_OF_GIVE * (give + max(self.program.budget - weights.sum(), 0.0))
+            goal, violation = assess(self.program, weights)
+            merit = goal + PRICE_OF_VIOLATION * (violation + max(self.program.budget - weights.sum(), 0.0))
         weights[weights < DUST] = 0.0
         return Estimate(merit, weights, duals)
 
@@ -87,7 +87,9 @@ class ByRefinement(SetSolver):
 
     def solve(self, guess: Floats, cutoff: float = np.inf) -> Estimate | None:
         found = refine(self.problem, guess)
-        merit = found.score.objective / self.scale + (not found.feasible) * PRICE_OF_GIVE * (1 + found.score.violation)
+        merit = found.score.objective / self.scale
+        if not found.feasible:
+            merit += PRICE_OF_VIOLATION * (1 + found.score.violation)
         return Estimate(merit, found.weights, self._no_duals())
 
 
@@ -110,7 +112,7 @@ class OnScenarios(SetSolver):
     def effort_on(problem: Problem, holdings: int) -> float:
         assert problem.risk.scenario_losses is not None
         count = len(problem.risk.scenario_losses)
-        variables = holdings * (1 + problem.mandate.counts_trades)
+        variables = 2 * holdings if problem.mandate.counts_trades else holdings
         return 1 + count * variables * (4 * variables + tail_size(count, problem.risk.confidence)) / 1e6
 
     def solve(self, guess: Floats, cutoff: float = np.inf) -> Estimate | None:

@@ -1,21 +1,41 @@
-"""Positions and cash: how they drift with the market, and how they are traded to a target."""
+"""What is held, and how it drifts with the market."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from functools import cached_property
+from itertools import compress
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
+from cvarport.market.instruments import Instrument
 from cvarport.numerics.arrays import Floats, Mask
 
 
 @dataclass(frozen=True, eq=False)
 class Book:
-    """`values` are the positions in the order of `tickers`, in the same unit as `cash`."""
+    """Positions and cash. Arrays run over `instruments`, and may have zeros for what is not held.
 
-    tickers: list[str]
+    `values` are in the unit of `cash`. Where only a value is known, the quantity or the price is NaN.
+    """
+
+    instruments: tuple[Instrument, ...]
+    quantities: Floats
+    prices: Floats
     values: Floats
-    cash: float = 0.0
+    cash: float
+
+    @classmethod
+    def of_weights(cls, instruments: Sequence[Instrument], weights: Floats, value: float = 1.0) -> Self:
+        """What the weights leave is cash."""
+        unknown = np.full(weights.size, np.nan)
+        cash = round(1 - weights.sum(), 12) * value + 0.0
+        return cls(tuple(instruments), unknown, unknown, weights * value, float(cash))
+
+    @cached_property
+    def tickers(self) -> list[str]:
+        return [one.ticker for one in self.instruments]
 
     @property
     def value(self) -> float:
@@ -29,45 +49,31 @@ class Book:
     def labelled_weights(self) -> "pd.Series[float]":
         return pd.Series(self.weights, self.tickers)
 
+    def among(self, chosen: Mask) -> Self:
+        return replace(
+            self,
+            instruments=tuple(compress(self.instruments, chosen)),
+            quantities=self.quantities[chosen],
+            prices=self.prices[chosen],
+            values=self.values[chosen],
+        )
+
+    def at_prices(self) -> Self:
+        """With each position worth its quantity at its price, where a statement gave a value of its own."""
+        priced = self.quantities * self.prices
+        return replace(self, values=np.where(np.isnan(priced), self.values, priced))
+
     def drifting_weights(self, returns: Floats) -> Floats:
-        """The weights at the start of each day of simple returns, (days, stocks), with no trading."""
-        values = self._values_through(returns)[:-1]
+        """The weights at the start of each day of simple returns, (days, instruments), with no trading."""
+        values = self.values * _growth(returns)[:-1]
         weights: Floats = values / (values.sum(axis=1, keepdims=True) + self.cash)
         return weights
 
     def after(self, returns: Floats) -> Self:
-        return replace(self, values=self._values_through(returns)[-1])
-
-    def rebalance(
-        self, target: Floats, frozen: Mask, forced: Mask, most_turnover: float | None = None, invested: float = 1.0
-    ) -> "Rebalance":
-        """Keep the `frozen` positions, sell the `forced` ones, and share the rest of what is `invested` as in `target`.
-
-        Neither forced sales nor the investing of cash count towards `most_turnover`. If the other sales would pass it,
-        they are scaled down to it, and the purchases to the money that is then free.
-        """
-        now = self.weights
-        forced = forced & ~frozen
-        kept = np.where(forced, 0.0, now)
-        wanted = np.where(frozen | forced, 0.0, target)
-        weights = kept
-        if wanted.any():
-            weights = np.where(frozen, now, wanted / wanted.sum() * max(invested - now[frozen].sum(), 0.0))
-        sales = np.maximum(kept - weights, 0.0)
-        if most_turnover is not None and sales.sum() > most_turnover:
-            purchases = np.maximum(weights - kept, 0.0)
-            weights = kept - sales * most_turnover / sales.sum()
-            weights += purchases * max(invested - weights.sum(), 0.0) / (purchases.sum() or np.inf)
-        book = Book(self.tickers, weights * self.value, (1 - weights.sum()) * self.value)
-        return Rebalance(book, float(np.abs(weights - now).sum()), float(now[forced].sum()))
-
-    def _values_through(self, returns: Floats) -> Floats:
-        return self.values * np.vstack([np.ones(self.values.size), np.cumprod(1 + returns, axis=0)])
+        growth = _growth(returns)[-1]
+        return replace(self, prices=self.prices * growth, values=self.values * growth)
 
 
-class Rebalance(NamedTuple):
-    """`traded` is the buys plus the sells, and `forced` the forced sales, each as a share of value."""
-
-    book: Book
-    traded: float
-    forced: float
+def _growth(returns: Floats) -> Floats:
+    """What a dollar has become before each day, and after the last."""
+    return np.vstack([np.ones(returns.shape[1]), np.cumprod(1 + returns, axis=0)])

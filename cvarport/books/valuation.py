@@ -1,19 +1,23 @@
 """A statement of holdings, as shares at the last traded prices."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from cvarport.books.book import Book
 from cvarport.books.share_counts import current_shares, share_changes
 from cvarport.errors import DataError
 from cvarport.market.currencies import HOME, money
+from cvarport.market.instruments import Instrument
 from cvarport.market.prices import Prices
 from cvarport.market.returns import Returns
 from cvarport.market.statement import Statement
 from cvarport.market.tickers import name_some, ordinary_code
+from cvarport.settings import percent
 
 # A stock that has not traded for this long is worth what the statement says, if it says.
 SUSPENDED = pd.Timedelta(days=10)
@@ -24,57 +28,52 @@ class Quote(NamedTuple):
     date: pd.Timestamp
 
 
-class Untouched(NamedTuple):
-    """A holding that is not eligible, and so is not traded. What is not known is None."""
+class Position(NamedTuple):
+    """What is not known is NaN."""
 
-    ticker: str
-    shares: float | None
-    reason: str
-    price: float | None
-    price_date: pd.Timestamp | None
+    shares: float
+    value: float
 
 
 @dataclass(frozen=True, eq=False)
-class Holdings:
-    """`shares`, `prices` and `price_dates` cover the eligible stocks. `notes` say how the statement was read.
+class Valuation:
+    """A statement as it was read and priced.
 
-    `whole` has the shares, price and value of every holding that can be valued, and `unvalued` names the others.
-    `statement` has its share counts brought past any split, so that it reads the same without the record of that.
+    Attributes
+    ----------
+    statement : with its share counts brought past any split, so that it reads the same without the record of that.
+    quotes : each stock's last price, unless the statement's own value of it is the better guide.
+    notes : how the statement was read.
     """
 
-    shares: "pd.Series[float]"
-    prices: "pd.Series[float]"
-    price_dates: "pd.Series[pd.Timestamp]"
-    cash: float
-    untouched: list[Untouched]
-    notes: tuple[str, ...]
     statement: Statement
-    whole: pd.DataFrame
-    unvalued: list[str]
+    positions: dict[str, Position]
+    cash: float
     quotes: dict[str, Quote]
+    notes: tuple[str, ...]
 
-    @property
-    def book(self) -> Book:
-        """The eligible stocks, and then the other holdings that have a value."""
-        others = self.whole["value"].drop(self.shares.index, errors="ignore")
-        values = pd.concat([self.shares * self.prices, others[others > 0]])
-        return Book(list(values.index), values.to_numpy(), self.cash)
+    def book(self, instruments: Sequence[Instrument]) -> Book:
+        """The `instruments` must include all that are held."""
+        held = np.array([self.positions.get(one.ticker, (0.0, 0.0)) for one in instruments])
+        prices = np.array(
+            [self.quotes[one.ticker].price if one.ticker in self.quotes else np.nan for one in instruments]
+        )
+        return Book(tuple(instruments), held[:, 0], prices, held[:, 1], self.cash)
 
 
-def value_holdings(
+def value_statement(
     statement: Statement, cash: float, total: float | None, date: pd.Timestamp | None, prices: Prices, returns: Returns
-) -> Holdings:
+) -> Valuation:
     """`cash` is beside the statement's own. `total` is what weights are of, and `date` the user's word on its day."""
-    positions = _checked_positions(statement, total, prices)
+    lines = _checked_positions(statement, total, prices)
     quotes = _last_quotes(prices, returns)
     today = returns.dates[-1]
     notes = list(statement.notes)
-    shares: dict[str, float] = {}
-    values: dict[str, float] = {}
-    for code, row in positions.to_dict("index").items():
+    positions: dict[str, Position] = {}
+    for code, line in lines.to_dict("index").items():
         ticker = str(code) if code in prices.close else ordinary_code(str(code))
-        count = row["shares"]
-        value = row["value"]
+        count = line["shares"]
+        value = line["value"]
         quote = quotes.get(ticker)
         if ticker != code:
             notes.append(f"{code} is counted as {ticker}, of which it is the deferred-settlement code.")
@@ -88,50 +87,51 @@ def value_holdings(
                 count = current_shares(
                     ticker, count, value / count, date or statement.date, quote.price, changes, today
                 )
-            if count != row["shares"]:
+            if count != line["shares"]:
                 statement = _restated(statement, ticker, count, quote.price)
                 notes.append(
-                    f"The {row['shares']:,.0f} {ticker} shares are from before a split or consolidation, and count as "
+                    f"The {line['shares']:,.0f} {ticker} shares are from before a split or consolidation, and count as "
                     f"{count:,.0f}."
                 )
             value = count * quote.price
         if count or value > 0:
-            shares[ticker] = shares.get(ticker, 0.0) + count
-            values[ticker] = values.get(ticker, 0.0) + value
-    if (estimated := positions.index[positions["shares"].isna() & positions.index.isin(list(quotes))]).size:
+            before = positions.get(ticker, Position(0.0, 0.0))
+            positions[ticker] = Position(before.shares + count, before.value + value)
+    _require_values(positions, prices)
+
+    estimated = lines.index[lines["shares"].isna() & lines.index.isin(list(quotes))]
+    if estimated.size:
         notes.append(
             f"The holdings give no share counts for {name_some(estimated)}: they are estimated at the last prices."
         )
-    if stated := [ticker for ticker, value in values.items() if ticker not in quotes and value >= 0]:
+    stated = [ticker for ticker in positions if ticker not in quotes]
+    if stated:
         notes.append(f"Valued as the holdings state, as they have no recent price: {name_some(stated)}.")
-    own_cash = statement.cash + statement.cash_weight * (total or 0.0)
-    if own_cash:
-        beside = f", beside --cash {money(cash, prices.currency, 2)}" if cash else ""
-        notes.append(f"The holdings include {money(own_cash, prices.currency, 2)} in cash{beside}.")
-    reasons = {row.ticker: row.finding for row in returns.findings if row.action == "excluded"}
-    last_prices = {ticker: quotes[ticker].price for ticker in shares if ticker in quotes}
-    whole = pd.DataFrame({"shares": shares, "price": last_prices, "value": values}, list(shares), dtype=float)
-    return Holdings(
-        pd.Series([shares.get(ticker, 0.0) for ticker in returns.tickers], returns.tickers, dtype=float),
-        pd.Series([quotes[ticker].price for ticker in returns.tickers], returns.tickers),
-        pd.Series([quotes[ticker].date for ticker in returns.tickers], returns.tickers),
-        cash + own_cash,
-        [
-            Untouched(
-                ticker,
-                None if math.isnan(count) else count,
-                reasons.get(ticker, "no price"),
-                *quotes.get(ticker, (None, None)),
-            )
-            for ticker, count in shares.items()
-            if ticker not in returns.tickers
-        ],
-        tuple(notes),
-        statement,
-        whole.dropna(subset="value"),
-        list(whole.index[whole["value"].isna()]),
-        quotes,
-    )
+    all_cash, cash_notes = _cash(statement, cash, total or 0.0, prices.currency)
+    return Valuation(statement, positions, all_cash, quotes, (*notes, *cash_notes))
+
+
+def _require_values(positions: dict[str, Position], prices: Prices) -> None:
+    unvalued = [ticker for ticker, position in positions.items() if math.isnan(position.value)]
+    if unvalued:
+        raise DataError(
+            f"There is no price for {name_some(unvalued)} in {prices.source}, so the book cannot be valued. "
+            "Add its prices, or give its value in the holdings."
+        )
+
+
+def _cash(statement: Statement, added: float, total: float, currency: str | None) -> tuple[float, list[str]]:
+    """All the cash, with notes on where it came from. Unless some is `added`, what weights leave is cash."""
+    notes = []
+    cash = statement.cash + statement.cash_weight * total
+    if cash:
+        beside = f", beside --cash {money(added, currency, 2)}" if added else ""
+        notes.append(f"The holdings include {money(cash, currency, 2)} in cash{beside}.")
+    rest = 1 - statement.positions["weight"].sum() - statement.cash_weight
+    if statement.is_weights and not added and rest > 1e-9:
+        notes.append(f"The {percent(rest)} that the weights leave is taken to be cash.")
+        cash += rest * total
+    return cash + added, notes
 
 
 def _checked_positions(statement: Statement, total: float | None, prices: Prices) -> pd.DataFrame:
@@ -146,7 +146,8 @@ def _checked_positions(statement: Statement, total: float | None, prices: Prices
                 "counts and --cash, or convert the amounts."
             )
         positions = positions.assign(price=math.nan, value=math.nan)
-    if (bad := positions.index[(positions["shares"] < 0) | (positions["shares"].fillna(0) % 1 != 0)]).size:
+    bad = positions.index[(positions["shares"] < 0) | (positions["shares"].fillna(0) % 1 != 0)]
+    if bad.size:
         raise DataError(f"Holdings must be whole shares and not negative, and those of {name_some(bad)} are not.")
     by_weight = positions["shares"].isna() & positions["value"].isna()
     if (by_weight.any() or statement.cash_weight) and not total:
@@ -171,6 +172,7 @@ def _last_quotes(prices: Prices, returns: Returns) -> dict[str, Quote]:
     quotes = {}
     for ticker in prices.tickers:
         column = confirmed[ticker] if ticker in confirmed else listed[ticker]
-        if len(column := column[column > 0]):
+        column = column[column > 0]
+        if len(column):
             quotes[ticker] = Quote(float(column.iloc[-1]), column.index[-1])
     return quotes

@@ -48,11 +48,11 @@ def run_and_save(name: str, options: OutputSettings) -> tuple["Study", Path, str
         arguments["checkpoints"] = DiskCheckpoints()
     read = list(paths.values())
     if isinstance(options, ModelSettings):
-        from cvarport.studies.exposure.inputs import book_inputs
+        from cvarport.studies.inputs import read_inputs
 
         source["series"] = options.series
         if source["universe"] or source["tickers"] or source["prices"] or not command.needs_universe:
-            source["also"] = book_inputs(arguments.get("holdings"), None, options).tickers + options.tried_tickers
+            source["also"] = read_inputs(options, arguments.get("holdings")).tickers + options.tried_tickers
         read += filter(None, [options.benchmark_file])
     log.info("Loading the prices")
     prices = cvarport.load_prices(**source)

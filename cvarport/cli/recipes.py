@@ -11,7 +11,7 @@ from cvarport.errors import DataError
 from cvarport.market.settings import BUILT_IN_UNIVERSES
 from cvarport.reports.registry import COMMANDS
 from cvarport.settings import RECIPE_FORMAT, read_words, suggestion, types_in
-from cvarport.studies.exposure.settings import names_a_file
+from cvarport.studies.book_settings import names_a_file
 
 MAX_RECIPE_BYTES = 10 * 2**20
 MAX_DEPTH = 50
@@ -23,21 +23,28 @@ _REPLACES = {
     "universe": ("tickers",),
     "tickers": ("universe",),
     "prices": ("volumes", "adjusted", "adjusted_tickers", "traded_prices", "currency"),
+    "holdings": ("cash", "holdings_date"),
     "offline": ("refresh",),
     "refresh": ("offline",),
 }
 
 
 # Format 1 had no settings for these choices.
-_FORMAT_1_METHOD = {"forecast": "static", "lasso": "plain", "extrapolation": "plain", "trust_moves": True}
+_FORMAT_1_METHOD = {"forecast": "static", "lasso": "plain", "trust_moves": True}
 # One hand-written recipe serves all of these.
 _SHARE_A_MANDATE = ["run", "risk", "backtest"]
 _NAME_A_MODEL = ("headline", "trade_model")
+
+log = logging.getLogger("cvarport")
 
 
 def with_recipe(command: str, recipe: str | None, flags: dict[str, Any]) -> dict[str, Any]:
     values = _read(command, Path(recipe), models_given="models" in flags) if recipe else {}
     replaced = {other for name in flags for other in _REPLACES.get(name, ())}
+    if "cash" in replaced and values.get("cash") and "cash" not in flags:
+        log.warning(
+            "The recipe's cash goes with its own holdings, and is set aside. To add some to these, pass --cash."
+        )
     return {name: value for name, value in values.items() if name not in replaced} | flags
 
 
@@ -89,28 +96,22 @@ def _read(command: str, path: Path, models_given: bool) -> dict[str, Any]:
             "you trust the address, pass it as --scheduler."
         )
     saved_format = values.pop("format", RECIPE_FORMAT)
-    if saved_format not in (1, RECIPE_FORMAT):
+    if saved_format not in range(1, RECIPE_FORMAT + 1):
         raise DataError(f"{path} was written by a newer cvarport. Upgrade to read it.")
     written_for = values.pop("command", None)
     fields = options_of(command).model_fields
-    if own := read_words(values.pop("own_models", ())):
+    own = read_words(values.pop("own_models", ()))
+    if own:
         if "models" in fields and not models_given:
             raise DataError(
                 f"{path} cannot repeat its study, which used your own models from Python ({', '.join(own)}). Repeat "
                 "it from Python, or choose built-in models with --models."
             )
         values = {name: value for name, value in values.items() if not (name in _NAME_A_MODEL and value in own)}
-    # Another command's recipe lends the settings that mean the same in both.
-    lenders = [str(written_for)] if written_for else _SHARE_A_MANDATE * (command in _SHARE_A_MANDATE)
-    theirs = {name: field for one in lenders if one in COMMANDS for name, field in options_of(one).model_fields.items()}
-    for name in list(values):
-        if name in theirs and (name not in fields or fields[name].description != theirs[name].description):
-            del values[name]
-        elif name not in fields:
-            raise DataError(f"{path}: cvarport {command} has no setting called {name}.{suggestion(name, fields)}")
+    values = _for_command(command, _migrated(values, path), written_for, path)
     if saved_format == 1:
         values = {name: value for name, value in _FORMAT_1_METHOD.items() if name in fields} | values
-        logging.getLogger("cvarport").warning(
+        log.warning(
             "%s was saved by 0.1.0, and keeps that release's method, which lags in a crash and takes demergers as "
             "losses. For today's method, delete its format line.",
             path,
@@ -122,6 +123,30 @@ def _read(command: str, path: Path, models_given: bool) -> dict[str, Any]:
         if is_file or Path in types_in(fields[name].annotation):
             values[name] = [_beside(path, item) for item in value] if isinstance(value, list) else _beside(path, value)
     return values
+
+
+def _migrated(values: dict[str, Any], path: Path) -> dict[str, Any]:
+    """Up to format 2 there was a setting called extrapolation."""
+    if str(values.get("extrapolation")).strip().lower() == "plain":
+        log.warning("%s asks for plain extrapolation, which overstated losses and is gone. That line is ignored.", path)
+    return {name: value for name, value in values.items() if name != "extrapolation"}
+
+
+def _for_command(command: str, values: dict[str, Any], written_for: object, path: Path) -> dict[str, Any]:
+    """Another command's recipe lends the settings that mean the same in both."""
+    options = options_of(command)
+    lenders = _SHARE_A_MANDATE if command in _SHARE_A_MANDATE else []
+    if written_for:
+        lenders = [name for name in COMMANDS if name == written_for]
+    kept = {}
+    for name, value in values.items():
+        owners = {options_of(one).owner_of(name) for one in lenders if name in options_of(one).model_fields}
+        if name in options.model_fields and (not owners or options.owner_of(name) in owners):
+            kept[name] = value
+        elif not owners:
+            hint = suggestion(name, options.model_fields)
+            raise DataError(f"{path}: cvarport {command} has no setting called {name}.{hint}")
+    return kept
 
 
 def _beside(recipe: Path, name: object) -> Path:

@@ -1,1 +1,1 @@
-"""Limits on a portfolio, their conflicts, and the independent check."""
+"""Limits on a portfolio: one class a kind, what they ask of a search, and where they conflict."""

@@ -1,155 +1,166 @@
-"""The limits, worked out for one list of stocks."""
+"""A fund's limits together: checked against any weights, and joined into what a search takes."""
 
 import math
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal, Self
+from pkgutil import resolve_name
+from typing import Self
 
 import numpy as np
 
+from cvarport.books.cost import Cost
+from cvarport.mandates.fund import Fund
+from cvarport.mandates.limit import Level, Limit, Measured
 from cvarport.mandates.settings import Limits
-from cvarport.market.labels import ByTicker, aligned_weights
+from cvarport.mandates.stock_limits import DefaultCap, MaxRiskShare
+from cvarport.mandates.terms import Terms, as_ceilings
 from cvarport.numerics.arrays import Floats, Ints, Mask
-from cvarport.risk.model import RiskModel
+from cvarport.risk.model import Risk
 
-Measure = Literal["weight", "risk_share"]
-
-
-@dataclass(frozen=True, eq=False)
-class Limit:
-    """``rows @ measure`` is at most `bounds` if `sign` is 1, and at least `bounds` if it is −1. Each row has a name."""
-
-    label: str
-    measure: Measure
-    names: list[str]
-    rows: Floats
-    bounds: Floats
-    sign: int
-    on_each_stock: bool = False
-    # What the user's bound is measured from, such as the benchmark's weights.
-    origin: Floats | float = 0.0
-
-
-@dataclass(frozen=True, eq=False)
-class Tracking:
-    """The annual variance of the active return is w' `covariance` w − 2 `with_benchmark` · w + `of_benchmark`."""
-
-    covariance: Floats
-    with_benchmark: Floats
-    of_benchmark: float
-    most: float
-
-    def variances(self, weights: Floats) -> Floats:
-        """Of one portfolio, or of each row."""
-        return np.asarray(
-            np.sum((weights @ self.covariance - 2 * self.with_benchmark) * weights, axis=-1) + self.of_benchmark
-        )
-
-    def excess(self, weights: Floats) -> Floats:
-        """Smooth in the weights, and near the amount by which the limit is passed."""
-        return (self.variances(weights) - self.most**2) / (2 * self.most)
-
-
-@dataclass(frozen=True, eq=False)
-class CvarBudget:
-    """It holds on a model's own figure and on the `yardstick`."""
-
-    most: float
-    yardstick: RiskModel
-
-    def used(self, risk: RiskModel, weights: Floats) -> float:
-        return max(risk.cvar(weights), self.yardstick.cvar(weights))
+DEFAULT_CAP_MULTIPLE = 1.5
 
 
 @dataclass(frozen=True, eq=False)
 class Mandate:
-    """Long-only weights that sum to `budget`, within `limits`.
+    """Long-only weights that sum to `budget`, within `limits`. Under a CVaR budget they may sum to less.
+
+    A holding that cannot be traded keeps its weight, whatever a limit on each stock says of it.
 
     Attributes
     ----------
-    cap : the general cap on a stock's risk share.
-    current : the weights now.
-    forced_cash : the share of value that forced sales have freed. Investing it does not count as turnover.
-    cost : what trading the whole portfolio's value adds to the objective.
-    fixed : the stocks that are kept as they are.
-    cvar_budget : with one, the weights may sum to less than `budget`, and the rest is cash.
-    ceiling : a search's own stand-in for that: it keeps its risk model's CVaR under this, and chooses the cash.
+    on_yardstick : whether the limits hold on the yardstick, as they do wherever there are orders or a book. Otherwise
+        they hold on each model's own risk.
+    caps_kept : whether limits on each stock's risk share are to be met by the holdings that cannot be traded too.
+    pinned : stocks that could be traded, but are to get no order.
+    ceiling : for a search that chooses the cash, the most CVaR with the tail held fixed.
     """
 
-    tickers: list[str]
+    fund: Fund
     limits: tuple[Limit, ...] = ()
-    cap: float = 1.0
-    max_holdings: int | None = None
-    min_position: float = 0.0
     budget: float = 1.0
-    current: Floats | None = None
-    forced_cash: float = 0.0
-    max_turnover: float | None = None
-    cost: float = 0.0
+    cost: Cost = field(default_factory=Cost)
+    on_yardstick: bool = False
     nearest_feasible: bool = False
-    fixed: Mask | None = None
-    tracking: Tracking | None = None
-    cvar_budget: CvarBudget | None = None
+    caps_kept: bool = False
+    pinned: Mask | None = None
     ceiling: float | None = None
 
     @property
-    def selects_stocks(self) -> bool:
-        return self.min_position > 0 or self.most_holdings < len(self.tickers)
+    def tickers(self) -> list[str]:
+        return self.fund.tickers
 
-    @property
-    def most_holdings(self) -> int:
-        stocks = len(self.tickers)
-        if self.fixed is None:
-            return most_holdings(stocks, self.max_holdings, self.min_position / self.budget)
-        kept = self.box[0][self.fixed]
-        free = most_holdings(stocks, None, self.min_position / max(self.budget - kept.sum(), 1e-9))
-        return min(stocks, self.max_holdings or stocks, free + int(np.count_nonzero(kept)))
+    def risk_for_limits(self, own: Risk) -> Risk:
+        return self.fund.yardstick if self.on_yardstick else own
+
+    def levels(self, weights: Floats, own: Risk, value: float | None = None) -> list[Level]:
+        """Of every limit. `value` is what the weights are of, if costs have made it less than the fund's."""
+        held = Measured(self.fund, self.risk_for_limits(own), weights, value or self.fund.value or 1.0)
+        return [level for limit in self.limits for level in limit.levels(held)]
+
+    def is_excused(self, level: Level) -> bool:
+        """Whether it is of a holding that cannot be traded, which a search does not answer for."""
+        if level.stock is None or self.fund.is_tradable[level.stock]:
+            return False
+        return not (self.caps_kept and level.limit.measure == "risk_share")
+
+    def keeping(self, is_kept: Callable[[Limit], bool]) -> Self:
+        return replace(self, limits=tuple(filter(is_kept, self.limits)))
+
+    def without_share_limits(self) -> Self:
+        return self.keeping(lambda limit: limit.measure != "risk_share")
+
+    def without_cvar_budget(self) -> Self:
+        return self.keeping(lambda limit: not self.terms_of[limit].most_cvar)
+
+    def as_set(self) -> Self:
+        """With only the limits that the user set."""
+        return self.keeping(lambda limit: not limit.is_default)
+
+    # The rest is what a search takes.
 
     @cached_property
-    def least_held(self) -> Floats:
-        """Each stock's least weight if it is held at all."""
-        return np.where(False if self.fixed is None else self.fixed, 0.0, np.full(len(self.tickers), self.min_position))
+    def terms_of(self) -> dict[Limit, Terms]:
+        return {limit: limit.terms(self.fund) for limit in self.limits}
+
+    @cached_property
+    def terms(self) -> Terms:
+        return Terms.joined(list(self.terms_of.values()), len(self.tickers))
+
+    @property
+    def cap(self) -> float:
+        """The general cap on a stock's risk share."""
+        return min((limit.bound for limit in self.limits if isinstance(limit, MaxRiskShare)), default=1.0)
+
+    @property
+    def current(self) -> Floats:
+        return self.fund.current
+
+    @property
+    def trading_slope(self) -> float:
+        """What trading the whole value adds to the objective."""
+        return self.cost.slope if self.fund.book else 0.0
 
     @property
     def counts_trades(self) -> bool:
-        return self.current is not None and (self.max_turnover is not None or self.cost > 0)
+        return self.terms.most_turnover is not None or self.trading_slope > 0
 
-    @property
-    def limits_shares(self) -> bool:
-        return any(limit.measure == "risk_share" for limit in self.limits)
-
-    @property
-    def equal_weights(self) -> Floats:
-        if self.fixed is None or self.fixed.all():
-            return np.full(len(self.tickers), self.budget / len(self.tickers))
-        return np.where(self.fixed, self.box[0], (self.budget - self.box[0] @ self.fixed) / np.sum(~self.fixed))
+    @cached_property
+    def fixed(self) -> Mask:
+        return ~self.fund.is_tradable if self.pinned is None else ~self.fund.is_tradable | self.pinned
 
     @cached_property
     def box(self) -> tuple[Floats, Floats]:
         """The least and most weight of each stock."""
-        return self.ranges("weight", self.budget)
+        reach = self.terms.most_order if self.pinned is None else np.where(self.pinned, 0.0, self.terms.most_order)
+        lower = np.maximum(self.terms.least_weight, self.current - reach)
+        upper = np.minimum(np.minimum(self.terms.most_weight, self.current + reach), self.budget)
+        tradable = self.fund.is_tradable
+        return np.where(tradable, lower, self.current), np.where(tradable, upper, self.current)
 
-    def ranges(self, measure: Measure, widest: float = 1.0) -> tuple[Floats, Floats]:
-        """The least and most that the limits on single stocks allow each one."""
-        lower = np.zeros(len(self.tickers))
-        upper = np.full(len(self.tickers), widest)
-        for limit in self.limits:
-            if limit.measure == measure and limit.on_each_stock:
-                if limit.sign > 0:
-                    np.minimum.at(upper, limit.rows.argmax(axis=1), limit.bounds)
-                else:
-                    np.maximum.at(lower, limit.rows.argmax(axis=1), limit.bounds)
-        return lower, upper
+    @cached_property
+    def share_box(self) -> tuple[Floats, Floats]:
+        """The least and most risk share of each stock."""
+        reached = self.fund.is_tradable | self.caps_kept
+        return np.where(reached, self.terms.least_share, -np.inf), np.where(reached, self.terms.most_share, np.inf)
+
+    @cached_property
+    def least_held(self) -> Floats:
+        """Each stock's least weight if it is held at all."""
+        return np.where(self.fixed, 0.0, self.terms.least_position)
+
+    @cached_property
+    def most_holdings(self) -> int:
+        kept = self.current[self.fixed]
+        free = most_holdings(len(self.tickers), None, self.terms.least_position / max(self.budget - kept.sum(), 1e-9))
+        return min(len(self.tickers), self.terms.most_holdings or len(self.tickers), free + int(np.count_nonzero(kept)))
+
+    @property
+    def selects_stocks(self) -> bool:
+        return self.terms.least_position > 0 or self.most_holdings < len(self.tickers)
+
+    @cached_property
+    def limits_shares(self) -> bool:
+        return bool(self.terms.share_rows or np.isfinite(self.share_box).any())
+
+    @property
+    def equal_weights(self) -> Floats:
+        free = max(int(np.count_nonzero(~self.fixed)), 1)
+        return np.where(self.fixed, self.current, (self.budget - self.current @ self.fixed) / free)
 
     @cached_property
     def weight_rows(self) -> tuple[Floats, Floats]:
         """A and b of A w ≤ b, beyond the box."""
-        return self._stack([limit for limit in self.limits if limit.measure == "weight" and not limit.on_each_stock])
+        return as_ceilings(self.terms.weight_rows, len(self.tickers))
 
     @cached_property
     def share_rows(self) -> tuple[Floats, Floats]:
-        """G and h of G s ≤ h, for risk shares s."""
-        return self._stack([limit for limit in self.limits if limit.measure == "risk_share"])
+        """G and h of G s ≤ h, for risk shares s: each stock's floor, its cap, and then the sums."""
+        least, most = self.share_box
+        floored, capped = np.isfinite(least), np.isfinite(most)
+        each = np.eye(least.size)
+        rows, bounds = as_ceilings(self.terms.share_rows, least.size)
+        return np.vstack([-each[floored], each[capped], rows]), np.concatenate([-least[floored], most[capped], bounds])
 
     @cached_property
     def share_entries(self) -> tuple[Ints, Ints, Floats]:
@@ -157,35 +168,45 @@ class Mandate:
         rows, stocks = np.nonzero(self.share_rows[0])
         return rows, stocks, self.share_rows[0][rows, stocks]
 
+    @cached_property
+    def steady_yardstick(self) -> Risk:
+        """With the tail of equal weights for all portfolios, which moves no risk share."""
+        return self.fund.yardstick.with_tail_of(self.equal_weights)
+
     def invested(self, proportions: Floats) -> Floats:
         """Weights in these proportions that use up the budget."""
         return np.asarray(proportions / proportions.sum() * self.budget)
-
-    def trading_from(self, weights: ByTicker, limits: Limits, forced_cash: float = 0.0) -> Self:
-        """With the turnover limit and costs of `limits` counted from these weights. Any shortfall from one is cash."""
-        return replace(
-            self,
-            current=aligned_weights(weights, self.tickers),
-            forced_cash=forced_cash,
-            max_turnover=limits.max_turnover,
-            cost=limits.cost_weight * limits.cost_bps / 10_000,
-        )
-
-    def keeping(self, stocks: Mask, weights: Floats, label: str) -> Self:
-        """With these stocks fixed at their `weights`."""
-        names = [ticker for ticker, kept in zip(self.tickers, stocks, strict=True) if kept]
-        rows = np.eye(stocks.size)[stocks]
-        sides = (Limit(label, "weight", names, rows, weights[stocks], sign, on_each_stock=True) for sign in (1, -1))
-        return replace(self, limits=(*self.limits, *sides), fixed=stocks if self.fixed is None else stocks | self.fixed)
-
-    def without_share_limits(self) -> Self:
-        return replace(self, limits=tuple(limit for limit in self.limits if limit.measure == "weight"), cap=1.0)
-
-    def _stack(self, limits: list[Limit]) -> tuple[Floats, Floats]:
-        rows = np.vstack([np.empty((0, len(self.tickers))), *(limit.sign * limit.rows for limit in limits)])
-        return rows, np.concatenate([np.empty(0), *(limit.sign * limit.bounds for limit in limits)])
 
 
 def most_holdings(stocks: int, max_holdings: int | None, least_share: float) -> int:
     """`least_share` is the smallest position, as a share of what is invested."""
     return min(stocks, max_holdings or stocks, math.floor(1 / least_share + 1e-9) if least_share else stocks)
+
+
+def stated_limits(settings: Limits, fund: Fund) -> tuple[Limit, ...]:
+    """Those that the user set."""
+    limits: list[Limit] = []
+    for name, kind in settings.limit_classes().items():
+        value = getattr(settings, name)
+        if value != type(settings).model_fields[name].default:
+            limits += resolve_name(kind).stated(value, settings, fund)
+    return tuple(limits)
+
+
+def mandate_as_set(fund: Fund, settings: Limits) -> Mandate:
+    """What a book is checked against: the user's limits alone, on the yardstick, over every stock."""
+    return Mandate(fund, stated_limits(settings, fund), on_yardstick=True)
+
+
+def build_mandate(fund: Fund, settings: Limits, budget: float = 1.0, on_yardstick: bool = False) -> Mandate:
+    """What a search is to meet: the user's limits, and unless they set their own, the default cap on risk shares."""
+    limits = stated_limits(settings, fund)
+    if settings.max_risk_share is None:
+        stocks = int(np.count_nonzero(fund.is_tradable))
+        holdings = most_holdings(stocks, settings.max_holdings, settings.min_position / budget)
+        limits = (*DefaultCap.stated(DEFAULT_CAP_MULTIPLE / max(holdings, 1), settings, fund), *limits)
+    return Mandate(fund.to_trade(), limits, budget, cost_of(settings), on_yardstick, settings.nearest_feasible)
+
+
+def cost_of(settings: Limits) -> Cost:
+    return Cost(settings.cost_bps / 10_000, settings.least_brokerage, settings.cost_weight)

@@ -34,11 +34,16 @@ GroupRanges = Annotated[dict[str, Range], BeforeValidator(lambda value: _read_ra
 Number = Annotated[float, BeforeValidator(read_percentage)]
 
 
+def limit(kind: str, default: Any = None, **options: Any) -> Any:
+    """A setting that, unless it has its default, asks for limits of the class ``module:Class`` in this folder."""
+    return Field(default, json_schema_extra={"limit": f"cvarport.mandates.{kind}"}, **options)
+
+
 class Limits(Settings):
     """Limits"""
 
-    max_risk_share: Fraction | None = Field(
-        default=None,
+    max_risk_share: Fraction | None = limit(
+        "stock_limits:MaxRiskShare",
         gt=0,
         description="most of the CVaR that one stock may carry; 1 turns it off "
         "(unset: 1.5 over the most stocks that may be held)",
@@ -46,26 +51,35 @@ class Limits(Settings):
     nearest_feasible: bool = Field(
         default=False, description="if the risk-share limits cannot be met, get as near as possible"
     )
-    max_weight: Fraction = Field(default=1.0, gt=0, description="most weight in one stock")
-    min_weight: Fraction = Field(default=0.0, description="least weight in every stock")
-    min_risk_share: Fraction = Field(default=0.0, description="least of the CVaR that every stock must carry")
-    max_holdings: int | None = Field(default=None, ge=1, description="most stocks to hold")
-    min_position: Fraction = Field(default=0.0, description="least weight in a stock that is held at all")
-    stock_weights: StockRanges = Field(
+    max_weight: Fraction = limit("stock_limits:MaxWeight", default=1.0, gt=0, description="most weight in one stock")
+    min_weight: Fraction = limit("stock_limits:MinWeight", default=0.0, description="least weight in every stock")
+    min_risk_share: Fraction = limit(
+        "stock_limits:MinRiskShare", default=0.0, description="least of the CVaR that every stock must carry"
+    )
+    max_holdings: int | None = limit("holding_limits:MaxHoldings", ge=1, description="most stocks to hold")
+    min_position: Fraction = limit(
+        "holding_limits:MinPosition", default=0.0, description="least weight in a stock that is held at all"
+    )
+    stock_weights: StockRanges = limit(
+        "stock_limits:StockWeight",
         default={},
         description="weights of named stocks, in place of the general limits: BHP=2%:10%, BHP=:10% or BHP=2%:",
     )
-    stock_risk_shares: StockRanges = Field(
-        default={}, description="risk shares of named stocks, in place of the general limits"
+    stock_risk_shares: StockRanges = limit(
+        "stock_limits:StockRiskShare",
+        default={},
+        description="risk shares of named stocks, in place of the general limits",
     )
-    group_weights: GroupRanges = Field(
-        default={}, description="weights of named groups, such as Gold=:30%; * means every other group"
+    group_weights: GroupRanges = limit(
+        "stock_limits:GroupWeight",
+        default={},
+        description="weights of named groups, such as Gold=:30%; * means every other group",
     )
-    group_risk_shares: GroupRanges = Field(
-        default={}, description="risk shares of named groups; * means every other group"
+    group_risk_shares: GroupRanges = limit(
+        "stock_limits:GroupRiskShare", default={}, description="risk shares of named groups; * means every other group"
     )
-    max_turnover: Fraction | None = Field(
-        default=None, description="most to trade: half of buys plus sells, over the value"
+    max_turnover: Fraction | None = limit(
+        "holding_limits:MaxTurnover", description="most to trade: half of buys plus sells, over the value"
     )
     cost_bps: float = Field(
         default=10.0, ge=0, le=1000, description="cost of trading, in basis points of the value traded"
@@ -73,16 +87,27 @@ class Limits(Settings):
     cost_weight: float = Field(
         default=0.0, ge=0, description="how much of --cost-bps to add to the CVaR minimised; 1 is all"
     )
-    max_adv: Number | None = Field(
-        default=None, gt=0, description="largest position, over the stock's average daily turnover"
+    max_adv: Number | None = limit(
+        "holding_limits:MaxAdv", gt=0, description="largest position, over the stock's average daily turnover"
     )
     portfolio_value: float | None = Field(
         default=None, gt=0, description="dollars invested, if the holdings are weights or there are none"
     )
-    min_return: Number | None = Field(
-        default=None, ge=-1, le=1, description="least annual return, on --expected-returns"
+    min_return: Number | None = limit(
+        "fund_limits:MinReturn", ge=-1, le=1, description="least annual return, on --expected-returns"
     )
 
     @property
     def counts_trades(self) -> bool:
         return self.max_turnover is not None or self.cost_weight * self.cost_bps > 0
+
+    @property
+    def least_brokerage(self) -> float:
+        """In dollars. Only a command that places orders has any."""
+        return 0.0
+
+    @classmethod
+    def limit_classes(cls) -> dict[str, str]:
+        """By the name of the setting."""
+        extras = {name: field.json_schema_extra for name, field in cls.model_fields.items()}
+        return {name: str(extra["limit"]) for name, extra in extras.items() if isinstance(extra, dict)}

@@ -8,10 +8,10 @@ import pandas as pd
 
 from cvarport.market.currencies import HOME
 from cvarport.market.findings import ALL_STOCKS
+from cvarport.market.instruments import NO_GROUP
 from cvarport.market.prices import Prices
 from cvarport.market.tickers import name_some
 from cvarport.reports.columns import Style
-from cvarport.studies.exposure.coverage import NO_GROUP
 
 SIMULATED = "SIMULATED DATA: these companies and prices are fictional. Do not invest on them."
 _OUTCOMES = {

@@ -174,6 +174,9 @@ COLUMNS: dict[str, tuple[str, Style]] = {
     "worst_year_cvar": ("CVaR in the worst year", PERCENT),
     "cash_share": ("Cash", SHARE),
     "optimality_gap": ("Above the best by at most", FINE_PERCENT),
+    "generations": ("Generations", WHOLE),
+    "evolved_cvar": ("CVaR after evolution", FINE_PERCENT),
+    "polished_cvar": ("CVaR after polishing", FINE_PERCENT),
     "weight_then": ("Weight then", PERCENT),
     **{
         f"by_{cause}": (cause.replace("_", " ").capitalize(), FINE_PERCENT)

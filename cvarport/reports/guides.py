@@ -9,7 +9,7 @@ from cvarport.margins.settings import FilterSettings
 from cvarport.market.settings import CleaningSettings, ForecastFile, SourceSettings
 from cvarport.risk.settings import RiskSettings
 from cvarport.settings import Settings
-from cvarport.studies.exposure.settings import BookSettings, FundLimits
+from cvarport.studies.book_settings import BookSettings, FundLimits
 from cvarport.studies.settings import (
     PAPERS_CHOICE,
     AimSettings,
@@ -109,7 +109,6 @@ BACKTEST = Guide(
         "expected_returns": "file of ticker and annual return, for --min-return and max_return",
         "cash_rate": "what cash earns a year",
         "horizon": "trading days of the loss that is minimised and limited; the results are scored by the day",
-        "extrapolation": "bounded compounds a horizon, and keeps a loss within the value; plain does neither",
         "seed": "for the search, the scenarios and the tests' bootstraps",
         "jobs": "processes that share the refits; the tables are the same (unset: one for each core, from 8 refits)",
     },

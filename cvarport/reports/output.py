@@ -14,7 +14,7 @@ from cvarport.reports.folder import staged
 from cvarport.reports.html.page import page_html, summary_html
 from cvarport.reports.recipe import write_recipe
 from cvarport.reports.registry import COMMANDS
-from cvarport.reports.saved_inputs import as_file_table, write_book_inputs, write_inputs
+from cvarport.reports.saved_inputs import write_given, write_inputs
 from cvarport.reports.titles import titled, titles_for
 from cvarport.studies.study import Study
 
@@ -96,14 +96,9 @@ def save_and_summarise(study: Study, out: str | PathLike[str] | None) -> tuple[P
         for name, table in study.tables.items():
             write_csv(table, draft / "tables" / f"{name}.csv", simulated)
         inputs = write_inputs(study.prices, draft, study.chosen_universe)
-        for name, figures in study.inputs.items():
-            inputs[name] = f"{name}.csv"
-            write_csv(as_file_table(figures), draft / f"{name}.csv", simulated)
-        if study.statement:
-            inputs["holdings"] = "holdings.csv"
-            write_csv(study.statement.as_table(), draft / "holdings.csv", simulated)
-        if after := study.holdings_after:
+        after = study.holdings_after
+        if after:
             write_csv(after.as_table(), draft / "holdings_after.csv", simulated)
-        inputs |= write_book_inputs(study.given, draft, simulated)
+        inputs |= write_given(study.given, draft, simulated)
         write_recipe(study.command, inputs, study.settings, simulated, draft / "recipe.toml")
     return folder, console_text(brief, simulated)

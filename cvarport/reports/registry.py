@@ -10,6 +10,8 @@ from cvarport.settings import Settings
 from cvarport.studies.settings import AssessSettings, BacktestSettings, CompareSettings, NetworkSettings, ScreenSettings
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from cvarport.reports.brief import Brief
     from cvarport.reports.excel.workbook import Workbook
     from cvarport.reports.html.figures import Chart
@@ -17,10 +19,11 @@ if TYPE_CHECKING:
 
 
 class Report(NamedTuple):
-    """A study's function, and the three that show its result."""
+    """A study's function, and the four that show its result."""
 
     study: Callable[..., "Study"]
     workbook: str
+    tables: Callable[[Any], dict[str, "pd.DataFrame"]]
     words: Callable[[Any], "Brief"]
     sheets: Callable[["Workbook", Any, "Brief"], None]
     charts: Callable[..., dict[str, "Chart"]]

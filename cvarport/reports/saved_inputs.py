@@ -8,7 +8,7 @@ import pandas as pd
 from cvarport.market.prices import Prices
 from cvarport.market.statement import FIGURES, Statement
 from cvarport.reports.csv_table import write_csv
-from cvarport.studies.exposure.inputs import BookInputs
+from cvarport.studies.inputs import Inputs
 
 
 def universe_table(prices: Prices, tickers: list[str]) -> pd.DataFrame:
@@ -43,9 +43,15 @@ def write_inputs(prices: Prices, folder: Path, selected: list[str] | None = None
     return saved | {"adjusted": bool(adjusted)}
 
 
-def write_book_inputs(given: BookInputs, folder: Path, simulated: bool) -> dict[str, object]:
-    """Save a benchmark's weights and what was read of an earlier study, and return the settings that read them back."""
+def write_given(given: Inputs, folder: Path, simulated: bool) -> dict[str, object]:
+    """Save what the study took beside its prices, and return the settings that read it back."""
     saved: dict[str, object] = {}
+    if given.expected_returns is not None:
+        saved["expected_returns"] = "expected_returns.csv"
+        write_csv(_returns_table(given.expected_returns), folder / "expected_returns.csv", simulated)
+    if given.statement:
+        saved["holdings"] = "holdings.csv"
+        write_csv(given.statement.as_table(), folder / "holdings.csv", simulated)
     if given.benchmark is not None:
         saved["benchmark"] = "benchmark.csv"
         positions = given.benchmark.to_frame("weight").reindex(columns=list(FIGURES))
@@ -58,8 +64,7 @@ def write_book_inputs(given: BookInputs, folder: Path, simulated: bool) -> dict[
     return saved
 
 
-def as_file_table(figures: pd.Series) -> pd.DataFrame:
+def _returns_table(returns: "pd.Series[float]") -> pd.DataFrame:
     """A return above 100% is read back only with its per cent sign."""
-    if figures.name == "expected_returns":
-        figures = figures.astype(object).mask(figures > 1, figures.map(lambda value: f"{Decimal(repr(value)):%}"))
-    return figures.reset_index()
+    written = [f"{Decimal(repr(value)):%}" if value > 1 else value for value in returns.tolist()]
+    return pd.DataFrame({"ticker": returns.index, "expected_returns": written})

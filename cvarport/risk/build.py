@@ -11,7 +11,7 @@ from cvarport.margins.simulation import Simulator, horizon_moments
 from cvarport.numerics.arrays import Floats
 from cvarport.numerics.quasi_random import sobol_points
 from cvarport.risk.closed_form import ClosedFormRisk
-from cvarport.risk.model import RiskModel
+from cvarport.risk.model import Risk
 from cvarport.risk.residuals import HorizonResiduals, PortfolioResiduals, RescaledReturns
 from cvarport.risk.scenario import BLOCKS, ScenarioRisk
 from cvarport.risk.settings import RiskKind, RiskSettings
@@ -28,9 +28,7 @@ from cvarport.risk.tails import (
 MAX_SCENARIO_CELLS = 100_000_000
 
 
-def build_risk(
-    margins: Margins, dependence: Dependence, settings: RiskSettings | None = None, seed: int = 0
-) -> RiskModel:
+def build_risk(margins: Margins, dependence: Dependence, settings: RiskSettings | None = None, seed: int = 0) -> Risk:
     """One model's own risk, which its portfolios are optimised on.
 
     A closed form is CVaR(w) = −w'μ + κ √(w'Σw), with Σ = D R D from the margins' volatilities D and the dependence's
@@ -100,18 +98,14 @@ def simulate(
 def _closed_form(margins: Margins, correlation: Floats, kind: RiskKind, settings: RiskSettings) -> ClosedFormRisk:
     mean, scale = horizon_moments(margins, settings.horizon)
     covariance = correlation * scale
-    bounded = settings.extrapolation == "bounded"
-    compounds = bounded and settings.horizon > 1
+    compounds = settings.horizon > 1
     tail: TailOf = FixedTail(gaussian_tail(settings.confidence))
     if kind != "gaussian":
         fit = sample_tail if kind == "fitted" else fitted_student_tail
-        tail = FittedTail(
-            fit, settings.confidence, _residuals(margins, covariance, settings.horizon if compounds else 1)
-        )
+        tail = FittedTail(fit, settings.confidence, _residuals(margins, covariance, settings.horizon))
     if compounds and margins.settings.mean != "zero":
         mean = np.expm1(mean + np.diag(covariance) / 2)
-    if bounded:
-        tail = BoundedTail(tail, mean, covariance, compounds)
+    tail = BoundedTail(tail, mean, covariance, compounds)
     return ClosedFormRisk(margins.tickers, settings.confidence, mean, covariance, tail)
 
 

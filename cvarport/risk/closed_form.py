@@ -6,12 +6,12 @@ import numpy as np
 
 from cvarport.numerics.arrays import Floats, Ints
 from cvarport.numerics.correlation import to_correlation
-from cvarport.risk.model import LEAST_VARIANCE, Cone, RiskModel, Weights
+from cvarport.risk.model import LEAST_VARIANCE, Cone, Risk, Weights
 from cvarport.risk.tails import FixedTail, TailOf
 
 
 @dataclass(frozen=True, eq=False)
-class ClosedFormRisk(RiskModel):
+class ClosedFormRisk(Risk):
     """`tail` gives κ, which may depend on the weights. Contributions and derivatives hold it fixed."""
 
     tickers: list[str]
@@ -56,6 +56,12 @@ class ClosedFormRisk(RiskModel):
         unexplained = self.covariance - np.outer(covariances, covariances / variance)
         hessian: Floats = self.tail(weights).kappa / np.sqrt(variance) * unexplained
         return hessian
+
+    def share_jacobian(self, weights: Floats) -> Floats:
+        """The derivative of each risk share, down, by each weight, across."""
+        cvar, gradient = self.cvar_and_gradient(weights)
+        of_contributions = np.diag(gradient) + weights[:, None] * self.hessian(weights)
+        return np.asarray((of_contributions - np.outer(weights * gradient / cvar, gradient)) / cvar)
 
     def cone(self, weights: Floats) -> Cone:
         return Cone(self.tail(weights).kappa ** 2 * self.covariance, self.mean)

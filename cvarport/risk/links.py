@@ -1,94 +1,89 @@
-"""How each kind of satellite follows the stocks. It comes as log returns on the margins' days, NaN in gaps."""
+"""Instruments as mixes of the fitted stocks, plus noise of their own."""
 
-import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-import pandas as pd
-from scipy import optimize, special
 
-from cvarport.margins.model import FEWEST_RETURNS, TRAILING_RETURNS, Margins, fit_margins
-from cvarport.market.returns import Returns
-from cvarport.numerics.arrays import Mask
-from cvarport.numerics.correlation import MIN_COMMON_ROWS, pairwise_correlation
-from cvarport.risk.satellites import Link
-
-# A stand-in is at least as volatile as this share of its peers.
-CAUTIOUS_QUANTILE = 0.75
-LEAST_CORRELATION = 0.1
-# A suspended stock reopens with all the news since its last trade. This is the most days' worth that is counted.
-MOST_SILENT_DAYS = 21
-LARGEST_VOLATILITY = 0.3
-MOST_EXPLAINED = 0.98
-INDEX_DAYS = 500
+from cvarport.numerics.arrays import Floats, Ints, Mask
+from cvarport.risk.closed_form import ClosedFormRisk
+from cvarport.risk.tails import BoundedTail, Tail, TailOf
 
 
-def stand_in_link(margins: Margins, peers: Mask, own: Returns, is_sound: bool) -> Link:
-    """A holding follows an equal-risk index of its `peers`.
+@dataclass(frozen=True, eq=False)
+class Links:
+    """Daily returns are `betas` (instruments, fitted) times the fitted stocks', plus noise of the covariance `noise`.
 
-    If it `is_sound`, being only outside the study, it keeps its own volatility and its correlation is rounded up by
-    two standard errors. Otherwise each is the greater of its own and its peers'.
+    A fitted stock has a beta of one to itself, and no noise.
     """
-    volatility = margins.volatility.to_numpy()
-    with_index = margins.score_correlation @ peers
-    spread = math.sqrt(peers @ with_index)
-    daily = own.daily.iloc[:, 0]
-    index = margins.one_day_residuals.loc[:, peers].mean(axis=1)
-    both = pd.concat([own.one_day.iloc[:, 0], index], axis=1).dropna().tail(2 * TRAILING_RETURNS)
-    measured = float(np.nan_to_num(both.corr("spearman").to_numpy()[0, 1])) if len(both) >= MIN_COMMON_ROWS else 0.0
-    if is_sound:
-        correlation = measured + 2 / math.sqrt(max(len(both), 1))
-        deviation = _own_volatility(margins, daily)
-    else:
-        correlation = max(measured, float(with_index[peers].mean() / spread))
-        recent = daily.dropna().tail(TRAILING_RETURNS).to_numpy()
-        own_deviation = math.sqrt(np.mean(recent**2)) * max(1.0, margins.volatility_scale[-1]) if recent.size else 0.0
-        deviation = max(own_deviation, float(np.quantile(volatility[peers], CAUTIOUS_QUANTILE)))
-        traded = np.flatnonzero(own.price.iloc[:, 0].notna())
-        deviation *= math.sqrt(min(len(daily) - traded[-1], MOST_SILENT_DAYS) if traded.size else 1)
-    correlation = min(max(correlation, LEAST_CORRELATION), 0.95)
-    deviation = min(deviation, LARGEST_VOLATILITY)
-    return Link(correlation * deviation / spread * peers / volatility, deviation * math.sqrt(1 - correlation**2))
+
+    tickers: list[str]
+    fitted: list[str]
+    betas: Floats
+    noise: Floats
+
+    @property
+    def is_identity(self) -> bool:
+        return self.tickers == self.fitted
+
+    @cached_property
+    def is_linked(self) -> Mask:
+        fitted = set(self.fitted)
+        return np.array([ticker not in fitted for ticker in self.tickers])
+
+    @cached_property
+    def _place_of(self) -> dict[str, int]:
+        return {ticker: place for place, ticker in enumerate(self.tickers)}
+
+    def places(self, tickers: Sequence[str]) -> Ints:
+        return np.array([self._place_of[ticker] for ticker in tickers], dtype=np.intp)
+
+    def among(self, tickers: Sequence[str]) -> "Links":
+        if list(tickers) == self.tickers:
+            return self
+        places = self.places(tickers)
+        return Links(list(tickers), self.fitted, self.betas[places], self.noise[np.ix_(places, places)])
+
+    def covariance(self, of_fitted: Floats, days: int) -> Floats:
+        return self.betas @ of_fitted @ self.betas.T + days * self.noise
+
+    def closed_form(self, of_fitted: ClosedFormRisk, days: int) -> ClosedFormRisk:
+        if self.is_identity:
+            return of_fitted
+        mean = self.betas @ of_fitted.mean
+        covariance = self.covariance(of_fitted.covariance, days)
+        tail = BoundedTail(_ThroughFitted(of_fitted.tail, self.betas), mean, covariance, compounds=False)
+        return ClosedFormRisk(self.tickers, of_fitted.confidence, mean, covariance, tail)
+
+    def draw(self, of_fitted: Floats, days: int, seed: int) -> Floats:
+        """Simple returns of all the instruments, (draws, instruments), from those drawn for the fitted stocks."""
+        if self.is_identity:
+            return of_fitted
+        returns = of_fitted @ self.betas.T
+        noise = days * self.noise[np.ix_(self.is_linked, self.is_linked)]
+        returns[:, self.is_linked] += normal_draws(noise, len(returns), seed)
+        return np.maximum(returns, -1.0)
 
 
-def driver_link(margins: Margins, log: "pd.Series[float]") -> Link:
-    """It has its own volatility, and its own correlation with each stock, measured as the stocks' are."""
-    own = _filtered(margins, log)
-    scores = special.ndtri(own.uniforms.to_numpy())
-    with_stocks = np.nan_to_num(
-        pairwise_correlation(np.hstack([scores, margins.normal_scores]), margins.day_weights)[0][0, 1:]
-    )
-    loadings = np.linalg.solve(margins.score_correlation, with_stocks)
-    explained = float(loadings @ with_stocks)
-    # Correlations from different days need not fit together.
-    if explained > MOST_EXPLAINED:
-        loadings *= math.sqrt(MOST_EXPLAINED / explained)
-    deviation = own.volatility.iloc[0] * margins.volatility_scale[-1]
-    unexplained = 1 - min(explained, MOST_EXPLAINED)
-    return Link(deviation * loadings / margins.volatility.to_numpy(), deviation * math.sqrt(unexplained))
+def normal_draws(covariance: Floats, count: int, seed: int) -> Floats:
+    """In opposite pairs, so that their mean is zero. The covariance may be singular."""
+    values, vectors = np.linalg.eigh(covariance)
+    root = vectors * np.sqrt(np.maximum(values, 0.0))
+    half = np.random.default_rng([seed, 1]).standard_normal(((count + 1) // 2, len(covariance)))
+    return np.asarray(np.vstack([half, -half])[:count] @ root.T)
 
 
-def index_link(margins: Margins, log: "pd.Series[float]") -> Link:
-    """An index is the long-only mix of the stocks that tracks it best, and the rest.
+@dataclass(frozen=True, eq=False)
+class _ThroughFitted(TailOf):
+    """A linked instrument lends its weight to the stocks that it follows."""
 
-    A volatility forecast of its own would add its errors to the tracking error.
-    """
-    days = np.flatnonzero(log.notna())[-INDEX_DAYS:]
-    root = np.sqrt(margins.day_weights[days]) / margins.market_scale[days]
-    stocks = np.nan_to_num(margins.returns.one_day.to_numpy()[days])
-    index = log.to_numpy()[days]
-    betas = optimize.nnls(stocks * root[:, None], index * root, maxiter=100 * stocks.shape[1])[0]
-    degrees = max(days.size - np.count_nonzero(betas), 1)
-    variance = np.sum(((index - stocks @ betas) * root) ** 2) / margins.day_weights[days].sum() * days.size / degrees
-    return Link(betas, math.sqrt(variance) * margins.volatility_scale[-1])
+    of_fitted: TailOf
+    betas: Floats
 
-
-def _own_volatility(margins: Margins, daily: "pd.Series[float]") -> float:
-    if daily.count() < FEWEST_RETURNS:
-        return float(margins.volatility.max())
-    return float(_filtered(margins, daily).volatility.iloc[0] * margins.volatility_scale[-1])
-
-
-def _filtered(margins: Margins, log: "pd.Series[float]") -> Margins:
-    """With the stocks' market scale taken out first, so that it can be put back for tomorrow."""
-    calmed = (log / margins.volatility_scale[:-1]).to_frame("series")
-    return fit_margins(Returns.from_log_returns(calmed), margins.settings.as_static())
+    def __call__(self, weights: Floats) -> Tail:
+        through = weights @ self.betas
+        if np.abs(through).sum() <= 1e-9 * np.abs(weights).sum():
+            # What is left is all noise, which takes the tail of the stocks together.
+            through = np.full(through.size, 1e-6)
+        return self.of_fitted(through)

@@ -17,7 +17,7 @@ Weights: TypeAlias = "Floats | Sequence[float] | ByTicker"
 # A contribution over its weight is the gradient, so a stock that is not held is given this much.
 TRACE_WEIGHT = 1e-9
 DIFFERENCE_STEP = 1e-4
-# Stands in for the variance of a portfolio with none, whose contributions are then zero.
+# Takes the place of the variance of a portfolio with none, whose contributions are then zero.
 LEAST_VARIANCE = 1e-100
 
 
@@ -34,23 +34,8 @@ class Cone(NamedTuple):
         return Cone(matrix, product / np.sqrt(max(float(weights @ product), LEAST_VARIANCE)) - gradient)
 
 
-class RiskModel(ABC):
-    """The CVaR of any portfolio of a fixed list of stocks, as a positive loss and a fraction of value.
-
-    Weights are fractions of value: a Series or mapping by ticker, in which a stock that is left out has none, or an
-    array in the order of `tickers`. They need not sum to one, and may be negative, as active weights are.
-
-    To write your own, set `tickers` and define `contributions` and `value_at_risk`. Both are handed an array,
-    whatever the caller passed. The search then takes its derivatives by finite differences, so the CVaR should be
-    smooth in the weights; for a sample of returns use `from_scenarios`.
-
-    Attributes
-    ----------
-    tickers : list of str
-        The stocks covered.
-    confidence : float
-        The CVaR is the mean loss beyond this quantile.
-    """
+class Risk(ABC):
+    """The CVaR of any portfolio of a fixed list of stocks. `RiskModel` is its public face, and explains it."""
 
     tickers: list[str]
     confidence: float
@@ -60,50 +45,6 @@ class RiskModel(ABC):
         for name in ("contributions", "value_at_risk"):
             if name in vars(cls):
                 setattr(cls, name, _by_ticker(vars(cls)[name]))
-
-    @staticmethod
-    def from_covariance(
-        covariance: pd.DataFrame, mean: "ByTicker | None" = None, *, confidence: float = 0.95, nu: float | None = None
-    ) -> "RiskModel":
-        """Risk from your own covariance: CVaR(w) = −w'μ + κ √(w'Σw).
-
-        Parameters
-        ----------
-        covariance : DataFrame of shape (stocks, stocks)
-            Σ, of returns as fractions over the horizon that you want, with tickers down and across.
-        mean : Series or mapping, optional
-            μ, by ticker, over the same horizon. Zero by default.
-        confidence : float, default 0.95
-            From 0.8 to 0.999.
-        nu : float, optional
-            Degrees of freedom, above 2, for a Student-t tail. By default κ is Gaussian: φ(z) / (1 − confidence).
-
-        Returns
-        -------
-        RiskModel
-        """
-        from cvarport.risk.supplied import from_covariance  # its classes derive from this one
-
-        return from_covariance(covariance, mean, confidence, nu)
-
-    @staticmethod
-    def from_scenarios(returns: pd.DataFrame, *, confidence: float = 0.95) -> "RiskModel":
-        """Risk from your own equally likely scenarios: the mean of the worst 1 − confidence of the losses −Rw.
-
-        Parameters
-        ----------
-        returns : DataFrame of shape (scenarios, stocks)
-            R, simple returns as fractions, with no gaps.
-        confidence : float, default 0.95
-            From 0.8 to 0.999.
-
-        Returns
-        -------
-        RiskModel
-        """
-        from cvarport.risk.supplied import from_scenarios
-
-        return from_scenarios(returns, confidence)
 
     @abstractmethod
     def contributions(self, weights: Floats) -> Floats:
@@ -197,11 +138,11 @@ class RiskModel(ABC):
         """Weights that share the risk about equally."""
         return 1 / self.volatility
 
-    def among(self, stocks: Ints, near: Floats) -> "RiskModel":
+    def among(self, stocks: Ints, near: Floats) -> "Risk":
         """The risk of portfolios of only these stocks, made smooth around their weights `near`."""
         return _Subset([self.tickers[stock] for stock in stocks], self, stocks)
 
-    def with_tail_of(self, weights: Floats) -> "RiskModel":
+    def with_tail_of(self, weights: Floats) -> "Risk":
         """If the tail's shape is fitted to each portfolio, the model that keeps this portfolio's shape for all."""
         return self
 
@@ -210,7 +151,7 @@ class RiskModel(ABC):
         """Whether an expected return comes off the CVaR, so that the best weights depend on the tail's shape."""
         return False
 
-    def stand_in(self) -> "RiskModel":
+    def surrogate(self) -> "Risk":
         """A smooth model with about the same optimum: this one, unless its contributions jump."""
         return self
 
@@ -220,11 +161,11 @@ class RiskModel(ABC):
         return None
 
 
-def _by_ticker(method: Callable[[RiskModel, Floats], Any]) -> Callable[[RiskModel, Weights], Any]:
+def _by_ticker(method: Callable[[Risk, Floats], Any]) -> Callable[[Risk, Weights], Any]:
     """Hand a method on arrays its weights in the model's order, and label what it gives back as they were."""
 
     @wraps(method)
-    def aligned(model: RiskModel, weights: Weights) -> Any:
+    def aligned(model: Risk, weights: Weights) -> Any:
         result = method(model, aligned_weights(weights, model.tickers))
         if np.ndim(result) == 0:
             return float(result)
@@ -235,9 +176,9 @@ def _by_ticker(method: Callable[[RiskModel, Floats], Any]) -> Callable[[RiskMode
 
 
 @dataclass(eq=False)
-class _Subset(RiskModel):
+class _Subset(Risk):
     tickers: list[str]
-    whole: RiskModel
+    whole: Risk
     stocks: Ints
 
     def _widened(self, weights: Weights) -> Floats:

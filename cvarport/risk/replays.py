@@ -1,15 +1,17 @@
 """Past returns for every stock, with a modelled return for any that has no history then."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from itertools import compress
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
+from cvarport.market.instruments import Instrument
 from cvarport.market.returns import Returns
-from cvarport.numerics.arrays import Floats, Mask
+from cvarport.numerics.arrays import Floats, Ints, Mask
+from cvarport.risk.forecast import Forecast
 
 # From the close of the first day to that of the last. The mining index's peaks and troughs set the first two.
 CRISES = {
@@ -34,11 +36,16 @@ class Replay(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Past:
-    """`history` has a column for each row of `covariance`, which is today's. `groups` is by ticker."""
+    """`history` has a column for each of the `stocks`, and `covariance` is theirs today."""
 
     history: Returns
     covariance: Floats
-    groups: Mapping[str, str]
+    stocks: tuple[Instrument, ...]
+
+    @classmethod
+    def of(cls, forecast: Forecast) -> Self:
+        covariance = forecast.next_day.yardstick.covariance[np.ix_(forecast.is_stock, forecast.is_stock)]
+        return cls(forecast.history, covariance, tuple(compress(forecast.instruments, forecast.is_stock)))
 
     def replay(self, start: pd.Timestamp, end: pd.Timestamp) -> Replay | None:
         """None if no stock's prices span the period."""
@@ -56,6 +63,8 @@ class Past:
     def daily(self, first: pd.Timestamp) -> tuple[pd.DatetimeIndex, Floats, Mask]:
         """The days after `first`, their simple returns (days, stocks), and which of those are modelled."""
         simple = self.history.simple.loc[first:].iloc[1:]
+        if simple.empty:
+            return pd.DatetimeIndex([]), simple.to_numpy(), simple.notna().to_numpy()
         known = simple.notna().to_numpy()
         log = np.log1p(np.nan_to_num(simple.to_numpy()))
         # Stocks are only ever added, so runs of days share their pattern.
@@ -65,15 +74,15 @@ class Past:
         return pd.DatetimeIndex(simple.index), np.expm1(filled), ~known
 
     @cached_property
-    def _group_of(self) -> Floats:
-        return pd.factorize(pd.Series([self.groups.get(ticker) for ticker in self.history.tickers]))[0] * 1.0
+    def _group_of(self) -> Ints:
+        return pd.factorize(pd.Series([stock.group for stock in self.stocks]))[0]
 
     def _filled(self, log: Floats, known: Mask) -> Floats:
         """A stock without history moves by its beta to the average of those with it: its group's, if it has enough."""
         filled = log.copy()
         for group in np.unique(self._group_of[~known]):
             members = self._group_of == group
-            peers = known & members if group >= 0 and np.count_nonzero(known & members) >= FEWEST_PEERS else known
+            peers = known & members if np.count_nonzero(known & members) >= FEWEST_PEERS else known
             average = peers / peers.sum()
             betas = self.covariance[members & ~known] @ average / (average @ self.covariance @ average)
             filled[:, members & ~known] = np.outer(log @ average, betas)

@@ -7,7 +7,7 @@ import numpy as np
 
 from cvarport.numerics.arrays import Floats, Ints
 from cvarport.risk.closed_form import ClosedFormRisk
-from cvarport.risk.model import RiskModel, Weights
+from cvarport.risk.model import Risk, Weights
 from cvarport.risk.sample import cvar_terms, sample_var, tail_probabilities, tail_size
 from cvarport.risk.tails import FixedTail, Tail
 
@@ -18,7 +18,7 @@ SMOOTHING = 0.08
 
 
 @dataclass(frozen=True, eq=False)
-class ScenarioRisk(RiskModel):
+class ScenarioRisk(Risk):
     """`returns` is (scenarios, stocks)."""
 
     tickers: list[str]
@@ -63,7 +63,7 @@ class ScenarioRisk(RiskModel):
         tickers = [self.tickers[stock] for stock in stocks]
         return SmoothedScenarioRisk(tickers, self.confidence, returns, max(width, 1e-3 * ranked.std()))
 
-    def stand_in(self) -> ClosedFormRisk:
+    def surrogate(self) -> ClosedFormRisk:
         return self._same_moments
 
     @cached_property
@@ -114,7 +114,8 @@ class SmoothedScenarioRisk(ScenarioRisk):
 
     def _depths(self, weights: Floats) -> tuple[Ints, Floats]:
         """The scenarios that count, and how far each is into the tail, from −1 to 1."""
-        if known := self._last.get(weights.tobytes()):
+        known = self._last.get(weights.tobytes())
+        if known:
             return known
         tail = self.tail_scenarios
         losses = self.returns @ weights / -self.width

@@ -21,10 +21,6 @@ class RiskSettings(Settings):
     )
     horizon: int = Field(default=1, ge=1, le=126, description="trading days over which the loss is measured")
     scenarios: int = Field(default=20_000, le=1_000_000, description="how many to simulate for --risk scenario")
-    extrapolation: Literal["bounded", "plain"] = Field(
-        default="bounded",
-        description="bounded compounds a horizon, and gives a shock's stocks one far tail; plain overstates both",
-    )
 
     @model_validator(mode="after")
     def _check_scenarios(self) -> Self:

@@ -6,7 +6,7 @@ from scipy import special
 from cvarport.dependence.model import Dependence
 from cvarport.margins.simulation import SCORES, Simulator, unit_t_quantiles
 from cvarport.numerics.arrays import Floats
-from cvarport.risk.satellites import normal_draws
+from cvarport.risk.links import normal_draws
 
 DRAWS = 4000
 # The score of one day in a hundred. A few years of data say little about a stock's own tail beyond that.

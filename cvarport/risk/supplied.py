@@ -1,4 +1,4 @@
-"""Risk models from a caller's own covariance or scenarios."""
+"""Risk models of a caller's own: from a covariance, from scenarios, or as a subclass."""
 
 import numpy as np
 import pandas as pd
@@ -8,6 +8,7 @@ from cvarport.market.labels import ByTicker, aligned_figures, numeric_table, sym
 from cvarport.market.tickers import name_some
 from cvarport.numerics.correlation import to_correlation
 from cvarport.risk.closed_form import ClosedFormRisk
+from cvarport.risk.model import Risk
 from cvarport.risk.sample import tail_size
 from cvarport.risk.scenario import ScenarioRisk
 from cvarport.risk.settings import RiskSettings
@@ -17,30 +18,90 @@ from cvarport.risk.tails import FixedTail, gaussian_tail, student_tail
 EIGENVALUE_TOLERANCE = 1e-8
 
 
-def from_covariance(
-    covariance: pd.DataFrame, mean: "ByTicker | None", confidence: float, nu: float | None
-) -> ClosedFormRisk:
-    confidence = RiskSettings(confidence=confidence).confidence
-    matrix = symmetric_matrix(covariance, "covariance")
-    tickers = [str(label) for label in covariance.columns]
-    if (riskless := covariance.columns[np.diag(matrix) <= 0]).size:
-        raise DataError(f"In the covariance, the variance of {name_some(riskless)} is not above zero.")
-    if np.linalg.eigvalsh(to_correlation(matrix))[0] < -EIGENVALUE_TOLERANCE:
-        raise DataError("The covariance is not positive semi-definite: some portfolio would have a negative variance.")
-    if nu is not None and not 2 < nu < np.inf:
-        raise DataError(f"nu is {nu}, and a Student-t tail with a variance needs a number above 2.")
-    means = np.zeros(len(tickers)) if mean is None else aligned_figures(mean, tickers, "means")
-    tail = gaussian_tail(confidence) if nu is None else student_tail(confidence, nu)
-    return ClosedFormRisk(tickers, confidence, means, matrix, FixedTail(tail))
+class RiskModel(Risk):
+    """The CVaR of any portfolio of a fixed list of stocks, as a positive loss and a fraction of value.
+
+    Weights are fractions of value: a Series or mapping by ticker, in which a stock that is left out has none, or an
+    array in the order of `tickers`. They need not sum to one, and may be negative, as active weights are.
+
+    To write your own, set `tickers` and define `contributions` and `value_at_risk`. Both are handed an array,
+    whatever the caller passed. The search then takes its derivatives by finite differences, so the CVaR should be
+    smooth in the weights; for a sample of returns use `from_scenarios`.
+
+    Attributes
+    ----------
+    tickers : list of str
+        The stocks covered.
+    confidence : float
+        The CVaR is the mean loss beyond this quantile.
+    """
+
+    @staticmethod
+    def from_covariance(
+        covariance: pd.DataFrame, mean: "ByTicker | None" = None, *, confidence: float = 0.95, nu: float | None = None
+    ) -> Risk:
+        """Risk from your own covariance: CVaR(w) = −w'μ + κ √(w'Σw).
+
+        Parameters
+        ----------
+        covariance : DataFrame of shape (stocks, stocks)
+            Σ, of returns as fractions over the horizon that you want, with tickers down and across.
+        mean : Series or mapping, optional
+            μ, by ticker, over the same horizon. Zero by default.
+        confidence : float, default 0.95
+            From 0.8 to 0.999.
+        nu : float, optional
+            Degrees of freedom, above 2, for a Student-t tail. By default κ is Gaussian: φ(z) / (1 − confidence).
+
+        Returns
+        -------
+        RiskModel
+        """
+        confidence = RiskSettings(confidence=confidence).confidence
+        matrix = symmetric_matrix(covariance, "covariance")
+        tickers = [str(label) for label in covariance.columns]
+        riskless = covariance.columns[np.diag(matrix) <= 0]
+        if riskless.size:
+            raise DataError(f"In the covariance, the variance of {name_some(riskless)} is not above zero.")
+        if np.linalg.eigvalsh(to_correlation(matrix))[0] < -EIGENVALUE_TOLERANCE:
+            raise DataError(
+                "The covariance is not positive semi-definite: some portfolio would have a negative variance."
+            )
+        if nu is not None and not 2 < nu < np.inf:
+            raise DataError(f"nu is {nu}, and a Student-t tail with a variance needs a number above 2.")
+        means = np.zeros(len(tickers)) if mean is None else aligned_figures(mean, tickers, "means")
+        tail = gaussian_tail(confidence) if nu is None else student_tail(confidence, nu)
+        return ClosedFormRisk(tickers, confidence, means, matrix, FixedTail(tail))
+
+    @staticmethod
+    def from_scenarios(returns: pd.DataFrame, *, confidence: float = 0.95) -> Risk:
+        """Risk from your own equally likely scenarios: the mean of the worst 1 − confidence of the losses −Rw.
+
+        Parameters
+        ----------
+        returns : DataFrame of shape (scenarios, stocks)
+            R, simple returns as fractions, with no gaps.
+        confidence : float, default 0.95
+            From 0.8 to 0.999.
+
+        Returns
+        -------
+        RiskModel
+        """
+        confidence = RiskSettings(confidence=confidence).confidence
+        values = numeric_table(returns, "scenarios")
+        if tail_size(len(values), confidence) < 1 - 1e-9:
+            raise DataError(f"{len(values)} scenarios are too few for even one to lie in the tail at this confidence.")
+        wiped_out = returns.columns[np.flatnonzero((values < -1).any(axis=0))]
+        if wiped_out.size:
+            raise DataError(
+                f"In the scenarios, {name_some(wiped_out)} loses over 100%. Give simple returns as fractions."
+            )
+        riskless = returns.columns[np.ptp(values, axis=0) == 0]
+        if riskless.size:
+            raise DataError(f"In the scenarios, the return of {name_some(riskless)} never varies.")
+        return ScenarioRisk([str(label) for label in returns.columns], confidence, values)
 
 
-def from_scenarios(returns: pd.DataFrame, confidence: float) -> ScenarioRisk:
-    confidence = RiskSettings(confidence=confidence).confidence
-    values = numeric_table(returns, "scenarios")
-    if tail_size(len(values), confidence) < 1 - 1e-9:
-        raise DataError(f"{len(values)} scenarios are too few for even one to lie in the tail at this confidence.")
-    if (wiped_out := returns.columns[np.flatnonzero((values < -1).any(axis=0))]).size:
-        raise DataError(f"In the scenarios, {name_some(wiped_out)} loses over 100%. Give simple returns as fractions.")
-    if (riskless := returns.columns[np.ptp(values, axis=0) == 0]).size:
-        raise DataError(f"In the scenarios, the return of {name_some(riskless)} never varies.")
-    return ScenarioRisk([str(label) for label in returns.columns], confidence, values)
+RiskModel.register(ClosedFormRisk)
+RiskModel.register(ScenarioRisk)

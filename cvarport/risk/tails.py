@@ -91,7 +91,8 @@ class FittedTail(TailOf):
             return Tail(0.0, 0.0)
         # The same few portfolios are asked about again and again.
         key = weights.tobytes()
-        if (tail := self._known.get(key)) is None:
+        tail = self._known.get(key)
+        if tail is None:
             if len(self._known) >= MOST_REMEMBERED:
                 self._known.clear()
             tail = self._known[key] = self.fit(self.confidence, self.residuals_of(weights))

@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from cvarport.allocation.measure import as_mandate
 from cvarport.allocation.portfolios import min_cvar
+from cvarport.allocation.search import Search
 from cvarport.dependence.fit import fit_dependence
 from cvarport.errors import DataError
 from cvarport.margins.model import fit_margins
@@ -95,9 +96,11 @@ class MinCVaR(BaseEstimator):  # type: ignore[misc]  # scikit-learn has no type 
         """
         table = _as_table(X)
         simple = numeric_table(table, "returns", gaps=True)
-        if (wiped_out := table.columns[np.flatnonzero((simple <= -1).any(axis=0))]).size:
+        wiped_out = table.columns[np.flatnonzero((simple <= -1).any(axis=0))]
+        if wiped_out.size:
             raise DataError(f"{name_some(wiped_out)} loses 100% or more in a day. Give simple returns as fractions.")
-        if (like_prices := table.columns[np.flatnonzero(~(simple <= 0).any(axis=0) & (simple > 0).any(axis=0))]).size:
+        like_prices = table.columns[np.flatnonzero(~(simple <= 0).any(axis=0) & (simple > 0).any(axis=0))]
+        if like_prices.size:
             raise DataError(
                 f"The values of {name_some(like_prices)} are all positive, like prices. Give simple returns."
             )
@@ -108,7 +111,7 @@ class MinCVaR(BaseEstimator):  # type: ignore[misc]  # scikit-learn has no type 
             returns = Returns.from_log_returns(pd.DataFrame(np.log1p(simple), table.index, table.columns))
             margins = fit_margins(returns, settings)
             self.risk_ = build_risk(margins, fit_dependence(self.model, margins, settings), settings, settings.seed)
-            self.portfolio_ = min_cvar(self.risk_, as_mandate(self.risk_, settings), settings.seed)
+            self.portfolio_ = min_cvar(self.risk_, as_mandate(self.risk_, settings), Search(settings.seed))
         self.weights_ = self.portfolio_.weights.set_axis(table.columns)
         self.n_features_in_ = table.shape[1]
         return self

@@ -1,21 +1,25 @@
-"""One dependence model, from margins to portfolios. The comparison and the backtest both call this."""
+"""One dependence model, from a forecast to portfolios. The comparison and the backtest both call this."""
 
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from cvarport.allocation.fund_objectives import LeastActiveCVaR, MostReturn
 from cvarport.allocation.measure import Portfolio
 from cvarport.allocation.objectives import Objective
-from cvarport.allocation.portfolios import allocate
+from cvarport.allocation.portfolios import every_portfolio
+from cvarport.allocation.registry import MAX_RETURN, MIN_ACTIVE_CVAR, OBJECTIVES
+from cvarport.allocation.search import Search
 from cvarport.dependence.choices import ModelChoice
 from cvarport.dependence.fit import fit_dependence
 from cvarport.dependence.model import Dependence
-from cvarport.errors import InfeasibleError, NumericalError
+from cvarport.errors import DataError, InfeasibleError, NumericalError
 from cvarport.mandates.mandate import Mandate
 from cvarport.margins.model import Margins
 from cvarport.risk.build import build_risk
-from cvarport.risk.model import RiskModel
-from cvarport.studies.remit import Remit
-from cvarport.studies.settings import ModelSettings
+from cvarport.risk.model import Risk
+from cvarport.settings import suggestion
+from cvarport.studies.inputs import Inputs
+from cvarport.studies.settings import DecisionSettings, ModelSettings
 
 # What the data or the limits can do to one model. Any other error is in the input or the code, and stops the study.
 MODEL_FAILURES = (NumericalError, InfeasibleError)
@@ -26,7 +30,7 @@ class ModelRun:
     """The stages that a model got through. `error` says why there are no portfolios, if there are none."""
 
     dependence: Dependence | None = None
-    risk: RiskModel | None = None
+    risk: Risk | None = None
     portfolios: dict[str, Portfolio] = field(default_factory=dict)
     error: NumericalError | InfeasibleError | None = None
     objectives: dict[str, Objective] = field(default_factory=dict)
@@ -34,6 +38,24 @@ class ModelRun:
     @property
     def failure(self) -> Literal["infeasible", "failed"]:
         return "infeasible" if isinstance(self.error, InfeasibleError) else "failed"
+
+
+def portfolio_names(given: Inputs, settings: DecisionSettings) -> list[str]:
+    """The optimised portfolios that these inputs allow. The one that is to lead must be among them."""
+    names = list(OBJECTIVES)
+    if given.has_benchmark(settings):
+        names.append(MIN_ACTIVE_CVAR)
+    if given.expected_returns is not None and settings.max_cvar:
+        names.append(MAX_RETURN)
+    needs = {MIN_ACTIVE_CVAR: "needs --benchmark.", MAX_RETURN: "needs --expected-returns and --max-cvar."}
+    if settings.portfolio not in names:
+        unknown = f"is not a portfolio.{suggestion(settings.portfolio, [*OBJECTIVES, *needs])}"
+        raise DataError(f"--portfolio {settings.portfolio} {needs.get(settings.portfolio, unknown)}")
+    return names
+
+
+def search_of(settings: DecisionSettings) -> Search:
+    return Search(settings.seed, settings.search)
 
 
 def fit_model(model: ModelChoice, margins: Margins, settings: ModelSettings) -> ModelRun:
@@ -45,21 +67,30 @@ def fit_model(model: ModelChoice, margins: Margins, settings: ModelSettings) -> 
     return ModelRun(dependence, build_risk(margins, dependence, settings, settings.seed))
 
 
-def under_remit(fitted: ModelRun, remit: Remit) -> ModelRun:
+def under_mandate(fitted: ModelRun, mandate: Mandate, settings: DecisionSettings) -> ModelRun:
+    """With its risk carried to the mandate's stocks, and the objectives that need more than a risk model."""
+    fund, forecast = mandate.fund, mandate.fund.forecast
+    assert forecast
     if fitted.risk is None:
         return fitted
-    return replace(fitted, risk=remit.widened(fitted.risk), objectives=remit.objectives(fitted.risk))
+    objectives: dict[str, Objective] = {}
+    if forecast.benchmark is not None:
+        objectives[MIN_ACTIVE_CVAR] = LeastActiveCVaR(
+            forecast.under(fitted.risk), forecast.benchmark, forecast.places(fund.tickers), mandate.equal_weights
+        )
+    if fund.expected_returns is not None and settings.max_cvar:
+        objectives[MAX_RETURN] = MostReturn(fund.annual_returns(MAX_RETURN) - settings.cash_rate)
+    return replace(fitted, risk=forecast.under(fitted.risk, fund.tickers), objectives=objectives)
 
 
-def with_portfolios(run: ModelRun, mandate: Mandate, seed: int) -> ModelRun:
+def with_portfolios(run: ModelRun, mandate: Mandate, settings: DecisionSettings) -> ModelRun:
     if run.risk is None:
         return run
     try:
-        return replace(run, portfolios=allocate(run.risk, mandate, seed, objectives=run.objectives))
+        return replace(run, portfolios=every_portfolio(run.risk, mandate, search_of(settings), run.objectives))
     except MODEL_FAILURES as error:
         return replace(run, error=error)
 
 
-def run_model(model: ModelChoice, margins: Margins, remit: Remit) -> ModelRun:
-    fitted = fit_model(model, margins, remit.settings)
-    return with_portfolios(under_remit(fitted, remit), remit.mandate, remit.settings.seed)
+def run_model(model: ModelChoice, margins: Margins, mandate: Mandate, settings: DecisionSettings) -> ModelRun:
+    return with_portfolios(under_mandate(fit_model(model, margins, settings), mandate, settings), mandate, settings)

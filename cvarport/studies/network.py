@@ -6,7 +6,6 @@ from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from cvarport.errors import CvarportError
 from cvarport.graphs.estimate import Graph, estimate
@@ -15,10 +14,9 @@ from cvarport.graphs.structure import find_clusters, place_nodes
 from cvarport.graphs.tuning import Sample
 from cvarport.margins.model import Margins, fit_margins
 from cvarport.market.cleaning.clean import clean_prices
-from cvarport.market.findings import findings_table
 from cvarport.market.labels import ByTicker
 from cvarport.market.prices import Prices
-from cvarport.numerics.arrays import Ints, Mask
+from cvarport.numerics.arrays import Floats, Ints
 from cvarport.studies.settings import NetworkSettings
 from cvarport.studies.study import Study, as_prices
 from cvarport.studies.workers import one_thread, share_between_threads
@@ -27,7 +25,7 @@ MOST_DRAWN_UNLINKED = 60
 log = logging.getLogger("cvarport")
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Network(Study):
     """The result of `network`.
 
@@ -43,6 +41,10 @@ class Network(Study):
     settings: NetworkSettings
     margins: Margins
     graphs: dict[str, Graph]
+    failures: dict[str, str]
+    # Of the main method: each stock's cluster, and its x and y in the picture, which are NaN if it is left out.
+    clusters: Ints
+    places: Floats
 
 
 def network(
@@ -95,7 +97,8 @@ def _network(prices: Prices, settings: NetworkSettings) -> Network:
     failures: dict[str, str] = {}
     for number, method in enumerate(methods, 1):
         log.info("Method %d of %d: %s", number, len(methods), method)
-        if isinstance(result := next(results), Graph):
+        result = next(results)
+        if isinstance(result, Graph):
             graphs[method] = result
         elif method == settings.method:
             raise result
@@ -103,60 +106,20 @@ def _network(prices: Prices, settings: NetworkSettings) -> Network:
             failures[method] = str(result)
 
     main = graphs[settings.method]
-    names = np.array(returns.tickers, dtype=object)
-    agreeing = np.sum([graph.selected for graph in graphs.values()], axis=0)
     strength = main.partial_correlation * main.selected
     clusters = find_clusters(strength, settings.seed)
-    nodes = pd.DataFrame(
-        {
-            "ticker": names,
-            "links": main.selected.sum(axis=1),
-            "strength": np.abs(strength).sum(axis=1),
-            "cluster": clusters,
-        }
-    )
     # In a wide universe, the many stocks with no link would crowd out the rest.
-    drawn = np.flatnonzero(main.selected.any(axis=1) | (len(names) <= MOST_DRAWN_UNLINKED or not main.selected.any()))
-    nodes = nodes.join(pd.DataFrame(place_nodes(strength[np.ix_(drawn, drawn)], clusters[drawn]), drawn, ["x", "y"]))
-    tables = {
-        "edges": pd.concat(
-            [_edges(method, graph, names, agreeing) for method, graph in graphs.items()], ignore_index=True
-        ),
-        "methods": pd.DataFrame(
-            [_agreement(method, graph.selected, main.selected) for method, graph in graphs.items()]
-            + [{"method": method, "status": f"failed: {reason}"} for method, reason in failures.items()]
-        ),
-        "nodes": nodes.sort_values(["links", "strength"], ascending=False, kind="stable", ignore_index=True),
-        "data_quality": findings_table(returns.findings),
-    }
-    return Network(tables, prices, settings, margins, graphs, findings=returns.findings)
-
-
-def _edges(method: str, graph: Graph, names: NDArray[np.object_], agreeing: Ints) -> pd.DataFrame:
-    """Every pair for a method that tests them, and otherwise the selected ones; the strongest first."""
-    pairs = np.nonzero(np.triu(graph.selected | (graph.p_adjusted is not None), 1))
-    figures = {
-        name: getattr(graph, name) for name in ("partial_correlation", "lower", "upper", "p_adjusted", "selected")
-    }
-    table = pd.DataFrame(
-        {
-            "method": method,
-            "ticker_a": names[pairs[0]],
-            "ticker_b": names[pairs[1]],
-            **{name: np.nan if matrix is None else matrix[pairs] for name, matrix in figures.items()},
-            "methods_agreeing": agreeing[pairs],
-        }
+    draws_all = len(returns.tickers) <= MOST_DRAWN_UNLINKED or not main.selected.any()
+    drawn = np.flatnonzero(main.selected.any(axis=1) | draws_all)
+    places = np.full((len(returns.tickers), 2), np.nan)
+    places[drawn] = place_nodes(strength[np.ix_(drawn, drawn)], clusters[drawn])
+    return Network(
+        prices=prices,
+        settings=settings,
+        findings=returns.findings,
+        margins=margins,
+        graphs=graphs,
+        failures=failures,
+        clusters=clusters,
+        places=places,
     )
-    return table.iloc[np.lexsort((-table["partial_correlation"].abs(), ~table["selected"]))]
-
-
-def _agreement(method: str, selected: Mask, main: Mask) -> dict[str, object]:
-    both = (selected & main).sum()
-    either = (selected | main).sum()
-    return {
-        "method": method,
-        "links": selected.sum() // 2,
-        "shared": both // 2,
-        "overlap": both / either if either else 1.0,
-        "status": "ok",
-    }

@@ -14,7 +14,6 @@ from cvarport.margins.model import fit_margins
 from cvarport.margins.settings import MarginSettings
 from cvarport.market.cleaning.clean import returns_and_exclusions
 from cvarport.market.cleaning.eligibility import RECENT_DAYS
-from cvarport.market.findings import findings_table
 from cvarport.market.plausibility import find_twins
 from cvarport.market.prices import Prices
 from cvarport.market.returns import Returns
@@ -26,7 +25,7 @@ from cvarport.studies.workers import one_thread
 log = logging.getLogger("cvarport")
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Screen(Study):
     """The result of `screen`.
 
@@ -40,6 +39,8 @@ class Screen(Study):
     command: ClassVar[str] = "screen"
     settings: ScreenSettings
     returns: Returns
+    # Each stock's figures and outcome, best first.
+    ranking: pd.DataFrame
     selected: list[str]
 
     @property
@@ -89,9 +90,9 @@ def _screen(prices: Prices, settings: ScreenSettings) -> Screen:
     outcome = dict.fromkeys(passed, f"passed, but not in the top {settings.top} by {settings.rank_by}")
     table["reason"] = pd.Series(outcome | dict.fromkeys(selected, "passed every test") | failures)
     table = table.sort_values("rank", kind="stable").rename_axis("ticker").reset_index()
-    findings = findings_table([*returns.findings, *excluded.values()])
+    findings = (*returns.findings, *excluded.values())
     return Screen(
-        {"screen": table, "data_quality": findings}, prices, settings, returns, selected, findings=returns.findings
+        prices=prices, settings=settings, findings=findings, returns=returns, ranking=table, selected=selected
     )
 
 

@@ -4,17 +4,17 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
-from cvarport.allocation.registry import MIN_CVAR
+from cvarport.allocation.registry import MIN_CVAR, SearchMethod
 from cvarport.dependence.choices import known_model, spelling
 from cvarport.dependence.settings import DependenceSettings
 from cvarport.errors import DataError
 from cvarport.graphs.settings import METHODS, SLOW_METHODS, GraphSettings, Method
-from cvarport.mandates.settings import Limits, Number
+from cvarport.mandates.settings import Limits, Number, limit
 from cvarport.margins.settings import FilterSettings, MarginSettings
 from cvarport.market.settings import CleaningSettings
 from cvarport.risk.settings import RiskSettings
 from cvarport.settings import Fraction, Settings, read_words
-from cvarport.studies.exposure.settings import BookSettings, FundLimits, Trades
+from cvarport.studies.book_settings import BookSettings, FundLimits, Trades
 
 PAPERS_CHOICE = "t_copula_margins"
 # What stands in the results where a model's name would.
@@ -83,25 +83,37 @@ class AimSettings(Settings):
     cash_rate: Number = Field(
         default=0.0, ge=-0.1, le=0.5, description="what cash earns a year, beside --expected-returns"
     )
+    search: SearchMethod = Field(
+        default="hybrid",
+        description="hybrid polishes what differential evolution finds; evolution, the paper's, does not",
+    )
 
 
-class ExposureSettings(BookSettings, ModelSettings):
+class DecisionSettings(AimSettings, ModelSettings):
+    """All that choosing a portfolio takes"""
+
+
+class MeasureSettings(BookSettings, ModelSettings):
     """All that measuring a book takes"""
 
 
-class CompareSettings(AimSettings, ExposureSettings):
+class CompareSettings(DecisionSettings, MeasureSettings):
     """The comparison and orders"""
 
     frontier: bool = Field(default=False, description="also find the headline model's least CVaR at each cap")
     trade_model: str | None = Field(default=None, description="the model to trade to (unset: the headline)")
     min_brokerage: float = Field(default=0.0, ge=0, description="least brokerage on an order, in dollars")
     min_order: float = Field(default=0.0, ge=0, description="least order in dollars, unless it closes a position")
-    max_order_adv: Number | None = Field(
-        default=None, gt=0, description="largest order, over the stock's average daily turnover"
+    max_order_adv: Number | None = limit(
+        "holding_limits:MaxOrderAdv", gt=0, description="largest order, over the stock's average daily turnover"
     )
     cash_buffer: Number = Field(
         default=0.0, ge=0, description="cash to leave: dollars, or a share of the value such as 2%"
     )
+
+    @property
+    def least_brokerage(self) -> float:
+        return self.min_brokerage
 
     def invested_share(self, value: float | None) -> float:
         if self.cash_buffer >= 1 and not (value and self.cash_buffer < value):
@@ -109,7 +121,7 @@ class CompareSettings(AimSettings, ExposureSettings):
         return 1 - (self.cash_buffer / value if value and self.cash_buffer >= 1 else self.cash_buffer)
 
 
-class AssessSettings(ExposureSettings):
+class AssessSettings(MeasureSettings):
     """Trades to try"""
 
     what_if: Trades = Field(default={}, description="trades to try against cash, such as WGX=+2% or BHP=-1000")
@@ -125,7 +137,7 @@ def _read_window(value: Any) -> Any:
     return value
 
 
-class BacktestSettings(AimSettings, ModelSettings):
+class BacktestSettings(DecisionSettings):
     """The backtest"""
 
     window: Annotated[int | Literal["expanding"], BeforeValidator(_read_window)] = Field(

@@ -1,6 +1,7 @@
 """What every study takes and gives."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import ClassVar
 
 import pandas as pd
@@ -8,26 +9,24 @@ import pandas as pd
 import cvarport
 from cvarport.errors import DataError
 from cvarport.market.findings import Finding
-from cvarport.market.labels import ByTicker, tidy_figures, tidy_groups
+from cvarport.market.labels import ByTicker, tidy_groups
 from cvarport.market.prices import Prices
-from cvarport.market.statement import Statement, share_positions
+from cvarport.market.statement import Statement
 from cvarport.market.tickers import name_some
 from cvarport.settings import Settings
-from cvarport.studies.exposure.inputs import BookInputs
+from cvarport.studies.inputs import Inputs
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Study:
-    """`tables` are the results by name; `prices`, `settings`, `inputs` and `statement` are what repeats them."""
+    """`prices`, `settings` and what else was `given` are what repeats it. `findings` are those of cleaning."""
 
     command: ClassVar[str]
-    tables: dict[str, pd.DataFrame]
+
     prices: Prices
     settings: Settings
-    inputs: "dict[str, pd.Series[float]]" = field(default_factory=dict, kw_only=True)
-    statement: Statement | None = field(default=None, kw_only=True)
-    findings: tuple[Finding, ...] = field(default=(), kw_only=True)
-    given: BookInputs = field(default=BookInputs(None, None, None), kw_only=True)
+    findings: tuple[Finding, ...]
+    given: Inputs = field(default_factory=Inputs)
 
     @property
     def chosen_universe(self) -> list[str] | None:
@@ -42,8 +41,13 @@ class Study:
     def exit_status(self) -> int:
         return 0
 
+    # Users and Jupyter ask the object itself, so these two reach forward to the reports, through the public API.
+
+    @cached_property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        return cvarport.tables(self)
+
     def _repr_html_(self) -> str:
-        # Jupyter asks the object itself, so this one call reaches forward to the reports, through the public API.
         return cvarport.summary(self, html=True)
 
     def __repr__(self) -> str:
@@ -62,25 +66,3 @@ def as_prices(prices: Prices | pd.DataFrame, volumes: pd.DataFrame | None, group
     if tidy.keys().isdisjoint(prices.tickers):
         raise DataError(f"The groups must map tickers to groups' names, and none of {name_some(tidy)} has prices.")
     return replace(prices, groups={ticker: tidy[ticker] for ticker in prices.tickers if ticker in tidy})
-
-
-def labelled_inputs(**figures: "ByTicker | None") -> "dict[str, pd.Series[float]]":
-    """The caller's numbers for each stock, named for their column in a file."""
-    return {
-        name: tidy_figures(given, name).rename_axis("ticker").rename(name)
-        for name, given in figures.items()
-        if given is not None
-    }
-
-
-def as_statement(holdings: "Statement | ByTicker | None") -> Statement | None:
-    """Shares from `read_holdings` bring their file's cash and date, and the prices of those that are unchanged."""
-    if holdings is None or isinstance(holdings, Statement):
-        return holdings
-    shares = tidy_figures(holdings, "holdings")
-    positions = share_positions(shares)
-    origin: Statement | None = holdings.attrs.get("statement") if isinstance(holdings, pd.Series) else None
-    if origin is None:
-        return Statement(positions)
-    stated = origin.positions.reindex(positions.index)
-    return replace(origin, positions=positions.fillna(stated[stated["shares"] == shares]))

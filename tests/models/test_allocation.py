@@ -1,4 +1,4 @@
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import optimize
-from support import gaussian_risk, random_risk
+from support import gaussian_risk, mandate_of, random_risk
 
-from cvarport import InfeasibleError, Limits, allocate
+from cvarport import InfeasibleError, Limits, RiskModel, allocate, measure
 from cvarport.allocation import interior_point, portfolios
 from cvarport.allocation.evolution import breed, decode, evolve
 from cvarport.allocation.fund_objectives import MostReturn
@@ -17,9 +17,9 @@ from cvarport.allocation.objectives import LeastConcentration, LeastCVaR, LeastE
 from cvarport.allocation.portfolios import min_cvar
 from cvarport.allocation.problem import Problem
 from cvarport.allocation.program import program_at
-from cvarport.mandates.build import build_mandate
-from cvarport.mandates.check import breaches
-from cvarport.mandates.mandate import Tracking
+from cvarport.allocation.search import Search
+from cvarport.mandates.limit import Limit
+from cvarport.mandates.terms import Terms, Tracking
 
 
 @pytest.fixture(scope="module")
@@ -28,7 +28,7 @@ def risk19(returns19):
 
 
 def solve(risk, seed=0, **limits):
-    return min_cvar(risk, build_mandate(risk.tickers, Limits(**limits)), seed)
+    return min_cvar(risk, mandate_of(risk.tickers, Limits(**limits)), Search(seed))
 
 
 def plain_optimum(risk, cap, held=None, starts=3):
@@ -118,6 +118,17 @@ def test_a_conflict_that_depends_on_the_model_is_not_called_proved():
     np.testing.assert_allclose(nearest.weights, [0.35, 0.35, 0.3], atol=1e-6)
 
 
+class WithShares(RiskModel):
+    def __init__(self, shares):
+        self.tickers, self.shares = list("ABCD"), np.array(shares)
+
+    def contributions(self, weights):
+        return self.shares
+
+    def value_at_risk(self, weights):
+        return 0.5
+
+
 @pytest.mark.parametrize(
     ("weights", "shares", "limit"),
     [
@@ -130,12 +141,12 @@ def test_a_conflict_that_depends_on_the_model_is_not_called_proved():
     ],
 )
 def test_the_check_catches_each_breach(weights, shares, limit):
-    mandate = build_mandate("ABCD", Limits(max_weight=0.5, max_risk_share=0.45, max_holdings=3, min_position=0.1))
-    assert [breach.limit for breach in breaches(np.array(weights), np.array(shares), mandate)] == [limit] * bool(limit)
+    mandate = mandate_of("ABCD", Limits(max_weight=0.5, max_risk_share=0.45, max_holdings=3, min_position=0.1))
+    assert [breach.limit for breach in measure(WithShares(shares), weights, mandate).breaches] == [limit] * bool(limit)
 
 
 def test_the_check_does_not_pass_nan():
-    assert breaches(np.full(4, 0.25), np.full(4, np.nan), build_mandate("ABCD"))
+    assert all(level.is_breached for level in mandate_of("ABCD").levels(np.full(4, 0.25), WithShares([np.nan] * 4)))
 
 
 def test_breeding_matches_the_formula():
@@ -151,7 +162,7 @@ def test_breeding_matches_the_formula():
 @given(st.integers(0, 10_000))
 def test_decoding_holds_the_largest_genes_within_bounds(seed):
     genes = np.random.default_rng(seed).uniform(0.01, 1, (5, 8))
-    weights = decode(genes, build_mandate("ABCDEFGH", Limits(max_weight=0.3, max_holdings=4)))
+    weights = decode(genes, mandate_of("ABCDEFGH", Limits(max_weight=0.3, max_holdings=4)))
     np.testing.assert_allclose(weights.sum(axis=1), 1)
     assert weights.max() <= 0.3
     np.testing.assert_array_equal(weights > 0, genes >= np.sort(genes)[:, [4]])
@@ -160,7 +171,7 @@ def test_decoding_holds_the_largest_genes_within_bounds(seed):
 def test_evolution_alone_converges():
     rng = np.random.default_rng(0)
     risk = random_risk(rng, 6)
-    best = evolve(Problem(risk, build_mandate(risk.tickers), LeastCVaR()), rng.random((40, 6)), 600, rng)[0]
+    best = evolve(Problem(risk, mandate_of(risk.tickers), LeastCVaR()), rng.random((40, 6)), 600, rng).population[0]
     assert risk.cvar(best) == pytest.approx(plain_optimum(risk, 0.25), rel=1e-4)
 
 
@@ -175,15 +186,30 @@ def test_a_hedge_is_held_in_size_and_not_left_at_the_nearer_optimum():
     assert solve(risk).cvar == pytest.approx(plain_optimum(risk, 1.5 / 12), rel=1e-6)
 
 
+@dataclass(frozen=True)
+class Tracked(Limit):
+    tracking: Tracking
+
+    def terms(self, fund):
+        return Terms(tracking=self.tracking)
+
+    def levels(self, held):
+        return []
+
+
 def with_every_limit(risk, objective, ceiling=None):
     size = len(risk.tickers)
     limits = Limits(min_return=0, max_turnover=0.3, cost_weight=1, group_risk_shares="A=10%:70%")
     groups = {ticker: "AB"[place % 2] for place, ticker in enumerate(risk.tickers)}
-    mandate = build_mandate(risk.tickers, limits, groups=groups, expected_returns=pd.Series(0.1, risk.tickers))
     equal = np.full(size, 1 / size)
+    mandate = mandate_of(
+        risk.tickers, limits, groups=groups, expected_returns=pd.Series(0.1, risk.tickers), current=equal
+    )
     annual = 252 * risk.covariance
     tracking = Tracking(annual, annual @ equal, equal @ annual @ equal, 0.05)
-    return Problem(risk, replace(mandate.trading_from(equal, limits), tracking=tracking, ceiling=ceiling), objective)
+    return Problem(
+        risk, replace(mandate, limits=(*mandate.limits, Tracked(0.05, tracking)), ceiling=ceiling), objective
+    )
 
 
 OBJECTIVES = [LeastCVaR(), LeastConcentration(), LeastExcess(), MostReturn(np.linspace(0, 0.1, 5))]
@@ -198,7 +224,7 @@ def test_the_solver_scores_weights_as_the_search_does(objective):
         goal, give = interior_point.assess(program, weights)
         violation, value = problem.candidate(weights).score
         # The program leaves out the cost of selling everything.
-        assert goal * scale + problem.mandate.cost * objective.keeps_limits == pytest.approx(value)
+        assert goal * scale + problem.mandate.trading_slope * objective.keeps_limits == pytest.approx(value)
         assert give == pytest.approx(violation)
 
 
@@ -228,7 +254,7 @@ def test_the_solvers_derivatives_are_exact(objective):
 def test_a_set_is_given_up_on_only_if_it_cannot_beat_the_cutoff():
     rng = np.random.default_rng(0)
     risk = random_risk(rng, 30)
-    problem = Problem(risk, build_mandate(risk.tickers, Limits(max_holdings=8)), LeastCVaR())
+    problem = Problem(risk, mandate_of(risk.tickers, Limits(max_holdings=8)), LeastCVaR())
     start = np.full(30, 1 / 8)
     program = program_at(problem.point(np.arange(30), start), problem.objective)[0]
     for _ in range(50):
@@ -241,7 +267,7 @@ def test_a_set_is_given_up_on_only_if_it_cannot_beat_the_cutoff():
 def test_a_mandate_out_of_reach_is_refused_after_few_solves(monkeypatch):
     risk = random_risk(np.random.default_rng(0), 60)
     limits = Limits(max_turnover=0.01, max_risk_share=1.05 / 60)
-    mandate = build_mandate(risk.tickers, limits).trading_from(np.full(60, 1 / 60), limits)
+    mandate = mandate_of(risk.tickers, limits, current=np.full(60, 1 / 60))
     calls = []
     kernel = interior_point._solve
     monkeypatch.setattr(interior_point, "_solve", lambda *arguments: calls.append(1) or kernel(*arguments))

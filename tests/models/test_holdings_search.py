@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import optimize
-from support import gaussian_risk, random_correlation, random_risk
+from support import gaussian_risk, mandate_of, random_correlation, random_risk
 
 from cvarport import Limits, RiskModel
 from cvarport.allocation import search
@@ -19,7 +19,6 @@ from cvarport.allocation.refinement import refine
 from cvarport.allocation.scenario_lp import least_cvar_weights
 from cvarport.allocation.selection import SetSearch
 from cvarport.allocation.set_solvers import OnClosedForm, OnScenarios
-from cvarport.mandates.build import build_mandate
 
 CONVEX = {
     "plain": {},
@@ -42,10 +41,8 @@ either_form = pytest.mark.parametrize("make_risk", [random_risk, random_scenario
 def problem_of(risk, **settings):
     limits = Limits(**{"max_risk_share": 1} | settings)
     groups = {ticker: str(place % 3) for place, ticker in enumerate(risk.tickers)}
-    mandate = build_mandate(risk.tickers, limits, groups=groups)
-    if limits.counts_trades:
-        mandate = mandate.trading_from({"S0": 0.4, "S1": 0.3, "S2": 0.3}, limits)
-    return Problem(risk, mandate, LeastCVaR())
+    current = {"S0": 0.4, "S1": 0.3, "S2": 0.3} if limits.counts_trades else None
+    return Problem(risk, mandate_of(risk.tickers, limits, groups=groups, current=current), LeastCVaR())
 
 
 def solved(problem):
@@ -59,7 +56,7 @@ def every_set(problem, size):
 
 def brute_force(problem):
     most = problem.mandate.most_holdings
-    sizes = range(1, most + 1) if problem.mandate.min_position else [most]
+    sizes = range(1, most + 1) if problem.mandate.terms.least_position else [most]
     return min(refine(problem, start) for size in sizes for start in every_set(problem, size))
 
 
@@ -131,17 +128,17 @@ def test_the_linear_program_finds_stocks_and_scenarios_that_its_guess_leaves_out
     mandate, losses = problem.mandate, problem.risk.scenario_losses
     weights = least_cvar_weights(losses, 0.95, mandate, np.arange(60), np.bincount([0, 1, 2], minlength=60) / 3)
     # The plain program's unknowns are the weights, the trades, the VaR and each scenario's excess over it.
-    current = np.zeros(60) if mandate.current is None else mandate.current
+    current = mandate.current
     each, (rows, bounds) = np.eye(60), mandate.weight_rows
     blocks = [
         ([losses, np.zeros((400, 60)), -np.ones((400, 1)), -np.eye(400)], np.zeros(400)),
         ([each, -each], current),
         ([-each, -each], -current),
-        ([np.zeros((1, 60)), np.ones((1, 60))], [2 * (mandate.max_turnover or 1)]),
+        ([np.zeros((1, 60)), np.ones((1, 60))], [2 * (mandate.terms.most_turnover or 1)]),
         ([rows], bounds),
     ]
     plain = optimize.linprog(
-        np.repeat([0, mandate.cost, 1, 1 / 20], [60, 60, 1, 400]),
+        np.repeat([0, mandate.trading_slope, 1, 1 / 20], [60, 60, 1, 400]),
         np.vstack([np.pad(row := np.hstack(parts), ((0, 0), (0, 521 - row.shape[1]))) for parts, _ in blocks]),
         np.concatenate([most for _, most in blocks]),
         [np.arange(521) < 60],
@@ -155,7 +152,7 @@ def test_the_linear_program_finds_stocks_and_scenarios_that_its_guess_leaves_out
 
 def test_a_cap_on_scenarios_is_met_exactly_with_no_room_wasted():
     risk = random_scenarios(np.random.default_rng(0), 30, count=2000)
-    shares = min_cvar(risk, build_mandate(risk.tickers)).risk_shares
+    shares = min_cvar(risk, mandate_of(risk.tickers)).risk_shares
     assert shares.max() <= 0.05 + 1e-7
     assert np.sum(shares > 0.05 - 1e-7) > 5
 

@@ -3,12 +3,12 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import random_risk
+from support import mandate_of, random_risk
 
 from cvarport import DataError, InfeasibleError, Limits, allocate
-from cvarport.books.orders import Brokerage, whole_shares
-from cvarport.mandates.build import build_mandate
+from cvarport.books.cost import Cost
 from cvarport.risk.scenario import ScenarioRisk
+from cvarport.trading.whole_shares import whole_shares
 
 SIZE = 9
 TICKERS = [f"S{n}" for n in range(SIZE)]
@@ -49,8 +49,10 @@ def random_case(seed, scenarios, slack):
     }
     chosen = {name: value for name, value in options.items() if rng.random() < 0.5}
     limits = Limits(max_risk_share=min(1, shares.max() + slack), **chosen)
-    mandate = build_mandate(TICKERS, limits, groups=GROUPS.to_dict(), liquidity=LIQUIDITY, expected_returns=FORECASTS)
-    return risk, limits, mandate.trading_from(current, limits), current
+    mandate = mandate_of(
+        TICKERS, limits, groups=GROUPS.to_dict(), liquidity=LIQUIDITY, expected_returns=FORECASTS, current=current
+    )
+    return risk, limits, mandate, current
 
 
 def assert_obeyed(portfolio, risk, limits, current):
@@ -105,15 +107,22 @@ def test_any_mandate_is_obeyed_or_refused(seed, slack):
         ({"group_risk_shares": "*=:30%"}, "G0=:30%; --group-risk-shares G1=:30%; --group-risk-shares G2=:30%.* 3.33"),
         ({"max_holdings": 2, "group_weights": "*=10%:"}, "--max-holdings 2; --group-weights G0"),
         ({"min_return": "13%"}, r"impossible\): --min-return 13%.* 1 points"),
-        ({"max_turnover": 0.1, "max_weight": 0.5}, "--max-turnover 10%; --max-weight 50%"),
+        ({"max_turnover": 0.1, "max_weight": 0.5}, "--max-weight 50%; --max-turnover 10%"),
         ({"stock_weights": "GONE=5%:"}, "GONE is not eligible"),
     ],
 )
 def test_conflicts_name_only_the_limits_at_odds(limits, message):
     limits = Limits(**limits)
-    mandate = build_mandate(TICKERS, limits, universe=["GONE"], groups=GROUPS.to_dict(), expected_returns=FORECASTS)
+    mandate = mandate_of(
+        TICKERS,
+        limits,
+        universe={"GONE": "G0"},
+        groups=GROUPS.to_dict(),
+        expected_returns=FORECASTS,
+        current={"S0": 1.0},
+    )
     with pytest.raises(InfeasibleError, match=message):
-        allocate(random_risk(np.random.default_rng(0), SIZE), mandate.trading_from(pd.Series({"S0": 1.0}), limits))
+        allocate(random_risk(np.random.default_rng(0), SIZE), mandate)
 
 
 @pytest.mark.parametrize(
@@ -127,11 +136,11 @@ def test_conflicts_name_only_the_limits_at_odds(limits, message):
 )
 def test_limits_that_make_no_sense(limits, message):
     with pytest.raises(DataError, match=message):
-        build_mandate(TICKERS, Limits(**limits), groups=GROUPS.to_dict())
+        mandate_of(TICKERS, Limits(**limits), groups=GROUPS.to_dict())
 
 
 def test_the_default_cap_follows_the_holdings():
-    assert [build_mandate(TICKERS, Limits(**one)).cap for one in ({}, {"max_holdings": 5}, {"min_position": 0.25})] == [
+    assert [mandate_of(TICKERS, Limits(**one)).cap for one in ({}, {"max_holdings": 5}, {"min_position": 0.25})] == [
         1.5 / 9,
         0.3,
         0.375,
@@ -143,7 +152,7 @@ def test_dearer_trading_means_less_of_it():
     traded = []
     for cost in (0, 30, 1000):
         limits = Limits(max_risk_share=1, cost_weight=1, cost_bps=cost)
-        weights = allocate(risk, build_mandate(TICKERS, limits).trading_from(current, limits))["min_cvar"].weights
+        weights = allocate(risk, mandate_of(TICKERS, limits, current=current))["min_cvar"].weights
         traded.append((weights - current).abs().sum())
     assert traded[0] > traded[1] > traded[2] == pytest.approx(0, abs=1e-6)
 
@@ -157,7 +166,7 @@ def test_orders_are_whole_affordable_and_close_to_the_target(seed, cash, minimum
         rng.integers(0, 3000, SIZE) * (rng.random(SIZE) < 0.7) + np.eye(SIZE)[0] * 5000,
     )
     weights = np.r_[0, rng.dirichlet(np.ones(SIZE - 1))]
-    target = whole_shares(weights, now, prices, cash, Brokerage(0.001, minimum))
+    target = whole_shares(weights, now, prices, cash, Cost(0.001, minimum))
     values = (target - now) * prices
     fees = sum(max(0.001 * abs(value), minimum) for value in values if value)
     assert cash - values.sum() - fees >= -1e-6

@@ -185,13 +185,10 @@ def test_a_months_closed_form_is_within_a_tenth_of_the_scenarios(log, scale, mov
 def test_no_loss_is_above_the_money_invested(log, risk, mean):
     margins = margins_of(5 * after(log, -3) - 0.004, mean=mean)
     dependence, settings = fit_dependence("c_vine", margins), {"risk": risk, "horizon": 126, "confidence": 0.99}
-    bounded, plain = (
-        build_risk(margins, dependence, RiskSettings(**settings, extrapolation=kind)) for kind in ("bounded", "plain")
-    )
+    bounded = build_risk(margins, dependence, RiskSettings(**settings))
     for weights in (EQUAL, 0.5 * np.eye(8)[7]):
-        assert (
-            0 < bounded.value_at_risk(weights) <= bounded.cvar(weights) <= weights.sum() + 1e-12 < plain.cvar(weights)
-        )
+        assert 2.6 * np.sqrt(weights @ bounded.covariance @ weights) > weights.sum(), "a plain tail would pass it"
+        assert 0 < bounded.value_at_risk(weights) <= bounded.cvar(weights) <= weights.sum() + 1e-12
 
 
 def test_a_thin_fitted_tail_does_not_blow_a_shock_up():

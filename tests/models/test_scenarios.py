@@ -4,12 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import optimize, sparse, stats
-from support import make_market, margins_of
+from support import make_market, mandate_of, margins_of
 
 import cvarport
 from cvarport import Dependence, Limits, MarginSettings, RiskSettings, build_risk, fit_dependence
 from cvarport.allocation.portfolios import min_cvar
-from cvarport.mandates.build import build_mandate
 from cvarport.margins.simulation import Simulator, horizon_moments
 from cvarport.risk.build import simulate
 from cvarport.risk.scenario import ScenarioRisk
@@ -23,7 +22,7 @@ def scenario_risk(returns):
 
 
 def solve(risk, **limits):
-    return min_cvar(risk, build_mandate(risk.tickers, Limits(**limits)))
+    return min_cvar(risk, mandate_of(risk.tickers, Limits(**limits)))
 
 
 def primal_lp(returns, bounds):

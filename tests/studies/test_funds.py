@@ -140,11 +140,11 @@ def test_random_mandates_hold_by_plain_arithmetic(seed):
         benchmark=BENCHMARK,
         expected_returns=RETURNS,
     )
-    risk, b = study.runs["sample"].risk, BENCHMARK.to_numpy()
+    b = BENCHMARK.to_numpy()
     for name in study.runs["sample"].portfolios.keys() - {"equal_weight"}:
         w = weights_of(study, name)
         levels = {
-            "max_cvar": max(risk.cvar(w), study.yardstick.cvar(w)),
+            "max_cvar": study.yardstick.cvar(w),
             "max_tracking_error": deviation(study, w - b) * 252**0.5,
             "max_active_weight": np.abs(w - b).max(),
             "max_holdings": np.count_nonzero(w),
@@ -154,7 +154,7 @@ def test_random_mandates_hold_by_plain_arithmetic(seed):
         assert w[w > 0].min() >= limits.get("min_position", 0) - 1e-6
         assert w.sum() <= 1 - limits.get("cash_buffer", 0) + 1e-6
         assert "max_cvar" in limits or w.sum() == pytest.approx(1 - limits.get("cash_buffer", 0))
-        assert risk.risk_shares(w).max() <= 0.25 + 1e-6
+        assert study.yardstick.risk_shares(w).max() <= 0.25 + 1e-6
 
 
 @pytest.mark.parametrize(
@@ -164,7 +164,11 @@ def test_random_mandates_hold_by_plain_arithmetic(seed):
         ({"portfolio": "min_activ_cvar"}, DataError, "Did you mean min_active_cvar"),
         ({"max_active_weight": 0.1}, DataError, "needs a --benchmark"),
         ({"cash_buffer": 5000}, DataError, "needs a larger book"),
-        ({"max_cvar": 0.005, "min_weight": 0.1}, InfeasibleError, r"--max-cvar 0.5% needs about .* --min-weight"),
+        (
+            {"max_cvar": 0.005, "min_weight": 0.1},
+            InfeasibleError,
+            r"breaks --max-cvar 0.5%.* held back by --min-weight",
+        ),
         ({"benchmark": BENCHMARK, "max_weight": 0.13, "max_tracking_error": 0.01}, InfeasibleError, "tracking error"),
     ],
 )
@@ -246,7 +250,7 @@ def test_the_least_order_the_largest_and_the_cash_buffer(buffer):
     np.testing.assert_allclose(
         orders["share_of_turnover"], orders["value_traded"].abs() / (CLOSE * volume).tail(60).mean()[orders.index]
     )
-    assert orders["share_of_turnover"].max() <= 0.505
+    assert orders["share_of_turnover"].max() <= 0.5
     wanted = 2000 if buffer == 2000 else 0.02 * (HELD @ LAST)
     assert wanted - 1e-6 <= study.tables["trade_summary"]["cash"].iloc[-1] < wanted + LAST.max()
 
@@ -287,7 +291,7 @@ def test_one_recipe_serves_three_commands_next_month_and_a_new_ticker(cli):
         'window = 600\nrebalance = 50\nadd_tickers = ["HHH=coal"]\n'
     )
     assert cli("run", "fund.toml", "--out", "run").status == 0
-    assert cli("risk", "fund.toml", "--holdings", "run/holdings_after.csv", "--out", "risk").status in (0, 4)
+    assert cli("risk", "fund.toml", "--holdings", "run/holdings_after.csv", "--out", "risk").status == 0
     after, book = read_table("run", "trade_summary").iloc[-1], read_table("risk", "risk").iloc[0]
     assert list(book[["value", "cash", "cvar"]]) == pytest.approx(list(after[["value", "cash", "cvar"]]))
     assert read_table("run", "weights").query("portfolio == 'min_cvar' and ticker == 'HHH'")["weight"].item() < 0.125

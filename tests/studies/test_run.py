@@ -62,12 +62,13 @@ def test_the_tables_agree_with_each_other(demo):
 
 
 def test_over_a_horizon_the_covariance_table_is_the_optimised_matrix_per_day(demo):
-    tables = cvarport.compare(demo, risk="gaussian", horizon=21, extrapolation="plain", models="sample").tables
+    tables = cvarport.compare(demo, risk="gaussian", horizon=21, models="sample").tables
     held = tables["weights"].query("portfolio == 'min_cvar'")
     weights, covariance = held["weight"].to_numpy(), 21 * tables["covariance_sample"].to_numpy()
     parts = 2.0627128075 * weights * (covariance @ weights) / np.sqrt(weights @ covariance @ weights)
     np.testing.assert_allclose(held["risk_share"], parts / parts.sum(), atol=1e-9)
-    assert tables["comparison"].set_index("portfolio").loc["min_cvar", "model_cvar"] == pytest.approx(parts.sum())
+    loss = 1 - np.exp(-parts.sum() - weights @ covariance @ weights / 2)
+    assert tables["comparison"].set_index("portfolio").loc["min_cvar", "model_cvar"] == pytest.approx(loss)
 
 
 @pytest.mark.parametrize("risk", ["fitted", "student-t"])

@@ -42,7 +42,7 @@ def test_the_sentences_agree_with_the_tables(seed):
     study, cap, own = random_study(seed)
     text = words_of(study)
     rows = study.tables["weights"].query("model == 'sample' and portfolio == 'min_cvar'").set_index("ticker")
-    shares = rows["risk_share"]
+    shares = rows["yardstick_risk_share" if study.rebalance else "risk_share"]
     caps = np.array([own.get(ticker, cap) for ticker in shares.index])
 
     (most,) = numbers("carries more than #% of the risk", text)
@@ -68,7 +68,7 @@ def test_the_sentences_agree_with_the_tables(seed):
         assert numbers("models agree on a CVaR of #%", text) == pytest.approx([cvars.min()], abs=0.0051)
     else:
         assert numbers("between #% and #%", text) == pytest.approx([cvars.min(), cvars.max()], abs=0.0051)
-    if study.holdings:
+    if study.rebalance:
         check_orders(study, text)
 
 
@@ -119,7 +119,7 @@ def test_a_breach_that_no_order_can_mend_is_still_reported():
     holdings = (1e5 / close.iloc[-1]).astype(int)
     holdings[new] *= 3
     study = cvarport.compare(close, holdings=holdings, max_weight=0.2, max_risk_share=0.2, models="sample")
-    share = study.portfolio.risk_shares[new]
+    share = study.yardstick.risk_shares(study.portfolio.weights)[new]
     rows = study.tables["limits"].query("portfolio == 'min_cvar' and breached")
     assert set(rows["subject"]) == {new}
     assert sorted(rows["level"]) == pytest.approx([0.25, share], abs=1e-4)

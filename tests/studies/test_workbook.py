@@ -20,7 +20,7 @@ import cvarport
 from cvarport.dependence.registry import MODELS
 from cvarport.graphs.settings import METHODS
 from cvarport.margins.families import FAMILIES
-from cvarport.reports.exposure import what_if_model
+from cvarport.reports.book import what_if_model
 from cvarport.reports.titles import METHOD_TITLES
 
 TICKERS = ["=1+1", "AAA", "BBB", "CCC", "DDD", "EEE", "FFF", "GGG"]
@@ -107,7 +107,11 @@ def check_figures(file, study, weights, start):
         "--min-return 6%": (weights @ RETURNS, 0.06, 9),
         "--max-holdings 7": ((weights > 0).sum(), 0, 7),
         "--max-turnover 40%": ((weights - now).abs().sum() / 2, 0, 0.4),
-        "--max-tracking-error 20%": (np.sqrt(252 * active @ study.coverage.one_day.covariance @ active), 0, 0.2),
+        "--max-tracking-error 20%": (
+            np.sqrt(252 * active @ study.forecast.next_day.yardstick.covariance @ active),
+            0,
+            0.2,
+        ),
         "--max-cvar 50%": (cvar, 0, 0.5),
     }
     limits = block(book["What if"], "Limits on more than one stock").set_index("Limit")

@@ -27,7 +27,7 @@ from cvarport.settings import percent
 from cvarport.studies.backtest.statistics import LEVEL
 from cvarport.studies.backtest.strategies import BENCHMARK, EQUAL_WEIGHT
 from cvarport.studies.backtest.study import Backtest
-from cvarport.studies.exposure.books import NOTIONAL_VALUE
+from cvarport.studies.preparation import NOTIONAL_VALUE
 
 MANY_ENDED = 0.25
 SURVIVORSHIP = (

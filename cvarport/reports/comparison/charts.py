@@ -4,10 +4,10 @@ import pandas as pd
 
 from cvarport.errors import DataError
 from cvarport.market.tickers import normalise_ticker
+from cvarport.reports.book.charts import history_charts
 from cvarport.reports.comparison import dependence_charts, margin_charts
 from cvarport.reports.comparison.cap_words import count_at_cap, shares_and_caps
 from cvarport.reports.comparison.words import subject_of
-from cvarport.reports.exposure.charts import history_charts
 from cvarport.reports.html.figures import MOST_LABELS, Chart, Spec, axis, bars, level, line, names_axis
 from cvarport.settings import percent
 from cvarport.studies.comparison.study import Comparison
@@ -33,13 +33,13 @@ def make_charts(study: Comparison, ticker: str | None = None) -> dict[str, Chart
 
 
 def _weights(study: Comparison) -> Chart:
-    table = shares_and_caps(study, study.decided_model)
+    table = shares_and_caps(study)
     table = table[table["weight"] > 0].sort_values("weight", ascending=False, kind="stable")
     shown = table[["weight", "risk_share"]].set_axis(["Weight", "Risk share"], axis=1)
     many = len(table) > MOST_LABELS
     traces = bars(shown)
     layout: Spec = {
-        "xaxis": names_axis(len(table), title={"text": "Holdings, largest first (hover for names)" * many}),
+        "xaxis": names_axis(len(table), title={"text": "Holdings, largest first (hover for names)" if many else ""}),
         "yaxis": axis("Share of the portfolio", ".1%", rangemode="tozero"),
     }
     if many:  # a few calm stocks would flatten all the rest

@@ -1,14 +1,20 @@
 """The models side by side, and the paper's Table 1."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import pandas as pd
 
+from cvarport.allocation.measure import Portfolio
 from cvarport.allocation.registry import EQUAL_WEIGHT, MIN_CONCENTRATION, MIN_CVAR
 from cvarport.market.tickers import name_some
+from cvarport.reports.book.words import agreement
 from cvarport.reports.brief import Section
 from cvarport.reports.columns import SHARE
-from cvarport.reports.exposure.words import agreement
+from cvarport.reports.comparison.cap_words import caps_of
+from cvarport.reports.comparison.tables import portfolio_figures
 from cvarport.reports.titles import aim_of
+from cvarport.studies.assessment.book_risk import BookRisk
 from cvarport.studies.comparison.study import Comparison
 
 # How far past its cap a risk share on the yardstick must be before it is pointed out.
@@ -18,29 +24,34 @@ OPTIMISM_ALERT = 0.8
 _SIDE_BY_SIDE = "model cvar model_cvar max_risk_share yardstick_max_risk_share distance past_return status"
 
 
-def leading_rows(study: Comparison) -> pd.DataFrame:
-    """Each model's row of the ``comparison`` table, for the portfolio that leads."""
-    table = study.tables["comparison"]
-    return table[table["portfolio"] == study.settings.portfolio]
+def _leading(study: Comparison, models: Iterable[str]) -> dict[str, tuple[Portfolio, BookRisk]]:
+    """The portfolio that leads, of each of these models that has one."""
+    name = study.settings.portfolio
+    return {
+        model: (study.runs[model].portfolios[name], study.assessed[model][name])
+        for model in models
+        if model in study.assessed
+    }
 
 
 def models_sentences(study: Comparison) -> list[str]:
-    rows = leading_rows(study).dropna(subset="cvar")
-    distance = rows["distance"].max()
+    leading = _leading(study, study.runs).values()
+    if len(leading) < 2:
+        return []
+    distance = max((portfolio.weights - study.portfolio.weights).abs().sum() / 2 for portfolio, _ in leading)
     moved = f"at most {np.ceil(1000 * distance) / 10:.1f}% of the money is placed differently"
     same = "their portfolios are the same" if distance < 1e-6 else moved
-    return [f"The {len(rows)} models {agreement(rows['cvar'])}, and {same}."] * (len(rows) > 1)
+    return [f"The {len(leading)} models {agreement(book.cvar for _, book in leading)}, and {same}."]
 
 
 def model_sections(study: Comparison) -> dict[str, Section]:
-    table = study.tables["comparison"]
-    equal = table[(table["portfolio"] == EQUAL_WEIGHT) & (table["model"] == study.headline)]
-    rows = pd.concat([leading_rows(study), equal.assign(model=EQUAL_WEIGHT, status="reference")])
+    rows = [{"model": model, **portfolio_figures(study, model, study.settings.portfolio)} for model in study.runs]
+    equal = portfolio_figures(study, study.headline, EQUAL_WEIGHT) | {"model": EQUAL_WEIGHT, "status": "reference"}
     others = [model for model in study.runs if model != study.decided_model]
     return {
         "models": Section(
             "The models side by side",
-            rows[_SIDE_BY_SIDE.split()],
+            pd.DataFrame([*rows, equal], columns=_SIDE_BY_SIDE.split()),
             f"Each row is one model's {aim_of(study.settings.portfolio)} portfolio. These are in-sample figures and "
             "name no winner: the model most like the yardstick looks best by construction.",
             cautions=model_cautions(study, others),
@@ -76,22 +87,31 @@ def _table_one(study: Comparison) -> Section:
 def model_cautions(study: Comparison, models: list[str]) -> list[str]:
     """Where these models' own figures should not be relied on."""
     titles = study.settings.titles
-    rows = leading_rows(study)
-    rows = rows[rows["model"].isin(models)]
+    leading = _leading(study, models)
     cautions = []
-    if len(low := rows[rows["model_cvar"] < OPTIMISM_ALERT * rows["cvar"]]):
-        figures = name_some(
-            f"{titles[row['model']]} ({row['model_cvar']:.2%} against {row['cvar']:.2%})"
-            for row in low.to_dict("records")
+    low = [
+        f"{titles[model]} ({portfolio.cvar:.2%} against {book.cvar:.2%})"
+        for model, (portfolio, book) in leading.items()
+        if portfolio.cvar < OPTIMISM_ALERT * book.cvar
+    ]
+    if low:
+        cautions.append(
+            f"The model's own CVaR is far below the yardstick's for {name_some(low)}. Rely on the yardstick."
         )
-        cautions.append(f"The model's own CVaR is far below the yardstick's for {figures}. Rely on the yardstick.")
-    weights = study.tables["weights"]
-    weights = weights[weights["model"].isin(models) & (weights["portfolio"] == study.settings.portfolio)]
-    caps = weights["ticker"].map(pd.Series(study.mandate.ranges("risk_share")[1], study.mandate.tickers))
-    allowed = CAP_ALERT * np.maximum(caps, weights["risk_share"])
-    for column, where in (("yardstick_risk_share", "the common yardstick"), ("fresh_risk_share", "fresh scenarios")):
-        if column in weights and len(over := weights[weights[column] > allowed]):
-            worst = over.sort_values(column, ascending=False).drop_duplicates("model").to_dict("records")
-            shares = name_some(f"{titles[row['model']]} ({row['ticker']}, {row[column]:.1%})" for row in worst)
-            cautions.append(f"On {where}, one stock's risk share is well above its cap for {shares}.")
+    if study.mandate.on_yardstick:
+        return cautions
+    places = study.forecast.places(study.mandate.tickers)
+    elsewhere = {"the common yardstick": {model: book.risk_shares[places] for model, (_, book) in leading.items()}}
+    if study.settings.risk == "scenario":
+        name = study.settings.portfolio
+        elsewhere["fresh scenarios"] = {model: study.precision[model].fresh[name].risk_shares for model in leading}
+    for where, by_model in elsewhere.items():
+        worst = []
+        for model, figures in by_model.items():
+            shares = pd.Series(figures, study.mandate.tickers)
+            over = shares[shares > CAP_ALERT * np.maximum(caps_of(study), leading[model][0].risk_shares)]
+            if len(over):
+                worst.append(f"{titles[model]} ({over.idxmax()}, {over.max():.1%})")
+        if worst:
+            cautions.append(f"On {where}, one stock's risk share is well above its cap for {name_some(worst)}.")
     return cautions

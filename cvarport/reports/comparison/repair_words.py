@@ -2,28 +2,33 @@
 
 from cvarport.market.tickers import name_some
 from cvarport.reports.brief import Section
+from cvarport.reports.comparison.fit_tables import opposite_ruling, repairs_table
+from cvarport.studies.comparison.repairs import RepairEffect
 from cvarport.studies.comparison.study import Comparison
 
 NAMED_EFFECT = 0.01
 
 
+def _named_effect(effect: RepairEffect) -> str:
+    finding = effect.finding
+    left_out = {"return_dropped": ". That return is left out", "price_blanked": ". Those prices are left out"}
+    otherwise = f"its weight would be {effect.weight_otherwise:.1%}, not {effect.weight:.1%}"
+    if not effect.weight_otherwise >= 0:
+        otherwise = "the limits could not be met"
+    ruling = opposite_ruling(finding)
+    return (
+        f"{finding.ticker} on {finding.date:%Y-%m-%d}, {finding.finding}{left_out.get(finding.action, '')}. "
+        f"Otherwise {otherwise}.{f' To reverse it, add {ruling} to --actions.' if ruling else ''}"
+    )
+
+
 def repair_cautions(study: Comparison) -> list[str]:
-    effects = study.tables["repair_effects"]
-    change = (effects["weight_otherwise"] - effects["weight"]).abs()
-    large = ~(change <= NAMED_EFFECT)
-    cautions = []
-    for row in effects[large].to_dict("records"):
-        left = {"return_dropped": ". That return is left out", "price_blanked": ". Those prices are left out"}
-        otherwise = f"its weight would be {row['weight_otherwise']:.1%}, not {row['weight']:.1%}"
-        if not row["weight_otherwise"] >= 0:
-            otherwise = "the limits could not be met"
-        ruling = f" To reverse it, add {row['ruling']} to --actions." if row["ruling"] else ""
-        cautions.append(
-            f"{row['ticker']} on {row['date']:%Y-%m-%d}, {row['finding']}{left.get(row['action'], '')}. "
-            f"Otherwise {otherwise}.{ruling}"
-        )
-    lone = {(finding.ticker, finding.date) for finding in study.findings if finding.code == "lone_fall"}
-    small = [row["ruling"] for row in effects[~large].to_dict("records") if (row["ticker"], row["date"]) in lone]
+    cautions, small = [], []
+    for effect in study.repairs:
+        if not abs(effect.weight_otherwise - effect.weight) <= NAMED_EFFECT:
+            cautions.append(_named_effect(effect))
+        elif effect.finding.code == "lone_fall":
+            small.append(opposite_ruling(effect.finding))
     if small:
         cautions.append(
             "These falls were one stock's alone and may be splits or demergers. Each moves its weight by under a "
@@ -38,16 +43,11 @@ def repair_cautions(study: Comparison) -> list[str]:
 
 
 def repair_sections(study: Comparison) -> dict[str, Section]:
-    effects = study.tables["repair_effects"].drop(columns="finding")
+    if not study.repairs:
+        return {}
+    effects = repairs_table(study.repairs).drop(columns="finding")
     reading = (
         "Each against the opposite decision, with the correlations unchanged. The data quality table has the rest."
     )
-    return (
-        {
-            "repairs": Section(
-                "Repairs and doubtful moves that matter", effects, reading, part="diagnostics", sheet="Repairs"
-            )
-        }
-        if len(effects)
-        else {}
-    )
+    title = "Repairs and doubtful moves that matter"
+    return {"repairs": Section(title, effects, reading, part="diagnostics", sheet="Repairs")}

@@ -3,14 +3,14 @@
 import pandas as pd
 
 from cvarport.market.currencies import HOME
+from cvarport.reports.book.sheets import book_sheets, past_year_chart
+from cvarport.reports.book.what_if import what_if_sheets
 from cvarport.reports.brief import Brief
 from cvarport.reports.columns import SCIENTIFIC
 from cvarport.reports.comparison.words import subject_of
 from cvarport.reports.excel.charts import draw_lines
 from cvarport.reports.excel.common import PAGE_WIDTH, closing_sheets, models_sheet, summary_sheet
 from cvarport.reports.excel.workbook import Page, Workbook
-from cvarport.reports.exposure.sheets import exposure_sheets, past_year_chart
-from cvarport.reports.exposure.what_if import what_if_sheets
 from cvarport.studies.comparison.study import Comparison
 
 # Wider matrices are no use to a reader and slow to open; the CSV tables have them.
@@ -35,7 +35,9 @@ def write_sheets(workbook: Workbook, study: Comparison, brief: Brief) -> None:
     workbook.diagnostic(
         "Comparison", "Models and portfolios", _with_short_notes(tables["comparison"]), reading, labels=2
     )
-    exposure_sheets(workbook, study, labels=2)
+    reading = "On each model's own measure: the best that evolution found, and what the local solver made of it."
+    workbook.diagnostic("Search", "The search for each portfolio", tables["search"], reading, labels=2)
+    book_sheets(workbook, study, labels=2)
     for section in brief.part("diagnostics").values():
         workbook.diagnostic(section.sheet, section.title, section.table, section.reading)
     reading = "ARMA(1,1)-GARCH(1,1)-t on daily log returns. A p-value below 0.05 means that the filter left a pattern."
@@ -43,9 +45,7 @@ def write_sheets(workbook: Workbook, study: Comparison, brief: Brief) -> None:
     reading = "Ten distributions fitted to each stock's residuals. The lowest BIC is chosen."
     workbook.diagnostic("Margin fits", "The ten fits", tables["margin_fits"], reading, labels=2)
     _dependence_sheets(workbook, study)
-    what_if_sheets(
-        what_if, study, study.runs[study.decided_model].portfolios[study.settings.portfolio].weights, "the target"
-    )
+    what_if_sheets(what_if, study, study.decided, "the target")
     summary_sheet(summary, brief, past_year_chart(workbook, study, subject_of(study)))
 
 
@@ -61,7 +61,7 @@ def _trade_sheets(workbook: Workbook, study: Comparison) -> None:
     reading = f"Whole shares at the last close, in {study.prices.currency or HOME}. Negative is a sale; sell first."
     workbook.table_sheet("Trades", "Orders", tables["trades"].dropna(axis=1, how="all"), reading, widest=40)
     page = Page(workbook, "Before and after", "Your portfolio")
-    page.note("Now, at the model's target, and after the orders. Risk shares are the model's own.")
+    page.note("Now, at the model's target, and after the orders. Risk shares are the common yardstick's.")
     weights = tables["trade_weights"]
     page.table(weights[weights.filter(like="weight").any(axis=1)])
     for name, title in (
@@ -100,11 +100,13 @@ def _dependence_sheets(workbook: Workbook, study: Comparison) -> None:
         else f"With over {MAX_MATRIX} stocks, the covariances and deeper vine trees are in the CSV tables only."
     )
     workbook.diagnostic("Dependence", "What each model fitted", study.tables["dependence"], reading)
-    if (edges := study.tables.get("vine_edges")) is not None:
+    edges = study.tables.get("vine_edges")
+    if edges is not None:
         reading = "Each tree links stocks given the roots of the trees before it."
         workbook.diagnostic("Vine", "The vine's trees", edges if narrow else edges[edges["tree"] == 1], reading)
     for model in study.runs:
-        if narrow and (matrix := study.tables.get(f"covariance_{model}")) is not None:
+        matrix = study.tables.get(f"covariance_{model}")
+        if narrow and matrix is not None:
             table, reading = matrix.reset_index(names="Ticker"), "Of log returns on an average day of the horizon."
             page = workbook.diagnostic(
                 f"Cov {model}", f"Covariance: {study.settings.titles[model]}", table, reading, grid=SCIENTIFIC

@@ -1,116 +1,112 @@
 """The orders in words."""
 
 import numpy as np
-import pandas as pd
 
 from cvarport.market.currencies import HOME, money
 from cvarport.market.tickers import name_some
+from cvarport.reports.book.tables import PARTICIPATION
 from cvarport.reports.brief import Section
-from cvarport.studies.comparison.study import Comparison
-from cvarport.studies.exposure.books import PARTICIPATION
+from cvarport.reports.comparison.trade_tables import orders_table, summary_table, weights_table
+from cvarport.studies.assessment.book_study import NOW
+from cvarport.studies.comparison.rebalance import Rebalance
+from cvarport.studies.comparison.study import AFTER, Comparison
 
 IDLE_CASH = 0.02
 MOST_ORDERS = 10
 
 
-def _order_sentences(study: Comparison) -> list[str]:
-    orders = study.tables["trades"]
-    currency = study.prices.currency
-    traded = orders["value_traded"]
-    if not (count := int((orders["shares_traded"] != 0).sum())):
-        return ["No order is needed."]
-    sides = [
-        f"{verb} {money(amount, currency)}"
-        for verb, amount in (("sell", -traded.clip(upper=0).sum()), ("buy", traded.clip(lower=0).sum()))
-        if amount
-    ]
+def _order_sentence(study: Comparison, rebalance: Rebalance) -> str:
+    trade, currency = rebalance.trade, study.prices.currency
+    count = np.count_nonzero(trade.orders)
+    if not count:
+        return "No orders were found that would meet the limits." if study.breached else "No order is needed."
+    amounts = {"sell": -np.minimum(trade.values, 0).sum(), "buy": np.maximum(trade.values, 0).sum()}
+    sides = " and ".join(f"{verb} {money(amount, currency)}" for verb, amount in amounts.items() if amount)
     placed = (
-        f"Place {count} order{'s' * (count > 1)}, to {' and '.join(sides)}, costing "
-        f"{money(orders['cost'].sum(), currency, 2)} in brokerage and leaving "
-        f"{money(study.tables['trade_summary']['cash'].iloc[-1], currency, 2)} in cash."
+        f"Place {count} {'order' if count == 1 else 'orders'}, to {sides}, costing "
+        f"{money(trade.costs.sum(), currency, 2)} in brokerage and leaving "
+        f"{money(trade.after.cash, currency, 2)} in cash."
     )
-    return [" ".join([placed, *_what_it_buys(study)])]
+    return f"{placed} {_what_it_buys(study, rebalance)}" if rebalance.parts else placed
 
 
-def _what_it_buys(study: Comparison) -> list[str]:
-    if "turnover_curve" not in study.tables:
-        return []
-    none, *parts, whole = study.tables["turnover_curve"].to_dict("records")
-    if not whole["traded"]:
-        return []
-    change = 100 * (whole["cvar"] - none["cvar"])
-    effect = f"{'cut' if change <= 0 else 'raise'} the CVaR by {abs(change):.2f} points"
-    amounts = study.tables["standing"].set_index("book")["cvar_dollars"]
-    effect += f" ({money(abs(amounts['after'] - amounts['now']), study.prices.currency)})"
-    sentence = f"That turns over {whole['traded']:.1%} of the book to {effect}."
-    for name, part in zip(("A quarter", "Half"), parts, strict=True):
-        broken = ", but break a limit of the target's" * (part["status"] != "ok")
-        sentence += (
-            f" {name} of that would give {part['cvar']:.2%} for {money(part['cost'], study.prices.currency)}{broken}."
-        )
-    cash = study.tables["trade_summary"]["cash"]
-    if study.settings.cash_buffer and cash.iloc[0] < cash.iloc[1]:
+def _what_it_buys(study: Comparison, rebalance: Rebalance) -> str:
+    now, after, currency = study.books[NOW], study.books[AFTER], study.prices.currency
+    change = 100 * (after.cvar - now.cvar)
+    amount = money(abs(after.cvar * after.value - now.cvar * now.value), currency)
+    sentence = (
+        f"That turns over {rebalance.trade.turnover:.1%} of the book to {'cut' if change <= 0 else 'raise'} the "
+        f"CVaR by {abs(change):.2f} points ({amount})."
+    )
+    for name, part in zip(("A quarter", "Half"), rebalance.parts[1:-1], strict=True):
+        broken = "" if part.status == "ok" else ", but break a limit of the target's"
+        sentence += f" {name} of that would give {part.cvar:.2%} for {money(part.trade.costs.sum(), currency)}{broken}."
+    if study.settings.cash_buffer and now.book.cash < study.decided.book.cash:
         sentence += " Those two raise only their share of the cash buffer."
-    return [sentence]
+    return sentence
 
 
 def holding_cautions(study: Comparison) -> list[str]:
-    if not study.holdings:
+    if not study.valuation:
         return []
-    cautions = list(study.holdings.notes)
-    if kept := [one for one in study.holdings.untouched if one.ticker in study.mandate.tickers]:
-        listed = name_some((f"{one.ticker} ({one.reason})" for one in kept), most=40)
-        cautions.append(f"These holdings are kept as they are, with stand-ins in the risk and the limits: {listed}.")
-    if study.holdings.unvalued:
-        cautions.append(
-            f"Having no price or value, these are in no figure at all: {name_some(study.holdings.unvalued)}."
-        )
-    return cautions
+    kept = [f"{one.ticker} ({one.exclusion})" for one in study.mandate.fund.instruments if not one.is_tradable]
+    if not kept:
+        return list(study.valuation.notes)
+    caution = f"These holdings are kept as they are, with stand-ins in the risk and the limits: {name_some(kept, 40)}."
+    return [*study.valuation.notes, caution]
 
 
-def _order_cautions(study: Comparison) -> list[str]:
+def _order_cautions(study: Comparison, rebalance: Rebalance) -> list[str]:
     cautions = []
-    stages = study.tables["trade_summary"].set_index("stage")
-    if (idle := (stages["cash"] / stages["value"]).diff().iloc[-1]) > IDLE_CASH:
+    trade = rebalance.trade
+    idle = rebalance.target.invested - trade.after.weights.sum()
+    if idle > IDLE_CASH:
         cautions.append(
             f"{idle:.1%} more than planned stays in cash, as no way was found to place it within the limits in whole "
             "shares and orders of the least size (a new ASX holding must be worth $500)."
         )
-    if len(heavy := study.tables["trades"].query(f"share_of_turnover > {PARTICIPATION}")):
-        heavy = heavy.sort_values("share_of_turnover", ascending=False)
-        listed = name_some(f"{row['ticker']} ({row['share_of_turnover']:,.0%})" for row in heavy.to_dict("records"))
-        cautions.append(f"These orders are a large share of a day's turnover, and may move the price: {listed}.")
+    orders = zip(trade.before.instruments, np.abs(trade.values), strict=True)
+    shares = sorted(
+        ((value / one.daily_turnover, one.ticker) for one, value in orders if one.daily_turnover > 0), reverse=True
+    )
+    heavy = [f"{ticker} ({share:,.0%})" for share, ticker in shares if share > PARTICIPATION]
+    if heavy:
+        cautions.append(
+            f"These orders are a large share of a day's turnover, and may move the price: {name_some(heavy)}."
+        )
     return cautions
 
 
 def rounding_sentences(study: Comparison) -> list[str]:
-    """Only of the limits that the target itself meets."""
-    if "trade_limits" not in study.tables:
+    """Of the default cap, where the target itself meets it. Any other breach is the report's first line."""
+    if AFTER not in study.books:
         return []
-    target = study.runs[study.trade_model].portfolios[study.settings.portfolio]
-    own = {(f"breaks {breach.limit}", breach.subject) for breach in target.breaches}
-    broken = [
-        row for row in study.tables["trade_limits"].to_dict("records") if (row["limit"], row["subject"]) not in own
+    own = {level.limit for level in study.decided.levels if level.is_breached}
+    over = [
+        one for one in study.books[AFTER].levels if one.is_breached and one.limit.is_default and one.limit not in own
     ]
-    if not broken:
+    if not over:
         return []
-    worst = max(broken, key=lambda row: row["excess"])
-    count = "one limit is" if len(broken) == 1 else f"{len(broken)} limits are"
+    worst = min(over, key=lambda level: level.headroom)
     return [
-        f"In whole shares, {count} exceeded. The most is {100 * worst['excess']:.2g} points, "
-        f"where {worst['subject']} {worst['limit'].removesuffix(':')}. The trade limits table lists each."
+        f"In whole shares, the default cap is exceeded by up to {-100 * worst.headroom:.2g} points, by {worst.subject}. "
+        "The trade limits table lists each stock."
     ]
 
 
 def price_cautions(study: Comparison) -> list[str]:
-    if not study.holdings:
+    if not study.rebalance:
         return []
     cautions = []
-    if len(old := _at_old_prices(study)):
-        listed = name_some(f"{row['ticker']} ({row['price_date']:%Y-%m-%d})" for row in old.to_dict("records"))
-        cautions.append(f"These orders are at older prices, as the stock has none since. Check them first: {listed}.")
-    orders = study.tables["trades"]
-    if adjusted := [ticker for ticker in study.prices.only_adjusted if ticker in set(orders["ticker"])]:
+    old = _at_old_prices(study, study.rebalance)
+    if old:
+        cautions.append(
+            f"These orders are at older prices, as the stock has none since. Check them first: {name_some(old)}."
+        )
+    trade = study.rebalance.trade
+    listed = trade.before.among((trade.before.values != 0) | (trade.orders != 0)).tickers
+    adjusted = [ticker for ticker in study.prices.only_adjusted if ticker in listed]
+    if adjusted:
         cautions.append(
             f"Only adjusted prices are known for {name_some(adjusted)}, so the orders' prices and values may not be "
             "those traded. Give Close beside Adj Close, or pass --traded-prices."
@@ -118,38 +114,43 @@ def price_cautions(study: Comparison) -> list[str]:
     return cautions
 
 
-def _at_old_prices(study: Comparison) -> pd.DataFrame:
-    orders = study.tables["trades"]
-    return orders[(orders["shares_traded"] != 0) & (orders["price_date"] < study.margins.returns.dates[-1])]
+def _at_old_prices(study: Comparison, rebalance: Rebalance) -> list[str]:
+    assert study.valuation
+    traded = rebalance.trade.before.among(rebalance.trade.orders != 0).tickers
+    dates = {ticker: study.valuation.quotes[ticker].date for ticker in traded}
+    return [f"{ticker} ({date:%Y-%m-%d})" for ticker, date in dates.items() if date < study.forecast.date]
 
 
 def trade_sections(study: Comparison) -> dict[str, Section]:
-    if "trades" not in study.tables:
+    rebalance = study.rebalance
+    if rebalance is None:
         return {}
-    orders = study.tables["trades"]
-    orders = orders[orders["shares_traded"] != 0]
+    orders = orders_table(study, rebalance).query("shares_traded != 0")
     orders = orders.iloc[np.argsort(-orders["value_traded"].abs().to_numpy(), kind="stable")]
-    weights = study.tables["trade_weights"][["ticker", "weight_now", "weight_after"]]
     columns = ["ticker", "shares_traded", "price", "value_traded", "weight_now", "weight_after"]
-    columns += ["share_of_turnover"] * bool(orders["share_of_turnover"].count())
-    columns += ["price_date"] * bool(len(_at_old_prices(study)))
-    reasons = orders.loc[orders["reason"] != "", ["ticker", "value_traded", "reason"]]
+    if orders["share_of_turnover"].count():
+        columns.append("share_of_turnover")
+    if _at_old_prices(study, rebalance):
+        columns.append("price_date")
+    reading = (
+        f"The largest first, in {study.prices.currency or HOME} at closing prices. Negative is a sale; sell first."
+    )
     sections = {
         "orders": Section(
             "Orders",
-            orders.merge(weights, on="ticker")[columns],
-            f"The largest first, in {study.prices.currency or HOME} at closing prices. Negative is a sale; sell first."
-            * bool(len(orders)),
-            lines=_order_sentences(study),
-            cautions=_order_cautions(study),
+            orders.merge(weights_table(study), on="ticker")[columns],
+            reading if len(orders) else "",
+            lines=[_order_sentence(study, rebalance)],
+            cautions=_order_cautions(study, rebalance),
             most_rows=MOST_ORDERS,
             sheet="Trades",
         ),
         "change": Section(
-            "Your portfolio: now, at the target, and after the orders", study.tables["trade_summary"], part="details"
+            "Your portfolio: now, at the target, and after the orders", summary_table(study), part="details"
         ),
     }
-    if len(reasons):
+    if rebalance.reasons:
+        reasons = orders.loc[orders["ticker"].isin(list(rebalance.reasons)), ["ticker", "value_traded", "reason"]]
         sections["reasons"] = Section(
             "Why the large orders are there", reasons, ends_in_prose=True, part="details", sheet="Trades"
         )

@@ -1,25 +1,24 @@
 """The decision in words, and the order of the whole brief."""
 
-from collections.abc import Hashable, Mapping
 from dataclasses import replace
-from typing import Any
 
-import pandas as pd
-
-from cvarport.allocation.registry import EQUAL_WEIGHT
-from cvarport.mandates.check import worst_of_each
+from cvarport.allocation.registry import EQUAL_WEIGHT, MIN_CVAR
+from cvarport.mandates.limit import worst_of_each
 from cvarport.market.currencies import money
+from cvarport.market.findings import findings_table
+from cvarport.reports.book import decision
+from cvarport.reports.book import words as shared
+from cvarport.reports.book.limit_words import breach_phrases, limits_section
 from cvarport.reports.brief import Brief, Section, data_basis, doubts_section, excluded_section
 from cvarport.reports.comparison.cap_words import cap_lines, shares_and_caps
-from cvarport.reports.comparison.model_words import leading_rows, model_cautions, model_sections, models_sentences
+from cvarport.reports.comparison.model_words import model_cautions, model_sections, models_sentences
 from cvarport.reports.comparison.repair_words import repair_cautions, repair_sections
+from cvarport.reports.comparison.tables import expected_return
 from cvarport.reports.comparison.trade_words import holding_cautions, price_cautions, rounding_sentences, trade_sections
-from cvarport.reports.exposure import decision
-from cvarport.reports.exposure import words as shared
 from cvarport.reports.titles import aim_of, capitalised
 from cvarport.settings import percent
-from cvarport.studies.comparison.exposures import CURRENT
-from cvarport.studies.comparison.study import Comparison
+from cvarport.studies.assessment.book_study import NOW
+from cvarport.studies.comparison.study import AFTER, TARGET, Comparison
 
 FEWEST_TAIL_DAYS = 10
 TERMS = [
@@ -33,114 +32,111 @@ TERMS = [
 MOST_WEIGHTS = 25
 
 
-def books_of(study: Comparison) -> decision.Books:
-    now = {"model": study.trade_model, "portfolio": CURRENT}
-    target = {"model": study.decided_model, "portfolio": study.settings.portfolio}
-    return {"now": now, "target": target} if "now" in set(study.tables["risk"]["book"]) else {"target": target}
-
-
 def subject_of(study: Comparison) -> str:
     """The target portfolio, which the orders need not go to."""
-    return (
-        "the target"
-        if study.decided_model == study.headline
-        else f"the {study.settings.titles[study.headline]} portfolio"
-    )
+    if study.decided_model == study.headline:
+        return "the target"
+    return f"the {study.settings.titles[study.headline]} portfolio"
 
 
 def make_brief(study: Comparison) -> Brief:
-    findings = study.tables["data_quality"]
-    books = books_of(study)
+    findings = findings_table(study.findings)
+    books = {NOW: study.books[NOW], TARGET: study.decided} if study.holds_stocks else {TARGET: study.decided}
+    shares = {stage: book.risk_shares for stage, book in books.items()}
+    shares[TARGET] = study.limited_shares(study.decided_model, study.settings.portfolio)
     doubts = repair_cautions(study) + price_cautions(study) + shared.series_cautions(study)
     sections = {
-        "standing": decision.standing_section(study, subject_of(study)),
+        "standing": decision.standing_section(study, study.books[TARGET], subject_of(study)),
         "limits": _limits(study, books),
-        "groups": decision.groups_section(study, books),
+        "groups": decision.groups_section(study, books, shares),
         "stresses": decision.stresses_section(study, books, study.decided_model),
         **trade_sections(study),
         "portfolio": _portfolio(study),
         "changes": decision.changes_section(study),
         **doubts_section(doubts, findings),
         **model_sections(study),
-        **decision.behind_the_decision(study, books["target"], "the target"),
+        **decision.behind_the_decision(study, study.decided, "the target"),
         **repair_sections(study),
         **excluded_section(findings),
     }
     aim = aim_of(study.settings.portfolio)
     return Brief(
-        f"Rebalancing to the {aim} portfolio" if "now" in books else f"{capitalised(aim)} portfolio",
+        f"Rebalancing to the {aim} portfolio" if study.holds_stocks else f"{capitalised(aim)} portfolio",
         [_figures(study), _source(study)],
         _cautions(study),
         sections,
-        [*data_basis(study.prices, study.margins.returns.dates), *shared.coverage_basis(study), *_precision(study)],
+        [*data_basis(study.prices, study.margins.returns.dates), *shared.forecast_basis(study), *_precision(study)],
         TERMS,
+        alarm=f"LIMIT BREACHED AFTER THE ORDERS: {breach_phrases(study.books[AFTER].breaches)}."
+        if study.breached
+        else "",
     )
 
 
 def _figures(study: Comparison) -> str:
-    books = study.tables["standing"].set_index("book").to_dict("index")
     currency = study.prices.currency
     value = decision.fund_value(study)
     measure = shared.measure_name(study)
-    date = f"As of {study.coverage.date:%Y-%m-%d}"
+    date = f"As of {study.forecast.date:%Y-%m-%d}"
 
-    def cvar(book: str) -> str:
-        return f"{money(books[book]['cvar_dollars'], currency)} ({books[book]['cvar']:.2%})"
+    def cvar(stage: str) -> str:
+        book = study.books[stage]
+        return f"{money(book.cvar * book.value, currency)} ({book.cvar:.2%})"
 
-    if "now" in books and books["now"]["cvar"]:
+    if study.holds_stocks:
         return (
-            f"{date} the book is worth {money(value, currency)}. Its {measure} is {cvar('now')} now, and "
-            f"{cvar('after')} after the orders."
+            f"{date} the book is worth {money(value, currency)}. Its {measure} is {cvar(NOW)} now, and "
+            f"{cvar(AFTER)} after the orders."
         )
-    if "now" in books:
-        return f"{date}, investing the {money(value, currency)} of cash gives a {measure} of {cvar('after')}."
+    if study.rebalance:
+        return f"{date}, investing the {money(value, currency)} of cash gives a {measure} of {cvar(AFTER)}."
     size = "on" if study.settings.portfolio_value else "for each"
-    target = books["target"]["cvar"]
+    target, equal = study.books[TARGET].cvar, study.assessed[study.headline][EQUAL_WEIGHT].cvar
     periods = "days" if study.settings.horizon == 1 else f"{study.settings.horizon}-day periods"
     return (
-        f"{date} the target portfolio has a {measure} of {target:.2%}, against {books[EQUAL_WEIGHT]['cvar']:.2%} for "
+        f"{date} the target portfolio has a {measure} of {target:.2%}, against {equal:.2%} for "
         f"equal weights. On the worst {percent(1 - study.settings.confidence)} of {periods}, expect to lose "
         f"{money(target * value, currency)} on average {size} {money(value, currency)} invested."
     )
 
 
-def _decided_row(study: Comparison) -> Mapping[Hashable, Any]:
-    return leading_rows(study).set_index("model").to_dict("index")[study.decided_model]
-
-
 def _source(study: Comparison) -> str:
-    held = study.runs[study.decided_model].portfolios[study.settings.portfolio].weights[study.margins.tickers]
+    held = study.decided_portfolio.weights[study.mandate.fund.is_tradable]
     source = (
         f"The target comes from one model, {study.settings.titles[study.decided_model]}, and holds "
         f"{(held > 0).sum()} of the {len(held)} eligible stocks."
     )
-    return " ".join([source, *_cash_and_return(study, _decided_row(study)), *models_sentences(study)])
+    return " ".join([source, *_cash_and_return(study), *models_sentences(study)])
 
 
 def _limits(study: Comparison, books: decision.Books) -> Section:
     lines = []
-    if "now" in books:
-        breaches = shared.breach_phrases(shared.rows_of(study, "limits", books["now"]))
-        unapplied = " that you set; the default cap is only for the target" * (study.settings.max_risk_share is None)
-        lines.append(
-            f"The book held now is outside its limits: {breaches}."
-            if breaches
-            else f"The book held now breaks no limit{unapplied}."
-        )
+    if NOW in books and books[NOW].breaches:
+        lines.append(f"The book held now is outside its limits: {breach_phrases(books[NOW].breaches)}.")
+    elif NOW in books and study.settings.max_risk_share is None:
+        lines.append("The book held now breaks no limit that you set; the default cap is only for the target.")
+    elif NOW in books:
+        lines.append("The book held now breaks no limit.")
     verdict = "The target meets every limit."
-    if study.runs[study.decided_model].portfolios[study.settings.portfolio].status != "ok":
+    if study.decided_portfolio.status != "ok":
         verdict = "The target cannot meet every limit."
-    elif breaches := shared.breach_phrases(shared.rows_of(study, "limits", books["target"])):
+    elif study.decided.breaches:
+        breaches = breach_phrases(study.decided.breaches)
         verdict = f"The target still breaks limits, in holdings that cannot be traded: {breaches}."
+    levels = {stage: book.levels for stage, book in books.items()}
+    if study.breached:
+        levels[AFTER] = study.books[AFTER].breaches
+    elif study.rebalance and study.mandate.as_set().limits:
+        verdict += " After the orders, in whole shares, every limit that you set holds."
     lines.append(" ".join([verdict, *rounding_sentences(study)]))
-    return decision.limits_section(study, books, lines + cap_lines(study, study.decided_model))
+    return limits_section(levels, lines + cap_lines(study))
 
 
 def _portfolio(study: Comparison) -> Section:
     """With orders to show, the first pages have no room for it."""
-    table = shares_and_caps(study, study.decided_model).drop(columns="cap").assign(volatility=study.margins.volatility)
+    table = shares_and_caps(study).drop(columns="cap").assign(volatility=study.margins.volatility)
     table = table[table["weight"] > 0].sort_values("weight", ascending=False, kind="stable")
-    if not study.holdings and study.settings.portfolio_value:
+    if not study.rebalance and study.settings.portfolio_value:
         table.insert(1, "value", table["weight"] * study.settings.portfolio_value)
     for column, labels in (("group", study.prices.groups), ("name", study.prices.names)):
         if labels:
@@ -151,42 +147,45 @@ def _portfolio(study: Comparison) -> Section:
         "A stock's risk share is the part of the portfolio's CVaR that it causes.",
         ends_in_prose=bool(study.prices.names),
     )
-    return replace(section, part="details") if study.holdings else replace(section, most_rows=MOST_WEIGHTS)
+    return replace(section, part="details") if study.rebalance else replace(section, most_rows=MOST_WEIGHTS)
 
 
 def _precision(study: Comparison) -> list[str]:
-    row = _decided_row(study)
+    gap, fresh = study.precision[study.decided_model]
     lines = []
-    if pd.notna(gap := row.get("optimality_gap", float("nan"))):
+    if gap is not None and study.settings.portfolio == MIN_CVAR:
         lines.append(f"On its model, the target's CVaR is at most {gap:.2%} above the least that the limits allow.")
-    if "fresh_cvar" in row:
+    if fresh:
+        cvar, error, shares = fresh[study.settings.portfolio]
         lines.append(
-            f"On its model's {study.settings.scenarios:,} scenarios the target's CVaR is {row['model_cvar']:.2%}. On "
-            f"as many fresh ones it is {row['fresh_cvar']:.2%} (Monte Carlo error {row['cvar_error']:.3%}), and the "
-            f"largest risk share is {row['fresh_max_risk_share']:.1%}."
+            f"On its model's {study.settings.scenarios:,} scenarios the target's CVaR is "
+            f"{study.decided_portfolio.cvar:.2%}. On as many fresh ones it is {cvar:.2%} (Monte Carlo error "
+            f"{error:.3%}), and the largest risk share is {shares.max():.1%}."
         )
     return lines
 
 
-def _cash_and_return(study: Comparison, lead: Mapping[Hashable, Any]) -> list[str]:
-    budget = study.settings.max_cvar
+def _cash_and_return(study: Comparison) -> list[str]:
+    budget, portfolio = study.settings.max_cvar, study.decided_portfolio
+    cash = 1 - portfolio.invested
     lines = []
-    if lead["cash"] >= 5e-4:
+    if cash >= 5e-4:
         reason = f", within the CVaR budget of {percent(budget)}" if budget else ""
-        if budget and round(lead["model_cvar"], 4) > round(lead["cvar"], 4):
-            reason += f", which also holds its model's own figure of {lead['model_cvar']:.2%}"
-        lines.append(f"It keeps {lead['cash']:.1%} in cash{reason}.")
+        if budget and not study.mandate.on_yardstick and round(portfolio.cvar, 4) > round(study.decided.cvar, 4):
+            reason += f", which also holds its model's own figure of {portfolio.cvar:.2%}"
+        lines.append(f"It keeps {cash:.1%} in cash{reason}.")
     elif budget:
         lines.append(f"It needs no cash to meet the CVaR budget of {percent(budget)}.")
-    if "expected_return" in lead:
-        lines.append(f"On your own figures, its expected return is {lead['expected_return']:.1%} a year.")
+    if study.mandate.fund.has_annual_returns:
+        expected = expected_return(study, portfolio.weights.to_numpy())
+        lines.append(f"On your own figures, its expected return is {expected:.1%} a year.")
     return lines
 
 
 def _cautions(study: Comparison) -> list[str]:
     cautions = []
     mandate = study.mandate
-    lead = study.runs[study.decided_model].portfolios[study.settings.portfolio]
+    lead = study.decided_portfolio
     if (
         lead.status == "nearest_feasible"
         and mandate.cap * mandate.most_holdings < 1
@@ -198,15 +197,14 @@ def _cautions(study: Comparison) -> list[str]:
             "portfolios."
         )
     elif lead.status == "nearest_feasible":
-        broken = worst_of_each(lead.breaches)
+        broken = worst_of_each(lead.broken)
         cautions.append(f"The limits cannot be met. The nearest feasible portfolio breaks {broken}.")
-    if (tail_days := len(study.margins.returns.dates) * (1 - study.settings.confidence)) < FEWEST_TAIL_DAYS:
+    tail_days = len(study.margins.returns.dates) * (1 - study.settings.confidence)
+    if tail_days < FEWEST_TAIL_DAYS:
         cautions.append(
             f"At this confidence the tail holds only {tail_days:.1f} days of the data, so the CVaR is rough and "
             "probably too low. Use a longer history or a lower --confidence."
         )
-    if leading_rows(study)["cvar"].max() > 1:
-        cautions.append("A loss above 100% is impossible. It comes from --extrapolation plain; use bounded.")
     cautions += shared.failure_cautions(study.runs, study.settings.titles)
     if study.headline != study.settings.preferred_model:
         titles = study.settings.titles

@@ -1,9 +1,9 @@
 """The held book's charts."""
 
-from cvarport.reports.exposure.charts import history_charts
+from cvarport.reports.book.charts import history_charts
 from cvarport.reports.html.figures import MOST_LABELS, Chart, axis, bars, names_axis
 from cvarport.reports.risk.words import SUBJECT, holdings_table
-from cvarport.studies.assessment import Assessment
+from cvarport.studies.assessment.study import Assessment
 
 
 def make_charts(study: Assessment) -> dict[str, Chart]:

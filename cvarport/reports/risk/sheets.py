@@ -1,13 +1,13 @@
 """The sheets of ``risk.xlsx``."""
 
+from cvarport.reports.book.sheets import book_sheets, past_year_chart
+from cvarport.reports.book.what_if import what_if_sheets
 from cvarport.reports.brief import Brief, with_names
 from cvarport.reports.excel.common import closing_sheets, models_sheet, summary_sheet
 from cvarport.reports.excel.workbook import Page, Workbook
-from cvarport.reports.exposure.sheets import exposure_sheets, past_year_chart
-from cvarport.reports.exposure.what_if import what_if_sheets
-from cvarport.reports.exposure.words import rows_of
-from cvarport.reports.risk.words import HELD, SUBJECT
-from cvarport.studies.assessment import Assessment
+from cvarport.reports.risk.words import SUBJECT
+from cvarport.studies.assessment.book_study import NOW
+from cvarport.studies.assessment.study import Assessment
 
 
 def write_sheets(workbook: Workbook, study: Assessment, brief: Brief) -> None:
@@ -22,6 +22,6 @@ def write_sheets(workbook: Workbook, study: Assessment, brief: Brief) -> None:
     closing_sheets(workbook, study, brief)
 
     workbook.diagnostic("Risk", "The book in all", study.tables["risk"], "VaR and CVaR are on the common yardstick.")
-    exposure_sheets(workbook, study, labels=1)
-    what_if_sheets(what_if, study, rows_of(study, "positions", HELD).set_index("ticker")["weight"], "the book held now")
+    book_sheets(workbook, study, labels=1)
+    what_if_sheets(what_if, study, study.books[NOW], "the book held now")
     summary_sheet(summary, brief, past_year_chart(workbook, study, SUBJECT))

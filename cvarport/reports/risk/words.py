@@ -3,16 +3,18 @@
 import pandas as pd
 
 from cvarport.market.currencies import money
+from cvarport.market.findings import findings_table
 from cvarport.market.tickers import name_some
+from cvarport.reports.book import decision, tables
+from cvarport.reports.book import words as shared
+from cvarport.reports.book.limit_words import breach_phrases, limits_section
+from cvarport.reports.book.tables import PARTICIPATION
 from cvarport.reports.brief import Brief, Section, data_basis, doubts_section, excluded_section, with_names
-from cvarport.reports.exposure import decision
-from cvarport.reports.exposure import words as shared
-from cvarport.studies.assessment import NOW, WHAT_IF, Assessment
-from cvarport.studies.exposure.books import PARTICIPATION
-from cvarport.studies.exposure.history import year_before
+from cvarport.reports.tables import stacked
+from cvarport.studies.assessment.book_study import NOW
+from cvarport.studies.assessment.history import year_before
+from cvarport.studies.assessment.study import WHAT_IF, Assessment
 
-HELD = {"book": NOW}
-TRIED = {"book": WHAT_IF}
 SUBJECT = "the book"
 MOST_IDEAS = 5
 MOST_HOLDINGS = 10
@@ -24,118 +26,119 @@ TERMS = [
 ]
 
 
-def books_of(study: Assessment) -> decision.Books:
-    return {NOW: HELD} | ({WHAT_IF: TRIED} if study.settings.what_if else {})
-
-
 def make_brief(study: Assessment) -> Brief:
-    breaches = shared.breach_phrases(shared.rows_of(study, "limits", HELD))
-    books = books_of(study)
+    assert study.valuation
+    books, now = study.books, study.books[NOW]
+    findings = findings_table(study.findings)
     doubts = [*_stand_ins(study), *_doubts(study), *shared.series_cautions(study)]
     sections = {
-        "standing": decision.standing_section(study, SUBJECT),
-        "limits": decision.limits_section(study, books, _limits(study, breaches)),
-        "groups": decision.groups_section(study, books),
+        "standing": decision.standing_section(study, now, SUBJECT),
+        "limits": limits_section({stage: book.levels for stage, book in books.items()}, _limits(study)),
+        "groups": decision.groups_section(study, books, {stage: book.risk_shares for stage, book in books.items()}),
         "stresses": decision.stresses_section(study, books, study.headline),
         **_holdings(study),
         "changes": decision.changes_section(study),
-        **doubts_section(doubts, study.tables["data_quality"]),
+        **doubts_section(doubts, findings),
         **_models(study),
         **_details(study),
-        **decision.behind_the_decision(study, HELD, SUBJECT),
-        **excluded_section(study.tables["data_quality"]),
+        **decision.behind_the_decision(study, now, SUBJECT),
+        **excluded_section(findings),
     }
-    overdrawn = bool(study.settings.what_if and _book(study, TRIED)["cash"] < 0)
+    cautions = list(study.valuation.notes)
+    if WHAT_IF in books and books[WHAT_IF].book.cash < 0:
+        cautions.append("The what-if trades cost more than the cash held.")
     return Brief(
         "The risk of the book held",
         [_figures(study), *_what_if(study)],
-        [*study.holdings.notes, *["The what-if trades cost more than the cash held."] * overdrawn],
+        cautions,
         sections,
-        [*data_basis(study.prices, study.margins.returns.dates), *shared.coverage_basis(study)],
+        [*data_basis(study.prices, study.margins.returns.dates), *shared.forecast_basis(study)],
         TERMS,
-        alarm=f"LIMIT BREACHED: {breaches}." if breaches else "",
+        alarm=f"LIMIT BREACHED: {breach_phrases(now.breaches)}." if now.breaches else "",
     )
-
-
-def _book(study: Assessment, labels: shared.Labels) -> "pd.Series[float]":
-    return shared.rows_of(study, "risk", labels).iloc[0]
 
 
 def _figures(study: Assessment) -> str:
-    book = _book(study, HELD)
+    now = study.books[NOW]
     currency = study.prices.currency
     return (
-        f"As of {study.coverage.date:%Y-%m-%d} the book is worth {money(book['value'], currency)}, with "
-        f"{book['cash'] / book['value']:z.1%} in cash. Its {shared.measure_name(study)} is "
-        f"{money(book['cvar_dollars'], currency)} ({book['cvar']:.2%}), and its VaR "
-        f"{money(book['var_dollars'], currency)} ({book['var']:.2%})."
+        f"As of {study.forecast.date:%Y-%m-%d} the book is worth {money(now.value, currency)}, with "
+        f"{now.book.cash / now.value:z.1%} in cash. Its {shared.measure_name(study)} is "
+        f"{money(now.cvar * now.value, currency)} ({now.cvar:.2%}), and its VaR "
+        f"{money(now.var * now.value, currency)} ({now.var:.2%})."
     )
 
 
-def _limits(study: Assessment, breaches: str) -> list[str]:
-    if shared.rows_of(study, "limits", HELD).empty:
+def _limits(study: Assessment) -> list[str]:
+    if not study.mandate.limits:
         return ["No limits are set."]
-    return [] if breaches else ["Every limit holds" + " for the book held now" * bool(study.settings.what_if) + "."]
+    if study.breached:
+        return []
+    return ["Every limit holds for the book held now." if WHAT_IF in study.books else "Every limit holds."]
 
 
 def _what_if(study: Assessment) -> list[str]:
-    if not study.settings.what_if:
+    if WHAT_IF not in study.books:
         return []
-    before = _book(study, HELD)
-    after = _book(study, TRIED)
+    before, after = study.books[NOW], study.books[WHAT_IF]
     currency = study.prices.currency
-    limits = shared.rows_of(study, "limits", TRIED)
-    breaches = shared.breach_phrases(limits)
-    verdict = f" Then {breaches}." if breaches else " Every limit then holds." * bool(len(limits))
-    return [
-        f"With {' '.join(f'{ticker}={trade}' for ticker, trade in study.settings.what_if.items())}, the CVaR goes from "
-        f"{before['cvar']:.2%} to {after['cvar']:.2%} ({money(after['cvar_dollars'], currency)}), and the cash to "
-        f"{money(after['cash'], currency)}.{verdict}"
-    ]
+    trades = " ".join(f"{ticker}={trade}" for ticker, trade in study.settings.what_if.items())
+    sentence = (
+        f"With {trades}, the CVaR goes from {before.cvar:.2%} to {after.cvar:.2%} "
+        f"({money(after.cvar * after.value, currency)}), and the cash to {money(after.book.cash, currency)}."
+    )
+    if after.breaches:
+        return [f"{sentence} Then {breach_phrases(after.breaches)}."]
+    return [f"{sentence} Every limit then holds." if after.levels else sentence]
 
 
 def _models(study: Assessment) -> dict[str, Section]:
-    table = shared.rows_of(study, "models", HELD).drop(columns="note").dropna()
+    if not study.runs:
+        return {}
+    figures = {model: books[NOW] for model, books in study.by_model.items()}
+    rows = [(model, *own) for model, own in figures.items()]
+    lines = []
+    if len(figures) > 1:
+        lines.append(f"The {len(figures)} dependence models {shared.agreement(own.cvar for own in figures.values())}.")
     section = Section(
         "The models side by side",
-        table,
+        pd.DataFrame(rows, columns=["model", "model_var", "model_cvar", "max_risk_share"]),
         "The book under each model. Every other figure here, but for the shocks, is on the common yardstick.",
-        lines=[f"The {len(table)} dependence models {shared.agreement(table['model_cvar'])}."] * (len(table) > 1),
+        lines=lines,
         cautions=shared.failure_cautions(study.runs, study.settings.titles),
         part="models",
     )
-    return {"models": section} if study.runs else {}
+    return {"models": section}
 
 
 def _stand_ins(study: Assessment) -> list[str]:
-    positions = shared.rows_of(study, "positions", HELD)
-    held = positions[(positions["stand_in"] != "") & (positions["weight"] > 0)]
-    listed = name_some((f"{row['ticker']} ({row['stand_in']})" for row in held.to_dict("records")), 8)
-    return [f"{held['weight'].sum():.1%} of the value has a cautious stand-in for its risk: {listed}."] * bool(
-        len(held)
-    )
+    weights = study.books[NOW].weights * study.forecast.has_stand_in
+    held = [one for one, weight in zip(study.forecast.instruments, weights, strict=True) if weight]
+    if not held:
+        return []
+    listed = name_some((f"{one.ticker} ({one.exclusion})" for one in held), 8)
+    return [f"{weights.sum():.1%} of the value has a cautious stand-in for its risk: {listed}."]
 
 
 def _doubts(study: Assessment) -> list[str]:
+    assert study.valuation
     cautions = []
-    held = set(study.holdings.whole.index[study.holdings.whole["value"] > 0])
-    if old := [
-        f"{ticker} ({quote.date:%Y-%m-%d})"
-        for ticker, quote in study.holdings.quotes.items()
-        if ticker in held and quote.date < study.coverage.date
-    ]:
+    held, today = study.valuation.positions, study.forecast.date
+    quotes = study.valuation.quotes.items()
+    old = [f"{ticker} ({quote.date:%Y-%m-%d})" for ticker, quote in quotes if ticker in held and quote.date < today]
+    if old:
         cautions.append(f"Valued at older prices, as they have none since: {name_some(old)}.")
-    if adjusted := [ticker for ticker in study.prices.only_adjusted if ticker in held]:
+    adjusted = [ticker for ticker in study.prices.only_adjusted if ticker in held]
+    if adjusted:
         cautions.append(
             f"Only adjusted prices are known for {name_some(adjusted)}, so their values may not be those traded."
         )
-    recent = year_before(study.coverage.date)
     ruled = {(action.ticker, action.date) for action in study.prices.actions}
     moves = [
         row
         for row in study.findings
         if row.ticker in held
-        and row.date > recent
+        and row.date > year_before(today)
         and row.code in ("lone_fall", "share_change")
         and (row.ticker, row.date) not in ruled
     ]
@@ -148,7 +151,7 @@ def _doubts(study: Assessment) -> list[str]:
 
 
 def holdings_table(study: Assessment) -> pd.DataFrame:
-    positions = shared.rows_of(study, "positions", HELD)
+    positions = tables.positions_table(study.books[NOW], study.forecast)
     return positions[positions["weight"] > 0].sort_values("risk_share", ascending=False, kind="stable")
 
 
@@ -161,11 +164,13 @@ def _holdings(study: Assessment) -> dict[str, Section]:
 
 def _details(study: Assessment) -> dict[str, Section]:
     sections = {}
-    if study.settings.what_if:
-        books = study.tables["risk"].drop(columns=["var_dollars", "date", "horizon", "confidence"])
+    if WHAT_IF in study.books:
+        books = stacked(({"book": stage}, tables.risk_table(book, study)) for stage, book in study.books.items())
+        books = books.drop(columns=["var_dollars", "date", "horizon", "confidence"])
         sections["what_if"] = Section("Now, and after the what-if trades", books, part="details")
-    positions = shared.rows_of(study, "positions", HELD)
-    if len(idle := positions[(positions["weight"] == 0) & positions["ticker"].isin(study.margins.tickers)]):
+    positions = tables.positions_table(study.books[NOW], study.forecast)
+    idle = positions[(positions["weight"] == 0) & positions["ticker"].isin(study.margins.tickers)]
+    if len(idle):
         ideas = idle.nsmallest(MOST_IDEAS, "marginal_cvar")[["ticker", "marginal_cvar", "volatility"]]
         sections["ideas"] = Section(
             "Stocks not held that would add least risk",

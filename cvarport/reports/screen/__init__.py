@@ -6,4 +6,4 @@ from cvarport.reports.screen.sheets import write_sheets
 from cvarport.reports.screen.words import make_brief
 from cvarport.studies.screen import screen
 
-REPORT = Report(screen, "screen.xlsx", make_brief, write_sheets, make_charts)
+REPORT = Report(screen, "screen.xlsx", lambda study: {"screen": study.ranking}, make_brief, write_sheets, make_charts)

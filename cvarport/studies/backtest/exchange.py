@@ -1,7 +1,7 @@
 """What could be traded, and what it then earned. This is the only part that uses hindsight."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
@@ -10,6 +10,7 @@ import pandas as pd
 
 from cvarport.books.book import Book
 from cvarport.market.cleaning.eligibility import FRESH_DAYS
+from cvarport.market.instruments import Instrument
 from cvarport.market.labels import in_order
 from cvarport.market.prices import Prices
 from cvarport.market.returns import DAYS_A_YEAR, Returns
@@ -30,7 +31,7 @@ class Event(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Holding:
+class Period:
     """One strategy from a decision to the next.
 
     Attributes
@@ -74,7 +75,7 @@ class Exchange:
         self.suspended = ~is_open & ~self.delisted
 
     def empty_book(self) -> Book:
-        return Book(self.tickers, np.zeros(len(self.tickers)), cash=1.0)
+        return Book.of_weights(list(map(Instrument, self.tickers)), np.zeros(len(self.tickers)))
 
     def follow(
         self,
@@ -84,7 +85,7 @@ class Exchange:
         until: pd.Timestamp,
         limit: float | None,
         invested: Mapping[int, float] | None = None,
-    ) -> Holding:
+    ) -> Period:
         """Trade towards `target` at the close of `day`, and then drift. A stock that it does not list has to go.
 
         `invested` is the share to have in stocks, by the days since then; each entry but the first only moves cash.
@@ -94,15 +95,15 @@ class Exchange:
         invested = invested or {0: 1.0}
         wanted = in_order(target, self.tickers)
         forced = self.delisted[row] | np.isnan(wanted)
-        first = book.rebalance(np.nan_to_num(wanted), self.suspended[row], forced, limit, invested[0])
+        first = _rebalance(book, np.nan_to_num(wanted), self.suspended[row], forced, limit, invested[0])
         traded = np.zeros(last - row)
-        traded[0] = first.traded * book.values.any()
+        traded[0] = first.traded if book.values.any() else 0.0
         book = first.book
         weights = []
         for start, stop in pairwise([*invested, len(traded)]):
             if start:
                 stuck = self.suspended[row + start] | self.delisted[row + start]
-                review = book.rebalance(book.weights, stuck, np.zeros_like(stuck), None, invested[start])
+                review = _rebalance(book, book.weights, stuck, np.zeros_like(stuck), None, invested[start])
                 book = review.book
                 traded[start] = review.traded
             latest = (book, start)
@@ -111,7 +112,7 @@ class Exchange:
             book = book.after(returns)
         daily = np.vstack(weights)
         gains = daily * self.returns[row + 1 : last + 1]
-        return Holding(first.book, book, gains, traded, first.forced, daily.sum(axis=1), latest)
+        return Period(first.book, book, gains, traded, first.forced, daily.sum(axis=1), latest)
 
     def events(self, decisions: list[pd.Timestamp], held: Mask) -> list[Event]:
         """Each suspension and delisting that caught a holding. `held` is (decisions, stocks), after trading."""
@@ -129,3 +130,35 @@ class Exchange:
             Event(self.dates[int(self.last_trade[row, stock])], "delisted", self.tickers[stock], None, None, gone)
             for row, stock in exits
         ]
+
+
+class _Rebalanced(NamedTuple):
+    """`traded` is the buys plus the sells, and `forced` the forced sales, each as a share of value."""
+
+    book: Book
+    traded: float
+    forced: float
+
+
+def _rebalance(
+    book: Book, target: Floats, frozen: Mask, forced: Mask, most_turnover: float | None, invested: float
+) -> _Rebalanced:
+    """Keep the `frozen` positions, sell the `forced` ones, and share the rest of what is `invested` as in `target`.
+
+    Neither forced sales nor the investing of cash count towards `most_turnover`. If the other sales would pass it,
+    they are scaled down to it, and the purchases to the money that is then free.
+    """
+    now = book.weights
+    forced = forced & ~frozen
+    kept = np.where(forced, 0.0, now)
+    wanted = np.where(frozen | forced, 0.0, target)
+    weights = kept
+    if wanted.any():
+        weights = np.where(frozen, now, wanted / wanted.sum() * max(invested - now[frozen].sum(), 0.0))
+    sales = np.maximum(kept - weights, 0.0)
+    if most_turnover is not None and sales.sum() > most_turnover:
+        purchases = np.maximum(weights - kept, 0.0)
+        weights = kept - sales * most_turnover / sales.sum()
+        weights += purchases * max(invested - weights.sum(), 0.0) / (purchases.sum() or np.inf)
+    after = replace(book, values=weights * book.value, cash=(1 - weights.sum()) * book.value)
+    return _Rebalanced(after, float(np.abs(weights - now).sum()), float(now[forced].sum()))

@@ -41,19 +41,18 @@ def arch_forecasts(returns: Floats, first: int, confidence: float) -> Floats:
 
 
 def forecast_scores(
-    daily: pd.DataFrame, historical: Floats, earlier_returns: Floats, confidence: float
+    returns: Floats, ours: Floats, historical: Floats, earlier_returns: Floats, confidence: float
 ) -> pd.DataFrame:
-    """`daily` is one strategy's table, and `historical` its forecasts by historical simulation.
+    """`ours` and `historical` are forecasts of one strategy's daily `returns`: the VaR and CVaR, (days, 2).
 
     arch learns from the strategy's own first 500 days. Where that would leave too few to score, it starts from
     `earlier_returns`: those of the first weights, over the window that chose them.
     """
-    returns = daily["gross_return"].to_numpy()
     if returns.size >= ARCH_WARM_UP + FEWEST_SCORED_DAYS:
         by_arch = arch_forecasts(returns, ARCH_WARM_UP, confidence)
     else:
         by_arch = arch_forecasts(np.append(earlier_returns, returns), earlier_returns.size, confidence)[-returns.size :]
-    forecasts = {OURS: daily[["var", "cvar"]].to_numpy(), ARCH: by_arch, HISTORICAL_SIMULATION: historical}
+    forecasts = {OURS: ours, ARCH: by_arch, HISTORICAL_SIMULATION: historical}
     days = np.all([both[:, 1] > 0 for both in forecasts.values()], axis=0)
     losses = -returns[days]
     scores = {

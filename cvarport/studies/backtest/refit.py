@@ -7,25 +7,31 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from cvarport.allocation.cvar_budget import cvar_used
 from cvarport.allocation.measure import Portfolio
-from cvarport.allocation.portfolios import allocate_one
+from cvarport.allocation.portfolios import one_portfolio
 from cvarport.books.book import Book
 from cvarport.errors import CvarportError
-from cvarport.mandates.check import levels
-from cvarport.mandates.mandate import Mandate
-from cvarport.margins.model import Margins, fit_margins
-from cvarport.market.cleaning.clean import clean_prices
+from cvarport.mandates.mandate import Mandate, build_mandate
+from cvarport.margins.model import Margins
+from cvarport.market.instruments import Instrument
 from cvarport.market.prices import Prices
 from cvarport.market.returns import Returns
 from cvarport.numerics.arrays import Floats
-from cvarport.risk.build import build_risk, yardstick
+from cvarport.risk.build import build_risk
 from cvarport.risk.outlook import Outlook
 from cvarport.risk.tails import Tail
-from cvarport.studies.backtest.strategies import EQUAL_WEIGHT, Decision, Room, Strategy, baseline_decisions, strategies
-from cvarport.studies.exposure.coverage import cover
-from cvarport.studies.exposure.inputs import has_benchmark
-from cvarport.studies.model_run import MODEL_FAILURES, ModelRun, fit_model, under_remit, with_portfolios
-from cvarport.studies.remit import remit_for
+from cvarport.studies.backtest.strategies import (
+    EQUAL_WEIGHT,
+    Decision,
+    InvestedRange,
+    Strategy,
+    baseline_decisions,
+    strategies,
+)
+from cvarport.studies.inputs import Inputs
+from cvarport.studies.model_run import MODEL_FAILURES, ModelRun, fit_model, search_of, under_mandate, with_portfolios
+from cvarport.studies.preparation import prepare
 from cvarport.studies.settings import BacktestSettings
 
 
@@ -41,8 +47,7 @@ class Task:
     ahead: Returns
     settings: BacktestSettings
     portfolios: list[str]
-    expected_returns: "pd.Series[float] | None"
-    benchmark: "pd.Series[float] | None"
+    given: Inputs
     current: "dict[Strategy, pd.Series[float]]" = field(default_factory=dict)
 
     def fingerprint(self) -> str:
@@ -56,7 +61,7 @@ class Task:
         )
         digest = hashlib.sha256(repr((labels, self.settings.deciding_values())).encode())
         data = (past.close, past.volume, past.traded, self.ahead.log, self.ahead.span)
-        for table in (*data, self.expected_returns, self.benchmark, *self.current.values()):
+        for table in (*data, self.given.expected_returns, self.given.benchmark, *self.current.values()):
             digest.update(b"none" if table is None else _table_bytes(table))
         return digest.hexdigest()
 
@@ -70,13 +75,18 @@ def _table_bytes(table: "pd.DataFrame | pd.Series[Any]") -> bytes:
 class DaysAhead:
     """Risk up to the next decision, and the eligible stocks' simple returns over those days as they were known."""
 
-    tickers: list[str]
+    stocks: tuple[Instrument, ...]
     outlook: Outlook
     returns: Floats
 
+    @property
+    def tickers(self) -> list[str]:
+        return [stock.ticker for stock in self.stocks]
+
     def deviations(self, weights: Floats) -> Floats:
-        """The portfolio's standard deviation each day, as its weights drift."""
-        return self.outlook.deviations(Book(self.tickers, weights).drifting_weights(self.returns))
+        """The portfolio's standard deviation each day, as its weights drift, for each dollar in stocks."""
+        invested = Book.of_weights(self.stocks, weights / weights.sum())
+        return self.outlook.deviations(invested.drifting_weights(self.returns))
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,22 +110,22 @@ class Refit:
 def refit(task: Task) -> Refit:
     settings = task.settings
     try:
-        returns = clean_prices(task.past.without(settings.series), settings, top=settings.top, stop_on_falls=False)
-        margins = fit_margins(returns, settings)
-        coverage = None
-        if has_benchmark(task.benchmark, settings):
-            coverage = cover(task.past, margins, [], task.benchmark, settings)
-        remit = remit_for(task.past, margins, coverage, None, task.expected_returns, settings)
+        forecast, fund, _ = prepare(task.past, task.given, settings)
+        mandate = build_mandate(fund, settings, on_yardstick=True)
+        _ = mandate.terms  # a limit that lacks its figures fails the whole refit
     except CvarportError as error:
         return Refit(dict.fromkeys(strategies(settings, task.portfolios), error))
-    one_day = remit.yardstick if settings.horizon == 1 else yardstick(margins, settings.for_one_day())
+    margins = forecast.margins
+    returns = margins.returns
+    one_day = forecast.next_day.yardstick_of(margins.tickers)
     later = margins.advance(task.ahead)
     decisions: dict[Strategy, Decision | CvarportError] = {}
     own_forecasts = {}
     for model in settings.models:
         fitted = fit_model(model, margins, settings)
-        decisions |= _decisions(str(model), under_remit(fitted, remit), remit.mandate, task)
-        if (forecasts := _equal_weight_forecasts(fitted, margins, later, task)) is not None:
+        decisions |= _decisions(str(model), under_mandate(fitted, mandate, settings), mandate, task)
+        forecasts = _equal_weight_forecasts(fitted, margins, later, task)
+        if forecasts is not None:
             own_forecasts[str(model)] = forecasts
     decisions |= baseline_decisions(returns, settings)
     chosen = {key: one.weights.to_numpy() for key, one in decisions.items() if isinstance(one, Decision)}
@@ -133,13 +143,13 @@ def _decisions(model: str, fitted: ModelRun, mandate: Mandate, task: Task) -> di
     wanted = [Strategy(model, name) for name in task.portfolios]
     # Strategies that do not start from holdings of their own share one search.
     starts_afresh = any(strategy not in task.current for strategy in wanted)
-    run = with_portfolios(fitted, mandate, task.settings.seed) if starts_afresh else fitted
+    run = with_portfolios(fitted, mandate, task.settings) if starts_afresh else fitted
     decisions: dict[Strategy, Decision | CvarportError] = {}
     for strategy in wanted:
         if run.risk and strategy in task.current:
-            trading = _trading_from(task.current[strategy], mandate, task.settings)
+            trading = _trading_from(task.current[strategy], mandate)
             try:
-                found = allocate_one(strategy.portfolio, run.risk, trading, task.settings.seed, run.objectives)
+                found = one_portfolio(strategy.portfolio, run.risk, trading, search_of(task.settings), run.objectives)
                 decisions[strategy] = _decision(found, mandate, strategy, run)
             except MODEL_FAILURES as error:
                 decisions[strategy] = error
@@ -150,35 +160,38 @@ def _decisions(model: str, fitted: ModelRun, mandate: Mandate, task: Task) -> di
 
 def _decision(portfolio: Portfolio, mandate: Mandate, strategy: Strategy, run: ModelRun) -> Decision:
     relaxed = portfolio.status == "nearest_feasible"
-    if mandate.cvar_budget is None:
+    if not mandate.terms.most_cvar:
         return Decision(portfolio.weights, relaxed)
     weights = portfolio.weights.to_numpy()
     assert run.risk
-    used = mandate.cvar_budget.used(run.risk, weights)
-    linear = replace(mandate, tracking=None, cvar_budget=None)
-    found, doubled = (levels(scale * weights, portfolio.risk_shares.to_numpy(), linear) for scale in (1, 2))
+    on_weights = mandate.keeping(lambda limit: limit.measure == "weight")
+    headroom, if_doubled = (
+        np.array([level.headroom for level in on_weights.levels(scale * weights, run.risk)]) for scale in (1, 2)
+    )
     # Each weight limit is linear in the scale, so two points say where it is met.
-    slopes = np.array([two.headroom - one.headroom for one, two in zip(found, doubled, strict=True)])
-    scales = 1 - np.array([max(one.headroom, 0.0) for one in found]) / np.where(slopes == 0, np.nan, slopes)
+    slopes = if_doubled - headroom
+    scales = 1 - np.maximum(headroom, 0.0) / np.where(slopes == 0, np.nan, slopes)
     least = scales[slopes > 0].max(initial=0.0)
     most = scales[slopes < 0].min(initial=mandate.budget / weights.sum())
-    at_budget = mandate.cvar_budget.most / used
+    at_budget = mandate.terms.most_cvar / cvar_used(run.risk, mandate, weights)
     # An objective that chose more cash than the budget needs keeps it.
     if strategy.portfolio in run.objectives and at_budget > 1.001:
         most = 1.0
-    return Decision(portfolio.weights, relaxed, Room(*(weights.sum() * np.array([at_budget, least, most]))))
+    return Decision(portfolio.weights, relaxed, InvestedRange(*(weights.sum() * np.array([at_budget, least, most]))))
 
 
-def _trading_from(weights: "pd.Series[float]", mandate: Mandate, settings: BacktestSettings) -> Mandate:
+def _trading_from(weights: "pd.Series[float]", mandate: Mandate) -> Mandate:
     """A holding that is no longer eligible has to go, so the money in it may be placed freely."""
-    eligible = weights.reindex(mandate.tickers, fill_value=0.0)
-    placed = weights.sum() if mandate.cvar_budget else mandate.budget
-    return mandate.trading_from(eligible, settings, forced_cash=max(0.0, placed - eligible.sum()))
+    eligible = weights.reindex(mandate.tickers, fill_value=0.0).to_numpy()
+    placed = weights.sum() if mandate.terms.most_cvar else mandate.budget
+    return replace(mandate, fund=mandate.fund.holding(eligible, forced_cash=max(0.0, placed - eligible.sum())))
 
 
 def _days_ahead(later: Margins, correlation: Floats, days: int) -> DaysAhead:
     returns = np.expm1(np.nan_to_num(later.returns.log.to_numpy()[-days:]))
-    return DaysAhead(later.tickers, Outlook(correlation, later.volatility_path[-days - 1 : -1]), returns)
+    return DaysAhead(
+        tuple(map(Instrument, later.tickers)), Outlook(correlation, later.volatility_path[-days - 1 : -1]), returns
+    )
 
 
 def _equal_weight_forecasts(fitted: ModelRun, margins: Margins, later: Margins, task: Task) -> Floats | None:

@@ -11,6 +11,7 @@ from cvarport.market.cleaning.period import LEAD_IN
 from cvarport.market.prices import Prices
 from cvarport.market.returns import Returns
 from cvarport.studies.backtest.refit import Refit, Task, refit
+from cvarport.studies.inputs import Inputs
 from cvarport.studies.settings import BacktestSettings
 from cvarport.studies.workers import run_each
 
@@ -31,8 +32,7 @@ def plan_tasks(
     known: Returns,
     settings: BacktestSettings,
     portfolios: list[str],
-    expected_returns: "pd.Series[float] | None",
-    benchmark: "pd.Series[float] | None",
+    given: Inputs,
 ) -> dict[pd.Timestamp, Task]:
     """The task of each decision date. `known` is the returns as each was known on its own day."""
     dates = known.dates
@@ -48,7 +48,7 @@ def plan_tasks(
         ahead = known.days(row + 1, row + 1 + settings.rebalance)
         period = settings.model_copy(update={"start": start.date(), "end": dates[row].date()})
         past = prices.between(start - LEAD_IN, dates[row])
-        tasks[dates[row]] = Task(past, ahead, period, portfolios, expected_returns, benchmark)
+        tasks[dates[row]] = Task(past, ahead, period, portfolios, given)
     return tasks
 
 

@@ -6,7 +6,9 @@ import pandas as pd
 
 from cvarport.allocation import registry
 from cvarport.allocation.portfolios import min_cvar
+from cvarport.allocation.search import Search
 from cvarport.errors import CvarportError
+from cvarport.mandates.fund import Fund
 from cvarport.mandates.mandate import Mandate
 from cvarport.market.returns import Returns
 from cvarport.risk.scenario import ScenarioRisk
@@ -26,7 +28,7 @@ BASELINES = (EQUAL_WEIGHT, INVERSE_VOLATILITY, HISTORICAL)
 BENCHMARK = Strategy(BASELINE, "benchmark")
 
 
-class Room(NamedTuple):
+class InvestedRange(NamedTuple):
     """The share in stocks at which today's CVaR is the budget, and the least and most that the weight limits allow."""
 
     at_budget: float
@@ -37,12 +39,12 @@ class Room(NamedTuple):
 class Decision(NamedTuple):
     """Target weights for the eligible stocks. `relaxed` says that the risk-share limits could not be met.
 
-    Under a CVaR budget, `room` says how the weights may be scaled at a review.
+    Under a CVaR budget, `invested` says how the weights may be scaled at a review.
     """
 
     weights: "pd.Series[float]"
     relaxed: bool = False
-    room: Room | None = None
+    invested: InvestedRange | None = None
 
 
 def strategies(settings: BacktestSettings, portfolios: list[str]) -> list[Strategy]:
@@ -56,7 +58,9 @@ def baseline_decisions(returns: Returns, settings: BacktestSettings) -> dict[Str
     history = ScenarioRisk(returns.tickers, settings.confidence, returns.simple.iloc[1:].dropna().to_numpy())
     historical: Decision | CvarportError
     try:
-        historical = Decision(min_cvar(history, Mandate(returns.tickers), settings.seed).weights)
+        historical = Decision(
+            min_cvar(history, Mandate(Fund.of_tickers(returns.tickers)), Search(settings.seed)).weights
+        )
     except MODEL_FAILURES as error:
         historical = error
     return {

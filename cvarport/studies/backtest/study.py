@@ -11,7 +11,7 @@ import pandas as pd
 from cvarport.errors import DataError
 from cvarport.market.cleaning.clean import returns_as_known, returns_in_hindsight
 from cvarport.market.cleaning.eligibility import TOP_NEEDS_VOLUMES
-from cvarport.market.findings import Finding, findings_table
+from cvarport.market.findings import Finding
 from cvarport.market.labels import ByTicker
 from cvarport.market.prices import Prices
 from cvarport.market.returns import Returns
@@ -19,17 +19,17 @@ from cvarport.market.series import sydney_series
 from cvarport.market.tickers import name_some
 from cvarport.studies.backtest.exchange import LONGEST_SUSPENSION, Exchange
 from cvarport.studies.backtest.schedule import Checkpoints, plan_tasks
-from cvarport.studies.backtest.scores import score
+from cvarport.studies.backtest.scores import Scores, score
 from cvarport.studies.backtest.strategies import EQUAL_WEIGHT
 from cvarport.studies.backtest.walk import walk_forward
-from cvarport.studies.exposure.inputs import BookInputs, book_inputs, split_benchmark, split_series
-from cvarport.studies.remit import portfolio_names, require_portfolio
+from cvarport.studies.inputs import Inputs, read_inputs, split_benchmark, with_series_marked
+from cvarport.studies.model_run import portfolio_names
 from cvarport.studies.settings import BacktestSettings
-from cvarport.studies.study import Study, as_prices, labelled_inputs
+from cvarport.studies.study import Study, as_prices
 from cvarport.studies.workers import one_thread
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Backtest(Study):
     """The result of `backtest`.
 
@@ -49,6 +49,7 @@ class Backtest(Study):
     dates: pd.DatetimeIndex
     decisions: list[pd.Timestamp]
     headline: str
+    scores: Scores
 
 
 def backtest(
@@ -86,25 +87,23 @@ def backtest(
     prices = as_prices(prices, volumes, groups)
     weights, named = split_benchmark(benchmark)
     options = BacktestSettings(**settings, benchmark=named)
-    given = book_inputs(None, weights, options)
-    prices, stocks = split_series(prices, given, options)
-    inputs = labelled_inputs(expected_returns=expected_returns)
+    given = read_inputs(options, None, weights, expected_returns)
+    prices = with_series_marked(prices, given, options)
+    stocks = prices.without(options.series)
     if options.max_adv and not (options.portfolio_value and prices.volume is not None):
         raise DataError("--max-adv needs volumes and --portfolio-value.")
     if options.top and prices.volume is None:
         raise DataError(TOP_NEEDS_VOLUMES)
-    expected = inputs.get("expected_returns")
-    portfolios = portfolio_names(options, given.benchmark, expected)
-    require_portfolio(options.portfolio, portfolios)
+    portfolios = portfolio_names(given, options)
     with one_thread():
         realised = returns_in_hindsight(stocks, options)
         reference = _benchmark_returns(prices, realised, given, options)
         known = returns_as_known(stocks, options)
-        tasks = plan_tasks(prices, known, options, portfolios, expected, given.benchmark)
+        tasks = plan_tasks(prices, known, options, portfolios, given)
         exchange = Exchange(stocks, realised, None if options.trust_moves else LONGEST_SUSPENSION)
         walk = walk_forward(tasks, exchange, options, {} if checkpoints is None else checkpoints)
         logging.getLogger("cvarport").info("Scoring the results")
-        tables = score(walk, exchange, reference, options)
+        scores = score(walk, exchange, reference, options)
     ever = {ticker for step in walk.steps for ticker in step.legs[EQUAL_WEIGHT].target.index}
     reason = "never eligible on a decision date: too short a history or too little trading"
     if options.top:
@@ -112,28 +111,27 @@ def backtest(
     never = [
         Finding(ticker, realised.dates[-1], reason, "excluded") for ticker in prices.candidates if ticker not in ever
     ]
-    tables["data_quality"] = findings_table([*realised.findings, *never])
     return Backtest(
-        tables,
-        prices,
-        options,
-        realised.dates,
-        walk.decisions,
-        walk.headline(options.preferred_model),
-        inputs=inputs,
+        prices=prices,
+        settings=options,
+        findings=(*realised.findings, *never),
         given=given,
-        findings=realised.findings,
+        dates=realised.dates,
+        decisions=walk.decisions,
+        headline=scores.lead.model,
+        scores=scores,
     )
 
 
 def _benchmark_returns(
-    prices: Prices, realised: Returns, given: BookInputs, settings: BacktestSettings
+    prices: Prices, realised: Returns, given: Inputs, settings: BacktestSettings
 ) -> "pd.Series[float] | None":
     """A file's weights are restored each day, among those of its stocks that have listed."""
     if settings.index:
         return pd.Series(np.expm1(sydney_series(prices, settings.index, realised, realised, may_be_foreign=False).log))
     if given.benchmark is None:
         return None
-    if unpriced := [ticker for ticker in given.benchmark.index if ticker not in realised.tickers]:
+    unpriced = [ticker for ticker in given.members if ticker not in realised.tickers]
+    if unpriced:
         raise DataError(f"The benchmark's returns cannot be worked out without prices for {name_some(unpriced)}.")
     return realised.of_portfolio(given.benchmark.reindex(realised.tickers, fill_value=0.0).to_numpy())

@@ -10,7 +10,7 @@ from cvarport.errors import CvarportError, InfeasibleError
 from cvarport.market.labels import in_order
 from cvarport.numerics.arrays import Floats
 from cvarport.progress import progress_bar
-from cvarport.studies.backtest.exchange import Event, Exchange, Holding
+from cvarport.studies.backtest.exchange import Event, Exchange, Period
 from cvarport.studies.backtest.refit import Refit, Task
 from cvarport.studies.backtest.schedule import Checkpoints, refit_all
 from cvarport.studies.backtest.strategies import BASELINES, EQUAL_WEIGHT, Decision, Strategy
@@ -31,7 +31,7 @@ class Leg:
     """
 
     target: "pd.Series[float]"
-    holding: Holding
+    period: Period
     forecasts: Floats
     past_returns: Floats | None
     solved: bool
@@ -59,6 +59,10 @@ class Walk:
     @property
     def decisions(self) -> list[pd.Timestamp]:
         return [step.date for step in self.steps]
+
+    @property
+    def days(self) -> pd.DatetimeIndex:
+        return pd.DatetimeIndex(np.concatenate([step.days for step in self.steps]))
 
     def headline(self, preferred: str) -> str:
         """The preferred model, or if no refit solved it, the first that one did."""
@@ -98,7 +102,7 @@ def walk_forward(
 
 def _weights_as_known(last: Step) -> "dict[Strategy, pd.Series[float]]":
     """Each book at the prices known on the decision date, before later days have shown any to be bad ticks."""
-    latest = {strategy: leg.holding.latest for strategy, leg in last.legs.items() if leg.solved}
+    latest = {strategy: leg.period.latest for strategy, leg in last.legs.items() if leg.solved}
     weights = {key: book.after(last.known_returns[days:]).labelled_weights for key, (book, days) in latest.items()}
     return {strategy: figures[figures > 0] for strategy, figures in weights.items()}
 
@@ -120,15 +124,15 @@ def _step(
             target = decision.weights
             if decision.relaxed:
                 event = Event(date, "nearest_feasible", None, *strategy, "the risk-share limits could not be met")
-        book = before.holding.closing if before else exchange.empty_book()
+        book = before.period.closing if before else exchange.empty_book()
         limit = task.settings.max_turnover if was_solved and strategy not in BASELINES else None
         forecasts = _forecasts(result, strategy, target, blank)
         plan = _cash_plan(decision, target, forecasts, task.settings)
-        holding = exchange.follow(book, target, date, until, limit, plan)
+        period = exchange.follow(book, target, date, until, limit, plan)
         legs[strategy] = Leg(
             target,
-            holding,
-            forecasts * holding.invested[:, None] if plan else forecasts,
+            period,
+            forecasts * period.invested[:, None] if plan else forecasts,
             result.past_returns.get(strategy),
             was_solved or isinstance(decision, Decision),
             event,
@@ -144,9 +148,10 @@ def _cash_plan(
     if settings.max_cvar is None:
         return None
     plan = {0: min(float(target.sum()), 1.0)}
-    if isinstance(decision, Decision) and (room := decision.room):
+    if isinstance(decision, Decision) and decision.invested:
+        at_budget, least, most = decision.invested
         for day in range(settings.review, len(forecasts), settings.review):
-            plan[day] = float(np.clip(room.at_budget * forecasts[0, 1] / forecasts[day, 1], room.least, room.most))
+            plan[day] = float(np.clip(at_budget * forecasts[0, 1] / forecasts[day, 1], least, most))
     return plan
 
 

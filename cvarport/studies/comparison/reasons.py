@@ -1,13 +1,19 @@
 """Why each large order is there."""
 
-import numpy as np
-import pandas as pd
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
 
+import numpy as np
+
+from cvarport.books.trade import Trade
+from cvarport.mandates.limit import Level
 from cvarport.market.files.earlier import Earlier
+from cvarport.market.instruments import Instrument
 from cvarport.market.returns import MONTH_DAYS
 from cvarport.numerics.arrays import Floats
-from cvarport.numerics.correlation import gap_correlation, to_correlation
-from cvarport.studies.exposure.coverage import Coverage
+from cvarport.numerics.correlation import gap_correlation
+from cvarport.risk.closed_form import ClosedFormRisk
+from cvarport.risk.forecast import Forecast
 
 LARGE_ORDER = 0.01
 # The least change, beside the book's own, that explains an order.
@@ -15,55 +21,74 @@ VOLATILITY_CHANGE = 0.1
 CORRELATION_CHANGE = 0.05
 
 
+class Reason(NamedTuple):
+    """The first cause that fits an order's direction.
+
+    Attributes
+    ----------
+    figure : the change in volatility, as a share, or in correlation; or the marginal CVaR over the book's average.
+    level : the limit that the book breaks, if that is the cause; otherwise any that the target is held to.
+    """
+
+    cause: Literal["breach", "volatility", "correlation", "others_at_limits", "marginal"]
+    figure: float
+    level: Level | None
+
+
 def order_reasons(
-    now: Floats,
-    after: Floats,
-    coverage: Coverage,
-    breached: pd.DataFrame,
-    binding: pd.DataFrame,
-    earlier: Earlier | None,
-) -> dict[str, str]:
-    """Weights are of the eligible stocks. `breached` are the book's limits, and `binding` the target's."""
-    tickers = coverage.margins.tickers
+    trade: Trade, forecast: Forecast, breaches: Sequence[Level], target: Sequence[Level], earlier: Earlier | None
+) -> dict[str, Reason]:
+    """`breaches` are the book's, and `target` the levels of what it is traded to."""
+    tradable = np.array([one.is_tradable for one in trade.before.instruments])
+    stocks = trade.before.among(tradable)
+    now = trade.before.weights[tradable]
     if not now.any():
         return {}
-    volatility, correlation, since = _changes(now / now.sum(), coverage, earlier)
-    marginal = coverage.of_eligible.cvar_and_gradient(now)[1]
+    moves = trade.after.weights[tradable] - now
+    risk = forecast.yardstick_of(stocks.tickers)
+    volatility, correlation = _changes(now / now.sum(), risk, forecast, earlier)
+    marginal = risk.cvar_and_gradient(now)[1]
     marginal = marginal / (marginal @ now / now.sum())
+    binding = [level for level in target if level.binds]
     reasons = {}
-    for stock in np.flatnonzero(np.abs(after - now) >= LARGE_ORDER).tolist():
-        ticker, side = tickers[stock], np.sign(after[stock] - now[stock])
-        moved = "fell" if side > 0 else "rose"
-        subjects = [ticker, coverage.groups.get(ticker)]
-        broken = breached[breached["subject"].isin(subjects) & (np.sign(breached["bound"] - breached["level"]) == side)]
-        if len(broken):
-            reason = f"{broken['subject'].iloc[0]} breaks {broken['limit'].iloc[0]}"
-        elif -side * np.log(volatility[stock]) >= VOLATILITY_CHANGE:
-            reason = f"its volatility {moved} {abs(volatility[stock] - 1):.0%} against the book's {since}"
-        elif -side * correlation[stock] >= CORRELATION_CHANGE:
-            reason = f"its correlation with the book {moved} {abs(correlation[stock]):.2f} {since}"
-        elif side > 0 and marginal[stock] > 1:
-            reason = "the stocks that add less risk are at their limits"
+    for stock in np.flatnonzero(np.abs(moves) >= LARGE_ORDER).tolist():
+        instrument = stocks.instruments[stock]
+        is_sale = moves[stock] < 0
+        # A sale answers a ceiling or a rise in risk, and a purchase a floor or a fall.
+        sign = 1 if is_sale else -1
+        broken = _first_on(instrument, [level for level in breaches if level.side == sign])
+        held_to = _first_on(instrument, binding)
+        if broken:
+            reason = Reason("breach", np.nan, broken)
+        elif sign * np.log(volatility[stock]) >= VOLATILITY_CHANGE:
+            reason = Reason("volatility", volatility[stock] - 1, held_to)
+        elif sign * correlation[stock] >= CORRELATION_CHANGE:
+            reason = Reason("correlation", correlation[stock], held_to)
         else:
-            reason = f"a dollar of it adds {marginal[stock]:.2f} times the book's average risk"
-        stopped = binding[binding["subject"].isin(subjects)]
-        reasons[ticker] = reason + (f"; it ends at {stopped['limit'].iloc[0]}" if len(stopped) and broken.empty else "")
+            is_forced = not is_sale and marginal[stock] > 1
+            reason = Reason("others_at_limits" if is_forced else "marginal", marginal[stock], held_to)
+        reasons[instrument.ticker] = reason
     return reasons
 
 
-def _changes(weights: Floats, coverage: Coverage, earlier: Earlier | None) -> tuple[Floats, Floats, str]:
+def _first_on(stock: Instrument, levels: Sequence[Level]) -> Level | None:
+    """The first on this stock or its group."""
+    return next((one for one in levels if one.subject == (stock.group if one.stock is None else stock.ticker)), None)
+
+
+def _changes(
+    weights: Floats, today: ClosedFormRisk, forecast: Forecast, earlier: Earlier | None
+) -> tuple[Floats, Floats]:
     """Each stock's volatility over its earlier one, and the rise in its mean correlation, each beside the book's."""
-    margins = coverage.margins.with_default_filter()
-    today = coverage.of_eligible.covariance
     if earlier is None:
-        volatility = margins.volatility_path[-1] / margins.volatility_path[-1 - MONTH_DAYS]
-        then = gap_correlation(margins.normal_scores[:-MONTH_DAYS], margins.day_weights[:-MONTH_DAYS])
-        since = "in a month"
+        margins = forecast.margins.with_default_filter()
+        fitted = [margins.tickers.index(ticker) for ticker in today.tickers]
+        volatility = (margins.volatility_path[-1] / margins.volatility_path[-1 - MONTH_DAYS])[fitted]
+        then = gap_correlation(margins.normal_scores[:-MONTH_DAYS, fitted], margins.day_weights[:-MONTH_DAYS])
     else:
-        old = earlier.covariance.reindex(index=margins.tickers, columns=margins.tickers).to_numpy()
+        old = earlier.covariance.reindex(index=today.tickers, columns=today.tickers).to_numpy()
         deviations = np.sqrt(np.diag(old))
-        volatility = np.nan_to_num(np.sqrt(np.diag(today)) / deviations, nan=1.0)
+        volatility = np.nan_to_num(today.volatility / deviations, nan=1.0)
         then = old / np.outer(deviations, deviations)
-        since = f"since {earlier.date:%Y-%m-%d}"
-    rise = np.nan_to_num(to_correlation(today) - then) @ weights
-    return volatility / (volatility @ weights), rise - rise @ weights, since
+    rise = np.nan_to_num(today.correlation - then) @ weights
+    return volatility / (volatility @ weights), rise - rise @ weights

@@ -3,60 +3,79 @@
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from cvarport.allocation.portfolios import min_cvar
+from cvarport.allocation.search import Search
 from cvarport.dependence.model import Dependence
+from cvarport.mandates.mandate import Mandate
 from cvarport.margins.model import Margins, volatility_alone
 from cvarport.market.findings import Finding
 from cvarport.numerics.arrays import Floats
 from cvarport.risk.build import build_risk
 from cvarport.risk.closed_form import ClosedFormRisk
+from cvarport.risk.forecast import Forecast
+from cvarport.risk.model import Risk
 from cvarport.studies.model_run import MODEL_FAILURES
-from cvarport.studies.remit import Remit
+from cvarport.studies.settings import CompareSettings
 
 # A weight moves by about twice the change in its volatility. Changes that cannot reach half a point are not solved.
 WORTH_SOLVING = 0.005
-COLUMNS = "ticker date finding action volatility volatility_otherwise weight weight_otherwise ruling"
 
 
-def repair_effects(weights: "pd.Series[float]", dependence: Dependence, margins: Margins, remit: Remit) -> pd.DataFrame:
+class RepairEffect(NamedTuple):
+    """The weight otherwise is NaN if the limits could then not be met."""
+
+    finding: Finding
+    volatility: float
+    volatility_otherwise: float
+    weight: float
+    weight_otherwise: float
+
+
+def repair_effects(
+    weights: "pd.Series[float]", dependence: Dependence, forecast: Forecast, mandate: Mandate, settings: CompareSettings
+) -> list[RepairEffect]:
     """Each stock is filtered again with one decision reversed; the correlations stay as they are.
 
-    It lists the decisions that might move a weight, and every lone fall. `ruling` is the line of ``--actions`` that
-    reverses one.
+    It lists the decisions that might move a weight, and every lone fall.
     """
-    mandate = remit.mandate
-    settings = remit.settings
-    closed_form = settings.model_copy(update={"risk": "fitted"})
+    margins = forecast.margins
+    nearest = replace(mandate, nearest_feasible=True)
 
     @cache
-    def weights_with(stock: int, factor: float) -> Floats:
-        risk = remit.widened(build_risk(margins, dependence, closed_form)).with_tail_of(mandate.equal_weights)
-        assert isinstance(risk, ClosedFormRisk)
-        scale = np.where(np.arange(weights.size) == stock, factor, 1.0)
-        scaled = replace(risk, covariance=risk.covariance * np.outer(scale, scale))
-        return min_cvar(scaled, replace(mandate, nearest_feasible=True), settings.seed).weights.to_numpy()
+    def weights_with(ticker: str, factor: float) -> "pd.Series[float]":
+        fitted = build_risk(margins, dependence, settings.model_copy(update={"risk": "fitted"}))
+        scale = np.where(weights.index == ticker, factor, 1.0)
+        risk = _scaled(forecast.under(fitted, mandate.tickers), scale, mandate)
+        fund = replace(mandate.fund, trial_yardstick=_scaled(mandate.fund.yardstick, scale, mandate))
+        return min_cvar(risk, replace(nearest, fund=fund), Search(settings.seed)).weights
 
-    rows = []
-    places = {ticker: place for place, ticker in enumerate(margins.tickers)}
+    effects = []
     for finding in margins.returns.findings:
-        if not (finding.otherwise and finding.ticker in places):
+        ticker = finding.ticker
+        if not (finding.otherwise and ticker in margins.fits):
             continue
-        stock = places[finding.ticker]
         factor = _volatility_factor(finding, margins)
-        weight = otherwise = weights.iloc[stock]
+        weight = otherwise = weights[ticker]
         matters = max(weight, 3 / mandate.most_holdings) * min(1.0, 2 * abs(np.log(factor))) > WORTH_SOLVING
         if matters:
             otherwise = np.nan
             with suppress(*MODEL_FAILURES):
-                otherwise = max(0.0, weight + weights_with(stock, factor)[stock] - weights_with(0, 1.0)[stock])
+                otherwise = max(0.0, weight + weights_with(ticker, factor)[ticker] - weights_with("", 1.0)[ticker])
         if matters or finding.code == "lone_fall":
-            volatility = margins.volatility.iloc[stock]
-            rows.append((*finding[:4], volatility, volatility * factor, weight, otherwise, _opposite_ruling(finding)))
-    return pd.DataFrame(rows, columns=COLUMNS.split())
+            volatility = margins.volatility[ticker]
+            effects.append(RepairEffect(finding, volatility, volatility * factor, weight, otherwise))
+    return effects
+
+
+def _scaled(risk: Risk, scale: Floats, mandate: Mandate) -> ClosedFormRisk:
+    steady = risk.with_tail_of(mandate.equal_weights)
+    assert isinstance(steady, ClosedFormRisk)
+    return replace(steady, covariance=steady.covariance * np.outer(scale, scale))
 
 
 def _volatility_factor(finding: Finding, margins: Margins) -> float:
@@ -69,9 +88,3 @@ def _volatility_factor(finding: Finding, margins: Margins) -> float:
     daily = log / np.sqrt(np.nan_to_num(returns.span[finding.ticker].to_numpy(), nan=1.0))
     now = margins.volatility[finding.ticker] / margins.volatility_scale[-1]
     return float(volatility_alone(finding.ticker, daily, margins.settings) / now)
-
-
-def _opposite_ruling(finding: Finding) -> str:
-    if finding.action == "price_blanked":
-        return ""
-    return f"{finding.ticker},{finding.date:%Y-%m-%d},{'drop' if finding.action == 'kept' else 'keep'}"

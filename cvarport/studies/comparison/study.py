@@ -1,43 +1,48 @@
 """The main study: every model's portfolios on the same data, measured on one yardstick."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from os import PathLike
 from typing import Any, ClassVar
 
+import numpy as np
 import pandas as pd
 
 from cvarport.allocation.measure import Portfolio
-from cvarport.books.valuation import Holdings
-from cvarport.errors import InfeasibleError, NumericalError
-from cvarport.margins.model import Margins, fit_margins
-from cvarport.market.cleaning.clean import clean_prices
-from cvarport.market.findings import findings_table
+from cvarport.allocation.portfolios import min_cvar
+from cvarport.allocation.registry import EQUAL_WEIGHT
+from cvarport.errors import DataError, InfeasibleError, NumericalError
+from cvarport.mandates.fund import Fund
+from cvarport.mandates.mandate import Mandate, build_mandate, mandate_as_set
+from cvarport.margins.model import Margins
 from cvarport.market.labels import ByTicker
 from cvarport.market.prices import Prices
-from cvarport.market.statement import Statement
+from cvarport.market.statement import FIGURES, Statement
+from cvarport.market.tickers import name_some
+from cvarport.numerics.arrays import Floats
 from cvarport.risk.closed_form import ClosedFormRisk
-from cvarport.studies.comparison.exposures import checked_mandate, exposure_tables, standing_of
-from cvarport.studies.comparison.frontier import frontier_tables
-from cvarport.studies.comparison.fund import fund_remit, holdings_to_trade
-from cvarport.studies.comparison.repairs import repair_effects
-from cvarport.studies.comparison.tables import dependence_tables, margin_tables, portfolio_tables
-from cvarport.studies.comparison.trades import statement_after, trade_tables
-from cvarport.studies.exposure.changes import require_comparable
-from cvarport.studies.exposure.coverage import cover
-from cvarport.studies.exposure.inputs import BookInputs, book_inputs, split_benchmark, split_series
-from cvarport.studies.exposure.study import BookStudy
-from cvarport.studies.model_run import ModelRun, run_model
-from cvarport.studies.remit import Remit, portfolio_names, require_portfolio
+from cvarport.studies.assessment.book_risk import Assessor, BookRisk
+from cvarport.studies.assessment.book_study import NOW, BookStudy, changes_of, findings_of, history_of
+from cvarport.studies.comparison.frontier import Frontier, trace_frontier
+from cvarport.studies.comparison.precision import Precision, precision_of
+from cvarport.studies.comparison.reasons import order_reasons
+from cvarport.studies.comparison.rebalance import Rebalance, parts_of, planner_for
+from cvarport.studies.comparison.repairs import RepairEffect, repair_effects
+from cvarport.studies.inputs import Inputs, read_inputs, split_benchmark, with_series_marked
+from cvarport.studies.model_run import ModelRun, portfolio_names, run_model, search_of
+from cvarport.studies.preparation import prepare
 from cvarport.studies.settings import CompareSettings
-from cvarport.studies.study import as_prices, as_statement, labelled_inputs
+from cvarport.studies.study import as_prices
 from cvarport.studies.workers import one_thread, share_between_threads
+
+TARGET = "target"
+AFTER = "after"
 
 log = logging.getLogger("cvarport")
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Comparison(BookStudy):
     """The result of `compare`.
 
@@ -48,6 +53,8 @@ class Comparison(BookStudy):
         The headline model's least-CVaR portfolio, or the one that the ``portfolio`` setting names.
     holdings_after : Statement, optional
         The book after the orders, for the next study's ``holdings``.
+    breached : bool
+        Whether the book after the orders breaks a limit that you set, as `assess` would find.
     headline : str
         The model whose portfolio leads.
     margins : Margins
@@ -59,21 +66,65 @@ class Comparison(BookStudy):
 
     command: ClassVar[str] = "run"
     settings: CompareSettings
-    margins: Margins
-    yardstick: ClosedFormRisk
-    runs: dict[str, ModelRun]
     headline: str
     trade_model: str
-    holdings: Holdings | None
+    # By model, and then by portfolio.
+    assessed: dict[str, dict[str, BookRisk]]
+    precision: dict[str, Precision]
+    repairs: list[RepairEffect]
+    frontier: Frontier | None
+    rebalance: Rebalance | None
+
+    @property
+    def yardstick(self) -> ClosedFormRisk:
+        return self.mandate.fund.yardstick
 
     @property
     def holdings_after(self) -> Statement | None:
-        return statement_after(self.holdings, self.tables, self.coverage.date) if self.holdings else None
+        if self.rebalance is None:
+            return None
+        book = self.rebalance.trade.after
+        positions = pd.DataFrame({"shares": book.quantities, "price": book.prices, "value": book.values}, book.tickers)
+        positions = positions[book.values != 0].reindex(columns=list(FIGURES)).rename_axis("ticker")
+        return Statement(positions.sort_index(), book.cash, date=self.forecast.date)
+
+    @property
+    def breached(self) -> bool:
+        return AFTER in self.books and bool(self.books[AFTER].breaches)
+
+    @property
+    def exit_status(self) -> int:
+        return InfeasibleError.exit_status if self.breached else 0
 
     @property
     def decided_model(self) -> str:
         """The model whose portfolio is traded to, or else leads."""
-        return self.trade_model if self.holdings else self.headline
+        return self.trade_model if self.rebalance else self.headline
+
+    @property
+    def decided(self) -> BookRisk:
+        return self.assessed[self.decided_model][self.settings.portfolio]
+
+    @property
+    def decided_portfolio(self) -> Portfolio:
+        return self.runs[self.decided_model].portfolios[self.settings.portfolio]
+
+    @property
+    def holds_stocks(self) -> bool:
+        return bool(self.mandate.current.any())
+
+    @property
+    def side_by_side(self) -> dict[str, BookRisk]:
+        stages = (NOW, AFTER) if self.rebalance else (TARGET,)
+        return {stage: self.books[stage] for stage in stages} | {
+            EQUAL_WEIGHT: self.assessed[self.headline][EQUAL_WEIGHT]
+        }
+
+    def limited_shares(self, model: str, portfolio: str) -> Floats:
+        """The risk shares that the limits hold on, over the forecast's instruments."""
+        if self.mandate.on_yardstick:
+            return self.assessed[model][portfolio].risk_shares
+        return self.forecast.spread(self.mandate.tickers, self.runs[model].portfolios[portfolio].risk_shares.to_numpy())
 
     @property
     def portfolio(self) -> Portfolio:
@@ -118,94 +169,117 @@ def compare(
     ------
     DataError, InfeasibleError, NumericalError
     """
-    inputs = labelled_inputs(expected_returns=expected_returns)
     weights, named = split_benchmark(benchmark)
     options = CompareSettings(**settings, benchmark=named)
+    given = read_inputs(options, holdings, weights, expected_returns)
     with one_thread():
-        return _compare(
-            as_prices(prices, volumes, groups), options, inputs, book_inputs(as_statement(holdings), weights, options)
-        )
+        return _compare(with_series_marked(as_prices(prices, volumes, groups), given, options), given, options)
 
 
-def _compare(
-    prices: Prices, settings: CompareSettings, inputs: "dict[str, pd.Series[float]]", given: BookInputs
-) -> Comparison:
-    prices, stocks = split_series(prices, given, settings)
-    expected = inputs.get("expected_returns")
-    require_portfolio(settings.portfolio, portfolio_names(settings, given.benchmark, expected))
-    log.info("Cleaning the prices")
-    returns = clean_prices(stocks, settings, top=settings.top)
-    if given.earlier:
-        require_comparable(given.earlier, returns.dates[-1], settings)
-    holdings = holdings_to_trade(stocks, returns, settings, given.statement)
-    book = holdings.book if holdings else None
-
-    log.info("Fitting ARMA-GARCH-t filters: %d of %d stocks are eligible", len(returns.tickers), len(prices.candidates))
-    margins = fit_margins(returns, settings)
-    held = [*book.tickers, *holdings.whole.index] if book and holdings else []
-    coverage = cover(prices, margins, held + given.held_then, given.benchmark, settings)
-    remit_with = partial(fund_remit, prices, margins, coverage, book, expected)
-    remit = remit_with(settings)
-    mandate = checked_mandate(remit.mandate, holdings, coverage, prices, expected, settings)
-    # Before the models run, so that no two threads make the distribution fits.
-    of_margins = margin_tables(margins)
-    runs = _run_models(margins, remit)
+def _compare(prices: Prices, given: Inputs, settings: CompareSettings) -> Comparison:
+    portfolio_names(given, settings)
+    forecast, fund, valuation = prepare(prices, given, settings)
+    _require_something_to_trade(fund, settings)
+    mandate = _mandate(fund, settings)
+    runs = _run_models(forecast.margins, mandate, settings)
     headline = _headline(runs, settings)
     # A model that the user named is never replaced by another for the orders.
     trade_model = settings.trade_model or settings.headline or headline
     lead = runs[headline]
+    assert lead.dependence
+    assert lead.risk
 
     log.info("Measuring and stressing the portfolios")
-    tables = {
-        **portfolio_tables(runs, headline, remit, coverage),
-        **of_margins,
-        **dependence_tables(runs, margins, settings.horizon),
-        "data_quality": findings_table([*returns.findings, *coverage.findings]),
-        **exposure_tables(prices, runs, headline, trade_model, holdings, mandate, coverage, given, expected, settings),
-    }
-    if lead.dependence:
-        tables["repair_effects"] = repair_effects(
-            lead.portfolios[settings.portfolio].weights, lead.dependence, margins, remit
-        )
-    if settings.frontier and lead.risk:
-        log.info("Tracing the frontier")
-        tables |= frontier_tables(lead.risk, remit, lambda changed: remit_with(changed).mandate, settings)
-    if holdings:
+    solved = {model: run for model, run in runs.items() if not run.error}
+    weights = lead.portfolios[settings.portfolio].weights
+    assessor = Assessor(forecast, settings, mandate.fund.book_of(weights.to_numpy()))
+    assessed = {model: _assess_portfolios(run, mandate, assessor) for model, run in solved.items()}
+    books = {TARGET: assessed[headline][settings.portfolio]}
+    rebalance = None
+    if fund.book:
         log.info("Working out the orders")
-        tables |= trade_tables(
-            holdings, trade_model, runs[trade_model], remit, coverage, tables["limits"], given.earlier, prices, settings
-        )
-    tables["standing"] = standing_of(lead.portfolios, tables, coverage, settings)
+        run = runs[trade_model]
+        planner = planner_for(trade_model, run, mandate, prices.currency, settings)
+        assert run.dependence
+        target = run.portfolios[settings.portfolio]
+        trade = planner.trade(target.weights.to_numpy())
+        now = assessor.assess({NOW: fund.book}, mandate_as_set(fund, settings), run.dependence)
+        books = now | books | assessor.assess({AFTER: trade.after}, mandate, run.dependence)
+        reasons = order_reasons(trade, forecast, books[NOW].breaches, target.levels, given.earlier)
+        rebalance = Rebalance(target, trade, parts_of(planner, target, trade), reasons)
+    frontier = None
+    if settings.frontier:
+        log.info("Tracing the frontier")
+        frontier = trace_frontier(lead.risk, partial(_mandate, fund), settings)
+    first = books[NOW] if fund.book and fund.book.values.any() else books[TARGET]
     return Comparison(
-        tables,
-        prices,
-        settings,
-        coverage,
-        mandate,
-        margins,
-        remit.yardstick,
-        runs,
-        headline,
-        trade_model,
-        holdings,
-        inputs=inputs,
-        given=given,
-        statement=holdings.statement if holdings and given.statement else None,
-        findings=returns.findings,
+        prices=prices,
+        settings=settings,
+        findings=findings_of(forecast),
+        given=replace(given, statement=valuation.statement) if valuation and given.statement else given,
+        forecast=forecast,
+        valuation=valuation,
+        mandate=mandate,
+        runs=runs,
+        assessor=assessor,
+        books=books,
+        history=history_of(books[TARGET], assessor),
+        changes=changes_of(first, given, assessor),
+        headline=headline,
+        trade_model=trade_model,
+        assessed=assessed,
+        precision={model: precision_of(run, mandate, forecast, settings) for model, run in solved.items()},
+        repairs=repair_effects(weights, lead.dependence, forecast, mandate, settings),
+        frontier=frontier,
+        rebalance=rebalance,
     )
 
 
-def _run_models(margins: Margins, remit: Remit) -> dict[str, ModelRun]:
-    settings = remit.settings
-    results = share_between_threads(
-        run_model, [(model, margins, remit) for model in settings.models], settings.jobs, len(margins.tickers)
-    )
+def _require_something_to_trade(fund: Fund, settings: CompareSettings) -> None:
+    if fund.book is None:
+        if settings.counts_trades or settings.trade_model:
+            raise DataError("--max-turnover, --cost-weight and --trade-model need --holdings or --cash.")
+        if settings.min_order or settings.max_order_adv:
+            raise DataError("--min-order and --max-order-adv need --holdings or --cash.")
+    elif fund.book.values @ fund.is_tradable + fund.book.cash <= 0:
+        held = name_some(np.array(fund.tickers)[fund.current != 0])
+        raise DataError(
+            f"There is nothing to invest: none of the holdings ({held}) is an eligible stock, and --cash is 0."
+        )
+
+
+def _mandate(fund: Fund, settings: CompareSettings) -> Mandate:
+    """With a book, the limits hold on the yardstick. Without one, each model keeps to them on its own figures."""
+    mandate = build_mandate(fund, settings, settings.invested_share(fund.value), on_yardstick=fund.book is not None)
+    capping_kept = replace(mandate, caps_kept=True)
+    if np.array_equal(capping_kept.share_box, mandate.share_box):
+        return mandate
+    # Orders change the risk share of a holding that cannot be traded, and so may be able to keep it within its limit.
+    try:
+        is_in_reach = not min_cvar(mandate.fund.yardstick, capping_kept, search_of(settings)).broken
+    except InfeasibleError:
+        return mandate
+    return capping_kept if is_in_reach else mandate
+
+
+def _assess_portfolios(run: ModelRun, mandate: Mandate, assessor: Assessor) -> dict[str, BookRisk]:
+    assert run.dependence
+    books = {name: mandate.fund.book_of(portfolio.weights.to_numpy()) for name, portfolio in run.portfolios.items()}
+    assessed = assessor.assess(books, replace(mandate, limits=()), run.dependence)
+    # Each portfolio already has its levels, on the risk that it was held to.
+    return {name: replace(book, levels=list(run.portfolios[name].levels)) for name, book in assessed.items()}
+
+
+def _run_models(margins: Margins, mandate: Mandate, settings: CompareSettings) -> dict[str, ModelRun]:
+    tasks = [(model, margins, mandate, settings) for model in settings.models]
+    results = share_between_threads(run_model, tasks, settings.jobs, len(margins.tickers))
     runs = {}
     for number, model in enumerate(settings.model_names, 1):
         log.info("Model %d of %d: %s", number, len(settings.models), settings.titles[model])
         runs[model] = next(results)
         # No other model takes the place of one that cannot meet the limits.
-        if model == settings.preferred_model and isinstance(error := runs[model].error, InfeasibleError):
+        error = runs[model].error
+        if model == settings.preferred_model and isinstance(error, InfeasibleError):
             raise error
     return runs
 
@@ -216,6 +290,7 @@ def _headline(runs: dict[str, ModelRun], settings: CompareSettings) -> str:
     if model is None:
         failures = "; ".join(f"{name}: {run.error}" for name, run in runs.items())
         raise NumericalError(f"No model could be fitted. {failures}.")
-    if error := runs[model].error:
+    error = runs[model].error
+    if error:
         raise error
     return model

@@ -1,0 +1,39 @@
+"""Orders, and the book that they leave."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from cvarport.books.book import Book
+from cvarport.books.cost import Cost
+from cvarport.numerics.arrays import Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Trade:
+    """`orders` are in shares, for each instrument of the book `before` them. A sale is negative."""
+
+    before: Book
+    orders: Floats
+    cost: Cost
+
+    @cached_property
+    def values(self) -> Floats:
+        return np.where(self.orders != 0, self.orders * self.before.prices, 0.0)
+
+    @property
+    def costs(self) -> Floats:
+        return self.cost.of(self.values)
+
+    @property
+    def turnover(self) -> float:
+        """Half the buys and sells, over the value."""
+        return float(np.abs(self.values).sum() / 2 / self.before.value)
+
+    @cached_property
+    def after(self) -> Book:
+        quantities = self.before.quantities + self.orders
+        values = np.where(self.orders != 0, quantities * self.before.prices, self.before.values)
+        cash = float(self.before.cash - self.values.sum() - self.costs.sum())
+        return replace(self.before, quantities=quantities, values=values, cash=cash)

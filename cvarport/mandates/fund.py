@@ -1,0 +1,97 @@
+"""What limits refer to: the stocks, the book that is held, the forecast and the fund's size."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import compress
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from cvarport.books.book import Book
+from cvarport.errors import DataError
+from cvarport.market.instruments import Instrument
+from cvarport.market.tickers import name_some
+from cvarport.numerics.arrays import Floats, Mask
+from cvarport.risk.closed_form import ClosedFormRisk
+from cvarport.risk.forecast import Forecast
+
+
+@dataclass(frozen=True, eq=False)
+class Fund:
+    """Weights run over `instruments`.
+
+    Attributes
+    ----------
+    book : what is held now, of the same instruments.
+    value : in dollars, if anything gives it.
+    expected_returns : annual fractions, by ticker.
+    universe : the group of every stock that a limit may name, eligible or not.
+    forced_cash : the share of value that forced sales have freed. Investing it does not count as turnover.
+    trial_yardstick : in place of the forecast's, to see what other volatilities would do.
+    """
+
+    instruments: tuple[Instrument, ...]
+    forecast: Forecast | None = None
+    book: Book | None = None
+    value: float | None = None
+    expected_returns: "pd.Series[float] | None" = None
+    universe: Mapping[str, str] = field(default_factory=dict)
+    forced_cash: float = 0.0
+    trial_yardstick: ClosedFormRisk | None = None
+
+    @classmethod
+    def of_tickers(cls, tickers: Iterable[str]) -> Self:
+        return cls(tuple(map(Instrument, tickers)))
+
+    @cached_property
+    def tickers(self) -> list[str]:
+        return [one.ticker for one in self.instruments]
+
+    @cached_property
+    def is_tradable(self) -> Mask:
+        return np.array([one.is_tradable for one in self.instruments])
+
+    @cached_property
+    def current(self) -> Floats:
+        return np.zeros(len(self.instruments)) if self.book is None else self.book.weights
+
+    @cached_property
+    def yardstick(self) -> ClosedFormRisk:
+        assert self.forecast
+        return self.trial_yardstick or self.forecast.yardstick_of(self.tickers)
+
+    def to_trade(self) -> Self:
+        """With only the stocks that a target can hold, and the book in whole shares."""
+        chosen = self.is_tradable | (self.current != 0)
+        book = self.book and self.book.among(chosen).at_prices()
+        instruments = tuple(compress(self.instruments, chosen))
+        return replace(self, instruments=instruments, book=book, value=book.value if book else self.value)
+
+    def holding(self, weights: Floats, forced_cash: float = 0.0) -> Self:
+        return replace(self, book=self.book_of(weights), forced_cash=forced_cash)
+
+    def book_of(self, weights: Floats) -> Book:
+        return Book.of_weights(self.instruments, weights, self.value or 1.0)
+
+    def daily_turnovers(self, option: str) -> Floats:
+        """In dollars. A holding that cannot be traded, and has no volumes, cannot be sold at all."""
+        return self._known(np.array([one.daily_turnover for one in self.instruments]), f"{option} needs volumes")
+
+    def annual_returns(self, option: str) -> Floats:
+        """A holding that cannot be traded earns nothing, unless a figure is given for it."""
+        given = pd.Series(dtype=float) if self.expected_returns is None else self.expected_returns
+        return self._known(given.reindex(self.tickers).to_numpy(dtype=float), f"{option} needs --expected-returns")
+
+    @property
+    def has_annual_returns(self) -> bool:
+        if self.expected_returns is None:
+            return False
+        return bool(self.expected_returns.reindex(self.tickers)[self.is_tradable].notna().all())
+
+    def _known(self, figures: Floats, need: str) -> Floats:
+        missing = list(compress(self.tickers, np.isnan(figures) & self.is_tradable))
+        if missing:
+            raise DataError(f"{need} for every eligible stock, and there are none for {name_some(missing)}.")
+        return np.nan_to_num(figures)

@@ -1,0 +1,115 @@
+"""Limits on the whole fund: its CVaR, its expected return, and how far it strays from the benchmark."""
+
+import numpy as np
+
+from cvarport.mandates.fund import Fund
+from cvarport.mandates.limit import Level, Limit, Measured
+from cvarport.mandates.terms import Row, Side, Terms, Tracking
+from cvarport.numerics.arrays import Floats
+from cvarport.risk.forecast import Forecast
+from cvarport.settings import flag
+
+
+class MaxCvar(Limit):
+    """It holds on the yardstick. Where the limits hold on a model's own risk, it holds on that too."""
+
+    setting = "max_cvar"
+    measure = "risk"
+
+    def terms(self, fund: Fund) -> Terms:
+        return Terms(most_cvar=self.bound)
+
+    def levels(self, held: Measured) -> list[Level]:
+        cvar = max(held.risk.cvar(held.weights), held.fund.yardstick.cvar(held.weights))
+        return [Level(self, "CVaR", cvar, self.bound, Side.MOST)]
+
+
+class MinReturn(Limit):
+    setting = "min_return"
+
+    def terms(self, fund: Fund) -> Terms:
+        returns = fund.annual_returns(flag(self.setting))
+        return Terms(weight_rows=(Row("expected return", returns, self.bound, Side.LEAST),))
+
+    def levels(self, held: Measured) -> list[Level]:
+        expected = float(held.weights @ held.fund.annual_returns(flag(self.setting)))
+        return [Level(self, "expected return", expected, self.bound, Side.LEAST)]
+
+
+def _with_benchmark(fund: Fund) -> tuple[Forecast, Floats]:
+    assert fund.forecast
+    assert fund.forecast.benchmark is not None
+    return fund.forecast, fund.forecast.benchmark
+
+
+class MaxTrackingError(Limit):
+    setting = "max_tracking_error"
+    measure = "risk"
+
+    def terms(self, fund: Fund) -> Terms:
+        forecast, benchmark = _with_benchmark(fund)
+        places = forecast.places(fund.tickers)
+        annual = forecast.annual_covariance
+        with_benchmark = annual @ benchmark
+        of_benchmark = float(benchmark @ with_benchmark)
+        return Terms(
+            tracking=Tracking(annual[np.ix_(places, places)], with_benchmark[places], of_benchmark, self.bound)
+        )
+
+    def levels(self, held: Measured) -> list[Level]:
+        forecast, _ = _with_benchmark(held.fund)
+        error = forecast.tracking_error(forecast.spread(held.fund.tickers, held.weights))
+        return [Level(self, "tracking error", error, self.bound, Side.MOST)]
+
+
+class MaxActiveWeight(Limit):
+    """A large member of the benchmark that the fund cannot hold breaks it."""
+
+    setting = "max_active_weight"
+
+    def terms(self, fund: Fund) -> Terms:
+        forecast, benchmark = _with_benchmark(fund)
+        own = benchmark[forecast.places(fund.tickers)]
+        rows = [Row(ticker, 0 * own, weight - self.bound, Side.LEAST) for ticker, weight in self._absent(fund).items()]
+        return Terms(least_weight=own - self.bound, most_weight=own + self.bound, weight_rows=tuple(rows))
+
+    def levels(self, held: Measured) -> list[Level]:
+        fund = held.fund
+        forecast, benchmark = _with_benchmark(fund)
+        own = benchmark[forecast.places(fund.tickers)]
+        active = held.weights - own
+        return [
+            *self.of_stocks(fund, np.ones(own.size, dtype=bool), active, self.bound, Side.MOST),
+            *self.of_stocks(fund, own > self.bound, active, -self.bound, Side.LEAST),
+            *(Level(self, ticker, -weight, -self.bound, Side.LEAST) for ticker, weight in self._absent(fund).items()),
+        ]
+
+    def _absent(self, fund: Fund) -> dict[str, float]:
+        forecast, benchmark = _with_benchmark(fund)
+        members = zip(forecast.tickers, benchmark.tolist(), strict=True)
+        return {ticker: weight for ticker, weight in members if weight > self.bound and ticker not in fund.tickers}
+
+
+class FullyInvested(Limit):
+    """The weights sum to the bound. It and `LongOnly` are part of every search, and so have no terms."""
+
+    def terms(self, fund: Fund) -> Terms:
+        return Terms()
+
+    def levels(self, held: Measured) -> list[Level]:
+        total = float(held.weights.sum())
+        return [Level(self, "the total weight", total, self.bound, Side.LEAST if total < self.bound else Side.MOST)]
+
+    def __str__(self) -> str:
+        return "fully invested"
+
+
+class LongOnly(Limit):
+    def terms(self, fund: Fund) -> Terms:
+        return Terms()
+
+    def levels(self, held: Measured) -> list[Level]:
+        return self.of_stocks(held.fund, held.weights < 0, held.weights, self.bound, Side.LEAST)
+
+    def __str__(self) -> str:
+        return "long only"

@@ -1,0 +1,119 @@
+"""The base of every kind of limit, and where a portfolio stands against one."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar, Literal, NamedTuple
+
+import numpy as np
+
+from cvarport.mandates.fund import Fund
+from cvarport.mandates.settings import Limits
+from cvarport.mandates.terms import Side, Terms
+from cvarport.numerics.arrays import Floats, Mask
+from cvarport.risk.model import Risk
+from cvarport.settings import flag, percent
+
+TOLERANCE = 1e-6
+BINDING = 1e-5
+# What a level is a figure of. A ``risk`` is the whole portfolio's, such as its CVaR.
+Measure = Literal["weight", "risk_share", "count", "risk"]
+
+
+@dataclass(frozen=True, eq=False)
+class Measured:
+    """Weights of a `fund`'s instruments, as shares of `value`, on the `risk` that its limits hold on."""
+
+    fund: Fund
+    risk: Risk
+    weights: Floats
+    value: float
+
+    @cached_property
+    def risk_shares(self) -> Floats:
+        return self.risk.risk_shares(self.weights)
+
+    def figures(self, measure: Measure) -> Floats:
+        return self.risk_shares if measure == "risk_share" else self.weights
+
+    @property
+    def orders(self) -> Floats:
+        """What is bought of each since the fund's book, as a share of the value before costs."""
+        return self.weights * (self.value / (self.fund.value or 1.0)) - self.fund.current
+
+
+class Level(NamedTuple):
+    """Where a portfolio stands against one bound. `stock` is the subject's instrument, if it is one of the fund's."""
+
+    limit: "Limit"
+    subject: str
+    value: float
+    bound: float
+    side: Side
+    stock: int | None = None
+
+    @property
+    def headroom(self) -> float:
+        return self.side * (self.bound - self.value) + 0.0
+
+    @property
+    def is_breached(self) -> bool:
+        """NaN breaks everything."""
+        return not self.headroom >= -TOLERANCE
+
+    @property
+    def binds(self) -> bool:
+        return abs(self.headroom) < BINDING
+
+    def __str__(self) -> str:
+        if self.limit.measure == "count":
+            return f"{self.limit}: {self.value:g} stocks are held"
+        label = str(self.limit).removesuffix(":")
+        return f"{label}: {self.subject} is at {percent(self.value)}, out by {100 * abs(self.headroom):.2g} points"
+
+
+@dataclass(frozen=True)
+class Limit(ABC):
+    """One limit. Two are the same if their classes and fields are; the text is only for people.
+
+    `terms` is what a search must keep to. `levels` works the same thing out again, by plain arithmetic and without
+    the terms, and every portfolio must pass it.
+    """
+
+    setting: ClassVar[str]
+    measure: ClassVar[Measure] = "weight"
+    # A default of ours shapes a target, but is no rule that a book can break.
+    is_default: ClassVar[bool] = False
+
+    bound: float
+
+    @classmethod
+    def stated(cls, value: Any, settings: Limits, fund: Fund) -> list["Limit"]:
+        """The limits that this value of the setting asks for."""
+        return [cls(value)]
+
+    @abstractmethod
+    def terms(self, fund: Fund) -> Terms: ...
+
+    @abstractmethod
+    def levels(self, held: Measured) -> list[Level]: ...
+
+    def __str__(self) -> str:
+        return f"{flag(self.setting)} {percent(self.bound)}"
+
+    def of_stocks(self, fund: Fund, chosen: Mask, values: Floats, bounds: Floats | float, side: Side) -> list[Level]:
+        """A level for each of the `chosen` stocks."""
+        each = np.broadcast_to(bounds, values.shape)
+        return [
+            Level(self, fund.tickers[stock], float(values[stock]), float(each[stock]), side, stock)
+            for stock in np.flatnonzero(chosen).tolist()
+        ]
+
+
+def worst_of_each(broken: Iterable[Level]) -> str:
+    """One phrase for each limit, the furthest out first."""
+    worst: dict[Limit, Level] = {}
+    for level in sorted(broken, key=lambda level: level.headroom):
+        worst.setdefault(level.limit, level)
+    return "; ".join(map(str, worst.values()))

@@ -1,0 +1,195 @@
+"""Limits on the weight or the risk share of every stock, of a named one, or of a group."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from cvarport.errors import DataError
+from cvarport.mandates.fund import Fund
+from cvarport.mandates.limit import Level, Limit, Measure, Measured
+from cvarport.mandates.settings import Limits, Range
+from cvarport.mandates.terms import Row, Side, Terms
+from cvarport.market.instruments import NO_GROUP
+from cvarport.market.tickers import name_some, normalise_ticker
+from cvarport.numerics.arrays import Floats, Mask
+from cvarport.settings import flag, percent, suggestion
+
+
+def _on_each(measure: Measure, side: Side, chosen: Mask, bound: float) -> Terms:
+    bounds = np.where(chosen, bound, side * np.inf)
+    if measure == "weight":
+        return Terms(most_weight=bounds) if side == Side.MOST else Terms(least_weight=bounds)
+    return Terms(most_share=bounds) if side == Side.MOST else Terms(least_share=bounds)
+
+
+def _on_sum(measure: Measure, row: Row) -> Terms:
+    return Terms(weight_rows=(row,)) if measure == "weight" else Terms(share_rows=(row,))
+
+
+def _sides(limits: Range) -> list[tuple[float, Side]]:
+    low, high = limits
+    floor = [(low, Side.LEAST)] if low else []
+    return floor + ([(high, Side.MOST)] if high is not None and high < 1 else [])
+
+
+@dataclass(frozen=True)
+class EveryStock(Limit):
+    """A floor reaches only the stocks that can be traded. Those `excepted` have their own limit on this side."""
+
+    side: ClassVar[Side]
+
+    excepted: frozenset[str] = frozenset()
+
+    @classmethod
+    def stated(cls, value: Any, settings: Limits, fund: Fund) -> list[Limit]:
+        if cls.side == Side.MOST and value >= 1:
+            return []
+        named = settings.stock_weights if cls.measure == "weight" else settings.stock_risk_shares
+        own = {name: high if cls.side == Side.MOST else low for name, (low, high) in named.items()}
+        excepted = [ticker for ticker in fund.tickers if own.get(normalise_ticker(ticker)) is not None] if own else []
+        return [cls(value, frozenset(excepted))]
+
+    def reaches(self, fund: Fund) -> Mask:
+        others = np.array([ticker not in self.excepted for ticker in fund.tickers])
+        return others & fund.is_tradable if self.side == Side.LEAST or self.is_default else others
+
+    def terms(self, fund: Fund) -> Terms:
+        return _on_each(self.measure, self.side, self.reaches(fund), self.bound)
+
+    def levels(self, held: Measured) -> list[Level]:
+        return self.of_stocks(held.fund, self.reaches(held.fund), held.figures(self.measure), self.bound, self.side)
+
+
+class MaxWeight(EveryStock):
+    setting = "max_weight"
+    side = Side.MOST
+
+
+class MinWeight(EveryStock):
+    setting = "min_weight"
+    side = Side.LEAST
+
+
+class MaxRiskShare(EveryStock):
+    setting = "max_risk_share"
+    measure = "risk_share"
+    side = Side.MOST
+
+
+class DefaultCap(MaxRiskShare):
+    is_default = True
+
+    def __str__(self) -> str:
+        return f"{super().__str__()} (the default)"
+
+
+class MinRiskShare(EveryStock):
+    setting = "min_risk_share"
+    measure = "risk_share"
+    side = Side.LEAST
+
+
+@dataclass(frozen=True)
+class Named(Limit):
+    """One side of the range of one stock or group."""
+
+    side: Side
+    name: str
+
+    def __str__(self) -> str:
+        ends = f":{percent(self.bound)}" if self.side == Side.MOST else f"{percent(self.bound)}:"
+        return f"{flag(self.setting)} {self.name}={ends}"
+
+
+@dataclass(frozen=True)
+class OneStock(Named):
+    """A ceiling on a stock that the fund cannot hold is met, and a floor cannot be."""
+
+    is_eligible: bool = True
+
+    @classmethod
+    def stated(cls, value: dict[str, Range], settings: Limits, fund: Fund) -> list[Limit]:
+        eligible = [normalise_ticker(one.ticker) for one in fund.instruments if one.is_tradable]
+        known = [*map(normalise_ticker, fund.tickers), *fund.universe]
+        for name in value.keys() - set(known):
+            raise DataError(
+                f"{flag(cls.setting)} names {name}, which is not among the stocks.{suggestion(name, known)}"
+            )
+        return [
+            cls(bound, side, name, name in eligible) for name, ends in value.items() for bound, side in _sides(ends)
+        ]
+
+    def _is_named(self, fund: Fund) -> Mask:
+        return np.array([normalise_ticker(ticker) == self.name for ticker in fund.tickers])
+
+    def terms(self, fund: Fund) -> Terms:
+        named = self._is_named(fund)
+        if named.any():
+            return _on_each(self.measure, self.side, named, self.bound)
+        return _on_sum(self.measure, Row(self.name, np.zeros(named.size), self.bound, self.side))
+
+    def levels(self, held: Measured) -> list[Level]:
+        found = self.of_stocks(held.fund, self._is_named(held.fund), held.figures(self.measure), self.bound, self.side)
+        return found or [Level(self, self.name, 0.0, self.bound, self.side)]
+
+    def __str__(self) -> str:
+        return super().__str__() if self.is_eligible else f"{super().__str__()} ({self.name} is not eligible)"
+
+
+class StockWeight(OneStock):
+    setting = "stock_weights"
+
+
+class StockRiskShare(OneStock):
+    setting = "stock_risk_shares"
+    measure = "risk_share"
+
+
+class Group(Named):
+    @classmethod
+    def stated(cls, value: dict[str, Range], settings: Limits, fund: Fund) -> list[Limit]:
+        """``*`` is every other group. Its floor reaches only those with a stock that can be traded."""
+        groups = [one.group for one in fund.instruments]
+        spelling = {group.casefold(): group for group in [*fund.universe.values(), *groups]}
+        if spelling.keys() == {NO_GROUP.casefold()}:
+            cls._require_groups(fund)
+        ranges: dict[str, Range] = {}
+        if "*" in value:
+            low, high = value["*"]
+            ranges = dict.fromkeys(groups, (None, high))
+            ranges |= {one.group: (low, high) for one in fund.instruments if one.is_tradable}
+        for name, ends in value.items():
+            if name.casefold() in spelling:
+                ranges[spelling[name.casefold()]] = ends
+            elif name != "*":
+                raise DataError(f"{flag(cls.setting)} names {name}, but the groups are {name_some(spelling.values())}.")
+        return [cls(bound, side, group) for group, ends in ranges.items() for bound, side in _sides(ends)]
+
+    @classmethod
+    def _require_groups(cls, fund: Fund) -> None:
+        loose = [one.ticker for one in fund.instruments if one.is_tradable and one.group == NO_GROUP]
+        if loose:
+            raise DataError(
+                f"{flag(cls.setting)} needs a --universe with a group for every stock; {name_some(loose)} has none."
+            )
+
+    def terms(self, fund: Fund) -> Terms:
+        # A search would otherwise buy its way round the limit.
+        self._require_groups(fund)
+        members: Floats = np.array([one.group == self.name for one in fund.instruments], dtype=float)
+        return _on_sum(self.measure, Row(self.name, members, self.bound, self.side))
+
+    def levels(self, held: Measured) -> list[Level]:
+        figures = zip(held.fund.instruments, held.figures(self.measure), strict=True)
+        total = float(sum(figure for one, figure in figures if one.group == self.name))
+        return [Level(self, self.name, total, self.bound, self.side)]
+
+
+class GroupWeight(Group):
+    setting = "group_weights"
+
+
+class GroupRiskShare(Group):
+    setting = "group_risk_shares"
+    measure = "risk_share"

@@ -1,0 +1,144 @@
+"""The backtest's tables."""
+
+import numpy as np
+import pandas as pd
+
+from cvarport.allocation import registry
+from cvarport.market.labels import in_order
+from cvarport.reports.tables import stacked
+from cvarport.studies.backtest.exchange import Event
+from cvarport.studies.backtest.performance import Performance, StrategyResult
+from cvarport.studies.backtest.strategies import EQUAL_WEIGHT, Strategy
+from cvarport.studies.backtest.study import Backtest
+
+
+def make_tables(study: Backtest) -> dict[str, pd.DataFrame]:
+    scores = study.scores
+    results = scores.results
+    has_cash = scores.fixed_cash is not None
+    daily = {key: _daily(one, results.get(key), has_cash) for key, one in scores.performances.items()}
+    targets = {key: [in_order(leg.target, scores.tickers) for leg in one.legs] for key, one in results.items()}
+    opening = {key: np.array([leg.period.opening.weights for leg in one.legs]) for key, one in results.items()}
+    shares = {
+        key: pd.DataFrame({"ticker": scores.tickers, "risk_share": one.risk_shares}) for key, one in results.items()
+    }
+    tables = {
+        "backtest": _results(study),
+        "backtest_years": _stack({key: _years(one, results.get(key)) for key, one in scores.performances.items()}),
+        "backtest_risk_shares": _stack(
+            {key: table.take(np.flatnonzero(opening[key].any(axis=0))) for key, table in shares.items()}
+        ),
+        "backtest_weights": _weights(study, {key: np.array(rows) for key, rows in targets.items()}),
+        "backtest_holdings": _weights(study, {key: np.where(rows > 0, rows, np.nan) for key, rows in opening.items()}),
+        "backtest_daily": _by_date(_stack(daily)),
+        "cvar_differences": _differences(study),
+        "model_confidence_set": scores.confidence_set,
+        "forecast_scores": _stack(scores.forecast_scores),
+        "backtest_events": _by_date(pd.DataFrame(scores.events, columns=list(Event._fields))),
+    }
+    if scores.fixed_cash:
+        tables["cash_budget"] = _cash_budget(results[scores.lead], scores.fixed_cash)
+    return tables
+
+
+def _stack(tables: dict[Strategy, pd.DataFrame]) -> pd.DataFrame:
+    return stacked((strategy._asdict(), table) for strategy, table in tables.items())
+
+
+def _by_date(table: pd.DataFrame) -> pd.DataFrame:
+    return table.sort_values("date", kind="stable", ignore_index=True)[["date", *table.columns.drop("date")]]
+
+
+def _results(study: Backtest) -> pd.DataFrame:
+    """As in the comparison, each model also has an equal_weight row. One that no refit solved has no figures."""
+    rows = {strategy: _result(study, strategy) for strategy in study.scores.performances}
+    listed: dict[Strategy, dict[str, object]] = {}
+    for model in study.settings.model_names:
+        listed[Strategy(model, registry.EQUAL_WEIGHT)] = rows[EQUAL_WEIGHT]
+        listed |= {key: rows.get(key, {"status": "failed"}) for key in study.scores.wanted if key.model == model}
+    return pd.DataFrame([strategy._asdict() | row for strategy, row in (listed | rows).items()])
+
+
+def _result(study: Backtest, strategy: Strategy) -> dict[str, object]:
+    scores = study.scores
+    own, equal = scores.performances[strategy], scores.performances[EQUAL_WEIGHT]
+    gap, lower, upper = own.return_gap(equal)
+    row: dict[str, object] = {
+        "realised_cvar": own.realised_cvar,
+        "against_equal_weight": own.realised_cvar / equal.realised_cvar - 1,
+        "annual_return": own.annual_return,
+        "return_gap": gap,
+        "return_gap_lower": lower,
+        "return_gap_upper": upper,
+        "annual_volatility": own.annual_volatility,
+        "sharpe": own.sharpe,
+        "max_drawdown": own.drawdown.max(),
+    }
+    result = scores.results.get(strategy)
+    if result is None:
+        return row
+    row |= {
+        "turnover": result.turnover,
+        "forced_turnover": result.forced_turnover,
+        "max_realised_risk_share": result.risk_shares.max(),
+        **result.forecast_tests,
+        "failed_refits": result.failed_refits,
+        "status": result.status,
+    }
+    if scores.fixed_cash:
+        row["cash"] = round(1 - result.invested.mean(), 12)
+    if scores.benchmark is not None:
+        row["tracking_error"], row["information_ratio"] = own.against(scores.benchmark)
+    return row
+
+
+def _daily(own: Performance, result: StrategyResult | None, has_cash: bool) -> pd.DataFrame:
+    var, cvar = (result.var, result.cvar) if result else np.full((2, own.gross.size), np.nan)
+    table = pd.DataFrame({"date": own.days, "gross_return": own.gross, "net_return": own.net, "wealth": own.wealth})
+    table = table.assign(drawdown=own.drawdown, var=var, cvar=cvar, breach=-own.gross > var)
+    return table.assign(cash=np.round(1 - result.invested, 12) + 0.0) if result and has_cash else table
+
+
+def _years(own: Performance, result: StrategyResult | None) -> pd.DataFrame:
+    var = result.var if result else np.full(own.gross.size, np.nan)
+    rows = []
+    for year, cvar in own.yearly_cvars.items():
+        days = own.days.year == year
+        breaches = (-own.gross > var)[days & ~np.isnan(var)]
+        rate = breaches.mean() if breaches.size else np.nan
+        rows.append((year, int(days.sum()), cvar, np.prod(1 + own.net[days]) - 1, rate))
+    return pd.DataFrame(rows, columns=["year", "days", "realised_cvar", "net_return", "breach_rate"])
+
+
+def _weights(study: Backtest, by_strategy: dict[Strategy, np.ndarray]) -> pd.DataFrame:
+    """From arrays of (decisions, stocks), with NaN for a stock that gets no row."""
+    dates, tickers = pd.DatetimeIndex(study.decisions), np.array(study.scores.tickers, dtype=object)
+    tables = {}
+    for strategy, weights in by_strategy.items():
+        rows, stocks = np.nonzero(~np.isnan(weights))
+        tables[strategy] = pd.DataFrame(
+            {"date": dates[rows], "ticker": tickers[stocks], "weight": weights[rows, stocks]}
+        )
+    return _by_date(_stack(tables))
+
+
+def _differences(study: Backtest) -> pd.DataFrame:
+    table = study.scores.differences
+    names = pd.DataFrame(list(study.scores.performances), columns=["model", "portfolio"])
+    sides = [names.iloc[table[side]].add_suffix(f"_{side}").reset_index(drop=True) for side in "ab"]
+    return pd.concat([*sides, table.drop(columns=["a", "b"])], axis=1)
+
+
+def _cash_budget(reviewed: StrategyResult, fixed: Performance) -> pd.DataFrame:
+    rows = [
+        {
+            "cash_rule": name,
+            "invested": reviewed.invested.mean(),
+            "worst_year_cvar": pd.Series(own.yearly_cvars).max(),
+            "realised_cvar": own.realised_cvar,
+            "annual_return": own.annual_return,
+            "max_drawdown": own.drawdown.max(),
+        }
+        for name, own in {"reviewed": reviewed.performance, "fixed": fixed}.items()
+    ]
+    return pd.DataFrame(rows)

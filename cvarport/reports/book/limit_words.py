@@ -1,0 +1,94 @@
+"""Limits that are breached or that bind, in words."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+import pandas as pd
+
+from cvarport.mandates.limit import Level, Limit
+from cvarport.market.tickers import name_some
+from cvarport.reports.brief import Section
+
+MOST_LIMITS = 8
+MOST_BREACHES = 3
+SMALLEST_BOUND = 0.01
+
+
+def furthest_first(levels: Iterable[Level]) -> list[Level]:
+    """By headroom as a share of the bound, so that counts and fractions can be compared."""
+    return sorted(levels, key=lambda level: level.headroom / max(abs(level.bound), SMALLEST_BOUND))
+
+
+def by_limit(levels: Iterable[Level]) -> dict[Limit, list[Level]]:
+    grouped: dict[Limit, list[Level]] = {}
+    for level in furthest_first(levels):
+        grouped.setdefault(level.limit, []).append(level)
+    return grouped
+
+
+def figure_text(figure: float, limit: Limit) -> str:
+    return f"{figure:g}" if limit.measure == "count" else f"{round(figure, 8) + 0.0:.2%}"
+
+
+def breach_phrases(levels: Iterable[Level]) -> str:
+    """Empty if there is none."""
+    broken = furthest_first(level for level in levels if level.is_breached)
+    phrases = [_breach_phrase(level) for level in broken[:MOST_BREACHES]]
+    if len(broken) > MOST_BREACHES:
+        phrases.append(f"and {len(broken) - MOST_BREACHES} more")
+    return "; ".join(phrases)
+
+
+def _breach_phrase(level: Level) -> str:
+    limit = level.limit
+    if limit.measure == "count":
+        return f"{level.value:g} stocks are held against {limit}"
+    value, bound = figure_text(level.value, limit), figure_text(level.bound, limit)
+    if value == bound:
+        value = f"{level.value:.4%}"
+    side = "against" if level.side > 0 else "under the floor of"
+    # Some options are not in the units of the level, as --max-adv is in days.
+    allows = "" if abs(level.bound) == abs(limit.bound) else f", which allows {bound}"
+    return f"{level.subject} is at {value} {side} {str(limit).removesuffix(':')}{allows}"
+
+
+def limits_section(levels: Mapping[str, Sequence[Level]], lines: list[str]) -> Section:
+    """A row for each limit that is breached, and then for each that binds. `levels` are by book, the decisive last."""
+    breached, binding = [], []
+    for stage, own in reversed(list(levels.items())):
+        breached += [(stage, group) for group in by_limit(one for one in own if one.is_breached).values()]
+        binding += [
+            (stage, group) for group in by_limit(one for one in own if one.binds and not one.is_breached).values()
+        ]
+    table = pd.DataFrame(_limit_row(stage, group) for stage, group in breached + binding)
+    if len(levels) == 1:
+        table = table.drop(columns="book", errors="ignore")
+    is_list = any(len(group) > 1 for _, group in breached)
+    reading = "The level is that of the first named, which is the furthest out." if is_list else ""
+    return Section("Limits breached or binding", table, reading, True, lines, most_rows=MOST_LIMITS)
+
+
+def _limit_row(stage: str, levels: list[Level]) -> dict[str, str]:
+    first = levels[0]
+    return {
+        "limit": str(first.limit),
+        "book": stage,
+        "state": "BREACHED" if first.is_breached else "binds",
+        "level": figure_text(first.value, first.limit),
+        "bound": f"at {first.side.name.lower()} {figure_text(first.bound, first.limit)}",
+        "subject": name_some((level.subject for level in levels), 5),
+    }
+
+
+def headroom_section(levels: Sequence[Level], subject: str) -> Section:
+    table = pd.DataFrame(
+        {
+            "limit": str(limit),
+            "subject": first.subject,
+            "level": figure_text(first.value, limit),
+            "bound": figure_text(first.bound, limit),
+            "headroom": figure_text(first.headroom, limit),
+        }
+        for limit, (first, *_) in by_limit(levels).items()
+    )
+    reading = "For each limit, whatever is nearest to it or furthest past it."
+    return Section(f"The headroom of {subject}", table, reading, part="details")

@@ -1,0 +1,54 @@
+"""The sheets that ``risk`` and ``run`` share."""
+
+import pandas as pd
+
+from cvarport.reports.book.charts import past_year
+from cvarport.reports.excel.charts import draw_lines
+from cvarport.reports.excel.common import Charts
+from cvarport.reports.excel.workbook import Page, Workbook
+from cvarport.studies.assessment.book_study import BookStudy
+
+_SHEETS = {
+    "limits": ("Limits", "Every limit", "Headroom is how far the level is inside its bound; below zero is a breach."),
+    "groups": ("Groups", "By group", ""),
+    "stress_shock": (
+        "Shocks",
+        "Shocks, carried to the portfolio",
+        "The day's loss if this move happens and the other stocks follow.",
+    ),
+    "stress_stocks": ("Shocks by stock", "Each holding under each shock", "The loss is a share of the whole value."),
+    "stress_periods": (
+        "Replays",
+        "Past periods replayed",
+        "Today's weights, bought at the first close and held to the last.",
+    ),
+    "replay_repairs": ("Replay repairs", "Earlier returns that cleaning changed", "Only the replays use these."),
+    "stress_history": (
+        "Worst periods",
+        "The worst days and months",
+        "Today's weights, restored daily. A month is any run of 21 trading days.",
+    ),
+    "changes_by_stock": ("Changes", "The change in CVaR, by stock and cause", "As shares of the book's value."),
+    "losses_since": ("Losses since", "The earlier forecast against the losses since", "The earlier book, untraded."),
+}
+
+
+def book_sheets(workbook: Workbook, study: BookStudy, labels: int) -> None:
+    for name, (sheet, title, reading) in _SHEETS.items():
+        table = study.tables.get(name, pd.DataFrame())
+        if len(table):
+            workbook.diagnostic(sheet, title, table.drop(columns="measure", errors="ignore"), reading, labels=labels)
+
+
+def past_year_chart(workbook: Workbook, study: BookStudy, subject: str) -> Charts:
+    year = past_year(study)
+    year = year.assign(loss=year["loss"].where(year["loss"] > 0, 0.0))
+    reading = "The summary's chart draws this. A day with a gain has a loss of zero."
+    placed = workbook.diagnostic("Past year", "One-day CVaR over the past year", year, reading).tables[0]
+
+    def draw(page: Page) -> None:
+        titles = (f"The past year of {subject}: CVaR against the losses", "", "Share of value")
+        start = year["date"].min()
+        draw_lines(page, placed, ["date", "next_cvar"], "months", titles, "0.0%", height=230, bars="loss", start=start)
+
+    return {"standing": draw}

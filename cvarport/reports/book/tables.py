@@ -1,0 +1,215 @@
+"""The tables that ``risk`` and ``run`` make alike, so that either command's folder serves for ``--since``."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from cvarport.mandates.limit import Level
+from cvarport.market.findings import findings_table
+from cvarport.numerics.arrays import Floats
+from cvarport.reports.tables import Labels, stacked
+from cvarport.risk.forecast import Forecast
+from cvarport.settings import percent
+from cvarport.studies.assessment.book_risk import BookRisk
+from cvarport.studies.assessment.book_study import BookStudy
+from cvarport.studies.assessment.changes import Changes
+from cvarport.studies.assessment.periods import PeriodLoss
+from cvarport.studies.assessment.shocks import Shock
+
+# The share of a stock's daily turnover that an order can be without moving its price much.
+PARTICIPATION = 0.2
+
+Labelled = Sequence[tuple[Labels, BookRisk]]
+
+
+def book_tables(
+    study: BookStudy, stages: Sequence[str], stressed: Labelled, by_stock: Labelled
+) -> dict[str, pd.DataFrame]:
+    """The books of these `stages` get their figures, and those `by_stock` their loss on each holding under a shock."""
+    forecast = study.forecast
+    books = [({"book": stage}, study.books[stage]) for stage in stages]
+    stocks = forecast.history.tickers
+    worst_columns = ["period", "date", "loss", "start", "stand_in_share"]
+    return {
+        "risk": stacked((labels, risk_table(book, study)) for labels, book in books),
+        "positions": stacked((labels, positions_table(book, forecast)) for labels, book in books),
+        "stress_history": stacked(
+            (labels, periods_table(book.worst_periods).rename(columns={"end": "date"})[worst_columns])
+            for labels, book in stressed
+        ),
+        "stress_periods": stacked((labels, periods_table(book.replays)) for labels, book in stressed),
+        "stress_shock": stacked((labels, shocks_table(book)) for labels, book in stressed),
+        "stress_stocks": stacked((labels, _shocks_by_stock(book, forecast)) for labels, book in by_stock),
+        "replay_repairs": findings_table(study.earlier_repairs),
+        "risk_history": pd.DataFrame(study.history._asdict()),
+        "covariance_yardstick": pd.DataFrame(
+            forecast.yardstick_of(stocks).covariance, pd.Index(stocks, name="ticker"), stocks
+        ),
+        "standing": standing_table(study),
+        **(_change_tables(study.changes) if study.changes else {}),
+    }
+
+
+def relative_figures(book: BookRisk) -> dict[str, float]:
+    if book.relative is None:
+        return {}
+    return {name: getattr(book.relative, name) for name in ("beta", "tracking_error", "active_cvar")}
+
+
+def risk_table(book: BookRisk, study: BookStudy) -> pd.DataFrame:
+    row = {
+        "value": book.value,
+        "cash": book.book.cash if np.isfinite(book.value) else np.nan,
+        "var": book.var,
+        "cvar": book.cvar,
+        "var_dollars": book.var * book.value,
+        "cvar_dollars": book.cvar * book.value,
+        "stand_in_share": book.weights @ study.forecast.has_stand_in,
+        **relative_figures(book),
+        "date": study.forecast.date,
+        "horizon": study.settings.horizon,
+        "confidence": study.settings.confidence,
+    }
+    return pd.DataFrame([row])
+
+
+def _benchmark_members(forecast: Forecast) -> Floats | None:
+    """The benchmark's weights, if it is made of stocks."""
+    benchmark = forecast.benchmark
+    return None if benchmark is None or benchmark[~forecast.is_stock].any() else benchmark
+
+
+def positions_table(book: BookRisk, forecast: Forecast) -> pd.DataFrame:
+    """Every stock, held or not. An index has a row too, for its own part of the active CVaR."""
+    own = pd.DataFrame({"shares": book.book.quantities, "price": book.book.prices}, book.book.tickers)
+    table = own.reindex(pd.Index(forecast.tickers, name="ticker"))
+    # A holding that is valued as its statement says has no price.
+    needs_price = (book.weights == 0) | own["shares"].isna().all()
+    table.loc[needs_price, "price"] = forecast.history.price.ffill().iloc[-1]
+    table["value"] = book.weights * book.value
+    table["weight"] = book.weights
+    table["risk_share"] = book.risk_shares
+    table["cvar_dollars"] = book.contributions * book.value
+    table["marginal_cvar"] = book.marginal_cvar
+    table["volatility"] = forecast.next_day.yardstick.volatility
+    tradable = PARTICIPATION * np.array([one.daily_turnover for one in forecast.instruments])
+    table["days_to_trade"] = table["value"] / np.where(tradable > 0, tradable, np.nan)
+    table["stand_in"] = np.where(forecast.has_stand_in, [one.exclusion for one in forecast.instruments], "")
+    members = _benchmark_members(forecast)
+    if members is not None:
+        table["benchmark_weight"] = members
+        table["active_weight"] = book.weights - members
+    listed = forecast.is_stock
+    if book.relative:
+        table["active_contribution"] = book.relative.active_contributions
+        listed = listed | (forecast.benchmark != 0)
+    return table[listed].reset_index()
+
+
+def groups_table(study: BookStudy, book: BookRisk, shares: Floats, with_amounts: bool = False) -> pd.DataFrame:
+    forecast = study.forecast
+    figures = {"weight": book.weights, "risk_share": shares}
+    if with_amounts:
+        figures |= {"value": book.weights * book.value, "cvar_dollars": shares * book.cvar * book.value}
+    members = _benchmark_members(forecast)
+    if members is not None:
+        figures |= {"benchmark_weight": members, "active_weight": book.weights - members}
+    groups = pd.Index([one.group for one in forecast.instruments], name="group")
+    # Stocks without any groups get no table.
+    listed = np.flatnonzero(forecast.is_stock if study.prices.groups else [])
+    table = pd.DataFrame(figures, groups).take(listed).groupby("group").sum()
+    return table.sort_values("risk_share", ascending=False, kind="stable").reset_index()
+
+
+def limits_table(levels: Sequence[Level]) -> pd.DataFrame:
+    rows = [
+        {
+            "limit": str(level.limit),
+            "subject": level.subject,
+            "level": level.value,
+            "bound": level.bound,
+            "headroom": level.headroom,
+            "breached": level.is_breached,
+            "binding": level.binds,
+            "measure": level.limit.measure,
+            "side": level.side.name.lower(),
+        }
+        for level in levels
+    ]
+    columns = ["limit", "subject", "level", "bound", "headroom", "breached", "binding", "measure", "side"]
+    return pd.DataFrame(rows, columns=columns).astype({"breached": bool, "binding": bool})
+
+
+def standing_table(study: BookStudy) -> pd.DataFrame:
+    """Each book's CVaR, and the benchmark's, beside what the same weights had over the past year."""
+    books = study.side_by_side
+    figures = {name: (book.value, book.cvar, book.standing) for name, book in books.items()}
+    benchmark = study.forecast.benchmark
+    if benchmark is not None:
+        value = next(iter(books.values())).value
+        figures["benchmark"] = (
+            value,
+            study.forecast.yardstick.cvar(benchmark),
+            study.assessor.past_year.standing(benchmark),
+        )
+    return pd.DataFrame(
+        {"book": name, "value": value, "cvar": cvar, "cvar_dollars": cvar * value, **standing._asdict()}
+        for name, (value, cvar, standing) in figures.items()
+    )
+
+
+def periods_table(periods: list[PeriodLoss]) -> pd.DataFrame:
+    return pd.DataFrame(periods, columns=list(PeriodLoss._fields))
+
+
+def shock_name(shock: Shock) -> str:
+    if not shock.is_joint:
+        return next(iter(shock.asked))
+    return " and ".join(f"{name} {'+' if move > 0 else ''}{percent(move)}" for name, move in shock.asked.items())
+
+
+def shocks_table(book: BookRisk) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            "ticker": shock_name(one.shock),
+            "shock": np.nan if one.shock.is_joint else one.shock.moves[0],
+            "direct_loss": one.direct_loss,
+            "expected_loss": one.expected_loss,
+            "tail_loss": one.tail_loss,
+        }
+        for one in book.shocks
+    )
+
+
+def _shocks_by_stock(book: BookRisk, forecast: Forecast) -> pd.DataFrame:
+    tables: list[pd.DataFrame] = []
+    for one in book.shocks:
+        table = pd.DataFrame({"scenario": shock_name(one.shock), "ticker": forecast.tickers, "weight": book.weights})
+        table = table.assign(expected_move=one.expected_moves, loss=-one.expected_moves * book.weights)
+        tables.append(table.take(np.flatnonzero(book.weights)))
+    return pd.concat(tables, ignore_index=True)
+
+
+def changes_by_stock(changes: Changes) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            "ticker": changes.tickers,
+            "cvar_change": np.sum(list(changes.by_cause.values()), axis=0),
+            "weight_then": changes.weights_then,
+            "weight": changes.weights,
+            **{f"by_{cause.replace(' ', '_')}": parts for cause, parts in changes.by_cause.items()},
+        }
+    )
+
+
+def _change_tables(changes: Changes) -> dict[str, pd.DataFrame]:
+    earlier = changes.earlier
+    losses = pd.DataFrame({"date": changes.ends, "loss": changes.losses, "var": earlier.var, "cvar": earlier.cvar})
+    return {
+        "changes": pd.DataFrame(
+            {"cause": cause, "cvar_change": parts.sum()} for cause, parts in changes.by_cause.items()
+        ),
+        "changes_by_stock": changes_by_stock(changes),
+        "losses_since": losses.assign(breach=changes.passed_var),
+    }

@@ -1,0 +1,143 @@
+"""What the ``What if`` sheet calculates from, and its figures at the starting weights."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from cvarport.mandates.limit import TOLERANCE, Limit, Measured
+from cvarport.mandates.mandate import Mandate
+from cvarport.mandates.terms import Row, Side, Terms
+from cvarport.numerics.arrays import Floats, Ints
+from cvarport.risk.closed_form import ClosedFormRisk
+from cvarport.studies.assessment.book_risk import BookRisk
+from cvarport.studies.assessment.book_study import BookStudy
+
+# The covariance has a cell for each pair, and a spreadsheet must stay quick to open.
+MOST_STOCKS = 100
+MOST_HOLDINGS = 500
+Kind = Literal["weight", "risk_share", "holdings", "turnover", "tracking", "cvar"]
+# The figure that each column of bounds on a stock is about, and its side.
+STOCK_BOUNDS = {
+    "least_weight": ("weight", Side.LEAST),
+    "most_weight": ("weight", Side.MOST),
+    "least_risk_share": ("risk_share", Side.LEAST),
+    "most_risk_share": ("risk_share", Side.MOST),
+    "least_if_held": ("if_held", Side.LEAST),
+}
+
+
+class Check(NamedTuple):
+    """A limit on more than one stock. `row` has the coefficients of a linear one."""
+
+    kind: Kind
+    limit: str
+    subject: str
+    value: float
+    bound: float
+    side: Side
+    row: Floats | None = None
+
+    @property
+    def is_breached(self) -> bool:
+        return self.side * (self.value - self.bound) > TOLERANCE
+
+
+@dataclass(frozen=True, eq=False)
+class WhatIf:
+    """`weights` are over the mandate's stocks. The sheet has those at `places`; the others have no weight."""
+
+    mandate: Mandate
+    weights: Floats
+    places: Ints
+
+    @classmethod
+    def of(cls, study: BookStudy, book: BookRisk) -> Self:
+        mandate = study.mandate
+        weights = book.weights[study.forecast.places(mandate.tickers)]
+        # A stock that is held now, or must be, counts in the limits even with no weight.
+        has_floor = np.maximum(mandate.terms.least_weight, mandate.terms.least_share) > 0
+        matters = (weights != 0) | (mandate.current != 0) | has_floor
+        order = np.argsort(-weights, kind="stable")
+        return cls(mandate, weights, order if weights.size <= MOST_STOCKS else order[matters[order]])
+
+    @property
+    def risk(self) -> ClosedFormRisk:
+        return self.mandate.fund.yardstick
+
+    @property
+    def tickers(self) -> list[str]:
+        return [self.mandate.tickers[place] for place in self.places]
+
+    def among(self, matrix: Floats) -> Floats:
+        return matrix[np.ix_(self.places, self.places)]
+
+    @cached_property
+    def tail_factor(self) -> float:
+        """A book that is all cash has no tail of its own, and takes that of equal weights."""
+        return self.risk.tail(self.weights if self.weights.any() else self.mandate.equal_weights).kappa
+
+    @cached_property
+    def risk_shares(self) -> Floats:
+        return self.risk.risk_shares(self.weights)
+
+    @cached_property
+    def stock_bounds(self) -> pd.DataFrame:
+        """Only the kinds of bound that some stock has, and NaN for a stock without one."""
+        terms, current = self.mandate.terms, self.mandate.current
+        bounds = pd.DataFrame(
+            {
+                "least_weight": np.maximum(terms.least_weight, current - terms.most_order),
+                "most_weight": np.minimum(terms.most_weight, current + terms.most_order),
+                "least_risk_share": terms.least_share,
+                "most_risk_share": terms.most_share,
+                "least_if_held": terms.least_position,
+            }
+        )
+        is_bound = {
+            name: np.isfinite(bounds[name]) if side == Side.MOST else bounds[name] > 0
+            for name, (_, side) in STOCK_BOUNDS.items()
+        }
+        return bounds.where(pd.DataFrame(is_bound)).iloc[self.places].dropna(axis=1, how="all").reset_index(drop=True)
+
+    @property
+    def stocks_breached(self) -> list[bool]:
+        figures = {"weight": self.weights, "risk_share": self.risk_shares}
+        figures["if_held"] = np.where(self.weights > 0, self.weights, np.nan)
+        breached = np.zeros(self.places.size, dtype=bool)
+        for name, bounds in self.stock_bounds.items():
+            figure, side = STOCK_BOUNDS[str(name)]
+            breached |= side * (figures[figure][self.places] - bounds.to_numpy()) > TOLERANCE
+        return list(breached.tolist())
+
+    @cached_property
+    def checks(self) -> list[Check]:
+        total = Row("all the weights", np.ones(self.weights.size), self.mandate.budget, Side.MOST)
+        checks = [self._linear("weight", "--cash-buffer" if self.mandate.budget < 1 else "No borrowing", total)]
+        for limit, terms in self.mandate.terms_of.items():
+            checks += [self._linear("weight", str(limit), row) for row in terms.weight_rows]
+            checks += [self._linear("risk_share", str(limit), row) for row in terms.share_rows]
+        for limit, terms in self.mandate.terms_of.items():
+            checks += self._on_the_whole(limit, terms)
+        return checks
+
+    def _linear(self, kind: Kind, limit: str, row: Row) -> Check:
+        value = float(row.coefficients @ (self.weights if kind == "weight" else self.risk_shares))
+        return Check(kind, limit, row.subject, value, row.bound, row.side, row.coefficients)
+
+    def _on_the_whole(self, limit: Limit, terms: Terms) -> list[Check]:
+        by_kind: dict[Kind, object] = {
+            "holdings": terms.most_holdings,
+            "turnover": terms.most_turnover,
+            "tracking": terms.tracking,
+            "cvar": terms.most_cvar,
+        }
+        held = Measured(self.mandate.fund, self.risk, self.weights, self.mandate.fund.value or 1.0)
+        return [
+            Check(kind, str(limit), level.subject, level.value, level.bound, level.side)
+            for kind, term in by_kind.items()
+            if term is not None
+            for level in limit.levels(held)
+        ]

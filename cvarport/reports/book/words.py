@@ -1,0 +1,119 @@
+"""What ``risk`` and ``run`` both say of a book: its weather, benchmark and changes."""
+
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+import pandas as pd
+
+from cvarport.market.tickers import name_some
+from cvarport.reports.titles import capitalised
+from cvarport.risk.replays import CRISES
+from cvarport.settings import percent
+from cvarport.studies.assessment.book_risk import BookRisk
+from cvarport.studies.assessment.book_study import BookStudy
+from cvarport.studies.assessment.changes import Changes
+from cvarport.studies.assessment.history import RiskHistory
+from cvarport.studies.model_run import ModelRun
+
+# A day is stormy if its CVaR is above this share of past days', and calm if it is below as many.
+STORMY = 0.75
+
+
+def weather_sentence(history: RiskHistory, subject: str) -> str:
+    path = history.next_cvar
+    today, median = path[-1], np.median(path)
+    if not median > 0:
+        return "The book is all cash."
+    calmer = (path < today).mean()
+    weather = "neither calm nor stormy"
+    if calmer >= STORMY:
+        weather = "stormy"
+    elif calmer <= 1 - STORMY:
+        weather = "calm"
+    side, share = ("higher", calmer) if calmer >= 0.5 else ("lower", (path > today).mean())
+    return (
+        f"Today is {weather} for these stocks. The one-day CVaR of {subject} is {today / median:.1f} times "
+        f"its median since {history.date[0]:%B %Y}, and {side} than on {int(100 * share)}% of those days."
+    )
+
+
+def measure_name(study: BookStudy) -> str:
+    span = "one-day" if study.settings.horizon == 1 else f"{study.settings.horizon}-day"
+    return f"{span} {percent(study.settings.confidence)} CVaR"
+
+
+def agreement(cvars: Iterable[float]) -> str:
+    """What several models say of a CVaR, to the places that are shown."""
+    ordered = sorted(cvars)
+    low, high = f"{ordered[0]:.2%}", f"{ordered[-1]:.2%}"
+    return f"agree on a CVaR of {low}" if low == high else f"put the CVaR between {low} and {high}"
+
+
+def failure_cautions(runs: Mapping[str, ModelRun], titles: Mapping[str, str]) -> list[str]:
+    outcomes = {"failed": "failed", "infeasible": "has no portfolio"}
+    return [
+        f"{titles[model]} {outcomes[run.failure]}: {str(run.error).rstrip('.')}."
+        for model, run in runs.items()
+        if run.error
+    ]
+
+
+def benchmark_sentences(study: BookStudy, book: BookRisk, subject: str) -> list[str]:
+    relative = book.relative
+    if relative is None:
+        return []
+    return [
+        f"{capitalised(subject)} has a beta of {relative.beta:.2f} to {study.settings.index or 'the benchmark'}, a "
+        f"tracking error of {relative.tracking_error:.1%} a year, and an active CVaR of {relative.active_cvar:.2%}."
+    ]
+
+
+def change_sentences(changes: Changes) -> list[str]:
+    earlier = changes.earlier
+    totals = {cause: parts.sum() for cause, parts in changes.by_cause.items()}
+    causes = ", ".join(f"{cause} {round(100 * change, 2) + 0:+.2f}" for cause, change in totals.items())
+    whose = "target's " if earlier.book == "target" else ""
+    lines = [
+        f"Since {earlier.date:%Y-%m-%d} the CVaR has gone from the {whose}{earlier.cvar:.2%} of then to "
+        f"{earlier.cvar + sum(totals.values()):.2%}. In points: {causes}. "
+        f"{name_some(changes.tickers[:3])} changed it most."
+    ]
+    count = changes.losses.size
+    if count:
+        unit = "days" if earlier.horizon == 1 else f"{earlier.horizon}-day periods"
+        lines.append(
+            f"In the {count} {unit} since, that book passed its VaR of {earlier.var:.2%} on "
+            f"{changes.passed_var.sum() or 'none'}, where {count * (1 - earlier.confidence):.1f} were to be "
+            f"expected. Its worst loss was {changes.losses.max():.2%}."
+        )
+    return lines
+
+
+def forecast_basis(study: BookStudy) -> list[str]:
+    lines = ["Recent days count more in how the stocks move together."]
+    if study.settings.forecast == "static":
+        lines = [
+            "The forecast is static: it has no market-wide scale and weights all days alike, so it lags in a crash."
+        ]
+    elif study.margins.follows_market:
+        lines[0] += f" The market-wide scale on volatility is {study.margins.market_scale[-1]:.2f}, where 1 is normal."
+    later = [name for name, series in study.forecast.series.items() if series.is_next_day]
+    if later:
+        lines.append(f"Taken to close after Sydney, and so to move the next Sydney day: {name_some(later)}.")
+    missed = [name for name in CRISES if name not in study.assessor.periods.replays]
+    if missed:
+        lines.append(f"Not replayed, as the prices do not reach them: {'; '.join(missed)}.")
+    repairs = len(study.earlier_repairs)
+    if repairs:
+        lines.append(
+            f"For the replays, {repairs} earlier returns were left out or corrected: see the replay repairs table."
+        )
+    return lines
+
+
+def series_cautions(study: BookStudy) -> list[str]:
+    ends = {name: pd.Timestamp(series.log.dropna().index[-1]) for name, series in study.forecast.series.items()}
+    old = [f"{name} ({end:%Y-%m-%d})" for name, end in ends.items() if (study.forecast.date - end).days > 7]
+    if not old:
+        return []
+    return [f"These series end early, so their links to the stocks are as they were then: {name_some(old)}."]

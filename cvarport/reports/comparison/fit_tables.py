@@ -1,0 +1,80 @@
+"""What the filters and the dependence models fitted, and what cleaning did to them, as tables."""
+
+import pandas as pd
+from scipy import stats
+
+from cvarport.margins.diagnostics import arch_lm, ljung_box
+from cvarport.margins.model import Margins
+from cvarport.margins.simulation import horizon_moments
+from cvarport.market.findings import Finding
+from cvarport.studies.comparison.repairs import RepairEffect
+from cvarport.studies.model_run import ModelRun
+
+
+def margin_tables(margins: Margins) -> dict[str, pd.DataFrame]:
+    stocks = []
+    fits = []
+    for ticker, garch in margins.fits.items():
+        residuals = margins.residuals_of(ticker)
+        candidates = margins.distributions[ticker]
+        stocks.append(
+            {
+                "ticker": ticker,
+                "mean": margins.mean[ticker],
+                "volatility": margins.volatility[ticker],
+                "nu": garch.nu,
+                "returns": residuals.size,
+                **{name: getattr(garch, name) for name in ("mu", "ar", "ma", "omega", "alpha", "beta", "loglik")},
+                "kurtosis": stats.kurtosis(residuals),
+                "ljung_box_p": ljung_box(residuals),
+                "arch_lm_p": arch_lm(residuals),
+                "best_family": candidates[0].family,
+            }
+        )
+        fits += [
+            {
+                "ticker": ticker,
+                **{name: getattr(fit, name) for name in ("family", "loglik", "aic", "bic", "location", "scale")},
+                "chosen": fit is candidates[0],
+            }
+            for fit in candidates
+        ]
+    return {"margins": pd.DataFrame(stocks), "margin_fits": pd.DataFrame(fits)}
+
+
+def dependence_tables(runs: dict[str, ModelRun], margins: Margins, horizon: int) -> dict[str, pd.DataFrame]:
+    fitted = {model: run.dependence for model, run in runs.items() if run.dependence}
+    scale = horizon_moments(margins, horizon)[1] / horizon
+    size = len(margins.tickers)
+    summary = [
+        {"model": model, "mean_correlation": (found.correlation.to_numpy().sum() - size) / (size * (size - 1))}
+        | found.details
+        for model, found in fitted.items()
+    ]
+    tables = {"dependence": pd.DataFrame(summary)}
+    vines = {model: found.edges for model, found in fitted.items() if "tree" in found.edges}
+    if vines:
+        tables["vine_edges"] = pd.concat(vines, names=["model"]).reset_index("model").reset_index(drop=True)
+    return tables | {f"covariance_{model}": found.correlation * scale for model, found in fitted.items()}
+
+
+def repairs_table(effects: list[RepairEffect]) -> pd.DataFrame:
+    rows = [
+        (
+            one.finding.ticker,
+            one.finding.date,
+            one.finding.finding,
+            one.finding.action,
+            *one[1:],
+            opposite_ruling(one.finding),
+        )
+        for one in effects
+    ]
+    return pd.DataFrame(rows, columns=["ticker", "date", "finding", "action", *RepairEffect._fields[1:], "ruling"])
+
+
+def opposite_ruling(finding: Finding) -> str:
+    """The line of ``--actions`` that reverses it, if one can."""
+    if finding.action == "price_blanked":
+        return ""
+    return f"{finding.ticker},{finding.date:%Y-%m-%d},{'drop' if finding.action == 'kept' else 'keep'}"

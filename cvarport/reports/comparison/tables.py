@@ -1,0 +1,176 @@
+"""The comparison's tables."""
+
+import numpy as np
+import pandas as pd
+
+from cvarport.allocation.measure import Portfolio
+from cvarport.allocation.registry import EQUAL_WEIGHT, MAX_RETURN, MIN_CVAR
+from cvarport.mandates.limit import worst_of_each
+from cvarport.market.returns import DAYS_A_YEAR
+from cvarport.numerics.arrays import Floats
+from cvarport.reports.book.tables import book_tables, groups_table, limits_table, relative_figures
+from cvarport.reports.comparison.fit_tables import dependence_tables, margin_tables, repairs_table
+from cvarport.reports.comparison.trade_tables import trade_tables
+from cvarport.reports.tables import Labels, stacked
+from cvarport.studies.assessment.book_risk import BookRisk
+from cvarport.studies.assessment.book_study import NOW
+from cvarport.studies.comparison.frontier import Frontier
+from cvarport.studies.comparison.study import TARGET, Comparison
+
+# The book that is held, among the portfolios of the model that it is traded to.
+CURRENT = "current"
+
+
+def make_tables(study: Comparison) -> dict[str, pd.DataFrame]:
+    return {
+        "comparison": _comparison(study),
+        "weights": _weights(study),
+        "search": _search(study),
+        **margin_tables(study.margins),
+        **dependence_tables(study.runs, study.margins, study.settings.horizon),
+        **_book_tables(study),
+        "repair_effects": repairs_table(study.repairs),
+        **(_frontier_tables(study, study.frontier) if study.frontier else {}),
+        **(trade_tables(study, study.rebalance) if study.rebalance else {}),
+    }
+
+
+def _portfolios(study: Comparison) -> list[tuple[str, str, Portfolio]]:
+    return [(model, name, one) for model, run in study.runs.items() for name, one in run.portfolios.items()]
+
+
+def _labels(model: str, portfolio: str) -> dict[str, str]:
+    return {"model": model, "portfolio": portfolio}
+
+
+def expected_return(study: Comparison, weights: Floats) -> float:
+    returns = study.mandate.fund.annual_returns(MAX_RETURN)
+    return float(weights @ returns + (1 - weights.sum()) * study.settings.cash_rate)
+
+
+def _cash(weights: Floats, places: int = 12) -> float:
+    return float(round(1 - weights.sum(), places) + 0.0)
+
+
+def _comparison(study: Comparison) -> pd.DataFrame:
+    names = study.runs[study.headline].portfolios
+    rows = [{**_labels(model, name), **portfolio_figures(study, model, name)} for model in study.runs for name in names]
+    return pd.DataFrame(rows, columns=max((list(row) for row in rows), key=len))
+
+
+def portfolio_figures(study: Comparison, model: str, name: str) -> dict[str, object]:
+    if study.runs[model].error:
+        return {"status": study.runs[model].failure, "note": str(study.runs[model].error)}
+    portfolio, book = study.runs[model].portfolios[name], study.assessed[model][name]
+    weights = portfolio.weights.to_numpy()
+    # Rebalanced daily, and in sample.
+    past = study.margins.returns.of_portfolio(book.weights[study.forecast.places(study.margins.tickers)])
+    row: dict[str, object] = {
+        "cvar": book.cvar,
+        "var": book.var,
+        "model_cvar": portfolio.cvar,
+        "past_return": float(np.expm1(np.log1p(past).mean() * DAYS_A_YEAR)),
+        "max_risk_share": portfolio.risk_shares.max(),
+        "yardstick_max_risk_share": book.risk_shares.max(),
+        "max_weight": weights.max(),
+        "holdings": np.count_nonzero(weights),
+        "distance": np.abs(weights - study.portfolio.weights.to_numpy()).sum() / 2,
+        "cash": _cash(weights),
+    }
+    if study.mandate.fund.has_annual_returns:
+        row["expected_return"] = expected_return(study, weights)
+    gap, fresh = study.precision[model]
+    if name == MIN_CVAR and not study.mandate.limits_shares:
+        row["optimality_gap"] = gap
+    row |= relative_figures(book)
+    if fresh:
+        cvar, error, shares = fresh[name]
+        row |= {"fresh_cvar": cvar, "cvar_error": error, "fresh_max_risk_share": shares.max()}
+    note = f"breaks {worst_of_each(portfolio.broken)}" if portfolio.broken else ""
+    return row | {"status": portfolio.status, "note": note}
+
+
+def _weights(study: Comparison) -> pd.DataFrame:
+    places = study.forecast.places(study.mandate.tickers)
+    parts = []
+    for model, name, portfolio in _portfolios(study):
+        table = pd.DataFrame({"weight": portfolio.weights, "risk_share": portfolio.risk_shares})
+        table["yardstick_risk_share"] = study.assessed[model][name].risk_shares[places]
+        if study.precision[model].fresh:
+            table["fresh_risk_share"] = study.precision[model].fresh[name].risk_shares
+        parts.append((_labels(model, name), table.reset_index(names="ticker")))
+    return stacked(parts)
+
+
+def _search(study: Comparison) -> pd.DataFrame:
+    """Both CVaRs are the model's own, with the tail and the cash of the final weights."""
+    rows = []
+    for model, name, portfolio in _portfolios(study):
+        risk = study.runs[model].risk
+        if name == EQUAL_WEIGHT or risk is None:
+            continue
+        generations, evolved_cvar = 0, np.nan
+        if portfolio.evolution:
+            generations, best = portfolio.evolution.generations, portfolio.evolution.population[0]
+            evolved_cvar = risk.with_tail_of(portfolio.weights.to_numpy()).cvar(best * portfolio.invested / best.sum())
+        rows.append(
+            (model, name, generations, evolved_cvar, portfolio.cvar if study.settings.search == "hybrid" else np.nan)
+        )
+    return pd.DataFrame(rows, columns=["model", "portfolio", "generations", "evolved_cvar", "polished_cvar"])
+
+
+def _book_tables(study: Comparison) -> dict[str, pd.DataFrame]:
+    """Each portfolio's limits and groups have the risk shares that it was held to."""
+    stressed: list[tuple[Labels, BookRisk]] = []
+    groups, limits = [], []
+    current = [(_labels(study.trade_model, CURRENT), study.books[NOW])] if study.holds_stocks else []
+    for model, assessed in study.assessed.items():
+        for name, book in assessed.items():
+            labels = _labels(model, name)
+            stressed.append((labels, book))
+            groups.append((labels, groups_table(study, book, study.limited_shares(model, name))))
+            if name != EQUAL_WEIGHT:
+                limits.append((labels, limits_table(book.levels)))
+        if model == study.trade_model:
+            stressed += current
+            groups += [(labels, groups_table(study, book, book.risk_shares)) for labels, book in current]
+            limits += [(labels, limits_table(book.levels)) for labels, book in current]
+    lead = study.books[TARGET]
+    by_stock = [(labels, book) for labels, book in stressed if book is lead or labels["portfolio"] == CURRENT]
+    stages = [NOW, TARGET] if current else [TARGET]
+    return book_tables(study, stages, stressed, by_stock) | {"groups": stacked(groups), "limits": stacked(limits)}
+
+
+def _frontier_tables(study: Comparison, frontier: Frontier) -> dict[str, pd.DataFrame]:
+    """A cap that the other limits put out of reach has a row without figures."""
+    own = study.runs[study.headline].risk
+    _, free = frontier.by_cap[-1]
+    assert own
+    assert free
+    rows: list[dict[str, object]] = []
+    for cap, portfolio in frontier.by_cap:
+        if portfolio is None:
+            rows.append({"cap": cap, "status": "infeasible"})
+            continue
+        weights = portfolio.weights.to_numpy()
+        rows.append(
+            {
+                "cap": cap,
+                "model_cvar": portfolio.cvar,
+                "cvar": study.yardstick.cvar(weights),
+                "cost_of_cap": portfolio.cvar / free.cvar - 1,
+                "max_risk_share": study.mandate.risk_for_limits(own).risk_shares(weights).max(),
+                "holdings": np.count_nonzero(weights),
+                "status": portfolio.status,
+            }
+        )
+    tables = {"frontier": pd.DataFrame(rows, columns=list(rows[-1]))}
+    if study.mandate.fund.has_annual_returns:
+        curves = frontier.by_return | ({"current": [study.mandate.current]} if study.holds_stocks else {})
+        points = [
+            (curve, study.yardstick.cvar(weights), expected_return(study, weights), _cash(weights, 9))
+            for curve, along in curves.items()
+            for weights in along
+        ]
+        tables["return_frontier"] = pd.DataFrame(points, columns=["curve", "cvar", "expected_return", "cash"])
+    return tables

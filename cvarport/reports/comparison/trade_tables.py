@@ -1,0 +1,123 @@
+"""The orders, and the book before and after them, as tables."""
+
+import numpy as np
+import pandas as pd
+
+from cvarport.books.trade import Trade
+from cvarport.reports.tables import stacked
+from cvarport.studies.assessment.book_risk import BookRisk
+from cvarport.studies.assessment.book_study import NOW
+from cvarport.studies.comparison.reasons import Reason
+from cvarport.studies.comparison.rebalance import Rebalance
+from cvarport.studies.comparison.study import AFTER, TARGET, Comparison
+
+
+def trade_tables(study: Comparison, rebalance: Rebalance) -> dict[str, pd.DataFrame]:
+    excesses = [
+        (f"breaks {level.limit}", level.subject, level.value, level.bound, -level.headroom)
+        for level in study.books[AFTER].levels
+        if level.is_breached
+    ]
+    tables = {
+        "trades": orders_table(study, rebalance),
+        "trade_summary": summary_table(study),
+        "trade_weights": weights_table(study),
+        "trade_limits": pd.DataFrame(excesses, columns=["limit", "subject", "level", "bound", "excess"]),
+    }
+    if not rebalance.parts:
+        return tables
+    curve = [
+        (part.share, part.trade.turnover, part.trade.costs.sum(), part.cvar, part.status) for part in rebalance.parts
+    ]
+    partial = stacked(({}, _orders(part.trade).assign(part=part.share)) for part in rebalance.parts[1:-1])
+    columns = ["part", "ticker", "shares_traded", "price", "value_traded", "cost"]
+    return tables | {
+        "turnover_curve": pd.DataFrame(curve, columns=["part", "traded", "cost", "cvar", "status"]),
+        "partial_trades": partial.loc[partial["shares_traded"] != 0, columns].reset_index(drop=True),
+    }
+
+
+def _stages(study: Comparison) -> dict[str, BookRisk]:
+    return {NOW: study.books[NOW], TARGET: study.decided, AFTER: study.books[AFTER]}
+
+
+def summary_table(study: Comparison) -> pd.DataFrame:
+    own = study.runs[study.trade_model].risk
+    assert own
+    places = study.forecast.places(own.tickers)
+    return pd.DataFrame(
+        {
+            "stage": stage,
+            "cvar": book.cvar,
+            "model_cvar": own.cvar(book.weights[places]),
+            "max_risk_share": book.risk_shares.max(),
+            "holdings": np.count_nonzero(book.weights),
+            "value": book.value,
+            "cash": book.book.cash,
+        }
+        for stage, book in _stages(study).items()
+    )
+
+
+def weights_table(study: Comparison) -> pd.DataFrame:
+    places = study.forecast.places(study.mandate.tickers)
+    table = pd.DataFrame({"ticker": study.mandate.tickers})
+    for stage, book in _stages(study).items():
+        table[f"weight_{stage}"] = book.weights[places]
+        table[f"risk_share_{stage}"] = book.risk_shares[places]
+    return table
+
+
+def orders_table(study: Comparison, rebalance: Rebalance) -> pd.DataFrame:
+    assert study.valuation
+    table = _orders(rebalance.trade)
+    dates = {ticker: quote.date for ticker, quote in study.valuation.quotes.items()}
+    table.insert(7, "price_date", pd.DatetimeIndex([dates.get(ticker, pd.NaT) for ticker in table["ticker"]]))
+    reasons = {ticker: reason_words(reason, study) for ticker, reason in rebalance.reasons.items()}
+    return table.assign(reason=pd.Series([reasons.get(ticker, "") for ticker in table["ticker"]], dtype=str))
+
+
+def _orders(trade: Trade) -> pd.DataFrame:
+    """From the largest sale to the largest purchase, and then the holdings that cannot be traded."""
+    before, after = trade.before, trade.after
+    sides = np.select([trade.orders > 0, trade.orders < 0], ["buy", "sell"], "hold").tolist()
+    notes = [
+        f"kept: {one.exclusion}" if one.exclusion else side for one, side in zip(before.instruments, sides, strict=True)
+    ]
+    turnover = np.array([one.daily_turnover if one.is_tradable else np.nan for one in before.instruments])
+    table = pd.DataFrame(
+        {
+            "ticker": before.tickers,
+            "shares_now": before.quantities,
+            "shares_target": after.quantities,
+            "shares_traded": trade.orders,
+            "price": before.prices,
+            "cost": trade.costs,
+            "value_traded": trade.values,
+            "note": notes,
+            "share_of_turnover": np.abs(trade.values) / np.where(turnover > 0, turnover, np.nan),
+        }
+    )
+    order = np.lexsort((trade.values, np.array([not one.is_tradable for one in before.instruments])))
+    is_listed = (before.values != 0) | (after.values != 0)
+    table = table.take(order[is_listed[order]]).reset_index(drop=True)
+    counts = dict.fromkeys(
+        ("shares_now", "shares_target", "shares_traded"), "Int64" if table["shares_now"].hasnans else "int"
+    )
+    return table.astype(counts)
+
+
+def reason_words(reason: Reason, study: Comparison) -> str:
+    cause, figure, level = reason
+    if cause == "breach" and level:
+        return f"{level.subject} breaks {level.limit}"
+    earlier = study.given.earlier
+    since = f"since {earlier.date:%Y-%m-%d}" if earlier else "in a month"
+    moved = "rose" if figure > 0 else "fell"
+    words = {
+        "volatility": f"its volatility {moved} {abs(figure):.0%} against the book's {since}",
+        "correlation": f"its correlation with the book {moved} {abs(figure):.2f} {since}",
+        "others_at_limits": "the stocks that add less risk are at their limits",
+        "marginal": f"a dollar of it adds {figure:.2f} times the book's average risk",
+    }[cause]
+    return f"{words}; it ends at {level.limit}" if level else words

@@ -1,0 +1,34 @@
+"""A study's tables, made last, from its typed results."""
+
+from collections.abc import Iterable, Mapping
+
+import pandas as pd
+
+from cvarport.market.findings import findings_table
+from cvarport.reports.registry import COMMANDS
+from cvarport.studies.study import Study
+from cvarport.studies.workers import one_thread
+
+# The columns that say whose rows these are, such as the model and the portfolio.
+Labels = Mapping[str, str]
+
+
+def tables(study: Study) -> dict[str, pd.DataFrame]:
+    """The tables of the output folder, made afresh. ``study.tables`` keeps one set of them.
+
+    Parameters
+    ----------
+    study : Comparison, Assessment, Backtest, Network or Screen
+
+    Returns
+    -------
+    dict from str to DataFrame
+    """
+    with one_thread():
+        return COMMANDS[study.command].load().tables(study) | {"data_quality": findings_table(study.findings)}
+
+
+def stacked(parts: Iterable[tuple[Labels, pd.DataFrame]]) -> pd.DataFrame:
+    """One under the other, each with its labels in front."""
+    labelled = [pd.concat([pd.DataFrame(dict(labels), part.index), part], axis=1) for labels, part in parts]
+    return pd.concat([part for part in labelled if len(part)] or labelled[:1], ignore_index=True)

@@ -1,0 +1,120 @@
+"""The joint law of every instrument that a book or a question touches, over a horizon.
+
+The fitted stocks have margins and a dependence of their own. Every other instrument is linked to them, as a mix of
+their returns plus noise, so adding one changes no other's figures.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from cvarport.dependence.model import Dependence
+from cvarport.margins.model import Margins
+from cvarport.market.instruments import Instrument
+from cvarport.market.returns import DAYS_A_YEAR, Returns
+from cvarport.market.series import SydneySeries
+from cvarport.numerics.arrays import Floats, Ints, Mask
+from cvarport.risk.build import yardstick
+from cvarport.risk.closed_form import ClosedFormRisk
+from cvarport.risk.links import Links
+from cvarport.risk.model import Risk
+from cvarport.risk.scenario import ScenarioRisk
+from cvarport.risk.settings import RiskSettings
+
+
+@dataclass(frozen=True, eq=False)
+class Forecast:
+    """Arrays run over `instruments`.
+
+    Attributes
+    ----------
+    history : the stocks' returns, as far back as replays may go.
+    series : the returns of the index and the drivers, by ticker.
+    benchmark : its weights, which for an index are all on itself.
+    """
+
+    instruments: tuple[Instrument, ...]
+    margins: Margins
+    links: Links
+    history: Returns
+    series: dict[str, SydneySeries]
+    benchmark: Floats | None
+    settings: RiskSettings
+    seed: int = 0
+
+    @property
+    def tickers(self) -> list[str]:
+        return self.links.tickers
+
+    @property
+    def date(self) -> pd.Timestamp:
+        return self.margins.returns.dates[-1]
+
+    @cached_property
+    def is_stock(self) -> Mask:
+        return np.array([one.kind == "stock" for one in self.instruments])
+
+    @property
+    def has_stand_in(self) -> Mask:
+        return self.is_stock & self.links.is_linked
+
+    def places(self, tickers: Sequence[str]) -> Ints:
+        return self.links.places(tickers)
+
+    def spread(self, tickers: Sequence[str], figures: Floats) -> Floats:
+        """The figures of these instruments, along the last axis, with a zero for each of the others."""
+        wide = np.zeros((*figures.shape[:-1], len(self.instruments)))
+        wide[..., self.places(tickers)] = figures
+        return wide
+
+    @cached_property
+    def yardstick(self) -> ClosedFormRisk:
+        """The one measure of every book and of every limit that the user sets."""
+        return self.links.closed_form(self._of_fitted, self.settings.horizon)
+
+    def yardstick_of(self, tickers: Sequence[str]) -> ClosedFormRisk:
+        """The same measure, on shorter arrays."""
+        return self.links.among(tickers).closed_form(self._of_fitted, self.settings.horizon)
+
+    @cached_property
+    def next_day(self) -> "Forecast":
+        """The same forecast for a horizon of one day."""
+        return self if self.settings.horizon == 1 else replace(self, settings=self.settings.for_one_day())
+
+    def under(self, risk: Risk, tickers: Sequence[str] | None = None) -> Risk:
+        """One model's own risk, which is of the fitted stocks, carried to all instruments or to those named."""
+        links = self.links if tickers is None else self.links.among(tickers)
+        if isinstance(risk, ClosedFormRisk):
+            return links.closed_form(risk, self.settings.horizon)
+        assert isinstance(risk, ScenarioRisk)
+        if links.is_identity:
+            return risk
+        return ScenarioRisk(links.tickers, risk.confidence, links.draw(risk.returns, self.settings.horizon, self.seed))
+
+    def covariance_under(self, dependence: Dependence) -> Floats:
+        """Of one day, on one model's own correlations."""
+        volatility = self.margins.volatility.to_numpy()
+        return self.links.covariance(dependence.correlation.to_numpy() * np.outer(volatility, volatility), days=1)
+
+    @cached_property
+    def annual_covariance(self) -> Floats:
+        """What beta and tracking error are taken from, whatever the horizon."""
+        return DAYS_A_YEAR * self.next_day.yardstick.covariance
+
+    def tracking_error(self, weights: Floats) -> float:
+        assert self.benchmark is not None
+        active = weights - self.benchmark
+        return math.sqrt(max(float(active @ self.annual_covariance @ active), 0.0))
+
+    def beta(self, weights: Floats) -> float:
+        assert self.benchmark is not None
+        with_benchmark = self.annual_covariance @ self.benchmark
+        return float(weights @ with_benchmark / (self.benchmark @ with_benchmark))
+
+    @cached_property
+    def _of_fitted(self) -> ClosedFormRisk:
+        return yardstick(self.margins, self.settings)

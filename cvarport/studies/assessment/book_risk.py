@@ -1,0 +1,111 @@
+"""Any book's figures, limits and stresses. ``risk`` and ``run`` have no other way to a verdict."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from cvarport.books.book import Book
+from cvarport.dependence.model import Dependence
+from cvarport.mandates.limit import Level
+from cvarport.mandates.mandate import Mandate
+from cvarport.numerics.arrays import Floats
+from cvarport.risk.forecast import Forecast
+from cvarport.studies.assessment.history import PastVolatility, Standing, year_before
+from cvarport.studies.assessment.periods import PastPeriods, PeriodLoss
+from cvarport.studies.assessment.shocks import ShockLoss, Shocks
+from cvarport.studies.settings import MeasureSettings
+
+Key = TypeVar("Key")
+
+
+class Relative(NamedTuple):
+    """Against the benchmark. The tracking error is annual."""
+
+    beta: float
+    tracking_error: float
+    active_cvar: float
+    active_contributions: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class BookRisk:
+    """Arrays run over the forecast's instruments. Losses are on the yardstick, as shares of the whole value.
+
+    `value` is NaN for a portfolio of no given size.
+    """
+
+    book: Book
+    value: float
+    weights: Floats
+    var: float
+    cvar: float
+    marginal_cvar: Floats
+    relative: Relative | None
+    levels: list[Level]
+    standing: Standing
+    shocks: list[ShockLoss]
+    worst_periods: list[PeriodLoss]
+    replays: list[PeriodLoss]
+
+    @property
+    def contributions(self) -> Floats:
+        return self.weights * self.marginal_cvar + 0.0
+
+    @property
+    def risk_shares(self) -> Floats:
+        return self.contributions / (self.cvar or np.inf) + 0.0
+
+    @property
+    def breaches(self) -> list[Level]:
+        """Of the limits that the user set."""
+        return [level for level in self.levels if level.is_breached and not level.limit.is_default]
+
+
+class Assessor:
+    """What all the books of one study are measured with. The default shock is to the largest of the `lead` book."""
+
+    def __init__(self, forecast: Forecast, settings: MeasureSettings, lead: Book) -> None:
+        self.forecast = forecast
+        self.shocks = Shocks(forecast, settings, self.weights_of(lead))
+        self.periods = PastPeriods(forecast, settings.periods)
+        self.past_year = PastVolatility(forecast, year_before(forecast.date))
+
+    def weights_of(self, book: Book) -> Floats:
+        return self.forecast.spread(book.tickers, book.weights)
+
+    def assess(self, books: Mapping[Key, Book], mandate: Mandate, dependence: Dependence) -> dict[Key, BookRisk]:
+        """The limits are the `mandate`'s, on the yardstick, and the `dependence` carries the shocks."""
+        weights = [self.weights_of(book) for book in books.values()]
+        shocks = self.shocks.losses(weights, dependence)
+        return {
+            key: self._book_risk(book, own, mandate, losses)
+            for (key, book), own, losses in zip(books.items(), weights, shocks, strict=True)
+        }
+
+    def _book_risk(self, book: Book, weights: Floats, mandate: Mandate, shocks: list[ShockLoss]) -> BookRisk:
+        yardstick = self.forecast.yardstick
+        cvar, marginal = yardstick.cvar_and_gradient(weights)
+        levels = mandate.levels(weights[self.forecast.places(mandate.tickers)], mandate.fund.yardstick, book.value)
+        return BookRisk(
+            book=book,
+            value=book.value if mandate.fund.value else np.nan,
+            weights=weights,
+            var=yardstick.value_at_risk(weights),
+            cvar=cvar,
+            marginal_cvar=marginal,
+            relative=self._relative(weights),
+            levels=levels,
+            standing=self.past_year.standing(weights),
+            shocks=shocks,
+            worst_periods=self.periods.worst(weights),
+            replays=self.periods.replayed(weights),
+        )
+
+    def _relative(self, weights: Floats) -> Relative | None:
+        forecast = self.forecast
+        if forecast.benchmark is None:
+            return None
+        contributions = forecast.yardstick.contributions(weights - forecast.benchmark) + 0.0
+        return Relative(forecast.beta(weights), forecast.tracking_error(weights), contributions.sum(), contributions)

@@ -1,0 +1,70 @@
+"""What the results of ``risk`` and ``run`` have in common."""
+
+from dataclasses import dataclass
+
+from cvarport.books.valuation import Valuation
+from cvarport.mandates.mandate import Mandate
+from cvarport.margins.model import Margins
+from cvarport.market.findings import Finding
+from cvarport.risk.forecast import Forecast
+from cvarport.studies.assessment.book_risk import Assessor, BookRisk
+from cvarport.studies.assessment.changes import Changes, changes_since
+from cvarport.studies.assessment.history import PastVolatility, RiskHistory
+from cvarport.studies.inputs import Inputs
+from cvarport.studies.model_run import ModelRun
+from cvarport.studies.settings import MeasureSettings
+from cvarport.studies.study import Study
+
+NOW = "now"
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class BookStudy(Study):
+    """`books` are by stage, such as ``now`` or ``target``.
+
+    `changes` is of the first, and `history` of the one that leads.
+    """
+
+    settings: MeasureSettings
+    forecast: Forecast
+    valuation: Valuation | None
+    mandate: Mandate
+    runs: dict[str, ModelRun]
+    assessor: Assessor
+    books: dict[str, BookRisk]
+    history: RiskHistory
+    changes: Changes | None
+
+    @property
+    def margins(self) -> Margins:
+        return self.forecast.margins
+
+    @property
+    def side_by_side(self) -> dict[str, BookRisk]:
+        """The books whose CVaRs the reader is to compare."""
+        return self.books
+
+    @property
+    def earlier_repairs(self) -> list[Finding]:
+        """The returns from before the study's window that cleaning changed. Only replays use those."""
+        first = self.margins.returns.dates[0]
+        history = self.forecast.history
+        stocks = set(history.tickers)
+        changed = [row for row in history.findings if row.action in ("return_dropped", "adjusted")]
+        return [row for row in changed if row.date < first and row.ticker in stocks]
+
+
+def findings_of(forecast: Forecast) -> tuple[Finding, ...]:
+    of_series = (finding for series in forecast.series.values() for finding in series.findings)
+    return (*forecast.margins.returns.findings, *of_series)
+
+
+def history_of(book: BookRisk, assessor: Assessor) -> RiskHistory:
+    past = PastVolatility(assessor.forecast, assessor.forecast.margins.returns.dates[0])
+    return past.history(book.weights, assessor.periods.daily_losses(book.weights))
+
+
+def changes_of(book: BookRisk, given: Inputs, assessor: Assessor) -> Changes | None:
+    if given.earlier is None:
+        return None
+    return changes_since(given.earlier, book.weights, assessor.forecast, assessor.periods.past)

@@ -1,0 +1,81 @@
+"""Why a book's CVaR differs from an earlier study's, and how that study's forecast fared."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+
+from cvarport.books.book import Book
+from cvarport.market.files.earlier import Earlier
+from cvarport.numerics.arrays import Floats, Mask
+from cvarport.risk.closed_form import ClosedFormRisk
+from cvarport.risk.forecast import Forecast
+from cvarport.risk.replays import Past
+from cvarport.risk.tails import FixedTail, Tail
+
+CAUSES = ("price drift", "trades", "volatility", "correlation", "the rest")
+
+
+@dataclass(frozen=True, eq=False)
+class Changes:
+    """Arrays run over `tickers`, which were held then or are now, with the largest change first.
+
+    Attributes
+    ----------
+    by_cause : each stock's part of the change in CVaR.
+    ends, losses : the earlier book, untraded, over each whole run of its horizon since.
+    """
+
+    earlier: Earlier
+    tickers: list[str]
+    weights_then: Floats
+    weights: Floats
+    by_cause: dict[str, Floats]
+    ends: pd.DatetimeIndex
+    losses: Floats
+
+    @property
+    def passed_var(self) -> Mask:
+        return self.losses > self.earlier.var
+
+
+def changes_since(earlier: Earlier, weights: Floats, forecast: Forecast, past: Past) -> Changes:
+    """One thing is brought up to date at a time, in the order of the causes, so that they sum to the whole change.
+
+    A stock that the earlier study did not cover starts from today's volatility and correlations.
+    """
+    stocks = past.history.tickers
+    today = forecast.yardstick_of(stocks)
+    weights = weights[forecast.is_stock]
+    old = earlier.covariance.reindex(index=stocks, columns=stocks).to_numpy()
+    old_volatility = np.where(np.isnan(np.diag(old)), today.volatility, np.sqrt(np.diag(old)))
+    old_correlation = np.where(np.isnan(old), today.correlation, old / np.outer(old_volatility, old_volatility))
+    then = Book.of_weights(past.stocks, earlier.weights.reindex(stocks, fill_value=0.0).to_numpy())
+    dates, returns, _ = past.daily(earlier.date)
+
+    deviation = np.sqrt(earlier.weights.to_numpy() @ earlier.covariance.to_numpy() @ earlier.weights.to_numpy())
+    tail = FixedTail(Tail(0.0, earlier.cvar / deviation) if deviation else today.tail(weights))
+
+    def contributions(weights: Floats, volatility: Floats, correlation: Floats) -> Floats:
+        covariance = correlation * np.outer(volatility, volatility)
+        return ClosedFormRisk(stocks, earlier.confidence, 0 * weights, covariance, tail).contributions(weights)
+
+    steps = [
+        contributions(then.weights, old_volatility, old_correlation),
+        contributions(then.after(returns).weights, old_volatility, old_correlation),
+        contributions(weights, old_volatility, old_correlation),
+        contributions(weights, today.volatility, old_correlation),
+        contributions(weights, today.volatility, today.correlation),
+        today.contributions(weights),
+    ]
+    order = np.argsort(-np.abs(steps[-1] - steps[0]), kind="stable")
+    order = order[((then.weights != 0) | (weights != 0))[order]]
+    by_cause = {cause: (after - before)[order] for cause, (before, after) in zip(CAUSES, pairwise(steps), strict=True)}
+
+    growth = 1 + (then.drifting_weights(returns) * returns).sum(axis=1)
+    periods = growth.size // earlier.horizon
+    losses = 1 - growth[: periods * earlier.horizon].reshape(periods, earlier.horizon).prod(axis=1)
+    ends = dates[earlier.horizon - 1 :: earlier.horizon]
+    tickers = [stocks[stock] for stock in order]
+    return Changes(earlier, tickers, then.weights[order], weights[order], by_cause, ends, losses)

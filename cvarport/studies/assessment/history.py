@@ -1,0 +1,68 @@
+"""Today's weights through the past: their one-day CVaR on each day."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from cvarport.market.returns import MONTH_DAYS
+from cvarport.numerics.arrays import Floats
+from cvarport.risk.forecast import Forecast
+from cvarport.risk.outlook import Outlook
+
+
+class Standing(NamedTuple):
+    """The one-day CVaR of the same weights: today, and over the past year."""
+
+    next_cvar: float
+    month_ago: float
+    year_median: float
+    year_high: float
+
+
+class RiskHistory(NamedTuple):
+    """Each day's loss, and the forecast made that evening for the next day. The last is today's."""
+
+    date: pd.DatetimeIndex
+    loss: Floats
+    next_var: Floats
+    next_cvar: Floats
+    market_scale: Floats
+
+
+class PastVolatility:
+    """The volatilities are each evening's own; the correlations and the tail are today's.
+
+    A stock that was not yet listed, or has a stand-in, is as much calmer or wilder than today as the others were on
+    average.
+    """
+
+    def __init__(self, forecast: Forecast, first: pd.Timestamp) -> None:
+        margins = forecast.margins.with_default_filter()
+        listed = margins.returns.simple.notna().to_numpy()
+        rows = np.flatnonzero(listed.any(axis=1) & (margins.returns.dates >= first))
+        listed = listed[rows]
+        relative = margins.volatility_path[rows + 1] / margins.volatility_path[-1]
+        average = (relative * listed).sum(axis=1, keepdims=True) / listed.sum(axis=1, keepdims=True)
+        every = np.repeat(average, len(forecast.instruments), axis=1)
+        every[:, forecast.places(margins.tickers)] = np.where(listed, relative, average)
+        self._dates = margins.returns.dates[rows]
+        self._scale = margins.market_scale[rows + 1]
+        self._risk = forecast.next_day.yardstick
+        self._outlook = Outlook(self._risk.correlation, every * self._risk.volatility)
+
+    def standing(self, weights: Floats) -> Standing:
+        path = self._forecasts(weights)[1]
+        return Standing(path[-1], path[-MONTH_DAYS - 1 :][0], float(np.median(path)), path.max())
+
+    def history(self, weights: Floats, losses: "pd.Series[float]") -> RiskHistory:
+        var, cvar = self._forecasts(weights)
+        return RiskHistory(self._dates, losses.reindex(self._dates).to_numpy(), var, cvar, self._scale)
+
+    def _forecasts(self, weights: Floats) -> Floats:
+        """The next day's VaR and CVaR, (2, days)."""
+        return np.outer(self._risk.tail(weights), self._outlook.deviations(weights))
+
+
+def year_before(date: pd.Timestamp) -> pd.Timestamp:
+    return date - pd.DateOffset(years=1)

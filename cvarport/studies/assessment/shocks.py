@@ -1,0 +1,129 @@
+"""Named moves of stocks, groups, drivers or the benchmark, carried to every holding."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from cvarport.dependence.model import Dependence
+from cvarport.errors import DataError
+from cvarport.margins.simulation import Law, Simulator
+from cvarport.market.instruments import NO_GROUP
+from cvarport.market.tickers import name_some, normalise_ticker
+from cvarport.numerics.arrays import Floats
+from cvarport.risk.forecast import Forecast
+from cvarport.risk.sample import sample_cvar
+from cvarport.risk.shocks import elliptical_returns_given, returns_given, with_shared_far_tails
+from cvarport.settings import suggestion
+from cvarport.studies.settings import MeasureSettings
+
+DEFAULT_SHOCK = -0.1
+BENCHMARK = "benchmark"
+
+
+class Shock(NamedTuple):
+    """``rows @ returns`` is `moves`. `asked` has each name with its move, as the user gave them."""
+
+    asked: dict[str, float]
+    is_joint: bool
+    rows: Floats
+    moves: Floats
+
+    @property
+    def direct_moves(self) -> Floats:
+        """Of the instruments that it names one by one."""
+        single = np.count_nonzero(self.rows, axis=1) == 1
+        return np.asarray(self.moves[single] @ self.rows[single])
+
+
+class ShockLoss(NamedTuple):
+    """One book's loss on what the shock names, its expected loss in all, and its CVaR that day."""
+
+    shock: Shock
+    direct_loss: float
+    expected_loss: float
+    tail_loss: float
+    expected_moves: Floats
+
+
+class Shocks:
+    """With none named, the largest holding of the `lead` weights falls."""
+
+    def __init__(self, forecast: Forecast, settings: MeasureSettings, lead: Floats) -> None:
+        self.forecast = forecast
+        alone = settings.shock
+        if not (alone or settings.joint_shock):
+            alone = {forecast.tickers[lead.argmax()]: DEFAULT_SHOCK}
+        self.shocks = [
+            Shock({name: move}, False, rows, np.full(len(rows), move))
+            for name, (rows, move) in _subjects("--shock", alone, forecast).items()
+        ]
+        if settings.joint_shock:
+            self.shocks.append(_joint(_subjects("--joint-shock", settings.joint_shock, forecast)))
+        self._simulators: dict[Law, Simulator] = {}
+
+    def losses(self, books: Sequence[Floats], dependence: Dependence) -> list[list[ShockLoss]]:
+        """For each book's weights, under each shock."""
+        found: list[list[ShockLoss]] = [[] for _ in books]
+        for shock in self.shocks:
+            returns = self._returns(shock, dependence)
+            expected = returns.mean(axis=0)
+            for weights, losses in zip(books, found, strict=True):
+                tail = float(sample_cvar(-returns @ weights, self.forecast.settings.confidence))
+                direct = float(0.0 - shock.direct_moves @ weights)
+                losses.append(ShockLoss(shock, direct, float(0.0 - expected @ weights), tail, expected))
+        return found
+
+    def _returns(self, shock: Shock, dependence: Dependence) -> Floats:
+        forecast, margins = self.forecast, self.forecast.margins
+        ticker = forecast.tickers[int(shock.rows[0].argmax())]
+        if np.count_nonzero(shock.rows) > 1 or ticker not in margins.fits:
+            covariance = forecast.covariance_under(dependence)
+            return elliptical_returns_given(covariance, dependence.nu, shock.rows, shock.moves, forecast.seed)
+        # One of the model's own stocks goes through its copula, which may have more to say than a correlation.
+        if dependence.law not in self._simulators:
+            self._simulators[dependence.law] = with_shared_far_tails(Simulator.of_law(margins, dependence.law))
+        simulator = self._simulators[dependence.law]
+        drawn = returns_given(simulator, dependence, margins.tickers.index(ticker), shock.moves[0], forecast.seed)
+        return forecast.links.draw(drawn, 1, forecast.seed)
+
+
+def _joint(subjects: dict[str, tuple[Floats, float]]) -> Shock:
+    # A stock's own move takes the place of its group's.
+    widest_first = sorted(subjects.values(), key=lambda subject: -len(subject[0]))
+    by_row = {row.tobytes(): (row, move) for rows, move in widest_first for row in rows}
+    rows, moves = map(np.array, zip(*by_row.values(), strict=True))
+    if np.abs(rows @ np.linalg.lstsq(rows, moves)[0] - moves).max() > 1e-9:
+        raise DataError("--joint-shock moves the benchmark and all its stocks, by amounts that do not agree.")
+    return Shock({name: move for name, (_, move) in subjects.items()}, True, rows, moves)
+
+
+def _subjects(option: str, moves: dict[str, float], forecast: Forecast) -> dict[str, tuple[Floats, float]]:
+    """By its proper name, the rows of what each word names, and its move."""
+    found = {}
+    for word, move in moves.items():
+        name, rows = _subject(option, word, forecast)
+        if name in found:
+            raise DataError(f"{option}: {word} is given twice.")
+        found[name] = (rows, move)
+    return found
+
+
+def _subject(option: str, word: str, forecast: Forecast) -> tuple[str, Floats]:
+    tickers = forecast.tickers
+    each = np.eye(len(tickers))
+    ticker = normalise_ticker(word)
+    groups = list(dict.fromkeys(one.group for one in forecast.instruments if one.group != NO_GROUP))
+    group = next((group for group in groups if group.casefold() == word.casefold()), None)
+    if group and ticker in tickers and word not in (group, ticker):
+        raise DataError(f"{option} {word} could be the group {group} or the ticker {ticker}. Spell it as one of those.")
+    if group and (word != ticker or ticker not in tickers):
+        return group, each[[one.group == group for one in forecast.instruments]]
+    if ticker in tickers:
+        return ticker, each[forecast.places([ticker])]
+    if word.casefold() == BENCHMARK and forecast.benchmark is not None:
+        return BENCHMARK, forecast.benchmark[None]
+    raise DataError(
+        f"{option} names {word}, which is not among the eligible or held stocks, the groups "
+        f"({name_some(groups) or 'none'}), --drivers or the benchmark.{suggestion(word, [*tickers, *groups])}"
+    )

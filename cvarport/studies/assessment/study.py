@@ -1,0 +1,171 @@
+"""The risk of the book that is held. Nothing here optimises."""
+
+import logging
+from dataclasses import dataclass, replace
+from os import PathLike
+from typing import Any, ClassVar, NamedTuple
+
+import pandas as pd
+
+from cvarport.dependence.model import Dependence, labelled
+from cvarport.errors import DataError
+from cvarport.mandates.mandate import mandate_as_set
+from cvarport.margins.model import Margins
+from cvarport.market.labels import ByTicker
+from cvarport.market.prices import Prices
+from cvarport.market.statement import Statement
+from cvarport.risk.model import Risk
+from cvarport.studies.assessment.book_risk import Assessor, BookRisk
+from cvarport.studies.assessment.book_study import NOW, BookStudy, changes_of, findings_of, history_of
+from cvarport.studies.assessment.what_if import after_trades
+from cvarport.studies.inputs import Inputs, read_inputs, split_benchmark, with_series_marked
+from cvarport.studies.model_run import ModelRun, fit_model
+from cvarport.studies.preparation import prepare
+from cvarport.studies.settings import AssessSettings
+from cvarport.studies.study import as_prices
+from cvarport.studies.workers import one_thread, share_between_threads
+
+WHAT_IF = "what_if"
+BREACH_STATUS = 4
+
+log = logging.getLogger("cvarport")
+
+
+class ModelFigures(NamedTuple):
+    """One book on one model's own risk."""
+
+    var: float
+    cvar: float
+    max_risk_share: float
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Assessment(BookStudy):
+    """The result of `assess`.
+
+    Attributes
+    ----------
+    tables : dict from str to DataFrame
+    breached : bool
+        Whether the book that is held breaks a limit. A what-if does not count.
+    margins : Margins
+    yardstick : RiskModel
+        Over the eligible stocks, the stand-ins, and any index and drivers.
+    """
+
+    command: ClassVar[str] = "risk"
+    settings: AssessSettings
+    headline: str | None
+    # By each model that could be fitted, and then by book.
+    by_model: dict[str, dict[str, ModelFigures]]
+
+    @property
+    def yardstick(self) -> Risk:
+        return self.forecast.yardstick
+
+    @property
+    def breached(self) -> bool:
+        return bool(self.books[NOW].breaches)
+
+    @property
+    def exit_status(self) -> int:
+        return BREACH_STATUS if self.breached else 0
+
+
+def assess(
+    prices: Prices | pd.DataFrame,
+    volumes: pd.DataFrame | None = None,
+    *,
+    holdings: "Statement | ByTicker | None" = None,
+    groups: "ByTicker | None" = None,
+    benchmark: "str | PathLike[str] | ByTicker | None" = None,
+    expected_returns: "ByTicker | None" = None,
+    **settings: Any,
+) -> Assessment:
+    """Measure a book against its limits, a benchmark and stresses: ``cvarport risk``.
+
+    Parameters
+    ----------
+    prices : Prices, or DataFrame of shape (days, stocks)
+        Of the holdings, any other stocks of the universe, and any index and drivers.
+    volumes : DataFrame of shape (days, stocks), optional
+    holdings : Statement, Series or mapping
+        From `read_statement`, or whole shares by ticker. The demo universe has a book of its own.
+    groups : Series or mapping, optional
+    benchmark : str, Series or mapping, optional
+        An index or fund among the prices, a file of weights, or weights by ticker.
+    expected_returns : Series or mapping, optional
+        Annual fractions, for ``min_return``.
+    **settings
+        The command's options with underscores, such as ``max_weight=0.1`` or ``what_if={"BHP": "-2%"}``.
+
+    Returns
+    -------
+    Assessment
+
+    Raises
+    ------
+    DataError, NumericalError
+    """
+    weights, named = split_benchmark(benchmark)
+    options = AssessSettings(**settings, benchmark=named)
+    prices = as_prices(prices, volumes, groups)
+    given = read_inputs(options, prices.example_book if holdings is None else holdings, weights, expected_returns)
+    if given.statement is None:
+        raise DataError("Say what is held: --holdings FILE, of shares, dollars or weights by ticker.")
+    with one_thread():
+        return _assess(with_series_marked(prices, given, options), given, options)
+
+
+def _assess(prices: Prices, given: Inputs, settings: AssessSettings) -> Assessment:
+    forecast, fund, valuation = prepare(prices, given, settings)
+    assert fund.book
+    assert valuation
+    mandate = mandate_as_set(fund, settings)
+    books = {NOW: fund.book}
+    if settings.what_if:
+        books[WHAT_IF] = after_trades(fund.book, settings.what_if)
+    margins = forecast.margins
+    runs = _fit_models(margins, settings)
+    headline = settings.headline_among([name for name, run in runs.items() if run.dependence])
+    # With one stock, or no model that could be fitted, the yardstick's correlation carries the shocks.
+    dependence = runs[headline].dependence if headline else None
+    dependence = dependence or Dependence(labelled(margins.score_correlation, margins.tickers))
+
+    log.info("Measuring and stressing the book")
+    assessor = Assessor(forecast, settings, fund.book)
+    assessed = assessor.assess(books, mandate, dependence)
+    return Assessment(
+        prices=prices,
+        settings=settings,
+        findings=findings_of(forecast),
+        given=replace(given, statement=valuation.statement),
+        forecast=forecast,
+        valuation=valuation,
+        mandate=mandate,
+        runs=runs,
+        assessor=assessor,
+        books=assessed,
+        history=history_of(assessed[NOW], assessor),
+        changes=changes_of(assessed[NOW], given, assessor),
+        headline=headline,
+        by_model={model: _on_model(forecast.under(run.risk), assessed) for model, run in runs.items() if run.risk},
+    )
+
+
+def _on_model(risk: Risk, books: dict[str, BookRisk]) -> dict[str, ModelFigures]:
+    weights = {stage: book.weights for stage, book in books.items()}
+    return {
+        stage: ModelFigures(risk.value_at_risk(own), risk.cvar(own), risk.risk_shares(own).max())
+        for stage, own in weights.items()
+    }
+
+
+def _fit_models(margins: Margins, settings: AssessSettings) -> dict[str, ModelRun]:
+    if len(margins.tickers) == 1:
+        return {}
+    log.info("Fitting the dependence models")
+    results = share_between_threads(
+        fit_model, [(model, margins, settings) for model in settings.models], settings.jobs, len(margins.tickers)
+    )
+    return dict(zip(settings.model_names, results, strict=True))

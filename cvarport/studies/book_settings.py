@@ -1,0 +1,140 @@
+"""What can be asked of any book. ``risk`` and ``run`` take all of these, and ``backtest`` the `FundLimits`."""
+
+import datetime as dt
+import math
+import re
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple
+
+from pydantic import BeforeValidator, Field
+
+from cvarport.mandates.settings import limit
+from cvarport.market.settings import Day, read_day
+from cvarport.market.tickers import normalise_ticker
+from cvarport.settings import Fraction, Settings, named_values, read_percentage, read_words
+
+
+class TriedTrade(NamedTuple):
+    """Shares, or a share of the book's value. A sale is negative."""
+
+    amount: float
+    is_share_of_value: bool
+
+
+def read_trade(text: str) -> TriedTrade:
+    trade = TriedTrade(_number(text), text.endswith("%"))
+    if not (abs(trade.amount) <= 1 if trade.is_share_of_value else trade.amount.is_integer()):
+        raise ValueError("write TICKER=TRADE in whole shares or as a share of the value, such as BHP=-1000 or WGX=+2%")
+    return trade
+
+
+def _read_trades(value: Any) -> dict[str, str]:
+    trades = {normalise_ticker(name): str(size).strip() for name, size in named_values(value, normalise_ticker).items()}
+    for ticker, size in trades.items():
+        read_trade(size if ticker else "")
+    return trades
+
+
+def _number(value: Any) -> float:
+    try:
+        return float(read_percentage(value))
+    except (TypeError, ValueError):
+        return math.nan
+
+
+def _read_shocks(value: Any) -> dict[str, float]:
+    shocks = {name: _number(move) for name, move in named_values(value, normalise_ticker).items()}
+    if not all(name and -1 < move <= 1 for name, move in shocks.items()):
+        raise ValueError("write TICKER=MOVE, such as BHP=-10% or Gold=-15%, with the move between -100% and 100%")
+    return shocks
+
+
+def _read_period(text: str) -> tuple[dt.date, dt.date]:
+    days = text.split(":")
+    if len(days) != 2 or not read_day(days[0]) < read_day(days[1]):
+        raise ValueError("write FROM:TO with the earlier day first, such as 2020-02-21:2020-03-23")
+    return read_day(days[0]), read_day(days[1])
+
+
+def _read_periods(value: Any) -> tuple[str, ...]:
+    pairs = value if isinstance(value, list | tuple) else [value]
+    texts = [":".join(str(read_day(day)) for day in one) if isinstance(one, list | tuple) else one for one in pairs]
+    return tuple("{}:{}".format(*_read_period(text)) for text in read_words(texts))
+
+
+def names_a_file(benchmark: object) -> bool:
+    """No exchange's suffix is as long as a file's."""
+    return isinstance(benchmark, Path) or bool(re.search(r"[/\\]|\.(?!asx$)[a-z]{3,}$|\.gz$", str(benchmark), re.I))
+
+
+def _read_benchmark(value: Any) -> str:
+    if isinstance(value, Path):
+        return str(value.absolute())
+    return str(value) if names_a_file(value) else normalise_ticker(value)
+
+
+Shocks = Annotated[dict[str, float], BeforeValidator(_read_shocks)]
+Trades = Annotated[dict[str, str], BeforeValidator(_read_trades)]
+Tickers = Annotated[tuple[str, ...], BeforeValidator(lambda value: tuple(map(normalise_ticker, read_words(value))))]
+
+
+class FundLimits(Settings):
+    """A benchmark, and limits on the whole book"""
+
+    benchmark: Annotated[str, BeforeValidator(_read_benchmark)] | None = Field(
+        default=None, description="an index or fund among the prices, such as XMJ or ^AXJR, or a file of weights"
+    )
+    max_cvar: Fraction | None = limit(
+        "fund_limits:MaxCvar", gt=0, description="most CVaR, as a share of the value; cash meets it"
+    )
+    max_tracking_error: Fraction | None = limit(
+        "fund_limits:MaxTrackingError", gt=0, description="most tracking error, a year"
+    )
+    max_active_weight: Fraction | None = limit(
+        "fund_limits:MaxActiveWeight", description="most that a stock's weight may differ from the benchmark's"
+    )
+
+    @property
+    def benchmark_file(self) -> Path | None:
+        return Path(self.benchmark) if self.benchmark and names_a_file(self.benchmark) else None
+
+    @property
+    def index(self) -> str | None:
+        return None if self.benchmark_file else self.benchmark
+
+    @property
+    def series(self) -> list[str]:
+        """What is modelled but never held."""
+        return [self.index] if self.index else []
+
+    @property
+    def tried_tickers(self) -> list[str]:
+        return []
+
+
+class BookSettings(FundLimits):
+    """The book and its stress tests"""
+
+    cash: float = Field(default=0.0, ge=0, le=1e13, description="dollars of cash, beside any --holdings")
+    holdings_date: Day | None = Field(
+        default=None, description="the day that the holdings describe, if a split or consolidation leaves it in doubt"
+    )
+    drivers: Tickers = Field(default=(), description="series to shock but never hold, such as GC=F or AUDUSD=X")
+    shock: Shocks = Field(
+        default={},
+        description="one-day moves of a stock, group, driver or the benchmark, each by itself, such as BHP=-10% "
+        "(unset: the target's largest holding falls 10%, unless there is a --joint-shock)",
+    )
+    joint_shock: Shocks = Field(default={}, description="moves as for --shock, but all on one day")
+    replay: Annotated[tuple[str, ...], BeforeValidator(_read_periods)] = Field(
+        default=(), description="past periods to replay beside the built-in crises, each as FROM:TO"
+    )
+    since: Path | None = Field(default=None, description="an earlier output folder to explain the change in CVaR from")
+
+    @property
+    def series(self) -> list[str]:
+        return list(dict.fromkeys([*super().series, *self.drivers]))
+
+    @property
+    def periods(self) -> list[tuple[dt.date, dt.date]]:
+        return list(map(_read_period, self.replay))

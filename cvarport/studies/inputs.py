@@ -1,0 +1,106 @@
+"""What a command takes beside prices and settings, and the stocks that this makes it read."""
+
+from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
+
+import pandas as pd
+
+from cvarport.errors import DataError
+from cvarport.market.files.earlier import Earlier, read_earlier
+from cvarport.market.files.statement_files import read_statement
+from cvarport.market.labels import ByTicker, tidy_figures
+from cvarport.market.prices import Prices
+from cvarport.market.statement import Statement, share_positions
+from cvarport.market.tickers import name_some, ordinary_code
+from cvarport.settings import suggestion
+from cvarport.studies.settings import MeasureSettings, ModelSettings
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    """`benchmark` has weights that sum to one, if it is not an index."""
+
+    statement: Statement | None = None
+    benchmark: "pd.Series[float] | None" = None
+    earlier: Earlier | None = None
+    expected_returns: "pd.Series[float] | None" = None
+
+    @property
+    def held_then(self) -> list[str]:
+        return [] if self.earlier is None else list(self.earlier.weights.index[self.earlier.weights != 0])
+
+    @property
+    def members(self) -> list[str]:
+        return [] if self.benchmark is None else list(self.benchmark.index)
+
+    @property
+    def tickers(self) -> list[str]:
+        """The stocks that need prices, in the universe or not."""
+        held = [] if self.statement is None else list(self.statement.positions.index)
+        return list(dict.fromkeys([*map(ordinary_code, held), *self.held_then, *self.members]))
+
+    def has_benchmark(self, settings: ModelSettings) -> bool:
+        return self.benchmark is not None or bool(settings.index)
+
+
+def read_inputs(
+    settings: ModelSettings,
+    holdings: "Statement | ByTicker | None" = None,
+    benchmark: "ByTicker | None" = None,
+    expected_returns: "ByTicker | None" = None,
+) -> Inputs:
+    since = settings.since if isinstance(settings, MeasureSettings) else None
+    expected = None if expected_returns is None else tidy_figures(expected_returns, "expected_returns")
+    weights = _benchmark_weights(benchmark, settings)
+    return Inputs(_as_statement(holdings), weights, read_earlier(since) if since else None, expected)
+
+
+def _as_statement(holdings: "Statement | ByTicker | None") -> Statement | None:
+    """Shares from `read_holdings` bring their file's cash and date, and the prices of those that are unchanged."""
+    if holdings is None or isinstance(holdings, Statement):
+        return holdings
+    shares = tidy_figures(holdings, "holdings")
+    positions = share_positions(shares)
+    origin: Statement | None = holdings.attrs.get("statement") if isinstance(holdings, pd.Series) else None
+    if origin is None:
+        return Statement(positions)
+    stated = origin.positions.reindex(positions.index)
+    return replace(origin, positions=positions.fillna(stated[stated["shares"] == shares]))
+
+
+def _benchmark_weights(benchmark: "ByTicker | None", settings: ModelSettings) -> "pd.Series[float] | None":
+    weights = None if benchmark is None else tidy_figures(benchmark, "benchmark's weights")
+    if settings.benchmark_file:
+        positions = read_statement(settings.benchmark_file).positions
+        weights = next((positions[name] for name in ("weight", "value") if positions[name].notna().all()), None)
+        if weights is None:
+            raise DataError(f"The benchmark {settings.benchmark_file} needs a weight, or a value, for each stock.")
+    if weights is None:
+        return None
+    if (weights < 0).any() or not weights.sum() > 0:
+        raise DataError("The benchmark's weights cannot be negative, or all zero.")
+    # Weights that were saved must read back exactly.
+    return weights[weights > 0] / (1.0 if abs(weights.sum() - 1) < 1e-12 else weights.sum())
+
+
+def split_benchmark(benchmark: "str | PathLike[str] | ByTicker | None") -> "tuple[ByTicker | None, str | None]":
+    """Its weights, or else the name that is a setting."""
+    if isinstance(benchmark, PathLike):
+        return None, str(Path(benchmark).absolute())
+    return (None, benchmark) if benchmark is None or isinstance(benchmark, str) else (benchmark, None)
+
+
+def with_series_marked(prices: Prices, given: Inputs, settings: ModelSettings) -> Prices:
+    """With the benchmark and the drivers found, and marked as no candidates."""
+    if settings.max_tracking_error is not None and not given.has_benchmark(settings):
+        raise DataError("--max-tracking-error needs --benchmark.")
+    if settings.max_active_weight is not None and given.benchmark is None:
+        raise DataError("--max-active-weight needs a --benchmark that is a file of its stocks' weights.")
+    missing = [name for name in settings.series if name not in prices.close or prices.close[name].isna().all()]
+    if missing:
+        raise DataError(
+            f"No prices for {name_some(missing)} in {prices.source}. A benchmark or driver must be among the prices."
+            + suggestion(missing[0], prices.tickers)
+        )
+    return replace(prices, outside=prices.outside | set(settings.series))

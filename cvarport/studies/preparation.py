@@ -1,0 +1,133 @@
+"""The one way from prices and a statement to a forecast and a book. ``risk``, ``run`` and ``backtest`` all take it."""
+
+import logging
+from dataclasses import replace
+from typing import NamedTuple
+
+import pandas as pd
+
+from cvarport.books.valuation import Valuation, value_statement
+from cvarport.errors import DataError
+from cvarport.mandates.fund import Fund
+from cvarport.margins.model import Margins, fit_margins
+from cvarport.market.cleaning.clean import clean_prices, whole_history
+from cvarport.market.currencies import money
+from cvarport.market.instruments import ADV_DAYS, NO_GROUP, Instrument
+from cvarport.market.prices import Prices
+from cvarport.market.returns import Returns
+from cvarport.market.series import sydney_series
+from cvarport.market.statement import Statement, share_positions
+from cvarport.market.tickers import name_some
+from cvarport.risk.forecast import Forecast
+from cvarport.risk.linking import link_instruments
+from cvarport.settings import percent
+from cvarport.studies.inputs import Inputs
+from cvarport.studies.settings import AssessSettings, MeasureSettings, ModelSettings
+
+# Amounts are for this much when nothing says how large the fund is.
+NOTIONAL_VALUE = 1e6
+
+log = logging.getLogger("cvarport")
+
+
+class Prepared(NamedTuple):
+    """The `fund` has all the stocks of the `forecast`, and the book of the `valuation`, if anything is held."""
+
+    forecast: Forecast
+    fund: Fund
+    valuation: Valuation | None
+
+
+def prepare(prices: Prices, given: Inputs, settings: ModelSettings) -> Prepared:
+    """A backtest's refit has no book, no replays and nobody to ask about a doubtful fall."""
+    is_refit = not isinstance(settings, MeasureSettings)
+    report = log.debug if is_refit else log.info
+    stocks = prices.without(settings.series)
+    report("Cleaning the prices")
+    fewest = 1 if isinstance(settings, AssessSettings) else 2
+    returns = clean_prices(stocks, settings, top=settings.top, stop_on_falls=not is_refit, fewest=fewest)
+    valuation = None
+    if isinstance(settings, MeasureSettings):
+        _require_comparable(given, returns.dates[-1], settings)
+        valuation = _valuation(given.statement, stocks, returns, settings)
+    report("Fitting ARMA-GARCH-t filters: %d of %d stocks are eligible", len(returns.tickers), len(prices.candidates))
+    margins = fit_margins(returns, settings)
+
+    held = [*valuation.positions, *settings.tried_tickers] if valuation else []
+    tickers = list(dict.fromkeys([*returns.tickers, *held, *given.held_then, *given.members]))
+    history = returns
+    if not is_refit or settings.series or tickers != returns.tickers:
+        history = whole_history(stocks, returns.dates[-1], settings).widened(tickers)
+    instruments = _stocks(tickers, prices, returns, history)
+    forecast = _forecast(instruments, prices, margins, history, given, settings)
+    book = valuation.book(instruments) if valuation else None
+    if book and not book.value > 0:
+        raise DataError("The holdings are worth nothing, so there is no risk to measure and nothing to invest.")
+    universe = {ticker: prices.groups.get(ticker, NO_GROUP) for ticker in stocks.tickers}
+    value = book.value if book else settings.portfolio_value
+    return Prepared(forecast, Fund(instruments, forecast, book, value, given.expected_returns, universe), valuation)
+
+
+def _stocks(tickers: list[str], prices: Prices, eligible: Returns, history: Returns) -> tuple[Instrument, ...]:
+    excluded = {row.ticker: row.finding for row in eligible.findings if row.action == "excluded"}
+    exclusions = dict.fromkeys(tickers, "no prices") | excluded | dict.fromkeys(eligible.tickers, "")
+    turnovers = history.recent_traded_value(ADV_DAYS).to_dict()
+    return tuple(
+        Instrument(ticker, "stock", prices.groups.get(ticker, NO_GROUP), exclusions[ticker], turnovers[ticker])
+        for ticker in tickers
+    )
+
+
+def _forecast(
+    stocks: tuple[Instrument, ...],
+    prices: Prices,
+    margins: Margins,
+    history: Returns,
+    given: Inputs,
+    settings: ModelSettings,
+) -> Forecast:
+    series = {
+        name: sydney_series(prices, name, history, margins.returns, name != settings.index) for name in settings.series
+    }
+    instruments = (*stocks, *(Instrument(name, "series") for name in series))
+    logs = {name: one.log for name, one in series.items()}
+    links = link_instruments(instruments, margins, history, logs, settings.index)
+    members = pd.Series({settings.index: 1.0}) if settings.index else given.benchmark
+    benchmark = None if members is None else members.reindex(links.tickers, fill_value=0.0).to_numpy()
+    return Forecast(instruments, margins, links, history, series, benchmark, settings, settings.seed)
+
+
+def _valuation(
+    statement: Statement | None, prices: Prices, returns: Returns, settings: MeasureSettings
+) -> Valuation | None:
+    if statement is None:
+        if not settings.cash:
+            return None
+        statement = Statement(share_positions(pd.Series(dtype=float)))
+    held_series = sorted(set(statement.positions.index) & set(settings.series))
+    if held_series:
+        raise DataError(f"{name_some(held_series)} is held, so it cannot also be the benchmark or a driver.")
+    # Weights can be measured at any size, but orders need the true one.
+    needs_size = settings.cash or settings.max_adv or not isinstance(settings, AssessSettings)
+    is_notional = statement.is_weights and not (settings.portfolio_value or needs_size)
+    total = NOTIONAL_VALUE if is_notional else settings.portfolio_value
+    date = pd.Timestamp(settings.holdings_date) if settings.holdings_date else None
+    valuation = value_statement(statement, settings.cash, total, date, prices, returns)
+    if not is_notional:
+        return valuation
+    size = money(NOTIONAL_VALUE, prices.currency)
+    note = f"Amounts and days to trade are for a book of {size}. Pass --portfolio-value for yours."
+    return replace(valuation, notes=(*valuation.notes, note))
+
+
+def _require_comparable(given: Inputs, date: pd.Timestamp, settings: MeasureSettings) -> None:
+    earlier = given.earlier
+    if earlier is None:
+        return
+    if (earlier.horizon, earlier.confidence) != (settings.horizon, settings.confidence):
+        raise DataError(
+            f"--since: that study measured a {earlier.horizon}-day CVaR at {percent(earlier.confidence)}. Use the "
+            "same --horizon and --confidence."
+        )
+    if earlier.date > date:
+        raise DataError(f"--since: that study is as of {earlier.date:%Y-%m-%d}, later than this one's {date:%Y-%m-%d}.")

@@ -1,0 +1,1 @@
+"""From a target to orders in whole shares that keep to the limits."""

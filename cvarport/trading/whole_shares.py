@@ -1,0 +1,45 @@
+"""From target weights to whole-share orders that the cash can pay for."""
+
+import numpy as np
+
+from cvarport.books.cost import Cost
+from cvarport.errors import InfeasibleError
+from cvarport.numerics.arrays import Floats, Mask
+
+
+def whole_shares(
+    weights: Floats, now: Floats, prices: Floats, cash: float, cost: Cost, least: Floats | float = 0.0
+) -> Floats:
+    """The shares to hold: as near to `weights` as whole shares allow, leaving no negative cash.
+
+    An order worth under `least`, or its own brokerage, is not placed unless it closes the position.
+    """
+
+    def too_small(target: Floats) -> Mask:
+        sizes = np.abs(target - now) * prices
+        return np.asarray((sizes > 0) & ((sizes <= cost.minimum) | (sizes < least)))
+
+    def rounded_down(budget: float) -> Floats:
+        target = np.floor(weights * budget / prices + 1e-6)
+        return np.where(too_small(target) & (weights > 0), now, target)
+
+    def cash_left(target: Floats) -> float:
+        orders = (target - now) * prices
+        return float(cash - orders.sum() - cost.of(orders).sum())
+
+    value = float(now @ prices) + cash
+    budget = max(0.0, value - float(cost.of((rounded_down(value) - now) * prices).sum()))
+    target = rounded_down(budget)
+    while cash_left(target) < 0:
+        if budget == 0:
+            raise InfeasibleError(f"Brokerage on these orders would cost more than the ${value:,.2f} invested.")
+        budget = max(0.0, budget + min(cash_left(target), -1e-5 * value))
+        target = rounded_down(budget)
+
+    # The spare cash rounds up the positions that are furthest below their targets.
+    shortfall = weights * budget - target * prices
+    for stock in np.argsort(-shortfall, kind="stable"):
+        more = target + (np.arange(target.size) == stock)
+        if shortfall[stock] > prices[stock] / 2 and not too_small(more)[stock] and cash_left(more) >= 0:
+            target = more
+    return target
