@@ -52,11 +52,9 @@ class Section:
 
     @property
     def rows_over(self) -> int:
-        return (
-            0
-            if self.most_rows is None
-            else max(0, len(self.table) - self.most_rows, len(self.cautions) - self.most_rows)
-        )
+        if self.most_rows is None:
+            return 0
+        return max(0, len(self.table) - self.most_rows, len(self.cautions) - self.most_rows)
 
     def cut_short(self, where: str) -> "Section":
         if not self.rows_over:
@@ -100,13 +98,16 @@ class Brief:
 
 
 def data_basis(prices: Prices, dates: pd.DatetimeIndex) -> list[str]:
-    return [
-        f"Prices from {prices.source}, {dates[0]:%Y-%m-%d} to {dates[-1]:%Y-%m-%d} ({len(dates):,} trading days), "
-        + ("with volumes." if prices.volume is not None else "without volumes, so a repeated price counts as no trade.")
-        + ("" if prices.adjusted or prices.simulated else " Unless they are adjusted, returns omit dividends."),
-        *[f"Prices and amounts are in {prices.currency}."] * (prices.currency not in (None, HOME)),
-        *prices.notes,
-    ]
+    source = f"Prices from {prices.source}, {dates[0]:%Y-%m-%d} to {dates[-1]:%Y-%m-%d} ({len(dates):,} trading days), "
+    source += (
+        "with volumes." if prices.volume is not None else "without volumes, so a repeated price counts as no trade."
+    )
+    if not prices.adjusted and not prices.simulated:
+        source += " Unless they are adjusted, returns omit dividends."
+    lines = [source]
+    if prices.currency not in (None, HOME):
+        lines.append(f"Prices and amounts are in {prices.currency}.")
+    return [*lines, *prices.notes]
 
 
 def excluded_section(findings: pd.DataFrame) -> dict[str, Section]:
@@ -126,11 +127,10 @@ def doubts_section(cautions: list[str], findings: pd.DataFrame) -> dict[str, Sec
 
 def _repairs(findings: pd.DataFrame) -> str:
     counts = findings["action"].value_counts()
-    done = [
-        words[bool(counts[action] > 1)].format(counts[action])
-        for action, words in _OUTCOMES.items()
-        if action in counts
-    ]
+    done = []
+    for action, (one, several) in _OUTCOMES.items():
+        if action in counts:
+            done.append(several.format(counts[action]) if counts[action] > 1 else one)
     return f"Cleaning {', '.join(done)}. The data quality table lists each." if done else "Cleaning repaired nothing."
 
 
@@ -143,7 +143,6 @@ def with_names(table: pd.DataFrame, prices: Prices) -> pd.DataFrame:
     table = table.copy()
     for column, labels in (("group", prices.groups), ("name", prices.names)):
         if labels:
-            table.insert(
-                list(table.columns).index("ticker") + 1, column, [labels.get(key, "") for key in table["ticker"]]
-            )
+            place = list(table.columns).index("ticker") + 1
+            table.insert(place, column, [labels.get(ticker, "") for ticker in table["ticker"]])
     return table

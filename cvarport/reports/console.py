@@ -11,11 +11,14 @@ from cvarport.reports.columns import Style, as_text, heading, is_numeric, style
 
 WIDTH = 110
 MOST_ROWS = 30
+LEAST_HEADING_WIDTH = 12
 
 
 def console_text(brief: Brief, simulated: bool) -> str:
     # The alarm stays on one line, for a scheduler to pass on.
-    blocks = [brief.alarm, SIMULATED * simulated]
+    blocks = [brief.alarm]
+    if simulated:
+        blocks.append(SIMULATED)
     blocks.append(_wrapped([*brief.notices, *brief.answer, *(f"Note: {caution}" for caution in brief.cautions)]))
     for section in sorted(brief.sections.values(), key=lambda section: get_args(Part).index(section.part)):
         if not section.bands:
@@ -23,8 +26,9 @@ def console_text(brief: Brief, simulated: bool) -> str:
             table = _table(section.table, section.grid) if len(section.table) else ""
             blocks.append("\n".join(filter(None, [section.title, prose, table, _wrapped([section.reading])])))
     blocks.append(_wrapped(brief.basis))
+    text = "\n\n".join(filter(None, blocks))
     # A ticker is the user's text, and must not reach the terminal as a control code.
-    return "".join(char if char.isprintable() or char == "\n" else " " for char in "\n\n".join(filter(None, blocks)))
+    return "".join(char if char.isprintable() or char == "\n" else " " for char in text)
 
 
 def _wrapped(paragraphs: list[str]) -> str:
@@ -32,11 +36,13 @@ def _wrapped(paragraphs: list[str]) -> str:
 
 
 def _table(table: pd.DataFrame, grid: Style | None) -> str:
-    cells = [[as_text(value, grid or style(name)) for value in table[name].head(MOST_ROWS)] for name in table.columns]
-    headings = [
-        textwrap.wrap(name if grid else heading(name), max(12, *map(len, column), 0))
-        for name, column in zip(table.columns, cells, strict=True)
-    ]
+    cells = []
+    headings = []
+    for name in table.columns:
+        body = [as_text(value, grid or style(name)) for value in table[name].head(MOST_ROWS)]
+        width = max([LEAST_HEADING_WIDTH, *map(len, body)])
+        cells.append(body)
+        headings.append(textwrap.wrap(name if grid else heading(name), width))
     depth = max(map(len, headings))
     columns = []
     for name, head, body in zip(table.columns, headings, cells, strict=True):
@@ -44,4 +50,6 @@ def _table(table: pd.DataFrame, grid: Style | None) -> str:
         align = str.rjust if is_numeric(table[name]) else str.ljust
         columns.append([align(line, max(map(len, lines))) for line in lines])
     rows = ["  " + "  ".join(row).rstrip() for row in zip_longest(*columns, fillvalue="")]
-    return "\n".join(rows + ([f"  and {len(table) - MOST_ROWS:,} more"] if len(table) > MOST_ROWS else []))
+    if len(table) > MOST_ROWS:
+        rows.append(f"  and {len(table) - MOST_ROWS:,} more")
+    return "\n".join(rows)

@@ -18,24 +18,31 @@ def write_csv(table: pd.DataFrame, path: Path, simulated: bool = False) -> None:
         table = table.reset_index(names=corner, allow_duplicates=True)
     elif simulated:
         table = table.assign(**{"data" if len(table) else "data (simulated)": "simulated"})
-    lines = [*_text_rows([table.columns]), *map(",".join, zip(*_pieces_of_rows(table), strict=True)), ""]
-    text = "\n".join(lines)
+    header = _text_rows([table.columns])
+    rows = [",".join(pieces) for pieces in zip(*_pieces_of_rows(table), strict=True)]
+    text = "\n".join([*header, *rows, ""])
     # Without a byte-order mark, Excel reads anything but ASCII as Windows-1252.
     path.write_text(text, encoding="ascii" if text.isascii() else "utf-8-sig", newline="")
 
 
 def _pieces_of_rows(table: pd.DataFrame) -> Iterable[list[str]]:
     """For each run of neighbouring columns of one kind, its part of every row."""
-    kinds = [dtype == np.float64 for dtype in table.dtypes]
-    for is_float, places in groupby(range(len(kinds) if len(table) else 0), kinds.__getitem__):
+    if not len(table):
+        return
+    floats = [dtype == np.float64 for dtype in table.dtypes]
+    for is_float, places in groupby(range(len(floats)), lambda place: floats[place]):
         part = table.iloc[:, list(places)]
         # JSON has no infinity.
-        if is_float and not np.isinf(numbers := np.ascontiguousarray(part)).any():
-            yield (
-                orjson.dumps(numbers, option=orjson.OPT_SERIALIZE_NUMPY).decode()[2:-2].replace("null", "").split("],[")
-            )
+        if is_float and not np.isinf(part.to_numpy()).any():
+            yield _number_rows(part)
         else:
             yield _text_rows(zip(*(_cells(column) for _, column in part.items()), strict=True))
+
+
+def _number_rows(part: pd.DataFrame) -> list[str]:
+    """JSON writes a matrix as ``[[1.5,null],[2.0,3.0]]``, so its rows need only be cut apart."""
+    text = orjson.dumps(np.ascontiguousarray(part), option=orjson.OPT_SERIALIZE_NUMPY).decode()
+    return text.removeprefix("[[").removesuffix("]]").replace("null", "").split("],[")
 
 
 def _cells(column: pd.Series) -> list[object]:

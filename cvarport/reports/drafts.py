@@ -75,5 +75,7 @@ def _is_abandoned(draft: Path) -> bool:
     owner = re.fullmatch(rf"{re.escape(PREFIX)}(\w{{8}})-(\d+)-\w{{8}}", draft.name)
     if owner and owner[1] == _computer() and not psutil.pid_exists(int(owner[2])):
         return True
-    # One of 0.1.0's has no journal, and may hold the only copy of the results that it was replacing.
-    return time.time() - draft.stat().st_mtime > ABANDONED_SECONDS and bool(owner or not (draft / "old").exists())
+    if not owner and (draft / "old").exists():
+        # One of 0.1.0's has no journal, and may hold the only copy of the results that it was replacing.
+        return False
+    return time.time() - draft.stat().st_mtime > ABANDONED_SECONDS

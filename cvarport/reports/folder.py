@@ -100,7 +100,8 @@ def _read_manifest(folder: Path, command: str) -> dict[str, Any]:
         return {"files": []}
     if earlier != command:
         raise DataError(f"{folder} holds the results of cvarport {earlier}, which would be lost. Choose another --out.")
-    return {**manifest, "files": [name for name in files if (folder / name).resolve().is_relative_to(folder.resolve())]}
+    inside = [name for name in files if (folder / name).resolve().is_relative_to(folder.resolve())]
+    return {**manifest, "files": inside}
 
 
 def _require_closed(folder: Path, names: list[str]) -> None:
@@ -116,7 +117,8 @@ def _publish(work: Path, folder: Path, command: str, prices: Prices) -> None:
     earlier = _read_manifest(folder, command)
     ours = earlier["files"]
     _require_closed(folder, ours + new)
-    if foreign := [name for name in new if name not in ours and os.path.lexists(folder / name)]:
+    foreign = [name for name in new if name not in ours and os.path.lexists(folder / name)]
+    if foreign:
         raise DataError(
             f"{folder / foreign[0]} was not written by cvarport and would be replaced. Choose another --out."
         )

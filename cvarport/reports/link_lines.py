@@ -32,4 +32,5 @@ def link_lines(places: pd.DataFrame, links: pd.DataFrame) -> dict[str, Lines]:
 
 def _segments(places: pd.DataFrame, links: pd.DataFrame) -> pd.DataFrame:
     ends = [places.loc[links[side]].to_numpy() for side in ("ticker_a", "ticker_b")]
-    return pd.DataFrame(np.hstack([*ends, np.full((len(links), 2), np.nan)]).reshape(-1, 2), columns=["x", "y"])
+    gaps = np.full((len(links), 2), np.nan)
+    return pd.DataFrame(np.hstack([*ends, gaps]).reshape(-1, 2), columns=["x", "y"])

@@ -31,9 +31,8 @@ def require_nothing_lost(
     """`names` are the files of `folder` that those of `draft` are about to replace, or that will go."""
     inside = {file.resolve() for file in read if _is_inside(file, folder)}
     # A run that takes its prices from here shows that this is where they are kept.
-    rebuildable = _can_rebuild(manifest.get("origin", {}), folder) and not any(
-        file.name in PRICE_FILES for file in inside
-    )
+    prices_were_read = any(file.name in PRICE_FILES for file in inside)
+    rebuildable = _can_rebuild(manifest.get("origin", {}), folder) and not prices_were_read
     for name in names:
         old = folder / name
         was_read = old.resolve() in inside

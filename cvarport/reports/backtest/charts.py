@@ -3,9 +3,9 @@
 import pandas as pd
 
 from cvarport.reports.backtest.series import (
+    compared,
+    compared_titles,
     daily_by_strategy,
-    decisive,
-    decisive_titles,
     excess_breaches,
     main_strategies,
 )
@@ -14,9 +14,9 @@ from cvarport.studies.backtest.study import Backtest
 
 
 def _lines(table: pd.DataFrame, study: Backtest, **more: object) -> list[Spec]:
-    """The decisive strategies come first, so that each has one colour in every chart."""
-    titles = decisive_titles(study)
-    order = list(dict.fromkeys([*decisive(study), *table.columns]))
+    """The compared strategies come first, so that each has one colour in every chart."""
+    titles = compared_titles(study)
+    order = list(dict.fromkeys([*compared(study), *table.columns]))
     return [
         line(table.index, table[name], titles[name], number, line={"width": 1.2}, **more)
         for number, name in enumerate(order)
@@ -27,7 +27,7 @@ def _lines(table: pd.DataFrame, study: Backtest, **more: object) -> list[Spec]:
 def make_charts(study: Backtest) -> dict[str, Chart]:
     years = main_strategies(study.tables["backtest_years"], study)
     years = years.pivot(index="year", columns="strategy", values="realised_cvar").dropna(axis=1, how="all")
-    shown = decisive(study)
+    shown = compared(study)
     charts = {
         "wealth": Chart(
             "Wealth",

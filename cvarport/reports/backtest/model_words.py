@@ -13,22 +13,30 @@ from cvarport.studies.backtest.strategies import HISTORICAL
 from cvarport.studies.backtest.study import Backtest
 from cvarport.studies.settings import BASELINE
 
-_SHOWN = "realised_cvar against_equal_weight annual_return annual_volatility sharpe max_drawdown turnover"
-_SHOWN += " tracking_error information_ratio"
-_OF_FORECASTERS = "forecaster fz_loss against_arch breach_rate breach_rate_after tail_loss_ratio"
+_SHOWN = [
+    "strategy",
+    "realised_cvar",
+    "against_equal_weight",
+    "annual_return",
+    "annual_volatility",
+    "sharpe",
+    "max_drawdown",
+    "turnover",
+    "tracking_error",
+    "information_ratio",
+]
+_OF_FORECASTERS = ["forecaster", "fz_loss", "against_arch", "breach_rate", "breach_rate_after", "tail_loss_ratio"]
 
 
 def model_sections(study: Backtest) -> dict[str, Section]:
     results = main_results(study)
-    historical = (
-        [against(study, HISTORICAL.portfolio, "the historical minimum-CVaR portfolio")]
-        if HISTORICAL.portfolio in results.index
-        else []
-    )
+    historical = []
+    if HISTORICAL.portfolio in results.index:
+        historical.append(against(study, HISTORICAL.portfolio, "the historical minimum-CVaR portfolio"))
     return {
         "results": Section(
             "The models side by side",
-            results.reset_index().filter(["strategy", *_SHOWN.split()]),
+            results.reset_index().filter(_SHOWN),
             f"Each model's {aim_of(study.settings.portfolio)} portfolio, and the baselines, which obey no limits. The "
             "Sharpe ratio takes cash to earn nothing.",
             lines=historical + _as_forecasters(study),
@@ -36,7 +44,7 @@ def model_sections(study: Backtest) -> dict[str, Section]:
         ),
         "forecasters": Section(
             "Forecasts of the strategy's risk: ours, and two without cvarport",
-            _forecasters(study)[_OF_FORECASTERS.split()],
+            _forecasters(study)[_OF_FORECASTERS],
             f"On the {_forecasters(study)['days'].iloc[0]:,} days that all three cover. A lower Fissler-Ziegel loss is "
             f"better. A sound forecast is breached on {percent(1 - study.settings.confidence)} of days, also just "
             "after a breach, and has a tail loss ratio of 1.",
@@ -65,7 +73,8 @@ def verdict(study: Backtest) -> str:
         return "No other model was tested."
     best = str(cvars.idxmin())
     apart = _differences_from(study, best)["distinguishable"][cvars.index.drop(best)].rename(titles)
-    low, high = (f"{cvar:.3%}" for cvar in (cvars.min(), cvars.max()))
+    low = f"{cvars.min():.3%}"
+    high = f"{cvars.max():.3%}"
     spread = f"realised CVaR ran from {low} ({titles[best]}) to {high} ({titles[str(cvars.idxmax())]})"
     if low == high:
         return f"The {len(cvars)} models agree: each had a realised CVaR of {low}."
@@ -110,12 +119,13 @@ def _as_forecasters(study: Backtest) -> list[str]:
     chosen = chosen.assign(model=chosen["model"].map(study.settings.titles))
     lines = []
     if len(chosen) > 1:
-        inside, outside = (chosen.loc[chosen["in_set"] == side, "model"] for side in (True, False))
-        standing = f"{name_some(inside)} " + ("is best" if len(inside) == 1 else "cannot be told apart")
-        standing = standing if len(outside) else f"the {len(inside)} models cannot be told apart"
-        lines.append(
-            f"As forecasters of risk, {standing}" + (f"; {name_some(outside)} did worse." if len(outside) else ".")
-        )
+        inside = chosen.loc[chosen["in_set"], "model"]
+        outside = chosen.loc[~chosen["in_set"], "model"]
+        if outside.empty:
+            lines.append(f"As forecasters of risk, the {len(inside)} models cannot be told apart.")
+        else:
+            standing = "is best" if len(inside) == 1 else "cannot be told apart"
+            lines.append(f"As forecasters of risk, {name_some(inside)} {standing}; {name_some(outside)} did worse.")
     low = chosen[(chosen["kupiec_p"] < LEVEL) & (chosen["breach_rate"] > 1 - study.settings.confidence)]
     if len(low):
         rates = name_some(f"{row.model} (breached on {row.breach_rate:.1%} of days)" for row in low.itertuples())

@@ -18,20 +18,20 @@ def main_results(study: Backtest) -> pd.DataFrame:
     return main_strategies(study.tables["backtest"], study).dropna(subset="realised_cvar").set_index("strategy")
 
 
-def decisive(study: Backtest) -> list[str]:
+def compared(study: Backtest) -> list[str]:
     """The headline strategy, and what a fund would hold without it."""
     tested = main_results(study).index
     return [name for name in (study.headline, BENCHMARK.portfolio, EQUAL_WEIGHT.portfolio) if name in tested]
 
 
-def decisive_titles(study: Backtest) -> dict[str, str]:
+def compared_titles(study: Backtest) -> dict[str, str]:
     index = {BENCHMARK.portfolio: f"Benchmark, {study.settings.index}"} if study.settings.index else {}
     return titles_for(study.settings) | {study.headline: "The strategy"} | index
 
 
 def with_titles(table: pd.DataFrame, study: Backtest) -> pd.DataFrame:
-    """For a table with the decisive strategies across."""
-    return table.rename(columns=decisive_titles(study))
+    """For a table with the compared strategies across."""
+    return table.rename(columns=compared_titles(study))
 
 
 def daily_by_strategy(study: Backtest, column: str) -> pd.DataFrame:

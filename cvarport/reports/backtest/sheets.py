@@ -5,7 +5,7 @@ from collections.abc import Callable
 import pandas as pd
 
 from cvarport.market.returns import DAYS_A_YEAR
-from cvarport.reports.backtest.series import daily_by_strategy, decisive, excess_breaches, with_titles
+from cvarport.reports.backtest.series import compared, daily_by_strategy, excess_breaches, with_titles
 from cvarport.reports.brief import Brief
 from cvarport.reports.columns import DECIMAL, ONE_PLACE, SHARE, Style
 from cvarport.reports.excel.charts import Across, draw_lines
@@ -66,7 +66,7 @@ def write_sheets(workbook: Workbook, study: Backtest, brief: Brief) -> None:
     workbook.diagnostic("Risk shares", "Realised risk shares", wide.reset_index(names="Ticker"), reading, grid=SHARE)
 
     def chart(name: str, table: pd.DataFrame, words: str, look: Style, axis: str) -> Callable[[Page], None]:
-        table = with_titles(table.filter(decisive(study)), study)
+        table = with_titles(table.filter(compared(study)), study)
         placed = workbook.diagnostic(name, words, _thinned(table), _THINNED, grid=look).tables[0]
         across: Across = "years" if len(table) > 2 * DAYS_A_YEAR else "months"
         columns = ["date", *map(str, table)]

@@ -11,9 +11,9 @@ from cvarport.market.returns import DAYS_A_YEAR, MONTH_DAYS
 from cvarport.market.tickers import name_some
 from cvarport.reports.backtest.model_words import against, model_sections, verdict
 from cvarport.reports.backtest.series import (
+    compared,
+    compared_titles,
     daily_by_strategy,
-    decisive,
-    decisive_titles,
     main_results,
     main_strategies,
     with_titles,
@@ -66,10 +66,10 @@ def make_brief(study: Backtest) -> Brief:
         f"Tested on {tables['backtest_daily']['date'].nunique():,} days, with "
         f"{len(study.decisions)} decisions {settings.rebalance} days apart, each fitted on {window}. CVaR is the mean "
         f"one-day loss on the worst {percent(1 - settings.confidence)} of days.",
-        *[f"Each decision used the {settings.top} most traded stocks that were eligible on its date."]
-        * bool(settings.top),
-        *data_basis(study.prices, study.dates),
     ]
+    if settings.top:
+        basis.append(f"Each decision used the {settings.top} most traded stocks that were eligible on its date.")
+    basis += data_basis(study.prices, study.dates)
     source = (
         f"The strategy is the {aim_of(settings.portfolio)} portfolio of one model, {settings.titles[study.headline]}."
     )
@@ -93,17 +93,18 @@ def _figures(study: Backtest, figures: Figures) -> str:
     other, name = EQUAL_WEIGHT.portfolio, "equal weights"
     if BENCHMARK.portfolio in figures:
         other, name = BENCHMARK.portfolio, study.settings.index or "the benchmark"
-    amounts = [money(share * _value(study), study.prices.currency) for share in (ours["realised_cvar"], 1)]
+    loss = money(ours["realised_cvar"] * _value(study), study.prices.currency)
+    value = money(_value(study), study.prices.currency)
     return (
         f"Out of sample, from {days.min():%Y-%m-%d} to {days.max():%Y-%m-%d}, the strategy had a realised CVaR of "
-        f"{ours['realised_cvar']:.2%} ({amounts[0]} on {amounts[1]}), against {figures[other]['realised_cvar']:.2%} "
+        f"{ours['realised_cvar']:.2%} ({loss} on {value}), against {figures[other]['realised_cvar']:.2%} "
         f"for {name}. It returned {ours['annual_return']:.1%} a year after costs, against "
         f"{figures[other]['annual_return']:.1%}."
     )
 
 
 def _outcome(study: Backtest, results: pd.DataFrame) -> Section:
-    table = results.loc[decisive(study)].assign(cvar_dollars=results["realised_cvar"] * _value(study))
+    table = results.loc[compared(study)].assign(cvar_dollars=results["realised_cvar"] * _value(study))
     ours = results.to_dict("index")[study.headline]
     chance = (
         "which chance can explain" if ours["return_gap_lower"] <= 0 <= ours["return_gap_upper"] else "beyond chance"
@@ -113,17 +114,17 @@ def _outcome(study: Backtest, results: pd.DataFrame) -> Section:
         f"{100 * abs(ours['return_gap']):.1f} points a year {'less' if ours['return_gap'] < 0 else 'more'} "
         f"(95% interval {100 * ours['return_gap_lower']:+.1f} to {100 * ours['return_gap_upper']:+.1f}), {chance}."
     )
-    columns = "strategy cvar_dollars realised_cvar annual_return annual_volatility sharpe max_drawdown"
-    lines = [*_against_benchmark(study, ours), equal]
-    return Section(
-        "Against the alternatives", table.rename(decisive_titles(study)).reset_index()[columns.split()], lines=lines
-    )
+    columns = ["cvar_dollars", "realised_cvar", "annual_return", "annual_volatility", "sharpe", "max_drawdown"]
+    table = table[columns].rename(compared_titles(study)).reset_index()
+    return Section("Against the alternatives", table, lines=[*_against_benchmark(study, ours), equal])
 
 
 def _limits(study: Backtest, ours: Row) -> Section:
     lapses = _events(study, ("refit_failed", "nearest_feasible", "not_started"))
-    met = [f"All {len(study.decisions)} decisions met the limits when they were made."] * (not lapses)
-    lines = [_forecast(ours), *met, *_against_fixed_cash(study)]
+    lines = [_forecast(ours)]
+    if not lapses:
+        lines.append(f"All {len(study.decisions)} decisions met the limits when they were made.")
+    lines += _against_fixed_cash(study)
     return Section("Did the forecast and the limits hold?", lines=lines, cautions=lapses)
 
 
@@ -131,16 +132,17 @@ def _groups(study: Backtest) -> dict[str, Section]:
     if not study.prices.groups:
         return {}
     shares = main_strategies(study.tables["backtest_risk_shares"], study)
-    shares = shares[shares["strategy"].isin(decisive(study))]
+    shares = shares[shares["strategy"].isin(compared(study))]
     groups = shares["ticker"].map(groups_of(shares["ticker"], study.prices)).rename("Group")
-    table = shares.groupby([groups, "strategy"])["risk_share"].sum().unstack(fill_value=0).filter(decisive(study))
-    table = with_titles(table.loc[table.max(axis=1).sort_values(ascending=False).index], study).reset_index()
+    table = shares.groupby([groups, "strategy"])["risk_share"].sum().unstack(fill_value=0).filter(compared(study))
+    largest_first = table.max(axis=1).sort_values(ascending=False).index
+    table = with_titles(table.loc[largest_first], study).reset_index()
     reading = "Each group's part of the losses on the worst days."
     return {"groups": Section("Risk by commodity", table, reading, most_rows=MOST_GROUPS, grid=SHARE)}
 
 
 def _stresses(study: Backtest) -> Section:
-    returns = daily_by_strategy(study, "net_return")[decisive(study)]
+    returns = daily_by_strategy(study, "net_return")[compared(study)]
     growth = pd.DataFrame(np.log1p(returns))
     rows = {"Worst day": growth.min(), "Worst 21 days": growth.rolling(MONTH_DAYS).sum().min()}
     for name, (start, end) in CRISES.items():
@@ -165,7 +167,7 @@ def _trading(study: Backtest, ours: Row) -> Section:
 
 
 def _past_year(study: Backtest) -> dict[str, Section]:
-    returns = daily_by_strategy(study, "net_return")[decisive(study)]
+    returns = daily_by_strategy(study, "net_return")[compared(study)]
     if len(returns) <= DAYS_A_YEAR:
         return {}
     year = returns.tail(DAYS_A_YEAR)
@@ -182,12 +184,10 @@ def _past_year(study: Backtest) -> dict[str, Section]:
 
 def _years(study: Backtest) -> Section:
     years = main_strategies(study.tables["backtest_years"], study)
-    sides = [
-        with_titles(years.pivot(index="year", columns="strategy", values=figure)[decisive(study)], study).add_prefix(
-            words
-        )
-        for figure, words in (("realised_cvar", "CVaR: "), ("net_return", "Return: "))
-    ]
+    sides = []
+    for figure, prefix in (("realised_cvar", "CVaR: "), ("net_return", "Return: ")):
+        side = years.pivot(index="year", columns="strategy", values=figure)[compared(study)]
+        sides.append(with_titles(side, study).add_prefix(prefix))
     table = pd.concat(sides, axis=1).rename(index=str).reset_index(names="Year")
     reading = "The first and last years may be partial. One too short for a CVaR has none."
     return Section("Year by year", table, reading, part="details", grid=PERCENT)
@@ -239,7 +239,8 @@ def _cautions(study: Backtest) -> list[str]:
     tail_days = study.tables["backtest_daily"]["date"].nunique() * (1 - study.settings.confidence)
     if tail_days < 25:
         cautions.append(f"Each realised CVaR rests on only {tail_days:.0f} days, too few for the tests to be trusted.")
-    if len(never := table.loc[table["status"] == "failed", "model"].unique()):
+    never = table.loc[table["status"] == "failed", "model"].unique()
+    if len(never):
         cautions.append(f"No refit succeeded for {_titles_of(never, study)}, so there are no results for it.")
     return cautions
 
@@ -253,19 +254,20 @@ def _events(study: Backtest, kinds: tuple[str, ...]) -> list[str]:
     events = study.tables["backtest_events"]
     cautions = []
     for kind, rows in events[events["event"].isin(kinds)].groupby("event", sort=False):
-        dates, stocks = rows["date"].nunique(), name_some(rows["ticker"].unique())
+        dates = rows["date"].nunique()
+        stocks = name_some(rows["ticker"].unique())
         models = _titles_of(rows["model"].dropna().unique(), study)
-        cautions.append(
-            {
-                "refit_failed": f"Refits failed on {dates} dates, for {models}. The "
-                f"events table lists each. On the last, {rows['detail'].iloc[-1]}",
-                "nearest_feasible": f"On {dates} dates the risk-share limits were only met as nearly as possible.",
-                "not_started": f"The first {dates} decision dates were skipped. {rows['detail'].iloc[-1]}",
-                "delisted": f"Delisted or still suspended at the end, and taken to exit at the last price: {stocks}. "
-                "That flatters any that failed.",
-                "suspended": f"Could not be traded on some decision dates, and bore the return on reopening: {stocks}.",
-            }[str(kind)]
-        )
+        last = rows["detail"].iloc[-1]
+        sentences = {
+            "refit_failed": f"Refits failed on {dates} dates, for {models}. The events table lists each. "
+            f"On the last, {last}",
+            "nearest_feasible": f"On {dates} dates the risk-share limits were only met as nearly as possible.",
+            "not_started": f"The first {dates} decision dates were skipped. {last}",
+            "delisted": f"Delisted or still suspended at the end, and taken to exit at the last price: {stocks}. "
+            "That flatters any that failed.",
+            "suspended": f"Could not be traded on some decision dates, and bore the return on reopening: {stocks}.",
+        }
+        cautions.append(sentences[str(kind)])
     return cautions
 
 

@@ -51,8 +51,10 @@ def _sections(page: Page, sections: dict[str, Section], charts: Charts) -> None:
             page.paragraph(caution, bg_color=CAUTION)
         if len(section.table):
             page.table(section.table.head(SUMMARY_ROWS), section.grid, section.ends_in_prose)
-        more = len(section.table) - SUMMARY_ROWS
-        page.note(section.reading + f" Another {more:,} rows are in the study's tables." * (more > 0))
+        reading = section.reading
+        if len(section.table) > SUMMARY_ROWS:
+            reading += f" Another {len(section.table) - SUMMARY_ROWS:,} rows are in the study's tables."
+        page.note(reading)
         if key in charts:
             charts[key](page)
 
@@ -73,7 +75,8 @@ def closing_sheets(workbook: Workbook, study: Study, brief: Brief) -> None:
 def _findings_sheet(workbook: Workbook, findings: pd.DataFrame) -> None:
     reading = "Every stock excluded and every price or return repaired or noticed. Nothing was filled in."
     is_long = len(findings) > PRINTED_FINDINGS
-    reading += f" Only the first {PRINTED_FINDINGS} of the {len(findings):,} are printed." * is_long
+    if is_long:
+        reading += f" Only the first {PRINTED_FINDINGS} of the {len(findings):,} are printed."
     page = workbook.table_sheet("Data quality", "Data quality", findings, reading)
     if is_long:
         page.sheet.print_area(0, 0, page.tables[0].header + PRINTED_FINDINGS, findings.shape[1] - 1)
@@ -81,19 +84,18 @@ def _findings_sheet(workbook: Workbook, findings: pd.DataFrame) -> None:
 
 def _settings_sheet(workbook: Workbook, study: Study) -> None:
     meanings = COMMANDS[study.command].guide.describe(type(study.settings))
-    rows = [
-        (
-            name,
-            "unset" if value in (None, []) else " ".join(value) if isinstance(value, list | tuple) else value,
-            meanings[name],
-        )
-        for name, value in setting_values(study.settings).items()
-        if name in meanings
-    ]
-    table = pd.DataFrame(
-        [("source", study.prices.source, "where the prices came from"), *rows], columns=["setting", "choice", "meaning"]
-    )
+    rows: list[tuple[str, object, str]] = [("source", study.prices.source, "where the prices came from")]
+    for name, value in setting_values(study.settings).items():
+        if name in meanings:
+            rows.append((name, _as_choice(value), meanings[name]))
+    table = pd.DataFrame(rows, columns=["setting", "choice", "meaning"])
     reading = "recipe.toml, beside this workbook, repeats the study."
     if isinstance(study.settings, DependenceSettings) and study.settings.own_models:
         reading = f"recipe.toml has these settings, but cannot repeat {', '.join(study.settings.own_models)}."
     workbook.table_sheet("Settings", "Settings", table, reading, widest=48).print_upright()
+
+
+def _as_choice(value: object) -> object:
+    if value in (None, []):
+        return "unset"
+    return " ".join(value) if isinstance(value, list | tuple) else value

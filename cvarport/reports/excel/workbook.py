@@ -49,7 +49,7 @@ class Workbook:
         self.writer = xlsxwriter.Workbook(file, {"in_memory": True})
         self.simulated = simulated
         self.titles = titles
-        self.folded: dict[str, str] = {}
+        self.hidden: dict[str, str] = {}
         self._formats: dict[tuple[tuple[str, Any], ...], Any] = {}
 
     def format(self, **properties: Any) -> Any:
@@ -67,7 +67,8 @@ class Workbook:
         page.note(reading)
         placed = page.table(table.head(MAX_ROWS), **options)
         page.sheet.freeze_panes(placed.header + 1, labels)
-        page.sheet.repeat_rows(placed.header - bool(options.get("bands")), placed.header)
+        first_heading = placed.header - 1 if options.get("bands") else placed.header
+        page.sheet.repeat_rows(first_heading, placed.header)
         page.sheet.repeat_columns(0, labels - 1)
         page.finish()
         return page
@@ -76,12 +77,12 @@ class Workbook:
         """A hidden sheet is out of the way and is not printed, but programs can still read it."""
         page = self.table_sheet(name, title, table, reading, **options)
         page.sheet.hide()
-        self.folded[name] = title
+        self.hidden[name] = title
         return page
 
     def close(self) -> None:
-        if self.folded:
-            table = pd.DataFrame(self.folded.items(), columns=["sheet", "contents"])
+        if self.hidden:
+            table = pd.DataFrame(self.hidden.items(), columns=["sheet", "contents"])
             reading = "These sheets are hidden, and are not printed. To see one, right-click any tab and choose Unhide."
             self.table_sheet("Diagnostics", "Diagnostics", table, reading)
         self.writer.close()
@@ -91,14 +92,15 @@ class Page:
     """A worksheet that is filled from the top down. Text is always written as text, never as a formula or link."""
 
     def __init__(self, workbook: Workbook, name: str, title: str) -> None:
-        self.workbook, self.sheet = workbook, workbook.writer.add_worksheet(name)
+        self.workbook = workbook
+        self.sheet = workbook.writer.add_worksheet(name)
         self.row = 0
         self.tables: list[Placed] = []
         self.widths: dict[int, float] = {}
         self._paragraphs: list[tuple[int, str, dict[str, Any]]] = []
         self._heights: dict[int, float] = {}
         # The rows before which a printed page may end.
-        self._joints: list[int] = []
+        self._break_points: list[int] = []
         self.sheet.hide_gridlines(2)
         self.sheet.freeze_panes(1, 0)
         self.sheet.set_landscape()
@@ -121,7 +123,7 @@ class Page:
     def subtitle(self, text: str) -> None:
         self._set_height(self.row, GAP_HEIGHT)
         self.row += 1
-        self._joints.append(self.row)
+        self._break_points.append(self.row)
         self.paragraph(text, bold=True, font_size=12, font_color=INK)
 
     def _set_height(self, row: int, points: float) -> None:
@@ -156,14 +158,16 @@ class Page:
         depth = 1
         for place, name in enumerate(names):
             column = table.iloc[:, place]
-            numeric, look = is_numeric(column), grid or style(name)
+            numeric = is_numeric(column)
+            look = grid or style(name)
             title = name if grid else heading(name)
             extremes = [column.min(), column.max()] if numeric else column.unique()
             longest = max((len(as_text(value, look)) for value in extremes), default=0)
             runs_on = spill and place == len(names) - 1
-            needed = max(
-                0 if runs_on else min(longest, widest), *map(len, title.split() or [""]), min(len(title), 12), 7
-            )
+            for_cells = 0 if runs_on else min(longest, widest)
+            # A heading may wrap, but not inside a word, and a short one not at all.
+            longest_word = max(map(len, title.split()), default=0)
+            needed = max(for_cells, longest_word, min(len(title), 12), 7)
             self.widths[place] = max(self.widths.get(place, 0), 1.1 * needed + 2)
             depth = max(depth, len(textwrap.wrap(title, needed)))
             align = {"align": "right"} if numeric else {"align": "left", "indent": int(place > 0)}
@@ -179,7 +183,8 @@ class Page:
         return self.tables[-1]
 
     def _write_column(self, place: int, column: pd.Series, look: Style, properties: dict[str, Any]) -> None:
-        text, number = self.workbook.format(**properties), self.workbook.format(**properties, num_format=look.excel)
+        text = self.workbook.format(**properties)
+        number = self.workbook.format(**properties, num_format=look.excel)
         date = self.workbook.format(**properties, num_format="yyyy-mm-dd")
         number = number if is_numeric(column) else text
         for row, value in enumerate(column.tolist(), self.row + 1):
@@ -199,9 +204,9 @@ class Page:
     def place(self, chart: Any, description: str, width: int, height: int) -> None:
         chart.set_size({"width": width, "height": height})
         self.sheet.insert_chart(self.row + 1, 0, chart, {"description": description, "object_position": 2})
-        self._joints.append(self.row)
+        self._break_points.append(self.row)
         self.row += height // ROW_PIXELS + 2
-        self._joints.append(self.row)
+        self._break_points.append(self.row)
 
     def finish(self, least_width: float = 100) -> None:
         widths = [self.widths[place] for place in sorted(self.widths)]
@@ -215,7 +220,9 @@ class Page:
         last = max(1, min(len(widths) - 1, int(np.searchsorted(np.cumsum(widths), 150))))
         for row, text, look in self._paragraphs:
             size = look.get("font_size", 11) / 11
-            lines = len(textwrap.wrap(text, int(sum(widths[: last + 1]) / size / (1.08 if look.get("bold") else 1))))
+            boldness = 1.08 if look.get("bold") else 1
+            characters = int(sum(widths[: last + 1]) / size / boldness)
+            lines = len(textwrap.wrap(text, characters))
             cell = self.workbook.format(text_wrap=True, valign="top", **look)
             self.sheet.merge_range(row, 0, row, last, "", cell)
             self.sheet.write_string(row, 0, text, cell)
@@ -227,12 +234,18 @@ class Page:
         self.sheet.set_portrait()
         tops = np.cumsum([0, *(self._heights.get(row, LINE_HEIGHT) for row in range(self.row))])
         breaks = [0]
-        while (end := int(np.searchsorted(tops, tops[breaks[-1]] + PAGE_SHAPE * self._width, "right")) - 1) < self.row:
-            breaks.append(max((row for row in self._joints if (breaks[-1] + end) / 2 < row <= end), default=end))
+        while True:
+            end = int(np.searchsorted(tops, tops[breaks[-1]] + PAGE_SHAPE * self._width, "right")) - 1
+            if end >= self.row:
+                break
+            # A page ends at the last break point in its lower half, or else where it is full.
+            middle = (breaks[-1] + end) / 2
+            breaks.append(max((row for row in self._break_points if middle < row <= end), default=end))
         if in_two and len(breaks) > 2:
-            breaks = [0, min(self._joints, key=lambda row: abs(2 * tops[row] - tops[-1]))]
+            halfway = min(self._break_points, key=lambda row: abs(2 * tops[row] - tops[-1]))
+            breaks = [0, halfway]
             # A page is fitted to its width, so a blank column at the side shrinks it.
-            spare = max(tops[breaks[1]], tops[-1] - tops[breaks[1]]) / PAGE_SHAPE - self._width
+            spare = max(tops[halfway], tops[-1] - tops[halfway]) / PAGE_SHAPE - self._width
             self.sheet.set_column(self._columns, self._columns, max(spare, 1))
             self.sheet.print_area(0, 0, self.row, self._columns)
         self.sheet.set_h_pagebreaks(breaks[1:])

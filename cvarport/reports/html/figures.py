@@ -1,5 +1,6 @@
 """Charts as plotly's own JSON. Building plotly's objects would take longer than the study."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from html import escape
@@ -44,7 +45,8 @@ class Chart:
             },
         }
         if titled:
-            layout["title"] = {"text": text(self.title) + " (simulated data)" * simulated}
+            title = f"{self.title} (simulated data)" if simulated else self.title
+            layout["title"] = {"text": text(title)}
         return {"data": self.traces, "layout": layout | self.layout}
 
 
@@ -60,7 +62,7 @@ def values(items: Iterable[Any]) -> list[Any]:
         return list(np.datetime_as_string(series.to_numpy(), "D").tolist())
     if not pd.api.types.is_numeric_dtype(series):
         return [text(item) for item in series]
-    return [float(f"{item:.5g}") if item == item else None for item in series.astype(float).tolist()]
+    return [None if math.isnan(item) else float(f"{item:.5g}") for item in series.astype(float).tolist()]
 
 
 def axis(title: str = "", tick: str = "", **more: Any) -> Spec:
@@ -69,11 +71,9 @@ def axis(title: str = "", tick: str = "", **more: Any) -> Spec:
 
 def names_axis(count: int, **more: Any) -> Spec:
     """Category order is kept, and a code such as 360 is not taken for a number."""
-    shown = (
-        {"dtick": 1, "tickfont": {"size": 11 if count <= 30 else 8}}
-        if count <= MOST_LABELS
-        else {"showticklabels": False}
-    )
+    shown: Spec = {"showticklabels": False}
+    if count <= MOST_LABELS:
+        shown = {"dtick": 1, "tickfont": {"size": 11 if count <= 30 else 8}}
     return {"type": "category", "showgrid": False, **shown, **more}
 
 
@@ -112,11 +112,17 @@ def level(height: float, label: str) -> Spec:
 
 def panels(titles: list[str], columns: int) -> list[tuple[Spec, Spec, Spec]]:
     """For each of several plots in one chart: its x axis, its y axis and its heading."""
-    rows, found = -(-len(titles) // columns), []
+    rows = math.ceil(len(titles) / columns)
+    # With several rows, each leaves a gap for the next one's heading.
+    height = 0.76 / rows if rows > 1 else 1.0
+    found = []
     for number, title in enumerate(titles):
         row, column = divmod(number, columns)
-        left, top, suffix = column / columns, 1 - row / rows, str(number + 1) if number else ""
-        across, down = [left + 0.01, left + 0.94 / columns], [top - (0.76 if rows > 1 else 1) / rows, top]
+        left = column / columns
+        top = 1 - row / rows
+        across = [left + 0.01, left + 0.94 / columns]
+        down = [top - height, top]
+        suffix = str(number + 1) if number else ""
         heading = {
             "text": f"<b>{text(title)}</b>",
             "x": sum(across) / 2,

@@ -5,21 +5,26 @@ from cvarport.reports.network.words import main_links, node_colours, node_looks,
 from cvarport.studies.network import Network
 
 MOST_INTERVALS = 40
+MOST_SMALL_LABELS = 500
 
 
 def make_charts(study: Network) -> dict[str, Chart]:
-    places, links, colours = (
-        node_places(study),
-        main_links(study),
-        node_colours(study),
-    )
+    places = node_places(study)
+    links = main_links(study)
+    colours = node_colours(study)
     few = len(places) <= MOST_LABELS
+    if few:
+        label_size = 11
+    elif len(places) <= MOST_SMALL_LABELS:
+        label_size = 8
+    else:
+        label_size = 0
     charts = {
         "network": Chart(
             f"The network, coloured by {colours.name}",
             "A line joins two stocks that move together for a reason that the other stocks do not explain. "
             "Stocks with no link stand at the foot.",
-            graph(places, links, colours, node_looks(study), 11 if few else 8 if len(places) <= 500 else 0),
+            graph(places, links, colours, node_looks(study), label_size),
             {
                 "xaxis": BLANK_AXIS,
                 "yaxis": BLANK_AXIS,
@@ -29,7 +34,8 @@ def make_charts(study: Network) -> dict[str, Chart]:
             after="answer",
         )
     }
-    if len(top := links.dropna(subset="lower").head(MOST_INTERVALS)):
+    top = links.dropna(subset="lower").head(MOST_INTERVALS)
+    if len(top):
         strength = top["partial_correlation"]
         reach = {
             "array": values(top["upper"] - strength),

@@ -1,5 +1,7 @@
 """The sheets of ``network.xlsx``."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 
@@ -12,9 +14,13 @@ from cvarport.reports.palette import Look
 from cvarport.reports.titles import METHOD_TITLES
 from cvarport.studies.network import Network
 
+MOST_ON_SUMMARY = 60
+
 
 def write_sheets(workbook: Workbook, study: Network, brief: Brief) -> None:
-    summary, colours, links = Page(workbook, "Summary", brief.title), node_colours(study), main_links(study)
+    colours = node_colours(study)
+    links = main_links(study)
+    summary = Page(workbook, "Summary", brief.title)
     picture = Page(workbook, "Picture", f"The network, coloured by {colours.name}")
     title = f"Links by {METHOD_TITLES[study.settings.method]}"
     workbook.table_sheet("Links", title, links.drop(columns=["method", "selected"]), labels=2)
@@ -22,7 +28,8 @@ def write_sheets(workbook: Workbook, study: Network, brief: Brief) -> None:
     found = edges[edges["selected"]].pivot(
         index=["ticker_a", "ticker_b"], columns="method", values="partial_correlation"
     )
-    found = found.reindex(columns=list(study.graphs)).iloc[np.argsort(-found.count(axis=1).to_numpy(), kind="stable")]
+    most_found_first = np.argsort(-found.count(axis=1).to_numpy(), kind="stable")
+    found = found.reindex(columns=list(study.graphs)).iloc[most_found_first]
     reading = "Each method's partial correlation for the links that it selects. The most widely found come first."
     found = found.rename(columns=METHOD_TITLES).reset_index()
     workbook.table_sheet("Agreement", "Links by method", found, reading, labels=2)
@@ -39,12 +46,9 @@ def write_sheets(workbook: Workbook, study: Network, brief: Brief) -> None:
     placed = {"points": data.table(points)} | {name: data.table(drawn.points) for name, drawn in lines.items()}
     data.finish()
     data.sheet.hide()
-    _draw(picture, placed, points, lines, node_looks(study))
-    summary_sheet(
-        summary,
-        brief,
-        {"answer": lambda page: _draw(page, placed, points, lines, node_looks(study))} if len(points) <= 60 else {},
-    )
+    draw = partial(_draw, placed=placed, points=points, lines=lines, looks=node_looks(study))
+    draw(picture)
+    summary_sheet(summary, brief, {"answer": draw} if len(points) <= MOST_ON_SUMMARY else {})
     picture.finish(least_width=max(125, 13 * len(points) ** 0.5))
     picture.sheet.fit_to_pages(1, 1)
 
@@ -52,10 +56,8 @@ def write_sheets(workbook: Workbook, study: Network, brief: Brief) -> None:
 def _draw(
     page: Page, placed: dict[str, Placed], points: pd.DataFrame, lines: dict[str, Lines], looks: dict[str, Look]
 ) -> None:
-    chart, table = (
-        page.workbook.writer.add_chart({"type": "scatter", "subtype": "straight_with_markers"}),
-        placed["points"],
-    )
+    chart = page.workbook.writer.add_chart({"type": "scatter", "subtype": "straight_with_markers"})
+    table = placed["points"]
     for name, (_, colour, width) in lines.items():
         ranges = {"categories": placed[name].cells("x"), "values": placed[name].cells("y")}
         chart.add_series(

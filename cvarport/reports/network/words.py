@@ -24,11 +24,8 @@ def node_places(study: Network) -> pd.DataFrame:
 
 def node_colours(study: Network) -> pd.Series:
     """What each stock is coloured by: its commodity, or its cluster if the universe gives no groups."""
-    nodes, groups = (
-        study.tables["nodes"].dropna().set_index("ticker").sort_values("cluster", kind="stable"),
-        study.prices.groups,
-    )
-    if groups:
+    nodes = study.tables["nodes"].dropna().set_index("ticker").sort_values("cluster", kind="stable")
+    if study.prices.groups:
         return groups_of(nodes.index, study.prices).rename("commodity")
     return nodes["cluster"].map(lambda number: f"Cluster {number}" if number else "No cluster").rename("cluster")
 
@@ -38,19 +35,21 @@ def node_looks(study: Network) -> dict[str, Look]:
 
 
 def make_brief(study: Network) -> Brief:
-    tables, settings, links = study.tables, study.settings, main_links(study)
-    nodes, methods, stocks = tables["nodes"], tables["methods"], len(study.margins.tickers)
+    tables, settings = study.tables, study.settings
+    links = main_links(study)
+    nodes = tables["nodes"]
+    methods = tables["methods"]
+    stocks = len(study.margins.tickers)
     clusters = [
         (number, len(members), name_some(members["ticker"], 14))
         for number, members in nodes[nodes["cluster"] > 0].groupby("cluster")
     ]
     method = METHOD_TITLES[settings.method]
     if settings.method in TESTING_METHODS:
-        promise = (
-            "the chance that any is false is"
-            if settings.correction == "holm"
-            else "the expected share of false ones is"
-        )
+        if settings.correction == "holm":
+            promise = "the chance that any is false is"
+        else:
+            promise = "the expected share of false ones is"
         trust = f"are significant; {promise} about {percent(settings.level)} at most"
     else:
         trust = f"are selected by {method}, which does not say how far to trust them"
@@ -64,12 +63,11 @@ def make_brief(study: Network) -> Brief:
             f"The strongest are {strongest}. All {len(study.graphs)} methods agree on {unanimous:,} of the links. They "
             f"form {len(clusters)} clusters, and {nodes['ticker'][0]} is the main hub, with {nodes['links'][0]} links."
         )
+    columns = ["ticker_a", "ticker_b", "partial_correlation", "lower", "upper", "p_adjusted", "methods_agreeing"]
     sections = {
         "links": Section(
             "Links",
-            links[
-                ["ticker_a", "ticker_b", "partial_correlation", "lower", "upper", "p_adjusted", "methods_agreeing"]
-            ].dropna(axis=1, how="all"),
+            links[columns].dropna(axis=1, how="all"),
             "A partial correlation is what two stocks share once all the others are allowed for. A missing link is "
             "unproven, not disproven.",
         ),
@@ -86,7 +84,8 @@ def make_brief(study: Network) -> Brief:
         **excluded_section(tables["data_quality"]),
     }
     cautions = [f"{row.method} {row.status}" for row in methods.itertuples() if row.status != "ok"]
-    if undrawn := stocks - len(node_places(study)):
+    undrawn = stocks - len(node_places(study))
+    if undrawn:
         cautions.append(f"The picture leaves out the {undrawn} stocks that have no link.")
     basis = data_basis(study.prices, study.margins.returns.dates)
     return Brief(

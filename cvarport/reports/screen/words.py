@@ -9,17 +9,21 @@ def make_brief(study: Screen) -> Brief:
     table, settings = study.tables["screen"], study.settings
     chosen = table.loc[table["selected"], ["ticker", "rank", "kurtosis", "ljung_box_p", "traded_value", "returns"]]
     sections = {"selected": Section("Selected stocks", with_names(chosen.dropna(axis=1, how="all"), study.prices))}
-    if len(failed := table.loc[~table["passed"], ["ticker", "reason"]]):
+    failed = table.loc[~table["passed"], ["ticker", "reason"]]
+    if len(failed):
         sections["failed"] = Section(
             f"Stocks that failed ({len(failed)})", failed, "The screen table has every stock.", ends_in_prose=True
         )
-    cautions = [f"Only {len(chosen)} stocks passed, not the {settings.top} asked for."] * (len(chosen) < settings.top)
+    cautions = []
+    if len(chosen) < settings.top:
+        cautions.append(f"Only {len(chosen)} stocks passed, not the {settings.top} asked for.")
     if settings.rank_by == "kurtosis":
         cautions.append(
             "High kurtosis means large sudden moves. For stocks that are easy to trade, use --rank-by turnover."
         )
     quality = study.tables["data_quality"]
-    if moved := sorted(set(quality.loc[quality["action"] == "kept", "ticker"]) & set(study.selected)):
+    moved = sorted(set(quality.loc[quality["action"] == "kept", "ticker"]) & set(study.selected))
+    if moved:
         cautions.append(
             f"Check the large moves of {name_some(moved)} in the data quality table: an unadjusted split or demerger "
             "too small to detect looks like extreme kurtosis. Rule on it with --actions."
