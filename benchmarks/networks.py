@@ -40,15 +40,15 @@ def simulate(graph, seed, nu=None):
 
 def score(kind, nu, seed, estimators):
     data, partial = simulate(GRAPHS[kind](seed), seed, nu)
-    pairs, rows = np.triu_indices(NODES, 1), []
+    pairs = np.triu_indices(NODES, 1)
+    rows = []
     for method, penalty in estimators:
         graph = estimate_graph(data, method, penalty=penalty)
         found, true = graph.selected[pairs], partial[pairs] != 0
         covered = np.nan if graph.lower is None else ((graph.lower <= partial) & (partial <= graph.upper))[pairs].mean()
-        label = method + (" (cv)" if penalty == "cv" else "")
-        rows.append(
-            (kind + (f", t({nu})" if nu else ""), label, (found & true).sum(), found.sum(), true.sum(), covered)
-        )
+        graph_name = f"{kind}, t({nu})" if nu else kind
+        method_name = f"{method} (cv)" if penalty == "cv" else method
+        rows.append((graph_name, method_name, (found & true).sum(), found.sum(), true.sum(), covered))
     return rows
 
 

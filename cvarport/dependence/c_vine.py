@@ -30,6 +30,7 @@ def fit(margins: Margins, settings: DependenceSettings) -> Dependence:
     roots = np.full(size, leaders[first])
     links = np.empty((size, size))
     _sweep(correlation.copy(), roots, links)
+    # Each tree links its root with every stock that becomes a root later.
     tree, other = np.nonzero(np.argsort(roots) > np.arange(size)[:, None])
     partial = links[tree, other]
     tau = _gaussian_tau(partial)
@@ -66,14 +67,15 @@ def _sweep(partial: Floats, roots: Ints, links: Floats) -> None:
         left = len(partial) - tree - 1
         roots[tree] = stocks[root]
         for i in range(left):
-            stocks[i] = stocks[i + (i >= root)]
-            link[i] = partial[root, i + (i >= root)]
+            source = i if i < root else i + 1
+            stocks[i] = stocks[source]
+            link[i] = partial[root, source]
             links[tree, stocks[i]] = link[i]
             scale[i] = 1 / math.sqrt(1 - link[i] ** 2)
             sums[i] = 0.0
             cubes[i] = 0.0
         for i in range(left):
-            old = partial[i + (i >= root)]
+            old = partial[i if i < root else i + 1]
             after_root = old[1:]
             for j in range(left):
                 line[j] = old[j] if j < root else after_root[j]

@@ -4,7 +4,7 @@ import numpy as np
 
 from cvarport.numerics.arrays import Floats
 
-# The draws only stand in for missing values, so they are the same in every run.
+# The draws only fill gaps, so they are the same in every run.
 SEED = 0
 
 
@@ -21,7 +21,8 @@ def draw_missing(scores: Floats, correlation: Floats) -> Floats:
     precision = np.linalg.inv(correlation)
     rng = np.random.default_rng(SEED)
     for day in scores:
-        if (missing := np.flatnonzero(np.isnan(day))).size:
+        missing = np.flatnonzero(np.isnan(day))
+        if missing.size:
             covariance = np.linalg.inv(precision[np.ix_(missing, missing)])
             noise = np.linalg.cholesky(covariance) @ rng.standard_normal(missing.size)
             day[missing] = noise - covariance @ precision[missing] @ np.nan_to_num(day)

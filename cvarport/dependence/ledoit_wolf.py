@@ -11,10 +11,9 @@ from cvarport.numerics.correlation import gap_correlation
 
 def fit(margins: Margins, settings: DependenceSettings) -> Dependence:
     returns = margins.returns.one_day
-    # Zeros stand in for gaps only to size the shrinkage; the correlations are pairwise.
+    # Zeros fill the gaps only to size the shrinkage; the correlations are pairwise.
     standard = (returns - returns.mean()).mul(np.sqrt(margins.day_weights), axis=0).dropna(how="all").fillna(0.0)
     shrinkage = float(ledoit_wolf_shrinkage((standard / standard.std()).fillna(0.0).to_numpy()))
-    correlation = (1 - shrinkage) * gap_correlation(returns.to_numpy(), margins.day_weights) + shrinkage * np.eye(
-        returns.shape[1]
-    )
+    sample = gap_correlation(returns.to_numpy(), margins.day_weights)
+    correlation = (1 - shrinkage) * sample + shrinkage * np.eye(len(sample))
     return Dependence(labelled(correlation, margins.tickers), details={"shrinkage": shrinkage})

@@ -87,17 +87,17 @@ class Dependence:
             Each column is standard normal, in the order of the correlation's columns.
         """
         normal = special.ndtri(uniforms[:, 1:]) @ self._loadings.T
-        return (
-            normal
-            if self.nu is None
-            else scores_of_t(normal * np.sqrt(self.nu / _chi_square(self.nu, uniforms)), self.nu)
-        )
+        if self.nu is None:
+            return np.asarray(normal)
+        return scores_of_t(normal * np.sqrt(self.nu / _chi_square(self.nu, uniforms)), self.nu)
 
     @cached_property
     def _loadings(self) -> Floats:
         """Largest component first, where quasi-random points are most even. Fixed signs make draws repeatable."""
         values, vectors = np.linalg.eigh(self.correlation.to_numpy())
-        return np.asarray((vectors * np.sqrt(values) * np.where(vectors.sum(axis=0) < 0, -1, 1))[:, ::-1])
+        signs = np.where(vectors.sum(axis=0) < 0, -1, 1)
+        loadings = vectors * np.sqrt(values) * signs
+        return np.asarray(loadings[:, ::-1])
 
     def sample_given(self, stock: int, score: float, uniforms: Floats) -> Floats:
         """Joint normal scores on days when one stock has a given score.

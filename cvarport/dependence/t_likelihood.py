@@ -58,12 +58,14 @@ class Likelihood:
 
         joint = self.weights * np.log1p(distance / nu)
         weight = self.weights * (nu + self.counts) / (nu + distance)
-        loglik = self._constant(special.gammaln, nu) - 0.5 * (
-            days * log_determinant + gap_determinants + (nu + self.counts) @ joint - (nu + 1) * grid.log_tails
-        )
+        # A copula's density is the joint t's over its margins'. The gaps reduce each day's R to the stocks seen.
+        determinants = days * log_determinant + gap_determinants
+        kernels = (nu + self.counts) @ joint - (nu + 1) * grid.log_tails
+        loglik = self._constant(special.gammaln, nu) - 0.5 * (determinants + kernels)
         prior = -0.5 * PRIOR_DAYS * (log_determinant + precision.trace())
 
         scale_scores(self.scores.ravel(), grid.ratio_slope, x.ravel())
+        # 1/ν acts on the constants and exponents, inside the logarithms, and through the quantiles themselves.
         by_tail = (
             -0.5 * nu**2 * (self._constant(special.digamma, nu) - joint.sum() + grid.log_tails)
             + 0.5 * ((nu + 1) * grid.log_tails_slope - nu * (weight @ distance))

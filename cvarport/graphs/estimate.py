@@ -98,9 +98,8 @@ def estimate(sample: Sample, method: str, settings: GraphSettings) -> Graph:
         betas, large = nodewise.ridge(sample, penalty)
         return Graph(large & large.T, _combined(betas).partial_correlation)
     if method in ("forward", "backward", "best_subset"):
-        return _combined(
-            subsets.select(sample, method, penalty if isinstance(penalty, str) and penalty != "cv" else "bic")
-        )
+        criterion = penalty if isinstance(penalty, str) and penalty != "cv" else "bic"
+        return _combined(subsets.select(sample, method, criterion))
     if method == "scaled_lasso":
         return _combined(nodewise.scaled_lasso(sample))
     regress = {"adaptive_lasso": nodewise.adaptive_lasso, "thresholded_lasso": nodewise.thresholded_lasso}
@@ -112,7 +111,9 @@ def _combined(betas: Floats, either: bool = False) -> Graph:
     used = betas != 0
     product = betas * betas.T
     selected = used | used.T if either else used & used.T
-    partial = np.where(product > 0, np.sign(betas) * np.sqrt(np.abs(product)), (betas + betas.T) / 2 * selected)
+    # Where the two coefficients differ in sign or one is zero, their average is taken.
+    average = np.where(selected, (betas + betas.T) / 2, 0.0)
+    partial = np.where(product > 0, np.sign(betas) * np.sqrt(np.abs(product)), average)
     return Graph(selected, np.clip(partial, -1, 1) + np.eye(len(betas)))
 
 

@@ -71,7 +71,9 @@ def fit_glasso(sample: Sample, penalty: float | Criterion = "ebic", *, adaptive:
     correlation = sample.correlation
     weights = _weights(sample, adaptive)
     if isinstance(penalty, str):
-        penalties = max(np.max(np.abs(correlation - np.eye(sample.nodes)) / weights), 1e-12) * PATH
+        # The path starts at the least penalty that leaves no link.
+        largest = np.max(np.abs(correlation - np.eye(sample.nodes)) / weights)
+        penalties = max(largest, 1e-12) * PATH
         if penalty == "cv":
             paths = [
                 glasso_path(train.correlation, penalties, _weights(train, adaptive), SEARCH_TOLERANCE)

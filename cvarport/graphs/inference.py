@@ -59,9 +59,11 @@ def desparsify(sample: Sample, start: Floats, level: float) -> Inference:
     sandwich = np.sqrt(np.where(known, variance * common / degrees, np.nan))
     # The sandwich is itself noisy, and among many pairs its lowest values would make false links. So it may widen the
     # Gaussian error (at the estimate for an interval, and at zero for a test) but not narrow it.
+    interval_error = np.maximum(sandwich, (1 - partial**2) / np.sqrt(degrees))
+    test_error = np.maximum(sandwich, 1 / np.sqrt(degrees))
     distinct, place = np.unique(degrees, return_inverse=True)
-    reach = special.stdtrit(distinct, 1 - level / 2)[place] * np.maximum(sandwich, (1 - partial**2) / np.sqrt(degrees))
-    p_value = 2 * special.stdtr(degrees, -np.abs(partial) / np.maximum(sandwich, 1 / np.sqrt(degrees)))
+    reach = special.stdtrit(distinct, 1 - level / 2)[place] * interval_error
+    p_value = 2 * special.stdtr(degrees, -np.abs(partial) / test_error)
     np.fill_diagonal(partial, 1.0)
     return Inference(partial, np.maximum(partial - reach, -1), np.minimum(partial + reach, 1), p_value)
 
@@ -75,6 +77,7 @@ def _variance(residuals: Floats, partial: Floats) -> Floats:
     lopsided = (squares * residuals).T @ residuals
     fourth = np.sum(squares**2, axis=0)
     second = residuals.T @ residuals
+    # The sums over rows of the influence and of its square, expanded into moments of the residuals.
     total = second + half * np.add.outer(np.diag(second), np.diag(second))
     square = cross + 2 * half * (lopsided + lopsided.T) + half**2 * (np.add.outer(fourth, fourth) + 2 * cross)
     return np.asarray((square - total**2 / count) / count**2)
@@ -146,7 +149,8 @@ def adjust_p_values(p_values: Floats, correction: str) -> Floats:
     from statsmodels.stats.multitest import multipletests  # slow to import, and only these tests need it
 
     adjusted = np.full(p_values.size, np.nan)
-    if (known := ~np.isnan(p_values)).any():
+    known = ~np.isnan(p_values)
+    if known.any():
         with _cheap_garbage_collection():
             adjusted[known] = multipletests(p_values[known], method={"holm": "holm", "bh": "fdr_bh"}[correction])[1]
     return adjusted

@@ -69,7 +69,9 @@ def _tuned_lasso(sample: Sample, node: int, penalty: float | Criterion, weights:
             regression_score(residual_variance(correlation, node, beta), int(np.count_nonzero(beta)), rows, cost)
             for beta in _path(correlation, node, penalties, weights, SEARCH_TOLERANCE)
         )
-    return next(_path(correlation, node, [penalties[first_minimum(scores)] * (1 + 1e-12)], weights, TOLERANCE))
+    # A hair more, so that rounding lets no term in at the top of the path.
+    chosen = penalties[first_minimum(scores)] * (1 + 1e-12)
+    return next(_path(correlation, node, [chosen], weights, TOLERANCE))
 
 
 def regression_score(variance: float, terms: float, rows: float, cost: float) -> float:
@@ -90,7 +92,7 @@ def adaptive_lasso(sample: Sample, penalty: float | Criterion) -> Floats:
     """A second lasso, with each penalty divided by the size of the first one's coefficient (Zou 2006)."""
     weights = 1 / np.maximum(np.abs(lasso(sample, penalty)), 1e-150)
     second = np.array([_tuned_lasso(sample, node, penalty, weights[node]) for node in range(sample.nodes)])
-    return second * (weights < 1e149)
+    return np.where(weights < 1e149, second, 0.0)
 
 
 def noise_level(sample: Sample) -> Floats:
@@ -116,15 +118,8 @@ def scaled_lasso(sample: Sample) -> Floats:
         deviation = 1.0
         last = math.inf
         while last - deviation > TOLERANCE:  # it falls at every step
-            solve_column(
-                node,
-                correlation[node],
-                np.full(sample.nodes, level * deviation),
-                correlation,
-                betas[node],
-                fitted,
-                TOLERANCE,
-            )
+            penalties = np.full(sample.nodes, level * deviation)
+            solve_column(node, correlation[node], penalties, correlation, betas[node], fitted, TOLERANCE)
             last = deviation
             deviation = math.sqrt(residual_variance(correlation, node, betas[node]))
     return betas
@@ -151,7 +146,8 @@ def ridge(sample: Sample, penalty: float | Criterion) -> tuple[Floats, Mask]:
         variance = np.exp(np.log(variances(sample.correlation, solve(sample.correlation, size))).mean())
         # No term is ever left out, so the extended BIC's charge for choosing among them does not apply.
         cost = information_cost("aic" if penalty == "aic" else "bic", sample.rows, sample.nodes)
-        return regression_score(variance, (sample.nodes - 1) * np.mean(values / (values + size)), sample.rows, cost)
+        effective_terms = (sample.nodes - 1) * np.mean(values / (values + size))
+        return regression_score(variance, effective_terms, sample.rows, cost)
 
     size = RIDGE_PATH[first_minimum(map(score, RIDGE_PATH))] if isinstance(penalty, str) else penalty
     betas = solve(sample.correlation, size)

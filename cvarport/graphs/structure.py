@@ -10,13 +10,13 @@ from cvarport.numerics.arrays import Floats, Ints
 
 CELLS_PER_NODE = 3.0
 CENTRE_PULL = 0.15
-LONERS_A_ROW = 15
+ISOLATED_A_ROW = 15
 ROW_HEIGHT = 0.1  # room for a marker and its label
-MOST_FOR_LONERS = 0.3
+MOST_FOR_ISOLATED = 0.3
 
 
 def find_clusters(strength: Floats, seed: int) -> Ints:
-    """Louvain communities (Blondel et al. 2008) of the positive links, numbered from 1 by size. A loner is in 0."""
+    """Louvain communities (Blondel et al. 2008) of the positive links, numbered from 1 by size. Lone nodes get 0."""
     communities = nx.community.louvain_communities(nx.from_numpy_array(np.maximum(strength, 0)), seed=seed)
     clusters = np.zeros(len(strength), dtype=np.intp)
     for number, members in enumerate(sorted(communities, key=lambda members: (-len(members), min(members))), 1):
@@ -27,10 +27,11 @@ def find_clusters(strength: Floats, seed: int) -> Ints:
 def place_nodes(strength: Floats, clusters: Ints | None = None) -> Floats:
     """(nodes, 2) in the unit square. Those with no link stand in rows at the foot, and the rest fill what is above."""
     is_linked = (strength != 0).sum(axis=1) > (np.diag(strength) != 0)
-    loners = int(np.sum(~is_linked))
-    across = max(LONERS_A_ROW, math.ceil(math.sqrt(4 * loners)))
-    row, column = np.divmod(np.arange(loners), across)
-    height = min(ROW_HEIGHT, (MOST_FOR_LONERS if is_linked.any() else 1.0) / (row.max(initial=0) + 2))
+    isolated = int(np.sum(~is_linked))
+    across = max(ISOLATED_A_ROW, math.ceil(math.sqrt(4 * isolated)))
+    row, column = np.divmod(np.arange(isolated), across)
+    space = MOST_FOR_ISOLATED if is_linked.any() else 1.0
+    height = min(ROW_HEIGHT, space / (row.max(initial=0) + 2))
     points = np.empty((len(strength), 2))
     points[~is_linked] = np.column_stack([column / (across - 1), row * height])
     if is_linked.any():
@@ -58,4 +59,5 @@ def _place_linked(strength: Floats, clusters: Ints | None) -> Floats:
     side = math.ceil(math.sqrt(max(CELLS_PER_NODE * size, 150)))
     row, column = np.divmod(np.arange(side * side), side)
     cells = np.column_stack([(column + 0.5 * (row % 2)) / (side - 0.5), row / (side - 1)])
-    return np.asarray(cells[optimize.linear_sum_assignment(spatial.distance.cdist(points, cells, "sqeuclidean"))[1]])
+    _, taken = optimize.linear_sum_assignment(spatial.distance.cdist(points, cells, "sqeuclidean"))
+    return np.asarray(cells[taken])

@@ -108,7 +108,9 @@ def _best_subset(precision: Floats, node: int, cost: float, most: int) -> Ints:
     best = math.inf
     for step in range(others.size):
         with_it = stack[:, 1:, 1:]
-        stack = np.concatenate([with_it - stack[:, 1:, :1] * stack[:, :1, 1:] / stack[:, :1, :1], with_it])
+        # Dropping a neighbour leaves the Schur complement of its entry.
+        without_it = with_it - stack[:, 1:, :1] * stack[:, :1, 1:] / stack[:, :1, :1]
+        stack = np.concatenate([without_it, with_it])
         kept = np.concatenate([kept, kept | (np.arange(others.size) == step)])
         bounds = cost * kept.sum(axis=1) - np.log(stack[:, -1, -1])
         best = min(best, bounds.min() + cost * (others.size - step - 1))

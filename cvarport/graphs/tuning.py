@@ -50,20 +50,21 @@ class Sample:
         # Dividing by each pair's expected count keeps the moments unbiased, however few rows a fold has.
         expected = np.maximum((seen.T * self.weights) @ seen, 1) / (fold.max() + 1)
         standard *= np.sqrt(self.weights)[:, None]
-        return [
-            (
-                Sample(self.data[fold != k], self.weights[fold != k]),
-                standard[fold == k].T @ standard[fold == k] / expected,
-            )
-            for k in np.unique(fold)
-        ]
+        folds = []
+        for k in np.unique(fold):
+            training = Sample(self.data[fold != k], self.weights[fold != k])
+            held_out = standard[fold == k]
+            folds.append((training, held_out.T @ held_out / expected))
+        return folds
 
 
 def information_cost(criterion: Criterion, rows: float, candidates: int) -> float:
     """What each parameter, of so many `candidates`, adds to minus twice the log-likelihood (Chen and Chen 2008)."""
     if criterion == "aic":
         return 2.0
-    return math.log(rows) + (2 * EBIC_GAMMA * math.log(candidates) if criterion == "ebic" else 0.0)
+    if criterion == "ebic":
+        return math.log(rows) + 2 * EBIC_GAMMA * math.log(candidates)
+    return math.log(rows)
 
 
 def first_minimum(scores: Iterable[float]) -> int:

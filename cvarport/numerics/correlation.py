@@ -67,4 +67,5 @@ def effective_rows(data: Floats, weights: Floats) -> float:
     """The number of equal rows that are worth as much as the weighted ones behind an average pair (Kish 1965)."""
     seen = (~np.isnan(data)).sum(axis=1)
     pairs = seen * (seen - 1) / (data.shape[1] * (data.shape[1] - 1))
-    return float((weights @ pairs) ** 2 / (weights**2 @ pairs or np.inf))
+    squares = weights**2 @ pairs
+    return float((weights @ pairs) ** 2 / squares) if squares else 0.0
