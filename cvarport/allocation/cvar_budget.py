@@ -53,26 +53,23 @@ def with_least_cash(
 
 def with_best_cash(objective: Objective, risk: Risk, mandate: Mandate, start: Floats, how: Search) -> Portfolio:
     """The objective's optimum over stocks and cash together. If none is found within the limits, the closest."""
-    assert mandate.terms.most_cvar
+    budget = mandate.terms.most_cvar
+    assert budget
     steady = risk.with_tail_of(start)
 
-    def under(ceiling: float) -> Mandate:
-        return replace(mandate, ceiling=ceiling)
+    def problem_under(ceiling: float, near: Floats) -> Problem:
+        return Problem(steady, replace(mandate, ceiling=ceiling), objective.near(near))
 
     def at_ceiling(ceiling: float, last: Portfolio) -> Portfolio:
         weights = last.weights.to_numpy()
+        weights = weights * min(1.0, AIM * budget / cvar_used(risk, mandate, weights))
         if how.polishes:
-            weights = refine(Problem(steady, under(ceiling), objective.near(weights)), weights).weights
-        else:
-            weights = weights * min(1.0, ceiling / seen.cvar(weights))
+            weights = refine(problem_under(ceiling, weights), weights).weights
         return measured(risk, weights, mandate, last.evolution)
 
-    seen = Problem(steady, under(1.0), objective).limit_risk
-    first = seen.cvar(start) * AIM * mandate.terms.most_cvar / cvar_used(risk, mandate, start)
-    found = search(steady, under(first), objective, how, start)
-    return _meet_budget(
-        at_ceiling, first, np.inf, measured(risk, found.weights, mandate, found.evolution), risk, mandate
-    )
+    first = problem_under(1.0, start).limit_risk.cvar(start) * AIM * budget / cvar_used(risk, mandate, start)
+    weights, evolution = search(steady, replace(mandate, ceiling=first), objective, how, start)
+    return _meet_budget(at_ceiling, first, np.inf, measured(risk, weights, mandate, evolution), risk, mandate)
 
 
 def _meet_budget(

@@ -146,9 +146,10 @@ def evolve(
 
 
 def _portfolios(genes: Floats, problem: Problem) -> Floats:
-    """Under a ceiling, each holds the cash that brings it down to that."""
+    """Under a ceiling, each holds the cash that brings it down to that, as far as the floors allow."""
     weights = decode(genes, problem.mandate)
     if problem.mandate.ceiling is None:
         return weights
     cvars = problem.limit_risk.population_contributions(weights).sum(axis=1, keepdims=True)
-    return np.asarray(weights / np.maximum(cvars / problem.mandate.ceiling, 1.0))
+    floors = np.where(weights > 0, np.maximum(problem.mandate.box[0], problem.mandate.least_held), 0.0)
+    return np.asarray(np.maximum(weights / np.maximum(cvars / problem.mandate.ceiling, 1.0), floors))

@@ -130,8 +130,8 @@ def _nearest(
     program.variables("traded", size, 0.0)
     program.variables("brokerage", size, 0.0)
     program.variables("idle", 1, 0.0, price=PRICE_OF_IDLE_CASH)
-    # A constant in the objective makes the solver's gap an allowance of about a share in each stock.
-    program.variables("allowance", 1, 1.0, 1.0, price=(a_share.sum() + 1) / GAP / 2)
+    # A constant in the objective makes the solver's gap an allowance of about half a share in each stock.
+    program.variables("allowance", 1, 1.0, 1.0, price=(a_share.sum() + 0.01) / GAP / 2)
 
     program.require(1.0, 1.0, choice=by_choice(np.ones(is_open.shape)))
     program.require(least=0.0, change=worth, choice=-by_choice((fewest - base) * a_share))

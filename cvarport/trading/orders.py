@@ -25,6 +25,9 @@ ROUNDS = 10
 NO_ORDER = 3e-7
 # Room for costs and for rounding down, so that an order planned at the least size is not placed just under it.
 MARGIN = 1.02
+# Cash meets any cap on risk shares, but is no answer. These are the most of the value that mending may leave idle.
+MOST_IDLE = 0.25
+MOST_IDLE_FOR_DEFAULT = 0.015
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,10 +69,11 @@ class OrderPlanner:
         if planned.invested > reachable.budget + TOLERANCE:  # part of the way, the cash buffer is not yet all there
             reachable = replace(reachable, budget=planned.invested)
         # The default cap is worth keeping to, but never at the price of a limit that the user set.
-        for limits in dict.fromkeys([reachable.limits, reachable.as_set().limits]):
+        attempts = {reachable.limits: MOST_IDLE_FOR_DEFAULT, reachable.as_set().limits: MOST_IDLE}
+        for limits, most_idle in attempts.items():
             wanted = replace(reachable, limits=limits)
             found = mended(rounded, target, wanted, self.least) if broken_by(rounded, wanted) else rounded
-            if found:
+            if found and found.after.cash - rounded.after.cash <= most_idle * self.book.value:
                 return found
         return rounded
 

@@ -1,10 +1,12 @@
 """`run` and `risk` give one verdict on one book."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import optimize
-from support import make_market
+from support import make_market, read_table
 
 import cvarport
 from cvarport import InfeasibleError

@@ -10,6 +10,7 @@ from support import make_market, read_table, table_bytes
 import cvarport
 from cvarport.dependence import sample
 from cvarport.market.cache import cache_folder
+from cvarport.studies import preparation
 from cvarport.studies.backtest import refit, schedule
 
 QUICK = {"models": ["c_vine", "sample"], "window": 300, "rebalance": 25, "jobs": 1}
@@ -271,9 +272,9 @@ def test_the_top_stocks_are_chosen_afresh_and_only_they_are_fitted(market, monke
     close, volume = market
     volume = volume * [30, 10, 1, 1] / close
     volume.iloc[360:, 3] *= 1000
-    fitted, real_fit = [], refit.fit_margins
+    fitted, real_fit = [], preparation.fit_margins
     monkeypatch.setattr(
-        refit, "fit_margins", lambda returns, settings: real_fit(fitted.append(returns.tickers) or returns, settings)
+        preparation, "fit_margins", lambda returns, settings: real_fit(fitted.append(returns.tickers) or returns, settings)
     )
     tables = run(close, volume, top=2, max_risk_share=1)
     assert fitted == [["AAA", "BBB"]] * 3 + [["AAA", "DDD"]] * 3

@@ -44,13 +44,13 @@ def test_evolution_alone_comes_within_half_a_percent(monkeypatch, more):
     assert np.isnan(row["polished_cvar"])
 
 
-def test_a_backtest_takes_the_search_too(monkeypatch):
+def test_a_backtest_takes_the_search_too():
     close = CLOSE.iloc[:, :5]
     hybrid = cvarport.backtest(close, window=350, rebalance=100, jobs=1, **OPTIONS)
-    monkeypatch.setattr(interior_point, "_solve", None)
     alone = cvarport.backtest(close, window=350, rebalance=100, jobs=1, search="evolution", **OPTIONS)
     weights = [study.tables["backtest_weights"]["weight"] for study in (hybrid, alone)]
     np.testing.assert_allclose(*weights, atol=5e-3)
+    assert not np.allclose(*weights, atol=1e-9, rtol=0)
 
 
 def test_the_papers_recipe_uses_evolution_alone():

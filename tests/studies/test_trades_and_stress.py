@@ -64,7 +64,8 @@ def test_excess_from_rounding_is_shown(close):
     assert study.tables["trade_limits"].set_index("subject")["excess"].to_dict() == pytest.approx(
         (shares[shares > 0.25001] - 0.25001).to_dict()
     )
-    assert "limits are exceeded" in " ".join(cvarport.summary(study).split())
+    assert study.exit_status == 3
+    assert shares.sum() == pytest.approx(1), "holding nothing is no way to meet a cap"
 
 
 @pytest.mark.parametrize(
