@@ -1,7 +1,7 @@
-"""One multiple for every stock's volatility, which follows the market as a whole.
+"""One multiple for every stock's volatility, which follows a portfolio of them: the whole market, or a book.
 
 A sell-off that is ordinary for each stock is extreme for a portfolio of them, and no stock's own filter sees that.
-With z the residual of a broad portfolio of the stocks,
+With z the residual of that portfolio,
 
     m²[t] = c + (a + g · 1[z < 0]) min(z², 25) + b m²[t−1],   with c such that m² averages one.
 """
@@ -12,7 +12,8 @@ from typing import Self
 import numpy as np
 from scipy import signal
 
-from cvarport.numerics.arrays import Floats
+from cvarport.numerics.arrays import Floats, Ints
+from cvarport.numerics.kernels import kernel
 
 RESPONSE = 0.01
 RESPONSE_TO_FALLS = 0.13
@@ -22,6 +23,8 @@ CONSTANT = 1 - PERSISTENCE - MEAN_RESPONSE
 LARGEST_SQUARE = 25.0
 # One stock's takeover or collapse is not a move of the market.
 LARGEST_STOCK_RESIDUAL = 10.0
+# The feedback between the scale and GARCH can run away on a few paths, which would then rule their variance.
+LARGEST_SURPRISE = 25.0
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,30 @@ def _news(z: Floats) -> Floats:
 def square_path(z: Floats) -> Floats:
     """m² before each day of z, and after the last. It starts at one."""
     return np.append(1.0, signal.lfilter([1.0], [1.0, -PERSISTENCE], _news(z), zi=[PERSISTENCE])[0])
+
+
+@kernel
+def simulate_sums(z: Floats, days: Ints, volatility: Floats, today: float, garch: tuple[float, float, float]) -> Floats:
+    """A portfolio's log return along each path, as its own residuals move the scale and its GARCH variance.
+
+    `z` is each past day's residual, of unit variance, and `days` says which are drawn, (paths, days ahead).
+    `volatility` is what is expected on each day ahead, and `today` is the scale. `garch` is the α and β of the
+    portfolio's average stock, and the share of its variance that is GARCH's.
+    """
+    alpha, beta, share = garch
+    expected = 1 + (PERSISTENCE + MEAN_RESPONSE) ** np.arange(volatility.size) * (today**2 - 1)
+    sums = np.zeros(len(days))
+    for path in range(len(days)):
+        square = today**2
+        garch_excess = 0.0
+        for day in range(volatility.size):
+            drawn = z[days[path, day]]
+            surprise = (1 + share * garch_excess) * square / expected[day]
+            sums[path] += volatility[day] * surprise**0.5 * drawn
+            garch_excess = min(max(beta * garch_excess + alpha * expected[day] * (surprise - 1), -0.9), LARGEST_SURPRISE)
+            response = RESPONSE + RESPONSE_TO_FALLS if drawn < 0 else RESPONSE
+            square = CONSTANT + response * min(square * drawn * drawn, LARGEST_SQUARE) + PERSISTENCE * square
+    return sums
 
 
 def next_square(square: Floats, z: Floats) -> Floats:

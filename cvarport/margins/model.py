@@ -79,27 +79,33 @@ class Margins:
             paths[:, :, column] = _stock_paths(fit, daily[:, column], self.settings, self.fitted_days)
         return Paths(*paths)
 
+    @cached_property
+    def parameters(self) -> dict[str, Floats]:
+        """Each field of the fits, for all the stocks."""
+        return dict(zip(GarchFit._fields, np.array(list(self.fits.values())).T, strict=True))
+
     @property
     def garch_share(self) -> float:
         return _garch_share(self.settings)
 
     @cached_property
-    def _own_variance(self) -> Floats:
+    def own_variance(self) -> Floats:
+        """Before the market's scale, shaped like `paths`."""
         return blended(self.paths.garch_variance, self.paths.trailing_variance, self.settings)
 
     @cached_property
-    def _own_residuals(self) -> Floats:
-        return np.asarray((self.returns.one_day.to_numpy() - self.paths.mean[:-1]) / np.sqrt(self._own_variance[:-1]))
+    def own_residuals(self) -> Floats:
+        return np.asarray((self.returns.one_day.to_numpy() - self.paths.mean[:-1]) / np.sqrt(self.own_variance[:-1]))
 
     @cached_property
     def market(self) -> Market:
-        return Market.fit(self._own_residuals[: self.fitted_days])
+        return Market.fit(self.own_residuals[: self.fitted_days])
 
     @cached_property
     def market_scale(self) -> Floats:
         if self.settings.forecast == "static":
-            return np.ones(len(self._own_variance))
-        return np.sqrt(square_path(self.market.residual(self._own_residuals)))
+            return np.ones(len(self.own_variance))
+        return np.sqrt(square_path(self.market.residual(self.own_residuals)))
 
     @property
     def follows_market(self) -> bool:
@@ -113,22 +119,35 @@ class Margins:
     @cached_property
     def variance_path(self) -> Floats:
         """The variance that residuals are standardised by, shaped like `paths`."""
-        return self._own_variance * self.market_scale[:, None] ** 2
+        return self.own_variance * self.market_scale[:, None] ** 2
 
     @cached_property
     def day_weights(self) -> Floats:
+        # More stocks have more correlations to estimate, and need a longer memory.
+        return self._weights_with(max(HALF_LIFE, HALF_LIFE_A_STOCK * len(self.tickers)))
+
+    @cached_property
+    def yardstick_weights(self) -> Floats:
+        """The same however many stocks there are, so that a book's figures do not depend on the others."""
+        return self._weights_with(HALF_LIFE)
+
+    def _weights_with(self, half_life: int) -> Floats:
         days = len(self.returns.dates)
         if self.settings.forecast == "static":
             return np.ones(days)
-        # More stocks have more correlations to estimate, and need a longer memory.
-        half_life = self.settings.half_life or max(HALF_LIFE, HALF_LIFE_A_STOCK * len(self.tickers))
-        decay = 0.5 ** (np.arange(days)[::-1] / half_life)
+        decay = 0.5 ** (np.arange(days)[::-1] / (self.settings.half_life or half_life))
         return np.asarray(RECENT_SHARE * decay / decay.mean() + 1 - RECENT_SHARE)
 
     @cached_property
     def score_correlation(self) -> Floats:
         """The normal scores' correlation, pair by pair, with the days weighted."""
         return gap_correlation(self.normal_scores, self.day_weights)
+
+    @cached_property
+    def yardstick_correlation(self) -> Floats:
+        if np.array_equal(self.yardstick_weights, self.day_weights):
+            return self.score_correlation
+        return gap_correlation(self.normal_scores, self.yardstick_weights)
 
     @cached_property
     def residuals(self) -> pd.DataFrame:

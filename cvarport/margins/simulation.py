@@ -8,7 +8,7 @@ from scipy import special, stats
 
 from cvarport.margins import market_scale
 from cvarport.margins.model import Margins, blended
-from cvarport.numerics.arrays import Floats, Ints
+from cvarport.numerics.arrays import Floats
 from cvarport.numerics.interpolation import interpolate_evenly
 
 # The GARCH fit's own t, each stock's best-fitting family, or its residuals as observed.
@@ -17,8 +17,6 @@ Law = Literal["t", "family", "empirical"]
 SCORES = np.linspace(-5.2, 5.2, 521)
 # No residual this large is seen in liquid stocks, but a Cauchy or a t with few degrees of freedom would draw them.
 LARGEST_RESIDUAL = 25.0
-# The feedback between the market scale and GARCH can run away on a few paths, which would then rule their variance.
-LARGEST_SURPRISE = 25.0
 
 
 class Simulator:
@@ -70,52 +68,25 @@ class Simulator:
         return -variance / 2 if self.margins.settings.mean == "zero" else _expected_mean(self.margins, day)
 
 
-def expected_variances(margins: Margins, days: int) -> Floats:
-    """Each stock's variance on each of the next days, (days, stocks)."""
+def expected_variances(margins: Margins, days: int, scale: float) -> Floats:
+    """Each stock's variance on each of the next days, (days, stocks), if the scale on volatility starts here."""
     garch = margins.paths.garch_variance[-1]
     variances = []
     for day in range(days):
-        square = market_scale.expected_square(margins.volatility_scale[-1] ** 2, day)
+        square = market_scale.expected_square(scale**2, day)
         variances.append(_own_variance(margins, garch) * square)
         garch = _next_garch(margins, garch, variances[-1])
     return np.array(variances)
 
 
-def variance_surprises(margins: Margins, days: Ints) -> Floats:
-    """The stocks' variance over the expected one, if the market moved as it did on these past days.
-
-    `days` and the result are (days ahead, paths). The scale feeds an average stock's GARCH variance in its turn.
-    """
-    surprises = np.ones(days.shape)
-    if not margins.follows_market:
-        return surprises
-    market = margins.market.residual(margins.one_day_residuals.to_numpy())
-    market = (market - np.nanmean(market)) / np.nanstd(market)
-    alpha = _parameter(margins, "alpha").mean()
-    beta = _parameter(margins, "beta").mean()
-    today = margins.market_scale[-1] ** 2
-    square: Floats = np.full(days.shape[1], today)
-    garch_excess: Floats = np.zeros(days.shape[1])
-    for step, drawn in enumerate(days):
-        expected = market_scale.expected_square(today, step)
-        surprises[step] = (1 + margins.garch_share * garch_excess) * square / expected
-        garch_excess = np.clip(beta * garch_excess + alpha * expected * (surprises[step] - 1), -0.9, LARGEST_SURPRISE)
-        square = market_scale.next_square(square, np.sqrt(square) * market[drawn])
-    return surprises
-
-
 def horizon_moments(margins: Margins, days: int) -> tuple[Floats, Floats]:
     """The mean log return over `days`, and the sum of each day's σσᵀ, which times R is its covariance."""
-    volatilities = np.sqrt(expected_variances(margins, days))
+    volatilities = np.sqrt(expected_variances(margins, days, margins.volatility_scale[-1]))
     return np.sum([_expected_mean(margins, day) for day in range(days)], axis=0), volatilities.T @ volatilities
 
 
-def _parameter(margins: Margins, name: str) -> Floats:
-    return np.array([getattr(fit, name) for fit in margins.fits.values()])
-
-
 def _next_garch(margins: Margins, garch: Floats, square: Floats) -> Floats:
-    return _parameter(margins, "omega") + _parameter(margins, "alpha") * square + _parameter(margins, "beta") * garch
+    return margins.parameters["omega"] + margins.parameters["alpha"] * square + margins.parameters["beta"] * garch
 
 
 def _own_variance(margins: Margins, garch: Floats) -> Floats:
@@ -128,8 +99,8 @@ def _own_variance(margins: Margins, garch: Floats) -> Floats:
 def _expected_mean(margins: Margins, day: int) -> Floats:
     if margins.settings.mean != "arma":
         return margins.mean.to_numpy()
-    mu = _parameter(margins, "mu")
-    return mu + _parameter(margins, "ar") ** day * (margins.mean.to_numpy() - mu)
+    mu = margins.parameters["mu"]
+    return mu + margins.parameters["ar"] ** day * (margins.mean.to_numpy() - mu)
 
 
 def unit_t_quantiles(levels: Floats, nu: float) -> Floats:

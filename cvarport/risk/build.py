@@ -59,7 +59,7 @@ def yardstick(margins: Margins, settings: RiskSettings | None = None) -> ClosedF
     """The one measure on which all models' portfolios are compared.
 
     CVaR(w) = κ √(w' D R D w), with blend volatilities D, the correlation R of the residuals' normal scores, and the
-    tail mean κ of the portfolio's own residuals.
+    tail mean κ of the portfolio's own residuals. κ also carries the scale on volatility that those residuals give.
 
     Parameters
     ----------
@@ -72,7 +72,7 @@ def yardstick(margins: Margins, settings: RiskSettings | None = None) -> ClosedF
     RiskModel
     """
     margins = margins.with_default_filter()
-    return _closed_form(margins, margins.score_correlation, "fitted", settings or RiskSettings())
+    return _closed_form(margins, margins.yardstick_correlation, "fitted", settings or RiskSettings())
 
 
 def simulate(
@@ -102,16 +102,16 @@ def _closed_form(margins: Margins, correlation: Floats, kind: RiskKind, settings
     tail: TailOf = FixedTail(gaussian_tail(settings.confidence))
     if kind != "gaussian":
         fit = sample_tail if kind == "fitted" else fitted_student_tail
-        tail = FittedTail(fit, settings.confidence, _residuals(margins, covariance, settings.horizon))
+        tail = FittedTail(fit, settings.confidence, _residuals(margins, covariance, correlation, settings.horizon))
     if compounds and margins.settings.mean != "zero":
         mean = np.expm1(mean + np.diag(covariance) / 2)
     tail = BoundedTail(tail, mean, covariance, compounds)
     return ClosedFormRisk(margins.tickers, settings.confidence, mean, covariance, tail)
 
 
-def _residuals(margins: Margins, covariance: Floats, days: int) -> PortfolioResiduals:
+def _residuals(margins: Margins, covariance: Floats, correlation: Floats, days: int) -> PortfolioResiduals:
     if days > 1:
-        return HorizonResiduals(margins, covariance, days)
+        return HorizonResiduals(margins, covariance, correlation, days)
     if margins.settings.forecast == "moving":
         return RescaledReturns(margins, covariance)
     return PortfolioResiduals(margins.one_day_residuals.to_numpy(), covariance)

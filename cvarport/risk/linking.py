@@ -96,7 +96,7 @@ def _stand_in_link(margins: Margins, peers: Mask, own: Returns, is_sound: bool) 
     two standard errors. Otherwise each is the greater of its own and its peers'.
     """
     volatility = margins.volatility.to_numpy()
-    with_index = margins.score_correlation @ peers
+    with_index = margins.yardstick_correlation @ peers
     spread = math.sqrt(peers @ with_index)
     daily = own.daily.iloc[:, 0]
     index = margins.one_day_residuals.loc[:, peers].mean(axis=1)
@@ -124,7 +124,7 @@ def _driver_link(margins: Margins, log: "pd.Series[float]") -> Link:
     with_stocks = np.nan_to_num(
         pairwise_correlation(np.hstack([scores, margins.normal_scores]), margins.day_weights)[0][0, 1:]
     )
-    loadings = np.linalg.solve(margins.score_correlation, with_stocks)
+    loadings = np.linalg.solve(margins.yardstick_correlation, with_stocks)
     explained = float(loadings @ with_stocks)
     # Correlations from different days need not fit together.
     if explained > MOST_EXPLAINED:

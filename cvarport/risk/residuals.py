@@ -2,8 +2,11 @@
 
 import numpy as np
 
+from cvarport.margins.market_scale import LARGEST_STOCK_RESIDUAL, simulate_sums, square_path
 from cvarport.margins.model import Margins
-from cvarport.margins.simulation import LARGEST_RESIDUAL, expected_variances, variance_surprises
+from cvarport.margins.simulation import LARGEST_RESIDUAL, expected_variances
+from cvarport.risk.outlook import Outlook
+from cvarport.risk.tails import Residuals
 from cvarport.numerics.arrays import Floats
 
 # A day that shows only a sliver of the portfolio, such as a weight of 1e-12, says nothing about it.
@@ -20,7 +23,6 @@ class PortfolioResiduals:
 
     def __init__(self, residuals: Floats, covariance: Floats) -> None:
         gaps = np.isnan(residuals)
-        self.seen = ~gaps
         self.values = np.where(gaps, 0.0, residuals) * np.sqrt(np.diag(covariance))
         self.covariance = covariance
         # Most days share their set of missing stocks with others, and most sets are small.
@@ -31,10 +33,10 @@ class PortfolioResiduals:
         self._gappy = np.flatnonzero(gaps.any(axis=0))
         self._missing = gaps[np.ix_(first_days, self._gappy)]
 
-    def __call__(self, weights: Floats) -> Floats:
+    def __call__(self, weights: Floats) -> Residuals:
         combined = self.by_day(weights)
         combined = combined[~np.isnan(combined)]
-        return np.asarray(combined / combined.std())
+        return Residuals(combined / combined.std())
 
     def by_day(self, weights: Floats) -> Floats:
         """Each day, the stocks observed are combined and divided by that subset's standard deviation."""
@@ -48,35 +50,81 @@ class PortfolioResiduals:
         return np.asarray(self.values @ weights / np.sqrt(np.where(telling, variance, np.nan))[self._set_of_day])
 
 
+class PortfolioScale:
+    """The scale on volatility that a portfolio's own residuals give, so that stocks it does not hold cannot move it."""
+
+    def __init__(self, margins: Margins, covariance: Floats) -> None:
+        self._margins = margins
+        limited = np.clip(margins.own_residuals, -LARGEST_STOCK_RESIDUAL, LARGEST_STOCK_RESIDUAL)
+        self._residuals = PortfolioResiduals(limited, covariance)
+
+    def path(self, weights: Floats) -> Floats:
+        """Before each day, and for the next. A hedged portfolio's is halfway to that of its positions all held long."""
+        if self._margins.settings.forecast == "static":
+            return np.ones(len(self._margins.own_variance))
+        own = self._of(weights)
+        return np.sqrt(own * self._of(np.abs(weights))) if (weights < 0).any() else own
+
+    def over_market(self, weights: Floats) -> Floats:
+        """What turns the margins' volatilities, which have the whole market's scale, into this portfolio's."""
+        if not self._margins.follows_market:
+            return np.ones(len(self._margins.own_variance))
+        return self.path(weights) / self._margins.market_scale
+
+    def _of(self, weights: Floats) -> Floats:
+        z = self._residuals.by_day(weights)
+        fitted = z[: self._margins.fitted_days]
+        fitted = fitted[~np.isnan(fitted)]
+        # A portfolio that is all cash has no residuals.
+        return np.sqrt(square_path(z / (fitted.std() if fitted.size else 1.0)))
+
+
 class RescaledReturns(PortfolioResiduals):
     """What each past day would have returned at today's volatilities: simple returns, which no mean is taken from."""
 
     def __init__(self, margins: Margins, covariance: Floats) -> None:
-        standard = margins.returns.one_day.to_numpy() / np.sqrt(margins.variance_path[:-1])
-        volatility = margins.volatility.to_numpy()
+        standard = margins.returns.one_day.to_numpy() / np.sqrt(margins.own_variance[:-1])
+        volatility = margins.volatility.to_numpy() / margins.volatility_scale[-1]
         super().__init__(np.expm1(np.minimum(standard, LARGEST_RESIDUAL) * volatility) / volatility, covariance)
+        self._margins = margins
+        self._scale = PortfolioScale(margins, covariance)
         # A mean that the user asked for comes off the CVaR by itself.
-        self.drift_kept = DRIFT_KEPT if margins.settings.mean == "zero" else 0.0
+        self._drift_kept = DRIFT_KEPT if margins.settings.mean == "zero" else 0.0
 
-    def __call__(self, weights: Floats) -> Floats:
-        combined = self.by_day(weights)
+    def __call__(self, weights: Floats) -> Residuals:
+        scale = self._scale.path(weights)
+        combined = self.by_day(weights) / scale[:-1]
         combined = np.minimum(combined[~np.isnan(combined)], LARGEST_GAIN)
-        return np.asarray((combined - (1 - self.drift_kept) * combined.mean()) / combined.std())
+        multiple = scale[-1] / self._margins.market_scale[-1] if self._margins.follows_market else 1.0
+        return Residuals((combined - (1 - self._drift_kept) * combined.mean()) / combined.std(), multiple)
 
 
 class HorizonResiduals(PortfolioResiduals):
     """Sums over `horizon` past days drawn at random, with volatility moving along the way."""
 
-    def __init__(self, margins: Margins, covariance: Floats, horizon: int) -> None:
-        super().__init__(margins.one_day_residuals.to_numpy(), covariance)
+    def __init__(self, margins: Margins, covariance: Floats, correlation: Floats, horizon: int) -> None:
+        super().__init__(margins.own_residuals, covariance)
+        self._margins = margins
+        self._scale = PortfolioScale(margins, covariance)
         # The same draws serve every portfolio and run, so that the tail is a steady function of the weights.
         rng = np.random.default_rng(0)
-        evenly = np.resize(np.flatnonzero(self.seen.any(axis=1)), PATHS)
-        self.days = np.array([rng.permutation(evenly) for _ in range(horizon)])
-        expected = np.sqrt(expected_variances(margins, horizon)).mean(axis=1)
-        self.volatility = np.sqrt(variance_surprises(margins, self.days)) * expected[:, None]
+        self._days = np.column_stack([rng.permutation(PATHS) for _ in range(horizon)])
+        self._correlation = correlation
 
-    def __call__(self, weights: Floats) -> Floats:
-        daily = np.minimum(self.by_day(weights), LARGEST_GAIN)
-        sums = np.einsum("ij,ij->j", self.volatility, np.nan_to_num(daily - np.nanmean(daily))[self.days])
-        return np.asarray(sums / sums.std())
+    def __call__(self, weights: Floats) -> Residuals:
+        margins = self._margins
+        scale = self._scale.path(weights)
+        daily = np.minimum(self.by_day(weights) / scale[:-1], LARGEST_GAIN)
+        # Each of the portfolio's own days is drawn about equally often.
+        daily = np.resize(daily[~np.isnan(daily)], PATHS)
+        daily = (daily - daily.mean()) / daily.std()
+        today = float(scale[-1]) if margins.follows_market else 1.0
+        variances = expected_variances(margins, self._days.shape[1], today)
+        deviations = Outlook(self._correlation, np.sqrt(variances)).deviations(weights)
+        if margins.follows_market:
+            alpha, beta = (np.average(margins.parameters[name], weights=np.abs(weights)) for name in ("alpha", "beta"))
+            sums = simulate_sums(daily, self._days, deviations, today, (float(alpha), float(beta), margins.garch_share))
+        else:
+            sums = daily[self._days] @ deviations
+        multiple = np.sqrt(deviations @ deviations / (weights @ self.covariance @ weights))
+        return Residuals(sums / sums.std(), float(multiple))

@@ -20,6 +20,13 @@ class Tail(NamedTuple):
     kappa: float
 
 
+class Residuals(NamedTuple):
+    """A portfolio's own, with unit variance. Its deviation is `multiple` times what the covariance gives."""
+
+    values: Floats
+    multiple: float = 1.0
+
+
 def gaussian_tail(confidence: float) -> Tail:
     quantile = float(special.ndtri(confidence))
     density = math.exp(-(quantile**2) / 2) / math.sqrt(2 * math.pi)
@@ -79,7 +86,7 @@ class FittedTail(TailOf):
     """`fit` takes the confidence and the portfolio's own residuals."""
 
     def __init__(
-        self, fit: Callable[[float, Floats], Tail], confidence: float, residuals_of: Callable[[Floats], Floats]
+        self, fit: Callable[[float, Floats], Tail], confidence: float, residuals_of: Callable[[Floats], Residuals]
     ) -> None:
         self.fit = fit
         self.confidence = confidence
@@ -95,7 +102,9 @@ class FittedTail(TailOf):
         if tail is None:
             if len(self._known) >= MOST_REMEMBERED:
                 self._known.clear()
-            tail = self._known[key] = self.fit(self.confidence, self.residuals_of(weights))
+            values, multiple = self.residuals_of(weights)
+            quantile, kappa = self.fit(self.confidence, values)
+            tail = self._known[key] = Tail(multiple * quantile, multiple * kappa)
         return tail
 
 

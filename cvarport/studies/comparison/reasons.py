@@ -84,7 +84,7 @@ def _changes(
         margins = forecast.margins.with_default_filter()
         fitted = [margins.tickers.index(ticker) for ticker in today.tickers]
         volatility = (margins.volatility_path[-1] / margins.volatility_path[-1 - MONTH_DAYS])[fitted]
-        then = gap_correlation(margins.normal_scores[:-MONTH_DAYS, fitted], margins.day_weights[:-MONTH_DAYS])
+        then = gap_correlation(margins.normal_scores[:-MONTH_DAYS, fitted], margins.yardstick_weights[:-MONTH_DAYS])
     else:
         old = earlier.covariance.reindex(index=today.tickers, columns=today.tickers).to_numpy()
         deviations = np.sqrt(np.diag(old))
