@@ -69,7 +69,7 @@ def run_and_save(name: str, options: OutputSettings) -> tuple["Study", Path, str
 def _read(option: str, path: Path, date_order: DateOrder | None) -> Any:
     if option == "holdings":
         return cvarport.read_statement(path, date_order=date_order)
-    return cvarport.read_expected_returns(path)
+    return cvarport.read_expected_returns(path, date_order=date_order)
 
 
 def _values(options: Settings, part: type[Settings]) -> dict[str, Any]:

@@ -82,7 +82,9 @@ def simulate_sums(z: Floats, days: Ints, volatility: Floats, today: float, garch
             drawn = z[days[path, day]]
             surprise = (1 + share * garch_excess) * square / expected[day]
             sums[path] += volatility[day] * surprise**0.5 * drawn
-            garch_excess = min(max(beta * garch_excess + alpha * expected[day] * (surprise - 1), -0.9), LARGEST_SURPRISE)
+            garch_excess = min(
+                max(beta * garch_excess + alpha * expected[day] * (surprise - 1), -0.9), LARGEST_SURPRISE
+            )
             response = RESPONSE + RESPONSE_TO_FALLS if drawn < 0 else RESPONSE
             square = CONSTANT + response * min(square * drawn * drawn, LARGEST_SQUARE) + PERSISTENCE * square
     return sums

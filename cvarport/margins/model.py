@@ -135,8 +135,7 @@ class Margins:
         days = len(self.returns.dates)
         if self.settings.forecast == "static":
             return np.ones(days)
-        decay = 0.5 ** (np.arange(days)[::-1] / (self.settings.half_life or half_life))
-        return np.asarray(RECENT_SHARE * decay / decay.mean() + 1 - RECENT_SHARE)
+        return recency_weights(days, self.settings.half_life or half_life)
 
     @cached_property
     def score_correlation(self) -> Floats:
@@ -261,6 +260,12 @@ def fit_margins(returns: Returns, settings: MarginSettings | None = None) -> Mar
     columns = zip(returns.tickers, returns.daily.to_numpy().T, strict=True)
     fits = {ticker: _fit_stock(ticker, daily, settings) for ticker, daily in columns}
     return Margins(returns, fits, settings, len(returns.dates))
+
+
+def recency_weights(days: int, half_life: int) -> Floats:
+    """Part of the weight decays, and the rest is spread evenly. They average one."""
+    decay = 0.5 ** (np.arange(days)[::-1] / half_life)
+    return np.asarray(RECENT_SHARE * decay / decay.mean() + 1 - RECENT_SHARE)
 
 
 def volatility_alone(ticker: str, daily: Floats, settings: MarginSettings) -> float:

@@ -87,9 +87,9 @@ class Prices:
         -------
         Prices
         """
-        close = _tidy(close, "prices")
+        close = tidy_table(close, "prices")
         prices = cls(close, adjusted=frozenset(close.columns if adjusted else ()))
-        return prices if volume is None else prices.with_volume(_tidy(volume, "volumes"))
+        return prices if volume is None else prices.with_volume(tidy_table(volume, "volumes"))
 
     @property
     def tickers(self) -> list[str]:
@@ -201,7 +201,7 @@ def check_size(days: int, stocks: int, where: str) -> None:
         )
 
 
-def _tidy(frame: pd.DataFrame, what: str) -> pd.DataFrame:
+def tidy_table(frame: pd.DataFrame, what: str) -> pd.DataFrame:
     if not isinstance(frame, pd.DataFrame) or frame.empty or frame.columns.nlevels > 1:
         raise DataError(f"The {what} must be a DataFrame with dates as its index and one column for each ticker.")
     check_size(len(frame), frame.shape[1], f"The {what}")

@@ -1,4 +1,4 @@
-"""Series that are modelled but never held, such as an index or a commodity, on the stocks' own trading days."""
+"""Series that are modelled but not held, such as an index or a commodity, on the stocks' own trading days."""
 
 from dataclasses import dataclass, replace
 
@@ -9,65 +9,86 @@ from cvarport.errors import DataError
 from cvarport.market.cleaning.clean import whole_history
 from cvarport.market.findings import Finding
 from cvarport.market.prices import Prices
-from cvarport.market.returns import DAYS_A_YEAR, Returns
-from cvarport.market.tickers import closes_after_sydney
+from cvarport.market.returns import Returns
 
-FEWEST_COMMON_DAYS = 100
-# A series with prices on this many weekdays a year when no stock has one keeps another market's calendar.
-FOREIGN_DAYS_A_YEAR = 2
+FEWEST_RETURNS = 100
+# Of the days that a series spans, the least share with a return for just that day. A weekly series has none.
+LEAST_DAILY_SHARE = 1 / 3
+# An index must span half of the last year.
+RECENT_DAYS = 250
+# To be misdated, an index must follow the stocks a day apart by this much, and twice as well as on the same day.
+LEAST_LAGGED_CORRELATION = 0.2
+LAGGED_ERRORS = 5.0
 
 
 @dataclass(frozen=True, eq=False)
 class SydneySeries:
-    """`log` has a return for each day of the stocks' whole history, where there is one for just that day."""
+    """`level` is the log of the last close up to each of the stocks' days, and NaN outside the series' own span.
 
-    log: "pd.Series[float]"
-    is_next_day: bool
+    `is_fresh` marks the days that brought a new close.
+    """
+
+    level: "pd.Series[float]"
+    is_fresh: "pd.Series[bool]"
     findings: tuple[Finding, ...]
 
+    @property
+    def moves(self) -> "pd.Series[float]":
+        """Log returns, which are zero on a day without a close and make it up on the next."""
+        return self.level.diff()
 
-def sydney_series(prices: Prices, ticker: str, history: Returns, stocks: Returns, may_be_foreign: bool) -> SydneySeries:
-    """A close that comes after Sydney's is news for the next Sydney day."""
+    @property
+    def one_day(self) -> "pd.Series[float]":
+        """Only the log returns that span one day."""
+        return self.moves.where(self.is_fresh & self.is_fresh.shift(fill_value=False))
+
+    @property
+    def last_day(self) -> pd.Timestamp:
+        return pd.DatetimeIndex(self.level.index)[int(np.flatnonzero(self.is_fresh)[-1])]
+
+
+def sydney_series(prices: Prices, ticker: str, days: pd.DatetimeIndex, window: pd.DatetimeIndex) -> SydneySeries:
+    """It is cleaned as a stock is. Within the study's `window` it must be daily, and long enough."""
     close = prices.select([ticker]).close
     close = close[pd.DatetimeIndex(close.index).day_of_week < 5]
-    if not (close > 0).any(axis=None):
+    if not (close.loc[: days[-1]] > 0).any(axis=None):
         raise DataError(f"There are no prices for {ticker} in {prices.source}.")
-    own = whole_history(replace(prices, close=close, volume=None, traded=None), history.dates[-1])
+    own = whole_history(replace(prices, close=close, volume=None, traded=None), days[-1])
     level = own.log[ticker].fillna(0.0).cumsum()[own.price[ticker].notna()]
-    same_day, next_day = (_on_days(level, history.dates, later) for later in (False, True))
-    is_next_day = may_be_foreign and _is_foreign(
-        ticker, pd.DatetimeIndex(level.index), history, stocks, same_day, next_day
-    )
-    log = next_day if is_next_day else same_day
-    common = log.reindex(stocks.dates).count()
-    if common < FEWEST_COMMON_DAYS:
-        raise DataError(f"{ticker} has {common} returns in the study's period, and {FEWEST_COMMON_DAYS} are needed.")
-    return SydneySeries(
-        log, is_next_day, tuple(row for row in own.findings if row.ticker == ticker and row.date >= stocks.dates[0])
+    known = level.index.searchsorted(days, side="right") - 1
+    is_fresh = np.diff(known, prepend=-1) > 0
+    is_spanned = (known >= 0) & (days <= days[is_fresh][-1])
+    findings = tuple(row for row in own.findings if row.ticker == ticker and row.date >= window[0])
+    series = SydneySeries(
+        pd.Series(level.to_numpy()[known], days).where(is_spanned), pd.Series(is_fresh, days), findings
     )
 
+    daily, spanned = series.one_day.reindex(window).count(), series.moves.reindex(window).count()
+    if daily < LEAST_DAILY_SHARE * spanned:
+        raise DataError(
+            f"{ticker} is not a daily series: only {daily} of its {spanned} days in the study's period have a return "
+            "for just that day."
+        )
+    if daily < FEWEST_RETURNS:
+        raise DataError(f"{ticker} has {daily} returns in the study's period, and {FEWEST_RETURNS} are needed.")
+    return series
 
-def _on_days(level: "pd.Series[float]", days: pd.DatetimeIndex, closes_later: bool) -> "pd.Series[float]":
-    """The change in the last close known at each Sydney close; NaN on a day that brought no new one."""
-    known = level.index.searchsorted(days, side="left" if closes_later else "right") - 1
-    values = np.where(known >= 0, level.to_numpy()[known], np.nan)
-    return pd.Series(np.where(np.diff(known, prepend=known[0]) > 0, np.diff(values, prepend=np.nan), np.nan), days)
 
-
-def _is_foreign(
-    ticker: str,
-    dates: pd.DatetimeIndex,
-    history: Returns,
-    stocks: Returns,
-    same_day: "pd.Series[float]",
-    next_day: "pd.Series[float]",
-) -> bool:
-    """By its symbol; failing that by its holidays; and failing that by the day on which the stocks answer it."""
-    known = closes_after_sydney(ticker)
-    if known is not None:
-        return known
-    within = dates[(dates >= stocks.dates[0]) & (dates <= stocks.dates[-1])]
-    if (~within.isin(history.dates)).sum() >= max(3, FOREIGN_DAYS_A_YEAR * len(within) / DAYS_A_YEAR):
-        return True
-    same, following = ((stocks.one_day.corrwith(log) ** 2).mean() for log in (same_day, next_day))
-    return bool(following > same)
+def require_sound_index(ticker: str, index: SydneySeries, stocks: Returns) -> None:
+    """A benchmark is compared day by day, so it must be recent, and dated as the stocks are."""
+    recent = index.moves.reindex(stocks.dates[-RECENT_DAYS:])
+    if recent.count() < recent.size / 2 and index.last_day < stocks.dates[-1]:
+        raise DataError(
+            f"The benchmark {ticker} ends on {index.last_day:%Y-%m-%d}, long before the stocks' last day, "
+            f"{stocks.dates[-1]:%Y-%m-%d}. Renew its prices, or pass --end."
+        )
+    # Ranks, so that one wild day decides nothing.
+    average = (stocks.one_day.rank(pct=True) - 0.5).mean(axis=1)
+    own = index.one_day.reindex(stocks.dates).rank()
+    late, same, early = (abs(own.corr(average.shift(days))) for days in (1, 0, -1))
+    if max(late, early) > max(2 * same, LEAST_LAGGED_CORRELATION, LAGGED_ERRORS / np.sqrt(own.count())):
+        raise DataError(
+            f"The benchmark {ticker} moves a day {'after' if late > early else 'before'} the stocks (a correlation of "
+            f"{max(late, early):.2f}, against {same:.2f} on the same day), so its dates are a day out, or it closes "
+            "in another time zone. Correct the dates."
+        )

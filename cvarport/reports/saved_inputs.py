@@ -64,7 +64,12 @@ def write_given(given: Inputs, folder: Path, simulated: bool) -> dict[str, objec
     return saved
 
 
-def _returns_table(returns: "pd.Series[float]") -> pd.DataFrame:
+def _returns_table(returns: "pd.Series[float] | pd.DataFrame") -> pd.DataFrame:
     """A return above 100% is read back only with its per cent sign."""
-    written = [f"{Decimal(repr(value)):%}" if value > 1 else value for value in returns.tolist()]
-    return pd.DataFrame({"ticker": returns.index, "expected_returns": written})
+    if isinstance(returns, pd.DataFrame):
+        long = returns.rename_axis("date").reset_index().melt("date", var_name="ticker", value_name="expected_returns")
+        table = long.dropna()[["ticker", "expected_returns", "date"]]
+    else:
+        table = pd.DataFrame({"ticker": returns.index, "expected_returns": returns.to_numpy()})
+    written = [f"{Decimal(repr(value)):%}" if abs(value) > 1 else value for value in table["expected_returns"].tolist()]
+    return table.assign(expected_returns=written)

@@ -18,10 +18,12 @@ from cvarport.market.instruments import Instrument
 from cvarport.market.returns import DAYS_A_YEAR, Returns
 from cvarport.market.series import SydneySeries
 from cvarport.numerics.arrays import Floats, Ints, Mask
+from cvarport.risk.annual import steady_covariance
 from cvarport.risk.build import yardstick
 from cvarport.risk.closed_form import ClosedFormRisk
-from cvarport.risk.links import Links
+from cvarport.risk.links import Links, through_fitted
 from cvarport.risk.model import Risk
+from cvarport.risk.residuals import PortfolioScale
 from cvarport.risk.scenario import ScenarioRisk
 from cvarport.risk.settings import RiskSettings
 
@@ -59,6 +61,10 @@ class Forecast:
         return np.array([one.kind == "stock" for one in self.instruments])
 
     @property
+    def is_driver(self) -> Mask:
+        return ~self.is_stock if self.benchmark is None else ~self.is_stock & (self.benchmark == 0)
+
+    @property
     def has_stand_in(self) -> Mask:
         return self.is_stock & self.links.is_linked
 
@@ -85,6 +91,18 @@ class Forecast:
         """The same forecast for a horizon of one day."""
         return self if self.settings.horizon == 1 else replace(self, settings=self.settings.for_one_day())
 
+    def covariance_for(self, weights: Floats) -> Floats:
+        """The yardstick's, at the scale on volatility that these weights have."""
+        return self.yardstick.covariance * self.yardstick.tail.multiple(weights) ** 2
+
+    def scale_of(self, weights: Floats) -> Floats:
+        """The scale on these weights' volatility before each past day, and for the next. One is normal."""
+        return self._scale.path(through_fitted(weights, self.links.betas))
+
+    @cached_property
+    def _scale(self) -> PortfolioScale:
+        return PortfolioScale(self.margins.with_default_filter(), self.next_day._of_fitted.covariance)
+
     def under(self, risk: Risk, tickers: Sequence[str] | None = None) -> Risk:
         """One model's own risk, which is of the fitted stocks, carried to all instruments or to those named."""
         links = self.links if tickers is None else self.links.among(tickers)
@@ -103,7 +121,9 @@ class Forecast:
     @cached_property
     def annual_covariance(self) -> Floats:
         """What beta and tracking error are taken from, whatever the horizon."""
-        return DAYS_A_YEAR * self.next_day.yardstick.covariance
+        margins = self.margins.with_default_filter()
+        steady = replace(self.links, noise=self.links.noise / margins.volatility_scale[-1] ** 2)
+        return steady.covariance(DAYS_A_YEAR * steady_covariance(margins), DAYS_A_YEAR)
 
     def tracking_error(self, weights: Floats) -> float:
         assert self.benchmark is not None

@@ -82,8 +82,13 @@ class _ThroughFitted(TailOf):
     betas: Floats
 
     def __call__(self, weights: Floats) -> Tail:
-        through = weights @ self.betas
-        if np.abs(through).sum() <= 1e-9 * np.abs(weights).sum():
-            # What is left is all noise, which takes the tail of the stocks together.
-            through = np.full(through.size, 1e-6)
-        return self.of_fitted(through)
+        return self.of_fitted(through_fitted(weights, self.betas))
+
+    def multiple(self, weights: Floats) -> float:
+        return self.of_fitted.multiple(through_fitted(weights, self.betas))
+
+
+def through_fitted(weights: Floats, betas: Floats) -> Floats:
+    through = weights @ betas
+    # What is left may be all noise, which takes the tail of the stocks together.
+    return through if np.abs(through).sum() > 1e-9 * np.abs(weights).sum() else np.full(through.size, 1e-6)

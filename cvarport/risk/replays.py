@@ -1,17 +1,13 @@
-"""Past returns for every stock, with a modelled return for any that has no history then."""
+"""Past returns for every instrument, with a modelled return for any that has no history then."""
 
-from dataclasses import dataclass
-from functools import cached_property
-from itertools import compress
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from cvarport.market.instruments import Instrument
-from cvarport.market.returns import Returns
-from cvarport.numerics.arrays import Floats, Ints, Mask
+from cvarport.numerics.arrays import Floats, Mask
 from cvarport.risk.forecast import Forecast
+from cvarport.risk.linking import FEWEST_PEERS
 
 # From the close of the first day to that of the last. The mining index's peaks and troughs set the first two.
 CRISES = {
@@ -22,68 +18,66 @@ CRISES = {
 }
 # A price this old still stands for a period's first or last day.
 STALE_DAYS = 10
-FEWEST_PEERS = 2
 
 
-class Replay(NamedTuple):
-    """Each stock's simple return from the close of `start` to that of `end`, and whether it is modelled."""
+class Days(NamedTuple):
+    """Simple `returns`, (days, instruments), on the `dates` after the close of `start`; and which are `modelled`."""
 
     start: pd.Timestamp
-    end: pd.Timestamp
+    dates: pd.DatetimeIndex
     returns: Floats
     modelled: Mask
 
 
-@dataclass(frozen=True, eq=False)
 class Past:
-    """`history` has a column for each of the `stocks`, and `covariance` is theirs today."""
+    """Arrays run over the forecast's instruments."""
 
-    history: Returns
-    covariance: Floats
-    stocks: tuple[Instrument, ...]
+    def __init__(self, forecast: Forecast) -> None:
+        self.dates = forecast.history.dates
+        series = {ticker: np.expm1(one.moves) for ticker, one in forecast.series.items()}
+        self._returns = forecast.history.simple.assign(**series)[forecast.tickers].to_numpy()
+        self._traded = forecast.history.price.reindex(columns=forecast.tickers).notna().to_numpy()
+        self._is_stock = forecast.is_stock
+        self._covariance = forecast.next_day.yardstick.covariance
+        self._group_of = pd.factorize(pd.Series([one.group for one in forecast.instruments]))[0]
 
-    @classmethod
-    def of(cls, forecast: Forecast) -> Self:
-        covariance = forecast.next_day.yardstick.covariance[np.ix_(forecast.is_stock, forecast.is_stock)]
-        return cls(forecast.history, covariance, tuple(compress(forecast.instruments, forecast.is_stock)))
+    def since(self, start: pd.Timestamp) -> Days:
+        first = int(self.dates.searchsorted(start, side="right")) - 1
+        return self._days(max(first, 0), len(self.dates) - 1, np.zeros(self._is_stock.size, dtype=bool))
 
-    def replay(self, start: pd.Timestamp, end: pd.Timestamp) -> Replay | None:
-        """None if no stock's prices span the period."""
-        dates = self.history.dates
-        first, last = (dates.searchsorted([start, end], side="right") - 1).tolist()
-        if first < 0 or first >= last or max((start - dates[first]).days, (end - dates[last]).days) > STALE_DAYS:
+    def between(self, start: pd.Timestamp, end: pd.Timestamp) -> Days | None:
+        """None if no stock's prices span the period. A stock with no trade in it is modelled throughout."""
+        first, last = (self.dates.searchsorted([start, end], side="right") - 1).tolist()
+        if (
+            first < 0
+            or first >= last
+            or max((start - self.dates[first]).days, (end - self.dates[last]).days) > STALE_DAYS
+        ):
             return None
-        traded = self.history.price.notna().to_numpy()
-        known = np.all([traded[max(0, row - STALE_DAYS) : row + 1].any(axis=0) for row in (first, last)], axis=0)
-        if not known.any():
+        at_ends = [self._traded[max(0, row - STALE_DAYS) : row + 1].any(axis=0) for row in (first, last)]
+        if not np.all(at_ends, axis=0).any():
             return None
-        log = np.nansum(self.history.log.to_numpy()[first + 1 : last + 1], axis=0)
-        return Replay(dates[first], dates[last], np.expm1(self._filled(log[None], known)[0]), ~known)
+        return self._days(first, last, self._is_stock & ~self._traded[first + 1 : last + 1].any(axis=0))
 
-    def daily(self, first: pd.Timestamp) -> tuple[pd.DatetimeIndex, Floats, Mask]:
-        """The days after `first`, their simple returns (days, stocks), and which of those are modelled."""
-        simple = self.history.simple.loc[first:].iloc[1:]
-        if simple.empty:
-            return pd.DatetimeIndex([]), simple.to_numpy(), simple.notna().to_numpy()
-        known = simple.notna().to_numpy()
-        log = np.log1p(np.nan_to_num(simple.to_numpy()))
-        # Stocks are only ever added, so runs of days share their pattern.
-        starts = np.flatnonzero(np.append(True, (known[1:] != known[:-1]).any(axis=1)))
-        runs = zip(np.split(log, starts[1:]), known[starts], strict=True)
-        filled = np.vstack([self._filled(days, seen) if seen.any() else days for days, seen in runs])
-        return pd.DatetimeIndex(simple.index), np.expm1(filled), ~known
+    def _days(self, first: int, last: int, silent: Mask) -> Days:
+        simple = self._returns[first + 1 : last + 1]
+        known = ~np.isnan(simple) & ~silent
+        log = np.log1p(np.where(known, simple, 0.0))
+        # Runs of days share their pattern of what is known.
+        changes = np.flatnonzero((known[1:] != known[:-1]).any(axis=1)) + 1
+        for days, seen in zip(np.split(log, changes), np.split(known, changes), strict=True):
+            if (seen & self._is_stock).any():
+                self._fill(days, seen[0])
+        return Days(self.dates[first], self.dates[first + 1 : last + 1], np.expm1(log), ~known)
 
-    @cached_property
-    def _group_of(self) -> Ints:
-        return pd.factorize(pd.Series([stock.group for stock in self.stocks]))[0]
-
-    def _filled(self, log: Floats, known: Mask) -> Floats:
-        """A stock without history moves by its beta to the average of those with it: its group's, if it has enough."""
-        filled = log.copy()
+    def _fill(self, log: Floats, known: Mask) -> None:
+        """What has no history moves by its beta to the average of the stocks with it: its group's, if it has enough."""
+        stocks = known & self._is_stock
         for group in np.unique(self._group_of[~known]):
             members = self._group_of == group
-            peers = known & members if np.count_nonzero(known & members) >= FEWEST_PEERS else known
+            peers = stocks & members if np.count_nonzero(stocks & members) >= FEWEST_PEERS else stocks
             average = peers / peers.sum()
-            betas = self.covariance[members & ~known] @ average / (average @ self.covariance @ average)
-            filled[:, members & ~known] = np.outer(log @ average, betas)
-        return filled
+            with_average = self._covariance @ average
+            log[:, members & ~known] = np.outer(
+                log @ average, with_average[members & ~known] / (average @ with_average)
+            )

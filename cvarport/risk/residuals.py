@@ -5,9 +5,9 @@ import numpy as np
 from cvarport.margins.market_scale import LARGEST_STOCK_RESIDUAL, simulate_sums, square_path
 from cvarport.margins.model import Margins
 from cvarport.margins.simulation import LARGEST_RESIDUAL, expected_variances
+from cvarport.numerics.arrays import Floats
 from cvarport.risk.outlook import Outlook
 from cvarport.risk.tails import Residuals
-from cvarport.numerics.arrays import Floats
 
 # A day that shows only a sliver of the portfolio, such as a weight of 1e-12, says nothing about it.
 LEAST_SEEN = 1e-3

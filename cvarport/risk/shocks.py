@@ -12,6 +12,9 @@ DRAWS = 4000
 # The score of one day in a hundred. A few years of data say little about a stock's own tail beyond that.
 EDGE_SCORE = 2.34
 SHARED_NU = 5.0
+# On the wildest day in a hundred for iron ore, gold, copper or the dollar, what they leave unexplained in miners'
+# returns was 1.3 to 1.5 times its usual size, whether the move was of 4 deviations or 9.
+DRIVERS_WIDENING = 1.5
 
 
 def returns_given(simulator: Simulator, dependence: Dependence, stock: int, simple_return: float, seed: int) -> Floats:
@@ -39,10 +42,13 @@ def with_shared_far_tails(simulator: Simulator) -> Simulator:
     )
 
 
-def elliptical_returns_given(covariance: Floats, nu: float | None, rows: Floats, moves: Floats, seed: int) -> Floats:
+def elliptical_returns_given(
+    covariance: Floats, nu: float | None, rows: Floats, moves: Floats, seed: int, most_widening: float = np.inf
+) -> Floats:
     """One day's simple returns r, (draws, series), on which ``rows @ r`` is `moves`. The law is Gaussian or Student-t.
 
-    Their mean is Σ B' (B Σ B')⁻¹ s, for the rows B and the moves s.
+    Their mean is Σ B' (B Σ B')⁻¹ s, for the rows B and the moves s. Under a Student-t, large moves widen the
+    rest's deviations, by at most `most_widening`.
     """
     inverse = np.linalg.pinv(rows @ covariance @ rows.T, rcond=1e-10, hermitian=True)
     gain = covariance @ rows.T @ inverse
@@ -50,5 +56,6 @@ def elliptical_returns_given(covariance: Floats, nu: float | None, rows: Floats,
     if nu is not None and nu > 2:
         # A large move also says that the day is a wild one for all.
         chi_square = np.tile(np.random.default_rng(seed).chisquare(nu + len(moves), DRAWS // 2), 2)
-        noise *= np.sqrt((nu - 2 + moves @ inverse @ moves) / chi_square)[:, None]
+        wildness = min(nu - 2 + float(moves @ inverse @ moves), most_widening**2 * (nu - 2 + len(moves)))
+        noise *= np.sqrt(wildness / chi_square)[:, None]
     return np.maximum(gain @ moves + noise, -1.0)

@@ -66,6 +66,10 @@ class TailOf(ABC):
     @abstractmethod
     def __call__(self, weights: Floats) -> Tail: ...
 
+    def multiple(self, weights: Floats) -> float:
+        """The portfolio's deviation over what the covariance gives. The tail has this in it."""
+        return 1.0
+
     def kappas(self, population: Floats) -> Floats | float:
         """κ for each row of weights, as a column."""
         return np.array([[self(weights).kappa] for weights in population])
@@ -91,21 +95,27 @@ class FittedTail(TailOf):
         self.fit = fit
         self.confidence = confidence
         self.residuals_of = residuals_of
-        self._known: dict[bytes, Tail] = {}
+        self._known: dict[bytes, tuple[Tail, float]] = {}
 
     def __call__(self, weights: Floats) -> Tail:
+        return self._fitted(weights)[0]
+
+    def multiple(self, weights: Floats) -> float:
+        return self._fitted(weights)[1]
+
+    def _fitted(self, weights: Floats) -> tuple[Tail, float]:
         if not weights.any():
-            return Tail(0.0, 0.0)
+            return Tail(0.0, 0.0), 1.0
         # The same few portfolios are asked about again and again.
         key = weights.tobytes()
-        tail = self._known.get(key)
-        if tail is None:
+        known = self._known.get(key)
+        if known is None:
             if len(self._known) >= MOST_REMEMBERED:
                 self._known.clear()
             values, multiple = self.residuals_of(weights)
             quantile, kappa = self.fit(self.confidence, values)
-            tail = self._known[key] = Tail(multiple * quantile, multiple * kappa)
-        return tail
+            known = self._known[key] = Tail(multiple * quantile, multiple * kappa), multiple
+        return known
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,6 +138,10 @@ class BoundedTail(TailOf):
         at_stake = float(np.abs(weights).sum())
         whole_loss = (at_stake + float(weights @ self.mean)) / deviation
         if not self.compounds:
-            return Tail(*(min(multiple, whole_loss) for multiple in tail))
+            return Tail(*(min(deviations, whole_loss) for deviations in tail))
         spread = deviation / at_stake
-        return Tail(*(-math.expm1(-multiple * spread - spread**2 / 2) * whole_loss for multiple in tail))
+        drag = (self.multiple(weights) * spread) ** 2 / 2
+        return Tail(*(-math.expm1(-deviations * spread - drag) * whole_loss for deviations in tail))
+
+    def multiple(self, weights: Floats) -> float:
+        return self.inner.multiple(weights)

@@ -10,7 +10,7 @@ from cvarport.errors import DataError
 from cvarport.market.files.earlier import Earlier, read_earlier
 from cvarport.market.files.statement_files import read_statement
 from cvarport.market.labels import ByTicker, tidy_figures
-from cvarport.market.prices import Prices
+from cvarport.market.prices import Prices, tidy_table
 from cvarport.market.statement import Statement, share_positions
 from cvarport.market.tickers import name_some, ordinary_code
 from cvarport.settings import suggestion
@@ -19,12 +19,16 @@ from cvarport.studies.settings import MeasureSettings, ModelSettings
 
 @dataclass(frozen=True, eq=False)
 class Inputs:
-    """`benchmark` has weights that sum to one, if it is not an index."""
+    """`benchmark` has weights that sum to one, if it is not an index. Dated `expected_returns` have dates down."""
 
     statement: Statement | None = None
     benchmark: "pd.Series[float] | None" = None
     earlier: Earlier | None = None
-    expected_returns: "pd.Series[float] | None" = None
+    expected_returns: "pd.Series[float] | pd.DataFrame | None" = None
+
+    @property
+    def held(self) -> list[str]:
+        return [] if self.statement is None else list(map(ordinary_code, self.statement.positions.index))
 
     @property
     def held_then(self) -> list[str]:
@@ -37,8 +41,21 @@ class Inputs:
     @property
     def tickers(self) -> list[str]:
         """The stocks that need prices, in the universe or not."""
-        held = [] if self.statement is None else list(self.statement.positions.index)
-        return list(dict.fromkeys([*map(ordinary_code, held), *self.held_then, *self.members]))
+        return list(dict.fromkeys([*self.held, *self.held_then, *self.members]))
+
+    @property
+    def has_undated_returns(self) -> bool:
+        return isinstance(self.expected_returns, pd.Series)
+
+    def expected_on(self, date: pd.Timestamp) -> "pd.Series[float] | None":
+        """Each stock's latest forecast that had been made by then."""
+        if not isinstance(self.expected_returns, pd.DataFrame):
+            return self.expected_returns
+        known = self.expected_returns.loc[:date]
+        if known.empty:
+            first = self.expected_returns.index[0]
+            raise DataError(f"The first expected returns are dated {first:%Y-%m-%d}, after {date:%Y-%m-%d}.")
+        return known.ffill().iloc[-1].dropna()
 
     def has_benchmark(self, settings: ModelSettings) -> bool:
         return self.benchmark is not None or bool(settings.index)
@@ -48,12 +65,18 @@ def read_inputs(
     settings: ModelSettings,
     holdings: "Statement | ByTicker | None" = None,
     benchmark: "ByTicker | None" = None,
-    expected_returns: "ByTicker | None" = None,
+    expected_returns: "ByTicker | pd.DataFrame | None" = None,
 ) -> Inputs:
     since = settings.since if isinstance(settings, MeasureSettings) else None
-    expected = None if expected_returns is None else tidy_figures(expected_returns, "expected_returns")
+    expected = None if expected_returns is None else _expected_returns(expected_returns)
     weights = _benchmark_weights(benchmark, settings)
     return Inputs(_as_statement(holdings), weights, read_earlier(since) if since else None, expected)
+
+
+def _expected_returns(given: "ByTicker | pd.DataFrame") -> "pd.Series[float] | pd.DataFrame":
+    if not isinstance(given, pd.DataFrame):
+        return tidy_figures(given, "expected_returns")
+    return tidy_table(given, "expected returns")
 
 
 def _as_statement(holdings: "Statement | ByTicker | None") -> Statement | None:

@@ -15,12 +15,12 @@ from cvarport.market.currencies import money
 from cvarport.market.instruments import ADV_DAYS, NO_GROUP, Instrument
 from cvarport.market.prices import Prices
 from cvarport.market.returns import Returns
-from cvarport.market.series import sydney_series
+from cvarport.market.series import require_sound_index, sydney_series
 from cvarport.market.statement import Statement, share_positions
-from cvarport.market.tickers import name_some
 from cvarport.risk.forecast import Forecast
 from cvarport.risk.linking import link_instruments
 from cvarport.settings import percent
+from cvarport.studies.benchmarks import require_cover, unpriced_members
 from cvarport.studies.inputs import Inputs
 from cvarport.studies.settings import AssessSettings, MeasureSettings, ModelSettings
 
@@ -42,22 +42,30 @@ def prepare(prices: Prices, given: Inputs, settings: ModelSettings) -> Prepared:
     """A backtest's refit has no book, no replays and nobody to ask about a doubtful fall."""
     is_refit = not isinstance(settings, MeasureSettings)
     report = log.debug if is_refit else log.info
-    stocks = prices.without(settings.series)
+    held = given.held
+    # The benchmark may be a fund that is held, and a driver too. Each is then a stock like any other.
+    series = [name for name in settings.series if name not in (*held, *given.held_then, *settings.tried_tickers)]
+    stocks = prices.without(series)
     report("Cleaning the prices")
     fewest = 1 if isinstance(settings, AssessSettings) else 2
-    returns = clean_prices(stocks, settings, top=settings.top, stop_on_falls=not is_refit, fewest=fewest)
+    as_stocks = [name for name in settings.series if name not in series]
+    returns = clean_prices(
+        stocks, settings, top=settings.top, stop_on_falls=not is_refit, fewest=fewest, also=[*held, *as_stocks]
+    )
     valuation = None
     if isinstance(settings, MeasureSettings):
         _require_comparable(given, returns.dates[-1], settings)
         valuation = _valuation(given.statement, stocks, returns, settings)
-    report("Fitting ARMA-GARCH-t filters: %d of %d stocks are eligible", len(returns.tickers), len(prices.candidates))
+    report("Fitting ARMA-GARCH-t filters to %d stocks", len(returns.tickers))
     margins = fit_margins(returns, settings)
 
-    held = [*valuation.positions, *settings.tried_tickers] if valuation else []
-    tickers = list(dict.fromkeys([*returns.tickers, *held, *given.held_then, *given.members]))
+    touched = [*valuation.positions, *settings.tried_tickers] if valuation else []
+    tickers = list(dict.fromkeys([*returns.tickers, *touched, *given.held_then, *given.members, *as_stocks]))
     history = returns
-    if not is_refit or settings.series or tickers != returns.tickers:
+    if not is_refit or series or tickers != returns.tickers:
         history = whole_history(stocks, returns.dates[-1], settings).widened(tickers)
+    if not is_refit:
+        require_cover(unpriced_members(given.benchmark, history))
     instruments = _stocks(tickers, prices, returns, history)
     forecast = _forecast(instruments, prices, margins, history, given, settings)
     book = valuation.book(instruments) if valuation else None
@@ -65,12 +73,14 @@ def prepare(prices: Prices, given: Inputs, settings: ModelSettings) -> Prepared:
         raise DataError("The holdings are worth nothing, so there is no risk to measure and nothing to invest.")
     universe = {ticker: prices.groups.get(ticker, NO_GROUP) for ticker in stocks.tickers}
     value = book.value if book else settings.portfolio_value
-    return Prepared(forecast, Fund(instruments, forecast, book, value, given.expected_returns, universe), valuation)
+    return Prepared(
+        forecast, Fund(instruments, forecast, book, value, given.expected_on(forecast.date), universe), valuation
+    )
 
 
 def _stocks(tickers: list[str], prices: Prices, eligible: Returns, history: Returns) -> tuple[Instrument, ...]:
     excluded = {row.ticker: row.finding for row in eligible.findings if row.action == "excluded"}
-    exclusions = dict.fromkeys(tickers, "no prices") | excluded | dict.fromkeys(eligible.tickers, "")
+    exclusions = dict.fromkeys(tickers, "no prices") | dict.fromkeys(eligible.tickers, "") | excluded
     turnovers = history.recent_traded_value(ADV_DAYS).to_dict()
     return tuple(
         Instrument(ticker, "stock", prices.groups.get(ticker, NO_GROUP), exclusions[ticker], turnovers[ticker])
@@ -86,12 +96,12 @@ def _forecast(
     given: Inputs,
     settings: ModelSettings,
 ) -> Forecast:
-    series = {
-        name: sydney_series(prices, name, history, margins.returns, name != settings.index) for name in settings.series
-    }
+    series = {name: sydney_series(prices, name, history.dates, margins.returns.dates) for name in settings.series}
+    if settings.index:
+        require_sound_index(settings.index, series[settings.index], margins.returns)
+    series = {name: one for name, one in series.items() if name not in history.tickers}
     instruments = (*stocks, *(Instrument(name, "series") for name in series))
-    logs = {name: one.log for name, one in series.items()}
-    links = link_instruments(instruments, margins, history, logs, settings.index)
+    links = link_instruments(instruments, margins, history, series, settings.index)
     members = pd.Series({settings.index: 1.0}) if settings.index else given.benchmark
     benchmark = None if members is None else members.reindex(links.tickers, fill_value=0.0).to_numpy()
     return Forecast(instruments, margins, links, history, series, benchmark, settings, settings.seed)
@@ -104,9 +114,6 @@ def _valuation(
         if not settings.cash:
             return None
         statement = Statement(share_positions(pd.Series(dtype=float)))
-    held_series = sorted(set(statement.positions.index) & set(settings.series))
-    if held_series:
-        raise DataError(f"{name_some(held_series)} is held, so it cannot also be the benchmark or a driver.")
     # Weights can be measured at any size, but orders need the true one.
     needs_size = settings.cash or settings.max_adv or not isinstance(settings, AssessSettings)
     is_notional = statement.is_weights and not (settings.portfolio_value or needs_size)

@@ -136,7 +136,9 @@ def test_conflicts_name_only_the_limits_at_odds(limits, message):
 )
 def test_limits_that_make_no_sense(limits, message):
     with pytest.raises(DataError, match=message):
-        allocate(random_risk(np.random.default_rng(0), SIZE), mandate_of(TICKERS, Limits(**limits), groups=GROUPS.to_dict()))
+        allocate(
+            random_risk(np.random.default_rng(0), SIZE), mandate_of(TICKERS, Limits(**limits), groups=GROUPS.to_dict())
+        )
 
 
 def test_the_default_cap_follows_the_holdings():

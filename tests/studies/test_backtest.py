@@ -11,7 +11,7 @@ import cvarport
 from cvarport.dependence import sample
 from cvarport.market.cache import cache_folder
 from cvarport.studies import preparation
-from cvarport.studies.backtest import refit, schedule
+from cvarport.studies.backtest import schedule
 
 QUICK = {"models": ["c_vine", "sample"], "window": 300, "rebalance": 25, "jobs": 1}
 FLAGS = ("--prices", "prices.csv", "--models", "c_vine", "--window", 300, "--rebalance", 25, "--jobs", 1)
@@ -274,7 +274,9 @@ def test_the_top_stocks_are_chosen_afresh_and_only_they_are_fitted(market, monke
     volume.iloc[360:, 3] *= 1000
     fitted, real_fit = [], preparation.fit_margins
     monkeypatch.setattr(
-        preparation, "fit_margins", lambda returns, settings: real_fit(fitted.append(returns.tickers) or returns, settings)
+        preparation,
+        "fit_margins",
+        lambda returns, settings: real_fit(fitted.append(returns.tickers) or returns, settings),
     )
     tables = run(close, volume, top=2, max_risk_share=1)
     assert fitted == [["AAA", "BBB"]] * 3 + [["AAA", "DDD"]] * 3

@@ -2,6 +2,7 @@
 
 import csv
 import io
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -32,6 +33,7 @@ def clean_prices(
     top: int | None = None,
     stop_on_falls: bool = True,
     fewest: int = 2,
+    also: Collection[str] = (),
 ) -> Returns:
     """The log returns of the eligible stocks, judged only on prices up to ``settings.end``. Nothing is filled.
 
@@ -45,14 +47,20 @@ def clean_prices(
         A fall that may be a split, or dates that are a day out, raise `DataError`. Otherwise the stock is excluded.
     fewest : {1, 2}, default 2
         With fewer eligible stocks, raise `DataError`.
+    also : collection of str, optional
+        Holdings to keep if their prices are sound, though they are outside the universe or the ``top``. They come
+        last, and their findings still list them as excluded.
 
     Returns
     -------
     Returns
     """
     settings = settings or CleaningSettings()
-    returns, excluded = returns_and_exclusions(prices, settings, stop_on_falls=stop_on_falls)
+    judged = replace(prices, outside=prices.outside - set(also))
+    returns, excluded = returns_and_exclusions(judged, settings, stop_on_falls=stop_on_falls)
     excluded |= misdated_stocks(returns.one_day.drop(columns=list(excluded)), strict=stop_on_falls)
+    sound = [ticker for ticker in returns.tickers if ticker in also and ticker not in excluded]
+    excluded |= {ticker: _outside(ticker, returns) for ticker in sound if ticker in prices.outside}
     if top:
         excluded |= less_traded(returns, excluded, top)
     eligible = [ticker for ticker in returns.tickers if ticker not in excluded]
@@ -71,7 +79,9 @@ def clean_prices(
         )
     if len(eligible) > MAX_STUDY_STOCKS:
         raise DataError(f"{len(eligible):,} stocks is past the limit of {MAX_STUDY_STOCKS:,} in one study.")
-    returns = replace(returns.select(eligible), findings=(*returns.findings, *excluded.values()))
+    returns = replace(
+        returns.select(list(dict.fromkeys([*eligible, *sound]))), findings=(*returns.findings, *excluded.values())
+    )
     require_distinct(returns.log)
     return returns
 
@@ -92,7 +102,7 @@ def returns_and_exclusions(
     excluded |= {jump.ticker: jump for jump in map(_unconfirmed_jump, stocks) if jump}
     for ticker in prices.tickers:
         if ticker in prices.outside and ticker not in excluded:
-            excluded[ticker] = Finding(ticker, returns.dates[-1], "not in the universe", "excluded", "outside")
+            excluded[ticker] = _outside(ticker, returns)
     falls = _falls([bars for bars in stocks if bars.ticker not in excluded], first)
     if falls and stop_on_falls:
         raise _falls_error(falls)
@@ -100,6 +110,10 @@ def returns_and_exclusions(
         reason = f"price ×{move:.3g} on {date:%Y-%m-%d} may be a split or a crash; pass --volumes or --actions"
         excluded[ticker] = Finding(ticker, date, reason, "excluded", "doubtful_move")
     return returns, excluded
+
+
+def _outside(ticker: str, returns: Returns) -> Finding:
+    return Finding(ticker, returns.dates[-1], "not in the universe", "excluded", "outside")
 
 
 def returns_in_hindsight(prices: Prices, settings: CleaningSettings) -> Returns:

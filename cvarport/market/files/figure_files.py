@@ -1,5 +1,6 @@
 """Files with one number for each stock: holdings and expected returns."""
 
+import datetime as dt
 import math
 from os import PathLike
 from pathlib import Path
@@ -7,9 +8,11 @@ from pathlib import Path
 import pandas as pd
 
 from cvarport.errors import DataError
+from cvarport.market.files.dates import read_dates
 from cvarport.market.files.numbers import read_number
 from cvarport.market.files.records import read_records
 from cvarport.market.files.statement_files import read_statement
+from cvarport.market.settings import DateOrder
 from cvarport.market.tickers import name_some
 
 
@@ -39,28 +42,39 @@ def read_holdings(path: str | PathLike[str]) -> "pd.Series[float]":
     return held
 
 
-def read_expected_returns(path: str | PathLike[str]) -> "pd.Series[float]":
+def read_expected_returns(
+    path: str | PathLike[str], *, date_order: DateOrder | None = None
+) -> "pd.Series[float] | pd.DataFrame":
     """Read annual expected returns, written as fractions or with a per cent sign.
 
     Parameters
     ----------
     path : path
+    date_order : {"dmy", "mdy"}, optional
+        For a ``date`` column, if its dates do not show their own order.
 
     Returns
     -------
-    Series
-        Fractions a year, by ticker.
+    Series, or DataFrame of shape (dates, stocks)
+        Fractions a year, by ticker. With a ``date`` column, each row is what was forecast on that day.
     """
-    records = read_records(Path(path), ("ticker", "expected_return"))
-    figures: dict[str, float] = {}
-    for row in records.rows:
+    records = read_records(Path(path), ("ticker", "expected_return"), ("date",))
+    rows = records.rows
+    if not rows:
+        raise DataError(f"{path} lists no expected returns.")
+    is_dated = any(row["date"] for row in rows)
+    days = [None] * len(rows)
+    if is_dated:
+        days = read_dates([row["date"] for row in rows], date_order, lambda number: rows[number]["place"]).tolist()
+    by_day: dict[dt.date | None, dict[str, float]] = {}
+    for row, day in zip(rows, days, strict=True):
         text = row["expected_return"]
         value = read_number(text.removesuffix("%"), records.decimal)
         if value is None or math.isnan(value) or (abs(value) > 1 and not text.endswith("%")):
             raise DataError(f"{row['place']}: write the return of {row['ticker']} like 0.08 or 8%, not {text!r}.")
         value /= 100 if text.endswith("%") else 1
-        if figures.setdefault(row["ticker"], value) != value:
+        if by_day.setdefault(day, {}).setdefault(row["ticker"], value) != value:
             raise DataError(f"{row['place']}: {row['ticker']} already has a different expected return.")
-    if not figures:
-        raise DataError(f"{path} lists no expected returns.")
-    return pd.Series(figures)
+    if not is_dated:
+        return pd.Series(by_day[None])
+    return pd.DataFrame(list(by_day.values()), pd.DatetimeIndex(list(by_day))).sort_index()

@@ -25,7 +25,8 @@ def compared(study: Backtest) -> list[str]:
 
 
 def compared_titles(study: Backtest) -> dict[str, str]:
-    index = {BENCHMARK.portfolio: f"Benchmark, {study.settings.index}"} if study.settings.index else {}
+    unlike = "" if study.scores.basis == "same" else " (dividends differ)"
+    index = {BENCHMARK.portfolio: f"Benchmark, {study.settings.index}{unlike}"} if study.settings.index else {}
     return titles_for(study.settings) | {study.headline: "The strategy"} | index
 
 

@@ -8,7 +8,7 @@ from cvarport.market.labels import in_order
 from cvarport.reports.tables import stacked
 from cvarport.studies.backtest.exchange import Event
 from cvarport.studies.backtest.performance import Performance, StrategyResult
-from cvarport.studies.backtest.strategies import EQUAL_WEIGHT, Strategy
+from cvarport.studies.backtest.strategies import BENCHMARK, EQUAL_WEIGHT, Strategy
 from cvarport.studies.backtest.study import Backtest
 
 
@@ -62,7 +62,8 @@ def _results(study: Backtest) -> pd.DataFrame:
 def _result(study: Backtest, strategy: Strategy) -> dict[str, object]:
     scores = study.scores
     own, equal = scores.performances[strategy], scores.performances[EQUAL_WEIGHT]
-    gap, lower, upper = own.return_gap(equal)
+    is_comparable = strategy != BENCHMARK or scores.basis == "same"
+    gap, lower, upper = own.return_gap(equal) if is_comparable else np.full(3, np.nan)
     row: dict[str, object] = {
         "realised_cvar": own.realised_cvar,
         "against_equal_weight": own.realised_cvar / equal.realised_cvar - 1,
@@ -74,6 +75,8 @@ def _result(study: Backtest, strategy: Strategy) -> dict[str, object]:
         "sharpe": own.sharpe,
         "max_drawdown": own.drawdown.max(),
     }
+    if scores.basis == "prices_only":
+        row["price_return"] = own.without_dividends.annual_return
     result = scores.results.get(strategy)
     if result is None:
         return row
@@ -87,8 +90,8 @@ def _result(study: Backtest, strategy: Strategy) -> dict[str, object]:
     }
     if scores.fixed_cash:
         row["cash"] = round(1 - result.invested.mean(), 12)
-    if scores.benchmark is not None:
-        row["tracking_error"], row["information_ratio"] = own.against(scores.benchmark)
+    if scores.basis:
+        row["tracking_error"], row["information_ratio"] = scores.relative[strategy]
     return row
 
 

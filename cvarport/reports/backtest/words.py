@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from cvarport.allocation.registry import MAX_RETURN
 from cvarport.market.currencies import money
 from cvarport.market.returns import DAYS_A_YEAR, MONTH_DAYS
 from cvarport.market.tickers import name_some
@@ -18,6 +19,7 @@ from cvarport.reports.backtest.series import (
     main_strategies,
     with_titles,
 )
+from cvarport.reports.book.words import unpriced_cautions
 from cvarport.reports.brief import MOST_GROUPS, Brief, Section, data_basis, doubts_section, excluded_section, groups_of
 from cvarport.reports.columns import PERCENT, SHARE
 from cvarport.reports.titles import aim_of, capitalised, titles_for
@@ -75,7 +77,7 @@ def make_brief(study: Backtest) -> Brief:
     )
     return Brief(
         f"Backtest of the {aim_of(settings.portfolio)} portfolio",
-        [_figures(study, figures), f"{source} {verdict(study)}"],
+        [_figures(study), f"{source} {verdict(study)}"],
         _cautions(study),
         sections,
         basis,
@@ -87,20 +89,37 @@ def _value(study: Backtest) -> float:
     return study.settings.portfolio_value or NOTIONAL_VALUE
 
 
-def _figures(study: Backtest, figures: Figures) -> str:
-    days = study.tables["backtest_daily"]["date"]
-    ours = figures[study.headline]
-    other, name = EQUAL_WEIGHT.portfolio, "equal weights"
-    if BENCHMARK.portfolio in figures:
-        other, name = BENCHMARK.portfolio, study.settings.index or "the benchmark"
-    loss = money(ours["realised_cvar"] * _value(study), study.prices.currency)
+def _figures(study: Backtest) -> str:
+    scores = study.scores
+    ours, other, name = scores.performances[scores.lead], scores.performances[EQUAL_WEIGHT], "equal weights"
+    if scores.basis:
+        other, name = scores.performances[BENCHMARK], study.settings.index or "the benchmark"
+    loss = money(ours.realised_cvar * _value(study), study.prices.currency)
     value = money(_value(study), study.prices.currency)
+    returned = f"It returned {ours.annual_return:.1%} a year after costs"
+    if scores.basis == "prices_only":
+        returned += (
+            f". Without dividends on either side, that is {ours.without_dividends.annual_return:.1%}, against "
+            f"{other.without_dividends.annual_return:.1%}."
+        )
+    elif scores.basis == "unlike":
+        returned += (
+            f". That cannot be set against {name}, as one side may count dividends and the other not. To compare "
+            "them, give Close beside Adj Close, or pass --traded-prices."
+        )
+    else:
+        returned += f", against {other.annual_return:.1%}."
+    sample = "With hindsight in its expected returns" if _uses_undated_returns(study) else "Out of sample"
     return (
-        f"Out of sample, from {days.min():%Y-%m-%d} to {days.max():%Y-%m-%d}, the strategy had a realised CVaR of "
-        f"{ours['realised_cvar']:.2%} ({loss} on {value}), against {figures[other]['realised_cvar']:.2%} "
-        f"for {name}. It returned {ours['annual_return']:.1%} a year after costs, against "
-        f"{figures[other]['annual_return']:.1%}."
+        f"{sample}, from {ours.days[0]:%Y-%m-%d} to {ours.days[-1]:%Y-%m-%d}, the strategy had a realised CVaR of "
+        f"{ours.realised_cvar:.2%} ({loss} on {value}), against {other.realised_cvar:.2%} for {name}. {returned}"
     )
+
+
+def _uses_undated_returns(study: Backtest) -> bool:
+    """Whether the leading strategy does."""
+    is_used = study.settings.portfolio == MAX_RETURN or study.settings.min_return is not None
+    return is_used and study.given.has_undated_returns
 
 
 def _outcome(study: Backtest, results: pd.DataFrame) -> Section:
@@ -115,6 +134,10 @@ def _outcome(study: Backtest, results: pd.DataFrame) -> Section:
         f"(95% interval {100 * ours['return_gap_lower']:+.1f} to {100 * ours['return_gap_upper']:+.1f}), {chance}."
     )
     columns = ["cvar_dollars", "realised_cvar", "annual_return", "annual_volatility", "sharpe", "max_drawdown"]
+    if study.scores.basis in ("prices_only", "unlike"):
+        table.loc[BENCHMARK.portfolio, ["annual_return", "sharpe"]] = np.nan
+    if study.scores.basis == "prices_only":
+        columns.insert(3, "price_return")
     table = table[columns].rename(compared_titles(study)).reset_index()
     return Section("Against the alternatives", table, lines=[*_against_benchmark(study, ours), equal])
 
@@ -198,9 +221,13 @@ def _against_benchmark(study: Backtest, ours: Row) -> list[str]:
         return []
     most = study.settings.max_tracking_error
     limit = f" (the limit is {percent(most)})" if most else ""
+    ratio = (
+        "" if np.isnan(ours["information_ratio"]) else f" and an information ratio of {ours['information_ratio']:.2f}"
+    )
+    basis = " on prices alone" if study.scores.basis == "prices_only" else ""
     return [
-        f"Against {study.settings.index or 'the benchmark'}, the strategy had a tracking error of "
-        f"{ours['tracking_error']:.1%} a year{limit} and an information ratio of {ours['information_ratio']:.2f}."
+        f"Against {study.settings.index or 'the benchmark'}{basis}, the strategy had a tracking error of "
+        f"{ours['tracking_error']:.1%} a year{limit}{ratio}."
     ]
 
 
@@ -235,7 +262,12 @@ def _forecast(row: Row) -> str:
 
 def _cautions(study: Backtest) -> list[str]:
     table = study.tables["backtest"]
-    cautions = []
+    cautions = unpriced_cautions(study.unpriced, "its other stocks take their weight")
+    if study.given.has_undated_returns and (study.settings.max_cvar or study.settings.min_return is not None):
+        cautions.append(
+            "The expected returns have no dates, so every past decision used the same figures. Whatever relies on them "
+            "is not out of sample. Add a date column, with the day on which each forecast was made."
+        )
     tail_days = study.tables["backtest_daily"]["date"].nunique() * (1 - study.settings.confidence)
     if tail_days < 25:
         cautions.append(f"Each realised CVaR rests on only {tail_days:.0f} days, too few for the tests to be trusted.")

@@ -1,7 +1,6 @@
 """The sections of the first two pages that ``risk`` and ``run`` share, each with its books side by side."""
 
 from collections.abc import Mapping
-from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,24 +10,13 @@ from cvarport.numerics.arrays import Floats
 from cvarport.reports.book import tables, words
 from cvarport.reports.book.limit_words import headroom_section
 from cvarport.reports.brief import MOST_GROUPS, Section
-from cvarport.reports.titles import capitalised
-from cvarport.settings import percent
 from cvarport.studies.assessment.book_risk import BookRisk
 from cvarport.studies.assessment.book_study import BookStudy
-from cvarport.studies.assessment.shocks import Shock
 from cvarport.studies.preparation import NOTIONAL_VALUE
 
-MOST_STRESSES = 7
 MOST_STOCKS_BEHIND = 5
 # By stage: now, target or what_if. The last is the one to be decided on.
 Books = Mapping[str, BookRisk]
-
-
-class _Stress(NamedTuple):
-    kind: Literal["shock", "day", "month", "replay"]
-    name: str
-    loss: float
-    stand_in_share: float = 0.0
 
 
 def fund_value(study: BookStudy) -> float:
@@ -70,48 +58,6 @@ def groups_section(study: BookStudy, books: Books, risk_shares: Mapping[str, Flo
     return Section(title, table.iloc[np.argsort(-largest_shares, kind="stable")].reset_index(), most_rows=MOST_GROUPS)
 
 
-def stresses_section(study: BookStudy, books: Books, model: str | None) -> Section:
-    """The worst shock, day and month come first, though a replay may lose more. `model` carries the shocks."""
-    found = {stage: _stresses(study, book) for stage, book in books.items()}
-    first = pd.DataFrame(next(iter(found.values())))
-    ranked = first.sort_values("loss", ascending=False, kind="stable")
-    leading = ranked[~ranked["kind"].duplicated()]
-    table = pd.concat([leading, ranked.drop(leading.index)])[["name"]].rename(columns={"name": "stress"})
-    for stage, stresses in found.items():
-        table[f"loss_{stage}"] = pd.Series([stress.loss for stress in stresses])
-        table[f"amount_{stage}"] = table[f"loss_{stage}"] * fund_value(study)
-    carrier = study.settings.titles[model] if model else "the common yardstick"
-    reading = (
-        f"A shock is carried to the other stocks by {carrier}. A crisis is replayed with today's weights, bought at "
-        "its start and held, so one stock's rise can flatter it."
-    )
-    modelled = max(stress.stand_in_share for stresses in found.values() for stress in stresses)
-    if modelled >= 5e-4:
-        reading += f" Stocks without prices then, up to {modelled:.1%} of the book, have modelled returns."
-    if len(books) > 1:
-        reading += " Each book has its own worst day and month."
-    return Section("The worst stresses", table.reset_index(drop=True), reading, most_rows=MOST_STRESSES)
-
-
-def _stresses(study: BookStudy, book: BookRisk) -> list[_Stress]:
-    """Each book's are in the same order."""
-    since = f"since {study.margins.returns.dates[0]:%Y}"
-    day, month = (next(one for one in book.worst_periods if one.period == period) for period in ("day", "month"))
-    return [
-        *(_Stress("shock", _shock_words(one.shock), one.expected_loss) for one in book.shocks),
-        _Stress("day", f"Worst day {since}", day.loss, day.stand_in_share),
-        _Stress("month", f"Worst 21 days {since}", month.loss, month.stand_in_share),
-        *(_Stress("replay", capitalised(one.period), one.loss, one.stand_in_share) for one in book.replays),
-    ]
-
-
-def _shock_words(shock: Shock) -> str:
-    if shock.is_joint:
-        return f"{tables.shock_name(shock)} in a day"
-    ((name, move),) = shock.asked.items()
-    return f"{capitalised(name)} {'falls' if move < 0 else 'rises'} {percent(abs(move))} in a day"
-
-
 def changes_section(study: BookStudy) -> Section:
     lines = words.change_sentences(study.changes) if study.changes else [_since_a_month_ago(study)]
     return Section("What changed", lines=lines)
@@ -145,8 +91,9 @@ def behind_the_decision(study: BookStudy, book: BookRisk, subject: str) -> dict[
         ),
         "periods": Section(
             f"Past periods, replayed with {subject}",
-            tables.periods_table(book.replays),
-            "Today's weights, bought at the first close and held. A stock without prices then has a modelled return.",
+            tables.replays_table(book, study).drop(columns=["start", "end"]),
+            "The loss is at the worst point, with today's weights restored each month. A stock without prices then has "
+            "a modelled return.",
             part="details",
         ),
     }

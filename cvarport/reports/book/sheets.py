@@ -20,7 +20,7 @@ _SHEETS = {
     "stress_periods": (
         "Replays",
         "Past periods replayed",
-        "Today's weights, bought at the first close and held to the last.",
+        "The loss is at the worst point, with today's weights restored each month.",
     ),
     "replay_repairs": ("Replay repairs", "Earlier returns that cleaning changed", "Only the replays use these."),
     "stress_history": (

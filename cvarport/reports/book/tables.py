@@ -14,7 +14,7 @@ from cvarport.settings import percent
 from cvarport.studies.assessment.book_risk import BookRisk
 from cvarport.studies.assessment.book_study import BookStudy
 from cvarport.studies.assessment.changes import Changes
-from cvarport.studies.assessment.periods import PeriodLoss
+from cvarport.studies.assessment.periods import PeriodLoss, Replay
 from cvarport.studies.assessment.shocks import Shock
 
 # The share of a stock's daily turnover that an order can be without moving its price much.
@@ -30,6 +30,7 @@ def book_tables(
     forecast = study.forecast
     books = [({"book": stage}, study.books[stage]) for stage in stages]
     stocks = forecast.history.tickers
+    covariance = pd.DataFrame(forecast.covariance_for(study.first_book.weights), forecast.tickers, forecast.tickers)
     worst_columns = ["period", "date", "loss", "start", "stand_in_share"]
     return {
         "risk": stacked((labels, risk_table(book, study)) for labels, book in books),
@@ -38,14 +39,12 @@ def book_tables(
             (labels, periods_table(book.worst_periods).rename(columns={"end": "date"})[worst_columns])
             for labels, book in stressed
         ),
-        "stress_periods": stacked((labels, periods_table(book.replays)) for labels, book in stressed),
+        "stress_periods": stacked((labels, replays_table(book, study)) for labels, book in stressed),
         "stress_shock": stacked((labels, shocks_table(book)) for labels, book in stressed),
         "stress_stocks": stacked((labels, _shocks_by_stock(book, forecast)) for labels, book in by_stock),
         "replay_repairs": findings_table(study.earlier_repairs),
         "risk_history": pd.DataFrame(study.history._asdict()),
-        "covariance_yardstick": pd.DataFrame(
-            forecast.yardstick_of(stocks).covariance, pd.Index(stocks, name="ticker"), stocks
-        ),
+        "covariance_yardstick": covariance.loc[stocks, stocks].rename_axis("ticker"),
         "standing": standing_table(study),
         **(_change_tables(study.changes) if study.changes else {}),
     }
@@ -92,7 +91,7 @@ def positions_table(book: BookRisk, forecast: Forecast) -> pd.DataFrame:
     table["risk_share"] = book.risk_shares
     table["cvar_dollars"] = book.contributions * book.value
     table["marginal_cvar"] = book.marginal_cvar
-    table["volatility"] = forecast.next_day.yardstick.volatility
+    table["volatility"] = np.sqrt(np.diag(forecast.next_day.covariance_for(book.weights)))
     tradable = PARTICIPATION * np.array([one.daily_turnover for one in forecast.instruments])
     table["days_to_trade"] = table["value"] / np.where(tradable > 0, tradable, np.nan)
     table["stand_in"] = np.where(forecast.has_stand_in, [one.exclusion for one in forecast.instruments], "")
@@ -143,24 +142,26 @@ def limits_table(levels: Sequence[Level]) -> pd.DataFrame:
 
 def standing_table(study: BookStudy) -> pd.DataFrame:
     """Each book's CVaR, and the benchmark's, beside what the same weights had over the past year."""
-    books = study.side_by_side
-    figures = {name: (book.value, book.cvar, book.standing) for name, book in books.items()}
-    benchmark = study.forecast.benchmark
-    if benchmark is not None:
-        value = next(iter(books.values())).value
-        figures["benchmark"] = (
-            value,
-            study.forecast.yardstick.cvar(benchmark),
-            study.assessor.past_year.standing(benchmark),
-        )
+    books = study.side_by_side | ({"benchmark": study.benchmark} if study.benchmark else {})
     return pd.DataFrame(
-        {"book": name, "value": value, "cvar": cvar, "cvar_dollars": cvar * value, **standing._asdict()}
-        for name, (value, cvar, standing) in figures.items()
+        {
+            "book": name,
+            "value": book.value,
+            "cvar": book.cvar,
+            "cvar_dollars": book.cvar * book.value,
+            **book.standing._asdict(),
+        }
+        for name, book in books.items()
     )
 
 
 def periods_table(periods: list[PeriodLoss]) -> pd.DataFrame:
     return pd.DataFrame(periods, columns=list(PeriodLoss._fields))
+
+
+def replays_table(book: BookRisk, study: BookStudy) -> pd.DataFrame:
+    table = pd.DataFrame(book.replays, columns=list(Replay._fields))
+    return table.assign(benchmark_loss=[one.loss for one in study.benchmark.replays]) if study.benchmark else table
 
 
 def shock_name(shock: Shock) -> str:

@@ -13,6 +13,7 @@ from cvarport.studies.assessment.book_risk import BookRisk
 from cvarport.studies.assessment.book_study import BookStudy
 from cvarport.studies.assessment.changes import Changes
 from cvarport.studies.assessment.history import RiskHistory
+from cvarport.studies.benchmarks import unpriced_members
 from cvarport.studies.model_run import ModelRun
 
 # A day is stormy if its CVaR is above this share of past days', and calm if it is below as many.
@@ -89,17 +90,15 @@ def change_sentences(changes: Changes) -> list[str]:
     return lines
 
 
-def forecast_basis(study: BookStudy) -> list[str]:
+def forecast_basis(study: BookStudy, book: BookRisk) -> list[str]:
     lines = ["Recent days count more in how the stocks move together."]
     if study.settings.forecast == "static":
         lines = [
-            "The forecast is static: it has no market-wide scale and weights all days alike, so it lags in a crash."
+            "The forecast is static: it has no scale on volatility and weights all days alike, so it lags in a crash."
         ]
-    elif study.margins.follows_market:
-        lines[0] += f" The market-wide scale on volatility is {study.margins.market_scale[-1]:.2f}, where 1 is normal."
-    later = [name for name, series in study.forecast.series.items() if series.is_next_day]
-    if later:
-        lines.append(f"Taken to close after Sydney, and so to move the next Sydney day: {name_some(later)}.")
+    else:
+        scale = study.forecast.scale_of(book.weights)[-1]
+        lines[0] += f" The portfolio's own recent moves scale its volatility by {scale:.2f}, where 1 is normal."
     missed = [name for name in CRISES if name not in study.assessor.periods.replays]
     if missed:
         lines.append(f"Not replayed, as the prices do not reach them: {'; '.join(missed)}.")
@@ -112,8 +111,17 @@ def forecast_basis(study: BookStudy) -> list[str]:
 
 
 def series_cautions(study: BookStudy) -> list[str]:
-    ends = {name: pd.Timestamp(series.log.dropna().index[-1]) for name, series in study.forecast.series.items()}
+    cautions = unpriced_cautions(unpriced_members(study.given.benchmark, study.forecast.history), "they have stand-ins")
+    ends = {name: series.last_day for name, series in study.forecast.series.items()}
     old = [f"{name} ({end:%Y-%m-%d})" for name, end in ends.items() if (study.forecast.date - end).days > 7]
-    if not old:
+    if old:
+        cautions.append(
+            f"These series end early, so their links to the stocks are as they were then: {name_some(old)}."
+        )
+    return cautions
+
+
+def unpriced_cautions(weights: "pd.Series[float]", outcome: str) -> list[str]:
+    if weights.empty:
         return []
-    return [f"These series end early, so their links to the stocks are as they were then: {name_some(old)}."]
+    return [f"{weights.sum():.1%} of the benchmark has no prices ({name_some(weights.index)}), so {outcome}."]

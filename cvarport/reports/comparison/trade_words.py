@@ -52,7 +52,7 @@ def holding_cautions(study: Comparison) -> list[str]:
     kept = [f"{one.ticker} ({one.exclusion})" for one in study.mandate.fund.instruments if not one.is_tradable]
     if not kept:
         return list(study.valuation.notes)
-    caution = f"These holdings are kept as they are, with stand-ins in the risk and the limits: {name_some(kept, 40)}."
+    caution = f"These holdings are kept as they are, inside the risk and the limits: {name_some(kept, 40)}."
     return [*study.valuation.notes, caution]
 
 

@@ -9,6 +9,7 @@ from cvarport.market.findings import findings_table
 from cvarport.reports.book import decision
 from cvarport.reports.book import words as shared
 from cvarport.reports.book.limit_words import breach_phrases, limits_section
+from cvarport.reports.book.stress_words import stresses_section
 from cvarport.reports.brief import Brief, Section, data_basis, doubts_section, excluded_section
 from cvarport.reports.comparison.cap_words import cap_lines, shares_and_caps
 from cvarport.reports.comparison.model_words import model_cautions, model_sections, models_sentences
@@ -49,7 +50,7 @@ def make_brief(study: Comparison) -> Brief:
         "standing": decision.standing_section(study, study.books[TARGET], subject_of(study)),
         "limits": _limits(study, books),
         "groups": decision.groups_section(study, books, shares),
-        "stresses": decision.stresses_section(study, books, study.decided_model),
+        "stresses": stresses_section(study, books, study.decided_model, decision.fund_value(study)),
         **trade_sections(study),
         "portfolio": _portfolio(study),
         "changes": decision.changes_section(study),
@@ -65,7 +66,11 @@ def make_brief(study: Comparison) -> Brief:
         [_figures(study), _source(study)],
         _cautions(study),
         sections,
-        [*data_basis(study.prices, study.margins.returns.dates), *shared.forecast_basis(study), *_precision(study)],
+        [
+            *data_basis(study.prices, study.margins.returns.dates),
+            *shared.forecast_basis(study, study.decided),
+            *_precision(study),
+        ],
         TERMS,
         alarm=f"LIMIT BREACHED AFTER THE ORDERS: {breach_phrases(study.books[AFTER].breaches)}."
         if study.breached
@@ -154,7 +159,7 @@ def _precision(study: Comparison) -> list[str]:
     gap, fresh = study.precision[study.decided_model]
     lines = []
     if gap is not None and study.settings.portfolio == MIN_CVAR:
-        lines.append(f"On its model, the target's CVaR is at most {gap:.2%} above the least that the limits allow.")
+        lines.append(_gap_sentence(study, gap))
     if fresh:
         cvar, error, shares = fresh[study.settings.portfolio]
         lines.append(
@@ -163,6 +168,16 @@ def _precision(study: Comparison) -> list[str]:
             f"{error:.3%}), and the largest risk share is {shares.max():.1%}."
         )
     return lines
+
+
+def _gap_sentence(study: Comparison, gap: float) -> str:
+    bound = f"the target's CVaR is at most {gap:.2%} above the least that the limits allow"
+    if study.settings.risk == "scenario" or (study.settings.risk == "gaussian" and study.settings.horizon == 1):
+        return f"On its model, {bound}."
+    return (
+        f"On its model, with the tail factor held at the target's own, {bound}. Another portfolio has another tail "
+        "factor, and so may report a lower CVaR."
+    )
 
 
 def _cash_and_return(study: Comparison) -> list[str]:

@@ -8,6 +8,7 @@ from cvarport.market.tickers import name_some
 from cvarport.reports.book import decision, tables
 from cvarport.reports.book import words as shared
 from cvarport.reports.book.limit_words import breach_phrases, limits_section
+from cvarport.reports.book.stress_words import stresses_section
 from cvarport.reports.book.tables import PARTICIPATION
 from cvarport.reports.brief import Brief, Section, data_basis, doubts_section, excluded_section, with_names
 from cvarport.reports.tables import stacked
@@ -35,7 +36,7 @@ def make_brief(study: Assessment) -> Brief:
         "standing": decision.standing_section(study, now, SUBJECT),
         "limits": limits_section({stage: book.levels for stage, book in books.items()}, _limits(study)),
         "groups": decision.groups_section(study, books, {stage: book.risk_shares for stage, book in books.items()}),
-        "stresses": decision.stresses_section(study, books, study.headline),
+        "stresses": stresses_section(study, books, study.headline, decision.fund_value(study)),
         **_holdings(study),
         "changes": decision.changes_section(study),
         **doubts_section(doubts, findings),
@@ -52,7 +53,7 @@ def make_brief(study: Assessment) -> Brief:
         [_figures(study), *_what_if(study)],
         cautions,
         sections,
-        [*data_basis(study.prices, study.margins.returns.dates), *shared.forecast_basis(study)],
+        [*data_basis(study.prices, study.margins.returns.dates), *shared.forecast_basis(study, now)],
         TERMS,
         alarm=f"LIMIT BREACHED: {breach_phrases(now.breaches)}." if now.breaches else "",
     )
@@ -169,7 +170,8 @@ def _details(study: Assessment) -> dict[str, Section]:
         books = books.drop(columns=["var_dollars", "date", "horizon", "confidence"])
         sections["what_if"] = Section("Now, and after the what-if trades", books, part="details")
     positions = tables.positions_table(study.books[NOW], study.forecast)
-    idle = positions[(positions["weight"] == 0) & positions["ticker"].isin(study.margins.tickers)]
+    eligible = [one.ticker for one in study.forecast.instruments if one.is_tradable]
+    idle = positions[(positions["weight"] == 0) & positions["ticker"].isin(eligible)]
     if len(idle):
         ideas = idle.nsmallest(MOST_IDEAS, "marginal_cvar")[["ticker", "marginal_cvar", "volatility"]]
         sections["ideas"] = Section(

@@ -1,7 +1,7 @@
 """Any book's figures, limits and stresses. ``risk`` and ``run`` have no other way to a verdict."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -13,7 +13,7 @@ from cvarport.mandates.mandate import Mandate
 from cvarport.numerics.arrays import Floats
 from cvarport.risk.forecast import Forecast
 from cvarport.studies.assessment.history import PastVolatility, Standing, year_before
-from cvarport.studies.assessment.periods import PastPeriods, PeriodLoss
+from cvarport.studies.assessment.periods import PastPeriods, PeriodLoss, Replay
 from cvarport.studies.assessment.shocks import ShockLoss, Shocks
 from cvarport.studies.settings import MeasureSettings
 
@@ -47,7 +47,7 @@ class BookRisk:
     standing: Standing
     shocks: list[ShockLoss]
     worst_periods: list[PeriodLoss]
-    replays: list[PeriodLoss]
+    replays: list[Replay]
 
     @property
     def contributions(self) -> Floats:
@@ -83,6 +83,13 @@ class Assessor:
             key: self._book_risk(book, own, mandate, losses)
             for (key, book), own, losses in zip(books.items(), weights, shocks, strict=True)
         }
+
+    def benchmark(self, value: float, mandate: Mandate, dependence: Dependence) -> BookRisk | None:
+        """The same figures for as much money in the benchmark, which has no limits."""
+        if self.forecast.benchmark is None:
+            return None
+        book = Book.of_weights(self.forecast.instruments, self.forecast.benchmark, value)
+        return self.assess({None: book}, replace(mandate, limits=()), dependence)[None]
 
     def _book_risk(self, book: Book, weights: Floats, mandate: Mandate, shocks: list[ShockLoss]) -> BookRisk:
         yardstick = self.forecast.yardstick

@@ -32,12 +32,18 @@ class BookStudy(Study):
     runs: dict[str, ModelRun]
     assessor: Assessor
     books: dict[str, BookRisk]
+    benchmark: BookRisk | None
     history: RiskHistory
     changes: Changes | None
 
     @property
     def margins(self) -> Margins:
         return self.forecast.margins
+
+    @property
+    def first_book(self) -> BookRisk:
+        """The one that a later study's ``--since`` starts from."""
+        return self.books[NOW]
 
     @property
     def side_by_side(self) -> dict[str, BookRisk]:

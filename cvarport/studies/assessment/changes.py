@@ -1,6 +1,6 @@
 """Why a book's CVaR differs from an earlier study's, and how that study's forecast fared."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -45,17 +45,16 @@ def changes_since(earlier: Earlier, weights: Floats, forecast: Forecast, past: P
 
     A stock that the earlier study did not cover starts from today's volatility and correlations.
     """
-    stocks = past.history.tickers
-    today = forecast.yardstick_of(stocks)
-    weights = weights[forecast.is_stock]
+    stocks = forecast.tickers
+    today = replace(forecast.yardstick, covariance=forecast.covariance_for(weights))
     old = earlier.covariance.reindex(index=stocks, columns=stocks).to_numpy()
     old_volatility = np.where(np.isnan(np.diag(old)), today.volatility, np.sqrt(np.diag(old)))
     old_correlation = np.where(np.isnan(old), today.correlation, old / np.outer(old_volatility, old_volatility))
-    then = Book.of_weights(past.stocks, earlier.weights.reindex(stocks, fill_value=0.0).to_numpy())
-    dates, returns, _ = past.daily(earlier.date)
+    then = Book.of_weights(forecast.instruments, earlier.weights.reindex(stocks, fill_value=0.0).to_numpy())
+    _, dates, returns, _ = past.since(earlier.date)
 
     deviation = np.sqrt(earlier.weights.to_numpy() @ earlier.covariance.to_numpy() @ earlier.weights.to_numpy())
-    tail = FixedTail(Tail(0.0, earlier.cvar / deviation) if deviation else today.tail(weights))
+    tail = FixedTail(Tail(0.0, earlier.cvar / deviation) if deviation else _own_tail(forecast, weights))
 
     def contributions(weights: Floats, volatility: Floats, correlation: Floats) -> Floats:
         covariance = correlation * np.outer(volatility, volatility)
@@ -67,7 +66,7 @@ def changes_since(earlier: Earlier, weights: Floats, forecast: Forecast, past: P
         contributions(weights, old_volatility, old_correlation),
         contributions(weights, today.volatility, old_correlation),
         contributions(weights, today.volatility, today.correlation),
-        today.contributions(weights),
+        forecast.yardstick.contributions(weights),
     ]
     order = np.argsort(-np.abs(steps[-1] - steps[0]), kind="stable")
     order = order[((then.weights != 0) | (weights != 0))[order]]
@@ -79,3 +78,9 @@ def changes_since(earlier: Earlier, weights: Floats, forecast: Forecast, past: P
     ends = dates[earlier.horizon - 1 :: earlier.horizon]
     tickers = [stocks[stock] for stock in order]
     return Changes(earlier, tickers, then.weights[order], weights[order], by_cause, ends, losses)
+
+
+def _own_tail(forecast: Forecast, weights: Floats) -> Tail:
+    """Without the scale, which counts as volatility."""
+    tail = forecast.yardstick.tail
+    return Tail(0.0, tail(weights).kappa / tail.multiple(weights))

@@ -31,7 +31,7 @@ class RiskHistory(NamedTuple):
 
 
 class PastVolatility:
-    """The volatilities are each evening's own; the correlations and the tail are today's.
+    """The volatilities and their scale are each evening's own; the correlations and the tail are today's.
 
     A stock that was not yet listed, or has a stand-in, is as much calmer or wilder than today as the others were on
     average.
@@ -42,12 +42,13 @@ class PastVolatility:
         listed = margins.returns.simple.notna().to_numpy()
         rows = np.flatnonzero(listed.any(axis=1) & (margins.returns.dates >= first))
         listed = listed[rows]
-        relative = margins.volatility_path[rows + 1] / margins.volatility_path[-1]
+        relative = np.sqrt(margins.own_variance[rows + 1] / margins.own_variance[-1])
         average = (relative * listed).sum(axis=1, keepdims=True) / listed.sum(axis=1, keepdims=True)
         every = np.repeat(average, len(forecast.instruments), axis=1)
         every[:, forecast.places(margins.tickers)] = np.where(listed, relative, average)
         self._dates = margins.returns.dates[rows]
-        self._scale = margins.market_scale[rows + 1]
+        self._evenings = rows + 1
+        self._forecast = forecast
         self._risk = forecast.next_day.yardstick
         self._outlook = Outlook(self._risk.correlation, every * self._risk.volatility)
 
@@ -57,11 +58,13 @@ class PastVolatility:
 
     def history(self, weights: Floats, losses: "pd.Series[float]") -> RiskHistory:
         var, cvar = self._forecasts(weights)
-        return RiskHistory(self._dates, losses.reindex(self._dates).to_numpy(), var, cvar, self._scale)
+        scale = self._forecast.scale_of(weights)[self._evenings]
+        return RiskHistory(self._dates, losses.reindex(self._dates).to_numpy(), var, cvar, scale)
 
     def _forecasts(self, weights: Floats) -> Floats:
         """The next day's VaR and CVaR, (2, days)."""
-        return np.outer(self._risk.tail(weights), self._outlook.deviations(weights))
+        scale = self._forecast.scale_of(weights)
+        return np.outer(self._risk.tail(weights), self._outlook.deviations(weights) * scale[self._evenings] / scale[-1])
 
 
 def year_before(date: pd.Timestamp) -> pd.Timestamp:

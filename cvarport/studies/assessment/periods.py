@@ -11,10 +11,13 @@ from cvarport.errors import DataError
 from cvarport.market.returns import MONTH_DAYS
 from cvarport.numerics.arrays import Floats
 from cvarport.risk.forecast import Forecast
-from cvarport.risk.replays import CRISES, Past, Replay
+from cvarport.risk.replays import CRISES, Days, Past
 
 WORST_PERIODS = 5
 PERIOD_DAYS = {"day": 1, "month": MONTH_DAYS}
+# A stock dominates a replay with this share of all the stocks' gains and losses, if that is well beyond its weight.
+DOMINANT_SHARE = 0.3
+BEYOND_ITS_WEIGHT = 1.5
 
 
 class PeriodLoss(NamedTuple):
@@ -27,41 +30,100 @@ class PeriodLoss(NamedTuple):
     stand_in_share: float
 
 
+class Replay(NamedTuple):
+    """One period from the close of `start`, with today's weights restored every 21 days.
+
+    Attributes
+    ----------
+    loss, worst_date : the most that was lost by any close.
+    final_loss : the loss at the `end`.
+    loss_if_held : the same if the weights were bought at the start and left alone.
+    dominant, dominant_return : a stock that one of those figures mostly comes from, and its own return.
+    """
+
+    period: str
+    start: pd.Timestamp
+    end: pd.Timestamp
+    loss: float
+    stand_in_share: float
+    worst_date: pd.Timestamp
+    final_loss: float
+    loss_if_held: float
+    dominant: str = ""
+    dominant_return: float = np.nan
+
+
 class PastPeriods:
     """Weights run over the forecast's instruments."""
 
     def __init__(self, forecast: Forecast, named: list[tuple[dt.date, dt.date]]) -> None:
-        self._is_stock = forecast.is_stock
-        self.past = Past.of(forecast)
-        self._first = forecast.margins.returns.dates[0]
-        self._dates, self._returns, self._modelled = self.past.daily(self._first)
+        self._tickers = forecast.tickers
+        self.past = Past(forecast)
+        self.window = self.past.since(forecast.margins.returns.dates[0])
         self.replays = _replays(self.past, named)
 
     def daily_losses(self, weights: Floats) -> "pd.Series[float]":
         """Over the study's window, with the weights restored each day."""
-        return pd.Series(-self._returns @ weights[self._is_stock], self._dates)
+        return pd.Series(-self.window.returns @ weights, self.window.dates)
 
     def worst(self, weights: Floats) -> list[PeriodLoss]:
         """A month is any run of 21 trading days."""
-        held = weights[self._is_stock]
-        closes = self._dates.insert(0, self._first)
-        growth = np.log1p(np.maximum(self._returns @ held, -1 + 1e-12))
+        closes = self.window.dates.insert(0, self.window.start)
+        growth = np.log1p(np.maximum(self.window.returns @ weights, -1 + 1e-12))
         found = []
         for period, days in PERIOD_DAYS.items():
             losses = -np.expm1(sliding_window_view(growth, days).sum(axis=1))
-            found += [
-                PeriodLoss(period, closes[start], closes[start + days], losses[start], self._modelled[start] @ held)
-                for start in _worst_apart(losses, days)
-            ]
+            for start in _worst_apart(losses, days):
+                modelled = float(self.window.modelled[start] @ weights)
+                found.append(PeriodLoss(period, closes[start], closes[start + days], losses[start], modelled))
         return found
 
-    def replayed(self, weights: Floats) -> list[PeriodLoss]:
-        """Bought at the first close, and held to the last."""
-        held = weights[self._is_stock]
-        return [
-            PeriodLoss(name, one.start, one.end, float(0.0 - one.returns @ held), float(one.modelled @ held))
-            for name, one in self.replays.items()
-        ]
+    def replayed(self, weights: Floats) -> list[Replay]:
+        return [self._replay(name, days, weights) for name, days in self.replays.items()]
+
+    def _replay(self, name: str, days: Days, weights: Floats) -> Replay:
+        held = np.flatnonzero(weights)
+        returns, own = days.returns[:, held], weights[held]
+        gains = _gains_with_weights_restored(returns, own)
+        losses = 0.0 - gains.sum(axis=1)
+        worst = int(losses.argmax())
+        growth = np.cumprod(1 + returns, axis=0)
+        if_held = own * (growth[-1] - 1)
+        modelled = float(days.modelled.any(axis=0) @ weights)
+        replay = Replay(
+            name,
+            days.start,
+            days.dates[-1],
+            losses[worst],
+            modelled,
+            days.dates[worst],
+            losses[-1],
+            0.0 - if_held.sum(),
+        )
+        for parts, day in ((gains[worst], worst), (if_held, -1)):
+            stock = _dominant(parts, own)
+            if stock is not None:
+                return replay._replace(dominant=self._tickers[held[stock]], dominant_return=growth[day, stock] - 1)
+        return replay
+
+
+def _gains_with_weights_restored(returns: Floats, weights: Floats) -> Floats:
+    """What each stock has gained by each day, (days, stocks), as a share of the first value."""
+    months = []
+    so_far = np.zeros(weights.size)
+    for month in np.split(returns, range(MONTH_DAYS, len(returns), MONTH_DAYS)):
+        value = max(1 + so_far.sum(), 0.0)
+        months.append(so_far + value * weights * (np.cumprod(1 + month, axis=0) - 1))
+        so_far = months[-1][-1]
+    return np.vstack(months)
+
+
+def _dominant(gains: Floats, weights: Floats) -> int | None:
+    if not gains.any():
+        return None
+    shares = np.abs(gains) / np.abs(gains).sum()
+    stock = int(shares.argmax())
+    return stock if shares[stock] >= max(DOMINANT_SHARE, BEYOND_ITS_WEIGHT * weights[stock] / weights.sum()) else None
 
 
 def _worst_apart(losses: Floats, days: int) -> list[int]:
@@ -75,15 +137,15 @@ def _worst_apart(losses: Floats, days: int) -> list[int]:
     return starts
 
 
-def _replays(past: Past, named: list[tuple[dt.date, dt.date]]) -> dict[str, Replay]:
+def _replays(past: Past, named: list[tuple[dt.date, dt.date]]) -> dict[str, Days]:
     """The crises that the data reach, and the user's periods, which they must."""
-    found = {name: past.replay(pd.Timestamp(start), pd.Timestamp(end)) for name, (start, end) in CRISES.items()}
+    found = {name: past.between(pd.Timestamp(start), pd.Timestamp(end)) for name, (start, end) in CRISES.items()}
     for start, end in named:
         name = f"{start} to {end}"
-        found[name] = past.replay(pd.Timestamp(start), pd.Timestamp(end))
+        found[name] = past.between(pd.Timestamp(start), pd.Timestamp(end))
         if found[name] is None:
-            dates = past.history.dates
             raise DataError(
-                f"--replay {start}:{end} is not within the prices, {dates[0]:%Y-%m-%d} to {dates[-1]:%Y-%m-%d}."
+                f"--replay {start}:{end} is not within the prices, "
+                f"{past.dates[0]:%Y-%m-%d} to {past.dates[-1]:%Y-%m-%d}."
             )
-    return {name: replay for name, replay in found.items() if replay}
+    return {name: days for name, days in found.items() if days is not None}

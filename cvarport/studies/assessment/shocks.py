@@ -13,7 +13,7 @@ from cvarport.market.tickers import name_some, normalise_ticker
 from cvarport.numerics.arrays import Floats
 from cvarport.risk.forecast import Forecast
 from cvarport.risk.sample import sample_cvar
-from cvarport.risk.shocks import elliptical_returns_given, returns_given, with_shared_far_tails
+from cvarport.risk.shocks import DRIVERS_WIDENING, elliptical_returns_given, returns_given, with_shared_far_tails
 from cvarport.settings import suggestion
 from cvarport.studies.settings import MeasureSettings
 
@@ -76,6 +76,12 @@ class Shocks:
 
     def _returns(self, shock: Shock, dependence: Dependence) -> Floats:
         forecast, margins = self.forecast, self.forecast.margins
+        if shock.rows[:, forecast.is_driver].any():
+            # The stocks' responses to a driver are measured, and owe nothing to any model's correlations.
+            covariance = forecast.next_day.yardstick.covariance
+            return elliptical_returns_given(
+                covariance, dependence.nu, shock.rows, shock.moves, forecast.seed, DRIVERS_WIDENING
+            )
         ticker = forecast.tickers[int(shock.rows[0].argmax())]
         if np.count_nonzero(shock.rows) > 1 or ticker not in margins.fits:
             covariance = forecast.covariance_under(dependence)

@@ -79,7 +79,7 @@ def assess(
     holdings: "Statement | ByTicker | None" = None,
     groups: "ByTicker | None" = None,
     benchmark: "str | PathLike[str] | ByTicker | None" = None,
-    expected_returns: "ByTicker | None" = None,
+    expected_returns: "ByTicker | pd.DataFrame | None" = None,
     **settings: Any,
 ) -> Assessment:
     """Measure a book against its limits, a benchmark and stresses: ``cvarport risk``.
@@ -94,8 +94,8 @@ def assess(
     groups : Series or mapping, optional
     benchmark : str, Series or mapping, optional
         An index or fund among the prices, a file of weights, or weights by ticker.
-    expected_returns : Series or mapping, optional
-        Annual fractions, for ``min_return``.
+    expected_returns : Series, mapping or DataFrame, optional
+        As for `compare`.
     **settings
         The command's options with underscores, such as ``max_weight=0.1`` or ``what_if={"BHP": "-2%"}``.
 
@@ -146,6 +146,7 @@ def _assess(prices: Prices, given: Inputs, settings: AssessSettings) -> Assessme
         runs=runs,
         assessor=assessor,
         books=assessed,
+        benchmark=assessor.benchmark(fund.book.value, mandate, dependence),
         history=history_of(assessed[NOW], assessor),
         changes=changes_of(assessed[NOW], given, assessor),
         headline=headline,

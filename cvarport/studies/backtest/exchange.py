@@ -15,6 +15,7 @@ from cvarport.market.labels import in_order
 from cvarport.market.prices import Prices
 from cvarport.market.returns import DAYS_A_YEAR, Returns
 from cvarport.numerics.arrays import Floats, Mask
+from cvarport.studies.backtest.benchmark import dividend_returns
 
 EventKind = Literal["not_started", "refit_failed", "nearest_feasible", "suspended", "delisted"]
 
@@ -38,6 +39,7 @@ class Period:
     ----------
     opening, closing : the book after the decision's trades, and on the next decision date.
     gains : (days, stocks), each position's part of the day's simple return, before costs.
+    dividends : (days,), the part of the day's return that is known to be dividends.
     traded : (days,), the buys plus sells of the evening before, as a share of value. The first purchase is not counted.
     forced : the forced sales, likewise.
     invested : (days,), the share in stocks as each day opens.
@@ -47,6 +49,7 @@ class Period:
     opening: Book
     closing: Book
     gains: Floats
+    dividends: Floats
     traded: Floats
     forced: float
     invested: Floats
@@ -61,6 +64,7 @@ class Exchange:
         self.tickers = realised.tickers
         self.dates = realised.dates
         self.returns = np.nan_to_num(realised.simple.to_numpy())
+        self.dividends = dividend_returns(prices, realised)
         traded = realised.price.notna()
         quoted = prices.close > 0 if prices.volume is None else (prices.close > 0) & (prices.volume != 0)
         # A price that only repeats can be dealt at, unless it has been repeating for a week.
@@ -112,7 +116,8 @@ class Exchange:
             book = book.after(returns)
         daily = np.vstack(weights)
         gains = daily * self.returns[row + 1 : last + 1]
-        return Period(first.book, book, gains, traded, first.forced, daily.sum(axis=1), latest)
+        dividends = np.vecdot(daily, self.dividends[row + 1 : last + 1])
+        return Period(first.book, book, gains, dividends, traded, first.forced, daily.sum(axis=1), latest)
 
     def events(self, decisions: list[pd.Timestamp], held: Mask) -> list[Event]:
         """Each suspension and delisting that caught a holding. `held` is (decisions, stocks), after trading."""

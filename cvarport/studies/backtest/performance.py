@@ -1,6 +1,6 @@
 """How one strategy did."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -9,7 +9,7 @@ import pandas as pd
 
 from cvarport.mandates.mandate import cost_of
 from cvarport.market.returns import DAYS_A_YEAR
-from cvarport.numerics.arrays import Floats
+from cvarport.numerics.arrays import Floats, Mask
 from cvarport.risk.sample import sample_cvar, tail_probabilities
 from cvarport.studies.backtest import statistics
 from cvarport.studies.backtest.strategies import Strategy
@@ -22,12 +22,13 @@ FEWEST_TAIL_DAYS = 2
 
 @dataclass(frozen=True, eq=False)
 class Performance:
-    """Daily simple returns, before and after costs."""
+    """Daily simple returns, before and after costs. `dividends` is the part of them that is known to be those."""
 
     days: pd.DatetimeIndex
     gross: Floats
     net: Floats
-    confidence: float
+    settings: BacktestSettings
+    dividends: Floats | float = 0.0
 
     @cached_property
     def wealth(self) -> Floats:
@@ -39,7 +40,7 @@ class Performance:
 
     @property
     def realised_cvar(self) -> float:
-        return float(sample_cvar(-self.gross, self.confidence))
+        return float(sample_cvar(-self.gross, self.settings.confidence))
 
     @property
     def annual_return(self) -> float:
@@ -51,15 +52,21 @@ class Performance:
 
     @property
     def sharpe(self) -> float:
-        return float(self.net.mean() / self.net.std(ddof=1) * np.sqrt(DAYS_A_YEAR))
+        """The return beyond what cash earns, over the volatility."""
+        excess = float(self.net.mean() - _interest(0.0, self.settings))
+        return excess * DAYS_A_YEAR / self.annual_volatility if self.annual_volatility > 1e-12 else np.nan
+
+    @property
+    def without_dividends(self) -> "Performance":
+        return Performance(self.days, self.gross - self.dividends, self.net - self.dividends, self.settings)
 
     @property
     def yearly_cvars(self) -> dict[int, float]:
         """NaN for a year with too few days."""
-        fewest = max(FEWEST_DAYS_FOR_CVAR, round(FEWEST_TAIL_DAYS / (1 - self.confidence)))
+        fewest = max(FEWEST_DAYS_FOR_CVAR, round(FEWEST_TAIL_DAYS / (1 - self.settings.confidence)))
         losses = {year: -self.gross[self.days.year == year] for year in self.days.year.unique().tolist()}
         return {
-            year: float(sample_cvar(own, self.confidence)) if own.size >= fewest else np.nan
+            year: float(sample_cvar(own, self.settings.confidence)) if own.size >= fewest else np.nan
             for year, own in losses.items()
         }
 
@@ -69,11 +76,13 @@ class Performance:
         gap, reach = statistics.mean_with_reach(own - theirs)
         return np.asarray(np.exp(theirs.mean()) * np.expm1([gap, gap - reach, gap + reach]))
 
-    def against(self, benchmark: Floats) -> tuple[float, float]:
-        """The tracking error and the information ratio, on the days that the benchmark has a return."""
-        active = (self.net - benchmark)[~np.isnan(benchmark)]
-        error = float(active.std(ddof=1) * np.sqrt(DAYS_A_YEAR))
-        return error, float(active.mean() * DAYS_A_YEAR / error) if error else np.nan
+    def against(self, benchmark: "Performance", has_close: Mask) -> tuple[float, float]:
+        """The tracking error and the information ratio. Returns run from one close of the benchmark to the next."""
+        own, theirs = (np.append(1.0, one.wealth[has_close]) for one in (self, benchmark))
+        active = own[1:] / own[:-1] - theirs[1:] / theirs[:-1]
+        a_year = DAYS_A_YEAR * has_close.mean()
+        error = float(active.std(ddof=1) * np.sqrt(a_year))
+        return error, float(active.mean() * a_year / error) if error else np.nan
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,6 +117,7 @@ def score_strategy(strategy: Strategy, walk: Walk, settings: BacktestSettings) -
     traded = np.concatenate([leg.period.traded for leg in legs])
     var, cvar = np.vstack([leg.forecasts for leg in legs]).T
     performance = after_costs(walk.days, gains.sum(axis=1) + _interest(invested, settings), traded, settings)
+    performance = replace(performance, dividends=np.concatenate([leg.period.dividends for leg in legs]))
     losses = -performance.gross
     contributions = -tail_probabilities(losses, settings.confidence) @ gains
     years = len(losses) / DAYS_A_YEAR
@@ -126,7 +136,7 @@ def score_strategy(strategy: Strategy, walk: Walk, settings: BacktestSettings) -
 
 def after_costs(days: pd.DatetimeIndex, gross: Floats, traded: Floats, settings: BacktestSettings) -> Performance:
     """The cost of each trade is charged on the day after it."""
-    return Performance(days, gross, (1 - cost_of(settings).of(traded)) * (1 + gross) - 1, settings.confidence)
+    return Performance(days, gross, (1 - cost_of(settings).of(traded)) * (1 + gross) - 1, settings)
 
 
 def with_fixed_cash(result: StrategyResult, settings: BacktestSettings) -> Performance:

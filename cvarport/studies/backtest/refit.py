@@ -19,8 +19,9 @@ from cvarport.market.prices import Prices
 from cvarport.market.returns import Returns
 from cvarport.numerics.arrays import Floats
 from cvarport.risk.build import build_risk
+from cvarport.risk.closed_form import ClosedFormRisk
 from cvarport.risk.outlook import Outlook
-from cvarport.risk.tails import Tail
+from cvarport.risk.residuals import PortfolioScale
 from cvarport.studies.backtest.strategies import (
     EQUAL_WEIGHT,
     Decision,
@@ -95,14 +96,15 @@ class Refit:
 
     Attributes
     ----------
-    ahead, tails : the yardstick's.
+    ahead : the yardstick's.
+    tails : each strategy's VaR and CVaR on each of those days, (days, 2), as multiples of its deviation there.
     own_forecasts : each model's daily VaR and CVaR of equal weights.
     past_returns : what each strategy's new weights would have returned on each day of the window.
     """
 
     decisions: dict[Strategy, Decision | CvarportError]
     ahead: DaysAhead | None = None
-    tails: dict[Strategy, Tail] = field(default_factory=dict)
+    tails: dict[Strategy, Floats] = field(default_factory=dict)
     own_forecasts: dict[str, Floats] = field(default_factory=dict)
     past_returns: dict[Strategy, Floats] = field(default_factory=dict)
 
@@ -130,10 +132,15 @@ def refit(task: Task) -> Refit:
     decisions |= baseline_decisions(returns, settings)
     chosen = {key: one.weights.to_numpy() for key, one in decisions.items() if isinstance(one, Decision)}
     scored = (settings.portfolio, EQUAL_WEIGHT.portfolio)
+    days = len(task.ahead.dates)
+    scale = PortfolioScale(later.with_default_filter(), one_day.covariance)
     return Refit(
         decisions,
-        _days_ahead(later.with_default_filter(), one_day.correlation, len(task.ahead.dates)),
-        {strategy: one_day.tail(weights) for strategy, weights in chosen.items()},
+        _days_ahead(later.with_default_filter(), one_day.correlation, days),
+        {
+            strategy: np.outer(_scale_ahead(scale, weights, days), one_day.tail(weights))
+            for strategy, weights in chosen.items()
+        },
         own_forecasts,
         {key: returns.of_portfolio(weights).to_numpy() for key, weights in chosen.items() if key.portfolio in scored},
     )
@@ -187,6 +194,12 @@ def _trading_from(weights: "pd.Series[float]", mandate: Mandate) -> Mandate:
     return replace(mandate, fund=mandate.fund.holding(eligible, forced_cash=max(0.0, placed - eligible.sum())))
 
 
+def _scale_ahead(scale: PortfolioScale, weights: Floats, days: int) -> Floats:
+    """How a portfolio's own scale on volatility moves against the market's, from the decision on."""
+    path = scale.over_market(weights)[-days - 1 : -1]
+    return np.asarray(path / path[0])
+
+
 def _days_ahead(later: Margins, correlation: Floats, days: int) -> DaysAhead:
     returns = np.expm1(np.nan_to_num(later.returns.log.to_numpy()[-days:]))
     return DaysAhead(
@@ -201,5 +214,8 @@ def _equal_weight_forecasts(fitted: ModelRun, margins: Margins, later: Margins, 
     if task.settings.horizon > 1:
         risk = build_risk(margins, fitted.dependence, task.settings.for_one_day(), task.settings.seed)
     equal = np.full(len(risk.tickers), 1 / len(risk.tickers))
-    deviations = _days_ahead(later, fitted.dependence.correlation.to_numpy(), len(task.ahead.dates)).deviations(equal)
+    days = len(task.ahead.dates)
+    deviations = _days_ahead(later, fitted.dependence.correlation.to_numpy(), days).deviations(equal)
+    if isinstance(risk, ClosedFormRisk) and task.settings.risk != "gaussian":
+        deviations = deviations * _scale_ahead(PortfolioScale(later, risk.covariance), equal, days)
     return np.outer(deviations / deviations[0], [risk.value_at_risk(equal), risk.cvar(equal)])

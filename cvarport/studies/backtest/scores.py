@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from cvarport.numerics.arrays import Floats
+from cvarport.numerics.arrays import Floats, Mask
 from cvarport.risk.tails import sample_tail
 from cvarport.studies.backtest import peers, statistics
+from cvarport.studies.backtest.benchmark import Basis, Benchmark
 from cvarport.studies.backtest.exchange import Event, Exchange
 from cvarport.studies.backtest.performance import Performance, StrategyResult, score_strategy, with_fixed_cash
 from cvarport.studies.backtest.strategies import BENCHMARK, EQUAL_WEIGHT, Strategy
@@ -21,7 +22,7 @@ class Scores:
 
     Attributes
     ----------
-    benchmark : its daily returns, NaN where it has none.
+    basis, relative : how the benchmark's returns compare, and each strategy's tracking error and information ratio.
     differences : of each pair, which are numbered as in `performances`.
     fixed_cash : under a CVaR budget, the leading strategy with its average cash always held.
     """
@@ -31,7 +32,8 @@ class Scores:
     lead: Strategy
     results: dict[Strategy, StrategyResult]
     performances: dict[Strategy, Performance]
-    benchmark: Floats | None
+    basis: Basis | None
+    relative: dict[Strategy, tuple[float, float]]
     differences: pd.DataFrame
     confidence_set: pd.DataFrame
     forecast_scores: dict[Strategy, pd.DataFrame]
@@ -39,14 +41,19 @@ class Scores:
     events: list[Event]
 
 
-def score(walk: Walk, exchange: Exchange, benchmark: "pd.Series[float] | None", settings: BacktestSettings) -> Scores:
-    """`benchmark` is its daily simple returns."""
+def score(walk: Walk, exchange: Exchange, benchmark: Benchmark | None, settings: BacktestSettings) -> Scores:
     results = {strategy: score_strategy(strategy, walk, settings) for strategy in walk.solved}
     performances = {strategy: result.performance for strategy, result in results.items()}
-    returns = None if benchmark is None else benchmark.reindex(walk.days).to_numpy()
-    if returns is not None:
-        earned = np.nan_to_num(returns)
-        performances[BENCHMARK] = Performance(walk.days, earned, earned, settings.confidence)
+    relative = {}
+    if benchmark:
+        returns, dividends = (daily.reindex(walk.days).to_numpy() for daily in (benchmark.returns, benchmark.dividends))
+        theirs = Performance(
+            walk.days, np.nan_to_num(returns), np.nan_to_num(returns), settings, np.nan_to_num(dividends)
+        )
+        relative = {
+            key: _relative(own, theirs, ~np.isnan(returns), benchmark.basis) for key, own in performances.items()
+        }
+        performances[BENCHMARK] = theirs
     losses = np.column_stack([-one.gross for one in performances.values()])
     lead = Strategy(walk.headline(settings.preferred_model), settings.portfolio)
     return Scores(
@@ -55,13 +62,21 @@ def score(walk: Walk, exchange: Exchange, benchmark: "pd.Series[float] | None", 
         lead=lead,
         results=results,
         performances=performances,
-        benchmark=returns,
+        basis=benchmark.basis if benchmark else None,
+        relative=relative,
         differences=statistics.cvar_differences(losses, settings.confidence, settings.seed),
         confidence_set=_confidence_set(walk, -performances[EQUAL_WEIGHT].gross, settings),
         forecast_scores={key: _beside_peers(results[key], walk, settings) for key in (lead, EQUAL_WEIGHT)},
         fixed_cash=with_fixed_cash(results[lead], settings) if settings.max_cvar else None,
         events=_events(walk, exchange),
     )
+
+
+def _relative(own: Performance, theirs: Performance, has_close: Mask, basis: Basis) -> tuple[float, float]:
+    if basis == "prices_only":
+        return own.without_dividends.against(theirs.without_dividends, has_close)
+    error, ratio = own.against(theirs, has_close)
+    return error, np.nan if basis == "unlike" else ratio
 
 
 def _beside_peers(result: StrategyResult, walk: Walk, settings: BacktestSettings) -> pd.DataFrame:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from os import PathLike
 from typing import Any, ClassVar
 
-import numpy as np
 import pandas as pd
 
 from cvarport.errors import DataError
@@ -14,15 +13,14 @@ from cvarport.market.cleaning.eligibility import TOP_NEEDS_VOLUMES
 from cvarport.market.findings import Finding
 from cvarport.market.labels import ByTicker
 from cvarport.market.prices import Prices
-from cvarport.market.returns import Returns
-from cvarport.market.series import sydney_series
-from cvarport.market.tickers import name_some
+from cvarport.studies.backtest.benchmark import index_benchmark, members_benchmark
 from cvarport.studies.backtest.exchange import LONGEST_SUSPENSION, Exchange
 from cvarport.studies.backtest.schedule import Checkpoints, plan_tasks
 from cvarport.studies.backtest.scores import Scores, score
 from cvarport.studies.backtest.strategies import EQUAL_WEIGHT
 from cvarport.studies.backtest.walk import walk_forward
-from cvarport.studies.inputs import Inputs, read_inputs, split_benchmark, with_series_marked
+from cvarport.studies.benchmarks import unpriced_members
+from cvarport.studies.inputs import read_inputs, split_benchmark, with_series_marked
 from cvarport.studies.model_run import portfolio_names
 from cvarport.studies.settings import BacktestSettings
 from cvarport.studies.study import Study, as_prices
@@ -50,6 +48,8 @@ class Backtest(Study):
     decisions: list[pd.Timestamp]
     headline: str
     scores: Scores
+    # The weights of the benchmark's members that never have a price.
+    unpriced: "pd.Series[float]"
 
 
 def backtest(
@@ -58,7 +58,7 @@ def backtest(
     *,
     groups: "ByTicker | None" = None,
     benchmark: "str | PathLike[str] | ByTicker | None" = None,
-    expected_returns: "ByTicker | None" = None,
+    expected_returns: "ByTicker | pd.DataFrame | None" = None,
     checkpoints: Checkpoints | None = None,
     **settings: Any,
 ) -> Backtest:
@@ -97,7 +97,11 @@ def backtest(
     portfolios = portfolio_names(given, options)
     with one_thread():
         realised = returns_in_hindsight(stocks, options)
-        reference = _benchmark_returns(prices, realised, given, options)
+        reference = None
+        if options.index:
+            reference = index_benchmark(options.index, prices, stocks, realised)
+        elif given.benchmark is not None:
+            reference = members_benchmark(given.benchmark, realised)
         known = returns_as_known(stocks, options)
         tasks = plan_tasks(prices, known, options, portfolios, given)
         exchange = Exchange(stocks, realised, None if options.trust_moves else LONGEST_SUSPENSION)
@@ -120,18 +124,5 @@ def backtest(
         decisions=walk.decisions,
         headline=scores.lead.model,
         scores=scores,
+        unpriced=unpriced_members(given.benchmark, realised, days=len(realised.dates)),
     )
-
-
-def _benchmark_returns(
-    prices: Prices, realised: Returns, given: Inputs, settings: BacktestSettings
-) -> "pd.Series[float] | None":
-    """A file's weights are restored each day, among those of its stocks that have listed."""
-    if settings.index:
-        return pd.Series(np.expm1(sydney_series(prices, settings.index, realised, realised, may_be_foreign=False).log))
-    if given.benchmark is None:
-        return None
-    unpriced = [ticker for ticker in given.members if ticker not in realised.tickers]
-    if unpriced:
-        raise DataError(f"The benchmark's returns cannot be worked out without prices for {name_some(unpriced)}.")
-    return realised.of_portfolio(given.benchmark.reindex(realised.tickers, fill_value=0.0).to_numpy())

@@ -168,4 +168,4 @@ def _forecasts(result: Refit, strategy: Strategy, weights: "pd.Series[float]", b
     if result.ahead is None or not (covered := in_order(weights, result.ahead.tickers, 0.0)).any():
         return blank
     tail = result.tails.get(strategy, result.tails[EQUAL_WEIGHT])
-    return np.outer(result.ahead.deviations(covered), tail)
+    return result.ahead.deviations(covered)[:, None] * tail

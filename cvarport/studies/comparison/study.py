@@ -114,6 +114,10 @@ class Comparison(BookStudy):
         return bool(self.mandate.current.any())
 
     @property
+    def first_book(self) -> BookRisk:
+        return self.books[NOW if self.holds_stocks else TARGET]
+
+    @property
     def side_by_side(self) -> dict[str, BookRisk]:
         stages = (NOW, AFTER) if self.rebalance else (TARGET,)
         return {stage: self.books[stage] for stage in stages} | {
@@ -138,7 +142,7 @@ def compare(
     groups: "ByTicker | None" = None,
     holdings: "Statement | ByTicker | None" = None,
     benchmark: "str | PathLike[str] | ByTicker | None" = None,
-    expected_returns: "ByTicker | None" = None,
+    expected_returns: "ByTicker | pd.DataFrame | None" = None,
     **settings: Any,
 ) -> Comparison:
     """Find each model's least-CVaR portfolio, and measure them all alike: ``cvarport run``.
@@ -155,8 +159,8 @@ def compare(
         From `read_statement`, or whole shares by ticker. With these or ``cash``, the study gives orders.
     benchmark : str, Series or mapping, optional
         To measure against: an index or fund among the prices, a file of weights, or weights by ticker.
-    expected_returns : Series or mapping, optional
-        Annual fractions, by ticker, for ``min_return``.
+    expected_returns : Series, mapping or DataFrame of shape (dates, stocks), optional
+        Annual fractions, by ticker. In a DataFrame, each row is what was forecast on its date.
     **settings
         The command's options with underscores, such as ``max_risk_share=0.075``. ``models`` may also hold your own
         `DependenceModel` objects and scikit-learn covariance estimators, alone or as (name, object) pairs.
@@ -196,15 +200,17 @@ def _compare(prices: Prices, given: Inputs, settings: CompareSettings) -> Compar
     assessed = {model: _assess_portfolios(run, mandate, assessor) for model, run in solved.items()}
     books = {TARGET: assessed[headline][settings.portfolio]}
     rebalance = None
+    carrier = lead.dependence
     if fund.book:
         log.info("Working out the orders")
         run = runs[trade_model]
         planner = planner_for(trade_model, run, mandate, prices.currency, settings)
         assert run.dependence
+        carrier = run.dependence
         target = run.portfolios[settings.portfolio]
         trade = planner.trade(target.weights.to_numpy())
-        now = assessor.assess({NOW: fund.book}, mandate_as_set(fund, settings), run.dependence)
-        books = now | books | assessor.assess({AFTER: trade.after}, mandate, run.dependence)
+        now = assessor.assess({NOW: fund.book}, mandate_as_set(fund, settings), carrier)
+        books = now | books | assessor.assess({AFTER: trade.after}, mandate, carrier)
         reasons = order_reasons(trade, forecast, books[NOW].breaches, target.levels, given.earlier)
         rebalance = Rebalance(target, trade, parts_of(planner, target, trade), reasons)
     frontier = None
@@ -223,6 +229,7 @@ def _compare(prices: Prices, given: Inputs, settings: CompareSettings) -> Compar
         runs=runs,
         assessor=assessor,
         books=books,
+        benchmark=assessor.benchmark(first.book.value, mandate, carrier),
         history=history_of(books[TARGET], assessor),
         changes=changes_of(first, given, assessor),
         headline=headline,

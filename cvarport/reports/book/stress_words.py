@@ -1,0 +1,107 @@
+"""The stresses of each book side by side, and what to make of them."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from cvarport.market.tickers import name_some
+from cvarport.reports.book.tables import shock_name
+from cvarport.reports.brief import Section
+from cvarport.reports.titles import capitalised
+from cvarport.settings import percent
+from cvarport.studies.assessment.book_risk import BookRisk
+from cvarport.studies.assessment.book_study import BookStudy
+from cvarport.studies.assessment.shocks import Shock
+
+MOST_STRESSES = 8
+# A rise in a stress's loss that is worth saying.
+WORSE = 0.005
+
+
+class _Stress(NamedTuple):
+    name: str
+    loss: float
+    stand_in_share: float = 0.0
+
+
+def stresses_section(study: BookStudy, books: Mapping[str, BookRisk], model: str | None, value: float) -> Section:
+    """The largest loss comes first. `books` are by stage, and `model` carries the shocks."""
+    found = {stage: _stresses(study, book) for stage, book in books.items()}
+    table = pd.DataFrame({"stress": [stress.name for stress in next(iter(found.values()))]})
+    for stage, stresses in found.items():
+        table[f"loss_{stage}"] = [stress.loss for stress in stresses]
+        table[f"amount_{stage}"] = table[f"loss_{stage}"] * value
+    if study.benchmark:
+        table["loss_benchmark"] = [stress.loss for stress in _stresses(study, study.benchmark)]
+    table = table.sort_values(f"loss_{next(iter(books))}", ascending=False, kind="stable", ignore_index=True)
+
+    carrier = study.settings.titles[model] if model else "the common yardstick"
+    reading = [
+        "A crisis is at its worst point, with today's weights restored each month.",
+        f"A shock is carried to the other stocks by {carrier}.",
+    ]
+    if study.forecast.is_driver.any():
+        reading.append("A driver's is carried by their measured response, over that day and the next.")
+    modelled = max(stress.stand_in_share for stresses in found.values() for stress in stresses)
+    if modelled >= 5e-4:
+        reading.append(f"Stocks without prices then, up to {modelled:.1%} of the book, have modelled returns.")
+    if len(books) > 1 or study.benchmark:
+        reading.append("Each has its own worst day and month.")
+    first, *later = books.values()
+    lines = [*_dominant(first), *_beyond_history(study)]
+    cautions = _made_worse(study, first, later[-1]) if later else []
+    return Section(
+        "The worst stresses", table, " ".join(reading), lines=lines, cautions=cautions, most_rows=MOST_STRESSES
+    )
+
+
+def _stresses(study: BookStudy, book: BookRisk) -> list[_Stress]:
+    """Each book's are in the same order."""
+    since = f"since {study.margins.returns.dates[0]:%Y}"
+    day, month = (next(one for one in book.worst_periods if one.period == period) for period in ("day", "month"))
+    return [
+        *(_Stress(_shock_words(one.shock), one.expected_loss) for one in book.shocks),
+        _Stress(f"Worst day {since}", day.loss, day.stand_in_share),
+        _Stress(f"Worst 21 days {since}", month.loss, month.stand_in_share),
+        *(_Stress(capitalised(one.period), one.loss, one.stand_in_share) for one in book.replays),
+    ]
+
+
+def _shock_words(shock: Shock) -> str:
+    if shock.is_joint:
+        return f"{shock_name(shock)} in a day"
+    ((name, move),) = shock.asked.items()
+    return f"{capitalised(name)} {'falls' if move < 0 else 'rises'} {percent(abs(move))} in a day"
+
+
+def _dominant(book: BookRisk) -> list[str]:
+    named = [f"{one.dominant} ({one.dominant_return:+.0%}) in {one.period}" for one in book.replays if one.dominant]
+    return [f"One stock dominates a replay: {'; '.join(named)}."] if named else []
+
+
+def _beyond_history(study: BookStudy) -> list[str]:
+    """A shock that is larger than any day of the data can lose more than any day did."""
+    returns = study.assessor.periods.window.returns
+    beyond = {}
+    for shock in study.assessor.shocks.shocks:
+        for name, move in shock.asked.items():
+            if name in study.forecast.series:
+                own = returns[:, study.forecast.places([name])[0]]
+                largest = own.min() if move < 0 else own.max()
+                if np.abs(move) > np.abs(largest):
+                    beyond[name] = f"{name} ({largest:+.1%} at most)"
+    if not beyond:
+        return []
+    since = study.margins.returns.dates[0]
+    return [f"These shocks are larger than any day since {since:%Y}: {name_some(beyond.values())}."]
+
+
+def _made_worse(study: BookStudy, before: BookRisk, after: BookRisk) -> list[str]:
+    pairs = zip(_stresses(study, before), _stresses(study, after), strict=True)
+    worse = sorted((old.loss - new.loss, old, new) for old, new in pairs if new.loss - old.loss >= WORSE)
+    if not worse or after.cvar >= before.cvar:
+        return []
+    listed = name_some((f"{old.name} ({old.loss:.1%} to {new.loss:.1%})" for _, old, new in worse), 3)
+    return [f"The trades cut the CVaR, but make these stresses worse: {listed}."]

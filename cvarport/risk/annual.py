@@ -1,0 +1,31 @@
+"""The covariance that beta and tracking error are taken from.
+
+They are figures for a year, so it has none of the forecast's scale or GARCH, which last for days.
+"""
+
+import numpy as np
+
+from cvarport.margins.model import HALF_LIFE_A_STOCK, Margins, recency_weights
+from cvarport.numerics.arrays import Floats
+
+HALF_LIFE = 60
+# In deviations. One takeover must not rule the next half year.
+LARGEST_MOVE = 6.0
+
+
+def annual_weights(margins: Margins) -> Floats:
+    """Each day's, summing to one."""
+    days = len(margins.returns.dates)
+    if margins.settings.forecast == "static":
+        return np.full(days, 1 / days)
+    return recency_weights(days, max(HALF_LIFE, HALF_LIFE_A_STOCK * len(margins.tickers))) / days
+
+
+def steady_covariance(margins: Margins) -> Floats:
+    """Of one day's returns as a holder earns them, which are zero on a day without a trade."""
+    weights = annual_weights(margins)
+    returns = np.nan_to_num(margins.returns.log.to_numpy())
+    listed = weights @ margins.returns.simple.notna().to_numpy()
+    largest = LARGEST_MOVE * np.sqrt(weights @ returns**2 / listed)
+    scaled = np.clip(returns, -largest, largest) * np.sqrt(weights[:, None] / listed)
+    return np.asarray(scaled.T @ scaled)
