@@ -1,22 +1,55 @@
 """Adjusted closes, checked against the closes and dividends that they should come from."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from cvarport.market.actions import Action
-from cvarport.numerics.arrays import Floats
+from cvarport.numerics.arrays import Floats, Ints
 
 # Differences below this are rounding, or too small to move a risk figure.
 TOLERANCE = 0.005
+# Vendors' formulas and exchange rates differ by up to this share of a dividend.
+FORMULA_SHARE = 0.15
 NEARBY_TRADES = 30
 LEAST_DEVIATION = 0.004
+CLEAR_DEVIATIONS = 2.0
 UNUSUAL_DEVIATIONS = 3.0
 EXTREME_DEVIATIONS = 6.0
 LARGE_YIELD = 0.03
 UNIT_SLIP = 100
 MISDATED_TRADES = 10
+ADJACENT_TRADES = 3
+SAME_AMOUNT = 0.03
+FEWEST_TO_POOL = 3
+
+# The true log return and the fault, by trade.
+Repairs = dict[int, tuple[float, str]]
+
+
+@dataclass(frozen=True, eq=False)
+class History:
+    """By trade: the log returns of the close and of the vendor's adjusted close, and the dividend recorded."""
+
+    dates: pd.DatetimeIndex
+    plain: Floats
+    vendors: Floats
+    amounts: Floats
+    yields: Floats
+
+    def deviation(self, trade: int) -> float:
+        nearby = np.abs(self.plain[max(0, trade - NEARBY_TRADES) : trade + NEARBY_TRADES])
+        return max(LEAST_DEVIATION, 1.5 * float(np.median(nearby)))
+
+    def added(self, trades: int | Ints) -> Floats:
+        """What the vendor's adjustment adds to the return."""
+        return np.asarray(self.vendors[trades] - self.plain[trades])
+
+    def near(self, trade: int) -> Ints:
+        trades = np.arange(max(0, trade - MISDATED_TRADES), min(self.plain.size, trade + MISDATED_TRADES + 1))
+        return np.asarray(trades[trades != trade])
 
 
 def faulty_dividends(
@@ -24,56 +57,113 @@ def faulty_dividends(
 ) -> list[Action]:
     """An action for each day whose adjusted return is false, which turns it into the holder's true one."""
     both = (close > 0) & (adjusted > 0)
-    dates = pd.DatetimeIndex(close.index[both][1:])
     price = close[both].to_numpy()
-    plain = np.diff(np.log(price))
-    vendors = np.diff(np.log(adjusted[both].to_numpy()))
     # A dividend dated on a day without a price belongs to the next trade.
-    yields = np.diff(paid.fillna(0.0).cumsum()[both].to_numpy()) / price[:-1]
-    actions = []
-    for trade in np.flatnonzero((yields > 0) | (np.abs(vendors - plain) > TOLERANCE)).tolist():
-        nearby = np.abs(plain[max(0, trade - NEARBY_TRADES) : trade + NEARBY_TRADES])
-        deviation = max(LEAST_DEVIATION, 1.5 * float(np.median(nearby)))
-        verdict = _true_return(plain[trade], vendors[trade], yields[trade], deviation)
-        if verdict is None:
-            continue
-        true, fault = verdict
-        actions.append(Action(ticker, dates[trade], math.exp(true - vendors[trade]), f"the vendor's {fault}"))
-        fall = _misdated_fall(plain, yields, trade, deviation) if true == plain[trade] else None
-        if fall is not None:
-            note = f"the close fell by the dividend that the vendor dates {dates[trade]:%Y-%m-%d}"
-            actions.append(Action(ticker, dates[fall], 1 / (1 - yields[trade]), note))
-    return actions
+    amounts = np.diff(paid.fillna(0.0).cumsum()[both].to_numpy())
+    plain, vendors = np.diff(np.log(price)), np.diff(np.log(adjusted[both].to_numpy()))
+    history = History(pd.DatetimeIndex(close.index[both][1:]), plain, vendors, amounts, amounts / price[:-1])
+    if _closes_allow_for_dividends(history):
+        return []
+    repairs: Repairs = {}
+    for trade in np.flatnonzero((amounts > 0) | (np.abs(vendors - plain) > TOLERANCE)).tolist():
+        if _is_second_record(history, trade):
+            if history.added(trade) > TOLERANCE:
+                repairs[trade] = (plain[trade], "the vendor's dividend was recorded twice")
+        else:
+            repairs |= _without_a_fall(history, trade) or _against_its_record(history, trade)
+    return [
+        Action(ticker, history.dates[trade], math.exp(true - vendors[trade]), fault)
+        for trade, (true, fault) in repairs.items()
+    ]
 
 
-def _with_dividend(plain: float, dividend_yield: float) -> float:
-    """As vendors adjust: the earlier close is taken to have been lower by the dividend."""
-    return plain - math.log1p(-dividend_yield) if dividend_yield < 1 else math.inf
+def _size(dividend_yield: float) -> float:
+    """What a dividend adds to a log return, as vendors adjust: the earlier close is taken to be lower by it."""
+    return -math.log1p(-dividend_yield) if dividend_yield < 1 else math.inf
 
 
-def _true_return(plain: float, vendors: float, dividend_yield: float, deviation: float) -> tuple[float, str] | None:
-    """The log return that the evidence supports, and the fault, if it is not the vendor's own."""
-    total = _with_dividend(plain, dividend_yield)
-    unusual = abs(vendors) > UNUSUAL_DEVIATIONS * deviation
-    added = vendors - plain
-    if unusual and abs(added) > LARGE_YIELD and abs(plain) < abs(added) / 2 and not abs(total) < abs(vendors) / 2:
-        return plain, "adjustment is for a dividend that the close did not fall by"
-    if not dividend_yield:
+def _closes_allow_for_dividends(history: History) -> bool:
+    """Both columns are adjusted if they move alike on every ex-date, and on the whole do not fall by the dividends."""
+    trades = np.flatnonzero((history.yields > 0) & (history.yields < 1))
+    if trades.size < FEWEST_TO_POOL or (np.abs(history.added(trades)) > TOLERANCE).any():
+        return False
+    deviations = np.array([history.deviation(trade) for trade in trades.tolist()])
+    sizes = -np.log1p(-history.yields[trades]) / deviations
+    # The least-squares share of a dividend that the close falls by.
+    share = -(sizes * history.plain[trades] / deviations).sum() / (sizes**2).sum()
+    return bool(share < 0.5)
+
+
+def _is_second_record(history: History, trade: int) -> bool:
+    """Of a lone pair of like dividends, the one that was not applied or that the close fell less by."""
+    near = history.near(trade)
+    others = near[history.amounts[near] > 0]
+    if others.size != 1 or not history.amounts[trade] > 0:
+        return False
+    other = int(others[0])
+    if all(abs(figures[other] / figures[trade] - 1) > SAME_AMOUNT for figures in (history.amounts, history.yields)):
+        return False
+    least_fall = max(_size(history.yields[trade]) / 2, CLEAR_DEVIATIONS * history.deviation(trade))
+    if max(history.plain[trade], history.plain[other]) < -least_fall:
+        return False
+    own, others_rank = ((bool(history.added(one) < TOLERANCE), history.plain[one], one) for one in (trade, other))
+    return own > others_rank
+
+
+def _without_a_fall(history: History, trade: int) -> Repairs:
+    """An adjustment for a dividend that the close did not fall by, or fell by on another day.
+
+    A stock can rise on its ex-date, so it takes an extreme adjusted return, or the fall on a day close by.
+    """
+    plain, vendors = history.plain[trade], history.vendors[trade]
+    added = abs(vendors - plain)
+    deviations = abs(vendors) / history.deviation(trade)
+    total = plain + _size(history.yields[trade])
+    if deviations < UNUSUAL_DEVIATIONS or added < max(LARGE_YIELD, 2 * abs(plain)) or abs(total) < abs(vendors) / 2:
+        return {}
+    undone = {trade: (plain, "the vendor's adjustment is for a dividend that the close did not fall by")}
+    is_extreme = deviations > EXTREME_DEVIATIONS
+    fall = _misdated_fall(history, trade, MISDATED_TRADES if is_extreme else ADJACENT_TRADES)
+    if fall is None:
+        return undone if is_extreme and abs(plain) < added / 3 else {}
+    note = f"the close fell by the dividend that the vendor dates {history.dates[trade]:%Y-%m-%d}"
+    return undone | {fall: (history.vendors[fall] + _size(history.yields[trade]), note)}
+
+
+def _misdated_fall(history: History, trade: int, reach: int) -> int | None:
+    """A nearby day without a dividend of its own, on which the close fell by about this one."""
+    size = _size(history.yields[trade])
+    if not LARGE_YIELD < size < math.inf:
         return None
-    if abs(vendors - total) > TOLERANCE + 0.15 * abs(total - plain) and abs(total) < abs(vendors):
-        return total, "adjusted close contradicts its recorded dividend"
-    slipped = _with_dividend(plain, UNIT_SLIP * dividend_yield)
+    near = history.near(trade)
+    fell = history.plain[near] < -UNUSUAL_DEVIATIONS * history.deviation(trade)
+    near = near[fell & (history.yields[near] == 0) & (np.abs(near - trade) <= reach)]
+    misses = np.abs(history.plain[near] + size)
+    fits = misses < np.where(np.abs(near - trade) <= ADJACENT_TRADES, size / 2, size / 3)
+    return int(near[fits][misses[fits].argmin()]) if fits.any() else None
+
+
+def _against_its_record(history: History, trade: int) -> Repairs:
+    """An adjustment that is not the recorded dividend's, or a record that is a hundredth of the fall."""
+    if not history.yields[trade]:
+        return {}
+    plain, vendors = history.plain[trade], history.vendors[trade]
+    size = _size(history.yields[trade])
+    total = plain + size
+    deviation = history.deviation(trade)
+    if abs(vendors - total) > TOLERANCE + FORMULA_SHARE * size:
+        is_unapplied = abs(vendors - plain) < FORMULA_SHARE * size
+        if is_unapplied and _is_applied_nearby(history, trade):
+            return {}
+        if abs(total) < abs(vendors) or (is_unapplied and abs(total) < EXTREME_DEVIATIONS * deviation):
+            return {trade: (total, "the vendor's adjusted close contradicts its recorded dividend")}
+    slipped = plain + _size(UNIT_SLIP * history.yields[trade])
     if vendors < -EXTREME_DEVIATIONS * deviation and abs(slipped) < min(UNUSUAL_DEVIATIONS * deviation, -vendors / 3):
-        return slipped, "dividend is a hundredth of what the close fell by"
-    return None
+        return {trade: (slipped, "the vendor's dividend is a hundredth of what the close fell by")}
+    return {}
 
 
-def _misdated_fall(plain: Floats, yields: Floats, trade: int, deviation: float) -> int | None:
-    """A nearby day without a dividend of its own, on which the close fell by this one."""
-    if not LARGE_YIELD < yields[trade] < 1:
-        return None
-    near = np.arange(max(0, trade - MISDATED_TRADES), min(plain.size, trade + MISDATED_TRADES + 1))
-    size = -math.log1p(-yields[trade])
-    misses = np.where(yields[near] == 0, np.abs(plain[near] + size), np.inf)
-    fits = misses.min() < size / 3 and size > UNUSUAL_DEVIATIONS * deviation
-    return int(near[misses.argmin()]) if fits else None
+def _is_applied_nearby(history: History, trade: int) -> bool:
+    near = history.near(trade)
+    size = _size(history.yields[trade])
+    return bool((np.abs(history.added(near[history.yields[near] == 0]) - size) < size / 3).any())

@@ -8,10 +8,16 @@ import pandas as pd
 from cvarport.market.actions import Action, override
 from cvarport.market.dividends import faulty_dividends
 from cvarport.market.prices import Prices
+from cvarport.market.tickers import name_some
 
 SPLIT_SEARCH_TRADES = 10
 SMALLEST_SPLIT = 1.15
 ADJUSTMENT_TOLERANCE = 0.002
+# A real move of over five times is so rare that near a split it is the split, with a real move of up to this on top.
+RARE_MOVE = 5.0
+MOVE_WITH_SPLIT = 2.5
+# A crash can be of a small split's size, so away from its date such a step must be nearer that size.
+LARGEST_CRASH = 3.0
 
 
 def faulty_splits(close: pd.DataFrame, splits: pd.DataFrame) -> tuple[Action, ...]:
@@ -32,7 +38,12 @@ def faulty_splits(close: pd.DataFrame, splits: pd.DataFrame) -> tuple[Action, ..
         near = moves.iloc[max(0, at - reach) : at + reach + 1]
         if size < np.log(SMALLEST_SPLIT):
             continue
-        steps = (near.abs() - size).abs() < min(0.3 * size, 0.4)
+        on_its_day = near.index.isin(moves.index[at : at + 1])
+        misses = (near.abs() - size).abs()
+        steps = misses < np.where(on_its_day | (size > np.log(LARGEST_CRASH)), min(0.3 * size, 0.4), 0.15 * size)
+        if reach:
+            is_rare = near.abs() > np.log(RARE_MOVE)
+            steps |= (misses < np.log(MOVE_WITH_SPLIT)) & (is_rare | (on_its_day & (near.abs() > size)))
         # A few bars left at the other scale begin and end with opposite steps, and one may hide a real move too.
         for sign in (-1, 1):
             if (steps & (near * sign > 0)).any():
@@ -46,6 +57,7 @@ def faulty_splits(close: pd.DataFrame, splits: pd.DataFrame) -> tuple[Action, ..
 
 def with_vendor_faults_ruled(prices: Prices, dividends: pd.DataFrame | None, splits: pd.DataFrame | None) -> Prices:
     """Check the prices against the dividends and splits that came with them, in tables of the same shape."""
+    prices = _with_sound_closes(prices, dividends)
     actions: list[Action] = []
     if dividends is not None and prices.traded is not None:
         for ticker in prices.traded.columns[prices.traded.notna().any()]:
@@ -61,21 +73,45 @@ def with_vendor_faults_ruled(prices: Prices, dividends: pd.DataFrame | None, spl
     return replace(prices, actions=override(prices.actions, actions), splits=recorded)
 
 
-def sound_adjusted_closes(ticker: str, bars: pd.DataFrame) -> tuple[pd.Series, tuple[Action, ...]]:
-    """The vendor's adjusted closes or, if they are unsound, new ones from its closes and dividends.
+def _with_sound_closes(prices: Prices, dividends: pd.DataFrame | None) -> Prices:
+    unsound = prices.close.columns[(prices.close < 0).any()]
+    if unsound.empty:
+        return prices
+    close = prices.close.replace(-np.inf, np.nan)
+    actions = []
+    traded = close * np.nan if prices.traded is None else prices.traded
+    for ticker in unsound:
+        paid = None if dividends is None else dividends[ticker]
+        close[ticker], repair = _sound_closes(ticker, prices.close[ticker], traded[ticker], paid)
+        actions += repair
+    names = name_some(action.ticker for action in actions)
+    notes = (f"The adjusted closes of {names} go negative and were rebuilt.",) if actions else ()
+    return replace(prices, close=close, actions=(*prices.actions, *actions), notes=prices.notes + notes)
+
+
+def _sound_closes(
+    ticker: str, adjusted: "pd.Series[float]", traded: "pd.Series[float]", dividends: "pd.Series[float] | None"
+) -> tuple["pd.Series[float]", list[Action]]:
+    """The vendor's adjusted closes or, where they are unsound, new ones from its closes and dividends.
 
     Negative adjusted closes come from subtracting dividends, which also inflates the moves that stay positive.
-    A lone negative value among sound ones is left for cleaning to blank.
+    A lone negative value among sound ones is left for cleaning to blank. Minus infinity is the vendor's overflow.
     """
-    negative = bars.index[bars["adjusted"] <= 0]
-    close = bars["close"][bars["close"] > 0]
-    if negative.empty or close.empty:
-        return bars["adjusted"], ()
-    paid = bars["dividend"].fillna(0).cumsum()[close.index].diff().fillna(0)
+    overflowed = np.isneginf(adjusted)
+    close = traded[traded > 0]
+    negative = close.index[adjusted[close.index] <= 0]
+    if negative.empty:
+        return adjusted.mask(overflowed), []
+    paid = 0.0 if dividends is None else dividends.fillna(0).cumsum()[close.index].diff().fillna(0)
     growth = (1 + paid / close).cumprod()
-    rebuilt = (close * growth / growth.iloc[-1]).reindex(bars.index)
-    drift = np.log(bars["adjusted"].where(bars["adjusted"] > 0) / rebuilt).dropna().diff().abs()
-    if len(drift) and np.mean(drift > ADJUSTMENT_TOLERANCE) < 0.05:
-        return bars["adjusted"], ()
-    note = "the vendor's adjusted closes go negative up to here, so all were rebuilt from closes and dividends"
-    return rebuilt, (Action(ticker, max(negative[-1], close.index[min(1, len(close) - 1)]), 1.0, note),)
+    rebuilt = (close * growth / growth.iloc[-1]).reindex(adjusted.index)
+    scale = adjusted.where(adjusted > 0) / rebuilt
+    drift = np.abs(np.diff(np.log(scale.dropna().to_numpy())))
+    which = "all"
+    if drift.size and (dividends is None or np.mean(drift > ADJUSTMENT_TOLERANCE) < 0.05):
+        if not overflowed.any():
+            return adjusted, []
+        which = "those"
+        rebuilt = adjusted.mask(overflowed, rebuilt * scale.bfill().ffill())
+    note = f"the vendor's adjusted closes go negative up to here, so {which} were rebuilt from closes and dividends"
+    return rebuilt, [Action(ticker, max(negative[-1], close.index[min(1, len(close) - 1)]), 1.0, note)]

@@ -10,7 +10,7 @@ from cvarport.errors import DataError
 from cvarport.market.currencies import main_unit
 from cvarport.market.prices import Prices
 from cvarport.market.tickers import is_series, is_yahoo_symbol, name_some, yahoo_symbol
-from cvarport.market.vendor_faults import sound_adjusted_closes, with_vendor_faults_ruled
+from cvarport.market.vendor_faults import with_vendor_faults_ruled
 from cvarport.market.yahoo import store
 from cvarport.market.yahoo.renewal import renew
 
@@ -60,17 +60,10 @@ def yahoo_prices(
         raise DataError(f"Yahoo does not know {name_some(tickers)}. Check the spelling, or use --prices.")
 
     newest = max(history.fetched for history in known.values())
-    sound = {ticker: sound_adjusted_closes(ticker, history.bars) for ticker, history in known.items()}
-    bars = {ticker: known[ticker].bars.assign(adjusted=closes) for ticker, (closes, _) in sound.items()}
-    joined = pd.concat(bars, axis=1, sort=True)
+    joined = pd.concat({ticker: history.bars for ticker, history in known.items()}, axis=1, sort=True)
     currency, units = _one_currency(known, series)
     tables = {name: pd.DataFrame(joined.xs(name, axis=1, level=1)) for name in store.FIELDS}
     close, traded, dividends = (tables[name] * units for name in ("adjusted", "close", "dividend"))
-    faults = [action for _, actions in sound.values() for action in actions]
-    if faults:
-        notes.append(
-            f"Yahoo's adjusted closes of {name_some(row.ticker for row in faults)} go negative and were rebuilt."
-        )
     if offline:
         notes.append(f"Offline: the stored prices are {(today - newest).days} days old, from {newest}.")
     older = [f"{ticker} ({one.fetched})" for ticker, one in known.items() if one.fetched < newest]
@@ -84,7 +77,6 @@ def yahoo_prices(
         # Yahoo gives an index or a currency a volume of zero, which would mean that it never trades.
         tables["volume"].assign(**{ticker: float("nan") for ticker in known if is_series(ticker)}),
         adjusted=frozenset(known),
-        actions=tuple(faults),
         source=f"Yahoo Finance, downloaded on {newest}",
         notes=tuple(notes),
         traded=traded,
