@@ -1,16 +1,17 @@
 """From the source settings to prices."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from cvarport.errors import DataError
-from cvarport.market.actions import override
+from cvarport.market.actions import Action, latest_code, override
 from cvarport.market.demo import demo_prices
 from cvarport.market.files.action_files import read_actions
 from cvarport.market.files.price_files import read_prices
 from cvarport.market.prices import Prices
+from cvarport.market.renames import with_renames_joined
 from cvarport.market.settings import BUILT_IN_UNIVERSES, SourceSettings
 from cvarport.market.tickers import name_some, normalise_ticker
 from cvarport.market.universes import Universe, load_universe
@@ -37,18 +38,27 @@ def load_prices(*, also: Sequence[str] = (), series: Sequence[str] = (), **sourc
     """
     settings = SourceSettings(**source)
     actions = read_actions(settings.actions, settings.date_order) if settings.actions else ()
-    prices = _from_source(settings, _distinct(also), _distinct(series))
-    last_priced = prices.close.index[-1]
+    prices = _from_source(settings, actions, _distinct(also), _distinct(series))
     # One actions file can serve many studies, so a ruling that does not apply here is only pointed out.
-    idle = [
-        f"{action.ticker} on {action.date:%Y-%m-%d}"
-        for action in actions
-        if action.ticker not in prices.close or not prices.close.index[0] < action.date <= last_priced
-    ]
+    idle = [f"{action.ticker} on {action.date:%Y-%m-%d}" for action in actions if not _applies(action, prices)]
     notes = (f"Actions not used, as their stock or date is not in the prices: {name_some(idle)}.",) if idle else ()
     lists = (settings.actions, None if settings.universe in BUILT_IN_UNIVERSES else settings.universe)
     read = tuple(Path(file).resolve() for file in lists if file)
-    return replace(prices, actions=override(prices.actions, actions), notes=prices.notes + notes, other_files=read)
+    return replace(prices, notes=prices.notes + notes, other_files=read)
+
+
+def _applies(action: Action, prices: Prices) -> bool:
+    is_in_period = bool(action.new_code) or prices.dates[0] < action.date <= prices.dates[-1]
+    return is_in_period and prices.current_code(action.ticker) in prices.close
+
+
+def _under_codes(universe: Universe, code_of: Callable[[str], str]) -> Universe:
+    return replace(
+        universe,
+        tickers=tuple(dict.fromkeys(map(code_of, universe.tickers))),
+        names={code_of(ticker): name for ticker, name in universe.names.items()},
+        groups={code_of(ticker): group for ticker, group in universe.groups.items()},
+    )
 
 
 def _distinct(tickers: Sequence[str]) -> list[str]:
@@ -65,11 +75,16 @@ def _with_added(universe: Universe | None, groups: dict[str, str]) -> Universe:
     )
 
 
-def _from_source(settings: SourceSettings, also: list[str], series: list[str]) -> Prices:
+def _with_actions(prices: Prices, actions: tuple[Action, ...]) -> Prices:
+    joined = with_renames_joined(replace(prices, actions=override(prices.actions, actions)))
+    return replace(joined, actions=override((), joined.actions))
+
+
+def _from_source(settings: SourceSettings, actions: tuple[Action, ...], also: list[str], series: list[str]) -> Prices:
     if settings.universe == "demo":
         if settings.prices or settings.add_tickers:
             raise DataError("--universe demo has its own simulated prices. Leave out --prices and --add-tickers.")
-        return demo_prices(series)
+        return _with_actions(demo_prices(series), actions)
     universe = None
     if settings.universe:
         universe = load_universe(settings.universe)
@@ -103,20 +118,26 @@ def _from_source(settings: SourceSettings, also: list[str], series: list[str]) -
             "their codes to other companies."
         )
     else:
+        # Yahoo moves a history to its new code, and may give the old one to another company.
         prices = yahoo_prices(
-            universe.tickers if universe else (),
+            [latest_code(ticker, actions) for ticker in universe.tickers] if universe else (),
             offline=settings.offline,
             refresh=settings.refresh,
             allow_missing=settings.allow_missing,
-            also=also,
+            also=[latest_code(ticker, actions) for ticker in also],
             series=series,
         )
     if settings.currency:
         prices = prices.in_currency(settings.currency)
-    prices = prices.with_deferred_codes_joined()
+    prices = _with_actions(prices.with_deferred_codes_joined(), actions)
     if universe is None:
         return prices
 
+    def code_of(ticker: str) -> str:
+        return ticker if ticker in prices.close else latest_code(ticker, actions)
+
+    universe = _under_codes(universe, code_of)
+    also = list(map(code_of, also))
     missing = [ticker for ticker in universe.tickers if ticker not in prices.close]
     if missing and not ((universe.built_in and added.keys().isdisjoint(missing)) or settings.allow_missing):
         if settings.prices:

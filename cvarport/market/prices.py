@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from cvarport.errors import DataError
-from cvarport.market.actions import Action
+from cvarport.market.actions import Action, latest_code
 from cvarport.market.currencies import main_unit
 from cvarport.market.labels import tidy_labels
 from cvarport.market.statement import Statement
@@ -34,7 +34,7 @@ class Prices:
     adjusted : frozenset of str
         The tickers whose closes are known to be adjusted for splits.
     actions : tuple
-        Rulings that override the cleaning rules.
+        Rulings that override the cleaning rules, and changes of code.
     names, groups : mapping
         Company name and commodity, by ticker.
     traded : DataFrame of shape (days, stocks), optional
@@ -116,6 +116,22 @@ class Prices:
         """The adjusted stocks whose traded closes are not known."""
         known = set() if self.traded is None else set(self.traded.columns[self.traded.notna().any()])
         return [ticker for ticker in self.tickers if ticker in self.adjusted - known]
+
+    def current_code(self, code: str) -> str:
+        """The ticker that has the prices of a stock known by an old or a deferred-settlement code.
+
+        Parameters
+        ----------
+        code : str
+
+        Returns
+        -------
+        str
+        """
+        for ticker in (code, ordinary_code(code)):
+            if ticker in self.close:
+                return ticker
+        return latest_code(ordinary_code(code), self.actions)
 
     def with_volume(self, volume: pd.DataFrame) -> Self:
         aligned = volume.reindex_like(self.close)

@@ -410,3 +410,9 @@ def test_risk_needs_only_holdings_and_fetches_its_driver(yahoo, cli, tmp_path):
     assert "move the next Sydney day: GC=F" in result.out
     assert cli("risk", "out/recipe.toml", "--out", "again").status == 0
     assert table_bytes("again") == table_bytes("out")
+
+
+def test_only_the_new_code_of_a_renamed_stock_is_fetched(yahoo, tmp_path):
+    (tmp_path / "actions.csv").write_text("ticker,date,ratio\nOLD,2024-01-02,renamed AAA\n")
+    assert load("OLD", "BBB", actions=tmp_path / "actions.csv").tickers == ["AAA", "BBB"]
+    assert store.load("OLD.AX") is None
