@@ -19,7 +19,9 @@ Code = Literal[
     "outside",
     "earlier_end",
     "lone_fall",
+    "doubtful_fall",
     "share_change",
+    "possible_share_change",
 ]
 ALL_STOCKS = "(all)"
 
@@ -29,6 +31,9 @@ class Finding(NamedTuple):
 
     `move` is the price over the one before, where the finding is about a move. `otherwise` has the log returns, by
     date, that the opposite decision would have given; NaN is none.
+
+    A ``doubtful_fall`` is found only in what a holder earned. It is counted as a loss there, and its `otherwise` is a
+    return of zero, as a corporate action would have cost the holder nothing.
     """
 
     ticker: str

@@ -29,6 +29,7 @@ class Bars:
     actions: Sequence[Action]
     findings: list[Finding] = field(default_factory=list)
     unexplained_falls: list[tuple[pd.Timestamp, float]] = field(default_factory=list)
+    doubtful_falls: list[pd.Timestamp] = field(default_factory=list)
 
     def date(self, trade: int) -> pd.Timestamp:
         return self.dates[int(self.row[trade])]

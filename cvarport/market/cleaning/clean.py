@@ -4,7 +4,6 @@ import csv
 import io
 from dataclasses import replace
 
-import numpy as np
 import pandas as pd
 
 from cvarport.errors import DataError
@@ -103,9 +102,9 @@ def returns_and_exclusions(
 
 
 def returns_in_hindsight(prices: Prices, settings: CleaningSettings) -> Returns:
-    """Every stock's returns over the whole period, cleaned with all that is known by its end."""
+    """What each stock earned over the whole period, by all that is known at its end. Doubtful falls are losses."""
     period = study_period(prices, settings, None)
-    returns, stocks = clean_period(period, settings, hindsight=True)
+    returns, stocks = clean_period(period, settings, hindsight=True, earned=True)
     falls = _falls(stocks, period.first)
     if falls:
         raise _falls_error(falls)
@@ -117,13 +116,9 @@ def returns_in_hindsight(prices: Prices, settings: CleaningSettings) -> Returns:
 
 
 def whole_history(prices: Prices, last: pd.Timestamp, settings: CleaningSettings | None = None) -> Returns:
-    """Every stock's returns from the first price up to `last`. A fault in old prices stops nothing."""
+    """What each stock earned up to `last`. Doubtful falls are losses, and a fault in old prices stops nothing."""
     period = Period(prices.between(None, last), prices.dates[0], [])
-    returns, stocks = clean_period(period, settings or CleaningSettings(), hindsight=True)
-    log = returns.log.copy()
-    for ticker, date, _ in _falls(stocks, period.first):
-        log.loc[date, ticker] = np.nan
-    return replace(returns, log=log)
+    return clean_period(period, settings or CleaningSettings(), hindsight=True, earned=True)[0]
 
 
 def returns_as_known(prices: Prices, settings: CleaningSettings) -> Returns:
@@ -133,14 +128,14 @@ def returns_as_known(prices: Prices, settings: CleaningSettings) -> Returns:
 
 def _unconfirmed_jump(bars: Bars) -> Finding | None:
     """A jump so recent that it may yet prove a bad tick: on the last trade, or just before it and not taken as real."""
-    dropped = {row.date for row in bars.findings if row.action == "return_dropped"}
+    questioned = {row.date for row in bars.findings if row.action == "return_dropped"}.union(bars.doubtful_falls)
     last = bars.price.size - 1
     ruled = bars.rulings()
     for trade in range(last, max(0, last - repairs.TICK_RUN), -1):
         move = float(bars.price[trade] / bars.price[trade - 1])
         if is_jump(move) and bars.row[last] >= len(bars.dates) - FRESH_DAYS and trade not in ruled:
             date = bars.dates[bars.row[trade]]
-            if trade == last or date in dropped:
+            if trade == last or date in questioned:
                 reason = (
                     f"price ×{move:.3g} on {date:%Y-%m-%d}, too recent to tell from an error; rule on it with --actions"
                 )

@@ -9,7 +9,8 @@ import pandas as pd
 from cvarport.errors import DataError
 from cvarport.market.cleaning import repairs
 from cvarport.market.cleaning.bars import Bars
-from cvarport.market.cleaning.moves import Evidence, judge_moves
+from cvarport.market.cleaning.evidence import Evidence
+from cvarport.market.cleaning.moves import judge_moves
 from cvarport.market.cleaning.one_calendar import end_notice, last_common_day
 from cvarport.market.cleaning.trading_days import days_between, find_trades
 from cvarport.market.findings import ALL_STOCKS, Finding
@@ -50,7 +51,10 @@ def study_period(prices: Prices, settings: CleaningSettings, years: int | None) 
     return Period(prices.between(first - LEAD_IN, last), first, end_notice(last, later, asked_for, end))
 
 
-def clean_period(period: Period, settings: CleaningSettings, hindsight: bool) -> tuple[Returns, list[Bars]]:
+def clean_period(
+    period: Period, settings: CleaningSettings, hindsight: bool, earned: bool = False
+) -> tuple[Returns, list[Bars]]:
+    """Returns to fit on or, if `earned`, those of a holder, which count doubtful falls as losses."""
     prices, first, notices = period
     close = prices.close.to_numpy()
     volume = np.full(close.shape, np.nan) if prices.volume is None else prices.volume.to_numpy()
@@ -72,7 +76,8 @@ def clean_period(period: Period, settings: CleaningSettings, hindsight: bool) ->
     ]
     actions = defaultdict(list)
     for action in prices.actions:
-        actions[action.ticker].append(action)
+        if not action.new_code:
+            actions[action.ticker].append(action)
 
     log, span, price = (np.full_like(close, np.nan, float) for _ in range(3))
     as_read = np.log(np.where(traded, close, np.nan))
@@ -87,6 +92,8 @@ def clean_period(period: Period, settings: CleaningSettings, hindsight: bool) ->
             repairs.blank_bad_ticks(bars)
             repairs.blank_stale_runs(bars)
         log[:, column][bars.row] = judge_moves(bars, Evidence(as_read, column, hindsight, settings.trust_moves))
+        if earned:
+            _count_doubtful_falls(bars, log[:, column])
         # A move that began before the start belongs to an earlier period.
         log[bars.row[bars.row >= start][:1], column] = np.nan
         span[:, column][bars.row[1:]] = np.diff(bars.day)
@@ -100,6 +107,17 @@ def clean_period(period: Period, settings: CleaningSettings, hindsight: bool) ->
     labels = (dates[start:], pd.Index(prices.tickers))
     tables = {name: pd.DataFrame(array[start:], *labels) for name, array in arrays.items()}
     return Returns(**tables, findings=tuple(row for row in findings if row.date >= first)), stocks
+
+
+def _count_doubtful_falls(bars: Bars, log: Floats) -> None:
+    for place, row in enumerate(bars.findings):
+        if row.move and row.date in bars.doubtful_falls:
+            log[bars.dates.get_loc(row.date)] = np.log(row.move)
+            finding = f"{row.finding}. In doubt, it counts as a loss"
+            otherwise = ((row.date, 0.0),)
+            bars.findings[place] = row._replace(
+                finding=finding, action="kept", code="doubtful_fall", otherwise=otherwise
+            )
 
 
 def _by_stock(table: np.ndarray, rows: Ints) -> np.ndarray:

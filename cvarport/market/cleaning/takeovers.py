@@ -1,6 +1,7 @@
 """A price pinned at a takeover bid. It looks almost riskless, until the bid fails."""
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,6 +23,36 @@ LARGEST_CALM = 0.008
 WIDEST_BAND = 0.2
 # On a price of a few cents one tick is a large rise, and days without a change are usual.
 PREMIUM_TICKS = 6
+# While a bid stands, rivals may lift the price this far above the first rise, and it moves this much as before it.
+HIGHEST_RIVAL = 1.5
+CALM_UNDER_BID = 0.6
+# Over longer than this, a stock often calms down without a bid.
+USUAL_BID = 300
+
+
+class Premium(NamedTuple):
+    """A sudden rise that the price has held. It `is_calm` if the stock has moved far less since."""
+
+    trade: int
+    is_calm: bool
+
+
+def standing_premium(price: Floats, ratios: Floats) -> Premium | None:
+    """The rise, as by a bid, that the last price still has: the earliest calm one, or else a recent one."""
+    sizes = np.nan_to_num(np.abs(np.log(ratios)))
+    rises = np.flatnonzero(ratios >= LEAST_PREMIUM)
+    found = None
+    for trade in rises[rises >= max(price.size - USUAL_BID, RECENT_TRADES)].tolist():
+        before = _usual(sizes[max(1, trade - EARLIER_TRADES) : trade])
+        has_held = price[trade:].min() > price[trade - 1] and price[-1] < HIGHEST_RIVAL * price[trade]
+        if sizes[trade] < PREMIUM_DEVIATIONS * before or not has_held:
+            continue
+        since = sizes[trade + 1 :]
+        if since.size == 0 or _usual(since[-EARLIER_TRADES:]) < CALM_UNDER_BID * before:
+            return Premium(trade, is_calm=True)
+        if since.size < EARLIER_TRADES:
+            found = Premium(trade, is_calm=False)
+    return found
 
 
 def pinned_stocks(returns: Returns, actions: Iterable[Action]) -> dict[str, Finding]:
