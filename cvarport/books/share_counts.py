@@ -6,33 +6,70 @@ from typing import NamedTuple
 import pandas as pd
 
 from cvarport.errors import DataError
+from cvarport.market.cleaning.evidence import MOST_OWN_MOVE, is_usual_ratio
+from cvarport.market.findings import Finding
 from cvarport.market.prices import Prices
 from cvarport.market.returns import Returns
 
-# An undated file is taken to be no older than this.
+# An undated file is taken to be no older than this. A fall that is only inferred is asked about for a quarter.
 RECENT = pd.Timedelta(days=183)
+QUARTER = pd.Timedelta(days=92)
 # A stated price this far from the last close is in another unit, or of another stock.
 FAR_OFF = 5.0
+# Prices alone tell the two sides of a change that is at least this large.
+DECISIVE_RATIO = 1.7
+# A stated price this far from its own day's close may only be in cents.
+OTHER_UNIT = 50.0
+SAME_CHANGE_DAYS = 20
 
 
 class ShareChange(NamedTuple):
-    """`ratio` is new shares per old share. Unless it is `exact`, it is only what the price's move suggests."""
+    """`ratio` is new shares per old share. Unless it is `exact`, the change is only what a price's move suggests."""
 
     date: pd.Timestamp
     ratio: float
     exact: bool
 
 
-def share_changes(ticker: str, prices: Prices, returns: Returns) -> list[ShareChange]:
+class ShareHistory(NamedTuple):
+    """A stock's `changes`, and its closes. If those are `adjusted`, they are all for a share of today."""
+
+    changes: list[ShareChange]
+    closes: "pd.Series[float]"
+    adjusted: bool
+
+    def price_on(self, date: pd.Timestamp) -> float:
+        """For a share of today; NaN before the first close."""
+        earlier = self.closes[:date]
+        if earlier.empty:
+            return math.nan
+        later = [change.ratio for change in self.changes if change.date > earlier.index[-1] and not self.adjusted]
+        return float(earlier.iloc[-1]) / math.prod(later)
+
+
+def share_changes(ticker: str, prices: Prices, returns: Returns) -> ShareHistory:
     recorded = [ShareChange(split.date, float(split.ratio), True) for split in prices.splits if split.ticker == ticker]
     ruled = [action for action in prices.actions if action.ticker == ticker and not isinstance(action.ratio, str)]
+    adjusted = ticker in prices.adjusted
     found = []
     for row in returns.findings:
-        if row.ticker == ticker and row.code == "share_change" and row.move:
+        if row.ticker == ticker and row.move and _may_change_shares(row, adjusted):
             rulings = [action for action in ruled if action.date <= row.date] if row.action == "adjusted" else []
             ratio = float(max(rulings, key=lambda action: action.date).ratio) if rulings else 1 / row.move
             found.append(ShareChange(row.date, ratio, bool(rulings)))
-    return sorted(recorded + [one for one in found if all(abs(one.date - other.date).days > 20 for other in recorded)])
+    found = [one for one in found if all(abs(one.date - other.date).days > SAME_CHANGE_DAYS for other in recorded)]
+    closes = prices.close[ticker]
+    if prices.traded is not None and prices.traded[ticker].notna().any():
+        # A vendor's plain closes may or may not allow for its splits. Its adjusted ones do, and end at the plain one.
+        both = (closes / prices.traded[ticker])[: returns.dates[-1]].dropna()
+        closes = closes / both.iloc[-1] if len(both) else closes
+    return ShareHistory(sorted(recorded + found), closes[closes > 0][: returns.dates[-1]], adjusted)
+
+
+def _may_change_shares(row: Finding, adjusted: bool) -> bool:
+    if row.code == "lone_fall" and row.move:
+        return not adjusted and is_usual_ratio(row.move)
+    return row.code in ("share_change", "possible_share_change")
 
 
 def current_shares(
@@ -41,15 +78,17 @@ def current_shares(
     stated_price: float,
     date: pd.Timestamp | None,
     last_price: float,
-    changes: list[ShareChange],
+    history: ShareHistory,
     today: pd.Timestamp,
 ) -> float:
     """The shares held now. The statement's own price for the stock is the best evidence, and then its date."""
-    missed = [change for change in changes if change.date > (today - RECENT if date is None else date - RECENT)]
+    missed = [change for change in history.changes if change.date > (date or today) - RECENT]
     if stated_price > 0:
-        # Of the last so many changes, the number that brings the stated price nearest to today's.
+        then = math.nan if date is None else history.price_on(date)
+        price = last_price if math.isnan(then) else then
+        # Of the last so many changes, the number that brings the stated price nearest to the close.
         gaps = [
-            abs(math.log(stated_price / last_price / math.prod(change.ratio for change in missed[first:])))
+            abs(math.log(stated_price / price / math.prod(change.ratio for change in missed[first:])))
             for first in range(len(missed) + 1)
         ]
         if min(gaps) > math.log(FAR_OFF) and date is None:
@@ -57,30 +96,53 @@ def current_shares(
                 f"The holdings price {ticker} at {stated_price:g}, but its last close is {last_price:g}. Check the "
                 "ticker and the unit, or if the file is old and its share count still right, pass --holdings-date."
             )
-        decisive = all(abs(math.log(change.ratio)) > math.log(1.8) for change in missed)
-        if decisive:
+        if history.adjusted and not missed and date is not None and date < today and then > 0:
+            _require_no_hidden_change(ticker, stated_price, then, date, today)
+        if all(abs(math.log(change.ratio)) > math.log(DECISIVE_RATIO) for change in missed):
             return _converted(ticker, shares, missed[gaps.index(min(gaps)) :], sure=True)
         if date is None and gaps[-1] == min(gaps):
             return shares
-    return _converted(
-        ticker, shares, [change for change in missed if date is None or change.date > date], date is not None
-    )
+    if date is not None:
+        return _converted(ticker, shares, [change for change in missed if change.date > date], sure=True)
+    asked = [change for change in missed if change.exact or change.ratio < 1 or change.date > today - QUARTER]
+    return _converted(ticker, shares, asked, sure=False)
+
+
+def _require_no_hidden_change(
+    ticker: str, stated_price: float, close: float, date: pd.Timestamp, today: pd.Timestamp
+) -> None:
+    """Adjusted closes show no step at a split, and not every source lists its splits."""
+    ratio = stated_price / close
+    if 1 / OTHER_UNIT < ratio < OTHER_UNIT and is_usual_ratio(ratio, MOST_OWN_MOVE):
+        raise DataError(
+            f"The holdings price {ticker} at {stated_price:g} on {date:%Y-%m-%d}, but its adjusted close then is "
+            f"{close:.4g}, so it may have had a {'split' if ratio > 1 else 'consolidation'} since. Use newer "
+            f"holdings, or if the share count is still right, pass --holdings-date {today:%Y-%m-%d}."
+        )
 
 
 def _converted(ticker: str, shares: float, missed: list[ShareChange], sure: bool) -> float:
     """`sure` says that the statement is known to be older than these changes."""
     for change in missed:
-        kind = "consolidation" if change.ratio < 1 else "split or demerger"
-        event = f"{ticker} had a {kind} on {change.date:%Y-%m-%d}, with its price ×{1 / change.ratio:.3g}"
         if not sure:
             raise DataError(
-                f"{event}, and the holdings do not show whether their {shares:,.0f} shares are from before or after "
-                "it. Pass --holdings-date with the day that they describe."
+                f"{_event(ticker, change)}, and the holdings do not show whether their {shares:,.0f} shares are from "
+                "before or after it. Pass --holdings-date with the day that they describe."
             )
         if not change.exact:
             raise DataError(
-                f"{event}, and the holdings are from before it. Use newer holdings, or give --actions the line "
-                f"{ticker},{change.date:%Y-%m-%d},RATIO with the new shares per old share (drop if they are unchanged)."
+                f"{_event(ticker, change)}, and the holdings are from before it. Use newer holdings, or give --actions "
+                f"the line {ticker},{change.date:%Y-%m-%d},RATIO with the new shares per old share (keep if the move "
+                "was real, drop if it was an action that left the shares unchanged)."
             )
         shares = float(math.floor(shares * change.ratio + 1e-9))
     return shares
+
+
+def _event(ticker: str, change: ShareChange) -> str:
+    day = f"{change.date:%Y-%m-%d}"
+    if change.exact:
+        kind = "consolidation" if change.ratio < 1 else "split"
+        return f"{ticker} had a {kind} on {day}, of {change.ratio:.4g} new shares for each old one"
+    kind = "consolidation" if change.ratio < 1 else "split or demerger"
+    return f"{ticker} may have had a {kind} on {day}, as its price moved ×{1 / change.ratio:.3g}"
