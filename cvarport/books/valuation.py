@@ -15,7 +15,7 @@ from cvarport.market.currencies import HOME, money
 from cvarport.market.instruments import Instrument
 from cvarport.market.prices import Prices
 from cvarport.market.returns import Returns
-from cvarport.market.statement import Statement
+from cvarport.market.statement import OtherLine, Statement
 from cvarport.market.tickers import name_some, ordinary_code
 from cvarport.settings import percent
 
@@ -44,6 +44,7 @@ class Valuation:
     statement : with its share counts brought past any split, so that it reads the same without the record of that.
     quotes : each stock's last price, unless the statement's own value of it is the better guide.
     notes : how the statement was read.
+    others : the lines that are neither positions nor spendable `cash`, in the prices' currency.
     """
 
     statement: Statement
@@ -51,6 +52,7 @@ class Valuation:
     cash: float
     quotes: dict[str, Quote]
     notes: tuple[str, ...]
+    others: tuple[OtherLine, ...] = ()
 
     def book(self, instruments: Sequence[Instrument]) -> Book:
         """The `instruments` must include all that are held."""
@@ -108,7 +110,7 @@ def value_statement(
     if stated:
         notes.append(f"Valued as the holdings state, as they have no recent price: {name_some(stated)}.")
     all_cash, cash_notes = _cash(statement, cash, total or 0.0, prices.currency)
-    return Valuation(statement, positions, all_cash, quotes, (*notes, *cash_notes))
+    return Valuation(statement, positions, all_cash, quotes, (*notes, *cash_notes), statement.others)
 
 
 def _require_values(positions: dict[str, Position], prices: Prices) -> None:

@@ -1,10 +1,53 @@
 """What a holdings file says, before it is valued."""
 
+import math
 from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
 import pandas as pd
 
 FIGURES = ("shares", "price", "value", "weight")
+OtherKind = Literal["loan", "accrual", "derivative", "foreign", "foreign_cash", "other"]
+# The heading of each of a line's fields in a saved statement.
+SAVED_HEADINGS = {
+    "ticker": "ticker",
+    "kind": "type",
+    "quantity": "shares",
+    "price": "price",
+    "value": "value",
+    "weight": "weight (fraction)",
+    "name": "name",
+    "currency": "own currency",
+    "exposure": "exposure",
+}
+
+
+class OtherLine(NamedTuple):
+    """A line of a statement that is neither a position nor spendable cash. A figure that is not known is NaN.
+
+    Attributes
+    ----------
+    value : signed, in the statement's currency. A future's notional is not in it, unless the file's total counts that.
+    currency : the line's own, if that is known and is not the statement's.
+    quantity : shares, contracts, or an amount of foreign cash.
+    weight : a fraction of the whole portfolio.
+    exposure : a future's notional, in the statement's currency or, in a file of weights, as a fraction.
+    ticker : a foreign stock's has its market's suffix.
+    """
+
+    name: str
+    kind: OtherKind
+    value: float
+    currency: str = ""
+    quantity: float = math.nan
+    weight: float = math.nan
+    exposure: float = math.nan
+    ticker: str = ""
+
+    @property
+    def is_unmeasured(self) -> bool:
+        """Loans and accruals have no market risk. The rest have some, which is not measured."""
+        return self.kind not in ("loan", "accrual")
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,9 +66,11 @@ class Statement:
     date : Timestamp, optional
         The day that the file describes.
     notes : tuple of str
-        Each row that is neither a stock nor cash, and what else the user should know.
+        What the user should know of how the file was read.
     currency : str, optional
         Of the prices, values and cash, if the file names one.
+    others : tuple of OtherLine
+        Loans, accruals, derivatives, foreign lines, and any part of the file's total that no line explains.
     """
 
     positions: pd.DataFrame
@@ -34,6 +79,7 @@ class Statement:
     date: pd.Timestamp | None = None
     notes: tuple[str, ...] = ()
     currency: str | None = None
+    others: tuple[OtherLine, ...] = ()
 
     @property
     def is_weights(self) -> bool:
@@ -48,7 +94,7 @@ class Statement:
         Returns
         -------
         DataFrame
-            A row for each stock, and for cash. The notes are not in it.
+            A row for each stock, for cash, and for each other line. The notes are not in it.
         """
         stocks = self.positions[list(FIGURES)].to_dict("index")
         rows = [{"ticker": ticker, "type": "stock", **figures} for ticker, figures in stocks.items()]
@@ -57,6 +103,9 @@ class Statement:
         if self.cash_weight:
             rows.append({"ticker": "CASH", "type": "cash", "weight": self.cash_weight})
         table = pd.DataFrame(rows, columns=["ticker", "type", *FIGURES]).rename(columns={"weight": "weight (fraction)"})
+        if self.others:
+            others = pd.DataFrame(self.others).rename(columns=SAVED_HEADINGS)
+            table = pd.concat([table, others], ignore_index=True)
         table = table.assign(currency=self.currency) if self.currency else table
         return table if self.date is None else table.assign(date=self.date)
 
