@@ -2,6 +2,11 @@
 
 _IN_HUNDREDTHS = {"GBp": "GBP", "GBX": "GBP", "ZAc": "ZAR", "ZAC": "ZAR", "ILA": "ILS", "USX": "USD", "AUc": "AUD"}
 HOME = "AUD"
+_CODES = (
+    "AED ARS AUD BRL CAD CHF CLP CNH CNY COP CZK DKK EGP EUR FJD GBP HKD HUF IDR ILS INR ISK JPY KRW KWD KZT MAD MXN "
+    "MYR NGN NOK NZD PEN PGK PHP PKR PLN QAR RON RUB SAR SEK SGD THB TRY TWD USD VND ZAR"
+)
+CURRENCIES = frozenset(_CODES.split())
 
 
 def main_unit(code: str) -> tuple[str, float]:

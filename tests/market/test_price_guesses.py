@@ -275,3 +275,41 @@ def test_sydney_dates_saved_in_utc_are_moved_back(stamp):
     assert list(prices.dates) == list(days)
     np.testing.assert_allclose(prices.close, close)
     assert "The dates of AAA were saved in UTC" in prices.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("last", "is_live"), [("2024-10-09", True), ("2024-10-11", True), ("2024-10-10", False), ("2024-01-29", False)]
+)
+def test_a_live_row_among_utc_dates_keeps_its_date(last, is_live):
+    days = pd.bdate_range("2023-11-01", last, name="Date").drop("2024-01-26")
+    utc = list((days + pd.Timedelta("10h")).tz_localize("Australia/Sydney").tz_convert("UTC").strftime("%Y-%m-%d"))
+    if is_live:
+        utc[-1] = last
+    prices = read_text(pd.DataFrame({"Date": utc, "AAA": 10 + np.arange(len(days)) / 100}).to_csv(index=False))
+    assert list(prices.dates) == list(days)
+    assert any("live price" in note for note in prices.notes) == is_live
+
+
+@pytest.mark.parametrize(("opening", "high", "low"), [(0.98, 1.02, 1.02), (0.97, 0.99, 0.98), (1.03, 1.01, 1.02)])
+def test_poor_highs_and_lows_do_not_condemn_the_headings(opening, high, low):
+    close = 10 * np.exp(np.random.default_rng(0).normal(0, 0.01, 60).cumsum())
+    traded = np.arange(60) % 3 == 0
+    fields = {"Open": opening, "High": high, "Low": low, "Close": 1, "Adj Close": 1}
+    bars = {name: close * np.where(traded, factor, 1) for name, factor in fields.items()}
+    prices = read_text(pd.DataFrame(bars, pd.bdate_range("2024-01-01", periods=60, name="Date")).to_csv())
+    np.testing.assert_allclose(prices.close.iloc[:, 0], close)
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "F00 RATES\nTitle,A$1=USD,A$1=EUR\nUnits,USD,EUR\nPublication date,18-Feb-2025,18-Feb-2025\nSeries ID,FXA,FXB",
+        "Pair,AUD/USD,AUD/EUR\nCurrency,USD,EUR\nDate,FXA,FXB",
+        "Description,US dollar exchange rate,Euro exchange rate\nUnit,USD,EUR\nSeries,FXA,FXB",
+        "Exchange rates, daily\nUnit,USD,EUR\nSeries,FXA,FXB",
+    ],
+    ids=range(4),
+)
+def test_a_table_of_exchange_rates_is_not_in_mixed_currencies(header):
+    prices = read_text(f"{header}\n13-Feb-2025,0.63,0.6\n14-Feb-2025,0.64,0.61\n17-Feb-2025,0.635,0.59\n")
+    assert (prices.close.iloc[0].to_dict(), prices.currency) == ({"FXA": 0.63, "FXB": 0.6}, None)

@@ -79,7 +79,7 @@ def check_headings(body: Head, series: list[StockColumns], where: str) -> list[s
                     f"{where}: the headings Open and Close look swapped, as each close is near the open before it. "
                     "Correct them."
                 )
-        elif share_within(bars, high, low, opening) < MOST_BARS and fitting_orders(bars):
+        elif share_within(bars, high, low, opening) < MOST_BARS and _has_close_elsewhere(bars, body, one):
             raise DataError(
                 f"{where}: the headings do not fit the numbers, which have high ≥ open, close ≥ low only in another "
                 "order. Correct the headings."
@@ -87,6 +87,18 @@ def check_headings(body: Head, series: list[StockColumns], where: str) -> list[s
         else:
             outside = True
     return [f"{where}: closes lie outside the day's high and low, as adjusted ones can. Check them."] if outside else []
+
+
+def _has_close_elsewhere(bars: Floats, body: Head, series: StockColumns) -> bool:
+    """Whether another order fits, and none that keeps the close. A thin stock's highs and lows are often wrong."""
+    close = bars[:, USUAL_ORDER.close]
+    if "adjusted" in series.fields:
+        factor = body.positive_numbers([series.fields["adjusted"]])[:, 0] / close
+        if np.mean(np.abs(np.diff(np.log(factor))) < 1e-3) > MOST_BARS:
+            return False
+    orders = fitting_orders(bars)
+    opens = [bars[:, order.open] for order in orders if order.close == USUAL_ORDER.close]
+    return bool(orders) and all(_open_is_close(opening, close, body, series) for opening in opens)
 
 
 def require_stocks(headings: dict[int, str], body: Head, where: str) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from cvarport.errors import DataError
-from cvarport.market.currencies import HOME
+from cvarport.market.currencies import CURRENCIES, HOME
 from cvarport.market.files.columns import Columns
 from cvarport.market.files.numbers import is_text
 from cvarport.market.files.roles import role_of, split_heading, ticker_in
@@ -17,6 +17,9 @@ from cvarport.market.tickers import name_some
 from cvarport.numerics.arrays import Ints, Mask
 
 MONEY_FIELDS = ("adjusted", "close", "dividend")
+_PAIR = re.compile(
+    r"\b([A-Z]{3})(?: ?/ ?| per )?([A-Z]{3})\b|\$ ?1 ?=|(?i:exchange rate|\bper (A\$|\$A|AUD|australian dollar))"
+)
 UNIT_CELL = np.dtype([("currency", "U3"), ("per_main", int)])
 
 
@@ -25,18 +28,31 @@ def column_units(header: Grid, series: list[StockColumns]) -> dict[int, Unit]:
     titles = [row for row in header if _is_title(row, series)]
     headings = [row for row in header if row not in titles]
     titled = combined(unit_in_title(" ".join(row)) for row in titles)
-    units = {}
+    is_rates = any(
+        re.search("exchange rates", row[0], re.I) and not re.search("price|clos", row[0], re.I) for row in header
+    )
+    units: dict[int, Unit] = {}
     for one in series:
         stated = {
             name: combined(_unit_above(row[column], one.ticker) for row in headings)
             for name, column in one.fields.items()
             if name in MONEY_FIELDS
         }
+        # An exchange rate's unit is that of the quote, and says nothing of the stocks beside it.
+        if is_rates or any(_is_pair(row[column]) for row in headings for column in one.fields.values()):
+            units |= {one.fields[name]: Unit() for name in stated}
+            continue
         for name, own in stated.items():
             unit = combined([own or stated.get("close") or stated.get("adjusted"), titled]) or Unit()
             # A heading that says "$" is not in the cents of a title.
             units[one.fields[name]] = unit._replace(per_main=1) if own == Unit() else unit
     return units
+
+
+def _is_pair(cell: str) -> bool:
+    """``A$1=USD``, ``AUD/USD``, ``USD per AUD`` or ``US dollar exchange rate``."""
+    pair = _PAIR.search(cell) if len(cell) > 5 else None
+    return bool(pair and (pair[1] is None or {pair[1], pair[2]} <= CURRENCIES))
 
 
 def _is_title(row: list[str], series: list[StockColumns]) -> bool:

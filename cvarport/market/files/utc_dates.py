@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from cvarport.market.tickers import name_some
+from cvarport.numerics.arrays import Mask
 
 SATURDAY = 5
 SUNDAY = 6
@@ -25,17 +26,28 @@ def with_local_dates(tables: dict[str, pd.DataFrame], notes: list[str]) -> dict[
     opens = (following + pd.Timedelta(hours=10)).tz_localize("Australia/Sydney")
     in_summer = opens.tz_convert("UTC").day != following.day
     moves = []
+    moved = np.zeros_like(waiting)
+    live = []
     for local in (following.where(in_summer, dates), following):
-        fits = waiting & ~filled[local.day_of_week >= SATURDAY].any(axis=0)
-        moves.append((local, fits))
-        waiting = waiting & ~fits
-    moved = moves[0][1] | moves[1][1]
+        kept = np.array(
+            [_live_row(dates, local, rows) if waits else -1 for rows, waits in zip(filled.T, waiting, strict=True)]
+        )
+        for row in np.unique(kept):
+            own = local.where(np.arange(len(dates)) != row, dates)
+            fits = waiting & (kept == row) & ~filled[own.day_of_week >= SATURDAY].any(axis=0)
+            moves.append((own, fits))
+            if row >= 0 and fits.any():
+                live.append(dates[row])
+            moved |= fits
+        waiting = waiting & ~moved
     if not moved.any():
         return tables
     tickers = next(iter(tables.values())).columns
     notes.append(
         f"The dates of {name_some(tickers[moved])} were saved in UTC, a day early: they are moved to Sydney's."
     )
+    if live:
+        notes.append(f"The last row, of {max(live):%Y-%m-%d}, is taken to be a live price with its Sydney date.")
     moves.append((dates, ~moved))
     parts = [(local, filled[:, stocks].any(axis=1), stocks) for local, stocks in moves if stocks.any()]
     return {
@@ -44,3 +56,25 @@ def with_local_dates(tables: dict[str, pd.DataFrame], notes: list[str]) -> dict[
         )[tickers].rename_axis("Date")
         for name, table in tables.items()
     }
+
+
+def _live_row(dates: pd.DatetimeIndex, local: pd.DatetimeIndex, filled: Mask) -> int:
+    """A download made while the market is open ends with a row that is rightly dated. -1 if there is none.
+
+    Moving such a row would put it on a Saturday, or skip a trading day.
+    """
+    before, last = np.flatnonzero(filled)[-2:]
+    day = dates[last]
+    is_next = day == local[before] + pd.offsets.BDay() and not _is_holiday(day)
+    is_friday = local[last].day_of_week == SATURDAY and day > local[before]
+    return int(last) if local[last] != day and (is_next or is_friday) else -1
+
+
+def _is_holiday(day: pd.Timestamp) -> bool:
+    """On the ASX. Most holidays that fall on a weekend are kept on the Monday."""
+    fixed = [pd.Timestamp(day.year, month, date) for month, date in ((1, 1), (1, 26), (12, 25))]
+    observed = [pd.offsets.BDay().rollforward(date) for date in fixed]
+    easter = fixed[0] + pd.offsets.Easter()
+    kings_birthday = pd.Timestamp(day.year, 5, 31) + pd.offsets.Week(2, weekday=0)
+    beside = [observed[-1] + pd.offsets.BDay(), easter - pd.offsets.BDay(), easter + pd.offsets.BDay()]
+    return day in (*observed, *beside, kings_birthday, pd.Timestamp(day.year, 4, 25))
