@@ -12,11 +12,12 @@ from cvarport.books.book import Book
 from cvarport.books.share_counts import current_shares, share_changes
 from cvarport.errors import DataError
 from cvarport.market.currencies import HOME, money
+from cvarport.market.exchanges import currency_of_market
 from cvarport.market.instruments import Instrument
 from cvarport.market.prices import Prices
 from cvarport.market.returns import Returns
-from cvarport.market.statement import OtherLine, Statement
-from cvarport.market.tickers import name_some, ordinary_code
+from cvarport.market.statement import FIGURES, OtherLine, Statement
+from cvarport.market.tickers import bare_codes, name_some, ordinary_code, priced_as, suffix_of
 from cvarport.settings import percent
 
 # A stock that has not traded for this long is worth what the statement says, if it says.
@@ -67,6 +68,7 @@ def value_statement(
     statement: Statement, cash: float, total: float | None, date: pd.Timestamp | None, prices: Prices, returns: Returns
 ) -> Valuation:
     """`cash` is beside the statement's own. `total` is what weights are of, and `date` the user's word on its day."""
+    statement = _matched_to(prices, statement)
     lines = _checked_positions(statement, total, prices)
     quotes = _last_quotes(prices, returns)
     today = returns.dates[-1]
@@ -110,7 +112,59 @@ def value_statement(
     if stated:
         notes.append(f"Valued as the holdings state, as they have no recent price: {name_some(stated)}.")
     all_cash, cash_notes = _cash(statement, cash, total or 0.0, prices.currency)
-    return Valuation(statement, positions, all_cash, quotes, (*notes, *cash_notes), statement.others)
+    others = tuple(_valued(line, statement, total or 0.0, prices.currency or HOME) for line in statement.others)
+    return Valuation(statement, positions, all_cash, quotes, (*notes, *cash_notes), others)
+
+
+def _matched_to(prices: Prices, statement: Statement) -> Statement:
+    """A foreign stock is a position if the prices have it, under their name for it, and otherwise an other line."""
+    rows = {
+        str(ticker): list(row.values()) for ticker, row in statement.positions[list(FIGURES)].to_dict("index").items()
+    }
+    others = []
+    for line in statement.others:
+        name = _price_column(line.ticker, prices, statement) if line.kind == "foreign" else ""
+        if name and name not in rows and line.quantity >= 0:
+            rows[name] = [line.quantity, math.nan, line.value, line.weight]
+        else:
+            others.append(line)
+    positions = {}
+    for ticker, (shares, price, value, weight) in rows.items():
+        name = _price_column(ticker, prices, statement) if suffix_of(ticker) else ticker
+        if name and (name == ticker or name not in rows):
+            positions[name] = [shares, price, value, weight]
+            continue
+        currency = currency_of_market(suffix_of(ticker))
+        # A price alone is in the stock's own currency.
+        value = shares * price if math.isnan(value) and statement.currency == currency else value
+        others.append(OtherLine(ticker, "foreign", value, currency, shares, weight, ticker=ticker))
+    if rows and not positions:
+        currency = prices.currency or HOME
+        differs = statement.currency not in (None, currency)
+        reason = f" The holdings are in {statement.currency}, but the prices are in {currency}." if differs else ""
+        raise DataError(
+            f"{name_some(rows)} is listed abroad, and has no prices in {prices.source}.{reason} An ASX stock of the "
+            "same code is another company. If the prices are those of its own market, pass --currency."
+        )
+    table = pd.DataFrame(positions.values(), pd.Index(list(positions), dtype=str, name="ticker"), FIGURES, dtype=float)
+    return replace(statement, positions=table, others=tuple(others))
+
+
+def _price_column(ticker: str, prices: Prices, statement: Statement) -> str:
+    """Empty if there is none. A book that is all in the prices' foreign currency may hold companies of any country."""
+    names = [priced_as(ticker, prices.close, prices.currency)]
+    if prices.currency == statement.currency and prices.currency not in (None, HOME):
+        names += bare_codes(ticker)
+    return next((name for name in names if name in prices.close), "")
+
+
+def _valued(line: OtherLine, statement: Statement, total: float, currency: str) -> OtherLine:
+    """In the prices' currency."""
+    if statement.is_weights and not math.isnan(line.weight):
+        return line._replace(value=line.weight * total, exposure=line.exposure * total)
+    if statement.currency not in (None, currency):
+        return line._replace(value=math.nan, exposure=math.nan)
+    return line
 
 
 def _require_values(positions: dict[str, Position], prices: Prices) -> None:
@@ -129,7 +183,7 @@ def _cash(statement: Statement, added: float, total: float, currency: str | None
     if cash:
         beside = f", beside --cash {money(added, currency, 2)}" if added else ""
         notes.append(f"The holdings include {money(cash, currency, 2)} in cash{beside}.")
-    rest = 1 - statement.positions["weight"].sum() - statement.cash_weight
+    rest = 1 - statement.total_weight
     if statement.is_weights and not added and rest > 1e-9:
         notes.append(f"The {percent(rest)} that the weights leave is taken to be cash.")
         cash += rest * total
@@ -142,15 +196,16 @@ def _checked_positions(statement: Statement, total: float | None, prices: Prices
     positions = statement.positions
     currency = prices.currency or HOME
     if statement.currency not in (None, currency):
-        if statement.cash or positions["shares"].isna().any():
+        has_balances = statement.cash or any(line.value and not line.is_unmeasured for line in statement.others)
+        if has_balances or positions["shares"].isna().any():
             raise DataError(
                 f"The holdings' amounts are in {statement.currency}, but the prices are in {currency}. Give share "
                 "counts and --cash, or convert the amounts."
             )
         positions = positions.assign(price=math.nan, value=math.nan)
-    bad = positions.index[(positions["shares"] < 0) | (positions["shares"].fillna(0) % 1 != 0)]
+    bad = positions.index[positions["shares"] < 0]
     if bad.size:
-        raise DataError(f"Holdings must be whole shares and not negative, and those of {name_some(bad)} are not.")
+        raise DataError(f"Holdings cannot be negative, and those of {name_some(bad)} are.")
     by_weight = positions["shares"].isna() & positions["value"].isna()
     if (by_weight.any() or statement.cash_weight) and not total:
         raise DataError("The holdings are weights. Pass --portfolio-value, so that they can be counted in shares.")

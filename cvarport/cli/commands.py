@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from pydantic import Field, create_model
 
 import cvarport
+from cvarport.errors import DataError
 from cvarport.market.settings import DateOrder, SourceSettings
 from cvarport.reports.registry import COMMANDS
 from cvarport.settings import Settings
@@ -41,18 +42,22 @@ def run_and_save(name: str, options: OutputSettings) -> tuple["Study", Path, str
     from cvarport.reports.output import save_and_summarise
 
     command = COMMANDS[name]
-    paths = {option: path for part in command.files for option, path in _values(options, part).items() if path}
+    files = {option: value for part in command.files for option, value in _values(options, part).items() if value}
+    account = files.pop("account", None)
+    if account and "holdings" not in files:
+        raise DataError("--account needs --holdings.")
     source = _values(options, SourceSettings)
-    arguments = {option: _read(option, path, source["date_order"]) for option, path in paths.items()}
+    arguments = {option: _read(option, path, source["date_order"], account) for option, path in files.items()}
     if command.resumable:
         arguments["checkpoints"] = DiskCheckpoints()
-    read = list(paths.values())
+    read = list(files.values())
     if isinstance(options, ModelSettings):
         from cvarport.studies.inputs import read_inputs
 
         source["series"] = options.series
         if source["universe"] or source["tickers"] or source["prices"] or not command.needs_universe:
-            source["also"] = read_inputs(options, arguments.get("holdings")).tickers + options.tried_tickers
+            given = read_inputs(options, arguments.get("holdings"))
+            source["also"] = (given.names_in_files if source["prices"] else given.downloads) + options.tried_tickers
         read += filter(None, [options.benchmark_file])
     log.info("Loading the prices")
     prices = cvarport.load_prices(**source)
@@ -66,9 +71,9 @@ def run_and_save(name: str, options: OutputSettings) -> tuple["Study", Path, str
     return study, folder, summary
 
 
-def _read(option: str, path: Path, date_order: DateOrder | None) -> Any:
+def _read(option: str, path: Path, date_order: DateOrder | None, account: str | None) -> Any:
     if option == "holdings":
-        return cvarport.read_statement(path, date_order=date_order)
+        return cvarport.read_statement(path, date_order=date_order, account=account)
     return cvarport.read_expected_returns(path)
 
 

@@ -68,6 +68,9 @@ class HoldingsFile(Settings):
     holdings: Path | None = Field(
         default=None, description="file of shares, dollars or weights, as a broker exports it"
     )
+    account: Annotated[str, BeforeValidator(str)] | None = Field(
+        default=None, description="which account of a holdings file that has several, or all"
+    )
 
 
 class ForecastFile(Settings):

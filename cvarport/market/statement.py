@@ -13,7 +13,6 @@ SAVED_HEADINGS = {
     "ticker": "ticker",
     "kind": "type",
     "quantity": "shares",
-    "price": "price",
     "value": "value",
     "weight": "weight (fraction)",
     "name": "name",
@@ -87,6 +86,12 @@ class Statement:
         return bool(
             len(self.positions) and self.positions[["shares", "value"]].isna().to_numpy().all() and not self.cash
         )
+
+    @property
+    def total_weight(self) -> float:
+        """Of all its lines that have one."""
+        others = sum(line.weight for line in self.others if not math.isnan(line.weight))
+        return float(self.positions["weight"].sum() + self.cash_weight + others)
 
     def as_table(self) -> pd.DataFrame:
         """The holdings in a form that, saved as CSV without its index, `read_statement` reads back exactly.

@@ -1,12 +1,15 @@
 """One name for each stock, however it was spelt."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 from cvarport.errors import DataError
+from cvarport.market.currencies import HOME
+from cvarport.market.exchanges import BY_BLOOMBERG_CODE, MARKETS, currency_of_market
 
 _ASX = re.compile(r"(?:X?ASX\s*:\s*)?(.+?)(?:\.AX|\.AU|\.ASX|[:-]ASX|\s+A[UT](?:\s+EQUITY)?)?", re.DOTALL)
-_US = re.compile(r"(?:NYSE|NASDAQ|US)\s*:\s*(.+)|(.+?)\s+U[SNW]\s+EQUITY")
+_US = re.compile(r"(?:NYSE|NASDAQ|US)\s*:\s*(.+)")
+_BLOOMBERG = re.compile(r"([A-Z0-9/.-]+)\s+([A-Z]{2})(?:\s+EQUITY)?")
 _DEFERRED = re.compile(r"[A-Z0-9]{3}D[A-D]")
 _YAHOO_SYMBOL = re.compile(r"[A-Z0-9][A-Z0-9-]{0,11}(\.[A-Z]{1,3})?")
 _SERIES = re.compile(r"\^[A-Z0-9][A-Z0-9-]{0,11}|[A-Z0-9]{1,12}=[FX]")
@@ -17,7 +20,10 @@ def normalise_ticker(text: object) -> str:
     ticker = str(text).strip().upper()
     american = _US.fullmatch(ticker)
     if american:
-        return f"{american[1] or american[2]}.US"
+        return f"{american[1]}.US"
+    coded = _BLOOMBERG.fullmatch(ticker)
+    if coded and coded[2] in BY_BLOOMBERG_CODE:
+        ticker = with_suffix(coded[1], BY_BLOOMBERG_CODE[coded[2]])
     australian = _ASX.fullmatch(ticker)
     return australian[1] if australian else ticker
 
@@ -46,6 +52,32 @@ def ordinary_code(ticker: str) -> str:
 
 def is_foreign(ticker: str) -> bool:
     return bool(re.fullmatch(r"[A-Z0-9-]+\.[A-Z]{1,3}", ticker))
+
+
+def suffix_of(ticker: str) -> str:
+    """Empty for an ASX stock. The B of BRK.B is a class of share."""
+    suffix = ticker.rpartition(".")[2] if is_foreign(ticker) else ""
+    return suffix if len(suffix) > 1 or suffix in MARKETS else ""
+
+
+def with_suffix(code: str, suffix: str) -> str:
+    """``BRK/B`` in the US is ``BRK-B.US``."""
+    return code if suffix_of(code) else f"{re.sub('[/. ]', '-', code).strip('-')}.{suffix}"
+
+
+def priced_as(ticker: str, priced: Container[str], currency: str | None) -> str:
+    """Prices in a foreign market's own currency need not have its suffix. No others stand for its stocks."""
+    suffix = suffix_of(ticker)
+    own = currency_of_market(suffix) or currency
+    if ticker in priced or not suffix or currency in (None, HOME) or currency != own:
+        return ticker
+    return next((code for code in bare_codes(ticker) if code in priced), ticker)
+
+
+def bare_codes(ticker: str) -> list[str]:
+    """How a foreign stock may be written on its own market."""
+    code = ticker.rpartition(".")[0]
+    return [code.replace("-", mark) for mark in "-./"] if suffix_of(ticker) else []
 
 
 def is_series(ticker: str) -> bool:

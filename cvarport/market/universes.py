@@ -58,7 +58,7 @@ def _stock_rows(path: Path) -> tuple[list[Record], tuple[str, ...]]:
     ]
     stocks = []
     others = []
-    for record, kind in zip(records, kinds_of(records), strict=True):
+    for record, (kind, _) in zip(records, kinds_of(records), strict=True):
         if kind is Kind.STOCK:
             require_filled(record, ("ticker",))
             stocks.append(record)

@@ -1,6 +1,6 @@
 """What a command takes beside prices and settings, and the stocks that this makes it read."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
 
@@ -8,23 +8,24 @@ import pandas as pd
 
 from cvarport.errors import DataError
 from cvarport.market.files.earlier import Earlier, read_earlier
-from cvarport.market.files.statement_files import read_statement
+from cvarport.market.files.statement_files import read_members
 from cvarport.market.labels import ByTicker, tidy_figures
 from cvarport.market.prices import Prices
 from cvarport.market.statement import Statement, share_positions
-from cvarport.market.tickers import name_some, ordinary_code
+from cvarport.market.tickers import bare_codes, is_foreign, name_some, ordinary_code, priced_as
 from cvarport.settings import suggestion
 from cvarport.studies.settings import MeasureSettings, ModelSettings
 
 
 @dataclass(frozen=True, eq=False)
 class Inputs:
-    """`benchmark` has weights that sum to one, if it is not an index."""
+    """`benchmark` has weights that sum to one, if it is not an index. `groups` are those of its file."""
 
     statement: Statement | None = None
     benchmark: "pd.Series[float] | None" = None
     earlier: Earlier | None = None
     expected_returns: "pd.Series[float] | None" = None
+    groups: dict[str, str] = field(default_factory=dict)
 
     @property
     def held_then(self) -> list[str]:
@@ -40,6 +41,26 @@ class Inputs:
         held = [] if self.statement is None else list(self.statement.positions.index)
         return list(dict.fromkeys([*map(ordinary_code, held), *self.held_then, *self.members]))
 
+    @property
+    def downloads(self) -> list[str]:
+        """A download is in one currency, so foreign stocks are not asked for beside ASX ones."""
+        return [ticker for ticker in self.tickers if not is_foreign(ticker)] or self.tickers
+
+    @property
+    def names_in_files(self) -> list[str]:
+        """Every name under which price files may have these stocks."""
+        others = self.statement.others if self.statement else ()
+        tickers = [*self.tickers, *(line.ticker for line in others if line.kind == "foreign")]
+        return [*tickers, *(code for ticker in tickers for code in bare_codes(ticker))]
+
+    def named_as_in(self, prices: Prices) -> "Inputs":
+        """With the benchmark's foreign members under the names that the prices give them."""
+        names = {ticker: priced_as(ticker, prices.close, prices.currency) for ticker in self.members}
+        if self.benchmark is None:
+            return self
+        groups = {names.get(ticker, ticker): group for ticker, group in self.groups.items()}
+        return replace(self, benchmark=self.benchmark.rename(names), groups=groups)
+
     def has_benchmark(self, settings: ModelSettings) -> bool:
         return self.benchmark is not None or bool(settings.index)
 
@@ -52,8 +73,12 @@ def read_inputs(
 ) -> Inputs:
     since = settings.since if isinstance(settings, MeasureSettings) else None
     expected = None if expected_returns is None else tidy_figures(expected_returns, "expected_returns")
-    weights = _benchmark_weights(benchmark, settings)
-    return Inputs(_as_statement(holdings), weights, read_earlier(since) if since else None, expected)
+    weights = None if benchmark is None else tidy_figures(benchmark, "benchmark's weights")
+    groups: dict[str, str] = {}
+    if settings.benchmark_file:
+        weights, groups = read_members(settings.benchmark_file)
+    earlier = read_earlier(since) if since else None
+    return Inputs(_as_statement(holdings), _summing_to_one(weights), earlier, expected, groups)
 
 
 def _as_statement(holdings: "Statement | ByTicker | None") -> Statement | None:
@@ -69,13 +94,7 @@ def _as_statement(holdings: "Statement | ByTicker | None") -> Statement | None:
     return replace(origin, positions=positions.fillna(stated[stated["shares"] == shares]))
 
 
-def _benchmark_weights(benchmark: "ByTicker | None", settings: ModelSettings) -> "pd.Series[float] | None":
-    weights = None if benchmark is None else tidy_figures(benchmark, "benchmark's weights")
-    if settings.benchmark_file:
-        positions = read_statement(settings.benchmark_file).positions
-        weights = next((positions[name] for name in ("weight", "value") if positions[name].notna().all()), None)
-        if weights is None:
-            raise DataError(f"The benchmark {settings.benchmark_file} needs a weight, or a value, for each stock.")
+def _summing_to_one(weights: "pd.Series[float] | None") -> "pd.Series[float] | None":
     if weights is None:
         return None
     if (weights < 0).any() or not weights.sum() > 0:
@@ -92,7 +111,7 @@ def split_benchmark(benchmark: "str | PathLike[str] | ByTicker | None") -> "tupl
 
 
 def with_series_marked(prices: Prices, given: Inputs, settings: ModelSettings) -> Prices:
-    """With the benchmark and the drivers found, and marked as no candidates."""
+    """With the benchmark and the drivers found, and marked as no candidates. Its file fills in groups."""
     if settings.max_tracking_error is not None and not given.has_benchmark(settings):
         raise DataError("--max-tracking-error needs --benchmark.")
     if settings.max_active_weight is not None and given.benchmark is None:
@@ -103,4 +122,6 @@ def with_series_marked(prices: Prices, given: Inputs, settings: ModelSettings) -
             f"No prices for {name_some(missing)} in {prices.source}. A benchmark or driver must be among the prices."
             + suggestion(missing[0], prices.tickers)
         )
-    return replace(prices, outside=prices.outside | set(settings.series))
+    spelling = {group.casefold(): group for group in prices.groups.values()}
+    groups = {ticker: spelling.get(group.casefold(), group) for ticker, group in given.groups.items()}
+    return replace(prices, outside=prices.outside | set(settings.series), groups={**groups, **prices.groups})

@@ -54,7 +54,7 @@ def read(text, **options):
         "Code,Units,Rating\nAAA,700,Buy\n",
         "Code,Units,Purchase date\nAAA,700,\nAAA,450,2025-01-06\nAAA,250,2025-01-20\n",
         "Code,Units,Purchase date\nAAA,350,2025-01-06\nAAA,350,2025-01-20\n",
-        "Account,Code,Units\nOne,AAA,350\nTwo,AAA,350\n",
+        "Account,Code,Units\nOne,AAA,400\nOne,AAA,200\n,AAA,100\n",
         "Code,Units,Last (c),Value\nAAA,700,1035,7245\n",
         "Code,Units,Price,Value ($'000)\nAAA,700,10.35,7.2\n",
         "Code;Units;Price;Value\nAAA;700;10,35;7.245,00\n",
@@ -93,7 +93,7 @@ def test_a_funds_cash_is_cash_and_its_futures_are_named(text, cash):
     statement = read(text)
     assert statement.positions["shares"].to_dict() == {"AAA": 1000, "BBB": 2000}
     assert (statement.cash, statement.cash_weight, statement.date) == (cash, 0, pd.Timestamp("2025-02-17"))
-    assert "XPH5" in statement.notes[0]
+    assert [(line.ticker[:4], line.kind, line.quantity) for line in statement.others] == [("XPH5", "derivative", 2)]
 
 
 @pytest.mark.parametrize(
@@ -108,7 +108,8 @@ def test_cash_lines(row, cash):
 def test_foreign_cash_is_not_counted_as_dollars():
     statement = read("Code,Name,Units\nAAA,Alpha,700\nEUR,Euro cash,300\n")
     assert statement.cash == 0
-    assert "300.00 of cash in EUR" in statement.notes[0]
+    assert [(line.kind, line.currency, line.quantity) for line in statement.others] == [("foreign_cash", "EUR", 300)]
+    assert np.isnan(statement.others[0].value)
 
 
 def test_stocks_that_sound_like_cash_or_futures():
@@ -157,7 +158,7 @@ def test_an_ambiguous_date_is_not_guessed():
         ("Code,Weight\nAAA,3\nBBB,2\n", "add up to 5"),
         ("Code,Weight\nAAA,80%\nBBB,40%\n", "add up to 120"),
         ("Code,Units\nAAA,700\n,20\n", "row 3 has no ticker"),
-        ("Code,Units\nAAA,lots\n", "not a whole number"),
+        ("Code,Units\nAAA,lots\n", "not a number of shares"),
         ("Code,Units,Price\nAAA,700,about 10\n", "not a price"),
         ("Code,Value\nAAA,-700\n", "not a value"),
         ("Code,Name\nAAA,Alpha\n", "no column headed shares"),

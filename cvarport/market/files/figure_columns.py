@@ -56,7 +56,7 @@ def figure_columns(table: Table) -> dict[str, int]:
         if not has_numbers and re.match("holding|position", heading.strip(), re.I):
             continue
         marked = role if role == "close" else _marked_role(heading, cells) or role
-        order = (not has_numbers, marked != role, currency_in(heading) != HOME, rank)
+        order = (not has_numbers, marked != role, currency_in(heading) != HOME, not is_base(heading), rank)
         candidates.setdefault(marked, []).append((order, column))
     _require_one_count(table, sorted(candidates.get("shares", [])))
     described = {role: column for role, column in table.columns.items() if role not in (*SIZES, "amount", "close")}
@@ -78,6 +78,11 @@ def _require_one_count(table: Table, ranked: list[Candidate]) -> None:
                 f"{table.where} has two columns of shares, {table.headings[first]} and {table.headings[second]}. "
                 "Keep the one that is held now."
             )
+
+
+def is_base(heading: str) -> bool:
+    """Whether its amounts are in the statement's own currency, whatever that of each row."""
+    return bool(re.search("base|reporting", heading, re.I))
 
 
 def currency_in(heading: str) -> str:

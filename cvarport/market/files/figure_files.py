@@ -23,7 +23,7 @@ def read_holdings(path: str | PathLike[str]) -> "pd.Series[float]":
     Returns
     -------
     Series
-        Whole shares, by ticker. ``attrs["statement"]`` has the cash, the date and the notes: see `read_statement`.
+        Shares, by ticker. ``attrs["statement"]`` has the cash, the date and the other lines: see `read_statement`.
     """
     statement = read_statement(path)
     shares = statement.positions["shares"]

@@ -2,60 +2,196 @@
 
 import math
 import re
+from bisect import bisect
 from typing import NamedTuple
 
 from cvarport.errors import DataError
-from cvarport.market.currencies import HOME
-from cvarport.market.files.figure_columns import SIZES, currency_in, multiple_in
+from cvarport.market.currencies import CURRENCIES, HOME
+from cvarport.market.exchanges import ASX, currency_of_market
+from cvarport.market.files.figure_columns import SIZES, currency_in, is_base, multiple_in
+from cvarport.market.files.listings import currency_of
 from cvarport.market.files.numbers import is_text, read_number
 from cvarport.market.files.records import Record, is_remark, records_in, require_filled
-from cvarport.market.files.row_kinds import DESCRIBING_ROLES, Kind, currency_of, kinds_of
+from cvarport.market.files.roles import looks_like_code, role_of
+from cvarport.market.files.row_kinds import DESCRIBING_ROLES, Kind, balance_kind, is_future, is_owed, kinds_of, name_of
+from cvarport.market.files.rows import Row
 from cvarport.market.files.tables import Table
-from cvarport.market.files.units import CURRENCY_CODES, Unit, split_unit, unit_in_heading, unit_named
+from cvarport.market.files.units import Unit, split_unit, unit_in_heading, unit_named
+from cvarport.market.tickers import suffix_of, with_suffix
 
 VALUE_TOLERANCE = 0.01
 WEIGHT_TOLERANCE = 0.02
-_ROLES = (*DESCRIBING_ROLES, *SIZES, "date", "account", "acquired", "level")
-_BRACKETED = re.compile(r"^\((.+)\)$")
+# Dollars: a future that is valued at less for each contract is not valued at its notional.
+LEAST_CONTRACT = 5000
+_ROLES = (*DESCRIBING_ROLES, *SIZES, "date", "account", "acquired", "level", "rate", "exposure")
+_NEGATIVE = re.compile(r"\((.+)\)|[−–](.+)|(.*\d) ?(?:-|DR)")
 _LEVELS = {"summary", "position", "lot", "lots", "tax lot", "parcel"}
+_WHOLE = re.compile(
+    r"(grand |account |portfolio )?total|net assets?( value)?|nav|net liquidation.*|"
+    r"(total|net|ending|closing) ((net|mkt|market|account|portfolio|fund) )*(assets|value|valuation|equity)|"
+    r"(net )?(account|portfolio|fund) (value|valuation)",
+    re.I,
+)
+_NOT_HELD = re.compile(
+    r"\b(cost|gain|profit|p&l|change|return|available|limit|rate|ratio|per|number|starting|opening|beginning|prior|"
+    r"flow|yield|paid|received|settled|withdrawals?)\b|%|^(cash )?deposits",
+    re.I,
+)
 
 
 class Line(NamedTuple):
-    """A figure that the row does not give is NaN. `currency` is that of its value, if the file names one."""
+    """A figure that the row does not give is NaN.
+
+    `currency` is that of its value, if the file names one, and `rounding` how far rounding may have moved that value.
+    `local` is an amount in another currency than the statement's, and `rate` the row's exchange rate, either way up.
+    """
 
     record: Record
     kind: Kind
-    shares: float
-    price: float
-    value: float
-    weight: float
-    currency: str
+    shares: float = math.nan
+    price: float = math.nan
+    value: float = math.nan
+    weight: float = math.nan
+    currency: str = ""
+    rounding: float = 0.0
+    exposure: float = math.nan
+    local: float = math.nan
+    rate: float = math.nan
+    rate_is_to_base: bool = False
+
+    @property
+    def worth(self) -> float:
+        """A derivative's price is not that of a contract, so only a stock's multiplies."""
+        return self.shares * self.price if math.isnan(self.value) and self.kind is Kind.STOCK else self.value
+
+    @property
+    def is_worded(self) -> bool:
+        return not (looks_like_code(self.record["ticker"]) or self.record["label"].isupper())
 
 
-def read_lines(table: Table, columns: dict[str, int]) -> list[Line]:
-    sizes = tuple(role for role in SIZES if role in columns)
-    headings = {role: table.headings[column] if table.headings else "" for role, column in columns.items()}
-    records = records_in(table, columns | _level_column(table), _ROLES)
-    total = _total(records, sizes[0])
-    records = [record for record in records if not is_remark(record, sizes) and not _is_bare_sum(record, total, sizes)]
-    decimal = table.decimal
-    weights = _weights(records, headings.get("weight", ""), decimal)
+def read_lines(tables: list[tuple[Table, dict[str, int]]]) -> list[Line]:
+    """Every row with a figure in the tables, each of which comes with its columns. Totals are among them."""
+    rows = [(table, columns, _records(table, columns)) for table, columns in tables]
+    records = [record for _, _, own in rows for record in own]
     mostly_codes = 2 * sum(" " not in record["ticker"] for record in records) > len(records)
-    share_multiple = multiple_in(headings.get("shares", ""))
-    value_multiple = multiple_in(headings.get("value", ""))
+    kinds = iter(kinds_of(records))
+    _name_accounts([table for table, _ in tables], records)
     lines = []
-    for record, kind, weight in zip(records, kinds_of(records), weights, strict=True):
-        if kind is Kind.STOCK and " " in record["ticker"] and not record["class"] and mostly_codes:
-            kind = Kind.OTHER
-        shares = _number(record["shares"], decimal) * share_multiple
-        price = _money(record, "close", headings, decimal)
-        value = _money(record, "value", headings, decimal) * value_multiple
-        line = Line(record, kind, shares, price, value, weight, _currency(record, kind, headings))
-        if kind is Kind.STOCK:
-            _require_sound(line, sizes, decimal, table.separator)
-            _require_product(line, value_multiple)
-        lines.append(line)
+    for table, columns, own in rows:
+        headings = {role: table.headings[column] if table.headings else "" for role, column in columns.items()}
+        decimal = table.decimal
+        for record, weight in zip(own, _weights(own, headings.get("weight", ""), decimal), strict=True):
+            kind, market = next(kinds)
+            if kind in (Kind.STOCK, Kind.FOREIGN) and market not in ("", ASX) and not _is_saved(table, record):
+                record["ticker"] = with_suffix(record["ticker"], market) if record["ticker"] else ""
+            if kind is Kind.STOCK and " " in record["ticker"] and not record["class"] and mostly_codes:
+                kind = Kind.OTHER
+            line = _line(record, kind, weight, headings, decimal)
+            if kind is Kind.STOCK:
+                _require_sound(line, tuple(role for role in SIZES if role in columns), decimal, table.separator)
+                line = _with_true_price(line, decimal)
+            elif kind is not Kind.TOTAL and math.isnan(line.value) and _is_garbled(record["value"]):
+                raise DataError(f"{record['place']}: {record['value']!r} for {name_of(record)} is not a value.")
+            lines.append(_as_future(line) if kind is Kind.DERIVATIVE else line)
     return lines
+
+
+def summary_line(label: str, figure: str, currency: str, decimal: str) -> Line | None:
+    """A total of the whole statement, or a balance, from outside its table. None if the label names neither."""
+    kind = Kind.TOTAL if names_whole(label) else balance_kind(label)
+    if kind is None or _NOT_HELD.search(label) or not abs(_number(figure, decimal)) > 0:
+        return None
+    record = dict.fromkeys((*_ROLES, "label"), "") | {"name": label, "value": figure, "currency": currency}
+    return _line(record, kind, math.nan, {"value": label}, decimal)
+
+
+def names_whole(label: str) -> bool:
+    return bool(_WHOLE.fullmatch(re.sub(r"\(.*?\)|:", "", label).strip()))
+
+
+def _is_saved(table: Table, record: Record) -> bool:
+    """In our own files the currency is that of the amounts, and the ticker has any suffix that it needs."""
+    return table.headings[:2] == ["ticker", "type"] and record["class"] == "stock"
+
+
+def _records(table: Table, columns: dict[str, int]) -> list[Record]:
+    sizes = tuple(role for role in SIZES if role in columns)
+    records = records_in(table, columns | _level_column(table), _ROLES, totals=True)
+    total = _total([record for record in records if not record["total"]], sizes[0])
+    # An account's number may be above the table, and again over its holdings.
+    titles = {cell.strip() for _, cells in table.titles for cell in cells if re.search(r"\d{3}", cell)}
+    kept = []
+    for record in records:
+        has_figures = any(re.search(r"\d", record[role]) for role in (*sizes, "exposure"))
+        is_heading = not has_figures and (record["total"] or not record["ticker"] or record["label"] in titles)
+        if is_heading or is_remark(record, sizes) or _NOT_HELD.search(record["total"].replace("%", "")):
+            continue
+        is_whole = names_whole(name_of(record)) and not (record["label"] == "NAV" and record["shares"])
+        if is_whole or _is_bare_sum(record, total, sizes):
+            record["total"] = "Total"
+        kept.append(record)
+    return kept
+
+
+def _name_accounts(tables: list[Table], records: list[Record]) -> None:
+    """A row that names no account is in the last one named, in its column or in a line such as ``Account: Super``."""
+    rows = sorted([*tables[0].titles, *(row for table in tables for row in table.rows)])
+    titled = [(row[0], name) for row in rows for name in _account_in(row)]
+    # A title may give an account's name and then its number.
+    titled = [one for one, before in zip(titled, [(-2, ""), *titled], strict=False) if one[0] > before[0] + 1]
+    in_column = any(record["account"] for record in records)
+    account = next((record["account"] for record in records if record["account"]), "")
+    for record in records:
+        above = bisect(titled, (int(record["row"]), ""))
+        if not in_column and above:
+            account = titled[above - 1][1]
+        elif record["account"] and not record["total"]:
+            account = record["account"]
+        record["account"] = account
+
+
+def _account_in(row: Row) -> list[str]:
+    filled = [cell.strip() for cell in row[1] if cell.strip()]
+    label, _, name = ":".join(filled).partition(":")
+    return [name.strip(": ")] if len(filled) <= 2 and name and role_of(label) == "account" else []
+
+
+def _line(record: Record, kind: Kind, weight: float, headings: dict[str, str], decimal: str) -> Line:
+    multiple = multiple_in(headings.get("value", ""))
+    shares = _number(record["shares"], decimal) * multiple_in(headings.get("shares", ""))
+    price = _money(record, "close", headings, decimal)
+    value = _money(record, "value", headings, decimal) * multiple
+    rounding = _rounding(record["value"], decimal) * multiple
+    if math.isnan(value) and kind in (Kind.CASH, Kind.LOAN, Kind.ACCRUAL):
+        value = shares * price if kind is Kind.ACCRUAL and price > 0 else shares
+    if math.isnan(value) and shares * price > 0:
+        rounding = shares * _rounding(record["close"], decimal)
+    if is_owed(record, kind):
+        value, weight = -abs(value), -abs(weight)
+    rate = _number(record["rate"], decimal)
+    exposure = _money(record, "exposure", headings, decimal) if kind is Kind.DERIVATIVE else math.nan
+    line = Line(record, kind, shares, price, value, weight, _currency(record, kind, headings), rounding, exposure)
+    return line._replace(rate=rate if rate > 0 else math.nan, rate_is_to_base=is_base(headings.get("rate", "")))
+
+
+def _is_garbled(text: str) -> bool:
+    return bool(re.search(r"\d", text)) and is_text(text)
+
+
+def _rounding(text: str, decimal: str) -> float:
+    """Half of the last digit."""
+    return 0.5 * 0.1 ** min(sum(map(str.isdigit, text.partition(decimal)[2])), 6)
+
+
+def _as_future(line: Line) -> Line:
+    """A future's value may be its notional, which is a multiple of contracts × price, or only its profit so far."""
+    if not is_future(line.record):
+        return line._replace(exposure=math.nan)
+    points = abs(line.shares) * (line.price if line.price > 0 else LEAST_CONTRACT)
+    is_profit = abs(line.value) < 0.99 * points or abs(line.value) < 0.5 * abs(line.exposure)
+    if is_profit or not abs(line.value) > 0:
+        return line
+    return line._replace(value=0.0, exposure=-abs(line.value) if line.shares < 0 else line.value)
 
 
 def _level_column(table: Table) -> dict[str, int]:
@@ -73,17 +209,18 @@ def _total(records: list[Record], role: str) -> float:
 
 
 def _is_bare_sum(record: Record, total: float, sizes: tuple[str, ...]) -> bool:
-    """A last row of figures with no words is a total, and a row with neither is a footer."""
+    """A last row of figures with no words is a total."""
     if record["ticker"] or record["name"] or record["class"]:
         return False
-    if not any(record[role] for role in sizes) or ("shares" in sizes and not record["shares"]):
-        return True
+    if "shares" in sizes and not record["shares"]:
+        return balance_kind(record["words"]) is None
     return math.isclose(_number(record[sizes[0]].removesuffix("%"), "."), total, rel_tol=1e-3)
 
 
 def _number(text: str, decimal: str) -> float:
-    """NaN if it is none. Accountants put a negative number in brackets."""
-    number = read_number(_BRACKETED.sub(r"-\1", text) if text.startswith("(") else text, decimal)
+    """NaN if it is none. Accountants put a negative number in brackets, or a sign or DR after it."""
+    negative = _NEGATIVE.fullmatch(text)
+    number = read_number("-" + "".join(negative.groups("")) if negative else text.removesuffix("CR"), decimal)
     return math.nan if number is None else number
 
 
@@ -100,11 +237,11 @@ def _money(record: Record, role: str, headings: dict[str, str], decimal: str) ->
 def _currency(record: Record, kind: Kind, headings: dict[str, str]) -> str:
     marked = split_unit(record["value"])[1] or Unit()
     stated = marked.currency or currency_in(headings.get("value", ""))
-    if record["value"] and (stated or "base" in headings["value"].lower()):
+    if record["value"] and (stated or is_base(headings["value"])):
         return stated
     if kind is Kind.CASH and not record["value"]:
         words = re.split("[^A-Z]+", f"{record['ticker']} {record['name']}")
-        return next((word for word in words if word in CURRENCY_CODES.split()), currency_of(record))
+        return next((word for word in words if word in CURRENCIES), currency_of(record))
     return currency_of(record)
 
 
@@ -112,7 +249,9 @@ def _weights(records: list[Record], heading: str, decimal: str) -> list[float]:
     """As fractions. Their sum tells 0.6 from 60, even under ``Weight (%)``: a spreadsheet stores 60% as 0.6."""
     texts = [record["weight"] for record in records]
     numbers = [_number(text.removesuffix("%"), decimal) for text in texts]
-    total = sum(number for number in numbers if not math.isnan(number))
+    total = sum(
+        number for number, record in zip(numbers, records, strict=True) if not (math.isnan(number) or record["total"])
+    )
     if "fraction" in heading.lower():
         return numbers
     in_per_cent = bool(re.search("%|per ?cent", heading, re.I)) or any(text.endswith("%") for text in texts)
@@ -139,26 +278,28 @@ def _require_sound(line: Line, sizes: tuple[str, ...], decimal: str, separator: 
             raise DataError(f"{record['place']}: the point in {record[role]} could mark thousands. Write plain digits.")
         figure = getattr(line, role)
         is_word = math.isnan(figure) and read_number(record[role].removesuffix("%"), decimal) is None
-        if is_word or figure < 0 or (role == "shares" and figure % 1 > 0):
-            wanted = "a whole number of shares held" if role == "shares" else f"a {role} of zero or more"
+        if is_word or figure < 0:
+            wanted = "a number of shares held" if role == "shares" else f"a {role} of zero or more"
             raise DataError(f"{record['place']}: {record[role]!r} for {record['ticker']} is not {wanted}.")
-    if math.isnan(line.price) and re.search(r"\d", record["close"]) and is_text(record["close"]):
+    if math.isnan(line.price) and _is_garbled(record["close"]):
         raise DataError(f"{record['place']}: {record['close']!r} for {record['ticker']} is not a price.")
     if all(math.isnan(getattr(line, role)) for role in SIZES):
         raise DataError(f"{record['place']} has no {sizes[0]}.")
 
 
-def _require_product(line: Line, value_step: float) -> None:
-    """The price may be rounded to a cent and the value to its last digit. In two currencies they do not multiply."""
-    if currency_of(line.record) not in ("", line.currency or HOME):
-        return
+def _with_true_price(line: Line, decimal: str) -> Line:
+    """Shares × price must be the value, but for rounding. In two currencies they do not multiply."""
     product = line.shares * line.price
-    rounding = value_step
-    if round(line.price, 2) == line.price:
-        rounding += line.shares * 0.005
-    if abs(product - line.value) > VALUE_TOLERANCE * line.value + rounding:
-        raise DataError(
-            f"{line.record['place']}: {line.shares:,.0f} {line.record['ticker']} at {line.price:g} is {product:,.2f}, "
-            f"but its value is given as {line.value:,.2f}. Correct the row, or head the price by what it is, such as "
-            "Cost price or Price (cents)."
-        )
+    excess = abs(product - line.value) - VALUE_TOLERANCE * line.value - 2 * line.rounding
+    if not excess > 0:
+        return line
+    step = max(_rounding(line.record["close"], decimal), 0.005 if round(line.price, 2) == line.price else 0)
+    quoted_in = currency_of(line.record) or currency_of_market(suffix_of(line.record["ticker"]))
+    in_two_currencies = quoted_in not in ("", line.currency or HOME) or abs(line.rate - 1) > 0
+    if line.shares and (in_two_currencies or excess <= line.shares * step):
+        return line._replace(price=line.value / line.shares)
+    raise DataError(
+        f"{line.record['place']}: {line.shares:,.0f} {line.record['ticker']} at {line.price:g} is {product:,.2f}, "
+        f"but its value is given as {line.value:,.2f}. Correct the row, or head the price by what it is, such as "
+        "Cost price or Price (cents)."
+    )

@@ -45,8 +45,11 @@ def columns_for(table: Table, in_order: tuple[str, ...]) -> dict[str, int]:
     return table.columns if table.headings else {role: column for column, role in enumerate(in_order)}
 
 
-def records_in(table: Table, columns: dict[str, int], roles: tuple[str, ...]) -> list[Record]:
-    """The rows that say something and are not totals. ``label`` is the ticker as it was written."""
+def records_in(table: Table, columns: dict[str, int], roles: tuple[str, ...], totals: bool = False) -> list[Record]:
+    """The rows that say something. ``label`` is the ticker as it was written.
+
+    Totals are left out unless asked for, and then ``total`` has their words. ``words`` is the first cell.
+    """
     records = []
     blank = dict.fromkeys(roles, "")
     places = [(role, columns[role]) for role in roles if role in columns]
@@ -56,16 +59,20 @@ def records_in(table: Table, columns: dict[str, int], roles: tuple[str, ...]) ->
             record = blank | {"ticker": text_in(cells[0])}
         elif table.headings and any(map(str.strip, cells[len(table.headings) :])):
             raise DataError(f"{table.where}, row {line} has more cells than there are headings.")
-        if _is_total(cells, record["ticker"]) or not any(map(_WORD.search, record.values())):
+        total = " ".join(cells) if _is_total(cells, record["ticker"]) else ""
+        if (total and not totals) or not any(map(_WORD.search, record.values())):
             continue
         label = record["ticker"] if _WORD.search(record["ticker"]) else ""
-        records.append(record | {"ticker": ticker_in(label), "label": label, "place": f"{table.where}, row {line}"})
+        record |= {"ticker": ticker_in(label), "label": label, "total": total, "words": text_in(cells[0])}
+        records.append(record | {"place": f"{table.where}, row {line}", "row": str(line)})
     return records
 
 
 def _is_footer(cells: list[str], ticker: str) -> bool:
     """A sentence in the first cell. Its commas may have made further cells."""
-    is_prose = len(cells[0].split()) > 2 and not cells[0].isupper() and not any(map(is_number, cells))
+    is_prose = (
+        len(cells[0].split()) > 2 and not cells[0].isupper() and not any(is_number(cell.strip("()%")) for cell in cells)
+    )
     return is_prose and (not ticker or " " in ticker_in(ticker) or (ticker.islower() and len(ticker) > 4))
 
 

@@ -13,8 +13,8 @@ _HEADINGS = {
     "timestamp index tradedate tradingdate pricedate exdate effectivedate dtyyyymmdd datadate dlycaldt exchangedate "
     "time",
     "ticker": "ticker tickers symbol symbols asxcode code codes stockcode securitycode tickersymbol asxticker "
-    "asxsymbol securityticker instrumentcode investmentcode assetcode bloombergticker tic ric stock stocks security "
-    "instrument asx permno",
+    "asxsymbol securityticker instrumentcode investmentcode assetcode bloombergticker holdingticker "
+    "securitysymbol symbolcusip tic ric stock stocks security instrument asx permno",
     "adjusted": "adjclose adjustedclose adjusted adjustedprice adjprice closeadj adjustedclosingprice closeadjusted "
     "adjustedcloseprice",
     "close": "close closeprice closingprice closing pxlast closelast priceclose last lastprice marketprice mktprice "
@@ -27,27 +27,36 @@ _HEADINGS = {
     "low": "low pxlow lowprice",
     "other": "adjopen adjhigh adjlow adjvolume bid ask mid vwap change chg %change change% turnover marketcap trades "
     "shrout ret openinterest",
-    "currency": "currency ccy crncy currencycode curcdd marketcurrency localcurrency tradingcurrency",
+    "currency": "marketcurrency localcurrency tradingcurrency pricecurrency localccy currency ccy crncy currencycode "
+    "curcdd currencyprimary",
+    "rate": "fxratetobase fxrate exchangerate",
     "name": "name company companyname securityname stockname holdingname investmentname issuername description "
     "securitydescription",
     "group": "group commodity sector gicssector gicssectorname sectorname industry gicsindustrygroup industrygroup "
     "gicsindustrygroupname gicsindustry gicsindustryname industryname subindustry gicssubindustry gicssubindustryname",
     "class": "assetclass assetcategory assettype securitytype instrumenttype investmenttype sectype type",
-    "exchange": "exchange listingexchange exchangecode market marketcode",
-    "account": "account accountnumber accountno accountname accountid portfolio hin",
+    "exchange": "exchange listingexchange listingexch primaryexchange primaryexch exch exchangecode exchcode "
+    "exchangename stockexchange miccode venue listing listedon market marketcode",
+    "isin": "isin isincode isinnumber securityisin securityid identifier",
+    "country": "listingcountry countryoflisting tradecountry country countrycode countryname location domicile",
+    "exposure": "notionalvalue notional exposure notionalexposure marketexposure",
+    "account": "account accountnumber accountno accountname accountid accountcode acct acctno clientaccountid "
+    "portfolio portfolioname portfoliocode portfolioid fundticker fundcode entity hin",
     "acquired": "purchasedate acquisitiondate dateacquired acquired opendate opendatetime buydate datepurchased",
     "ratio": "ratio action splitratio split factor",
     "note": "note",
     "shares": "shares sharesheld units unitsheld quantity qty totalunits totalquantity quantityheld sharesunits "
-    "numberofshares noofshares numberofunits noofunits sharesowned unitsowned portfoliounits sharespar sharesparvalue "
+    "ofunits ofshares numberofshares noofshares numberofunits noofunits sharesowned unitsowned portfoliounits "
+    "sharespar sharesparvalue "
     "tradedatequantity tradedquantity settledquantity settledunits unitbalance nominal holding holdings position "
     "balance closingbalance availunits availableunits availablequantity",
     "value": "marketvalue mktvalue mktval currentvalue value holdingvalue positionvalue totalvalue valuation "
-    "basemarketvalue marketvaluebase dollars",
+    "basemarketvalue marketvaluebase basevalue valuebase endingvalue closingvalue localmarketvalue "
+    "marketvaluelocal localvalue dollars",
     "amount": "amount invested",
     "weight": "weight weights weight% %weight weighting weighting% portfolioweight portfolioweight% currentweight "
-    "%ofportfolio portfolio% %portfolio %offund %ofnetassets %offundnetassets %ofnav %oftotal %ofholdings holding% "
-    "allocation allocation% percent percentage % wgt wgt% targetweight",
+    "indexweight %ofportfolio portfolio% %portfolio %offund %ofnetassets %offundnetassets %ofnav %oftotal "
+    "%ofholdings holding% allocation allocation% percent percentage % wgt wgt% targetweight",
     "expected_return": "expectedreturn expectedreturns expectedreturn% expectedannualreturn annualreturn return "
     "forecast mu",
 }
@@ -63,6 +72,9 @@ _MARKED_TICKER = re.compile(r"[A-Z0-9]+\.(AX|US)\b|ASX:\w+|\w+ A[UT] EQUITY", re
 _CODE = re.compile(r"(?i:(X?ASX:)?[A-Z0-9]{2,3}(\.[A-Z]{1,3})?)|[A-Z0-9]{4}")
 _NOT_THE_WORD = re.compile(rf"\(.*?\)|\[.*?\]|(?<=.)(\bin )?{UNIT_WORD}\W*$|^(aud|usd) (?=value|market)|[^a-z0-9%]")
 _AUSTRALIAN = re.compile(r"A:(\w{3})X?|(\w+)(?:[-:]AU|[.:]XASX)")
+_CLASSIFICATION = re.compile(r"(?!.*(code|id$|weight|%))(gics|icb|trbc|bics|sector|industry)\w*")
+# Brokers mark a stock that is ex or cum a dividend, rights or a bonus.
+_STATUS = re.compile(r"(?<=\w{3}) (X[BCDEIR]|C[BDER])$")
 _DATA_TYPE = re.compile(r"(\S+)\(([A-Z]{1,4})(?:#\w)?\)(?:~\S+)?")
 _DATA_TYPES = {"P": "close", "UP": "close", "RI": "adjusted", "VO": "other"}
 _LONGEST_JOINED_HEADING = 200
@@ -71,7 +83,9 @@ _LONGEST_JOINED_HEADING = 200
 @lru_cache(maxsize=100_000)
 def ranked_role(heading: str) -> tuple[str | None, int]:
     """The role, and the heading's rank among those of that role: the lower, the more certain."""
-    return _ROLES.get(_NOT_THE_WORD.sub("", heading.lower()[:100]), (None, 0))
+    word = _NOT_THE_WORD.sub("", heading.lower()[:100])
+    is_group = len(word) > 3 and len(heading.split()) < 5 and _CLASSIFICATION.fullmatch(word) and word not in _ROLES
+    return ("group", len(_ROLES)) if is_group else _ROLES.get(word, (None, 0))
 
 
 def looks_like_code(cell: str) -> bool:
@@ -136,7 +150,7 @@ def is_datastream_volume(heading: str) -> bool:
 @lru_cache(maxsize=10_000)
 def ticker_in(cell: str) -> str:
     """A cell's ticker, without the apostrophe that our own files put before text that looks like a formula."""
-    ticker = normalise_ticker(unicodedata.normalize("NFKC", text_in(cell)))
+    ticker = normalise_ticker(_STATUS.sub("", unicodedata.normalize("NFKC", text_in(cell))))
     australian = _AUSTRALIAN.fullmatch(ticker)
     return australian[1] or australian[2] if australian else ticker
 

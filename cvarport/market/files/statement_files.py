@@ -1,26 +1,32 @@
 """Files of holdings, as brokers, custodians and funds write them."""
 
-import math
 import re
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
 import pandas as pd
 
 from cvarport.errors import DataError
-from cvarport.market.currencies import HOME
 from cvarport.market.files.figure_columns import SIZES, figure_columns, sign_of_trades
 from cvarport.market.files.holding_lines import WEIGHT_TOLERANCE, Line, read_lines
-from cvarport.market.files.parcels import position_of
-from cvarport.market.files.row_kinds import Kind, left_out
+from cvarport.market.files.other_lines import balances_of, in_one_currency, saved_others
+from cvarport.market.files.parcels import position_of, without_lots
+from cvarport.market.files.row_kinds import Kind, name_of
 from cvarport.market.files.statement_dates import statement_date
 from cvarport.market.files.tables import Table, read_tables
+from cvarport.market.files.totals import summary_lines, with_totals_met
+from cvarport.market.labels import tidy_groups
 from cvarport.market.settings import DateOrder
 from cvarport.market.statement import FIGURES, Statement
 from cvarport.market.tickers import name_some
 
+_CAPITALISATION = re.compile(r"(market|mkt|index|float|\bm)[ _.-]*cap|capitali[sz]ation", re.I)
 
-def read_statement(path: str | PathLike[str], *, date_order: DateOrder | None = None) -> Statement:
+
+def read_statement(
+    path: str | PathLike[str], *, date_order: DateOrder | None = None, account: str | None = None
+) -> Statement:
     """Read holdings in shares, dollars or weights, with their cash. Several parcels of one stock are added up.
 
     A list of trades is refused, as are holdings on two dates and rows whose shares, price and value do not multiply.
@@ -30,29 +36,107 @@ def read_statement(path: str | PathLike[str], *, date_order: DateOrder | None = 
     path : path
     date_order : {"dmy", "mdy"}, optional
         For a date that fits both.
+    account : str, optional
+        Which account of a file that has several, or ``"all"`` for their sum.
 
     Returns
     -------
     Statement
     """
     notes: list[str] = []
-    tables = _holdings_tables(read_tables(Path(path)), notes)
-    lines = [line for table in tables for line in read_lines(table, _columns(table))]
-    stocks = [line for line in lines if line.kind is Kind.STOCK]
-    if not any(line.kind in (Kind.STOCK, Kind.CASH) for line in lines):
+    every_table = read_tables(Path(path))
+    tables = _holdings_tables(every_table, notes)
+    saved, tables[0] = saved_others(tables[0])
+    lines = read_lines([(table, _columns(table)) for table in tables])
+    wanted = _account_wanted(lines, account, path)
+    dated = [line for line in lines if line.kind is Kind.STOCK and wanted in (None, line.record["account"])]
+    date = statement_date(tables, dated or lines, date_order, notes)
+    currency, lines, summary = in_one_currency(without_lots(lines), _summary(every_table, tables, lines))
+    if wanted is None:
+        lines = with_totals_met(lines, summary, notes)
+    else:
+        balances = [line for line in summary if line.kind is not Kind.TOTAL]
+        lines = _lines_of(wanted, with_totals_met(lines, balances, notes), notes)
+    if not (saved or any(line.kind in (Kind.STOCK, Kind.FOREIGN, Kind.CASH) for line in lines)):
         raise DataError(f"{path} lists no holdings. To invest from nothing, pass --cash alone.")
-    date = statement_date(tables, stocks or lines, date_order, notes)
+    stocks = [line for line in lines if line.kind is Kind.STOCK]
     positions = _positions(stocks, notes)
-    others = [left_out(line.record, line.kind) for line in lines if line.kind not in (Kind.STOCK, Kind.CASH)]
-    if others:
-        notes.append(f"Left out of the holdings: {name_some(dict.fromkeys(others), most=len(others))}.")
     only_weights = bool(stocks) and bool(positions[["shares", "value"]].isna().to_numpy().all())
-    cash_lines = [line for line in lines if line.kind is Kind.CASH]
-    currency = _currency(stocks)
-    cash, cash_weight = _cash(cash_lines, currency or HOME, only_weights, notes)
+    cash, cash_weight, others = balances_of(lines, currency, only_weights, notes)
+    statement = Statement(positions, cash, cash_weight, date, (), currency, (*others, *saved))
     if only_weights:
-        _check_weights(positions["weight"].sum() + cash_weight, path, notes)
-    return Statement(positions, cash, cash_weight, date, tuple(notes), currency)
+        _check_weights(statement.total_weight, path, notes)
+    return replace(statement, notes=tuple(notes))
+
+
+def read_members(path: str | PathLike[str]) -> "tuple[pd.Series[float], dict[str, str]]":
+    """A benchmark's stocks: their weights, market values or capitalisations, and their groups."""
+    tables = _holdings_tables(list(map(_with_capitalisation_as_value, read_tables(Path(path)))), notes=[])
+    lines = without_lots(read_lines([(table, _columns(table)) for table in tables]))
+    members = [line for line in in_one_currency(lines, [])[1] if line.kind in (Kind.STOCK, Kind.FOREIGN)]
+    if not members:
+        raise DataError(f"The benchmark {path} lists no stocks.")
+    statement_date(tables, members, None, notes=[])
+    tickers = [line.record["ticker"] for line in members]
+    for sizes in ([line.weight for line in members], [line.worth for line in members]):
+        weights = pd.Series(sizes, pd.Index(tickers, dtype=str, name="ticker"), dtype=float)
+        if weights.notna().all():
+            groups = tidy_groups({line.record["ticker"]: line.record["group"] for line in members})
+            return weights.groupby(level=0, sort=False).sum(), groups
+    raise DataError(
+        f"The benchmark {path} needs a weight, or a value or capitalisation in one currency, for each stock."
+    )
+
+
+def _with_capitalisation_as_value(table: Table) -> Table:
+    """The price is not needed, and may be in other units."""
+    sized = [column for column, heading in enumerate(table.headings) if _CAPITALISATION.search(heading)]
+    columns = figure_columns(table)
+    if not sized or columns.keys() & {"weight", "value"}:
+        return table
+    free = [column for column in sized if re.search("float|index|adj", table.headings[column], re.I)]
+    names = {(free or sized)[0]: "Value"} | {columns[role]: "" for role in ("shares", "close") if role in columns}
+    return replace(table, headings=[names.get(column, heading) for column, heading in enumerate(table.headings)])
+
+
+def _account_wanted(lines: list[Line], account: str | None, path: str | PathLike[str]) -> str | None:
+    """The file's spelling of the account, or None if every line is wanted."""
+    names = {line.record["account"].casefold(): line.record["account"] for line in lines if line.kind is not Kind.TOTAL}
+    names.pop("", None)
+    if account is None and len(names) > 1:
+        raise DataError(
+            f"{path} has several accounts: {name_some(names.values())}. Choose one with --account, or add them up "
+            "with --account all."
+        )
+    if account is None or account.casefold() == "all":
+        return None
+    if account.casefold() not in names:
+        found = f"Its accounts are {name_some(names.values())}." if names else "It names none: leave out --account."
+        raise DataError(f"{path} has no account {account}. {found}")
+    return names[account.casefold()] if len(names) > 1 else None
+
+
+def _lines_of(account: str, lines: list[Line], notes: list[str]) -> list[Line]:
+    unowned = [f"{name_of(line.record)} ({line.value:,.2f})" for line in lines if not line.record["account"]]
+    notes.append(f"Only the account {account} is read.")
+    if unowned:
+        notes.append(f"Not counted, as the file does not say whose it is: {name_some(unowned)}.")
+    return [line for line in lines if line.record["account"].casefold() == account.casefold()]
+
+
+def _summary(every_table: list[Table], kept: list[Table], lines: list[Line]) -> list[Line]:
+    """From the rest of the holdings' sheet, and from any name and amount that are not in the table's columns."""
+    read = {int(line.record["row"]) for line in lines}
+    rows = list(kept[0].titles)
+    for table in every_table:
+        if table.where != kept[0].where:
+            continue
+        rows += table.asides
+        if any(table.headings is other.headings for other in kept):
+            rows += [(number, cells) for number, cells in table.rows if number not in read and not any(cells[2:])]
+        elif not sign_of_trades(table):
+            rows += [(0, table.headings), *table.rows]
+    return summary_lines(rows, kept[0].decimal)
 
 
 def _holdings_tables(tables: list[Table], notes: list[str]) -> list[Table]:
@@ -68,7 +152,7 @@ def _holdings_tables(tables: list[Table], notes: list[str]) -> list[Table]:
         raise DataError(f"Both {best.where} and {elsewhere[0]} have holdings. Keep one sheet.")
     ignored = [table for table in tables if table.rows and not any(table is other for other in kept)]
     if best.section:
-        notes.append(f"Only the section {best.section} of {best.where} is read, so cash in another is not counted.")
+        notes.append(f"Only the section {best.section} of {best.where} is read as holdings.")
     elif ignored:
         places = name_some(f"{table.where}, row {table.rows[0][0]}" for table in ignored)
         notes.append(f"Not read as holdings: the tables from {places}.")
@@ -115,30 +199,6 @@ def _positions(stocks: list[Line], notes: list[str]) -> pd.DataFrame:
     if several:
         notes.append(f"The holdings have several rows for {name_some(several)}: parcels are added, each once.")
     return pd.DataFrame(rows, pd.Index(list(by_ticker), dtype=str, name="ticker"), list(FIGURES), dtype=float)
-
-
-def _currency(stocks: list[Line]) -> str | None:
-    currencies = sorted({line.currency for line in stocks} - {""})
-    if len(currencies) > 1:
-        raise DataError(f"{stocks[0].record['place']}: the holdings are in {name_some(currencies)}. Use one currency.")
-    return next(iter(currencies), None)
-
-
-def _cash(lines: list[Line], currency: str, only_weights: bool, notes: list[str]) -> tuple[float, float]:
-    """Dollars, and the fraction for the rows that give no dollars."""
-    amounts = []
-    weights = []
-    for line in lines:
-        amount = line.shares if math.isnan(line.value) else line.value
-        if not math.isnan(line.weight) and (only_weights or math.isnan(amount)):
-            weights.append(line.weight)
-        elif math.isnan(amount):
-            raise DataError(f"{line.record['place']} is cash, but has no amount.")
-        elif line.currency in ("", currency):
-            amounts.append(amount)
-        else:
-            notes.append(f"Left out of the holdings: {amount:,.2f} of cash in {line.currency}.")
-    return math.fsum(amounts), math.fsum(weights)
 
 
 def _check_weights(total: float, path: str | PathLike[str], notes: list[str]) -> None:

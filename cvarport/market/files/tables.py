@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
 
@@ -17,6 +17,7 @@ MAX_TABLE_CELLS = 5_000_000
 MAX_TABLE_BYTES = 100 * 2**20
 MAX_TABLES = 5_000
 _LISTED_CODE = re.compile(r"(ASX:)?[A-Z0-9]{2,3}(\.[A-Z]{1,2})?", re.I)
+_CODE_HEADING = re.compile("ticker|symbol|code|security|stock|holding|constituent|identifier", re.I)
 _FIGURE_ROLES = {"shares", "value", "amount", "weight", "close", "expected_return"}
 
 
@@ -24,7 +25,8 @@ _FIGURE_ROLES = {"shares", "value", "amount", "weight", "close", "expected_retur
 class Table:
     """`headings` is empty if there are none. `titles` are the rows of the sheet that are above every table.
 
-    In a statement of several sections, `section` is the name that starts each row of this one.
+    In a statement of several sections, `section` is the name that starts each row of this one. `asides` are the
+    rows below it that belong to other sections.
     """
 
     where: str
@@ -34,6 +36,7 @@ class Table:
     titles: list[Row]
     section: str | None = None
     rows: list[Row] = field(default_factory=list)
+    asides: list[Row] = field(default_factory=list)
     _filled: dict[int, list[str]] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @property
@@ -106,7 +109,23 @@ def _headed_tables(sheet: Sheet, rows: list[Row]) -> list[Table]:
             tables.append(Table(sheet.where, sheet.separator, cells, starts[number], titles, _section_of(rows, number)))
         elif tables[-1].section in (None, cells[0]) and cells != tables[-1].headings:
             tables[-1].rows.append((line, cells))
-    return tables
+        elif cells != tables[-1].headings:
+            tables[-1].asides.append((line, cells))
+    return list(map(_with_varying_ticker, tables))
+
+
+def _with_varying_ticker(table: Table) -> Table:
+    """A code that is the same on every row is the fund's, if another column has a code for each row."""
+    own = [cell for cell in table.cells_in(table.ticker_column) if len(cell.split()) < 3]
+    if len(own) < 2 or len(set(own)) > 1:
+        return table
+    for column, heading in enumerate(table.headings):
+        names_codes = _CODE_HEADING.search(heading) and role_of(heading) in (None, "ticker", "isin", "shares")
+        codes = {cell for cell in table.cells_in(column) if len(cell) > 2 and looks_like_code(ticker_in(cell))}
+        codes = {code for code in codes if not is_number(code)}
+        if names_codes and 2 * len(codes) > len(own):
+            return replace(table, ticker_column=column)
+    return table
 
 
 def _section_of(rows: list[Row], heading: int) -> str | None:
@@ -143,7 +162,8 @@ def _ticker_heading(rows: list[Row], number: int) -> int | None:
 def _headings_over_codes(rows: list[Row]) -> dict[int, int]:
     """A row such as ``Name`` or ``Investment, Units``, with the column under it that holds the codes."""
     for number, (_, cells) in enumerate(rows[:30]):
-        if any(map(is_number, cells)) or any(looks_like_code(cell) and len(cell.strip()) < 4 for cell in cells[:1]):
+        starts_with_code = looks_like_code(cells[0]) and len(cells[0].strip()) < 4
+        if any(map(is_number, cells)) or (starts_with_code and not _FIGURE_ROLES & set(map(role_of, cells[1:]))):
             break
         if not any(role_of(cell) for cell in cells if len(cell.strip()) > 3):
             continue
