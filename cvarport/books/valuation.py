@@ -75,24 +75,27 @@ def value_statement(
     notes = list(statement.notes)
     positions: dict[str, Position] = {}
     for code, line in lines.to_dict("index").items():
-        ticker = str(code) if code in prices.close else ordinary_code(str(code))
+        ticker = prices.current_code(str(code))
         count = line["shares"]
         value = line["value"]
         quote = quotes.get(ticker)
-        if ticker != code:
+        is_deferred = ticker != code and ordinary_code(str(code)) != code
+        if is_deferred:
             notes.append(f"{code} is counted as {ticker}, of which it is the deferred-settlement code.")
+        elif ticker != code:
+            notes.append(f"{code} is counted as {ticker}, its new code.")
         if quote is None or (value >= 0 and ticker not in returns.tickers and today - quote.date > SUSPENDED):
             quotes.pop(ticker, None)
         elif math.isnan(count):
             count = round(value / quote.price)
         else:
-            if ticker == code and count:
+            if count and not is_deferred:
                 changes = share_changes(ticker, prices, returns)
                 count = current_shares(
                     ticker, count, value / count, date or statement.date, quote.price, changes, today
                 )
             if count != line["shares"]:
-                statement = _restated(statement, ticker, count, quote.price)
+                statement = _restated(statement, str(code), count, quote.price)
                 notes.append(
                     f"The {line['shares']:,.0f} {ticker} shares are from before a split or consolidation, and count as "
                     f"{count:,.0f}."

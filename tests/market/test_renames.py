@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from support import make_market, table_bytes
+from support import make_market, read_table, table_bytes
 
 import cvarport
 from cvarport import DataError
@@ -111,4 +111,15 @@ def test_a_saved_recipe_repeats_the_study(cli):
     files = ("--prices", "prices.csv", "--volumes", "volumes.csv", "--actions", "actions.csv")
     assert cli("run", *files, "--models", "sample", "--out", "out").status == 0
     assert cli("run", "out/recipe.toml", "--out", "again").status == 0
+    assert table_bytes("again") == table_bytes("out")
+
+
+@pytest.mark.parametrize("held", ["OLD,1000", "AAA,1000", "OLD,600\nAAA,400"])
+def test_holdings_may_use_either_code_and_their_recipe_repeats(cli, held):
+    load(f"{RENAME}\nOLD,{DAY},1:10", parted(CLOSE).assign(OLD=lambda close: close["OLD"] / 10))
+    Path("held.csv").write_text(f"ticker,shares\n{held}\n")
+    files = ("--prices", "prices.csv", "--actions", "actions.csv", "--holdings", "held.csv")
+    assert cli("risk", *files, "--holdings-date", f"{CLOSE.index[290]:%Y-%m-%d}", "--out", "out").status == 0
+    assert read_table("out", "risk")["value"][0] == pytest.approx(100 * CLOSE["AAA"].iloc[-1])
+    assert cli("risk", "out/recipe.toml", "--out", "again").status == 0
     assert table_bytes("again") == table_bytes("out")

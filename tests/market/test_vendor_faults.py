@@ -92,3 +92,11 @@ def test_minus_infinity_is_rebuilt(days, has_dividends):
     prices = with_vendor_faults_ruled(Prices(close, traded=traded), dividends if has_dividends else None, None)
     np.testing.assert_allclose(prices.close["AAA"], table["Adj Close"], rtol=1e-9)
     assert "rebuilt" in prices.actions[0].note
+
+
+@pytest.mark.parametrize("days", [1, 150])
+def test_minus_infinity_is_read_from_a_file(days):
+    table = history({200: -0.03}, {200: 0.03})
+    faulty = table.copy()
+    faulty.iloc[:days, 1] = -np.inf
+    np.testing.assert_allclose(read(faulty).close["AAA"], table["Adj Close"], rtol=1e-9)

@@ -96,7 +96,7 @@ def shares_now(prices, text="Code,Units\nAAA,50005\nBBB,100\n", **settings):
 
 
 def test_holdings_that_may_be_older_than_a_consolidation_need_a_ruling(consolidated):
-    with pytest.raises(DataError, match=f"AAA had a consolidation on {EVENT:%Y-%m-%d}.*--holdings-date"):
+    with pytest.raises(DataError, match=f"AAA may have had a consolidation on {EVENT:%Y-%m-%d}.*--holdings-date"):
         shares_now(consolidated)
     assert shares_now(consolidated, holdings_date=EVENT) == 50_005
     with pytest.raises(DataError, match=f"from before it.*AAA,{EVENT:%Y-%m-%d},RATIO"):

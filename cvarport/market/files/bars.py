@@ -178,6 +178,10 @@ def _read_words(
     codes, distinct = pd.factorize(cells[unread[:, worded]])
     texts = distinct.tolist()
     numbers = [read_number(text, decimal) for text in texts]
+    if name == "adjusted":
+        # A vendor's adjustment can overflow. Such closes are rebuilt with its other faults.
+        overflows = [text.strip().lower() in ("-inf", "-infinity") for text in texts]
+        numbers = [-np.inf if overflow else number for overflow, number in zip(overflows, numbers, strict=True)]
     if None in numbers:
         code = numbers.index(None)
         row, place = np.argwhere(unread)[np.argmax(codes == code)]
