@@ -26,6 +26,7 @@ from .market.loading import load_prices as load_prices
 from .market.prices import Prices as Prices
 from .market.returns import Returns as Returns
 from .market.settings import CleaningSettings as CleaningSettings
+from .market.statement import OtherLine as OtherLine
 from .market.statement import Statement as Statement
 from .reports.output import charts as charts
 from .reports.output import save as save

@@ -26,9 +26,9 @@ action = [ticker, demo.close.index[day], 1 / ratio, "simulated one-for-ten conso
 write_csv(pd.DataFrame([action], columns=["ticker", "date", "ratio", "note"]), HERE / "actions.csv")
 
 holdings = {"Code": [*STOCKS[:5], "SIM-GONE"], "Units": [1500, 2400, 800, 5000, 250, 10_000], "Account": "simulated"}
-write_csv(pd.DataFrame(holdings), HERE / "holdings.csv")
+# SIM-GONE has no prices, so it is worth what the file says.
+write_csv(pd.DataFrame(holdings).assign(Value=pd.array([None] * 5 + [1200], dtype="Int64")), HERE / "holdings.csv")
 
-# Unlike the holdings above, every line of this can be valued, which `cvarport risk` needs.
 units = [3000, 18_000, 5000, 14_000, 12_000, 4000]
 book = pd.DataFrame({"Code": STOCKS[:6], "Units": pd.array(units, dtype="Int64")})
 book = pd.concat([book, pd.DataFrame({"Code": ["CASH"], "Value": [50_000]})])

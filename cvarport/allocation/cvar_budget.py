@@ -107,7 +107,7 @@ def _most_invested(mandate: Mandate) -> float:
     most = min(mandate.budget, np.sort(mandate.box[1])[::-1][: mandate.most_holdings].sum())
     if mandate.terms.most_turnover is not None:
         # Turnover is half the buys and sells, so buys alone may be twice it.
-        most = min(most, mandate.current.sum() + mandate.fund.forced_cash + 2 * mandate.terms.most_turnover)
+        most = min(most, mandate.current.sum() + max(mandate.fund.flow, 0.0) + 2 * mandate.terms.most_turnover)
     return float(most)
 
 
@@ -135,7 +135,7 @@ def _cut_to_fit(
     found = _meet_budget(investing, mandate.budget, mandate.budget, first, risk, mandate)
     checked = measured(risk, found.weights.to_numpy(), mandate, found.evolution)
     if len(checked.broken) > len(found.broken):
-        raise none_found(checked, mandate)
+        raise none_found(checked)
     return replace(checked, status=found.status)
 
 
@@ -150,7 +150,7 @@ def _fullest(risk: Risk, mandate: Mandate, how: Search) -> Portfolio:
     if found.broken and reachable is not mandate:
         found = with_best_cash(most_invested, mandate.risk_for_limits(risk), reachable, start, how)
     if found.broken:
-        raise none_found(found, mandate)
+        raise none_found(found)
     found = measured(risk, found.weights.to_numpy(), mandate, found.evolution)
     return replace(found, status="nearest_feasible") if found.broken else found
 

@@ -53,7 +53,7 @@ def linear_part(mandate: Mandate, stocks: Ints) -> LinearPart:
     traded = np.r_[zeros - 1 if chooses_cash else zeros, zeros + 2]
     rows = np.hstack([rows, np.zeros_like(rows)])
     if mandate.terms.most_turnover is not None:
-        constant = mandate.current.sum() - mandate.fund.forced_cash - (0.0 if chooses_cash else mandate.budget)
+        constant = mandate.current.sum() - mandate.free_trading - (0.0 if chooses_cash else mandate.budget)
         rows = np.vstack([rows, traded / 2])
         bounds = np.r_[bounds, mandate.terms.most_turnover - constant / 2]
     return LinearPart(

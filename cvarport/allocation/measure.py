@@ -1,6 +1,6 @@
 """Any weights, measured on a risk model and checked against a mandate. Nothing here optimises."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 import pandas as pd
@@ -96,10 +96,21 @@ def measured(risk: Risk, weights: Floats, mandate: Mandate, evolution: Evolution
         basics.insert(0, FullyInvested(mandate.budget))
     held = Measured(mandate.fund, risk, weights, 1.0)
     checked = [*(level for limit in basics for level in limit.levels(held)), *levels]
-    broken = tuple(level for level in checked if level.is_breached and not mandate.is_excused(level))
+    broken = tuple(level for level in checked if level.misses_aim and not mandate.is_excused(level))
     shares = pd.Series(held.risk_shares, risk.tickers)
     status: Status = "exceeds_limits" if broken else "ok"
     return Portfolio(pd.Series(weights, risk.tickers), shares, cvar, status, tuple(levels), broken, evolution)
+
+
+def against_limits(portfolio: Portfolio, mandate: Mandate) -> Portfolio:
+    """A search answers for its aims, but the user is told of the limits themselves."""
+    if mandate.admitted is None:
+        return portfolio
+    broken = tuple(level for level in portfolio.levels if level.is_breached and not mandate.is_excused(level))
+    if not broken:
+        return replace(portfolio, broken=(), status="ok")
+    is_nearest = not any(level.misses_aim for level in broken)
+    return replace(portfolio, broken=broken, status="nearest_feasible" if is_nearest else "exceeds_limits")
 
 
 def as_mandate(risk: Risk, limits: Mandate | Limits | None) -> Mandate:
@@ -114,14 +125,8 @@ def as_mandate(risk: Risk, limits: Mandate | Limits | None) -> Mandate:
     return build_mandate(Fund.of_tickers(risk.tickers), limits or Limits())
 
 
-def none_found(closest: Portfolio, mandate: Mandate) -> InfeasibleError:
-    broken = {level.limit for level in closest.broken}
-    on_weights = (level for level in closest.levels if level.limit.measure in ("weight", "count"))
-    binding = dict.fromkeys(level.limit for level in on_weights if level.binds and level.limit not in broken)
-    held_back = f". It is held back by {'; '.join(map(str, binding))}" if binding else ""
-    may_relax = closest.breaks_only_shares and not mandate.nearest_feasible
+def none_found(closest: Portfolio) -> InfeasibleError:
     return InfeasibleError(
         "The limits cannot be met (none found, though not proved impossible). The closest portfolio breaks "
-        f"{worst_of_each(closest.broken)}{held_back}. Loosen one of these"
-        f"{', or pass --nearest-feasible' if may_relax else ''}."
+        f"{worst_of_each(closest.broken)}."
     )

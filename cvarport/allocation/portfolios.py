@@ -5,8 +5,9 @@ from dataclasses import replace
 from functools import partial
 from pkgutil import resolve_name
 
+from cvarport.allocation.culprits import find_conflict
 from cvarport.allocation.cvar_budget import with_best_cash, with_least_cash
-from cvarport.allocation.measure import Portfolio, as_mandate, measured, none_found
+from cvarport.allocation.measure import Portfolio, against_limits, as_mandate, measured, none_found
 from cvarport.allocation.objectives import LeastExcess, Objective
 from cvarport.allocation.problem import Problem
 from cvarport.allocation.refinement import refine
@@ -57,7 +58,10 @@ def allocate(
     for name, objective in own.items():
         if name in (EQUAL_WEIGHT, *OBJECTIVES) or not isinstance(objective, Objective):
             raise DataError(f"The objective {name} must be an Objective, under a name that no other portfolio has.")
-    return every_portfolio(risk, mandate, Search(seed), own)
+    try:
+        return every_portfolio(risk, mandate, Search(seed), own)
+    except InfeasibleError as error:
+        raise explained(error, risk, mandate, Search(seed)) from None
 
 
 def every_portfolio(risk: Risk, mandate: Mandate, how: Search, others: Mapping[str, Objective]) -> dict[str, Portfolio]:
@@ -69,20 +73,20 @@ def every_portfolio(risk: Risk, mandate: Mandate, how: Search, others: Mapping[s
         portfolios[name] = (
             least if is_least else _other_optimum(least, risk, mandate, objective_named(name, others), how)
         )
-    return portfolios
+    return {name: against_limits(one, mandate) for name, one in portfolios.items()}
 
 
 def one_portfolio(name: str, risk: Risk, mandate: Mandate, how: Search, others: Mapping[str, Objective]) -> Portfolio:
     """The portfolio of this name, without the work for the rest."""
     if name == MIN_CVAR:
-        return min_cvar(risk, mandate, how)
+        return against_limits(min_cvar(risk, mandate, how), mandate)
     objective = objective_named(name, others)
     # The book is as good a start as the least CVaR, which is then needed only to set the cash or explain a failure.
     if mandate.counts_trades and not mandate.terms.most_cvar:
         found = _searched(risk, mandate, objective, how)
         if not found.broken:
-            return found
-    return _other_optimum(min_cvar(risk, mandate, how), risk, mandate, objective, how)
+            return against_limits(found, mandate)
+    return against_limits(_other_optimum(min_cvar(risk, mandate, how), risk, mandate, objective, how), mandate)
 
 
 def min_cvar(risk: Risk, mandate: Mandate, how: Search | None = None) -> Portfolio:
@@ -91,13 +95,30 @@ def min_cvar(risk: Risk, mandate: Mandate, how: Search | None = None) -> Portfol
     try:
         least = with_least_cash(partial(_least_cvar, risk, how=how), objective_named(MIN_CVAR), risk, mandate, how)
     except InfeasibleError:
-        from_book = _from_book(risk, mandate, how)
-        if from_book is None:
+        if mandate.admitted is None:
             raise
-        return from_book
-    if least.broken:
-        return _from_book(risk, mandate, how) or least
+        return _from_admitted(mandate.admitted, risk, mandate, how)
+    if least.broken and mandate.admitted is not None:
+        return _from_admitted(mandate.admitted, risk, mandate, how)
     return least
+
+
+def explained(error: InfeasibleError, risk: Risk, mandate: Mandate, how: Search) -> InfeasibleError:
+    """With the limits at odds, and changes that were tried and succeed. It takes several searches."""
+
+    def succeeds(changed: Mandate) -> bool:
+        try:
+            min_cvar(risk, changed, how)
+        except InfeasibleError:
+            return False
+        return True
+
+    strict = mandate.without_share_limits() if mandate.nearest_feasible else mandate
+    conflict = find_conflict(strict, risk, mandate.equal_weights, succeeds)
+    message = str(conflict or error)
+    if strict.limits_shares and succeeds(replace(mandate, nearest_feasible=True)):
+        message += " --nearest-feasible would come as near as it can to the limits on risk shares."
+    return InfeasibleError(message)
 
 
 def nearby(objective: Objective, risk: Risk, mandate: Mandate, start: Floats) -> Portfolio:
@@ -115,13 +136,11 @@ def objective_named(name: str, others: Mapping[str, Objective] | None = None) ->
     return objective
 
 
-def _from_book(risk: Risk, mandate: Mandate, how: Search) -> Portfolio | None:
-    """If the book already meets the mandate, the best portfolio that keeps its cash."""
-    if not 0 < mandate.current.sum() <= mandate.budget + TOLERANCE:
-        return None
-    as_invested = replace(mandate, budget=float(mandate.current.sum()))
-    now = measured(risk, mandate.current, as_invested)
-    return None if now.broken else _optimum_from(now, risk, as_invested, objective_named(MIN_CVAR), how)
+def _from_admitted(weights: Floats, risk: Risk, mandate: Mandate, how: Search) -> Portfolio:
+    """The best portfolio with as much cash as these weights, which stand if the limits leave no room."""
+    as_invested = replace(mandate, budget=float(weights.sum()))
+    start = measured(risk, weights, as_invested)
+    return _optimum_from(start, risk, as_invested, objective_named(MIN_CVAR), how) if weights.any() else start
 
 
 def _other_optimum(least: Portfolio, risk: Risk, mandate: Mandate, objective: Objective, how: Search) -> Portfolio:
@@ -151,8 +170,8 @@ def _least_cvar(risk: Risk, mandate: Mandate, how: Search) -> Portfolio:
     may_relax = mandate.nearest_feasible and mandate.limits_shares
     try:
         require_room(mandate)
-        best = _searched(risk, mandate, objective, how)
-        if not best.broken:
+        best = _searched(risk, mandate, objective, how, mandate.admitted)
+        if not best.broken or mandate.admitted is not None:
             return best
         witness = None if may_relax and best.breaks_only_shares else require_possible(mandate)
     except InfeasibleError:
@@ -167,7 +186,7 @@ def _least_cvar(risk: Risk, mandate: Mandate, how: Search) -> Portfolio:
         if not best.broken:
             best = _optimum_from(best, risk, mandate, objective, how)
     if best.broken and not (best.status == "nearest_feasible" and mandate.nearest_feasible):
-        raise none_found(best, mandate)
+        raise none_found(best)
     return best
 
 
@@ -207,5 +226,5 @@ def _searched(risk: Risk, mandate: Mandate, objective: Objective, how: Search, h
 def _as_nearest(risk: Risk, mandate: Mandate, found: Portfolio) -> Portfolio:
     portfolio = measured(risk, found.weights.to_numpy(), mandate, found.evolution)
     if not portfolio.breaks_only_shares:
-        raise none_found(portfolio, mandate)
+        raise none_found(portfolio)
     return replace(portfolio, status="nearest_feasible") if portfolio.broken else portfolio

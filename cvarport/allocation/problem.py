@@ -109,7 +109,7 @@ class Problem:
         if terms.tracking:
             excesses.append(terms.tracking.excess(weights))
         if terms.most_turnover is not None:
-            excesses.append((traded - mandate.fund.forced_cash) / 2 - terms.most_turnover)
+            excesses.append((traded - mandate.free_trading) / 2 - terms.most_turnover)
         return excesses
 
     def candidate(self, weights: Floats) -> Candidate:

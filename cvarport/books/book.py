@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from cvarport.market.instruments import Instrument
+from cvarport.market.statement import OtherLine
 from cvarport.numerics.arrays import Floats, Mask
 
 
@@ -17,7 +18,8 @@ from cvarport.numerics.arrays import Floats, Mask
 class Book:
     """Positions and cash. Arrays run over `instruments`, and may have zeros for what is not held.
 
-    `values` are in the unit of `cash`. Where only a value is known, the quantity or the price is NaN.
+    `values` are in the unit of `cash`. Where only a value is known, the quantity or the price is NaN. The
+    `others`, such as loans and options, count in the value and are never traded.
     """
 
     instruments: tuple[Instrument, ...]
@@ -25,13 +27,16 @@ class Book:
     prices: Floats
     values: Floats
     cash: float
+    others: tuple[OtherLine, ...] = ()
 
     @classmethod
-    def of_weights(cls, instruments: Sequence[Instrument], weights: Floats, value: float = 1.0) -> Self:
-        """What the weights leave is cash."""
+    def of_weights(
+        cls, instruments: Sequence[Instrument], weights: Floats, value: float = 1.0, others: tuple[OtherLine, ...] = ()
+    ) -> Self:
+        """What the weights and the `others` leave is cash."""
         unknown = np.full(weights.size, np.nan)
-        cash = round(1 - weights.sum(), 12) * value + 0.0
-        return cls(tuple(instruments), unknown, unknown, weights * value, float(cash))
+        cash = round(1 - weights.sum() - _worth(others) / value, 12) * value + 0.0
+        return cls(tuple(instruments), unknown, unknown, weights * value, float(cash), others)
 
     @cached_property
     def tickers(self) -> list[str]:
@@ -39,7 +44,21 @@ class Book:
 
     @property
     def value(self) -> float:
-        return float(self.values.sum() + self.cash)
+        return float(self.values.sum() + self.cash + _worth(self.others))
+
+    @property
+    def in_stocks_and_cash(self) -> float:
+        """As a share of the value. A loan takes it above one."""
+        return 1 - _worth(self.others) / self.value
+
+    @property
+    def owed(self) -> float:
+        """What the accruals, taken together, will draw from the cash."""
+        return max(-_worth([line for line in self.others if line.kind == "accrual"]), 0.0)
+
+    @property
+    def unmeasured(self) -> list[OtherLine]:
+        return [line for line in self.others if line.is_unmeasured or np.isnan(line.value)]
 
     @property
     def weights(self) -> Floats:
@@ -66,12 +85,17 @@ class Book:
     def drifting_weights(self, returns: Floats) -> Floats:
         """The weights at the start of each day of simple returns, (days, instruments), with no trading."""
         values = self.values * _growth(returns)[:-1]
-        weights: Floats = values / (values.sum(axis=1, keepdims=True) + self.cash)
+        weights: Floats = values / (values.sum(axis=1, keepdims=True) + self.cash + _worth(self.others))
         return weights
 
     def after(self, returns: Floats) -> Self:
         growth = _growth(returns)[-1]
         return replace(self, prices=self.prices * growth, values=self.values * growth)
+
+
+def _worth(lines: Sequence[OtherLine]) -> float:
+    """Of those whose value is known."""
+    return float(np.nansum([line.value for line in lines])) if lines else 0.0
 
 
 def _growth(returns: Floats) -> Floats:

@@ -61,7 +61,7 @@ class Valuation:
         prices = np.array(
             [self.quotes[one.ticker].price if one.ticker in self.quotes else np.nan for one in instruments]
         )
-        return Book(tuple(instruments), held[:, 0], prices, held[:, 1], self.cash)
+        return Book(tuple(instruments), held[:, 0], prices, held[:, 1], self.cash, self.others)
 
 
 def value_statement(
@@ -104,7 +104,12 @@ def value_statement(
         if count or value > 0:
             before = positions.get(ticker, Position(0.0, 0.0))
             positions[ticker] = Position(before.shares + count, before.value + value)
-    _require_values(positions, prices)
+    unpriced = [
+        OtherLine(ticker, "unpriced", math.nan, quantity=position.shares, ticker=ticker)
+        for ticker, position in positions.items()
+        if math.isnan(position.value)
+    ]
+    positions = {ticker: position for ticker, position in positions.items() if not math.isnan(position.value)}
 
     estimated = lines.index[lines["shares"].isna() & lines.index.isin(list(quotes))]
     if estimated.size:
@@ -116,7 +121,7 @@ def value_statement(
         notes.append(f"Valued as the holdings state, as they have no recent price: {name_some(stated)}.")
     all_cash, cash_notes = _cash(statement, cash, total or 0.0, prices.currency)
     others = tuple(_valued(line, statement, total or 0.0, prices.currency or HOME) for line in statement.others)
-    return Valuation(statement, positions, all_cash, quotes, (*notes, *cash_notes), others)
+    return Valuation(statement, positions, all_cash, quotes, (*notes, *cash_notes), (*others, *unpriced))
 
 
 def _matched_to(prices: Prices, statement: Statement) -> Statement:
@@ -170,15 +175,6 @@ def _valued(line: OtherLine, statement: Statement, total: float, currency: str) 
     return line
 
 
-def _require_values(positions: dict[str, Position], prices: Prices) -> None:
-    unvalued = [ticker for ticker, position in positions.items() if math.isnan(position.value)]
-    if unvalued:
-        raise DataError(
-            f"There is no price for {name_some(unvalued)} in {prices.source}, so the book cannot be valued. "
-            "Add its prices, or give its value in the holdings."
-        )
-
-
 def _cash(statement: Statement, added: float, total: float, currency: str | None) -> tuple[float, list[str]]:
     """All the cash, with notes on where it came from. Unless some is `added`, what weights leave is cash."""
     notes = []
@@ -187,7 +183,7 @@ def _cash(statement: Statement, added: float, total: float, currency: str | None
         beside = f", beside --cash {money(added, currency, 2)}" if added else ""
         notes.append(f"The holdings include {money(cash, currency, 2)} in cash{beside}.")
     rest = 1 - statement.total_weight
-    if statement.is_weights and not added and rest > 1e-9:
+    if statement.is_weights and added <= 0 and rest > 1e-9:
         notes.append(f"The {percent(rest)} that the weights leave is taken to be cash.")
         cash += rest * total
     return cash + added, notes
@@ -236,3 +232,16 @@ def _last_quotes(prices: Prices, returns: Returns) -> dict[str, Quote]:
         if len(column):
             quotes[ticker] = Quote(float(column.iloc[-1]), column.index[-1])
     return quotes
+
+
+def statement_of(book: Book, date: pd.Timestamp) -> Statement:
+    """It reads back as the same book."""
+    held = pd.DataFrame({"shares": book.quantities, "price": book.prices, "value": book.values}, book.tickers)
+    positions = held[book.values != 0].reindex(columns=list(FIGURES))
+    others = []
+    for line in book.others:
+        if line.kind == "unpriced":
+            positions.loc[line.ticker, "shares"] = line.quantity
+        else:
+            others.append(line._replace(weight=math.nan))
+    return Statement(positions.sort_index().rename_axis("ticker"), book.cash, date=date, others=tuple(others))

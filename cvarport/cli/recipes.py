@@ -39,7 +39,7 @@ log = logging.getLogger("cvarport")
 
 
 def with_recipe(command: str, recipe: str | None, flags: dict[str, Any]) -> dict[str, Any]:
-    values = _read(command, Path(recipe), models_given="models" in flags) if recipe else {}
+    values = _read(command, Path(recipe), flags) if recipe else {}
     replaced = {other for name in flags for other in _REPLACES.get(name, ())}
     if "cash" in replaced and values.get("cash") and "cash" not in flags:
         log.warning(
@@ -85,7 +85,7 @@ def _require_usable(value: object, where: str, depth: int = 0) -> None:
         raise DataError(f"{where} has a null character.")
 
 
-def _read(command: str, path: Path, models_given: bool) -> dict[str, Any]:
+def _read(command: str, path: Path, flags: dict[str, Any]) -> dict[str, Any]:
     written = _parse(path)
     values = {name.lower().replace("-", "_"): value for name, value in written.items()}
     if len(values) < len(written):
@@ -102,13 +102,16 @@ def _read(command: str, path: Path, models_given: bool) -> dict[str, Any]:
     fields = options_of(command).model_fields
     own = read_words(values.pop("own_models", ()))
     if own:
-        if "models" in fields and not models_given:
+        if "models" in fields and "models" not in flags:
             raise DataError(
                 f"{path} cannot repeat its study, which used your own models from Python ({', '.join(own)}). Repeat "
                 "it from Python, or choose built-in models with --models."
             )
         values = {name: value for name, value in values.items() if not (name in _NAME_A_MODEL and value in own)}
     values = _for_command(command, _migrated(values, path), written_for, path)
+    # Up to format 2, run left out a holding with no price, and said so.
+    if saved_format < 3 and written_for == command == "run" and "holdings" in values and "holdings" not in flags:
+        values["allow_unmeasured"] = True
     if saved_format == 1:
         values = {name: value for name, value in _FORMAT_1_METHOD.items() if name in fields} | values
         log.warning(

@@ -26,6 +26,8 @@ EXACT_GAP = 1e-4
 
 def require_room(mandate: Mandate) -> None:
     """Raise `InfeasibleError` if arithmetic alone shows that a cap on every stock is too low."""
+    if mandate.admitted is not None:
+        return
     holdings = mandate.most_holdings
     for limit, cap in _even_caps(mandate).items():
         on_shares = limit.measure == "risk_share"
@@ -37,13 +39,14 @@ def require_room(mandate: Mandate) -> None:
             among = f"the {holdings} holdings that {_fewest_holdings(mandate)} allows"
         raise InfeasibleError(
             f"{limit} cannot be met (proved impossible). {'Risk shares' if on_shares else 'Weights'} sum to "
-            f"{percent(total)}, so among {among} the largest is at least {percent(total / holdings)}. "
-            f"Raise it{', or pass --nearest-feasible' if on_shares else ''}."
+            f"{percent(total)}, so among {among} the largest is at least {percent(total / holdings)}."
         )
 
 
 def require_possible(mandate: Mandate) -> Floats | None:
     """Raise `InfeasibleError` naming the limits at odds, if that can be proved. May return weights that meet them."""
+    if mandate.admitted is not None:
+        return mandate.admitted
     require_room(mandate)
     if len(_even_caps(mandate)) == len(mandate.limits):
         return None
@@ -101,11 +104,12 @@ def _least_shortfall(
     each = sparse.eye_array(size, format="csr")
     total = np.ones((1, size))
     lower, upper = mandate.box
+    top = max(mandate.budget, mandate.current.sum(), 1.0)
     program = IntegerProgram()
-    program.variables("weight", size, np.where(mandate.fixed, lower, 0.0), np.where(mandate.fixed, upper, 1.0))
+    program.variables("weight", size, np.where(mandate.fixed, lower, 0.0), np.where(mandate.fixed, upper, top))
     program.variables("share", size, -np.inf)
     program.variables("held", size, 0.0, 1.0, is_whole=mandate.selects_stocks)
-    program.variables("traded", size, 0.0, 1.0)
+    program.variables("traded", size, 0.0, top)
     program.variables("shortfall", 1, 0.0, price=100.0)
 
     def loosened(most: Floats | float, **blocks: "Floats | sparse.sparray") -> None:
@@ -120,7 +124,7 @@ def _least_shortfall(
     loosened(mandate.weight_rows[1], weight=mandate.weight_rows[0])
     loosened(mandate.share_rows[1], share=mandate.share_rows[0])
     if mandate.selects_stocks:
-        program.require(most=0.0, weight=each, held=-each)
+        program.require(most=0.0, weight=each, held=-top * each)
         loosened(0.0, weight=-each, held=sparse.diags_array(mandate.least_held))
         program.require(most=0.0, share=each, held=-size * each)
         program.require(most=0.0, share=-each, held=-size * each)
@@ -128,7 +132,7 @@ def _least_shortfall(
     if terms.most_turnover is not None:
         program.require(most=mandate.current, weight=each, traded=-each)
         program.require(least=mandate.current, weight=each, traded=each)
-        loosened(terms.most_turnover + mandate.fund.forced_cash / 2, traded=total / 2)
+        loosened(terms.most_turnover + mandate.free_trading / 2, traded=total / 2)
     found, floor = program.solve(gap, NODE_LIMIT)
     if found is None:
         return floor / 100, None

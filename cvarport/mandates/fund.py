@@ -28,7 +28,8 @@ class Fund:
     value : in dollars, if anything gives it.
     expected_returns : annual fractions, by ticker.
     universe : the group of every stock that a limit may name, eligible or not.
-    forced_cash : the share of value that forced sales have freed. Investing it does not count as turnover.
+    flow : money that has come in, or that forced sales have freed, as a share of the value. Below zero it is going
+        out. Investing it, or raising it, is not turnover.
     trial_yardstick : in place of the forecast's, to see what other volatilities would do.
     """
 
@@ -38,7 +39,7 @@ class Fund:
     value: float | None = None
     expected_returns: "pd.Series[float] | None" = None
     universe: Mapping[str, str] = field(default_factory=dict)
-    forced_cash: float = 0.0
+    flow: float = 0.0
     trial_yardstick: ClosedFormRisk | None = None
 
     @classmethod
@@ -67,13 +68,25 @@ class Fund:
         chosen = self.is_tradable | (self.current != 0)
         book = self.book and self.book.among(chosen).at_prices()
         instruments = tuple(compress(self.instruments, chosen))
-        return replace(self, instruments=instruments, book=book, value=book.value if book else self.value)
+        if not (book and self.book):
+            return replace(self, instruments=instruments)
+        flow = self.flow * self.book.value / book.value
+        return replace(self, instruments=instruments, book=book, value=book.value, flow=flow)
 
-    def holding(self, weights: Floats, forced_cash: float = 0.0) -> Self:
-        return replace(self, book=self.book_of(weights), forced_cash=forced_cash)
+    def holding(self, weights: Floats, flow: float = 0.0) -> Self:
+        return replace(self, book=self.book_of(weights), flow=flow)
 
     def book_of(self, weights: Floats) -> Book:
-        return Book.of_weights(self.instruments, weights, self.value or 1.0)
+        return Book.of_weights(self.instruments, weights, self.value or 1.0, self.book.others if self.book else ())
+
+    @property
+    def investable(self) -> float:
+        """The share of the value that is in stocks or cash."""
+        return self.book.in_stocks_and_cash if self.book else 1.0
+
+    def flow_in(self, net_purchases: float) -> float:
+        """How much of these, or of these net sales if below zero, the flow accounts for."""
+        return abs(float(np.clip(net_purchases, min(self.flow, 0.0), max(self.flow, 0.0))))
 
     def daily_turnovers(self, option: str) -> Floats:
         """In dollars. A holding that cannot be traded, and has no volumes, cannot be sold at all."""

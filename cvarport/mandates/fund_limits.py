@@ -27,6 +27,14 @@ class MaxCvar(Limit):
 class MinReturn(Limit):
     setting = "min_return"
 
+    @property
+    def is_floor(self) -> bool:
+        return True
+
+    @property
+    def needs_every_line(self) -> bool:
+        return True
+
     def terms(self, fund: Fund) -> Terms:
         returns = fund.annual_returns(flag(self.setting))
         return Terms(weight_rows=(Row("expected return", returns, self.bound, Side.LEAST),))

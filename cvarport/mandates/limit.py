@@ -2,23 +2,25 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 
+from cvarport.books.book import Book
 from cvarport.mandates.fund import Fund
 from cvarport.mandates.settings import Limits
+from cvarport.mandates.terms import TOLERANCE as TOLERANCE
 from cvarport.mandates.terms import Side, Terms
 from cvarport.numerics.arrays import Floats, Mask
 from cvarport.risk.model import Risk
 from cvarport.settings import flag, percent
 
-TOLERANCE = 1e-6
 BINDING = 1e-5
 # What a level is a figure of. A ``risk`` is the whole portfolio's, such as its CVaR.
 Measure = Literal["weight", "risk_share", "count", "risk"]
+LevelKey = tuple["Limit", str, Side]
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +46,13 @@ class Measured:
 
 
 class Level(NamedTuple):
-    """Where a portfolio stands against one bound. `stock` is the subject's instrument, if it is one of the fund's."""
+    """Where a portfolio stands against one bound.
+
+    Attributes
+    ----------
+    stock : the subject's instrument, if it is one of the fund's.
+    inset : how far inside the bound the orders aim. It is below zero where the bound is out of their reach.
+    """
 
     limit: "Limit"
     subject: str
@@ -52,6 +60,19 @@ class Level(NamedTuple):
     bound: float
     side: Side
     stock: int | None = None
+    inset: float = 0.0
+
+    @property
+    def key(self) -> LevelKey:
+        return self.limit, self.subject, self.side
+
+    @property
+    def aim(self) -> float:
+        return self.bound - self.side * self.inset
+
+    @property
+    def misses_aim(self) -> bool:
+        return not self.headroom >= self.inset - TOLERANCE
 
     @property
     def headroom(self) -> float:
@@ -64,7 +85,7 @@ class Level(NamedTuple):
 
     @property
     def binds(self) -> bool:
-        return abs(self.headroom) < BINDING
+        return abs(self.headroom - max(self.inset, 0.0)) < BINDING
 
     def __str__(self) -> str:
         if self.limit.measure == "count":
@@ -85,6 +106,12 @@ class Limit(ABC):
     measure: ClassVar[Measure] = "weight"
     # A default of ours shapes a target, but is no rule that a book can break.
     is_default: ClassVar[bool] = False
+    # Whether prices can carry a book past it. Orders then aim inside it.
+    drifts: ClassVar[bool] = True
+    # A rule for the orders themselves can always be kept, so it never gives way to another limit.
+    is_order_rule: ClassVar[bool] = False
+    # Whether it has a bound that the user can move.
+    is_adjustable: ClassVar[bool] = True
 
     bound: float
 
@@ -98,6 +125,26 @@ class Limit(ABC):
 
     @abstractmethod
     def levels(self, held: Measured) -> list[Level]: ...
+
+    def levels_of_others(self, book: Book) -> list[Level]:
+        """Of the book's lines that are not instruments. No order can change these."""
+        return []
+
+    @property
+    def is_floor(self) -> bool:
+        return False
+
+    @property
+    def needs_every_line(self) -> bool:
+        """Whether a line of known value, but of unknown risk and group, leaves its level in doubt."""
+        return self.measure != "weight"
+
+    def loosened(self, amount: float) -> Self:
+        return replace(self, bound=self.bound - amount if self.is_floor else self.bound + amount)
+
+    @property
+    def as_typed(self) -> str:
+        return str(self)
 
     def __str__(self) -> str:
         return f"{flag(self.setting)} {percent(self.bound)}"

@@ -1,7 +1,7 @@
 """A fund's limits together: checked against any weights, and joined into what a search takes."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pkgutil import resolve_name
@@ -11,10 +11,10 @@ import numpy as np
 
 from cvarport.books.cost import Cost
 from cvarport.mandates.fund import Fund
-from cvarport.mandates.limit import Level, Limit, Measured
+from cvarport.mandates.limit import Level, LevelKey, Limit, Measured
 from cvarport.mandates.settings import Limits
 from cvarport.mandates.stock_limits import DefaultCap, MaxRiskShare
-from cvarport.mandates.terms import Terms, as_ceilings
+from cvarport.mandates.terms import TOLERANCE, Terms, as_ceilings
 from cvarport.numerics.arrays import Floats, Ints, Mask
 from cvarport.risk.model import Risk
 
@@ -25,7 +25,7 @@ DEFAULT_CAP_MULTIPLE = 1.5
 class Mandate:
     """Long-only weights that sum to `budget`, within `limits`. Under a CVaR budget they may sum to less.
 
-    A holding that cannot be traded keeps its weight, whatever a limit on each stock says of it.
+    A holding that is not to be traded keeps its weight, whatever a limit on each stock says of it.
 
     Attributes
     ----------
@@ -34,6 +34,9 @@ class Mandate:
     caps_kept : whether limits on each stock's risk share are to be met by the holdings that cannot be traded too.
     pinned : stocks that could be traded, but are to get no order.
     ceiling : for a search that chooses the cash, the most CVaR with the tail held fixed.
+    headroom : a search aims inside each limit that can drift, by this share of its bound.
+    admitted : weights known to come as near to those aims as any. Each aim that they miss gives way to them, and if
+        they break the limit itself, by `leeway` more.
     """
 
     fund: Fund
@@ -45,6 +48,9 @@ class Mandate:
     caps_kept: bool = False
     pinned: Mask | None = None
     ceiling: float | None = None
+    headroom: float = 0.0
+    admitted: Floats | None = None
+    leeway: float = 0.0
 
     @property
     def tickers(self) -> list[str]:
@@ -56,16 +62,43 @@ class Mandate:
     def levels(self, weights: Floats, own: Risk, value: float | None = None) -> list[Level]:
         """Of every limit. `value` is what the weights are of, if costs have made it less than the fund's."""
         held = Measured(self.fund, self.risk_for_limits(own), weights, value or self.fund.value or 1.0)
-        return [level for limit in self.limits for level in limit.levels(held)]
+        levels = [level for limit in self.limits for level in limit.levels(held)]
+        return list(map(self._aimed, levels)) if self.headroom or self.admitted is not None else levels
+
+    def _aimed(self, level: Level) -> Level:
+        inset = self.headroom * abs(level.bound) if level.limit.drifts else 0.0
+        in_reach = self._headroom_admitted.get(level.key, np.inf)
+        if in_reach < inset - TOLERANCE:
+            inset = in_reach - self.leeway if in_reach < -TOLERANCE else in_reach
+        return level._replace(inset=inset)
+
+    @cached_property
+    def _headroom_admitted(self) -> dict[LevelKey, float]:
+        if self.admitted is None:
+            return {}
+        levels = self.as_stated().levels(self.admitted, self.fund.yardstick)
+        return {level.key: level.headroom for level in levels if not level.limit.is_order_rule}
+
+    def as_stated(self) -> Self:
+        """With no aims but the limits themselves."""
+        return replace(self, headroom=0.0, admitted=None)
 
     def is_excused(self, level: Level) -> bool:
         """Whether it is of a holding that cannot be traded, which a search does not answer for."""
-        if level.stock is None or self.fund.is_tradable[level.stock]:
+        if level.stock is None or level.limit.is_order_rule or not self.untouched[level.stock]:
             return False
         return not (self.caps_kept and level.limit.measure == "risk_share")
 
     def keeping(self, is_kept: Callable[[Limit], bool]) -> Self:
         return replace(self, limits=tuple(filter(is_kept, self.limits)))
+
+    def changing(self, changes: Mapping[Limit, Limit | None]) -> Self:
+        """As if the user had moved these limits, or taken them out. The default cap follows, unless it is one."""
+        limits = [changes.get(limit, limit) for limit in self.limits]
+        changed = replace(self, limits=tuple(limit for limit in limits if limit))
+        cap = default_cap(self.fund, changed.terms.most_holdings, changed.terms.least_position / self.budget)
+        follows = [replace(one, bound=cap) if one.is_default and one in self.limits else one for one in changed.limits]
+        return replace(self, limits=tuple(follows))
 
     def without_share_limits(self) -> Self:
         return self.keeping(lambda limit: limit.measure != "risk_share")
@@ -85,7 +118,19 @@ class Mandate:
 
     @cached_property
     def terms(self) -> Terms:
-        return Terms.joined(list(self.terms_of.values()), len(self.tickers))
+        """Those of the aims."""
+        parts = [
+            limit.loosened(-self.headroom * abs(limit.bound)).terms(self.fund)
+            if self.headroom and limit.drifts
+            else own
+            for limit, own in self.terms_of.items()
+        ]
+        terms = Terms.joined(parts, len(self.tickers))
+        if self.admitted is None:
+            return terms
+        risk = self.fund.yardstick
+        cvar = risk.cvar(self.admitted) if terms.most_cvar else 0.0
+        return terms.admitting(self.admitted, risk.risk_shares(self.admitted), cvar, self.leeway)
 
     @property
     def cap(self) -> float:
@@ -105,35 +150,48 @@ class Mandate:
     def counts_trades(self) -> bool:
         return self.terms.most_turnover is not None or self.trading_slope > 0
 
+    @property
+    def free_trading(self) -> float:
+        """The part of investing the whole budget that is no turnover."""
+        return self.fund.flow_in(self.budget - self.current.sum())
+
+    @cached_property
+    def untouched(self) -> Mask:
+        """The stocks that cannot be traded, or may not be."""
+        return np.asarray(~self.fund.is_tradable | (np.maximum(self.terms.most_buy, self.terms.most_sale) == 0))
+
     @cached_property
     def fixed(self) -> Mask:
-        return ~self.fund.is_tradable if self.pinned is None else ~self.fund.is_tradable | self.pinned
+        return self.untouched if self.pinned is None else self.untouched | self.pinned
 
     @cached_property
     def box(self) -> tuple[Floats, Floats]:
         """The least and most weight of each stock."""
-        reach = self.terms.most_order if self.pinned is None else np.where(self.pinned, 0.0, self.terms.most_order)
-        lower = np.maximum(self.terms.least_weight, self.current - reach)
-        upper = np.minimum(np.minimum(self.terms.most_weight, self.current + reach), self.budget)
-        tradable = self.fund.is_tradable
-        return np.where(tradable, lower, self.current), np.where(tradable, upper, self.current)
+        lower = np.maximum(self.terms.least_weight, self.current - self.terms.most_sale)
+        upper = np.minimum(np.minimum(self.terms.most_weight, self.current + self.terms.most_buy), self.budget)
+        return np.where(self.fixed, self.current, lower), np.where(self.fixed, self.current, upper)
 
     @cached_property
     def share_box(self) -> tuple[Floats, Floats]:
         """The least and most risk share of each stock."""
-        reached = self.fund.is_tradable | self.caps_kept
+        reached = ~self.untouched | self.caps_kept
         return np.where(reached, self.terms.least_share, -np.inf), np.where(reached, self.terms.most_share, np.inf)
 
     @cached_property
     def least_held(self) -> Floats:
         """Each stock's least weight if it is held at all."""
-        return np.where(self.fixed, 0.0, self.terms.least_position)
+        least = np.where(self.fixed, 0.0, self.terms.least_position)
+        if self.admitted is None:
+            return least
+        is_short = (self.admitted > 0) & (self.admitted < least - TOLERANCE)
+        return np.where(is_short, np.maximum(self.admitted - self.leeway, 0.0), least)
 
     @cached_property
     def most_holdings(self) -> int:
         kept = self.current[self.fixed]
         free = most_holdings(len(self.tickers), None, self.terms.least_position / max(self.budget - kept.sum(), 1e-9))
-        return min(len(self.tickers), self.terms.most_holdings or len(self.tickers), free + int(np.count_nonzero(kept)))
+        most = min(len(self.tickers), self.terms.most_holdings or len(self.tickers), free + int(np.count_nonzero(kept)))
+        return most if self.admitted is None else max(most, int(np.count_nonzero(self.admitted)))
 
     @property
     def selects_stocks(self) -> bool:
@@ -195,17 +253,21 @@ def stated_limits(settings: Limits, fund: Fund) -> tuple[Limit, ...]:
 
 def mandate_as_set(fund: Fund, settings: Limits) -> Mandate:
     """What a book is checked against: the user's limits alone, on the yardstick, over every stock."""
-    return Mandate(fund, stated_limits(settings, fund), on_yardstick=True)
+    return Mandate(fund, stated_limits(settings, fund), fund.investable, on_yardstick=True)
 
 
 def build_mandate(fund: Fund, settings: Limits, budget: float = 1.0, on_yardstick: bool = False) -> Mandate:
     """What a search is to meet: the user's limits, and unless they set their own, the default cap on risk shares."""
     limits = stated_limits(settings, fund)
     if settings.max_risk_share is None:
-        stocks = int(np.count_nonzero(fund.is_tradable))
-        holdings = most_holdings(stocks, settings.max_holdings, settings.min_position / budget)
-        limits = (*DefaultCap.stated(DEFAULT_CAP_MULTIPLE / max(holdings, 1), settings, fund), *limits)
+        cap = default_cap(fund, settings.max_holdings, settings.min_position / budget)
+        limits = (*DefaultCap.stated(cap, settings, fund), *limits)
     return Mandate(fund.to_trade(), limits, budget, cost_of(settings), on_yardstick, settings.nearest_feasible)
+
+
+def default_cap(fund: Fund, max_holdings: int | None, least_share: float) -> float:
+    holdings = most_holdings(int(np.count_nonzero(fund.is_tradable)), max_holdings, least_share)
+    return DEFAULT_CAP_MULTIPLE / max(holdings, 1)
 
 
 def cost_of(settings: Limits) -> Cost:

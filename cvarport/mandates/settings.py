@@ -79,7 +79,7 @@ class Limits(Settings):
         "stock_limits:GroupRiskShare", default={}, description="risk shares of named groups; * means every other group"
     )
     max_turnover: Fraction | None = limit(
-        "holding_limits:MaxTurnover", description="most to trade: half of buys plus sells, over the value"
+        "order_rules:MaxTurnover", description="most to trade: half of buys plus sells, over the value; --cash is extra"
     )
     cost_bps: float = Field(
         default=10.0, ge=0, le=1000, description="cost of trading, in basis points of the value traded"

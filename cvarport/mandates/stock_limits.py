@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from cvarport.books.book import Book
 from cvarport.errors import DataError
 from cvarport.mandates.fund import Fund
 from cvarport.mandates.limit import Level, Limit, Measure, Measured
@@ -50,6 +51,10 @@ class EveryStock(Limit):
         excepted = [ticker for ticker in fund.tickers if own.get(normalise_ticker(ticker)) is not None] if own else []
         return [cls(value, frozenset(excepted))]
 
+    @property
+    def is_floor(self) -> bool:
+        return self.side == Side.LEAST
+
     def reaches(self, fund: Fund) -> Mask:
         others = np.array([ticker not in self.excepted for ticker in fund.tickers])
         return others & fund.is_tradable if self.side == Side.LEAST or self.is_default else others
@@ -65,6 +70,10 @@ class MaxWeight(EveryStock):
     setting = "max_weight"
     side = Side.MOST
 
+    def levels_of_others(self, book: Book) -> list[Level]:
+        stocks = [line for line in book.others if line.kind == "foreign" and line.value > 0]
+        return [Level(self, line.name, line.value / book.value, self.bound, self.side) for line in stocks]
+
 
 class MinWeight(EveryStock):
     setting = "min_weight"
@@ -79,9 +88,14 @@ class MaxRiskShare(EveryStock):
 
 class DefaultCap(MaxRiskShare):
     is_default = True
+    drifts = False
+
+    @property
+    def as_typed(self) -> str:
+        return super().__str__()
 
     def __str__(self) -> str:
-        return f"{super().__str__()} (the default)"
+        return f"{self.as_typed} (the default)"
 
 
 class MinRiskShare(EveryStock):
@@ -96,6 +110,10 @@ class Named(Limit):
 
     side: Side
     name: str
+
+    @property
+    def is_floor(self) -> bool:
+        return self.side == Side.LEAST
 
     def __str__(self) -> str:
         ends = f":{percent(self.bound)}" if self.side == Side.MOST else f"{percent(self.bound)}:"
@@ -147,6 +165,10 @@ class StockRiskShare(OneStock):
 
 
 class Group(Named):
+    @property
+    def needs_every_line(self) -> bool:
+        return True
+
     @classmethod
     def stated(cls, value: dict[str, Range], settings: Limits, fund: Fund) -> list[Limit]:
         """``*`` is every other group. Its floor reaches only those with a stock that can be traded."""

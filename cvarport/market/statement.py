@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 import pandas as pd
 
 FIGURES = ("shares", "price", "value", "weight")
-OtherKind = Literal["loan", "accrual", "derivative", "foreign", "foreign_cash", "other"]
+OtherKind = Literal["loan", "accrual", "derivative", "foreign", "foreign_cash", "unpriced", "other"]
 # The heading of each of a line's fields in a saved statement.
 SAVED_HEADINGS = {
     "ticker": "ticker",

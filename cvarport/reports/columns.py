@@ -184,10 +184,11 @@ COLUMNS: dict[str, tuple[str, Style]] = {
     "generations": ("Generations", WHOLE),
     "evolved_cvar": ("CVaR after evolution", FINE_PERCENT),
     "polished_cvar": ("CVaR after polishing", FINE_PERCENT),
+    "aim": ("Aim", PERCENT),
     "weight_then": ("Weight then", PERCENT),
     **{
         f"by_{cause}": (cause.replace("_", " ").capitalize(), FINE_PERCENT)
-        for cause in ("price_drift", "trades", "volatility", "correlation", "the_rest")
+        for cause in ("price_drift", "flows", "trades", "volatility", "correlation", "the_rest")
     },
 }
 

@@ -55,7 +55,10 @@ def write_given(given: Inputs, folder: Path, simulated: bool) -> dict[str, objec
     if given.benchmark is not None:
         saved["benchmark"] = "benchmark.csv"
         positions = given.benchmark.to_frame("weight").reindex(columns=list(FIGURES))
-        write_csv(Statement(positions).as_table().dropna(axis=1), folder / "benchmark.csv", simulated)
+        table = Statement(positions).as_table().dropna(axis=1)
+        if given.groups:
+            table["group"] = table["ticker"].map(given.groups)
+        write_csv(table, folder / "benchmark.csv", simulated)
     if given.earlier:
         saved["since"] = "since"
         (folder / "since/tables").mkdir(parents=True)

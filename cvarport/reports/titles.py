@@ -12,6 +12,7 @@ _AIMS = {
     "min_concentration": "least-concentration",
     "min_active_cvar": "least-active-CVaR",
     "max_return": "most-return",
+    "cure": "cured",
 }
 _OTHERS = {
     "equal_weight": "Equal weights",

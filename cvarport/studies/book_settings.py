@@ -115,7 +115,12 @@ class FundLimits(Settings):
 class BookSettings(FundLimits):
     """The book and its stress tests"""
 
-    cash: float = Field(default=0.0, ge=0, le=1e13, description="dollars of cash, beside any --holdings")
+    cash: float = Field(
+        default=0.0, ge=-1e13, le=1e13, description="dollars coming in, beside any --holdings; below zero, a withdrawal"
+    )
+    allow_unmeasured: bool = Field(
+        default=False, description="check the limits without the lines whose risk cannot be measured, such as options"
+    )
     holdings_date: Day | None = Field(
         default=None, description="the day that the holdings describe, if a split or consolidation leaves it in doubt"
     )

@@ -73,12 +73,14 @@ class Inputs:
         return [*tickers, *(code for ticker in tickers for code in bare_codes(ticker))]
 
     def named_as_in(self, prices: Prices) -> "Inputs":
-        """With the benchmark's foreign members under the names that the prices give them."""
-        names = {ticker: priced_as(ticker, prices.close, prices.currency) for ticker in self.members}
+        """With the benchmark's members and an earlier study's stocks under the names that the prices give them."""
+        earlier = self.earlier and self.earlier.renamed(prices.current_code)
         if self.benchmark is None:
-            return self
+            return replace(self, earlier=earlier)
+        names = {one: prices.current_code(priced_as(one, prices.close, prices.currency)) for one in self.members}
         groups = {names.get(ticker, ticker): group for ticker, group in self.groups.items()}
-        return replace(self, benchmark=self.benchmark.rename(names), groups=groups)
+        benchmark = self.benchmark.rename(names).groupby(level=0, sort=False).sum()
+        return replace(self, benchmark=benchmark, groups=groups, earlier=earlier)
 
     def has_benchmark(self, settings: ModelSettings) -> bool:
         return self.benchmark is not None or bool(settings.index)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from cvarport.books.book import Book
 from cvarport.books.valuation import Valuation, value_statement
 from cvarport.errors import DataError
 from cvarport.mandates.fund import Fund
@@ -17,6 +18,7 @@ from cvarport.market.prices import Prices
 from cvarport.market.returns import Returns
 from cvarport.market.series import require_sound_index, sydney_series
 from cvarport.market.statement import Statement, share_positions
+from cvarport.market.tickers import name_some
 from cvarport.risk.forecast import Forecast
 from cvarport.risk.linking import link_instruments
 from cvarport.settings import percent
@@ -42,7 +44,7 @@ def prepare(prices: Prices, given: Inputs, settings: ModelSettings) -> Prepared:
     """A backtest's refit has no book, no replays and nobody to ask about a doubtful fall."""
     is_refit = not isinstance(settings, MeasureSettings)
     report = log.debug if is_refit else log.info
-    held = given.held
+    held = list(map(prices.current_code, given.held))
     # The benchmark may be a fund that is held, and a driver too. Each is then a stock like any other.
     series = [name for name in settings.series if name not in (*held, *given.held_then, *settings.tried_tickers)]
     stocks = prices.without(series)
@@ -69,13 +71,29 @@ def prepare(prices: Prices, given: Inputs, settings: ModelSettings) -> Prepared:
     instruments = _stocks(tickers, prices, returns, history)
     forecast = _forecast(instruments, prices, margins, history, given, settings)
     book = valuation.book(instruments) if valuation else None
-    if book and not book.value > 0:
-        raise DataError("The holdings are worth nothing, so there is no risk to measure and nothing to invest.")
+    flow = 0.0
+    if book and isinstance(settings, MeasureSettings):
+        _require_value(book, settings.cash, prices)
+        flow = settings.cash / book.value
     universe = {ticker: prices.groups.get(ticker, NO_GROUP) for ticker in stocks.tickers}
     value = book.value if book else settings.portfolio_value
-    return Prepared(
-        forecast, Fund(instruments, forecast, book, value, given.expected_on(forecast.date), universe), valuation
-    )
+    fund = Fund(instruments, forecast, book, value, given.expected_on(forecast.date), universe, flow)
+    return Prepared(forecast, fund, valuation)
+
+
+def _require_value(book: Book, added: float, prices: Prices) -> None:
+    unpriced = [line.ticker for line in book.others if line.kind == "unpriced"]
+    if unpriced and not book.values.any() and book.cash <= 0:
+        raise DataError(
+            f"There is no price for {name_some(unpriced)} in {prices.source}, so there is no risk to measure and "
+            "nothing to invest. Add prices, or give a value in the holdings."
+        )
+    if book.value > 0:
+        return
+    if added < 0:
+        worth, withdrawal = (money(amount, prices.currency) for amount in (book.value - added, -added))
+        raise DataError(f"--cash withdraws {withdrawal}, and the holdings are worth only {worth}.")
+    raise DataError("The holdings are worth nothing, so there is no risk to measure and nothing to invest.")
 
 
 def _stocks(tickers: list[str], prices: Prices, eligible: Returns, history: Returns) -> tuple[Instrument, ...]:

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
-from cvarport.allocation.registry import MIN_CVAR, SearchMethod
+from cvarport.allocation.registry import CURE, MIN_CVAR, SearchMethod
 from cvarport.dependence.choices import known_model, spelling
 from cvarport.dependence.settings import DependenceSettings
 from cvarport.errors import DataError
@@ -14,7 +14,7 @@ from cvarport.margins.settings import FilterSettings, MarginSettings
 from cvarport.market.settings import CleaningSettings
 from cvarport.risk.settings import RiskSettings
 from cvarport.settings import Fraction, Settings, read_words
-from cvarport.studies.book_settings import BookSettings, FundLimits, Trades
+from cvarport.studies.book_settings import BookSettings, FundLimits, Tickers, Trades
 
 PAPERS_CHOICE = "t_copula_margins"
 # What stands in the results where a model's name would.
@@ -87,6 +87,9 @@ class AimSettings(Settings):
         default="hybrid",
         description="hybrid polishes what differential evolution finds; evolution, the paper's, does not",
     )
+    headroom: Fraction = Field(
+        default=0.1, lt=1, description="orders aim inside each limit that can drift, by this share of its bound"
+    )
 
 
 class DecisionSettings(AimSettings, ModelSettings):
@@ -100,12 +103,15 @@ class MeasureSettings(BookSettings, ModelSettings):
 class CompareSettings(DecisionSettings, MeasureSettings):
     """The comparison and orders"""
 
+    cure: bool = Field(default=False, description="order only the least trading that brings the book inside its limits")
+    buy_only: bool = limit("order_rules:BuyOnly", default=False, description="place no sales")
+    no_trade: Tickers = limit("order_rules:NoTrade", default=(), description="stocks to neither buy nor sell")
     frontier: bool = Field(default=False, description="also find the headline model's least CVaR at each cap")
     trade_model: str | None = Field(default=None, description="the model to trade to (unset: the headline)")
     min_brokerage: float = Field(default=0.0, ge=0, description="least brokerage on an order, in dollars")
     min_order: float = Field(default=0.0, ge=0, description="least order in dollars, unless it closes a position")
     max_order_adv: Number | None = limit(
-        "holding_limits:MaxOrderAdv", gt=0, description="largest order, over the stock's average daily turnover"
+        "order_rules:MaxOrderAdv", gt=0, description="largest order, over the stock's average daily turnover"
     )
     cash_buffer: Number = Field(
         default=0.0, ge=0, description="cash to leave: dollars, or a share of the value such as 2%"
@@ -114,6 +120,11 @@ class CompareSettings(DecisionSettings, MeasureSettings):
     @property
     def least_brokerage(self) -> float:
         return self.min_brokerage
+
+    @property
+    def leading(self) -> str:
+        """The portfolio that leads the results, and is traded to."""
+        return CURE if self.cure else self.portfolio
 
     def invested_share(self, value: float | None) -> float:
         if self.cash_buffer >= 1 and not (value and self.cash_buffer < value):

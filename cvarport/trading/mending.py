@@ -10,6 +10,7 @@ from scipy import sparse
 from cvarport.books.trade import Trade
 from cvarport.mandates.limit import TOLERANCE
 from cvarport.mandates.mandate import Mandate
+from cvarport.mandates.tangents import tangents_at, turnover_bounds
 from cvarport.numerics.arrays import Floats
 from cvarport.numerics.integer_program import IntegerProgram
 
@@ -27,23 +28,25 @@ CHOICES = CLOSE, SELL, HOLD, BUY = range(4)
 
 def broken_by(trade: Trade, mandate: Mandate) -> bool:
     """Whether the orders break a limit, or the cash buffer. An order is too large even if only by a share."""
-    after = trade.after
+    after, terms, value = trade.after, mandate.terms, trade.before.value
+    buffer = _buffer(mandate, value)
     levels = mandate.levels(after.weights, mandate.fund.yardstick, after.value)
     return (
-        any(level.is_breached and not mandate.is_excused(level) for level in levels)
-        or bool(np.any(np.abs(trade.values) > mandate.terms.most_order * trade.before.value))
-        or after.cash < max(_buffer(mandate, trade.before.value) - 1e-6, 0.0)
+        any(level.misses_aim and not mandate.is_excused(level) for level in levels)
+        or bool(np.any(trade.values > terms.most_buy * value) or np.any(-trade.values > terms.most_sale * value))
+        or after.cash < (buffer - 1e-6 if buffer else 0.0)
     )
 
 
 def _buffer(mandate: Mandate, value: float) -> float:
-    return (1 - mandate.budget) * value
+    """It is below zero if the orders cannot raise a withdrawal."""
+    return round(mandate.fund.investable - mandate.budget, 12) * value
 
 
 def mended(rounded: Trade, target: Floats, mandate: Mandate, least: Floats) -> Trade | None:
     """None if no such orders are found. `least` is each stock's least order in dollars."""
     point, value = target, rounded.after.value
-    tangents, excess = _tangents(mandate, point)
+    tangents, excess, _ = tangents_at(point, mandate, mandate.fund.yardstick)
     margins = np.full(excess.size, -TOLERANCE / 2)
     is_near = excess > -NEAR
     for _ in range(ROUNDS):
@@ -52,27 +55,10 @@ def mended(rounded: Trade, target: Floats, mandate: Mandate, least: Floats) -> T
         if trade is None or not broken_by(trade, mandate):
             return trade
         point, value = trade.after.weights, min(value, trade.after.value)
-        tangents, excess = _tangents(mandate, point)
+        tangents, excess, _ = tangents_at(point, mandate, mandate.fund.yardstick)
         margins += np.where(is_near, np.maximum(excess, 0.0), 0.0)
         is_near |= excess > -NEAR
     return None
-
-
-def _tangents(mandate: Mandate, weights: Floats) -> tuple[Floats, Floats]:
-    """For each limit on several stocks: the gradient of its excess by the weights, and that excess."""
-    terms = mandate.terms
-    rows, bounds = mandate.weight_rows
-    parts: list[tuple[Floats, Floats]] = [(rows, rows @ weights - bounds)]
-    risk = mandate.fund.yardstick
-    if mandate.limits_shares:
-        rows, bounds = mandate.share_rows
-        parts.append((rows @ risk.share_jacobian(weights), rows @ risk.risk_shares(weights) - bounds))
-    if terms.tracking:
-        parts.append((terms.tracking.gradient(weights)[None], terms.tracking.excess(weights[None])))
-    if terms.most_cvar:
-        cvar, gradient = risk.cvar_and_gradient(weights)
-        parts.append((gradient[None], np.array([cvar - terms.most_cvar])))
-    return np.vstack([rows for rows, _ in parts]), np.concatenate([excess for _, excess in parts])
 
 
 def _ranges(rounded: Trade, mandate: Mandate, least: Floats, value: float) -> tuple[Floats, Floats]:
@@ -81,22 +67,33 @@ def _ranges(rounded: Trade, mandate: Mandate, least: Floats, value: float) -> tu
     A choice that the limits rule out has more as its fewest than as its most.
     """
     tradable, terms, book = mandate.fund.is_tradable, mandate.terms, rounded.before
-    now, prices = book.quantities[tradable], book.prices[tradable]
+    prices = book.prices[tradable]
+    # A fraction of a unit stays until the position is closed.
+    fraction, now = np.modf(book.quantities[tradable])
+
+    top = max(mandate.budget, book.weights.max())
 
     def each(figures: Floats | float) -> Floats:
         return np.broadcast_to(figures, tradable.shape)[tradable]
 
     def shares_at(weights: Floats | float) -> Floats:
-        return each(weights) * value / prices
+        return each(weights) * value / prices - fraction
+
+    def largest(weights: Floats | float) -> Floats:
+        return np.floor(np.minimum(each(weights), top) * book.value / prices)
 
     smallest = np.maximum(np.ceil(each(least) / prices), np.floor(mandate.cost.minimum / prices) + 1)
-    largest = np.floor(np.minimum(each(terms.most_order), 1.0) * book.value / prices)
-    floor = np.maximum(np.ceil(shares_at(terms.least_weight - TOLERANCE / 2)), now - largest)
-    ceiling = np.minimum(np.floor(shares_at(np.minimum(terms.most_weight, 1.0) + TOLERANCE / 2)), now + largest)
-    if_held = np.maximum(np.ceil(shares_at(terms.least_position - TOLERANCE / 2)), 1.0)
+    floor = np.maximum(np.ceil(shares_at(terms.least_weight - TOLERANCE / 2)), now - largest(terms.most_sale))
+    ceiling = np.minimum(
+        np.floor(shares_at(np.minimum(terms.most_weight, top) + TOLERANCE / 2)), now + largest(terms.most_buy)
+    )
+    if_held = np.maximum(np.ceil(shares_at(mandate.least_held - TOLERANCE / 2)), fraction == 0)
     nothing = np.zeros(now.size)
     fewest = np.array([nothing, if_held, np.maximum(now, if_held), np.maximum(now + smallest, if_held)])
     most = np.array([nothing, now - smallest, now, ceiling])
+    # A stock that may not be traded answers to no limit.
+    untouched = mandate.untouched[tradable]
+    floor, ceiling = np.where(untouched, now, floor), np.where(untouched, now, ceiling)
     return np.maximum(fewest, floor), np.minimum(most, ceiling)
 
 
@@ -105,11 +102,11 @@ def _nearest(
 ) -> Trade | None:
     """With ``rows @ weights ≤ bounds``, if costs leave the book worth `value`."""
     book, cost, terms, tradable = rounded.before, mandate.cost, mandate.terms, mandate.fund.is_tradable
-    now, size = book.quantities[tradable], int(np.count_nonzero(tradable))
+    now, size = np.floor(book.quantities[tradable]), int(np.count_nonzero(tradable))
     fewest, most = _ranges(rounded, mandate, least, value)
     is_open = fewest <= most
     # The variables are changes from the rounded orders, which keeps them small.
-    base = rounded.after.quantities[tradable]
+    base = np.floor(rounded.after.quantities[tradable] + 1e-9)
     per_dollar = POINTS / value
     a_share = book.prices[tradable] * per_dollar
     worth, each, total = sparse.diags_array(a_share), sparse.eye_array(size), np.ones((1, size))
@@ -119,7 +116,7 @@ def _nearest(
 
     is_an_order = np.ones(is_open.shape)
     is_an_order[HOLD] = 0.0
-    is_an_order[CLOSE] = now > 0
+    is_an_order[CLOSE] = book.quantities[tradable] > 0
     is_held = np.ones(is_open.shape)
     is_held[CLOSE] = 0.0
 
@@ -143,15 +140,17 @@ def _nearest(
     program.require(least=0.0, brokerage=each, choice=-cost.minimum * per_dollar * by_choice(is_an_order))
 
     spendable = (book.cash - rounded.values.sum()) * per_dollar
-    planned_cash = (1 - target.sum()) * POINTS + rounded.costs.sum() * per_dollar
+    planned_cash = (mandate.fund.investable - target.sum()) * POINTS + rounded.costs.sum() * per_dollar
     program.require(
         most=spendable - _buffer(mandate, book.value) * per_dollar - 1e-5, change=a_share[None], brokerage=total
     )
     program.require(least=spendable - planned_cash, change=a_share[None], idle=np.ones((1, 1)))
     room = bounds * POINTS - rows @ rounded.after.values * per_dollar
     program.require(most=room, change=rows[:, tradable] * a_share)
-    if terms.most_turnover is not None:
-        program.require(most=2 * terms.most_turnover * book.value * per_dollar, traded=total)
+    invested = (book.values.sum() + rounded.values.sum()) / book.value
+    for slope, most_traded in turnover_bounds(mandate, float(target.sum())):
+        left = (most_traded - slope * invested) * book.value * per_dollar
+        program.require(most=left, traded=total, change=slope * a_share[None])
     if terms.most_holdings:
         kept = int(np.count_nonzero(book.values[~tradable]))
         program.require(most=terms.most_holdings - kept, choice=is_held.reshape(1, -1))
@@ -161,5 +160,6 @@ def _nearest(
         return None
     chosen = found["choice"].reshape(is_open.shape).argmax(axis=0), np.arange(size)
     orders = np.zeros(tradable.size)
-    orders[tradable] = np.clip(base + found["change"].round(), fewest[chosen], most[chosen]) - now
+    whole = np.clip(base + found["change"].round(), fewest[chosen], most[chosen]) - now
+    orders[tradable] = np.where(chosen[0] == CLOSE, 0.0 - book.quantities[tradable], whole)
     return Trade(book, orders, cost)

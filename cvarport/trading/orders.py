@@ -10,9 +10,9 @@ from cvarport.allocation.portfolios import nearby
 from cvarport.books.book import Book
 from cvarport.books.cost import Cost
 from cvarport.books.trade import Trade
-from cvarport.mandates.holding_limits import MaxTurnover
 from cvarport.mandates.limit import TOLERANCE, Limit
 from cvarport.mandates.mandate import Mandate
+from cvarport.mandates.order_rules import MaxTurnover
 from cvarport.numerics.arrays import Floats
 from cvarport.risk.model import Risk
 from cvarport.trading.mending import broken_by, mended
@@ -28,6 +28,8 @@ MARGIN = 1.02
 # Cash meets any cap on risk shares, but is no answer. These are the most of the value that mending may leave idle.
 MOST_IDLE = 0.25
 MOST_IDLE_FOR_DEFAULT = 0.015
+# Whole shares may add this much, and a share of the dearest stock, to a breach that the target has.
+LEEWAY = 1e-4
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,32 +46,41 @@ class OrderPlanner:
         assert self.mandate.fund.book
         return self.mandate.fund.book
 
+    @property
+    def coarseness(self) -> float:
+        """The weight of one share of the dearest stock."""
+        return float(self.book.prices[self.mandate.fund.is_tradable].max() / self.book.value)
+
     def trade(self, target: Floats) -> Trade:
         """Orders that come near the target and, if any are found that do, meet every limit that it meets."""
-        return self.in_whole_shares(self._without_small_orders(target), self.measured(target))
+        return self.in_whole_shares(self._without_small_orders(target), target)
 
     def part_way(self, target: Floats, share: float) -> Portfolio:
         """The best for this share of the target's turnover; if none meets the limits, that share of each order."""
         now = self.book.weights
         start = now + share * (target - now)
-        turnover = MaxTurnover(float(np.abs(start - now).sum() / 2))
+        turnover = MaxTurnover(float(np.abs(start - now).sum() - self.mandate.fund.flow_in((start - now).sum())) / 2)
         mandate = replace(self.mandate, limits=(*self.mandate.limits, turnover), cost=Cost())
         found = nearby(self.objective, self.risk, mandate, start)
-        return self.measured(start) if found.broken else found
+        return self.measured(start if found.broken else found.weights.to_numpy())
 
     def measured(self, weights: Floats) -> Portfolio:
-        """Cash is no breach."""
-        return measured(self.risk, weights, replace(self.mandate, budget=float(weights.sum())))
+        """Against the limits themselves. Cash is no breach."""
+        return measured(self.risk, weights, replace(self.mandate.as_stated(), budget=float(weights.sum())))
 
-    def in_whole_shares(self, target: Floats, planned: Portfolio) -> Trade:
-        """It keeps to every limit that the `planned` portfolio meets."""
+    def in_whole_shares(self, target: Floats, planned: Floats) -> Trade:
+        """It keeps to every bound that the `planned` weights meet, and passes no other by much more than they do."""
         rounded = self._rounded(target)
-        out_of_reach = {level.limit for level in planned.broken}
-        reachable = self.mandate.keeping(lambda limit: limit not in out_of_reach)
-        if planned.invested > reachable.budget + TOLERANCE:  # part of the way, the cash buffer is not yet all there
-            reachable = replace(reachable, budget=planned.invested)
+        leeway = LEEWAY + self.coarseness
+        reachable = replace(self.mandate.as_stated(), admitted=planned, leeway=leeway)
+        invested = float(planned.sum())
+        if invested > reachable.fund.investable + TOLERANCE:  # a withdrawal is not yet all raised
+            reachable = replace(reachable, budget=invested + leeway + rounded.costs.sum() / self.book.value)
+        elif invested > reachable.budget + TOLERANCE:  # nor is the cash buffer
+            reachable = replace(reachable, budget=invested)
         # The default cap is worth keeping to, but never at the price of a limit that the user set.
         attempts = {reachable.limits: MOST_IDLE_FOR_DEFAULT, reachable.as_set().limits: MOST_IDLE}
+        attempts[tuple(limit for limit in reachable.limits if limit.is_order_rule)] = 1.0
         for limits, most_idle in attempts.items():
             wanted = replace(reachable, limits=limits)
             found = mended(rounded, target, wanted, self.least) if broken_by(rounded, wanted) else rounded
@@ -85,7 +96,7 @@ class OrderPlanner:
         """Leave out the smallest orders, a few at a time, and place their money again within the limits."""
         now, value = self.book.weights, self.book.value
         least = np.where(self.least > 0, MARGIN * self.least + self.book.prices, 0.0)
-        allowed = {level.limit for level in self.measured(target).broken}
+        no_worse = replace(self.mandate.as_stated(), admitted=target)
         pinned = np.zeros(now.size, dtype=bool)
         for _ in range(ROUNDS):
             sizes = np.abs(target - now) * value
@@ -93,14 +104,13 @@ class OrderPlanner:
             if not small.size:
                 break
             pinned[small[np.argsort(sizes[small])][: (small.size + 1) // 2]] = True
-            mandate = replace(self.mandate, pinned=pinned.copy())
-            free = ~mandate.fixed
+            free = ~(self.mandate.fixed | pinned)
             if not target @ free:
                 break
             start = np.where(free, target * (target.sum() - now @ ~free) / (target @ free), now)
-            found = nearby(self.objective, self.risk, mandate, start).weights.to_numpy()
-            broken = {level.limit for level in self.measured(found).broken} - allowed
-            if not all(map(self._is_budget, broken)):
+            found = nearby(self.objective, self.risk, replace(self.mandate, pinned=~free), start).weights.to_numpy()
+            checked = measured(self.risk, found, replace(no_worse, budget=float(found.sum())))
+            if not all(self._is_budget(level.limit) for level in checked.broken):
                 break
             target = found
         return target
@@ -109,12 +119,13 @@ class OrderPlanner:
         """The cash that the target leaves stays whole."""
         book = self.book
         tradable = self.mandate.fund.is_tradable
-        free_cash = book.cash - max(1 - target.sum() - 1e-12, 0.0) * book.value
+        planned_cash = self.mandate.fund.investable - target.sum()
+        free_cash = book.cash - (planned_cash if abs(planned_cash) > TOLERANCE else 0.0) * book.value
         least = np.where(np.abs(target - book.weights) < NO_ORDER, np.inf, self.least)[tradable]
         proportions = target[tradable] / (target[tradable].sum() or 1.0)
         now = book.quantities[tradable]
         orders = np.zeros(target.size)
-        orders[tradable] = (
-            whole_shares(proportions, now, book.prices[tradable], free_cash, self.mandate.cost, least) - now
-        )
+        if np.isfinite(least).any():
+            held = whole_shares(proportions, now, book.prices[tradable], free_cash, self.mandate.cost, least)
+            orders[tradable] = np.where(held > 0, np.round(held - now), 0.0 - now)
         return Trade(book, orders, self.mandate.cost)

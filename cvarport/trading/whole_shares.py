@@ -12,15 +12,18 @@ def whole_shares(
 ) -> Floats:
     """The shares to hold: as near to `weights` as whole shares allow, leaving no negative cash.
 
-    An order worth under `least`, or its own brokerage, is not placed unless it closes the position.
+    An order worth under `least`, or its own brokerage, is not placed unless it closes the position. A fraction of a
+    unit is kept until then.
     """
+    fraction = now % 1
 
     def too_small(target: Floats) -> Mask:
         sizes = np.abs(target - now) * prices
         return np.asarray((sizes > 0) & ((sizes <= cost.minimum) | (sizes < least)))
 
     def rounded_down(budget: float) -> Floats:
-        target = np.floor(weights * budget / prices + 1e-6)
+        whole = np.floor(weights * budget / prices - fraction + 1e-6)
+        target = np.where(whole >= 0, now + (whole - np.floor(now)), 0.0)
         return np.where(too_small(target) & (weights > 0), now, target)
 
     def cash_left(target: Floats) -> float:
@@ -40,6 +43,11 @@ def whole_shares(
     shortfall = weights * budget - target * prices
     for stock in np.argsort(-shortfall, kind="stable"):
         more = target + (np.arange(target.size) == stock)
-        if shortfall[stock] > prices[stock] / 2 and not too_small(more)[stock] and cash_left(more) >= 0:
+        if (
+            shortfall[stock] > prices[stock] / 2
+            and (target[stock] or not fraction[stock])
+            and not too_small(more)[stock]
+            and cash_left(more) >= 0
+        ):
             target = more
     return target

@@ -9,7 +9,6 @@ from scipy import optimize
 from support import make_market, read_table
 
 import cvarport
-from cvarport import InfeasibleError
 
 CLOSE, VOLUME = make_market(420, 10)
 VOLUME = VOLUME * np.geomspace(1, 0.003, 10)
@@ -68,6 +67,11 @@ def random_case(seed):
         },
         0.3,
     )
+    orders |= some({"cure": True, "no_trade": ["BBB"], "headroom": rng.choice([0, 0.25])}, 0.2)
+    if rng.random() < 0.2:
+        book["cash"] = -round(0.15 * book["holdings"] @ LAST)
+    elif book["cash"] > 0.1 * value and rng.random() < 0.3:
+        orders["buy_only"] = True
     return book, limits, orders
 
 
@@ -75,19 +79,13 @@ def agreed_status(seed):
     """`run`'s exit status, once `risk` and plain arithmetic have been found to agree with it."""
     book, limits, rules = random_case(seed)
     common = {"models": "sample", "scenarios": 1000, **INPUTS, **limits}
-    try:
-        study = cvarport.compare(CLOSE, VOLUME, **book, **common, **rules)
-    except InfeasibleError:
-        return None
+    study = cvarport.compare(CLOSE, VOLUME, **book, **common, **rules)
     checked = cvarport.assess(CLOSE, VOLUME, holdings=study.holdings_after, **common)
     after = study.tables["trade_summary"].iloc[-1]
     figures = ["value", "cash", "cvar"]
     assert list(checked.tables["risk"].iloc[0][figures]) == pytest.approx(list(after[figures]), rel=1e-9)
-    if study.exit_status:
-        assert study.exit_status == 3
-        assert cvarport.summary(study).count("LIMIT BREACHED") == 1
-        return 3
-    assert not checked.breached
+    assert checked.breached == study.breached == cvarport.summary(study).startswith("LIMIT BREACHED")
+    assert study.exit_status == 3 or not (study.exit_status or checked.breached)
 
     shares = study.holdings_after.positions["shares"].reindex(LAST.index, fill_value=0)
     orders = (shares - book["holdings"]) * LAST
@@ -95,19 +93,24 @@ def agreed_status(seed):
     costs = np.maximum(0.001 * orders[orders != 0].abs(), rules.get("min_brokerage", 0))
     assert (shares % 1 == 0).all()
     assert after["cash"] == pytest.approx(book["cash"] - orders.sum() - costs.sum(), abs=1e-4)
-    assert after["cash"] >= rules.get("cash_buffer", 0) * value - 1e-4
+    if not study.exit_status and orders.any() and not rules.keys() & {"max_order_adv", "max_turnover"}:
+        assert after["cash"] >= rules.get("cash_buffer", 0) * value - 1e-4
+    assert study.exit_status or after["cash"] >= 0
+    assert not (rules.get("buy_only") and (orders < 0).any())
+    assert not orders[rules.get("no_trade", [])].any()
     assert orders["JJJ"] == 0
     assert (orders[(orders != 0) & (shares > 0)].abs() >= rules.get("min_order", 0)).all()
     assert (orders[(orders != 0) & (book["holdings"] == 0)] >= 500).all()
     assert (orders.abs() <= rules.get("max_order_adv", np.inf) * TURNOVER + 1e-6).all()
-    assert orders.abs().sum() / 2 / value <= rules.get("max_turnover", 1) + 1e-6
-    return 0
+    of_flow = abs(np.clip(orders.sum(), *sorted([0, book["cash"]])))
+    assert (orders.abs().sum() - of_flow) / 2 / value <= rules.get("max_turnover", 1) + 1e-6
+    return study.exit_status
 
 
 @pytest.mark.parametrize("batch", range(4))
 def test_the_book_that_run_orders_passes_risk(batch):
     statuses = [agreed_status(seed) for seed in range(20 * batch, 20 * batch + 20)]
-    assert statuses.count(0) >= 12, "agreeing by refusing is no use"
+    assert statuses.count(0) >= 12, "agreeing on breaches alone is no use"
 
 
 HELD = (12_500 / LAST[:9]).round()
@@ -202,9 +205,11 @@ def test_a_file_has_one_value(cli, files, lines, value):
 
 
 @pytest.mark.parametrize("study", [cvarport.assess, cvarport.compare])
-def test_a_holding_with_no_price_and_no_value_stops_both(study):
-    with pytest.raises(DataError, match="no price for GONE"):
-        study(CLOSE, holdings={"AAA": 100, "GONE": 100})
+def test_a_holding_with_no_price_and_no_value_is_unmeasured_in_both(study):
+    found = study(CLOSE, holdings={"AAA": 10_000, "GONE": 100}, models="sample")
+    assert found.exit_status == 4
+    assert cvarport.summary(found).startswith("RISK NOT MEASURED for GONE (no price")
+    assert found.tables["risk"]["value"][0] == pytest.approx(10_000 * LAST["AAA"])
 
 
 def test_cash_is_spent_once(cli, files):
@@ -235,7 +240,9 @@ def test_under_a_budget_ceilings_that_leave_cash_are_no_conflict(more):
 
 
 def test_buying_from_cash_gets_the_whole_of_the_turnover():
-    study = cvarport.compare(CLOSE, cash=1e6, max_turnover=0.2, max_cvar=0.05, models="sample")
+    Path("cash.csv").write_text("ticker,value\nCASH,1000000\n")
+    held = cvarport.read_statement("cash.csv")
+    study = cvarport.compare(CLOSE, holdings=held, max_turnover=0.2, max_cvar=0.05, models="sample")
     assert study.portfolio.weights.sum() == pytest.approx(0.4)
     assert study.tables["trades"]["value_traded"].sum() == pytest.approx(4e5, rel=2e-3)
 

@@ -1,7 +1,9 @@
-"""The tables of an earlier output folder that a change in risk is explained from."""
+"""The tables of an earlier output folder that a change in risk, and the story of a breach, are told from."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple, Self
 
 import pandas as pd
 
@@ -9,37 +11,88 @@ from cvarport.errors import DataError
 from cvarport.market.files.roles import text_in
 
 TABLES = {
-    "risk": ["book", "date", "horizon", "confidence", "value", "var", "cvar"],
-    "positions": ["book", "ticker", "weight"],
+    "risk": ["book", "date", "horizon", "confidence", "value", "cash", "var", "cvar"],
+    "positions": ["book", "ticker", "shares", "price", "weight"],
     "covariance_yardstick": [],
 }
+# A folder has these only if its study had limits, or orders. Older releases wrote fewer of the columns.
+OPTIONAL_TABLES = {
+    "limits": ["book", "portfolio", "limit", "subject", "side", "breached", "breached_since", "cause"],
+    "trades": ["ticker", "shares_target"],
+    "trade_limits": ["limit", "subject", "level", "bound"],
+}
+
+
+class StoredLevel(NamedTuple):
+    """What tells one level from another from day to day. The `option` is a flag, so the bound may change."""
+
+    option: str
+    subject: str
+    side: str
+
+
+class StoredBreach(NamedTuple):
+    since: pd.Timestamp
+    cause: str
 
 
 @dataclass(frozen=True, eq=False)
 class Earlier:
-    """One book as it was measured. `covariance` is over the horizon, and `tables` are those that it was read from."""
+    """One book as it was measured.
+
+    Attributes
+    ----------
+    value, cash : NaN if it had no size.
+    covariance : over the horizon.
+    positions : ``weight``, ``shares`` and ``price`` by ticker, and the ``shares_after`` any orders.
+    breaches_after : those that the orders would leave.
+    tables : those that it was read from.
+    """
 
     book: str
     date: pd.Timestamp
     horizon: int
     confidence: float
+    value: float
+    cash: float
     var: float
     cvar: float
-    weights: "pd.Series[float]"
+    positions: pd.DataFrame
     covariance: pd.DataFrame
+    breaches: dict[StoredLevel, StoredBreach]
+    breaches_after: frozenset[StoredLevel]
     tables: dict[str, pd.DataFrame]
+
+    @property
+    def weights(self) -> "pd.Series[float]":
+        return self.positions["weight"]
+
+    def renamed(self, name_of: Callable[[str], str]) -> Self:
+        """A stock keeps its old code if the study had the new one too."""
+        known = set(self.positions.index)
+        names = {old: name_of(old) for old in known if name_of(old) not in known}
+
+        def level(stored: StoredLevel) -> StoredLevel:
+            return stored._replace(subject=names.get(stored.subject, stored.subject))
+
+        return replace(
+            self,
+            positions=self.positions.rename(index=names),
+            covariance=self.covariance.rename(index=names, columns=names),
+            breaches={level(stored): breach for stored, breach in self.breaches.items()},
+            breaches_after=frozenset(map(level, self.breaches_after)),
+        )
 
 
 def read_earlier(folder: Path) -> Earlier:
     """The book that was held then or, from a ``run`` without holdings, its target."""
     try:
         tables = {name: _read(folder / "tables" / f"{name}.csv", columns) for name, columns in TABLES.items()}
-        row = tables["risk"].to_dict("records")[0]
-        positions = tables["positions"].query("book == @row['book']")
-        covariance = tables["covariance_yardstick"].astype(float)
-        weights = positions.set_index("ticker")["weight"].astype(float).reindex(covariance.index, fill_value=0.0)
-        figures = int(row["horizon"]), float(row["confidence"]), float(row["var"]), float(row["cvar"])
-        return Earlier(row["book"], pd.Timestamp(row["date"]), *figures, weights, covariance, tables)
+        for name, columns in OPTIONAL_TABLES.items():
+            path = folder / "tables" / f"{name}.csv"
+            if path.exists():
+                tables[name] = _read(path, columns)
+        return _earlier(tables)
     except FileNotFoundError as error:
         raise DataError(
             f"--since needs the output folder of cvarport risk or run, and there is no {error.filename}. If 0.1.0 "
@@ -51,4 +104,38 @@ def read_earlier(folder: Path) -> Earlier:
 
 def _read(path: Path, columns: list[str]) -> pd.DataFrame:
     table = pd.read_csv(path, dtype=str, keep_default_na=False).map(text_in).rename(columns=text_in)
-    return table[columns] if columns else table.set_index(table.columns[0]).rename_axis("ticker")
+    return table.filter(columns) if columns else table.set_index(table.columns[0]).rename_axis("ticker")
+
+
+def _earlier(tables: dict[str, pd.DataFrame]) -> Earlier:
+    row = tables["risk"].to_dict("records")[0]
+    date = pd.Timestamp(row["date"])
+    covariance = tables["covariance_yardstick"].astype(float)
+    listed = tables["positions"][tables["positions"]["book"] == row["book"]].set_index("ticker")
+    positions = listed.reindex(covariance.index, columns=["weight", "shares", "price"]).replace("", None).astype(float)
+    positions["weight"] = listed["weight"].astype(float).reindex(covariance.index, fill_value=0.0)
+    positions["shares_after"] = positions["shares"]
+    breaches = _breaches(tables.get("limits"), date)
+    after = frozenset(breaches)
+    if "trades" in tables:
+        ordered = tables["trades"].set_index("ticker")["shares_target"].replace("", None).astype(float)
+        positions["shares_after"] = ordered.reindex(covariance.index, fill_value=0.0)
+        after = frozenset(
+            StoredLevel(limit.split()[1], subject, "most" if float(level) > float(bound) else "least")
+            for limit, subject, level, bound in tables["trade_limits"].itertuples(index=False)
+        )
+    value, cash = (float(row.get(name) or "nan") for name in ("value", "cash"))
+    figures = int(row["horizon"]), float(row["confidence"]), value, cash, float(row["var"]), float(row["cvar"])
+    return Earlier(row["book"], date, *figures, positions, covariance, breaches, after, tables)
+
+
+def _breaches(limits: pd.DataFrame | None, date: pd.Timestamp) -> dict[StoredLevel, StoredBreach]:
+    """Of the book that was held."""
+    breaches = {}
+    for row in [] if limits is None else limits.to_dict("records"):
+        if row["breached"] == "True" and row.get("book", row.get("portfolio")) in ("now", "current"):
+            since = pd.Timestamp(row.get("breached_since") or date)
+            breaches[StoredLevel(row["limit"].split()[0], row["subject"], row["side"])] = StoredBreach(
+                since, row.get("cause", "")
+            )
+    return breaches

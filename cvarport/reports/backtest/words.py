@@ -78,7 +78,7 @@ def make_brief(study: Backtest) -> Brief:
     return Brief(
         f"Backtest of the {aim_of(settings.portfolio)} portfolio",
         [_figures(study), f"{source} {verdict(study)}"],
-        _cautions(study),
+        [*_both_ways(study), *_cautions(study)],
         sections,
         basis,
         TERMS,
@@ -114,6 +114,40 @@ def _figures(study: Backtest) -> str:
         f"{sample}, from {ours.days[0]:%Y-%m-%d} to {ours.days[-1]:%Y-%m-%d}, the strategy had a realised CVaR of "
         f"{ours.realised_cvar:.2%} ({loss} on {value}), against {other.realised_cvar:.2%} for {name}. {returned}"
     )
+
+
+def _both_ways(study: Backtest) -> list[str]:
+    if study.doubts is None:
+        return []
+    falls, if_actions, if_losses = study.doubts
+    lines = []
+    for chosen, figures, reading, otherwise in (
+        (
+            [one for one in falls if one.change > 0],
+            if_actions,
+            "count as losses, but may be corporate actions",
+            "actions",
+        ),
+        (
+            [one for one in falls if one.change < 0],
+            if_losses,
+            "look like corporate actions, and are left out",
+            "losses",
+        ),
+    ):
+        if chosen:
+            listed = name_some(
+                (
+                    f"{one.finding.ticker} on {one.finding.date:%Y-%m-%d} ({abs(one.change):.1%} of the book)"
+                    for one in chosen
+                ),
+                3,
+            )
+            lines.append(
+                f"These falls {reading}: {listed}. If they were {otherwise}, the realised CVaR is "
+                f"{figures.realised_cvar:.2%} and the return {figures.annual_return:.1%} a year."
+            )
+    return [" ".join([*lines, "Rule on them with --actions."])]
 
 
 def _uses_undated_returns(study: Backtest) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from cvarport.mandates.limit import TOLERANCE
 from cvarport.market.currencies import money
 from cvarport.numerics.arrays import Floats
 from cvarport.reports.book import tables, words
@@ -36,7 +37,7 @@ def standing_section(study: BookStudy, lead: BookRisk, subject: str) -> Section:
     reading = []
     if np.isnan(lead.value):
         reading.append(f"Amounts are for {money(NOTIONAL_VALUE, study.prices.currency)}.")
-    if study.mandate.budget < 1:
+    if study.mandate.budget < study.mandate.fund.investable - TOLERANCE:
         reading.append("Equal weights keep the cash buffer too.")
     reading.append("The past figures are for the same weights, at each day's volatilities.")
     lines = [words.weather_sentence(study.history, subject), *words.benchmark_sentences(study, lead, subject)]
@@ -58,8 +59,19 @@ def groups_section(study: BookStudy, books: Books, risk_shares: Mapping[str, Flo
     return Section(title, table.iloc[np.argsort(-largest_shares, kind="stable")].reset_index(), most_rows=MOST_GROUPS)
 
 
+def others_section(study: BookStudy) -> dict[str, Section]:
+    table = tables.others_table(study)
+    reading = "They count in the book's value, and get no orders."
+    section = Section("Other lines of the holdings", table.dropna(axis=1, how="all"), reading, part="details")
+    return {"other_lines": section} if len(table) else {}
+
+
 def changes_section(study: BookStudy) -> Section:
-    lines = words.change_sentences(study.changes) if study.changes else [_since_a_month_ago(study)]
+    lines = (
+        [*words.change_sentences(study.changes), *words.doubtful_losses(study, study.changes)]
+        if study.changes
+        else [_since_a_month_ago(study)]
+    )
     return Section("What changed", lines=lines)
 
 
@@ -76,7 +88,7 @@ def _since_a_month_ago(study: BookStudy) -> str:
 
 def behind_the_decision(study: BookStudy, book: BookRisk, subject: str) -> dict[str, Section]:
     sections = {
-        "headroom": headroom_section(book.levels, subject),
+        "headroom": headroom_section(book.checked_levels, subject),
         "shocks": Section(
             f"Shocks to {subject}",
             tables.shocks_table(book).rename(columns={"ticker": "scenario"}),

@@ -7,6 +7,8 @@ import pandas as pd
 from cvarport.mandates.limit import Level, Limit
 from cvarport.market.tickers import name_some
 from cvarport.reports.brief import Section
+from cvarport.reports.titles import capitalised
+from cvarport.studies.assessment.book_risk import BookRisk
 
 MOST_LIMITS = 8
 MOST_BREACHES = 3
@@ -38,6 +40,36 @@ def breach_phrases(levels: Iterable[Level]) -> str:
     return "; ".join(phrases)
 
 
+def breach_story(book: BookRisk, has_earlier: bool) -> str:
+    """What is new comes first."""
+    if not has_earlier:
+        return breach_phrases(book.breaches)
+    stories = {level: book.story_of(level) for level in book.breaches}
+    new = [level for level, story in stories.items() if story.state == "new"]
+    parts = []
+    for cause, words in (("active", "new, after trades"), ("passive", "new, by drift or flows")):
+        chosen = [level for level in new if stories[level].cause == cause]
+        if chosen:
+            parts.append(f"{words}: {breach_phrases(chosen)}")
+    older = {level: story.since for level, story in stories.items() if story.since and story.state == "continuing"}
+    if older:
+        since = f"since {min(older.values()):%Y-%m-%d}"
+        if len(set(older.values())) > 1:
+            since = f"the oldest {since}"
+        parts = [*(parts or ["nothing is new"]), f"Continuing, {since}: {breach_phrases(older)}"]
+    return ". ".join(part if number == 0 else capitalised(part) for number, part in enumerate(parts))
+
+
+def cured_sentences(book: BookRisk) -> list[str]:
+    cured = [f"{subject} ({limit})" for (limit, subject, _), story in book.stories.items() if story.state == "cured"]
+    return [f"Cured since the earlier study: {name_some(cured, 5)}."] if cured else []
+
+
+def unchecked_sentences(book: BookRisk) -> list[str]:
+    limits = dict.fromkeys(str(level.limit) for level in book.levels if level.limit in book.unchecked)
+    return [f"Unchecked, as they depend on what is not measured: {name_some(limits, 5)}."] if limits else []
+
+
 def _breach_phrase(level: Level) -> str:
     limit = level.limit
     if limit.measure == "count":
@@ -62,6 +94,8 @@ def limits_section(levels: Mapping[str, Sequence[Level]], lines: list[str]) -> S
     table = pd.DataFrame(_limit_row(stage, group) for stage, group in breached + binding)
     if len(levels) == 1:
         table = table.drop(columns="book", errors="ignore")
+    if len(table) and not any(table["aim"]):
+        table = table.drop(columns="aim")
     is_list = any(len(group) > 1 for _, group in breached)
     reading = "The level is that of the first named, which is the furthest out." if is_list else ""
     return Section("Limits breached or binding", table, reading, True, lines, most_rows=MOST_LIMITS)
@@ -75,11 +109,13 @@ def _limit_row(stage: str, levels: list[Level]) -> dict[str, str]:
         "state": "BREACHED" if first.is_breached else "binds",
         "level": figure_text(first.value, first.limit),
         "bound": f"at {first.side.name.lower()} {figure_text(first.bound, first.limit)}",
+        "aim": figure_text(first.aim, first.limit) if first.inset > 0 else "",
         "subject": name_some((level.subject for level in levels), 5),
     }
 
 
 def headroom_section(levels: Sequence[Level], subject: str) -> Section:
+    has_aims = any(level.inset > 0 for level in levels)
     table = pd.DataFrame(
         {
             "limit": str(limit),
@@ -87,6 +123,7 @@ def headroom_section(levels: Sequence[Level], subject: str) -> Section:
             "level": figure_text(first.value, limit),
             "bound": figure_text(first.bound, limit),
             "headroom": figure_text(first.headroom, limit),
+            **({"aim": figure_text(first.aim if first.inset > 0 else first.bound, limit)} if has_aims else {}),
         }
         for limit, (first, *_) in by_limit(levels).items()
     )

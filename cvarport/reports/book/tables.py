@@ -5,14 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from cvarport.mandates.limit import Level
 from cvarport.market.findings import findings_table
 from cvarport.numerics.arrays import Floats
 from cvarport.reports.tables import Labels, stacked
 from cvarport.risk.forecast import Forecast
 from cvarport.settings import percent
 from cvarport.studies.assessment.book_risk import BookRisk
-from cvarport.studies.assessment.book_study import BookStudy
+from cvarport.studies.assessment.book_study import NOW, BookStudy
 from cvarport.studies.assessment.changes import Changes
 from cvarport.studies.assessment.periods import PeriodLoss, Replay
 from cvarport.studies.assessment.shocks import Shock
@@ -31,6 +30,7 @@ def book_tables(
     books = [({"book": stage}, study.books[stage]) for stage in stages]
     stocks = forecast.history.tickers
     covariance = pd.DataFrame(forecast.covariance_for(study.first_book.weights), forecast.tickers, forecast.tickers)
+    others = others_table(study)
     worst_columns = ["period", "date", "loss", "start", "stand_in_share"]
     return {
         "risk": stacked((labels, risk_table(book, study)) for labels, book in books),
@@ -46,6 +46,7 @@ def book_tables(
         "risk_history": pd.DataFrame(study.history._asdict()),
         "covariance_yardstick": covariance.loc[stocks, stocks].rename_axis("ticker"),
         "standing": standing_table(study),
+        **({"other_lines": others} if len(others) else {}),
         **(_change_tables(study.changes) if study.changes else {}),
     }
 
@@ -121,23 +122,44 @@ def groups_table(study: BookStudy, book: BookRisk, shares: Floats, with_amounts:
     return table.sort_values("risk_share", ascending=False, kind="stable").reset_index()
 
 
-def limits_table(levels: Sequence[Level]) -> pd.DataFrame:
-    rows = [
-        {
-            "limit": str(level.limit),
-            "subject": level.subject,
-            "level": level.value,
-            "bound": level.bound,
-            "headroom": level.headroom,
-            "breached": level.is_breached,
-            "binding": level.binds,
-            "measure": level.limit.measure,
-            "side": level.side.name.lower(),
-        }
-        for level in levels
-    ]
-    columns = ["limit", "subject", "level", "bound", "headroom", "breached", "binding", "measure", "side"]
-    return pd.DataFrame(rows, columns=columns).astype({"breached": bool, "binding": bool})
+def limits_table(book: BookRisk) -> pd.DataFrame:
+    rows = []
+    for level in book.levels:
+        story = book.story_of(level)
+        is_checked = story.state != "unchecked"
+        rows.append(
+            {
+                "limit": str(level.limit),
+                "subject": level.subject,
+                "level": level.value,
+                "bound": level.bound,
+                "headroom": level.headroom,
+                "breached": is_checked and level.is_breached,
+                "binding": is_checked and level.binds,
+                "measure": level.limit.measure,
+                "side": level.side.name.lower(),
+                "aim": level.aim if level.inset > 0 else level.bound,
+                "state": story.state,
+                "breached_since": story.since,
+                "cause": story.cause,
+            }
+        )
+    columns = "limit subject level bound headroom breached binding measure side aim state breached_since cause"
+    kinds = {"breached": "bool", "binding": "bool", "breached_since": "datetime64[s]"}
+    return pd.DataFrame(rows, columns=columns.split()).astype(kinds)
+
+
+def others_table(study: BookStudy) -> pd.DataFrame:
+    book = study.books[NOW].book if NOW in study.books else None
+    rows = (
+        [
+            (line.name, line.kind, line.value, line.value / book.value, line.exposure, line not in book.unmeasured)
+            for line in book.others
+        ]
+        if book
+        else []
+    )
+    return pd.DataFrame(rows, columns=["name", "kind", "value", "weight", "exposure", "measured"])
 
 
 def standing_table(study: BookStudy) -> pd.DataFrame:

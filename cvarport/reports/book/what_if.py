@@ -79,7 +79,7 @@ class _Sheet:
             "cvar_share": cvar,
             "cvar_dollars": cvar * value,
             "starting_cvar": cvar,
-            "cash_share": 1 - weights.sum(),
+            "cash_share": model.mandate.fund.investable - weights.sum(),
             "breaches": sum(breached) + sum(model.stocks_breached),
             "tail_factor": model.tail_factor,
             "fund_value": value,
@@ -182,7 +182,9 @@ class _Sheet:
         counts = [f'COUNTIF({block.column("state")},"{BREACHED}")' for block in (self.stocks, self.limits)]
         totals.calculate("cvar_share", [f"{totals.cell('tail_factor')}*SQRT(MAX(0,{self._variance}))"])
         totals.calculate("cvar_dollars", [f"{totals.cell('cvar_share')}*{totals.cell('fund_value')}"])
-        totals.calculate("cash_share", [f"1-SUM({self.stocks.column('weight')})"])
+        totals.calculate(
+            "cash_share", [f"{self.model.mandate.fund.investable:.17G}-SUM({self.stocks.column('weight')})"]
+        )
         totals.calculate("breaches", ["+".join(counts)])
 
     def _calculate_stocks(self) -> None:
@@ -230,7 +232,9 @@ class _Sheet:
         if check.kind == "holdings":
             return f'COUNTIF({weights},">0")'
         if check.kind == "turnover":
-            return f"SUMPRODUCT(ABS({weights}-{self._data('Weight now')}))/2"
+            now, flow = self._data("Weight now"), self.model.mandate.fund.flow
+            of_flow = f"ABS(MEDIAN(0,{flow:.17G},SUM({weights})-SUM({now})))"
+            return f"(SUMPRODUCT(ABS({weights}-{now}))-{of_flow})/2"
         if check.kind == "tracking" and tracking:
             active = f"{self._data('Annual with the book')}-2*{self._data('Annual with the benchmark')}"
             return f"SQRT(MAX(0,SUMPRODUCT({weights},{active})+{tracking.of_benchmark:.17G}))"

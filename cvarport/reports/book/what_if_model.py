@@ -89,8 +89,8 @@ class WhatIf:
         terms, current = self.mandate.terms, self.mandate.current
         bounds = pd.DataFrame(
             {
-                "least_weight": np.maximum(terms.least_weight, current - terms.most_order),
-                "most_weight": np.minimum(terms.most_weight, current + terms.most_order),
+                "least_weight": np.maximum(terms.least_weight, current - terms.most_sale),
+                "most_weight": np.minimum(terms.most_weight, current + terms.most_buy),
                 "least_risk_share": terms.least_share,
                 "most_risk_share": terms.most_share,
                 "least_if_held": terms.least_position,
@@ -115,7 +115,8 @@ class WhatIf:
     @cached_property
     def checks(self) -> list[Check]:
         total = Row("all the weights", np.ones(self.weights.size), self.mandate.budget, Side.MOST)
-        checks = [self._linear("weight", "--cash-buffer" if self.mandate.budget < 1 else "No borrowing", total)]
+        has_buffer = self.mandate.budget < self.mandate.fund.investable - TOLERANCE
+        checks = [self._linear("weight", "--cash-buffer" if has_buffer else "No borrowing", total)]
         for limit, terms in self.mandate.terms_of.items():
             checks += [self._linear("weight", str(limit), row) for row in terms.weight_rows]
             checks += [self._linear("risk_share", str(limit), row) for row in terms.share_rows]

@@ -5,6 +5,9 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 import pandas as pd
 
+from cvarport.books.book import Book
+from cvarport.market.currencies import money
+from cvarport.market.statement import OtherLine
 from cvarport.market.tickers import name_some
 from cvarport.reports.titles import capitalised
 from cvarport.risk.replays import CRISES
@@ -50,6 +53,30 @@ def agreement(cvars: Iterable[float]) -> str:
     return f"agree on a CVaR of {low}" if low == high else f"put the CVaR between {low} and {high}"
 
 
+def unmeasured_sentence(study: BookStudy) -> str:
+    """Empty if every line's risk is measured."""
+    if not study.unmeasured:
+        return ""
+    listed = name_some((_described(line, study.prices.currency) for line in study.unmeasured), 5)
+    if study.is_in_doubt:
+        return f"RISK NOT MEASURED for {listed}. Pass --allow-unmeasured to check the limits without that."
+    return f"The risk of {listed} is not measured, as --allow-unmeasured accepts."
+
+
+def _described(line: OtherLine, currency: str | None) -> str:
+    if line.kind == "unpriced":
+        return f"{line.name} (no price, and left out of the value)"
+    if np.isfinite(line.exposure) and line.exposure:
+        return f"{line.name} (an exposure of {money(line.exposure, currency)})"
+    return f"{line.name} ({money(line.value, currency) if np.isfinite(line.value) else 'of unknown value'})"
+
+
+def others_phrase(book: Book, currency: str | None) -> str:
+    """To follow the book's value."""
+    loans = sum(line.value for line in book.others if line.kind == "loan" and line.value < 0)
+    return f" after loans of {money(-loans, currency)}" if loans else ""
+
+
 def failure_cautions(runs: Mapping[str, ModelRun], titles: Mapping[str, str]) -> list[str]:
     outcomes = {"failed": "failed", "infeasible": "has no portfolio"}
     return [
@@ -72,7 +99,8 @@ def benchmark_sentences(study: BookStudy, book: BookRisk, subject: str) -> list[
 def change_sentences(changes: Changes) -> list[str]:
     earlier = changes.earlier
     totals = {cause: parts.sum() for cause, parts in changes.by_cause.items()}
-    causes = ", ".join(f"{cause} {round(100 * change, 2) + 0:+.2f}" for cause, change in totals.items())
+    shown = {cause: change for cause, change in totals.items() if cause != "flows" or round(change, 4)}
+    causes = ", ".join(f"{cause} {round(100 * change, 2) + 0:+.2f}" for cause, change in shown.items())
     whose = "target's " if earlier.book == "target" else ""
     lines = [
         f"Since {earlier.date:%Y-%m-%d} the CVaR has gone from the {whose}{earlier.cvar:.2%} of then to "
@@ -88,6 +116,17 @@ def change_sentences(changes: Changes) -> list[str]:
             f"expected. Its worst loss was {changes.losses.max():.2%}."
         )
     return lines
+
+
+def doubtful_losses(study: BookStudy, changes: Changes) -> list[str]:
+    weights = changes.earlier.weights
+    return [
+        f"{row.ticker}'s fall of {1 - row.move:.0%} on {row.date:%Y-%m-%d} counts as a loss of about "
+        f"{weights[row.ticker] * (1 - row.move):.2%} of the book. If it was a corporate action, nothing was lost: "
+        "rule on it with --actions."
+        for row in study.forecast.history.findings
+        if row.code == "doubtful_fall" and row.move and row.date > changes.earlier.date and weights.get(row.ticker, 0.0)
+    ]
 
 
 def forecast_basis(study: BookStudy, book: BookRisk) -> list[str]:

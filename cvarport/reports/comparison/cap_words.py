@@ -16,7 +16,7 @@ def caps_of(study: Comparison) -> "pd.Series[float]":
 
 def shares_and_caps(study: Comparison) -> pd.DataFrame:
     """The decided portfolio's ``weight``, the ``risk_share`` that its limits hold on, and the ``cap``, by ticker."""
-    shares = study.limited_shares(study.decided_model, study.settings.portfolio)
+    shares = study.limited_shares(study.decided_model, study.settings.leading)
     table = pd.DataFrame({"weight": study.decided.weights, "risk_share": shares}, study.forecast.tickers)
     return table.loc[study.mandate.tickers].assign(cap=caps_of(study))
 

@@ -26,7 +26,7 @@ _SIDE_BY_SIDE = "model cvar model_cvar max_risk_share yardstick_max_risk_share d
 
 def _leading(study: Comparison, models: Iterable[str]) -> dict[str, tuple[Portfolio, BookRisk]]:
     """The portfolio that leads, of each of these models that has one."""
-    name = study.settings.portfolio
+    name = study.settings.leading
     return {
         model: (study.runs[model].portfolios[name], study.assessed[model][name])
         for model in models
@@ -45,14 +45,14 @@ def models_sentences(study: Comparison) -> list[str]:
 
 
 def model_sections(study: Comparison) -> dict[str, Section]:
-    rows = [{"model": model, **portfolio_figures(study, model, study.settings.portfolio)} for model in study.runs]
+    rows = [{"model": model, **portfolio_figures(study, model, study.settings.leading)} for model in study.runs]
     equal = portfolio_figures(study, study.headline, EQUAL_WEIGHT) | {"model": EQUAL_WEIGHT, "status": "reference"}
     others = [model for model in study.runs if model != study.decided_model]
     return {
         "models": Section(
             "The models side by side",
             pd.DataFrame([*rows, equal], columns=_SIDE_BY_SIDE.split()),
-            f"Each row is one model's {aim_of(study.settings.portfolio)} portfolio. These are in-sample figures and "
+            f"Each row is one model's {aim_of(study.settings.leading)} portfolio. These are in-sample figures and "
             "name no winner: the model most like the yardstick looks best by construction.",
             cautions=model_cautions(study, others),
             part="models",
@@ -103,7 +103,7 @@ def model_cautions(study: Comparison, models: list[str]) -> list[str]:
     places = study.forecast.places(study.mandate.tickers)
     elsewhere = {"the common yardstick": {model: book.risk_shares[places] for model, (_, book) in leading.items()}}
     if study.settings.risk == "scenario":
-        name = study.settings.portfolio
+        name = study.settings.leading
         elsewhere["fresh scenarios"] = {model: study.precision[model].fresh[name].risk_shares for model in leading}
     for where, by_model in elsewhere.items():
         worst = []

@@ -45,11 +45,11 @@ def _labels(model: str, portfolio: str) -> dict[str, str]:
 
 def expected_return(study: Comparison, weights: Floats) -> float:
     returns = study.mandate.fund.annual_returns(MAX_RETURN)
-    return float(weights @ returns + (1 - weights.sum()) * study.settings.cash_rate)
+    return float(weights @ returns + (study.mandate.fund.investable - weights.sum()) * study.settings.cash_rate)
 
 
-def _cash(weights: Floats, places: int = 12) -> float:
-    return float(round(1 - weights.sum(), places) + 0.0)
+def _cash(study: Comparison, weights: Floats, places: int = 12) -> float:
+    return float(round(study.mandate.fund.investable - weights.sum(), places) + 0.0)
 
 
 def _comparison(study: Comparison) -> pd.DataFrame:
@@ -75,7 +75,7 @@ def portfolio_figures(study: Comparison, model: str, name: str) -> dict[str, obj
         "max_weight": weights.max(),
         "holdings": np.count_nonzero(weights),
         "distance": np.abs(weights - study.portfolio.weights.to_numpy()).sum() / 2,
-        "cash": _cash(weights),
+        "cash": _cash(study, weights),
     }
     if study.mandate.fund.has_annual_returns:
         row["expected_return"] = expected_return(study, weights)
@@ -130,11 +130,11 @@ def _book_tables(study: Comparison) -> dict[str, pd.DataFrame]:
             stressed.append((labels, book))
             groups.append((labels, groups_table(study, book, study.limited_shares(model, name))))
             if name != EQUAL_WEIGHT:
-                limits.append((labels, limits_table(book.levels)))
+                limits.append((labels, limits_table(book)))
         if model == study.trade_model:
             stressed += current
             groups += [(labels, groups_table(study, book, book.risk_shares)) for labels, book in current]
-            limits += [(labels, limits_table(book.levels)) for labels, book in current]
+            limits += [(labels, limits_table(book)) for labels, book in current]
     lead = study.books[TARGET]
     by_stock = [(labels, book) for labels, book in stressed if book is lead or labels["portfolio"] == CURRENT]
     stages = [NOW, TARGET] if current else [TARGET]
@@ -168,7 +168,7 @@ def _frontier_tables(study: Comparison, frontier: Frontier) -> dict[str, pd.Data
     if study.mandate.fund.has_annual_returns:
         curves = frontier.by_return | ({"current": [study.mandate.current]} if study.holds_stocks else {})
         points = [
-            (curve, study.yardstick.cvar(weights), expected_return(study, weights), _cash(weights, 9))
+            (curve, study.yardstick.cvar(weights), expected_return(study, weights), _cash(study, weights, 9))
             for curve, along in curves.items()
             for weights in along
         ]

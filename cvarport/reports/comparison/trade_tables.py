@@ -74,7 +74,16 @@ def orders_table(study: Comparison, rebalance: Rebalance) -> pd.DataFrame:
     dates = {ticker: quote.date for ticker, quote in study.valuation.quotes.items()}
     table.insert(7, "price_date", pd.DatetimeIndex([dates.get(ticker, pd.NaT) for ticker in table["ticker"]]))
     reasons = {ticker: reason_words(reason, study) for ticker, reason in rebalance.reasons.items()}
-    return table.assign(reason=pd.Series([reasons.get(ticker, "") for ticker in table["ticker"]], dtype=str))
+    table = table.assign(reason=pd.Series([reasons.get(ticker, "") for ticker in table["ticker"]], dtype=str))
+    unpriced = [
+        (line.ticker, line.quantity, line.quantity, 0, 0.0, 0.0, "kept: no prices", "")
+        for line in rebalance.trade.before.others
+        if line.kind == "unpriced"
+    ]
+    if not unpriced:
+        return table
+    columns = ["ticker", "shares_now", "shares_target", "shares_traded", "cost", "value_traded", "note", "reason"]
+    return _whole_counts(pd.concat([table, pd.DataFrame(unpriced, columns=columns)], ignore_index=True))
 
 
 def _orders(trade: Trade) -> pd.DataFrame:
@@ -101,6 +110,12 @@ def _orders(trade: Trade) -> pd.DataFrame:
     order = np.lexsort((trade.values, np.array([not one.is_tradable for one in before.instruments])))
     is_listed = (before.values != 0) | (after.values != 0)
     table = table.take(order[is_listed[order]]).reset_index(drop=True)
+    return _whole_counts(table)
+
+
+def _whole_counts(table: pd.DataFrame) -> pd.DataFrame:
+    if (table["shares_now"] % 1).any():
+        return table
     counts = dict.fromkeys(
         ("shares_now", "shares_target", "shares_traded"), "Int64" if table["shares_now"].hasnans else "int"
     )

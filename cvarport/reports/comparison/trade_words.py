@@ -89,8 +89,8 @@ def rounding_sentences(study: Comparison) -> list[str]:
         return []
     worst = min(over, key=lambda level: level.headroom)
     return [
-        f"In whole shares, the default cap is exceeded by up to {-100 * worst.headroom:.2g} points, by {worst.subject}. "
-        "The trade limits table lists each stock."
+        f"In whole shares, the default cap is exceeded by up to {-100 * worst.headroom:.2g} points, by "
+        f"{worst.subject}. The trade limits table lists each stock."
     ]
 
 

@@ -3,19 +3,18 @@
 from dataclasses import replace
 
 from cvarport.allocation.registry import EQUAL_WEIGHT, MIN_CVAR
-from cvarport.mandates.limit import worst_of_each
 from cvarport.market.currencies import money
 from cvarport.market.findings import findings_table
 from cvarport.reports.book import decision
 from cvarport.reports.book import words as shared
-from cvarport.reports.book.limit_words import breach_phrases, limits_section
 from cvarport.reports.book.stress_words import stresses_section
 from cvarport.reports.brief import Brief, Section, data_basis, doubts_section, excluded_section
-from cvarport.reports.comparison.cap_words import cap_lines, shares_and_caps
+from cvarport.reports.comparison.cap_words import shares_and_caps
 from cvarport.reports.comparison.model_words import model_cautions, model_sections, models_sentences
 from cvarport.reports.comparison.repair_words import repair_cautions, repair_sections
 from cvarport.reports.comparison.tables import expected_return
-from cvarport.reports.comparison.trade_words import holding_cautions, price_cautions, rounding_sentences, trade_sections
+from cvarport.reports.comparison.trade_words import holding_cautions, price_cautions, trade_sections
+from cvarport.reports.comparison.verdict_words import alarm_of, unmet_cautions, verdict_section
 from cvarport.reports.titles import aim_of, capitalised
 from cvarport.settings import percent
 from cvarport.studies.assessment.book_study import NOW
@@ -44,11 +43,11 @@ def make_brief(study: Comparison) -> Brief:
     findings = findings_table(study.findings)
     books = {NOW: study.books[NOW], TARGET: study.decided} if study.holds_stocks else {TARGET: study.decided}
     shares = {stage: book.risk_shares for stage, book in books.items()}
-    shares[TARGET] = study.limited_shares(study.decided_model, study.settings.portfolio)
+    shares[TARGET] = study.limited_shares(study.decided_model, study.settings.leading)
     doubts = repair_cautions(study) + price_cautions(study) + shared.series_cautions(study)
     sections = {
         "standing": decision.standing_section(study, study.books[TARGET], subject_of(study)),
-        "limits": _limits(study, books),
+        "limits": verdict_section(study, books),
         "groups": decision.groups_section(study, books, shares),
         "stresses": stresses_section(study, books, study.decided_model, decision.fund_value(study)),
         **trade_sections(study),
@@ -57,13 +56,14 @@ def make_brief(study: Comparison) -> Brief:
         **doubts_section(doubts, findings),
         **model_sections(study),
         **decision.behind_the_decision(study, study.decided, "the target"),
+        **decision.others_section(study),
         **repair_sections(study),
         **excluded_section(findings),
     }
-    aim = aim_of(study.settings.portfolio)
+    accepted = "" if study.is_in_doubt else shared.unmeasured_sentence(study)
     return Brief(
-        f"Rebalancing to the {aim} portfolio" if study.holds_stocks else f"{capitalised(aim)} portfolio",
-        [_figures(study), _source(study)],
+        _title(study),
+        [f"{_figures(study)} {accepted}".strip(), _source(study)],
         _cautions(study),
         sections,
         [
@@ -72,10 +72,15 @@ def make_brief(study: Comparison) -> Brief:
             *_precision(study),
         ],
         TERMS,
-        alarm=f"LIMIT BREACHED AFTER THE ORDERS: {breach_phrases(study.books[AFTER].breaches)}."
-        if study.breached
-        else "",
+        alarm=alarm_of(study),
     )
+
+
+def _title(study: Comparison) -> str:
+    if study.settings.cure:
+        return "Bringing the book back inside its limits"
+    aim = aim_of(study.settings.portfolio)
+    return f"Rebalancing to the {aim} portfolio" if study.holds_stocks else f"{capitalised(aim)} portfolio"
 
 
 def _figures(study: Comparison) -> str:
@@ -90,7 +95,8 @@ def _figures(study: Comparison) -> str:
 
     if study.holds_stocks:
         return (
-            f"{date} the book is worth {money(value, currency)}. Its {measure} is {cvar(NOW)} now, and "
+            f"{date} the book is worth {money(value, currency)}{_after_flow(study)}"
+            f"{shared.others_phrase(study.books[NOW].book, currency)}. Its {measure} is {cvar(NOW)} now, and "
             f"{cvar(AFTER)} after the orders."
         )
     if study.rebalance:
@@ -105,36 +111,20 @@ def _figures(study: Comparison) -> str:
     )
 
 
+def _after_flow(study: Comparison) -> str:
+    cash = study.settings.cash
+    return f" once {money(-cash, study.prices.currency)} is withdrawn" if cash < 0 else ""
+
+
 def _source(study: Comparison) -> str:
+    if study.settings.cure:
+        return "The target is the least trading that cures the book. It is found on the common yardstick, by no model."
     held = study.decided_portfolio.weights[study.mandate.fund.is_tradable]
     source = (
         f"The target comes from one model, {study.settings.titles[study.decided_model]}, and holds "
         f"{(held > 0).sum()} of the {len(held)} eligible stocks."
     )
     return " ".join([source, *_cash_and_return(study), *models_sentences(study)])
-
-
-def _limits(study: Comparison, books: decision.Books) -> Section:
-    lines = []
-    if NOW in books and books[NOW].breaches:
-        lines.append(f"The book held now is outside its limits: {breach_phrases(books[NOW].breaches)}.")
-    elif NOW in books and study.settings.max_risk_share is None:
-        lines.append("The book held now breaks no limit that you set; the default cap is only for the target.")
-    elif NOW in books:
-        lines.append("The book held now breaks no limit.")
-    verdict = "The target meets every limit."
-    if study.decided_portfolio.status != "ok":
-        verdict = "The target cannot meet every limit."
-    elif study.decided.breaches:
-        breaches = breach_phrases(study.decided.breaches)
-        verdict = f"The target still breaks limits, in holdings that cannot be traded: {breaches}."
-    levels = {stage: book.levels for stage, book in books.items()}
-    if study.breached:
-        levels[AFTER] = study.books[AFTER].breaches
-    elif study.rebalance and study.mandate.as_set().limits:
-        verdict += " After the orders, in whole shares, every limit that you set holds."
-    lines.append(" ".join([verdict, *rounding_sentences(study)]))
-    return limits_section(levels, lines + cap_lines(study))
 
 
 def _portfolio(study: Comparison) -> Section:
@@ -158,10 +148,10 @@ def _portfolio(study: Comparison) -> Section:
 def _precision(study: Comparison) -> list[str]:
     gap, fresh = study.precision[study.decided_model]
     lines = []
-    if gap is not None and study.settings.portfolio == MIN_CVAR:
+    if gap is not None and study.settings.leading == MIN_CVAR:
         lines.append(_gap_sentence(study, gap))
     if fresh:
-        cvar, error, shares = fresh[study.settings.portfolio]
+        cvar, error, shares = fresh[study.settings.leading]
         lines.append(
             f"On its model's {study.settings.scenarios:,} scenarios the target's CVaR is "
             f"{study.decided_portfolio.cvar:.2%}. On as many fresh ones it is {cvar:.2%} (Monte Carlo error "
@@ -182,7 +172,7 @@ def _gap_sentence(study: Comparison, gap: float) -> str:
 
 def _cash_and_return(study: Comparison) -> list[str]:
     budget, portfolio = study.settings.max_cvar, study.decided_portfolio
-    cash = 1 - portfolio.invested
+    cash = study.mandate.fund.investable - portfolio.invested
     lines = []
     if cash >= 5e-4:
         reason = f", within the CVaR budget of {percent(budget)}" if budget else ""
@@ -198,22 +188,7 @@ def _cash_and_return(study: Comparison) -> list[str]:
 
 
 def _cautions(study: Comparison) -> list[str]:
-    cautions = []
-    mandate = study.mandate
-    lead = study.decided_portfolio
-    if (
-        lead.status == "nearest_feasible"
-        and mandate.cap * mandate.most_holdings < 1
-        and not study.settings.stock_risk_shares
-    ):
-        cautions.append(
-            f"The {percent(mandate.cap)} cap cannot be met: risk shares sum to 100%, so among {mandate.most_holdings} "
-            f"stocks the largest is at least {percent(1 / mandate.most_holdings)}. These are the nearest feasible "
-            "portfolios."
-        )
-    elif lead.status == "nearest_feasible":
-        broken = worst_of_each(lead.broken)
-        cautions.append(f"The limits cannot be met. The nearest feasible portfolio breaks {broken}.")
+    cautions = unmet_cautions(study)
     tail_days = len(study.margins.returns.dates) * (1 - study.settings.confidence)
     if tail_days < FEWEST_TAIL_DAYS:
         cautions.append(

@@ -15,7 +15,7 @@ def make_tables(study: Assessment) -> dict[str, pd.DataFrame]:
         "groups": stacked(
             (labels, groups_table(study, book, book.risk_shares, with_amounts=True)) for labels, book in books
         ),
-        "limits": stacked((labels, limits_table(book.levels)) for labels, book in books),
+        "limits": stacked((labels, limits_table(book)) for labels, book in books),
         "models": _models_table(study),
     }
 

@@ -7,7 +7,13 @@ from cvarport.market.findings import findings_table
 from cvarport.market.tickers import name_some
 from cvarport.reports.book import decision, tables
 from cvarport.reports.book import words as shared
-from cvarport.reports.book.limit_words import breach_phrases, limits_section
+from cvarport.reports.book.limit_words import (
+    breach_phrases,
+    breach_story,
+    cured_sentences,
+    limits_section,
+    unchecked_sentences,
+)
 from cvarport.reports.book.stress_words import stresses_section
 from cvarport.reports.book.tables import PARTICIPATION
 from cvarport.reports.brief import Brief, Section, data_basis, doubts_section, excluded_section, with_names
@@ -34,7 +40,7 @@ def make_brief(study: Assessment) -> Brief:
     doubts = [*_stand_ins(study), *_doubts(study), *shared.series_cautions(study)]
     sections = {
         "standing": decision.standing_section(study, now, SUBJECT),
-        "limits": limits_section({stage: book.levels for stage, book in books.items()}, _limits(study)),
+        "limits": limits_section({stage: book.checked_levels for stage, book in books.items()}, _limits(study)),
         "groups": decision.groups_section(study, books, {stage: book.risk_shares for stage, book in books.items()}),
         "stresses": stresses_section(study, books, study.headline, decision.fund_value(study)),
         **_holdings(study),
@@ -42,6 +48,7 @@ def make_brief(study: Assessment) -> Brief:
         **doubts_section(doubts, findings),
         **_models(study),
         **_details(study),
+        **decision.others_section(study),
         **decision.behind_the_decision(study, now, SUBJECT),
         **excluded_section(findings),
     }
@@ -55,27 +62,42 @@ def make_brief(study: Assessment) -> Brief:
         sections,
         [*data_basis(study.prices, study.margins.returns.dates), *shared.forecast_basis(study, now)],
         TERMS,
-        alarm=f"LIMIT BREACHED: {breach_phrases(now.breaches)}." if now.breaches else "",
+        alarm=_alarm(study),
     )
+
+
+def _alarm(study: Assessment) -> str:
+    parts = []
+    if study.breached:
+        parts.append(f"LIMIT BREACHED: {breach_story(study.books[NOW], study.changes is not None)}.")
+    if study.is_in_doubt:
+        parts.append(shared.unmeasured_sentence(study))
+    return " ".join(parts)
 
 
 def _figures(study: Assessment) -> str:
     now = study.books[NOW]
     currency = study.prices.currency
-    return (
-        f"As of {study.forecast.date:%Y-%m-%d} the book is worth {money(now.value, currency)}, with "
+    figures = (
+        f"As of {study.forecast.date:%Y-%m-%d} the book is worth {money(now.value, currency)}"
+        f"{shared.others_phrase(now.book, currency)}, with "
         f"{now.book.cash / now.value:z.1%} in cash. Its {shared.measure_name(study)} is "
         f"{money(now.cvar * now.value, currency)} ({now.cvar:.2%}), and its VaR "
         f"{money(now.var * now.value, currency)} ({now.var:.2%})."
     )
+    return figures if study.is_in_doubt else f"{figures} {shared.unmeasured_sentence(study)}".strip()
 
 
 def _limits(study: Assessment) -> list[str]:
     if not study.mandate.limits:
         return ["No limits are set."]
+    now = study.books[NOW]
+    lines = [*cured_sentences(now), *unchecked_sentences(now)]
     if study.breached:
-        return []
-    return ["Every limit holds for the book held now." if WHAT_IF in study.books else "Every limit holds."]
+        return [*lines, "For the least trading that brings the book back inside, use cvarport run --cure."]
+    if now.unchecked:
+        return lines
+    return ["Every limit holds for the book held now." if WHAT_IF in study.books else "Every limit holds.", *lines]
 
 
 def _what_if(study: Assessment) -> list[str]:
@@ -90,7 +112,7 @@ def _what_if(study: Assessment) -> list[str]:
     )
     if after.breaches:
         return [f"{sentence} Then {breach_phrases(after.breaches)}."]
-    return [f"{sentence} Every limit then holds." if after.levels else sentence]
+    return [f"{sentence} Every limit then holds." if after.levels and not after.unchecked else sentence]
 
 
 def _models(study: Assessment) -> dict[str, Section]:
@@ -140,7 +162,7 @@ def _doubts(study: Assessment) -> list[str]:
         for row in study.findings
         if row.ticker in held
         and row.date > year_before(today)
-        and row.code in ("lone_fall", "share_change")
+        and row.code in ("lone_fall", "share_change", "possible_share_change")
         and (row.ticker, row.date) not in ruled
     ]
     if moves:

@@ -1,14 +1,15 @@
 """Any book's figures, limits and stresses. ``risk`` and ``run`` have no other way to a verdict."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from typing import NamedTuple, TypeVar
+from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple, TypeVar
 
 import numpy as np
+import pandas as pd
 
 from cvarport.books.book import Book
 from cvarport.dependence.model import Dependence
-from cvarport.mandates.limit import Level
+from cvarport.mandates.limit import Level, LevelKey, Limit
 from cvarport.mandates.mandate import Mandate
 from cvarport.numerics.arrays import Floats
 from cvarport.risk.forecast import Forecast
@@ -29,11 +30,19 @@ class Relative(NamedTuple):
     active_contributions: Floats
 
 
+class Story(NamedTuple):
+    """Where a level stands beside an earlier study's. A breach is active if trades made it, and passive if not."""
+
+    state: Literal["ok", "new", "continuing", "cured", "unchecked"]
+    since: pd.Timestamp | None = None
+    cause: str = ""
+
+
 @dataclass(frozen=True, eq=False)
 class BookRisk:
     """Arrays run over the forecast's instruments. Losses are on the yardstick, as shares of the whole value.
 
-    `value` is NaN for a portfolio of no given size.
+    `value` is NaN for a portfolio of no given size. The `unchecked` limits depend on lines that are not measured.
     """
 
     book: Book
@@ -48,6 +57,17 @@ class BookRisk:
     shocks: list[ShockLoss]
     worst_periods: list[PeriodLoss]
     replays: list[Replay]
+    unchecked: frozenset[Limit] = frozenset()
+    stories: Mapping[LevelKey, Story] = field(default_factory=dict)
+
+    @property
+    def checked_levels(self) -> list[Level]:
+        return [level for level in self.levels if level.limit not in self.unchecked]
+
+    def story_of(self, level: Level) -> Story:
+        if level.limit in self.unchecked:
+            return Story("unchecked")
+        return self.stories.get(level.key, Story("new" if level.is_breached else "ok"))
 
     @property
     def contributions(self) -> Floats:
@@ -60,7 +80,7 @@ class BookRisk:
     @property
     def breaches(self) -> list[Level]:
         """Of the limits that the user set."""
-        return [level for level in self.levels if level.is_breached and not level.limit.is_default]
+        return [level for level in self.checked_levels if level.is_breached and not level.limit.is_default]
 
 
 class Assessor:
@@ -68,6 +88,7 @@ class Assessor:
 
     def __init__(self, forecast: Forecast, settings: MeasureSettings, lead: Book) -> None:
         self.forecast = forecast
+        self.allows_unmeasured = settings.allow_unmeasured
         self.shocks = Shocks(forecast, settings, self.weights_of(lead))
         self.periods = PastPeriods(forecast, settings.periods)
         self.past_year = PastVolatility(forecast, year_before(forecast.date))
@@ -95,6 +116,7 @@ class Assessor:
         yardstick = self.forecast.yardstick
         cvar, marginal = yardstick.cvar_and_gradient(weights)
         levels = mandate.levels(weights[self.forecast.places(mandate.tickers)], mandate.fund.yardstick, book.value)
+        levels += [level for limit in mandate.limits for level in limit.levels_of_others(book)]
         return BookRisk(
             book=book,
             value=book.value if mandate.fund.value else np.nan,
@@ -108,7 +130,16 @@ class Assessor:
             shocks=shocks,
             worst_periods=self.periods.worst(weights),
             replays=self.periods.replayed(weights),
+            unchecked=self.unchecked(book, mandate),
         )
+
+    def unchecked(self, book: Book, mandate: Mandate) -> frozenset[Limit]:
+        """Without every line's value, no weight is known either."""
+        if self.allows_unmeasured or not book.unmeasured:
+            return frozenset()
+        is_valued = not any(np.isnan(line.value) for line in book.others)
+        on_holdings = (limit for limit in mandate.limits if not (limit.is_default or limit.is_order_rule))
+        return frozenset(limit for limit in on_holdings if limit.needs_every_line or not is_valued)
 
     def _relative(self, weights: Floats) -> Relative | None:
         forecast = self.forecast

@@ -6,6 +6,7 @@ from cvarport.books.valuation import Valuation
 from cvarport.mandates.mandate import Mandate
 from cvarport.margins.model import Margins
 from cvarport.market.findings import Finding
+from cvarport.market.statement import OtherLine
 from cvarport.risk.forecast import Forecast
 from cvarport.studies.assessment.book_risk import Assessor, BookRisk
 from cvarport.studies.assessment.changes import Changes, changes_since
@@ -16,6 +17,7 @@ from cvarport.studies.settings import MeasureSettings
 from cvarport.studies.study import Study
 
 NOW = "now"
+BREACH_STATUS = 4
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -46,6 +48,15 @@ class BookStudy(Study):
         return self.books[NOW]
 
     @property
+    def unmeasured(self) -> list[OtherLine]:
+        return self.books[NOW].book.unmeasured if NOW in self.books else []
+
+    @property
+    def is_in_doubt(self) -> bool:
+        """Whether some line's risk is not measured, and the user has not accepted that."""
+        return bool(self.unmeasured) and not self.settings.allow_unmeasured
+
+    @property
     def side_by_side(self) -> dict[str, BookRisk]:
         """The books whose CVaRs the reader is to compare."""
         return self.books
@@ -56,7 +67,11 @@ class BookStudy(Study):
         first = self.margins.returns.dates[0]
         history = self.forecast.history
         stocks = set(history.tickers)
-        changed = [row for row in history.findings if row.action in ("return_dropped", "adjusted")]
+        changed = [
+            row
+            for row in history.findings
+            if row.action in ("return_dropped", "adjusted") or row.code == "doubtful_fall"
+        ]
         return [row for row in changed if row.date < first and row.ticker in stocks]
 
 
@@ -73,4 +88,5 @@ def history_of(book: BookRisk, assessor: Assessor) -> RiskHistory:
 def changes_of(book: BookRisk, given: Inputs, assessor: Assessor) -> Changes | None:
     if given.earlier is None:
         return None
-    return changes_since(given.earlier, book.weights, assessor.forecast, assessor.periods.past)
+    has_shares = given.statement is not None and not given.statement.is_weights
+    return changes_since(given.earlier, book.book, has_shares, assessor.forecast, assessor.periods.past)

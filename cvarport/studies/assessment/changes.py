@@ -13,8 +13,9 @@ from cvarport.risk.closed_form import ClosedFormRisk
 from cvarport.risk.forecast import Forecast
 from cvarport.risk.replays import Past
 from cvarport.risk.tails import FixedTail, Tail
+from cvarport.studies.assessment.untraded import Untraded, untraded_since
 
-CAUSES = ("price drift", "trades", "volatility", "correlation", "the rest")
+CAUSES = ("price drift", "flows", "trades", "volatility", "correlation", "the rest")
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +24,7 @@ class Changes:
 
     Attributes
     ----------
-    by_cause : each stock's part of the change in CVaR.
+    by_cause : each stock's part of the change in CVaR. Flows are money in or out, dividends included.
     ends, losses : the earlier book, untraded, over each whole run of its horizon since.
     """
 
@@ -34,24 +35,26 @@ class Changes:
     by_cause: dict[str, Floats]
     ends: pd.DatetimeIndex
     losses: Floats
+    untraded: Untraded
 
     @property
     def passed_var(self) -> Mask:
         return self.losses > self.earlier.var
 
 
-def changes_since(earlier: Earlier, weights: Floats, forecast: Forecast, past: Past) -> Changes:
+def changes_since(earlier: Earlier, book: Book, has_shares: bool, forecast: Forecast, past: Past) -> Changes:
     """One thing is brought up to date at a time, in the order of the causes, so that they sum to the whole change.
 
     A stock that the earlier study did not cover starts from today's volatility and correlations.
     """
-    stocks = forecast.tickers
+    stocks, weights = forecast.tickers, forecast.spread(book.tickers, book.weights)
     today = replace(forecast.yardstick, covariance=forecast.covariance_for(weights))
     old = earlier.covariance.reindex(index=stocks, columns=stocks).to_numpy()
     old_volatility = np.where(np.isnan(np.diag(old)), today.volatility, np.sqrt(np.diag(old)))
     old_correlation = np.where(np.isnan(old), today.correlation, old / np.outer(old_volatility, old_volatility))
     then = Book.of_weights(forecast.instruments, earlier.weights.reindex(stocks, fill_value=0.0).to_numpy())
     _, dates, returns, _ = past.since(earlier.date)
+    untraded = untraded_since(earlier, book, has_shares, forecast, returns)
 
     deviation = np.sqrt(earlier.weights.to_numpy() @ earlier.covariance.to_numpy() @ earlier.weights.to_numpy())
     tail = FixedTail(Tail(0.0, earlier.cvar / deviation) if deviation else _own_tail(forecast, weights))
@@ -62,7 +65,8 @@ def changes_since(earlier: Earlier, weights: Floats, forecast: Forecast, past: P
 
     steps = [
         contributions(then.weights, old_volatility, old_correlation),
-        contributions(then.after(returns).weights, old_volatility, old_correlation),
+        contributions(untraded.drifted, old_volatility, old_correlation),
+        contributions(untraded.after_flows, old_volatility, old_correlation),
         contributions(weights, old_volatility, old_correlation),
         contributions(weights, today.volatility, old_correlation),
         contributions(weights, today.volatility, today.correlation),
@@ -77,7 +81,7 @@ def changes_since(earlier: Earlier, weights: Floats, forecast: Forecast, past: P
     losses = 1 - growth[: periods * earlier.horizon].reshape(periods, earlier.horizon).prod(axis=1)
     ends = dates[earlier.horizon - 1 :: earlier.horizon]
     tickers = [stocks[stock] for stock in order]
-    return Changes(earlier, tickers, then.weights[order], weights[order], by_cause, ends, losses)
+    return Changes(earlier, tickers, then.weights[order], weights[order], by_cause, ends, losses, untraded)
 
 
 def _own_tail(forecast: Forecast, weights: Floats) -> Tail:

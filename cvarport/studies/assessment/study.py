@@ -16,7 +16,8 @@ from cvarport.market.prices import Prices
 from cvarport.market.statement import Statement
 from cvarport.risk.model import Risk
 from cvarport.studies.assessment.book_risk import Assessor, BookRisk
-from cvarport.studies.assessment.book_study import NOW, BookStudy, changes_of, findings_of, history_of
+from cvarport.studies.assessment.book_study import BREACH_STATUS, NOW, BookStudy, changes_of, findings_of, history_of
+from cvarport.studies.assessment.stories import with_stories
 from cvarport.studies.assessment.what_if import after_trades
 from cvarport.studies.inputs import Inputs, read_inputs, split_benchmark, with_series_marked
 from cvarport.studies.model_run import ModelRun, fit_model
@@ -26,7 +27,6 @@ from cvarport.studies.study import as_prices
 from cvarport.studies.workers import one_thread, share_between_threads
 
 WHAT_IF = "what_if"
-BREACH_STATUS = 4
 
 log = logging.getLogger("cvarport")
 
@@ -69,7 +69,7 @@ class Assessment(BookStudy):
 
     @property
     def exit_status(self) -> int:
-        return BREACH_STATUS if self.breached else 0
+        return BREACH_STATUS if self.breached or self.is_in_doubt else 0
 
 
 def assess(
@@ -113,6 +113,7 @@ def assess(
     given = read_inputs(options, prices.example_book if holdings is None else holdings, weights, expected_returns)
     if given.statement is None:
         raise DataError("Say what is held: --holdings FILE, of shares, dollars or weights by ticker.")
+    given = given.named_as_in(prices)
     with one_thread():
         return _assess(with_series_marked(prices, given, options), given, options)
 
@@ -135,6 +136,8 @@ def _assess(prices: Prices, given: Inputs, settings: AssessSettings) -> Assessme
     log.info("Measuring and stressing the book")
     assessor = Assessor(forecast, settings, fund.book)
     assessed = assessor.assess(books, mandate, dependence)
+    changes = changes_of(assessed[NOW], given, assessor)
+    assessed[NOW] = with_stories(assessed[NOW], mandate, changes, forecast.date)
     return Assessment(
         prices=prices,
         settings=settings,
@@ -148,7 +151,7 @@ def _assess(prices: Prices, given: Inputs, settings: AssessSettings) -> Assessme
         books=assessed,
         benchmark=assessor.benchmark(fund.book.value, mandate, dependence),
         history=history_of(assessed[NOW], assessor),
-        changes=changes_of(assessed[NOW], given, assessor),
+        changes=changes,
         headline=headline,
         by_model={model: _on_model(forecast.under(run.risk), assessed) for model, run in runs.items() if run.risk},
     )

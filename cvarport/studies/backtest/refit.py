@@ -10,6 +10,7 @@ import pandas as pd
 from cvarport.allocation.cvar_budget import cvar_used
 from cvarport.allocation.measure import Portfolio
 from cvarport.allocation.portfolios import one_portfolio
+from cvarport.allocation.reach import breaches, within_reach
 from cvarport.books.book import Book
 from cvarport.errors import CvarportError
 from cvarport.mandates.mandate import Mandate, build_mandate
@@ -123,9 +124,10 @@ def refit(task: Task) -> Refit:
     later = margins.advance(task.ahead)
     decisions: dict[Strategy, Decision | CvarportError] = {}
     own_forecasts = {}
+    aimed = _aimed(mandate, settings)
     for model in settings.models:
         fitted = fit_model(model, margins, settings)
-        decisions |= _decisions(str(model), under_mandate(fitted, mandate, settings), mandate, task)
+        decisions |= _decisions(str(model), under_mandate(fitted, mandate, settings), mandate, aimed, task)
         forecasts = _equal_weight_forecasts(fitted, margins, later, task)
         if forecasts is not None:
             own_forecasts[str(model)] = forecasts
@@ -146,22 +148,33 @@ def refit(task: Task) -> Refit:
     )
 
 
-def _decisions(model: str, fitted: ModelRun, mandate: Mandate, task: Task) -> dict[Strategy, Decision | CvarportError]:
+def _aimed(mandate: Mandate, settings: BacktestSettings) -> Mandate:
+    """With what headroom the limits allow. If they cannot be met at all, the refit fails or relaxes them as asked."""
+    if not (settings.headroom and any(limit.drifts for limit in mandate.limits)):
+        return mandate
+    aimed = within_reach(replace(mandate, headroom=settings.headroom), settings.seed)
+    assert aimed.admitted is not None
+    return mandate if aimed.budget != mandate.budget or breaches(mandate, aimed.admitted) else aimed
+
+
+def _decisions(
+    model: str, fitted: ModelRun, mandate: Mandate, aimed: Mandate, task: Task
+) -> dict[Strategy, Decision | CvarportError]:
     wanted = [Strategy(model, name) for name in task.portfolios]
     # Strategies that do not start from holdings of their own share one search.
     starts_afresh = any(strategy not in task.current for strategy in wanted)
-    run = with_portfolios(fitted, mandate, task.settings) if starts_afresh else fitted
+    run = with_portfolios(fitted, aimed, task.settings) if starts_afresh else fitted
     decisions: dict[Strategy, Decision | CvarportError] = {}
     for strategy in wanted:
         if run.risk and strategy in task.current:
-            trading = _trading_from(task.current[strategy], mandate)
+            trading = _aimed(_trading_from(task.current[strategy], mandate), task.settings)
             try:
                 found = one_portfolio(strategy.portfolio, run.risk, trading, search_of(task.settings), run.objectives)
-                decisions[strategy] = _decision(found, mandate, strategy, run)
+                decisions[strategy] = _decision(found, trading, strategy, run)
             except MODEL_FAILURES as error:
                 decisions[strategy] = error
         else:
-            decisions[strategy] = run.error or _decision(run.portfolios[strategy.portfolio], mandate, strategy, run)
+            decisions[strategy] = run.error or _decision(run.portfolios[strategy.portfolio], aimed, strategy, run)
     return decisions
 
 
@@ -173,7 +186,8 @@ def _decision(portfolio: Portfolio, mandate: Mandate, strategy: Strategy, run: M
     assert run.risk
     on_weights = mandate.keeping(lambda limit: limit.measure == "weight")
     headroom, if_doubled = (
-        np.array([level.headroom for level in on_weights.levels(scale * weights, run.risk)]) for scale in (1, 2)
+        np.array([level.headroom - level.inset for level in on_weights.levels(scale * weights, run.risk)])
+        for scale in (1, 2)
     )
     # Each weight limit is linear in the scale, so two points say where it is met.
     slopes = if_doubled - headroom
@@ -191,7 +205,7 @@ def _trading_from(weights: "pd.Series[float]", mandate: Mandate) -> Mandate:
     """A holding that is no longer eligible has to go, so the money in it may be placed freely."""
     eligible = weights.reindex(mandate.tickers, fill_value=0.0).to_numpy()
     placed = weights.sum() if mandate.terms.most_cvar else mandate.budget
-    return replace(mandate, fund=mandate.fund.holding(eligible, forced_cash=max(0.0, placed - eligible.sum())))
+    return replace(mandate, fund=mandate.fund.holding(eligible, flow=max(0.0, placed - eligible.sum())))
 
 
 def _scale_ahead(scale: PortfolioScale, weights: Floats, days: int) -> Floats:

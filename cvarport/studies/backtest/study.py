@@ -14,6 +14,7 @@ from cvarport.market.findings import Finding
 from cvarport.market.labels import ByTicker
 from cvarport.market.prices import Prices
 from cvarport.studies.backtest.benchmark import index_benchmark, members_benchmark
+from cvarport.studies.backtest.doubts import Doubts, doubts_of
 from cvarport.studies.backtest.exchange import LONGEST_SUSPENSION, Exchange
 from cvarport.studies.backtest.schedule import Checkpoints, plan_tasks
 from cvarport.studies.backtest.scores import Scores, score
@@ -48,6 +49,7 @@ class Backtest(Study):
     decisions: list[pd.Timestamp]
     headline: str
     scores: Scores
+    doubts: Doubts | None
     # The weights of the benchmark's members that never have a price.
     unpriced: "pd.Series[float]"
 
@@ -87,7 +89,7 @@ def backtest(
     prices = as_prices(prices, volumes, groups)
     weights, named = split_benchmark(benchmark)
     options = BacktestSettings(**settings, benchmark=named)
-    given = read_inputs(options, None, weights, expected_returns)
+    given = read_inputs(options, None, weights, expected_returns).named_as_in(prices)
     prices = with_series_marked(prices, given, options)
     stocks = prices.without(options.series)
     if options.max_adv and not (options.portfolio_value and prices.volume is not None):
@@ -124,5 +126,6 @@ def backtest(
         decisions=walk.decisions,
         headline=scores.lead.model,
         scores=scores,
+        doubts=doubts_of(scores.lead, scores.performances[scores.lead], realised.findings, walk, exchange),
         unpriced=unpriced_members(given.benchmark, realised, days=len(realised.dates)),
     )

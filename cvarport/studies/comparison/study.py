@@ -6,28 +6,28 @@ from functools import partial
 from os import PathLike
 from typing import Any, ClassVar
 
-import numpy as np
 import pandas as pd
 
 from cvarport.allocation.measure import Portfolio
-from cvarport.allocation.portfolios import min_cvar
+from cvarport.allocation.portfolios import explained
+from cvarport.allocation.reach import within_reach
 from cvarport.allocation.registry import EQUAL_WEIGHT
-from cvarport.errors import DataError, InfeasibleError, NumericalError
-from cvarport.mandates.fund import Fund
-from cvarport.mandates.mandate import Mandate, build_mandate, mandate_as_set
+from cvarport.books.valuation import statement_of
+from cvarport.errors import InfeasibleError, NumericalError
+from cvarport.mandates.mandate import Mandate, mandate_as_set
 from cvarport.margins.model import Margins
 from cvarport.market.labels import ByTicker
 from cvarport.market.prices import Prices
-from cvarport.market.statement import FIGURES, Statement
-from cvarport.market.tickers import name_some
+from cvarport.market.statement import Statement
 from cvarport.numerics.arrays import Floats
 from cvarport.risk.closed_form import ClosedFormRisk
 from cvarport.studies.assessment.book_risk import Assessor, BookRisk
-from cvarport.studies.assessment.book_study import NOW, BookStudy, changes_of, findings_of, history_of
+from cvarport.studies.assessment.book_study import BREACH_STATUS, NOW, BookStudy, changes_of, findings_of, history_of
+from cvarport.studies.assessment.stories import with_stories
+from cvarport.studies.comparison.aims import curing, require_something_to_trade, stated_mandate, with_cure
 from cvarport.studies.comparison.frontier import Frontier, trace_frontier
 from cvarport.studies.comparison.precision import Precision, precision_of
-from cvarport.studies.comparison.reasons import order_reasons
-from cvarport.studies.comparison.rebalance import Rebalance, parts_of, planner_for
+from cvarport.studies.comparison.rebalance import Rebalance, least_orders, planner_for, rebalance_to
 from cvarport.studies.comparison.repairs import RepairEffect, repair_effects
 from cvarport.studies.inputs import Inputs, read_inputs, split_benchmark, with_series_marked
 from cvarport.studies.model_run import ModelRun, portfolio_names, run_model, search_of
@@ -83,10 +83,7 @@ class Comparison(BookStudy):
     def holdings_after(self) -> Statement | None:
         if self.rebalance is None:
             return None
-        book = self.rebalance.trade.after
-        positions = pd.DataFrame({"shares": book.quantities, "price": book.prices, "value": book.values}, book.tickers)
-        positions = positions[book.values != 0].reindex(columns=list(FIGURES)).rename_axis("ticker")
-        return Statement(positions.sort_index(), book.cash, date=self.forecast.date)
+        return statement_of(self.rebalance.trade.after, self.forecast.date)
 
     @property
     def breached(self) -> bool:
@@ -94,7 +91,9 @@ class Comparison(BookStudy):
 
     @property
     def exit_status(self) -> int:
-        return InfeasibleError.exit_status if self.breached else 0
+        if self.breached or (self.rebalance and self.rebalance.falls_short):
+            return InfeasibleError.exit_status
+        return BREACH_STATUS if self.is_in_doubt else 0
 
     @property
     def decided_model(self) -> str:
@@ -103,11 +102,11 @@ class Comparison(BookStudy):
 
     @property
     def decided(self) -> BookRisk:
-        return self.assessed[self.decided_model][self.settings.portfolio]
+        return self.assessed[self.decided_model][self.settings.leading]
 
     @property
     def decided_portfolio(self) -> Portfolio:
-        return self.runs[self.decided_model].portfolios[self.settings.portfolio]
+        return self.runs[self.decided_model].portfolios[self.settings.leading]
 
     @property
     def holds_stocks(self) -> bool:
@@ -132,7 +131,7 @@ class Comparison(BookStudy):
 
     @property
     def portfolio(self) -> Portfolio:
-        return self.runs[self.headline].portfolios[self.settings.portfolio]
+        return self.runs[self.headline].portfolios[self.settings.leading]
 
 
 def compare(
@@ -175,18 +174,24 @@ def compare(
     """
     weights, named = split_benchmark(benchmark)
     options = CompareSettings(**settings, benchmark=named)
-    given = read_inputs(options, holdings, weights, expected_returns)
+    prices = as_prices(prices, volumes, groups)
+    given = read_inputs(options, holdings, weights, expected_returns).named_as_in(prices)
     with one_thread():
-        return _compare(with_series_marked(as_prices(prices, volumes, groups), given, options), given, options)
+        return _compare(with_series_marked(prices, given, options), given, options)
 
 
 def _compare(prices: Prices, given: Inputs, settings: CompareSettings) -> Comparison:
     portfolio_names(given, settings)
     forecast, fund, valuation = prepare(prices, given, settings)
-    _require_something_to_trade(fund, settings)
-    mandate = _mandate(fund, settings)
+    require_something_to_trade(fund, settings)
+    stated = stated_mandate(fund, settings)
+    mandate = within_reach(replace(stated, headroom=settings.headroom), settings.seed) if fund.book else stated
     runs = _run_models(forecast.margins, mandate, settings)
-    headline = _headline(runs, settings)
+    headline = _headline(runs, mandate, settings)
+    to_trade = mandate
+    if settings.cure:
+        to_trade = curing(mandate, stated, least_orders(mandate, prices.currency, settings))
+        runs = {model: with_cure(run, to_trade) for model, run in runs.items()}
     # A model that the user named is never replaced by another for the orders.
     trade_model = settings.trade_model or settings.headline or headline
     lead = runs[headline]
@@ -195,29 +200,30 @@ def _compare(prices: Prices, given: Inputs, settings: CompareSettings) -> Compar
 
     log.info("Measuring and stressing the portfolios")
     solved = {model: run for model, run in runs.items() if not run.error}
-    weights = lead.portfolios[settings.portfolio].weights
+    weights = lead.portfolios[settings.leading].weights
     assessor = Assessor(forecast, settings, mandate.fund.book_of(weights.to_numpy()))
     assessed = {model: _assess_portfolios(run, mandate, assessor) for model, run in solved.items()}
-    books = {TARGET: assessed[headline][settings.portfolio]}
+    books = {TARGET: assessed[headline][settings.leading]}
     rebalance = None
     carrier = lead.dependence
     if fund.book:
         log.info("Working out the orders")
         run = runs[trade_model]
-        planner = planner_for(trade_model, run, mandate, prices.currency, settings)
+        planner = planner_for(trade_model, run, to_trade, prices.currency, settings)
         assert run.dependence
         carrier = run.dependence
-        target = run.portfolios[settings.portfolio]
-        trade = planner.trade(target.weights.to_numpy())
+        target = run.portfolios[settings.leading]
         now = assessor.assess({NOW: fund.book}, mandate_as_set(fund, settings), carrier)
-        books = now | books | assessor.assess({AFTER: trade.after}, mandate, carrier)
-        reasons = order_reasons(trade, forecast, books[NOW].breaches, target.levels, given.earlier)
-        rebalance = Rebalance(target, trade, parts_of(planner, target, trade), reasons)
+        rebalance = rebalance_to(target, planner, stated, now[NOW].breaches, given.earlier, settings)
+        books = now | books | assessor.assess({AFTER: rebalance.trade.after}, to_trade, carrier)
     frontier = None
     if settings.frontier:
         log.info("Tracing the frontier")
-        frontier = trace_frontier(lead.risk, partial(_mandate, fund), settings)
+        frontier = trace_frontier(lead.risk, partial(stated_mandate, fund), settings)
     first = books[NOW] if fund.book and fund.book.values.any() else books[TARGET]
+    changes = changes_of(first, given, assessor)
+    if fund.book:
+        books[NOW] = with_stories(books[NOW], mandate_as_set(fund, settings), changes, forecast.date)
     return Comparison(
         prices=prices,
         settings=settings,
@@ -225,48 +231,23 @@ def _compare(prices: Prices, given: Inputs, settings: CompareSettings) -> Compar
         given=replace(given, statement=valuation.statement) if valuation and given.statement else given,
         forecast=forecast,
         valuation=valuation,
-        mandate=mandate,
+        mandate=stated,
         runs=runs,
         assessor=assessor,
         books=books,
         benchmark=assessor.benchmark(first.book.value, mandate, carrier),
         history=history_of(books[TARGET], assessor),
-        changes=changes_of(first, given, assessor),
+        changes=changes,
         headline=headline,
         trade_model=trade_model,
         assessed=assessed,
         precision={model: precision_of(run, mandate, forecast, settings) for model, run in solved.items()},
-        repairs=repair_effects(weights, lead.dependence, forecast, mandate, settings),
+        repairs=repair_effects(
+            lead.portfolios[settings.portfolio].weights, lead.dependence, forecast, mandate, settings
+        ),
         frontier=frontier,
         rebalance=rebalance,
     )
-
-
-def _require_something_to_trade(fund: Fund, settings: CompareSettings) -> None:
-    if fund.book is None:
-        if settings.counts_trades or settings.trade_model:
-            raise DataError("--max-turnover, --cost-weight and --trade-model need --holdings or --cash.")
-        if settings.min_order or settings.max_order_adv:
-            raise DataError("--min-order and --max-order-adv need --holdings or --cash.")
-    elif fund.book.values @ fund.is_tradable + fund.book.cash <= 0:
-        held = name_some(np.array(fund.tickers)[fund.current != 0])
-        raise DataError(
-            f"There is nothing to invest: none of the holdings ({held}) is an eligible stock, and --cash is 0."
-        )
-
-
-def _mandate(fund: Fund, settings: CompareSettings) -> Mandate:
-    """With a book, the limits hold on the yardstick. Without one, each model keeps to them on its own figures."""
-    mandate = build_mandate(fund, settings, settings.invested_share(fund.value), on_yardstick=fund.book is not None)
-    capping_kept = replace(mandate, caps_kept=True)
-    if np.array_equal(capping_kept.share_box, mandate.share_box):
-        return mandate
-    # Orders change the risk share of a holding that cannot be traded, and so may be able to keep it within its limit.
-    try:
-        is_in_reach = not min_cvar(mandate.fund.yardstick, capping_kept, search_of(settings)).broken
-    except InfeasibleError:
-        return mandate
-    return capping_kept if is_in_reach else mandate
 
 
 def _assess_portfolios(run: ModelRun, mandate: Mandate, assessor: Assessor) -> dict[str, BookRisk]:
@@ -274,7 +255,10 @@ def _assess_portfolios(run: ModelRun, mandate: Mandate, assessor: Assessor) -> d
     books = {name: mandate.fund.book_of(portfolio.weights.to_numpy()) for name, portfolio in run.portfolios.items()}
     assessed = assessor.assess(books, replace(mandate, limits=()), run.dependence)
     # Each portfolio already has its levels, on the risk that it was held to.
-    return {name: replace(book, levels=list(run.portfolios[name].levels)) for name, book in assessed.items()}
+    return {
+        name: replace(book, levels=list(run.portfolios[name].levels), unchecked=assessor.unchecked(book.book, mandate))
+        for name, book in assessed.items()
+    }
 
 
 def _run_models(margins: Margins, mandate: Mandate, settings: CompareSettings) -> dict[str, ModelRun]:
@@ -285,19 +269,22 @@ def _run_models(margins: Margins, mandate: Mandate, settings: CompareSettings) -
         log.info("Model %d of %d: %s", number, len(settings.models), settings.titles[model])
         runs[model] = next(results)
         # No other model takes the place of one that cannot meet the limits.
-        error = runs[model].error
-        if model == settings.preferred_model and isinstance(error, InfeasibleError):
-            raise error
+        if model == settings.preferred_model:
+            _require_feasible(runs[model], mandate, settings)
     return runs
 
 
-def _headline(runs: dict[str, ModelRun], settings: CompareSettings) -> str:
+def _require_feasible(run: ModelRun, mandate: Mandate, settings: CompareSettings) -> None:
+    if isinstance(run.error, InfeasibleError):
+        assert run.risk
+        raise explained(run.error, run.risk, mandate, search_of(settings))
+
+
+def _headline(runs: dict[str, ModelRun], mandate: Mandate, settings: CompareSettings) -> str:
     """A model that could not be fitted is passed over, but not one that cannot meet the limits."""
     model = settings.headline_among([name for name, run in runs.items() if not isinstance(run.error, NumericalError)])
     if model is None:
         failures = "; ".join(f"{name}: {run.error}" for name, run in runs.items())
         raise NumericalError(f"No model could be fitted. {failures}.")
-    error = runs[model].error
-    if error:
-        raise error
+    _require_feasible(runs[model], mandate, settings)
     return model

@@ -1,0 +1,117 @@
+"""Whether the target and the orders meet the limits, and if not, why."""
+
+from cvarport.mandates.limit import TOLERANCE, worst_of_each
+from cvarport.market.currencies import money
+from cvarport.reports.book.decision import Books
+from cvarport.reports.book.limit_words import (
+    breach_phrases,
+    breach_story,
+    cured_sentences,
+    limits_section,
+    unchecked_sentences,
+)
+from cvarport.reports.book.words import unmeasured_sentence
+from cvarport.reports.brief import Section
+from cvarport.reports.comparison.cap_words import cap_lines
+from cvarport.reports.comparison.trade_words import rounding_sentences
+from cvarport.settings import percent
+from cvarport.studies.assessment.book_study import NOW
+from cvarport.studies.comparison.rebalance import Rebalance
+from cvarport.studies.comparison.study import AFTER, Comparison
+
+# A breach that grows by less than this has only been rounded.
+NO_WORSE = 5e-4
+
+
+def alarm_of(study: Comparison) -> str:
+    parts = []
+    rebalance = study.rebalance
+    if study.breached:
+        parts.append(f"LIMIT BREACHED AFTER THE ORDERS: {breach_phrases(study.books[AFTER].breaches)}.")
+    if rebalance and rebalance.unraised:
+        short = money(rebalance.unraised, study.prices.currency)
+        parts.append(f"CASH SHORT: the limits on orders leave {short} still to be raised.")
+    elif rebalance and rebalance.falls_short:
+        parts.append(f"NOT FULLY INVESTED: the limits keep {rebalance.idle:.1%} of the value in cash.")
+    if study.is_in_doubt:
+        parts.append(unmeasured_sentence(study))
+    return " ".join(parts)
+
+
+def unmet_cautions(study: Comparison) -> list[str]:
+    if study.rebalance:
+        return _closest_cautions(study, study.rebalance)
+    mandate, lead = study.mandate, study.decided_portfolio
+    if lead.status != "nearest_feasible":
+        return []
+    if mandate.cap * mandate.most_holdings < 1 and not study.settings.stock_risk_shares:
+        return [
+            f"The {percent(mandate.cap)} cap cannot be met: risk shares sum to 100%, so among {mandate.most_holdings} "
+            f"stocks the largest is at least {percent(1 / mandate.most_holdings)}. These are the nearest feasible "
+            "portfolios."
+        ]
+    return [f"The limits cannot be met. The nearest feasible portfolio breaks {worst_of_each(lead.broken)}."]
+
+
+def _closest_cautions(study: Comparison, rebalance: Rebalance) -> list[str]:
+    cautions = []
+    of_default = [level for level in rebalance.target.broken if level.limit.is_default]
+    why = f" {rebalance.conflict}" if rebalance.conflict else ""
+    if len(of_default) < len(rebalance.target.broken):
+        cautions.append(f"The limits cannot all be met, and these orders come closest.{why}")
+    elif rebalance.idle:
+        idle = money(rebalance.idle * rebalance.trade.before.value, study.prices.currency)
+        cautions.append(f"{idle} stays in cash, as the limits do not let it be invested.{why}")
+    before = {level.key: min(level.headroom, 0.0) for level in study.books[NOW].levels}
+    worse = [
+        level
+        for level in study.books[AFTER].breaches
+        if level.headroom < before.get(level.key, 0.0) - NO_WORSE or before.get(level.key, 0.0) >= -TOLERANCE
+    ]
+    if worse and study.holds_stocks:
+        cautions.append(f"The orders leave these worse than they are now: {breach_phrases(worse)}.")
+    if of_default:
+        cautions.append(f"The default cap gives way to your own limits: {worst_of_each(of_default)}.")
+    return cautions
+
+
+def verdict_section(study: Comparison, books: Books) -> Section:
+    lines = _of_the_book(study) if NOW in books else []
+    lead = study.decided_portfolio
+    verdict = "The target meets every limit."
+    if study.decided.unchecked:
+        verdict = "The target meets the limits on the part of the book that is measured."
+    if lead.status != "ok":
+        verdict = "The target cannot meet every limit."
+    elif study.decided.breaches:
+        breaches = breach_phrases(study.decided.breaches)
+        verdict = f"The target still breaks limits, in holdings that cannot be traded: {breaches}."
+    levels = {stage: book.checked_levels for stage, book in books.items()}
+    if study.breached:
+        levels[AFTER] = study.books[AFTER].breaches
+    elif study.rebalance and study.mandate.as_set().limits and not study.decided.unchecked:
+        verdict += " After the orders, in whole shares, every limit that you set holds."
+    lines.append(" ".join([verdict, *_headroom_sentences(study), *rounding_sentences(study)]))
+    return limits_section(levels, lines if study.settings.cure else lines + cap_lines(study))
+
+
+def _of_the_book(study: Comparison) -> list[str]:
+    now = study.books[NOW]
+    verdict = ["The book held now breaks no limit."]
+    if now.breaches:
+        verdict = [f"The book held now is outside its limits: {breach_story(now, study.changes is not None)}."]
+    elif now.unchecked:
+        verdict = []
+    elif study.settings.max_risk_share is None:
+        verdict = ["The book held now breaks no limit that you set; the default cap is only for the target."]
+    return [*verdict, *cured_sentences(now), *unchecked_sentences(now)]
+
+
+def _headroom_sentences(study: Comparison) -> list[str]:
+    headroom = study.settings.headroom
+    drifting = [level for level in study.decided_portfolio.levels if level.limit.drifts and not level.is_breached]
+    if not (study.rebalance and study.rebalance.trade.orders.any() and headroom and drifting):
+        return []
+    short = dict.fromkeys(str(one.limit) for one in drifting if one.inset < headroom * abs(one.bound) - TOLERANCE)
+    aim = f"Orders aim inside each limit that can drift, by {percent(headroom)} of its bound"
+    return [f"{aim}, or as far as the mandate allows for {'; '.join(short)}." if short else f"{aim}."]

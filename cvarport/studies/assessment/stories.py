@@ -1,0 +1,49 @@
+"""Whether each breach is new, continuing or cured since an earlier study, and what caused it."""
+
+from dataclasses import replace
+
+import pandas as pd
+
+from cvarport.mandates.limit import Level, LevelKey
+from cvarport.mandates.mandate import Mandate
+from cvarport.mandates.terms import Side
+from cvarport.market.files.earlier import StoredLevel
+from cvarport.settings import flag
+from cvarport.studies.assessment.book_risk import BookRisk, Story
+from cvarport.studies.assessment.changes import Changes
+
+
+def with_stories(book: BookRisk, mandate: Mandate, changes: Changes | None, today: pd.Timestamp) -> BookRisk:
+    """`mandate` is the one that the book was checked against."""
+    if changes is None:
+        return replace(book, stories={level.key: Story("new", today) for level in book.breaches})
+    earlier, untraded, fund = changes.earlier, changes.untraded, mandate.fund
+    assert fund.forecast
+    without_trades = mandate.levels(untraded.as_ordered[fund.forecast.places(mandate.tickers)], fund.yardstick)
+    passive = {level.key for level in without_trades if level.is_breached}
+    standing = earlier.breaches_after if untraded.were_orders_placed else frozenset(earlier.breaches)
+    others = {line.name for line in book.book.others}
+    stories: dict[LevelKey, Story] = {}
+    for level in book.checked_levels:
+        stored = _as_stored(level)
+        before = earlier.breaches.get(stored)
+        if level.is_breached and stored in standing:
+            # One that the book did not have before the orders is their doing.
+            since, cause = before or (earlier.date, "active")
+            stories[level.key] = Story("continuing", since, cause)
+        elif level.is_breached:
+            is_passive = level.key in passive or level.subject in others
+            stories[level.key] = Story("new", today, "passive" if is_passive else "active")
+        elif before:
+            stories[level.key] = Story("cured", *before)
+    # A stock that has been sold may have no level left.
+    limits = {flag(limit.setting): limit for limit in mandate.limits if limit not in book.unchecked}
+    listed = set(map(_as_stored, book.levels))
+    for stored, before in earlier.breaches.items():
+        if stored.option in limits and stored.subject in changes.tickers and stored not in listed:
+            stories[limits[stored.option], stored.subject, Side[stored.side.upper()]] = Story("cured", *before)
+    return replace(book, stories=stories)
+
+
+def _as_stored(level: Level) -> StoredLevel:
+    return StoredLevel(flag(level.limit.setting), level.subject, level.side.name.lower())
