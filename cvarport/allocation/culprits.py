@@ -12,6 +12,7 @@ from cvarport.errors import InfeasibleError
 from cvarport.mandates.conflicts import require_possible
 from cvarport.mandates.limit import Level, Limit, Measured
 from cvarport.mandates.mandate import Mandate
+from cvarport.market.tickers import name_some
 from cvarport.numerics.arrays import Floats
 from cvarport.risk.closed_form import ClosedFormRisk
 from cvarport.risk.model import Risk
@@ -86,7 +87,15 @@ def find_conflict(
         # There is another conflict besides, so no one change is enough.
         culprits = [*limits, *(level.limit for level in trials.broken(mandate.limits, trials.start))]
         remedies = list(filter(None, [verified(list(dict.fromkeys(culprits)))]))
-    return Conflict(limits, _proof(replace(mandate, limits=limits), least_invested), tuple(remedies))
+    proof = _proof(replace(mandate, limits=limits), least_invested)
+    stuck = [
+        one.subject
+        for one in trials.broken(limits, trials.start)
+        if one.stock is not None and not mandate.fund.is_tradable[one.stock]
+    ]
+    if stuck and len(limits) == 1 and not proof:
+        proof = f"{limits[0]} cannot be met, as {name_some(stuck)} cannot be traded."
+    return Conflict(limits, proof, tuple(remedies))
 
 
 def _proof(mandate: Mandate, least_invested: float) -> str:
@@ -120,7 +129,7 @@ class _Trials:
 
     def _levels(self, limits: Sequence[Limit], weights: Floats) -> list[Level]:
         held = Measured(self.mandate.fund, self.risk, weights, self.mandate.fund.value or 1.0)
-        return [level for limit in limits for level in limit.levels(held) if not self.mandate.is_excused(level)]
+        return [level for limit in limits for level in limit.levels(held)]
 
     def are_at_odds(self, limits: Sequence[Limit]) -> bool:
         weights = self.closest(limits)

@@ -57,7 +57,7 @@ def _closest_cautions(study: Comparison, rebalance: Rebalance) -> list[str]:
     cautions = []
     of_default = [level for level in rebalance.target.broken if level.limit.is_default]
     why = f" {rebalance.conflict}" if rebalance.conflict else ""
-    if len(of_default) < len(rebalance.target.broken):
+    if study.decided.breaches:
         cautions.append(f"The limits cannot all be met, and these orders come closest.{why}")
     elif rebalance.idle:
         idle = money(rebalance.idle * rebalance.trade.before.value, study.prices.currency)

@@ -81,7 +81,7 @@ def rebalance_to(
     if settings.cure or stated.terms.most_cvar or idle < NO_IDLE_CASH:
         idle = 0.0
     conflict = None
-    is_broken = any(not level.limit.is_default for level in target.broken)
+    is_broken = any(level.is_breached and not level.limit.is_default for level in target.levels)
     if idle or is_broken:
         least, most = invested_range(stated)
         as_set = replace(stated.as_set(), budget=most)
