@@ -91,6 +91,12 @@ TRIALS = {
     "--min-order": "9000 --holdings book.csv",
     "--max-order-adv": "0.001 --holdings book.csv --max-risk-share 1",
     "--cash-buffer": "2%",
+    "--headroom": "0.3 --max-weight 0.3 --max-risk-share 1 --holdings book.csv",
+    "--cure": "--holdings book.csv --max-weight 0.3",
+    "--buy-only": "--holdings book.csv --cash 5000",
+    "--no-trade": "BBB --holdings book.csv",
+    "--allow-unmeasured": "--holdings unpriced.csv --max-weight 0.9",
+    "--account": "Two --holdings accounts.csv --account One",
     "--what-if": "AAA=+2%",
     "--window": "330",
     "--warm-up": "330 --window expanding --warm-up 340",
@@ -127,6 +133,8 @@ def folder(tmp_path_factory):
     }.items():
         table = pd.DataFrame({"ticker": close.columns[: len(figures)], column: figures})
         table.to_csv(folder / f"{name}.csv", index=False)
+    (folder / "unpriced.csv").write_text("ticker,shares\nAAA,1000\nBBB,1000\nGONE,5\n")
+    (folder / "accounts.csv").write_text("account,ticker,shares\nOne,AAA,1000\nOne,BBB,900\nTwo,AAA,50\nTwo,CCC,800\n")
     holdings = cvarport.read_statement(folder / "book.csv")
     cvarport.save(cvarport.assess(close.iloc[:-20, :5], holdings=holdings, models="sample"), folder / "earlier")
     return folder

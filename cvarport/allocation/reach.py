@@ -117,7 +117,11 @@ def _part(mandate: Mandate, is_default: bool) -> Mandate:
 def _demands(mandate: Mandate) -> list[Demand]:
     aimed = _part(mandate, is_default=False)
     stated = aimed.as_stated()
-    demands = [order_rules(mandate), Demand(stated, BREACH, BREACH), Demand(aimed, HEADROOM, HEADROOM)]
+    demands = [order_rules(mandate), Demand(stated, BREACH, BREACH)]
+    # Each kind of limit shares out what headroom it can have evenly.
+    for kind in dict.fromkeys(type(limit) for limit in aimed.limits if limit.drifts):
+        of_kind = tuple(limit for limit in aimed.limits if type(limit) is kind or not limit.is_adjustable)
+        demands.append(Demand(replace(aimed, limits=of_kind), HEADROOM, HEADROOM))
     if mandate.current.any():
         demands.append(Demand(replace(stated, admitted=mandate.current), WORSENING, 0.0))
     return demands

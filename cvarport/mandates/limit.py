@@ -139,6 +139,10 @@ class Limit(ABC):
         """Whether a line of known value, but of unknown risk and group, leaves its level in doubt."""
         return self.measure != "weight"
 
+    def headroom_of(self, asked: float) -> float:
+        """The share of the bound by which orders aim inside it."""
+        return asked if self.drifts else 0.0
+
     def loosened(self, amount: float) -> Self:
         return replace(self, bound=self.bound - amount if self.is_floor else self.bound + amount)
 

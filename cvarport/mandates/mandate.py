@@ -66,7 +66,7 @@ class Mandate:
         return list(map(self._aimed, levels)) if self.headroom or self.admitted is not None else levels
 
     def _aimed(self, level: Level) -> Level:
-        inset = self.headroom * abs(level.bound) if level.limit.drifts else 0.0
+        inset = level.limit.headroom_of(self.headroom) * abs(level.bound)
         in_reach = self._headroom_admitted.get(level.key, np.inf)
         if in_reach < inset - TOLERANCE:
             inset = in_reach - self.leeway if in_reach < -TOLERANCE else in_reach
@@ -119,11 +119,10 @@ class Mandate:
     @cached_property
     def terms(self) -> Terms:
         """Those of the aims."""
+        insets = {limit: limit.headroom_of(self.headroom) * abs(limit.bound) for limit in self.limits}
         parts = [
-            limit.loosened(-self.headroom * abs(limit.bound)).terms(self.fund)
-            if self.headroom and limit.drifts
-            else own
-            for limit, own in self.terms_of.items()
+            limit.loosened(-inset).terms(self.fund) if inset else self.terms_of[limit]
+            for limit, inset in insets.items()
         ]
         terms = Terms.joined(parts, len(self.tickers))
         if self.admitted is None:

@@ -1,6 +1,6 @@
 """Limits on the weight or the risk share of every stock, of a named one, or of a group."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import numpy as np
@@ -32,6 +32,11 @@ def _sides(limits: Range) -> list[tuple[float, Side]]:
     low, high = limits
     floor = [(low, Side.LEAST)] if low else []
     return floor + ([(high, Side.MOST)] if high is not None and high < 1 else [])
+
+
+def _most_headroom(limits: Range) -> float:
+    low, high = limits
+    return max((high - low) / (high + low), 0.0) if low and high else 1.0
 
 
 @dataclass(frozen=True)
@@ -106,10 +111,14 @@ class MinRiskShare(EveryStock):
 
 @dataclass(frozen=True)
 class Named(Limit):
-    """One side of the range of one stock or group."""
+    """One side of the range of one stock or group. With `most_headroom`, the aims of its two sides meet."""
 
     side: Side
     name: str
+    most_headroom: float = field(default=1.0, kw_only=True, compare=False)
+
+    def headroom_of(self, asked: float) -> float:
+        return min(asked, self.most_headroom)
 
     @property
     def is_floor(self) -> bool:
@@ -135,7 +144,9 @@ class OneStock(Named):
                 f"{flag(cls.setting)} names {name}, which is not among the stocks.{suggestion(name, known)}"
             )
         return [
-            cls(bound, side, name, name in eligible) for name, ends in value.items() for bound, side in _sides(ends)
+            cls(bound, side, name, name in eligible, most_headroom=_most_headroom(ends))
+            for name, ends in value.items()
+            for bound, side in _sides(ends)
         ]
 
     def _is_named(self, fund: Fund) -> Mask:
@@ -186,7 +197,11 @@ class Group(Named):
                 ranges[spelling[name.casefold()]] = ends
             elif name != "*":
                 raise DataError(f"{flag(cls.setting)} names {name}, but the groups are {name_some(spelling.values())}.")
-        return [cls(bound, side, group) for group, ends in ranges.items() for bound, side in _sides(ends)]
+        return [
+            cls(bound, side, group, most_headroom=_most_headroom(ends))
+            for group, ends in ranges.items()
+            for bound, side in _sides(ends)
+        ]
 
     @classmethod
     def _require_groups(cls, fund: Fund) -> None:

@@ -82,7 +82,7 @@ RISK = Guide(
         "expected_returns": "file of ticker and annual return, for --min-return",
         "shock": "one-day moves of a stock, group, driver or the benchmark, each by itself, such as BHP=-10% "
         "(unset: the largest holding falls 10%, unless there is a --joint-shock)",
-        "top": "model only this many eligible stocks, the most traded; other holdings get stand-ins",
+        "top": "model only this many eligible stocks, the most traded; sound holdings are modelled too",
         "headline": f"the model that spreads a shock to other stocks (unset: {PAPERS_CHOICE}, or else the first)",
         "risk": "for the models' own figures, not the book's CVaR: fitted takes the loss tail from the book's "
         "residuals; scenario simulates it",

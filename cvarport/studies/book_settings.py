@@ -124,7 +124,7 @@ class BookSettings(FundLimits):
     holdings_date: Day | None = Field(
         default=None, description="the day that the holdings describe, if a split or consolidation leaves it in doubt"
     )
-    drivers: Tickers = Field(default=(), description="series to shock but never hold, such as GC=F or AUDUSD=X")
+    drivers: Tickers = Field(default=(), description="series to shock but never buy, such as GC=F or AUDUSD=X")
     shock: Shocks = Field(
         default={},
         description="one-day moves of a stock, group, driver or the benchmark, each by itself, such as BHP=-10% "

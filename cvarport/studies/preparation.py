@@ -52,7 +52,12 @@ def prepare(prices: Prices, given: Inputs, settings: ModelSettings) -> Prepared:
     fewest = 1 if isinstance(settings, AssessSettings) else 2
     as_stocks = [name for name in settings.series if name not in series]
     returns = clean_prices(
-        stocks, settings, top=settings.top, stop_on_falls=not is_refit, fewest=fewest, also=[*held, *as_stocks]
+        stocks,
+        settings,
+        top=settings.top,
+        stop_on_falls=not is_refit,
+        fewest=fewest,
+        also=[*held, *settings.tried_tickers, *as_stocks],
     )
     valuation = None
     if isinstance(settings, MeasureSettings):

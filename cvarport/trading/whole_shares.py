@@ -10,7 +10,7 @@ from cvarport.numerics.arrays import Floats, Mask
 def whole_shares(
     weights: Floats, now: Floats, prices: Floats, cash: float, cost: Cost, least: Floats | float = 0.0
 ) -> Floats:
-    """The shares to hold: as near to `weights` as whole shares allow, leaving no negative cash.
+    """The shares to hold: as near to `weights` as whole shares allow, leaving no negative cash if they can.
 
     An order worth under `least`, or its own brokerage, is not placed unless it closes the position. A fraction of a
     unit is kept until then.
@@ -32,10 +32,12 @@ def whole_shares(
 
     value = float(now @ prices) + cash
     budget = max(0.0, value - float(cost.of((rounded_down(value) - now) * prices).sum()))
-    target = rounded_down(budget)
+    target = first = rounded_down(budget)
     while cash_left(target) < 0:
-        if budget == 0:
+        if budget == 0 and cash_left(first) + first @ prices < 0:
             raise InfeasibleError(f"Brokerage on these orders would cost more than the ${value:,.2f} invested.")
+        if budget == 0:
+            return first
         budget = max(0.0, budget + min(cash_left(target), -1e-5 * value))
         target = rounded_down(budget)
 

@@ -109,11 +109,15 @@ def change_sentences(changes: Changes) -> list[str]:
     ]
     count = changes.losses.size
     if count:
-        unit = "days" if earlier.horizon == 1 else f"{earlier.horizon}-day periods"
+        unit = "day" if earlier.horizon == 1 else f"{earlier.horizon}-day period"
+        worst = changes.losses.max()
+        outcome = f"lost {worst:.2%}" if worst > 0 else f"gained {-worst:.2%}"
         lines.append(
-            f"In the {count} {unit} since, that book passed its VaR of {earlier.var:.2%} on "
+            f"In the {unit} since, that book {outcome}, against a VaR of {earlier.var:.2%}."
+            if count == 1
+            else f"In the {count} {unit}s since, that book passed its VaR of {earlier.var:.2%} on "
             f"{changes.passed_var.sum() or 'none'}, where {count * (1 - earlier.confidence):.1f} were to be "
-            f"expected. Its worst loss was {changes.losses.max():.2%}."
+            f"expected. Its worst loss was {worst:.2%}."
         )
     return lines
 
