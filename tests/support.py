@@ -1,9 +1,15 @@
 """Small seeded data and helpers shared by the tests."""
 
+import re
+import shutil
+import subprocess
+import threading
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import psutil
 
 import cvarport
 from cvarport.mandates.fund import Fund
@@ -18,6 +24,61 @@ ROOT = Path(__file__).parents[1]
 
 class OutsideHostError(BaseException):
     """Not an Exception, because yfinance swallows those."""
+
+
+def run_program(*command, timeout=600, **options):
+    """As `subprocess.run`, with its output as text. If it overruns, what it started is killed too."""
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(command, text=True, **pipes, **options) as process:
+        try:
+            out, err = process.communicate(timeout=timeout)
+        except BaseException:
+            kill_with_children(process)
+            raise
+    return subprocess.CompletedProcess(command, process.returncode, out, err)
+
+
+def kill_with_children(process):
+    with suppress(psutil.NoSuchProcess):
+        parent = psutil.Process(process.pid)
+        for one in [*parent.children(recursive=True), parent]:
+            with suppress(psutil.NoSuchProcess):
+                one.kill()
+
+
+def first_line(process, timeout=300):
+    """A process that prints none in time is killed, which ends the read."""
+    timer = threading.Timer(timeout, kill_with_children, [process])
+    timer.start()
+    try:
+        line = process.stdout.readline()
+    finally:
+        timer.cancel()
+    assert line, f"the process ended, or printed nothing in {timeout} seconds"
+    return line
+
+
+def blocks(text, language):
+    return re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
+
+
+def package_extended_as_in(*headings):
+    """A copy of the package in this folder, with what these sections of the architecture add to it.
+
+    Each of their blocks is a new file, or with a ``+`` a line for an existing one.
+    """
+    shutil.copytree(ROOT / "cvarport", "cvarport")
+    sections = re.split(r"^## ", (ROOT / "docs/architecture.md").read_text(encoding="utf-8"), flags=re.MULTILINE)
+    by_heading = dict(section.split("\n", 1) for section in sections)
+    text = "".join(by_heading[heading] for heading in headings)
+    for block in blocks(text, "py"):
+        Path(block.splitlines()[0].removeprefix("# ")).write_text(block, encoding="utf-8")
+    for block in blocks(text, "diff"):
+        name, after, added = block.splitlines()
+        path = Path(name.removeprefix("--- "))
+        code = path.read_text(encoding="utf-8")
+        assert code.count(after[1:]) == 1, f"{path} no longer has the line that the manual shows"
+        path.write_text(code.replace(after[1:], f"{after[1:]}\n{added[1:]}"), encoding="utf-8")
 
 
 def margins_of(log_returns, **settings):

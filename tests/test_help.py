@@ -310,6 +310,6 @@ for arguments in [[], *([command] for command in {list(COMMANDS)})]:
         main([*arguments, "--help"])
 print(sorted({{"numpy", "pandas"}} & sys.modules.keys()))
 """
-    printed = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+    printed = subprocess.check_output([sys.executable, "-c", code], text=True, timeout=300)
     assert printed.count("Start here:") == len(COMMANDS)
     assert printed.endswith("[]\n")

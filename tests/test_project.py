@@ -7,7 +7,6 @@ import re
 import runpy
 import shlex
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 
@@ -15,7 +14,7 @@ import nbformat
 import numpy as np
 import pytest
 from nbclient import NotebookClient
-from support import ROOT, read_table
+from support import ROOT, blocks, package_extended_as_in, read_table, run_program
 
 import cvarport
 from cvarport.cli.commands import options_of
@@ -91,13 +90,23 @@ def test_every_work_cited_is_in_the_bibliography():
     assert [work for work in cited if not re.search(r"{}.*\({}\)".format(*work), bibliography)] == []
 
 
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md", ROOT / "CONTRIBUTING.md"], ids=lambda page: page.name)
+def test_the_links_lead_to_files_and_headings(page):
+    for name, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", page.read_text(encoding="utf-8")):
+        target = page.parent / name if name else page
+        assert target.exists(), name
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", one.lower()).replace(" ", "-") for one in headings], name
+
+
 def test_mypy_sees_the_real_signatures():
     lines = ["import cvarport", "cvarport.compaer(1, 2)", "cvarport.compare(1, 2)"]
     lines.append("figure: float = cvarport.compare(cvarport.load_prices(universe='demo'), seed=1).portfolio.cvar")
     Path("user.py").write_text("\n".join(lines))
     options = ["--ignore-missing-imports", "--follow-imports=silent", "user.py"]
     environment = os.environ | {"MYPYPATH": str(ROOT)}
-    done = subprocess.run([sys.executable, "-m", "mypy", *options], capture_output=True, text=True, env=environment)
+    done = run_program(sys.executable, "-m", "mypy", *options, env=environment)
     assert re.search(r'user.py:2: error: Module has no attribute "compaer"', done.stdout)
     assert re.search(r'user.py:3: error: Argument 1 to "compare" has incompatible type', done.stdout)
     assert "user.py:4" not in done.stdout
@@ -105,25 +114,16 @@ def test_mypy_sees_the_real_signatures():
 
 @pytest.mark.parametrize("module", ["cvarport", "cvarport.pipeline"])
 def test_the_version(module):
-    printed = subprocess.run([sys.executable, "-m", module, "--version"], capture_output=True, text=True).stdout
+    printed = run_program(sys.executable, "-m", module, "--version").stdout
     assert printed.strip() == cvarport.__version__
     assert f"## {cvarport.__version__}" in (ROOT / "CHANGELOG.md").read_text(encoding="utf-8")
 
 
 def test_the_manual_adds_a_model_and_an_objective_in_one_file_and_one_line_each():
-    """Each block of the page is a new file, or with a ``+`` a line for a registry."""
-    shutil.copytree(ROOT / "cvarport", "cvarport")
-    for block in blocks(ROOT / "docs/architecture.md", "py"):
-        Path(block.splitlines()[0].removeprefix("# ")).write_text(block, encoding="utf-8")
-    for block in blocks(ROOT / "docs/architecture.md", "diff"):
-        name, after, added = block.splitlines()
-        registry = Path(name.removeprefix("--- "))
-        text = registry.read_text(encoding="utf-8")
-        assert after[1:] in text, f"{registry} no longer has the line that the manual shows"
-        registry.write_text(text.replace(after[1:], f"{after[1:]}\n{added[1:]}"), encoding="utf-8")
+    package_extended_as_in("Adding a dependence model", "Adding an objective")
     for command in (["run"], ["backtest", "--rebalance", "500"]):
         flags = ["--universe", "demo", "--models", "constant", "--out", command[0]]
-        done = subprocess.run([sys.executable, "-m", "cvarport", *command, *flags], capture_output=True, text=True)
+        done = run_program(sys.executable, "-m", "cvarport", *command, *flags)
         assert done.returncode == 0, done.stderr
     weights = read_table("run", "weights").pivot(index="ticker", columns="portfolio", values="weight")
     ratio = read_table("run", "margins").set_index("ticker")["volatility"] @ weights
@@ -134,8 +134,8 @@ def test_the_manual_adds_a_model_and_an_objective_in_one_file_and_one_line_each(
     assert set(read_table("backtest", "backtest").query("portfolio == 'max_diversification'")["status"]) == {"ok"}
 
 
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
+def shown(page, language):
+    return blocks(page.read_text(encoding="utf-8"), language)
 
 
 @pytest.fixture
@@ -148,7 +148,7 @@ def runnable(page):
     """The page's cvarport commands, but for those that need Yahoo or vendors' files (which are in capitals)."""
     lines = [
         part.strip()
-        for block in blocks(page, "sh")
+        for block in shown(page, "sh")
         for line in block.replace("\\\n", " ").splitlines()
         for part in line.split("&&")
     ]
@@ -167,10 +167,10 @@ def test_the_commands_in_the_docs_run(page, checkout, cli):
         assert result.status == 0, (arguments, result.err)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [page for page in PAGES if shown(page, "python")], ids=lambda page: page.name)
 def test_the_code_in_the_docs_runs(page, checkout):
-    Path("shown.py").write_text("\n".join(blocks(page, "python")), encoding="utf-8")
-    done = subprocess.run([sys.executable, "shown.py"], capture_output=True, text=True)
+    Path("shown.py").write_text("\n".join(shown(page, "python")), encoding="utf-8")
+    done = run_program(sys.executable, "shown.py")
     assert done.returncode == 0, done.stderr
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import psutil
 import pytest
 from distributed import LocalCluster
-from support import ROOT
+from support import ROOT, first_line
 
 from cvarport import DataError
 from cvarport.studies import workers
@@ -166,7 +166,7 @@ time.sleep(3600)
 def test_a_scheduler_that_is_lost_is_reported(impatient, mishap):
     with subprocess.Popen([sys.executable, "-c", SCHEDULER], stdout=subprocess.PIPE, text=True) as scheduler:
         try:
-            results = run_each(time.sleep, [(0,), (3600,)], None, scheduler.stdout.readline().strip())
+            results = run_each(time.sleep, [(0,), (3600,)], None, first_line(scheduler).strip())
             next(results)
             getattr(psutil.Process(scheduler.pid), mishap)()
             with pytest.raises(DataError, match="stopped answering|lost a task"):

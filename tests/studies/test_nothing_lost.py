@@ -13,7 +13,7 @@ from pathlib import Path
 import psutil
 import pytest
 from packaging.requirements import Requirement
-from support import ROOT, make_market, table_bytes
+from support import ROOT, first_line, make_market, run_program, table_bytes
 
 import cvarport
 from cvarport.market.cache import cache_folder
@@ -109,7 +109,7 @@ def test_a_killed_run_leaves_no_workers():
         "next(results); print(flush=True); list(results)"
     )
     with subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as run:
-        run.stdout.readline()
+        first_line(run)
         workers = psutil.Process(run.pid).children(recursive=True)
         run.kill()
 
@@ -133,7 +133,7 @@ from cvarport.cli.main import main
 moves, real = itertools.count(), pathlib.Path.replace
 pathlib.Path.replace = lambda *paths: os._exit({signal.SIGTERM}) if next(moves) == {after} else real(*paths)
 main(sys.argv[1:])"""
-    assert subprocess.run([sys.executable, "-c", code, *arguments], capture_output=True).returncode == signal.SIGTERM
+    assert run_program(sys.executable, "-c", code, *arguments).returncode == signal.SIGTERM
 
 
 @pytest.mark.parametrize("after", [5, 25])

@@ -36,10 +36,9 @@ STUDIES = {
 def browser():
     if not (program := shutil.which("chromium") or shutil.which("google-chrome")):
         pytest.skip("needs Chromium on the PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(
-            executable_path=program, args=[*QUIET, "--host-resolver-rules=MAP * ~NOTFOUND"]
-        )
+    options = [*QUIET, "--host-resolver-rules=MAP * ~NOTFOUND"]
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=program, args=options) as opened:
+        yield opened
 
 
 @pytest.mark.parametrize("kind", STUDIES)

@@ -31,7 +31,7 @@ def snapshot(folder):
 
 def test_the_demo_as_a_process_says_everywhere_that_it_is_simulated():
     done = subprocess.run(
-        [sys.executable, "-m", "cvarport.pipeline", "--universe", "demo"], capture_output=True, text=True
+        [sys.executable, "-m", "cvarport.pipeline", "--universe", "demo"], capture_output=True, text=True, timeout=600
     )
     assert done.returncode == 0
     assert done.stdout.startswith("SIMULATED")

@@ -2,7 +2,6 @@
 
 import re
 import shutil
-import subprocess
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
@@ -14,7 +13,7 @@ import pandas as pd
 import pytest
 from openpyxl.utils.datetime import from_excel
 from pypdf import PdfReader
-from support import make_market
+from support import make_market, run_program
 
 import cvarport
 from cvarport.dependence.registry import MODELS
@@ -51,7 +50,7 @@ def office(tmp_path_factory):
 
     def convert(kind, *files):
         options = [f"-env:UserInstallation={(home / 'profile').as_uri()}", "--headless", "--convert-to", kind]
-        subprocess.run([program, *options, "--outdir", home, *files], check=True, capture_output=True, timeout=200)
+        run_program(program, *options, "--outdir", home, *files, timeout=200).check_returncode()
         return [home / f"{Path(file).stem}.{kind}" for file in files]
 
     return convert
