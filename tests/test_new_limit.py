@@ -5,7 +5,7 @@ import sys
 import pytest
 from support import package_extended_as_in, read_table, run_program
 
-BOUND = 0.05
+BOUND = 0.1
 
 
 def command(name, *flags, out):
@@ -19,11 +19,11 @@ def test_risk_reports_the_new_limit_and_run_holds_it(demo):
 
     def illiquid_weight(folder):
         weights = read_table(folder, "positions").set_index("ticker")["weight"]
-        return weights[turnover[weights.index] < 20e6].sum()
+        return weights[turnover[weights.index] < 50e6].sum()
 
     before = command("risk", out="before")
     assert before.returncode == 4, before.stderr
-    assert "--max-illiquid 5%" in before.stdout
+    assert "--max-illiquid 10%" in before.stdout
     level = read_table("before", "limits").set_index("subject").loc["illiquid stocks"]
     assert (level["level"], level["breached"]) == (pytest.approx(illiquid_weight("before")), True)
 
