@@ -27,10 +27,11 @@ def test_risk_reports_the_new_limit_and_run_holds_it(demo):
     level = read_table("before", "limits").set_index("subject").loc["illiquid stocks"]
     assert (level["level"], level["breached"]) == (pytest.approx(illiquid_weight("before")), True)
 
-    orders = command("run", "--holdings", "before/holdings.csv", "--max-risk-share", "1", out="orders")
+    flags = ["--holdings", "before/holdings.csv", "--max-risk-share", "1", "--headroom", "20%"]
+    orders = command("run", *flags, out="orders")
     assert orders.returncode == 0, orders.stderr
 
     after = command("risk", "--holdings", "orders/holdings_after.csv", out="after")
     assert after.returncode == 0, after.stderr
-    # The limit binds, so it is what held the weight down.
-    assert BOUND - 1e-4 < illiquid_weight("after") <= BOUND + 1e-6
+    # The weight is at the aim, so the limit is what held it down.
+    assert illiquid_weight("after") == pytest.approx(0.8 * BOUND, abs=1e-4)
