@@ -88,3 +88,13 @@ def simulate_garch(params, days, seed=0):
         error = np.sqrt(variance) * shock
         returns.append(mean + error)
     return np.array(returns[1:])
+
+
+def annual_covariance(close):
+    """Of log returns, as docs/method.md states it for beta and tracking error."""
+    log = np.log(close).diff().to_numpy()[1:]
+    decay = 0.5 ** (np.arange(len(close))[::-1] / 60)
+    weights = (0.75 * decay / decay.sum() + 0.25 / len(close))[1:]
+    largest = 6 * np.sqrt(weights @ log**2)
+    log = np.clip(log, -largest, largest)
+    return 252 * (log.T * weights) @ log

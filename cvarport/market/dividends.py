@@ -1,4 +1,4 @@
-"""Adjusted closes, checked against the closes and dividends that they should come from."""
+"""Adjusted closes, made from closes and dividends or checked against them."""
 
 import math
 from dataclasses import dataclass
@@ -24,6 +24,9 @@ MISDATED_TRADES = 10
 ADJACENT_TRADES = 3
 SAME_AMOUNT = 0.03
 FEWEST_TO_POOL = 3
+# As log odds. One ex-date can settle whether the closes fall by their dividends, but cannot outweigh many others.
+CONVINCING = math.log(100)
+MOST_FROM_ONE = 6.0
 
 # The true log return and the fault, by trade.
 Repairs = dict[int, tuple[float, str]]
@@ -38,6 +41,11 @@ class History:
     vendors: Floats
     amounts: Floats
     yields: Floats
+
+    @property
+    def ex_dates(self) -> Ints:
+        """The trades with a dividend that is less than the price."""
+        return np.flatnonzero((self.yields > 0) & (self.yields < 1))
 
     def deviation(self, trade: int) -> float:
         nearby = np.abs(self.plain[max(0, trade - NEARBY_TRADES) : trade + NEARBY_TRADES])
@@ -56,25 +64,48 @@ def faulty_dividends(
     ticker: str, close: "pd.Series[float]", adjusted: "pd.Series[float]", paid: "pd.Series[float]"
 ) -> list[Action]:
     """An action for each day whose adjusted return is false, which turns it into the holder's true one."""
+    history = _history(close, adjusted, paid)
+    if _closes_allow_for_dividends(history):
+        return []
+    repairs: Repairs = {}
+    for trade in np.flatnonzero((history.amounts > 0) | (np.abs(history.vendors - history.plain) > TOLERANCE)).tolist():
+        if _is_second_record(history, trade):
+            if history.added(trade) > TOLERANCE:
+                repairs[trade] = (history.plain[trade], "the vendor's dividend was recorded twice")
+        else:
+            repairs |= _without_a_fall(history, trade) or _against_its_record(history, trade)
+    return [
+        Action(ticker, history.dates[trade], math.exp(true - history.vendors[trade]), fault)
+        for trade, (true, fault) in repairs.items()
+    ]
+
+
+def evidence_of_falls(close: "pd.Series[float]", paid: "pd.Series[float]") -> float:
+    """The log odds that the closes fall by their dividends, against that they already allow for them."""
+    history = _history(close, close, paid)
+    trades = history.ex_dates
+    deviations = np.array([history.deviation(trade) for trade in trades.tolist()])
+    sizes = -np.log1p(-history.yields[trades]) / deviations
+    # A crash on an ex-date says little about the dividend.
+    falls = np.clip(-history.plain[trades] / deviations, -CLEAR_DEVIATIONS, sizes + CLEAR_DEVIATIONS)
+    return float(np.clip(sizes * (falls - sizes / 2), -MOST_FROM_ONE, MOST_FROM_ONE).sum())
+
+
+def with_dividends(close: "pd.Series[float]", paid: "pd.Series[float]") -> "pd.Series[float]":
+    """Adjusted as vendors do it: the last close stands, and each dividend lowers all those before it."""
+    history = _history(close, close, paid)
+    trades = history.ex_dates
+    kept = pd.Series(1 - history.yields[trades], history.dates[trades]).reindex(close.index, fill_value=1.0)
+    return close * kept[::-1].cumprod()[::-1].shift(-1, fill_value=1.0)
+
+
+def _history(close: "pd.Series[float]", adjusted: "pd.Series[float]", paid: "pd.Series[float]") -> History:
     both = (close > 0) & (adjusted > 0)
     price = close[both].to_numpy()
     # A dividend dated on a day without a price belongs to the next trade.
     amounts = np.diff(paid.fillna(0.0).cumsum()[both].to_numpy())
     plain, vendors = np.diff(np.log(price)), np.diff(np.log(adjusted[both].to_numpy()))
-    history = History(pd.DatetimeIndex(close.index[both][1:]), plain, vendors, amounts, amounts / price[:-1])
-    if _closes_allow_for_dividends(history):
-        return []
-    repairs: Repairs = {}
-    for trade in np.flatnonzero((amounts > 0) | (np.abs(vendors - plain) > TOLERANCE)).tolist():
-        if _is_second_record(history, trade):
-            if history.added(trade) > TOLERANCE:
-                repairs[trade] = (plain[trade], "the vendor's dividend was recorded twice")
-        else:
-            repairs |= _without_a_fall(history, trade) or _against_its_record(history, trade)
-    return [
-        Action(ticker, history.dates[trade], math.exp(true - vendors[trade]), fault)
-        for trade, (true, fault) in repairs.items()
-    ]
+    return History(pd.DatetimeIndex(close.index[both][1:]), plain, vendors, amounts, amounts / price[:-1])
 
 
 def _size(dividend_yield: float) -> float:
@@ -84,7 +115,7 @@ def _size(dividend_yield: float) -> float:
 
 def _closes_allow_for_dividends(history: History) -> bool:
     """Both columns are adjusted if they move alike on every ex-date, and on the whole do not fall by the dividends."""
-    trades = np.flatnonzero((history.yields > 0) & (history.yields < 1))
+    trades = history.ex_dates
     if trades.size < FEWEST_TO_POOL or (np.abs(history.added(trades)) > TOLERANCE).any():
         return False
     deviations = np.array([history.deviation(trade) for trade in trades.tolist()])

@@ -85,12 +85,5 @@ def is_series(ticker: str) -> bool:
     return bool(_SERIES.fullmatch(ticker))
 
 
-def closes_after_sydney(ticker: str) -> bool | None:
-    """None if the symbol does not say. Of other markets, only New Zealand's closes first."""
-    if ticker.startswith(("^AX", "^AORD", "^ATLI", "^AFLI", "^NZ")) or ticker.endswith(".NZ"):
-        return False
-    return True if is_series(ticker) or is_foreign(ticker) else None
-
-
 def is_yahoo_symbol(ticker: str) -> bool:
     return is_series(ticker) or bool(_YAHOO_SYMBOL.fullmatch(ticker))

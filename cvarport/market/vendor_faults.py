@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from cvarport.market.actions import Action, override
-from cvarport.market.dividends import faulty_dividends
+from cvarport.market.dividends import CONVINCING, evidence_of_falls, faulty_dividends, with_dividends
 from cvarport.market.prices import Prices
 from cvarport.market.tickers import name_some
 
@@ -58,6 +58,8 @@ def faulty_splits(close: pd.DataFrame, splits: pd.DataFrame) -> tuple[Action, ..
 def with_vendor_faults_ruled(prices: Prices, dividends: pd.DataFrame | None, splits: pd.DataFrame | None) -> Prices:
     """Check the prices against the dividends and splits that came with them, in tables of the same shape."""
     prices = _with_sound_closes(prices, dividends)
+    if dividends is not None:
+        prices = _with_dividends_added(prices, dividends)
     actions: list[Action] = []
     if dividends is not None and prices.traded is not None:
         for ticker in prices.traded.columns[prices.traded.notna().any()]:
@@ -71,6 +73,30 @@ def with_vendor_faults_ruled(prices: Prices, dividends: pd.DataFrame | None, spl
             for row, column in np.argwhere((ratios > 0) & (ratios != 1)).tolist()
         )
     return replace(prices, actions=override(prices.actions, actions), splits=recorded)
+
+
+def _with_dividends_added(prices: Prices, dividends: pd.DataFrame) -> Prices:
+    """For stocks with one close only, which may or may not allow for them: yfinance's does, under the same heading."""
+    traded = prices.close * np.nan if prices.traded is None else prices.traded
+    paying = prices.close.columns[(dividends.reindex_like(prices.close) > 0).any() & traded.isna().all()]
+    own = pd.Series([evidence_of_falls(prices.close[ticker], dividends[ticker]) for ticker in paying], paying, float)
+    # A stock whose own ex-dates do not settle it goes with the rest, unless they are of both kinds.
+    is_mixed = own.max() > CONVINCING and own.min() < -CONVINCING
+    evidence = own.where(own.abs() > CONVINCING, 0.0 if is_mixed else own.sum())
+    falling, unclear = paying[evidence > CONVINCING], paying[evidence.abs() <= CONVINCING]
+    notes = []
+    if falling.size:
+        close, traded = prices.close.copy(), traded.copy()
+        for ticker in falling:
+            close[ticker], traded[ticker] = with_dividends(close[ticker], dividends[ticker]), close[ticker]
+        prices = replace(prices, close=close, traded=traded)
+        notes.append(f"The closes of {name_some(falling)} fall by their dividends, which are added to the returns.")
+    if unclear.size:
+        notes.append(
+            f"The dividends of {name_some(unclear)} are not added to the returns: the ex-dates do not show whether "
+            "the closes already allow for them. Give adjusted closes too, or a longer history."
+        )
+    return replace(prices, notes=(*prices.notes, *notes))
 
 
 def _with_sound_closes(prices: Prices, dividends: pd.DataFrame | None) -> Prices:

@@ -5,9 +5,10 @@ They are figures for a year, so it has none of the forecast's scale or GARCH, wh
 
 import numpy as np
 
-from cvarport.margins.model import HALF_LIFE_A_STOCK, Margins, recency_weights
+from cvarport.margins.model import Margins, recency_weights
 from cvarport.numerics.arrays import Floats
 
+# The same however many stocks there are, so that a book's figures do not depend on the others.
 HALF_LIFE = 60
 # In deviations. One takeover must not rule the next half year.
 LARGEST_MOVE = 6.0
@@ -18,7 +19,7 @@ def annual_weights(margins: Margins) -> Floats:
     days = len(margins.returns.dates)
     if margins.settings.forecast == "static":
         return np.full(days, 1 / days)
-    return recency_weights(days, max(HALF_LIFE, HALF_LIFE_A_STOCK * len(margins.tickers))) / days
+    return recency_weights(days, HALF_LIFE) / days
 
 
 def steady_covariance(margins: Margins) -> Floats:

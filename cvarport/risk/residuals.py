@@ -103,9 +103,12 @@ class HorizonResiduals(PortfolioResiduals):
     """Sums over `horizon` past days drawn at random, with volatility moving along the way."""
 
     def __init__(self, margins: Margins, covariance: Floats, correlation: Floats, horizon: int) -> None:
-        super().__init__(margins.own_residuals, covariance)
+        # In the horizon's covariance the whole market's scale has fed each stock's GARCH, and so changed their mix.
+        one_day = correlation * np.outer(margins.volatility, margins.volatility)
+        super().__init__(margins.own_residuals, one_day)
         self._margins = margins
-        self._scale = PortfolioScale(margins, covariance)
+        self._scale = PortfolioScale(margins, one_day)
+        self._over_horizon = covariance
         # The same draws serve every portfolio and run, so that the tail is a steady function of the weights.
         rng = np.random.default_rng(0)
         self._days = np.column_stack([rng.permutation(PATHS) for _ in range(horizon)])
@@ -126,5 +129,5 @@ class HorizonResiduals(PortfolioResiduals):
             sums = simulate_sums(daily, self._days, deviations, today, (float(alpha), float(beta), margins.garch_share))
         else:
             sums = daily[self._days] @ deviations
-        multiple = np.sqrt(deviations @ deviations / (weights @ self.covariance @ weights))
+        multiple = np.sqrt(deviations @ deviations / (weights @ self._over_horizon @ weights))
         return Residuals(sums / sums.std(), float(multiple))

@@ -55,12 +55,18 @@ def test_the_yardstick_by_hand(crashed):
     decay = 0.5 ** (np.arange(1000)[::-1] / 120)
     weights = 0.75 * decay / decay.sum() + 0.25 / 1000
     correlation = DescrStatsW(stats.norm.ppf(crashed.residuals.rank() / 1001), weights).corrcoef
-    exposure = EQUAL * crashed.volatility.to_numpy()
+    static = changed(crashed, forecast="static")
+    exposure = EQUAL * static.volatility.to_numpy()
     deviation = np.sqrt(exposure @ correlation @ exposure)
-    rescaled = np.expm1(crashed.returns.log * crashed.volatility_path[-1] / crashed.volatility_path[:-1]) @ EQUAL
-    rescaled = rescaled.clip(upper=6 * deviation)
+    z = static.residuals.clip(-10, 10) @ exposure
+    squares = [1.0]
+    for value in z / z.std(ddof=0):
+        squares.append(0.075 + (0.01 + 0.13 * (value < 0)) * min(value**2, 25) + 0.85 * squares[-1])
+    scale = np.sqrt(squares)
+    rescaled = np.expm1(crashed.returns.log * static.volatility_path[-1] / static.volatility_path[:-1]) @ EQUAL
+    rescaled = (rescaled / scale[:-1]).clip(upper=6 * deviation)
     kappa = -((rescaled - rescaled.mean() / 4) / rescaled.std(ddof=0)).nsmallest(50).mean()
-    assert yardstick(crashed).cvar(EQUAL) == pytest.approx(kappa * deviation)
+    assert yardstick(crashed).cvar(EQUAL) == pytest.approx(kappa * scale[-1] * deviation)
 
 
 @pytest.mark.parametrize("risk", ["fitted", "gaussian", "student-t", "scenario"])
@@ -95,9 +101,8 @@ def test_the_scale_moves_along_simulated_paths(log):
 
 
 def test_a_storm_is_expected_to_pass(crashed):
-    ratio = (expected_variances(crashed, 126) / expected_variances(changed(crashed, forecast="static"), 126)).mean(
-        axis=1
-    )
+    static = changed(crashed, forecast="static")
+    ratio = (expected_variances(crashed, 126, crashed.market_scale[-1]) / expected_variances(static, 126, 1)).mean(1)
     assert ratio[0] == pytest.approx(crashed.market_scale[-1] ** 2)
     assert ratio[0] > ratio[20] > ratio[-1] == pytest.approx(1, abs=0.1)
 
@@ -224,7 +229,9 @@ def test_the_models_agree_on_a_shock_to_one_of_two_large_miners(panel):
 
 @pytest.mark.parametrize("name", ["miners60", "wide371"])
 def test_each_default_models_own_cvar_is_near_the_yardsticks(panel, name):
-    margins = cvarport.fit_margins(cvarport.clean_prices(panel(name)))
+    """With one memory for both. Unless it is set, the models' grows with the stocks and the yardstick's does not."""
+    returns = cvarport.clean_prices(panel(name))
+    margins = cvarport.fit_margins(returns, cvarport.MarginSettings(half_life=max(120, 2 * len(returns.tickers))))
     equal = np.full(len(margins.tickers), 1 / len(margins.tickers))
     for model in DependenceSettings().models:
         own = build_risk(margins, fit_dependence(model, margins)).cvar(equal)

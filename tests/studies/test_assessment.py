@@ -6,7 +6,7 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
-from support import make_market, read_table, table_bytes
+from support import annual_covariance, make_market, read_table, table_bytes
 
 import cvarport
 from cvarport import DataError
@@ -36,6 +36,16 @@ def figures(study, book="now"):
 def as_today(study):
     """The past returns, at the study's volatilities."""
     return SIMPLE / SIMPLE.std() * study.margins.volatility
+
+
+def own_scale(study, weights):
+    """The scale on volatility from these weights' own residuals, over the market's."""
+    margins = study.margins
+    z = margins.residuals.mul(margins.market_scale[:-1], axis=0).dropna().clip(-10, 10) @ (weights * margins.volatility)
+    square = 1.0
+    for one in z / z.std():
+        square = 0.075 + (0.01 + 0.13 * (one < 0)) * min(one**2, 25) + 0.85 * square
+    return square**0.5 / margins.market_scale[-1]
 
 
 def words(study):
@@ -121,7 +131,7 @@ def test_each_kind_of_limit_is_checked(limit, subject):
 
 
 @pytest.mark.parametrize("fault", ["new", "suspended", "outside"])
-def test_a_holding_that_is_not_eligible_still_counts_and_cautiously(fault, cli):
+def test_a_holding_that_is_not_eligible_still_counts_and_cautiously_unless_it_is_sound(fault, cli):
     close = CLOSE.copy()
     close.iloc[{"new": slice(0, -30), "suspended": slice(-20, None), "outside": slice(0)}[fault], 1] = np.nan
     close.to_csv("close.csv")
@@ -130,10 +140,11 @@ def test_a_holding_that_is_not_eligible_still_counts_and_cautiously(fault, cli):
     result = cli(*RISK, "--tickers", *tickers, "--out", "out")
     values = HELD * close.ffill().iloc[-1][HELD.index]
     book = read_table("out", "risk").iloc[0]
-    assert (book["value"], book["stand_in_share"]) == pytest.approx((values.sum(), values["BBB"] / values.sum()))
-    assert f"{book['stand_in_share']:.1%} of the value has a cautious stand-in" in result.out
+    stand_in = 0 if fault == "outside" else values["BBB"] / values.sum()
+    assert (book["value"], book["stand_in_share"]) == pytest.approx((values.sum(), stand_in))
+    assert (f"{stand_in:.1%} of the value has a cautious stand-in" in result.out) == (fault != "outside")
     true = assess(holdings=(values / LAST[HELD.index]).round())
-    assert 0.99 < book["cvar"] / figures(true)["cvar"] < {"new": 1.5, "suspended": 5, "outside": 1.15}[fault]
+    assert 0.99 < book["cvar"] / figures(true)["cvar"] < {"new": 1.5, "suspended": 5, "outside": 1.001}[fault]
     assert cli("risk", "out/recipe.toml", "--out", "again").status == 0
     assert table_bytes("again") == table_bytes("out")
 
@@ -154,15 +165,17 @@ def test_beta_and_tracking_error_against_an_index_and_against_its_weights():
     index = 100 * np.exp((np.log(CLOSE).diff().fillna(0.0) @ members).cumsum())
     by_weights, by_index = assess(benchmark=members * 7), assess(CLOSE.assign(IDX=index), benchmark="idx")
     assert "IDX" not in by_index.margins.tickers
-    covariance, active = by_weights.yardstick.covariance, (WEIGHTS - members).to_numpy()
+    covariance, active = annual_covariance(CLOSE), (WEIGHTS - members).to_numpy()
     beta = WEIGHTS @ covariance @ members / (members @ covariance @ members)
     for study in (by_weights, by_index):
         book = figures(study)
         assert (book["beta"], book["tracking_error"]) == pytest.approx(
-            (beta, np.sqrt(252 * active @ covariance @ active)), rel=1e-3
+            (beta, np.sqrt(active @ covariance @ active)), rel=1e-3
         )
-        assert book["tracking_error"] == pytest.approx((as_today(study) @ active).std() * 252**0.5, rel=0.1)
-        assert book["active_cvar"] == pytest.approx(-(as_today(study) @ active).nsmallest(70).mean(), rel=0.15)
+        assert book["tracking_error"] == pytest.approx((SIMPLE @ active).std() * 252**0.5, rel=0.1)
+        scale = np.sqrt(own_scale(study, active) * own_scale(study, np.abs(active)))
+        tail = -(as_today(study) @ active).nsmallest(70).mean()
+        assert book["active_cvar"] == pytest.approx(scale * tail, rel=0.15)
         assert study.tables["positions"]["active_contribution"].sum() == pytest.approx(book["active_cvar"])
     np.testing.assert_allclose(by_weights.tables["positions"]["active_weight"], active)
 
@@ -181,7 +194,7 @@ def test_a_joint_shock_is_the_mean_of_simulated_days_near_it():
 
 
 @pytest.mark.parametrize("name", ["GC=F", "ORE"])
-def test_a_driver_that_closes_after_sydney_moves_the_next_day(name):
+def test_stocks_answer_an_overnight_driver_the_next_day_whatever_its_name(name):
     noise = np.random.default_rng(3).normal(0, 0.01, len(CLOSE))
     overnight = np.log(CLOSE["AAA"]).diff().shift(-1).fillna(0.0) + noise
     study = assess(CLOSE.assign(**{name: 100 * np.exp(overnight.cumsum())}), drivers=name, shock={name: -0.05})
@@ -190,12 +203,12 @@ def test_a_driver_that_closes_after_sydney_moves_the_next_day(name):
     assert name not in study.margins.tickers
 
 
-def test_replays_are_bought_and_held_and_reach_beyond_the_window():
+def test_replays_reach_beyond_the_window():
     study = assess(start="2023-01-01", replay="2021-03-01:2021-09-01")
     periods = rows(study, "stress_periods", "period")
     assert list(periods.index) == ["February to March 2020", "June 2022", "2021-03-01 to 2021-09-01"]
     for row in periods.itertuples():
-        assert row.loss == pytest.approx(1 - CLOSE.loc[row.end] / CLOSE.loc[row.start] @ WEIGHTS)
+        assert row.loss_if_held == pytest.approx(1 - CLOSE.loc[row.end] / CLOSE.loc[row.start] @ WEIGHTS)
     assert list(periods.iloc[0][["start", "end"]]) == list(pd.to_datetime(["2020-02-21", "2020-03-23"]))
     assert "do not reach them: 2008 crisis; 2011 to 2015 mining bust" in words(study)
     with pytest.raises(DataError, match="not within the prices"):
@@ -212,7 +225,7 @@ def test_a_stock_not_yet_listed_moves_by_its_beta_in_a_replay():
     others = SIMPLE.drop(columns="DDD").mean(axis=1)
     modelled = np.expm1(SIMPLE["DDD"].cov(others) / others.var() * moves.mean())
     assert crash["stand_in_share"] == pytest.approx(0.8, abs=1e-3)
-    assert crash["loss"] == pytest.approx(-0.2 * np.expm1(moves["AAA"]) - 0.8 * modelled, rel=0.2)
+    assert crash["loss_if_held"] == pytest.approx(-0.2 * np.expm1(moves["AAA"]) - 0.8 * modelled, rel=0.2)
 
 
 def test_what_if_makes_the_named_trades_and_no_others():

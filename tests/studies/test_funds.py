@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import optimize, sparse
-from support import make_market, read_table, table_bytes
+from support import annual_covariance, make_market, read_table, table_bytes
 
 import cvarport
 from cvarport import DataError, InfeasibleError
@@ -16,6 +16,7 @@ LAST = CLOSE.iloc[-1]
 BENCHMARK = pd.Series(np.arange(1.0, 9) / 36, CLOSE.columns)
 RETURNS = pd.Series([0.04, 0.05, 0.03, 0.09, 0.08, 0.12, 0.02, 0.15], CLOSE.columns)
 GROUPS = dict(zip(CLOSE, ["Gold", "Coal"] * 4, strict=True))
+ANNUAL = annual_covariance(CLOSE)
 KAPPA = 2.062712807507
 # The tail is the same for all weights, so that each problem is convex.
 CONVEX = {"models": "sample", "risk": "gaussian", "max_risk_share": 1}
@@ -30,8 +31,9 @@ def weights_of(study, name):
     return study.runs["sample"].portfolios[name].weights.to_numpy()
 
 
-def deviation(study, weights):
-    return np.sqrt(weights @ study.yardstick.covariance @ weights)
+def tracking_error(weights):
+    active = weights - BENCHMARK.to_numpy()
+    return np.sqrt(active @ ANNUAL @ active)
 
 
 def own_deviation(study, weights):
@@ -51,12 +53,12 @@ class TestAgainstAnotherSolver:
         study = study_of(benchmark=BENCHMARK, max_tracking_error=0.06, max_active_weight=0.1)
         b, weights = BENCHMARK.to_numpy(), weights_of(study, "min_cvar")
         limits = (
-            lambda w: 252 * deviation(study, w - b) ** 2 / 0.06**2 - 1,
+            lambda w: tracking_error(w) ** 2 / 0.06**2 - 1,
             lambda w: w - b - 0.1,
             lambda w: b - w - 0.1,
         )
         np.testing.assert_allclose(weights, solve(lambda w: 100 * own_deviation(study, w), *limits), atol=2e-4)
-        assert deviation(study, weights - b) * 252**0.5 == pytest.approx(0.06, rel=1e-4)
+        assert tracking_error(weights) == pytest.approx(0.06, rel=1e-4)
         assert np.abs(weights - b).max() == pytest.approx(0.1, abs=1e-6)
         assert study.tables["comparison"].set_index("portfolio").loc["min_cvar", "tracking_error"] == pytest.approx(
             0.06, rel=1e-4
@@ -145,7 +147,7 @@ def test_random_mandates_hold_by_plain_arithmetic(seed):
         w = weights_of(study, name)
         levels = {
             "max_cvar": study.yardstick.cvar(w),
-            "max_tracking_error": deviation(study, w - b) * 252**0.5,
+            "max_tracking_error": tracking_error(w),
             "max_active_weight": np.abs(w - b).max(),
             "max_holdings": np.count_nonzero(w),
             "max_turnover": np.abs(w - HELD * LAST / (HELD @ LAST)).sum() / 2,

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import optimize
 from support import make_market, read_table
 
 import cvarport
@@ -75,14 +76,39 @@ class TestUnheldStocks:
         assert figure(outside, "cvar") == pytest.approx(figure(inside, "cvar"), rel=0.01)
 
     def test_a_backtests_daily_forecast_follows_the_strategys_own_returns(self):
-        calm, wild = CLOSE.iloc[:, :3] ** 0.2, crashing_others(12) ** 2
-        wild.iloc[-20:] *= 0.7
+        others = make_market(900, 12, seed=1)[0].add_prefix("X")
+        crashed = others.copy()
+        crashed.iloc[-20:] *= 0.7
         options = {"models": "sample", "window": 850, "rebalance": 60, "max_risk_share": 1, "jobs": 1}
-        daily = cvarport.backtest(calm.join(wild), **options).tables["backtest_daily"]
-        cvar = daily.pivot(index="date", columns="portfolio", values="cvar")
-        rise = cvar.iloc[-19] / cvar.iloc[-20]
-        assert rise["equal_weight"] > 1.8
-        assert rise["min_cvar"] < 1.3
+        options["stock_weights"] = [f"{ticker}=:0%" for ticker in others]
+        calm, after = (
+            cvarport.backtest(CLOSE.join(one), **options).tables["backtest_daily"].set_index(["portfolio", "date"])
+            for one in (others, crashed)
+        )
+        rise = after["cvar"] / calm["cvar"]
+        assert rise["equal_weight"].iloc[-19] > 1.8
+        np.testing.assert_allclose(rise["min_cvar"], 1, rtol=1e-4)
+
+    @either_horizon
+    def test_nor_in_a_storm_on_real_prices(self, panel, horizon):
+        prices = panel("resources").between(None, "2008-10-10")
+        held = (1e6 / prices.close[["BHP", "FMG", "NCM", "PDN", "BSL", "WOR"]].iloc[-1]).round()
+        alone, among, top = (
+            figure(assessed(one, holdings=held, horizon=horizon, **options), "cvar")
+            for one, options in ((prices.select(held.index), {}), (prices, {}), (prices, {"top": 10}))
+        )
+        assert [among, top] == pytest.approx([alone, alone], rel=0.03)
+
+    def test_nor_its_tracking_error_or_what_a_driver_leaves_unexplained(self):
+        close = CLOSE.assign(IDX=levels(INDEX), FX=levels(pd.Series(0.003 * NOISE[:, 2], CLOSE.index)))
+        alone, among = (
+            assessed(one, benchmark="IDX", drivers="FX", shock="FX=-1%")
+            for one in (close, close.join(crashing_others(90)))
+        )
+        for name in ("beta", "tracking_error"):
+            assert figure(among, name) == pytest.approx(figure(alone, name), rel=0.005)
+        tails = [study.tables["stress_shock"]["tail_loss"].item() for study in (alone, among)]
+        assert tails[1] == pytest.approx(tails[0], rel=0.05)
 
 
 class TestTrackingError:
@@ -245,7 +271,7 @@ class TestSkill:
 
     def test_each_decision_sees_only_the_forecasts_made_by_then(self, cli):
         CLOSE.to_csv("close.csv")
-        first = [f"2021-06-01,{ticker},{'20%' if ticker == 'AAA' else '1%'}" for ticker in CLOSE]
+        first = [f"2021-09-01,{ticker},{'20%' if ticker == 'AAA' else '1%'}" for ticker in CLOSE]
         Path("dated.csv").write_text("\n".join(["date,ticker,expected_return", *first, "2023-01-02,BBB,150%"]))
         flags = ["--prices", "close.csv", "--models", "sample", "--expected-returns", "dated.csv"]
         flags += ["--portfolio", "max_return", "--max-cvar", "20%", "--max-risk-share", 1]
@@ -255,13 +281,66 @@ class TestSkill:
         assert list(weights["ticker"]) == ["AAA", "BBB"]
         assert cli("run", "test/recipe.toml", "--end", "2022-12-30", "--out", "run").status == 0
         assert read_table("run", "comparison")["expected_return"].max() == pytest.approx(0.2, abs=1e-4)
-        assert "are dated 2021-06-01, after" in cli("run", *flags, "--end", "2021-05-28", "--min-returns", 60).err
+        assert "are dated 2021-09-01, after" in cli("run", *flags, "--end", "2021-08-31", "--min-returns", 100).err
 
     def test_undated_forecasts_are_not_called_out_of_sample(self):
         returns = pd.Series(0.05, CLOSE.columns)
         text = words_of(cvarport.backtest(CLOSE, expected_returns=returns, min_return=0.04, **self.OPTIONS))
         assert "Out of sample, from" not in text
         assert "The expected returns have no dates" in text
+
+
+class TestKnownDividends:
+    """A file with closes and dividends, but no adjusted closes."""
+
+    EX_DATES = (150, 275, 400, 525, 650, 775, 899)
+
+    def read(self, close, paid):
+        pd.concat({"Close": close.stack(), "Dividends": paid.stack()}, axis=1).rename_axis(["Date", "Ticker"]).to_csv(
+            "long.csv"
+        )
+        return cvarport.read_prices("long.csv")
+
+    def paying(self, size=0.05):
+        """The closes as traded, and the dividends, of stocks whose holders earn what `CLOSE` does."""
+        yields = 0 * CLOSE
+        yields.iloc[list(self.EX_DATES)] = size
+        close = CLOSE * (1 - yields).cumprod()
+        return close, (yields * close.shift()).fillna(0.0)
+
+    @either_horizon
+    def test_an_ex_dates_drop_is_not_risk_and_money_is_counted_as_traded(self, horizon):
+        close, paid = self.paying()
+        true, raw, found = (assessed(one, horizon=horizon) for one in (CLOSE, close, self.read(close, paid)))
+        assert figure(raw, "cvar") > 1.15 * figure(true, "cvar")
+        assert figure(found, "cvar") == pytest.approx(figure(true, "cvar"), rel=1e-4)
+        assert figure(found, "value") == pytest.approx(HELD @ close.iloc[-1])
+        assert "fall by their dividends, which are added" in words_of(found)
+
+    def test_closes_that_allow_for_them_are_left_alone_even_in_the_same_file(self):
+        close, paid = self.paying()
+        close["AAA"], paid["AAA"] = CLOSE["AAA"], paid["AAA"] * CLOSE["AAA"].shift() / close["AAA"].shift()
+        prices = self.read(close, paid)
+        np.testing.assert_allclose(prices.close.pct_change().iloc[1:, :4], RETURNS.iloc[1:, :4], atol=1e-9)
+        np.testing.assert_allclose(prices.as_traded, close)
+
+    def test_a_small_payer_goes_with_the_rest_and_alone_is_named(self):
+        close, paid = self.paying(np.r_[np.full(5, 0.05), 0.004])
+        np.testing.assert_allclose(self.read(close, paid).close.pct_change()[1:], RETURNS[1:], atol=1e-9)
+        alone = self.read(close[["FFF"]], paid[["FFF"]])
+        np.testing.assert_allclose(alone.close, close[["FFF"]])
+        assert "The dividends of FFF are not added" in alone.notes[0]
+
+    def test_a_record_that_the_close_never_fell_by_is_not_added(self):
+        close, paid = self.paying()
+        paid.iloc[330, 0] = 0.4 * close.iloc[329, 0]
+        log = cvarport.clean_prices(self.read(close, paid)).log["AAA"].dropna()
+        np.testing.assert_allclose(log, np.log(CLOSE["AAA"]).diff()[1:], atol=1e-9)
+
+    def test_a_saved_study_does_not_add_them_again(self, cli):
+        cvarport.save(assessed(self.read(*self.paying())), "first")
+        assert cli("risk", "first/recipe.toml", "--out", "again").status == 0
+        pd.testing.assert_frame_equal(read_table("again", "risk"), read_table("first", "risk"))
 
 
 class TestReplays:
@@ -301,16 +380,33 @@ class TestReplays:
         assert len(losses) >= 4
         assert losses == sorted(losses, reverse=True)
 
-    def test_a_rebalance_that_cuts_the_cvar_and_worsens_a_stress_says_so(self):
+    @either_horizon
+    @pytest.mark.parametrize("fallen", ["the others", "the holding"])
+    def test_a_rebalance_that_cuts_the_cvar_and_worsens_a_stress_says_so(self, horizon, fallen):
         returns = RETURNS.copy()
-        returns.iloc[101:201, :2] -= 0.005
-        study = cvarport.compare(levels(returns), holdings={"FFF": 1000}, replay=self.PERIOD, models="sample")
-        assert "cut the CVaR, but make these stresses worse: 2021" in words_of(study)
+        returns.iloc[101:201] += np.where((CLOSE.columns == "FFF") == (fallen == "the holding"), -0.01, 0.005)
+        close = levels(returns)
+        held = {"FFF": round(1e6 / close["FFF"].iloc[-1])}
+        study = cvarport.compare(close, holdings=held, replay=self.PERIOD, models="sample", horizon=horizon)
+        before = 1 - close["FFF"].iloc[101:301].min() / close["FFF"].iloc[100]
+        named = f"make these stresses worse: {self.PERIOD.replace(':', ' to ')} ({before:.1%} to "
+        assert (named in words_of(study)) == (fallen == "the others")
 
 
-def test_the_gap_is_said_to_bound_only_what_it_bounds():
+@either_horizon
+def test_the_gap_is_said_to_bound_only_what_it_bounds(horizon):
     fitted, gaussian = (
-        cvarport.compare(CLOSE, models="sample", max_risk_share=1, risk=risk) for risk in ("fitted", "gaussian")
+        cvarport.compare(CLOSE, models="sample", max_risk_share=1, risk=risk, horizon=horizon)
+        for risk in ("fitted", "gaussian")
     )
     assert "with the tail factor held at the target's own" in words_of(fitted)
-    assert "On its model, the target's CVaR is at most 0.00% above" in words_of(gaussian)
+    # Over a horizon, compounding makes even a Gaussian tail factor depend on the weights.
+    assert ("On its model, the target's CVaR is at most 0.00% above" in words_of(gaussian)) == (horizon == 1)
+    for study in (fitted, gaussian):
+        covariance, weights = study.runs["sample"].risk.covariance, study.portfolio.weights.to_numpy()
+        least = optimize.nnls(
+            np.linalg.cholesky(covariance).T, np.linalg.solve(np.linalg.cholesky(covariance), [1] * 6)
+        )[0]
+        least /= least.sum()
+        above = np.sqrt(weights @ covariance @ weights / (least @ covariance @ least)) - 1
+        assert -1e-9 < above <= study.tables["comparison"].set_index("portfolio")["optimality_gap"]["min_cvar"] + 1e-9

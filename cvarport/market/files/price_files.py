@@ -42,7 +42,8 @@ def read_prices(
     """Read daily prices from files or folders: wide, long, one file a stock or one file a day.
 
     Adjusted close is preferred to close, and volume is taken where it is present. Where a stock has both, its plain
-    closes are kept as `Prices.traded`. Cents and pence become dollars and pounds. Nothing is cleaned or filled.
+    closes are kept as `Prices.traded`, as they are where it has only closes that fall by the dividends beside them,
+    which are then added. Cents and pence become dollars and pounds. Nothing is cleaned or filled.
 
     Parameters
     ----------
@@ -86,7 +87,7 @@ def read_prices(
         notes += volume_notes
         if "volume" not in tables:
             raise DataError(f"There are no volumes in {volumes}.")
-    prices = replace(prices, notes=tuple(notes))
+    prices = replace(prices, notes=(*notes, *prices.notes))
     return prices.with_volume(tables["volume"]) if "volume" in tables else prices
 
 

@@ -69,14 +69,22 @@ class Shocks:
             returns = self._returns(shock, dependence)
             expected = returns.mean(axis=0)
             for weights, losses in zip(books, found, strict=True):
-                tail = float(sample_cvar(-returns @ weights, self.forecast.settings.confidence))
+                surprises = (returns - expected) @ weights * self._own_scale(shock, weights)
+                tail = float(sample_cvar(-expected @ weights - surprises, self.forecast.settings.confidence))
                 direct = float(0.0 - shock.direct_moves @ weights)
                 losses.append(ShockLoss(shock, direct, float(0.0 - expected @ weights), tail, expected))
         return found
 
+    def _own_scale(self, shock: Shock, weights: Floats) -> float:
+        """What a driver leaves unexplained is drawn at the whole market's scale on volatility, not at the book's."""
+        return self.forecast.next_day.yardstick.tail.multiple(weights) if self._moves_driver(shock) else 1.0
+
+    def _moves_driver(self, shock: Shock) -> bool:
+        return bool(shock.rows[:, self.forecast.is_driver].any())
+
     def _returns(self, shock: Shock, dependence: Dependence) -> Floats:
         forecast, margins = self.forecast, self.forecast.margins
-        if shock.rows[:, forecast.is_driver].any():
+        if self._moves_driver(shock):
             # The stocks' responses to a driver are measured, and owe nothing to any model's correlations.
             covariance = forecast.next_day.yardstick.covariance
             return elliptical_returns_given(
