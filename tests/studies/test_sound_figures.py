@@ -373,6 +373,16 @@ class TestReplays:
         assert row["benchmark_loss"] == pytest.approx(1 - close["IDX"].iloc[101:301].min() / close["IDX"].iloc[100])
         assert f"FFF ({growth['FFF'] - 1:+.0%})" in words_of(study)
 
+    def test_one_small_holding_of_many_can_dominate_and_the_only_holding_cannot(self):
+        close = make_market(900, 20)[0]
+        close = close / close.iloc[100] * np.exp(-0.9 * np.clip(np.arange(900)[:, None] / 200 - 0.5, 0, 1))
+        close["TTT"] *= np.exp(np.log(6.5 / close["TTT"].iloc[300]) * np.clip(np.arange(900) / 200 - 0.5, 0, 1))
+        gains = (close.iloc[300] - 1).abs()
+        assert 0.25 < gains["TTT"] / gains.sum() < 0.4
+        held = (1e6 / close.iloc[-1]).round()
+        assert "TTT (+550%)" in words_of(assessed(close, holdings=held, replay=self.PERIOD))
+        assert "One stock dominates" not in words_of(assessed(close, holdings=held[["TTT"]], replay=self.PERIOD))
+
     def test_the_stresses_are_sorted_by_loss(self):
         study = assessed(levels(self.bust().iloc[:, :6]), replay=self.PERIOD)
         lines = cvarport.summary(study).partition("The worst stresses")[2].splitlines()

@@ -14,7 +14,7 @@ import pandas as pd
 import pytest
 from openpyxl.utils.datetime import from_excel
 from pypdf import PdfReader
-from support import make_market
+from support import annual_covariance, make_market
 
 import cvarport
 from cvarport.dependence.registry import MODELS
@@ -107,11 +107,7 @@ def check_figures(file, study, weights, start):
         "--min-return 6%": (weights @ RETURNS, 0.06, 9),
         "--max-holdings 7": ((weights > 0).sum(), 0, 7),
         "--max-turnover 40%": ((weights - now).abs().sum() / 2, 0, 0.4),
-        "--max-tracking-error 20%": (
-            np.sqrt(252 * active @ study.forecast.next_day.yardstick.covariance @ active),
-            0,
-            0.2,
-        ),
+        "--max-tracking-error 20%": (np.sqrt(active @ annual_covariance(study.prices.close[TICKERS]) @ active), 0, 0.2),
         "--max-cvar 50%": (cvar, 0, 0.5),
     }
     limits = block(book["What if"], "Limits on more than one stock").set_index("Limit")

@@ -71,7 +71,10 @@ def yahoo_prices(
         notes.append(f"These were last downloaded earlier: {name_some(older)}.")
     raw = [ticker for ticker, history in known.items() if _lacks_dividends(history.bars)]
     if raw:
-        notes.append(f"Yahoo sent no dividend-adjusted closes for {name_some(raw)}, so returns omit some dividends.")
+        notes.append(
+            f"Yahoo sent no dividend-adjusted closes for {name_some(raw)}. The data quality table lists the dividends "
+            "that were added to the returns."
+        )
     prices = Prices(
         close,
         # Yahoo gives an index or a currency a volume of zero, which would mean that it never trades.

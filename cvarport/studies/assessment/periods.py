@@ -15,9 +15,9 @@ from cvarport.risk.replays import CRISES, Days, Past
 
 WORST_PERIODS = 5
 PERIOD_DAYS = {"day": 1, "month": MONTH_DAYS}
-# A stock dominates a replay with this share of all the stocks' gains and losses, if that is well beyond its weight.
-DOMINANT_SHARE = 0.3
-BEYOND_ITS_WEIGHT = 1.5
+# A stock dominates a replay with this share of all the stocks' gains and losses, if that is beyond the root of its
+# weight: 22% for one of twenty, and 71% for one of two.
+DOMINANT_SHARE = 0.2
 
 
 class PeriodLoss(NamedTuple):
@@ -123,7 +123,7 @@ def _dominant(gains: Floats, weights: Floats) -> int | None:
         return None
     shares = np.abs(gains) / np.abs(gains).sum()
     stock = int(shares.argmax())
-    return stock if shares[stock] >= max(DOMINANT_SHARE, BEYOND_ITS_WEIGHT * weights[stock] / weights.sum()) else None
+    return stock if shares[stock] > max(DOMINANT_SHARE, np.sqrt(weights[stock] / weights.sum())) else None
 
 
 def _worst_apart(losses: Floats, days: int) -> list[int]:
