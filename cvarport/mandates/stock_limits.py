@@ -1,10 +1,11 @@
 """Limits on the weight or the risk share of every stock, of a named one, or of a group."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import numpy as np
 
+from cvarport.books.book import Book
 from cvarport.errors import DataError
 from cvarport.mandates.fund import Fund
 from cvarport.mandates.limit import Level, Limit, Measure, Measured
@@ -33,6 +34,11 @@ def _sides(limits: Range) -> list[tuple[float, Side]]:
     return floor + ([(high, Side.MOST)] if high is not None and high < 1 else [])
 
 
+def _most_headroom(limits: Range) -> float:
+    low, high = limits
+    return max((high - low) / (high + low), 0.0) if low and high else 1.0
+
+
 @dataclass(frozen=True)
 class EveryStock(Limit):
     """A floor reaches only the stocks that can be traded. Those `excepted` have their own limit on this side."""
@@ -50,6 +56,10 @@ class EveryStock(Limit):
         excepted = [ticker for ticker in fund.tickers if own.get(normalise_ticker(ticker)) is not None] if own else []
         return [cls(value, frozenset(excepted))]
 
+    @property
+    def is_floor(self) -> bool:
+        return self.side == Side.LEAST
+
     def reaches(self, fund: Fund) -> Mask:
         others = np.array([ticker not in self.excepted for ticker in fund.tickers])
         return others & fund.is_tradable if self.side == Side.LEAST or self.is_default else others
@@ -65,6 +75,10 @@ class MaxWeight(EveryStock):
     setting = "max_weight"
     side = Side.MOST
 
+    def levels_of_others(self, book: Book) -> list[Level]:
+        stocks = [line for line in book.others if line.kind == "foreign" and line.value > 0]
+        return [Level(self, line.name, line.value / book.value, self.bound, self.side) for line in stocks]
+
 
 class MinWeight(EveryStock):
     setting = "min_weight"
@@ -79,9 +93,14 @@ class MaxRiskShare(EveryStock):
 
 class DefaultCap(MaxRiskShare):
     is_default = True
+    drifts = False
+
+    @property
+    def as_typed(self) -> str:
+        return super().__str__()
 
     def __str__(self) -> str:
-        return f"{super().__str__()} (the default)"
+        return f"{self.as_typed} (the default)"
 
 
 class MinRiskShare(EveryStock):
@@ -92,10 +111,18 @@ class MinRiskShare(EveryStock):
 
 @dataclass(frozen=True)
 class Named(Limit):
-    """One side of the range of one stock or group."""
+    """One side of the range of one stock or group. With `most_headroom`, the aims of its two sides meet."""
 
     side: Side
     name: str
+    most_headroom: float = field(default=1.0, kw_only=True, compare=False)
+
+    def headroom_of(self, asked: float) -> float:
+        return min(asked, self.most_headroom)
+
+    @property
+    def is_floor(self) -> bool:
+        return self.side == Side.LEAST
 
     def __str__(self) -> str:
         ends = f":{percent(self.bound)}" if self.side == Side.MOST else f"{percent(self.bound)}:"
@@ -117,7 +144,9 @@ class OneStock(Named):
                 f"{flag(cls.setting)} names {name}, which is not among the stocks.{suggestion(name, known)}"
             )
         return [
-            cls(bound, side, name, name in eligible) for name, ends in value.items() for bound, side in _sides(ends)
+            cls(bound, side, name, name in eligible, most_headroom=_most_headroom(ends))
+            for name, ends in value.items()
+            for bound, side in _sides(ends)
         ]
 
     def _is_named(self, fund: Fund) -> Mask:
@@ -147,6 +176,10 @@ class StockRiskShare(OneStock):
 
 
 class Group(Named):
+    @property
+    def needs_every_line(self) -> bool:
+        return True
+
     @classmethod
     def stated(cls, value: dict[str, Range], settings: Limits, fund: Fund) -> list[Limit]:
         """``*`` is every other group. Its floor reaches only those with a stock that can be traded."""
@@ -164,7 +197,11 @@ class Group(Named):
                 ranges[spelling[name.casefold()]] = ends
             elif name != "*":
                 raise DataError(f"{flag(cls.setting)} names {name}, but the groups are {name_some(spelling.values())}.")
-        return [cls(bound, side, group) for group, ends in ranges.items() for bound, side in _sides(ends)]
+        return [
+            cls(bound, side, group, most_headroom=_most_headroom(ends))
+            for group, ends in ranges.items()
+            for bound, side in _sides(ends)
+        ]
 
     @classmethod
     def _require_groups(cls, fund: Fund) -> None:
