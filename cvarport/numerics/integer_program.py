@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import optimize, sparse
 
-from cvarport.numerics.arrays import Floats
+from cvarport.numerics.arrays import Floats, Ints
 
 
 class _Block(NamedTuple):
@@ -16,11 +16,14 @@ class _Block(NamedTuple):
 
 
 class IntegerProgram:
-    """It minimises the sum of the variables times their prices. Declare them all before the first requirement."""
+    """It minimises the sum of the variables times their prices."""
 
     def __init__(self) -> None:
         self._blocks: dict[str, _Block] = {}
-        self._constraints: list[optimize.LinearConstraint] = []
+        self._first_columns: dict[str, int] = {}
+        self._entries: list[tuple[Ints, Ints, Floats]] = []
+        self._row_bounds: list[Floats] = []
+        self._rows = self._columns = 0
 
     def variables(
         self,
@@ -32,24 +35,28 @@ class IntegerProgram:
         is_whole: bool = False,
     ) -> None:
         self._blocks[name] = _Block(*(np.zeros(size) + figure for figure in (least, most, price, is_whole)))
+        self._first_columns[name] = self._columns
+        self._columns += size
 
     def require(
         self, least: Floats | float = -np.inf, most: Floats | float = np.inf, **matrices: "Floats | sparse.sparray"
     ) -> None:
         """Bound the sum of each matrix times the variables of its name."""
         count = next(iter(matrices.values())).shape[0]
-        parts = [
-            sparse.csr_array(matrices.get(name, (count, block.least.size))) for name, block in self._blocks.items()
-        ]
-        if count:
-            self._constraints.append(optimize.LinearConstraint(sparse.hstack(parts), least, most))
+        for name, matrix in matrices.items():
+            entries = sparse.coo_array(matrix)
+            self._entries.append((entries.row + self._rows, entries.col + self._first_columns[name], entries.data))
+        self._row_bounds.append(np.array([np.zeros(count) + least, np.zeros(count) + most]))
+        self._rows += count
 
     def solve(self, gap: float, most_nodes: int) -> tuple[dict[str, Floats] | None, float]:
         """The best variables found, if any, and a proved floor under the least sum: zero if there is no proof."""
         least, most, price, is_whole = map(np.concatenate, zip(*self._blocks.values(), strict=True))
+        rows, columns, values = map(np.concatenate, zip(*self._entries, strict=True))
+        matrix = sparse.csc_array((values, (rows, columns)), (self._rows, self._columns))
         found = optimize.milp(
             price,
-            constraints=self._constraints,
+            constraints=optimize.LinearConstraint(matrix, *np.hstack(self._row_bounds)),
             integrality=is_whole,
             bounds=optimize.Bounds(least, most),
             options={"node_limit": most_nodes, "mip_rel_gap": gap},
