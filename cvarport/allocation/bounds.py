@@ -25,7 +25,8 @@ def optimality_gap(risk: Risk, mandate: Mandate, weights: Floats) -> float | Non
 
     The tail keeps the shape that it has at `weights`. The bound leaves out the limits that are not convex, so where
     those bind it is also what they cost, and even the best portfolio has a gap. None if the weights break the
-    mandate, if the risk model is not known to be convex, or if the least may not be positive.
+    mandate, if the risk model is not known to be convex, if impact is weighed on scenarios, or if the least
+    may not be positive.
     """
     risk = risk.with_tail_of(weights)
     if mandate.terms.most_cvar:  # among portfolios with as much cash
@@ -35,6 +36,8 @@ def optimality_gap(risk: Risk, mandate: Mandate, weights: Floats) -> float | Non
         return None
     convex = mandate.keeping(lambda limit: mandate.terms_of[limit].is_convex)
     losses = risk.scenario_losses
+    if losses is not None and mandate.weighs_impact:
+        return None
     if losses is not None:
         best = least_cvar_weights(losses, risk.confidence, convex, np.arange(weights.size), weights)
         floor = -np.inf if best is None else Problem(risk, convex, LeastCVaR()).candidate(best).score.objective
@@ -56,7 +59,8 @@ def _relaxed_floor(risk: ClosedFormRisk, convex: Mandate, start: Floats) -> floa
 
 def _tangent_floor(risk: ClosedFormRisk, convex: Mandate, point: Floats) -> float:
     """The least, over the mandate's linear part, of the costs and the CVaR's tangent at `point`, which is below it."""
-    gradient = risk.cvar_and_gradient(point)[1]
+    moves = point - convex.current
+    gradient = risk.cvar_and_gradient(point)[1] + 1.5 * convex.impact_factors * np.sign(moves) * np.sqrt(np.abs(moves))
     linear = linear_part(convex, np.arange(point.size))
     padding = (0, linear.cost.size - point.size)
     slope = np.pad(gradient, padding) + linear.cost

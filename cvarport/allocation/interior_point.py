@@ -24,6 +24,7 @@ FRACTION_TO_BOUNDARY = 0.995
 # A box narrower than this fixes its weight.
 LEAST_WIDTH = 1e-9
 LEAST_VARIANCE = 1e-20
+LEAST_ORDER = 1e-16
 # Each run's most steps, its most change in the weights in one step, and its first barrier. The first run takes the
 # limits to be within reach; the others start by meeting them.
 RUNS = ((50.0, 2.0, 1.0), (120.0, 0.5, PRICE_OF_VIOLATION), (300.0, 0.1, PRICE_OF_VIOLATION))
@@ -153,6 +154,14 @@ def _curve(program: Program, x: Floats, product: Floats) -> tuple[float, float]:
 
 
 @part
+def _orders(program: Program, x: Floats, stock: int) -> tuple[float, float]:
+    """The stock's buy and its sale. Inside the bounds both are above zero, where their impact is smooth."""
+    purchase = x[program.mean.size + 2 + stock]
+    sale = purchase - x[stock] + program.current[stock]
+    return max(purchase, LEAST_ORDER), max(sale, LEAST_ORDER)
+
+
+@part
 def count_rows(program: Program) -> int:
     """The linear limits, tracking, the ceiling, the risk-share limits, and any contributions under the level."""
     contributions = program.mean.size if program.on_largest else 0
@@ -180,6 +189,13 @@ def evaluate(program: Program, x: Floats, gradient: Floats, slack: Floats, jacob
     for buy in range(first_buy, x.size):
         gradient[buy] = program.buy_cost
         bought += x[buy]
+    for stock in range(program.impact.size):
+        purchase, sale = _orders(program, x, stock)
+        factor = program.impact[stock]
+        current = program.current[stock]
+        merit += factor * (purchase * purchase**0.5 + sale * sale**0.5 - current * current**0.5)
+        gradient[first_buy + stock] += 1.5 * factor * (purchase**0.5 + sale**0.5)
+        gradient[stock] -= 1.5 * factor * sale**0.5
 
     tracking = program.bounds.size
     first_share = tracking + 2
@@ -241,7 +257,7 @@ def _take_contribution(cvar: _Cvar, x: Floats, stock: int, factor: float, decay:
 
 @part
 def add_hessian(program: Program, x: Floats, duals: Floats, matrix: Floats) -> None:
-    """Add the Lagrangian's Hessian by the weights to the lower triangle.
+    """Add the Lagrangian's Hessian to the lower triangle.
 
     A root in the goal has the curvature of the parabola that touches it from above, as Newton's steps overshoot a cone.
     """
@@ -276,6 +292,13 @@ def add_hessian(program: Program, x: Floats, duals: Floats, matrix: Floats) -> N
     steepness = _curve(program, x, _zeros(size))[1]
     _add_scaled(matrix, 2 * steepness, program.curve)
     _add_scaled(matrix, 2 * duals[tracking], program.tracking)
+    for stock in range(program.impact.size):
+        purchase, sale = _orders(program, x, stock)
+        buy = size + 2 + stock
+        by_sale = 0.75 * program.impact[stock] / sale**0.5
+        matrix[stock, stock] += by_sale
+        matrix[buy, stock] -= by_sale
+        matrix[buy, buy] += by_sale + 0.75 * program.impact[stock] / purchase**0.5
 
 
 @part
@@ -389,6 +412,7 @@ def _among(whole: Program, stocks: Ints) -> tuple[Program, Ints]:
         _pick(whole.upper, stocks),
         _pick(whole.current, stocks),
         whole.buy_cost,
+        _pick(whole.impact, stocks),
         _block(whole.rows, stocks, False),
         whole.on_buys,
         whole.bounds,

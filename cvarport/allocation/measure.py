@@ -120,7 +120,7 @@ def as_mandate(risk: Risk, limits: Mandate | Limits | None) -> Mandate:
         if limits.tickers != list(risk.tickers):
             raise DataError("The mandate and the risk model must have the same tickers in the same order.")
         return limits
-    if limits and limits.counts_trades:
+    if limits and limits.needs_a_book:
         raise DataError("A turnover limit or a cost weight needs holdings: pass them to compare().")
     return build_mandate(Fund.of_tickers(risk.tickers), limits or Limits())
 

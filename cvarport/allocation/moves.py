@@ -116,6 +116,8 @@ class Moves:
         if program.current.size:
             bought = np.maximum(weights - program.current[used], 0).sum(axis=1)
             promise += (program.buy_cost + row_duals @ program.on_buys) * bought
+            current = program.current[used]
+            promise += (np.abs(weights - current) ** 1.5 - current**1.5) @ program.impact[used]
         if program.tracking.size:
             promise += tracking_dual * quadratic(program.tracking, program.tracking_slope)
         if program.on_largest or program.ceiling or share_duals.size:

@@ -86,6 +86,8 @@ class Problem:
         if self.objective.keeps_limits:
             excesses.append(share_excess(limited))
             objective = self.objective.score(own) + mandate.trading_slope * traded
+            if mandate.weighs_impact:
+                objective = objective + mandate.impact_charge(weights)
         else:
             objective = self.objective.score(limited)
         violation = np.fmin(np.column_stack(excesses).max(axis=1), np.inf)  # NaN breaks everything

@@ -21,6 +21,8 @@ class Program(NamedTuple):
     on_excess : whether the risk-share limits are loosened by an amount that is added to the goal.
     stiffness, anchor : the goal gains ½ Σ stiffness (w − anchor)².
     current, buy_cost : the buys are max(w − current, 0). `current` is empty unless trades count.
+    impact : for each of `current`, the goal gains this × (buy^1.5 + sale^1.5 − current^1.5). The last term lets
+        sets of stocks be compared, as one that is left out is sold.
     rows, on_buys, bounds : rows w + on_buys Σ buys ≤ bounds.
     tracking, tracking_slope, tracking_level : unless empty, w' tracking w + tracking_slope · w + tracking_level ≤ 0.
     budget, ceiling : the weights sum to the budget, unless the CVaR has a ceiling, which is then above zero.
@@ -45,6 +47,7 @@ class Program(NamedTuple):
     upper: Floats
     current: Floats
     buy_cost: float
+    impact: Floats
     rows: Floats
     on_buys: Floats
     bounds: Floats
@@ -71,6 +74,7 @@ def program_at(point: Point, objective: Objective, scale: float | None = None) -
     trades = linear.cost.size > size
     limits = linear.rows[: linear.limit_rows]
     cost = linear.cost / scale if objective.keeps_limits else np.zeros(linear.cost.size)
+    impact = mandate.impact_factors / scale if objective.keeps_limits else np.zeros(len(mandate.tickers))
     entry_rows, entry_stocks, factors = mandate.share_entries
     places = np.full(len(mandate.tickers), -1)
     places[stocks] = np.arange(size)
@@ -88,7 +92,7 @@ def program_at(point: Point, objective: Objective, scale: float | None = None) -
         curve_level=float(goal.curve_level / curve_scale),
         is_root=goal.is_root,
         slope=cost[:size] + goal.slope / scale,
-        level=float(goal.level / scale),
+        level=float(goal.level / scale + impact @ mandate.current**1.5),
         on_largest=float(goal.on_largest / scale),
         own_covariance=np.ascontiguousarray(point.cone.matrix) if needs_own_risk else NO_CURVE,
         own_mean=np.array(point.cone.mean, dtype=float) if needs_own_risk else np.zeros(0),
@@ -99,6 +103,7 @@ def program_at(point: Point, objective: Objective, scale: float | None = None) -
         upper=linear.upper[:size],
         current=linear.current if trades else np.zeros(0),
         buy_cost=float(cost[-1]) if trades else 0.0,
+        impact=impact[stocks] if trades else np.zeros(0),
         rows=limits[:, :size].copy(),
         on_buys=limits[:, -1].copy() if trades else np.zeros(len(limits)),
         bounds=linear.bounds[: linear.limit_rows],

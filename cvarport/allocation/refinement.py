@@ -44,7 +44,7 @@ def refine(problem: Problem, start: Floats, patient: bool = True) -> Candidate:
     stocks = np.flatnonzero(start > 0 if mandate.selects_stocks else mandate.box[1] > 0)
     best = problem.candidate(start)
     losses = problem.risk.scenario_losses
-    is_linear = not (mandate.limits_shares or mandate.terms.tracking or mandate.ceiling)
+    is_linear = not (mandate.limits_shares or mandate.terms.tracking or mandate.ceiling or mandate.weighs_impact)
     if losses is not None and problem.objective.is_linear_program and is_linear:
         exact = least_cvar_weights(losses, problem.risk.confidence, mandate, stocks, start)
         if exact is not None:

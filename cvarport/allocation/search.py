@@ -50,6 +50,9 @@ LEEWAY = 0.02
 # A portfolio that breaks a limit by more than this is not worth slow work on the scenarios.
 NEAR_MISS = 0.02
 TAIL_ROUNDS = 20
+# A change in weights that ends those rounds. With costs alone, the next would be a hundredth of it.
+SETTLED = 1e-8
+SETTLED_WITH_COSTS = 1e-3
 MOST_REACHED = 8
 # A stock that contributes less than this share of the average, at weights inverse to risk, may be a hedge.
 LEAST_CONTRIBUTION = 0.1
@@ -84,7 +87,7 @@ def search(risk: Risk, mandate: Mandate, objective: Objective, how: Search, hint
 
     has_own_tails = problem.risk is not risk
     # With a mean or costs the answer depends on the tail, and the tail on the answer, so they are settled in turn.
-    depends_on_tail = has_own_tails and (risk.has_mean or mandate.trading_slope > 0)
+    depends_on_tail = has_own_tails and (risk.has_mean or mandate.weighs_costs)
     sets = few_sets(mandate) if has_own_tails else []
     if sets:
         # So few stocks differ in their tails as well, so each set is judged on its own.
@@ -96,7 +99,7 @@ def search(risk: Risk, mandate: Mandate, objective: Objective, how: Search, hint
     for _ in range(TAIL_ROUNDS if depends_on_tail else 0):
         last = weights
         weights = refine(replace(problem, risk=risk.with_tail_of(last)), last).weights
-        if np.abs(weights - last).max() < 1e-8:
+        if np.abs(weights - last).max() < (SETTLED if risk.has_mean else SETTLED_WITH_COSTS):
             break
     return Found(weights, evolution)
 
@@ -146,7 +149,7 @@ def _search_weights(
     evens = _even_starts(problem)
     found: list[Candidate] = []
     starts = [population[0], *evens]
-    if problem.is_exact and _is_plain(mandate) and not mandate.counts_trades:
+    if problem.is_exact and _is_plain(mandate) and mandate.terms.most_turnover is None:
         # Where solves are dear, a single even start is left out, as evolution began from there.
         is_dear = len(mandate.tickers) > MANY_STOCKS and len(evens) == 1
         found = _polished(problem, starts[:1] if is_dear else starts, hints)

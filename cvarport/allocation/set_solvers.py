@@ -132,6 +132,6 @@ class OnScenarios(SetSolver):
         weights[weights < DUST] = 0.0
         duals = self._no_duals()
         duals[: linear.limit_rows] = row_duals[: linear.limit_rows]
-        return Estimate(
-            float(sample_cvar(weights @ self.losses, self.problem.risk.confidence) + cost @ x), weights, duals
-        )
+        # Impact is not linear, so it only ranks the sets. The finalists are refined with it.
+        costs = cost @ x + self.problem.mandate.impact_charge(weights) / self.scale
+        return Estimate(float(sample_cvar(weights @ self.losses, self.problem.risk.confidence) + costs), weights, duals)

@@ -1,25 +1,55 @@
-"""What trading costs."""
+"""What trading costs: brokerage, and the impact of an order on the price."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
-from cvarport.numerics.arrays import Floats
+from cvarport.numerics.arrays import Floats, Ints, Mask
+
+# The square-root law has no meaning for an order of a thousand days' turnover, and would exceed its value.
+MOST_IMPACT = 0.5
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Cost:
-    """Each order costs `rate` of its value, and at least `minimum` dollars. A search counts `weight` times that."""
+    """Orders and costs are in dollars.
+
+    Attributes
+    ----------
+    rate, minimum : brokerage is this share of an order, and at least so much.
+    weight : how much of the cost a search adds to its objective.
+    steepness : for each stock, an order of x dollars moves the price by this times √x.
+    """
 
     rate: float = 0.0
     minimum: float = 0.0
     weight: float = 0.0
+    steepness: Floats | float = 0.0
 
-    def of(self, orders: Floats) -> Floats:
-        """In dollars, of orders in dollars."""
+    def among(self, stocks: Mask | Ints) -> Self:
+        return self if isinstance(self.steepness, float) else replace(self, steepness=self.steepness[stocks])
+
+    def brokerage(self, orders: Floats) -> Floats:
         return np.where(orders != 0, np.maximum(self.rate * np.abs(orders), self.minimum), 0.0)
 
-    @property
-    def slope(self) -> float:
-        """What each further dollar traded adds to the objective."""
-        return self.weight * self.rate
+    def impact(self, orders: Floats) -> Floats:
+        return np.asarray(np.abs(orders) * np.minimum(self.steepness * np.sqrt(np.abs(orders)), MOST_IMPACT))
+
+    def of(self, orders: Floats) -> Floats:
+        return self.brokerage(orders) + self.impact(orders)
+
+    def impact_slope(self, orders: Floats) -> Floats:
+        """What each further dollar adds to an order's impact."""
+        share = self.steepness * np.sqrt(np.abs(orders))
+        return np.where(share < MOST_IMPACT, 1.5 * share, MOST_IMPACT)
+
+
+def steepness_of(impact: float, volatilities: Floats, turnovers: Floats) -> Floats:
+    """The square-root law (Tóth et al. 2011), from daily figures.
+
+    A stock with no volumes is taken to be as dear as the dearest that has some. If none has, there is no impact.
+    """
+    steepness = impact * volatilities / np.sqrt(np.where(turnovers > 0, turnovers, np.nan))
+    is_known = np.isfinite(steepness)
+    return np.asarray(np.where(is_known, steepness, steepness[is_known].max(initial=0.0)))

@@ -24,6 +24,7 @@ class Trade:
 
     @property
     def costs(self) -> Floats:
+        """Brokerage and impact. The cash pays for both."""
         return self.cost.of(self.values)
 
     @property

@@ -88,9 +88,18 @@ class Fund:
         """How much of these, or of these net sales if below zero, the flow accounts for."""
         return abs(float(np.clip(net_purchases, min(self.flow, 0.0), max(self.flow, 0.0))))
 
+    @cached_property
+    def turnovers(self) -> Floats:
+        """In dollars a day, or NaN."""
+        return np.array([one.daily_turnover for one in self.instruments])
+
+    @property
+    def has_volumes(self) -> bool:
+        return not np.isnan(self.turnovers).all()
+
     def daily_turnovers(self, option: str) -> Floats:
         """In dollars. A holding that cannot be traded, and has no volumes, cannot be sold at all."""
-        return self._known(np.array([one.daily_turnover for one in self.instruments]), f"{option} needs volumes")
+        return self._known(self.turnovers, f"{option} needs volumes")
 
     def annual_returns(self, option: str) -> Floats:
         """A holding that cannot be traded earns nothing, unless a figure is given for it."""

@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from cvarport.books.cost import Cost
+from cvarport.books.cost import Cost, steepness_of
 from cvarport.mandates.fund import Fund
 from cvarport.mandates.limit import Level, LevelKey, Limit, Measured
 from cvarport.mandates.settings import Limits
@@ -142,12 +142,31 @@ class Mandate:
 
     @property
     def trading_slope(self) -> float:
-        """What trading the whole value adds to the objective."""
-        return self.cost.slope if self.fund.book else 0.0
+        """What the brokerage on trading the whole value adds to the objective."""
+        return self.cost.weight * self.cost.rate if self.fund.book else 0.0
+
+    @cached_property
+    def impact_factors(self) -> Floats:
+        """A change in a stock's weight adds this times its power of 1.5 to the objective."""
+        scale = self.cost.weight * math.sqrt(self.fund.value or 0.0) if self.fund.book else 0.0
+        return np.zeros(len(self.tickers)) + scale * self.cost.steepness
+
+    def impact_charge(self, weights: Floats) -> Floats:
+        """Of one portfolio, or of each row."""
+        moves = np.abs(weights - self.current)
+        return np.asarray((moves * np.sqrt(moves)) @ self.impact_factors)
+
+    @cached_property
+    def weighs_impact(self) -> bool:
+        return bool(self.impact_factors.any())
+
+    @property
+    def weighs_costs(self) -> bool:
+        return self.trading_slope > 0 or self.weighs_impact
 
     @property
     def counts_trades(self) -> bool:
-        return self.terms.most_turnover is not None or self.trading_slope > 0
+        return self.terms.most_turnover is not None or self.weighs_costs
 
     @property
     def free_trading(self) -> float:
@@ -261,7 +280,8 @@ def build_mandate(fund: Fund, settings: Limits, budget: float = 1.0, on_yardstic
     if settings.max_risk_share is None:
         cap = default_cap(fund, settings.max_holdings, settings.min_position / budget)
         limits = (*DefaultCap.stated(cap, settings, fund), *limits)
-    return Mandate(fund.to_trade(), limits, budget, cost_of(settings), on_yardstick, settings.nearest_feasible)
+    fund = fund.to_trade()
+    return Mandate(fund, limits, budget, cost_of(settings, fund), on_yardstick, settings.nearest_feasible)
 
 
 def default_cap(fund: Fund, max_holdings: int | None, least_share: float) -> float:
@@ -269,5 +289,10 @@ def default_cap(fund: Fund, max_holdings: int | None, least_share: float) -> flo
     return DEFAULT_CAP_MULTIPLE / max(holdings, 1)
 
 
-def cost_of(settings: Limits) -> Cost:
-    return Cost(settings.cost_bps / 10_000, settings.least_brokerage, settings.cost_weight)
+def cost_of(settings: Limits, fund: Fund) -> Cost:
+    """Of orders in the fund's instruments."""
+    cost = Cost(settings.cost_bps / 10_000, settings.least_brokerage, settings.cost_weight)
+    if fund.forecast is None or not fund.has_volumes:
+        return cost
+    volatilities = fund.forecast.next_day.yardstick_of(fund.tickers).volatility
+    return replace(cost, steepness=steepness_of(settings.impact, volatilities, fund.turnovers))

@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field
 from cvarport.market.tickers import normalise_ticker
 from cvarport.settings import Fraction, Settings, named_values, read_fraction, read_percentage
 
+COST_WEIGHT = 0.15
 Range = tuple[float | None, float | None]
 
 
@@ -81,11 +82,15 @@ class Limits(Settings):
     max_turnover: Fraction | None = limit(
         "order_rules:MaxTurnover", description="most to trade: half of buys plus sells, over the value; --cash is extra"
     )
-    cost_bps: float = Field(
-        default=10.0, ge=0, le=1000, description="cost of trading, in basis points of the value traded"
+    cost_bps: float = Field(default=10.0, ge=0, le=1000, description="brokerage, in basis points of the value traded")
+    impact: float = Field(
+        default=0.7,
+        ge=0,
+        le=10,
+        description="an order also costs this x daily volatility x sqrt(order / daily turnover) of its value",
     )
     cost_weight: float = Field(
-        default=0.0, ge=0, description="how much of --cost-bps to add to the CVaR minimised; 1 is all"
+        default=COST_WEIGHT, ge=0, description="with a book, how much of the orders' cost to add to the CVaR minimised"
     )
     max_adv: Number | None = limit(
         "holding_limits:MaxAdv", gt=0, description="largest position, over the stock's average daily turnover"
@@ -99,7 +104,12 @@ class Limits(Settings):
 
     @property
     def counts_trades(self) -> bool:
-        return self.max_turnover is not None or self.cost_weight * self.cost_bps > 0
+        return self.max_turnover is not None or self.cost_weight * (self.cost_bps + self.impact) > 0
+
+    @property
+    def needs_a_book(self) -> bool:
+        """Whether the user asked for something that has no meaning without one."""
+        return self.max_turnover is not None or self.cost_weight not in (0, COST_WEIGHT)
 
     @property
     def least_brokerage(self) -> float:

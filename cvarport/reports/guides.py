@@ -17,6 +17,7 @@ from cvarport.studies.settings import (
     CompareSettings,
     ModelSettings,
     NetworkSettings,
+    OrderSettings,
     ScreenSettings,
 )
 
@@ -59,7 +60,7 @@ RUN = Guide(
         "--universe asx_mining --holdings book.csv --max-turnover 20%",
     ),
     leading=(*_STOCKS, "holdings", "cash", "max_risk_share", "out"),
-    topics=(*_MANDATE, AimSettings, CompareSettings, BookSettings, RiskSettings, *_DATA, *_MODELS),
+    topics=(*_MANDATE, AimSettings, OrderSettings, CompareSettings, BookSettings, RiskSettings, *_DATA, *_MODELS),
     meanings={},
 )
 
@@ -91,7 +92,7 @@ RISK = Guide(
         "mean": "the expected return in the models' own figures and the shocks, not in the book's CVaR",
         "seed": "for the simulated shocks and scenarios",
     },
-    unused=("nearest_feasible", "cost_bps", "cost_weight"),
+    unused=("nearest_feasible", "cost_weight"),
 )
 
 BACKTEST = Guide(
@@ -100,11 +101,11 @@ BACKTEST = Guide(
         "--prices prices.csv --volumes volumes.csv --top 20 --window 750",
     ),
     leading=(*_STOCKS, "start", "end", "window", "rebalance", "benchmark", "cost_bps", "out"),
-    topics=(BacktestSettings, *_MODELS, *_MANDATE, AimSettings, RiskSettings, *_DATA),
+    topics=(BacktestSettings, *_MODELS, *_MANDATE, AimSettings, OrderSettings, RiskSettings, *_DATA),
     meanings={
         "start": "first day of data, inclusive; the test begins one window later (unset: the first price)",
         "top": "use only this many eligible stocks: the most traded, on each decision date",
-        "portfolio_value": "dollars invested, for --max-adv and the report's amounts (unset: those are for 1,000,000)",
+        "portfolio_value": "dollars in the fund at every rebalance, for its orders and their impact (unset: 1,000,000)",
         "max_turnover": "most to trade at a rebalance: half of buys plus sells, over the value",
         "expected_returns": "file of ticker and annual return, for --min-return and max_return",
         "cash_rate": "what cash earns a year",

@@ -92,22 +92,9 @@ class AimSettings(Settings):
     )
 
 
-class DecisionSettings(AimSettings, ModelSettings):
-    """All that choosing a portfolio takes"""
+class OrderSettings(Settings):
+    """Orders"""
 
-
-class MeasureSettings(BookSettings, ModelSettings):
-    """All that measuring a book takes"""
-
-
-class CompareSettings(DecisionSettings, MeasureSettings):
-    """The comparison and orders"""
-
-    cure: bool = Field(default=False, description="order only the least trading that brings the book inside its limits")
-    buy_only: bool = limit("order_rules:BuyOnly", default=False, description="place no sales")
-    no_trade: Tickers = limit("order_rules:NoTrade", default=(), description="stocks to neither buy nor sell")
-    frontier: bool = Field(default=False, description="also find the headline model's least CVaR at each cap")
-    trade_model: str | None = Field(default=None, description="the model to trade to (unset: the headline)")
     min_brokerage: float = Field(default=0.0, ge=0, description="least brokerage on an order, in dollars")
     min_order: float = Field(default=0.0, ge=0, description="least order in dollars, unless it closes a position")
     max_order_adv: Number | None = limit(
@@ -121,15 +108,33 @@ class CompareSettings(DecisionSettings, MeasureSettings):
     def least_brokerage(self) -> float:
         return self.min_brokerage
 
-    @property
-    def leading(self) -> str:
-        """The portfolio that leads the results, and is traded to."""
-        return CURE if self.cure else self.portfolio
-
     def invested_share(self, value: float | None) -> float:
         if self.cash_buffer >= 1 and not (value and self.cash_buffer < value):
             raise DataError("--cash-buffer in dollars needs a larger book: --holdings, --cash or --portfolio-value.")
         return 1 - (self.cash_buffer / value if value and self.cash_buffer >= 1 else self.cash_buffer)
+
+
+class DecisionSettings(OrderSettings, AimSettings, ModelSettings):
+    """All that choosing a portfolio takes"""
+
+
+class MeasureSettings(BookSettings, ModelSettings):
+    """All that measuring a book takes"""
+
+
+class CompareSettings(DecisionSettings, MeasureSettings):
+    """The comparison, and today's orders"""
+
+    cure: bool = Field(default=False, description="order only the least trading that brings the book inside its limits")
+    buy_only: bool = limit("order_rules:BuyOnly", default=False, description="place no sales")
+    no_trade: Tickers = limit("order_rules:NoTrade", default=(), description="stocks to neither buy nor sell")
+    frontier: bool = Field(default=False, description="also find the headline model's least CVaR at each cap")
+    trade_model: str | None = Field(default=None, description="the model to trade to (unset: the headline)")
+
+    @property
+    def leading(self) -> str:
+        """The portfolio that leads the results, and is traded to."""
+        return CURE if self.cure else self.portfolio
 
 
 class AssessSettings(MeasureSettings):
@@ -148,6 +153,15 @@ def _read_window(value: Any) -> Any:
     return value
 
 
+def _read_rebalance(value: Any) -> Any:
+    word = str(value).strip().lower()
+    if word in ("monthly", "quarterly"):
+        return word
+    if not (word.isdigit() and int(word) >= 1):
+        raise ValueError("give a number of days, at least 1, or monthly or quarterly")
+    return int(word)
+
+
 class BacktestSettings(DecisionSettings):
     """The backtest"""
 
@@ -155,7 +169,9 @@ class BacktestSettings(DecisionSettings):
         default=1000, description="trading days that each refit sees, or expanding for all earlier days"
     )
     warm_up: int = Field(default=500, description="trading days before the first refit of an expanding window")
-    rebalance: int = Field(default=21, ge=1, description="trading days between refits")
+    rebalance: Annotated[int | Literal["monthly", "quarterly"], BeforeValidator(_read_rebalance)] = Field(
+        default=21, description="trading days between refits; or monthly or quarterly, for the last day of each"
+    )
     review: int = Field(default=5, ge=1, description="trading days between reviews of the cash, with --max-cvar")
     scheduler: str | None = Field(default=None, description="address of a Dask scheduler to run the refits on")
 

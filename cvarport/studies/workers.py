@@ -27,6 +27,9 @@ CLUSTER_WAIT_SECONDS = 10
 CLUSTER_SILENCE_SECONDS = 60
 KILL_SECONDS = 5
 WATCH_SECONDS = 0.5
+# Results can be large, so helpers rest while this many for each wait to be used.
+MOST_WAITING = 4
+REST_SECONDS = 0.005
 Result = TypeVar("Result")
 
 
@@ -73,11 +76,12 @@ def _with_helpers(
             helpers.start_one()
         for place in range(len(tasks)):
             while place not in helpers.results:
-                spare = helpers.claim()
+                spare = None if helpers.are_far_ahead else helpers.claim()
                 own = place if spare is None else spare
                 helpers.results[own] = _call_on_one_thread(function, tasks[own])
             if place == len(tasks) - 1:
                 helpers.stop()
+            helpers.forget_before(place)
             yield helpers.results.pop(place)
     finally:
         helpers.stop()
@@ -98,12 +102,21 @@ class _Helpers(Generic[Result]):
         self._processes: list[Any] = []
         self._stopped = False
 
+    @property
+    def are_far_ahead(self) -> bool:
+        return len(self.results) > MOST_WAITING * len(self._processes)
+
     def claim(self) -> int | None:
         """The place of a task that nobody has begun."""
         try:
             return self._unclaimed.popleft()
         except IndexError:
             return None
+
+    def forget_before(self, place: int) -> None:
+        """A slow helper may bring a result that has been worked out here since."""
+        for late in [one for one in list(self.results) if one < place]:
+            del self.results[late]
 
     def start_one(self) -> None:
         # Unlike the standard library's, these processes do not run the caller's script again.
@@ -134,6 +147,8 @@ class _Helpers(Generic[Result]):
             for place in iter(self.claim, None):
                 _send(helper, self._tasks[place])
                 self.results[place] = pickle.loads(helper.recv_bytes())
+                while self.are_far_ahead and not self._stopped:
+                    time.sleep(REST_SECONDS)
         except Exception as error:
             # A task that fails will fail again in the main thread, where the caller sees why.
             if place is not None:

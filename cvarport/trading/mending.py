@@ -45,15 +45,16 @@ def _buffer(mandate: Mandate, value: float) -> float:
 
 def mended(rounded: Trade, target: Floats, mandate: Mandate, least: Floats) -> Trade | None:
     """None if no such orders are found. `least` is each stock's least order in dollars."""
-    point, value = target, rounded.after.value
+    point, value, tried = target, rounded.after.value, [rounded]
     tangents, excess, _ = tangents_at(point, mandate, mandate.fund.yardstick)
     margins = np.full(excess.size, -TOLERANCE / 2)
     is_near = excess > -NEAR
     for _ in range(ROUNDS):
         bounds = tangents @ point - excess - margins
-        trade = _nearest(rounded, target, mandate, least, value, tangents[is_near], bounds[is_near])
+        trade = _nearest(tried, target, mandate, least, value, tangents[is_near], bounds[is_near])
         if trade is None or not broken_by(trade, mandate):
             return trade
+        tried.append(trade)
         point, value = trade.after.weights, min(value, trade.after.value)
         tangents, excess, _ = tangents_at(point, mandate, mandate.fund.yardstick)
         margins += np.where(is_near, np.maximum(excess, 0.0), 0.0)
@@ -98,10 +99,14 @@ def _ranges(rounded: Trade, mandate: Mandate, least: Floats, value: float) -> tu
 
 
 def _nearest(
-    rounded: Trade, target: Floats, mandate: Mandate, least: Floats, value: float, rows: Floats, bounds: Floats
+    tried: list[Trade], target: Floats, mandate: Mandate, least: Floats, value: float, rows: Floats, bounds: Floats
 ) -> Trade | None:
-    """With ``rows @ weights ≤ bounds``, if costs leave the book worth `value`."""
-    book, cost, terms, tradable = rounded.before, mandate.cost, mandate.terms, mandate.fund.is_tradable
+    """With ``rows @ weights ≤ bounds``, if costs leave the book worth `value`.
+
+    The rounded orders were the first to be `tried`.
+    """
+    rounded, tradable = tried[0], mandate.fund.is_tradable
+    book, cost, terms = rounded.before, mandate.cost.among(tradable), mandate.terms
     now, size = np.floor(book.quantities[tradable]), int(np.count_nonzero(tradable))
     fewest, most = _ranges(rounded, mandate, least, value)
     is_open = fewest <= most
@@ -126,6 +131,7 @@ def _nearest(
     program.variables("distance", size, 0.0, price=1.0)
     program.variables("traded", size, 0.0)
     program.variables("brokerage", size, 0.0)
+    program.variables("impact", size, 0.0)
     program.variables("idle", 1, 0.0, price=PRICE_OF_IDLE_CASH)
     # A constant in the objective makes the solver's gap an allowance of about half a share in each stock.
     program.variables("allowance", 1, 1.0, 1.0, price=(a_share.sum() + 0.01) / GAP / 2)
@@ -138,19 +144,24 @@ def _nearest(
         program.require(least=origin - base * a_share, **{name: each, "change": worth})
     program.require(least=0.0, brokerage=each, traded=-cost.rate * each)
     program.require(least=0.0, brokerage=each, choice=-cost.minimum * per_dollar * by_choice(is_an_order))
+    for dollars in (trade.values[tradable] for trade in tried):
+        slope = cost.impact_slope(dollars)
+        at_zero = (cost.impact(dollars) - slope * np.abs(dollars)) * per_dollar
+        program.require(least=at_zero, impact=each, traded=-sparse.diags_array(slope))
+    # Tangents understate the impact, so what earlier tries overspent is set aside.
+    buffer = _buffer(mandate, book.value)
+    buffer += 2 * sum(max(buffer - trade.after.cash, 0.0) for trade in tried[1:])
 
     spendable = (book.cash - rounded.values.sum()) * per_dollar
     planned_cash = (mandate.fund.investable - target.sum()) * POINTS + rounded.costs.sum() * per_dollar
-    program.require(
-        most=spendable - _buffer(mandate, book.value) * per_dollar - 1e-5, change=a_share[None], brokerage=total
-    )
+    program.require(most=spendable - buffer * per_dollar - 1e-5, change=a_share[None], brokerage=total, impact=total)
     program.require(least=spendable - planned_cash, change=a_share[None], idle=np.ones((1, 1)))
     room = bounds * POINTS - rows @ rounded.after.values * per_dollar
     program.require(most=room, change=rows[:, tradable] * a_share)
     invested = (book.values.sum() + rounded.values.sum()) / book.value
-    for slope, most_traded in turnover_bounds(mandate, float(target.sum())):
-        left = (most_traded - slope * invested) * book.value * per_dollar
-        program.require(most=left, traded=total, change=slope * a_share[None])
+    for on_invested, most_traded in turnover_bounds(mandate, float(target.sum())):
+        left = (most_traded - on_invested * invested) * book.value * per_dollar
+        program.require(most=left, traded=total, change=on_invested * a_share[None])
     if terms.most_holdings:
         kept = int(np.count_nonzero(book.values[~tradable]))
         program.require(most=terms.most_holdings - kept, choice=is_held.reshape(1, -1))
@@ -162,4 +173,4 @@ def _nearest(
     orders = np.zeros(tradable.size)
     whole = np.clip(base + found["change"].round(), fewest[chosen], most[chosen]) - now
     orders[tradable] = np.where(chosen[0] == CLOSE, 0.0 - book.quantities[tradable], whole)
-    return Trade(book, orders, cost)
+    return Trade(book, orders, mandate.cost)

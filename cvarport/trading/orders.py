@@ -8,11 +8,11 @@ from cvarport.allocation.measure import Portfolio, measured
 from cvarport.allocation.objectives import Objective
 from cvarport.allocation.portfolios import nearby
 from cvarport.books.book import Book
-from cvarport.books.cost import Cost
 from cvarport.books.trade import Trade
 from cvarport.mandates.limit import TOLERANCE, Limit
 from cvarport.mandates.mandate import Mandate
 from cvarport.mandates.order_rules import MaxTurnover
+from cvarport.market.currencies import HOME
 from cvarport.numerics.arrays import Floats
 from cvarport.risk.model import Risk
 from cvarport.trading.mending import broken_by, mended
@@ -32,6 +32,12 @@ MOST_IDLE_FOR_DEFAULT = 0.015
 LEEWAY = 1e-4
 
 
+def least_orders(mandate: Mandate, min_order: float, currency: str | None) -> Floats:
+    """In dollars."""
+    first_parcel = FIRST_PARCEL if currency in (None, HOME) else 0.0
+    return np.maximum(min_order, np.where(mandate.current == 0, first_parcel, 0.0))
+
+
 @dataclass(frozen=True, eq=False)
 class OrderPlanner:
     """`least` is each stock's least order in dollars. The `objective`, on `risk`, places what small orders leave."""
@@ -40,6 +46,8 @@ class OrderPlanner:
     risk: Risk
     objective: Objective
     least: Floats
+    # The share of the default cap by which whole shares may pass it.
+    default_leeway: float = 0.0
 
     @property
     def book(self) -> Book:
@@ -60,7 +68,7 @@ class OrderPlanner:
         now = self.book.weights
         start = now + share * (target - now)
         turnover = MaxTurnover(float(np.abs(start - now).sum() - self.mandate.fund.flow_in((start - now).sum())) / 2)
-        mandate = replace(self.mandate, limits=(*self.mandate.limits, turnover), cost=Cost())
+        mandate = replace(self.mandate, limits=(*self.mandate.limits, turnover))
         found = nearby(self.objective, self.risk, mandate, start)
         return self.measured(start if found.broken else found.weights.to_numpy())
 
@@ -79,7 +87,10 @@ class OrderPlanner:
         elif invested > reachable.budget + TOLERANCE:  # nor is the cash buffer
             reachable = replace(reachable, budget=invested)
         # The default cap is worth keeping to, but never at the price of a limit that the user set.
-        attempts = {reachable.limits: MOST_IDLE_FOR_DEFAULT, reachable.as_set().limits: MOST_IDLE}
+        lenient = tuple(
+            one.loosened(self.default_leeway * one.bound) if one.is_default else one for one in reachable.limits
+        )
+        attempts = {lenient: MOST_IDLE_FOR_DEFAULT, reachable.as_set().limits: MOST_IDLE}
         attempts[tuple(limit for limit in reachable.limits if limit.is_order_rule)] = 1.0
         for limits, most_idle in attempts.items():
             wanted = replace(reachable, limits=limits)
@@ -126,6 +137,8 @@ class OrderPlanner:
         now = book.quantities[tradable]
         orders = np.zeros(target.size)
         if np.isfinite(least).any():
-            held = whole_shares(proportions, now, book.prices[tradable], free_cash, self.mandate.cost, least)
+            held = whole_shares(
+                proportions, now, book.prices[tradable], free_cash, self.mandate.cost.among(tradable), least
+            )
             orders[tradable] = np.where(held > 0, np.round(held - now), 0.0 - now)
         return Trade(book, orders, self.mandate.cost)

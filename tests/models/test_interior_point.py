@@ -46,6 +46,7 @@ def least_concentration(seed, has_own_model, cap=0.19, **changes):
         upper=np.ones(SIZE),
         current=NO_VECTOR,
         buy_cost=0.0,
+        impact=NO_VECTOR,
         rows=np.zeros((0, SIZE)),
         on_buys=NO_VECTOR,
         bounds=NO_VECTOR,

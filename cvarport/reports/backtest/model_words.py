@@ -22,6 +22,7 @@ _SHOWN = [
     "sharpe",
     "max_drawdown",
     "turnover",
+    "annual_cost",
     "tracking_error",
     "information_ratio",
 ]
@@ -38,7 +39,7 @@ def model_sections(study: Backtest) -> dict[str, Section]:
             "The models side by side",
             results.reset_index().filter(_SHOWN),
             f"Each model's {aim_of(study.settings.portfolio)} portfolio, and the baselines, which obey no limits. The "
-            "Sharpe ratio takes cash to earn nothing.",
+            "Sharpe ratio is of the return beyond --cash-rate.",
             lines=historical + _as_forecasters(study),
             part="models",
         ),

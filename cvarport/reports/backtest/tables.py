@@ -6,6 +6,7 @@ import pandas as pd
 from cvarport.allocation import registry
 from cvarport.market.labels import in_order
 from cvarport.reports.tables import stacked
+from cvarport.studies.backtest.benchmark import Basis
 from cvarport.studies.backtest.exchange import Event
 from cvarport.studies.backtest.performance import Performance, StrategyResult
 from cvarport.studies.backtest.strategies import BENCHMARK, EQUAL_WEIGHT, Strategy
@@ -77,12 +78,15 @@ def _result(study: Backtest, strategy: Strategy) -> dict[str, object]:
     }
     if scores.basis == "prices_only":
         row["price_return"] = own.without_dividends.annual_return
+    if scores.basis and strategy != BENCHMARK:
+        row |= _against_benchmark(own, scores.performances[BENCHMARK], scores.basis)
     result = scores.results.get(strategy)
     if result is None:
         return row
     row |= {
         "turnover": result.turnover,
         "forced_turnover": result.forced_turnover,
+        "annual_cost": result.annual_cost,
         "max_realised_risk_share": result.risk_shares.max(),
         **result.forecast_tests,
         "failed_refits": result.failed_refits,
@@ -93,6 +97,14 @@ def _result(study: Backtest, strategy: Strategy) -> dict[str, object]:
     if scores.basis:
         row["tracking_error"], row["information_ratio"] = scores.relative[strategy]
     return row
+
+
+def _against_benchmark(own: Performance, theirs: Performance, basis: Basis) -> dict[str, object]:
+    gap = own.return_gap(theirs) if basis == "same" else np.full(3, np.nan)
+    if basis == "prices_only":
+        gap = own.without_dividends.return_gap(theirs.without_dividends)
+    names = ("benchmark_gap", "benchmark_gap_lower", "benchmark_gap_upper")
+    return {"against_benchmark": own.realised_cvar / theirs.realised_cvar - 1, **dict(zip(names, gap, strict=True))}
 
 
 def _daily(own: Performance, result: StrategyResult | None, has_cash: bool) -> pd.DataFrame:

@@ -64,9 +64,14 @@ def make_brief(study: Backtest) -> Brief:
         **excluded_section(tables["data_quality"]),
     }
     window = "all earlier days" if settings.window == "expanding" else f"the {settings.window:,} days before"
+    spacing = (
+        f"decisions {settings.rebalance} days apart"
+        if isinstance(settings.rebalance, int)
+        else f"{settings.rebalance} decisions"
+    )
     basis = [
         f"Tested on {tables['backtest_daily']['date'].nunique():,} days, with "
-        f"{len(study.decisions)} decisions {settings.rebalance} days apart, each fitted on {window}. CVaR is the mean "
+        f"{len(study.decisions)} {spacing}, each fitted on {window}. CVaR is the mean "
         f"one-day loss on the worst {percent(1 - settings.confidence)} of days.",
     ]
     if settings.top:
@@ -159,21 +164,29 @@ def _uses_undated_returns(study: Backtest) -> bool:
 def _outcome(study: Backtest, results: pd.DataFrame) -> Section:
     table = results.loc[compared(study)].assign(cvar_dollars=results["realised_cvar"] * _value(study))
     ours = results.to_dict("index")[study.headline]
-    chance = (
-        "which chance can explain" if ours["return_gap_lower"] <= 0 <= ours["return_gap_upper"] else "beyond chance"
-    )
-    equal = (
-        f"{against(study, EQUAL_WEIGHT.portfolio, 'equal weights')} It returned "
-        f"{100 * abs(ours['return_gap']):.1f} points a year {'less' if ours['return_gap'] < 0 else 'more'} "
-        f"(95% interval {100 * ours['return_gap_lower']:+.1f} to {100 * ours['return_gap_upper']:+.1f}), {chance}."
-    )
+    reference = EQUAL_WEIGHT.portfolio, "equal weights", "return_gap"
+    if study.scores.basis:
+        reference = BENCHMARK.portfolio, study.settings.index or "the benchmark", "benchmark_gap"
     columns = ["cvar_dollars", "realised_cvar", "annual_return", "annual_volatility", "sharpe", "max_drawdown"]
     if study.scores.basis in ("prices_only", "unlike"):
         table.loc[BENCHMARK.portfolio, ["annual_return", "sharpe"]] = np.nan
     if study.scores.basis == "prices_only":
         columns.insert(3, "price_return")
     table = table[columns].rename(compared_titles(study)).reset_index()
-    return Section("Against the alternatives", table, lines=[*_against_benchmark(study, ours), equal])
+    return Section(
+        "Against the alternatives", table, lines=[*_against_benchmark(study, ours), _tested(study, ours, *reference)]
+    )
+
+
+def _tested(study: Backtest, ours: Row, reference: str, name: str, column: str) -> str:
+    gap, lower, upper = (100 * ours[column + end] for end in ("", "_lower", "_upper"))
+    if np.isnan(gap):
+        return against(study, reference, name)
+    chance = "which chance can explain" if lower <= 0 <= upper else "beyond chance"
+    return (
+        f"{against(study, reference, name)} It returned {abs(gap):.1f} points a year {'less' if gap < 0 else 'more'} "
+        f"(95% interval {lower:+.1f} to {upper:+.1f}), {chance}."
+    )
 
 
 def _limits(study: Backtest, ours: Row) -> Section:
@@ -211,15 +224,19 @@ def _stresses(study: Backtest) -> Section:
 
 
 def _trading(study: Backtest, ours: Row) -> Section:
-    daily = main_strategies(study.tables["backtest_daily"], study)
-    daily = daily[daily["strategy"] == study.headline]
-    cost = (daily["gross_return"] - daily["net_return"]).mean() * DAYS_A_YEAR
+    settings, currency = study.settings, study.prices.currency
     forced = f" ({ours['forced_turnover']:.0%} in forced sales)" if ours["forced_turnover"] >= 0.005 else ""
+    charged = f"At {settings.cost_bps:g} basis points"
+    if settings.impact and study.prices.volume is not None:
+        charged += f", and with the market impact of a fund of {money(_value(study), currency)},"
     line = (
-        f"The strategy replaced {ours['turnover']:.0%} of the portfolio a year{forced}. "
-        f"At {study.settings.cost_bps:g} basis points that cost {cost:.2%} a year, or "
-        f"{money(cost * _value(study), study.prices.currency)}."
+        f"The strategy replaced {ours['turnover']:.0%} of the portfolio a year{forced}. {charged} that cost "
+        f"{ours['annual_cost']:.2%} a year, or {money(ours['annual_cost'] * _value(study), currency)}."
     )
+    if study.prices.volume is None:
+        line += " Without volumes, market impact is unknown and left out."
+    elif not settings.portfolio_value:
+        line += " Pass --portfolio-value for your own size."
     return Section("What the trading cost", lines=[line])
 
 

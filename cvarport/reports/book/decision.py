@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from cvarport.books.liquidity import PARTICIPATION
 from cvarport.mandates.limit import TOLERANCE
 from cvarport.market.currencies import money
 from cvarport.numerics.arrays import Floats
@@ -41,6 +42,7 @@ def standing_section(study: BookStudy, lead: BookRisk, subject: str) -> Section:
         reading.append("Equal weights keep the cash buffer too.")
     reading.append("The past figures are for the same weights, at each day's volatilities.")
     lines = [words.weather_sentence(study.history, subject), *words.benchmark_sentences(study, lead, subject)]
+    lines += filter(None, [liquidity_sentence(study, lead, subject)])
     title = "Against the past year and the benchmark" if lead.relative else "Against the past year"
     return Section(title, table, " ".join(reading), lines=lines)
 
@@ -64,6 +66,21 @@ def others_section(study: BookStudy) -> dict[str, Section]:
     reading = "They count in the book's value, and get no orders."
     section = Section("Other lines of the holdings", table.dropna(axis=1, how="all"), reading, part="details")
     return {"other_lines": section} if len(table) else {}
+
+
+def liquidity_sentence(study: BookStudy, book: BookRisk, subject: str) -> str:
+    if np.isnan(book.value) or not book.weights.any():
+        return ""
+    if not book.liquidity:
+        return "Without volumes, market impact and the time to sell are unknown."
+    first, *later = book.liquidity
+    parts = [
+        f"{first.share_sold:.0%} of {subject} could be sold in a day for {money(first.cost, study.prices.currency)}"
+    ]
+    for before, one in zip(book.liquidity, later, strict=False):
+        if one.value_sold > before.value_sold:
+            parts.append(f"{one.share_sold:.0%} in {one.days} days for {money(one.cost, study.prices.currency)}")
+    return f"At {PARTICIPATION:.0%} of each stock's turnover, {'; '.join(parts)}."
 
 
 def changes_section(study: BookStudy) -> Section:

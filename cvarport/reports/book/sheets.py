@@ -10,6 +10,7 @@ from cvarport.studies.assessment.book_study import BookStudy
 
 _SHEETS = {
     "limits": ("Limits", "Every limit", "Headroom is how far the level is inside its bound; below zero is a breach."),
+    "liquidity": ("Liquidity", "What could be sold", "At a fifth of each stock's daily turnover, with its impact."),
     "groups": ("Groups", "By group", ""),
     "stress_shock": (
         "Shocks",

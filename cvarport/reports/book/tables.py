@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from cvarport.books.liquidity import Sellable, days_to_trade
 from cvarport.market.findings import findings_table
 from cvarport.numerics.arrays import Floats
 from cvarport.reports.tables import Labels, stacked
@@ -15,9 +16,6 @@ from cvarport.studies.assessment.book_study import NOW, BookStudy
 from cvarport.studies.assessment.changes import Changes
 from cvarport.studies.assessment.periods import PeriodLoss, Replay
 from cvarport.studies.assessment.shocks import Shock
-
-# The share of a stock's daily turnover that an order can be without moving its price much.
-PARTICIPATION = 0.2
 
 Labelled = Sequence[tuple[Labels, BookRisk]]
 
@@ -46,6 +44,7 @@ def book_tables(
         "risk_history": pd.DataFrame(study.history._asdict()),
         "covariance_yardstick": covariance.loc[stocks, stocks].rename_axis("ticker"),
         "standing": standing_table(study),
+        "liquidity": liquidity_table(study),
         **({"other_lines": others} if len(others) else {}),
         **(_change_tables(study.changes) if study.changes else {}),
     }
@@ -93,8 +92,8 @@ def positions_table(book: BookRisk, forecast: Forecast) -> pd.DataFrame:
     table["cvar_dollars"] = book.contributions * book.value
     table["marginal_cvar"] = book.marginal_cvar
     table["volatility"] = np.sqrt(np.diag(forecast.next_day.covariance_for(book.weights)))
-    tradable = PARTICIPATION * np.array([one.daily_turnover for one in forecast.instruments])
-    table["days_to_trade"] = table["value"] / np.where(tradable > 0, tradable, np.nan)
+    turnovers = np.array([one.daily_turnover for one in forecast.instruments])
+    table["days_to_trade"] = days_to_trade(book.weights * book.value, turnovers)
     table["stand_in"] = np.where(forecast.has_stand_in, [one.exclusion for one in forecast.instruments], "")
     members = _benchmark_members(forecast)
     if members is not None:
@@ -147,6 +146,11 @@ def limits_table(book: BookRisk) -> pd.DataFrame:
     columns = "limit subject level bound headroom breached binding measure side aim state breached_since cause"
     kinds = {"breached": "bool", "binding": "bool", "breached_since": "datetime64[s]"}
     return pd.DataFrame(rows, columns=columns.split()).astype(kinds)
+
+
+def liquidity_table(study: BookStudy) -> pd.DataFrame:
+    rows = [(stage, *one) for stage, book in study.books.items() for one in book.liquidity if book.weights.any()]
+    return pd.DataFrame(rows, columns=["book", *Sellable._fields])
 
 
 def others_table(study: BookStudy) -> pd.DataFrame:

@@ -59,7 +59,8 @@ def _with_short_notes(table: pd.DataFrame) -> pd.DataFrame:
 def _trade_sheets(workbook: Workbook, study: Comparison) -> None:
     tables = study.tables
     reading = f"Whole shares at the last close, in {study.prices.currency or HOME}. Negative is a sale; sell first."
-    workbook.table_sheet("Trades", "Orders", tables["trades"].dropna(axis=1, how="all"), reading, widest=40)
+    orders = tables["trades"].dropna(axis=1, how="all").rename(columns={"cost": "brokerage"})
+    workbook.table_sheet("Trades", "Orders", orders, reading, widest=40)
     page = Page(workbook, "Before and after", "Your portfolio")
     page.note("Now, at the model's target, and after the orders. Risk shares are the common yardstick's.")
     weights = tables["trade_weights"]

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from cvarport.books.liquidity import days_to_trade
 from cvarport.books.trade import Trade
 from cvarport.reports.tables import stacked
 from cvarport.studies.assessment.book_risk import BookRisk
@@ -30,7 +31,7 @@ def trade_tables(study: Comparison, rebalance: Rebalance) -> dict[str, pd.DataFr
         (part.share, part.trade.turnover, part.trade.costs.sum(), part.cvar, part.status) for part in rebalance.parts
     ]
     partial = stacked(({}, _orders(part.trade).assign(part=part.share)) for part in rebalance.parts[1:-1])
-    columns = ["part", "ticker", "shares_traded", "price", "value_traded", "cost"]
+    columns = ["part", "ticker", "shares_traded", "price", "value_traded", "cost", "impact"]
     return tables | {
         "turnover_curve": pd.DataFrame(curve, columns=["part", "traded", "cost", "cvar", "status"]),
         "partial_trades": partial.loc[partial["shares_traded"] != 0, columns].reset_index(drop=True),
@@ -101,10 +102,12 @@ def _orders(trade: Trade) -> pd.DataFrame:
             "shares_target": after.quantities,
             "shares_traded": trade.orders,
             "price": before.prices,
-            "cost": trade.costs,
+            "cost": trade.cost.brokerage(trade.values),
             "value_traded": trade.values,
             "note": notes,
             "share_of_turnover": np.abs(trade.values) / np.where(turnover > 0, turnover, np.nan),
+            "impact": np.where(np.isnan(turnover).all(), np.nan, trade.cost.impact(trade.values)),
+            "days_to_trade": days_to_trade(trade.values, turnover),
         }
     )
     order = np.lexsort((trade.values, np.array([not one.is_tradable for one in before.instruments])))

@@ -1,10 +1,12 @@
 """The orders in words."""
 
+import math
+
 import numpy as np
 
+from cvarport.books.liquidity import PARTICIPATION
 from cvarport.market.currencies import HOME, money
 from cvarport.market.tickers import name_some
-from cvarport.reports.book.tables import PARTICIPATION
 from cvarport.reports.brief import Section
 from cvarport.reports.comparison.trade_tables import orders_table, summary_table, weights_table
 from cvarport.studies.assessment.book_study import NOW
@@ -19,12 +21,27 @@ def _order_sentence(study: Comparison, rebalance: Rebalance) -> str:
     trade, currency = rebalance.trade, study.prices.currency
     count = np.count_nonzero(trade.orders)
     if not count:
-        return "No orders were found that would meet the limits." if study.breached else "No order is needed."
+        if study.breached:
+            return "No orders were found that would meet the limits."
+        is_weighed = study.mandate.weighs_costs and not study.settings.cure
+        return (
+            "No order is needed: none would cut the risk by enough for its cost."
+            if is_weighed
+            else "No order is needed."
+        )
     amounts = {"sell": -np.minimum(trade.values, 0).sum(), "buy": np.maximum(trade.values, 0).sum()}
     sides = " and ".join(f"{verb} {money(amount, currency)}" for verb, amount in amounts.items() if amount)
+    brokerage, impact = trade.cost.brokerage(trade.values).sum(), trade.cost.impact(trade.values).sum()
+    costs = f"{money(brokerage, currency, 2)} in brokerage"
+    if impact:
+        costs = (
+            f"about {money(brokerage + impact, currency)} ({money(brokerage, currency)} in brokerage and "
+            f"{money(impact, currency)} in market impact)"
+        )
+    elif not study.mandate.fund.has_volumes:
+        costs += ", with an impact that is unknown without volumes,"
     placed = (
-        f"Place {count} {'order' if count == 1 else 'orders'}, to {sides}, costing "
-        f"{money(trade.costs.sum(), currency, 2)} in brokerage and leaving "
+        f"Place {count} {'order' if count == 1 else 'orders'}, to {sides}, costing {costs} and leaving "
         f"{money(trade.after.cash, currency, 2)} in cash."
     )
     return f"{placed} {_what_it_buys(study, rebalance)}" if rebalance.parts else placed
@@ -69,10 +86,13 @@ def _order_cautions(study: Comparison, rebalance: Rebalance) -> list[str]:
     shares = sorted(
         ((value / one.daily_turnover, one.ticker) for one, value in orders if one.daily_turnover > 0), reverse=True
     )
-    heavy = [f"{ticker} ({share:,.0%})" for share, ticker in shares if share > PARTICIPATION]
+    heavy = [
+        f"{ticker} ({math.ceil(share / PARTICIPATION):,} days)" for share, ticker in shares if share > PARTICIPATION
+    ]
     if heavy:
         cautions.append(
-            f"These orders are a large share of a day's turnover, and may move the price: {name_some(heavy)}."
+            f"These orders are a large share of a day's turnover. To stay within {PARTICIPATION:.0%} of it, spread "
+            f"them out: {name_some(heavy)}."
         )
     return cautions
 

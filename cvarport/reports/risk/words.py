@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from cvarport.books.liquidity import PARTICIPATION
 from cvarport.market.currencies import money
 from cvarport.market.findings import findings_table
 from cvarport.market.tickers import name_some
@@ -15,7 +16,6 @@ from cvarport.reports.book.limit_words import (
     unchecked_sentences,
 )
 from cvarport.reports.book.stress_words import stresses_section
-from cvarport.reports.book.tables import PARTICIPATION
 from cvarport.reports.brief import Brief, Section, data_basis, doubts_section, excluded_section, with_names
 from cvarport.reports.tables import stacked
 from cvarport.studies.assessment.book_study import NOW

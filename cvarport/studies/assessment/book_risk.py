@@ -8,9 +8,11 @@ import numpy as np
 import pandas as pd
 
 from cvarport.books.book import Book
+from cvarport.books.liquidity import Sellable, sellable
 from cvarport.dependence.model import Dependence
+from cvarport.mandates.fund import Fund
 from cvarport.mandates.limit import Level, LevelKey, Limit
-from cvarport.mandates.mandate import Mandate
+from cvarport.mandates.mandate import Mandate, cost_of
 from cvarport.numerics.arrays import Floats
 from cvarport.risk.forecast import Forecast
 from cvarport.studies.assessment.history import PastVolatility, Standing, year_before
@@ -57,6 +59,7 @@ class BookRisk:
     shocks: list[ShockLoss]
     worst_periods: list[PeriodLoss]
     replays: list[Replay]
+    liquidity: list[Sellable]
     unchecked: frozenset[Limit] = frozenset()
     stories: Mapping[LevelKey, Story] = field(default_factory=dict)
 
@@ -88,6 +91,8 @@ class Assessor:
 
     def __init__(self, forecast: Forecast, settings: MeasureSettings, lead: Book) -> None:
         self.forecast = forecast
+        everything = Fund(forecast.instruments, forecast)
+        self.turnovers, self.cost = everything.turnovers, cost_of(settings, everything)
         self.allows_unmeasured = settings.allow_unmeasured
         self.shocks = Shocks(forecast, settings, self.weights_of(lead))
         self.periods = PastPeriods(forecast, settings.periods)
@@ -117,9 +122,10 @@ class Assessor:
         cvar, marginal = yardstick.cvar_and_gradient(weights)
         levels = mandate.levels(weights[self.forecast.places(mandate.tickers)], mandate.fund.yardstick, book.value)
         levels += [level for limit in mandate.limits for level in limit.levels_of_others(book)]
+        has_size = bool(mandate.fund.value)
         return BookRisk(
             book=book,
-            value=book.value if mandate.fund.value else np.nan,
+            value=book.value if has_size else np.nan,
             weights=weights,
             var=yardstick.value_at_risk(weights),
             cvar=cvar,
@@ -130,6 +136,7 @@ class Assessor:
             shocks=shocks,
             worst_periods=self.periods.worst(weights),
             replays=self.periods.replayed(weights),
+            liquidity=sellable(weights * book.value, book.value, self.turnovers, self.cost) if has_size else [],
             unchecked=self.unchecked(book, mandate),
         )
 

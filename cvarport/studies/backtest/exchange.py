@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from cvarport.books.book import Book
+from cvarport.books.cost import Cost
 from cvarport.market.cleaning.eligibility import FRESH_DAYS
 from cvarport.market.instruments import Instrument
 from cvarport.market.labels import in_order
@@ -16,10 +17,14 @@ from cvarport.market.prices import Prices
 from cvarport.market.returns import DAYS_A_YEAR, Returns
 from cvarport.numerics.arrays import Floats, Mask
 from cvarport.studies.backtest.benchmark import dividend_returns
+from cvarport.studies.backtest.strategies import Decision
 
 EventKind = Literal["not_started", "refit_failed", "nearest_feasible", "suspended", "delisted"]
 
 LONGEST_SUSPENSION = DAYS_A_YEAR
+NO_ORDER = 1e-12
+# Each takes the purchases nearer to what the cash can pay for, with their own costs.
+ROUNDS = 4
 
 
 class Event(NamedTuple):
@@ -41,6 +46,7 @@ class Period:
     gains : (days, stocks), each position's part of the day's simple return, before costs.
     dividends : (days,), the part of the day's return that is known to be dividends.
     traded : (days,), the buys plus sells of the evening before, as a share of value. The first purchase is not counted.
+    costs : (days,), what those cost, likewise.
     forced : the forced sales, likewise.
     invested : (days,), the share in stocks as each day opens.
     latest : the book after its last trades, and how many days had passed by then.
@@ -51,16 +57,32 @@ class Period:
     gains: Floats
     dividends: Floats
     traded: Floats
+    costs: Floats
     forced: float
     invested: Floats
     latest: tuple[Book, int]
 
 
+class _Traded(NamedTuple):
+    """`traded` is the buys plus the sells, and `cost` what they cost, each as a share of the value."""
+
+    book: Book
+    traded: float
+    cost: float
+
+
 class Exchange:
     """The market's record. Its arrays have a row for each of `dates` and a column for each of `tickers`."""
 
-    def __init__(self, prices: Prices, realised: Returns, longest_suspension: int | None) -> None:
-        """A code that is silent for over `longest_suspension` days has ended, whoever trades under it later."""
+    def __init__(
+        self, prices: Prices, realised: Returns, longest_suspension: int | None, cost: Cost, value: float
+    ) -> None:
+        """A code that is silent for over `longest_suspension` days has ended, whoever trades under it later.
+
+        Every order is costed as if the fund were worth `value` that day.
+        """
+        self.cost = cost
+        self.value = value
         self.tickers = realised.tickers
         self.dates = realised.dates
         self.returns = np.nan_to_num(realised.simple.to_numpy())
@@ -84,32 +106,39 @@ class Exchange:
     def follow(
         self,
         book: Book,
-        target: "pd.Series[float]",
+        decision: Decision,
         day: pd.Timestamp,
         until: pd.Timestamp,
-        limit: float | None,
-        invested: Mapping[int, float] | None = None,
+        cost: Cost,
+        invested: Mapping[int, float],
     ) -> Period:
-        """Trade towards `target` at the close of `day`, and then drift. A stock that it does not list has to go.
+        """Trade at the close of `day`, and then drift. A stock that the decision does not list has to go.
 
         `invested` is the share to have in stocks, by the days since then; each entry but the first only moves cash.
         """
         row = int(self.dates.searchsorted(day))
         last = int(self.dates.searchsorted(until))
-        invested = invested or {0: 1.0}
-        wanted = in_order(target, self.tickers)
-        forced = self.delisted[row] | np.isnan(wanted)
-        first = _rebalance(book, np.nan_to_num(wanted), self.suspended[row], forced, limit, invested[0])
-        traded = np.zeros(last - row)
-        traded[0] = first.traded if book.values.any() else 0.0
+        wanted = in_order(decision.weights, self.tickers)
+        frozen = self.suspended[row]
+        forced = (self.delisted[row] | np.isnan(wanted)) & ~frozen
+        # A stock that has ended is paid out, and not sold on the market.
+        cost = replace(cost, steepness=np.where(self.delisted[row], 0.0, cost.steepness))
+        if decision.orders is None:
+            first = self._rebalanced(book, np.nan_to_num(wanted), frozen, forced, invested[0], cost)
+        else:
+            orders = in_order(decision.orders, self.tickers, 0.0)
+            first = self._filled(book, orders, frozen, forced, decision.cash_after, cost)
+        traded, costs = np.zeros((2, last - row))
+        if book.values.any():
+            traded[0], costs[0] = first.traded, first.cost
+        forced_sales = float(book.weights[forced].sum())
         book = first.book
         weights = []
         for start, stop in pairwise([*invested, len(traded)]):
             if start:
                 stuck = self.suspended[row + start] | self.delisted[row + start]
-                review = _rebalance(book, book.weights, stuck, np.zeros_like(stuck), None, invested[start])
-                book = review.book
-                traded[start] = review.traded
+                review = self._rebalanced(book, book.weights, stuck, np.zeros_like(stuck), invested[start], cost)
+                book, traded[start], costs[start] = review
             latest = (book, start)
             returns = self.returns[row + 1 + start : row + 1 + stop]
             weights.append(book.drifting_weights(returns))
@@ -117,7 +146,33 @@ class Exchange:
         daily = np.vstack(weights)
         gains = daily * self.returns[row + 1 : last + 1]
         dividends = np.vecdot(daily, self.dividends[row + 1 : last + 1])
-        return Period(first.book, book, gains, dividends, traded, first.forced, daily.sum(axis=1), latest)
+        return Period(first.book, book, gains, dividends, traded, costs, forced_sales, daily.sum(axis=1), latest)
+
+    def _rebalanced(
+        self, book: Book, target: Floats, frozen: Mask, forced: Mask, invested: float, cost: Cost
+    ) -> _Traded:
+        """Keep the `frozen` positions, sell the `forced`, and share the rest of what is `invested` as in `target`."""
+        now = book.weights
+        wanted = np.where(frozen | forced, 0.0, target)
+        weights = np.where(forced, 0.0, now)
+        if wanted.any():
+            weights = np.where(frozen, now, wanted / wanted.sum() * max(invested - now[frozen].sum(), 0.0))
+        return _Traded(_holding(book, weights), float(np.abs(weights - now).sum()), self._charge(weights - now, cost))
+
+    def _filled(self, book: Book, orders: Floats, frozen: Mask, forced: Mask, cash_after: float, cost: Cost) -> _Traded:
+        """The sales that can be made, and the purchases scaled to the money that those leave."""
+        now = book.weights
+        sales = np.where(forced, now, np.where(frozen, 0.0, np.clip(-orders, 0.0, now)))
+        purchases = np.where(frozen | forced, 0.0, np.maximum(orders, 0.0))
+        for _ in range(ROUNDS):
+            money = 1 - now.sum() + sales.sum() - cash_after - self._charge(purchases - sales, cost)
+            purchases = purchases * max(money, 0.0) / (purchases.sum() or np.inf)
+        charge = self._charge(purchases - sales, cost)
+        weights = (now + purchases - sales) / (1 - charge)
+        return _Traded(_holding(book, weights / max(weights.sum(), 1.0)), float(np.sum(purchases + sales)), charge)
+
+    def _charge(self, orders: Floats, cost: Cost) -> float:
+        return float(cost.of(np.where(np.abs(orders) > NO_ORDER, orders, 0.0) * self.value).sum() / self.value)
 
     def events(self, decisions: list[pd.Timestamp], held: Mask) -> list[Event]:
         """Each suspension and delisting that caught a holding. `held` is (decisions, stocks), after trading."""
@@ -137,33 +192,5 @@ class Exchange:
         ]
 
 
-class _Rebalanced(NamedTuple):
-    """`traded` is the buys plus the sells, and `forced` the forced sales, each as a share of value."""
-
-    book: Book
-    traded: float
-    forced: float
-
-
-def _rebalance(
-    book: Book, target: Floats, frozen: Mask, forced: Mask, most_turnover: float | None, invested: float
-) -> _Rebalanced:
-    """Keep the `frozen` positions, sell the `forced` ones, and share the rest of what is `invested` as in `target`.
-
-    Neither forced sales nor the investing of cash count towards `most_turnover`. If the other sales would pass it,
-    they are scaled down to it, and the purchases to the money that is then free.
-    """
-    now = book.weights
-    forced = forced & ~frozen
-    kept = np.where(forced, 0.0, now)
-    wanted = np.where(frozen | forced, 0.0, target)
-    weights = kept
-    if wanted.any():
-        weights = np.where(frozen, now, wanted / wanted.sum() * max(invested - now[frozen].sum(), 0.0))
-    sales = np.maximum(kept - weights, 0.0)
-    if most_turnover is not None and sales.sum() > most_turnover:
-        purchases = np.maximum(weights - kept, 0.0)
-        weights = kept - sales * most_turnover / sales.sum()
-        weights += purchases * max(invested - weights.sum(), 0.0) / (purchases.sum() or np.inf)
-    after = replace(book, values=weights * book.value, cash=(1 - weights.sum()) * book.value)
-    return _Rebalanced(after, float(np.abs(weights - now).sum()), float(now[forced].sum()))
+def _holding(book: Book, weights: Floats) -> Book:
+    return replace(book, values=weights * book.value, cash=(1 - weights.sum()) * book.value)

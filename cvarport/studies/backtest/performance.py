@@ -7,7 +7,6 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from cvarport.mandates.mandate import cost_of
 from cvarport.market.returns import DAYS_A_YEAR
 from cvarport.numerics.arrays import Floats, Mask
 from cvarport.risk.sample import sample_cvar, tail_probabilities
@@ -96,6 +95,7 @@ class StrategyResult:
     invested: Floats
     turnover: float
     forced_turnover: float
+    annual_cost: float
     risk_shares: Floats
     forecast_tests: dict[str, float]
 
@@ -115,8 +115,9 @@ def score_strategy(strategy: Strategy, walk: Walk, settings: BacktestSettings) -
     gains = np.vstack([leg.period.gains for leg in legs])
     invested = np.concatenate([leg.period.invested for leg in legs])
     traded = np.concatenate([leg.period.traded for leg in legs])
+    costs = np.concatenate([leg.period.costs for leg in legs])
     var, cvar = np.vstack([leg.forecasts for leg in legs]).T
-    performance = after_costs(walk.days, gains.sum(axis=1) + _interest(invested, settings), traded, settings)
+    performance = after_costs(walk.days, gains.sum(axis=1) + _interest(invested, settings), costs, settings)
     performance = replace(performance, dividends=np.concatenate([leg.period.dividends for leg in legs]))
     losses = -performance.gross
     contributions = -tail_probabilities(losses, settings.confidence) @ gains
@@ -129,14 +130,15 @@ def score_strategy(strategy: Strategy, walk: Walk, settings: BacktestSettings) -
         invested,
         turnover=traded.sum() / 2 / years,
         forced_turnover=sum(leg.period.forced for leg in legs) / years,
+        annual_cost=costs.sum() / years,
         risk_shares=contributions / contributions.sum(),
         forecast_tests=statistics.forecast_tests(losses, var, cvar, settings.confidence, settings.seed),
     )
 
 
-def after_costs(days: pd.DatetimeIndex, gross: Floats, traded: Floats, settings: BacktestSettings) -> Performance:
+def after_costs(days: pd.DatetimeIndex, gross: Floats, costs: Floats, settings: BacktestSettings) -> Performance:
     """The cost of each trade is charged on the day after it."""
-    return Performance(days, gross, (1 - cost_of(settings).of(traded)) * (1 + gross) - 1, settings)
+    return Performance(days, gross, (1 - costs) * (1 + gross) - 1, settings)
 
 
 def with_fixed_cash(result: StrategyResult, settings: BacktestSettings) -> Performance:
@@ -144,9 +146,9 @@ def with_fixed_cash(result: StrategyResult, settings: BacktestSettings) -> Perfo
     periods = [leg.period for leg in result.legs]
     gains = np.concatenate([period.gains.sum(axis=1) for period in periods])
     of_stocks = gains / np.where(result.invested > 0, result.invested, 1.0)
-    traded = np.concatenate([np.where(np.arange(period.traded.size) == 0, period.traded, 0.0) for period in periods])
+    costs = np.concatenate([np.where(np.arange(period.costs.size) == 0, period.costs, 0.0) for period in periods])
     share = float(result.invested.mean())
-    return after_costs(result.performance.days, share * of_stocks + _interest(share, settings), traded, settings)
+    return after_costs(result.performance.days, share * of_stocks + _interest(share, settings), costs, settings)
 
 
 def _interest(invested: Floats | float, settings: BacktestSettings) -> Floats | float:

@@ -1,15 +1,12 @@
 """One decision date: everything that can be worked out without knowing the other dates."""
 
 import hashlib
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from cvarport.allocation.cvar_budget import cvar_used
-from cvarport.allocation.measure import Portfolio
-from cvarport.allocation.portfolios import one_portfolio
 from cvarport.allocation.reach import breaches, within_reach
 from cvarport.books.book import Book
 from cvarport.errors import CvarportError
@@ -24,16 +21,13 @@ from cvarport.risk.closed_form import ClosedFormRisk
 from cvarport.risk.outlook import Outlook
 from cvarport.risk.residuals import PortfolioScale
 from cvarport.studies.backtest.strategies import (
-    EQUAL_WEIGHT,
     Decision,
-    InvestedRange,
     Strategy,
     baseline_decisions,
-    strategies,
 )
 from cvarport.studies.inputs import Inputs
-from cvarport.studies.model_run import MODEL_FAILURES, ModelRun, fit_model, search_of, under_mandate, with_portfolios
-from cvarport.studies.preparation import prepare
+from cvarport.studies.model_run import ModelRun, fit_model, under_mandate, with_portfolios
+from cvarport.studies.preparation import NOTIONAL_VALUE, prepare
 from cvarport.studies.settings import BacktestSettings
 
 
@@ -42,7 +36,7 @@ class Task:
     """`past` ends on the decision date, and is all that the decision sees.
 
     `ahead` is the returns up to the next decision, each as it was known on its own day. They only carry the
-    forecasts forward. `current` is each strategy's weights, when trading is limited or charged for.
+    forecasts forward.
     """
 
     past: Prices
@@ -50,20 +44,19 @@ class Task:
     settings: BacktestSettings
     portfolios: list[str]
     given: Inputs
-    current: "dict[Strategy, pd.Series[float]]" = field(default_factory=dict)
 
-    def fingerprint(self) -> str:
+    def fingerprint(self, books: "dict[Strategy, pd.Series[float]]") -> str:
         past = self.past
         labels = (
             sorted(past.adjusted),
             past.actions,
             sorted(past.groups.items()),
-            list(self.current),
+            list(books),
             sorted(past.outside),
         )
         digest = hashlib.sha256(repr((labels, self.settings.deciding_values())).encode())
         data = (past.close, past.volume, past.traded, self.ahead.log, self.ahead.span)
-        for table in (*data, self.given.expected_returns, self.given.benchmark, *self.current.values()):
+        for table in (*data, self.given.expected_returns, self.given.benchmark, *books.values()):
             digest.update(b"none" if table is None else _table_bytes(table))
         return digest.hexdigest()
 
@@ -93,122 +86,75 @@ class DaysAhead:
 
 @dataclass(frozen=True, eq=False)
 class Refit:
-    """What one date decides and forecasts.
+    """One date's fits.
 
     Attributes
     ----------
-    ahead : the yardstick's.
-    tails : each strategy's VaR and CVaR on each of those days, (days, 2), as multiples of its deviation there.
+    mandate, aimed : with no book; as it is stated, and with its headroom.
+    runs : by model. They have their portfolios already if those do not depend on the book.
+    prices : the eligible stocks' last.
+    one_day, scale, ahead : the yardstick, and what carries it forward to the next decision.
     own_forecasts : each model's daily VaR and CVaR of equal weights.
-    past_returns : what each strategy's new weights would have returned on each day of the window.
     """
 
-    decisions: dict[Strategy, Decision | CvarportError]
-    ahead: DaysAhead | None = None
-    tails: dict[Strategy, Floats] = field(default_factory=dict)
-    own_forecasts: dict[str, Floats] = field(default_factory=dict)
-    past_returns: dict[Strategy, Floats] = field(default_factory=dict)
+    mandate: Mandate
+    aimed: Mandate
+    runs: dict[str, ModelRun]
+    baselines: dict[Strategy, Decision | CvarportError]
+    prices: Floats
+    one_day: ClosedFormRisk
+    scale: PortfolioScale
+    ahead: DaysAhead
+    own_forecasts: dict[str, Floats]
 
 
-def refit(task: Task) -> Refit:
+def refit(task: Task) -> Refit | CvarportError:
     settings = task.settings
     try:
         forecast, fund, _ = prepare(task.past, task.given, settings)
-        mandate = build_mandate(fund, settings, on_yardstick=True)
+        fund = replace(fund, value=settings.portfolio_value or NOTIONAL_VALUE)
+        mandate = build_mandate(fund, settings, settings.invested_share(fund.value), on_yardstick=True)
         _ = mandate.terms  # a limit that lacks its figures fails the whole refit
     except CvarportError as error:
-        return Refit(dict.fromkeys(strategies(settings, task.portfolios), error))
+        return error
     margins = forecast.margins
-    returns = margins.returns
     one_day = forecast.next_day.yardstick_of(margins.tickers)
     later = margins.advance(task.ahead)
-    decisions: dict[Strategy, Decision | CvarportError] = {}
-    own_forecasts = {}
-    aimed = _aimed(mandate, settings)
+    aimed = _aimed(mandate.keeping(lambda limit: not limit.is_order_rule), settings)
+    runs, own_forecasts = {}, {}
     for model in settings.models:
         fitted = fit_model(model, margins, settings)
-        decisions |= _decisions(str(model), under_mandate(fitted, mandate, settings), mandate, aimed, task)
+        run = under_mandate(fitted, mandate, settings)
+        runs[str(model)] = replace(
+            run if settings.counts_trades else with_portfolios(run, aimed, settings), dependence=None
+        )
         forecasts = _equal_weight_forecasts(fitted, margins, later, task)
         if forecasts is not None:
             own_forecasts[str(model)] = forecasts
-    decisions |= baseline_decisions(returns, settings)
-    chosen = {key: one.weights.to_numpy() for key, one in decisions.items() if isinstance(one, Decision)}
-    scored = (settings.portfolio, EQUAL_WEIGHT.portfolio)
-    days = len(task.ahead.dates)
-    scale = PortfolioScale(later.with_default_filter(), one_day.covariance)
+    steady = later.with_default_filter()
     return Refit(
-        decisions,
-        _days_ahead(later.with_default_filter(), one_day.correlation, days),
-        {
-            strategy: np.outer(_scale_ahead(scale, weights, days), one_day.tail(weights))
-            for strategy, weights in chosen.items()
-        },
+        mandate,
+        aimed,
+        runs,
+        baseline_decisions(margins.returns, settings),
+        margins.returns.price.ffill().iloc[-1].to_numpy(),
+        one_day,
+        PortfolioScale(steady, one_day.covariance),
+        _days_ahead(steady, one_day.correlation, len(task.ahead.dates)),
         own_forecasts,
-        {key: returns.of_portfolio(weights).to_numpy() for key, weights in chosen.items() if key.portfolio in scored},
     )
 
 
 def _aimed(mandate: Mandate, settings: BacktestSettings) -> Mandate:
-    """With what headroom the limits allow. If they cannot be met at all, the refit fails or relaxes them as asked."""
-    if not (settings.headroom and any(limit.drifts for limit in mandate.limits)):
+    """With what headroom the limits allow. If they cannot be met at all, a first purchase fails or relaxes them."""
+    if not mandate.as_set().limits:
         return mandate
     aimed = within_reach(replace(mandate, headroom=settings.headroom), settings.seed)
     assert aimed.admitted is not None
     return mandate if aimed.budget != mandate.budget or breaches(mandate, aimed.admitted) else aimed
 
 
-def _decisions(
-    model: str, fitted: ModelRun, mandate: Mandate, aimed: Mandate, task: Task
-) -> dict[Strategy, Decision | CvarportError]:
-    wanted = [Strategy(model, name) for name in task.portfolios]
-    # Strategies that do not start from holdings of their own share one search.
-    starts_afresh = any(strategy not in task.current for strategy in wanted)
-    run = with_portfolios(fitted, aimed, task.settings) if starts_afresh else fitted
-    decisions: dict[Strategy, Decision | CvarportError] = {}
-    for strategy in wanted:
-        if run.risk and strategy in task.current:
-            trading = _aimed(_trading_from(task.current[strategy], mandate), task.settings)
-            try:
-                found = one_portfolio(strategy.portfolio, run.risk, trading, search_of(task.settings), run.objectives)
-                decisions[strategy] = _decision(found, trading, strategy, run)
-            except MODEL_FAILURES as error:
-                decisions[strategy] = error
-        else:
-            decisions[strategy] = run.error or _decision(run.portfolios[strategy.portfolio], aimed, strategy, run)
-    return decisions
-
-
-def _decision(portfolio: Portfolio, mandate: Mandate, strategy: Strategy, run: ModelRun) -> Decision:
-    relaxed = portfolio.status == "nearest_feasible"
-    if not mandate.terms.most_cvar:
-        return Decision(portfolio.weights, relaxed)
-    weights = portfolio.weights.to_numpy()
-    assert run.risk
-    on_weights = mandate.keeping(lambda limit: limit.measure == "weight")
-    headroom, if_doubled = (
-        np.array([level.headroom - level.inset for level in on_weights.levels(scale * weights, run.risk)])
-        for scale in (1, 2)
-    )
-    # Each weight limit is linear in the scale, so two points say where it is met.
-    slopes = if_doubled - headroom
-    scales = 1 - np.maximum(headroom, 0.0) / np.where(slopes == 0, np.nan, slopes)
-    least = scales[slopes > 0].max(initial=0.0)
-    most = scales[slopes < 0].min(initial=mandate.budget / weights.sum())
-    at_budget = mandate.terms.most_cvar / cvar_used(run.risk, mandate, weights)
-    # An objective that chose more cash than the budget needs keeps it.
-    if strategy.portfolio in run.objectives and at_budget > 1.001:
-        most = 1.0
-    return Decision(portfolio.weights, relaxed, InvestedRange(*(weights.sum() * np.array([at_budget, least, most]))))
-
-
-def _trading_from(weights: "pd.Series[float]", mandate: Mandate) -> Mandate:
-    """A holding that is no longer eligible has to go, so the money in it may be placed freely."""
-    eligible = weights.reindex(mandate.tickers, fill_value=0.0).to_numpy()
-    placed = weights.sum() if mandate.terms.most_cvar else mandate.budget
-    return replace(mandate, fund=mandate.fund.holding(eligible, flow=max(0.0, placed - eligible.sum())))
-
-
-def _scale_ahead(scale: PortfolioScale, weights: Floats, days: int) -> Floats:
+def scale_ahead(scale: PortfolioScale, weights: Floats, days: int) -> Floats:
     """How a portfolio's own scale on volatility moves against the market's, from the decision on."""
     path = scale.over_market(weights)[-days - 1 : -1]
     return np.asarray(path / path[0])
@@ -231,5 +177,5 @@ def _equal_weight_forecasts(fitted: ModelRun, margins: Margins, later: Margins, 
     days = len(task.ahead.dates)
     deviations = _days_ahead(later, fitted.dependence.correlation.to_numpy(), days).deviations(equal)
     if isinstance(risk, ClosedFormRisk) and task.settings.risk != "gaussian":
-        deviations = deviations * _scale_ahead(PortfolioScale(later, risk.covariance), equal, days)
+        deviations = deviations * scale_ahead(PortfolioScale(later, risk.covariance), equal, days)
     return np.outer(deviations / deviations[0], [risk.value_at_risk(equal), risk.cvar(equal)])

@@ -2,14 +2,17 @@
 
 import logging
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any, Protocol
 
+import numpy as np
 import pandas as pd
 
-from cvarport.errors import DataError
+from cvarport.errors import CvarportError, DataError
 from cvarport.market.cleaning.period import LEAD_IN
 from cvarport.market.prices import Prices
 from cvarport.market.returns import Returns
+from cvarport.studies.backtest.decisions import Books, Decided, decide
 from cvarport.studies.backtest.refit import Refit, Task, refit
 from cvarport.studies.inputs import Inputs
 from cvarport.studies.settings import BacktestSettings
@@ -43,28 +46,56 @@ def plan_tasks(
             f"{FEWEST_TEST_DAYS} to test on. Use more data or a smaller --window."
         )
     tasks = {}
-    for row in range(first, len(dates) - 1, settings.rebalance):
+    rows = _decision_rows(dates, first, settings)
+    for row, following in pairwise([*rows, len(dates) - 1]):
         start = dates[0 if settings.window == "expanding" else row - first]
-        ahead = known.days(row + 1, row + 1 + settings.rebalance)
+        ahead = known.days(row + 1, following + 1)
         period = settings.model_copy(update={"start": start.date(), "end": dates[row].date()})
         past = prices.between(start - LEAD_IN, dates[row])
         tasks[dates[row]] = Task(past, ahead, period, portfolios, given)
     return tasks
 
 
-def refit_all(tasks: list[Task], settings: BacktestSettings, checkpoints: Checkpoints) -> Iterator[Refit]:
-    # No fingerprint can tell whether a caller's own model is still the same.
-    store: Checkpoints = {} if settings.own_models else checkpoints
-    keys = [task.fingerprint() for task in tasks]
-    saved = [store.get(key) for key in keys]
-    pending = [(task,) for task, result in zip(tasks, saved, strict=True) if result is None]
-    if 1 < len(tasks) > len(pending):
-        logging.getLogger("cvarport").info(
-            "Resuming: %d of %d refits are already done", len(tasks) - len(pending), len(tasks)
+def _decision_rows(dates: pd.DatetimeIndex, first: int, settings: BacktestSettings) -> list[int]:
+    if isinstance(settings.rebalance, int):
+        return list(range(first, len(dates) - 1, settings.rebalance))
+    periods = dates.to_period("M" if settings.rebalance == "monthly" else "Q")
+    ends = np.flatnonzero(periods[:-1] != periods[1:])
+    rows: list[int] = ends[ends >= first].tolist()
+    if not rows or len(dates) <= rows[0] + FEWEST_TEST_DAYS:
+        raise DataError(
+            f"The history is too short for --rebalance {settings.rebalance}: no period ends after the first window "
+            f"with {FEWEST_TEST_DAYS} days to test on."
         )
-    jobs = settings.jobs or (None if len(pending) >= FEWEST_PARALLEL_REFITS else 1)
-    fresh = run_each(refit, pending, jobs, settings.scheduler)
-    for key, result in zip(keys, saved, strict=True):
-        if result is None:
-            store[key] = result = next(fresh)
-        yield result
+    return rows
+
+
+class Decider:
+    """Each date's decisions in turn: from checkpoints while there are any, and then from refits run side by side."""
+
+    def __init__(self, tasks: list[Task], settings: BacktestSettings, checkpoints: Checkpoints) -> None:
+        self._tasks = tasks
+        self._settings = settings
+        # No fingerprint can tell whether a caller's own model is still the same.
+        self._store: Checkpoints = {} if settings.own_models else checkpoints
+        self._done = 0
+        self._refits: Iterator[Refit | CvarportError] | None = None
+
+    def next(self, books: Books) -> Decided:
+        task = self._tasks[self._done]
+        key = task.fingerprint(books)
+        decided: Decided | None = None if self._refits else self._store.get(key)
+        if decided is None:
+            self._refits = self._refits or self._start_refits()
+            self._store[key] = decided = decide(task, next(self._refits), books)
+        self._done += 1
+        return decided
+
+    def _start_refits(self) -> Iterator[Refit | CvarportError]:
+        if self._done:
+            logging.getLogger("cvarport").info(
+                "Resuming: %d of %d refits are already done", self._done, len(self._tasks)
+            )
+        pending = [(task,) for task in self._tasks[self._done :]]
+        jobs = self._settings.jobs or (None if len(pending) >= FEWEST_PARALLEL_REFITS else 1)
+        return run_each(refit, pending, jobs, self._settings.scheduler)

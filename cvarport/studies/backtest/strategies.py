@@ -37,14 +37,20 @@ class InvestedRange(NamedTuple):
 
 
 class Decision(NamedTuple):
-    """Target weights for the eligible stocks. `relaxed` says that the risk-share limits could not be met.
+    """Target weights for the eligible stocks.
 
-    Under a CVaR budget, `invested` says how the weights may be scaled at a review.
+    Attributes
+    ----------
+    relaxed : whether some limit could not be met.
+    invested : under a CVaR budget, how the weights may be scaled at a review.
+    orders, cash_after : as shares of the value. A baseline, and a first purchase, go straight to the weights.
     """
 
     weights: "pd.Series[float]"
     relaxed: bool = False
     invested: InvestedRange | None = None
+    orders: "pd.Series[float] | None" = None
+    cash_after: float = 0.0
 
 
 def strategies(settings: BacktestSettings, portfolios: list[str]) -> list[Strategy]:

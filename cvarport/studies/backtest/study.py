@@ -8,6 +8,8 @@ from typing import Any, ClassVar
 import pandas as pd
 
 from cvarport.errors import DataError
+from cvarport.mandates.fund import Fund
+from cvarport.mandates.mandate import cost_of
 from cvarport.market.cleaning.clean import returns_as_known, returns_in_hindsight
 from cvarport.market.cleaning.eligibility import TOP_NEEDS_VOLUMES
 from cvarport.market.findings import Finding
@@ -23,6 +25,7 @@ from cvarport.studies.backtest.walk import walk_forward
 from cvarport.studies.benchmarks import unpriced_members
 from cvarport.studies.inputs import read_inputs, split_benchmark, with_series_marked
 from cvarport.studies.model_run import portfolio_names
+from cvarport.studies.preparation import NOTIONAL_VALUE
 from cvarport.studies.settings import BacktestSettings
 from cvarport.studies.study import Study, as_prices
 from cvarport.studies.workers import one_thread
@@ -94,6 +97,10 @@ def backtest(
     stocks = prices.without(options.series)
     if options.max_adv and not (options.portfolio_value and prices.volume is not None):
         raise DataError("--max-adv needs volumes and --portfolio-value.")
+    if options.max_order_adv and not (options.portfolio_value and prices.volume is not None):
+        raise DataError("--max-order-adv needs volumes and --portfolio-value.")
+    value = options.portfolio_value or NOTIONAL_VALUE
+    options.invested_share(value)
     if options.top and prices.volume is None:
         raise DataError(TOP_NEEDS_VOLUMES)
     portfolios = portfolio_names(given, options)
@@ -106,7 +113,8 @@ def backtest(
             reference = members_benchmark(given.benchmark, realised)
         known = returns_as_known(stocks, options)
         tasks = plan_tasks(prices, known, options, portfolios, given)
-        exchange = Exchange(stocks, realised, None if options.trust_moves else LONGEST_SUSPENSION)
+        longest = None if options.trust_moves else LONGEST_SUSPENSION
+        exchange = Exchange(stocks, realised, longest, cost_of(options, Fund(())), value)
         walk = walk_forward(tasks, exchange, options, {} if checkpoints is None else checkpoints)
         logging.getLogger("cvarport").info("Scoring the results")
         scores = score(walk, exchange, reference, options)

@@ -10,9 +10,10 @@ from cvarport.errors import CvarportError, InfeasibleError
 from cvarport.market.labels import in_order
 from cvarport.numerics.arrays import Floats
 from cvarport.progress import progress_bar
+from cvarport.studies.backtest.decisions import Books, Decided
 from cvarport.studies.backtest.exchange import Event, Exchange, Period
-from cvarport.studies.backtest.refit import Refit, Task
-from cvarport.studies.backtest.schedule import Checkpoints, refit_all
+from cvarport.studies.backtest.refit import Task
+from cvarport.studies.backtest.schedule import Checkpoints, Decider
 from cvarport.studies.backtest.strategies import BASELINES, EQUAL_WEIGHT, Decision, Strategy
 from cvarport.studies.settings import ALL_MODELS, BacktestSettings
 
@@ -47,6 +48,7 @@ class Step:
     legs: dict[Strategy, Leg]
     own_forecasts: dict[str, Floats]
     known_returns: Floats
+    steepness: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,27 +82,24 @@ def walk_forward(
     steps: list[Step] = []
     skipped = []
     errors = []
-    # Limits on trading tie each decision to the one before, so those refits cannot run side by side.
-    independent = None if settings.counts_trades else refit_all(list(tasks.values()), settings, checkpoints)
+    decider = Decider(list(tasks.values()), settings, checkpoints)
     dates = list(tasks)
     for date, until in progress_bar(list(zip(dates, [*dates[1:], exchange.dates[-1]], strict=True)), "Refits"):
         last = steps[-1] if steps else None
-        task = tasks[date]
-        if last and settings.counts_trades:
-            task = replace(task, current=_weights_as_known(last))
-        result = next(independent or refit_all([task], settings, checkpoints))
+        books = _weights_as_known(last) if last else {}
+        result = decider.next({strategy: book for strategy, book in books.items() if strategy not in BASELINES})
         errors += [error for error in result.decisions.values() if isinstance(error, CvarportError)]
         if last is None and result.ahead is None:
             skipped.append(Event(date, "not_started", None, ALL_MODELS, ALL_MODELS, str(errors[-1])))
         else:
-            steps.append(_step(date, until, task, result, last, exchange))
+            steps.append(_step(date, until, tasks[date], result, last, books, exchange))
     walk = Walk(steps, skipped)
     if not any(strategy.portfolio == MIN_CVAR for strategy in walk.solved):
         raise next((error for error in reversed(errors) if isinstance(error, InfeasibleError)), errors[-1])
     return walk
 
 
-def _weights_as_known(last: Step) -> "dict[Strategy, pd.Series[float]]":
+def _weights_as_known(last: Step) -> Books:
     """Each book at the prices known on the decision date, before later days have shown any to be bad ticks."""
     latest = {strategy: leg.period.latest for strategy, leg in last.legs.items() if leg.solved}
     weights = {key: book.after(last.known_returns[days:]).labelled_weights for key, (book, days) in latest.items()}
@@ -108,45 +107,56 @@ def _weights_as_known(last: Step) -> "dict[Strategy, pd.Series[float]]":
 
 
 def _step(
-    date: pd.Timestamp, until: pd.Timestamp, task: Task, result: Refit, last: Step | None, exchange: Exchange
+    date: pd.Timestamp,
+    until: pd.Timestamp,
+    task: Task,
+    result: Decided,
+    last: Step | None,
+    books: Books,
+    exchange: Exchange,
 ) -> Step:
     blank = np.full((len(task.ahead.dates), 2), np.nan)
     legs = {}
+    # A stock that is no longer eligible keeps the last that it had.
+    steepness = last.steepness if last else np.zeros(len(exchange.tickers))
+    if result.steepness is not None:
+        known = in_order(result.steepness, exchange.tickers)
+        steepness = np.where(np.isnan(known), steepness, known)
+    cost = replace(exchange.cost, steepness=steepness)
     for strategy, decision in result.decisions.items():
         before = last.legs[strategy] if last else None
         was_solved = before is not None and before.solved
         event = None
         if isinstance(decision, CvarportError):
-            target = _fallback(strategy, task, result, last)
+            target = _fallback(strategy, result, last, books)
             action = "previous weights kept" if was_solved else "equal weights held until one succeeds"
             event = Event(date, "refit_failed", None, *strategy, f"{action}: {decision}")
         else:
             target = decision.weights
             if decision.relaxed:
-                event = Event(date, "nearest_feasible", None, *strategy, "the risk-share limits could not be met")
+                event = Event(date, "nearest_feasible", None, *strategy, "the limits could not all be met")
         book = before.period.closing if before else exchange.empty_book()
-        limit = task.settings.max_turnover if was_solved and strategy not in BASELINES else None
         forecasts = _forecasts(result, strategy, target, blank)
         plan = _cash_plan(decision, target, forecasts, task.settings)
-        period = exchange.follow(book, target, date, until, limit, plan)
+        placed = decision if isinstance(decision, Decision) else Decision(target)
+        period = exchange.follow(book, placed, date, until, cost, plan)
         legs[strategy] = Leg(
             target,
             period,
-            forecasts * period.invested[:, None] if plan else forecasts,
+            forecasts * period.invested[:, None],
             result.past_returns.get(strategy),
             was_solved or isinstance(decision, Decision),
             event,
         )
     own_forecasts = {model: result.own_forecasts.get(model, blank) for model in task.settings.model_names}
-    return Step(date, task.ahead.dates, legs, own_forecasts, np.expm1(np.nan_to_num(task.ahead.log.to_numpy())))
+    known_returns = np.expm1(np.nan_to_num(task.ahead.log.to_numpy()))
+    return Step(date, task.ahead.dates, legs, own_forecasts, known_returns, steepness)
 
 
 def _cash_plan(
     decision: Decision | CvarportError, target: "pd.Series[float]", forecasts: Floats, settings: BacktestSettings
-) -> dict[int, float] | None:
+) -> dict[int, float]:
     """The share to have in stocks at the decision and at each review, from the forecast of that evening."""
-    if settings.max_cvar is None:
-        return None
     plan = {0: min(float(target.sum()), 1.0)}
     if isinstance(decision, Decision) and decision.invested:
         at_budget, least, most = decision.invested
@@ -155,15 +165,15 @@ def _cash_plan(
     return plan
 
 
-def _fallback(strategy: Strategy, task: Task, result: Refit, last: Step | None) -> "pd.Series[float]":
-    """After a failed refit: the book as it stands if trades count, else the last target, else equal weights."""
-    if last and last.legs[strategy].solved:
-        return task.current.get(strategy, last.legs[strategy].target)
+def _fallback(strategy: Strategy, result: Decided, last: Step | None, books: Books) -> "pd.Series[float]":
+    """After a failed refit: the book as it stands, or equal weights if there is none. A baseline keeps its target."""
+    if last and strategy in books:
+        return last.legs[strategy].target if strategy in BASELINES else books[strategy]
     equal = result.decisions[EQUAL_WEIGHT]
-    return equal.weights if isinstance(equal, Decision) else _fallback(EQUAL_WEIGHT, task, result, last)
+    return equal.weights if isinstance(equal, Decision) else _fallback(EQUAL_WEIGHT, result, last, books)
 
 
-def _forecasts(result: Refit, strategy: Strategy, weights: "pd.Series[float]", blank: Floats) -> Floats:
+def _forecasts(result: Decided, strategy: Strategy, weights: "pd.Series[float]", blank: Floats) -> Floats:
     """A holding that the yardstick does not cover, such as a suspended one, is taken to be as risky as the rest."""
     if result.ahead is None or not (covered := in_order(weights, result.ahead.tickers, 0.0)).any():
         return blank

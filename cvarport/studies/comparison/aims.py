@@ -21,7 +21,7 @@ from cvarport.studies.settings import CompareSettings
 def require_something_to_trade(fund: Fund, settings: CompareSettings) -> None:
     book = fund.book
     if book is None:
-        if settings.counts_trades or settings.trade_model:
+        if settings.needs_a_book or settings.trade_model:
             raise DataError("--max-turnover, --cost-weight and --trade-model need --holdings or --cash.")
         if settings.min_order or settings.max_order_adv:
             raise DataError("--min-order and --max-order-adv need --holdings or --cash.")

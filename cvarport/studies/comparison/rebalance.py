@@ -3,8 +3,6 @@
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-import numpy as np
-
 from cvarport.allocation.culprits import Conflict, find_conflict
 from cvarport.allocation.measure import Portfolio, Status
 from cvarport.allocation.portfolios import objective_named
@@ -13,13 +11,11 @@ from cvarport.books.trade import Trade
 from cvarport.errors import NumericalError
 from cvarport.mandates.limit import Level
 from cvarport.mandates.mandate import Mandate
-from cvarport.market.currencies import HOME
 from cvarport.market.files.earlier import Earlier
-from cvarport.numerics.arrays import Floats
 from cvarport.studies.comparison.reasons import Reason, order_reasons
 from cvarport.studies.model_run import ModelRun
 from cvarport.studies.settings import CompareSettings
-from cvarport.trading.orders import FIRST_PARCEL, OrderPlanner
+from cvarport.trading.orders import OrderPlanner, least_orders
 
 PARTS = (0.25, 0.5)
 NO_IDLE_CASH = 1e-4
@@ -93,18 +89,12 @@ def rebalance_to(
     return Rebalance(target, trade, parts, reasons, idle, conflict)
 
 
-def least_orders(mandate: Mandate, currency: str | None, settings: CompareSettings) -> Floats:
-    """In dollars."""
-    first_parcel = FIRST_PARCEL if currency in (None, HOME) else 0.0
-    return np.maximum(settings.min_order, np.where(mandate.current == 0, first_parcel, 0.0))
-
-
 def planner_for(
     model: str, run: ModelRun, mandate: Mandate, currency: str | None, settings: CompareSettings
 ) -> OrderPlanner:
     if run.error or not run.risk:
         raise type(run.error or NumericalError())(f"There is no {model} portfolio to trade to: {run.error}")
-    least = least_orders(mandate, currency, settings)
+    least = least_orders(mandate, settings.min_order, currency)
     return OrderPlanner(mandate, run.risk, objective_named(settings.portfolio, run.objectives), least)
 
 

@@ -27,7 +27,7 @@ from cvarport.studies.assessment.stories import with_stories
 from cvarport.studies.comparison.aims import curing, require_something_to_trade, stated_mandate, with_cure
 from cvarport.studies.comparison.frontier import Frontier, trace_frontier
 from cvarport.studies.comparison.precision import Precision, precision_of
-from cvarport.studies.comparison.rebalance import Rebalance, least_orders, planner_for, rebalance_to
+from cvarport.studies.comparison.rebalance import Rebalance, planner_for, rebalance_to
 from cvarport.studies.comparison.repairs import RepairEffect, repair_effects
 from cvarport.studies.inputs import Inputs, read_inputs, split_benchmark, with_series_marked
 from cvarport.studies.model_run import ModelRun, portfolio_names, run_model, search_of
@@ -35,6 +35,7 @@ from cvarport.studies.preparation import prepare
 from cvarport.studies.settings import CompareSettings
 from cvarport.studies.study import as_prices
 from cvarport.studies.workers import one_thread, share_between_threads
+from cvarport.trading.orders import least_orders
 
 TARGET = "target"
 AFTER = "after"
@@ -190,7 +191,7 @@ def _compare(prices: Prices, given: Inputs, settings: CompareSettings) -> Compar
     headline = _headline(runs, mandate, settings)
     to_trade = mandate
     if settings.cure:
-        to_trade = curing(mandate, stated, least_orders(mandate, prices.currency, settings))
+        to_trade = curing(mandate, stated, least_orders(mandate, settings.min_order, prices.currency))
         runs = {model: with_cure(run, to_trade) for model, run in runs.items()}
     # A model that the user named is never replaced by another for the orders.
     trade_model = settings.trade_model or settings.headline or headline

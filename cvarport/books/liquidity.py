@@ -1,0 +1,34 @@
+"""How much of a book can be sold, how soon, and at what cost."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cvarport.books.cost import Cost
+from cvarport.numerics.arrays import Floats
+
+# The share of a stock's daily turnover that an order can be without moving its price much.
+PARTICIPATION = 0.2
+DAYS = (1, 5, 20)
+
+
+class Sellable(NamedTuple):
+    """`share_sold` is of the book's whole value. `cost` is in dollars, for brokerage and impact."""
+
+    days: int
+    share_sold: float
+    value_sold: float
+    cost: float
+
+
+def days_to_trade(dollars: Floats, turnovers: Floats) -> Floats:
+    """NaN for a stock with no volumes."""
+    return np.asarray(np.abs(dollars) / (PARTICIPATION * np.where(turnovers > 0, turnovers, np.nan)))
+
+
+def sellable(values: Floats, total: float, turnovers: Floats, cost: Cost) -> list[Sellable]:
+    """A holding with no volumes cannot be counted on. If no stock has any, nothing is known."""
+    if np.isnan(turnovers).all():
+        return []
+    sales = {days: np.minimum(values, days * PARTICIPATION * np.nan_to_num(turnovers)) for days in DAYS}
+    return [Sellable(days, sold.sum() / total, sold.sum(), cost.of(sold).sum()) for days, sold in sales.items()]
