@@ -94,8 +94,8 @@ def drivers(first="2014-12-30", last="2022-12-30"):
         ten_days = np.log(close.assign(driver=series.ffill().reindex(close.index, method="ffill")).ffill()).diff(10)
         beta = ten_days[held].mean(axis=1).cov(ten_days["driver"]) / ten_days["driver"].var()
         print(
-            f"{driver} {move:+.0%}, {stocks}: loses {shock['expected_loss']:.1%}, and {-move * beta:.1%} by the ten-day "
-            f"regression. CVaR that day {shock['tail_loss']:.1%}; the worst day was "
+            f"{driver} {move:+.0%}, {stocks}: loses {shock['expected_loss']:.1%}, and {-move * beta:.1%} by the "
+            f"ten-day regression. CVaR that day {shock['tail_loss']:.1%}; the worst day was "
             f"{study.tables['stress_history'].iloc[0]['loss']:.1%}."
         )
 

@@ -34,7 +34,8 @@ class MarginSettings(FilterSettings):
 
     forecast: Literal["moving", "static"] = Field(
         default="moving",
-        description="moving adds a market-wide scale and weights recent days more; static, the paper's, does neither",
+        description="moving scales volatility by recent moves and weights recent days more; static, the paper's, "
+        "does neither",
     )
     half_life: int | None = Field(
         default=None,

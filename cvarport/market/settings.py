@@ -77,7 +77,8 @@ class ForecastFile(Settings):
     """Your own forecasts"""
 
     expected_returns: Path | None = Field(
-        default=None, description="file of ticker and annual return, for --min-return, max_return and --frontier"
+        default=None,
+        description="file of ticker, annual return and any date, for --min-return, max_return and --frontier",
     )
 
 
