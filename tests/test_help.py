@@ -64,6 +64,7 @@ TRIALS = {
     "--group-risk-shares": "Gold=:30%",
     "--max-turnover": "0.001 --cash 1000 --holdings book.csv --max-risk-share 1",
     "--cost-bps": "50 --holdings book.csv",
+    "--impact": "2 --holdings book.csv",
     "--cost-weight": "1 --holdings book.csv",
     "--max-adv": "0.1 --portfolio-value 1500000",
     "--portfolio-value": "1500000 --max-adv 0.1 --portfolio-value 1000 --holdings weights.csv",
@@ -235,7 +236,13 @@ def test_the_stated_defaults_give_the_settings_that_leaving_them_out_does(comman
 # Words in the help, the flags that say the same, and any others that it takes to tell.
 UNSET = [
     ("run", "--max-risk-share", "1.5 over the most stocks that may be held", "0.375", "--max-holdings 4"),
-    ("backtest", "--max-risk-share", "1.5 over the most stocks that may be held", "0.375", "--top 4"),
+    (
+        "backtest",
+        "--max-risk-share",
+        "1.5 over the most stocks that may be held",
+        "0.375",
+        "--top 4 --headroom 0 --rebalance 500",
+    ),
     ("risk", "--max-risk-share", "no cap", "1", ""),
     ("risk", "--portfolio-value", "1,000,000", "1000000", "--holdings weights.csv"),
     ("risk", "--shock", "the largest holding falls 10%", "BBB=-10%", ""),

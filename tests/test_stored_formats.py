@@ -34,6 +34,17 @@ def test_a_recipe_saved_by_the_first_release_repeats_its_tables_and_saves_as_the
     for path in saved.glob("*.csv"):
         expected = pd.read_csv(path).select_dtypes("number")
         found = read_table("out", path.stem)[expected.columns]
+        if path.stem == "stress_shock":
+            # The release's plain extrapolation overstated what a shock does to the other stocks.
+            assert (found["expected_loss"] < expected["expected_loss"]).all()
+            found, expected = (
+                table.drop(columns=["expected_loss", "tail_loss"], errors="ignore") for table in (found, expected)
+            )
+        if study == "backtest":
+            # Its limits held on each model's own risk shares, and not on the yardstick's.
+            pd.testing.assert_frame_equal(found[["realised_cvar"]], expected[["realised_cvar"]], rtol=5e-3)
+            is_baseline = pd.read_csv(path)["model"] == "baseline"
+            found, expected = (table.loc[is_baseline, ["realised_cvar", "turnover"]] for table in (found, expected))
         if (study, path.stem) == ("scenario", "comparison"):
             least = pd.read_csv(path)["portfolio"] == "min_cvar"
             assert (found["model_cvar"] < expected["model_cvar"])[least].all()

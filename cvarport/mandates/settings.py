@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field
 from cvarport.market.tickers import normalise_ticker
 from cvarport.settings import Fraction, Settings, named_values, read_fraction, read_percentage
 
-COST_WEIGHT = 0.15
+COST_WEIGHT = 0.25
 Range = tuple[float | None, float | None]
 
 

@@ -102,7 +102,7 @@ def data_basis(prices: Prices, dates: pd.DatetimeIndex) -> list[str]:
     source += (
         "with volumes." if prices.volume is not None else "without volumes, so a repeated price counts as no trade."
     )
-    if not prices.adjusted and not prices.simulated:
+    if not prices.adjusted and not prices.simulated and prices.traded is None:
         source += " Unless they are adjusted, returns omit dividends."
     lines = [source]
     if prices.currency not in (None, HOME):

@@ -23,7 +23,7 @@ POINTS = 1e4
 PRICE_OF_IDLE_CASH = 1.5
 # A limit with more room than this is left out, until a solution comes nearer to it.
 NEAR = 0.02
-CHOICES = CLOSE, SELL, HOLD, BUY = range(4)
+CLOSE, SELL, HOLD, BUY = range(4)
 
 
 def broken_by(trade: Trade, mandate: Mandate) -> bool:

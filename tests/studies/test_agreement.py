@@ -91,8 +91,9 @@ def agreed_status(seed):
     orders = (shares - book["holdings"]) * LAST
     value = book["holdings"] @ LAST + book["cash"]
     costs = np.maximum(0.001 * orders[orders != 0].abs(), rules.get("min_brokerage", 0))
+    impact = study.tables["trades"]["impact"].sum()
     assert (shares % 1 == 0).all()
-    assert after["cash"] == pytest.approx(book["cash"] - orders.sum() - costs.sum(), abs=1e-4)
+    assert after["cash"] == pytest.approx(book["cash"] - orders.sum() - costs.sum() - impact, abs=1e-4)
     if not study.exit_status and orders.any() and not rules.keys() & {"max_order_adv", "max_turnover"}:
         assert after["cash"] >= rules.get("cash_buffer", 0) * value - 1e-4
     assert study.exit_status or after["cash"] >= 0
@@ -114,12 +115,13 @@ def test_the_book_that_run_orders_passes_risk(batch):
 
 
 HELD = (12_500 / LAST[:9]).round()
-FREE = {"models": "sample", "max_risk_share": 1}
+AT_THE_LIMITS = {"models": "sample", "headroom": 0, "cost_weight": 0}
+FREE = {**AT_THE_LIMITS, "max_risk_share": 1}
 
 
 @pytest.mark.parametrize("risk", ["fitted", "scenario"])
 def test_with_a_book_the_model_gives_the_risk_and_the_yardstick_the_limits(risk):
-    options = {"models": "sample", "max_risk_share": 0.13, "risk": risk, "scenarios": 2000}
+    options = {**AT_THE_LIMITS, "max_risk_share": 0.13, "risk": risk, "scenarios": 2000}
     alone, traded = cvarport.compare(CLOSE, **options), cvarport.compare(CLOSE, holdings=HELD, **options)
     assert alone.portfolio.risk_shares.max() <= 0.13 + 1e-6 < alone.yardstick.risk_shares(alone.portfolio.weights).max()
     yardstick, own = traded.yardstick, traded.runs["sample"].risk
@@ -135,7 +137,7 @@ def test_with_a_book_the_model_gives_the_risk_and_the_yardstick_the_limits(risk)
 
 
 def test_a_backtests_decision_is_that_of_run_with_a_book():
-    options = {"models": "sample", "max_risk_share": 0.13}
+    options = {"models": "sample", "max_risk_share": 0.13, "cost_weight": 0}
     tested = cvarport.backtest(CLOSE.iloc[:, :9], window=350, rebalance=100, jobs=1, **options)
     decided = tested.tables["backtest_weights"].query("portfolio == 'min_cvar'").set_index("ticker")["weight"]
     ordered = cvarport.compare(CLOSE.iloc[:351, :9], cash=1e6, **options)
@@ -261,7 +263,7 @@ def test_real_books_under_a_cap_pass_risk(panel):
     prices = panel("resources")
     for year in (2008, 2013, 2017, 2021):
         options = {"top": 20, "end": f"{year}-06-30", "max_risk_share": 0.08, "models": "t_copula_margins"}
-        study = cvarport.compare(prices, cash=2e6, **options)
+        study = cvarport.compare(prices, cash=2e6, headroom=0, **options)
         assert study.exit_status == 0
         checked = cvarport.assess(prices, holdings=study.holdings_after, **options)
         assert 0.0795 < checked.tables["positions"]["risk_share"].max() <= 0.08 + 1e-6

@@ -152,7 +152,7 @@ def test_a_holding_that_is_not_eligible_still_counts_and_cautiously_unless_it_is
 def test_a_holding_with_no_price_needs_its_value(files, cli):
     Path("held.csv").write_text("ticker,shares\nAAA,1000\nZZZ,500\n")
     result = cli(*RISK)
-    assert (result.status, "no price for ZZZ" in result.err) == (2, True)
+    assert (result.status, "RISK NOT MEASURED for ZZZ" in result.out) == (4, True)
     Path("held.csv").write_text("ticker,shares,value\nAAA,1000,\nZZZ,500,7000\n")
     assert cli(*RISK, "--out", "out").status == 0
     unlisted = read_table("out", "positions").set_index("ticker").loc["ZZZ"]
@@ -248,7 +248,6 @@ def test_what_if_makes_the_named_trades_and_no_others():
         ({"what_if": {"AAA": -40_000}}, "sells more AAA than the 30,000 shares"),
         ({"shock": {"Silver": -0.1}}, "names Silver"),
         ({"benchmark": "XMJ"}, "No prices for XMJ"),
-        ({"drivers": "AAA"}, "AAA is held"),
         ({"max_tracking_error": 0.1}, "needs --benchmark"),
         ({"since": "nowhere"}, "--since needs the output folder"),
         ({"replay": "2021-03-01"}, "FROM:TO"),
@@ -293,7 +292,7 @@ def test_run_shows_the_same_book_alike_and_both_take_one_recipe(files, cli):
         pd.testing.assert_frame_equal(current, read_table("risk", name).iloc[:, 1:])
     pd.testing.assert_frame_equal(read_table("run", "changes"), read_table("risk", "changes"))
     binding = read_table("run", "limits").query("portfolio == 'min_cvar' and binding")
-    assert len(binding) and np.allclose(binding["level"], binding["bound"], atol=1e-5)
+    assert len(binding) and np.allclose(binding["level"], binding["aim"], atol=1e-5)
     Path("index.csv").unlink()
     Path("then").rename("gone")
     for command in ("risk", "run"):

@@ -19,7 +19,7 @@ GROUPS = dict(zip(CLOSE, ["Gold", "Coal"] * 4, strict=True))
 ANNUAL = annual_covariance(CLOSE)
 KAPPA = 2.062712807507
 # The tail is the same for all weights, so that each problem is convex.
-CONVEX = {"models": "sample", "risk": "gaussian", "max_risk_share": 1}
+CONVEX = {"models": "sample", "risk": "gaussian", "max_risk_share": 1, "headroom": 0, "cost_weight": 0, "impact": 0}
 HELD = (12_500 / LAST).round()
 
 
@@ -169,9 +169,13 @@ def test_random_mandates_hold_by_plain_arithmetic(seed):
         (
             {"max_cvar": 0.005, "min_weight": 0.1},
             InfeasibleError,
-            r"breaks --max-cvar 0.5%.* held back by --min-weight",
+            r"--min-weight 10%; --max-cvar 0.5%. What would do",
         ),
-        ({"benchmark": BENCHMARK, "max_weight": 0.13, "max_tracking_error": 0.01}, InfeasibleError, "tracking error"),
+        (
+            {"benchmark": BENCHMARK, "max_weight": 0.13, "max_tracking_error": 0.01},
+            InfeasibleError,
+            "--max-weight 13%; --max-tracking-error 1%",
+        ),
     ],
 )
 def test_refusals(options, error, message):
@@ -180,7 +184,9 @@ def test_refusals(options, error, message):
 
 
 def test_a_book_that_meets_its_mandate_is_never_refused():
-    study = study_of(holdings=HELD, cash=30_000, max_turnover=0, max_risk_share=0.3)
+    held = cvarport.Statement(HELD.to_frame("shares").reindex(columns=["shares", "price", "value", "weight"]), 30_000)
+    study = study_of(holdings=held, max_turnover=0, max_risk_share=0.3)
+    assert study.exit_status == 0
     assert not study.tables["trades"]["shares_traded"].any()
 
 

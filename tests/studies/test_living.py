@@ -20,6 +20,7 @@ LAST = CLOSE.iloc[-1]
 GROUPS = {ticker: ("Gold", "Coal", "Tin")[number % 3] for number, ticker in enumerate(CLOSE)}
 BENCHMARK = pd.Series(1.0, CLOSE.columns)
 VALUE = 1e8
+PLAIN = {"models": "sample", "max_risk_share": 1, "impact": 0, "cost_weight": 0}
 
 
 def shares(*weights, prices=LAST):
@@ -31,9 +32,7 @@ LOPSIDED = shares(30, 10, 10, 10, 10, 10, 10, 10)
 
 
 def run(holdings=EVEN, **options):
-    return cvarport.compare(
-        CLOSE, VOLUME, holdings=holdings, groups=GROUPS, **{"models": "sample", "max_risk_share": 1} | options
-    )
+    return cvarport.compare(CLOSE, VOLUME, holdings=holdings, groups=GROUPS, **PLAIN | options)
 
 
 def after(study, figure="weight"):

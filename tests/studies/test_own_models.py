@@ -111,7 +111,7 @@ def test_groups_from_python(close):
     assert cvarport.compare(close, **limits).portfolio.weights[["AAA", "BBB"]].sum() == pytest.approx(0.4)
     weights = cvarport.backtest(close, **limits, **QUICK).tables["backtest_weights"]
     gold = weights.query("portfolio == 'min_cvar' and ticker in ['AAA', 'BBB']").groupby("date")["weight"].sum()
-    np.testing.assert_allclose(gold, 0.4)
+    np.testing.assert_allclose(gold, 0.9 * 0.4)
 
 
 def test_a_recipe_remembers_which_files_were_adjusted(close, cli):

@@ -159,9 +159,9 @@ def test_the_frontier_has_the_yardstick_beside_the_models_own_figure(market):
 
 def test_liquidity_limits_count_the_cash_in_the_portfolios_value(market):
     close, volume = market[0], market[1] / [100, 1, 1, 1]
-    study = cvarport.compare(close, volume, holdings={"BBB": 10_000}, cash=1e6, max_adv=0.2, max_risk_share=1)
+    study = cvarport.compare(close, volume, holdings={"BBB": 10_000}, cash=1e6, max_adv=0.2, max_risk_share=1, impact=0)
     value = 1e6 + 10_000 * close["BBB"].iloc[-1]
-    assert study.portfolio.weights["AAA"] == pytest.approx(0.2 * (close * volume)["AAA"].tail(60).mean() / value)
+    assert study.portfolio.weights["AAA"] == pytest.approx(0.18 * (close * volume)["AAA"].tail(60).mean() / value)
 
 
 @pytest.mark.parametrize(("last_days", "weather"), [(0.0, "Today is calm"), (-0.04, "Today is stormy")])

@@ -49,12 +49,14 @@ def changes_since(earlier: Earlier, book: Book, has_shares: bool, forecast: Fore
     """
     stocks, weights = forecast.tickers, forecast.spread(book.tickers, book.weights)
     today = replace(forecast.yardstick, covariance=forecast.covariance_for(weights))
-    old = earlier.covariance.reindex(index=stocks, columns=stocks).to_numpy()
-    old_volatility = np.where(np.isnan(np.diag(old)), today.volatility, np.sqrt(np.diag(old)))
-    old_correlation = np.where(np.isnan(old), today.correlation, old / np.outer(old_volatility, old_volatility))
     then = Book.of_weights(forecast.instruments, earlier.weights.reindex(stocks, fill_value=0.0).to_numpy())
     _, dates, returns, _ = past.since(earlier.date)
     untraded = untraded_since(earlier, book, has_shares, forecast, returns)
+    # Other holdings have another scale on volatility, and that is the trades' doing.
+    rescaled = today.tail.multiple(weights) / today.tail.multiple(untraded.after_flows)
+    old = earlier.covariance.reindex(index=stocks, columns=stocks).to_numpy()
+    old_volatility = np.where(np.isnan(np.diag(old)), today.volatility / rescaled, np.sqrt(np.diag(old)))
+    old_correlation = np.where(np.isnan(old), today.correlation, old / np.outer(old_volatility, old_volatility))
 
     deviation = np.sqrt(earlier.weights.to_numpy() @ earlier.covariance.to_numpy() @ earlier.weights.to_numpy())
     tail = FixedTail(Tail(0.0, earlier.cvar / deviation) if deviation else _own_tail(forecast, weights))
@@ -67,7 +69,7 @@ def changes_since(earlier: Earlier, book: Book, has_shares: bool, forecast: Fore
         contributions(then.weights, old_volatility, old_correlation),
         contributions(untraded.drifted, old_volatility, old_correlation),
         contributions(untraded.after_flows, old_volatility, old_correlation),
-        contributions(weights, old_volatility, old_correlation),
+        contributions(weights, rescaled * old_volatility, old_correlation),
         contributions(weights, today.volatility, old_correlation),
         contributions(weights, today.volatility, today.correlation),
         forecast.yardstick.contributions(weights),
