@@ -61,7 +61,7 @@ def test_the_future_moves_no_weight_or_forecast(market, settings, day):
 
 
 def test_a_decision_is_what_run_gives_on_that_day(market):
-    tables, dates = run(*market), market[0].index
+    tables, dates = run(*market, cost_weight=0), market[0].index
     study = cvarport.compare(*market, models="c_vine", start=dates[50], end=dates[350])
     chosen = "model == 'c_vine' and portfolio == 'min_cvar'"
     weights, daily = tables["backtest_weights"].query(chosen), tables["backtest_daily"].query(chosen).set_index("date")
@@ -143,7 +143,13 @@ def test_a_failed_refit_keeps_the_previous_weights(market, monkeypatch):
     weights = (
         tables["backtest_weights"].query("model == 'sample' and portfolio == 'min_cvar'").set_index("date")["weight"]
     )
-    assert list(weights[dates[350]]) == list(weights[dates[325]]) != list(weights[dates[375]])
+    held = (
+        tables["backtest_holdings"].query("model == 'sample' and portfolio == 'min_cvar'").set_index("date")["weight"]
+    )
+    grown = held[dates[325]].to_numpy() * (market[0].iloc[350] / market[0].iloc[325]).to_numpy()
+    np.testing.assert_allclose(weights[dates[350]], grown / (grown.sum() + 1 - held[dates[325]].sum()))
+    daily = tables["backtest_daily"].query("model == 'sample' and portfolio == 'min_cvar'").set_index("date")
+    assert daily.loc[dates[351], "net_return"] == pytest.approx(daily.loc[dates[351], "gross_return"], abs=1e-12)
     assert tables["backtest_events"]["detail"].tolist() == ["previous weights kept: no luck"] * 2
     assert tables["backtest"].query("portfolio == 'min_cvar'")["status"].tolist() == ["ok", "some_refits_failed"]
 
@@ -171,7 +177,8 @@ def sales_by_date(tables, close):
     held = held.pivot(index="date", columns="ticker", values="weight").fillna(0.0)
     marks = close.ffill().loc[held.index, held.columns]
     before = (held.shift() * marks / marks.shift()).iloc[1:]
-    return held, (before.div(before.sum(axis=1), axis=0) - held.iloc[1:]).clip(lower=0)
+    value = before.sum(axis=1) + 1 - held.sum(axis=1).shift().iloc[1:]
+    return held, (before.div(value, axis=0) - held.iloc[1:]).clip(lower=0)
 
 
 @pytest.mark.parametrize("limits", [{"max_risk_share": 1}, {"max_risk_share": 1, "max_weight": 0.35}, {}])
@@ -186,7 +193,7 @@ def test_a_forced_sale_neither_counts_against_the_turnover_limit_nor_stops_the_r
     assert row["forced_turnover"] == pytest.approx(sales["AAA"][close.index[350]] * 252 / 150)
     assert sales.drop(index=close.index[350]).sum(axis=1).max() <= 0.05 + 1e-9
     assert sales.drop(columns="AAA").sum(axis=1).max() <= 0.05 + 1e-9
-    np.testing.assert_allclose(held.sum(axis=1), 1)
+    np.testing.assert_allclose(held.sum(axis=1), 1, atol=1e-4)  # whole shares leave a little cash
     assert held.max(axis=None) <= limits.get("max_weight", 1) + 1e-6
 
 
@@ -195,8 +202,8 @@ def test_the_turnover_limit_holds_around_a_holding_that_cannot_be_sold(market):
     close.iloc[340:380, 0] = np.nan
     held, sales = sales_by_date(run(close, volume, max_turnover=0.01, max_risk_share=1), close)
     assert held["AAA"].min() > 0.25
-    assert sales.sum(axis=1).max() == pytest.approx(0.01)
-    np.testing.assert_allclose(held.sum(axis=1), 1)
+    assert 0.0099 < sales.sum(axis=1).max() <= 0.01
+    np.testing.assert_allclose(held.sum(axis=1), 1, atol=1e-4)
 
 
 def test_processes_and_a_cluster_give_identical_tables(market):

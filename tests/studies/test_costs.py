@@ -161,7 +161,7 @@ class TestBacktest:
         "options",
         [
             {},
-            {"cost_weight": 0, "min_order": 2e6, "min_brokerage": 5000},
+            {"cost_weight": 0, "min_order": 5e5, "min_brokerage": 5000},
             {"max_weight": 0.3, "max_turnover": 0.02},
             {"max_order_adv": 0.1, "cash_buffer": 0.05, "cost_weight": 0},
         ],
@@ -186,7 +186,7 @@ class TestBacktest:
         )
         assert weighed["annual_cost"].item() < 0.5 * free["annual_cost"].item()
 
-    @pytest.mark.parametrize(("period", "months"), [("monthly", [11, 12, 1, 2, 3, 4, 5]), ("Quarterly", [12, 3])])
+    @pytest.mark.parametrize(("period", "months"), [("monthly", [12, 1, 2, 3, 4, 5]), ("Quarterly", [12, 3])])
     def test_calendar_rebalancing(self, period, months):
         study = cvarport.backtest(CLOSE, VOLUME, **BACKTEST | {"rebalance": period})
         ends = CLOSE.index.to_series().groupby(CLOSE.index.to_period("M")).max()

@@ -143,7 +143,7 @@ def _step(
         legs[strategy] = Leg(
             target,
             period,
-            forecasts * period.invested[:, None],
+            forecasts * (period.invested[:, None] if task.settings.max_cvar else plan[0]),
             result.past_returns.get(strategy),
             was_solved or isinstance(decision, Decision),
             event,
