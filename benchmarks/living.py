@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 import cvarport
+from cvarport.market.actions import Action
 
 VALUE = 150e6
 STOCKS = 24
@@ -24,6 +25,8 @@ MANDATE = {
 CVAR_BUDGET = 0.035
 # Shares of the value that come in or go out, by the morning of the year.
 FLOWS = {30: 0.1, 95: -0.05, 160: 0.03, 215: -0.1}
+# The morning check stops to ask about Iluka's demerger of Deterra, and this is the analyst's answer.
+RULINGS = (Action("ILU", pd.Timestamp("2020-10-23"), "drop"),)
 
 
 def live(prices, days, mandate, flows, folder, **order_rules):
@@ -54,6 +57,8 @@ def live(prices, days, mandate, flows, folder, **order_rules):
                 "cash": book.cash / last.tables["risk"]["value"][0],
                 "fails_after": cvarport.assess(prices, holdings=book, end=day, **common).breached,
             }
+            if last.exit_status:
+                print(f"{day:%F}: {cvarport.summary(last).splitlines()[0]} {last.rebalance.conflict}", file=sys.stderr)
         since = keep(last, folder / f"{day:%F}")
         rows.append(row)
     return pd.DataFrame(rows)
@@ -80,7 +85,7 @@ def figures(year):
         "Traded in a rebalance, median": f"{rebalances['traded'].median():.1%}",
         "Orders that exited 3": int((ordered["status"] == 3).sum()),
         "Books that failed after exit 0": int(ordered.query("status == 0")["fails_after"].sum()),
-        "Days that needed orders and had none": int((ordered["orders"] == 0).sum()),
+        "Days with no order, as the book was already the closest": int((ordered["orders"] == 0).sum()),
     }
 
 
@@ -94,7 +99,8 @@ def fund_of(everything, year):
     groups = {ticker: f"Group {number % 4 + 1}" for number, ticker in enumerate(size.sort_values().index)}
     prices = cvarport.Prices.from_frames(known.close[tickers], known.volume[tickers])
     days = known.close.index[known.close.index >= opening.margins.returns.dates[-1]]
-    return replace(prices, groups=groups), days, {**MANDATE, "benchmark": size / size.sum()}
+    rulings = tuple(one for one in RULINGS if one.ticker in tickers)
+    return replace(prices, groups=groups, actions=rulings), days, {**MANDATE, "benchmark": size / size.sum()}
 
 
 def main(years):

@@ -241,7 +241,7 @@ UNSET = [
         "--max-risk-share",
         "1.5 over the most stocks that may be held",
         "0.375",
-        "--top 4 --headroom 0 --rebalance 500",
+        "--top 4 --headroom 0 --window 395",
     ),
     ("risk", "--max-risk-share", "no cap", "1", ""),
     ("risk", "--portfolio-value", "1,000,000", "1000000", "--holdings weights.csv"),
@@ -295,11 +295,11 @@ def test_the_first_example_runs_anywhere_and_the_others_are_valid(command, monke
 def test_an_option_with_no_effect_is_pointed_out_only_as_a_flag_and_the_outputs_use_the_helps_words(
     inputs, cli, tmp_path
 ):
-    flags = shlex.split(f"{DATA} {BASE['risk']} --cost-bps 25 --no-nearest-feasible")
+    flags = shlex.split(f"{DATA} {BASE['risk']} --cost-weight 2 --no-nearest-feasible")
     typed = cli("risk", *flags, "--out", tmp_path / "typed")
     assert typed.status == 0
     (line,) = [line for line in typed.err.splitlines() if "no effect" in line]
-    assert line.endswith("--cost-bps, --nearest-feasible have no effect on cvarport risk.")
+    assert line.endswith("--cost-weight, --nearest-feasible have no effect on cvarport risk.")
 
     shown = entries("risk")
     sheet = pd.read_excel(tmp_path / "typed/risk.xlsx", "Settings", header=None, engine="calamine").dropna()
@@ -310,7 +310,7 @@ def test_an_option_with_no_effect_is_pointed_out_only_as_a_flag_and_the_outputs_
         assert "no cap" in described["--max-risk-share"]
         assert [option for option, meaning in described.items() if meaning not in shown.get(option, "")] == []
 
-    assert tomllib.loads(recipe)["cost_bps"] == 25
+    assert tomllib.loads(recipe)["cost_weight"] == 2
     repeated = cli("risk", tmp_path / "typed/recipe.toml", "--out", tmp_path / "repeated")
     assert repeated.status == 0
     assert "no effect" not in repeated.err

@@ -9,7 +9,6 @@ import pytest
 from support import ROOT, read_table, table_bytes
 
 import cvarport
-from cvarport.margins import garch
 from cvarport.market.cache import cache_folder
 
 FORMATS = ROOT / "tests/formats"
@@ -23,35 +22,22 @@ def test_a_format_1_recipe(cli):
 
 
 @pytest.mark.parametrize(("study", "command"), [("horizon", "run"), ("scenario", "run"), ("backtest", "backtest")])
-def test_a_recipe_saved_by_the_first_release_repeats_its_tables_and_saves_as_the_new_format(
-    cli, study, command, monkeypatch
-):
-    """The release left its volatilities about 1e-5 from their optimum, and its scenario CVaR 0.04% above."""
-    # Further starts find one stock a better fit than the release did.
-    monkeypatch.setattr(garch, "RIDGE_STARTS", garch.RIDGE_STARTS[:3])
+def test_a_recipe_saved_by_the_first_release_repeats_its_tables_and_saves_as_the_new_format(cli, study, command):
+    """Plain extrapolation is gone, so the tables of ``run`` are what 0.2.0 made of these recipes without it.
+
+    A horizon's tail now comes from the portfolio's own stocks alone, which moves it a little.
+    """
     saved = FORMATS / "release-0.1.0" / study
     assert "keeps that release's method" in cli(command, saved / "recipe.toml", "--out", "out").err
     for path in saved.glob("*.csv"):
         expected = pd.read_csv(path).select_dtypes("number")
         found = read_table("out", path.stem)[expected.columns]
-        if path.stem == "stress_shock":
-            # The release's plain extrapolation overstated what a shock does to the other stocks.
-            assert (found["expected_loss"] < expected["expected_loss"]).all()
-            found, expected = (
-                table.drop(columns=["expected_loss", "tail_loss"], errors="ignore") for table in (found, expected)
-            )
         if study == "backtest":
             # Its limits held on each model's own risk shares, and not on the yardstick's.
             pd.testing.assert_frame_equal(found[["realised_cvar"]], expected[["realised_cvar"]], rtol=5e-3)
             is_baseline = pd.read_csv(path)["model"] == "baseline"
             found, expected = (table.loc[is_baseline, ["realised_cvar", "turnover"]] for table in (found, expected))
-        if (study, path.stem) == ("scenario", "comparison"):
-            least = pd.read_csv(path)["portfolio"] == "min_cvar"
-            assert (found["model_cvar"] < expected["model_cvar"])[least].all()
-            shares = [name for name in expected if "var" not in name]
-            pd.testing.assert_frame_equal(found[shares], expected[shares], atol=3e-3, rtol=0)
-            found, expected = (table.drop(columns=shares) for table in (found, expected))
-        pd.testing.assert_frame_equal(found, expected, atol=5e-5, rtol=0)
+        pd.testing.assert_frame_equal(found, expected, atol=2e-4, rtol=3e-3 if study == "horizon" else 0)
     assert tomllib.loads(Path("out/recipe.toml").read_text(encoding="utf-8"))["format"] == 3
     assert cli(command, "out/recipe.toml", "--out", "again").status == 0
     assert table_bytes("again") == table_bytes("out")

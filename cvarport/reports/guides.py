@@ -107,7 +107,7 @@ BACKTEST = Guide(
         "top": "use only this many eligible stocks: the most traded, on each decision date",
         "portfolio_value": "dollars in the fund at every rebalance, for its orders and their impact (unset: 1,000,000)",
         "max_turnover": "most to trade at a rebalance: half of buys plus sells, over the value",
-        "expected_returns": "file of ticker, annual return and the date of each forecast, for --min-return and max_return",
+        "expected_returns": "file of ticker, annual return and date, for --min-return and max_return",
         "cash_rate": "what cash earns a year",
         "horizon": "trading days of the loss that is minimised and limited; the results are scored by the day",
         "seed": "for the search, the scenarios and the tests' bootstraps",

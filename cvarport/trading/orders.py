@@ -86,6 +86,9 @@ class OrderPlanner:
             reachable = replace(reachable, budget=invested + leeway + rounded.costs.sum() / self.book.value)
         elif invested > reachable.budget + TOLERANCE:  # nor is the cash buffer
             reachable = replace(reachable, budget=invested)
+        unchanged = Trade(self.book, np.zeros(target.size), self.mandate.cost)
+        if self._is_as_good_as_held(target) and not broken_by(unchanged, reachable):
+            return unchanged
         # The default cap is worth keeping to, but never at the price of a limit that the user set.
         lenient = tuple(
             one.loosened(self.default_leeway * one.bound) if one.is_default else one for one in reachable.limits
@@ -98,6 +101,12 @@ class OrderPlanner:
             if found and found.after.cash - rounded.after.cash <= most_idle * self.book.value:
                 return found
         return rounded
+
+    def _is_as_good_as_held(self, target: Floats) -> bool:
+        """Whether every order would be less than a share, or go mostly on its brokerage."""
+        sizes = np.abs(target - self.book.weights) * self.book.value
+        is_slight = sizes < np.fmax(self.book.prices, 2 * self.mandate.cost.minimum)
+        return bool(np.all((sizes == 0) | (is_slight & (target > 0))))
 
     def _is_budget(self, limit: Limit) -> bool:
         """A CVaR budget that placing money again has passed can always be met by placing less."""

@@ -407,7 +407,7 @@ def test_risk_needs_only_holdings_and_fetches_its_driver(yahoo, cli, tmp_path):
     assert result.status == 0, result.err
     assert read_table("out", "risk")["value"][0] == pytest.approx(CLOSE.iloc[-1, :2] @ [1000, 2000] + 900)
     assert list(read_table("out", "positions")["ticker"]) == ["AAA", "BBB", "GONE"]
-    assert "move the next Sydney day: GC=F" in result.out
+    assert list(read_table("out", "stress_shock")["ticker"]) == ["GC=F"]
     assert cli("risk", "out/recipe.toml", "--out", "again").status == 0
     assert table_bytes("again") == table_bytes("out")
 

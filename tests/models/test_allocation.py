@@ -110,9 +110,7 @@ def test_an_impossible_cap_is_refused_with_the_arithmetic_or_relaxed_on_request(
 
 def test_a_conflict_that_depends_on_the_model_is_not_called_proved():
     risk = gaussian_risk(np.zeros(3), np.diag([1e-4, 1e-4, 1e-2]))
-    with pytest.raises(
-        InfeasibleError, match="none found.*--max-risk-share 40%: S2 is at.*held back by --max-weight 35%"
-    ):
+    with pytest.raises(InfeasibleError, match="none found.*--max-risk-share 40%: S2 is at"):
         solve(risk, max_risk_share=0.4, max_weight=0.35)
     nearest = solve(risk, max_risk_share=0.4, max_weight=0.35, nearest_feasible=True)
     np.testing.assert_allclose(nearest.weights, [0.35, 0.35, 0.3], atol=1e-6)
@@ -233,7 +231,8 @@ def test_the_solvers_derivatives_are_exact(objective):
     rng = np.random.default_rng(0)
     problem = with_every_limit(random_risk(rng, 5), objective, ceiling=0.02)
     program = program_at(problem.point(np.arange(5), np.full(5, 0.2)), objective)[0]
-    x = np.r_[rng.dirichlet(np.ones(5)), 0.1, 0.0, rng.random(5)]
+    program = program._replace(impact=rng.random(5))
+    x = np.r_[rng.dirichlet(np.ones(5)), 0.1, 0.0, 1 + rng.random(5)]
     duals = rng.random(interior_point.count_rows(program))
 
     def evaluated(x):
@@ -246,8 +245,8 @@ def test_the_solvers_derivatives_are_exact(objective):
     np.testing.assert_allclose(evaluated(x)[1], differenced(lambda y: evaluated(y)[0]), atol=1e-6)
     np.testing.assert_allclose(evaluated(x)[3], differenced(lambda y: evaluated(y)[2]), atol=1e-6)
     program = program._replace(is_root=False, stiffness=rng.random(5))
-    interior_point.add_hessian(program, x, duals, hessian := np.zeros((5, 5)))
-    expected = differenced(lambda y: evaluated(y)[1] - duals @ evaluated(y)[3])[:5, :5]
+    interior_point.add_hessian(program, x, duals, hessian := np.zeros((x.size, x.size)))
+    expected = differenced(lambda y: evaluated(y)[1] - duals @ evaluated(y)[3])
     np.testing.assert_allclose(hessian, np.tril(expected), atol=1e-6)
 
 

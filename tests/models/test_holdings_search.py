@@ -41,7 +41,7 @@ either_form = pytest.mark.parametrize("make_risk", [random_risk, random_scenario
 def problem_of(risk, **settings):
     limits = Limits(**{"max_risk_share": 1} | settings)
     groups = {ticker: str(place % 3) for place, ticker in enumerate(risk.tickers)}
-    current = {"S0": 0.4, "S1": 0.3, "S2": 0.3} if limits.counts_trades else None
+    current = {"S0": 0.4, "S1": 0.3, "S2": 0.3} if limits.needs_a_book else None
     return Problem(risk, mandate_of(risk.tickers, limits, groups=groups, current=current), LeastCVaR())
 
 

@@ -161,7 +161,7 @@ class TestBacktest:
         "options",
         [
             {},
-            {"cost_weight": 0, "min_order": 5e5, "min_brokerage": 5000},
+            {"cost_weight": 0, "min_order": 1e5, "min_brokerage": 5000},
             {"max_weight": 0.3, "max_turnover": 0.02},
             {"max_order_adv": 0.1, "cash_buffer": 0.05, "cost_weight": 0},
         ],

@@ -313,7 +313,9 @@ def test_a_backtest_reviews_the_cash_pays_for_it_and_earns_on_it():
     close.iloc[-38:] *= np.exp(np.random.default_rng(0).normal(0, 0.06, (38, 1)).cumsum(axis=0))
     study = cvarport.backtest(close, window=599, rebalance=50, max_cvar=0.015, cash_rate=0.05, jobs=1, **CONVEX)
     daily = study.tables["backtest_daily"].query("portfolio == 'min_cvar'").reset_index()
-    np.testing.assert_allclose(daily["cvar"][::5] / daily["cvar"][::50].repeat(10).to_numpy(), 1, rtol=1e-6)
+    np.testing.assert_allclose(
+        daily["cvar"][::5] / daily["cvar"][::50].repeat(10).to_numpy(), 1, rtol=2e-4
+    )  # a refit's orders are in whole shares
     assert daily["cvar"][::5].max() <= 0.015 + 1e-12
     assert daily["cash"].iloc[-1] > daily["cash"][50] + 0.15
     first = study.tables["backtest_weights"].query("portfolio == 'min_cvar'").head(8)["weight"].to_numpy()

@@ -362,6 +362,6 @@ def test_a_fund_lives_through_two_months_by_the_routine(tmp_path):
     }
     figures = living.figures(living.live(prices, close.index[-41:], mandate, {10: 0.1, 25: -0.1}, tmp_path))
     assert 0 < figures["Alarms"] <= figures["Mornings"] / 5
-    assert figures["Books that failed after exit 0"] == figures["Days that needed orders and had none"] == 0
-    assert figures["Orders that exited 3"] == 0
+    assert figures["Books that failed after exit 0"] == figures["Orders that exited 3"] == 0
+    assert figures["Days with no order, as the book was already the closest"] == 0
     assert figures["Orders in a cure, median"] <= 6

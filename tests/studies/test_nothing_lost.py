@@ -87,7 +87,7 @@ def test_a_backtest_that_cannot_be_saved_is_not_lost_and_a_damaged_refit_is_done
     with monkeypatch.context() as patch:
         patch.setattr(output, "write_inputs", no_space)
         assert cli(*BACKTEST, "--out", "out").status == 2
-    saved = sorted(cache_folder().glob("checkpoints/*"))
+    saved = sorted(cache_folder().glob("checkpoints/*"), key=lambda file: -file.stat().st_mtime_ns)
     for file, place in zip(saved, (60, -200), strict=False):
         content = bytearray(file.read_bytes())
         content[place] ^= 1

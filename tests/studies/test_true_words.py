@@ -133,7 +133,7 @@ def test_the_hardest_order_is_named_first_and_no_true_breach_is_put_down_to_roun
     volume = volume * np.geomspace(1, 0.01, 16)
     study = cvarport.compare(close, volume, cash=1e9, max_risk_share=0.05, nearest_feasible=True, models="sample")
     hardest = study.tables["trades"].set_index("ticker")["share_of_turnover"].idxmax()
-    assert f"may move the price: {hardest} " in words_of(study)
+    assert f"spread them out: {hardest} " in words_of(study)
     assert "In whole shares" not in words_of(study)
 
 

@@ -109,7 +109,7 @@ def behind_the_decision(study: BookStudy, book: BookRisk, subject: str) -> dict[
         "shocks": Section(
             f"Shocks to {subject}",
             tables.shocks_table(book).rename(columns={"ticker": "scenario"}),
-            "Each is one day's move, carried to the other stocks by the fitted dependence, or from a driver by its betas.",
+            "Each is one day's move, carried to the other stocks by the fitted dependence or a driver's betas.",
             part="details",
         ),
         "worst": Section(
