@@ -127,8 +127,8 @@ def test_threads_pass_on_an_error():
 
 @pytest.fixture
 def impatient(monkeypatch):
-    monkeypatch.setattr(workers, "CLUSTER_WAIT_SECONDS", 3)
-    monkeypatch.setattr(workers, "CLUSTER_SILENCE_SECONDS", 3)
+    monkeypatch.setattr("cvarport.studies.cluster.CLUSTER_WAIT_SECONDS", 3)
+    monkeypatch.setattr("cvarport.studies.cluster.CLUSTER_SILENCE_SECONDS", 3)
 
 
 @pytest.fixture

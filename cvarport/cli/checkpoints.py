@@ -29,7 +29,8 @@ class DiskCheckpoints:
         self._warned = False
 
     def _file(self, key: str) -> Path:
-        self._used.add(file := self.folder / f"{self._code}-{key}.pickle")
+        file = self.folder / f"{self._code}-{key}.pickle"
+        self._used.add(file)
         return file
 
     def get(self, key: str, /) -> Any:

@@ -67,8 +67,9 @@ def _entry(name: str, field: FieldInfo, meaning: str, width: int) -> str:
         if len(choices) <= MOST_CHOICES_IN_PLACEHOLDER:
             placeholder = "|".join(choices)
         else:
-            meaning += f": one of {', '.join(choices)}" * (not takes_many(field))
-    if default := _as_typed(field.default):
+            meaning += "" if takes_many(field) else f": one of {', '.join(choices)}"
+    default = _as_typed(field.default)
+    if default:
         meaning += f" (default: {default})"
     head = f"  {flag(name)} {placeholder}{' ...' * takes_many(field)}".rstrip()
     indent = " " * TEXT_COLUMN

@@ -255,7 +255,8 @@ def fit_margins(returns: Returns, settings: MarginSettings | None = None) -> Mar
     Margins
     """
     settings = settings or MarginSettings()
-    if (short := returns.log.columns[returns.log.count() < FEWEST_RETURNS]).size:
+    short = returns.log.columns[returns.log.count() < FEWEST_RETURNS]
+    if short.size:
         raise DataError(f"A volatility model needs {FEWEST_RETURNS} returns, and {name_some(short)} has fewer.")
     columns = zip(returns.tickers, returns.daily.to_numpy().T, strict=True)
     fits = {ticker: _fit_stock(ticker, daily, settings) for ticker, daily in columns}

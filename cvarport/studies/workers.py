@@ -9,9 +9,8 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError
 from contextlib import AbstractContextManager, suppress
-from functools import cache
+from functools import cache, partial
 from multiprocessing.connection import Connection
 from typing import Any, Generic, TypeVar
 
@@ -19,12 +18,10 @@ import psutil
 import scipy.linalg  # noqa: F401  (its BLAS must be loaded before the controller looks for libraries)
 from threadpoolctl import ThreadpoolController
 
-from cvarport.errors import DataError
+from cvarport.studies.cluster import on_cluster
 
 # Below this, the work on one set of stocks is mostly in Python, where threads only take turns.
 PARALLEL_STOCKS = 100
-CLUSTER_WAIT_SECONDS = 10
-CLUSTER_SILENCE_SECONDS = 60
 KILL_SECONDS = 5
 WATCH_SECONDS = 0.5
 # Results can be large, so helpers rest while this many for each wait to be used.
@@ -54,7 +51,7 @@ def run_each(
 ) -> Iterator[Result]:
     """``function(*task)`` for each task, in order: here, in `jobs` processes, or on a Dask cluster."""
     if scheduler:
-        return _on_cluster(function, iter(tasks), scheduler)
+        return on_cluster(partial(_call_on_one_thread, function), iter(tasks), scheduler)
     if jobs == 1 or len(tasks) <= 1:
         return (_call_on_one_thread(function, task) for task in tasks)
     return _with_helpers(function, tasks, jobs)
@@ -198,58 +195,3 @@ def share_between_threads(
     pool = Parallel(n_jobs=jobs or -1, backend="threading", return_as="generator", batch_size=1)
     results: Iterator[Result] = pool(delayed(function)(*task) for task in tasks)
     return results
-
-
-def _on_cluster(function: Callable[..., Result], tasks: Iterator[tuple[Any, ...]], address: str) -> Iterator[Result]:
-    try:
-        from distributed import Client
-    except ImportError:
-        raise DataError('--scheduler needs Dask. Run: pip install ".[dask]"') from None
-    try:
-        client = Client(address, timeout=CLUSTER_WAIT_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise DataError(f"The Dask scheduler at {address} could not be reached: {error}") from None
-    try:
-        # Each task carries its own data, so only enough are sent to keep the workers busy.
-        running: deque[Any] = deque()
-        for task in tasks:
-            threads = _threads_of(client, address)
-            running.append(client.submit(_call_on_one_thread, function, task, pure=False))
-            if len(running) > 3 * threads:
-                yield _result_of(running.popleft(), client, address)
-        while running:
-            yield _result_of(running.popleft(), client, address)
-    finally:
-        with suppress(TimeoutError):
-            client.close(timeout=CLUSTER_WAIT_SECONDS)
-
-
-def _threads_of(client: Any, address: str) -> int:
-    """How many the cluster's workers have. If there are no workers, they get a while to join."""
-    deadline = time.monotonic() + CLUSTER_WAIT_SECONDS
-    while True:
-        try:
-            threads: dict[str, int] = client.nthreads(callback_timeout=CLUSTER_SILENCE_SECONDS)
-        # A client that has lost its scheduler has None in its place.
-        except (OSError, AttributeError):
-            raise DataError(f"The Dask scheduler at {address} has stopped answering.") from None
-        if threads:
-            return sum(threads.values())
-        if time.monotonic() > deadline:
-            raise DataError(f"The Dask scheduler at {address} has no workers.")
-        time.sleep(WATCH_SECONDS)
-
-
-def _result_of(future: Any, client: Any, address: str) -> Any:
-    """A task may take any time, but only while there are workers. The scheduler drops those that fall silent."""
-    from distributed import KilledWorker
-
-    while True:
-        try:
-            return future.result(timeout=CLUSTER_SILENCE_SECONDS)
-        except (CancelledError, KilledWorker) as error:
-            raise DataError(f"The Dask cluster at {address} lost a task: {error}") from None
-        except TimeoutError:
-            if future.status == "error":
-                raise  # the task's own
-            _threads_of(client, address)

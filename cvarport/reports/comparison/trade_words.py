@@ -49,11 +49,14 @@ def _order_sentence(study: Comparison, rebalance: Rebalance) -> str:
 
 def _what_it_buys(study: Comparison, rebalance: Rebalance) -> str:
     now, after, currency = study.books[NOW], study.books[AFTER], study.prices.currency
+    trade = rebalance.trade
+    of_flow = study.mandate.fund.flow_in(trade.values.sum() / trade.before.value)
+    beside = ", beside the flow," if of_flow else ""
     change = 100 * (after.cvar - now.cvar)
     amount = money(abs(after.cvar * after.value - now.cvar * now.value), currency)
     sentence = (
-        f"That turns over {rebalance.trade.turnover:.1%} of the book to {'cut' if change <= 0 else 'raise'} the "
-        f"CVaR by {abs(change):.2f} points ({amount})."
+        f"That turns over {trade.turnover - of_flow / 2:.1%} of the book{beside} to "
+        f"{'cut' if change <= 0 else 'raise'} the CVaR by {abs(change):.2f} points ({amount})."
     )
     for name, part in zip(("A quarter", "Half"), rebalance.parts[1:-1], strict=True):
         broken = "" if part.status == "ok" else ", but break a limit of the target's"

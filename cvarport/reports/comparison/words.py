@@ -95,8 +95,9 @@ def _figures(study: Comparison) -> str:
 
     if study.holds_stocks:
         return (
-            f"{date} the book is worth {money(value, currency)}{_after_flow(study)}"
-            f"{shared.others_phrase(study.books[NOW].book, currency)}. Its {measure} is {cvar(NOW)} now, and "
+            f"{date} the book is worth {money(value, currency)}"
+            f"{shared.others_phrase(study.books[NOW].book, currency)}{_after_flow(study)}. "
+            f"Its {measure} is {cvar(NOW)} now, and "
             f"{cvar(AFTER)} after the orders."
         )
     if study.rebalance:
@@ -113,7 +114,7 @@ def _figures(study: Comparison) -> str:
 
 def _after_flow(study: Comparison) -> str:
     cash = study.settings.cash
-    return f" once {money(-cash, study.prices.currency)} is withdrawn" if cash < 0 else ""
+    return f", once {money(-cash, study.prices.currency)} is withdrawn" if cash < 0 else ""
 
 
 def _source(study: Comparison) -> str:

@@ -175,7 +175,10 @@ def _fallback(strategy: Strategy, result: Decided, last: Step | None, books: Boo
 
 def _forecasts(result: Decided, strategy: Strategy, weights: "pd.Series[float]", blank: Floats) -> Floats:
     """A holding that the yardstick does not cover, such as a suspended one, is taken to be as risky as the rest."""
-    if result.ahead is None or not (covered := in_order(weights, result.ahead.tickers, 0.0)).any():
+    if result.ahead is None:
+        return blank
+    covered = in_order(weights, result.ahead.tickers, 0.0)
+    if not covered.any():
         return blank
     tail = result.tails.get(strategy, result.tails[EQUAL_WEIGHT])
     return result.ahead.deviations(covered)[:, None] * tail
