@@ -71,7 +71,7 @@ def _entry(name: str, field: FieldInfo, meaning: str, width: int) -> str:
     default = _as_typed(field.default)
     if default:
         meaning += f" (default: {default})"
-    head = f"  {flag(name)} {placeholder}{' ...' * takes_many(field)}".rstrip()
+    head = f"  {flag(name)} {placeholder}{' ...' if takes_many(field) else ''}".rstrip()
     indent = " " * TEXT_COLUMN
     text = textwrap.fill(meaning, width, initial_indent=indent, subsequent_indent=indent, break_on_hyphens=False)
     return head + text[len(head) :] if len(head) + 2 <= TEXT_COLUMN else f"{head}\n{text}"
