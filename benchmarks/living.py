@@ -22,7 +22,12 @@ MANDATE = {
     "group_weights": {"*": (None, 0.35)},
     "max_tracking_error": 0.08,
 }
-CVAR_BUDGET = 0.035
+# A CVaR budget is met with cash, and cash is tracking error, so in a storm the second of these contradicts itself.
+VARIANTS = {
+    "": {},
+    ", budget": {"max_cvar": 0.035},
+    ", budget and wider tracking": {"max_cvar": 0.035, "max_tracking_error": 0.15},
+}
 # Shares of the value that come in or go out, by the morning of the year.
 FLOWS = {30: 0.1, 95: -0.05, 160: 0.03, 215: -0.1}
 # The morning check stops to ask about Iluka's demerger of Deterra, and this is the analyst's answer.
@@ -110,7 +115,7 @@ def main(years):
     columns = {}
     for year in years:
         prices, days, mandate = fund_of(everything, year)
-        for name, more in {"": {}, ", with a CVaR budget": {"max_cvar": CVAR_BUDGET}}.items():
+        for name, more in VARIANTS.items():
             with tempfile.TemporaryDirectory() as folder:
                 columns[f"{year}{name}"] = figures(live(prices, days, mandate | more, FLOWS, Path(folder)))
             print(pd.DataFrame(columns).to_string(), flush=True)

@@ -70,9 +70,11 @@ def _heatmaps(study: Comparison) -> Chart:
     layout |= {"coloraxis": {"cmin": -1, "cmax": 1, "colorscale": scale, "colorbar": {"thickness": 10, "len": 0.6}}}
     layout |= {"height": min(1250, 70 + 820 // columns * -(-len(matrices) // columns)) if columns > 1 else 760}
     reading = "Darker pairs move together more; similar stocks are placed side by side, so blocks are sectors."
+    if len(order) < len(study.margins.tickers):
+        reading += f" The {len(order)} largest holdings are shown."
     return Chart(
         "Correlations",
-        reading + f" The {len(order)} largest holdings are shown." * (len(order) < len(study.margins.tickers)),
+        reading,
         traces,
         layout,
     )
@@ -105,7 +107,8 @@ def _graphs(study: Comparison) -> Chart | None:
             listed.add(trace["name"])
     kept = "the links that its common factors leave" if study.settings.lasso == "factor" else "direct links"
     reading = f"The vine routes all dependence through one central stock first; the lasso keeps only {kept}."
-    reading += f" The {MOST_LABELS} largest holdings are shown." * (len(study.margins.tickers) > len(tickers))
+    if len(study.margins.tickers) > len(tickers):
+        reading += f" The {MOST_LABELS} largest holdings are shown."
     return Chart(
         "The vine and the lasso graph",
         reading,
