@@ -41,10 +41,12 @@ class Conflict:
         subject = "These limits conflict" if len(self.limits) > 1 else "This limit cannot be met"
         named = "; ".join(map(str, self.limits))
         verdict = self.proof or f"{subject} (none found, though not proved impossible): {named}."
-        if not self.remedies:
-            return verdict
+        return f"{verdict} {self.advice}".strip()
+
+    @property
+    def advice(self) -> str:
         changes = "; or ".join(" with ".join(map(_advice, one.items())) for one in self.remedies)
-        return f"{verdict} What would do: {changes}."
+        return f"What would do: {changes}." if changes else ""
 
 
 def _advice(change: tuple[Limit, Limit | None]) -> str:

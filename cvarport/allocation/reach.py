@@ -21,10 +21,11 @@ IDLE_CASH = 1e3
 HEADROOM = 1.0
 IDLE_UNDER_A_BUDGET = 0.3
 DEFAULT_CAP = 1e-2
-# Of two cures that trade as much, the one that leaves less risk.
+# Of two portfolios that trade as much, the one that leaves less risk.
 RISK_LEFT = 1e-5
 # A cure leaves out an order smaller than this share of the value, if the limits hold without it.
 DUST = 1e-3
+ORDER_MARGIN = 1.02
 
 
 def within_reach(mandate: Mandate, seed: int) -> Mandate:
@@ -35,20 +36,40 @@ def within_reach(mandate: Mandate, seed: int) -> Mandate:
     if found is not None:
         return replace(mandate, admitted=found, nearest_feasible=False)
     stated = mandate.as_stated()
-    demands = [*_demands(mandate), Demand(_part(stated, is_default=True), DEFAULT_CAP, DEFAULT_CAP)]
+    default = _part(stated, is_default=True)
+    weights = _closest(mandate, default, seed)
+    if mandate.current.any() and any(
+        level.is_breached and level.limit.is_default for level in _levels(default, weights)
+    ):
+        # The quickest way to dilute a risk share is to buy the wildest stock, so our own cap is not chased in vain.
+        weights = _closest(mandate, replace(default, admitted=mandate.current), seed)
+    is_short = weights.sum() < mandate.budget - TOLERANCE and not mandate.terms.most_cvar
+    budget = float(weights.sum()) if is_short or weights.sum() > mandate.budget + TOLERANCE else mandate.budget
+    return replace(mandate, admitted=weights, budget=budget, nearest_feasible=False)
+
+
+def _closest(mandate: Mandate, default: Mandate, seed: int) -> Floats:
+    stated = mandate.as_stated()
+    demands = [*_demands(mandate), Demand(default, DEFAULT_CAP, DEFAULT_CAP)]
     idle = IDLE_UNDER_A_BUDGET if mandate.terms.most_cvar else IDLE_CASH
-    search = Closest(demands, mandate.fund.yardstick, invested_range(stated), -idle)
+    search = Closest(demands, mandate.fund.yardstick, invested_range(stated), _price_of_risk(mandate) - idle)
     best = search.starting_from(mandate.current if mandate.current.any() else mandate.equal_weights)
     if breaches(stated, best[1]):
         # The limits may be met far from the book.
         other = _meeting(stated.as_set(), seed)
-        best = min(
-            best, search.starting_from(mandate.equal_weights if other is None else other), key=lambda one: one[0]
-        )
-    weights = best[1]
-    is_short = weights.sum() < mandate.budget - TOLERANCE and not mandate.terms.most_cvar
-    budget = float(weights.sum()) if is_short or weights.sum() > mandate.budget + TOLERANCE else mandate.budget
-    return replace(mandate, admitted=weights, budget=budget, nearest_feasible=False)
+        start = mandate.equal_weights if other is None else other
+        best = min(best, search.starting_from(start), key=lambda one: one[0])
+    return best[1]
+
+
+def _price_of_risk(mandate: Mandate) -> Floats:
+    start = mandate.current if mandate.current.any() else mandate.equal_weights
+    marginal = mandate.fund.yardstick.cvar_and_gradient(start)[1]
+    return np.asarray(RISK_LEFT * marginal / np.abs(marginal).max())
+
+
+def _levels(mandate: Mandate, weights: Floats) -> list[Level]:
+    return [level for level in mandate.levels(weights, mandate.fund.yardstick) if not mandate.is_excused(level)]
 
 
 def cure(aimed: Mandate, least_orders: Floats) -> Floats:
@@ -60,13 +81,11 @@ def cure(aimed: Mandate, least_orders: Floats) -> Floats:
     stated = mandate.as_stated()
     if not breaches(stated, now) and now.sum() <= mandate.fund.investable + TOLERANCE:
         return now
-    marginal = risk.cvar_and_gradient(now if now.any() else mandate.equal_weights)[1]
-    prices = RISK_LEFT * marginal / np.abs(marginal).max()
-    least, most = invested_range(stated)
+    invested, prices = invested_range(stated, may_raise_cash=True), _price_of_risk(mandate)
 
     def cured(pinned: Mask | None, start: Floats) -> tuple[float, Floats]:
         demands = _demands(replace(mandate, pinned=pinned))
-        return Closest(demands, risk, (min(least, LEAST_INVESTED), most), prices).starting_from(start)
+        return Closest(demands, risk, invested, prices).starting_from(start)
 
     best = cured(None, now)
     if breaches(stated, best[1]) and mandate.admitted is not None:
@@ -80,17 +99,18 @@ def cure(aimed: Mandate, least_orders: Floats) -> Floats:
         price, fewer = cured(is_small, np.where(is_small, now, weights))
         if np.isfinite(price) and {level.key for level in breaches(stated, fewer)} <= unavoidable:
             return fewer
-    return weights
+    # A sale that is needed, but too small to place, is made larger.
+    largest = np.minimum(least_orders * ORDER_MARGIN, mandate.terms.most_sale)
+    return np.where(weights < now, np.clip(now - largest, 0.0, weights), weights)
 
 
 def breaches(mandate: Mandate, weights: Floats) -> list[Level]:
     """Of the user's limits, but for those of holdings that are not to be traded."""
-    levels = mandate.levels(weights, mandate.fund.yardstick)
-    return [one for one in levels if one.is_breached and not (one.limit.is_default or mandate.is_excused(one))]
+    return [level for level in _levels(mandate, weights) if level.is_breached and not level.limit.is_default]
 
 
-def invested_range(mandate: Mandate) -> tuple[float, float]:
-    """What the weights may sum to. Cash is raised only to meet a CVaR budget, or as the rules for orders allow."""
+def invested_range(mandate: Mandate, may_raise_cash: bool = False) -> tuple[float, float]:
+    """What the weights may sum to. A rebalance raises cash only to meet a CVaR budget."""
     now, terms, flow = float(mandate.current.sum()), mandate.terms, mandate.fund.flow
     sales = float(np.minimum(mandate.current, terms.most_sale) @ ~mandate.fixed)
     purchases = float(np.sort(mandate.box[1])[::-1][: mandate.most_holdings].sum())
@@ -100,7 +120,7 @@ def invested_range(mandate: Mandate) -> tuple[float, float]:
     most = max(mandate.budget, now - sales)
     # A book with no stocks meets most limits, but is no answer.
     least = min(most, now or purchases)
-    return (min(least, LEAST_INVESTED * most) if terms.most_cvar else least), most
+    return (min(least, LEAST_INVESTED * most) if terms.most_cvar or may_raise_cash else least), most
 
 
 def order_rules(mandate: Mandate) -> Demand:

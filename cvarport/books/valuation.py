@@ -176,14 +176,14 @@ def _valued(line: OtherLine, statement: Statement, total: float, currency: str) 
 
 
 def _cash(statement: Statement, added: float, total: float, currency: str | None) -> tuple[float, list[str]]:
-    """All the cash, with notes on where it came from. Unless some is `added`, what weights leave is cash."""
+    """All the cash, with notes on where it came from. What weights leave is cash."""
     notes = []
     cash = statement.cash + statement.cash_weight * total
     if cash:
         beside = f", beside --cash {money(added, currency, 2)}" if added else ""
         notes.append(f"The holdings include {money(cash, currency, 2)} in cash{beside}.")
     rest = 1 - statement.total_weight
-    if statement.is_weights and added <= 0 and rest > 1e-9:
+    if statement.is_weights and rest > 1e-9:
         notes.append(f"The {percent(rest)} that the weights leave is taken to be cash.")
         cash += rest * total
     return cash + added, notes

@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+import re
 from typing import Any, NoReturn
 
 import cvarport
@@ -23,17 +24,29 @@ class _Parser(argparse.ArgumentParser):
 
 def parse_arguments(arguments: list[str]) -> tuple[str, str | None, dict[str, Any]]:
     """The command, its recipe if one is named, and the settings given as flags."""
-    parsed, unknown = _parser().parse_known_args(arguments)
+    parsed, unknown = _parser().parse_known_args(_with_negatives_joined(arguments))
     values = vars(parsed)
     chosen = values.pop("command")
     guide = COMMANDS[chosen].guide
     if unknown:
         hint = suggestion(unknown[0], map(flag, guide.describe(options_of(chosen))))
         raise DataError(f"cvarport {chosen} does not take {unknown[0]}.{hint}")
-    if unused := [flag(name) for name in values if name in guide.unused]:
+    unused = [flag(name) for name in values if name in guide.unused]
+    if unused:
         verb = "has" if len(unused) == 1 else "have"
         logging.getLogger("cvarport").warning("%s %s no effect on cvarport %s.", ", ".join(unused), verb, chosen)
     return chosen, values.pop("recipe", None), values
+
+
+def _with_negatives_joined(arguments: list[str]) -> list[str]:
+    """argparse takes a value such as -1.5e7 or -2% for an option, unless it follows an equals sign."""
+    joined: list[str] = []
+    for argument in arguments:
+        if re.match(r"-[\d.]", argument) and joined and re.fullmatch(r"--[a-z-]+", joined[-1]):
+            joined[-1] += f"={argument}"
+        else:
+            joined.append(argument)
+    return joined
 
 
 def _parser() -> _Parser:

@@ -79,7 +79,8 @@ def prepare(prices: Prices, given: Inputs, settings: ModelSettings) -> Prepared:
     flow = 0.0
     if book and isinstance(settings, MeasureSettings):
         _require_value(book, settings.cash, prices)
-        flow = settings.cash / book.value
+        # An overdraft has to be raised, just as a withdrawal does.
+        flow = (min(settings.cash, book.cash) if book.cash < 0 else settings.cash) / book.value
     universe = {ticker: prices.groups.get(ticker, NO_GROUP) for ticker in stocks.tickers}
     value = book.value if book else settings.portfolio_value
     fund = Fund(instruments, forecast, book, value, given.expected_on(forecast.date), universe, flow)

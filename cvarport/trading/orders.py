@@ -28,6 +28,8 @@ MARGIN = 1.02
 # Cash meets any cap on risk shares, but is no answer. These are the most of the value that mending may leave idle.
 MOST_IDLE = 0.25
 MOST_IDLE_FOR_DEFAULT = 0.015
+# More idle cash than this share of the value is worth another try, and a word.
+IDLE_CASH = 0.02
 # Whole shares may add this much, and a share of the dearest stock, to a breach that the target has.
 LEEWAY = 1e-4
 
@@ -82,10 +84,10 @@ class OrderPlanner:
         leeway = LEEWAY + self.coarseness
         reachable = replace(self.mandate.as_stated(), admitted=planned, leeway=leeway)
         invested = float(planned.sum())
-        if invested > reachable.fund.investable + TOLERANCE:  # a withdrawal is not yet all raised
-            reachable = replace(reachable, budget=invested + leeway + rounded.costs.sum() / self.book.value)
-        elif invested > reachable.budget + TOLERANCE:  # nor is the cash buffer
-            reachable = replace(reachable, budget=invested)
+        if invested > reachable.budget + TOLERANCE:  # the cash buffer, or a withdrawal, is not yet all raised
+            budget = invested + leeway + rounded.costs.sum() / self.book.value
+            is_raised = invested <= reachable.fund.investable + TOLERANCE
+            reachable = replace(reachable, budget=min(budget, reachable.fund.investable) if is_raised else budget)
         unchanged = Trade(self.book, np.zeros(target.size), self.mandate.cost)
         if self._is_as_good_as_held(target) and not broken_by(unchanged, reachable):
             return unchanged
@@ -99,8 +101,17 @@ class OrderPlanner:
             wanted = replace(reachable, limits=limits)
             found = mended(rounded, target, wanted, self.least) if broken_by(rounded, wanted) else rounded
             if found and found.after.cash - rounded.after.cash <= most_idle * self.book.value:
-                return found
-        return rounded
+                return self._with_less_idle(found, target, reachable.as_set())
+        rules = [limit for limit in reachable.limits if limit.is_order_rule]
+        after = replace(reachable, limits=tuple(rules)).levels(rounded.after.weights, self.risk, rounded.after.value)
+        return unchanged if any(level.is_breached for level in after) else rounded
+
+    def _with_less_idle(self, trade: Trade, target: Floats, mandate: Mandate) -> Trade:
+        """In a small account, orders that are too small to place can leave much of the money in cash."""
+        if target.sum() - trade.after.weights.sum() <= IDLE_CASH:
+            return trade
+        other = mended(trade, target, mandate, self.least)
+        return other if other and other.after.cash < trade.after.cash - IDLE_CASH * self.book.value else trade
 
     def _is_as_good_as_held(self, target: Floats) -> bool:
         """Whether every order would be less than a share, or go mostly on its brokerage."""

@@ -42,7 +42,7 @@ def whole_shares(
         budget = float(np.clip(budget + cash_left(shares_for(budget, is_rounded=False)) / paying, 0.0, value))
     target = first = shares_for(budget)
     while cash_left(target) < 0:
-        if budget == 0 and cash_left(first) + first @ prices < 0:
+        if budget == 0 and cash >= 0 and cash_left(first) + first @ prices < 0:
             raise InfeasibleError(f"Brokerage on these orders would cost more than the ${value:,.2f} invested.")
         if budget == 0:
             return first

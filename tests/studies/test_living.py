@@ -365,3 +365,73 @@ def test_a_fund_lives_through_two_months_by_the_routine(tmp_path):
     assert figures["Books that failed after exit 0"] == figures["Orders that exited 3"] == 0
     assert figures["Days with no order, as the book was already the closest"] == 0
     assert figures["Orders in a cure, median"] <= 6
+
+
+class TestOrdersInHardPlaces:
+    def test_a_default_cap_out_of_reach_is_not_chased_into_more_risk(self):
+        options = {"cash": 0.05 * VALUE, "max_turnover": 0.01}
+        held = shares(70, 20, 10, 0, 0, 0, 0, 0)
+        capped, free = run(held, max_risk_share=None, **options), run(held, **options)
+        cvar, least = (one.tables["trade_summary"]["cvar"].iloc[-1] for one in (capped, free))
+        assert capped.exit_status == 0
+        assert "The default cap gives way" in words(capped)
+        assert cvar < 1.02 * least
+
+    def test_a_buffer_that_cannot_be_raised_breaks_no_rule_for_orders_and_is_named(self):
+        study = run(cash_buffer=0.1, max_turnover=0.01)
+        assert study.exit_status == 0
+        assert orders(study).sum() == pytest.approx(-0.02 * VALUE, rel=0.01)
+        assert f"short of the ${0.1 * EVEN @ LAST:,.0f} for --cash-buffer" in words(study)
+
+    def test_an_overdraft_is_raised_whatever_the_turnover(self):
+        held = cvarport.Statement(EVEN.to_frame("shares").reindex(columns=["shares", "price", "value", "weight"]), -1e7)
+        assert run(held, max_turnover=0.001).holdings_after.cash >= 0
+
+    def test_a_subscription_is_added_to_the_cash_that_weights_leave(self):
+        Path("book.csv").write_text("ticker,weight\nAAA,20%\nBBB,20%\n")
+        study = run(cvarport.read_statement("book.csv"), portfolio_value=1e6, cash=1000)
+        assert study.tables["risk"]["value"][0] == pytest.approx(1_001_000)
+
+    def test_a_cure_under_the_least_order_is_just_the_least_order(self):
+        study = run(LOPSIDED, max_weight=0.29, cure=True, min_order=5e6)
+        assert -orders(study).sum() == pytest.approx(5e6, rel=0.03)
+
+    def test_the_advice_for_a_cure_counts_on_selling_for_cash(self):
+        study = run(LOPSIDED, max_weight=0.2, max_turnover=0.02, cure=True)
+        assert re.search(r"--max-weight 26\.\d%; or --max-turnover 5\.0\d%", words(study))
+
+    def test_a_breach_is_explained_before_idle_cash(self):
+        study = run(LOPSIDED, max_weight=0.2, buy_only=True, cash=0.1 * VALUE, max_order_adv=0.1)
+        assert sorted(limit.setting for limit in study.rebalance.conflict.limits)[0] == "buy_only"
+
+    def test_a_small_account_is_invested_before_it_has_headroom(self):
+        study = run(None, cash=3000, max_weight=0.2, max_risk_share=None)
+        assert study.exit_status == 0
+        assert study.holdings_after.cash < 150
+
+    def test_a_breach_deepened_by_trades_or_made_by_a_new_limit_is_told_as_that(self):
+        options = {"models": "sample", "max_weight": 0.25}
+        cvarport.save(cvarport.assess(CLOSE, holdings=LOPSIDED, end=CLOSE.index[-2], **options), "before")
+        bought = cvarport.assess(CLOSE, holdings=shares(40, 0, 10, 10, 10, 10, 10, 10), since="before", **options)
+        assert words(bought).startswith("LIMIT BREACHED: worse, after trades: AAA")
+        tighter = cvarport.assess(CLOSE, holdings=LOPSIDED, since="before", stock_weights="BBB=:5%", **options)
+        assert words(tighter).startswith("LIMIT BREACHED: new, under a limit that has changed: BBB")
+
+    def test_a_backtests_reviews_keep_to_the_turnover_and_its_lapses_name_the_limit(self):
+        close = CLOSE.copy()
+        close.iloc[-30:] *= np.exp(np.random.default_rng(0).normal(0, 0.06, (30, 1)).cumsum(axis=0))
+        options = PLAIN | {"window": 380, "rebalance": 40, "max_cvar": 0.015, "jobs": 1}
+        free, limited = (cvarport.backtest(close, **options, **more).tables for more in ({}, {"max_turnover": 0.01}))
+        most = [one["backtest_daily"].query("portfolio == 'min_cvar'") for one in (free, limited)]
+        traded = [(1 - (1 + one["net_return"]) / (1 + one["gross_return"])).max() * 1000 for one in most]
+        assert traded[1] <= 0.02 + 1e-6 < 0.1 < traded[0]
+        assert limited["backtest_events"]["detail"].str.startswith("--max-cvar 1.5%").all()
+        assert len(limited["backtest_events"])
+
+
+@pytest.mark.parametrize("amount", ["-1.5e7", "-15000000"])
+def test_a_withdrawal_on_the_command_line(cli, amount):
+    CLOSE.to_csv("close.csv")
+    EVEN.rename("shares").rename_axis("ticker").to_csv("book.csv")
+    result = cli("run", "--prices", "close.csv", "--holdings", "book.csv", "--models", "sample", "--cash", amount)
+    assert "once $15,000,000 is withdrawn" in result.out

@@ -45,6 +45,7 @@ class Earlier:
     value, cash : NaN if it had no size.
     covariance : over the horizon.
     positions : ``weight``, ``shares`` and ``price`` by ticker, and the ``shares_after`` any orders.
+    limits : as they were written, to show which have been changed since.
     breaches_after : those that the orders would leave.
     tables : those that it was read from.
     """
@@ -59,6 +60,7 @@ class Earlier:
     cvar: float
     positions: pd.DataFrame
     covariance: pd.DataFrame
+    limits: frozenset[str]
     breaches: dict[StoredLevel, StoredBreach]
     breaches_after: frozenset[StoredLevel]
     tables: dict[str, pd.DataFrame]
@@ -124,9 +126,10 @@ def _earlier(tables: dict[str, pd.DataFrame]) -> Earlier:
             StoredLevel(limit.split()[1], subject, "most" if float(level) > float(bound) else "least")
             for limit, subject, level, bound in tables["trade_limits"].itertuples(index=False)
         )
+    limits = frozenset(tables["limits"]["limit"] if "limits" in tables else ())
     value, cash = (float(row.get(name) or "nan") for name in ("value", "cash"))
     figures = int(row["horizon"]), float(row["confidence"]), value, cash, float(row["var"]), float(row["cvar"])
-    return Earlier(row["book"], date, *figures, positions, covariance, breaches, after, tables)
+    return Earlier(row["book"], date, *figures, positions, covariance, limits, breaches, after, tables)
 
 
 def _breaches(limits: pd.DataFrame | None, date: pd.Timestamp) -> dict[StoredLevel, StoredBreach]:

@@ -344,7 +344,7 @@ def _events(study: Backtest, kinds: tuple[str, ...]) -> list[str]:
         sentences = {
             "refit_failed": f"Refits failed on {dates} dates, for {models}. The events table lists each. "
             f"On the last, {last}",
-            "nearest_feasible": f"On {dates} dates the risk-share limits were only met as nearly as possible.",
+            "nearest_feasible": f"On {dates} dates the limits were only met as nearly as possible. On the last, {last}",
             "not_started": f"The first {dates} decision dates were skipped. {last}",
             "delisted": f"Delisted or still suspended at the end, and taken to exit at the last price: {stocks}. "
             "That flatters any that failed.",

@@ -8,11 +8,17 @@ from cvarport.mandates.limit import Level, Limit
 from cvarport.market.tickers import name_some
 from cvarport.reports.brief import Section
 from cvarport.reports.titles import capitalised
-from cvarport.studies.assessment.book_risk import BookRisk
+from cvarport.studies.assessment.book_risk import BookRisk, Story
 
 MOST_LIMITS = 8
 MOST_BREACHES = 3
 SMALLEST_BOUND = 0.01
+NEWS = BY_TRADES, DEEPER, BY_DRIFT, BY_LIMIT = (
+    "new, after trades",
+    "worse, after trades",
+    "new, by drift or flows",
+    "new, under a limit that has changed",
+)
 
 
 def furthest_first(levels: Iterable[Level]) -> list[Level]:
@@ -45,13 +51,13 @@ def breach_story(book: BookRisk, has_earlier: bool) -> str:
     if not has_earlier:
         return breach_phrases(book.breaches)
     stories = {level: book.story_of(level) for level in book.breaches}
-    new = [level for level, story in stories.items() if story.state == "new"]
-    parts = []
-    for cause, words in (("active", "new, after trades"), ("passive", "new, by drift or flows")):
-        chosen = [level for level in new if stories[level].cause == cause]
-        if chosen:
-            parts.append(f"{words}: {breach_phrases(chosen)}")
-    older = {level: story.since for level, story in stories.items() if story.since and story.state == "continuing"}
+    headings = {level: _heading(story) for level, story in stories.items()}
+    parts = [
+        f"{heading}: {breach_phrases(level for level in headings if headings[level] == heading)}"
+        for heading in NEWS
+        if heading in headings.values()
+    ]
+    older = {level: story.since for level, story in stories.items() if story.since and not headings[level]}
     if older:
         since = f"since {min(older.values()):%Y-%m-%d}"
         if len(set(older.values())) > 1:
@@ -60,8 +66,21 @@ def breach_story(book: BookRisk, has_earlier: bool) -> str:
     return ". ".join(part if number == 0 else capitalised(part) for number, part in enumerate(parts))
 
 
+def _heading(story: Story) -> str:
+    """Empty if it is no news."""
+    if story.state != "new":
+        return DEEPER if story.is_worse_by_trades else ""
+    if story.cause == "active":
+        return BY_TRADES
+    return BY_LIMIT if story.has_limit_moved else BY_DRIFT
+
+
 def cured_sentences(book: BookRisk) -> list[str]:
-    cured = [f"{subject} ({limit})" for (limit, subject, _), story in book.stories.items() if story.state == "cured"]
+    cured = [
+        f"{subject} ({limit}{', which has changed' if story.has_limit_moved else ''})"
+        for (limit, subject, _), story in book.stories.items()
+        if story.state == "cured"
+    ]
     return [f"Cured since the earlier study: {name_some(cured, 5)}."] if cured else []
 
 

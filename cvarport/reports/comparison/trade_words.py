@@ -12,8 +12,8 @@ from cvarport.reports.comparison.trade_tables import orders_table, summary_table
 from cvarport.studies.assessment.book_study import NOW
 from cvarport.studies.comparison.rebalance import Rebalance
 from cvarport.studies.comparison.study import AFTER, Comparison
+from cvarport.trading.orders import IDLE_CASH
 
-IDLE_CASH = 0.02
 MOST_ORDERS = 10
 
 
@@ -85,6 +85,10 @@ def _order_cautions(study: Comparison, rebalance: Rebalance) -> list[str]:
             f"{idle:.1%} more than planned stays in cash, as no way was found to place it within the limits in whole "
             "shares and orders of the least size (a new ASX holding must be worth $500)."
         )
+    wanted = (study.mandate.fund.investable - study.mandate.budget) * trade.before.value
+    if 0 <= trade.after.cash < wanted - 0.01:
+        held, wanted_text = (money(amount, study.prices.currency) for amount in (trade.after.cash, wanted))
+        cautions.append(f"The cash will be {held}, short of the {wanted_text} for --cash-buffer and what is owed.")
     orders = zip(trade.before.instruments, np.abs(trade.values), strict=True)
     shares = sorted(
         ((value / one.daily_turnover, one.ticker) for one, value in orders if one.daily_turnover > 0), reverse=True

@@ -56,12 +56,17 @@ def unmet_cautions(study: Comparison) -> list[str]:
 def _closest_cautions(study: Comparison, rebalance: Rebalance) -> list[str]:
     cautions = []
     of_default = [level for level in rebalance.target.broken if level.limit.is_default]
-    why = f" {rebalance.conflict}" if rebalance.conflict else ""
+    conflict = rebalance.conflict
     if study.decided.breaches:
-        cautions.append(f"The limits cannot all be met, and these orders come closest.{why}")
+        cautions.append(f"The limits cannot all be met, and these orders come closest. {conflict or ''}".strip())
+    elif study.breached:
+        size = " and of at least --min-order" if study.settings.min_order else " (a new ASX holding is at least $500)"
+        cautions.append(f"The target meets the limits, but no orders were found that do, in whole shares{size}.")
     elif rebalance.idle:
         idle = money(rebalance.idle * rebalance.trade.before.value, study.prices.currency)
-        cautions.append(f"{idle} stays in cash, as the limits do not let it be invested.{why}")
+        limits = "; ".join(map(str, conflict.limits)) if conflict else "the limits"
+        advice = conflict.advice if conflict else ""
+        cautions.append(f"{idle} stays in cash, as it cannot be invested within {limits}. {advice}".strip())
     before = {level.key: min(level.headroom, 0.0) for level in study.books[NOW].levels}
     worse = [
         level
@@ -81,7 +86,9 @@ def verdict_section(study: Comparison, books: Books) -> Section:
     verdict = "The target meets every limit."
     if study.decided.unchecked:
         verdict = "The target meets the limits on the part of the book that is measured."
-    if lead.status != "ok":
+    if study.rebalance and lead.broken and all(level.limit.is_default for level in lead.broken):
+        verdict = "The target cannot meet the default cap."
+    elif lead.status != "ok":
         verdict = "The target cannot meet every limit."
     elif study.decided.breaches:
         breaches = breach_phrases(study.decided.breaches)

@@ -38,6 +38,8 @@ class Story(NamedTuple):
     state: Literal["ok", "new", "continuing", "cured", "unchecked"]
     since: pd.Timestamp | None = None
     cause: str = ""
+    is_worse_by_trades: bool = False
+    has_limit_moved: bool = False
 
 
 @dataclass(frozen=True, eq=False)

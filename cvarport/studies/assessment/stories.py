@@ -12,6 +12,9 @@ from cvarport.settings import flag
 from cvarport.studies.assessment.book_risk import BookRisk, Story
 from cvarport.studies.assessment.changes import Changes
 
+# Trades that deepen a breach by this share of its bound make it active.
+WORSE = 0.02
+
 
 def with_stories(book: BookRisk, mandate: Mandate, changes: Changes | None, today: pd.Timestamp) -> BookRisk:
     """`mandate` is the one that the book was checked against."""
@@ -20,22 +23,25 @@ def with_stories(book: BookRisk, mandate: Mandate, changes: Changes | None, toda
     earlier, untraded, fund = changes.earlier, changes.untraded, mandate.fund
     assert fund.forecast
     without_trades = mandate.levels(untraded.as_ordered[fund.forecast.places(mandate.tickers)], fund.yardstick)
-    passive = {level.key for level in without_trades if level.is_breached}
+    untraded_levels = {level.key: level for level in without_trades}
     standing = earlier.breaches_after if untraded.were_orders_placed else frozenset(earlier.breaches)
     others = {line.name for line in book.book.others}
     stories: dict[LevelKey, Story] = {}
     for level in book.checked_levels:
         stored = _as_stored(level)
         before = earlier.breaches.get(stored)
+        otherwise = untraded_levels.get(level.key)
+        has_moved = str(level.limit) not in earlier.limits
         if level.is_breached and stored in standing:
             # One that the book did not have before the orders is their doing.
             since, cause = before or (earlier.date, "active")
-            stories[level.key] = Story("continuing", since, cause)
+            is_worse = otherwise is not None and level.headroom < otherwise.headroom - WORSE * abs(level.bound)
+            stories[level.key] = Story("continuing", since, "active" if is_worse else cause, is_worse, has_moved)
         elif level.is_breached:
-            is_passive = level.key in passive or level.subject in others
-            stories[level.key] = Story("new", today, "passive" if is_passive else "active")
+            is_passive = (otherwise and otherwise.is_breached) or level.subject in others
+            stories[level.key] = Story("new", today, "passive" if is_passive else "active", False, has_moved)
         elif before:
-            stories[level.key] = Story("cured", *before)
+            stories[level.key] = Story("cured", *before, False, has_moved)
     # A stock that has been sold may have no level left.
     limits = {flag(limit.setting): limit for limit in mandate.limits if limit not in book.unchecked}
     listed = set(map(_as_stored, book.levels))

@@ -11,11 +11,20 @@ from cvarport.allocation.portfolios import objective_named, one_portfolio
 from cvarport.allocation.reach import within_reach
 from cvarport.books.book import Book
 from cvarport.errors import CvarportError
+from cvarport.mandates.limit import worst_of_each
 from cvarport.mandates.mandate import Mandate
 from cvarport.numerics.arrays import Floats
 from cvarport.studies.backtest.refit import DaysAhead, Refit, Task, scale_ahead
-from cvarport.studies.backtest.strategies import EQUAL_WEIGHT, Decision, InvestedRange, Strategy, strategies
+from cvarport.studies.backtest.strategies import (
+    EQUAL_WEIGHT,
+    Decision,
+    InvestedRange,
+    ReviewRules,
+    Strategy,
+    strategies,
+)
 from cvarport.studies.model_run import MODEL_FAILURES, ModelRun, search_of, with_portfolios
+from cvarport.studies.settings import BacktestSettings
 from cvarport.trading.orders import OrderPlanner, least_orders
 
 # Mending every rounding of the default cap would take most of a backtest's time, for a few dollars' worth of shares.
@@ -60,6 +69,12 @@ def decide(task: Task, fitted: Refit | CvarportError, books: Books) -> Decided:
                 decisions[strategy] = _decision_of(strategy, run, fitted, books.get(strategy), task)
             except MODEL_FAILURES as error:
                 decisions[strategy] = error
+    if settings.max_cvar:
+        rules = _review_rules(fitted.mandate, settings)
+        decisions = {
+            key: one._replace(review_rules=rules) if isinstance(one, Decision) else one
+            for key, one in decisions.items()
+        }
     decisions |= fitted.baselines
     chosen = {key: one.weights.to_numpy() for key, one in decisions.items() if isinstance(one, Decision)}
     scored = (settings.portfolio, EQUAL_WEIGHT.portfolio)
@@ -94,7 +109,15 @@ def _decision_of(
     trade = OrderPlanner(mandate, run.risk, objective, least, DEFAULT_LEEWAY).trade(target.weights.to_numpy())
     value = trade.before.value
     orders = pd.Series(trade.values / value, mandate.tickers)
-    return _decision(target, mandate, strategy, run)._replace(orders=orders, cash_after=trade.after.cash / value)
+    decision = _decision(target, mandate, strategy, run)._replace(orders=orders, cash_after=trade.after.cash / value)
+    levels = mandate.as_stated().as_set().levels(trade.after.weights, run.risk, trade.after.value)
+    return decision._replace(unmet=worst_of_each(one for one in levels if one.is_breached) or decision.unmet)
+
+
+def _review_rules(mandate: Mandate, settings: BacktestSettings) -> ReviewRules:
+    most_traded = np.inf if settings.max_turnover is None else 2 * settings.max_turnover
+    least_order = settings.min_order / (mandate.fund.value or 1.0)
+    return ReviewRules(most_traded, least_order, pd.Series(mandate.terms.most_buy, mandate.tickers))
 
 
 def _trading_from(weights: "pd.Series[float]", fitted: Refit, task: Task) -> Mandate:
@@ -111,9 +134,9 @@ def _trading_from(weights: "pd.Series[float]", fitted: Refit, task: Task) -> Man
 
 
 def _decision(portfolio: Portfolio, mandate: Mandate, strategy: Strategy, run: ModelRun) -> Decision:
-    relaxed = portfolio.status == "nearest_feasible"
+    unmet = worst_of_each(portfolio.broken)
     if not mandate.terms.most_cvar:
-        return Decision(portfolio.weights, relaxed)
+        return Decision(portfolio.weights, unmet)
     weights = portfolio.weights.to_numpy()
     assert run.risk
     on_weights = mandate.keeping(lambda limit: limit.measure == "weight")
@@ -130,4 +153,4 @@ def _decision(portfolio: Portfolio, mandate: Mandate, strategy: Strategy, run: M
     # An objective that chose more cash than the budget needs keeps it.
     if strategy.portfolio in run.objectives and at_budget > 1.001:
         most = 1.0
-    return Decision(portfolio.weights, relaxed, InvestedRange(*(weights.sum() * np.array([at_budget, least, most]))))
+    return Decision(portfolio.weights, unmet, InvestedRange(*(weights.sum() * np.array([at_budget, least, most]))))

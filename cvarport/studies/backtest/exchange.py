@@ -137,8 +137,7 @@ class Exchange:
         for start, stop in pairwise([*invested, len(traded)]):
             if start:
                 stuck = self.suspended[row + start] | self.delisted[row + start]
-                review = self._rebalanced(book, book.weights, stuck, np.zeros_like(stuck), invested[start], cost)
-                book, traded[start], costs[start] = review
+                book, traded[start], costs[start] = self._reviewed(book, stuck, invested[start], decision, cost)
             latest = (book, start)
             returns = self.returns[row + 1 + start : row + 1 + stop]
             weights.append(book.drifting_weights(returns))
@@ -159,14 +158,25 @@ class Exchange:
             weights = np.where(frozen, now, wanted / wanted.sum() * max(invested - now[frozen].sum(), 0.0))
         return _Traded(_holding(book, weights), float(np.abs(weights - now).sum()), self._charge(weights - now, cost))
 
+    def _reviewed(self, book: Book, stuck: Mask, invested: float, decision: Decision, cost: Cost) -> _Traded:
+        """The stocks scaled towards what is to be `invested`, as far as the rules for orders allow."""
+        now = book.weights
+        orders = self._rebalanced(book, now, stuck, np.zeros_like(stuck), invested, cost).book.weights - now
+        if decision.review_rules:
+            most_traded, least_order, most_orders = decision.review_rules
+            sizes = np.abs(orders) + NO_ORDER
+            orders *= min(1.0, most_traded / sizes.sum(), (in_order(most_orders, self.tickers, np.inf) / sizes).min())
+            orders[np.abs(orders) < least_order] = 0.0
+        return _Traded(_holding(book, now + orders), float(np.abs(orders).sum()), self._charge(orders, cost))
+
     def _filled(self, book: Book, orders: Floats, frozen: Mask, forced: Mask, cash_after: float, cost: Cost) -> _Traded:
-        """The sales that can be made, and the purchases scaled to the money that those leave."""
+        """The sales that can be made, and the purchases scaled down to the money that those leave."""
         now = book.weights
         sales = np.where(forced, now, np.where(frozen, 0.0, np.clip(-orders, 0.0, now)))
-        purchases = np.where(frozen | forced, 0.0, np.maximum(orders, 0.0))
+        purchases = ordered = np.where(frozen | forced, 0.0, np.maximum(orders, 0.0))
         for _ in range(ROUNDS):
             money = 1 - now.sum() + sales.sum() - cash_after - self._charge(purchases - sales, cost)
-            purchases = purchases * max(money, 0.0) / (purchases.sum() or np.inf)
+            purchases = ordered * np.clip(money / (ordered.sum() or np.inf), 0.0, 1.0)
         charge = self._charge(purchases - sales, cost)
         weights = (now + purchases - sales) / (1 - charge)
         return _Traded(_holding(book, weights / max(weights.sum(), 1.0)), float(np.sum(purchases + sales)), charge)

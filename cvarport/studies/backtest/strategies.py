@@ -36,21 +36,30 @@ class InvestedRange(NamedTuple):
     most: float
 
 
+class ReviewRules(NamedTuple):
+    """The rules for orders, as shares of the value: the most to trade in all, and the least and most of each stock."""
+
+    most_traded: float
+    least_order: float
+    most_orders: "pd.Series[float]"
+
+
 class Decision(NamedTuple):
     """Target weights for the eligible stocks.
 
     Attributes
     ----------
-    relaxed : whether some limit could not be met.
+    unmet : the limits that could not be met, in words.
     invested : under a CVaR budget, how the weights may be scaled at a review.
     orders, cash_after : as shares of the value. A baseline, and a first purchase, go straight to the weights.
     """
 
     weights: "pd.Series[float]"
-    relaxed: bool = False
+    unmet: str = ""
     invested: InvestedRange | None = None
     orders: "pd.Series[float] | None" = None
     cash_after: float = 0.0
+    review_rules: ReviewRules | None = None
 
 
 def strategies(settings: BacktestSettings, portfolios: list[str]) -> list[Strategy]:

@@ -133,8 +133,8 @@ def _step(
             event = Event(date, "refit_failed", None, *strategy, f"{action}: {decision}")
         else:
             target = decision.weights
-            if decision.relaxed:
-                event = Event(date, "nearest_feasible", None, *strategy, "the limits could not all be met")
+            if decision.unmet:
+                event = Event(date, "nearest_feasible", None, *strategy, decision.unmet)
         book = before.period.closing if before else exchange.empty_book()
         forecasts = _forecasts(result, strategy, target, blank)
         plan = _cash_plan(decision, target, forecasts, task.settings)

@@ -38,7 +38,7 @@ class Rebalance:
     ----------
     parts : from no orders to all of them, unless the book is all cash or the orders are a cure.
     reasons : by ticker.
-    idle : the share of the value that the limits keep in cash, against the mandate's wish.
+    idle : the share of the value that the limits keep in cash, against the mandate's wish. A breach hides it.
     conflict : why the target breaks a limit, or leaves that cash idle.
     """
 
@@ -73,13 +73,13 @@ def rebalance_to(
     weights, fund = target.weights.to_numpy(), stated.fund
     assert fund.forecast
     trade = planner.in_whole_shares(weights, weights) if settings.cure else planner.trade(weights)
+    is_broken = any(level.is_breached and not level.limit.is_default for level in target.levels)
     idle = stated.budget - target.invested
-    if settings.cure or stated.terms.most_cvar or idle < NO_IDLE_CASH:
+    if is_broken or settings.cure or stated.terms.most_cvar or idle < NO_IDLE_CASH:
         idle = 0.0
     conflict = None
-    is_broken = any(level.is_breached and not level.limit.is_default for level in target.levels)
     if idle or is_broken:
-        least, most = invested_range(stated)
+        least, most = invested_range(stated, may_raise_cash=settings.cure)
         as_set = replace(stated.as_set(), budget=most)
         conflict = find_conflict(
             as_set, fund.yardstick, weights, least_invested=most if idle else least, coarseness=planner.coarseness
