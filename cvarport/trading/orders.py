@@ -83,28 +83,36 @@ class OrderPlanner:
         rounded = self._rounded(target)
         leeway = LEEWAY + self.coarseness
         reachable = replace(self.mandate.as_stated(), admitted=planned, leeway=leeway)
-        invested = float(planned.sum())
-        if invested > reachable.budget + TOLERANCE:  # the cash buffer, or a withdrawal, is not yet all raised
-            budget = invested + leeway + rounded.costs.sum() / self.book.value
-            is_raised = invested <= reachable.fund.investable + TOLERANCE
-            reachable = replace(reachable, budget=min(budget, reachable.fund.investable) if is_raised else budget)
+        invested, investable = float(planned.sum()), reachable.fund.investable
+        # Where the rules for orders cannot raise all the cash, they leave none for the costs either.
+        with_costs = invested + leeway + float(rounded.costs.sum()) / self.book.value
+        if invested <= investable + TOLERANCE:
+            with_costs = min(with_costs, investable)
+        if invested > min(reachable.budget, investable) + TOLERANCE:
+            reachable = replace(reachable, budget=with_costs)
         unchanged = Trade(self.book, np.zeros(target.size), self.mandate.cost)
         if self._is_as_good_as_held(target) and not broken_by(unchanged, reachable):
             return unchanged
-        # The default cap is worth keeping to, but never at the price of a limit that the user set.
-        lenient = tuple(
-            one.loosened(self.default_leeway * one.bound) if one.is_default else one for one in reachable.limits
-        )
-        attempts = {lenient: MOST_IDLE_FOR_DEFAULT, reachable.as_set().limits: MOST_IDLE}
-        attempts[tuple(limit for limit in reachable.limits if limit.is_order_rule)] = 1.0
-        for limits, most_idle in attempts.items():
-            wanted = replace(reachable, limits=limits)
+        for wanted, most_idle in self._in_turn(reachable, with_costs):
             found = mended(rounded, target, wanted, self.least) if broken_by(rounded, wanted) else rounded
             if found and found.after.cash - rounded.after.cash <= most_idle * self.book.value:
-                return self._with_less_idle(found, target, reachable.as_set())
-        rules = [limit for limit in reachable.limits if limit.is_order_rule]
-        after = replace(reachable, limits=tuple(rules)).levels(rounded.after.weights, self.risk, rounded.after.value)
-        return unchanged if any(level.is_breached for level in after) else rounded
+                return self._with_less_idle(found, target, wanted.as_set())
+        rules = reachable.keeping(lambda limit: limit.is_order_rule)
+        levels = rules.levels(rounded.after.weights, self.risk, rounded.after.value)
+        return unchanged if any(level.is_breached for level in levels) else rounded
+
+    def _in_turn(self, reachable: Mandate, with_costs: float) -> list[tuple[Mandate, float]]:
+        """What to keep to, with the most cash to leave idle for it. The default cap gives way first."""
+        limits = [one.loosened(self.default_leeway * one.bound) if one.is_default else one for one in reachable.limits]
+        as_set, budget = reachable.as_set().limits, max(reachable.budget, with_costs)
+        # Of two that are the same, the later stands.
+        attempts = {
+            (tuple(limits), reachable.budget): MOST_IDLE_FOR_DEFAULT,
+            (as_set, reachable.budget): MOST_IDLE,
+            (as_set, budget): MOST_IDLE,
+            (tuple(limit for limit in as_set if limit.is_order_rule), budget): 1.0,
+        }
+        return [(replace(reachable, limits=key[0], budget=key[1]), idle) for key, idle in attempts.items()]
 
     def _with_less_idle(self, trade: Trade, target: Floats, mandate: Mandate) -> Trade:
         """In a small account, orders that are too small to place can leave much of the money in cash."""
