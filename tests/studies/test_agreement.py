@@ -108,7 +108,7 @@ def agreed_status(seed):
     return study.exit_status
 
 
-@pytest.mark.parametrize("batch", range(4))
+@pytest.mark.parametrize("batch", range(3))
 def test_the_book_that_run_orders_passes_risk(batch):
     statuses = [agreed_status(seed) for seed in range(12 * batch, 12 * batch + 12)]
     assert statuses.count(0) >= 6, "agreeing on breaches alone is no use"

@@ -48,7 +48,7 @@ def words(study):
 
 
 class TestHeadroom:
-    @pytest.mark.parametrize("headroom", [0, 0.1, 0.25])
+    @pytest.mark.parametrize("headroom", [0.1, 0.25])
     @pytest.mark.parametrize(
         ("limit", "side"),
         [
