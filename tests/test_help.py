@@ -1,5 +1,6 @@
 """The help against what the commands do."""
 
+import io
 import re
 import shlex
 import subprocess
@@ -236,13 +237,6 @@ def test_the_stated_defaults_give_the_settings_that_leaving_them_out_does(comman
 # Words in the help, the flags that say the same, and any others that it takes to tell.
 UNSET = [
     ("run", "--max-risk-share", "1.5 over the most stocks that may be held", "0.375", "--max-holdings 4"),
-    (
-        "backtest",
-        "--max-risk-share",
-        "1.5 over the most stocks that may be held",
-        "0.375",
-        "--top 4 --headroom 0 --window 395",
-    ),
     ("risk", "--max-risk-share", "no cap", "1", ""),
     ("risk", "--portfolio-value", "1,000,000", "1000000", "--holdings weights.csv"),
     ("risk", "--shock", "the largest holding falls 10%", "BBB=-10%", ""),
@@ -253,6 +247,18 @@ UNSET = [
     ("run", "--trade-model", "the headline", "ledoit_wolf", "--models ledoit_wolf --headline ledoit_wolf --cash 50000"),
     ("screen", "--end", "the last on which most stocks have a price", "2024-06-28", ""),
 ]
+
+
+def test_a_backtests_unset_cap_is_what_the_help_says(unsaved):
+    """A cap that is set has headroom and another start for the search, so the weights agree only to its tolerance."""
+    assert "(unset: 1.5 over the most stocks that may be held" in entries("backtest")["--max-risk-share"]
+    unset, given, free = (
+        pd.read_csv(io.StringIO(tables("backtest", f"--top 4 --headroom 0 --rebalance 500 {cap}")["backtest_weights"]))
+        for cap in ("", "--max-risk-share 0.375", "--max-risk-share 1")
+    )
+    assert (
+        (unset["weight"] - given["weight"]).abs().max() < 1e-6 < 1e-3 < (unset["weight"] - free["weight"]).abs().max()
+    )
 
 
 @pytest.mark.parametrize(("command", "option", "words", "value", "context"), UNSET)

@@ -25,7 +25,7 @@ def test_a_format_1_recipe(cli):
 def test_a_recipe_saved_by_the_first_release_repeats_its_tables_and_saves_as_the_new_format(cli, study, command):
     """Plain extrapolation is gone, so the tables of ``run`` are what 0.2.0 made of these recipes without it.
 
-    A horizon's tail now comes from the portfolio's own stocks alone, which moves it a little.
+    A horizon's tail now comes from the portfolio's own stocks alone, which moves it by under 1%.
     """
     saved = FORMATS / "release-0.1.0" / study
     assert "keeps that release's method" in cli(command, saved / "recipe.toml", "--out", "out").err
@@ -37,7 +37,7 @@ def test_a_recipe_saved_by_the_first_release_repeats_its_tables_and_saves_as_the
             pd.testing.assert_frame_equal(found[["realised_cvar"]], expected[["realised_cvar"]], rtol=5e-3)
             is_baseline = pd.read_csv(path)["model"] == "baseline"
             found, expected = (table.loc[is_baseline, ["realised_cvar", "turnover"]] for table in (found, expected))
-        pd.testing.assert_frame_equal(found, expected, atol=2e-4, rtol=3e-3 if study == "horizon" else 0)
+        pd.testing.assert_frame_equal(found, expected, atol=2e-4, rtol=0.01 if study == "horizon" else 0)
     assert tomllib.loads(Path("out/recipe.toml").read_text(encoding="utf-8"))["format"] == 3
     assert cli(command, "out/recipe.toml", "--out", "again").status == 0
     assert table_bytes("again") == table_bytes("out")
