@@ -30,9 +30,9 @@ def optimality_gap(risk: Risk, mandate: Mandate, weights: Floats) -> float | Non
     """
     risk = risk.with_tail_of(weights)
     if mandate.terms.most_cvar:  # among portfolios with as much cash
-        mandate = replace(mandate.without_cvar_budget(), budget=float(weights.sum()))
+        mandate = replace(mandate.without_cvar_budget(), budget=mandate.fund.invested(weights), hedged_at=weights)
     violation, value = Problem(risk, mandate, LeastCVaR()).candidate(weights).score
-    if violation > TOLERANCE or np.count_nonzero(weights) > mandate.most_holdings:
+    if violation > TOLERANCE or mandate.fund.holdings(weights) > mandate.most_holdings:
         return None
     convex = mandate.keeping(lambda limit: mandate.terms_of[limit].is_convex)
     losses = risk.scenario_losses
@@ -45,7 +45,7 @@ def optimality_gap(risk: Risk, mandate: Mandate, weights: Floats) -> float | Non
         floor = _tangent_floor(risk, convex, weights)
         if floor < value * (1 - NEGLIGIBLE):
             floor = max(floor, _relaxed_floor(risk, convex, weights))
-        if floor < value * (1 - NEGLIGIBLE) and mandate.most_holdings < weights.size:
+        if floor < value * (1 - NEGLIGIBLE) and mandate.most_holdings < weights.size and mandate.is_long_only:
             floor = max(floor, _relaxed_floor(_undiversified(risk, mandate.most_holdings), convex, weights))
     else:
         return None
@@ -65,11 +65,12 @@ def _tangent_floor(risk: ClosedFormRisk, convex: Mandate, point: Floats) -> floa
     padding = (0, linear.cost.size - point.size)
     slope = np.pad(gradient, padding) + linear.cost
     unit = np.abs(slope).max() or 1.0
+    rows, bounds = linear.with_kinks()
     found = optimize.linprog(
         slope / unit,
-        A_ub=linear.rows,
-        b_ub=linear.bounds,
-        A_eq=np.pad(np.ones(point.size), padding)[None],
+        A_ub=rows,
+        b_ub=bounds,
+        A_eq=np.pad(linear.funding, padding)[None],
         b_eq=[linear.budget],
         bounds=np.column_stack([linear.lower, linear.upper]),
     )

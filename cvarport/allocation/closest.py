@@ -39,10 +39,11 @@ class Demand(NamedTuple):
 
 
 class _Rows(NamedTuple):
-    """Each excess is ``weight @ w + traded * (all that is traded) + held @ (w > 0) − bound``."""
+    """Each excess is ``weight @ w + traded * (all that is traded) + gross * (the gross) + held @ (w ≠ 0) − bound``."""
 
     weight: Floats
     traded: Floats
+    gross: Floats
     held: Floats
     bound: Floats
     scale: Floats
@@ -55,7 +56,7 @@ class Closest:
     Attributes
     ----------
     risk : the one that the limits hold on.
-    invested : the least and most that the weights may sum to.
+    invested : the least and most that the weights may invest.
     weight_prices : of holding each stock. Below zero, it is a price on idle cash.
     precision : the search stops when a step promises less than this share of the total price.
     """
@@ -75,7 +76,7 @@ class Closest:
         point, rows = start, self._rows_at(start)
         price = self._price(point, rows)
         best = price, point
-        reach, last_step = np.full(start.size, max(self.invested[1], start.max())), np.zeros(start.size)
+        reach, last_step = np.full(start.size, max(self.invested[1], np.abs(start).max())), np.zeros(start.size)
         for _ in range(ROUNDS):
             found = self._step(point, rows, reach)
             if found is None:
@@ -101,13 +102,16 @@ class Closest:
         least, most = self.invested
         mandate = self._mandate
         is_moved = np.any(np.abs(weights - mandate.current)[mandate.fixed] > NO_EXCESS)
-        if is_moved or not least - NO_EXCESS <= weights.sum() <= most + NO_EXCESS:
+        if is_moved or not least - NO_EXCESS <= mandate.fund.invested(weights) <= most + NO_EXCESS:
             return np.inf
         traded = np.abs(weights - mandate.current).sum()
         # Counted from the cheapest corner, so that the total is never below zero.
         total = PRICE_OF_TRADING * traded + np.sum(self.weight_prices * weights) - np.min(self.weight_prices) * most
+        gross = np.abs(weights) @ mandate.fund.in_gross
         for demand, own in zip(self.demands, rows, strict=True):
-            excess = own.weight @ weights + own.traded * traded + own.held @ (weights > 0) - own.bound
+            excess = (
+                own.weight @ weights + own.traded * traded + own.gross * gross + own.held @ (weights != 0) - own.bound
+            )
             shares = np.maximum(excess - NO_EXCESS, 0.0) / own.scale
             if shares.any():
                 total += demand.price * shares.sum() + demand.price_of_worst * shares.max()
@@ -118,14 +122,15 @@ class Closest:
         joined = _Rows(*map(np.concatenate, zip(*rows, strict=True)))
         owners = np.repeat(np.arange(len(rows)), [own.bound.size for own in rows])
         can_bind = joined.weight @ point + np.abs(joined.weight) @ reach > joined.bound
-        matters = can_bind | (joined.traded != 0) | joined.held.any(axis=1)
-        weight, traded, held, bound, scale = (part[matters] for part in joined)
+        matters = can_bind | (joined.traded != 0) | (joined.gross != 0) | joined.held.any(axis=1)
+        weight, traded, gross, held, bound, scale = (part[matters] for part in joined)
         owners = owners[matters]
         prices, worst_prices = np.array([demand[1:] for demand in self.demands]).T
         is_rule = np.isinf(prices)
         selects = bool(held.any())
-        lower = np.where(mandate.fixed, mandate.current, np.maximum(point - reach, 0.0))
-        upper = np.where(mandate.fixed, mandate.current, point + reach)
+        lower = np.where(mandate.fixed, mandate.current, np.maximum(point - reach, mandate.domain[0]))
+        upper = np.where(mandate.fund.is_hedge, np.minimum(point + reach, mandate.domain[1]), point + reach)
+        upper = np.where(mandate.fixed, mandate.current, upper)
         each, total = sparse.eye_array(size, format="csr"), np.ones((1, size))
 
         program = IntegerProgram()
@@ -135,38 +140,51 @@ class Closest:
         most_excess = np.where(is_rule[owners], 0.0, np.inf)
         program.variables("excess", bound.size, 0.0, most_excess, np.where(is_rule, 0.0, prices)[owners])
         program.variables("worst", prices.size, 0.0, price=np.where(is_rule, 0.0, worst_prices))
-        program.require(*self.invested, weight=total)
+        program.require(*self.invested, weight=mandate.fund.funding[None])
         program.require(most=mandate.current, weight=each, traded=-each)
         program.require(least=mandate.current, weight=each, traded=each)
-        program.require(
-            most=bound, weight=weight, traded=traded[:, None] * total, held=held, excess=-sparse.diags_array(scale)
-        )
+        blocks = {"weight": weight, "traded": traded[:, None] * total, "held": held}
+        if gross.any():
+            program.variables("size", size, 0.0)
+            program.require(least=0.0, size=each, weight=each)
+            program.require(least=0.0, size=each, weight=-each)
+            blocks["size"] = gross[:, None] * mandate.fund.in_gross
+        program.require(-np.inf, bound, **blocks, excess=-sparse.diags_array(scale))
         program.require(most=0.0, excess=sparse.eye_array(bound.size), worst=-np.eye(prices.size)[owners])
         if selects:
-            program.require(most=0.0, weight=each, held=-sparse.diags_array(upper))
+            program.require(most=0.0, weight=each, held=-sparse.diags_array(np.maximum(upper, 0.0)))
+            program.require(least=0.0, weight=each, held=-sparse.diags_array(np.minimum(lower, 0.0)))
         found, _ = program.solve(GAP, MOST_NODES)
         if found is None:
             return None
         weights = np.where(
             np.abs(found["weight"] - mandate.current) < SMALLEST_WEIGHT, mandate.current, found["weight"]
         )
-        is_held = found["held"] > 0.5 if selects else weights > SMALLEST_WEIGHT
-        return np.where(is_held | mandate.fixed, np.maximum(weights, 0.0), 0.0)
+        is_held = found["held"] > 0.5 if selects else np.abs(weights) > SMALLEST_WEIGHT
+        return np.where(is_held | mandate.fixed, np.maximum(weights, lower), 0.0)
 
 
 def _rows_of(mandate: Mandate, risk: ClosedFormRisk, weights: Floats) -> _Rows:
     terms, current, size = mandate.terms, mandate.current, weights.size
     each, total = np.eye(size), np.ones((1, size))
 
-    def rows(weight: Floats, bound: Floats, scale: Floats, traded: float = 0.0, held: Floats | None = None) -> _Rows:
+    def rows(
+        weight: Floats,
+        bound: Floats,
+        scale: Floats,
+        traded: float = 0.0,
+        gross: float = 0.0,
+        held: Floats | None = None,
+    ) -> _Rows:
         on_held = np.zeros_like(weight) if held is None else held
-        return _Rows(weight, np.full(bound.size, traded), on_held, bound, np.maximum(np.abs(scale), SMALLEST_BOUND))
+        on_traded, on_gross = np.full(bound.size, traded), np.full(bound.size, gross)
+        return _Rows(weight, on_traded, on_gross, on_held, bound, np.maximum(np.abs(scale), SMALLEST_BOUND))
 
     gradients, excess, bounds = tangents_at(weights, mandate, risk)
     parts = [rows(gradients, gradients @ weights - excess, bounds)]
     for side, origin, most in (
         (1, 0.0, terms.most_weight),
-        (-1, 0.0, np.where(np.greater(terms.least_weight, 0), np.negative(terms.least_weight), np.inf)),
+        (-1, 0.0, np.where(terms.least_weight > mandate.domain[0], np.negative(terms.least_weight), np.inf)),
         (1, current, terms.most_buy),
         (-1, -current, terms.most_sale),
     ):
@@ -174,11 +192,22 @@ def _rows_of(mandate: Mandate, risk: ClosedFormRisk, weights: Floats) -> _Rows:
         chosen = np.isfinite(most) & ~mandate.fixed
         parts.append(rows(side * each[chosen], (origin + most)[chosen], most[chosen]))
     for slope, most_traded in turnover_bounds(mandate, mandate.budget):
-        parts.append(rows(slope * total / 2, np.array([most_traded / 2]), np.array([terms.most_turnover]), traded=0.5))
+        parts.append(
+            rows(
+                slope * mandate.fund.funding[None] / 2,
+                np.array([most_traded / 2]),
+                np.array([terms.most_turnover]),
+                traded=0.5,
+            )
+        )
     if terms.least_position:
         least = mandate.least_held
-        parts.append(rows(-each, np.zeros(size), least, held=np.diag(least)))
+        # A position keeps to the side that it is on.
+        sides = np.where(weights < 0, -1.0, 1.0) * (least > 0)
+        parts.append(rows(-each * sides, np.zeros(size), least, held=np.diag(least)))
     if terms.most_holdings:
         count = np.array([float(terms.most_holdings)])
-        parts.append(rows(0 * total, count, count, held=total))
+        parts.append(rows(0 * total, count, count, held=total * mandate.fund.is_stock))
+    if terms.most_gross:
+        parts.append(rows(0 * total, np.array([terms.most_gross]), np.array([terms.most_gross]), gross=1.0))
     return _Rows(*map(np.concatenate, zip(*parts, strict=True)))

@@ -184,7 +184,7 @@ def _rounded(limit: Limit, margin: float, coarseness: float) -> Limit | None:
     if limit.measure == "count":
         return replace(limit, bound=math.ceil((1 + margin - MARGINS[0]) * round(limit.bound)))
     bound = limit.loosened(margin * abs(limit.bound) + (0.0 if limit.measure == "risk" else coarseness)).bound
-    if limit.is_floor and bound <= 0:
+    if limit.is_floor and bound <= 0 < limit.bound:
         return None
-    unit = 10.0 ** (math.floor(math.log10(bound)) - 2)
+    unit = 10.0 ** (math.floor(math.log10(abs(bound) or 1.0)) - 2)
     return replace(limit, bound=round((math.floor if limit.is_floor else math.ceil)(bound / unit) * unit, 12))

@@ -11,6 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from cvarport.allocation.fund_objectives import MostReturn
+from cvarport.allocation.hedge import with_least_hedge
 from cvarport.allocation.measure import Portfolio, measured, none_found
 from cvarport.allocation.objectives import Objective
 from cvarport.allocation.problem import Problem
@@ -30,17 +31,18 @@ AIM = 1 - 1e-7
 USED_UP = 1 - 1e-5
 
 
-def cvar_used(risk: Risk, mandate: Mandate, weights: Floats) -> float:
-    return max(mandate.risk_for_limits(risk).cvar(weights), mandate.fund.yardstick.cvar(weights))
-
-
 def with_least_cash(
     solve: Callable[[Mandate], Portfolio], objective: Objective, risk: Risk, mandate: Mandate, how: Search
 ) -> Portfolio:
     """`solve` invests a mandate's whole budget as well as it can. It is given the most that all the limits allow."""
     if not mandate.terms.most_cvar:
         return solve(mandate)
-    most = _most_invested(mandate)
+    most = mandate.most_invested
+    if mandate.chooses_hedge:
+        with suppress(InfeasibleError):
+            hedged = with_least_hedge(solve, objective, risk, replace(mandate, budget=most))
+            if hedged:
+                return hedged
     with suppress(InfeasibleError):
         return _cut_to_fit(solve, objective, risk, replace(mandate, budget=most), how)
     # Other limits rule out that much in stocks, or as little as this objective's optimum would need.
@@ -62,12 +64,12 @@ def with_best_cash(objective: Objective, risk: Risk, mandate: Mandate, start: Fl
 
     def at_ceiling(ceiling: float, last: Portfolio) -> Portfolio:
         weights = last.weights.to_numpy()
-        weights = weights * min(1.0, AIM * budget / cvar_used(risk, mandate, weights))
+        weights = weights * min(1.0, AIM * budget / mandate.cvar_used(weights, risk))
         if how.polishes:
             weights = refine(problem_under(ceiling, weights), weights).weights
         return measured(risk, weights, mandate, last.evolution)
 
-    first = problem_under(1.0, start).limit_risk.cvar(start) * AIM * budget / cvar_used(risk, mandate, start)
+    first = problem_under(1.0, start).limit_risk.cvar(start) * AIM * budget / mandate.cvar_used(start, risk)
     weights, evolution = search(steady, replace(mandate, ceiling=first), objective, how, start)
     return _meet_budget(at_ceiling, first, np.inf, measured(risk, weights, mandate, evolution), risk, mandate)
 
@@ -86,7 +88,7 @@ def _meet_budget(
     best = None
     last_setting = last_used = 0.0
     for _ in range(ROUNDS):
-        used = cvar_used(risk, mandate, found.weights.to_numpy())
+        used = mandate.cvar_used(found.weights.to_numpy(), risk)
         is_stuck = abs(used - last_used) < 1e-9 * budget
         if used <= budget and found.status != "exceeds_limits":
             best = found
@@ -102,15 +104,6 @@ def _meet_budget(
     return best or found
 
 
-def _most_invested(mandate: Mandate) -> float:
-    """What the ceilings on stocks and the limit on turnover allow, each by itself."""
-    most = min(mandate.budget, np.sort(mandate.box[1])[::-1][: mandate.most_holdings].sum())
-    if mandate.terms.most_turnover is not None:
-        # Turnover is half the buys and sells, so buys alone may be twice it.
-        most = min(most, mandate.current.sum() + max(mandate.fund.flow, 0.0) + 2 * mandate.terms.most_turnover)
-    return float(most)
-
-
 def _cut_to_fit(
     solve: Callable[[Mandate], Portfolio], objective: Objective, risk: Risk, mandate: Mandate, how: Search
 ) -> Portfolio:
@@ -121,7 +114,7 @@ def _cut_to_fit(
     first = solve(plain)
     # Unless some limit binds that a smaller portfolio would meet differently, the best one only shrinks.
     is_held_back = any(level.binds and level.limit.measure in ("weight", "risk") for level in first.levels)
-    only_shrinks = not (mandate.counts_trades or is_held_back)
+    only_shrinks = mandate.is_long_only and not (mandate.counts_trades or is_held_back)
 
     def investing(share: float, last: Portfolio) -> Portfolio:
         part = replace(plain, budget=share)
@@ -145,7 +138,7 @@ def _fullest(risk: Risk, mandate: Mandate, how: Search) -> Portfolio:
     witness = require_possible(reachable)
     starts = [mandate.current, *([] if witness is None else [witness]), mandate.equal_weights]
     start = next(weights for weights in starts if weights.any())
-    most_invested = MostReturn(np.ones(start.size))
+    most_invested = MostReturn(mandate.fund.funding)
     found = with_best_cash(most_invested, mandate.risk_for_limits(risk), mandate, start, how)
     if found.broken and reachable is not mandate:
         found = with_best_cash(most_invested, mandate.risk_for_limits(risk), reachable, start, how)
@@ -162,7 +155,9 @@ def along_ceilings(
 
     Only the last is searched for; the others are refined from it and from `least`, the least-CVaR portfolio.
     """
-    free = Problem(risk.with_tail_of(least), replace(mandate, budget=float(least.sum()), ceiling=1.0), objective)
+    free = Problem(
+        risk.with_tail_of(least), replace(mandate, budget=mandate.fund.invested(least), ceiling=1.0), objective
+    )
     boldest = search(free.risk, free.mandate, objective, how, least).weights
     highest = free.limit_risk.cvar(boldest)
     found = []

@@ -104,12 +104,33 @@ def _decode(
 
 def decode(genes: Floats, mandate: Mandate) -> Floats:
     """For each row, weights that use up the budget within the box and the limits on holdings."""
-    weights = np.empty(genes.shape)
     lower, upper = mandate.box
-    _decode(
-        genes, lower, upper, mandate.most_holdings, float(mandate.terms.least_position), float(mandate.budget), weights
-    )
+    least = float(mandate.terms.least_position)
+    if mandate.is_long_only:
+        weights = np.empty(genes.shape)
+        _decode(genes, lower, upper, mandate.most_holdings, least, float(mandate.budget), weights)
+        return weights
+    # A stock's gene is then for its weight above its largest short, and a hedge's for its place in its range.
+    fund, is_free = mandate.fund, mandate.fund.is_stock & ~mandate.fixed
+    shorts = np.where(is_free, np.minimum(lower, 0.0), lower)
+    holdings = mandate.most_holdings - fund.holdings(mandate.current * mandate.fixed)
+    if shorts[is_free].any():
+        holdings, least = lower.size, 0.0
+    above = np.empty((len(genes), np.count_nonzero(is_free)))
+    floors, ceilings = ((bound - shorts)[is_free] for bound in (lower, upper))
+    own_genes = np.ascontiguousarray(genes[:, is_free])
+    _decode(own_genes, floors, ceilings, holdings, least, mandate.budget - fund.invested(shorts), above)
+    weights = lower + genes * (upper - lower)
+    weights[:, is_free] = shorts[is_free] + above
     return weights
+
+
+def encode(weights: Floats, mandate: Mandate) -> Floats:
+    """Genes that decode to about these proportions, for each row."""
+    lower, upper = mandate.box
+    above = np.where(mandate.fund.is_stock, weights - np.minimum(lower, 0.0), 0.0)
+    in_range = np.clip((weights - lower) / np.maximum(upper - lower, LEAST_GENE), 0.0, 1.0)
+    return np.where(mandate.fund.is_stock, above / above.max(axis=-1, keepdims=True), in_range)
 
 
 def evolve(
@@ -151,5 +172,8 @@ def _portfolios(genes: Floats, problem: Problem) -> Floats:
     if problem.mandate.ceiling is None:
         return weights
     cvars = problem.limit_risk.population_contributions(weights).sum(axis=1, keepdims=True)
-    floors = np.where(weights > 0, np.maximum(problem.mandate.box[0], problem.mandate.least_held), 0.0)
-    return np.asarray(np.maximum(weights / np.maximum(cvars / problem.mandate.ceiling, 1.0), floors))
+    (lower, upper), least = problem.mandate.box, problem.mandate.least_held
+    floors = np.where(weights > 0, np.maximum(lower, least), np.maximum(-upper, least))
+    return np.asarray(
+        np.sign(weights) * np.maximum(np.abs(weights) / np.maximum(cvars / problem.mandate.ceiling, 1.0), floors)
+    )

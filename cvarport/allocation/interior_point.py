@@ -1,7 +1,7 @@
 """A primal-dual interior-point method with exact second derivatives (Nocedal and Wright 2006, chapter 19).
 
 It takes about fifteen Newton steps whatever the number of stocks. The variables x are the weights, a level that the
-largest contribution or excess may not pass, the violation, and any buys. Every limit but the box and the budget is
+largest contribution or excess may not pass, the violation, and any kinks. Every limit but the box and the budget is
 loosened by the violation, at a high price, so a program that cannot be met ends at the portfolio that breaks it least.
 
 The kernels share a file because numba does not recompile a cached one when another file changes.
@@ -69,8 +69,7 @@ def solve(
 
 def assess(program: Program, weights: Floats) -> tuple[float, float]:
     """The goal at these weights, and their largest violation of a limit."""
-    buys = np.maximum(weights[: program.current.size] - program.current, 0)
-    x = np.concatenate([weights, [0.0, 0.0], buys])
+    x = np.concatenate([weights, [0.0, 0.0], np.maximum(weights[program.kink_stock] - program.kink_origin, 0)])
     slack = np.empty(count_rows(program))
     jacobian = np.empty((slack.size, x.size))
     goal = evaluate(program, x, np.empty(x.size), slack, jacobian)
@@ -157,7 +156,7 @@ def _curve(program: Program, x: Floats, product: Floats) -> tuple[float, float]:
 def _orders(program: Program, x: Floats, stock: int) -> tuple[float, float]:
     """The stock's buy and its sale. Inside the bounds both are above zero, where their impact is smooth."""
     purchase = x[program.mean.size + 2 + stock]
-    sale = purchase - x[stock] + program.current[stock]
+    sale = purchase - x[stock] + program.kink_origin[stock]
     return max(purchase, LEAST_ORDER), max(sale, LEAST_ORDER)
 
 
@@ -174,7 +173,7 @@ def evaluate(program: Program, x: Floats, gradient: Floats, slack: Floats, jacob
     size = program.mean.size
     level = size
     violation = size + 1
-    first_buy = size + 2
+    first_kink = size + 2
     product = _zeros(size)
     merit, steepness = _curve(program, x, product)
     merit += program.level + x[level] + PRICE_OF_VIOLATION * x[violation]
@@ -185,16 +184,15 @@ def evaluate(program: Program, x: Floats, gradient: Floats, slack: Floats, jacob
         gradient[stock] = steepness * (2 * product[stock] + program.curve_slope[stock]) + program.slope[stock] + pull
     gradient[level] = 1.0
     gradient[violation] = PRICE_OF_VIOLATION
-    bought = 0.0
-    for buy in range(first_buy, x.size):
-        gradient[buy] = program.buy_cost
-        bought += x[buy]
+    kinks = x[first_kink:]
+    for kink in range(kinks.size):
+        gradient[first_kink + kink] = program.kink_cost[kink]
     for stock in range(program.impact.size):
         purchase, sale = _orders(program, x, stock)
         factor = program.impact[stock]
-        current = program.current[stock]
+        current = abs(program.kink_origin[stock])
         merit += factor * (purchase * purchase**0.5 + sale * sale**0.5 - current * current**0.5)
-        gradient[first_buy + stock] += 1.5 * factor * (purchase**0.5 + sale**0.5)
+        gradient[first_kink + stock] += 1.5 * factor * (purchase**0.5 + sale**0.5)
         gradient[stock] -= 1.5 * factor * sale**0.5
 
     tracking = program.bounds.size
@@ -208,11 +206,11 @@ def evaluate(program: Program, x: Floats, gradient: Floats, slack: Floats, jacob
         jacobian[row, loosened_by] = 1.0
         slack[row] = x[loosened_by]
     for row in range(tracking):
-        slack[row] += program.bounds[row] - _dot(program.rows[row], x) - program.on_buys[row] * bought
+        slack[row] += program.bounds[row] - _dot(program.rows[row], x) - _dot(program.on_kinks[row], kinks)
         for stock in range(size):
             jacobian[row, stock] = -program.rows[row, stock]
-        for buy in range(first_buy, x.size):
-            jacobian[row, buy] = -program.on_buys[row]
+        for kink in range(kinks.size):
+            jacobian[row, first_kink + kink] = -program.on_kinks[row, kink]
 
     cvar = _cvar(program.covariance, program.mean, x)
     # Where there is no such limit, its row has a slack of one.
@@ -235,7 +233,7 @@ def evaluate(program: Program, x: Floats, gradient: Floats, slack: Floats, jacob
         for stock in range(size):
             row = first_contribution + stock
             slack[row] -= _take_contribution(own, x, stock, program.on_largest, 0.0, jacobian[row])
-    return float(merit + program.buy_cost * bought)
+    return float(merit + _dot(program.kink_cost, kinks))
 
 
 @part
@@ -369,7 +367,7 @@ def _block(matrix: Floats, stocks: Ints, is_square: bool) -> Floats:
 
 @part
 def _among(whole: Program, stocks: Ints) -> tuple[Program, Ints]:
-    """The program of these stocks, and the risk-share limits that it keeps: those that can bind."""
+    """The program of these stocks, which are in order, and the risk-share limits that it keeps: those that can bind."""
     # Places count from one, so that zero marks a stock that is left out.
     places = _places(whole.mean.size)
     for place in range(stocks.size):
@@ -393,6 +391,15 @@ def _among(whole: Program, stocks: Ints) -> tuple[Program, Ints]:
         if entries > before or whole.share_bounds[row] < 0:
             kept[rows] = row
             rows += 1
+    kinks = _places(whole.kink_stock.size)
+    kink_stock = _places(kinks.size)
+    count = 0
+    for kink in range(kinks.size):
+        if places[whole.kink_stock[kink]]:
+            kinks[count] = kink
+            kink_stock[count] = places[whole.kink_stock[kink]] - 1
+            count += 1
+    kinks = kinks[:count]
     program = Program(
         _block(whole.covariance, stocks, True),
         _pick(whole.mean, stocks),
@@ -410,15 +417,17 @@ def _among(whole: Program, stocks: Ints) -> tuple[Program, Ints]:
         _pick(whole.anchor, stocks),
         _pick(whole.lower, stocks),
         _pick(whole.upper, stocks),
-        _pick(whole.current, stocks),
-        whole.buy_cost,
+        kink_stock[:count],
+        _pick(whole.kink_origin, kinks),
+        _pick(whole.kink_cost, kinks),
         _pick(whole.impact, stocks),
         _block(whole.rows, stocks, False),
-        whole.on_buys,
+        _block(whole.on_kinks, kinks, False),
         whole.bounds,
         _block(whole.tracking, stocks, True),
         _pick(whole.tracking_slope, stocks),
         whole.tracking_level,
+        _pick(whole.funding, stocks),
         whole.budget,
         whole.ceiling,
         share_row[:entries],
@@ -449,9 +458,12 @@ def _close_box(program: Program) -> bool:
     for stock in range(program.mean.size):
         if program.lower[stock] > program.upper[stock]:
             return False
-        least += program.lower[stock]
-        most += program.upper[stock]
+        if program.funding[stock]:
+            least += program.lower[stock]
+            most += program.upper[stock]
     for stock in range(program.mean.size):
+        if not program.funding[stock]:
+            continue
         if least > program.budget - LEAST_WIDTH:
             program.upper[stock] = program.lower[stock]
         elif most < program.budget + LEAST_WIDTH and not program.ceiling:
@@ -480,8 +492,8 @@ def _bounds(program: Program) -> _Bounds:
     size = program.mean.size
     level = size
     violation = size + 1
-    first_buy = size + 2
-    most = 2 + 2 * size + 2 * program.current.size
+    first_kink = size + 2
+    most = 2 + 2 * size + 2 * program.kink_stock.size
     bounds = _Bounds(_places(most), _places(most), _zeros(most), _zeros(most))
 
     # The violation is not negative. It comes first, where `_run` reads its dual.
@@ -491,18 +503,18 @@ def _bounds(program: Program) -> _Bounds:
     least_level = -1.0 if program.on_largest or program.on_excess else 0.0
     count = _add_bound(bounds, count, level, 1.0, least_level, NO_VARIABLE)
 
-    # The box holds each weight that is not fixed. An upper bound of the whole budget cannot bind.
+    # The box holds each weight that is not fixed.
     for stock in range(size):
         if _is_fixed(program.lower[stock], program.upper[stock]):
             continue
         count = _add_bound(bounds, count, stock, 1.0, program.lower[stock], NO_VARIABLE)
-        if program.upper[stock] < program.budget:
+        if program.upper[stock] < np.inf:
             count = _add_bound(bounds, count, stock, -1.0, -program.upper[stock], NO_VARIABLE)
 
-    # The buys are each at least zero, and at least the rise in the stock's weight.
-    for stock in range(program.current.size):
-        count = _add_bound(bounds, count, first_buy + stock, 1.0, 0.0, NO_VARIABLE)
-        count = _add_bound(bounds, count, first_buy + stock, 1.0, -program.current[stock], stock)
+    # The kinks are each at least zero, and at least the stock's weight beyond the origin.
+    for kink in range(program.kink_stock.size):
+        count = _add_bound(bounds, count, first_kink + kink, 1.0, 0.0, NO_VARIABLE)
+        count = _add_bound(bounds, count, first_kink + kink, 1.0, -program.kink_origin[kink], program.kink_stock[kink])
 
     return _Bounds(bounds.variable[:count], bounds.less[:count], bounds.sign[:count], bounds.edge[:count])
 
@@ -539,7 +551,7 @@ def _descent(bounds: _Bounds, jacobian: Floats, gradient: Floats, duals: Floats,
 
 @part
 def _barrier_matrix(bounds: _Bounds, jacobian: Floats, curvature: Floats, head: int, matrix: Floats) -> None:
-    """The lower triangle of J' diag(curvature) J. Few rows reach past the first `head` variables, to the buys."""
+    """The lower triangle of J' diag(curvature) J. Few rows reach past the first `head` variables, to the kinks."""
     count = bounds.sign.size
     rows, size = jacobian.shape
     scaled = _square(head, rows)
@@ -554,15 +566,14 @@ def _barrier_matrix(bounds: _Bounds, jacobian: Floats, curvature: Floats, head: 
         for row in range(first, end):
             for column in range(row + 1):
                 matrix[row, column] = band[row - first, column]
-    for buy in range(head, size):
-        for column in range(buy + 1):
-            matrix[buy, column] = 0.0
+    for kink in range(head, size):
+        for column in range(kink + 1):
+            matrix[kink, column] = 0.0
     for row in range(rows):
-        if jacobian[row, size - 1] == 0:
-            continue
-        for buy in range(head, size):
-            for column in range(buy + 1):
-                matrix[buy, column] += curvature[count + row] * jacobian[row, buy] * jacobian[row, column]
+        for kink in range(head, size):
+            factor = curvature[count + row] * jacobian[row, kink]
+            for column in range(kink + 1 if factor else 0):
+                matrix[kink, column] += factor * jacobian[row, column]
     for bound in range(count):
         matrix[bounds.variable[bound], bounds.variable[bound]] += curvature[bound]
         if bounds.less[bound] != NO_VARIABLE:
@@ -580,9 +591,10 @@ def _factorise(program: Program, matrix: Floats, last_shift: float, unit: float)
     shift = 0.0
     while shift < 1e20:
         for row in range(len(matrix)):
-            added = constant if row < size else 0.0
             for column in range(row + 1):
-                shifted[row, column] = matrix[row, column] + added
+                shifted[row, column] = matrix[row, column]
+            for column in range(row + 1 if row < size else 0):
+                shifted[row, column] += constant * program.funding[row] * program.funding[column]
             shifted[row, row] += 1e-9 + 1e-15 * abs(matrix[row, row]) + shift
             if row < size and _is_fixed(program.lower[row], program.upper[row]):
                 shifted[row, row] = 1e40
@@ -624,8 +636,9 @@ def _first_point(program: Program, start: Floats, inset: float, x: Floats) -> No
         x[stock] = min(max(weight, program.lower[stock] + margin), program.upper[stock] - margin)
     x[size] = 0.0
     x[size + 1] = 0.0
-    for stock in range(program.current.size):
-        x[size + 2 + stock] = max(x[stock] - program.current[stock], 0.0) + inset * program.budget / size
+    for kink in range(program.kink_stock.size):
+        beyond = x[program.kink_stock[kink]] - program.kink_origin[kink]
+        x[size + 2 + kink] = max(beyond, 0.0) + inset * program.budget / size
 
 
 @part
@@ -707,7 +720,7 @@ def _run(
         add_hessian(program, x, row_duals, matrix)
         factor, shift = _factorise(program, matrix, shift, max(dual_size, gap))
         for column in range(x.size):
-            along_budget[column] = 1.0 if column < size else 0.0
+            along_budget[column] = program.funding[column] if column < size else 0.0
         _substitute(factor, along_budget)
 
         # Each Newton step aims slack × dual at a target. The predictor's is zero, and it sets the corrector's.
@@ -719,10 +732,10 @@ def _run(
                 pull[place] = target[place] / slack[place] - curvature[place] * (values[place] - slack[place])
             _descent(bounds, jacobian, gradient, pull, step)
             for stock in range(size):
-                step[stock] -= budget_dual
+                step[stock] -= budget_dual * program.funding[stock]
             _substitute(factor, step)
             if not program.ceiling:
-                _keep_budget(step, along_budget, size, shortfall)
+                _keep_budget(step, along_budget, program.funding, shortfall)
             _times(bounds, jacobian, step, slack_step)
             for place in range(count):
                 slack_step[place] += values[place] - slack[place]
@@ -772,8 +785,8 @@ def _against_budget(program: Program, x: Floats, residual: Floats) -> tuple[floa
     total = 0.0
     free = 0
     for stock in range(size):
-        shortfall -= x[stock]
-        if not _is_fixed(program.lower[stock], program.upper[stock]):
+        shortfall -= program.funding[stock] * x[stock]
+        if program.funding[stock] and not _is_fixed(program.lower[stock], program.upper[stock]):
             total += residual[stock]
             free += 1
     dual = 0.0 if program.ceiling else total / max(free, 1)
@@ -781,7 +794,7 @@ def _against_budget(program: Program, x: Floats, residual: Floats) -> tuple[floa
     for column in range(x.size):
         if column < size:
             is_fixed = _is_fixed(program.lower[column], program.upper[column])
-            residual[column] = 0.0 if is_fixed else residual[column] - dual
+            residual[column] = 0.0 if is_fixed else residual[column] - dual * program.funding[column]
         largest = max(largest, abs(residual[column]))
     if program.ceiling or not free:
         shortfall = 0.0
@@ -789,14 +802,12 @@ def _against_budget(program: Program, x: Floats, residual: Floats) -> tuple[floa
 
 
 @part
-def _keep_budget(step: Floats, along_budget: Floats, size: int, shortfall: float) -> None:
-    """Add as much of `along_budget` as makes the step in the weights sum to the `shortfall`."""
-    reach = 0.0
-    for stock in range(size):
-        shortfall -= step[stock]
-        reach += along_budget[stock]
+def _keep_budget(step: Floats, along_budget: Floats, funding: Floats, shortfall: float) -> None:
+    """Add as much of `along_budget` as makes the step invest the `shortfall`."""
+    shortfall -= _dot(funding, step)
+    reach = _dot(funding, along_budget)
     for column in range(step.size):
-        step[column] += along_budget[column] * shortfall / reach
+        step[column] += along_budget[column] * shortfall / reach if reach else 0.0
 
 
 @kernel
@@ -813,7 +824,7 @@ def _solve(
     program, share_rows = _among(whole, stocks)
     if not _close_box(program):
         return OUTDONE, np.inf
-    x = _zeros(stocks.size + 2 + program.current.size)
+    x = _zeros(stocks.size + 2 + program.kink_stock.size)
     row_duals = _zeros(count_rows(program))
     status = STUCK
     merit = np.inf

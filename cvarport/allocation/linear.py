@@ -13,57 +13,84 @@ LEAST_INVESTED = 0.01
 
 @dataclass(frozen=True, eq=False)
 class LinearPart:
-    """The variables x are the stocks' weights and then, if trades count, the amount of each that is bought.
+    """The variables x are the stocks' weights w and then the kinks, each of which is max(w − origin, 0) of one stock.
 
-    The weights sum to `budget`, unless the mandate has a ceiling; lower ≤ x ≤ upper, rows x ≤ bounds, and
-    trading adds cost · x and a constant to the objective.
+    If trades count, the first kinks are what is bought of every stock. If shorts cost or are limited, the rest are
+    the long parts of the stocks that may go either way.
 
-    The first `limit_rows` rows are the user's limits; the rest only define the buys.
+    `funding` · w is the `budget`, unless the mandate has a ceiling; lower ≤ x ≤ upper, rows x ≤ bounds, and costs add
+    cost · x and a constant to the objective. The `rows` are the user's limits; `with_kinks` also defines the kinks.
     """
 
     stocks: int
     budget: float
+    funding: Floats
     lower: Floats
     upper: Floats
     rows: Floats
     bounds: Floats
     cost: Floats
-    limit_rows: int
-    current: Floats
+    kink_stock: Ints
+    kink_origin: Floats
 
     def variables(self, weights: Floats) -> Floats:
-        return np.concatenate([weights, np.maximum(weights - self.current, 0)])[: self.lower.size]
+        return np.concatenate([weights, np.maximum(weights[self.kink_stock] - self.kink_origin, 0)])
+
+    def with_kinks(self) -> tuple[Floats, Floats]:
+        """All the rows, and their bounds."""
+        defining = np.hstack([np.eye(self.stocks)[self.kink_stock], -np.eye(self.kink_stock.size)])
+        return np.vstack([self.rows, defining]), np.concatenate([self.bounds, self.kink_origin])
 
 
-def linear_part(mandate: Mandate, stocks: Ints) -> LinearPart:
-    lower = np.maximum(mandate.box[0][stocks], mandate.least_held[stocks])
-    upper = mandate.box[1][stocks]
-    rows, bounds = mandate.weight_rows
-    rows = rows[:, stocks]
-    zeros = np.zeros(stocks.size)
+def linear_part(mandate: Mandate, stocks: Ints, near: Floats | None = None) -> LinearPart:
+    """Under a least position, the stocks that are short in the weights `near` stay short, and the rest long."""
+    size, funding, terms = stocks.size, mandate.fund.funding[stocks], mandate.terms
+    lower, upper = _box(mandate, stocks, near)
+    bought = np.arange(size if mandate.counts_trades else 0)
+    counts_shorts = terms.most_gross or mandate.borrow_slopes[stocks]
+    two_sided = np.flatnonzero((lower < 0) & (upper > 0) & (counts_shorts != 0))
+    width = size + bought.size + two_sided.size
+
+    def traded(slopes: Floats) -> Floats:
+        """But for a constant. What is traded of a stock is twice its buy, less the rise in its weight."""
+        return np.concatenate([-slopes, 2 * slopes[bought], np.zeros(two_sided.size)])
+
+    def shorted(slopes: Floats) -> Floats:
+        """A stock's short is its long part less its weight."""
+        return np.concatenate([-slopes * (lower < 0), np.zeros(bought.size), slopes[two_sided]])
+
+    def of_weights(row: Floats) -> Floats:
+        return np.concatenate([row, np.zeros(width - size)])
+
+    limits = [(of_weights(row[stocks]), bound) for row, bound in zip(*mandate.weight_rows, strict=True)]
     if mandate.ceiling is not None:
-        rows = np.vstack([rows, zeros + 1, zeros - 1])
-        bounds = np.r_[bounds, mandate.budget, -LEAST_INVESTED * mandate.budget]
-    if not mandate.counts_trades:
-        return LinearPart(stocks.size, mandate.budget, lower, upper, rows, bounds, zeros, bounds.size, zeros)
-
-    # The sells are the buys less the cash put to work, so all that is traded is 2 Σ buys − Σ weights + Σ current.
-    # Unless the search chooses the cash, the weights' sum is a constant.
-    chooses_cash = mandate.ceiling is not None
-    traded = np.r_[zeros - 1 if chooses_cash else zeros, zeros + 2]
-    rows = np.hstack([rows, np.zeros_like(rows)])
-    if mandate.terms.most_turnover is not None:
-        constant = mandate.current.sum() - mandate.free_trading - (0.0 if chooses_cash else mandate.budget)
-        rows = np.vstack([rows, traded / 2])
-        bounds = np.r_[bounds, mandate.terms.most_turnover - constant / 2]
+        limits += [(of_weights(funding), mandate.budget), (of_weights(-funding), -LEAST_INVESTED * mandate.budget)]
+    if terms.most_turnover is not None:
+        constant = mandate.current[stocks].sum() + np.abs(np.delete(mandate.current, stocks)).sum()
+        limits.append((traded(np.full(size, 0.5)), terms.most_turnover + (mandate.free_trading - constant) / 2))
+    if terms.most_gross:
+        counted = mandate.fund.in_gross[stocks] * 1.0
+        limits.append((of_weights(counted) + 2 * shorted(counted), terms.most_gross))
     return LinearPart(
-        stocks=stocks.size,
+        stocks=size,
         budget=mandate.budget,
-        lower=np.r_[lower, zeros],
-        upper=np.r_[upper, zeros + mandate.budget],
-        rows=np.vstack([rows, np.hstack([np.eye(stocks.size), -np.eye(stocks.size)])]),
-        bounds=np.r_[bounds, mandate.current[stocks]],
-        cost=mandate.trading_slope * traded,
-        limit_rows=bounds.size,
-        current=mandate.current[stocks],
+        funding=funding,
+        lower=of_weights(lower),
+        upper=np.concatenate([upper, np.full(width - size, np.inf)]),
+        rows=np.array([row for row, _ in limits]).reshape(len(limits), width),
+        bounds=np.array([bound for _, bound in limits], dtype=float),
+        cost=traded(mandate.trading_slopes[stocks]) + shorted(mandate.borrow_slopes[stocks]),
+        kink_stock=np.concatenate([bought, two_sided]),
+        kink_origin=np.concatenate([mandate.current[stocks[bought]], np.zeros(two_sided.size)]),
     )
+
+
+def _box(mandate: Mandate, stocks: Ints, near: Floats | None) -> tuple[Floats, Floats]:
+    """An upper bound that cannot bind is infinite."""
+    lower, upper = (bound[stocks] for bound in mandate.box)
+    least = mandate.least_held[stocks]
+    if mandate.is_long_only:
+        return np.maximum(lower, least), np.where(upper < mandate.budget, upper, np.inf)
+    is_short = np.zeros(stocks.size, dtype=bool) if near is None else near < 0
+    lower = np.where((least > 0) & ~is_short, np.maximum(lower, least), lower)
+    return lower, np.where((least > 0) & is_short, np.minimum(upper, -least), upper)

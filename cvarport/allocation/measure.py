@@ -3,15 +3,17 @@
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from cvarport.allocation.evolution import Evolution
 from cvarport.errors import DataError, InfeasibleError, NumericalError
 from cvarport.mandates.fund import Fund
-from cvarport.mandates.fund_limits import FullyInvested, LongOnly
+from cvarport.mandates.fund_limits import FullyInvested
 from cvarport.mandates.limit import Level, Limit, Measured, worst_of_each
 from cvarport.mandates.mandate import Mandate, build_mandate
 from cvarport.mandates.settings import Limits
+from cvarport.mandates.short_limits import LongOnly
 from cvarport.market.labels import aligned_weights
 from cvarport.numerics.arrays import Floats
 from cvarport.risk.model import Risk, Weights
@@ -35,7 +37,7 @@ class Portfolio:
     Attributes
     ----------
     weights : Series
-        Fractions of value, by ticker.
+        Fractions of value, by ticker. A short is negative, and a future's is its exposure.
     risk_shares : Series
         Each stock's share of the CVaR. They sum to one.
     cvar : float
@@ -52,15 +54,13 @@ class Portfolio:
     # Against every limit; and those that it breaks, but for what holdings that cannot be traded do by themselves.
     levels: tuple[Level, ...] = field(repr=False)
     broken: tuple[Level, ...] = field(repr=False)
+    # The share of the value that is not cash.
+    invested: float = field(repr=False)
     evolution: Evolution | None = field(default=None, repr=False)
 
     @property
     def breaches(self) -> tuple[Breach, ...]:
         return tuple(Breach(str(one.limit), one.subject, one.value, one.bound) for one in self.broken)
-
-    @property
-    def invested(self) -> float:
-        return float(self.weights.sum())
 
     @property
     def breaks_only_shares(self) -> bool:
@@ -91,15 +91,18 @@ def measured(risk: Risk, weights: Floats, mandate: Mandate, evolution: Evolution
     if weights.any() and not cvar > 0:
         raise NumericalError("the expected return exceeds the tail loss, so there is no CVaR to share out")
     levels = mandate.levels(weights, risk)
-    basics: list[Limit] = [LongOnly(0.0)]
-    if not (mandate.terms.most_cvar and weights.sum() < mandate.budget):
+    invested = mandate.fund.invested(weights)
+    basics: list[Limit] = (
+        [] if mandate.may_short or np.any(mandate.current[mandate.fund.is_stock] < 0) else [LongOnly(0.0)]
+    )
+    if not (mandate.terms.most_cvar and invested < mandate.budget):
         basics.insert(0, FullyInvested(mandate.budget))
     held = Measured(mandate.fund, risk, weights, 1.0)
     checked = [*(level for limit in basics for level in limit.levels(held)), *levels]
     broken = tuple(level for level in checked if level.misses_aim and not mandate.is_excused(level))
     shares = pd.Series(held.risk_shares, risk.tickers)
     status: Status = "exceeds_limits" if broken else "ok"
-    return Portfolio(pd.Series(weights, risk.tickers), shares, cvar, status, tuple(levels), broken, evolution)
+    return Portfolio(pd.Series(weights, risk.tickers), shares, cvar, status, tuple(levels), broken, invested, evolution)
 
 
 def against_limits(portfolio: Portfolio, mandate: Mandate) -> Portfolio:

@@ -26,7 +26,7 @@ class Moves:
         self.variances = np.maximum(np.diag(program.covariance), 1e-300)
         self.share_rows = mandate.share_rows[0]
         # The least variance says little about an entrant's weight unless risk is the goal and trading is free.
-        self.inherits = bool(program.current.size or program.curve_slope.any() or program.tracking.size)
+        self.inherits = bool(program.impact.size or program.curve_slope.any() or program.tracking.size)
         self.inherits |= not (program.curve.size or program.on_largest or program.on_excess)
 
     def ranked(self, here: Estimate, barred: Mask | None = None) -> Floats:
@@ -113,10 +113,9 @@ class Moves:
         if program.curve.size:
             curve = quadratic(program.curve, program.curve_slope) + program.curve_level
             promise += np.sqrt(np.abs(curve)) if program.is_root else curve
-        if program.current.size:
-            bought = np.maximum(weights - program.current[used], 0).sum(axis=1)
-            promise += (program.buy_cost + row_duals @ program.on_buys) * bought
-            current = program.current[used]
+        if program.impact.size:
+            current = program.kink_origin[used]
+            promise += np.maximum(weights - current, 0) @ (program.kink_cost + row_duals @ program.on_kinks)[used]
             promise += (np.abs(weights - current) ** 1.5 - current**1.5) @ program.impact[used]
         if program.tracking.size:
             promise += tracking_dual * quadratic(program.tracking, program.tracking_slope)

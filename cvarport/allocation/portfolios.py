@@ -31,7 +31,7 @@ def allocate(
     *,
     objectives: Mapping[str, Objective] | None = None,
 ) -> dict[str, Portfolio]:
-    """Find the long-only, fully invested portfolios of a risk model.
+    """Find the fully invested portfolios of a risk model.
 
     Parameters
     ----------
@@ -122,8 +122,8 @@ def explained(error: InfeasibleError, risk: Risk, mandate: Mandate, how: Search)
 
 
 def nearby(objective: Objective, risk: Risk, mandate: Mandate, start: Floats) -> Portfolio:
-    """The local optimum around `start`, with as much cash. It may break the limits."""
-    as_invested = replace(mandate, budget=float(start.sum()))
+    """The local optimum around `start`, with as much cash and the same hedge. It may break the limits."""
+    as_invested = replace(mandate, budget=mandate.fund.invested(start), hedged_at=start)
     problem = Problem(risk.with_tail_of(start), as_invested, objective.near(start))
     if objective.chooses_cash and mandate.terms.most_cvar:
         seen = replace(problem, mandate=replace(as_invested, ceiling=1.0)).limit_risk
@@ -138,7 +138,7 @@ def objective_named(name: str, others: Mapping[str, Objective] | None = None) ->
 
 def _from_admitted(weights: Floats, risk: Risk, mandate: Mandate, how: Search) -> Portfolio:
     """The best portfolio with as much cash as these weights, which stand if the limits leave no room."""
-    as_invested = replace(mandate, budget=float(weights.sum()))
+    as_invested = replace(mandate, budget=mandate.fund.invested(weights), hedged_at=weights)
     start = measured(risk, weights, as_invested)
     return _optimum_from(start, risk, as_invested, objective_named(MIN_CVAR), how) if weights.any() else start
 

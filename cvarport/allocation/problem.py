@@ -85,9 +85,7 @@ class Problem:
         excesses = self._excesses(limited, traded)
         if self.objective.keeps_limits:
             excesses.append(share_excess(limited))
-            objective = self.objective.score(own) + mandate.trading_slope * traded
-            if mandate.weighs_impact:
-                objective = objective + mandate.impact_charge(weights)
+            objective = self.objective.score(own) + mandate.charge(weights)
         else:
             objective = self.objective.score(limited)
         violation = np.fmin(np.column_stack(excesses).max(axis=1), np.inf)  # NaN breaks everything
@@ -97,10 +95,14 @@ class Problem:
         """By how much each row passes the limits, but for those on risk shares."""
         mandate, weights, terms = self.mandate, population.weights, self.mandate.terms
         lower, upper = mandate.box
-        if terms.least_position:
-            lower = np.where(weights > 0, np.maximum(lower, mandate.least_held), lower)
-        over_budget = weights.sum(axis=1) - mandate.budget
+        over_budget = weights @ mandate.fund.funding - mandate.budget
         excesses = [np.maximum(lower - weights, weights - upper)]
+        if terms.least_position:
+            excesses.append(np.where(weights != 0, mandate.least_held - np.abs(weights), 0.0))
+        if terms.most_holdings and not mandate.is_long_only:
+            excesses.append((weights != 0) @ (1.0 * mandate.fund.is_stock) / mandate.most_holdings - 1)
+        if terms.most_gross:
+            excesses.append(np.abs(weights) @ mandate.fund.in_gross - terms.most_gross)
         if mandate.ceiling is None:
             excesses.append(np.abs(over_budget))
         else:

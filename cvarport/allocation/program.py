@@ -9,6 +9,8 @@ from cvarport.allocation.objectives import NO_CURVE, Objective
 from cvarport.allocation.point import Point
 from cvarport.numerics.arrays import Floats, Ints
 
+LEAST_KINK_COST = 1e-7
+
 
 class Program(NamedTuple):
     """Minimise the goal over weights w from `lower` to `upper`. The goal is in units of its size at the point.
@@ -20,12 +22,12 @@ class Program(NamedTuple):
     own_covariance, own_mean : unless empty, the CVaR whose contributions `on_largest` counts; limits keep the other.
     on_excess : whether the risk-share limits are loosened by an amount that is added to the goal.
     stiffness, anchor : the goal gains ½ Σ stiffness (w − anchor)².
-    current, buy_cost : the buys are max(w − current, 0). `current` is empty unless trades count.
-    impact : for each of `current`, the goal gains this × (buy^1.5 + sale^1.5 − current^1.5). The last term lets
-        sets of stocks be compared, as one that is left out is sold.
-    rows, on_buys, bounds : rows w + on_buys Σ buys ≤ bounds.
+    kink_stock, kink_origin, kink_cost : the kinks are as in a `LinearPart`, and the goal gains their costs.
+    impact : unless empty, the first kinks are the buys, and the goal gains this × (buy^1.5 + sale^1.5 − |origin|^1.5).
+        The last term lets sets of stocks be compared, as one that is left out is sold.
+    rows, on_kinks, bounds : rows w + on_kinks kinks ≤ bounds.
     tracking, tracking_slope, tracking_level : unless empty, w' tracking w + tracking_slope · w + tracking_level ≤ 0.
-    budget, ceiling : the weights sum to the budget, unless the CVaR has a ceiling, which is then above zero.
+    funding, budget, ceiling : funding · w is the budget, unless the CVaR has a ceiling, which is then above zero.
     share_row, share_stock, share_factor, share_bounds : G s ≤ h for risk shares s, by the entries of G in row order.
     """
 
@@ -45,15 +47,17 @@ class Program(NamedTuple):
     anchor: Floats
     lower: Floats
     upper: Floats
-    current: Floats
-    buy_cost: float
+    kink_stock: Ints
+    kink_origin: Floats
+    kink_cost: Floats
     impact: Floats
     rows: Floats
-    on_buys: Floats
+    on_kinks: Floats
     bounds: Floats
     tracking: Floats
     tracking_slope: Floats
     tracking_level: float
+    funding: Floats
     budget: float
     ceiling: float
     share_row: Ints
@@ -70,10 +74,10 @@ def program_at(point: Point, objective: Objective, scale: float | None = None) -
     goal = objective.goal(point)
     scale = scale or goal.scale or 1.0
     curve_scale = scale**2 if goal.is_root else scale
-    linear = linear_part(mandate, stocks)
-    trades = linear.cost.size > size
-    limits = linear.rows[: linear.limit_rows]
-    cost = linear.cost / scale if objective.keeps_limits else np.zeros(linear.cost.size)
+    linear = linear_part(mandate, stocks, point.weights)
+    # A kink needs some price, or nothing would hold it down.
+    unpriced = np.where(np.arange(linear.cost.size) < size, 0.0, LEAST_KINK_COST)
+    cost = linear.cost / scale if objective.keeps_limits else unpriced
     impact = mandate.impact_factors / scale if objective.keeps_limits else np.zeros(len(mandate.tickers))
     entry_rows, entry_stocks, factors = mandate.share_entries
     places = np.full(len(mandate.tickers), -1)
@@ -92,7 +96,7 @@ def program_at(point: Point, objective: Objective, scale: float | None = None) -
         curve_level=float(goal.curve_level / curve_scale),
         is_root=goal.is_root,
         slope=cost[:size] + goal.slope / scale,
-        level=float(goal.level / scale + impact @ mandate.current**1.5),
+        level=float(goal.level / scale + impact @ np.abs(mandate.current) ** 1.5),
         on_largest=float(goal.on_largest / scale),
         own_covariance=np.ascontiguousarray(point.cone.matrix) if needs_own_risk else NO_CURVE,
         own_mean=np.array(point.cone.mean, dtype=float) if needs_own_risk else np.zeros(0),
@@ -101,15 +105,17 @@ def program_at(point: Point, objective: Objective, scale: float | None = None) -
         anchor=point.weights.copy(),
         lower=linear.lower[:size],
         upper=linear.upper[:size],
-        current=linear.current if trades else np.zeros(0),
-        buy_cost=float(cost[-1]) if trades else 0.0,
-        impact=impact[stocks] if trades else np.zeros(0),
-        rows=limits[:, :size].copy(),
-        on_buys=limits[:, -1].copy() if trades else np.zeros(len(limits)),
-        bounds=linear.bounds[: linear.limit_rows],
+        kink_stock=linear.kink_stock,
+        kink_origin=linear.kink_origin,
+        kink_cost=cost[size:],
+        impact=impact[stocks] if mandate.counts_trades else np.zeros(0),
+        rows=linear.rows[:, :size].copy(),
+        on_kinks=linear.rows[:, size:].copy(),
+        bounds=linear.bounds,
         tracking=tracking.covariance[np.ix_(stocks, stocks)] / (2 * tracking.most) if tracking else NO_CURVE,
         tracking_slope=-tracking.with_benchmark[stocks] / tracking.most if tracking else np.zeros(size),
         tracking_level=float(tracking.excess(np.zeros(places.size))) if tracking else 0.0,
+        funding=linear.funding,
         budget=float(mandate.budget),
         ceiling=0.0 if mandate.ceiling is None else float(max(mandate.ceiling - rounding, mandate.ceiling / 2)),
         share_row=entry_rows[entries],

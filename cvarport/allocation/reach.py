@@ -20,6 +20,7 @@ BREACH = 1e5
 IDLE_CASH = 1e3
 HEADROOM = 1.0
 IDLE_UNDER_A_BUDGET = 0.3
+IDLE_BESIDE_A_HEDGE = 1e-2
 DEFAULT_CAP = 1e-2
 # Of two portfolios that trade as much, the one that leaves less risk.
 RISK_LEFT = 1e-5
@@ -43,8 +44,9 @@ def within_reach(mandate: Mandate, seed: int) -> Mandate:
     ):
         # The quickest way to dilute a risk share is to buy the wildest stock, so our own cap is not chased in vain.
         weights = _closest(mandate, replace(default, admitted=mandate.current), seed)
-    is_short = weights.sum() < mandate.budget - TOLERANCE and not mandate.terms.most_cvar
-    budget = float(weights.sum()) if is_short or weights.sum() > mandate.budget + TOLERANCE else mandate.budget
+    invested = mandate.fund.invested(weights)
+    is_short = invested < mandate.budget - TOLERANCE and not mandate.terms.most_cvar
+    budget = invested if is_short or invested > mandate.budget + TOLERANCE else mandate.budget
     return replace(mandate, admitted=weights, budget=budget, nearest_feasible=False)
 
 
@@ -52,7 +54,8 @@ def _closest(mandate: Mandate, default: Mandate, seed: int) -> Floats:
     stated = mandate.as_stated()
     demands = [*_demands(mandate), Demand(default, DEFAULT_CAP, DEFAULT_CAP)]
     idle = IDLE_UNDER_A_BUDGET if mandate.terms.most_cvar else IDLE_CASH
-    search = Closest(demands, mandate.fund.yardstick, invested_range(stated), _price_of_risk(mandate) - idle)
+    prices = _price_of_risk(mandate) - idle * mandate.fund.funding
+    search = Closest(demands, mandate.fund.yardstick, invested_range(stated), prices)
     best = search.starting_from(mandate.current if mandate.current.any() else mandate.equal_weights)
     if breaches(stated, best[1]):
         # The limits may be met far from the book.
@@ -79,9 +82,13 @@ def cure(aimed: Mandate, least_orders: Floats) -> Floats:
     """
     mandate, now, risk = aimed.as_set(), aimed.current, aimed.fund.yardstick
     stated = mandate.as_stated()
-    if not breaches(stated, now) and now.sum() <= mandate.fund.investable + TOLERANCE:
+    if not breaches(stated, now) and mandate.fund.invested(now) <= mandate.fund.investable + TOLERANCE:
         return now
     invested, prices = invested_range(stated, may_raise_cash=True), _price_of_risk(mandate)
+    if mandate.chooses_hedge and mandate.terms.most_cvar:
+        # The hedge is to meet the budget in place of sales, but the cash that is held stays cash.
+        invested = invested[0], min(invested[1], max(mandate.fund.invested(now), invested[0]))
+        prices = prices - IDLE_BESIDE_A_HEDGE * mandate.fund.funding
 
     def cured(pinned: Mask | None, start: Floats) -> tuple[float, Floats]:
         demands = _demands(replace(mandate, pinned=pinned))
@@ -93,7 +100,7 @@ def cure(aimed: Mandate, least_orders: Floats) -> Floats:
     weights = best[1]
     unavoidable = {level.key for level in breaches(stated, weights)}
     for smallest in (np.maximum(least_orders, DUST), least_orders):
-        is_small = (np.abs(weights - now) < smallest) & (weights > 0)
+        is_small = (np.abs(weights - now) < smallest) & (weights != 0)
         if not np.any(is_small & (weights != now)):
             break
         price, fewer = cured(is_small, np.where(is_small, now, weights))
@@ -101,7 +108,7 @@ def cure(aimed: Mandate, least_orders: Floats) -> Floats:
             return fewer
     # A sale that is needed, but too small to place, is made larger.
     largest = np.minimum(least_orders * ORDER_MARGIN, mandate.terms.most_sale)
-    return np.where(weights < now, np.clip(now - largest, 0.0, weights), weights)
+    return np.where((weights < now) & (weights >= 0), np.clip(now - largest, 0.0, np.abs(weights)), weights)
 
 
 def breaches(mandate: Mandate, weights: Floats) -> list[Level]:
@@ -110,16 +117,15 @@ def breaches(mandate: Mandate, weights: Floats) -> list[Level]:
 
 
 def invested_range(mandate: Mandate, may_raise_cash: bool = False) -> tuple[float, float]:
-    """What the weights may sum to. A rebalance raises cash only to meet a CVaR budget."""
-    now, terms, flow = float(mandate.current.sum()), mandate.terms, mandate.fund.flow
-    sales = float(np.minimum(mandate.current, terms.most_sale) @ ~mandate.fixed)
-    purchases = float(np.sort(mandate.box[1])[::-1][: mandate.most_holdings].sum())
+    """What the weights may invest. A rebalance raises cash only to meet a CVaR budget."""
+    fund, terms = mandate.fund, mandate.terms
+    now = fund.invested(mandate.current)
+    sales = fund.invested(np.minimum(mandate.current - mandate.domain[0], terms.most_sale) * ~mandate.fixed)
     if terms.most_turnover is not None:
-        sales = min(sales, 2 * terms.most_turnover + max(-flow, 0.0))
-        purchases = min(purchases, 2 * terms.most_turnover + max(flow, 0.0))
+        sales = min(sales, 2 * terms.most_turnover + max(-fund.flow, 0.0))
     most = max(mandate.budget, now - sales)
     # A book with no stocks meets most limits, but is no answer.
-    least = min(most, now or purchases)
+    least = min(most, now or mandate.most_invested)
     return (min(least, LEAST_INVESTED * most) if terms.most_cvar or may_raise_cash else least), most
 
 

@@ -11,7 +11,7 @@ from cvarport.allocation.point import Point
 from cvarport.allocation.problem import FEASIBLE, Candidate, Problem
 from cvarport.allocation.program import Program, program_at
 from cvarport.allocation.scenario_lp import least_cvar_weights
-from cvarport.numerics.arrays import Floats
+from cvarport.numerics.arrays import Floats, Mask
 from cvarport.risk.sample import sample_var
 from cvarport.risk.scenario import ScenarioRisk
 
@@ -35,13 +35,17 @@ LEAST_STIFFNESS = 0.25
 MENDING_STIFFNESS = 10.0
 
 
-def refine(problem: Problem, start: Floats, patient: bool = True) -> Candidate:
+def refine(problem: Problem, start: Floats, patient: bool = True, among: Mask | None = None) -> Candidate:
     """The local optimum near `start`; failing that, the portfolio there that breaks the limits least.
 
-    A start that is only worth a try need not be `patient` with steps that do not settle.
+    A start that is only worth a try need not be `patient` with steps that do not settle. `among` is the stocks
+    that may be held: by default all, or the start's own if only some may.
     """
     mandate = problem.mandate
-    stocks = np.flatnonzero(start > 0 if mandate.selects_stocks else mandate.box[1] > 0)
+    if among is None:
+        may_be_held = (mandate.box[0] < 0) | (mandate.box[1] > 0)
+        among = (start != 0) | (may_be_held & ~mandate.fund.is_stock) if mandate.selects_stocks else may_be_held
+    stocks = np.flatnonzero(among)
     best = problem.candidate(start)
     losses = problem.risk.scenario_losses
     is_linear = not (mandate.limits_shares or mandate.terms.tracking or mandate.ceiling or mandate.weighs_impact)
@@ -80,7 +84,7 @@ def _step(
             stiffness=stiffness * np.abs(np.diag(matrix) / (point.weights @ matrix @ point.weights))
         )
     solution = solve(program, np.arange(point.weights.size), point.weights, inset=inset, patient=patient)
-    return None if solution.status == OUTDONE or not solution.weights.sum() > 0 else solution
+    return None if solution.status == OUTDONE or not solution.weights.any() else solution
 
 
 def _settle(problem: Problem, point: Point, program: Program, scale: float) -> tuple[Point, Program]:
@@ -113,7 +117,7 @@ def _settle(problem: Problem, point: Point, program: Program, scale: float) -> t
 def _is_inside(program: Program) -> bool:
     weights = program.anchor
     in_box = np.all((weights > program.lower - FEASIBLE) & (weights < program.upper + FEASIBLE))
-    return bool(in_box and (program.ceiling or abs(weights.sum() - program.budget) < FEASIBLE))
+    return bool(in_box and (program.ceiling or abs(weights @ program.funding - program.budget) < FEASIBLE))
 
 
 def _meet_exact_shares(problem: Problem, point: Point, program: Program, scale: float) -> Candidate:
@@ -183,7 +187,7 @@ def _with_tail_pinned(program: Program, point: Point) -> Floats:
         rows = rows[rows.any(axis=1)]
         held = linear._replace(
             rows=np.vstack([program.rows, rows]),
-            on_buys=np.append(program.on_buys, np.zeros(len(rows))),
+            on_kinks=np.pad(program.on_kinks, ((0, len(rows)), (0, 0))),
             bounds=np.append(program.bounds, np.full(len(rows), -CLEARANCE)),
         )
         step = _step(held, point, MENDING_STIFFNESS)
@@ -198,5 +202,5 @@ def _with_tail_pinned(program: Program, point: Point) -> Floats:
 
 
 def _candidate(problem: Problem, weights: Floats) -> Candidate:
-    weights = np.where(weights > DUST, weights, 0.0)
+    weights = np.where(np.abs(weights) > DUST, weights, 0.0)
     return problem.candidate(problem.mandate.invested(weights) if problem.mandate.ceiling is None else weights)

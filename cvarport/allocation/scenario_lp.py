@@ -34,18 +34,23 @@ def least_cvar_weights(
     tail = tail_size(len(losses), confidence)
     guessed = losses @ guess
     unit = guessed.std()
-    whole = linear_part(mandate, stocks)
+    whole = linear_part(mandate, stocks, guess[stocks])
     losses = losses if stocks.size == guess.size else losses[:, stocks]
     rank = np.argsort(np.argsort(-guessed))
     marginal = losses[rank < 2 * tail].mean(axis=0)
     # A stock that is held now has a row of its own, which the duals below know nothing of.
-    used = (guess[stocks] > 0) | (whole.lower[: stocks.size] > 0) | (whole.current > 0)
+    used = (
+        (guess[stocks] > 0)
+        | (whole.lower[: stocks.size] > 0)
+        | (mandate.current[stocks] > 0)
+        | (not mandate.is_long_only)
+    )
     used[np.argsort(np.where(used, np.inf, marginal))[: SPARE_STOCKS + used.sum() // 2]] = True
     reach = 0.3 * tail + 2 * np.count_nonzero(guess[stocks]) + 20
     in_tail = rank < tail - reach
     undecided = np.abs(rank - tail) <= reach
     while True:
-        linear = linear_part(mandate, stocks[used])
+        linear = linear_part(mandate, stocks[used], guess[stocks[used]])
         solution = _solve_dual(
             losses[undecided][:, used] / unit,
             (in_tail @ losses)[used] / unit,
@@ -64,9 +69,10 @@ def least_cvar_weights(
         misplaced = ~undecided & np.where(in_tail, beyond < -1e-9, beyond > 1e-9)
         shares = in_tail * 1.0
         shares[undecided] = solution.shares
-        charges = whole.cost * tail / unit + solution.row_duals @ whole.rows[: whole.limit_rows]
+        charges = whole.cost * tail / unit + solution.row_duals @ whole.rows
         # To hold a stock that is not held now is also to buy it.
-        reduced = shares @ losses / unit + charges.reshape(-1, stocks.size).sum(axis=0) - solution.budget_dual
+        charges = charges[: stocks.size] + np.bincount(whole.kink_stock, charges[stocks.size :], stocks.size)
+        reduced = shares @ losses / unit + charges - solution.budget_dual
         missed = ~used & (reduced < -1e-9 * tail)
         if not (misplaced.any() or missed.any()):
             return np.bincount(stocks, weights, guess.size).astype(float)
@@ -85,24 +91,26 @@ def _solve_dual(losses: Floats, certain: Floats, places: float, linear: LinearPa
     """
     size = linear.lower.size
     count = len(losses)
-    capped = linear.upper < linear.budget
-    floored = linear.lower > 0
-    rows = np.vstack([linear.rows, np.eye(size)[capped], -np.eye(size)[floored]])
-    bounds = np.r_[linear.bounds, linear.upper[capped], -linear.lower[floored]]
+    capped, floored, is_free = np.isfinite(linear.upper), linear.lower != 0, linear.lower < 0
+    rows, bounds = linear.with_kinks()
+    rows = np.vstack([rows, np.eye(size)[capped], -np.eye(size)[floored]])
+    bounds = np.r_[bounds, linear.upper[capped], -linear.lower[floored]]
     padding = ((0, size - linear.stocks), (0, 0))
-    by_variable = np.hstack([np.pad(losses.T, padding), rows.T, -np.pad(np.ones((linear.stocks, 1)), padding)])
+    by_variable = np.hstack([np.pad(losses.T, padding), rows.T, -np.pad(linear.funding[:, None], padding)])
+    prices = cost + np.pad(certain, padding[0])
     # The unknowns are each undecided scenario's share of the tail, a dual for each limit, and the budget's dual.
     found = optimize.linprog(
         np.r_[np.zeros(count), bounds, -linear.budget],
-        A_ub=-by_variable,
-        b_ub=cost + np.pad(certain, padding[0]),
-        A_eq=np.r_[np.ones(count), np.zeros(bounds.size + 1)][None],
-        b_eq=[places],
+        A_ub=-by_variable[~is_free],
+        b_ub=prices[~is_free],
+        A_eq=np.vstack([np.r_[np.ones(count), np.zeros(bounds.size + 1)], -by_variable[is_free]]),
+        b_eq=np.r_[places, prices[is_free]],
         bounds=np.repeat([[0, 1], [0, np.inf], [-np.inf, np.inf]], [count, bounds.size, 1], axis=0),
         options={"presolve": False},
     )
     if not found.success:
         return None
-    weights = -found.ineqlin.marginals[: linear.stocks]
-    var = -float(found.eqlin.marginals[0])
-    return _Solution(weights, var, found.x[:count], found.x[count : count + linear.limit_rows], float(found.x[-1]))
+    x = np.empty(size)
+    x[~is_free], x[is_free] = -found.ineqlin.marginals, -found.eqlin.marginals[1:]
+    var, row_duals = -float(found.eqlin.marginals[0]), found.x[count : count + linear.bounds.size]
+    return _Solution(x[: linear.stocks], var, found.x[:count], row_duals, float(found.x[-1]))

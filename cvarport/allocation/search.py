@@ -5,13 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cvarport.allocation.evolution import LEAST_GENE, Evolution, decode, evolve
+from cvarport.allocation.evolution import LEAST_GENE, Evolution, decode, encode, evolve
 from cvarport.allocation.objectives import LeastCVaR, LeastExcess, Objective
 from cvarport.allocation.problem import Candidate, Problem
 from cvarport.allocation.refinement import refine
 from cvarport.allocation.registry import SearchMethod
 from cvarport.allocation.selection import MOVES_A_HOLDING, SetSearch, every_set, few_sets, of_like_risk, rounded
 from cvarport.allocation.set_solvers import ByRefinement, OnClosedForm, OnScenarios
+from cvarport.allocation.signed_sets import best_signed_set
+from cvarport.errors import DataError
 from cvarport.mandates.mandate import Mandate
 from cvarport.numerics.arrays import Floats
 from cvarport.risk.model import Risk
@@ -82,13 +84,15 @@ def search(risk: Risk, mandate: Mandate, objective: Objective, how: Search, hint
     hints = [mandate.invested(weights) for weights in given if weights is not None and weights.any()]
     rng = np.random.default_rng(how.seed)
     problem = Problem(risk.with_tail_of(mandate.equal_weights), mandate, objective)
+    if not how.polishes and mandate.may_short and mandate.selects_stocks:
+        raise DataError("--search evolution cannot choose which stocks to hold beside shorts. Use --search hybrid.")
     if not how.polishes:
         return _by_evolution(problem, hints, rng)
 
     has_own_tails = problem.risk is not risk
     # With a mean or costs the answer depends on the tail, and the tail on the answer, so they are settled in turn.
     depends_on_tail = has_own_tails and (risk.has_mean or mandate.weighs_costs)
-    sets = few_sets(mandate) if has_own_tails else []
+    sets = few_sets(mandate) if has_own_tails and mandate.is_long_only else []
     if sets:
         # So few stocks differ in their tails as well, so each set is judged on its own.
         best = min(Problem(risk, mandate, objective).candidate(refine(problem, one).weights) for one in sets)
@@ -113,7 +117,7 @@ def _by_evolution(problem: Problem, hints: list[Floats], rng: np.random.Generato
         evolution = Evolution(further.population, evolution.generations + further.generations)
     best = evolution.population[0]
     # No gene is ever quite zero.
-    return Found(np.where(best > LEAST_EVOLVED_WEIGHT, best, 0.0), evolution)
+    return Found(np.where(np.abs(best) > LEAST_EVOLVED_WEIGHT, best, 0.0), evolution)
 
 
 def _evolved_and_polished(problem: Problem, hints: list[Floats], rng: np.random.Generator) -> Found:
@@ -124,7 +128,9 @@ def _evolved_and_polished(problem: Problem, hints: list[Floats], rng: np.random.
     finalists = _polished(smooth, _even_starts(smooth), hints) if smooth.is_convex and not selects else []
     if not (finalists and finalists[0].feasible):
         evolution = evolve(smooth, _genes(smooth, hints, rng), GENERATIONS, rng)
-        if selects:
+        if selects and not problem.mandate.is_long_only:
+            finalists = [best_signed_set(smooth, [evolution.population[0], *hints])]
+        elif selects:
             finalists = _search_sets(smooth, evolution, hints, SCREENED if on_scenarios else 1, rng)
         else:
             finalists = _search_weights(smooth, evolution, hints, rng)
@@ -171,7 +177,7 @@ def _search_weights(
 def _is_plain(mandate: Mandate) -> bool:
     """Whether there are only ceilings on single stocks and floors on their weights, where other starts find no more."""
     terms = mandate.terms
-    ties_stocks = terms.weight_rows or terms.share_rows or terms.tracking or mandate.ceiling
+    ties_stocks = terms.weight_rows or terms.share_rows or terms.tracking or mandate.ceiling or mandate.may_short
     return not (ties_stocks or np.isfinite(mandate.share_box[0]).any())
 
 
@@ -233,7 +239,7 @@ def _finish_on_scenarios(problem: Problem, finalists: list[Candidate], rng: np.r
         # The linear program then has the exact answer.
         exact = refine(replace(problem, mandate=mandate.without_share_limits()), best.weights)
         best = min(best, problem.candidate(exact.weights))
-    if mandate.selects_stocks:
+    if mandate.selects_stocks and mandate.is_long_only:
         best = min([best, *_other_sets_on_scenarios(problem, best, finalists, rng)])
     if not (problem.has_jumping_shares and _is_near_miss(problem, best)):
         return best
@@ -242,7 +248,7 @@ def _finish_on_scenarios(problem: Problem, finalists: list[Candidate], rng: np.r
 
 
 def _evolved_on_scenarios(problem: Problem, near: Floats, rng: np.random.Generator) -> Evolution:
-    genes = 0.8 * near / near.max() * rng.lognormal(0, 0.02, (MEMBERS, near.size))
+    genes = 0.8 * encode(near, problem.mandate) * rng.lognormal(0, 0.02, (MEMBERS, near.size))
     assert problem.risk.scenario_losses is not None
     generations = min(SCENARIO_GENERATIONS, MOST_SCENARIO_WORK // problem.risk.scenario_losses.size)
     return evolve(problem, genes, generations, rng)
@@ -305,7 +311,7 @@ def _even_starts(problem: Problem) -> list[Floats]:
     """A stock that hedges the rest gives two optima: one with little of it, and one with enough to add risk."""
     inverse = _inverse_risk(problem)
     marginal = problem.risk.cvar_and_gradient(inverse)[1] * inverse
-    if problem.is_convex or marginal.min() > LEAST_CONTRIBUTION * marginal.mean():
+    if problem.is_convex or not problem.mandate.is_long_only or marginal.min() > LEAST_CONTRIBUTION * marginal.mean():
         return [inverse]
     return [problem.mandate.invested(problem.risk.starting_weights()), inverse]
 
@@ -314,9 +320,10 @@ def _genes(problem: Problem, hints: list[Floats], rng: np.random.Generator, memb
     even = _inverse_risk(problem)
     genes = rng.random((members, even.size))
     if not problem.mandate.selects_stocks:
-        genes *= even / even.max()
-    seeds = np.array([problem.risk.starting_weights(), *hints, np.ones(even.size)])
-    genes[: len(seeds)] = seeds / seeds.max(axis=1, keepdims=True)
+        genes *= np.where(problem.mandate.fund.is_stock, encode(even, problem.mandate), 1.0)
+    seeds = [problem.risk.starting_weights() if problem.mandate.is_long_only else even, *hints]
+    seeds.append(problem.mandate.invested(np.ones(even.size)))
+    genes[: len(seeds)] = encode(np.array(seeds), problem.mandate)
     return genes
 
 

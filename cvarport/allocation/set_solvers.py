@@ -57,7 +57,7 @@ class OnClosedForm(SetSolver):
         self.ranking_effort = 4 + near.size / 5
 
     def effort(self, holdings: int) -> float:
-        variables = holdings * (1.4 if self.program.current.size else 1.0)
+        variables = holdings * (1.4 if self.program.impact.size else 1.0)
         return 1 + (variables / 14) ** 2 + (variables / 60) ** 3
 
     def solve(self, guess: Floats, cutoff: float = np.inf) -> Estimate | None:
@@ -119,9 +119,10 @@ class OnScenarios(SetSolver):
         stocks = np.flatnonzero(guess)
         linear = linear_part(self.problem.mandate, stocks)
         each = np.eye(linear.lower.size)
-        capped = linear.upper < linear.budget
-        rows = np.concatenate([linear.rows, each[capped], -each])
-        bounds = np.concatenate([linear.bounds, linear.upper[capped], -linear.lower])
+        capped = np.isfinite(linear.upper)
+        rows, bounds = linear.with_kinks()
+        rows = np.concatenate([rows, each[capped], -each])
+        bounds = np.concatenate([bounds, linear.upper[capped], -linear.lower])
         cost = linear.cost / self.scale
         found = least_tail_mean(self.losses[stocks], self.tail, rows, bounds, cost, linear.budget, guess[stocks])
         if found is None:
@@ -131,7 +132,7 @@ class OnScenarios(SetSolver):
         weights[stocks] = x[: stocks.size]
         weights[weights < DUST] = 0.0
         duals = self._no_duals()
-        duals[: linear.limit_rows] = row_duals[: linear.limit_rows]
+        duals[: linear.bounds.size] = row_duals[: linear.bounds.size]
         # Impact is not linear, so it only ranks the sets. The finalists are refined with it.
         costs = cost @ x + self.problem.mandate.impact_charge(weights) / self.scale
         return Estimate(float(sample_cvar(weights @ self.losses, self.problem.risk.confidence) + costs), weights, duals)

@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from cvarport.market.instruments import Instrument
+from cvarport.market.instruments import Instrument, of_kind
 from cvarport.market.statement import OtherLine
 from cvarport.numerics.arrays import Floats, Mask
 
@@ -18,14 +18,15 @@ from cvarport.numerics.arrays import Floats, Mask
 class Book:
     """Positions and cash. Arrays run over `instruments`, and may have zeros for what is not held.
 
-    `values` are in the unit of `cash`. Where only a value is known, the quantity or the price is NaN. The
-    `others`, such as loans and options, count in the value and are never traded.
+    `exposures` are quantities times prices, in the unit of `cash`, and are negative for a short. Where only an exposure
+    is known, the quantity or the price is NaN. A future's price is that of a contract; it has no value, and its gains
+    go to the cash. The `others`, such as loans and options, count in the value and are never traded.
     """
 
     instruments: tuple[Instrument, ...]
     quantities: Floats
     prices: Floats
-    values: Floats
+    exposures: Floats
     cash: float
     others: tuple[OtherLine, ...] = ()
 
@@ -35,16 +36,35 @@ class Book:
     ) -> Self:
         """What the weights and the `others` leave is cash."""
         unknown = np.full(weights.size, np.nan)
-        cash = round(1 - weights.sum() - _worth(others) / value, 12) * value + 0.0
+        cash = round(1 - float(weights @ ~of_kind(instruments, "future")) - _worth(others) / value, 12) * value + 0.0
         return cls(tuple(instruments), unknown, unknown, weights * value, float(cash), others)
 
     @cached_property
     def tickers(self) -> list[str]:
         return [one.ticker for one in self.instruments]
 
+    @cached_property
+    def is_future(self) -> Mask:
+        return of_kind(self.instruments, "future")
+
     @property
+    def values(self) -> Floats:
+        return np.where(self.is_future, 0.0, self.exposures)
+
+    @cached_property
     def value(self) -> float:
         return float(self.values.sum() + self.cash + _worth(self.others))
+
+    @property
+    def quoted_prices(self) -> Floats:
+        """As a broker quotes them: in each instrument's own currency, or in points."""
+        return np.asarray(self.prices / [one.rate * one.multiplier for one in self.instruments])
+
+    @property
+    def gross_and_net(self) -> tuple[float, float]:
+        """The longs plus the shorts, and less them, as shares of the value. Futures count, and cash does not."""
+        weights = self.weights[~of_kind(self.instruments, "cash")]
+        return float(np.abs(weights).sum()), float(weights.sum())
 
     @property
     def in_stocks_and_cash(self) -> float:
@@ -62,7 +82,8 @@ class Book:
 
     @property
     def weights(self) -> Floats:
-        return self.values / self.value
+        """Exposures over the value."""
+        return self.exposures / self.value
 
     @property
     def labelled_weights(self) -> "pd.Series[float]":
@@ -74,23 +95,23 @@ class Book:
             instruments=tuple(compress(self.instruments, chosen)),
             quantities=self.quantities[chosen],
             prices=self.prices[chosen],
-            values=self.values[chosen],
+            exposures=self.exposures[chosen],
         )
 
     def at_prices(self) -> Self:
         """With each position worth its quantity at its price, where a statement gave a value of its own."""
         priced = self.quantities * self.prices
-        return replace(self, values=np.where(np.isnan(priced), self.values, priced))
+        return replace(self, exposures=np.where(np.isnan(priced), self.exposures, priced))
 
     def drifting_weights(self, returns: Floats) -> Floats:
         """The weights at the start of each day of simple returns, (days, instruments), with no trading."""
-        values = self.values * _growth(returns)[:-1]
-        weights: Floats = values / (values.sum(axis=1, keepdims=True) + self.cash + _worth(self.others))
-        return weights
+        exposures = self.exposures * _growth(returns)[:-1]
+        return np.asarray(exposures / (self.value + (exposures - self.exposures).sum(axis=1, keepdims=True)))
 
     def after(self, returns: Floats) -> Self:
         growth = _growth(returns)[-1]
-        return replace(self, prices=self.prices * growth, values=self.values * growth)
+        cash = self.cash + float((self.exposures * (growth - 1)) @ self.is_future)
+        return replace(self, prices=self.prices * growth, exposures=self.exposures * growth, cash=cash)
 
 
 def _worth(lines: Sequence[OtherLine]) -> float:

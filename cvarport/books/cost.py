@@ -1,4 +1,4 @@
-"""What trading costs: brokerage, and the impact of an order on the price."""
+"""What trading costs: brokerage, the impact of an order on the price, and the fee for a short."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -17,18 +17,21 @@ class Cost:
 
     Attributes
     ----------
-    rate, minimum : brokerage is this share of an order, and at least so much.
+    rate, minimum : brokerage is this share of an order, for all or for each, and at least so much.
     weight : how much of the cost a search adds to its objective.
     steepness : for each stock, an order of x dollars moves the price by this times √x.
+    borrow : what a short in a stock costs a year, as a share of its value.
     """
 
-    rate: float = 0.0
+    rate: Floats | float = 0.0
     minimum: float = 0.0
     weight: float = 0.0
     steepness: Floats | float = 0.0
+    borrow: float = 0.0
 
     def among(self, stocks: Mask | Ints) -> Self:
-        return self if isinstance(self.steepness, float) else replace(self, steepness=self.steepness[stocks])
+        rate, steepness = (one if isinstance(one, float) else one[stocks] for one in (self.rate, self.steepness))
+        return replace(self, rate=rate, steepness=steepness)
 
     def brokerage(self, orders: Floats) -> Floats:
         return np.where(orders != 0, np.maximum(self.rate * np.abs(orders), self.minimum), 0.0)

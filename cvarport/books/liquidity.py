@@ -26,9 +26,9 @@ def days_to_trade(dollars: Floats, turnovers: Floats) -> Floats:
     return np.asarray(np.abs(dollars) / (PARTICIPATION * np.where(turnovers > 0, turnovers, np.nan)))
 
 
-def sellable(values: Floats, total: float, turnovers: Floats, cost: Cost) -> list[Sellable]:
-    """A holding with no volumes cannot be counted on. If no stock has any, nothing is known."""
+def sellable(exposures: Floats, total: float, turnovers: Floats, cost: Cost) -> list[Sellable]:
+    """A short is bought back. A holding with no volumes cannot be counted on; if no stock has any, nothing is known."""
     if np.isnan(turnovers).all():
         return []
-    sales = {days: np.minimum(values, days * PARTICIPATION * np.nan_to_num(turnovers)) for days in DAYS}
+    sales = {days: np.minimum(np.abs(exposures), days * PARTICIPATION * np.nan_to_num(turnovers)) for days in DAYS}
     return [Sellable(days, sold.sum() / total, sold.sum(), cost.of(sold).sum()) for days, sold in sales.items()]

@@ -135,7 +135,7 @@ def _converted(ticker: str, shares: float, missed: list[ShareChange], sure: bool
                 f"the line {ticker},{change.date:%Y-%m-%d},RATIO with the new shares per old share (keep if the move "
                 "was real, drop if it was an action that left the shares unchanged)."
             )
-        shares = float(math.floor(shares * change.ratio + 1e-9))
+        shares = math.copysign(math.floor(abs(shares) * change.ratio + 1e-9), shares)
     return shares
 
 

@@ -12,7 +12,7 @@ from cvarport.numerics.arrays import Floats
 
 @dataclass(frozen=True, eq=False)
 class Trade:
-    """`orders` are in shares, for each instrument of the book `before` them. A sale is negative."""
+    """`orders` are in shares or contracts, for each instrument of the book `before` them. A sale is negative."""
 
     before: Book
     orders: Floats
@@ -21,6 +21,11 @@ class Trade:
     @cached_property
     def values(self) -> Floats:
         return np.where(self.orders != 0, self.orders * self.before.prices, 0.0)
+
+    @property
+    def net_purchases(self) -> float:
+        """What the orders take from the cash, before their costs. A future takes none."""
+        return float(self.values @ ~self.before.is_future)
 
     @property
     def costs(self) -> Floats:
@@ -35,6 +40,6 @@ class Trade:
     @cached_property
     def after(self) -> Book:
         quantities = self.before.quantities + self.orders
-        values = np.where(self.orders != 0, quantities * self.before.prices, self.before.values)
-        cash = float(self.before.cash - self.values.sum() - self.costs.sum())
-        return replace(self.before, quantities=quantities, values=values, cash=cash)
+        exposures = np.where(self.orders != 0, quantities * self.before.prices, self.before.exposures)
+        cash = float(self.before.cash - self.net_purchases - self.costs.sum())
+        return replace(self.before, quantities=quantities, exposures=exposures, cash=cash)

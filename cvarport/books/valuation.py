@@ -1,7 +1,7 @@
 """A statement of holdings, as shares at the last traded prices."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -9,11 +9,13 @@ import numpy as np
 import pandas as pd
 
 from cvarport.books.book import Book
+from cvarport.books.overlays import Position, overlays, with_futures_as_lines
 from cvarport.books.share_counts import current_shares, share_changes
 from cvarport.errors import DataError
 from cvarport.market.currencies import HOME, money
 from cvarport.market.exchanges import currency_of_market
-from cvarport.market.instruments import Instrument
+from cvarport.market.futures import Contract
+from cvarport.market.instruments import Instrument, cash_ticker, currency_of_cash, of_kind
 from cvarport.market.prices import Prices
 from cvarport.market.returns import Returns
 from cvarport.market.statement import FIGURES, OtherLine, Statement
@@ -29,13 +31,6 @@ class Quote(NamedTuple):
     date: pd.Timestamp
 
 
-class Position(NamedTuple):
-    """What is not known is NaN."""
-
-    shares: float
-    value: float
-
-
 @dataclass(frozen=True, eq=False)
 class Valuation:
     """A statement as it was read and priced.
@@ -43,7 +38,7 @@ class Valuation:
     Attributes
     ----------
     statement : with its share counts brought past any split, so that it reads the same without the record of that.
-    quotes : each stock's last price, unless the statement's own value of it is the better guide.
+    quotes : each instrument's last price in the study's currency, unless the statement's own value is the better guide.
     notes : how the statement was read.
     others : the lines that are neither positions nor spendable `cash`, in the prices' currency.
     """
@@ -65,13 +60,25 @@ class Valuation:
 
 
 def value_statement(
-    statement: Statement, cash: float, total: float | None, date: pd.Timestamp | None, prices: Prices, returns: Returns
+    statement: Statement,
+    cash: float,
+    total: float | None,
+    date: pd.Timestamp | None,
+    prices: Prices,
+    returns: Returns,
+    contracts: Mapping[str, Contract],
 ) -> Valuation:
-    """`cash` is beside the statement's own. `total` is what weights are of, and `date` the user's word on its day."""
-    statement = _matched_to(prices, statement)
+    """`cash` is beside the statement's own. `total` is what weights are of, and `date` the user's word on its day.
+
+    The `contracts` are the futures whose series are among the `returns`.
+    """
+    today = returns.dates[-1]
+    statement = _matched_to(prices, _in_currency_of(prices, with_futures_as_lines(statement, contracts), today))
     lines = _checked_positions(statement, total, prices)
     quotes = _last_quotes(prices, returns)
-    today = returns.dates[-1]
+    quotes |= {
+        code: quotes[series]._replace(price=quotes[series].price * size) for code, (series, size) in contracts.items()
+    }
     notes = list(statement.notes)
     positions: dict[str, Position] = {}
     for code, line in lines.to_dict("index").items():
@@ -84,16 +91,18 @@ def value_statement(
             notes.append(f"{code} is counted as {ticker}, of which it is the deferred-settlement code.")
         elif ticker != code:
             notes.append(f"{code} is counted as {ticker}, its new code.")
-        if quote is None or (value >= 0 and ticker not in returns.tickers and today - quote.date > SUSPENDED):
+        if quote is None or (
+            not math.isnan(value) and ticker not in returns.tickers and today - quote.date > SUSPENDED
+        ):
             quotes.pop(ticker, None)
         elif math.isnan(count):
             count = round(value / quote.price)
         else:
             if count and not is_deferred:
                 changes = share_changes(ticker, prices, returns)
-                count = current_shares(
-                    ticker, count, value / count, date or statement.date, quote.price, changes, today
-                )
+                # A foreign stock's price may be in either currency, so it is no evidence of a split.
+                stated_price = math.nan if ticker in prices.currencies else value / count
+                count = current_shares(ticker, count, stated_price, date or statement.date, quote.price, changes, today)
             if count != line["shares"]:
                 statement = _restated(statement, str(code), count, quote.price)
                 notes.append(
@@ -101,15 +110,15 @@ def value_statement(
                     f"{count:,.0f}."
                 )
             value = count * quote.price
-        if count or value > 0:
+        if count or abs(value) > 0:
             before = positions.get(ticker, Position(0.0, 0.0))
-            positions[ticker] = Position(before.shares + count, before.value + value)
+            positions[ticker] = Position(before.quantity + count, before.exposure + value)
     unpriced = [
-        OtherLine(ticker, "unpriced", math.nan, quantity=position.shares, ticker=ticker)
+        OtherLine(ticker, "unpriced", math.nan, quantity=position.quantity, ticker=ticker)
         for ticker, position in positions.items()
-        if math.isnan(position.value)
+        if math.isnan(position.exposure)
     ]
-    positions = {ticker: position for ticker, position in positions.items() if not math.isnan(position.value)}
+    positions = {ticker: position for ticker, position in positions.items() if not math.isnan(position.exposure)}
 
     estimated = lines.index[lines["shares"].isna() & lines.index.isin(list(quotes))]
     if estimated.size:
@@ -120,8 +129,30 @@ def value_statement(
     if stated:
         notes.append(f"Valued as the holdings state, as they have no recent price: {name_some(stated)}.")
     all_cash, cash_notes = _cash(statement, cash, total or 0.0, prices.currency)
-    others = tuple(_valued(line, statement, total or 0.0, prices.currency or HOME) for line in statement.others)
-    return Valuation(statement, positions, all_cash, quotes, (*notes, *cash_notes), (*others, *unpriced))
+    others = [_valued(line, statement, total or 0.0, prices.currency or HOME) for line in statement.others]
+    assets = sum(max(position.exposure, 0.0) for position in positions.values()) + max(all_cash, 0.0)
+    overlaid = [ticker for ticker in quotes if ticker in contracts or currency_of_cash(ticker)]
+    more = overlays(others, {ticker: quotes[ticker].price for ticker in overlaid}, assets)
+    notes += [*cash_notes, *more.notes]
+    return Valuation(
+        statement, positions | more.positions, all_cash + more.cash, quotes, tuple(notes), (*more.rest, *unpriced)
+    )
+
+
+def _in_currency_of(prices: Prices, statement: Statement, today: pd.Timestamp) -> Statement:
+    """If it is in another currency that has a rate, its amounts are converted and its cash is foreign cash."""
+    own, base = statement.currency, prices.currency or HOME
+    if own is None or own == base or math.isnan(rate := prices.rate_on(own, today)):
+        return statement
+    positions = statement.positions.assign(price=math.nan, value=statement.positions["value"] * rate)
+    scale = 1.0 if statement.is_weights else rate
+    others = [line._replace(value=line.value * rate, exposure=line.exposure * scale) for line in statement.others]
+    at_home = [line for line in others if line.kind == "foreign_cash" and line.currency == base]
+    others = [line for line in others if line not in at_home]
+    if statement.cash:
+        others.append(OtherLine(cash_ticker(own), "foreign_cash", statement.cash * rate, own, statement.cash))
+    cash = math.fsum(line.value if math.isnan(line.quantity) else line.quantity for line in at_home)
+    return replace(statement, positions=positions, cash=cash, currency=base, others=tuple(others))
 
 
 def _matched_to(prices: Prices, statement: Statement) -> Statement:
@@ -132,7 +163,7 @@ def _matched_to(prices: Prices, statement: Statement) -> Statement:
     others = []
     for line in statement.others:
         name = _price_column(line.ticker, prices, statement) if line.kind == "foreign" else ""
-        if name and name not in rows and line.quantity >= 0:
+        if name and name not in rows and not np.isnan([line.quantity, line.value, line.weight]).all():
             rows[name] = [line.quantity, math.nan, line.value, line.weight]
         else:
             others.append(line)
@@ -191,7 +222,6 @@ def _cash(statement: Statement, added: float, total: float, currency: str | None
 
 def _checked_positions(statement: Statement, total: float | None, prices: Prices) -> pd.DataFrame:
     """With a value for each that the statement allows."""
-    prices.require_known_currency()
     positions = statement.positions
     currency = prices.currency or HOME
     if statement.currency not in (None, currency):
@@ -199,12 +229,9 @@ def _checked_positions(statement: Statement, total: float | None, prices: Prices
         if has_balances or positions["shares"].isna().any():
             raise DataError(
                 f"The holdings' amounts are in {statement.currency}, but the prices are in {currency}. Give share "
-                "counts and --cash, or convert the amounts."
+                "counts and --cash, or add the exchange rate to the prices."
             )
         positions = positions.assign(price=math.nan, value=math.nan)
-    bad = positions.index[positions["shares"] < 0]
-    if bad.size:
-        raise DataError(f"Holdings cannot be negative, and those of {name_some(bad)} are.")
     by_weight = positions["shares"].isna() & positions["value"].isna()
     if (by_weight.any() or statement.cash_weight) and not total:
         raise DataError("The holdings are weights. Pass --portfolio-value, so that they can be counted in shares.")
@@ -221,7 +248,8 @@ def _restated(statement: Statement, ticker: str, shares: float, price: float) ->
 
 def _last_quotes(prices: Prices, returns: Returns) -> dict[str, Quote]:
     """Each stock's last traded price and its day. An eligible stock's is the last that cleaning accepted."""
-    listed = prices.between(None, returns.dates[-1]).as_traded
+    today = returns.dates[-1]
+    listed = prices.between(None, today).as_traded
     # Without volumes a repeated price is no trade, but it is still that day's price.
     accepted = returns.price.ffill()
     confirmed = accepted.where(returns.price.notna() | (listed.reindex_like(accepted) == accepted))
@@ -229,16 +257,25 @@ def _last_quotes(prices: Prices, returns: Returns) -> dict[str, Quote]:
     for ticker in prices.tickers:
         column = confirmed[ticker] if ticker in confirmed else listed[ticker]
         column = column[column > 0]
-        if len(column):
+        if len(column) and ticker in prices.currencies:
+            day = column.index[-1]
+            quotes[ticker] = Quote(float(listed[ticker][day]) * prices.rate_on(prices.currencies[ticker], today), day)
+        elif len(column):
             quotes[ticker] = Quote(float(column.iloc[-1]), column.index[-1])
-    return quotes
+    return {ticker: quote for ticker, quote in quotes.items() if quote.price > 0}
 
 
 def statement_of(book: Book, date: pd.Timestamp) -> Statement:
     """It reads back as the same book."""
     held = pd.DataFrame({"shares": book.quantities, "price": book.prices, "value": book.values}, book.tickers)
-    positions = held[book.values != 0].reindex(columns=list(FIGURES))
+    positions = held[(book.exposures != 0) & of_kind(book.instruments, "stock")].reindex(columns=list(FIGURES))
     others = []
+    for one, quantity, exposure in zip(book.instruments, book.quantities, book.exposures, strict=True):
+        if exposure and one.kind == "cash":
+            others.append(OtherLine(one.ticker, "foreign_cash", exposure, one.currency, quantity))
+        elif exposure and one.kind == "future":
+            line = OtherLine(one.ticker, "derivative", 0.0, quantity=quantity, exposure=exposure, ticker=one.ticker)
+            others.append(line._replace(underlying=one.follows, multiplier=one.multiplier))
     for line in book.others:
         if line.kind == "unpriced":
             positions.loc[line.ticker, "shares"] = line.quantity

@@ -57,7 +57,7 @@ def run_and_save(name: str, options: OutputSettings) -> tuple["Study", Path, str
         source["series"] = options.series
         if source["universe"] or source["tickers"] or source["prices"] or not command.needs_universe:
             given = read_inputs(options, arguments.get("holdings"))
-            source["also"] = (given.names_in_files if source["prices"] else given.downloads) + options.tried_tickers
+            source["also"] = given.wanted_prices(options, in_files=bool(source["prices"]))
         read += filter(None, [options.benchmark_file])
     log.info("Loading the prices")
     prices = cvarport.load_prices(**source)

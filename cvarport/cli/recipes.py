@@ -22,7 +22,7 @@ _DEEP_KEY = re.compile(rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*
 _REPLACES = {
     "universe": ("tickers",),
     "tickers": ("universe",),
-    "prices": ("volumes", "adjusted", "adjusted_tickers", "traded_prices", "currency"),
+    "prices": ("volumes", "adjusted", "adjusted_tickers", "traded_prices", "currency", "currencies", "base_currency"),
     "holdings": ("cash", "holdings_date"),
     "offline": ("refresh",),
     "refresh": ("offline",),

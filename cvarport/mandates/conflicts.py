@@ -104,11 +104,15 @@ def _least_shortfall(
     each = sparse.eye_array(size, format="csr")
     total = np.ones((1, size))
     lower, upper = mandate.box
-    top = max(mandate.budget, mandate.current.sum(), 1.0)
+    top = max(mandate.budget, float(np.abs(mandate.current).sum()), 1.0)
+    # With shorts the proof leaves out the choice of holdings, which only makes it weaker.
+    selects = mandate.selects_stocks and mandate.is_long_only
+    top = top if mandate.is_long_only else np.inf
+    least = np.where(mandate.fixed, lower, mandate.domain[0])
     program = IntegerProgram()
-    program.variables("weight", size, np.where(mandate.fixed, lower, 0.0), np.where(mandate.fixed, upper, top))
+    program.variables("weight", size, least, np.where(mandate.fixed, upper, top))
     program.variables("share", size, -np.inf)
-    program.variables("held", size, 0.0, 1.0, is_whole=mandate.selects_stocks)
+    program.variables("held", size, 0.0, 1.0, is_whole=selects)
     program.variables("traded", size, 0.0, top)
     program.variables("shortfall", 1, 0.0, price=100.0)
 
@@ -117,13 +121,13 @@ def _least_shortfall(
         program.require(most=most, shortfall=-np.ones((count, 1)), **blocks)
 
     least_invested = 0.0 if may_hold_cash or terms.most_cvar else mandate.budget
-    program.require(least_invested, mandate.budget, weight=total)
+    program.require(least_invested, mandate.budget, weight=mandate.fund.funding[None])
     program.require(1.0, 1.0, share=total)
     loosened(-lower, weight=-each)
     loosened(upper, weight=each)
     loosened(mandate.weight_rows[1], weight=mandate.weight_rows[0])
     loosened(mandate.share_rows[1], share=mandate.share_rows[0])
-    if mandate.selects_stocks:
+    if selects:
         program.require(most=0.0, weight=each, held=-top * each)
         loosened(0.0, weight=-each, held=sparse.diags_array(mandate.least_held))
         program.require(most=0.0, share=each, held=-size * each)
@@ -133,8 +137,15 @@ def _least_shortfall(
         program.require(most=mandate.current, weight=each, traded=-each)
         program.require(least=mandate.current, weight=each, traded=each)
         loosened(terms.most_turnover + mandate.free_trading / 2, traded=total / 2)
+    if terms.most_gross:
+        program.variables("size", size, 0.0)
+        program.require(least=0.0, size=each, weight=each)
+        program.require(least=0.0, size=each, weight=-each)
+        loosened(terms.most_gross, size=mandate.fund.in_gross[None] * 1.0)
     found, floor = program.solve(gap, NODE_LIMIT)
     if found is None:
         return floor / 100, None
-    held = found["held"] > 0.5 if mandate.selects_stocks else True
+    if not mandate.is_long_only:
+        return floor / 100, found["weight"]
+    held = found["held"] > 0.5 if selects else True
     return floor / 100, np.maximum(found["weight"], 1e-6) * held

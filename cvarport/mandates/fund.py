@@ -11,7 +11,7 @@ import pandas as pd
 
 from cvarport.books.book import Book
 from cvarport.errors import DataError
-from cvarport.market.instruments import Instrument
+from cvarport.market.instruments import Instrument, of_kind
 from cvarport.market.tickers import name_some
 from cvarport.numerics.arrays import Floats, Mask
 from cvarport.risk.closed_form import ClosedFormRisk
@@ -53,6 +53,35 @@ class Fund:
     @cached_property
     def is_tradable(self) -> Mask:
         return np.array([one.is_tradable for one in self.instruments])
+
+    @cached_property
+    def is_stock(self) -> Mask:
+        return of_kind(self.instruments, "stock")
+
+    @cached_property
+    def is_eligible(self) -> Mask:
+        """The stocks that can be traded."""
+        return self.is_stock & self.is_tradable
+
+    @cached_property
+    def is_hedge(self) -> Mask:
+        return self.is_tradable & ~self.is_stock
+
+    @cached_property
+    def funding(self) -> Floats:
+        """The cash that a weight of one takes: all of it, but none for a future."""
+        return 1.0 - of_kind(self.instruments, "future")
+
+    @cached_property
+    def in_gross(self) -> Mask:
+        return ~of_kind(self.instruments, "cash")
+
+    def invested(self, weights: Floats) -> float:
+        """The share of the value that these weights leave out of cash."""
+        return float(weights @ self.funding)
+
+    def holdings(self, weights: Floats) -> int:
+        return int(np.count_nonzero(weights[self.is_stock]))
 
     @cached_property
     def current(self) -> Floats:
@@ -98,8 +127,10 @@ class Fund:
         return not np.isnan(self.turnovers).all()
 
     def daily_turnovers(self, option: str) -> Floats:
-        """In dollars. A holding that cannot be traded, and has no volumes, cannot be sold at all."""
-        return self._known(self.turnovers, f"{option} needs volumes")
+        """In dollars. A stock that cannot be traded and has no volumes cannot be sold. Nothing else is held back."""
+        return np.where(
+            self.is_stock, self._known(np.where(self.is_stock, self.turnovers, 0.0), f"{option} needs volumes"), np.inf
+        )
 
     def annual_returns(self, option: str) -> Floats:
         """A holding that cannot be traded earns nothing, unless a figure is given for it."""

@@ -79,7 +79,8 @@ class MaxActiveWeight(Limit):
         forecast, benchmark = _with_benchmark(fund)
         own = benchmark[forecast.places(fund.tickers)]
         rows = [Row(ticker, 0 * own, weight - self.bound, Side.LEAST) for ticker, weight in self._absent(fund).items()]
-        return Terms(least_weight=own - self.bound, most_weight=own + self.bound, weight_rows=tuple(rows))
+        reach = np.where(fund.is_stock, self.bound, np.inf)
+        return Terms(least_weight=own - reach, most_weight=own + reach, weight_rows=tuple(rows))
 
     def levels(self, held: Measured) -> list[Level]:
         fund = held.fund
@@ -87,8 +88,10 @@ class MaxActiveWeight(Limit):
         own = benchmark[forecast.places(fund.tickers)]
         active = held.weights - own
         return [
-            *self.of_stocks(fund, np.ones(own.size, dtype=bool), active, self.bound, Side.MOST),
-            *self.of_stocks(fund, own > self.bound, active, -self.bound, Side.LEAST),
+            *self.of_stocks(fund, fund.is_stock, active, self.bound, Side.MOST),
+            *self.of_stocks(
+                fund, fund.is_stock & ((own > self.bound) | (held.weights < 0)), active, -self.bound, Side.LEAST
+            ),
             *(Level(self, ticker, -weight, -self.bound, Side.LEAST) for ticker, weight in self._absent(fund).items()),
         ]
 
@@ -99,25 +102,14 @@ class MaxActiveWeight(Limit):
 
 
 class FullyInvested(Limit):
-    """The weights sum to the bound. It and `LongOnly` are part of every search, and so have no terms."""
+    """The weights, but for futures, sum to the bound. It is part of every search, and so has no terms."""
 
     def terms(self, fund: Fund) -> Terms:
         return Terms()
 
     def levels(self, held: Measured) -> list[Level]:
-        total = float(held.weights.sum())
+        total = held.fund.invested(held.weights)
         return [Level(self, "the total weight", total, self.bound, Side.LEAST if total < self.bound else Side.MOST)]
 
     def __str__(self) -> str:
         return "fully invested"
-
-
-class LongOnly(Limit):
-    def terms(self, fund: Fund) -> Terms:
-        return Terms()
-
-    def levels(self, held: Measured) -> list[Level]:
-        return self.of_stocks(held.fund, held.weights < 0, held.weights, self.bound, Side.LEAST)
-
-    def __str__(self) -> str:
-        return "long only"

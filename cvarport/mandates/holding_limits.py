@@ -19,7 +19,7 @@ class MaxHoldings(Limit):
         return Terms(most_holdings=int(self.bound))
 
     def levels(self, held: Measured) -> list[Level]:
-        return [Level(self, "holdings", int(np.count_nonzero(held.weights)), self.bound, Side.MOST)]
+        return [Level(self, "holdings", held.fund.holdings(held.weights), self.bound, Side.MOST)]
 
     def __str__(self) -> str:
         return f"{flag(self.setting)} {self.bound:g}"
@@ -36,7 +36,8 @@ class MinPosition(Limit):
         return Terms(least_position=self.bound)
 
     def levels(self, held: Measured) -> list[Level]:
-        return self.of_stocks(held.fund, held.weights > 0, held.weights, self.bound, Side.LEAST)
+        is_held = held.fund.is_stock & (held.weights != 0)
+        return self.of_stocks(held.fund, is_held, np.abs(held.weights), self.bound, Side.LEAST)
 
 
 class DaysOfTurnover(Limit):
@@ -57,8 +58,10 @@ class MaxAdv(DaysOfTurnover):
     setting = "max_adv"
 
     def terms(self, fund: Fund) -> Terms:
-        return Terms(most_weight=self.dollars(fund) / (fund.value or 1.0))
+        most = self.dollars(fund) / (fund.value or 1.0)
+        return Terms(least_weight=-most, most_weight=most)
 
     def levels(self, held: Measured) -> list[Level]:
-        every = np.ones(held.weights.size, dtype=bool)
-        return self.of_stocks(held.fund, every, held.weights, self.dollars(held.fund) / held.value, Side.MOST)
+        return self.of_stocks(
+            held.fund, held.fund.is_stock, np.abs(held.weights), self.dollars(held.fund) / held.value, Side.MOST
+        )

@@ -13,17 +13,21 @@ from cvarport.books.cost import Cost, steepness_of
 from cvarport.mandates.fund import Fund
 from cvarport.mandates.limit import Level, LevelKey, Limit, Measured
 from cvarport.mandates.settings import Limits
+from cvarport.mandates.short_limits import LongOnly
 from cvarport.mandates.stock_limits import DefaultCap, MaxRiskShare
 from cvarport.mandates.terms import TOLERANCE, Terms, as_ceilings
+from cvarport.market.returns import DAYS_A_YEAR, MONTH_DAYS
 from cvarport.numerics.arrays import Floats, Ints, Mask
 from cvarport.risk.model import Risk
 
 DEFAULT_CAP_MULTIPLE = 1.5
+# Fees and half the spread of an index future, as a share of its exposure.
+FUTURES_BROKERAGE = 2e-4
 
 
 @dataclass(frozen=True, eq=False)
 class Mandate:
-    """Long-only weights that sum to `budget`, within `limits`. Under a CVaR budget they may sum to less.
+    """Weights that, futures apart, sum to `budget`, within `limits`. Under a CVaR budget they may sum to less.
 
     A holding that is not to be traded keeps its weight, whatever a limit on each stock says of it.
 
@@ -32,6 +36,8 @@ class Mandate:
     on_yardstick : whether the limits hold on the yardstick, as they do wherever there are orders or a book. Otherwise
         they hold on each model's own risk.
     caps_kept : whether limits on each stock's risk share are to be met by the holdings that cannot be traded too.
+    may_short : whether a search may open a short in a stock, or add to one.
+    hedged_at : weights whose hedges a search keeps, in place of choosing them.
     pinned : stocks that could be traded, but are to get no order.
     ceiling : for a search that chooses the cash, the most CVaR with the tail held fixed.
     headroom : a search aims inside each limit that can drift, by this share of its bound.
@@ -51,6 +57,8 @@ class Mandate:
     headroom: float = 0.0
     admitted: Floats | None = None
     leeway: float = 0.0
+    may_short: bool = False
+    hedged_at: Floats | None = None
 
     @property
     def tickers(self) -> list[str]:
@@ -79,6 +87,10 @@ class Mandate:
         levels = self.as_stated().levels(self.admitted, self.fund.yardstick)
         return {level.key: level.headroom for level in levels if not level.limit.is_order_rule}
 
+    def cvar_used(self, weights: Floats, own: Risk) -> float:
+        """What a CVaR budget is set against."""
+        return max(self.risk_for_limits(own).cvar(weights), self.fund.yardstick.cvar(weights))
+
     def as_stated(self) -> Self:
         """With no aims but the limits themselves."""
         return replace(self, headroom=0.0, admitted=None)
@@ -97,8 +109,10 @@ class Mandate:
         limits = [changes.get(limit, limit) for limit in self.limits]
         changed = replace(self, limits=tuple(limit for limit in limits if limit))
         cap = default_cap(self.fund, changed.terms.most_holdings, changed.terms.least_position / self.budget)
-        follows = [replace(one, bound=cap) if one.is_default and one in self.limits else one for one in changed.limits]
-        return replace(self, limits=tuple(follows))
+        follows: dict[Limit, Limit] = {
+            one: replace(one, bound=cap) for one in self.limits if isinstance(one, DefaultCap)
+        }
+        return replace(self, limits=tuple(follows.get(one, one) for one in changed.limits))
 
     def without_share_limits(self) -> Self:
         return self.keeping(lambda limit: limit.measure != "risk_share")
@@ -129,7 +143,8 @@ class Mandate:
             return terms
         risk = self.fund.yardstick
         cvar = risk.cvar(self.admitted) if terms.most_cvar else 0.0
-        return terms.admitting(self.admitted, risk.risk_shares(self.admitted), cvar, self.leeway)
+        gross, holdings = float(np.abs(self.admitted) @ self.fund.in_gross), self.fund.holdings(self.admitted)
+        return terms.admitting(self.admitted, risk.risk_shares(self.admitted), cvar, gross, holdings, self.leeway)
 
     @property
     def cap(self) -> float:
@@ -140,10 +155,22 @@ class Mandate:
     def current(self) -> Floats:
         return self.fund.current
 
-    @property
-    def trading_slope(self) -> float:
-        """What the brokerage on trading the whole value adds to the objective."""
-        return self.cost.weight * self.cost.rate if self.fund.book else 0.0
+    @cached_property
+    def trading_slopes(self) -> Floats:
+        """What the brokerage on trading the whole value in each adds to the objective."""
+        return np.zeros(len(self.tickers)) + (self.cost.weight * self.cost.rate if self.fund.book else 0.0)
+
+    @cached_property
+    def borrow_slopes(self) -> Floats:
+        """What a short of the whole value adds. Like an order's cost, its fee is weighed once a month."""
+        return self.fund.is_stock * (self.cost.weight * self.cost.borrow * MONTH_DAYS / DAYS_A_YEAR)
+
+    def charge(self, weights: Floats) -> Floats | float:
+        """What all the costs add to the objective, for each row."""
+        charge = 0.0 if self.is_long_only else np.maximum(-weights, 0.0) @ self.borrow_slopes
+        if self.weighs_costs:
+            charge = charge + np.abs(weights - self.current) @ self.trading_slopes
+        return charge + self.impact_charge(weights) if self.weighs_impact else charge
 
     @cached_property
     def impact_factors(self) -> Floats:
@@ -160,9 +187,9 @@ class Mandate:
     def weighs_impact(self) -> bool:
         return bool(self.impact_factors.any())
 
-    @property
+    @cached_property
     def weighs_costs(self) -> bool:
-        return self.trading_slope > 0 or self.weighs_impact
+        return bool(self.trading_slopes.any()) or self.weighs_impact
 
     @property
     def counts_trades(self) -> bool:
@@ -171,7 +198,7 @@ class Mandate:
     @property
     def free_trading(self) -> float:
         """The part of investing the whole budget that is no turnover."""
-        return self.fund.flow_in(self.budget - self.current.sum())
+        return self.fund.flow_in(self.budget - self.fund.invested(self.current))
 
     @cached_property
     def untouched(self) -> Mask:
@@ -183,10 +210,30 @@ class Mandate:
         return self.untouched if self.pinned is None else self.untouched | self.pinned
 
     @cached_property
+    def is_long_only(self) -> bool:
+        """Whether there are only stocks, and none is or can be short."""
+        return bool(not self.may_short and self.fund.is_stock.all() and (self.current >= 0).all())
+
+    @property
+    def chooses_hedge(self) -> bool:
+        return self.hedged_at is None and bool(np.any(self.fund.is_hedge & ~self.fixed))
+
+    @cached_property
+    def domain(self) -> tuple[Floats, Floats]:
+        """The least and most weight that a search considers, whatever the limits. A hedge is never bought long."""
+        is_hedge = self.fund.is_hedge
+        lower = np.minimum(self.current, np.where(is_hedge | self.may_short, -max(self.budget, 1.0), 0.0))
+        most_long = self.budget - self.fund.invested(np.maximum(lower, np.minimum(self.terms.least_weight, 0.0)))
+        return lower, np.where(is_hedge, np.maximum(self.current, 0.0), most_long)
+
+    @cached_property
     def box(self) -> tuple[Floats, Floats]:
         """The least and most weight of each stock."""
-        lower = np.maximum(self.terms.least_weight, self.current - self.terms.most_sale)
-        upper = np.minimum(np.minimum(self.terms.most_weight, self.current + self.terms.most_buy), self.budget)
+        lower = np.maximum(np.maximum(self.terms.least_weight, self.current - self.terms.most_sale), self.domain[0])
+        upper = np.minimum(np.minimum(self.terms.most_weight, self.current + self.terms.most_buy), self.domain[1])
+        if self.hedged_at is not None:
+            kept = np.clip(self.hedged_at, lower, upper)
+            lower, upper = (np.where(self.fund.is_hedge, kept, bound) for bound in (lower, upper))
         return np.where(self.fixed, self.current, lower), np.where(self.fixed, self.current, upper)
 
     @cached_property
@@ -198,22 +245,38 @@ class Mandate:
     @cached_property
     def least_held(self) -> Floats:
         """Each stock's least weight if it is held at all."""
-        least = np.where(self.fixed, 0.0, self.terms.least_position)
+        least = np.where(self.fixed | ~self.fund.is_stock, 0.0, self.terms.least_position)
         if self.admitted is None:
             return least
-        is_short = (self.admitted > 0) & (self.admitted < least - TOLERANCE)
-        return np.where(is_short, np.maximum(self.admitted - self.leeway, 0.0), least)
+        sizes = np.abs(self.admitted)
+        return np.where((sizes > 0) & (sizes < least - TOLERANCE), np.maximum(sizes - self.leeway, 0.0), least)
 
     @cached_property
     def most_holdings(self) -> int:
-        kept = self.current[self.fixed]
-        free = most_holdings(len(self.tickers), None, self.terms.least_position / max(self.budget - kept.sum(), 1e-9))
-        most = min(len(self.tickers), self.terms.most_holdings or len(self.tickers), free + int(np.count_nonzero(kept)))
-        return most if self.admitted is None else max(most, int(np.count_nonzero(self.admitted)))
+        fund, kept = self.fund, self.current * self.fixed
+        stocks = int(np.count_nonzero(fund.is_stock))
+        # Shorts pay for more positions than the budget does.
+        least_share = (
+            0.0 if self.may_short else self.terms.least_position / max(self.budget - fund.invested(kept), 1e-9)
+        )
+        free = most_holdings(stocks, None, least_share)
+        most = min(stocks, self.terms.most_holdings or stocks, free + fund.holdings(kept))
+        return most if self.admitted is None else max(most, fund.holdings(self.admitted))
 
     @property
+    def most_invested(self) -> float:
+        """What the budget, the ceilings on stocks and the limit on turnover allow, each by itself."""
+        fund, upper = self.fund, self.box[1]
+        in_stocks = np.sort(upper[fund.is_stock])[::-1][: self.most_holdings].sum()
+        most = min(self.budget, in_stocks + fund.invested(upper * ~fund.is_stock))
+        if self.terms.most_turnover is not None:
+            # Turnover is half the buys and sells, so buys alone may be twice it.
+            most = min(most, fund.invested(self.current) + max(fund.flow, 0.0) + 2 * self.terms.most_turnover)
+        return float(most)
+
+    @cached_property
     def selects_stocks(self) -> bool:
-        return self.terms.least_position > 0 or self.most_holdings < len(self.tickers)
+        return self.terms.least_position > 0 or self.most_holdings < int(np.count_nonzero(self.fund.is_stock))
 
     @cached_property
     def limits_shares(self) -> bool:
@@ -221,8 +284,10 @@ class Mandate:
 
     @property
     def equal_weights(self) -> Floats:
-        free = max(int(np.count_nonzero(~self.fixed)), 1)
-        return np.where(self.fixed, self.current, (self.budget - self.current @ self.fixed) / free)
+        kept, is_free = self.current * self.fixed, self.fund.is_stock & ~self.fixed
+        return np.where(
+            is_free, (self.budget - self.fund.invested(kept)) / max(int(np.count_nonzero(is_free)), 1), kept
+        )
 
     @cached_property
     def weight_rows(self) -> tuple[Floats, Floats]:
@@ -250,8 +315,15 @@ class Mandate:
         return self.fund.yardstick.with_tail_of(self.equal_weights)
 
     def invested(self, proportions: Floats) -> Floats:
-        """Weights in these proportions that use up the budget."""
-        return np.asarray(proportions / proportions.sum() * self.budget)
+        """Weights in these proportions that use up the budget. Beside shorts or futures, only the longs are scaled."""
+        if self.is_long_only:
+            return np.asarray(proportions / proportions.sum() * self.budget)
+        is_scaled = self.fund.is_stock & ~self.fixed & (proportions > 0)
+        rest = np.where(
+            is_scaled | (proportions == 0) & ~self.fixed & self.fund.is_stock, 0.0, np.clip(proportions, *self.box)
+        )
+        left = max(self.budget - self.fund.invested(rest), 0.0)
+        return np.where(is_scaled, proportions * left / (proportions @ is_scaled or 1.0), rest)
 
 
 def most_holdings(stocks: int, max_holdings: int | None, least_share: float) -> int:
@@ -280,19 +352,26 @@ def build_mandate(fund: Fund, settings: Limits, budget: float = 1.0, on_yardstic
     if settings.max_risk_share is None:
         cap = default_cap(fund, settings.max_holdings, settings.min_position / budget)
         limits = (*DefaultCap.stated(cap, settings, fund), *limits)
+    if settings.max_short is None and np.any(fund.current[fund.is_eligible] < 0):
+        limits = (*limits, LongOnly(0.0))
     fund = fund.to_trade()
-    return Mandate(fund, limits, budget, cost_of(settings, fund), on_yardstick, settings.nearest_feasible)
+    cost, may_short = cost_of(settings, fund), bool(settings.max_short)
+    return Mandate(fund, limits, budget, cost, on_yardstick, settings.nearest_feasible, may_short=may_short)
 
 
 def default_cap(fund: Fund, max_holdings: int | None, least_share: float) -> float:
-    holdings = most_holdings(int(np.count_nonzero(fund.is_tradable)), max_holdings, least_share)
+    holdings = most_holdings(int(np.count_nonzero(fund.is_eligible)), max_holdings, least_share)
     return DEFAULT_CAP_MULTIPLE / max(holdings, 1)
 
 
 def cost_of(settings: Limits, fund: Fund) -> Cost:
     """Of orders in the fund's instruments."""
-    cost = Cost(settings.cost_bps / 10_000, settings.least_brokerage, settings.cost_weight)
+    cost = Cost(
+        settings.cost_bps / 10_000, settings.least_brokerage, settings.cost_weight, borrow=settings.borrow_bps / 10_000
+    )
+    if not fund.funding.all():
+        cost = replace(cost, rate=np.where(fund.funding, cost.rate, np.minimum(cost.rate, FUTURES_BROKERAGE)))
     if fund.forecast is None or not fund.has_volumes:
         return cost
     volatilities = fund.forecast.next_day.yardstick_of(fund.tickers).volatility
-    return replace(cost, steepness=steepness_of(settings.impact, volatilities, fund.turnovers))
+    return replace(cost, steepness=fund.is_stock * steepness_of(settings.impact, volatilities, fund.turnovers))

@@ -32,7 +32,7 @@ class MaxTurnover(OrderRule):
     def levels(self, held: Measured) -> list[Level]:
         if held.fund.book is None:
             return []
-        turnover = (np.abs(held.orders).sum() - held.fund.flow_in(held.orders.sum())) / 2
+        turnover = (np.abs(held.orders).sum() - held.fund.flow_in(held.fund.invested(held.orders))) / 2
         return [Level(self, "turnover", float(turnover), self.bound, Side.MOST)]
 
 
@@ -46,8 +46,9 @@ class MaxOrderAdv(OrderRule, DaysOfTurnover):
     def levels(self, held: Measured) -> list[Level]:
         fund = held.fund
         most = self.dollars(fund) / (fund.value or 1.0)
-        buys = self.of_stocks(fund, fund.is_tradable, held.orders, most, Side.MOST)
-        return buys + self.of_stocks(fund, fund.is_tradable & (fund.current > most), held.orders, -most, Side.LEAST)
+        buys = self.of_stocks(fund, fund.is_eligible, held.orders, most, Side.MOST)
+        can_pass = fund.is_eligible & ((fund.current > most) | (held.weights < 0))
+        return buys + self.of_stocks(fund, can_pass, held.orders, -most, Side.LEAST)
 
 
 class BuyOnly(OrderRule):

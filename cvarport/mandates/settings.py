@@ -1,12 +1,12 @@
 """The mandate as the user states it."""
 
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, model_validator
 
 from cvarport.market.tickers import normalise_ticker
-from cvarport.settings import Fraction, Settings, named_values, read_fraction, read_percentage
+from cvarport.settings import Fraction, Settings, flag, named_values, read_fraction, read_percentage
 
 COST_WEIGHT = 0.25
 Range = tuple[float | None, float | None]
@@ -20,8 +20,6 @@ def _read_ranges(value: Any, same_as: Callable[[str], str]) -> dict[str, Range]:
         if not name or len(ends) not in (1, 2) or all(end in ("", None) for end in ends):
             raise ValueError("write NAME=LOW:HIGH, NAME=:HIGH or NAME=LOW:, such as BHP=2%:10%")
         low, high = (None if end in ("", None) else read_fraction(end) for end in [None, *ends][-2:])
-        if min(low or 0, high or 0) < 0:
-            raise ValueError(f"the limits of {name} cannot be negative")
         ranges[name] = (low, high)
     return ranges
 
@@ -79,6 +77,13 @@ class Limits(Settings):
     group_risk_shares: GroupRanges = limit(
         "stock_limits:GroupRiskShare", default={}, description="risk shares of named groups; * means every other group"
     )
+    max_short: Fraction | None = limit(
+        "short_limits:MaxShort", description="largest short in one stock, which allows shorts (unset: long only)"
+    )
+    max_gross: Number | None = limit(
+        "short_limits:MaxGross", gt=0, le=10, description="most in longs plus shorts, with futures, such as 160%"
+    )
+    borrow_bps: float = Field(default=50.0, ge=0, le=10_000, description="what a short costs a year, in basis points")
     max_turnover: Fraction | None = limit(
         "order_rules:MaxTurnover", description="most to trade: half of buys plus sells, over the value; --cash is extra"
     )
@@ -101,6 +106,14 @@ class Limits(Settings):
     min_return: Number | None = limit(
         "fund_limits:MinReturn", ge=-1, le=1, description="least annual return, on --expected-returns"
     )
+
+    @model_validator(mode="after")
+    def _check_negative_ranges(self) -> Self:
+        for setting in ("stock_weights", "stock_risk_shares", "group_weights", "group_risk_shares"):
+            for name, ends in getattr(self, setting).items():
+                if min(end or 0 for end in ends) < 0 and not self.max_short:
+                    raise ValueError(f"{flag(setting)}: the limits of {name} cannot be negative without --max-short")
+        return self
 
     @property
     def counts_trades(self) -> bool:

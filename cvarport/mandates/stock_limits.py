@@ -1,6 +1,7 @@
 """Limits on the weight or the risk share of every stock, of a named one, or of a group."""
 
 from dataclasses import dataclass, field
+from itertools import compress
 from typing import Any, ClassVar
 
 import numpy as np
@@ -28,15 +29,15 @@ def _on_sum(measure: Measure, row: Row) -> Terms:
     return Terms(weight_rows=(row,)) if measure == "weight" else Terms(share_rows=(row,))
 
 
-def _sides(limits: Range) -> list[tuple[float, Side]]:
+def _sides(limits: Range, may_short: bool) -> list[tuple[float, Side]]:
     low, high = limits
-    floor = [(low, Side.LEAST)] if low else []
+    floor = [(low, Side.LEAST)] if low or (low == 0 and may_short) else []
     return floor + ([(high, Side.MOST)] if high is not None and high < 1 else [])
 
 
 def _most_headroom(limits: Range) -> float:
     low, high = limits
-    return max((high - low) / (high + low), 0.0) if low and high else 1.0
+    return max((high - low) / (abs(high) + abs(low)), 0.0) if low and high else 1.0
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ class EveryStock(Limit):
         return self.side == Side.LEAST
 
     def reaches(self, fund: Fund) -> Mask:
-        others = np.array([ticker not in self.excepted for ticker in fund.tickers])
+        others: Mask = fund.is_stock & np.array([ticker not in self.excepted for ticker in fund.tickers])
         return others & fund.is_tradable if self.side == Side.LEAST or self.is_default else others
 
     def terms(self, fund: Fund) -> Terms:
@@ -92,8 +93,22 @@ class MaxRiskShare(EveryStock):
 
 
 class DefaultCap(MaxRiskShare):
+    """Beside a future it is a share of the stocks' own risk, as theirs sum to more than one where it hedges them."""
+
     is_default = True
     drifts = False
+
+    def terms(self, fund: Fund) -> Terms:
+        if fund.funding.all():
+            return super().terms(fund)
+        # The stocks' shares sum to one less the futures'.
+        rows = np.eye(fund.funding.size) + self.bound * (1 - fund.funding)
+        capped = np.flatnonzero(self.reaches(fund))
+        return Terms(share_rows=tuple(Row(fund.tickers[one], rows[one], self.bound, Side.MOST) for one in capped))
+
+    def levels(self, held: Measured) -> list[Level]:
+        of_stocks = held.fund.invested(held.risk_shares) if not held.fund.funding.all() and held.weights.any() else 1.0
+        return self.of_stocks(held.fund, self.reaches(held.fund), held.risk_shares / of_stocks, self.bound, self.side)
 
     @property
     def as_typed(self) -> str:
@@ -146,7 +161,7 @@ class OneStock(Named):
         return [
             cls(bound, side, name, name in eligible, most_headroom=_most_headroom(ends))
             for name, ends in value.items()
-            for bound, side in _sides(ends)
+            for bound, side in _sides(ends, bool(settings.max_short))
         ]
 
     def _is_named(self, fund: Fund) -> Mask:
@@ -183,7 +198,8 @@ class Group(Named):
     @classmethod
     def stated(cls, value: dict[str, Range], settings: Limits, fund: Fund) -> list[Limit]:
         """``*`` is every other group. Its floor reaches only those with a stock that can be traded."""
-        groups = [one.group for one in fund.instruments]
+        stocks = list(compress(fund.instruments, fund.is_stock))
+        groups = [one.group for one in stocks]
         spelling = {group.casefold(): group for group in [*fund.universe.values(), *groups]}
         if spelling.keys() == {NO_GROUP.casefold()}:
             cls._require_groups(fund)
@@ -191,7 +207,7 @@ class Group(Named):
         if "*" in value:
             low, high = value["*"]
             ranges = dict.fromkeys(groups, (None, high))
-            ranges |= {one.group: (low, high) for one in fund.instruments if one.is_tradable}
+            ranges |= {one.group: (low, high) for one in stocks if one.is_tradable}
         for name, ends in value.items():
             if name.casefold() in spelling:
                 ranges[spelling[name.casefold()]] = ends
@@ -200,7 +216,7 @@ class Group(Named):
         return [
             cls(bound, side, group, most_headroom=_most_headroom(ends))
             for group, ends in ranges.items()
-            for bound, side in _sides(ends)
+            for bound, side in _sides(ends, bool(settings.max_short))
         ]
 
     @classmethod

@@ -40,10 +40,10 @@ def tangents_at(weights: Floats, mandate: Mandate, risk: ClosedFormRisk) -> Tang
 
 
 def turnover_bounds(mandate: Mandate, planned: float) -> list[tuple[float, float]]:
-    """Each a and b of ``buys + sells + a × (sum of the weights) ≤ b``, for weights that sum to about `planned`."""
+    """Each a and b of ``buys + sells + a × (what is invested) ≤ b``, for weights that invest about `planned`."""
     if mandate.terms.most_turnover is None:
         return []
-    most, flow, now = 2 * mandate.terms.most_turnover, mandate.fund.flow, float(mandate.current.sum())
+    most, flow, now = 2 * mandate.terms.most_turnover, mandate.fund.flow, mandate.fund.invested(mandate.current)
     if flow * (planned - now) <= 0:
         return [(0.0, most)]
     # A flow excuses only as much trading as invests it, or raises it.

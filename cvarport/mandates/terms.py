@@ -58,10 +58,10 @@ class Terms:
     least_weight, most_weight, least_share, most_share : of each stock's weight and risk share.
     most_buy, most_sale : the most by which each stock's weight may rise, and fall.
     weight_rows, share_rows : bounds on sums of several stocks.
-    least_position : the least weight of a stock that is held at all.
+    least_position : the least weight, long or short, of a stock that is held at all.
     """
 
-    least_weight: Floats | float = 0.0
+    least_weight: Floats | float = -np.inf
     most_weight: Floats | float = np.inf
     least_share: Floats | float = -np.inf
     most_share: Floats | float = np.inf
@@ -73,6 +73,7 @@ class Terms:
     most_holdings: int | None = None
     most_turnover: float | None = None
     most_cvar: float | None = None
+    most_gross: float | None = None
     tracking: Tracking | None = None
 
     @classmethod
@@ -80,7 +81,7 @@ class Terms:
         """All of the parts at once, with an array for each bound on stocks."""
         everywhere = np.full(size, np.inf)
         return cls(
-            least_weight=reduce(np.maximum, (part.least_weight for part in parts), np.zeros(size)),
+            least_weight=reduce(np.maximum, (part.least_weight for part in parts), -everywhere),
             most_weight=reduce(np.minimum, (part.most_weight for part in parts), everywhere),
             least_share=reduce(np.maximum, (part.least_share for part in parts), -everywhere),
             most_share=reduce(np.minimum, (part.most_share for part in parts), everywhere),
@@ -92,10 +93,13 @@ class Terms:
             most_holdings=min((part.most_holdings for part in parts if part.most_holdings), default=None),
             most_turnover=min((part.most_turnover for part in parts if part.most_turnover is not None), default=None),
             most_cvar=min((part.most_cvar for part in parts if part.most_cvar), default=None),
+            most_gross=min((part.most_gross for part in parts if part.most_gross), default=None),
             tracking=next((part.tracking for part in parts if part.tracking), None),
         )
 
-    def admitting(self, weights: Floats, shares: Floats, cvar: float, leeway: float) -> "Terms":
+    def admitting(
+        self, weights: Floats, shares: Floats, cvar: float, gross: float, holdings: int, leeway: float
+    ) -> "Terms":
         """With each bound that this portfolio passes moved to `leeway` beyond it. The rules for orders stay."""
 
         def most(bound: Floats | float, figure: Floats | float) -> Floats:
@@ -110,13 +114,14 @@ class Terms:
             tracking = replace(tracking, most=float(most(tracking.most, np.sqrt(abs(tracking.variance(weights))))))
         return replace(
             self,
-            least_weight=np.maximum(-most(-self.least_weight, -weights), 0.0),
+            least_weight=-most(-self.least_weight, -weights),
             most_weight=most(self.most_weight, weights),
             least_share=-most(-self.least_share, -shares),
             most_share=most(self.most_share, shares),
             weight_rows=moved(self.weight_rows, weights),
             share_rows=moved(self.share_rows, shares),
-            most_holdings=self.most_holdings and max(self.most_holdings, int(np.count_nonzero(weights))),
+            most_holdings=self.most_holdings and max(self.most_holdings, holdings),
+            most_gross=self.most_gross and float(most(self.most_gross, gross)),
             most_cvar=self.most_cvar and float(most(self.most_cvar, cvar)),
             tracking=tracking,
         )

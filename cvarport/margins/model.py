@@ -9,6 +9,7 @@ import pandas as pd
 from scipy import special
 
 from cvarport.errors import DataError, NumericalError
+from cvarport.margins.clock import Clock
 from cvarport.margins.distributions import Distribution, fit_distributions
 from cvarport.margins.garch import GarchFit, fit_garch
 from cvarport.margins.market_scale import Market, square_path
@@ -46,6 +47,7 @@ class Margins:
     ----------
     tickers : list of str
     returns : Returns
+        On one clock, if the stocks' markets close at different hours.
     fits : dict
         By ticker: ``mu, ar, ma, omega, alpha, beta, nu`` and ``loglik``, for daily returns as fractions.
     volatility, mean : Series
@@ -66,6 +68,9 @@ class Margins:
     fits: dict[str, GarchFit]
     settings: MarginSettings
     fitted_days: int
+    # The returns from close to close, and what put them on one clock.
+    by_date: Returns
+    clock: Clock | None
 
     @property
     def tickers(self) -> list[str]:
@@ -233,7 +238,8 @@ class Margins:
         if missing := [ticker for ticker in self.tickers if ticker not in later.tickers]:
             raise DataError(f"The later returns must cover every stock, and have none for {name_some(missing)}.")
         later = later.select(self.tickers, first=self.returns.dates[-1] + pd.Timedelta(days=1))
-        return replace(self, returns=self.returns.followed_by(later))
+        by_date = self.by_date.followed_by(later)
+        return replace(self, returns=self.clock.synchronised(by_date) if self.clock else by_date, by_date=by_date)
 
     def _as_uniforms(self, values: Floats) -> pd.DataFrame:
         return pd.DataFrame(np.clip(values, LEAST_UNIFORM, 1 - LEAST_UNIFORM), self.returns.dates, self.tickers)
@@ -258,9 +264,11 @@ def fit_margins(returns: Returns, settings: MarginSettings | None = None) -> Mar
     short = returns.log.columns[returns.log.count() < FEWEST_RETURNS]
     if short.size:
         raise DataError(f"A volatility model needs {FEWEST_RETURNS} returns, and {name_some(short)} has fewer.")
-    columns = zip(returns.tickers, returns.daily.to_numpy().T, strict=True)
+    clock = Clock.fit(returns)
+    fitted = clock.synchronised(returns) if clock else returns
+    columns = zip(fitted.tickers, fitted.daily.to_numpy().T, strict=True)
     fits = {ticker: _fit_stock(ticker, daily, settings) for ticker, daily in columns}
-    return Margins(returns, fits, settings, len(returns.dates))
+    return Margins(fitted, fits, settings, len(returns.dates), returns, clock)
 
 
 def recency_weights(days: int, half_life: int) -> Floats:

@@ -1,12 +1,14 @@
 """The ``demo`` universe: twenty fictional miners, simulated from a fixed seed."""
 
 from collections.abc import Collection
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
+from cvarport.market.currencies import HOME
 from cvarport.market.prices import Prices
-from cvarport.market.statement import Statement, share_positions
+from cvarport.market.statement import OtherLine, Statement, share_positions
 from cvarport.numerics.arrays import Floats
 
 SEED = 2013
@@ -27,6 +29,11 @@ LATE_LISTING = ("SIM-LI3", 1300)
 CONSOLIDATION = ("SIM-CO3", 900, 10)
 INDEX = "SIM-INDEX"
 DRIVER = "SIM-ORE"
+# These two are only in the demo's book: a New York stock, and a future on the index.
+FOREIGN = "SIM-CU5.US"
+FUTURE = OtherLine("SIM-FUT", "derivative", 0.0, quantity=-20, ticker="SIM-FUT", underlying=INDEX, multiplier=25.0)
+# The share of a day's news that comes after Sydney has closed and before New York does.
+OVERNIGHT_SHARE = 0.7
 # Millions of dollars. SIM-AU6 shows how a holding with too short a history is measured.
 BOOK = {
     "SIM-FE1": 10.2,
@@ -37,7 +44,8 @@ BOOK = {
     "SIM-AU3": 7,
     "SIM-AU6": 1.3,
     "SIM-CU1": 9.5,
-    "SIM-CU2": 8,
+    "SIM-CU2": 4,
+    FOREIGN: 4,
     "SIM-CO1": 9,
     "SIM-CO2": 7,
     "SIM-LI1": 8,
@@ -46,8 +54,35 @@ BOOK = {
 BOOK_CASH = 3e6
 
 
-def demo_prices(series: Collection[str] = ()) -> Prices:
-    """With the simulated index and driver, if `series` names them."""
+def demo_prices() -> Prices:
+    """The twenty miners. A study adds any of the extras that it needs."""
+    whole = _simulated()
+    miners = whole.without(sorted(whole.outside))
+    groups = {ticker: whole.groups[ticker] for ticker in miners.tickers}
+    names = {ticker: whole.names[ticker] for ticker in miners.tickers}
+    return replace(miners, names=names, groups=groups, outside=frozenset(), currency=None, currencies={}, rates=None)
+
+
+def with_demo_extras(prices: Prices, wanted: Collection[str]) -> Prices:
+    """If these are the demo's prices, with those of its index, driver and foreign stock that are `wanted`."""
+    extras = [ticker for ticker in (INDEX, DRIVER, FOREIGN) if ticker in wanted and ticker not in prices.close]
+    if prices.example_book is None or not extras:
+        return prices
+    whole = _simulated().on_days(prices.dates)
+    assert whole.volume is not None
+    volume = None if prices.volume is None else prices.volume.join(whole.volume[extras])
+    prices = replace(
+        prices, close=prices.close.join(whole.close[extras]), volume=volume, outside=prices.outside | set(extras)
+    )
+    if FOREIGN not in extras:
+        return prices
+    names, groups = (
+        {**own, FOREIGN: all_[FOREIGN]} for own, all_ in ((prices.names, whole.names), (prices.groups, whole.groups))
+    )
+    return replace(prices, names=names, groups=groups, currency=HOME, currencies=whole.currencies, rates=whole.rates)
+
+
+def _simulated() -> Prices:
     rng = np.random.default_rng(SEED)
     groups = {f"SIM-{stem}{n + 1}": group for group, (stem, count, _) in BLOCKS.items() for n in range(count)}
     names = {ticker: f"Simulated {group.lower()} miner {ticker[-1]}" for ticker, group in groups.items()}
@@ -57,7 +92,6 @@ def demo_prices(series: Collection[str] = ()) -> Prices:
     close = pd.DataFrame(40 / smallness**2 * np.exp(np.cumsum(returns, axis=0)), dates, list(groups))
     activity = rng.lognormal(0, 0.4, close.shape) * (1 + 20 * np.abs(returns))
     volume = pd.DataFrame(4e6 / smallness * activity, dates, list(groups))
-
     for ticker, idle_share in THIN.items():
         close.loc[rng.random(DAYS) < idle_share, ticker] = np.nan
     ticker, day = LATE_LISTING
@@ -65,32 +99,44 @@ def demo_prices(series: Collection[str] = ()) -> Prices:
     ticker, day, ratio = CONSOLIDATION
     close.loc[dates[:day], ticker] /= ratio
     volume.loc[dates[:day], ticker] *= ratio
-    close = close.round(4)
-    shares = (1e6 * pd.Series(BOOK) / close[list(BOOK)].ffill().iloc[-1]).round()
-    book = Statement(share_positions(shares), BOOK_CASH)
-    others = {
-        name: level for name, level in _series(returns, smallness, list(groups.values())).items() if name in series
-    }
-    close = close.assign(**others)
+
+    commodities = np.array(list(groups.values()))
+    foreign, foreign_volume, rate = _foreign(returns[:, commodities == "Copper"].mean(axis=1))
+    extras = _series(returns, smallness, commodities) | {FOREIGN: foreign}
+    close = close.round(4).assign(**extras)
+    last_prices = close.assign(**{FOREIGN: foreign / rate})[list(BOOK)].ffill().iloc[-1]
+    shares = (1e6 * pd.Series(BOOK) / last_prices).round()
     return Prices(
         close,
-        volume.round().reindex_like(close).where(close.notna()),
-        names=names,
-        groups=groups,
+        volume.assign(**{FOREIGN: foreign_volume}).round().reindex_like(close).where(close.notna()),
+        names=names | {FOREIGN: "Simulated copper miner 5, in New York"},
+        groups=groups | {FOREIGN: "Copper"},
         source="the demo universe",
         simulated=True,
-        outside=frozenset(others),
-        example_book=book,
+        currency=HOME,
+        outside=frozenset(extras),
+        example_book=Statement(share_positions(shares), BOOK_CASH, others=(FUTURE,)),
+        currencies={FOREIGN: "USD"},
+        rates=pd.DataFrame({"AUD/USD": rate}, dates),
     )
 
 
-def _series(returns: Floats, smallness: Floats, groups: list[str]) -> dict[str, Floats]:
+def _series(returns: Floats, smallness: Floats, commodities: np.ndarray) -> dict[str, Floats]:
     """An index weighted by size, and an ore price that closes overnight and so leads its miners by a day."""
     noise = np.random.default_rng([SEED, 1]).standard_normal((2, DAYS))
     index = returns @ (smallness**-2.0 / np.sum(smallness**-2.0)) + 0.002 * noise[0]
-    miners = returns[:, np.array(groups) == "Iron ore"].mean(axis=1)
+    miners = returns[:, commodities == "Iron ore"].mean(axis=1)
     ore = 0.6 * np.append(miners[1:], 0.0) + 0.014 * noise[1]
     return {INDEX: np.round(5000 * np.exp(np.cumsum(index)), 1), DRIVER: np.round(100 * np.exp(np.cumsum(ore)), 2)}
+
+
+def _foreign(copper: Floats) -> tuple[Floats, Floats, Floats]:
+    """A New York miner's closes and volumes, and the US dollars that one Australian buys."""
+    rng = np.random.default_rng([SEED, 2])
+    shared = (1 - OVERNIGHT_SHARE) * copper + OVERNIGHT_SHARE * np.append(copper[1:], 0.0)
+    returns = 1.2 * shared + 0.012 * rng.standard_t(TAIL_DEGREES, DAYS)
+    rate = 0.7 * np.exp(np.cumsum(0.1 * (copper - copper.mean()) + 0.005 * rng.standard_normal(DAYS)))
+    return np.round(30 * np.exp(np.cumsum(returns)), 2), rng.lognormal(14, 0.4, DAYS), np.round(rate, 4)
 
 
 def _shocks(rng: np.random.Generator, groups: list[str]) -> Floats:

@@ -1,8 +1,16 @@
 """What can be held or modelled."""
 
+from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
+import numpy as np
+
+from cvarport.market.currencies import CURRENCIES
+from cvarport.numerics.arrays import Mask
+
 NO_GROUP = "No group"
+FUTURES = "Futures"
+FOREIGN_CASH = "Foreign cash"
 # The days over which a stock's average turnover is taken.
 ADV_DAYS = 60
 
@@ -12,17 +20,41 @@ class Instrument(NamedTuple):
 
     Attributes
     ----------
-    kind : a ``series``, such as an index or a commodity, is modelled and never held.
-    exclusion : why a stock is not eligible, and so cannot be traded. Empty if it is.
+    kind : a ``series``, such as an index or a commodity, is modelled and never held. ``cash`` is foreign cash.
+    exclusion : why it cannot be traded. Empty if it can.
     daily_turnover : the dollars traded on an average day; NaN without volumes.
+    currency, rate : its own, if that is not the study's, and what one unit of that is worth today.
+    multiplier, underlying : a future's dollars a point, and the series that it follows.
     """
 
     ticker: str
-    kind: Literal["stock", "series"] = "stock"
+    kind: Literal["stock", "future", "cash", "series"] = "stock"
     group: str = NO_GROUP
     exclusion: str = ""
     daily_turnover: float = float("nan")
+    currency: str = ""
+    rate: float = 1.0
+    multiplier: float = 1.0
+    underlying: str = ""
 
     @property
     def is_tradable(self) -> bool:
-        return self.kind == "stock" and not self.exclusion
+        return self.kind != "series" and not self.exclusion
+
+    @property
+    def follows(self) -> str:
+        """The ticker whose returns it has."""
+        return self.underlying or self.ticker
+
+
+def of_kind(instruments: Iterable[Instrument], *kinds: str) -> Mask:
+    return np.array([one.kind in kinds for one in instruments], dtype=bool)
+
+
+def cash_ticker(currency: str) -> str:
+    return f"{currency} CASH"
+
+
+def currency_of_cash(ticker: str) -> str:
+    """Empty if the ticker is not that of foreign cash."""
+    return ticker[:3] if ticker == cash_ticker(ticker[:3]) and ticker[:3] in CURRENCIES else ""

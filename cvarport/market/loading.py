@@ -7,7 +7,9 @@ from typing import Any
 
 from cvarport.errors import DataError
 from cvarport.market.actions import Action, latest_code, override
-from cvarport.market.demo import demo_prices
+from cvarport.market.conversion import with_currencies, with_rates_read
+from cvarport.market.currencies import main_unit
+from cvarport.market.demo import demo_prices, with_demo_extras
 from cvarport.market.files.action_files import read_actions
 from cvarport.market.files.price_files import read_prices
 from cvarport.market.prices import Prices
@@ -39,6 +41,8 @@ def load_prices(*, also: Sequence[str] = (), series: Sequence[str] = (), **sourc
     settings = SourceSettings(**source)
     actions = read_actions(settings.actions, settings.date_order) if settings.actions else ()
     prices = _from_source(settings, actions, _distinct(also), _distinct(series))
+    base = settings.base_currency and main_unit(settings.base_currency)[0]
+    prices = with_currencies(prices, _distinct(series), base)
     # One actions file can serve many studies, so a ruling that does not apply here is only pointed out.
     idle = [f"{action.ticker} on {action.date:%Y-%m-%d}" for action in actions if not _applies(action, prices)]
     notes = (f"Actions not used, as their stock or date is not in the prices: {name_some(idle)}.",) if idle else ()
@@ -80,11 +84,23 @@ def _with_actions(prices: Prices, actions: tuple[Action, ...]) -> Prices:
     return replace(joined, actions=override((), joined.actions))
 
 
+def _with_stated_currencies(prices: Prices, settings: SourceSettings) -> Prices:
+    unknown = [ticker for ticker in settings.currencies if ticker not in prices.close]
+    if unknown:
+        raise DataError(f"--currencies names {name_some(unknown)}, which is not in {prices.source}.")
+    stated = {ticker: prices.currencies.get(ticker, prices.currency) for ticker in settings.currencies}
+    for ticker, code in settings.currencies.items():
+        if stated[ticker] not in (None, main_unit(code)[0]):
+            raise DataError(f"--currencies has {ticker}={code}, but {prices.source} gives it in {stated[ticker]}.")
+    prices = prices.quoted_in({ticker: code for ticker, code in settings.currencies.items() if not stated[ticker]})
+    return prices.in_currency(settings.currency) if settings.currency else prices
+
+
 def _from_source(settings: SourceSettings, actions: tuple[Action, ...], also: list[str], series: list[str]) -> Prices:
     if settings.universe == "demo":
         if settings.prices or settings.add_tickers:
             raise DataError("--universe demo has its own simulated prices. Leave out --prices and --add-tickers.")
-        return _with_actions(demo_prices(series), actions)
+        return _with_actions(with_demo_extras(demo_prices(), [*series, *also]), actions)
     universe = None
     if settings.universe:
         universe = load_universe(settings.universe)
@@ -126,9 +142,9 @@ def _from_source(settings: SourceSettings, actions: tuple[Action, ...], also: li
             allow_missing=settings.allow_missing,
             also=[latest_code(ticker, actions) for ticker in also],
             series=series,
+            base=settings.base_currency and main_unit(settings.base_currency)[0],
         )
-    if settings.currency:
-        prices = prices.in_currency(settings.currency)
+    prices = _with_stated_currencies(with_rates_read(prices), settings)
     prices = _with_actions(prices.with_deferred_codes_joined(), actions)
     if universe is None:
         return prices

@@ -1,19 +1,24 @@
 """Prices as read, before any cleaning."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from cvarport.errors import DataError
 from cvarport.market.actions import Action, latest_code
-from cvarport.market.currencies import main_unit
+from cvarport.market.currencies import HOME, main_unit
+from cvarport.market.exchange_rates import pair_of, rates_on, value_in
+from cvarport.market.exchanges import closing_hour
 from cvarport.market.labels import tidy_labels
 from cvarport.market.statement import Statement
-from cvarport.market.tickers import is_foreign, name_some, normalise_ticker, ordinary_code
+from cvarport.market.tickers import name_some, normalise_ticker, ordinary_code, suffix_of
+from cvarport.numerics.arrays import Mask
 
 # The whole ASX for 30 years is about 5,000 codes and 7,600 days.
 MAX_STOCKS = 20_000
@@ -40,7 +45,11 @@ class Prices:
     traded : DataFrame of shape (days, stocks), optional
         The closes as traded, for the stocks whose `close` is adjusted. Money is counted at these.
     currency : str, optional
-        Of the prices, such as ``USD``, if it is known. They are in its main unit, never in cents or pence.
+        That money is counted in, such as ``USD``, if it is known. Prices are in a main unit, never in cents or pence.
+    currencies : mapping
+        By ticker, the currency of each stock that is priced in another.
+    rates : DataFrame of shape (days, pairs), optional
+        Exchange rates. The column ``AUD/USD`` is the US dollars that one Australian buys.
     splits : tuple
         The splits and consolidations that adjusted closes already allow for.
     files, other_files : tuple of Path
@@ -69,6 +78,8 @@ class Prices:
     other_files: tuple[Path, ...] = ()
     outside: frozenset[str] = frozenset()
     example_book: Statement | None = None
+    currencies: Mapping[str, str] = field(default_factory=dict)
+    rates: pd.DataFrame | None = None
 
     @classmethod
     def from_frames(cls, close: pd.DataFrame, volume: pd.DataFrame | None = None, *, adjusted: bool = False) -> Self:
@@ -77,7 +88,7 @@ class Prices:
         Parameters
         ----------
         close : DataFrame of shape (days, stocks)
-            Daily closes in one currency, indexed by date, with a column for each ticker.
+            Daily closes, indexed by date, with a column for each ticker and for any exchange rates.
         volume : DataFrame, optional
             Shares traded, matched by date and ticker.
         adjusted : bool, default False
@@ -168,7 +179,19 @@ class Prices:
         return self._each_table(lambda table: table.drop(columns=list(tickers), errors="ignore")) if tickers else self
 
     def between(self, first: pd.Timestamp | None, last: pd.Timestamp | None) -> Self:
-        return self._each_table(lambda table: table.loc[first:last])
+        rates = None if self.rates is None else self.rates.loc[:last]
+        return replace(self._each_table(lambda table: table.loc[first:last]), rates=rates)
+
+    def as_at_first_close(self) -> Self:
+        """Without the last day's prices from markets that close later, or its rates, which may be struck later."""
+        if not (self.closes_late.any() or self.currencies):
+            return self
+        is_later = np.outer(self.dates == self.dates[-1], self.closes_late)
+        rates = None if self.rates is None else self.rates[self.rates.index < self.dates[-1]]
+        return replace(self._each_table(lambda table: table.mask(is_later)), rates=rates)
+
+    def on_days(self, dates: "pd.Index[Any]") -> Self:
+        return self._each_table(lambda table: table.reindex(dates))
 
     def with_deferred_codes_joined(self) -> Self:
         """Days under a deferred-settlement code fill the gap that they leave in their stock's own prices."""
@@ -188,21 +211,48 @@ class Prices:
 
     def in_currency(self, code: str) -> Self:
         """The same prices, known to be quoted in `code`, which may be a hundredth such as GBp."""
-        currency, unit = main_unit(code)
+        currency = main_unit(code)[0]
         if self.currency not in (None, currency):
             raise DataError(f"--currency is {code}, but the prices in {self.source} are in {self.currency}.")
-        unit = unit if self.currency is None else 1.0
-        traded = None if self.traded is None else self.traded * unit
-        return replace(self, close=self.close * unit, traded=traded, currency=currency)
+        unstated = [] if self.currency else [one for one in self.tickers if not pair_of(one)]
+        quoted = self.quoted_in({ticker: code for ticker in unstated if ticker not in self.currencies})
+        return replace(quoted, currency=currency, currencies=self.currencies)
 
-    def require_known_currency(self) -> None:
-        """Before money is counted. Unless something says otherwise, ASX stocks are priced in dollars."""
-        foreign = [ticker for ticker in self.tickers if is_foreign(ticker)]
-        if self.currency is None and foreign:
-            raise DataError(
-                f"{name_some(foreign)} is not on the ASX, and the prices do not name their currency. Pass --currency, "
-                "such as USD, or GBp for pence."
-            )
+    def quoted_in(self, codes: Mapping[str, str]) -> Self:
+        """With these stocks known to be quoted in these units. Hundredths become the main unit."""
+        if not codes:
+            return self
+        units = pd.Series({ticker: main_unit(code)[1] for ticker, code in codes.items()})
+        units = units.reindex(self.tickers, fill_value=1.0)
+        currencies = {**self.currencies, **{ticker: main_unit(code)[0] for ticker, code in codes.items()}}
+        traded = None if self.traded is None else self.traded * units
+        return replace(self, close=self.close * units, traded=traded, currencies=currencies)
+
+    def currency_of(self, ticker: str) -> str:
+        return self.currencies.get(ticker) or self.currency or HOME
+
+    def rate_of(self, currency: str) -> "pd.Series[float] | None":
+        """What one unit of it is worth in `currency`, on each day that has a rate."""
+        return value_in(self.currency or HOME, currency, self.rates)
+
+    def rate_on(self, currency: str, date: pd.Timestamp) -> float:
+        """NaN if there is no recent rate."""
+        if currency == (self.currency or HOME):
+            return 1.0
+        rates = self.rate_of(currency)
+        return math.nan if rates is None else float(rates_on(rates, pd.DatetimeIndex([date])).iloc[0])
+
+    @cached_property
+    def closing_hours(self) -> dict[str, float]:
+        """By ticker, in UTC. Empty if all close together."""
+        hours = {ticker: closing_hour(suffix_of(ticker), self.currency_of(ticker)) for ticker in self.tickers}
+        return hours if len(set(hours.values())) > 1 else {}
+
+    @property
+    def closes_late(self) -> Mask:
+        """Whether each stock's market closes after the first of them has."""
+        hours = np.array([self.closing_hours.get(ticker, 0.0) for ticker in self.tickers])
+        return np.asarray(hours > hours.min())
 
     def _each_table(self, change: Callable[[pd.DataFrame], pd.DataFrame]) -> Self:
         volume, traded = (None if table is None else change(table) for table in (self.volume, self.traded))

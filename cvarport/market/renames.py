@@ -58,7 +58,9 @@ def _joined(prices: Prices, old: str, new: str, date: pd.Timestamp) -> Prices:
         note += f" The later prices of {old} are taken to be another stock's."
     adjusted = prices.adjusted | {new} if old in prices.adjusted else prices.adjusted
     close = joined(prices.close, scale)
-    return replace(prices, close=close, volume=volume, traded=traded, adjusted=adjusted, notes=(*prices.notes, note))
+    currencies = {new: prices.currencies[old], **prices.currencies} if old in prices.currencies else prices.currencies
+    prices = replace(prices, close=close, volume=volume, traded=traded)
+    return replace(prices, adjusted=adjusted, currencies=currencies, notes=(*prices.notes, note))
 
 
 def _are_same(first: "pd.Series[float]", second: "pd.Series[float]") -> bool:

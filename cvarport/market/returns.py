@@ -1,8 +1,9 @@
 """Cleaned returns: the input of every model."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self, cast
+from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -28,11 +29,15 @@ class Returns:
     span : DataFrame of shape (days, stocks)
         Trading days that each return covers.
     price : DataFrame of shape (days, stocks)
-        The close as traded, on traded days, with bad ticks blanked.
+        The close as traded, on traded days, with bad ticks blanked. Like the returns, it is in the study's currency.
     traded_value : DataFrame of shape (days, stocks)
         Dollars traded; NaN where volume is unknown.
     findings : tuple
         Every exclusion and repair.
+    closing_hours : mapping
+        By ticker, in UTC, if the stocks' markets close at different hours.
+    on_holidays : DataFrame
+        For each day after a holiday at home, the part of each foreign stock's log return that it made on the holiday.
     """
 
     log: pd.DataFrame
@@ -40,6 +45,8 @@ class Returns:
     price: pd.DataFrame
     traded_value: pd.DataFrame
     findings: tuple[Finding, ...] = ()
+    closing_hours: Mapping[str, float] = field(default_factory=dict)
+    on_holidays: pd.DataFrame = field(default_factory=pd.DataFrame)
 
     @classmethod
     def from_log_returns(cls, log: pd.DataFrame) -> Self:
@@ -92,7 +99,7 @@ class Returns:
     def of_portfolio(self, weights: Floats) -> pd.Series:
         """Daily simple returns of fixed weights. Until a stock lists, its weight is spread over the others."""
         simple = self.simple.to_numpy()[1:]
-        listed = ~np.isnan(simple) @ weights / weights.sum()
+        listed = ~np.isnan(simple) @ np.abs(weights) / np.abs(weights).sum()
         days = listed > 0
         return pd.Series((np.nan_to_num(simple) @ weights)[days] / listed[days], self.dates[1:][days])
 
@@ -111,4 +118,5 @@ class Returns:
         return replace(self, **{name: getattr(self, name).iloc[first:stop] for name in _TABLES})
 
     def followed_by(self, later: Self) -> Self:
-        return replace(self, **{name: pd.concat([getattr(self, name), getattr(later, name)]) for name in _TABLES})
+        tables: dict[str, Any] = {name: pd.concat([getattr(self, name), getattr(later, name)]) for name in _TABLES}
+        return replace(self, **tables, on_holidays=self.on_holidays.combine_first(later.on_holidays))

@@ -53,7 +53,7 @@ def sydney_series(prices: Prices, ticker: str, days: pd.DatetimeIndex, window: p
     close = close[pd.DatetimeIndex(close.index).day_of_week < 5]
     if not (close.loc[: days[-1]] > 0).any(axis=None):
         raise DataError(f"There are no prices for {ticker} in {prices.source}.")
-    own = whole_history(replace(prices, close=close, volume=None, traded=None), days[-1])
+    own = whole_history(replace(prices, close=close, volume=None, traded=None, currencies={}), days[-1])
     level = own.log[ticker].fillna(0.0).cumsum()[own.price[ticker].notna()]
     known = level.index.searchsorted(days, side="right") - 1
     is_fresh = np.diff(known, prepend=-1) > 0

@@ -6,7 +6,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from cvarport.settings import Settings, Words
+from cvarport.market.currencies import CURRENCIES, main_unit
+from cvarport.market.tickers import normalise_ticker
+from cvarport.settings import Settings, Words, named_values
 
 DateOrder = Literal["dmy", "mdy"]
 BUILT_IN_UNIVERSES = ("asx_mining", "asx_mining_2013", "demo")
@@ -19,6 +21,20 @@ def read_day(value: Any) -> Any:
         return value if isinstance(value, dt.date) else dt.date.fromisoformat(str(value).replace("/", "-"))
     except ValueError:
         raise ValueError("write the date as YYYY-MM-DD") from None
+
+
+def _read_currency(value: Any) -> str:
+    code = str(value).strip()
+    if main_unit(code)[0] not in CURRENCIES:
+        raise ValueError("give a currency such as USD, or GBp for pence")
+    return code
+
+
+def _read_currencies(value: Any) -> dict[str, str]:
+    codes = {normalise_ticker(name): code for name, code in named_values(value, normalise_ticker).items()}
+    if "" in codes:
+        raise ValueError("write TICKER=CURRENCY, such as GLEN.L=USD")
+    return {ticker: _read_currency(code) for ticker, code in codes.items()}
 
 
 Day = Annotated[dt.date, BeforeValidator(read_day)]
@@ -39,7 +55,14 @@ class SourceSettings(Settings):
     currency: str | None = Field(
         default=None,
         pattern="^[A-Za-z]{3}$",
-        description="the currency of the price files, such as USD, or GBp or AUc for hundredths",
+        description="the currency of all the price files, such as USD, or GBp or AUc for hundredths "
+        "(unset: as each file says, or else its exchange's)",
+    )
+    currencies: Annotated[dict[str, str], BeforeValidator(_read_currencies)] = Field(
+        default={}, description="the currency of single stocks in the price files, such as GLEN.L=USD"
+    )
+    base_currency: Annotated[str, BeforeValidator(_read_currency)] | None = Field(
+        default=None, description="the currency to count in (unset: AUD, unless every stock is in one other)"
     )
     actions: Path | None = Field(default=None, description="file of ticker, date and a split ratio, keep or drop")
     adjusted: bool = Field(default=False, description="the price files are already adjusted for splits")

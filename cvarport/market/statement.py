@@ -6,6 +6,8 @@ from typing import Literal, NamedTuple
 
 import pandas as pd
 
+from cvarport.market.tickers import normalise_ticker
+
 FIGURES = ("shares", "price", "value", "weight")
 OtherKind = Literal["loan", "accrual", "derivative", "foreign", "foreign_cash", "unpriced", "other"]
 # The heading of each of a line's fields in a saved statement.
@@ -18,6 +20,8 @@ SAVED_HEADINGS = {
     "name": "name",
     "currency": "own currency",
     "exposure": "exposure",
+    "underlying": "underlying",
+    "multiplier": "multiplier",
 }
 
 
@@ -32,6 +36,7 @@ class OtherLine(NamedTuple):
     weight : a fraction of the whole portfolio.
     exposure : a future's notional, in the statement's currency or, in a file of weights, as a fraction.
     ticker : a foreign stock's has its market's suffix.
+    underlying, multiplier : the series that a future follows and its dollars a point, if the file is one of ours.
     """
 
     name: str
@@ -42,6 +47,12 @@ class OtherLine(NamedTuple):
     weight: float = math.nan
     exposure: float = math.nan
     ticker: str = ""
+    underlying: str = ""
+    multiplier: float = math.nan
+
+    @property
+    def code(self) -> str:
+        return self.ticker or normalise_ticker(self.name)
 
     @property
     def is_unmeasured(self) -> bool:
@@ -57,7 +68,7 @@ class Statement:
     ----------
     positions : DataFrame of shape (stocks, 4)
         By ticker: ``shares``, ``price`` and ``value`` in dollars, and ``weight`` as a fraction; NaN where the file is
-        silent. Every row has shares, a value or a weight.
+        silent. Every row has shares, a value or a weight, which are negative for a short.
     cash : float
         Dollars.
     cash_weight : float

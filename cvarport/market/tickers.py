@@ -12,6 +12,7 @@ _US = re.compile(r"(?:NYSE|NASDAQ|US)\s*:\s*(.+)")
 _BLOOMBERG = re.compile(r"([A-Z0-9/.-]+)\s+([A-Z]{2})(?:\s+EQUITY)?")
 _DEFERRED = re.compile(r"[A-Z0-9]{3}D[A-D]")
 _YAHOO_SYMBOL = re.compile(r"[A-Z0-9][A-Z0-9-]{0,11}(\.[A-Z]{1,3})?")
+ASX_INDICES = ("XJO", "XJR", "XMJ", "XMM", "XGD", "XEJ", "XKO", "XSO")
 _SERIES = re.compile(r"\^[A-Z0-9][A-Z0-9-]{0,11}|[A-Z0-9]{1,12}=[FX]")
 
 
@@ -32,6 +33,8 @@ def yahoo_symbol(ticker: str) -> str:
     """The symbol goes into a web address and a file name, so only a symbol's characters pass."""
     if is_series(ticker):
         return ticker
+    if ticker in ASX_INDICES:
+        return f"^A{ticker}"
     if not is_yahoo_symbol(ticker):
         raise DataError(
             f"{ticker} is not a ticker that Yahoo could know. Write it like BHP, RIO.L, NEM.US, ^AXJO or GC=F."

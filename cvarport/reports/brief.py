@@ -106,7 +106,11 @@ def data_basis(prices: Prices, dates: pd.DatetimeIndex) -> list[str]:
         source += " Unless they are adjusted, returns omit dividends."
     lines = [source]
     if prices.currency not in (None, HOME):
-        lines.append(f"Prices and amounts are in {prices.currency}.")
+        lines.append(f"{'Amounts' if prices.currencies else 'Prices and amounts'} are in {prices.currency}.")
+    foreign = sorted({prices.currencies[ticker] for ticker in prices.tickers if ticker in prices.currencies})
+    if foreign:
+        rates = ", ".join(f"{currency} {prices.rate_on(currency, dates[-1]):.4f}" for currency in foreign)
+        lines.append(f"Foreign prices are converted at each day's rate. The last, in {prices.currency}: {rates}.")
     return [*lines, *prices.notes]
 
 

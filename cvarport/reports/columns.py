@@ -194,6 +194,12 @@ COLUMNS: dict[str, tuple[str, Style]] = {
     "annual_cost": ("Cost a year", PERCENT),
     "against_benchmark": ("CVaR against the benchmark", SHARE),
     "aim": ("Aim", PERCENT),
+    "exposure": ("Exposure", MONEY),
+    "gross": ("Gross exposure", SHARE),
+    "net": ("Net exposure", SHARE),
+    "multiplier": ("Dollars a point", WHOLE),
+    "local_value": ("Value in its own currency", MONEY),
+    "hedged": ("Average hedge", SHARE),
     "weight_then": ("Weight then", PERCENT),
     **{
         f"by_{cause}": (cause.replace("_", " ").capitalize(), FINE_PERCENT)

@@ -22,7 +22,7 @@ def setting_values(settings: Settings) -> dict[str, object]:
 
 
 def _joined(ends: object) -> str:
-    return ":".join("" if end is None else repr(end) for end in ends) if isinstance(ends, tuple) else str(ends)
+    return ":".join("" if end is None else str(end) for end in ends) if isinstance(ends, tuple) else str(ends)
 
 
 def write_recipe(command: str, inputs: dict[str, object], settings: Settings, simulated: bool, path: Path) -> None:

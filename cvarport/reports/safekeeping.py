@@ -10,7 +10,7 @@ import pandas as pd
 from cvarport.errors import DataError
 from cvarport.market.prices import Prices
 
-PRICE_FILES = ("prices.csv", "volumes.csv", "traded_prices.csv")
+PRICE_FILES = ("prices.csv", "volumes.csv", "traded_prices.csv", "rates.csv")
 
 
 def origin_of(prices: Prices, folder: Path) -> dict[str, Any]:

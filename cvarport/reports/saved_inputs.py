@@ -37,6 +37,12 @@ def write_inputs(prices: Prices, folder: Path, selected: list[str] | None = None
         write_csv(universe_table(prices, selected), folder / "universe.csv", prices.simulated)
     if prices.currency:
         saved["currency"] = prices.currency
+    if prices.currencies:
+        own = [f"{ticker}={prices.currencies[ticker]}" for ticker in prices.tickers if ticker in prices.currencies]
+        saved["currencies"] = own
+    if prices.rates is not None:
+        saved["prices"] = ["prices.csv", "rates.csv"]
+        write_csv(prices.rates, folder / "rates.csv", prices.simulated)
     adjusted = [ticker for ticker in prices.tickers if ticker in prices.adjusted]
     if 0 < len(adjusted) < len(prices.tickers):
         return saved | {"adjusted": False, "adjusted_tickers": adjusted}

@@ -1,7 +1,7 @@
 """The joint law of every instrument that a book or a question touches, over a horizon.
 
-The fitted stocks have margins and a dependence of their own. Every other instrument is linked to them, as a mix of
-their returns plus noise, so adding one changes no other's figures.
+The fitted stocks, with any foreign cash and the series of any future, have margins and a dependence of their own. Every
+other instrument is linked to them, as a mix of their returns plus noise, so adding one changes no other's figures.
 """
 
 import math
@@ -14,7 +14,7 @@ import pandas as pd
 
 from cvarport.dependence.model import Dependence
 from cvarport.margins.model import Margins
-from cvarport.market.instruments import Instrument
+from cvarport.market.instruments import Instrument, of_kind
 from cvarport.market.returns import DAYS_A_YEAR, Returns
 from cvarport.market.series import SydneySeries
 from cvarport.numerics.arrays import Floats, Ints, Mask
@@ -58,11 +58,22 @@ class Forecast:
 
     @cached_property
     def is_stock(self) -> Mask:
-        return np.array([one.kind == "stock" for one in self.instruments])
+        return of_kind(self.instruments, "stock")
+
+    @cached_property
+    def can_be_held(self) -> Mask:
+        return ~of_kind(self.instruments, "series")
 
     @property
     def is_driver(self) -> Mask:
-        return ~self.is_stock if self.benchmark is None else ~self.is_stock & (self.benchmark == 0)
+        linked = ~self.can_be_held & self.links.is_linked
+        return linked if self.benchmark is None else linked & (self.benchmark == 0)
+
+    @cached_property
+    def last_prices(self) -> Floats:
+        """Of a share or a contract, in the study's currency. NaN for what has none."""
+        last = self.history.price.ffill().iloc[-1].reindex([one.follows for one in self.instruments])
+        return np.asarray(last.to_numpy() * [one.multiplier for one in self.instruments])
 
     @property
     def has_stand_in(self) -> Mask:
@@ -76,6 +87,10 @@ class Forecast:
         wide = np.zeros((*figures.shape[:-1], len(self.instruments)))
         wide[..., self.places(tickers)] = figures
         return wide
+
+    def in_fitted(self, weights: Floats) -> Floats:
+        """The weights of what is fitted. A future's is its series', and a stand-in's is left out."""
+        return (weights * ~self.has_stand_in) @ self.links.betas
 
     @cached_property
     def yardstick(self) -> ClosedFormRisk:

@@ -55,6 +55,7 @@ def link_instruments(
     blocks = [
         _Block(margins.tickers, np.eye(fitted), np.zeros((fitted, fitted))),
         _stand_ins(instruments, margins, history),
+        _futures(instruments, margins),
     ]
     drivers = {ticker: one for ticker, one in series.items() if ticker != index}
     if index and index in series:
@@ -69,16 +70,23 @@ def link_instruments(
     ).among([one.ticker for one in instruments])
 
 
+def _futures(instruments: Sequence[Instrument], margins: Margins) -> _Block:
+    """Each has the returns of its series, which is fitted."""
+    futures = [one for one in instruments if one.follows != one.ticker]
+    betas = np.eye(len(margins.tickers))[[margins.tickers.index(one.follows) for one in futures]]
+    return _Block([one.ticker for one in futures], betas, np.zeros((len(futures), len(futures))))
+
+
 def _stand_ins(instruments: Sequence[Instrument], margins: Margins, history: Returns) -> _Block:
-    group_of = {one.ticker: one.group for one in instruments}
+    group_of = {one.ticker: one.group for one in instruments if one.kind == "stock"}
     sound = {row.ticker for row in margins.returns.findings if row.code in ("outside", "less_traded")}
     tickers = [one.ticker for one in instruments if one.kind == "stock" and one.ticker not in margins.fits]
     betas = np.empty((len(tickers), len(margins.tickers)))
     deviations = np.empty(len(tickers))
     for place, ticker in enumerate(tickers):
-        peers = np.array([group_of[other] == group_of[ticker] for other in margins.tickers])
+        peers = np.array([group_of.get(other) == group_of[ticker] for other in margins.tickers])
         if group_of[ticker] == NO_GROUP or peers.sum() < FEWEST_PEERS:
-            peers[:] = True
+            peers = np.array([other in group_of for other in margins.tickers])
         own = history.select([ticker]).on_days(margins.returns.dates)
         betas[place], deviations[place] = _stand_in(margins, peers, own, ticker in sound)
     correlation = STAND_IN_CORRELATION + (1 - STAND_IN_CORRELATION) * np.eye(len(tickers))

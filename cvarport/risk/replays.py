@@ -35,7 +35,8 @@ class Past:
     def __init__(self, forecast: Forecast) -> None:
         self.dates = forecast.history.dates
         series = {ticker: np.expm1(one.moves) for ticker, one in forecast.series.items()}
-        self._returns = forecast.history.simple.assign(**series)[forecast.tickers].to_numpy()
+        sources = [one.follows for one in forecast.instruments]
+        self._returns = forecast.history.simple.assign(**series)[sources].to_numpy()
         self._traded = forecast.history.price.reindex(columns=forecast.tickers).notna().to_numpy()
         self._is_stock = forecast.is_stock
         self._covariance = forecast.next_day.yardstick.covariance

@@ -120,7 +120,7 @@ class FittedTail(TailOf):
 
 @dataclass(frozen=True, eq=False)
 class BoundedTail(TailOf):
-    """Keeps a loss within the money at stake. `mean` is of simple returns.
+    """Keeps the loss of longs within the money at stake. `mean` is of simple returns.
 
     With `compounds`, the inner tail is of the portfolio's log return, and a log loss x loses 1 − exp(−x) of the value.
     """
@@ -138,10 +138,13 @@ class BoundedTail(TailOf):
         at_stake = float(np.abs(weights).sum())
         whole_loss = (at_stake + float(weights @ self.mean)) / deviation
         if not self.compounds:
-            return Tail(*(min(deviations, whole_loss) for deviations in tail))
+            return tail if weights.min() < 0 else Tail(*(min(deviations, whole_loss) for deviations in tail))
         spread = deviation / at_stake
-        drag = (self.multiple(weights) * spread) ** 2 / 2
-        return Tail(*(-math.expm1(-deviations * spread - drag) * whole_loss for deviations in tail))
+        # A long's loss grows more slowly than its log does, and a short's faster. All long, the lean is one.
+        lean = float(weights.sum()) / at_stake
+        drag = lean * (self.multiple(weights) * spread) ** 2 / 2
+        logs = (deviations * spread + drag for deviations in tail)
+        return Tail(*(float(log * special.exprel(-lean * log)) * whole_loss for log in logs))
 
     def multiple(self, weights: Floats) -> float:
         return self.inner.multiple(weights)

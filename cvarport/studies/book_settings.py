@@ -9,6 +9,7 @@ from typing import Annotated, Any, NamedTuple
 from pydantic import BeforeValidator, Field
 
 from cvarport.mandates.settings import limit
+from cvarport.market.futures import Contract, Contracts
 from cvarport.market.settings import Day, read_day
 from cvarport.market.tickers import normalise_ticker
 from cvarport.settings import Fraction, Settings, named_values, read_percentage, read_words
@@ -24,7 +25,9 @@ class TriedTrade(NamedTuple):
 def read_trade(text: str) -> TriedTrade:
     trade = TriedTrade(_number(text), text.endswith("%"))
     if not (abs(trade.amount) <= 1 if trade.is_share_of_value else trade.amount.is_integer()):
-        raise ValueError("write TICKER=TRADE in whole shares or as a share of the value, such as BHP=-1000 or WGX=+2%")
+        raise ValueError(
+            "write TICKER=TRADE in whole shares or contracts, or as a share of the value, such as BHP=-1000 or WGX=+2%"
+        )
     return trade
 
 
@@ -93,6 +96,19 @@ class FundLimits(Settings):
     max_active_weight: Fraction | None = limit(
         "fund_limits:MaxActiveWeight", description="most that a stock's weight may differ from the benchmark's"
     )
+
+    futures: Contracts = Field(
+        default={},
+        description="the series and dollars a point of futures other than the SPI 200, such as ARH2=XJR:25",
+    )
+
+    @property
+    def contracts(self) -> dict[str, Contract]:
+        return {code: Contract(*terms) for code, terms in self.futures.items()}
+
+    @property
+    def hedges(self) -> tuple[str, ...]:
+        return ()
 
     @property
     def benchmark_file(self) -> Path | None:

@@ -1,18 +1,25 @@
 """What a command takes beside prices and settings, and the stocks that this makes it read."""
 
+from collections.abc import Container
 from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
 
 import pandas as pd
 
+from cvarport.books.overlays import cash_currencies, contracts_in
 from cvarport.errors import DataError
+from cvarport.market.currencies import HOME
+from cvarport.market.demo import with_demo_extras
+from cvarport.market.exchange_rates import yahoo_rates
 from cvarport.market.files.earlier import Earlier, read_earlier
 from cvarport.market.files.statement_files import read_members
+from cvarport.market.futures import DOLLARS_A_POINT, SPI_UNDERLYINGS, Contract, is_index, spi_contract
+from cvarport.market.instruments import currency_of_cash
 from cvarport.market.labels import ByTicker, tidy_figures
 from cvarport.market.prices import Prices, tidy_table
 from cvarport.market.statement import Statement, share_positions
-from cvarport.market.tickers import bare_codes, is_foreign, name_some, ordinary_code, priced_as
+from cvarport.market.tickers import bare_codes, name_some, ordinary_code, priced_as
 from cvarport.settings import suggestion
 from cvarport.studies.settings import MeasureSettings, ModelSettings
 
@@ -31,7 +38,11 @@ class Inputs:
 
     @property
     def held(self) -> list[str]:
-        return [] if self.statement is None else list(map(ordinary_code, self.statement.positions.index))
+        """The statement's stocks, at home and abroad."""
+        if self.statement is None:
+            return []
+        foreign = [line.ticker for line in self.statement.others if line.kind == "foreign" and line.ticker]
+        return [*map(ordinary_code, self.statement.positions.index), *foreign]
 
     @property
     def held_then(self) -> list[str]:
@@ -60,17 +71,40 @@ class Inputs:
             raise DataError(f"The first expected returns are dated {first:%Y-%m-%d}, after {date:%Y-%m-%d}.")
         return known.ffill().iloc[-1].dropna()
 
-    @property
-    def downloads(self) -> list[str]:
-        """A download is in one currency, so foreign stocks are not asked for beside ASX ones."""
-        return [ticker for ticker in self.tickers if not is_foreign(ticker)] or self.tickers
+    def contracts(self, settings: ModelSettings, priced: Container[str]) -> dict[str, Contract]:
+        """The futures that are held, were held, are to be tried or may hedge, by code.
+
+        A hedge is made in a contract that is held on its series, if there is one, and otherwise under the series' name.
+        """
+        stated = settings.contracts
+        found = dict(self.earlier.contracts) if self.earlier else {}
+        held = contracts_in(self.statement, stated, priced) if self.statement else {}
+        found |= held
+        for name in [*settings.tried_tickers, *settings.hedges]:
+            contract = held.get(name) or stated.get(name) or spi_contract(name, "", priced)
+            is_covered = name in settings.hedges and any(one.underlying == name for one in held.values())
+            if contract:
+                found[name] = contract
+            elif (name in settings.hedges or is_index(name)) and not is_covered and name not in self.held:
+                sizes = (one.multiplier for one in stated.values() if one.underlying == name)
+                found[name] = Contract(name, next(sizes, DOLLARS_A_POINT))
+        return found
 
     @property
-    def names_in_files(self) -> list[str]:
-        """Every name under which price files may have these stocks."""
-        others = self.statement.others if self.statement else ()
-        tickers = [*self.tickers, *(line.ticker for line in others if line.kind == "foreign")]
-        return [*tickers, *(code for ticker in tickers for code in bare_codes(ticker))]
+    def currencies(self) -> list[str]:
+        """Those that cash is held in, or was."""
+        now = cash_currencies(self.statement) if self.statement else []
+        return list(dict.fromkeys([*now, *filter(None, map(currency_of_cash, self.held_then))]))
+
+    def wanted_prices(self, settings: ModelSettings, in_files: bool) -> list[str]:
+        """What to load beside the universe. Files may have a foreign stock, or the SPI's index, under several names."""
+        contracts = self.contracts(settings, settings.series)
+        stocks = [one for one in [*self.tickers, *settings.tried_tickers] if one not in contracts]
+        series = [contract.underlying for contract in contracts.values()]
+        if in_files:
+            aliases = SPI_UNDERLYINGS if set(series) & set(SPI_UNDERLYINGS) else ()
+            return [*stocks, *(code for ticker in stocks for code in bare_codes(ticker)), *series, *aliases]
+        return [*stocks, *series, *yahoo_rates([HOME, *self.currencies])]
 
     def named_as_in(self, prices: Prices) -> "Inputs":
         """With the benchmark's members and an earlier study's stocks under the names that the prices give them."""
@@ -138,17 +172,26 @@ def split_benchmark(benchmark: "str | PathLike[str] | ByTicker | None") -> "tupl
 
 
 def with_series_marked(prices: Prices, given: Inputs, settings: ModelSettings) -> Prices:
-    """With the benchmark and the drivers found, and marked as no candidates. Its file fills in groups."""
+    """With the benchmark, drivers and futures' series found, and marked as no candidates. Its file fills in groups."""
     if settings.max_tracking_error is not None and not given.has_benchmark(settings):
         raise DataError("--max-tracking-error needs --benchmark.")
     if settings.max_active_weight is not None and given.benchmark is None:
         raise DataError("--max-active-weight needs a --benchmark that is a file of its stocks' weights.")
-    missing = [name for name in settings.series if name not in prices.close or prices.close[name].isna().all()]
+    prices = with_demo_extras(prices, [*settings.series, *given.wanted_prices(settings, in_files=True)])
+    contracts = given.contracts(settings, prices.close)
+    # A future that is only held, and not named, may go unmeasured.
+    named = [contracts[code].underlying for code in [*settings.hedges, *settings.tried_tickers] if code in contracts]
+    named += [contracts[code].underlying for code in settings.futures if code in contracts]
+    wanted = dict.fromkeys([*settings.series, *named])
+    missing = [name for name in wanted if name not in prices.close or prices.close[name].isna().all()]
     if missing:
         raise DataError(
-            f"No prices for {name_some(missing)} in {prices.source}. A benchmark or driver must be among the prices."
-            + suggestion(missing[0], prices.tickers)
+            f"No prices for {name_some(missing)} in {prices.source}. A benchmark or driver must be among the prices, "
+            f"as must the series of a future.{suggestion(missing[0], prices.tickers)}"
         )
     spelling = {group.casefold(): group for group in prices.groups.values()}
     groups = {ticker: spelling.get(group.casefold(), group) for ticker, group in given.groups.items()}
-    return replace(prices, outside=prices.outside | set(settings.series), groups={**groups, **prices.groups})
+    underlyings = {one.underlying for one in [*contracts.values(), *settings.contracts.values()]} & set(prices.tickers)
+    return replace(
+        prices, outside=prices.outside | set(settings.series) | underlyings, groups={**groups, **prices.groups}
+    )

@@ -12,13 +12,15 @@ from cvarport.errors import DataError
 from cvarport.mandates.fund import Fund
 from cvarport.margins.model import Margins, fit_margins
 from cvarport.market.cleaning.clean import clean_prices, whole_history
+from cvarport.market.conversion import with_cash_columns
 from cvarport.market.currencies import money
-from cvarport.market.instruments import ADV_DAYS, NO_GROUP, Instrument
+from cvarport.market.futures import Contract, spi_contract
+from cvarport.market.instruments import ADV_DAYS, FOREIGN_CASH, FUTURES, NO_GROUP, Instrument, currency_of_cash
 from cvarport.market.prices import Prices
 from cvarport.market.returns import Returns
 from cvarport.market.series import require_sound_index, sydney_series
 from cvarport.market.statement import Statement, share_positions
-from cvarport.market.tickers import name_some
+from cvarport.market.tickers import name_some, priced_as
 from cvarport.risk.forecast import Forecast
 from cvarport.risk.linking import link_instruments
 from cvarport.settings import percent
@@ -33,7 +35,7 @@ log = logging.getLogger("cvarport")
 
 
 class Prepared(NamedTuple):
-    """The `fund` has all the stocks of the `forecast`, and the book of the `valuation`, if anything is held."""
+    """The `fund` has all that can be held of the `forecast`, and the book of the `valuation`, if anything is held."""
 
     forecast: Forecast
     fund: Fund
@@ -44,52 +46,73 @@ def prepare(prices: Prices, given: Inputs, settings: ModelSettings) -> Prepared:
     """A backtest's refit has no book, no replays and nobody to ask about a doubtful fall."""
     is_refit = not isinstance(settings, MeasureSettings)
     report = log.debug if is_refit else log.info
-    held = list(map(prices.current_code, given.held))
+    contracts = _priced_contracts(prices, given, settings)
+    underlyings = [contract.underlying for contract in contracts.values()]
+    held = [prices.current_code(priced_as(one, prices.close, prices.currency)) for one in given.held]
+    held = [ticker for ticker in [*held, *settings.tried_tickers] if ticker not in contracts]
     # The benchmark may be a fund that is held, and a driver too. Each is then a stock like any other.
-    series = [name for name in settings.series if name not in (*held, *given.held_then, *settings.tried_tickers)]
-    stocks = prices.without(series)
+    as_stocks = [name for name in settings.series if name in (*held, *given.held_then) and name not in contracts]
+    series = [name for name in settings.series if name not in (*as_stocks, *underlyings)]
+    stocks = with_cash_columns(prices.without(series), given.currencies)
+    foreign_cash = list(filter(currency_of_cash, stocks.tickers))
+
     report("Cleaning the prices")
     fewest = 1 if isinstance(settings, AssessSettings) else 2
-    as_stocks = [name for name in settings.series if name not in series]
+    fitted_too = [*held, *as_stocks, *underlyings, *foreign_cash]
     returns = clean_prices(
-        stocks,
-        settings,
-        top=settings.top,
-        stop_on_falls=not is_refit,
-        fewest=fewest,
-        also=[*held, *settings.tried_tickers, *as_stocks],
+        stocks, settings, top=settings.top, stop_on_falls=not is_refit, fewest=fewest, also=fitted_too
     )
+    returns = _with_sound_series(returns, [one for one in [*underlyings, *foreign_cash] if one not in held])
     valuation = None
     if isinstance(settings, MeasureSettings):
         _require_comparable(given, returns.dates[-1], settings)
-        valuation = _valuation(given.statement, stocks, returns, settings)
+        valuation = _valuation(given.statement, stocks, returns, contracts, settings)
     report("Fitting ARMA-GARCH-t filters to %d stocks", len(returns.tickers))
     margins = fit_margins(returns, settings)
 
     touched = [*valuation.positions, *settings.tried_tickers] if valuation else []
-    tickers = list(dict.fromkeys([*returns.tickers, *touched, *given.held_then, *given.members, *as_stocks]))
+    named = [*touched, *given.held_then, *given.members, *as_stocks]
+    tickers = list(dict.fromkeys([*returns.tickers, *(ticker for ticker in named if ticker not in contracts)]))
     history = returns
     if not is_refit or series or tickers != returns.tickers:
         history = whole_history(stocks, returns.dates[-1], settings).widened(tickers)
     if not is_refit:
         require_cover(unpriced_members(given.benchmark, history))
-    instruments = _stocks(tickers, prices, returns, history)
+    only_series = set(underlyings).difference(named) - contracts.keys()
+    by_ticker = {one.ticker: one for one in _stocks(tickers, prices, returns, history) if one.ticker not in only_series}
+    by_ticker |= {one.ticker: one for one in _futures(contracts, valuation, settings)}
+    instruments = tuple(by_ticker.values())
     forecast = _forecast(instruments, prices, margins, history, given, settings)
+
     book = valuation.book(instruments) if valuation else None
     flow = 0.0
     if book and isinstance(settings, MeasureSettings):
         _require_value(book, settings.cash, prices)
         # An overdraft has to be raised, just as a withdrawal does.
         flow = (min(settings.cash, book.cash) if book.cash < 0 else settings.cash) / book.value
-    universe = {ticker: prices.groups.get(ticker, NO_GROUP) for ticker in stocks.tickers}
+    universe = {ticker: prices.groups.get(ticker, NO_GROUP) for ticker in stocks.tickers if ticker not in foreign_cash}
     value = book.value if book else settings.portfolio_value
     fund = Fund(instruments, forecast, book, value, given.expected_on(forecast.date), universe, flow)
     return Prepared(forecast, fund, valuation)
 
 
+def _priced_contracts(prices: Prices, given: Inputs, settings: ModelSettings) -> dict[str, Contract]:
+    contracts = given.contracts(settings, prices.close)
+    return {code: contract for code, contract in contracts.items() if contract.underlying in prices.close}
+
+
+def _with_sound_series(returns: Returns, series: list[str]) -> Returns:
+    """A future or a currency has no stand-in. Nor is its series a stock, to be listed as outside the universe."""
+    exclusions = [row for row in returns.findings if row.ticker in series and row.action == "excluded"]
+    for row in exclusions:
+        if row.ticker not in returns.tickers:
+            raise DataError(f"{row.ticker} is needed for a future or foreign cash, but cannot be used: {row.finding}.")
+    return replace(returns, findings=tuple(row for row in returns.findings if row not in exclusions))
+
+
 def _require_value(book: Book, added: float, prices: Prices) -> None:
     unpriced = [line.ticker for line in book.others if line.kind == "unpriced"]
-    if unpriced and not book.values.any() and book.cash <= 0:
+    if unpriced and not book.exposures.any() and book.cash <= 0:
         raise DataError(
             f"There is no price for {name_some(unpriced)} in {prices.source}, so there is no risk to measure and "
             "nothing to invest. Add prices, or give a value in the holdings."
@@ -99,6 +122,11 @@ def _require_value(book: Book, added: float, prices: Prices) -> None:
     if added < 0:
         worth, withdrawal = (money(amount, prices.currency) for amount in (book.value - added, -added))
         raise DataError(f"--cash withdraws {withdrawal}, and the holdings are worth only {worth}.")
+    if (book.values < 0).any():
+        raise DataError(
+            f"The holdings are worth {money(book.value, prices.currency)}, with their shorts. Give the cash too, "
+            "including what the shorts were sold for."
+        )
     raise DataError("The holdings are worth nothing, so there is no risk to measure and nothing to invest.")
 
 
@@ -106,10 +134,41 @@ def _stocks(tickers: list[str], prices: Prices, eligible: Returns, history: Retu
     excluded = {row.ticker: row.finding for row in eligible.findings if row.action == "excluded"}
     exclusions = dict.fromkeys(tickers, "no prices") | dict.fromkeys(eligible.tickers, "") | excluded
     turnovers = history.recent_traded_value(ADV_DAYS).to_dict()
-    return tuple(
-        Instrument(ticker, "stock", prices.groups.get(ticker, NO_GROUP), exclusions[ticker], turnovers[ticker])
-        for ticker in tickers
-    )
+    rates = {currency: prices.rate_on(currency, history.dates[-1]) for currency in set(prices.currencies.values())}
+
+    def instrument(ticker: str) -> Instrument:
+        of_cash, currency = currency_of_cash(ticker), prices.currencies.get(ticker, "")
+        if of_cash:
+            rate = float(history.price[ticker].ffill().iloc[-1])
+            return Instrument(ticker, "cash", FOREIGN_CASH, "foreign cash", currency=of_cash, rate=rate)
+        group = prices.groups.get(ticker, NO_GROUP)
+        return Instrument(
+            ticker, "stock", group, exclusions[ticker], turnovers[ticker], currency, rates.get(currency, 1.0)
+        )
+
+    return tuple(map(instrument, tickers))
+
+
+def _futures(contracts: dict[str, Contract], valuation: Valuation | None, settings: ModelSettings) -> list[Instrument]:
+    """Of several contracts on the series of a hedge, the largest that is held is the one traded."""
+    sizes = {code: abs(position.exposure) for code, position in valuation.positions.items()} if valuation else {}
+    traded = set()
+    for name in settings.hedges:
+        codes = [code for code, contract in contracts.items() if name in (code, contract.underlying)]
+        if not codes:
+            raise DataError(f"--hedge names {name}, which is held as a stock. To sell it short, use --max-short.")
+        traded.add(max(codes, key=lambda code: (code == name, sizes.get(code, 0.0))))
+    return [
+        Instrument(
+            code,
+            "future",
+            FUTURES,
+            "" if code in traded else "a future, which only --hedge trades",
+            multiplier=contract.multiplier,
+            underlying=contract.underlying,
+        )
+        for code, contract in contracts.items()
+    ]
 
 
 def _forecast(
@@ -124,7 +183,9 @@ def _forecast(
     if settings.index:
         require_sound_index(settings.index, series[settings.index], margins.returns)
     series = {name: one for name, one in series.items() if name not in history.tickers}
-    instruments = (*stocks, *(Instrument(name, "series") for name in series))
+    holdable = {one.ticker for one in stocks}
+    only_modelled = [name for name in [*margins.tickers, *series] if name not in holdable]
+    instruments = (*stocks, *(Instrument(name, "series") for name in only_modelled))
     links = link_instruments(instruments, margins, history, series, settings.index)
     members = pd.Series({settings.index: 1.0}) if settings.index else given.benchmark
     benchmark = None if members is None else members.reindex(links.tickers, fill_value=0.0).to_numpy()
@@ -132,7 +193,11 @@ def _forecast(
 
 
 def _valuation(
-    statement: Statement | None, prices: Prices, returns: Returns, settings: MeasureSettings
+    statement: Statement | None,
+    prices: Prices,
+    returns: Returns,
+    contracts: dict[str, Contract],
+    settings: MeasureSettings,
 ) -> Valuation | None:
     if statement is None:
         if not settings.cash:
@@ -143,7 +208,11 @@ def _valuation(
     is_notional = statement.is_weights and not (settings.portfolio_value or needs_size)
     total = NOTIONAL_VALUE if is_notional else settings.portfolio_value
     date = pd.Timestamp(settings.holdings_date) if settings.holdings_date else None
-    valuation = value_statement(statement, settings.cash, total, date, prices, returns)
+    valuation = value_statement(statement, settings.cash, total, date, prices, returns, contracts)
+    unpriced = [line.name for line in valuation.others if spi_contract(line.ticker, line.name, ())]
+    if unpriced and not contracts:
+        note = f"To measure {name_some(unpriced)}, add the S&P/ASX 200 index to the prices, as XJO."
+        valuation = replace(valuation, notes=(*valuation.notes, note))
     if not is_notional:
         return valuation
     size = money(NOTIONAL_VALUE, prices.currency)

@@ -87,6 +87,9 @@ class AimSettings(Settings):
         default="hybrid",
         description="hybrid polishes what differential evolution finds; evolution, the paper's, does not",
     )
+    hedge: Tickers = Field(
+        default=(), description="indices to sell futures on, such as XJO: with --max-cvar, in place of holding cash"
+    )
     headroom: Fraction = Field(
         default=0.1, lt=1, description="orders aim inside each limit that can drift, by this share of its bound"
     )
@@ -117,6 +120,10 @@ class OrderSettings(Settings):
 class DecisionSettings(OrderSettings, AimSettings, ModelSettings):
     """All that choosing a portfolio takes"""
 
+    @property
+    def hedges(self) -> tuple[str, ...]:
+        return self.hedge
+
 
 class MeasureSettings(BookSettings, ModelSettings):
     """All that measuring a book takes"""
@@ -140,7 +147,9 @@ class CompareSettings(DecisionSettings, MeasureSettings):
 class AssessSettings(MeasureSettings):
     """Trades to try"""
 
-    what_if: Trades = Field(default={}, description="trades to try against cash, such as WGX=+2% or BHP=-1000")
+    what_if: Trades = Field(
+        default={}, description="trades to try against cash, such as WGX=+2%, BHP=-1000 or XJO=-20%"
+    )
 
     @property
     def tried_tickers(self) -> list[str]:

@@ -1,5 +1,6 @@
 """What every study takes and gives."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import ClassVar
@@ -8,6 +9,7 @@ import pandas as pd
 
 import cvarport
 from cvarport.errors import DataError
+from cvarport.market.conversion import with_currencies, with_rates_read, without_rate_columns
 from cvarport.market.findings import Finding
 from cvarport.market.labels import ByTicker, tidy_groups
 from cvarport.market.prices import Prices
@@ -54,12 +56,18 @@ class Study:
         return f"<{type(self).__name__} with tables {', '.join(self.tables)}>"
 
 
-def as_prices(prices: Prices | pd.DataFrame, volumes: pd.DataFrame | None, groups: "ByTicker | None" = None) -> Prices:
+def as_prices(
+    prices: Prices | pd.DataFrame,
+    volumes: pd.DataFrame | None,
+    groups: "ByTicker | None" = None,
+    series: Collection[str] = (),
+) -> Prices:
     if not isinstance(prices, Prices):
         prices = Prices.from_frames(prices, volumes)
     elif volumes is not None:
         raise DataError("Pass volumes with a DataFrame of prices; a Prices object carries its own.")
-    prices = prices.with_deferred_codes_joined()
+    prices = without_rate_columns(with_rates_read(prices.with_deferred_codes_joined()), series)
+    prices = with_currencies(prices, series)
     if groups is None:
         return prices
     tidy = tidy_groups(groups)

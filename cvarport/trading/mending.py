@@ -2,6 +2,7 @@
 
 Each stock is closed, sold, left alone or bought, and each choice allows a range of whole shares. That is an integer
 program. The limits that are curved enter as their tangents, and are tightened by whatever a solution passes them by.
+Each stock keeps to the side of its target, and a short is counted as a long is, with every sign turned.
 """
 
 import numpy as np
@@ -62,7 +63,13 @@ def mended(rounded: Trade, target: Floats, mandate: Mandate, least: Floats) -> T
     return None
 
 
-def _ranges(rounded: Trade, mandate: Mandate, least: Floats, value: float) -> tuple[Floats, Floats]:
+def _sides(target: Floats, mandate: Mandate) -> Floats:
+    """One for a long, and minus one for a short."""
+    leaning = np.where(target != 0, target, mandate.current)
+    return np.where((leaning < 0) | (mandate.fund.is_hedge & (leaning == 0)), -1.0, 1.0)
+
+
+def _ranges(rounded: Trade, mandate: Mandate, least: Floats, value: float, sides: Floats) -> tuple[Floats, Floats]:
     """The fewest and most shares that each choice leaves of each stock that can be traded, (choices, stocks).
 
     A choice that the limits rule out has more as its fewest than as its most.
@@ -70,9 +77,13 @@ def _ranges(rounded: Trade, mandate: Mandate, least: Floats, value: float) -> tu
     tradable, terms, book = mandate.fund.is_tradable, mandate.terms, rounded.before
     prices = book.prices[tradable]
     # A fraction of a unit stays until the position is closed.
-    fraction, now = np.modf(book.quantities[tradable])
-
-    top = max(mandate.budget, book.weights.max())
+    now, fraction = np.divmod((sides * book.quantities)[tradable], 1)
+    top = max(mandate.budget, np.abs(book.weights).max(), np.abs(rounded.after.weights).max())
+    lowest = np.maximum(terms.least_weight, mandate.domain[0])
+    highest = np.where(mandate.fund.is_hedge, np.minimum(terms.most_weight, mandate.domain[1]), terms.most_weight)
+    least_size, most_size = np.where(sides > 0, [lowest, highest], [-highest, -lowest])
+    most_added = np.where(sides > 0, terms.most_buy, terms.most_sale)
+    most_cut = np.where(sides > 0, terms.most_sale, terms.most_buy)
 
     def each(figures: Floats | float) -> Floats:
         return np.broadcast_to(figures, tradable.shape)[tradable]
@@ -81,13 +92,11 @@ def _ranges(rounded: Trade, mandate: Mandate, least: Floats, value: float) -> tu
         return each(weights) * value / prices - fraction
 
     def largest(weights: Floats | float) -> Floats:
-        return np.floor(np.minimum(each(weights), top) * book.value / prices)
+        return np.floor(np.minimum(each(weights), 2 * top) * book.value / prices)
 
     smallest = np.maximum(np.ceil(each(least) / prices), np.floor(mandate.cost.minimum / prices) + 1)
-    floor = np.maximum(np.ceil(shares_at(terms.least_weight - TOLERANCE / 2)), now - largest(terms.most_sale))
-    ceiling = np.minimum(
-        np.floor(shares_at(np.minimum(terms.most_weight, top) + TOLERANCE / 2)), now + largest(terms.most_buy)
-    )
+    floor = np.maximum(np.ceil(shares_at(least_size - TOLERANCE / 2)), now - largest(most_cut))
+    ceiling = np.minimum(np.floor(shares_at(np.minimum(most_size, top) + TOLERANCE / 2)), now + largest(most_added))
     if_held = np.maximum(np.ceil(shares_at(mandate.least_held - TOLERANCE / 2)), fraction == 0)
     nothing = np.zeros(now.size)
     fewest = np.array([nothing, if_held, np.maximum(now, if_held), np.maximum(now + smallest, if_held)])
@@ -107,13 +116,15 @@ def _nearest(
     """
     rounded, tradable = tried[0], mandate.fund.is_tradable
     book, cost, terms = rounded.before, mandate.cost.among(tradable), mandate.terms
-    now, size = np.floor(book.quantities[tradable]), int(np.count_nonzero(tradable))
-    fewest, most = _ranges(rounded, mandate, least, value)
+    fund, sides = mandate.fund, _sides(target, mandate)
+    now, size = np.floor((sides * book.quantities)[tradable]), int(np.count_nonzero(tradable))
+    fewest, most = _ranges(rounded, mandate, least, value, sides)
     is_open = fewest <= most
     # The variables are changes from the rounded orders, which keeps them small.
-    base = np.floor(rounded.after.quantities[tradable] + 1e-9)
+    base = np.floor((sides * rounded.after.quantities)[tradable] + 1e-9)
     per_dollar = POINTS / value
     a_share = book.prices[tradable] * per_dollar
+    paid = (a_share * (sides * fund.funding)[tradable])[None]
     worth, each, total = sparse.diags_array(a_share), sparse.eye_array(size), np.ones((1, size))
 
     def by_choice(figures: Floats) -> sparse.sparray:
@@ -121,8 +132,8 @@ def _nearest(
 
     is_an_order = np.ones(is_open.shape)
     is_an_order[HOLD] = 0.0
-    is_an_order[CLOSE] = book.quantities[tradable] > 0
-    is_held = np.ones(is_open.shape)
+    is_an_order[CLOSE] = book.quantities[tradable] != 0
+    is_held = np.ones(is_open.shape) * fund.is_stock[tradable]
     is_held[CLOSE] = 0.0
 
     program = IntegerProgram()
@@ -134,15 +145,15 @@ def _nearest(
     program.variables("impact", size, 0.0)
     program.variables("idle", 1, 0.0, price=PRICE_OF_IDLE_CASH)
     # A constant in the objective makes the solver's gap an allowance of about half a share in each stock.
-    program.variables("allowance", 1, 1.0, 1.0, price=(a_share.sum() + 0.01) / GAP / 2)
+    program.variables("allowance", 1, 1.0, 1.0, price=(np.abs(paid).sum() + 0.01) / GAP / 2)
 
     program.require(1.0, 1.0, choice=by_choice(np.ones(is_open.shape)))
     program.require(least=0.0, change=worth, choice=-by_choice((fewest - base) * a_share))
     program.require(most=0.0, change=worth, choice=-by_choice((most - base) * a_share))
-    for name, origin in (("distance", target[tradable] * POINTS), ("traded", now * a_share)):
+    for name, origin in (("distance", (sides * target)[tradable] * POINTS), ("traded", now * a_share)):
         program.require(least=base * a_share - origin, **{name: each, "change": -worth})
         program.require(least=origin - base * a_share, **{name: each, "change": worth})
-    program.require(least=0.0, brokerage=each, traded=-cost.rate * each)
+    program.require(least=0.0, brokerage=each, traded=-sparse.diags_array(np.zeros(size) + cost.rate))
     program.require(least=0.0, brokerage=each, choice=-cost.minimum * per_dollar * by_choice(is_an_order))
     for dollars in (trade.values[tradable] for trade in tried):
         slope = cost.impact_slope(dollars)
@@ -152,18 +163,20 @@ def _nearest(
     buffer = _buffer(mandate, book.value)
     buffer += 2 * sum(max(buffer - trade.after.cash, 0.0) for trade in tried[1:])
 
-    spendable = (book.cash - rounded.values.sum()) * per_dollar
-    planned_cash = (mandate.fund.investable - target.sum()) * POINTS + rounded.costs.sum() * per_dollar
-    program.require(most=spendable - buffer * per_dollar - 1e-5, change=a_share[None], brokerage=total, impact=total)
-    program.require(least=spendable - planned_cash, change=a_share[None], idle=np.ones((1, 1)))
-    room = bounds * POINTS - rows @ rounded.after.values * per_dollar
-    program.require(most=room, change=rows[:, tradable] * a_share)
-    invested = (book.values.sum() + rounded.values.sum()) / book.value
-    for on_invested, most_traded in turnover_bounds(mandate, float(target.sum())):
+    spendable = (book.cash - rounded.net_purchases) * per_dollar
+    planned_cash = (fund.investable - fund.invested(target)) * POINTS + rounded.costs.sum() * per_dollar
+    program.require(most=spendable - buffer * per_dollar - 1e-5, change=paid, brokerage=total, impact=total)
+    program.require(least=spendable - planned_cash, change=paid, idle=np.ones((1, 1)))
+    if terms.most_gross:
+        rows, bounds = np.vstack([rows, sides * fund.in_gross]), np.append(bounds, terms.most_gross)
+    room = bounds * POINTS - rows @ rounded.after.exposures * per_dollar
+    program.require(most=room, change=(rows * sides)[:, tradable] * a_share)
+    invested = (book.values.sum() + rounded.net_purchases) / book.value
+    for on_invested, most_traded in turnover_bounds(mandate, fund.invested(target)):
         left = (most_traded - on_invested * invested) * book.value * per_dollar
-        program.require(most=left, traded=total, change=on_invested * a_share[None])
+        program.require(most=left, traded=total, change=on_invested * paid)
     if terms.most_holdings:
-        kept = int(np.count_nonzero(book.values[~tradable]))
+        kept = fund.holdings(book.exposures * ~tradable)
         program.require(most=terms.most_holdings - kept, choice=is_held.reshape(1, -1))
 
     found, _ = program.solve(GAP, MOST_NODES)
@@ -172,5 +185,5 @@ def _nearest(
     chosen = found["choice"].reshape(is_open.shape).argmax(axis=0), np.arange(size)
     orders = np.zeros(tradable.size)
     whole = np.clip(base + found["change"].round(), fewest[chosen], most[chosen]) - now
-    orders[tradable] = np.where(chosen[0] == CLOSE, 0.0 - book.quantities[tradable], whole)
+    orders[tradable] = np.where(chosen[0] == CLOSE, 0.0 - book.quantities[tradable], sides[tradable] * whole + 0.0)
     return Trade(book, orders, mandate.cost)

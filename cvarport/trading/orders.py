@@ -13,6 +13,7 @@ from cvarport.mandates.limit import TOLERANCE, Limit
 from cvarport.mandates.mandate import Mandate
 from cvarport.mandates.order_rules import MaxTurnover
 from cvarport.market.currencies import HOME
+from cvarport.market.tickers import suffix_of
 from cvarport.numerics.arrays import Floats
 from cvarport.risk.model import Risk
 from cvarport.trading.mending import broken_by, mended
@@ -36,8 +37,9 @@ LEEWAY = 1e-4
 
 def least_orders(mandate: Mandate, min_order: float, currency: str | None) -> Floats:
     """In dollars."""
-    first_parcel = FIRST_PARCEL if currency in (None, HOME) else 0.0
-    return np.maximum(min_order, np.where(mandate.current == 0, first_parcel, 0.0))
+    on_asx = np.array([not (one.currency or suffix_of(one.ticker)) for one in mandate.fund.instruments])
+    is_first = on_asx & (mandate.current == 0) & (currency in (None, HOME))
+    return np.maximum(min_order, np.where(is_first, FIRST_PARCEL, 0.0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +61,7 @@ class OrderPlanner:
     @property
     def coarseness(self) -> float:
         """The weight of one share of the dearest stock."""
-        return float(self.book.prices[self.mandate.fund.is_tradable].max() / self.book.value)
+        return float(self.book.prices[self.mandate.fund.is_eligible].max() / self.book.value)
 
     def trade(self, target: Floats) -> Trade:
         """Orders that come near the target and, if any are found that do, meet every limit that it meets."""
@@ -69,21 +71,24 @@ class OrderPlanner:
         """The best for this share of the target's turnover; if none meets the limits, that share of each order."""
         now = self.book.weights
         start = now + share * (target - now)
-        turnover = MaxTurnover(float(np.abs(start - now).sum() - self.mandate.fund.flow_in((start - now).sum())) / 2)
+        fund = self.mandate.fund
+        turnover = MaxTurnover(float(np.abs(start - now).sum() - fund.flow_in(fund.invested(start - now))) / 2)
         mandate = replace(self.mandate, limits=(*self.mandate.limits, turnover))
         found = nearby(self.objective, self.risk, mandate, start)
         return self.measured(start if found.broken else found.weights.to_numpy())
 
     def measured(self, weights: Floats) -> Portfolio:
         """Against the limits themselves. Cash is no breach."""
-        return measured(self.risk, weights, replace(self.mandate.as_stated(), budget=float(weights.sum())))
+        return measured(
+            self.risk, weights, replace(self.mandate.as_stated(), budget=self.mandate.fund.invested(weights))
+        )
 
     def in_whole_shares(self, target: Floats, planned: Floats) -> Trade:
         """It keeps to every bound that the `planned` weights meet, and passes no other by much more than they do."""
         rounded = self._rounded(target)
         leeway = LEEWAY + self.coarseness
         reachable = replace(self.mandate.as_stated(), admitted=planned, leeway=leeway)
-        invested, investable = float(planned.sum()), reachable.fund.investable
+        invested, investable = reachable.fund.invested(planned), reachable.fund.investable
         # Where the rules for orders cannot raise all the cash, they leave none for the costs either.
         with_costs = invested + leeway + float(rounded.costs.sum()) / self.book.value
         if invested <= investable + TOLERANCE:
@@ -116,7 +121,7 @@ class OrderPlanner:
 
     def _with_less_idle(self, trade: Trade, target: Floats, mandate: Mandate) -> Trade:
         """In a small account, orders that are too small to place can leave much of the money in cash."""
-        if target.sum() - trade.after.weights.sum() <= IDLE_CASH:
+        if mandate.fund.invested(target - trade.after.weights) <= IDLE_CASH:
             return trade
         other = mended(trade, target, mandate, self.least)
         return other if other and other.after.cash < trade.after.cash - IDLE_CASH * self.book.value else trade
@@ -125,7 +130,7 @@ class OrderPlanner:
         """Whether every order would be less than a share, or go mostly on its brokerage."""
         sizes = np.abs(target - self.book.weights) * self.book.value
         is_slight = sizes < np.fmax(self.book.prices, 2 * self.mandate.cost.minimum)
-        return bool(np.all((sizes == 0) | (is_slight & (target > 0))))
+        return bool(np.all((sizes == 0) | (is_slight & (target != 0))))
 
     def _is_budget(self, limit: Limit) -> bool:
         """A CVaR budget that placing money again has passed can always be met by placing less."""
@@ -133,40 +138,45 @@ class OrderPlanner:
 
     def _without_small_orders(self, target: Floats) -> Floats:
         """Leave out the smallest orders, a few at a time, and place their money again within the limits."""
-        now, value = self.book.weights, self.book.value
+        now, value, fund = self.book.weights, self.book.value, self.mandate.fund
         least = np.where(self.least > 0, MARGIN * self.least + self.book.prices, 0.0)
         no_worse = replace(self.mandate.as_stated(), admitted=target)
         pinned = np.zeros(now.size, dtype=bool)
         for _ in range(ROUNDS):
             sizes = np.abs(target - now) * value
-            small = np.flatnonzero((sizes > NO_ORDER * value) & (sizes < least) & (target > 0))
+            small = np.flatnonzero((sizes > NO_ORDER * value) & (sizes < least) & (target != 0) & fund.is_stock)
             if not small.size:
                 break
             pinned[small[np.argsort(sizes[small])][: (small.size + 1) // 2]] = True
             free = ~(self.mandate.fixed | pinned)
-            if not target @ free:
+            longs = free & fund.is_stock & (target > 0)
+            if not longs.any():
                 break
-            start = np.where(free, target * (target.sum() - now @ ~free) / (target @ free), now)
+            start = np.where(free, target, now)
+            start[longs] *= 1 + fund.invested(target - start) / start[longs].sum()
             found = nearby(self.objective, self.risk, replace(self.mandate, pinned=~free), start).weights.to_numpy()
-            checked = measured(self.risk, found, replace(no_worse, budget=float(found.sum())))
+            checked = measured(self.risk, found, replace(no_worse, budget=fund.invested(found)))
             if not all(self._is_budget(level.limit) for level in checked.broken):
                 break
             target = found
         return target
 
     def _rounded(self, target: Floats) -> Trade:
-        """The cash that the target leaves stays whole."""
-        book = self.book
-        tradable = self.mandate.fund.is_tradable
-        planned_cash = self.mandate.fund.investable - target.sum()
-        free_cash = book.cash - (planned_cash if abs(planned_cash) > TOLERANCE else 0.0) * book.value
-        least = np.where(np.abs(target - book.weights) < NO_ORDER, np.inf, self.least)[tradable]
-        proportions = target[tradable] / (target[tradable].sum() or 1.0)
-        now = book.quantities[tradable]
-        orders = np.zeros(target.size)
-        if np.isfinite(least).any():
-            held = whole_shares(
-                proportions, now, book.prices[tradable], free_cash, self.mandate.cost.among(tradable), least
-            )
-            orders[tradable] = np.where(held > 0, np.round(held - now), 0.0 - now)
-        return Trade(book, orders, self.mandate.cost)
+        """The cash that the target leaves stays whole. Shorts and futures come first, and the longs take the rest."""
+        book, fund, cost = self.book, self.mandate.fund, self.mandate.cost
+        least = np.where(np.abs(target - book.weights) < NO_ORDER, np.inf, self.least)
+        is_sold = fund.is_hedge | (fund.is_tradable & (target < 0))
+        orders = np.where(is_sold, np.round((target - book.weights) * book.value / book.prices), 0.0)
+        orders[(np.abs(orders) * book.prices < np.maximum(least, cost.minimum)) & (target != 0)] = 0.0
+        orders = np.where(is_sold & (target == 0), 0.0 - book.quantities, orders)
+        planned_cash = fund.investable - fund.invested(target)
+        free_cash = (
+            Trade(book, orders, cost).after.cash - (planned_cash if abs(planned_cash) > TOLERANCE else 0.0) * book.value
+        )
+        longs = fund.is_tradable & ~is_sold
+        now = book.quantities[longs]
+        if np.isfinite(least[longs]).any():
+            proportions = target[longs] / (target[longs].sum() or 1.0)
+            held = whole_shares(proportions, now, book.prices[longs], free_cash, cost.among(longs), least[longs])
+            orders[longs] = np.where(held != 0, np.round(held - now), 0.0 - now)
+        return Trade(book, orders + 0.0, cost)

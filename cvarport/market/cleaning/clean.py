@@ -2,8 +2,9 @@
 
 import csv
 import io
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import replace
+from itertools import filterfalse
 
 import pandas as pd
 
@@ -15,6 +16,7 @@ from cvarport.market.cleaning.one_calendar import misdated_stocks
 from cvarport.market.cleaning.period import Period, clean_period, study_period
 from cvarport.market.cleaning.takeovers import pinned_stocks
 from cvarport.market.findings import Finding
+from cvarport.market.instruments import currency_of_cash
 from cvarport.market.plausibility import require_distinct
 from cvarport.market.prices import Prices
 from cvarport.market.returns import Returns
@@ -57,7 +59,7 @@ def clean_prices(
     settings = settings or CleaningSettings()
     judged = replace(prices, outside=prices.outside - set(also))
     returns, excluded = returns_and_exclusions(judged, settings, stop_on_falls=stop_on_falls)
-    excluded |= misdated_stocks(returns.one_day.drop(columns=list(excluded)), strict=stop_on_falls)
+    excluded |= _misdated(returns, returns.log.columns.drop(list(excluded)), strict=stop_on_falls)
     sound = [ticker for ticker in returns.tickers if ticker in also and ticker not in excluded]
     excluded |= {ticker: _outside(ticker, returns) for ticker in sound if ticker in prices.outside}
     if top:
@@ -111,6 +113,15 @@ def returns_and_exclusions(
     return returns, excluded
 
 
+def _misdated(returns: Returns, tickers: Iterable[str], strict: bool) -> dict[str, Finding]:
+    """Stocks are compared only with those that close at the same hour. A currency's hour is not known."""
+    markets: dict[float | None, list[str]] = {}
+    for ticker in filterfalse(currency_of_cash, tickers):
+        markets.setdefault(returns.closing_hours.get(ticker), []).append(ticker)
+    found = (misdated_stocks(returns.one_day[together], strict) for together in markets.values())
+    return {ticker: finding for some in found for ticker, finding in some.items()}
+
+
 def _outside(ticker: str, returns: Returns) -> Finding:
     return Finding(ticker, returns.dates[-1], "not in the universe", "excluded", "outside")
 
@@ -125,7 +136,7 @@ def returns_in_hindsight(prices: Prices, settings: CleaningSettings) -> Returns:
     long_enough = returns.log.count() >= settings.min_returns
     require_distinct(returns.log.loc[:, long_enough])
     # It refuses a misdated file. An odd stock is left to each decision date.
-    misdated_stocks(returns.one_day.loc[:, long_enough], strict=True)
+    _misdated(returns, returns.log.columns[long_enough], strict=True)
     return returns
 
 

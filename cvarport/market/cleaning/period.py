@@ -1,6 +1,7 @@
 """The days that a study reads, and the pass that takes each stock's prices on them through the rules."""
 
 from collections import defaultdict
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,9 @@ from cvarport.market.cleaning.bars import Bars
 from cvarport.market.cleaning.evidence import Evidence
 from cvarport.market.cleaning.moves import judge_moves
 from cvarport.market.cleaning.one_calendar import end_notice, last_common_day
-from cvarport.market.cleaning.trading_days import days_between, find_trades
+from cvarport.market.cleaning.trading_days import days_between, find_trades, home_sessions
+from cvarport.market.currencies import HOME
+from cvarport.market.exchange_rates import rates_on, yahoo_rates
 from cvarport.market.findings import ALL_STOCKS, Finding
 from cvarport.market.plausibility import require_daily_prices
 from cvarport.market.prices import Prices
@@ -23,6 +26,8 @@ from cvarport.numerics.arrays import Floats, Ints, Mask
 
 # Days before the start that are read only to learn each stock's normal price and volume.
 LEAD_IN = pd.Timedelta(days=365)
+# In logs. A larger one may be a split or a bad tick, which was judged only as part of the next day's move.
+LARGEST_HOLIDAY_MOVE = 0.25
 
 
 class Period(NamedTuple):
@@ -45,7 +50,7 @@ def study_period(prices: Prices, settings: CleaningSettings, years: int | None) 
             f"{priced[-1]:%Y-%m-%d}."
         )
     asked_for = prices.between(start, end)
-    last, later = last_common_day(asked_for)
+    last, later = last_common_day(asked_for.without(list(compress(prices.tickers, _is_abroad(asked_for)))))
     first = start or (max(priced[0], last - pd.DateOffset(years=years)) if years else prices.dates[0])
     require_daily_prices(asked_for.close.loc[first:])
     return Period(prices.between(first - LEAD_IN, last), first, end_notice(last, later, asked_for, end))
@@ -61,8 +66,9 @@ def clean_period(
     traded = find_trades(close, volume)
     findings = [*notices, *_unusable_prices(prices, close, traded)]
     traded[prices.dates.day_of_week >= 5] = False
-    sessions = np.flatnonzero(traded.any(axis=1))
+    sessions = home_sessions(traded, prices.closes_late)
     dates = prices.dates[sessions]
+    since_holidays = _moves_since_holidays(close, traded, sessions) if prices.closing_hours else {}
     close = _by_stock(close, sessions)
     volume = _by_stock(volume, sessions)
     traded = _by_stock(traded, sessions)
@@ -100,13 +106,68 @@ def clean_period(
         price[:, column][bars.row] = bars.price
         findings += bars.findings
         stocks.append(bars)
-    span[np.isnan(log)] = np.nan
     if prices.traded is not None:
         price = np.where(np.isnan(price), np.nan, prices.as_traded.to_numpy()[sessions])
+    findings += _convert(prices, dates, log, price)
+    span[np.isnan(log)] = np.nan
     arrays = {"log": log, "span": span, "price": price, "traded_value": price * volume}
     labels = (dates[start:], pd.Index(prices.tickers))
     tables = {name: pd.DataFrame(array[start:], *labels) for name, array in arrays.items()}
-    return Returns(**tables, findings=tuple(row for row in findings if row.date >= first)), stocks
+    kept = tuple(row for row in findings if row.date >= first)
+    on_holidays = pd.DataFrame(
+        [log[row] - move for row, move in since_holidays.items()], dates[list(since_holidays)], labels[1], dtype=float
+    )
+    on_holidays = on_holidays.where(on_holidays.abs() < LARGEST_HOLIDAY_MOVE)
+    return Returns(**tables, findings=kept, closing_hours=prices.closing_hours, on_holidays=on_holidays), stocks
+
+
+def _moves_since_holidays(close: Floats, traded: Mask, sessions: Ints) -> dict[int, Floats]:
+    """By the session after each holiday at home, each stock's log return from its last trade on that holiday."""
+    prices = np.where(traded, close, np.nan)
+    return {
+        row: np.log(
+            prices[sessions[row]] / pd.DataFrame(prices[sessions[row - 1] + 1 : sessions[row]]).ffill().to_numpy()[-1]
+        )
+        for row in (np.flatnonzero(np.diff(sessions) > 1) + 1).tolist()
+    }
+
+
+def _is_abroad(prices: Prices) -> Mask:
+    """The market that closes first sets the calendar, if it has any prices."""
+    late = prices.closes_late
+    return late & bool(late.any() and (prices.close.loc[:, ~late] > 0).any(axis=None))
+
+
+def _convert(prices: Prices, dates: pd.DatetimeIndex, log: Floats, price: Floats) -> list[Finding]:
+    """Put the `log` returns and the `price`, which were judged in each stock's own currency, into the study's."""
+    base, findings = prices.currency or HOME, []
+    rates_of = {currency: prices.rate_of(currency) for currency in set(prices.currencies.values())}
+    for column, ticker in enumerate(prices.tickers):
+        currency = prices.currency_of(ticker)
+        rows = np.flatnonzero(~np.isnan(price[:, column])) if currency != base else np.zeros(0, dtype=int)
+        if not rows.size:
+            continue
+        known = rates_of[currency]
+        if known is None or known.empty:
+            raise DataError(
+                f"{ticker} is priced in {currency}, and {prices.source} has no rate from that to {base}. Add "
+                f"{' and '.join(yahoo_rates({base, currency}))} to the prices; or if the prices have been converted "
+                f"already, pass --currency {base}."
+            )
+        rates = rates_on(known, dates[rows]).to_numpy()
+        last = dates[int(rows[-1])]
+        if np.isnan(rates[-1]) and known.index[0] < last:
+            raise DataError(
+                f"The rate from {currency} to {base} stops on {known[:last].index[-1]:%Y-%m-%d}, but {ticker} has "
+                f"prices up to {last:%Y-%m-%d}. Renew the rate, or pass --end."
+            )
+        price[rows, column] *= rates
+        log[rows, column] += np.diff(np.log(rates), prepend=np.nan)
+        unrated = dates[rows[np.isnan(rates)]]
+        if unrated.size:
+            reason = f"no rate from {currency} to {base} for {unrated.size:,} of its prices, up to this one"
+            findings.append(Finding(ticker, unrated[-1], reason, "price_blanked"))
+    return findings
 
 
 def _count_doubtful_falls(bars: Bars, log: Floats) -> None:

@@ -24,3 +24,13 @@ def days_between(dates: pd.DatetimeIndex) -> Ints:
     days = dates.to_numpy().astype("datetime64[D]")
     weekdays = np.r_[1, np.busday_count(days[:-1], days[1:])][: days.size]
     return np.where(weekdays > LONGEST_HOLIDAY, weekdays, 1)
+
+
+def home_sessions(traded: Mask, is_abroad: Mask) -> Ints:
+    """The rows with a trade, but for the home market's holidays. What moves abroad then is in the next day's return."""
+    rows = np.flatnonzero(traded.any(axis=1))
+    if not is_abroad.any():
+        return rows
+    is_open = traded[np.ix_(rows, ~is_abroad)].any(axis=1)
+    runs = np.cumsum(is_open)
+    return rows[is_open | (np.bincount(runs)[runs] > LONGEST_HOLIDAY + 1)]

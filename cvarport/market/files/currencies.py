@@ -1,4 +1,4 @@
-"""The unit of each price column, and the one currency of all the files."""
+"""The unit of each price column, and the currency of each stock."""
 
 import re
 from collections.abc import Iterable
@@ -8,12 +8,13 @@ import pandas as pd
 
 from cvarport.errors import DataError
 from cvarport.market.currencies import CURRENCIES, HOME
+from cvarport.market.exchange_rates import pair_of
 from cvarport.market.files.columns import Columns
 from cvarport.market.files.numbers import is_text
 from cvarport.market.files.roles import role_of, split_heading, ticker_in
 from cvarport.market.files.stock_columns import Grid, StockColumns
 from cvarport.market.files.units import Unit, combined, split_unit, unit_in_heading, unit_in_title, unit_named
-from cvarport.market.tickers import name_some
+from cvarport.market.tickers import suffix_of
 from cvarport.numerics.arrays import Ints, Mask
 
 MONEY_FIELDS = ("adjusted", "close", "dividend")
@@ -130,15 +131,16 @@ def _currency_in(cell: str, where: str) -> Unit:
     return Unit()
 
 
-def one_currency(named: dict[str, set[str]], tickers: Iterable[str]) -> str | None:
-    """`named` has the stocks that the files give in each currency. Beside them, others are in the home currency."""
-    if not named:
-        return None
-    unnamed = set(tickers).difference(*named.values())
-    stocks = named | {HOME: named.get(HOME, set()) | unnamed}
-    stocks = {currency: some for currency, some in stocks.items() if some}
-    if len(stocks) > 1:
-        listed = "; ".join(f"{name_some(sorted(some), most=3)} in {currency}" for currency, some in stocks.items())
-        assumed = f" Prices that name no currency are in {HOME}." if unnamed else ""
-        raise DataError(f"The prices are in mixed currencies: {listed}.{assumed} Convert them to one.")
-    return next(iter(stocks), None)
+def stated_currencies(named: dict[str, set[str]], tickers: Iterable[str]) -> tuple[str | None, dict[str, str]]:
+    """The currency of all the stocks, if the files give one; or else each stock's that they do give.
+
+    `named` has the stocks that the files give in each currency.
+    """
+    by_ticker: dict[str, str] = {}
+    for currency, some in named.items():
+        for ticker in sorted(some):
+            if by_ticker.setdefault(ticker, currency) != currency:
+                raise DataError(f"{ticker} is priced in both {by_ticker[ticker]} and {currency}. Use one currency.")
+    stocks = [ticker for ticker in tickers if not pair_of(ticker)]
+    used = {by_ticker.get(ticker) or (None if suffix_of(ticker) else HOME) for ticker in stocks}
+    return (used.pop(), {}) if by_ticker and len(used) == 1 and None not in used else (None, by_ticker)

@@ -9,10 +9,11 @@ import pandas as pd
 
 from cvarport.errors import DataError
 from cvarport.market.files.roles import text_in
+from cvarport.market.futures import Contract
 
 TABLES = {
     "risk": ["book", "date", "horizon", "confidence", "value", "cash", "var", "cvar"],
-    "positions": ["book", "ticker", "shares", "price", "weight"],
+    "positions": ["book", "ticker", "shares", "price", "weight", "exposure", "underlying", "multiplier"],
     "covariance_yardstick": [],
 }
 # A folder has these only if its study had limits, or orders. Older releases wrote fewer of the columns.
@@ -66,6 +67,16 @@ class Earlier:
     tables: dict[str, pd.DataFrame]
 
     @property
+    def contracts(self) -> dict[str, Contract]:
+        """The futures that were held."""
+        rows = self.tables["positions"].reindex(columns=["ticker", "weight", "underlying", "multiplier"]).fillna("")
+        return {
+            ticker: Contract(underlying, float(multiplier))
+            for ticker, weight, underlying, multiplier in rows.itertuples(index=False)
+            if underlying and float(weight)
+        }
+
+    @property
     def weights(self) -> "pd.Series[float]":
         return self.positions["weight"]
 
@@ -116,6 +127,10 @@ def _earlier(tables: dict[str, pd.DataFrame]) -> Earlier:
     listed = tables["positions"][tables["positions"]["book"] == row["book"]].set_index("ticker")
     positions = listed.reindex(covariance.index, columns=["weight", "shares", "price"]).replace("", None).astype(float)
     positions["weight"] = listed["weight"].astype(float).reindex(covariance.index, fill_value=0.0)
+    if "exposure" in listed:
+        # Prices are quoted in each instrument's own unit.
+        exposures = listed["exposure"].replace("", None).astype(float).reindex(covariance.index)
+        positions["price"] = (exposures / positions["shares"]).fillna(positions["price"])
     positions["shares_after"] = positions["shares"]
     breaches = _breaches(tables.get("limits"), date)
     after = frozenset(breaches)

@@ -23,8 +23,11 @@ VALUE_TOLERANCE = 0.01
 WEIGHT_TOLERANCE = 0.02
 # Dollars: a future that is valued at less for each contract is not valued at its notional.
 LEAST_CONTRACT = 5000
-_ROLES = (*DESCRIBING_ROLES, *SIZES, "date", "account", "acquired", "level", "rate", "exposure")
+_ROLES = (*DESCRIBING_ROLES, *SIZES, "date", "account", "acquired", "level", "rate", "exposure", "side")
 _NEGATIVE = re.compile(r"\((.+)\)|[−–](.+)|(.*\d) ?(?:-|DR)")
+_SHORT = ("short", "s")
+# A book's longs and shorts together are never this many times its value.
+MOST_GROSS = 6
 _LEVELS = {"summary", "position", "lot", "lots", "tax lot", "parcel"}
 _WHOLE = re.compile(
     r"(grand |account |portfolio )?total|net assets?( value)?|nav|net liquidation.*|"
@@ -86,7 +89,7 @@ def read_lines(tables: list[tuple[Table, dict[str, int]]]) -> list[Line]:
                 record["ticker"] = with_suffix(record["ticker"], market) if record["ticker"] else ""
             if kind is Kind.STOCK and " " in record["ticker"] and not record["class"] and mostly_codes:
                 kind = Kind.OTHER
-            line = _line(record, kind, weight, headings, decimal)
+            line = _signed(_line(record, kind, weight, headings, decimal))
             if kind is Kind.STOCK:
                 _require_sound(line, tuple(role for role in SIZES if role in columns), decimal, table.separator)
                 line = _with_true_price(line, decimal)
@@ -116,7 +119,7 @@ def _is_saved(table: Table, record: Record) -> bool:
 
 def _records(table: Table, columns: dict[str, int]) -> list[Record]:
     sizes = tuple(role for role in SIZES if role in columns)
-    records = records_in(table, columns | _level_column(table), _ROLES, totals=True)
+    records = records_in(table, columns | _level_column(table) | _side_column(table), _ROLES, totals=True)
     total = _total([record for record in records if not record["total"]], sizes[0])
     # An account's number may be above the table, and again over its holdings.
     titles = {cell.strip() for _, cells in table.titles for cell in cells if re.search(r"\d{3}", cell)}
@@ -164,14 +167,25 @@ def _line(record: Record, kind: Kind, weight: float, headings: dict[str, str], d
     rounding = _rounding(record["value"], decimal) * multiple
     if math.isnan(value) and kind in (Kind.CASH, Kind.LOAN, Kind.ACCRUAL):
         value = shares * price if kind is Kind.ACCRUAL and price > 0 else shares
-    if math.isnan(value) and shares * price > 0:
-        rounding = shares * _rounding(record["close"], decimal)
+    if math.isnan(value) and abs(shares) * price > 0:
+        rounding = abs(shares) * _rounding(record["close"], decimal)
     if is_owed(record, kind):
         value, weight = -abs(value), -abs(weight)
     rate = _number(record["rate"], decimal)
     exposure = _money(record, "exposure", headings, decimal) if kind is Kind.DERIVATIVE else math.nan
     line = Line(record, kind, shares, price, value, weight, _currency(record, kind, headings), rounding, exposure)
     return line._replace(rate=rate if rate > 0 else math.nan, rate_is_to_base=is_base(headings.get("rate", "")))
+
+
+def _signed(line: Line) -> Line:
+    """A short may be marked by a word, or by a minus on only one of its figures."""
+    is_marked = line.record["side"].lower() in _SHORT
+    if line.kind is Kind.DERIVATIVE and is_marked:
+        # Its value may be a profit.
+        return line._replace(shares=-abs(line.shares), exposure=-abs(line.exposure), weight=-abs(line.weight))
+    if line.kind in (Kind.STOCK, Kind.FOREIGN) and (is_marked or any(getattr(line, role) < 0 for role in SIZES)):
+        return line._replace(shares=-abs(line.shares), value=-abs(line.value), weight=-abs(line.weight))
+    return line
 
 
 def _is_garbled(text: str) -> bool:
@@ -200,6 +214,16 @@ def _level_column(table: Table) -> dict[str, int]:
         words = set(map(str.lower, table.cells_in(column)))
         if words & _LEVELS and words - {"total", "subtotal"} <= _LEVELS:
             return {"level": column}
+    return {}
+
+
+def _side_column(table: Table) -> dict[str, int]:
+    """The column, whatever its heading, that tells longs from shorts."""
+    for column, heading in enumerate(table.headings):
+        words = set(map(str.lower, table.cells_in(column))) - {"", "-", "total", "cash"}
+        is_plain = "short" in words or re.search(r"long|short|side|\bl ?/ ?s\b", heading, re.I)
+        if is_plain and words and words <= {"long", "l", *_SHORT}:
+            return {"side": column}
     return {}
 
 
@@ -248,17 +272,20 @@ def _currency(record: Record, kind: Kind, headings: dict[str, str]) -> str:
 def _weights(records: list[Record], heading: str, decimal: str) -> list[float]:
     """As fractions. Their sum tells 0.6 from 60, even under ``Weight (%)``: a spreadsheet stores 60% as 0.6."""
     texts = [record["weight"] for record in records]
-    numbers = [_number(text.removesuffix("%"), decimal) for text in texts]
-    total = sum(
-        number for number, record in zip(numbers, records, strict=True) if not (math.isnan(number) or record["total"])
-    )
+    numbers = [_number(text.replace("%", ""), decimal) for text in texts]
+    counted = [
+        -abs(number) if record["side"].lower() in _SHORT else number
+        for number, record in zip(numbers, records, strict=True)
+        if not (math.isnan(number) or record["total"])
+    ]
+    total, gross = sum(counted), sum(map(abs, counted))
     if "fraction" in heading.lower():
         return numbers
-    in_per_cent = bool(re.search("%|per ?cent", heading, re.I)) or any(text.endswith("%") for text in texts)
+    in_per_cent = bool(re.search("%|per ?cent", heading, re.I)) or any("%" in text for text in texts)
     are_fractions = abs(total - 1) <= WEIGHT_TOLERANCE if in_per_cent else total <= 1 + WEIGHT_TOLERANCE
-    if are_fractions:
+    if are_fractions and gross < MOST_GROSS:
         bare = 1.0
-    elif in_per_cent or total >= 90:
+    elif in_per_cent or gross >= 90:
         bare = 100
     else:
         bare = math.nan
@@ -267,7 +294,7 @@ def _weights(records: list[Record], heading: str, decimal: str) -> list[float]:
             f"{records[0]['place']}: the weights add up to {total:g}, so they are neither fractions nor per cents of "
             "a whole portfolio. Write them like 0.25 or 25%."
         )
-    return [number / (100 if text.endswith("%") else bare) for text, number in zip(texts, numbers, strict=True)]
+    return [number / (100 if "%" in text else bare) for text, number in zip(texts, numbers, strict=True)]
 
 
 def _require_sound(line: Line, sizes: tuple[str, ...], decimal: str, separator: str | None) -> None:
@@ -276,12 +303,10 @@ def _require_sound(line: Line, sizes: tuple[str, ...], decimal: str, separator: 
     for role in sizes:
         if separator == ";" and decimal == "." and role == "shares" and re.fullmatch(r"\d{1,3}\.\d{3}", record[role]):
             raise DataError(f"{record['place']}: the point in {record[role]} could mark thousands. Write plain digits.")
-        figure = getattr(line, role)
-        is_word = math.isnan(figure) and read_number(record[role].removesuffix("%"), decimal) is None
-        if is_word or figure < 0:
-            wanted = "a number of shares held" if role == "shares" else f"a {role} of zero or more"
+        if math.isnan(getattr(line, role)) and read_number(record[role].removesuffix("%"), decimal) is None:
+            wanted = "a number of shares held" if role == "shares" else f"a {role}"
             raise DataError(f"{record['place']}: {record[role]!r} for {record['ticker']} is not {wanted}.")
-    if math.isnan(line.price) and _is_garbled(record["close"]):
+    if line.price < 0 or (math.isnan(line.price) and _is_garbled(record["close"])):
         raise DataError(f"{record['place']}: {record['close']!r} for {record['ticker']} is not a price.")
     if all(math.isnan(getattr(line, role)) for role in SIZES):
         raise DataError(f"{record['place']} has no {sizes[0]}.")
@@ -290,13 +315,13 @@ def _require_sound(line: Line, sizes: tuple[str, ...], decimal: str, separator: 
 def _with_true_price(line: Line, decimal: str) -> Line:
     """Shares × price must be the value, but for rounding. In two currencies they do not multiply."""
     product = line.shares * line.price
-    excess = abs(product - line.value) - VALUE_TOLERANCE * line.value - 2 * line.rounding
+    excess = abs(product - line.value) - VALUE_TOLERANCE * abs(line.value) - 2 * line.rounding
     if not excess > 0:
         return line
     step = max(_rounding(line.record["close"], decimal), 0.005 if round(line.price, 2) == line.price else 0)
     quoted_in = currency_of(line.record) or currency_of_market(suffix_of(line.record["ticker"]))
     in_two_currencies = quoted_in not in ("", line.currency or HOME) or abs(line.rate - 1) > 0
-    if line.shares and (in_two_currencies or excess <= line.shares * step):
+    if line.shares and (in_two_currencies or excess <= abs(line.shares) * step):
         return line._replace(price=line.value / line.shares)
     raise DataError(
         f"{line.record['place']}: {line.shares:,.0f} {line.record['ticker']} at {line.price:g} is {product:,.2f}, "

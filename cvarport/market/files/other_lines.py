@@ -17,9 +17,6 @@ from cvarport.market.files.tables import Table
 from cvarport.market.statement import SAVED_HEADINGS, OtherKind, OtherLine
 from cvarport.market.tickers import name_some, suffix_of
 
-# Funds keep small balances in many currencies. Up to this share of the book, those that the file converts are cash.
-SMALL_FOREIGN_CASH = 0.05
-
 
 def in_one_currency(lines: list[Line], summary: list[Line]) -> tuple[str | None, list[Line], list[Line]]:
     """The statement's currency, if it names one, and its lines and its summary's with their values in that."""
@@ -61,27 +58,18 @@ def _converted(line: Line, base: str, size: float) -> Line:
     return line._replace(kind=kind, value=value, local=local, exposure=math.nan)
 
 
-def balances_of(
-    lines: list[Line], currency: str | None, only_weights: bool, notes: list[str]
-) -> tuple[float, float, list[OtherLine]]:
+def balances_of(lines: list[Line], currency: str | None, only_weights: bool) -> tuple[float, float, list[OtherLine]]:
     """Cash in dollars, cash as a fraction where its rows give no dollars, and the other lines."""
     base = currency or HOME
     if only_weights:
         lines = _with_futures_weighed(lines)
-    abroad = [
-        line for line in lines if line.kind in (Kind.CASH, Kind.FOREIGN_CASH) and _own_currency(line) not in ("", base)
-    ]
-    sizes = {id(line): line.weight if only_weights else line.worth for line in lines}
-    whole = sum(size for size in sizes.values() if size > 0)
-    is_small = sum(abs(sizes[id(line)]) for line in abroad) <= SMALL_FOREIGN_CASH * whole
-    if abroad and is_small:
-        notes.append(f"Small balances in {name_some(dict.fromkeys(map(_own_currency, abroad)))} are counted as cash.")
-    kinds = dict.fromkeys(map(id, abroad), Kind.CASH if is_small else Kind.FOREIGN_CASH)
     amounts = []
     weights = []
     others = []
     for line in lines:
-        kind = kinds.get(id(line), line.kind)
+        kind = line.kind
+        if kind is Kind.CASH and _own_currency(line) not in ("", base):
+            kind = Kind.FOREIGN_CASH
         if kind is Kind.STOCK:
             continue
         if kind is not Kind.CASH:
@@ -126,7 +114,7 @@ def _other_line(line: Line, kind: Kind, base: str) -> OtherLine:
 
 def saved_others(table: Table) -> tuple[list[OtherLine], Table]:
     """The other lines of a table that `Statement.as_table` made, whose kinds need no judging, and the rest of it."""
-    if not set(SAVED_HEADINGS.values()) <= set(table.headings):
+    if not {"type", "own currency", "exposure"} <= set(table.headings):
         return [], table
     others = []
     rest = []
@@ -137,7 +125,8 @@ def saved_others(table: Table) -> tuple[list[OtherLine], Table]:
             rest.append((number, cells))
             continue
         figures = {
-            field: read_number(texts[field], table.decimal) for field in ("value", "quantity", "weight", "exposure")
+            field: read_number(texts[field], table.decimal)
+            for field in ("value", "quantity", "weight", "exposure", "multiplier")
         }
         if None in figures.values():
             raise DataError(f"{table.where}, row {number}: a figure of {texts['name']} is not a number.")

@@ -10,8 +10,9 @@ import pandas as pd
 
 from cvarport.errors import DataError
 from cvarport.market.currencies import HOME
+from cvarport.market.exchanges import currency_of_market
 from cvarport.market.files.bars import SheetBars, read_bars
-from cvarport.market.files.currencies import one_currency
+from cvarport.market.files.currencies import stated_currencies
 from cvarport.market.files.formats import price_tally
 from cvarport.market.files.joining import join_bars
 from cvarport.market.files.layout import NoDatesError
@@ -23,7 +24,7 @@ from cvarport.market.files.utc_dates import with_local_dates
 from cvarport.market.plausibility import require_daily_prices
 from cvarport.market.prices import Prices
 from cvarport.market.settings import DateOrder
-from cvarport.market.tickers import name_some
+from cvarport.market.tickers import name_some, suffix_of
 from cvarport.market.vendor_faults import with_vendor_faults_ruled
 
 MAX_FILES = 50_000
@@ -68,13 +69,15 @@ def read_prices(
         raise DataError(f"There are no closing prices in {source}" + (", only volumes." if tables else "."))
     close, known_adjusted = _prefer_adjusted(tables.get("close"), tables.get("adjusted"))
     require_daily_prices(close)
+    currency, currencies = stated_currencies(_named_currencies(sheets), close.columns[close.notna().any()])
     prices = Prices(
         close,
         adjusted=frozenset(close.columns if adjusted else known_adjusted),
         source=source,
         simulated=any(sheet.simulated for sheet in sheets),
         traded=_beside(close, tables["close"][known_adjusted]) if "close" in tables and known_adjusted else None,
-        currency=one_currency(_named_currencies(sheets), close.columns[close.notna().any()]),
+        currency=currency,
+        currencies=currencies,
         files=tuple(
             file.resolve() for path in (*given, volumes, traded) if path for file in _files_in(Path(path), notes=[])
         ),
@@ -109,10 +112,11 @@ def _with_traded(prices: Prices, path: Path, order: DateOrder | None, notes: lis
     notes += own_notes
     if "close" not in tables:
         raise DataError(f"There are no traded closes in {path}.")
-    currency = prices.currency or HOME
-    others = sorted(_named_currencies(sheets).keys() - {currency})
-    if others:
-        raise DataError(f"The traded closes in {path} are in {others[0]}, but the prices are in {currency}.")
+    for currency, tickers in _named_currencies(sheets).items():
+        for ticker in tickers:
+            own = prices.currencies.get(ticker) or prices.currency or currency_of_market(suffix_of(ticker)) or HOME
+            if own != currency:
+                raise DataError(f"The traded closes in {path} are in {currency}, but the prices are in {own}.")
     traded = _beside(prices.close, tables["close"])
     if traded is None:
         raise DataError(f"The traded closes in {path} have no stock and date in common with the prices.")

@@ -10,6 +10,7 @@ from cvarport.market.files.listings import markets_of
 from cvarport.market.files.numbers import read_number
 from cvarport.market.files.records import Record
 from cvarport.market.files.roles import looks_like_code
+from cvarport.market.futures import is_spi_code
 from cvarport.market.tickers import suffix_of
 
 DESCRIBING_ROLES = ("ticker", "name", "group", "class", "exchange", "isin", "country", "currency", "close")
@@ -17,13 +18,13 @@ _STOCK_CLASS = re.compile(r"(common |ordinary )?(stocks?|equity|equities|shares?
 _DERIVATIVE_CLASS = re.compile(
     r"\b(futures?|fut|options?|opt|swaps?|forwards?|fx|cfds?|warrants?|derivatives?)\b", re.I
 )
-_DERIVATIVE_TICKER = re.compile(r"[AX]P[HMUZ]\d\d?|.+ (INDEX|COMDTY|CURNCY)")
+_DERIVATIVE_TICKER = re.compile(r".+ (INDEX|COMDTY|CURNCY)")
 _DERIVATIVE_NAME = re.compile(
     r"\b(fut|futures?|spi ?200)\b.*\b(mar|jun|sep|dec)[a-z]* ?\d\d|"
     r"\b(futures?|forwards?|swap)$|\bspi ?200\b|\bfx f(or)?w",
     re.I,
 )
-_FUTURE = re.compile(r"\b(fut|futures?|spi( ?200)?|[AX]P[HMUZ]\d\d?|index$|comdty)\b", re.I)
+_FUTURE = re.compile(r"\b(fut|futures?|spi( ?200)?|index$|comdty)\b", re.I)
 _OPTION = re.compile(
     r"\d{6} ?[CP]\d|\d [CP]$| [CP]\d+(\.\d+)?\b|(?<!at )\b(put|call)s?\b(?! (acc|dep))|"
     r"\bopt(ion)?s?\b.*(\d|\bexp)",
@@ -84,7 +85,9 @@ def is_owed(record: Record, kind: Kind) -> bool:
 
 def is_future(record: Record) -> bool:
     words = f"{record['class']} {name_of(record)}"
-    return bool(_FUTURE.search(words)) and not re.search(r"\b(opt|options?|put|call)\b", words, re.I)
+    return bool(_FUTURE.search(words) or is_spi_code(record["ticker"])) and not re.search(
+        r"\b(opt|options?|put|call)\b", words, re.I
+    )
 
 
 def name_of(record: Record) -> str:
@@ -119,7 +122,7 @@ def _kind(record: Record, beside_codes: bool) -> Kind:
         return Kind.CASH
     if (
         _DERIVATIVE_CLASS.search(record["class"])
-        or _DERIVATIVE_TICKER.fullmatch(ticker)
+        or _is_derivative_code(ticker)
         or (len(ticker) > 4 and _DERIVATIVE_CLASS.fullmatch(ticker))
         or ((len(ticker) > 3 or not ticker) and _DERIVATIVE_NAME.search(name_of(record)))
         or (not ticker and _OPTION.search(record["name"]))
@@ -130,6 +133,10 @@ def _kind(record: Record, beside_codes: bool) -> Kind:
     is_unlisted = _UNLISTED_CLASS.search(record["class"]) and not looks_like_code(ticker)
     is_uncoded = not ticker and (record["name"] or record["class"])
     return Kind.OTHER if is_sentence or is_unlisted or is_uncoded or ticker == "CHESS" else Kind.STOCK
+
+
+def _is_derivative_code(ticker: str) -> bool:
+    return is_spi_code(ticker) or bool(_DERIVATIVE_TICKER.fullmatch(ticker))
 
 
 def _is_cash(record: Record) -> bool:
@@ -143,7 +150,7 @@ def _is_cash(record: Record) -> bool:
         return bool((classed or named or ticker == HOME) and not _FUND_NAME.search(record["name"]))
     if _CASH_WORD.search(ticker):
         return len(ticker.split()) <= 6
-    if _DERIVATIVE_TICKER.fullmatch(ticker) or _DERIVATIVE_NAME.search(record["name"]):
+    if _is_derivative_code(ticker) or _DERIVATIVE_NAME.search(record["name"]):
         return False
     if looks_like_code(ticker):
         is_account = bool(re.search(r"\bcash\b.*\b(account|at bank)\b|\bbank account", record["name"], re.I))

@@ -62,7 +62,7 @@ def read_statement(
     stocks = [line for line in lines if line.kind is Kind.STOCK]
     positions = _positions(stocks, notes)
     only_weights = bool(stocks) and bool(positions[["shares", "value"]].isna().to_numpy().all())
-    cash, cash_weight, others = balances_of(lines, currency, only_weights, notes)
+    cash, cash_weight, others = balances_of(lines, currency, only_weights)
     statement = Statement(positions, cash, cash_weight, date, (), currency, (*others, *saved))
     if only_weights:
         _check_weights(statement.total_weight, path, notes)

@@ -57,7 +57,7 @@ def with_totals_met(lines: list[Line], summary: list[Line], notes: list[str]) ->
 def _with_subtotals_marked(lines: list[Line]) -> list[Line]:
     """A line such as ``Equities``, with no quantity, is a total if the lines next to it add up to it."""
     sums = np.nancumsum([0, *(math.nan if line.kind is Kind.TOTAL else line.worth for line in lines)])
-    counted = any(line.shares > 0 for line in lines)
+    counted = any(abs(line.shares) > 0 for line in lines)
     marked = list(lines)
     for place, line in enumerate(lines):
         is_worded = line.kind is Kind.OTHER or (line.kind is Kind.STOCK and counted and line.is_worded)

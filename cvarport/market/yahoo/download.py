@@ -15,12 +15,15 @@ from curl_cffi.requests.exceptions import DNSError, ProxyError, SSLError, Timeou
 from yfinance.data import YfData
 from yfinance.exceptions import YFPricesMissingError, YFRateLimitError, YFTzMissingError
 
+from cvarport.market.tickers import is_series
 from cvarport.market.yahoo.replies import DownloadError, EmptyReplyError, ShortReplyError, UnknownSymbolError
 from cvarport.market.yahoo.store import FIELDS, History
 
 # Seconds to connect, and further seconds for the whole reply. Only the first is spent when nothing answers.
 TIMEOUT = (4, 60)
 ATTEMPTS = 4
+# The local hour by which the American exchanges have their closing prices.
+LATEST_CLOSE = 17
 FIRST_WAIT_SECONDS = 1.0
 # A reply with under this share of the stored days is taken to be cut off.
 LEAST_SHARE_OF_STORED = 0.5
@@ -104,8 +107,11 @@ def _fetch(symbol: str, today: dt.date, stored_days: int) -> History:
         raise
     bars = table.reindex(columns=list(_COLUMNS)).rename(columns=_COLUMNS).astype(float)
     bars = bars.where(np.isfinite(bars))
-    # Dates are the exchange's own, and its bar for today is still moving.
-    bars = bars[bars.index < pd.Timestamp.now(bars.index.tz).normalize()]
+    # Dates are the exchange's own, and its bar for today is still moving. But New York's last close is of its own
+    # today all through Sydney's morning.
+    now = pd.Timestamp.now(bars.index.tz)
+    has_closed = str(now.tz).startswith("America/") and now.hour >= LATEST_CLOSE and not is_series(symbol)
+    bars = bars[bars.index < now.normalize() + pd.DateOffset(days=int(has_closed))]
     bars.index = bars.index.tz_localize(None).normalize().as_unit("s").rename("Date")
     history = History(today, ticker.history_metadata["currency"] or "", bars[~bars.index.duplicated(keep="last")])
     if not history.days:

@@ -2,12 +2,14 @@
 
 import datetime as dt
 from collections.abc import Sequence
+from functools import partial
 from zoneinfo import ZoneInfo
 
 import pandas as pd
 
 from cvarport.errors import DataError
-from cvarport.market.currencies import main_unit
+from cvarport.market.currencies import HOME, main_unit
+from cvarport.market.exchange_rates import rates_among, yahoo_rates
 from cvarport.market.prices import Prices
 from cvarport.market.tickers import is_series, is_yahoo_symbol, name_some, yahoo_symbol
 from cvarport.market.vendor_faults import with_vendor_faults_ruled
@@ -29,10 +31,12 @@ def yahoo_prices(
     allow_missing: bool = False,
     also: Sequence[str] = (),
     series: Sequence[str] = (),
+    base: str | None = None,
 ) -> Prices:
     """Adjusted closes and volumes. A ticker that Yahoo does not know has no column.
 
     Those in `also` are wanted if they can be had. `series` are never held, so their currency does not matter.
+    Stocks in several currencies, or in another than `base`, come with the rates between them.
     """
     optional = [one for one in also if is_yahoo_symbol(one) and (not offline or store.load(yahoo_symbol(one)))]
     tickers = list(dict.fromkeys([*tickers, *optional, *series]))
@@ -41,27 +45,22 @@ def yahoo_prices(
         raise DataError(f"Yahoo has {lacking} for {name_some(also)}.")
     if len(tickers) > MAX_SYMBOLS:
         raise DataError(f"{len(tickers):,} tickers is past the limit of {MAX_SYMBOLS:,} for Yahoo.")
-    symbols = {ticker: yahoo_symbol(ticker) for ticker in tickers}
     today = sydney_today()
-    stored = {ticker: store.load(symbol) for ticker, symbol in symbols.items()}
-    histories = {ticker: history for ticker, history in stored.items() if history}
-    notes: list[str] = []
-    missing = [ticker for ticker in tickers if ticker not in histories]
-    if offline and missing:
-        raise DataError(f"No prices are stored for {name_some(missing)}. Run once without --offline.")
-    if not offline:
-        current = {ticker for ticker, history in histories.items() if history.fetched == today and not refresh}
-        due = {key: symbols[key] for key in tickers if key not in current}
-        if due:
-            fresh, notes = renew(due, histories, today, allow_missing)
-            histories |= fresh
+    fetch = partial(_histories, today=today, offline=offline, refresh=refresh)
+    histories, notes = fetch(tickers, allow_missing=allow_missing)
     known = {ticker: histories[ticker] for ticker in tickers if len(histories[ticker].bars)}
     if not known:
         raise DataError(f"Yahoo does not know {name_some(tickers)}. Check the spelling, or use --prices.")
 
     newest = max(history.fetched for history in known.values())
     joined = pd.concat({ticker: history.bars for ticker, history in known.items()}, axis=1, sort=True)
-    currency, units = _one_currency(known, series)
+    stocks = [one for one in known if known[one].currency and not (is_series(yahoo_symbol(one)) or one in series)]
+    currencies = {ticker: main_unit(known[ticker].currency)[0] for ticker in stocks}
+    used = set(currencies.values())
+    rates, rate_notes = fetch(yahoo_rates({*used, base or HOME} if base or len(used) > 1 else ()), allow_missing=False)
+    notes += rate_notes
+    closes = {symbol: history.bars["close"] for symbol, history in rates.items() if len(history.bars)}
+    units = [main_unit(history.currency)[1] for history in known.values()]
     tables = {name: pd.DataFrame(joined.xs(name, axis=1, level=1)) for name in store.FIELDS}
     close, traded, dividends = (tables[name] * units for name in ("adjusted", "close", "dividend"))
     if offline:
@@ -78,12 +77,14 @@ def yahoo_prices(
     prices = Prices(
         close,
         # Yahoo gives an index or a currency a volume of zero, which would mean that it never trades.
-        tables["volume"].assign(**{ticker: float("nan") for ticker in known if is_series(ticker)}),
+        tables["volume"].assign(**{ticker: float("nan") for ticker in known if is_series(yahoo_symbol(ticker))}),
         adjusted=frozenset(known),
         source=f"Yahoo Finance, downloaded on {newest}",
         notes=tuple(notes),
         traded=traded,
-        currency=currency,
+        currency=used.pop() if len(used) == 1 else None,
+        currencies=currencies,
+        rates=rates_among(pd.DataFrame(closes).sort_index()),
     )
     return with_vendor_faults_ruled(prices, dividends, tables["split"])
 
@@ -92,13 +93,21 @@ def _lacks_dividends(bars: pd.DataFrame) -> bool:
     return bool((bars["dividend"].iloc[1:] > 0).any() and bars["adjusted"].equals(bars["close"]))
 
 
-def _one_currency(histories: dict[str, store.History], series: Sequence[str]) -> tuple[str | None, list[float]]:
-    """The stocks' currency, and what a unit of each one's prices is worth in it."""
-    by_currency: dict[str, list[str]] = {}
-    for ticker, history in histories.items():
-        if history.currency and not is_series(ticker) and ticker not in series:
-            by_currency.setdefault(main_unit(history.currency)[0], []).append(ticker)
-    if len(by_currency) > 1:
-        mix = "; ".join(f"{currency}: {name_some(tickers, most=4)}" for currency, tickers in by_currency.items())
-        raise DataError(f"The stocks are priced in different currencies ({mix}). Choose stocks in one currency.")
-    return next(iter(by_currency), None), [main_unit(history.currency)[1] for history in histories.values()]
+def _histories(
+    tickers: list[str], *, today: dt.date, offline: bool, refresh: bool, allow_missing: bool
+) -> tuple[dict[str, store.History], list[str]]:
+    """From the store, renewed if they are due; and notes on that."""
+    symbols = {ticker: yahoo_symbol(ticker) for ticker in tickers}
+    stored = {ticker: store.load(symbol) for ticker, symbol in symbols.items()}
+    histories = {ticker: history for ticker, history in stored.items() if history}
+    notes: list[str] = []
+    missing = [ticker for ticker in tickers if ticker not in histories]
+    if offline and missing:
+        raise DataError(f"No prices are stored for {name_some(missing)}. Run once without --offline.")
+    if not offline:
+        current = {ticker for ticker, history in histories.items() if history.fetched == today and not refresh}
+        due = {key: symbols[key] for key in tickers if key not in current}
+        if due:
+            fresh, notes = renew(due, histories, today, allow_missing)
+            histories |= fresh
+    return histories, notes

@@ -16,7 +16,7 @@ from cvarport.studies.backtest.study import Backtest
 def make_tables(study: Backtest) -> dict[str, pd.DataFrame]:
     scores = study.scores
     results = scores.results
-    has_cash = scores.fixed_cash is not None
+    has_cash = bool(study.settings.max_cvar)
     daily = {key: _daily(one, results.get(key), has_cash) for key, one in scores.performances.items()}
     targets = {key: [in_order(leg.target, scores.tickers) for leg in one.legs] for key, one in results.items()}
     opening = {key: np.array([leg.period.opening.weights for leg in one.legs]) for key, one in results.items()}
@@ -30,7 +30,7 @@ def make_tables(study: Backtest) -> dict[str, pd.DataFrame]:
             {key: table.take(np.flatnonzero(opening[key].any(axis=0))) for key, table in shares.items()}
         ),
         "backtest_weights": _weights(study, {key: np.array(rows) for key, rows in targets.items()}),
-        "backtest_holdings": _weights(study, {key: np.where(rows > 0, rows, np.nan) for key, rows in opening.items()}),
+        "backtest_holdings": _weights(study, {key: np.where(rows != 0, rows, np.nan) for key, rows in opening.items()}),
         "backtest_daily": _by_date(_stack(daily)),
         "cvar_differences": _differences(study),
         "model_confidence_set": scores.confidence_set,
@@ -92,8 +92,10 @@ def _result(study: Backtest, strategy: Strategy) -> dict[str, object]:
         "failed_refits": result.failed_refits,
         "status": result.status,
     }
-    if scores.fixed_cash:
+    if study.settings.max_cvar:
         row["cash"] = round(1 - result.invested.mean(), 12)
+    if study.settings.hedge:
+        row["hedged"] = result.hedged.mean()
     if scores.basis:
         row["tracking_error"], row["information_ratio"] = scores.relative[strategy]
     return row

@@ -233,6 +233,8 @@ def _trading(study: Backtest, ours: Row) -> Section:
         f"The strategy replaced {ours['turnover']:.0%} of the portfolio a year{forced}. {charged} that cost "
         f"{ours['annual_cost']:.2%} a year, or {money(ours['annual_cost'] * _value(study), currency)}."
     )
+    if settings.max_short:
+        line += f" That includes {settings.borrow_bps:g} basis points a year on the shorts."
     if study.prices.volume is None:
         line += " Without volumes, market impact is unknown and left out."
     elif not settings.portfolio_value:
@@ -283,6 +285,12 @@ def _against_benchmark(study: Backtest, ours: Row) -> list[str]:
 
 
 def _against_fixed_cash(study: Backtest) -> list[str]:
+    if study.settings.hedge:
+        lead = study.scores.results[study.scores.lead]
+        return [
+            f"On average the strategy was {lead.invested.mean():.0%} in stocks, and had sold futures on "
+            f"{lead.hedged.mean():.0%} of its value."
+        ]
     if study.settings.max_cvar is None:
         return []
     reviewed, fixed = study.tables["cash_budget"].to_dict("records")
@@ -318,6 +326,11 @@ def _cautions(study: Backtest) -> list[str]:
         cautions.append(
             "The expected returns have no dates, so every past decision used the same figures. Whatever relies on them "
             "is not out of sample. Add a date column, with the day on which each forecast was made."
+        )
+    if study.settings.hedge and (study.prices.adjusted or study.prices.traded is not None):
+        cautions.append(
+            "A future is taken to follow its series, less --cash-rate. If that is a price index, the dividends that "
+            "its seller gives up are not charged, which flatters the hedge's return."
         )
     tail_days = study.tables["backtest_daily"]["date"].nunique() * (1 - study.settings.confidence)
     if tail_days < 25:

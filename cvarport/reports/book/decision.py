@@ -61,6 +61,15 @@ def groups_section(study: BookStudy, books: Books, risk_shares: Mapping[str, Flo
     return Section(title, table.iloc[np.argsort(-largest_shares, kind="stable")].reset_index(), most_rows=MOST_GROUPS)
 
 
+def currencies_section(study: BookStudy, books: Books) -> dict[str, Section]:
+    each = {stage: tables.currencies_table(book, study).set_index("currency") for stage, book in books.items()}
+    table = pd.concat([own[["weight", "risk_share"]].add_suffix(f"_{stage}") for stage, own in each.items()], axis=1)
+    reading = "By the currency that each holding is priced in. Its risk includes that of the exchange rate."
+    return (
+        {"currencies": Section("Risk by currency", table.fillna(0.0).reset_index(), reading)} if len(table) > 1 else {}
+    )
+
+
 def others_section(study: BookStudy) -> dict[str, Section]:
     table = tables.others_table(study)
     reading = "They count in the book's value, and get no orders."

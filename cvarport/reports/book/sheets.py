@@ -12,6 +12,7 @@ _SHEETS = {
     "limits": ("Limits", "Every limit", "Headroom is how far the level is inside its bound; below zero is a breach."),
     "liquidity": ("Liquidity", "What could be sold", "At a fifth of each stock's daily turnover, with its impact."),
     "groups": ("Groups", "By group", ""),
+    "currencies": ("Currencies", "By currency", "By the currency that each holding is priced in."),
     "stress_shock": (
         "Shocks",
         "Shocks, carried to the portfolio",
@@ -37,7 +38,7 @@ _SHEETS = {
 def book_sheets(workbook: Workbook, study: BookStudy, labels: int) -> None:
     for name, (sheet, title, reading) in _SHEETS.items():
         table = study.tables.get(name, pd.DataFrame())
-        if len(table):
+        if len(table) and not (name == "currencies" and table["currency"].nunique() == 1):
             workbook.diagnostic(sheet, title, table.drop(columns="measure", errors="ignore"), reading, labels=labels)
 
 

@@ -1,12 +1,15 @@
 """The tables that ``risk`` and ``run`` make alike, so that either command's folder serves for ``--since``."""
 
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 import pandas as pd
 
 from cvarport.books.liquidity import Sellable, days_to_trade
+from cvarport.market.currencies import HOME
 from cvarport.market.findings import findings_table
+from cvarport.market.instruments import of_kind
 from cvarport.numerics.arrays import Floats
 from cvarport.reports.tables import Labels, stacked
 from cvarport.risk.forecast import Forecast
@@ -26,13 +29,13 @@ def book_tables(
     """The books of these `stages` get their figures, and those `by_stock` their loss on each holding under a shock."""
     forecast = study.forecast
     books = [({"book": stage}, study.books[stage]) for stage in stages]
-    stocks = forecast.history.tickers
+    stocks = list(compress(forecast.tickers, forecast.can_be_held))
     covariance = pd.DataFrame(forecast.covariance_for(study.first_book.weights), forecast.tickers, forecast.tickers)
     others = others_table(study)
     worst_columns = ["period", "date", "loss", "start", "stand_in_share"]
     return {
         "risk": stacked((labels, risk_table(book, study)) for labels, book in books),
-        "positions": stacked((labels, positions_table(book, forecast)) for labels, book in books),
+        "positions": stacked((labels, positions_table(book, study)) for labels, book in books),
         "stress_history": stacked(
             (labels, periods_table(book.worst_periods).rename(columns={"end": "date"})[worst_columns])
             for labels, book in stressed
@@ -44,6 +47,7 @@ def book_tables(
         "risk_history": pd.DataFrame(study.history._asdict()),
         "covariance_yardstick": covariance.loc[stocks, stocks].rename_axis("ticker"),
         "standing": standing_table(study),
+        "currencies": stacked((labels, currencies_table(book, study)) for labels, book in books),
         "liquidity": liquidity_table(study),
         **({"other_lines": others} if len(others) else {}),
         **(_change_tables(study.changes) if study.changes else {}),
@@ -64,11 +68,12 @@ def risk_table(book: BookRisk, study: BookStudy) -> pd.DataFrame:
         "cvar": book.cvar,
         "var_dollars": book.var * book.value,
         "cvar_dollars": book.cvar * book.value,
-        "stand_in_share": book.weights @ study.forecast.has_stand_in,
+        "stand_in_share": np.abs(book.weights) @ study.forecast.has_stand_in,
         **relative_figures(book),
         "date": study.forecast.date,
         "horizon": study.settings.horizon,
         "confidence": study.settings.confidence,
+        **dict(zip(("gross", "net"), book.book.gross_and_net, strict=True)),
     }
     return pd.DataFrame([row])
 
@@ -79,27 +84,51 @@ def _benchmark_members(forecast: Forecast) -> Floats | None:
     return None if benchmark is None or benchmark[~forecast.is_stock].any() else benchmark
 
 
-def positions_table(book: BookRisk, forecast: Forecast) -> pd.DataFrame:
+def _currencies_of(study: BookStudy) -> list[str]:
+    return [one.currency or study.prices.currency or HOME for one in study.forecast.instruments]
+
+
+def currencies_table(book: BookRisk, study: BookStudy) -> pd.DataFrame:
+    """By the currency that each holding is priced in. The study's own has the cash and the other lines."""
+    figures = {"weight": book.weights, "risk_share": book.risk_shares, "cvar_dollars": book.contributions * book.value}
+    values = book.weights * ~of_kind(study.forecast.instruments, "future")
+    table = pd.DataFrame(figures | {"weight": values}, pd.Index(_currencies_of(study), name="currency"))
+    base = study.prices.currency or HOME
+    table = table.take(np.flatnonzero(book.weights)).groupby("currency").sum()
+    table = table.reindex([base, *table.index.drop(base, errors="ignore")], fill_value=0.0).rename_axis("currency")
+    table.loc[base, "weight"] = 1 - table["weight"].drop(base).sum()
+    table.insert(0, "exposure", table["weight"] * book.value)
+    return table.reset_index()
+
+
+def positions_table(book: BookRisk, study: BookStudy) -> pd.DataFrame:
     """Every stock, held or not. An index has a row too, for its own part of the active CVaR."""
-    own = pd.DataFrame({"shares": book.book.quantities, "price": book.book.prices}, book.book.tickers)
+    forecast, instruments = study.forecast, study.forecast.instruments
+    own = pd.DataFrame({"shares": book.book.quantities, "price": book.book.quoted_prices}, book.book.tickers)
     table = own.reindex(pd.Index(forecast.tickers, name="ticker"))
     # A holding that is valued as its statement says has no price.
     needs_price = (book.weights == 0) | own["shares"].isna().all()
-    table.loc[needs_price, "price"] = forecast.history.price.ffill().iloc[-1]
-    table["value"] = book.weights * book.value
+    last_prices = forecast.last_prices / [one.rate * one.multiplier for one in instruments]
+    table["price"] = np.where(needs_price, last_prices, table["price"])
+    is_future = of_kind(instruments, "future")
+    table["value"] = np.where(is_future, 0.0, book.weights) * book.value
     table["weight"] = book.weights
     table["risk_share"] = book.risk_shares
     table["cvar_dollars"] = book.contributions * book.value
     table["marginal_cvar"] = book.marginal_cvar
     table["volatility"] = np.sqrt(np.diag(forecast.next_day.covariance_for(book.weights)))
-    turnovers = np.array([one.daily_turnover for one in forecast.instruments])
-    table["days_to_trade"] = days_to_trade(book.weights * book.value, turnovers)
+    table["days_to_trade"] = days_to_trade(book.weights * book.value, study.assessor.turnovers)
     table["stand_in"] = np.where(forecast.has_stand_in, [one.exclusion for one in forecast.instruments], "")
     members = _benchmark_members(forecast)
     if members is not None:
         table["benchmark_weight"] = members
         table["active_weight"] = book.weights - members
-    listed = forecast.is_stock
+    table["currency"] = _currencies_of(study)
+    table["exposure"] = book.weights * book.value
+    if is_future.any():
+        table["underlying"] = [one.underlying for one in instruments]
+        table["multiplier"] = np.where(is_future, [one.multiplier for one in instruments], np.nan)
+    listed = forecast.can_be_held
     if book.relative:
         table["active_contribution"] = book.relative.active_contributions
         listed = listed | (forecast.benchmark != 0)
@@ -110,13 +139,14 @@ def groups_table(study: BookStudy, book: BookRisk, shares: Floats, with_amounts:
     forecast = study.forecast
     figures = {"weight": book.weights, "risk_share": shares}
     if with_amounts:
-        figures |= {"value": book.weights * book.value, "cvar_dollars": shares * book.cvar * book.value}
+        values = np.where(of_kind(forecast.instruments, "future"), 0.0, book.weights) * book.value
+        figures |= {"value": values, "cvar_dollars": shares * book.cvar * book.value}
     members = _benchmark_members(forecast)
     if members is not None:
         figures |= {"benchmark_weight": members, "active_weight": book.weights - members}
     groups = pd.Index([one.group for one in forecast.instruments], name="group")
     # Stocks without any groups get no table.
-    listed = np.flatnonzero(forecast.is_stock if study.prices.groups else [])
+    listed = np.flatnonzero(forecast.can_be_held if study.prices.groups else [])
     table = pd.DataFrame(figures, groups).take(listed).groupby("group").sum()
     return table.sort_values("risk_share", ascending=False, kind="stable").reset_index()
 

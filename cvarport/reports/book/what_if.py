@@ -1,5 +1,6 @@
 """The ``What if`` sheet: type over the weights, and plain formulas give the CVaR, the risk shares and the limits."""
 
+import numpy as np
 import pandas as pd
 
 from cvarport.mandates.limit import TOLERANCE
@@ -17,6 +18,7 @@ from cvarport.studies.assessment.book_study import BookStudy
 
 BREACHED = "BREACHED"
 WITHIN = "within"
+MOST_SHORT = 10
 
 
 def what_if_sheets(page: Page, study: BookStudy, book: BookRisk, subject: str) -> None:
@@ -36,7 +38,8 @@ def what_if_sheets(page: Page, study: BookStudy, book: BookRisk, subject: str) -
 
 def _introduce(page: Page, study: BookStudy, model: WhatIf, subject: str) -> None:
     page.paragraph(
-        f"Type over the yellow cells, and the figures follow. The weights start as {subject}. The rest is cash."
+        f"Type over the yellow cells, and the figures follow. The weights start as {subject}. The rest is cash. "
+        "A short is negative, and a future takes no cash."
     )
     page.note(
         f"The {measure_name(study)} is the tail factor times the deviation, from the common yardstick's covariance. "
@@ -79,7 +82,7 @@ class _Sheet:
             "cvar_share": cvar,
             "cvar_dollars": cvar * value,
             "starting_cvar": cvar,
-            "cash_share": model.mandate.fund.investable - weights.sum(),
+            "cash_share": model.mandate.fund.investable - model.mandate.fund.invested(model.weights),
             "breaches": sum(breached) + sum(model.stocks_breached),
             "tail_factor": model.tail_factor,
             "fund_value": value,
@@ -122,6 +125,9 @@ class _Sheet:
         weights = model.weights[model.places]
         covariance = model.among(model.risk.covariance)
         columns: dict[str, Floats | list[str]] = {"Ticker": model.tickers, "With the book": covariance @ weights}
+        fund = model.mandate.fund
+        kinds = {"Takes cash": fund.funding, "Is a stock": fund.is_stock, "Is in the gross": fund.in_gross}
+        columns |= {name: np.asarray(flags, dtype=float)[model.places] for name, flags in kinds.items()}
         columns |= {f"Group {number + 1}": row for number, row in enumerate(self.members.to_numpy().T)}
         columns |= {
             f"Limit {number + 1}": check.row[model.places]
@@ -155,7 +161,7 @@ class _Sheet:
         names = self.totals.page.workbook.writer
         names.define_name("what_if_weights", f"={self.stocks.from_elsewhere(self.stocks.column('weight'))}")
         names.define_name("what_if_cvar", f"={self.totals.from_elsewhere(self.totals.cell('cvar_share'))}")
-        self.stocks.to_type_over("weight")
+        self.stocks.to_type_over("weight", least=-MOST_SHORT)
         self.totals.to_type_over("fund_value")
         self._with_the_book("With the book", "Covariance")
         if self.model.mandate.terms.tracking:
@@ -177,14 +183,16 @@ class _Sheet:
     def _variance(self) -> str:
         return f"SUMPRODUCT({self.stocks.column('weight')},{self._data('With the book')})"
 
+    def _invested(self, weights: str) -> str:
+        return f"SUMPRODUCT({weights},{self._data('Takes cash')})"
+
     def _calculate_totals(self) -> None:
         totals = self.totals
         counts = [f'COUNTIF({block.column("state")},"{BREACHED}")' for block in (self.stocks, self.limits)]
         totals.calculate("cvar_share", [f"{totals.cell('tail_factor')}*SQRT(MAX(0,{self._variance}))"])
         totals.calculate("cvar_dollars", [f"{totals.cell('cvar_share')}*{totals.cell('fund_value')}"])
-        totals.calculate(
-            "cash_share", [f"{self.model.mandate.fund.investable:.17G}-SUM({self.stocks.column('weight')})"]
-        )
+        invested = self._invested(self.stocks.column("weight"))
+        totals.calculate("cash_share", [f"{self.model.mandate.fund.investable:.17G}-{invested}"])
         totals.calculate("breaches", ["+".join(counts)])
 
     def _calculate_stocks(self) -> None:
@@ -208,7 +216,7 @@ class _Sheet:
             measure, side = STOCK_BOUNDS[name]
             bound = self.stocks.cell(name, row)
             if measure == "if_held":
-                conditions.append(f"AND({weight}>0,{_past(weight, bound, -1)})")
+                conditions.append(f"AND({weight}<>0,{_past(f'ABS({weight})', bound, -1)})")
             else:
                 conditions.append(_past(self.stocks.cell(measure, row), bound, side))
         return conditions
@@ -230,10 +238,12 @@ class _Sheet:
         if check.row is not None:
             return f"SUMPRODUCT({self._data(f'Limit {number + 1}')},{self.stocks.column(check.kind)})"
         if check.kind == "holdings":
-            return f'COUNTIF({weights},">0")'
+            return f"SUMPRODUCT(({weights}<>0)*{self._data('Is a stock')})"
+        if check.kind == "gross":
+            return f"SUMPRODUCT(ABS({weights}),{self._data('Is in the gross')})"
         if check.kind == "turnover":
             now, flow = self._data("Weight now"), self.model.mandate.fund.flow
-            of_flow = f"ABS(MEDIAN(0,{flow:.17G},SUM({weights})-SUM({now})))"
+            of_flow = f"ABS(MEDIAN(0,{flow:.17G},{self._invested(weights)}-{self._invested(now)}))"
             return f"(SUMPRODUCT(ABS({weights}-{now}))-{of_flow})/2"
         if check.kind == "tracking" and tracking:
             active = f"{self._data('Annual with the book')}-2*{self._data('Annual with the benchmark')}"

@@ -9,6 +9,7 @@ import pandas as pd
 
 from cvarport.mandates.limit import TOLERANCE, Limit, Measured
 from cvarport.mandates.mandate import Mandate
+from cvarport.mandates.short_limits import LongOnly, MaxShort
 from cvarport.mandates.terms import Row, Side, Terms
 from cvarport.numerics.arrays import Floats, Ints
 from cvarport.risk.closed_form import ClosedFormRisk
@@ -18,7 +19,7 @@ from cvarport.studies.assessment.book_study import BookStudy
 # The covariance has a cell for each pair, and a spreadsheet must stay quick to open.
 MOST_STOCKS = 100
 MOST_HOLDINGS = 500
-Kind = Literal["weight", "risk_share", "holdings", "turnover", "tracking", "cvar"]
+Kind = Literal["weight", "risk_share", "holdings", "turnover", "tracking", "cvar", "gross"]
 # The figure that each column of bounds on a stock is about, and its side.
 STOCK_BOUNDS = {
     "least_weight": ("weight", Side.LEAST),
@@ -58,7 +59,7 @@ class WhatIf:
         mandate = study.mandate
         weights = book.weights[study.forecast.places(mandate.tickers)]
         # A stock that is held now, or must be, counts in the limits even with no weight.
-        has_floor = np.maximum(mandate.terms.least_weight, mandate.terms.least_share) > 0
+        has_floor = (np.maximum(mandate.terms.least_weight, mandate.terms.least_share) > 0) | mandate.fund.is_hedge
         matters = (weights != 0) | (mandate.current != 0) | has_floor
         order = np.argsort(-weights, kind="stable")
         return cls(mandate, weights, order if weights.size <= MOST_STOCKS else order[matters[order]])
@@ -93,19 +94,21 @@ class WhatIf:
                 "most_weight": np.minimum(terms.most_weight, current + terms.most_buy),
                 "least_risk_share": terms.least_share,
                 "most_risk_share": terms.most_share,
-                "least_if_held": terms.least_position,
+                "least_if_held": terms.least_position * self.mandate.fund.is_stock,
             }
         )
         is_bound = {
             name: np.isfinite(bounds[name]) if side == Side.MOST else bounds[name] > 0
             for name, (_, side) in STOCK_BOUNDS.items()
         }
+        if any(isinstance(limit, MaxShort | LongOnly) for limit in self.mandate.limits) or (self.weights < 0).any():
+            is_bound["least_weight"] = np.isfinite(bounds["least_weight"])
         return bounds.where(pd.DataFrame(is_bound)).iloc[self.places].dropna(axis=1, how="all").reset_index(drop=True)
 
     @property
     def stocks_breached(self) -> list[bool]:
         figures = {"weight": self.weights, "risk_share": self.risk_shares}
-        figures["if_held"] = np.where(self.weights > 0, self.weights, np.nan)
+        figures["if_held"] = np.where(self.weights != 0, np.abs(self.weights), np.nan)
         breached = np.zeros(self.places.size, dtype=bool)
         for name, bounds in self.stock_bounds.items():
             figure, side = STOCK_BOUNDS[str(name)]
@@ -114,7 +117,7 @@ class WhatIf:
 
     @cached_property
     def checks(self) -> list[Check]:
-        total = Row("all the weights", np.ones(self.weights.size), self.mandate.budget, Side.MOST)
+        total = Row("all the weights", self.mandate.fund.funding, self.mandate.budget, Side.MOST)
         has_buffer = self.mandate.budget < self.mandate.fund.investable - TOLERANCE
         checks = [self._linear("weight", "--cash-buffer" if has_buffer else "No borrowing", total)]
         for limit, terms in self.mandate.terms_of.items():
@@ -134,6 +137,7 @@ class WhatIf:
             "turnover": terms.most_turnover,
             "tracking": terms.tracking,
             "cvar": terms.most_cvar,
+            "gross": terms.most_gross,
         }
         held = Measured(self.mandate.fund, self.risk, self.weights, self.mandate.fund.value or 1.0)
         return [

@@ -77,6 +77,14 @@ def others_phrase(book: Book, currency: str | None) -> str:
     return f" after loans of {money(-loans, currency)}" if loans else ""
 
 
+def exposure_sentence(book: Book) -> str:
+    """Empty for a book with no short and no future."""
+    if not (book.exposures < 0).any() and not book.exposures[book.is_future].any():
+        return ""
+    gross, net = book.gross_and_net
+    return f"With its shorts and futures, it is exposed to {gross:.1%} of its value gross, and {net:z.1%} net."
+
+
 def failure_cautions(runs: Mapping[str, ModelRun], titles: Mapping[str, str]) -> list[str]:
     outcomes = {"failed": "failed", "infeasible": "has no portfolio"}
     return [
@@ -142,6 +150,8 @@ def forecast_basis(study: BookStudy, book: BookRisk) -> list[str]:
     else:
         scale = study.forecast.scale_of(book.weights)[-1]
         lines[0] += f" The portfolio's own recent moves scale its volatility by {scale:.2f}, where 1 is normal."
+    if study.margins.clock:
+        lines.append("Stocks that close at other hours are measured on one clock, so that their true links show.")
     missed = [name for name in CRISES if name not in study.assessor.periods.replays]
     if missed:
         lines.append(f"Not replayed, as the prices do not reach them: {'; '.join(missed)}.")

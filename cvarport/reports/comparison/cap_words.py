@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from cvarport.mandates.limit import BINDING, TOLERANCE
+from cvarport.mandates.stock_limits import DefaultCap
 from cvarport.market.tickers import name_some
 from cvarport.settings import percent
 from cvarport.studies.comparison.study import Comparison
@@ -26,7 +27,13 @@ def count_at_cap(table: pd.DataFrame) -> int:
 
 
 def cap_lines(study: Comparison) -> list[str]:
-    every = shares_and_caps(study).sort_values("risk_share", ascending=False, kind="stable")
+    default = [level for level in study.decided_portfolio.levels if isinstance(level.limit, DefaultCap)]
+    if default and not study.mandate.fund.funding.all():
+        largest = percent(max(level.value for level in default))
+        return [f"No stock carries more than {largest} of the stocks' risk; the cap is {percent(study.mandate.cap)}."]
+    every = shares_and_caps(study)[~study.mandate.fund.is_hedge].sort_values(
+        "risk_share", ascending=False, kind="stable"
+    )
     is_tradable = pd.Series(study.mandate.fund.is_tradable, study.mandate.tickers)[every.index]
     table, kept = every[is_tradable], every.loc[~is_tradable, "risk_share"]
     cap = study.mandate.cap

@@ -15,7 +15,9 @@ from cvarport.studies.comparison.study import Comparison
 
 def make_charts(study: Comparison, ticker: str | None = None) -> dict[str, Chart]:
     """`ticker` is the stock that is shown by itself; by default the largest holding."""
-    ticker = normalise_ticker(ticker) if ticker else str(study.portfolio.weights[study.margins.tickers].idxmax())
+    ticker = (
+        normalise_ticker(ticker) if ticker else str(study.portfolio.weights.reindex(study.margins.tickers).idxmax())
+    )
     if ticker not in study.margins.tickers:
         raise DataError(f"{ticker} is not among the study's eligible stocks.")
     charts = history_charts(study, subject_of(study)) | {"weights": _weights(study)}
@@ -34,7 +36,7 @@ def make_charts(study: Comparison, ticker: str | None = None) -> dict[str, Chart
 
 def _weights(study: Comparison) -> Chart:
     table = shares_and_caps(study)
-    table = table[table["weight"] > 0].sort_values("weight", ascending=False, kind="stable")
+    table = table[table["weight"] != 0].sort_values("weight", ascending=False, kind="stable")
     shown = table[["weight", "risk_share"]].set_axis(["Weight", "Risk share"], axis=1)
     many = len(table) > MOST_LABELS
     traces = bars(shown)
@@ -42,7 +44,7 @@ def _weights(study: Comparison) -> Chart:
         "xaxis": names_axis(len(table), title={"text": "Holdings, largest first (hover for names)" if many else ""}),
         "yaxis": axis("Share of the portfolio", ".1%", rangemode="tozero"),
     }
-    if many:  # a few calm stocks would flatten all the rest
+    if many and (shown > 0).all(axis=None):  # a few calm stocks would flatten all the rest
         traces = [
             line(shown.index, shown[name], name, number, mode="markers", marker={"size": 5})
             for number, name in enumerate(shown)

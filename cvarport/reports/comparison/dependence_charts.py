@@ -30,7 +30,7 @@ def make_charts(study: Comparison) -> dict[str, Chart]:
 
 
 def _largest(study: Comparison, count: int) -> list[str]:
-    return list(study.portfolio.weights[study.margins.tickers].nlargest(count).index)
+    return list(study.portfolio.weights.reindex(study.margins.tickers, fill_value=0.0).abs().nlargest(count).index)
 
 
 def _similar_together(study: Comparison, tickers: list[str]) -> list[str]:

@@ -1,5 +1,7 @@
 """The repairs and doubtful moves that matter, in words."""
 
+import math
+
 from cvarport.market.tickers import name_some
 from cvarport.reports.brief import Section
 from cvarport.reports.comparison.fit_tables import opposite_ruling, repairs_table
@@ -13,7 +15,7 @@ def _named_effect(effect: RepairEffect) -> str:
     finding = effect.finding
     left_out = {"return_dropped": ". That return is left out", "price_blanked": ". Those prices are left out"}
     otherwise = f"its weight would be {effect.weight_otherwise:.1%}, not {effect.weight:.1%}"
-    if not effect.weight_otherwise >= 0:
+    if math.isnan(effect.weight_otherwise):
         otherwise = "the limits could not be met"
     ruling = opposite_ruling(finding)
     return (

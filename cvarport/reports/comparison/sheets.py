@@ -2,11 +2,11 @@
 
 import pandas as pd
 
-from cvarport.market.currencies import HOME
 from cvarport.reports.book.sheets import book_sheets, past_year_chart
 from cvarport.reports.book.what_if import what_if_sheets
 from cvarport.reports.brief import Brief
 from cvarport.reports.columns import SCIENTIFIC
+from cvarport.reports.comparison.trade_words import in_which_currency
 from cvarport.reports.comparison.words import subject_of
 from cvarport.reports.excel.charts import draw_lines
 from cvarport.reports.excel.common import PAGE_WIDTH, closing_sheets, models_sheet, summary_sheet
@@ -58,8 +58,10 @@ def _with_short_notes(table: pd.DataFrame) -> pd.DataFrame:
 
 def _trade_sheets(workbook: Workbook, study: Comparison) -> None:
     tables = study.tables
-    reading = f"Whole shares at the last close, in {study.prices.currency or HOME}. Negative is a sale; sell first."
+    reading = f"Whole shares, {in_which_currency(study)}. Negative is a sale; sell first."
     orders = tables["trades"].dropna(axis=1, how="all").rename(columns={"cost": "brokerage"})
+    if not study.prices.currencies:
+        orders = orders.drop(columns=["currency", "local_value"], errors="ignore")
     workbook.table_sheet("Trades", "Orders", orders, reading, widest=40)
     page = Page(workbook, "Before and after", "Your portfolio")
     page.note("Now, at the model's target, and after the orders. Risk shares are the common yardstick's.")

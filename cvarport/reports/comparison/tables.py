@@ -49,7 +49,7 @@ def expected_return(study: Comparison, weights: Floats) -> float:
 
 
 def _cash(study: Comparison, weights: Floats, places: int = 12) -> float:
-    return float(round(study.mandate.fund.investable - weights.sum(), places) + 0.0)
+    return float(round(study.mandate.fund.investable - study.mandate.fund.invested(weights), places) + 0.0)
 
 
 def _comparison(study: Comparison) -> pd.DataFrame:
@@ -64,7 +64,7 @@ def portfolio_figures(study: Comparison, model: str, name: str) -> dict[str, obj
     portfolio, book = study.runs[model].portfolios[name], study.assessed[model][name]
     weights = portfolio.weights.to_numpy()
     # Rebalanced daily, and in sample.
-    past = study.margins.returns.of_portfolio(book.weights[study.forecast.places(study.margins.tickers)])
+    past = study.margins.by_date.of_portfolio(study.forecast.in_fitted(book.weights))
     row: dict[str, object] = {
         "cvar": book.cvar,
         "var": book.var,
@@ -73,10 +73,12 @@ def portfolio_figures(study: Comparison, model: str, name: str) -> dict[str, obj
         "max_risk_share": portfolio.risk_shares.max(),
         "yardstick_max_risk_share": book.risk_shares.max(),
         "max_weight": weights.max(),
-        "holdings": np.count_nonzero(weights),
+        "holdings": study.mandate.fund.holdings(weights),
         "distance": np.abs(weights - study.portfolio.weights.to_numpy()).sum() / 2,
         "cash": _cash(study, weights),
     }
+    if not study.mandate.is_long_only:
+        row["gross"], row["net"] = book.book.gross_and_net
     if study.mandate.fund.has_annual_returns:
         row["expected_return"] = expected_return(study, weights)
     gap, fresh = study.precision[model]
@@ -112,7 +114,9 @@ def _search(study: Comparison) -> pd.DataFrame:
         generations, evolved_cvar = 0, np.nan
         if portfolio.evolution:
             generations, best = portfolio.evolution.generations, portfolio.evolution.population[0]
-            evolved_cvar = risk.with_tail_of(portfolio.weights.to_numpy()).cvar(best * portfolio.invested / best.sum())
+            evolved_cvar = risk.with_tail_of(portfolio.weights.to_numpy()).cvar(
+                best * portfolio.invested / study.mandate.fund.invested(best)
+            )
         rows.append(
             (model, name, generations, evolved_cvar, portfolio.cvar if study.settings.search == "hybrid" else np.nan)
         )
@@ -160,7 +164,7 @@ def _frontier_tables(study: Comparison, frontier: Frontier) -> dict[str, pd.Data
                 "cvar": study.yardstick.cvar(weights),
                 "cost_of_cap": portfolio.cvar / free.cvar - 1,
                 "max_risk_share": study.mandate.risk_for_limits(own).risk_shares(weights).max(),
-                "holdings": np.count_nonzero(weights),
+                "holdings": study.mandate.fund.holdings(weights),
                 "status": portfolio.status,
             }
         )

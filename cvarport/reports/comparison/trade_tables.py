@@ -5,6 +5,7 @@ import pandas as pd
 
 from cvarport.books.liquidity import days_to_trade
 from cvarport.books.trade import Trade
+from cvarport.market.currencies import HOME
 from cvarport.reports.tables import stacked
 from cvarport.studies.assessment.book_risk import BookRisk
 from cvarport.studies.assessment.book_study import NOW
@@ -30,8 +31,8 @@ def trade_tables(study: Comparison, rebalance: Rebalance) -> dict[str, pd.DataFr
     curve = [
         (part.share, part.trade.turnover, part.trade.costs.sum(), part.cvar, part.status) for part in rebalance.parts
     ]
-    partial = stacked(({}, _orders(part.trade).assign(part=part.share)) for part in rebalance.parts[1:-1])
-    columns = ["part", "ticker", "shares_traded", "price", "value_traded", "cost", "impact"]
+    partial = stacked(({}, _orders(part.trade, study).assign(part=part.share)) for part in rebalance.parts[1:-1])
+    columns = ["part", "ticker", "shares_traded", "price", "value_traded", "cost", "impact", "currency"]
     return tables | {
         "turnover_curve": pd.DataFrame(curve, columns=["part", "traded", "cost", "cvar", "status"]),
         "partial_trades": partial.loc[partial["shares_traded"] != 0, columns].reset_index(drop=True),
@@ -52,7 +53,7 @@ def summary_table(study: Comparison) -> pd.DataFrame:
             "cvar": book.cvar,
             "model_cvar": own.cvar(book.weights[places]),
             "max_risk_share": book.risk_shares.max(),
-            "holdings": np.count_nonzero(book.weights),
+            "holdings": np.count_nonzero(book.weights[study.forecast.is_stock]),
             "value": book.value,
             "cash": book.book.cash,
         }
@@ -71,7 +72,7 @@ def weights_table(study: Comparison) -> pd.DataFrame:
 
 def orders_table(study: Comparison, rebalance: Rebalance) -> pd.DataFrame:
     assert study.valuation
-    table = _orders(rebalance.trade)
+    table = _orders(rebalance.trade, study)
     dates = {ticker: quote.date for ticker, quote in study.valuation.quotes.items()}
     table.insert(7, "price_date", pd.DatetimeIndex([dates.get(ticker, pd.NaT) for ticker in table["ticker"]]))
     reasons = {ticker: reason_words(reason, study) for ticker, reason in rebalance.reasons.items()}
@@ -87,10 +88,13 @@ def orders_table(study: Comparison, rebalance: Rebalance) -> pd.DataFrame:
     return _whole_counts(pd.concat([table, pd.DataFrame(unpriced, columns=columns)], ignore_index=True))
 
 
-def _orders(trade: Trade) -> pd.DataFrame:
+def _orders(trade: Trade, study: Comparison) -> pd.DataFrame:
     """From the largest sale to the largest purchase, and then the holdings that cannot be traded."""
     before, after = trade.before, trade.after
-    sides = np.select([trade.orders > 0, trade.orders < 0], ["buy", "sell"], "hold").tolist()
+    is_short_sale = (trade.orders < 0) & (after.values < 0)
+    sides = np.select(
+        [trade.orders > 0, is_short_sale, trade.orders < 0], ["buy", "sell short", "sell"], "hold"
+    ).tolist()
     notes = [
         f"kept: {one.exclusion}" if one.exclusion else side for one, side in zip(before.instruments, sides, strict=True)
     ]
@@ -101,17 +105,19 @@ def _orders(trade: Trade) -> pd.DataFrame:
             "shares_now": before.quantities,
             "shares_target": after.quantities,
             "shares_traded": trade.orders,
-            "price": before.prices,
+            "price": before.quoted_prices,
             "cost": trade.cost.brokerage(trade.values),
             "value_traded": trade.values,
             "note": notes,
             "share_of_turnover": np.abs(trade.values) / np.where(turnover > 0, turnover, np.nan),
             "impact": np.where(np.isnan(turnover).all(), np.nan, trade.cost.impact(trade.values)),
             "days_to_trade": days_to_trade(trade.values, turnover),
+            "currency": [one.currency or study.prices.currency or HOME for one in before.instruments],
+            "local_value": trade.values / [one.rate for one in before.instruments],
         }
     )
     order = np.lexsort((trade.values, np.array([not one.is_tradable for one in before.instruments])))
-    is_listed = (before.values != 0) | (after.values != 0)
+    is_listed = (before.exposures != 0) | (after.exposures != 0)
     table = table.take(order[is_listed[order]]).reset_index(drop=True)
     return _whole_counts(table)
 

@@ -5,6 +5,8 @@ import math
 import numpy as np
 
 from cvarport.books.liquidity import PARTICIPATION
+from cvarport.mandates.short_limits import LongOnly
+from cvarport.mandates.stock_limits import DefaultCap
 from cvarport.market.currencies import HOME, money
 from cvarport.market.tickers import name_some
 from cvarport.reports.brief import Section
@@ -29,8 +31,17 @@ def _order_sentence(study: Comparison, rebalance: Rebalance) -> str:
             if is_weighed
             else "No order is needed."
         )
-    amounts = {"sell": -np.minimum(trade.values, 0).sum(), "buy": np.maximum(trade.values, 0).sum()}
-    sides = " and ".join(f"{verb} {money(amount, currency)}" for verb, amount in amounts.items() if amount)
+    in_stocks = np.where(trade.before.is_future, 0.0, trade.values)
+    amounts = {"sell": -np.minimum(in_stocks, 0).sum(), "buy": np.maximum(in_stocks, 0).sum()}
+    parts = [f"{verb} {money(amount, currency)}" for verb, amount in amounts.items() if amount]
+    for future in np.flatnonzero(trade.before.is_future & (trade.orders != 0)):
+        order, one = trade.orders[future], trade.before.instruments[future]
+        verb, noun = "buy" if order > 0 else "sell", "future" if abs(order) == 1 else "futures"
+        parts.append(
+            f"{verb} {abs(order):,.0f} {one.ticker} {noun} "
+            f"of {money(one.multiplier, currency)} a point ({money(abs(trade.values[future]), currency)})"
+        )
+    sides = " and ".join(parts)
     brokerage, impact = trade.cost.brokerage(trade.values).sum(), trade.cost.impact(trade.values).sum()
     costs = f"{money(brokerage, currency, 2)} in brokerage"
     if impact:
@@ -50,7 +61,7 @@ def _order_sentence(study: Comparison, rebalance: Rebalance) -> str:
 def _what_it_buys(study: Comparison, rebalance: Rebalance) -> str:
     now, after, currency = study.books[NOW], study.books[AFTER], study.prices.currency
     trade = rebalance.trade
-    of_flow = study.mandate.fund.flow_in(trade.values.sum() / trade.before.value)
+    of_flow = study.mandate.fund.flow_in(trade.net_purchases / trade.before.value)
     beside = ", beside the flow," if of_flow else ""
     change = 100 * (after.cvar - now.cvar)
     amount = money(abs(after.cvar * after.value - now.cvar * now.value), currency)
@@ -70,16 +81,18 @@ def holding_cautions(study: Comparison) -> list[str]:
     if not study.valuation:
         return []
     kept = [f"{one.ticker} ({one.exclusion})" for one in study.mandate.fund.instruments if not one.is_tradable]
-    if not kept:
-        return list(study.valuation.notes)
-    caution = f"These holdings are kept as they are, inside the risk and the limits: {name_some(kept, 40)}."
-    return [*study.valuation.notes, caution]
+    cautions = list(study.valuation.notes)
+    if kept:
+        cautions.append(f"These holdings are kept as they are, inside the risk and the limits: {name_some(kept, 40)}.")
+    if any(isinstance(limit, LongOnly) for limit in study.mandate.limits) and not study.settings.cure:
+        cautions.append("The target is long only, so it buys back the shorts. To keep any, pass --max-short.")
+    return cautions
 
 
 def _order_cautions(study: Comparison, rebalance: Rebalance) -> list[str]:
     cautions = []
     trade = rebalance.trade
-    idle = rebalance.target.invested - trade.after.weights.sum()
+    idle = rebalance.target.invested - study.mandate.fund.invested(trade.after.weights)
     if idle > IDLE_CASH:
         cautions.append(
             f"{idle:.1%} more than planned stays in cash, as no way was found to place it within the limits in whole "
@@ -110,7 +123,9 @@ def rounding_sentences(study: Comparison) -> list[str]:
         return []
     own = {level.limit for level in study.decided.levels if level.is_breached}
     over = [
-        one for one in study.books[AFTER].levels if one.is_breached and one.limit.is_default and one.limit not in own
+        one
+        for one in study.books[AFTER].levels
+        if one.is_breached and isinstance(one.limit, DefaultCap) and one.limit not in own
     ]
     if not over:
         return []
@@ -131,7 +146,7 @@ def price_cautions(study: Comparison) -> list[str]:
             f"These orders are at older prices, as the stock has none since. Check them first: {name_some(old)}."
         )
     trade = study.rebalance.trade
-    listed = trade.before.among((trade.before.values != 0) | (trade.orders != 0)).tickers
+    listed = trade.before.among((trade.before.exposures != 0) | (trade.orders != 0)).tickers
     adjusted = [ticker for ticker in study.prices.only_adjusted if ticker in listed]
     if adjusted:
         cautions.append(
@@ -148,6 +163,13 @@ def _at_old_prices(study: Comparison, rebalance: Rebalance) -> list[str]:
     return [f"{ticker} ({date:%Y-%m-%d})" for ticker, date in dates.items() if date < study.forecast.date]
 
 
+def in_which_currency(study: Comparison) -> str:
+    base = study.prices.currency or HOME
+    if study.prices.currencies:
+        return f"at closing prices in each stock's own currency (pounds, not pence), with values in {base}"
+    return f"in {base} at closing prices"
+
+
 def trade_sections(study: Comparison) -> dict[str, Section]:
     rebalance = study.rebalance
     if rebalance is None:
@@ -155,13 +177,13 @@ def trade_sections(study: Comparison) -> dict[str, Section]:
     orders = orders_table(study, rebalance).query("shares_traded != 0")
     orders = orders.iloc[np.argsort(-orders["value_traded"].abs().to_numpy(), kind="stable")]
     columns = ["ticker", "shares_traded", "price", "value_traded", "weight_now", "weight_after"]
+    if study.prices.currencies:
+        columns.insert(3, "currency")
     if orders["share_of_turnover"].count():
         columns.append("share_of_turnover")
     if _at_old_prices(study, rebalance):
         columns.append("price_date")
-    reading = (
-        f"The largest first, in {study.prices.currency or HOME} at closing prices. Negative is a sale; sell first."
-    )
+    reading = f"The largest first, {in_which_currency(study)}. Negative is a sale; sell first."
     sections = {
         "orders": Section(
             "Orders",

@@ -49,6 +49,7 @@ def make_brief(study: Comparison) -> Brief:
         "standing": decision.standing_section(study, study.books[TARGET], subject_of(study)),
         "limits": verdict_section(study, books),
         "groups": decision.groups_section(study, books, shares),
+        **decision.currencies_section(study, books),
         "stresses": stresses_section(study, books, study.decided_model, decision.fund_value(study)),
         **trade_sections(study),
         "portfolio": _portfolio(study),
@@ -120,18 +121,20 @@ def _after_flow(study: Comparison) -> str:
 def _source(study: Comparison) -> str:
     if study.settings.cure:
         return "The target is the least trading that cures the book. It is found on the common yardstick, by no model."
-    held = study.decided_portfolio.weights[study.mandate.fund.is_tradable]
+    held = study.decided_portfolio.weights[study.mandate.fund.is_eligible]
+    shorts = (held < 0).sum()
     source = (
         f"The target comes from one model, {study.settings.titles[study.decided_model]}, and holds "
-        f"{(held > 0).sum()} of the {len(held)} eligible stocks."
+        f"{(held != 0).sum()} of the {len(held)} eligible stocks{f', {shorts} of them short' if shorts else ''}."
     )
-    return " ".join([source, *_cash_and_return(study), *models_sentences(study)])
+    exposure = filter(None, [shared.exposure_sentence(study.decided.book)])
+    return " ".join([source, *_cash_and_return(study), *exposure, *models_sentences(study)])
 
 
 def _portfolio(study: Comparison) -> Section:
     """With orders to show, the first pages have no room for it."""
     table = shares_and_caps(study).drop(columns="cap").assign(volatility=study.margins.volatility)
-    table = table[table["weight"] > 0].sort_values("weight", ascending=False, kind="stable")
+    table = table[table["weight"] != 0].sort_values("weight", ascending=False, kind="stable")
     if not study.rebalance and study.settings.portfolio_value:
         table.insert(1, "value", table["weight"] * study.settings.portfolio_value)
     for column, labels in (("group", study.prices.groups), ("name", study.prices.names)):
@@ -174,7 +177,8 @@ def _gap_sentence(study: Comparison, gap: float) -> str:
 def _cash_and_return(study: Comparison) -> list[str]:
     budget, portfolio = study.settings.max_cvar, study.decided_portfolio
     cash = study.mandate.fund.investable - portfolio.invested
-    lines = []
+    hedged = -portfolio.weights[study.mandate.fund.is_hedge].sum()
+    lines = [f"It sells futures on {hedged:.1%} of its value."] if hedged > 0 else []
     if cash >= 5e-4:
         reason = f", within the CVaR budget of {percent(budget)}" if budget else ""
         if budget and not study.mandate.on_yardstick and round(portfolio.cvar, 4) > round(study.decided.cvar, 4):

@@ -49,9 +49,14 @@ class Block(NamedTuple):
             if np.isfinite(value):
                 self.page.sheet.write_number(*self._place(column, row), value, self._format(value, look, **properties))
 
-    def to_type_over(self, column: str) -> None:
+    def to_type_over(self, column: str, least: float = 0) -> None:
         self.restyle(column, [style(column)] * self.placed.rows, **_TYPED_OVER)
-        rule = {"validate": "decimal", "criteria": ">=", "value": 0, "error_message": "Type a number, zero or more."}
+        rule = {
+            "validate": "decimal",
+            "criteria": ">=",
+            "value": least,
+            "error_message": f"Type a number, {least} or more.",
+        }
         self.page.sheet.data_validation(self.column(column).replace("$", ""), rule)
 
     def mark(self, column: str, word: str) -> None:

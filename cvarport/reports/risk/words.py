@@ -1,5 +1,6 @@
 """The held book in words."""
 
+import numpy as np
 import pandas as pd
 
 from cvarport.books.liquidity import PARTICIPATION
@@ -42,6 +43,7 @@ def make_brief(study: Assessment) -> Brief:
         "standing": decision.standing_section(study, now, SUBJECT),
         "limits": limits_section({stage: book.checked_levels for stage, book in books.items()}, _limits(study)),
         "groups": decision.groups_section(study, books, {stage: book.risk_shares for stage, book in books.items()}),
+        **decision.currencies_section(study, books),
         "stresses": stresses_section(study, books, study.headline, decision.fund_value(study)),
         **_holdings(study),
         "changes": decision.changes_section(study),
@@ -85,6 +87,7 @@ def _figures(study: Assessment) -> str:
         f"{money(now.cvar * now.value, currency)} ({now.cvar:.2%}), and its VaR "
         f"{money(now.var * now.value, currency)} ({now.var:.2%})."
     )
+    figures = f"{figures} {shared.exposure_sentence(now.book)}".strip()
     return figures if study.is_in_doubt else f"{figures} {shared.unmeasured_sentence(study)}".strip()
 
 
@@ -110,6 +113,9 @@ def _what_if(study: Assessment) -> list[str]:
         f"With {trades}, the CVaR goes from {before.cvar:.2%} to {after.cvar:.2%} "
         f"({money(after.cvar * after.value, currency)}), and the cash to {money(after.book.cash, currency)}."
     )
+    shorted = after.book.among((after.book.values < 0) & (before.book.values >= 0)).tickers
+    if shorted:
+        sentence += f" That leaves {name_some(shorted)} short."
     if after.breaches:
         return [f"{sentence} Then {breach_phrases(after.breaches)}."]
     return [f"{sentence} Every limit then holds." if after.levels and not after.unchecked else sentence]
@@ -135,7 +141,7 @@ def _models(study: Assessment) -> dict[str, Section]:
 
 
 def _stand_ins(study: Assessment) -> list[str]:
-    weights = study.books[NOW].weights * study.forecast.has_stand_in
+    weights = np.abs(study.books[NOW].weights) * study.forecast.has_stand_in
     held = [one for one, weight in zip(study.forecast.instruments, weights, strict=True) if weight]
     if not held:
         return []
@@ -174,12 +180,13 @@ def _doubts(study: Assessment) -> list[str]:
 
 
 def holdings_table(study: Assessment) -> pd.DataFrame:
-    positions = tables.positions_table(study.books[NOW], study.forecast)
-    return positions[positions["weight"] > 0].sort_values("risk_share", ascending=False, kind="stable")
+    positions = tables.positions_table(study.books[NOW], study)
+    return positions[positions["weight"] != 0].sort_values("risk_share", ascending=False, kind="stable")
 
 
 def _holdings(study: Assessment) -> dict[str, Section]:
-    columns = "ticker value weight active_weight risk_share cvar_dollars marginal_cvar days_to_trade"
+    amount = "exposure" if study.books[NOW].book.is_future.any() else "value"
+    columns = f"ticker {amount} weight active_weight risk_share cvar_dollars marginal_cvar days_to_trade"
     held = holdings_table(study).filter(columns.split()).dropna(axis=1, how="all")
     section = Section("Holdings, by their share of the risk", held, most_rows=MOST_HOLDINGS)
     return {"holdings": section} if len(held) else {}
@@ -191,7 +198,7 @@ def _details(study: Assessment) -> dict[str, Section]:
         books = stacked(({"book": stage}, tables.risk_table(book, study)) for stage, book in study.books.items())
         books = books.drop(columns=["var_dollars", "date", "horizon", "confidence"])
         sections["what_if"] = Section("Now, and after the what-if trades", books, part="details")
-    positions = tables.positions_table(study.books[NOW], study.forecast)
+    positions = tables.positions_table(study.books[NOW], study)
     eligible = [one.ticker for one in study.forecast.instruments if one.is_tradable]
     idle = positions[(positions["weight"] == 0) & positions["ticker"].isin(eligible)]
     if len(idle):

@@ -74,7 +74,7 @@ class PastPeriods:
         for period, days in PERIOD_DAYS.items():
             losses = -np.expm1(sliding_window_view(growth, days).sum(axis=1))
             for start in _worst_apart(losses, days):
-                modelled = float(self.window.modelled[start] @ weights)
+                modelled = float(self.window.modelled[start] @ np.abs(weights))
                 found.append(PeriodLoss(period, closes[start], closes[start + days], losses[start], modelled))
         return found
 
@@ -89,7 +89,7 @@ class PastPeriods:
         worst = int(losses.argmax())
         growth = np.cumprod(1 + returns, axis=0)
         if_held = own * (growth[-1] - 1)
-        modelled = float(days.modelled.any(axis=0) @ weights)
+        modelled = float(days.modelled.any(axis=0) @ np.abs(weights))
         replay = Replay(
             name,
             days.start,
@@ -123,7 +123,7 @@ def _dominant(gains: Floats, weights: Floats) -> int | None:
         return None
     shares = np.abs(gains) / np.abs(gains).sum()
     stock = int(shares.argmax())
-    return stock if shares[stock] > max(DOMINANT_SHARE, np.sqrt(weights[stock] / weights.sum())) else None
+    return stock if shares[stock] > max(DOMINANT_SHARE, np.sqrt(abs(weights[stock]) / np.abs(weights).sum())) else None
 
 
 def _worst_apart(losses: Floats, days: int) -> list[int]:

@@ -1,6 +1,7 @@
 """Named moves of stocks, groups, drivers or the benchmark, carried to every holding."""
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -29,11 +30,11 @@ class Shock(NamedTuple):
     rows: Floats
     moves: Floats
 
-    @property
-    def direct_moves(self) -> Floats:
-        """Of the instruments that it names one by one."""
+    def direct_moves(self, forecast: Forecast) -> Floats:
+        """Of the instruments that it names one by one, and of the futures on them."""
         single = np.count_nonzero(self.rows, axis=1) == 1
-        return np.asarray(self.moves[single] @ self.rows[single])
+        sources = forecast.places([one.follows for one in forecast.instruments])
+        return np.asarray(self.moves[single] @ self.rows[single])[sources]
 
 
 class ShockLoss(NamedTuple):
@@ -47,13 +48,14 @@ class ShockLoss(NamedTuple):
 
 
 class Shocks:
-    """With none named, the largest holding of the `lead` weights falls."""
+    """With none named, the largest holding of the `lead` weights falls, or rises if it is short."""
 
     def __init__(self, forecast: Forecast, settings: MeasureSettings, lead: Floats) -> None:
         self.forecast = forecast
         alone = settings.shock
         if not (alone or settings.joint_shock):
-            alone = {forecast.tickers[lead.argmax()]: DEFAULT_SHOCK}
+            largest = int(np.where(forecast.is_stock, np.abs(lead), -1.0).argmax())
+            alone = {forecast.tickers[largest]: -DEFAULT_SHOCK if lead[largest] < 0 else DEFAULT_SHOCK}
         self.shocks = [
             Shock({name: move}, False, rows, np.full(len(rows), move))
             for name, (rows, move) in _subjects("--shock", alone, forecast).items()
@@ -71,7 +73,7 @@ class Shocks:
             for weights, losses in zip(books, found, strict=True):
                 surprises = (returns - expected) @ weights * self._own_scale(shock, weights)
                 tail = float(sample_cvar(-expected @ weights - surprises, self.forecast.settings.confidence))
-                direct = float(0.0 - shock.direct_moves @ weights)
+                direct = float(0.0 - shock.direct_moves(self.forecast) @ weights)
                 losses.append(ShockLoss(shock, direct, float(0.0 - expected @ weights), tail, expected))
         return found
 
@@ -127,14 +129,18 @@ def _subject(option: str, word: str, forecast: Forecast) -> tuple[str, Floats]:
     tickers = forecast.tickers
     each = np.eye(len(tickers))
     ticker = normalise_ticker(word)
-    groups = list(dict.fromkeys(one.group for one in forecast.instruments if one.group != NO_GROUP))
+    groups = list(
+        dict.fromkeys(one.group for one in compress(forecast.instruments, forecast.is_stock) if one.group != NO_GROUP)
+    )
     group = next((group for group in groups if group.casefold() == word.casefold()), None)
     if group and ticker in tickers and word not in (group, ticker):
         raise DataError(f"{option} {word} could be the group {group} or the ticker {ticker}. Spell it as one of those.")
     if group and (word != ticker or ticker not in tickers):
         return group, each[[one.group == group for one in forecast.instruments]]
     if ticker in tickers:
-        return ticker, each[forecast.places([ticker])]
+        # A future moves with its series, and so with every other contract on that.
+        series = forecast.instruments[tickers.index(ticker)].follows
+        return ticker, each[forecast.places([series])]
     if word.casefold() == BENCHMARK and forecast.benchmark is not None:
         return BENCHMARK, forecast.benchmark[None]
     raise DataError(

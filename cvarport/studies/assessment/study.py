@@ -109,7 +109,7 @@ def assess(
     """
     weights, named = split_benchmark(benchmark)
     options = AssessSettings(**settings, benchmark=named)
-    prices = as_prices(prices, volumes, groups)
+    prices = as_prices(prices, volumes, groups, options.series)
     given = read_inputs(options, prices.example_book if holdings is None else holdings, weights, expected_returns)
     if given.statement is None:
         raise DataError("Say what is held: --holdings FILE, of shares, dollars or weights by ticker.")

@@ -39,15 +39,15 @@ def untraded_since(earlier: Earlier, today: Book, has_shares: bool, forecast: Fo
         drifted = Book.of_weights(forecast.instruments, weights).after(returns).weights
         return Untraded(drifted, drifted, drifted, were_orders_placed=False)
     growth = np.prod(1 + returns, axis=0)
-    shares_now, values_now = (forecast.spread(today.tickers, one) for one in (today.quantities, today.values))
-    prices_then, prices_now = then["price"].to_numpy(), forecast.history.price.ffill().iloc[-1].reindex(then.index)
-    by_price = prices_now.to_numpy() / prices_then
+    shares_now, values_now = (forecast.spread(today.tickers, one) for one in (today.quantities, today.exposures))
+    prices_then, prices_now = then["price"].to_numpy(), forecast.last_prices
+    by_price = prices_now / prices_then
     has_same_shares = np.abs(np.log(by_price / np.maximum(growth, 1e-12))) < LARGEST_DIVIDEND
 
     def values_of(shares: Floats) -> Floats:
         grown = np.where(np.isnan(shares * prices_then), weights * earlier.value, shares * prices_then)
         grown = grown * np.where(has_same_shares, by_price, growth)
-        is_kept = np.where(has_same_shares, False, np.abs(values_now - grown) <= SAME_HOLDING * grown)
+        is_kept = np.where(has_same_shares, False, np.abs(values_now - grown) <= SAME_HOLDING * np.abs(grown))
         return np.where((shares == shares_now) | is_kept, values_now, grown)
 
     held, ordered = (values_of(then[column].to_numpy()) for column in ("shares", "shares_after"))

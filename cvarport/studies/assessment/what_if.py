@@ -10,23 +10,22 @@ from cvarport.studies.book_settings import read_trade
 
 
 def after_trades(book: Book, trades: dict[str, str]) -> Book:
-    """Only the stocks named change, at no cost."""
-    quantities, values = book.quantities.copy(), book.values.copy()
+    """Only what is named changes, at no cost. To sell more than is held is to go short."""
+    quantities, exposures = book.quantities.copy(), book.exposures.copy()
     for ticker, size in trades.items():
         trade = read_trade(size)
         stock = book.tickers.index(ticker)
         price = book.prices[stock]
-        if np.isnan(price) and not values[stock]:
+        if np.isnan(price) and not exposures[stock]:
             raise DataError(f"--what-if names {ticker}, which has no price.")
         if np.isnan(price) and not trade.is_share_of_value:
             raise DataError(
                 f"--what-if counts {ticker} in shares, but it has no price. Give a share of the value, like -1%."
             )
-        value = trade.amount * (book.value if trade.is_share_of_value else price)
-        if values[stock] + value < -1e-9 * book.value:
-            share = f"{book.weights[stock]:.2%} of the value"
-            held = share if trade.is_share_of_value else f"{quantities[stock]:,.0f} shares"
-            raise DataError(f"--what-if sells more {ticker} than the {held} held.")
-        quantities[stock] += value / price if trade.is_share_of_value else trade.amount
-        values[stock] = max(values[stock] + value, 0.0)
-    return replace(book, quantities=quantities, values=values, cash=float(book.cash - (values - book.values).sum()))
+        amount = trade.amount * (book.value if trade.is_share_of_value else price)
+        quantities[stock] += amount / price if trade.is_share_of_value else trade.amount
+        exposures[stock] += amount
+        if abs(exposures[stock]) < 1e-9 * book.value:
+            exposures[stock] = 0.0
+    cash = float(book.cash - (exposures - book.exposures) @ ~book.is_future)
+    return replace(book, quantities=quantities, exposures=exposures, cash=cash)

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
-from cvarport.allocation.cvar_budget import cvar_used
 from cvarport.allocation.measure import Portfolio
 from cvarport.allocation.portfolios import objective_named, one_portfolio
 from cvarport.allocation.reach import within_reach
@@ -18,6 +17,7 @@ from cvarport.studies.backtest.refit import DaysAhead, Refit, Task, scale_ahead
 from cvarport.studies.backtest.strategies import (
     EQUAL_WEIGHT,
     Decision,
+    Hedging,
     InvestedRange,
     ReviewRules,
     Strategy,
@@ -70,9 +70,9 @@ def decide(task: Task, fitted: Refit | CvarportError, books: Books) -> Decided:
             except MODEL_FAILURES as error:
                 decisions[strategy] = error
     if settings.max_cvar:
-        rules = _review_rules(fitted.mandate, settings)
+        rules, hedging = _review_rules(fitted.mandate, settings), _hedging(fitted)
         decisions = {
-            key: one._replace(review_rules=rules) if isinstance(one, Decision) else one
+            key: one._replace(review_rules=rules, hedging=hedging) if isinstance(one, Decision) else one
             for key, one in decisions.items()
         }
     decisions |= fitted.baselines
@@ -80,7 +80,7 @@ def decide(task: Task, fitted: Refit | CvarportError, books: Books) -> Decided:
     scored = (settings.portfolio, EQUAL_WEIGHT.portfolio)
     mandate, days = fitted.mandate, len(task.ahead.dates)
     assert mandate.fund.forecast
-    returns = mandate.fund.forecast.margins.returns
+    returns = mandate.fund.forecast.margins.by_date
     return Decided(
         decisions,
         fitted.ahead,
@@ -120,13 +120,20 @@ def _review_rules(mandate: Mandate, settings: BacktestSettings) -> ReviewRules:
     return ReviewRules(most_traded, least_order, pd.Series(mandate.terms.most_buy, mandate.tickers))
 
 
+def _hedging(fitted: Refit) -> Hedging | None:
+    fund = fitted.mandate.fund
+    if not fund.is_hedge.any():
+        return None
+    return Hedging(fund.is_hedge * fitted.prices / (fund.value or 1.0), fitted.aimed.terms.most_gross or np.inf)
+
+
 def _trading_from(weights: "pd.Series[float]", fitted: Refit, task: Task) -> Mandate:
     """A holding that is no longer eligible has to go, so the money in it may be placed freely."""
     mandate, fund = fitted.mandate, fitted.mandate.fund
     assert fund.value
     eligible = weights.reindex(mandate.tickers, fill_value=0.0).to_numpy()
     values = eligible * fund.value
-    book = Book(fund.instruments, values / fitted.prices, fitted.prices, values, fund.value - values.sum())
+    book = Book(fund.instruments, values / fitted.prices, fitted.prices, values, fund.value - fund.invested(values))
     holding = replace(fund, book=book, flow=max(weights.sum() - eligible.sum(), 0.0))
     if fitted.aimed.admitted is not None and not any(limit.is_order_rule for limit in mandate.limits):
         return replace(fitted.aimed, fund=holding)
@@ -148,9 +155,9 @@ def _decision(portfolio: Portfolio, mandate: Mandate, strategy: Strategy, run: M
     slopes = if_doubled - headroom
     scales = 1 - np.maximum(headroom, 0.0) / np.where(slopes == 0, np.nan, slopes)
     least = scales[slopes > 0].max(initial=0.0)
-    most = scales[slopes < 0].min(initial=mandate.budget / weights.sum())
-    at_budget = mandate.terms.most_cvar / cvar_used(run.risk, mandate, weights)
+    most = scales[slopes < 0].min(initial=mandate.budget / portfolio.invested)
+    at_budget = mandate.terms.most_cvar / mandate.cvar_used(weights, run.risk)
     # An objective that chose more cash than the budget needs keeps it.
     if strategy.portfolio in run.objectives and at_budget > 1.001:
         most = 1.0
-    return Decision(portfolio.weights, unmet, InvestedRange(*(weights.sum() * np.array([at_budget, least, most]))))
+    return Decision(portfolio.weights, unmet, InvestedRange(*(portfolio.invested * np.array([at_budget, least, most]))))

@@ -60,4 +60,6 @@ def _weight_held(strategy: Strategy, finding: Finding, walk: Walk, exchange: Exc
     first, day = exchange.dates.searchsorted(step.days[0]), step.days.searchsorted(finding.date)
     weights = period.opening.after(exchange.returns[first : first + day]).weights
     # A review of the cash keeps the stocks in proportion.
-    return float(weights[exchange.tickers.index(finding.ticker)] * period.invested[day] / (weights.sum() or np.inf))
+    return float(
+        weights[exchange.tickers.index(finding.ticker)] * period.invested[day] / (weights @ exchange.funding or np.inf)
+    )

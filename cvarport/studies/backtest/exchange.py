@@ -1,6 +1,5 @@
 """What could be traded, and what it then earned. This is the only part that uses hindsight."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Literal, NamedTuple
@@ -10,6 +9,7 @@ import pandas as pd
 
 from cvarport.books.book import Book
 from cvarport.books.cost import Cost
+from cvarport.mandates.fund import Fund
 from cvarport.market.cleaning.eligibility import FRESH_DAYS
 from cvarport.market.instruments import Instrument
 from cvarport.market.labels import in_order
@@ -17,6 +17,7 @@ from cvarport.market.prices import Prices
 from cvarport.market.returns import DAYS_A_YEAR, Returns
 from cvarport.numerics.arrays import Floats, Mask
 from cvarport.studies.backtest.benchmark import dividend_returns
+from cvarport.studies.backtest.reviews import Plan, Review
 from cvarport.studies.backtest.strategies import Decision
 
 EventKind = Literal["not_started", "refit_failed", "nearest_feasible", "suspended", "delisted"]
@@ -46,9 +47,9 @@ class Period:
     gains : (days, stocks), each position's part of the day's simple return, before costs.
     dividends : (days,), the part of the day's return that is known to be dividends.
     traded : (days,), the buys plus sells of the evening before, as a share of value. The first purchase is not counted.
-    costs : (days,), what those cost, likewise.
+    costs : (days,), what those and the shorts cost, likewise.
     forced : the forced sales, likewise.
-    invested : (days,), the share in stocks as each day opens.
+    invested, hedged : (days,), the share in stocks as each day opens, and the share for which futures are sold.
     latest : the book after its last trades, and how many days had passed by then.
     """
 
@@ -60,6 +61,7 @@ class Period:
     costs: Floats
     forced: float
     invested: Floats
+    hedged: Floats
     latest: tuple[Book, int]
 
 
@@ -75,12 +77,20 @@ class Exchange:
     """The market's record. Its arrays have a row for each of `dates` and a column for each of `tickers`."""
 
     def __init__(
-        self, prices: Prices, realised: Returns, longest_suspension: int | None, cost: Cost, value: float
+        self,
+        prices: Prices,
+        realised: Returns,
+        instruments: tuple[Instrument, ...],
+        longest_suspension: int | None,
+        cost: Cost,
+        value: float,
     ) -> None:
         """A code that is silent for over `longest_suspension` days has ended, whoever trades under it later.
 
         Every order is costed as if the fund were worth `value` that day.
         """
+        self.instruments = instruments
+        self.funding = Fund(instruments).funding
         self.cost = cost
         self.value = value
         self.tickers = realised.tickers
@@ -101,7 +111,7 @@ class Exchange:
         self.suspended = ~is_open & ~self.delisted
 
     def empty_book(self) -> Book:
-        return Book.of_weights(list(map(Instrument, self.tickers)), np.zeros(len(self.tickers)))
+        return Book.of_weights(self.instruments, np.zeros(len(self.tickers)))
 
     def follow(
         self,
@@ -110,11 +120,11 @@ class Exchange:
         day: pd.Timestamp,
         until: pd.Timestamp,
         cost: Cost,
-        invested: Mapping[int, float],
+        plan: Plan,
     ) -> Period:
         """Trade at the close of `day`, and then drift. A stock that the decision does not list has to go.
 
-        `invested` is the share to have in stocks, by the days since then; each entry but the first only moves cash.
+        The `plan` has the reviews, by the days since then.
         """
         row = int(self.dates.searchsorted(day))
         last = int(self.dates.searchsorted(until))
@@ -124,20 +134,21 @@ class Exchange:
         # A stock that has ended is paid out, and not sold on the market.
         cost = replace(cost, steepness=np.where(self.delisted[row], 0.0, cost.steepness))
         if decision.orders is None:
-            first = self._rebalanced(book, np.nan_to_num(wanted), frozen, forced, invested[0], cost)
+            invested = float(np.nan_to_num(wanted) @ self.funding)
+            first = self._rebalanced(book, np.nan_to_num(wanted), frozen, forced, invested, cost)
         else:
             orders = in_order(decision.orders, self.tickers, 0.0)
-            first = self._filled(book, orders, frozen, forced, decision.cash_after, cost)
+            first = self._filled(book, orders, wanted < 0, frozen, forced, decision.cash_after, cost)
         traded, costs = np.zeros((2, last - row))
-        if book.values.any():
+        if book.exposures.any():
             traded[0], costs[0] = first.traded, first.cost
-        forced_sales = float(book.weights[forced].sum())
+        forced_sales = float(np.abs(book.weights[forced]).sum())
         book = first.book
         weights = []
-        for start, stop in pairwise([*invested, len(traded)]):
+        for start, stop in pairwise([0, *plan, len(traded)]):
             if start:
                 stuck = self.suspended[row + start] | self.delisted[row + start]
-                book, traded[start], costs[start] = self._reviewed(book, stuck, invested[start], decision, cost)
+                book, traded[start], costs[start] = self._reviewed(book, stuck, plan[start], decision, cost)
             latest = (book, start)
             returns = self.returns[row + 1 + start : row + 1 + stop]
             weights.append(book.drifting_weights(returns))
@@ -145,7 +156,9 @@ class Exchange:
         daily = np.vstack(weights)
         gains = daily * self.returns[row + 1 : last + 1]
         dividends = np.vecdot(daily, self.dividends[row + 1 : last + 1])
-        return Period(first.book, book, gains, dividends, traded, costs, forced_sales, daily.sum(axis=1), latest)
+        costs += np.maximum(-daily, 0.0) @ self.funding * cost.borrow / DAYS_A_YEAR
+        exposed = daily @ self.funding, daily @ (self.funding - 1)
+        return Period(first.book, book, gains, dividends, traded, costs, forced_sales, *exposed, latest)
 
     def _rebalanced(
         self, book: Book, target: Floats, frozen: Mask, forced: Mask, invested: float, cost: Cost
@@ -155,13 +168,19 @@ class Exchange:
         wanted = np.where(frozen | forced, 0.0, target)
         weights = np.where(forced, 0.0, now)
         if wanted.any():
-            weights = np.where(frozen, now, wanted / wanted.sum() * max(invested - now[frozen].sum(), 0.0))
+            # Longs take up what could not be traded. With no shorts, that scales them all.
+            longs = np.maximum(wanted, 0.0) * self.funding
+            left = max(invested - float((now * frozen + wanted - longs) @ self.funding), 0.0)
+            weights = np.where(frozen, now, wanted - longs + longs * left / (longs.sum() or 1.0))
         return _Traded(_holding(book, weights), float(np.abs(weights - now).sum()), self._charge(weights - now, cost))
 
-    def _reviewed(self, book: Book, stuck: Mask, invested: float, decision: Decision, cost: Cost) -> _Traded:
-        """The stocks scaled towards what is to be `invested`, as far as the rules for orders allow."""
+    def _reviewed(self, book: Book, stuck: Mask, review: Review, decision: Decision, cost: Cost) -> _Traded:
+        """The stocks scaled towards what is to be invested, and any hedge moved, within the rules for orders."""
         now = book.weights
-        orders = self._rebalanced(book, now, stuck, np.zeros_like(stuck), invested, cost).book.weights - now
+        target = now * review.invested / (now @ self.funding or 1.0)
+        if review.hedges is not None:
+            target = np.where(self.funding, target, in_order(review.hedges, self.tickers, 0.0))
+        orders = self._rebalanced(book, target, stuck, np.zeros_like(stuck), review.invested, cost).book.weights - now
         if decision.review_rules:
             most_traded, least_order, most_orders = decision.review_rules
             sizes = np.abs(orders) + NO_ORDER
@@ -169,17 +188,24 @@ class Exchange:
             orders[np.abs(orders) < least_order] = 0.0
         return _Traded(_holding(book, now + orders), float(np.abs(orders).sum()), self._charge(orders, cost))
 
-    def _filled(self, book: Book, orders: Floats, frozen: Mask, forced: Mask, cash_after: float, cost: Cost) -> _Traded:
-        """The sales that can be made, and the purchases scaled down to the money that those leave."""
+    def _filled(
+        self, book: Book, orders: Floats, is_short: Mask, frozen: Mask, forced: Mask, cash_after: float, cost: Cost
+    ) -> _Traded:
+        """The sales and covers that can be made, and the purchases scaled down to the money that those leave."""
         now = book.weights
-        sales = np.where(forced, now, np.where(frozen, 0.0, np.clip(-orders, 0.0, now)))
-        purchases = ordered = np.where(frozen | forced, 0.0, np.maximum(orders, 0.0))
+        orders = np.where(forced, -now, np.where(frozen, 0.0, orders))
+        # Prices have moved since the orders were sized, which must not carry a position past zero.
+        most_bought, most_sold = np.maximum(-now, 0.0), np.maximum(now, 0.0)
+        orders = np.where(is_short, np.minimum(orders, most_bought), np.maximum(orders, -most_sold))
+        ordered = np.where((now >= 0) & (self.funding > 0), np.maximum(orders, 0.0), 0.0)
+        certain, purchases = orders - ordered, ordered
         for _ in range(ROUNDS):
-            money = 1 - now.sum() + sales.sum() - cash_after - self._charge(purchases - sales, cost)
+            money = 1 - (now + certain) @ self.funding - cash_after - self._charge(purchases + certain, cost)
             purchases = ordered * np.clip(money / (ordered.sum() or np.inf), 0.0, 1.0)
-        charge = self._charge(purchases - sales, cost)
-        weights = (now + purchases - sales) / (1 - charge)
-        return _Traded(_holding(book, weights / max(weights.sum(), 1.0)), float(np.sum(purchases + sales)), charge)
+        charge = self._charge(purchases + certain, cost)
+        weights = (now + purchases + certain) / (1 - charge)
+        weights /= max(float(weights @ self.funding), 1.0)
+        return _Traded(_holding(book, weights), float(np.abs(purchases + certain).sum()), charge)
 
     def _charge(self, orders: Floats, cost: Cost) -> float:
         return float(cost.of(np.where(np.abs(orders) > NO_ORDER, orders, 0.0) * self.value).sum() / self.value)
@@ -203,4 +229,4 @@ class Exchange:
 
 
 def _holding(book: Book, weights: Floats) -> Book:
-    return replace(book, values=weights * book.value, cash=(1 - weights.sum()) * book.value)
+    return replace(book, exposures=weights * book.value, cash=float(1 - weights @ ~book.is_future) * book.value)

@@ -93,6 +93,7 @@ class StrategyResult:
     var: Floats
     cvar: Floats
     invested: Floats
+    hedged: Floats
     turnover: float
     forced_turnover: float
     annual_cost: float
@@ -117,7 +118,9 @@ def score_strategy(strategy: Strategy, walk: Walk, settings: BacktestSettings) -
     traded = np.concatenate([leg.period.traded for leg in legs])
     costs = np.concatenate([leg.period.costs for leg in legs])
     var, cvar = np.vstack([leg.forecasts for leg in legs]).T
-    performance = after_costs(walk.days, gains.sum(axis=1) + _interest(invested, settings), costs, settings)
+    hedged = np.concatenate([leg.period.hedged for leg in legs])
+    # A future's price has the interest on its exposure in it, which its seller earns.
+    performance = after_costs(walk.days, gains.sum(axis=1) + _interest(invested - hedged, settings), costs, settings)
     performance = replace(performance, dividends=np.concatenate([leg.period.dividends for leg in legs]))
     losses = -performance.gross
     contributions = -tail_probabilities(losses, settings.confidence) @ gains
@@ -128,6 +131,7 @@ def score_strategy(strategy: Strategy, walk: Walk, settings: BacktestSettings) -
         var,
         cvar,
         invested,
+        hedged,
         turnover=traded.sum() / 2 / years,
         forced_turnover=sum(leg.period.forced for leg in legs) / years,
         annual_cost=costs.sum() / years,

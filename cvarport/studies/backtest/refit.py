@@ -10,9 +10,10 @@ import pandas as pd
 from cvarport.allocation.reach import breaches, within_reach
 from cvarport.books.book import Book
 from cvarport.errors import CvarportError
+from cvarport.mandates.fund import Fund
 from cvarport.mandates.mandate import Mandate, build_mandate
 from cvarport.margins.model import Margins
-from cvarport.market.instruments import Instrument
+from cvarport.market.instruments import Instrument, of_kind
 from cvarport.market.prices import Prices
 from cvarport.market.returns import Returns
 from cvarport.numerics.arrays import Floats
@@ -53,9 +54,10 @@ class Task:
             sorted(past.groups.items()),
             list(books),
             sorted(past.outside),
+            sorted(past.currencies.items()),
         )
         digest = hashlib.sha256(repr((labels, self.settings.deciding_values())).encode())
-        data = (past.close, past.volume, past.traded, self.ahead.log, self.ahead.span)
+        data = (past.close, past.volume, past.traded, past.rates, self.ahead.log, self.ahead.span)
         for table in (*data, self.given.expected_returns, self.given.benchmark, *books.values()):
             digest.update(b"none" if table is None else _table_bytes(table))
         return digest.hexdigest()
@@ -78,9 +80,14 @@ class DaysAhead:
     def tickers(self) -> list[str]:
         return [stock.ticker for stock in self.stocks]
 
+    def unit_of(self, weights: Floats) -> float:
+        """What is invested; or if shorts pay for most of the longs, the whole value."""
+        invested = float(weights @ ~of_kind(self.stocks, "future"))
+        return invested if invested > np.maximum(weights, 0.0).sum() / 2 else 1.0
+
     def deviations(self, weights: Floats) -> Floats:
-        """The portfolio's standard deviation each day, as its weights drift, for each dollar in stocks."""
-        invested = Book.of_weights(self.stocks, weights / weights.sum())
+        """The portfolio's standard deviation each day, as its weights drift, for each `unit_of` them."""
+        invested = Book.of_weights(self.stocks, weights / self.unit_of(weights))
         return self.outlook.deviations(invested.drifting_weights(self.returns))
 
 
@@ -117,7 +124,7 @@ def refit(task: Task) -> Refit | CvarportError:
         _ = mandate.terms  # a limit that lacks its figures fails the whole refit
     except CvarportError as error:
         return error
-    margins = forecast.margins
+    margins, fund = forecast.margins, mandate.fund
     one_day = forecast.next_day.yardstick_of(margins.tickers)
     later = margins.advance(task.ahead)
     aimed = _aimed(mandate.keeping(lambda limit: not limit.is_order_rule), settings)
@@ -128,7 +135,7 @@ def refit(task: Task) -> Refit | CvarportError:
         runs[str(model)] = replace(
             run if settings.counts_trades else with_portfolios(run, aimed, settings), dependence=None
         )
-        forecasts = _equal_weight_forecasts(fitted, margins, later, task)
+        forecasts = _equal_weight_forecasts(fitted, fund, margins, later, task)
         if forecasts is not None:
             own_forecasts[str(model)] = forecasts
     steady = later.with_default_filter()
@@ -136,13 +143,20 @@ def refit(task: Task) -> Refit | CvarportError:
         mandate,
         aimed,
         runs,
-        baseline_decisions(margins.returns, settings),
-        margins.returns.price.ffill().iloc[-1].to_numpy(),
+        baseline_decisions(margins.returns, fund.is_stock, settings),
+        _last_prices(fund, settings),
         one_day,
         PortfolioScale(steady, one_day.covariance),
-        _days_ahead(steady, one_day.correlation, len(task.ahead.dates)),
+        _days_ahead(steady, fund, one_day.correlation, len(task.ahead.dates)),
         own_forecasts,
     )
+
+
+def _last_prices(fund: Fund, settings: BacktestSettings) -> Floats:
+    """A fund of no given size is taken to be large enough that a whole contract is no obstacle."""
+    assert fund.forecast
+    prices = fund.forecast.last_prices[fund.forecast.places(fund.tickers)]
+    return prices if settings.portfolio_value else np.where(fund.is_stock, prices, 1.0)
 
 
 def _aimed(mandate: Mandate, settings: BacktestSettings) -> Mandate:
@@ -160,22 +174,22 @@ def scale_ahead(scale: PortfolioScale, weights: Floats, days: int) -> Floats:
     return np.asarray(path / path[0])
 
 
-def _days_ahead(later: Margins, correlation: Floats, days: int) -> DaysAhead:
-    returns = np.expm1(np.nan_to_num(later.returns.log.to_numpy()[-days:]))
-    return DaysAhead(
-        tuple(map(Instrument, later.tickers)), Outlook(correlation, later.volatility_path[-days - 1 : -1]), returns
-    )
+def _days_ahead(later: Margins, fund: Fund, correlation: Floats, days: int) -> DaysAhead:
+    returns = np.expm1(np.nan_to_num(later.by_date.log.to_numpy()[-days:]))
+    return DaysAhead(fund.instruments, Outlook(correlation, later.volatility_path[-days - 1 : -1]), returns)
 
 
-def _equal_weight_forecasts(fitted: ModelRun, margins: Margins, later: Margins, task: Task) -> Floats | None:
+def _equal_weight_forecasts(
+    fitted: ModelRun, fund: Fund, margins: Margins, later: Margins, task: Task
+) -> Floats | None:
     if not (fitted.risk and fitted.dependence):
         return None
     risk = fitted.risk
     if task.settings.horizon > 1:
         risk = build_risk(margins, fitted.dependence, task.settings.for_one_day(), task.settings.seed)
-    equal = np.full(len(risk.tickers), 1 / len(risk.tickers))
+    equal = fund.is_stock / np.count_nonzero(fund.is_stock)
     days = len(task.ahead.dates)
-    deviations = _days_ahead(later, fitted.dependence.correlation.to_numpy(), days).deviations(equal)
+    deviations = _days_ahead(later, fund, fitted.dependence.correlation.to_numpy(), days).deviations(equal)
     if isinstance(risk, ClosedFormRisk) and task.settings.risk != "gaussian":
         deviations = deviations * scale_ahead(PortfolioScale(later, risk.covariance), equal, days)
     return np.outer(deviations / deviations[0], [risk.value_at_risk(equal), risk.cvar(equal)])

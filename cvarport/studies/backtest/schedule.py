@@ -51,7 +51,7 @@ def plan_tasks(
         start = dates[0 if settings.window == "expanding" else row - first]
         ahead = known.days(row + 1, following + 1)
         period = settings.model_copy(update={"start": start.date(), "end": dates[row].date()})
-        past = prices.between(start - LEAD_IN, dates[row])
+        past = prices.between(start - LEAD_IN, dates[row]).as_at_first_close()
         tasks[dates[row]] = Task(past, ahead, period, portfolios, given)
     return tasks
 

@@ -67,7 +67,7 @@ def score(walk: Walk, exchange: Exchange, benchmark: Benchmark | None, settings:
         differences=statistics.cvar_differences(losses, settings.confidence, settings.seed),
         confidence_set=_confidence_set(walk, -performances[EQUAL_WEIGHT].gross, settings),
         forecast_scores={key: _beside_peers(results[key], walk, settings) for key in (lead, EQUAL_WEIGHT)},
-        fixed_cash=with_fixed_cash(results[lead], settings) if settings.max_cvar else None,
+        fixed_cash=with_fixed_cash(results[lead], settings) if settings.max_cvar and not settings.hedge else None,
         events=_events(walk, exchange),
     )
 
@@ -95,7 +95,7 @@ def _beside_peers(result: StrategyResult, walk: Walk, settings: BacktestSettings
 def _events(walk: Walk, exchange: Exchange) -> list[Event]:
     of_refits = [leg.event for step in walk.steps for leg in step.legs.values() if leg.event]
     held = np.array(
-        [np.any([step.legs[key].period.opening.values > 0 for key in walk.solved], axis=0) for step in walk.steps]
+        [np.any([step.legs[key].period.opening.exposures != 0 for key in walk.solved], axis=0) for step in walk.steps]
     )
     return [*walk.skipped, *of_refits, *exchange.events(walk.decisions, held)]
 

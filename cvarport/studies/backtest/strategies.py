@@ -1,5 +1,6 @@
 """What a backtest follows: each model's optimised portfolios, and baselines that obey no limits."""
 
+from itertools import compress
 from typing import NamedTuple
 
 import pandas as pd
@@ -11,6 +12,7 @@ from cvarport.errors import CvarportError
 from cvarport.mandates.fund import Fund
 from cvarport.mandates.mandate import Mandate
 from cvarport.market.returns import Returns
+from cvarport.numerics.arrays import Floats, Mask
 from cvarport.risk.scenario import ScenarioRisk
 from cvarport.studies.model_run import MODEL_FAILURES
 from cvarport.studies.settings import BASELINE, BacktestSettings
@@ -34,6 +36,13 @@ class InvestedRange(NamedTuple):
     at_budget: float
     least: float
     most: float
+
+
+class Hedging(NamedTuple):
+    """How a review may hedge, in weights: the size of a contract, which is zero for a stock; and the most gross."""
+
+    contract: Floats
+    most_gross: float
 
 
 class ReviewRules(NamedTuple):
@@ -60,6 +69,7 @@ class Decision(NamedTuple):
     orders: "pd.Series[float] | None" = None
     cash_after: float = 0.0
     review_rules: ReviewRules | None = None
+    hedging: Hedging | None = None
 
 
 def strategies(settings: BacktestSettings, portfolios: list[str]) -> list[Strategy]:
@@ -67,19 +77,26 @@ def strategies(settings: BacktestSettings, portfolios: list[str]) -> list[Strate
     return [*optimised, *BASELINES]
 
 
-def baseline_decisions(returns: Returns, settings: BacktestSettings) -> dict[Strategy, Decision | CvarportError]:
-    """The historical one uses only days on which every stock was listed."""
+def baseline_decisions(
+    fitted: Returns, is_stock: Mask, settings: BacktestSettings
+) -> dict[Strategy, Decision | CvarportError]:
+    """The historical one uses only days on which every stock was listed. None holds a hedge."""
+
+    def holding(weights: "pd.Series[float]") -> Decision:
+        return Decision(weights.reindex(fitted.tickers, fill_value=0.0))
+
+    returns = fitted.select(list(compress(fitted.tickers, is_stock)))
     inverse = 1 / returns.daily.std()
     history = ScenarioRisk(returns.tickers, settings.confidence, returns.simple.iloc[1:].dropna().to_numpy())
     historical: Decision | CvarportError
     try:
-        historical = Decision(
+        historical = holding(
             min_cvar(history, Mandate(Fund.of_tickers(returns.tickers)), Search(settings.seed)).weights
         )
     except MODEL_FAILURES as error:
         historical = error
     return {
-        EQUAL_WEIGHT: Decision(pd.Series(1 / len(inverse), returns.tickers)),
-        INVERSE_VOLATILITY: Decision(inverse / inverse.sum()),
+        EQUAL_WEIGHT: holding(pd.Series(1 / len(inverse), returns.tickers)),
+        INVERSE_VOLATILITY: holding(inverse / inverse.sum()),
         HISTORICAL: historical,
     }

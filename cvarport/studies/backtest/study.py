@@ -13,6 +13,7 @@ from cvarport.mandates.mandate import cost_of
 from cvarport.market.cleaning.clean import returns_as_known, returns_in_hindsight
 from cvarport.market.cleaning.eligibility import TOP_NEEDS_VOLUMES
 from cvarport.market.findings import Finding
+from cvarport.market.instruments import Instrument
 from cvarport.market.labels import ByTicker
 from cvarport.market.prices import Prices
 from cvarport.studies.backtest.benchmark import index_benchmark, members_benchmark
@@ -89,12 +90,17 @@ def backtest(
     ------
     DataError, InfeasibleError, NumericalError
     """
-    prices = as_prices(prices, volumes, groups)
     weights, named = split_benchmark(benchmark)
     options = BacktestSettings(**settings, benchmark=named)
+    prices = as_prices(prices, volumes, groups, options.series)
     given = read_inputs(options, None, weights, expected_returns).named_as_in(prices)
     prices = with_series_marked(prices, given, options)
-    stocks = prices.without(options.series)
+    futures = given.contracts(options, prices.close)
+    for code, contract in futures.items():
+        if code != contract.underlying:
+            raise DataError(f"A backtest outlasts any contract, so name its series: --hedge {contract.underlying}.")
+    stocks = prices.without([*options.series, *futures])
+    traded = prices.without([name for name in options.series if name not in futures])
     if options.max_adv and not (options.portfolio_value and prices.volume is not None):
         raise DataError("--max-adv needs volumes and --portfolio-value.")
     if options.max_order_adv and not (options.portfolio_value and prices.volume is not None):
@@ -105,16 +111,17 @@ def backtest(
         raise DataError(TOP_NEEDS_VOLUMES)
     portfolios = portfolio_names(given, options)
     with one_thread():
-        realised = returns_in_hindsight(stocks, options)
+        realised = returns_in_hindsight(traded, options)
         reference = None
         if options.index:
             reference = index_benchmark(options.index, prices, stocks, realised)
         elif given.benchmark is not None:
             reference = members_benchmark(given.benchmark, realised)
-        known = returns_as_known(stocks, options)
+        known = returns_as_known(traded, options)
         tasks = plan_tasks(prices, known, options, portfolios, given)
         longest = None if options.trust_moves else LONGEST_SUSPENSION
-        exchange = Exchange(stocks, realised, longest, cost_of(options, Fund(())), value)
+        instruments = tuple(Instrument(one, "future" if one in futures else "stock") for one in realised.tickers)
+        exchange = Exchange(traded, realised, instruments, longest, cost_of(options, Fund(instruments)), value)
         walk = walk_forward(tasks, exchange, options, {} if checkpoints is None else checkpoints)
         logging.getLogger("cvarport").info("Scoring the results")
         scores = score(walk, exchange, reference, options)

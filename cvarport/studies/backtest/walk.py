@@ -13,6 +13,7 @@ from cvarport.progress import progress_bar
 from cvarport.studies.backtest.decisions import Books, Decided
 from cvarport.studies.backtest.exchange import Event, Exchange, Period
 from cvarport.studies.backtest.refit import Task
+from cvarport.studies.backtest.reviews import Plan, cash_plan, hedge_plan
 from cvarport.studies.backtest.schedule import Checkpoints, Decider
 from cvarport.studies.backtest.strategies import BASELINES, EQUAL_WEIGHT, Decision, Strategy
 from cvarport.studies.settings import ALL_MODELS, BacktestSettings
@@ -103,7 +104,7 @@ def _weights_as_known(last: Step) -> Books:
     """Each book at the prices known on the decision date, before later days have shown any to be bad ticks."""
     latest = {strategy: leg.period.latest for strategy, leg in last.legs.items() if leg.solved}
     weights = {key: book.after(last.known_returns[days:]).labelled_weights for key, (book, days) in latest.items()}
-    return {strategy: figures[figures > 0] for strategy, figures in weights.items()}
+    return {strategy: figures[figures != 0] for strategy, figures in weights.items()}
 
 
 def _step(
@@ -136,33 +137,25 @@ def _step(
             if decision.unmet:
                 event = Event(date, "nearest_feasible", None, *strategy, decision.unmet)
         book = before.period.closing if before else exchange.empty_book()
-        forecasts = _forecasts(result, strategy, target, blank)
-        plan = _cash_plan(decision, target, forecasts, task.settings)
         placed = decision if isinstance(decision, Decision) else Decision(target)
+        plan, forecasts = _planned(result, strategy, placed, blank, task.settings.review)
         period = exchange.follow(book, placed, date, until, cost, plan)
+        if placed.invested and not placed.hedging:
+            forecasts = forecasts * period.invested[:, None] / target.sum()
         legs[strategy] = Leg(
             target,
             period,
-            forecasts * (period.invested[:, None] if task.settings.max_cvar else plan[0]),
+            forecasts,
             result.past_returns.get(strategy),
             was_solved or isinstance(decision, Decision),
             event,
         )
     own_forecasts = {model: result.own_forecasts.get(model, blank) for model in task.settings.model_names}
     known_returns = np.expm1(np.nan_to_num(task.ahead.log.to_numpy()))
+    # The next decision comes before the later markets have closed.
+    hours = np.array([task.ahead.closing_hours.get(ticker, 0.0) for ticker in task.ahead.tickers])
+    known_returns[-1, hours > hours.min()] = 0.0
     return Step(date, task.ahead.dates, legs, own_forecasts, known_returns, steepness)
-
-
-def _cash_plan(
-    decision: Decision | CvarportError, target: "pd.Series[float]", forecasts: Floats, settings: BacktestSettings
-) -> dict[int, float]:
-    """The share to have in stocks at the decision and at each review, from the forecast of that evening."""
-    plan = {0: min(float(target.sum()), 1.0)}
-    if isinstance(decision, Decision) and decision.invested:
-        at_budget, least, most = decision.invested
-        for day in range(settings.review, len(forecasts), settings.review):
-            plan[day] = float(np.clip(at_budget * forecasts[0, 1] / forecasts[day, 1], least, most))
-    return plan
 
 
 def _fallback(strategy: Strategy, result: Decided, last: Step | None, books: Books) -> "pd.Series[float]":
@@ -173,12 +166,18 @@ def _fallback(strategy: Strategy, result: Decided, last: Step | None, books: Boo
     return equal.weights if isinstance(equal, Decision) else _fallback(EQUAL_WEIGHT, result, last, books)
 
 
-def _forecasts(result: Decided, strategy: Strategy, weights: "pd.Series[float]", blank: Floats) -> Floats:
-    """A holding that the yardstick does not cover, such as a suspended one, is taken to be as risky as the rest."""
-    if result.ahead is None:
-        return blank
-    covered = in_order(weights, result.ahead.tickers, 0.0)
-    if not covered.any():
-        return blank
-    tail = result.tails.get(strategy, result.tails[EQUAL_WEIGHT])
-    return result.ahead.deviations(covered)[:, None] * tail
+def _planned(result: Decided, strategy: Strategy, decision: Decision, blank: Floats, every: int) -> tuple[Plan, Floats]:
+    """Its reviews, and each day's VaR and CVaR.
+
+    A holding that the yardstick does not cover, such as a suspended one, is taken to be as risky as the rest.
+    """
+    ahead, weights = result.ahead, decision.weights
+    covered = np.zeros(0) if ahead is None else in_order(weights, ahead.tickers, 0.0)
+    if ahead is None or not covered.any():
+        return {}, blank
+    tails = result.tails.get(strategy, result.tails[EQUAL_WEIGHT])
+    if decision.invested and decision.hedging:
+        return hedge_plan(decision, ahead, tails, every)
+    size = ahead.unit_of(covered) * weights.abs().sum() / np.abs(covered).sum()
+    forecasts = size * ahead.deviations(covered)[:, None] * tails
+    return cash_plan(decision.invested, forecasts, every) if decision.invested else {}, forecasts

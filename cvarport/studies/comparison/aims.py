@@ -62,7 +62,7 @@ def stated_mandate(fund: Fund, settings: CompareSettings) -> Mandate:
 def curing(aimed: Mandate, stated: Mandate, least_orders: Floats) -> Mandate:
     """The user's own limits, with the cure as the weights that they admit."""
     weights = cure(replace(aimed, budget=stated.budget), least_orders / (aimed.fund.value or 1.0))
-    return replace(aimed.as_set(), admitted=weights, budget=max(stated.budget, float(weights.sum())))
+    return replace(aimed.as_set(), admitted=weights, budget=max(stated.budget, aimed.fund.invested(weights)))
 
 
 def with_cure(run: ModelRun, mandate: Mandate) -> ModelRun:

@@ -39,10 +39,11 @@ def order_reasons(
     trade: Trade, forecast: Forecast, breaches: Sequence[Level], target: Sequence[Level], earlier: Earlier | None
 ) -> dict[str, Reason]:
     """`breaches` are the book's, and `target` the levels of what it is traded to."""
-    tradable = np.array([one.is_tradable for one in trade.before.instruments])
+    tradable = np.array([one.is_tradable and one.kind == "stock" for one in trade.before.instruments])
     stocks = trade.before.among(tradable)
     now = trade.before.weights[tradable]
-    if not now.any():
+    # Each reason compares a stock with the book's average, which a book with shorts does not have.
+    if not now.any() or (now < 0).any() or (trade.after.exposures < 0).any():
         return {}
     moves = trade.after.weights[tradable] - now
     risk = forecast.yardstick_of(stocks.tickers)

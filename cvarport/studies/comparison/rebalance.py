@@ -100,7 +100,7 @@ def planner_for(
 
 def _parts_of(planner: OrderPlanner, target: Portfolio, whole: Trade) -> list[Part]:
     book, fund = planner.book, planner.mandate.fund
-    if not book.values[fund.is_tradable].any():
+    if not book.exposures[fund.is_tradable].any():
         return []
 
     def part(share: float, trade: Trade, planned: Portfolio) -> Part:

@@ -57,15 +57,16 @@ def repair_effects(
     effects = []
     for finding in margins.returns.findings:
         ticker = finding.ticker
-        if not (finding.otherwise and ticker in margins.fits):
+        if not (finding.otherwise and ticker in margins.fits and ticker in weights):
             continue
         factor = _volatility_factor(finding, margins)
         weight = otherwise = weights[ticker]
-        matters = max(weight, 3 / mandate.most_holdings) * min(1.0, 2 * abs(np.log(factor))) > WORTH_SOLVING
+        matters = max(abs(weight), 3 / mandate.most_holdings) * min(1.0, 2 * abs(np.log(factor))) > WORTH_SOLVING
         if matters:
             otherwise = np.nan
             with suppress(*MODEL_FAILURES):
-                otherwise = max(0.0, weight + weights_with(ticker, factor)[ticker] - weights_with("", 1.0)[ticker])
+                otherwise = weight + weights_with(ticker, factor)[ticker] - weights_with("", 1.0)[ticker]
+                otherwise = otherwise if mandate.may_short else max(otherwise, 0.0)
         if matters or finding.code == "lone_fall":
             volatility = margins.volatility[ticker]
             effects.append(RepairEffect(finding, volatility, volatility * factor, weight, otherwise))
@@ -84,6 +85,8 @@ def _volatility_factor(finding: Finding, margins: Margins) -> float:
     returns = margins.returns
     log = returns.log[finding.ticker].to_numpy(copy=True)
     days = returns.dates.get_indexer(pd.DatetimeIndex([date for date, _ in finding.otherwise]))
+    if margins.clock and margins.clock.a_day_behind[margins.tickers.index(finding.ticker)]:
+        days = np.where((days > 0) & (days + 1 < log.size), days + 1, -1)
     log[days[days > 0]] = np.array([value for _, value in finding.otherwise])[days > 0]
     daily = log / np.sqrt(np.nan_to_num(returns.span[finding.ticker].to_numpy(), nan=1.0))
     now = margins.volatility[finding.ticker] / margins.volatility_scale[-1]

@@ -175,7 +175,7 @@ def compare(
     """
     weights, named = split_benchmark(benchmark)
     options = CompareSettings(**settings, benchmark=named)
-    prices = as_prices(prices, volumes, groups)
+    prices = as_prices(prices, volumes, groups, options.series)
     given = read_inputs(options, holdings, weights, expected_returns).named_as_in(prices)
     with one_thread():
         return _compare(with_series_marked(prices, given, options), given, options)
@@ -221,7 +221,7 @@ def _compare(prices: Prices, given: Inputs, settings: CompareSettings) -> Compar
     if settings.frontier:
         log.info("Tracing the frontier")
         frontier = trace_frontier(lead.risk, partial(stated_mandate, fund), settings)
-    first = books[NOW] if fund.book and fund.book.values.any() else books[TARGET]
+    first = books[NOW] if fund.book and fund.book.exposures.any() else books[TARGET]
     changes = changes_of(first, given, assessor)
     if fund.book:
         books[NOW] = with_stories(books[NOW], mandate_as_set(fund, settings), changes, forecast.date)

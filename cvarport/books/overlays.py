@@ -1,0 +1,91 @@
+"""The lines of a statement that are positions without being stocks: futures, and foreign cash."""
+
+import math
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import pandas as pd
+
+from cvarport.market.futures import Contract, spi_contract
+from cvarport.market.instruments import cash_ticker
+from cvarport.market.statement import OtherLine, Statement
+from cvarport.market.tickers import name_some
+
+# Funds keep small balances in many currencies. Up to this share of the book, those that have no rate are cash.
+SMALL_FOREIGN_CASH = 0.05
+
+
+class Position(NamedTuple):
+    """What is not known is NaN."""
+
+    quantity: float
+    exposure: float
+
+
+class Overlays(NamedTuple):
+    """`cash` is what the lines add to the book's own, and `rest` are the lines that are still not positions."""
+
+    positions: dict[str, Position]
+    cash: float
+    rest: list[OtherLine]
+    notes: list[str]
+
+
+def contracts_in(statement: Statement, stated: Mapping[str, Contract], priced: Container[str]) -> dict[str, Contract]:
+    """The statement's futures, by code, whether or not their series have prices. The user's word comes first."""
+    lines = [OtherLine(ticker, "derivative", math.nan, ticker=ticker) for ticker in statement.positions.index]
+    found = {}
+    for line in [*lines, *(line for line in statement.others if line.kind == "derivative")]:
+        saved = Contract(line.underlying, line.multiplier) if line.underlying else None
+        contract = stated.get(line.code) or saved or spi_contract(line.ticker, line.name, priced)
+        is_sized = line in lines or not (math.isnan(line.quantity) and math.isnan(line.exposure))
+        if contract and is_sized:
+            found[line.code] = contract
+    return found
+
+
+def with_futures_as_lines(statement: Statement, codes: Container[str]) -> Statement:
+    """A future that only ``--futures`` makes known was read as a stock."""
+    held = statement.positions
+    lines = [
+        OtherLine(str(code), "derivative", 0.0, "", row["shares"], 0.0, _notional(row, statement), str(code))
+        for code, row in held.iterrows()
+        if code in codes
+    ]
+    return replace(statement, positions=held.drop([line.ticker for line in lines]), others=(*statement.others, *lines))
+
+
+def _notional(row: "pd.Series[float]", statement: Statement) -> float:
+    return float(row["weight"] if statement.is_weights else row["value"])
+
+
+def cash_currencies(statement: Statement) -> list[str]:
+    """Those that it may have cash in."""
+    foreign = [line.currency for line in statement.others if line.kind == "foreign_cash" and line.currency]
+    return list(dict.fromkeys([*foreign, *([statement.currency] if statement.currency and statement.cash else [])]))
+
+
+def overlays(lines: Sequence[OtherLine], prices: Mapping[str, float], assets: float) -> Overlays:
+    """`prices` are of a contract, or of a unit of a currency. `assets` is about the size of the book."""
+    positions: dict[str, Position] = {}
+    rest, notes, cash = [], [], 0.0
+    for line in lines:
+        ticker = {"derivative": line.code, "foreign_cash": cash_ticker(line.currency)}.get(line.kind, "")
+        amount = line.exposure if line.kind == "derivative" else line.value
+        quantity = amount / prices.get(ticker, math.nan) if math.isnan(line.quantity) else line.quantity
+        if ticker not in prices or math.isnan(quantity):
+            rest.append(line)
+            continue
+        quantity += positions.get(ticker, Position(0.0, 0.0)).quantity
+        positions[ticker] = Position(quantity, quantity * prices[ticker])
+        if line.kind == "derivative" and abs(line.value) > 0:
+            notes.append(f"A future has no value, so the {line.value:,.2f} stated for {line.name} is counted as cash.")
+            cash += line.value
+    balances = [line for line in rest if line.kind == "foreign_cash"]
+    if balances and sum(abs(line.value) for line in balances) <= SMALL_FOREIGN_CASH * assets:
+        currencies = name_some(dict.fromkeys(line.currency for line in balances))
+        notes.append(f"Small balances in {currencies} are counted as cash, as the prices have no rate for them.")
+        cash += math.fsum(line.value for line in balances)
+        rest = [line for line in rest if line.kind != "foreign_cash"]
+    return Overlays({ticker: one for ticker, one in positions.items() if one.quantity}, cash, rest, notes)

@@ -1,0 +1,107 @@
+"""Returns on one clock, for stocks whose markets close at different hours (after Burns, Engle and Mezrich 1998).
+
+New York's close of Monday reaches Sydney on Tuesday, so by date their returns hardly seem linked. Here each foreign
+stock is priced as at Sydney's close: its last close, plus the move that the markets open since then foretell for it.
+A day's return is the change in that price. Over any run of days it sums to about the true return, and the stocks of
+the clock's own market are left as they are.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from numpy.lib.stride_tricks import sliding_window_view
+
+from cvarport.market.returns import Returns
+from cvarport.numerics.arrays import Floats, Mask
+
+# Markets that close within this many hours of each other are taken to close together.
+SAME_HOURS = 3.5
+# In UTC. A study with a market that closes before this keeps Sydney's clock, and any other that of its last market.
+ASIA_CLOSED = 10
+# A stock's peers are weighted by this power of their correlation with it, so that the closest few count.
+CLOSENESS = 6
+LINK_DAYS = 3
+LAGS = 2
+# In deviations. No one day may rule a regression.
+LARGEST_MOVE = 4.0
+FEWEST_DAYS = 60
+
+
+@dataclass(frozen=True, eq=False)
+class Clock:
+    """`foretold` is (lags, stocks, stocks): the part of each column's next return that each row's return foretells.
+
+    The stocks that are `a_day_behind` close after the clock, which therefore has their close of the day before.
+    """
+
+    a_day_behind: Mask
+    foretold: Floats
+
+    @classmethod
+    def fit(cls, returns: Returns) -> "Clock | None":
+        """None if all the stocks close at about one hour."""
+        hours = np.array([returns.closing_hours.get(ticker, 0.0) for ticker in returns.tickers])
+        clock = hours.min() if hours.min() < ASIA_CLOSED else hours.max()
+        # How old each stock's last close is when the clock strikes.
+        ages = np.where(np.abs(hours - clock) < SAME_HOURS, 0.0, (clock - hours) % 24)
+        if not ages.any():
+            return None
+        a_day_behind = (ages > 0) & (hours > clock)
+        log, span = _as_known(returns, a_day_behind)
+        known = np.where(span == 1, log, np.nan)
+        deviations = np.nanstd(known, axis=0)
+        standard = np.clip(known / deviations, -LARGEST_MOVE, LARGEST_MOVE)
+        filled = np.nan_to_num(standard)
+        links = np.corrcoef(sliding_window_view(filled, LINK_DAYS, axis=0).sum(axis=-1), rowvar=False)
+        foretold = np.zeros((LAGS, hours.size, hours.size))
+        for stock in np.flatnonzero(ages).tolist():
+            portfolios = _peers(stock, ages, links[stock])
+            slopes = _slopes(filled @ portfolios.T, standard[:, stock])
+            foretold[:, :, stock] = slopes @ portfolios * deviations[stock] / deviations
+        return cls(a_day_behind, foretold)
+
+    def synchronised(self, returns: Returns) -> Returns:
+        log, span = _as_known(returns, self.a_day_behind)
+        filled = np.nan_to_num(log)
+        coming = np.sum([_lagged(filled, lag) @ self.foretold[lag] for lag in range(LAGS)], axis=0)
+        at_last_trade = pd.DataFrame(np.where(np.isnan(log), np.nan, coming)).ffill().shift().fillna(0.0).to_numpy()
+        labels = returns.log.index, returns.log.columns
+        return replace(
+            returns,
+            log=pd.DataFrame(log + coming - at_last_trade, *labels),
+            span=pd.DataFrame(span, *labels),
+            closing_hours={},
+        )
+
+
+def _as_known(returns: Returns, a_day_behind: Mask) -> tuple[Floats, Floats]:
+    """Each day's log returns and their spans, between the last closes that the clock had seen."""
+    log, span = returns.log.to_numpy(), returns.span.to_numpy()
+    # A move abroad on a holiday at home is seen a day before the rest of the return that it is part of.
+    early = np.nan_to_num(returns.on_holidays.reindex(index=returns.dates, columns=returns.tickers).to_numpy(float))
+    delayed = _lagged(log - early, 1, np.nan)
+    is_alone = np.isnan(delayed) & (early != 0)
+    delayed = np.where(is_alone, 0.0, delayed) + early
+    delayed_span = np.where(is_alone, 1.0, _lagged(span, 1, np.nan))
+    return np.where(a_day_behind, delayed, log), np.where(a_day_behind, delayed_span, span)
+
+
+def _lagged(table: Floats, days: int, fill: float = 0.0) -> Floats:
+    return np.pad(table, ((days, 0), (0, 0)), constant_values=fill)[: len(table)]
+
+
+def _peers(stock: int, ages: Floats, links: Floats) -> Floats:
+    """A portfolio for each market that has closed since the stock's did, and last the stock itself, as rows."""
+    markets = np.where(ages < ages[stock] - SAME_HOURS, np.round(ages / SAME_HOURS), np.nan)
+    closeness = np.maximum(np.nan_to_num(links), 0.01) ** CLOSENESS
+    rows = [closeness * (markets == market) for market in np.unique(markets[~np.isnan(markets)])]
+    return np.array([*(row / row.sum() for row in rows), np.arange(ages.size) == stock])
+
+
+def _slopes(portfolios: Floats, own: Floats) -> Floats:
+    """Of the stock's next return on the portfolios' last few, (lags, portfolios)."""
+    terms = np.hstack([_lagged(portfolios, lag + 1) for lag in range(LAGS)])
+    seen = ~np.isnan(own)
+    slopes = np.linalg.lstsq(terms[seen], own[seen])[0] * (np.count_nonzero(seen) >= FEWEST_DAYS)
+    return np.asarray(slopes.reshape(LAGS, -1))

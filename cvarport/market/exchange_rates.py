@@ -1,0 +1,77 @@
+"""Exchange rates: which columns of prices are rates, and what any currency is worth in another on each day."""
+
+import re
+from collections.abc import Iterable
+from functools import reduce
+
+import numpy as np
+import pandas as pd
+
+from cvarport.market.currencies import CURRENCIES, HOME
+
+_PAIR = re.compile(r"([A-Z]{3})[ /._-]?([A-Z]{3})(?:=X?| CURNCY)?")
+_PER = re.compile(r"([A-Z]{3}) PER ([A-Z]{3})")
+# Yahoo's CAD=X is for one US dollar. The Reserve Bank's FXRUSD and A$1=USD are for one Australian.
+_FOR_ONE = {"USD": re.compile(r"([A-Z]{3})=X"), HOME: re.compile(r"(?:FXR|A\$ ?1 ?= ?)([A-Z]{3})")}
+# The market quotes these in US dollars, and all others for one US dollar.
+_QUOTED_IN_DOLLARS = ("AUD", "EUR", "GBP", "NZD")
+LONGEST_SILENCE = pd.Timedelta(days=10)
+# A rate this far from its neighbours', in logs, is a bad tick.
+LARGEST_SPIKE = 0.15
+
+
+def pair_of(ticker: str) -> tuple[str, str] | None:
+    """If it is a rate: the currency of which it prices one unit, and the currency of that price."""
+    pair, per = _PAIR.fullmatch(ticker), _PER.fullmatch(ticker)
+    readings = [(pair[1], pair[2])] if pair else []
+    readings += [(per[2], per[1])] if per else []
+    readings += [(one, found[1]) for one, pattern in _FOR_ONE.items() for found in [pattern.fullmatch(ticker)] if found]
+    return next((both for both in readings if len(CURRENCIES.intersection(both)) == 2), None)
+
+
+def yahoo_rates(currencies: Iterable[str]) -> list[str]:
+    """The symbols that join these currencies, through the US dollar."""
+    wanted = set(currencies)
+    others = sorted(wanted - {"USD"}) if len(wanted) > 1 else []
+    return [f"{one}USD=X" if one in _QUOTED_IN_DOLLARS else f"{one}=X" for one in others]
+
+
+def rates_among(close: pd.DataFrame) -> pd.DataFrame | None:
+    """The columns that are rates, each under a name such as ``AUD/USD``. Of two for one pair, the first fills first."""
+    found: dict[str, pd.Series[float]] = {}
+    for ticker in close.columns:
+        pair = pair_of(ticker)
+        if pair:
+            name, rates = "/".join(pair), close[ticker].where(close[ticker] > 0)
+            found[name] = found.get(name, rates).fillna(rates)
+    return pd.DataFrame(found).dropna(how="all") if found else None
+
+
+def value_in(base: str, currency: str, rates: pd.DataFrame | None) -> "pd.Series[float] | None":
+    """What one unit is worth, on the days that have a rate: either way up, or through a third currency."""
+    if rates is None:
+        return None
+    direct = _quoted(base, currency, rates)
+    if direct is not None:
+        return direct
+    for third in dict.fromkeys(["USD", *"/".join(rates.columns).split("/")]):
+        first, second = _quoted(third, currency, rates), _quoted(base, third, rates)
+        if first is not None and second is not None:
+            days = pd.DatetimeIndex(first.index.union(second.index))
+            return (rates_on(first, days) * rates_on(second, days)).dropna()
+    return None
+
+
+def rates_on(rates: "pd.Series[float]", days: pd.DatetimeIndex) -> "pd.Series[float]":
+    """The last rate up to each day, or NaN if that is too old."""
+    return rates.reindex(days, method="ffill", tolerance=LONGEST_SILENCE)
+
+
+def _quoted(base: str, currency: str, rates: pd.DataFrame) -> "pd.Series[float] | None":
+    powers = {f"{currency}/{base}": 1, f"{base}/{currency}": -1}
+    ways = [rates[name].dropna() ** power for name, power in powers.items() if name in rates and rates[name].count()]
+    if not ways:
+        return None
+    values = reduce(pd.Series.combine_first, ways)
+    neighbours = values.rolling(5, center=True, min_periods=1).median()
+    return values.where(np.abs(np.log(values / neighbours)) < LARGEST_SPIKE).dropna()
