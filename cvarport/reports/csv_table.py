@@ -7,7 +7,6 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
-import orjson
 import pandas as pd
 
 
@@ -32,17 +31,10 @@ def _pieces_of_rows(table: pd.DataFrame) -> Iterable[list[str]]:
     floats = [dtype == np.float64 for dtype in table.dtypes]
     for is_float, places in groupby(range(len(floats)), lambda place: floats[place]):
         part = table.iloc[:, list(places)]
-        # JSON has no infinity.
-        if is_float and not np.isinf(part.to_numpy()).any():
-            yield _number_rows(part)
+        if is_float:  # numbers need no quoting, which would double the time
+            yield [",".join(map(repr, row)).replace("nan", "") for row in part.to_numpy().tolist()]
         else:
             yield _text_rows(zip(*(_cells(column) for _, column in part.items()), strict=True))
-
-
-def _number_rows(part: pd.DataFrame) -> list[str]:
-    """JSON writes a matrix as ``[[1.5,null],[2.0,3.0]]``, so its rows need only be cut apart."""
-    text = orjson.dumps(np.ascontiguousarray(part), option=orjson.OPT_SERIALIZE_NUMPY).decode()
-    return text.removeprefix("[[").removesuffix("]]").replace("null", "").split("],[")
 
 
 def _cells(column: pd.Series) -> list[object]:

@@ -1,6 +1,5 @@
 """Market impact in the orders, the optimiser and the backtest; and how soon a book can be sold."""
 
-import cvxpy
 import numpy as np
 import pandas as pd
 import pytest
@@ -68,6 +67,7 @@ def test_an_orders_impact_is_that_of_one_day_whatever_the_horizon():
     ],
 )
 def test_the_optimum_with_impact_is_that_of_a_convex_solver(options):
+    cvxpy = pytest.importorskip("cvxpy")
     study = cvarport.compare(CLOSE, VOLUME, holdings=HELD, risk="gaussian", **FREE, **options)
     value = HELD @ LAST + options.get("cash", 0)
     now = (HELD * LAST / value).to_numpy()
