@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import socket
@@ -8,10 +9,11 @@ import pandas as pd
 import pytest
 from curl_cffi.requests import Session
 from hypothesis import settings
-from support import OutsideHostError
+from support import ROOT, OutsideHostError
 
 import cvarport
-from cvarport.cli.main import main
+from cvarport.cli.main import OBJECTS_BETWEEN_COLLECTIONS, main
+from cvarport.reports.registry import Command
 from cvarport.studies.workers import one_thread
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -46,10 +48,35 @@ def single_threaded():
         yield
 
 
+@pytest.fixture(autouse=True, scope="session")
+def rare_collections():
+    """As in the command's own process. Freezing objects too would stop graphs/inference.py from doing so."""
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def checkout_in_subprocesses():
+    """An installed copy may be stale, and would compile its own kernels."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTHONPATH", str(ROOT), prepend=os.pathsep)
+        yield
+
+
+def leave_workbook_and_page_blank(patch):
+    load, blank = Command.load, {"sheets": lambda *_: None, "charts": lambda _: {}}
+    patch.setattr(Command, "load", lambda command: load(command)._replace(**blank))
+    patch.setattr("cvarport.reports.output.page_html", lambda *_: "")
+
+
 @pytest.fixture
 def cli(capsys):
-    def run(*arguments):
-        status = main([str(argument) for argument in arguments])
+    """With `tables_only` the workbook and the page are blank, which is quicker."""
+
+    def run(*arguments, tables_only=False):
+        with pytest.MonkeyPatch.context() as patch:
+            if tables_only:
+                leave_workbook_and_page_blank(patch)
+            status = main([str(argument) for argument in arguments])
         out, err = capsys.readouterr()
         return SimpleNamespace(status=status, out=" ".join(out.split()), err=err)
 

@@ -2,7 +2,6 @@
 
 import ast
 import inspect
-import os
 import re
 import runpy
 import shlex
@@ -104,9 +103,8 @@ def test_mypy_sees_the_real_signatures():
     lines = ["import cvarport", "cvarport.compaer(1, 2)", "cvarport.compare(1, 2)"]
     lines.append("figure: float = cvarport.compare(cvarport.load_prices(universe='demo'), seed=1).portfolio.cvar")
     Path("user.py").write_text("\n".join(lines))
-    options = ["--ignore-missing-imports", "--follow-imports=silent", "user.py"]
-    environment = os.environ | {"MYPYPATH": str(ROOT)}
-    done = run_program(sys.executable, "-m", "mypy", *options, env=environment)
+    # In the checkout, mypy's cache of the package serves for this too.
+    done = run_program(sys.executable, "-m", "mypy", Path("user.py").resolve(), cwd=ROOT)
     assert re.search(r'user.py:2: error: Module has no attribute "compaer"', done.stdout)
     assert re.search(r'user.py:3: error: Argument 1 to "compare" has incompatible type', done.stdout)
     assert "user.py:4" not in done.stdout

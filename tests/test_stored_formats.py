@@ -39,7 +39,7 @@ def test_a_recipe_saved_by_the_first_release_repeats_its_tables_and_saves_as_the
             found, expected = (table.loc[is_baseline, ["realised_cvar", "turnover"]] for table in (found, expected))
         pd.testing.assert_frame_equal(found, expected, atol=2e-4, rtol=0.01 if study == "horizon" else 0)
     assert tomllib.loads(Path("out/recipe.toml").read_text(encoding="utf-8"))["format"] == 3
-    assert cli(command, "out/recipe.toml", "--out", "again").status == 0
+    assert cli(command, "out/recipe.toml", "--out", "again", tables_only=True).status == 0
     assert table_bytes("again") == table_bytes("out")
 
 

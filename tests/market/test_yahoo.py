@@ -66,7 +66,7 @@ def test_asx_mining_runs_and_its_recipe_repeats_it_without_yahoo(yahoo, cli):
     assert quality[["ticker", "action"]].to_numpy().tolist() == [["WAF", "excluded"], ["BHP", "adjusted"]]
     assert set(read_table("first", "weights")["ticker"]) == set(tickers[:-1])
     yahoo.requests.clear()
-    assert cli("run", "first/recipe.toml", "--out", "second").status == 0
+    assert cli("run", "first/recipe.toml", "--out", "second", tables_only=True).status == 0
     assert table_bytes("first") == table_bytes("second")
     assert not yahoo.requests
 
@@ -408,7 +408,7 @@ def test_risk_needs_only_holdings_and_fetches_its_driver(yahoo, cli, tmp_path):
     assert read_table("out", "risk")["value"][0] == pytest.approx(CLOSE.iloc[-1, :2] @ [1000, 2000] + 900)
     assert list(read_table("out", "positions")["ticker"]) == ["AAA", "BBB", "GONE"]
     assert list(read_table("out", "stress_shock")["ticker"]) == ["GC=F"]
-    assert cli("risk", "out/recipe.toml", "--out", "again").status == 0
+    assert cli("risk", "out/recipe.toml", "--out", "again", tables_only=True).status == 0
     assert table_bytes("again") == table_bytes("out")
 
 

@@ -1,5 +1,6 @@
 """`run` and `risk` give one verdict on one book."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -200,7 +201,8 @@ def files():
 def test_a_file_has_one_value(cli, files, lines, value):
     Path("book.csv").write_text(f"ticker,{lines}\n")
     for command in ("risk", "run"):
-        assert cli(command, *files, "--holdings", "book.csv", "--portfolio-value", 1e6, "--out", command).status == 0
+        flags = ("--holdings", "book.csv", "--portfolio-value", 1e6, "--out", command)
+        assert cli(command, *files, *flags, tables_only=True).status == 0
     now, before = (read_table(command, "risk").iloc[0] for command in ("risk", "run"))
     assert now["value"] == pytest.approx(value, abs=1e-6)
     pd.testing.assert_series_equal(now, before)
@@ -215,6 +217,7 @@ def test_a_holding_with_no_price_and_no_value_is_unmeasured_in_both(study):
 
 
 def test_cash_is_spent_once(cli, files):
+    cli = partial(cli, tables_only=True)
     assert cli("run", *files, "--cash", 100_000, "--out", "first").status == 0
     after = read_table("first", "trade_summary")["value"].iloc[-1]
     for command in ("run", "risk"):

@@ -145,7 +145,7 @@ def test_a_holding_that_is_not_eligible_still_counts_and_cautiously_unless_it_is
     assert (f"{stand_in:.1%} of the value has a cautious stand-in" in result.out) == (fault != "outside")
     true = assess(holdings=(values / LAST[HELD.index]).round())
     assert 0.99 < book["cvar"] / figures(true)["cvar"] < {"new": 1.5, "suspended": 5, "outside": 1.001}[fault]
-    assert cli("risk", "out/recipe.toml", "--out", "again").status == 0
+    assert cli("risk", "out/recipe.toml", "--out", "again", tables_only=True).status == 0
     assert table_bytes("again") == table_bytes("out")
 
 

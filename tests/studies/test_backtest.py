@@ -1,3 +1,4 @@
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,8 @@ from cvarport.market.cache import cache_folder
 from cvarport.studies import preparation
 from cvarport.studies.backtest import schedule
 
-QUICK = {"models": ["c_vine", "sample"], "window": 300, "rebalance": 25, "jobs": 1}
+BOTH = ["c_vine", "sample"]
+QUICK = {"window": 300, "rebalance": 25, "jobs": 1}
 FLAGS = ("--prices", "prices.csv", "--models", "c_vine", "--window", 300, "--rebalance", 25, "--jobs", 1)
 EQUAL = "model == 'baseline' and portfolio == 'equal_weight'"
 
@@ -23,8 +25,8 @@ def market():
     return make_market(451, 4)
 
 
-def run(close, volume=None, **settings):
-    return cvarport.backtest(close, volume, **QUICK | settings).tables
+def run(close, volume=None, models="c_vine", **settings):
+    return cvarport.backtest(close, volume, models=models, **QUICK | settings).tables
 
 
 def equal_weight(tables, column="gross_return"):
@@ -47,7 +49,7 @@ def test_the_future_moves_no_weight_or_forecast(market, settings, day):
     other.iloc[day + 1 :] = make_market(451, 4, seed=9)[0].iloc[day + 1 :] * close.ffill().iloc[day] / 10
     other.iloc[day + 1 :, 2] = np.nan
     other_volume.iloc[day + 1 :] *= 7
-    first, second = run(close, volume, **settings), run(other, other_volume, **settings)
+    first, second = run(close, volume, BOTH, **settings), run(other, other_volume, BOTH, **settings)
 
     def known(tables):
         weights, daily = tables["backtest_weights"], tables["backtest_daily"]
@@ -105,7 +107,7 @@ def test_a_suspended_holding_is_stuck_and_bears_its_reopening(market):
 def test_a_delisted_holding_exits_at_its_last_price(market):
     close, volume = market
     close.iloc[340:, 0] = np.nan
-    study = cvarport.backtest(close, volume, **QUICK)
+    study = cvarport.backtest(close, volume, models="c_vine", **QUICK)
     held = study.tables["backtest_holdings"].query(EQUAL)
     np.testing.assert_allclose(held.loc[held["date"] == close.index[350], "weight"], [1 / 3] * 3)
     assert study.tables["backtest_events"][["date", "event"]].to_numpy().tolist() == [[close.index[339], "delisted"]]
@@ -139,7 +141,7 @@ def test_a_failed_refit_keeps_the_previous_weights(market, monkeypatch):
         return real_fit(margins, settings)
 
     monkeypatch.setattr(sample, "fit", fit)
-    tables = run(*market)
+    tables = run(*market, models=BOTH)
     weights = (
         tables["backtest_weights"].query("model == 'sample' and portfolio == 'min_cvar'").set_index("date")["weight"]
     )
@@ -159,7 +161,7 @@ def test_a_model_that_never_fits_has_no_figures(market, monkeypatch):
         raise cvarport.NumericalError("no luck")
 
     monkeypatch.setattr(sample, "fit", fit)
-    study = cvarport.backtest(*market, **QUICK)
+    study = cvarport.backtest(*market, models=BOTH, **QUICK)
     row = study.tables["backtest"].query("model == 'sample' and portfolio == 'min_cvar'").iloc[0]
     assert (row["status"], np.isnan(row["realised_cvar"])) == ("failed", True)
     assert "No refit succeeded for Sample correlation" in cvarport.summary(study)
@@ -209,15 +211,16 @@ def test_the_turnover_limit_holds_around_a_holding_that_cannot_be_sold(market):
 
 
 def test_processes_and_a_cluster_give_identical_tables(market):
-    alone = run(*market)
+    alone = run(*market, models=BOTH)
     with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster:
-        clustered = run(*market, scheduler=cluster.scheduler_address)
-    for tables in (run(*market, jobs=2), clustered):
+        clustered = run(*market, models=BOTH, scheduler=cluster.scheduler_address)
+    for tables in (run(*market, models=BOTH, jobs=2), clustered):
         for name, table in alone.items():
             pd.testing.assert_frame_equal(tables[name], table, check_exact=True)
 
 
 def test_an_interrupted_run_resumes_but_only_with_the_same_data_and_settings(market, cli, monkeypatch):
+    cli = partial(cli, tables_only=True)
     market[0].to_csv("prices.csv")
     assert cli("backtest", *FLAGS, "--out", "whole").status == 0
     assert not list(cache_folder().glob("checkpoints/*"))
@@ -250,7 +253,7 @@ def test_the_outputs(market, cli):
     assert "cannot be told apart" in first["A3"].value
     assert len(first._charts) == 2
     assert len(read_table("out", "cvar_differences")) == 21
-    assert cli("backtest", "out/recipe.toml", "--out", "again").status == 0
+    assert cli("backtest", "out/recipe.toml", "--out", "again", tables_only=True).status == 0
     assert table_bytes("out") == table_bytes("again")
 
 

@@ -304,7 +304,7 @@ def test_one_recipe_serves_three_commands_next_month_and_a_new_ticker(cli):
     assert list(book[["value", "cash", "cvar"]]) == pytest.approx(list(after[["value", "cash", "cvar"]]))
     assert read_table("run", "weights").query("portfolio == 'min_cvar' and ticker == 'HHH'")["weight"].item() < 0.125
     assert cli("backtest", "fund.toml", "--jobs", 1, "--out", "test").status == 0
-    assert cli("backtest", "test/recipe.toml", "--jobs", 1, "--out", "again").status == 0
+    assert cli("backtest", "test/recipe.toml", "--jobs", 1, "--out", "again", tables_only=True).status == 0
     assert table_bytes("again") == table_bytes("test")
 
 

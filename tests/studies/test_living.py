@@ -191,19 +191,9 @@ class TestCulprits:
         Path("new.csv").write_text("ticker,weight\nNEW,5%\n" + "".join(f"{one},19%\n" for one in CLOSE.columns[:5]))
         LOPSIDED.rename("shares").rename_axis("ticker").to_csv("book.csv")
 
-        def run(flags):
-            return cli(
-                "run",
-                "--prices",
-                "close.csv",
-                "--models",
-                "sample",
-                "--max-risk-share",
-                1,
-                *shlex.split(flags),
-                "--out",
-                "out",
-            )
+        def run(flags, tables_only=False):
+            common = "--prices close.csv --models sample --max-risk-share 1 --out out"
+            return cli("run", *shlex.split(f"{common} {flags}"), tables_only=tables_only)
 
         return run
 
@@ -217,7 +207,7 @@ class TestCulprits:
         assert sorted(remedy.split()[0] for remedy in remedies) == culprits
         for remedy in remedies:
             others = re.sub(rf"{remedy.split()[0]} \S+", "", limits)
-            assert command(f"{book} {others} {remedy}").status == 0
+            assert command(f"{book} {others} {remedy}", tables_only=True).status == 0
         if not book:
             assert ("--nearest-feasible" in result.err) == ("--max-risk-share" in culprits)
 
@@ -315,7 +305,7 @@ class TestStories:
         assert states == {"AAA": ("cured", first, "passive"), "BBB": ("continuing", second, "active")}
         assert result.out.startswith("LIMIT BREACHED: nothing is new.")
         assert "Cured since the earlier study: AAA" in result.out
-        assert cli("risk", "day3/recipe.toml", "--out", "again").status == 4
+        assert cli("risk", "day3/recipe.toml", "--out", "again", tables_only=True).status == 4
         assert table_bytes("again") == table_bytes("day3")
 
     def test_drift_after_a_rebalance_is_passive_though_the_orders_bought_the_stock(self, morning):

@@ -13,7 +13,7 @@ def test_the_demos_clusters_are_its_commodities(demo, cli):
     assert (edges["selected"] == (edges["p_adjusted"] < 0.05)).all()
     assert edges["partial_correlation"].between(edges["lower"], edges["upper"]).all()
     assert len(openpyxl.load_workbook("out/network.xlsx")["Picture"]._charts) == 1
-    assert cli("network", "out/recipe.toml", "--out", "again").status == 0
+    assert cli("network", "out/recipe.toml", "--out", "again", tables_only=True).status == 0
     assert table_bytes("out") == table_bytes("again")
 
 

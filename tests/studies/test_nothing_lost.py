@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 import tomllib
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -22,6 +23,12 @@ from cvarport.reports import output
 RUN = ("run", "--models", "c_vine")
 SOURCE = ("--prices", "close.csv", "--volumes", "volume.csv")
 BACKTEST = ("backtest", *SOURCE, "--models", "c_vine", "--window", 300, "--rebalance", 25, "--jobs", 1)
+
+
+@pytest.fixture
+def cli(cli):
+    """These tests are of which files are kept, whatever is in them."""
+    return partial(cli, tables_only=True)
 
 
 @pytest.fixture(autouse=True)

@@ -123,7 +123,7 @@ def test_a_recipe_remembers_which_files_were_adjusted(close, cli):
     for ticker, column in close.items():
         column.rename("Adj Close" if ticker == "AAA" else "Close").to_csv(f"files/{ticker}.csv")
     assert cli("run", "--prices", "files", "--models", "c_vine", "--out", "first").status == 0
-    assert cli("run", "first/recipe.toml", "--out", "second").status == 0
+    assert cli("run", "first/recipe.toml", "--out", "second", tables_only=True).status == 0
     assert table_bytes("first") == table_bytes("second")
     assert read_table("second", "data_quality")["action"].tolist() == ["excluded", "kept", "return_dropped"]
 

@@ -32,7 +32,7 @@ def test_orders_and_liquidity_use_the_traded_close_which_is_saved_with_the_study
         read_table("out", "trades")[["price", "shares_traded"]], plain[["price", "shares_traded"]]
     )
     assert "Only adjusted" not in result.out
-    assert cli("run", "out/recipe.toml", "--out", "again").status == 0
+    assert cli("run", "out/recipe.toml", "--out", "again", tables_only=True).status == 0
     assert table_bytes("again") == table_bytes("out")
 
 
@@ -53,7 +53,7 @@ def test_pence_are_converted_and_never_shown_as_dollars(cli):
     np.testing.assert_allclose(read_table("out", "trades").sort_values("ticker")["price"], CLOSE.iloc[-1])
     assert "GBP 100,000" in result.out
     assert "$" not in result.out
-    assert cli("run", "out/recipe.toml", "--out", "again").status == 0
+    assert cli("run", "out/recipe.toml", "--out", "again", tables_only=True).status == 0
     assert table_bytes("again") == table_bytes("out")
 
 
@@ -76,7 +76,7 @@ def test_shares_dollars_and_weights_are_one_book(cli, text, flags):
         == shares.to_dict()
     )
     assert read_table("out", "trade_summary")["cash"][0] == pytest.approx(1000)
-    assert cli("run", "out/recipe.toml", "--out", "again").status == 0
+    assert cli("run", "out/recipe.toml", "--out", "again", tables_only=True).status == 0
     assert table_bytes("again") == table_bytes("out")
 
 
@@ -121,7 +121,7 @@ def test_a_split_that_adjusted_prices_hide_is_still_asked_about_and_its_ruling_r
     study = cvarport.compare(prices, holdings={"AAA": 50_000}, holdings_date="2024-01-31", models="c_vine")
     assert "count as 5,000" in words(study)
     cvarport.save(study, "out")
-    assert cli("run", "out/recipe.toml", "--out", "again").status == 0
+    assert cli("run", "out/recipe.toml", "--out", "again", tables_only=True).status == 0
     assert table_bytes("again") == table_bytes("out")
 
 

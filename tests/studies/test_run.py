@@ -148,7 +148,7 @@ def test_users_text_stays_text(close, cli):
     for path in Path("out").rglob("*.csv"):
         assert not pd.read_csv(path, header=None, dtype=str).stack().str.match("[=@]").any(), path
     assert {path.name for path in Path().iterdir()} == {"prices.csv", "u.csv", "out"}
-    assert cli("run", "out/recipe.toml", "--out", "again").status == 0
+    assert cli("run", "out/recipe.toml", "--out", "again", tables_only=True).status == 0
     assert table_bytes("out") == table_bytes("again")
 
 

@@ -50,5 +50,5 @@ def test_run_accepts_the_universe_and_the_recipe_repeats_the_screen(market, cli)
     assert cli("screen", "--prices", "prices.csv", "--top", "3", "--out", "screened").status == 0
     assert cli("run", "--prices", "prices.csv", "--universe", "screened/universe.csv", "--out", "ran").status == 0
     assert list(read_table("ran", "margins")["ticker"]) == list(read_table("screened", "screen")["ticker"][:3])
-    assert cli("screen", "screened/recipe.toml", "--out", "again").status == 0
+    assert cli("screen", "screened/recipe.toml", "--out", "again", tables_only=True).status == 0
     assert table_bytes("screened") == table_bytes("again")

@@ -339,7 +339,7 @@ class TestKnownDividends:
 
     def test_a_saved_study_does_not_add_them_again(self, cli):
         cvarport.save(assessed(self.read(*self.paying())), "first")
-        assert cli("risk", "first/recipe.toml", "--out", "again").status == 0
+        assert cli("risk", "first/recipe.toml", "--out", "again", tables_only=True).status == 0
         pd.testing.assert_frame_equal(read_table("again", "risk"), read_table("first", "risk"))
 
 

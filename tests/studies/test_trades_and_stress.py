@@ -129,5 +129,5 @@ def test_the_example_mandate_reaches_the_workbook_and_repeats(cli):
     assert cli("run", ROOT / "pipelines/mandate.toml", *flags, "--out", "first").status == 0
     sheets = openpyxl.load_workbook("first/comparison.xlsx").sheetnames
     assert {"Trades", "Before and after", "Frontier", "Shocks", "Worst periods"} <= set(sheets)
-    assert cli("run", "first/recipe.toml", "--out", "second").status == 0
+    assert cli("run", "first/recipe.toml", "--out", "second", tables_only=True).status == 0
     assert table_bytes("first") == table_bytes("second")

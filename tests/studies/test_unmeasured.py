@@ -75,7 +75,7 @@ def test_an_option_leaves_the_limits_on_risk_unchecked(command, cli, name):
     assert accepted.status == 0
     assert "is not measured" in accepted.out
     assert "unchecked" not in set(read_table("accepted", "limits")["state"])
-    assert cli(name, "accepted/recipe.toml", "--out", "again").status == 0
+    assert cli(name, "accepted/recipe.toml", "--out", "again", tables_only=True).status == 0
     assert table_bytes("again") == table_bytes("accepted")
 
 
