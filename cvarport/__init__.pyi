@@ -1,8 +1,9 @@
+from .allocation.frontier import frontier as frontier
 from .allocation.measure import Portfolio as Portfolio
 from .allocation.measure import measure as measure
 from .allocation.objectives import Objective as Objective
 from .allocation.objectives import Population as Population
-from .allocation.portfolios import allocate as allocate
+from .allocation.own_risk import allocate as allocate
 from .dependence.fit import DependenceModel as DependenceModel
 from .dependence.fit import fit_dependence as fit_dependence
 from .dependence.model import Dependence as Dependence

@@ -3,18 +3,17 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy import optimize
 
 from cvarport.allocation.linear import linear_part
 from cvarport.allocation.objectives import LeastCVaR
 from cvarport.allocation.problem import Problem
-from cvarport.allocation.refinement import refine
-from cvarport.allocation.scenario_lp import least_cvar_weights
+from cvarport.allocation.refinement import convex_optimum, refine
 from cvarport.mandates.limit import TOLERANCE
 from cvarport.mandates.mandate import Mandate
 from cvarport.numerics.arrays import Floats
 from cvarport.risk.closed_form import ClosedFormRisk
 from cvarport.risk.model import Risk
+from cvarport.risk.scenario import ScenarioRisk
 
 # A gap this small is not worth more work to narrow.
 NEGLIGIBLE = 1e-5
@@ -25,8 +24,7 @@ def optimality_gap(risk: Risk, mandate: Mandate, weights: Floats) -> float | Non
 
     The tail keeps the shape that it has at `weights`. The bound leaves out the limits that are not convex, so where
     those bind it is also what they cost, and even the best portfolio has a gap. None if the weights break the
-    mandate, if the risk model is not known to be convex, if impact is weighed on scenarios, or if the least
-    may not be positive.
+    mandate, if the risk model is not known to be convex, or if the least may not be positive.
     """
     risk = risk.with_tail_of(weights)
     if mandate.terms.most_cvar:  # among portfolios with as much cash
@@ -35,12 +33,9 @@ def optimality_gap(risk: Risk, mandate: Mandate, weights: Floats) -> float | Non
     if violation > TOLERANCE or mandate.fund.holdings(weights) > mandate.most_holdings:
         return None
     convex = mandate.keeping(lambda limit: mandate.terms_of[limit].is_convex)
-    losses = risk.scenario_losses
-    if losses is not None and mandate.weighs_impact:
-        return None
-    if losses is not None:
-        best = least_cvar_weights(losses, risk.confidence, convex, np.arange(weights.size), weights)
-        floor = -np.inf if best is None else Problem(risk, convex, LeastCVaR()).candidate(best).score.objective
+    if isinstance(risk, ScenarioRisk):
+        best = convex_optimum(Problem(risk, convex, LeastCVaR()), np.arange(weights.size), weights)
+        floor = best.score.objective if best else -np.inf
     elif isinstance(risk, ClosedFormRisk):
         floor = _tangent_floor(risk, convex, weights)
         if floor < value * (1 - NEGLIGIBLE):
@@ -64,21 +59,12 @@ def _tangent_floor(risk: ClosedFormRisk, convex: Mandate, point: Floats) -> floa
     linear = linear_part(convex, np.arange(point.size))
     padding = (0, linear.cost.size - point.size)
     slope = np.pad(gradient, padding) + linear.cost
-    unit = np.abs(slope).max() or 1.0
-    rows, bounds = linear.with_kinks()
-    found = optimize.linprog(
-        slope / unit,
-        A_ub=rows,
-        b_ub=bounds,
-        A_eq=np.pad(linear.funding, padding)[None],
-        b_eq=[linear.budget],
-        bounds=np.column_stack([linear.lower, linear.upper]),
-    )
-    if not found.success:
+    found = linear.least(slope)
+    if found is None:
         return -np.inf
     # Measured from the objective at the point, as the linear part's costs leave out a constant.
     value = Problem(risk, convex, LeastCVaR()).candidate(point).score.objective
-    return float(value + slope @ (found.x - linear.variables(point)))
+    return float(value + slope @ (found - linear.variables(point)))
 
 
 def _undiversified(risk: ClosedFormRisk, holdings: int) -> ClosedFormRisk:

@@ -113,7 +113,7 @@ def _cut_to_fit(
     plain = mandate.without_cvar_budget()
     first = solve(plain)
     # Unless some limit binds that a smaller portfolio would meet differently, the best one only shrinks.
-    is_held_back = any(level.binds and level.limit.measure in ("weight", "risk") for level in first.levels)
+    is_held_back = any(level.binds and level.limit.measure in ("weight", "risk", "beta") for level in first.levels)
     only_shrinks = mandate.is_long_only and not (mandate.counts_trades or is_held_back)
 
     def investing(share: float, last: Portfolio) -> Portfolio:

@@ -5,11 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from cvarport.allocation.objectives import ExactObjective, Goal, Objective, Population
+from cvarport.allocation.objectives import ExactObjective, Goal, Objective, Population, ScenarioGoal
 from cvarport.allocation.point import Point
 from cvarport.numerics.arrays import Floats, Ints
 from cvarport.risk.closed_form import ClosedFormRisk
 from cvarport.risk.model import Risk
+from cvarport.risk.scenario import ScenarioRisk
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +22,9 @@ class MostReturn(ExactObjective):
 
     def score(self, population: Population) -> Floats:
         return -population.weights @ self.excess_returns
+
+    def on_scenarios(self, risk: ScenarioRisk) -> ScenarioGoal:
+        return ScenarioGoal(-self.excess_returns, None, np.arange(self.excess_returns.size), 0 * self.excess_returns)
 
     def goal(self, point: Point) -> Goal:
         returns = self.excess_returns[point.selection.stocks]
@@ -62,6 +66,11 @@ class LeastActiveCVaR(Objective):
             slope=-mean[stocks],
             level=float(mean @ self.benchmark + cvar - active @ gradient),
         )
+
+    def on_scenarios(self, risk: ScenarioRisk) -> ScenarioGoal | None:
+        if not isinstance(self.risk, ScenarioRisk):
+            return None
+        return ScenarioGoal(np.zeros(self.places.size), self.risk, self.places, self.benchmark)
 
     def surrogate(self) -> Objective:
         return self if self.risk.surrogate() is self.risk else replace(self, risk=self.risk.surrogate())

@@ -6,6 +6,7 @@ import numpy as np
 
 from cvarport.mandates.mandate import Mandate
 from cvarport.numerics.arrays import Floats, Ints
+from cvarport.numerics.integer_program import IntegerProgram
 
 # Where a search chooses the cash, some stock must be left to have risk shares.
 LEAST_INVESTED = 0.01
@@ -40,6 +41,16 @@ class LinearPart:
         """All the rows, and their bounds."""
         defining = np.hstack([np.eye(self.stocks)[self.kink_stock], -np.eye(self.kink_stock.size)])
         return np.vstack([self.rows, defining]), np.concatenate([self.bounds, self.kink_origin])
+
+    def least(self, slope: Floats) -> Floats | None:
+        """The x with the least slope · x."""
+        program = IntegerProgram()
+        program.variables("x", slope.size, self.lower, self.upper, slope / (np.abs(slope).max() or 1.0))
+        program.require(self.budget, self.budget, x=np.pad(self.funding, (0, self.kink_stock.size))[None])
+        rows, bounds = self.with_kinks()
+        program.require(most=bounds, x=rows)
+        found, _ = program.solve(0.0, 1)
+        return found["x"] if found else None
 
 
 def linear_part(mandate: Mandate, stocks: Ints, near: Floats | None = None) -> LinearPart:

@@ -124,8 +124,8 @@ def as_mandate(risk: Risk, limits: Mandate | Limits | None) -> Mandate:
             raise DataError("The mandate and the risk model must have the same tickers in the same order.")
         return limits
     if limits and limits.needs_a_book:
-        raise DataError("A turnover limit or a cost weight needs holdings: pass them to compare().")
-    return build_mandate(Fund.of_tickers(risk.tickers), limits or Limits())
+        raise DataError("A turnover limit or a cost weight needs holdings: pass them to allocate() or compare().")
+    return build_mandate(replace(Fund.of_tickers(risk.tickers), own_yardstick=risk), limits or Limits())
 
 
 def none_found(closest: Portfolio) -> InfeasibleError:

@@ -10,8 +10,9 @@ import numpy as np
 from cvarport.allocation.point import Point, Selection
 from cvarport.mandates.mandate import Mandate
 from cvarport.numerics import differences
-from cvarport.numerics.arrays import Floats
+from cvarport.numerics.arrays import Floats, Ints
 from cvarport.risk.model import Risk
+from cvarport.risk.scenario import ScenarioRisk
 
 GRADIENT_STEP = 1e-6
 HESSIAN_STEP = 1e-4
@@ -33,6 +34,15 @@ class Goal(NamedTuple):
     slope: Floats | float = 0.0
     level: float = 0.0
     on_largest: float = 0.0
+
+
+class ScenarioGoal(NamedTuple):
+    """An objective that is slope · w, plus any CVaR on `risk` of w less the `benchmark`. w is at `places` in that."""
+
+    slope: Floats
+    risk: ScenarioRisk | None
+    places: Ints
+    benchmark: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,6 +111,10 @@ class Objective(ABC):
             curve_level=value - gradient @ weights + weights @ curve @ weights,
         )
 
+    def on_scenarios(self, risk: ScenarioRisk) -> ScenarioGoal | None:
+        """None unless a convex solver can take it as it is."""
+        return None
+
     def jacobian(self, point: Point) -> Floats:
         """The score's gradient, (1, stocks)."""
         return self._differenced(point.selection, point.weights)[None]
@@ -147,6 +161,10 @@ class LeastCVaR(ExactObjective):
 
     def score(self, population: Population) -> Floats:
         return np.asarray(population.contributions.sum(axis=1))
+
+    def on_scenarios(self, risk: ScenarioRisk) -> ScenarioGoal:
+        size = len(risk.tickers)
+        return ScenarioGoal(np.zeros(size), risk, np.arange(size), np.zeros(size))
 
     def goal(self, point: Point) -> Goal:
         rounding = point.cvar - point.weights @ point.gradient

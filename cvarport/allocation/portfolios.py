@@ -7,61 +7,20 @@ from pkgutil import resolve_name
 
 from cvarport.allocation.culprits import find_conflict
 from cvarport.allocation.cvar_budget import with_best_cash, with_least_cash
-from cvarport.allocation.measure import Portfolio, against_limits, as_mandate, measured, none_found
+from cvarport.allocation.measure import Portfolio, against_limits, measured, none_found
 from cvarport.allocation.objectives import LeastExcess, Objective
 from cvarport.allocation.problem import Problem
 from cvarport.allocation.refinement import refine
 from cvarport.allocation.registry import EQUAL_WEIGHT, MIN_CVAR, OBJECTIVES
 from cvarport.allocation.search import Search, search
-from cvarport.errors import DataError, InfeasibleError
+from cvarport.errors import InfeasibleError
 from cvarport.mandates.conflicts import require_possible, require_room
 from cvarport.mandates.limit import TOLERANCE
 from cvarport.mandates.mandate import Mandate
-from cvarport.mandates.settings import Limits
 from cvarport.numerics.arrays import Floats
 from cvarport.risk.model import Risk
 
 SHARPENINGS = 2
-
-
-def allocate(
-    risk: Risk,
-    limits: Mandate | Limits | None = None,
-    seed: int = 0,
-    *,
-    objectives: Mapping[str, Objective] | None = None,
-) -> dict[str, Portfolio]:
-    """Find the fully invested portfolios of a risk model.
-
-    Parameters
-    ----------
-    risk : RiskModel
-    limits : Limits, optional
-        Those that need groups, holdings, volumes or expected returns go through `compare`.
-    seed : int, default 0
-    objectives : mapping from str to Objective, optional
-        More portfolios to find, by name.
-
-    Returns
-    -------
-    dict from str to Portfolio
-        ``equal_weight``, a reference that obeys no limit; ``min_cvar``, the least CVaR; ``min_concentration``, the
-        least largest contribution to it; and your own.
-
-    Raises
-    ------
-    InfeasibleError
-        If the limits cannot be met.
-    """
-    mandate = as_mandate(risk, limits)
-    own = dict(objectives or {})
-    for name, objective in own.items():
-        if name in (EQUAL_WEIGHT, *OBJECTIVES) or not isinstance(objective, Objective):
-            raise DataError(f"The objective {name} must be an Objective, under a name that no other portfolio has.")
-    try:
-        return every_portfolio(risk, mandate, Search(seed), own)
-    except InfeasibleError as error:
-        raise explained(error, risk, mandate, Search(seed)) from None
 
 
 def every_portfolio(risk: Risk, mandate: Mandate, how: Search, others: Mapping[str, Objective]) -> dict[str, Portfolio]:
@@ -78,6 +37,8 @@ def every_portfolio(risk: Risk, mandate: Mandate, how: Search, others: Mapping[s
 
 def one_portfolio(name: str, risk: Risk, mandate: Mandate, how: Search, others: Mapping[str, Objective]) -> Portfolio:
     """The portfolio of this name, without the work for the rest."""
+    if name == EQUAL_WEIGHT:
+        return measured(risk, mandate.equal_weights, mandate)
     if name == MIN_CVAR:
         return against_limits(min_cvar(risk, mandate, how), mandate)
     objective = objective_named(name, others)

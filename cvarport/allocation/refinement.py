@@ -10,9 +10,10 @@ from cvarport.allocation.interior_point import INSET, OUTDONE, PRICE_OF_VIOLATIO
 from cvarport.allocation.point import Point
 from cvarport.allocation.problem import FEASIBLE, Candidate, Problem
 from cvarport.allocation.program import Program, program_at
+from cvarport.allocation.scenario_cones import convex_weights
 from cvarport.allocation.scenario_lp import least_cvar_weights
-from cvarport.numerics.arrays import Floats, Mask
-from cvarport.risk.sample import sample_var
+from cvarport.mandates.mandate import Mandate
+from cvarport.numerics.arrays import Floats, Ints, Mask
 from cvarport.risk.scenario import ScenarioRisk
 
 DUST = 1e-9
@@ -42,17 +43,12 @@ def refine(problem: Problem, start: Floats, patient: bool = True, among: Mask | 
     that may be held: by default all, or the start's own if only some may.
     """
     mandate = problem.mandate
-    if among is None:
-        may_be_held = (mandate.box[0] < 0) | (mandate.box[1] > 0)
-        among = (start != 0) | (may_be_held & ~mandate.fund.is_stock) if mandate.selects_stocks else may_be_held
-    stocks = np.flatnonzero(among)
+    stocks = stocks_near(mandate, start) if among is None else np.flatnonzero(among)
     best = problem.candidate(start)
-    losses = problem.risk.scenario_losses
-    is_linear = not (mandate.limits_shares or mandate.terms.tracking or mandate.ceiling or mandate.weighs_impact)
-    if losses is not None and problem.objective.is_linear_program and is_linear:
-        exact = least_cvar_weights(losses, problem.risk.confidence, mandate, stocks, start)
-        if exact is not None:
-            return min(best, _candidate(problem, exact))
+    if stocks.size and not mandate.limits_shares:
+        exact = convex_optimum(problem, stocks, start)
+        if exact:
+            return min(best, exact)
     if not stocks.size:
         return best
     if not start[stocks].any():
@@ -72,6 +68,26 @@ def refine(problem: Problem, start: Floats, patient: bool = True, among: Mask | 
     if problem.has_jumping_shares and not found.feasible and assess(program, point.weights)[1] < 0.01 / stocks.size:
         found = _meet_exact_shares(problem, point, program, scale)
     return min(best, found)
+
+
+def stocks_near(mandate: Mandate, weights: Floats) -> Ints:
+    may_be_held = (mandate.box[0] < 0) | (mandate.box[1] > 0)
+    return np.flatnonzero(
+        (weights != 0) | (may_be_held & ~mandate.fund.is_stock) if mandate.selects_stocks else may_be_held
+    )
+
+
+def convex_optimum(problem: Problem, stocks: Ints, guess: Floats) -> Candidate | None:
+    """On scenarios, the exact optimum without any limits on risk shares. None if there is none, or it is not convex."""
+    risk, mandate = problem.risk, problem.mandate
+    goal = problem.objective.on_scenarios(risk) if isinstance(risk, ScenarioRisk) else None
+    if goal is None or not isinstance(risk, ScenarioRisk):
+        return None
+    if problem.objective.is_linear_program and not (mandate.terms.tracking or mandate.ceiling or mandate.weighs_impact):
+        weights = least_cvar_weights(risk, mandate, stocks, guess)
+    else:
+        weights = convex_weights(problem, goal, stocks, guess)
+    return None if weights is None else _candidate(problem, weights)
 
 
 def _step(
@@ -175,7 +191,7 @@ def _with_tail_pinned(program: Program, point: Point) -> Floats:
     assert isinstance(risk, ScenarioRisk)
     weights = point.weights
     losses = -(risk.returns @ weights)
-    beyond = losses - sample_var(losses, risk.confidence)
+    beyond = losses - risk.value_at_risk(weights)
     at_var = np.abs(beyond).argmin()
     sides = np.where(beyond > 0, 1.0, -1.0)
     linear = _on_exact_gradient(program, point)

@@ -8,7 +8,7 @@ import numpy as np
 from cvarport.allocation.evolution import LEAST_GENE, Evolution, decode, encode, evolve
 from cvarport.allocation.objectives import LeastCVaR, LeastExcess, Objective
 from cvarport.allocation.problem import Candidate, Problem
-from cvarport.allocation.refinement import refine
+from cvarport.allocation.refinement import convex_optimum, refine, stocks_near
 from cvarport.allocation.registry import SearchMethod
 from cvarport.allocation.selection import MOVES_A_HOLDING, SetSearch, every_set, few_sets, of_like_risk, rounded
 from cvarport.allocation.set_solvers import ByRefinement, OnClosedForm, OnScenarios
@@ -17,6 +17,7 @@ from cvarport.errors import DataError
 from cvarport.mandates.mandate import Mandate
 from cvarport.numerics.arrays import Floats
 from cvarport.risk.model import Risk
+from cvarport.risk.scenario import ScenarioRisk
 
 MEMBERS = 40
 MEMBERS_ALONE = 150
@@ -235,10 +236,9 @@ def _finish_on_scenarios(problem: Problem, finalists: list[Candidate], rng: np.r
     """The smooth surrogate's `finalists` say where to look, and the scenarios decide."""
     mandate = problem.mandate
     best = min(refine(problem, start.weights) for start in _screened(problem.risk, finalists))
-    if problem.objective.is_linear_program and mandate.limits_shares and not _shares_bind(problem, best.weights):
-        # The linear program then has the exact answer.
-        exact = refine(replace(problem, mandate=mandate.without_share_limits()), best.weights)
-        best = min(best, problem.candidate(exact.weights))
+    if mandate.limits_shares and not _shares_bind(problem, best.weights):
+        # The answer without them may then meet them, and is exact.
+        best = min(best, convex_optimum(problem, stocks_near(mandate, best.weights), best.weights) or best)
     if mandate.selects_stocks and mandate.is_long_only:
         best = min([best, *_other_sets_on_scenarios(problem, best, finalists, rng)])
     if not (problem.has_jumping_shares and _is_near_miss(problem, best)):
@@ -290,7 +290,9 @@ def _other_sets_on_scenarios(
 ) -> list[Candidate]:
     holdings = int(np.count_nonzero(best.weights))
     # With no room for a descent, as on very many scenarios, the surrogate's choice stays.
-    if problem.is_convex and OnScenarios.effort_on(problem, holdings) * MOVES_A_HOLDING * holdings <= SIMPLEX_EFFORT:
+    is_even = isinstance(problem.risk, ScenarioRisk) and problem.risk.counts is None
+    effort = OnScenarios.effort_on(problem, holdings) * MOVES_A_HOLDING * holdings
+    if problem.is_convex and is_even and effort <= SIMPLEX_EFFORT:
         walk = SetSearch(OnScenarios(problem, best.weights), SIMPLEX_EFFORT, rng)
         walk.explore(found.weights for found in [best, *finalists])
         return [refine(problem, found.weights) for found in walk.best(FINALISTS // 2)]

@@ -31,6 +31,10 @@ def spelling(name: str) -> str:
     return name.lower().replace("-", "_")
 
 
+def is_safe_name(name: object) -> bool:
+    return isinstance(name, str) and bool(_SAFE_NAME.fullmatch(name))
+
+
 def title_of(choice: ModelChoice) -> str:
     return MODELS[choice].title if isinstance(choice, str) else str(getattr(choice.model, "title", choice.name))
 
@@ -69,7 +73,7 @@ def _named(item: Any, taken: set[str]) -> OwnModel:
         stem = re.sub(r"[^A-Za-z0-9_]", "", type(model).__name__).strip("_")[: LONGEST_NAME - 3] or "model"
         candidates = (stem if number == 1 else f"{stem}_{number}" for number in count(1))
         name = next(candidate for candidate in candidates if spelling(candidate) not in taken)
-    if not (isinstance(name, str) and _SAFE_NAME.fullmatch(name)):
+    if not is_safe_name(name):
         raise ValueError(f"a model's name is up to {LONGEST_NAME} letters, digits, spaces and _ . -, not {name!r}")
     if spelling(name) in taken:
         raise ValueError(f"another model is called {name}; give yours a name of its own")

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.utils.validation import has_fit_parameter
 
 from cvarport.dependence.gaps import SEED, whole_days
 from cvarport.dependence.model import Dependence, labelled
@@ -25,8 +26,13 @@ class CovarianceEstimator:
         if estimator.get_params().get("random_state", SEED) is None:
             estimator.set_params(random_state=SEED)
         scores, weights = whole_days(margins.normal_scores, margins.day_weights, margins.score_correlation)
-        # These estimators take no weights, but the scores have no mean, so scaling a day weights it.
-        estimator.fit(scores * np.sqrt(weights)[:, None])
+        if has_fit_parameter(estimator, "sample_weight"):
+            estimator.fit(scores, sample_weight=weights)
+        elif type(estimator).__module__.startswith("sklearn.covariance."):
+            # These are known to count all days alike. The scores have no mean, so scaling a day weights it.
+            estimator.fit(scores * np.sqrt(weights)[:, None])
+        else:
+            estimator.fit(scores)
         if not hasattr(estimator, "covariance_"):
             raise DataError(f"{type(estimator).__name__} is not a covariance estimator: its fit sets no covariance_.")
         return Dependence(labelled(to_correlation(np.asarray(estimator.covariance_)), margins.tickers))

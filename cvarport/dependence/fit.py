@@ -50,7 +50,8 @@ def fit_dependence(
     ----------
     model : str, DependenceModel or scikit-learn covariance estimator
         An estimator is fitted on the residuals' normal scores, (days, stocks), with each gap drawn given that day's
-        other stocks, and each day scaled by the root of its weight.
+        other stocks. Recent days count more if it takes a ``sample_weight``, or is scikit-learn's own; any other is
+        left to weight the days as it will.
     margins : Margins
     settings : DependenceSettings, optional
 

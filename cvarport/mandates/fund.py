@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import compress
-from typing import Self
+from typing import NamedTuple, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -13,9 +13,19 @@ from cvarport.books.book import Book
 from cvarport.errors import DataError
 from cvarport.market.instruments import Instrument, of_kind
 from cvarport.market.tickers import name_some
-from cvarport.numerics.arrays import Floats, Mask
+from cvarport.numerics.arrays import Floats, Ints, Mask
 from cvarport.risk.closed_form import ClosedFormRisk
 from cvarport.risk.forecast import Forecast
+from cvarport.risk.model import Risk
+
+
+class Benchmark(NamedTuple):
+    """Its `weights` and the annual `covariance` run over `tickers`, among which the fund's own are at `places`."""
+
+    tickers: list[str]
+    weights: Floats
+    covariance: Floats
+    places: Ints
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +40,7 @@ class Fund:
     universe : the group of every stock that a limit may name, eligible or not.
     flow : money that has come in, or that forced sales have freed, as a share of the value. Below zero it is going
         out. Investing it, or raising it, is not turnover.
-    trial_yardstick : in place of the forecast's, to see what other volatilities would do.
+    own_yardstick, own_benchmark : in place of the forecast's, as for a caller's own risk.
     """
 
     instruments: tuple[Instrument, ...]
@@ -40,7 +50,8 @@ class Fund:
     expected_returns: "pd.Series[float] | None" = None
     universe: Mapping[str, str] = field(default_factory=dict)
     flow: float = 0.0
-    trial_yardstick: ClosedFormRisk | None = None
+    own_yardstick: Risk | None = None
+    own_benchmark: Benchmark | None = None
 
     @classmethod
     def of_tickers(cls, tickers: Iterable[str]) -> Self:
@@ -89,8 +100,22 @@ class Fund:
 
     @cached_property
     def yardstick(self) -> ClosedFormRisk:
+        """Orders, and all else that needs it to be a closed form, come only with a forecast."""
+        if self.own_yardstick:
+            return cast(ClosedFormRisk, self.own_yardstick)
         assert self.forecast
-        return self.trial_yardstick or self.forecast.yardstick_of(self.tickers)
+        return self.forecast.yardstick_of(self.tickers)
+
+    @cached_property
+    def benchmark(self) -> Benchmark:
+        forecast = self.forecast
+        if forecast is None or forecast.benchmark is None:
+            if self.own_benchmark is None:
+                raise DataError("A limit on tracking error or active weights needs a benchmark.")
+            return self.own_benchmark
+        return Benchmark(
+            forecast.tickers, forecast.benchmark, forecast.annual_covariance, forecast.places(self.tickers)
+        )
 
     def to_trade(self) -> Self:
         """With only the stocks that a target can hold, and the book in whole shares."""

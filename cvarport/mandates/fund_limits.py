@@ -1,12 +1,12 @@
 """Limits on the whole fund: its CVaR, its expected return, and how far it strays from the benchmark."""
 
+import math
+
 import numpy as np
 
 from cvarport.mandates.fund import Fund
 from cvarport.mandates.limit import Level, Limit, Measured
 from cvarport.mandates.terms import Row, Side, Terms, Tracking
-from cvarport.numerics.arrays import Floats
-from cvarport.risk.forecast import Forecast
 from cvarport.settings import flag
 
 
@@ -44,20 +44,12 @@ class MinReturn(Limit):
         return [Level(self, "expected return", expected, self.bound, Side.LEAST)]
 
 
-def _with_benchmark(fund: Fund) -> tuple[Forecast, Floats]:
-    assert fund.forecast
-    assert fund.forecast.benchmark is not None
-    return fund.forecast, fund.forecast.benchmark
-
-
 class MaxTrackingError(Limit):
     setting = "max_tracking_error"
     measure = "risk"
 
     def terms(self, fund: Fund) -> Terms:
-        forecast, benchmark = _with_benchmark(fund)
-        places = forecast.places(fund.tickers)
-        annual = forecast.annual_covariance
+        _, benchmark, annual, places = fund.benchmark
         with_benchmark = annual @ benchmark
         of_benchmark = float(benchmark @ with_benchmark)
         return Terms(
@@ -65,8 +57,9 @@ class MaxTrackingError(Limit):
         )
 
     def levels(self, held: Measured) -> list[Level]:
-        forecast, _ = _with_benchmark(held.fund)
-        error = forecast.tracking_error(forecast.spread(held.fund.tickers, held.weights))
+        _, benchmark, annual, places = held.fund.benchmark
+        active = np.bincount(places, held.weights, benchmark.size) - benchmark
+        error = math.sqrt(max(float(active @ annual @ active), 0.0))
         return [Level(self, "tracking error", error, self.bound, Side.MOST)]
 
 
@@ -76,16 +69,14 @@ class MaxActiveWeight(Limit):
     setting = "max_active_weight"
 
     def terms(self, fund: Fund) -> Terms:
-        forecast, benchmark = _with_benchmark(fund)
-        own = benchmark[forecast.places(fund.tickers)]
+        own = fund.benchmark.weights[fund.benchmark.places]
         rows = [Row(ticker, 0 * own, weight - self.bound, Side.LEAST) for ticker, weight in self._absent(fund).items()]
         reach = np.where(fund.is_stock, self.bound, np.inf)
         return Terms(least_weight=own - reach, most_weight=own + reach, weight_rows=tuple(rows))
 
     def levels(self, held: Measured) -> list[Level]:
         fund = held.fund
-        forecast, benchmark = _with_benchmark(fund)
-        own = benchmark[forecast.places(fund.tickers)]
+        own = fund.benchmark.weights[fund.benchmark.places]
         active = held.weights - own
         return [
             *self.of_stocks(fund, fund.is_stock, active, self.bound, Side.MOST),
@@ -96,8 +87,7 @@ class MaxActiveWeight(Limit):
         ]
 
     def _absent(self, fund: Fund) -> dict[str, float]:
-        forecast, benchmark = _with_benchmark(fund)
-        members = zip(forecast.tickers, benchmark.tolist(), strict=True)
+        members = zip(fund.benchmark.tickers, fund.benchmark.weights.tolist(), strict=True)
         return {ticker: weight for ticker, weight in members if weight > self.bound and ticker not in fund.tickers}
 
 

@@ -19,7 +19,7 @@ from cvarport.settings import flag, percent
 
 BINDING = 1e-5
 # What a level is a figure of. A ``risk`` is the whole portfolio's, such as its CVaR.
-Measure = Literal["weight", "risk_share", "count", "risk"]
+Measure = Literal["weight", "risk_share", "count", "risk", "beta"]
 LevelKey = tuple["Limit", str, Side]
 
 
@@ -91,6 +91,8 @@ class Level(NamedTuple):
         if self.limit.measure == "count":
             return f"{self.limit}: {self.value:g} stocks are held"
         label = str(self.limit).removesuffix(":")
+        if self.limit.measure == "beta":
+            return f"{label}: the {self.subject} is {self.value:.3g}"
         return f"{label}: {self.subject} is at {percent(self.value)}, out by {100 * abs(self.headroom):.2g} points"
 
 

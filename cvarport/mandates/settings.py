@@ -12,14 +12,16 @@ COST_WEIGHT = 0.25
 Range = tuple[float | None, float | None]
 
 
-def _read_ranges(value: Any, same_as: Callable[[str], str]) -> dict[str, Range]:
+def _read_ranges(
+    value: Any, same_as: Callable[[str], str], read: Callable[[Any], float] = read_fraction
+) -> dict[str, Range]:
     """``NAME=LOW:HIGH`` words, or a table from names to ``LOW:HIGH`` or ``[LOW, HIGH]``. A lone number is HIGH."""
     ranges = {}
     for name, limits in named_values(value, same_as).items():
         ends = list(limits) if isinstance(limits, list | tuple) else str(limits).split(":")
         if not name or len(ends) not in (1, 2) or all(end in ("", None) for end in ends):
             raise ValueError("write NAME=LOW:HIGH, NAME=:HIGH or NAME=LOW:, such as BHP=2%:10%")
-        low, high = (None if end in ("", None) else read_fraction(end) for end in [None, *ends][-2:])
+        low, high = (None if end in ("", None) else read(end) for end in [None, *ends][-2:])
         ranges[name] = (low, high)
     return ranges
 
@@ -28,6 +30,12 @@ def _read_stock_ranges(value: Any) -> dict[str, Range]:
     return {normalise_ticker(name): limits for name, limits in _read_ranges(value, normalise_ticker).items()}
 
 
+def _read_beta_ranges(value: Any) -> dict[str, Range]:
+    ranges = _read_ranges(value, normalise_ticker, lambda end: float(read_percentage(end)))
+    return {normalise_ticker(name): limits for name, limits in ranges.items()}
+
+
+BetaRanges = Annotated[dict[str, Range], BeforeValidator(_read_beta_ranges)]
 StockRanges = Annotated[dict[str, Range], BeforeValidator(_read_stock_ranges)]
 GroupRanges = Annotated[dict[str, Range], BeforeValidator(lambda value: _read_ranges(value, str.casefold))]
 Number = Annotated[float, BeforeValidator(read_percentage)]
@@ -96,6 +104,15 @@ class Limits(Settings):
     )
     cost_weight: float = Field(
         default=COST_WEIGHT, ge=0, description="with a book, how much of the orders' cost to add to the CVaR minimised"
+    )
+    max_cvar: Fraction | None = limit(
+        "fund_limits:MaxCvar", gt=0, description="most CVaR, as a share of the value; cash meets it"
+    )
+    max_tracking_error: Fraction | None = limit(
+        "fund_limits:MaxTrackingError", gt=0, description="most tracking error, a year"
+    )
+    max_active_weight: Fraction | None = limit(
+        "fund_limits:MaxActiveWeight", description="most that a stock's weight may differ from the benchmark's"
     )
     max_adv: Number | None = limit(
         "holding_limits:MaxAdv", gt=0, description="largest position, over the stock's average daily turnover"

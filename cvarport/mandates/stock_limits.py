@@ -35,7 +35,7 @@ def _sides(limits: Range, may_short: bool) -> list[tuple[float, Side]]:
     return floor + ([(high, Side.MOST)] if high is not None and high < 1 else [])
 
 
-def _most_headroom(limits: Range) -> float:
+def most_headroom(limits: Range) -> float:
     low, high = limits
     return max((high - low) / (abs(high) + abs(low)), 0.0) if low and high else 1.0
 
@@ -159,7 +159,7 @@ class OneStock(Named):
                 f"{flag(cls.setting)} names {name}, which is not among the stocks.{suggestion(name, known)}"
             )
         return [
-            cls(bound, side, name, name in eligible, most_headroom=_most_headroom(ends))
+            cls(bound, side, name, name in eligible, most_headroom=most_headroom(ends))
             for name, ends in value.items()
             for bound, side in _sides(ends, bool(settings.max_short))
         ]
@@ -214,7 +214,7 @@ class Group(Named):
             elif name != "*":
                 raise DataError(f"{flag(cls.setting)} names {name}, but the groups are {name_some(spelling.values())}.")
         return [
-            cls(bound, side, group, most_headroom=_most_headroom(ends))
+            cls(bound, side, group, most_headroom=most_headroom(ends))
             for group, ends in ranges.items()
             for bound, side in _sides(ends, bool(settings.max_short))
         ]

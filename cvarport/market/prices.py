@@ -1,7 +1,7 @@
 """Prices as read, before any cleaning."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -182,11 +182,11 @@ class Prices:
         rates = None if self.rates is None else self.rates.loc[:last]
         return replace(self._each_table(lambda table: table.loc[first:last]), rates=rates)
 
-    def as_at_first_close(self) -> Self:
-        """Without the last day's prices from markets that close later, or its rates, which may be struck later."""
-        if not (self.closes_late.any() or self.currencies):
+    def as_at_first_close(self, drivers: Collection[str]) -> Self:
+        """Without the last day's prices from markets that close later, or its rates and `drivers`, which may."""
+        if not (self.closes_late.any() or self.currencies or drivers):
             return self
-        is_later = np.outer(self.dates == self.dates[-1], self.closes_late)
+        is_later = np.outer(self.dates == self.dates[-1], self.closes_late | self.close.columns.isin(drivers))
         rates = None if self.rates is None else self.rates[self.rates.index < self.dates[-1]]
         return replace(self._each_table(lambda table: table.mask(is_later)), rates=rates)
 

@@ -52,7 +52,7 @@ def build_risk(margins: Margins, dependence: Dependence, settings: RiskSettings 
     dependence = dependence.for_tickers(margins.tickers)
     if settings.risk == "scenario":
         return simulate(margins, dependence, settings, seed)
-    return _closed_form(margins, dependence.correlation.to_numpy(), settings.risk, settings)
+    return closed_form(margins, dependence.correlation.to_numpy(), settings.risk, settings)
 
 
 def yardstick(margins: Margins, settings: RiskSettings | None = None) -> ClosedFormRisk:
@@ -72,7 +72,7 @@ def yardstick(margins: Margins, settings: RiskSettings | None = None) -> ClosedF
     RiskModel
     """
     margins = margins.with_default_filter()
-    return _closed_form(margins, margins.yardstick_correlation, "fitted", settings or RiskSettings())
+    return closed_form(margins, margins.yardstick_correlation, "fitted", settings or RiskSettings())
 
 
 def simulate(
@@ -95,7 +95,7 @@ def simulate(
     return ScenarioRisk(margins.tickers, settings.confidence, np.vstack(blocks))
 
 
-def _closed_form(margins: Margins, correlation: Floats, kind: RiskKind, settings: RiskSettings) -> ClosedFormRisk:
+def closed_form(margins: Margins, correlation: Floats, kind: RiskKind, settings: RiskSettings) -> ClosedFormRisk:
     mean, scale = horizon_moments(margins, settings.horizon)
     covariance = correlation * scale
     compounds = settings.horizon > 1

@@ -21,6 +21,7 @@ from cvarport.numerics.arrays import Floats, Ints, Mask
 from cvarport.risk.annual import steady_covariance
 from cvarport.risk.build import yardstick
 from cvarport.risk.closed_form import ClosedFormRisk
+from cvarport.risk.exposures import Exposures
 from cvarport.risk.links import Links, through_fitted
 from cvarport.risk.model import Risk
 from cvarport.risk.residuals import PortfolioScale
@@ -36,6 +37,7 @@ class Forecast:
     ----------
     history : the stocks' returns, as far back as replays may go.
     series : the returns of the index and the drivers, by ticker.
+    drivers : the log moves of each, held or not, on the stocks' days.
     benchmark : its weights, which for an index are all on itself.
     """
 
@@ -44,6 +46,7 @@ class Forecast:
     links: Links
     history: Returns
     series: dict[str, SydneySeries]
+    drivers: pd.DataFrame
     benchmark: Floats | None
     settings: RiskSettings
     seed: int = 0
@@ -132,6 +135,13 @@ class Forecast:
         """Of one day, on one model's own correlations."""
         volatility = self.margins.volatility.to_numpy()
         return self.links.covariance(dependence.correlation.to_numpy() * np.outer(volatility, volatility), days=1)
+
+    @cached_property
+    def exposures(self) -> Exposures | None:
+        if self.drivers.columns.empty:
+            return None
+        indices = [one.moves.rename(name) for name, one in self.series.items() if name not in self.drivers]
+        return Exposures(self.margins, self.links, self.drivers, next(iter(indices), None))
 
     @cached_property
     def annual_covariance(self) -> Floats:

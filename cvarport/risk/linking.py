@@ -15,6 +15,7 @@ from cvarport.market.series import SydneySeries
 from cvarport.numerics.arrays import Floats, Mask
 from cvarport.numerics.correlation import MIN_COMMON_ROWS, gap_correlation
 from cvarport.risk.annual import annual_weights
+from cvarport.risk.exposures import Regression
 from cvarport.risk.links import Links
 
 FEWEST_PEERS = 2
@@ -156,17 +157,6 @@ def _drivers(drivers: Mapping[str, SydneySeries], margins: Margins) -> _Block:
 
 
 def responses(stocks: Returns, moves: "pd.Series[float]") -> Floats:
-    """Each stock's beta to a driver: the sum of those to its move on the day before, the day and the day after.
-
-    Stocks answer a price that closes at another hour over two days, and this need not know which two (Dimson 1979).
-    """
-    terms = np.column_stack([np.ones(moves.size), moves.shift(1), moves, moves.shift(-1)])
-    counted = stocks.simple.notna().to_numpy() & ~np.isnan(terms).any(axis=1, keepdims=True)
-    terms = np.nan_to_num(terms)
-    # One regression for each stock, on the days that it was listed.
-    products = np.tensordot(counted.T, terms[:, :, None] * terms[:, None, :], 1)
-    with_returns = (np.nan_to_num(stocks.log.to_numpy()) * counted).T @ terms
-    betas = (np.linalg.pinv(products) @ with_returns[:, :, None])[:, 1:, 0].sum(axis=1)
-    # A stock that listed after the driver ended takes the others' average.
-    is_measured = counted.sum(axis=0) >= FEWEST_RETURNS
-    return np.where(is_measured, betas, betas[is_measured].mean() if is_measured.any() else 0.0)
+    """Each stock's beta to one driver by itself."""
+    returns = stocks.log.fillna(0.0).where(stocks.simple.notna()).to_numpy()
+    return np.nan_to_num(Regression(returns, moves.to_frame()).betas[:, 0])

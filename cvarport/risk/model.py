@@ -157,7 +157,7 @@ class Risk(ABC):
 
     @property
     def scenario_losses(self) -> Floats | None:
-        """(scenarios, stocks), if the CVaR is a tail mean of equally likely losses."""
+        """(scenarios, stocks), if the CVaR is a tail mean of them."""
         return None
 
 

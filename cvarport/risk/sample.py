@@ -1,6 +1,7 @@
-"""VaR and CVaR of equally likely losses. Every sample CVaR in the product comes from here.
+"""VaR and CVaR of a sample of losses. Every sample CVaR in the product comes from here.
 
-Each function works along the last axis, so it takes one series of losses or a stack of them.
+Each function works along the last axis, so it takes one series of losses or a stack of them. The losses are
+equally likely, unless one series comes with `counts`: how many times each counts, which is once on average.
 """
 
 import math
@@ -18,22 +19,30 @@ def tail_size(count: int, confidence: float) -> float:
     return (1 - confidence) * count
 
 
-def sample_var(losses: Floats, confidence: float) -> Floats:
+def sample_var(losses: Floats, confidence: float, counts: Floats | None = None) -> Floats:
     """The least loss among the worst 1 − confidence."""
     count = losses.shape[-1]
+    if counts is not None:
+        return loss_at(losses, tail_size(count, confidence), counts)
     place = count - math.ceil(tail_size(count, confidence) - 1e-9)
     return np.partition(losses, place, axis=-1)[..., place]
 
 
-def tail_probabilities(losses: Floats, confidence: float) -> Floats:
-    """Each loss's weight in the CVaR. Those beyond the VaR count in full; those tied at it share the rest equally."""
-    excess = losses - sample_var(losses, confidence)[..., None]
+def loss_at(losses: Floats, size: float, counts: Floats) -> Floats:
+    """Of one series: the least of the worst losses whose `counts` add up to `size`."""
+    order = np.argsort(-losses)
+    return np.asarray(losses[order[min(int(np.searchsorted(counts[order].cumsum(), size - 1e-9)), order.size - 1)]])
+
+
+def tail_probabilities(losses: Floats, confidence: float, counts: Floats | None = None) -> Floats:
+    """Each loss's weight in the CVaR. Those beyond the VaR count in full; those tied at it share the rest."""
+    excess = losses - sample_var(losses, confidence, counts)[..., None]
     tolerance = TIE_TOLERANCE * np.abs(losses).max(axis=-1, keepdims=True)
-    beyond = excess > tolerance
-    tied = ~beyond & (excess >= -tolerance)
+    each = 1.0 if counts is None else counts
+    beyond, tied = (excess > tolerance) * each, (np.abs(excess) <= tolerance) * each
     tail = tail_size(losses.shape[-1], confidence)
-    rest = tail - np.count_nonzero(beyond, axis=-1, keepdims=True)
-    probabilities: Floats = (beyond + tied * (rest / np.count_nonzero(tied, axis=-1, keepdims=True))) / tail
+    rest = tail - beyond.sum(axis=-1, keepdims=True)
+    probabilities: Floats = (beyond + tied * (rest / tied.sum(axis=-1, keepdims=True))) / tail
     return probabilities
 
 

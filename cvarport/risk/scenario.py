@@ -1,4 +1,4 @@
-"""CVaR on equally likely scenarios of simple returns."""
+"""CVaR on scenarios of simple returns."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -8,7 +8,7 @@ import numpy as np
 from cvarport.numerics.arrays import Floats, Ints
 from cvarport.risk.closed_form import ClosedFormRisk
 from cvarport.risk.model import Risk, Weights
-from cvarport.risk.sample import cvar_terms, sample_var, tail_probabilities, tail_size
+from cvarport.risk.sample import cvar_terms, loss_at, sample_var, tail_probabilities, tail_size
 from cvarport.risk.tails import FixedTail, Tail
 
 # Quasi-random points are not independent, but separately scrambled blocks of them are.
@@ -19,11 +19,16 @@ SMOOTHING = 0.08
 
 @dataclass(frozen=True, eq=False)
 class ScenarioRisk(Risk):
-    """`returns` is (scenarios, stocks)."""
+    """`returns` is (scenarios, stocks). They are equally likely, unless their `counts`, which average one, say not."""
 
     tickers: list[str]
     confidence: float
     returns: Floats
+    counts: Floats | None = field(default=None, kw_only=True)
+
+    @cached_property
+    def each_count(self) -> Floats:
+        return np.ones(len(self.returns)) if self.counts is None else self.counts
 
     @cached_property
     def scenario_losses(self) -> Floats:
@@ -41,7 +46,7 @@ class ScenarioRisk(Risk):
         return weights * self.tail_mean(-(self.returns @ weights))
 
     def value_at_risk(self, weights: Weights) -> float:
-        return float(sample_var(-(self.returns @ np.asarray(weights)), self.confidence))
+        return float(sample_var(-(self.returns @ np.asarray(weights)), self.confidence, self.counts))
 
     def population_contributions(self, population: Floats) -> Floats:
         return np.asarray(population * np.array([self.tail_mean(losses) for losses in -population @ self.returns.T]))
@@ -56,12 +61,21 @@ class ScenarioRisk(Risk):
 
     def among(self, stocks: Ints, near: Floats) -> "SmoothedScenarioRisk":
         returns = self.returns if stocks.size == len(self.tickers) else self.returns.take(stocks, axis=1)
-        ranked = -np.sort(returns @ near)
+        losses = -(returns @ near)
         tail = self.tail_scenarios
         reach = max(SMOOTHING * tail, min(2.0 * stocks.size, 0.5 * tail))
-        width = (ranked[int(tail - reach)] - ranked[min(int(tail + reach) + 1, ranked.size - 1)]) / 2
+        upper, lower = (self._ranked(losses, size) for size in (int(tail - reach) + 1, int(tail + reach) + 2))
         tickers = [self.tickers[stock] for stock in stocks]
-        return SmoothedScenarioRisk(tickers, self.confidence, returns, max(width, 1e-3 * ranked.std()))
+        return SmoothedScenarioRisk(
+            tickers, self.confidence, returns, max((upper - lower) / 2, 1e-3 * losses.std()), counts=self.counts
+        )
+
+    def _ranked(self, losses: Floats, size: float) -> float:
+        """The least of so many of the worst."""
+        if self.counts is not None:
+            return float(loss_at(losses, size, self.counts))
+        place = max(losses.size - int(size), 0)
+        return float(np.partition(losses, place)[place])
 
     def surrogate(self) -> ClosedFormRisk:
         return self._same_moments
@@ -69,8 +83,8 @@ class ScenarioRisk(Risk):
     @cached_property
     def _same_moments(self) -> ClosedFormRisk:
         """The closed form with the same moments, and the same VaR and CVaR at equal weights."""
-        mean = self.returns.mean(axis=0)
-        covariance = np.atleast_2d(np.cov(self.returns, rowvar=False))
+        mean = np.average(self.returns, axis=0, weights=self.counts)
+        covariance = np.atleast_2d(np.cov(self.returns, rowvar=False, aweights=self.counts))
         equal = np.full(mean.size, 1 / mean.size)
         deviation = np.sqrt(equal @ covariance @ equal)
         tail = Tail(*((loss + equal @ mean) / deviation for loss in (self.value_at_risk(equal), self.cvar(equal))))
@@ -83,7 +97,7 @@ class ScenarioRisk(Risk):
 
     def tail_mean(self, losses: Floats) -> Floats:
         """Each stock's mean loss in the tail of a portfolio with these losses, which is the CVaR's gradient."""
-        probabilities = tail_probabilities(losses, self.confidence)
+        probabilities = tail_probabilities(losses, self.confidence, self.counts)
         rows = np.flatnonzero(probabilities)
         return -(probabilities[rows] @ self.returns[rows])
 
@@ -99,14 +113,15 @@ class SmoothedScenarioRisk(ScenarioRisk):
 
     def cvar_and_gradient(self, weights: Floats) -> tuple[float, Floats]:
         rows, depth = self._depths(weights)
-        gradient = -(0.5 + depth * (0.75 - 0.25 * depth * depth)) @ self.returns[rows] / self.tail_scenarios
-        rounding = 3 / 16 * self.width * np.sum((1 - depth * depth) ** 2) / self.tail_scenarios
+        counts = self.each_count[rows]
+        gradient = -(counts * (0.5 + depth * (0.75 - 0.25 * depth * depth))) @ self.returns[rows] / self.tail_scenarios
+        rounding = 3 / 16 * self.width * (counts @ (1 - depth * depth) ** 2) / self.tail_scenarios
         return float(weights @ gradient + rounding), gradient
 
     def hessian(self, weights: Floats) -> Floats:
         rows, depth = self._depths(weights)
         partly_in = np.abs(depth) < 1
-        density = 0.75 * (1 - depth[partly_in] ** 2)
+        density = 0.75 * (1 - depth[partly_in] ** 2) * self.each_count[rows[partly_in]]
         returns = self.returns[rows[partly_in]]
         centred = returns - density @ returns / max(density.sum(), 1e-300)
         hessian: Floats = (centred.T * density) @ centred / (self.tail_scenarios * self.width)
@@ -119,22 +134,21 @@ class SmoothedScenarioRisk(ScenarioRisk):
             return known
         tail = self.tail_scenarios
         losses = self.returns @ weights / -self.width
-        place = losses.size - 1 - min(int(tail), losses.size - 1)
-        level = np.partition(losses, place)[place]
+        level = self._ranked(losses, int(tail) + 1 if self.counts is None else tail)
         rows = np.flatnonzero(losses > level - 2)
-        losses = losses[rows]
+        losses, counts = losses[rows], self.each_count[rows]
         low = level - 1
         high = level + 1
         for _ in range(60):  # Newton's method, kept in its bracket, for the level at which the tail has its size
             depth = np.clip(losses - level, -1, 1)
-            excess = 0.5 * depth.size + depth @ (0.75 - 0.25 * depth * depth) - tail
+            excess = float(counts @ (0.5 + depth * (0.75 - 0.25 * depth * depth))) - tail
             if abs(excess) < 1e-11 * tail:
                 break
             if excess > 0:
                 low = level
             else:
                 high = level
-            level += excess / max(0.75 * (depth.size - depth @ depth), 1e-12)
+            level += excess / max(0.75 * float(counts @ (1 - depth * depth)), 1e-12)
             if not low < level < high:
                 level = (low + high) / 2
         self._last.clear()

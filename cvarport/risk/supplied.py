@@ -1,11 +1,15 @@
 """Risk models of a caller's own: from a covariance, from scenarios, or as a subclass."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from cvarport.errors import DataError
 from cvarport.market.labels import ByTicker, aligned_figures, numeric_table, symmetric_matrix
 from cvarport.market.tickers import name_some
+from cvarport.numerics.arrays import Floats
 from cvarport.numerics.correlation import to_correlation
 from cvarport.risk.closed_form import ClosedFormRisk
 from cvarport.risk.model import Risk
@@ -74,13 +78,17 @@ class RiskModel(Risk):
         return ClosedFormRisk(tickers, confidence, means, matrix, FixedTail(tail))
 
     @staticmethod
-    def from_scenarios(returns: pd.DataFrame, *, confidence: float = 0.95) -> Risk:
-        """Risk from your own equally likely scenarios: the mean of the worst 1 − confidence of the losses −Rw.
+    def from_scenarios(
+        returns: pd.DataFrame, probabilities: "ArrayLike | pd.Series[float] | None" = None, *, confidence: float = 0.95
+    ) -> Risk:
+        """Risk from your own scenarios: the mean of the worst 1 − confidence of the losses −Rw.
 
         Parameters
         ----------
         returns : DataFrame of shape (scenarios, stocks)
             R, simple returns as fractions, with no gaps.
+        probabilities : array or Series of shape (scenarios,), optional
+            They sum to one, as those of entropy pooling do. By default the scenarios are equally likely.
         confidence : float, default 0.95
             From 0.8 to 0.999.
 
@@ -90,7 +98,12 @@ class RiskModel(Risk):
         """
         confidence = RiskSettings(confidence=confidence).confidence
         values = numeric_table(returns, "scenarios")
-        if tail_size(len(values), confidence) < 1 - 1e-9:
+        counts = None
+        if probabilities is not None:
+            chances = _checked_probabilities(probabilities, returns.index)
+            values, chances = values[chances > 0], chances[chances > 0]
+            counts = chances / chances.mean()
+        if counts is None and tail_size(len(values), confidence) < 1 - 1e-9:
             raise DataError(f"{len(values)} scenarios are too few for even one to lie in the tail at this confidence.")
         wiped_out = returns.columns[np.flatnonzero((values < -1).any(axis=0))]
         if wiped_out.size:
@@ -100,7 +113,24 @@ class RiskModel(Risk):
         riskless = returns.columns[np.ptp(values, axis=0) == 0]
         if riskless.size:
             raise DataError(f"In the scenarios, the return of {name_some(riskless)} never varies.")
-        return ScenarioRisk([str(label) for label in returns.columns], confidence, values)
+        return ScenarioRisk([str(label) for label in returns.columns], confidence, values, counts=counts)
+
+
+def _checked_probabilities(given: "ArrayLike | pd.Series[float]", scenarios: "pd.Index[Any]") -> Floats:
+    """A Series is matched by its labels."""
+    if isinstance(given, pd.Series) and not given.index.equals(scenarios):
+        if given.index.has_duplicates or set(given.index) != set(scenarios):
+            raise DataError("A Series of probabilities must have the same labels as the scenarios.")
+        given = given.reindex(scenarios)
+    try:
+        chances = np.asarray(given, dtype=float)
+    except (TypeError, ValueError):
+        chances = np.empty(0)
+    if chances.shape != scenarios.shape or not (chances >= 0).all():
+        raise DataError(f"Give a probability of zero or more for each of the {scenarios.size:,} scenarios.")
+    if abs(chances.sum() - 1) > 1e-4:
+        raise DataError(f"The probabilities add up to {chances.sum():.6g}, and not to one.")
+    return chances
 
 
 RiskModel.register(ClosedFormRisk)

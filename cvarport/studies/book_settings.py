@@ -8,11 +8,14 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import BeforeValidator, Field
 
-from cvarport.mandates.settings import limit
+from cvarport.mandates.settings import BetaRanges, limit
 from cvarport.market.futures import Contract, Contracts
 from cvarport.market.settings import Day, read_day
 from cvarport.market.tickers import normalise_ticker
-from cvarport.settings import Fraction, Settings, named_values, read_percentage, read_words
+from cvarport.settings import Settings, named_values, read_percentage, read_words
+
+LARGEST_VIEW = 3
+MINING_DRIVERS = ("TIO=F", "GC=F", "HG=F", "AUDUSD=X")
 
 
 class TriedTrade(NamedTuple):
@@ -52,6 +55,13 @@ def _read_shocks(value: Any) -> dict[str, float]:
     return shocks
 
 
+def _read_views(value: Any) -> dict[str, float]:
+    views = {name: _number(move) for name, move in named_values(value, str.casefold).items()}
+    if not all(name and abs(move) <= LARGEST_VIEW for name, move in views.items()):
+        raise ValueError("write NAME=RETURN for a year, such as GC=F=-20%, Gold=5% or FMG-BHP=3%, within 300%")
+    return views
+
+
 def _read_period(text: str) -> tuple[dt.date, dt.date]:
     days = text.split(":")
     if len(days) != 2 or not read_day(days[0]) < read_day(days[1]):
@@ -76,27 +86,31 @@ def _read_benchmark(value: Any) -> str:
     return str(value) if names_a_file(value) else normalise_ticker(value)
 
 
+def _read_drivers(value: Any) -> tuple[str, ...]:
+    names = (MINING_DRIVERS if word.lower() == "commodities" else [word] for word in read_words(value))
+    return tuple(dict.fromkeys(normalise_ticker(name) for some in names for name in some))
+
+
 Shocks = Annotated[dict[str, float], BeforeValidator(_read_shocks)]
+ViewsByName = Annotated[dict[str, float], BeforeValidator(_read_views)]
 Trades = Annotated[dict[str, str], BeforeValidator(_read_trades)]
 Tickers = Annotated[tuple[str, ...], BeforeValidator(lambda value: tuple(map(normalise_ticker, read_words(value))))]
 
 
 class FundLimits(Settings):
-    """A benchmark, and limits on the whole book"""
+    """A benchmark, drivers and futures"""
 
     benchmark: Annotated[str, BeforeValidator(_read_benchmark)] | None = Field(
         default=None, description="an index or fund among the prices, such as XMJ or ^AXJR, or a file of weights"
     )
-    max_cvar: Fraction | None = limit(
-        "fund_limits:MaxCvar", gt=0, description="most CVaR, as a share of the value; cash meets it"
+    drivers: Annotated[tuple[str, ...], BeforeValidator(_read_drivers)] = Field(
+        default=(),
+        description="series to measure against and shock, but never buy, such as GC=F; commodities is Yahoo's iron "
+        "ore, gold, copper and Australian dollar",
     )
-    max_tracking_error: Fraction | None = limit(
-        "fund_limits:MaxTrackingError", gt=0, description="most tracking error, a year"
+    driver_betas: BetaRanges = limit(
+        "driver_limits:DriverBeta", default={}, description="the book's beta to named drivers, such as GC=F=:0.5"
     )
-    max_active_weight: Fraction | None = limit(
-        "fund_limits:MaxActiveWeight", description="most that a stock's weight may differ from the benchmark's"
-    )
-
     futures: Contracts = Field(
         default={},
         description="the series and dollars a point of futures other than the SPI 200, such as ARH2=XJR:25",
@@ -121,7 +135,11 @@ class FundLimits(Settings):
     @property
     def series(self) -> list[str]:
         """What is modelled but never held."""
-        return [self.index] if self.index else []
+        return list(dict.fromkeys([*filter(None, [self.index]), *self.every_driver]))
+
+    @property
+    def every_driver(self) -> list[str]:
+        return list(dict.fromkeys([*self.drivers, *self.driver_betas]))
 
     @property
     def tried_tickers(self) -> list[str]:
@@ -140,7 +158,6 @@ class BookSettings(FundLimits):
     holdings_date: Day | None = Field(
         default=None, description="the day that the holdings describe, if a split or consolidation leaves it in doubt"
     )
-    drivers: Tickers = Field(default=(), description="series to shock but never buy, such as GC=F or AUDUSD=X")
     shock: Shocks = Field(
         default={},
         description="one-day moves of a stock, group, driver or the benchmark, each by itself, such as BHP=-10% "
@@ -151,10 +168,6 @@ class BookSettings(FundLimits):
         default=(), description="past periods to replay beside the built-in crises, each as FROM:TO"
     )
     since: Path | None = Field(default=None, description="an earlier output folder to explain the change in CVaR from")
-
-    @property
-    def series(self) -> list[str]:
-        return list(dict.fromkeys([*super().series, *self.drivers]))
 
     @property
     def periods(self) -> list[tuple[dt.date, dt.date]]:

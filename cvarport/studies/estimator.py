@@ -6,14 +6,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from cvarport.allocation.measure import as_mandate
 from cvarport.allocation.portfolios import min_cvar
 from cvarport.allocation.search import Search
 from cvarport.dependence.fit import fit_dependence
 from cvarport.errors import DataError
-from cvarport.margins.model import fit_margins
+from cvarport.margins.model import Margins, fit_margins
+from cvarport.margins.settings import MarginSettings
 from cvarport.market.labels import numeric_table, positions_of
 from cvarport.market.returns import Returns
 from cvarport.market.tickers import name_some
@@ -25,7 +26,7 @@ from cvarport.studies.workers import one_thread
 
 
 class MinCVaR(BaseEstimator):  # type: ignore[misc]  # scikit-learn has no type information
-    """The long-only portfolio of least CVaR in which no stock carries too much of it.
+    """The portfolio of least CVaR in which no stock carries too much of it.
 
     It fits the same margins, dependence and risk as `compare`, but takes the returns as they are, with no cleaning.
 
@@ -51,6 +52,8 @@ class MinCVaR(BaseEstimator):  # type: ignore[misc]  # scikit-learn has no type 
         Fractions of value, by the columns of ``X``.
     portfolio_ : Portfolio
     risk_ : RiskModel
+    n_features_in_, feature_names_in_
+        As in scikit-learn.
     """
 
     def __init__(
@@ -94,27 +97,22 @@ class MinCVaR(BaseEstimator):  # type: ignore[misc]  # scikit-learn has no type 
         -------
         self
         """
-        table = _as_table(X)
-        simple = numeric_table(table, "returns", gaps=True)
-        wiped_out = table.columns[np.flatnonzero((simple <= -1).any(axis=0))]
-        if wiped_out.size:
-            raise DataError(f"{name_some(wiped_out)} loses 100% or more in a day. Give simple returns as fractions.")
-        like_prices = table.columns[np.flatnonzero(~(simple <= 0).any(axis=0) & (simple > 0).any(axis=0))]
-        if like_prices.size:
-            raise DataError(
-                f"The values of {name_some(like_prices)} are all positive, like prices. Give simple returns."
-            )
+        table = as_table(X)
         values = self.get_params(deep=False)
         values |= values.pop("settings") or {}
         settings = ModelSettings(models=(values.pop("model"),), **values)
         with one_thread():
-            returns = Returns.from_log_returns(pd.DataFrame(np.log1p(simple), table.index, table.columns))
-            margins = fit_margins(returns, settings)
+            margins = margins_of(table, settings)
             self.risk_ = build_risk(margins, fit_dependence(self.model, margins, settings), settings, settings.seed)
             self.portfolio_ = min_cvar(self.risk_, as_mandate(self.risk_, settings), Search(settings.seed))
         self.weights_ = self.portfolio_.weights.set_axis(table.columns)
-        self.n_features_in_ = table.shape[1]
+        validate_data(self, table if isinstance(X, pd.DataFrame) else table.to_numpy(), skip_check_array=True)
         return self
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
 
     def predict(self, X: pd.DataFrame | ArrayLike) -> "pd.Series[float] | Floats":
         """The portfolio's daily simple returns, X w, with the weights restored each day.
@@ -129,7 +127,7 @@ class MinCVaR(BaseEstimator):  # type: ignore[misc]  # scikit-learn has no type 
         Series or array of shape (days,)
         """
         check_is_fitted(self)
-        table = _as_table(X)
+        table = as_table(X)
         simple = np.nan_to_num(numeric_table(table, "returns", gaps=True))
         weights: Floats = self.weights_.to_numpy()
         if isinstance(X, pd.DataFrame):
@@ -156,7 +154,19 @@ class MinCVaR(BaseEstimator):  # type: ignore[misc]  # scikit-learn has no type 
         return -float(sample_cvar(losses, self.risk_.confidence))
 
 
-def _as_table(returns: pd.DataFrame | ArrayLike) -> pd.DataFrame:
+def margins_of(table: pd.DataFrame, settings: MarginSettings) -> Margins:
+    """From a caller's simple returns."""
+    simple = numeric_table(table, "returns", gaps=True)
+    wiped_out = table.columns[np.flatnonzero((simple <= -1).any(axis=0))]
+    if wiped_out.size:
+        raise DataError(f"{name_some(wiped_out)} loses 100% or more in a day. Give simple returns as fractions.")
+    like_prices = table.columns[np.flatnonzero(~(simple <= 0).any(axis=0) & (simple > 0).any(axis=0))]
+    if like_prices.size:
+        raise DataError(f"The values of {name_some(like_prices)} are all positive, like prices. Give simple returns.")
+    return fit_margins(Returns.from_log_returns(pd.DataFrame(np.log1p(simple), table.index, table.columns)), settings)
+
+
+def as_table(returns: pd.DataFrame | ArrayLike) -> pd.DataFrame:
     if isinstance(returns, pd.DataFrame):
         return returns
     if np.ndim(returns) != 2:

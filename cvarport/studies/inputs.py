@@ -1,12 +1,14 @@
 """What a command takes beside prices and settings, and the stocks that this makes it read."""
 
-from collections.abc import Container
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
 
 import pandas as pd
 
+from cvarport.allocation.objectives import Objective
+from cvarport.allocation.own_risk import own_objectives
 from cvarport.books.overlays import cash_currencies, contracts_in
 from cvarport.errors import DataError
 from cvarport.market.currencies import HOME
@@ -35,6 +37,7 @@ class Inputs:
     earlier: Earlier | None = None
     expected_returns: "pd.Series[float] | pd.DataFrame | None" = None
     groups: dict[str, str] = field(default_factory=dict)
+    objectives: dict[str, Objective] = field(default_factory=dict)
 
     @property
     def held(self) -> list[str]:
@@ -125,6 +128,7 @@ def read_inputs(
     holdings: "Statement | ByTicker | None" = None,
     benchmark: "ByTicker | None" = None,
     expected_returns: "ByTicker | pd.DataFrame | None" = None,
+    objectives: Mapping[str, Objective] | None = None,
 ) -> Inputs:
     since = settings.since if isinstance(settings, MeasureSettings) else None
     expected = None if expected_returns is None else _expected_returns(expected_returns)
@@ -133,7 +137,9 @@ def read_inputs(
     if settings.benchmark_file:
         weights, groups = read_members(settings.benchmark_file)
     earlier = read_earlier(since) if since else None
-    return Inputs(_as_statement(holdings), _summing_to_one(weights), earlier, expected, groups)
+    return Inputs(
+        _as_statement(holdings), _summing_to_one(weights), earlier, expected, groups, own_objectives(objectives)
+    )
 
 
 def _expected_returns(given: "ByTicker | pd.DataFrame") -> "pd.Series[float] | pd.DataFrame":

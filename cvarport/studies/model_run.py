@@ -1,5 +1,6 @@
 """One dependence model, from a forecast to portfolios. The comparison and the backtest both call this."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -40,13 +41,14 @@ class ModelRun:
         return "infeasible" if isinstance(self.error, InfeasibleError) else "failed"
 
 
-def portfolio_names(given: Inputs, settings: DecisionSettings) -> list[str]:
+def portfolio_names(given: Inputs, settings: DecisionSettings, has_returns: bool) -> list[str]:
     """The optimised portfolios that these inputs allow. The one that is to lead must be among them."""
     names = list(OBJECTIVES)
     if given.has_benchmark(settings):
         names.append(MIN_ACTIVE_CVAR)
-    if given.expected_returns is not None and settings.max_cvar:
+    if has_returns and settings.max_cvar:
         names.append(MAX_RETURN)
+    names += given.objectives
     needs = {MIN_ACTIVE_CVAR: "needs --benchmark.", MAX_RETURN: "needs --expected-returns and --max-cvar."}
     if settings.portfolio not in names:
         unknown = f"is not a portfolio.{suggestion(settings.portfolio, [*OBJECTIVES, *needs])}"
@@ -67,8 +69,10 @@ def fit_model(model: ModelChoice, margins: Margins, settings: ModelSettings) -> 
     return ModelRun(dependence, build_risk(margins, dependence, settings, settings.seed))
 
 
-def under_mandate(fitted: ModelRun, mandate: Mandate, settings: DecisionSettings) -> ModelRun:
-    """With its risk carried to the mandate's stocks, and the objectives that need more than a risk model."""
+def under_mandate(
+    fitted: ModelRun, mandate: Mandate, own: Mapping[str, Objective], settings: DecisionSettings
+) -> ModelRun:
+    """With its risk carried to the mandate's stocks, the objectives that need more than it, and the caller's `own`."""
     fund, forecast = mandate.fund, mandate.fund.forecast
     assert forecast
     if fitted.risk is None:
@@ -80,7 +84,7 @@ def under_mandate(fitted: ModelRun, mandate: Mandate, settings: DecisionSettings
         )
     if fund.expected_returns is not None and settings.max_cvar:
         objectives[MAX_RETURN] = MostReturn(fund.annual_returns(MAX_RETURN) - settings.cash_rate)
-    return replace(fitted, risk=forecast.under(fitted.risk, fund.tickers), objectives=objectives)
+    return replace(fitted, risk=forecast.under(fitted.risk, fund.tickers), objectives={**objectives, **own})
 
 
 def with_portfolios(run: ModelRun, mandate: Mandate, settings: DecisionSettings) -> ModelRun:
@@ -92,5 +96,9 @@ def with_portfolios(run: ModelRun, mandate: Mandate, settings: DecisionSettings)
         return replace(run, error=error)
 
 
-def run_model(model: ModelChoice, margins: Margins, mandate: Mandate, settings: DecisionSettings) -> ModelRun:
-    return with_portfolios(under_mandate(fit_model(model, margins, settings), mandate, settings), mandate, settings)
+def run_model(
+    model: ModelChoice, margins: Margins, mandate: Mandate, own: Mapping[str, Objective], settings: DecisionSettings
+) -> ModelRun:
+    return with_portfolios(
+        under_mandate(fit_model(model, margins, settings), mandate, own, settings), mandate, settings
+    )

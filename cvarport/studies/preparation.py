@@ -182,6 +182,7 @@ def _forecast(
     series = {name: sydney_series(prices, name, history.dates, margins.returns.dates) for name in settings.series}
     if settings.index:
         require_sound_index(settings.index, series[settings.index], margins.returns)
+    drivers = pd.DataFrame({name: series[name].moves for name in settings.every_driver})
     series = {name: one for name, one in series.items() if name not in history.tickers}
     holdable = {one.ticker for one in stocks}
     only_modelled = [name for name in [*margins.tickers, *series] if name not in holdable]
@@ -189,7 +190,7 @@ def _forecast(
     links = link_instruments(instruments, margins, history, series, settings.index)
     members = pd.Series({settings.index: 1.0}) if settings.index else given.benchmark
     benchmark = None if members is None else members.reindex(links.tickers, fill_value=0.0).to_numpy()
-    return Forecast(instruments, margins, links, history, series, benchmark, settings, settings.seed)
+    return Forecast(instruments, margins, links, history, series, drivers, benchmark, settings, settings.seed)
 
 
 def _valuation(

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
-from cvarport.allocation.registry import CURE, MIN_CVAR, SearchMethod
+from cvarport.allocation.registry import CURE, MAX_RETURN, MIN_ACTIVE_CVAR, MIN_CVAR, OBJECTIVES, SearchMethod
 from cvarport.dependence.choices import known_model, spelling
 from cvarport.dependence.settings import DependenceSettings
 from cvarport.errors import DataError
@@ -12,14 +12,25 @@ from cvarport.graphs.settings import METHODS, SLOW_METHODS, GraphSettings, Metho
 from cvarport.mandates.settings import Limits, Number, limit
 from cvarport.margins.settings import FilterSettings, MarginSettings
 from cvarport.market.settings import CleaningSettings
+from cvarport.market.tickers import is_series, normalise_ticker
 from cvarport.risk.settings import RiskSettings
 from cvarport.settings import Fraction, Settings, read_words
-from cvarport.studies.book_settings import BookSettings, FundLimits, Tickers, Trades
+from cvarport.studies.book_settings import BookSettings, FundLimits, Tickers, Trades, ViewsByName
 
 PAPERS_CHOICE = "t_copula_margins"
 # What stands in the results where a model's name would.
 BASELINE = "baseline"
 ALL_MODELS = "all"
+# What stands in the results where a portfolio's name would, for a strategy that is not ours.
+STRATEGY = "strategy"
+NAMED_STRATEGIES = {
+    "hrp": "Hierarchical risk parity",
+    "herc": "Hierarchical equal risk",
+    "nco": "Nested clusters",
+    "cdar": "Least conditional drawdown",
+    "max_drawdown": "Least worst drawdown",
+    "ew_variance": "Least recent variance",
+}
 RESERVED_NAMES = (BASELINE, ALL_MODELS, "equal_weight", "inverse_volatility", "historical_min_cvar", "benchmark")
 
 
@@ -73,10 +84,25 @@ class ModelSettings(
         return self
 
 
+def _read_portfolio(value: Any) -> str:
+    if not isinstance(value, str):
+        raise ValueError("give a name; pass your own as objectives={name: objective}, and then name it here")
+    is_ours = spelling(value) in (*OBJECTIVES, MIN_ACTIVE_CVAR, MAX_RETURN)
+    return spelling(value) if is_ours else value
+
+
+def _read_strategies(value: Any) -> tuple[str, ...]:
+    names = tuple(map(spelling, read_words(value)))
+    for name in names:
+        if name not in NAMED_STRATEGIES:
+            raise ValueError(f"there is no strategy called {name}; choose from {', '.join(NAMED_STRATEGIES)}")
+    return names
+
+
 class AimSettings(Settings):
     """What to aim for"""
 
-    portfolio: Annotated[str, BeforeValidator(spelling)] = Field(
+    portfolio: Annotated[str, BeforeValidator(_read_portfolio)] = Field(
         default=MIN_CVAR,
         description="which leads and is traded to: min_cvar, min_concentration, min_active_cvar or max_return",
     )
@@ -89,6 +115,9 @@ class AimSettings(Settings):
     )
     hedge: Tickers = Field(
         default=(), description="indices to sell futures on, such as XJO: with --max-cvar, in place of holding cash"
+    )
+    strategies: Annotated[tuple[str, ...], BeforeValidator(_read_strategies)] = Field(
+        default=(), description=f"skfolio's portfolios to set beside ours: any of {', '.join(NAMED_STRATEGIES)}"
     )
     headroom: Fraction = Field(
         default=0.1, lt=1, description="orders aim inside each limit that can drift, by this share of its bound"
@@ -124,6 +153,10 @@ class DecisionSettings(OrderSettings, AimSettings, ModelSettings):
     def hedges(self) -> tuple[str, ...]:
         return self.hedge
 
+    @property
+    def titles(self) -> dict[str, str]:
+        return super().titles | {name: NAMED_STRATEGIES[name] for name in self.strategies}
+
 
 class MeasureSettings(BookSettings, ModelSettings):
     """All that measuring a book takes"""
@@ -135,8 +168,28 @@ class CompareSettings(DecisionSettings, MeasureSettings):
     cure: bool = Field(default=False, description="order only the least trading that brings the book inside its limits")
     buy_only: bool = limit("order_rules:BuyOnly", default=False, description="place no sales")
     no_trade: Tickers = limit("order_rules:NoTrade", default=(), description="stocks to neither buy nor sell")
+    view: ViewsByName = Field(
+        default={},
+        description="what a driver, group, stock or difference will return in a year, such as GC=F=-20% or FMG-BHP=3%",
+    )
+    view_confidence: Fraction = Field(
+        default=0.5, gt=0, description="how far a view moves its subject from the prior's return; 1 is all the way"
+    )
     frontier: bool = Field(default=False, description="also find the headline model's least CVaR at each cap")
     trade_model: str | None = Field(default=None, description="the model to trade to (unset: the headline)")
+
+    @property
+    def every_driver(self) -> list[str]:
+        """A view on one of Yahoo's series makes it a driver."""
+        viewed = [normalise_ticker(part) for word in self.view for part in word.split("-")]
+        return list(
+            dict.fromkeys([*super().every_driver, *(one for one in viewed if is_series(one) and one != self.index)])
+        )
+
+    @property
+    def uses_returns(self) -> bool:
+        """Whether the portfolio that is decided on depends on expected returns."""
+        return not self.cure and (self.portfolio == MAX_RETURN or self.min_return is not None)
 
     @property
     def leading(self) -> str:

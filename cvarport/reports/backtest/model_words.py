@@ -11,7 +11,6 @@ from cvarport.studies.backtest import peers
 from cvarport.studies.backtest.statistics import LEVEL
 from cvarport.studies.backtest.strategies import HISTORICAL
 from cvarport.studies.backtest.study import Backtest
-from cvarport.studies.settings import BASELINE
 
 _SHOWN = [
     "strategy",
@@ -69,7 +68,7 @@ def _differences_from(study: Backtest, model: str) -> pd.DataFrame:
 def verdict(study: Backtest) -> str:
     results = main_results(study)
     titles = study.settings.titles
-    cvars = results.loc[results["model"] != BASELINE, "realised_cvar"]
+    cvars = results.loc[results["portfolio"] == study.settings.portfolio, "realised_cvar"]
     if len(cvars) == 1:
         return "No other model was tested."
     best = str(cvars.idxmin())
@@ -90,11 +89,11 @@ def verdict(study: Backtest) -> str:
 def against(study: Backtest, baseline: str, words: str) -> str:
     row = _differences_from(study, study.headline).loc[baseline]
     base = main_results(study)["realised_cvar"][baseline]
-    finding = (
-        "more than chance explains"
-        if row["distinguishable"]
-        else "allowing for all the comparisons made, the two cannot be told apart"
-    )
+    finding = "more than chance explains"
+    if row["lower"] <= 0 <= row["upper"]:
+        finding = "the two cannot be told apart"
+    elif not row["distinguishable"]:
+        finding = "clear by itself, but among so many comparisons one such gap may be luck"
     return (
         f"Against {words}, the strategy changed realised CVaR by {row['difference'] / base:+.1%} (95% interval "
         f"{row['lower'] / base:+.1%} to {row['upper'] / base:+.1%}): {finding}."

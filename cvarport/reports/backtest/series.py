@@ -5,12 +5,15 @@ import pandas as pd
 from cvarport.reports.titles import titles_for
 from cvarport.studies.backtest.strategies import BENCHMARK, EQUAL_WEIGHT
 from cvarport.studies.backtest.study import Backtest
-from cvarport.studies.settings import BASELINE
+from cvarport.studies.settings import BASELINE, STRATEGY
+
+# On the first pages and in the charts.
+MOST_RIVALS = 3
 
 
 def main_strategies(table: pd.DataFrame, study: Backtest) -> pd.DataFrame:
-    """The rows of each model's leading portfolio and of the baselines, with one name for each."""
-    rows = table[(table["portfolio"] == study.settings.portfolio) | (table["model"] == BASELINE)]
+    """The rows of each model's leading portfolio, of other strategies and of the baselines, with one name for each."""
+    rows = table[table["portfolio"].isin([study.settings.portfolio, STRATEGY]) | (table["model"] == BASELINE)]
     return rows.assign(strategy=rows["model"].where(rows["model"] != BASELINE, rows["portfolio"]))
 
 
@@ -21,13 +24,20 @@ def main_results(study: Backtest) -> pd.DataFrame:
 def compared(study: Backtest) -> list[str]:
     """The headline strategy, and what a fund would hold without it."""
     tested = main_results(study).index
-    return [name for name in (study.headline, BENCHMARK.portfolio, EQUAL_WEIGHT.portfolio) if name in tested]
+    names = (study.headline, BENCHMARK.portfolio, EQUAL_WEIGHT.portfolio, *rivals(study)[:MOST_RIVALS])
+    return [name for name in names if name in tested]
+
+
+def rivals(study: Backtest) -> list[str]:
+    return [strategy.model for strategy in study.scores.results if strategy.portfolio == STRATEGY]
 
 
 def compared_titles(study: Backtest) -> dict[str, str]:
     unlike = "" if study.scores.basis == "same" else " (dividends differ)"
     index = {BENCHMARK.portfolio: f"Benchmark, {study.settings.index}{unlike}"} if study.settings.index else {}
-    return titles_for(study.settings) | {study.headline: "The strategy"} | index
+    return (
+        {name: name for name in rivals(study)} | titles_for(study.settings) | {study.headline: "The strategy"} | index
+    )
 
 
 def with_titles(table: pd.DataFrame, study: Backtest) -> pd.DataFrame:

@@ -11,6 +11,7 @@ from cvarport.studies.backtest.exchange import Event
 from cvarport.studies.backtest.performance import Performance, StrategyResult
 from cvarport.studies.backtest.strategies import BENCHMARK, EQUAL_WEIGHT, Strategy
 from cvarport.studies.backtest.study import Backtest
+from cvarport.studies.settings import STRATEGY
 
 
 def make_tables(study: Backtest) -> dict[str, pd.DataFrame]:
@@ -57,6 +58,7 @@ def _results(study: Backtest) -> pd.DataFrame:
     for model in study.settings.model_names:
         listed[Strategy(model, registry.EQUAL_WEIGHT)] = rows[EQUAL_WEIGHT]
         listed |= {key: rows.get(key, {"status": "failed"}) for key in study.scores.wanted if key.model == model}
+    listed |= {key: {"status": "failed"} for key in study.scores.wanted if key.portfolio == STRATEGY}
     return pd.DataFrame([strategy._asdict() | row for strategy, row in (listed | rows).items()])
 
 

@@ -17,6 +17,7 @@ from cvarport.reports.backtest.series import (
     daily_by_strategy,
     main_results,
     main_strategies,
+    rivals,
     with_titles,
 )
 from cvarport.reports.book.words import unpriced_cautions
@@ -173,9 +174,9 @@ def _outcome(study: Backtest, results: pd.DataFrame) -> Section:
     if study.scores.basis == "prices_only":
         columns.insert(3, "price_return")
     table = table[columns].rename(compared_titles(study)).reset_index()
-    return Section(
-        "Against the alternatives", table, lines=[*_against_benchmark(study, ours), _tested(study, ours, *reference)]
-    )
+    lines = [*_against_benchmark(study, ours), _tested(study, ours, *reference)]
+    lines += [against(study, name, compared_titles(study)[name]) for name in rivals(study)]
+    return Section("Against the alternatives", table, lines=lines)
 
 
 def _tested(study: Backtest, ours: Row, reference: str, name: str, column: str) -> str:
@@ -195,7 +196,9 @@ def _limits(study: Backtest, ours: Row) -> Section:
     if not lapses:
         lines.append(f"All {len(study.decisions)} decisions met the limits when they were made.")
     lines += _against_fixed_cash(study)
-    return Section("Did the forecast and the limits hold?", lines=lines, cautions=lapses)
+    return Section(
+        "Did the forecast and the limits hold?", lines=lines, cautions=[*lapses, *_events(study, ("exceeds_limits",))]
+    )
 
 
 def _groups(study: Backtest) -> dict[str, Section]:
@@ -358,6 +361,7 @@ def _events(study: Backtest, kinds: tuple[str, ...]) -> list[str]:
             "refit_failed": f"Refits failed on {dates} dates, for {models}. The events table lists each. "
             f"On the last, {last}",
             "nearest_feasible": f"On {dates} dates the limits were only met as nearly as possible. On the last, {last}",
+            "exceeds_limits": f"{models} broke the limits on {dates} dates. On the last, {last}",
             "not_started": f"The first {dates} decision dates were skipped. {last}",
             "delisted": f"Delisted or still suspended at the end, and taken to exit at the last price: {stocks}. "
             "That flatters any that failed.",

@@ -7,14 +7,16 @@ import pandas as pd
 
 from cvarport.allocation.measure import Portfolio
 from cvarport.allocation.registry import EQUAL_WEIGHT, MIN_CONCENTRATION, MIN_CVAR
+from cvarport.errors import CvarportError
 from cvarport.market.tickers import name_some
 from cvarport.reports.book.words import agreement
 from cvarport.reports.brief import Section
 from cvarport.reports.columns import SHARE
 from cvarport.reports.comparison.cap_words import caps_of
-from cvarport.reports.comparison.tables import portfolio_figures
+from cvarport.reports.comparison.tables import portfolio_figures, rival_figures
 from cvarport.reports.titles import aim_of
 from cvarport.studies.assessment.book_risk import BookRisk
+from cvarport.studies.comparison.rivals import Rival
 from cvarport.studies.comparison.study import Comparison
 
 # How far past its cap a risk share on the yardstick must be before it is pointed out.
@@ -34,6 +36,16 @@ def _leading(study: Comparison, models: Iterable[str]) -> dict[str, tuple[Portfo
     }
 
 
+def rival_sentences(study: Comparison) -> list[str]:
+    figures = [
+        f"{study.settings.titles.get(name, name)} {rival.book.cvar:.2%}"
+        + (" (outside the limits)" if rival.portfolio.broken else "")
+        for name, rival in study.rivals.items()
+        if isinstance(rival, Rival)
+    ]
+    return [f"The CVaR of the other strategies: {name_some(figures)}."] if figures else []
+
+
 def models_sentences(study: Comparison) -> list[str]:
     leading = _leading(study, study.runs).values()
     if len(leading) < 2:
@@ -46,6 +58,7 @@ def models_sentences(study: Comparison) -> list[str]:
 
 def model_sections(study: Comparison) -> dict[str, Section]:
     rows = [{"model": model, **portfolio_figures(study, model, study.settings.leading)} for model in study.runs]
+    rows += [{"model": name, **rival_figures(study, rival)} for name, rival in study.rivals.items()]
     equal = portfolio_figures(study, study.headline, EQUAL_WEIGHT) | {"model": EQUAL_WEIGHT, "status": "reference"}
     others = [model for model in study.runs if model != study.decided_model]
     return {
@@ -54,11 +67,22 @@ def model_sections(study: Comparison) -> dict[str, Section]:
             pd.DataFrame([*rows, equal], columns=_SIDE_BY_SIDE.split()),
             f"Each row is one model's {aim_of(study.settings.leading)} portfolio. These are in-sample figures and "
             "name no winner: the model most like the yardstick looks best by construction.",
-            cautions=model_cautions(study, others),
+            cautions=model_cautions(study, others) + _rival_cautions(study),
             part="models",
         ),
         "table_one": _table_one(study),
     }
+
+
+def _rival_cautions(study: Comparison) -> list[str]:
+    cautions = []
+    for name, rival in study.rivals.items():
+        title = study.settings.titles.get(name, name)
+        if isinstance(rival, CvarportError):
+            cautions.append(f"{title} failed: {str(rival).rstrip('.')}.")
+        elif rival.left_out:
+            cautions.append(f"{title} holds cash in place of {name_some(rival.left_out)}, which is not eligible.")
+    return cautions
 
 
 def _table_one(study: Comparison) -> Section:

@@ -27,6 +27,8 @@ def write_sheets(workbook: Workbook, study: Comparison, brief: Brief) -> None:
     what_if = Page(workbook, "What if", "What if")
     if "trades" in tables:
         _trade_sheets(workbook, study)
+    if "views" in tables:
+        workbook.table_sheet("Views", "Expected returns a year, before and after your views", tables["views"], "")
     if "frontier" in tables:
         _frontier_sheet(workbook, study)
     closing_sheets(workbook, study, brief)

@@ -5,6 +5,7 @@ import pandas as pd
 
 from cvarport.allocation.measure import Portfolio
 from cvarport.allocation.registry import EQUAL_WEIGHT, MAX_RETURN, MIN_CVAR
+from cvarport.errors import CvarportError
 from cvarport.mandates.limit import worst_of_each
 from cvarport.market.returns import DAYS_A_YEAR
 from cvarport.numerics.arrays import Floats
@@ -15,7 +16,10 @@ from cvarport.reports.tables import Labels, stacked
 from cvarport.studies.assessment.book_risk import BookRisk
 from cvarport.studies.assessment.book_study import NOW
 from cvarport.studies.comparison.frontier import Frontier
+from cvarport.studies.comparison.rivals import Rival
 from cvarport.studies.comparison.study import TARGET, Comparison
+from cvarport.studies.comparison.views import Views
+from cvarport.studies.settings import STRATEGY
 
 # The book that is held, among the portfolios of the model that it is traded to.
 CURRENT = "current"
@@ -29,6 +33,7 @@ def make_tables(study: Comparison) -> dict[str, pd.DataFrame]:
         **margin_tables(study.margins),
         **dependence_tables(study.runs, study.margins, study.settings.horizon),
         **_book_tables(study),
+        **({"views": views_table(study, study.views)} if study.views else {}),
         "repair_effects": repairs_table(study.repairs),
         **(_frontier_tables(study, study.frontier) if study.frontier else {}),
         **(trade_tables(study, study.rebalance) if study.rebalance else {}),
@@ -37,6 +42,10 @@ def make_tables(study: Comparison) -> dict[str, pd.DataFrame]:
 
 def _portfolios(study: Comparison) -> list[tuple[str, str, Portfolio]]:
     return [(model, name, one) for model, run in study.runs.items() for name, one in run.portfolios.items()]
+
+
+def _rivals(study: Comparison) -> dict[str, Rival]:
+    return {name: rival for name, rival in study.rivals.items() if isinstance(rival, Rival)}
 
 
 def _labels(model: str, portfolio: str) -> dict[str, str]:
@@ -55,13 +64,35 @@ def _cash(study: Comparison, weights: Floats, places: int = 12) -> float:
 def _comparison(study: Comparison) -> pd.DataFrame:
     names = study.runs[study.headline].portfolios
     rows = [{**_labels(model, name), **portfolio_figures(study, model, name)} for model in study.runs for name in names]
+    rows += [{**_labels(name, STRATEGY), **rival_figures(study, rival)} for name, rival in study.rivals.items()]
     return pd.DataFrame(rows, columns=max((list(row) for row in rows), key=len))
 
 
 def portfolio_figures(study: Comparison, model: str, name: str) -> dict[str, object]:
     if study.runs[model].error:
         return {"status": study.runs[model].failure, "note": str(study.runs[model].error)}
-    portfolio, book = study.runs[model].portfolios[name], study.assessed[model][name]
+    portfolio = study.runs[model].portfolios[name]
+    row = _figures(study, portfolio, study.assessed[model][name])
+    gap, fresh = study.precision[model]
+    if name == MIN_CVAR and not study.mandate.limits_shares:
+        row["optimality_gap"] = gap
+    if fresh:
+        cvar, error, shares = fresh[name]
+        row |= {"fresh_cvar": cvar, "cvar_error": error, "fresh_max_risk_share": shares.max()}
+    return row | _verdict(portfolio)
+
+
+def rival_figures(study: Comparison, rival: Rival | CvarportError) -> dict[str, object]:
+    if isinstance(rival, CvarportError):
+        return {"status": "failed", "note": str(rival)}
+    return _figures(study, rival.portfolio, rival.book) | {"model_cvar": np.nan} | _verdict(rival.portfolio)
+
+
+def _verdict(portfolio: Portfolio) -> dict[str, object]:
+    return {"status": portfolio.status, "note": f"breaks {worst_of_each(portfolio.broken)}" if portfolio.broken else ""}
+
+
+def _figures(study: Comparison, portfolio: Portfolio, book: BookRisk) -> dict[str, object]:
     weights = portfolio.weights.to_numpy()
     # Rebalanced daily, and in sample.
     past = study.margins.by_date.of_portfolio(study.forecast.in_fitted(book.weights))
@@ -81,15 +112,22 @@ def portfolio_figures(study: Comparison, model: str, name: str) -> dict[str, obj
         row["gross"], row["net"] = book.book.gross_and_net
     if study.mandate.fund.has_annual_returns:
         row["expected_return"] = expected_return(study, weights)
-    gap, fresh = study.precision[model]
-    if name == MIN_CVAR and not study.mandate.limits_shares:
-        row["optimality_gap"] = gap
-    row |= relative_figures(book)
-    if fresh:
-        cvar, error, shares = fresh[name]
-        row |= {"fresh_cvar": cvar, "cvar_error": error, "fresh_max_risk_share": shares.max()}
-    note = f"breaks {worst_of_each(portfolio.broken)}" if portfolio.broken else ""
-    return row | {"status": portfolio.status, "note": note}
+    if study.mandate.fund.book:
+        row["cost"] = study.mandate.cost.of((weights - study.mandate.current) * book.value).sum()
+    return row | relative_figures(book)
+
+
+def views_table(study: Comparison, views: Views) -> pd.DataFrame:
+    """Drivers and an index have rows too."""
+    forecast, tickers = study.forecast, study.mandate.tickers
+    table = pd.DataFrame({"prior": views.prior, "expected_return": views.expected}, forecast.tickers)
+    table["weight"] = study.decided_portfolio.weights
+    if views.without:
+        table["weight_without_views"] = pd.Series(views.without.weights, tickers)
+    if views.without and views.without.orders is not None and study.rebalance:
+        table["shares_traded"] = pd.Series(study.rebalance.trade.orders, tickers)
+        table["shares_without_views"] = pd.Series(views.without.orders, tickers)
+    return table.reset_index(names="ticker")
 
 
 def _weights(study: Comparison) -> pd.DataFrame:
@@ -101,6 +139,11 @@ def _weights(study: Comparison) -> pd.DataFrame:
         if study.precision[model].fresh:
             table["fresh_risk_share"] = study.precision[model].fresh[name].risk_shares
         parts.append((_labels(model, name), table.reset_index(names="ticker")))
+    for name, (portfolio, _, _) in _rivals(study).items():
+        shares = dict.fromkeys(("risk_share", "yardstick_risk_share"), portfolio.risk_shares)
+        parts.append(
+            (_labels(name, STRATEGY), pd.DataFrame({"weight": portfolio.weights, **shares}).reset_index(names="ticker"))
+        )
     return stacked(parts)
 
 
@@ -139,6 +182,11 @@ def _book_tables(study: Comparison) -> dict[str, pd.DataFrame]:
             stressed += current
             groups += [(labels, groups_table(study, book, book.risk_shares)) for labels, book in current]
             limits += [(labels, limits_table(book)) for labels, book in current]
+    for name, (_, book, _) in _rivals(study).items():
+        labels = _labels(name, STRATEGY)
+        stressed.append((labels, book))
+        groups.append((labels, groups_table(study, book, book.risk_shares)))
+        limits.append((labels, limits_table(book)))
     lead = study.books[TARGET]
     by_stock = [(labels, book) for labels, book in stressed if book is lead or labels["portfolio"] == CURRENT]
     stages = [NOW, TARGET] if current else [TARGET]

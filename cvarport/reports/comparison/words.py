@@ -10,11 +10,12 @@ from cvarport.reports.book import words as shared
 from cvarport.reports.book.stress_words import stresses_section
 from cvarport.reports.brief import Brief, Section, data_basis, doubts_section, excluded_section
 from cvarport.reports.comparison.cap_words import shares_and_caps
-from cvarport.reports.comparison.model_words import model_cautions, model_sections, models_sentences
+from cvarport.reports.comparison.model_words import model_cautions, model_sections, models_sentences, rival_sentences
 from cvarport.reports.comparison.repair_words import repair_cautions, repair_sections
 from cvarport.reports.comparison.tables import expected_return
 from cvarport.reports.comparison.trade_words import holding_cautions, price_cautions, trade_sections
 from cvarport.reports.comparison.verdict_words import alarm_of, unmet_cautions, verdict_section
+from cvarport.reports.comparison.view_words import view_sections
 from cvarport.reports.titles import aim_of, capitalised
 from cvarport.settings import percent
 from cvarport.studies.assessment.book_study import NOW
@@ -52,6 +53,7 @@ def make_brief(study: Comparison) -> Brief:
         **decision.currencies_section(study, books),
         "stresses": stresses_section(study, books, study.decided_model, decision.fund_value(study)),
         **trade_sections(study),
+        **view_sections(study),
         "portfolio": _portfolio(study),
         "changes": decision.changes_section(study),
         **doubts_section(doubts, findings),
@@ -128,7 +130,7 @@ def _source(study: Comparison) -> str:
         f"{(held != 0).sum()} of the {len(held)} eligible stocks{f', {shorts} of them short' if shorts else ''}."
     )
     exposure = filter(None, [shared.exposure_sentence(study.decided.book)])
-    return " ".join([source, *_cash_and_return(study), *exposure, *models_sentences(study)])
+    return " ".join([source, *_cash_and_return(study), *exposure, *models_sentences(study), *rival_sentences(study)])
 
 
 def _portfolio(study: Comparison) -> Section:
@@ -188,7 +190,14 @@ def _cash_and_return(study: Comparison) -> list[str]:
         lines.append(f"It needs no cash to meet the CVaR budget of {percent(budget)}.")
     if study.mandate.fund.has_annual_returns:
         expected = expected_return(study, portfolio.weights.to_numpy())
-        lines.append(f"On your own figures, its expected return is {expected:.1%} a year.")
+        basis = (
+            "On your own figures"
+            if study.views is None
+            else "With your views"
+            if study.views.stated
+            else "On the prior"
+        )
+        lines.append(f"{basis}, its expected return is {expected:.1%} a year.")
     return lines
 
 

@@ -14,6 +14,7 @@ from cvarport.mandates.fund import Fund
 from cvarport.mandates.limit import Level, LevelKey, Limit
 from cvarport.mandates.mandate import Mandate, cost_of
 from cvarport.numerics.arrays import Floats
+from cvarport.risk.exposures import Exposure
 from cvarport.risk.forecast import Forecast
 from cvarport.studies.assessment.history import PastVolatility, Standing, year_before
 from cvarport.studies.assessment.periods import PastPeriods, PeriodLoss, Replay
@@ -62,6 +63,7 @@ class BookRisk:
     worst_periods: list[PeriodLoss]
     replays: list[Replay]
     liquidity: list[Sellable]
+    exposure: Exposure | None
     unchecked: frozenset[Limit] = frozenset()
     stories: Mapping[LevelKey, Story] = field(default_factory=dict)
 
@@ -139,6 +141,7 @@ class Assessor:
             worst_periods=self.periods.worst(weights),
             replays=self.periods.replayed(weights),
             liquidity=sellable(weights * book.value, book.value, self.turnovers, self.cost) if has_size else [],
+            exposure=self.forecast.exposures.of(weights) if self.forecast.exposures and weights.any() else None,
             unchecked=self.unchecked(book, mandate),
         )
 

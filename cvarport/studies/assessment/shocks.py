@@ -1,7 +1,6 @@
 """Named moves of stocks, groups, drivers or the benchmark, carried to every holding."""
 
 from collections.abc import Sequence
-from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -9,17 +8,14 @@ import numpy as np
 from cvarport.dependence.model import Dependence
 from cvarport.errors import DataError
 from cvarport.margins.simulation import Law, Simulator
-from cvarport.market.instruments import NO_GROUP
-from cvarport.market.tickers import name_some, normalise_ticker
 from cvarport.numerics.arrays import Floats
 from cvarport.risk.forecast import Forecast
 from cvarport.risk.sample import sample_cvar
 from cvarport.risk.shocks import DRIVERS_WIDENING, elliptical_returns_given, returns_given, with_shared_far_tails
-from cvarport.settings import suggestion
 from cvarport.studies.settings import MeasureSettings
+from cvarport.studies.subjects import subject_of
 
 DEFAULT_SHOCK = -0.1
-BENCHMARK = "benchmark"
 
 
 class Shock(NamedTuple):
@@ -118,32 +114,8 @@ def _subjects(option: str, moves: dict[str, float], forecast: Forecast) -> dict[
     """By its proper name, the rows of what each word names, and its move."""
     found = {}
     for word, move in moves.items():
-        name, rows = _subject(option, word, forecast)
+        name, rows = subject_of(option, word, forecast)
         if name in found:
             raise DataError(f"{option}: {word} is given twice.")
         found[name] = (rows, move)
     return found
-
-
-def _subject(option: str, word: str, forecast: Forecast) -> tuple[str, Floats]:
-    tickers = forecast.tickers
-    each = np.eye(len(tickers))
-    ticker = normalise_ticker(word)
-    groups = list(
-        dict.fromkeys(one.group for one in compress(forecast.instruments, forecast.is_stock) if one.group != NO_GROUP)
-    )
-    group = next((group for group in groups if group.casefold() == word.casefold()), None)
-    if group and ticker in tickers and word not in (group, ticker):
-        raise DataError(f"{option} {word} could be the group {group} or the ticker {ticker}. Spell it as one of those.")
-    if group and (word != ticker or ticker not in tickers):
-        return group, each[[one.group == group for one in forecast.instruments]]
-    if ticker in tickers:
-        # A future moves with its series, and so with every other contract on that.
-        series = forecast.instruments[tickers.index(ticker)].follows
-        return ticker, each[forecast.places([series])]
-    if word.casefold() == BENCHMARK and forecast.benchmark is not None:
-        return BENCHMARK, forecast.benchmark[None]
-    raise DataError(
-        f"{option} names {word}, which is not among the eligible or held stocks, the groups "
-        f"({name_some(groups) or 'none'}), --drivers or the benchmark.{suggestion(word, [*tickers, *groups])}"
-    )

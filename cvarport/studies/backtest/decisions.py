@@ -1,6 +1,8 @@
 """The orders of one decision date. They start from each strategy's book, so they wait for the date before."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,8 +12,10 @@ from cvarport.allocation.portfolios import objective_named, one_portfolio
 from cvarport.allocation.reach import within_reach
 from cvarport.books.book import Book
 from cvarport.errors import CvarportError
+from cvarport.mandates.fund import Fund
 from cvarport.mandates.limit import worst_of_each
 from cvarport.mandates.mandate import Mandate
+from cvarport.market.tickers import name_some
 from cvarport.numerics.arrays import Floats
 from cvarport.studies.backtest.refit import DaysAhead, Refit, Task, scale_ahead
 from cvarport.studies.backtest.strategies import (
@@ -24,7 +28,8 @@ from cvarport.studies.backtest.strategies import (
     strategies,
 )
 from cvarport.studies.model_run import MODEL_FAILURES, ModelRun, search_of, with_portfolios
-from cvarport.studies.settings import BacktestSettings
+from cvarport.studies.settings import STRATEGY, BacktestSettings
+from cvarport.studies.strategies import choice_of
 from cvarport.trading.orders import OrderPlanner, least_orders
 
 # Mending every rounding of the default cap would take most of a backtest's time, for a few dollars' worth of shares.
@@ -54,11 +59,11 @@ class Decided:
     past_returns: dict[Strategy, Floats] = field(default_factory=dict)
 
 
-def decide(task: Task, fitted: Refit | CvarportError, books: Books) -> Decided:
+def decide(task: Task, fitted: Refit | CvarportError, books: Books, rivals: Mapping[str, Any]) -> Decided:
     """`books` are the weights of the strategies that have begun, at the prices known that day."""
     settings = task.settings
     if isinstance(fitted, CvarportError):
-        return Decided(dict.fromkeys(strategies(settings, task.portfolios), fitted))
+        return Decided(dict.fromkeys(strategies(settings, task.portfolios, rivals), fitted))
     decisions: dict[Strategy, Decision | CvarportError] = {}
     for model, run in fitted.runs.items():
         wanted = [Strategy(model, name) for name in task.portfolios]
@@ -75,9 +80,15 @@ def decide(task: Task, fitted: Refit | CvarportError, books: Books) -> Decided:
             key: one._replace(review_rules=rules, hedging=hedging) if isinstance(one, Decision) else one
             for key, one in decisions.items()
         }
+    for name, rival in rivals.items():
+        strategy = Strategy(name, STRATEGY)
+        try:
+            decisions[strategy] = _rival_decision(name, rival, fitted, books.get(strategy))
+        except MODEL_FAILURES as error:
+            decisions[strategy] = error
     decisions |= fitted.baselines
     chosen = {key: one.weights.to_numpy() for key, one in decisions.items() if isinstance(one, Decision)}
-    scored = (settings.portfolio, EQUAL_WEIGHT.portfolio)
+    scored = (settings.portfolio, EQUAL_WEIGHT.portfolio, STRATEGY)
     mandate, days = fitted.mandate, len(task.ahead.dates)
     assert mandate.fund.forecast
     returns = mandate.fund.forecast.margins.by_date
@@ -90,7 +101,11 @@ def decide(task: Task, fitted: Refit | CvarportError, books: Books) -> Decided:
             for strategy, weights in chosen.items()
         },
         fitted.own_forecasts,
-        {key: returns.of_portfolio(weights).to_numpy() for key, weights in chosen.items() if key.portfolio in scored},
+        {
+            key: returns.of_portfolio(weights).to_numpy()
+            for key, weights in chosen.items()
+            if key.portfolio in scored and weights.any()
+        },
     )
 
 
@@ -114,6 +129,19 @@ def _decision_of(
     return decision._replace(unmet=worst_of_each(one for one in levels if one.is_breached) or decision.unmet)
 
 
+def _rival_decision(name: str, rival: Any, fitted: Refit, book: "pd.Series[float] | None") -> Decision:
+    """It trades straight to its weights, and any limit that they break is only reported."""
+    mandate = fitted.mandate.as_set()
+    weights, left_out = choice_of(name, rival, mandate.fund)
+    if book is None:
+        mandate = mandate.keeping(lambda limit: not limit.is_order_rule)
+    else:
+        mandate = replace(mandate, fund=_holding(book, fitted))
+    unmet = [worst_of_each(level for level in mandate.levels(weights, fitted.one_day) if level.is_breached)]
+    unmet += [f"not eligible, and left in cash: {name_some(left_out)}"] if left_out else []
+    return Decision(pd.Series(weights, mandate.tickers), "; ".join(filter(None, unmet)))
+
+
 def _review_rules(mandate: Mandate, settings: BacktestSettings) -> ReviewRules:
     most_traded = np.inf if settings.max_turnover is None else 2 * settings.max_turnover
     least_order = settings.min_order / (mandate.fund.value or 1.0)
@@ -127,14 +155,18 @@ def _hedging(fitted: Refit) -> Hedging | None:
     return Hedging(fund.is_hedge * fitted.prices / (fund.value or 1.0), fitted.aimed.terms.most_gross or np.inf)
 
 
-def _trading_from(weights: "pd.Series[float]", fitted: Refit, task: Task) -> Mandate:
+def _holding(weights: "pd.Series[float]", fitted: Refit) -> Fund:
     """A holding that is no longer eligible has to go, so the money in it may be placed freely."""
     mandate, fund = fitted.mandate, fitted.mandate.fund
     assert fund.value
     eligible = weights.reindex(mandate.tickers, fill_value=0.0).to_numpy()
     values = eligible * fund.value
     book = Book(fund.instruments, values / fitted.prices, fitted.prices, values, fund.value - fund.invested(values))
-    holding = replace(fund, book=book, flow=max(weights.sum() - eligible.sum(), 0.0))
+    return replace(fund, book=book, flow=max(weights.sum() - eligible.sum(), 0.0))
+
+
+def _trading_from(weights: "pd.Series[float]", fitted: Refit, task: Task) -> Mandate:
+    mandate, holding = fitted.mandate, _holding(weights, fitted)
     if fitted.aimed.admitted is not None and not any(limit.is_order_rule for limit in mandate.limits):
         return replace(fitted.aimed, fund=holding)
     return within_reach(replace(mandate, fund=holding, headroom=task.settings.headroom), task.settings.seed)
@@ -146,7 +178,7 @@ def _decision(portfolio: Portfolio, mandate: Mandate, strategy: Strategy, run: M
         return Decision(portfolio.weights, unmet)
     weights = portfolio.weights.to_numpy()
     assert run.risk
-    on_weights = mandate.keeping(lambda limit: limit.measure == "weight")
+    on_weights = mandate.keeping(lambda limit: limit.measure in ("weight", "beta"))
     headroom, if_doubled = (
         np.array([level.headroom - level.inset for level in on_weights.levels(scale * weights, run.risk)])
         for scale in (1, 2)
@@ -158,6 +190,6 @@ def _decision(portfolio: Portfolio, mandate: Mandate, strategy: Strategy, run: M
     most = scales[slopes < 0].min(initial=mandate.budget / portfolio.invested)
     at_budget = mandate.terms.most_cvar / mandate.cvar_used(weights, run.risk)
     # An objective that chose more cash than the budget needs keeps it.
-    if strategy.portfolio in run.objectives and at_budget > 1.001:
+    if objective_named(strategy.portfolio, run.objectives).chooses_cash and at_budget > 1.001:
         most = 1.0
     return Decision(portfolio.weights, unmet, InvestedRange(*(portfolio.invested * np.array([at_budget, least, most]))))

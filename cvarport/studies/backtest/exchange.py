@@ -20,7 +20,7 @@ from cvarport.studies.backtest.benchmark import dividend_returns
 from cvarport.studies.backtest.reviews import Plan, Review
 from cvarport.studies.backtest.strategies import Decision
 
-EventKind = Literal["not_started", "refit_failed", "nearest_feasible", "suspended", "delisted"]
+EventKind = Literal["not_started", "refit_failed", "nearest_feasible", "exceeds_limits", "suspended", "delisted"]
 
 LONGEST_SUSPENSION = DAYS_A_YEAR
 NO_ORDER = 1e-12

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -105,10 +104,10 @@ class StrategyResult:
         return sum(leg.event is not None and leg.event.event == "refit_failed" for leg in self.legs)
 
     @property
-    def status(self) -> Literal["ok", "nearest_feasible", "some_refits_failed"]:
+    def status(self) -> str:
         if self.failed_refits:
             return "some_refits_failed"
-        return "nearest_feasible" if any(leg.event for leg in self.legs) else "ok"
+        return next((leg.event.event for leg in self.legs if leg.event), "ok")
 
 
 def score_strategy(strategy: Strategy, walk: Walk, settings: BacktestSettings) -> StrategyResult:
@@ -135,7 +134,7 @@ def score_strategy(strategy: Strategy, walk: Walk, settings: BacktestSettings) -
         turnover=traded.sum() / 2 / years,
         forced_turnover=sum(leg.period.forced for leg in legs) / years,
         annual_cost=costs.sum() / years,
-        risk_shares=contributions / contributions.sum(),
+        risk_shares=contributions / (contributions.sum() or np.inf),
         forecast_tests=statistics.forecast_tests(losses, var, cvar, settings.confidence, settings.seed),
     )
 

@@ -131,7 +131,7 @@ def refit(task: Task) -> Refit | CvarportError:
     runs, own_forecasts = {}, {}
     for model in settings.models:
         fitted = fit_model(model, margins, settings)
-        run = under_mandate(fitted, mandate, settings)
+        run = under_mandate(fitted, mandate, task.given.objectives, settings)
         runs[str(model)] = replace(
             run if settings.counts_trades else with_portfolios(run, aimed, settings), dependence=None
         )

@@ -1,7 +1,7 @@
 """The refits to be done, and running them: side by side, and from checkpoints where they are already done."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import pairwise
 from typing import Any, Protocol
 
@@ -46,12 +46,13 @@ def plan_tasks(
             f"{FEWEST_TEST_DAYS} to test on. Use more data or a smaller --window."
         )
     tasks = {}
+    drivers = [name for name in settings.every_driver if name not in (settings.index, *settings.hedge)]
     rows = _decision_rows(dates, first, settings)
     for row, following in pairwise([*rows, len(dates) - 1]):
         start = dates[0 if settings.window == "expanding" else row - first]
         ahead = known.days(row + 1, following + 1)
         period = settings.model_copy(update={"start": start.date(), "end": dates[row].date()})
-        past = prices.between(start - LEAD_IN, dates[row]).as_at_first_close()
+        past = prices.between(start - LEAD_IN, dates[row]).as_at_first_close(drivers)
         tasks[dates[row]] = Task(past, ahead, period, portfolios, given)
     return tasks
 
@@ -73,11 +74,13 @@ def _decision_rows(dates: pd.DatetimeIndex, first: int, settings: BacktestSettin
 class Decider:
     """Each date's decisions in turn: from checkpoints while there are any, and then from refits run side by side."""
 
-    def __init__(self, tasks: list[Task], settings: BacktestSettings, checkpoints: Checkpoints) -> None:
+    def __init__(
+        self, tasks: list[Task], rivals: Mapping[str, Any], settings: BacktestSettings, checkpoints: Checkpoints
+    ) -> None:
         self._tasks = tasks
         self._settings = settings
-        # No fingerprint can tell whether a caller's own model is still the same.
-        self._store: Checkpoints = {} if settings.own_models else checkpoints
+        self._rivals = rivals
+        self._store = checkpoints
         self._done = 0
         self._refits: Iterator[Refit | CvarportError] | None = None
 
@@ -87,7 +90,7 @@ class Decider:
         decided: Decided | None = None if self._refits else self._store.get(key)
         if decided is None:
             self._refits = self._refits or self._start_refits()
-            self._store[key] = decided = decide(task, next(self._refits), books)
+            self._store[key] = decided = decide(task, next(self._refits), books, self._rivals)
         self._done += 1
         return decided
 

@@ -13,7 +13,7 @@ from cvarport.studies.backtest.exchange import Event, Exchange
 from cvarport.studies.backtest.performance import Performance, StrategyResult, score_strategy, with_fixed_cash
 from cvarport.studies.backtest.strategies import BENCHMARK, EQUAL_WEIGHT, Strategy
 from cvarport.studies.backtest.walk import Walk
-from cvarport.studies.settings import BacktestSettings
+from cvarport.studies.settings import STRATEGY, BacktestSettings
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +56,7 @@ def score(walk: Walk, exchange: Exchange, benchmark: Benchmark | None, settings:
         performances[BENCHMARK] = theirs
     losses = np.column_stack([-one.gross for one in performances.values()])
     lead = Strategy(walk.headline(settings.preferred_model), settings.portfolio)
+    rivals = [key for key in results if key.portfolio == STRATEGY]
     return Scores(
         tickers=exchange.tickers,
         wanted=list(walk.steps[-1].legs),
@@ -66,7 +67,7 @@ def score(walk: Walk, exchange: Exchange, benchmark: Benchmark | None, settings:
         relative=relative,
         differences=statistics.cvar_differences(losses, settings.confidence, settings.seed),
         confidence_set=_confidence_set(walk, -performances[EQUAL_WEIGHT].gross, settings),
-        forecast_scores={key: _beside_peers(results[key], walk, settings) for key in (lead, EQUAL_WEIGHT)},
+        forecast_scores={key: _beside_peers(results[key], walk, settings) for key in (lead, EQUAL_WEIGHT, *rivals)},
         fixed_cash=with_fixed_cash(results[lead], settings) if settings.max_cvar and not settings.hedge else None,
         events=_events(walk, exchange),
     )

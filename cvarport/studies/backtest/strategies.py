@@ -1,5 +1,6 @@
-"""What a backtest follows: each model's optimised portfolios, and baselines that obey no limits."""
+"""What a backtest follows: each model's portfolios, other people's strategies, and baselines that obey no limits."""
 
+from collections.abc import Iterable
 from itertools import compress
 from typing import NamedTuple
 
@@ -15,7 +16,7 @@ from cvarport.market.returns import Returns
 from cvarport.numerics.arrays import Floats, Mask
 from cvarport.risk.scenario import ScenarioRisk
 from cvarport.studies.model_run import MODEL_FAILURES
-from cvarport.studies.settings import BASELINE, BacktestSettings
+from cvarport.studies.settings import BASELINE, STRATEGY, BacktestSettings
 
 
 class Strategy(NamedTuple):
@@ -72,9 +73,9 @@ class Decision(NamedTuple):
     hedging: Hedging | None = None
 
 
-def strategies(settings: BacktestSettings, portfolios: list[str]) -> list[Strategy]:
+def strategies(settings: BacktestSettings, portfolios: list[str], rivals: Iterable[str]) -> list[Strategy]:
     optimised = [Strategy(model, portfolio) for model in settings.model_names for portfolio in portfolios]
-    return [*optimised, *BASELINES]
+    return [*optimised, *(Strategy(name, STRATEGY) for name in rivals), *BASELINES]
 
 
 def baseline_decisions(

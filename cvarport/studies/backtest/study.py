@@ -1,12 +1,14 @@
 """The backtest, from prices to tables."""
 
 import logging
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
 from typing import Any, ClassVar
 
 import pandas as pd
 
+from cvarport.allocation.objectives import Objective
 from cvarport.errors import DataError
 from cvarport.mandates.fund import Fund
 from cvarport.mandates.mandate import cost_of
@@ -19,7 +21,7 @@ from cvarport.market.prices import Prices
 from cvarport.studies.backtest.benchmark import index_benchmark, members_benchmark
 from cvarport.studies.backtest.doubts import Doubts, doubts_of
 from cvarport.studies.backtest.exchange import LONGEST_SUSPENSION, Exchange
-from cvarport.studies.backtest.schedule import Checkpoints, plan_tasks
+from cvarport.studies.backtest.schedule import Checkpoints, Decider, plan_tasks
 from cvarport.studies.backtest.scores import Scores, score
 from cvarport.studies.backtest.strategies import EQUAL_WEIGHT
 from cvarport.studies.backtest.walk import walk_forward
@@ -28,6 +30,7 @@ from cvarport.studies.inputs import read_inputs, split_benchmark, with_series_ma
 from cvarport.studies.model_run import portfolio_names
 from cvarport.studies.preparation import NOTIONAL_VALUE
 from cvarport.studies.settings import BacktestSettings
+from cvarport.studies.strategies import every_strategy, split_strategies
 from cvarport.studies.study import Study, as_prices
 from cvarport.studies.workers import one_thread
 
@@ -65,6 +68,8 @@ def backtest(
     groups: "ByTicker | None" = None,
     benchmark: "str | PathLike[str] | ByTicker | None" = None,
     expected_returns: "ByTicker | pd.DataFrame | None" = None,
+    objectives: Mapping[str, Objective] | None = None,
+    strategies: Mapping[str, Any] | Sequence[str] = (),
     checkpoints: Checkpoints | None = None,
     **settings: Any,
 ) -> Backtest:
@@ -76,9 +81,11 @@ def backtest(
     volumes : DataFrame of shape (days, stocks), optional
     groups, benchmark, expected_returns : Series or mapping, optional
         As for `compare`.
+    objectives, strategies : mapping, optional
+        As for `compare`. On each date a strategy is given only the returns up to that date.
     checkpoints : dict-like, optional
         Finished refits are put here, and taken from here when their data and settings are the same. It is not used
-        with your own models, as nothing shows whether they have changed.
+        with your own models, objectives or strategies, as nothing shows whether they have changed.
     **settings
         The command's options with underscores. ``models`` is as for `compare`.
 
@@ -91,9 +98,10 @@ def backtest(
     DataError, InfeasibleError, NumericalError
     """
     weights, named = split_benchmark(benchmark)
-    options = BacktestSettings(**settings, benchmark=named)
+    own, named_strategies = split_strategies(strategies)
+    options = BacktestSettings(**settings, benchmark=named, strategies=named_strategies)
     prices = as_prices(prices, volumes, groups, options.series)
-    given = read_inputs(options, None, weights, expected_returns).named_as_in(prices)
+    given = read_inputs(options, None, weights, expected_returns, objectives).named_as_in(prices)
     prices = with_series_marked(prices, given, options)
     futures = given.contracts(options, prices.close)
     for code, contract in futures.items():
@@ -109,7 +117,10 @@ def backtest(
     options.invested_share(value)
     if options.top and prices.volume is None:
         raise DataError(TOP_NEEDS_VOLUMES)
-    portfolios = portfolio_names(given, options)
+    portfolios = portfolio_names(given, options, has_returns=given.expected_returns is not None)
+    rivals = every_strategy(own, options, prices)
+    # No fingerprint can tell whether a caller's own object is still the same.
+    kept = {} if checkpoints is None or own or given.objectives or options.own_models else checkpoints
     with one_thread():
         realised = returns_in_hindsight(traded, options)
         reference = None
@@ -122,7 +133,7 @@ def backtest(
         longest = None if options.trust_moves else LONGEST_SUSPENSION
         instruments = tuple(Instrument(one, "future" if one in futures else "stock") for one in realised.tickers)
         exchange = Exchange(traded, realised, instruments, longest, cost_of(options, Fund(instruments)), value)
-        walk = walk_forward(tasks, exchange, options, {} if checkpoints is None else checkpoints)
+        walk = walk_forward(tasks, exchange, options, Decider(list(tasks.values()), rivals, options, kept))
         logging.getLogger("cvarport").info("Scoring the results")
         scores = score(walk, exchange, reference, options)
     ever = {ticker for step in walk.steps for ticker in step.legs[EQUAL_WEIGHT].target.index}

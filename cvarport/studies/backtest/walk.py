@@ -14,9 +14,9 @@ from cvarport.studies.backtest.decisions import Books, Decided
 from cvarport.studies.backtest.exchange import Event, Exchange, Period
 from cvarport.studies.backtest.refit import Task
 from cvarport.studies.backtest.reviews import Plan, cash_plan, hedge_plan
-from cvarport.studies.backtest.schedule import Checkpoints, Decider
+from cvarport.studies.backtest.schedule import Decider
 from cvarport.studies.backtest.strategies import BASELINES, EQUAL_WEIGHT, Decision, Strategy
-from cvarport.studies.settings import ALL_MODELS, BacktestSettings
+from cvarport.studies.settings import ALL_MODELS, STRATEGY, BacktestSettings
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,12 +78,11 @@ class Walk:
 
 
 def walk_forward(
-    tasks: dict[pd.Timestamp, Task], exchange: Exchange, settings: BacktestSettings, checkpoints: Checkpoints
+    tasks: dict[pd.Timestamp, Task], exchange: Exchange, settings: BacktestSettings, decider: Decider
 ) -> Walk:
     steps: list[Step] = []
     skipped = []
     errors = []
-    decider = Decider(list(tasks.values()), settings, checkpoints)
     dates = list(tasks)
     for date, until in progress_bar(list(zip(dates, [*dates[1:], exchange.dates[-1]], strict=True)), "Refits"):
         last = steps[-1] if steps else None
@@ -135,7 +134,13 @@ def _step(
         else:
             target = decision.weights
             if decision.unmet:
-                event = Event(date, "nearest_feasible", None, *strategy, decision.unmet)
+                event = Event(
+                    date,
+                    "exceeds_limits" if strategy.portfolio == STRATEGY else "nearest_feasible",
+                    None,
+                    *strategy,
+                    decision.unmet,
+                )
         book = before.period.closing if before else exchange.empty_book()
         placed = decision if isinstance(decision, Decision) else Decision(target)
         plan, forecasts = _planned(result, strategy, placed, blank, task.settings.review)

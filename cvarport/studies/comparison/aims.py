@@ -6,7 +6,7 @@ import numpy as np
 
 from cvarport.allocation.measure import against_limits, measured
 from cvarport.allocation.portfolios import min_cvar
-from cvarport.allocation.reach import cure
+from cvarport.allocation.reach import cure, within_reach
 from cvarport.allocation.registry import CURE
 from cvarport.allocation.search import Search
 from cvarport.errors import DataError, InfeasibleError
@@ -39,15 +39,21 @@ def require_something_to_trade(fund: Fund, settings: CompareSettings) -> None:
         )
 
 
-def stated_mandate(fund: Fund, settings: CompareSettings) -> Mandate:
-    """With a book, the limits hold on the yardstick. Without one, each model keeps to them on its own figures."""
+def mandates_of(fund: Fund, settings: CompareSettings, on_yardstick: bool) -> tuple[Mandate, Mandate]:
+    """As it is stated; and as a search takes it, which with a book is with headroom, and within reach."""
+    stated = stated_mandate(fund, settings, on_yardstick)
+    return stated, within_reach(replace(stated, headroom=settings.headroom), settings.seed) if fund.book else stated
+
+
+def stated_mandate(fund: Fund, settings: CompareSettings, on_yardstick: bool) -> Mandate:
+    """With a book the limits always hold on the yardstick. Otherwise each model may keep to them on its own figures."""
     budget = settings.invested_share(fund.value)
     if fund.book:
         book = fund.book.at_prices()
         budget += book.in_stocks_and_cash - 1 - book.owed / book.value
         if budget <= 0:
             raise DataError("There is nothing to invest once --cash-buffer and what is owed are set aside.")
-    mandate = build_mandate(fund, settings, budget, on_yardstick=fund.book is not None)
+    mandate = build_mandate(fund, settings, budget, on_yardstick or fund.book is not None)
     capping_kept = replace(mandate, caps_kept=True)
     if np.array_equal(capping_kept.share_box, mandate.share_box):
         return mandate

@@ -51,7 +51,7 @@ def repair_effects(
         fitted = build_risk(margins, dependence, settings.model_copy(update={"risk": "fitted"}))
         scale = np.where(weights.index == ticker, factor, 1.0)
         risk = _scaled(forecast.under(fitted, mandate.tickers), scale, mandate)
-        fund = replace(mandate.fund, trial_yardstick=_scaled(mandate.fund.yardstick, scale, mandate))
+        fund = replace(mandate.fund, own_yardstick=_scaled(mandate.fund.yardstick, scale, mandate))
         return min_cvar(risk, replace(nearest, fund=fund), Search(settings.seed)).weights
 
     effects = []

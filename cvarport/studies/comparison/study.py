@@ -1,6 +1,7 @@
 """The main study: every model's portfolios on the same data, measured on one yardstick."""
 
 import logging
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from os import PathLike
@@ -9,11 +10,12 @@ from typing import Any, ClassVar
 import pandas as pd
 
 from cvarport.allocation.measure import Portfolio
+from cvarport.allocation.objectives import Objective
 from cvarport.allocation.portfolios import explained
-from cvarport.allocation.reach import within_reach
 from cvarport.allocation.registry import EQUAL_WEIGHT
 from cvarport.books.valuation import statement_of
-from cvarport.errors import InfeasibleError, NumericalError
+from cvarport.errors import CvarportError, InfeasibleError, NumericalError
+from cvarport.mandates.fund import Fund
 from cvarport.mandates.mandate import Mandate, mandate_as_set
 from cvarport.margins.model import Margins
 from cvarport.market.labels import ByTicker
@@ -24,15 +26,18 @@ from cvarport.risk.closed_form import ClosedFormRisk
 from cvarport.studies.assessment.book_risk import Assessor, BookRisk
 from cvarport.studies.assessment.book_study import BREACH_STATUS, NOW, BookStudy, changes_of, findings_of, history_of
 from cvarport.studies.assessment.stories import with_stories
-from cvarport.studies.comparison.aims import curing, require_something_to_trade, stated_mandate, with_cure
+from cvarport.studies.comparison.aims import curing, mandates_of, require_something_to_trade, stated_mandate, with_cure
 from cvarport.studies.comparison.frontier import Frontier, trace_frontier
 from cvarport.studies.comparison.precision import Precision, precision_of
 from cvarport.studies.comparison.rebalance import Rebalance, planner_for, rebalance_to
 from cvarport.studies.comparison.repairs import RepairEffect, repair_effects
+from cvarport.studies.comparison.rivals import Rival, rivals_of
+from cvarport.studies.comparison.views import Outcome, Views, views_of, with_returns
 from cvarport.studies.inputs import Inputs, read_inputs, split_benchmark, with_series_marked
 from cvarport.studies.model_run import ModelRun, portfolio_names, run_model, search_of
 from cvarport.studies.preparation import prepare
 from cvarport.studies.settings import CompareSettings
+from cvarport.studies.strategies import every_strategy, split_strategies
 from cvarport.studies.study import as_prices
 from cvarport.studies.workers import one_thread, share_between_threads
 from cvarport.trading.orders import least_orders
@@ -75,6 +80,8 @@ class Comparison(BookStudy):
     repairs: list[RepairEffect]
     frontier: Frontier | None
     rebalance: Rebalance | None
+    views: Views | None
+    rivals: dict[str, Rival | CvarportError]
 
     @property
     def yardstick(self) -> ClosedFormRisk:
@@ -143,6 +150,8 @@ def compare(
     holdings: "Statement | ByTicker | None" = None,
     benchmark: "str | PathLike[str] | ByTicker | None" = None,
     expected_returns: "ByTicker | pd.DataFrame | None" = None,
+    objectives: Mapping[str, Objective] | None = None,
+    strategies: Mapping[str, Any] | Sequence[str] = (),
     **settings: Any,
 ) -> Comparison:
     """Find each model's least-CVaR portfolio, and measure them all alike: ``cvarport run``.
@@ -161,6 +170,11 @@ def compare(
         To measure against: an index or fund among the prices, a file of weights, or weights by ticker.
     expected_returns : Series, mapping or DataFrame of shape (dates, stocks), optional
         Annual fractions, by ticker. In a DataFrame, each row is what was forecast on its date.
+    objectives : mapping from str to Objective, optional
+        More portfolios for every model to find. ``portfolio`` may name one.
+    strategies : mapping or list, optional
+        Other portfolios to set beside ours, by name. Each is an estimator whose ``fit(returns)`` sets ``weights_``, a
+        function from past simple returns to weights, or a DataFrame of dated weights. A list names skfolio's.
     **settings
         The command's options with underscores, such as ``max_risk_share=0.075``. ``models`` may also hold your own
         `DependenceModel` objects and scikit-learn covariance estimators, alone or as (name, object) pairs.
@@ -174,20 +188,23 @@ def compare(
     DataError, InfeasibleError, NumericalError
     """
     weights, named = split_benchmark(benchmark)
-    options = CompareSettings(**settings, benchmark=named)
+    own, named_strategies = split_strategies(strategies)
+    options = CompareSettings(**settings, benchmark=named, strategies=named_strategies)
     prices = as_prices(prices, volumes, groups, options.series)
-    given = read_inputs(options, holdings, weights, expected_returns).named_as_in(prices)
+    given = read_inputs(options, holdings, weights, expected_returns, objectives).named_as_in(prices)
+    prices = with_series_marked(prices, given, options)
     with one_thread():
-        return _compare(with_series_marked(prices, given, options), given, options)
+        return _compare(prices, given, every_strategy(own, options, prices), options)
 
 
-def _compare(prices: Prices, given: Inputs, settings: CompareSettings) -> Comparison:
-    portfolio_names(given, settings)
+def _compare(prices: Prices, given: Inputs, strategies: dict[str, Any], settings: CompareSettings) -> Comparison:
+    portfolio_names(given, settings, has_returns=True)
     forecast, fund, valuation = prepare(prices, given, settings)
     require_something_to_trade(fund, settings)
-    stated = stated_mandate(fund, settings)
-    mandate = within_reach(replace(stated, headroom=settings.headroom), settings.seed) if fund.book else stated
-    runs = _run_models(forecast.margins, mandate, settings)
+    views = views_of(fund, settings)
+    fund = with_returns(fund, views.expected) if views else fund
+    stated, mandate = mandates_of(fund, settings, on_yardstick=views is not None)
+    runs = _run_models(forecast.margins, mandate, given.objectives, settings)
     headline = _headline(runs, mandate, settings)
     to_trade = mandate
     if settings.cure:
@@ -207,6 +224,7 @@ def _compare(prices: Prices, given: Inputs, settings: CompareSettings) -> Compar
     books = {TARGET: assessed[headline][settings.leading]}
     rebalance = None
     carrier = lead.dependence
+    as_set = mandate_as_set(fund, settings)
     if fund.book:
         log.info("Working out the orders")
         run = runs[trade_model]
@@ -214,17 +232,20 @@ def _compare(prices: Prices, given: Inputs, settings: CompareSettings) -> Compar
         assert run.dependence
         carrier = run.dependence
         target = run.portfolios[settings.leading]
-        now = assessor.assess({NOW: fund.book}, mandate_as_set(fund, settings), carrier)
+        now = assessor.assess({NOW: fund.book}, as_set, carrier)
         rebalance = rebalance_to(target, planner, stated, now[NOW].breaches, given.earlier, settings)
         books = now | books | assessor.assess({AFTER: rebalance.trade.after}, to_trade, carrier)
+    if views and settings.view and settings.uses_returns:
+        without = _outcome(with_returns(fund, views.prior), trade_model, given, prices.currency, settings)
+        views = replace(views, without=without)
     frontier = None
     if settings.frontier:
         log.info("Tracing the frontier")
-        frontier = trace_frontier(lead.risk, partial(stated_mandate, fund), settings)
+        frontier = trace_frontier(lead.risk, partial(stated_mandate, fund, on_yardstick=views is not None), settings)
     first = books[NOW] if fund.book and fund.book.exposures.any() else books[TARGET]
     changes = changes_of(first, given, assessor)
     if fund.book:
-        books[NOW] = with_stories(books[NOW], mandate_as_set(fund, settings), changes, forecast.date)
+        books[NOW] = with_stories(books[NOW], as_set, changes, forecast.date)
     return Comparison(
         prices=prices,
         settings=settings,
@@ -248,6 +269,22 @@ def _compare(prices: Prices, given: Inputs, settings: CompareSettings) -> Compar
         ),
         frontier=frontier,
         rebalance=rebalance,
+        views=views,
+        rivals=rivals_of(strategies, stated, assessor, carrier),
+    )
+
+
+def _outcome(fund: Fund, model: str, given: Inputs, currency: str | None, settings: CompareSettings) -> Outcome | None:
+    """What one model would decide for this fund."""
+    assert fund.forecast
+    mandate = mandates_of(fund, settings, on_yardstick=True)[1]
+    choice = settings.models[settings.model_names.index(model)]
+    run = run_model(choice, fund.forecast.margins, mandate, given.objectives, settings)
+    if run.error:
+        return None
+    weights = run.portfolios[settings.portfolio].weights.to_numpy()
+    return Outcome(
+        weights, planner_for(model, run, mandate, currency, settings).trade(weights).orders if fund.book else None
     )
 
 
@@ -262,8 +299,10 @@ def _assess_portfolios(run: ModelRun, mandate: Mandate, assessor: Assessor) -> d
     }
 
 
-def _run_models(margins: Margins, mandate: Mandate, settings: CompareSettings) -> dict[str, ModelRun]:
-    tasks = [(model, margins, mandate, settings) for model in settings.models]
+def _run_models(
+    margins: Margins, mandate: Mandate, own: Mapping[str, Objective], settings: CompareSettings
+) -> dict[str, ModelRun]:
+    tasks = [(model, margins, mandate, own, settings) for model in settings.models]
     results = share_between_threads(run_model, tasks, settings.jobs, len(margins.tickers))
     runs = {}
     for number, model in enumerate(settings.model_names, 1):

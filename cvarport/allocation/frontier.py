@@ -1,0 +1,97 @@
+"""The least CVaR at each expected return, on a caller's own risk."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cvarport.allocation.fund_objectives import MostReturn
+from cvarport.allocation.linear import linear_part
+from cvarport.allocation.objectives import LeastCVaR
+from cvarport.allocation.own_risk import own_mandate
+from cvarport.allocation.portfolios import explained, min_cvar
+from cvarport.allocation.problem import Problem
+from cvarport.allocation.refinement import refine
+from cvarport.allocation.scenario_lp import TailProgram
+from cvarport.allocation.search import Search, search
+from cvarport.errors import DataError, InfeasibleError
+from cvarport.mandates.fund_limits import MinReturn
+from cvarport.mandates.mandate import Mandate
+from cvarport.mandates.settings import Limits
+from cvarport.market.labels import ByTicker
+from cvarport.numerics.arrays import Floats
+from cvarport.risk.model import Risk
+from cvarport.risk.scenario import ScenarioRisk
+
+MOST_POINTS = 1000
+
+
+def frontier(
+    risk: Risk, expected_returns: "ByTicker", limits: Limits | None = None, points: int = 20, seed: int = 0, **fund: Any
+) -> pd.DataFrame:
+    """Fully invested portfolios, from the least CVaR to the most return, at even steps of return.
+
+    Parameters
+    ----------
+    risk : RiskModel
+    expected_returns : Series or mapping
+    limits : Limits, optional
+        By default those of ``Limits()``, with its cap on risk shares.
+    points : int, default 20
+    seed : int, default 0
+    **fund
+        ``groups``, ``holdings``, ``benchmark`` and ``periods_a_year``, as for `allocate`.
+
+    Returns
+    -------
+    DataFrame of shape (points, stocks)
+        Weights, indexed by ``expected_return`` and ``cvar``. A step that no portfolio was found for is left out.
+
+    Raises
+    ------
+    InfeasibleError
+        If the limits cannot be met.
+    """
+    if not 2 <= points <= MOST_POINTS:
+        raise DataError(f"A frontier has from 2 to {MOST_POINTS:,} points, not {points}.")
+    mandate = own_mandate(risk, limits, expected_returns=expected_returns, **fund)
+    if mandate.terms.most_cvar:
+        raise DataError("A frontier covers every CVaR, so it takes no max_cvar.")
+    returns, how = mandate.fund.annual_returns("A frontier"), Search(seed)
+    try:
+        least = min_cvar(risk, mandate, how).weights.to_numpy()
+    except InfeasibleError as error:
+        raise explained(error, risk, mandate, how) from None
+    is_linear = not (mandate.limits_shares or mandate.selects_stocks or mandate.terms.tracking)
+    boldest = (
+        _boldest(mandate, returns) if is_linear else search(risk, mandate, MostReturn(returns), how, least).weights
+    )
+    floors = np.linspace(least @ returns, max(least @ returns, boldest @ returns), points)[1:]
+
+    def at_least(floor: float) -> Mandate:
+        return replace(mandate, limits=(MinReturn(float(floor)), *mandate.limits))
+
+    found = [least]
+    if is_linear and isinstance(risk, ScenarioRisk):
+        stocks = np.arange(least.size)
+        program = TailProgram(risk, linear_part(at_least(floors[0]), stocks), stocks, least)
+        for floor in floors:
+            program.set_bound(0, -floor)
+            weights = program.solve()
+            found.append(boldest if weights is None else weights + 0.0)
+    else:
+        for floor in floors:
+            problem = Problem(risk.with_tail_of(least), at_least(floor), LeastCVaR())
+            starts = [found[-1]] if mandate.terms.is_convex else [found[-1], boldest]
+            best = min(problem.candidate(boldest), *(refine(problem, start) for start in starts))
+            found += [best.weights] if best.feasible else []
+    figures = [np.array(found) @ returns, np.array([risk.cvar_and_gradient(weights)[0] for weights in found])]
+    return pd.DataFrame(found, pd.MultiIndex.from_arrays(figures, names=["expected_return", "cvar"]), risk.tickers)
+
+
+def _boldest(mandate: Mandate, returns: Floats) -> Floats:
+    linear = linear_part(mandate, np.arange(returns.size))
+    found = linear.least(np.pad(-returns, (0, linear.cost.size - returns.size)))
+    assert found is not None
+    return found[: returns.size]

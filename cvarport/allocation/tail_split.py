@@ -1,0 +1,45 @@
+"""Which scenarios a program needs: only those near the VaR. The rest are taken to be in the tail, or out of it."""
+
+import numpy as np
+
+from cvarport.numerics.arrays import Floats, Ints
+from cvarport.risk.scenario import ScenarioRisk
+
+# How many either side of the VaR are undecided at first: this share of the tail, and some for each stock held.
+NEAR_SHARE = 0.15
+NEAR_FOR_A_STOCK = 1.5
+FEWEST_NEAR = 15
+# In deviations of the losses.
+TOLERANCE = 1e-8
+
+
+class TailSplit:
+    """`losses` is (scenarios, stocks), and a portfolio loses ``losses @ weights - offsets``, in `unit`s."""
+
+    def __init__(self, risk: ScenarioRisk, losses: Floats, guess: Floats, offsets: Floats | float = 0.0) -> None:
+        guessed = losses @ guess - offsets
+        self.unit = float(guessed.std()) or float(losses.std())
+        self.losses, self.offsets = losses / self.unit, np.zeros(len(losses)) + offsets / self.unit
+        self.counts, self.size = risk.each_count, risk.tail_scenarios
+        order = np.argsort(-guessed)
+        rank = np.empty(order.size, dtype=int)
+        rank[order] = np.arange(order.size)
+        at_var = int(np.searchsorted(self.counts[order].cumsum(), self.size))
+        self._reach = int(NEAR_SHARE * at_var + NEAR_FOR_A_STOCK * np.count_nonzero(guess) + FEWEST_NEAR)
+        self.in_tail = rank < at_var - self._reach
+        self.undecided = np.abs(rank - at_var) <= self._reach
+
+    def misplaced(self, weights: Floats, var: float) -> Ints:
+        """Those that these weights put on the other side of the VaR, with some that came near to that.
+
+        If there are none, the program had the exact answer.
+        """
+        beyond = self.losses @ weights - self.offsets - var
+        room = np.where(self.undecided, np.inf, np.where(self.in_tail, beyond, -beyond))
+        wrong = np.count_nonzero(room < -TOLERANCE)
+        count = min(wrong + self._reach // 2, 4 * self._reach, np.count_nonzero(~self.undecided)) if wrong else 0
+        return np.argsort(room)[:count] if count else np.zeros(0, dtype=int)
+
+    def reopen(self, scenarios: Ints) -> None:
+        self.in_tail[scenarios] = False
+        self.undecided[scenarios] = True

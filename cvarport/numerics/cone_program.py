@@ -1,0 +1,63 @@
+"""A convex program for Clarabel: linear rows, norms, powers and logarithms."""
+
+from typing import Any
+
+import clarabel
+import numpy as np
+from scipy import sparse
+
+from cvarport.numerics.arrays import Floats
+from cvarport.numerics.blocks import Blocks, Matrix
+
+TOLERANCE = 1e-10
+
+
+class ConeProgram(Blocks):
+    """In each cone, the rows are an offset plus the sum of each matrix times the variables of its name."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._cones: list[Any] = []
+        self._cone_rows: list[int] = []
+
+    def require_norm(self, offsets: Floats, **matrices: Matrix) -> None:
+        """The first row is at least the norm of the rest."""
+        self._in_cones([clarabel.SecondOrderConeT(offsets.size)], offsets, matrices)
+
+    def require_powers(self, power: float, offsets: Floats, **matrices: Matrix) -> None:
+        """Of each three rows a, 1 and c: a is at least |c| to this power."""
+        self._in_cones([clarabel.PowerConeT(1 / power)] * (offsets.size // 3), offsets, matrices)
+
+    def require_logs(self, offsets: Floats, **matrices: Matrix) -> None:
+        """Of each three rows a, 1 and c: a is at most the log of c."""
+        self._in_cones([clarabel.ExponentialConeT()] * (offsets.size // 3), offsets, matrices)
+
+    def _in_cones(self, cones: list[Any], offsets: Floats, matrices: dict[str, Matrix]) -> None:
+        self._cones += cones
+        self._cone_rows += range(self._rows, self._rows + offsets.size)
+        self.require(-offsets, np.inf, **matrices)
+
+    def solve(self) -> dict[str, Floats] | None:
+        """None if it has no solution, or none was found."""
+        variables, matrix, row_bounds = self._assembled()
+        matrix = sparse.vstack([matrix, sparse.eye_array(variables.price.size)], format="csr")
+        least, most = np.hstack([row_bounds, [variables.least, variables.most]])
+        is_linear = ~np.isin(np.arange(least.size), self._cone_rows)
+        equal, capped, floored = (
+            np.flatnonzero(is_linear & chosen)
+            for chosen in (least == most, (least < most) & np.isfinite(most), (least < most) & np.isfinite(least))
+        )
+        above = np.append(floored, self._cone_rows).astype(int)
+        settings = clarabel.DefaultSettings()
+        settings.verbose, settings.max_threads = False, 1
+        settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = TOLERANCE
+        found = clarabel.DefaultSolver(
+            sparse.csc_matrix((matrix.shape[1], matrix.shape[1])),
+            variables.price,
+            sparse.csc_matrix(sparse.vstack([matrix[equal], matrix[capped], -matrix[above]])),
+            np.concatenate([most[equal], most[capped], -least[above]]),
+            [clarabel.ZeroConeT(equal.size), clarabel.NonnegativeConeT(capped.size + floored.size), *self._cones],
+            settings,
+        ).solve()
+        is_solved = found.status in (clarabel.SolverStatus.Solved, clarabel.SolverStatus.AlmostSolved)
+        return self._by_name(np.array(found.x)) if is_solved else None

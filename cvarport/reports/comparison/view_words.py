@@ -1,0 +1,49 @@
+"""What the analyst's views did to the expected returns and the orders."""
+
+import numpy as np
+import pandas as pd
+
+from cvarport.reports.brief import Section
+from cvarport.reports.comparison.tables import views_table
+from cvarport.studies.comparison.study import Comparison
+
+MOST_STOCKS = 8
+_SOURCES = {
+    "expected_returns": "your own expected returns",
+    "benchmark": "the returns that the benchmark implies",
+    "book": "the returns that the book held now implies",
+}
+
+
+def view_sections(study: Comparison) -> dict[str, Section]:
+    views = study.views
+    if views is None:
+        return {}
+    lines = [f"The prior is {_SOURCES[views.source]}."]
+    lines += [
+        f"{name}: the prior is {prior:+.1%} a year and your view {view:+.1%}, which blend to {result:+.1%}."
+        for name, prior, view, result in views.stated
+    ]
+    table = views_table(study, views).dropna(subset="weight")
+    change = table["expected_return"] - table["prior"]
+    if views.without:
+        change = table["weight"] - table["weight_without_views"]
+        lines.append(_effect(change.set_axis(table["ticker"]), "orders" if study.rebalance else "target"))
+    elif views.stated and study.settings.uses_returns:
+        lines.append("Without the views, no portfolio would meet the limits.")
+    elif views.stated:
+        lines.append("The views change no order: only the most-return portfolio and a least return depend on them.")
+    table = table.iloc[np.argsort(-change.abs().to_numpy(), kind="stable")]
+    return {
+        "views": Section("Expected returns and your views", table, lines=lines, most_rows=MOST_STOCKS, sheet="Views")
+    }
+
+
+def _effect(change: "pd.Series[float]", what: str) -> str:
+    if change.abs().max() < 5e-4:
+        return (
+            f"The views leave the {what} as it would have been." if what == "target" else "The views change no order."
+        )
+    largest = change[change.abs().nlargest(4).index]
+    listed = ", ".join(f"{ticker} {100 * moved:+.1f}" for ticker, moved in largest.items())
+    return f"The views move {change.abs().sum() / 2:.1%} of the value in the {what}. In points, most of all: {listed}."

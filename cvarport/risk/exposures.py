@@ -1,0 +1,122 @@
+"""Betas to drivers such as iron ore, gold and the dollar, and the part of a portfolio's risk that each explains.
+
+Stocks answer a price that closes at another hour over two days, and nothing says which two. So a beta is the sum of
+those to the driver's move on the day before, the day and the day after (Dimson 1979).
+"""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from cvarport.margins.model import FEWEST_RETURNS, Margins
+from cvarport.numerics.arrays import Floats, Mask
+from cvarport.numerics.correlation import gap_correlation
+from cvarport.risk.links import Links
+
+DAYS = (1, 0, -1)
+# Of a 95% interval, and how many days apart its errors may be linked (Newey and West 1987).
+INTERVAL_ERRORS = 1.96
+LINKED_DAYS = 5
+# A beta is pinned down if its interval reaches less than half of it either way, or if all that the doubt could explain
+# is under this share of the portfolio's deviation.
+SLIGHT_DOUBT = 0.12
+
+
+class Regression:
+    """Each column of log `returns` on all the drivers' `moves` at once, over the days that it was listed.
+
+    `betas` is (columns, drivers). A column with too few days takes the others' average, or NaN if none has enough.
+    """
+
+    def __init__(self, returns: Floats, moves: pd.DataFrame) -> None:
+        terms = np.column_stack([np.ones(len(moves)), *(moves[name].shift(days) for name in moves for days in DAYS)])
+        self.counted = ~np.isnan(returns) & ~np.isnan(terms).any(axis=1, keepdims=True)
+        self.terms = np.nan_to_num(terms)
+        self.sums = np.vstack([np.zeros(moves.shape[1]), np.repeat(np.eye(moves.shape[1]), len(DAYS), axis=0)])
+        products = np.tensordot(self.counted.T, self.terms[:, :, None] * self.terms[:, None, :], 1)
+        self.inverses = np.linalg.pinv(products, rcond=1e-12, hermitian=True)
+        own = np.nan_to_num(returns) * self.counted
+        self.slopes = (self.inverses @ (own.T @ self.terms)[:, :, None])[:, :, 0]
+        self.residuals = (own - self.terms @ self.slopes.T) * self.counted
+        is_measured = self.counted.sum(axis=0) >= FEWEST_RETURNS
+        self.slopes[~is_measured] = self.slopes[is_measured].mean(axis=0) if is_measured.any() else np.nan
+        self.betas: Floats = self.slopes @ self.sums
+        # Two drivers that are one series have no betas of their own.
+        fullest = int(self.counted.sum(axis=0).argmax())
+        self.is_distinct = np.abs(self.inverses[fullest] @ products[fullest] @ self.sums - self.sums).max(axis=0) < 1e-4
+
+    def reach(self, weights: Floats) -> Floats:
+        """Half the width of each interval for these weights' betas."""
+        held = np.flatnonzero(weights)
+        through = (self.inverses[held] @ self.sums).reshape(held.size, self.sums.size)
+        by_term = ((self.residuals[:, held] * weights[held]) @ through).reshape(len(self.terms), *self.sums.shape)
+        pulls = np.einsum("tj,tjk->tk", self.terms, by_term)
+        variance = np.sum(pulls**2, axis=0)
+        for days in range(1, LINKED_DAYS + 1):
+            variance += 2 * (1 - days / (LINKED_DAYS + 1)) * np.sum(pulls[days:] * pulls[:-days], axis=0)
+        return np.where(self.is_distinct, INTERVAL_ERRORS * np.sqrt(variance), np.nan)
+
+
+class Exposure(NamedTuple):
+    """One portfolio's. Arrays run over the drivers; their `risk_shares`, `market` and `own_news` sum to one."""
+
+    betas: Floats
+    reach: Floats
+    is_pinned: Mask
+    risk_shares: Floats
+    market: float
+    own_news: float
+
+
+class Exposures:
+    """Weights run over the instruments of the `links`. An `index` that is not fitted is regressed for itself."""
+
+    def __init__(self, margins: Margins, links: Links, moves: pd.DataFrame, index: "pd.Series[float] | None") -> None:
+        self.drivers = list(moves.columns)
+        returns = margins.returns.log.fillna(0.0).where(margins.returns.simple.notna()).to_numpy()
+        self._onto, self._noise = links.betas, links.noise / margins.volatility_scale[-1] ** 2
+        if index is not None:
+            is_index = np.array(links.tickers) == index.name
+            returns = np.column_stack([returns, index.reindex(margins.returns.dates)])
+            self._onto = np.column_stack([links.betas * ~is_index[:, None], is_index])
+            self._noise = self._noise * np.outer(~is_index, ~is_index)
+        moves = moves.reindex(margins.returns.dates)
+        self._deviations = moves.std().to_numpy()
+        self._fit = Regression(returns, moves)
+
+    @cached_property
+    def betas(self) -> Floats:
+        """(instruments, drivers)."""
+        return self._onto @ self._fit.betas
+
+    def of(self, weights: Floats) -> Exposure:
+        fit, own = self._fit, weights @ self._onto
+        days = fit.counted.any(axis=1)
+        terms = fit.terms[days] - fit.terms[days].mean(axis=0) if days.any() else fit.terms
+        parts = (terms * (own @ fit.slopes)) @ fit.sums
+        explained = parts.T @ parts.sum(axis=1) / len(parts)
+        deviations, correlation = self._residual_law
+        residual = float((own * deviations) @ correlation @ (own * deviations))
+        market = min(float(own @ (deviations * _loadings(correlation))) ** 2, residual)
+        total = explained.sum() + residual + float(weights @ self._noise @ weights) or np.nan
+        betas, reach = own @ fit.betas, fit.reach(own)
+        is_pinned = reach <= np.maximum(np.abs(betas) / 2, SLIGHT_DOUBT * np.sqrt(total) / self._deviations)
+        return Exposure(
+            betas, reach, is_pinned, explained / total, market / total, 1 - (explained.sum() + market) / total
+        )
+
+    @cached_property
+    def _residual_law(self) -> tuple[Floats, Floats]:
+        """The deviations and the correlation of what the drivers leave."""
+        fit = self._fit
+        deviations = np.sqrt(np.sum(fit.residuals**2, axis=0) / np.maximum(fit.counted.sum(axis=0), 1))
+        return deviations, gap_correlation(np.where(fit.counted, fit.residuals, np.nan))
+
+
+def _loadings(correlation: Floats) -> Floats:
+    """On one common factor, from the correlations between stocks alone, so that no stock's own news counts in it."""
+    others = max(len(correlation) - 1, 1)
+    average = (correlation.sum(axis=1) - 1) / others
+    return np.asarray(average / np.sqrt(average.mean())) if average.mean() > 0 else 0 * average

@@ -1,0 +1,26 @@
+"""Expected returns from a prior and the analyst's views (Black and Litterman 1992). All are for a year."""
+
+import numpy as np
+
+from cvarport.errors import DataError
+from cvarport.numerics.arrays import Floats
+
+# What the prior's own portfolio is taken to earn above cash, for each unit of its volatility.
+SHARPE_RATIO = 0.3
+
+
+def implied_returns(covariance: Floats, weights: Floats) -> Floats:
+    """The returns above cash at which no other weights earn as much for their risk."""
+    with_portfolio = covariance @ weights
+    return np.asarray(SHARPE_RATIO * with_portfolio / np.sqrt(weights @ with_portfolio))
+
+
+def blended_returns(prior: Floats, covariance: Floats, rows: Floats, views: Floats, confidence: float) -> Floats:
+    """Each view is of its row times the returns. One alone moves that `confidence` of the way there (Idzorek 2007)."""
+    among_views = rows @ covariance @ rows.T
+    doubt = np.diag(np.diag(among_views)) * (1 / confidence - 1)
+    gaps = views - rows @ prior
+    pulls = np.linalg.lstsq(among_views + doubt, gaps, rcond=1e-10)[0]
+    if np.abs((among_views + doubt) @ pulls - gaps).max(initial=0.0) > 1e-8:
+        raise DataError("The views contradict each other, so they cannot all be certain. Lower --view-confidence.")
+    return np.asarray(prior + covariance @ rows.T @ pulls)

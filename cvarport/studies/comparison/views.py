@@ -1,0 +1,114 @@
+"""The expected returns that a comparison works with: a prior, moved by the analyst's views."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from cvarport.allocation.registry import MAX_RETURN
+from cvarport.errors import DataError
+from cvarport.mandates.fund import Fund
+from cvarport.market.returns import DAYS_A_YEAR
+from cvarport.numerics.arrays import Floats
+from cvarport.risk.forecast import Forecast
+from cvarport.risk.views import blended_returns, implied_returns
+from cvarport.studies.settings import CompareSettings
+from cvarport.studies.subjects import subject_of
+
+
+class Outcome(NamedTuple):
+    """The decided portfolio's weights, and any orders to it in shares, over the mandate's instruments."""
+
+    weights: Floats
+    orders: Floats | None
+
+
+@dataclass(frozen=True, eq=False)
+class Views:
+    """Returns are for a year, and run over the forecast's instruments.
+
+    Attributes
+    ----------
+    stated : for each view, its subject's name, and its return in the prior, in the view and in the result.
+    without : what would have been decided on the prior alone. None if the limits could then not be met.
+    """
+
+    source: Literal["expected_returns", "benchmark", "book"]
+    prior: Floats
+    expected: Floats
+    stated: list[tuple[str, float, float, float]]
+    without: Outcome | None = None
+
+
+def views_of(fund: Fund, settings: CompareSettings) -> Views | None:
+    """None if there is no view, and no need for a prior beyond any returns that were given."""
+    forecast = fund.forecast
+    assert forecast
+    needs_returns = settings.portfolio == MAX_RETURN or settings.min_return is not None
+    if not settings.view and (fund.expected_returns is not None or not needs_returns):
+        return None
+    covariance = forecast.yardstick.covariance * DAYS_A_YEAR / settings.horizon
+    weights = forecast.spread(fund.tickers, fund.current) if forecast.benchmark is None else forecast.benchmark
+    source: Literal["expected_returns", "benchmark", "book"] = "book" if forecast.benchmark is None else "benchmark"
+    if fund.expected_returns is not None:
+        source, prior = "expected_returns", _completed(fund, settings.cash_rate)
+    elif weights.any():
+        prior = settings.cash_rate + implied_returns(covariance, weights)
+    else:
+        asked = (
+            "--view" if settings.view else "--portfolio max_return" if settings.min_return is None else "--min-return"
+        )
+        raise DataError(f"{asked} needs --expected-returns, or a --benchmark or --holdings to imply them from.")
+    subjects = [_row_of(word, weights, forecast) for word in settings.view]
+    rows = np.array([row for _, row in subjects]).reshape(len(subjects), prior.size)
+    views = np.array(list(settings.view.values()))
+    expected = blended_returns(prior, covariance, rows, views, settings.view_confidence)
+    stated = [
+        (name, float(row @ prior), view, float(row @ expected))
+        for (name, row), view in zip(subjects, views, strict=True)
+    ]
+    return Views(source, prior, expected, stated)
+
+
+def with_returns(fund: Fund, returns: Floats) -> Fund:
+    assert fund.forecast
+    return replace(fund, expected_returns=pd.Series(returns, fund.forecast.tickers))
+
+
+def _completed(fund: Fund, cash_rate: float) -> Floats:
+    """What has no figure, such as a driver, earns what its links to the stocks imply."""
+    assert fund.forecast
+    assert fund.expected_returns is not None
+    fund.annual_returns("--view")
+    given, links = fund.expected_returns, fund.forecast.links
+    linked = cash_rate + links.betas @ (given.reindex(links.fitted) - cash_rate).fillna(0.0).to_numpy()
+    return given.reindex(links.tickers).fillna(pd.Series(linked, links.tickers)).to_numpy()
+
+
+def _row_of(word: str, weights: Floats, forecast: Forecast) -> tuple[str, Floats]:
+    """A ticker may have a hyphen of its own, so a word is a difference only if it names nothing by itself."""
+
+    def row_of(part: str) -> tuple[str, Floats]:
+        name, rows = subject_of("--view", part.strip(), forecast)
+        sizes = np.maximum(rows @ weights, 0.0)
+        return name, np.average(rows, axis=0, weights=sizes if sizes.any() else None)
+
+    try:
+        return row_of(word)
+    except DataError as error:
+        unknown = error
+    differences = []
+    for hyphen in re.finditer("-", word):
+        with suppress(DataError):
+            (first, plus), (second, minus) = row_of(word[: hyphen.start()]), row_of(word[hyphen.end() :])
+            differences.append((f"{first} less {second}", plus - minus))
+    if len(differences) > 1:
+        raise DataError(f"--view {word} could be {' or '.join(name for name, _ in differences)}.")
+    if differences and not differences[0][1].any():
+        raise DataError(f"--view {word} is the difference of a thing from itself.")
+    if not differences:
+        raise unknown
+    return differences[0]

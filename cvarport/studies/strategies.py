@@ -1,0 +1,123 @@
+"""Anyone's strategy: an estimator, a function of past returns, dated weights, or one of skfolio's by name."""
+
+import copy
+from collections.abc import Mapping
+from itertools import compress
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from cvarport.dependence.choices import is_safe_name, spelling
+from cvarport.dependence.registry import MODELS
+from cvarport.errors import DataError, NumericalError
+from cvarport.mandates.fund import Fund
+from cvarport.market.labels import aligned_weights
+from cvarport.market.prices import Prices, tidy_table
+from cvarport.market.tickers import name_some
+from cvarport.numerics.arrays import Floats
+from cvarport.settings import read_words
+from cvarport.studies.settings import RESERVED_NAMES, DecisionSettings
+
+# Weights that add up to more than this are per cents or dollars.
+MOST_GROSS = 10
+VARIANCE_HALF_LIFE = 125
+SOLVER_NOISE = 1e-7
+
+
+class Chosen(NamedTuple):
+    """`left_out` are the tickers of dated weights that cannot be bought on the day. Their weight stays in cash."""
+
+    weights: Floats
+    left_out: list[str]
+
+
+def split_strategies(given: Any) -> tuple[dict[str, Any], tuple[str, ...]]:
+    """The caller's own, by name, and the names that are a setting."""
+    if not isinstance(given, Mapping):
+        names = read_words(given or ())
+        if not isinstance(names, tuple) or not all(isinstance(one, str) for one in given or ()):
+            raise DataError("Give strategies as a mapping from names to your own, or as a list of skfolio's by name.")
+        return {}, names
+    return dict(given), ()
+
+
+def every_strategy(own: Mapping[str, Any], settings: DecisionSettings, prices: Prices) -> dict[str, Any]:
+    """Checked, before any work is done."""
+    strategies = {name: _named(name) for name in settings.strategies}
+    taken = {*RESERVED_NAMES, *MODELS, *map(spelling, settings.model_names), *strategies}
+    for name, strategy in own.items():
+        if not is_safe_name(name) or spelling(name) in taken:
+            raise DataError(f"A strategy needs a short, plain name that no model or other strategy has, not {name!r}.")
+        taken.add(spelling(name))
+        if isinstance(strategy, str):
+            strategy = _named(DecisionSettings(strategies=(strategy,)).strategies[0])
+        elif isinstance(strategy, pd.DataFrame):
+            strategy = tidy_table(strategy, f"weights of {name}").fillna(0.0)
+            unknown = [one for one in strategy.columns[strategy.any()] if one not in prices.close]
+            if unknown:
+                raise DataError(f"The strategy {name} holds {name_some(unknown)}, which is not in {prices.source}.")
+        elif isinstance(strategy, type) or not (callable(strategy) or hasattr(strategy, "fit")):
+            raise DataError(f"The strategy {name} must be an object with fit, a function, or a frame of dated weights.")
+        strategies[name] = strategy
+    return strategies
+
+
+def choice_of(name: str, strategy: Any, fund: Fund) -> Chosen:
+    """Over the fund's instruments, from what its forecast knows. A solver's failure is a `NumericalError`."""
+    assert fund.forecast
+    eligible, date = list(compress(fund.tickers, fund.is_eligible)), fund.forecast.date
+    left_out: list[str] = []
+    if isinstance(strategy, pd.DataFrame):
+        if strategy.index[0] > date:
+            raise NumericalError(f"its first weights are dated {strategy.index[0]:%Y-%m-%d}")
+        answer = strategy.loc[:date].iloc[-1]
+        left_out = list(answer.index[answer != 0].difference(list(compress(fund.tickers, fund.is_tradable))))
+        answer = answer.drop(left_out)
+    else:
+        answer = _answer(name, strategy, fund.forecast.margins.returns.simple[eligible].iloc[1:].dropna())
+    try:
+        is_labelled = isinstance(answer, pd.Series | Mapping)
+        weights = aligned_weights(
+            answer if is_labelled else pd.Series(aligned_weights(answer, eligible), eligible), fund.tickers
+        )
+    except DataError as error:
+        raise DataError(f"The strategy {name}, on {date:%Y-%m-%d}: {error}") from None
+    if np.abs(weights).sum() > MOST_GROSS:
+        raise DataError(f"The weights of {name} add up to {np.abs(weights).sum():.4g}. Give fractions of the value.")
+    return Chosen(np.where(np.abs(weights) > SOLVER_NOISE, weights, 0.0), left_out)
+
+
+def _answer(name: str, strategy: Any, past: pd.DataFrame) -> Any:
+    """An estimator is copied first, so that the caller's stays as it is and nothing carries over between dates."""
+    try:
+        if not hasattr(strategy, "fit"):
+            return strategy(past)
+        estimator = copy.deepcopy(strategy)
+        estimator.fit(past)
+    except Exception as error:
+        # cvxpy's, which need not be installed.
+        if isinstance(error, np.linalg.LinAlgError) or type(error).__name__ == "SolverError":
+            raise NumericalError(f"its solver failed: {str(error).splitlines()[0]}") from error
+        raise
+    if not hasattr(estimator, "weights_"):
+        raise DataError(f"The fit of the strategy {name} sets no weights_.")
+    return estimator.weights_
+
+
+def _named(name: str) -> Any:
+    try:
+        from skfolio import RiskMeasure, optimization
+        from skfolio.moments import EWCovariance
+        from skfolio.prior import EmpiricalPrior
+    except ImportError:
+        raise DataError('--strategies needs skfolio. Run: pip install ".[skfolio]"') from None
+    recent = EmpiricalPrior(covariance_estimator=EWCovariance(half_life=VARIANCE_HALF_LIFE))
+    return {
+        "hrp": optimization.HierarchicalRiskParity(),
+        "herc": optimization.HierarchicalEqualRiskContribution(),
+        "nco": optimization.NestedClustersOptimization(),
+        "cdar": optimization.MeanRisk(risk_measure=RiskMeasure.CDAR),
+        "max_drawdown": optimization.MeanRisk(risk_measure=RiskMeasure.MAX_DRAWDOWN),
+        "ew_variance": optimization.MeanRisk(prior_estimator=recent),
+    }[name]
