@@ -75,6 +75,15 @@ TRIALS = {
     "--max-cvar": "0.01",
     "--max-tracking-error": "0.02 --benchmark weights.csv --max-risk-share 1",
     "--max-active-weight": "0.03 --benchmark weights.csv --max-risk-share 1",
+    "--max-short": "0.2 --holdings short.csv --cash 100000 --max-risk-share 1",
+    "--max-gross": "1.01 --max-short 0.5 --holdings short.csv --cash 100000 --max-risk-share 1 --cost-weight 20",
+    "--borrow-bps": "9000 --max-short 0.5 --holdings short.csv --cash 100000 --max-risk-share 1 --cost-weight 20",
+    "--futures": "FUT=FFF:20 --holdings future.csv",
+    "--hedge": "FFF",
+    "--driver-betas": "FFF=:0.9",
+    "--view": "AAA=20% --holdings book.csv",
+    "--view-confidence": "0.9 --view AAA=20% --holdings book.csv",
+    "--strategies": "hrp",
     "--seed": "1 --risk scenario --scenarios 1000 --max-risk-share 1",
     "--top": "3",
     "--headline": "ledoit_wolf --models ledoit_wolf",
@@ -129,12 +138,14 @@ def folder(tmp_path_factory):
         "universe": ("group", ["Gold"] * 2 + ["Iron"] * 6),
         "book": ("shares", [1000, 3000, 2000, 1000, 1000]),
         "other_book": ("shares", [1000, 1000]),
+        "short": ("shares", [1000, 3000, 2000, 1000, -1000]),
         "weights": ("weight", [0.2] * 5),
         "returns": ("expected_return", [0.02, 0.04, 0.08, 0.12, 0.14, 0.1, 0.1, 0.1]),
         "other_returns": ("expected_return", [0.01, 0.02, 0.07, 0.11, 0.13, 0.1, 0.1, 0.1]),
     }.items():
         table = pd.DataFrame({"ticker": close.columns[: len(figures)], column: figures})
         table.to_csv(folder / f"{name}.csv", index=False)
+    (folder / "future.csv").write_text("ticker,shares\nAAA,1000\nBBB,1000\nFUT,-5\n")
     (folder / "unpriced.csv").write_text("ticker,shares\nAAA,1000\nBBB,1000\nGONE,5\n")
     (folder / "accounts.csv").write_text("account,ticker,shares\nOne,AAA,1000\nOne,BBB,900\nTwo,AAA,50\nTwo,CCC,800\n")
     holdings = cvarport.read_statement(folder / "book.csv")

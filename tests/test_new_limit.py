@@ -19,7 +19,7 @@ def test_risk_reports_the_new_limit_and_run_holds_it(demo):
 
     def illiquid_weight(folder):
         weights = read_table(folder, "positions").set_index("ticker")["weight"]
-        return weights[turnover[weights.index] < 50e6].sum()
+        return weights[turnover.reindex(weights.index) < 50e6].sum()
 
     before = command("risk", out="before")
     assert before.returncode == 4, before.stderr

@@ -36,7 +36,7 @@ LAYERS = [
     "studies",
     "reports",
     "cli",
-    "pipeline __main__ __init__",
+    "skfolio pipeline __main__ __init__",
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names.split()}
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

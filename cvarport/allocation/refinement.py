@@ -6,12 +6,13 @@ last portfolio.
 
 import numpy as np
 
-from cvarport.allocation.interior_point import INSET, OUTDONE, PRICE_OF_VIOLATION, Solution, assess, solve
+from cvarport.allocation.interior_point import INSET, PRICE_OF_VIOLATION, assess
 from cvarport.allocation.point import Point
 from cvarport.allocation.problem import FEASIBLE, Candidate, Problem
 from cvarport.allocation.program import Program, program_at
 from cvarport.allocation.scenario_cones import convex_weights
 from cvarport.allocation.scenario_lp import least_cvar_weights
+from cvarport.allocation.steps import on_exact_gradient, step_from, with_tail_pinned
 from cvarport.mandates.mandate import Mandate
 from cvarport.numerics.arrays import Floats, Ints, Mask
 from cvarport.risk.scenario import ScenarioRisk
@@ -27,10 +28,6 @@ SETTLED = 1e-11
 SETTLED_ON_SCENARIOS = 2e-5
 TIGHTENINGS = 30
 FIRST_MARGIN = 3e-4
-# How many scenarios are pinned, beyond one for each stock, and how far from the VaR, as a share of the CVaR.
-PINNED = 30
-CLEARANCE = 1e-6
-PINNINGS = 6
 # In units of the CVaR's own curvature.
 LEAST_STIFFNESS = 0.25
 MENDING_STIFFNESS = 10.0
@@ -57,14 +54,14 @@ def refine(problem: Problem, start: Floats, patient: bool = True, among: Mask | 
     program, scale = program_at(point, problem.objective)
     if problem.is_exact:
         for inset in (INSET, SMALL_INSET) if patient else (INSET,):
-            solution = _step(program, point, inset=inset, patient=patient)
+            solution = step_from(program, point, inset=inset, patient=patient)
             if solution:
-                found = _candidate(problem, point.selection.widened(solution.weights))
+                found = tidy_candidate(problem, point.selection.widened(solution.weights))
                 if found < best:
                     return found
         return best
     point, program = _settle(problem, point, program, scale)
-    found = _candidate(problem, point.selection.widened(point.weights))
+    found = tidy_candidate(problem, point.selection.widened(point.weights))
     if problem.has_jumping_shares and not found.feasible and assess(program, point.weights)[1] < 0.01 / stocks.size:
         found = _meet_exact_shares(problem, point, program, scale)
     return min(best, found)
@@ -87,20 +84,7 @@ def convex_optimum(problem: Problem, stocks: Ints, guess: Floats) -> Candidate |
         weights = least_cvar_weights(risk, mandate, stocks, guess)
     else:
         weights = convex_weights(problem, goal, stocks, guess)
-    return None if weights is None else _candidate(problem, weights)
-
-
-def _step(
-    program: Program, point: Point, stiffness: float = 0.0, inset: float = INSET, patient: bool = True
-) -> Solution | None:
-    """The program's optimum, held back towards the point. None if the box cannot meet the budget."""
-    if stiffness:
-        matrix = point.cone.matrix
-        program = program._replace(
-            stiffness=stiffness * np.abs(np.diag(matrix) / (point.weights @ matrix @ point.weights))
-        )
-    solution = solve(program, np.arange(point.weights.size), point.weights, inset=inset, patient=patient)
-    return None if solution.status == OUTDONE or not solution.weights.any() else solution
+    return None if weights is None else tidy_candidate(problem, weights)
 
 
 def _settle(problem: Problem, point: Point, program: Program, scale: float) -> tuple[Point, Program]:
@@ -108,7 +92,7 @@ def _settle(problem: Problem, point: Point, program: Program, scale: float) -> t
     is_smooth = problem.risk.scenario_losses is None
     stiffness = 0.0
     for number in range(ROUNDS):
-        step = _step(program, point, stiffness)
+        step = step_from(program, point, stiffness)
         if step is None:
             break
         moved = Point(point.selection, step.weights)
@@ -147,13 +131,13 @@ def _meet_exact_shares(problem: Problem, point: Point, program: Program, scale: 
     margin = np.zeros(bounds.size)
     found = []
     for attempt in range(TIGHTENINGS):
-        tried = (point.weights, _with_tail_pinned(program, point))
-        found += [_candidate(problem, selection.widened(weights)) for weights in tried]
+        tried = (point.weights, with_tail_pinned(program, point, MENDING_STIFFNESS))
+        found += [tidy_candidate(problem, selection.widened(weights)) for weights in tried]
         if min(found).feasible:
             break
         excess = rows @ problem.risk.risk_shares(selection.widened(point.weights)) - bounds
         margin += np.where(excess > 0, excess + FIRST_MARGIN * 1.6 ** min(attempt, 11) * np.abs(bounds), 0.0)
-        step = _step(program._replace(share_bounds=bounds - margin), point, MENDING_STIFFNESS)
+        step = step_from(program._replace(share_bounds=bounds - margin), point, MENDING_STIFFNESS)
         if step and not step.breaks_limits:
             point = Point(selection, step.weights)
         elif problem.mandate.selects_stocks:  # other sets of stocks are the better hope
@@ -165,58 +149,12 @@ def _meet_exact_shares(problem: Problem, point: Point, program: Program, scale: 
     return min(found)
 
 
-def _on_exact_gradient(program: Program, point: Point) -> Program:
-    """The program with the contributions linear, as they are while the tail has the point's own scenarios."""
-    risk = point.selection.risk
-    assert isinstance(risk, ScenarioRisk)
-    return program._replace(
-        covariance=np.zeros_like(program.covariance),
-        mean=-risk.tail_mean(-(risk.returns @ point.weights)),
-        ceiling=float(point.selection.mandate.ceiling or 0.0),
-    )
-
-
 def _towards_exact_shares(program: Program, point: Point, share: float) -> Floats:
     """Only part of the way, as the tail changes on the way and a whole step would overshoot."""
-    step = _step(_on_exact_gradient(program, point), point, MENDING_STIFFNESS)
+    step = step_from(on_exact_gradient(program, point), point, MENDING_STIFFNESS)
     return point.weights + share * (step.weights - point.weights) if step else point.weights
 
 
-def _with_tail_pinned(program: Program, point: Point) -> Floats:
-    """The best weights near the point that keep each scenario to its side of the VaR, so that shares are smooth.
-
-    Only the scenarios nearest the VaR are pinned at first, and then any others that a solution takes across it.
-    """
-    risk = point.selection.risk
-    assert isinstance(risk, ScenarioRisk)
-    weights = point.weights
-    losses = -(risk.returns @ weights)
-    beyond = losses - risk.value_at_risk(weights)
-    at_var = np.abs(beyond).argmin()
-    sides = np.where(beyond > 0, 1.0, -1.0)
-    linear = _on_exact_gradient(program, point)
-    pinned = np.zeros(losses.size, dtype=bool)
-    room = np.abs(beyond)
-    for _ in range(PINNINGS):
-        pinned[np.argsort(room)[: PINNED + weights.size]] = True
-        rows = sides[pinned, None] * (risk.returns[pinned] - risk.returns[at_var]) / abs(point.cvar)
-        rows = rows[rows.any(axis=1)]
-        held = linear._replace(
-            rows=np.vstack([program.rows, rows]),
-            on_kinks=np.pad(program.on_kinks, ((0, len(rows)), (0, 0))),
-            bounds=np.append(program.bounds, np.full(len(rows), -CLEARANCE)),
-        )
-        step = _step(held, point, MENDING_STIFFNESS)
-        if step is None:
-            break
-        weights = step.weights
-        returns = risk.returns @ weights
-        room = sides * (returns[at_var] - returns)
-        if not np.any(room[~pinned] < 0):
-            break
-    return weights
-
-
-def _candidate(problem: Problem, weights: Floats) -> Candidate:
+def tidy_candidate(problem: Problem, weights: Floats) -> Candidate:
     weights = np.where(np.abs(weights) > DUST, weights, 0.0)
     return problem.candidate(problem.mandate.invested(weights) if problem.mandate.ceiling is None else weights)

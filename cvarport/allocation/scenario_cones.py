@@ -98,9 +98,7 @@ def _program(
         program.require_norm(np.eye(size + 2)[0] + root[:, -1], weight=root[:, :-1])
     if mandate.weighs_impact:
         program.variables("impact", size, -np.inf, price=mandate.impact_factors[stocks] / unit)
-        first, _, third = (sparse.kron(sparse.eye_array(size), row[:, None]) for row in np.eye(3))
-        offsets = np.column_stack([np.zeros(size), np.ones(size), -mandate.current[stocks]]).ravel()
-        program.require_powers(1.5, offsets, impact=first, weight=third)
+        program.require_powers("impact", 1.5, "weight", mandate.current[stocks])
     return program
 
 

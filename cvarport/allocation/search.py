@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from cvarport.allocation.evolution import LEAST_GENE, Evolution, decode, encode, evolve
-from cvarport.allocation.objectives import LeastCVaR, LeastExcess, Objective
+from cvarport.allocation.objectives import LeastConcentration, LeastCVaR, LeastExcess, Objective
+from cvarport.allocation.parity import evened
 from cvarport.allocation.problem import Candidate, Problem
 from cvarport.allocation.refinement import convex_optimum, refine, stocks_near
 from cvarport.allocation.registry import SearchMethod
@@ -239,6 +240,8 @@ def _finish_on_scenarios(problem: Problem, finalists: list[Candidate], rng: np.r
     if mandate.limits_shares and not _shares_bind(problem, best.weights):
         # The answer without them may then meet them, and is exact.
         best = min(best, convex_optimum(problem, stocks_near(mandate, best.weights), best.weights) or best)
+    if isinstance(problem.objective, LeastConcentration):
+        best = evened(problem, best)
     if mandate.selects_stocks and mandate.is_long_only:
         best = min([best, *_other_sets_on_scenarios(problem, best, finalists, rng)])
     if not (problem.has_jumping_shares and _is_near_miss(problem, best)):

@@ -24,13 +24,19 @@ class ConeProgram(Blocks):
         """The first row is at least the norm of the rest."""
         self._in_cones([clarabel.SecondOrderConeT(offsets.size)], offsets, matrices)
 
-    def require_powers(self, power: float, offsets: Floats, **matrices: Matrix) -> None:
-        """Of each three rows a, 1 and c: a is at least |c| to this power."""
-        self._in_cones([clarabel.PowerConeT(1 / power)] * (offsets.size // 3), offsets, matrices)
+    def require_powers(self, name: str, power: float, of: str, origins: Floats) -> None:
+        """Each variable of this `name` is at least the power of another's distance from its origin."""
+        self._in_threes(clarabel.PowerConeT(1 / power), name, of, origins)
 
-    def require_logs(self, offsets: Floats, **matrices: Matrix) -> None:
-        """Of each three rows a, 1 and c: a is at most the log of c."""
-        self._in_cones([clarabel.ExponentialConeT()] * (offsets.size // 3), offsets, matrices)
+    def require_logs(self, name: str, of: str) -> None:
+        """Each variable of this `name` is at most the log of another."""
+        self._in_threes(clarabel.ExponentialConeT(), name, of, np.zeros(self._blocks[of].least.size))
+
+    def _in_threes(self, cone: Any, first: str, third: str, origins: Floats) -> None:
+        size = origins.size
+        on_first, _, on_third = (sparse.kron(sparse.eye_array(size), row[:, None]) for row in np.eye(3))
+        offsets = np.column_stack([np.zeros(size), np.ones(size), -origins]).ravel()
+        self._in_cones([cone] * size, offsets, {first: on_first, third: on_third})
 
     def _in_cones(self, cones: list[Any], offsets: Floats, matrices: dict[str, Matrix]) -> None:
         self._cones += cones

@@ -87,8 +87,8 @@ STATEMENTS = [
     (BOOK + ",Futures margin,,,30\n,Net other assets,,,4\n", 0, [("accrual", 30), ("accrual", 4)]),
     (BOOK + ",SPI 200 Futures Sep 24,1,,50\n", 0, [("derivative", 50)]),
     (BOOK + ",Unsettled trades,,,30-\n,Accrued tax,,,−4\nCASH,,,,5 DR\n", -5, [("accrual", -30), ("accrual", -4)]),
-    (BOOK + "THB,THAI BAHT CASH,900,,40\n", 40, []),
-    (CLASSED + "PLN,Zloty,Cash,260,0.38,100\n", 100, []),
+    (BOOK + "THB,THAI BAHT CASH,900,,40\n", 0, [("foreign_cash", 40)]),
+    (CLASSED + "PLN,Zloty,Cash,260,0.38,100\n", 0, [("foreign_cash", 100)]),
 ]
 
 
@@ -241,7 +241,7 @@ def closes():
 
 def valued(text, closes, currency=None, total=None):
     prices = Prices(closes, currency=currency)
-    return value_statement(read(text), 0.0, total, None, prices, clean_prices(prices, CleaningSettings()))
+    return value_statement(read(text), 0.0, total, None, prices, clean_prices(prices, CleaningSettings()), {})
 
 
 def test_a_loan_is_in_the_value_and_not_in_the_cash(closes):
@@ -267,9 +267,10 @@ def test_a_foreign_stock_is_valued_only_at_its_own_prices(closes):
     assert valued(mixed, closes.rename(columns={"BBB": "BBB.L"}), "AUD").positions["BBB.L"] == (400, 2000)
 
 
-def test_foreign_stocks_are_not_downloaded_beside_asx_ones():
-    assert Inputs(read("Code,Units\nAAA,1\nBBB.L,2\n")).downloads == ["AAA"]
-    assert Inputs(read("Code,Units,Currency\nAAA,1,USD\n")).downloads == ["AAA.US"]
+def test_a_small_balance_with_no_rate_is_cash_and_a_large_one_is_not(closes):
+    small, large = (valued(f"{BOOK}THB,THAI BAHT CASH,900,,{value}\n", closes) for value in (40, 400))
+    assert (small.cash, small.others, large.cash) == (40, (), 0)
+    assert_others(large.others, [("foreign_cash", 400)])
 
 
 @pytest.mark.parametrize(

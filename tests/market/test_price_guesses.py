@@ -236,9 +236,9 @@ def test_each_column_has_its_own_unit():
         ("Date,AAA,BBB\nCurrency,A$,U$", "{d},{a},{b}"),
     ],
 )
-def test_mixed_currencies_are_refused(header, row):
-    with pytest.raises(DataError, match="mixed currencies.*BBB in USD"):
-        read_text(rows(header, row))
+def test_each_stock_keeps_the_currency_that_its_file_gives(header, row):
+    prices = read_text(rows(header, row))
+    assert [prices.currency_of(ticker) for ticker in prices.tickers] == ["AUD", "USD"]
 
 
 def test_plain_closes_travel_beside_adjusted_ones():

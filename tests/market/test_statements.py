@@ -88,12 +88,14 @@ def test_dollars_and_weights_are_not_shares(text, figure, expected):
         read_holdings("held.csv")
 
 
-@pytest.mark.parametrize(("text", "cash"), [(FUND_WITH_CASH, 2500), (FUND_WITH_FOOTER, 221.37)])
+@pytest.mark.parametrize(("text", "cash"), [(FUND_WITH_CASH, 2000), (FUND_WITH_FOOTER, 221.37)])
 def test_a_funds_cash_is_cash_and_its_futures_are_named(text, cash):
     statement = read(text)
     assert statement.positions["shares"].to_dict() == {"AAA": 1000, "BBB": 2000}
     assert (statement.cash, statement.cash_weight, statement.date) == (cash, 0, pd.Timestamp("2025-02-17"))
-    assert [(line.ticker[:4], line.kind, line.quantity) for line in statement.others] == [("XPH5", "derivative", 2)]
+    others = [line for line in statement.others if line.kind != "foreign_cash"]
+    assert [(line.ticker[:4], line.kind, line.quantity) for line in others] == [("XPH5", "derivative", 2)]
+    assert sum(line.value for line in statement.others if line not in others) == (500 if text == FUND_WITH_CASH else 0)
 
 
 @pytest.mark.parametrize(
@@ -160,7 +162,7 @@ def test_an_ambiguous_date_is_not_guessed():
         ("Code,Units\nAAA,700\n,20\n", "row 3 has no ticker"),
         ("Code,Units\nAAA,lots\n", "not a number of shares"),
         ("Code,Units,Price\nAAA,700,about 10\n", "not a price"),
-        ("Code,Value\nAAA,-700\n", "not a value"),
+        ("Code,Units,Price\nAAA,700,-10\n", "not a price"),
         ("Code,Name\nAAA,Alpha\n", "no column headed shares"),
         ("Code,Units\n", "lists no holdings"),
     ],

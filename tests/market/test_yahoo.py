@@ -2,6 +2,7 @@ import datetime as dt
 import json
 import socket
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -189,12 +190,57 @@ def test_odd_text_never_becomes_an_address_or_a_path(yahoo, ticker):
     assert not yahoo.requests
 
 
-def test_other_exchanges_work_but_not_mixed_currencies(yahoo):
-    for symbol in ("NEM", "FCX"):
-        yahoo.charts[symbol] = chart(CLOSE["AAA"], VOLUME["AAA"], currency="USD", zone="America/New_York")
-    assert list(load("NEM.US", "NYSE:FCX").close.index) == list(CLOSE.index)
-    with pytest.raises(cvarport.DataError, match="AUD: AAA; USD: NEM.US"):
-        load("AAA", "NEM.US")
+def serve_abroad(yahoo):
+    """New York and Toronto quote their dollars, and London pence. Returns what a unit of each is worth in ours."""
+    rng = np.random.default_rng(0)
+    rates = pd.DataFrame(np.exp(np.cumsum(rng.normal(0, 0.004, CLOSE.shape), axis=0)) * [0.7, 1.3, 1.25], CLOSE.index)
+    for symbol, currency, column in (("AUDUSD=X", "USD", 0), ("CAD=X", "CAD", 1), ("GBPUSD=X", "USD", 2)):
+        yahoo.charts[symbol] = chart(rates[column], 0 * rates[column], currency=currency, zone="Europe/London")
+    close, volume = make_market(400, 3, seed=1)
+    for symbol, column, currency, zone in (
+        ("FCX", "AAA", "USD", "America/New_York"),
+        ("RIO.L", "BBB", "GBp", "Europe/London"),
+        ("ABX.TO", "CCC", "CAD", "America/Toronto"),
+    ):
+        yahoo.charts[symbol] = chart(close[column], volume[column], currency=currency, zone=zone)
+    usd, cad, gbp = rates.iloc[-1]
+    return close.iloc[-1].set_axis(["FCX.US", "RIO.L", "ABX.TO"]) * [1 / usd, gbp / usd / 100, 1 / cad / usd], 1 / usd
+
+
+def test_stocks_of_one_foreign_market_are_counted_in_its_currency(yahoo):
+    serve_abroad(yahoo)
+    assert (load("NYSE:FCX").currency, yahoo.symbols_asked()) == ("USD", {"FCX"})
+    assert load("FCX.US", base_currency="AUD").currencies == {"FCX.US": "USD"}
+
+
+def test_a_book_in_four_currencies_with_a_future_needs_no_files(yahoo, cli):
+    in_dollars, usd = serve_abroad(yahoo)
+    index = 700 * make_market(400, 1, seed=2)[0]["AAA"]
+    yahoo.charts["^AXJO"] = chart(index, 0 * index)
+    rows = [f"{ticker},50000" for ticker in ["AAA", *in_dollars.index]]
+    Path("book.csv").write_text("\n".join(["ticker,shares", *rows, "APU4,-2", "USD cash,9000"]))
+    assert cli("risk", "--holdings", "book.csv", "--models", "sample", "--out", "out").status == 0
+    exposure = read_table("out", "positions").set_index("ticker")["exposure"]
+    np.testing.assert_allclose(exposure[in_dollars.index], 50000 * in_dollars)
+    assert exposure[["APU4", "USD CASH"]].tolist() == pytest.approx([-50 * index.iloc[-1], 9000 * usd])
+    yahoo.charts.clear()
+    assert cli("risk", "out/recipe.toml", "--out", "again", tables_only=True).status == 0
+    assert table_bytes("again") == table_bytes("out")
+
+
+def test_a_rate_that_yahoo_lacks_is_named(yahoo, cli):
+    serve_abroad(yahoo)
+    del yahoo.charts["CAD=X"]
+    result = cli("run", "--tickers", "AAA", "BBB", "ABX.TO")
+    assert (result.status, "ABX.TO is priced in CAD" in result.err) == (2, True)
+
+
+def test_one_word_gives_a_miners_drivers(yahoo, cli):
+    for seed, symbol in enumerate(["TIO=F", "GC=F", "HG=F", "AUDUSD=X"], 1):
+        series = make_market(400, 1, seed=seed)[0]["AAA"]
+        yahoo.charts[symbol] = chart(series, 0 * series, currency="USD", zone="America/New_York")
+    assert cli("run", "--tickers", *CLOSE, "--drivers", "commodities", "--models", "sample", "--out", "out").status == 0
+    assert list(read_table("out", "exposures")["driver"][:4]) == ["TIO=F", "GC=F", "HG=F", "AUDUSD=X"]
 
 
 def test_a_damaged_store_is_refetched_and_a_newer_one_is_left_alone(yahoo):

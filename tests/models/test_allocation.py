@@ -222,7 +222,7 @@ def test_the_solver_scores_weights_as_the_search_does(objective):
         goal, give = interior_point.assess(program, weights)
         violation, value = problem.candidate(weights).score
         # The program leaves out the cost of selling everything.
-        assert goal * scale + problem.mandate.trading_slope * objective.keeps_limits == pytest.approx(value)
+        assert goal * scale + problem.mandate.trading_slopes[0] * objective.keeps_limits == pytest.approx(value)
         assert give == pytest.approx(violation)
 
 

@@ -68,7 +68,9 @@ def test_a_quick_estimate_is_what_refinement_finds(make_risk, limits):
     starts = [start for start in every_set(problem, 3) if start[1]]
     pairs = [(solver.solve(start, cutoff=10.0), refine(problem, start)) for start in starts]
     assert [estimate is not None for estimate, _ in pairs] == [exact.feasible for _, exact in pairs]
-    figures = np.array([(one.merit * solver.scale, exact.score.objective) for one, exact in pairs if one])
+    # An estimate leaves out the cost of selling everything.
+    selling = problem.mandate.trading_slopes @ problem.mandate.current
+    figures = np.array([(one.merit * solver.scale + selling, exact.score.objective) for one, exact in pairs if one])
     assert len(figures) > 1
     np.testing.assert_allclose(*figures.T, rtol=1e-3)
 
@@ -126,7 +128,7 @@ def test_a_wide_universe_with_costs_keeps_the_best_of_its_many_moves():
 def test_the_linear_program_finds_stocks_and_scenarios_that_its_guess_leaves_out(limits):
     problem = problem_of(random_scenarios(np.random.default_rng(0), 60, count=400), **CONVEX[limits])
     mandate, losses = problem.mandate, problem.risk.scenario_losses
-    weights = least_cvar_weights(losses, 0.95, mandate, np.arange(60), np.bincount([0, 1, 2], minlength=60) / 3)
+    weights = least_cvar_weights(problem.risk, mandate, np.arange(60), np.bincount([0, 1, 2], minlength=60) / 3)
     # The plain program's unknowns are the weights, the trades, the VaR and each scenario's excess over it.
     current = mandate.current
     each, (rows, bounds) = np.eye(60), mandate.weight_rows
@@ -138,7 +140,7 @@ def test_the_linear_program_finds_stocks_and_scenarios_that_its_guess_leaves_out
         ([rows], bounds),
     ]
     plain = optimize.linprog(
-        np.repeat([0, mandate.trading_slope, 1, 1 / 20], [60, 60, 1, 400]),
+        np.repeat([0, mandate.trading_slopes[0], 1, 1 / 20], [60, 60, 1, 400]),
         np.vstack([np.pad(row := np.hstack(parts), ((0, 0), (0, 521 - row.shape[1]))) for parts, _ in blocks]),
         np.concatenate([most for _, most in blocks]),
         [np.arange(521) < 60],

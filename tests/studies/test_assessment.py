@@ -244,8 +244,7 @@ def test_what_if_makes_the_named_trades_and_no_others():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"what_if": {"AAA": 0.02}}, "whole shares or as a share of the value"),
-        ({"what_if": {"AAA": -40_000}}, "sells more AAA than the 30,000 shares"),
+        ({"what_if": {"AAA": 0.02}}, "whole shares or contracts, or as a share of the value"),
         ({"shock": {"Silver": -0.1}}, "names Silver"),
         ({"benchmark": "XMJ"}, "No prices for XMJ"),
         ({"max_tracking_error": 0.1}, "needs --benchmark"),

@@ -48,8 +48,7 @@ def test_orders_at_adjusted_or_old_prices_say_so():
 
 def test_pence_are_converted_and_never_shown_as_dollars(cli):
     (100 * CLOSE).add_suffix(".L").to_csv("prices.csv")
-    assert "Pass --currency" in cli(*RUN, "--prices", "prices.csv", "--cash", 1e5).err
-    result = cli(*RUN, "--prices", "prices.csv", "--cash", 1e5, "--currency", "GBp")
+    result = cli(*RUN, "--prices", "prices.csv", "--cash", 1e5)
     np.testing.assert_allclose(read_table("out", "trades").sort_values("ticker")["price"], CLOSE.iloc[-1])
     assert "GBP 100,000" in result.out
     assert "$" not in result.out

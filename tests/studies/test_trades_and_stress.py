@@ -71,7 +71,7 @@ def test_excess_from_rounding_is_shown(close):
 @pytest.mark.parametrize(
     ("flag", "text", "message"),
     [
-        ("--holdings", "AAA,-5\n", "not a number of shares"),
+        ("--holdings", "AAA,-5\n", "Give the cash too"),
         ("--holdings", "ticker,colour\nAAA,red\n", "shares"),
         ("--holdings", "ticker,shares\nAAA,5\nBBB,\n", "row 3 has no shares"),
         ("--holdings", "ticker;shares\nAAA;1.000\n", "could mark thousands"),

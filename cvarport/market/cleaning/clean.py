@@ -15,6 +15,7 @@ from cvarport.market.cleaning.eligibility import FRESH_DAYS, exclusions, less_tr
 from cvarport.market.cleaning.one_calendar import misdated_stocks
 from cvarport.market.cleaning.period import Period, clean_period, study_period
 from cvarport.market.cleaning.takeovers import pinned_stocks
+from cvarport.market.conversion import with_currencies, with_rates_read, without_rate_columns
 from cvarport.market.findings import Finding
 from cvarport.market.instruments import currency_of_cash
 from cvarport.market.plausibility import require_distinct
@@ -57,6 +58,8 @@ def clean_prices(
     Returns
     """
     settings = settings or CleaningSettings()
+    if prices.currency is None:
+        prices = with_currencies(without_rate_columns(with_rates_read(prices), ()))
     judged = replace(prices, outside=prices.outside - set(also))
     returns, excluded = returns_and_exclusions(judged, settings, stop_on_falls=stop_on_falls)
     excluded |= _misdated(returns, returns.log.columns.drop(list(excluded)), strict=stop_on_falls)
