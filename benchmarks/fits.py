@@ -11,11 +11,14 @@ from pathlib import Path
 
 import numpy as np
 from measure import SHARED, report, scratch, timed
+from scipy import stats
 
 import cvarport
+from cvarport.dependence.t_fit import fit_t_copula
 from cvarport.graphs.glasso import glasso_path
 from cvarport.margins.garch import fit_garch
 from cvarport.margins.garch_kernel import log_likelihood
+from cvarport.numerics.correlation import to_correlation
 
 PENALTIES = np.geomspace(0.5, 0.02, 10)
 GLASSO_FAST_DEFAULT_THRESHOLD = 1e-4
@@ -89,6 +92,29 @@ def glasso():
         ours = timed(partial(our_path, sample, tolerance), max(repeats, 3))[0]
         quality = f"optimality error {error:.1e} against {allowed:.1e}"
         report(f"Graphical-lasso path, {stocks} stocks, beside R's glassoFast", ours, theirs, quality)
+
+
+def t_copula_gaps():
+    """On simulated days, so that the truth is known. The peer is the same fit without gaps."""
+    days, stocks, nu = 500, 200, 6
+    rng = np.random.default_rng(0)
+    loadings = rng.normal(0.4, 0.4, (stocks, 3))
+    truth = to_correlation(loadings @ loadings.T + np.diag(rng.uniform(0.4, 1.2, stocks)))
+    draws = stats.multivariate_t(shape=truth, df=nu).rvs(days, random_state=rng)
+
+    def fit_without(missing):
+        ranks = stats.rankdata(np.where(missing, np.nan, draws), axis=0, nan_policy="omit")
+        seconds, fit = timed(partial(fit_t_copula, ranks / (days + 1 - missing.sum(axis=0))))
+        return seconds, f"correlations off by {np.sqrt(np.mean((fit.correlation - truth) ** 2)):.3f}, ν {fit.nu:.1f}"
+
+    whole, whole_quality = fit_without(np.zeros(draws.shape, dtype=bool))
+    for kind, missing in {
+        "at random": rng.random(draws.shape) < 0.2,
+        "by late listings": np.arange(days)[:, None] < days * np.linspace(-0.8, 0.8, stocks),
+    }.items():
+        seconds, quality = fit_without(missing)
+        job = f"t-copula, {stocks} stocks × {days} days, a fifth missing {kind}, beside no gaps"
+        report(job, seconds, whole, f"{quality}; without gaps {whole_quality}")
 
 
 def r_vine():

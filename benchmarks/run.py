@@ -19,7 +19,8 @@ import studies
 
 PARTS = [
     *(studies.study, studies.beside_release, mandates.options, mandates.backtests, mandates.historical),
-    *(fits.garch, fits.glasso, fits.r_vine, reading.layouts, reading.whole_exchange, studies.large, studies.first_run),
+    *(fits.garch, fits.glasso, fits.t_copula_gaps, fits.r_vine),
+    *(reading.layouts, reading.whole_exchange, studies.large, studies.first_run),
 ]
 
 if __name__ == "__main__":

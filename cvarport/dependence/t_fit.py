@@ -131,11 +131,12 @@ def fit_t_copula(uniforms: Floats, weights: Floats | None = None) -> TCopulaFit:
     scores = special.ndtri(uniforms[telling])
     days = len(scores)
     weights = np.ones(days) if weights is None else weights[telling] / weights[telling].mean()
-    share_seen = np.maximum(weights @ ~np.isnan(scores), min(MIN_COMMON_ROWS, days)) / days
-    likelihood = Likelihood(scores, weights)
-
     correlation = 0.99 * gap_correlation(scores, weights)
     np.fill_diagonal(correlation, 1.0)
+    likelihood = Likelihood(scores, weights, correlation)
+    days_seen = weights @ ~np.isnan(scores) + likelihood.pairwise_days
+    share_seen = np.maximum(days_seen, min(MIN_COMMON_ROWS, days)) / days
+
     found = likelihood.evaluate(correlation, FIRST_NU)
     if found is None:
         raise NumericalError("its correlation matrix is singular")

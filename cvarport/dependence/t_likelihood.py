@@ -11,7 +11,10 @@ from cvarport.dependence.t_quantiles import QuantileGrid, scale_scores
 from cvarport.numerics.arrays import Floats
 
 # With gaps the plain likelihood can be unbounded. One imaginary day of independence keeps R regular.
-PRIOR_DAYS = 1.0
+INDEPENDENT_DAYS = 1.0
+# Gaps also hide whole directions of R, along which a search would slowly fit noise. So for each stock that an average
+# day lacks, this many imaginary days have the pairwise correlation.
+PAIRWISE_DAYS_PER_GAP = 4.0
 
 
 class Evaluation(NamedTuple):
@@ -24,13 +27,19 @@ class Evaluation(NamedTuple):
 
 
 class Likelihood:
-    """Of normal `scores`, (days, stocks) with NaN for gaps, and the days' `weights`, which average one."""
+    """Of normal `scores`, (days, stocks) with NaN for gaps, and the days' `weights`, which average one.
 
-    def __init__(self, scores: Floats, weights: Floats) -> None:
+    The prior leans to their `pairwise` correlation.
+    """
+
+    def __init__(self, scores: Floats, weights: Floats, pairwise: Floats) -> None:
         missing = np.isnan(scores)
         self.gaps = find_gaps(missing)
         self.weights = weights
         self.counts = scores.shape[1] - missing.sum(axis=1)
+        self.pairwise_days = PAIRWISE_DAYS_PER_GAP * np.average(missing.sum(axis=1), weights=weights)
+        self.prior_days = INDEPENDENT_DAYS + self.pairwise_days
+        self.prior_scatter = INDEPENDENT_DAYS * np.eye(len(pairwise)) + self.pairwise_days * pairwise
         self.sizes, size_of_day = np.unique(self.counts, return_inverse=True)
         self.size_weights = np.bincount(size_of_day, weights)
         self.scores = np.ascontiguousarray(np.where(missing, 0.0, scores))
@@ -43,7 +52,7 @@ class Likelihood:
         factor, failed = lapack.dpotrf(correlation.T)
         if failed:
             return None
-        days, size = self.scores.shape
+        days = len(self.scores)
         log_determinant = 2 * np.log(factor.diagonal()).sum()
         inverse_factor = lapack.dtrtri(factor, overwrite_c=True)[0]
         precision = inverse_factor @ inverse_factor.T
@@ -52,7 +61,7 @@ class Likelihood:
         scale_scores(self.scores.ravel(), grid.ratio, x.ravel())
         pulled = np.matmul(x, precision, out=self._pulled)
         # Each gap takes its conditional mean, which leaves the distance of the observed stocks unchanged.
-        spread = PRIOR_DAYS * np.eye(size)
+        spread = self.prior_scatter.copy()
         gap_determinants = fill_gaps(self.gaps, precision, self.weights, x, pulled, spread)
         distance = np.einsum("ij,ij->i", pulled, x)
 
@@ -62,7 +71,7 @@ class Likelihood:
         determinants = days * log_determinant + gap_determinants
         kernels = (nu + self.counts) @ joint - (nu + 1) * grid.log_tails
         loglik = self._constant(special.gammaln, nu) - 0.5 * (determinants + kernels)
-        prior = -0.5 * PRIOR_DAYS * (log_determinant + precision.trace())
+        prior = -0.5 * (self.prior_days * log_determinant + np.vdot(precision, self.prior_scatter))
 
         scale_scores(self.scores.ravel(), grid.ratio_slope, x.ravel())
         # 1/ν acts on the constants and exponents, inside the logarithms, and through the quantiles themselves.
@@ -74,7 +83,7 @@ class Likelihood:
         pulled *= np.sqrt(weight)[:, None]
         by_correlation = pulled.T @ pulled
         by_correlation += precision @ spread @ precision
-        by_correlation -= (days + PRIOR_DAYS) * precision
+        by_correlation -= (days + self.prior_days) * precision
         by_correlation /= 2
         return Evaluation(float(loglik), float(loglik + prior), by_correlation, float(by_tail))
 

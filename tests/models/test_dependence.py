@@ -76,16 +76,21 @@ def test_the_t_likelihood_and_its_slopes_match_a_plain_version_with_late_listing
     uniforms = t_uniforms(correlation, 4, 60, 0.15)
     uniforms[:30, [2, 9, 10]] = np.nan
     weights = rng.dirichlet(np.ones(60)) * 60
+    pairwise = random_correlation(rng, 11)
+    imaginary_days = [(1, np.eye(11)), (4 * weights @ np.isnan(uniforms).sum(axis=1) / 60, pairwise)]
 
     def plain(correlation, tail):
-        total = -0.5 * (np.linalg.slogdet(correlation)[1] + np.trace(np.linalg.inv(correlation)))
+        total = sum(
+            -0.5 * days * (np.linalg.slogdet(correlation)[1] + np.trace(np.linalg.solve(correlation, scatter)))
+            for days, scatter in imaginary_days
+        )
         for weight, day in zip(weights, stats.t.ppf(uniforms, 1 / tail), strict=True):
             seen = ~np.isnan(day)
             joint = stats.multivariate_t.logpdf(day[seen], shape=correlation[seen][:, seen], df=1 / tail)
             total += weight * (joint - stats.t.logpdf(day[seen], 1 / tail).sum())
         return total
 
-    found = Likelihood(stats.norm.ppf(uniforms), weights).evaluate(correlation, 5.0)
+    found = Likelihood(stats.norm.ppf(uniforms), weights, pairwise).evaluate(correlation, 5.0)
     turn = 1e-6 * (random_correlation(rng, 11) - np.eye(11))
     here = plain(correlation, 0.2)
     assert found.value == pytest.approx(here, abs=0.01)
@@ -110,6 +115,22 @@ def test_the_t_copula_takes_few_steps_and_stops_at_the_bounds_of_nu(monkeypatch,
     monkeypatch.setattr(Likelihood, "evaluate", lambda *given: calls.append(1) or evaluate(*given))
     assert fit_t_copula(uniforms).nu == pytest.approx(fitted, rel=0.1)
     assert len(calls) < 30
+
+
+@pytest.mark.parametrize("late_listings", [False, True])
+def test_many_gaps_in_a_wide_panel_take_few_steps_and_offer_no_false_hedge(monkeypatch, late_listings):
+    correlation = random_correlation(np.random.default_rng(0), 100)
+    uniforms = t_uniforms(correlation, 6, 250, 0 if late_listings else 0.2)
+    if late_listings:
+        uniforms[np.arange(250)[:, None] < np.linspace(-200, 200, 100)] = np.nan
+    calls = []
+    evaluate = Likelihood.evaluate
+    monkeypatch.setattr(Likelihood, "evaluate", lambda *given: calls.append(1) or evaluate(*given))
+    fit = fit_t_copula(uniforms)
+    assert len(calls) < 40
+    assert fit.nu == pytest.approx(6, rel=0.25)
+    # The most by which any portfolio's true variance exceeds its fitted one.
+    assert np.linalg.eigvals(np.linalg.solve(fit.correlation, correlation)).real.max() < 20
 
 
 def test_each_later_root_of_the_vine_has_the_largest_sum_of_taus():
