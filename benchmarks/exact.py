@@ -10,6 +10,7 @@ import pandas as pd
 from measure import SHARED, report, timed
 from scipy import sparse
 from skfolio import RiskMeasure
+from skfolio.exceptions import OptimizationError
 from skfolio.optimization import MeanRisk, RiskBudgeting
 
 import cvarport
@@ -116,7 +117,7 @@ def compare_on(frame):
     largest = found.cvar * found.risk_shares.max()
     try:
         theirs, parity = timed(lambda: RiskBudgeting(risk_measure=RiskMeasure.CVAR).fit(frame).weights_, 0)
-    except cp.SolverError:
+    except OptimizationError:
         report(f"Least concentration, {size}; skfolio's parity", mine, None, "the peer failed")
         return
     of_parity = cvarport.RiskModel.from_scenarios(frame).contributions(parity).max()

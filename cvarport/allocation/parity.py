@@ -6,7 +6,7 @@ Smoothed ones can be even while the exact ones are far from it. Equal contributi
 
 import numpy as np
 
-from cvarport.allocation.problem import Candidate, Problem
+from cvarport.allocation.problem import Candidate, Problem, Score
 from cvarport.allocation.program import program_at
 from cvarport.allocation.refinement import stocks_near, tidy_candidate
 from cvarport.allocation.scenario_cones import add_cvar, solved_on_scenarios
@@ -17,6 +17,12 @@ from cvarport.numerics.cone_program import ConeProgram
 from cvarport.risk.scenario import ScenarioRisk
 
 ROUNDS = 4
+# Losses within this share of their deviation of the VaR are tied at it.
+TIED = 1e-3
+SWAPPING_ROUNDS = 20
+TRIALS = 100
+# The norm of the contributions that a swap must lower. Their largest alone would leave most swaps tied.
+EVENNESS = 8
 # The weights sum to about a half. This keeps them finite while too few scenarios are in the program.
 MOST_SCALE = 10.0
 
@@ -31,16 +37,37 @@ def evened(problem: Problem, found: Candidate) -> Candidate:
     starts += [] if parity is None else [mandate.invested(parity)]
     best = found
     for start in starts:
-        here = problem.candidate(start)
+        best = min(best, problem.candidate(start))
+        here = Candidate(Score(np.inf, np.inf), start)
         for _ in range(ROUNDS):
             point = problem.point(stocks, here.weights)
-            pinned = with_tail_pinned(program_at(point, problem.objective)[0], point, 0.0)
+            pinned = with_tail_pinned(program_at(point, problem.objective)[0], point, 0.0, _untied(risk, here.weights))
             there = tidy_candidate(problem, point.selection.widened(pinned))
             if not there < here:
                 break
-            here = there
-        best = min(best, here)
+            here, best = there, min(best, there)
     return best
+
+
+def _untied(risk: ScenarioRisk, weights: Floats) -> Floats:
+    """The losses, with those that are tied at the VaR put in the order that leaves the contributions most even."""
+    losses = risk.scenario_losses @ weights
+    var, width = risk.value_at_risk(weights), TIED * float(losses.std())
+    order, counts = np.flatnonzero(np.abs(losses - var) < width), risk.each_count * (losses >= var + width)
+    certain, places = counts @ risk.scenario_losses * weights, risk.tail_scenarios - counts.sum()
+    parts, own_counts = risk.scenario_losses[order] * weights, risk.each_count[order]
+    rng, ranks = np.random.default_rng(0), np.argsort(-losses[order])
+    for _ in range(SWAPPING_ROUNDS if order.size > 1 else 0):
+        # The first trial is the order as it stands, and each other swaps two of it.
+        trials, each = np.tile(ranks, (TRIALS, 1)), np.arange(1, TRIALS)
+        first, second = rng.integers(order.size, size=(2, TRIALS - 1))
+        trials[each, first], trials[each, second] = ranks[second], ranks[first]
+        shares = np.empty(trials.shape)
+        in_turn = np.minimum(own_counts[trials].cumsum(axis=1), places)
+        np.put_along_axis(shares, trials, np.diff(in_turn, prepend=0.0), axis=1)
+        ranks = trials[np.linalg.norm(np.maximum(certain + shares @ parts, 0.0), EVENNESS, axis=1).argmin()]
+    losses[order[ranks]] = var + np.linspace(width, -width, order.size) / 2
+    return np.asarray(losses)
 
 
 def _equal_contributions(risk: ScenarioRisk, stocks: Ints, guess: Floats) -> Floats | None:

@@ -13,16 +13,23 @@ from cvarport.numerics.arrays import Floats, Mask
 
 DROPPED_SHARE = 0.3
 # From each set, so many of the likeliest stocks to enter are tried against so many to leave.
-ENTRANTS = 5
-LEAVERS = 5
-MOST_SOLVES = 200
+ENTRANTS = 8
+LEAVERS = 6
+MOST_SOLVES = 300
 
 
 def best_signed_set(problem: Problem, starts: list[Floats]) -> Candidate:
     """The best local optimum found. The `starts` need not keep to the limits on holdings."""
-    best = min(refine(problem, _thinned(problem, start)) for start in starts)
-    best = min([best, *map(problem.candidate, starts)])
     tried: set[bytes] = set()
+    longs = _largest_only(problem.mandate.invested(1 / problem.risk.volatility), problem.mandate)
+    firsts = [refine(problem, _thinned(problem, start)) for start in starts[:1]]
+    firsts += [
+        refine(problem, start) for start in (longs, *(_largest_only(one, problem.mandate) for one in starts[1:]))
+    ]
+    return min(_after_swaps(problem, first, tried) for first in sorted(firsts))
+
+
+def _after_swaps(problem: Problem, best: Candidate, tried: set[bytes]) -> Candidate:
     while len(tried) < MOST_SOLVES:
         for trial in _swaps(problem, best.weights):
             key = np.sign(trial).tobytes()
@@ -35,6 +42,13 @@ def best_signed_set(problem: Problem, starts: list[Floats]) -> Candidate:
         else:
             break
     return best
+
+
+def _largest_only(weights: Floats, mandate: Mandate) -> Floats:
+    optional = np.flatnonzero(_is_optional(mandate) & (weights != 0))
+    surplus = max(mandate.fund.holdings(weights) - mandate.most_holdings, 0)
+    dropped = optional[np.argsort(np.abs(weights[optional]))[:surplus]]
+    return mandate.invested(np.where(np.isin(np.arange(weights.size), dropped), 0.0, weights))
 
 
 def _is_optional(mandate: Mandate) -> Mask:

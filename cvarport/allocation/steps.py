@@ -6,6 +6,7 @@ from cvarport.allocation.interior_point import INSET, OUTDONE, Solution, solve
 from cvarport.allocation.point import Point
 from cvarport.allocation.program import Program
 from cvarport.numerics.arrays import Floats
+from cvarport.risk.sample import sample_var
 from cvarport.risk.scenario import ScenarioRisk
 
 # How many scenarios are pinned, beyond one for each stock, and how far from the VaR, as a share of the CVaR.
@@ -27,29 +28,31 @@ def step_from(
     return None if solution.status == OUTDONE or not solution.weights.any() else solution
 
 
-def on_exact_gradient(program: Program, point: Point) -> Program:
+def on_exact_gradient(program: Program, point: Point, losses: Floats | None = None) -> Program:
     """The program with the contributions linear, as they are while the tail has the point's own scenarios."""
     risk = point.selection.risk
     assert isinstance(risk, ScenarioRisk)
-    flat, mean = np.zeros_like(program.covariance), -risk.tail_mean(-(risk.returns @ point.weights))
+    flat = np.zeros_like(program.covariance)
+    mean = -risk.tail_mean(-(risk.returns @ point.weights) if losses is None else losses)
     if point.has_own_risk:
         return program._replace(own_covariance=flat, own_mean=mean)
     return program._replace(covariance=flat, mean=mean, ceiling=float(point.selection.mandate.ceiling or 0.0))
 
 
-def with_tail_pinned(program: Program, point: Point, stiffness: float) -> Floats:
+def with_tail_pinned(program: Program, point: Point, stiffness: float, losses: Floats | None = None) -> Floats:
     """The best weights near the point that keep each scenario to its side of the VaR, so that shares are smooth.
 
     Only the scenarios nearest the VaR are pinned at first, and then any others that a solution takes across it.
+    `losses`, in place of the point's own, settle which side any that are tied go to.
     """
     risk = point.selection.risk
     assert isinstance(risk, ScenarioRisk)
     weights = point.weights
-    losses = -(risk.returns @ weights)
-    beyond = losses - risk.value_at_risk(weights)
+    losses = -(risk.returns @ weights) if losses is None else losses
+    beyond = losses - sample_var(losses, risk.confidence, risk.counts)
     at_var = np.abs(beyond).argmin()
     sides = np.where(beyond > 0, 1.0, -1.0)
-    linear = on_exact_gradient(program, point)
+    linear = on_exact_gradient(program, point, losses)
     pinned = np.zeros(losses.size, dtype=bool)
     room = np.abs(beyond)
     for _ in range(PINNINGS):

@@ -22,11 +22,12 @@ def annual_weights(margins: Margins) -> Floats:
     return recency_weights(days, HALF_LIFE) / days
 
 
-def steady_covariance(margins: Margins) -> Floats:
+def steady_covariance(margins: Margins, by_date: bool = False) -> Floats:
     """Of one day's returns as a holder earns them, which are zero on a day without a trade."""
     weights = annual_weights(margins)
-    returns = np.nan_to_num(margins.returns.log.to_numpy())
-    listed = weights @ margins.returns.simple.notna().to_numpy()
+    earned = margins.by_date if by_date else margins.returns
+    returns = np.nan_to_num(earned.log.to_numpy())
+    listed = weights @ earned.simple.notna().to_numpy()
     largest = LARGEST_MOVE * np.sqrt(weights @ returns**2 / listed)
     scaled = np.clip(returns, -largest, largest) * np.sqrt(weights[:, None] / listed)
     return np.asarray(scaled.T @ scaled)

@@ -10,6 +10,7 @@ from cvarport.margins.model import Margins
 from cvarport.margins.simulation import Simulator, horizon_moments
 from cvarport.numerics.arrays import Floats
 from cvarport.numerics.quasi_random import sobol_points
+from cvarport.risk.annual import steady_covariance
 from cvarport.risk.closed_form import ClosedFormRisk
 from cvarport.risk.model import Risk
 from cvarport.risk.residuals import HorizonResiduals, PortfolioResiduals, RescaledReturns
@@ -19,6 +20,7 @@ from cvarport.risk.tails import (
     BoundedTail,
     FittedTail,
     FixedTail,
+    StaggeredTail,
     TailOf,
     fitted_student_tail,
     gaussian_tail,
@@ -26,6 +28,9 @@ from cvarport.risk.tails import (
 )
 
 MAX_SCENARIO_CELLS = 100_000_000
+# One date's returns, from Sydney's close before it to New York's on it, span about this many days. Staggered closes
+# only put a loss off, so a forecast counts on them no more than it would over that long.
+FEWEST_STAGGERED_DAYS = 1.5
 
 
 def build_risk(margins: Margins, dependence: Dependence, settings: RiskSettings | None = None, seed: int = 0) -> Risk:
@@ -103,6 +108,9 @@ def closed_form(margins: Margins, correlation: Floats, kind: RiskKind, settings:
     if kind != "gaussian":
         fit = sample_tail if kind == "fitted" else fitted_student_tail
         tail = FittedTail(fit, settings.confidence, _residuals(margins, covariance, correlation, settings.horizon))
+    if margins.clock:
+        past = steady_covariance(margins, by_date=True), steady_covariance(margins)
+        tail = StaggeredTail(tail, *past, share=1 / max(settings.horizon, FEWEST_STAGGERED_DAYS))
     if compounds and margins.settings.mean != "zero":
         mean = np.expm1(mean + np.diag(covariance) / 2)
     tail = BoundedTail(tail, mean, covariance, compounds)

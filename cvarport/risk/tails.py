@@ -148,3 +148,27 @@ class BoundedTail(TailOf):
 
     def multiple(self, weights: Floats) -> float:
         return self.inner.multiple(weights)
+
+
+@dataclass(frozen=True, eq=False)
+class StaggeredTail(TailOf):
+    """For stocks that close at different hours, the news at either end of a horizon is in only some of their prices.
+
+    So a portfolio's value moves a little less than its stocks' true links imply. `by_date` and `on_one_clock` are the
+    two daily covariances of the past, and `share` is how much of the horizon the first accounts for.
+    """
+
+    inner: TailOf
+    by_date: Floats
+    on_one_clock: Floats
+    share: float
+
+    def __call__(self, weights: Floats) -> Tail:
+        return Tail(*(self._ratio(weights) * deviations for deviations in self.inner(weights)))
+
+    def multiple(self, weights: Floats) -> float:
+        return self._ratio(weights) * self.inner.multiple(weights)
+
+    def _ratio(self, weights: Floats) -> float:
+        true = float(weights @ self.on_one_clock @ weights)
+        return math.sqrt(1 + self.share * (float(weights @ self.by_date @ weights) / true - 1)) if true else 1.0

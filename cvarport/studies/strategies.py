@@ -96,9 +96,9 @@ def _answer(name: str, strategy: Any, past: pd.DataFrame) -> Any:
         estimator = copy.deepcopy(strategy)
         estimator.fit(past)
     except Exception as error:
-        # cvxpy's, which need not be installed.
-        if isinstance(error, np.linalg.LinAlgError) or type(error).__name__ == "SolverError":
-            raise NumericalError(f"its solver failed: {str(error).splitlines()[0]}") from error
+        # By name, as cvxpy and skfolio need not be installed.
+        if {"LinAlgError", "SolverError", "OptimizationError"} & {kind.__name__ for kind in type(error).__mro__}:
+            raise NumericalError(f"its solver failed: {error}") from error
         raise
     if not hasattr(estimator, "weights_"):
         raise DataError(f"The fit of the strategy {name} sets no weights_.")
