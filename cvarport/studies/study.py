@@ -13,6 +13,7 @@ from cvarport.market.conversion import with_currencies, with_rates_read, without
 from cvarport.market.findings import Finding
 from cvarport.market.labels import ByTicker, tidy_groups
 from cvarport.market.prices import Prices
+from cvarport.market.record import Run
 from cvarport.market.statement import Statement
 from cvarport.market.tickers import name_some
 from cvarport.settings import Settings
@@ -38,6 +39,11 @@ class Study:
     @property
     def holdings_after(self) -> Statement | None:
         return None
+
+    @property
+    def records(self) -> dict[str, Run]:
+        """What later studies read, by the folder within the results that each is saved in."""
+        return {}
 
     @property
     def exit_status(self) -> int:

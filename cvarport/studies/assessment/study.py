@@ -115,10 +115,10 @@ def assess(
         raise DataError("Say what is held: --holdings FILE, of shares, dollars or weights by ticker.")
     given = given.named_as_in(prices)
     with one_thread():
-        return _assess(with_series_marked(prices, given, options), given, options)
+        return assess_given(with_series_marked(prices, given, options), given, options)
 
 
-def _assess(prices: Prices, given: Inputs, settings: AssessSettings) -> Assessment:
+def assess_given(prices: Prices, given: Inputs, settings: AssessSettings) -> Assessment:
     forecast, fund, valuation = prepare(prices, given, settings)
     assert fund.book
     assert valuation
