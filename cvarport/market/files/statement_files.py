@@ -43,11 +43,16 @@ def read_statement(
     -------
     Statement
     """
+    return statement_in(read_tables(Path(path)), path, date_order, account)
+
+
+def statement_in(
+    every_table: list[Table], path: str | PathLike[str], date_order: DateOrder | None, account: str | None
+) -> Statement:
     notes: list[str] = []
-    every_table = read_tables(Path(path))
-    tables = _holdings_tables(every_table, notes)
+    tables = holdings_tables(every_table, notes)
     saved, tables[0] = saved_others(tables[0])
-    lines = read_lines([(table, _columns(table)) for table in tables])
+    lines = read_lines([(table, holdings_columns(table)) for table in tables])
     wanted = _account_wanted(lines, account, path)
     dated = [line for line in lines if line.kind is Kind.STOCK and wanted in (None, line.record["account"])]
     date = statement_date(tables, dated or lines, date_order, notes)
@@ -71,8 +76,8 @@ def read_statement(
 
 def read_members(path: str | PathLike[str]) -> "tuple[pd.Series[float], dict[str, str]]":
     """A benchmark's stocks: their weights, market values or capitalisations, and their groups."""
-    tables = _holdings_tables(list(map(_with_capitalisation_as_value, read_tables(Path(path)))), notes=[])
-    lines = without_lots(read_lines([(table, _columns(table)) for table in tables]))
+    tables = holdings_tables(list(map(_with_capitalisation_as_value, read_tables(Path(path)))), notes=[])
+    lines = without_lots(read_lines([(table, holdings_columns(table)) for table in tables]))
     members = [line for line in in_one_currency(lines, [])[1] if line.kind in (Kind.STOCK, Kind.FOREIGN)]
     if not members:
         raise DataError(f"The benchmark {path} lists no stocks.")
@@ -139,7 +144,7 @@ def _summary(every_table: list[Table], kept: list[Table], lines: list[Line]) -> 
     return summary_lines(rows, kept[0].decimal)
 
 
-def _holdings_tables(tables: list[Table], notes: list[str]) -> list[Table]:
+def holdings_tables(tables: list[Table], notes: list[str]) -> list[Table]:
     """The fullest table of holdings, and its continuations. A statement may also have trades and other sections."""
     holdings = [table for table in tables if not sign_of_trades(table)]
     sized = [table for table in holdings if figure_columns(table).keys() & set(SIZES)]
@@ -180,7 +185,7 @@ def _why_no_holdings(tables: list[Table]) -> DataError:
     return DataError(f"{tables[0].where} has no column headed shares, value or weight. It needs one, and ticker.")
 
 
-def _columns(table: Table) -> dict[str, int]:
+def holdings_columns(table: Table) -> dict[str, int]:
     """The day that a parcel was traded, or a stock last priced, is not the date of the statement."""
     columns = figure_columns(table)
     heading = table.headings[columns["date"]] if "date" in columns else ""
