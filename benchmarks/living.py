@@ -1,10 +1,13 @@
 """A fund's year by the routine of docs/routine.md: CVARPORT_SHARED=FOLDER python benchmarks/living.py [YEAR ...]
 
 Each morning checks the book, each alarm is cured, and each month ends with a rebalance. Orders fill at the close.
+The year ends in its history, which is left under results/.
 """
 
+import subprocess
 import sys
 import tempfile
+import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,6 +16,7 @@ import pandas as pd
 
 import cvarport
 from cvarport.market.actions import Action
+from cvarport.market.files.record_files import write_run
 
 VALUE = 150e6
 STOCKS = 24
@@ -45,7 +49,7 @@ def live(prices, days, mandate, flows, folder, **order_rules):
         morning = cvarport.assess(prices, holdings=book, **today)
         states = morning.tables["limits"]["state"]
         row = {"date": day, "alarm": morning.exit_status != 0, "is_new": (states == "new").any(), "reason": ""}
-        last = morning
+        latest = keep(morning, folder / f"{day:%F}")
         is_month_end = number + 1 == len(days) or days[number + 1].month != day.month
         flow = round(flows.get(number, 0.0) * morning.tables["risk"]["value"][0])
         if is_month_end or flow or row["alarm"]:
@@ -53,7 +57,7 @@ def live(prices, days, mandate, flows, folder, **order_rules):
             last = cvarport.compare(
                 prices, holdings=book, cash=flow, cure=row["reason"] == "cure", **today, **order_rules
             )
-            book = last.holdings_after
+            book, latest = last.holdings_after, keep(last, folder / f"{day:%F}-orders")
             orders = last.tables["trades"]["value_traded"]
             row |= {
                 "status": last.exit_status,
@@ -64,18 +68,34 @@ def live(prices, days, mandate, flows, folder, **order_rules):
             }
             if last.exit_status:
                 print(f"{day:%F}: {cvarport.summary(last).splitlines()[0]} {last.rebalance.conflict}", file=sys.stderr)
-        since = keep(last, folder / f"{day:%F}")
+        since = latest
         rows.append(row)
     return pd.DataFrame(rows)
 
 
 def keep(study, folder):
-    """The tables alone, as a year of workbooks would take most of the time."""
-    (folder / "tables").mkdir(parents=True)
-    for name in ("risk", "positions", "limits", "trades", "trade_limits", "covariance_yardstick"):
-        if name in study.tables:
-            study.tables[name].to_csv(folder / f"tables/{name}.csv", index=name == "covariance_yardstick")
+    """The record alone, which is all that later studies read. A year of workbooks would take most of the time."""
+    write_run(study.run, folder)
     return folder
+
+
+def history_figures(runs, out):
+    """The year's history, by the command line: the quickest of three."""
+    command = [sys.executable, "-m", "cvarport", "history", runs, "--out", out]
+    seconds = []
+    for _ in range(3):
+        start = time.perf_counter()
+        subprocess.run(command, check=True, capture_output=True)
+        seconds.append(time.perf_counter() - start)
+    days, parts = (pd.read_csv(out / f"tables/{name}.csv") for name in ("history", "attribution"))
+    earned = (1 + days["return"]).prod() - 1
+    return {
+        "Return": f"{earned:.1%}",
+        "Its gap to the sum of its parts": f"{abs(earned - parts['contribution'].sum()):.0e}",
+        "Days past the VaR": int(days["breach"].sum()),
+        "Folders in the history": len(list(runs.iterdir())),
+        "Seconds for the history": round(min(seconds), 1),
+    }
 
 
 def figures(year):
@@ -117,7 +137,9 @@ def main(years):
         prices, days, mandate = fund_of(everything, year)
         for name, more in VARIANTS.items():
             with tempfile.TemporaryDirectory() as folder:
-                columns[f"{year}{name}"] = figures(live(prices, days, mandate | more, FLOWS, Path(folder)))
+                lived = figures(live(prices, days, mandate | more, FLOWS, Path(folder)))
+                out = Path(f"results/living-{year}{name.replace(',', '').replace(' ', '-')}")
+                columns[f"{year}{name}"] = lived | history_figures(Path(folder), out)
             print(pd.DataFrame(columns).to_string(), flush=True)
 
 

@@ -43,6 +43,8 @@ from .studies.backtest.study import backtest as backtest
 from .studies.comparison.study import Comparison as Comparison
 from .studies.comparison.study import compare as compare
 from .studies.estimator import MinCVaR as MinCVaR
+from .studies.history.study import History as History
+from .studies.history.study import history as history
 from .studies.network import Network as Network
 from .studies.network import network as network
 from .studies.screen import Screen as Screen

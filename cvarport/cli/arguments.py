@@ -6,7 +6,7 @@ import re
 from typing import Any, NoReturn
 
 import cvarport
-from cvarport.cli.commands import options_of
+from cvarport.cli.commands import options_of, takes_folders
 from cvarport.cli.help import command_help, takes_many
 from cvarport.errors import DataError
 from cvarport.reports.registry import COMMANDS
@@ -35,7 +35,13 @@ def parse_arguments(arguments: list[str]) -> tuple[str, str | None, dict[str, An
     if unused:
         verb = "has" if len(unused) == 1 else "have"
         logging.getLogger("cvarport").warning("%s %s no effect on cvarport %s.", ", ".join(unused), verb, chosen)
-    return chosen, values.pop("recipe", None), values
+    named = values.pop("named", [])
+    recipes = [name for name in named if name.lower().endswith(".toml")]
+    if len(recipes) > 1:
+        raise DataError(f"Give one recipe, not both {recipes[0]} and {recipes[1]}.")
+    if len(named) > len(recipes):
+        values["folders"] = [*(name for name in named if name not in recipes), *values.get("folders", [])]
+    return chosen, values.pop("recipe", next(iter(recipes), None)), values
 
 
 def _with_negatives_joined(arguments: list[str]) -> list[str]:
@@ -63,7 +69,10 @@ def _parser() -> _Parser:
             name, help=command.purpose, allow_abbrev=False, argument_default=argparse.SUPPRESS
         )
         subparser.add_argument("--version", action="version", version=cvarport.__version__)
-        subparser.add_argument("recipe", nargs="?")
+        if takes_folders(name):
+            subparser.add_argument("named", nargs="*")
+        else:
+            subparser.add_argument("recipe", nargs="?")
         for setting, field in options_of(name).model_fields.items():
             if field.annotation is bool:
                 subparser.add_argument(flag(setting), action=argparse.BooleanOptionalAction)

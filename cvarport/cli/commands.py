@@ -10,9 +10,10 @@ from pydantic import Field, create_model
 
 import cvarport
 from cvarport.errors import DataError
-from cvarport.market.settings import DateOrder, SourceSettings
+from cvarport.market.settings import SourceSettings
 from cvarport.reports.registry import COMMANDS
-from cvarport.settings import Settings
+from cvarport.settings import Settings, flag
+from cvarport.studies.history.settings import FolderList
 from cvarport.studies.settings import ModelSettings
 
 if TYPE_CHECKING:
@@ -36,33 +37,22 @@ def options_of(name: str) -> type[OutputSettings]:
     return options
 
 
+def takes_folders(name: str) -> bool:
+    """Such a command joins many days, so its holdings are of several dates too."""
+    return FolderList in COMMANDS[name].files
+
+
 def run_and_save(name: str, options: OutputSettings) -> tuple["Study", Path, str]:
     """The study, its folder and its summary."""
-    from cvarport.cli.checkpoints import DiskCheckpoints
     from cvarport.reports.output import save_and_summarise
 
     command = COMMANDS[name]
-    files = {option: value for part in command.files for option, value in _values(options, part).items() if value}
-    account = files.pop("account", None)
-    if account and "holdings" not in files:
-        raise DataError("--account needs --holdings.")
-    source = _values(options, SourceSettings)
-    arguments = {option: _read(option, path, source["date_order"], account) for option, path in files.items()}
+    arguments = _inputs(name, options)
     if command.resumable:
-        arguments["checkpoints"] = DiskCheckpoints()
-    read = list(files.values())
-    if isinstance(options, ModelSettings):
-        from cvarport.studies.inputs import read_inputs
+        from cvarport.cli.checkpoints import DiskCheckpoints
 
-        source["series"] = options.series
-        if source["universe"] or source["tickers"] or source["prices"] or not command.needs_universe:
-            given = read_inputs(options, arguments.get("holdings"))
-            source["also"] = given.wanted_prices(options, in_files=bool(source["prices"]))
-        read += filter(None, [options.benchmark_file])
-    log.info("Loading the prices")
-    prices = cvarport.load_prices(**source)
-    prices = replace(prices, other_files=(*prices.other_files, *read))
-    study = command.load().study(prices, **arguments, **_values(options, command.settings))
+        arguments["checkpoints"] = DiskCheckpoints()
+    study = command.load().study(**arguments, **_values(options, command.settings))
     log.info("Writing the results")
     folder, summary = save_and_summarise(study, options.out)
     # Only now: if saving fails, the same command finds every refit done.
@@ -71,10 +61,44 @@ def run_and_save(name: str, options: OutputSettings) -> tuple["Study", Path, str
     return study, folder, summary
 
 
-def _read(option: str, path: Path, date_order: DateOrder | None, account: str | None) -> Any:
-    if option == "holdings":
-        return cvarport.read_statement(path, date_order=date_order, account=account)
-    return cvarport.read_expected_returns(path, date_order=date_order)
+def _inputs(name: str, options: OutputSettings) -> dict[str, Any]:
+    """The prices, and what the other files hold."""
+    command = COMMANDS[name]
+    files = {option: value for part in command.files for option, value in _values(options, part).items() if value}
+    account = files.pop("account", None)
+    if account and "holdings" not in files:
+        raise DataError("--account needs --holdings.")
+    source = _values(options, SourceSettings)
+    if takes_folders(name) and ("folders" in files or not ("holdings" in files or source["universe"] == "demo")):
+        idle = [flag(option) for option, value in source.items() if value and "folders" in files]
+        if idle:
+            log.warning("%s: no effect, as each folder has its own prices.", ", ".join(idle))
+        return files
+    order = source["date_order"]
+    arguments, read = {}, list(files.values())
+    statements: list[Any] = [None]
+    if "expected_returns" in files:
+        arguments["expected_returns"] = cvarport.read_expected_returns(files["expected_returns"], date_order=order)
+    if "holdings" in files and takes_folders(name):
+        from cvarport.market.files.dated_holdings import files_of, read_statements
+
+        statements = read_statements(files["holdings"], order, account)
+        read += files_of(files["holdings"])
+    elif "holdings" in files:
+        statements = [cvarport.read_statement(files["holdings"], date_order=order, account=account)]
+    held = {"holdings": statements if takes_folders(name) else statements[0]} if "holdings" in files else {}
+    if isinstance(options, ModelSettings):
+        from cvarport.studies.inputs import read_inputs
+
+        source["series"] = options.series
+        if source["universe"] or source["tickers"] or source["prices"] or not command.needs_universe:
+            given = read_inputs(options)
+            each = (replace(given, statement=statement) for statement in statements)
+            source["also"] = [one for own in each for one in own.wanted_prices(options, bool(source["prices"]))]
+        read += filter(None, [options.benchmark_file])
+    log.info("Loading the prices")
+    prices = cvarport.load_prices(**source)
+    return {"prices": replace(prices, other_files=(*prices.other_files, *read)), **arguments, **held}
 
 
 def _values(options: Settings, part: type[Settings]) -> dict[str, Any]:

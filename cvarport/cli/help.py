@@ -9,7 +9,7 @@ from typing import Any, get_origin
 
 from pydantic.fields import FieldInfo
 
-from cvarport.cli.commands import options_of
+from cvarport.cli.commands import options_of, takes_folders
 from cvarport.reports.registry import COMMANDS
 from cvarport.settings import Settings, choices_in, flag, types_in
 
@@ -30,7 +30,7 @@ def command_help(name: str) -> str:
     width = min(max(shutil.get_terminal_size().columns - 2, NARROWEST), WIDEST)
     meanings = command.guide.describe(options)
     blocks = [
-        f"usage: cvarport {name} [RECIPE.toml] [options]",
+        f"usage: cvarport {name} {'[FOLDER ...] ' if takes_folders(name) else ''}[RECIPE.toml] [options]",
         textwrap.fill(f"To {command.purpose}.", width),
         "\n".join(["Examples:", *(f"  cvarport {name} {example}" for example in command.guide.examples)]),
     ]

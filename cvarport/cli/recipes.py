@@ -23,7 +23,8 @@ _REPLACES = {
     "universe": ("tickers",),
     "tickers": ("universe",),
     "prices": ("volumes", "adjusted", "adjusted_tickers", "traded_prices", "currency", "currencies", "base_currency"),
-    "holdings": ("cash", "holdings_date"),
+    "holdings": ("cash", "holdings_date", "folders"),
+    "folders": ("holdings", "account"),
     "offline": ("refresh",),
     "refresh": ("offline",),
 }
@@ -32,7 +33,7 @@ _REPLACES = {
 # Format 1 had no settings for these choices.
 _FORMAT_1_METHOD = {"forecast": "static", "lasso": "plain", "trust_moves": True}
 # One hand-written recipe serves all of these.
-_SHARE_A_MANDATE = ["run", "risk", "backtest"]
+_SHARE_A_MANDATE = ["run", "risk", "history", "backtest"]
 _NAME_A_MODEL = ("headline", "trade_model")
 
 log = logging.getLogger("cvarport")

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -52,6 +53,12 @@ BOOK = {
     "SIM-LI3": 3.5,
 }
 BOOK_CASH = 3e6
+# How the book came to be: by month end, the millions that were subscribed and that were spent on each stock.
+FIRST_STATEMENT = "2024-10-31"
+DEALINGS: dict[str, tuple[float, dict[str, float]]] = {
+    "2024-11-29": (8, {"SIM-FE1": -1.5, "SIM-LI3": 2.5, "SIM-CU2": 2, "SIM-FE3": 3}),
+    LAST_DAY: (0, {"SIM-AU1": -1, "SIM-CU1": 1.5}),
+}
 
 
 def demo_prices() -> Prices:
@@ -80,6 +87,23 @@ def with_demo_extras(prices: Prices, wanted: Collection[str]) -> Prices:
         {**own, FOREIGN: all_[FOREIGN]} for own, all_ in ((prices.names, whole.names), (prices.groups, whole.groups))
     )
     return replace(prices, names=names, groups=groups, currency=HOME, currencies=whole.currencies, rates=whole.rates)
+
+
+def demo_statements() -> list[Statement]:
+    """The demo's book at three month ends, worked back from the last through its dealings."""
+    whole = _simulated()
+    book, close = whole.example_book, whole.close.ffill()
+    assert book
+    statements = [replace(book, date=pd.Timestamp(LAST_DAY))]
+    for before, day in reversed(list(pairwise([FIRST_STATEMENT, *DEALINGS]))):
+        subscribed, spent = DEALINGS[day]
+        shares, prices = statements[0].positions["shares"], close.loc[day:day].iloc[0]
+        bought = (1e6 * pd.Series(spent) / prices).round().reindex(shares.index).fillna(0.0)
+        on_future = FUTURE.quantity * FUTURE.multiplier * (close[INDEX][day] - close[INDEX][before])
+        cash = round(statements[0].cash + (bought * prices).sum() - 1e6 * subscribed - on_future, 2)
+        positions = share_positions(shares - bought)
+        statements.insert(0, replace(book, positions=positions, cash=cash, date=pd.Timestamp(before)))
+    return statements
 
 
 def _simulated() -> Prices:

@@ -72,7 +72,8 @@ class Section:
 class Brief:
     """`alarm`, `notices` and `answer` come first; `cautions` must not be missed; `basis` is what it all rests on.
 
-    `terms` explain the words used, for readers of the workbook and the page.
+    `terms` explain the words used, for readers of the workbook and the page. `figures` stand above the answer, each
+    under its label. Unless it `prints_sections`, the console ends with the cautions.
     """
 
     title: str
@@ -83,6 +84,8 @@ class Brief:
     terms: list[str] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
     alarm: str = ""
+    figures: dict[str, str] = field(default_factory=dict)
+    prints_sections: bool = True
 
     def part(self, part: Part, in_workbook: bool = False) -> dict[str, Section]:
         """A section that outgrows the first pages is cut short there, and given whole among the details."""

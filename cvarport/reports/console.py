@@ -1,6 +1,7 @@
 """A brief as plain text."""
 
 import textwrap
+from dataclasses import replace
 from itertools import zip_longest
 from typing import get_args
 
@@ -19,6 +20,9 @@ def console_text(brief: Brief, simulated: bool) -> str:
     blocks = [brief.alarm]
     if simulated:
         blocks.append(SIMULATED)
+    if not brief.prints_sections:
+        blocks.append(brief.title)
+        brief = replace(brief, sections={}, basis=[])
     blocks.append(_wrapped([*brief.notices, *brief.answer, *(f"Note: {caution}" for caution in brief.cautions)]))
     for section in sorted(brief.sections.values(), key=lambda section: get_args(Part).index(section.part)):
         if not section.bands:

@@ -10,6 +10,7 @@ from cvarport.market.settings import CleaningSettings, ForecastFile, SourceSetti
 from cvarport.risk.settings import RiskSettings
 from cvarport.settings import Settings
 from cvarport.studies.book_settings import BookSettings, FundLimits
+from cvarport.studies.history.settings import HistorySettings
 from cvarport.studies.settings import (
     PAPERS_CHOICE,
     AimSettings,
@@ -93,6 +94,29 @@ RISK = Guide(
         "seed": "for the simulated shocks and scenarios",
     },
     unused=("nearest_feasible", "cost_weight"),
+)
+
+HISTORY = Guide(
+    examples=(
+        "--universe demo --benchmark SIM-INDEX --max-weight 11%",
+        "results --start 2024-06-30",
+        "--holdings custodian.csv --universe asx_mining --max-weight 10%",
+    ),
+    leading=("folders", "start", "end", "out", "holdings", *_STOCKS),
+    topics=(*_MANDATE, HistorySettings, RiskSettings, *_DATA, *_MODELS),
+    meanings={
+        **{name: RISK.meanings[name] for name in ("universe", "max_risk_share", "max_cvar", "expected_returns")},
+        "holdings": "in place of folders, a file of holdings with a column of dates, or a folder of dated files; the "
+        "options below are only for this",
+        "portfolio_value": "dollars invested, if the holdings are weights, for --max-adv",
+        "top": RISK.meanings["top"],
+        "seed": "for the test of the tail's losses",
+    },
+    # The yardstick measures each day, and nothing is traded.
+    unused=(
+        *("nearest_feasible", "cost_weight", "cost_bps", "impact", "borrow_bps", "max_turnover", "jobs", "headline"),
+        *("models", "penalty", "level", "correction", "lasso", "risk", "scenarios", "volatility", "mean", "transform"),
+    ),
 )
 
 BACKTEST = Guide(

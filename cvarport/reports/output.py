@@ -6,6 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from cvarport.market.files.record_files import write_run
 from cvarport.reports.brief import Brief
 from cvarport.reports.console import console_text
 from cvarport.reports.csv_table import write_csv
@@ -14,7 +15,7 @@ from cvarport.reports.folder import staged
 from cvarport.reports.html.page import page_html, summary_html
 from cvarport.reports.recipe import write_recipe
 from cvarport.reports.registry import COMMANDS
-from cvarport.reports.saved_inputs import write_given, write_inputs
+from cvarport.reports.saved_inputs import write_study_inputs
 from cvarport.reports.titles import titled, titles_for
 from cvarport.studies.study import Study
 
@@ -33,7 +34,7 @@ def summary(study: Study, html: bool = False) -> str:
 
     Parameters
     ----------
-    study : Comparison, Assessment, Backtest, Network or Screen
+    study : Comparison, Assessment, History, Backtest, Network or Screen
     html : bool, default False
         Give the same as a piece of HTML.
 
@@ -50,7 +51,7 @@ def charts(study: Study, **options: Any) -> dict[str, Any]:
 
     Parameters
     ----------
-    study : Comparison, Assessment, Backtest, Network or Screen
+    study : Comparison, Assessment, History, Backtest, Network or Screen
     **options
         For a comparison, ``ticker=`` picks the stock that is shown by itself.
 
@@ -69,7 +70,7 @@ def save(study: Study, out: str | PathLike[str] | None = None) -> Path:
 
     Parameters
     ----------
-    study : Comparison, Assessment, Backtest, Network or Screen
+    study : Comparison, Assessment, History, Backtest, Network or Screen
     out : path, optional
         By default a new folder under ``results``.
 
@@ -95,10 +96,11 @@ def save_and_summarise(study: Study, out: str | PathLike[str] | None) -> tuple[P
         (draft / "tables").mkdir()
         for name, table in study.tables.items():
             write_csv(table, draft / "tables" / f"{name}.csv", simulated)
-        inputs = write_inputs(study.prices, draft, study.chosen_universe)
+        inputs = (report.inputs or write_study_inputs)(study, draft)
         after = study.holdings_after
         if after:
             write_csv(after.as_table(), draft / "holdings_after.csv", simulated)
-        inputs |= write_given(study.given, draft, simulated)
+        for name, run in study.records.items():
+            write_run(run, draft / name)
         write_recipe(study.command, inputs, study.settings, simulated, draft / "recipe.toml")
     return folder, console_text(brief, simulated)

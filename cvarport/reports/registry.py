@@ -1,12 +1,14 @@
 """The commands. Each entry joins a study's settings to its report; nothing slow is imported until one is run."""
 
 from collections.abc import Callable
+from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from cvarport.market.settings import ForecastFile, HoldingsFile
 from cvarport.reports import guides
 from cvarport.settings import Settings
+from cvarport.studies.history.settings import FolderList, HistorySettings
 from cvarport.studies.settings import AssessSettings, BacktestSettings, CompareSettings, NetworkSettings, ScreenSettings
 
 if TYPE_CHECKING:
@@ -19,7 +21,7 @@ if TYPE_CHECKING:
 
 
 class Report(NamedTuple):
-    """A study's function, and the four that show its result."""
+    """A study's function, and the four that show its result. `inputs` saves them, if it takes unusual ones."""
 
     study: Callable[..., "Study"]
     workbook: str
@@ -27,6 +29,7 @@ class Report(NamedTuple):
     words: Callable[[Any], "Brief"]
     sheets: Callable[["Workbook", Any, "Brief"], None]
     charts: Callable[..., dict[str, "Chart"]]
+    inputs: Callable[[Any, Path], dict[str, object]] | None = None
 
 
 class Command(NamedTuple):
@@ -59,6 +62,14 @@ COMMANDS = {
         AssessSettings,
         "cvarport.reports.risk:REPORT",
         files=(HoldingsFile, ForecastFile),
+        needs_universe=False,
+    ),
+    "history": Command(
+        "show what the fund really did, where its return came from, and whether it kept its limits",
+        guides.HISTORY,
+        HistorySettings,
+        "cvarport.reports.history:REPORT",
+        files=(FolderList, HoldingsFile, ForecastFile),
         needs_universe=False,
     ),
     "backtest": Command(

@@ -18,7 +18,7 @@ def tables(study: Study) -> dict[str, pd.DataFrame]:
 
     Parameters
     ----------
-    study : Comparison, Assessment, Backtest, Network or Screen
+    study : Comparison, Assessment, History, Backtest, Network or Screen
 
     Returns
     -------

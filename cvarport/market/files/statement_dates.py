@@ -41,7 +41,8 @@ def _require_one_day(days: list[str], where: str) -> None:
     if len(days) > 1:
         raise DataError(
             f"{where} has holdings on more than one date: {name_some(days, most=3)}. Keep the rows of one date or, if "
-            "these are the days that parcels were bought, head them Purchase date."
+            "these are the days that parcels were bought, head them Purchase date. cvarport history takes several "
+            "dates, if they are in a column headed Date."
         )
 
 

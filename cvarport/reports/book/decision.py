@@ -11,6 +11,7 @@ from cvarport.market.currencies import money
 from cvarport.numerics.arrays import Floats
 from cvarport.reports.book import tables, words
 from cvarport.reports.book.limit_words import headroom_section
+from cvarport.reports.book.profit import profit_paragraph
 from cvarport.reports.brief import MOST_GROUPS, Section
 from cvarport.studies.assessment.book_risk import BookRisk
 from cvarport.studies.assessment.book_study import BookStudy
@@ -93,12 +94,11 @@ def liquidity_sentence(study: BookStudy, book: BookRisk, subject: str) -> str:
 
 
 def changes_section(study: BookStudy) -> Section:
-    lines = (
-        [*words.change_sentences(study.changes), *words.doubtful_losses(study, study.changes)]
-        if study.changes
-        else [_since_a_month_ago(study)]
-    )
-    return Section("What changed", lines=lines)
+    if study.changes is None:
+        return Section("What changed", lines=[_since_a_month_ago(study)])
+    lines = [profit_paragraph(study.profit)] if study.profit else []
+    lines += words.change_sentences(study.changes, has_profit=bool(lines))
+    return Section("What changed", lines=[*lines, *words.doubtful_losses(study, study.changes)])
 
 
 def _since_a_month_ago(study: BookStudy) -> str:

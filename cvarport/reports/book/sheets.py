@@ -30,6 +30,8 @@ _SHEETS = {
         "The worst days and months",
         "Today's weights, restored daily. A month is any run of 21 trading days.",
     ),
+    "profit": ("Profit", "The profit or loss since the earlier study", "Money in or out is no part of it."),
+    "profit_by_stock": ("Profit by stock", "The profit or loss, by stock", "The cash pays for the earlier orders."),
     "changes_by_stock": ("Changes", "The change in CVaR, by stock and cause", "As shares of the book's value."),
     "losses_since": ("Losses since", "The earlier forecast against the losses since", "The earlier book, untraded."),
 }

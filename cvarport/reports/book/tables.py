@@ -1,4 +1,4 @@
-"""The tables that ``risk`` and ``run`` make alike, so that either command's folder serves for ``--since``."""
+"""The tables that ``risk`` and ``run`` make alike."""
 
 from collections.abc import Sequence
 from itertools import compress
@@ -11,6 +11,7 @@ from cvarport.market.currencies import HOME
 from cvarport.market.findings import findings_table
 from cvarport.market.instruments import of_kind
 from cvarport.numerics.arrays import Floats
+from cvarport.reports.book.profit import profit_tables
 from cvarport.reports.tables import Labels, stacked
 from cvarport.risk.forecast import Forecast
 from cvarport.settings import percent
@@ -51,6 +52,7 @@ def book_tables(
         "liquidity": liquidity_table(study),
         **({"other_lines": others} if len(others) else {}),
         **(_change_tables(study.changes) if study.changes else {}),
+        **(profit_tables(study.profit) if study.profit else {}),
     }
 
 
@@ -261,7 +263,7 @@ def changes_by_stock(changes: Changes) -> pd.DataFrame:
 
 
 def _change_tables(changes: Changes) -> dict[str, pd.DataFrame]:
-    earlier = changes.earlier
+    earlier = changes.earlier.figures
     losses = pd.DataFrame({"date": changes.ends, "loss": changes.losses, "var": earlier.var, "cvar": earlier.cvar})
     return {
         "changes": pd.DataFrame(

@@ -104,26 +104,27 @@ def benchmark_sentences(study: BookStudy, book: BookRisk, subject: str) -> list[
     ]
 
 
-def change_sentences(changes: Changes) -> list[str]:
+def change_sentences(changes: Changes, has_profit: bool) -> list[str]:
+    """The profit, if it is told, already sets a single day against its forecast."""
     earlier = changes.earlier
     totals = {cause: parts.sum() for cause, parts in changes.by_cause.items()}
     shown = {cause: change for cause, change in totals.items() if cause != "flows" or round(change, 4)}
     causes = ", ".join(f"{cause} {round(100 * change, 2) + 0:+.2f}" for cause, change in shown.items())
     whose = "target's " if earlier.book == "target" else ""
     lines = [
-        f"Since {earlier.date:%Y-%m-%d} the CVaR has gone from the {whose}{earlier.cvar:.2%} of then to "
-        f"{earlier.cvar + sum(totals.values()):.2%}. In points: {causes}. "
+        f"Since {earlier.date:%Y-%m-%d} the CVaR has gone from the {whose}{earlier.figures.cvar:.2%} of then to "
+        f"{earlier.figures.cvar + sum(totals.values()):.2%}. In points: {causes}. "
         f"{name_some(changes.tickers[:3])} changed it most."
     ]
     count = changes.losses.size
-    if count:
+    if count and not (has_profit and count == earlier.horizon == 1):
         unit = "day" if earlier.horizon == 1 else f"{earlier.horizon}-day period"
         worst = changes.losses.max()
         outcome = f"lost {worst:.2%}" if worst > 0 else f"gained {-worst:.2%}"
         lines.append(
-            f"In the {unit} since, that book {outcome}, against a VaR of {earlier.var:.2%}."
+            f"In the {unit} since, that book {outcome}, against a VaR of {earlier.figures.var:.2%}."
             if count == 1
-            else f"In the {count} {unit}s since, that book passed its VaR of {earlier.var:.2%} on "
+            else f"In the {count} {unit}s since, that book passed its VaR of {earlier.figures.var:.2%} on "
             f"{changes.passed_var.sum() or 'none'}, where {count * (1 - earlier.confidence):.1f} were to be "
             f"expected. Its worst loss was {worst:.2%}."
         )

@@ -8,8 +8,9 @@ from cvarport.reports.excel.workbook import Page, Placed
 from cvarport.reports.palette import COLOURS, INK
 
 WIDTH = 780
-Across = Literal["months", "years", "shares"]
+Across = Literal["days", "months", "years", "shares"]
 _X_AXES: dict[Across, dict[str, Any]] = {
+    "days": {"date_axis": True, "num_format": "d mmm", "major_unit": 7, "major_unit_type": "days"},
     "months": {"date_axis": True, "num_format": "mmm yyyy", "major_unit": 1, "major_unit_type": "months"},
     "years": {"date_axis": True, "num_format": "yyyy", "major_unit": 1, "major_unit_type": "years"},
     "shares": {"num_format": "0.0%"},
@@ -49,7 +50,9 @@ def draw_lines(
         chart.combine(behind)
     chart.set_title({"name": titles[0], "name_font": {"size": 12, "color": INK}})
     x_axis = {"name": titles[1], "label_position": "low", **_PLAIN, **_X_AXES[across]}
-    if start:  # ticks are counted from the axis's first day, so "2019" would otherwise stand in December
+    if (
+        start and across != "days"
+    ):  # ticks are counted from the axis's first day, so "2019" would otherwise stand in December
         x_axis["min"] = dt.date(start.year, 1 if across == "years" else start.month, 1)
     chart.set_x_axis(x_axis)
     gridlines = {"visible": True, "line": {"color": "#E3E3E3"}}

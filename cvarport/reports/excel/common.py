@@ -24,6 +24,8 @@ def summary_sheet(page: Page, brief: Brief, charts: Charts) -> None:
         page.paragraph(brief.alarm, bold=True, bg_color="#FFC7CE", font_color="#9C0006")
     for notice in brief.notices:
         page.paragraph(notice, bold=True, bg_color=CAUTION)
+    if brief.figures:
+        page.tiles(brief.figures)
     for number, line in enumerate(brief.answer):
         page.paragraph(line, bold=number == 0)
     for caution in brief.cautions:
@@ -68,7 +70,8 @@ def closing_sheets(workbook: Workbook, study: Study, brief: Brief) -> None:
     _sections(page, sections, {})
     page.finish(PAGE_WIDTH)
     page.print_upright()
-    _findings_sheet(workbook, study.tables["data_quality"])
+    if study.prices.tickers:
+        _findings_sheet(workbook, study.tables["data_quality"])
     _settings_sheet(workbook, study)
 
 

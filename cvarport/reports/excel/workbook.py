@@ -3,7 +3,7 @@
 import datetime as dt
 import math
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, BinaryIO
 
@@ -125,6 +125,19 @@ class Page:
         self.row += 1
         self._break_points.append(self.row)
         self.paragraph(text, bold=True, font_size=12, font_color=INK)
+
+    def tiles(self, figures: Mapping[str, str]) -> None:
+        """A row of headline figures, each under its label."""
+        shade = {"bg_color": "#F3F6F9", "align": "left", "indent": 1}
+        label_look = self.workbook.format(**shade, font_color="#555555", text_wrap=True)
+        figure_look = self.workbook.format(**shade, bold=True, font_size=12, font_color=INK)
+        for place, (label, figure) in enumerate(figures.items()):
+            self.sheet.write_string(self.row, place, label, label_look)
+            self.sheet.write_string(self.row + 1, place, figure, figure_look)
+            self.widths[place] = max(self.widths.get(place, 0), 1.25 * len(figure) + 2, len(label) + 2)
+        self._set_height(self.row + 1, 1.5 * LINE_HEIGHT)
+        self._set_height(self.row + 2, GAP_HEIGHT)
+        self.row += 3
 
     def _set_height(self, row: int, points: float) -> None:
         if points > self._heights.get(row, 0):

@@ -1,22 +1,28 @@
 """What the results of ``risk`` and ``run`` have in common."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from cvarport.books.valuation import Valuation
 from cvarport.mandates.mandate import Mandate
 from cvarport.margins.model import Margins
 from cvarport.market.findings import Finding
+from cvarport.market.record import Run
 from cvarport.market.statement import OtherLine
 from cvarport.risk.forecast import Forecast
 from cvarport.studies.assessment.book_risk import Assessor, BookRisk
 from cvarport.studies.assessment.changes import Changes, changes_since
 from cvarport.studies.assessment.history import PastVolatility, RiskHistory
+from cvarport.studies.history.paths import Paths
+from cvarport.studies.history.recording import run_of
+from cvarport.studies.history.spans import Span, span_between
 from cvarport.studies.inputs import Inputs
 from cvarport.studies.model_run import ModelRun
 from cvarport.studies.settings import MeasureSettings
 from cvarport.studies.study import Study
 
 NOW = "now"
+AFTER = "after"
 BREACH_STATUS = 4
 
 
@@ -46,6 +52,26 @@ class BookStudy(Study):
     def first_book(self) -> BookRisk:
         """The one that a later study's ``--since`` starts from."""
         return self.books[NOW]
+
+    @cached_property
+    def run(self) -> Run:
+        return run_of(self, self.books.get(NOW), self.books.get(AFTER))
+
+    @property
+    def records(self) -> dict[str, Run]:
+        """The earlier one is kept too, so that the recipe needs no other folder."""
+        if self.given.earlier is None:
+            return {".": self.run}
+        earlier = self.given.earlier.run
+        return {".": self.run, "since": Run(earlier.record.without_returns(), covariance=earlier.covariance)}
+
+    @cached_property
+    def profit(self) -> Span | None:
+        """Since the earlier study, if that was on an earlier day and both have a book."""
+        then = self.given.earlier.run.record if self.given.earlier else None
+        if then is None or then.held is None or NOW not in self.books or then.date == self.run.record.date:
+            return None
+        return span_between([then], self.run.record, Paths([self.run]))
 
     @property
     def unmeasured(self) -> list[OtherLine]:

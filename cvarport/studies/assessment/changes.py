@@ -39,7 +39,7 @@ class Changes:
 
     @property
     def passed_var(self) -> Mask:
-        return self.losses > self.earlier.var
+        return self.losses > self.earlier.figures.var
 
 
 def changes_since(earlier: Earlier, book: Book, has_shares: bool, forecast: Forecast, past: Past) -> Changes:
@@ -59,7 +59,7 @@ def changes_since(earlier: Earlier, book: Book, has_shares: bool, forecast: Fore
     old_correlation = np.where(np.isnan(old), today.correlation, old / np.outer(old_volatility, old_volatility))
 
     deviation = np.sqrt(earlier.weights.to_numpy() @ earlier.covariance.to_numpy() @ earlier.weights.to_numpy())
-    tail = FixedTail(Tail(0.0, earlier.cvar / deviation) if deviation else _own_tail(forecast, weights))
+    tail = FixedTail(Tail(0.0, earlier.figures.cvar / deviation) if deviation else _own_tail(forecast, weights))
 
     def contributions(weights: Floats, volatility: Floats, correlation: Floats) -> Floats:
         covariance = correlation * np.outer(volatility, volatility)

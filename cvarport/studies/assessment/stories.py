@@ -7,7 +7,7 @@ import pandas as pd
 from cvarport.mandates.limit import Level, LevelKey
 from cvarport.mandates.mandate import Mandate
 from cvarport.mandates.terms import Side
-from cvarport.market.files.earlier import StoredLevel
+from cvarport.market.record import StoredLevel
 from cvarport.settings import flag
 from cvarport.studies.assessment.book_risk import BookRisk, Story
 from cvarport.studies.assessment.changes import Changes
@@ -26,10 +26,11 @@ def with_stories(book: BookRisk, mandate: Mandate, changes: Changes | None, toda
     untraded_levels = {level.key: level for level in without_trades}
     standing = earlier.breaches_after if untraded.were_orders_placed else frozenset(earlier.breaches)
     others = {line.name for line in book.book.others}
+    origins = {stored: (pd.Timestamp(one.since), one.cause) for stored, one in earlier.breaches.items()}
     stories: dict[LevelKey, Story] = {}
     for level in book.checked_levels:
         stored = _as_stored(level)
-        before = earlier.breaches.get(stored)
+        before = origins.get(stored)
         otherwise = untraded_levels.get(level.key)
         has_moved = str(level.limit) not in earlier.limits
         if level.is_breached and stored in standing:
@@ -45,7 +46,7 @@ def with_stories(book: BookRisk, mandate: Mandate, changes: Changes | None, toda
     # A stock that has been sold may have no level left.
     limits = {flag(limit.setting): limit for limit in mandate.limits if limit not in book.unchecked}
     listed = set(map(_as_stored, book.levels))
-    for stored, before in earlier.breaches.items():
+    for stored, before in origins.items():
         if stored.option in limits and stored.subject in changes.tickers and stored not in listed:
             stories[limits[stored.option], stored.subject, Side[stored.side.upper()]] = Story("cured", *before)
     return replace(book, stories=stories)

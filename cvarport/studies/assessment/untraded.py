@@ -45,12 +45,12 @@ def untraded_since(earlier: Earlier, today: Book, has_shares: bool, forecast: Fo
     has_same_shares = np.abs(np.log(by_price / np.maximum(growth, 1e-12))) < LARGEST_DIVIDEND
 
     def values_of(shares: Floats) -> Floats:
-        grown = np.where(np.isnan(shares * prices_then), weights * earlier.value, shares * prices_then)
+        grown = np.where(np.isnan(shares * prices_then), weights * earlier.figures.value, shares * prices_then)
         grown = grown * np.where(has_same_shares, by_price, growth)
         is_kept = np.where(has_same_shares, False, np.abs(values_now - grown) <= SAME_HOLDING * np.abs(grown))
         return np.where((shares == shares_now) | is_kept, values_now, grown)
 
     held, ordered = (values_of(then[column].to_numpy()) for column in ("shares", "shares_after"))
     were_placed = bool(np.abs(ordered - values_now).sum() < np.abs(held - values_now).sum())
-    value = held.sum() + earlier.value * (1 - weights.sum())
+    value = held.sum() + earlier.figures.value * (1 - weights.sum())
     return Untraded(held / value, held / today.value, (ordered if were_placed else held) / today.value, were_placed)

@@ -1,0 +1,67 @@
+"""What a holder earned each day, in the form that a record stores."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from cvarport.market.prices import Prices
+from cvarport.market.record import StoredReturns
+from cvarport.market.returns import Returns
+
+# A record's returns reach back this far, so that runs up to a year apart can be joined.
+REACH = pd.Timedelta(days=380)
+# In logs, the gap between the adjusted return and the traded one: under the first it is rounding, and over the second
+# a split.
+DIVIDEND_RANGE = (1e-4, 0.3)
+
+
+def earned_since(
+    start: pd.Timestamp,
+    follows: Mapping[str, str],
+    prices: Prices,
+    history: Returns,
+    series: "Mapping[str, pd.Series[float]]",
+) -> StoredReturns:
+    """From the close of `start`, for each instrument that `follows` a stock of the `history` or one of the `series`.
+
+    The `series` are log returns. An instrument with no price at all is left out.
+    """
+    rows = history.dates > start
+    dates = history.dates[rows]
+    price, log = history.price.ffill(), history.log.to_numpy()
+    by_price = np.diff(np.log(price.to_numpy()), axis=0, prepend=np.nan)[rows]
+    is_left_out = (np.isnan(log) & history.price.notna().to_numpy())[rows] & ~np.isnan(by_price)
+    total = np.where(is_left_out, np.nan, np.nan_to_num(log[rows]))
+
+    traded = set() if prices.traded is None else set(prices.traded.columns[prices.traded.notna().any()])
+    gap = total - by_price
+    is_paid = (gap > DIVIDEND_RANGE[0]) & (gap < DIVIDEND_RANGE[1]) & price.columns.isin(list(traded))
+    for split in prices.splits:
+        is_paid &= ~np.outer(dates == split.date, price.columns == split.ticker)
+    moves = np.expm1(np.where(is_paid, by_price, total))
+    # Vendors lower the close before by the dividend, so this is the cash paid over that close.
+    yields = -np.expm1(-gap)
+
+    days = [date.date() for date in dates]
+    columns = {ticker: column for column, ticker in enumerate(history.tickers) if pd.notna(price.iat[-1, column])}
+    found, dividends = {}, {}
+    for ticker, source in follows.items():
+        if source in series:
+            found[ticker] = np.expm1(series[source].reindex(dates).to_numpy())
+        elif source in columns:
+            column = columns[source]
+            found[ticker] = moves[:, column]
+            dividends[ticker] = {days[row]: yields[row, column] for row in np.flatnonzero(is_paid[:, column])}
+    doubtful: dict[str, list[pd.Timestamp]] = {}
+    for row in history.findings:
+        if row.code == "doubtful_fall" and row.date > start and row.ticker in found:
+            doubtful.setdefault(row.ticker, []).append(row.date)
+    paying = traded | set(prices.only_adjusted)
+    return StoredReturns(
+        dates=tuple(days),
+        moves={ticker: np.where(np.isnan(own), None, own).tolist() for ticker, own in found.items()},  # type: ignore[call-overload]
+        dividends={ticker: paid for ticker, paid in dividends.items() if paid},
+        doubtful={ticker: [date.date() for date in falls] for ticker, falls in doubtful.items()},
+        with_dividends=tuple(ticker for ticker in found if follows[ticker] in paying),
+    )

@@ -1,0 +1,79 @@
+"""The profit or loss since an earlier study, in tables and in words."""
+
+import math
+
+import pandas as pd
+
+from cvarport.market.currencies import money
+from cvarport.market.tickers import name_some
+from cvarport.studies.history.attribution import CASH
+from cvarport.studies.history.spans import Span
+
+MOST_NAMED = 3
+# As a share of the value. Less is the rounding of a statement.
+LEAST_FLOW = 5e-5
+
+
+def span_figures(span: Span) -> dict[str, float]:
+    amounts = {"profit": span.profit, "dividends": span.dividends, "trading_costs": span.costs, "flow": span.flow}
+    return {
+        "return": span.earned,
+        "benchmark_return": span.benchmark.total if span.benchmark else math.nan,
+        **{name: round(amount, 6) + 0.0 if span.is_sized else math.nan for name, amount in amounts.items()},
+        "days": span.days,
+        "loss": span.first_loss,
+    }
+
+
+def profit_tables(span: Span) -> dict[str, pd.DataFrame]:
+    dates = {"since": pd.Timestamp(span.start.date), "date": pd.Timestamp(span.end.date)}
+    forecast = {"next_var": span.book.next_var, "next_cvar": span.book.next_cvar}
+    gains = {ticker: one.total for ticker, one in span.earnings.items()} | {CASH: 0.0 - span.costs}
+    profits = pd.Series(gains).sort_values(key=abs, ascending=False, kind="stable")
+    by_stock = pd.DataFrame({"profit": profits if span.is_sized else math.nan, "contribution": profits / span.opening})
+    return {
+        "profit": pd.DataFrame([dates | span_figures(span) | forecast]).astype(dict.fromkeys(forecast, float)),
+        "profit_by_stock": by_stock.reset_index(names="ticker"),
+    }
+
+
+def gained(change: float, amount: str) -> str:
+    return f"{'lost' if change < 0 else 'gained'} {amount}"
+
+
+def profit_paragraph(span: Span) -> str:
+    def size(amount: float) -> str:
+        return money(abs(amount), span.start.currency) if span.is_sized else f"{abs(amount) / span.opening:.2%}"
+
+    share = f" ({abs(span.earned):.2%})" if span.is_sized else ""
+    opening = f"Since {span.start.date} the fund has {gained(span.profit, size(span.profit))}{share}"
+    if span.benchmark:
+        total = span.benchmark.total
+        opening += f", while {span.benchmark.name or 'the benchmark'} {gained(total, f'{abs(total):.2%}')}"
+    sentences = [f"{opening}.", _against_forecast(span)]
+    largest = sorted(span.earnings.items(), key=lambda item: -abs(item[1].total))[:MOST_NAMED]
+    causes = [f"{ticker} {gained(one.total, size(one.total))}" for ticker, one in largest if one.total]
+    if causes:
+        sentences.append(f"{', '.join(causes)}.")
+    parts = {"dividends": span.dividends, "trading costs": span.costs}
+    counted = [f"{size(amount)} of {name}" for name, amount in parts.items() if amount >= 0.5]
+    if counted:
+        sentences.append(f"The total counts {' and '.join(counted)}.")
+    # A dividend is earned on its ex-date, and its cash may not have come yet.
+    flow = span.flow if span.flow > 0 else min(span.flow + span.dividends, 0.0)
+    if span.is_sized and abs(flow) > LEAST_FLOW * span.opening:
+        sentences.append(f"Another {size(flow)} {'came in' if flow > 0 else 'went out'}, which is not return.")
+    unknown = [doubt.ticker for doubt in span.doubts if doubt.matter in ("no_return", "left_out")]
+    if unknown:
+        sentences.append(f"A move that is not known counts as none, for {name_some(dict.fromkeys(unknown))}.")
+    return " ".join(filter(None, sentences))
+
+
+def _against_forecast(span: Span) -> str:
+    var, cvar, loss = span.book.next_var, span.book.next_cvar, span.first_loss
+    if var is None or cvar is None or math.isnan(loss):
+        return ""
+    verdict = f"{'past' if loss > var else 'within'} the one-day VaR of {var:.2%}"
+    if span.days > 1:
+        return f"On the first of those {span.days} days it {gained(-loss, f'{abs(loss):.2%}')}, {verdict}."
+    return f"That is {verdict} that was forecast, with a CVaR of {cvar:.2%}."

@@ -1,0 +1,114 @@
+"""What a reader must know before trusting a history, and what it rests on."""
+
+from itertools import pairwise
+
+from cvarport.market.tickers import name_some
+from cvarport.reports.history.phrases import counted, day, limit_name
+from cvarport.settings import percent
+from cvarport.studies.history.study import History
+
+# Money in or out of more than this share of the value, in one step, may be another fund's folder or a missing line.
+LARGE_FLOW = 0.25
+_MATTERS = {
+    "no_return": "No run knows the return of {}, so it counts as none. It was probably sold since the run before",
+    "two_prices": "Only two prices are known for {}, so any dividend is missed",
+    "left_out": "A move of {} was taken for a split or other corporate action, and counts as none",
+    "doubtful_fall": "A fall of {} counts as a loss, but may have been a corporate action",
+    "split": "The share counts show a split or consolidation of {}, which is allowed for",
+}
+_SERIOUS = ("no_return", "doubtful_fall", "left_out")
+
+
+def first_cautions(study: History) -> list[str]:
+    """Short, for the head of the report and the console."""
+    cautions = []
+    afterwards = sum(span.start.is_afterwards for span in study.spans)
+    if afterwards:
+        whose = "The forecasts" if afterwards == len(study.spans) else f"{afterwards:,} of the forecasts"
+        cautions.append(f"{whose} were made afterwards, each from the prices known on its day.")
+    damaged = [one.name for one in study.unused if one.status == "damaged"]
+    damaged += [study.whole.runs[place].name for place in study.whole.paths.damaged]
+    if damaged:
+        folders = counted(len(damaged), "folder is", "folders are").capitalize()
+        cautions.append(f"{folders} damaged, and what cannot be read is left out: {name_some(damaged, 2)}.")
+    doubtful = [doubt.ticker for span in study.spans for doubt in span.doubts if doubt.matter in _SERIOUS]
+    if doubtful:
+        cautions.append(f"A return is in doubt for {name_some(dict.fromkeys(doubtful), 4)}. The report says why.")
+    return cautions
+
+
+def doubts(study: History) -> list[str]:
+    found = []
+    for matter, words in _MATTERS.items():
+        named = [f"{one.ticker} ({one.date})" for span in study.spans for one in span.doubts if one.matter == matter]
+        found += [f"{words.format(name_some(named, 4))}."] if named else []
+    folders = study.tables["folders"]
+    found += folders.loc[folders["status"].isin(["damaged", "partly_damaged"]), "note"].tolist()
+    replaced = folders.loc[folders["status"] == "replaced", "date"].dt.date.unique()
+    if len(replaced):
+        found.append(f"Runs of one day differ in their holdings, and only one is used: {name_some(replaced, 4)}.")
+    large = [span.end.date for span in study.spans if span.is_sized and abs(span.flow) > LARGE_FLOW * span.opening]
+    if large:
+        found.append(
+            f"Over {LARGE_FLOW:.0%} of the fund came in or went out on {name_some(large, 4)}. If it did not, those "
+            "holdings are incomplete or another fund's."
+        )
+    unmeasured = dict.fromkeys(name for span in study.spans for name in span.start.unmeasured)
+    if unmeasured:
+        found.append(f"Gains and losses on {name_some(unmeasured, 4)} are not known, and are not in the return.")
+    if study.statements and study.prices.only_adjusted:
+        found.append(
+            f"Only adjusted prices are known for {name_some(study.prices.only_adjusted, 4)}, so past values "
+            "may not be those traded."
+        )
+    return found
+
+
+def changes(study: History) -> list[str]:
+    """Of the mandate, the measure and the benchmark."""
+    lines = []
+    checks = [one.check for one in study.days if one.check.limits]
+    for before, after in pairwise(checks):
+        moved = {(one.option, one.text) for one in before.limits} ^ {(one.option, one.text) for one in after.limits}
+        if moved:
+            names = name_some(sorted({limit_name(option) for option, _ in moved}), 4)
+            lines.append(f"On {day(after.date)} the limits changed: {names}.")
+    for before, after in pairwise(one.record for one in study.days):
+        if (before.horizon, before.confidence) != (after.horizon, after.confidence):
+            measure = f"a {after.horizon}-day loss at {percent(after.confidence)}"
+            lines.append(f"From {day(after.date)} the forecast was of {measure}.")
+    names_of = [(span.start.date, span.benchmark.name) for span in study.spans if span.benchmark]
+    for (_, old), (date, new) in pairwise(names_of):
+        if old != new:
+            lines.append(f"From {day(date)} the benchmark is {new or 'a list of stocks'}.")
+    return lines
+
+
+def basis(study: History) -> list[str]:
+    books = f"The history rests on the books of {len(study.days):,} days"
+    if study.statements:
+        books += f", carried forward from {counted(len(study.statements), 'statement')} and {study.prices.source}"
+    lines = [f"{books}."]
+    missed = sum(span.days - 1 for span in study.spans)
+    if missed:
+        lines.append(
+            f"There is no book for {counted(missed, 'trading day')}. The book before is taken to be held through "
+            "them, and they have no forecast to test."
+        )
+    statuses = study.tables["folders"]["status"]
+    passed_over = int((~statuses.isin(["used", "outside", "partly_damaged"])).sum())
+    if passed_over:
+        lines.append(f"Not used: {counted(passed_over, 'folder')}. The folders table gives each reason.")
+    lines.append(
+        "The return is what the holdings earned from close to close, less the estimated cost of any orders that "
+        "cvarport worked out and the fund placed. Every other change in value counts as money in or out, including "
+        "fees, interest, tax and trades at other prices than the close."
+    )
+    paying = {one.has_dividends for span in study.spans for one in span.earnings.values() if one.total}
+    if True not in paying:
+        lines.append("The prices show no dividends. Unless they are adjusted, any that were paid count as money in.")
+    elif any(span.benchmark and span.benchmark.name for span in study.spans):
+        lines.append("The fund's return has its dividends. If the index leaves them out, it flatters the fund.")
+    if not all(span.is_sized for span in study.spans):
+        lines.append("Some holdings were only weights, so amounts are not known.")
+    return [*lines, *study.notes]

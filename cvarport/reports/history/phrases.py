@@ -1,0 +1,58 @@
+"""Amounts, dates and limits as a trustee would say them."""
+
+import datetime as dt
+
+from cvarport.market.currencies import money
+from cvarport.market.record import StoredBreach
+
+_LIMITS = {
+    "max_weight": "Weight of a stock",
+    "min_weight": "Weight of a stock",
+    "stock_weights": "Weight of a stock",
+    "max_risk_share": "A stock's share of the risk",
+    "min_risk_share": "A stock's share of the risk",
+    "stock_risk_shares": "A stock's share of the risk",
+    "group_weights": "Weight of a group",
+    "group_risk_shares": "A group's share of the risk",
+    "max_holdings": "Number of stocks",
+    "min_position": "Smallest position",
+    "max_adv": "Weight against daily trading",
+    "max_cvar": "CVaR",
+    "max_tracking_error": "Tracking error",
+    "max_active_weight": "Weight against the benchmark",
+    "min_return": "Expected return",
+    "max_short": "Short position",
+    "max_gross": "Gross exposure",
+}
+
+
+def amount(figure: float, currency: str | None) -> str:
+    """Without its sign, which the sentence gives."""
+    size = abs(figure)
+    for unit, word in ((1e9, "billion"), (1e6, "million")):
+        if round(size / unit, 3) >= 1:
+            return f"{money(size / unit, currency, 2 if size < 10 * unit else 1)} {word}"
+    return money(round(size, -3) if size >= 1e5 else size, currency)
+
+
+def day(date: dt.date) -> str:
+    return f"{date.day} {date:%B %Y}"
+
+
+def counted(number: int, noun: str, plural: str = "") -> str:
+    return f"one {noun}" if number == 1 else f"{number:,} {plural or noun + 's'}"
+
+
+def points(gap: float) -> str:
+    return f"{100 * abs(gap):.1f} points"
+
+
+def limit_name(option: str) -> str:
+    setting = option.removeprefix("--").replace("-", "_")
+    return _LIMITS.get(setting, setting.replace("_", " ").capitalize())
+
+
+def level_text(figure: float | None, breach: StoredBreach) -> str:
+    if figure is None:
+        return ""
+    return f"{figure:g}" if breach.measure == "count" else f"{figure:z.2%}"

@@ -1,0 +1,262 @@
+"""The history in words, for trustees."""
+
+import math
+from collections import Counter
+
+import pandas as pd
+
+from cvarport.market.tickers import name_some
+from cvarport.reports.book.profit import LEAST_FLOW, gained
+from cvarport.reports.brief import MOST_DOUBTS, MOST_GROUPS, Brief, Section
+from cvarport.reports.history import cautions
+from cvarport.reports.history.phrases import amount, counted, day, level_text, limit_name, points
+from cvarport.settings import percent
+from cvarport.studies.history.attribution import CASH, growth_of
+from cvarport.studies.history.register import Breach
+from cvarport.studies.history.scores import FEWEST_RETURNS, Score, realised_tracking_error
+from cvarport.studies.history.study import History
+
+LEVEL = 0.05
+MOST_STOCKS = 5
+MOST_BREACHES = 10
+MOST_MONTHS = 13
+TERMS = [
+    "The return is time-weighted: each day's return is compounded, so money in or out does not change it.",
+    "VaR is the loss that only the worst days should pass: at 95%, one in twenty. CVaR is the average loss on those.",
+    "Tracking error is how far the fund's return strays from the benchmark's in a typical year.",
+    "Choice of groups, or allocation, is the gain from holding more or less of a group than the benchmark does. Choice "
+    "of stocks, or selection, is the gain from which stocks were held within it.",
+]
+_CAUSES = {"active": "Trades", "passive": "Prices or flows", "": "Not known"}
+_OUTCOMES = {"open": "Still open", "cured": "Cured", "limit_changed": "Limit changed", "not_checked": "Not checked"}
+_NOT_BACK = "has not yet been made good"
+_FAULTS = {
+    "christoffersen_p": "those days came in clusters",
+    "shortfall_p": "the losses on those days were larger than forecast",
+}
+
+
+def make_brief(study: History) -> Brief:
+    doubts, changes = cautions.doubts(study), cautions.changes(study)
+    sections = {
+        "sources": _sources(study),
+        **_gap(study),
+        "risk": _risk(study),
+        "breaches": _breaches(study),
+        "months": Section("Month by month", _known(study.tables["history_months"]), most_rows=MOST_MONTHS),
+    }
+    if changes:
+        sections["changes"] = Section("What changed along the way", cautions=changes, most_rows=MOST_DOUBTS)
+    if doubts:
+        sections["doubts"] = Section("What is doubtful", cautions=doubts, most_rows=MOST_DOUBTS)
+    stocks = _known(study.tables["attribution"])
+    sections["stocks"] = Section("Every holding's part of the return", stocks, part="details", sheet="Attribution")
+    sections["tests"] = Section(
+        "The tests of the forecast",
+        _known(study.tables["forecast_tests"].drop(columns=["breach_rate", "breach_rate_after"])),
+        "A p-value below 0.05 rejects the forecast: for how often the VaR was passed, for clusters of such days, or "
+        "for the size of their losses.",
+        part="details",
+    )
+    return Brief(
+        f"The fund from {day(study.days[0].record.date)} to {day(study.days[-1].record.date)}",
+        [*_outcome(study), _forecast_verdict(study), _limits_verdict(study)],
+        cautions.first_cautions(study),
+        sections,
+        cautions.basis(study),
+        TERMS,
+        figures=_figures(study),
+        prints_sections=False,
+    )
+
+
+def _known(table: pd.DataFrame) -> pd.DataFrame:
+    return table.dropna(axis=1, how="all")
+
+
+def _moved(change: float) -> str:
+    return gained(change, f"{abs(change):.1%}")
+
+
+def _against_benchmark(study: History) -> tuple[float, float]:
+    """The fund's return and the benchmark's, where both are known."""
+    own = growth_of([span.earned for span in study.compared])[-1] - 1
+    return own, growth_of([span.benchmark.total for span in study.compared if span.benchmark])[-1] - 1
+
+
+def _figures(study: History) -> dict[str, str]:
+    days, currency = study.tables["history"], study.prices.currency
+    figures = {"Return": f"{study.total_return:+z.1%}"}
+    if len(study.compared) == len(study.spans):
+        figures["Benchmark"] = f"{_against_benchmark(study)[1]:+z.1%}"
+    if days["value"].notna().all():
+        figures["Loss" if days["profit"].sum() < 0 else "Profit"] = amount(days["profit"].sum(), currency)
+        figures["Value at the end"] = amount(days["value"].iloc[-1], currency)
+    figures["Worst fall"] = f"{days['drawdown'].max():.1%}"
+    if any(one.check.limits for one in study.days):
+        figures["Breaches of limits"] = f"{len(study.breaches):,}"
+    return figures
+
+
+def _outcome(study: History) -> list[str]:
+    days, currency = study.tables["history"], study.prices.currency
+    lead = f"The fund {_moved(study.total_return)}"
+    if study.compared:
+        own, its = _against_benchmark(study)
+        names = {span.benchmark.name for span in study.compared if span.benchmark}
+        name = f"its benchmark, {min(names)}," if len(names) == 1 and min(names) else "its benchmark"
+        if len(study.compared) < len(study.spans):
+            known = counted(sum(span.days for span in study.compared), "trading day")
+            lead += f". Over the {known} with a benchmark, it {_moved(own)}"
+        lead += f" while {name} {_moved(its)}, so it was {points(own - its)} {'behind' if own < its else 'ahead'}"
+    lines = [f"{lead}."]
+    if days["value"].notna().all():
+        profit, flow, first = days["profit"].sum(), days["flow"].sum(), days["value"].iloc[0]
+        flows = "no net money in or out"
+        if abs(flow) > LEAST_FLOW * first:
+            flows = f"a net {amount(flow, currency)} {'paid in' if flow > 0 else 'taken out'}"
+        lines.append(
+            f"Its value went from {amount(first, currency)} to {amount(days['value'].iloc[-1], currency)}, with a "
+            f"{'loss' if profit < 0 else 'profit'} of {amount(profit, currency)} and {flows}."
+        )
+    return lines
+
+
+def _faults(score: Score) -> list[str]:
+    faults = [words for test, words in _FAULTS.items() if score.tests[test] < LEVEL]
+    if score.tests["kupiec_p"] < LEVEL:
+        faults.insert(0, f"it {'understated' if score.passed > score.expected else 'overstated'} the risk")
+    return faults
+
+
+def _forecast_verdict(study: History) -> str:
+    if not study.scores:
+        return "No forecast of risk could be tested."
+    passed, days = sum(one.passed for one in study.scores), sum(one.days for one in study.scores)
+    expected = sum(one.expected for one in study.scores)
+    count = (
+        f"The loss passed the day's forecast (VaR) on {passed or 'none'} of {counted(days, 'day')}, where "
+        f"{f'about {expected:.0f} would be' if expected >= 1 else 'under one would be'} expected."
+    )
+    tested = [one for one in study.scores if one.tests]
+    if not tested:
+        return f"{count} That is too few days to judge it."
+    faults = list(dict.fromkeys(fault for one in tested for fault in _faults(one)))
+    return f"{count} {f'The tests find that {_listed(faults)}.' if faults else 'No test rejects the forecast.'}"
+
+
+def _listed(phrases: list[str]) -> str:
+    return " and ".join(phrases)
+
+
+def _limits_verdict(study: History) -> str:
+    checks = [one.check for one in study.days if any(limit.is_checked for limit in one.check.limits)]
+    if not checks:
+        return "No limits were checked."
+    if not study.breaches:
+        return f"Every limit held on the {counted(len(checks), 'day')} checked."
+    broken = sum(bool(check.book.breaches) for check in checks)
+    causes = Counter(breach.cause for breach in study.breaches)
+    still = sum(breach.outcome == "open" for breach in study.breaches)
+    unknown = f" ({causes['']} not known)" if causes[""] else ""
+    return (
+        f"A limit was breached on {broken} of the {counted(len(checks), 'day')} checked, in "
+        f"{counted(len(study.breaches), 'breach', 'breaches')}. Trades caused {causes['active'] or 'none'}{unknown}, "
+        f"and {still or 'none'} {'are' if still > 1 else 'is'} still open."
+    )
+
+
+def _sources(study: History) -> Section:
+    stocks = [one for one in study.contributions if one.ticker != CASH]
+    sides = {
+        "Added most": [one for one in stocks if one.contribution > 0],
+        "Cost most": [one for one in reversed(stocks) if one.contribution < 0],
+    }
+    lines = [
+        f"{side}, in points of return: "
+        f"{name_some(f'{one.ticker} {100 * abs(one.contribution):.1f}' for one in own[:MOST_STOCKS])}."
+        for side, own in sides.items()
+        if own
+    ]
+    days, currency = study.tables["history"], study.prices.currency
+    amounts = {"dividends": days["dividends"].sum(), "trading costs": days["trading_costs"].sum()}
+    counted_in = [f"{amount(figure, currency)} of {name}" for name, figure in amounts.items() if figure >= 1]
+    if counted_in:
+        lines.append(f"The return counts {_listed(counted_in)}.")
+    table = _known(study.tables["attribution_groups"][["group", "average_weight", "contribution", "profit"]])
+    reading = "The parts add up to the fund's return. The cash pays the trading costs."
+    return Section("Where the return came from", table, reading, lines=lines, most_rows=MOST_GROUPS + 2)
+
+
+def _gap(study: History) -> dict[str, Section]:
+    if not study.effects:
+        return {}
+    table = study.tables["allocation_selection"]
+    groups, stocks = (
+        f"{'cost' if gap < 0 else 'added'} {points(gap)}" for gap in table[["allocation", "selection"]].sum()
+    )
+    section = Section(
+        "Why it differed from the benchmark",
+        table.assign(gap=table["allocation"] + table["selection"]),
+        "The last column adds up to the gap between the two returns.",
+        lines=[f"The choice of groups, cash included, {groups}. The choice of stocks within them {stocks}."],
+        most_rows=MOST_GROUPS + 2,
+    )
+    return {"gap": section}
+
+
+def _risk(study: History) -> Section:
+    days = study.tables["history"]
+    lines = []
+    trough = int(days["drawdown"].argmax())
+    if trough:
+        peak = int(days["wealth"].iloc[:trough].argmax())
+        back = days["date"].iloc[trough:][days["drawdown"].iloc[trough:] <= 0]
+        lines.append(
+            f"The worst fall was {days['drawdown'][trough]:.1%}, from {day(days['date'][peak])} to "
+            f"{day(days['date'][trough])}. It {f'was made good by {day(back.iloc[0])}' if len(back) else _NOT_BACK}."
+        )
+    scored = [span for span in study.spans if span.book.next_cvar and span.first_loss > 0]
+    if scored:
+        worst = max(scored, key=lambda span: span.first_loss)
+        when = day(worst.end.date) if worst.days == 1 else f"the trading day after {day(worst.start.date)}"
+        lines.append(
+            f"The worst day with a forecast was {when}: a loss of {worst.first_loss:.1%}, against a CVaR of "
+            f"{worst.book.next_cvar:.1%}."
+        )
+    for score in study.scores:
+        ratio = score.tests.get("tail_loss_ratio", math.nan)
+        if not math.isnan(ratio):
+            lines.append(
+                f"Days past the {percent(score.confidence)} VaR lost on average {ratio:.2f} times the CVaR forecast."
+            )
+    realised, forecast = realised_tracking_error(study.spans), days["tracking_error"].iloc[:-1].mean()
+    if not math.isnan(forecast):
+        outcome = (
+            f"{FEWEST_RETURNS} returns are needed to measure it" if math.isnan(realised) else f"was {realised:.1%}"
+        )
+        lines.append(f"Tracking error was forecast at {forecast:.1%} a year on average, and {outcome}.")
+    return Section("Could the risk figure be believed?", lines=lines or ["The fund had no fall."])
+
+
+def _breaches(study: History) -> Section:
+    title = "Breaches of the limits"
+    if not study.breaches:
+        return Section(title, lines=[_limits_verdict(study)])
+    ordered = sorted(study.breaches, key=lambda one: (one.outcome != "open", one.cause != "active", -one.days))
+    reading = "Open breaches come first, then those that trades caused, then the longest. Days are trading days."
+    return Section(title, pd.DataFrame(map(_breach_row, ordered)), reading, most_rows=MOST_BREACHES, sheet="Breaches")
+
+
+def _breach_row(breach: Breach) -> dict[str, object]:
+    worst = breach.worst
+    return {
+        "limit": limit_name(worst.option),
+        "subject": worst.subject,
+        "allowed": f"at {worst.side} {level_text(worst.bound, worst)}",
+        "worst": level_text(worst.level, worst),
+        "began": breach.start,
+        "days": breach.days,
+        "cause": "New limit" if breach.is_by_new_limit and breach.cause != "active" else _CAUSES[breach.cause],
+        "outcome": _OUTCOMES[breach.outcome],
+    }

@@ -1,0 +1,1 @@
+"""What a fund really did: the records of its runs, joined."""

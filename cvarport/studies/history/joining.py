@@ -1,0 +1,90 @@
+"""Many runs as one line of days: which run stands for each day, and what was earned between them."""
+
+import datetime as dt
+from bisect import bisect_right
+from collections.abc import Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+from cvarport.errors import DataError
+from cvarport.market.record import Record, Run
+from cvarport.market.tickers import name_some
+from cvarport.studies.history.paths import Paths
+from cvarport.studies.history.spans import Span, span_between
+
+
+class Day(NamedTuple):
+    """`record` is the run whose book was carried on. `check` is the last ``risk`` of its shares, or else itself."""
+
+    record: Record
+    check: Record
+
+
+class Joined(NamedTuple):
+    """There is a span from each day to the next. The `runs` are in order, under each stock's latest code."""
+
+    runs: list[Run]
+    days: list[Day]
+    spans: list[Span]
+    paths: Paths
+
+
+def joined(runs: Sequence[Run]) -> Joined:
+    _require_one_fund(runs)
+    ordered = _under_latest_codes(sorted(runs, key=lambda run: (run.record.date, run.record.saved, run.name)))
+    paths = Paths(ordered)
+    held = (run.record for run in ordered if run.record.held)
+    # A check is of the book as it stood, while orders and their --cash may only have been tried.
+    by_day = [
+        sorted(records, key=lambda record: record.command == "risk")[::-1]
+        for _, records in groupby(held, lambda record: record.date)
+    ]
+    if len(by_day) < 2:
+        found = f"only those of {by_day[0][0].date}" if by_day else "none"
+        raise DataError(f"A history needs runs with holdings on two days or more, and there are {found}.")
+    benchmarked = [run.record for run in ordered if run.record.benchmark]
+    chosen, spans = [by_day[-1][0]], []
+    for records in reversed(by_day[:-1]):
+        span = span_between(records, chosen[-1], paths, _nearest(benchmarked, records[0].date))
+        chosen.append(span.start)
+        spans.append(span)
+    days = [Day(record, _check_of(record, records)) for record, records in zip(reversed(chosen), by_day, strict=True)]
+    return Joined(ordered, days, spans[::-1], paths)
+
+
+def has_same_shares(one: Record, other: Record) -> bool:
+    counts = [{ticker: held.quantity for ticker, held in record.book.positions.items()} for record in (one, other)]
+    return counts[0] == counts[1]
+
+
+def _check_of(chosen: Record, records: Sequence[Record]) -> Record:
+    checks = (one for one in records if one.command == "risk" and one.limits and has_same_shares(one, chosen))
+    return next(checks, chosen)
+
+
+def _nearest(records: Sequence[Record], date: dt.date) -> list[Record]:
+    """The last up to that day, and the first after it."""
+    place = bisect_right(records, date, key=lambda record: record.date)
+    return list(records[max(place - 1, 0) : place + 1])
+
+
+def _require_one_fund(runs: Sequence[Run]) -> None:
+    kinds = {
+        f"{'simulated' if run.record.is_simulated else 'real'} prices in {run.record.currency}": run.name
+        for run in runs
+    }
+    if len(kinds) > 1:
+        listed = name_some(f"{name} has {kind}" for kind, name in kinds.items())
+        raise DataError(f"These runs are not of one fund: {listed}. Name only the folders of one.")
+
+
+def _under_latest_codes(runs: list[Run]) -> list[Run]:
+    """A run from before a change of code takes the new one, unless it had that too."""
+    for rename in sorted({one for run in runs for one in run.record.renames}, key=lambda one: (one.date, one.old)):
+        runs = [
+            run.renamed({rename.old: rename.new})
+            if run.record.date < rename.date and rename.new not in run.record.prices
+            else run
+            for run in runs
+        ]
+    return runs

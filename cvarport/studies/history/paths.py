@@ -1,0 +1,78 @@
+"""What each stock earned between two runs, from the returns that the runs stored."""
+
+import datetime as dt
+from bisect import bisect_right
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from cvarport.errors import DataError
+from cvarport.market.record import Run, StoredReturns
+
+
+class Path(NamedTuple):
+    """One instrument's days, as in `StoredReturns`. The `dividends` and `doubtful` falls may reach beyond them."""
+
+    dates: Sequence[dt.date]
+    moves: Sequence[float | None]
+    dividends: dict[dt.date, float]
+    doubtful: Sequence[dt.date]
+    has_dividends: bool
+
+    def earned(self, days: int | None = None) -> tuple[float, float]:
+        """What a dollar of it grew to, and the dividends paid on that dollar, which are not reinvested."""
+        growth, paid = 1.0, 0.0
+        for date, move in zip(self.dates[:days], self.moves, strict=False):
+            paid += growth * self.dividends.get(date, 0.0)
+            growth *= 1 + (move or 0.0)
+        return growth, paid
+
+
+class Paths:
+    """Ask for the latest days first. A run that has been opened then answers for all the days that it covers.
+
+    So a year needs one or two opened, and a ruling that was made later mends the days before it.
+    """
+
+    def __init__(self, runs: Sequence[Run]) -> None:
+        """The `runs` are in order of date."""
+        self._runs = runs
+        self._dates = [run.record.date for run in runs]
+        self._priced = [frozenset(run.record.priced) for run in runs]
+        self.opened: dict[int, StoredReturns] = {}
+        self.damaged: dict[int, str] = {}
+        self._open(len(runs) - 1)
+
+    def of(self, ticker: str, start: dt.date, end: dt.date) -> Path | None:
+        """From the close of `start` to that of `end`. None if no run knows."""
+        first = bisect_right(self._dates, end - dt.timedelta(days=1))
+        for places in (self.opened, range(first, len(self._runs))):
+            for place in places:
+                if place >= first and ticker in self._priced[place] and self._reaches(place, start):
+                    returns = self._open(place)
+                    if returns and ticker in returns.moves:
+                        rows = slice(bisect_right(returns.dates, start), bisect_right(returns.dates, end))
+                        paid, doubtful = returns.dividends.get(ticker, {}), returns.doubtful.get(ticker, ())
+                        has_dividends = ticker in returns.with_dividends
+                        return Path(returns.dates[rows], returns.moves[ticker][rows], paid, doubtful, has_dividends)
+        return None
+
+    def days(self, start: dt.date, end: dt.date) -> int:
+        """Trading days, or weekdays if no run that has been opened knows those."""
+        for place, returns in self.opened.items():
+            if self._dates[place] >= end and self._reaches(place, start):
+                return max(bisect_right(returns.dates, end) - bisect_right(returns.dates, start), 1)
+        return max(int(np.busday_count(start, end)), 1)
+
+    def _reaches(self, place: int, start: dt.date) -> bool:
+        first = self._runs[place].record.priced_from
+        return first is not None and first <= start
+
+    def _open(self, place: int) -> StoredReturns | None:
+        if self._priced[place] and place not in self.opened and place not in self.damaged:
+            try:
+                self.opened[place] = self._runs[place].returns()
+            except DataError as error:
+                self.damaged[place] = str(error)
+        return self.opened.get(place)

@@ -1,0 +1,67 @@
+"""How the forecasts of risk fared against what happened."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from cvarport.market.returns import DAYS_A_YEAR
+from cvarport.numerics.arrays import Floats
+from cvarport.studies.history.spans import Span
+
+# Fewer returns than this say too little for a test or a tracking error.
+FEWEST_RETURNS = 20
+TRACKING_RETURNS = 63
+
+
+class Score(NamedTuple):
+    """Of the `days` that had a forecast at one confidence. The `tests` are a backtest's, and need enough of them."""
+
+    confidence: float
+    days: int
+    passed: int
+    tests: dict[str, float]
+
+    @property
+    def expected(self) -> float:
+        return self.days * (1 - self.confidence)
+
+
+def is_scored(span: Span) -> bool:
+    """A book of cash has no risk to forecast."""
+    return bool(span.book.next_var and span.book.next_cvar) and not math.isnan(span.first_loss)
+
+
+def scores(spans: Sequence[Span], seed: int) -> list[Score]:
+    """Each forecast is set against the one day that it was for, however long it was to the next run."""
+    rows: dict[float, list[tuple[float | None, ...]]] = {}
+    for span in filter(is_scored, spans):
+        rows.setdefault(span.start.confidence, []).append((span.first_loss, span.book.next_var, span.book.next_cvar))
+    found = []
+    for confidence, own in rows.items():
+        losses, var, cvar = np.array(own).T
+        tests = {}
+        if len(own) >= FEWEST_RETURNS:
+            from cvarport.studies.backtest.statistics import forecast_tests
+
+            tests = forecast_tests(losses, var, cvar, confidence, seed)
+        found.append(Score(confidence, len(own), int((losses > var).sum()), tests))
+    return found
+
+
+def _active(spans: Sequence[Span]) -> "pd.Series[float]":
+    """Each return less the benchmark's, on the scale of a year."""
+    gaps = [span.earned - span.benchmark.total if span.benchmark else math.nan for span in spans]
+    return pd.Series(np.array(gaps) * np.sqrt([DAYS_A_YEAR / span.days for span in spans]))
+
+
+def realised_tracking_error(spans: Sequence[Span]) -> float:
+    active = _active(spans)
+    return float(active.std()) if active.count() >= FEWEST_RETURNS else math.nan
+
+
+def recent_tracking_errors(spans: Sequence[Span]) -> Floats:
+    """At the end of each span, over about the last quarter of daily runs."""
+    return _active(spans).rolling(TRACKING_RETURNS, min_periods=FEWEST_RETURNS).std().to_numpy()

@@ -1,0 +1,224 @@
+"""What a fund really did: its return and where that came from, its forecasts against its losses, and its breaches."""
+
+import logging
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any, ClassVar
+
+import pandas as pd
+
+from cvarport.errors import DataError
+from cvarport.market.demo import demo_statements
+from cvarport.market.files.record_files import RECORD
+from cvarport.market.files.run_folders import Unused, find_runs
+from cvarport.market.labels import ByTicker
+from cvarport.market.prices import Prices
+from cvarport.market.record import Run, StoredBook
+from cvarport.market.settings import read_day
+from cvarport.market.statement import Statement
+from cvarport.market.tickers import name_some
+from cvarport.settings import flag
+from cvarport.studies.history.attribution import Contribution, Effect, contributions, effects, growth_of
+from cvarport.studies.history.joining import Day, Joined, joined
+from cvarport.studies.history.register import Breach, register
+from cvarport.studies.history.scores import Score, scores
+from cvarport.studies.history.settings import HistorySettings
+from cvarport.studies.history.spans import Span
+from cvarport.studies.inputs import read_inputs, split_benchmark
+from cvarport.studies.study import Study, as_prices
+
+RECORDS = "records"
+Folders = str | PathLike[str] | Iterable[str | PathLike[str]]
+
+log = logging.getLogger("cvarport")
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class History(Study):
+    """The result of `history`.
+
+    Attributes
+    ----------
+    tables : dict from str to DataFrame
+    total_return : float
+        Time-weighted, over the whole period.
+    """
+
+    command: ClassVar[str] = "history"
+    settings: HistorySettings
+    # Of all the runs. The `days` and `spans` are those of the period.
+    whole: Joined
+    days: list[Day]
+    spans: list[Span]
+    groups: dict[str, str]
+    breaches: list[Breach]
+    unused: Sequence[Unused] = ()
+    statements: Sequence[Statement] = ()
+    notes: Sequence[str] = ()
+
+    @property
+    def total_return(self) -> float:
+        return float(growth_of([span.earned for span in self.spans])[-1] - 1)
+
+    @cached_property
+    def carried(self) -> list[StoredBook]:
+        """The book that was held overnight from each day, which its forecast is of."""
+        books = {span.start.date: span.book for span in self.whole.spans}
+        return [books.get(day.record.date, day.record.book) for day in self.days]
+
+    @cached_property
+    def contributions(self) -> list[Contribution]:
+        return contributions(self.spans, self.groups)
+
+    @cached_property
+    def compared(self) -> list[Span]:
+        """Those that have a benchmark."""
+        return [span for span in self.spans if span.benchmark]
+
+    @cached_property
+    def effects(self) -> list[Effect]:
+        """Empty unless the benchmark is always one of stocks."""
+        has_index = any(span.benchmark and span.benchmark.name for span in self.compared)
+        return effects(self.compared, self.groups) if self.compared and not has_index else []
+
+    @cached_property
+    def scores(self) -> list[Score]:
+        return scores(self.spans, self.settings.seed)
+
+    @property
+    def records(self) -> dict[str, Run]:
+        """All that were read, with only the returns that were needed."""
+        counts: Counter[str] = Counter()
+        kept = {}
+        for place, run in enumerate(self.whole.runs):
+            date = str(run.record.date)
+            counts[date] += 1
+            is_needed = place in self.whole.paths.opened
+            slim = Run(run.record, run.returns) if is_needed else Run(run.record.without_returns())
+            kept[f"{RECORDS}/{date}-{counts[date]:02}"] = slim
+        return kept
+
+
+def history(
+    folders: Folders = (),
+    *,
+    prices: Prices | pd.DataFrame | None = None,
+    volumes: pd.DataFrame | None = None,
+    holdings: "str | PathLike[str] | Mapping[Any, Statement | ByTicker] | Sequence[Statement] | None" = None,
+    groups: "ByTicker | None" = None,
+    benchmark: "str | PathLike[str] | ByTicker | None" = None,
+    expected_returns: "ByTicker | pd.DataFrame | None" = None,
+    **settings: Any,
+) -> History:
+    """A fund's return and its causes, its forecasts against its losses, and its breaches: ``cvarport history``.
+
+    Parameters
+    ----------
+    folders : path, or sequence of paths
+        Output folders of `assess` and `compare`, or folders of them. They need none of the other inputs.
+    prices : Prices, or DataFrame of shape (days, stocks), optional
+        For a history of `holdings`. The demo universe has holdings of its own.
+    volumes : DataFrame of shape (days, stocks), optional
+    holdings : path, mapping or sequence of Statement, optional
+        A file of holdings on several dates, or what `assess` takes, by date. Each day is then worked out afterwards.
+    groups : Series or mapping, optional
+    benchmark : str, Series or mapping, optional
+    expected_returns : Series, mapping or DataFrame, optional
+        Each as for `assess`.
+    **settings
+        The period, as ``start`` and ``end``; and with `holdings`, the options of `assess`, such as ``max_weight=0.1``.
+
+    Returns
+    -------
+    History
+
+    Raises
+    ------
+    DataError, NumericalError
+    """
+    if isinstance(folders, Prices | pd.DataFrame):
+        raise DataError("history takes folders first. Pass prices as prices=, with holdings=.")
+    weights, named = split_benchmark(benchmark)
+    options = HistorySettings(**settings, benchmark=named)
+    paths = [Path(one) for one in ([folders] if isinstance(folders, str | PathLike) else folders)]
+    if paths:
+        if holdings is not None:
+            raise DataError("Give folders or --holdings, not both. The folder of a history of holdings joins others.")
+        others = {"prices": prices, "groups": groups, "benchmark": weights, "expected_returns": expected_returns}
+        idle = [*options.for_each_day.keys() - {"seed"}, *(name for name, value in others.items() if value is not None)]
+        return _of_folders(paths, options, idle)
+    if prices is None or (holdings is None and not (isinstance(prices, Prices) and prices.example_book)):
+        raise DataError(
+            "Name the output folders of cvarport risk and run, or give --holdings on several dates with their "
+            "prices. For an example: cvarport history --universe demo."
+        )
+    from cvarport.studies.history.rebuild import rebuilt
+
+    prices = as_prices(prices, volumes, groups, options.series)
+    statements = demo_statements() if holdings is None else _statements(holdings)
+    given = read_inputs(options, None, weights, expected_returns)
+    runs, findings, notes, prices = rebuilt(prices, statements, given, options)
+    return replace(_history(runs, prices, options), given=given, findings=findings, statements=statements, notes=notes)
+
+
+def _statements(holdings: Any) -> list[Statement]:
+    if isinstance(holdings, str | PathLike):
+        from cvarport.market.files.dated_holdings import read_statements
+
+        return read_statements(Path(holdings))
+    if isinstance(holdings, Mapping):
+        try:
+            dates = [pd.Timestamp(read_day(date)) for date in holdings]
+        except ValueError as error:
+            raise DataError(f"The holdings must be by date: {error}.") from None
+        each = (read_inputs(HistorySettings(), one).statement for one in holdings.values())
+        holdings = [replace(one, date=date) for date, one in zip(dates, each, strict=True) if one]
+    listed = list(holdings) if isinstance(holdings, Sequence) else []
+    by_date = {one.date: one for one in listed if isinstance(one, Statement) and one.date is not None}
+    if not listed or len(by_date) < len(listed):
+        raise DataError("The holdings must be a file, a mapping from dates to holdings, or statements of one a date.")
+    return [by_date[date] for date in sorted(by_date)]
+
+
+def _of_folders(folders: Sequence[Path], settings: HistorySettings, idle: Sequence[str]) -> History:
+    if idle:
+        log.warning("%s: no effect, as each folder has its own.", name_some(map(flag, sorted(idle))))
+    log.info("Reading the folders")
+    runs, unused = find_runs(folders)
+    if not runs and not any(one.status == "damaged" for one in unused):
+        raise DataError(f"There is no output folder of cvarport risk or run in {name_some(folders)}.")
+    files = tuple(Path(run.name) / RECORD for run in runs)
+    try:
+        source = Prices(pd.DataFrame(), source=f"the records of {len(runs):,} runs", other_files=files)
+        study = _history(runs, source, HistorySettings(start=settings.start, end=settings.end, seed=settings.seed))
+    except DataError as error:
+        reasons = [one.reason for one in unused if one.status == "damaged"]
+        raise DataError(" ".join([str(error), *reasons[:3]])) from None
+    first = study.days[0].record
+    return replace(study, prices=replace(source, simulated=first.is_simulated, currency=first.currency), unused=unused)
+
+
+def _history(runs: Sequence[Run], prices: Prices, settings: HistorySettings) -> History:
+    whole = joined(runs)
+    dates = [day.record.date for day in whole.days]
+    first = max(bisect_right(dates, settings.start or dates[0]) - 1, 0)
+    last = bisect_right(dates, settings.end or dates[-1]) - 1
+    if last <= first:
+        raise DataError(f"There is no return between --start and --end: the books run from {dates[0]} to {dates[-1]}.")
+    groups = {ticker: group for run in whole.runs for ticker, group in run.record.groups.items()}
+    breaches = register(whole.days[: last + 1], whole.spans[:last], groups)
+    return History(
+        prices=prices,
+        settings=settings,
+        findings=(),
+        whole=whole,
+        days=whole.days[first : last + 1],
+        spans=whole.spans[first:last],
+        groups=groups,
+        breaches=[one for one in breaches if one.end is None or one.end > dates[first]],
+    )
