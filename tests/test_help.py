@@ -25,6 +25,7 @@ DATA = "--prices prices.csv --volumes volumes.csv --universe universe.csv"
 BASE = {
     "run": "--models sample",
     "risk": "--models sample --holdings book.csv",
+    "history": "--holdings dated.csv",
     "backtest": "--models sample --window 340 --rebalance 60",
     "network": "--other-methods glasso",
     "screen": "",
@@ -138,6 +139,8 @@ def folder(tmp_path_factory):
     (folder / "unpriced.csv").write_text("ticker,shares\nAAA,1000\nBBB,1000\nGONE,5\n")
     (folder / "accounts.csv").write_text("account,ticker,shares\nOne,AAA,1000\nOne,BBB,900\nTwo,AAA,50\nTwo,CCC,800\n")
     holdings = cvarport.read_statement(folder / "book.csv")
+    dated = (holdings.as_table().assign(date=date) for date in close.index[-3:])
+    pd.concat(dated).to_csv(folder / "dated.csv", index=False)
     cvarport.save(cvarport.assess(close.iloc[:-20, :5], holdings=holdings, models="sample"), folder / "earlier")
     return folder
 
@@ -184,6 +187,7 @@ def trial(command, option):
     """The flags to compare with, and the same with the option changed."""
     value, *others = re.split(r"(?:^| )(?=--)", TRIALS[option])
     context = " ".join(other for other in others if other.split()[0] in accepted(command))
+    context = context.replace("book.csv", "dated.csv") if command == "history" else context
     return context, f"{context} {option} {value}"
 
 
@@ -193,6 +197,8 @@ def tried(command):
     skipped = {
         "backtest": set(accepted("run")) - set(map(flag, [*guide.meanings, *guide.unused, *guide.leading])),
         "network": {"--seed"},  # it has a test below
+        # Each of its days is a risk study. tests/studies/test_fund_history.py has its period, folders and holdings.
+        "history": set(accepted("history")) - set(map(flag, guide.unused)) - {"--max-weight", "--confidence"},
     }
     return [option for option in accepted(command) if option not in NOT_TRIED | skipped.get(command, set())]
 
@@ -269,7 +275,7 @@ def test_an_unset_option_does_what_the_help_says(command, option, words, value, 
     assert [name for name in unset if unset[name].replace(mark, "") != given[name].replace(mark, "")] == []
 
 
-@pytest.mark.parametrize("command", COMMANDS)
+@pytest.mark.parametrize("command", [name for name in COMMANDS if name != "history"])
 def test_an_unset_start_is_where_the_help_says(command, unsaved, tmp_path):
     close, _ = make_market(days=2200, stocks=5)
     close.to_csv(tmp_path / "long.csv")
@@ -294,6 +300,7 @@ def test_the_first_example_runs_anywhere_and_the_others_are_valid(command, monke
     monkeypatch.setattr("cvarport.reports.output.save_and_summarise", lambda study, out: (out, ""))
     first, *others = re.findall(rf"^  cvarport {command} (.*)", command_help(command), re.MULTILINE)
     quicker = {"run": "--models sample", "backtest": "--models sample --rebalance 2000"}
+    quicker["history"] = "--end 2024-11-04"
     assert outcome(command, f"{first} {quicker.get(command, '')}") != "infeasible"
     assert [options_from(command, flags) for flags in others]
 
