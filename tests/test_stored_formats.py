@@ -67,6 +67,30 @@ def test_since_reads_a_folder_of_the_second_release(cli):
     assert read_table("out", "changes")["cvar_change"].sum() == pytest.approx(change)
 
 
+@pytest.mark.parametrize("folder", ["record-1", "release-0.2.0/history"])
+def test_a_history_reads_format_1_records_and_the_second_releases_folders(folder):
+    """Each has a check in breach, orders two days later, and a check of the book that they left."""
+    tables = cvarport.history(FORMATS / folder).tables
+    days, close = tables["history"], pd.read_csv(FORMATS / "release-0.2.0/history/3-risk/prices.csv", index_col=0)
+    assert list(days["date"].dt.strftime("%F")) == ["2024-06-24", "2024-06-26", "2024-06-28"]
+    values = close.loc[["2024-06-24", "2024-06-26"], ["AAA", "BBB"]] @ [3000, 1000] + 2000
+    assert list(days["value"][:2]) == pytest.approx(list(values))
+    assert list(days["return"][1:]) == pytest.approx(list(days["value"].pct_change()[1:]))
+    assert days["trading_costs"][2] > 0
+    assert list(days["benchmark_return"][1:]) == pytest.approx(list(close["IDX"].iloc[-5::2].pct_change()[1:]))
+    assert set(tables["attribution"]["group"]) == {"Gold", "Iron", "Cash"}
+    assert tables["breaches"][["subject", "days", "outcome"]].to_numpy().tolist() == [["AAA", 4, "cured"]]
+
+
+def test_since_reads_a_format_1_record():
+    close = pd.read_csv(FORMATS / "release-0.2.0/history/3-risk/prices.csv", index_col=0).drop(columns="IDX")
+    options = {"holdings": {"AAA": 3000, "BBB": 1000}, "cash": 2000, "max_weight": 0.5, "models": "sample"}
+    tables = cvarport.assess(close, since=FORMATS / "record-1/1-risk", min_returns=100, **options).tables
+    moves = close.iloc[-1] - close.loc["2024-06-24"]
+    assert tables["profit"]["profit"].item() == pytest.approx(3000 * moves["AAA"] + 1000 * moves["BBB"])
+    assert tables["limits"].query("state == 'continuing'")["breached_since"].item() == pd.Timestamp("2024-06-24")
+
+
 def test_a_format_1_yahoo_store():
     (cache_folder() / "yahoo").mkdir(parents=True)
     shutil.copy(FORMATS / "yahoo-1.json", cache_folder() / "yahoo/symbol-SIM.AX.json")

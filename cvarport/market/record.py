@@ -65,6 +65,12 @@ class StoredPosition(Stored):
     underlying: str = ""
     multiplier: Number = 1.0
 
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if not self.exposure:
+            raise ValueError("it has no exposure")
+        return self
+
 
 class StoredBook(Stored):
     """`var` and `cvar` are over the run's horizon, and `next_var` and `next_cvar` over one day."""

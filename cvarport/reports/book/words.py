@@ -126,7 +126,7 @@ def change_sentences(changes: Changes, has_profit: bool) -> list[str]:
             if count == 1
             else f"In the {count} {unit}s since, that book passed its VaR of {earlier.figures.var:.2%} on "
             f"{changes.passed_var.sum() or 'none'}, where {count * (1 - earlier.confidence):.1f} were to be "
-            f"expected. Its worst loss was {worst:.2%}."
+            f"expected. At worst it {outcome}."
         )
     return lines
 

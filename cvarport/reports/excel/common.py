@@ -70,9 +70,10 @@ def closing_sheets(workbook: Workbook, study: Study, brief: Brief) -> None:
     _sections(page, sections, {})
     page.finish(PAGE_WIDTH)
     page.print_upright()
+    # A study of other studies' folders has neither prices nor settings of its own.
     if study.prices.tickers:
         _findings_sheet(workbook, study.tables["data_quality"])
-    _settings_sheet(workbook, study)
+        _settings_sheet(workbook, study)
 
 
 def _findings_sheet(workbook: Workbook, findings: pd.DataFrame) -> None:

@@ -1,6 +1,7 @@
 """What a reader must know before trusting a history, and what it rests on."""
 
 from itertools import pairwise
+from pathlib import PurePath
 
 from cvarport.market.tickers import name_some
 from cvarport.reports.history.phrases import counted, day, limit_name
@@ -12,7 +13,8 @@ LARGE_FLOW = 0.25
 _MATTERS = {
     "no_return": "No run knows the return of {}, so it counts as none. It was probably sold since the run before",
     "two_prices": "Only two prices are known for {}, so any dividend is missed",
-    "left_out": "A move of {} was taken for a split or other corporate action, and counts as none",
+    "left_out": "A move of {} was taken for a corporate action, and counts as no gain or loss. Any value that left "
+    "the holdings with it counts as money out",
     "doubtful_fall": "A fall of {} counts as a loss, but may have been a corporate action",
     "split": "The share counts show a split or consolidation of {}, which is allowed for",
 }
@@ -30,10 +32,11 @@ def first_cautions(study: History) -> list[str]:
     damaged += [study.whole.runs[place].name for place in study.whole.paths.damaged]
     if damaged:
         folders = counted(len(damaged), "folder is", "folders are").capitalize()
-        cautions.append(f"{folders} damaged, and what cannot be read is left out: {name_some(damaged, 2)}.")
+        names = name_some((PurePath(name).name for name in damaged), 3)
+        cautions.append(f"{folders} damaged, and what cannot be read is left out: {names}.")
     doubtful = [doubt.ticker for span in study.spans for doubt in span.doubts if doubt.matter in _SERIOUS]
     if doubtful:
-        cautions.append(f"A return is in doubt for {name_some(dict.fromkeys(doubtful), 4)}. The report says why.")
+        cautions.append(f"A return is in doubt for {name_some(dict.fromkeys(doubtful), 4)}: see what is doubtful.")
     return cautions
 
 

@@ -64,7 +64,7 @@ def make_charts(study: History) -> dict[str, Chart]:
         "drawdown": Chart("Falls from the peak", "", _lines(series.drawdown(study)), _layout("Below the peak"), "risk"),
         "groups": Chart(
             "Each group's share of the risk",
-            "A share below zero is a hedge.",
+            "A share below zero is a hedge." if (shares < 0).any(axis=None) else "",
             _lines(shares) if shares.shape[1] > 1 else [],
             _layout("Share of the CVaR", ".0%", 300, rangemode="tozero"),
             "risk",

@@ -35,8 +35,8 @@ def amount(figure: float, currency: str | None) -> str:
     return money(round(size, -3) if size >= 1e5 else size, currency)
 
 
-def day(date: dt.date) -> str:
-    return f"{date.day} {date:%B %Y}"
+def day(date: dt.date, short: bool = False) -> str:
+    return f"{date.day} {date:%b %Y}" if short else f"{date.day} {date:%B %Y}"
 
 
 def counted(number: int, noun: str, plural: str = "") -> str:

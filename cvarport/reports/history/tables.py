@@ -62,7 +62,7 @@ def history_table(study: History) -> pd.DataFrame:
         realised_tracking_error=[math.nan, *recent_tracking_errors(spans)],
         horizon=[record.horizon for record in records],
         confidence=[record.confidence for record in records],
-        limits_breached=[len(day.check.book.breaches) for day in study.days],
+        limits_breached=[len(day.breaches) for day in study.days],
         afterwards=[record.is_afterwards for record in records],
     )
     return table[[*_LEADING, *table.columns.drop(_LEADING)]]

@@ -11,7 +11,7 @@ from cvarport.reports.brief import MOST_DOUBTS, MOST_GROUPS, Brief, Section
 from cvarport.reports.history import cautions
 from cvarport.reports.history.phrases import amount, counted, day, level_text, limit_name, points
 from cvarport.settings import percent
-from cvarport.studies.history.attribution import CASH, growth_of
+from cvarport.studies.history.attribution import CASH, CASH_GROUP, growth_of
 from cvarport.studies.history.register import Breach
 from cvarport.studies.history.scores import FEWEST_RETURNS, Score, realised_tracking_error
 from cvarport.studies.history.study import History
@@ -59,7 +59,7 @@ def make_brief(study: History) -> Brief:
         part="details",
     )
     return Brief(
-        f"The fund from {day(study.days[0].record.date)} to {day(study.days[-1].record.date)}",
+        f"The fund, {day(study.days[0].record.date, short=True)} to {day(study.days[-1].record.date, short=True)}",
         [*_outcome(study), _forecast_verdict(study), _limits_verdict(study)],
         cautions.first_cautions(study),
         sections,
@@ -94,7 +94,7 @@ def _figures(study: History) -> dict[str, str]:
         figures["Value at the end"] = amount(days["value"].iloc[-1], currency)
     figures["Worst fall"] = f"{days['drawdown'].max():.1%}"
     if any(one.check.limits for one in study.days):
-        figures["Breaches of limits"] = f"{len(study.breaches):,}"
+        figures["Limit breaches"] = f"{len(study.breaches):,}"
     return figures
 
 
@@ -155,14 +155,14 @@ def _limits_verdict(study: History) -> str:
         return "No limits were checked."
     if not study.breaches:
         return f"Every limit held on the {counted(len(checks), 'day')} checked."
-    broken = sum(bool(check.book.breaches) for check in checks)
+    broken = sum(bool(one.breaches) for one in study.days)
     causes = Counter(breach.cause for breach in study.breaches)
     still = sum(breach.outcome == "open" for breach in study.breaches)
     unknown = f" ({causes['']} not known)" if causes[""] else ""
     return (
         f"A limit was breached on {broken} of the {counted(len(checks), 'day')} checked, in "
         f"{counted(len(study.breaches), 'breach', 'breaches')}. Trades caused {causes['active'] or 'none'}{unknown}, "
-        f"and {still or 'none'} {'are' if still > 1 else 'is'} still open."
+        f"and {f'{still} are' if still > 1 else 'one is' if still else 'none is'} still open."
     )
 
 
@@ -192,14 +192,18 @@ def _gap(study: History) -> dict[str, Section]:
     if not study.effects:
         return {}
     table = study.tables["allocation_selection"]
-    groups, stocks = (
-        f"{'cost' if gap < 0 else 'added'} {points(gap)}" for gap in table[["allocation", "selection"]].sum()
-    )
+    costs = table["selection"][table["group"] == CASH_GROUP].sum()
+    parts = {
+        "The choice of groups, cash included,": table["allocation"].sum(),
+        "The choice of stocks within them": table["selection"].sum() - costs,
+        "Trading": costs,
+    }
+    line = " ".join(f"{part} {'cost' if gap < 0 else 'added'} {points(gap)}." for part, gap in parts.items() if gap)
     section = Section(
         "Why it differed from the benchmark",
         table.assign(gap=table["allocation"] + table["selection"]),
-        "The last column adds up to the gap between the two returns.",
-        lines=[f"The choice of groups, cash included, {groups}. The choice of stocks within them {stocks}."],
+        "The last column adds up to the gap between the two returns. Trading costs stand in the row for cash.",
+        lines=[line],
         most_rows=MOST_GROUPS + 2,
     )
     return {"gap": section}
@@ -236,7 +240,7 @@ def _risk(study: History) -> Section:
             f"{FEWEST_RETURNS} returns are needed to measure it" if math.isnan(realised) else f"was {realised:.1%}"
         )
         lines.append(f"Tracking error was forecast at {forecast:.1%} a year on average, and {outcome}.")
-    return Section("Could the risk figure be believed?", lines=lines or ["The fund had no fall."])
+    return Section("Losses, and whether the forecast held", lines=lines or ["The fund had no fall."])
 
 
 def _breaches(study: History) -> Section:

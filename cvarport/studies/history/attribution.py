@@ -86,8 +86,9 @@ def effects(spans: Sequence[Span], groups: Mapping[str, str]) -> list[Effect]:
             own[3] += weight * benchmark.returns[ticker]
         whole, share = benchmark.total, span.days / days
         for group, (weight, earned, its_weight, it_earned) in sums.items():
-            # To hold a group that the benchmark lacks, such as cash, is all allocation.
-            passive = weight * it_earned / its_weight if its_weight else earned
+            # To hold a group that the benchmark lacks is all allocation. Trading costs are not, as cash earns nothing.
+            unlisted = earned + (span.costs / span.opening if group == CASH_GROUP else 0.0)
+            passive = weight * it_earned / its_weight if its_weight else unlisted
             allocation = passive - it_earned - (weight - its_weight) * whole
             totals[group] += (weight * share, its_weight * share, link * allocation, link * (earned - passive))
     found = [Effect(group, *total.tolist()) for group, total in totals.items()]

@@ -7,7 +7,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from cvarport.errors import DataError
-from cvarport.market.record import Record, Run
+from cvarport.market.record import Record, Run, StoredBreach
 from cvarport.market.tickers import name_some
 from cvarport.studies.history.paths import Paths
 from cvarport.studies.history.spans import Span, span_between
@@ -18,6 +18,11 @@ class Day(NamedTuple):
 
     record: Record
     check: Record
+
+    @property
+    def breaches(self) -> tuple[StoredBreach, ...]:
+        """Cash that is about to be invested for the first time is not yet a portfolio."""
+        return () if self.check.after and not self.check.book.positions else self.check.book.breaches
 
 
 class Joined(NamedTuple):

@@ -51,7 +51,8 @@ def run_of(study: "BookStudy", held: BookRisk | None, after: BookRisk | None) ->
         horizon=study.settings.horizon,
         confidence=study.settings.confidence,
         held=_stored(held, forecast) if held else None,
-        after=_stored(after, forecast) if after else None,
+        # The cost of a withdrawal of nearly everything can leave nothing.
+        after=_stored(after, forecast) if after and after.book.value > 0 else None,
         target=None if study.first_book is held else _stored(study.first_book, forecast, is_held=False),
         limits=tuple(
             StoredLimit(option=flag(limit.setting), text=str(limit), is_checked=limit not in unchecked)

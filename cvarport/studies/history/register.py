@@ -21,7 +21,7 @@ LEAST_TRADE = 1e-4
 
 @dataclass
 class Breach:
-    """`end` is the first day that it was found inside, and `days` are the trading days up to that or to the last.
+    """`end` is the first day that it was found inside, and `days` are the trading days that it spent outside.
 
     The `cause` is empty if the runs do not show it. `is_by_new_limit` if the limit changed on the day that it began.
     """
@@ -42,9 +42,10 @@ def register(days: Sequence[Day], spans: Sequence[Span], groups: Mapping[str, st
     standing: dict[StoredLevel, Breach] = {}
     last_checked = {one.option: day.check.date for day in days for one in day.check.limits if one.is_checked}
     known: dict[str, set[str]] = {}
-    for number, (_, check) in enumerate(days):
+    for number, day in enumerate(days):
+        check = day.check
         span = spans[number - 1] if number else None
-        breaches = {breach.key: breach for breach in check.book.breaches}
+        breaches = {breach.key: breach for breach in day.breaches}
         limits = _checked(check)
         for key, breach in list(standing.items()):
             breach.days += span.days if span else 0
@@ -65,6 +66,8 @@ def register(days: Sequence[Day], spans: Sequence[Span], groups: Mapping[str, st
                 standing[key] = Breach(new, new, start, cause, is_by_new_limit, _weekdays(start, check.date))
                 found.append(standing[key])
         known |= limits
+    for breach in standing.values():
+        breach.days += 1
     return found
 
 
