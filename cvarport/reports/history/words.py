@@ -158,7 +158,7 @@ def _limits_verdict(study: History) -> str:
     broken = sum(bool(one.breaches) for one in study.days)
     causes = Counter(breach.cause for breach in study.breaches)
     still = sum(breach.outcome == "open" for breach in study.breaches)
-    unknown = f" ({causes['']} not known)" if causes[""] else ""
+    unknown = f" (the cause of {causes['']} is not known)" if causes[""] else ""
     return (
         f"A limit was breached on {broken} of the {counted(len(checks), 'day')} checked, in "
         f"{counted(len(study.breaches), 'breach', 'breaches')}. Trades caused {causes['active'] or 'none'}{unknown}, "
@@ -202,7 +202,8 @@ def _gap(study: History) -> dict[str, Section]:
     section = Section(
         "Why it differed from the benchmark",
         table.assign(gap=table["allocation"] + table["selection"]),
-        "The last column adds up to the gap between the two returns. Trading costs stand in the row for cash.",
+        "The last column adds up to the gap between the two returns. Trading costs stand in the row for cash, with "
+        "what that money would have earned in the benchmark.",
         lines=[line],
         most_rows=MOST_GROUPS + 2,
     )
