@@ -15,7 +15,7 @@ from cvarport.reports.folder import staged
 from cvarport.reports.html.page import page_html, summary_html
 from cvarport.reports.recipe import write_recipe
 from cvarport.reports.registry import COMMANDS
-from cvarport.reports.saved_inputs import write_study_inputs
+from cvarport.reports.saved_inputs import write_given, write_inputs
 from cvarport.reports.titles import titled, titles_for
 from cvarport.studies.study import Study
 
@@ -96,7 +96,8 @@ def save_and_summarise(study: Study, out: str | PathLike[str] | None) -> tuple[P
         (draft / "tables").mkdir()
         for name, table in study.tables.items():
             write_csv(table, draft / "tables" / f"{name}.csv", simulated)
-        inputs = (report.inputs or write_study_inputs)(study, draft)
+        inputs = write_inputs(study.prices, draft, study.chosen_universe) if study.prices.tickers else {}
+        inputs |= write_given(study.given, draft, simulated) | (report.inputs(study, draft) if report.inputs else {})
         after = study.holdings_after
         if after:
             write_csv(after.as_table(), draft / "holdings_after.csv", simulated)

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 class Report(NamedTuple):
-    """A study's function, and the four that show its result. `inputs` saves them, if it takes unusual ones."""
+    """A study's function, and the four that show its result. `inputs` saves any that only this study takes."""
 
     study: Callable[..., "Study"]
     workbook: str

@@ -9,18 +9,11 @@ from cvarport.market.prices import Prices
 from cvarport.market.statement import FIGURES, Statement
 from cvarport.reports.csv_table import write_csv
 from cvarport.studies.inputs import Inputs
-from cvarport.studies.study import Study
 
 
 def universe_table(prices: Prices, tickers: list[str]) -> pd.DataFrame:
     rows = [(ticker, prices.names.get(ticker), prices.groups.get(ticker)) for ticker in tickers]
     return pd.DataFrame(rows, columns=["ticker", "name", "group"])
-
-
-def write_study_inputs(study: Study, folder: Path) -> dict[str, object]:
-    """Save all that the study took, and return the settings that read it back."""
-    saved = write_inputs(study.prices, folder, study.chosen_universe)
-    return saved | write_given(study.given, folder, study.prices.simulated)
 
 
 def write_inputs(prices: Prices, folder: Path, selected: list[str] | None = None) -> dict[str, object]:

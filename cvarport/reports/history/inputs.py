@@ -5,7 +5,6 @@ from pathlib import Path
 import pandas as pd
 
 from cvarport.reports.csv_table import write_csv
-from cvarport.reports.saved_inputs import write_study_inputs
 from cvarport.studies.history.study import RECORDS, History
 
 
@@ -14,4 +13,4 @@ def write_sources(study: History, folder: Path) -> dict[str, object]:
         return {"folders": [RECORDS]}
     holdings = pd.concat([statement.as_table() for statement in study.statements], ignore_index=True)
     write_csv(holdings, folder / "holdings.csv", study.prices.simulated)
-    return write_study_inputs(study, folder) | {"holdings": "holdings.csv"}
+    return {"holdings": "holdings.csv"}
