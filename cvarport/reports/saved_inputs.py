@@ -67,9 +67,6 @@ def write_given(given: Inputs, folder: Path, simulated: bool) -> dict[str, objec
         write_csv(table, folder / "benchmark.csv", simulated)
     if given.earlier:
         saved["since"] = "since"
-        (folder / "since/tables").mkdir(parents=True)
-        for name, table in given.earlier.tables.items():
-            write_csv(table, folder / f"since/tables/{name}.csv", simulated)
     return saved
 
 
