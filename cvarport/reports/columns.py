@@ -128,6 +128,7 @@ COLUMNS: dict[str, tuple[str, Style]] = {
             ("risk_share", "Risk share", PERCENT),
             ("loss", "Loss", SHARE),
             ("amount", "Amount lost", WHOLE),
+            ("beta", "Beta", MONEY),
         )
     },
     "amount": ("Amount lost", WHOLE),
@@ -216,6 +217,12 @@ COLUMNS: dict[str, tuple[str, Style]] = {
     "closing_value": ("Value at the end", WHOLE),
     "var_passed": ("Days past the VaR", WHOLE),
     "expected": ("Expected", ONE_PLACE),
+    "benchmark_beta": ("Beta, benchmark", MONEY),
+    "benchmark_lower": ("Its interval from", FOUR_PLACES),
+    "benchmark_upper": ("Its interval to", FOUR_PLACES),
+    "prior": ("Return a year, before the views", PERCENT),
+    "weight_without_views": ("Weight without the views", PERCENT),
+    "shares_without_views": ("Shares to trade without the views", WHOLE),
     "weight_then": ("Weight then", PERCENT),
     **{
         f"by_{cause}": (cause.replace("_", " ").capitalize(), FINE_PERCENT)

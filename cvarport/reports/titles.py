@@ -21,6 +21,7 @@ _OTHERS = {
     "historical_simulation": "Historical simulation",
     BASELINE: "Baseline",
     "benchmark": "Benchmark",
+    "strategy": "Strategy",
     "current": "Now",
     "now": "Now",
     "target": "Target",

@@ -34,6 +34,8 @@ def by_limit(levels: Iterable[Level]) -> dict[Limit, list[Level]]:
 
 
 def figure_text(figure: float, limit: Limit) -> str:
+    if limit.measure == "beta":
+        return f"{figure:z.3f}"
     return f"{figure:g}" if limit.measure == "count" else f"{round(figure, 8) + 0.0:.2%}"
 
 
@@ -95,7 +97,7 @@ def _breach_phrase(level: Level) -> str:
         return f"{level.value:g} stocks are held against {limit}"
     value, bound = figure_text(level.value, limit), figure_text(level.bound, limit)
     if value == bound:
-        value = f"{level.value:.4%}"
+        value = f"{level.value:.6f}" if limit.measure == "beta" else f"{level.value:.4%}"
     side = "against" if level.side > 0 else "under the floor of"
     # Some options are not in the units of the level, as --max-adv is in days.
     allows = "" if abs(level.bound) == abs(limit.bound) else f", which allows {bound}"

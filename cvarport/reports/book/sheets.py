@@ -13,6 +13,11 @@ _SHEETS = {
     "liquidity": ("Liquidity", "What could be sold", "At a fifth of each stock's daily turnover, with its impact."),
     "groups": ("Groups", "By group", ""),
     "currencies": ("Currencies", "By currency", "By the currency that each holding is priced in."),
+    "exposures": (
+        "Exposures",
+        "Betas to the drivers",
+        "With 95% intervals. Each book's shares of the risk sum to one.",
+    ),
     "stress_shock": (
         "Shocks",
         "Shocks, carried to the portfolio",

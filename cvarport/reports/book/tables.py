@@ -11,6 +11,7 @@ from cvarport.market.currencies import HOME
 from cvarport.market.findings import findings_table
 from cvarport.market.instruments import of_kind
 from cvarport.numerics.arrays import Floats
+from cvarport.reports.book.exposures import exposures_table
 from cvarport.reports.book.profit import profit_tables
 from cvarport.reports.tables import Labels, stacked
 from cvarport.risk.forecast import Forecast
@@ -33,6 +34,7 @@ def book_tables(
     stocks = list(compress(forecast.tickers, forecast.can_be_held))
     covariance = pd.DataFrame(forecast.covariance_for(study.first_book.weights), forecast.tickers, forecast.tickers)
     others = others_table(study)
+    exposures = exposures_table(study, {stage: study.books[stage] for stage in stages})
     worst_columns = ["period", "date", "loss", "start", "stand_in_share"]
     return {
         "risk": stacked((labels, risk_table(book, study)) for labels, book in books),
@@ -50,6 +52,7 @@ def book_tables(
         "standing": standing_table(study),
         "currencies": stacked((labels, currencies_table(book, study)) for labels, book in books),
         "liquidity": liquidity_table(study),
+        **({"exposures": exposures} if len(exposures) else {}),
         **({"other_lines": others} if len(others) else {}),
         **(_change_tables(study.changes) if study.changes else {}),
         **(profit_tables(study.profit) if study.profit else {}),

@@ -7,6 +7,7 @@ from cvarport.market.currencies import money
 from cvarport.market.findings import findings_table
 from cvarport.reports.book import decision
 from cvarport.reports.book import words as shared
+from cvarport.reports.book.exposures import exposures_section
 from cvarport.reports.book.stress_words import stresses_section
 from cvarport.reports.brief import Brief, Section, data_basis, doubts_section, excluded_section
 from cvarport.reports.comparison.cap_words import shares_and_caps
@@ -51,6 +52,7 @@ def make_brief(study: Comparison) -> Brief:
         "limits": verdict_section(study, books),
         "groups": decision.groups_section(study, books, shares),
         **decision.currencies_section(study, books),
+        **exposures_section(study, books),
         "stresses": stresses_section(study, books, study.decided_model, decision.fund_value(study)),
         **trade_sections(study),
         **view_sections(study),

@@ -9,6 +9,7 @@ from cvarport.market.findings import findings_table
 from cvarport.market.tickers import name_some
 from cvarport.reports.book import decision, tables
 from cvarport.reports.book import words as shared
+from cvarport.reports.book.exposures import exposures_section
 from cvarport.reports.book.limit_words import (
     breach_phrases,
     breach_story,
@@ -44,6 +45,7 @@ def make_brief(study: Assessment) -> Brief:
         "limits": limits_section({stage: book.checked_levels for stage, book in books.items()}, _limits(study)),
         "groups": decision.groups_section(study, books, {stage: book.risk_shares for stage, book in books.items()}),
         **decision.currencies_section(study, books),
+        **exposures_section(study, books),
         "stresses": stresses_section(study, books, study.headline, decision.fund_value(study)),
         **_holdings(study),
         "changes": decision.changes_section(study),
