@@ -63,10 +63,11 @@ LEAST_CONTRIBUTION = 0.1
 
 
 class Search(NamedTuple):
-    """How to search."""
+    """How to search. It `follows_on` if the book is an earlier search's answer, as in a backtest."""
 
     seed: int = 0
     method: SearchMethod = "hybrid"
+    follows_on: bool = False
 
     @property
     def polishes(self) -> bool:
@@ -101,7 +102,7 @@ def search(risk: Risk, mandate: Mandate, objective: Objective, how: Search, hint
         if best.feasible and (mandate.most_holdings == 1 or not depends_on_tail):
             return Found(best.weights)
         hints.append(best.weights)
-    weights, evolution = _evolved_and_polished(problem, hints, rng)
+    weights, evolution = _evolved_and_polished(problem, hints, rng, how.follows_on)
     for _ in range(TAIL_ROUNDS if depends_on_tail else 0):
         last = weights
         weights = refine(replace(problem, risk=risk.with_tail_of(last)), last).weights
@@ -122,12 +123,13 @@ def _by_evolution(problem: Problem, hints: list[Floats], rng: np.random.Generato
     return Found(np.where(np.abs(best) > LEAST_EVOLVED_WEIGHT, best, 0.0), evolution)
 
 
-def _evolved_and_polished(problem: Problem, hints: list[Floats], rng: np.random.Generator) -> Found:
+def _evolved_and_polished(problem: Problem, hints: list[Floats], rng: np.random.Generator, follows_on: bool) -> Found:
     smooth = problem.surrogate()
     on_scenarios = smooth.risk is not problem.risk
     selects = problem.mandate.selects_stocks
     evolution = None
-    finalists = _polished(smooth, _even_starts(smooth), hints) if smooth.is_convex and not selects else []
+    knows_where = smooth.is_convex or (follows_on and smooth.is_exact and _is_plain(smooth.mandate))
+    finalists = _polished(smooth, _even_starts(smooth), hints) if knows_where and not selects else []
     if not (finalists and finalists[0].feasible):
         evolution = evolve(smooth, _genes(smooth, hints, rng), GENERATIONS, rng)
         if selects and not problem.mandate.is_long_only:

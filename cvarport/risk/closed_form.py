@@ -35,6 +35,10 @@ class ClosedFormRisk(Risk):
     def contributions(self, weights: Floats) -> Floats:
         return weights * self.cvar_and_gradient(weights)[1]
 
+    def relative_contributions(self, weights: Floats) -> Floats:
+        # Without a mean the tail scales them all alike, and fitting it is most of the work.
+        return self.contributions(weights) if self.has_mean else weights * (self.covariance @ weights)
+
     def value_at_risk(self, weights: Weights) -> float:
         vector = np.asarray(weights)
         variance = self._with_portfolio(vector)[1]

@@ -100,12 +100,16 @@ class Risk(ABC):
         -------
         array of shape (stocks,), or a Series if the weights have labels
         """
-        contributions = self.contributions(aligned_weights(weights, self.tickers))
+        contributions = self.relative_contributions(aligned_weights(weights, self.tickers))
         # Adding zero turns the −0.0 of a stock that is not held into 0.0.
         shares = contributions / (contributions.sum() or np.inf) + 0.0
         return pd.Series(shares, self.tickers) if isinstance(weights, pd.Series | Mapping) else shares
 
     # The rest is what the search asks for, on arrays. Each has a default, which a model may replace by an exact one.
+
+    def relative_contributions(self, weights: Floats) -> Floats:
+        """The contributions, times any positive number."""
+        return self.contributions(weights)
 
     def population_contributions(self, population: Floats) -> Floats:
         """The contributions of each row of weights, (portfolios, stocks)."""

@@ -118,7 +118,8 @@ def _decision_of(
     mandate = _trading_from(book, fitted, task)
     target = run.portfolios.get(strategy.portfolio)
     if target is None or settings.counts_trades or settings.max_order_adv:
-        target = one_portfolio(strategy.portfolio, run.risk, mandate, search_of(settings), run.objectives)
+        how = search_of(settings)._replace(follows_on=True)
+        target = one_portfolio(strategy.portfolio, run.risk, mandate, how, run.objectives)
     least = least_orders(mandate, settings.min_order, task.past.currency)
     objective = objective_named(strategy.portfolio, run.objectives)
     trade = OrderPlanner(mandate, run.risk, objective, least, DEFAULT_LEEWAY).trade(target.weights.to_numpy())
