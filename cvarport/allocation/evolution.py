@@ -10,7 +10,7 @@ import numpy as np
 from cvarport.allocation.problem import Problem
 from cvarport.mandates.mandate import Mandate
 from cvarport.numerics.arrays import Floats
-from cvarport.numerics.kernels import kernel
+from cvarport.numerics.kernels import kernel, part
 
 RETUNE_CHANCE = 0.1
 LEAST_GENE = 1e-9
@@ -48,7 +48,7 @@ def breed(genes: Floats, tuning: Floats, draws: Floats, trials: Floats, trial_tu
             trials[member, stock] = min(max(gene, LEAST_GENE), 1.0)
 
 
-@kernel
+@part
 def _choose_stocks(gene: Floats, lower: Floats, upper: Floats, holdings: int, least: float, chosen: Floats) -> None:
     """Set `chosen` to one for the stocks that must be held and then those with the largest genes, and to zero else."""
     size = gene.size

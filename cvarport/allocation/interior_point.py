@@ -7,14 +7,13 @@ loosened by the violation, at a high price, so a program that cannot be met ends
 The kernels share a file because numba does not recompile a cached one when another file changes.
 """
 
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
-from numba.extending import register_jitable
 
 from cvarport.allocation.program import Program
 from cvarport.numerics.arrays import Floats, Ints
-from cvarport.numerics.kernels import Function, kernel
+from cvarport.numerics.kernels import kernel, part
 
 PRICE_OF_VIOLATION = 1e4
 GAP_TOLERANCE = 1e-10
@@ -34,11 +33,6 @@ BAND = 48
 SOLVED, OUTDONE, STUCK = range(3)
 
 
-def part(function: Function) -> Function:
-    """Compiled only into the kernels that call it, which is much quicker than to compile a kernel of its own."""
-    return cast(Function, register_jitable(error_model="numpy", no_cfunc_wrapper=True)(function))
-
-
 class Solution(NamedTuple):
     """`merit` is the goal plus the price of the violation. `duals` follow the order of the limits in a `Program`."""
 
@@ -54,7 +48,7 @@ class Solution(NamedTuple):
 
 
 def solve(
-    program: Program, stocks: Ints, start: Floats, cutoff: float = np.inf, inset: float = INSET, patient: bool = True
+    whole: Program, stocks: Ints, start: Floats, cutoff: float = np.inf, inset: float = INSET, patient: bool = True
 ) -> Solution:
     """A local optimum of these stocks alone, or `OUTDONE` as soon as its merit looks sure to be above `cutoff`.
 
@@ -62,8 +56,20 @@ def solve(
     it is `patient`, it makes only the first of the `RUNS`.
     """
     weights = np.zeros(start.size)
-    duals = np.zeros(program.bounds.size + 2 + program.share_bounds.size)
-    status, merit = _solve(program, stocks, start, cutoff, inset, patient, weights, duals)
+    duals = np.zeros(whole.bounds.size + 2 + whole.share_bounds.size)
+    program, share_rows = whole.among(stocks)
+    if not _close_box(program):
+        return Solution(OUTDONE, np.inf, weights, duals)
+    row_duals = np.zeros(count_rows(program))
+    for run in RUNS if patient else RUNS[:1]:
+        x = _first_point(program, start[stocks], inset)
+        status, merit = _run(program, x, row_duals, cutoff, inset, run)
+        if status != STUCK:
+            break
+    weights[stocks] = x[: stocks.size].clip(program.lower, program.upper)
+    first_share = program.bounds.size + 2
+    duals[:first_share] = row_duals[:first_share]
+    duals[first_share + share_rows] = row_duals[first_share : first_share + share_rows.size]
     return Solution(status, merit, weights, duals)
 
 
@@ -341,103 +347,6 @@ def _add_scaled(matrix: Floats, factor: float, other: Floats) -> None:
             matrix[row, column] += factor * other[row, column]
 
 
-# The program of some of the stocks.
-
-
-@part
-def _pick(figures: Floats, places: Ints) -> Floats:
-    picked = _zeros(places.size if figures.size else 0)
-    for place in range(picked.size):
-        picked[place] = figures[places[place]]
-    return picked
-
-
-@part
-def _block(matrix: Floats, stocks: Ints, is_square: bool) -> Floats:
-    """These stocks' columns, and their rows too if the matrix `is_square`. An empty matrix stays empty."""
-    if not matrix.size:
-        return _square(len(matrix), 0)
-    block = _square(stocks.size if is_square else len(matrix), stocks.size)
-    for row in range(len(block)):
-        source = stocks[row] if is_square else row
-        for column in range(stocks.size):
-            block[row, column] = matrix[source, stocks[column]]
-    return block
-
-
-@part
-def _among(whole: Program, stocks: Ints) -> tuple[Program, Ints]:
-    """The program of these stocks, which are in order, and the risk-share limits that it keeps: those that can bind."""
-    # Places count from one, so that zero marks a stock that is left out.
-    places = _places(whole.mean.size)
-    for place in range(stocks.size):
-        places[stocks[place]] = place + 1
-    kept = _places(whole.share_bounds.size)
-    share_row = _places(whole.share_row.size)
-    share_stock = _places(share_row.size)
-    share_factor = _zeros(share_row.size)
-    rows = 0
-    entries = 0
-    entry = 0
-    for row in range(kept.size):
-        before = entries
-        while entry < share_row.size and whole.share_row[entry] == row:
-            if places[whole.share_stock[entry]]:
-                share_row[entries] = rows
-                share_stock[entries] = places[whole.share_stock[entry]] - 1
-                share_factor[entries] = whole.share_factor[entry]
-                entries += 1
-            entry += 1
-        if entries > before or whole.share_bounds[row] < 0:
-            kept[rows] = row
-            rows += 1
-    kinks = _places(whole.kink_stock.size)
-    kink_stock = _places(kinks.size)
-    count = 0
-    for kink in range(kinks.size):
-        if places[whole.kink_stock[kink]]:
-            kinks[count] = kink
-            kink_stock[count] = places[whole.kink_stock[kink]] - 1
-            count += 1
-    kinks = kinks[:count]
-    program = Program(
-        _block(whole.covariance, stocks, True),
-        _pick(whole.mean, stocks),
-        _block(whole.curve, stocks, True),
-        _pick(whole.curve_slope, stocks),
-        whole.curve_level,
-        whole.is_root,
-        _pick(whole.slope, stocks),
-        whole.level,
-        whole.on_largest,
-        _block(whole.own_covariance, stocks, True),
-        _pick(whole.own_mean, stocks),
-        whole.on_excess,
-        _pick(whole.stiffness, stocks),
-        _pick(whole.anchor, stocks),
-        _pick(whole.lower, stocks),
-        _pick(whole.upper, stocks),
-        kink_stock[:count],
-        _pick(whole.kink_origin, kinks),
-        _pick(whole.kink_cost, kinks),
-        _pick(whole.impact, stocks),
-        _block(whole.rows, stocks, False),
-        _block(whole.on_kinks, kinks, False),
-        whole.bounds,
-        _block(whole.tracking, stocks, True),
-        _pick(whole.tracking_slope, stocks),
-        whole.tracking_level,
-        _pick(whole.funding, stocks),
-        whole.budget,
-        whole.ceiling,
-        share_row[:entries],
-        share_stock[:entries],
-        share_factor[:entries],
-        _pick(whole.share_bounds, kept[:rows]),
-    )
-    return program, kept[:rows]
-
-
 # The method.
 
 
@@ -450,26 +359,18 @@ class _Bounds(NamedTuple):
     edge: Floats
 
 
-@part
 def _close_box(program: Program) -> bool:
     """Fix the weights if the budget leaves them no choice. False if it cannot be met."""
-    least = 0.0
-    most = 0.0
-    for stock in range(program.mean.size):
-        if program.lower[stock] > program.upper[stock]:
-            return False
-        if program.funding[stock]:
-            least += program.lower[stock]
-            most += program.upper[stock]
-    for stock in range(program.mean.size):
-        if not program.funding[stock]:
-            continue
-        if least > program.budget - LEAST_WIDTH:
-            program.upper[stock] = program.lower[stock]
-        elif most < program.budget + LEAST_WIDTH and not program.ceiling:
-            program.lower[stock] = program.upper[stock]
+    lower, upper, funded = program.lower, program.upper, program.funding != 0
+    if (lower > upper).any():
+        return False
+    least, most = lower[funded].sum(), upper[funded].sum()
+    if least > program.budget - LEAST_WIDTH:
+        upper[funded] = lower[funded]
+    elif most < program.budget + LEAST_WIDTH and not program.ceiling:
+        lower[funded] = upper[funded]
     can_spend_budget = most > program.budget - LEAST_WIDTH or program.ceiling > 0
-    return least < program.budget + LEAST_WIDTH and can_spend_budget
+    return bool(least < program.budget + LEAST_WIDTH and can_spend_budget)
 
 
 @part
@@ -626,22 +527,16 @@ def _longest(values: Floats, step: Floats) -> float:
     return FRACTION_TO_BOUNDARY / steepest
 
 
-@part
-def _first_point(program: Program, start: Floats, inset: float, x: Floats) -> None:
+def _first_point(program: Program, start: Floats, inset: float) -> Floats:
     """Inside the box, a little way from `start` towards equal weights."""
-    size = program.mean.size
-    for stock in range(size):
-        margin = inset * min(program.budget / size, program.upper[stock] - program.lower[stock])
-        weight = (1 - inset) * start[stock] + inset * program.budget / size
-        x[stock] = min(max(weight, program.lower[stock] + margin), program.upper[stock] - margin)
-    x[size] = 0.0
-    x[size + 1] = 0.0
-    for kink in range(program.kink_stock.size):
-        beyond = x[program.kink_stock[kink]] - program.kink_origin[kink]
-        x[size + 2 + kink] = max(beyond, 0.0) + inset * program.budget / size
+    equal = program.budget / start.size
+    margin = inset * np.minimum(equal, program.upper - program.lower)
+    weights = ((1 - inset) * start + inset * equal).clip(program.lower + margin, program.upper - margin)
+    kinks = np.maximum(weights[program.kink_stock] - program.kink_origin, 0.0) + inset * equal
+    return np.concatenate([weights, [0.0, 0.0], kinks])
 
 
-@part
+@kernel
 def _run(
     program: Program, x: Floats, row_duals: Floats, cutoff: float, inset: float, run: tuple[float, ...]
 ) -> tuple[int, float]:
@@ -808,36 +703,3 @@ def _keep_budget(step: Floats, along_budget: Floats, funding: Floats, shortfall:
     reach = _dot(funding, along_budget)
     for column in range(step.size):
         step[column] += along_budget[column] * shortfall / reach if reach else 0.0
-
-
-@kernel
-def _solve(
-    whole: Program,
-    stocks: Ints,
-    start: Floats,
-    cutoff: float,
-    inset: float,
-    patient: bool,
-    weights: Floats,
-    duals: Floats,
-) -> tuple[int, float]:
-    program, share_rows = _among(whole, stocks)
-    if not _close_box(program):
-        return OUTDONE, np.inf
-    x = _zeros(stocks.size + 2 + program.kink_stock.size)
-    row_duals = _zeros(count_rows(program))
-    status = STUCK
-    merit = np.inf
-    for run in RUNS:
-        _first_point(program, _pick(start, stocks), inset, x)
-        status, merit = _run(program, x, row_duals, cutoff, inset, run)
-        if status != STUCK or not patient:
-            break
-    for place in range(stocks.size):
-        weights[stocks[place]] = min(max(x[place], program.lower[place]), program.upper[place])
-    first_share = program.bounds.size + 2
-    for row in range(first_share):
-        duals[row] = row_duals[row]
-    for row in range(share_rows.size):
-        duals[first_share + share_rows[row]] = row_duals[first_share + row]
-    return status, merit

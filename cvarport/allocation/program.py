@@ -10,6 +10,11 @@ from cvarport.allocation.point import Point
 from cvarport.numerics.arrays import Floats, Ints
 
 LEAST_KINK_COST = 1e-7
+_BY_PAIR = ("covariance", "curve", "own_covariance", "tracking")
+_BY_STOCK = (
+    *("mean", "curve_slope", "slope", "own_mean", "stiffness", "anchor"),
+    *("lower", "upper", "impact", "tracking_slope", "funding"),
+)
 
 
 class Program(NamedTuple):
@@ -64,6 +69,30 @@ class Program(NamedTuple):
     share_stock: Ints
     share_factor: Floats
     share_bounds: Floats
+
+    def among(self, stocks: Ints) -> tuple["Program", Ints]:
+        """The program of these stocks, which are in order, and the limits on risk shares that can still bind."""
+        places = np.full(self.mean.size, -1)
+        places[stocks] = np.arange(stocks.size)
+        entries = places[self.share_stock] >= 0
+        can_bind = self.share_bounds < 0
+        can_bind[self.share_row[entries]] = True
+        (kinks,) = (places[self.kink_stock] >= 0).nonzero()
+        own = {name: getattr(self, name) for name in _BY_STOCK + _BY_PAIR if getattr(self, name).size}
+        program = self._replace(
+            **{name: own[name][stocks] for name in _BY_STOCK if name in own},
+            **{name: own[name].take(stocks, axis=0).take(stocks, axis=1) for name in _BY_PAIR if name in own},
+            kink_stock=places[self.kink_stock[kinks]],
+            kink_origin=self.kink_origin[kinks],
+            kink_cost=self.kink_cost[kinks],
+            rows=self.rows.take(stocks, axis=1),
+            on_kinks=self.on_kinks.take(kinks, axis=1),
+            share_row=can_bind.cumsum()[self.share_row[entries]] - 1,
+            share_stock=places[self.share_stock[entries]],
+            share_factor=self.share_factor[entries],
+            share_bounds=self.share_bounds[can_bind],
+        )
+        return program, can_bind.nonzero()[0]
 
 
 def program_at(point: Point, objective: Objective, scale: float | None = None) -> tuple[Program, float]:

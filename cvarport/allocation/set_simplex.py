@@ -6,7 +6,7 @@ It works on the dual, as `scenario_lp.py` does. Its answers only rank sets of st
 import numpy as np
 
 from cvarport.numerics.arrays import Floats, Ints
-from cvarport.numerics.kernels import kernel
+from cvarport.numerics.kernels import kernel, part
 
 TOLERANCE = 1e-9
 
@@ -112,7 +112,7 @@ def _climb(
     return False
 
 
-@kernel
+@part
 def _pivot(inverse: Floats, direction: Floats, leaving: int) -> None:
     size = direction.size
     for row in range(size):

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cvarport.numerics.arrays import Floats, Ints, Mask
-from cvarport.numerics.kernels import kernel
+from cvarport.numerics.kernels import kernel, part
 
 
 class Gaps(NamedTuple):
@@ -32,7 +32,7 @@ def find_gaps(missing: Mask) -> Gaps:
     return Gaps(days, np.append(0, counts.cumsum()), stocks, int(counts.max()))
 
 
-@kernel
+@part
 def _add_row(precision: Floats, missing: Ints, row: int, factor: Floats, work: Floats) -> None:
     stock = missing[row]
     pivot = precision[stock, stock]

@@ -14,7 +14,7 @@ from scipy import special
 
 from cvarport.numerics.arrays import Floats
 from cvarport.numerics.interpolation import interpolate_evenly
-from cvarport.numerics.kernels import kernel
+from cvarport.numerics.kernels import kernel, part
 
 LEAST_NU = 2.0
 CELLS_PER_UNIT = 32
@@ -47,7 +47,7 @@ def _polynomials(nu: float) -> Floats:
     return np.asarray(np.cos(np.arange(TERMS) * math.acos(2 * LEAST_NU / nu - 1)))
 
 
-@kernel
+@part
 def _place(score: float) -> tuple[np.uint32, float]:
     position = score * score * CELLS_PER_UNIT
     cell = np.uint32(position)

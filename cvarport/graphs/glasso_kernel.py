@@ -3,7 +3,7 @@
 import numpy as np
 
 from cvarport.numerics.arrays import Floats
-from cvarport.numerics.kernels import kernel
+from cvarport.numerics.kernels import kernel, part
 
 MAX_SWEEPS = 500
 MAX_PASSES = 1000
@@ -45,7 +45,7 @@ def solve_column(
             return
 
 
-@kernel
+@part
 def _descend(sample: Floats, penalty: Floats, covariance: Floats, betas: Floats, tolerance: float) -> bool:
     """Update `covariance` and each node's regression `betas[j]` in place. False if they did not settle."""
     size = sample.shape[0]

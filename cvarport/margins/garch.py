@@ -8,7 +8,7 @@ import numpy as np
 from cvarport.errors import NumericalError
 from cvarport.margins.garch_kernel import log_likelihood, run_filter
 from cvarport.numerics.arrays import Floats
-from cvarport.numerics.kernels import kernel
+from cvarport.numerics.kernels import kernel, part
 from cvarport.numerics.quasi_newton import MAX_EVALUATIONS, Searches, advance, begin
 
 MAX_PERSISTENCE = 0.9999
@@ -41,7 +41,7 @@ class GarchFit(NamedTuple):
         return run_filter(np.array(self[:7]), np.array(returns, dtype=float), self.first_variance)
 
 
-@kernel
+@part
 def _parameters(search: Floats) -> Floats:
     """The search runs over (μ, φ, θ, log ω, α + β, α / (α + β), 1 / ν), where stationarity is a box."""
     params = search.copy()
@@ -52,7 +52,7 @@ def _parameters(search: Floats) -> Floats:
     return params
 
 
-@kernel
+@part
 def _objective(search: Floats, returns: Floats) -> tuple[float, Floats]:
     """Minus the average log-likelihood, and its gradient."""
     slope = np.empty(7)

@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from cvarport.numerics.arrays import Floats
-from cvarport.numerics.kernels import kernel
+from cvarport.numerics.kernels import kernel, part
 
 
 @kernel
@@ -31,7 +31,7 @@ def run_filter(params: Floats, returns: Floats, first_variance: float) -> tuple[
     return mean, variance
 
 
-@kernel
+@part
 def _digamma(x: float) -> float:
     shift = 0.0
     while x < 12.0:

@@ -7,17 +7,24 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def kernel(function: Function) -> Function:
     """Compile `function` on first use and keep the machine code on disk, where there is a place to write it."""
     try:
-        compiled = numba.njit(cache=True, nogil=True, error_model="numpy")(function)
+        compiled = numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
     except RuntimeError:  # neither the package nor the user's cache folder is writable
-        compiled = numba.njit(nogil=True, error_model="numpy")(function)
+        compiled = numba.njit(nogil=True, **_OPTIONS)(function)
     return cast(Function, compiled)
+
+
+def part(function: Function) -> Function:
+    """Compiled only into the kernels that call it, which is much quicker than to compile a kernel of its own."""
+    return cast(Function, register_jitable(**_OPTIONS)(function))
 
 
 @cache

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cvarport.numerics.arrays import Floats, Ints, Mask
-from cvarport.numerics.kernels import kernel
+from cvarport.numerics.kernels import kernel, part
 
 MAX_EVALUATIONS = 1000
 # A trial is accepted if it gains this share of what the gradient promised.
@@ -51,7 +51,7 @@ def begin(
     )
 
 
-@kernel
+@part
 def _newton_step(hessian: Floats, gradient: Floats, free: Mask) -> Floats:
     """The step to the least of the quadratic over the `free` parameters, by Gauss-Jordan elimination."""
     size = gradient.size
@@ -69,7 +69,7 @@ def _newton_step(hessian: Floats, gradient: Floats, free: Mask) -> Floats:
     return step
 
 
-@kernel
+@part
 def least_in_box(hessian: Floats, gradient: Floats, point: Floats, lower: Floats, upper: Floats) -> Floats:
     """Where the quadratic model about `point` is least within the bounds, by the active-set method."""
     size = point.size
@@ -104,7 +104,7 @@ def least_in_box(hessian: Floats, gradient: Floats, point: Floats, lower: Floats
     return target
 
 
-@kernel
+@part
 def update_hessian(hessian: Floats, move: Floats, change: Floats) -> None:
     """BFGS, for a `move` and its `change` of gradient. Powell's (1978) damping keeps it positive definite."""
     size = move.size
@@ -126,7 +126,7 @@ def update_hessian(hessian: Floats, move: Floats, change: Floats) -> None:
             hessian[i, j] -= expected[i] * expected[j] / assumed
 
 
-@kernel
+@part
 def advance(searches: Searches, row: int, value: float, gradient: Floats) -> bool:
     """Take the `value` and `gradient` at one search's trial, and set its next trial. False if the search has ended."""
     point = searches.point[row]

@@ -33,7 +33,7 @@ def test_a_convex_problem_needs_no_evolution():
 @pytest.mark.parametrize("more", [{}, {"max_weight": 0.1, "max_holdings": 14}, {"max_cvar": 0.01, "max_weight": 0.06}])
 def test_evolution_alone_comes_within_half_a_percent(monkeypatch, more):
     polished = cvarport.compare(CLOSE, **OPTIONS, **more)
-    monkeypatch.setattr(interior_point, "_solve", None)
+    monkeypatch.setattr(interior_point, "_run", None)
     alone = cvarport.compare(CLOSE, search="evolution", **OPTIONS, **more)
     ours, best = (study.portfolio.cvar / study.portfolio.weights.sum() for study in (alone, polished))
     assert alone.portfolio.status == "ok"
