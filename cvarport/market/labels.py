@@ -72,6 +72,8 @@ def numeric_table(table: pd.DataFrame, what: str, gaps: bool = False) -> Floats:
     if not isinstance(table, pd.DataFrame) or table.empty:
         raise DataError(f"The {what} must be a DataFrame with a column for each ticker.")
     tidy_labels(table.columns, what)
+    if any(dtype.kind == "c" for dtype in table.dtypes):
+        raise DataError(f"The {what} must hold real numbers, not complex ones.")
     try:
         values = table.to_numpy(dtype=float, na_value=np.nan)
     except (TypeError, ValueError):

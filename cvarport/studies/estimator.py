@@ -169,6 +169,7 @@ def margins_of(table: pd.DataFrame, settings: MarginSettings) -> Margins:
 def as_table(returns: pd.DataFrame | ArrayLike) -> pd.DataFrame:
     if isinstance(returns, pd.DataFrame):
         return returns
-    if np.ndim(returns) != 2:
-        raise DataError("The returns must be a table, with days down and stocks across.")
-    return pd.DataFrame(np.asarray(returns))
+    values = np.asarray(returns)
+    if values.ndim != 2:
+        raise DataError("The returns must be a table, with days down and stocks across, and not a sparse matrix.")
+    return pd.DataFrame(values)

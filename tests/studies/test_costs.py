@@ -91,6 +91,20 @@ def test_the_optimum_with_impact_is_that_of_a_convex_solver(options):
     assert np.abs(study.portfolio.weights - now).sum() > 0.02
 
 
+def test_the_optimum_with_impact_on_scenarios_is_that_of_a_convex_solver():
+    cvxpy = pytest.importorskip("cvxpy")
+    study = cvarport.compare(CLOSE, VOLUME, holdings=HELD, risk="scenario", scenarios=1000, **FREE)
+    now = (HELD * LAST / (HELD @ LAST)).to_numpy()
+    steepness = (0.7 * study.yardstick.volatility * np.sqrt(HELD @ LAST / turnover())).to_numpy()
+    weights = cvxpy.Variable(6, nonneg=True)
+    moves = cvxpy.abs(weights - now)
+    cvar = cvxpy.sum_largest(-study.runs["sample"].risk.returns @ weights, 50) / 50
+    goal = cvar + 0.25 * (0.001 * cvxpy.sum(moves) + steepness @ cvxpy.power(moves, 1.5))
+    least = cvxpy.Problem(cvxpy.Minimize(100 * goal), [cvxpy.sum(weights) == 1]).solve(cvxpy.CLARABEL) / 100
+    weights.value = study.portfolio.weights.to_numpy()
+    assert goal.value == pytest.approx(least, rel=1e-5)
+
+
 def test_scenarios_weigh_impact_as_the_closed_form_does():
     options = {"holdings": HELD, "scenarios": 5000, **FREE}
     smooth, drawn, free = (
