@@ -4,10 +4,28 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import pandas as pd
 
+from cvarport.mandates.driver_limits import DriverBeta
+from cvarport.mandates.fund_limits import FullyInvested, MaxActiveWeight, MaxCvar, MaxTrackingError, MinReturn
+from cvarport.mandates.holding_limits import MaxAdv, MaxHoldings, MinPosition
 from cvarport.mandates.limit import Level, Limit
+from cvarport.mandates.order_rules import BuyOnly, MaxOrderAdv, MaxTurnover, NoTrade
+from cvarport.mandates.short_limits import LongOnly, MaxGross, MaxShort
+from cvarport.mandates.stock_limits import (
+    DefaultCap,
+    GroupRiskShare,
+    GroupWeight,
+    MaxRiskShare,
+    MaxWeight,
+    MinRiskShare,
+    MinWeight,
+    OneStock,
+    StockRiskShare,
+    StockWeight,
+)
 from cvarport.market.tickers import name_some
 from cvarport.reports.brief import Section
 from cvarport.reports.titles import capitalised
+from cvarport.settings import percent
 from cvarport.studies.assessment.book_risk import BookRisk, Story
 
 MOST_LIMITS = 8
@@ -19,6 +37,49 @@ NEWS = BY_TRADES, DEEPER, BY_DRIFT, BY_LIMIT = (
     "new, by drift or flows",
     "new, under a limit that has changed",
 )
+
+# Each is filled with the limit's own fields, and its bound as a `share` or a `number`.
+_PLAIN_NAMES: dict[type[Limit], str] = {
+    MaxWeight: "Each stock at most {share}",
+    MinWeight: "Each stock at least {share}",
+    MaxRiskShare: "Each stock at most {share} of the risk",
+    DefaultCap: "Each stock at most {share} of the risk (the default)",
+    MinRiskShare: "Each stock at least {share} of the risk",
+    StockWeight: "{name} {side} {share}",
+    StockRiskShare: "{name} {side} {share} of the risk",
+    GroupWeight: "{name} {side} {share}",
+    GroupRiskShare: "{name} {side} {share} of the risk",
+    DriverBeta: "Beta to {name} {side} {number}",
+    MaxHoldings: "At most {number} stocks",
+    MinPosition: "Each holding at least {share}",
+    MaxAdv: "Each holding at most {number} times its daily turnover",
+    MaxOrderAdv: "Each order at most {number} times its daily turnover",
+    MaxTurnover: "Turnover at most {share}",
+    BuyOnly: "No sales",
+    NoTrade: "No trading in {name}",
+    MaxShort: "Each short at most {share}",
+    MaxGross: "Gross exposure at most {share}",
+    LongOnly: "Long only",
+    MaxCvar: "CVaR at most {share}",
+    MinReturn: "Expected return at least {share} a year",
+    MaxTrackingError: "Tracking error at most {share}",
+    MaxActiveWeight: "Each stock within {share} of its benchmark weight",
+    FullyInvested: "Fully invested",
+}
+
+
+def plain_name(limit: Limit) -> str:
+    """As a committee would say it, such as "Gold at most 30%". A kind that is not listed goes by its setting."""
+    fields = {
+        **vars(limit),
+        "side": "at least" if limit.is_floor else "at most",
+        "share": percent(limit.bound),
+        "number": f"{limit.bound:.4g}",
+    }
+    wording = _PLAIN_NAMES.get(type(limit)) or f"{capitalised(limit.setting.replace('_', ' '))} {{share}}"
+    if isinstance(limit, OneStock) and not limit.is_eligible:
+        wording += " (it is not eligible)"
+    return wording.format_map(fields)
 
 
 def furthest_first(levels: Iterable[Level]) -> list[Level]:
