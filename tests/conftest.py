@@ -13,7 +13,7 @@ from support import ROOT, OutsideHostError
 
 import cvarport
 from cvarport.cli.main import OBJECTS_BETWEEN_COLLECTIONS, main
-from cvarport.reports.registry import Command
+from cvarport.reports.registry import COMMANDS, Command
 from cvarport.studies.workers import one_thread
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -72,13 +72,15 @@ def leave_workbook_and_page_blank(patch):
 def cli(capsys):
     """With `tables_only` the workbook and the page are blank, which is quicker."""
 
-    def run(*arguments, tables_only=False):
+    def run(*arguments, tables_only=False, full=True):
+        if full and arguments and arguments[0] in COMMANDS:
+            arguments = (arguments[0], "--full", *arguments[1:])
         with pytest.MonkeyPatch.context() as patch:
             if tables_only:
                 leave_workbook_and_page_blank(patch)
             status = main([str(argument) for argument in arguments])
         out, err = capsys.readouterr()
-        return SimpleNamespace(status=status, out=" ".join(out.split()), err=err)
+        return SimpleNamespace(status=status, out=" ".join(out.split()), err=err, lines=out.splitlines())
 
     return run
 

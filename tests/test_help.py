@@ -121,7 +121,7 @@ TRIALS = {
     "--autocorrelation-level": "0.5",
 }
 # Where a study runs changes no table, and tests/market shows what it takes for the others to count.
-NOT_TRIED = {"--out", "--jobs", "--scheduler", "--holdings-date", *map(flag, SourceSettings.model_fields)}
+NOT_TRIED = {"--out", "--full", "--jobs", "--scheduler", "--holdings-date", *map(flag, SourceSettings.model_fields)}
 
 
 @pytest.fixture(scope="module")
@@ -163,7 +163,7 @@ def inputs(folder, monkeypatch):
 
 @pytest.fixture
 def unsaved(inputs, monkeypatch):
-    monkeypatch.setattr("cvarport.reports.output.save_and_summarise", lambda study, out: (out, ""))
+    monkeypatch.setattr("cvarport.reports.output.save_and_summarise", lambda study, out, _: (out, ""))
 
 
 def options_from(command, flags):
@@ -308,7 +308,7 @@ def test_a_guide_names_only_its_commands_options_and_hides_only_the_unused(comma
 
 @pytest.mark.parametrize("command", COMMANDS)
 def test_the_first_example_runs_anywhere_and_the_others_are_valid(command, monkeypatch):
-    monkeypatch.setattr("cvarport.reports.output.save_and_summarise", lambda study, out: (out, ""))
+    monkeypatch.setattr("cvarport.reports.output.save_and_summarise", lambda study, out, _: (out, ""))
     first, *others = re.findall(rf"^  cvarport {command} (.*)", command_help(command), re.MULTILINE)
     quicker = {"run": "--models sample", "backtest": "--models sample --rebalance 2000"}
     quicker["history"] = "--end 2024-11-04"

@@ -12,7 +12,7 @@ from cvarport.books.book import Book
 from cvarport.books.overlays import Position, overlays, with_futures_as_lines
 from cvarport.books.share_counts import current_shares, share_changes
 from cvarport.errors import DataError
-from cvarport.market.currencies import HOME, money
+from cvarport.market.currencies import HOME
 from cvarport.market.exchanges import currency_of_market
 from cvarport.market.futures import Contract
 from cvarport.market.instruments import Instrument, cash_ticker, currency_of_cash, of_kind
@@ -128,7 +128,7 @@ def value_statement(
     stated = [ticker for ticker in positions if ticker not in quotes]
     if stated:
         notes.append(f"Valued as the holdings state, as they have no recent price: {name_some(stated)}.")
-    all_cash, cash_notes = _cash(statement, cash, total or 0.0, prices.currency)
+    all_cash, cash_notes = _cash(statement, cash, total or 0.0)
     others = [_valued(line, statement, total or 0.0, prices.currency or HOME) for line in statement.others]
     assets = sum(max(position.exposure, 0.0) for position in positions.values()) + max(all_cash, 0.0)
     overlaid = [ticker for ticker in quotes if ticker in contracts or currency_of_cash(ticker)]
@@ -206,13 +206,10 @@ def _valued(line: OtherLine, statement: Statement, total: float, currency: str) 
     return line
 
 
-def _cash(statement: Statement, added: float, total: float, currency: str | None) -> tuple[float, list[str]]:
-    """All the cash, with notes on where it came from. What weights leave is cash."""
+def _cash(statement: Statement, added: float, total: float) -> tuple[float, list[str]]:
+    """All the cash, and a note if some of it is only what the weights leave."""
     notes = []
     cash = statement.cash + statement.cash_weight * total
-    if cash:
-        beside = f", beside --cash {money(added, currency, 2)}" if added else ""
-        notes.append(f"The holdings include {money(cash, currency, 2)} in cash{beside}.")
     rest = 1 - statement.total_weight
     if statement.is_weights and rest > 1e-9:
         notes.append(f"The {percent(rest)} that the weights leave is taken to be cash.")

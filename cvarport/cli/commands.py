@@ -26,6 +26,7 @@ class OutputSettings(Settings):
     """Output"""
 
     out: Path | None = Field(default=None, description="folder for the results (unset: a new one under results/)")
+    full: bool = Field(default=False, description="print everything, not only the answer")
 
 
 @cache
@@ -43,7 +44,7 @@ def takes_folders(name: str) -> bool:
 
 
 def run_and_save(name: str, options: OutputSettings) -> tuple["Study", Path, str]:
-    """The study, its folder and its summary."""
+    """The study, its folder and what to print."""
     from cvarport.reports.output import save_and_summarise
 
     command = COMMANDS[name]
@@ -54,7 +55,7 @@ def run_and_save(name: str, options: OutputSettings) -> tuple["Study", Path, str
         arguments["checkpoints"] = DiskCheckpoints()
     study = command.load().study(**arguments, **_values(options, command.settings))
     log.info("Writing the results")
-    folder, summary = save_and_summarise(study, options.out)
+    folder, summary = save_and_summarise(study, options.out, options.full)
     # Only now: if saving fails, the same command finds every refit done.
     if command.resumable:
         arguments["checkpoints"].discard()

@@ -56,10 +56,10 @@ def _execute(arguments: list[str]) -> int:
         gc.freeze()
         gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
         gc.enable()
-    study, folder, summary = run_and_save(name, options)
+    study, _, summary = run_and_save(name, options)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a Windows pipe cannot carry every company's name
-    print(f"{summary}\n\nResults are in {folder}")
+    print(summary)
     return study.exit_status
 
 

@@ -3,6 +3,7 @@
 import logging
 import re
 import tomllib
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -68,8 +69,9 @@ def _parse(path: Path) -> dict[str, Any]:
         raise DataError(f"{path} is past the limit of {MAX_DEPTH} levels of nesting.") from None
     for name, value in written.items():
         _require_usable(value, f"{path}: {name}")
-    if not isinstance(written.get("own_models", ""), str | list):
-        raise DataError(f"{path}: own_models must be a list of names.")
+    for name in ("own_models", "own_objectives", "own_strategies"):
+        if not isinstance(written.get(name, ""), str | list):
+            raise DataError(f"{path}: {name} must be a list of names.")
     return written
 
 
@@ -101,14 +103,7 @@ def _read(command: str, path: Path, flags: dict[str, Any]) -> dict[str, Any]:
         raise DataError(f"{path} was written by a newer cvarport. Upgrade to read it.")
     written_for = values.pop("command", None)
     fields = options_of(command).model_fields
-    own = read_words(values.pop("own_models", ()))
-    if own:
-        if "models" in fields and "models" not in flags:
-            raise DataError(
-                f"{path} cannot repeat its study, which used your own models from Python ({', '.join(own)}). Repeat "
-                "it from Python, or choose built-in models with --models."
-            )
-        values = {name: value for name, value in values.items() if not (name in _NAME_A_MODEL and value in own)}
+    values = _without_own_parts(values, fields.keys(), flags, path)
     values = _for_command(command, _migrated(values, path), written_for, path)
     # Up to format 2, run left out a holding with no price, and said so.
     if saved_format < 3 and written_for == command == "run" and "holdings" in values and "holdings" not in flags:
@@ -127,6 +122,31 @@ def _read(command: str, path: Path, flags: dict[str, Any]) -> dict[str, Any]:
         if is_file or Path in types_in(fields[name].annotation):
             values[name] = [_beside(path, item) for item in value] if isinstance(value, list) else _beside(path, value)
     return values
+
+
+def _without_own_parts(
+    values: dict[str, Any], taken: Collection[str], flags: dict[str, Any], path: Path
+) -> dict[str, Any]:
+    """What came from Python is refused if it may have made the decision, and otherwise left out with a warning."""
+    values = dict(values)
+    models, objectives, strategies = (
+        read_words(values.pop(f"own_{kind}", ())) for kind in ("models", "objectives", "strategies")
+    )
+
+    def refusal(what: str, remedy: str) -> DataError:
+        return DataError(
+            f"{path} cannot repeat its study, which used {what}. Repeat it from Python, or choose {remedy}."
+        )
+
+    if models and "models" in taken and "models" not in flags:
+        raise refusal(f"your own models from Python ({', '.join(models)})", "built-in models with --models")
+    if "portfolio" in taken:
+        if values.get("portfolio") in objectives and "portfolio" not in flags:
+            raise refusal(f"your own objective from Python ({values['portfolio']})", "a built-in one with --portfolio")
+        if objectives or strategies:
+            names = ", ".join([*objectives, *strategies])
+            log.warning("%s cannot repeat what you gave from Python, so the results leave out %s.", path, names)
+    return {name: value for name, value in values.items() if not (name in _NAME_A_MODEL and value in models)}
 
 
 def _migrated(values: dict[str, Any], path: Path) -> dict[str, Any]:

@@ -32,6 +32,7 @@ class Section:
 
     Attributes
     ----------
+    advice : which options to use next. It is for the analyst, so only the console shows it.
     most_rows : how many rows, and how many cautions, the first pages have room for.
     sheet : the workbook's sheet that has all the rows, if one does.
     grid : one style for all the numbers, under headings that stand as they are.
@@ -49,6 +50,7 @@ class Section:
     sheet: str = ""
     grid: Style | None = None
     bands: list[tuple[str, int]] = field(default_factory=list)
+    advice: list[str] = field(default_factory=list)
 
     @property
     def rows_over(self) -> int:
@@ -69,11 +71,32 @@ class Section:
 
 
 @dataclass(frozen=True, eq=False)
+class Glance:
+    """The decision on one screen of `most_lines`, which opens with `facts` and ends with the `verdict`.
+
+    Attributes
+    ----------
+    main : the one table, and `rest` says where to find any rows that do not fit.
+    context : what to add if there is room, the most useful first.
+    short_alarm : in place of an alarm that would crowd out the rest.
+    """
+
+    most_lines: int
+    facts: list[str]
+    main: Section
+    rest: str
+    verdict: list[str]
+    context: list[str] = field(default_factory=list)
+    short_alarm: str = ""
+
+
+@dataclass(frozen=True, eq=False)
 class Brief:
     """`alarm`, `notices` and `answer` come first; `cautions` must not be missed; `basis` is what it all rests on.
 
     `terms` explain the words used, for readers of the workbook and the page. `figures` stand above the answer, each
-    under its label. Unless it `prints_sections`, the console ends with the cautions.
+    under its label. `advice` names options, so only the console shows it. Without ``--full`` the console shows the
+    `glance`; or if there is none, the answer, and the first pages if it `prints_sections`.
     """
 
     title: str
@@ -86,6 +109,8 @@ class Brief:
     alarm: str = ""
     figures: dict[str, str] = field(default_factory=dict)
     prints_sections: bool = True
+    advice: list[str] = field(default_factory=list)
+    glance: Glance | None = None
 
     def part(self, part: Part, in_workbook: bool = False) -> dict[str, Section]:
         """A section that outgrows the first pages is cut short there, and given whole among the details."""
@@ -117,15 +142,23 @@ def data_basis(prices: Prices, dates: pd.DatetimeIndex) -> list[str]:
     return [*lines, *prices.notes]
 
 
+def _excluded(findings: pd.DataFrame) -> pd.DataFrame:
+    return findings[(findings["action"] == "excluded") & (findings["ticker"] != ALL_STOCKS)]
+
+
+def excluded_in_brief(findings: pd.DataFrame) -> list[str]:
+    tickers = _excluded(findings)["ticker"]
+    return [f"Not eligible (see the data quality table): {name_some(tickers, 5)}."] if len(tickers) else []
+
+
 def excluded_section(findings: pd.DataFrame) -> dict[str, Section]:
-    excluded = findings[(findings["action"] == "excluded") & (findings["ticker"] != ALL_STOCKS)]
-    table = excluded[["ticker", "finding"]].rename(columns={"finding": "reason"})
+    table = _excluded(findings)[["ticker", "finding"]].rename(columns={"finding": "reason"})
     section = Section(f"Excluded stocks ({len(table)})", table, ends_in_prose=True, part="details")
     return {"excluded": section} if len(table) else {}
 
 
 def doubts_section(cautions: list[str], findings: pd.DataFrame) -> dict[str, Section]:
-    excluded = findings.loc[(findings["action"] == "excluded") & (findings["ticker"] != ALL_STOCKS), "ticker"]
+    excluded = _excluded(findings)["ticker"]
     lines = [_repairs(findings)]
     if len(excluded):
         lines.append(f"Not eligible, with the reasons in the data quality table: {name_some(excluded, 15)}.")

@@ -7,8 +7,16 @@ import pandas as pd
 
 
 class Style(NamedTuple):
+    """A number below zero is shown as `below_zero` and its size, if that is given."""
+
     python: str
     excel: str
+    below_zero: str = ""
+
+
+def as_loss(look: Style) -> Style:
+    """A loss below zero is called a gain."""
+    return Style(look.python, f'{look.excel};"gain "{look.excel}', "gain ")
 
 
 PERCENT = Style("{:.2%}", "0.00%")
@@ -100,10 +108,10 @@ COLUMNS: dict[str, tuple[str, Style]] = {
     "trees": ("Trees", WHOLE),
     "cap": ("Risk-share cap", SHARE),
     "cost_of_cap": ("CVaR above uncapped", SHARE),
-    "loss": ("Loss", PERCENT),
+    "loss": ("Loss", as_loss(PERCENT)),
     "shock": ("Its move", SHARE),
-    "direct_loss": ("Loss on the stocks named", PERCENT),
-    "expected_loss": ("Expected loss", PERCENT),
+    "direct_loss": ("Loss on the stocks named", as_loss(PERCENT)),
+    "expected_loss": ("Expected loss", as_loss(PERCENT)),
     "tail_loss": ("CVaR that day", PERCENT),
     "shares_now": ("Shares now", WHOLE),
     "shares_target": ("Shares after", WHOLE),
@@ -114,9 +122,9 @@ COLUMNS: dict[str, tuple[str, Style]] = {
     "benchmark_gap": ("Return less the benchmark's", SHARE),
     "benchmark_gap_lower": ("That gap from", SHARE),
     "benchmark_gap_upper": ("That gap to", SHARE),
-    "value_traded": ("Value to trade", MONEY),
-    "value": ("Value", MONEY),
-    "cash": ("Of which cash", MONEY),
+    "value_traded": ("Value to trade", WHOLE),
+    "value": ("Value", WHOLE),
+    "cash": ("Of which cash", WHOLE),
     "level": ("Level", FINE_PERCENT),
     "bound": ("Bound", FINE_PERCENT),
     "excess": ("Excess", Style("{:.4%}", "0.0000%")),
@@ -126,12 +134,12 @@ COLUMNS: dict[str, tuple[str, Style]] = {
         for figure, words, look in (
             ("weight", "Weight", PERCENT),
             ("risk_share", "Risk share", PERCENT),
-            ("loss", "Loss", SHARE),
-            ("amount", "Amount lost", WHOLE),
+            ("loss", "Loss", as_loss(SHARE)),
+            ("amount", "Amount lost", as_loss(WHOLE)),
             ("beta", "Beta", MONEY),
         )
     },
-    "amount": ("Amount lost", WHOLE),
+    "amount": ("Amount lost", as_loss(WHOLE)),
     "month_ago": ("One-day CVaR a month ago", PERCENT),
     "year_median": ("Its median, past year", PERCENT),
     "year_high": ("Its highest, past year", PERCENT),
@@ -179,27 +187,27 @@ COLUMNS: dict[str, tuple[str, Style]] = {
     "invested": ("Average in stocks", SHARE),
     "worst_year_cvar": ("CVaR in the worst year", PERCENT),
     "cash_share": ("Cash", SHARE),
-    "final_loss": ("Loss at the end", PERCENT),
-    "loss_if_held": ("Loss if bought and held", PERCENT),
+    "final_loss": ("Loss at the end", as_loss(PERCENT)),
+    "loss_if_held": ("Loss if bought and held", as_loss(PERCENT)),
     "dominant": ("Stock that dominates", DECIMAL),
     "dominant_return": ("Its return", Style("{:+.0%}", "+0%;-0%")),
-    "loss_benchmark": ("Loss, benchmark", SHARE),
-    "benchmark_loss": ("Loss, benchmark", PERCENT),
+    "loss_benchmark": ("Loss, benchmark", as_loss(SHARE)),
+    "benchmark_loss": ("Loss, benchmark", as_loss(PERCENT)),
     "optimality_gap": ("With its tail fixed, above the best by at most", FINE_PERCENT),
     "generations": ("Generations", WHOLE),
     "evolved_cvar": ("CVaR after evolution", FINE_PERCENT),
     "polished_cvar": ("CVaR after polishing", FINE_PERCENT),
     "impact": ("Impact", MONEY),
     "share_sold": ("Share sold", SHARE),
-    "value_sold": ("Value sold", MONEY),
+    "value_sold": ("Value sold", WHOLE),
     "annual_cost": ("Cost a year", PERCENT),
     "against_benchmark": ("CVaR against the benchmark", SHARE),
     "aim": ("Aim", PERCENT),
-    "exposure": ("Exposure", MONEY),
+    "exposure": ("Exposure", WHOLE),
     "gross": ("Gross exposure", SHARE),
     "net": ("Net exposure", SHARE),
     "multiplier": ("Dollars a point", WHOLE),
-    "local_value": ("Value in its own currency", MONEY),
+    "local_value": ("Value in its own currency", WHOLE),
     "hedged": ("Average hedge", SHARE),
     "return": ("Return", PERCENT),
     "benchmark_return": ("Benchmark's return", PERCENT),
@@ -246,7 +254,11 @@ def as_text(value: object, number_style: Style) -> str:
         return ""
     if pd.api.types.is_bool(value):
         return "yes" if value else "no"
-    return f"{value:%Y-%m-%d}" if isinstance(value, dt.date) else number_style.python.format(value)
+    if isinstance(value, dt.date):
+        return f"{value:%Y-%m-%d}"
+    if number_style.below_zero and isinstance(value, float) and value < 0:
+        return number_style.below_zero + number_style.python.format(-value)
+    return number_style.python.format(value)
 
 
 def is_numeric(column: pd.Series) -> bool:

@@ -6,7 +6,7 @@ from cvarport.dependence.settings import DependenceSettings
 from cvarport.graphs.settings import GraphSettings
 from cvarport.mandates.settings import Limits
 from cvarport.margins.settings import FilterSettings
-from cvarport.market.settings import CleaningSettings, ForecastFile, SourceSettings
+from cvarport.market.settings import CleaningSettings, ForecastFile, HoldingsFile, SourceSettings
 from cvarport.risk.settings import RiskSettings
 from cvarport.settings import Settings
 from cvarport.studies.book_settings import BookSettings, FundLimits
@@ -51,6 +51,7 @@ class Guide(NamedTuple):
 
 
 _STOCKS = ("universe", "tickers", "prices", "volumes")
+_OUTPUT = ("out", "full")
 _MANDATE = (Limits, FundLimits, ForecastFile)
 _DATA = (SourceSettings, CleaningSettings)
 _MODELS = (ModelSettings, DependenceSettings)
@@ -60,8 +61,18 @@ RUN = Guide(
         "--universe demo --max-risk-share 10%",
         "--universe asx_mining --holdings book.csv --max-turnover 20%",
     ),
-    leading=(*_STOCKS, "holdings", "cash", "max_risk_share", "out"),
-    topics=(*_MANDATE, AimSettings, OrderSettings, CompareSettings, BookSettings, RiskSettings, *_DATA, *_MODELS),
+    leading=(*_STOCKS, "holdings", "cash", "max_weight", "group_weights", "max_risk_share", "max_turnover", *_OUTPUT),
+    topics=(
+        CompareSettings,
+        OrderSettings,
+        *_MANDATE,
+        AimSettings,
+        HoldingsFile,
+        BookSettings,
+        RiskSettings,
+        *_DATA,
+        *_MODELS,
+    ),
     meanings={},
 )
 
@@ -70,8 +81,8 @@ RISK = Guide(
         "--universe demo --shock Gold=-15%",
         "--holdings book.csv --max-weight 10% --what-if BHP=-2%",
     ),
-    leading=("holdings", "cash", "portfolio_value", *_STOCKS, "what_if", "since", "out"),
-    topics=(*_MANDATE, BookSettings, RiskSettings, *_DATA, *_MODELS),
+    leading=("holdings", *_STOCKS, "max_weight", "group_weights", "benchmark", "what_if", "since", *_OUTPUT),
+    topics=(HoldingsFile, BookSettings, *_MANDATE, RiskSettings, *_DATA, *_MODELS),
     meanings={
         "holdings": "file of shares, dollars or weights, as a broker exports it; only --universe demo needs none",
         "universe": f"{SourceSettings.model_fields['universe'].description} "
@@ -81,6 +92,7 @@ RISK = Guide(
         "max_risk_share": "most of the CVaR that one stock may carry (unset: no cap)",
         "max_turnover": "most that --what-if may trade: half of buys plus sells, over the value",
         "max_cvar": "most CVaR, as a share of the value",
+        "max_short": "largest short in one stock (unset: no limit)",
         "expected_returns": "file of ticker and annual return, for --min-return",
         "shock": "one-day moves of a stock, group, driver or the benchmark, each by itself, such as BHP=-10% "
         "(unset: the largest holding falls 10%, unless there is a --joint-shock)",
@@ -102,7 +114,7 @@ HISTORY = Guide(
         "results --start 2024-06-30",
         "--holdings custodian.csv --universe asx_mining --max-weight 10%",
     ),
-    leading=("folders", "start", "end", "out", "holdings", *_STOCKS),
+    leading=("folders", "start", "end", *_OUTPUT, "holdings", *_STOCKS),
     topics=(*_MANDATE, HistorySettings, RiskSettings, *_DATA, *_MODELS),
     meanings={
         **{name: RISK.meanings[name] for name in ("universe", "max_risk_share", "max_cvar", "expected_returns")},
@@ -124,7 +136,7 @@ BACKTEST = Guide(
         "--universe demo --rebalance 63",
         "--prices prices.csv --volumes volumes.csv --top 20 --window 750",
     ),
-    leading=(*_STOCKS, "start", "end", "window", "rebalance", "benchmark", "cost_bps", "out"),
+    leading=(*_STOCKS, "start", "end", "window", "rebalance", "benchmark", "cost_bps", *_OUTPUT),
     topics=(BacktestSettings, *_MODELS, *_MANDATE, AimSettings, OrderSettings, RiskSettings, *_DATA),
     meanings={
         "start": "first day of data, inclusive; the test begins one window later (unset: the first price)",
@@ -141,7 +153,7 @@ BACKTEST = Guide(
 
 NETWORK = Guide(
     examples=("--universe demo", "--universe asx_mining --level 1% --other-methods glasso"),
-    leading=(*_STOCKS, "out"),
+    leading=(*_STOCKS, *_OUTPUT),
     topics=(NetworkSettings, GraphSettings, *_DATA, FilterSettings),
     meanings={
         "volatility": "what returns are divided by: blend is half GARCH variance and half that of the last 250 "
@@ -155,7 +167,7 @@ NETWORK = Guide(
 
 SCREEN = Guide(
     examples=("--universe demo --top 10", "--prices all.csv --volumes volumes.csv --rank-by turnover"),
-    leading=(*_STOCKS, "out"),
+    leading=(*_STOCKS, *_OUTPUT),
     topics=(ScreenSettings, *_DATA),
     meanings={},
 )

@@ -13,6 +13,7 @@ from cvarport.reports.csv_table import write_csv
 from cvarport.reports.excel.workbook import Workbook
 from cvarport.reports.folder import staged
 from cvarport.reports.html.page import page_html, summary_html
+from cvarport.reports.one_screen import one_screen
 from cvarport.reports.recipe import write_recipe
 from cvarport.reports.registry import COMMANDS
 from cvarport.reports.saved_inputs import write_given, write_inputs
@@ -30,7 +31,7 @@ def _brief(study: Study) -> Brief:
 
 
 def summary(study: Study, html: bool = False) -> str:
-    """The text that the command prints.
+    """The text that the command prints with ``--full``.
 
     Parameters
     ----------
@@ -79,12 +80,21 @@ def save(study: Study, out: str | PathLike[str] | None = None) -> Path:
     Path
         The folder.
     """
-    return save_and_summarise(study, out)[0]
+    return _save(study, _brief(study), out)
 
 
-def save_and_summarise(study: Study, out: str | PathLike[str] | None) -> tuple[Path, str]:
-    report = COMMANDS[study.command].load()
+def save_and_summarise(study: Study, out: Path | None, is_full: bool) -> tuple[Path, str]:
+    """The folder, and all that the command prints."""
     brief = _brief(study)
+    folder = _save(study, brief, out)
+    closing = f"Results are in {folder}"
+    if is_full or brief.glance is None:
+        return folder, f"{console_text(brief, study.prices.simulated, is_full)}\n\n{closing}"
+    return folder, one_screen(brief, brief.glance, study.prices.simulated, closing)
+
+
+def _save(study: Study, brief: Brief, out: str | PathLike[str] | None) -> Path:
+    report = COMMANDS[study.command].load()
     simulated = study.prices.simulated
     content = BytesIO()
     workbook = Workbook(content, simulated, titles_for(study.settings))
@@ -103,5 +113,5 @@ def save_and_summarise(study: Study, out: str | PathLike[str] | None) -> tuple[P
             write_csv(after.as_table(), draft / "holdings_after.csv", simulated)
         for name, run in study.records.items():
             write_run(run, draft / name)
-        write_recipe(study.command, inputs, study.settings, simulated, draft / "recipe.toml")
-    return folder, console_text(brief, simulated)
+        write_recipe(study, inputs, draft / "recipe.toml")
+    return folder

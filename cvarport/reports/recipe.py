@@ -8,6 +8,7 @@ from cvarport.dependence.settings import DependenceSettings
 from cvarport.reports.brief import SIMULATED
 from cvarport.reports.registry import COMMANDS
 from cvarport.settings import RECIPE_FORMAT, Settings
+from cvarport.studies.study import Study
 
 
 def setting_values(settings: Settings) -> dict[str, object]:
@@ -25,22 +26,42 @@ def _joined(ends: object) -> str:
     return ":".join("" if end is None else str(end) for end in ends) if isinstance(ends, tuple) else str(ends)
 
 
-def write_recipe(command: str, inputs: dict[str, object], settings: Settings, simulated: bool, path: Path) -> None:
-    lines = [f"# {SIMULATED}\n"] if simulated else []
-    header = {"format": RECIPE_FORMAT, "command": command, **inputs}
-    if isinstance(settings, DependenceSettings) and settings.own_models:
-        own = ", ".join(settings.own_models)
-        header["own_models"] = settings.own_models
-        lines.append(
-            f"# This recipe cannot repeat the study, which used your own models ({own}).\n"
-            f"# To run built-in ones on the same data: cvarport {command} PATH/TO/recipe.toml --models NAME ...\n"
-        )
-    else:
-        lines.append(
-            f"# Repeat this study, offline and from any folder, with: cvarport {command} PATH/TO/recipe.toml\n"
-        )
-    lines.append(tomli_w.dumps(header))
-    meanings = COMMANDS[command].guide.describe(type(settings))
+def own_parts(study: Study) -> dict[str, list[str]]:
+    """The names of what was given as Python objects, which no recipe can hold, by their kind."""
+    settings = study.settings
+    parts = {
+        "models": settings.own_models if isinstance(settings, DependenceSettings) else [],
+        "objectives": list(study.given.objectives),
+        "strategies": list(study.given.own_strategies),
+    }
+    return {kind: names for kind, names in parts.items() if names}
+
+
+def own_phrase(study: Study) -> str:
+    """Empty if the recipe repeats the whole study."""
+    return " and ".join(f"your own {kind} ({', '.join(names)})" for kind, names in own_parts(study).items())
+
+
+def _opening(study: Study) -> list[str]:
+    command = f"cvarport {study.command} PATH/TO/recipe.toml"
+    own = own_parts(study)
+    if not own:
+        return [f"Repeat this study, offline and from any folder, with: {command}"]
+    models = " --models NAME ..." if "models" in own else ""
+    return [
+        f"This recipe cannot repeat the study, which used {own_phrase(study)}.",
+        f"To run built-in ones on the same data: {command}{models}",
+    ]
+
+
+def write_recipe(study: Study, inputs: dict[str, object], path: Path) -> None:
+    settings = study.settings
+    comments = [SIMULATED, *_opening(study)] if study.prices.simulated else _opening(study)
+    # A name of the user's must not end the comment.
+    lines = [f"# {' '.join(comment.split())}\n" for comment in comments]
+    own = {f"own_{kind}": names for kind, names in own_parts(study).items()}
+    lines.append(tomli_w.dumps({"format": RECIPE_FORMAT, "command": study.command, **inputs, **own}))
+    meanings = COMMANDS[study.command].guide.describe(type(settings))
     for name, value in setting_values(settings).items():
         if name in inputs:  # the folder has its own copy
             continue

@@ -1,6 +1,6 @@
 """What a command takes beside prices and settings, and the stocks that this makes it read."""
 
-from collections.abc import Container, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
@@ -38,6 +38,7 @@ class Inputs:
     expected_returns: "pd.Series[float] | pd.DataFrame | None" = None
     groups: dict[str, str] = field(default_factory=dict)
     objectives: dict[str, Objective] = field(default_factory=dict)
+    own_strategies: tuple[str, ...] = ()
 
     @property
     def held(self) -> list[str]:
@@ -129,6 +130,7 @@ def read_inputs(
     benchmark: "ByTicker | None" = None,
     expected_returns: "ByTicker | pd.DataFrame | None" = None,
     objectives: Mapping[str, Objective] | None = None,
+    own_strategies: Iterable[str] = (),
 ) -> Inputs:
     since = settings.since if isinstance(settings, MeasureSettings) else None
     expected = None if expected_returns is None else _expected_returns(expected_returns)
@@ -138,7 +140,13 @@ def read_inputs(
         weights, groups = read_members(settings.benchmark_file)
     earlier = read_earlier(since) if since else None
     return Inputs(
-        _as_statement(holdings), _summing_to_one(weights), earlier, expected, groups, own_objectives(objectives)
+        _as_statement(holdings),
+        _summing_to_one(weights),
+        earlier,
+        expected,
+        groups,
+        own_objectives(objectives),
+        tuple(own_strategies),
     )
 
 

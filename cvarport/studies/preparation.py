@@ -163,7 +163,7 @@ def _futures(contracts: dict[str, Contract], valuation: Valuation | None, settin
             code,
             "future",
             FUTURES,
-            "" if code in traded else "a future, which only --hedge trades",
+            "" if code in traded else "a future, which is traded only if it is named as a hedge",
             multiplier=contract.multiplier,
             underlying=contract.underlying,
         )
@@ -217,7 +217,7 @@ def _valuation(
     if not is_notional:
         return valuation
     size = money(NOTIONAL_VALUE, prices.currency)
-    note = f"Amounts and days to trade are for a book of {size}. Pass --portfolio-value for yours."
+    note = f"Amounts and days to trade are for a book of {size}."
     return replace(valuation, notes=(*valuation.notes, note))
 
 

@@ -111,7 +111,7 @@ def returns_and_exclusions(
     if falls and stop_on_falls:
         raise _falls_error(falls)
     for ticker, date, move in falls:
-        reason = f"price ×{move:.3g} on {date:%Y-%m-%d} may be a split or a crash; pass --volumes or --actions"
+        reason = f"price ×{move:.3g} on {date:%Y-%m-%d} may be a split or a crash; volumes or the actions file can tell"
         excluded[ticker] = Finding(ticker, date, reason, "excluded", "doubtful_move")
     return returns, excluded
 
@@ -165,7 +165,8 @@ def _unconfirmed_jump(bars: Bars) -> Finding | None:
             date = bars.dates[bars.row[trade]]
             if trade == last or date in questioned:
                 reason = (
-                    f"price ×{move:.3g} on {date:%Y-%m-%d}, too recent to tell from an error; rule on it with --actions"
+                    f"price ×{move:.3g} on {date:%Y-%m-%d}, too recent to tell from an error; "
+                    "rule on it in the actions file"
                 )
                 return Finding(bars.ticker, date, reason, "excluded", "doubtful_move")
     return None

@@ -60,7 +60,7 @@ def end_notice(last: pd.Timestamp, later: list[str], prices: Prices, asked: pd.T
             f"later prices, up to {prices.close.dropna(how='all').index[-1]:%Y-%m-%d}; renew the others to use them"
         )
     elif asked is not None and np.busday_count(last.date(), asked.date()) > LATE_END_WEEKDAYS:
-        cause = f"where the prices end, and not as of --end {asked:%Y-%m-%d}"
+        cause = f"where the prices end, and not as of {asked:%Y-%m-%d} as asked"
     else:
         return []
     return [Finding(ALL_STOCKS, last, f"This study is as of {last:%Y-%m-%d}, {cause}.", "kept", "earlier_end")]

@@ -70,7 +70,7 @@ def pinned_stocks(returns: Returns, actions: Iterable[Action]) -> dict[str, Find
         since = f"a rise of {rise:.0%} on {date:%Y-%m-%d}" if 1 + rise >= LEAST_PREMIUM else f"about {date:%Y-%m-%d}"
         reason = (
             f"pinned, as by a takeover bid: since {since} it moves {calm:.0%} as much as before. If there is no bid, "
-            f"add {ticker},{date:%Y-%m-%d},keep to --actions"
+            f"add {ticker},{date:%Y-%m-%d},keep to the actions file"
         )
         if not any(name == ticker and day >= date - np.timedelta64(90, "D") for name, day in kept):
             found[ticker] = Finding(ticker, date, reason, "excluded", "pinned")

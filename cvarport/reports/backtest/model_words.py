@@ -38,8 +38,8 @@ def model_sections(study: Backtest) -> dict[str, Section]:
             "The models side by side",
             results.reset_index().filter(_SHOWN),
             f"Each model's {aim_of(study.settings.portfolio)} portfolio, and the baselines, which obey no limits. The "
-            "Sharpe ratio is of the return beyond --cash-rate.",
-            lines=historical + _as_forecasters(study),
+            "Sharpe ratio is of the return beyond what cash earns.",
+            lines=_as_forecasters(study) + historical,
             part="models",
         ),
         "forecasters": Section(

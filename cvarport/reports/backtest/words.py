@@ -21,18 +21,35 @@ from cvarport.reports.backtest.series import (
     with_titles,
 )
 from cvarport.reports.book.words import unpriced_cautions
-from cvarport.reports.brief import MOST_GROUPS, Brief, Section, data_basis, doubts_section, excluded_section, groups_of
-from cvarport.reports.columns import PERCENT, SHARE
+from cvarport.reports.brief import (
+    MOST_GROUPS,
+    Brief,
+    Glance,
+    Section,
+    data_basis,
+    doubts_section,
+    excluded_in_brief,
+    excluded_section,
+    groups_of,
+)
+from cvarport.reports.columns import PERCENT, SHARE, as_loss
 from cvarport.reports.titles import aim_of, capitalised, titles_for
 from cvarport.risk.replays import CRISES
 from cvarport.risk.sample import sample_cvar
 from cvarport.settings import percent
 from cvarport.studies.backtest.statistics import LEVEL
-from cvarport.studies.backtest.strategies import BENCHMARK, EQUAL_WEIGHT
+from cvarport.studies.backtest.strategies import BENCHMARK, EQUAL_WEIGHT, Strategy
 from cvarport.studies.backtest.study import Backtest
 from cvarport.studies.preparation import NOTIONAL_VALUE
 
 MANY_ENDED = 0.25
+SCREEN_LINES = 50
+_LAPSES = {
+    "refit_failed": "On the last failure",
+    "nearest_feasible": "When the limits were last missed",
+    "exceeds_limits": "When another strategy last broke the limits",
+    "not_started": "On the last date skipped",
+}
 SURVIVORSHIP = (
     "Survivorship: a list of stocks drawn up today leaves out most that failed, so every strategy here looks better "
     "than it could have been. Trust the differences between strategies more than their levels."
@@ -79,27 +96,66 @@ def make_brief(study: Backtest) -> Brief:
         basis.append(f"Each decision used the {settings.top} most traded stocks that were eligible on its date.")
     basis += data_basis(study.prices, study.dates)
     source = (
-        f"The strategy is the {aim_of(settings.portfolio)} portfolio of one model, {settings.titles[study.headline]}."
+        f"The strategy is the {aim_of(settings.portfolio)} portfolio of one model, {settings.titles[study.headline]}. "
+        f"{verdict(study)}"
     )
     return Brief(
         f"Backtest of the {aim_of(settings.portfolio)} portfolio",
-        [_figures(study), f"{source} {verdict(study)}"],
+        [_results(study), source],
         [*_both_ways(study), *_cautions(study)],
         sections,
         basis,
         TERMS,
+        figures=_figures(study),
+        advice=_advice(study),
+        glance=Glance(
+            SCREEN_LINES,
+            [basis[0], source, *excluded_in_brief(tables["data_quality"])],
+            Section(sections["outcome"].title, sections["outcome"].table.drop(columns="cvar_dollars")),
+            "in tables/backtest.csv",
+            [_tested(study, figures[study.headline]), _results(study)],
+            [*sections["limits"].lines, *sections["trading"].lines, *_against_others(study, figures[study.headline])],
+        ),
     )
+
+
+def _reference(study: Backtest) -> tuple[Strategy, str]:
+    """What the strategy is set against, and its name."""
+    if study.scores.basis:
+        return BENCHMARK, study.settings.index or "the benchmark"
+    return EQUAL_WEIGHT, "equal weights"
+
+
+def _figures(study: Backtest) -> dict[str, str]:
+    reference, name = _reference(study)
+    ours, other = (study.scores.performances[one] for one in (study.scores.lead, reference))
+    figures = {
+        "Realised CVaR": f"{ours.realised_cvar:.2%}",
+        f"CVaR of {name}": f"{other.realised_cvar:.2%}",
+        "Return a year": f"{ours.annual_return:+z.1%}",
+    }
+    if study.scores.basis not in ("prices_only", "unlike"):
+        figures[f"Return of {name}"] = f"{other.annual_return:+z.1%}"
+    return figures | {"Worst fall": f"{main_results(study)['max_drawdown'][study.headline]:.1%}"}
+
+
+def _advice(study: Backtest) -> list[str]:
+    advice = []
+    if study.scores.basis == "unlike":
+        advice.append("To compare the returns, give Close beside Adj Close, or pass --traded-prices.")
+    if study.prices.volume is not None and not study.settings.portfolio_value:
+        advice.append("Pass --portfolio-value for the market impact at your own size.")
+    return advice
 
 
 def _value(study: Backtest) -> float:
     return study.settings.portfolio_value or NOTIONAL_VALUE
 
 
-def _figures(study: Backtest) -> str:
+def _results(study: Backtest) -> str:
     scores = study.scores
-    ours, other, name = scores.performances[scores.lead], scores.performances[EQUAL_WEIGHT], "equal weights"
-    if scores.basis:
-        other, name = scores.performances[BENCHMARK], study.settings.index or "the benchmark"
+    reference, name = _reference(study)
+    ours, other = scores.performances[scores.lead], scores.performances[reference]
     loss = money(ours.realised_cvar * _value(study), study.prices.currency)
     value = money(_value(study), study.prices.currency)
     returned = f"It returned {ours.annual_return:.1%} a year after costs"
@@ -109,10 +165,7 @@ def _figures(study: Backtest) -> str:
             f"{other.without_dividends.annual_return:.1%}."
         )
     elif scores.basis == "unlike":
-        returned += (
-            f". That cannot be set against {name}, as one side may count dividends and the other not. To compare "
-            "them, give Close beside Adj Close, or pass --traded-prices."
-        )
+        returned += f". That cannot be set against {name}, as one side may count dividends and the other not."
     else:
         returned += f", against {other.annual_return:.1%}."
     sample = "With hindsight in its expected returns" if _uses_undated_returns(study) else "Out of sample"
@@ -153,7 +206,7 @@ def _both_ways(study: Backtest) -> list[str]:
                 f"These falls {reading}: {listed}. If they were {otherwise}, the realised CVaR is "
                 f"{figures.realised_cvar:.2%} and the return {figures.annual_return:.1%} a year."
             )
-    return [" ".join([*lines, "Rule on them with --actions."])]
+    return [" ".join([*lines, "Rule on them in the actions file."])]
 
 
 def _uses_undated_returns(study: Backtest) -> bool:
@@ -165,21 +218,25 @@ def _uses_undated_returns(study: Backtest) -> bool:
 def _outcome(study: Backtest, results: pd.DataFrame) -> Section:
     table = results.loc[compared(study)].assign(cvar_dollars=results["realised_cvar"] * _value(study))
     ours = results.to_dict("index")[study.headline]
-    reference = EQUAL_WEIGHT.portfolio, "equal weights", "return_gap"
-    if study.scores.basis:
-        reference = BENCHMARK.portfolio, study.settings.index or "the benchmark", "benchmark_gap"
     columns = ["cvar_dollars", "realised_cvar", "annual_return", "annual_volatility", "sharpe", "max_drawdown"]
     if study.scores.basis in ("prices_only", "unlike"):
         table.loc[BENCHMARK.portfolio, ["annual_return", "sharpe"]] = np.nan
     if study.scores.basis == "prices_only":
         columns.insert(3, "price_return")
     table = table[columns].rename(compared_titles(study)).reset_index()
-    lines = [*_against_benchmark(study, ours), _tested(study, ours, *reference)]
-    lines += [against(study, name, compared_titles(study)[name]) for name in rivals(study)]
-    return Section("Against the alternatives", table, lines=lines)
+    return Section("Against the alternatives", table, lines=[_tested(study, ours), *_against_others(study, ours)])
 
 
-def _tested(study: Backtest, ours: Row, reference: str, name: str, column: str) -> str:
+def _against_others(study: Backtest, ours: Row) -> list[str]:
+    return [
+        *_against_benchmark(study, ours),
+        *(against(study, one, compared_titles(study)[one]) for one in rivals(study)),
+    ]
+
+
+def _tested(study: Backtest, ours: Row) -> str:
+    strategy, name = _reference(study)
+    reference, column = strategy.portfolio, "benchmark_gap" if strategy == BENCHMARK else "return_gap"
     gap, lower, upper = (100 * ours[column + end] for end in ("", "_lower", "_upper"))
     if np.isnan(gap):
         return against(study, reference, name)
@@ -196,9 +253,15 @@ def _limits(study: Backtest, ours: Row) -> Section:
     if not lapses:
         lines.append(f"All {len(study.decisions)} decisions met the limits when they were made.")
     lines += _against_fixed_cash(study)
-    return Section(
-        "Did the forecast and the limits hold?", lines=lines, cautions=[*lapses, *_events(study, ("exceeds_limits",))]
-    )
+    cautions = [*lapses, *_events(study, ("exceeds_limits",))]
+    return Section("Did the forecast and the limits hold?", lines=lines, cautions=cautions, advice=_last_details(study))
+
+
+def _last_details(study: Backtest) -> list[str]:
+    """The events' own words, which name options."""
+    events = study.tables["backtest_events"]
+    last = events[events["event"].isin(list(_LAPSES))].groupby("event").tail(1)
+    return [f"{_LAPSES[event]}: {detail}" for event, detail in zip(last["event"], last["detail"], strict=True)]
 
 
 def _groups(study: Backtest) -> dict[str, Section]:
@@ -223,7 +286,9 @@ def _stresses(study: Backtest) -> Section:
             rows[capitalised(name)] = growth[(growth.index > start) & (growth.index <= end)].sum()
     losses = pd.DataFrame(-np.expm1(pd.DataFrame(rows).T)).dropna(how="all")
     reading = "Losses as they fell, after costs. Each strategy has its own worst day and month."
-    return Section("The worst stresses", with_titles(losses, study).reset_index(names="Stress"), reading, grid=SHARE)
+    return Section(
+        "The worst stresses", with_titles(losses, study).reset_index(names="Stress"), reading, grid=as_loss(SHARE)
+    )
 
 
 def _trading(study: Backtest, ours: Row) -> Section:
@@ -240,8 +305,6 @@ def _trading(study: Backtest, ours: Row) -> Section:
         line += f" That includes {settings.borrow_bps:g} basis points a year on the shorts."
     if study.prices.volume is None:
         line += " Without volumes, market impact is unknown and left out."
-    elif not settings.portfolio_value:
-        line += " Pass --portfolio-value for your own size."
     return Section("What the trading cost", lines=[line])
 
 
@@ -332,8 +395,8 @@ def _cautions(study: Backtest) -> list[str]:
         )
     if study.settings.hedge and (study.prices.adjusted or study.prices.traded is not None):
         cautions.append(
-            "A future is taken to follow its series, less --cash-rate. If that is a price index, the dividends that "
-            "its seller gives up are not charged, which flatters the hedge's return."
+            "A future is taken to follow its series, less what cash earns. If that is a price index, the dividends "
+            "that its seller gives up are not charged, which flatters the hedge's return."
         )
     tail_days = study.tables["backtest_daily"]["date"].nunique() * (1 - study.settings.confidence)
     if tail_days < 25:
@@ -356,13 +419,11 @@ def _events(study: Backtest, kinds: tuple[str, ...]) -> list[str]:
         dates = rows["date"].nunique()
         stocks = name_some(rows["ticker"].unique())
         models = _titles_of(rows["model"].dropna().unique(), study)
-        last = rows["detail"].iloc[-1]
         sentences = {
-            "refit_failed": f"Refits failed on {dates} dates, for {models}. The events table lists each. "
-            f"On the last, {last}",
-            "nearest_feasible": f"On {dates} dates the limits were only met as nearly as possible. On the last, {last}",
-            "exceeds_limits": f"{models} broke the limits on {dates} dates. On the last, {last}",
-            "not_started": f"The first {dates} decision dates were skipped. {last}",
+            "refit_failed": f"Refits failed on {dates} dates, for {models}. The events table lists each.",
+            "nearest_feasible": f"On {dates} dates the limits were only met as nearly as possible.",
+            "exceeds_limits": f"{models} broke the limits on {dates} dates. The events table lists each.",
+            "not_started": f"The first {dates} decision dates were skipped. The events table says why.",
             "delisted": f"Delisted or still suspended at the end, and taken to exit at the last price: {stocks}. "
             "That flatters any that failed.",
             "suspended": f"Could not be traded on some decision dates, and bore the return on reopening: {stocks}.",

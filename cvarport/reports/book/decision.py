@@ -51,7 +51,8 @@ def standing_section(study: BookStudy, lead: BookRisk, subject: str) -> Section:
 def groups_section(study: BookStudy, books: Books, risk_shares: Mapping[str, Floats]) -> Section:
     title = "Risk by commodity"
     if not study.prices.groups:
-        return Section(title, lines=["The stocks have no groups. Give them in a --universe file, as a group column."])
+        advice = "Give them in a --universe file, as a group column."
+        return Section(title, lines=["The stocks have no groups."], advice=[advice])
     each = {
         stage: tables.groups_table(study, book, risk_shares[stage]).set_index("group") for stage, book in books.items()
     }
@@ -95,20 +96,20 @@ def liquidity_sentence(study: BookStudy, book: BookRisk, subject: str) -> str:
 
 def changes_section(study: BookStudy) -> Section:
     if study.changes is None:
-        return Section("What changed", lines=[_since_a_month_ago(study)])
+        advice = "Pass an earlier output folder as --since for the change in CVaR and its causes."
+        return Section("What changed", lines=[_since_a_month_ago(study)], advice=[advice])
     lines = [profit_paragraph(study.profit)] if study.profit else []
     lines += words.change_sentences(study.changes, has_profit=bool(lines))
-    return Section("What changed", lines=[*lines, *words.doubtful_losses(study, study.changes)])
+    return Section("What changed", lines=lines, cautions=words.doubtful_losses(study, study.changes))
 
 
 def _since_a_month_ago(study: BookStudy) -> str:
     standing = next(iter(study.books.values())).standing
-    advice = "Pass an earlier output folder as --since for the change in CVaR and its causes."
     if not standing.next_cvar > 0:
-        return advice
+        return "There is no earlier study to compare with."
     return (
         f"Volatility alone took the one-day CVaR of {'the book held' if study.valuation else 'the target'} from "
-        f"{standing.month_ago:.2%} a month ago to {standing.next_cvar:.2%}. {advice}"
+        f"{standing.month_ago:.2%} a month ago to {standing.next_cvar:.2%}."
     )
 
 

@@ -30,6 +30,7 @@ from cvarport.studies.assessment.book_risk import BookRisk, Story
 
 MOST_LIMITS = 8
 MOST_BREACHES = 3
+MOST_NAMED = 5
 SMALLEST_BOUND = 0.01
 NEWS = BY_TRADES, DEEPER, BY_DRIFT, BY_LIMIT = (
     "new, after trades",
@@ -39,47 +40,65 @@ NEWS = BY_TRADES, DEEPER, BY_DRIFT, BY_LIMIT = (
 )
 
 # Each is filled with the limit's own fields, and its bound as a `share` or a `number`.
-_PLAIN_NAMES: dict[type[Limit], str] = {
-    MaxWeight: "Each stock at most {share}",
-    MinWeight: "Each stock at least {share}",
-    MaxRiskShare: "Each stock at most {share} of the risk",
-    DefaultCap: "Each stock at most {share} of the risk (the default)",
-    MinRiskShare: "Each stock at least {share} of the risk",
+_RULES: dict[type[Limit], str] = {
+    MaxWeight: "each stock at most {share}",
+    MinWeight: "each stock at least {share}",
+    MaxRiskShare: "each stock at most {share} of the risk",
+    DefaultCap: "each stock at most {share} of the risk",
+    MinRiskShare: "each stock at least {share} of the risk",
     StockWeight: "{name} {side} {share}",
     StockRiskShare: "{name} {side} {share} of the risk",
     GroupWeight: "{name} {side} {share}",
     GroupRiskShare: "{name} {side} {share} of the risk",
-    DriverBeta: "Beta to {name} {side} {number}",
-    MaxHoldings: "At most {number} stocks",
-    MinPosition: "Each holding at least {share}",
-    MaxAdv: "Each holding at most {number} times its daily turnover",
-    MaxOrderAdv: "Each order at most {number} times its daily turnover",
-    MaxTurnover: "Turnover at most {share}",
-    BuyOnly: "No sales",
-    NoTrade: "No trading in {name}",
-    MaxShort: "Each short at most {share}",
-    MaxGross: "Gross exposure at most {share}",
-    LongOnly: "Long only",
+    DriverBeta: "beta to {name} {side} {number}",
+    MaxHoldings: "at most {number} stocks",
+    MinPosition: "each holding at least {share}",
+    MaxAdv: "each holding at most {number} times its daily turnover",
+    MaxOrderAdv: "each order at most {number} times its daily turnover",
+    MaxTurnover: "turnover at most {share}",
+    BuyOnly: "no sales",
+    NoTrade: "no trading in {name}",
+    MaxShort: "each short at most {share}",
+    MaxGross: "gross exposure at most {share}",
+    LongOnly: "long only",
     MaxCvar: "CVaR at most {share}",
-    MinReturn: "Expected return at least {share} a year",
-    MaxTrackingError: "Tracking error at most {share}",
-    MaxActiveWeight: "Each stock within {share} of its benchmark weight",
-    FullyInvested: "Fully invested",
+    MinReturn: "expected return at least {share} a year",
+    MaxTrackingError: "tracking error at most {share}",
+    MaxActiveWeight: "each stock within {share} of its benchmark weight",
+    FullyInvested: "fully invested",
 }
 
 
-def plain_name(limit: Limit) -> str:
+def rule_of(limit: Limit) -> str:
     """As a committee would say it, such as "Gold at most 30%". A kind that is not listed goes by its setting."""
-    fields = {
-        **vars(limit),
-        "side": "at least" if limit.is_floor else "at most",
-        "share": percent(limit.bound),
-        "number": f"{limit.bound:.4g}",
-    }
-    wording = _PLAIN_NAMES.get(type(limit)) or f"{capitalised(limit.setting.replace('_', ' '))} {{share}}"
+    wording = _RULES.get(type(limit)) or f"{limit.setting.replace('_', ' ')} {{share}}"
+    side = "at least" if limit.is_floor else "at most"
+    return wording.format_map(
+        {**vars(limit), "side": side, "share": percent(limit.bound), "number": f"{limit.bound:.4g}"}
+    )
+
+
+def limit_phrase(limit: Limit) -> str:
+    """Its rule, and what a reader would not expect of it."""
+    if isinstance(limit, DefaultCap):
+        return f"{rule_of(limit)}, by default"
     if isinstance(limit, OneStock) and not limit.is_eligible:
-        wording += " (it is not eligible)"
-    return wording.format_map(fields)
+        return f"{rule_of(limit)}, though it is not eligible"
+    return rule_of(limit)
+
+
+def plain_name(limit: Limit) -> str:
+    """For a table or a chart."""
+    return capitalised(limit_phrase(limit))
+
+
+def limit_list(limits: Iterable[Limit]) -> str:
+    return _some([limit_phrase(limit) for limit in dict.fromkeys(limits)], MOST_NAMED)
+
+
+def _some(phrases: list[str], most: int) -> str:
+    more = [f"and {len(phrases) - most} more"] if len(phrases) > most else []
+    return "; ".join([*phrases[:most], *more])
 
 
 def furthest_first(levels: Iterable[Level]) -> list[Level]:
@@ -100,13 +119,21 @@ def figure_text(figure: float, limit: Limit) -> str:
     return f"{figure:g}" if limit.measure == "count" else f"{round(figure, 8) + 0.0:.2%}"
 
 
-def breach_phrases(levels: Iterable[Level]) -> str:
+def breach_phrases(levels: Iterable[Level], most: int = MOST_BREACHES) -> str:
     """Empty if there is none."""
-    broken = furthest_first(level for level in levels if level.is_breached)
-    phrases = [_breach_phrase(level) for level in broken[:MOST_BREACHES]]
-    if len(broken) > MOST_BREACHES:
-        phrases.append(f"and {len(broken) - MOST_BREACHES} more")
-    return "; ".join(phrases)
+    return _some([level_phrase(level) for level in furthest_first(levels) if level.is_breached], most)
+
+
+def worst_breaches(levels: Iterable[Level]) -> str:
+    """The furthest out of each limit."""
+    return breach_phrases((first for first, *_ in by_limit(levels).values()), MOST_NAMED)
+
+
+def breach_count(book: BookRisk) -> str:
+    """As a figure on the first page."""
+    if book.breaches:
+        return f"{len(book.breaches):,}"
+    return "Not known" if book.unchecked else "None"
 
 
 def breach_story(book: BookRisk, has_earlier: bool) -> str:
@@ -140,7 +167,7 @@ def _heading(story: Story) -> str:
 
 def cured_sentences(book: BookRisk) -> list[str]:
     cured = [
-        f"{subject} ({limit}{', which has changed' if story.has_limit_moved else ''})"
+        f"{subject} ({limit_phrase(limit)}{', which has changed' if story.has_limit_moved else ''})"
         for (limit, subject, _), story in book.stories.items()
         if story.state == "cured"
     ]
@@ -148,21 +175,20 @@ def cured_sentences(book: BookRisk) -> list[str]:
 
 
 def unchecked_sentences(book: BookRisk) -> list[str]:
-    limits = dict.fromkeys(str(level.limit) for level in book.levels if level.limit in book.unchecked)
-    return [f"Unchecked, as they depend on what is not measured: {name_some(limits, 5)}."] if limits else []
+    limits = [level.limit for level in book.levels if level.limit in book.unchecked]
+    return [f"Unchecked, as they depend on what is not measured: {limit_list(limits)}."] if limits else []
 
 
-def _breach_phrase(level: Level) -> str:
+def level_phrase(level: Level) -> str:
     limit = level.limit
     if limit.measure == "count":
-        return f"{level.value:g} stocks are held against {limit}"
+        return f"{level.value:g} stocks are held (limit: {limit_phrase(limit)})"
     value, bound = figure_text(level.value, limit), figure_text(level.bound, limit)
-    if value == bound:
+    if value == bound and level.is_breached:
         value = f"{level.value:.6f}" if limit.measure == "beta" else f"{level.value:.4%}"
-    side = "against" if level.side > 0 else "under the floor of"
     # Some options are not in the units of the level, as --max-adv is in days.
     allows = "" if abs(level.bound) == abs(limit.bound) else f", which allows {bound}"
-    return f"{level.subject} is at {value} {side} {str(limit).removesuffix(':')}{allows}"
+    return f"{level.subject} is at {value} (limit: {limit_phrase(limit)}{allows})"
 
 
 def limits_section(levels: Mapping[str, Sequence[Level]], lines: list[str]) -> Section:
@@ -186,7 +212,7 @@ def limits_section(levels: Mapping[str, Sequence[Level]], lines: list[str]) -> S
 def _limit_row(stage: str, levels: list[Level]) -> dict[str, str]:
     first = levels[0]
     return {
-        "limit": str(first.limit),
+        "limit": plain_name(first.limit),
         "book": stage,
         "state": "BREACHED" if first.is_breached else "binds",
         "level": figure_text(first.value, first.limit),
@@ -200,7 +226,7 @@ def headroom_section(levels: Sequence[Level], subject: str) -> Section:
     has_aims = any(level.inset > 0 for level in levels)
     table = pd.DataFrame(
         {
-            "limit": str(limit),
+            "limit": plain_name(limit),
             "subject": first.subject,
             "level": figure_text(first.value, limit),
             "bound": figure_text(first.bound, limit),

@@ -1,6 +1,7 @@
 """The profit or loss since an earlier study, in tables and in words."""
 
 import math
+from functools import partial
 
 import pandas as pd
 
@@ -41,16 +42,23 @@ def gained(change: float, amount: str) -> str:
     return f"{'lost' if change < 0 else 'gained'} {amount}"
 
 
-def profit_paragraph(span: Span) -> str:
-    def size(amount: float) -> str:
-        return money(abs(amount), span.start.currency) if span.is_sized else f"{abs(amount) / span.opening:.2%}"
+def _size(span: Span, amount: float) -> str:
+    return money(abs(amount), span.start.currency) if span.is_sized else f"{abs(amount) / span.opening:.2%}"
 
+
+def profit_headline(span: Span) -> str:
+    """The profit, against the benchmark and the forecast."""
     share = f" ({abs(span.earned):.2%})" if span.is_sized else ""
-    opening = f"Since {span.start.date} the fund has {gained(span.profit, size(span.profit))}{share}"
+    opening = f"Since {span.start.date} the fund has {gained(span.profit, _size(span, span.profit))}{share}"
     if span.benchmark:
         total = span.benchmark.total
         opening += f", while {span.benchmark.name or 'the benchmark'} {gained(total, f'{abs(total):.2%}')}"
-    sentences = [f"{opening}.", _against_forecast(span)]
+    return f"{opening}. {_against_forecast(span)}".strip()
+
+
+def profit_paragraph(span: Span) -> str:
+    size = partial(_size, span)
+    sentences = [profit_headline(span)]
     largest = sorted(span.earnings.items(), key=lambda item: -abs(item[1].total))[:MOST_NAMED]
     causes = [f"{ticker} {gained(one.total, size(one.total))}" for ticker, one in largest if one.total]
     if causes:
@@ -66,7 +74,7 @@ def profit_paragraph(span: Span) -> str:
     unknown = [doubt.ticker for doubt in span.doubts if doubt.matter in ("no_return", "left_out")]
     if unknown:
         sentences.append(f"A move that is not known counts as none, for {name_some(dict.fromkeys(unknown))}.")
-    return " ".join(filter(None, sentences))
+    return " ".join(sentences)
 
 
 def _against_forecast(span: Span) -> str:

@@ -9,6 +9,7 @@ import pandas as pd
 from cvarport.market.tickers import name_some
 from cvarport.reports.book.tables import shock_name
 from cvarport.reports.brief import Section
+from cvarport.reports.phrases import loss_or_gain
 from cvarport.reports.titles import capitalised
 from cvarport.settings import percent
 from cvarport.studies.assessment.book_risk import BookRisk
@@ -103,5 +104,9 @@ def _made_worse(study: BookStudy, before: BookRisk, after: BookRisk) -> list[str
     worse = sorted((old.loss - new.loss, old, new) for old, new in pairs if new.loss - old.loss >= WORSE)
     if not worse or after.cvar >= before.cvar:
         return []
-    listed = name_some((f"{old.name} ({old.loss:.1%} to {new.loss:.1%})" for _, old, new in worse), 3)
+    listed = name_some((f"{old.name} ({_from_to(old.loss, new.loss)})" for _, old, new in worse), 3)
     return [f"The trades cut the CVaR, but make these stresses worse: {listed}."]
+
+
+def _from_to(before: float, after: float) -> str:
+    return f"{before:.1%} to {after:.1%}" if before >= 0 else f"{loss_or_gain(before)} to {loss_or_gain(after)}"

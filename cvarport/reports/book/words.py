@@ -9,6 +9,8 @@ from cvarport.books.book import Book
 from cvarport.market.currencies import money
 from cvarport.market.statement import OtherLine
 from cvarport.market.tickers import name_some
+from cvarport.reports.book.limit_words import MOST_NAMED
+from cvarport.reports.phrases import exact_amount, loss_or_gain
 from cvarport.reports.titles import capitalised
 from cvarport.risk.replays import CRISES
 from cvarport.settings import percent
@@ -53,14 +55,28 @@ def agreement(cvars: Iterable[float]) -> str:
     return f"agree on a CVaR of {low}" if low == high else f"put the CVaR between {low} and {high}"
 
 
-def unmeasured_sentence(study: BookStudy) -> str:
+def unmeasured_sentence(study: BookStudy, most: int = MOST_NAMED) -> str:
     """Empty if every line's risk is measured."""
     if not study.unmeasured:
         return ""
-    listed = name_some((_described(line, study.prices.currency) for line in study.unmeasured), 5)
+    listed = name_some((_described(line, study.prices.currency) for line in study.unmeasured), most)
     if study.is_in_doubt:
-        return f"RISK NOT MEASURED for {listed}. Pass --allow-unmeasured to check the limits without that."
-    return f"The risk of {listed} is not measured, as --allow-unmeasured accepts."
+        return f"RISK NOT MEASURED for {listed}."
+    return f"The risk of {listed} is not measured, which has been accepted."
+
+
+def unmeasured_advice(study: BookStudy) -> list[str]:
+    return ["Pass --allow-unmeasured to check the limits without what is not measured."] if study.is_in_doubt else []
+
+
+def cash_basis(study: BookStudy) -> list[str]:
+    added = study.settings.cash
+    held = study.valuation.cash - added if study.valuation else 0.0
+    if not round(held, 2):
+        return []
+    held_text, added_text = (exact_amount(one, study.prices.currency) for one in (held, abs(added)))
+    beside = f", before {added_text} {'comes in' if added > 0 else 'is withdrawn'}" if added else ""
+    return [f"The holdings include {held_text} in cash{beside}."]
 
 
 def _described(line: OtherLine, currency: str | None) -> str:
@@ -86,12 +102,18 @@ def exposure_sentence(book: Book) -> str:
 
 
 def failure_cautions(runs: Mapping[str, ModelRun], titles: Mapping[str, str]) -> list[str]:
-    outcomes = {"failed": "failed", "infeasible": "has no portfolio"}
+    """Why limits cannot be met is told by their options, so it is left to `failure_advice`."""
     return [
-        f"{titles[model]} {outcomes[run.failure]}: {str(run.error).rstrip('.')}."
+        f"{titles[model]} failed: {str(run.error).rstrip('.')}."
+        if run.failure == "failed"
+        else f"{titles[model]} has no portfolio within the limits."
         for model, run in runs.items()
         if run.error
     ]
+
+
+def failure_advice(runs: Mapping[str, ModelRun], titles: Mapping[str, str]) -> list[str]:
+    return [f"{titles[model]}: {run.error}" for model, run in runs.items() if run.error and run.failure == "infeasible"]
 
 
 def benchmark_sentences(study: BookStudy, book: BookRisk, subject: str) -> list[str]:
@@ -134,9 +156,9 @@ def change_sentences(changes: Changes, has_profit: bool) -> list[str]:
 def doubtful_losses(study: BookStudy, changes: Changes) -> list[str]:
     weights = changes.earlier.weights
     return [
-        f"{row.ticker}'s fall of {1 - row.move:.0%} on {row.date:%Y-%m-%d} counts as a loss of about "
-        f"{weights[row.ticker] * (1 - row.move):.2%} of the book. If it was a corporate action, nothing was lost: "
-        "rule on it with --actions."
+        f"{row.ticker}'s fall of {1 - row.move:.0%} on {row.date:%Y-%m-%d} counts as "
+        f"{loss_or_gain(weights[row.ticker] * (1 - row.move), 2)} of the book. If it was a corporate action, it "
+        "changed nothing: rule on it in the actions file."
         for row in study.forecast.history.findings
         if row.code == "doubtful_fall" and row.move and row.date > changes.earlier.date and weights.get(row.ticker, 0.0)
     ]

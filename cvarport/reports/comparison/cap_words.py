@@ -71,5 +71,5 @@ def _on_the_yardstick(study: Comparison, table: pd.DataFrame) -> list[str]:
     stocks = "one stock is above its cap, by" if len(over) == 1 else f"{len(over)} are above their caps, by up to"
     return [
         f"These are the model's own risk shares. On the common yardstick, {stocks} {100 * over.max():.2g} points. "
-        "With --holdings or --cash, the limits hold on the yardstick, as cvarport risk measures them."
+        "With holdings or cash to trade, the limits hold on the yardstick, as the risk report measures them."
     ]

@@ -20,7 +20,7 @@ def _named_effect(effect: RepairEffect) -> str:
     ruling = opposite_ruling(finding)
     return (
         f"{finding.ticker} on {finding.date:%Y-%m-%d}, {finding.finding}{left_out.get(finding.action, '')}. "
-        f"Otherwise {otherwise}.{f' To reverse it, add {ruling} to --actions.' if ruling else ''}"
+        f"Otherwise {otherwise}.{f' To reverse it, add {ruling} to the actions file.' if ruling else ''}"
     )
 
 
@@ -34,7 +34,8 @@ def repair_cautions(study: Comparison) -> list[str]:
     if small:
         cautions.append(
             "These falls were one stock's alone and may be splits or demergers. Each moves its weight by under a "
-            f"point; to leave one out, add its line to --actions: {name_some(small, most=20).replace(', ', '; ')}."
+            "point; to leave one out, add its line to the actions file: "
+            f"{name_some(small, most=20).replace(', ', '; ')}."
         )
     pinned = [finding.ticker for finding in study.findings if finding.code == "pinned"]
     if pinned:

@@ -6,6 +6,7 @@ import pandas as pd
 from cvarport.books.liquidity import days_to_trade
 from cvarport.books.trade import Trade
 from cvarport.market.currencies import HOME
+from cvarport.reports.book.limit_words import limit_phrase
 from cvarport.reports.tables import stacked
 from cvarport.studies.assessment.book_risk import BookRisk
 from cvarport.studies.assessment.book_study import NOW
@@ -16,7 +17,7 @@ from cvarport.studies.comparison.study import AFTER, TARGET, Comparison
 
 def trade_tables(study: Comparison, rebalance: Rebalance) -> dict[str, pd.DataFrame]:
     excesses = [
-        (f"breaks {level.limit}", level.subject, level.value, level.bound, -level.headroom)
+        (f"breaks its limit ({limit_phrase(level.limit)})", level.subject, level.value, level.bound, -level.headroom)
         for level in study.books[AFTER].levels
         if level.is_breached
     ]
@@ -134,7 +135,7 @@ def _whole_counts(table: pd.DataFrame) -> pd.DataFrame:
 def reason_words(reason: Reason, study: Comparison) -> str:
     cause, figure, level = reason
     if cause == "breach" and level:
-        return f"{level.subject} breaks {level.limit}"
+        return f"{level.subject} breaks its limit ({limit_phrase(level.limit)})"
     earlier = study.given.earlier
     since = f"since {earlier.date:%Y-%m-%d}" if earlier else "in a month"
     moved = "rose" if figure > 0 else "fell"
@@ -144,4 +145,4 @@ def reason_words(reason: Reason, study: Comparison) -> str:
         "others_at_limits": "the stocks that add less risk are at their limits",
         "marginal": f"a dollar of it adds {figure:.2f} times the book's average risk",
     }[cause]
-    return f"{words}; it ends at {level.limit}" if level else words
+    return f"{words}; it ends at its limit ({limit_phrase(level.limit)})" if level else words

@@ -11,6 +11,7 @@ from cvarport.market.currencies import HOME, money
 from cvarport.market.tickers import name_some
 from cvarport.reports.brief import Section
 from cvarport.reports.comparison.trade_tables import orders_table, summary_table, weights_table
+from cvarport.reports.phrases import exact_amount
 from cvarport.studies.assessment.book_study import NOW
 from cvarport.studies.comparison.rebalance import Rebalance
 from cvarport.studies.comparison.study import AFTER, Comparison
@@ -19,7 +20,7 @@ from cvarport.trading.orders import IDLE_CASH
 MOST_ORDERS = 10
 
 
-def _order_sentence(study: Comparison, rebalance: Rebalance) -> str:
+def order_sentence(study: Comparison, rebalance: Rebalance) -> str:
     trade, currency = rebalance.trade, study.prices.currency
     count = np.count_nonzero(trade.orders)
     if not count:
@@ -43,7 +44,7 @@ def _order_sentence(study: Comparison, rebalance: Rebalance) -> str:
         )
     sides = " and ".join(parts)
     brokerage, impact = trade.cost.brokerage(trade.values).sum(), trade.cost.impact(trade.values).sum()
-    costs = f"{money(brokerage, currency, 2)} in brokerage"
+    costs = f"{exact_amount(brokerage, currency)} in brokerage"
     if impact:
         costs = (
             f"about {money(brokerage + impact, currency)} ({money(brokerage, currency)} in brokerage and "
@@ -51,14 +52,16 @@ def _order_sentence(study: Comparison, rebalance: Rebalance) -> str:
         )
     elif not study.mandate.fund.has_volumes:
         costs += ", with an impact that is unknown without volumes,"
-    placed = (
+    return (
         f"Place {count} {'order' if count == 1 else 'orders'}, to {sides}, costing {costs} and leaving "
-        f"{money(trade.after.cash, currency, 2)} in cash."
+        f"{exact_amount(trade.after.cash, currency)} in cash."
     )
-    return f"{placed} {_what_it_buys(study, rebalance)}" if rebalance.parts else placed
 
 
-def _what_it_buys(study: Comparison, rebalance: Rebalance) -> str:
+def what_it_buys(study: Comparison, rebalance: Rebalance) -> str:
+    """Empty without orders, or a book before them."""
+    if not (rebalance.parts and rebalance.trade.orders.any()):
+        return ""
     now, after, currency = study.books[NOW], study.books[AFTER], study.prices.currency
     trade = rebalance.trade
     of_flow = study.mandate.fund.flow_in(trade.net_purchases / trade.before.value)
@@ -84,9 +87,20 @@ def holding_cautions(study: Comparison) -> list[str]:
     cautions = list(study.valuation.notes)
     if kept:
         cautions.append(f"These holdings are kept as they are, inside the risk and the limits: {name_some(kept, 40)}.")
-    if any(isinstance(limit, LongOnly) for limit in study.mandate.limits) and not study.settings.cure:
-        cautions.append("The target is long only, so it buys back the shorts. To keep any, pass --max-short.")
+    if _buys_back_shorts(study):
+        cautions.append("The target is long only, so it buys back the shorts.")
     return cautions
+
+
+def holding_advice(study: Comparison) -> list[str]:
+    advice = ["To keep any short, pass --max-short."] if _buys_back_shorts(study) else []
+    if _only_adjusted(study):
+        advice.append("For the prices as traded, give Close beside Adj Close, or pass --traded-prices.")
+    return advice
+
+
+def _buys_back_shorts(study: Comparison) -> bool:
+    return any(isinstance(limit, LongOnly) for limit in study.mandate.limits) and not study.settings.cure
 
 
 def _order_cautions(study: Comparison, rebalance: Rebalance) -> list[str]:
@@ -101,7 +115,7 @@ def _order_cautions(study: Comparison, rebalance: Rebalance) -> list[str]:
     wanted = (study.mandate.fund.investable - study.mandate.budget) * trade.before.value
     if 0 <= trade.after.cash < wanted - 0.01:
         held, wanted_text = (money(amount, study.prices.currency) for amount in (trade.after.cash, wanted))
-        cautions.append(f"The cash will be {held}, short of the {wanted_text} for --cash-buffer and what is owed.")
+        cautions.append(f"The cash will be {held}, short of the {wanted_text} for the cash buffer and what is owed.")
     orders = zip(trade.before.instruments, np.abs(trade.values), strict=True)
     shares = sorted(
         ((value / one.daily_turnover, one.ticker) for one, value in orders if one.daily_turnover > 0), reverse=True
@@ -145,15 +159,21 @@ def price_cautions(study: Comparison) -> list[str]:
         cautions.append(
             f"These orders are at older prices, as the stock has none since. Check them first: {name_some(old)}."
         )
-    trade = study.rebalance.trade
-    listed = trade.before.among((trade.before.exposures != 0) | (trade.orders != 0)).tickers
-    adjusted = [ticker for ticker in study.prices.only_adjusted if ticker in listed]
+    adjusted = _only_adjusted(study)
     if adjusted:
         cautions.append(
             f"Only adjusted prices are known for {name_some(adjusted)}, so the orders' prices and values may not be "
-            "those traded. Give Close beside Adj Close, or pass --traded-prices."
+            "those traded."
         )
     return cautions
+
+
+def _only_adjusted(study: Comparison) -> list[str]:
+    if not study.rebalance:
+        return []
+    trade = study.rebalance.trade
+    listed = trade.before.among((trade.before.exposures != 0) | (trade.orders != 0)).tickers
+    return [ticker for ticker in study.prices.only_adjusted if ticker in listed]
 
 
 def _at_old_prices(study: Comparison, rebalance: Rebalance) -> list[str]:
@@ -189,7 +209,7 @@ def trade_sections(study: Comparison) -> dict[str, Section]:
             "Orders",
             orders.merge(weights_table(study), on="ticker")[columns],
             reading if len(orders) else "",
-            lines=[_order_sentence(study, rebalance)],
+            lines=[f"{order_sentence(study, rebalance)} {what_it_buys(study, rebalance)}".strip()],
             cautions=_order_cautions(study, rebalance),
             most_rows=MOST_ORDERS,
             sheet="Trades",

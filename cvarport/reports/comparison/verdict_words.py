@@ -1,14 +1,19 @@
 """Whether the target and the orders meet the limits, and if not, why."""
 
-from cvarport.mandates.limit import TOLERANCE, worst_of_each
+from cvarport.allocation.culprits import Conflict
+from cvarport.mandates.limit import TOLERANCE
 from cvarport.market.currencies import money
 from cvarport.reports.book.decision import Books
 from cvarport.reports.book.limit_words import (
+    MOST_BREACHES,
     breach_phrases,
     breach_story,
     cured_sentences,
+    limit_list,
     limits_section,
+    rule_of,
     unchecked_sentences,
+    worst_breaches,
 )
 from cvarport.reports.book.words import unmeasured_sentence
 from cvarport.reports.brief import Section
@@ -23,18 +28,18 @@ from cvarport.studies.comparison.study import AFTER, Comparison
 NO_WORSE = 5e-4
 
 
-def alarm_of(study: Comparison) -> str:
+def alarm_of(study: Comparison, most_named: int = MOST_BREACHES) -> str:
     parts = []
     rebalance = study.rebalance
     if study.breached:
-        parts.append(f"LIMIT BREACHED AFTER THE ORDERS: {breach_phrases(study.books[AFTER].breaches)}.")
+        parts.append(f"LIMIT BREACHED AFTER THE ORDERS: {breach_phrases(study.books[AFTER].breaches, most_named)}.")
     if rebalance and rebalance.unraised:
         short = money(rebalance.unraised, study.prices.currency)
         parts.append(f"CASH SHORT: the limits on orders leave {short} still to be raised.")
     elif rebalance and rebalance.falls_short:
         parts.append(f"NOT FULLY INVESTED: the limits keep {rebalance.idle:.1%} of the value in cash.")
     if study.is_in_doubt:
-        parts.append(unmeasured_sentence(study))
+        parts.append(unmeasured_sentence(study, most_named))
     return " ".join(parts)
 
 
@@ -50,7 +55,7 @@ def unmet_cautions(study: Comparison) -> list[str]:
             f"stocks the largest is at least {percent(1 / mandate.most_holdings)}. These are the nearest feasible "
             "portfolios."
         ]
-    return [f"The limits cannot be met. The nearest feasible portfolio breaks {worst_of_each(lead.broken)}."]
+    return [f"The limits cannot be met. In the nearest feasible portfolio, {worst_breaches(lead.broken)}."]
 
 
 def _closest_cautions(study: Comparison, rebalance: Rebalance) -> list[str]:
@@ -58,14 +63,16 @@ def _closest_cautions(study: Comparison, rebalance: Rebalance) -> list[str]:
     of_default = [level for level in rebalance.target.broken if level.limit.is_default]
     conflict = rebalance.conflict
     if study.decided.breaches:
-        cautions.append(f"The limits cannot all be met, and these orders come closest. {conflict or ''}".strip())
+        at_odds = f" {_at_odds(conflict)} {_remedies(conflict)}".rstrip() if conflict else ""
+        cautions.append(f"The limits cannot all be met, and these orders come closest.{at_odds}")
     elif study.breached:
-        size = " and of at least --min-order" if study.settings.min_order else " (a new ASX holding is at least $500)"
+        least = money(study.settings.min_order, study.prices.currency)
+        size = f" and of at least {least}" if study.settings.min_order else " (a new ASX holding is at least $500)"
         cautions.append(f"The target meets the limits, but no orders were found that do, in whole shares{size}.")
     elif rebalance.idle:
         idle = money(rebalance.idle * rebalance.trade.before.value, study.prices.currency)
-        limits = "; ".join(map(str, conflict.limits)) if conflict else "the limits"
-        advice = conflict.advice if conflict else ""
+        limits = f"these limits: {limit_list(conflict.limits)}" if conflict else "the limits"
+        advice = _remedies(conflict) if conflict else ""
         cautions.append(f"{idle} stays in cash, as it cannot be invested within {limits}. {advice}".strip())
     before = {level.key: min(level.headroom, 0.0) for level in study.books[NOW].levels}
     worse = [
@@ -76,12 +83,33 @@ def _closest_cautions(study: Comparison, rebalance: Rebalance) -> list[str]:
     if worse and study.holds_stocks:
         cautions.append(f"The orders leave these worse than they are now: {breach_phrases(worse)}.")
     if of_default:
-        cautions.append(f"The default cap gives way to your own limits: {worst_of_each(of_default)}.")
+        cautions.append(f"The default cap gives way to your own limits: {worst_breaches(of_default)}.")
     return cautions
 
 
-def verdict_section(study: Comparison, books: Books) -> Section:
-    lines = _of_the_book(study) if NOW in books else []
+def _at_odds(conflict: Conflict) -> str:
+    subject = "These limits conflict" if len(conflict.limits) > 1 else "This limit cannot be met"
+    certainty = "proved impossible" if conflict.proof else "none found, though not proved impossible"
+    return f"{subject} ({certainty}): {limit_list(conflict.limits)}."
+
+
+def _remedies(conflict: Conflict) -> str:
+    changes = "; or ".join(
+        " with ".join(rule_of(new) if new else f"doing without {rule_of(old)}" for old, new in remedy.items())
+        for remedy in conflict.remedies
+    )
+    return f"What would do: {changes}." if changes else ""
+
+
+def conflict_advice(study: Comparison) -> list[str]:
+    """The same conflict by its options, with any proof."""
+    conflict = study.rebalance and study.rebalance.conflict
+    if conflict and study.decided.breaches:
+        return [f"As options: {conflict}"]
+    return [f"As options: {conflict.advice}"] if conflict and conflict.remedies else []
+
+
+def limits_verdict(study: Comparison) -> str:
     lead = study.decided_portfolio
     verdict = "The target meets every limit."
     if study.decided.unchecked:
@@ -93,12 +121,17 @@ def verdict_section(study: Comparison, books: Books) -> Section:
     elif study.decided.breaches:
         breaches = breach_phrases(study.decided.breaches)
         verdict = f"The target still breaks limits, in holdings that cannot be traded: {breaches}."
+    if study.rebalance and study.mandate.as_set().limits and not (study.breached or study.decided.unchecked):
+        verdict += " After the orders, in whole shares, every limit that you set holds."
+    return verdict
+
+
+def verdict_section(study: Comparison, books: Books) -> Section:
+    lines = _of_the_book(study) if NOW in books else []
     levels = {stage: book.checked_levels for stage, book in books.items()}
     if study.breached:
         levels[AFTER] = study.books[AFTER].breaches
-    elif study.rebalance and study.mandate.as_set().limits and not study.decided.unchecked:
-        verdict += " After the orders, in whole shares, every limit that you set holds."
-    lines.append(" ".join([verdict, *_headroom_sentences(study), *rounding_sentences(study)]))
+    lines.append(" ".join([limits_verdict(study), *_headroom_sentences(study), *rounding_sentences(study)]))
     return limits_section(levels, lines if study.settings.cure else lines + cap_lines(study))
 
 
@@ -119,6 +152,6 @@ def _headroom_sentences(study: Comparison) -> list[str]:
     drifting = [level for level in study.decided_portfolio.levels if level.limit.drifts and not level.is_breached]
     if not (study.rebalance and study.rebalance.trade.orders.any() and headroom and drifting):
         return []
-    short = dict.fromkeys(str(one.limit) for one in drifting if one.inset < headroom * abs(one.bound) - TOLERANCE)
+    short = [one.limit for one in drifting if one.inset < headroom * abs(one.bound) - TOLERANCE]
     aim = f"Orders aim inside each limit that can drift, by {percent(headroom)} of its bound"
-    return [f"{aim}, or as far as the mandate allows for {'; '.join(short)}." if short else f"{aim}."]
+    return [f"{aim}, or as far as the mandate allows for {limit_list(short)}." if short else f"{aim}."]

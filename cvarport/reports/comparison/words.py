@@ -2,21 +2,47 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from cvarport.allocation.registry import EQUAL_WEIGHT, MIN_CVAR
 from cvarport.market.currencies import money
 from cvarport.market.findings import findings_table
 from cvarport.reports.book import decision
 from cvarport.reports.book import words as shared
 from cvarport.reports.book.exposures import exposures_section
+from cvarport.reports.book.limit_words import breach_phrases
+from cvarport.reports.book.profit import profit_headline
 from cvarport.reports.book.stress_words import stresses_section
-from cvarport.reports.brief import Brief, Section, data_basis, doubts_section, excluded_section
+from cvarport.reports.brief import (
+    Brief,
+    Glance,
+    Section,
+    data_basis,
+    doubts_section,
+    excluded_in_brief,
+    excluded_section,
+)
 from cvarport.reports.comparison.cap_words import shares_and_caps
 from cvarport.reports.comparison.model_words import model_cautions, model_sections, models_sentences, rival_sentences
 from cvarport.reports.comparison.repair_words import repair_cautions, repair_sections
 from cvarport.reports.comparison.tables import expected_return
-from cvarport.reports.comparison.trade_words import holding_cautions, price_cautions, trade_sections
-from cvarport.reports.comparison.verdict_words import alarm_of, unmet_cautions, verdict_section
+from cvarport.reports.comparison.trade_words import (
+    holding_advice,
+    holding_cautions,
+    order_sentence,
+    price_cautions,
+    trade_sections,
+    what_it_buys,
+)
+from cvarport.reports.comparison.verdict_words import (
+    alarm_of,
+    conflict_advice,
+    limits_verdict,
+    unmet_cautions,
+    verdict_section,
+)
 from cvarport.reports.comparison.view_words import view_sections
+from cvarport.reports.phrases import amount
 from cvarport.reports.titles import aim_of, capitalised
 from cvarport.settings import percent
 from cvarport.studies.assessment.book_study import NOW
@@ -32,6 +58,7 @@ TERMS = [
     "return is what today's weights would have earned on the data that chose them: it is no forecast.",
 ]
 MOST_WEIGHTS = 25
+SCREEN_LINES = 50
 
 
 def subject_of(study: Comparison) -> str:
@@ -66,18 +93,78 @@ def make_brief(study: Comparison) -> Brief:
         **excluded_section(findings),
     }
     accepted = "" if study.is_in_doubt else shared.unmeasured_sentence(study)
+    worth = f"{_worth(study)} {accepted}".strip()
     return Brief(
         _title(study),
-        [f"{_figures(study)} {accepted}".strip(), _source(study)],
+        [worth, _source(study)],
         _cautions(study),
         sections,
         [
             *data_basis(study.prices, study.margins.returns.dates),
+            *shared.cash_basis(study),
             *shared.forecast_basis(study, study.decided),
             *_precision(study),
         ],
         TERMS,
         alarm=alarm_of(study),
+        figures=_figures(study),
+        advice=[
+            *shared.unmeasured_advice(study),
+            *conflict_advice(study),
+            *shared.failure_advice(study.runs, study.settings.titles),
+            *holding_advice(study),
+        ],
+        glance=_glance(study, [worth, *excluded_in_brief(findings)], sections),
+    )
+
+
+def _figures(study: Comparison) -> dict[str, str]:
+    value, currency = decision.fund_value(study), study.prices.currency
+    measure = capitalised(shared.measure_name(study))
+    if not study.rebalance:
+        target = study.books[TARGET]
+        return {
+            measure: f"{target.cvar:.2%}",
+            f"CVaR on {amount(value, currency)}": amount(target.cvar * value, currency),
+            "CVaR of equal weights": f"{study.assessed[study.headline][EQUAL_WEIGHT].cvar:.2%}",
+            "Stocks held": f"{np.count_nonzero(target.weights[study.forecast.is_stock]):,}",
+        }
+    trade = study.rebalance.trade
+    now = {f"{measure} now": f"{study.books[NOW].cvar:.2%}"} if study.holds_stocks else {}
+    return {
+        "Value": amount(value, currency),
+        **now,
+        f"{'CVaR' if now else measure} after": f"{study.books[AFTER].cvar:.2%}",
+        "Orders": f"{np.count_nonzero(trade.orders):,}",
+        "Cost of the orders": amount(trade.costs.sum(), currency),
+    }
+
+
+def _glance(study: Comparison, facts: list[str], sections: dict[str, Section]) -> Glance:
+    """The orders; or with nothing to trade, the target."""
+    context = [
+        _source(study),
+        *(sections["views"].lines[1:] if "views" in sections else []),
+        *([profit_headline(study.profit)] if study.profit else []),
+        *shared.benchmark_sentences(study, study.books[TARGET], subject_of(study)),
+    ]
+    rebalance = study.rebalance
+    if rebalance is None:
+        main = sections["portfolio"]
+        main = replace(main, table=main.table.drop(columns="name", errors="ignore"))
+        return Glance(SCREEN_LINES, facts, main, "in tables/weights.csv", [limits_verdict(study)], context)
+    if study.holds_stocks and study.books[NOW].breaches:
+        facts = [*facts, f"Outside its limits now: {breach_phrases(study.books[NOW].breaches, 2)}."]
+    orders = sections["orders"]
+    main = Section(f"Orders. {orders.reading}", orders.table.drop(columns="share_of_turnover", errors="ignore"))
+    return Glance(
+        SCREEN_LINES,
+        facts,
+        main,
+        "in tables/trades.csv",
+        [limits_verdict(study), order_sentence(study, rebalance)],
+        [what_it_buys(study, rebalance), *context],
+        alarm_of(study, most_named=1),
     )
 
 
@@ -88,7 +175,7 @@ def _title(study: Comparison) -> str:
     return f"Rebalancing to the {aim} portfolio" if study.holds_stocks else f"{capitalised(aim)} portfolio"
 
 
-def _figures(study: Comparison) -> str:
+def _worth(study: Comparison) -> str:
     currency = study.prices.currency
     value = decision.fund_value(study)
     measure = shared.measure_name(study)
@@ -209,7 +296,7 @@ def _cautions(study: Comparison) -> list[str]:
     if tail_days < FEWEST_TAIL_DAYS:
         cautions.append(
             f"At this confidence the tail holds only {tail_days:.1f} days of the data, so the CVaR is rough and "
-            "probably too low. Use a longer history or a lower --confidence."
+            "probably too low. Use a longer history or a lower confidence."
         )
     cautions += shared.failure_cautions(study.runs, study.settings.titles)
     if study.headline != study.settings.preferred_model:

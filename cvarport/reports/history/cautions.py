@@ -4,7 +4,8 @@ from itertools import pairwise
 from pathlib import PurePath
 
 from cvarport.market.tickers import name_some
-from cvarport.reports.history.phrases import counted, day, limit_name
+from cvarport.reports.history.phrases import day, limit_name
+from cvarport.reports.phrases import counted
 from cvarport.settings import percent
 from cvarport.studies.history.study import History
 

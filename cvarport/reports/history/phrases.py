@@ -1,8 +1,7 @@
-"""Amounts, dates and limits as a trustee would say them."""
+"""Dates and limits as a trustee would say them."""
 
 import datetime as dt
 
-from cvarport.market.currencies import money
 from cvarport.market.record import StoredBreach
 
 _LIMITS = {
@@ -26,21 +25,8 @@ _LIMITS = {
 }
 
 
-def amount(figure: float, currency: str | None) -> str:
-    """Without its sign, which the sentence gives."""
-    size = abs(figure)
-    for unit, word in ((1e9, "billion"), (1e6, "million")):
-        if round(size / unit, 3) >= 1:
-            return f"{money(size / unit, currency, 2 if size < 10 * unit else 1)} {word}"
-    return money(round(size, -3) if size >= 1e5 else size, currency)
-
-
 def day(date: dt.date, short: bool = False) -> str:
     return f"{date.day} {date:%b %Y}" if short else f"{date.day} {date:%B %Y}"
-
-
-def counted(number: int, noun: str, plural: str = "") -> str:
-    return f"one {noun}" if number == 1 else f"{number:,} {plural or noun + 's'}"
 
 
 def points(gap: float) -> str:

@@ -9,7 +9,8 @@ from cvarport.market.tickers import name_some
 from cvarport.reports.book.profit import LEAST_FLOW, gained
 from cvarport.reports.brief import MOST_DOUBTS, MOST_GROUPS, Brief, Section
 from cvarport.reports.history import cautions
-from cvarport.reports.history.phrases import amount, counted, day, level_text, limit_name, points
+from cvarport.reports.history.phrases import day, level_text, limit_name, points
+from cvarport.reports.phrases import amount, counted, loss_or_gain
 from cvarport.settings import percent
 from cvarport.studies.history.attribution import CASH, CASH_GROUP, growth_of
 from cvarport.studies.history.register import Breach
@@ -226,7 +227,7 @@ def _risk(study: History) -> Section:
         worst = max(scored, key=lambda span: span.first_loss)
         when = day(worst.end.date) if worst.days == 1 else f"the trading day after {day(worst.start.date)}"
         lines.append(
-            f"The worst day with a forecast was {when}: a loss of {worst.first_loss:.1%}, against a CVaR of "
+            f"The worst day with a forecast was {when}: {loss_or_gain(worst.first_loss)}, against a CVaR of "
             f"{worst.book.next_cvar:.1%}."
         )
     for score in study.scores:

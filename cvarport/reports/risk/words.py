@@ -1,5 +1,7 @@
 """The held book in words."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -11,15 +13,31 @@ from cvarport.reports.book import decision, tables
 from cvarport.reports.book import words as shared
 from cvarport.reports.book.exposures import exposures_section
 from cvarport.reports.book.limit_words import (
+    MOST_NAMED,
+    breach_count,
     breach_phrases,
     breach_story,
     cured_sentences,
+    furthest_first,
+    level_phrase,
     limits_section,
     unchecked_sentences,
 )
+from cvarport.reports.book.profit import profit_headline
 from cvarport.reports.book.stress_words import stresses_section
-from cvarport.reports.brief import Brief, Section, data_basis, doubts_section, excluded_section, with_names
+from cvarport.reports.brief import (
+    Brief,
+    Glance,
+    Section,
+    data_basis,
+    doubts_section,
+    excluded_in_brief,
+    excluded_section,
+    with_names,
+)
+from cvarport.reports.phrases import amount, counted
 from cvarport.reports.tables import stacked
+from cvarport.reports.titles import capitalised
 from cvarport.studies.assessment.book_study import NOW
 from cvarport.studies.assessment.history import year_before
 from cvarport.studies.assessment.study import WHAT_IF, Assessment
@@ -27,6 +45,9 @@ from cvarport.studies.assessment.study import WHAT_IF, Assessment
 SUBJECT = "the book"
 MOST_IDEAS = 5
 MOST_HOLDINGS = 10
+SCREEN_LINES = 25
+LARGEST_RISKS = 5
+CURE = "For the least trading that brings the book back inside, use cvarport run --cure."
 TERMS = [
     "CVaR is the average loss in the worst cases, and VaR the loss at which those begin. Both are forecasts from past "
     "prices, and single days can be much worse.",
@@ -40,9 +61,10 @@ def make_brief(study: Assessment) -> Brief:
     books, now = study.books, study.books[NOW]
     findings = findings_table(study.findings)
     doubts = [*_stand_ins(study), *_doubts(study), *shared.series_cautions(study)]
+    limits = limits_section({stage: book.checked_levels for stage, book in books.items()}, _limits(study))
     sections = {
         "standing": decision.standing_section(study, now, SUBJECT),
-        "limits": limits_section({stage: book.checked_levels for stage, book in books.items()}, _limits(study)),
+        "limits": replace(limits, advice=[CURE] if study.breached else []),
         "groups": decision.groups_section(study, books, {stage: book.risk_shares for stage, book in books.items()}),
         **decision.currencies_section(study, books),
         **exposures_section(study, books),
@@ -61,25 +83,92 @@ def make_brief(study: Assessment) -> Brief:
         cautions.append("The what-if trades cost more than the cash held.")
     return Brief(
         "The risk of the book held",
-        [_figures(study), *_what_if(study)],
+        [_worth(study), *_what_if(study)],
         cautions,
         sections,
-        [*data_basis(study.prices, study.margins.returns.dates), *shared.forecast_basis(study, now)],
+        [
+            *data_basis(study.prices, study.margins.returns.dates),
+            *shared.cash_basis(study),
+            *shared.forecast_basis(study, now),
+        ],
         TERMS,
         alarm=_alarm(study),
+        figures=_figures(study),
+        advice=_advice(study),
+        glance=_glance(study, findings),
     )
 
 
-def _alarm(study: Assessment) -> str:
+def _figures(study: Assessment) -> dict[str, str]:
+    now, currency = study.books[NOW], study.prices.currency
+    figures = {
+        "Value": amount(now.value, currency),
+        capitalised(shared.measure_name(study)): f"{now.cvar:.2%}",
+        "CVaR, amount": amount(now.cvar * now.value, currency),
+    }
+    if study.profit:
+        label = "Loss" if study.profit.earned < 0 else "Gain"
+        figures[f"{label} since {study.profit.start.date}"] = f"{abs(study.profit.earned):.2%}"
+    if study.mandate.limits:
+        figures["Limit breaches"] = breach_count(now)
+    return figures
+
+
+def _advice(study: Assessment) -> list[str]:
+    assert study.valuation
+    advice = shared.unmeasured_advice(study)
+    if study.valuation.statement.is_weights and not study.settings.portfolio_value:
+        advice.append("Pass --portfolio-value for the amounts of your own book.")
+    return advice
+
+
+def _glance(study: Assessment, findings: pd.DataFrame) -> Glance:
+    now = study.books[NOW]
+    largest = holdings_table(study).head(LARGEST_RISKS)[["ticker", "weight", "risk_share", "cvar_dollars"]]
+    facts = [_worth(study, most_named=1), *([profit_headline(study.profit)] if study.profit else [])]
+    context = [*shared.benchmark_sentences(study, now, SUBJECT), shared.weather_sentence(study.history, SUBJECT)]
+    if study.changes:
+        context.insert(0, shared.change_sentences(study.changes, has_profit=True)[0])
+    return Glance(
+        SCREEN_LINES,
+        [*facts, *excluded_in_brief(findings)],
+        Section("The largest risks", largest),
+        "in tables/positions.csv",
+        [*_what_if(study, most_named=1), _verdict(study)],
+        context,
+        _alarm(study, is_short=True),
+    )
+
+
+def _verdict(study: Assessment) -> str:
+    if not study.mandate.limits:
+        return "No limits are set."
+    now = study.books[NOW]
+    states = [story.state for story in now.stories.values()] if study.changes else []
+    changes = [f"{states.count(state)} {state}" for state in ("new", "cured") if state in states]
+    since = f" ({', '.join(changes)})" if changes else ""
+    unchecked = f"{capitalised(counted(len(now.unchecked), 'limit'))} cannot be checked. " if now.unchecked else ""
+    if now.breaches:
+        breaches = counted(len(now.breaches), "breach", "breaches")
+        return f"{unchecked}The book has {breaches}{since}. For the least trading that cures it: cvarport run --cure."
+    if now.unchecked:
+        return f"{unchecked}No other is breached."
+    nearest = [f" Nearest: {level_phrase(level)}." for level in furthest_first(now.checked_levels)[:1]]
+    return "".join([f"Every limit holds now{since}.", *nearest])
+
+
+def _alarm(study: Assessment, is_short: bool = False) -> str:
     parts = []
     if study.breached:
-        parts.append(f"LIMIT BREACHED: {breach_story(study.books[NOW], study.changes is not None)}.")
+        now = study.books[NOW]
+        story = breach_phrases(now.breaches, 1) if is_short else breach_story(now, study.changes is not None)
+        parts.append(f"LIMIT BREACHED: {story}.")
     if study.is_in_doubt:
-        parts.append(shared.unmeasured_sentence(study))
+        parts.append(shared.unmeasured_sentence(study, 1 if is_short else MOST_NAMED))
     return " ".join(parts)
 
 
-def _figures(study: Assessment) -> str:
+def _worth(study: Assessment, most_named: int = MOST_NAMED) -> str:
     now = study.books[NOW]
     currency = study.prices.currency
     figures = (
@@ -90,7 +179,7 @@ def _figures(study: Assessment) -> str:
         f"{money(now.var * now.value, currency)} ({now.var:.2%})."
     )
     figures = f"{figures} {shared.exposure_sentence(now.book)}".strip()
-    return figures if study.is_in_doubt else f"{figures} {shared.unmeasured_sentence(study)}".strip()
+    return figures if study.is_in_doubt else f"{figures} {shared.unmeasured_sentence(study, most_named)}".strip()
 
 
 def _limits(study: Assessment) -> list[str]:
@@ -98,28 +187,26 @@ def _limits(study: Assessment) -> list[str]:
         return ["No limits are set."]
     now = study.books[NOW]
     lines = [*cured_sentences(now), *unchecked_sentences(now)]
-    if study.breached:
-        return [*lines, "For the least trading that brings the book back inside, use cvarport run --cure."]
-    if now.unchecked:
+    if study.breached or now.unchecked:
         return lines
     return ["Every limit holds for the book held now." if WHAT_IF in study.books else "Every limit holds.", *lines]
 
 
-def _what_if(study: Assessment) -> list[str]:
+def _what_if(study: Assessment, most_named: int = MOST_NAMED) -> list[str]:
     if WHAT_IF not in study.books:
         return []
     before, after = study.books[NOW], study.books[WHAT_IF]
     currency = study.prices.currency
-    trades = " ".join(f"{ticker}={trade}" for ticker, trade in study.settings.what_if.items())
+    trades = name_some((f"{ticker} {trade}" for ticker, trade in study.settings.what_if.items()), 3 * most_named)
     sentence = (
         f"With {trades}, the CVaR goes from {before.cvar:.2%} to {after.cvar:.2%} "
         f"({money(after.cvar * after.value, currency)}), and the cash to {money(after.book.cash, currency)}."
     )
     shorted = after.book.among((after.book.values < 0) & (before.book.values >= 0)).tickers
     if shorted:
-        sentence += f" That leaves {name_some(shorted)} short."
+        sentence += f" That leaves {name_some(shorted, 3 * most_named)} short."
     if after.breaches:
-        return [f"{sentence} Then {breach_phrases(after.breaches)}."]
+        return [f"{sentence} Then {breach_phrases(after.breaches, most_named)}."]
     return [f"{sentence} Every limit then holds." if after.levels and not after.unchecked else sentence]
 
 
@@ -176,7 +263,7 @@ def _doubts(study: Assessment) -> list[str]:
     if moves:
         listed = name_some((f"{row.ticker} on {row.date:%Y-%m-%d} ({row.finding})" for row in moves), 5)
         cautions.append(
-            f"These moves of the past year bear on the risk; rule on any that is wrong with --actions: {listed}."
+            f"These moves of the past year bear on the risk: {listed}. Rule on any that is wrong in the actions file."
         )
     return cautions
 
@@ -187,8 +274,8 @@ def holdings_table(study: Assessment) -> pd.DataFrame:
 
 
 def _holdings(study: Assessment) -> dict[str, Section]:
-    amount = "exposure" if study.books[NOW].book.is_future.any() else "value"
-    columns = f"ticker {amount} weight active_weight risk_share cvar_dollars marginal_cvar days_to_trade"
+    size = "exposure" if study.books[NOW].book.is_future.any() else "value"
+    columns = f"ticker {size} weight active_weight risk_share cvar_dollars marginal_cvar days_to_trade"
     held = holdings_table(study).filter(columns.split()).dropna(axis=1, how="all")
     section = Section("Holdings, by their share of the risk", held, most_rows=MOST_HOLDINGS)
     return {"holdings": section} if len(held) else {}

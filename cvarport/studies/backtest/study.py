@@ -101,7 +101,7 @@ def backtest(
     own, named_strategies = split_strategies(strategies)
     options = BacktestSettings(**settings, benchmark=named, strategies=named_strategies)
     prices = as_prices(prices, volumes, groups, options.series)
-    given = read_inputs(options, None, weights, expected_returns, objectives).named_as_in(prices)
+    given = read_inputs(options, None, weights, expected_returns, objectives, own).named_as_in(prices)
     prices = with_series_marked(prices, given, options)
     futures = given.contracts(options, prices.close)
     for code, contract in futures.items():

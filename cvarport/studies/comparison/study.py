@@ -191,7 +191,7 @@ def compare(
     own, named_strategies = split_strategies(strategies)
     options = CompareSettings(**settings, benchmark=named, strategies=named_strategies)
     prices = as_prices(prices, volumes, groups, options.series)
-    given = read_inputs(options, holdings, weights, expected_returns, objectives).named_as_in(prices)
+    given = read_inputs(options, holdings, weights, expected_returns, objectives, own).named_as_in(prices)
     prices = with_series_marked(prices, given, options)
     with one_thread():
         return _compare(prices, given, every_strategy(own, options, prices), options)

@@ -1,0 +1,93 @@
+"""A brief's glance as plain text, in no more lines than its screen has."""
+
+import math
+from typing import NamedTuple
+
+from cvarport.reports.brief import SIMULATED, Brief, Glance
+from cvarport.reports.console import WIDTH, as_notes, printable, table_lines, wrapped
+from cvarport.reports.phrases import counted
+
+FEWEST_ROWS = 3
+# As a share of the screen, what the table may take before the cautions are given whole.
+TABLE_SHARE = 0.25
+
+
+class _Shown(NamedTuple):
+    """How many of each thing. A caution that is shown but not `whole` has only its first line."""
+
+    rows: int
+    cautions: int = 0
+    whole: int = 0
+    alarm: int = 0
+    advice: int = 0
+    context: int = 0
+    gaps: int = 0
+
+
+def one_screen(brief: Brief, glance: Glance, simulated: bool, closing: str) -> str:
+    """It starts from the least that must be said, and adds the rest, by importance, while there is room."""
+    screen = _Screen(brief, glance, simulated, closing)
+    rows = len(glance.main.table)
+    wishes = [
+        ("cautions", len(screen.cautions)),
+        ("rows", min(rows, int(TABLE_SHARE * glance.most_lines))),
+        ("alarm", 1),
+        ("whole", len(screen.cautions)),
+        ("gaps", 1),
+        ("advice", len(screen.advice)),
+        ("rows", rows),
+        ("context", len(glance.context)),
+    ]
+    shown = _Shown(min(rows, FEWEST_ROWS))
+    for name, wanted in wishes:
+        # The most first, as showing all of a thing saves the line that counts the rest.
+        for count in range(min(wanted, glance.most_lines), getattr(shown, name), -1):
+            more = shown._replace(**{name: count})
+            if _height(screen.lines(more)) <= glance.most_lines:
+                shown = more
+                break
+    return printable("\n".join(screen.lines(shown)))
+
+
+def _height(lines: list[str]) -> int:
+    """The terminal wraps a long alarm, table or path."""
+    return sum(max(1, math.ceil(len(line) / WIDTH)) for line in lines)
+
+
+class _Screen:
+    def __init__(self, brief: Brief, glance: Glance, simulated: bool, closing: str) -> None:
+        self.brief, self.glance, self.closing = brief, glance, closing
+        self.opening = wrapped([SIMULATED if simulated else "", *brief.notices, *glance.facts])
+        worrying = [section for section in brief.sections.values() if section.cautions]
+        self.cautions = as_notes([*brief.cautions, *(one for section in worrying for one in section.cautions)])
+        self.advice = [*brief.advice, *(one for section in worrying for one in section.advice)]
+        table = glance.main.table.head(glance.most_lines)
+        lines = table_lines(table, glance.main.grid) if len(table) else []
+        self.headings, self.rows = lines[: len(lines) - len(table)], lines[len(lines) - len(table) :]
+
+    def lines(self, shown: _Shown) -> list[str]:
+        glance = self.glance
+        alarm = self.brief.alarm if shown.alarm else glance.short_alarm or self.brief.alarm
+        blocks = [
+            [*filter(None, [alarm]), *self.opening, *wrapped(glance.context[: shown.context]), *self._notes(shown)],
+            self._table(shown.rows),
+            [*wrapped(glance.verdict), self.closing],
+        ]
+        gap = [""] if shown.gaps else []
+        return [line for block in blocks if block for line in (*gap, *block)][len(gap) :]
+
+    def _notes(self, shown: _Shown) -> list[str]:
+        cautions = self.cautions[: shown.cautions]
+        lines = [*wrapped(cautions[: shown.whole]), *wrapped(cautions[shown.whole :], most_each=1)]
+        left_out = len(self.cautions) - len(cautions)
+        if left_out:
+            lines.append(f"Note: --full prints {counted(left_out, 'more caution')}, and each of these whole.")
+        return lines + wrapped(self.advice[: shown.advice])
+
+    def _table(self, count: int) -> list[str]:
+        if not count:
+            return []
+        main = self.glance.main
+        left_out = len(main.table) - count
+        more = [f"  and {left_out:,} more, {self.glance.rest}"] if left_out else []
+        return [*wrapped([main.title]), *self.headings, *self.rows[:count], *more]
