@@ -4,10 +4,9 @@ from collections.abc import Callable
 
 import pandas as pd
 
-from cvarport.dependence.settings import DependenceSettings
 from cvarport.reports.brief import Brief, Section
 from cvarport.reports.excel.workbook import Page, Workbook
-from cvarport.reports.recipe import setting_values
+from cvarport.reports.recipe import own_phrase, setting_values
 from cvarport.reports.registry import COMMANDS
 from cvarport.studies.study import Study
 
@@ -94,8 +93,8 @@ def _settings_sheet(workbook: Workbook, study: Study) -> None:
             rows.append((name, _as_choice(value), meanings[name]))
     table = pd.DataFrame(rows, columns=["setting", "choice", "meaning"])
     reading = "recipe.toml, beside this workbook, repeats the study."
-    if isinstance(study.settings, DependenceSettings) and study.settings.own_models:
-        reading = f"recipe.toml has these settings, but cannot repeat {', '.join(study.settings.own_models)}."
+    if own_phrase(study):
+        reading = f"recipe.toml has these settings, but cannot repeat {own_phrase(study)}."
     workbook.table_sheet("Settings", "Settings", table, reading, widest=48).print_upright()
 
 
