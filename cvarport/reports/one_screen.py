@@ -40,7 +40,7 @@ def one_screen(brief: Brief, glance: Glance, simulated: bool, closing: str) -> s
     ]
     shown = _Shown(min(rows, FEWEST_ROWS))
     for name, wanted in wishes:
-        # The most first, as showing all of a thing saves the line that counts the rest.
+        # The most first, as showing all of a thing can save the line that counts the rest.
         for count in range(min(wanted, glance.most_lines), getattr(shown, name), -1):
             more = shown._replace(**{name: count})
             if _height(screen.lines(more)) <= glance.most_lines:
@@ -80,9 +80,8 @@ class _Screen:
         cautions = self.cautions[: shown.cautions]
         lines = [*wrapped(cautions[: shown.whole]), *wrapped(cautions[shown.whole :], most_each=1)]
         left_out = len(self.cautions) - len(cautions)
-        if left_out:
-            lines.append(f"Note: --full prints {counted(left_out, 'more caution')}, and each of these whole.")
-        return lines + wrapped(self.advice[: shown.advice])
+        more = f"Note: {counted(left_out, 'more caution')} did not fit. " if left_out else ""
+        return [*lines, *wrapped(self.advice[: shown.advice]), f"{more}Pass --full to print everything."]
 
     def _table(self, count: int) -> list[str]:
         if not count:

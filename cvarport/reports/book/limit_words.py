@@ -24,6 +24,7 @@ from cvarport.mandates.stock_limits import (
 )
 from cvarport.market.tickers import name_some
 from cvarport.reports.brief import Section
+from cvarport.reports.phrases import counted
 from cvarport.reports.titles import capitalised
 from cvarport.settings import percent
 from cvarport.studies.assessment.book_risk import BookRisk, Story
@@ -92,12 +93,13 @@ def plain_name(limit: Limit) -> str:
     return capitalised(limit_phrase(limit))
 
 
-def limit_list(limits: Iterable[Limit]) -> str:
-    return _some([limit_phrase(limit) for limit in dict.fromkeys(limits)], MOST_NAMED)
+def limit_list(limits: Iterable[Limit], most: int = MOST_NAMED) -> str:
+    return _some([limit_phrase(limit) for limit in dict.fromkeys(limits)], most)
 
 
 def _some(phrases: list[str], most: int) -> str:
-    more = [f"and {len(phrases) - most} more"] if len(phrases) > most else []
+    """Each is of one limit."""
+    more = [f"and {counted(len(phrases) - most, 'more limit')}"] if len(phrases) > most else []
     return "; ".join([*phrases[:most], *more])
 
 
@@ -120,13 +122,15 @@ def figure_text(figure: float, limit: Limit) -> str:
 
 
 def breach_phrases(levels: Iterable[Level], most: int = MOST_BREACHES) -> str:
-    """Empty if there is none."""
-    return _some([level_phrase(level) for level in furthest_first(levels) if level.is_breached], most)
+    """At `most` so many limits, and so many subjects of each. Empty if there is no breach."""
+    broken = by_limit(level for level in levels if level.is_breached)
+    return _some([levels_phrase(group, most) for group in broken.values()], most)
 
 
-def worst_breaches(levels: Iterable[Level]) -> str:
-    """The furthest out of each limit."""
-    return breach_phrases((first for first, *_ in by_limit(levels).values()), MOST_NAMED)
+def broken_limits(levels: Iterable[Level]) -> str:
+    """As in "the book breaks ..."."""
+    limits = list(by_limit(level for level in levels if level.is_breached))
+    return f"{counted(len(limits), 'limit')}: {limit_list(limits, MOST_BREACHES)}"
 
 
 def breach_count(book: BookRisk) -> str:
@@ -179,16 +183,25 @@ def unchecked_sentences(book: BookRisk) -> list[str]:
     return [f"Unchecked, as they depend on what is not measured: {limit_list(limits)}."] if limits else []
 
 
-def level_phrase(level: Level) -> str:
+def levels_phrase(levels: Sequence[Level], most: int = MOST_BREACHES) -> str:
+    """Of one limit."""
+    first, *others = levels
+    subjects = [
+        f"{first.subject} is at {_level_text(first)}",
+        *(f"{one.subject} at {_level_text(one)}" for one in others),
+    ]
+    if first.limit.measure == "count":
+        subjects = [f"{first.value:g} stocks are held"]
+    return f"{name_some(subjects, most)} (limit: {limit_phrase(first.limit)})"
+
+
+def _level_text(level: Level) -> str:
     limit = level.limit
-    if limit.measure == "count":
-        return f"{level.value:g} stocks are held (limit: {limit_phrase(limit)})"
     value, bound = figure_text(level.value, limit), figure_text(level.bound, limit)
     if value == bound and level.is_breached:
         value = f"{level.value:.6f}" if limit.measure == "beta" else f"{level.value:.4%}"
-    # Some options are not in the units of the level, as --max-adv is in days.
-    allows = "" if abs(level.bound) == abs(limit.bound) else f", which allows {bound}"
-    return f"{level.subject} is at {value} (limit: {limit_phrase(limit)}{allows})"
+    # Some limits are not in the units of the level, as a holding's is in days of turnover.
+    return value if abs(level.bound) == abs(limit.bound) else f"{value} against {bound}"
 
 
 def limits_section(levels: Mapping[str, Sequence[Level]], lines: list[str]) -> Section:

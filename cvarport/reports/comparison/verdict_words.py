@@ -8,12 +8,12 @@ from cvarport.reports.book.limit_words import (
     MOST_BREACHES,
     breach_phrases,
     breach_story,
+    broken_limits,
     cured_sentences,
     limit_list,
     limits_section,
     rule_of,
     unchecked_sentences,
-    worst_breaches,
 )
 from cvarport.reports.book.words import unmeasured_sentence
 from cvarport.reports.brief import Section
@@ -55,7 +55,7 @@ def unmet_cautions(study: Comparison) -> list[str]:
             f"stocks the largest is at least {percent(1 / mandate.most_holdings)}. These are the nearest feasible "
             "portfolios."
         ]
-    return [f"The limits cannot be met. In the nearest feasible portfolio, {worst_breaches(lead.broken)}."]
+    return [f"The limits cannot be met. In the nearest feasible portfolio, {breach_phrases(lead.broken)}."]
 
 
 def _closest_cautions(study: Comparison, rebalance: Rebalance) -> list[str]:
@@ -83,7 +83,7 @@ def _closest_cautions(study: Comparison, rebalance: Rebalance) -> list[str]:
     if worse and study.holds_stocks:
         cautions.append(f"The orders leave these worse than they are now: {breach_phrases(worse)}.")
     if of_default:
-        cautions.append(f"The default cap gives way to your own limits: {worst_breaches(of_default)}.")
+        cautions.append(f"The default cap gives way to your own limits: {breach_phrases(of_default)}.")
     return cautions
 
 
@@ -121,7 +121,9 @@ def limits_verdict(study: Comparison) -> str:
     elif study.decided.breaches:
         breaches = breach_phrases(study.decided.breaches)
         verdict = f"The target still breaks limits, in holdings that cannot be traded: {breaches}."
-    if study.rebalance and study.mandate.as_set().limits and not (study.breached or study.decided.unchecked):
+    if study.breached:
+        verdict += f" After the orders, the book breaks {broken_limits(study.books[AFTER].breaches)}."
+    elif study.rebalance and study.mandate.as_set().limits and not study.decided.unchecked:
         verdict += " After the orders, in whole shares, every limit that you set holds."
     return verdict
 

@@ -17,9 +17,10 @@ from cvarport.reports.book.limit_words import (
     breach_count,
     breach_phrases,
     breach_story,
+    broken_limits,
     cured_sentences,
     furthest_first,
-    level_phrase,
+    levels_phrase,
     limits_section,
     unchecked_sentences,
 )
@@ -47,7 +48,7 @@ MOST_IDEAS = 5
 MOST_HOLDINGS = 10
 SCREEN_LINES = 25
 LARGEST_RISKS = 5
-CURE = "For the least trading that brings the book back inside, use cvarport run --cure."
+CURE = "For the least trading that brings it back inside, use cvarport run --cure."
 TERMS = [
     "CVaR is the average loss in the worst cases, and VaR the loss at which those begin. Both are forecasts from past "
     "prices, and single days can be much worse.",
@@ -145,15 +146,16 @@ def _verdict(study: Assessment) -> str:
         return "No limits are set."
     now = study.books[NOW]
     states = [story.state for story in now.stories.values()] if study.changes else []
-    changes = [f"{states.count(state)} {state}" for state in ("new", "cured") if state in states]
+    changes = [
+        f"{counted(states.count(state), 'breach', 'breaches')} {state}" for state in ("new", "cured") if state in states
+    ]
     since = f" ({', '.join(changes)})" if changes else ""
     unchecked = f"{capitalised(counted(len(now.unchecked), 'limit'))} cannot be checked. " if now.unchecked else ""
     if now.breaches:
-        breaches = counted(len(now.breaches), "breach", "breaches")
-        return f"{unchecked}The book has {breaches}{since}. For the least trading that cures it: cvarport run --cure."
+        return f"{unchecked}The book held now breaks {broken_limits(now.breaches)}{since}. {CURE}"
     if now.unchecked:
         return f"{unchecked}No other is breached."
-    nearest = [f" Nearest: {level_phrase(level)}." for level in furthest_first(now.checked_levels)[:1]]
+    nearest = [f" Nearest: {levels_phrase([level])}." for level in furthest_first(now.checked_levels)[:1]]
     return "".join([f"Every limit holds now{since}.", *nearest])
 
 
