@@ -31,4 +31,6 @@ def tables(study: Study) -> dict[str, pd.DataFrame]:
 def stacked(parts: Iterable[tuple[Labels, pd.DataFrame]]) -> pd.DataFrame:
     """One under the other, each with its labels in front."""
     labelled = [pd.concat([pd.DataFrame(dict(labels), part.index), part], axis=1) for labels, part in parts]
+    if not labelled:
+        return pd.DataFrame()
     return pd.concat([part for part in labelled if len(part)] or labelled[:1], ignore_index=True)
