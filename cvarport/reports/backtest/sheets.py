@@ -75,5 +75,5 @@ def write_sheets(workbook: Workbook, study: Backtest, brief: Brief) -> None:
     wealth = chart("Wealth", daily_by_strategy(study, "wealth"), "Value of $1, after costs", DECIMAL, "0.0")
     drawdown = chart("Drawdown", -daily_by_strategy(study, "drawdown"), "Fall from the previous peak", SHARE, "0%")
     breaches = chart("Breaches", excess_breaches(study), "VaR breaches beyond those expected", ONE_PLACE, "0")
-    summary_sheet(summary, brief, {"outcome": wealth, "stresses": drawdown})
+    summary_sheet(summary, brief, {"outcome": wealth, "stresses": drawdown}, most_pages=2)
     models_sheet(models, brief, {"forecasters": breaches})

@@ -1,13 +1,20 @@
 """The sheets that ``risk`` and ``run`` share."""
 
+from functools import partial
+
 import pandas as pd
 
 from cvarport.reports.book.charts import past_year
+from cvarport.reports.brief import Brief
 from cvarport.reports.excel.charts import draw_lines
-from cvarport.reports.excel.common import Charts
+from cvarport.reports.excel.common import Charts, summary_sheet
+from cvarport.reports.excel.pictures import draw_pictures
 from cvarport.reports.excel.workbook import Page, Workbook
+from cvarport.reports.picture import Picture
 from cvarport.studies.assessment.book_study import BookStudy
 
+# The answer with its pictures, and two of tables.
+SUMMARY_PAGES = 3
 _SHEETS = {
     "limits": ("Limits", "Every limit", "Headroom is how far the level is inside its bound; below zero is a breach."),
     "liquidity": ("Liquidity", "What could be sold", "At a fifth of each stock's daily turnover, with its impact."),
@@ -49,15 +56,20 @@ def book_sheets(workbook: Workbook, study: BookStudy, labels: int) -> None:
             workbook.diagnostic(sheet, title, table.drop(columns="measure", errors="ignore"), reading, labels=labels)
 
 
-def past_year_chart(workbook: Workbook, study: BookStudy, subject: str) -> Charts:
+def book_summary(page: Page, study: BookStudy, brief: Brief, pictures: dict[str, Picture], subject: str) -> None:
+    """`subject` names the book whose past year is drawn."""
+    charts: Charts = {
+        "answer": partial(draw_pictures, pictures=pictures),
+        "standing": partial(_draw_past_year, study, subject),
+    }
+    summary_sheet(page, brief, charts, SUMMARY_PAGES)
+
+
+def _draw_past_year(study: BookStudy, subject: str, page: Page) -> None:
     year = past_year(study)
     year = year.assign(loss=year["loss"].where(year["loss"] > 0, 0.0))
     reading = "The summary's chart draws this. A day with a gain has a loss of zero."
-    placed = workbook.diagnostic("Past year", "One-day CVaR over the past year", year, reading).tables[0]
-
-    def draw(page: Page) -> None:
-        titles = (f"The past year of {subject}: CVaR against the losses", "", "Share of value")
-        start = year["date"].min()
-        draw_lines(page, placed, ["date", "next_cvar"], "months", titles, "0.0%", height=230, bars="loss", start=start)
-
-    return {"standing": draw}
+    placed = page.workbook.diagnostic("Past year", "One-day CVaR over the past year", year, reading).tables[0]
+    titles = (f"The past year of {subject}: CVaR against the losses", "", "Share of value")
+    start = year["date"].min()
+    draw_lines(page, placed, ["date", "next_cvar"], "months", titles, "0.0%", height=230, bars="loss", start=start)

@@ -7,8 +7,10 @@ from cvarport.market.tickers import normalise_ticker
 from cvarport.reports.book.charts import history_charts
 from cvarport.reports.comparison import dependence_charts, margin_charts
 from cvarport.reports.comparison.cap_words import count_at_cap, shares_and_caps
+from cvarport.reports.comparison.pictures import make_pictures
 from cvarport.reports.comparison.words import subject_of
 from cvarport.reports.html.figures import MOST_LABELS, Chart, Spec, axis, bars, level, line, names_axis
+from cvarport.reports.html.pictures import picture_charts
 from cvarport.settings import percent
 from cvarport.studies.comparison.study import Comparison
 
@@ -20,7 +22,8 @@ def make_charts(study: Comparison, ticker: str | None = None) -> dict[str, Chart
     )
     if ticker not in study.margins.tickers:
         raise DataError(f"{ticker} is not among the study's eligible stocks.")
-    charts = history_charts(study, subject_of(study)) | {"weights": _weights(study)}
+    charts = picture_charts(make_pictures(study)) | history_charts(study, subject_of(study))
+    charts["weights"] = _weights(study)
     if "trades" in study.tables:
         charts["trades"] = _trades(study)
     if "return_frontier" in study.tables:
@@ -76,7 +79,6 @@ def _trades(study: Comparison) -> Chart:
         reading,
         bars(table),
         {"xaxis": names_axis(len(table)), "yaxis": axis("Weight", ".0%")},
-        "change",
     )
 
 

@@ -2,14 +2,15 @@
 
 import pandas as pd
 
-from cvarport.reports.book.sheets import book_sheets, past_year_chart
+from cvarport.reports.book.sheets import book_sheets, book_summary
 from cvarport.reports.book.what_if import what_if_sheets
 from cvarport.reports.brief import Brief
 from cvarport.reports.columns import SCIENTIFIC
+from cvarport.reports.comparison.pictures import make_pictures
 from cvarport.reports.comparison.trade_words import in_which_currency
 from cvarport.reports.comparison.words import subject_of
 from cvarport.reports.excel.charts import draw_lines
-from cvarport.reports.excel.common import PAGE_WIDTH, closing_sheets, models_sheet, summary_sheet
+from cvarport.reports.excel.common import PAGE_WIDTH, closing_sheets, models_sheet
 from cvarport.reports.excel.workbook import Page, Workbook
 from cvarport.studies.comparison.study import Comparison
 
@@ -19,7 +20,7 @@ MAX_MATRIX = 100
 
 def write_sheets(workbook: Workbook, study: Comparison, brief: Brief) -> None:
     tables = study.tables
-    # The summary comes first in the workbook, but its chart draws on a sheet that follows it.
+    # The summary comes first in the workbook, but its charts draw on sheets that follow it.
     summary = Page(workbook, "Summary", brief.title)
     models_sheet(Page(workbook, "Models", "The models"), brief, {})
     one = brief.sections["table_one"]
@@ -48,7 +49,7 @@ def write_sheets(workbook: Workbook, study: Comparison, brief: Brief) -> None:
     workbook.diagnostic("Margin fits", "The ten fits", tables["margin_fits"], reading, labels=2)
     _dependence_sheets(workbook, study)
     what_if_sheets(what_if, study, study.decided, "the target")
-    summary_sheet(summary, brief, past_year_chart(workbook, study, subject_of(study)))
+    book_summary(summary, study, brief, make_pictures(study), subject_of(study))
 
 
 def _with_short_notes(table: pd.DataFrame) -> pd.DataFrame:

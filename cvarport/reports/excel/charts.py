@@ -15,7 +15,8 @@ _X_AXES: dict[Across, dict[str, Any]] = {
     "years": {"date_axis": True, "num_format": "yyyy", "major_unit": 1, "major_unit_type": "years"},
     "shares": {"num_format": "0.0%"},
 }
-_PLAIN = {"name_font": {"bold": False, "size": 9}, "num_font": {"size": 9}}
+PLAIN = {"name_font": {"bold": False, "size": 9}, "num_font": {"size": 9}}
+GRIDLINES = {"visible": True, "line": {"color": "#E3E3E3"}}
 
 
 def draw_lines(
@@ -49,13 +50,12 @@ def draw_lines(
         behind.add_series(placed.series(x, bars) | {"fill": {"color": "#999999"}, "gap": 0})
         chart.combine(behind)
     chart.set_title({"name": titles[0], "name_font": {"size": 12, "color": INK}})
-    x_axis = {"name": titles[1], "label_position": "low", **_PLAIN, **_X_AXES[across]}
+    x_axis = {"name": titles[1], "label_position": "low", **PLAIN, **_X_AXES[across]}
     if (
         start and across != "days"
     ):  # ticks are counted from the axis's first day, so "2019" would otherwise stand in December
         x_axis["min"] = dt.date(start.year, 1 if across == "years" else start.month, 1)
     chart.set_x_axis(x_axis)
-    gridlines = {"visible": True, "line": {"color": "#E3E3E3"}}
-    chart.set_y_axis({"name": titles[2], "num_format": y_format, "major_gridlines": gridlines, **_PLAIN})
+    chart.set_y_axis({"name": titles[2], "num_format": y_format, "major_gridlines": GRIDLINES, **PLAIN})
     chart.set_legend({"position": "bottom"})
     page.place(chart, titles[0], WIDTH, height)

@@ -18,7 +18,7 @@ CAUTION = "#FFF2CC"
 Charts = dict[str, Callable[[Page], None]]
 
 
-def summary_sheet(page: Page, brief: Brief, charts: Charts) -> None:
+def summary_sheet(page: Page, brief: Brief, charts: Charts, most_pages: int | None = None) -> None:
     """The decision. Each of `charts` is drawn below the section with its key, or below the ``answer``."""
     if brief.alarm:
         page.paragraph(brief.alarm, bold=True, bg_color="#FFC7CE", font_color="#9C0006")
@@ -34,7 +34,7 @@ def summary_sheet(page: Page, brief: Brief, charts: Charts) -> None:
         charts["answer"](page)
     _sections(page, brief.part("decision", in_workbook=True), charts)
     page.finish(PAGE_WIDTH)
-    page.print_upright(in_two=bool(brief.part("models")))
+    page.print_upright(most_pages)
 
 
 def models_sheet(page: Page, brief: Brief, charts: Charts) -> None:

@@ -214,12 +214,16 @@ class Page:
             *corners, {"type": "2_color_scale", "min_color": "#FFFFFF", "max_color": "#8FC1E3"}
         )
 
-    def place(self, chart: Any, description: str, width: int, height: int) -> None:
+    def place(self, chart: Any, description: str, width: int, height: int, is_alone: bool = True) -> None:
+        """A chart that `is_alone` has a gap above it, and may be on another page than the rows around it."""
+        if is_alone:
+            self._break_points.append(self.row)
+            self.row += 1
         chart.set_size({"width": width, "height": height})
-        self.sheet.insert_chart(self.row + 1, 0, chart, {"description": description, "object_position": 2})
-        self._break_points.append(self.row)
-        self.row += height // ROW_PIXELS + 2
-        self._break_points.append(self.row)
+        self.sheet.insert_chart(self.row, 0, chart, {"description": description, "object_position": 2})
+        self.row += math.ceil(height / ROW_PIXELS)
+        if is_alone:
+            self._break_points.append(self.row)
 
     def finish(self, least_width: float = 100) -> None:
         widths = [self.widths[place] for place in sorted(self.widths)]
@@ -242,23 +246,25 @@ class Page:
             self._set_height(row, LINE_HEIGHT * size * lines + 3)
         self.sheet.fit_to_pages(math.ceil(sum(widths) / 320), 0)
 
-    def print_upright(self, in_two: bool = False) -> None:
-        """After `finish`: portrait pages, broken between sections and charts, and shrunk if they must be `in_two`."""
+    def print_upright(self, most_pages: int | None = None) -> None:
+        """After `finish`: portrait pages, broken between sections and charts, and shrunk to fit the `most_pages`."""
         self.sheet.set_portrait()
+        width = self._width
+        while most_pages and len(self._page_breaks(width)) >= most_pages:
+            width *= 1.02
+        if width > self._width:
+            # A page is fitted to its width, so a blank column at the side shrinks it.
+            self.sheet.set_column(self._columns, self._columns, max(width - self._width, 1))
+            self.sheet.print_area(0, 0, self.row, self._columns)
+        self.sheet.set_h_pagebreaks(self._page_breaks(width))
+
+    def _page_breaks(self, width: float) -> list[int]:
         tops = np.cumsum([0, *(self._heights.get(row, LINE_HEIGHT) for row in range(self.row))])
         breaks = [0]
         while True:
-            end = int(np.searchsorted(tops, tops[breaks[-1]] + PAGE_SHAPE * self._width, "right")) - 1
+            end = int(np.searchsorted(tops, tops[breaks[-1]] + PAGE_SHAPE * width, "right")) - 1
             if end >= self.row:
-                break
+                return breaks[1:]
             # A page ends at the last break point in its lower half, or else where it is full.
             middle = (breaks[-1] + end) / 2
             breaks.append(max((row for row in self._break_points if middle < row <= end), default=end))
-        if in_two and len(breaks) > 2:
-            halfway = min(self._break_points, key=lambda row: abs(2 * tops[row] - tops[-1]))
-            breaks = [0, halfway]
-            # A page is fitted to its width, so a blank column at the side shrinks it.
-            spare = max(tops[halfway], tops[-1] - tops[halfway]) / PAGE_SHAPE - self._width
-            self.sheet.set_column(self._columns, self._columns, max(spare, 1))
-            self.sheet.print_area(0, 0, self.row, self._columns)
-        self.sheet.set_h_pagebreaks(breaks[1:])

@@ -1,17 +1,18 @@
 """The sheets of ``risk.xlsx``."""
 
-from cvarport.reports.book.sheets import book_sheets, past_year_chart
+from cvarport.reports.book.sheets import book_sheets, book_summary
 from cvarport.reports.book.what_if import what_if_sheets
 from cvarport.reports.brief import Brief, with_names
-from cvarport.reports.excel.common import closing_sheets, models_sheet, summary_sheet
+from cvarport.reports.excel.common import closing_sheets, models_sheet
 from cvarport.reports.excel.workbook import Page, Workbook
+from cvarport.reports.risk.pictures import make_pictures
 from cvarport.reports.risk.words import SUBJECT
 from cvarport.studies.assessment.book_study import NOW
 from cvarport.studies.assessment.study import Assessment
 
 
 def write_sheets(workbook: Workbook, study: Assessment, brief: Brief) -> None:
-    # The summary comes first in the workbook, but its chart draws on a sheet that follows it.
+    # The summary comes first in the workbook, but its charts draw on sheets that follow it.
     summary = Page(workbook, "Summary", brief.title)
     if study.runs:
         models_sheet(Page(workbook, "Models", "The models"), brief, {})
@@ -24,4 +25,4 @@ def write_sheets(workbook: Workbook, study: Assessment, brief: Brief) -> None:
     workbook.diagnostic("Risk", "The book in all", study.tables["risk"], "VaR and CVaR are on the common yardstick.")
     book_sheets(workbook, study, labels=1)
     what_if_sheets(what_if, study, study.books[NOW], "the book held now")
-    summary_sheet(summary, brief, past_year_chart(workbook, study, SUBJECT))
+    book_summary(summary, study, brief, make_pictures(study), SUBJECT)

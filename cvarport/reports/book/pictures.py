@@ -1,0 +1,156 @@
+"""The pictures on page one of ``risk`` and ``run``: the limits, the holdings and the stresses."""
+
+import math
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from cvarport.mandates.limit import TOLERANCE, Level, Limit
+from cvarport.numerics.arrays import Floats
+from cvarport.reports.book.limit_words import figure_text, plain_name
+from cvarport.reports.book.stress_words import MOST_STRESSES, _stresses
+from cvarport.reports.palette import BEFORE, BENCHMARK, BREACH, BREACH_BEFORE, DECIDED
+from cvarport.reports.picture import LONGEST_USE, Bars, Picture
+from cvarport.reports.titles import titles_for
+from cvarport.studies.assessment.book_risk import BookRisk
+from cvarport.studies.assessment.book_study import BookStudy
+
+MOST_LIMITS = 10
+MOST_HOLDINGS = 20
+
+
+class _Shown(NamedTuple):
+    name: str
+    book: BookRisk
+    risk_shares: Floats
+    is_last: bool
+
+    def bars(self, values: list[float], labels: list[str] | None = None, breached: list[bool] | None = None) -> Bars:
+        colour, warning = (DECIDED, BREACH) if self.is_last else (BEFORE, BREACH_BEFORE)
+        return Bars(self.name, colour, values, labels, breached, warning)
+
+
+def book_pictures(study: BookStudy, risk_shares: Mapping[str, Floats]) -> dict[str, Picture]:
+    """`risk_shares` are those that the limits hold on, for each stage to be drawn: one, or before and after."""
+    titles = titles_for(study.settings)
+    last = list(risk_shares)[-1]
+    shown = [_Shown(titles[stage], study.books[stage], shares, stage == last) for stage, shares in risk_shares.items()]
+    pictures = {
+        "limits_used": _limits(shown),
+        "weights_and_risk": _holdings(study, shown),
+        "stress_losses": _stress_losses(study, shown),
+    }
+    return {name: picture for name, picture in pictures.items() if picture.names}
+
+
+def share_used(level: Level) -> float:
+    """Above one is a breach. Where the bound asks for something, as a floor does, it is the bound over the level."""
+    value, bound = level.side * level.value, level.side * level.bound
+    if math.isnan(value):
+        return math.inf
+    if bound > 0:
+        return max(value / bound, 0.0)
+    if bound < 0:
+        return bound / value if value < 0 else math.inf
+    # A bound of zero has no size to take a share of.
+    return math.inf if level.is_breached else float(value > -TOLERANCE)
+
+
+def _nearest_levels(shown: _Shown) -> dict[Limit, Level]:
+    """Our defaults and the rules for orders say nothing of the book before the orders."""
+    levels = [
+        level
+        for level in shown.book.checked_levels
+        if shown.is_last or not (level.limit.is_default or level.limit.is_order_rule)
+    ]
+    return {level.limit: level for level in sorted(levels, key=lambda level: (share_used(level), -level.headroom))}
+
+
+def _is_breach(level: Level) -> bool:
+    return level.is_breached and not level.limit.is_default
+
+
+def _limits(shown: list[_Shown]) -> Picture:
+    nearest = [_nearest_levels(one) for one in shown]
+    every = dict.fromkeys(limit for levels in nearest for limit in levels)
+
+    def urgency(limit: Limit) -> tuple[list[bool], list[float]]:
+        last_first = [levels.get(limit) for levels in reversed(nearest)]
+        return (
+            [level is not None and _is_breach(level) for level in last_first],
+            [round(share_used(level), 3) if level else 0.0 for level in last_first],
+        )
+
+    ranked = sorted(every, key=urgency, reverse=True)
+    drawn, left_out = ranked[:MOST_LIMITS], ranked[MOST_LIMITS:]
+    books = []
+    for one, levels in zip(shown, nearest, strict=True):
+        own = [levels.get(limit) for limit in drawn]
+        uses = [min(share_used(level), LONGEST_USE) if level else math.nan for level in own]
+        labels = [_level_label(level) if level else "" for level in own]
+        books.append(one.bars(uses, labels, [level is not None and _is_breach(level) for level in own]))
+
+    reading = ["A bar that passes the line is outside its limit, and is red if you set that limit."]
+    if any(limit.is_floor for limit in drawn):
+        reading.append("A floor's bar grows as the level falls towards it.")
+    if left_out:
+        breached = sum(any(urgency(limit)[0]) for limit in left_out)
+        reading.append(f"Not drawn: {len(left_out):,} more, {breached or 'none'} of them breached.")
+    if shown[-1].book.unchecked:
+        reading.append("Limits that could not be checked are not drawn.")
+    names = [plain_name(limit) for limit in drawn]
+    return Picture("How much of each limit is used", " ".join(reading), names, {"Used": books}, shows_use=True)
+
+
+def _level_label(level: Level) -> str:
+    label = figure_text(level.value, level.limit)
+    if level.stock is not None and not hasattr(level.limit, "name"):
+        label = f"{level.subject} {label}"
+    return f"{label} BREACHED" if _is_breach(level) else label
+
+
+def _holdings(study: BookStudy, shown: list[_Shown]) -> Picture:
+    weights = np.array([one.book.weights for one in shown])
+    shares = np.array([one.risk_shares for one in shown])
+    sizes = np.abs([*weights, *shares]).max(axis=0)
+    held = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
+    drawn, rest = held[:MOST_HOLDINGS], held[MOST_HOLDINGS:]
+    drawn = drawn[np.lexsort(-weights[::-1, drawn])]
+    panels = {
+        measure: [one.bars(own[drawn].tolist()) for one, own in zip(shown, figures, strict=True)]
+        for measure, figures in (("Weight", weights), ("Share of the risk", shares))
+    }
+    reading = ["A holding whose share of the risk is above its weight is riskier than the rest."]
+    if min(weights[:, drawn].min(initial=0), shares[:, drawn].min(initial=0)) < 0:
+        reading.append("Below zero, a weight is a short, and a share of the risk is a hedge.")
+    if rest.size:
+        parts = "; ".join(
+            f"{weight:z.1%} of the value and {share:z.1%} of the risk{f' ({one.name.lower()})' if shown[1:] else ''}"
+            for one, weight, share in zip(shown, weights[:, rest].sum(1), shares[:, rest].sum(1), strict=True)
+        )
+        reading.append(f"These are the {drawn.size} largest of {held.size:,}. The rest come to {parts}.")
+    title = "Weights and shares of the risk" + (", before and after" if shown[1:] else "")
+    return Picture(title, " ".join(reading), [study.forecast.tickers[place] for place in drawn], panels)
+
+
+def _stress_losses(study: BookStudy, shown: list[_Shown]) -> Picture:
+    found = [_stresses(study, one.book) for one in shown]
+    losses = np.array([[stress.loss for stress in stresses] for stresses in found])
+    # By the larger loss, so that a stress which the trades make worse is not left out.
+    drawn = np.argsort(-losses.max(axis=0), kind="stable")[: MOST_STRESSES if losses.any() else 0]
+    books = [one.bars(*_labelled(own[drawn])) for one, own in zip(shown, losses, strict=True)]
+    title = "Losses under stress"
+    if study.benchmark:
+        own = np.array([stress.loss for stress in _stresses(study, study.benchmark)])
+        books.append(Bars("Benchmark", BENCHMARK, *_labelled(own[drawn])))
+        title += ", beside the benchmark"
+    reading = "As shares of the value. A past period is at its worst point."
+    if drawn.size < losses.shape[1]:
+        reading += f" These are the {drawn.size} worst of {losses.shape[1]}."
+    return Picture(title, reading, [found[0][place].name for place in drawn], {"Loss": books})
+
+
+def _labelled(losses: Floats) -> tuple[list[float], list[str]]:
+    labels = [f"{-loss:.1%} gain" if round(loss, 3) < 0 else f"{loss:z.1%}" for loss in losses]
+    return losses.tolist(), ["" if np.isnan(loss) else label for loss, label in zip(losses, labels, strict=True)]

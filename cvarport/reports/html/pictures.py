@@ -1,0 +1,68 @@
+"""Page one's pictures, as the page's charts."""
+
+from cvarport.reports.html.figures import Chart, Spec, axis, names_axis, text, values
+from cvarport.reports.picture import Bars, Picture
+
+PANEL_HEIGHT = 110
+
+
+def picture_charts(pictures: dict[str, Picture]) -> dict[str, Chart]:
+    charts = {}
+    for name, picture in pictures.items():
+        traces, layout = _lying(picture) if picture.lies_down else _standing(picture)
+        layout |= {"showlegend": len(picture.books) > 1, "bargap": 0.25}
+        charts[name] = Chart(picture.title, picture.reading, [*traces, *map(_key, picture.books)], layout, "answer")
+    return charts
+
+
+def _trace(bars: Bars) -> Spec:
+    group = {"legendgroup": bars.name, "offsetgroup": bars.name, "showlegend": False}
+    return {"type": "bar", "name": bars.name, "marker": {"color": bars.colours}, **group}
+
+
+def _key(bars: Bars) -> Spec:
+    """Left to itself, the legend would take the colour of the first bar, which may be a breach's."""
+    marker = {"color": bars.colour, "symbol": "square", "size": 12}
+    look = {"mode": "markers", "marker": marker, "legendgroup": bars.name}
+    return {"type": "scatter", "name": bars.name, "x": [None], "y": [None], **look}
+
+
+def _named_places(names: list[str], **more: object) -> Spec:
+    """Bars are placed by number, as two of them may have one name."""
+    return {"tickvals": list(range(len(names))), "ticktext": values(names), "showgrid": False, "zeroline": False} | more
+
+
+def _lying(picture: Picture) -> tuple[list[Spec], Spec]:
+    count = len(picture.names)
+    look = {"orientation": "h", "textposition": "outside", "constraintext": "none", "textfont": {"size": 11}}
+    look |= {"y": list(range(count)), "hoverinfo": "name+text", "cliponaxis": False}
+    traces = [
+        _trace(bars) | look | {"x": values(bars.values), "text": list(map(text, bars.labels or []))}
+        for bars in picture.books
+    ]
+    across = axis("", ".0%", range=list(picture.value_range))
+    layout: Spec = {"yaxis": _named_places(picture.names, range=[count - 0.5, -0.5], ticklabelstandoff=6)}
+    if picture.shows_use:
+        across |= {"tickvals": [0, 0.5, 1], "ticktext": ["0%", "50%", "The limit"]}
+        line = {"type": "line", "x0": 1, "x1": 1, "yref": "paper", "y0": 0, "y1": 1, "layer": "below"}
+        layout["shapes"] = [line | {"line": {"width": 1.5, "dash": "dot", "color": "#555555"}}]
+    below = 50 if len(picture.books) > 1 else 25
+    margin = {"l": 60, "r": 20, "t": 6, "b": below}
+    return traces, layout | {"xaxis": across, "margin": margin, "height": picture.rows_height + 6 + below}
+
+
+def _standing(picture: Picture) -> tuple[list[Spec], Spec]:
+    count = len(picture.panels)
+    traces = []
+    layout: Spec = {"xaxis": names_axis(len(picture.names), anchor=f"y{count}")}
+    for number, (measure, books) in enumerate(picture.panels.items()):
+        suffix = str(number + 1) if number else ""
+        top = 1 - number / count
+        down = axis(measure, "~%", domain=[top - 0.9 / count, top], nticks=5, hoverformat=".2%")
+        # One scale for all, so that a weight can be compared with its share of the risk.
+        layout[f"yaxis{suffix}"] = down | ({"matches": "y"} if number else {})
+        place = {"x": values(picture.names), "yaxis": f"y{suffix}"}
+        traces += [_trace(bars) | place | {"y": values(bars.values)} for bars in books]
+    below = 50 if len(picture.books) > 1 else 25
+    margin = {"l": 60, "r": 20, "t": 6, "b": below}
+    return traces, layout | {"margin": margin, "height": PANEL_HEIGHT * count + 6 + below}

@@ -1,0 +1,59 @@
+"""A bar chart's content, which the page and the workbook both draw."""
+
+import math
+from typing import NamedTuple
+
+# A bar of use ends here, so that one gross breach does not flatten the rest, and its label has room.
+LONGEST_USE = 1.3
+USE_AXIS_END = 1.95
+
+
+class Bars(NamedTuple):
+    """One book's bar for each of a picture's names, NaN if it has none. The `breached` are drawn in `warning`."""
+
+    name: str
+    colour: str
+    values: list[float]
+    labels: list[str] | None = None
+    breached: list[bool] | None = None
+    warning: str = ""
+
+    @property
+    def colours(self) -> list[str]:
+        return [self.warning if one else self.colour for one in self.breached or [False] * len(self.values)]
+
+
+class Picture(NamedTuple):
+    """`panels` are by what they measure, and share the `names`. Labelled bars lie down, and the others stand.
+
+    In a picture that `shows_use`, a value is the share of a limit that is used, and a line marks the whole of it.
+    """
+
+    title: str
+    reading: str
+    names: list[str]
+    panels: dict[str, list[Bars]]
+    shows_use: bool = False
+
+    @property
+    def books(self) -> list[Bars]:
+        return next(iter(self.panels.values()))
+
+    @property
+    def lies_down(self) -> bool:
+        return self.books[0].labels is not None
+
+    @property
+    def rows_height(self) -> int:
+        """In pixels, of all the bars that lie down, each thick enough for its label."""
+        return len(self.names) * (12 * len(self.books) + 8)
+
+    @property
+    def value_range(self) -> tuple[float, float]:
+        """Of bars that lie down, with room for the labels at their ends."""
+        if self.shows_use:
+            return 0.0, USE_AXIS_END
+        values = [0.0, *(value for bars in self.books for value in bars.values if math.isfinite(value))]
+        low, high = min(values), max(values)
+        room = 0.18 * (high - low) or 0.01
+        return low - room if low < 0 else 0.0, high + room
