@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 # A bar of use ends here, so that one gross breach does not flatten the rest, and its label has room.
 LONGEST_USE = 1.3
-USE_AXIS_END = 1.95
+USE_AXIS_END = 1.99
 
 
 class Bars(NamedTuple):
@@ -46,14 +46,20 @@ class Picture(NamedTuple):
     @property
     def rows_height(self) -> int:
         """In pixels, of all the bars that lie down, each thick enough for its label."""
-        return len(self.names) * (12 * len(self.books) + 8)
+        return len(self.names) * (14 * len(self.books) + 6)
+
+    @property
+    def extremes(self) -> tuple[float, float]:
+        """Of all the bars, from zero."""
+        every = (value for books in self.panels.values() for bars in books for value in bars.values)
+        values = [0.0, *filter(math.isfinite, every)]
+        return min(values), max(values)
 
     @property
     def value_range(self) -> tuple[float, float]:
         """Of bars that lie down, with room for the labels at their ends."""
         if self.shows_use:
             return 0.0, USE_AXIS_END
-        values = [0.0, *(value for bars in self.books for value in bars.values if math.isfinite(value))]
-        low, high = min(values), max(values)
-        room = 0.18 * (high - low) or 0.01
+        low, high = self.extremes
+        room = 0.18 * (high - low)
         return low - room if low < 0 else 0.0, high + room

@@ -100,14 +100,18 @@ def check_figures(file, study, weights, start):
     gold = weights.groupby(GROUPS).sum()["Gold"]
     expected = {
         "No borrowing": (weights.sum(), 0, 1),
-        "--group-weights Gold=10%:": (gold, 0.1, 9),
-        "--group-weights Gold=:60%": (gold, 0, 0.6),
-        "--group-risk-shares G*=:55%": (shares.groupby(GROUPS).sum()["G*"], 0, 0.55),
-        "--min-return 6%": (weights @ RETURNS, 0.06, 9),
-        "--max-holdings 7": ((weights > 0).sum(), 0, 7),
-        "--max-turnover 40%": ((weights - now).abs().sum() / 2, 0, 0.4),
-        "--max-tracking-error 20%": (np.sqrt(active @ annual_covariance(study.prices.close[TICKERS]) @ active), 0, 0.2),
-        "--max-cvar 50%": (cvar, 0, 0.5),
+        "Gold at least 10%": (gold, 0.1, 9),
+        "Gold at most 60%": (gold, 0, 0.6),
+        "G* at most 55% of the risk": (shares.groupby(GROUPS).sum()["G*"], 0, 0.55),
+        "Expected return at least 6% a year": (weights @ RETURNS, 0.06, 9),
+        "At most 7 stocks": ((weights > 0).sum(), 0, 7),
+        "Turnover at most 40%": ((weights - now).abs().sum() / 2, 0, 0.4),
+        "Tracking error at most 20%": (
+            np.sqrt(active @ annual_covariance(study.prices.close[TICKERS]) @ active),
+            0,
+            0.2,
+        ),
+        "CVaR at most 50%": (cvar, 0, 0.5),
     }
     limits = block(book["What if"], "Limits on more than one stock").set_index("Limit")
     assert set(limits.index) == set(expected)
@@ -149,7 +153,7 @@ def test_what_if_keeps_to_the_holdings_of_a_wide_universe(monkeypatch):
     assert named_cells(book, "what_if_cvar")[0].value == pytest.approx(study.tables["risk"]["cvar"][0])
 
 
-def test_the_decision_prints_on_two_pages_and_the_pack_on_fifteen(office):
+def test_the_pictures_print_on_one_page_the_decision_on_two_more_and_the_pack_on_fifteen(office):
     close = make_market(600, 19)[0]
     prices = cvarport.Prices.from_frames(close)
     prices = replace(prices, groups={ticker: f"Group {number % 10}" for number, ticker in enumerate(close)})
@@ -157,11 +161,14 @@ def test_the_decision_prints_on_two_pages_and_the_pack_on_fifteen(office):
     (file,) = office("pdf", cvarport.save(study, "out") / "comparison.xlsx")
     pages = [" ".join(page.extract_text().split()) for page in PdfReader(file).pages]
     assert len(pages) <= 15
-    for words in ("after the orders", "past year", "Limits", "commodity", "stresses", "Orders", "changed", "doubtful"):
-        assert words in pages[0] + pages[1]
-    assert "The models side by side" in pages[2]
-    assert "Table 1" in pages[3]
-    assert "t_copula" not in " ".join(pages[:5])
+    for words in ("after the orders", "each limit is used", "Weights and risk shares", "Losses under stress"):
+        assert words in pages[0]
+    for words in ("past year", "Limits", "commodity", "stresses", "Orders", "changed", "doubtful"):
+        assert words in " ".join(pages[:3])
+    assert pages[3].startswith("Orders")
+    table_one = next(number for number, page in enumerate(pages) if "Table 1" in page)
+    assert "The models side by side" in pages[table_one - 1]
+    assert "t_copula" not in " ".join(pages[: table_one + 2])
     assert not any("GARCH omega" in page for page in pages)
 
 
@@ -184,6 +191,7 @@ def test_a_date_axis_starts_on_the_first_of_a_month_or_year():
     for study, name, sheet in ((tested, "backtest", "Wealth"), (compared, "comparison", "Past year")):
         path = cvarport.save(study, name) / f"{name}.xlsx"
         first = next(row[0] for row in openpyxl.load_workbook(path)[sheet].values if isinstance(row[0], datetime))
-        chart = ZipFile(path).read("xl/charts/chart1.xml").decode()
+        with ZipFile(path) as parts:
+            chart = "".join(parts.read(part).decode() for part in parts.namelist() if "charts/chart" in part)
         start = from_excel(float(re.search(r'<c:dateAx>.*?<c:min val="([\d.]+)"', chart)[1]))
         assert start == datetime(first.year, 1 if study is tested else first.month, 1) != first

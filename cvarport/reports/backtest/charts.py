@@ -12,6 +12,8 @@ from cvarport.reports.backtest.series import (
 from cvarport.reports.html.figures import Chart, Spec, axis, line
 from cvarport.studies.backtest.study import Backtest
 
+LOG_RANGE = 5
+
 
 def _lines(table: pd.DataFrame, study: Backtest, **more: object) -> list[Spec]:
     """The compared strategies come first, so that each has one colour in every chart."""
@@ -24,16 +26,24 @@ def _lines(table: pd.DataFrame, study: Backtest, **more: object) -> list[Spec]:
     ]
 
 
+def _wealth_axis(wealth: pd.DataFrame) -> Spec:
+    """Over a narrow range, a log scale would have a single tick."""
+    if wealth.max().max() < LOG_RANGE * wealth.min().min():
+        return axis("Value of $1 after costs", "$.2f")
+    return axis("Value of $1 (log scale)", "$,.3~g", type="log", dtick="D2")
+
+
 def make_charts(study: Backtest) -> dict[str, Chart]:
     years = main_strategies(study.tables["backtest_years"], study)
     years = years.pivot(index="year", columns="strategy", values="realised_cvar").dropna(axis=1, how="all")
     shown = compared(study)
+    wealth = daily_by_strategy(study, "wealth")[shown]
     charts = {
         "wealth": Chart(
             "Wealth",
             "The portfolios aim at low risk, not high return.",
-            _lines(daily_by_strategy(study, "wealth")[shown], study),
-            {"yaxis": axis("Value of $1 after costs (log scale)", "$,.3~g", type="log", dtick="D2"), "height": 280},
+            _lines(wealth, study),
+            {"yaxis": _wealth_axis(wealth), "height": 280},
             "outcome",
         ),
         "drawdown": Chart(

@@ -6,9 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cvarport.mandates.fund_limits import MaxActiveWeight
 from cvarport.mandates.limit import TOLERANCE, Level, Limit
+from cvarport.mandates.order_rules import NoTrade
+from cvarport.mandates.stock_limits import MaxWeight, Named
 from cvarport.numerics.arrays import Floats
-from cvarport.reports.book.limit_words import figure_text, plain_name
+from cvarport.reports.book.limit_words import by_limit, figure_text, plain_name
 from cvarport.reports.book.stress_words import MOST_STRESSES, _stresses
 from cvarport.reports.palette import BEFORE, BENCHMARK, BREACH, BREACH_BEFORE, DECIDED
 from cvarport.reports.picture import LONGEST_USE, Bars, Picture
@@ -64,7 +67,7 @@ def _nearest_levels(shown: _Shown) -> dict[Limit, Level]:
         for level in shown.book.checked_levels
         if shown.is_last or not (level.limit.is_default or level.limit.is_order_rule)
     ]
-    return {level.limit: level for level in sorted(levels, key=lambda level: (share_used(level), -level.headroom))}
+    return {limit: max(own, key=share_used) for limit, own in by_limit(levels).items()}
 
 
 def _is_breach(level: Level) -> bool:
@@ -88,12 +91,16 @@ def _limits(shown: list[_Shown]) -> Picture:
     for one, levels in zip(shown, nearest, strict=True):
         own = [levels.get(limit) for limit in drawn]
         uses = [min(share_used(level), LONGEST_USE) if level else math.nan for level in own]
-        labels = [_level_label(level) if level else "" for level in own]
+        labels = [_level_label(level, one.book) if level else "" for level in own]
         books.append(one.bars(uses, labels, [level is not None and _is_breach(level) for level in own]))
 
-    reading = ["A bar that passes the line is outside its limit, and is red if you set that limit."]
+    reading = ["The dotted line is the limit, and a breach is red. A label gives the level itself."]
+    if any(LONGEST_USE in bars.values for bars in books):
+        reading.append(f"Bars stop at {LONGEST_USE:.0%}.")
     if any(limit.is_floor for limit in drawn):
         reading.append("A floor's bar grows as the level falls towards it.")
+    if any(limit.bound == 0 for limit in drawn):
+        reading.append("A limit of zero is unused until the level reaches it.")
     if left_out:
         breached = sum(any(urgency(limit)[0]) for limit in left_out)
         reading.append(f"Not drawn: {len(left_out):,} more, {breached or 'none'} of them breached.")
@@ -103,11 +110,16 @@ def _limits(shown: list[_Shown]) -> Picture:
     return Picture("How much of each limit is used", " ".join(reading), names, {"Used": books}, shows_use=True)
 
 
-def _level_label(level: Level) -> str:
+def _level_label(level: Level, book: BookRisk) -> str:
     label = figure_text(level.value, level.limit)
-    if level.stock is not None and not hasattr(level.limit, "name"):
+    # These two also reach stocks that are not among the fund's instruments.
+    is_of_a_stock = level.stock is not None or isinstance(level.limit, MaxWeight | MaxActiveWeight)
+    if is_of_a_stock and not isinstance(level.limit, Named | NoTrade):
         label = f"{level.subject} {label}"
-    return f"{label} BREACHED" if _is_breach(level) else label
+    if not _is_breach(level):
+        return label
+    others = sum(one.limit == level.limit for one in book.breaches) - 1
+    return f"{label} BREACHED, and {others:,} more" if others else f"{label} BREACHED"
 
 
 def _holdings(study: BookStudy, shown: list[_Shown]) -> Picture:
@@ -119,18 +131,18 @@ def _holdings(study: BookStudy, shown: list[_Shown]) -> Picture:
     drawn = drawn[np.lexsort(-weights[::-1, drawn])]
     panels = {
         measure: [one.bars(own[drawn].tolist()) for one, own in zip(shown, figures, strict=True)]
-        for measure, figures in (("Weight", weights), ("Share of the risk", shares))
+        for measure, figures in (("Weight", weights), ("Risk share", shares))
     }
-    reading = ["A holding whose share of the risk is above its weight is riskier than the rest."]
+    reading = ["A holding whose risk share is above its weight is riskier than the rest."]
     if min(weights[:, drawn].min(initial=0), shares[:, drawn].min(initial=0)) < 0:
-        reading.append("Below zero, a weight is a short, and a share of the risk is a hedge.")
+        reading.append("Below zero, a weight is a short, and a risk share is a hedge.")
     if rest.size:
         parts = "; ".join(
             f"{weight:z.1%} of the value and {share:z.1%} of the risk{f' ({one.name.lower()})' if shown[1:] else ''}"
             for one, weight, share in zip(shown, weights[:, rest].sum(1), shares[:, rest].sum(1), strict=True)
         )
         reading.append(f"These are the {drawn.size} largest of {held.size:,}. The rest come to {parts}.")
-    title = "Weights and shares of the risk" + (", before and after" if shown[1:] else "")
+    title = "Weights and risk shares" + (", before and after" if shown[1:] else "")
     return Picture(title, " ".join(reading), [study.forecast.tickers[place] for place in drawn], panels)
 
 

@@ -9,7 +9,7 @@ from cvarport.reports.book.decision import fund_value
 from cvarport.reports.book.what_if_model import MOST_HOLDINGS, MOST_STOCKS, STOCK_BOUNDS, Check, WhatIf
 from cvarport.reports.book.words import measure_name
 from cvarport.reports.brief import groups_of
-from cvarport.reports.columns import PERCENT, SCIENTIFIC, WHOLE
+from cvarport.reports.columns import DECIMAL, PERCENT, SCIENTIFIC, WHOLE
 from cvarport.reports.excel.common import CAUTION, PAGE_WIDTH
 from cvarport.reports.excel.formulas import Block
 from cvarport.reports.excel.workbook import Page
@@ -223,7 +223,7 @@ class _Sheet:
 
     def _calculate_limits(self) -> None:
         checks = self.model.checks
-        looks = [WHOLE if check.kind == "holdings" else PERCENT for check in checks]
+        looks = [{"count": WHOLE, "beta": DECIMAL}.get(check.measure, PERCENT) for check in checks]
         self.limits.calculate("level", [self._level(number, check) for number, check in enumerate(checks)], looks)
         self.limits.restyle("bound", looks)
         sides = zip(self.limits.cells("level"), self.limits.cells("bound"), checks, strict=True)

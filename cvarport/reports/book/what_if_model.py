@@ -7,11 +7,12 @@ from typing import Literal, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from cvarport.mandates.limit import TOLERANCE, Limit, Measured
+from cvarport.mandates.limit import TOLERANCE, Limit, Measure, Measured
 from cvarport.mandates.mandate import Mandate
 from cvarport.mandates.short_limits import LongOnly, MaxShort
 from cvarport.mandates.terms import Row, Side, Terms
 from cvarport.numerics.arrays import Floats, Ints
+from cvarport.reports.book.limit_words import plain_name
 from cvarport.risk.closed_form import ClosedFormRisk
 from cvarport.studies.assessment.book_risk import BookRisk
 from cvarport.studies.assessment.book_study import BookStudy
@@ -40,6 +41,7 @@ class Check(NamedTuple):
     bound: float
     side: Side
     row: Floats | None = None
+    measure: Measure = "weight"
 
     @property
     def is_breached(self) -> bool:
@@ -119,17 +121,17 @@ class WhatIf:
     def checks(self) -> list[Check]:
         total = Row("all the weights", self.mandate.fund.funding, self.mandate.budget, Side.MOST)
         has_buffer = self.mandate.budget < self.mandate.fund.investable - TOLERANCE
-        checks = [self._linear("weight", "--cash-buffer" if has_buffer else "No borrowing", total)]
+        checks = [self._linear("weight", "Cash buffer" if has_buffer else "No borrowing", total)]
         for limit, terms in self.mandate.terms_of.items():
-            checks += [self._linear("weight", str(limit), row) for row in terms.weight_rows]
-            checks += [self._linear("risk_share", str(limit), row) for row in terms.share_rows]
+            checks += [self._linear("weight", plain_name(limit), row, limit.measure) for row in terms.weight_rows]
+            checks += [self._linear("risk_share", plain_name(limit), row, limit.measure) for row in terms.share_rows]
         for limit, terms in self.mandate.terms_of.items():
             checks += self._on_the_whole(limit, terms)
         return checks
 
-    def _linear(self, kind: Kind, limit: str, row: Row) -> Check:
+    def _linear(self, kind: Kind, limit: str, row: Row, measure: Measure = "weight") -> Check:
         value = float(row.coefficients @ (self.weights if kind == "weight" else self.risk_shares))
-        return Check(kind, limit, row.subject, value, row.bound, row.side, row.coefficients)
+        return Check(kind, limit, row.subject, value, row.bound, row.side, row.coefficients, measure)
 
     def _on_the_whole(self, limit: Limit, terms: Terms) -> list[Check]:
         by_kind: dict[Kind, object] = {
@@ -141,7 +143,7 @@ class WhatIf:
         }
         held = Measured(self.mandate.fund, self.risk, self.weights, self.mandate.fund.value or 1.0)
         return [
-            Check(kind, str(limit), level.subject, level.value, level.bound, level.side)
+            Check(kind, plain_name(limit), level.subject, level.value, level.bound, level.side, measure=limit.measure)
             for kind, term in by_kind.items()
             if term is not None
             for level in limit.levels(held)

@@ -22,14 +22,15 @@ def write_sheets(workbook: Workbook, study: Comparison, brief: Brief) -> None:
     tables = study.tables
     # The summary comes first in the workbook, but its charts draw on sheets that follow it.
     summary = Page(workbook, "Summary", brief.title)
+    if "trades" in tables:
+        _trade_sheets(workbook, study)
     models_sheet(Page(workbook, "Models", "The models"), brief, {})
     one = brief.sections["table_one"]
     workbook.table_sheet(one.sheet, one.title, one.table, one.reading, grid=one.grid, bands=one.bands)
     what_if = Page(workbook, "What if", "What if")
-    if "trades" in tables:
-        _trade_sheets(workbook, study)
     if "views" in tables:
-        workbook.table_sheet("Views", "Expected returns a year, before and after your views", tables["views"], "")
+        title = "Expected returns a year, before and after your views"
+        workbook.table_sheet("Views", title, tables["views"]).print_upright()
     if "frontier" in tables:
         _frontier_sheet(workbook, study)
     closing_sheets(workbook, study, brief)

@@ -7,7 +7,6 @@ from typing import Any, Literal
 from cvarport.reports.excel.workbook import Page, Placed
 from cvarport.reports.palette import COLOURS, INK
 
-WIDTH = 780
 Across = Literal["days", "months", "years", "shares"]
 _X_AXES: dict[Across, dict[str, Any]] = {
     "days": {"date_axis": True, "num_format": "d mmm", "major_unit": 7, "major_unit_type": "days"},
@@ -58,4 +57,4 @@ def draw_lines(
     chart.set_x_axis(x_axis)
     chart.set_y_axis({"name": titles[2], "num_format": y_format, "major_gridlines": GRIDLINES, **PLAIN})
     chart.set_legend({"position": "bottom"})
-    page.place(chart, titles[0], WIDTH, height)
+    page.place(chart, titles[0], None, height)

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import xlsxwriter
 
+from cvarport.numerics.arrays import Floats
 from cvarport.reports.brief import SIMULATED
 from cvarport.reports.columns import Style, as_text, heading, is_numeric, style
 from cvarport.reports.palette import INK
@@ -21,8 +22,11 @@ MAX_WIDTH = 70
 LINE_HEIGHT = 15
 GAP_HEIGHT = 8
 ROW_PIXELS = 20
+CHARACTER_PIXELS = 7
 # The height of an upright A4 page, in points for each character of its width, with a little to spare.
 PAGE_SHAPE = 7.1
+# In characters. A wider page prints too small to read.
+WIDEST_LEGIBLE = 165
 _HEADER = {"bold": True, "font_color": "white", "bg_color": INK, "text_wrap": True, "valign": "vcenter"}
 
 
@@ -98,9 +102,11 @@ class Page:
         self.tables: list[Placed] = []
         self.widths: dict[int, float] = {}
         self._paragraphs: list[tuple[int, str, dict[str, Any]]] = []
+        self._charts: list[tuple[int, Any, str, int | None, int]] = []
         self._heights: dict[int, float] = {}
         # The rows before which a printed page may end.
         self._break_points: list[int] = []
+        self._first_page_rows = 0
         self.sheet.hide_gridlines(2)
         self.sheet.freeze_panes(1, 0)
         self.sheet.set_landscape()
@@ -128,14 +134,15 @@ class Page:
 
     def tiles(self, figures: Mapping[str, str]) -> None:
         """A row of headline figures, each under its label."""
-        shade = {"bg_color": "#F3F6F9", "align": "left", "indent": 1}
+        shade = {"bg_color": "#F3F6F9", "align": "left", "indent": 1, "right": 5, "right_color": "white"}
         label_look = self.workbook.format(**shade, font_color="#555555", text_wrap=True)
-        figure_look = self.workbook.format(**shade, bold=True, font_size=12, font_color=INK)
+        figure_look = self.workbook.format(**shade, bold=True, font_size=18, font_color=INK)
         for place, (label, figure) in enumerate(figures.items()):
             self.sheet.write_string(self.row, place, label, label_look)
             self.sheet.write_string(self.row + 1, place, figure, figure_look)
-            self.widths[place] = max(self.widths.get(place, 0), 1.25 * len(figure) + 2, len(label) + 2)
-        self._set_height(self.row + 1, 1.5 * LINE_HEIGHT)
+            self.widths[place] = max(self.widths.get(place, 0), 1.7 * len(figure) + 3, 14)
+            self._set_height(self.row, LINE_HEIGHT * len(textwrap.wrap(label, int(self.widths[place]) - 2)) + 3)
+        self._set_height(self.row + 1, 2 * LINE_HEIGHT)
         self._set_height(self.row + 2, GAP_HEIGHT)
         self.row += 3
 
@@ -214,16 +221,20 @@ class Page:
             *corners, {"type": "2_color_scale", "min_color": "#FFFFFF", "max_color": "#8FC1E3"}
         )
 
-    def place(self, chart: Any, description: str, width: int, height: int, is_alone: bool = True) -> None:
-        """A chart that `is_alone` has a gap above it, and may be on another page than the rows around it."""
+    def place(self, chart: Any, description: str, width: int | None, height: int, is_alone: bool = True) -> None:
+        """With no `width` it is as wide as the text. One that `is_alone` may be parted from the rows around it."""
         if is_alone:
             self._break_points.append(self.row)
             self.row += 1
-        chart.set_size({"width": width, "height": height})
-        self.sheet.insert_chart(self.row, 0, chart, {"description": description, "object_position": 2})
+        self._charts.append((self.row, chart, description, width, height))
         self.row += math.ceil(height / ROW_PIXELS)
         if is_alone:
             self._break_points.append(self.row)
+
+    def keep_on_first_page(self) -> None:
+        """All that is on the page so far, shrunk if need be."""
+        self._first_page_rows = self.row
+        self._break_points.append(self.row)
 
     def finish(self, least_width: float = 100) -> None:
         widths = [self.widths[place] for place in sorted(self.widths)]
@@ -244,12 +255,18 @@ class Page:
             self.sheet.merge_range(row, 0, row, last, "", cell)
             self.sheet.write_string(row, 0, text, cell)
             self._set_height(row, LINE_HEIGHT * size * lines + 3)
+        for row, chart, description, pixels, height in self._charts:
+            chart.set_size({"width": pixels or CHARACTER_PIXELS * sum(widths[: last + 1]), "height": height})
+            self.sheet.insert_chart(row, 0, chart, {"description": description, "object_position": 2})
         self.sheet.fit_to_pages(math.ceil(sum(widths) / 320), 0)
 
     def print_upright(self, most_pages: int | None = None) -> None:
         """After `finish`: portrait pages, broken between sections and charts, and shrunk to fit the `most_pages`."""
         self.sheet.set_portrait()
         width = self._width
+        wanted = self._tops()[self._first_page_rows] / PAGE_SHAPE
+        if wanted <= WIDEST_LEGIBLE:
+            width = max(width, math.ceil(wanted))
         while most_pages and len(self._page_breaks(width)) >= most_pages:
             width *= 1.02
         if width > self._width:
@@ -258,8 +275,12 @@ class Page:
             self.sheet.print_area(0, 0, self.row, self._columns)
         self.sheet.set_h_pagebreaks(self._page_breaks(width))
 
+    def _tops(self) -> Floats:
+        """Of each row, in points."""
+        return np.cumsum([0.0, *(self._heights.get(row, LINE_HEIGHT) for row in range(self.row))])
+
     def _page_breaks(self, width: float) -> list[int]:
-        tops = np.cumsum([0, *(self._heights.get(row, LINE_HEIGHT) for row in range(self.row))])
+        tops = self._tops()
         breaks = [0]
         while True:
             end = int(np.searchsorted(tops, tops[breaks[-1]] + PAGE_SHAPE * width, "right")) - 1

@@ -14,9 +14,12 @@ from cvarport.reports.palette import COLOURS, Look
 
 Spec = dict[str, Any]
 WIDTH = 900
+TITLE_HEIGHT = 40
 DASHES = ("solid", "dash", "dot", "dashdot")
 # Beyond this many stocks, names show on hover only.
 MOST_LABELS = 60
+# Keeps a label legible where it lies over a line.
+HALO = "0 0 2px white, 0 0 2px white, 0 0 2px white"
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +36,7 @@ class Chart:
         layout: Spec = {
             "width": WIDTH,
             "height": 360,
-            "margin": {"l": 60, "r": 20, "t": 70 if titled else 30, "b": 45},
+            "margin": {"l": 60, "r": 20, "t": 30, "b": 45},
             "font": {"family": "system-ui, sans-serif", "size": 12},
             "legend": {"orientation": "h", "y": 0, "yref": "container", "yanchor": "bottom"},
             "colorway": list(COLOURS),
@@ -44,10 +47,13 @@ class Chart:
                 }
             },
         }
+        layout |= self.layout
         if titled:
             title = f"{self.title} (simulated data)" if simulated else self.title
             layout["title"] = {"text": text(title)}
-        return {"data": self.traces, "layout": layout | self.layout}
+            layout["margin"] = layout["margin"] | {"t": layout["margin"]["t"] + TITLE_HEIGHT}
+            layout["height"] += TITLE_HEIGHT
+        return {"data": self.traces, "layout": layout}
 
 
 def text(words: object) -> str:
@@ -169,7 +175,7 @@ def graph(
         look = {
             "mode": "markers+text" if label_size else "markers",
             "textposition": "top center",
-            "textfont": {"size": label_size or 1, "shadow": "0 0 2px white, 0 0 2px white, 0 0 2px white"},
+            "textfont": {"size": label_size or 1, "shadow": HALO},
         }
         nodes = line(places.loc[members.index, "x"], places.loc[members.index, "y"], group, text=values(members.index))
         traces.append(nodes | look | {"marker": marker, "hoverinfo": "text+name", "legendgroup": text(group)})

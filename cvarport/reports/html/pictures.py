@@ -1,16 +1,20 @@
 """Page one's pictures, as the page's charts."""
 
-from cvarport.reports.html.figures import Chart, Spec, axis, names_axis, text, values
+from cvarport.reports.html.figures import HALO, Chart, Spec, axis, names_axis, text, values
 from cvarport.reports.picture import Bars, Picture
 
-PANEL_HEIGHT = 110
+PANEL_HEIGHT = 100
+_MARGIN = {"l": 60, "r": 20, "t": 6, "b": 24}
 
 
 def picture_charts(pictures: dict[str, Picture]) -> dict[str, Chart]:
     charts = {}
     for name, picture in pictures.items():
         traces, layout = _lying(picture) if picture.lies_down else _standing(picture)
-        layout |= {"showlegend": len(picture.books) > 1, "bargap": 0.25}
+        # At the side, the legend leaves page one's height to the bars.
+        legend = {"x": 1, "xref": "container", "xanchor": "right", "y": 1, "yanchor": "top"}
+        layout |= {"showlegend": len(picture.books) > 1, "legend": legend, "margin": _MARGIN, "bargap": 0.2}
+        layout["height"] += _MARGIN["t"] + _MARGIN["b"]
         charts[name] = Chart(picture.title, picture.reading, [*traces, *map(_key, picture.books)], layout, "answer")
     return charts
 
@@ -34,7 +38,8 @@ def _named_places(names: list[str], **more: object) -> Spec:
 
 def _lying(picture: Picture) -> tuple[list[Spec], Spec]:
     count = len(picture.names)
-    look = {"orientation": "h", "textposition": "outside", "constraintext": "none", "textfont": {"size": 11}}
+    font = {"size": 11, "shadow": HALO}
+    look = {"orientation": "h", "textposition": "outside", "constraintext": "none", "textfont": font}
     look |= {"y": list(range(count)), "hoverinfo": "name+text", "cliponaxis": False}
     traces = [
         _trace(bars) | look | {"x": values(bars.values), "text": list(map(text, bars.labels or []))}
@@ -46,9 +51,7 @@ def _lying(picture: Picture) -> tuple[list[Spec], Spec]:
         across |= {"tickvals": [0, 0.5, 1], "ticktext": ["0%", "50%", "The limit"]}
         line = {"type": "line", "x0": 1, "x1": 1, "yref": "paper", "y0": 0, "y1": 1, "layer": "below"}
         layout["shapes"] = [line | {"line": {"width": 1.5, "dash": "dot", "color": "#555555"}}]
-    below = 50 if len(picture.books) > 1 else 25
-    margin = {"l": 60, "r": 20, "t": 6, "b": below}
-    return traces, layout | {"xaxis": across, "margin": margin, "height": picture.rows_height + 6 + below}
+    return traces, layout | {"xaxis": across, "height": picture.rows_height}
 
 
 def _standing(picture: Picture) -> tuple[list[Spec], Spec]:
@@ -58,11 +61,9 @@ def _standing(picture: Picture) -> tuple[list[Spec], Spec]:
     for number, (measure, books) in enumerate(picture.panels.items()):
         suffix = str(number + 1) if number else ""
         top = 1 - number / count
-        down = axis(measure, "~%", domain=[top - 0.9 / count, top], nticks=5, hoverformat=".2%")
+        down = axis(measure, "~%", domain=[top - 0.86 / count, top], nticks=5, hoverformat=".2%")
         # One scale for all, so that a weight can be compared with its share of the risk.
         layout[f"yaxis{suffix}"] = down | ({"matches": "y"} if number else {})
         place = {"x": values(picture.names), "yaxis": f"y{suffix}"}
         traces += [_trace(bars) | place | {"y": values(bars.values)} for bars in books]
-    below = 50 if len(picture.books) > 1 else 25
-    margin = {"l": 60, "r": 20, "t": 6, "b": below}
-    return traces, layout | {"margin": margin, "height": PANEL_HEIGHT * count + 6 + below}
+    return traces, layout | {"height": PANEL_HEIGHT * count}
