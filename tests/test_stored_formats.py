@@ -37,6 +37,13 @@ def test_a_recipe_saved_by_the_first_release_repeats_its_tables_and_saves_as_the
             pd.testing.assert_frame_equal(found[["realised_cvar"]], expected[["realised_cvar"]], rtol=5e-3)
             is_baseline = pd.read_csv(path)["model"] == "baseline"
             found, expected = (table.loc[is_baseline, ["realised_cvar", "turnover"]] for table in (found, expected))
+        if study == "scenario":
+            # The least concentration is no longer that of a smoothed CVaR, and is lower.
+            is_evened = pd.read_csv(path)["portfolio"] == "min_concentration"
+            if path.stem == "comparison":
+                ours, old = (table.eval("model_cvar * max_risk_share")[is_evened] for table in (found, expected))
+                assert (ours / old).between(0.98, 1).all()
+            found, expected = found[~is_evened], expected[~is_evened]
         pd.testing.assert_frame_equal(found, expected, atol=2e-4, rtol=0.01 if study == "horizon" else 0)
     assert tomllib.loads(Path("out/recipe.toml").read_text(encoding="utf-8"))["format"] == 3
     assert cli(command, "out/recipe.toml", "--out", "again", tables_only=True).status == 0

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from cvarport.mandates.limit import SMALLEST_BOUND
 from cvarport.mandates.mandate import Mandate
 from cvarport.mandates.tangents import tangents_at, turnover_bounds
 from cvarport.numerics.arrays import Floats
@@ -20,7 +21,6 @@ from cvarport.risk.closed_form import ClosedFormRisk
 ROUNDS = 40
 PRICE_OF_TRADING = 1e-3
 # An excess is priced as a share of its bound, or of this if the bound is smaller.
-SMALLEST_BOUND = 0.01
 # Within the solver's own tolerance.
 NO_EXCESS = 2e-7
 SMALLEST_STEP = 1e-7

@@ -12,6 +12,7 @@ from cvarport.allocation.search import Search
 from cvarport.errors import InfeasibleError
 from cvarport.mandates.limit import TOLERANCE, Level
 from cvarport.mandates.mandate import Mandate
+from cvarport.mandates.order_rules import ORDER_MARGIN
 from cvarport.numerics.arrays import Floats, Mask
 
 # What gives way last has the highest price. The rules for orders never give way.
@@ -26,7 +27,6 @@ DEFAULT_CAP = 1e-2
 RISK_LEFT = 1e-5
 # A cure leaves out an order smaller than this share of the value, if the limits hold without it.
 DUST = 1e-3
-ORDER_MARGIN = 1.02
 
 
 def within_reach(mandate: Mandate, seed: int) -> Mandate:

@@ -18,6 +18,8 @@ from cvarport.risk.model import Risk
 from cvarport.settings import flag, percent
 
 BINDING = 1e-5
+# A breach is measured against its bound, or against this if that is smaller.
+SMALLEST_BOUND = 0.01
 # What a level is a figure of. A ``risk`` is the whole portfolio's, such as its CVaR.
 Measure = Literal["weight", "risk_share", "count", "risk", "beta"]
 LevelKey = tuple["Limit", str, Side]

@@ -69,6 +69,10 @@ class BuyOnly(OrderRule):
         return flag(self.setting)
 
 
+# Room for costs and for rounding down, so that an order planned at the least size is not placed just under it.
+ORDER_MARGIN = 1.02
+
+
 @dataclass(frozen=True)
 class NoTrade(OrderRule):
     setting = "no_trade"

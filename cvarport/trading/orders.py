@@ -11,7 +11,7 @@ from cvarport.books.book import Book
 from cvarport.books.trade import Trade
 from cvarport.mandates.limit import TOLERANCE, Limit
 from cvarport.mandates.mandate import Mandate
-from cvarport.mandates.order_rules import MaxTurnover
+from cvarport.mandates.order_rules import ORDER_MARGIN, MaxTurnover
 from cvarport.market.currencies import HOME
 from cvarport.market.tickers import suffix_of
 from cvarport.numerics.arrays import Floats
@@ -24,8 +24,6 @@ FIRST_PARCEL = 500.0
 ROUNDS = 10
 # A change in weight within the search's own tolerance.
 NO_ORDER = 3e-7
-# Room for costs and for rounding down, so that an order planned at the least size is not placed just under it.
-MARGIN = 1.02
 # Cash meets any cap on risk shares, but is no answer. These are the most of the value that mending may leave idle.
 MOST_IDLE = 0.25
 MOST_IDLE_FOR_DEFAULT = 0.015
@@ -139,7 +137,7 @@ class OrderPlanner:
     def _without_small_orders(self, target: Floats) -> Floats:
         """Leave out the smallest orders, a few at a time, and place their money again within the limits."""
         now, value, fund = self.book.weights, self.book.value, self.mandate.fund
-        least = np.where(self.least > 0, MARGIN * self.least + self.book.prices, 0.0)
+        least = np.where(self.least > 0, ORDER_MARGIN * self.least + self.book.prices, 0.0)
         no_worse = replace(self.mandate.as_stated(), admitted=target)
         pinned = np.zeros(now.size, dtype=bool)
         for _ in range(ROUNDS):

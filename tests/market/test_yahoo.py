@@ -434,9 +434,11 @@ def test_a_certificate_error_is_named(yahoo, monkeypatch):
 def test_an_index_a_future_and_a_currency_download_without_volume(yahoo):
     for symbol, ticker in zip(("^AXJO", "GC=F", "AUDUSD=X"), CLOSE, strict=True):
         yahoo.charts[symbol] = chart(CLOSE[ticker], 0 * VOLUME[ticker], currency="AUD" if "^" in symbol else "USD")
-    returns = cvarport.clean_prices(load("^axjo", "GC=F", "AUDUSD=X"))
-    assert returns.tickers == ["^AXJO", "GC=F", "AUDUSD=X"]
-    np.testing.assert_allclose(returns.log, np.log(CLOSE).diff())
+    prices = load("^axjo", "GC=F", "AUDUSD=X")
+    returns = cvarport.clean_prices(prices)
+    assert returns.tickers == ["^AXJO", "GC=F"]
+    np.testing.assert_allclose(returns.log, np.log(CLOSE.iloc[:, :2]).diff())
+    np.testing.assert_allclose(prices.rate_of("USD"), 1 / CLOSE.iloc[:, 2])
 
 
 def test_a_yahoo_studys_folder_keeps_its_prices(yahoo, cli):

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import optimize, stats
+from scipy import optimize, sparse, stats
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, TimeSeriesSplit
 from support import make_market, mandate_of, margins_of, random_risk
@@ -153,6 +153,8 @@ def test_limits_find_a_stock_under_the_callers_own_spelling(returns):
         (lambda r: allocate(r.cov()), "must be a RiskModel"),
         (lambda r: cvarport.Returns.from_log_returns(r[::-1]), "oldest to the newest"),
         (lambda r: cvarport.MinCVaR().fit((1 + r).cumprod()), "like prices"),
+        (lambda r: cvarport.MinCVaR().fit(r * 1j), "not complex"),
+        (lambda r: cvarport.MinCVaR().fit(sparse.csr_array(r.to_numpy())), "sparse"),
         (lambda r: Limits(stock_weights=["BHP=:1%", "BHP.AX=0.5%:"]), "BHP.AX is given twice"),
         (lambda r: Limits(group_risk_shares=["Gold=:5%", "gold=1%:"]), "gold is given twice"),
         (lambda r: cvarport.compare(r, shock={"AAA": -0.1, "aaa": -0.2}), "aaa is given twice"),

@@ -33,10 +33,11 @@ def sign_of_trades(table: Table) -> str | None:
             return f"it has a column headed {heading}"
         sides = len(list(filter(_SIDE.fullmatch, cells)))
         words = set(map(str.lower, cells))
-        is_opinion = _OPINION_HEADING.search(heading) or "hold" in words
+        # Beside an L, an S is a short and not a sale.
+        is_no_side = _OPINION_HEADING.search(heading) or "hold" in words or words == {"l", "s"}
         # Other kinds of movement may outnumber the trades.
         has_sides = 2 * sides >= len(cells) > 0 or bool({"buy", "sell"} & words)
-        if has_sides and column != table.ticker_column and not is_opinion:
+        if has_sides and column != table.ticker_column and not is_no_side:
             return f"column {heading or column + 1} says buy or sell"
     return None
 

@@ -7,7 +7,7 @@ import pandas as pd
 from cvarport.mandates.driver_limits import DriverBeta
 from cvarport.mandates.fund_limits import FullyInvested, MaxActiveWeight, MaxCvar, MaxTrackingError, MinReturn
 from cvarport.mandates.holding_limits import MaxAdv, MaxHoldings, MinPosition
-from cvarport.mandates.limit import Level, Limit
+from cvarport.mandates.limit import SMALLEST_BOUND, Level, Limit
 from cvarport.mandates.order_rules import BuyOnly, MaxOrderAdv, MaxTurnover, NoTrade
 from cvarport.mandates.short_limits import LongOnly, MaxGross, MaxShort
 from cvarport.mandates.stock_limits import (
@@ -32,7 +32,6 @@ from cvarport.studies.assessment.book_risk import BookRisk, Story
 MOST_LIMITS = 8
 MOST_BREACHES = 3
 MOST_NAMED = 5
-SMALLEST_BOUND = 0.01
 NEWS = BY_TRADES, DEEPER, BY_DRIFT, BY_LIMIT = (
     "new, after trades",
     "worse, after trades",
