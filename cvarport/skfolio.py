@@ -33,6 +33,7 @@ class ForecastPrior(BasePrior):  # type: ignore[misc]  # skfolio's types are not
     --------
     >>> from skfolio import RiskMeasure
     >>> from skfolio.optimization import MeanRisk
+    >>> from cvarport.skfolio import ForecastPrior
     >>> returns = cvarport.clean_prices(cvarport.load_prices(universe="demo"), top=5).simple.dropna()
     >>> model = MeanRisk(risk_measure=RiskMeasure.CVAR, prior_estimator=ForecastPrior(scenarios=1000))
     >>> model.fit(returns).weights_.shape
@@ -76,6 +77,7 @@ class MinCVaR(BaseOptimization):  # type: ignore[misc]
     Examples
     --------
     >>> from skfolio.model_selection import WalkForward, cross_val_predict
+    >>> from cvarport.skfolio import MinCVaR
     >>> returns = cvarport.clean_prices(cvarport.load_prices(universe="demo"), top=5).simple.dropna().tail(700)
     >>> tested = cross_val_predict(MinCVaR(), returns, cv=WalkForward(train_size=500, test_size=100))
     >>> len(tested.returns)

@@ -1,5 +1,6 @@
 """Write ``reference.md`` from the docstrings of the public names: python docs/make_reference.py"""
 
+import ast
 import inspect
 import re
 from pathlib import Path
@@ -12,6 +13,7 @@ PAGE = Path(__file__).with_name("reference.md")
 OPENING = """# Python reference
 
 Built from the docstrings by `python docs/make_reference.py`. [The Python API](api.md) shows how the parts fit together.
+The examples follow `import cvarport`, and read the simulated files in the project's `data/` folder.
 """
 
 
@@ -45,7 +47,8 @@ def as_markdown(docstring):
     prose, *sections = re.split(r"\n\n(\w+)\n-{3,}\n", docstring.replace("``", "`"))
     blocks = [prose]
     for title, body in zip(sections[::2], sections[1::2], strict=True):
-        blocks.append(f"*{title}*\n\n" + "\n".join(map(_item, re.split(r"\n(?=\S)", body.strip()))))
+        items = "\n".join(map(_item, re.split(r"\n(?=\S)", body.strip())))
+        blocks += [f"*{title}*", f"```pycon\n{body.strip()}\n```" if title == "Examples" else items]
     return "\n\n".join(blocks)
 
 
@@ -64,6 +67,12 @@ def _fields(settings):
     return "\n".join(["| Setting | Default | Meaning |", "|---|---|---|", *rows])
 
 
+def skfolio_docstrings():
+    """From the source, so that the page is the same without that extra."""
+    module = ast.parse(Path(cvarport.__file__).with_name("skfolio.py").read_text(encoding="utf-8"))
+    return {f"skfolio.{node.name}": ast.get_docstring(node) for node in module.body if isinstance(node, ast.ClassDef)}
+
+
 def reference():
     blocks = [OPENING.strip()]
     for name in sorted(cvarport.__all__, key=str.lower):
@@ -77,6 +86,8 @@ def reference():
         elif inspect.isclass(public):
             for method, function in public_methods(public).items():
                 blocks += [f"### `{signature(f'{name}.{method}', function)}`", as_markdown(inspect.getdoc(function))]
+    for name, docstring in skfolio_docstrings().items():
+        blocks += [f"## {name}", as_markdown(docstring)]
     return "\n\n".join(blocks) + "\n"
 
 

@@ -52,6 +52,14 @@ def frontier(
     ------
     InfeasibleError
         If the limits cannot be met.
+
+    Examples
+    --------
+    >>> returns = cvarport.clean_prices(cvarport.read_prices("data/prices.csv")).simple.dropna()
+    >>> expected = cvarport.read_expected_returns("data/expected_returns.csv")
+    >>> risk = cvarport.RiskModel.from_scenarios(returns)
+    >>> cvarport.frontier(risk, expected, cvarport.Limits(max_risk_share=1), points=5).shape
+    (5, 8)
     """
     if not 2 <= points <= MOST_POINTS:
         raise DataError(f"A frontier has from 2 to {MOST_POINTS:,} points, not {points}.")

@@ -81,6 +81,13 @@ def measure(risk: Risk, weights: Weights, limits: Mandate | Limits | None = None
     Returns
     -------
     Portfolio
+
+    Examples
+    --------
+    >>> returns = cvarport.clean_prices(cvarport.read_prices("data/prices.csv")).simple.dropna()
+    >>> risk = cvarport.RiskModel.from_scenarios(returns)
+    >>> cvarport.measure(risk, {"SIM-FE1": 0.7, "SIM-AU1": 0.3}, cvarport.Limits(max_weight=0.5)).status
+    'exceeds_limits'
     """
     mandate = as_mandate(risk, limits)
     return measured(risk, aligned_weights(weights, risk.tickers), mandate)

@@ -72,6 +72,14 @@ def allocate(
     ------
     InfeasibleError
         If the limits cannot be met.
+
+    Examples
+    --------
+    >>> returns = cvarport.clean_prices(cvarport.read_prices("data/prices.csv")).simple.dropna()
+    >>> risk = cvarport.RiskModel.from_scenarios(returns)
+    >>> found = cvarport.allocate(risk, cvarport.Limits(max_risk_share=1, max_weight=0.2), portfolios=["min_cvar"])
+    >>> print(f"{found['min_cvar'].weights.max():.0%}")
+    20%
     """
     mandate = own_mandate(risk, limits, groups, holdings, benchmark, expected_returns, periods_a_year)
     fund, how = mandate.fund, Search(seed)

@@ -64,6 +64,12 @@ def fit_dependence(
     ------
     NumericalError
         If the model cannot be estimated on these data.
+
+    Examples
+    --------
+    >>> margins = cvarport.fit_margins(cvarport.clean_prices(cvarport.read_prices("data/prices.csv")))
+    >>> cvarport.fit_dependence("t_copula", margins).correlation.shape
+    (8, 8)
     """
     choice = DependenceSettings(models=(model,)).models
     if len(choice) != 1:

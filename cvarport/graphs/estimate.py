@@ -57,6 +57,15 @@ def estimate_graph(data: ArrayLike, method: str = "desparsified", **settings: An
     Returns
     -------
     Graph
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> chain = np.random.default_rng(0).standard_normal((2000, 3)).cumsum(axis=1)
+    >>> cvarport.estimate_graph(chain, "desparsified").selected.astype(int)
+    array([[0, 1, 0],
+           [1, 0, 1],
+           [0, 1, 0]])
     """
     if method not in METHODS:
         raise DataError(

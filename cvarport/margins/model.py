@@ -259,6 +259,12 @@ def fit_margins(returns: Returns, settings: MarginSettings | None = None) -> Mar
     Returns
     -------
     Margins
+
+    Examples
+    --------
+    >>> margins = cvarport.fit_margins(cvarport.clean_prices(cvarport.read_prices("data/prices.csv")))
+    >>> margins.volatility.shape
+    (8,)
     """
     settings = settings or MarginSettings()
     short = returns.log.columns[returns.log.count() < FEWEST_RETURNS]

@@ -37,6 +37,11 @@ def load_prices(*, also: Sequence[str] = (), series: Sequence[str] = (), **sourc
     Returns
     -------
     Prices
+
+    Examples
+    --------
+    >>> cvarport.load_prices(universe="demo").tickers[:2]
+    ['SIM-FE1', 'SIM-FE2']
     """
     settings = SourceSettings(**source)
     actions = read_actions(settings.actions, settings.date_order) if settings.actions else ()

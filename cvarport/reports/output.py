@@ -41,6 +41,12 @@ def summary(study: Study, html: bool = False) -> str:
     Returns
     -------
     str
+
+    Examples
+    --------
+    >>> study = cvarport.screen(cvarport.read_prices("data/prices.csv", "data/volumes.csv"), top=3)
+    >>> "SIMULATED" in cvarport.summary(study)
+    True
     """
     brief = _brief(study)
     return (summary_html if html else console_text)(brief, study.prices.simulated)
@@ -58,6 +64,12 @@ def charts(study: Study, **options: Any) -> dict[str, Any]:
     Returns
     -------
     dict from str to plotly Figure
+
+    Examples
+    --------
+    >>> study = cvarport.screen(cvarport.read_prices("data/prices.csv", "data/volumes.csv"), top=3)
+    >>> figure = cvarport.charts(study)["ranking"]
+    >>> figure.write_html("ranking.html")
     """
     from plotly.graph_objects import Figure
 
@@ -78,6 +90,13 @@ def save(study: Study, out: str | PathLike[str] | None = None) -> Path:
     -------
     Path
         The folder.
+
+    Examples
+    --------
+    >>> study = cvarport.screen(cvarport.read_prices("data/prices.csv", "data/volumes.csv"), top=3)
+    >>> folder = cvarport.save(study, "results/example")
+    >>> (folder / "report.html").exists()
+    True
     """
     return save_and_summarise(study, out)[0]
 

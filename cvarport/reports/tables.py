@@ -23,6 +23,12 @@ def tables(study: Study) -> dict[str, pd.DataFrame]:
     Returns
     -------
     dict from str to DataFrame
+
+    Examples
+    --------
+    >>> study = cvarport.screen(cvarport.read_prices("data/prices.csv", "data/volumes.csv"), top=3)
+    >>> sorted(cvarport.tables(study))
+    ['data_quality', 'screen']
     """
     with one_thread():
         return COMMANDS[study.command].load().tables(study) | {"data_quality": findings_table(study.findings)}

@@ -52,6 +52,14 @@ def build_risk(margins: Margins, dependence: Dependence, settings: RiskSettings 
     -------
     RiskModel
         Of losses over ``settings.horizon`` trading days, as fractions of value.
+
+    Examples
+    --------
+    >>> margins = cvarport.fit_margins(cvarport.clean_prices(cvarport.read_prices("data/prices.csv")))
+    >>> dependence = cvarport.fit_dependence("c_vine", margins)
+    >>> risk = cvarport.build_risk(margins, dependence, cvarport.RiskSettings(confidence=0.99))
+    >>> print(f"{risk.risk_shares({'SIM-FE1': 0.5, 'SIM-AU1': 0.5}).sum():.0%}")
+    100%
     """
     settings = settings or RiskSettings()
     dependence = dependence.for_tickers(margins.tickers)
@@ -75,6 +83,13 @@ def yardstick(margins: Margins, settings: RiskSettings | None = None) -> ClosedF
     Returns
     -------
     RiskModel
+
+    Examples
+    --------
+    >>> margins = cvarport.fit_margins(cvarport.clean_prices(cvarport.read_prices("data/prices.csv")))
+    >>> risk, weights = cvarport.yardstick(margins), {"SIM-FE1": 0.5, "SIM-AU1": 0.5}
+    >>> print(risk.cvar(weights) > risk.value_at_risk(weights))
+    True
     """
     margins = margins.with_default_filter()
     return closed_form(margins, margins.yardstick_correlation, "fitted", settings or RiskSettings())

@@ -54,6 +54,13 @@ class MinCVaR(BaseEstimator):  # type: ignore[misc]  # scikit-learn has no type 
     risk_ : RiskModel
     n_features_in_, feature_names_in_
         As in scikit-learn.
+
+    Examples
+    --------
+    >>> returns = cvarport.clean_prices(cvarport.read_prices("data/prices.csv")).simple.dropna()
+    >>> fitted = cvarport.MinCVaR(max_holdings=4, model="c_vine").fit(returns)
+    >>> print((fitted.weights_ > 0).sum())
+    4
     """
 
     def __init__(

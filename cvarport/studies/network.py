@@ -68,6 +68,13 @@ def network(
     Returns
     -------
     Network
+
+    Examples
+    --------
+    >>> prices = cvarport.read_prices("data/prices.csv", "data/volumes.csv")
+    >>> edges = cvarport.network(prices, other_methods=["glasso"]).tables["edges"]
+    >>> edges.query("selected").iloc[0][["ticker_a", "ticker_b"]].tolist()
+    ['SIM-AU1', 'SIM-AU2']
     """
     with one_thread():
         return _network(as_prices(prices, volumes, groups), NetworkSettings(**settings))

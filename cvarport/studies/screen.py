@@ -61,6 +61,12 @@ def screen(prices: Prices | pd.DataFrame, volumes: pd.DataFrame | None = None, *
     Returns
     -------
     Screen
+
+    Examples
+    --------
+    >>> study = cvarport.screen(cvarport.read_prices("data/prices.csv", "data/volumes.csv"), top=3)
+    >>> len(study.selected)
+    3
     """
     with one_thread():
         return _screen(as_prices(prices, volumes), ScreenSettings(**settings))

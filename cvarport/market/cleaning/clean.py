@@ -56,6 +56,12 @@ def clean_prices(
     Returns
     -------
     Returns
+
+    Examples
+    --------
+    >>> prices = cvarport.read_prices("data/prices.csv", "data/volumes.csv")
+    >>> cvarport.clean_prices(prices, top=3).simple.shape[1]
+    3
     """
     settings = settings or CleaningSettings()
     if prices.currency is None:

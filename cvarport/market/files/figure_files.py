@@ -27,6 +27,11 @@ def read_holdings(path: str | PathLike[str]) -> "pd.Series[float]":
     -------
     Series
         Shares, by ticker. ``attrs["statement"]`` has the cash, the date and the other lines: see `read_statement`.
+
+    Examples
+    --------
+    >>> print(cvarport.read_holdings("data/holdings.csv")["SIM-FE1"])
+    1500.0
     """
     statement = read_statement(path)
     shares = statement.positions["shares"]
@@ -57,6 +62,11 @@ def read_expected_returns(
     -------
     Series, or DataFrame of shape (dates, stocks)
         Fractions a year, by ticker. With a ``date`` column, each row is what was forecast on that day.
+
+    Examples
+    --------
+    >>> print(cvarport.read_expected_returns("data/expected_returns.csv")["SIM-FE1"])
+    0.06
     """
     records = read_records(Path(path), ("ticker", "expected_return"), ("date",))
     rows = records.rows

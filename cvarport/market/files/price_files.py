@@ -61,6 +61,12 @@ def read_prices(
     Returns
     -------
     Prices
+
+    Examples
+    --------
+    >>> prices = cvarport.read_prices("data/prices.csv", "data/volumes.csv")
+    >>> prices.close.shape
+    (701, 8)
     """
     given = [Path(path) for path in ([paths] if isinstance(paths, str | PathLike) else paths)]
     source = name_some((path.name or str(path) for path in given), most=3)

@@ -42,6 +42,12 @@ def read_statement(
     Returns
     -------
     Statement
+
+    Examples
+    --------
+    >>> book = cvarport.read_statement("data/book.csv")
+    >>> print(len(book.positions), book.cash)
+    6 50000.0
     """
     return statement_in(read_tables(Path(path)), path, date_order, account)
 

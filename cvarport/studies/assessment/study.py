@@ -106,6 +106,13 @@ def assess(
     Raises
     ------
     DataError, NumericalError
+
+    Examples
+    --------
+    >>> prices = cvarport.read_prices("data/prices.csv", "data/volumes.csv")
+    >>> held = cvarport.assess(prices, holdings={"SIM-FE1": 2000, "SIM-AU1": 1500}, max_weight=0.6, models=["c_vine"])
+    >>> held.tables["limits"].query("breached")["subject"].tolist()
+    ['SIM-FE1']
     """
     weights, named = split_benchmark(benchmark)
     options = AssessSettings(**settings, benchmark=named)

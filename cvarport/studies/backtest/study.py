@@ -96,6 +96,14 @@ def backtest(
     Raises
     ------
     DataError, InfeasibleError, NumericalError
+
+    Examples
+    --------
+    >>> prices = cvarport.read_prices("data/prices.csv", "data/volumes.csv")
+    >>> study = cvarport.backtest(prices, models=["c_vine"], window=500, rebalance=125)
+    >>> cvars = study.tables["backtest"].query("model == 'c_vine'").set_index("portfolio")["realised_cvar"]
+    >>> cvars.index.tolist()
+    ['equal_weight', 'min_cvar', 'min_concentration']
     """
     weights, named = split_benchmark(benchmark)
     own, named_strategies = split_strategies(strategies)

@@ -186,6 +186,13 @@ def compare(
     Raises
     ------
     DataError, InfeasibleError, NumericalError
+
+    Examples
+    --------
+    >>> prices = cvarport.read_prices("data/prices.csv", "data/volumes.csv")
+    >>> study = cvarport.compare(prices, models=["c_vine"], max_risk_share=0.15)
+    >>> print(f"{study.portfolio.risk_shares.max():.0%}")
+    15%
     """
     weights, named = split_benchmark(benchmark)
     own, named_strategies = split_strategies(strategies)

@@ -140,6 +140,14 @@ def history(
     Raises
     ------
     DataError, NumericalError
+
+    Examples
+    --------
+    >>> prices = cvarport.read_prices("data/prices.csv", "data/volumes.csv")
+    >>> held = {"2021-12-06": {"SIM-FE1": 2000, "SIM-AU1": 1500}, "2021-12-08": {"SIM-FE1": 2000, "SIM-AU1": 500}}
+    >>> study = cvarport.history(prices=prices, holdings=held)
+    >>> print(abs(study.tables["attribution"]["contribution"].sum() - study.total_return) < 1e-9)
+    True
     """
     if isinstance(folders, Prices | pd.DataFrame):
         raise DataError("history takes folders first. Pass prices as prices=, with holdings=.")
