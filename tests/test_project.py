@@ -1,6 +1,7 @@
 """The import order, and the commands and code that the docs and notebooks show."""
 
 import ast
+import doctest
 import inspect
 import re
 import runpy
@@ -40,6 +41,7 @@ LAYERS = [
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names.split()}
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+MANUAL = "\n".join(page.read_text(encoding="utf-8") for page in PAGES if page.name != "reference.md")
 
 
 def imported_parts(path):
@@ -64,10 +66,15 @@ def test_imports_point_up_the_list_of_layers():
 
 
 def test_every_public_name_and_option_is_in_the_manual():
-    api, commands = ((ROOT / "docs" / name).read_text(encoding="utf-8") for name in ("api.md", "commands.md"))
+    api = "".join((ROOT / "docs" / name).read_text(encoding="utf-8") for name in ("api.md", "extending.md"))
     assert [name for name in cvarport.__all__ if getattr(cvarport, name) and not re.search(rf"\b{name}\b", api)] == []
     options = {flag(name) for command in COMMANDS for name in options_of(command).model_fields}
-    assert options - set(re.findall(r"--[a-z-]+", commands)) == set()
+    assert options - set(re.findall(r"--[a-z-]+", MANUAL)) == set()
+
+
+def test_the_readme_leads_to_every_page():
+    linked = re.findall(r"\]\(docs/(\w+\.md)", (ROOT / "README.md").read_text(encoding="utf-8"))
+    assert {page.name for page in PAGES[1:]} - set(linked) == set()
 
 
 def test_the_reference_is_that_of_the_docstrings_and_they_name_every_parameter():
@@ -84,9 +91,10 @@ def test_the_reference_is_that_of_the_docstrings_and_they_name_every_parameter()
 
 
 def test_every_work_cited_is_in_the_bibliography():
-    method, bibliography = (ROOT / "docs/method.md").read_text(encoding="utf-8").split("## Bibliography")
+    _, bibliography = (ROOT / "docs/method.md").read_text(encoding="utf-8").split("## Bibliography")
     sources = [path.read_text(encoding="utf-8") for path in (ROOT / "cvarport").rglob("*.py")]
-    cited = set(re.findall(r"([A-Z]\w+)(?:'s| et al\.)?\s+\(?(\d{4})[);]", "\n".join([method, *sources])))
+    text = "\n".join([MANUAL.replace(bibliography, ""), *sources])
+    cited = set(re.findall(r"([A-Z]\w+)(?:'s| et al\.)?\s+\(?(\d{4})[);]", text))
     assert len(cited) > 30
     assert [work for work in cited if not re.search(r"{}.*\({}\)".format(*work), bibliography)] == []
 
@@ -149,21 +157,21 @@ def runnable(page):
     lines = [
         part.strip()
         for block in shown(page, "sh")
-        for line in block.replace("\\\n", " ").splitlines()
-        for part in line.split("&&")
+        for line in re.sub("#.*", "", block).replace("\\\n", " ").splitlines()
+        for part in line.split(";")
     ]
     commands = [re.sub(r"^python -m cvarport.pipeline", "cvarport run", line) for line in lines]
     return [
-        shlex.split(line, comments=True)[1:]
+        shlex.split(line)[1:]
         for line in commands
-        if line.startswith("cvarport ") and not re.search(r"asx_mining|CLOSES|DATA/", line)
+        if line.startswith("cvarport ") and not re.search(r"asx_mining|--tickers|CLOSES|DATA/", line)
     ]
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if runnable(page)], ids=lambda page: page.name)
 def test_the_commands_in_the_docs_run(page, checkout, cli):
     for arguments in runnable(page):
-        result = cli(*arguments)
+        result = cli(*arguments, tables_only=page.name != "README.md")
         assert result.status == 0, (arguments, result.err)
 
 
@@ -174,10 +182,33 @@ def test_the_code_in_the_docs_runs(page, checkout):
     assert done.returncode == 0, done.stderr
 
 
+def failures_in_examples(owners):
+    runner, parser = doctest.DocTestRunner(verbose=False), doctest.DocTestParser()
+    for owner in owners:
+        example = parser.get_doctest(inspect.getdoc(owner), {"cvarport": cvarport}, owner.__name__, None, 0)
+        assert example.examples, f"{owner.__name__} has no example"
+        runner.run(example)
+    return runner.failures
+
+
+def test_every_public_function_has_an_example_that_runs(checkout):
+    public = [getattr(cvarport, name) for name in cvarport.__all__]
+    assert failures_in_examples([*filter(inspect.isfunction, public), cvarport.MinCVaR]) == 0
+
+
+def test_the_examples_for_skfolio_run():
+    pytest.importorskip("skfolio")
+    from cvarport.skfolio import ForecastPrior, MinCVaR
+
+    assert failures_in_examples([ForecastPrior, MinCVaR]) == 0
+
+
 @pytest.mark.parametrize("path", sorted((ROOT / "notebooks").glob("*.ipynb")), ids=lambda path: path.stem)
 def test_the_notebooks_run_and_are_stored_without_output(path, checkout):
     notebook = nbformat.read(path, as_version=4)
     assert not any(cell.get("outputs") for cell in notebook.cells)
+    if "skfolio" in path.stem:
+        pytest.importorskip("skfolio")
     Path("notebooks").mkdir()
     NotebookClient(notebook, timeout=300, resources={"metadata": {"path": "notebooks"}}).execute()
     assert any(cell.get("outputs") for cell in notebook.cells)
