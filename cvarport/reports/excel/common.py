@@ -4,10 +4,9 @@ from collections.abc import Callable
 
 import pandas as pd
 
-from cvarport.dependence.settings import DependenceSettings
 from cvarport.reports.brief import Brief, Section
 from cvarport.reports.excel.workbook import Page, Workbook
-from cvarport.reports.recipe import setting_values
+from cvarport.reports.recipe import own_phrase, setting_values
 from cvarport.reports.registry import COMMANDS
 from cvarport.studies.study import Study
 
@@ -18,7 +17,7 @@ CAUTION = "#FFF2CC"
 Charts = dict[str, Callable[[Page], None]]
 
 
-def summary_sheet(page: Page, brief: Brief, charts: Charts) -> None:
+def summary_sheet(page: Page, brief: Brief, charts: Charts, most_pages: int | None = None) -> None:
     """The decision. Each of `charts` is drawn below the section with its key, or below the ``answer``."""
     if brief.alarm:
         page.paragraph(brief.alarm, bold=True, bg_color="#FFC7CE", font_color="#9C0006")
@@ -34,7 +33,7 @@ def summary_sheet(page: Page, brief: Brief, charts: Charts) -> None:
         charts["answer"](page)
     _sections(page, brief.part("decision", in_workbook=True), charts)
     page.finish(PAGE_WIDTH)
-    page.print_upright(in_two=bool(brief.part("models")))
+    page.print_upright(most_pages)
 
 
 def models_sheet(page: Page, brief: Brief, charts: Charts) -> None:
@@ -94,8 +93,8 @@ def _settings_sheet(workbook: Workbook, study: Study) -> None:
             rows.append((name, _as_choice(value), meanings[name]))
     table = pd.DataFrame(rows, columns=["setting", "choice", "meaning"])
     reading = "recipe.toml, beside this workbook, repeats the study."
-    if isinstance(study.settings, DependenceSettings) and study.settings.own_models:
-        reading = f"recipe.toml has these settings, but cannot repeat {', '.join(study.settings.own_models)}."
+    if own_phrase(study):
+        reading = f"recipe.toml has these settings, but cannot repeat {own_phrase(study)}."
     workbook.table_sheet("Settings", "Settings", table, reading, widest=48).print_upright()
 
 
