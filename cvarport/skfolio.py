@@ -8,7 +8,7 @@ from skfolio.optimization import BaseOptimization
 from skfolio.prior import BasePrior, ReturnDistribution
 from sklearn.utils.validation import validate_data
 
-from cvarport import fit_dependence
+from cvarport.dependence.fit import fit_dependence
 from cvarport.risk.build import closed_form, simulate
 from cvarport.studies import estimator
 from cvarport.studies.settings import PAPERS_CHOICE, ModelSettings

@@ -49,9 +49,7 @@ def imported_parts(path):
         if isinstance(node, ast.Import | ast.ImportFrom):
             prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
             names = (prefix + alias.name for alias in node.names)
-            parts = (name.split(".")[1] for name in names if name.startswith("cvarport."))
-            # A public name that is imported from the top counts in the layer that defines it.
-            yield from (part if part in DEPTH else getattr(cvarport, part).__module__.split(".")[1] for part in parts)
+            yield from (name.split(".")[1] for name in names if name.startswith("cvarport."))
 
 
 def test_imports_point_up_the_list_of_layers():

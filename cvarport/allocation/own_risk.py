@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from cvarport import Limits
 from cvarport.allocation.fund_objectives import LeastActiveCVaR, MostReturn
 from cvarport.allocation.measure import Portfolio, as_mandate
 from cvarport.allocation.objectives import Objective
@@ -15,6 +14,7 @@ from cvarport.allocation.search import Search
 from cvarport.errors import DataError, InfeasibleError
 from cvarport.mandates.fund import Benchmark, Fund
 from cvarport.mandates.mandate import Mandate, build_mandate
+from cvarport.mandates.settings import Limits
 from cvarport.market.instruments import NO_GROUP, Instrument
 from cvarport.market.labels import ByTicker, aligned_weights, tidy_figures, tidy_groups, tidy_labels
 from cvarport.market.returns import DAYS_A_YEAR

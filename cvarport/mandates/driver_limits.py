@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from cvarport import Limits
 from cvarport.errors import DataError
 from cvarport.mandates.fund import Fund
 from cvarport.mandates.limit import Level, Limit, Measured
-from cvarport.mandates.settings import Range
+from cvarport.mandates.settings import Limits, Range
 from cvarport.mandates.stock_limits import Named, most_headroom
 from cvarport.mandates.terms import Row, Side, Terms
 from cvarport.numerics.arrays import Floats
