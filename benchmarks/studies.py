@@ -1,4 +1,4 @@
-"""Whole commands: beside a plain script and beside release 0.1.0, and at sizes past everyday use."""
+"""Whole commands: beside a plain script and beside release 0.2.0, and at sizes past everyday use."""
 
 import subprocess
 from functools import cache
@@ -13,12 +13,12 @@ from simulated import simulated_prices
 import cvarport
 
 LIQUID = SHARED / "data/liquid19_close.csv.gz"
-RELEASE = "a8eeeec"
+RELEASE = "28422c5"
 
 
 @cache
 def release():
-    """The environment in which ``python -P -m cvarport`` is release 0.1.0, with its kernels compiled."""
+    """The environment in which ``python -P -m cvarport`` is release 0.2.0, with its kernels compiled."""
     folder = scratch("release")
     folder.mkdir()
     archive = subprocess.run(
@@ -55,7 +55,7 @@ def beside_release():
     for name, data in (("backtest", "liquid19"), ("run", "wide371")):
         ours = command(name, *panel(data), out=name)
         theirs = command(name, *panel(data), out=f"old {name}", **release())
-        report(f"Default `{name}` of `{data}`, beside release 0.1.0", ours, theirs)
+        report(f"Default `{name}` of `{data}`, beside release 0.2.0", ours, theirs)
 
 
 def large():
@@ -68,5 +68,10 @@ def large():
 
 def first_run():
     demo = ("run", "--universe", "demo")
-    first, second = (command(*demo, out="demo", NUMBA_CACHE_DIR=str(scratch("kernels"))) for _ in range(2))
-    report("Compiling the kernels, on the first run only", first.seconds - second.seconds)
+    seconds = []
+    for name, source in (("now", {}), ("old", release())):
+        first, second = (
+            command(*demo, out=name, NUMBA_CACHE_DIR=str(scratch(f"{name} kernels")), **source) for _ in range(2)
+        )
+        seconds.append(first.seconds - second.seconds)
+    report("Compiling the kernels on the first run, beside release 0.2.0", *seconds)

@@ -1,6 +1,6 @@
 """Offshore and hedged books, out of sample: CVARPORT_SHARED=FOLDER python benchmarks/whole_book.py [JOB]
 
-JOB is breaches, ten_days or hedge; by default all three.
+JOB is breaches, ten_days, correlation or hedge; by default all four.
 """
 
 import sys
@@ -69,6 +69,19 @@ def ten_days():
         print(f"{name}: {len(ratios)} periods had {np.std(ratios):.3f} times the forecast deviation", flush=True)
 
 
+def correlation():
+    margins = cvarport.fit_margins(
+        cvarport.clean_prices(prices_of(["BHP", "FCX.US"]), start="2015-01-01", end="2020-12-31")
+    )
+    by_date = margins.by_date.log
+    for name, log in {
+        "by date": by_date,
+        "on one clock": margins.returns.log,
+        "monthly": by_date.resample("ME").sum(),
+    }.items():
+        print(f"BHP and Freeport, {name}: {log.corr().iloc[0, 1]:.2f}", flush=True)
+
+
 def hedge():
     """A $100 million fund of the 19 liquid miners under a CVaR budget, with 3% on cash."""
     stocks = pd.read_csv(SHARED / "data/liquid19_close.csv.gz", nrows=0).columns[1:].tolist()
@@ -87,6 +100,6 @@ def hedge():
 
 
 if __name__ == "__main__":
-    for job in (breaches, ten_days, hedge):
+    for job in (breaches, ten_days, correlation, hedge):
         if job.__name__ in sys.argv[1:] or len(sys.argv) == 1:
             job()

@@ -224,7 +224,7 @@ class Group(Named):
         loose = [one.ticker for one in fund.instruments if one.is_tradable and one.group == NO_GROUP]
         if loose:
             raise DataError(
-                f"{flag(cls.setting)} needs a group for every stock, as a --universe gives; {name_some(loose)} has none."
+                f"{flag(cls.setting)} needs a group for every stock (from --universe); {name_some(loose)} has none."
             )
 
     def terms(self, fund: Fund) -> Terms:
