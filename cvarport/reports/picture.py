@@ -1,11 +1,11 @@
 """A bar chart's content, which the page and the workbook both draw."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
-# A bar of use ends here, so that one gross breach does not flatten the rest, and its label has room.
+# A bar of use ends here, so that one gross breach does not flatten the rest.
 LONGEST_USE = 1.3
-USE_AXIS_END = 1.99
 
 
 class Bars(NamedTuple):
@@ -14,8 +14,8 @@ class Bars(NamedTuple):
     name: str
     colour: str
     values: list[float]
-    labels: list[str] | None = None
-    breached: list[bool] | None = None
+    labels: Sequence[str] = ()
+    breached: Sequence[bool] = ()
     warning: str = ""
 
     @property
@@ -41,7 +41,7 @@ class Picture(NamedTuple):
 
     @property
     def lies_down(self) -> bool:
-        return self.books[0].labels is not None
+        return bool(self.books[0].labels)
 
     @property
     def rows_height(self) -> int:
@@ -56,10 +56,8 @@ class Picture(NamedTuple):
         return min(values), max(values)
 
     @property
-    def value_range(self) -> tuple[float, float]:
-        """Of bars that lie down, with room for the labels at their ends."""
-        if self.shows_use:
-            return 0.0, USE_AXIS_END
+    def labelled_range(self) -> tuple[float, float]:
+        """With room for a short label at the end of each bar."""
         low, high = self.extremes
         room = 0.18 * (high - low)
         return low - room if low < 0 else 0.0, high + room

@@ -1,8 +1,6 @@
 """Page one's pictures show the figures of the study's own tables, on the page and in the workbook."""
 
 import math
-import re
-from zipfile import ZipFile
 
 import numpy as np
 import openpyxl
@@ -16,7 +14,9 @@ from cvarport.mandates.limit import Level
 from cvarport.mandates.stock_limits import MaxWeight
 from cvarport.mandates.terms import Side
 from cvarport.reports.book import pictures
+from cvarport.reports.comparison.charts import make_charts
 from cvarport.reports.palette import BREACH, BREACH_BEFORE, DECIDED
+from cvarport.reports.risk.pictures import make_pictures
 
 TICKERS = ["A!B1", "=1+1", "<B>", "360", "EEE", "FFF"]
 CLOSE = make_market(400, 6)[0].set_axis(TICKERS, axis=1)
@@ -93,6 +93,11 @@ def test_the_limits_are_drawn_with_the_breaches_first_and_in_red(risk):
     assert labels["Now"].tolist()[:2] == ["A!B1 40.00% BREACHED, and 1 more", "20.00% BREACHED"]
 
 
+def test_limits_beyond_the_picture_are_counted(risk, monkeypatch):
+    monkeypatch.setattr(pictures, "MOST_LIMITS", 1)
+    assert "Not drawn: 4 more, 1 of them breached." in make_pictures(risk)["limits_used"].reading
+
+
 def test_the_default_cap_is_no_limit_on_the_book_held(run):
     uses = by_row(run, "limits_used", "x")
     cap = uses.filter(like="default", axis=0).iloc[0]
@@ -117,8 +122,8 @@ def test_without_a_book_the_target_is_drawn_and_the_rest_of_a_wide_one_is_summed
     assert (weights.name, len(drawn)) == ("Target", 3)
     np.testing.assert_allclose(shares.y, study.portfolio.risk_shares[drawn], rtol=1e-4)
     rest = study.portfolio.weights.drop(drawn).sum(), study.portfolio.risk_shares.drop(drawn).sum()
-    page = (cvarport.save(study, "out") / "report.html").read_text(encoding="utf-8")
-    assert "The rest come to {:.1%} of the value and {:.1%} of the risk".format(*rest) in page
+    reading = make_charts(study)["weights_and_risk"].reading
+    assert "The rest come to {:.1%} of the value and {:.1%} of the risk".format(*rest) in reading
 
 
 def test_each_stress_is_beside_the_benchmarks(risk):
@@ -132,8 +137,7 @@ def test_each_stress_is_beside_the_benchmarks(risk):
 
 
 def test_the_workbook_draws_what_the_page_does_and_keeps_text_as_text(risk):
-    path = cvarport.save(risk, "out") / "risk.xlsx"
-    book = openpyxl.load_workbook(path)
+    book = openpyxl.load_workbook(cvarport.save(risk, "out") / "risk.xlsx")
 
     def cells(reference):
         sheet, (column, first, _, last) = range_to_tuple(reference.f)
@@ -148,6 +152,4 @@ def test_the_workbook_draws_what_the_page_does_and_keeps_text_as_text(risk):
         assert {cell.data_type for cell in cells(series.cat.strRef)} == {"s"}
     assert [point.idx for point in drawn[0].dPt] == [0, 1]
     assert [(point.idx, f"#{point.spPr.solidFill.srgbClr}") for point in drawn[1].dPt] == [(0, BREACH)]
-    limits = ZipFile(path).read("xl/charts/chart1.xml").decode()
-    assert not any("B1" in formula for formula in re.findall("<c:f>(.*?)</c:f>", limits))
-    assert "40.00%\N{NO-BREAK SPACE}BREACHED" in limits
+    assert cells(drawn[0].cat.strRef)[1].value == "Gold at least 25%\nnow 20.00% BREACHED; what if 30.00%"

@@ -165,7 +165,7 @@ def test_the_pictures_print_on_one_page_the_decision_on_two_more_and_the_pack_on
         assert words in pages[0]
     for words in ("past year", "Limits", "commodity", "stresses", "Orders", "changed", "doubtful"):
         assert words in " ".join(pages[:3])
-    assert pages[3].startswith("Orders")
+    assert "Trades Page 4" in pages[3]
     table_one = next(number for number, page in enumerate(pages) if "Table 1" in page)
     assert "The models side by side" in pages[table_one - 1]
     assert "t_copula" not in " ".join(pages[: table_one + 2])

@@ -1,7 +1,7 @@
 """The pictures on page one of ``risk`` and ``run``: the limits, the holdings and the stresses."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ from cvarport.mandates.order_rules import NoTrade
 from cvarport.mandates.stock_limits import MaxWeight, Named
 from cvarport.numerics.arrays import Floats
 from cvarport.reports.book.limit_words import by_limit, figure_text, plain_name
-from cvarport.reports.book.stress_words import MOST_STRESSES, _stresses
+from cvarport.reports.book.stress_words import MOST_STRESSES, stresses_of
 from cvarport.reports.palette import BEFORE, BENCHMARK, BREACH, BREACH_BEFORE, DECIDED
 from cvarport.reports.picture import LONGEST_USE, Bars, Picture
 from cvarport.reports.titles import titles_for
@@ -29,7 +29,7 @@ class _Shown(NamedTuple):
     risk_shares: Floats
     is_last: bool
 
-    def bars(self, values: list[float], labels: list[str] | None = None, breached: list[bool] | None = None) -> Bars:
+    def bars(self, values: list[float], labels: Sequence[str] = (), breached: Sequence[bool] = ()) -> Bars:
         colour, warning = (DECIDED, BREACH) if self.is_last else (BEFORE, BREACH_BEFORE)
         return Bars(self.name, colour, values, labels, breached, warning)
 
@@ -94,7 +94,7 @@ def _limits(shown: list[_Shown]) -> Picture:
         labels = [_level_label(level, one.book) if level else "" for level in own]
         books.append(one.bars(uses, labels, [level is not None and _is_breach(level) for level in own]))
 
-    reading = ["The dotted line is the limit, and a breach is red. A label gives the level itself."]
+    reading = ["The dotted line is the limit, and a breach is red."]
     if any(LONGEST_USE in bars.values for bars in books):
         reading.append(f"Bars stop at {LONGEST_USE:.0%}.")
     if any(limit.is_floor for limit in drawn):
@@ -147,14 +147,14 @@ def _holdings(study: BookStudy, shown: list[_Shown]) -> Picture:
 
 
 def _stress_losses(study: BookStudy, shown: list[_Shown]) -> Picture:
-    found = [_stresses(study, one.book) for one in shown]
+    found = [stresses_of(study, one.book) for one in shown]
     losses = np.array([[stress.loss for stress in stresses] for stresses in found])
     # By the larger loss, so that a stress which the trades make worse is not left out.
     drawn = np.argsort(-losses.max(axis=0), kind="stable")[: MOST_STRESSES if losses.any() else 0]
     books = [one.bars(*_labelled(own[drawn])) for one, own in zip(shown, losses, strict=True)]
     title = "Losses under stress"
     if study.benchmark:
-        own = np.array([stress.loss for stress in _stresses(study, study.benchmark)])
+        own = np.array([stress.loss for stress in stresses_of(study, study.benchmark)])
         books.append(Bars("Benchmark", BENCHMARK, *_labelled(own[drawn])))
         title += ", beside the benchmark"
     reading = "As shares of the value. A past period is at its worst point."

@@ -21,7 +21,7 @@ MOST_STRESSES = 8
 WORSE = 0.005
 
 
-class _Stress(NamedTuple):
+class Stress(NamedTuple):
     name: str
     loss: float
     stand_in_share: float = 0.0
@@ -29,13 +29,13 @@ class _Stress(NamedTuple):
 
 def stresses_section(study: BookStudy, books: Mapping[str, BookRisk], model: str | None, value: float) -> Section:
     """The largest loss comes first. `books` are by stage, and `model` carries the shocks."""
-    found = {stage: _stresses(study, book) for stage, book in books.items()}
+    found = {stage: stresses_of(study, book) for stage, book in books.items()}
     table = pd.DataFrame({"stress": [stress.name for stress in next(iter(found.values()))]})
     for stage, stresses in found.items():
         table[f"loss_{stage}"] = [stress.loss for stress in stresses]
         table[f"amount_{stage}"] = table[f"loss_{stage}"] * value
     if study.benchmark:
-        table["loss_benchmark"] = [stress.loss for stress in _stresses(study, study.benchmark)]
+        table["loss_benchmark"] = [stress.loss for stress in stresses_of(study, study.benchmark)]
     table = table.sort_values(f"loss_{next(iter(books))}", ascending=False, kind="stable", ignore_index=True)
 
     carrier = study.settings.titles[model] if model else "the common yardstick"
@@ -58,15 +58,15 @@ def stresses_section(study: BookStudy, books: Mapping[str, BookRisk], model: str
     )
 
 
-def _stresses(study: BookStudy, book: BookRisk) -> list[_Stress]:
+def stresses_of(study: BookStudy, book: BookRisk) -> list[Stress]:
     """Each book's are in the same order."""
     since = f"since {study.margins.returns.dates[0]:%Y}"
     day, month = (next(one for one in book.worst_periods if one.period == period) for period in ("day", "month"))
     return [
-        *(_Stress(_shock_words(one.shock), one.expected_loss) for one in book.shocks),
-        _Stress(f"Worst day {since}", day.loss, day.stand_in_share),
-        _Stress(f"Worst 21 days {since}", month.loss, month.stand_in_share),
-        *(_Stress(capitalised(one.period), one.loss, one.stand_in_share) for one in book.replays),
+        *(Stress(_shock_words(one.shock), one.expected_loss) for one in book.shocks),
+        Stress(f"Worst day {since}", day.loss, day.stand_in_share),
+        Stress(f"Worst 21 days {since}", month.loss, month.stand_in_share),
+        *(Stress(capitalised(one.period), one.loss, one.stand_in_share) for one in book.replays),
     ]
 
 
@@ -100,7 +100,7 @@ def _beyond_history(study: BookStudy) -> list[str]:
 
 
 def _made_worse(study: BookStudy, before: BookRisk, after: BookRisk) -> list[str]:
-    pairs = zip(_stresses(study, before), _stresses(study, after), strict=True)
+    pairs = zip(stresses_of(study, before), stresses_of(study, after), strict=True)
     worse = sorted((old.loss - new.loss, old, new) for old, new in pairs if new.loss - old.loss >= WORSE)
     if not worse or after.cvar >= before.cvar:
         return []

@@ -8,22 +8,22 @@ import pandas as pd
 from cvarport.reports.columns import PERCENT
 from cvarport.reports.excel.charts import GRIDLINES, PLAIN
 from cvarport.reports.excel.workbook import Page, Placed
-from cvarport.reports.picture import Bars, Picture
+from cvarport.reports.picture import LONGEST_USE, Bars, Picture
 
+# In pixels.
 PANEL_HEIGHT = 140
-# In pixels, around the bars.
-FRAME_HEIGHT = 30
+AXIS_HEIGHT = 40
 LEGEND_HEIGHT = 24
 _NAMES = "Name"
-# A label must not wrap, and XlsxWriter takes "A!B1" for a reference unless an invisible character breaks it up.
-_AS_LABEL = str.maketrans({" ": "\N{NO-BREAK SPACE}", "!": "!\N{WORD JOINER}"})
+_LOSS_LABELS = {"value": True, "position": "outside_end", "num_format": '0.0%;0.0% "gain"', "font": {"size": 9}}
+_LIMIT_LINE = {"visible": True, "line": {"color": "#000000", "width": 1.25, "dash_type": "round_dot"}}
 
 
 def draw_pictures(page: Page, pictures: dict[str, Picture]) -> None:
     """Below what is on the page."""
     for name, picture in pictures.items():
         columns = {_column(measure, bars): bars.values for measure, books in picture.panels.items() for bars in books}
-        table = pd.DataFrame({_NAMES: picture.names} | columns)
+        table = pd.DataFrame({_NAMES: _with_levels(picture) if picture.shows_use else picture.names} | columns)
         sheet = name.replace("_", " ").capitalize()
         data = page.workbook.diagnostic(sheet, picture.title, table, "The summary's chart draws this.", grid=PERCENT)
         page.subtitle(picture.title)
@@ -37,50 +37,57 @@ def _column(measure: str, bars: Bars) -> str:
     return f"{measure}: {bars.name.lower()}"
 
 
+def _with_levels(picture: Picture) -> list[str]:
+    """The labels go beside the names. On the bars, LibreOffice would wrap them to a third of the chart's height."""
+    books = picture.books
+    if len(books) == 1:
+        return [f"{name}: {label}" for name, label in zip(picture.names, books[0].labels, strict=True)]
+    return [
+        f"{name}\n" + "; ".join(f"{bars.name.lower()} {bars.labels[row]}" for bars in books if bars.labels[row])
+        for row, name in enumerate(picture.names)
+    ]
+
+
 def _draw_panel(page: Page, picture: Picture, measure: str, placed: Placed) -> None:
     chart = page.workbook.writer.add_chart({"type": "bar" if picture.lies_down else "column"})
     for bars in picture.panels[measure]:
-        chart.add_series(placed.series(_NAMES, _column(measure, bars)) | _look(bars))
+        look: dict[str, Any] = {"name": bars.name, "fill": {"color": bars.colour}, "gap": 50}
+        look["points"] = [{"fill": {"color": bars.warning}} if one else None for one in bars.breached]
+        if picture.lies_down and not picture.shows_use:
+            look["data_labels"] = _LOSS_LABELS
+        chart.add_series(placed.series(_NAMES, _column(measure, bars)) | look)
     names = {"label_position": "low", "interval_unit": 1, "major_tick_mark": "none", **PLAIN}
-    shares = {"major_gridlines": GRIDLINES, "line": {"none": True}, **PLAIN}
+    shares = {"num_format": "0%", "major_gridlines": GRIDLINES, "line": {"none": True}, **PLAIN}
     if picture.lies_down:
-        low, high = picture.value_range
-        shares |= {"min": low, "max": high, "visible": False, "major_gridlines": {"visible": False}}
-        if picture.shows_use:  # the only gridline within the axis is then the limit
-            line = {"color": "#555555", "width": 1.25, "dash_type": "round_dot"}
-            shares |= {"major_unit": 1, "major_gridlines": {"visible": True, "line": line}}
-        # XlsxWriter calls the axis that runs across a bar chart x, whatever it holds.
-        chart.set_y_axis(names | {"reverse": True})
-        chart.set_x_axis(shares)
-        height = picture.rows_height + FRAME_HEIGHT
+        # XlsxWriter's x is the axis that runs across, whatever it holds. Crossing at the end keeps it at the foot.
+        chart.set_y_axis(names | {"reverse": True, "crossing": "max"})
+        chart.set_x_axis(shares | _across(picture))
+        height = picture.rows_height + AXIS_HEIGHT
     else:
         chart.set_x_axis(names)
         # One scale for all, so that a weight can be compared with its risk share.
-        chart.set_y_axis(shares | {"name": measure} | _scale(*picture.extremes))
+        chart.set_y_axis(shares | {"name": measure} | _round_scale(*picture.extremes))
         height = PANEL_HEIGHT
-    has_legend = len(picture.books) > 1 and measure == list(picture.panels)[-1]
-    chart.set_legend({"position": "bottom", "font": {"size": 9}} if has_legend else {"none": True})
+    if len(picture.books) > 1 and measure == list(picture.panels)[-1]:
+        chart.set_legend({"position": "bottom", "font": {"size": 9}})
+        height += LEGEND_HEIGHT
+    else:
+        chart.set_legend({"none": True})
     chart.set_title({"none": True})
     chart.set_chartarea({"border": {"none": True}})
-    page.place(chart, f"{picture.title}: {measure.lower()}", None, height + LEGEND_HEIGHT * has_legend, is_alone=False)
+    page.place(chart, f"{picture.title}: {measure.lower()}", None, height, is_alone=False)
 
 
-def _scale(low: float, high: float) -> dict[str, Any]:
-    """From and to round figures, about four steps apart."""
+def _across(picture: Picture) -> dict[str, Any]:
+    if picture.shows_use:  # the only gridline after zero is then the limit
+        return {"min": 0, "max": LONGEST_USE, "major_unit": 1, "major_gridlines": _LIMIT_LINE}
+    return _round_scale(*picture.labelled_range)
+
+
+def _round_scale(low: float, high: float) -> dict[str, Any]:
+    """From and to round figures, about five steps apart."""
     least = (high - low) / 5
     power = 10.0 ** math.floor(math.log10(least))
     step = next(power * multiple for multiple in (1, 2, 5, 10) if power * multiple >= least)
     ends = {"min": step * math.floor(low / step), "max": step * math.ceil(high / step)}
-    return ends | {"major_unit": step, "num_format": "0%" if step >= 0.01 else "0.0%" if step >= 0.001 else "0.00%"}
-
-
-def _look(bars: Bars) -> dict[str, Any]:
-    look: dict[str, Any] = {"name": bars.name, "fill": {"color": bars.colour}, "gap": 50}
-    if bars.breached:
-        look["points"] = [{"fill": {"color": bars.warning}} if one else None for one in bars.breached]
-    if bars.labels:
-        custom = [{"value": one.translate(_AS_LABEL)} if one else {"delete": True} for one in bars.labels]
-        # Each label has its own font, as LibreOffice wraps the labels of a series that has one.
-        custom_with_fonts = [one | {"font": {"size": 9}} for one in custom]
-        look["data_labels"] = {"value": True, "position": "outside_end", "custom": custom_with_fonts}
-    return look
+    return ends | {"major_unit": step, "num_format": "0%" if step >= 0.01 else "0.00%"}

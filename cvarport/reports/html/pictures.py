@@ -4,6 +4,8 @@ from cvarport.reports.html.figures import HALO, Chart, Spec, axis, names_axis, t
 from cvarport.reports.picture import Bars, Picture
 
 PANEL_HEIGHT = 100
+# Beyond the longest bar, a breach's label needs room.
+USE_AXIS_END = 2.1
 _MARGIN = {"l": 60, "r": 20, "t": 6, "b": 24}
 
 
@@ -39,16 +41,15 @@ def _named_places(names: list[str], **more: object) -> Spec:
 def _lying(picture: Picture) -> tuple[list[Spec], Spec]:
     count = len(picture.names)
     font = {"size": 11, "shadow": HALO}
-    look = {"orientation": "h", "textposition": "outside", "constraintext": "none", "textfont": font}
+    look: Spec = {"orientation": "h", "textposition": "outside", "constraintext": "none", "textfont": font}
     look |= {"y": list(range(count)), "hoverinfo": "name+text", "cliponaxis": False}
     traces = [
-        _trace(bars) | look | {"x": values(bars.values), "text": list(map(text, bars.labels or []))}
-        for bars in picture.books
+        _trace(bars) | look | {"x": values(bars.values), "text": list(map(text, bars.labels))} for bars in picture.books
     ]
-    across = axis("", ".0%", range=list(picture.value_range))
+    across = axis("", ".0%", range=list(picture.labelled_range))
     layout: Spec = {"yaxis": _named_places(picture.names, range=[count - 0.5, -0.5], ticklabelstandoff=6)}
     if picture.shows_use:
-        across |= {"tickvals": [0, 0.5, 1], "ticktext": ["0%", "50%", "The limit"]}
+        across |= {"range": [0, USE_AXIS_END], "tickvals": [0, 0.5, 1], "ticktext": ["0%", "50%", "The limit"]}
         line = {"type": "line", "x0": 1, "x1": 1, "yref": "paper", "y0": 0, "y1": 1, "layer": "below"}
         layout["shapes"] = [line | {"line": {"width": 1.5, "dash": "dot", "color": "#555555"}}]
     return traces, layout | {"xaxis": across, "height": picture.rows_height}
