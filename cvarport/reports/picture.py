@@ -9,7 +9,7 @@ LONGEST_USE = 1.3
 
 
 class Bars(NamedTuple):
-    """One book's bar for each of a picture's names, NaN if it has none. The `breached` are drawn in `warning`."""
+    """One book's bar for each of a picture's names. The `breached` are drawn in `warning`."""
 
     name: str
     colour: str

@@ -93,6 +93,10 @@ def test_the_limits_are_drawn_with_the_breaches_first_and_in_red(risk):
     assert labels["Now"].tolist()[:2] == ["A!B1 40.00% BREACHED, and 1 more", "20.00% BREACHED"]
 
 
+def test_a_book_of_cash_alone_has_no_pictures():
+    assert not make_pictures(cvarport.assess(CLOSE, cash=1e6, models="sample"))
+
+
 def test_limits_beyond_the_picture_are_counted(risk, monkeypatch):
     monkeypatch.setattr(pictures, "MOST_LIMITS", 1)
     assert "Not drawn: 4 more, 1 of them breached." in make_pictures(risk)["limits_used"].reading
@@ -102,7 +106,7 @@ def test_the_default_cap_is_no_limit_on_the_book_held(run):
     uses = by_row(run, "limits_used", "x")
     cap = uses.filter(like="default", axis=0).iloc[0]
     after = run.tables["trade_weights"]["risk_share_after"].max()
-    assert pd.isna(cap["Now"])
+    assert cap["Now"] == 0
     assert cap["After the orders"] == pytest.approx(after / run.mandate.cap, abs=1e-3)
 
 

@@ -90,8 +90,9 @@ def _limits(shown: list[_Shown]) -> Picture:
     books = []
     for one, levels in zip(shown, nearest, strict=True):
         own = [levels.get(limit) for limit in drawn]
-        uses = [min(share_used(level), LONGEST_USE) if level else math.nan for level in own]
-        labels = [_level_label(level, one.book) if level else "" for level in own]
+        uses = [min(share_used(level), LONGEST_USE) if level else 0.0 for level in own]
+        # A limit on each short, say, has no level in a book without any.
+        labels = [_level_label(level, one.book) if level else "none" if one.is_last else "" for level in own]
         books.append(one.bars(uses, labels, [level is not None and _is_breach(level) for level in own]))
 
     reading = ["The dotted line is the limit, and a breach is red."]

@@ -78,9 +78,15 @@ def _trade_sheets(workbook: Workbook, study: Comparison) -> None:
     ):
         if len(tables.get(name, ())):
             page.subtitle(title)
-            page.table(tables[name])
+            page.table(_as_orders(tables[name]) if name == "partial_trades" else tables[name])
     page.finish(PAGE_WIDTH)
     page.print_upright()
+
+
+def _as_orders(parts: pd.DataFrame) -> pd.DataFrame:
+    """The currency is the price's, and the amounts after it are in the study's."""
+    columns = ["part", "ticker", "shares_traded", "price", "currency", "value_traded", "cost", "impact"]
+    return parts[columns].rename(columns={"cost": "brokerage"})
 
 
 def _frontier_sheet(workbook: Workbook, study: Comparison) -> None:

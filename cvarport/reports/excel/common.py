@@ -5,13 +5,15 @@ from collections.abc import Callable
 import pandas as pd
 
 from cvarport.reports.brief import Brief, Section
-from cvarport.reports.excel.workbook import Page, Workbook
+from cvarport.reports.excel.workbook import MAX_WIDTH, Page, Workbook
 from cvarport.reports.recipe import own_phrase, setting_values
 from cvarport.reports.registry import COMMANDS
 from cvarport.studies.study import Study
 
 SUMMARY_ROWS = 100
 PAGE_WIDTH = 112
+# All its tables share their columns, so one long name would shrink the whole printed sheet.
+SUMMARY_TEXT_WIDTH = 30
 PRINTED_FINDINGS = 30
 CAUTION = "#FFF2CC"
 Charts = dict[str, Callable[[Page], None]]
@@ -31,7 +33,7 @@ def summary_sheet(page: Page, brief: Brief, charts: Charts, most_pages: int | No
         page.paragraph(caution, bg_color=CAUTION)
     if "answer" in charts:
         charts["answer"](page)
-    _sections(page, brief.part("decision", in_workbook=True), charts)
+    _sections(page, brief.part("decision", in_workbook=True), charts, SUMMARY_TEXT_WIDTH)
     page.finish(PAGE_WIDTH)
     page.print_upright(most_pages)
 
@@ -43,7 +45,7 @@ def models_sheet(page: Page, brief: Brief, charts: Charts) -> None:
     page.print_upright()
 
 
-def _sections(page: Page, sections: dict[str, Section], charts: Charts) -> None:
+def _sections(page: Page, sections: dict[str, Section], charts: Charts, widest: int = MAX_WIDTH) -> None:
     for key, section in sections.items():
         page.subtitle(section.title)
         for line in section.lines:
@@ -51,7 +53,7 @@ def _sections(page: Page, sections: dict[str, Section], charts: Charts) -> None:
         for caution in section.cautions:
             page.paragraph(caution, bg_color=CAUTION)
         if len(section.table):
-            page.table(section.table.head(SUMMARY_ROWS), section.grid, section.ends_in_prose)
+            page.table(section.table.head(SUMMARY_ROWS), section.grid, section.ends_in_prose, widest=widest)
         reading = section.reading
         if len(section.table) > SUMMARY_ROWS:
             reading += f" Another {len(section.table) - SUMMARY_ROWS:,} rows are in the study's tables."
@@ -77,6 +79,8 @@ def closing_sheets(workbook: Workbook, study: Study, brief: Brief) -> None:
 
 def _findings_sheet(workbook: Workbook, findings: pd.DataFrame) -> None:
     reading = "Every stock excluded and every price or return repaired or noticed. Nothing was filled in."
+    if findings.empty:
+        reading = "No stock was excluded, and no price or return was repaired or noticed."
     is_long = len(findings) > PRINTED_FINDINGS
     if is_long:
         reading += f" Only the first {PRINTED_FINDINGS} of the {len(findings):,} are printed."

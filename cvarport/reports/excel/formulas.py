@@ -67,5 +67,5 @@ class Block(NamedTuple):
 
     def _format(self, value: object, look: Style, **properties: Any) -> Any:
         if isinstance(value, str):
-            return self.page.workbook.format(align="left", indent=1)
-        return self.page.workbook.format(num_format=look.excel, **properties)
+            return self.page.workbook.format(align="left", indent=1, valign="top")
+        return self.page.workbook.format(num_format=look.excel, valign="top", **properties)
