@@ -98,6 +98,19 @@ def test_a_comparison_measures_and_checks_a_strategy_as_it_does_its_own():
     assert (cvarport.save(study, "out") / "comparison.xlsx").exists()
 
 
+def test_a_recipe_admits_your_own_objectives_and_strategies_and_will_not_decide_without_them(cli):
+    own = {"objectives": {"Near": NearEqual()}, "strategies": {"mine": inverse_variance}}
+    folder = cvarport.save(cvarport.compare(CLOSE, portfolio="Near", max_risk_share=1, **own, **QUICK), "out")
+    named = "your own objectives (Near) and your own strategies (mine)"
+    assert f"cannot repeat the study, which used {named}" in (folder / "recipe.toml").read_text(encoding="utf-8")
+    sheet = pd.read_excel(folder / "comparison.xlsx", "Settings", header=None, engine="calamine")
+    assert sheet[0].str.contains(f"cannot repeat {named}", regex=False).any()
+    refused = cli("run", "out/recipe.toml")
+    assert (refused.status, "your own objective from Python (Near)" in refused.err) == (2, True)
+    chosen = cli("run", "out/recipe.toml", "--portfolio", "min_cvar", tables_only=True)
+    assert (chosen.status, "the results leave out Near, mine." in chosen.err) == (0, True)
+
+
 def test_your_own_objective_can_lead_a_comparison_and_a_backtest():
     options = {"objectives": {"Near": NearEqual()}, "portfolio": "Near", "max_risk_share": 1, "cost_weight": 0}
     wanted = [0.3, 0.3, 0.2, 0.1, 0.1]

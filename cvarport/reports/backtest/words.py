@@ -33,6 +33,7 @@ from cvarport.reports.brief import (
     groups_of,
 )
 from cvarport.reports.columns import PERCENT, SHARE, as_loss
+from cvarport.reports.phrases import counted
 from cvarport.reports.titles import aim_of, capitalised, titles_for
 from cvarport.risk.replays import CRISES
 from cvarport.risk.sample import sample_cvar
@@ -113,7 +114,7 @@ def make_brief(study: Backtest) -> Brief:
             [basis[0], source, *excluded_in_brief(tables["data_quality"])],
             Section(sections["outcome"].title, sections["outcome"].table.drop(columns="cvar_dollars")),
             "in tables/backtest.csv",
-            [_tested(study, figures[study.headline]), _results(study)],
+            [_results(study), _tested(study, figures[study.headline])],
             [*sections["limits"].lines, *sections["trading"].lines, *_against_others(study, figures[study.headline])],
         ),
     )
@@ -423,7 +424,7 @@ def _events(study: Backtest, kinds: tuple[str, ...]) -> list[str]:
             "refit_failed": f"Refits failed on {dates} dates, for {models}. The events table lists each.",
             "nearest_feasible": f"On {dates} dates the limits were only met as nearly as possible.",
             "exceeds_limits": f"{models} broke the limits on {dates} dates. The events table lists each.",
-            "not_started": f"The first {dates} decision dates were skipped. The events table says why.",
+            "not_started": f"The test starts {counted(dates, 'decision')} late. The events table says why.",
             "delisted": f"Delisted or still suspended at the end, and taken to exit at the last price: {stocks}. "
             "That flatters any that failed.",
             "suspended": f"Could not be traded on some decision dates, and bore the return on reopening: {stocks}.",
