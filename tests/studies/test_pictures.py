@@ -94,7 +94,7 @@ def test_the_limits_are_drawn_with_the_breaches_first_and_in_red(risk):
 
 
 def test_a_book_of_cash_alone_has_no_pictures():
-    assert not make_pictures(cvarport.assess(CLOSE, cash=1e6, models="sample"))
+    assert not make_pictures(cvarport.assess(CLOSE, holdings={"EEE": 0}, cash=1e6, models="sample"))
 
 
 def test_limits_beyond_the_picture_are_counted(risk, monkeypatch):

@@ -14,6 +14,9 @@ from cvarport.reports.picture import LONGEST_USE, Bars, Picture
 PANEL_HEIGHT = 140
 AXIS_HEIGHT = 40
 LEGEND_HEIGHT = 24
+SLANT_HEIGHT = 40
+# Beyond this, names along an axis would touch.
+MOST_LEVEL_CHARACTERS = 100
 _NAMES = "Name"
 _LOSS_LABELS = {"value": True, "position": "outside_end", "num_format": '0.0%;0.0% "gain"', "font": {"size": 9}}
 _LIMIT_LINE = {"visible": True, "line": {"color": "#000000", "width": 1.25, "dash_type": "round_dot"}}
@@ -64,10 +67,11 @@ def _draw_panel(page: Page, picture: Picture, measure: str, placed: Placed) -> N
         chart.set_x_axis(shares | _across(picture))
         height = picture.rows_height + AXIS_HEIGHT
     else:
-        chart.set_x_axis(names)
+        is_crowded = len(picture.names) * max(map(len, picture.names)) > MOST_LEVEL_CHARACTERS
+        chart.set_x_axis(names | {"num_font": {"size": 9, "rotation": -45}} if is_crowded else names)
         # One scale for all, so that a weight can be compared with its risk share.
         chart.set_y_axis(shares | {"name": measure} | _round_scale(*picture.extremes))
-        height = PANEL_HEIGHT
+        height = PANEL_HEIGHT + (SLANT_HEIGHT if is_crowded else 0)
     if len(picture.books) > 1 and measure == list(picture.panels)[-1]:
         chart.set_legend({"position": "bottom", "font": {"size": 9}})
         height += LEGEND_HEIGHT
