@@ -5,7 +5,7 @@ from cvarport.reports.picture import Bars, Picture
 
 PANEL_HEIGHT = 100
 # Beyond the longest bar, a breach's label needs room.
-USE_AXIS_END = 2.1
+USE_AXIS_END = 2.5
 _MARGIN = {"l": 60, "r": 20, "t": 6, "b": 24}
 
 
@@ -14,7 +14,14 @@ def picture_charts(pictures: dict[str, Picture]) -> dict[str, Chart]:
     for name, picture in pictures.items():
         traces, layout = _lying(picture) if picture.lies_down else _standing(picture)
         # At the side, the legend leaves page one's height to the bars.
-        legend = {"x": 1, "xref": "container", "xanchor": "right", "y": 1, "yanchor": "top"}
+        legend = {
+            "x": 1,
+            "xref": "container",
+            "xanchor": "right",
+            "y": 0,
+            "yanchor": "bottom",
+            "bgcolor": "rgba(0,0,0,0)",
+        }
         layout |= {"showlegend": len(picture.books) > 1, "legend": legend, "margin": _MARGIN, "bargap": 0.2}
         layout["height"] += _MARGIN["t"] + _MARGIN["b"]
         charts[name] = Chart(picture.title, picture.reading, [*traces, *map(_key, picture.books)], layout, "answer")
