@@ -198,7 +198,7 @@ def trial(command, option):
     """The flags to compare with, and the same with the option changed."""
     value, *others = re.split(r"(?:^| )(?=--)", TRIALS[option])
     context = " ".join(other for other in others if other.split()[0] in accepted(command))
-    context = context.replace("book.csv", "dated.csv") if command == "history" else context
+    context = re.sub(r"(book|short)\.csv", "dated.csv", context) if command == "history" else context
     return context, f"{context} {option} {value}"
 
 

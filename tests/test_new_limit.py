@@ -23,7 +23,7 @@ def test_risk_reports_the_new_limit_and_run_holds_it(demo):
 
     before = command("risk", out="before")
     assert before.returncode == 4, before.stderr
-    assert "--max-illiquid 10%" in before.stdout
+    assert "(limit: max illiquid 10%)" in before.stdout
     level = read_table("before", "limits").set_index("subject").loc["illiquid stocks"]
     assert (level["level"], level["breached"]) == (pytest.approx(illiquid_weight("before")), True)
 

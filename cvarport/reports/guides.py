@@ -105,7 +105,7 @@ RISK = Guide(
         "mean": "the expected return in the models' own figures and the shocks, not in the book's CVaR",
         "seed": "for the simulated shocks and scenarios",
     },
-    unused=("nearest_feasible", "cost_weight"),
+    unused=("nearest_feasible", "cost_weight", "borrow_bps"),
 )
 
 HISTORY = Guide(
@@ -117,7 +117,10 @@ HISTORY = Guide(
     leading=("folders", "start", "end", *_OUTPUT, "holdings", *_STOCKS),
     topics=(*_MANDATE, HistorySettings, RiskSettings, *_DATA, *_MODELS),
     meanings={
-        **{name: RISK.meanings[name] for name in ("universe", "max_risk_share", "max_cvar", "expected_returns")},
+        **{
+            name: RISK.meanings[name]
+            for name in ("universe", "max_risk_share", "max_cvar", "max_short", "expected_returns")
+        },
         "holdings": "in place of folders, a file of holdings with a column of dates, or a folder of dated files; the "
         "options below are only for this",
         "portfolio_value": "dollars invested, if the holdings are weights, for --max-adv",
@@ -148,7 +151,10 @@ BACKTEST = Guide(
         "horizon": "trading days of the loss that is minimised and limited; the results are scored by the day",
         "seed": "for the search, the scenarios and the tests' bootstraps",
         "jobs": "processes that share the refits; the tables are the same (unset: one for each core, from 8 refits)",
+        "drivers": "series that are never bought, such as GC=F, for --driver-betas",
     },
+    # A hedge is a weight in its series, not a count of contracts.
+    unused=("futures",),
 )
 
 NETWORK = Guide(

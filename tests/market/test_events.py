@@ -83,7 +83,7 @@ def test_the_first_page_names_a_move_with_its_effect_and_the_line_that_reverses_
     assert abs(row["weight"] - reversed_) > 0.05
     first_page = words(result).split("The models side by side")[0]
     assert f"its weight would be {row['weight_otherwise']:.1%}, not {row['weight']:.1%}" in first_page
-    assert f"add AAA,{date:%Y-%m-%d},{ruling} to --actions" in first_page
+    assert f"add AAA,{date:%Y-%m-%d},{ruling} to the actions file" in first_page
 
 
 def test_a_repair_that_moves_no_weight_is_only_counted():

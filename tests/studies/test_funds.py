@@ -266,7 +266,7 @@ def test_the_least_order_the_largest_and_the_cash_buffer(buffer):
 def test_part_of_the_turnover_buys_more_than_its_share_and_orders_have_reasons():
     study = study_of(holdings=HELD, stock_weights="CCC=:10%")
     reasons = study.tables["trades"].set_index("ticker")["reason"]
-    assert reasons["CCC"] == "CCC breaks --stock-weights CCC=:10%"
+    assert reasons["CCC"] == "CCC breaks its limit (CCC at most 10%)"
     assert reasons["HHH"]
     curve = study.tables["turnover_curve"]
     np.testing.assert_allclose(curve["traded"], curve["part"] * curve["traded"].iloc[-1], atol=2e-3)

@@ -170,7 +170,7 @@ class TestClosest:
         assert words(capped).startswith("NOT FULLY INVESTED: the limits keep 20.0%")
         slow = run(None, cash=VALUE, max_order_adv=1)
         assert slow.exit_status == 0
-        assert re.search("stays in cash.*--max-order-adv 1", words(slow))
+        assert re.search("stays in cash.*each order at most 1 times its daily turnover", words(slow))
 
 
 CONFLICTS = [
@@ -202,7 +202,8 @@ class TestCulprits:
     def test_just_the_limits_at_odds_are_named_and_each_remedy_works(self, command, limits, culprits, book):
         result = command(f"{book} {limits}")
         assert result.status == 3
-        advice = re.search(r"What would do: (.*?)\.( |$)", result.out if book else " ".join(result.err.split()))
+        said = result.out.partition("As options: ")[2] if book else " ".join(result.err.split())
+        advice = re.search(r"What would do: (.*?)\.( |$)", said)
         remedies = advice[1].split("; or ")
         assert sorted(remedy.split()[0] for remedy in remedies) == culprits
         for remedy in remedies:
@@ -371,7 +372,7 @@ class TestOrdersInHardPlaces:
         study = run(cash_buffer=0.1, max_turnover=0.01)
         assert study.exit_status == 0
         assert orders(study).sum() == pytest.approx(-0.02 * VALUE, rel=0.01)
-        assert f"short of the ${0.1 * EVEN @ LAST:,.0f} for --cash-buffer" in words(study)
+        assert f"short of the ${0.1 * EVEN @ LAST:,.0f} for the cash buffer" in words(study)
 
     def test_an_overdraft_is_raised_whatever_the_turnover(self):
         held = cvarport.Statement(EVEN.to_frame("shares").reindex(columns=["shares", "price", "value", "weight"]), -1e7)
