@@ -4,6 +4,8 @@ from cvarport.reports.html.figures import HALO, Chart, Spec, axis, names_axis, t
 from cvarport.reports.picture import Bars, Picture
 
 PANEL_HEIGHT = 100
+# Beyond the longest bar, a breach's label needs room.
+USE_AXIS_END = 2.5
 _MARGIN = {"l": 60, "r": 20, "t": 6, "b": 24}
 
 
@@ -12,7 +14,14 @@ def picture_charts(pictures: dict[str, Picture]) -> dict[str, Chart]:
     for name, picture in pictures.items():
         traces, layout = _lying(picture) if picture.lies_down else _standing(picture)
         # At the side, the legend leaves page one's height to the bars.
-        legend = {"x": 1, "xref": "container", "xanchor": "right", "y": 1, "yanchor": "top"}
+        legend = {
+            "x": 1,
+            "xref": "container",
+            "xanchor": "right",
+            "y": 0,
+            "yanchor": "bottom",
+            "bgcolor": "rgba(0,0,0,0)",
+        }
         layout |= {"showlegend": len(picture.books) > 1, "legend": legend, "margin": _MARGIN, "bargap": 0.2}
         layout["height"] += _MARGIN["t"] + _MARGIN["b"]
         charts[name] = Chart(picture.title, picture.reading, [*traces, *map(_key, picture.books)], layout, "answer")
@@ -39,16 +48,15 @@ def _named_places(names: list[str], **more: object) -> Spec:
 def _lying(picture: Picture) -> tuple[list[Spec], Spec]:
     count = len(picture.names)
     font = {"size": 11, "shadow": HALO}
-    look = {"orientation": "h", "textposition": "outside", "constraintext": "none", "textfont": font}
+    look: Spec = {"orientation": "h", "textposition": "outside", "constraintext": "none", "textfont": font}
     look |= {"y": list(range(count)), "hoverinfo": "name+text", "cliponaxis": False}
     traces = [
-        _trace(bars) | look | {"x": values(bars.values), "text": list(map(text, bars.labels or []))}
-        for bars in picture.books
+        _trace(bars) | look | {"x": values(bars.values), "text": list(map(text, bars.labels))} for bars in picture.books
     ]
-    across = axis("", ".0%", range=list(picture.value_range))
+    across = axis("", ".0%", range=list(picture.labelled_range))
     layout: Spec = {"yaxis": _named_places(picture.names, range=[count - 0.5, -0.5], ticklabelstandoff=6)}
     if picture.shows_use:
-        across |= {"tickvals": [0, 0.5, 1], "ticktext": ["0%", "50%", "The limit"]}
+        across |= {"range": [0, USE_AXIS_END], "tickvals": [0, 0.5, 1], "ticktext": ["0%", "50%", "The limit"]}
         line = {"type": "line", "x0": 1, "x1": 1, "yref": "paper", "y0": 0, "y1": 1, "layer": "below"}
         layout["shapes"] = [line | {"line": {"width": 1.5, "dash": "dot", "color": "#555555"}}]
     return traces, layout | {"xaxis": across, "height": picture.rows_height}
