@@ -71,7 +71,9 @@ def ten_days():
 
 def correlation():
     margins = cvarport.fit_margins(
-        cvarport.clean_prices(prices_of(["BHP", "FCX.US"]), start="2015-01-01", end="2020-12-31")
+        cvarport.clean_prices(
+            prices_of(["BHP", "FCX.US"]), cvarport.CleaningSettings(start="2015-01-01", end="2020-12-31")
+        )
     )
     by_date = margins.by_date.log
     for name, log in {
