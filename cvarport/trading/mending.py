@@ -135,10 +135,14 @@ def _nearest(
     is_an_order[CLOSE] = book.quantities[tradable] != 0
     is_held = np.ones(is_open.shape) * fund.is_stock[tradable]
     is_held[CLOSE] = 0.0
+    # A position that the target closes is closed if it can be, rather than left with a share or two.
+    is_left_open = is_held * ((target == 0) & (book.quantities != 0))[tradable]
 
     program = IntegerProgram()
     program.variables("change", size, -base, is_whole=True)
-    program.variables("choice", is_open.size, 0.0, is_open.ravel().astype(float), is_whole=True)
+    program.variables(
+        "choice", is_open.size, 0.0, is_open.ravel().astype(float), POINTS * is_left_open.ravel(), is_whole=True
+    )
     program.variables("distance", size, 0.0, price=1.0)
     program.variables("traded", size, 0.0)
     program.variables("brokerage", size, 0.0)

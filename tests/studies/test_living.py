@@ -387,6 +387,12 @@ class TestOrdersInHardPlaces:
         study = run(LOPSIDED, max_weight=0.29, cure=True, min_order=5e6)
         assert -orders(study).sum() == pytest.approx(5e6, rel=0.03)
 
+    @pytest.mark.parametrize("turnover", [0.11, 0.13, 0.15])
+    def test_orders_that_come_closest_leave_no_stray_share_of_a_stock_that_they_close(self, turnover):
+        limits = {"max_weight": 0.12, "group_weights": ["Tin=:0%"], "min_position": 0.02, "max_turnover": turnover}
+        study = run(LOPSIDED, cure=True, impact=0.7, **limits)
+        assert after(study)[[ticker for ticker in CLOSE if GROUPS[ticker] == "Tin"]].tolist() == [0, 0]
+
     def test_the_advice_for_a_cure_counts_on_selling_for_cash(self):
         study = run(LOPSIDED, max_weight=0.2, max_turnover=0.02, cure=True)
         assert re.search(r"--max-weight 26\.\d%; or --max-turnover 5\.0\d%", words(study))
