@@ -152,9 +152,8 @@ BACKTEST = Guide(
         "seed": "for the search, the scenarios and the tests' bootstraps",
         "jobs": "processes that share the refits; the tables are the same (unset: one for each core, from 8 refits)",
         "drivers": "series that are never bought, such as GC=F, for --driver-betas",
+        "futures": "contracts such as ARH2=XJR:25, whose series are never bought; --hedge names those that are sold",
     },
-    # A hedge is a weight in its series, not a count of contracts.
-    unused=("futures",),
 )
 
 NETWORK = Guide(

@@ -15,7 +15,7 @@ TABLE_SHARE = 0.25
 class _Shown(NamedTuple):
     """How many of each thing. A caution that is shown but not `whole` has only its first line."""
 
-    rows: int
+    rows: int = 0
     cautions: int = 0
     whole: int = 0
     alarm: int = 0
@@ -29,6 +29,7 @@ def one_screen(brief: Brief, glance: Glance, simulated: bool, closing: str) -> s
     screen = _Screen(brief, glance, simulated, closing)
     rows = len(glance.main.table)
     wishes = [
+        ("rows", min(rows, FEWEST_ROWS)),
         ("cautions", len(screen.cautions)),
         ("rows", min(rows, int(TABLE_SHARE * glance.most_lines))),
         ("alarm", 1),
@@ -38,7 +39,7 @@ def one_screen(brief: Brief, glance: Glance, simulated: bool, closing: str) -> s
         ("rows", rows),
         ("context", len(glance.context)),
     ]
-    shown = _Shown(min(rows, FEWEST_ROWS))
+    shown = _Shown()
     for name, wanted in wishes:
         # The most first, as showing all of a thing can save the line that counts the rest.
         for count in range(min(wanted, glance.most_lines), getattr(shown, name), -1):

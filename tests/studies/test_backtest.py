@@ -250,7 +250,8 @@ def test_the_outputs(market, cli):
     assert "The 2 models cannot be told apart" in result.out
     assert "Survivorship" in result.out
     first = openpyxl.load_workbook("out/backtest.xlsx").worksheets[0]
-    assert "cannot be told apart" in first["A3"].value
+    assert first["A2"].value == "Realised CVaR"
+    assert "cannot be told apart" in first["A6"].value
     assert len(first._charts) == 2
     assert len(read_table("out", "cvar_differences")) == 21
     assert cli("backtest", "out/recipe.toml", "--out", "again", tables_only=True).status == 0

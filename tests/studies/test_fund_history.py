@@ -323,9 +323,9 @@ def test_returns_that_are_lost_come_from_other_runs_or_from_two_prices(runs):
 
 
 def test_the_command_writes_a_plain_report_whose_recipe_needs_no_other_folder(runs, cli):
-    result = cli("history", runs, "--out", runs / "history")
+    result = cli("history", runs, "--out", runs / "history", full=False)
     assert (result.status, result.out.count("--")) == (0, 0)
-    assert len(cvarport.summary(cvarport.history(runs)).splitlines()) < 23
+    assert len(result.lines) < 25 < len(cvarport.summary(cvarport.history(runs)).splitlines())
     page = (runs / "history/report.html").read_text(encoding="utf-8").partition("<script>")[0]
     assert "=Iron&lt;b&gt;" in page
     assert not re.search(r" --[a-z]", page)
