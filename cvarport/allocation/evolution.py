@@ -119,7 +119,7 @@ def decode(genes: Floats, mandate: Mandate) -> Floats:
     above = np.empty((len(genes), np.count_nonzero(is_free)))
     floors, ceilings = ((bound - shorts)[is_free] for bound in (lower, upper))
     own_genes = np.ascontiguousarray(genes[:, is_free])
-    _decode(own_genes, floors, ceilings, holdings, least, mandate.budget - fund.invested(shorts), above)
+    _decode(own_genes, floors, ceilings, holdings, least, max(mandate.budget - fund.invested(shorts), 0.0), above)
     weights = lower + genes * (upper - lower)
     weights[:, is_free] = shorts[is_free] + above
     return weights

@@ -55,6 +55,9 @@ def _closest(mandate: Mandate, default: Mandate, seed: int) -> Floats:
     demands = [*_demands(mandate), Demand(default, DEFAULT_CAP, DEFAULT_CAP)]
     idle = IDLE_UNDER_A_BUDGET if mandate.terms.most_cvar else IDLE_CASH
     prices = _price_of_risk(mandate) - idle * mandate.fund.funding
+    if mandate.terms.most_cvar:
+        # A hedge is as small as the budget allows, though a larger would leave less risk.
+        prices = np.where(mandate.fund.is_hedge, -RISK_LEFT, prices)
     search = Closest(demands, mandate.fund.yardstick, invested_range(stated), prices)
     best = search.starting_from(mandate.current if mandate.current.any() else mandate.equal_weights)
     if breaches(stated, best[1]):

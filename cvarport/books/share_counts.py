@@ -3,10 +3,12 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from cvarport.errors import DataError
 from cvarport.market.cleaning.evidence import MOST_OWN_MOVE, is_usual_ratio
+from cvarport.market.earned import DIVIDEND_RANGE
 from cvarport.market.findings import Finding
 from cvarport.market.prices import Prices
 from cvarport.market.returns import Returns
@@ -21,6 +23,7 @@ DECISIVE_RATIO = 1.7
 # A stated price this far from its own day's close may only be in cents.
 OTHER_UNIT = 50.0
 SAME_CHANGE_DAYS = 20
+ROUNDING_IN_CLOSES = 0.005
 
 
 class ShareChange(NamedTuple):
@@ -57,13 +60,31 @@ def share_changes(ticker: str, prices: Prices, returns: Returns) -> ShareHistory
             rulings = [action for action in ruled if action.date <= row.date] if row.action == "adjusted" else []
             ratio = float(max(rulings, key=lambda action: action.date).ratio) if rulings else 1 / row.move
             found.append(ShareChange(row.date, ratio, bool(rulings)))
-    found = [one for one in found if all(abs(one.date - other.date).days > SAME_CHANGE_DAYS for other in recorded)]
+    found = _apart_from(recorded, found)
     closes = prices.close[ticker]
     if prices.traded is not None and prices.traded[ticker].notna().any():
         # A vendor's plain closes may or may not allow for its splits. Its adjusted ones do, and end at the plain one.
         both = (closes / prices.traded[ticker])[: returns.dates[-1]].dropna()
         closes = closes / both.iloc[-1] if len(both) else closes
+        found += _apart_from(recorded + found, _shown_by(both[both.between(0, math.inf, inclusive="neither")]))
     return ShareHistory(sorted(recorded + found), closes[closes > 0][: returns.dates[-1]], adjusted)
+
+
+def _apart_from(known: list[ShareChange], changes: list[ShareChange]) -> list[ShareChange]:
+    return [one for one in changes if all(abs(one.date - other.date).days > SAME_CHANGE_DAYS for other in known)]
+
+
+def _shown_by(adjustment: "pd.Series[float]") -> list[ShareChange]:
+    """Lasting steps of adjusted over traded closes, by a round ratio. Those of a dividend or demerger are not round."""
+    steps = (adjustment / adjustment.shift()).dropna()
+    large = steps[np.abs(np.log(steps)) > DIVIDEND_RANGE[1]]
+    changes = []
+    for date, step in zip(pd.DatetimeIndex(large.index), large, strict=True):
+        size = max(step, 1 / step)
+        round_size = round(size) if size > DECISIVE_RATIO else 1.5
+        if abs(size / round_size - 1) < ROUNDING_IN_CLOSES:
+            changes.append(ShareChange(date, round_size if step > 1 else 1 / round_size, True))
+    return [one for one in changes if _apart_from([other for other in changes if other != one], [one])]
 
 
 def _may_change_shares(row: Finding, adjusted: bool) -> bool:

@@ -142,17 +142,27 @@ def value_statement(
 def _in_currency_of(prices: Prices, statement: Statement, today: pd.Timestamp) -> Statement:
     """If it is in another currency that has a rate, its amounts are converted and its cash is foreign cash."""
     own, base = statement.currency, prices.currency or HOME
-    if own is None or own == base or math.isnan(rate := prices.rate_on(own, today)):
+    if own is None or own == base:
+        return _with_home_cash(statement, base)
+    if math.isnan(rate := prices.rate_on(own, today)):
         return statement
     positions = statement.positions.assign(price=math.nan, value=statement.positions["value"] * rate)
     scale = 1.0 if statement.is_weights else rate
     others = [line._replace(value=line.value * rate, exposure=line.exposure * scale) for line in statement.others]
-    at_home = [line for line in others if line.kind == "foreign_cash" and line.currency == base]
-    others = [line for line in others if line not in at_home]
     if statement.cash:
         others.append(OtherLine(cash_ticker(own), "foreign_cash", statement.cash * rate, own, statement.cash))
-    cash = math.fsum(line.value if math.isnan(line.quantity) else line.quantity for line in at_home)
-    return replace(statement, positions=positions, cash=cash, currency=base, others=tuple(others))
+    return _with_home_cash(replace(statement, positions=positions, cash=0.0, currency=base, others=tuple(others)), base)
+
+
+def _with_home_cash(statement: Statement, base: str) -> Statement:
+    """Cash in the study's own currency is not foreign. Such a line is left as it is if it has only a weight."""
+    amounts = {
+        place: line.value if math.isnan(line.quantity) else line.quantity
+        for place, line in enumerate(statement.others)
+        if line.kind == "foreign_cash" and line.currency == base and not np.isnan([line.value, line.quantity]).all()
+    }
+    others = tuple(line for place, line in enumerate(statement.others) if place not in amounts)
+    return replace(statement, cash=statement.cash + math.fsum(amounts.values()), others=others)
 
 
 def _matched_to(prices: Prices, statement: Statement) -> Statement:

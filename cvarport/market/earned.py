@@ -5,9 +5,11 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from cvarport.market.exchange_rates import rates_on
 from cvarport.market.prices import Prices
 from cvarport.market.record import StoredReturns
 from cvarport.market.returns import Returns
+from cvarport.numerics.arrays import Floats
 
 # A record's returns reach back this far, so that runs up to a year apart can be joined.
 REACH = pd.Timedelta(days=380)
@@ -39,7 +41,7 @@ def earned_since(
     is_paid = (gap > DIVIDEND_RANGE[0]) & (gap < DIVIDEND_RANGE[1]) & price.columns.isin(list(traded))
     for split in prices.splits:
         is_paid &= ~np.outer(dates == split.date, price.columns == split.ticker)
-    moves = np.expm1(np.where(is_paid, by_price, total))
+    moves = np.expm1(np.where(is_paid, by_price, total) + _while_closed(prices, history)[rows])
     # Vendors lower the close before by the dividend, so this is the cash paid over that close.
     yields = -np.expm1(-gap)
 
@@ -65,3 +67,14 @@ def earned_since(
         doubtful={ticker: [date.date() for date in falls] for ticker, falls in doubtful.items()},
         with_dividends=tuple(ticker for ticker in found if follows[ticker] in paying),
     )
+
+
+def _while_closed(prices: Prices, history: Returns) -> Floats:
+    """What moves a currency's log return from a foreign stock's next trade to the days without one that it fell on."""
+    since_trade = np.zeros(history.price.shape)
+    for column, ticker in enumerate(history.tickers):
+        rates = prices.rate_of(prices.currencies[ticker]) if ticker in prices.currencies else None
+        if rates is not None:
+            rate = rates_on(rates, history.dates)
+            since_trade[:, column] = np.nan_to_num(np.log(rate / rate.where(history.price[ticker].notna()).ffill()))
+    return np.diff(since_trade, axis=0, prepend=0.0)

@@ -72,6 +72,11 @@ class Forecast:
         linked = ~self.can_be_held & self.links.is_linked
         return linked if self.benchmark is None else linked & (self.benchmark == 0)
 
+    @property
+    def is_fitted_series(self) -> Mask:
+        """Futures, the series that they follow, and foreign cash."""
+        return ~self.is_stock & (self.can_be_held | ~self.links.is_linked)
+
     @cached_property
     def last_prices(self) -> Floats:
         """Of a share or a contract, in the study's currency. NaN for what has none."""

@@ -98,6 +98,13 @@ def prepare(prices: Prices, given: Inputs, settings: ModelSettings) -> Prepared:
 
 def _priced_contracts(prices: Prices, given: Inputs, settings: ModelSettings) -> dict[str, Contract]:
     contracts = given.contracts(settings, prices.close)
+    for code, (series, _) in contracts.items():
+        if series in prices.currencies:
+            raise DataError(
+                f"{code} is a future on {series}, which is in {prices.currencies[series]}, and this study counts in "
+                f"{prices.currency}. A future's series cannot be converted, as no money is held in its currency. Use "
+                f"--base-currency {prices.currencies[series]}, or leave the future out."
+            )
     return {code: contract for code, contract in contracts.items() if contract.underlying in prices.close}
 
 

@@ -22,6 +22,8 @@ GAP = 0.1
 POINTS = 1e4
 # Money that the target invests is better in the next best stock than in cash.
 PRICE_OF_IDLE_CASH = 1.5
+# In those basis points, of an order in a stock that the rounded orders leave alone.
+PRICE_OF_EXTRA_ORDER = 2.0
 # A limit with more room than this is left out, until a solution comes nearer to it.
 NEAR = 0.02
 CLOSE, SELL, HOLD, BUY = range(4)
@@ -136,13 +138,12 @@ def _nearest(
     is_held = np.ones(is_open.shape) * fund.is_stock[tradable]
     is_held[CLOSE] = 0.0
     # A position that the target closes is closed if it can be, rather than left with a share or two.
-    is_left_open = is_held * ((target == 0) & (book.quantities != 0))[tradable]
+    choice_prices = POINTS * is_held * ((target == 0) & (book.quantities != 0))[tradable]
+    choice_prices += PRICE_OF_EXTRA_ORDER * is_an_order * (rounded.values == 0)[tradable]
 
     program = IntegerProgram()
     program.variables("change", size, -base, is_whole=True)
-    program.variables(
-        "choice", is_open.size, 0.0, is_open.ravel().astype(float), POINTS * is_left_open.ravel(), is_whole=True
-    )
+    program.variables("choice", is_open.size, 0.0, is_open.ravel().astype(float), choice_prices.ravel(), is_whole=True)
     program.variables("distance", size, 0.0, price=1.0)
     program.variables("traded", size, 0.0)
     program.variables("brokerage", size, 0.0)

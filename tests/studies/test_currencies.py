@@ -9,6 +9,7 @@ from support import make_market, read_table, table_bytes
 
 import cvarport
 from cvarport import DataError
+from cvarport.market.files.record_files import write_run
 
 QUICK = {"models": "sample"}
 CLOSE, VOLUME = make_market(420, 5)
@@ -166,3 +167,51 @@ def test_a_backtest_decides_before_the_later_markets_close():
     at_home.loc[date:, "AAA"] *= 0.9
     pd.testing.assert_series_equal(weights(abroad)[:date], before[:date], rtol=1e-9)
     assert (weights(at_home)[date] - before[date]).abs().max() > 0.005
+
+
+def test_on_a_foreign_holiday_the_rates_move_is_that_days_profit():
+    shut = PRICES.copy()
+    shut.loc[shut.index[-2], "CCC.US"] = np.nan
+    worth = (shut[CLOSE.columns].ffill() * UNIT).sum(axis=1) * 1000
+    for day in (-3, -2, -1):
+        since = {"since": str(day - 1)} if day > -3 else {}
+        study = cvarport.assess(shut, holdings=HELD, end=shut.index[day], **since, **QUICK)
+        Path(str(day)).mkdir()
+        write_run(study.run, Path(str(day)))
+        if since:
+            profit, flow = study.tables["profit"].loc[0, ["profit", "flow"]]
+            assert (profit, flow) == pytest.approx((worth.diff().iloc[day], 0), abs=1e-6)
+
+
+def test_in_another_base_currency_its_cash_is_cash_and_an_asx_future_is_refused(cli):
+    PRICES.assign(XJO=7000 * CLOSE["AAA"] ** 0.2 * CLOSE["BBB"] ** 0.2).to_csv("prices.csv")
+    flags = [
+        "risk",
+        "--prices",
+        "prices.csv",
+        "--holdings",
+        "book.csv",
+        "--base-currency",
+        "USD",
+        "--models",
+        "sample",
+        "--out",
+        "out",
+    ]
+    Path("book.csv").write_text("Code,Units\nCCC.US,1000\nUSD CASH,5000\n")
+    assert cli(*flags, tables_only=True).status == 0
+    risk = read_table("out", "risk").iloc[0]
+    assert (risk["value"], risk["cash"]) == pytest.approx((1000 * CLOSE["CCC.US"].iloc[-1] + 5000, 5000))
+    Path("book.csv").write_text("Code,Units\nCCC.US,1000\nAPU4,-1\n")
+    assert "APU4 is a future on XJO, which is in AUD" in cli(*flags).err
+
+
+@pytest.mark.parametrize(("step", "shares"), [(2, 2000), (0.1, 100), (1.5, 1500), (1.62, 1000)])
+def test_a_split_that_shows_only_between_traded_and_adjusted_closes_changes_the_shares(step, shares):
+    """A step that is not round is a demerger's."""
+    close = CLOSE[["AAA", "BBB"]]
+    traded = close.copy()
+    traded.loc[: close.index[-6], "AAA"] *= step
+    prices = cvarport.Prices(close, adjusted=frozenset(close), traded=traded)
+    study = cvarport.assess(prices, holdings={"AAA": 1000, "BBB": 1000}, holdings_date=close.index[-9], **QUICK)
+    assert positions(study).loc["AAA", "shares"] == shares

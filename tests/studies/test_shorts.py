@@ -9,6 +9,7 @@ from support import make_market, read_table
 
 import cvarport
 from cvarport import DataError
+from cvarport.market.files.record_files import write_run
 
 QUICK = {"models": "sample"}
 STOCKS, VOLUME = make_market(420, 6, seed=3)
@@ -36,6 +37,7 @@ def saved(text):
         "Code,Units,Price,Value\nAAA,900,10,9000\nBBB,400,5,-2000\nTotal,,,7000\n",
         "Code,Long/Short,Units\nAAA,Long,900\nBBB,Short,400\n",
         "Code,L/S,Units\nAAA,L,900\nBBB,S,400\n",
+        "Code,L/S,Units\nAAA,Long,900\nBBB,S,400\n",
     ],
 )
 def test_a_short_is_read_however_it_is_marked(text):
@@ -84,6 +86,36 @@ def test_a_hedge_takes_risk_off_in_every_figure():
     assert losses[1] - losses[0] == pytest.approx(0.05 * weights["XJO"])
     replay = now(held, "stress_periods").iloc[-1]
     assert replay["loss_if_held"] == pytest.approx(-weights @ (CLOSE.loc["2024-01-24"] / CLOSE.loc["2024-01-02"] - 1))
+
+
+@pytest.mark.parametrize("model", ["t_copula", "glasso"])
+def test_holding_a_future_leaves_the_stocks_response_to_its_index_alone(model):
+    options = {"models": model, "benchmark": "XJO", "shock": {"XJO": -0.1}}
+    moves = [
+        cvarport.assess(CLOSE, holdings=held, **options).tables["stress_stocks"]["expected_move"][:6].mean()
+        for held in (LONG, LONG | {"APU4": -20})
+    ]
+    # The index is the average of these stocks.
+    assert moves == pytest.approx([-0.1, -0.1], abs=0.012)
+
+
+def test_a_hedge_alone_meets_a_budget_when_no_stock_may_be_traded():
+    held = dict.fromkeys(STOCKS.columns[:3], 200_000)
+    budget = 0.8 * now(cvarport.assess(STOCKS, holdings=held, **QUICK), "risk")["cvar"].item()
+    study = cvarport.compare(CLOSE, holdings=held, hedge=["XJO"], max_cvar=budget, no_trade=list(held), **QUICK)
+    assert study.tables["trades"].query("shares_traded != 0")["ticker"].tolist() == ["XJO"]
+    # The fewest contracts that reach the aim, which is a tenth inside the budget.
+    assert 0.85 * budget < study.books["after"].cvar <= budget
+    assert np.isfinite(study.tables["search"]["evolved_cvar"]).all()
+
+
+def test_history_follows_a_future_through_a_roll():
+    for folder, day, code in (("runs/1", -8, "APU4"), ("runs/2", -4, "APZ4")):
+        study = cvarport.assess(CLOSE.iloc[:day], holdings=LONG | {code: -20}, **QUICK)
+        Path(folder).mkdir(parents=True)
+        write_run(study.run, Path(folder))
+    profit = cvarport.history("runs").tables["attribution"].set_index("ticker")["profit"]
+    assert profit["APU4"] == pytest.approx(-20 * 25 * (CLOSE["XJO"].iloc[-5] - CLOSE["XJO"].iloc[-9]))
 
 
 def test_since_tells_a_hedges_drift_from_trades():

@@ -34,7 +34,7 @@ def sign_of_trades(table: Table) -> str | None:
         sides = len(list(filter(_SIDE.fullmatch, cells)))
         words = set(map(str.lower, cells))
         # Beside an L, an S is a short and not a sale.
-        is_no_side = _OPINION_HEADING.search(heading) or "hold" in words or words == {"l", "s"}
+        is_no_side = _OPINION_HEADING.search(heading) or "hold" in words or {"s"} < words <= {"l", "s", "long", "short"}
         # Other kinds of movement may outnumber the trades.
         has_sides = 2 * sides >= len(cells) > 0 or bool({"buy", "sell"} & words)
         if has_sides and column != table.ticker_column and not is_no_side:

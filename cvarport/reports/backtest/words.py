@@ -63,7 +63,6 @@ TERMS = [
     "returns of the window.",
 ]
 Row = Mapping[Hashable, Any]
-Figures = Mapping[Hashable, Row]
 
 
 def make_brief(study: Backtest) -> Brief:

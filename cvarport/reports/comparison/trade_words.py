@@ -68,10 +68,10 @@ def what_it_buys(study: Comparison, rebalance: Rebalance) -> str:
     beside = ", beside the flow," if of_flow else ""
     change = 100 * (after.cvar - now.cvar)
     amount = money(abs(after.cvar * after.value - now.cvar * now.value), currency)
-    sentence = (
-        f"That turns over {trade.turnover - of_flow / 2:.1%} of the book{beside} to "
-        f"{'cut' if change <= 0 else 'raise'} the CVaR by {abs(change):.2f} points ({amount})."
-    )
+    effect = f"{'cut' if change <= 0 else 'raise'} the CVaR by {abs(change):.2f} points ({amount})"
+    if of_flow and trade.turnover - of_flow / 2 < 5e-4:
+        return f"The orders trade only the flow, and {effect}."
+    sentence = f"That turns over {trade.turnover - of_flow / 2:.1%} of the book{beside} to {effect}."
     for name, part in zip(("A quarter", "Half"), rebalance.parts[1:-1], strict=True):
         broken = "" if part.status == "ok" else ", but break a limit of the target's"
         sentence += f" {name} of that would give {part.cvar:.2%} for {money(part.trade.costs.sum(), currency)}{broken}."

@@ -88,6 +88,10 @@ class Shocks:
             return elliptical_returns_given(
                 covariance, dependence.nu, shock.rows, shock.moves, forecast.seed, DRIVERS_WIDENING
             )
+        if shock.rows[:, forecast.is_fitted_series].any():
+            # It is fitted beside the stocks, but a copula or a lasso would thin out their betas to it.
+            covariance = forecast.next_day.yardstick.covariance
+            return elliptical_returns_given(covariance, dependence.nu, shock.rows, shock.moves, forecast.seed)
         ticker = forecast.tickers[int(shock.rows[0].argmax())]
         if np.count_nonzero(shock.rows) > 1 or ticker not in margins.fits:
             covariance = forecast.covariance_under(dependence)

@@ -128,7 +128,7 @@ def span_between(starts: Sequence[Record], end: Record, paths: Paths, others: Se
 
 
 def _span(start: Record, book: StoredBook, end: Record, paths: Paths, others: Sequence[Record]) -> Span:
-    found = {ticker: paths.of(ticker, start.date, end.date) for ticker in book.positions}
+    found = {ticker: _path(ticker, one, start, end, paths) for ticker, one in book.positions.items()}
     days = paths.days(start.date, end.date)
     earnings = {ticker: _earning(ticker, book.positions[ticker], path, end, days) for ticker, path in found.items()}
     flow = end.book.value - book.value - sum(one.total for one in earnings.values())
@@ -142,6 +142,15 @@ def _span(start: Record, book: StoredBook, end: Record, paths: Paths, others: Se
                 found[ticker] = mended
     benchmarks = (_benchmark(one, start, end, paths, found) for one in (start, end, *others) if one.benchmark)
     return Span(start, end, book, days, earnings, next(filter(None, benchmarks), None))
+
+
+def _path(ticker: str, position: StoredPosition, start: Record, end: Record, paths: Paths) -> Path | None:
+    """A future that was closed or rolled has the returns of its series, or of the contract that took its place."""
+    names = [ticker]
+    if position.underlying:
+        later = end.book.positions.items()
+        names += [position.underlying, *(code for code, one in later if one.underlying == position.underlying)]
+    return next(filter(None, (paths.of(name, start.date, end.date) for name in names)), None)
 
 
 def _earning(ticker: str, then: StoredPosition, path: Path | None, end: Record, days: int) -> Earning:
