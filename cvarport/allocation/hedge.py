@@ -41,7 +41,11 @@ def with_least_hedge(
         return unhedged
     start = unhedged.weights.to_numpy()
     steady = risk.with_tail_of(start)
-    safest = refine(Problem(steady, plain, LeastCVaR()), start).weights
+    problem = Problem(steady, plain, LeastCVaR())
+    if not problem.candidate(start).feasible:
+        # Stocks that may not be traded pass the cap by themselves, and any hedge would seem to make that worse.
+        problem = replace(problem, mandate=plain.without_share_limits())
+    safest = refine(problem, start).weights
 
     def near(hedges: Floats) -> Portfolio:
         part = replace(plain, hedged_at=hedges)

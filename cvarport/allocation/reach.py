@@ -21,6 +21,7 @@ BREACH = 1e5
 IDLE_CASH = 1e3
 HEADROOM = 1.0
 IDLE_UNDER_A_BUDGET = 0.3
+HEDGE = 0.05
 IDLE_BESIDE_A_HEDGE = 1e-2
 DEFAULT_CAP = 1e-2
 # Of two portfolios that trade as much, the one that leaves less risk.
@@ -56,8 +57,8 @@ def _closest(mandate: Mandate, default: Mandate, seed: int) -> Floats:
     idle = IDLE_UNDER_A_BUDGET if mandate.terms.most_cvar else IDLE_CASH
     prices = _price_of_risk(mandate) - idle * mandate.fund.funding
     if mandate.terms.most_cvar:
-        # A hedge is as small as the budget allows, though a larger would leave less risk.
-        prices = np.where(mandate.fund.is_hedge, -RISK_LEFT, prices)
+        # A hedge is as small as the budget allows, though a larger might leave less risk, or share it more evenly.
+        prices = np.where(mandate.fund.is_hedge, -HEDGE, prices)
     search = Closest(demands, mandate.fund.yardstick, invested_range(stated), prices)
     best = search.starting_from(mandate.current if mandate.current.any() else mandate.equal_weights)
     if breaches(stated, best[1]):

@@ -144,7 +144,8 @@ def _nearest(
     program = IntegerProgram()
     program.variables("change", size, -base, is_whole=True)
     program.variables("choice", is_open.size, 0.0, is_open.ravel().astype(float), choice_prices.ravel(), is_whole=True)
-    program.variables("distance", size, 0.0, price=1.0)
+    # Of two stocks that could give way as well, the larger does.
+    program.variables("distance", size, 0.0, price=1.1 - 0.1 * np.minimum(np.abs(target[tradable]), 1.0))
     program.variables("traded", size, 0.0)
     program.variables("brokerage", size, 0.0)
     program.variables("impact", size, 0.0)

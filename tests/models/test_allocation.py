@@ -268,8 +268,8 @@ def test_a_mandate_out_of_reach_is_refused_after_few_solves(monkeypatch):
     limits = Limits(max_turnover=0.01, max_risk_share=1.05 / 60)
     mandate = mandate_of(risk.tickers, limits, current=np.full(60, 1 / 60))
     calls = []
-    kernel = interior_point._solve
-    monkeypatch.setattr(interior_point, "_solve", lambda *arguments: calls.append(1) or kernel(*arguments))
+    first_step = interior_point._close_box
+    monkeypatch.setattr(interior_point, "_close_box", lambda *arguments: calls.append(1) or first_step(*arguments))
     with pytest.raises(InfeasibleError, match="none found"):
         min_cvar(risk, mandate)
     assert 0 < len(calls) <= 12
