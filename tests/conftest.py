@@ -20,6 +20,11 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """The quick files of ``market`` come last, so that neither worker is left with a slow one at the end."""
+    items.sort(key=lambda item: item.path.parent.name == "market")
+
+
 @pytest.fixture(autouse=True)
 def only_loopback(monkeypatch, tmp_path):
     """Python's sockets cannot see libcurl, which yfinance uses, so both are guarded."""
