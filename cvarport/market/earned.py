@@ -36,7 +36,7 @@ def earned_since(
     is_left_out = (np.isnan(log) & history.price.notna().to_numpy())[rows] & ~np.isnan(by_price)
     total = np.where(is_left_out, np.nan, np.nan_to_num(log[rows]))
 
-    traded = set() if prices.traded is None else set(prices.traded.columns[prices.traded.notna().any()])
+    traded = prices.known_as_traded
     gap = total - by_price
     is_paid = (gap > DIVIDEND_RANGE[0]) & (gap < DIVIDEND_RANGE[1]) & price.columns.isin(list(traded))
     for split in prices.splits:
@@ -72,9 +72,10 @@ def earned_since(
 def _while_closed(prices: Prices, history: Returns) -> Floats:
     """What moves a currency's log return from a foreign stock's next trade to the days without one that it fell on."""
     since_trade = np.zeros(history.price.shape)
+    found = {currency: prices.rate_of(currency) for currency in set(prices.currencies.values())}
+    daily = {currency: rates_on(rates, history.dates) for currency, rates in found.items() if rates is not None}
     for column, ticker in enumerate(history.tickers):
-        rates = prices.rate_of(prices.currencies[ticker]) if ticker in prices.currencies else None
-        if rates is not None:
-            rate = rates_on(rates, history.dates)
+        rate = daily.get(prices.currencies.get(ticker, ""))
+        if rate is not None:
             since_trade[:, column] = np.nan_to_num(np.log(rate / rate.where(history.price[ticker].notna()).ffill()))
     return np.diff(since_trade, axis=0, prepend=0.0)

@@ -123,10 +123,14 @@ class Prices:
         return self.traded.where(self.traded > 0, self.close * factor)
 
     @property
+    def known_as_traded(self) -> set[str]:
+        return set() if self.traded is None else set(self.traded.columns[self.traded.notna().any()])
+
+    @property
     def only_adjusted(self) -> list[str]:
         """The adjusted stocks whose traded closes are not known."""
-        known = set() if self.traded is None else set(self.traded.columns[self.traded.notna().any()])
-        return [ticker for ticker in self.tickers if ticker in self.adjusted - known]
+        unknown = self.adjusted - self.known_as_traded
+        return [ticker for ticker in self.tickers if ticker in unknown]
 
     def current_code(self, code: str) -> str:
         """The ticker that has the prices of a stock known by an old or a deferred-settlement code.

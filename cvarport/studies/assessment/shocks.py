@@ -82,16 +82,12 @@ class Shocks:
 
     def _returns(self, shock: Shock, dependence: Dependence) -> Floats:
         forecast, margins = self.forecast, self.forecast.margins
-        if self._moves_driver(shock):
-            # The stocks' responses to a driver are measured, and owe nothing to any model's correlations.
+        moves_driver = self._moves_driver(shock)
+        if moves_driver or shock.rows[:, forecast.is_fitted_series].any():
+            # The stocks' betas to a driver or a future's series are measured. A copula or a lasso would thin them out.
             covariance = forecast.next_day.yardstick.covariance
-            return elliptical_returns_given(
-                covariance, dependence.nu, shock.rows, shock.moves, forecast.seed, DRIVERS_WIDENING
-            )
-        if shock.rows[:, forecast.is_fitted_series].any():
-            # It is fitted beside the stocks, but a copula or a lasso would thin out their betas to it.
-            covariance = forecast.next_day.yardstick.covariance
-            return elliptical_returns_given(covariance, dependence.nu, shock.rows, shock.moves, forecast.seed)
+            widening = DRIVERS_WIDENING if moves_driver else np.inf
+            return elliptical_returns_given(covariance, dependence.nu, shock.rows, shock.moves, forecast.seed, widening)
         ticker = forecast.tickers[int(shock.rows[0].argmax())]
         if np.count_nonzero(shock.rows) > 1 or ticker not in margins.fits:
             covariance = forecast.covariance_under(dependence)
