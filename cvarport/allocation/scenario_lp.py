@@ -12,6 +12,7 @@ from cvarport.allocation.linear import LinearPart, linear_part
 from cvarport.allocation.tail_split import TailSplit
 from cvarport.mandates.mandate import Mandate
 from cvarport.numerics.arrays import Floats, Ints, Mask
+from cvarport.numerics.integer_program import new_highs, run_highs
 from cvarport.risk.scenario import ScenarioRisk
 
 SPARE_STOCKS = 10
@@ -37,9 +38,7 @@ class TailProgram:
         self._entries = np.vstack([rows, -np.pad(linear.funding[None], self._padding)])
         self._columns = np.arange(len(self._entries))
         self._variables = np.zeros(0, dtype=int)
-        self._highs = highspy.Highs()
-        self._highs.setOptionValue("output_flag", False)
-        self._highs.setOptionValue("presolve", "off")
+        self._highs = new_highs(presolve="off")
         self._highs.addRow(0.0, 0.0, 0, [], [])
         least = np.append(np.zeros(bounds.size), -np.inf)
         self._add_columns(np.append(bounds, -linear.budget), least, np.inf, np.zeros((least.size, 1)))
@@ -58,7 +57,7 @@ class TailProgram:
         size = self.linear.stocks
         while True:
             prices = self._set_prices()
-            self._highs.run()
+            run_highs(self._highs)
             is_left_out = ~np.isin(np.arange(size), self._variables)
             if self._highs.getModelStatus() != highspy.HighsModelStatus.kOptimal:
                 if not is_left_out.any():

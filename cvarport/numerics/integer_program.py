@@ -1,4 +1,4 @@
-"""A mixed-integer linear program for HiGHS."""
+"""A mixed-integer linear program for HiGHS, and the one way that HiGHS is run."""
 
 import highspy
 import numpy as np
@@ -11,17 +11,34 @@ class IntegerProgram(Blocks):
     def solve(self, gap: float, most_nodes: int) -> tuple[dict[str, Floats] | None, float]:
         """The best variables found, if any, and a proved floor under the least sum: zero if there is no proof."""
         (least, most, price, is_whole), matrix, (row_least, row_most) = self._assembled()
-        # Not through scipy, whose build of HiGHS writes a line of its own to the console now and then.
-        highs = highspy.Highs()
-        highs.setOptionValue("output_flag", False)
-        highs.setOptionValue("mip_max_nodes", most_nodes)
-        highs.setOptionValue("mip_rel_gap", gap)
+        highs = new_highs(mip_max_nodes=most_nodes, mip_rel_gap=gap)
         highs.addRows(row_least.size, row_least, row_most, 0, [], [], [])
         highs.addCols(price.size, price, least, most, matrix.nnz, matrix.indptr, matrix.indices, matrix.data)
         highs.changeColsIntegrality(price.size, np.arange(price.size), is_whole.astype(np.uint8))
-        highs.run()
+        run_highs(highs)
         info = highs.getInfo()
         if info.primal_solution_status != highspy.kSolutionStatusFeasible:
             return None, 0.0
         floor = info.mip_dual_bound if is_whole.any() else info.objective_function_value
         return self._by_name(np.array(highs.getSolution().col_value)), floor
+
+
+def new_highs(**options: object) -> highspy.Highs:
+    """Not through scipy, whose build of HiGHS writes a line of its own to the console now and then."""
+    highs = highspy.Highs()
+    for name, value in {"output_flag": False, "threads": 1, **options}.items():
+        highs.setOptionValue(name, value)
+    return highs
+
+
+def run_highs(highs: highspy.Highs) -> None:
+    """With no worker threads, as a forked child would wait for ever on those of its parent.
+
+    Each thread's first solve fixes its number of workers, and HiGHS then refuses any other. So that number is forgotten
+    before our solve and after it, which leaves a caller's own use of HiGHS free.
+    """
+    highspy.Highs.resetGlobalScheduler(False)
+    try:
+        highs.run()
+    finally:
+        highspy.Highs.resetGlobalScheduler(False)
