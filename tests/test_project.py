@@ -14,6 +14,7 @@ import nbformat
 import numpy as np
 import pytest
 from nbclient import NotebookClient
+from scipy import optimize
 from support import ROOT, blocks, package_extended_as_in, read_table, run_program
 
 import cvarport
@@ -125,18 +126,42 @@ def test_the_version(module):
     assert f"## {cvarport.__version__}" in (ROOT / "CHANGELOG.md").read_text(encoding="utf-8")
 
 
+def most_diversified(covariance, cap):
+    """The weights of least volatility for the sum of their stocks' own, with no risk share above the cap."""
+    volatility = np.sqrt(np.diag(covariance))
+    correlation = covariance / np.outer(volatility, volatility)
+    found = optimize.minimize(
+        lambda x: x @ correlation @ x,
+        np.full(len(volatility), 1 / len(volatility)),
+        method="SLSQP",
+        bounds=[(0, 1)] * len(volatility),
+        constraints=[
+            {"type": "eq", "fun": lambda x: x.sum() - 1},
+            {"type": "ineq", "fun": lambda x: cap - x * (correlation @ x) / (x @ correlation @ x)},
+        ],
+        tol=1e-11,
+    )
+    assert found.success
+    return found.x / volatility / np.sum(found.x / volatility)
+
+
 def test_the_manual_adds_a_model_and_an_objective_in_one_file_and_one_line_each():
+    """Under one correlation, the most diversified portfolio is also the least concentrated: inverse volatility.
+
+    So it takes a second model to tell the new objective from that one.
+    """
     package_extended_as_in("Adding a dependence model", "Adding an objective")
     for command in (["run"], ["backtest", "--rebalance", "500"]):
-        flags = ["--universe", "demo", "--models", "constant", "--out", command[0]]
+        flags = ["--universe", "demo", "--models", "constant", "sample", "--out", command[0]]
         done = run_program(sys.executable, "-m", "cvarport", *command, *flags)
         assert done.returncode == 0, done.stderr
-    weights = read_table("run", "weights").pivot(index="ticker", columns="portfolio", values="weight")
-    ratio = read_table("run", "margins").set_index("ticker")["volatility"] @ weights
-    ratio /= np.sqrt(
-        (weights * (read_table("run", "covariance_constant").set_index("ticker (simulated)") @ weights)).sum()
-    )
-    assert ratio.idxmax() == "max_diversification"
+    weights = read_table("run", "weights").pivot(index="ticker", columns=["model", "portfolio"], values="weight")
+    inverse = 1 / read_table("run", "margins").set_index("ticker")["volatility"][weights.index]
+    np.testing.assert_allclose(weights["constant", "max_diversification"], inverse / inverse.sum(), atol=1e-4)
+    covariance = read_table("run", "covariance_sample").set_index("ticker (simulated)")
+    best = most_diversified(covariance.loc[weights.index, weights.index].to_numpy(), 1.5 / len(weights))
+    np.testing.assert_allclose(weights["sample", "max_diversification"], best, atol=1e-4)
+    assert weights["sample"].drop(columns="max_diversification").sub(best, axis=0).abs().max().min() > 0.01
     assert set(read_table("backtest", "backtest").query("portfolio == 'max_diversification'")["status"]) == {"ok"}
 
 
