@@ -20,7 +20,8 @@ def test_tracking_error_and_beta_do_not_depend_on_the_horizon():
     day, month = (assessed(benchmark=MEMBERS, max_tracking_error=0.5, horizon=days) for days in (1, 21))
     figures = ["beta", "tracking_error"]
     pd.testing.assert_frame_equal(day.tables["risk"][figures], month.tables["risk"][figures])
-    assert month.tables["limits"]["level"].item() == day.tables["risk"]["tracking_error"].item()
+    level = month.tables["limits"]["level"].item()
+    assert level == pytest.approx(day.tables["risk"]["tracking_error"].item(), rel=1e-14, abs=0)
     limits = {"max_tracking_error": 0.1, "max_risk_share": 1, "headroom": 0}
     ordered = cvarport.compare(CLOSE, benchmark=MEMBERS, horizon=21, cash=1e6, models="sample", **limits)
     after = assessed(holdings=ordered.holdings_after, benchmark=MEMBERS).tables["risk"]

@@ -17,7 +17,7 @@ from packaging.requirements import Requirement
 from support import ROOT, first_line, make_market, run_program, table_bytes
 
 import cvarport
-from cvarport.market.cache import cache_folder
+from cvarport.market.cache import cache_folder, write_atomically
 from cvarport.reports import output
 
 RUN = ("run", "--models", "c_vine")
@@ -90,12 +90,18 @@ def test_a_backtest_that_cannot_be_saved_is_not_lost_and_a_damaged_refit_is_done
     def no_space(*_):
         raise OSError(28, "No space left on device")
 
+    def write_and_note(file, content):
+        write_atomically(file, content)
+        saved.append(file)
+
+    saved = []
     cli(*BACKTEST, "--out", "whole")
     with monkeypatch.context() as patch:
         patch.setattr(output, "write_inputs", no_space)
+        patch.setattr("cvarport.cli.checkpoints.write_atomically", write_and_note)
         assert cli(*BACKTEST, "--out", "out").status == 2
-    saved = sorted(cache_folder().glob("checkpoints/*"), key=lambda file: -file.stat().st_mtime_ns)
-    for file, place in zip(saved, (60, -200), strict=False):
+    assert set(saved) == set(cache_folder().glob("checkpoints/*"))
+    for file, place in zip(saved[-2:], (-200, 60), strict=True):
         content = bytearray(file.read_bytes())
         content[place] ^= 1
         file.write_bytes(content)

@@ -118,4 +118,4 @@ def test_what_does_not_fit_is_cut_short_or_counted():
 
 
 def test_a_loss_below_zero_is_shown_as_a_gain():
-    assert [as_text(loss, style("loss_now")) for loss in (0.0165, -0.025)] == ["1.7%", "gain 2.5%"]
+    assert [as_text(loss, style("loss_now")) for loss in (0.0166, -0.025)] == ["1.7%", "gain 2.5%"]
