@@ -194,7 +194,7 @@ def runnable(page):
 @pytest.mark.parametrize("page", [page for page in PAGES if runnable(page)], ids=lambda page: page.name)
 def test_the_commands_in_the_docs_run(page, checkout, cli):
     for arguments in runnable(page):
-        result = cli(*arguments, tables_only=page.name != "README.md")
+        result = cli(*arguments)
         assert result.status == 0, (arguments, result.err)
 
 

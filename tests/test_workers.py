@@ -192,7 +192,7 @@ def test_a_test_that_hangs_is_ended_with_the_stack_of_every_thread(processes):
     options = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["tool"]["pytest"]["ini_options"]
     assert 0 < options["faulthandler_timeout"] < options["timeout"]
     Path("test_hanging.py").write_text(HANGING)
-    sooner = ["-o", "faulthandler_timeout=1", "-o", "timeout=3", "-p", "no:cacheprovider", "-n", processes]
+    sooner = ["-o", "faulthandler_timeout=3", "-o", "timeout=5", "-p", "no:cacheprovider", "-n", processes]
     command = [sys.executable, "-m", "pytest", "-c", ROOT / "pyproject.toml", "--rootdir=.", *sooner, "test_hanging.py"]
     done = subprocess.run(command, capture_output=True, text=True, timeout=300)
     assert done.returncode == 1

@@ -118,7 +118,7 @@ def test_a_saved_recipe_repeats_the_study(cli):
 def test_holdings_may_use_either_code_and_their_recipe_repeats(cli, held):
     load(f"{RENAME}\nOLD,{DAY},1:10", parted(CLOSE).assign(OLD=lambda close: close["OLD"] / 10))
     Path("held.csv").write_text(f"ticker,shares\n{held}\n")
-    files = ("--prices", "prices.csv", "--actions", "actions.csv", "--holdings", "held.csv", "--models", "sample")
+    files = ("--prices", "prices.csv", "--actions", "actions.csv", "--holdings", "held.csv")
     assert cli("risk", *files, "--holdings-date", f"{CLOSE.index[290]:%Y-%m-%d}", "--out", "out").status == 0
     assert read_table("out", "risk")["value"][0] == pytest.approx(100 * CLOSE["AAA"].iloc[-1])
     assert cli("risk", "out/recipe.toml", "--out", "again", tables_only=True).status == 0
