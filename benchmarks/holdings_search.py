@@ -15,6 +15,7 @@ from threadpoolctl import threadpool_limits
 
 from cvarport import Limits, RiskModel
 from cvarport.allocation.portfolios import min_cvar
+from cvarport.allocation.region import Region
 from cvarport.mandates.fund import Fund
 from cvarport.mandates.mandate import build_mandate
 from cvarport.market.instruments import Instrument
@@ -33,21 +34,21 @@ def random_problem(returns, stocks, holdings, rng):
     others = [{}, {}, sizes, {"group_weights": {"*": 0.3}}][rng.integers(4)]
     groups = {ticker: f"group {place % 4}" for place, ticker in enumerate(table)}
     fund = Fund(tuple(Instrument(ticker, group=groups[ticker]) for ticker in table))
-    return table, build_mandate(fund, Limits(max_risk_share=1, max_holdings=holdings, **others))
+    return table, Region.of(build_mandate(fund, Limits(max_risk_share=1, max_holdings=holdings, **others)))
 
 
-def by_highs(risk, mandate):
+def by_highs(risk, region):
     """The variables are the weights, whether each is held, the VaR and each scenario's excess over it."""
     count, size = risk.returns.shape
-    rows, bounds = mandate.weight_rows
+    rows, bounds = region.weight_rows
     each = sparse.eye(size)
     ones = np.ones((1, size))
     blocks = [
         ([ones, None, None, None], [1]),
         ([-ones, None, None, None], [-1]),
-        ([None, ones, None, None], [mandate.terms.most_holdings]),
-        ([each, -sparse.diags(mandate.box[1]), None, None], np.zeros(size)),
-        ([-each, mandate.terms.least_position * each, None, None], np.zeros(size)),
+        ([None, ones, None, None], [region.terms.most_holdings]),
+        ([each, -sparse.diags(region.box[1]), None, None], np.zeros(size)),
+        ([-each, region.least_position * each, None, None], np.zeros(size)),
         ([rows, None, None, None], bounds),
         ([-PERCENT * risk.returns, None, -np.ones((count, 1)), -sparse.eye(count)], np.zeros(count)),
     ]
@@ -63,7 +64,7 @@ def by_highs(risk, mandate):
     return found.x[:size]
 
 
-def by_scip(risk, mandate):
+def by_scip(risk, region):
     from pyscipopt import Model
 
     size = len(risk.tickers)
@@ -75,14 +76,14 @@ def by_scip(risk, mandate):
     factors = model.addMatrixVar(size, lb=None)
     deviation = model.addVar()
     model.addCons(weights.sum() == 1)
-    model.addCons(held.sum() <= mandate.terms.most_holdings)
-    model.addMatrixCons(weights <= held * mandate.box[1])
-    model.addMatrixCons(weights >= held * mandate.terms.least_position)
-    for row, bound in zip(*mandate.weight_rows, strict=True):
+    model.addCons(held.sum() <= region.terms.most_holdings)
+    model.addMatrixCons(weights <= held * region.box[1])
+    model.addMatrixCons(weights >= held * region.least_position)
+    for row, bound in zip(*region.weight_rows, strict=True):
         model.addCons((weights * row).sum() <= bound)
     model.addMatrixCons(factors == weights @ (PERCENT * np.linalg.cholesky(risk.covariance)))
     model.addCons((factors * factors).sum() <= deviation * deviation)
-    model.setObjective(risk.tail(mandate.equal_weights).kappa * deviation - (weights * (PERCENT * risk.mean)).sum())
+    model.setObjective(risk.tail(region.equal_weights).kappa * deviation - (weights * (PERCENT * risk.mean)).sum())
     model.optimize()
     assert model.getStatus() in ("optimal", "gaplimit"), model.getStatus()
     return np.array(model.getVal(weights), dtype=float)
@@ -104,12 +105,12 @@ def compare(case, returns, seeds):
     stocks, holdings, risk_of, solver = CASES[case]
     rows = []
     for seed in seeds:
-        table, mandate = random_problem(returns, stocks, holdings, np.random.default_rng(seed))
+        table, region = random_problem(returns, stocks, holdings, np.random.default_rng(seed))
         risk = risk_of(table)
         if not rows:
-            min_cvar(risk, mandate)  # loads the kernels
-        ours, our_time = cpu_timed(min_cvar, risk, mandate)
-        theirs, their_time = cpu_timed(solver, risk, mandate)
+            min_cvar(risk, region)  # loads the kernels
+        ours, our_time = cpu_timed(min_cvar, risk, region)
+        theirs, their_time = cpu_timed(solver, risk, region)
         excess = ours.cvar / risk.cvar(theirs) - 1
         rows.append((excess, our_time, their_time))
         print(f"seed {seed}: {excess:+.4%}, {our_time:.2f} s against {their_time:.2f} s", flush=True)

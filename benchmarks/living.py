@@ -63,6 +63,7 @@ def live(prices, days, mandate, flows, folder, **order_rules):
                 "status": last.exit_status,
                 "orders": np.count_nonzero(orders),
                 "traded": orders.abs().sum() / last.tables["risk"]["value"][0],
+                "cost": last.tables["trades"][["cost", "impact"]].sum(axis=None) / last.tables["risk"]["value"][0],
                 "cash": book.cash / last.tables["risk"]["value"][0],
                 "fails_after": cvarport.assess(prices, holdings=book, end=day, **common).breached,
             }
@@ -107,6 +108,8 @@ def figures(year):
         "Cures": len(cures),
         "Orders in a cure, median": cures["orders"].median(),
         "Traded in a cure, median": f"{cures['traded'].median():.1%}",
+        "Cost of all the cures": f"{cures['cost'].sum():.2%}",
+        "Cost of all the orders": f"{ordered['cost'].sum():.2%}",
         "Traded in a rebalance, median": f"{rebalances['traded'].median():.1%}",
         "Orders that exited 3": int((ordered["status"] == 3).sum()),
         "Books that failed after exit 0": int(ordered.query("status == 0")["fails_after"].sum()),

@@ -11,6 +11,7 @@ from subsets import read_panel, save_subset
 
 import cvarport
 from cvarport.allocation.portfolios import min_cvar
+from cvarport.allocation.region import Region
 from cvarport.mandates.fund import Fund
 from cvarport.mandates.mandate import Mandate
 
@@ -69,7 +70,7 @@ def real_returns(stocks, days, rng):
 
 def least_cvar(table):
     risk = cvarport.RiskModel.from_scenarios(table)
-    return min_cvar(risk, Mandate(Fund.of_tickers(risk.tickers))).cvar
+    return min_cvar(risk, Region.of(Mandate(Fund.of_tickers(risk.tickers)))).cvar
 
 
 def historical(seed=7):

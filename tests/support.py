@@ -12,6 +12,7 @@ import pandas as pd
 import psutil
 
 import cvarport
+from cvarport.allocation.region import Region
 from cvarport.mandates.fund import Fund
 from cvarport.mandates.mandate import build_mandate
 from cvarport.market.instruments import NO_GROUP, Instrument
@@ -126,6 +127,10 @@ def mandate_of(tickers, limits=None, *, groups=None, liquidity=None, current=Non
     if current is not None:
         fund = fund.holding(aligned_weights(current, fund.tickers))
     return build_mandate(fund, limits or cvarport.Limits(), budget)
+
+
+def region_of(*arguments, **options):
+    return Region.of(mandate_of(*arguments, **options))
 
 
 def read_table(folder, name):

@@ -8,8 +8,8 @@ from cvarport.allocation.linear import linear_part
 from cvarport.allocation.objectives import LeastCVaR
 from cvarport.allocation.problem import Problem
 from cvarport.allocation.refinement import convex_optimum, refine
+from cvarport.allocation.region import Region
 from cvarport.mandates.limit import TOLERANCE
-from cvarport.mandates.mandate import Mandate
 from cvarport.numerics.arrays import Floats
 from cvarport.risk.closed_form import ClosedFormRisk
 from cvarport.risk.model import Risk
@@ -19,20 +19,20 @@ from cvarport.risk.scenario import ScenarioRisk
 NEGLIGIBLE = 1e-5
 
 
-def optimality_gap(risk: Risk, mandate: Mandate, weights: Floats) -> float | None:
+def optimality_gap(risk: Risk, region: Region, weights: Floats) -> float | None:
     """The most by which the CVaR and costs of `weights` can exceed the least possible, as a fraction of that least.
 
     The tail keeps the shape that it has at `weights`. The bound leaves out the limits that are not convex, so where
     those bind it is also what they cost, and even the best portfolio has a gap. None if the weights break the
-    mandate, if the risk model is not known to be convex, or if the least may not be positive.
+    limits, if the risk model is not known to be convex, or if the least may not be positive.
     """
     risk = risk.with_tail_of(weights)
-    if mandate.terms.most_cvar:  # among portfolios with as much cash
-        mandate = replace(mandate.without_cvar_budget(), budget=mandate.fund.invested(weights), hedged_at=weights)
-    violation, value = Problem(risk, mandate, LeastCVaR()).candidate(weights).score
-    if violation > TOLERANCE or mandate.fund.holdings(weights) > mandate.most_holdings:
+    if region.terms.most_cvar:  # among portfolios with as much cash
+        region = region.without_cvar_budget().investing(region.fund.invested(weights)).with_hedges_of(weights)
+    violation, value = Problem(risk, region, LeastCVaR()).candidate(weights).score
+    if violation > TOLERANCE or region.fund.holdings(weights) > region.most_holdings:
         return None
-    convex = mandate.keeping(lambda limit: mandate.terms_of[limit].is_convex)
+    convex = region.without_share_limits().without_selection()
     if isinstance(risk, ScenarioRisk):
         best = convex_optimum(Problem(risk, convex, LeastCVaR()), np.arange(weights.size), weights)
         floor = best.score.objective if best else -np.inf
@@ -40,22 +40,22 @@ def optimality_gap(risk: Risk, mandate: Mandate, weights: Floats) -> float | Non
         floor = _tangent_floor(risk, convex, weights)
         if floor < value * (1 - NEGLIGIBLE):
             floor = max(floor, _relaxed_floor(risk, convex, weights))
-        if floor < value * (1 - NEGLIGIBLE) and mandate.most_holdings < weights.size and mandate.is_long_only:
-            floor = max(floor, _relaxed_floor(_undiversified(risk, mandate.most_holdings), convex, weights))
+        if floor < value * (1 - NEGLIGIBLE) and region.most_holdings < weights.size and region.is_long_only:
+            floor = max(floor, _relaxed_floor(_undiversified(risk, region.most_holdings), convex, weights))
     else:
         return None
     return max(value / floor - 1, 0.0) if floor > 0 else None
 
 
-def _relaxed_floor(risk: ClosedFormRisk, convex: Mandate, start: Floats) -> float:
+def _relaxed_floor(risk: ClosedFormRisk, convex: Region, start: Floats) -> float:
     """The tangent is highest at the optimum, and is a floor even if refinement stops short of that."""
     return _tangent_floor(risk, convex, refine(Problem(risk, convex, LeastCVaR()), start).weights)
 
 
-def _tangent_floor(risk: ClosedFormRisk, convex: Mandate, point: Floats) -> float:
-    """The least, over the mandate's linear part, of the costs and the CVaR's tangent at `point`, which is below it."""
+def _tangent_floor(risk: ClosedFormRisk, convex: Region, point: Floats) -> float:
+    """The least, over the region's linear part, of the costs and the CVaR's tangent at `point`, which is below it."""
     moves = point - convex.current
-    gradient = risk.cvar_and_gradient(point)[1] + 1.5 * convex.impact_factors * np.sign(moves) * np.sqrt(np.abs(moves))
+    gradient = risk.cvar_and_gradient(point)[1] + 1.5 * convex.charges.impact * np.sign(moves) * np.sqrt(np.abs(moves))
     linear = linear_part(convex, np.arange(point.size))
     padding = (0, linear.cost.size - point.size)
     slope = np.pad(gradient, padding) + linear.cost

@@ -1,213 +1,233 @@
-"""The weights that come closest to several sets of limits, each with its price, for the least trading.
+"""The cheapest weights that meet a list of wishes, or else come as close as they can to each in turn.
 
-It is successive linear programming (Palacios-Gomez, Lasdon and Engquist 1982). The curved limits enter as tangents,
-and a stock's step is halved whenever it turns back.
+Each wish is soft for one solve. What it was granted is then a hard limit for the wishes after it.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
-from scipy import sparse
 
-from cvarport.mandates.limit import SMALLEST_BOUND
-from cvarport.mandates.mandate import Mandate
-from cvarport.mandates.tangents import tangents_at, turnover_bounds
+from cvarport.allocation.charges import Charges
+from cvarport.allocation.cvar_budget import largest_that_fits
+from cvarport.allocation.fund_objectives import LeastCost
+from cvarport.allocation.problem import Candidate, Problem, Score
+from cvarport.allocation.proofs import holdings_that_fit
+from cvarport.allocation.refinement import refine
+from cvarport.allocation.region import Region
+from cvarport.allocation.signed_sets import thinned
+from cvarport.allocation.tangents import shortfalls
+from cvarport.mandates.terms import TOLERANCE
 from cvarport.numerics.arrays import Floats
-from cvarport.numerics.integer_program import IntegerProgram
 from cvarport.risk.closed_form import ClosedFormRisk
+from cvarport.risk.model import Risk
 
-ROUNDS = 40
+# Trading the whole value weighs as much as passing a wish by this share of its bound, so cost only breaks ties.
 PRICE_OF_TRADING = 1e-3
-# An excess is priced as a share of its bound, or of this if the bound is smaller.
-# Within the solver's own tolerance.
-NO_EXCESS = 2e-7
-SMALLEST_STEP = 1e-7
-# A stock that must be held for a floor to be met is held at least this much.
-SMALLEST_WEIGHT = 1e-9
-GAP = 1e-3
-MOST_NODES = 200
+# And risk only breaks ties of cost: all of it weighs this share of what the cheapest stock costs to trade.
+PRICE_OF_RISK = 0.01
+# A ceiling is settled once the true CVaR is this near to what the solver took it for.
+SETTLED = 1 - 2e-4
 
 
-class Demand(NamedTuple):
-    """The aims of a mandate, with a price on every excess and another on the largest. Infinite prices are rules."""
-
-    mandate: Mandate
-    price: float
-    price_of_worst: float
+def priced_by_cost(region: Region) -> Region:
+    """With the charges that `Closest` minimises."""
+    return replace(region, charges=Charges.of_orders_alone(region.mandate, PRICE_OF_TRADING))
 
 
-class _Rows(NamedTuple):
-    """Each excess is ``weight @ w + traded * (all that is traded) + gross * (the gross) + held @ (w ≠ 0) − bound``."""
-
-    weight: Floats
-    traded: Floats
-    gross: Floats
-    held: Floats
-    bound: Floats
-    scale: Floats
+def least_cost(region: Region, risk: Risk | None = None) -> LeastCost:
+    """For a region from `priced_by_cost`. The `risk` that breaks ties is by default the yardstick."""
+    cvar = (risk or region.mandate.fixed_tail_yardstick).cvar(region.mandate.equal_weights)
+    price_of_cvar = PRICE_OF_RISK * region.charges.brokerage.min() / (cvar or 1.0)
+    return LeastCost(PRICE_OF_TRADING, price_of_cvar, tilt=np.zeros(len(region.tickers)))
 
 
 @dataclass(frozen=True, eq=False)
 class Closest:
-    """The stocks that the first demand's mandate fixes keep their weights.
+    """`region` is from `priced_by_cost`, and `weights` are inside it. `risk` is the one that the limits hold on.
 
-    Attributes
-    ----------
-    risk : the one that the limits hold on.
-    invested : the least and most that the weights may invest.
-    weight_prices : of holding each stock. Below zero, it is a price on idle cash.
-    precision : the search stops when a step promises less than this share of the total price.
+    Any `tilt` is a price on each weight, beside the charges.
     """
 
-    demands: Sequence[Demand]
+    region: Region
     risk: ClosedFormRisk
-    invested: tuple[float, float]
-    weight_prices: Floats | float = 0.0
-    precision: float = 1e-9
+    weights: Floats
+    tilt: Floats | float = 0.0
 
-    @property
-    def _mandate(self) -> Mandate:
-        return self.demands[0].mandate
+    @cached_property
+    def objective(self) -> LeastCost:
+        plain = least_cost(self.region, self._fixed_tail)
+        return replace(plain, tilt=plain.tilt + self.tilt)
 
-    def starting_from(self, start: Floats) -> tuple[float, Floats]:
-        """The least total price found, and its weights. The price is infinite if the rules cannot be kept."""
-        point, rows = start, self._rows_at(start)
-        price = self._price(point, rows)
-        best = price, point
-        reach, last_step = np.full(start.size, max(self.invested[1], np.abs(start).max())), np.zeros(start.size)
-        for _ in range(ROUNDS):
-            found = self._step(point, rows, reach)
-            if found is None:
-                break
-            step = found - point
-            gain = price - self._price(found, rows)
-            if np.isfinite(price) and (gain <= self.precision * abs(price) or np.abs(step).max() < SMALLEST_STEP):
-                break
-            point, rows = found, self._rows_at(found)
-            last_price, price = price, self._price(point, rows)
-            best = min(best, (price, point), key=lambda pair: pair[0])
-            is_pressing = (step * last_step > 0) & (np.abs(step) >= 0.99 * reach)
-            reach = np.where(step * last_step < 0, reach / 2, np.where(is_pressing, 1.2 * reach, reach))
-            if price >= last_price:
-                reach = np.minimum(reach, np.abs(step).max() / 2)
-            last_step = np.where(step != 0, step, last_step)
+    def meeting_all(self, wish: Region) -> "Closest | None":
+        """None unless the whole wish can be met. This is quicker than to come close."""
+        region = self.region.within(wish)
+        found = self._best_in(region)
+        return Closest(region, self.risk, found.weights) if found.feasible else None
+
+    def meeting_in_turn(self, wishes: Iterable[Region]) -> "Closest":
+        for wish in wishes:
+            self = self.meeting(wish)
+        return self
+
+    def meeting(self, wish: Region) -> "Closest":
+        """As near to the wish as the region allows."""
+        if self.shortfall(wish) > 0:
+            found = self._best_in(self.region.wishing(wish))
+            self = replace(self, weights=found.weights) if found.feasible else self
+        if self._holdings_to_mend(wish):
+            self = self._granting(wish.without_selection())._with_holdings_mended(wish)
+        return self._granting(wish)
+
+    def shortfall(self, wish: Region) -> float:
+        """The sum of the shares of their bounds by which the weights pass the wish's, but for those on holdings."""
+        wishing = self._with_ceilings(self.region.wishing(wish), self._solvers_share(self.weights, wish))
+        passed = shortfalls(self.weights, wishing, self._fixed_tail)
+        return float(passed[passed > TOLERANCE].sum())
+
+    def admits(self, weights: Floats) -> bool:
+        """Whether these are inside the region too."""
+        return self._judged(self.region, weights).feasible
+
+    def _granting(self, wish: Region) -> "Closest":
+        granted = replace(wish, mandate=wish.mandate.keeping(lambda limit: False)).widened_to(self.weights, self.risk)
+        return replace(self, region=replace(self.region.within(granted), start=self.weights))
+
+    # One solve.
+
+    @cached_property
+    def _fixed_tail(self) -> Risk:
+        mandate = self.region.mandate
+        return mandate.fixed_tail_yardstick if mandate.on_yardstick else self.risk.with_tail_of(mandate.equal_weights)
+
+    def _best_in(self, region: Region) -> Candidate:
+        """The first try that leaves nothing to wish for, or else the best."""
+        found = []
+        for start in self._tries(region):
+            found.append(self._settled(region, start))
+            there = replace(self, weights=found[-1].weights)
+            if found[-1].feasible and not (region.wish and there.shortfall(region.wish)):
+                return found[-1]
+        return min(found)
+
+    def _tries(self, region: Region) -> Iterator[Floats]:
+        """Where only some stocks may be held, a try keeps to those of its start."""
+        starts = self._starts(region)
+        if not region.selects_stocks:
+            yield from starts
+            return
+        if self.weights.any():
+            yield self.weights
+        under = self._with_ceilings(region, self._solvers_share(starts[-1], region, region.wish))
+        yield thinned(Problem(self._fixed_tail, under, self.objective), starts[-1])
+        # The smallest holdings are not always the ones to close, and an integer program can tell.
+        witness = holdings_that_fit(region)
+        if witness is not None:
+            yield witness
+
+    def _starts(self, region: Region) -> list[Floats]:
+        """More than one only where the problem is not convex."""
+        full = region.investing(min(region.budget, region.mandate.budget))
+        spread = full.scaled(region.fund.is_stock / np.maximum(self.risk.volatility, 1e-9))
+        if not np.any(self.weights[~region.fixed]):
+            return [spread]
+        every_terms = [region.terms, *([region.wish.terms] if region.wish else [])]
+        starts = [self.weights]
+        if region.fund.flow and any(terms.most_turnover is not None for terms in every_terms):
+            starts.append(full.scaled(self.weights))
+        if any(terms.limits_shares for terms in every_terms):
+            starts.append(spread)
+        return starts
+
+    def _settled(self, region: Region, start: Floats) -> Candidate:
+        """The solver holds the tail fixed, so its ceilings are moved until they stand for the true CVaR."""
+        if not any(one and one.terms.most_cvar for one in (region, region.wish)):
+            return self._solved(region, start)
+        last = Candidate(Score(np.inf, np.inf), start)
+
+        def load_at(solvers_share: float) -> tuple[float, Floats] | None:
+            nonlocal last
+            under = self._with_ceilings(region, solvers_share)
+            last = self._solved(under, last.weights)
+            true_share = self._solvers_share(last.weights, region, region.wish)
+            ceiling = min(one.ceiling for one in (under, under.wish) if one and one.ceiling)
+            # A ceiling that binds on neither figure is as good as settled.
+            if max(1.0, solvers_share / true_share) * self._fixed_tail.cvar(last.weights) < SETTLED * ceiling:
+                return 1.0, last.weights
+            return (solvers_share / true_share, last.weights) if last.feasible else None
+
+        first = self._solvers_share(start, region, region.wish)
+        weights = largest_that_fits(load_at, first, np.inf, used_up=SETTLED)
+        second = self._solvers_share(last.weights, region, region.wish)
+        if weights is None and SETTLED * second > first:
+            # Where the solver ended, the tail is thinner than it was taken to be, so there may be room after all.
+            weights = largest_that_fits(load_at, second, np.inf, used_up=SETTLED)
+        found = (start, last.weights) if weights is None else (weights,)
+        return min(self._judged(region, one) for one in found)
+
+    def _judged(self, region: Region, weights: Floats) -> Candidate:
+        under = self._with_ceilings(region, self._solvers_share(weights, region, region.wish))
+        return Problem(self._fixed_tail, under, self.objective).candidate(weights)
+
+    def _solvers_share(self, weights: Floats, *regions: Region | None) -> float:
+        """The CVaR with the tail held fixed, over the true CVaR."""
+        if not (weights.any() and any(one and one.terms.most_cvar for one in regions)):
+            return 1.0
+        return self._fixed_tail.cvar(weights) / self.region.mandate.cvar_used(weights, self.risk)
+
+    def _with_ceilings(self, region: Region, solvers_share: float) -> Region:
+        wish = region.wish and self._with_ceilings(region.wish, solvers_share)
+        return replace(region, ceiling=region.terms.most_cvar and solvers_share * region.terms.most_cvar, wish=wish)
+
+    def _solved(self, region: Region, start: Floats) -> Candidate:
+        return refine(Problem(self._fixed_tail, region, self.objective), start)
+
+    # Limits on holdings: how many there are, and how small each may be.
+
+    def _holdings_to_mend(self, wish: Region) -> list[tuple[int, float]]:
+        """Each stock that has to be closed or made larger, with the weight that would do; the nearest to that first."""
+        weights, (lower, upper) = self.weights, self.region.box
+        sizes, is_held = np.abs(weights), (weights != 0) & wish.fund.is_stock & ~self.region.fixed
+        enough = np.sign(weights) * wish.least_held
+        can_close, can_grow = is_held & (lower <= 0) & (upper >= 0), (lower <= enough) & (enough <= upper)
+        surplus = max(wish.fund.holdings(weights) - (wish.terms.most_holdings or math.inf), 0)
+        smallest = sorted(np.flatnonzero(can_close).tolist(), key=lambda stock: sizes[stock])[: int(surplus)]
+        mended = dict.fromkeys(smallest, 0.0)
+        for stock in np.flatnonzero(is_held & (sizes < wish.least_held - TOLERANCE)).tolist():
+            if can_close[stock] and (sizes[stock] < wish.least_held[stock] / 2 or not can_grow[stock]):
+                mended[stock] = 0.0
+            elif can_grow[stock]:
+                mended.setdefault(stock, enough[stock])
+        return sorted(mended.items(), key=lambda one: abs(one[1] - weights[one[0]]))
+
+    def _with_holdings_mended(self, wish: Region) -> "Closest":
+        """All of them if that can be done, and otherwise as many of the easiest as bisection finds room for."""
+        selection = replace(self.region.terms, most_holdings=wish.terms.most_holdings)
+        selection = replace(selection, least_position=wish.terms.least_position)
+        whole = self.meeting_all(replace(self.region, terms=selection))
+        if whole:
+            return replace(self, weights=whole.weights)
+        to_mend, best = self._holdings_to_mend(wish), self
+        fewest, most = 0, len(to_mend)
+        while fewest < most:
+            count = (fewest + most + 1) // 2
+            found = self._settled(self._mending(to_mend[:count], wish), self.weights)
+            if found.feasible:
+                fewest, best = count, replace(self, weights=found.weights)
+            else:
+                most = count - 1
         return best
 
-    def _rows_at(self, weights: Floats) -> list[_Rows]:
-        return [_rows_of(demand.mandate, self.risk, weights) for demand in self.demands]
-
-    def _price(self, weights: Floats, rows: list[_Rows]) -> float:
-        least, most = self.invested
-        mandate = self._mandate
-        is_moved = np.any(np.abs(weights - mandate.current)[mandate.fixed] > NO_EXCESS)
-        if is_moved or not least - NO_EXCESS <= mandate.fund.invested(weights) <= most + NO_EXCESS:
-            return np.inf
-        traded = np.abs(weights - mandate.current).sum()
-        # Counted from the cheapest corner, so that the total is never below zero.
-        total = PRICE_OF_TRADING * traded + np.sum(self.weight_prices * weights) - np.min(self.weight_prices) * most
-        gross = np.abs(weights) @ mandate.fund.in_gross
-        for demand, own in zip(self.demands, rows, strict=True):
-            excess = (
-                own.weight @ weights + own.traded * traded + own.gross * gross + own.held @ (weights != 0) - own.bound
-            )
-            shares = np.maximum(excess - NO_EXCESS, 0.0) / own.scale
-            if shares.any():
-                total += demand.price * shares.sum() + demand.price_of_worst * shares.max()
-        return float(total)
-
-    def _step(self, point: Floats, rows: list[_Rows], reach: Floats) -> Floats | None:
-        mandate, size = self._mandate, point.size
-        joined = _Rows(*map(np.concatenate, zip(*rows, strict=True)))
-        owners = np.repeat(np.arange(len(rows)), [own.bound.size for own in rows])
-        can_bind = joined.weight @ point + np.abs(joined.weight) @ reach > joined.bound
-        matters = can_bind | (joined.traded != 0) | (joined.gross != 0) | joined.held.any(axis=1)
-        weight, traded, gross, held, bound, scale = (part[matters] for part in joined)
-        owners = owners[matters]
-        prices, worst_prices = np.array([demand[1:] for demand in self.demands]).T
-        is_rule = np.isinf(prices)
-        selects = bool(held.any())
-        lower = np.where(mandate.fixed, mandate.current, np.maximum(point - reach, mandate.domain[0]))
-        upper = np.where(mandate.fund.is_hedge, np.minimum(point + reach, mandate.domain[1]), point + reach)
-        upper = np.where(mandate.fixed, mandate.current, upper)
-        each, total = sparse.eye_array(size, format="csr"), np.ones((1, size))
-
-        program = IntegerProgram()
-        program.variables("weight", size, lower, upper, self.weight_prices)
-        program.variables("traded", size, 0.0, price=PRICE_OF_TRADING)
-        program.variables("held", size, 0.0, 1.0, is_whole=selects)
-        most_excess = np.where(is_rule[owners], 0.0, np.inf)
-        program.variables("excess", bound.size, 0.0, most_excess, np.where(is_rule, 0.0, prices)[owners])
-        program.variables("worst", prices.size, 0.0, price=np.where(is_rule, 0.0, worst_prices))
-        program.require(*self.invested, weight=mandate.fund.funding[None])
-        program.require(most=mandate.current, weight=each, traded=-each)
-        program.require(least=mandate.current, weight=each, traded=each)
-        blocks = {"weight": weight, "traded": traded[:, None] * total, "held": held}
-        if gross.any():
-            program.variables("size", size, 0.0)
-            program.require(least=0.0, size=each, weight=each)
-            program.require(least=0.0, size=each, weight=-each)
-            blocks["size"] = gross[:, None] * mandate.fund.in_gross
-        program.require(-np.inf, bound, **blocks, excess=-sparse.diags_array(scale))
-        program.require(most=0.0, excess=sparse.eye_array(bound.size), worst=-np.eye(prices.size)[owners])
-        if selects:
-            program.require(most=0.0, weight=each, held=-sparse.diags_array(np.maximum(upper, 0.0)))
-            program.require(least=0.0, weight=each, held=-sparse.diags_array(np.minimum(lower, 0.0)))
-        found, _ = program.solve(GAP, MOST_NODES)
-        if found is None:
-            return None
-        weights = np.where(
-            np.abs(found["weight"] - mandate.current) < SMALLEST_WEIGHT, mandate.current, found["weight"]
-        )
-        is_held = found["held"] > 0.5 if selects else np.abs(weights) > SMALLEST_WEIGHT
-        return np.where(is_held | mandate.fixed, np.maximum(weights, lower), 0.0)
-
-
-def _rows_of(mandate: Mandate, risk: ClosedFormRisk, weights: Floats) -> _Rows:
-    terms, current, size = mandate.terms, mandate.current, weights.size
-    each, total = np.eye(size), np.ones((1, size))
-
-    def rows(
-        weight: Floats,
-        bound: Floats,
-        scale: Floats,
-        traded: float = 0.0,
-        gross: float = 0.0,
-        held: Floats | None = None,
-    ) -> _Rows:
-        on_held = np.zeros_like(weight) if held is None else held
-        on_traded, on_gross = np.full(bound.size, traded), np.full(bound.size, gross)
-        return _Rows(weight, on_traded, on_gross, on_held, bound, np.maximum(np.abs(scale), SMALLEST_BOUND))
-
-    gradients, excess, bounds = tangents_at(weights, mandate, risk)
-    parts = [rows(gradients, gradients @ weights - excess, bounds)]
-    for side, origin, most in (
-        (1, 0.0, terms.most_weight),
-        (-1, 0.0, np.where(terms.least_weight > mandate.domain[0], np.negative(terms.least_weight), np.inf)),
-        (1, current, terms.most_buy),
-        (-1, -current, terms.most_sale),
-    ):
-        most = np.asarray(most)
-        chosen = np.isfinite(most) & ~mandate.fixed
-        parts.append(rows(side * each[chosen], (origin + most)[chosen], most[chosen]))
-    for slope, most_traded in turnover_bounds(mandate, mandate.budget):
-        parts.append(
-            rows(
-                slope * mandate.fund.funding[None] / 2,
-                np.array([most_traded / 2]),
-                np.array([terms.most_turnover]),
-                traded=0.5,
-            )
-        )
-    if terms.least_position:
-        least = mandate.least_held
-        # A position keeps to the side that it is on.
-        sides = np.where(weights < 0, -1.0, 1.0) * (least > 0)
-        parts.append(rows(-each * sides, np.zeros(size), least, held=np.diag(least)))
-    if terms.most_holdings:
-        count = np.array([float(terms.most_holdings)])
-        parts.append(rows(0 * total, count, count, held=total * mandate.fund.is_stock))
-    if terms.most_gross:
-        parts.append(rows(0 * total, np.array([terms.most_gross]), np.array([terms.most_gross]), gross=1.0))
-    return _Rows(*map(np.concatenate, zip(*parts, strict=True)))
+    def _mending(self, to_mend: list[tuple[int, float]], wish: Region) -> Region:
+        """The region of the stocks that are held, with these mended and none of the others made too small."""
+        weights = self.weights
+        least = np.where(np.abs(weights) >= wish.least_held - TOLERANCE, wish.least_held, self.region.least_held)
+        is_closed = (weights == 0) & wish.fund.is_stock
+        for stock, weight in to_mend:
+            least[stock], is_closed[stock] = abs(weight), weight == 0
+        is_bounded = wish.fund.is_stock & ~is_closed
+        lower = np.where(is_bounded & (weights > 0), least, -np.inf)
+        upper = np.where(is_bounded & (weights < 0), -least, np.inf)
+        return self.region.without_selection().between(lower, upper).fixing(is_closed, np.zeros(weights.size))

@@ -2,14 +2,17 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from itertools import compress
 
 import numpy as np
 
-from cvarport.allocation.closest import Closest, Demand
-from cvarport.allocation.linear import LEAST_INVESTED
+from cvarport.allocation.closest import Closest, priced_by_cost
+from cvarport.allocation.portfolios import min_cvar
+from cvarport.allocation.proofs import require_possible
+from cvarport.allocation.region import Region
+from cvarport.allocation.search import Search
 from cvarport.errors import InfeasibleError
-from cvarport.mandates.conflicts import require_possible
 from cvarport.mandates.limit import Level, Limit, Measured
 from cvarport.mandates.mandate import Mandate
 from cvarport.market.tickers import name_some
@@ -21,9 +24,8 @@ from cvarport.risk.model import Risk
 MARGINS = (0.005, 0.02, 0.06, 0.2)
 # A limit with more room than this share of its bound, at the closest portfolio, is tried last as a culprit.
 NEAR = 0.02
-KEPT = 1e4
-ROUGH = 1e-3
 MOST_REMEDIES = 6
+NO_FLOOR = 1e-5
 
 # Each limit as it should be, or None if it should go.
 Remedy = dict[Limit, Limit | None]
@@ -31,17 +33,25 @@ Remedy = dict[Limit, Limit | None]
 
 @dataclass(frozen=True)
 class Conflict:
-    """No one of the `limits` can be left out of it. Each of the `remedies` was tried, and lets all limits hold."""
+    """No one of the `limits` can be left out of it. Each of the `remedies` was tried, and lets all limits hold.
+
+    `frozen` names holdings that cannot be traded, if the limits could be met but for them.
+    """
 
     limits: tuple[Limit, ...]
     proof: str
     remedies: tuple[Remedy, ...]
+    frozen: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         subject = "These limits conflict" if len(self.limits) > 1 else "This limit cannot be met"
         named = "; ".join(map(str, self.limits))
         verdict = self.proof or f"{subject} (none found, though not proved impossible): {named}."
-        return f"{verdict} {self.advice}".strip()
+        return " ".join(filter(None, [verdict, self.cause, self.advice]))
+
+    @property
+    def cause(self) -> str:
+        return f"The cause is {name_some(self.frozen)}, which cannot be traded." if self.frozen else ""
 
     @property
     def advice(self) -> str:
@@ -54,28 +64,44 @@ def _advice(change: tuple[Limit, Limit | None]) -> str:
     return f"leaving out {old}" if new is None else new.as_typed
 
 
+def explained(error: InfeasibleError, risk: Risk, mandate: Mandate, how: Search) -> InfeasibleError:
+    """With the limits at odds, and changes that were tried and succeed. It takes several searches."""
+
+    def succeeds(changed: Mandate) -> bool:
+        try:
+            min_cvar(risk, Region.of(changed), how)
+        except InfeasibleError:
+            return False
+        return True
+
+    region = Region.of(mandate)
+    strict = region.without_share_limits() if mandate.nearest_feasible else region
+    message = str(find_conflict(strict, risk, region.equal_weights, succeeds) or error)
+    if strict.limits_shares and succeeds(replace(mandate, nearest_feasible=True)):
+        message += " --nearest-feasible would come as near as it can to the limits on risk shares."
+    return InfeasibleError(message)
+
+
 def find_conflict(
-    mandate: Mandate,
+    region: Region,
     own: Risk,
     start: Floats,
     succeeds: Callable[[Mandate], bool] | None = None,
-    least_invested: float | None = None,
     coarseness: float = 0.0,
 ) -> Conflict | None:
-    """None if the limits seem to allow a portfolio after all.
+    """None if the limits seem to allow a portfolio after all, with as much invested as the region asks.
 
     `succeeds` tries a remedy as the user would. `coarseness` is the weight by which whole shares may miss a target.
     """
+    mandate = region.mandate
     risk = mandate.risk_for_limits(own).surrogate()
     if not isinstance(risk, ClosedFormRisk):
         return None
-    if least_invested is None:
-        least_invested = LEAST_INVESTED * mandate.budget if mandate.terms.most_cvar else mandate.budget
-    trials = _Trials(mandate, risk, (least_invested, mandate.budget), start)
+    trials = _Trials(region, risk, start)
     closest = trials.closest(mandate.limits)
-    if closest is not None and not trials.broken(mandate.limits, closest):
+    if not trials.broken(mandate.limits, closest):
         return None
-    trials = replace(trials, start=start if closest is None else closest)
+    trials = replace(trials, start=closest)
     limits = trials.smallest_conflict()
 
     def verified(moved: Sequence[Limit]) -> Remedy | None:
@@ -87,24 +113,14 @@ def find_conflict(
     remedies = list(filter(None, (verified([limit]) for limit in limits[:MOST_REMEDIES])))
     if not remedies:
         # There is another conflict besides, so no one change is enough.
-        culprits = [*limits, *(level.limit for level in trials.broken(mandate.limits, trials.start))]
+        culprits = [*limits, *(level.limit for level in trials.broken(mandate.limits, closest))]
         remedies = list(filter(None, [verified(list(dict.fromkeys(culprits)))]))
-    proof = _proof(replace(mandate, limits=limits), least_invested)
-    stuck = [
-        one.subject
-        for one in trials.broken(limits, trials.start)
-        if one.stock is not None and not mandate.fund.is_tradable[one.stock]
-    ]
-    if stuck and len(limits) == 1 and not proof:
-        proof = f"{limits[0]} cannot be met, as {name_some(stuck)} cannot be traded."
-    return Conflict(limits, proof, tuple(remedies))
+    return Conflict(limits, _proof(region.with_only(*limits)), tuple(remedies), trials.frozen_cause(limits))
 
 
-def _proof(mandate: Mandate, least_invested: float) -> str:
-    """Proofs take the whole budget to be invested, unless there is a CVaR budget."""
+def _proof(region: Region) -> str:
     try:
-        if least_invested >= mandate.budget or mandate.terms.most_cvar:
-            require_possible(mandate)
+        require_possible(region)
     except InfeasibleError as error:
         return str(error)
     return ""
@@ -112,56 +128,89 @@ def _proof(mandate: Mandate, least_invested: float) -> str:
 
 @dataclass(frozen=True, eq=False)
 class _Trials:
-    mandate: Mandate
-    risk: ClosedFormRisk
-    invested: tuple[float, float]
-    start: Floats
+    """In these, the rules for orders are limits like any other. If it `thaws`, any holding can be closed."""
 
-    def closest(self, kept: Sequence[Limit], moved: Sequence[Limit] = ()) -> Floats | None:
+    region: Region
+    risk: ClosedFormRisk
+    start: Floats
+    thaws: bool = False
+    _known: dict[frozenset[Limit], Closest] = field(default_factory=dict, init=False)
+
+    def closest(self, kept: Sequence[Limit], moved: Sequence[Limit] = ()) -> Floats:
         """Within the `kept` limits if possible, and past the `moved` ones by as little as it can."""
-        demands = [
-            Demand(replace(self.mandate, limits=tuple(kept)), KEPT, KEPT),
-            Demand(replace(self.mandate, limits=tuple(moved)), 0.0, 1.0),
-        ]
-        price, weights = Closest(demands, self.risk, self.invested, precision=ROUGH).starting_from(self.start)
-        return weights if np.isfinite(price) else None
+        key = frozenset(kept)
+        if key not in self._known:
+            wish = self._region_of(kept)
+            unlimited = priced_by_cost(wish.with_only())
+            invested = np.clip(wish.fund.invested(self.start), wish.least_invested, wish.budget)
+            inside = unlimited.investing(float(invested))
+            start = inside.scaled(np.clip(self.start if self.start.any() else wish.equal_weights, *inside.box))
+            self._known[key] = Closest(unlimited, self.risk, start).meeting(wish)
+        found = self._known[key]
+        return found.meeting(self._region_of(moved)).weights if moved else found.weights
+
+    def _region_of(self, limits: Sequence[Limit]) -> Region:
+        mandate = replace(self.region.mandate, limits=tuple(limits), headroom=0.0)
+        region = Region.of(mandate).investing(self.region.budget, self.region.least_invested)
+        if not self.thaws:
+            return region
+        is_thawed = ~region.fund.is_tradable
+        lower = np.where(is_thawed, np.minimum(region.lower, 0.0), region.lower)
+        return replace(region, lower=lower, upper=np.where(is_thawed, np.maximum(region.upper, 0.0), region.upper))
 
     def broken(self, limits: Sequence[Limit], weights: Floats) -> list[Level]:
         return [level for level in self._levels(limits, weights) if level.is_breached]
 
     def _levels(self, limits: Sequence[Limit], weights: Floats) -> list[Level]:
-        held = Measured(self.mandate.fund, self.risk, weights, self.mandate.fund.value or 1.0)
-        return [level for limit in limits for level in limit.levels(held)]
+        """A frozen holding's risk share is never sought, so it is no part of a conflict."""
+        mandate = self.region.mandate
+        held = Measured(mandate.fund, self.risk, weights, mandate.fund.value or 1.0)
+        levels = (level for limit in limits for level in limit.levels(held))
+        return [one for one in levels if not (one.limit.measure == "risk_share" and mandate.is_of_frozen(one))]
 
     def are_at_odds(self, limits: Sequence[Limit]) -> bool:
-        weights = self.closest(limits)
-        return weights is None or bool(self.broken(limits, weights))
+        return bool(self.broken(limits, self.closest(limits)))
 
     def smallest_conflict(self) -> tuple[Limit, ...]:
         """One that cannot be met alone, if there is one. Otherwise each is dropped if the rest still conflict."""
-        levels = self._levels(self.mandate.limits, self.start)
+        every = self.region.mandate.limits
+        levels = self._levels(every, self.start)
         for limit in dict.fromkeys(level.limit for level in levels if level.is_breached):
             if self.are_at_odds([limit]):
                 return (limit,)
         near = {level.limit for level in levels if level.headroom <= NEAR * abs(level.bound) + 1e-4}
-        core = [limit for limit in self.mandate.limits if limit in near]
-        if len(core) < len(self.mandate.limits) and not self.are_at_odds(core):
-            core = list(self.mandate.limits)
+        core = [limit for limit in every if limit in near]
+        if len(core) < len(every) and not self.are_at_odds(core):
+            core = list(every)
         for limit in list(core):
             fewer = [other for other in core if other != limit]
             if fewer and self.are_at_odds(fewer):
                 core = fewer
         return tuple(core)
 
+    def frozen_cause(self, limits: Sequence[Limit]) -> tuple[str, ...]:
+        """The holdings that cannot be traded, if they break these limits themselves or keep the others from them."""
+        fund = self.region.fund
+        is_stuck = ~fund.is_tradable & (fund.current != 0)
+        if not is_stuck.any():
+            return ()
+        broken = self.broken(limits, self.closest(limits))
+        own = [level.subject for level in broken if level.stock is not None and is_stuck[level.stock]]
+        if own or replace(self, thaws=True).are_at_odds(limits):
+            return tuple(dict.fromkeys(own))
+        return tuple(compress(fund.tickers, is_stuck))
+
     def remedies(self, moved: Sequence[Limit], coarseness: float) -> list[Remedy]:
         """The least that lets the other limits hold, with ever wider margins."""
-        kept = [limit for limit in self.mandate.limits if limit not in moved]
-        weights = self.closest(kept, [limit for limit in moved if limit.is_adjustable])
-        if weights is None or self.broken(kept, weights):
+        kept = [limit for limit in self.region.mandate.limits if limit not in moved]
+        if self.are_at_odds(kept):
             return []
+        weights = self.closest(kept, [limit for limit in moved if limit.is_adjustable])
         passed = dict.fromkeys(level.limit for level in self.broken(moved, weights))
         least = {limit: self._admitting(limit, weights) if limit.is_adjustable else None for limit in passed}
-        return [{old: new and _rounded(new, margin, coarseness) for old, new in least.items()} for margin in MARGINS]
+        return [
+            {old: new and _rounded(old, new, margin, coarseness) for old, new in least.items()} for margin in MARGINS
+        ]
 
     def _admitting(self, limit: Limit, weights: Floats) -> Limit:
         """By bisection on the limit's own levels, whose units need not be the bound's."""
@@ -179,12 +228,12 @@ class _Trials:
         return limit.loosened(enough)
 
 
-def _rounded(limit: Limit, margin: float, coarseness: float) -> Limit | None:
+def _rounded(old: Limit, limit: Limit, margin: float, coarseness: float) -> Limit | None:
     """To three figures, on the loose side. A floor of nothing is no limit."""
     if limit.measure == "count":
         return replace(limit, bound=math.ceil((1 + margin - MARGINS[0]) * round(limit.bound)))
     bound = limit.loosened(margin * abs(limit.bound) + (0.0 if limit.measure == "risk" else coarseness)).bound
-    if limit.is_floor and bound <= 0 < limit.bound:
+    if limit.is_floor and bound <= NO_FLOOR < old.bound:
         return None
     unit = 10.0 ** (math.floor(math.log10(abs(bound) or 1.0)) - 2)
     return replace(limit, bound=round((math.floor if limit.is_floor else math.ceil)(bound / unit) * unit, 12))

@@ -1,25 +1,23 @@
-"""Meeting a CVaR budget, with the cash as part of the solution.
+"""Meeting a CVaR budget: with the least hedge, then the least cash, or with the cash that an objective chooses.
 
-A search holds the tail fixed, and may see another risk model than the budget does. So it is given a share to invest,
-or a ceiling on its own CVaR, and that setting is moved until the true figure is the budget.
+A search holds the tail fixed, and may see another risk model than the budget does. So one setting of its region is
+moved until the true CVaR is the budget: the size of the hedge, the share invested, or a ceiling on the search's CVaR.
 """
 
 from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 
-from cvarport.allocation.fund_objectives import MostReturn
-from cvarport.allocation.hedge import with_least_hedge
-from cvarport.allocation.measure import Portfolio, measured, none_found
-from cvarport.allocation.objectives import Objective
+from cvarport.allocation.measure import Portfolio, measured
+from cvarport.allocation.objectives import LeastCVaR, Objective
 from cvarport.allocation.problem import Problem
 from cvarport.allocation.refinement import refine
+from cvarport.allocation.region import Region
 from cvarport.allocation.search import Search, search
 from cvarport.errors import InfeasibleError
-from cvarport.mandates.conflicts import require_possible
-from cvarport.mandates.mandate import Mandate
+from cvarport.mandates.terms import TOLERANCE
 from cvarport.numerics.arrays import Floats
 from cvarport.risk.model import Risk
 
@@ -29,144 +27,190 @@ SMALL_CUT = 0.03
 # The share of the budget that is aimed at, and the least that counts as having used it.
 AIM = 1 - 1e-7
 USED_UP = 1 - 1e-5
+USED_UP_BY_CONTRACTS = 1 - 5e-4
+# A hedge changes the tail, so these shares of the one that leaves the least variance are each tried as enough.
+HEDGE_TRIALS = (0.5, 0.8, 1.0)
+
+Answer = TypeVar("Answer")
 
 
-def with_least_cash(
-    solve: Callable[[Mandate], Portfolio], objective: Objective, risk: Risk, mandate: Mandate, how: Search
-) -> Portfolio:
-    """`solve` invests a mandate's whole budget as well as it can. It is given the most that all the limits allow."""
-    if not mandate.terms.most_cvar:
-        return solve(mandate)
-    most = mandate.most_invested
-    if mandate.chooses_hedge:
-        with suppress(InfeasibleError):
-            hedged = with_least_hedge(solve, objective, risk, replace(mandate, budget=most))
-            if hedged:
-                return hedged
-    with suppress(InfeasibleError):
-        return _cut_to_fit(solve, objective, risk, replace(mandate, budget=most), how)
-    # Other limits rule out that much in stocks, or as little as this objective's optimum would need.
-    fullest = _fullest(risk, mandate, how)
-    if fullest.invested < most - 1e-6:
-        with suppress(InfeasibleError):
-            return _cut_to_fit(solve, objective, risk, replace(mandate, budget=AIM * fullest.invested), how)
-    return fullest
-
-
-def with_best_cash(objective: Objective, risk: Risk, mandate: Mandate, start: Floats, how: Search) -> Portfolio:
-    """The objective's optimum over stocks and cash together. If none is found within the limits, the closest."""
-    budget = mandate.terms.most_cvar
-    assert budget
-    steady = risk.with_tail_of(start)
-
-    def problem_under(ceiling: float, near: Floats) -> Problem:
-        return Problem(steady, replace(mandate, ceiling=ceiling), objective.near(near))
-
-    def at_ceiling(ceiling: float, last: Portfolio) -> Portfolio:
-        weights = last.weights.to_numpy()
-        weights = weights * min(1.0, AIM * budget / mandate.cvar_used(weights, risk))
-        if how.polishes:
-            weights = refine(problem_under(ceiling, weights), weights).weights
-        return measured(risk, weights, mandate, last.evolution)
-
-    first = problem_under(1.0, start).limit_risk.cvar(start) * AIM * budget / mandate.cvar_used(start, risk)
-    weights, evolution = search(steady, replace(mandate, ceiling=first), objective, how, start)
-    return _meet_budget(at_ceiling, first, np.inf, measured(risk, weights, mandate, evolution), risk, mandate)
-
-
-def _meet_budget(
-    solve_at: Callable[[float, Portfolio], Portfolio],
-    setting: float,
+def largest_that_fits(
+    load_at: Callable[[float], tuple[float, Answer] | None],
+    first: float,
     most: float,
-    found: Portfolio,
-    risk: Risk,
-    mandate: Mandate,
-) -> Portfolio:
-    """The secant method, on a `setting` that the CVaR rises with. `found` is the portfolio that it gave."""
-    budget = mandate.terms.most_cvar
-    assert budget
-    best = None
-    last_setting = last_used = 0.0
-    for _ in range(ROUNDS):
-        used = mandate.cvar_used(found.weights.to_numpy(), risk)
-        is_stuck = abs(used - last_used) < 1e-9 * budget
-        if used <= budget and found.status != "exceeds_limits":
-            best = found
-            if used >= USED_UP * budget or setting >= most:
-                break
-        if is_stuck or setting == last_setting:
-            break
-        slope = (used - last_used) / (setting - last_setting)
-        last_setting, last_used = setting, used
-        step = (AIM * budget - used) / (slope if slope > 0 else used / setting)
-        setting = min(setting + step if setting + step > 0 else setting * budget / used, most)
-        found = solve_at(setting, found)
-    return best or found
+    known: tuple[float, float] = (0.0, 0.0),
+    used_up: float = USED_UP,
+) -> Answer | None:
+    """The answer at the largest setting whose load is at most one, by the secant method inside a bracket.
 
-
-def _cut_to_fit(
-    solve: Callable[[Mandate], Portfolio], objective: Objective, risk: Risk, mandate: Mandate, how: Search
-) -> Portfolio:
-    """From the mandate's whole budget, less and less is invested until the CVaR fits."""
-    if not mandate.budget > 0:
-        raise InfeasibleError("Nothing can be invested.")
-    plain = mandate.without_cvar_budget()
-    first = solve(plain)
-    # Unless some limit binds that a smaller portfolio would meet differently, the best one only shrinks.
-    is_held_back = any(level.binds and level.limit.measure in ("weight", "risk", "beta") for level in first.levels)
-    only_shrinks = mandate.is_long_only and not (mandate.counts_trades or is_held_back)
-
-    def investing(share: float, last: Portfolio) -> Portfolio:
-        part = replace(plain, budget=share)
-        weights = part.invested(last.weights.to_numpy())
-        is_near = abs(share / last.invested - 1) < SMALL_CUT
-        if is_near and how.polishes and not only_shrinks:
-            weights = refine(Problem(risk.with_tail_of(weights), part, objective.near(weights)), weights).weights
-        found = measured(risk, weights, part, last.evolution)
-        return found if (only_shrinks or is_near) and not found.broken else solve(part)
-
-    found = _meet_budget(investing, mandate.budget, mandate.budget, first, risk, mandate)
-    checked = measured(risk, found.weights.to_numpy(), mandate, found.evolution)
-    if len(checked.broken) > len(found.broken):
-        raise none_found(checked)
-    return replace(checked, status=found.status)
-
-
-def _fullest(risk: Risk, mandate: Mandate, how: Search) -> Portfolio:
-    """The portfolio with the least cash of all that meet the limits."""
-    reachable = mandate.without_share_limits() if mandate.nearest_feasible else mandate
-    witness = require_possible(reachable)
-    starts = [mandate.current, *([] if witness is None else [witness]), mandate.equal_weights]
-    start = next(weights for weights in starts if weights.any())
-    most_invested = MostReturn(mandate.fund.funding)
-    found = with_best_cash(most_invested, mandate.risk_for_limits(risk), mandate, start, how)
-    if found.broken and reachable is not mandate:
-        found = with_best_cash(most_invested, mandate.risk_for_limits(risk), reachable, start, how)
-    if found.broken:
-        raise none_found(found)
-    found = measured(risk, found.weights.to_numpy(), mandate, found.evolution)
-    return replace(found, status="nearest_feasible") if found.broken else found
-
-
-def along_ceilings(
-    objective: Objective, risk: Risk, mandate: Mandate, least: Floats, how: Search, count: int
-) -> list[Floats]:
-    """The objective's optimum at rising CVaRs, up to one that no longer binds. Those out of reach are left out.
-
-    Only the last is searched for; the others are refined from it and from `least`, the least-CVaR portfolio.
+    `load_at` gives a setting's load, which rises with it, and its answer; or None if it has none. `known` is a lower
+    setting and its load.
     """
-    free = Problem(
-        risk.with_tail_of(least), replace(mandate, budget=mandate.fund.invested(least), ceiling=1.0), objective
-    )
-    boldest = search(free.risk, free.mandate, objective, how, least).weights
-    highest = free.limit_risk.cvar(boldest)
-    found = []
-    for ceiling in np.linspace(min(free.limit_risk.cvar(least), highest / 2), highest, count)[:-1]:
-        problem = replace(free, mandate=replace(free.mandate, ceiling=float(ceiling)))
-        found.append(min(refine(problem, start) for start in (least, boldest)))
-    found.append(free.candidate(boldest))
-    feasible = [candidate for candidate in found if candidate.feasible]
-    # Under a cap on risk shares a refinement may stop at a local optimum, no better than the last.
-    scores = np.array([candidate.score.objective for candidate in feasible])
-    gains = -np.diff(np.minimum.accumulate(scores), prepend=np.inf)
-    return [candidate.weights for candidate, gain in zip(feasible, gains, strict=True) if gain > 1e-8]
+    best, setting, low, high = None, first, known[0], np.inf
+    for _ in range(ROUNDS):
+        tried = load_at(setting)
+        if tried is None:
+            break
+        load, answer = tried
+        if load <= 1:
+            best, low = answer, setting
+            if load >= used_up or setting >= most:
+                break
+        else:
+            high = setting
+        if abs(load - known[1]) < 1e-9 or high - low < 1e-9 * high:
+            break
+        slope = (load - known[1]) / (setting - known[0])
+        known = setting, load
+        setting = min(setting + (AIM - load) / (slope if slope > 0 else load / setting), most)
+        if not low < setting < high:
+            setting = (low + high) / 2
+    return best
+
+
+def whole_contracts(weights: Floats, region: Region) -> list[Region]:
+    """The region with its hedges at the whole contracts on either side of these weights, the larger hedge first."""
+    book, is_hedge = region.fund.book, region.fund.is_hedge & ~region.fixed
+    assert book
+    contract = np.where(is_hedge, book.prices / book.value, 1.0)
+    orders = (weights - region.current) / contract
+    sides = [np.floor(orders + TOLERANCE), np.ceil(orders - TOLERANCE)]
+    sides = sides[:1] if np.array_equal(sides[0][is_hedge], sides[1][is_hedge]) else sides
+    return [region.fixing(is_hedge, region.current + side * contract) for side in sides]
+
+
+@dataclass(frozen=True, eq=False)
+class BudgetSearch:
+    """`solve` invests a region's whole budget as well as it can, or raises `InfeasibleError`."""
+
+    solve: Callable[[Region], Portfolio]
+    objective: Objective
+    risk: Risk
+    region: Region
+    how: Search
+
+    def least_cash(self, most: float) -> Portfolio | None:
+        """With at `most` this invested. A hedge comes before cash, and with a book it is in whole contracts."""
+        region = self.region.without_cvar_budget().investing(most)
+        try:
+            if not region.chooses_hedge:
+                return self._cut_to_fit(region, self.solve(region))
+            found = self._hedged(region)
+        except InfeasibleError:
+            return None
+        if found is None or region.fund.book is None:
+            return found
+        best = None
+        for whole in whole_contracts(found.weights.to_numpy(), region):
+            other = self._cut_to_fit(whole, self._near(found, whole))
+            if other and (best is None or other.invested > best.invested + TOLERANCE):
+                best = other
+            if best and best.invested > most - TOLERANCE:
+                break
+        return best
+
+    def under_ceiling(self, start: Floats, is_global: bool) -> Portfolio | None:
+        """The objective's optimum, with the budget as one more limit: the nearest to `start`, unless it `is_global`."""
+        region, objective, fixed_tail = self.region, self.objective, self.risk.with_tail_of(start)
+        first = AIM * Problem(fixed_tail, region.under(1.0), objective).limit_risk.cvar(start) / self._load(start)
+        weights, evolution = start, None
+        if is_global:
+            weights, evolution = search(fixed_tail, region.under(first), objective, self.how, start)
+
+        def load_at(ceiling: float) -> tuple[float, Portfolio] | None:
+            nonlocal weights
+            if not (is_global and ceiling == first):
+                weights = self._under(ceiling, weights, fixed_tail)
+            found = measured(self.risk, weights, region.without_cvar_budget(), evolution)
+            return None if found.broken else (self._load(weights), found)
+
+        found = largest_that_fits(load_at, first, most=np.inf)
+        return found and self._checked(found)
+
+    def _under(self, ceiling: float, weights: Floats, fixed_tail: Risk) -> Floats:
+        region = self.region
+        if region.holds_cash:
+            weights = np.where(region.fixed, weights, weights * min(1.0, AIM / self._load(weights)))
+        if not self.how.polishes:
+            return weights
+        return refine(Problem(fixed_tail, region.under(ceiling), self.objective.near(weights)), weights).weights
+
+    def _hedged(self, region: Region) -> Portfolio | None:
+        """Several hedges keep the proportions that leave the least risk."""
+        no_hedge = region.with_hedges_of(np.zeros(len(region.tickers)))
+        unhedged = self._near(None, no_hedge)
+        if self._load_of(unhedged) <= 1 and not _is_refused(unhedged):
+            return self._checked(unhedged)
+        weakest, safest = unhedged.weights.to_numpy(), self._safest(unhedged, region)
+
+        def load_at(left_out: float) -> tuple[float, Portfolio]:
+            """A hedge that breaks another limit does not fit."""
+            found = self._near(unhedged, region.with_hedges_of(safest + left_out * (weakest - safest)))
+            return 2.0 if _is_refused(found) else self._load_of(found), found
+
+        for share in HEDGE_TRIALS:
+            load, enough = load_at(1 - share)
+            if load <= 1:
+                first = 1 - share * (self._load_of(unhedged) - 1) / max(self._load_of(unhedged) - load, TOLERANCE)
+                first = float(np.clip(first, 1 - 0.99 * share, 1.0))
+                used_up = USED_UP if region.fund.book is None else USED_UP_BY_CONTRACTS
+                return self._checked(largest_that_fits(load_at, first, 1.0, (1 - share, load), used_up) or enough)
+        return self._cut_to_fit(region, enough)
+
+    def _safest(self, near: Portfolio, region: Region) -> Floats:
+        """The weights whose hedge leaves the least risk."""
+        start = region.scaled(near.weights.to_numpy())
+        return refine(Problem(self.risk.with_tail_of(start), region, LeastCVaR()), start).weights
+
+    def _cut_to_fit(self, region: Region, full: Portfolio) -> Portfolio | None:
+        """From the region's whole budget, which gave the `full` portfolio, less is invested until the CVaR fits."""
+        last = full
+
+        def load_at(share: float) -> tuple[float, Portfolio] | None:
+            nonlocal last
+            if share < region.budget:
+                part = region.investing(share)
+                last = self._near(last, part.with_hedges_of(self._safest(last, part)) if part.chooses_hedge else part)
+            return None if _is_refused(last) else (self._load_of(last), last)
+
+        constants = region.lower * region.fixed
+        at_least = (region.fund.invested(constants), self._load(constants)) if constants.any() else (0.0, 0.0)
+        known = at_least if at_least[1] < 1 and at_least[0] < region.budget else (min(at_least[0], 0.0), 0.0)
+        found = largest_that_fits(load_at, region.budget, region.budget, known)
+        return found and self._checked(found)
+
+    def _near(self, last: Portfolio | None, region: Region) -> Portfolio:
+        """The optimum in a region that differs from the `last` portfolio's in its budget or its hedge."""
+        if last is None:
+            return self.solve(region)
+        weights = region.scaled(last.weights.to_numpy())
+        # Unless some limit binds that a smaller portfolio would meet differently, the best one only shrinks.
+        is_held_back = any(level.binds and level.limit.measure in ("weight", "risk", "beta") for level in last.levels)
+        only_shrinks = region.is_long_only and not (region.counts_trades or is_held_back or region.fixed.any())
+        is_near = region.fund.book is not None or abs(region.budget / last.invested - 1) < SMALL_CUT
+        if is_near and self.how.polishes and not only_shrinks:
+            problem = Problem(self.risk.with_tail_of(weights), region, self.objective.near(weights))
+            weights = refine(problem, weights).weights
+        found = measured(self.risk, weights, region, last.evolution)
+        if region.start is not None or ((only_shrinks or is_near) and not found.broken):
+            return found
+        try:
+            return self.solve(region)
+        except InfeasibleError:
+            return found
+
+    def _load(self, weights: Floats) -> float:
+        """The share of the budget that they use."""
+        assert self.region.terms.most_cvar
+        return self.region.mandate.cvar_used(weights, self.risk) / self.region.terms.most_cvar
+
+    def _load_of(self, found: Portfolio) -> float:
+        return self._load(found.weights.to_numpy())
+
+    def _checked(self, found: Portfolio) -> Portfolio:
+        """With its level against the budget too."""
+        return replace(measured(self.risk, found.weights.to_numpy(), self.region, found.evolution), status=found.status)
+
+
+def _is_refused(found: Portfolio) -> bool:
+    return found.status == "exceeds_limits"

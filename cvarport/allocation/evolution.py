@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cvarport.allocation.problem import Problem
-from cvarport.mandates.mandate import Mandate
+from cvarport.allocation.region import Region
 from cvarport.numerics.arrays import Floats
 from cvarport.numerics.kernels import kernel, part
 
@@ -102,35 +102,35 @@ def _decode(
             scale = (low * high) ** 0.5
 
 
-def decode(genes: Floats, mandate: Mandate) -> Floats:
+def decode(genes: Floats, region: Region) -> Floats:
     """For each row, weights that use up the budget within the box and the limits on holdings."""
-    lower, upper = mandate.box
-    least = float(mandate.terms.least_position)
-    if mandate.is_long_only:
+    lower, upper = region.box
+    least = region.least_position
+    if region.is_long_only:
         weights = np.empty(genes.shape)
-        _decode(genes, lower, upper, mandate.most_holdings, least, float(mandate.budget), weights)
+        _decode(genes, lower, upper, region.most_holdings, least, float(region.budget), weights)
         return weights
     # A stock's gene is then for its weight above its largest short, and a hedge's for its place in its range.
-    fund, is_free = mandate.fund, mandate.fund.is_stock & ~mandate.fixed
+    fund, is_free = region.fund, region.fund.is_stock & ~region.fixed
     shorts = np.where(is_free, np.minimum(lower, 0.0), lower)
-    holdings = mandate.most_holdings - fund.holdings(mandate.current * mandate.fixed)
+    holdings = region.most_holdings - fund.holdings(region.lower * region.fixed)
     if shorts[is_free].any():
         holdings, least = lower.size, 0.0
     above = np.empty((len(genes), np.count_nonzero(is_free)))
     floors, ceilings = ((bound - shorts)[is_free] for bound in (lower, upper))
     own_genes = np.ascontiguousarray(genes[:, is_free])
-    _decode(own_genes, floors, ceilings, holdings, least, max(mandate.budget - fund.invested(shorts), 0.0), above)
+    _decode(own_genes, floors, ceilings, holdings, least, max(region.budget - fund.invested(shorts), 0.0), above)
     weights = lower + genes * (upper - lower)
     weights[:, is_free] = shorts[is_free] + above
     return weights
 
 
-def encode(weights: Floats, mandate: Mandate) -> Floats:
+def encode(weights: Floats, region: Region) -> Floats:
     """Genes that decode to about these proportions, for each row."""
-    lower, upper = mandate.box
-    above = np.where(mandate.fund.is_stock, weights - np.minimum(lower, 0.0), 0.0)
+    lower, upper = region.box
+    above = np.where(region.fund.is_stock, weights - np.minimum(lower, 0.0), 0.0)
     in_range = np.clip((weights - lower) / np.maximum(upper - lower, LEAST_GENE), 0.0, 1.0)
-    return np.where(mandate.fund.is_stock, above / above.max(axis=-1, keepdims=True), in_range)
+    return np.where(region.fund.is_stock, above / above.max(axis=-1, keepdims=True), in_range)
 
 
 def evolve(
@@ -168,12 +168,12 @@ def evolve(
 
 def _portfolios(genes: Floats, problem: Problem) -> Floats:
     """Under a ceiling, each holds the cash that brings it down to that, as far as the floors allow."""
-    weights = decode(genes, problem.mandate)
-    if problem.mandate.ceiling is None:
+    weights = decode(genes, problem.region)
+    if problem.region.ceiling is None or not problem.region.holds_cash:
         return weights
     cvars = problem.limit_risk.population_contributions(weights).sum(axis=1, keepdims=True)
-    (lower, upper), least = problem.mandate.box, problem.mandate.least_held
+    (lower, upper), least = problem.region.box, problem.region.least_held
     floors = np.where(weights > 0, np.maximum(lower, least), np.maximum(-upper, least))
     return np.asarray(
-        np.sign(weights) * np.maximum(np.abs(weights) / np.maximum(cvars / problem.mandate.ceiling, 1.0), floors)
+        np.sign(weights) * np.maximum(np.abs(weights) / np.maximum(cvars / problem.region.ceiling, 1.0), floors)
     )

@@ -6,18 +6,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from cvarport.allocation.culprits import explained
 from cvarport.allocation.fund_objectives import MostReturn
 from cvarport.allocation.linear import linear_part
 from cvarport.allocation.objectives import LeastCVaR
 from cvarport.allocation.own_risk import own_mandate
-from cvarport.allocation.portfolios import explained, min_cvar
+from cvarport.allocation.portfolios import min_cvar
 from cvarport.allocation.problem import Problem
 from cvarport.allocation.refinement import refine
+from cvarport.allocation.region import Region
 from cvarport.allocation.scenario_lp import TailProgram
 from cvarport.allocation.search import Search, search
 from cvarport.errors import DataError, InfeasibleError
 from cvarport.mandates.fund_limits import MinReturn
-from cvarport.mandates.mandate import Mandate
 from cvarport.mandates.settings import Limits
 from cvarport.market.labels import ByTicker
 from cvarport.numerics.arrays import Floats
@@ -66,19 +67,18 @@ def frontier(
     mandate = own_mandate(risk, limits, expected_returns=expected_returns, **fund)
     if mandate.terms.most_cvar:
         raise DataError("A frontier covers every CVaR, so it takes no max_cvar.")
-    returns, how = mandate.fund.annual_returns("A frontier"), Search(seed)
+    returns, region, how = mandate.fund.annual_returns("A frontier"), Region.of(mandate), Search(seed)
     try:
-        least = min_cvar(risk, mandate, how).weights.to_numpy()
+        least = min_cvar(risk, region, how).weights.to_numpy()
     except InfeasibleError as error:
         raise explained(error, risk, mandate, how) from None
-    is_linear = not (mandate.limits_shares or mandate.selects_stocks or mandate.terms.tracking)
-    boldest = (
-        _boldest(mandate, returns) if is_linear else search(risk, mandate, MostReturn(returns), how, least).weights
-    )
+    is_linear = not (region.limits_shares or region.selects_stocks or region.terms.tracking)
+    boldest = _boldest(region, returns) if is_linear else search(risk, region, MostReturn(returns), how, least).weights
     floors = np.linspace(least @ returns, max(least @ returns, boldest @ returns), points)[1:]
 
-    def at_least(floor: float) -> Mandate:
-        return replace(mandate, limits=(MinReturn(float(floor)), *mandate.limits))
+    def at_least(floor: float) -> Region:
+        """The floor is the first of its rows."""
+        return Region.of(replace(mandate, limits=(MinReturn(float(floor)), *mandate.limits)))
 
     found = [least]
     if is_linear and isinstance(risk, ScenarioRisk):
@@ -98,8 +98,8 @@ def frontier(
     return pd.DataFrame(found, pd.MultiIndex.from_arrays(figures, names=["expected_return", "cvar"]), risk.tickers)
 
 
-def _boldest(mandate: Mandate, returns: Floats) -> Floats:
-    linear = linear_part(mandate, np.arange(returns.size))
+def _boldest(region: Region, returns: Floats) -> Floats:
+    linear = linear_part(region, np.arange(returns.size))
     found = linear.least(np.pad(-returns, (0, linear.cost.size - returns.size)))
     assert found is not None
     return found[: returns.size]

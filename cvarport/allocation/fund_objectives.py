@@ -1,4 +1,4 @@
-"""The objectives that need more than a risk model: a benchmark, or expected returns."""
+"""The objectives that need more than a risk model: a benchmark, expected returns, or the book that is held."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -7,10 +7,74 @@ import numpy as np
 
 from cvarport.allocation.objectives import ExactObjective, Goal, Objective, Population, ScenarioGoal
 from cvarport.allocation.point import Point
+from cvarport.allocation.region import Region
+from cvarport.allocation.registry import MAX_RETURN, MIN_ACTIVE_CVAR
+from cvarport.mandates.mandate import Mandate
 from cvarport.numerics.arrays import Floats, Ints
 from cvarport.risk.closed_form import ClosedFormRisk
 from cvarport.risk.model import Risk
 from cvarport.risk.scenario import ScenarioRisk
+
+# A stock that is not held is kept out as firmly as one of this weight is kept in proportion.
+SLIVER = 1e-4
+
+
+def fund_objectives(mandate: Mandate, with_benchmark: Risk | None, cash_rate: float = 0.0) -> dict[str, Objective]:
+    """Those that the fund's figures allow. `with_benchmark` is a model's risk over the stocks and any benchmark."""
+    fund = mandate.fund
+    objectives: dict[str, Objective] = {}
+    if with_benchmark:
+        objectives[MIN_ACTIVE_CVAR] = LeastActiveCVaR(with_benchmark, *fund.benchmark_weights, mandate.equal_weights)
+    if fund.expected_returns is not None and mandate.terms.most_cvar:
+        objectives[MAX_RETURN] = MostReturn(fund.annual_returns(MAX_RETURN) - cash_rate)
+    return objectives
+
+
+@dataclass(frozen=True, eq=False)
+class LeastCost(ExactObjective):
+    """The region's charges, in units of `scale`. Of orders that cost the same, it takes those that leave less risk.
+
+    Any `tilt` is a price on each weight.
+    """
+
+    chooses_cash = True
+    must_pay = False
+    scale: float
+    price_of_cvar: float
+    tilt: Floats
+
+    def score(self, population: Population) -> Floats:
+        return np.asarray(self.price_of_cvar * population.contributions.sum(axis=1) + population.weights @ self.tilt)
+
+    def goal(self, point: Point) -> Goal:
+        price, tilt = self.price_of_cvar, self.tilt[point.selection.stocks]
+        return Goal(self.scale, price**2 * point.cone.matrix, is_root=True, slope=tilt - price * point.cone.mean)
+
+
+class SameProportions(ExactObjective):
+    """The stocks that are held, all scaled alike, or as near to that as the limits allow. Hedges are left free."""
+
+    must_pay = False
+
+    def ideal(self, region: Region) -> Floats:
+        fund, now = region.fund, region.current
+        is_free = fund.is_stock & ~region.fixed
+        rest = np.where(is_free, 0.0, np.clip(now, *region.box))
+        return np.where(is_free, now * (region.budget - fund.invested(rest)) / (now @ is_free or 1.0), rest)
+
+    def score(self, population: Population) -> Floats:
+        region = population.region
+        return np.asarray((population.weights - self.ideal(region)) ** 2 @ self._stiffness(region))
+
+    def goal(self, point: Point) -> Goal:
+        region, stocks = point.selection.region, point.selection.stocks
+        ideal, stiffness = self.ideal(region), self._stiffness(region)
+        slope = -2 * stiffness * ideal
+        return Goal(1.0, np.diag(stiffness[stocks]), slope[stocks], float(ideal**2 @ stiffness))
+
+    @staticmethod
+    def _stiffness(region: Region) -> Floats:
+        return np.asarray(region.fund.is_stock / np.maximum(np.abs(region.current), SLIVER))
 
 
 @dataclass(frozen=True, eq=False)

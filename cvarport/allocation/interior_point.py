@@ -1,8 +1,9 @@
 """A primal-dual interior-point method with exact second derivatives (Nocedal and Wright 2006, chapter 19).
 
 It takes about fifteen Newton steps whatever the number of stocks. The variables x are the weights, a level that the
-largest contribution or excess may not pass, the violation, and any kinks. Every limit but the box and the budget is
-loosened by the violation, at a high price, so a program that cannot be met ends at the portfolio that breaks it least.
+largest contribution or excess may not pass, the violation, any kinks, and the shortfall of each soft limit. Every limit
+but the box and the budget is loosened by the violation, at a high price, so a program that cannot be met ends at the
+portfolio that breaks it least.
 
 The kernels share a file because numba does not recompile a cached one when another file changes.
 """
@@ -74,7 +75,7 @@ def solve(
 
 
 def assess(program: Program, weights: Floats) -> tuple[float, float]:
-    """The goal at these weights, and their largest violation of a limit."""
+    """The goal at these weights, and their largest violation of a limit. The program has no soft limits."""
     x = np.concatenate([weights, [0.0, 0.0], np.maximum(weights[program.kink_stock] - program.kink_origin, 0)])
     slack = np.empty(count_rows(program))
     jacobian = np.empty((slack.size, x.size))
@@ -190,7 +191,8 @@ def evaluate(program: Program, x: Floats, gradient: Floats, slack: Floats, jacob
         gradient[stock] = steepness * (2 * product[stock] + program.curve_slope[stock]) + program.slope[stock] + pull
     gradient[level] = 1.0
     gradient[violation] = PRICE_OF_VIOLATION
-    kinks = x[first_kink:]
+    first_shortfall = first_kink + program.kink_stock.size
+    kinks = x[first_kink:first_shortfall]
     for kink in range(kinks.size):
         gradient[first_kink + kink] = program.kink_cost[kink]
     for stock in range(program.impact.size):
@@ -217,6 +219,12 @@ def evaluate(program: Program, x: Floats, gradient: Floats, slack: Floats, jacob
             jacobian[row, stock] = -program.rows[row, stock]
         for kink in range(kinks.size):
             jacobian[row, first_kink + kink] = -program.on_kinks[row, kink]
+    for soft in range(program.soft_row.size):
+        shortfall = x[first_shortfall + soft]
+        merit += program.soft_price * shortfall * (1 + shortfall)
+        gradient[first_shortfall + soft] = program.soft_price * (1 + 2 * shortfall)
+        slack[program.soft_row[soft]] += program.soft_unit[soft] * shortfall
+        jacobian[program.soft_row[soft], first_shortfall + soft] = program.soft_unit[soft]
 
     cvar = _cvar(program.covariance, program.mean, x)
     # Where there is no such limit, its row has a slack of one.
@@ -303,6 +311,8 @@ def add_hessian(program: Program, x: Floats, duals: Floats, matrix: Floats) -> N
         matrix[stock, stock] += by_sale
         matrix[buy, stock] -= by_sale
         matrix[buy, buy] += by_sale + 0.75 * program.impact[stock] / purchase**0.5
+    for shortfall in range(size + 2 + program.kink_stock.size, len(matrix)):
+        matrix[shortfall, shortfall] += 2 * program.soft_price
 
 
 @part
@@ -367,9 +377,9 @@ def _close_box(program: Program) -> bool:
     least, most = lower[funded].sum(), upper[funded].sum()
     if least > program.budget - LEAST_WIDTH:
         upper[funded] = lower[funded]
-    elif most < program.budget + LEAST_WIDTH and not program.ceiling:
+    elif most < program.budget + LEAST_WIDTH and not program.holds_cash:
         lower[funded] = upper[funded]
-    can_spend_budget = most > program.budget - LEAST_WIDTH or program.ceiling > 0
+    can_spend_budget = most > program.budget - LEAST_WIDTH or program.holds_cash
     return bool(least < program.budget + LEAST_WIDTH and can_spend_budget)
 
 
@@ -394,7 +404,7 @@ def _bounds(program: Program) -> _Bounds:
     level = size
     violation = size + 1
     first_kink = size + 2
-    most = 2 + 2 * size + 2 * program.kink_stock.size
+    most = 2 + 2 * size + 2 * program.kink_stock.size + 2 * program.soft_row.size
     bounds = _Bounds(_places(most), _places(most), _zeros(most), _zeros(most))
 
     # The violation is not negative. It comes first, where `_run` reads its dual.
@@ -416,6 +426,13 @@ def _bounds(program: Program) -> _Bounds:
     for kink in range(program.kink_stock.size):
         count = _add_bound(bounds, count, first_kink + kink, 1.0, 0.0, NO_VARIABLE)
         count = _add_bound(bounds, count, first_kink + kink, 1.0, -program.kink_origin[kink], program.kink_stock[kink])
+
+    # The shortfalls are each at least zero, and no more than their room.
+    first_shortfall = first_kink + program.kink_stock.size
+    for soft in range(program.soft_row.size):
+        count = _add_bound(bounds, count, first_shortfall + soft, 1.0, 0.0, NO_VARIABLE)
+        if program.soft_room[soft] < np.inf:
+            count = _add_bound(bounds, count, first_shortfall + soft, -1.0, -program.soft_room[soft], NO_VARIABLE)
 
     return _Bounds(bounds.variable[:count], bounds.less[:count], bounds.sign[:count], bounds.edge[:count])
 
@@ -487,7 +504,7 @@ def _factorise(program: Program, matrix: Floats, last_shift: float, unit: float)
     """The Cholesky factor, and what was added to the diagonal so that steps go downhill where it is not convex."""
     size = program.mean.size
     # The constant does not change a step that keeps the sum, and spares the shift from curing that direction.
-    constant = 0.0 if program.ceiling else 100.0 * unit
+    constant = 0.0 if program.holds_cash else 100.0 * unit
     shifted = _square(len(matrix), len(matrix))
     shift = 0.0
     while shift < 1e20:
@@ -533,7 +550,7 @@ def _first_point(program: Program, start: Floats, inset: float) -> Floats:
     margin = inset * np.minimum(equal, program.upper - program.lower)
     weights = ((1 - inset) * start + inset * equal).clip(program.lower + margin, program.upper - margin)
     kinks = np.maximum(weights[program.kink_stock] - program.kink_origin, 0.0) + inset * equal
-    return np.concatenate([weights, [0.0, 0.0], kinks])
+    return np.concatenate([weights, [0.0, 0.0], kinks, np.minimum(inset, program.soft_room / 2)])
 
 
 @kernel
@@ -564,9 +581,15 @@ def _run(
     slack_step = _zeros(count)
     dual_step = _zeros(count)
 
-    # The level starts above its rows. After the first run, so does the violation.
+    # The shortfalls and the level start above their rows. After the first run, so does the violation.
     barrier = 0.3 * inset / size * unit
     evaluate(program, x, gradient, values[first_row:], jacobian)
+    for soft in range(program.soft_row.size):
+        place, row = x.size - program.soft_row.size + soft, first_row + program.soft_row[soft]
+        lacking = max(inset * program.soft_unit[soft] - values[row], 0.0) / program.soft_unit[soft]
+        added = min(lacking, (1 - inset) * program.soft_room[soft] - x[place])
+        x[place] += added
+        values[row] += added * program.soft_unit[soft]
     for row in range(row_duals.size):
         if jacobian[row, level]:
             x[level] = max(x[level], -values[first_row + row])
@@ -629,7 +652,7 @@ def _run(
             for stock in range(size):
                 step[stock] -= budget_dual * program.funding[stock]
             _substitute(factor, step)
-            if not program.ceiling:
+            if not program.holds_cash:
                 _keep_budget(step, along_budget, program.funding, shortfall)
             _times(bounds, jacobian, step, slack_step)
             for place in range(count):
@@ -684,14 +707,14 @@ def _against_budget(program: Program, x: Floats, residual: Floats) -> tuple[floa
         if program.funding[stock] and not _is_fixed(program.lower[stock], program.upper[stock]):
             total += residual[stock]
             free += 1
-    dual = 0.0 if program.ceiling else total / max(free, 1)
+    dual = 0.0 if program.holds_cash else total / max(free, 1)
     largest = 0.0
     for column in range(x.size):
         if column < size:
             is_fixed = _is_fixed(program.lower[column], program.upper[column])
             residual[column] = 0.0 if is_fixed else residual[column] - dual * program.funding[column]
         largest = max(largest, abs(residual[column]))
-    if program.ceiling or not free:
+    if program.holds_cash or not free:
         shortfall = 0.0
     return shortfall, dual, largest
 

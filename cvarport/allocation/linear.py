@@ -1,15 +1,93 @@
-"""The mandate's linear part over a chosen set of stocks, as the solvers take it."""
+"""The one way from a region's terms to a program's linear rows. Every linear, cone and integer program takes these."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
-from cvarport.mandates.mandate import Mandate
+from cvarport.allocation.region import NO_WIDTH, Region
+from cvarport.mandates.limit import SMALLEST_BOUND
 from cvarport.numerics.arrays import Floats, Ints
+from cvarport.numerics.blocks import Blocks
 from cvarport.numerics.integer_program import IntegerProgram
 
-# Where a search chooses the cash, some stock must be left to have risk shares.
-LEAST_INVESTED = 0.01
+
+class Rows(NamedTuple):
+    """Each is ``on_weights @ w + on_traded × (buys + sells) + on_gross × (longs + shorts) ≤ bound``.
+
+    A shortfall against one is measured in its `unit`, which is about the size of its limit.
+    """
+
+    on_weights: Floats
+    on_traded: Floats
+    on_gross: Floats
+    bounds: Floats
+    units: Floats
+
+    def excess(self, weights: Floats, region: Region) -> Floats:
+        traded, gross = np.abs(weights - region.current).sum(), np.abs(weights) @ region.fund.in_gross
+        return np.asarray(self.on_weights @ weights + self.on_traded * traded + self.on_gross * gross - self.bounds)
+
+
+def rows_of(region: Region, near: Floats | None, inside: Region | None = None) -> Rows:
+    """The bounds on sums of weights. For a wish, they are all that it asks beyond the region that it is `inside`.
+
+    With a flow, a limit on turnover is convex only on each side of what is invested now: it is taken on the side of the
+    weights `near`. Without those it is taken at its loosest.
+    """
+    terms, funding = region.terms, region.fund.funding[None]
+    on_weights, bounds = region.weight_rows
+    parts = [_rows(on_weights, bounds, bounds)]
+    if region.holds_cash if inside is None else region.budget < inside.budget - NO_WIDTH:
+        parts.append(_rows(funding, region.budget, 1.0))
+    if region.holds_cash if inside is None else region.least_invested > inside.least_invested + NO_WIDTH:
+        parts.append(_rows(-funding, -region.least_invested, 1.0))
+    if terms.most_turnover is not None:
+        for on_invested, most_traded in _turnover_bounds(region, near):
+            parts.append(_rows(on_invested * funding / 2, most_traded / 2, terms.most_turnover, on_traded=0.5))
+    if terms.most_gross:
+        parts.append(_rows(0 * funding, terms.most_gross, terms.most_gross, on_gross=1.0))
+    if inside is not None:
+        each, (lower, upper) = np.eye(funding.size), inside.box
+        for side, origin, most, known in (
+            (1, 0.0, terms.most_weight, upper),
+            (-1, 0.0, np.negative(terms.least_weight), -lower),
+            (1, region.current, terms.most_buy, upper),
+            (-1, -region.current, terms.most_sale, -lower),
+        ):
+            limits = np.asarray(most)
+            can_bind = origin + limits < known - NO_WIDTH
+            parts.append(_rows(side * each[can_bind], (origin + limits)[can_bind], limits[can_bind]))
+    return Rows(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def unit_of(limits: Floats | float) -> Floats:
+    """What a shortfall against each of these is measured in."""
+    return np.asarray(np.maximum(np.abs(limits), SMALLEST_BOUND))
+
+
+def _rows(
+    on_weights: Floats, bounds: Floats | float, limits: Floats | float, on_traded: float = 0.0, on_gross: float = 0.0
+) -> Rows:
+    each = np.zeros(len(on_weights))
+    return Rows(on_weights, each + on_traded, each + on_gross, each + bounds, each + unit_of(limits))
+
+
+def _turnover_bounds(region: Region, near: Floats | None) -> list[tuple[float, float]]:
+    """Each a and b of ``buys + sells + a × (what is invested) ≤ b``."""
+    assert region.terms.most_turnover is not None
+    fund, most = region.fund, 2 * region.terms.most_turnover
+    now = fund.invested(region.current)
+    if not region.holds_cash:
+        return [(0.0, most + fund.flow_in(region.budget - now))]
+    if near is None or not fund.flow:
+        return [(0.0, most + abs(fund.flow))]
+    is_buying = fund.invested(near) > now + NO_WIDTH
+    if is_buying != (fund.flow > 0):
+        return [(0.0, most)]
+    # A flow excuses only as much trading as invests it, or raises it.
+    return [(0.0, most + abs(fund.flow)), (-np.sign(fund.flow), most - np.sign(fund.flow) * now)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,17 +97,20 @@ class LinearPart:
     If trades count, the first kinks are what is bought of every stock. If shorts cost or are limited, the rest are
     the long parts of the stocks that may go either way.
 
-    `funding` · w is the `budget`, unless the mandate has a ceiling; lower ≤ x ≤ upper, rows x ≤ bounds, and costs add
-    cost · x and a constant to the objective. The `rows` are the user's limits; `with_kinks` also defines the kinks.
+    `funding` · w is the `budget`, unless it `holds_cash`; lower ≤ x ≤ upper, rows x ≤ bounds, and costs add cost · x
+    and a constant to the objective. The last of the `rows` are soft: they are a wish's, and each has one of the
+    `soft_units`.
     """
 
     stocks: int
     budget: float
+    holds_cash: bool
     funding: Floats
     lower: Floats
     upper: Floats
     rows: Floats
     bounds: Floats
+    soft_units: Floats
     cost: Floats
     kink_stock: Ints
     kink_origin: Floats
@@ -38,29 +119,47 @@ class LinearPart:
         return np.concatenate([weights, np.maximum(weights[self.kink_stock] - self.kink_origin, 0)])
 
     def with_kinks(self) -> tuple[Floats, Floats]:
-        """All the rows, and their bounds."""
+        """The rows, then those that define the kinks, and their bounds."""
         defining = np.hstack([np.eye(self.stocks)[self.kink_stock], -np.eye(self.kink_stock.size)])
         return np.vstack([self.rows, defining]), np.concatenate([self.bounds, self.kink_origin])
+
+    def add_to(self, program: Blocks, prices: Floats, shortfall_price: float = 0.0, scale: float = 1.0) -> None:
+        """As the variables ``weight``, ``kink`` and, for the soft rows, ``shortfall``, each times `scale`."""
+        size, soft = self.stocks, self.soft_units.size
+        program.variables("weight", size, scale * self.lower[:size], scale * self.upper[:size], prices[:size])
+        program.variables("kink", self.kink_stock.size, 0.0, price=prices[size:])
+        program.variables("shortfall", soft, 0.0, price=shortfall_price)
+        rows, bounds = self.with_kinks()
+        places = (self.bounds.size - soft + np.arange(soft), np.arange(soft))
+        loosening = sparse.coo_array((-self.soft_units, places), (bounds.size, soft))
+        program.require(most=scale * bounds, weight=rows[:, :size], kink=rows[:, size:], shortfall=loosening)
+        if not self.holds_cash:
+            program.require(scale * self.budget, scale * self.budget, weight=self.funding[None])
 
     def least(self, slope: Floats) -> Floats | None:
         """The x with the least slope · x."""
         program = IntegerProgram()
-        program.variables("x", slope.size, self.lower, self.upper, slope / (np.abs(slope).max() or 1.0))
-        program.require(self.budget, self.budget, x=np.pad(self.funding, (0, self.kink_stock.size))[None])
-        rows, bounds = self.with_kinks()
-        program.require(most=bounds, x=rows)
+        self.add_to(program, slope / (np.abs(slope).max() or 1.0))
         found, _ = program.solve(0.0, 1)
-        return found["x"] if found else None
+        return np.concatenate([found["weight"], found["kink"]]) if found else None
 
 
-def linear_part(mandate: Mandate, stocks: Ints, near: Floats | None = None) -> LinearPart:
-    """Under a least position, the stocks that are short in the weights `near` stay short, and the rest long."""
-    size, funding, terms = stocks.size, mandate.fund.funding[stocks], mandate.terms
-    lower, upper = _box(mandate, stocks, near)
-    bought = np.arange(size if mandate.counts_trades else 0)
-    counts_shorts = terms.most_gross or mandate.borrow_slopes[stocks]
-    two_sided = np.flatnonzero((lower < 0) & (upper > 0) & (counts_shorts != 0))
-    width = size + bought.size + two_sided.size
+def linear_part(region: Region, stocks: Ints, near: Floats | None = None) -> LinearPart:
+    """Of these stocks, with none of the others held. `near` are weights of all the instruments.
+
+    Under a least position, the stocks that are short in those weights stay short, and the rest long.
+    """
+    size, charges = stocks.size, region.charges
+    limits = rows_of(region, near)
+    soft_units: Floats = np.zeros(0)
+    if region.wish:
+        wished = rows_of(region.wish, near, inside=region)
+        limits, soft_units = Rows(*map(np.concatenate, zip(limits, wished, strict=True))), wished.units
+    lower, upper = _box(region, stocks, near)
+    bought = np.arange(size if region.counts_trades else 0)
+    counts_shorts = limits.on_gross.any() | (charges.borrow[stocks] != 0)
+    two_sided = np.flatnonzero((lower < 0) & (upper > 0) & counts_shorts)
+    kinks = bought.size + two_sided.size
 
     def traded(slopes: Floats) -> Floats:
         """But for a constant. What is traded of a stock is twice its buy, less the rise in its weight."""
@@ -70,38 +169,33 @@ def linear_part(mandate: Mandate, stocks: Ints, near: Floats | None = None) -> L
         """A stock's short is its long part less its weight."""
         return np.concatenate([-slopes * (lower < 0), np.zeros(bought.size), slopes[two_sided]])
 
-    def of_weights(row: Floats) -> Floats:
-        return np.concatenate([row, np.zeros(width - size)])
-
-    limits = [(of_weights(row[stocks]), bound) for row, bound in zip(*mandate.weight_rows, strict=True)]
-    if mandate.ceiling is not None:
-        limits += [(of_weights(funding), mandate.budget), (of_weights(-funding), -LEAST_INVESTED * mandate.budget)]
-    if terms.most_turnover is not None:
-        constant = mandate.current[stocks].sum() + np.abs(np.delete(mandate.current, stocks)).sum()
-        limits.append((traded(np.full(size, 0.5)), terms.most_turnover + (mandate.free_trading - constant) / 2))
-    if terms.most_gross:
-        counted = mandate.fund.in_gross[stocks] * 1.0
-        limits.append((of_weights(counted) + 2 * shorted(counted), terms.most_gross))
+    in_gross = 1.0 * region.fund.in_gross[stocks]
+    gross = np.concatenate([in_gross, np.zeros(kinks)]) + 2 * shorted(in_gross)
+    rows = np.outer(limits.on_traded, traded(np.ones(size))) + np.outer(limits.on_gross, gross)
+    rows[:, :size] += limits.on_weights[:, stocks]
+    traded_constant = region.current[stocks].sum() + np.abs(np.delete(region.current, stocks)).sum()
     return LinearPart(
         stocks=size,
-        budget=mandate.budget,
-        funding=funding,
-        lower=of_weights(lower),
-        upper=np.concatenate([upper, np.full(width - size, np.inf)]),
-        rows=np.array([row for row, _ in limits]).reshape(len(limits), width),
-        bounds=np.array([bound for _, bound in limits], dtype=float),
-        cost=traded(mandate.trading_slopes[stocks]) + shorted(mandate.borrow_slopes[stocks]),
+        budget=region.budget,
+        holds_cash=region.holds_cash,
+        funding=region.fund.funding[stocks],
+        lower=np.concatenate([lower, np.zeros(kinks)]),
+        upper=np.concatenate([upper, np.full(kinks, np.inf)]),
+        rows=rows,
+        bounds=limits.bounds - limits.on_traded * traded_constant,
+        soft_units=soft_units,
+        cost=traded(charges.brokerage[stocks]) + shorted(charges.borrow[stocks]),
         kink_stock=np.concatenate([bought, two_sided]),
-        kink_origin=np.concatenate([mandate.current[stocks[bought]], np.zeros(two_sided.size)]),
+        kink_origin=np.concatenate([region.current[stocks[bought]], np.zeros(two_sided.size)]),
     )
 
 
-def _box(mandate: Mandate, stocks: Ints, near: Floats | None) -> tuple[Floats, Floats]:
+def _box(region: Region, stocks: Ints, near: Floats | None) -> tuple[Floats, Floats]:
     """An upper bound that cannot bind is infinite."""
-    lower, upper = (bound[stocks] for bound in mandate.box)
-    least = mandate.least_held[stocks]
-    if mandate.is_long_only:
-        return np.maximum(lower, least), np.where(upper < mandate.budget, upper, np.inf)
-    is_short = np.zeros(stocks.size, dtype=bool) if near is None else near < 0
+    lower, upper = (bound[stocks] for bound in region.box)
+    least = region.least_held[stocks]
+    if region.is_long_only:
+        return np.maximum(lower, least), np.where((upper < region.budget) | (lower == upper), upper, np.inf)
+    is_short = np.zeros(stocks.size, dtype=bool) if near is None else near[stocks] < 0
     lower = np.where((least > 0) & ~is_short, np.maximum(lower, least), lower)
     return lower, np.where((least > 0) & is_short, np.minimum(upper, -least), upper)

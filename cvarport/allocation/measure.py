@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from cvarport.allocation.evolution import Evolution
+from cvarport.allocation.region import Region
 from cvarport.errors import DataError, InfeasibleError, NumericalError
 from cvarport.mandates.fund import Fund
 from cvarport.mandates.fund_limits import FullyInvested
@@ -89,34 +90,35 @@ def measure(risk: Risk, weights: Weights, limits: Mandate | Limits | None = None
     >>> cvarport.measure(risk, {"SIM-FE1": 0.7, "SIM-AU1": 0.3}, cvarport.Limits(max_weight=0.5)).status
     'exceeds_limits'
     """
-    mandate = as_mandate(risk, limits)
-    return measured(risk, aligned_weights(weights, risk.tickers), mandate)
+    return measured(risk, aligned_weights(weights, risk.tickers), Region.of(as_mandate(risk, limits)))
 
 
-def measured(risk: Risk, weights: Floats, mandate: Mandate, evolution: Evolution | None = None) -> Portfolio:
+def measured(risk: Risk, weights: Floats, region: Region, evolution: Evolution | None = None) -> Portfolio:
+    """What is `broken` is past the region's aims. It is found by the limits' own arithmetic, not by their terms."""
     cvar = risk.cvar(weights)
     if weights.any() and not cvar > 0:
         raise NumericalError("the expected return exceeds the tail loss, so there is no CVaR to share out")
-    levels = mandate.levels(weights, risk)
-    invested = mandate.fund.invested(weights)
-    basics: list[Limit] = (
-        [] if mandate.may_short or np.any(mandate.current[mandate.fund.is_stock] < 0) else [LongOnly(0.0)]
-    )
-    if not (mandate.terms.most_cvar and invested < mandate.budget):
-        basics.insert(0, FullyInvested(mandate.budget))
-    held = Measured(mandate.fund, risk, weights, 1.0)
+    mandate, fund = region.mandate, region.fund
+    levels, invested = region.levels(weights, risk), fund.invested(weights)
+    basics: list[Limit] = []
+    if not (region.holds_cash and invested < region.budget):
+        basics.append(FullyInvested(region.budget))
+    if not (mandate.may_short or np.any(fund.current[fund.is_stock] < 0)):
+        basics.append(LongOnly(0.0))
+    held = Measured(fund, risk, weights, 1.0)
     checked = [*(level for limit in basics for level in limit.levels(held)), *levels]
-    broken = tuple(level for level in checked if level.misses_aim and not mandate.is_excused(level))
+    broken = tuple(level for level in checked if level.misses_aim and not mandate.is_of_frozen(level))
     shares = pd.Series(held.risk_shares, risk.tickers)
     status: Status = "exceeds_limits" if broken else "ok"
     return Portfolio(pd.Series(weights, risk.tickers), shares, cvar, status, tuple(levels), broken, invested, evolution)
 
 
-def against_limits(portfolio: Portfolio, mandate: Mandate) -> Portfolio:
+def against_limits(portfolio: Portfolio, region: Region) -> Portfolio:
     """A search answers for its aims, but the user is told of the limits themselves."""
-    if mandate.admitted is None:
+    if region.start is None and not region.mandate.headroom:
         return portfolio
-    broken = tuple(level for level in portfolio.levels if level.is_breached and not mandate.is_excused(level))
+    is_of_frozen = region.mandate.is_of_frozen
+    broken = tuple(level for level in portfolio.levels if level.is_breached and not is_of_frozen(level))
     if not broken:
         return replace(portfolio, broken=(), status="ok")
     is_nearest = not any(level.misses_aim for level in broken)

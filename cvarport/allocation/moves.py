@@ -3,8 +3,8 @@
 import numpy as np
 
 from cvarport.allocation.program import Program
+from cvarport.allocation.region import Region
 from cvarport.allocation.set_solvers import Estimate
-from cvarport.mandates.mandate import Mandate
 from cvarport.numerics.arrays import Floats, Ints, Mask
 
 # In a wide universe, the least likely stocks to enter and to leave are passed over to keep to this.
@@ -16,15 +16,15 @@ LEAST_TRIAL_SHARE = 0.05
 
 
 class Moves:
-    def __init__(self, program: Program, mandate: Mandate) -> None:
+    def __init__(self, program: Program, region: Region) -> None:
         self.program = program
-        self.mandate = mandate
-        self.most_holdings = mandate.most_holdings
-        lower, upper = mandate.box
+        self.region = region
+        self.most_holdings = region.most_holdings
+        lower, upper = region.box
         self.may_leave = lower == 0
-        self.may_enter = (upper > 0) & (upper >= mandate.least_held)
+        self.may_enter = (upper > 0) & (upper >= region.least_held)
         self.variances = np.maximum(np.diag(program.covariance), 1e-300)
-        self.share_rows = mandate.share_rows[0]
+        self.share_rows = region.share_rows[0]
         # The least variance says little about an entrant's weight unless risk is the goal and trading is free.
         self.inherits = bool(program.impact.size or program.curve_slope.any() or program.tracking.size)
         self.inherits |= not (program.curve.size or program.on_largest or program.on_excess)
@@ -44,7 +44,7 @@ class Moves:
             promise = np.concatenate([self._promise_of_adding(batch, here) for batch in batches])
             entering = entering[np.argsort(promise)[: MOST_MOVES // len(kept) + 1]]
         trials = self._with_entrants(kept, entering, weights)
-        if self.mandate.terms.least_position and held.sum() > 1:
+        if self.region.least_position and held.sum() > 1:
             fewer = kept[: leaving.size]
             trials = np.vstack([trials, fewer * (weights.sum() / fewer.sum(axis=1, keepdims=True))])
         return trials[np.argsort(self._promise(trials, here), kind="stable")] if len(trials) else trials
@@ -55,7 +55,7 @@ class Moves:
         entering = rng.permutation(np.flatnonzero((weights == 0) & self.may_enter))
         holdings = np.count_nonzero(weights)
         swaps = min(count, leaving.size, entering.size)
-        gained = min(rng.integers(-1, 2) if self.mandate.terms.least_position else 0, self.most_holdings - holdings)
+        gained = min(rng.integers(-1, 2) if self.region.least_position else 0, self.most_holdings - holdings)
         added = min(swaps + max(gained, 0), entering.size)
         dropped = min(max(added - gained, 0), holdings + added - 1)
         moved = weights.copy()
@@ -78,7 +78,7 @@ class Moves:
         variance = (with_stocks * kept).sum(axis=1, keepdims=True)
         shared = with_stocks[:, entering]
         own = self.variances[entering]
-        cap = 1 / holdings if program.on_largest or program.on_excess else self.mandate.cap
+        cap = 1 / holdings if program.on_largest or program.on_excess else self.region.mandate.cap
         at_cap = (np.sqrt(shared**2 + 4 * own * cap * np.abs(variance)) - shared) / (2 * own)
         share = np.minimum((variance - shared) / np.maximum(variance - 2 * shared + own, 1e-300), at_cap)
         if program.on_largest or program.on_excess:
@@ -130,7 +130,7 @@ class Moves:
             stuck = (marginal * program.lower[used] * (weights > 0)).max(axis=1) if program.lower.any() else 0.0
             largest = np.maximum(cvar / holdings, stuck)
             promise += program.on_largest * largest + ceiling_dual * cvar / (program.ceiling or np.inf)
-            promise += holdings * np.maximum(largest / cvar - self.mandate.cap, 0.0)
+            promise += holdings * np.maximum(largest / cvar - self.region.mandate.cap, 0.0)
             # A limit on one stock goes when that stock does.
             binding = np.flatnonzero(share_duals > 1e-7)
             shares = parts @ self.share_rows[binding][:, used].T / cvar[:, None]

@@ -1,13 +1,14 @@
 """What a search minimises."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from cvarport.allocation.point import Point, Selection
+from cvarport.allocation.region import Region
 from cvarport.mandates.mandate import Mandate
 from cvarport.numerics import differences
 from cvarport.numerics.arrays import Floats, Ints
@@ -62,7 +63,11 @@ class Population:
     weights: Floats
     contributions: Floats
     risk: Risk
-    mandate: Mandate
+    region: Region = field(repr=False)
+
+    @property
+    def mandate(self) -> Mandate:
+        return self.region.mandate
 
 
 class Objective(ABC):
@@ -78,6 +83,8 @@ class Objective(ABC):
     is_linear_program: ClassVar[bool] = False
     # Whether, under a CVaR budget, it decides the cash. Otherwise it holds the least cash that meets the budget.
     chooses_cash: ClassVar[bool] = False
+    # Whether orders for its sake must gain more than they cost. False if it only picks among orders that are required.
+    must_pay: ClassVar[bool] = True
 
     @abstractmethod
     def score(self, population: Population) -> Floats:
@@ -124,6 +131,10 @@ class Objective(ABC):
         gradient = partial(self._differenced, point.selection)
         return float(duals[0]) * differences.hessian(gradient, point.weights, HESSIAN_STEP)
 
+    def ideal(self, region: Region) -> Floats | None:
+        """Weights that nothing could improve on, if they are known without a search. They may be outside the region."""
+        return None
+
     def near(self, weights: Floats) -> "Objective":
         """Itself, or a version that is more exact around these weights."""
         return self
@@ -141,7 +152,7 @@ class Objective(ABC):
             contributions = weights * np.array([risk.cvar_and_gradient(row)[1] for row in weights])
         wide = selection.widened
         return np.asarray(
-            self.score(Population(wide(weights), wide(contributions), selection.whole_risk, selection.mandate))
+            self.score(Population(wide(weights), wide(contributions), selection.whole_risk, selection.region))
         )
 
     def _differenced(self, selection: Selection, weights: Floats) -> Floats:
@@ -175,10 +186,10 @@ class LeastConcentration(ExactObjective):
     """The largest contribution. Times the number of holdings, it is on the scale of a CVaR, and so of the costs."""
 
     def score(self, population: Population) -> Floats:
-        return np.asarray(population.contributions.max(axis=1) * population.mandate.most_holdings)
+        return np.asarray(population.contributions.max(axis=1) * population.region.most_holdings)
 
     def goal(self, point: Point) -> Goal:
-        return Goal(abs(point.cvar), on_largest=point.selection.mandate.most_holdings)
+        return Goal(abs(point.cvar), on_largest=point.selection.region.most_holdings)
 
 
 class LeastExcess(ExactObjective):
@@ -195,9 +206,10 @@ class LeastExcess(ExactObjective):
 
 def share_excess(population: Population) -> Floats:
     """By how much each portfolio exceeds each risk-share limit."""
-    mandate = population.mandate
-    if not mandate.limits_shares:
+    region = population.region
+    if not region.limits_shares:
         return population.weights[:, :0]
-    rows, bounds = mandate.share_rows
-    shares: Floats = population.contributions / population.contributions.sum(axis=1, keepdims=True)
+    rows, bounds = region.share_rows
+    cvars = population.contributions.sum(axis=1, keepdims=True)
+    shares: Floats = population.contributions / np.where(cvars == 0, np.inf, cvars)
     return shares @ rows.T - bounds

@@ -5,10 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from cvarport.allocation.fund_objectives import LeastActiveCVaR, MostReturn
+from cvarport.allocation.culprits import explained
+from cvarport.allocation.fund_objectives import fund_objectives
 from cvarport.allocation.measure import Portfolio, as_mandate
 from cvarport.allocation.objectives import Objective
-from cvarport.allocation.portfolios import every_portfolio, explained, one_portfolio
+from cvarport.allocation.portfolios import every_portfolio, one_portfolio
+from cvarport.allocation.region import Region
 from cvarport.allocation.registry import CURE, EQUAL_WEIGHT, MAX_RETURN, MIN_ACTIVE_CVAR, OBJECTIVES
 from cvarport.allocation.search import Search
 from cvarport.errors import DataError, InfeasibleError
@@ -82,23 +84,16 @@ def allocate(
     20%
     """
     mandate = own_mandate(risk, limits, groups, holdings, benchmark, expected_returns, periods_a_year)
-    fund, how = mandate.fund, Search(seed)
-    others: dict[str, Objective] = {}
-    if fund.own_benchmark:
-        others[MIN_ACTIVE_CVAR] = LeastActiveCVaR(
-            risk, fund.benchmark.weights, fund.benchmark.places, mandate.equal_weights
-        )
-    if fund.expected_returns is not None and mandate.terms.most_cvar:
-        others[MAX_RETURN] = MostReturn(fund.annual_returns(MAX_RETURN))
-    others |= own_objectives(objectives)
+    region, how = Region.of(mandate), Search(seed)
+    others = fund_objectives(mandate, risk if mandate.fund.own_benchmark else None) | own_objectives(objectives)
     known = [EQUAL_WEIGHT, *OBJECTIVES, *others]
     for name in read_words(portfolios or ()):
         if name not in known:
             raise DataError(f"These inputs give no portfolio called {name}, only {', '.join(known)}.")
     try:
         if portfolios is None:
-            return every_portfolio(risk, mandate, how, others)
-        return {name: one_portfolio(name, risk, mandate, how, others) for name in read_words(portfolios)}
+            return every_portfolio(risk, region, how, others)
+        return {name: one_portfolio(name, risk, region, how, others) for name in read_words(portfolios)}
     except InfeasibleError as error:
         raise explained(error, risk, mandate, how) from None
 

@@ -29,12 +29,12 @@ MOST_SCALE = 10.0
 
 def evened(problem: Problem, found: Candidate) -> Candidate:
     """No worse than what was `found` on the smoothed contributions."""
-    mandate, risk = problem.mandate, problem.risk
+    region, risk = problem.region, problem.risk
     assert isinstance(risk, ScenarioRisk)
-    stocks = stocks_near(mandate, found.weights)
+    stocks = stocks_near(region, found.weights)
     starts = [found.weights]
-    parity = _equal_contributions(risk, stocks, found.weights) if mandate.is_long_only else None
-    starts += [] if parity is None else [mandate.invested(parity)]
+    parity = _equal_contributions(risk, stocks, found.weights) if region.is_long_only else None
+    starts += [] if parity is None else [region.scaled(parity)]
     best = found
     for start in starts:
         best = min(best, problem.candidate(start))

@@ -5,14 +5,14 @@ from functools import cached_property
 
 import numpy as np
 
-from cvarport.mandates.mandate import Mandate
+from cvarport.allocation.region import Region
 from cvarport.numerics.arrays import Floats, Ints
 from cvarport.risk.model import Cone, Risk
 
 
 @dataclass(frozen=True, eq=False)
 class Selection:
-    """The stocks that may be held, by their places in the mandate.
+    """The stocks that may be held, by their places in the region.
 
     `risk` is the objective's among them, and `limit_risk` the limits', which may be the same.
     """
@@ -21,11 +21,11 @@ class Selection:
     risk: Risk
     limit_risk: Risk
     whole_risk: Risk
-    mandate: Mandate
+    region: Region
 
     def widened(self, figures: Floats) -> Floats:
-        """With a zero for each of the mandate's other stocks, along the last axis."""
-        wide = np.zeros((*figures.shape[:-1], len(self.mandate.tickers)))
+        """With a zero for each of the region's other stocks, along the last axis."""
+        wide = np.zeros((*figures.shape[:-1], len(self.region.tickers)))
         wide[..., self.stocks] = figures
         return wide
 

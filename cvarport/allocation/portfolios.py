@@ -1,95 +1,69 @@
-"""The best portfolio for each objective, and what happens when the limits cannot be met."""
+"""The best portfolio in a region for each objective, and what happens when the region seems to be empty."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from pkgutil import resolve_name
 
-from cvarport.allocation.culprits import find_conflict
-from cvarport.allocation.cvar_budget import with_best_cash, with_least_cash
+import numpy as np
+
+from cvarport.allocation.cvar_budget import AIM, BudgetSearch
+from cvarport.allocation.fund_objectives import MostReturn
 from cvarport.allocation.measure import Portfolio, against_limits, measured, none_found
-from cvarport.allocation.objectives import LeastExcess, Objective
+from cvarport.allocation.objectives import LeastCVaR, LeastExcess, Objective
 from cvarport.allocation.problem import Problem
+from cvarport.allocation.proofs import require_possible, require_room
 from cvarport.allocation.refinement import refine
+from cvarport.allocation.region import Region
 from cvarport.allocation.registry import EQUAL_WEIGHT, MIN_CVAR, OBJECTIVES
 from cvarport.allocation.search import Search, search
 from cvarport.errors import InfeasibleError
-from cvarport.mandates.conflicts import require_possible, require_room
 from cvarport.mandates.limit import TOLERANCE
-from cvarport.mandates.mandate import Mandate
 from cvarport.numerics.arrays import Floats
 from cvarport.risk.model import Risk
 
 SHARPENINGS = 2
 
 
-def every_portfolio(risk: Risk, mandate: Mandate, how: Search, others: Mapping[str, Objective]) -> dict[str, Portfolio]:
+def every_portfolio(risk: Risk, region: Region, how: Search, others: Mapping[str, Objective]) -> dict[str, Portfolio]:
     """Equal weights, the registered objectives' portfolios, and the `others`'."""
-    least = min_cvar(risk, mandate, how)
-    portfolios = {EQUAL_WEIGHT: measured(risk, mandate.equal_weights, mandate)}
+    least = min_cvar(risk, region, how)
+    portfolios = {EQUAL_WEIGHT: _equal_weights(risk, region)}
     for name in (*OBJECTIVES, *others):
-        is_least = name == MIN_CVAR
-        portfolios[name] = (
-            least if is_least else _other_optimum(least, risk, mandate, objective_named(name, others), how)
-        )
-    return {name: against_limits(one, mandate) for name, one in portfolios.items()}
+        objective = objective_named(name, others)
+        portfolios[name] = least if name == MIN_CVAR else _other_optimum(least, risk, region, objective, how)
+    return {name: against_limits(one, region) for name, one in portfolios.items()}
 
 
-def one_portfolio(name: str, risk: Risk, mandate: Mandate, how: Search, others: Mapping[str, Objective]) -> Portfolio:
+def one_portfolio(name: str, risk: Risk, region: Region, how: Search, others: Mapping[str, Objective]) -> Portfolio:
     """The portfolio of this name, without the work for the rest."""
     if name == EQUAL_WEIGHT:
-        return measured(risk, mandate.equal_weights, mandate)
-    if name == MIN_CVAR:
-        return against_limits(min_cvar(risk, mandate, how), mandate)
-    objective = objective_named(name, others)
-    # The book is as good a start as the least CVaR, which is then needed only to set the cash or explain a failure.
-    if mandate.counts_trades and not mandate.terms.most_cvar:
-        found = _searched(risk, mandate, objective, how)
-        if not found.broken:
-            return against_limits(found, mandate)
-    return against_limits(_other_optimum(min_cvar(risk, mandate, how), risk, mandate, objective, how), mandate)
+        return _equal_weights(risk, region)
+    return best_portfolio(objective_named(name, others), risk, region, how)
 
 
-def min_cvar(risk: Risk, mandate: Mandate, how: Search | None = None) -> Portfolio:
-    """The least CVaR within the mandate. Raises `InfeasibleError` unless the mandate allows the nearest instead."""
-    how = how or Search()
-    try:
-        least = with_least_cash(partial(_least_cvar, risk, how=how), objective_named(MIN_CVAR), risk, mandate, how)
-    except InfeasibleError:
-        if mandate.admitted is None:
-            raise
-        return _from_admitted(mandate.admitted, risk, mandate, how)
-    if least.broken and mandate.admitted is not None:
-        return _from_admitted(mandate.admitted, risk, mandate, how)
-    return least
+def best_portfolio(objective: Objective, risk: Risk, region: Region, how: Search) -> Portfolio:
+    """Raises `InfeasibleError` if the region seems to be empty."""
+    if type(objective) is LeastCVaR:
+        return against_limits(min_cvar(risk, region, how), region)
+    # The book is as good a start as the least CVaR, which is then needed only to explain a failure.
+    if (region.counts_trades or how.is_local) and not region.insets:
+        start = region.current if region.start is None else region.start
+        solve = partial(_searched, risk, objective=objective, how=how, hint=start)
+        found = _within_budget(solve, objective, risk, region, how, start)
+        if found and not found.broken:
+            return against_limits(found, region)
+    inside = min_cvar(risk, region, how) if region.start is None else measured(risk, region.start, region)
+    return against_limits(_other_optimum(inside, risk, region, objective, how), region)
 
 
-def explained(error: InfeasibleError, risk: Risk, mandate: Mandate, how: Search) -> InfeasibleError:
-    """With the limits at odds, and changes that were tried and succeed. It takes several searches."""
-
-    def succeeds(changed: Mandate) -> bool:
-        try:
-            min_cvar(risk, changed, how)
-        except InfeasibleError:
-            return False
-        return True
-
-    strict = mandate.without_share_limits() if mandate.nearest_feasible else mandate
-    conflict = find_conflict(strict, risk, mandate.equal_weights, succeeds)
-    message = str(conflict or error)
-    if strict.limits_shares and succeeds(replace(mandate, nearest_feasible=True)):
-        message += " --nearest-feasible would come as near as it can to the limits on risk shares."
-    return InfeasibleError(message)
-
-
-def nearby(objective: Objective, risk: Risk, mandate: Mandate, start: Floats) -> Portfolio:
-    """The local optimum around `start`, with as much cash and the same hedge. It may break the limits."""
-    as_invested = replace(mandate, budget=mandate.fund.invested(start), hedged_at=start)
-    problem = Problem(risk.with_tail_of(start), as_invested, objective.near(start))
-    if objective.chooses_cash and mandate.terms.most_cvar:
-        seen = replace(problem, mandate=replace(as_invested, ceiling=1.0)).limit_risk
-        problem = replace(problem, mandate=replace(as_invested, ceiling=seen.cvar(start)))
-    return measured(risk, refine(problem, start).weights, as_invested)
+def min_cvar(risk: Risk, region: Region, how: Search | None = None) -> Portfolio:
+    """The least CVaR. Raises `InfeasibleError` if the region seems empty, unless the mandate allows the nearest."""
+    how, objective = how or Search(), LeastCVaR()
+    if region.start is not None:
+        return _optimum_from(measured(risk, region.start, region), risk, region, objective, how)
+    solve = partial(_least_cvar, risk, how=how)
+    return _within_budget(solve, objective, risk, region, how) or _least_cash_possible(solve, risk, region, how)
 
 
 def objective_named(name: str, others: Mapping[str, Objective] | None = None) -> Objective:
@@ -97,95 +71,140 @@ def objective_named(name: str, others: Mapping[str, Objective] | None = None) ->
     return objective
 
 
-def _from_admitted(weights: Floats, risk: Risk, mandate: Mandate, how: Search) -> Portfolio:
-    """The best portfolio with as much cash as these weights, which stand if the limits leave no room."""
-    as_invested = replace(mandate, budget=mandate.fund.invested(weights), hedged_at=weights)
-    start = measured(risk, weights, as_invested)
-    return _optimum_from(start, risk, as_invested, objective_named(MIN_CVAR), how) if weights.any() else start
+def _equal_weights(risk: Risk, region: Region) -> Portfolio:
+    return measured(risk, region.investing(region.budget).equal_weights, region)
 
 
-def _other_optimum(least: Portfolio, risk: Risk, mandate: Mandate, objective: Objective, how: Search) -> Portfolio:
-    """`least` stands if the limits leave no room around it."""
-    if abs(least.invested - mandate.budget) > TOLERANCE:
-        mandate = replace(mandate, budget=least.invested)
-    if not least.invested:
-        return least
-    if mandate.terms.most_cvar and objective.chooses_cash:
-        reachable = mandate.without_share_limits() if least.broken else mandate
-        found = with_best_cash(objective, risk, reachable, least.weights.to_numpy(), how)
-        return least if found.broken else _as_nearest(risk, mandate, found)
-
-    def solve(part: Mandate) -> Portfolio:
-        start = least if abs(part.budget - least.invested) <= TOLERANCE else _least_cvar(risk, part, how)
-        return _optimum_from(start, risk, part, objective, how)
-
-    try:
-        return with_least_cash(solve, objective, risk, mandate, how)
-    except InfeasibleError:
-        return least
+def _within_budget(
+    solve: Callable[[Region], Portfolio],
+    objective: Objective,
+    risk: Risk,
+    region: Region,
+    how: Search,
+    start: Floats | None = None,
+) -> Portfolio | None:
+    """What `solve` gives, with the hedge and the cash that any CVaR budget needs. None if no such were found."""
+    if not region.terms.most_cvar:
+        return solve(region)
+    budgeted = BudgetSearch(solve, objective, risk, region, how)
+    if objective.chooses_cash and start is not None and start.any():
+        return budgeted.under_ceiling(start, is_global=not how.is_local)
+    most = region.most_invested if region.start is None else region.fund.invested(region.start)
+    return budgeted.least_cash(most) if most > 0 else None
 
 
-def _least_cvar(risk: Risk, mandate: Mandate, how: Search) -> Portfolio:
+def _other_optimum(least: Portfolio, risk: Risk, region: Region, objective: Objective, how: Search) -> Portfolio:
+    """No more is invested than in the `least` CVaR, which stands if the limits leave no room around it."""
+    if abs(least.invested - region.budget) > TOLERANCE:
+        region = region.investing(least.invested, region.least_invested)
+    if not least.broken:
+        return _optimum_from(least, risk, region, objective, how)
+    # The limits on risk shares could not be met, so they are left out, as in the paper's own least concentration.
+    unshared = region.without_share_limits()
+    found = _optimum_from(measured(risk, least.weights.to_numpy(), unshared), risk, unshared, objective, how)
+    return _as_nearest(risk, region, found)
+
+
+def _optimum_from(inside: Portfolio, risk: Risk, region: Region, objective: Objective, how: Search) -> Portfolio:
+    """Search from a portfolio that is inside the region, and that stands if the limits leave no room around it."""
+    start = inside.weights.to_numpy()
+    if not start.any():
+        return inside
+    if region.is_in_breach and how.polishes:
+        how = how._replace(near=start)
+    solve = partial(_searched, risk, objective=objective, how=how, hint=start)
+    has_given_way = any(limit.setting == "max_cvar" for limit, _, _ in region.insets)
+    found = None if has_given_way else _within_budget(solve, objective, risk, region, how, start)
+    if region.terms.most_cvar and (found is None or found.broken):
+        # Other limits rule out as much cash as this objective's optimum would need, so it takes on the budget itself.
+        as_invested = region.investing(inside.invested).with_hedges_of(start)
+        found = BudgetSearch(solve, objective, risk, as_invested, how).under_ceiling(start, is_global=False)
+    return inside if found is None or found.broken else found
+
+
+def _least_cash_possible(solve: Callable[[Region], Portfolio], risk: Risk, region: Region, how: Search) -> Portfolio:
+    """Where other limits rule out as much in stocks as the budget allows, or as little as the least CVaR would need."""
+    nearest = region.mandate.nearest_feasible
+    witness = require_possible(region.without_share_limits() if nearest else region)
+    starts = [region.current, *([] if witness is None else [witness]), region.equal_weights]
+    start = next(weights for weights in starts if weights.any())
+    limit_risk = region.mandate.risk_for_limits(risk)
+    for allowed in [region, *([region.without_share_limits()] if nearest else [])]:
+        fullest = BudgetSearch(solve, MostReturn(region.fund.funding), limit_risk, allowed, how)
+        found = fullest.under_ceiling(start, is_global=True)
+        if found:
+            found = _as_nearest(risk, region, found)
+            if found.invested > region.most_invested - TOLERANCE:
+                return found
+            return BudgetSearch(solve, LeastCVaR(), risk, region, how).least_cash(AIM * found.invested) or found
+    ceiling = region.terms.most_cvar
+    assert ceiling
+    closest = search(limit_risk.with_tail_of(start), region.under(ceiling), LeastCVaR(), how, start).weights
+    raise none_found(measured(risk, closest, region))
+
+
+def _least_cvar(risk: Risk, region: Region, how: Search) -> Portfolio:
     """A proof that the limits conflict takes longer than most searches, so it is sought only when one fails."""
-    objective = objective_named(MIN_CVAR)
-    may_relax = mandate.nearest_feasible and mandate.limits_shares
+    objective = LeastCVaR()
+    may_relax = region.mandate.nearest_feasible and region.limits_shares
     try:
-        require_room(mandate)
-        best = _searched(risk, mandate, objective, how, mandate.admitted)
-        if not best.broken or mandate.admitted is not None:
+        require_room(region)
+        best = _searched(risk, region, objective, how)
+        if not best.broken:
             return best
-        witness = None if may_relax and best.breaks_only_shares else require_possible(mandate)
+        witness = None if may_relax and best.breaks_only_shares else require_possible(region)
     except InfeasibleError:
         if not may_relax:
             raise
-        return _least_excess(risk, mandate, how, None)
-    if witness is not None and mandate.selects_stocks and not best.breaks_only_shares:
-        best = _searched(risk, mandate, objective, how, witness)
-    if best.broken and mandate.limits_shares:
+        return _least_excess(risk, region, how, None)
+    if witness is not None and region.selects_stocks and not best.breaks_only_shares:
+        best = _searched(risk, region, objective, how, witness)
+    if best.broken and region.limits_shares:
         # A search for the least excess either finds a way in, or is the best account of why there is none.
-        best = _least_excess(risk, mandate, how, best.weights.to_numpy())
+        best = _least_excess(risk, region, how, best.weights.to_numpy())
         if not best.broken:
-            best = _optimum_from(best, risk, mandate, objective, how)
-    if best.broken and not (best.status == "nearest_feasible" and mandate.nearest_feasible):
+            best = _optimum_from(best, risk, region, objective, how)
+    if best.broken and not (best.status == "nearest_feasible" and region.mandate.nearest_feasible):
         raise none_found(best)
     return best
 
 
-def _least_excess(risk: Risk, mandate: Mandate, how: Search, hint: Floats | None) -> Portfolio:
+def _least_excess(risk: Risk, region: Region, how: Search, hint: Floats | None) -> Portfolio:
     """Within the weight limits, the portfolio whose worst risk-share limit is exceeded least."""
-    on_weights = mandate.without_share_limits()
+    on_weights = region.without_share_limits()
     require_room(on_weights)
-    limit_risk = mandate.risk_for_limits(risk)
-    found = _searched(limit_risk, mandate, LeastExcess(), how, hint)
+    limit_risk = region.mandate.risk_for_limits(risk)
+    found = _searched(limit_risk, region, LeastExcess(), how, hint)
     if not found.breaks_only_shares:
-        found = _searched(limit_risk, mandate, LeastExcess(), how, require_possible(on_weights))
-    return _as_nearest(risk, mandate, found)
+        found = _searched(limit_risk, region, LeastExcess(), how, require_possible(on_weights))
+    return _as_nearest(risk, region, found)
 
 
-def _optimum_from(start: Portfolio, risk: Risk, mandate: Mandate, objective: Objective, how: Search) -> Portfolio:
-    """Search from `start`, which stands if the limits leave no room around it.
-
-    If it could not meet the risk-share limits, they are left out, as in the paper's own least concentration.
-    """
-    reachable = mandate.without_share_limits() if start.broken else mandate
-    found = _searched(risk, reachable, objective, how, start.weights.to_numpy())
-    if found.broken:
-        return start
-    return _as_nearest(risk, mandate, found) if start.broken else found
-
-
-def _searched(risk: Risk, mandate: Mandate, objective: Objective, how: Search, hint: Floats | None = None) -> Portfolio:
+def _searched(risk: Risk, region: Region, objective: Objective, how: Search, hint: Floats | None = None) -> Portfolio:
     """A search, refined again if the objective can be made more exact around its result."""
-    weights, evolution = search(risk, mandate, objective, how, hint)
-    if how.polishes and objective.near(weights) is not objective:
+    weights, evolution = search(risk, region, objective, how, hint)
+    if how.polishes and not how.is_local and objective.near(weights) is not objective:
         for _ in range(SHARPENINGS):
-            problem = Problem(risk.with_tail_of(mandate.equal_weights), mandate, objective.near(weights))
+            problem = Problem(risk.with_tail_of(region.equal_weights), region, objective.near(weights))
             weights = refine(problem, weights).weights
-    return measured(risk, weights, mandate, evolution)
+    if how.polishes and not how.is_local and region.may_short and not region.terms.is_convex:
+        weights = _no_worse_than_long_only(weights, risk, region, objective, how)
+    return measured(risk, weights, region, evolution)
 
 
-def _as_nearest(risk: Risk, mandate: Mandate, found: Portfolio) -> Portfolio:
-    portfolio = measured(risk, found.weights.to_numpy(), mandate, found.evolution)
+def _no_worse_than_long_only(weights: Floats, risk: Risk, region: Region, objective: Objective, how: Search) -> Floats:
+    """Shorts add local optima, so the search is checked against that of the tighter mandate, and goes on from there."""
+    longs = region.between(np.where(region.fund.is_stock & ~region.fixed, 0.0, -np.inf), region.upper)
+    if np.any(longs.box[0] > longs.box[1]):
+        return weights
+    longs = replace(longs, mandate=replace(region.mandate, may_short=False))
+    tighter = search(risk, longs, objective, how).weights
+    onward = refine(Problem(risk.with_tail_of(tighter), region, objective.near(tighter)), tighter).weights
+    return min(map(Problem(risk, region, objective).candidate, (weights, onward, tighter))).weights
+
+
+def _as_nearest(risk: Risk, region: Region, found: Portfolio) -> Portfolio:
+    portfolio = measured(risk, found.weights.to_numpy(), region, found.evolution)
     if not portfolio.breaks_only_shares:
         raise none_found(portfolio)
     return replace(portfolio, status="nearest_feasible") if portfolio.broken else portfolio

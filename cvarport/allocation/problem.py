@@ -1,4 +1,4 @@
-"""An objective under a mandate, and how a search ranks the portfolios that it meets."""
+"""An objective in a region, and how a search ranks the portfolios that it meets."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -7,7 +7,8 @@ import numpy as np
 
 from cvarport.allocation.objectives import Objective, Population, share_excess
 from cvarport.allocation.point import Point, Selection
-from cvarport.mandates.mandate import Mandate
+from cvarport.allocation.region import Region
+from cvarport.allocation.tangents import shortfalls
 from cvarport.numerics.arrays import Floats, Ints
 from cvarport.risk.closed_form import ClosedFormRisk
 from cvarport.risk.model import Risk
@@ -38,15 +39,15 @@ class Problem:
     """The objective is measured on `risk`."""
 
     risk: Risk
-    mandate: Mandate
+    region: Region
     objective: Objective
 
     @property
     def limit_risk(self) -> Risk:
         """What the risk shares and the ceiling are measured on."""
-        mandate = self.mandate
-        if mandate.on_yardstick and (mandate.limits_shares or mandate.ceiling is not None):
-            return mandate.steady_yardstick
+        region = self.region
+        if region.mandate.on_yardstick and (region.limits_shares or region.ceiling is not None):
+            return region.mandate.fixed_tail_yardstick
         return self.risk
 
     @property
@@ -57,7 +58,7 @@ class Problem:
     @property
     def is_convex(self) -> bool:
         """Whether it is the least CVaR without limits on risk shares, which has one optimum for each set of stocks."""
-        return self.objective.is_linear_program and not self.mandate.limits_shares
+        return self.objective.is_linear_program and not self.region.limits_shares
 
     @property
     def has_jumping_shares(self) -> bool:
@@ -66,54 +67,58 @@ class Problem:
 
     def surrogate(self) -> "Problem":
         """A smooth problem with about the same optimum."""
-        return Problem(self.risk.surrogate(), self.mandate, self.objective.surrogate())
+        return Problem(self.risk.surrogate(), self.region, self.objective.surrogate())
 
     def point(self, stocks: Ints, weights: Floats) -> Point:
         """The part of `weights` that is in these stocks, with the risk made smooth around it."""
         held = weights[stocks]
         risk = self.risk.among(stocks, held)
         limit_risk = risk if self.limit_risk is self.risk else self.limit_risk.among(stocks, held)
-        return Point(Selection(stocks, risk, limit_risk, self.risk, self.mandate), held)
+        return Point(Selection(stocks, risk, limit_risk, self.risk, self.region), held)
 
     def assess(self, weights: Floats) -> tuple[Floats, Floats]:
         """The largest violation and the objective of each row of weights."""
-        mandate = self.mandate
-        own = limited = Population(weights, self.risk.population_contributions(weights), self.risk, mandate)
+        region = self.region
+        own = limited = Population(weights, self.risk.population_contributions(weights), self.risk, region)
         if self.limit_risk is not self.risk:
-            limited = Population(weights, self.limit_risk.population_contributions(weights), self.limit_risk, mandate)
-        traded = np.abs(weights - mandate.current).sum(axis=1)
+            limited = Population(weights, self.limit_risk.population_contributions(weights), self.limit_risk, region)
+        traded = np.abs(weights - region.current).sum(axis=1)
         excesses = self._excesses(limited, traded)
         if self.objective.keeps_limits:
             excesses.append(share_excess(limited))
-            objective = self.objective.score(own) + mandate.charge(weights)
+            objective: Floats = self.objective.score(own) + region.charges.total(weights)
         else:
             objective = self.objective.score(limited)
+        if region.wish:
+            passed = np.array([shortfalls(row, region, self.limit_risk) for row in weights])
+            objective = objective + (passed + passed**2).sum(axis=1)
         violation = np.fmin(np.column_stack(excesses).max(axis=1), np.inf)  # NaN breaks everything
         return np.where(violation > FEASIBLE, violation, 0.0), objective
 
     def _excesses(self, population: Population, traded: Floats) -> list[Floats]:
         """By how much each row passes the limits, but for those on risk shares."""
-        mandate, weights, terms = self.mandate, population.weights, self.mandate.terms
-        lower, upper = mandate.box
-        over_budget = weights @ mandate.fund.funding - mandate.budget
+        region, weights, terms = self.region, population.weights, self.region.terms
+        lower, upper = region.box
+        invested = weights @ region.fund.funding
         excesses = [np.maximum(lower - weights, weights - upper)]
-        if terms.least_position:
-            excesses.append(np.where(weights != 0, mandate.least_held - np.abs(weights), 0.0))
-        if terms.most_holdings and not mandate.is_long_only:
-            excesses.append((weights != 0) @ (1.0 * mandate.fund.is_stock) / mandate.most_holdings - 1)
+        excesses.append(np.maximum(invested - region.budget, region.least_invested - invested))
+        if region.least_position:
+            excesses.append(np.where(weights != 0, region.least_held - np.abs(weights), 0.0))
+        if terms.most_holdings:
+            excesses.append((weights != 0) @ (1.0 * region.fund.is_stock) / region.most_holdings - 1)
         if terms.most_gross:
-            excesses.append(np.abs(weights) @ mandate.fund.in_gross - terms.most_gross)
-        if mandate.ceiling is None:
-            excesses.append(np.abs(over_budget))
-        else:
-            excesses += [over_budget, population.contributions.sum(axis=1) / mandate.ceiling - 1]
+            excesses.append(np.abs(weights) @ region.fund.in_gross - terms.most_gross)
+        if region.ceiling is not None:
+            excesses.append(population.contributions.sum(axis=1) / region.ceiling - 1)
         if terms.weight_rows:
-            rows, bounds = mandate.weight_rows
+            rows, bounds = region.weight_rows
             excesses.append(weights @ rows.T - bounds)
         if terms.tracking:
             excesses.append(terms.tracking.excess(weights))
         if terms.most_turnover is not None:
-            excesses.append((traded - mandate.free_trading) / 2 - terms.most_turnover)
+            flow, bought = region.fund.flow, invested - region.fund.invested(region.current)
+            of_flow = np.abs(np.clip(bought, min(flow, 0.0), max(flow, 0.0)))
+            excesses.append((traded - of_flow) / 2 - terms.most_turnover)
         return excesses
 
     def candidate(self, weights: Floats) -> Candidate:

@@ -4,12 +4,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cvarport.allocation.linear import linear_part
+from cvarport.allocation.linear import LinearPart, linear_part, unit_of
 from cvarport.allocation.objectives import NO_CURVE, Objective
 from cvarport.allocation.point import Point
+from cvarport.allocation.region import Region
+from cvarport.allocation.tangents import shortfalls
+from cvarport.mandates.terms import Tracking
 from cvarport.numerics.arrays import Floats, Ints
 
 LEAST_KINK_COST = 1e-7
+# A wish that is within this share of the limit in force is that limit.
+LEAST_ROOM = 1e-7
 _BY_PAIR = ("covariance", "curve", "own_covariance", "tracking")
 _BY_STOCK = (
     *("mean", "curve_slope", "slope", "own_mean", "stiffness", "anchor"),
@@ -32,8 +37,11 @@ class Program(NamedTuple):
         The last term lets sets of stocks be compared, as one that is left out is sold.
     rows, on_kinks, bounds : rows w + on_kinks kinks ≤ bounds.
     tracking, tracking_slope, tracking_level : unless empty, w' tracking w + tracking_slope · w + tracking_level ≤ 0.
-    funding, budget, ceiling : funding · w is the budget, unless the CVaR has a ceiling, which is then above zero.
+    funding, budget, holds_cash : funding · w is the budget, unless it holds cash, which the rows then limit.
+    ceiling : if it is above zero, the most CVaR.
     share_row, share_stock, share_factor, share_bounds : G s ≤ h for risk shares s, by the entries of G in row order.
+    soft_row, soft_unit, soft_room, soft_price : these limits, numbered in the order above, may each be passed by s
+        times its unit, for s up to its room. The goal gains the price × (s + s²), which shares a shortfall evenly.
     """
 
     covariance: Floats
@@ -64,11 +72,16 @@ class Program(NamedTuple):
     tracking_level: float
     funding: Floats
     budget: float
+    holds_cash: bool
     ceiling: float
     share_row: Ints
     share_stock: Ints
     share_factor: Floats
     share_bounds: Floats
+    soft_row: Ints
+    soft_unit: Floats
+    soft_room: Floats
+    soft_price: float
 
     def among(self, stocks: Ints) -> tuple["Program", Ints]:
         """The program of these stocks, which are in order, and the limits on risk shares that can still bind."""
@@ -78,6 +91,8 @@ class Program(NamedTuple):
         can_bind = self.share_bounds < 0
         can_bind[self.share_row[entries]] = True
         (kinks,) = (places[self.kink_stock] >= 0).nonzero()
+        is_kept = np.append(np.ones(self.bounds.size + 2, dtype=bool), can_bind)
+        soft = is_kept[self.soft_row]
         own = {name: getattr(self, name) for name in _BY_STOCK + _BY_PAIR if getattr(self, name).size}
         program = self._replace(
             **{name: own[name][stocks] for name in _BY_STOCK if name in own},
@@ -91,28 +106,39 @@ class Program(NamedTuple):
             share_stock=places[self.share_stock[entries]],
             share_factor=self.share_factor[entries],
             share_bounds=self.share_bounds[can_bind],
+            soft_row=is_kept.cumsum()[self.soft_row[soft]] - 1,
+            soft_unit=self.soft_unit[soft],
+            soft_room=self.soft_room[soft],
         )
         return program, can_bind.nonzero()[0]
 
 
+class _Soft(NamedTuple):
+    row: int
+    unit: float
+    room: float = np.inf
+
+
 def program_at(point: Point, objective: Objective, scale: float | None = None) -> tuple[Program, float]:
     """The program, and the unit of its goal, which is `scale` if that is given."""
-    mandate = point.selection.mandate
-    stocks = point.selection.stocks
-    size = stocks.size
+    region, stocks = point.selection.region, point.selection.stocks
+    size, weights = stocks.size, point.selection.widened(point.weights)
     goal = objective.goal(point)
+    if region.wish:
+        # This keeps the price of a shortfall well under that of a violation, however large the shortfall is.
+        scale = 1 + float(shortfalls(weights, region, point.selection.whole_risk).max(initial=0.0))
     scale = scale or goal.scale or 1.0
     curve_scale = scale**2 if goal.is_root else scale
-    linear = linear_part(mandate, stocks, point.weights)
+    linear = linear_part(region, stocks, weights)
     # A kink needs some price, or nothing would hold it down.
     unpriced = np.where(np.arange(linear.cost.size) < size, 0.0, LEAST_KINK_COST)
     cost = linear.cost / scale if objective.keeps_limits else unpriced
-    impact = mandate.impact_factors / scale if objective.keeps_limits else np.zeros(len(mandate.tickers))
-    entry_rows, entry_stocks, factors = mandate.share_entries
-    places = np.full(len(mandate.tickers), -1)
+    impact = region.charges.impact / scale if objective.keeps_limits else np.zeros(len(region.tickers))
+    entry_rows, entry_stocks, factors, share_bounds = _share_limits(region)
+    places = np.full(len(region.tickers), -1)
     places[stocks] = np.arange(size)
     entries = places[entry_stocks] >= 0
-    tracking = mandate.terms.tracking
+    tracking, ceiling, soft = _softened(region, linear, weights)
     # A smoothed CVaR is a little above the sum of its contributions.
     rounding = 0.0 if point.has_own_risk else point.cvar - float(point.weights @ point.gradient)
     limits_cone = point.limit_cone
@@ -125,7 +151,7 @@ def program_at(point: Point, objective: Objective, scale: float | None = None) -
         curve_level=float(goal.curve_level / curve_scale),
         is_root=goal.is_root,
         slope=cost[:size] + goal.slope / scale,
-        level=float(goal.level / scale + impact @ np.abs(mandate.current) ** 1.5),
+        level=float(goal.level / scale + impact @ np.abs(region.current) ** 1.5),
         on_largest=float(goal.on_largest / scale),
         own_covariance=np.ascontiguousarray(point.cone.matrix) if needs_own_risk else NO_CURVE,
         own_mean=np.array(point.cone.mean, dtype=float) if needs_own_risk else np.zeros(0),
@@ -137,7 +163,7 @@ def program_at(point: Point, objective: Objective, scale: float | None = None) -
         kink_stock=linear.kink_stock,
         kink_origin=linear.kink_origin,
         kink_cost=cost[size:],
-        impact=impact[stocks] if mandate.counts_trades else np.zeros(0),
+        impact=impact[stocks] if region.counts_trades else np.zeros(0),
         rows=linear.rows[:, :size].copy(),
         on_kinks=linear.rows[:, size:].copy(),
         bounds=linear.bounds,
@@ -145,11 +171,59 @@ def program_at(point: Point, objective: Objective, scale: float | None = None) -
         tracking_slope=-tracking.with_benchmark[stocks] / tracking.most if tracking else np.zeros(size),
         tracking_level=float(tracking.excess(np.zeros(places.size))) if tracking else 0.0,
         funding=linear.funding,
-        budget=float(mandate.budget),
-        ceiling=0.0 if mandate.ceiling is None else float(max(mandate.ceiling - rounding, mandate.ceiling / 2)),
+        budget=float(region.budget),
+        holds_cash=bool(region.holds_cash),
+        ceiling=0.0 if ceiling is None else float(max(ceiling - rounding, ceiling / 2)),
         share_row=entry_rows[entries],
         share_stock=places[entry_stocks[entries]],
         share_factor=factors[entries],
-        share_bounds=mandate.share_rows[1],
+        share_bounds=share_bounds,
+        soft_row=np.array([one.row for one in soft], dtype=int),
+        soft_unit=np.array([one.unit for one in soft], dtype=float),
+        soft_room=np.array([one.room for one in soft], dtype=float),
+        soft_price=1 / float(scale),
     )
     return program, scale
+
+
+def _share_limits(region: Region) -> tuple[Ints, Ints, Floats, Floats]:
+    """The entries and the bounds of the region's, and then of its wish's."""
+    rows, stocks, factors = region.share_entries
+    bounds = region.share_rows[1]
+    if region.wish is None:
+        return rows, stocks, factors, bounds
+    more_rows, more_stocks, more_factors = region.wish.share_entries
+    return (
+        np.append(rows, bounds.size + more_rows),
+        np.append(stocks, more_stocks),
+        np.append(factors, more_factors),
+        np.append(bounds, region.wish.share_rows[1]),
+    )
+
+
+def _softened(region: Region, linear: LinearPart, weights: Floats) -> tuple[Tracking | None, float | None, list[_Soft]]:
+    """The limits on tracking and CVaR that the program takes, and all its soft limits.
+
+    It has one row for each of those two, so a wish takes the row, and the region's own limit bounds its shortfall.
+    """
+    tracking, ceiling, wish = region.terms.tracking, region.ceiling, region.wish
+    if wish is None:
+        return tracking, ceiling, []
+    tracking_row, ceiling_row = linear.bounds.size, linear.bounds.size + 1
+    first_wished_share = ceiling_row + 1 + region.share_rows[1].size
+    soft = [_Soft(*one) for one in enumerate(linear.soft_units, tracking_row - linear.soft_units.size)]
+    soft += [_Soft(*one) for one in enumerate(unit_of(wish.share_rows[1]), first_wished_share)]
+    wished = wish.terms.tracking
+    if wished:
+        # The row is of the variance. In this unit its shortfall is, at these weights, that of the tracking error.
+        unit = float(unit_of(wished.most)) * (max(wished.error(weights), wished.most) + wished.most) / (2 * wished.most)
+        room = (tracking.most**2 - wished.most**2) / (2 * wished.most) / unit if tracking else np.inf
+        if room > LEAST_ROOM:
+            tracking = wished
+            soft.append(_Soft(tracking_row, unit, room))
+    if wish.ceiling:
+        room = ceiling / wish.ceiling - 1 if ceiling else np.inf
+        if room > LEAST_ROOM:
+            ceiling = wish.ceiling
+            soft.append(_Soft(ceiling_row, 1.0, room))
+    return tracking, ceiling, soft

@@ -10,10 +10,10 @@ from cvarport.allocation.interior_point import INSET, PRICE_OF_VIOLATION, assess
 from cvarport.allocation.point import Point
 from cvarport.allocation.problem import FEASIBLE, Candidate, Problem
 from cvarport.allocation.program import Program, program_at
+from cvarport.allocation.region import Region
 from cvarport.allocation.scenario_cones import convex_weights
 from cvarport.allocation.scenario_lp import least_cvar_weights
 from cvarport.allocation.steps import on_exact_gradient, step_from, with_tail_pinned
-from cvarport.mandates.mandate import Mandate
 from cvarport.numerics.arrays import Floats, Ints, Mask
 from cvarport.risk.scenario import ScenarioRisk
 
@@ -39,17 +39,20 @@ def refine(problem: Problem, start: Floats, patient: bool = True, among: Mask | 
     A start that is only worth a try need not be `patient` with steps that do not settle. `among` is the stocks
     that may be held: by default all, or the start's own if only some may.
     """
-    mandate = problem.mandate
-    stocks = stocks_near(mandate, start) if among is None else np.flatnonzero(among)
+    region = problem.region
+    stocks = stocks_near(region, start) if among is None else np.flatnonzero(among)
+    ideal = problem.objective.ideal(region)
+    if ideal is not None and problem.candidate(ideal).feasible:
+        return problem.candidate(ideal)
     best = problem.candidate(start)
-    if stocks.size and not mandate.limits_shares:
+    if stocks.size and not region.limits_shares:
         exact = convex_optimum(problem, stocks, start)
         if exact:
             return min(best, exact)
     if not stocks.size:
         return best
     if not start[stocks].any():
-        start = mandate.invested(np.ones(start.size))
+        start = region.scaled(np.ones(start.size))
     point = problem.point(stocks, start)
     program, scale = program_at(point, problem.objective)
     if problem.is_exact:
@@ -67,21 +70,22 @@ def refine(problem: Problem, start: Floats, patient: bool = True, among: Mask | 
     return min(best, found)
 
 
-def stocks_near(mandate: Mandate, weights: Floats) -> Ints:
-    may_be_held = (mandate.box[0] < 0) | (mandate.box[1] > 0)
+def stocks_near(region: Region, weights: Floats) -> Ints:
+    may_be_held = (region.box[0] < 0) | (region.box[1] > 0)
     return np.flatnonzero(
-        (weights != 0) | (may_be_held & ~mandate.fund.is_stock) if mandate.selects_stocks else may_be_held
+        (weights != 0) | (may_be_held & ~region.fund.is_stock) if region.selects_stocks else may_be_held
     )
 
 
 def convex_optimum(problem: Problem, stocks: Ints, guess: Floats) -> Candidate | None:
     """On scenarios, the exact optimum without any limits on risk shares. None if there is none, or it is not convex."""
-    risk, mandate = problem.risk, problem.mandate
+    risk, region = problem.risk, problem.region
     goal = problem.objective.on_scenarios(risk) if isinstance(risk, ScenarioRisk) else None
     if goal is None or not isinstance(risk, ScenarioRisk):
         return None
-    if problem.objective.is_linear_program and not (mandate.terms.tracking or mandate.ceiling or mandate.weighs_impact):
-        weights = least_cvar_weights(risk, mandate, stocks, guess)
+    is_curved = region.terms.tracking or region.ceiling or region.charges.weighs_impact
+    if problem.objective.is_linear_program and not (is_curved or region.holds_cash):
+        weights = least_cvar_weights(risk, region, stocks, guess)
     else:
         weights = convex_weights(problem, goal, stocks, guess)
     return None if weights is None else tidy_candidate(problem, weights)
@@ -117,7 +121,7 @@ def _settle(problem: Problem, point: Point, program: Program, scale: float) -> t
 def _is_inside(program: Program) -> bool:
     weights = program.anchor
     in_box = np.all((weights > program.lower - FEASIBLE) & (weights < program.upper + FEASIBLE))
-    return bool(in_box and (program.ceiling or abs(weights @ program.funding - program.budget) < FEASIBLE))
+    return bool(in_box and (program.holds_cash or abs(weights @ program.funding - program.budget) < FEASIBLE))
 
 
 def _meet_exact_shares(problem: Problem, point: Point, program: Program, scale: float) -> Candidate:
@@ -127,7 +131,7 @@ def _meet_exact_shares(problem: Problem, point: Point, program: Program, scale: 
     they leave no room for that, the exact gradient leads there instead.
     """
     selection = point.selection
-    rows, bounds = problem.mandate.share_rows
+    rows, bounds = problem.region.share_rows
     margin = np.zeros(bounds.size)
     found = []
     for attempt in range(TIGHTENINGS):
@@ -140,7 +144,7 @@ def _meet_exact_shares(problem: Problem, point: Point, program: Program, scale: 
         step = step_from(program._replace(share_bounds=bounds - margin), point, MENDING_STIFFNESS)
         if step and not step.breaks_limits:
             point = Point(selection, step.weights)
-        elif problem.mandate.selects_stocks:  # other sets of stocks are the better hope
+        elif problem.region.selects_stocks:  # other sets of stocks are the better hope
             break
         else:
             margin[:] = 0.0
@@ -157,4 +161,4 @@ def _towards_exact_shares(program: Program, point: Point, share: float) -> Float
 
 def tidy_candidate(problem: Problem, weights: Floats) -> Candidate:
     weights = np.where(np.abs(weights) > DUST, weights, 0.0)
-    return problem.candidate(problem.mandate.invested(weights) if problem.mandate.ceiling is None else weights)
+    return problem.candidate(weights if problem.region.holds_cash else problem.region.scaled(weights))

@@ -10,7 +10,7 @@ MIN_CONCENTRATION = "min_concentration"
 # These two need a benchmark, and expected returns with a CVaR budget.
 MIN_ACTIVE_CVAR = "min_active_cvar"
 MAX_RETURN = "max_return"
-# The least trading that brings a book back inside its limits. It is the same for every model.
+# The cheapest orders that bring a book back inside its limits. It is the same for every model.
 CURE = "cure"
 OBJECTIVES = {
     MIN_CVAR: "cvarport.allocation.objectives:LeastCVaR",

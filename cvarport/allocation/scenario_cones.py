@@ -19,20 +19,20 @@ SNAP = 2e-8
 
 def convex_weights(problem: Problem, goal: ScenarioGoal, stocks: Ints, guess: Floats) -> Floats | None:
     """None if the limits cannot be met with these stocks. Any limits on risk shares are left out."""
-    mandate, risk = problem.mandate, problem.risk
-    linear = linear_part(mandate, stocks, guess[stocks])
+    region, risk = problem.region, problem.risk
+    linear = linear_part(region, stocks, guess)
     splits = {}
     if goal.risk:
         losses = goal.risk.scenario_losses
         splits["goal"] = TailSplit(goal.risk, losses[:, goal.places[stocks]], guess[stocks], losses @ goal.benchmark)
-    if mandate.ceiling is not None and isinstance(problem.limit_risk, ScenarioRisk):
+    if region.ceiling is not None and isinstance(problem.limit_risk, ScenarioRisk):
         assert isinstance(risk, ScenarioRisk)
         splits["ceiling"] = TailSplit(risk, risk.scenario_losses[:, stocks], guess[stocks])
     found = solved_on_scenarios(lambda: _program(problem, goal, linear, stocks, splits), splits)
     if found is None:
         return None
     weights = found["weight"]
-    for edge in (mandate.current[stocks], 0.0, linear.lower[: stocks.size], linear.upper[: stocks.size]):
+    for edge in (region.current[stocks], 0.0, linear.lower[: stocks.size], linear.upper[: stocks.size]):
         weights = np.where(np.abs(weights - edge) < SNAP, edge, weights)
     return np.bincount(stocks, weights, guess.size).astype(float)
 
@@ -72,33 +72,27 @@ def add_cvar(program: ConeProgram, name: str, split: TailSplit, price: float = 0
 def _program(
     problem: Problem, goal: ScenarioGoal, linear: LinearPart, stocks: Ints, splits: Mapping[str, TailSplit]
 ) -> ConeProgram:
-    mandate, size = problem.mandate, stocks.size
+    region, size = problem.region, stocks.size
     unit = splits["goal"].unit if "goal" in splits else float(np.abs(goal.slope).max()) or 1.0
     program = ConeProgram()
-    cost = linear.cost / unit
-    program.variables("weight", size, linear.lower[:size], linear.upper[:size], cost[:size] + goal.slope[stocks] / unit)
-    program.variables("kink", cost.size - size, 0.0, price=cost[size:])
-    rows, bounds = linear.with_kinks()
-    program.require(most=bounds, weight=rows[:, :size], kink=rows[:, size:])
-    if mandate.ceiling is None:
-        program.require(linear.budget, linear.budget, weight=linear.funding[None])
+    linear.add_to(program, (linear.cost + np.pad(goal.slope[stocks], (0, linear.kink_stock.size))) / unit)
     for name, split in splits.items():
         add_cvar(program, name, split, price=float(name == "goal"))
-    if mandate.ceiling is not None and "ceiling" in splits:
-        program.require(most=mandate.ceiling / splits["ceiling"].unit, ceiling=np.ones((1, 1)))
-    elif mandate.ceiling is not None:
-        matrix, mean = problem.limit_risk.cone(mandate.equal_weights)
-        by_weight = np.vstack([mean[stocks], _root(matrix[np.ix_(stocks, stocks)])]) / mandate.ceiling
+    if region.ceiling is not None and "ceiling" in splits:
+        program.require(most=region.ceiling / splits["ceiling"].unit, ceiling=np.ones((1, 1)))
+    elif region.ceiling is not None:
+        matrix, mean = problem.limit_risk.cone(region.equal_weights)
+        by_weight = np.vstack([mean[stocks], _root(matrix[np.ix_(stocks, stocks)])]) / region.ceiling
         program.require_norm(np.eye(size + 1)[0], weight=by_weight)
-    tracking = mandate.terms.tracking
+    tracking = region.terms.tracking
     if tracking:
         shared = -tracking.with_benchmark[stocks, None]
         joint = np.block([[tracking.covariance[np.ix_(stocks, stocks)], shared], [shared.T, tracking.of_benchmark]])
         root = np.pad(_root(joint), ((1, 0), (0, 0))) / tracking.most
         program.require_norm(np.eye(size + 2)[0] + root[:, -1], weight=root[:, :-1])
-    if mandate.weighs_impact:
-        program.variables("impact", size, -np.inf, price=mandate.impact_factors[stocks] / unit)
-        program.require_powers("impact", 1.5, "weight", mandate.current[stocks])
+    if region.charges.weighs_impact:
+        program.variables("impact", size, -np.inf, price=region.charges.impact[stocks] / unit)
+        program.require_powers("impact", 1.5, "weight", region.current[stocks])
     return program
 
 

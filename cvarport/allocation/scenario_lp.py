@@ -9,8 +9,8 @@ import highspy
 import numpy as np
 
 from cvarport.allocation.linear import LinearPart, linear_part
+from cvarport.allocation.region import Region
 from cvarport.allocation.tail_split import TailSplit
-from cvarport.mandates.mandate import Mandate
 from cvarport.numerics.arrays import Floats, Ints, Mask
 from cvarport.numerics.integer_program import new_highs, run_highs
 from cvarport.risk.scenario import ScenarioRisk
@@ -19,9 +19,9 @@ SPARE_STOCKS = 10
 TOLERANCE = 1e-9
 
 
-def least_cvar_weights(risk: ScenarioRisk, mandate: Mandate, stocks: Ints, guess: Floats) -> Floats | None:
+def least_cvar_weights(risk: ScenarioRisk, region: Region, stocks: Ints, guess: Floats) -> Floats | None:
     """None if the limits cannot be met with these stocks. A good `guess` saves time and does not change the answer."""
-    found = TailProgram(risk, linear_part(mandate, stocks, guess[stocks]), stocks, guess[stocks]).solve()
+    found = TailProgram(risk, linear_part(region, stocks, guess), stocks, guess[stocks]).solve()
     return None if found is None else np.bincount(stocks, found, guess.size).astype(float)
 
 

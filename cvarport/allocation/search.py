@@ -10,12 +10,12 @@ from cvarport.allocation.objectives import LeastConcentration, LeastCVaR, LeastE
 from cvarport.allocation.parity import evened
 from cvarport.allocation.problem import Candidate, Problem
 from cvarport.allocation.refinement import convex_optimum, refine, stocks_near
+from cvarport.allocation.region import Region
 from cvarport.allocation.registry import SearchMethod
 from cvarport.allocation.selection import MOVES_A_HOLDING, SetSearch, every_set, few_sets, of_like_risk, rounded
 from cvarport.allocation.set_solvers import ByRefinement, OnClosedForm, OnScenarios
-from cvarport.allocation.signed_sets import best_signed_set
+from cvarport.allocation.signed_sets import best_signed_set, thinned
 from cvarport.errors import DataError
-from cvarport.mandates.mandate import Mandate
 from cvarport.numerics.arrays import Floats
 from cvarport.risk.model import Risk
 from cvarport.risk.scenario import ScenarioRisk
@@ -63,11 +63,20 @@ LEAST_CONTRIBUTION = 0.1
 
 
 class Search(NamedTuple):
-    """How to search. It `follows_on` if the book is an earlier search's answer, as in a backtest."""
+    """How to search.
+
+    It `follows_on` if the book is an earlier search's answer, as in a backtest. If it is to stay `near` some weights,
+    it looks no further than the optima nearest to those and to its hint.
+    """
 
     seed: int = 0
     method: SearchMethod = "hybrid"
     follows_on: bool = False
+    near: Floats | None = None
+
+    @property
+    def is_local(self) -> bool:
+        return self.near is not None
 
     @property
     def polishes(self) -> bool:
@@ -81,25 +90,31 @@ class Found(NamedTuple):
     evolution: Evolution | None = None
 
 
-def search(risk: Risk, mandate: Mandate, objective: Objective, how: Search, hint: Floats | None = None) -> Found:
+def search(risk: Risk, region: Region, objective: Objective, how: Search, hint: Floats | None = None) -> Found:
     """`hint` is worth starting from."""
-    given = (hint, mandate.current if mandate.counts_trades else None)
-    hints = [mandate.invested(weights) for weights in given if weights is not None and weights.any()]
+    if how.near is not None:
+        local = Problem(risk.with_tail_of(how.near), region, objective.near(how.near))
+        found = refine(local, region.scaled(np.clip(how.near, *region.box)))
+        if region.selects_stocks and objective.must_pay:
+            found = min(found, refine(local, thinned(local, found.weights)))
+        return Found((found if found.feasible or hint is None else refine(local, region.scaled(hint))).weights)
+    given = (hint, region.current if region.counts_trades else None)
+    hints = [region.scaled(weights) for weights in given if weights is not None and weights.any()]
     rng = np.random.default_rng(how.seed)
-    problem = Problem(risk.with_tail_of(mandate.equal_weights), mandate, objective)
-    if not how.polishes and mandate.may_short and mandate.selects_stocks:
+    problem = Problem(risk.with_tail_of(region.equal_weights), region, objective)
+    if not how.polishes and region.may_short and region.selects_stocks:
         raise DataError("--search evolution cannot choose which stocks to hold beside shorts. Use --search hybrid.")
     if not how.polishes:
         return _by_evolution(problem, hints, rng)
 
     has_own_tails = problem.risk is not risk
     # With a mean or costs the answer depends on the tail, and the tail on the answer, so they are settled in turn.
-    depends_on_tail = has_own_tails and (risk.has_mean or mandate.weighs_costs)
-    sets = few_sets(mandate) if has_own_tails and mandate.is_long_only else []
+    depends_on_tail = has_own_tails and (risk.has_mean or region.charges.weighs_orders)
+    sets = few_sets(region) if has_own_tails and region.is_long_only else []
     if sets:
         # So few stocks differ in their tails as well, so each set is judged on its own.
-        best = min(Problem(risk, mandate, objective).candidate(refine(problem, one).weights) for one in sets)
-        if best.feasible and (mandate.most_holdings == 1 or not depends_on_tail):
+        best = min(Problem(risk, region, objective).candidate(refine(problem, one).weights) for one in sets)
+        if best.feasible and (region.most_holdings == 1 or not depends_on_tail):
             return Found(best.weights)
         hints.append(best.weights)
     weights, evolution = _evolved_and_polished(problem, hints, rng, how.follows_on)
@@ -113,7 +128,7 @@ def search(risk: Risk, mandate: Mandate, objective: Objective, how: Search, hint
 
 def _by_evolution(problem: Problem, hints: list[Floats], rng: np.random.Generator) -> Found:
     smooth = problem.surrogate()
-    most = MOST_GENERATIONS_A_STOCK * len(problem.mandate.tickers)
+    most = MOST_GENERATIONS_A_STOCK * len(problem.region.tickers)
     evolution = evolve(smooth, _genes(smooth, hints, rng, MEMBERS_ALONE), most, rng, PATIENCE)
     if smooth.risk is not problem.risk:
         further = _evolved_on_scenarios(problem, evolution.population[0], rng)
@@ -126,13 +141,13 @@ def _by_evolution(problem: Problem, hints: list[Floats], rng: np.random.Generato
 def _evolved_and_polished(problem: Problem, hints: list[Floats], rng: np.random.Generator, follows_on: bool) -> Found:
     smooth = problem.surrogate()
     on_scenarios = smooth.risk is not problem.risk
-    selects = problem.mandate.selects_stocks
+    selects = problem.region.selects_stocks
     evolution = None
-    knows_where = smooth.is_convex or (follows_on and smooth.is_exact and _is_plain(smooth.mandate))
+    knows_where = smooth.is_convex or (follows_on and smooth.is_exact and _is_plain(smooth.region))
     finalists = _polished(smooth, _even_starts(smooth), hints) if knows_where and not selects else []
     if not (finalists and finalists[0].feasible):
         evolution = evolve(smooth, _genes(smooth, hints, rng), GENERATIONS, rng)
-        if selects and not problem.mandate.is_long_only:
+        if selects and not problem.region.is_long_only:
             finalists = [best_signed_set(smooth, [evolution.population[0], *hints])]
         elif selects:
             finalists = _search_sets(smooth, evolution, hints, SCREENED if on_scenarios else 1, rng)
@@ -154,20 +169,20 @@ def _search_weights(
     problem: Problem, evolution: Evolution, hints: list[Floats], rng: np.random.Generator
 ) -> list[Candidate]:
     """The local optima found, best first."""
-    mandate = problem.mandate
+    region = problem.region
     population = evolution.population
     evens = _even_starts(problem)
     found: list[Candidate] = []
     starts = [population[0], *evens]
-    if problem.is_exact and _is_plain(mandate) and mandate.terms.most_turnover is None:
+    if problem.is_exact and _is_plain(region) and region.terms.most_turnover is None:
         # Where solves are dear, a single even start is left out, as evolution began from there.
-        is_dear = len(mandate.tickers) > MANY_STOCKS and len(evens) == 1
+        is_dear = len(region.tickers) > MANY_STOCKS and len(evens) == 1
         found = _polished(problem, starts[:1] if is_dear else starts, hints)
         if found[0].feasible:
             return found
         starts = evens
     # The middle of the population is further from its best, and cubed genes are further still.
-    scattered = decode(np.maximum(rng.random((STUBBORN_STARTS, population.shape[1])) ** 3, LEAST_GENE), mandate)
+    scattered = decode(np.maximum(rng.random((STUBBORN_STARTS, population.shape[1])) ** 3, LEAST_GENE), region)
     for start in [*starts, population[MEMBERS // 2], *hints, *scattered][: STUBBORN_STARTS + len(evens)]:
         patient = start.size <= MANY_STOCKS or not any(one.feasible for one in found)
         found.append(refine(problem, start, patient))
@@ -178,53 +193,49 @@ def _search_weights(
     return sorted(found)
 
 
-def _is_plain(mandate: Mandate) -> bool:
+def _is_plain(region: Region) -> bool:
     """Whether there are only ceilings on single stocks and floors on their weights, where other starts find no more."""
-    terms = mandate.terms
-    ties_stocks = terms.weight_rows or terms.share_rows or terms.tracking or mandate.ceiling or mandate.may_short
-    return not (ties_stocks or np.isfinite(mandate.share_box[0]).any())
+    terms = region.terms
+    ties_stocks = terms.weight_rows or terms.share_rows or terms.tracking or region.ceiling or region.may_short
+    return not (ties_stocks or np.isfinite(terms.least_share).any())
 
 
 def _search_sets(
     problem: Problem, evolution: Evolution, hints: list[Floats], wanted: int, rng: np.random.Generator
 ) -> list[Candidate]:
     """The `wanted` best sets of holdings found, best first."""
-    mandate = problem.mandate
-    size = len(mandate.tickers)
+    region = problem.region
+    size = len(region.tickers)
     even = _inverse_risk(problem)
     solver = OnClosedForm(problem, even)
     effort = SELECTION_EFFORT * max(size / 20, 1.0) ** EFFORT_GROWTH
     if problem.is_convex:  # these descents are the quickest, and their best sets lie furthest apart
         effort *= min(max(size / 20, 1.0), 3.0)
-    starts = [_decoded(hint, mandate) for hint in [*hints, even]]
+    starts = [_decoded(hint, region) for hint in [*hints, even]]
     for start in _even_starts(problem):
-        starts += rounded(solver.program, mandate, start)
-    if _is_plain(mandate):
+        starts += rounded(solver.program, region, start)
+    if _is_plain(region):
         starts.append(evolution.population[0])
     else:
         starts += _distinct_sets(evolution)
         effort += TANGLED_EFFORT
-    if (
-        mandate.terms.least_position
-        and mandate.limits_shares
-        and not (solver.program.on_largest or solver.program.on_excess)
-    ):
+    if region.least_position and region.limits_shares and not (solver.program.on_largest or solver.program.on_excess):
         # A stock at its least weight may pass the cap. Sets that spread the risk well leave the most room for that.
-        starts += rounded(OnClosedForm(replace(problem, objective=LeastExcess()), even).program, mandate, even)
+        starts += rounded(OnClosedForm(replace(problem, objective=LeastExcess()), even).program, region, even)
     walk = SetSearch(solver, effort, rng, LEEWAY if wanted > 1 else 0.0)
 
     def finalists() -> list[Candidate]:
         weights = [found.weights for found in walk.best(wanted if problem.is_exact else FINALISTS)] or starts
         return sorted(problem.candidate(one) if problem.is_exact else refine(problem, one) for one in weights)
 
-    walk.explore([*starts, *every_set(mandate, MOST_ENUMERATED)])
+    walk.explore([*starts, *every_set(region, MOST_ENUMERATED)])
     found = finalists()
     if found[0].feasible and problem.is_exact:
         return found
     distinct = _distinct_sets(evolve(problem, _genes(problem, hints, rng), SELECTION_GENERATIONS, rng))
     if problem.is_exact:
         walk = SetSearch(solver, STUBBORN_EFFORT * effort, rng, walk.leeway)
-        distinct += of_like_risk(even, mandate) if mandate.limits_shares else []
+        distinct += of_like_risk(even, region) if region.limits_shares else []
     else:
         walk = SetSearch(ByRefinement(problem, found[0].weights), 4 * REFINED_SETS, rng)
     walk.explore([found[0].weights, *distinct])
@@ -237,14 +248,14 @@ def _distinct_sets(evolution: Evolution) -> list[Floats]:
 
 def _finish_on_scenarios(problem: Problem, finalists: list[Candidate], rng: np.random.Generator) -> Candidate:
     """The smooth surrogate's `finalists` say where to look, and the scenarios decide."""
-    mandate = problem.mandate
+    region = problem.region
     best = min(refine(problem, start.weights) for start in _screened(problem.risk, finalists))
-    if mandate.limits_shares and not _shares_bind(problem, best.weights):
+    if region.limits_shares and not _shares_bind(problem, best.weights):
         # The answer without them may then meet them, and is exact.
-        best = min(best, convex_optimum(problem, stocks_near(mandate, best.weights), best.weights) or best)
+        best = min(best, convex_optimum(problem, stocks_near(region, best.weights), best.weights) or best)
     if isinstance(problem.objective, LeastConcentration):
         best = evened(problem, best)
-    if mandate.selects_stocks and mandate.is_long_only:
+    if region.selects_stocks and region.is_long_only:
         best = min([best, *_other_sets_on_scenarios(problem, best, finalists, rng)])
     if not (problem.has_jumping_shares and _is_near_miss(problem, best)):
         return best
@@ -253,7 +264,7 @@ def _finish_on_scenarios(problem: Problem, finalists: list[Candidate], rng: np.r
 
 
 def _evolved_on_scenarios(problem: Problem, near: Floats, rng: np.random.Generator) -> Evolution:
-    genes = 0.8 * encode(near, problem.mandate) * rng.lognormal(0, 0.02, (MEMBERS, near.size))
+    genes = 0.8 * encode(near, problem.region) * rng.lognormal(0, 0.02, (MEMBERS, near.size))
     assert problem.risk.scenario_losses is not None
     generations = min(SCENARIO_GENERATIONS, MOST_SCENARIO_WORK // problem.risk.scenario_losses.size)
     return evolve(problem, genes, generations, rng)
@@ -264,7 +275,7 @@ def _is_near_miss(problem: Problem, found: Candidate) -> bool:
     if not 0 < found.score.violation < NEAR_MISS:
         return False
     return (
-        replace(problem, mandate=problem.mandate.without_share_limits(), objective=LeastCVaR())
+        replace(problem, region=problem.region.without_share_limits(), objective=LeastCVaR())
         .candidate(found.weights)
         .feasible
     )
@@ -285,7 +296,7 @@ def _screened(risk: Risk, finalists: list[Candidate]) -> list[Candidate]:
 
 def _shares_bind(problem: Problem, weights: Floats) -> bool:
     """Whether so many limits on risk shares are reached that the best portfolio without them will break one."""
-    rows, bounds = problem.mandate.share_rows
+    rows, bounds = problem.region.share_rows
     reached = rows @ problem.limit_risk.risk_shares(weights) > bounds - 0.01 * np.abs(bounds)
     return bool(reached.sum() > MOST_REACHED)
 
@@ -311,29 +322,29 @@ def _other_sets_on_scenarios(
 def _inverse_risk(problem: Problem) -> Floats:
     """Weights inverse to each stock's own risk. A stock with none is taken to have a little."""
     volatility = problem.risk.volatility
-    return problem.mandate.invested(1 / np.maximum(volatility, 1e-3 * volatility.max() or 1.0))
+    return problem.region.scaled(1 / np.maximum(volatility, 1e-3 * volatility.max() or 1.0))
 
 
 def _even_starts(problem: Problem) -> list[Floats]:
     """A stock that hedges the rest gives two optima: one with little of it, and one with enough to add risk."""
     inverse = _inverse_risk(problem)
     marginal = problem.risk.cvar_and_gradient(inverse)[1] * inverse
-    if problem.is_convex or not problem.mandate.is_long_only or marginal.min() > LEAST_CONTRIBUTION * marginal.mean():
+    if problem.is_convex or not problem.region.is_long_only or marginal.min() > LEAST_CONTRIBUTION * marginal.mean():
         return [inverse]
-    return [problem.mandate.invested(problem.risk.starting_weights()), inverse]
+    return [problem.region.scaled(problem.risk.starting_weights()), inverse]
 
 
 def _genes(problem: Problem, hints: list[Floats], rng: np.random.Generator, members: int = MEMBERS) -> Floats:
     even = _inverse_risk(problem)
     genes = rng.random((members, even.size))
-    if not problem.mandate.selects_stocks:
-        genes *= np.where(problem.mandate.fund.is_stock, encode(even, problem.mandate), 1.0)
-    seeds = [problem.risk.starting_weights() if problem.mandate.is_long_only else even, *hints]
-    seeds.append(problem.mandate.invested(np.ones(even.size)))
-    genes[: len(seeds)] = encode(np.array(seeds), problem.mandate)
+    if not problem.region.selects_stocks:
+        genes *= np.where(problem.region.fund.is_stock, encode(even, problem.region), 1.0)
+    seeds = [problem.risk.starting_weights() if problem.region.is_long_only else even, *hints]
+    seeds.append(problem.region.scaled(np.ones(even.size)))
+    genes[: len(seeds)] = encode(np.array(seeds), problem.region)
     return genes
 
 
-def _decoded(proportions: Floats, mandate: Mandate) -> Floats:
+def _decoded(proportions: Floats, region: Region) -> Floats:
     """The nearest portfolio that keeps to the limits on holdings."""
-    return np.asarray(decode(np.clip(proportions / proportions.max(), LEAST_GENE, 1.0)[None], mandate)[0])
+    return np.asarray(decode(np.clip(proportions / proportions.max(), LEAST_GENE, 1.0)[None], region)[0])

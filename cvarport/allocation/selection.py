@@ -10,8 +10,8 @@ from cvarport.allocation.interior_point import OUTDONE, solve
 from cvarport.allocation.moves import Moves
 from cvarport.allocation.program import Program
 from cvarport.allocation.refinement import DUST
+from cvarport.allocation.region import Region
 from cvarport.allocation.set_solvers import Estimate, SetSolver
-from cvarport.mandates.mandate import Mandate
 from cvarport.numerics.arrays import Floats, Mask
 
 MOST_SETS = 100
@@ -31,39 +31,39 @@ FINEST_DROP = 0.05
 DESCENTS = 3
 
 
-def few_sets(mandate: Mandate) -> list[Floats]:
+def few_sets(region: Region) -> list[Floats]:
     """Equal weights in every set of up to three holdings, if no more may be held and they are few."""
-    if not mandate.selects_stocks or mandate.most_holdings > 3:
+    if not region.selects_stocks or region.most_holdings > 3:
         return []
-    return _sets_of(mandate, range(1, mandate.most_holdings + 1), max(len(mandate.tickers), MOST_SETS))
+    return _sets_of(region, range(1, region.most_holdings + 1), max(len(region.tickers), MOST_SETS))
 
 
-def every_set(mandate: Mandate, most: float) -> list[Floats]:
+def every_set(region: Region, most: float) -> list[Floats]:
     """Equal weights in every set that could be the best, unless there are more than `most`."""
-    holdings = mandate.most_holdings
-    fewest = math.ceil(1 / mandate.cap - 1e-9) if mandate.terms.least_position else holdings
-    return _sets_of(mandate, range(fewest, holdings + 1), most)
+    holdings = region.most_holdings
+    fewest = math.ceil(1 / region.mandate.cap - 1e-9) if region.least_position else holdings
+    return _sets_of(region, range(fewest, holdings + 1), most)
 
 
-def _sets_of(mandate: Mandate, sizes: range, most: float) -> list[Floats]:
-    stocks = len(mandate.tickers)
-    required = np.flatnonzero(mandate.box[0] > 0).tolist()
-    optional = np.flatnonzero(mandate.box[0] == 0).tolist()
+def _sets_of(region: Region, sizes: range, most: float) -> list[Floats]:
+    stocks = len(region.tickers)
+    required = np.flatnonzero(region.box[0] > 0).tolist()
+    optional = np.flatnonzero(region.box[0] == 0).tolist()
     counts = [size - len(required) for size in sizes if size >= len(required)]
     if sum(math.comb(len(optional), count) for count in counts) > most:
         return []
     sets = ([*required, *chosen] for count in counts for chosen in combinations(optional, count))
-    return [np.bincount(chosen, minlength=stocks) * (mandate.budget / len(chosen)) for chosen in sets]
+    return [np.bincount(chosen, minlength=stocks) * (region.budget / len(chosen)) for chosen in sets]
 
 
-def rounded(program: Program, mandate: Mandate, start: Floats) -> Iterator[Floats]:
+def rounded(program: Program, region: Region, start: Floats) -> Iterator[Floats]:
     """Solve as if any stocks could be held, drop some of the smallest, and repeat until none is too small.
 
     Gives each solution that has few enough stocks.
     """
-    lower, upper = mandate.box
+    lower, upper = region.box
     relaxed = program._replace(lower=lower)
-    stocks = np.flatnonzero((upper > 0) & ((upper >= mandate.least_held) | (lower > 0)))
+    stocks = np.flatnonzero((upper > 0) & ((upper >= region.least_held) | (lower > 0)))
     weights = start
     while stocks.size:
         solution = solve(relaxed, stocks, weights)
@@ -72,11 +72,11 @@ def rounded(program: Program, mandate: Mandate, start: Floats) -> Iterator[Float
         weights = solution.weights
         held = np.flatnonzero(weights > DUST)
         optional = held[lower[held] == 0]
-        surplus = held.size - mandate.most_holdings
+        surplus = held.size - region.most_holdings
         dropped = DROPPED_SHARE * surplus
         if surplus <= 0:
             yield np.where(weights > DUST, weights, 0.0)
-            too_small = np.count_nonzero(weights[optional] < mandate.least_held[optional])
+            too_small = np.count_nonzero(weights[optional] < region.least_held[optional])
             dropped = min(DROPPED_SHARE * too_small, FINEST_DROP * held.size)
         if not (dropped and optional.size):
             break
@@ -84,15 +84,15 @@ def rounded(program: Program, mandate: Mandate, start: Floats) -> Iterator[Float
         stocks = np.setdiff1d(held, smallest, assume_unique=True)
 
 
-def of_like_risk(even: Floats, mandate: Mandate) -> list[Floats]:
+def of_like_risk(even: Floats, region: Region) -> list[Floats]:
     """Sets of neighbours in the order of risk, which share it evenly at like weights. `even` is inverse to the risk."""
     order = np.argsort(even)
-    most = mandate.most_holdings
+    most = region.most_holdings
     sets = []
-    for size in np.unique(np.linspace(min(math.ceil(1 / mandate.cap), most), most, 4).round().astype(int)):
+    for size in np.unique(np.linspace(min(math.ceil(1 / region.mandate.cap), most), most, 4).round().astype(int)):
         for first in np.unique(np.linspace(0, order.size - size, 5).astype(int)):
-            chosen = np.isin(np.arange(order.size), order[first : first + size]) | (mandate.box[0] > 0)
-            sets += [mandate.invested(even * chosen)] if chosen.sum() <= most else []
+            chosen = np.isin(np.arange(order.size), order[first : first + size]) | (region.box[0] > 0)
+            sets += [region.scaled(even * chosen)] if chosen.sum() <= most else []
     return sets
 
 
@@ -104,7 +104,7 @@ class SetSearch:
 
     def __init__(self, solver: SetSolver, effort: float, rng: np.random.Generator, leeway: float = 0.0) -> None:
         self.solver = solver
-        self.moves = Moves(solver.program, solver.problem.mandate)
+        self.moves = Moves(solver.program, solver.problem.region)
         self.effort = effort
         self.leeway = leeway
         self.rng = rng

@@ -94,7 +94,7 @@ class ByRefinement(SetSolver):
 
 
 class OnScenarios(SetSolver):
-    """The least CVaR under the mandate's linear part alone."""
+    """The least CVaR under the region's linear rows alone."""
 
     is_well_ranked = False
 
@@ -112,12 +112,12 @@ class OnScenarios(SetSolver):
     def effort_on(problem: Problem, holdings: int) -> float:
         assert problem.risk.scenario_losses is not None
         count = len(problem.risk.scenario_losses)
-        variables = 2 * holdings if problem.mandate.counts_trades else holdings
+        variables = 2 * holdings if problem.region.counts_trades else holdings
         return 1 + count * variables * (4 * variables + tail_size(count, problem.risk.confidence)) / 1e6
 
     def solve(self, guess: Floats, cutoff: float = np.inf) -> Estimate | None:
         stocks = np.flatnonzero(guess)
-        linear = linear_part(self.problem.mandate, stocks)
+        linear = linear_part(self.problem.region, stocks)
         each = np.eye(linear.lower.size)
         capped = np.isfinite(linear.upper)
         rows, bounds = linear.with_kinks()
@@ -134,5 +134,5 @@ class OnScenarios(SetSolver):
         duals = self._no_duals()
         duals[: linear.bounds.size] = row_duals[: linear.bounds.size]
         # Impact is not linear, so it only ranks the sets. The finalists are refined with it.
-        costs = cost @ x + self.problem.mandate.impact_charge(weights) / self.scale
+        costs = cost @ x + self.problem.region.charges.of_impact(weights) / self.scale
         return Estimate(float(sample_cvar(weights @ self.losses, self.problem.risk.confidence) + costs), weights, duals)

@@ -36,7 +36,7 @@ def on_exact_gradient(program: Program, point: Point, losses: Floats | None = No
     mean = -risk.tail_mean(-(risk.returns @ point.weights) if losses is None else losses)
     if point.has_own_risk:
         return program._replace(own_covariance=flat, own_mean=mean)
-    return program._replace(covariance=flat, mean=mean, ceiling=float(point.selection.mandate.ceiling or 0.0))
+    return program._replace(covariance=flat, mean=mean, ceiling=float(point.selection.region.ceiling or 0.0))
 
 
 def with_tail_pinned(program: Program, point: Point, stiffness: float, losses: Floats | None = None) -> Floats:

@@ -18,6 +18,9 @@ from cvarport.risk.closed_form import ClosedFormRisk
 from cvarport.risk.forecast import Forecast
 from cvarport.risk.model import Risk
 
+# Whole shares may raise more than is needed, by up to this many of the dearest.
+ODD_SHARES = 2
+
 
 class Benchmark(NamedTuple):
     """Its `weights` and the annual `covariance` run over `tickers`, among which the fund's own are at `places`."""
@@ -117,6 +120,13 @@ class Fund:
             forecast.tickers, forecast.benchmark, forecast.annual_covariance, forecast.places(self.tickers)
         )
 
+    @property
+    def benchmark_weights(self) -> tuple[Floats, Ints]:
+        """Its weights and our places among them, without the work for its covariance."""
+        if self.forecast is None or self.forecast.benchmark is None:
+            return self.benchmark.weights, self.benchmark.places
+        return self.forecast.benchmark, self.forecast.places(self.tickers)
+
     def to_trade(self) -> Self:
         """With only the stocks that a target can hold, and the book in whole shares."""
         chosen = self.is_tradable | (self.current != 0)
@@ -141,6 +151,14 @@ class Fund:
     def flow_in(self, net_purchases: float) -> float:
         """How much of these, or of these net sales if below zero, the flow accounts for."""
         return abs(float(np.clip(net_purchases, min(self.flow, 0.0), max(self.flow, 0.0))))
+
+    def with_costs_of_withdrawal(self, costs: float, most_turnover: float) -> Self:
+        """Sales must also pay their own `costs`, in whole shares. What the turnover has no room for joins the flow."""
+        if self.flow >= 0 or self.book is None:
+            return self
+        prices = np.nan_to_num(self.book.prices[self.is_eligible & (self.current > 0)])
+        odd_shares = ODD_SHARES * prices.max(initial=0.0) / self.book.value
+        return replace(self, flow=self.flow - max(costs + odd_shares - 2 * most_turnover, 0.0))
 
     @cached_property
     def turnovers(self) -> Floats:

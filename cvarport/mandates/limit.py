@@ -42,6 +42,11 @@ class Measured:
         return self.risk_shares if measure == "risk_share" else self.weights
 
     @property
+    def costs(self) -> float:
+        """What the orders cost, as a share of the value before them."""
+        return 1 - self.value / (self.fund.value or 1.0)
+
+    @property
     def orders(self) -> Floats:
         """What is bought of each since the fund's book, as a share of the value before costs."""
         return self.weights * (self.value / (self.fund.value or 1.0)) - self.fund.current
@@ -79,6 +84,11 @@ class Level(NamedTuple):
     @property
     def headroom(self) -> float:
         return self.side * (self.bound - self.value) + 0.0
+
+    @property
+    def relative_miss(self) -> float:
+        """How far it is past its aim, as a share of its bound."""
+        return max(self.inset - self.headroom, 0.0) / max(abs(self.bound), SMALLEST_BOUND) if self.misses_aim else 0.0
 
     @property
     def is_breached(self) -> bool:

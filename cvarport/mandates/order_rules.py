@@ -32,7 +32,8 @@ class MaxTurnover(OrderRule):
     def levels(self, held: Measured) -> list[Level]:
         if held.fund.book is None:
             return []
-        turnover = (np.abs(held.orders).sum() - held.fund.flow_in(held.fund.invested(held.orders))) / 2
+        fund = held.fund.with_costs_of_withdrawal(held.costs, self.bound)
+        turnover = (np.abs(held.orders).sum() - fund.flow_in(held.fund.invested(held.orders))) / 2
         return [Level(self, "turnover", float(turnover), self.bound, Side.MOST)]
 
 
@@ -67,10 +68,6 @@ class BuyOnly(OrderRule):
 
     def __str__(self) -> str:
         return flag(self.setting)
-
-
-# Room for costs and for rounding down, so that an order planned at the least size is not placed just under it.
-ORDER_MARGIN = 1.02
 
 
 @dataclass(frozen=True)

@@ -133,10 +133,6 @@ class Limits(Settings):
         return self
 
     @property
-    def counts_trades(self) -> bool:
-        return self.max_turnover is not None or self.cost_weight * (self.cost_bps + self.impact) > 0
-
-    @property
     def needs_a_book(self) -> bool:
         """Whether the user asked for something that has no meaning without one."""
         return self.max_turnover is not None or self.cost_weight not in (0, COST_WEIGHT)

@@ -104,7 +104,7 @@ class DefaultCap(MaxRiskShare):
         # The stocks' shares sum to one less the futures'.
         rows = np.eye(fund.funding.size) + self.bound * (1 - fund.funding)
         capped = np.flatnonzero(self.reaches(fund))
-        return Terms(share_rows=tuple(Row(fund.tickers[one], rows[one], self.bound, Side.MOST) for one in capped))
+        return Terms(share_rows=tuple(Row(fund.tickers[one], rows[one], self.bound, Side.MOST, True) for one in capped))
 
     def levels(self, held: Measured) -> list[Level]:
         of_stocks = held.fund.invested(held.risk_shares) if not held.fund.funding.all() and held.weights.any() else 1.0

@@ -4,11 +4,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import reduce
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
-from cvarport.numerics.arrays import Floats
+from cvarport.numerics.arrays import Floats, Mask
 
 TOLERANCE = 1e-6
 
@@ -20,6 +21,9 @@ class Side(IntEnum):
     LEAST = -1
 
 
+RowKey = tuple[bytes, Side]
+
+
 class Row(NamedTuple):
     """A bound on ``coefficients @ figures``, where the figures are the weights or the risk shares."""
 
@@ -27,6 +31,24 @@ class Row(NamedTuple):
     coefficients: Floats
     bound: float
     side: Side
+    is_of_one_stock: bool = False
+
+    @property
+    def key(self) -> RowKey:
+        return self.coefficients.tobytes(), self.side
+
+    def excess(self, figures: Floats) -> float:
+        return float(self.side * (self.coefficients @ figures - self.bound))
+
+
+class Figures(NamedTuple):
+    """What terms bound, of one portfolio."""
+
+    weights: Floats
+    shares: Floats
+    cvar: float
+    gross: float
+    holdings: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +62,9 @@ class Tracking:
 
     def variance(self, weights: Floats) -> Floats:
         return np.asarray(np.vecdot(weights @ self.covariance - 2 * self.with_benchmark, weights) + self.of_benchmark)
+
+    def error(self, weights: Floats) -> float:
+        return float(np.sqrt(abs(self.variance(weights))))
 
     def excess(self, weights: Floats) -> Floats:
         """Of one portfolio, or of each row. It is smooth, and near the amount by which the limit is passed."""
@@ -69,7 +94,7 @@ class Terms:
     most_sale: Floats | float = np.inf
     weight_rows: tuple[Row, ...] = ()
     share_rows: tuple[Row, ...] = ()
-    least_position: float = 0.0
+    least_position: Floats | float = 0.0
     most_holdings: int | None = None
     most_turnover: float | None = None
     most_cvar: float | None = None
@@ -87,31 +112,67 @@ class Terms:
             most_share=reduce(np.minimum, (part.most_share for part in parts), everywhere),
             most_buy=reduce(np.minimum, (part.most_buy for part in parts), everywhere),
             most_sale=reduce(np.minimum, (part.most_sale for part in parts), everywhere),
-            weight_rows=tuple(row for part in parts for row in part.weight_rows),
-            share_rows=tuple(row for part in parts for row in part.share_rows),
-            least_position=max((part.least_position for part in parts), default=0.0),
+            weight_rows=_tightest(row for part in parts for row in part.weight_rows),
+            share_rows=_tightest(row for part in parts for row in part.share_rows),
+            least_position=reduce(np.maximum, (part.least_position for part in parts), np.zeros(size)),
             most_holdings=min((part.most_holdings for part in parts if part.most_holdings), default=None),
             most_turnover=min((part.most_turnover for part in parts if part.most_turnover is not None), default=None),
             most_cvar=min((part.most_cvar for part in parts if part.most_cvar), default=None),
             most_gross=min((part.most_gross for part in parts if part.most_gross), default=None),
-            tracking=next((part.tracking for part in parts if part.tracking), None),
+            tracking=min((part.tracking for part in parts if part.tracking), key=lambda one: one.most, default=None),
         )
 
-    def admitting(
-        self, weights: Floats, shares: Floats, cvar: float, gross: float, holdings: int, leeway: float
-    ) -> "Terms":
-        """With each bound that this portfolio passes moved to `leeway` beyond it. The rules for orders stay."""
+    def beyond(self, known: "Terms") -> "Terms":
+        """Without the bounds on risk shares and on sums that the `known` terms already have, as tight or tighter."""
+
+        def tighter(rows: tuple[Row, ...], known_rows: tuple[Row, ...]) -> tuple[Row, ...]:
+            bounds = {row.key: row.side * row.bound for row in known_rows}
+            return tuple(row for row in rows if row.side * row.bound < bounds.get(row.key, np.inf))
+
+        return replace(
+            self,
+            least_share=np.where(self.least_share > known.least_share, self.least_share, -np.inf),
+            most_share=np.where(self.most_share < known.most_share, self.most_share, np.inf),
+            weight_rows=tighter(self.weight_rows, known.weight_rows),
+            share_rows=tighter(self.share_rows, known.share_rows),
+        )
+
+    def lifted_for(self, stocks: Mask, tickers: Sequence[str]) -> "Terms":
+        """With no bounds on these stocks' own weights and risk shares."""
+        lifted = set(compress(tickers, stocks))
+        return replace(
+            self,
+            share_rows=tuple(row for row in self.share_rows if not (row.is_of_one_stock and row.subject in lifted)),
+            least_weight=np.where(stocks, -np.inf, self.least_weight),
+            most_weight=np.where(stocks, np.inf, self.most_weight),
+            least_share=np.where(stocks, -np.inf, self.least_share),
+            most_share=np.where(stocks, np.inf, self.most_share),
+            least_position=np.where(stocks, 0.0, self.least_position),
+        )
+
+    def without_shares(self) -> "Terms":
+        """With no bounds on risk shares."""
+        everywhere = np.full(np.size(self.most_share), np.inf)
+        return replace(self, least_share=-everywhere, most_share=everywhere, share_rows=())
+
+    def without_selection(self) -> "Terms":
+        """As if any number of stocks could be held, at any size."""
+        return replace(self, least_position=0 * self.least_position, most_holdings=None)
+
+    def widened_to(self, figures: Figures, leeway: float) -> "Terms":
+        """With each bound that these figures pass moved to `leeway` beyond them. The rules for orders stay."""
 
         def most(bound: Floats | float, figure: Floats | float) -> Floats:
             return np.where(figure > bound + TOLERANCE, figure + leeway, np.maximum(bound, figure))
 
-        def moved(rows: tuple[Row, ...], figures: Floats) -> tuple[Row, ...]:
-            bounds = (row.side * most(row.side * row.bound, row.side * row.coefficients @ figures) for row in rows)
+        def moved(rows: tuple[Row, ...], of_stocks: Floats) -> tuple[Row, ...]:
+            bounds = (row.side * most(row.side * row.bound, row.side * row.coefficients @ of_stocks) for row in rows)
             return tuple(row._replace(bound=float(bound)) for row, bound in zip(rows, bounds, strict=True))
 
-        tracking = self.tracking
+        weights, shares, tracking = figures.weights, figures.shares, self.tracking
         if tracking:
-            tracking = replace(tracking, most=float(most(tracking.most, np.sqrt(abs(tracking.variance(weights))))))
+            tracking = replace(tracking, most=float(most(tracking.most, tracking.error(weights))))
+        if_held = np.maximum(-most(-self.least_position, -np.abs(weights)), 0.0)
         return replace(
             self,
             least_weight=-most(-self.least_weight, -weights),
@@ -120,16 +181,29 @@ class Terms:
             most_share=most(self.most_share, shares),
             weight_rows=moved(self.weight_rows, weights),
             share_rows=moved(self.share_rows, shares),
-            most_holdings=self.most_holdings and max(self.most_holdings, holdings),
-            most_gross=self.most_gross and float(most(self.most_gross, gross)),
-            most_cvar=self.most_cvar and float(most(self.most_cvar, cvar)),
+            least_position=np.where(weights != 0, if_held, self.least_position),
+            most_holdings=self.most_holdings and max(self.most_holdings, figures.holdings),
+            most_gross=self.most_gross and float(most(self.most_gross, figures.gross)),
+            most_cvar=self.most_cvar and float(most(self.most_cvar, figures.cvar)),
             tracking=tracking,
         )
 
     @property
+    def limits_shares(self) -> bool:
+        return bool(self.share_rows or np.isfinite(self.least_share).any() or np.isfinite(self.most_share).any())
+
+    @property
     def is_convex(self) -> bool:
-        on_shares = self.share_rows or np.isfinite(self.least_share).any() or np.isfinite(self.most_share).any()
-        return not (on_shares or self.least_position or self.most_holdings)
+        return not (self.limits_shares or np.any(self.least_position) or self.most_holdings)
+
+
+def _tightest(rows: Iterable[Row]) -> tuple[Row, ...]:
+    """One row for each sum and side."""
+    kept: dict[RowKey, Row] = {}
+    for row in rows:
+        if row.key not in kept or row.side * row.bound < row.side * kept[row.key].bound:
+            kept[row.key] = row
+    return tuple(kept.values())
 
 
 def as_ceilings(rows: Iterable[Row], size: int) -> tuple[Floats, Floats]:

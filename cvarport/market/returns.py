@@ -99,7 +99,7 @@ class Returns:
     def of_portfolio(self, weights: Floats) -> pd.Series:
         """Daily simple returns of fixed weights. Until a stock lists, its weight is spread over the others."""
         simple = self.simple.to_numpy()[1:]
-        listed = ~np.isnan(simple) @ np.abs(weights) / np.abs(weights).sum()
+        listed = ~np.isnan(simple) @ np.abs(weights) / (np.abs(weights).sum() or 1.0)
         days = listed > 0
         return pd.Series((np.nan_to_num(simple) @ weights)[days] / listed[days], self.dates[1:][days])
 

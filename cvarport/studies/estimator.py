@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from cvarport.allocation.measure import as_mandate
 from cvarport.allocation.portfolios import min_cvar
+from cvarport.allocation.region import Region
 from cvarport.allocation.search import Search
 from cvarport.dependence.fit import fit_dependence
 from cvarport.errors import DataError
@@ -111,7 +112,7 @@ class MinCVaR(BaseEstimator):  # type: ignore[misc]  # scikit-learn has no type 
         with one_thread():
             margins = margins_of(table, settings)
             self.risk_ = build_risk(margins, fit_dependence(self.model, margins, settings), settings, settings.seed)
-            self.portfolio_ = min_cvar(self.risk_, as_mandate(self.risk_, settings), Search(settings.seed))
+            self.portfolio_ = min_cvar(self.risk_, Region.of(as_mandate(self.risk_, settings)), Search(settings.seed))
         self.weights_ = self.portfolio_.weights.set_axis(table.columns)
         validate_data(self, table if isinstance(X, pd.DataFrame) else table.to_numpy(), skip_check_array=True)
         return self

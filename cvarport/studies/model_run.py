@@ -4,10 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from cvarport.allocation.fund_objectives import LeastActiveCVaR, MostReturn
+from cvarport.allocation.fund_objectives import fund_objectives
 from cvarport.allocation.measure import Portfolio
 from cvarport.allocation.objectives import Objective
 from cvarport.allocation.portfolios import every_portfolio
+from cvarport.allocation.region import Region
 from cvarport.allocation.registry import MAX_RETURN, MIN_ACTIVE_CVAR, OBJECTIVES
 from cvarport.allocation.search import Search
 from cvarport.dependence.choices import ModelChoice
@@ -77,28 +78,22 @@ def under_mandate(
     assert forecast
     if fitted.risk is None:
         return fitted
-    objectives: dict[str, Objective] = {}
-    if forecast.benchmark is not None:
-        objectives[MIN_ACTIVE_CVAR] = LeastActiveCVaR(
-            forecast.under(fitted.risk), forecast.benchmark, forecast.places(fund.tickers), mandate.equal_weights
-        )
-    if fund.expected_returns is not None and settings.max_cvar:
-        objectives[MAX_RETURN] = MostReturn(fund.annual_returns(MAX_RETURN) - settings.cash_rate)
+    with_benchmark = None if forecast.benchmark is None else forecast.under(fitted.risk)
+    objectives = fund_objectives(mandate, with_benchmark, settings.cash_rate)
     return replace(fitted, risk=forecast.under(fitted.risk, fund.tickers), objectives={**objectives, **own})
 
 
-def with_portfolios(run: ModelRun, mandate: Mandate, settings: DecisionSettings) -> ModelRun:
+def with_portfolios(run: ModelRun, region: Region, settings: DecisionSettings) -> ModelRun:
     if run.risk is None:
         return run
     try:
-        return replace(run, portfolios=every_portfolio(run.risk, mandate, search_of(settings), run.objectives))
+        return replace(run, portfolios=every_portfolio(run.risk, region, search_of(settings), run.objectives))
     except MODEL_FAILURES as error:
         return replace(run, error=error)
 
 
 def run_model(
-    model: ModelChoice, margins: Margins, mandate: Mandate, own: Mapping[str, Objective], settings: DecisionSettings
+    model: ModelChoice, margins: Margins, region: Region, own: Mapping[str, Objective], settings: DecisionSettings
 ) -> ModelRun:
-    return with_portfolios(
-        under_mandate(fit_model(model, margins, settings), mandate, own, settings), mandate, settings
-    )
+    fitted = under_mandate(fit_model(model, margins, settings), region.mandate, own, settings)
+    return with_portfolios(fitted, region, settings)

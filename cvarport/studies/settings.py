@@ -165,7 +165,9 @@ class MeasureSettings(BookSettings, ModelSettings):
 class CompareSettings(DecisionSettings, MeasureSettings):
     """The comparison, and today's orders"""
 
-    cure: bool = Field(default=False, description="order only the least trading that brings the book inside its limits")
+    cure: bool = Field(
+        default=False, description="place only the cheapest orders that bring the book inside its limits"
+    )
     buy_only: bool = limit("order_rules:BuyOnly", default=False, description="place no sales")
     no_trade: Tickers = limit("order_rules:NoTrade", default=(), description="stocks to neither buy nor sell")
     view: ViewsByName = Field(

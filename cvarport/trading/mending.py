@@ -1,195 +1,273 @@
-"""The whole-share orders nearest to a target that keep to the limits, for when rounding has broken one.
+"""The whole-share orders nearest to a plan that keep to the limits, for when rounding has broken one.
 
-Each stock is closed, sold, left alone or bought, and each choice allows a range of whole shares. That is an integer
-program. The limits that are curved enter as their tangents, and are tightened by whatever a solution passes them by.
-Each stock keeps to the side of its target, and a short is counted as a long is, with every sign turned.
+It is an integer program on the region's own rows, with each curved limit as its tangent. The rules for orders are
+hard, and all else gives way at a price, so there is nearly always an answer. Its effort is bounded by counts: only a
+few stocks may change their kind of order, and a share that is worth very little is rounded, never branched on.
 """
+
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
+from cvarport.allocation.linear import linear_part
+from cvarport.allocation.region import Region
+from cvarport.allocation.tangents import Tangents, tangents_at
+from cvarport.books.book import Book
 from cvarport.books.trade import Trade
 from cvarport.mandates.limit import TOLERANCE
 from cvarport.mandates.mandate import Mandate
-from cvarport.mandates.tangents import tangents_at, turnover_bounds
-from cvarport.numerics.arrays import Floats
+from cvarport.mandates.terms import Terms
+from cvarport.numerics.arrays import Floats, Mask
 from cvarport.numerics.integer_program import IntegerProgram
+from cvarport.trading.whole_shares import NO_ORDER
 
-ROUNDS = 8
-MOST_NODES = 500
-GAP = 0.1
 # The program is in basis points of the value, where HiGHS's absolute tolerances are harmless.
 POINTS = 1e4
-# Money that the target invests is better in the next best stock than in cash.
+# A share worth less than this much of the value is fine enough to be rounded.
+FINE = 1e-4
+MOST_COARSE = 16
+MOST_CHOOSING = 12
+MOST_NODES = 50
+GAP = 0.1
+# Prices, beside that of about one on each basis point by which a weight misses the plan. A shortfall against a limit is
+# in basis points of its bound. Money that the plan invests is better in the next best stock than in cash.
+PRICE_OF_UNRAISED_CASH = 1e6
+PRICE_OF_BREACH = 1e3
+PRICE_OF_PASSING_DEFAULT = 0.5
 PRICE_OF_IDLE_CASH = 1.5
-# In those basis points, of an order in a stock that the rounded orders leave alone.
+PRICE_OF_REMNANT = 20.0
 PRICE_OF_EXTRA_ORDER = 2.0
-# A limit with more room than this is left out, until a solution comes nearer to it.
-NEAR = 0.02
+# A curved limit with more room than this share of its bound is left out.
+FAR = 0.3
 CLOSE, SELL, HOLD, BUY = range(4)
 
 
-def broken_by(trade: Trade, mandate: Mandate) -> bool:
-    """Whether the orders break a limit, or the cash buffer. An order is too large even if only by a share."""
-    after, terms, value = trade.after, mandate.terms, trade.before.value
-    buffer = _buffer(mandate, value)
-    levels = mandate.levels(after.weights, mandate.fund.yardstick, after.value)
-    return (
-        any(level.misses_aim and not mandate.is_excused(level) for level in levels)
-        or bool(np.any(trade.values > terms.most_buy * value) or np.any(-trade.values > terms.most_sale * value))
-        or after.cash < (buffer - 1e-6 if buffer else 0.0)
-    )
+@dataclass(frozen=True, eq=False)
+class Mending:
+    """One try. Weights in the program are of the value that the costs leave.
 
-
-def _buffer(mandate: Mandate, value: float) -> float:
-    """It is below zero if the orders cannot raise a withdrawal."""
-    return round(mandate.fund.investable - mandate.budget, 12) * value
-
-
-def mended(rounded: Trade, target: Floats, mandate: Mandate, least: Floats) -> Trade | None:
-    """None if no such orders are found. `least` is each stock's least order in dollars."""
-    point, value, tried = target, rounded.after.value, [rounded]
-    tangents, excess, _ = tangents_at(point, mandate, mandate.fund.yardstick)
-    margins = np.full(excess.size, -TOLERANCE / 2)
-    is_near = excess > -NEAR
-    for _ in range(ROUNDS):
-        bounds = tangents @ point - excess - margins
-        trade = _nearest(tried, target, mandate, least, value, tangents[is_near], bounds[is_near])
-        if trade is None or not broken_by(trade, mandate):
-            return trade
-        tried.append(trade)
-        point, value = trade.after.weights, min(value, trade.after.value)
-        tangents, excess, _ = tangents_at(point, mandate, mandate.fund.yardstick)
-        margins += np.where(is_near, np.maximum(excess, 0.0), 0.0)
-        is_near |= excess > -NEAR
-    return None
-
-
-def _sides(target: Floats, mandate: Mandate) -> Floats:
-    """One for a long, and minus one for a short."""
-    leaning = np.where(target != 0, target, mandate.current)
-    return np.where((leaning < 0) | (mandate.fund.is_hedge & (leaning == 0)), -1.0, 1.0)
-
-
-def _ranges(rounded: Trade, mandate: Mandate, least: Floats, value: float, sides: Floats) -> tuple[Floats, Floats]:
-    """The fewest and most shares that each choice leaves of each stock that can be traded, (choices, stocks).
-
-    A choice that the limits rule out has more as its fewest than as its most.
+    Attributes
+    ----------
+    limits, defaults : the user's limits and our own, widened to the plan.
+    costs : what the orders are expected to cost, in dollars.
+    near : where the curved limits are made straight.
+    may_choose : whether a stock may have another kind of order than the plan gives it.
     """
-    tradable, terms, book = mandate.fund.is_tradable, mandate.terms, rounded.before
-    prices = book.prices[tradable]
-    # A fraction of a unit stays until the position is closed.
-    now, fraction = np.divmod((sides * book.quantities)[tradable], 1)
-    top = max(mandate.budget, np.abs(book.weights).max(), np.abs(rounded.after.weights).max())
-    lowest = np.maximum(terms.least_weight, mandate.domain[0])
-    highest = np.where(mandate.fund.is_hedge, np.minimum(terms.most_weight, mandate.domain[1]), terms.most_weight)
-    least_size, most_size = np.where(sides > 0, [lowest, highest], [-highest, -lowest])
-    most_added = np.where(sides > 0, terms.most_buy, terms.most_sale)
-    most_cut = np.where(sides > 0, terms.most_sale, terms.most_buy)
 
-    def each(figures: Floats | float) -> Floats:
-        return np.broadcast_to(figures, tradable.shape)[tradable]
+    planned: Floats
+    limits: Region
+    defaults: Region
+    costs: float
+    near: Floats
+    may_choose: bool
 
-    def shares_at(weights: Floats | float) -> Floats:
-        return each(weights) * value / prices - fraction
+    def trade(self) -> Trade | None:
+        """None if the rules for orders allow nothing of the kind."""
+        program = IntegerProgram()
+        linear = linear_part(self._region, np.arange(self.planned.size), self.planned)
+        margins = np.abs(linear.rows[:, : self.planned.size]) @ self._rounding
+        margins[: margins.size - linear.soft_units.size] = 0.0  # rounding never adds to what is traded
+        linear = replace(linear, bounds=linear.bounds - margins)
+        linear.add_to(program, np.zeros(linear.cost.size), PRICE_OF_BREACH, POINTS)
+        self._add_tangents(program, "breach", self._tangents(self.limits), PRICE_OF_BREACH)
+        self._add_tangents(program, "past_default", self._tangents(self.defaults), PRICE_OF_PASSING_DEFAULT)
+        self._add_distance(program)
+        self._add_cash(program)
+        self._add_whole_shares(program)
+        found, _ = program.solve(GAP, MOST_NODES)
+        return None if found is None else Trade(self._book, self._orders(found), self._mandate.cost)
 
-    def largest(weights: Floats | float) -> Floats:
-        return np.floor(np.minimum(each(weights), 2 * top) * book.value / prices)
+    @property
+    def _mandate(self) -> Mandate:
+        return self.limits.mandate
 
-    smallest = np.maximum(np.ceil(each(least) / prices), np.floor(mandate.cost.minimum / prices) + 1)
-    floor = np.maximum(np.ceil(shares_at(least_size - TOLERANCE / 2)), now - largest(most_cut))
-    ceiling = np.minimum(np.floor(shares_at(np.minimum(most_size, top) + TOLERANCE / 2)), now + largest(most_added))
-    if_held = np.maximum(np.ceil(shares_at(mandate.least_held - TOLERANCE / 2)), fraction == 0)
-    nothing = np.zeros(now.size)
-    fewest = np.array([nothing, if_held, np.maximum(now, if_held), np.maximum(now + smallest, if_held)])
-    most = np.array([nothing, now - smallest, now, ceiling])
-    # A stock that may not be traded answers to no limit.
-    untouched = mandate.untouched[tradable]
-    floor, ceiling = np.where(untouched, now, floor), np.where(untouched, now, ceiling)
-    return np.maximum(fewest, floor), np.minimum(most, ceiling)
+    @property
+    def _book(self) -> Book:
+        assert self._mandate.fund.book
+        return self._mandate.fund.book
 
+    @property
+    def _value(self) -> float:
+        return self._book.value - self.costs
 
-def _nearest(
-    tried: list[Trade], target: Floats, mandate: Mandate, least: Floats, value: float, rows: Floats, bounds: Floats
-) -> Trade | None:
-    """With ``rows @ weights ≤ bounds``, if costs leave the book worth `value`.
+    @cached_property
+    def _now(self) -> Floats:
+        return self._book.exposures / self._value
 
-    The rounded orders were the first to be `tried`.
-    """
-    rounded, tradable = tried[0], mandate.fund.is_tradable
-    book, cost, terms = rounded.before, mandate.cost.among(tradable), mandate.terms
-    fund, sides = mandate.fund, _sides(target, mandate)
-    now, size = np.floor((sides * book.quantities)[tradable]), int(np.count_nonzero(tradable))
-    fewest, most = _ranges(rounded, mandate, least, value, sides)
-    is_open = fewest <= most
-    # The variables are changes from the rounded orders, which keeps them small.
-    base = np.floor((sides * rounded.after.quantities)[tradable] + 1e-9)
-    per_dollar = POINTS / value
-    a_share = book.prices[tradable] * per_dollar
-    paid = (a_share * (sides * fund.funding)[tradable])[None]
-    worth, each, total = sparse.diags_array(a_share), sparse.eye_array(size), np.ones((1, size))
+    @cached_property
+    def _a_share(self) -> Floats:
+        """The weight of one share or contract of each instrument that can be traded."""
+        return np.where(self._mandate.frozen, 1.0, self._book.prices / self._value)
 
-    def by_choice(figures: Floats) -> sparse.sparray:
-        return sparse.hstack([sparse.diags_array(row) for row in np.where(is_open, figures, 0.0)])
+    @cached_property
+    def _sides(self) -> Floats:
+        """One for a long, and minus one for a short. Each instrument keeps to the side of its plan."""
+        leaning = np.where(self.planned != 0, self.planned, self._now)
+        return np.where((leaning < 0) | (self._mandate.fund.is_hedge & (leaning == 0)), -1.0, 1.0)
 
-    is_an_order = np.ones(is_open.shape)
-    is_an_order[HOLD] = 0.0
-    is_an_order[CLOSE] = book.quantities[tradable] != 0
-    is_held = np.ones(is_open.shape) * fund.is_stock[tradable]
-    is_held[CLOSE] = 0.0
-    # A position that the target closes is closed if it can be, rather than left with a share or two.
-    choice_prices = POINTS * is_held * ((target == 0) & (book.quantities != 0))[tradable]
-    choice_prices += PRICE_OF_EXTRA_ORDER * is_an_order * (rounded.values == 0)[tradable]
+    # What may be ordered of each instrument.
 
-    program = IntegerProgram()
-    program.variables("change", size, -base, is_whole=True)
-    program.variables("choice", is_open.size, 0.0, is_open.ravel().astype(float), choice_prices.ravel(), is_whole=True)
-    # Of two stocks that could give way as well, the larger does.
-    program.variables("distance", size, 0.0, price=1.1 - 0.1 * np.minimum(np.abs(target[tradable]), 1.0))
-    program.variables("traded", size, 0.0)
-    program.variables("brokerage", size, 0.0)
-    program.variables("impact", size, 0.0)
-    program.variables("idle", 1, 0.0, price=PRICE_OF_IDLE_CASH)
-    # A constant in the objective makes the solver's gap an allowance of about half a share in each stock.
-    program.variables("allowance", 1, 1.0, 1.0, price=(np.abs(paid).sum() + 0.01) / GAP / 2)
+    @cached_property
+    def _ranges(self) -> tuple[Floats, Floats]:
+        """The least and most order, in shares, of each kind: (kinds, instruments). An empty range rules it out."""
+        book, mandate = self._book, self._mandate
+        prices, held = self._a_share * self._value, np.where(mandate.frozen, 0.0, book.quantities)
+        smallest = np.maximum(np.ceil(mandate.least_orders / prices), np.floor(mandate.cost.minimum / prices) + 1)
+        widest = 2 * max(np.abs(self._now).max(), np.abs(self.planned).max(), 1.0)
+        most_bought, most_sold = (
+            np.floor(np.minimum(most, widest) * book.value / prices)
+            for most in (mandate.terms.most_buy, mandate.terms.most_sale)
+        )
+        # What is not closed keeps at least a share, or the fraction of one.
+        most = np.where(self._sides < 0, np.minimum(most_bought, np.ceil(-held) - 1), most_bought)
+        least = np.where(self._sides > 0, np.maximum(-most_sold, np.floor(-held) + 1), -most_sold)
+        # No short is opened or added to without leave.
+        least = np.where(mandate.fund.is_hedge | mandate.may_short | (held > 0), least, np.maximum(least, 0.0))
+        can_close = (held != 0) & (-most_sold <= -held) & (-held <= most_bought)
+        none = np.zeros(held.size)
+        lows = np.array([np.where(can_close, -held, np.inf), least, none, np.maximum(least, smallest)])
+        highs = np.array([-held, np.minimum(most, -smallest), none, most])
+        highs[[CLOSE, SELL, BUY]] = np.where(mandate.frozen, -np.inf, highs[[CLOSE, SELL, BUY]])
+        return lows, highs
 
-    program.require(1.0, 1.0, choice=by_choice(np.ones(is_open.shape)))
-    program.require(least=0.0, change=worth, choice=-by_choice((fewest - base) * a_share))
-    program.require(most=0.0, change=worth, choice=-by_choice((most - base) * a_share))
-    for name, origin in (("distance", (sides * target)[tradable] * POINTS), ("traded", now * a_share)):
-        program.require(least=base * a_share - origin, **{name: each, "change": -worth})
-        program.require(least=origin - base * a_share, **{name: each, "change": worth})
-    program.require(least=0.0, brokerage=each, traded=-sparse.diags_array(np.zeros(size) + cost.rate))
-    program.require(least=0.0, brokerage=each, choice=-cost.minimum * per_dollar * by_choice(is_an_order))
-    for dollars in (trade.values[tradable] for trade in tried):
-        slope = cost.impact_slope(dollars)
-        at_zero = (cost.impact(dollars) - slope * np.abs(dollars)) * per_dollar
-        program.require(least=at_zero, impact=each, traded=-sparse.diags_array(slope))
-    # Tangents understate the impact, so what earlier tries overspent is set aside.
-    buffer = _buffer(mandate, book.value)
-    buffer += 2 * sum(max(buffer - trade.after.cash, 0.0) for trade in tried[1:])
+    @cached_property
+    def _kinds(self) -> Mask:
+        """The kinds of order that each instrument may have, (kinds, instruments)."""
+        (lows, highs), change = self._ranges, self.planned - self._mandate.current
+        is_open, size = lows <= highs, change.size
+        least = np.minimum(np.abs(lows[BUY]), np.abs(highs[SELL])) * self._a_share
+        planned = np.where(change > 0, BUY, SELL)
+        planned = np.where(np.abs(change) < np.maximum(least / 2, NO_ORDER), HOLD, planned)
+        planned = np.where((self.planned == 0) & is_open[CLOSE], CLOSE, planned)
+        planned = np.where(is_open[planned, np.arange(size)], planned, HOLD)
+        kinds = np.arange(4)[:, None] == planned
+        if not self.may_choose:
+            return np.asarray(kinds)
+        # The choice matters most where an order is about the least size, and of those, where it is largest.
+        doubts = np.where(np.abs(change) < 2 * least, 1 + np.abs(change), 1 - np.abs(change))
+        choosing = np.argsort(-np.where(is_open.sum(axis=0) > 1, doubts, -np.inf), kind="stable")[:MOST_CHOOSING]
+        kinds[:, choosing] = is_open[:, choosing]
+        return np.asarray(kinds)
 
-    spendable = (book.cash - rounded.net_purchases) * per_dollar
-    planned_cash = (fund.investable - fund.invested(target)) * POINTS + rounded.costs.sum() * per_dollar
-    program.require(most=spendable - buffer * per_dollar - 1e-5, change=paid, brokerage=total, impact=total)
-    program.require(least=spendable - planned_cash, change=paid, idle=np.ones((1, 1)))
-    if terms.most_gross:
-        rows, bounds = np.vstack([rows, sides * fund.in_gross]), np.append(bounds, terms.most_gross)
-    room = bounds * POINTS - rows @ rounded.after.exposures * per_dollar
-    program.require(most=room, change=(rows * sides)[:, tradable] * a_share)
-    invested = (book.values.sum() + rounded.net_purchases) / book.value
-    for on_invested, most_traded in turnover_bounds(mandate, fund.invested(target)):
-        left = (most_traded - on_invested * invested) * book.value * per_dollar
-        program.require(most=left, traded=total, change=on_invested * paid)
-    if terms.most_holdings:
-        kept = fund.holdings(book.exposures * ~tradable)
-        program.require(most=terms.most_holdings - kept, choice=is_held.reshape(1, -1))
+    @cached_property
+    def _order_bounds(self) -> tuple[Floats, Floats]:
+        lows, highs = self._ranges
+        return np.where(self._kinds, lows, np.inf).min(axis=0), np.where(self._kinds, highs, -np.inf).max(axis=0)
 
-    found, _ = program.solve(GAP, MOST_NODES)
-    if found is None:
-        return None
-    chosen = found["choice"].reshape(is_open.shape).argmax(axis=0), np.arange(size)
-    orders = np.zeros(tradable.size)
-    whole = np.clip(base + found["change"].round(), fewest[chosen], most[chosen]) - now
-    orders[tradable] = np.where(chosen[0] == CLOSE, 0.0 - book.quantities[tradable], sides[tradable] * whole + 0.0)
-    return Trade(book, orders, mandate.cost)
+    @cached_property
+    def _is_coarse(self) -> Mask:
+        """The orders that are solved in whole shares. The rest are rounded."""
+        sizes = np.where(np.less(*self._order_bounds), self._a_share, 0.0)
+        is_among_coarsest = np.isin(np.arange(sizes.size), np.argsort(-sizes, kind="stable")[:MOST_COARSE])
+        return is_among_coarsest & (sizes >= FINE)
+
+    @cached_property
+    def _rounding(self) -> Floats:
+        """The most by which each weight may change when its order is rounded."""
+        return np.where(np.less(*self._order_bounds) & ~self._is_coarse, self._a_share, 0.0)
+
+    # The program.
+
+    @cached_property
+    def _region(self) -> Region:
+        """Of the fund once it has paid the costs, with the user's limits as its wish."""
+        fund, book, limits = self._mandate.fund, self._book, self.limits
+        turnover = limits.terms.most_turnover
+        paid = fund.with_costs_of_withdrawal(self.costs / book.value, turnover or 0.0)
+        paid = replace(paid, book=replace(book, cash=book.cash - self.costs), value=self._value)
+        paid = replace(paid, flow=paid.flow * book.value / self._value)
+        rules = Terms.joined([Terms(most_turnover=turnover and turnover * book.value / self._value)], self._now.size)
+        lower, upper = (self._now + bound * self._a_share for bound in self._order_bounds)
+        gross = float(np.maximum(np.abs(lower), np.abs(upper)).sum())
+        mandate = replace(self._mandate, fund=paid, limits=())
+        charges = replace(limits.charges, brokerage=0 * lower, impact=0 * lower, borrow=0 * lower)
+        region = Region(mandate, charges, rules, lower, upper, least_invested=-gross - 1, budget=gross + 1)
+        return region.wishing(replace(region, terms=self._wished_terms))
+
+    @cached_property
+    def _wished_terms(self) -> Terms:
+        """Under a limit on holdings, the plan says which they are."""
+        limits, planned = self.limits, self.planned
+        terms = replace(limits.terms.without_selection(), most_turnover=None)
+        least, most = np.asarray(terms.least_weight), np.asarray(terms.most_weight)
+        if limits.selects_stocks:
+            is_out = limits.fund.is_stock & (planned == 0)
+            least = np.where((planned > 0) | is_out, np.maximum(least, limits.least_held * ~is_out), least)
+            most = np.where((planned < 0) | is_out, np.minimum(most, -limits.least_held * ~is_out), most)
+        unlimited = np.full(planned.size, np.inf)
+        return replace(terms, least_weight=least, most_weight=most, most_buy=unlimited, most_sale=unlimited)
+
+    def _tangents(self, region: Region) -> Tangents:
+        tangents = tangents_at(self.near, region, region.fund.yardstick)
+        return Tangents(*(part[tangents.excess > -FAR * tangents.units] for part in tangents))
+
+    def _add_tangents(self, program: IntegerProgram, name: str, tangents: Tangents, price: float) -> None:
+        """A curve bends away from its tangent, so each is moved in by as much as it is now passed."""
+        gradients, excess, units = tangents
+        margins = np.abs(gradients) @ self._rounding + np.maximum(excess, 0.0) / 4 - TOLERANCE / 2
+        program.variables(name, excess.size, 0.0, price=price)
+        bounds = gradients @ self.near - excess - margins
+        program.require(-np.inf, POINTS * bounds, weight=gradients, **{name: -sparse.diags_array(units)})
+
+    def _add_distance(self, program: IntegerProgram) -> None:
+        """Of two stocks that could give way as well, the larger does. What the plan closes is closed if it can be."""
+        planned, each = self.planned, sparse.eye_array(self.planned.size)
+        prices = np.where((planned == 0) & (self._now != 0), PRICE_OF_REMNANT, 1.1 - 0.1 * np.minimum(abs(planned), 1))
+        program.variables("distance", planned.size, 0.0, price=prices)
+        program.require(least=POINTS * planned, distance=each, weight=each)
+        program.require(least=-POINTS * planned, distance=each, weight=-each)
+
+    def _add_cash(self, program: IntegerProgram) -> None:
+        fund, book = self._mandate.fund, self._book
+        buffer = (fund.investable - self._mandate.budget) * book.value
+        most = (fund.investable * book.value - self.costs - buffer) / self._value - self._rounding.max() - 1e-9
+        program.variables("unraised", 1, 0.0, price=PRICE_OF_UNRAISED_CASH)
+        program.variables("idle", 1, 0.0, price=PRICE_OF_IDLE_CASH)
+        program.require(most=POINTS * most, weight=fund.funding[None], unraised=-np.ones((1, 1)))
+        program.require(least=POINTS * fund.invested(self.planned), weight=fund.funding[None], idle=np.ones((1, 1)))
+
+    def _add_whole_shares(self, program: IntegerProgram) -> None:
+        """A count for each coarse order, and a choice among the kinds for each instrument that has several."""
+        (lows, highs), each = self._ranges, sparse.eye_array(self.planned.size, format="csr")
+        kinds, stocks = np.nonzero(self._kinds & (self._kinds.sum(axis=0) > 1))
+        is_extra = (kinds != HOLD) & (np.abs(self.planned - self._mandate.current)[stocks] < NO_ORDER)
+        program.variables("choice", kinds.size, 0.0, 1.0, PRICE_OF_EXTRA_ORDER * is_extra, is_whole=True)
+        points = POINTS * self._a_share
+
+        def by_choice(figures: Floats) -> sparse.csr_array:
+            return sparse.csr_array((figures, (stocks, np.arange(kinds.size))), (self.planned.size, kinds.size))
+
+        choosing = np.unique(stocks)
+        program.require(1.0, 1.0, choice=by_choice(np.ones(kinds.size))[choosing])
+        now, weight = POINTS * self._now[choosing], each[choosing]
+        program.require(least=now, weight=weight, choice=-by_choice(lows[kinds, stocks] * points[stocks])[choosing])
+        program.require(most=now, weight=weight, choice=-by_choice(highs[kinds, stocks] * points[stocks])[choosing])
+
+        # Only an order that closes a position may have a fraction of a share in it.
+        coarse, (least, most) = np.flatnonzero(self._is_coarse), self._order_bounds
+        fractions = np.where(kinds == CLOSE, highs[CLOSE, stocks] - np.trunc(highs[CLOSE, stocks]), 0.0)
+        program.variables("count", coarse.size, np.ceil(least[coarse]), np.floor(most[coarse]), is_whole=True)
+        program.require(
+            POINTS * self._now[coarse],
+            POINTS * self._now[coarse],
+            weight=each[coarse],
+            count=-sparse.diags_array(points[coarse]),
+            choice=-by_choice(fractions * points[stocks])[coarse],
+        )
+
+    def _orders(self, found: dict[str, Floats]) -> Floats:
+        """Fine orders are rounded so that neither the buys nor the sales come to more than was solved for."""
+        (lows, highs), every = self._ranges, np.arange(self.planned.size)
+        chosen = 1.0 * self._kinds
+        chosen[self._kinds & (self._kinds.sum(axis=0) > 1)] = found["choice"]
+        kind = chosen.argmax(axis=0)
+        exact = np.clip((found["weight"] / POINTS - self._now) / self._a_share, lows[kind, every], highs[kind, every])
+        orders = np.where(self._is_coarse, np.round(exact), np.trunc(exact + 1e-6 * np.sign(exact)))
+        for side in (1, -1):
+            is_fine = (self._rounding > 0) & (side * exact > 0) & (kind != CLOSE)
+            left = np.where(is_fine, side * (exact - orders), 0.0)
+            most_left = np.argsort(-left, kind="stable")[: np.count_nonzero(left > 1e-6)]
+            orders[most_left[self._a_share[most_left].cumsum() <= left @ self._a_share]] += side
+        return np.where(kind == CLOSE, highs[CLOSE], orders) + 0.0

@@ -1,55 +1,97 @@
-"""From a target to orders that a broker takes."""
+"""From planned weights to orders in whole shares: the best of rounding, mending, and doing nothing."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from cvarport.allocation.measure import Portfolio, measured
-from cvarport.allocation.objectives import Objective
-from cvarport.allocation.portfolios import nearby
+from cvarport.allocation.measure import Portfolio
+from cvarport.allocation.region import Region
 from cvarport.books.book import Book
 from cvarport.books.trade import Trade
-from cvarport.mandates.limit import TOLERANCE, Limit
+from cvarport.mandates.limit import TOLERANCE
 from cvarport.mandates.mandate import Mandate
-from cvarport.mandates.order_rules import ORDER_MARGIN, MaxTurnover
 from cvarport.market.currencies import HOME
-from cvarport.market.tickers import suffix_of
 from cvarport.numerics.arrays import Floats
-from cvarport.risk.model import Risk
-from cvarport.trading.mending import broken_by, mended
-from cvarport.trading.whole_shares import whole_shares
+from cvarport.trading.mending import Mending
+from cvarport.trading.whole_shares import rounded
 
 # ASX's least marketable parcel, for a stock that is not yet held.
 FIRST_PARCEL = 500.0
-ROUNDS = 10
-# A change in weight within the search's own tolerance.
-NO_ORDER = 3e-7
-# Cash meets any cap on risk shares, but is no answer. These are the most of the value that mending may leave idle.
+# Tries at mending with the plan's own kinds of order, and then with a choice of them.
+ROUNDS = 4
+ROUNDS_FOR_DEFAULT = 2
+# Cash meets most limits, but is no answer. This is the most of the value that may be left idle for their sake.
 MOST_IDLE = 0.25
-MOST_IDLE_FOR_DEFAULT = 0.015
 # More idle cash than this share of the value is worth another try, and a word.
 IDLE_CASH = 0.02
-# Whole shares may add this much, and a share of the dearest stock, to a breach that the target has.
+# Whole shares may add this much, and a share of the dearest stock, to a breach that the plan has.
 LEEWAY = 1e-4
+A_CENT = 0.01
+
+# Why orders differ from the target: the rest would not be worth its cost, or a second run would undo it.
+Restraint = Literal["cost", "reversal"]
 
 
-def least_orders(mandate: Mandate, min_order: float, currency: str | None) -> Floats:
-    """In dollars."""
-    on_asx = np.array([not (one.currency or suffix_of(one.ticker)) for one in mandate.fund.instruments])
-    is_first = on_asx & (mandate.current == 0) & (currency in (None, HOME))
-    return np.maximum(min_order, np.where(is_first, FIRST_PARCEL, 0.0))
+class Decision(NamedTuple):
+    """The `target` is the best portfolio in the `region`, and the `trade` is the orders for the `planned` weights."""
+
+    region: Region
+    target: Portfolio
+    planned: Floats
+    trade: Trade
+    restraint: Restraint | None = None
+
+
+def with_least_orders(mandate: Mandate, min_order: float, currency: str | None) -> Mandate:
+    """A marketable parcel is in Australian dollars, so it applies only to a study in those."""
+    return replace(mandate, min_order=min_order, first_parcel=FIRST_PARCEL if currency in (None, HOME) else 0.0)
+
+
+def coarseness(mandate: Mandate) -> float:
+    """The weight of one share of the dearest stock."""
+    book = mandate.fund.book
+    assert book
+    return float(book.prices[mandate.fund.is_eligible].max(initial=0.0) / book.value)
+
+
+def users_limits(mandate: Mandate, target: Floats, leeway: float = 0.0) -> Region:
+    """With no headroom, and widened to the `target` where that breaks them."""
+    region = Region.of(replace(mandate.without_defaults(), headroom=0.0))
+    return region.widened_to(target, mandate.fund.yardstick, leeway)
+
+
+class Faults(NamedTuple):
+    """Where orders fall short of their plan. They compare as tuples, so the first matters most.
+
+    Attributes
+    ----------
+    unraised, unpaid : dollars that the cash is short of a withdrawal or the buffer, before the costs and after them.
+    breach, past_default : how far the user's limits, and our own, are passed, as the sum of shares of their bounds.
+    idle : the share of the value that is left in cash, if that is much more than was planned.
+    """
+
+    breaks_rules: bool = False
+    unraised: float = 0.0
+    is_mostly_idle: bool = False
+    breach: float = 0.0
+    unpaid: float = 0.0
+    idle: float = 0.0
+    past_default: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)
-class OrderPlanner:
-    """`least` is each stock's least order in dollars. The `objective`, on `risk`, places what small orders leave."""
+class WholeShares:
+    """Orders for the `planned` weights. They keep to every limit that the `target` meets, and to others about as well.
+
+    Our own cap on risk shares holds as far as the plan keeps to it, and may be passed by the share `cap_tolerance`.
+    """
 
     mandate: Mandate
-    risk: Risk
-    objective: Objective
-    least: Floats
-    # The share of the default cap by which whole shares may pass it.
-    default_leeway: float = 0.0
+    target: Floats
+    planned: Floats
+    cap_tolerance: float = 0.0
 
     @property
     def book(self) -> Book:
@@ -57,124 +99,84 @@ class OrderPlanner:
         return self.mandate.fund.book
 
     @property
-    def coarseness(self) -> float:
-        """The weight of one share of the dearest stock."""
-        return float(self.book.prices[self.mandate.fund.is_eligible].max() / self.book.value)
+    def no_orders(self) -> Trade:
+        return Trade(self.book, np.zeros(self.planned.size), self.mandate.cost)
 
-    def trade(self, target: Floats) -> Trade:
-        """Orders that come near the target and, if any are found that do, meet every limit that it meets."""
-        return self.in_whole_shares(self._without_small_orders(target), target)
+    def trade(self, is_thorough: bool = True) -> Trade:
+        """Unless it `is_thorough`, no stock gets another kind of order than the plan gives it."""
+        first = rounded(self.planned, self.mandate)
+        tried = {first: self.faults(first)}
+        if any(tried[first]):
+            tried |= self._mended(first, may_choose=False)
+        # Our own cap alone is not worth the time that choosing takes.
+        if is_thorough and any(min(tried.values())._replace(past_default=0.0)):
+            tried |= self._mended(first, may_choose=True)
+        if any(min(tried.values())):
+            nothing = self.no_orders
+            tried[nothing] = self.faults(nothing)
+        return min(tried, key=tried.__getitem__)
 
-    def part_way(self, target: Floats, share: float) -> Portfolio:
-        """The best for this share of the target's turnover; if none meets the limits, that share of each order."""
-        now = self.book.weights
-        start = now + share * (target - now)
-        fund = self.mandate.fund
-        turnover = MaxTurnover(float(np.abs(start - now).sum() - fund.flow_in(fund.invested(start - now))) / 2)
-        mandate = replace(self.mandate, limits=(*self.mandate.limits, turnover))
-        found = nearby(self.objective, self.risk, mandate, start)
-        return self.measured(start if found.broken else found.weights.to_numpy())
-
-    def measured(self, weights: Floats) -> Portfolio:
-        """Against the limits themselves. Cash is no breach."""
-        return measured(
-            self.risk, weights, replace(self.mandate.as_stated(), budget=self.mandate.fund.invested(weights))
+    def faults(self, trade: Trade) -> Faults:
+        """By each limit's own arithmetic. An order is too large even if only by a share."""
+        after, fund, terms = trade.after, self.mandate.fund, self.mandate.terms
+        missed = self._limits.missed(after.weights, fund.yardstick, after.value)
+        of_rules = [level for level in missed if level.limit.is_order_rule]
+        changes = trade.values / self.book.value
+        idle = fund.invested(self.planned - after.weights)
+        past_default = self._defaults.missed(after.weights, fund.yardstick, after.value)
+        unpaid = max(round(self._least_cash(trade) - after.cash, 6), 0.0)
+        return Faults(
+            breaks_rules=bool(of_rules or np.any(changes > terms.most_buy) or np.any(-changes > terms.most_sale)),
+            unraised=max(unpaid - float(trade.costs.sum()) - A_CENT, 0.0),
+            is_mostly_idle=idle > MOST_IDLE,
+            breach=sum(level.relative_miss for level in missed if not level.limit.is_order_rule),
+            unpaid=unpaid,
+            idle=idle if idle > IDLE_CASH else 0.0,
+            past_default=sum(level.relative_miss for level in past_default),
         )
 
-    def in_whole_shares(self, target: Floats, planned: Floats) -> Trade:
-        """It keeps to every bound that the `planned` weights meet, and passes no other by much more than they do."""
-        rounded = self._rounded(target)
-        leeway = LEEWAY + self.coarseness
-        reachable = replace(self.mandate.as_stated(), admitted=planned, leeway=leeway)
-        invested, investable = reachable.fund.invested(planned), reachable.fund.investable
-        # Where the rules for orders cannot raise all the cash, they leave none for the costs either.
-        with_costs = invested + leeway + float(rounded.costs.sum()) / self.book.value
-        if invested <= investable + TOLERANCE:
-            with_costs = min(with_costs, investable)
-        if invested > min(reachable.budget, investable) + TOLERANCE:
-            reachable = replace(reachable, budget=with_costs)
-        unchanged = Trade(self.book, np.zeros(target.size), self.mandate.cost)
-        if self._is_as_good_as_held(target) and not broken_by(unchanged, reachable):
-            return unchanged
-        for wanted, most_idle in self._in_turn(reachable, with_costs):
-            found = mended(rounded, target, wanted, self.least) if broken_by(rounded, wanted) else rounded
-            if found and found.after.cash - rounded.after.cash <= most_idle * self.book.value:
-                return self._with_less_idle(found, target, wanted.as_set())
-        rules = reachable.keeping(lambda limit: limit.is_order_rule)
-        levels = rules.levels(rounded.after.weights, self.risk, rounded.after.value)
-        return unchanged if any(level.is_breached for level in levels) else rounded
-
-    def _in_turn(self, reachable: Mandate, with_costs: float) -> list[tuple[Mandate, float]]:
-        """What to keep to, with the most cash to leave idle for it. The default cap gives way first."""
-        limits = [one.loosened(self.default_leeway * one.bound) if one.is_default else one for one in reachable.limits]
-        as_set, budget = reachable.as_set().limits, max(reachable.budget, with_costs)
-        # Of two that are the same, the later stands.
-        attempts = {
-            (tuple(limits), reachable.budget): MOST_IDLE_FOR_DEFAULT,
-            (as_set, reachable.budget): MOST_IDLE,
-            (as_set, budget): MOST_IDLE,
-            (tuple(limit for limit in as_set if limit.is_order_rule), budget): 1.0,
-        }
-        return [(replace(reachable, limits=key[0], budget=key[1]), idle) for key, idle in attempts.items()]
-
-    def _with_less_idle(self, trade: Trade, target: Floats, mandate: Mandate) -> Trade:
-        """In a small account, orders that are too small to place can leave much of the money in cash."""
-        if mandate.fund.invested(target - trade.after.weights) <= IDLE_CASH:
-            return trade
-        other = mended(trade, target, mandate, self.least)
-        return other if other and other.after.cash < trade.after.cash - IDLE_CASH * self.book.value else trade
-
-    def _is_as_good_as_held(self, target: Floats) -> bool:
-        """Whether every order would be less than a share, or go mostly on its brokerage."""
-        sizes = np.abs(target - self.book.weights) * self.book.value
-        is_slight = sizes < np.fmax(self.book.prices, 2 * self.mandate.cost.minimum)
-        return bool(np.all((sizes == 0) | (is_slight & (target != 0))))
-
-    def _is_budget(self, limit: Limit) -> bool:
-        """A CVaR budget that placing money again has passed can always be met by placing less."""
-        return bool(limit.terms(self.mandate.fund).most_cvar)
-
-    def _without_small_orders(self, target: Floats) -> Floats:
-        """Leave out the smallest orders, a few at a time, and place their money again within the limits."""
-        now, value, fund = self.book.weights, self.book.value, self.mandate.fund
-        least = np.where(self.least > 0, ORDER_MARGIN * self.least + self.book.prices, 0.0)
-        no_worse = replace(self.mandate.as_stated(), admitted=target)
-        pinned = np.zeros(now.size, dtype=bool)
+    def _mended(self, first: Trade, may_choose: bool) -> dict[Trade, Faults]:
+        """Each try learns the costs, and where the curved limits lie, from the one before."""
+        tried: dict[Trade, Faults] = {}
+        costs, near = float(first.costs.sum()), self.planned
         for _ in range(ROUNDS):
-            sizes = np.abs(target - now) * value
-            small = np.flatnonzero((sizes > NO_ORDER * value) & (sizes < least) & (target != 0) & fund.is_stock)
-            if not small.size:
+            trade = Mending(self.planned, self._limits, self._defaults, costs, near, may_choose).trade()
+            if trade is None:
                 break
-            pinned[small[np.argsort(sizes[small])][: (small.size + 1) // 2]] = True
-            free = ~(self.mandate.fixed | pinned)
-            longs = free & fund.is_stock & (target > 0)
-            if not longs.any():
+            faults = self.faults(trade)
+            is_stuck = faults in tried.values()
+            tried[trade] = faults
+            left = faults._replace(is_mostly_idle=False, idle=0.0)
+            if may_choose or len(tried) >= ROUNDS_FOR_DEFAULT:
+                left = left._replace(past_default=0.0)
+            if is_stuck or not any(left):
                 break
-            start = np.where(free, target, now)
-            start[longs] *= 1 + fund.invested(target - start) / start[longs].sum()
-            found = nearby(self.objective, self.risk, replace(self.mandate, pinned=~free), start).weights.to_numpy()
-            checked = measured(self.risk, found, replace(no_worse, budget=fund.invested(found)))
-            if not all(self._is_budget(level.limit) for level in checked.broken):
-                break
-            target = found
-        return target
+            spent = float(trade.costs.sum())
+            costs = spent + max(spent - costs, 0.0) + A_CENT
+            near = trade.after.weights if trade.after.weights.any() else near
+        return tried
 
-    def _rounded(self, target: Floats) -> Trade:
-        """The cash that the target leaves stays whole. Shorts and futures come first, and the longs take the rest."""
-        book, fund, cost = self.book, self.mandate.fund, self.mandate.cost
-        least = np.where(np.abs(target - book.weights) < NO_ORDER, np.inf, self.least)
-        is_sold = fund.is_hedge | (fund.is_tradable & (target < 0))
-        orders = np.where(is_sold, np.round((target - book.weights) * book.value / book.prices), 0.0)
-        orders[(np.abs(orders) * book.prices < np.maximum(least, cost.minimum)) & (target != 0)] = 0.0
-        orders = np.where(is_sold & (target == 0), 0.0 - book.quantities, orders)
-        planned_cash = fund.investable - fund.invested(target)
-        free_cash = (
-            Trade(book, orders, cost).after.cash - (planned_cash if abs(planned_cash) > TOLERANCE else 0.0) * book.value
-        )
-        longs = fund.is_tradable & ~is_sold
-        now = book.quantities[longs]
-        if np.isfinite(least[longs]).any():
-            proportions = target[longs] / (target[longs].sum() or 1.0)
-            held = whole_shares(proportions, now, book.prices[longs], free_cash, cost.among(longs), least[longs])
-            orders[longs] = np.where(held != 0, np.round(held - now), 0.0 - now)
-        return Trade(book, orders + 0.0, cost)
+    def _least_cash(self, trade: Trade) -> float:
+        """Where the rules for orders cannot raise all the cash, they leave none for the costs either."""
+        fund, value = self.mandate.fund, self.book.value
+        wanted, planned = fund.investable - self.mandate.budget, fund.investable - fund.invested(self.target)
+        if planned > wanted - TOLERANCE:
+            return round(wanted, 12) * value
+        least = (planned - self._leeway) * value - float(trade.costs.sum())
+        return max(least, 0.0) if planned > -TOLERANCE else least
+
+    @cached_property
+    def _leeway(self) -> float:
+        return LEEWAY + coarseness(self.mandate)
+
+    @cached_property
+    def _limits(self) -> Region:
+        return users_limits(self.mandate, self.target, self._leeway)
+
+    @cached_property
+    def _defaults(self) -> Region:
+        defaults = (limit for limit in self.mandate.limits if limit.is_default)
+        limits = tuple(limit.loosened(self.cap_tolerance * limit.bound) for limit in defaults)
+        region = Region.of(replace(self.mandate, limits=limits, headroom=0.0))
+        region = region.widened_to(self.planned, self.mandate.fund.yardstick, self._leeway)
+        return replace(region, terms=region.terms.lifted_for(self.mandate.frozen, region.tickers))

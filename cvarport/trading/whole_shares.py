@@ -3,11 +3,39 @@
 import numpy as np
 
 from cvarport.books.cost import Cost
+from cvarport.books.trade import Trade
 from cvarport.errors import InfeasibleError
+from cvarport.mandates.limit import TOLERANCE
+from cvarport.mandates.mandate import Mandate
 from cvarport.numerics.arrays import Floats, Mask
 
 ROUNDS = 3
 LEAST_PAYING = 0.01
+# While the orders cannot be paid for, the money for them is cut by at least this share, and by twice as much each time.
+FIRST_STEP = 1e-9
+# A change in weight within the search's own tolerance.
+NO_ORDER = 3e-7
+
+
+def rounded(planned: Floats, mandate: Mandate) -> Trade:
+    """The cash that the `planned` weights leave stays whole. Shorts and futures come first, and longs take the rest."""
+    fund, book, cost = mandate.fund, mandate.fund.book, mandate.cost
+    assert book
+    least = np.where(np.abs(planned - book.weights) < NO_ORDER, np.inf, mandate.least_orders)
+    is_sold = fund.is_hedge | (fund.is_tradable & (planned < 0))
+    orders = np.where(is_sold, np.round((planned - book.weights) * book.value / book.prices), 0.0)
+    orders[(np.abs(orders) * book.prices < np.maximum(least, cost.minimum)) & (planned != 0)] = 0.0
+    orders = np.where(is_sold & (planned == 0), 0.0 - book.quantities, orders)
+    planned_cash = fund.investable - fund.invested(planned)
+    kept_cash = planned_cash * book.value if abs(planned_cash) > TOLERANCE else 0.0
+    free_cash = Trade(book, orders, cost).after.cash - kept_cash
+    longs = fund.is_tradable & ~is_sold
+    now = book.quantities[longs]
+    if np.isfinite(least[longs]).any():
+        proportions = planned[longs] / (planned[longs].sum() or 1.0)
+        held = whole_shares(proportions, now, book.prices[longs], free_cash, cost.among(longs), least[longs])
+        orders[longs] = np.where(held != 0, np.round(held - now), 0.0 - now)
+    return Trade(book, orders + 0.0, cost)
 
 
 def whole_shares(
@@ -41,12 +69,14 @@ def whole_shares(
     for _ in range(ROUNDS):
         budget = float(np.clip(budget + cash_left(shares_for(budget, is_rounded=False)) / paying, 0.0, value))
     target = first = shares_for(budget)
+    step = FIRST_STEP * value
     while cash_left(target) < 0:
         if budget == 0 and cash >= 0 and cash_left(first) + first @ prices < 0:
             raise InfeasibleError(f"Brokerage on these orders would cost more than the ${value:,.2f} invested.")
         if budget == 0:
             return first
-        budget = max(0.0, budget + min(cash_left(target) / paying, -1e-5 * value))
+        budget = max(0.0, budget + min(cash_left(target) / paying, -step))
+        step *= 2
         target = shares_for(budget)
 
     # The spare cash rounds up the positions that are furthest below their targets.

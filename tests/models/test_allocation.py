@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import optimize
-from support import gaussian_risk, mandate_of, random_risk
+from support import gaussian_risk, mandate_of, random_risk, region_of
 
 from cvarport import InfeasibleError, Limits, RiskModel, allocate, measure
 from cvarport.allocation import interior_point, portfolios
@@ -17,6 +17,7 @@ from cvarport.allocation.objectives import LeastConcentration, LeastCVaR, LeastE
 from cvarport.allocation.portfolios import min_cvar
 from cvarport.allocation.problem import Problem
 from cvarport.allocation.program import program_at
+from cvarport.allocation.region import Region
 from cvarport.allocation.search import Search
 from cvarport.mandates.limit import Limit
 from cvarport.mandates.terms import Terms, Tracking
@@ -28,7 +29,7 @@ def risk19(returns19):
 
 
 def solve(risk, seed=0, **limits):
-    return min_cvar(risk, mandate_of(risk.tickers, Limits(**limits)), Search(seed))
+    return min_cvar(risk, region_of(risk.tickers, Limits(**limits)), Search(seed))
 
 
 def plain_optimum(risk, cap, held=None, starts=3):
@@ -160,7 +161,7 @@ def test_breeding_matches_the_formula():
 @given(st.integers(0, 10_000))
 def test_decoding_holds_the_largest_genes_within_bounds(seed):
     genes = np.random.default_rng(seed).uniform(0.01, 1, (5, 8))
-    weights = decode(genes, mandate_of("ABCDEFGH", Limits(max_weight=0.3, max_holdings=4)))
+    weights = decode(genes, region_of("ABCDEFGH", Limits(max_weight=0.3, max_holdings=4)))
     np.testing.assert_allclose(weights.sum(axis=1), 1)
     assert weights.max() <= 0.3
     np.testing.assert_array_equal(weights > 0, genes >= np.sort(genes)[:, [4]])
@@ -169,7 +170,7 @@ def test_decoding_holds_the_largest_genes_within_bounds(seed):
 def test_evolution_alone_converges():
     rng = np.random.default_rng(0)
     risk = random_risk(rng, 6)
-    best = evolve(Problem(risk, mandate_of(risk.tickers), LeastCVaR()), rng.random((40, 6)), 600, rng).population[0]
+    best = evolve(Problem(risk, region_of(risk.tickers), LeastCVaR()), rng.random((40, 6)), 600, rng).population[0]
     assert risk.cvar(best) == pytest.approx(plain_optimum(risk, 0.25), rel=1e-4)
 
 
@@ -195,7 +196,7 @@ class Tracked(Limit):
         return []
 
 
-def with_every_limit(risk, objective, ceiling=None):
+def with_every_limit(risk, objective, ceiling):
     size = len(risk.tickers)
     limits = Limits(min_return=0, max_turnover=0.3, cost_weight=1, group_risk_shares="A=10%:70%")
     groups = {ticker: "AB"[place % 2] for place, ticker in enumerate(risk.tickers)}
@@ -205,9 +206,8 @@ def with_every_limit(risk, objective, ceiling=None):
     )
     annual = 252 * risk.covariance
     tracking = Tracking(annual, annual @ equal, equal @ annual @ equal, 0.05)
-    return Problem(
-        risk, replace(mandate, limits=(*mandate.limits, Tracked(0.05, tracking)), ceiling=ceiling), objective
-    )
+    region = Region.of(replace(mandate, limits=(*mandate.limits, Tracked(0.05, tracking))))
+    return Problem(risk, region.investing(1.0, least=0.01).under(ceiling), objective)
 
 
 OBJECTIVES = [LeastCVaR(), LeastConcentration(), LeastExcess(), MostReturn(np.linspace(0, 0.1, 5))]
@@ -222,7 +222,7 @@ def test_the_solver_scores_weights_as_the_search_does(objective):
         goal, give = interior_point.assess(program, weights)
         violation, value = problem.candidate(weights).score
         # The program leaves out the cost of selling everything.
-        assert goal * scale + problem.mandate.trading_slopes[0] * objective.keeps_limits == pytest.approx(value)
+        assert goal * scale + problem.region.charges.brokerage[0] * objective.keeps_limits == pytest.approx(value)
         assert give == pytest.approx(violation)
 
 
@@ -253,7 +253,7 @@ def test_the_solvers_derivatives_are_exact(objective):
 def test_a_set_is_given_up_on_only_if_it_cannot_beat_the_cutoff():
     rng = np.random.default_rng(0)
     risk = random_risk(rng, 30)
-    problem = Problem(risk, mandate_of(risk.tickers, Limits(max_holdings=8)), LeastCVaR())
+    problem = Problem(risk, region_of(risk.tickers, Limits(max_holdings=8)), LeastCVaR())
     start = np.full(30, 1 / 8)
     program = program_at(problem.point(np.arange(30), start), problem.objective)[0]
     for _ in range(50):
@@ -271,7 +271,7 @@ def test_a_mandate_out_of_reach_is_refused_after_few_solves(monkeypatch):
     first_step = interior_point._close_box
     monkeypatch.setattr(interior_point, "_close_box", lambda *arguments: calls.append(1) or first_step(*arguments))
     with pytest.raises(InfeasibleError, match="none found"):
-        min_cvar(risk, mandate)
+        min_cvar(risk, Region.of(mandate))
     assert 0 < len(calls) <= 12
 
 

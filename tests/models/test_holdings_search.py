@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import optimize
-from support import gaussian_risk, mandate_of, random_correlation, random_risk
+from support import gaussian_risk, random_correlation, random_risk, region_of
 
 from cvarport import Limits, RiskModel
 from cvarport.allocation import search
@@ -42,11 +42,11 @@ def problem_of(risk, **settings):
     limits = Limits(**{"max_risk_share": 1} | settings)
     groups = {ticker: str(place % 3) for place, ticker in enumerate(risk.tickers)}
     current = {"S0": 0.4, "S1": 0.3, "S2": 0.3} if limits.needs_a_book else None
-    return Problem(risk, mandate_of(risk.tickers, limits, groups=groups, current=current), LeastCVaR())
+    return Problem(risk, region_of(risk.tickers, limits, groups=groups, current=current), LeastCVaR())
 
 
 def solved(problem):
-    return problem.candidate(min_cvar(problem.risk, problem.mandate).weights.to_numpy())
+    return problem.candidate(min_cvar(problem.risk, problem.region).weights.to_numpy())
 
 
 def every_set(problem, size):
@@ -55,8 +55,8 @@ def every_set(problem, size):
 
 
 def brute_force(problem):
-    most = problem.mandate.most_holdings
-    sizes = range(1, most + 1) if problem.mandate.terms.least_position else [most]
+    most = problem.region.most_holdings
+    sizes = range(1, most + 1) if problem.region.least_position else [most]
     return min(refine(problem, start) for size in sizes for start in every_set(problem, size))
 
 
@@ -69,7 +69,7 @@ def test_a_quick_estimate_is_what_refinement_finds(make_risk, limits):
     pairs = [(solver.solve(start, cutoff=10.0), refine(problem, start)) for start in starts]
     assert [estimate is not None for estimate, _ in pairs] == [exact.feasible for _, exact in pairs]
     # An estimate leaves out the cost of selling everything.
-    selling = problem.mandate.trading_slopes @ problem.mandate.current
+    selling = problem.region.charges.brokerage @ problem.region.current
     figures = np.array([(one.merit * solver.scale + selling, exact.score.objective) for one, exact in pairs if one])
     assert len(figures) > 1
     np.testing.assert_allclose(*figures.T, rtol=1e-3)
@@ -86,7 +86,7 @@ def test_the_search_and_the_gap_agree_with_brute_force(make_risk, seed, limits):
     for other in (found, *(refine(problem, start) for start in every_set(problem, 3)[:8])):
         if other.feasible:
             excess = other.score.objective / best.score.objective - 1
-            assert optimality_gap(problem.risk, problem.mandate, other.weights) >= excess - 1e-7
+            assert optimality_gap(problem.risk, problem.region, other.weights) >= excess - 1e-7
 
 
 def test_the_scenarios_choose_stocks_that_their_moments_would_not(monkeypatch):
@@ -127,25 +127,25 @@ def test_a_wide_universe_with_costs_keeps_the_best_of_its_many_moves():
 @pytest.mark.parametrize("limits", CONVEX)
 def test_the_linear_program_finds_stocks_and_scenarios_that_its_guess_leaves_out(limits):
     problem = problem_of(random_scenarios(np.random.default_rng(0), 60, count=400), **CONVEX[limits])
-    mandate, losses = problem.mandate, problem.risk.scenario_losses
-    weights = least_cvar_weights(problem.risk, mandate, np.arange(60), np.bincount([0, 1, 2], minlength=60) / 3)
+    region, losses = problem.region, problem.risk.scenario_losses
+    weights = least_cvar_weights(problem.risk, region, np.arange(60), np.bincount([0, 1, 2], minlength=60) / 3)
     # The plain program's unknowns are the weights, the trades, the VaR and each scenario's excess over it.
-    current = mandate.current
-    each, (rows, bounds) = np.eye(60), mandate.weight_rows
+    current = region.current
+    each, (rows, bounds) = np.eye(60), region.weight_rows
     blocks = [
         ([losses, np.zeros((400, 60)), -np.ones((400, 1)), -np.eye(400)], np.zeros(400)),
         ([each, -each], current),
         ([-each, -each], -current),
-        ([np.zeros((1, 60)), np.ones((1, 60))], [2 * (mandate.terms.most_turnover or 1)]),
+        ([np.zeros((1, 60)), np.ones((1, 60))], [2 * (region.terms.most_turnover or 1)]),
         ([rows], bounds),
     ]
     plain = optimize.linprog(
-        np.repeat([0, mandate.trading_slopes[0], 1, 1 / 20], [60, 60, 1, 400]),
+        np.repeat([0, region.charges.brokerage[0], 1, 1 / 20], [60, 60, 1, 400]),
         np.vstack([np.pad(row := np.hstack(parts), ((0, 0), (0, 521 - row.shape[1]))) for parts, _ in blocks]),
         np.concatenate([most for _, most in blocks]),
         [np.arange(521) < 60],
         [1],
-        [*zip(*mandate.box, strict=True), *[(0, None)] * 461],
+        [*zip(*region.box, strict=True), *[(0, None)] * 461],
     )
     found = problem.candidate(weights)
     assert found.feasible
@@ -154,7 +154,7 @@ def test_the_linear_program_finds_stocks_and_scenarios_that_its_guess_leaves_out
 
 def test_a_cap_on_scenarios_is_met_exactly_with_no_room_wasted():
     risk = random_scenarios(np.random.default_rng(0), 30, count=2000)
-    shares = min_cvar(risk, mandate_of(risk.tickers)).risk_shares
+    shares = min_cvar(risk, region_of(risk.tickers)).risk_shares
     assert shares.max() <= 0.05 + 1e-7
     assert np.sum(shares > 0.05 - 1e-7) > 5
 
@@ -175,8 +175,8 @@ def test_in_a_convex_problem_the_gap_is_the_distance_from_the_optimum(make_risk,
     other = problem.candidate((best.weights + every_set(problem, 3)[0]) / 2)
     excess = other.score.objective / best.score.objective - 1
     assert excess > 0.01
-    assert optimality_gap(problem.risk, problem.mandate, best.weights) == pytest.approx(0, abs=2e-5)
-    assert optimality_gap(problem.risk, problem.mandate, other.weights) == pytest.approx(excess, abs=2e-5)
+    assert optimality_gap(problem.risk, problem.region, best.weights) == pytest.approx(0, abs=2e-5)
+    assert optimality_gap(problem.risk, problem.region, other.weights) == pytest.approx(excess, abs=2e-5)
 
 
 def test_the_gap_under_risk_share_limits_is_what_they_cost():
@@ -185,12 +185,12 @@ def test_the_gap_under_risk_share_limits_is_what_they_cost():
     found = solved(capped)
     cost = found.score.objective / solved(problem_of(risk)).score.objective - 1
     assert cost > 0.01
-    assert optimality_gap(risk, capped.mandate, found.weights) == pytest.approx(cost, abs=2e-5)
+    assert optimality_gap(risk, capped.region, found.weights) == pytest.approx(cost, abs=2e-5)
 
 
 def test_the_gap_knows_that_few_holdings_cannot_diversify():
     problem = problem_of(gaussian_risk(np.zeros(12), 1e-4 * (0.3 + 0.7 * np.eye(12))), max_holdings=3)
-    assert optimality_gap(problem.risk, problem.mandate, every_set(problem, 3)[0]) == pytest.approx(0, abs=1e-6)
+    assert optimality_gap(problem.risk, problem.region, every_set(problem, 3)[0]) == pytest.approx(0, abs=1e-6)
 
 
 def test_there_is_no_gap_without_a_valid_bound():
@@ -204,10 +204,10 @@ def test_there_is_no_gap_without_a_valid_bound():
             return 0.0
 
     risk = gaussian_risk([0.0, 0.0], 1e-4 * np.eye(2))
-    free = problem_of(risk).mandate
+    free = problem_of(risk).region
     weights = np.array([0.9, 0.1])
     assert optimality_gap(risk, free, weights) > 0
     assert optimality_gap(Concave(), free, weights) is None
     assert optimality_gap(replace(risk, mean=np.array([0.0, 0.05])), free, weights) is None
     for limits in ({"max_weight": 0.6}, {"max_holdings": 1}):
-        assert optimality_gap(risk, problem_of(risk, **limits).mandate, weights) is None
+        assert optimality_gap(risk, problem_of(risk, **limits).region, weights) is None

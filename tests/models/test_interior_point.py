@@ -56,11 +56,16 @@ def least_concentration(seed, has_own_model, cap=0.19, **changes):
         tracking_level=0.0,
         funding=np.ones(SIZE),
         budget=1.0,
+        holds_cash=False,
         ceiling=0.0,
         share_row=np.arange(SIZE),
         share_stock=np.arange(SIZE),
         share_factor=np.ones(SIZE),
         share_bounds=np.full(SIZE, cap),
+        soft_row=np.zeros(0, dtype=int),
+        soft_unit=NO_VECTOR,
+        soft_room=NO_VECTOR,
+        soft_price=1.0,
     )
     return program._replace(**changes)
 

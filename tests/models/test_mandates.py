@@ -88,7 +88,6 @@ def test_a_mandate_around_a_known_portfolio_is_never_refused(seed, scenarios, sl
 
 
 @given(seed=st.integers(0, 100_000), slack=st.sampled_from([-0.02, 0.0, 0.01]))
-@settings(max_examples=20)  # a refusal tries its own advice, which takes a second
 def test_any_mandate_is_obeyed_or_refused(seed, slack):
     _, limits, mandate, current = random_case(seed, False, slack)
     risk = random_risk(np.random.default_rng(seed + 1), SIZE)

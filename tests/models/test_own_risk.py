@@ -6,7 +6,7 @@ import pytest
 from scipy import optimize, sparse, stats
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, TimeSeriesSplit
-from support import make_market, mandate_of, margins_of, random_risk
+from support import make_market, margins_of, random_risk, region_of
 
 import cvarport
 from cvarport import DataError, Dependence, Limits, RiskModel, RiskSettings, allocate, build_risk
@@ -218,7 +218,7 @@ def test_a_smaller_budget_scales_the_portfolio(size, scenarios, limits):
     if scenarios:
         risk = RiskModel.from_scenarios(pd.DataFrame(rng.multivariate_normal(risk.mean, risk.covariance, 4000)))
     whole, part = (
-        min_cvar(risk, mandate_of(risk.tickers, Limits(max_weight=0.3 * budget, **limits), budget=budget))
+        min_cvar(risk, region_of(risk.tickers, Limits(max_weight=0.3 * budget, **limits), budget=budget))
         for budget in (1.0, 0.4)
     )
     assert part.weights.sum() == pytest.approx(0.4)

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import optimize, sparse, stats
-from support import make_market, mandate_of, margins_of
+from support import make_market, margins_of, region_of
 
 import cvarport
 from cvarport import Dependence, Limits, MarginSettings, RiskSettings, build_risk, fit_dependence
@@ -22,7 +22,7 @@ def scenario_risk(returns):
 
 
 def solve(risk, **limits):
-    return min_cvar(risk, mandate_of(risk.tickers, Limits(**limits)))
+    return min_cvar(risk, region_of(risk.tickers, Limits(**limits)))
 
 
 def primal_lp(returns, bounds):

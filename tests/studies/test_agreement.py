@@ -109,10 +109,10 @@ def agreed_status(seed):
     return study.exit_status
 
 
-@pytest.mark.parametrize("batch", range(3))
+@pytest.mark.parametrize("batch", range(4))
 def test_the_book_that_run_orders_passes_risk(batch):
-    statuses = [agreed_status(seed) for seed in range(12 * batch, 12 * batch + 12)]
-    assert statuses.count(0) >= 6, "agreeing on breaches alone is no use"
+    statuses = [agreed_status(seed) for seed in range(20 * batch, 20 * batch + 20)]
+    assert statuses.count(0) >= 12, "agreeing on breaches alone is no use"
 
 
 HELD = (12_500 / LAST[:9]).round()
@@ -180,13 +180,18 @@ def test_orders_that_leave_a_breach_are_written_and_exit_3(options):
     assert (cvarport.save(study, "out") / "holdings_after.csv").exists()
 
 
-def test_orders_keep_a_holding_that_cannot_be_traded_within_its_share_of_the_risk():
+def test_a_frozen_holdings_share_of_the_risk_holds_back_no_order_and_its_new_breach_is_named():
     held = HELD.reindex(LAST.index, fill_value=round(9000 / LAST["JJJ"]))
-    free = cvarport.compare(CLOSE, holdings=held, **FREE).tables["trade_weights"].set_index("ticker").loc["JJJ"]
-    cap = (free["risk_share_now"] + free["risk_share_after"]) / 2
-    assert free["risk_share_now"] < cap < free["risk_share_after"]
+    free = cvarport.compare(CLOSE, holdings=held, **FREE)
+    shares = free.tables["trade_weights"].set_index("ticker").loc["JJJ"]
+    cap = (shares["risk_share_now"] + shares["risk_share_after"]) / 2
+    assert shares["risk_share_now"] < cap < shares["risk_share_after"]
     study = cvarport.compare(CLOSE, holdings=held, stock_risk_shares={"JJJ": (None, cap)}, **FREE)
-    assert study.exit_status == 0
+    assert list(study.tables["trades"]["shares_traded"]) == list(free.tables["trades"]["shares_traded"])
+    assert study.exit_status == 3
+    said = " ".join(cvarport.summary(study).split())
+    assert "JJJ cannot be traded, so no order is made for that breach" in said
+    assert "The orders leave these worse than they are now: JJJ" in said
 
 
 @pytest.fixture

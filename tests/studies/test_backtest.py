@@ -25,7 +25,7 @@ def market():
     return make_market(451, 4)
 
 
-def run(close, volume=None, models="c_vine", **settings):
+def run(close, volume=None, models=BOTH, **settings):
     return cvarport.backtest(close, volume, models=models, **QUICK | settings).tables
 
 
@@ -107,7 +107,7 @@ def test_a_suspended_holding_is_stuck_and_bears_its_reopening(market):
 def test_a_delisted_holding_exits_at_its_last_price(market):
     close, volume = market
     close.iloc[340:, 0] = np.nan
-    study = cvarport.backtest(close, volume, models="c_vine", **QUICK)
+    study = cvarport.backtest(close, volume, models=BOTH, **QUICK)
     held = study.tables["backtest_holdings"].query(EQUAL)
     np.testing.assert_allclose(held.loc[held["date"] == close.index[350], "weight"], [1 / 3] * 3)
     assert study.tables["backtest_events"][["date", "event"]].to_numpy().tolist() == [[close.index[339], "delisted"]]

@@ -48,7 +48,7 @@ def words(study):
 
 
 class TestHeadroom:
-    @pytest.mark.parametrize("headroom", [0.1, 0.25])
+    @pytest.mark.parametrize("headroom", [0, 0.1, 0.25])
     @pytest.mark.parametrize(
         ("limit", "side"),
         [
@@ -138,7 +138,7 @@ class TestClosest:
         assert study.exit_status == 3
         assert after(study)["AAA"] == pytest.approx(0.25, abs=1e-3)
         assert list(study.tables["trade_limits"]["subject"]) == ["AAA"]
-        assert "AAA is at 25.0" in words(study)
+        assert f"AAA is at {after(study)['AAA']:.2%}" in words(study)
         assert "worse than they are now" not in words(study)
 
     def test_a_tracking_limit_out_of_reach_gets_the_least_tracking_error(self):
@@ -254,7 +254,7 @@ class TestFlows:
             constraints={"type": "eq", "fun": lambda weights: weights.sum() - 1},
         )
         assert orders(study)["HHH"] == 0
-        np.testing.assert_allclose(after(study), best.x, atol=3e-3)
+        np.testing.assert_allclose(study.portfolio.weights, best.x, atol=3e-3)
 
     @pytest.mark.parametrize(
         ("options", "message"),

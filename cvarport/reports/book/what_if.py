@@ -48,7 +48,7 @@ def _introduce(page: Page, study: BookStudy, model: WhatIf, subject: str) -> Non
     if model.places.size < model.weights.size:
         page.note(f"With over {MOST_STOCKS} stocks, this sheet covers the holdings only.")
     on_shares = any(model.stocks_breached) or any(check.is_breached for check in model.checks)
-    if on_shares and model.mandate.limits_shares and not model.mandate.on_yardstick:
+    if on_shares and model.mandate.terms.limits_shares and not model.mandate.on_yardstick:
         page.paragraph(
             "With no book to trade, the target was held to its limits on its own model's risk shares. Those here are "
             "the yardstick's, so a stock or group that is at its limit on the model can start above it here.",

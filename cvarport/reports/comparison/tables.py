@@ -74,7 +74,7 @@ def portfolio_figures(study: Comparison, model: str, name: str) -> dict[str, obj
     portfolio = study.runs[model].portfolios[name]
     row = _figures(study, portfolio, study.assessed[model][name])
     gap, fresh = study.precision[model]
-    if name == MIN_CVAR and not study.mandate.limits_shares:
+    if name == MIN_CVAR and not study.mandate.terms.limits_shares:
         row["optimality_gap"] = gap
     if fresh:
         cvar, error, shares = fresh[name]
@@ -108,7 +108,7 @@ def _figures(study: Comparison, portfolio: Portfolio, book: BookRisk) -> dict[st
         "distance": np.abs(weights - study.portfolio.weights.to_numpy()).sum() / 2,
         "cash": _cash(study, weights),
     }
-    if not study.mandate.is_long_only:
+    if not study.mandate.has_only_longs:
         row["gross"], row["net"] = book.book.gross_and_net
     if study.mandate.fund.has_annual_returns:
         row["expected_return"] = expected_return(study, weights)

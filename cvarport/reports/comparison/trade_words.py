@@ -18,15 +18,20 @@ from cvarport.studies.comparison.study import AFTER, Comparison
 from cvarport.trading.orders import IDLE_CASH
 
 MOST_ORDERS = 10
+RESTRAINTS = {
+    "cost": "The orders go only as far as the limits and the cash require. Going on to the target would not cut the "
+    "risk by enough for its cost.",
+    "reversal": "The orders differ from the target where the next run, at the same prices, would have undone them.",
+}
 
 
 def order_sentence(study: Comparison, rebalance: Rebalance) -> str:
     trade, currency = rebalance.trade, study.prices.currency
     count = np.count_nonzero(trade.orders)
     if not count:
-        if study.breached:
+        if study.breached and not all(map(study.mandate.is_of_frozen, study.books[AFTER].breaches)):
             return "No orders were found that would meet the limits."
-        is_weighed = study.mandate.weighs_costs and not study.settings.cure
+        is_weighed = (study.region.charges.weighs_orders or rebalance.restraint) and not study.settings.cure
         return (
             "No order is needed: none would cut the risk by enough for its cost."
             if is_weighed
@@ -107,7 +112,11 @@ def _order_cautions(study: Comparison, rebalance: Rebalance) -> list[str]:
     cautions = []
     trade = rebalance.trade
     idle = rebalance.target.invested - study.mandate.fund.invested(trade.after.weights)
-    if idle > IDLE_CASH:
+    if rebalance.restraint and trade.orders.any():
+        cautions.append(RESTRAINTS[rebalance.restraint])
+    if idle > IDLE_CASH and rebalance.restraint == "reversal":
+        cautions.append(f"So {idle:.1%} of the value waits in cash for the next run's orders.")
+    elif idle > IDLE_CASH:
         cautions.append(
             f"{idle:.1%} more than planned stays in cash, as no way was found to place it within the limits in whole "
             "shares and orders of the least size (a new ASX holding must be worth $500)."
@@ -144,8 +153,9 @@ def rounding_sentences(study: Comparison) -> list[str]:
     if not over:
         return []
     worst = min(over, key=lambda level: level.headroom)
+    cause = "In whole shares" if study.rebalance and study.rebalance.trade.orders.any() else "As the book stands"
     return [
-        f"In whole shares, the default cap is exceeded by up to {-100 * worst.headroom:.2g} points, by "
+        f"{cause}, the default cap is exceeded by up to {-100 * worst.headroom:.2g} points, by "
         f"{worst.subject}. The trade limits table lists each stock."
     ]
 

@@ -3,6 +3,7 @@
 from cvarport.allocation.culprits import Conflict
 from cvarport.mandates.limit import TOLERANCE
 from cvarport.market.currencies import money
+from cvarport.market.tickers import name_some
 from cvarport.reports.book.decision import Books
 from cvarport.reports.book.limit_words import (
     MOST_BREACHES,
@@ -49,10 +50,11 @@ def unmet_cautions(study: Comparison) -> list[str]:
     mandate, lead = study.mandate, study.decided_portfolio
     if lead.status != "nearest_feasible":
         return []
-    if mandate.cap * mandate.most_holdings < 1 and not study.settings.stock_risk_shares:
+    holdings = study.region.most_holdings
+    if mandate.cap * holdings < 1 and not study.settings.stock_risk_shares:
         return [
-            f"The {percent(mandate.cap)} cap cannot be met: risk shares sum to 100%, so among {mandate.most_holdings} "
-            f"stocks the largest is at least {percent(1 / mandate.most_holdings)}. These are the nearest feasible "
+            f"The {percent(mandate.cap)} cap cannot be met: risk shares sum to 100%, so among {holdings} "
+            f"stocks the largest is at least {percent(1 / holdings)}. These are the nearest feasible "
             "portfolios."
         ]
     return [f"The limits cannot be met. In the nearest feasible portfolio, {breach_phrases(lead.broken)}."]
@@ -62,13 +64,23 @@ def _closest_cautions(study: Comparison, rebalance: Rebalance) -> list[str]:
     cautions = []
     of_default = [level for level in rebalance.target.broken if level.limit.is_default]
     conflict = rebalance.conflict
-    if study.decided.breaches:
-        at_odds = f" {_at_odds(conflict)} {_remedies(conflict)}".rstrip() if conflict else ""
-        cautions.append(f"The limits cannot all be met, and these orders come closest.{at_odds}")
-    elif study.breached:
+    of_frozen = [level for level in study.books[AFTER].breaches if study.mandate.is_of_frozen(level)]
+    if of_frozen:
+        frozen = name_some(dict.fromkeys(level.subject for level in of_frozen))
+        cautions.append(
+            f"{frozen} cannot be traded, so no order is made for that breach. The other stocks get what they would "
+            "without it."
+        )
+    if any(not study.mandate.is_of_frozen(level) for level in study.decided.breaches):
+        at_odds = " ".join(filter(None, [_at_odds(conflict), conflict.cause, _remedies(conflict)])) if conflict else ""
+        cautions.append(f"The limits cannot all be met, and these orders come closest. {at_odds}".strip())
+    elif conflict and study.decided.breaches:
+        cautions.append(_remedies(conflict))
+    elif len(study.books[AFTER].breaches) > len(of_frozen):
         least = money(study.settings.min_order, study.prices.currency)
         size = f" and of at least {least}" if study.settings.min_order else " (a new ASX holding is at least $500)"
-        cautions.append(f"The target meets the limits, but no orders were found that do, in whole shares{size}.")
+        limits = "the other limits" if of_frozen else "the limits"
+        cautions.append(f"The target meets {limits}, but no orders were found that do, in whole shares{size}.")
     elif rebalance.idle:
         idle = money(rebalance.idle * rebalance.trade.before.value, study.prices.currency)
         limits = f"these limits: {limit_list(conflict.limits)}" if conflict else "the limits"
@@ -84,7 +96,7 @@ def _closest_cautions(study: Comparison, rebalance: Rebalance) -> list[str]:
         cautions.append(f"The orders leave these worse than they are now: {breach_phrases(worse)}.")
     if of_default:
         cautions.append(f"The default cap gives way to your own limits: {breach_phrases(of_default)}.")
-    return cautions
+    return list(filter(None, cautions))
 
 
 def _at_odds(conflict: Conflict) -> str:
@@ -123,7 +135,7 @@ def limits_verdict(study: Comparison) -> str:
         verdict = f"The target still breaks limits, in holdings that cannot be traded: {breaches}."
     if study.breached:
         verdict += f" After the orders, the book breaks {broken_limits(study.books[AFTER].breaches)}."
-    elif study.rebalance and study.mandate.as_set().limits and not study.decided.unchecked:
+    elif study.rebalance and study.mandate.without_defaults().limits and not study.decided.unchecked:
         verdict += " After the orders, in whole shares, every limit that you set holds."
     return verdict
 

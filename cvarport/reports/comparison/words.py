@@ -211,7 +211,7 @@ def _after_flow(study: Comparison) -> str:
 
 def _source(study: Comparison) -> str:
     if study.settings.cure:
-        return "The target is the least trading that cures the book. It is found on the common yardstick, by no model."
+        return "The target is the cheapest way to cure the book. It is found on the common yardstick, by no model."
     held = study.decided_portfolio.weights[study.mandate.fund.is_eligible]
     shorts = (held < 0).sum()
     source = (
@@ -270,12 +270,14 @@ def _cash_and_return(study: Comparison) -> list[str]:
     cash = study.mandate.fund.investable - portfolio.invested
     hedged = -portfolio.weights[study.mandate.fund.is_hedge].sum()
     lines = [f"It sells futures on {hedged:.1%} of its value."] if hedged > 0 else []
+    is_over = any(level.limit.setting == "max_cvar" for level in portfolio.broken)
     if cash >= 5e-4:
-        reason = f", within the CVaR budget of {percent(budget)}" if budget else ""
+        standing = "and is still over" if is_over else "within"
+        reason = f", {standing} the CVaR budget of {percent(budget)}" if budget else ""
         if budget and not study.mandate.on_yardstick and round(portfolio.cvar, 4) > round(study.decided.cvar, 4):
             reason += f", which also holds its model's own figure of {portfolio.cvar:.2%}"
         lines.append(f"It keeps {cash:.1%} in cash{reason}.")
-    elif budget:
+    elif budget and not is_over:
         lines.append(f"It needs no cash to meet the CVaR budget of {percent(budget)}.")
     if study.mandate.fund.has_annual_returns:
         expected = expected_return(study, portfolio.weights.to_numpy())

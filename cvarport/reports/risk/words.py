@@ -48,7 +48,7 @@ MOST_IDEAS = 5
 MOST_HOLDINGS = 10
 SCREEN_LINES = 25
 LARGEST_RISKS = 5
-CURE = "For the least trading that brings it back inside, use cvarport run --cure."
+CURE = "For the cheapest orders that bring it back inside, use cvarport run --cure."
 TERMS = [
     "CVaR is the average loss in the worst cases, and VaR the loss at which those begin. Both are forecasts from past "
     "prices, and single days can be much worse.",

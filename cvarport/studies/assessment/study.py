@@ -9,7 +9,7 @@ import pandas as pd
 
 from cvarport.dependence.model import Dependence, labelled
 from cvarport.errors import DataError
-from cvarport.mandates.mandate import mandate_as_set
+from cvarport.mandates.mandate import users_mandate
 from cvarport.margins.model import Margins
 from cvarport.market.labels import ByTicker
 from cvarport.market.prices import Prices
@@ -129,7 +129,7 @@ def assess_given(prices: Prices, given: Inputs, settings: AssessSettings) -> Ass
     forecast, fund, valuation = prepare(prices, given, settings)
     assert fund.book
     assert valuation
-    mandate = mandate_as_set(fund, settings)
+    mandate = users_mandate(fund, settings)
     books = {NOW: fund.book}
     if settings.what_if:
         books[WHAT_IF] = after_trades(fund.book, settings.what_if)

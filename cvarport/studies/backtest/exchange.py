@@ -1,7 +1,8 @@
 """What could be traded, and what it then earned. This is the only part that uses hindsight."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -17,8 +18,7 @@ from cvarport.market.prices import Prices
 from cvarport.market.returns import DAYS_A_YEAR, Returns
 from cvarport.numerics.arrays import Floats, Mask
 from cvarport.studies.backtest.benchmark import dividend_returns
-from cvarport.studies.backtest.reviews import Plan, Review
-from cvarport.studies.backtest.strategies import Decision
+from cvarport.studies.backtest.strategies import Instruction, Silent
 
 EventKind = Literal["not_started", "refit_failed", "nearest_feasible", "exceeds_limits", "suspended", "delisted"]
 
@@ -113,42 +113,42 @@ class Exchange:
     def empty_book(self) -> Book:
         return Book.of_weights(self.instruments, np.zeros(len(self.tickers)))
 
-    def follow(
-        self,
-        book: Book,
-        decision: Decision,
-        day: pd.Timestamp,
-        until: pd.Timestamp,
-        cost: Cost,
-        plan: Plan,
-    ) -> Period:
-        """Trade at the close of `day`, and then drift. A stock that the decision does not list has to go.
+    def silent(self, day: pd.Timestamp, held: Collection[str]) -> Silent:
+        row = int(self.dates.searchsorted(day))
+        has_no_trade, is_delisted = self.suspended[row] | self.delisted[row], self.delisted[row]
+        silent, paid_out = (
+            tuple(ticker for ticker in compress(self.tickers, chosen) if ticker in held)
+            for chosen in (has_no_trade, is_delisted)
+        )
+        return Silent(silent, paid_out)
 
-        The `plan` has the reviews, by the days since then.
-        """
+    def follow(
+        self, book: Book, instruction: Instruction, day: pd.Timestamp, until: pd.Timestamp, cost: Cost
+    ) -> Period:
+        """Trade at the close of `day` and of each review, and drift between. A stock that is not listed has to go."""
         row = int(self.dates.searchsorted(day))
         last = int(self.dates.searchsorted(until))
-        wanted = in_order(decision.weights, self.tickers)
+        wanted = in_order(instruction.weights, self.tickers)
         frozen = self.suspended[row]
         forced = (self.delisted[row] | np.isnan(wanted)) & ~frozen
         # A stock that has ended is paid out, and not sold on the market.
         cost = replace(cost, steepness=np.where(self.delisted[row], 0.0, cost.steepness))
-        if decision.orders is None:
+        if instruction.orders is None:
             invested = float(np.nan_to_num(wanted) @ self.funding)
             first = self._rebalanced(book, np.nan_to_num(wanted), frozen, forced, invested, cost)
         else:
-            orders = in_order(decision.orders, self.tickers, 0.0)
-            first = self._filled(book, orders, wanted < 0, frozen, forced, decision.cash_after, cost)
+            first = self._filled(book, instruction, frozen, forced, cost)
         traded, costs = np.zeros((2, last - row))
         if book.exposures.any():
             traded[0], costs[0] = first.traded, first.cost
         forced_sales = float(np.abs(book.weights[forced]).sum())
         book = first.book
         weights = []
-        for start, stop in pairwise([0, *plan, len(traded)]):
+        for start, stop in pairwise([0, *instruction.reviews, len(traded)]):
             if start:
                 stuck = self.suspended[row + start] | self.delisted[row + start]
-                book, traded[start], costs[start] = self._reviewed(book, stuck, plan[start], decision, cost)
+                review, none = instruction.reviews[start], np.zeros_like(stuck)
+                book, traded[start], costs[start] = self._filled(book, review, stuck, none, cost)
             latest = (book, start)
             returns = self.returns[row + 1 + start : row + 1 + stop]
             weights.append(book.drifting_weights(returns))
@@ -174,26 +174,12 @@ class Exchange:
             weights = np.where(frozen, now, wanted - longs + longs * left / (longs.sum() or 1.0))
         return _Traded(_holding(book, weights), float(np.abs(weights - now).sum()), self._charge(weights - now, cost))
 
-    def _reviewed(self, book: Book, stuck: Mask, review: Review, decision: Decision, cost: Cost) -> _Traded:
-        """The stocks scaled towards what is to be invested, and any hedge moved, within the rules for orders."""
-        now = book.weights
-        target = now * review.invested / (now @ self.funding or 1.0)
-        if review.hedges is not None:
-            target = np.where(self.funding, target, in_order(review.hedges, self.tickers, 0.0))
-        orders = self._rebalanced(book, target, stuck, np.zeros_like(stuck), review.invested, cost).book.weights - now
-        if decision.review_rules:
-            most_traded, least_order, most_orders = decision.review_rules
-            sizes = np.abs(orders) + NO_ORDER
-            orders *= min(1.0, most_traded / sizes.sum(), (in_order(most_orders, self.tickers, np.inf) / sizes).min())
-            orders[np.abs(orders) < least_order] = 0.0
-        return _Traded(_holding(book, now + orders), float(np.abs(orders).sum()), self._charge(orders, cost))
-
-    def _filled(
-        self, book: Book, orders: Floats, is_short: Mask, frozen: Mask, forced: Mask, cash_after: float, cost: Cost
-    ) -> _Traded:
+    def _filled(self, book: Book, instruction: Instruction, frozen: Mask, forced: Mask, cost: Cost) -> _Traded:
         """The sales and covers that can be made, and the purchases scaled down to the money that those leave."""
-        now = book.weights
-        orders = np.where(forced, -now, np.where(frozen, 0.0, orders))
+        assert instruction.orders is not None
+        now, cash_after = book.weights, instruction.cash_after
+        is_short = in_order(instruction.weights, self.tickers) < 0
+        orders = np.where(forced, -now, np.where(frozen, 0.0, in_order(instruction.orders, self.tickers, 0.0)))
         # Prices have moved since the orders were sized, which must not carry a position past zero.
         most_bought, most_sold = np.maximum(-now, 0.0), np.maximum(now, 0.0)
         orders = np.where(is_short, np.minimum(orders, most_bought), np.maximum(orders, -most_sold))

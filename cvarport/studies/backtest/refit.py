@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cvarport.allocation.reach import breaches, within_reach
 from cvarport.books.book import Book
 from cvarport.errors import CvarportError
 from cvarport.mandates.fund import Fund
@@ -16,18 +15,19 @@ from cvarport.margins.model import Margins
 from cvarport.market.instruments import Instrument, of_kind
 from cvarport.market.prices import Prices
 from cvarport.market.returns import Returns
-from cvarport.numerics.arrays import Floats
+from cvarport.numerics.arrays import Floats, Mask
 from cvarport.risk.build import build_risk
 from cvarport.risk.closed_form import ClosedFormRisk
 from cvarport.risk.outlook import Outlook
 from cvarport.risk.residuals import PortfolioScale
 from cvarport.studies.backtest.strategies import (
-    Decision,
+    Instruction,
+    Silent,
     Strategy,
     baseline_decisions,
 )
 from cvarport.studies.inputs import Inputs
-from cvarport.studies.model_run import ModelRun, fit_model, under_mandate, with_portfolios
+from cvarport.studies.model_run import ModelRun, fit_model, under_mandate
 from cvarport.studies.preparation import NOTIONAL_VALUE, prepare
 from cvarport.studies.settings import BacktestSettings
 
@@ -46,13 +46,14 @@ class Task:
     portfolios: list[str]
     given: Inputs
 
-    def fingerprint(self, books: "dict[Strategy, pd.Series[float]]") -> str:
+    def fingerprint(self, books: "dict[Strategy, pd.Series[float]]", silent: Silent) -> str:
         past = self.past
         labels = (
             sorted(past.adjusted),
             past.actions,
             sorted(past.groups.items()),
             list(books),
+            silent,
             sorted(past.outside),
             sorted(past.currencies.items()),
         )
@@ -70,11 +71,15 @@ def _table_bytes(table: "pd.DataFrame | pd.Series[Any]") -> bytes:
 
 @dataclass(frozen=True, eq=False)
 class DaysAhead:
-    """Risk up to the next decision, and the eligible stocks' simple returns over those days as they were known."""
+    """Risk up to the next decision, and the eligible stocks' simple returns over those days as they were known.
+
+    A stock `is_silent` on a day without a trade.
+    """
 
     stocks: tuple[Instrument, ...]
     outlook: Outlook
     returns: Floats
+    is_silent: Mask
 
     @property
     def tickers(self) -> list[str]:
@@ -97,17 +102,16 @@ class Refit:
 
     Attributes
     ----------
-    mandate, aimed : with no book; as it is stated, and with its headroom.
-    runs : by model. They have their portfolios already if those do not depend on the book.
+    mandate : with no book.
+    runs : by model, with no portfolios.
     prices : the eligible stocks' last.
     one_day, scale, ahead : the yardstick, and what carries it forward to the next decision.
     own_forecasts : each model's daily VaR and CVaR of equal weights.
     """
 
     mandate: Mandate
-    aimed: Mandate
     runs: dict[str, ModelRun]
-    baselines: dict[Strategy, Decision | CvarportError]
+    baselines: dict[Strategy, Instruction | CvarportError]
     prices: Floats
     one_day: ClosedFormRisk
     scale: PortfolioScale
@@ -127,21 +131,16 @@ def refit(task: Task) -> Refit | CvarportError:
     margins, fund = forecast.margins, mandate.fund
     one_day = forecast.next_day.yardstick_of(margins.tickers)
     later = margins.advance(task.ahead)
-    aimed = _aimed(mandate.keeping(lambda limit: not limit.is_order_rule), settings)
     runs, own_forecasts = {}, {}
     for model in settings.models:
         fitted = fit_model(model, margins, settings)
-        run = under_mandate(fitted, mandate, task.given.objectives, settings)
-        runs[str(model)] = replace(
-            run if settings.counts_trades else with_portfolios(run, aimed, settings), dependence=None
-        )
+        runs[str(model)] = replace(under_mandate(fitted, mandate, task.given.objectives, settings), dependence=None)
         forecasts = _equal_weight_forecasts(fitted, fund, margins, later, task)
         if forecasts is not None:
             own_forecasts[str(model)] = forecasts
     steady = later.with_default_filter()
     return Refit(
         mandate,
-        aimed,
         runs,
         baseline_decisions(margins.returns, fund.is_stock, settings),
         _last_prices(fund, settings),
@@ -159,15 +158,6 @@ def _last_prices(fund: Fund, settings: BacktestSettings) -> Floats:
     return prices if settings.portfolio_value else np.where(fund.is_stock, prices, 1.0)
 
 
-def _aimed(mandate: Mandate, settings: BacktestSettings) -> Mandate:
-    """With what headroom the limits allow. If they cannot be met at all, a first purchase fails or relaxes them."""
-    if not mandate.as_set().limits:
-        return mandate
-    aimed = within_reach(replace(mandate, headroom=settings.headroom), settings.seed)
-    assert aimed.admitted is not None
-    return mandate if aimed.budget != mandate.budget or breaches(mandate, aimed.admitted) else aimed
-
-
 def scale_ahead(scale: PortfolioScale, weights: Floats, days: int) -> Floats:
     """How a portfolio's own scale on volatility moves against the market's, from the decision on."""
     path = scale.over_market(weights)[-days - 1 : -1]
@@ -175,8 +165,9 @@ def scale_ahead(scale: PortfolioScale, weights: Floats, days: int) -> Floats:
 
 
 def _days_ahead(later: Margins, fund: Fund, correlation: Floats, days: int) -> DaysAhead:
-    returns = np.expm1(np.nan_to_num(later.by_date.log.to_numpy()[-days:]))
-    return DaysAhead(fund.instruments, Outlook(correlation, later.volatility_path[-days - 1 : -1]), returns)
+    log = later.by_date.log.to_numpy()[-days:]
+    outlook = Outlook(correlation, later.volatility_path[-days - 1 : -1])
+    return DaysAhead(fund.instruments, outlook, np.expm1(np.nan_to_num(log)), np.isnan(log))
 
 
 def _equal_weight_forecasts(

@@ -12,8 +12,9 @@ from cvarport.errors import CvarportError, DataError
 from cvarport.market.cleaning.period import LEAD_IN
 from cvarport.market.prices import Prices
 from cvarport.market.returns import Returns
-from cvarport.studies.backtest.decisions import Books, Decided, decide
+from cvarport.studies.backtest.decisions import Books, Decided, decide_date
 from cvarport.studies.backtest.refit import Refit, Task, refit
+from cvarport.studies.backtest.strategies import Silent
 from cvarport.studies.inputs import Inputs
 from cvarport.studies.settings import BacktestSettings
 from cvarport.studies.workers import run_each
@@ -71,7 +72,7 @@ def _decision_rows(dates: pd.DatetimeIndex, first: int, settings: BacktestSettin
     return rows
 
 
-class Decider:
+class Schedule:
     """Each date's decisions in turn: from checkpoints while there are any, and then from refits run side by side."""
 
     def __init__(
@@ -84,13 +85,13 @@ class Decider:
         self._done = 0
         self._refits: Iterator[Refit | CvarportError] | None = None
 
-    def next(self, books: Books) -> Decided:
+    def next(self, books: Books, silent: Silent) -> Decided:
         task = self._tasks[self._done]
-        key = task.fingerprint(books)
+        key = task.fingerprint(books, silent)
         decided: Decided | None = None if self._refits else self._store.get(key)
         if decided is None:
             self._refits = self._refits or self._start_refits()
-            self._store[key] = decided = decide(task, next(self._refits), books, self._rivals)
+            self._store[key] = decided = decide_date(task, next(self._refits), books, silent, self._rivals)
         self._done += 1
         return decided
 

@@ -1,6 +1,6 @@
 """What a backtest follows: each model's portfolios, other people's strategies, and baselines that obey no limits."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import compress
 from typing import NamedTuple
 
@@ -8,6 +8,7 @@ import pandas as pd
 
 from cvarport.allocation import registry
 from cvarport.allocation.portfolios import min_cvar
+from cvarport.allocation.region import Region
 from cvarport.allocation.search import Search
 from cvarport.errors import CvarportError
 from cvarport.mandates.fund import Fund
@@ -31,46 +32,36 @@ BASELINES = (EQUAL_WEIGHT, INVERSE_VOLATILITY, HISTORICAL)
 BENCHMARK = Strategy(BASELINE, "benchmark")
 
 
-class InvestedRange(NamedTuple):
-    """The share in stocks at which today's CVaR is the budget, and the least and most that the weight limits allow."""
-
-    at_budget: float
-    least: float
-    most: float
-
-
-class Hedging(NamedTuple):
-    """How a review may hedge, in weights: the size of a contract, which is zero for a stock; and the most gross."""
-
-    contract: Floats
-    most_gross: float
-
-
-class ReviewRules(NamedTuple):
-    """The rules for orders, as shares of the value: the most to trade in all, and the least and most of each stock."""
-
-    most_traded: float
-    least_order: float
-    most_orders: "pd.Series[float]"
-
-
-class Decision(NamedTuple):
-    """Target weights for the eligible stocks.
+class Instruction(NamedTuple):
+    """What the exchange is asked to do.
 
     Attributes
     ----------
+    weights : the target, of the eligible stocks.
     unmet : the limits that could not be met, in words.
-    invested : under a CVaR budget, how the weights may be scaled at a review.
+    kept : the weights of holdings that are no longer eligible, and cannot be sold. They are part of the target.
     orders, cash_after : as shares of the value. A baseline, and a first purchase, go straight to the weights.
+    reviews, forecasts : under a CVaR budget, the later orders by the days since these, and each day's VaR and CVaR.
     """
 
     weights: "pd.Series[float]"
     unmet: str = ""
-    invested: InvestedRange | None = None
+    kept: Mapping[str, float] = {}
     orders: "pd.Series[float] | None" = None
     cash_after: float = 0.0
-    review_rules: ReviewRules | None = None
-    hedging: Hedging | None = None
+    reviews: Mapping[int, "Instruction"] = {}
+    forecasts: Floats | None = None
+
+    @property
+    def target(self) -> "pd.Series[float]":
+        return pd.concat([self.weights, pd.Series(self.kept)]) if self.kept else self.weights
+
+
+class Silent(NamedTuple):
+    """The holdings that have no trade on a decision date, and those of them that are paid out at that close."""
+
+    tickers: tuple[str, ...] = ()
+    paid_out: tuple[str, ...] = ()
 
 
 def strategies(settings: BacktestSettings, portfolios: list[str], rivals: Iterable[str]) -> list[Strategy]:
@@ -80,19 +71,19 @@ def strategies(settings: BacktestSettings, portfolios: list[str], rivals: Iterab
 
 def baseline_decisions(
     fitted: Returns, is_stock: Mask, settings: BacktestSettings
-) -> dict[Strategy, Decision | CvarportError]:
+) -> dict[Strategy, Instruction | CvarportError]:
     """The historical one uses only days on which every stock was listed. None holds a hedge."""
 
-    def holding(weights: "pd.Series[float]") -> Decision:
-        return Decision(weights.reindex(fitted.tickers, fill_value=0.0))
+    def holding(weights: "pd.Series[float]") -> Instruction:
+        return Instruction(weights.reindex(fitted.tickers, fill_value=0.0))
 
     returns = fitted.select(list(compress(fitted.tickers, is_stock)))
     inverse = 1 / returns.daily.std()
     history = ScenarioRisk(returns.tickers, settings.confidence, returns.simple.iloc[1:].dropna().to_numpy())
-    historical: Decision | CvarportError
+    historical: Instruction | CvarportError
     try:
         historical = holding(
-            min_cvar(history, Mandate(Fund.of_tickers(returns.tickers)), Search(settings.seed)).weights
+            min_cvar(history, Region.of(Mandate(Fund.of_tickers(returns.tickers))), Search(settings.seed)).weights
         )
     except MODEL_FAILURES as error:
         historical = error

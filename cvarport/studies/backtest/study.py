@@ -21,7 +21,7 @@ from cvarport.market.prices import Prices
 from cvarport.studies.backtest.benchmark import index_benchmark, members_benchmark
 from cvarport.studies.backtest.doubts import Doubts, doubts_of
 from cvarport.studies.backtest.exchange import LONGEST_SUSPENSION, Exchange
-from cvarport.studies.backtest.schedule import Checkpoints, Decider, plan_tasks
+from cvarport.studies.backtest.schedule import Checkpoints, Schedule, plan_tasks
 from cvarport.studies.backtest.scores import Scores, score
 from cvarport.studies.backtest.strategies import EQUAL_WEIGHT
 from cvarport.studies.backtest.walk import walk_forward
@@ -141,7 +141,7 @@ def backtest(
         longest = None if options.trust_moves else LONGEST_SUSPENSION
         instruments = tuple(Instrument(one, "future" if one in futures else "stock") for one in realised.tickers)
         exchange = Exchange(traded, realised, instruments, longest, cost_of(options, Fund(instruments)), value)
-        walk = walk_forward(tasks, exchange, options, Decider(list(tasks.values()), rivals, options, kept))
+        walk = walk_forward(tasks, exchange, options, Schedule(list(tasks.values()), rivals, options, kept))
         logging.getLogger("cvarport").info("Scoring the results")
         scores = score(walk, exchange, reference, options)
     ever = {ticker for step in walk.steps for ticker in step.legs[EQUAL_WEIGHT].target.index}

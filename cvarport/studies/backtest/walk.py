@@ -13,9 +13,8 @@ from cvarport.progress import progress_bar
 from cvarport.studies.backtest.decisions import Books, Decided
 from cvarport.studies.backtest.exchange import Event, Exchange, Period
 from cvarport.studies.backtest.refit import Task
-from cvarport.studies.backtest.reviews import Plan, cash_plan, hedge_plan
-from cvarport.studies.backtest.schedule import Decider
-from cvarport.studies.backtest.strategies import BASELINES, EQUAL_WEIGHT, Decision, Strategy
+from cvarport.studies.backtest.schedule import Schedule
+from cvarport.studies.backtest.strategies import BASELINES, EQUAL_WEIGHT, Instruction, Strategy
 from cvarport.studies.settings import ALL_MODELS, STRATEGY, BacktestSettings
 
 
@@ -78,7 +77,7 @@ class Walk:
 
 
 def walk_forward(
-    tasks: dict[pd.Timestamp, Task], exchange: Exchange, settings: BacktestSettings, decider: Decider
+    tasks: dict[pd.Timestamp, Task], exchange: Exchange, settings: BacktestSettings, schedule: Schedule
 ) -> Walk:
     steps: list[Step] = []
     skipped = []
@@ -87,7 +86,9 @@ def walk_forward(
     for date, until in progress_bar(list(zip(dates, [*dates[1:], exchange.dates[-1]], strict=True)), "Refits"):
         last = steps[-1] if steps else None
         books = _weights_as_known(last) if last else {}
-        result = decider.next({strategy: book for strategy, book in books.items() if strategy not in BASELINES})
+        deciding = {strategy: book for strategy, book in books.items() if strategy not in BASELINES}
+        held = {ticker for book in deciding.values() for ticker in book.index}
+        result = schedule.next(deciding, exchange.silent(date, held))
         errors += [error for error in result.decisions.values() if isinstance(error, CvarportError)]
         if last is None and result.ahead is None:
             skipped.append(Event(date, "not_started", None, ALL_MODELS, ALL_MODELS, str(errors[-1])))
@@ -132,7 +133,7 @@ def _step(
             action = "previous weights kept" if was_solved else "equal weights held until one succeeds"
             event = Event(date, "refit_failed", None, *strategy, f"{action}: {decision}")
         else:
-            target = decision.weights
+            target = decision.target
             if decision.unmet:
                 event = Event(
                     date,
@@ -142,17 +143,13 @@ def _step(
                     decision.unmet,
                 )
         book = before.period.closing if before else exchange.empty_book()
-        placed = decision if isinstance(decision, Decision) else Decision(target)
-        plan, forecasts = _planned(result, strategy, placed, blank, task.settings.review)
-        period = exchange.follow(book, placed, date, until, cost, plan)
-        if placed.invested and not placed.hedging:
-            forecasts = forecasts * period.invested[:, None] / target.sum()
+        placed = decision if isinstance(decision, Instruction) else Instruction(target)
         legs[strategy] = Leg(
             target,
-            period,
-            forecasts,
+            exchange.follow(book, placed, date, until, cost),
+            _forecasts(result, strategy, placed, blank),
             result.past_returns.get(strategy),
-            was_solved or isinstance(decision, Decision),
+            was_solved or isinstance(decision, Instruction),
             event,
         )
     own_forecasts = {model: result.own_forecasts.get(model, blank) for model in task.settings.model_names}
@@ -168,21 +165,20 @@ def _fallback(strategy: Strategy, result: Decided, last: Step | None, books: Boo
     if last and strategy in books:
         return last.legs[strategy].target if strategy in BASELINES else books[strategy]
     equal = result.decisions[EQUAL_WEIGHT]
-    return equal.weights if isinstance(equal, Decision) else _fallback(EQUAL_WEIGHT, result, last, books)
+    return equal.weights if isinstance(equal, Instruction) else _fallback(EQUAL_WEIGHT, result, last, books)
 
 
-def _planned(result: Decided, strategy: Strategy, decision: Decision, blank: Floats, every: int) -> tuple[Plan, Floats]:
-    """Its reviews, and each day's VaR and CVaR.
+def _forecasts(result: Decided, strategy: Strategy, instruction: Instruction, blank: Floats) -> Floats:
+    """Each day's VaR and CVaR.
 
     A holding that the yardstick does not cover, such as a suspended one, is taken to be as risky as the rest.
     """
-    ahead, weights = result.ahead, decision.weights
+    ahead, weights = result.ahead, instruction.target
     covered = np.zeros(0) if ahead is None else in_order(weights, ahead.tickers, 0.0)
     if ahead is None or not covered.any():
-        return {}, blank
+        return blank
+    with_the_rest = weights.abs().sum() / np.abs(covered).sum()
+    if instruction.forecasts is not None:
+        return np.asarray(with_the_rest * instruction.forecasts)
     tails = result.tails.get(strategy, result.tails[EQUAL_WEIGHT])
-    if decision.invested and decision.hedging:
-        return hedge_plan(decision, ahead, tails, every)
-    size = ahead.unit_of(covered) * weights.abs().sum() / np.abs(covered).sum()
-    forecasts = size * ahead.deviations(covered)[:, None] * tails
-    return cash_plan(decision.invested, forecasts, every) if decision.invested else {}, forecasts
+    return np.asarray(ahead.unit_of(covered) * with_the_rest * ahead.deviations(covered)[:, None] * tails)

@@ -5,17 +5,16 @@ from dataclasses import replace
 import numpy as np
 
 from cvarport.allocation.measure import against_limits, measured
-from cvarport.allocation.portfolios import min_cvar
-from cvarport.allocation.reach import cure, within_reach
+from cvarport.allocation.priorities import rebalance_region
+from cvarport.allocation.region import Region
 from cvarport.allocation.registry import CURE
-from cvarport.allocation.search import Search
-from cvarport.errors import DataError, InfeasibleError
+from cvarport.errors import DataError
 from cvarport.mandates.fund import Fund
 from cvarport.mandates.mandate import Mandate, build_mandate
 from cvarport.market.tickers import name_some
-from cvarport.numerics.arrays import Floats
 from cvarport.studies.model_run import ModelRun
 from cvarport.studies.settings import CompareSettings
+from cvarport.trading.orders import Decision, with_least_orders
 
 
 def require_something_to_trade(fund: Fund, settings: CompareSettings) -> None:
@@ -39,42 +38,27 @@ def require_something_to_trade(fund: Fund, settings: CompareSettings) -> None:
         )
 
 
-def mandates_of(fund: Fund, settings: CompareSettings, on_yardstick: bool) -> tuple[Mandate, Mandate]:
-    """As it is stated; and as a search takes it, which with a book is with headroom, and within reach."""
-    stated = stated_mandate(fund, settings, on_yardstick)
-    return stated, within_reach(replace(stated, headroom=settings.headroom), settings.seed) if fund.book else stated
-
-
-def stated_mandate(fund: Fund, settings: CompareSettings, on_yardstick: bool) -> Mandate:
+def mandate_for(fund: Fund, settings: CompareSettings, on_yardstick: bool, currency: str | None = None) -> Mandate:
     """With a book the limits always hold on the yardstick. Otherwise each model may keep to them on its own figures."""
     budget = settings.invested_share(fund.value)
-    if fund.book:
-        book = fund.book.at_prices()
-        budget += book.in_stocks_and_cash - 1 - book.owed / book.value
-        if budget <= 0:
-            raise DataError("There is nothing to invest once --cash-buffer and what is owed are set aside.")
-    mandate = build_mandate(fund, settings, budget, on_yardstick or fund.book is not None)
-    capping_kept = replace(mandate, caps_kept=True)
-    if np.array_equal(capping_kept.share_box, mandate.share_box):
-        return mandate
-    # Orders change the risk share of a holding that is not traded, and so may be able to keep it within its limit.
-    try:
-        is_in_reach = not min_cvar(mandate.fund.yardstick, capping_kept, Search(settings.seed)).broken
-    except InfeasibleError:
-        return mandate
-    return capping_kept if is_in_reach else mandate
+    if fund.book is None:
+        return build_mandate(fund, settings, budget, on_yardstick)
+    book = fund.book.at_prices()
+    budget += book.in_stocks_and_cash - 1 - book.owed / book.value
+    if budget <= 0:
+        raise DataError("There is nothing to invest once --cash-buffer and what is owed are set aside.")
+    mandate = replace(build_mandate(fund, settings, budget, on_yardstick=True), headroom=settings.headroom)
+    return with_least_orders(mandate, settings.min_order, currency)
 
 
-def curing(aimed: Mandate, stated: Mandate, least_orders: Floats) -> Mandate:
-    """The user's own limits, with the cure as the weights that they admit."""
-    weights = cure(replace(aimed, budget=stated.budget), least_orders / (aimed.fund.value or 1.0))
-    return replace(aimed.as_set(), admitted=weights, budget=max(stated.budget, aimed.fund.invested(weights)))
+def region_of(mandate: Mandate) -> Region:
+    """With a book there are always orders, so aims that are out of reach give way."""
+    return rebalance_region(mandate) if mandate.fund.book else Region.of(mandate)
 
 
-def with_cure(run: ModelRun, mandate: Mandate) -> ModelRun:
+def with_cure(run: ModelRun, cured: Decision) -> ModelRun:
     if run.error:
         return run
     assert run.risk
-    assert mandate.admitted is not None
-    cured = against_limits(measured(run.risk, mandate.admitted, mandate), mandate)
-    return replace(run, portfolios={**run.portfolios, CURE: cured})
+    portfolio = against_limits(measured(run.risk, cured.target.weights.to_numpy(), cured.region), cured.region)
+    return replace(run, portfolios={**run.portfolios, CURE: portfolio})

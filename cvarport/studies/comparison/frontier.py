@@ -2,15 +2,20 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from cvarport.allocation.cvar_budget import along_ceilings
 from cvarport.allocation.fund_objectives import MostReturn
 from cvarport.allocation.measure import Portfolio
+from cvarport.allocation.objectives import Objective
 from cvarport.allocation.portfolios import min_cvar
+from cvarport.allocation.problem import Problem
+from cvarport.allocation.refinement import refine
+from cvarport.allocation.region import LEAST_INVESTED, Region
 from cvarport.allocation.registry import MAX_RETURN
+from cvarport.allocation.search import Search, search
 from cvarport.errors import InfeasibleError
 from cvarport.mandates.mandate import Mandate
 from cvarport.numerics.arrays import Floats
@@ -39,9 +44,9 @@ def trace_frontier(
 ) -> Frontier:
     how = search_of(settings)
 
-    def capped_at(cap: float | None, nearest: bool) -> Mandate:
-        changes = {"max_risk_share": cap, "max_cvar": None, "nearest_feasible": nearest}
-        return mandate_for(settings.model_copy(update=changes))
+    def capped_at(cap: float | None, nearest: bool) -> Region:
+        changes = {"max_risk_share": cap, "max_cvar": None, "nearest_feasible": nearest, "headroom": 0.0}
+        return Region.of(mandate_for(settings.model_copy(update=changes)))
 
     def least_at(cap: float) -> Portfolio | None:
         with suppress(InfeasibleError):
@@ -50,14 +55,35 @@ def trace_frontier(
 
     uncapped = capped_at(1.0, nearest=True)
     free = min_cvar(risk, uncapped, how)
-    loosest = float(uncapped.risk_for_limits(risk).risk_shares(free.weights.to_numpy()).max())
+    loosest = float(uncapped.mandate.risk_for_limits(risk).risk_shares(free.weights.to_numpy()).max())
     caps = np.geomspace(min(1 / uncapped.most_holdings, loosest), loosest, POINTS)[:-1].tolist()
     by_return = {}
     if uncapped.fund.has_annual_returns:
         objective = MostReturn(uncapped.fund.annual_returns(MAX_RETURN) - settings.cash_rate)
         for curve, cap in {"capped": settings.max_risk_share, "uncapped": 1.0}.items():
-            mandate = capped_at(cap, settings.nearest_feasible)
+            region = capped_at(cap, settings.nearest_feasible)
             with suppress(InfeasibleError):
-                least = min_cvar(risk, mandate, how).weights.to_numpy()
-                by_return[curve] = along_ceilings(objective, risk, mandate, least, how, POINTS)
+                least = min_cvar(risk, region, how).weights.to_numpy()
+                by_return[curve] = _along_ceilings(objective, risk, region, least, how)
     return Frontier([*((cap, least_at(cap)) for cap in caps), (loosest, free)], by_return)
+
+
+def _along_ceilings(objective: Objective, risk: Risk, region: Region, least: Floats, how: Search) -> list[Floats]:
+    """The objective's optimum at rising CVaRs, up to one that no longer binds. Those out of reach are left out.
+
+    Only the last is searched for; the others are refined from it and from `least`, the least-CVaR portfolio.
+    """
+    most = region.fund.invested(least)
+    free = Problem(risk.with_tail_of(least), region.investing(most, LEAST_INVESTED * most).under(1.0), objective)
+    boldest = search(free.risk, free.region, objective, how, least).weights
+    highest = free.limit_risk.cvar(boldest)
+    found = []
+    for ceiling in np.linspace(min(free.limit_risk.cvar(least), highest / 2), highest, POINTS)[:-1]:
+        problem = replace(free, region=free.region.under(float(ceiling)))
+        found.append(min(refine(problem, start) for start in (least, boldest)))
+    found.append(free.candidate(boldest))
+    feasible = [candidate for candidate in found if candidate.feasible]
+    # Under a cap on risk shares a refinement may stop at a local optimum, no better than the last.
+    scores = np.array([candidate.score.objective for candidate in feasible])
+    gains = -np.diff(np.minimum.accumulate(scores), prepend=np.inf)
+    return [candidate.weights for candidate, gain in zip(feasible, gains, strict=True) if gain > 1e-8]

@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from cvarport.allocation.bounds import optimality_gap
+from cvarport.allocation.region import Region
 from cvarport.allocation.registry import MIN_CVAR
-from cvarport.mandates.mandate import Mandate
 from cvarport.numerics.arrays import Floats
 from cvarport.risk.build import simulate
 from cvarport.risk.forecast import Forecast
@@ -28,16 +28,16 @@ class Precision(NamedTuple):
     fresh: dict[str, Fresh]
 
 
-def precision_of(run: ModelRun, mandate: Mandate, forecast: Forecast, settings: CompareSettings) -> Precision:
+def precision_of(run: ModelRun, region: Region, forecast: Forecast, settings: CompareSettings) -> Precision:
     assert run.risk
     assert run.dependence
     weights = {name: portfolio.weights.to_numpy() for name, portfolio in run.portfolios.items()}
     # Under limits on risk shares the bound is mostly what they cost, which the frontier shows.
-    gap = None if mandate.limits_shares else optimality_gap(run.risk, mandate, weights[MIN_CVAR])
+    gap = None if region.limits_shares else optimality_gap(run.risk, region, weights[MIN_CVAR])
     if settings.risk != "scenario":
         return Precision(gap, {})
     drawn = simulate(forecast.margins, run.dependence, settings, settings.seed, fresh=True)
-    risk = forecast.under(drawn, mandate.tickers)
+    risk = forecast.under(drawn, region.tickers)
     assert isinstance(risk, ScenarioRisk)
     return Precision(
         gap,

@@ -3,22 +3,27 @@
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+import numpy as np
+
 from cvarport.allocation.culprits import Conflict, find_conflict
 from cvarport.allocation.measure import Portfolio, Status
 from cvarport.allocation.portfolios import objective_named
-from cvarport.allocation.reach import invested_range
+from cvarport.allocation.region import LEAST_INVESTED, Region
 from cvarport.books.trade import Trade
 from cvarport.errors import NumericalError
 from cvarport.mandates.limit import Level
 from cvarport.mandates.mandate import Mandate
 from cvarport.market.files.earlier import Earlier
+from cvarport.numerics.arrays import Floats
 from cvarport.studies.comparison.reasons import Reason, order_reasons
-from cvarport.studies.model_run import ModelRun
+from cvarport.studies.model_run import ModelRun, search_of
 from cvarport.studies.settings import CompareSettings
-from cvarport.trading.orders import OrderPlanner, least_orders
+from cvarport.trading.decision import Decider
+from cvarport.trading.orders import FIRST_PARCEL, Decision, Restraint, coarseness
 
 PARTS = (0.25, 0.5)
-NO_IDLE_CASH = 1e-4
+# Less cash than this share of the value, or than one order, is what any rebalance leaves.
+NO_IDLE_CASH = 1e-3
 
 
 class Part(NamedTuple):
@@ -40,6 +45,7 @@ class Rebalance:
     reasons : by ticker.
     idle : the share of the value that the limits keep in cash, against the mandate's wish. A breach hides it.
     conflict : why the target breaks a limit, or leaves that cash idle.
+    restraint : why the orders differ from the target, if they do.
     """
 
     target: Portfolio
@@ -48,6 +54,7 @@ class Rebalance:
     reasons: dict[str, Reason]
     idle: float
     conflict: Conflict | None
+    restraint: Restraint | None
 
     @property
     def unraised(self) -> float:
@@ -61,54 +68,70 @@ class Rebalance:
         return bool(self.unraised or (self.idle and not waits))
 
 
-def rebalance_to(
-    target: Portfolio,
-    planner: OrderPlanner,
-    stated: Mandate,
+def decision_of(model: str, run: ModelRun, region: Region, settings: CompareSettings) -> Decision:
+    if run.error or not run.risk:
+        raise type(run.error or NumericalError())(f"There is no {model} portfolio to trade to: {run.error}")
+    return _decider(run, settings).decide(region, run.portfolios[settings.portfolio])
+
+
+def _decider(run: ModelRun, settings: CompareSettings) -> Decider:
+    assert run.risk
+    return Decider(run.risk, objective_named(settings.portfolio, run.objectives), search_of(settings))
+
+
+def rebalance_of(
+    decision: Decision,
+    run: ModelRun,
+    mandate: Mandate,
     breaches: list[Level],
     earlier: Earlier | None,
     settings: CompareSettings,
 ) -> Rebalance:
-    """`breaches` are those of the book."""
-    weights, fund = target.weights.to_numpy(), stated.fund
+    """The decision, with its explanations. `breaches` are those of the book."""
+    target, trade, fund = run.portfolios[settings.leading], decision.trade, mandate.fund
     assert fund.forecast
-    trade = planner.in_whole_shares(weights, weights) if settings.cure else planner.trade(weights)
     is_broken = any(level.is_breached and not level.limit.is_default for level in target.levels)
-    idle = stated.budget - target.invested
-    if is_broken or settings.cure or stated.terms.most_cvar or idle < NO_IDLE_CASH:
+    idle = mandate.budget - target.invested
+    least_order = max(settings.min_order, FIRST_PARCEL) / trade.before.value
+    if is_broken or settings.cure or mandate.terms.most_cvar or idle < max(NO_IDLE_CASH, least_order):
         idle = 0.0
     conflict = None
     if idle or is_broken:
-        least, most = invested_range(stated, may_raise_cash=settings.cure)
-        as_set = replace(stated.as_set(), budget=most)
-        conflict = find_conflict(
-            as_set, fund.yardstick, weights, least_invested=most if idle else least, coarseness=planner.coarseness
-        )
-    parts = [] if settings.cure else _parts_of(planner, target, trade)
+        limits = _to_explain(mandate, target.invested, is_idle=idle > 0, is_cure=settings.cure)
+        conflict = find_conflict(limits, fund.yardstick, target.weights.to_numpy(), coarseness=coarseness(mandate))
+    parts = [] if settings.cure else _parts_of(decision, run, settings)
     reasons = order_reasons(trade, fund.forecast, breaches, target.levels, earlier)
-    return Rebalance(target, trade, parts, reasons, idle, conflict)
+    return Rebalance(target, trade, parts, reasons, idle, conflict, decision.restraint)
 
 
-def planner_for(
-    model: str, run: ModelRun, mandate: Mandate, currency: str | None, settings: CompareSettings
-) -> OrderPlanner:
-    if run.error or not run.risk:
-        raise type(run.error or NumericalError())(f"There is no {model} portfolio to trade to: {run.error}")
-    least = least_orders(mandate, settings.min_order, currency)
-    return OrderPlanner(mandate, run.risk, objective_named(settings.portfolio, run.objectives), least)
+def _to_explain(mandate: Mandate, invested: float, is_idle: bool, is_cure: bool) -> Region:
+    """The user's limits, with as much `invested` as the orders could have been asked for."""
+    region = Region.of(replace(mandate.without_defaults(), headroom=0.0))
+    most = max(mandate.budget, invested)
+    if is_idle:
+        return region.investing(most)
+    least = min(most, mandate.fund.invested(mandate.current) or invested)
+    return region.investing(most, min(least, LEAST_INVESTED * most) if is_cure or region.holds_cash else least)
 
 
-def _parts_of(planner: OrderPlanner, target: Portfolio, whole: Trade) -> list[Part]:
-    book, fund = planner.book, planner.mandate.fund
+def _parts_of(decision: Decision, run: ModelRun, settings: CompareSettings) -> list[Part]:
+    whole, mandate = decision.trade, decision.region.mandate
+    book, fund = whole.before, mandate.fund
     if not book.exposures[fund.is_tradable].any():
         return []
-
-    def part(share: float, trade: Trade, planned: Portfolio) -> Part:
-        return Part(share, trade, fund.yardstick.cvar(trade.after.weights), planned.status)
-
-    parts = [part(0.0, Trade(book, 0 * whole.orders, whole.cost), planner.measured(book.weights))]
+    outcomes = {0.0: (Trade(book, np.zeros(whole.orders.size), whole.cost), book.weights)}
     for share in PARTS:
-        planned = planner.part_way(target.weights.to_numpy(), share)
-        weights = planned.weights.to_numpy()
-        parts.append(part(share, planner.in_whole_shares(weights, weights), planned))
-    return [*parts, part(1.0, whole, planner.measured(target.weights.to_numpy()))]
+        outcomes[share] = _decider(run, settings).part_way(decision, share) if whole.orders.any() else outcomes[0.0]
+    outcomes[1.0] = whole, decision.planned
+    return [
+        Part(share, trade, fund.yardstick.cvar(trade.after.weights), _status(trade, planned, mandate))
+        for share, (trade, planned) in outcomes.items()
+    ]
+
+
+def _status(trade: Trade, planned: Floats, mandate: Mandate) -> Status:
+    """The plan must meet all the limits, and the orders those of the user."""
+    risk = mandate.fund.yardstick
+    levels = mandate.levels(planned, risk)
+    levels += mandate.without_defaults().levels(trade.after.weights, risk, trade.after.value)
+    return "exceeds_limits" if any(one.is_breached and not mandate.is_of_frozen(one) for one in levels) else "ok"

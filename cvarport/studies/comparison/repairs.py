@@ -8,7 +8,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from cvarport.allocation.objectives import LeastCVaR
 from cvarport.allocation.portfolios import min_cvar
+from cvarport.allocation.region import Region
 from cvarport.allocation.search import Search
 from cvarport.dependence.model import Dependence
 from cvarport.mandates.mandate import Mandate
@@ -21,6 +23,7 @@ from cvarport.risk.forecast import Forecast
 from cvarport.risk.model import Risk
 from cvarport.studies.model_run import MODEL_FAILURES
 from cvarport.studies.settings import CompareSettings
+from cvarport.trading.small_orders import nearby
 
 # A weight moves by about twice the change in its volatility. Changes that cannot reach half a point are not solved.
 WORTH_SOLVING = 0.005
@@ -37,14 +40,13 @@ class RepairEffect(NamedTuple):
 
 
 def repair_effects(
-    weights: "pd.Series[float]", dependence: Dependence, forecast: Forecast, mandate: Mandate, settings: CompareSettings
+    weights: "pd.Series[float]", dependence: Dependence, forecast: Forecast, region: Region, settings: CompareSettings
 ) -> list[RepairEffect]:
     """Each stock is filtered again with one decision reversed; the correlations stay as they are.
 
     It lists the decisions that might move a weight, and every lone fall.
     """
-    margins = forecast.margins
-    nearest = replace(mandate, nearest_feasible=True)
+    margins, mandate = forecast.margins, region.mandate
 
     @cache
     def weights_with(ticker: str, factor: float) -> "pd.Series[float]":
@@ -52,7 +54,8 @@ def repair_effects(
         scale = np.where(weights.index == ticker, factor, 1.0)
         risk = _scaled(forecast.under(fitted, mandate.tickers), scale, mandate)
         fund = replace(mandate.fund, own_yardstick=_scaled(mandate.fund.yardstick, scale, mandate))
-        return min_cvar(risk, replace(nearest, fund=fund), Search(settings.seed)).weights
+        scaled = replace(region, mandate=replace(mandate, fund=fund, nearest_feasible=True))
+        return _least_cvar(weights.to_numpy(), risk, scaled, Search(settings.seed))
 
     effects = []
     for finding in margins.returns.findings:
@@ -61,7 +64,7 @@ def repair_effects(
             continue
         factor = _volatility_factor(finding, margins)
         weight = otherwise = weights[ticker]
-        matters = max(abs(weight), 3 / mandate.most_holdings) * min(1.0, 2 * abs(np.log(factor))) > WORTH_SOLVING
+        matters = max(abs(weight), 3 / region.most_holdings) * min(1.0, 2 * abs(np.log(factor))) > WORTH_SOLVING
         if matters:
             otherwise = np.nan
             with suppress(*MODEL_FAILURES):
@@ -71,6 +74,19 @@ def repair_effects(
             volatility = margins.volatility[ticker]
             effects.append(RepairEffect(finding, volatility, volatility * factor, weight, otherwise))
     return effects
+
+
+def _least_cvar(weights: Floats, risk: Risk, region: Region, how: Search) -> "pd.Series[float]":
+    """A book's target is only refined, with its cash and its hedge, as a search of it takes long."""
+    if region.fund.book is None:
+        return min_cvar(risk, region, how).weights
+    alike = region.without_cvar_budget()
+    found = nearby(LeastCVaR(), risk, alike, weights, region.fund.invested(weights))
+    if not found.feasible:
+        # With a book there is always a target, as what is out of reach gives way.
+        alike = alike.widened_to(weights, region.fund.yardstick)
+        found = nearby(LeastCVaR(), risk, alike, weights, region.fund.invested(weights))
+    return pd.Series(found.weights, region.tickers)
 
 
 def _scaled(risk: Risk, scale: Floats, mandate: Mandate) -> ClosedFormRisk:

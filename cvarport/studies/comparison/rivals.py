@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from cvarport.allocation.measure import Portfolio, measured
+from cvarport.allocation.region import Region
 from cvarport.dependence.model import Dependence
 from cvarport.errors import CvarportError
 from cvarport.mandates.mandate import Mandate
@@ -25,7 +26,7 @@ def rivals_of(
     strategies: Mapping[str, Any], mandate: Mandate, assessor: Assessor, dependence: Dependence
 ) -> dict[str, Rival | CvarportError]:
     """Holdings that cannot be traded stay, and each strategy shares out the rest."""
-    fund, checked = mandate.fund, replace(mandate.as_stated().as_set(), on_yardstick=True, may_short=True)
+    fund, checked = mandate.fund, replace(mandate.without_defaults(), on_yardstick=True, may_short=True, headroom=0.0)
     kept = fund.current * ~fund.is_tradable
     rivals: dict[str, Rival | CvarportError] = {}
     for name, strategy in strategies.items():
@@ -35,7 +36,7 @@ def rivals_of(
             rivals[name] = error
             continue
         weights = kept + chosen.weights * fund.is_tradable * (mandate.budget - fund.invested(kept))
-        portfolio = measured(fund.yardstick, weights, replace(checked, budget=fund.invested(weights)))
+        portfolio = measured(fund.yardstick, weights, Region.of(checked).investing(fund.invested(weights)))
         book = assessor.assess({name: fund.book_of(weights)}, checked, dependence)[name]
         rivals[name] = Rival(portfolio, book, chosen.left_out)
     return rivals

@@ -9,14 +9,15 @@ from typing import Any, ClassVar
 
 import pandas as pd
 
+from cvarport.allocation.culprits import explained
 from cvarport.allocation.measure import Portfolio
 from cvarport.allocation.objectives import Objective
-from cvarport.allocation.portfolios import explained
+from cvarport.allocation.region import Region
 from cvarport.allocation.registry import EQUAL_WEIGHT
 from cvarport.books.valuation import statement_of
 from cvarport.errors import CvarportError, InfeasibleError, NumericalError
 from cvarport.mandates.fund import Fund
-from cvarport.mandates.mandate import Mandate, mandate_as_set
+from cvarport.mandates.mandate import Mandate, users_mandate
 from cvarport.margins.model import Margins
 from cvarport.market.labels import ByTicker
 from cvarport.market.prices import Prices
@@ -26,10 +27,10 @@ from cvarport.risk.closed_form import ClosedFormRisk
 from cvarport.studies.assessment.book_risk import Assessor, BookRisk
 from cvarport.studies.assessment.book_study import BREACH_STATUS, NOW, BookStudy, changes_of, findings_of, history_of
 from cvarport.studies.assessment.stories import with_stories
-from cvarport.studies.comparison.aims import curing, mandates_of, require_something_to_trade, stated_mandate, with_cure
+from cvarport.studies.comparison.aims import mandate_for, region_of, require_something_to_trade, with_cure
 from cvarport.studies.comparison.frontier import Frontier, trace_frontier
 from cvarport.studies.comparison.precision import Precision, precision_of
-from cvarport.studies.comparison.rebalance import Rebalance, planner_for, rebalance_to
+from cvarport.studies.comparison.rebalance import Rebalance, decision_of, rebalance_of
 from cvarport.studies.comparison.repairs import RepairEffect, repair_effects
 from cvarport.studies.comparison.rivals import Rival, rivals_of
 from cvarport.studies.comparison.views import Outcome, Views, views_of, with_returns
@@ -40,7 +41,7 @@ from cvarport.studies.settings import CompareSettings
 from cvarport.studies.strategies import every_strategy, split_strategies
 from cvarport.studies.study import as_prices
 from cvarport.studies.workers import one_thread, share_between_threads
-from cvarport.trading.orders import least_orders
+from cvarport.trading.cure import cure
 
 TARGET = "target"
 AFTER = "after"
@@ -72,6 +73,7 @@ class Comparison(BookStudy):
 
     command: ClassVar[str] = "run"
     settings: CompareSettings
+    region: Region
     headline: str
     trade_model: str
     # By model, and then by portfolio.
@@ -210,13 +212,13 @@ def _compare(prices: Prices, given: Inputs, strategies: dict[str, Any], settings
     require_something_to_trade(fund, settings)
     views = views_of(fund, settings)
     fund = with_returns(fund, views.expected) if views else fund
-    stated, mandate = mandates_of(fund, settings, on_yardstick=views is not None)
-    runs = _run_models(forecast.margins, mandate, given.objectives, settings)
+    mandate = mandate_for(fund, settings, views is not None, prices.currency)
+    region = region_of(mandate)
+    runs = _run_models(forecast.margins, region, given.objectives, settings)
     headline = _headline(runs, mandate, settings)
-    to_trade = mandate
-    if settings.cure:
-        to_trade = curing(mandate, stated, least_orders(mandate, settings.min_order, prices.currency))
-        runs = {model: with_cure(run, to_trade) for model, run in runs.items()}
+    cured = cure(mandate) if settings.cure else None
+    if cured:
+        runs = {model: with_cure(run, cured) for model, run in runs.items()}
     # A model that the user named is never replaced by another for the orders.
     trade_model = settings.trade_model or settings.headline or headline
     lead = runs[headline]
@@ -231,28 +233,28 @@ def _compare(prices: Prices, given: Inputs, strategies: dict[str, Any], settings
     books = {TARGET: assessed[headline][settings.leading]}
     rebalance = None
     carrier = lead.dependence
-    as_set = mandate_as_set(fund, settings)
+    users_limits = users_mandate(fund, settings)
     if fund.book:
         log.info("Working out the orders")
         run = runs[trade_model]
-        planner = planner_for(trade_model, run, to_trade, prices.currency, settings)
+        decision = cured if cured and not run.error else decision_of(trade_model, run, region, settings)
         assert run.dependence
         carrier = run.dependence
-        target = run.portfolios[settings.leading]
-        now = assessor.assess({NOW: fund.book}, as_set, carrier)
-        rebalance = rebalance_to(target, planner, stated, now[NOW].breaches, given.earlier, settings)
-        books = now | books | assessor.assess({AFTER: rebalance.trade.after}, to_trade, carrier)
+        now = assessor.assess({NOW: fund.book}, users_limits, carrier)
+        rebalance = rebalance_of(decision, run, mandate, now[NOW].breaches, given.earlier, settings)
+        after = assessor.assess({AFTER: decision.trade.after}, decision.region.mandate, carrier)[AFTER]
+        books = now | books | {AFTER: replace(after, levels=decision.region.with_aims(after.levels))}
     if views and settings.view and settings.uses_returns:
         without = _outcome(with_returns(fund, views.prior), trade_model, given, prices.currency, settings)
         views = replace(views, without=without)
     frontier = None
     if settings.frontier:
         log.info("Tracing the frontier")
-        frontier = trace_frontier(lead.risk, partial(stated_mandate, fund, on_yardstick=views is not None), settings)
+        frontier = trace_frontier(lead.risk, partial(mandate_for, fund, on_yardstick=views is not None), settings)
     first = books[NOW] if fund.book and fund.book.exposures.any() else books[TARGET]
     changes = changes_of(first, given, assessor)
     if fund.book:
-        books[NOW] = with_stories(books[NOW], as_set, changes, forecast.date)
+        books[NOW] = with_stories(books[NOW], users_limits, changes, forecast.date)
     return Comparison(
         prices=prices,
         settings=settings,
@@ -260,7 +262,8 @@ def _compare(prices: Prices, given: Inputs, strategies: dict[str, Any], settings
         given=replace(given, statement=valuation.statement) if valuation and given.statement else given,
         forecast=forecast,
         valuation=valuation,
-        mandate=stated,
+        mandate=mandate,
+        region=region,
         runs=runs,
         assessor=assessor,
         books=books,
@@ -270,29 +273,27 @@ def _compare(prices: Prices, given: Inputs, strategies: dict[str, Any], settings
         headline=headline,
         trade_model=trade_model,
         assessed=assessed,
-        precision={model: precision_of(run, mandate, forecast, settings) for model, run in solved.items()},
+        precision={model: precision_of(run, region, forecast, settings) for model, run in solved.items()},
         repairs=repair_effects(
-            lead.portfolios[settings.portfolio].weights, lead.dependence, forecast, mandate, settings
+            lead.portfolios[settings.portfolio].weights, lead.dependence, forecast, region, settings
         ),
         frontier=frontier,
         rebalance=rebalance,
         views=views,
-        rivals=rivals_of(strategies, stated, assessor, carrier),
+        rivals=rivals_of(strategies, mandate, assessor, carrier),
     )
 
 
 def _outcome(fund: Fund, model: str, given: Inputs, currency: str | None, settings: CompareSettings) -> Outcome | None:
     """What one model would decide for this fund."""
     assert fund.forecast
-    mandate = mandates_of(fund, settings, on_yardstick=True)[1]
+    region = region_of(mandate_for(fund, settings, on_yardstick=True, currency=currency))
     choice = settings.models[settings.model_names.index(model)]
-    run = run_model(choice, fund.forecast.margins, mandate, given.objectives, settings)
+    run = run_model(choice, fund.forecast.margins, region, given.objectives, settings)
     if run.error:
         return None
     weights = run.portfolios[settings.portfolio].weights.to_numpy()
-    return Outcome(
-        weights, planner_for(model, run, mandate, currency, settings).trade(weights).orders if fund.book else None
-    )
+    return Outcome(weights, decision_of(model, run, region, settings).trade.orders if fund.book else None)
 
 
 def _assess_portfolios(run: ModelRun, mandate: Mandate, assessor: Assessor) -> dict[str, BookRisk]:
@@ -307,9 +308,9 @@ def _assess_portfolios(run: ModelRun, mandate: Mandate, assessor: Assessor) -> d
 
 
 def _run_models(
-    margins: Margins, mandate: Mandate, own: Mapping[str, Objective], settings: CompareSettings
+    margins: Margins, region: Region, own: Mapping[str, Objective], settings: CompareSettings
 ) -> dict[str, ModelRun]:
-    tasks = [(model, margins, mandate, own, settings) for model in settings.models]
+    tasks = [(model, margins, region, own, settings) for model in settings.models]
     results = share_between_threads(run_model, tasks, settings.jobs, len(margins.tickers))
     runs = {}
     for number, model in enumerate(settings.model_names, 1):
@@ -317,7 +318,7 @@ def _run_models(
         runs[model] = next(results)
         # No other model takes the place of one that cannot meet the limits.
         if model == settings.preferred_model:
-            _require_feasible(runs[model], mandate, settings)
+            _require_feasible(runs[model], region.mandate, settings)
     return runs
 
 

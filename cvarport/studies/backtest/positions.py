@@ -1,0 +1,70 @@
+"""A strategy's weights as the book of a mandate, and a decision on that book as an instruction to the exchange."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from cvarport.books.book import Book
+from cvarport.mandates.limit import worst_of_each
+from cvarport.mandates.mandate import Mandate
+from cvarport.market.labels import in_order
+from cvarport.market.statement import OtherLine
+from cvarport.numerics.arrays import Floats, Mask
+from cvarport.risk.closed_form import ClosedFormRisk
+from cvarport.studies.backtest.strategies import Instruction
+from cvarport.trading.orders import Decision
+
+
+def holding(
+    mandate: Mandate,
+    weights: "pd.Series[float]",
+    prices: Floats,
+    silent: Collection[str],
+    paid_out: Collection[str] = (),
+) -> Mandate:
+    """With a book of these weights. Holdings that are `silent` cannot be traded, and those `paid_out` are now cash.
+
+    Any other holding that is no longer eligible has to go, so the money in it may be placed freely.
+    """
+    fund, value = mandate.fund, mandate.fund.value
+    assert value
+    held = weights.drop(list(paid_out), errors="ignore") if paid_out else weights
+    eligible = in_order(held, mandate.tickers, 0.0)
+    kept = {ticker: held[ticker] for ticker in sorted(silent) if ticker in held and ticker not in mandate.tickers}
+    lines = tuple(OtherLine(ticker, "other", weight * value, ticker=ticker) for ticker, weight in kept.items())
+    unmodelled, invested = sum(kept.values()), fund.invested(eligible)
+    book = Book(fund.instruments, eligible * value / prices, prices, eligible * value, 0.0, lines)
+    book = replace(book, cash=value * (1 - invested - unmodelled))
+    risk = fund.yardstick
+    if kept and invested > 0:
+        # A holding that the forecast does not cover is taken to be as risky as the rest.
+        risk = replace(risk, covariance=risk.covariance * (1 + unmodelled / invested) ** 2)
+    is_silent = np.array([ticker in silent and ticker in weights for ticker in mandate.tickers])
+    flow = max(weights.sum() - eligible.sum() - unmodelled, 0.0)
+    return with_book(replace(mandate, budget=mandate.budget - unmodelled), book, risk, is_silent, flow)
+
+
+def with_book(mandate: Mandate, book: Book, risk: ClosedFormRisk, frozen: Mask, flow: float = 0.0) -> Mandate:
+    """The book is scaled to the fund's size, which is the same at every decision. `risk` is the yardstick."""
+    fund = mandate.fund
+    assert fund.value
+    scale = fund.value / book.value
+    instruments = tuple(
+        one._replace(exclusion="no trade today" if is_frozen else "")
+        for one, is_frozen in zip(fund.instruments, frozen.tolist(), strict=True)
+    )
+    others = tuple(line._replace(value=scale * line.value) for line in book.others)
+    book = Book(instruments, scale * book.quantities, book.prices, scale * book.exposures, scale * book.cash, others)
+    return replace(mandate, fund=replace(fund, instruments=instruments, book=book, flow=flow, own_yardstick=risk))
+
+
+def instruction_of(decision: Decision) -> Instruction:
+    mandate, trade = decision.region.mandate, decision.trade
+    value, after = trade.before.value, trade.after
+    levels = mandate.without_defaults().levels(after.weights, mandate.fund.yardstick, after.value)
+    unmet = worst_of_each(level for level in levels if level.is_breached) or worst_of_each(decision.target.broken)
+    kept = {line.ticker: line.value / value for line in trade.before.others}
+    orders = pd.Series(trade.values / value, mandate.tickers)
+    return Instruction(decision.target.weights, unmet, kept, orders, after.cash / value)

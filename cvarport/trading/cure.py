@@ -1,0 +1,88 @@
+"""The cheapest orders that bring a book back inside its limits."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from cvarport.allocation.closest import Closest, least_cost
+from cvarport.allocation.measure import against_limits, measured
+from cvarport.allocation.priorities import cure_region
+from cvarport.allocation.region import Region
+from cvarport.allocation.search import Search
+from cvarport.mandates.mandate import Mandate
+from cvarport.numerics.arrays import Floats
+from cvarport.trading.decision import Decider
+from cvarport.trading.orders import Decision
+from cvarport.trading.small_orders import smaller_half
+
+# Orders under this share of the value are left out, if the limits hold without them for this share more cost.
+SLIGHT_ORDER = 0.01
+COST_OF_FEWER_ORDERS = 0.01
+THINNINGS = 6
+# The change in a weight over which the tail's slope is taken, which smooths over single days entering the tail.
+TAIL_STEP = 5e-3
+TILTS = 3
+# A CVaR within this share of its aim is held there.
+BINDS = 0.999
+
+
+def cure(mandate: Mandate) -> Decision:
+    """To inside the user's limits and their headroom, on the yardstick. What is sold stays in cash."""
+    region, risk = cure_region(mandate), mandate.fund.yardstick
+    assert region.start is not None
+    found = Closest(region.with_hedges_of(region.start), risk, region.start)
+    weights = _with_fewer_orders(found if region.is_in_breach else _minding_the_tail(found))
+    target = against_limits(measured(risk, weights, region), region)
+    return Decider(risk, least_cost(region), Search()).decide(region, target)
+
+
+def _cost_of(weights: Floats, region: Region) -> float:
+    return float(region.mandate.cost.of((weights - region.current) * (region.fund.value or 1.0)).sum())
+
+
+def _minding_the_tail(found: Closest) -> Closest:
+    """The solver holds the tail fixed, but some sales thin it, and so do more for a CVaR budget than it can see.
+
+    That part of each stock's marginal CVaR is given the price at which the cure now buys the rest.
+    """
+    region, risk, best = found.region, found.risk, found
+    for number in range(1, TILTS + 1 if region.terms.most_cvar else 0):
+        weights, moves = found.weights, found.weights - region.current
+        cvar, seen = risk.cvar_and_gradient(weights)
+        is_part_sold = (moves < -TAIL_STEP) & (weights > TAIL_STEP) & (seen > 0)
+        if cvar < BINDS * (region.terms.most_cvar or 0.0) or not is_part_sold.any():
+            break
+        marginal_costs = region.charges.brokerage + 1.5 * region.charges.impact * np.sqrt(np.abs(moves))
+        price = np.median(marginal_costs[is_part_sold] / seen[is_part_sold])
+        unseen = np.zeros(weights.size)
+        for stock in np.flatnonzero(region.current * ~region.fixed):
+            moved = weights + TAIL_STEP * (np.arange(weights.size) == stock)
+            unseen[stock] = (risk.tail(moved).kappa / risk.tail(weights).kappa - 1) * cvar / TAIL_STEP
+        # The slope is averaged over the rounds, as the tail of the answer differs from that of the start.
+        found = replace(found, tilt=found.tilt + (price * unseen - found.tilt) / number)
+        other = found.meeting_all(region)
+        if other is None:
+            break
+        found = replace(found, weights=other.weights)
+        best = min(best, found, key=lambda one: _cost_of(one.weights, region))
+    return best
+
+
+def _with_fewer_orders(found: Closest) -> Floats:
+    """Impact is least when orders are spread thin, but a slight order saves next to nothing, and may pay a minimum."""
+    region, weights = found.region, found.weights
+    cost, now = region.mandate.cost, region.current
+    cheapest = _cost_of(weights, region)
+    pays_minimum = cost.minimum / max(float(np.max(cost.rate)), 1e-4) / (region.fund.value or 1.0)
+    is_large_enough = (now == 0) | (np.abs(now) >= region.least_held)
+    could_stay = (region.box[0] <= now) & (now <= region.box[1]) & is_large_enough
+    for _ in range(THINNINGS):
+        is_left_out = smaller_half(np.where(could_stay, weights, now), max(SLIGHT_ORDER, pays_minimum), region)
+        if not is_left_out.any():
+            break
+        region = region.fixing(is_left_out, now)
+        fewer = replace(found, region=region, weights=np.where(is_left_out, now, weights)).meeting_all(region)
+        if fewer is None or _cost_of(fewer.weights, region) > (1 + COST_OF_FEWER_ORDERS) * cheapest:
+            break
+        weights, cheapest = fewer.weights, min(cheapest, _cost_of(fewer.weights, region))
+    return weights

@@ -1,0 +1,73 @@
+"""Whether orders have a reason: a limit or a flow requires them, or they gain more than they cost."""
+
+import numpy as np
+
+from cvarport.allocation.objectives import LeastCVaR, Objective, Population
+from cvarport.allocation.region import Region
+from cvarport.books.trade import Trade
+from cvarport.numerics.arrays import Floats
+from cvarport.risk.model import Risk
+from cvarport.trading.orders import WholeShares
+
+# Orders serve the limits if they come nearer to the aims, in shares of their bounds, by this much of what they trade. A
+# sale that mends a CVaR budget gives about one, and a sale that mends a cap on a weight ten or more.
+LEAST_PROGRESS = 0.1
+# They serve to invest the cash, or to lift a hedge, if this much of what they trade does that.
+LEAST_TOWARDS_PLAN = 0.5
+# A rebalance is not worth placing for less progress than this, which is a tenth of the usual headroom.
+SLIGHT_PROGRESS = 0.01
+# A gain under this share of what is minimised is within the search's own error.
+LEAST_GAIN = 1e-3
+
+
+def is_required(trade: Trade, orders: WholeShares, region: Region, slight: float) -> bool:
+    """Whether the orders raise or invest a flow, end a breach, or come nearer to the aims.
+
+    Progress under `slight` does not count, unless it is against a breach, or invests cash that has no leave to be idle.
+    """
+    fund, before, after, traded = region.fund, trade.before, trade.after, 2 * trade.turnover
+    if orders.faults(orders.no_orders).unpaid > 0 or (fund.flow > 0 and trade.net_purchases > 0):
+        return True
+    missed = [region.missed(book.weights, fund.yardstick, book.value) for book in (before, after)]
+    breached = [{one.key for one in levels if one.is_breached and not one.limit.is_default} for levels in missed]
+    if breached[0] - breached[1]:
+        return True
+    progress = sum(level.relative_miss for level in missed[0]) - sum(level.relative_miss for level in missed[1])
+    if progress >= max(LEAST_PROGRESS * traded, 0.0 if breached[0] else slight):
+        return True
+
+    def off_plan(weights: Floats) -> float:
+        """In what is invested, and in the hedges."""
+        return abs(fund.invested(weights - orders.planned)) + float(np.abs(weights - orders.planned) @ fund.is_hedge)
+
+    towards_plan = off_plan(before.weights) - off_plan(after.weights)
+    return towards_plan >= max(LEAST_TOWARDS_PLAN * traded, slight if region.holds_cash else 0.0)
+
+
+def pays(
+    objective: Objective, risk: Risk, region: Region, base: Floats, weights: Floats, costs: float | None = None
+) -> bool:
+    """Whether the weights gain more over the `base` than they cost. A cut in CVaR must show on the yardstick too."""
+    measures = (risk, region.fund.yardstick) if isinstance(objective, LeastCVaR) else (risk,)
+    return all(gain(objective, measure, region, base, weights, costs) > LEAST_GAIN for measure in measures)
+
+
+def gain(
+    objective: Objective, risk: Risk, region: Region, base: Floats, weights: Floats, costs: float | None = None
+) -> float:
+    """Of the weights over the `base`, net of their weighted `costs`, as a share of what is minimised.
+
+    The costs are a share of the value, and by default the difference in those of reaching the two from the book. Each
+    portfolio has its own tail here, as it does in the report.
+    """
+    fund, cost, both = region.fund, region.mandate.cost, np.array([base, weights])
+    # To hold more cash is no gain, so the base is scaled to as much in stocks.
+    is_scaled = not objective.chooses_cash and min(fund.invested(base), fund.invested(weights)) > 0
+    scales = np.array([[fund.invested(weights) / fund.invested(base) if is_scaled else 1.0], [1.0]])
+    if costs is None:
+        in_dollars = cost.of((both - region.current) * (fund.value or 1.0)).sum(axis=1)
+        costs = float(in_dollars[1] - in_dollars[0]) / (fund.value or 1.0)
+    charge = cost.weight * costs + float(np.diff(region.charges.of_shorts(both))[0])
+    population = Population(scales * both, scales * risk.population_contributions(both), risk, region)
+    before, after = objective.near(weights).score(population)
+    return float(before - after - charge) / max(abs(before), abs(after), 1e-12)
