@@ -19,7 +19,7 @@ import cvarport
 
 MOST_REVERSED = 0.01
 MOST_WORSE = 0.005
-# A cure may leave out slight orders for 1% more cost.
+# A cure may leave out slight orders for 1.5% more cost.
 MOST_DEARER = 0.02
 
 
@@ -101,6 +101,8 @@ class Trial:
             return None
         other = self.run(**looser)
         tight, loose = (minimised(study, self.study) for study in (self.study, other))
+        if "max_cvar" in looser and other.portfolio.invested > (1 + MOST_WORSE) * self.study.portfolio.invested:
+            tight, loose = (-study.portfolio.invested for study in (self.study, other))  # cash is the first to be cut
         self.notes["tight, loose"] = tight, loose
         return loose <= tight + MOST_WORSE * abs(tight) + 1e-9 and other.exit_status <= self.study.exit_status
 

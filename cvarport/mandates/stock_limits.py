@@ -108,7 +108,8 @@ class DefaultCap(MaxRiskShare):
 
     def levels(self, held: Measured) -> list[Level]:
         of_stocks = held.fund.invested(held.risk_shares) if not held.fund.funding.all() and held.weights.any() else 1.0
-        return self.of_stocks(held.fund, self.reaches(held.fund), held.risk_shares / of_stocks, self.bound, self.side)
+        shares = held.risk_shares / of_stocks if of_stocks else 0 * held.risk_shares
+        return self.of_stocks(held.fund, self.reaches(held.fund), shares, self.bound, self.side)
 
     @property
     def as_typed(self) -> str:

@@ -17,8 +17,8 @@ from cvarport.trading.small_orders import smaller_half
 
 # Orders under this share of the value are left out, if the limits hold without them for this share more cost.
 SLIGHT_ORDER = 0.01
-COST_OF_FEWER_ORDERS = 0.01
-THINNINGS = 6
+COST_OF_FEWER_ORDERS = 0.015
+THINNINGS = 8
 # The change in a weight over which the tail's slope is taken, which smooths over single days entering the tail.
 TAIL_STEP = 5e-3
 TILTS = 3
@@ -76,13 +76,17 @@ def _with_fewer_orders(found: Closest) -> Floats:
     pays_minimum = cost.minimum / max(float(np.max(cost.rate)), 1e-4) / (region.fund.value or 1.0)
     is_large_enough = (now == 0) | (np.abs(now) >= region.least_held)
     could_stay = (region.box[0] <= now) & (now <= region.box[1]) & is_large_enough
+    most = now.size
     for _ in range(THINNINGS):
-        is_left_out = smaller_half(np.where(could_stay, weights, now), max(SLIGHT_ORDER, pays_minimum), region)
-        if not is_left_out.any():
+        is_slight = smaller_half(np.where(could_stay, weights, now), max(SLIGHT_ORDER, pays_minimum), region)
+        smallest = np.argsort(np.where(is_slight, np.abs(weights - now), np.inf))[: min(most, int(is_slight.sum()))]
+        if not smallest.size:
             break
-        region = region.fixing(is_left_out, now)
-        fewer = replace(found, region=region, weights=np.where(is_left_out, now, weights)).meeting_all(region)
-        if fewer is None or _cost_of(fewer.weights, region) > (1 + COST_OF_FEWER_ORDERS) * cheapest:
-            break
-        weights, cheapest = fewer.weights, min(cheapest, _cost_of(fewer.weights, region))
+        is_left_out = np.isin(np.arange(now.size), smallest)
+        thinner = region.fixing(is_left_out, now)
+        fewer = replace(found, region=thinner, weights=np.where(is_left_out, now, weights)).meeting_all(thinner)
+        if fewer and _cost_of(fewer.weights, region) <= (1 + COST_OF_FEWER_ORDERS) * cheapest:
+            region, weights, cheapest = thinner, fewer.weights, min(cheapest, _cost_of(fewer.weights, region))
+        else:
+            most = smallest.size // 2
     return weights

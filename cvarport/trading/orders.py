@@ -171,7 +171,9 @@ class WholeShares:
 
     @cached_property
     def _limits(self) -> Region:
-        return users_limits(self.mandate, self.target, self._leeway)
+        """The costs shrink the book, and so move a breach too."""
+        costs = float(self.mandate.cost.of((self.planned - self.book.weights) * self.book.value).sum())
+        return users_limits(self.mandate, self.target, self._leeway + costs / self.book.value)
 
     @cached_property
     def _defaults(self) -> Region:

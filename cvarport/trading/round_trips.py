@@ -29,7 +29,7 @@ OVERSHOOT = 1.5
 MOST_LEFT_OVER = 0.002
 # The share of what is minimised that may be given up: for netted orders to be preferred, and at all.
 NETTING_FORGOES = 0.005
-MOST_FORGONE = 0.03
+MOST_FORGONE = 0.15
 # How much further our own limits may be passed, as the sum of shares of their bounds.
 MOST_PAST_DEFAULT = 0.1
 
@@ -89,8 +89,8 @@ class RoundTrips:
         region, target, _, trade, _ = self.first
         moves = np.abs(trade.values) / trade.before.value
         has_rules = any(limit.is_order_rule for limit in region.mandate.limits) or region.mandate.min_order > 0
-        # From the closest weights to limits that conflict, only a fresh allowance for orders leads any further.
-        if moves.sum() <= MOST_REVERSED or (region.is_in_breach and not has_rules):
+        # From the closest weights to limits that conflict, only a fresh allowance or other holdings lead any further.
+        if moves.sum() <= MOST_REVERSED or (region.is_in_breach and not (has_rules or region.selects_stocks)):
             return False
         is_coarse = np.abs(trade.after.weights - target.weights.to_numpy()).sum() > MOST_REVERSED
         # To turn back, it must make up the brokerage both ways.

@@ -27,9 +27,20 @@ def rounded(planned: Floats, mandate: Mandate) -> Trade:
     orders[(np.abs(orders) * book.prices < np.maximum(least, cost.minimum)) & (planned != 0)] = 0.0
     orders = np.where(is_sold & (planned == 0), 0.0 - book.quantities, orders)
     planned_cash = fund.investable - fund.invested(planned)
-    kept_cash = planned_cash * book.value if abs(planned_cash) > TOLERANCE else 0.0
+    # It is a share of what the costs leave, but the buffer is kept whole.
+    costs = float(cost.of(np.where(np.isfinite(least), planned - book.weights, 0.0) * book.value).sum())
+    buffer = min(planned_cash, fund.investable - mandate.budget) * book.value
+    kept_cash = (
+        max(planned_cash * book.value - max(planned_cash, 0.0) * costs, buffer)
+        if abs(planned_cash) > TOLERANCE
+        else 0.0
+    )
     free_cash = Trade(book, orders, cost).after.cash - kept_cash
     longs = fund.is_tradable & ~is_sold
+    if free_cash < 0 == kept_cash and longs.any() and not np.isfinite(least[longs]).any():
+        # A debt of a few dollars is too small for the plan to see, so the largest holding pays it.
+        largest = np.argmax(book.exposures * longs)
+        least[largest] = mandate.least_orders[largest]
     now = book.quantities[longs]
     if np.isfinite(least[longs]).any():
         proportions = planned[longs] / (planned[longs].sum() or 1.0)

@@ -144,3 +144,39 @@ def test_the_optimum_is_that_of_slsqp(stocks, cap, has_own_model, seed):
     np.testing.assert_allclose(found.weights, weights(expected.x), atol=1e-6)
     # Equal contributions meet any cap on their own model, so only a second model makes the cap bind.
     assert (risk_shares(program, found.weights).max() > cap - 1e-8) == has_own_model
+
+
+@pytest.mark.parametrize("room", [np.inf, 0.15])
+def test_soft_limits_share_their_shortfall_as_slsqp_does(room):
+    """A linear limit, the ceiling and the caps on risk shares are all out of reach."""
+    row, units = np.eye(SIZE)[:2].sum(axis=0), np.array([0.1, 1.0, *[0.15] * SIZE])
+    program = least_concentration(0, False, cap=0.15, on_largest=0.0, ceiling=0.75)._replace(
+        rows=row[None],
+        on_kinks=np.zeros((1, 0)),
+        bounds=np.array([0.1]),
+        soft_row=np.array([0, *range(2, 3 + SIZE)]),
+        soft_unit=units,
+        soft_room=np.array([room, *[np.inf] * (1 + SIZE)]),
+        soft_price=0.5,
+    )
+
+    def room_left(x):
+        weights, shortfalls = x[:SIZE], x[SIZE:]
+        cvar = contributions(program.covariance, program.mean, weights).sum()
+        return (
+            np.array([0.1 - row @ weights, 1 - cvar / 0.75, *(0.15 - risk_shares(program, weights))])
+            + units * shortfalls
+        )
+
+    expected = optimize.minimize(
+        lambda x: 0.5 * (x[SIZE:] + x[SIZE:] ** 2).sum(),
+        np.r_[np.full(SIZE, 1 / SIZE), np.ones(units.size)],
+        bounds=[(0, 1)] * SIZE + [(0, most) for most in program.soft_room],
+        constraints=[{"type": "eq", "fun": lambda x: x[:SIZE].sum() - 1}, {"type": "ineq", "fun": room_left}],
+        tol=1e-13,
+    )
+    found = interior_point.solve(program, np.arange(SIZE), np.full(SIZE, 1 / SIZE))
+    assert (expected.success, found.status) == (True, interior_point.SOLVED)
+    assert expected.x[SIZE] > 0.149 and expected.x[SIZE + 1] > 0.01
+    assert found.merit == pytest.approx(expected.fun, rel=1e-7)
+    np.testing.assert_allclose(found.weights, expected.x[:SIZE], atol=1e-5)

@@ -178,6 +178,17 @@ def test_orders_are_whole_affordable_and_close_to_the_target(seed, cash, minimum
     assert np.all(np.abs(target * prices - weights * invested) <= prices + 5 * minimum + 1e-4 * invested)
 
 
+def test_spare_cash_rounds_up_the_position_that_is_furthest_below_its_target():
+    # $2,000 buys 10.9, 5.6 and 3.5 shares at $100. What rounding down leaves pays for two more, and none of the third.
+    prices, weights = np.full(3, 100.0), np.array([10.9, 5.6, 3.5]) / 20
+    assert list(whole_shares(weights, np.zeros(3), prices, 2000, Cost())) == [11, 6, 3]
+    # Here it pays for only one, which both of the first two could use.
+    for order in ([0, 1, 2], [1, 0, 2]):
+        wanted = np.array([10.9, 5.7, 3.3])[order]
+        found = whole_shares(wanted / wanted.sum(), np.zeros(3), prices, 1990, Cost())
+        assert list(found) == list(np.array([11, 5, 3])[order])
+
+
 def test_a_turnover_limit_without_holdings_is_not_ignored():
     with pytest.raises(DataError, match="needs holdings"):
         allocate(random_risk(np.random.default_rng(0), 3), Limits(max_turnover=0.1))

@@ -1,6 +1,7 @@
 """`run` and `risk` give one verdict on one book."""
 
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from scipy import optimize
 from support import make_market, read_table
 
 import cvarport
+from cvarport.market.statement import share_positions
 
 CLOSE, VOLUME = make_market(420, 10)
 VOLUME = VOLUME * np.geomspace(1, 0.003, 10)
@@ -137,12 +139,26 @@ def test_with_a_book_the_model_gives_the_risk_and_the_yardstick_the_limits(risk)
     )
 
 
-def test_a_backtests_decision_is_that_of_run_with_a_book():
-    options = {"models": "sample", "max_risk_share": 0.13, "cost_weight": 0}
-    tested = cvarport.backtest(CLOSE.iloc[:, :9], window=350, rebalance=100, jobs=1, **options)
-    decided = tested.tables["backtest_weights"].query("portfolio == 'min_cvar'").set_index("ticker")["weight"]
-    ordered = cvarport.compare(CLOSE.iloc[:351, :9], cash=1e6, **options)
-    np.testing.assert_allclose(decided, ordered.portfolio.weights, atol=1e-7)
+def test_each_of_a_backtests_decisions_is_that_of_run_with_its_book():
+    options = {"models": "sample", "max_risk_share": 0.13}
+    close = CLOSE.iloc[:, :9]
+    tables = cvarport.backtest(close, window=350, rebalance=20, jobs=1, **options).tables
+    targets, held = (
+        tables[name].query("portfolio == 'min_cvar'").pivot(index="date", columns="ticker", values="weight").fillna(0.0)
+        for name in ("backtest_weights", "backtest_holdings")
+    )
+    first = cvarport.compare(close.iloc[:351], cash=1e6, cost_weight=0, **options)
+    np.testing.assert_allclose(targets.iloc[0], first.portfolio.weights, atol=1e-7)
+    assert len(targets) == 4
+    for number, (then, today) in enumerate(pairwise(targets.index), 1):
+        grown = held.loc[then] * close.loc[today] / close.loc[then]
+        values = 1e6 * grown / (grown.sum() + 1 - held.loc[then].sum())
+        book = cvarport.Statement(share_positions(values / close.loc[today]), 1e6 - values.sum())
+        study = cvarport.compare(close, holdings=book, start=close.index[20 * number], end=today, **options)
+        assert study.tables["trades"]["shares_traded"].any()
+        np.testing.assert_allclose(targets.loc[today], study.portfolio.weights, atol=1e-6)
+        after = study.tables["trade_weights"].set_index("ticker")["weight_after"]
+        np.testing.assert_allclose(held.loc[today], after, atol=1e-6)
 
 
 def test_a_second_run_finds_next_to_nothing_to_do_and_risk_no_breach():

@@ -7,6 +7,7 @@ from support import make_market
 
 import cvarport
 from cvarport import DataError
+from cvarport.market.statement import share_positions
 
 CLOSE, VOLUME = make_market(451, 6)
 VOLUME = VOLUME * np.geomspace(0.05, 5, 6)
@@ -157,7 +158,7 @@ class TestBacktest:
 
     @pytest.mark.parametrize("portfolio", ["min_cvar", "equal_weight", "historical_min_cvar"])
     def test_costs_by_plain_arithmetic(self, portfolio):
-        tables = cvarport.backtest(CLOSE, VOLUME, **BACKTEST).tables
+        tables = cvarport.backtest(CLOSE, VOLUME, **BACKTEST, cost_weight=0.05).tables
         held = self.holdings(tables, portfolio)
         daily = tables["backtest_daily"].query("portfolio == @portfolio")
         charged = (1 - (1 + daily["net_return"]) / (1 + daily["gross_return"])).to_numpy()
@@ -174,24 +175,27 @@ class TestBacktest:
     @pytest.mark.parametrize(
         "options",
         [
-            {},
+            {"cost_weight": 0.05},
             {"cost_weight": 0, "min_order": 1e5, "min_brokerage": 5000},
             {"max_weight": 0.3, "max_turnover": 0.02},
+            {"max_weight": 0.22, "max_risk_share": 0.25},
+            {"max_holdings": 4, "min_position": 0.1, "cost_weight": 0.05},
+            {"max_cvar": 0.015, "review": 50},
             {"max_order_adv": 0.1, "cash_buffer": 0.05, "cost_weight": 0},
         ],
     )
     def test_its_orders_are_those_of_run(self, options):
         held = self.holdings(cvarport.backtest(CLOSE, VOLUME, **BACKTEST | options).tables, "min_cvar")
-        before = self.drifted(held, 2) * VALUE
-        positions = (
-            (before / CLOSE.loc[self.DAYS[2]])
-            .to_frame("shares")
-            .reindex(columns=["shares", "price", "value", "weight"])
-        )
-        study = self.on_the_day(2, holdings=cvarport.Statement(positions, VALUE - before.sum()), **options)
-        after = study.tables["trade_weights"].set_index("ticker")["weight_after"]
-        assert study.tables["trades"]["shares_traded"].any()
-        np.testing.assert_allclose(held.iloc[2], after, atol=1e-6)
+        has_traded = []
+        for number in (1, 2):
+            before = self.drifted(held, number) * VALUE
+            book = cvarport.Statement(share_positions(before / CLOSE.loc[self.DAYS[number]]), VALUE - before.sum())
+            of_run = {name: value for name, value in options.items() if name != "review"}
+            study = self.on_the_day(number, holdings=book, **of_run)
+            after = study.tables["trade_weights"].set_index("ticker")["weight_after"]
+            np.testing.assert_allclose(held.iloc[number], after, atol=1e-6)
+            has_traded.append(study.tables["trades"]["shares_traded"].any())
+        assert any(has_traded)
 
     def test_weighing_costs_cuts_them(self):
         weighed, free = (
