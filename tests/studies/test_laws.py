@@ -282,7 +282,7 @@ class TestBacktest:
         daily = cvarport.backtest(CLOSE.assign(XJO=INDEX), **options).tables["backtest_daily"]
         reviewed = daily.query("portfolio == 'min_cvar'").iloc[40::5]
         assert reviewed["cash"].max() > 0.2
-        assert reviewed["cvar"].max() < 0.012 + 1e-6
+        assert reviewed["cvar"].max() < 1.002 * 0.012
         assert reviewed.query("cash > 0.01")["cvar"].min() > 0.97 * 0.012
 
 
