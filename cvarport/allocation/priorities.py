@@ -58,11 +58,13 @@ def _by_weight_where_breached(region: Region, weights: Floats) -> Region:
         return region
     shares = fund.yardstick.risk_shares(weights)
     is_over, is_under = shares > limits.most_share + TOLERANCE, shares < limits.least_share - TOLERANCE
+    # Our own cap only keeps a stock from being added to, so it has no hold on one that must be bought.
+    is_held = (shares > region.mandate.without_defaults().terms.most_share) | (weights <= fund.current + TOLERANCE)
     sums = [row for row in limits.share_rows if row.excess(shares) > TOLERANCE]
     members = [row._replace(coefficients=row.coefficients * fund.is_stock) for row in sums]
     terms = replace(
         _lifted_where_breached(terms, limits, shares),
-        most_weight=np.where(is_over & (weights > 0), weights, terms.most_weight),
+        most_weight=np.where(is_over & is_held & (weights > 0), weights, terms.most_weight),
         least_weight=np.where(is_under | (is_over & (weights < 0)), weights, terms.least_weight),
         weight_rows=(*terms.weight_rows, *(row._replace(bound=float(row.coefficients @ weights)) for row in members)),
     )
@@ -178,13 +180,13 @@ def _giving_way(at_book: Closest, wishes: _Wishes, region: Region, is_cure: bool
 def _where_in_reach(cap: Region, nearest: Floats) -> Region:
     """Our cap, for the stocks that keep to it both now and at the `nearest` weights to it.
 
-    The rest are only kept from being added to, as far as the user's limits allow.
+    The rest are only kept from being added to, unless the user's limits add to them anyway.
     """
     now, risk, terms = cap.current, cap.fund.yardstick, cap.terms
     over = [level.stock for weights in (now, nearest) if weights.any() for level in cap.missed(weights, risk)]
     is_over = np.isin(np.arange(now.size), np.array(over, dtype=int))
     kept = terms.lifted_for(is_over, cap.tickers)
-    return replace(cap, terms=replace(kept, most_weight=np.where(is_over, np.maximum(now, nearest), np.inf)))
+    return replace(cap, terms=replace(kept, most_weight=np.where(is_over & (nearest <= now + TOLERANCE), now, np.inf)))
 
 
 def _breaks_shares(found: Closest, wish: Region) -> bool:

@@ -11,6 +11,7 @@ import numpy as np
 
 from cvarport.allocation.priorities import rebalance_region
 from cvarport.allocation.region import Region
+from cvarport.books.book import Book
 from cvarport.books.trade import Trade
 from cvarport.mandates.mandate import Mandate
 from cvarport.mandates.order_rules import MaxOrderAdv
@@ -20,9 +21,11 @@ from cvarport.trading.orders import Decision, WholeShares
 # The share of the value that a second run may undo. The promise is 1%, and a trial run is not quite the real one.
 MOST_REVERSED = 0.007
 # How often the orders are changed, among few instruments and among many, whose solves take longer.
-ROUNDS = 4
+ROUNDS = 8
 ROUNDS_AMONG_MANY = 2
 FEW_INSTRUMENTS = 40
+# Netting follows one run at a time, so where that does not soon end it, the orders are cut back.
+NETTINGS = 2
 # The run after the second would go further still, so an order is cut back by this many times what is undone of it.
 OVERSHOOT = 1.5
 # Cash that may be left over, as a share of the value, unless it only waits for another day or a CVaR budget holds it.
@@ -30,7 +33,7 @@ MOST_LEFT_OVER = 0.002
 # The share of what is minimised that may be given up: for netted orders to be preferred, and at all.
 NETTING_FORGOES = 0.005
 MOST_FORGONE = 0.15
-# How much further our own limits may be passed, as the sum of shares of their bounds.
+# How much further than by the book or the first orders our own limits may be passed, in shares of their bounds.
 MOST_PAST_DEFAULT = 0.1
 
 
@@ -62,16 +65,18 @@ class RoundTrips:
         latest = best = first
         second, undone = self._second_run(first.trade)
         least_undone = float(np.abs(undone).sum())
-        for _ in range(ROUNDS if now.size <= FEW_INSTRUMENTS else ROUNDS_AMONG_MANY):
+        for number in range(ROUNDS if now.size <= FEW_INSTRUMENTS else ROUNDS_AMONG_MANY):
             if least_undone <= MOST_REVERSED:
                 break
-            netted = self._netted(second)
+            netted = self._netted(second) if number < NETTINGS else None
             if netted is None:
                 bounds = self._cut_back(bounds, latest.trade, undone)
             latest = netted or self.again(latest.planned, rebalance_region(self._mandate, bounds), False)
             if self._harms(latest, MOST_FORGONE):
                 break
-            second, undone = self._second_run(latest.trade)
+            before, (second, undone) = undone, self._second_run(latest.trade)
+            if netted is None and np.array_equal(undone, before):
+                break
             if np.abs(undone).sum() < least_undone:
                 best, least_undone = latest, float(np.abs(undone).sum())
         return first if best is first else first._replace(planned=best.planned, trade=best.trade, restraint="reversal")
@@ -137,11 +142,12 @@ class RoundTrips:
             return True
         # Our own cap is for the whole portfolio, so it does not judge the part that can be bought today.
         is_partial = waits and self._has_largest_order
-        if not is_partial and self._past_default(other) > self._past_default(first) + MOST_PAST_DEFAULT:
+        passed, *allowed = map(self._past_default, (other.trade.after, first.trade.after, first.trade.before))
+        if not is_partial and passed > max(allowed) + MOST_PAST_DEFAULT:
             return True
         return self.gain(other.planned, first.planned) > most_forgone
 
-    def _past_default(self, decision: Decision) -> float:
+    def _past_default(self, book: Book) -> float:
         defaults = Region.of(self._mandate).keeping(lambda limit: limit.is_default)
-        missed = defaults.missed(decision.trade.after.weights, self._mandate.fund.yardstick)
+        missed = defaults.missed(book.weights, self._mandate.fund.yardstick) if book.weights.any() else []
         return sum(level.relative_miss for level in missed)
