@@ -158,6 +158,9 @@ class Trial:
             return False
         if "NOT FULLY INVESTED" in words and study.holdings_after.cash < max(1e-3 * self.case.value, 500):
             return False
+        is_invested = study.holdings_after.cash < 1e-3 * self.case.value
+        if study.rebalance.conflict and study.exit_status == 0 and is_invested:
+            return False
         frozen = [level.subject for level in levels if level.is_breached and level.subject in self.case.frozen]
         has_cause = study.rebalance.conflict is not None or (frozen and "cannot be traded" in words)
         return is_met or bool(has_cause)

@@ -126,6 +126,9 @@ class Closest:
         witness = holdings_that_fit(region)
         if witness is not None:
             yield witness
+        # Limits on risk shares may need stocks that the cheapest orders would hardly buy.
+        if region.terms.limits_shares and not region.terms.most_holdings:
+            yield np.where(region.fixed | (region.box[1] >= region.least_held), starts[-1], 0.0)
 
     def _starts(self, region: Region) -> list[Floats]:
         """More than one only where the problem is not convex."""

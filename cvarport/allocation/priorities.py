@@ -159,7 +159,9 @@ def _giving_way(at_book: Closest, wishes: _Wishes, region: Region, is_cure: bool
     risk = region.fund.yardstick
     invested = [] if is_cure else [wishes.invested]
     funded = at_book.meeting(wishes.cash)
-    found = funded.meeting_in_turn([wishes.no_worse, wishes.limits])
+    # Small steps from the book cannot close a holding, so where that may be the way, the limits are first tried whole.
+    start = (region.selects_stocks and funded.meeting_all(wishes.limits)) or funded
+    found = start.meeting_in_turn([wishes.no_worse, wishes.limits])
     if _breaks_shares(found, wishes.limits):
         shares = risk.risk_shares(found.weights)
         others = [

@@ -10,6 +10,7 @@ from support import make_market, read_table
 
 import cvarport
 from cvarport.market.statement import share_positions
+from cvarport.studies.backtest.positions import holding
 
 CLOSE, VOLUME = make_market(440, 8)
 LAST = CLOSE.iloc[-1]
@@ -284,6 +285,57 @@ class TestBacktest:
         assert reviewed["cash"].max() > 0.2
         assert reviewed["cvar"].max() < 1.002 * 0.012
         assert reviewed.query("cash > 0.01")["cvar"].min() > 0.97 * 0.012
+
+
+@pytest.mark.parametrize(
+    ("weights", "options"),
+    [
+        ((21, 21, 21, 10, 10, 7, 5, 5), {"max_weight": 0.2, "min_order": 6e5}),
+        ((41, 25, 15, 9, 5, 5, 0, 0), {"stock_weights": "AAA=:40%", "headroom": 0, "min_order": 5e5}),
+    ],
+)
+def test_a_small_sale_that_a_limit_needs_is_made_large_enough_and_its_money_is_placed_again(weights, options):
+    study = run(shares(*weights), **options)
+    assert study.exit_status == 0
+    assert orders(study)["AAA"] <= -options["min_order"]
+    assert study.holdings_after.cash < 1e-4 * VALUE
+
+
+@pytest.mark.parametrize("held_now", [0.8, 0.3, 0.01, 0.0])
+@pytest.mark.parametrize("budget", [None, 0.012])
+def test_a_suspended_holding_that_the_forecast_does_not_cover_is_as_risky_as_the_rest(budget, held_now):
+    mandate = run(max_cvar=budget, headroom=0).mandate
+    weights = pd.concat([pd.Series(held_now / 8, CLOSE.columns), pd.Series({"ZZZ": 0.2})])
+    held = holding(mandate, weights, LAST.to_numpy(), silent=["ZZZ"])
+    of_all = mandate.fund.yardstick.cvar(np.full(8, 1 / 8))
+    in_stocks = budget / of_all if budget else 1
+    the_rest = np.full(8, (in_stocks - 0.2) / 8)
+    assert held.fund.yardstick.cvar(the_rest) == pytest.approx(in_stocks * of_all, rel=0.02)
+
+
+@pytest.mark.parametrize("since", [325, 339])  # no longer eligible, and still so
+def test_a_backtest_keeps_its_budget_beside_a_suspended_holding(since):
+    close = CLOSE.copy()
+    close.iloc[328:] *= np.exp(np.r_[0.04 * (-1) ** np.arange(13), np.zeros(99)].cumsum())[:, None]
+    close.iloc[since:350, 0] = np.nan
+    daily = cvarport.backtest(close, **BACKTEST, max_cvar=0.02, headroom=0, review=40).tables["backtest_daily"]
+    cvar = daily.query("portfolio == 'min_cvar'").set_index("date")["cvar"][close.index[341]]
+    assert cvar == pytest.approx(0.02, rel=0.03)
+
+
+def test_a_review_does_not_know_of_a_suspension_that_starts_the_next_day():
+    close = CLOSE.copy()
+    close.iloc[-55:] *= np.exp(np.random.default_rng(0).normal(0, 0.03, (55, 1)).cumsum(axis=0))
+    halted = close.copy()
+    halted.iloc[-49:-40, 0] = np.nan  # the review is at the close of day -50
+
+    def cash(prices):
+        study = cvarport.backtest(prices, **BACKTEST | {"rebalance": 80, "max_cvar": 0.015, "headroom": 0})
+        return study.tables["backtest_daily"].query("portfolio == 'min_cvar'").set_index("date")["cash"]
+
+    ours, theirs = (cash(prices).loc[: close.index[-49]] for prices in (close, halted))
+    assert ours.iloc[-1] > ours.iloc[-2] + 0.1, "a review that sells nothing is no check"
+    np.testing.assert_allclose(theirs, ours, rtol=1e-6)
 
 
 class TestCases:

@@ -144,7 +144,8 @@ def _rebalance(
     decision = decision_with(Silent(silent.tickers))
     instruction = instruction_of(decision)
     if any(ticker in weights for ticker in silent.paid_out):
-        paid = instruction_of(decision_with(silent))
+        decision = decision_with(silent)
+        paid = instruction_of(decision)
         instruction = instruction._replace(orders=paid.orders, cash_after=paid.cash_after, unmet=paid.unmet)
     book, mandate = decision.trade.after, decision.region.mandate
     return _with_any_reviews(instruction, decision.target, book, mandate, strategy, run, fitted, task)
@@ -172,7 +173,7 @@ def _with_any_reviews(
     chooses_cash = objective_named(strategy.portfolio, run.objectives).chooses_cash
     if chooses_cash and mandate.fund.yardstick.cvar(weights) < BUDGET_USED * aim:
         mandate = replace(mandate, budget=target.invested)
-    return with_reviews(instruction, book, mandate, fitted.ahead, _tails(weights, fitted), task.settings.review)
+    return with_reviews(instruction, book, mandate, fitted, _tails(weights, fitted), task.settings.review)
 
 
 def _rival_instruction(name: str, rival: Any, fitted: Refit, book: "pd.Series[float] | None") -> Instruction:

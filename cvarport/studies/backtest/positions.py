@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from cvarport.allocation.region import LEAST_INVESTED
 from cvarport.books.book import Book
 from cvarport.mandates.limit import worst_of_each
 from cvarport.mandates.mandate import Mandate
@@ -37,13 +38,9 @@ def holding(
     unmodelled, invested = sum(kept.values()), fund.invested(eligible)
     book = Book(fund.instruments, eligible * value / prices, prices, eligible * value, 0.0, lines)
     book = replace(book, cash=value * (1 - invested - unmodelled))
-    risk = fund.yardstick
-    if kept and invested > 0:
-        # A holding that the forecast does not cover is taken to be as risky as the rest.
-        risk = replace(risk, covariance=risk.covariance * (1 + unmodelled / invested) ** 2)
     is_silent = np.array([ticker in silent and ticker in weights for ticker in mandate.tickers])
     flow = max(weights.sum() - eligible.sum() - unmodelled, 0.0)
-    return with_book(replace(mandate, budget=mandate.budget - unmodelled), book, risk, is_silent, flow)
+    return with_book(replace(mandate, budget=mandate.budget - unmodelled), book, fund.yardstick, is_silent, flow)
 
 
 def with_book(mandate: Mandate, book: Book, risk: ClosedFormRisk, frozen: Mask, flow: float = 0.0) -> Mandate:
@@ -57,7 +54,23 @@ def with_book(mandate: Mandate, book: Book, risk: ClosedFormRisk, frozen: Mask, 
     )
     others = tuple(line._replace(value=scale * line.value) for line in book.others)
     book = Book(instruments, scale * book.quantities, book.prices, scale * book.exposures, scale * book.cash, others)
+    risk = _covering_others(risk, book, mandate)
     return replace(mandate, fund=replace(fund, instruments=instruments, book=book, flow=flow, own_yardstick=risk))
+
+
+def _covering_others(risk: ClosedFormRisk, book: Book, mandate: Mandate) -> ClosedFormRisk:
+    """A holding that the forecast does not cover is taken to be as risky as the rest.
+
+    It cannot be sold, so it is set beside the stocks that a CVaR budget will leave, and not those that are held now.
+    """
+    unmodelled, invested = sum(line.value for line in book.others) / book.value, mandate.budget
+    if not unmodelled or invested <= 0:
+        return risk
+    if mandate.terms.most_cvar:
+        mix = book.weights if mandate.fund.invested(book.weights) > 0 else mandate.equal_weights
+        room = (1 - mandate.headroom) * mandate.terms.most_cvar * mandate.fund.invested(mix) / risk.cvar(mix)
+        invested = float(np.clip(room - unmodelled, LEAST_INVESTED * invested, invested))
+    return replace(risk, covariance=risk.covariance * (1 + unmodelled / invested) ** 2)
 
 
 def instruction_of(decision: Decision) -> Instruction:

@@ -14,22 +14,23 @@ from cvarport.numerics.arrays import Floats
 from cvarport.risk.closed_form import ClosedFormRisk
 from cvarport.risk.tails import FixedTail, Tail
 from cvarport.studies.backtest.positions import instruction_of, with_book
-from cvarport.studies.backtest.refit import DaysAhead
+from cvarport.studies.backtest.refit import DaysAhead, Refit
 from cvarport.studies.backtest.strategies import Instruction
 from cvarport.trading.decision import Decider
 
 
 def with_reviews(
-    first: Instruction, book: Book, mandate: Mandate, ahead: DaysAhead, tails: Floats, every: int
+    first: Instruction, book: Book, mandate: Mandate, fitted: Refit, tails: Floats, every: int
 ) -> Instruction:
     """Each review is a decision like any other, whose aim is to keep the stocks in proportion.
 
     `book` is what the `first` orders leave. `tails` are each day's VaR and CVaR, as multiples of its deviation.
     """
+    ahead = fitted.ahead
     mandate = replace(mandate.keeping(_holds_at_reviews), cost=replace(mandate.cost, weight=0.0))
     first_day = _risk_on(0, ahead, tails, mandate).cvar(book.weights)
-    # The budget may be for a longer horizon than these forecasts, and covers holdings that they do not.
-    to_budget = mandate.fund.yardstick.cvar(book.weights) / first_day if first_day else 1.0
+    # The budget may be for a longer horizon than these forecasts.
+    to_budget = fitted.mandate.fund.yardstick.cvar(book.weights) / first_day if first_day else 1.0
     reviews, daily, unmet = {}, [], first.unmet
     for day in range(0, len(tails), every):
         if day and book.exposures.any():
