@@ -65,7 +65,7 @@ def real(seed, stocks):
     days = prices.close.index.intersection(index.dropna().index)
     end = rng.integers(1000, len(days))
     close, volume = (table.loc[days[end - 500 : end]] for table in (prices.close, prices.volume))
-    is_sound = (close.notna().mean() > 0.98) & (np.log(close).diff().abs().max() < 0.3) & close.iloc[-1].notna()
+    is_sound = (close.notna().mean() > 0.98) & (np.log(close.ffill()).diff().abs().max() < 0.3) & close.iloc[-1].notna()
     chosen = rng.permutation((close * volume).mean()[is_sound].nlargest(2 * stocks).index)[:stocks]
     return close[chosen], volume[chosen], index[close.index].to_numpy()
 

@@ -128,7 +128,18 @@ class Closest:
             yield witness
         # Limits on risk shares may need stocks that the cheapest orders would hardly buy.
         if region.terms.limits_shares and not region.terms.most_holdings:
-            yield np.where(region.fixed | (region.box[1] >= region.least_held), starts[-1], 0.0)
+            spread = np.where(region.fixed | (region.box[1] >= region.least_held), starts[-1], 0.0)
+            yield spread
+            yield self._without_the_wildest(spread, region)
+
+    def _without_the_wildest(self, spread: Floats, region: Region) -> Floats:
+        """Without the stocks whose least position would alone pass their cap on risk shares."""
+        is_free = ~region.fixed & region.fund.is_stock & (spread > 0)
+        if not is_free.any():
+            return spread
+        smallest = np.where(is_free, np.maximum(spread, region.least_held), spread)
+        is_over = self.risk.risk_shares(smallest) > region.terms.most_share
+        return np.where(is_free & is_over & (spread < region.least_held), 0.0, spread)
 
     def _starts(self, region: Region) -> list[Floats]:
         """More than one only where the problem is not convex."""

@@ -381,6 +381,11 @@ class TestCases:
         first = cvarport.compare(demo, holdings=held, **options)
         assert reversed_share(first, cvarport.compare(demo, holdings=first.holdings_after, **options)) < 0.01
 
+    def test_no_conflict_is_claimed_where_only_the_wildest_stock_must_be_left_out(self, shared):
+        case = random_books.random_case(2039, random_books.real)
+        assert case.options.keys() == {"risk", "min_position", "max_risk_share"}
+        assert laws.Trial(case).study.exit_status == 0
+
     def test_leave_to_short_raises_no_cvar(self, shared):
         offshore = [shared / f"data/offshore/{name}.csv.gz" for name in ("FCX.US", "AEM.TO", "AUDUSD=X", "CAD=X")]
         tickers = "BHP RIO FMG MGX NST EVN RRL SBM SFR IGO ILU WHC NHC FCX.US AEM.TO".split()  # noqa: SIM905
