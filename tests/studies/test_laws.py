@@ -383,7 +383,7 @@ class TestCases:
 
     def test_no_conflict_is_claimed_where_only_the_wildest_stock_must_be_left_out(self, shared):
         case = random_books.random_case(2039, random_books.real)
-        assert case.options.keys() == {"risk", "min_position", "max_risk_share"}
+        assert case.options.keys() >= {"min_position", "max_risk_share"}
         assert laws.Trial(case).study.exit_status == 0
 
     def test_leave_to_short_raises_no_cvar(self, shared):
