@@ -55,7 +55,7 @@ def _relaxed_floor(risk: ClosedFormRisk, convex: Region, start: Floats) -> float
 def _tangent_floor(risk: ClosedFormRisk, convex: Region, point: Floats) -> float:
     """The least, over the region's linear part, of the costs and the CVaR's tangent at `point`, which is below it."""
     moves = point - convex.current
-    gradient = risk.cvar_and_gradient(point)[1] + 1.5 * convex.charges.impact * np.sign(moves) * np.sqrt(np.abs(moves))
+    gradient = risk.cvar_and_gradient(point)[1] + np.sign(moves) * convex.charges.marginal_impact(moves)
     linear = linear_part(convex, np.arange(point.size))
     padding = (0, linear.cost.size - point.size)
     slope = np.pad(gradient, padding) + linear.cost

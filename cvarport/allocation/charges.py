@@ -72,6 +72,10 @@ class Charges:
     def of_shorts(self, weights: Floats) -> Floats:
         return np.asarray(np.maximum(-weights, 0.0) @ self.borrow)
 
+    def marginal_impact(self, moves: Floats) -> Floats:
+        """What a little more of each of these changes in weight would add."""
+        return np.asarray(1.5 * self.impact * np.sqrt(np.abs(moves)))
+
     def of_impact(self, weights: Floats) -> Floats:
         moves = np.abs(weights - self.current)
         return np.asarray((moves * np.sqrt(moves)) @ self.impact)

@@ -130,7 +130,9 @@ class Closest:
         if region.terms.limits_shares and not region.terms.most_holdings:
             spread = np.where(region.fixed | (region.box[1] >= region.least_held), starts[-1], 0.0)
             yield spread
-            yield self._without_the_wildest(spread, region)
+            tamer = self._without_the_wildest(spread, region)
+            if not np.array_equal(tamer, spread):
+                yield tamer
 
     def _without_the_wildest(self, spread: Floats, region: Region) -> Floats:
         """Without the stocks whose least position would alone pass their cap on risk shares."""

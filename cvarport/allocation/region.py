@@ -281,12 +281,6 @@ class Region:
         left = max(self.budget - self.fund.invested(rest), 0.0)
         return np.where(is_scaled, proportions * left / (proportions @ is_scaled or 1.0), rest)
 
-    def has_room_for(self, weights: Floats) -> bool:
-        """Whether each weight is in its range, and so is what they invest."""
-        in_range = np.all((weights >= self.lower - TOLERANCE) & (weights <= self.upper + TOLERANCE))
-        invested = self.fund.invested(weights)
-        return bool(in_range and self.least_invested - TOLERANCE <= invested <= self.budget + TOLERANCE)
-
 
 def _aimed_terms(mandate: Mandate) -> Terms:
     insets = {limit: limit.headroom_of(mandate.headroom) * abs(limit.bound) for limit in mandate.limits}

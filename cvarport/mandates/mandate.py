@@ -71,6 +71,10 @@ class Mandate:
         held = Measured(self.fund, self.risk_for_limits(own), weights, value or self.fund.value or 1.0)
         return [level for limit in self.limits for level in limit.levels(held)]
 
+    def cost_of(self, weights: Floats) -> float:
+        """Of trading from the book to these weights, in dollars."""
+        return float(self.cost.of((weights - self.current) * (self.fund.value or 1.0)).sum())
+
     def is_of_frozen(self, level: Level) -> bool:
         """Whether the level is a frozen holding's own. Its breach is reported, and no order is made for it."""
         return level.stock is not None and not level.limit.is_order_rule and bool(self.frozen[level.stock])

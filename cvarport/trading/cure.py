@@ -7,7 +7,6 @@ import numpy as np
 from cvarport.allocation.closest import Closest, least_cost
 from cvarport.allocation.measure import against_limits, measured
 from cvarport.allocation.priorities import cure_region
-from cvarport.allocation.region import Region
 from cvarport.allocation.search import Search
 from cvarport.mandates.mandate import Mandate
 from cvarport.numerics.arrays import Floats
@@ -36,10 +35,6 @@ def cure(mandate: Mandate) -> Decision:
     return Decider(risk, least_cost(region), Search()).decide(region, target)
 
 
-def _cost_of(weights: Floats, region: Region) -> float:
-    return float(region.mandate.cost.of((weights - region.current) * (region.fund.value or 1.0)).sum())
-
-
 def _minding_the_tail(found: Closest) -> Closest:
     """The solver holds the tail fixed, but some sales thin it, and so do more for a CVaR budget than it can see.
 
@@ -52,7 +47,7 @@ def _minding_the_tail(found: Closest) -> Closest:
         is_part_sold = (moves < -TAIL_STEP) & (weights > TAIL_STEP) & (seen > 0)
         if cvar < BINDS * (region.terms.most_cvar or 0.0) or not is_part_sold.any():
             break
-        marginal_costs = region.charges.brokerage + 1.5 * region.charges.impact * np.sqrt(np.abs(moves))
+        marginal_costs = region.charges.brokerage + region.charges.marginal_impact(moves)
         price = np.median(marginal_costs[is_part_sold] / seen[is_part_sold])
         unseen = np.zeros(weights.size)
         for stock in np.flatnonzero(region.current * ~region.fixed):
@@ -64,7 +59,7 @@ def _minding_the_tail(found: Closest) -> Closest:
         if other is None:
             break
         found = replace(found, weights=other.weights)
-        best = min(best, found, key=lambda one: _cost_of(one.weights, region))
+        best = min(best, found, key=lambda one: region.mandate.cost_of(one.weights))
     return best
 
 
@@ -72,7 +67,7 @@ def _with_fewer_orders(found: Closest) -> Floats:
     """Impact is least when orders are spread thin, but a slight order saves next to nothing, and may pay a minimum."""
     region, weights = found.region, found.weights
     cost, now = region.mandate.cost, region.current
-    cheapest = _cost_of(weights, region)
+    cheapest = region.mandate.cost_of(weights)
     pays_minimum = cost.minimum / max(float(np.max(cost.rate)), 1e-4) / (region.fund.value or 1.0)
     is_large_enough = (now == 0) | (np.abs(now) >= region.least_held)
     could_stay = (region.box[0] <= now) & (now <= region.box[1]) & is_large_enough
@@ -85,8 +80,8 @@ def _with_fewer_orders(found: Closest) -> Floats:
         is_left_out = np.isin(np.arange(now.size), smallest)
         thinner = region.fixing(is_left_out, now)
         fewer = replace(found, region=thinner, weights=np.where(is_left_out, now, weights)).meeting_all(thinner)
-        if fewer and _cost_of(fewer.weights, region) <= (1 + COST_OF_FEWER_ORDERS) * cheapest:
-            region, weights, cheapest = thinner, fewer.weights, min(cheapest, _cost_of(fewer.weights, region))
+        if fewer and region.mandate.cost_of(fewer.weights) <= (1 + COST_OF_FEWER_ORDERS) * cheapest:
+            region, weights, cheapest = thinner, fewer.weights, min(cheapest, region.mandate.cost_of(fewer.weights))
         else:
             most = smallest.size // 2
     return weights

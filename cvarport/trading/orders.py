@@ -172,7 +172,7 @@ class WholeShares:
     @cached_property
     def _limits(self) -> Region:
         """The costs shrink the book, and so move a breach too."""
-        costs = float(self.mandate.cost.of((self.planned - self.book.weights) * self.book.value).sum())
+        costs = self.mandate.cost_of(self.planned)
         return users_limits(self.mandate, self.target, self._leeway + costs / self.book.value)
 
     @cached_property

@@ -99,7 +99,7 @@ class RoundTrips:
             return False
         is_coarse = np.abs(trade.after.weights - target.weights.to_numpy()).sum() > MOST_REVERSED
         # To turn back, it must make up the brokerage both ways.
-        has_impact = np.any(1.5 * region.charges.impact * np.sqrt(moves) > 2 * region.charges.brokerage)
+        has_impact = np.any(region.charges.marginal_impact(moves) > 2 * region.charges.brokerage)
         return bool(has_rules or is_coarse or has_impact or region.chooses_hedge or region.insets)
 
     def _second_run(self, trade: Trade) -> tuple[Decision, Floats]:

@@ -65,8 +65,7 @@ def gain(
     is_scaled = not objective.chooses_cash and min(fund.invested(base), fund.invested(weights)) > 0
     scales = np.array([[fund.invested(weights) / fund.invested(base) if is_scaled else 1.0], [1.0]])
     if costs is None:
-        in_dollars = cost.of((both - region.current) * (fund.value or 1.0)).sum(axis=1)
-        costs = float(in_dollars[1] - in_dollars[0]) / (fund.value or 1.0)
+        costs = (region.mandate.cost_of(weights) - region.mandate.cost_of(base)) / (fund.value or 1.0)
     charge = cost.weight * costs + float(np.diff(region.charges.of_shorts(both))[0])
     population = Population(scales * both, scales * risk.population_contributions(both), risk, region)
     before, after = objective.near(weights).score(population)

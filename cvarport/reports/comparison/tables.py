@@ -113,7 +113,7 @@ def _figures(study: Comparison, portfolio: Portfolio, book: BookRisk) -> dict[st
     if study.mandate.fund.has_annual_returns:
         row["expected_return"] = expected_return(study, weights)
     if study.mandate.fund.book:
-        row["cost"] = study.mandate.cost.of((weights - study.mandate.current) * book.value).sum()
+        row["cost"] = study.mandate.cost_of(weights)
     return row | relative_figures(book)
 
 
