@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from cvarport.market.futures import Contract, spi_contract
+from cvarport.market.futures import Contract, expiry_of, spi_contract
 from cvarport.market.instruments import cash_ticker
 from cvarport.market.statement import OtherLine, Statement
 from cvarport.market.tickers import name_some
@@ -38,7 +38,10 @@ def contracts_in(statement: Statement, stated: Mapping[str, Contract], priced: C
     found = {}
     for line in [*lines, *(line for line in statement.others if line.kind == "derivative")]:
         saved = Contract(line.underlying, line.multiplier) if line.underlying else None
-        contract = stated.get(line.code) or saved or spi_contract(line.ticker, line.name, priced)
+        known = spi_contract(line.ticker, line.name, priced)
+        if known and line.multiplier > 0:
+            known = known._replace(multiplier=line.multiplier)
+        contract = stated.get(line.code) or saved or known
         is_sized = line in lines or not (math.isnan(line.quantity) and math.isnan(line.exposure))
         if contract and is_sized:
             found[line.code] = contract
@@ -54,6 +57,29 @@ def with_futures_as_lines(statement: Statement, codes: Container[str]) -> Statem
         if code in codes
     ]
     return replace(statement, positions=held.drop([line.ticker for line in lines]), others=(*statement.others, *lines))
+
+
+def with_expired_set_aside(
+    statement: Statement, codes: Container[str], today: pd.Timestamp, latest: pd.Timestamp
+) -> Statement:
+    """A contract that has ended hedges nothing. It may have been rolled, so its line stays, and is not measured.
+
+    `latest` is the latest day that the inputs know of, which settles a contract's decade.
+    """
+    as_lines = with_futures_as_lines(statement, codes)
+    others, notes = [], []
+    for line in as_lines.others:
+        is_future = line.kind == "derivative" and line.code in codes
+        expiry = expiry_of(line.code, line.name, latest.date()) if is_future else None
+        if expiry and expiry < today.date():
+            notes.append(
+                f"{line.code} expired on {expiry}, so it is not counted as a hedge. If it was rolled, give the new "
+                "contract."
+            )
+            value = 0.0 if math.isnan(line.value) else line.value
+            line = OtherLine(f"{line.code} (expired on {expiry})", "other", value, "", line.quantity, line.weight)
+        others.append(line)
+    return replace(as_lines, others=tuple(others), notes=(*statement.notes, *notes)) if notes else statement
 
 
 def _notional(row: "pd.Series[float]", statement: Statement) -> float:

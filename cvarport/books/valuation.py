@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ import pandas as pd
 from cvarport.books.book import Book
 from cvarport.books.overlays import Position, overlays, with_futures_as_lines
 from cvarport.books.share_counts import current_shares, share_changes
+from cvarport.books.stated_values import Check, claims_in, in_base_currency
 from cvarport.errors import DataError
 from cvarport.market.currencies import HOME
 from cvarport.market.exchanges import currency_of_market
@@ -73,12 +75,18 @@ def value_statement(
     The `contracts` are the futures whose series are among the `returns`.
     """
     today = returns.dates[-1]
-    statement = _matched_to(prices, _in_currency_of(prices, with_futures_as_lines(statement, contracts), today))
+    statement = with_futures_as_lines(statement, contracts)
+    claims = claims_in(statement, prices, partial(_priced_as, prices=prices, statement=statement), contracts)
+    check = Check(claims, prices, date or statement.date, today)
+    if own_currencies := check.in_own_currencies():
+        statement = in_base_currency(statement, own_currencies, prices, today)
+    statement = _matched_to(prices, _in_currency_of(prices, statement, today))
     lines = _checked_positions(statement, total, prices)
     quotes = _last_quotes(prices, returns)
     quotes |= {
         code: quotes[series]._replace(price=quotes[series].price * size) for code, (series, size) in contracts.items()
     }
+    trading = set(returns.tickers) - {row.ticker for row in returns.findings if row.code == "not_trading"}
     notes = list(statement.notes)
     positions: dict[str, Position] = {}
     for code, line in lines.to_dict("index").items():
@@ -91,9 +99,7 @@ def value_statement(
             notes.append(f"{code} is counted as {ticker}, of which it is the deferred-settlement code.")
         elif ticker != code:
             notes.append(f"{code} is counted as {ticker}, its new code.")
-        if quote is None or (
-            not math.isnan(value) and ticker not in returns.tickers and today - quote.date > SUSPENDED
-        ):
+        if quote is None or (not math.isnan(value) and ticker not in trading and today - quote.date > SUSPENDED):
             quotes.pop(ticker, None)
         elif math.isnan(count):
             count = round(value / quote.price)
@@ -113,6 +119,11 @@ def value_statement(
         if count or abs(value) > 0:
             before = positions.get(ticker, Position(0.0, 0.0))
             positions[ticker] = Position(before.quantity + count, before.exposure + value)
+    # A line with no recent price is worth what it says. To give today as the date is to vouch for the share counts.
+    counts = {ticker: position.quantity for ticker, position in positions.items()}
+    check.require_agreement(
+        counts, skipped=positions.keys() - quotes.keys(), checks_home_lines=not (date and date >= today)
+    )
     unpriced = [
         OtherLine(ticker, "unpriced", math.nan, quantity=position.quantity, ticker=ticker)
         for ticker, position in positions.items()
@@ -205,6 +216,13 @@ def _price_column(ticker: str, prices: Prices, statement: Statement) -> str:
     if prices.currency == statement.currency and prices.currency not in (None, HOME):
         names += bare_codes(ticker)
     return next((name for name in names if name in prices.close), "")
+
+
+def _priced_as(code: str, prices: Prices, statement: Statement) -> str:
+    """Empty for a deferred-settlement code, whose shares are of another size than its stock's were."""
+    if suffix_of(code):
+        return _price_column(code, prices, statement)
+    return "" if code not in prices.close and ordinary_code(code) != code else prices.current_code(code)
 
 
 def _valued(line: OtherLine, statement: Statement, total: float, currency: str) -> OtherLine:

@@ -45,15 +45,17 @@ def takes_folders(name: str) -> bool:
 
 def run_and_save(name: str, options: OutputSettings) -> tuple["Study", Path, str]:
     """The study, its folder and what to print."""
+    from cvarport.market.files.headings import reading_as
     from cvarport.reports.output import save_and_summarise
 
     command = COMMANDS[name]
-    arguments = _inputs(name, options)
-    if command.resumable:
-        from cvarport.cli.checkpoints import DiskCheckpoints
+    with reading_as(_values(options, SourceSettings)["headings"]):
+        arguments = _inputs(name, options)
+        if command.resumable:
+            from cvarport.cli.checkpoints import DiskCheckpoints
 
-        arguments["checkpoints"] = DiskCheckpoints()
-    study = command.load().study(**arguments, **_values(options, command.settings))
+            arguments["checkpoints"] = DiskCheckpoints()
+        study = command.load().study(**arguments, **_values(options, command.settings))
     log.info("Writing the results")
     folder, summary = save_and_summarise(study, options.out, options.full)
     # Only now: if saving fails, the same command finds every refit done.

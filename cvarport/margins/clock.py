@@ -6,19 +6,19 @@ A day's return is the change in that price. Over any run of days it sums to abou
 the clock's own market are left as they are.
 """
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 
+from cvarport.market.exchanges import ASIA_CLOSED
 from cvarport.market.returns import Returns
 from cvarport.numerics.arrays import Floats, Mask
 
 # Markets that close within this many hours of each other are taken to close together.
 SAME_HOURS = 3.5
-# In UTC. A study with a market that closes before this keeps Sydney's clock, and any other that of its last market.
-ASIA_CLOSED = 10
 # A stock's peers are weighted by this power of their correlation with it, so that the closest few count.
 CLOSENESS = 6
 LINK_DAYS = 3
@@ -39,10 +39,10 @@ class Clock:
     foretold: Floats
 
     @classmethod
-    def fit(cls, returns: Returns) -> "Clock | None":
-        """None if all the stocks close at about one hour."""
+    def fit(cls, returns: Returns, clock: float | None = None) -> "Clock | None":
+        """None if all the stocks close at about the hour of the `clock`, which is by default their `clock_hour`."""
         hours = np.array([returns.closing_hours.get(ticker, 0.0) for ticker in returns.tickers])
-        clock = hours.min() if hours.min() < ASIA_CLOSED else hours.max()
+        clock = clock_hour(hours.tolist()) if clock is None else clock
         # How old each stock's last close is when the clock strikes.
         ages = np.where(np.abs(hours - clock) < SAME_HOURS, 0.0, (clock - hours) % 24)
         if not ages.any():
@@ -73,6 +73,11 @@ class Clock:
             span=pd.DataFrame(span, *labels),
             closing_hours={},
         )
+
+
+def clock_hour(hours: Collection[float]) -> float:
+    """Markets that include an Asian one keep the first one's clock, and any others that of the last."""
+    return min(hours) if min(hours) < ASIA_CLOSED else max(hours)
 
 
 def _as_known(returns: Returns, a_day_behind: Mask) -> tuple[Floats, Floats]:

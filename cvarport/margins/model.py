@@ -29,6 +29,10 @@ HALF_LIFE_A_STOCK = 2
 RECENT_SHARE = 0.75
 # A light-tailed family gives an outlier a probability of 0 or 1, whose normal score is infinite.
 LEAST_UNIFORM = 1e-7
+# A suspended stock reopens with all the news since its last trade. This is the most days' worth that is counted, and
+# the most volatility that it comes to.
+MOST_SILENT_DAYS = 21
+LARGEST_VOLATILITY = 0.3
 
 
 class Paths(NamedTuple):
@@ -71,6 +75,8 @@ class Margins:
     # The returns from close to close, and what put them on one clock.
     by_date: Returns
     clock: Clock | None
+    # The stocks that have stopped trading. Each will reopen with all the news since.
+    suspended: tuple[str, ...] = ()
 
     @property
     def tickers(self) -> list[str]:
@@ -82,6 +88,10 @@ class Margins:
         paths = np.empty((3, len(daily) + 1, len(self.fits)))
         for column, fit in enumerate(self.fits.values()):
             paths[:, :, column] = _stock_paths(fit, daily[:, column], self.settings, self.fitted_days)
+        for column in map(self.tickers.index, self.suspended):
+            silent_days = min(len(daily) - np.flatnonzero(~np.isnan(daily[:, column]))[-1], MOST_SILENT_DAYS)
+            variances = paths[1:, -1, column]
+            paths[1:, -1, column] = np.clip(silent_days * variances, variances, LARGEST_VOLATILITY**2)
         return Paths(*paths)
 
     @cached_property
@@ -223,6 +233,17 @@ class Margins:
         kept = self.settings.model_dump(include={"forecast", "half_life", "min_nu"})
         return self.with_settings(MarginSettings(**kept))
 
+    def among(self, tickers: list[str]) -> Self:
+        """The same fits of only these stocks, with a scale on volatility of their own. It cannot be advanced."""
+        return replace(
+            self,
+            returns=self.returns.select(tickers),
+            fits={ticker: self.fits[ticker] for ticker in tickers},
+            by_date=self.by_date.select(tickers),
+            clock=None,
+            suspended=tuple(ticker for ticker in self.suspended if ticker in tickers),
+        )
+
     def advance(self, later: Returns) -> Self:
         """Carry the filters forward without refitting.
 
@@ -274,7 +295,8 @@ def fit_margins(returns: Returns, settings: MarginSettings | None = None) -> Mar
     fitted = clock.synchronised(returns) if clock else returns
     columns = zip(fitted.tickers, fitted.daily.to_numpy().T, strict=True)
     fits = {ticker: _fit_stock(ticker, daily, settings) for ticker, daily in columns}
-    return Margins(fitted, fits, settings, len(returns.dates), returns, clock)
+    suspended = tuple(row.ticker for row in returns.findings if row.code == "not_trading" and row.ticker in fits)
+    return Margins(fitted, fits, settings, len(returns.dates), returns, clock, suspended)
 
 
 def recency_weights(days: int, half_life: int) -> Floats:

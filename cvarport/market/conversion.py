@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from cvarport.errors import DataError
 from cvarport.market.cleaning.trading_days import find_trades
-from cvarport.market.currencies import HOME
-from cvarport.market.exchange_rates import pair_of, rates_among, rates_on, value_in
-from cvarport.market.exchanges import MARKETS
+from cvarport.market.currencies import HOME, UNKNOWN_CURRENCY
+from cvarport.market.exchange_rates import is_reserve_banks, name_of_rate, pair_of, rates_among, rates_on, value_in
+from cvarport.market.exchanges import SYDNEY_CLOSE
 from cvarport.market.instruments import cash_ticker
 from cvarport.market.prices import Prices
-from cvarport.market.tickers import is_series, name_some, suffix_of
+from cvarport.market.tickers import names_no_stock, suffix_of, unit_of
+from cvarport.market.timing import with_timing_settled
 
 
 def with_rates_read(prices: Prices) -> Prices:
@@ -20,43 +20,55 @@ def with_rates_read(prices: Prices) -> Prices:
     found = rates_among(prices.close)
     if found is None:
         return prices
-    return replace(prices, rates=found if prices.rates is None else prices.rates.combine_first(found))
-
-
-def without_rate_columns(prices: Prices, series: Collection[str]) -> Prices:
-    """A rate is no stock, but it may be one of the `series`."""
-    rates = [ticker for ticker in prices.tickers if pair_of(ticker) and ticker not in series]
-    if not rates:
-        return prices
-    stocks = prices.without(rates)
-    note = f"Read as exchange rates, and not as stocks: {name_some(rates)}."
-    return replace(stocks.on_days(stocks.close.dropna(how="all").index), notes=(*prices.notes, note))
+    columns = list(filter(pair_of, prices.tickers))
+    return replace(
+        prices,
+        rates=found if prices.rates is None else prices.rates.combine_first(found),
+        hours={**prices.hours, **{name_of_rate(one): SYDNEY_CLOSE for one in columns if is_reserve_banks(one)}},
+        yahoo_named=prices.yahoo_named | {name_of_rate(one) for one in columns if one.endswith("=X")},
+    )
 
 
 def with_currencies(prices: Prices, series: Collection[str] = (), base: str | None = None) -> Prices:
-    """With `Prices.currency` as the one to count in, and every stock that is in another among `Prices.currencies`.
+    """With `Prices.currency` as the one to count in, and every ticker that is in another among `Prices.currencies`.
 
-    A stock whose currency is not stated is in its exchange's unit. Stocks that are all in one currency are counted
-    in it, unless nothing stated that and there is a rate to the Australian dollar.
+    One whose currency is not stated is in its exchange's unit. Stocks that are all in one currency are counted in it,
+    unless nothing stated that and there is a rate to the Australian dollar. The `series` have no say in that.
     """
-    stocks = [one for one in prices.tickers if not (is_series(one) or pair_of(one) or one in series)]
-    unstated = [] if prices.currency else [one for one in stocks if one not in prices.currencies and suffix_of(one)]
-    unknown = [ticker for ticker in unstated if suffix_of(ticker) not in MARKETS]
-    if unknown:
-        raise DataError(
-            f"{name_some(unknown)} is on an exchange whose currency is not known. Name it, as in --currencies "
-            f"{unknown[0]}=USD."
-        )
-    prices = prices.quoted_in({ticker: MARKETS[suffix_of(ticker)].quoted_in for ticker in unstated})
-    own = {ticker: prices.currency_of(ticker) for ticker in stocks}
-    used = set(own.values())
-    if base is None and used <= {HOME} and not prices.currencies:
-        return prices
-    if base is None and len(used) == 1 and not prices.currency:
-        (only,) = used
-        base = HOME if unstated and value_in(HOME, only, prices.rates) is not None else only
-    base = base or prices.currency or HOME
-    return replace(prices, currency=base, currencies={ticker: one for ticker, one in own.items() if one != base})
+    tickers = [ticker for ticker in prices.tickers if not pair_of(ticker)]
+    series = {one for one in tickers if one in series or one in prices.series or names_no_stock(one)}
+    stocks = [ticker for ticker in tickers if ticker not in series]
+    if prices.currency is None:
+        prices = _in_exchanges_units(prices, [ticker for ticker in tickers if ticker not in prices.currencies])
+    own = {ticker: prices.currency_of(ticker) for ticker in tickers}
+    if base is not None or prices.currencies:
+        base = base or prices.currency or _base_for(stocks, prices)
+        if all(map(suffix_of, stocks)):
+            # Beside foreign stocks alone, nothing suggests that a series of no known market is Australian.
+            own |= {ticker: base for ticker in series & prices.presumed if not unit_of(ticker)}
+        prices = replace(prices, currency=base, currencies={ticker: one for ticker, one in own.items() if one != base})
+    return with_timing_settled(prices, series)
+
+
+def _in_exchanges_units(prices: Prices, unstated: list[str]) -> Prices:
+    units = {ticker: unit_of(ticker) or (UNKNOWN_CURRENCY if suffix_of(ticker) else HOME) for ticker in unstated}
+    foreign = {ticker: unit for ticker, unit in units.items() if unit != HOME}
+    return replace(prices.quoted_in(foreign), presumed=frozenset(unstated))
+
+
+def _base_for(stocks: list[str], prices: Prices) -> str:
+    used = {prices.currency_of(ticker) for ticker in stocks} - {UNKNOWN_CURRENCY}
+    if len(used) != 1:
+        return HOME
+    (only,) = used
+    is_presumed = not prices.presumed.isdisjoint(stocks)
+    return HOME if is_presumed and value_in(HOME, only, prices.rates) is not None else only
+
+
+def unconvertible(prices: Prices) -> list[str]:
+    """The tickers that are in a currency with no rate."""
+    lacking = {currency for currency in set(prices.currencies.values()) if prices.rate_of(currency) is None}
+    return [ticker for ticker in prices.tickers if prices.currencies.get(ticker) in lacking]
 
 
 def with_cash_columns(prices: Prices, currencies: Iterable[str]) -> Prices:
@@ -70,4 +82,11 @@ def with_cash_columns(prices: Prices, currencies: Iterable[str]) -> Prices:
     days = prices.dates[np.flatnonzero(traded[:, ~prices.closes_late].any(axis=1))]
     wider = prices.select([*prices.tickers, *rates])
     close_with_rates = wider.close.assign(**{ticker: rates_on(rate, days) for ticker, rate in rates.items()})
-    return replace(wider, close=close_with_rates, outside=prices.outside | set(rates))
+    hours = {cash_ticker(currency): _hour_of_rate(currency, prices) for currency in foreign}
+    return replace(wider, close=close_with_rates, outside=prices.outside | set(rates), hours={**prices.hours, **hours})
+
+
+def _hour_of_rate(currency: str, prices: Prices) -> float:
+    """That of the latest rate that names the currency."""
+    pairs = [] if prices.rates is None else list(prices.rates.columns)
+    return max((prices.hours.get(pair, SYDNEY_CLOSE) for pair in pairs if currency in pair), default=SYDNEY_CLOSE)

@@ -2,6 +2,8 @@
 
 _IN_HUNDREDTHS = {"GBp": "GBP", "GBX": "GBP", "ZAc": "ZAR", "ZAC": "ZAR", "ILA": "ILS", "USX": "USD", "AUc": "AUD"}
 HOME = "AUD"
+# ISO's code for no currency, which a stock has while its own is not known.
+UNKNOWN_CURRENCY = "XXX"
 _CODES = (
     "AED ARS AUD BRL CAD CHF CLP CNH CNY COP CZK DKK EGP EUR FJD GBP HKD HUF IDR ILS INR ISK JPY KRW KWD KZT MAD MXN "
     "MYR NGN NOK NZD PEN PGK PHP PKR PLN QAR RON RUB SAR SEK SGD THB TRY TWD USD VND ZAR"

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from cvarport.market.currencies import HOME
+from cvarport.market.exchanges import SYDNEY_CLOSE
 from cvarport.market.prices import Prices
 from cvarport.market.statement import OtherLine, Statement, share_positions
 from cvarport.numerics.arrays import Floats
@@ -142,6 +143,7 @@ def _simulated() -> Prices:
         example_book=Statement(share_positions(shares), BOOK_CASH, others=(FUTURE,)),
         currencies={FOREIGN: "USD"},
         rates=pd.DataFrame({"AUD/USD": rate}, dates),
+        hours={"AUD/USD": SYDNEY_CLOSE},
     )
 
 

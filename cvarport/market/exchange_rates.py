@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterable
-from functools import reduce
+from functools import lru_cache, reduce
 
 import numpy as np
 import pandas as pd
 
 from cvarport.market.currencies import CURRENCIES, HOME
+from cvarport.numerics.arrays import Mask
 
 _PAIR = re.compile(r"([A-Z]{3})[ /._-]?([A-Z]{3})(?:=X?| CURNCY)?")
 _PER = re.compile(r"([A-Z]{3}) PER ([A-Z]{3})")
@@ -15,11 +16,15 @@ _PER = re.compile(r"([A-Z]{3}) PER ([A-Z]{3})")
 _FOR_ONE = {"USD": re.compile(r"([A-Z]{3})=X"), HOME: re.compile(r"(?:FXR|A\$ ?1 ?= ?)([A-Z]{3})")}
 # The market quotes these in US dollars, and all others for one US dollar.
 _QUOTED_IN_DOLLARS = ("AUD", "EUR", "GBP", "NZD")
+# From this day on, Yahoo's close of a currency is that day's open, which is the rate at New York's close before it.
+# The day is that on which AUDUSD=X parts from the FXA fund.
+YAHOO_LATE_FROM = pd.Timestamp("2010-08-03")
 LONGEST_SILENCE = pd.Timedelta(days=10)
 # A rate this far from its neighbours', in logs, is a bad tick.
 LARGEST_SPIKE = 0.15
 
 
+@lru_cache(maxsize=100_000)
 def pair_of(ticker: str) -> tuple[str, str] | None:
     """If it is a rate: the currency of which it prices one unit, and the currency of that price."""
     pair, per = _PAIR.fullmatch(ticker), _PER.fullmatch(ticker)
@@ -27,6 +32,23 @@ def pair_of(ticker: str) -> tuple[str, str] | None:
     readings += [(per[2], per[1])] if per else []
     readings += [(one, found[1]) for one, pattern in _FOR_ONE.items() for found in [pattern.fullmatch(ticker)] if found]
     return next((both for both in readings if len(CURRENCIES.intersection(both)) == 2), None)
+
+
+def name_of_rate(ticker: str) -> str:
+    """Such as ``AUD/USD``. Empty if it is no rate."""
+    return "/".join(pair_of(ticker) or ())
+
+
+def is_reserve_banks(ticker: str) -> bool:
+    """Its rates are those of four o'clock in Sydney."""
+    return bool(_FOR_ONE[HOME].fullmatch(ticker))
+
+
+def redated(rates: "pd.Series[float]", days: int, chosen: Mask) -> "pd.Series[float]":
+    """With the `chosen` rates dated so many weekdays later. Where two then share a day, the later one stands."""
+    dates = pd.DatetimeIndex(rates.index)
+    moved = rates.set_axis(dates.where(~chosen, dates + pd.offsets.BDay(days)).as_unit(dates.unit)).dropna()
+    return moved[~moved.index.duplicated(keep="last")].sort_index()
 
 
 def yahoo_rates(currencies: Iterable[str]) -> list[str]:
@@ -40,9 +62,9 @@ def rates_among(close: pd.DataFrame) -> pd.DataFrame | None:
     """The columns that are rates, each under a name such as ``AUD/USD``. Of two for one pair, the first fills first."""
     found: dict[str, pd.Series[float]] = {}
     for ticker in close.columns:
-        pair = pair_of(ticker)
-        if pair:
-            name, rates = "/".join(pair), close[ticker].where(close[ticker] > 0)
+        name = name_of_rate(ticker)
+        if name:
+            rates = close[ticker].where(close[ticker] > 0)
             found[name] = found.get(name, rates).fillna(rates)
     return pd.DataFrame(found).dropna(how="all") if found else None
 

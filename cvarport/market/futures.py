@@ -1,21 +1,26 @@
 """Futures contracts: the series that each follows, and its dollars a point."""
 
+import calendar
+import datetime as dt
 import re
 from collections.abc import Container
 from typing import Annotated, Any, NamedTuple
 
 from pydantic import BeforeValidator
 
-from cvarport.market.tickers import ASX_INDICES, normalise_ticker
+from cvarport.market.tickers import SPI_UNDERLYINGS, normalise_ticker
 from cvarport.settings import named_values, read_words
 
 # The ASX's index futures are all of this size, but for the Mini SPI 200.
 DOLLARS_A_POINT = 25.0
 MINI_DOLLARS_A_POINT = 5.0
-SPI_UNDERLYINGS = ("XJO", "^AXJO", "AXJO", ".AXJO", "AS51")
-# The ASX's code is AP, Bloomberg's XP and Refinitiv's YAP; each takes a month letter and a year.
-_SPI_CODE = re.compile(r"(?:Y?AP|XP)[FGHJKMNQUVXZ]\d{1,4}(?: INDEX)?|YAPC\d|XP\d INDEX")
+# The ASX's code is AP, or AM for the Mini, Bloomberg's XP and Refinitiv's YAP; each takes a month letter and a year.
+_SPI_CODE = re.compile(r"(?:Y?AP|XP|AM)[FGHJKMNQUVXZ]\d{1,4}(?: INDEX)?|YAPC\d|XP\d INDEX")
 _SPI_NAME = re.compile(r"\bspi(\b|200)", re.I)
+_MONTH_LETTERS = "FGHJKMNQUVXZ"
+_MONTH_NAMES = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
+_CODED_MONTH = re.compile(rf"[A-Z]{{2,3}}([{_MONTH_LETTERS}])(\d\d?|20\d\d)(?: INDEX| COMDTY)?")
+_WORDED_MONTH = re.compile(rf"(?<![a-z])({_MONTH_NAMES})[a-z]*[ '-]?(20\d\d|\d\d)(?![\d,])", re.I)
 _OPTION_WORD = re.compile(r"\b(opt|options?|puts?|calls?|[CP]\d*)\b|\d[CP]\b", re.I)
 
 
@@ -44,14 +49,29 @@ def is_spi_code(ticker: str) -> bool:
     return bool(_SPI_CODE.fullmatch(ticker))
 
 
-def is_index(ticker: str) -> bool:
-    """An index cannot be bought, so a position in one is in its future."""
-    return ticker in (*ASX_INDICES, *SPI_UNDERLYINGS, "SIM-INDEX") or ticker.startswith("^")
-
-
 def spi_contract(ticker: str, name: str, priced: Container[str]) -> Contract | None:
     """If the code or the name is that of an SPI 200 future. The index is under whichever name the prices have."""
     if not (is_spi_code(ticker) or _SPI_NAME.search(name)) or _OPTION_WORD.search(name):
         return None
+    is_mini = "mini" in name.lower() or (is_spi_code(ticker) and ticker.startswith("AM"))
     underlying = next((one for one in SPI_UNDERLYINGS if one in priced), SPI_UNDERLYINGS[0])
-    return Contract(underlying, MINI_DOLLARS_A_POINT if "mini" in name.lower() else DOLLARS_A_POINT)
+    return Contract(underlying, MINI_DOLLARS_A_POINT if is_mini else DOLLARS_A_POINT)
+
+
+def expiry_of(code: str, name: str, near: dt.date) -> dt.date | None:
+    """The last day of a contract whose code or name gives its month. A year of one digit is the one nearest `near`.
+
+    An SPI future ends on the third Thursday, and any other is taken to last its month.
+    """
+    coded, worded = _CODED_MONTH.fullmatch(code), _WORDED_MONTH.search(name)
+    if coded:
+        month, digits = _MONTH_LETTERS.index(coded[1]) + 1, coded[2]
+    elif worded:
+        month, digits = _MONTH_NAMES.index(worded[1].lower()) // 4 + 1, worded[2]
+    else:
+        return None
+    years = (year for year in range(1980, 2080) if str(year).endswith(digits))
+    year = min(years, key=lambda year: abs(year - near.year - 0.1), default=near.year)
+    days = [day for day in calendar.Calendar().itermonthdates(year, month) if day.month == month]
+    thursdays = [day for day in days if day.weekday() == calendar.THURSDAY]
+    return thursdays[2] if spi_contract(code, name, ()) else days[-1]

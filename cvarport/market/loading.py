@@ -11,6 +11,7 @@ from cvarport.market.conversion import with_currencies, with_rates_read
 from cvarport.market.currencies import main_unit
 from cvarport.market.demo import demo_prices, with_demo_extras
 from cvarport.market.files.action_files import read_actions
+from cvarport.market.files.headings import reading_as
 from cvarport.market.files.price_files import read_prices
 from cvarport.market.prices import Prices
 from cvarport.market.renames import with_renames_joined
@@ -30,7 +31,7 @@ def load_prices(*, also: Sequence[str] = (), series: Sequence[str] = (), **sourc
         Stocks to load beside the universe, where they have prices: holdings, or a benchmark's members. They are never
         candidates, unless nothing else names any.
     series : sequence of str, optional
-        A benchmark index and drivers to load. They may be in any currency.
+        A benchmark index and drivers to load. Their currencies do not decide the one that is counted in.
     **source
         The commands' data options, such as ``universe="asx_mining"`` or ``tickers=["BHP", "RIO"]``.
 
@@ -44,8 +45,9 @@ def load_prices(*, also: Sequence[str] = (), series: Sequence[str] = (), **sourc
     ['SIM-FE1', 'SIM-FE2']
     """
     settings = SourceSettings(**source)
-    actions = read_actions(settings.actions, settings.date_order) if settings.actions else ()
-    prices = _from_source(settings, actions, _distinct(also), _distinct(series))
+    with reading_as(settings.headings):
+        actions = read_actions(settings.actions, settings.date_order) if settings.actions else ()
+        prices = _from_source(settings, actions, _distinct(also), _distinct(series))
     base = settings.base_currency and main_unit(settings.base_currency)[0]
     prices = with_currencies(prices, _distinct(series), base)
     # One actions file can serve many studies, so a ruling that does not apply here is only pointed out.
@@ -180,4 +182,5 @@ def _from_source(settings: SourceSettings, actions: tuple[Action, ...], also: li
         names=universe.names,
         groups=universe.groups,
         notes=prices.notes + universe.notes,
+        has_universe=True,
     )

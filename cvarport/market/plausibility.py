@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from cvarport.errors import DataError
-from cvarport.market.tickers import name_some
+from cvarport.market.tickers import name_some, trades_on_sundays
 from cvarport.numerics.arrays import Floats, Mask
 from cvarport.numerics.correlation import pairwise_correlation
 
@@ -44,6 +44,7 @@ def _require_weekdays(close: pd.DataFrame) -> None:
     moved = close.notna() & (close != close.ffill().shift())
     count = moved[weekend].sum()
     wrong = close.columns[(count > 1) & (count > STRAY_WEEKEND_SHARE * moved.sum())]
+    wrong = wrong[[not trades_on_sundays(ticker) for ticker in wrong]]
     if wrong.size:
         first = moved.index[weekend & moved[wrong[0]].to_numpy()][0]
         raise DataError(

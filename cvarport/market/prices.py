@@ -17,7 +17,7 @@ from cvarport.market.exchange_rates import pair_of, rates_on, value_in
 from cvarport.market.exchanges import closing_hour
 from cvarport.market.labels import tidy_labels
 from cvarport.market.statement import Statement
-from cvarport.market.tickers import name_some, normalise_ticker, ordinary_code, suffix_of
+from cvarport.market.tickers import market_of, name_some, normalise_ticker, ordinary_code
 from cvarport.numerics.arrays import Mask
 
 # The whole ASX for 30 years is about 5,000 codes and 7,600 days.
@@ -60,6 +60,16 @@ class Prices:
         The demo's holdings.
     notes : tuple of str
         What the user should know about the source.
+    series : frozenset of str
+        The columns that their file, or their calm, shows to be no stocks.
+    has_universe : bool
+        Whether the candidates were listed by the user, or have been vetted as stocks.
+    presumed : frozenset of str
+        The tickers whose currency nobody stated.
+    hours : mapping
+        The closing hour, in UTC, of each ticker or rate for which it is not that of a market.
+    yahoo_named : frozenset of str
+        The rates that a file names as Yahoo does, and that may therefore be dated as Yahoo's are.
     """
 
     close: pd.DataFrame
@@ -80,6 +90,11 @@ class Prices:
     example_book: Statement | None = None
     currencies: Mapping[str, str] = field(default_factory=dict)
     rates: pd.DataFrame | None = None
+    series: frozenset[str] = frozenset()
+    has_universe: bool = False
+    presumed: frozenset[str] = frozenset()
+    hours: Mapping[str, float] = field(default_factory=dict)
+    yahoo_named: frozenset[str] = frozenset()
 
     @classmethod
     def from_frames(cls, close: pd.DataFrame, volume: pd.DataFrame | None = None, *, adjusted: bool = False) -> Self:
@@ -246,17 +261,28 @@ class Prices:
         rates = self.rate_of(currency)
         return math.nan if rates is None else float(rates_on(rates, pd.DatetimeIndex([date])).iloc[0])
 
+    def hour_of(self, ticker: str) -> float:
+        """When it closes, in UTC."""
+        return self.hours.get(ticker) or closing_hour(market_of(ticker), self.currency_of(ticker))
+
+    def as_quoted(self, tickers: Collection[str]) -> Self:
+        """With these series left in their own currency, as nobody holds money in them."""
+        foreign = {ticker: self.hour_of(ticker) for ticker in tickers if ticker in self.currencies}
+        converted = {ticker: currency for ticker, currency in self.currencies.items() if ticker not in foreign}
+        return replace(self, currencies=converted, hours={**self.hours, **foreign}) if foreign else self
+
+    def with_note(self, note: str) -> Self:
+        return self if note in self.notes else replace(self, notes=(*self.notes, note))
+
     @cached_property
     def closing_hours(self) -> dict[str, float]:
-        """By ticker, in UTC. Empty if all close together."""
-        hours = {ticker: closing_hour(suffix_of(ticker), self.currency_of(ticker)) for ticker in self.tickers}
-        return hours if len(set(hours.values())) > 1 else {}
+        return {ticker: self.hour_of(ticker) for ticker in self.tickers}
 
     @property
     def closes_late(self) -> Mask:
         """Whether each stock's market closes after the first of them has."""
-        hours = np.array([self.closing_hours.get(ticker, 0.0) for ticker in self.tickers])
-        return np.asarray(hours > hours.min())
+        hours = np.array(list(self.closing_hours.values()), dtype=float)
+        return np.asarray(hours > hours.min(initial=np.inf))
 
     def _each_table(self, change: Callable[[pd.DataFrame], pd.DataFrame]) -> Self:
         volume, traded = (None if table is None else change(table) for table in (self.volume, self.traded))

@@ -35,7 +35,7 @@ class Returns:
     findings : tuple
         Every exclusion and repair.
     closing_hours : mapping
-        By ticker, in UTC, if the stocks' markets close at different hours.
+        By ticker, in UTC. Empty if they are all on one clock.
     on_holidays : DataFrame
         For each day after a holiday at home, the part of each foreign stock's log return that it made on the holiday.
     """

@@ -8,6 +8,7 @@ import pandas as pd
 from cvarport.errors import DataError
 from cvarport.market.cleaning.clean import whole_history
 from cvarport.market.findings import Finding
+from cvarport.market.instruments import currency_of_cash
 from cvarport.market.prices import Prices
 from cvarport.market.returns import Returns
 
@@ -25,12 +26,15 @@ LAGGED_ERRORS = 5.0
 class SydneySeries:
     """`level` is the log of the last close up to each of the stocks' days, and NaN outside the series' own span.
 
-    `is_fresh` marks the days that brought a new close.
+    `is_fresh` marks the days that brought a new close, and `hour` is when it closes, in UTC. On the day after a
+    holiday at home, `on_holidays` is the part of its move that it made on the holiday.
     """
 
     level: "pd.Series[float]"
     is_fresh: "pd.Series[bool]"
     findings: tuple[Finding, ...]
+    hour: float
+    on_holidays: "pd.Series[float]"
 
     @property
     def moves(self) -> "pd.Series[float]":
@@ -46,21 +50,41 @@ class SydneySeries:
     def last_day(self) -> pd.Timestamp:
         return pd.DatetimeIndex(self.level.index)[int(np.flatnonzero(self.is_fresh)[-1])]
 
+    def beside(self, stocks: Returns, ticker: str) -> Returns:
+        """The stocks' returns with its own as a last column."""
+        log = self.moves.where(self.is_fresh).reindex(stocks.dates)
+        span = log * 0 + np.where(self.one_day.reindex(stocks.dates).notna(), 1, 2)
+        wider = stocks.widened([*stocks.tickers, ticker])
+        return replace(
+            wider,
+            log=wider.log.assign(**{ticker: log}),
+            span=wider.span.assign(**{ticker: span}),
+            closing_hours={**stocks.closing_hours, ticker: self.hour},
+            on_holidays=stocks.on_holidays.combine_first(self.on_holidays.to_frame(ticker)),
+        )
+
 
 def sydney_series(prices: Prices, ticker: str, days: pd.DatetimeIndex, window: pd.DatetimeIndex) -> SydneySeries:
-    """It is cleaned as a stock is. Within the study's `window` it must be daily, and long enough."""
+    """It is cleaned and converted as a stock is. Within the study's `window` it must be daily, and long enough."""
     close = prices.select([ticker]).close
     close = close[pd.DatetimeIndex(close.index).day_of_week < 5]
     if not (close.loc[: days[-1]] > 0).any(axis=None):
         raise DataError(f"There are no prices for {ticker} in {prices.source}.")
-    own = whole_history(replace(prices, close=close, volume=None, traded=None, currencies={}), days[-1])
+    own = whole_history(replace(prices, close=close, volume=None, traded=None), days[-1])
     level = own.log[ticker].fillna(0.0).cumsum()[own.price[ticker].notna()]
     known = level.index.searchsorted(days, side="right") - 1
     is_fresh = np.diff(known, prepend=-1) > 0
     is_spanned = (known >= 0) & (days <= days[is_fresh][-1])
     findings = tuple(row for row in own.findings if row.ticker == ticker and row.date >= window[0])
+    levels = level.to_numpy()
+    eve = level.index.searchsorted(days, side="left") - 1
+    on_holidays = pd.Series(levels[eve[1:]] - levels[known[:-1]], days[1:])[(eve[1:] > known[:-1]) & is_spanned[:-1]]
     series = SydneySeries(
-        pd.Series(level.to_numpy()[known], days).where(is_spanned), pd.Series(is_fresh, days), findings
+        pd.Series(levels[known], days).where(is_spanned),
+        pd.Series(is_fresh, days),
+        findings,
+        prices.hour_of(ticker),
+        on_holidays,
     )
 
     daily, spanned = series.one_day.reindex(window).count(), series.moves.reindex(window).count()
@@ -74,21 +98,38 @@ def sydney_series(prices: Prices, ticker: str, days: pd.DatetimeIndex, window: p
     return series
 
 
-def require_sound_index(ticker: str, index: SydneySeries, stocks: Returns) -> None:
-    """A benchmark is compared day by day, so it must be recent, and dated as the stocks are."""
+def require_sound_index(ticker: str, index: SydneySeries, stocks: Returns, prices: Prices) -> None:
+    """A benchmark is compared day by day, so it must be recent, rightly dated, and in a known currency."""
     recent = index.moves.reindex(stocks.dates[-RECENT_DAYS:])
     if recent.count() < recent.size / 2 and index.last_day < stocks.dates[-1]:
         raise DataError(
             f"The benchmark {ticker} ends on {index.last_day:%Y-%m-%d}, long before the stocks' last day, "
             f"{stocks.dates[-1]:%Y-%m-%d}. Renew its prices, or pass --end."
         )
-    # Ranks, so that one wild day decides nothing.
-    average = (stocks.one_day.rank(pct=True) - 0.5).mean(axis=1)
+    if ticker in prices.presumed and ticker in prices.hours:
+        raise DataError(
+            f"The benchmark {ticker} moves as if it closed in another time zone than the stocks, and nothing says "
+            f"what currency it is in. Name that, as in --currencies {ticker}=USD, or correct its dates."
+        )
+    _require_true_dates(ticker, index, stocks, prices)
+
+
+def _require_true_dates(ticker: str, index: SydneySeries, stocks: Returns, prices: Prices) -> None:
+    """Against the stocks of the market that closes nearest to it. Ranks, so that one wild day decides nothing."""
+    hours = pd.Series({one: prices.hour_of(one) for one in stocks.tickers if not currency_of_cash(one)})
+    nearest = hours.iloc[np.abs(hours - index.hour).argmin()]
+    average = (stocks.one_day[hours.index[hours == nearest]].rank(pct=True) - 0.5).mean(axis=1)
     own = index.one_day.reindex(stocks.dates).rank()
     late, same, early = (abs(own.corr(average.shift(days))) for days in (1, 0, -1))
-    if max(late, early) > max(2 * same, LEAST_LAGGED_CORRELATION, LAGGED_ERRORS / np.sqrt(own.count())):
+    # An index that closes later than the stocks leads their next day, and one that closes earlier follows their last.
+    if index.hour > nearest:
+        same, early = max(same, early), 0.0
+    elif index.hour < nearest:
+        same, late = max(same, late), 0.0
+    times_as_well = 2 if index.hour == nearest else 1 / 4
+    if max(late, early) > max(times_as_well * same, LEAST_LAGGED_CORRELATION, LAGGED_ERRORS / np.sqrt(own.count())):
         raise DataError(
             f"The benchmark {ticker} moves a day {'after' if late > early else 'before'} the stocks (a correlation of "
-            f"{max(late, early):.2f}, against {same:.2f} on the same day), so its dates are a day out, or it closes "
-            "in another time zone. Correct the dates."
+            f"{max(late, early):.2f}, against {same:.2f} when it should), so its dates are a day out, or it closes in "
+            f"another time zone. Correct the dates, or name its currency, as in --currencies {ticker}=USD."
         )

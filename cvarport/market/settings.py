@@ -1,6 +1,7 @@
 """Which prices to use, and which stocks and days of them."""
 
 import datetime as dt
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -37,6 +38,17 @@ def _read_currencies(value: Any) -> dict[str, str]:
     return {ticker: _read_currency(code) for ticker, code in codes.items()}
 
 
+def read_headings(value: Any) -> tuple[str, ...]:
+    """As ``OLD=NEW`` words. Either side may have an equals sign or a comma of its own, so they are not split here."""
+    if hasattr(value, "items"):
+        value = [f"{old}={new}" for old, new in value.items()]
+    words = tuple(str(word).strip() for word in ([value] if isinstance(value, str) else value))
+    if not all("=" in word.strip("=") for word in words):
+        raise ValueError('write HEADING=MEANING, such as "Security ID=ticker" or DEXUSAL=AUD/USD')
+    return words
+
+
+HeadingsGiven = Mapping[str, str] | Sequence[str]
 Day = Annotated[dt.date, BeforeValidator(read_day)]
 Paths = Annotated[tuple[Path, ...], BeforeValidator(lambda value: [value] if isinstance(value, str | Path) else value)]
 
@@ -68,6 +80,9 @@ class SourceSettings(Settings):
     adjusted: bool = Field(default=False, description="the price files are already adjusted for splits")
     adjusted_tickers: Words = Field(default=(), description="as --adjusted, for these stocks only")
     date_order: DateOrder | None = Field(default=None, description="how to read 01/02/2024 when a file leaves it open")
+    headings: Annotated[tuple[str, ...], BeforeValidator(read_headings)] = Field(
+        default=(), description='read a heading of any file as another, such as "Security ID=ticker" or DEXUSAL=AUD/USD'
+    )
     allow_missing: bool = Field(default=False, description="list a named stock with no prices as excluded, and go on")
     offline: bool = Field(default=False, description="use the Yahoo prices stored on this computer, however old")
     refresh: bool = Field(default=False, description="download from Yahoo again, even if today's prices are stored")

@@ -22,6 +22,7 @@ SAVED_HEADINGS = {
     "exposure": "exposure",
     "underlying": "underlying",
     "multiplier": "multiplier",
+    "price": "own currency price",
 }
 
 
@@ -36,7 +37,9 @@ class OtherLine(NamedTuple):
     weight : a fraction of the whole portfolio.
     exposure : a future's notional, in the statement's currency or, in a file of weights, as a fraction.
     ticker : a foreign stock's has its market's suffix.
-    underlying, multiplier : the series that a future follows and its dollars a point, if the file is one of ours.
+    underlying : the series that a future follows, if the file is one of ours.
+    multiplier : a contract's dollars a point.
+    price : a foreign stock's, in its own `currency`.
     """
 
     name: str
@@ -49,6 +52,7 @@ class OtherLine(NamedTuple):
     ticker: str = ""
     underlying: str = ""
     multiplier: float = math.nan
+    price: float = math.nan
 
     @property
     def code(self) -> str:

@@ -2,17 +2,40 @@
 
 import re
 from collections.abc import Container, Iterable
+from functools import lru_cache
 
 from cvarport.errors import DataError
-from cvarport.market.currencies import HOME
-from cvarport.market.exchanges import BY_BLOOMBERG_CODE, MARKETS, currency_of_market
+from cvarport.market.currencies import CURRENCIES, HOME
+from cvarport.market.exchanges import (
+    ASX,
+    BY_BLOOMBERG_CODE,
+    BY_INDEX,
+    MARKETS,
+    OPEN_ON_SUNDAYS,
+    currency_of_market,
+    market_of_currency,
+)
 
 _ASX = re.compile(r"(?:X?ASX\s*:\s*)?(.+?)(?:\.AX|\.AU|\.ASX|[:-]ASX|\s+A[UT](?:\s+EQUITY)?)?", re.DOTALL)
 _US = re.compile(r"(?:NYSE|NASDAQ|US)\s*:\s*(.+)")
 _BLOOMBERG = re.compile(r"([A-Z0-9/.-]+)\s+([A-Z]{2})(?:\s+EQUITY)?")
 _DEFERRED = re.compile(r"[A-Z0-9]{3}D[A-D]")
 _YAHOO_SYMBOL = re.compile(r"[A-Z0-9][A-Z0-9-]{0,11}(\.[A-Z]{1,3})?")
-ASX_INDICES = ("XJO", "XJR", "XMJ", "XMM", "XGD", "XEJ", "XKO", "XSO")
+# By size, by sector, and then those of total returns and volatility. Some companies' codes start with an X too.
+_ASX_INDICES = (
+    "XAO XTL XFL XTO XJO XKO XMD XSO XEC XAF XAT "
+    "XJR XMM XGD XSR XMJ XEJ XNJ XDJ XSJ XHJ XFJ XXJ XIJ XTJ XUJ XPJ XRE XTX XBK "
+    "XJT XNT XVI"
+)
+ASX_INDICES = tuple(_ASX_INDICES.split())
+# The S&P/ASX 200, as the ASX, Yahoo, Refinitiv and Bloomberg write it.
+SPI_UNDERLYINGS = ("XJO", "^AXJO", "AXJO", ".AXJO", "AS51")
+_INDEX_WORD = re.compile(r"(?<![A-Z])(INDEX|S&P|ASX ?\d{2,3}|ALL ORD\w*|MSCI|FTSE|BENCHMARK)(?![A-Z])")
+_OTHER_SERIES = re.compile(
+    r".*(?<![A-Z])(FUT|FUTURES|SPOT|YIELD|RATE|COMDTY|CURNCY)\b.*|FXR[A-Z]{2,4}|A\$ ?1 ?=.*|AUD ?/ ?[A-Z]{3}"
+)
+_FUND_WORD = re.compile(r"(?<![A-Z])(ETF|FUND|TRUST|LTD)(?![A-Z])")
+_PRICED_IN = re.compile(r".{3,}[_ ]([A-Z]{3})")
 _SERIES = re.compile(r"\^[A-Z0-9][A-Z0-9-]{0,11}|[A-Z0-9]{1,12}=[FX]")
 
 
@@ -63,6 +86,10 @@ def suffix_of(ticker: str) -> str:
     return suffix if len(suffix) > 1 or suffix in MARKETS else ""
 
 
+def trades_on_sundays(ticker: str) -> bool:
+    return suffix_of(ticker) in OPEN_ON_SUNDAYS
+
+
 def with_suffix(code: str, suffix: str) -> str:
     """``BRK/B`` in the US is ``BRK-B.US``."""
     return code if suffix_of(code) else f"{re.sub('[/. ]', '-', code).strip('-')}.{suffix}"
@@ -86,6 +113,49 @@ def bare_codes(ticker: str) -> list[str]:
 def is_series(ticker: str) -> bool:
     """An index, a futures contract or an exchange rate, as Yahoo writes them."""
     return bool(_SERIES.fullmatch(ticker))
+
+
+def is_index(ticker: str) -> bool:
+    """An index cannot be bought, so a position in one is in its future."""
+    is_worded = bool(_INDEX_WORD.search(ticker)) and not _FUND_WORD.search(ticker)
+    return is_worded or ticker.startswith("^") or _is_asx_index(ticker)
+
+
+def _is_asx_index(ticker: str) -> bool:
+    return ticker in (*ASX_INDICES, *SPI_UNDERLYINGS) or re.sub(r"^[.^]?A", "", ticker) in ASX_INDICES
+
+
+@lru_cache(maxsize=100_000)
+def names_no_stock(ticker: str) -> bool:
+    """Whether it is the name of an index, a future or a commodity, such as ``XJO``, ``GC=F`` or ``BRENT_USD``."""
+    if suffix_of(ticker):
+        return False
+    return is_series(ticker) or is_index(ticker) or bool(_OTHER_SERIES.fullmatch(ticker) or _priced_in(ticker))
+
+
+def _priced_in(ticker: str) -> str:
+    named = _PRICED_IN.fullmatch(ticker)
+    return named[1] if named and named[1] in CURRENCIES else ""
+
+
+@lru_cache(maxsize=100_000)
+def market_of(ticker: str) -> str:
+    """The suffix of the market that a stock or a series is on. Empty if its name does not say."""
+    if _is_asx_index(ticker):
+        return ASX
+    if ticker.endswith("=F"):
+        return "US"
+    if _priced_in(ticker):
+        return market_of_currency(_priced_in(ticker))
+    return suffix_of(ticker) or BY_INDEX.get(ticker, "")
+
+
+def unit_of(ticker: str) -> str:
+    """What its name says that its prices are in, which may be a hundredth such as GBp. Empty if it does not say."""
+    market = MARKETS.get(market_of(ticker))
+    if market is None or _priced_in(ticker):
+        return _priced_in(ticker)
+    return market.quoted_in if suffix_of(ticker) else market.currency
 
 
 def is_yahoo_symbol(ticker: str) -> bool:

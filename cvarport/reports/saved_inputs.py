@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from cvarport.market.exchanges import SYDNEY_CLOSE
 from cvarport.market.prices import Prices
 from cvarport.market.statement import FIGURES, Statement
 from cvarport.reports.csv_table import write_csv
@@ -42,7 +43,9 @@ def write_inputs(prices: Prices, folder: Path, selected: list[str] | None = None
         saved["currencies"] = own
     if prices.rates is not None:
         saved["prices"] = ["prices.csv", "rates.csv"]
-        write_csv(prices.rates, folder / "rates.csv", prices.simulated)
+        # The Reserve Bank's name for a rate says that it is of Sydney's close.
+        sydneys = {pair: f"A$1={pair[4:]}" for pair in prices.rates.columns if prices.hours.get(pair) == SYDNEY_CLOSE}
+        write_csv(prices.rates.rename(columns=sydneys), folder / "rates.csv", prices.simulated)
     adjusted = [ticker for ticker in prices.tickers if ticker in prices.adjusted]
     if 0 < len(adjusted) < len(prices.tickers):
         return saved | {"adjusted": False, "adjusted_tickers": adjusted}

@@ -27,7 +27,10 @@ def steady_covariance(margins: Margins, by_date: bool = False) -> Floats:
     weights = annual_weights(margins)
     earned = margins.by_date if by_date else margins.returns
     returns = np.nan_to_num(earned.log.to_numpy())
-    listed = weights @ earned.simple.notna().to_numpy()
+    is_listed = earned.simple.notna()
+    for ticker in margins.suspended:
+        is_listed[ticker] &= earned.log[ticker].bfill().notna()
+    listed = weights @ is_listed.to_numpy()
     largest = LARGEST_MOVE * np.sqrt(weights @ returns**2 / listed)
     scaled = np.clip(returns, -largest, largest) * np.sqrt(weights[:, None] / listed)
     return np.asarray(scaled.T @ scaled)

@@ -9,8 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.lib.stride_tricks import sliding_window_view
 
 from cvarport.margins.model import FEWEST_RETURNS, Margins
+from cvarport.market.returns import MONTH_DAYS
 from cvarport.numerics.arrays import Floats, Mask
 from cvarport.numerics.correlation import gap_correlation
 from cvarport.risk.links import Links
@@ -22,6 +24,8 @@ LINKED_DAYS = 5
 # A beta is pinned down if its interval reaches less than half of it either way, or if all that the doubt could explain
 # is under this share of the portfolio's deviation.
 SLIGHT_DOUBT = 0.12
+# The shares of risk are taken over the days on which this much of a portfolio was listed.
+MOSTLY_LISTED = 0.8
 
 
 class Regression:
@@ -84,6 +88,7 @@ class Exposures:
             self._noise = self._noise * np.outer(~is_index, ~is_index)
         moves = moves.reindex(margins.returns.dates)
         self._deviations = moves.std().to_numpy()
+        self._returns, self._moves = returns, moves.to_numpy()
         self._fit = Regression(returns, moves)
 
     @cached_property
@@ -93,19 +98,38 @@ class Exposures:
 
     def of(self, weights: Floats) -> Exposure:
         fit, own = self._fit, weights @ self._onto
-        days = fit.counted.any(axis=1)
-        terms = fit.terms[days] - fit.terms[days].mean(axis=0) if days.any() else fit.terms
-        parts = (terms * (own @ fit.slopes)) @ fit.sums
-        explained = parts.T @ parts.sum(axis=1) / len(parts)
         deviations, correlation = self._residual_law
         residual = float((own * deviations) @ correlation @ (own * deviations))
         market = min(float(own @ (deviations * _loadings(correlation))) ** 2, residual)
-        total = explained.sum() + residual + float(weights @ self._noise @ weights) or np.nan
+        noise = float(weights @ self._noise @ weights)
+        explained, variance = self._over_months(own)
+        total = variance + noise or np.nan
+        of_market = (variance - explained.sum()) * market / (residual or np.inf)
         betas, reach = own @ fit.betas, fit.reach(own)
         is_pinned = reach <= np.maximum(np.abs(betas) / 2, SLIGHT_DOUBT * np.sqrt(total) / self._deviations)
         return Exposure(
-            betas, reach, is_pinned, explained / total, market / total, 1 - (explained.sum() + market) / total
+            betas, reach, is_pinned, explained / total, of_market / total, 1 - (explained.sum() + of_market) / total
         )
+
+    def _over_months(self, own: Floats) -> tuple[Floats, float]:
+        """What each driver explains of the variance of 21-day returns, and that variance, both for one day.
+
+        Over a day, a driver that closes at another hour or settles on a month's average seems to explain little.
+        """
+        held = np.flatnonzero(own)
+        counted = self._fit.counted[:, held]
+        listed = counted @ np.abs(own[held])
+        days = listed >= MOSTLY_LISTED * listed.max(initial=0.0)
+        if np.count_nonzero(days) < 2 * MONTH_DAYS or not listed.any():
+            return np.zeros(len(self.drivers)), 0.0
+        weights = counted[days] * own[held]
+        returns = np.vecdot(np.nan_to_num(self._returns[np.ix_(days, held)]), weights)
+        parts = np.nan_to_num(self._moves[days]) * (weights @ self._fit.betas[held])
+        months = sliding_window_view(np.column_stack([returns, parts]), MONTH_DAYS, axis=0).sum(axis=-1)
+        covariance = np.cov(months, rowvar=False) / MONTH_DAYS
+        # Each driver's part of the fall in variance that hedging them all at these betas would bring.
+        explained = 2 * covariance[1:, 0] - covariance[1:, 1:].sum(axis=1)
+        return explained * (explained.sum() > 0), float(covariance[0, 0])
 
     @cached_property
     def _residual_law(self) -> tuple[Floats, Floats]:

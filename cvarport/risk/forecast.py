@@ -14,6 +14,7 @@ import pandas as pd
 
 from cvarport.dependence.model import Dependence
 from cvarport.margins.model import Margins
+from cvarport.market.currencies import HOME
 from cvarport.market.instruments import Instrument, of_kind
 from cvarport.market.returns import DAYS_A_YEAR, Returns
 from cvarport.market.series import SydneySeries
@@ -50,6 +51,7 @@ class Forecast:
     benchmark: Floats | None
     settings: RiskSettings
     seed: int = 0
+    currency: str = HOME
 
     @property
     def tickers(self) -> list[str]:
@@ -85,7 +87,8 @@ class Forecast:
 
     @property
     def has_stand_in(self) -> Mask:
-        return self.is_stock & self.links.is_linked
+        """The stocks whose risk is a cautious estimate: those that are not fitted, and those that are suspended."""
+        return self.is_stock & (self.links.is_linked | np.isin(self.tickers, self.margins.suspended))
 
     def places(self, tickers: Sequence[str]) -> Ints:
         return self.links.places(tickers)
@@ -98,7 +101,7 @@ class Forecast:
 
     def in_fitted(self, weights: Floats) -> Floats:
         """The weights of what is fitted. A future's is its series', and a stand-in's is left out."""
-        return (weights * ~self.has_stand_in) @ self.links.betas
+        return (weights * ~(self.is_stock & self.links.is_linked)) @ self.links.betas
 
     @cached_property
     def yardstick(self) -> ClosedFormRisk:

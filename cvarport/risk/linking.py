@@ -8,7 +8,15 @@ import numpy as np
 import pandas as pd
 from scipy import linalg
 
-from cvarport.margins.model import FEWEST_RETURNS, TRAILING_RETURNS, Margins, volatility_alone
+from cvarport.margins.clock import Clock, clock_hour
+from cvarport.margins.model import (
+    FEWEST_RETURNS,
+    LARGEST_VOLATILITY,
+    MOST_SILENT_DAYS,
+    TRAILING_RETURNS,
+    Margins,
+    volatility_alone,
+)
 from cvarport.market.instruments import NO_GROUP, Instrument
 from cvarport.market.returns import Returns
 from cvarport.market.series import SydneySeries
@@ -22,9 +30,6 @@ FEWEST_PEERS = 2
 # A stand-in is at least as volatile as this share of its peers.
 CAUTIOUS_QUANTILE = 0.75
 LEAST_CORRELATION = 0.1
-# A suspended stock reopens with all the news since its last trade. This is the most days' worth that is counted.
-MOST_SILENT_DAYS = 21
-LARGEST_VOLATILITY = 0.3
 # Little is known of two stand-ins, so what their peers do not explain is taken to be linked too.
 STAND_IN_CORRELATION = 0.25
 # An index is regressed on no more stocks than it has days for, at so many each.
@@ -128,7 +133,7 @@ def _index(ticker: str, index: SydneySeries, margins: Margins) -> _Block:
 
     A book that is the index then has no tracking error, as it would under a volatility forecast of the index's own.
     """
-    log = index.one_day.reindex(margins.returns.dates).to_numpy()
+    log = _on_stocks_clock(ticker, index, margins).to_numpy()
     seen = ~np.isnan(log)
     weights = annual_weights(margins)[seen]
     roots = np.sqrt(weights / weights.sum())
@@ -140,6 +145,16 @@ def _index(ticker: str, index: SydneySeries, margins: Margins) -> _Block:
     betas[used] = np.linalg.lstsq(stocks[:, used], own)[0]
     variance = np.sum((own - stocks @ betas) ** 2) * margins.volatility_scale[-1] ** 2
     return _Block([ticker], betas[None], np.array([[variance]]))
+
+
+def _on_stocks_clock(ticker: str, index: SydneySeries, margins: Margins) -> "pd.Series[float]":
+    """Its one-day log returns, as if it were one more stock and left the others' clock alone."""
+    hour = clock_hour([margins.by_date.closing_hours[stock] for stock in margins.tickers])
+    if index.hour == hour:
+        return index.one_day.reindex(margins.returns.dates)
+    both = index.beside(margins.by_date, ticker)
+    clock = Clock.fit(both, hour)
+    return (clock.synchronised(both) if clock else both).one_day[ticker]
 
 
 def _drivers(drivers: Mapping[str, SydneySeries], margins: Margins) -> _Block:

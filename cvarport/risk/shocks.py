@@ -5,7 +5,7 @@ from scipy import special
 
 from cvarport.dependence.model import Dependence
 from cvarport.margins.simulation import SCORES, Simulator, unit_t_quantiles
-from cvarport.numerics.arrays import Floats
+from cvarport.numerics.arrays import Floats, Ints
 from cvarport.risk.links import normal_draws
 
 DRAWS = 4000
@@ -24,6 +24,14 @@ def returns_given(simulator: Simulator, dependence: Dependence, stock: int, simp
     returns = simulator.returns([scores])
     returns[:, stock] = simple_return
     return returns
+
+
+def carried_to_all(drawn: Floats, places: Ints, covariance: Floats, seed: int) -> Floats:
+    """Simple returns of every instrument, by regression on those `drawn` for the ones at these `places`."""
+    gain = np.linalg.lstsq(covariance[np.ix_(places, places)], covariance[places])[0]
+    returns = drawn @ gain + normal_draws(covariance - covariance[:, places] @ gain, len(drawn), seed)
+    returns[:, places] = drawn
+    return np.asarray(np.maximum(returns, -1.0))
 
 
 def with_shared_far_tails(simulator: Simulator) -> Simulator:

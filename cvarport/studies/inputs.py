@@ -16,12 +16,12 @@ from cvarport.market.demo import with_demo_extras
 from cvarport.market.exchange_rates import yahoo_rates
 from cvarport.market.files.earlier import Earlier, read_earlier
 from cvarport.market.files.statement_files import read_members
-from cvarport.market.futures import DOLLARS_A_POINT, SPI_UNDERLYINGS, Contract, is_index, spi_contract
+from cvarport.market.futures import DOLLARS_A_POINT, Contract, spi_contract
 from cvarport.market.instruments import currency_of_cash
 from cvarport.market.labels import ByTicker, tidy_figures
 from cvarport.market.prices import Prices, tidy_table
 from cvarport.market.statement import Statement, share_positions
-from cvarport.market.tickers import bare_codes, name_some, ordinary_code, priced_as
+from cvarport.market.tickers import SPI_UNDERLYINGS, bare_codes, is_index, name_some, ordinary_code, priced_as
 from cvarport.settings import suggestion
 from cvarport.studies.settings import MeasureSettings, ModelSettings
 
@@ -39,6 +39,10 @@ class Inputs:
     groups: dict[str, str] = field(default_factory=dict)
     objectives: dict[str, Objective] = field(default_factory=dict)
     own_strategies: tuple[str, ...] = ()
+    # The stocks that the benchmark's file lists with no size.
+    unsized_members: tuple[str, ...] = ()
+    # Between a history's statements, a future that expires is taken to be rolled.
+    rolls_futures: bool = False
 
     @property
     def held(self) -> list[str]:
@@ -136,8 +140,10 @@ def read_inputs(
     expected = None if expected_returns is None else _expected_returns(expected_returns)
     weights = None if benchmark is None else tidy_figures(benchmark, "benchmark's weights")
     groups: dict[str, str] = {}
+    unsized: tuple[str, ...] = ()
     if settings.benchmark_file:
-        weights, groups = read_members(settings.benchmark_file)
+        sizes, groups = read_members(settings.benchmark_file)
+        weights, unsized = sizes.dropna(), tuple(sizes.index[sizes.isna()])
     earlier = read_earlier(since) if since else None
     return Inputs(
         _as_statement(holdings),
@@ -147,6 +153,7 @@ def read_inputs(
         groups,
         own_objectives(objectives),
         tuple(own_strategies),
+        unsized,
     )
 
 
@@ -202,6 +209,10 @@ def with_series_marked(prices: Prices, given: Inputs, settings: ModelSettings) -
         raise DataError(
             f"No prices for {name_some(missing)} in {prices.source}. A benchmark or driver must be among the prices, "
             f"as must the series of a future.{suggestion(missing[0], prices.tickers)}"
+        )
+    if given.unsized_members:
+        prices = prices.with_note(
+            f"Left out of the benchmark, as it gives no size: {name_some(given.unsized_members)}."
         )
     spelling = {group.casefold(): group for group in prices.groups.values()}
     groups = {ticker: spelling.get(group.casefold(), group) for ticker, group in given.groups.items()}

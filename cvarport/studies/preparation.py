@@ -7,14 +7,15 @@ from typing import NamedTuple
 import pandas as pd
 
 from cvarport.books.book import Book
+from cvarport.books.overlays import with_expired_set_aside
 from cvarport.books.valuation import Valuation, value_statement
 from cvarport.errors import DataError
 from cvarport.mandates.fund import Fund
 from cvarport.margins.model import Margins, fit_margins
 from cvarport.market.cleaning.clean import clean_prices, whole_history
 from cvarport.market.conversion import with_cash_columns
-from cvarport.market.currencies import money
-from cvarport.market.futures import Contract, spi_contract
+from cvarport.market.currencies import HOME, money
+from cvarport.market.futures import Contract, expiry_of, spi_contract
 from cvarport.market.instruments import ADV_DAYS, FOREIGN_CASH, FUTURES, NO_GROUP, Instrument, currency_of_cash
 from cvarport.market.prices import Prices
 from cvarport.market.returns import Returns
@@ -46,6 +47,7 @@ def prepare(prices: Prices, given: Inputs, settings: ModelSettings) -> Prepared:
     """A backtest's refit has no book, no replays and nobody to ask about a doubtful fall."""
     is_refit = not isinstance(settings, MeasureSettings)
     report = log.debug if is_refit else log.info
+    given = _with_live_futures(given, prices, settings)
     contracts = _priced_contracts(prices, given, settings)
     underlyings = [contract.underlying for contract in contracts.values()]
     held = [prices.current_code(priced_as(one, prices.close, prices.currency)) for one in given.held]
@@ -53,7 +55,7 @@ def prepare(prices: Prices, given: Inputs, settings: ModelSettings) -> Prepared:
     # The benchmark may be a fund that is held, and a driver too. Each is then a stock like any other.
     as_stocks = [name for name in settings.series if name in (*held, *given.held_then) and name not in contracts]
     series = [name for name in settings.series if name not in (*as_stocks, *underlyings)]
-    stocks = with_cash_columns(prices.without(series), given.currencies)
+    stocks = with_cash_columns(prices.without(series).as_quoted(underlyings), given.currencies)
     foreign_cash = list(filter(currency_of_cash, stocks.tickers))
 
     report("Cleaning the prices")
@@ -79,7 +81,7 @@ def prepare(prices: Prices, given: Inputs, settings: ModelSettings) -> Prepared:
     if not is_refit:
         require_cover(unpriced_members(given.benchmark, history))
     only_series = set(underlyings).difference(named) - contracts.keys()
-    by_ticker = {one.ticker: one for one in _stocks(tickers, prices, returns, history) if one.ticker not in only_series}
+    by_ticker = {one.ticker: one for one in _stocks(tickers, stocks, returns, history) if one.ticker not in only_series}
     by_ticker |= {one.ticker: one for one in _futures(contracts, valuation, settings)}
     instruments = tuple(by_ticker.values())
     forecast = _forecast(instruments, prices, margins, history, given, settings)
@@ -96,10 +98,33 @@ def prepare(prices: Prices, given: Inputs, settings: ModelSettings) -> Prepared:
     return Prepared(forecast, fund, valuation)
 
 
+def _with_live_futures(given: Inputs, prices: Prices, settings: ModelSettings) -> Inputs:
+    """A contract that has ended can be neither held nor traded."""
+    contracts = given.contracts(settings, prices.close)
+    if not contracts:
+        return given
+    stated = given.statement.date if given.statement else None
+    today = min(prices.dates[-1], pd.Timestamp(settings.end or prices.dates[-1]))
+    latest = max(prices.dates[-1], stated or today)
+    for code in contracts.keys() & {*settings.hedges, *settings.tried_tickers}:
+        expiry = expiry_of(code, "", latest.date())
+        if expiry and expiry < today.date():
+            raise DataError(
+                f"{code} expired on {expiry}, so it cannot be traded. Name a later contract, or its series."
+            )
+    if given.statement is None:
+        return given
+    if given.rolls_futures and stated:
+        today = min(today, stated)
+    return replace(given, statement=with_expired_set_aside(given.statement, contracts, today, latest))
+
+
 def _priced_contracts(prices: Prices, given: Inputs, settings: ModelSettings) -> dict[str, Contract]:
     contracts = given.contracts(settings, prices.close)
     for code, (series, _) in contracts.items():
-        if series in prices.currencies:
+        # A future earns its series' move in points, and a holding or a benchmark that move and its currency's.
+        is_also_converted = series in (*given.tickers, settings.index) and series in prices.currencies
+        if is_also_converted or (series in prices.currencies and prices.currencies[series] == HOME):
             raise DataError(
                 f"{code} is a future on {series}, which is in {prices.currencies[series]}, and this study counts in "
                 f"{prices.currency}. A future's series cannot be converted, as no money is held in its currency. Use "
@@ -112,7 +137,7 @@ def _with_sound_series(returns: Returns, series: list[str]) -> Returns:
     """A future or a currency has no stand-in. Nor is its series a stock, to be listed as outside the universe."""
     exclusions = [row for row in returns.findings if row.ticker in series and row.action == "excluded"]
     for row in exclusions:
-        if row.ticker not in returns.tickers:
+        if row.ticker not in returns.tickers or row.code == "not_trading":
             raise DataError(f"{row.ticker} is needed for a future or foreign cash, but cannot be used: {row.finding}.")
     return replace(returns, findings=tuple(row for row in returns.findings if row not in exclusions))
 
@@ -186,9 +211,10 @@ def _forecast(
     given: Inputs,
     settings: ModelSettings,
 ) -> Forecast:
-    series = {name: sydney_series(prices, name, history.dates, margins.returns.dates) for name in settings.series}
+    quoted = prices.as_quoted([name for name in settings.series if name != settings.index])
+    series = {name: sydney_series(quoted, name, history.dates, margins.returns.dates) for name in settings.series}
     if settings.index:
-        require_sound_index(settings.index, series[settings.index], margins.returns)
+        require_sound_index(settings.index, series[settings.index], margins.by_date, prices)
     drivers = pd.DataFrame({name: series[name].moves for name in settings.every_driver})
     series = {name: one for name, one in series.items() if name not in history.tickers}
     holdable = {one.ticker for one in stocks}
@@ -197,7 +223,8 @@ def _forecast(
     links = link_instruments(instruments, margins, history, series, settings.index)
     members = pd.Series({settings.index: 1.0}) if settings.index else given.benchmark
     benchmark = None if members is None else members.reindex(links.tickers, fill_value=0.0).to_numpy()
-    return Forecast(instruments, margins, links, history, series, drivers, benchmark, settings, settings.seed)
+    currency = prices.currency or HOME
+    return Forecast(instruments, margins, links, history, series, drivers, benchmark, settings, settings.seed, currency)
 
 
 def _valuation(
@@ -217,7 +244,9 @@ def _valuation(
     total = NOTIONAL_VALUE if is_notional else settings.portfolio_value
     date = pd.Timestamp(settings.holdings_date) if settings.holdings_date else None
     valuation = value_statement(statement, settings.cash, total, date, prices, returns, contracts)
-    unpriced = [line.name for line in valuation.others if spi_contract(line.ticker, line.name, ())]
+    unpriced = [
+        line.name for line in valuation.others if line.kind == "derivative" and spi_contract(line.ticker, line.name, ())
+    ]
     if unpriced and not contracts:
         note = f"To measure {name_some(unpriced)}, add the S&P/ASX 200 index to the prices, as XJO."
         valuation = replace(valuation, notes=(*valuation.notes, note))

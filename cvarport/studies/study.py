@@ -1,6 +1,6 @@
 """What every study takes and gives."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import ClassVar
@@ -9,15 +9,17 @@ import pandas as pd
 
 import cvarport
 from cvarport.errors import DataError
-from cvarport.market.conversion import with_currencies, with_rates_read, without_rate_columns
+from cvarport.market.conversion import unconvertible
 from cvarport.market.findings import Finding
 from cvarport.market.labels import ByTicker, tidy_groups
 from cvarport.market.prices import Prices
 from cvarport.market.record import Run
 from cvarport.market.statement import Statement
+from cvarport.market.stocks_only import stocks_and_series
 from cvarport.market.tickers import name_some
 from cvarport.settings import Settings
-from cvarport.studies.inputs import Inputs
+from cvarport.studies.inputs import Inputs, with_series_marked
+from cvarport.studies.settings import DecisionSettings, ModelSettings
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -62,18 +64,41 @@ class Study:
         return f"<{type(self).__name__} with tables {', '.join(self.tables)}>"
 
 
+def prices_for(
+    givens: Sequence[Inputs],
+    settings: ModelSettings,
+    prices: Prices | pd.DataFrame,
+    volumes: pd.DataFrame | None,
+    groups: "ByTicker | None",
+) -> Prices:
+    """The prices of a study with these inputs, of which a history has one for each date."""
+    wanted = {ticker for given in givens for ticker in given.wanted_prices(settings, in_files=True)}
+    followed = {one.underlying for given in givens for one in given.contracts(settings, ()).values()}
+    prices = as_prices(prices, volumes, groups, {*settings.series, *followed}, wanted)
+    # Nothing is bought when a book is only measured, so a stock that it does not hold need not stop that.
+    unneeded = [ticker for ticker in unconvertible(prices) if ticker not in {*wanted, *settings.series}]
+    if unneeded and not isinstance(settings, DecisionSettings):
+        prices = prices.without(unneeded).with_note(
+            f"Left out, as they are not held and there is no rate for their currency: {name_some(unneeded)}."
+        )
+    for given in givens:
+        prices = with_series_marked(prices, given.named_as_in(prices), settings)
+    return prices
+
+
 def as_prices(
     prices: Prices | pd.DataFrame,
     volumes: pd.DataFrame | None,
     groups: "ByTicker | None" = None,
     series: Collection[str] = (),
+    wanted: Collection[str] = (),
 ) -> Prices:
+    """Of the columns that are not stocks, only the `series` and those `wanted` for futures and holdings are kept."""
     if not isinstance(prices, Prices):
         prices = Prices.from_frames(prices, volumes)
     elif volumes is not None:
         raise DataError("Pass volumes with a DataFrame of prices; a Prices object carries its own.")
-    prices = without_rate_columns(with_rates_read(prices.with_deferred_codes_joined()), series)
-    prices = with_currencies(prices, series)
+    prices = stocks_and_series(prices.with_deferred_codes_joined(), series, wanted)
     if groups is None:
         return prices
     tidy = tidy_groups(groups)

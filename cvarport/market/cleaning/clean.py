@@ -15,14 +15,15 @@ from cvarport.market.cleaning.eligibility import FRESH_DAYS, exclusions, less_tr
 from cvarport.market.cleaning.one_calendar import misdated_stocks
 from cvarport.market.cleaning.period import Period, clean_period, study_period
 from cvarport.market.cleaning.takeovers import pinned_stocks
-from cvarport.market.conversion import with_currencies, with_rates_read, without_rate_columns
+from cvarport.market.exchange_rates import pair_of
 from cvarport.market.findings import Finding
 from cvarport.market.instruments import currency_of_cash
 from cvarport.market.plausibility import require_distinct
 from cvarport.market.prices import Prices
 from cvarport.market.returns import Returns
 from cvarport.market.settings import CleaningSettings
-from cvarport.market.tickers import name_some
+from cvarport.market.stocks_only import stocks_and_series
+from cvarport.market.tickers import name_some, names_no_stock
 
 DEFAULT_YEARS = 8
 MAX_STUDY_STOCKS = 3000
@@ -50,8 +51,8 @@ def clean_prices(
     fewest : {1, 2}, default 2
         With fewer eligible stocks, raise `DataError`.
     also : collection of str, optional
-        Holdings to keep if their prices are sound, though they are outside the universe or the ``top``. They come
-        last, and their findings still list them as excluded.
+        Holdings to keep if their prices are sound, though they are suspended, or outside the universe or the ``top``.
+        They come last, and their findings still list them as excluded.
 
     Returns
     -------
@@ -64,13 +65,17 @@ def clean_prices(
     3
     """
     settings = settings or CleaningSettings()
-    if prices.currency is None:
-        prices = with_currencies(without_rate_columns(with_rates_read(prices), ()))
+    if not prices.has_universe:
+        prices = stocks_and_series(prices, wanted=also)
+    unheld = [ticker for ticker in prices.tickers if ticker not in also]
+    prices = prices.without(list(filter(pair_of, unheld))).as_quoted(list(filter(names_no_stock, unheld)))
     judged = replace(prices, outside=prices.outside - set(also))
     returns, excluded = returns_and_exclusions(judged, settings, stop_on_falls=stop_on_falls)
     excluded |= _misdated(returns, returns.log.columns.drop(list(excluded)), strict=stop_on_falls)
     sound = [ticker for ticker in returns.tickers if ticker in also and ticker not in excluded]
     excluded |= {ticker: _outside(ticker, returns) for ticker in sound if ticker in prices.outside}
+    suspended = [ticker for ticker, row in excluded.items() if ticker in also and row.code == "not_trading"]
+    sound += [ticker for ticker in suspended if _was_sound(ticker, returns, settings)]
     if top:
         excluded |= less_traded(returns, excluded, top)
     eligible = [ticker for ticker in returns.tickers if ticker not in excluded]
@@ -129,6 +134,12 @@ def _misdated(returns: Returns, tickers: Iterable[str], strict: bool) -> dict[st
         markets.setdefault(returns.closing_hours.get(ticker), []).append(ticker)
     found = (misdated_stocks(returns.one_day[together], strict) for together in markets.values())
     return {ticker: finding for some in found for ticker, finding in some.items()}
+
+
+def _was_sound(ticker: str, returns: Returns, settings: CleaningSettings) -> bool:
+    """Whether it was eligible on the day of its last trade."""
+    last_trade = returns.price[ticker].dropna().index[-1]
+    return not exclusions(returns.select([ticker], last=last_trade), settings)
 
 
 def _outside(ticker: str, returns: Returns) -> Finding:

@@ -14,14 +14,14 @@ from cvarport.market.cleaning.evidence import Evidence
 from cvarport.market.cleaning.moves import judge_moves
 from cvarport.market.cleaning.one_calendar import end_notice, last_common_day
 from cvarport.market.cleaning.trading_days import days_between, find_trades, home_sessions
-from cvarport.market.currencies import HOME
+from cvarport.market.currencies import CURRENCIES, HOME, UNKNOWN_CURRENCY
 from cvarport.market.exchange_rates import rates_on, yahoo_rates
 from cvarport.market.findings import ALL_STOCKS, Finding
 from cvarport.market.plausibility import require_daily_prices
 from cvarport.market.prices import Prices
 from cvarport.market.returns import Returns
 from cvarport.market.settings import CleaningSettings
-from cvarport.market.tickers import name_some
+from cvarport.market.tickers import name_some, trades_on_sundays
 from cvarport.numerics.arrays import Floats, Ints, Mask
 
 # Days before the start that are read only to learn each stock's normal price and volume.
@@ -68,7 +68,7 @@ def clean_period(
     traded[prices.dates.day_of_week >= 5] = False
     sessions = home_sessions(traded, prices.closes_late)
     dates = prices.dates[sessions]
-    since_holidays = _moves_since_holidays(close, traded, sessions) if prices.closing_hours else {}
+    since_holidays = _moves_since_holidays(close, traded, sessions) if prices.closes_late.any() else {}
     close = _by_stock(close, sessions)
     volume = _by_stock(volume, sessions)
     traded = _by_stock(traded, sessions)
@@ -149,11 +149,7 @@ def _convert(prices: Prices, dates: pd.DatetimeIndex, log: Floats, price: Floats
             continue
         known = rates_of[currency]
         if known is None or known.empty:
-            raise DataError(
-                f"{ticker} is priced in {currency}, and {prices.source} has no rate from that to {base}. Add "
-                f"{' and '.join(yahoo_rates({base, currency}))} to the prices; or if the prices have been converted "
-                f"already, pass --currency {base}."
-            )
+            raise _no_rate(ticker, prices)
         rates = rates_on(known, dates[rows]).to_numpy()
         last = dates[int(rows[-1])]
         if np.isnan(rates[-1]) and known.index[0] < last:
@@ -168,6 +164,22 @@ def _convert(prices: Prices, dates: pd.DatetimeIndex, log: Floats, price: Floats
             reason = f"no rate from {currency} to {base} for {unrated.size:,} of its prices, up to this one"
             findings.append(Finding(ticker, unrated[-1], reason, "price_blanked"))
     return findings
+
+
+def _no_rate(ticker: str, prices: Prices) -> DataError:
+    currency, base = prices.currency_of(ticker), prices.currency or HOME
+    if currency == UNKNOWN_CURRENCY:
+        return DataError(
+            f"{ticker} is on an exchange whose currency is not known. Name it, as in --currencies {ticker}=USD."
+        )
+    others = sorted(prices.series) or [one for one in prices.tickers if one in CURRENCIES]
+    found = f" The columns {name_some(others)} are not known as rates." if others else ""
+    return DataError(
+        f"{ticker} is priced in {currency}, and {prices.source} has no rate from that to {base}. Add "
+        f"{' and '.join(yahoo_rates({base, currency}))} to the prices; or if the prices have been converted already, "
+        f"pass --currency {base}.{found} A rate under another heading is read with --headings HEADING={base}/"
+        f"{currency}, where the first currency is the one whose unit it prices."
+    )
 
 
 def _count_doubtful_falls(bars: Bars, log: Floats) -> None:
@@ -197,7 +209,8 @@ def _unusable_prices(prices: Prices, close: Floats, traded: Mask) -> list[Findin
             found.append(
                 Finding(prices.tickers[column], dates[stop - 1], f"zero or negative price{extent}", "price_blanked")
             )
-    for row, stock in np.argwhere(traded & (dates.day_of_week >= 5)[:, None]).tolist():
+    is_shut = ~np.array(list(map(trades_on_sundays, prices.tickers)), dtype=bool)
+    for row, stock in np.argwhere(traded & np.outer(dates.day_of_week >= 5, is_shut)).tolist():
         found.append(Finding(prices.tickers[stock], dates[row], "a price dated on a weekend", "price_blanked"))
     idle = (close > 0).any(axis=1) & ~traded.any(axis=1) & (dates.day_of_week < 5)
     reason = "not a trading day: every price repeats the day before or has no volume"

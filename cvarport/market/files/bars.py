@@ -31,7 +31,7 @@ class SheetBars:
     """`chunks` hold arrays of equal length: ``line``, ``date`` and ``ticker`` (as `Names` numbers them) and each field.
 
     `tickers` and `dates` have each number once. Money is in the main unit, and `currencies` has the stocks that the
-    sheet gives in each.
+    sheet gives in each. `series` are its tickers, if it is a table of statistics and not of stocks.
     """
 
     where: str
@@ -41,6 +41,7 @@ class SheetBars:
     dates: Ints
     chunks: list[dict[str, np.ndarray]] = field(default_factory=list)
     currencies: dict[str, set[str]] = field(default_factory=dict)
+    series: list[str] = field(default_factory=list)
 
     def place_of_date(self, number: int) -> str:
         chunk = next(chunk for chunk in self.chunks if number in chunk["date"])
@@ -59,6 +60,8 @@ def read_bars(sheet: Sheet, plain_field: str, names: Names, tally: Tally) -> She
     check_size(len(layout.body), len(tickers), sheet.where)
     simulated = any("(simulated)" in cell for row in layout.header for cell in row)
     bars = SheetBars(sheet.where, layout.notes, simulated, np.array(tickers, np.intp), _NONE)
+    if any(row[0].casefold() == "series id" for row in layout.header):
+        bars.series = [names.tickers.texts[number] for number in tickers]
     units = column_units(layout.header, layout.series)
     days = _NONE
     places = 0

@@ -2,7 +2,6 @@
 
 import re
 
-from cvarport.errors import DataError
 from cvarport.market.currencies import HOME
 from cvarport.market.files.numbers import is_number
 from cvarport.market.files.roles import ranked_role
@@ -75,9 +74,10 @@ def _require_one_count(table: Table, ranked: list[Candidate]) -> None:
     if len(ranked) > 1 and ranked[0][0] == ranked[1][0]:
         first, second = (column for _, column in ranked[:2])
         if table.cells_in(first) != table.cells_in(second):
-            raise DataError(
+            raise table.refusal(
                 f"{table.where} has two columns of shares, {table.headings[first]} and {table.headings[second]}. "
-                "Keep the one that is held now."
+                "Name the one that is held now.",
+                "shares",
             )
 
 

@@ -9,10 +9,11 @@ import pandas as pd
 
 from cvarport.errors import DataError
 from cvarport.market.files.dates import read_dates
+from cvarport.market.files.headings import reading_as
 from cvarport.market.files.numbers import read_number
 from cvarport.market.files.records import read_records
 from cvarport.market.files.statement_files import read_statement
-from cvarport.market.settings import DateOrder
+from cvarport.market.settings import DateOrder, HeadingsGiven
 from cvarport.market.tickers import name_some
 
 
@@ -48,7 +49,7 @@ def read_holdings(path: str | PathLike[str]) -> "pd.Series[float]":
 
 
 def read_expected_returns(
-    path: str | PathLike[str], *, date_order: DateOrder | None = None
+    path: str | PathLike[str], *, date_order: DateOrder | None = None, headings: HeadingsGiven = ()
 ) -> "pd.Series[float] | pd.DataFrame":
     """Read annual expected returns, written as fractions or with a per cent sign.
 
@@ -57,6 +58,8 @@ def read_expected_returns(
     path : path
     date_order : {"dmy", "mdy"}, optional
         For a ``date`` column, if its dates do not show their own order.
+    headings : mapping or list, optional
+        Headings to read as others, such as ``{"Upside": "expected return"}``.
 
     Returns
     -------
@@ -68,7 +71,8 @@ def read_expected_returns(
     >>> print(cvarport.read_expected_returns("data/expected_returns.csv")["SIM-FE1"])
     0.06
     """
-    records = read_records(Path(path), ("ticker", "expected_return"), ("date",))
+    with reading_as(headings):
+        records = read_records(Path(path), ("ticker", "expected_return"), ("date",))
     rows = records.rows
     if not rows:
         raise DataError(f"{path} lists no expected returns.")

@@ -17,17 +17,33 @@ from cvarport.market.files.row_kinds import DESCRIBING_ROLES, Kind, balance_kind
 from cvarport.market.files.rows import Row
 from cvarport.market.files.tables import Table
 from cvarport.market.files.units import Unit, split_unit, unit_in_heading, unit_named
+from cvarport.market.futures import DOLLARS_A_POINT, MINI_DOLLARS_A_POINT
 from cvarport.market.tickers import suffix_of, with_suffix
 
 VALUE_TOLERANCE = 0.01
 WEIGHT_TOLERANCE = 0.02
 # Dollars: a future that is valued at less for each contract is not valued at its notional.
 LEAST_CONTRACT = 5000
-_ROLES = (*DESCRIBING_ROLES, *SIZES, "date", "account", "acquired", "level", "rate", "exposure", "side")
+_ROLES = (
+    *DESCRIBING_ROLES,
+    *SIZES,
+    "date",
+    "account",
+    "acquired",
+    "level",
+    "rate",
+    "exposure",
+    "side",
+    "multiplier",
+    "value_currency",
+)
 _NEGATIVE = re.compile(r"\((.+)\)|[−–](.+)|(.*\d) ?(?:-|DR)")
 _SHORT = ("short", "s")
 # A book's longs and shorts together are never this many times its value.
 MOST_GROSS = 6
+# A bond's value may include the interest that has accrued.
+BOND_TOLERANCE = 0.08
+_BOND = re.compile(r"\b(bonds?|notes?|treasury|govt|government|frn|fixed)\b|\d%|^\w*\d\w{8}", re.I)
 _LEVELS = {"summary", "position", "lot", "lots", "tax lot", "parcel"}
 _WHOLE = re.compile(
     r"(grand |account |portfolio )?total|net assets?( value)?|nav|net liquidation.*|"
@@ -61,6 +77,11 @@ class Line(NamedTuple):
     local: float = math.nan
     rate: float = math.nan
     rate_is_to_base: bool = False
+    multiplier: float = math.nan
+
+    @property
+    def has_no_size(self) -> bool:
+        return all(math.isnan(getattr(self, role)) for role in SIZES)
 
     @property
     def worth(self) -> float:
@@ -72,7 +93,7 @@ class Line(NamedTuple):
         return not (looks_like_code(self.record["ticker"]) or self.record["label"].isupper())
 
 
-def read_lines(tables: list[tuple[Table, dict[str, int]]]) -> list[Line]:
+def read_lines(tables: list[tuple[Table, dict[str, int]]], needs_sizes: bool = True) -> list[Line]:
     """Every row with a figure in the tables, each of which comes with its columns. Totals are among them."""
     rows = [(table, columns, _records(table, columns)) for table, columns in tables]
     records = [record for _, _, own in rows for record in own]
@@ -90,12 +111,17 @@ def read_lines(tables: list[tuple[Table, dict[str, int]]]) -> list[Line]:
             if kind is Kind.STOCK and " " in record["ticker"] and not record["class"] and mostly_codes:
                 kind = Kind.OTHER
             line = _signed(_line(record, kind, weight, headings, decimal))
-            if kind is Kind.STOCK:
-                _require_sound(line, tuple(role for role in SIZES if role in columns), decimal, table.separator)
+            if kind is Kind.STOCK and _is_bond(line):
+                line = line._replace(kind=Kind.OTHER)
+            elif kind is Kind.STOCK:
+                sizes = tuple(role for role in SIZES if role in columns)
+                _require_sound(line, sizes, decimal, table)
+                if needs_sizes and line.has_no_size:
+                    raise DataError(f"{record['place']} has no {sizes[0]}.")
                 line = _with_true_price(line, decimal)
             elif kind is not Kind.TOTAL and math.isnan(line.value) and _is_garbled(record["value"]):
                 raise DataError(f"{record['place']}: {record['value']!r} for {name_of(record)} is not a value.")
-            lines.append(_as_future(line) if kind is Kind.DERIVATIVE else line)
+            lines.append(_with_multiplier(_as_future(line)) if kind is Kind.DERIVATIVE else line)
     return lines
 
 
@@ -119,7 +145,7 @@ def _is_saved(table: Table, record: Record) -> bool:
 
 def _records(table: Table, columns: dict[str, int]) -> list[Record]:
     sizes = tuple(role for role in SIZES if role in columns)
-    records = records_in(table, columns | _level_column(table) | _side_column(table), _ROLES, totals=True)
+    records = records_in(table, columns | _columns_known_by_cells(table), _ROLES, totals=True)
     total = _total([record for record in records if not record["total"]], sizes[0])
     # An account's number may be above the table, and again over its holdings.
     titles = {cell.strip() for _, cells in table.titles for cell in cells if re.search(r"\d{3}", cell)}
@@ -174,6 +200,7 @@ def _line(record: Record, kind: Kind, weight: float, headings: dict[str, str], d
     rate = _number(record["rate"], decimal)
     exposure = _money(record, "exposure", headings, decimal) if kind is Kind.DERIVATIVE else math.nan
     line = Line(record, kind, shares, price, value, weight, _currency(record, kind, headings), rounding, exposure)
+    line = line._replace(multiplier=_number(record["multiplier"], decimal))
     return line._replace(rate=rate if rate > 0 else math.nan, rate_is_to_base=is_base(headings.get("rate", "")))
 
 
@@ -206,6 +233,28 @@ def _as_future(line: Line) -> Line:
     if is_profit or not abs(line.value) > 0:
         return line
     return line._replace(value=0.0, exposure=-abs(line.value) if line.shares < 0 else line.value)
+
+
+def _with_multiplier(line: Line) -> Line:
+    """Where no column gives it, a notional may show which of the ASX's two sizes a future is."""
+    if line.multiplier > 0 or not abs(line.shares * line.price) > 0:
+        return line
+    implied = abs(line.exposure / (line.shares * line.price))
+    sizes = (size for size in (DOLLARS_A_POINT, MINI_DOLLARS_A_POINT) if abs(implied / size - 1) < VALUE_TOLERANCE)
+    return line._replace(multiplier=next(sizes, math.nan))
+
+
+def _columns_known_by_cells(table: Table) -> dict[str, int]:
+    return _level_column(table) | _side_column(table) | _value_currency_column(table)
+
+
+def _value_currency_column(table: Table) -> dict[str, int]:
+    """Beside each line's market or local currency, a plain Currency that never changes is that of the amounts."""
+    for column, heading in enumerate(table.headings):
+        is_second = heading.strip().lower() in ("currency", "ccy") and column != table.columns["currency"]
+        if is_second and len(set(filter(is_text, table.cells_in(column)))) == 1:
+            return {"value_currency": column}
+    return {}
 
 
 def _level_column(table: Table) -> dict[str, int]:
@@ -263,6 +312,8 @@ def _currency(record: Record, kind: Kind, headings: dict[str, str]) -> str:
     stated = marked.currency or currency_in(headings.get("value", ""))
     if record["value"] and (stated or is_base(headings["value"])):
         return stated
+    if record["value"] and record["value_currency"] in CURRENCIES and "local" not in headings["value"].lower():
+        return record["value_currency"]
     if kind is Kind.CASH and not record["value"]:
         words = re.split("[^A-Z]+", f"{record['ticker']} {record['name']}")
         return next((word for word in words if word in CURRENCIES), currency_of(record))
@@ -297,19 +348,23 @@ def _weights(records: list[Record], heading: str, decimal: str) -> list[float]:
     return [number / (100 if "%" in text else bare) for text, number in zip(texts, numbers, strict=True)]
 
 
-def _require_sound(line: Line, sizes: tuple[str, ...], decimal: str, separator: str | None) -> None:
-    record = line.record
+def _require_sound(line: Line, sizes: tuple[str, ...], decimal: str, table: Table) -> None:
+    record, separator = line.record, table.separator
     require_filled(record, ("ticker",))
     for role in sizes:
         if separator == ";" and decimal == "." and role == "shares" and re.fullmatch(r"\d{1,3}\.\d{3}", record[role]):
             raise DataError(f"{record['place']}: the point in {record[role]} could mark thousands. Write plain digits.")
         if math.isnan(getattr(line, role)) and read_number(record[role].removesuffix("%"), decimal) is None:
             wanted = "a number of shares held" if role == "shares" else f"a {role}"
-            raise DataError(f"{record['place']}: {record[role]!r} for {record['ticker']} is not {wanted}.")
+            raise table.refusal(f"{record['place']}: {record[role]!r} for {record['ticker']} is not {wanted}.", role)
     if line.price < 0 or (math.isnan(line.price) and _is_garbled(record["close"])):
         raise DataError(f"{record['place']}: {record['close']!r} for {record['ticker']} is not a price.")
-    if all(math.isnan(getattr(line, role)) for role in SIZES):
-        raise DataError(f"{record['place']} has no {sizes[0]}.")
+
+
+def _is_bond(line: Line) -> bool:
+    """Its price is for a hundred dollars of face value. A stock's price in cents looks the same, but for its name."""
+    is_per_hundred = abs(line.shares * line.price / 100 - line.value) <= BOND_TOLERANCE * abs(line.value)
+    return is_per_hundred and bool(_BOND.search(f"{name_of(line.record)} {line.record['class']}"))
 
 
 def _with_true_price(line: Line, decimal: str) -> Line:

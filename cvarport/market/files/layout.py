@@ -3,15 +3,17 @@
 import re
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import compress
 
 from cvarport.errors import DataError
+from cvarport.market.exchange_rates import pair_of
 from cvarport.market.files.column_order import assumed_headings, check_headings, require_stocks
 from cvarport.market.files.dates import LEAST_DATE_NUMBER, are_dates, is_date
 from cvarport.market.files.head import Head
+from cvarport.market.files.headings import as_meant, layout_error, meaning_of
 from cvarport.market.files.numbers import is_error, is_number, is_text
 from cvarport.market.files.roles import (
     BAR_ROLES,
@@ -52,17 +54,36 @@ def find_layout(sheet: Sheet, plain_field: str) -> Layout:
     """`plain_field` is what a column holds when its heading is only a ticker."""
     head = Head.of(sheet.head)
     date, start = _find_dates(head, sheet.where)
-    header = [head.row(row) for row in range(start)]
+    header = [as_meant(head.row(row)) for row in range(start)]
     body = head.below(start)
     if header and sum("." in cell and is_number(cell) for cell in header[-1]) > 1:
         raise DataError(f"{sheet.where}, row {sheet.head.lines[start - 1]}: {header[-1][date]!r} is not a date.")
-    if not _has_headings(header, body, date):
+    if _has_headings(header, body, date):
+        header[-1] = _with_long_rates_headed(header[-1], body, date)
+    else:
         header = [*header, assumed_headings(body.dated(date), date, sheet.where)]
     notes: list[str] = []
-    series = _by_field(header, body, date, sheet) or _by_ticker(header, body, date, plain_field, sheet.where, notes)
-    notes += check_headings(body, series, sheet.where)
+    try:
+        series = _by_field(header, body, date, sheet) or _by_ticker(header, body, date, plain_field, sheet.where, notes)
+        notes += check_headings(body, series, sheet.where)
+    except DataError as error:
+        raise layout_error(str(error), max(reversed(header), key=_filled), plain_field) from None
     headed = max(column for row in header for column, cell in enumerate(row) if cell) + 1
     return Layout(int(sheet.head.lines[start]), header, body, max(headed, date + 1), series, notes)
+
+
+def _filled(row: Iterable[str]) -> int:
+    return sum(map(bool, row))
+
+
+def _with_long_rates_headed(headings: list[str], body: Head, date: int) -> list[str]:
+    """Beside a column of currency pairs, a lone column of numbers is their rates, whatever the two are called."""
+    if body.width != 3:
+        return headings
+    pairs = [column for column in range(3) if any(map(pair_of, map(ticker_in, body.words(column))))]
+    if len(pairs) != 1 or date in pairs:
+        return headings
+    return [{date: headings[date], pairs[0]: "ticker"}.get(column, "close") for column in range(3)]
 
 
 def _find_dates(head: Head, where: str) -> tuple[int, int]:
@@ -74,7 +95,7 @@ def _find_dates(head: Head, where: str) -> tuple[int, int]:
         if 12 <= column < head.width - 12:
             continue
         words = head.words(column)
-        names = list(filter(_names_dates, words))
+        names = [word for word in words if _names_dates(meaning_of(word, only_roles=True) or word)]
         has_dates = any(map(is_date, words))
         could_win = best is None or (bool(names), True, has_dates) > best_score
         if not could_win or not (has_dates or head.has_figures(column, LEAST_DATE_NUMBER)):
@@ -89,7 +110,10 @@ def _find_dates(head: Head, where: str) -> tuple[int, int]:
                 best = (column, below[0] if names else _first_data_row(head, column, below))
                 best_score = score
     if best is None:
-        raise NoDatesError(f"{where} has no rows of dates and prices. It needs a column of dates such as 2024-01-31.")
+        message = f"{where} has no rows of dates and prices. It needs a column of dates such as 2024-01-31."
+        raise NoDatesError(
+            str(layout_error(message, max(map(head.row, range(min(len(head), 10))), key=_filled), "date"))
+        )
     return best
 
 
@@ -143,7 +167,9 @@ def _by_field(header: Grid, body: Head, date: int, sheet: Sheet) -> list[StockCo
         if _has_repeats([cell.lower() for cell in headings if role_of(cell) in PRICE_FIELDS]):
             raise DataError(f"{sheet.where} has several price columns, and no row that says whose each one is.")
         titles = [cell for row in others for cell in row]
-        ticker = _stock_over(list(own_fields.values()), others, date) or ticker_of_sheet(sheet.name, titles)
+        ticker = _stock_over(list(own_fields.values()), others, date) or ticker_of_sheet(
+            meaning_of(sheet.name) or sheet.name, titles
+        )
         return [StockColumns(ticker, date, own_fields)]
     return []
 
@@ -249,6 +275,9 @@ def _by_ticker(
 
     dated = [row for row in header if role_of(row[date]) == "date" and any(row[:date] + row[date + 1 :])]
     headings = dated[-1] if dated else header[max(range(len(header)), key=likeness)]
+    # A table of rates may have codes of its own, and say in another row which pair each is.
+    pairs = [next(filter(pair_of, map(ticker_in, cells)), "") for cells in zip(*header, strict=True)]
+    headings = [cell if pair_of(ticker_in(cell)) else pair or cell for cell, pair in zip(headings, pairs, strict=True)]
     dates = {date, *(column for column, cell in enumerate(headings) if cell.lower() in ("date", "dates"))}
     rows = body.dated(date)
     stocks: dict[int, str] = {}

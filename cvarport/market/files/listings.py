@@ -27,7 +27,7 @@ def markets_of(stocks: list[Record]) -> list[str]:
     first. One currency on every row may be only that of the accounts, so it comes last.
     """
     currencies_differ = len(set(map(currency_of, stocks)) - {""}) > 1
-    exchanges = [market_of_exchange(record["exchange"]) for record in stocks]
+    exchanges = [market_of_exchange(record["exchange"], currency_of(record)) for record in stocks]
     countries = [market_of_country(record["country"]) for record in stocks]
     names_asx = ASX in exchanges
     names_australia = ASX in countries

@@ -2,6 +2,7 @@
 
 import csv
 import datetime as dt
+import re
 import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -67,7 +68,12 @@ def _rows(path: Path, optional: bool = False) -> list[Row]:
     if optional and not path.exists():
         return []
     headings, *rows = csv.reader(_text(path).splitlines())
-    return [dict(zip(headings, row, strict=True)) for row in rows if row]
+    return [dict(zip(headings, map(_unguarded, row), strict=True)) for row in rows if row]
+
+
+def _unguarded(cell: str) -> str:
+    """That release put an apostrophe before some negative numbers, as it does before text that looks like a formula."""
+    return re.sub(r"^'(?=-[\d.]+(e-?\d+)?$)", "", cell)
 
 
 def _number(row: Row, column: str) -> float | None:
@@ -198,7 +204,8 @@ def _covariance(folder: Path) -> StoredCovariance:
     with _explained(folder):
         headings, *rows = csv.reader(_text(folder / "tables/covariance_yardstick.csv").splitlines())
         return StoredCovariance(
-            tickers=tuple(map(text_in, headings[1:])), rows=[list(map(float, row[1:])) for row in rows]
+            tickers=tuple(map(text_in, headings[1:])),
+            rows=[[float(_unguarded(cell)) for cell in row[1:]] for row in rows],
         )
 
 

@@ -106,9 +106,20 @@ def _other_line(line: Line, kind: Kind, base: str) -> OtherLine:
     quantity = line.local if math.isnan(line.shares) and kind is Kind.FOREIGN_CASH else line.shares
     ticker = line.record["ticker"] if kind in (Kind.FOREIGN, Kind.DERIVATIVE) else ""
     name = name_of(line.record)
-    own = "" if currency == base else currency
+    price = line.local / line.shares if kind is Kind.FOREIGN and line.shares else math.nan
+    if not math.isnan(price):
+        currency = line.currency
     return OtherLine(
-        name, cast(OtherKind, kind.name.lower()), line.value, own, quantity, line.weight, line.exposure, ticker
+        name,
+        cast(OtherKind, kind.name.lower()),
+        line.value,
+        "" if currency == base else currency,
+        quantity,
+        line.weight,
+        line.exposure,
+        ticker,
+        multiplier=line.multiplier if kind is Kind.DERIVATIVE else math.nan,
+        price=price,
     )
 
 
@@ -126,7 +137,7 @@ def saved_others(table: Table) -> tuple[list[OtherLine], Table]:
             continue
         figures = {
             field: read_number(texts[field], table.decimal)
-            for field in ("value", "quantity", "weight", "exposure", "multiplier")
+            for field in ("value", "quantity", "weight", "exposure", "multiplier", "price")
         }
         if None in figures.values():
             raise DataError(f"{table.where}, row {number}: a figure of {texts['name']} is not a number.")

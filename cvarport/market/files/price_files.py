@@ -14,6 +14,7 @@ from cvarport.market.exchanges import currency_of_market
 from cvarport.market.files.bars import SheetBars, read_bars
 from cvarport.market.files.currencies import stated_currencies
 from cvarport.market.files.formats import price_tally
+from cvarport.market.files.headings import reading_as
 from cvarport.market.files.joining import join_bars
 from cvarport.market.files.layout import NoDatesError
 from cvarport.market.files.limits import Tally
@@ -23,7 +24,7 @@ from cvarport.market.files.sheets import EXCEL_SUFFIXES, PARQUET_SUFFIXES, TEXT_
 from cvarport.market.files.utc_dates import with_local_dates
 from cvarport.market.plausibility import require_daily_prices
 from cvarport.market.prices import Prices
-from cvarport.market.settings import DateOrder
+from cvarport.market.settings import DateOrder, HeadingsGiven
 from cvarport.market.tickers import name_some, suffix_of
 from cvarport.market.vendor_faults import with_vendor_faults_ruled
 
@@ -39,6 +40,7 @@ def read_prices(
     traded: AnyPath | None = None,
     date_order: DateOrder | None = None,
     adjusted: bool = False,
+    headings: HeadingsGiven = (),
 ) -> Prices:
     """Read daily prices from files or folders: wide, long, one file a stock or one file a day.
 
@@ -57,6 +59,8 @@ def read_prices(
         For a file whose dates all fit both.
     adjusted : bool, default False
         The closes are adjusted for splits, though their headings do not say so.
+    headings : mapping or list, optional
+        Headings to read as others, such as ``{"DEXUSAL": "AUD/USD"}``.
 
     Returns
     -------
@@ -69,6 +73,13 @@ def read_prices(
     (701, 8)
     """
     given = [Path(path) for path in ([paths] if isinstance(paths, str | PathLike) else paths)]
+    with reading_as(headings):
+        return _read_prices(given, volumes, traded, date_order, adjusted)
+
+
+def _read_prices(
+    given: list[Path], volumes: AnyPath | None, traded: AnyPath | None, date_order: DateOrder | None, adjusted: bool
+) -> Prices:
     source = name_some((path.name or str(path) for path in given), most=3)
     tables, sheets, notes = _read_all(given, "close", date_order)
     if "close" not in tables and "adjusted" not in tables:
@@ -84,6 +95,7 @@ def read_prices(
         traded=_beside(close, tables["close"][known_adjusted]) if "close" in tables and known_adjusted else None,
         currency=currency,
         currencies=currencies,
+        series=frozenset(ticker for sheet in sheets for ticker in sheet.series),
         files=tuple(
             file.resolve() for path in (*given, volumes, traded) if path for file in _files_in(Path(path), notes=[])
         ),
@@ -91,13 +103,27 @@ def read_prices(
     if traded is not None:
         prices = _with_traded(prices, Path(traded), date_order, notes)
     prices = with_vendor_faults_ruled(prices, tables.get("dividend"), tables.get("split"))
+    volume = tables.get("volume")
     if volumes is not None:
-        tables, _, volume_notes = _read_all([Path(volumes)], "volume", date_order)
-        notes += volume_notes
-        if "volume" not in tables:
-            raise DataError(f"There are no volumes in {volumes}.")
+        volume = _with_volumes_of(Path(volumes), volume, prices, date_order, notes)
     prices = replace(prices, notes=(*notes, *prices.notes))
-    return prices.with_volume(tables["volume"]) if "volume" in tables else prices
+    return prices if volume is None else prices.with_volume(volume)
+
+
+def _with_volumes_of(
+    path: Path, beside_prices: pd.DataFrame | None, prices: Prices, order: DateOrder | None, notes: list[str]
+) -> pd.DataFrame:
+    """The file's volumes, and where it has none, those that came with the prices."""
+    tables, _, own_notes = _read_all([path], "volume", order)
+    notes += own_notes
+    if "volume" not in tables:
+        raise DataError(f"There are no volumes in {path}.")
+    if beside_prices is None:
+        return tables["volume"]
+    # By itself, so that a file of the wrong stocks or numbers is still refused.
+    checked = prices.with_volume(tables["volume"]).volume
+    assert checked is not None
+    return checked.fillna(beside_prices)
 
 
 def _named_currencies(sheets: list[SheetBars]) -> dict[str, set[str]]:

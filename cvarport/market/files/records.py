@@ -33,7 +33,9 @@ def read_records(path: Path, required: tuple[str, ...], optional: tuple[str, ...
         columns = columns_for(table, (*required, *optional))
         missing = [role for role in required if role not in columns]
         if missing:
-            raise DataError(f"{table.where} has no column headed {missing[0]}. It needs {', '.join(required)}.")
+            raise table.refusal(
+                f"{table.where} has no column headed {missing[0]}. It needs {', '.join(required)}.", missing[0]
+            )
         for record in records_in(table, columns, (*required, *optional)):
             if not is_remark(record, required[1:]):
                 require_filled(record, required)
@@ -62,7 +64,7 @@ def records_in(table: Table, columns: dict[str, int], roles: tuple[str, ...], to
         total = " ".join(cells) if _is_total(cells, record["ticker"]) else ""
         if (total and not totals) or not any(map(_WORD.search, record.values())):
             continue
-        label = record["ticker"] if _WORD.search(record["ticker"]) else ""
+        label = record["ticker"] if _WORD.search(record["ticker"]) and record["ticker"].lower() != "n/a" else ""
         record |= {"ticker": ticker_in(label), "label": label, "total": total, "words": text_in(cells[0])}
         records.append(record | {"place": f"{table.where}, row {line}", "row": str(line)})
     return records

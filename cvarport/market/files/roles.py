@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
 
+from cvarport.market.exchange_rates import pair_of
 from cvarport.market.files.units import UNIT_WORD, without_unit
 from cvarport.market.tickers import normalise_ticker
 
@@ -29,6 +30,7 @@ _HEADINGS = {
     "shrout ret openinterest",
     "currency": "marketcurrency localcurrency tradingcurrency pricecurrency localccy currency ccy crncy currencycode "
     "curcdd currencyprimary",
+    "multiplier": "multiplier mult contractmultiplier contractsize",
     "rate": "fxratetobase fxrate exchangerate",
     "name": "name company companyname securityname stockname holdingname investmentname issuername description "
     "securitydescription",
@@ -168,5 +170,7 @@ def ticker_of_sheet(name: str, titles: list[str]) -> str:
             return normalise_ticker(marked[0])
     parts = [part for part in re.split(r"[_ (),-]+", name) if part]
     words = [part for part in parts if not _FILLER.fullmatch(part)] or [part for part in parts if part == "ASX"][:1]
+    if pair_of("".join(words).upper()):
+        return "".join(words).upper()
     capitals = [word for word in words if word.isupper()]
     return normalise_ticker(next((found[0] for found in (words, capitals) if len(found) == 1), name))

@@ -1,5 +1,6 @@
 """Whether a row of holdings, or of a list of stocks, is a stock, cash or something else."""
 
+import math
 import re
 from enum import Enum
 from textwrap import shorten
@@ -43,6 +44,9 @@ _OWED = re.compile(r"\b(payables?|creditors|provisions?|due to|fees?|expenses?)\
 _CASH_WORD = re.compile(r"(?<![a-z])(cash|money market|bank account|at call|deposits?)(?![a-z])", re.I)
 _CURRENCY_NAME = re.compile(r"\b(cash|dollars?|euro|pounds?|sterling|yen|franc|currency)\b", re.I)
 _FUND_NAME = re.compile(r"\b(etf|fund|trust|ltd|limited)\b", re.I)
+_COMPANY_NAME = re.compile(r"\b(inc|corp|corporation|plc|ltd|limited)\b", re.I)
+# A quantity of foreign cash is worth up to about this many times as many dollars.
+DEAREST_CURRENCY = 2.5
 _UNLISTED_CLASS = re.compile(r"bond|fixed|unlisted|other", re.I)
 
 
@@ -108,6 +112,8 @@ def balance_kind(words: str) -> Kind | None:
 
 def _kind(record: Record, beside_codes: bool) -> Kind:
     ticker = record["ticker"]
+    if _is_company(record):
+        return Kind.STOCK
     is_code = looks_like_code(ticker) or bool(suffix_of(ticker))
     is_company = is_code and _FUND_NAME.search(record["name"]) and not _ACCRUAL.search(record["name"])
     balance = balance_kind(f"{name_of(record)} {record['class']}".replace("_", " "))
@@ -133,6 +139,15 @@ def _kind(record: Record, beside_codes: bool) -> Kind:
     is_unlisted = _UNLISTED_CLASS.search(record["class"]) and not looks_like_code(ticker)
     is_uncoded = not ticker and (record["name"] or record["class"])
     return Kind.OTHER if is_sentence or is_unlisted or is_uncoded or ticker == "CHESS" else Kind.STOCK
+
+
+def _is_company(record: Record) -> bool:
+    """CASH and LOAN are companies' codes too. A bank's name may stand beside a balance, but that has no price."""
+    words = f"{record['name']} {record['class']} {record['group']}"
+    if record["ticker"] not in ("CASH", "LOAN") or not _COMPANY_NAME.search(record["name"]) or balance_kind(words):
+        return False
+    shares, value, price = (read_number(record.get(role, "")) or math.nan for role in ("shares", "value", "close"))
+    return price > 1 or abs(value / shares) > DEAREST_CURRENCY or "shares" not in record
 
 
 def _is_derivative_code(ticker: str) -> bool:

@@ -5,11 +5,14 @@ from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from cvarport.errors import DataError
 from cvarport.market.files.figure_columns import SIZES, figure_columns, sign_of_trades
+from cvarport.market.files.headings import reading_as
 from cvarport.market.files.holding_lines import WEIGHT_TOLERANCE, Line, read_lines
+from cvarport.market.files.numbers import is_number, is_text
 from cvarport.market.files.other_lines import balances_of, in_one_currency, saved_others
 from cvarport.market.files.parcels import position_of, without_lots
 from cvarport.market.files.row_kinds import Kind, name_of
@@ -17,7 +20,7 @@ from cvarport.market.files.statement_dates import statement_date
 from cvarport.market.files.tables import Table, read_tables
 from cvarport.market.files.totals import summary_lines, with_totals_met
 from cvarport.market.labels import tidy_groups
-from cvarport.market.settings import DateOrder
+from cvarport.market.settings import DateOrder, HeadingsGiven
 from cvarport.market.statement import FIGURES, Statement
 from cvarport.market.tickers import name_some
 
@@ -25,7 +28,11 @@ _CAPITALISATION = re.compile(r"(market|mkt|index|float|\bm)[ _.-]*cap|capitali[s
 
 
 def read_statement(
-    path: str | PathLike[str], *, date_order: DateOrder | None = None, account: str | None = None
+    path: str | PathLike[str],
+    *,
+    date_order: DateOrder | None = None,
+    account: str | None = None,
+    headings: HeadingsGiven = (),
 ) -> Statement:
     """Read holdings in shares, dollars or weights, with their cash. Several parcels of one stock are added up.
 
@@ -38,6 +45,8 @@ def read_statement(
         For a date that fits both.
     account : str, optional
         Which account of a file that has several, or ``"all"`` for their sum.
+    headings : mapping or list, optional
+        Headings to read as others, such as ``{"Security ID": "ticker"}``.
 
     Returns
     -------
@@ -49,7 +58,8 @@ def read_statement(
     >>> print(len(book.positions), book.cash)
     6 50000.0
     """
-    return statement_in(read_tables(Path(path)), path, date_order, account)
+    with reading_as(headings):
+        return statement_in(read_tables(Path(path)), path, date_order, account)
 
 
 def statement_in(
@@ -81,19 +91,23 @@ def statement_in(
 
 
 def read_members(path: str | PathLike[str]) -> "tuple[pd.Series[float], dict[str, str]]":
-    """A benchmark's stocks: their weights, market values or capitalisations, and their groups."""
+    """A benchmark's stocks: their weights, market values or capitalisations, and their groups.
+
+    A few may have no size, such as a suspended one. Theirs is NaN.
+    """
     tables = holdings_tables(list(map(_with_capitalisation_as_value, read_tables(Path(path)))), notes=[])
-    lines = without_lots(read_lines([(table, holdings_columns(table)) for table in tables]))
+    lines = without_lots(read_lines([(table, holdings_columns(table)) for table in tables], needs_sizes=False))
     members = [line for line in in_one_currency(lines, [])[1] if line.kind in (Kind.STOCK, Kind.FOREIGN)]
     if not members:
         raise DataError(f"The benchmark {path} lists no stocks.")
     statement_date(tables, members, None, notes=[])
     tickers = [line.record["ticker"] for line in members]
+    is_blank = np.array([line.has_no_size for line in members])
     for sizes in ([line.weight for line in members], [line.worth for line in members]):
         weights = pd.Series(sizes, pd.Index(tickers, dtype=str, name="ticker"), dtype=float)
-        if weights.notna().all():
+        if (weights.notna() | is_blank).all() and 2 * sum(is_blank) < len(members):
             groups = tidy_groups({line.record["ticker"]: line.record["group"] for line in members})
-            return weights.groupby(level=0, sort=False).sum(), groups
+            return weights.groupby(level=0, sort=False).sum(min_count=1), groups
     raise DataError(
         f"The benchmark {path} needs a weight, or a value or capitalisation in one currency, for each stock."
     )
@@ -153,6 +167,8 @@ def _summary(every_table: list[Table], kept: list[Table], lines: list[Line]) -> 
 def holdings_tables(tables: list[Table], notes: list[str]) -> list[Table]:
     """The fullest table of holdings, and its continuations. A statement may also have trades and other sections."""
     holdings = [table for table in tables if not sign_of_trades(table)]
+    if holdings and not holdings[0].headings:
+        _require_no_headings(holdings[0])
     sized = [table for table in holdings if figure_columns(table).keys() & set(SIZES)]
     if not sized:
         raise _why_no_holdings(tables)
@@ -168,6 +184,17 @@ def holdings_tables(tables: list[Table], notes: list[str]) -> list[Table]:
         places = name_some(f"{table.where}, row {table.rows[0][0]}" for table in ignored)
         notes.append(f"Not read as holdings: the tables from {places}.")
     return kept
+
+
+def _require_no_headings(table: Table) -> None:
+    """A table in which none were found is read as tickers and shares, so it must not have a row of them."""
+    rows = [cells for _, cells in [*table.titles, *table.rows[:2]]]
+    worded = [cells for cells in rows if sum(map(is_text, cells)) > 1 and not any(map(is_number, cells))]
+    widest = max((len(cells) for _, cells in table.rows), default=0)
+    if any(
+        len(cells) == widest and not any(map(is_number, cells)) and not re.search(r"\d", cells[1]) for cells in worded
+    ):
+        raise table.refusal(f"{table.where} has no column that is known to hold tickers.", "ticker")
 
 
 def _figures_of(table: Table) -> list[bool]:
@@ -187,8 +214,12 @@ def _why_no_holdings(tables: list[Table]) -> DataError:
     columns = figure_columns(tables[0])
     if "amount" in columns:
         heading = tables[0].headings[columns["amount"]]
-        return DataError(f"{tables[0].where}: {heading} could be shares or dollars. Head it Shares or Value.")
-    return DataError(f"{tables[0].where} has no column headed shares, value or weight. It needs one, and ticker.")
+        return tables[0].refusal(
+            f"{tables[0].where}: {heading} could be shares or dollars. Head it Shares or Value.", "value"
+        )
+    return tables[0].refusal(
+        f"{tables[0].where} has no column headed shares, value or weight. It needs one, and ticker.", "shares"
+    )
 
 
 def holdings_columns(table: Table) -> dict[str, int]:

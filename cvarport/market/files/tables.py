@@ -6,8 +6,10 @@ from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
 
+from cvarport.errors import DataError
+from cvarport.market.files.headings import as_meant, layout_error
 from cvarport.market.files.limits import Tally, require_within
-from cvarport.market.files.numbers import decimal_mark, is_number
+from cvarport.market.files.numbers import decimal_mark, is_number, is_text
 from cvarport.market.files.roles import columns_by_role, looks_like_code, role_of, ticker_in
 from cvarport.market.files.rows import Row, Rows
 from cvarport.market.files.sheets import Sheet, open_sheets
@@ -17,6 +19,7 @@ MAX_TABLE_CELLS = 5_000_000
 MAX_TABLE_BYTES = 100 * 2**20
 MAX_TABLES = 5_000
 _LISTED_CODE = re.compile(r"(ASX:)?[A-Z0-9]{2,3}(\.[A-Z]{1,2})?", re.I)
+_TICKER = re.compile(r"(?=.*[A-Z])[A-Z0-9]{1,6}([.-][A-Z0-9]{1,4})*")
 _CODE_HEADING = re.compile("ticker|symbol|code|security|stock|holding|constituent|identifier", re.I)
 _FIGURE_ROLES = {"shares", "value", "amount", "weight", "close", "expected_return"}
 
@@ -49,6 +52,12 @@ class Table:
     @property
     def decimal(self) -> str:
         return decimal_mark((cell for _, cells in self.rows for cell in cells), self.separator) or "."
+
+    def refusal(self, message: str, meaning: str) -> DataError:
+        """Of its layout. If no row was known as its headings, the first that has only words is shown."""
+        worded = (cells for _, cells in [*self.titles, *self.rows[:10]] if not any(map(is_number, cells)))
+        headings = self.headings or max(worded, key=lambda cells: sum(map(bool, cells)), default=[])
+        return layout_error(message, headings, meaning) if headings else DataError(message)
 
     def cells_in(self, column: int) -> list[str]:
         """Those that are filled. They are gathered once, so all the rows must be in."""
@@ -83,6 +92,8 @@ def _contents(sheets: list[Sheet], path: Path) -> Iterator[tuple[Sheet, list[Row
             cell_count = height * width
             require_within(count, MAX_RECORDS, "rows", path)
             require_within(cells_before + cell_count, MAX_TABLE_CELLS, "cells, filled or not", path)
+            if not any(map(is_number, cells)):
+                cells = as_meant(cells, only_roles=True)
             # A column of row numbers is often headed "#".
             if not cells[0].startswith("#") or _is_numbered_heading(cells):
                 rows.append((line, cells))
@@ -173,7 +184,15 @@ def _headings_over_codes(rows: list[Row]) -> dict[int, int]:
             codes = sum(looks_like_code(ticker) and not ticker.isdigit() for ticker in tickers)
             if 2 * codes > len(below) and role_of(heading) in (None, "name", "shares"):
                 return {number: column}
+            if _CODE_HEADING.search(heading) and role_of(heading) in (None, "isin") and _are_tickers(tickers):
+                return {number: column}
     return {}
+
+
+def _are_tickers(cells: list[str]) -> bool:
+    """Whether most of those that are filled could be tickers, which an ISIN, a CUSIP or a SEDOL could not."""
+    filled = [cell for cell in cells if is_text(cell) or is_number(cell)]
+    return 2 * sum(bool(_TICKER.fullmatch(cell)) for cell in filled) > len(filled)
 
 
 def _without_headings(rows: list[Row], is_list: bool, path: Path) -> tuple[list[Row], list[Row]]:

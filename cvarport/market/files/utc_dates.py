@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from cvarport.market.tickers import name_some
+from cvarport.market.tickers import name_some, trades_on_sundays
 from cvarport.numerics.arrays import Mask
 
 SATURDAY = 5
@@ -22,6 +22,8 @@ def with_local_dates(tables: dict[str, pd.DataFrame], notes: list[str]) -> dict[
         return tables
     filled = np.any([table.notna() for table in tables.values()], axis=0)
     waiting = filled[dates.day_of_week == SUNDAY].sum(axis=0) > 1
+    tickers = next(iter(tables.values())).columns
+    waiting &= [not trades_on_sundays(ticker) for ticker in tickers]
     following = dates + pd.Timedelta(days=1)
     opens = (following + pd.Timedelta(hours=10)).tz_localize("Australia/Sydney")
     in_summer = opens.tz_convert("UTC").day != following.day
@@ -42,7 +44,6 @@ def with_local_dates(tables: dict[str, pd.DataFrame], notes: list[str]) -> dict[
         waiting = waiting & ~moved
     if not moved.any():
         return tables
-    tickers = next(iter(tables.values())).columns
     notes.append(
         f"The dates of {name_some(tickers[moved])} were saved in UTC, a day early: they are moved to Sydney's."
     )

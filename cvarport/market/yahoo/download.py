@@ -15,15 +15,13 @@ from curl_cffi.requests.exceptions import DNSError, ProxyError, SSLError, Timeou
 from yfinance.data import YfData
 from yfinance.exceptions import YFPricesMissingError, YFRateLimitError, YFTzMissingError
 
-from cvarport.market.tickers import is_series
 from cvarport.market.yahoo.replies import DownloadError, EmptyReplyError, ShortReplyError, UnknownSymbolError
+from cvarport.market.yahoo.sessions import finished_bars, next_finish
 from cvarport.market.yahoo.store import FIELDS, History
 
 # Seconds to connect, and further seconds for the whole reply. Only the first is spent when nothing answers.
 TIMEOUT = (4, 60)
 ATTEMPTS = 4
-# The local hour by which the American exchanges have their closing prices.
-LATEST_CLOSE = 17
 FIRST_WAIT_SECONDS = 1.0
 # A reply with under this share of the stored days is taken to be cut off.
 LEAST_SHARE_OF_STORED = 0.5
@@ -107,13 +105,9 @@ def _fetch(symbol: str, today: dt.date, stored_days: int) -> History:
         raise
     bars = table.reindex(columns=list(_COLUMNS)).rename(columns=_COLUMNS).astype(float)
     bars = bars.where(np.isfinite(bars))
-    # Dates are the exchange's own, and its bar for today is still moving. But New York's last close is of its own
-    # today all through Sydney's morning.
-    now = pd.Timestamp.now(bars.index.tz)
-    has_closed = str(now.tz).startswith("America/") and now.hour >= LATEST_CLOSE and not is_series(symbol)
-    bars = bars[bars.index < now.normalize() + pd.DateOffset(days=int(has_closed))]
-    bars.index = bars.index.tz_localize(None).normalize().as_unit("s").rename("Date")
-    history = History(today, ticker.history_metadata["currency"] or "", bars[~bars.index.duplicated(keep="last")])
+    currency = ticker.history_metadata["currency"] or ""
+    due = next_finish(pd.Timestamp.now(bars.index.tz), symbol, currency)
+    history = History(today, currency, finished_bars(bars, table["Open"], symbol, currency), due)
     if not history.days:
         raise EmptyReplyError("Yahoo's reply had no prices")
     if history.days < LEAST_SHARE_OF_STORED * stored_days:

@@ -2,14 +2,16 @@
 
 import datetime as dt
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from zoneinfo import ZoneInfo
 
+import numpy as np
 import pandas as pd
 
 from cvarport.errors import DataError
 from cvarport.market.currencies import HOME, main_unit
-from cvarport.market.exchange_rates import rates_among, yahoo_rates
+from cvarport.market.exchange_rates import YAHOO_LATE_FROM, pair_of, rates_among, redated, yahoo_rates
 from cvarport.market.prices import Prices
 from cvarport.market.tickers import is_series, is_yahoo_symbol, name_some, yahoo_symbol
 from cvarport.market.vendor_faults import with_vendor_faults_ruled
@@ -35,8 +37,8 @@ def yahoo_prices(
 ) -> Prices:
     """Adjusted closes and volumes. A ticker that Yahoo does not know has no column.
 
-    Those in `also` are wanted if they can be had. `series` are never held, so their currency does not matter.
-    Stocks in several currencies, or in another than `base`, come with the rates between them.
+    Those in `also` are wanted if they can be had. Stocks in several currencies, or in another than `base`,
+    come with the rates between them. The `series` come with theirs if those can be had, as a benchmark needs its own.
     """
     optional = [one for one in also if is_yahoo_symbol(one) and (not offline or store.load(yahoo_symbol(one)))]
     tickers = list(dict.fromkeys([*tickers, *optional, *series]))
@@ -54,10 +56,14 @@ def yahoo_prices(
 
     newest = max(history.fetched for history in known.values())
     joined = pd.concat({ticker: history.bars for ticker, history in known.items()}, axis=1, sort=True)
-    stocks = [one for one in known if known[one].currency and not (is_series(yahoo_symbol(one)) or one in series)]
-    currencies = {ticker: main_unit(known[ticker].currency)[0] for ticker in stocks}
-    used = set(currencies.values())
-    rates, rate_notes = fetch(yahoo_rates({*used, base or HOME} if base or len(used) > 1 else ()), allow_missing=False)
+    currencies = {one: main_unit(known[one].currency)[0] for one in known if known[one].currency and not pair_of(one)}
+    used = {code for one, code in currencies.items() if not (is_series(yahoo_symbol(one)) or one in series)}
+    counted_in = base or (next(iter(used)) if len(used) == 1 else HOME)
+    needed = yahoo_rates({*used, counted_in})
+    rates, rate_notes = fetch(needed, allow_missing=False)
+    of_series = yahoo_rates({counted_in, *(currencies[one] for one in series if one in currencies)})
+    optional = [symbol for symbol in of_series if symbol not in needed and (not offline or store.load(symbol))]
+    rates |= fetch(optional, allow_missing=True)[0]
     notes += rate_notes
     closes = {symbol: history.bars["close"] for symbol, history in rates.items() if len(history.bars)}
     units = [main_unit(history.currency)[1] for history in known.values()]
@@ -82,7 +88,7 @@ def yahoo_prices(
         source=f"Yahoo Finance, downloaded on {newest}",
         notes=tuple(notes),
         traded=traded,
-        currency=used.pop() if len(used) == 1 else None,
+        currency=counted_in if used == {counted_in} else None,
         currencies=currencies,
         rates=rates_among(pd.DataFrame(closes).sort_index()),
     )
@@ -105,9 +111,15 @@ def _histories(
     if offline and missing:
         raise DataError(f"No prices are stored for {name_some(missing)}. Run once without --offline.")
     if not offline:
-        current = {ticker for ticker, history in histories.items() if history.fetched == today and not refresh}
+        current = {ticker for ticker, history in histories.items() if history.is_current(today) and not refresh}
         due = {key: symbols[key] for key in tickers if key not in current}
         if due:
             fresh, notes = renew(due, histories, today, allow_missing)
             histories |= fresh
-    return histories, notes
+    return {ticker: _redated(one) if pair_of(ticker) else one for ticker, one in histories.items()}, notes
+
+
+def _redated(rate: store.History) -> store.History:
+    """Each rate on the day of New York's close that it was current at."""
+    is_late = np.asarray(rate.bars.index >= YAHOO_LATE_FROM)
+    return replace(rate, bars=pd.DataFrame({name: redated(rate.bars[name], -1, is_late) for name in store.FIELDS}))

@@ -16,11 +16,18 @@ FIELDS = ("close", "adjusted", "volume", "dividend", "split")
 
 @dataclass(frozen=True, eq=False)
 class History:
-    """All that Yahoo had for a symbol on the Sydney date `fetched`. `bars` is empty if it did not know the symbol."""
+    """All that Yahoo had for a symbol on the Sydney date `fetched`. `bars` is empty if it did not know the symbol.
+
+    The bars are dated as Yahoo dates them. `due` is when its market will next have closed, if that is known.
+    """
 
     fetched: dt.date
     currency: str
     bars: pd.DataFrame
+    due: pd.Timestamp | None = None
+
+    def is_current(self, today: dt.date) -> bool:
+        return self.fetched == today and (self.due is None or pd.Timestamp.now("UTC") < self.due)
 
     @classmethod
     def empty(cls, fetched: dt.date) -> "History":
@@ -43,7 +50,8 @@ def load(symbol: str) -> History | None:
         if saved["format"] == FORMAT:
             dates = pd.DatetimeIndex(saved["dates"], dtype="datetime64[s]", name="Date")
             bars = pd.DataFrame({name: saved[name] for name in FIELDS}, dates, dtype=float)
-            return History(dt.date.fromisoformat(saved["fetched"]), saved["currency"], bars)
+            due = pd.Timestamp(saved["due"]) if saved.get("due") else None
+            return History(dt.date.fromisoformat(saved["fetched"]), saved["currency"], bars, due)
     except (OSError, ValueError, KeyError, TypeError):
         return None
     raise DataError(
@@ -57,6 +65,7 @@ def save(symbol: str, history: History) -> None:
         "format": FORMAT,
         "fetched": history.fetched.isoformat(),
         "currency": history.currency,
+        "due": history.due and history.due.isoformat(),
         "dates": list(pd.DatetimeIndex(history.bars.index).strftime("%Y-%m-%d")),
         **{name: history.bars[name].tolist() for name in FIELDS},
     }

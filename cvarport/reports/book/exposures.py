@@ -48,7 +48,7 @@ def exposures_section(study: BookStudy, books: Mapping[str, BookRisk]) -> dict[s
         shown["benchmark_beta"] = table["benchmark_beta"].iloc[: len(shown)]
     reading = (
         "A beta is the move in per cent when the driver rises 1% and the others stand still, with its 95% interval. "
-        "The shares are of the variance over the whole period."
+        "The shares are of the variance of 21-day returns, over the whole period."
     )
     return {"exposures": Section("Exposure to the drivers", shown, reading, lines=lines)}
 

@@ -105,10 +105,15 @@ class Assessor:
     def weights_of(self, book: Book) -> Floats:
         return self.forecast.spread(book.tickers, book.weights)
 
-    def assess(self, books: Mapping[Key, Book], mandate: Mandate, dependence: Dependence) -> dict[Key, BookRisk]:
-        """The limits are the `mandate`'s, on the yardstick, and the `dependence` carries the shocks."""
+    def assess(
+        self, books: Mapping[Key, Book], mandate: Mandate, dependence: Dependence, model: str | None = None
+    ) -> dict[Key, BookRisk]:
+        """The limits are the `mandate`'s, on the yardstick, and the `dependence` carries the shocks.
+
+        For books that are held, and not chosen from all the stocks, name its `model`: see `Shocks.losses`.
+        """
         weights = [self.weights_of(book) for book in books.values()]
-        shocks = self.shocks.losses(weights, dependence)
+        shocks = self.shocks.losses(weights, dependence, model)
         return {
             key: self._book_risk(book, own, mandate, losses)
             for (key, book), own, losses in zip(books.items(), weights, shocks, strict=True)

@@ -1,17 +1,27 @@
 """Named moves of stocks, groups, drivers or the benchmark, carried to every holding."""
 
 from collections.abc import Sequence
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
 
-from cvarport.dependence.model import Dependence
-from cvarport.errors import DataError
+from cvarport.dependence.fit import fit_dependence
+from cvarport.dependence.model import Dependence, labelled
+from cvarport.errors import DataError, NumericalError
 from cvarport.margins.simulation import Law, Simulator
+from cvarport.market.instruments import of_kind
 from cvarport.numerics.arrays import Floats
 from cvarport.risk.forecast import Forecast
 from cvarport.risk.sample import sample_cvar
-from cvarport.risk.shocks import DRIVERS_WIDENING, elliptical_returns_given, returns_given, with_shared_far_tails
+from cvarport.risk.shocks import (
+    DRIVERS_WIDENING,
+    carried_to_all,
+    elliptical_returns_given,
+    returns_given,
+    with_shared_far_tails,
+)
+from cvarport.risk.translation import Translation, translation_of
 from cvarport.studies.settings import MeasureSettings
 from cvarport.studies.subjects import subject_of
 
@@ -27,10 +37,27 @@ class Shock(NamedTuple):
     moves: Floats
 
     def direct_moves(self, forecast: Forecast) -> Floats:
-        """Of the instruments that it names one by one, and of the futures on them."""
+        """Of the instruments that it names one by one, the futures on them, and what is in a currency that it moves."""
         single = np.count_nonzero(self.rows, axis=1) == 1
         sources = forecast.places([one.follows for one in forecast.instruments])
-        return np.asarray(self.moves[single] @ self.rows[single])[sources]
+        named = self.moves[single] @ self.rows[single]
+        return np.asarray(named[sources] + self.translation(forecast).moves)
+
+    def translation(self, forecast: Forecast) -> Translation:
+        """A holding that it names has the move that was asked for, in the study's currency."""
+        single = np.count_nonzero(self.rows, axis=1) == 1
+        is_named = self.rows[single].any(axis=0)
+        unnamed = [
+            one._replace(currency="") if named else one
+            for one, named in zip(forecast.instruments, is_named, strict=True)
+        ]
+        return translation_of(self.asked, unnamed, forecast.currency)
+
+    def lone_stock(self, forecast: Forecast) -> str:
+        """The fitted stock that it moves, if it moves nothing else."""
+        place = int(self.rows[0].argmax())
+        is_lone = np.count_nonzero(self.rows) == 1 and forecast.is_stock[place] and not forecast.links.is_linked[place]
+        return forecast.tickers[place] if is_lone else ""
 
 
 class ShockLoss(NamedTuple):
@@ -48,6 +75,7 @@ class Shocks:
 
     def __init__(self, forecast: Forecast, settings: MeasureSettings, lead: Floats) -> None:
         self.forecast = forecast
+        self.settings = settings
         alone = settings.shock
         if not (alone or settings.joint_shock):
             largest = int(np.where(forecast.is_stock, np.abs(lead), -1.0).argmax())
@@ -59,45 +87,69 @@ class Shocks:
         if settings.joint_shock:
             self.shocks.append(_joint(_subjects("--joint-shock", settings.joint_shock, forecast)))
         self._simulators: dict[Law, Simulator] = {}
+        self._own_fits: dict[tuple[str, ...], tuple[Simulator, Dependence]] = {}
 
-    def losses(self, books: Sequence[Floats], dependence: Dependence) -> list[list[ShockLoss]]:
-        """For each book's weights, under each shock."""
+    def losses(self, books: Sequence[Floats], dependence: Dependence, model: str | None) -> list[list[ShockLoss]]:
+        """For each book's weights, under each shock.
+
+        If the `model` of the `dependence` is named, it is fitted again on each book's own stocks to carry a stock's
+        shock, so that stocks which are not held have no say in that.
+        """
         found: list[list[ShockLoss]] = [[] for _ in books]
         for shock in self.shocks:
-            returns = self._returns(shock, dependence)
-            expected = returns.mean(axis=0)
+            shared = cache(partial(self._returns, shock, dependence))
+            stock = shock.lone_stock(self.forecast)
             for weights, losses in zip(books, found, strict=True):
-                surprises = (returns - expected) @ weights * self._own_scale(shock, weights)
-                tail = float(sample_cvar(-expected @ weights - surprises, self.forecast.settings.confidence))
-                direct = float(0.0 - shock.direct_moves(self.forecast) @ weights)
-                losses.append(ShockLoss(shock, direct, float(0.0 - expected @ weights), tail, expected))
+                own = self._among_holdings(stock, shock.moves[0], weights, model) if stock and model else None
+                returns = shared() if own is None else own
+                # Any other shock leaves the rest of each return at the whole market's scale on volatility.
+                scale = 1.0 if stock else self.forecast.next_day.yardstick.tail.multiple(weights)
+                losses.append(self._loss(shock, returns, weights, scale))
         return found
 
-    def _own_scale(self, shock: Shock, weights: Floats) -> float:
-        """What a driver leaves unexplained is drawn at the whole market's scale on volatility, not at the book's."""
-        return self.forecast.next_day.yardstick.tail.multiple(weights) if self._moves_driver(shock) else 1.0
-
-    def _moves_driver(self, shock: Shock) -> bool:
-        return bool(shock.rows[:, self.forecast.is_driver].any())
+    def _loss(self, shock: Shock, returns: Floats, weights: Floats, scale: float) -> ShockLoss:
+        expected = returns.mean(axis=0)
+        surprises = (returns - expected) @ weights * scale
+        tail = float(sample_cvar(-expected @ weights - surprises, self.forecast.settings.confidence))
+        direct = float(0.0 - shock.direct_moves(self.forecast) @ weights)
+        return ShockLoss(shock, direct, float(0.0 - expected @ weights), tail, expected)
 
     def _returns(self, shock: Shock, dependence: Dependence) -> Floats:
         forecast, margins = self.forecast, self.forecast.margins
-        moves_driver = self._moves_driver(shock)
-        if moves_driver or shock.rows[:, forecast.is_fitted_series].any():
-            # The stocks' betas to a driver or a future's series are measured. A copula or a lasso would thin them out.
-            covariance = forecast.next_day.yardstick.covariance
-            widening = DRIVERS_WIDENING if moves_driver else np.inf
-            return elliptical_returns_given(covariance, dependence.nu, shock.rows, shock.moves, forecast.seed, widening)
-        ticker = forecast.tickers[int(shock.rows[0].argmax())]
-        if np.count_nonzero(shock.rows) > 1 or ticker not in margins.fits:
-            covariance = forecast.covariance_under(dependence)
-            return elliptical_returns_given(covariance, dependence.nu, shock.rows, shock.moves, forecast.seed)
-        # One of the model's own stocks goes through its copula, which may have more to say than a correlation.
-        if dependence.law not in self._simulators:
-            self._simulators[dependence.law] = with_shared_far_tails(Simulator.of_law(margins, dependence.law))
-        simulator = self._simulators[dependence.law]
-        drawn = returns_given(simulator, dependence, margins.tickers.index(ticker), shock.moves[0], forecast.seed)
-        return forecast.links.draw(drawn, 1, forecast.seed)
+        if stock := shock.lone_stock(forecast):
+            # It goes through the model's copula, which may have more to say than a correlation.
+            if dependence.law not in self._simulators:
+                self._simulators[dependence.law] = with_shared_far_tails(Simulator.of_law(margins, dependence.law))
+            simulator = self._simulators[dependence.law]
+            drawn = returns_given(simulator, dependence, margins.tickers.index(stock), shock.moves[0], forecast.seed)
+            return forecast.links.draw(drawn, 1, forecast.seed)
+        moves_driver = shock.rows[:, forecast.is_driver].any()
+        # The stocks' betas to a driver or a future's series are measured. A copula or a lasso would thin them out.
+        is_measured = moves_driver or shock.rows[:, forecast.is_fitted_series].any()
+        covariance = forecast.next_day.yardstick.covariance if is_measured else forecast.covariance_under(dependence)
+        widening = DRIVERS_WIDENING if moves_driver else np.inf
+        linear = elliptical_returns_given(covariance, dependence.nu, shock.rows, shock.moves, forecast.seed, widening)
+        return shock.translation(forecast).compounded(linear, of_kind(forecast.instruments, "cash"))
+
+    def _among_holdings(self, stock: str, move: float, weights: Floats, model: str) -> Floats | None:
+        """None if the study's own fit serves: the book holds every stock, or the model cannot be fitted again."""
+        forecast = self.forecast
+        is_held = forecast.in_fitted(np.abs(weights)) != 0
+        tickers = tuple(
+            one for one, held in zip(forecast.margins.tickers, is_held, strict=True) if held or one == stock
+        )
+        if len(tickers) == is_held.size or model in self.settings.own_models:
+            return None
+        if tickers not in self._own_fits:
+            margins = forecast.margins.among(list(tickers))
+            try:
+                fitted = fit_dependence(model, margins, self.settings) if len(tickers) > 1 else None
+            except NumericalError:
+                return None
+            dependence = fitted or Dependence(labelled(np.ones((1, 1)), [stock]))
+            self._own_fits[tickers] = with_shared_far_tails(Simulator.of_law(margins, dependence.law)), dependence
+        drawn = returns_given(*self._own_fits[tickers], tickers.index(stock), move, forecast.seed)
+        return carried_to_all(drawn, forecast.places(tickers), forecast.next_day.yardstick.covariance, forecast.seed)
 
 
 def _joint(subjects: dict[str, tuple[Floats, float]]) -> Shock:

@@ -19,11 +19,11 @@ from cvarport.studies.assessment.book_risk import Assessor, BookRisk
 from cvarport.studies.assessment.book_study import BREACH_STATUS, NOW, BookStudy, changes_of, findings_of, history_of
 from cvarport.studies.assessment.stories import with_stories
 from cvarport.studies.assessment.what_if import after_trades
-from cvarport.studies.inputs import Inputs, read_inputs, split_benchmark, with_series_marked
+from cvarport.studies.inputs import Inputs, read_inputs, split_benchmark
 from cvarport.studies.model_run import ModelRun, fit_model
 from cvarport.studies.preparation import prepare
 from cvarport.studies.settings import AssessSettings
-from cvarport.studies.study import as_prices
+from cvarport.studies.study import prices_for
 from cvarport.studies.workers import one_thread, share_between_threads
 
 WHAT_IF = "what_if"
@@ -116,13 +116,14 @@ def assess(
     """
     weights, named = split_benchmark(benchmark)
     options = AssessSettings(**settings, benchmark=named)
-    prices = as_prices(prices, volumes, groups, options.series)
-    given = read_inputs(options, prices.example_book if holdings is None else holdings, weights, expected_returns)
+    if holdings is None and isinstance(prices, Prices):
+        holdings = prices.example_book
+    given = read_inputs(options, holdings, weights, expected_returns)
     if given.statement is None:
         raise DataError("Say what is held: --holdings FILE, of shares, dollars or weights by ticker.")
-    given = given.named_as_in(prices)
+    prices = prices_for([given], options, prices, volumes, groups)
     with one_thread():
-        return assess_given(with_series_marked(prices, given, options), given, options)
+        return assess_given(prices, given.named_as_in(prices), options)
 
 
 def assess_given(prices: Prices, given: Inputs, settings: AssessSettings) -> Assessment:
@@ -142,7 +143,7 @@ def assess_given(prices: Prices, given: Inputs, settings: AssessSettings) -> Ass
 
     log.info("Measuring and stressing the book")
     assessor = Assessor(forecast, settings, fund.book)
-    assessed = assessor.assess(books, mandate, dependence)
+    assessed = assessor.assess(books, mandate, dependence, headline)
     changes = changes_of(assessed[NOW], given, assessor)
     assessed[NOW] = with_stories(assessed[NOW], mandate, changes, forecast.date)
     return Assessment(

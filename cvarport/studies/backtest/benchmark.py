@@ -57,7 +57,7 @@ def members_benchmark(weights: "pd.Series[float]", realised: Returns) -> Benchma
 def index_benchmark(ticker: str, prices: Prices, stocks: Prices, realised: Returns) -> Benchmark:
     index = sydney_series(prices, ticker, realised.dates, realised.dates)
     _require_no_silence(index.is_fresh, f"The benchmark {ticker} has")
-    require_sound_index(ticker, index, realised)
+    require_sound_index(ticker, index, realised, prices)
     own = replace(prices.select([ticker]), volume=None)
     history = whole_history(own, realised.dates[-1])
     paid = pd.Series(dividend_returns(own, history)[:, 0], history.dates)

@@ -56,6 +56,7 @@ class Task:
             silent,
             sorted(past.outside),
             sorted(past.currencies.items()),
+            sorted(past.hours.items()),
         )
         digest = hashlib.sha256(repr((labels, self.settings.deciding_values())).encode())
         data = (past.close, past.volume, past.traded, past.rates, self.ahead.log, self.ahead.span)

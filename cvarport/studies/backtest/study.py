@@ -26,12 +26,12 @@ from cvarport.studies.backtest.scores import Scores, score
 from cvarport.studies.backtest.strategies import EQUAL_WEIGHT
 from cvarport.studies.backtest.walk import walk_forward
 from cvarport.studies.benchmarks import unpriced_members
-from cvarport.studies.inputs import read_inputs, split_benchmark, with_series_marked
+from cvarport.studies.inputs import read_inputs, split_benchmark
 from cvarport.studies.model_run import portfolio_names
 from cvarport.studies.preparation import NOTIONAL_VALUE
 from cvarport.studies.settings import BacktestSettings
 from cvarport.studies.strategies import every_strategy, split_strategies
-from cvarport.studies.study import Study, as_prices
+from cvarport.studies.study import Study, prices_for
 from cvarport.studies.workers import one_thread
 
 
@@ -108,15 +108,15 @@ def backtest(
     weights, named = split_benchmark(benchmark)
     own, named_strategies = split_strategies(strategies)
     options = BacktestSettings(**settings, benchmark=named, strategies=named_strategies)
-    prices = as_prices(prices, volumes, groups, options.series)
-    given = read_inputs(options, None, weights, expected_returns, objectives, own).named_as_in(prices)
-    prices = with_series_marked(prices, given, options)
+    given = read_inputs(options, None, weights, expected_returns, objectives, own)
+    prices = prices_for([given], options, prices, volumes, groups)
+    given = given.named_as_in(prices)
     futures = given.contracts(options, prices.close)
     for code, contract in futures.items():
         if code != contract.underlying:
             raise DataError(f"A backtest outlasts any contract, so name its series: --hedge {contract.underlying}.")
     stocks = prices.without([*options.series, *futures])
-    traded = prices.without([name for name in options.series if name not in futures])
+    traded = prices.without([name for name in options.series if name not in futures]).as_quoted(futures)
     if options.max_adv and not (options.portfolio_value and prices.volume is not None):
         raise DataError("--max-adv needs volumes and --portfolio-value.")
     if options.max_order_adv and not (options.portfolio_value and prices.volume is not None):

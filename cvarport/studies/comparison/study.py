@@ -34,12 +34,12 @@ from cvarport.studies.comparison.rebalance import Rebalance, decision_of, rebala
 from cvarport.studies.comparison.repairs import RepairEffect, repair_effects
 from cvarport.studies.comparison.rivals import Rival, rivals_of
 from cvarport.studies.comparison.views import Outcome, Views, views_of, with_returns
-from cvarport.studies.inputs import Inputs, read_inputs, split_benchmark, with_series_marked
+from cvarport.studies.inputs import Inputs, read_inputs, split_benchmark
 from cvarport.studies.model_run import ModelRun, portfolio_names, run_model, search_of
 from cvarport.studies.preparation import prepare
 from cvarport.studies.settings import CompareSettings
 from cvarport.studies.strategies import every_strategy, split_strategies
-from cvarport.studies.study import as_prices
+from cvarport.studies.study import prices_for
 from cvarport.studies.workers import one_thread, share_between_threads
 from cvarport.trading.cure import cure
 
@@ -199,9 +199,9 @@ def compare(
     weights, named = split_benchmark(benchmark)
     own, named_strategies = split_strategies(strategies)
     options = CompareSettings(**settings, benchmark=named, strategies=named_strategies)
-    prices = as_prices(prices, volumes, groups, options.series)
-    given = read_inputs(options, holdings, weights, expected_returns, objectives, own).named_as_in(prices)
-    prices = with_series_marked(prices, given, options)
+    given = read_inputs(options, holdings, weights, expected_returns, objectives, own)
+    prices = prices_for([given], options, prices, volumes, groups)
+    given = given.named_as_in(prices)
     with one_thread():
         return _compare(prices, given, every_strategy(own, options, prices), options)
 
@@ -240,9 +240,9 @@ def _compare(prices: Prices, given: Inputs, strategies: dict[str, Any], settings
         decision = cured if cured and not run.error else decision_of(trade_model, run, region, settings)
         assert run.dependence
         carrier = run.dependence
-        now = assessor.assess({NOW: fund.book}, users_limits, carrier)
+        now = assessor.assess({NOW: fund.book}, users_limits, carrier, trade_model)
         rebalance = rebalance_of(decision, run, mandate, now[NOW].breaches, given.earlier, settings)
-        after = assessor.assess({AFTER: decision.trade.after}, decision.region.mandate, carrier)[AFTER]
+        after = assessor.assess({AFTER: decision.trade.after}, decision.region.mandate, carrier, trade_model)[AFTER]
         books = now | books | {AFTER: replace(after, levels=decision.region.with_aims(after.levels))}
     if views and settings.view and settings.uses_returns:
         without = _outcome(with_returns(fund, views.prior), trade_model, given, prices.currency, settings)

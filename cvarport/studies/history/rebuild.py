@@ -24,7 +24,7 @@ from cvarport.progress import progress_bar
 from cvarport.studies.assessment.book_study import NOW
 from cvarport.studies.assessment.study import Assessment, assess_given
 from cvarport.studies.history.settings import HistorySettings
-from cvarport.studies.inputs import Inputs, with_series_marked
+from cvarport.studies.inputs import Inputs
 from cvarport.studies.settings import AssessSettings
 from cvarport.studies.workers import one_thread
 
@@ -41,18 +41,17 @@ class Rebuilt(NamedTuple):
     runs: list[Run]
     findings: tuple[Finding, ...]
     notes: list[str]
-    prices: Prices
 
 
 def rebuilt(prices: Prices, statements: Sequence[Statement], given: Inputs, settings: HistorySettings) -> Rebuilt:
     """A statement stands until the next. Its dividends, and the gains of its futures, go to its cash."""
     daily = AssessSettings(**settings.for_each_day | _ONE_MODEL)
-    for statement in statements:
-        prices = with_series_marked(prices, replace(given, statement=statement), daily)
-    whole = whole_history(prices, prices.dates[-1], daily)
+    held = {ticker for statement in statements for ticker in replace(given, statement=statement).held}
+    quoted = prices.as_quoted(prices.outside - held - set(given.members))
+    whole = whole_history(quoted, prices.dates[-1], daily)
     by_day, notes = _by_trading_day(statements, whole.dates)
     days = _days(whole.dates, list(by_day), settings)
-    returns = earned_since(days[0], {ticker: ticker for ticker in whole.tickers}, prices, whole, {})
+    returns = earned_since(days[0], {ticker: ticker for ticker in whole.tickers}, quoted, whole, {})
     runs: list[Run] = []
     findings: dict[tuple[str, pd.Timestamp, str], Finding] = {}
     statement, accrued = by_day[days[0]], 0.0
@@ -63,7 +62,9 @@ def rebuilt(prices: Prices, statements: Sequence[Statement], given: Inputs, sett
             statement, accrued = by_day[day], 0.0
         elif earlier:
             accrued += _paid_in_cash(earlier.figures, returns, day.date())
-        study = _assessed(prices, replace(given, statement=statement, earlier=earlier), daily, day, accrued)
+        study = _assessed(
+            prices, replace(given, statement=statement, earlier=earlier, rolls_futures=True), daily, day, accrued
+        )
         if day in by_day and study.valuation:
             notes += study.valuation.notes
         if statement.positions["shares"].isna().any():
@@ -77,7 +78,7 @@ def rebuilt(prices: Prices, statements: Sequence[Statement], given: Inputs, sett
         runs.append(_kept(study.run, keeps_all, is_sized))
     # An exclusion is dated on each day that it holds.
     latest = {key if key[2] != "excluded" else key[0]: row for key, row in findings.items()}
-    return Rebuilt(runs, tuple(latest.values()), list(dict.fromkeys(notes)), prices)
+    return Rebuilt(runs, tuple(latest.values()), list(dict.fromkeys(notes)))
 
 
 def _assessed(prices: Prices, given: Inputs, settings: AssessSettings, day: pd.Timestamp, cash: float) -> Assessment:

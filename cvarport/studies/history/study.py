@@ -30,7 +30,7 @@ from cvarport.studies.history.scores import Score, scores
 from cvarport.studies.history.settings import HistorySettings
 from cvarport.studies.history.spans import Span
 from cvarport.studies.inputs import read_inputs, split_benchmark
-from cvarport.studies.study import Study, as_prices
+from cvarport.studies.study import Study, prices_for
 
 RECORDS = "records"
 Folders = str | PathLike[str] | Iterable[str | PathLike[str]]
@@ -167,10 +167,10 @@ def history(
         )
     from cvarport.studies.history.rebuild import rebuilt
 
-    prices = as_prices(prices, volumes, groups, options.series)
     statements = demo_statements() if holdings is None else _statements(holdings)
     given = read_inputs(options, None, weights, expected_returns)
-    runs, findings, notes, prices = rebuilt(prices, statements, given, options)
+    prices = prices_for([replace(given, statement=one) for one in statements], options, prices, volumes, groups)
+    runs, findings, notes = rebuilt(prices, statements, given, options)
     return replace(_history(runs, prices, options), given=given, findings=findings, statements=statements, notes=notes)
 
 

@@ -1,0 +1,240 @@
+"""What a statement says each line is worth, set against what the prices make it."""
+
+import math
+from collections.abc import Callable, Container, Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from cvarport.books.share_counts import RECENT
+from cvarport.errors import DataError
+from cvarport.market.currencies import HOME, money
+from cvarport.market.exchange_rates import rates_on
+from cvarport.market.exchanges import currency_of_market
+from cvarport.market.futures import Contract
+from cvarport.market.prices import Prices
+from cvarport.market.returns import DAYS_A_YEAR
+from cvarport.market.statement import Statement
+from cvarport.market.tickers import suffix_of, unit_of
+from cvarport.numerics.arrays import Floats, Mask
+
+# How far apart the two figures may be, in logs. A foreign line or a future can be wrong by its currency, its rate or
+# its multiplier, and the US and Australian dollars differ by 0.3 or more. Others are wrong by a unit or a split.
+CLOSE = math.log(1.15)
+ROUGH = math.log(1.35)
+# A statement's prices may be a few days old.
+DAYS_AROUND = pd.Timedelta(days=6)
+# An undated statement may be of any day on which its Australian lines are, in the median, this close to their closes.
+DATING = 0.04
+# Past adjusted closes are below the traded ones by the dividends since. This is a year's, for the most generous miners.
+LARGEST_YIELD = 0.12
+# Of a day's deviations, for each day between the last close and a later statement.
+DEVIATIONS = 3.0
+
+
+class Claim(NamedTuple):
+    """That `quantity` of the `ticker` is worth `amount`, in the `currency` if the statement names one.
+
+    One that `is_from_price` was multiplied out. A future's `multiplier` is above zero.
+    """
+
+    code: str
+    ticker: str
+    quantity: float
+    amount: float
+    currency: str | None
+    is_from_price: bool = False
+    multiplier: float = 0.0
+
+
+def claims_in(
+    statement: Statement, prices: Prices, priced_as: Callable[[str], str], contracts: Mapping[str, Contract]
+) -> list[Claim]:
+    """Of the lines that have a quantity, a figure of their own, and prices."""
+    claims = []
+    is_all_foreign = all(map(suffix_of, statement.positions.index))
+    for code, row in statement.positions.to_dict("index").items():
+        claim = Claim(str(code), priced_as(str(code)), row["shares"], row["value"], statement.currency)
+        if math.isnan(claim.amount):
+            # Beside Australian stocks, a foreign one's price may be in either currency.
+            currency = statement.currency if is_all_foreign or not suffix_of(claim.code) else None
+            claim = claim._replace(amount=row["shares"] * row["price"], currency=currency, is_from_price=True)
+        claims.append(claim)
+    for line in statement.others:
+        if line.kind == "derivative" and line.code in contracts:
+            series, size = contracts[line.code]
+            claims.append(Claim(line.code, series, line.quantity, line.exposure, statement.currency, multiplier=size))
+        elif line.kind == "foreign" and line.ticker:
+            claim = Claim(line.ticker, priced_as(line.ticker), line.quantity, line.value, statement.currency)
+            if math.isnan(line.value):
+                claim = claim._replace(amount=line.quantity * line.price, currency=line.currency, is_from_price=True)
+            claims.append(claim)
+    return [one for one in claims if one.ticker in prices.close and abs(one.quantity) > 0 and abs(one.amount) > 0]
+
+
+class Check:
+    """`date` is the statement's, if it is known, and `today` the study's."""
+
+    def __init__(self, claims: list[Claim], prices: Prices, date: pd.Timestamp | None, today: pd.Timestamp) -> None:
+        self._prices = prices
+        self._date = date
+        self._today = today
+        self._claims = claims
+        closes = prices.as_traded if claims else prices.close
+        self._closes = {claim.ticker: closes[claim.ticker][closes[claim.ticker] > 0] for claim in claims}
+
+    def in_own_currencies(self) -> set[str]:
+        """The currencies in which all the lines' values, of which the statement names none, fit only as they are."""
+        base = self._prices.currency or HOME
+        verdicts: dict[str, list[bool]] = {}
+        for claim in self._claims:
+            own = self._prices.currency_of(claim.ticker)
+            if claim.currency is None and own != base and not (claim.is_from_price or claim.multiplier):
+                as_is, converted = (self._gap(claim._replace(currency=one), claim.quantity) for one in (own, base))
+                verdicts.setdefault(own, []).append(as_is <= CLOSE and as_is < converted / 2)
+        return {currency for currency, own in verdicts.items() if all(own)}
+
+    def require_agreement(self, counts: Mapping[str, float], skipped: Container[str], checks_home_lines: bool) -> None:
+        """`counts` are the shares of today, where a split has changed them."""
+        for claim in self._claims:
+            is_exact = self._is_exact(claim)
+            if claim.ticker in skipped:
+                continue
+            count = counts.get(claim.ticker, claim.quantity)
+            if (is_exact or checks_home_lines) and self._gap(claim, count) > (CLOSE if is_exact else ROUGH):
+                raise self._disagreement(claim, count)
+
+    def _is_exact(self, claim: Claim) -> bool:
+        return bool(claim.multiplier or suffix_of(claim.code) or claim.ticker in self._prices.currencies)
+
+    def _gap(self, claim: Claim, count: float) -> float:
+        """The least in logs, on any day that the statement could be of. Zero if there is no price for any."""
+        gaps = self._gaps(claim, count)
+        if self._date is None and self._is_exact(claim):
+            gaps = gaps[self._likely_days(pd.DatetimeIndex(gaps.index))]
+        elif self._date is not None and self._date > self._prices.dates[-1] and len(gaps):
+            days = (self._date - gaps.index[-1]).days * DAYS_A_YEAR / 365
+            deviation = float(np.log(self._closes[claim.ticker].tail(DAYS_A_YEAR)).diff().std())
+            gaps = gaps.tail(1) - DEVIATIONS * deviation * math.sqrt(days)
+        elif self._date is not None:
+            gaps = gaps[self._date - DAYS_AROUND : self._date + DAYS_AROUND / 2]
+        return float(gaps.min()) if len(gaps) else 0.0
+
+    def _gaps(self, claim: Claim, count: float) -> "pd.Series[float]":
+        """On each day with a close, under the kindest reading of what the statement leaves open."""
+        prices, closes = self._prices, self._closes[claim.ticker]
+        days = pd.DatetimeIndex(closes.index)
+        own = self._currency_of(claim)
+        rates = [rate for currency in self._readings(claim) for rate in self._rates(own, currency, days)]
+        # Brokers often write pence beside GBP. That can be told from pounds only if the prices state their own unit.
+        is_unit_known = claim.currency is None or claim.ticker not in prices.presumed
+        if claim.is_from_price and is_unit_known and unit_of(claim.ticker) != unit_of(claim.ticker).upper():
+            rates.append(np.full(len(days), 100.0))
+        worth = closes.to_numpy() * (claim.multiplier or 1.0)
+        stated = np.log(
+            [abs(claim.amount / (shares * worth * rate)) for rate in rates for shares in {count, claim.quantity}]
+        )
+        if claim.ticker in prices.only_adjusted:
+            dividends = LARGEST_YIELD * (prices.dates[-1] - days).days.to_numpy() / 365
+            stated -= np.clip(stated, 0.0, dividends)
+        least: Floats = np.fmin.reduce(np.abs(stated))
+        return pd.Series(least, days).dropna()
+
+    def _currency_of(self, claim: Claim) -> str:
+        """A future's dollars a point are the study's."""
+        return self._prices.currency or HOME if claim.multiplier else self._prices.currency_of(claim.ticker)
+
+    def _readings(self, claim: Claim) -> set[str]:
+        return {claim.currency} if claim.currency else {self._prices.currency or HOME, self._currency_of(claim)}
+
+    def _rates(self, own: str, stated: str, days: pd.DatetimeIndex) -> list[Floats]:
+        """What one of the prices' currency is worth in the statement's: each day, and as our own files convert it."""
+        if own == stated:
+            return [np.ones(len(days))]
+        rates = replace(self._prices, currency=stated).rate_of(own)
+        if rates is None:
+            return [np.full(len(days), np.nan)]
+        return [rates_on(rates, dates).to_numpy() for dates in (days, pd.DatetimeIndex([self._today] * len(days)))]
+
+    def _likely_days(self, days: pd.DatetimeIndex) -> Mask:
+        """Of an undated statement: the recent ones, or those among them that its Australian lines point to."""
+        is_recent = np.asarray(days > self._today - RECENT)
+        at_home = [self._gaps(claim, claim.quantity) for claim in self._claims if not self._is_exact(claim)]
+        if not at_home:
+            return is_recent
+        typical = pd.concat(at_home, axis=1, sort=True).median(axis=1)[self._today - RECENT :]
+        fitting = pd.Series(True, typical.index[typical <= DATING])
+        is_near = fitting.reindex(days, method="nearest", tolerance=DAYS_AROUND / 2).notna().to_numpy()
+        return is_near if is_near.any() else is_recent
+
+    def _disagreement(self, claim: Claim, count: float) -> DataError:
+        prices, ticker = self._prices, claim.ticker
+        closes = self._closes[ticker][: self._date or self._today]
+        day, close = (closes.index[-1], closes.iloc[-1]) if len(closes) else (self._today, math.nan)
+        own, stated = self._currency_of(claim), claim.currency or prices.currency or HOME
+        rate = float(self._rates(own, stated, pd.DatetimeIndex([day]))[0][0])
+        ours = abs(count * close * (claim.multiplier or 1.0) * rate)
+        at_rate = "" if own == stated else f", and {rate:.4g} {stated} for one {own}"
+        found = (
+            f"The holdings make {abs(claim.quantity):,.0f} {claim.code} worth {money(abs(claim.amount), stated)}, but "
+            f"{prices.source} makes that {money(ours, stated)}, at {own} {close:g} on {day:%Y-%m-%d}{at_rate}."
+        )
+        return DataError(f"{found} {self._likely_cause(claim, abs(claim.amount) / ours, rate, stated)}")
+
+    def _likely_cause(self, claim: Claim, ratio: float, rate: float, stated: str) -> str:
+        """`ratio` is the statement's figure over ours, and `rate` what ours was converted at."""
+        ticker, own = claim.ticker, self._currency_of(claim)
+        unit = unit_of(ticker) if ticker in self._prices.presumed else own
+        in_quoted_unit = 1.0 if unit == unit.upper() else 100.0
+        if claim.multiplier:
+            size = claim.multiplier * ratio
+            return f"If it is {size:.3g} dollars a point, pass --futures {claim.code}={ticker}:{size:.3g}."
+        causes = {
+            100.0: f"If its prices are in {own} and not hundredths, pass --currencies {ticker}={own}; if the holdings' "
+            f"price is in hundredths, head it so, or pass --currencies {ticker}={unit or own}.",
+            0.01: f"If its prices are in hundredths, say so in their heading, as in {ticker} (cents).",
+            in_quoted_unit / rate: f"One of the two may be in another currency: see --currencies {ticker}={stated}.",
+        }
+        causes |= self._if_upside_down(own, stated)
+        nearest = min(causes, key=lambda expected: abs(math.log(ratio / expected)))
+        if abs(math.log(ratio / nearest)) < CLOSE:
+            return causes[nearest]
+        return (
+            "Check the ticker and the currency, and whether the prices are adjusted for a later split. If the holdings "
+            "are of another day, pass --holdings-date."
+        )
+
+    def _if_upside_down(self, own: str, stated: str) -> dict[float, str]:
+        """By what each rate between the two currencies would multiply our figure, were it turned over."""
+        if own == stated or self._prices.rates is None:
+            return {}
+        ratios: dict[float, list[str]] = {}
+        for pair, last in self._prices.rates.ffill().iloc[-1].items():
+            first, second = str(pair).split("/")
+            if {first, second} & {own, stated}:
+                power = -2 if first == own or second == stated else 2
+                ratios.setdefault(round(last**power, 1) or 0.01, []).append(f"{pair} ({last:.4g})")
+        return {
+            ratio: f"The rate {' or '.join(pairs)} may be upside down: AUD/USD is the USD that one AUD buys."
+            for ratio, pairs in ratios.items()
+        }
+
+
+def in_base_currency(statement: Statement, currencies: set[str], prices: Prices, today: pd.Timestamp) -> Statement:
+    """Its foreign stocks' values are in these `currencies` of their own. If it has no other stock, so is all of it."""
+    codes = [*statement.positions.index, *(line.ticker for line in statement.others if line.kind == "foreign")]
+    currency_of = {code: prices.currencies.get(code) or currency_of_market(suffix_of(code)) for code in codes}
+    named = " and ".join(sorted(currencies))
+    note = (
+        f"The holdings name no currency. Their values agree with the prices in {named}, and are inferred to be in that."
+    )
+    statement = replace(statement, notes=(*statement.notes, note))
+    if len(currencies) == 1 and set(currency_of.values()) == currencies:
+        return replace(statement, currency=named)
+    rates = {code: prices.rate_on(one, today) if one in currencies else 1.0 for code, one in currency_of.items()}
+    positions = statement.positions.copy()
+    positions[["price", "value"]] = positions[["price", "value"]].mul(positions.index.map(rates).to_numpy(), axis=0)
+    others = tuple(line._replace(value=line.value * rates.get(line.ticker, 1.0)) for line in statement.others)
+    return replace(statement, positions=positions, others=others)

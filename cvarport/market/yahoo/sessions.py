@@ -1,0 +1,53 @@
+"""Which of Yahoo's daily bars are finished, and when the next one will be."""
+
+import pandas as pd
+
+from cvarport.market.currencies import main_unit
+from cvarport.market.exchange_rates import pair_of
+from cvarport.market.exchanges import market_for
+from cvarport.market.tickers import market_of
+
+# A closing auction takes up to 15 minutes, and Yahoo's quotes are up to 20 behind.
+SETTLING = pd.Timedelta(minutes=35)
+# The local hour by which a market that is not known is taken to have closed.
+LATEST_CLOSE = 18
+# The trading day of futures and currencies ends at this hour in New York.
+END_OF_DAY = 17
+
+
+def finished_at(day: pd.Timestamp, symbol: str, currency: str) -> pd.Timestamp:
+    """When the bar of that day has its closing price. The `day` is midnight in the exchange's own time zone."""
+    midnight = day.tz_localize(None)
+    if symbol.endswith(("=F", "=X")):
+        return (midnight + pd.Timedelta(hours=END_OF_DAY)).tz_localize("America/New_York")
+    market = market_for(market_of(symbol), main_unit(currency)[0])
+    winter_offset = min(pd.Timestamp(day.year, month, 1, tz=day.tz).utcoffset() or pd.Timedelta(0) for month in (1, 7))
+    local = pd.Timedelta(hours=market.closing_hour) + winter_offset if market else pd.Timedelta(hours=LATEST_CLOSE)
+    return (midnight + local).tz_localize(day.tz, ambiguous=False, nonexistent="shift_forward") + SETTLING
+
+
+def next_finish(now: pd.Timestamp, symbol: str, currency: str) -> pd.Timestamp:
+    """The first time after `now`, which is in the exchange's time zone, at which another bar may be finished."""
+    finishes = (finished_at(now.normalize() + pd.DateOffset(days=days), symbol, currency) for days in (-1, 0, 1, 2))
+    return next(finish for finish in finishes if finish > now)
+
+
+def finished_bars(bars: pd.DataFrame, opens: "pd.Series[float]", symbol: str, currency: str) -> pd.DataFrame:
+    """Those of markets that have closed, dated by their own days, with no time zone."""
+    now = pd.Timestamp.now(pd.DatetimeIndex(bars.index).tz)
+    last = pd.DatetimeIndex(bars.index).normalize().max() if len(bars) else now.normalize()
+    is_finished = now >= finished_at(last, symbol, currency)
+    if pair_of(symbol) and len(bars) and opens.iloc[-1] > 0:
+        bars = _with_last_rate_settled(bars, float(opens.iloc[-1]), is_finished)
+    elif not is_finished:
+        bars = bars[bars.index < last]
+    days = pd.DatetimeIndex(bars.index).tz_localize(None).normalize().as_unit("s").rename("Date")
+    return bars.set_axis(days)[~days.duplicated(keep="last")]
+
+
+def _with_last_rate_settled(bars: pd.DataFrame, last_open: float, is_finished: bool) -> pd.DataFrame:
+    """A currency's past closes are its days' opens, but its last is the live rate. So that one is the next day's."""
+    following = bars.tail(1).set_axis(bars.index[-1:] + pd.offsets.BDay())
+    settled = bars.copy()
+    settled.loc[bars.index[-1], ["close", "adjusted"]] = last_open
+    return pd.concat([settled, following]) if is_finished else settled

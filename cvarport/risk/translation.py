@@ -1,0 +1,54 @@
+"""What a move in an exchange rate does to the worth of whatever is priced in that currency."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from cvarport.market.exchange_rates import pair_of
+from cvarport.market.instruments import Instrument, currency_of_cash
+from cvarport.numerics.arrays import Floats, Mask
+
+
+class Translation(NamedTuple):
+    """By instrument, the change in what a unit of its currency is worth, and that change to first order.
+
+    It `is_fixed` where the moves settle it. A move of the pound against the US dollar leaves both open in Australia.
+    """
+
+    moves: Floats
+    first_order: Floats
+    is_fixed: Mask
+
+    def compounded(self, returns: Floats, is_cash: Mask) -> Floats:
+        """Simple returns, (draws, instruments), from those of a linear model, which has the moves to first order."""
+        in_own_currency = np.where(is_cash, 0.0, returns - self.first_order)
+        return np.where(self.is_fixed, (1 + in_own_currency) * (1 + self.moves) - 1, returns)
+
+
+def translation_of(moves: Mapping[str, float], instruments: Sequence[Instrument], base: str) -> Translation:
+    """`moves` are by ticker. Only those of exchange rates and of foreign cash count."""
+    pairs = {
+        (currency_of_cash(name), base) if currency_of_cash(name) else pair_of(name): move
+        for name, move in moves.items()
+    }
+    pending = {pair: move for pair, move in pairs.items() if pair}
+    # By currency, the growth in its worth and the sum of the moves that make that.
+    worth = {base: (1.0, 0.0)}
+    _carry(pending, worth)
+    fixed = set(worth) - {base}
+    for _, quoted_in in pending:
+        worth.setdefault(quoted_in, (1.0, 0.0))
+        _carry(pending, worth)
+    growth, first_order = np.array([worth.get(one.currency, (1.0, 0.0)) for one in instruments]).T
+    return Translation(growth - 1, first_order, np.array([one.currency in fixed for one in instruments]))
+
+
+def _carry(moves: Mapping[tuple[str, str], float], worth: dict[str, tuple[float, float]]) -> None:
+    """Add to `worth` each currency that a chain of pairs joins to one that is in it."""
+    for _ in moves:
+        for (unit, quoted_in), move in moves.items():
+            if quoted_in in worth:
+                worth.setdefault(unit, (worth[quoted_in][0] * (1 + move), worth[quoted_in][1] + move))
+            if unit in worth:
+                worth.setdefault(quoted_in, (worth[unit][0] / (1 + move), worth[unit][1] - move))
