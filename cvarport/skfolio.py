@@ -21,6 +21,9 @@ class ForecastPrior(BasePrior):  # type: ignore[misc]  # skfolio's types are not
     Its ``return_distribution_`` has scenarios drawn through our margins and dependence, with that model's covariance
     and mean. The mean is zero unless ``settings`` asks for another.
 
+    The scenarios are not past days, so they cannot be set beside a benchmark's returns ``y``, as
+    ``max_tracking_error`` needs. The greatest ratio needs a mean, such as ``settings={"mean": "sample"}``.
+
     Parameters
     ----------
     model : str, DependenceModel or scikit-learn covariance estimator, default "t_copula_margins"

@@ -65,10 +65,13 @@ def square_path(z: Floats) -> Floats:
 
 
 @kernel
-def simulate_sums(z: Floats, days: Ints, volatility: Floats, today: float, garch: tuple[float, float, float]) -> Floats:
-    """A portfolio's log return along each path, as its own residuals move the scale and its GARCH variance.
+def simulate_sums(
+    z: Floats, all_long: Floats, days: Ints, volatility: Floats, today: float, garch: tuple[float, float, float]
+) -> Floats:
+    """A portfolio's log return along each path, as its stocks' residuals move the scale and its GARCH variance.
 
     `z` is each past day's residual, of unit variance, and `days` says which are drawn, (paths, days ahead).
+    `all_long` is the residual of the same positions all held long: falls raise volatility, and a short's losses do not.
     `volatility` is what is expected on each day ahead, and `today` is the scale. `garch` is the α and β of the
     portfolio's average stock, and the share of its variance that is GARCH's.
     """
@@ -85,8 +88,9 @@ def simulate_sums(z: Floats, days: Ints, volatility: Floats, today: float, garch
             garch_excess = min(
                 max(beta * garch_excess + alpha * expected[day] * (surprise - 1), -0.9), LARGEST_SURPRISE
             )
-            response = RESPONSE + RESPONSE_TO_FALLS if drawn < 0 else RESPONSE
-            square = CONSTANT + response * min(square * drawn * drawn, LARGEST_SQUARE) + PERSISTENCE * square
+            news = all_long[days[path, day]]
+            response = RESPONSE + RESPONSE_TO_FALLS if news < 0 else RESPONSE
+            square = CONSTANT + response * min(square * news * news, LARGEST_SQUARE) + PERSISTENCE * square
     return sums
 
 

@@ -13,6 +13,9 @@ from cvarport.numerics.arrays import Floats, Ints
 TOLERANCE = 0.005
 # Vendors' formulas and exchange rates differ by up to this share of a dividend.
 FORMULA_SHARE = 0.15
+# How far an exchange rate strays from its median over the years, and the most that one main currency buys of another.
+RATES_RANGE = 1.6
+LIKELY_RATE = 2.2
 NEARBY_TRADES = 30
 LEAST_DEVIATION = 0.004
 CLEAR_DEVIATIONS = 2.0
@@ -184,7 +187,7 @@ def _against_its_record(history: History, trade: int) -> Repairs:
     deviation = history.deviation(trade)
     if abs(vendors - total) > TOLERANCE + FORMULA_SHARE * size:
         is_unapplied = abs(vendors - plain) < FORMULA_SHARE * size
-        if is_unapplied and _is_applied_nearby(history, trade):
+        if _is_applied_nearby(history, trade) if is_unapplied else _is_in_another_currency(history, trade):
             return {}
         if abs(total) < abs(vendors) or (is_unapplied and abs(total) < EXTREME_DEVIATIONS * deviation):
             return {trade: (total, "the vendor's adjusted close contradicts its recorded dividend")}
@@ -192,6 +195,21 @@ def _against_its_record(history: History, trade: int) -> Repairs:
     if vendors < -EXTREME_DEVIATIONS * deviation and abs(slipped) < min(UNUSUAL_DEVIATIONS * deviation, -vendors / 3):
         return {trade: (slipped, "the vendor's dividend is a hundredth of what the close fell by")}
     return {}
+
+
+def _is_in_another_currency(history: History, trade: int) -> bool:
+    """A vendor may record a dividend as it was declared, and adjust for it as converted.
+
+    Its other adjustments are then about the same multiple of their records. A lone one must be a likely rate away.
+    """
+    trades = history.ex_dates
+    multiples = history.added(trades) / -np.log1p(-history.yields[trades])
+    own, others = float(history.added(trade)) / _size(history.yields[trade]), multiples[trades != trade]
+    usual = float(np.median(others)) if others.size else 1.0
+    if abs(usual - 1) > FORMULA_SHARE and usual > 0:
+        return 1 / RATES_RANGE < own / usual < RATES_RANGE
+    is_ordinary = abs(history.vendors[trade]) < UNUSUAL_DEVIATIONS * history.deviation(trade)
+    return bool(is_ordinary and 1 / LIKELY_RATE < own < LIKELY_RATE)
 
 
 def _is_applied_nearby(history: History, trade: int) -> bool:

@@ -1,11 +1,12 @@
 """What a holder earned each day, in the form that a record stores."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 import pandas as pd
 
 from cvarport.market.exchange_rates import rates_on
+from cvarport.market.index_dividends import index_dividends
 from cvarport.market.prices import Prices
 from cvarport.market.record import StoredReturns
 from cvarport.market.returns import Returns
@@ -24,10 +25,13 @@ def earned_since(
     prices: Prices,
     history: Returns,
     series: "Mapping[str, pd.Series[float]]",
+    futures: Collection[str] = (),
+    stocks: Collection[str] = (),
 ) -> StoredReturns:
     """From the close of `start`, for each instrument that `follows` a stock of the `history` or one of the `series`.
 
-    The `series` are log returns. An instrument with no price at all is left out.
+    The `series` are log returns. An instrument with no price at all is left out. The `futures` earn their
+    indices' dividends, if the `stocks` have theirs.
     """
     rows = history.dates > start
     dates = history.dates[rows]
@@ -55,6 +59,10 @@ def earned_since(
             column = columns[source]
             found[ticker] = moves[:, column]
             dividends[ticker] = {days[row]: yields[row, column] for row in np.flatnonzero(is_paid[:, column])}
+    for ticker in found.keys() & set(futures):
+        of_index = index_dividends(follows[ticker], prices, stocks, dates)
+        if of_index:
+            dividends[ticker] = dict(zip(days, of_index.daily.tolist(), strict=True))
     doubtful: dict[str, list[pd.Timestamp]] = {}
     for row in history.findings:
         if row.code == "doubtful_fall" and row.date > start and row.ticker in found:

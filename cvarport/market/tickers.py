@@ -30,6 +30,7 @@ _ASX_INDICES = (
 ASX_INDICES = tuple(_ASX_INDICES.split())
 # The S&P/ASX 200, as the ASX, Yahoo, Refinitiv and Bloomberg write it.
 SPI_UNDERLYINGS = ("XJO", "^AXJO", "AXJO", ".AXJO", "AS51")
+ASX_200_WITH_DIVIDENDS = ("XJT", "XNT")
 _INDEX_WORD = re.compile(r"(?<![A-Z])(INDEX|S&P|ASX ?\d{2,3}|ALL ORD\w*|MSCI|FTSE|BENCHMARK)(?![A-Z])")
 _OTHER_SERIES = re.compile(
     r".*(?<![A-Z])(FUT|FUTURES|SPOT|YIELD|RATE|COMDTY|CURNCY)\b.*|FXR[A-Z]{2,4}|A\$ ?1 ?=.*|AUD ?/ ?[A-Z]{3}"

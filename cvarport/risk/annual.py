@@ -34,3 +34,12 @@ def steady_covariance(margins: Margins, by_date: bool = False) -> Floats:
     largest = LARGEST_MOVE * np.sqrt(weights @ returns**2 / listed)
     scaled = np.clip(returns, -largest, largest) * np.sqrt(weights[:, None] / listed)
     return np.asarray(scaled.T @ scaled)
+
+
+def lasting_deviation(returns: Floats, is_staggered: bool) -> float:
+    """Of one period's return. Between markets that close at other hours, a gap that the next one closes does not last."""
+    variance = float(returns.var(ddof=1))
+    if is_staggered:
+        centred = returns - returns.mean()
+        variance = max(variance + 2 * float(np.mean(centred[1:] * centred[:-1])), 0.0)
+    return float(np.sqrt(variance))

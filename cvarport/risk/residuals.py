@@ -117,17 +117,22 @@ class HorizonResiduals(PortfolioResiduals):
     def __call__(self, weights: Floats) -> Residuals:
         margins = self._margins
         scale = self._scale.path(weights)
-        daily = np.minimum(self.by_day(weights) / scale[:-1], LARGEST_GAIN)
-        # Each of the portfolio's own days is drawn about equally often.
-        daily = np.resize(daily[~np.isnan(daily)], PATHS)
-        daily = (daily - daily.mean()) / daily.std()
+        daily = self._drawn(weights, scale)
         today = float(scale[-1]) if margins.follows_market else 1.0
         variances = expected_variances(margins, self._days.shape[1], today)
         deviations = Outlook(self._correlation, np.sqrt(variances)).deviations(weights)
         if margins.follows_market:
             alpha, beta = (np.average(margins.parameters[name], weights=np.abs(weights)) for name in ("alpha", "beta"))
-            sums = simulate_sums(daily, self._days, deviations, today, (float(alpha), float(beta), margins.garch_share))
+            garch = (float(alpha), float(beta), margins.garch_share)
+            all_long = self._drawn(np.abs(weights), scale) if (weights < 0).any() else daily
+            sums = simulate_sums(daily, all_long, self._days, deviations, today, garch)
         else:
             sums = daily[self._days] @ deviations
         multiple = np.sqrt(deviations @ deviations / (weights @ self._over_horizon @ weights))
         return Residuals(sums / sums.std(), float(multiple))
+
+    def _drawn(self, weights: Floats, scale: Floats) -> Floats:
+        """Of unit variance. Each of the portfolio's own days is drawn about equally often."""
+        daily = np.minimum(self.by_day(weights) / scale[:-1], LARGEST_GAIN)
+        daily = np.resize(daily[~np.isnan(daily)], PATHS)
+        return np.asarray((daily - daily.mean()) / daily.std())

@@ -139,12 +139,31 @@ class BoundedTail(TailOf):
         whole_loss = (at_stake + float(weights @ self.mean)) / deviation
         if not self.compounds:
             return tail if weights.min() < 0 else Tail(*(min(deviations, whole_loss) for deviations in tail))
-        spread = deviation / at_stake
-        # A long's loss grows more slowly than its log does, and a short's faster. All long, the lean is one.
-        lean = float(weights.sum()) / at_stake
-        drag = lean * (self.multiple(weights) * spread) ** 2 / 2
-        logs = (deviations * spread + drag for deviations in tail)
-        return Tail(*(float(log * special.exprel(-lean * log)) * whole_loss for log in logs))
+        return Tail(*self._compounded(weights, tail, deviation) * whole_loss / at_stake)
+
+    def _compounded(self, weights: Floats, tail: Tail, deviation: float) -> Floats:
+        """The losses at the VaR and in the tail, as shares of the value, given the portfolio's log return at each.
+
+        A long's loss grows more slowly than its log does, and a short's faster, so each side compounds by itself.
+        """
+        multiple = self.multiple(weights)
+        sides = np.array([side for side in (np.maximum(weights, 0.0), np.minimum(weights, 0.0)) if side.any()])
+        sizes = sides.sum(axis=1)
+        # Each side's log return for each deviation of the portfolio's.
+        slopes = sides @ self.covariance @ weights / (deviation * sizes)
+        logs = -np.outer(tail, slopes) - (multiple * slopes) ** 2 / 2
+        mean_excess = tail.kappa - tail.quantile
+        # A short's loss has no bound, so its spread within the tail counts too.
+        logs[1] += (sizes < 0) * (slopes * mean_excess) ** 2 / 2
+        losses = -np.expm1(logs) @ sizes
+        if len(sides) < 2 or mean_excess <= 0:
+            return np.asarray(losses)
+        # News that moves both sides alike cancels in logs, but not once they have grown apart. Noise of variance v
+        # beside an exponential tail of mean m adds v / 2m to its losses.
+        shared = multiple**2 * max(float(sides[1] @ self.covariance @ sides[1]) - (sizes[1] * slopes[1]) ** 2, 0.0)
+        growth = np.exp(logs[0])
+        variance = shared * (growth[0] - growth[1]) ** 2 + (shared * growth @ (1 / sizes)) ** 2 / 2
+        return np.asarray(losses + min(variance / (2 * mean_excess * deviation), math.sqrt(variance)))
 
     def multiple(self, weights: Floats) -> float:
         return self.inner.multiple(weights)

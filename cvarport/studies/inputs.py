@@ -21,7 +21,15 @@ from cvarport.market.instruments import currency_of_cash
 from cvarport.market.labels import ByTicker, tidy_figures
 from cvarport.market.prices import Prices, tidy_table
 from cvarport.market.statement import Statement, share_positions
-from cvarport.market.tickers import SPI_UNDERLYINGS, bare_codes, is_index, name_some, ordinary_code, priced_as
+from cvarport.market.tickers import (
+    ASX_200_WITH_DIVIDENDS,
+    SPI_UNDERLYINGS,
+    bare_codes,
+    is_index,
+    name_some,
+    ordinary_code,
+    priced_as,
+)
 from cvarport.settings import suggestion
 from cvarport.studies.settings import MeasureSettings, ModelSettings
 
@@ -110,7 +118,7 @@ class Inputs:
         stocks = [one for one in [*self.tickers, *settings.tried_tickers] if one not in contracts]
         series = [contract.underlying for contract in contracts.values()]
         if in_files:
-            aliases = SPI_UNDERLYINGS if set(series) & set(SPI_UNDERLYINGS) else ()
+            aliases = (*SPI_UNDERLYINGS, *ASX_200_WITH_DIVIDENDS) if set(series) & set(SPI_UNDERLYINGS) else ()
             return [*stocks, *(code for ticker in stocks for code in bare_codes(ticker)), *series, *aliases]
         return [*stocks, *series, *yahoo_rates([HOME, *self.currencies])]
 

@@ -9,7 +9,7 @@ import pandas as pd
 from cvarport.allocation.registry import MAX_RETURN
 from cvarport.market.currencies import money
 from cvarport.market.returns import DAYS_A_YEAR, MONTH_DAYS
-from cvarport.market.tickers import name_some
+from cvarport.market.tickers import name_some, names_no_stock
 from cvarport.reports.backtest.model_words import against, model_sections, verdict
 from cvarport.reports.backtest.series import (
     compared,
@@ -385,6 +385,19 @@ def _forecast(row: Row) -> str:
     return f"The VaR forecast was breached on {row['breach_rate']:.1%} of days{size}. {finding}"
 
 
+def _hedge_dividends(study: Backtest) -> list[str]:
+    lines = []
+    for hedge in study.settings.hedge:
+        paid = study.hedge_dividends.get(hedge)
+        if paid:
+            estimate = f"estimated at {paid.estimated_yield:.1%} a year"
+            basis = f"as {paid.source} shows them, and on other days {estimate}" if paid.source else estimate
+            lines.append(f"The stocks' dividends are counted, so a short future on {hedge} pays its index's: {basis}.")
+        elif hedge in study.prices.only_adjusted and not names_no_stock(hedge):
+            lines.append(f"{hedge} is adjusted, so it is taken to have the dividends that a short future on it pays.")
+    return lines
+
+
 def _cautions(study: Backtest) -> list[str]:
     table = study.tables["backtest"]
     cautions = unpriced_cautions(study.unpriced, "its other stocks take their weight")
@@ -393,11 +406,7 @@ def _cautions(study: Backtest) -> list[str]:
             "The expected returns have no dates, so every past decision used the same figures. Whatever relies on them "
             "is not out of sample. Add a date column, with the day on which each forecast was made."
         )
-    if study.settings.hedge and (study.prices.adjusted or study.prices.traded is not None):
-        cautions.append(
-            "A future is taken to follow its series, less what cash earns. If that is a price index, the dividends "
-            "that its seller gives up are not charged, which flatters the hedge's return."
-        )
+    cautions += _hedge_dividends(study)
     tail_days = study.tables["backtest_daily"]["date"].nunique() * (1 - study.settings.confidence)
     if tail_days < 25:
         cautions.append(f"Each realised CVaR rests on only {tail_days:.0f} days, too few for the tests to be trusted.")

@@ -25,11 +25,15 @@ Basis = Literal["same", "prices_only", "unlike"]
 
 
 class Benchmark(NamedTuple):
-    """Daily simple `returns`, NaN on a day without a close. Any dividends in them are also in `dividends`."""
+    """Daily simple `returns`, NaN on a day without a close. Any dividends in them are also in `dividends`.
+
+    It `is_staggered` if it and the stocks do not all close at one hour.
+    """
 
     returns: "pd.Series[float]"
     dividends: "pd.Series[float]"
     basis: Basis
+    is_staggered: bool
 
 
 def dividend_returns(prices: Prices, returns: Returns) -> Floats:
@@ -51,7 +55,7 @@ def members_benchmark(weights: "pd.Series[float]", realised: Returns) -> Benchma
     covered = ~np.isnan(simple) @ own
     returns = pd.Series(np.nan_to_num(simple) @ own / np.where(covered > 0, covered, np.nan), realised.dates)
     _require_no_silence(returns.notna(), "The benchmark's stocks have")
-    return Benchmark(returns, 0 * returns, "same")
+    return Benchmark(returns, 0 * returns, "same", len(set(realised.closing_hours.values())) > 1)
 
 
 def index_benchmark(ticker: str, prices: Prices, stocks: Prices, realised: Returns) -> Benchmark:
@@ -72,7 +76,8 @@ def index_benchmark(ticker: str, prices: Prices, stocks: Prices, realised: Retur
     elif stocks.only_adjusted:
         basis = "unlike"
     returns = pd.Series(np.expm1(index.moves)).where(index.is_fresh)
-    return Benchmark(returns, paid.reindex(realised.dates, fill_value=0.0), basis)
+    is_staggered = set(realised.closing_hours.values()) != {index.hour}
+    return Benchmark(returns, paid.reindex(realised.dates, fill_value=0.0), basis, is_staggered)
 
 
 def _require_no_silence(has_close: "pd.Series[bool]", subject: str) -> None:

@@ -84,10 +84,11 @@ class Exchange:
         longest_suspension: int | None,
         cost: Cost,
         value: float,
+        index_dividends: pd.DataFrame,
     ) -> None:
         """A code that is silent for over `longest_suspension` days has ended, whoever trades under it later.
 
-        Every order is costed as if the fund were worth `value` that day.
+        Every order is costed as if the fund were worth `value` that day. A future earns its `index_dividends` too.
         """
         self.instruments = instruments
         self.funding = Fund(instruments).funding
@@ -95,8 +96,9 @@ class Exchange:
         self.value = value
         self.tickers = realised.tickers
         self.dates = realised.dates
-        self.returns = np.nan_to_num(realised.simple.to_numpy())
-        self.dividends = dividend_returns(prices, realised)
+        of_futures = np.nan_to_num(index_dividends.reindex_like(realised.log).to_numpy(dtype=float))
+        self.returns = np.nan_to_num(realised.simple.to_numpy()) + of_futures
+        self.dividends = dividend_returns(prices, realised) + of_futures
         traded = realised.price.notna()
         quoted = prices.close > 0 if prices.volume is None else (prices.close > 0) & (prices.volume != 0)
         # A price that only repeats can be dealt at, unless it has been repeating for a week.

@@ -8,6 +8,7 @@ import pandas as pd
 
 from cvarport.market.returns import DAYS_A_YEAR
 from cvarport.numerics.arrays import Floats, Mask
+from cvarport.risk.annual import lasting_deviation
 from cvarport.risk.sample import sample_cvar, tail_probabilities
 from cvarport.studies.backtest import statistics
 from cvarport.studies.backtest.strategies import Strategy
@@ -74,12 +75,12 @@ class Performance:
         gap, reach = statistics.mean_with_reach(own - theirs)
         return np.asarray(np.exp(theirs.mean()) * np.expm1([gap, gap - reach, gap + reach]))
 
-    def against(self, benchmark: "Performance", has_close: Mask) -> tuple[float, float]:
+    def against(self, benchmark: "Performance", has_close: Mask, is_staggered: bool) -> tuple[float, float]:
         """The tracking error and the information ratio. Returns run from one close of the benchmark to the next."""
         own, theirs = (np.append(1.0, one.wealth[has_close]) for one in (self, benchmark))
         active = own[1:] / own[:-1] - theirs[1:] / theirs[:-1]
         a_year = DAYS_A_YEAR * has_close.mean()
-        error = float(active.std(ddof=1) * np.sqrt(a_year))
+        error = float(lasting_deviation(active, is_staggered) * np.sqrt(a_year))
         return error, float(active.mean() * a_year / error) if error else np.nan
 
 

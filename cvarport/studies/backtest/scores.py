@@ -50,9 +50,7 @@ def score(walk: Walk, exchange: Exchange, benchmark: Benchmark | None, settings:
         theirs = Performance(
             walk.days, np.nan_to_num(returns), np.nan_to_num(returns), settings, np.nan_to_num(dividends)
         )
-        relative = {
-            key: _relative(own, theirs, ~np.isnan(returns), benchmark.basis) for key, own in performances.items()
-        }
+        relative = {key: _relative(own, theirs, ~np.isnan(returns), benchmark) for key, own in performances.items()}
         performances[BENCHMARK] = theirs
     losses = np.column_stack([-one.gross for one in performances.values()])
     lead = Strategy(walk.headline(settings.preferred_model), settings.portfolio)
@@ -73,11 +71,11 @@ def score(walk: Walk, exchange: Exchange, benchmark: Benchmark | None, settings:
     )
 
 
-def _relative(own: Performance, theirs: Performance, has_close: Mask, basis: Basis) -> tuple[float, float]:
-    if basis == "prices_only":
-        return own.without_dividends.against(theirs.without_dividends, has_close)
-    error, ratio = own.against(theirs, has_close)
-    return error, np.nan if basis == "unlike" else ratio
+def _relative(own: Performance, theirs: Performance, has_close: Mask, benchmark: Benchmark) -> tuple[float, float]:
+    if benchmark.basis == "prices_only":
+        return own.without_dividends.against(theirs.without_dividends, has_close, benchmark.is_staggered)
+    error, ratio = own.against(theirs, has_close, benchmark.is_staggered)
+    return error, np.nan if benchmark.basis == "unlike" else ratio
 
 
 def _beside_peers(result: StrategyResult, walk: Walk, settings: BacktestSettings) -> pd.DataFrame:

@@ -15,6 +15,7 @@ from cvarport.mandates.mandate import cost_of
 from cvarport.market.cleaning.clean import returns_as_known, returns_in_hindsight
 from cvarport.market.cleaning.eligibility import TOP_NEEDS_VOLUMES
 from cvarport.market.findings import Finding
+from cvarport.market.index_dividends import IndexDividends, index_dividends
 from cvarport.market.instruments import Instrument
 from cvarport.market.labels import ByTicker
 from cvarport.market.prices import Prices
@@ -59,6 +60,8 @@ class Backtest(Study):
     doubts: Doubts | None
     # The weights of the benchmark's members that never have a price.
     unpriced: "pd.Series[float]"
+    # By hedge, those that its series leaves out and that it was charged.
+    hedge_dividends: dict[str, IndexDividends]
 
 
 def backtest(
@@ -140,7 +143,10 @@ def backtest(
         tasks = plan_tasks(prices, known, options, portfolios, given)
         longest = None if options.trust_moves else LONGEST_SUSPENSION
         instruments = tuple(Instrument(one, "future" if one in futures else "stock") for one in realised.tickers)
-        exchange = Exchange(traded, realised, instruments, longest, cost_of(options, Fund(instruments)), value)
+        found = {code: index_dividends(code, prices, prices.candidates, realised.dates) for code in futures}
+        paid = {code: dividends for code, dividends in found.items() if dividends}
+        daily = pd.DataFrame({code: dividends.daily for code, dividends in paid.items()})
+        exchange = Exchange(traded, realised, instruments, longest, cost_of(options, Fund(instruments)), value, daily)
         walk = walk_forward(tasks, exchange, options, Schedule(list(tasks.values()), rivals, options, kept))
         logging.getLogger("cvarport").info("Scoring the results")
         scores = score(walk, exchange, reference, options)
@@ -162,4 +168,5 @@ def backtest(
         scores=scores,
         doubts=doubts_of(scores.lead, scores.performances[scores.lead], realised.findings, walk, exchange),
         unpriced=unpriced_members(given.benchmark, realised, days=len(realised.dates)),
+        hedge_dividends=paid,
     )

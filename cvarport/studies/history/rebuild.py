@@ -51,7 +51,11 @@ def rebuilt(prices: Prices, statements: Sequence[Statement], given: Inputs, sett
     whole = whole_history(quoted, prices.dates[-1], daily)
     by_day, notes = _by_trading_day(statements, whole.dates)
     days = _days(whole.dates, list(by_day), settings)
-    returns = earned_since(days[0], {ticker: ticker for ticker in whole.tickers}, quoted, whole, {})
+    contracts = (replace(given, statement=statement).contracts(daily, prices.close) for statement in statements)
+    followed = {contract.underlying for own in contracts for contract in own.values()}
+    returns = earned_since(
+        days[0], {ticker: ticker for ticker in whole.tickers}, quoted, whole, {}, followed, prices.candidates
+    )
     runs: list[Run] = []
     findings: dict[tuple[str, pd.Timestamp, str], Finding] = {}
     statement, accrued = by_day[days[0]], 0.0
@@ -106,7 +110,9 @@ def _paid_in_cash(book: StoredBook, returns: StoredReturns, day: dt.date) -> flo
     paid, row = 0.0, bisect_left(returns.dates, day)
     for ticker, position in book.positions.items():
         by_price = returns.moves[position.underlying][row] if position.underlying else None
-        paid += position.exposure * ((by_price or 0.0) + returns.dividends.get(ticker, {}).get(day, 0.0))
+        paid += position.exposure * (
+            (by_price or 0.0) + returns.dividends.get(position.underlying or ticker, {}).get(day, 0.0)
+        )
     return paid
 
 

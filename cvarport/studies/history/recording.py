@@ -73,7 +73,9 @@ def run_of(study: "BookStudy", held: BookRisk | None, after: BookRisk | None) ->
 
     def returns() -> StoredReturns:
         series = {ticker: one.moves for ticker, one in forecast.series.items()}
-        return earned_since(start, follows, prices, forecast.history, series)
+        futures = [one.ticker for one in kept if one.kind == "future" and one.ticker != study.settings.index]
+        stocks = [one.ticker for one in kept if one.kind == "stock"]
+        return earned_since(start, follows, prices, forecast.history, series, futures, stocks)
 
     def covariance() -> StoredCovariance:
         places = np.flatnonzero(forecast.can_be_held)

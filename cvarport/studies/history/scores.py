@@ -7,8 +7,12 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from cvarport.market.currencies import HOME
+from cvarport.market.exchanges import closing_hour
 from cvarport.market.returns import DAYS_A_YEAR
+from cvarport.market.tickers import market_of
 from cvarport.numerics.arrays import Floats
+from cvarport.risk.annual import lasting_deviation
 from cvarport.studies.history.spans import Span
 
 # Fewer returns than this say too little for a test or a tracking error.
@@ -58,10 +62,18 @@ def _active(spans: Sequence[Span]) -> "pd.Series[float]":
 
 
 def realised_tracking_error(spans: Sequence[Span]) -> float:
-    active = _active(spans)
-    return float(active.std()) if active.count() >= FEWEST_RETURNS else math.nan
+    active = _active(spans).dropna().to_numpy()
+    return lasting_deviation(active, _is_staggered(spans)) if active.size >= FEWEST_RETURNS else math.nan
 
 
 def recent_tracking_errors(spans: Sequence[Span]) -> Floats:
     """At the end of each span, over about the last quarter of daily runs."""
-    return _active(spans).rolling(TRACKING_RETURNS, min_periods=FEWEST_RETURNS).std().to_numpy()
+    is_staggered = _is_staggered(spans)
+    recent = _active(spans).rolling(TRACKING_RETURNS, min_periods=FEWEST_RETURNS)
+    return recent.apply(lambda active: lasting_deviation(active[~np.isnan(active)], is_staggered), raw=True).to_numpy()
+
+
+def _is_staggered(spans: Sequence[Span]) -> bool:
+    """Whether the holdings and the benchmark are on several markets."""
+    tickers = {ticker for span in spans for ticker in (*span.book.positions, *span.start.benchmark)}
+    return len({closing_hour(market_of(ticker), HOME) for ticker in tickers}) > 1

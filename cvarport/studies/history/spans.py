@@ -132,6 +132,12 @@ def _span(start: Record, book: StoredBook, end: Record, paths: Paths, others: Se
     days = paths.days(start.date, end.date)
     earnings = {ticker: _earning(ticker, book.positions[ticker], path, end, days) for ticker, path in found.items()}
     flow = end.book.value - book.value - sum(one.total for one in earnings.values())
+    # An index's dividends are an estimate, which gives way if the cash adds up without them.
+    futures = [ticker for ticker, one in book.positions.items() if one.underlying]
+    estimated = math.fsum(earnings[ticker].dividends for ticker in futures)
+    if abs(flow + estimated) < abs(estimated) / 2:
+        earnings |= {ticker: earnings[ticker]._replace(dividends=0.0) for ticker in futures}
+        flow += estimated
     for ticker, path in found.items():
         mended = path and through_split(path, book.positions[ticker], end.book.positions.get(ticker))
         if mended:

@@ -1,0 +1,44 @@
+"""The dividends that a price index leaves out. A future's buyer earns them, and its seller pays them."""
+
+import re
+from collections.abc import Collection
+from typing import NamedTuple
+
+import pandas as pd
+
+from cvarport.market.exchanges import SYDNEY_CLOSE
+from cvarport.market.prices import Prices
+from cvarport.market.returns import DAYS_A_YEAR
+from cvarport.market.tickers import ASX_200_WITH_DIVIDENDS, SPI_UNDERLYINGS, is_index, names_no_stock
+
+# A year's. The first is what the ASX 200 with dividends earned beyond its price index, from 2017 to 2023. Indices
+# abroad pay about half of that.
+ASX_YIELD = 0.037
+YIELD_ABROAD = 0.02
+_HAS_DIVIDENDS = re.compile(r"(^|.*[^A-Z])(XJT|XNT|AXJT|AXNT|TR|TOTAL RETURN|ACCUM\w*)\b.*")
+
+
+class IndexDividends(NamedTuple):
+    """Each day's, over the close before. `source` is the series that shows them, or empty if they are an estimate."""
+
+    daily: "pd.Series[float]"
+    source: str
+    estimated_yield: float
+
+
+def index_dividends(
+    ticker: str, prices: Prices, stocks: Collection[str], days: pd.DatetimeIndex
+) -> IndexDividends | None:
+    """None if the series has its own or pays none, or if most of the `stocks` have theirs left out too."""
+    with_dividends = prices.known_as_traded | prices.adjusted
+    if 2 * len(with_dividends.intersection(stocks)) < max(len(stocks), 1) or _HAS_DIVIDENDS.fullmatch(ticker):
+        return None
+    if not is_index(ticker) and (ticker in with_dividends or names_no_stock(ticker)):
+        return None
+    estimate = ASX_YIELD if prices.hour_of(ticker) == SYDNEY_CLOSE else YIELD_ABROAD
+    daily = pd.Series(estimate / DAYS_A_YEAR, days)
+    source = next((one for one in ASX_200_WITH_DIVIDENDS if one in prices.close and ticker in SPI_UNDERLYINGS), "")
+    if source:
+        both = prices.close[[source, ticker]].dropna().pct_change()
+        daily = (both[source] - both[ticker]).reindex(days).fillna(daily)
+    return IndexDividends(daily, source, estimate)
