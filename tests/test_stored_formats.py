@@ -10,8 +10,16 @@ from support import ROOT, read_table, table_bytes
 
 import cvarport
 from cvarport.market.cache import cache_folder
+from cvarport.market.files.earlier import read_earlier
 
 FORMATS = ROOT / "tests/formats"
+# As each release wrote them from simulated prices, less the files that nothing here reads. DDD moves against the other
+# stocks, and the book of 0.3.0 has a short, a future, a loan and a US stock. Each 2-risk was run --since its 1-risk.
+NEGATIVES = FORMATS / "negatives"
+RELEASES = ["0.2.0", "0.3.0"]
+DAYS = ["1-risk", "2-risk", "3-run"]
+FOLDERS = [f"{release}/{day}" for release in RELEASES for day in DAYS]
+BREACHED = 4
 
 
 def test_a_format_1_recipe(cli):
@@ -104,3 +112,105 @@ def test_a_format_1_yahoo_store():
     prices = cvarport.load_prices(tickers="SIM", offline=True)
     assert prices.close["SIM"].dropna().tolist() == [9.5]
     assert prices.volume["SIM"].tolist() == [1000, 0]
+
+
+def book_now(folder):
+    """0.1.0 had no table of risk."""
+    name = "risk" if (Path(folder) / "tables/risk.csv").exists() else "trade_summary"
+    return read_table(folder, name).iloc[0]
+
+
+def stored_covariance(folder):
+    return pd.read_csv(folder / "tables/covariance_yardstick.csv", index_col=0)
+
+
+@pytest.mark.parametrize("name", ["0.1.0/run", *FOLDERS])
+def test_each_releases_recipe_repeats_its_book_in_its_own_folder(cli, name):
+    """0.2.0 scaled volatility by the whole market's recent moves. The book's own now do, which moves its CVaR."""
+    saved, command = NEGATIVES / name, "run" if name.endswith("run") else "risk"
+    shutil.copytree(saved, "d")
+    result = cli(command, "d/recipe.toml", "--out", "d", tables_only=True)
+    assert result.status == (0 if command == "run" else BREACHED), result.err
+    then, now = book_now(saved), book_now("d")
+    assert now[["value", "cash"]].tolist() == pytest.approx(then[["value", "cash"]].tolist())
+    assert now["cvar"] == pytest.approx(then["cvar"], rel=0.15 if name.startswith("0.2.0") else 0.01)
+    if (saved / "expected_returns.csv").exists():
+        assert pd.read_csv("d/expected_returns.csv").iloc[:, 1].tolist() == [0.08, 0.15, -2e-5, -0.03]
+
+
+@pytest.mark.parametrize("name", FOLDERS)
+def test_an_earlier_run_keeps_its_negative_figures(name):
+    saved = NEGATIVES / name
+    earlier, covariance = read_earlier(saved), stored_covariance(saved)
+    assert -1e-5 < covariance.loc["CCC", "DDD"] < 0
+    pd.testing.assert_frame_equal(earlier.covariance, covariance, check_exact=True)
+    positions = read_table(saved, "positions").query("book == 'now'").set_index("ticker")
+    assert positions.loc["DDD", "risk_share"] < 0
+    for column in ("weight", "shares"):
+        assert earlier.positions[column].to_dict() == pytest.approx(positions[column].to_dict())
+    shares = {ticker: one.risk_share for ticker, one in earlier.figures.positions.items()}
+    assert shares == pytest.approx(positions["risk_share"].to_dict())
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_the_copy_of_an_earlier_run_keeps_its_negative_covariances(release):
+    """In this copy alone, 0.2.0 put an apostrophe before each."""
+    copy = NEGATIVES / release / "2-risk/since"
+    if release == "0.2.0":
+        text = (copy / "tables/covariance_yardstick.csv").read_text(encoding="utf-8")
+        assert "'-0.0000" in text
+        assert "'-1.433833586496784e-6" in text
+    original = stored_covariance(NEGATIVES / release / "1-risk")
+    pd.testing.assert_frame_equal(read_earlier(copy).covariance, original, check_exact=True)
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_a_recipe_with_since_repeats_the_causes_of_the_change(cli, release):
+    """These two rest on the earlier covariance, and hardly on today's scale on volatility."""
+    saved = NEGATIVES / release / "2-risk"
+    assert cli("risk", saved / "recipe.toml", "--out", "out", tables_only=True).status == BREACHED
+    then, now = (read_table(folder, "changes").set_index("cause")["cvar_change"] for folder in (saved, "out"))
+    assert now["price drift"] == pytest.approx(then["price drift"])
+    assert now["correlation"] == pytest.approx(then["correlation"], abs=1e-5)
+
+
+@pytest.mark.parametrize("name", FOLDERS)
+def test_since_explains_the_change_from_each_releases_folder(cli, name):
+    saved = NEGATIVES / name
+    recipe = saved.parent / "1-risk/recipe.toml"
+    holdings = saved / ("holdings_after.csv" if name.endswith("run") else "holdings.csv")
+    options = ["--holdings", holdings, "--end", "2024-06-28", "--since", saved]
+    result = cli("risk", recipe, *options, "--out", "out", tables_only=True)
+    assert result.status in (0, BREACHED), result.err
+    changes = read_table("out", "changes").set_index("cause")["cvar_change"]
+    assert changes.sum() == pytest.approx(book_now("out")["cvar"] - book_now(saved)["cvar"])
+    # A few days move the correlations little. A lost sign would show as a large change in them.
+    assert abs(changes["correlation"]) < 1e-4
+    assert read_earlier(Path("out/since")).covariance.equals(stored_covariance(saved))
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_the_holdings_after_each_releases_orders_are_the_book_that_it_reported(cli, release):
+    saved = NEGATIVES / release / "3-run"
+    options = ["--holdings", saved / "holdings_after.csv", "--end", "2024-06-26"]
+    result = cli("risk", saved.parent / "1-risk/recipe.toml", *options, "--out", "out", tables_only=True)
+    assert result.status == 0, result.err
+    after, now = read_table(saved, "trade_summary").set_index("stage").loc["after"], book_now("out")
+    assert now[["value", "cash"]].tolist() == pytest.approx(after[["value", "cash"]].tolist())
+    assert now["cvar"] == pytest.approx(after["cvar"], rel=0.01)
+
+
+@pytest.mark.parametrize("releases", [["0.2.0"] * 3, ["0.3.0"] * 3, ["0.2.0", "0.3.0", "0.3.0"]], ids="+".join)
+def test_a_history_joins_the_releases_folders(releases):
+    folders = [NEGATIVES / release / day for release, day in zip(releases, DAYS, strict=True)]
+    tables = cvarport.history(folders).tables
+    days, books = tables["history"], pd.DataFrame([book_now(folder) for folder in folders])
+    assert tables["folders"]["status"].tolist() == ["used"] * 3
+    assert days["date"].dt.strftime("%F").tolist() == books["date"].tolist()
+    assert days["value"].tolist() == pytest.approx(books["value"].tolist())
+    assert days["cvar"][:2].tolist() == pytest.approx(books["cvar"][:2].tolist())
+    held = [read_table(folder, "positions").query("book == 'now'").set_index("ticker") for folder in folders]
+    # In the fund's dollars, for a share or a contract.
+    units = [one["weight"] * value / one["shares"] for one, value in zip(held, books["value"], strict=True)]
+    profits = [(held[day]["shares"] * (units[day + 1] - units[day])).sum() for day in (0, 1)]
+    assert days["profit"][1:].tolist() == pytest.approx(profits)
