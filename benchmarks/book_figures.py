@@ -1,6 +1,6 @@
 """How sound a held book's figures are, for docs/results.md.
 
-CVARPORT_SHARED=FOLDER python benchmarks/book_figures.py [unheld | tracking | drivers | dividends | bust ...]
+CVARPORT_SHARED=FOLDER python benchmarks/book_figures.py [unheld | suspended | tracking | drivers | dividends | bust ...]
 """
 
 import sys
@@ -56,12 +56,31 @@ def unheld():
         every = list(panel()[0])
         files = {"19 more": (order[:25], None), "all": (every, None), "--top 10": (every, 10)}
         for horizon in (1, 10):
-            alone = figure(assessed(order[:6], day, horizon=horizon), "cvar")
+            alone = cvar_and_shock(assessed(order[:6], day, horizon=horizon))
             for name, (stocks, top) in files.items():
-                among = figure(assessed(order[:6], day, stocks, horizon=horizon, top=top), "cvar")
-                rows.append((horizon, name, among / alone))
-    table = pd.DataFrame(rows, columns=["horizon", "file", "ratio"])
-    print(table.groupby(["horizon", "file"])["ratio"].agg(["min", "max"]).round(3))
+                among = cvar_and_shock(assessed(order[:6], day, stocks, horizon=horizon, top=top))
+                rows.append((horizon, name, *(among / alone)))
+    table = pd.DataFrame(rows, columns=["horizon", "file", "cvar", "shock"])
+    print(table.groupby(["horizon", "file"]).agg(["min", "max"]).round(3))
+
+
+def cvar_and_shock(study):
+    return np.array([figure(study, "cvar"), study.tables["stress_shock"]["expected_loss"].iloc[0]])
+
+
+def suspended(silent_days=30):
+    """As `unheld`, with one of the six suspended."""
+    rng = np.random.default_rng(0)
+    ratios = []
+    for day in STORMS_AND_CALMS:
+        held = rng.permutation(most_traded(day, 40)).tolist()[:6]
+        close, volume = (table.loc[:day].copy() for table in panel())
+        shares = (1e7 / close[held].ffill().iloc[-1]).round()
+        close.loc[close.index[-silent_days:], held[0]] = np.nan
+        options = {"holdings": shares, "holdings_date": day, "models": "sample"}
+        alone, among = (cvarport.assess(close[stocks], volume[stocks], **options) for stocks in (held, list(close)))
+        ratios.append(figure(among, "cvar") / figure(alone, "cvar"))
+    print(f"With a suspended holding, the whole panel moves the CVaR by x{min(ratios):.3f} to x{max(ratios):.3f}.")
 
 
 def tracking(years=range(2019, 2024)):
@@ -96,7 +115,8 @@ def drivers(first="2014-12-30", last="2022-12-30"):
         print(
             f"{driver} {move:+.0%}, {stocks}: loses {shock['expected_loss']:.1%}, and {-move * beta:.1%} by the "
             f"ten-day regression. CVaR that day {shock['tail_loss']:.1%}; the worst day was "
-            f"{study.tables['stress_history'].iloc[0]['loss']:.1%}."
+            f"{study.tables['stress_history'].iloc[0]['loss']:.1%}. Its share of the risk is "
+            f"{study.tables['exposures']['risk_share'].iloc[0]:.0%}."
         )
 
 
@@ -130,6 +150,6 @@ def bust(day="2024-05-01"):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (unheld, tracking, drivers, dividends, bust)}
+    parts = {part.__name__: part for part in (unheld, suspended, tracking, drivers, dividends, bust)}
     for name in sys.argv[1:] or parts:
         parts[name]()

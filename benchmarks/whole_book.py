@@ -1,6 +1,6 @@
 """Offshore and hedged books, out of sample: CVARPORT_SHARED=FOLDER python benchmarks/whole_book.py [JOB]
 
-JOB is breaches, ten_days, correlation or hedge; by default all four.
+JOB is breaches, ten_days, correlation, new_york or hedge; by default all.
 """
 
 import sys
@@ -84,6 +84,24 @@ def correlation():
         print(f"BHP and Freeport, {name}: {log.corr().iloc[0, 1]:.2f}", flush=True)
 
 
+def new_york(end="2022-12-30"):
+    """Four US miners at Yahoo's rate and at a currency fund's; and the big three against a fund of the world's."""
+    series = pd.read_csv(SHARED / "data/commodities_close.csv.gz", index_col=0, parse_dates=True)
+    prices = prices_of([*ASX[:3], *AMERICAN[:4], "AUDUSD=X"])
+    close = prices.close.assign(**{"AUDUSD=X": cvarport.read_prices(SHARED / "data/offshore").close["AUDUSD=X"]})
+
+    def figures(held, table, **options):
+        shares = (1e6 / table[held].loc[:end].ffill().iloc[-1]).round()
+        return cvarport.assess(table, holdings=shares, end=end, models="sample", **options).tables["risk"].iloc[0]
+
+    for name, rate in {"Yahoo's rate": close["AUDUSD=X"], "FXA": series["FXA_ETF_USD"] / 100}.items():
+        print(
+            f"Four US miners, at {name}: {figures(AMERICAN[:4], close[AMERICAN[:4]].assign(AUDUSD=rate))['cvar']:.2%}"
+        )
+    with_fund = close[[*ASX[:3], "AUDUSD=X"]].join(series["PICK_ETF_USD"].rename("PICK.US"))
+    print("Against PICK:", figures(ASX[:3], with_fund, benchmark="PICK.US")[["beta", "tracking_error"]].to_dict())
+
+
 def hedge():
     """A $100 million fund of the 19 liquid miners under a CVaR budget, with 3% on cash."""
     stocks = pd.read_csv(SHARED / "data/liquid19_close.csv.gz", nrows=0).columns[1:].tolist()
@@ -102,6 +120,6 @@ def hedge():
 
 
 if __name__ == "__main__":
-    for job in (breaches, ten_days, correlation, hedge):
+    for job in (breaches, ten_days, correlation, new_york, hedge):
         if job.__name__ in sys.argv[1:] or len(sys.argv) == 1:
             job()

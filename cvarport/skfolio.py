@@ -16,7 +16,7 @@ from cvarport.studies.workers import one_thread
 
 
 class ForecastPrior(BasePrior):  # type: ignore[misc]  # skfolio's types are not checked
-    """Tomorrow's returns as cvarport forecasts them, for any of skfolio's optimisers.
+    """Tomorrow's returns as cvarport forecasts them, as a prior for skfolio's optimisers.
 
     Its ``return_distribution_`` has scenarios drawn through our margins and dependence, with that model's covariance
     and mean. The mean is zero unless ``settings`` asks for another.

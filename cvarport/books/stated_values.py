@@ -112,6 +112,9 @@ class Check:
     def _gap(self, claim: Claim, count: float) -> float:
         """The least in logs, on any day that the statement could be of. Zero if there is no price for any."""
         gaps = self._gaps(claim, count)
+        # Whatever its date, a figure that agrees with the last close is no sign of a fault.
+        if gaps[self._today - DAYS_AROUND : self._today].tail(1).le(CLOSE / 2).any():
+            return 0.0
         if self._date is None and self._is_exact(claim):
             gaps = gaps[self._likely_days(pd.DatetimeIndex(gaps.index))]
         elif self._date is not None and self._date > self._prices.dates[-1] and len(gaps):

@@ -13,12 +13,10 @@ import numpy as np
 import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 
-from cvarport.market.exchanges import ASIA_CLOSED
+from cvarport.market.exchanges import ASIA_CLOSED, SAME_HOURS
 from cvarport.market.returns import Returns
 from cvarport.numerics.arrays import Floats, Mask
 
-# Markets that close within this many hours of each other are taken to close together.
-SAME_HOURS = 3.5
 # A stock's peers are weighted by this power of their correlation with it, so that the closest few count.
 CLOSENESS = 6
 LINK_DAYS = 3

@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 from scipy import signal
 
-from cvarport.numerics.arrays import Floats, Ints
+from cvarport.numerics.arrays import Floats, Ints, Mask
 from cvarport.numerics.kernels import kernel
 
 RESPONSE = 0.01
@@ -27,24 +27,29 @@ LARGEST_STOCK_RESIDUAL = 10.0
 LARGEST_SURPRISE = 25.0
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Market:
-    """The portfolio with equal risk in each stock. `correlation` is the stocks' average, and `unit` its deviation."""
+    """The portfolio with equal risk in each stock. `correlation` is the stocks' average, and `unit` its deviation.
 
+    Only the columns that are its `members` count.
+    """
+
+    members: Mask
     correlation: float
     unit: float = 1.0
 
     @classmethod
-    def fit(cls, residuals: Floats) -> Self:
+    def fit(cls, residuals: Floats, members: Mask) -> Self:
         """From the stocks' own standardised residuals, (days, stocks) with NaN for gaps."""
-        values = _limited(residuals)
+        values = _limited(residuals[:, members])
         squares = np.sum(values**2, axis=1)
-        others = (~np.isnan(residuals)).sum(axis=1) - 1
+        others = (~np.isnan(residuals[:, members])).sum(axis=1) - 1
         correlation = max(0.0, float(np.sum(values.sum(axis=1) ** 2 - squares) / (others @ squares or np.inf)))
-        return cls(correlation, float(np.nanstd(cls(correlation).residual(residuals))))
+        return cls(members, correlation, float(np.nanstd(cls(members, correlation).residual(residuals))))
 
     def residual(self, residuals: Floats) -> Floats:
         """z for each row, from the stocks seen in it; NaN if there are none."""
+        residuals = residuals if self.members.all() else residuals[:, self.members]
         count = (~np.isnan(residuals)).sum(axis=1)
         variance = np.where(count > 0, count * (1 + (count - 1) * self.correlation), np.nan)
         return np.asarray(_limited(residuals).sum(axis=1) / np.sqrt(variance) / self.unit)

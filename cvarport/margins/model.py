@@ -77,6 +77,8 @@ class Margins:
     clock: Clock | None
     # The stocks that have stopped trading. Each will reopen with all the news since.
     suspended: tuple[str, ...] = ()
+    # What is fitted but is no stock, such as a future's index. It has no part in the market's scale.
+    series: tuple[str, ...] = ()
 
     @property
     def tickers(self) -> list[str]:
@@ -114,7 +116,7 @@ class Margins:
 
     @cached_property
     def market(self) -> Market:
-        return Market.fit(self.own_residuals[: self.fitted_days])
+        return Market.fit(self.own_residuals[: self.fitted_days], ~np.isin(self.tickers, self.series))
 
     @cached_property
     def market_scale(self) -> Floats:

@@ -13,6 +13,8 @@ UNKNOWN = "XX"
 SYDNEY_CLOSE = 6.0
 NEW_YORK_CLOSE = 21.0
 ASIA_CLOSED = 10.0
+# Markets that close within this many hours of each other are taken to close together.
+SAME_HOURS = 3.5
 # These markets trade on Sundays, or did until lately.
 OPEN_ON_SUNDAYS = ("TA", "SR", "QA", "KW", "CA")
 

@@ -7,6 +7,7 @@ import pandas as pd
 
 from cvarport.errors import DataError
 from cvarport.market.cleaning.clean import whole_history
+from cvarport.market.exchanges import SAME_HOURS
 from cvarport.market.findings import Finding
 from cvarport.market.instruments import currency_of_cash
 from cvarport.market.prices import Prices
@@ -120,16 +121,17 @@ def _require_true_dates(ticker: str, index: SydneySeries, stocks: Returns, price
     nearest = hours.iloc[np.abs(hours - index.hour).argmin()]
     average = (stocks.one_day[hours.index[hours == nearest]].rank(pct=True) - 0.5).mean(axis=1)
     own = index.one_day.reindex(stocks.dates).rank()
-    late, same, early = (abs(own.corr(average.shift(days))) for days in (1, 0, -1))
-    # An index that closes later than the stocks leads their next day, and one that closes earlier follows their last.
-    if index.hour > nearest:
-        same, early = max(same, early), 0.0
-    elif index.hour < nearest:
-        same, late = max(same, late), 0.0
-    times_as_well = 2 if index.hour == nearest else 1 / 4
-    if max(late, early) > max(times_as_well * same, LEAST_LAGGED_CORRELATION, LAGGED_ERRORS / np.sqrt(own.count())):
+    # By the days that the index is ahead of the stocks.
+    correlations = {days: abs(own.corr(average.shift(-days))) for days in range(-2, 3)}
+    # An index that closes later than the stocks leads their next day too, and an earlier one follows their last.
+    beside = int(np.sign(index.hour - nearest)) if abs(index.hour - nearest) >= SAME_HOURS else 0
+    first, last = sorted((0, beside))
+    ahead = max((first - 1, last + 1), key=correlations.__getitem__)
+    # Dates that are a day out move the link off one end of those days, and past the other.
+    wrong, right = correlations[ahead], correlations[last if ahead < 0 else first]
+    if wrong > max(2 * right, LEAST_LAGGED_CORRELATION, LAGGED_ERRORS / np.sqrt(own.count())):
         raise DataError(
-            f"The benchmark {ticker} moves a day {'after' if late > early else 'before'} the stocks (a correlation of "
-            f"{max(late, early):.2f}, against {same:.2f} when it should), so its dates are a day out, or it closes in "
-            f"another time zone. Correct the dates, or name its currency, as in --currencies {ticker}=USD."
+            f"The benchmark {ticker} moves a day {'after' if ahead < 0 else 'before'} the stocks (a correlation of "
+            f"{wrong:.2f}, against {right:.2f} when it should), so its dates are a day out, or it closes in another "
+            f"time zone. Correct the dates, or name its currency, as in --currencies {ticker}=USD."
         )

@@ -56,13 +56,16 @@ class Link(NamedTuple):
         return abs(self.lag) > WHOLE_DAY_LAG and not self.is_clear(self.same)
 
 
+NO_LINK = Link(0.0, 0.0, 0.0, 1.0)
+
+
 def link_between(moves: "pd.Series[float]", stocks: "pd.Series[float]") -> Link:
     """Both are from `daily_moves`."""
     both = pd.concat([moves, stocks], axis=1, sort=True)
     own, theirs = both.iloc[:, 0], both.iloc[:, 1]
     days = len(both.dropna())
     if days < FEWEST_DAYS:
-        return Link(0.0, 0.0, 0.0, 1.0)
+        return NO_LINK
     with np.errstate(invalid="ignore", divide="ignore"):
         found = np.nan_to_num([own.corr(theirs.shift(step)) for step in (1, 0, -1)])
     previous, same, following = found * np.sign(found[np.abs(found).argmax()])
@@ -97,12 +100,14 @@ def with_timing_settled(prices: Prices, series: Collection[str]) -> Prices:
     for ticker in unplaced:
         link, hour = _link_and_hour(prices.close[[ticker]], markets)
         # A series that is a whole day out is left to be refused as misdated. A stock's suffix says that it is abroad.
-        if hour != prices.hour_of(ticker) and link.strength > BEYOND_CHANCE:
-            hours |= {} if link.is_a_day_apart and not suffix_of(ticker) else {ticker: hour}
-    for name in () if prices.rates is None else prices.rates.columns.difference(list(hours)):
-        assert prices.rates is not None
-        hour = _link_and_hour(prices.rates[[name]], markets)[1]
-        hours |= {name: hour} if hour > SYDNEY_CLOSE else {}
+        is_misdated = link.is_a_day_apart and not suffix_of(ticker)
+        if link is not NO_LINK and hour != prices.hour_of(ticker) and not is_misdated:
+            hours[ticker] = hour
+    rates = pd.DataFrame() if prices.rates is None else prices.rates
+    for name in rates.columns.difference(list(hours)):
+        hour = _link_and_hour(rates[[name]], markets)[1]
+        if hour > SYDNEY_CLOSE:
+            hours[name] = hour
     return replace(prices, hours=hours)
 
 
@@ -115,12 +120,15 @@ def _has_no_market(ticker: str, prices: Prices, series: Collection[str]) -> bool
 
 
 def _link_and_hour(close: pd.DataFrame, markets: "Mapping[float, pd.Series[float]]") -> tuple[Link, float]:
-    """Against the market that closes first."""
-    hour, stocks = next(iter(markets.items()))
-    link = link_between(daily_moves(close), stocks)
-    if hour < ASIA_CLOSED:
-        return link, NEW_YORK_CLOSE if link.lag > ABROAD_LAG else SYDNEY_CLOSE
-    return link, SYDNEY_CLOSE if link.lag < -ABROAD_LAG or link.strength <= BEYOND_CHANCE else hour
+    """Against the earliest market that it clearly moves with."""
+    moves = daily_moves(close)
+    for hour, stocks in markets.items():
+        link = link_between(moves, stocks)
+        if link.strength > BEYOND_CHANCE and hour < ASIA_CLOSED:
+            return link, NEW_YORK_CLOSE if link.lag > ABROAD_LAG else SYDNEY_CLOSE
+        if link.strength > BEYOND_CHANCE:
+            return link, SYDNEY_CLOSE if link.lag < -ABROAD_LAG else hour
+    return NO_LINK, SYDNEY_CLOSE
 
 
 def _with_rates_redated(prices: Prices, markets: "Mapping[float, pd.Series[float]]") -> Prices:
@@ -128,25 +136,32 @@ def _with_rates_redated(prices: Prices, markets: "Mapping[float, pd.Series[float
     if prices.rates is None:
         return prices
     rates = {name: prices.rates[name].dropna() for name in prices.rates.columns}
-    moved: dict[str, int] = {}
+    moved: set[str] = set()
     for is_recent in (False, True):
         in_period = {name: (own.index >= YAHOO_LATE_FROM) == is_recent for name, own in rates.items()}
         judged = {name: rates[name][days] for name, days in in_period.items() if name not in prices.hours}
-        for name, days in _days_out(judged, markets, prices.yahoo_named if is_recent else ()).items():
-            rates[name], moved[name] = redated(rates[name], days, in_period[name]), days
+        days_out = _days_out(judged, markets, prices.yahoo_named if is_recent else ())
+        for name, days in days_out.items():
+            rates[name] = redated(rates[name], days, in_period[name])
+        moved |= days_out.keys()
+        for days in set(days_out.values()):
+            prices = prices.with_note(
+                _redating_note({one: judged[one] for one in days_out if days_out[one] == days}, days)
+            )
     if not moved:
         return prices
     table = pd.concat(rates, axis=1, sort=True).rename_axis("Date")
     columns = {ticker: table[name_of_rate(ticker)] for ticker in prices.tickers if name_of_rate(ticker) in moved}
-    prices = replace(prices, rates=table, close=prices.close.assign(**columns))
-    for days, fault, side in ((-1, "late, as Yahoo's are", "previous"), (1, "early", "next")):
-        names = [name for name in moved if moved[name] == days]
-        if names:
-            prices = prices.with_note(
-                f"The rates {name_some(names)} move with the stocks' {side} day, so they are inferred to be dated a "
-                f"day {fault}. They are moved to that day."
-            )
-    return prices
+    return replace(prices, rates=table, close=prices.close.assign(**columns))
+
+
+def _redating_note(rates: "Mapping[str, pd.Series[float]]", days: int) -> str:
+    first, last = min(own.index[0] for own in rates.values()), max(own.index[-1] for own in rates.values())
+    side, fault = ("previous", "late, as Yahoo's are") if days < 0 else ("next", "early")
+    return (
+        f"From {first:%Y-%m-%d} to {last:%Y-%m-%d}, the rates for {name_some(rates)} move with the stocks' {side} day. "
+        f"They are inferred to be a day {fault}, and are redated."
+    )
 
 
 def _days_out(
@@ -171,7 +186,7 @@ def _days_out(
 def _by_stocks(moves: "pd.Series[float]", markets: "Mapping[float, pd.Series[float]]", is_yahoos: bool) -> int | None:
     """None if they do not say. Markets that close after Sydney tell a late rate most clearly."""
     links = {hour: link_between(moves, stocks) for hour, stocks in markets.items()}
-    sydney = links.get(SYDNEY_CLOSE, Link(0.0, 0.0, 0.0, 1.0))
+    sydney = links.get(SYDNEY_CLOSE, NO_LINK)
     is_sydneys = sydney.is_clear(sydney.same) and sydney.previous + 2 * sydney.error < LATE_RATES_SHARE * sydney.same
     if is_sydneys and not is_yahoos:
         return 0

@@ -37,7 +37,7 @@ def steady_covariance(margins: Margins, by_date: bool = False) -> Floats:
 
 
 def lasting_deviation(returns: Floats, is_staggered: bool) -> float:
-    """Of one period's return. Between markets that close at other hours, a gap that the next one closes does not last."""
+    """Of one period's return. Across time zones, part of each gap is closed in the next period, and does not count."""
     variance = float(returns.var(ddof=1))
     if is_staggered:
         centred = returns - returns.mean()

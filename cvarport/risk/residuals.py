@@ -57,6 +57,7 @@ class PortfolioScale:
         self._margins = margins
         limited = np.clip(margins.own_residuals, -LARGEST_STOCK_RESIDUAL, LARGEST_STOCK_RESIDUAL)
         self._residuals = PortfolioResiduals(limited, covariance)
+        self._is_suspended = np.isin(margins.tickers, margins.suspended)
 
     def path(self, weights: Floats) -> Floats:
         """Before each day, and for the next. A hedged portfolio's is halfway to that of its positions all held long."""
@@ -76,7 +77,15 @@ class PortfolioScale:
         fitted = z[: self._margins.fitted_days]
         fitted = fitted[~np.isnan(fitted)]
         # A portfolio that is all cash has no residuals.
-        return np.sqrt(square_path(z / (fitted.std() if fitted.size else 1.0)))
+        z = z / (fitted.std() if fitted.size else 1.0)
+        suspended = weights * self._is_suspended
+        if not suspended.any():
+            return np.sqrt(square_path(z))
+        # Since a stock was suspended, the others' residuals speak only for their own share of the variance.
+        silent, trading = (part @ self._residuals.covariance @ part for part in (suspended, weights - suspended))
+        has_traded = ~np.isnan(self._margins.own_residuals[:, suspended != 0]).all(axis=1)
+        until_suspension = np.where(np.arange(z.size) <= np.flatnonzero(has_traded)[-1], z, np.nan)
+        return np.sqrt((trading * square_path(z) + silent * square_path(until_suspension)) / (trading + silent))
 
 
 class RescaledReturns(PortfolioResiduals):

@@ -64,13 +64,14 @@ def prepare(prices: Prices, given: Inputs, settings: ModelSettings) -> Prepared:
     returns = clean_prices(
         stocks, settings, top=settings.top, stop_on_falls=not is_refit, fewest=fewest, also=fitted_too
     )
-    returns = _with_sound_series(returns, [one for one in [*underlyings, *foreign_cash] if one not in held])
+    not_stocks = [one for one in [*underlyings, *foreign_cash] if one not in held]
+    returns = _with_sound_series(returns, not_stocks)
     valuation = None
     if isinstance(settings, MeasureSettings):
         _require_comparable(given, returns.dates[-1], settings)
         valuation = _valuation(given.statement, stocks, returns, contracts, settings)
     report("Fitting ARMA-GARCH-t filters to %d stocks", len(returns.tickers))
-    margins = fit_margins(returns, settings)
+    margins = replace(fit_margins(returns, settings), series=tuple(not_stocks))
 
     touched = [*valuation.positions, *settings.tried_tickers] if valuation else []
     named = [*touched, *given.held_then, *given.members, *as_stocks]

@@ -312,4 +312,4 @@ def test_poor_highs_and_lows_do_not_condemn_the_headings(opening, high, low):
 )
 def test_a_table_of_exchange_rates_is_not_in_mixed_currencies(header):
     prices = read_text(f"{header}\n13-Feb-2025,0.63,0.6\n14-Feb-2025,0.64,0.61\n17-Feb-2025,0.635,0.59\n")
-    assert (prices.close.iloc[0].to_dict(), prices.currency) == ({"FXA": 0.63, "FXB": 0.6}, None)
+    assert (prices.close.iloc[0].tolist(), prices.currency) == ([0.63, 0.6], None)

@@ -100,3 +100,19 @@ def test_minus_infinity_is_read_from_a_file(days):
     faulty = table.copy()
     faulty.iloc[:days, 1] = -np.inf
     np.testing.assert_allclose(read(faulty).close["AAA"], table["Adj Close"], rtol=1e-9)
+
+
+@pytest.mark.parametrize("rate", [1.5, 0.65, 75])
+def test_dividends_that_are_recorded_in_another_currency_are_left_alone(rate):
+    """The closes fall by as much as the records say, or by half of what is applied, so only the pattern tells."""
+    applied = {60: 0.03, 180: 0.04, 300: 0.035, 380: 0.03}
+    recorded = {day: size / rate / (1 + day / 2000) for day, size in applied.items()}
+    falls = {day: -size for day, size in recorded.items()} if rate < 2 else dict.fromkeys(applied, -0.015)
+    assert read(history(falls, recorded, applied)).actions == ()
+
+
+def test_a_lone_dividend_in_another_currency_is_left_alone_but_not_an_odd_one_among_them():
+    assert read(history({200: -0.02}, {200: 0.02}, {200: 0.03})).actions == ()
+    recorded = {60: 0.02, 180: 0.02, 300: 0.02, 380: 0.02}
+    odd = read(history(dict.fromkeys(recorded, -0.03), recorded, dict.fromkeys(recorded, 0.03) | {300: 0.09}))
+    assert [action.date for action in odd.actions] == [DATES[300]]

@@ -16,7 +16,7 @@ from support import OutsideHostError, findings, make_market, read_table, table_b
 import cvarport
 from cvarport.market.cache import cache_folder
 from cvarport.market.universes import load_universe
-from cvarport.market.yahoo import download, panel, store
+from cvarport.market.yahoo import download, panel, sessions, store
 
 CLOSE, VOLUME = make_market(400, 3)
 TRUE_RETURNS = np.log(CLOSE["AAA"]).diff()
@@ -81,10 +81,71 @@ def test_adjusted_closes_land_on_their_sydney_dates(yahoo):
     np.testing.assert_allclose(prices.volume["BBB"], VOLUME["BBB"])
 
 
-def test_todays_partial_bar_is_left_out(yahoo):
-    dates = pd.date_range(end=panel.sydney_today(), periods=5)
-    yahoo.charts["NOW.AX"] = chart(pd.Series([1.0, 2, 3, 4, 5], dates), pd.Series(9.0, dates))
-    assert load("NOW").close["NOW"].tolist() == [1, 2, 3, 4]
+def at_time(monkeypatch, sydney_time):
+    moment = pd.Timestamp(sydney_time, tz="Australia/Sydney")
+    monkeypatch.setattr(sessions, "time_now", moment.tz_convert)
+    monkeypatch.setattr(panel, "sydney_today", moment.date)
+
+
+MARCH = pd.Series([1.0, 2, 3, 4, 5], pd.bdate_range("2020-03-09", "2020-03-13"))
+
+
+@pytest.mark.parametrize(
+    ("symbol", "currency", "zone", "last_day", "open_at", "closed_at"),
+    [
+        ("NOW.AX", "AUD", "Australia/Sydney", 13, "13 16:05", "13 16:45"),
+        ("NOW.NZ", "NZD", "Pacific/Auckland", 13, "13 14:30", "13 15:30"),
+        ("NOW.L", "GBp", "Europe/London", 12, "13 03:20", "13 04:15"),
+        ("NOW.DE", "EUR", "Europe/Berlin", 12, "13 03:20", "13 04:15"),
+        ("NOW.TO", "CAD", "America/Toronto", 12, "13 06:50", "13 07:45"),
+        ("NOW.ZZ", "XYZ", "Africa/Nairobi", 12, "13 00:30", "13 03:00"),
+        ("^FTSE", "GBP", "Europe/London", 12, "13 03:20", "13 04:15"),
+        ("GC=F", "USD", "America/New_York", 12, "13 07:45", "13 08:15"),
+    ],
+)
+def test_a_bar_counts_once_its_own_market_has_closed(
+    yahoo, monkeypatch, symbol, currency, zone, last_day, open_at, closed_at
+):
+    close = MARCH[: f"2020-03-{last_day}"]
+    yahoo.charts[symbol] = chart(close, 0 * close + 9, currency=currency, zone=zone)
+    for time, expected in ((open_at, close[:-1]), (closed_at, close)):
+        at_time(monkeypatch, f"2020-03-{time}")
+        assert list(load(symbol).dates) == list(expected.index)
+    yahoo.requests.clear()
+    load(symbol)
+    assert not yahoo.requests
+
+
+@pytest.mark.parametrize(
+    ("time", "days", "rates"),
+    [
+        ("13 07:00", 4, {"2020-03-10": 0.63, "2020-03-11": 0.64}),
+        ("13 08:30", 4, {"2020-03-11": 0.64, "2020-03-12": 0.649}),
+        ("13 14:00", 5, {"2020-03-11": 0.64, "2020-03-12": 0.65}),
+        ("15 09:00", 5, {"2020-03-12": 0.65, "2020-03-13": 0.659}),
+    ],
+)
+def test_a_rate_is_dated_by_the_new_york_close_that_it_was_current_at(yahoo, monkeypatch, time, days, rates):
+    """A past bar's close is its open. The last one's is the live rate, which is 0.009 higher."""
+    opens = 0.6 + MARCH[:days] / 100
+    reply = json.loads(
+        chart(opens + 0.009 * (opens == opens.iloc[-1]), 0 * opens, currency="USD", zone="Europe/London")
+    )
+    reply["chart"]["result"][0]["indicators"]["quote"][0]["open"] = opens.tolist()
+    yahoo.charts["AUDUSD=X"] = json.dumps(reply)
+    at_time(monkeypatch, f"2020-03-{time}")
+    for prices in (load("AUDUSD=X"), load("AUDUSD=X", offline=True)):
+        found = prices.rates["AUD/USD"].tail(2)
+        assert dict(zip(found.index.strftime("%F"), found, strict=True)) == pytest.approx(rates)
+
+
+def test_a_foreign_benchmark_brings_its_rate(yahoo, cli):
+    index, rate = make_market(400, 1, seed=2)[0]["AAA"], 0.7 * make_market(400, 1, seed=3)[0]["AAA"] ** 0.1
+    yahoo.charts["^GSPC"] = chart(index, 0 * index, currency="USD", zone="America/New_York")
+    yahoo.charts["AUDUSD=X"] = chart(rate, 0 * rate, currency="USD", zone="Europe/London")
+    study = cvarport.compare(load(series=["^GSPC"]), benchmark="^GSPC", models="sample")
+    expected = np.log(index / rate.shift(-1)).diff()
+    np.testing.assert_allclose(study.forecast.series["^GSPC"].moves.iloc[1:-1], expected.iloc[1:-1], atol=1e-12)
 
 
 def test_recorded_replies(yahoo, shared):
@@ -438,7 +499,7 @@ def test_an_index_a_future_and_a_currency_download_without_volume(yahoo):
     returns = cvarport.clean_prices(prices)
     assert returns.tickers == ["^AXJO", "GC=F"]
     np.testing.assert_allclose(returns.log, np.log(CLOSE.iloc[:, :2]).diff())
-    np.testing.assert_allclose(prices.rate_of("USD"), 1 / CLOSE.iloc[:, 2])
+    np.testing.assert_allclose(prices.rate_of("USD")[CLOSE.index], 1 / CLOSE.iloc[:, 2])
 
 
 def test_a_yahoo_studys_folder_keeps_its_prices(yahoo, cli):

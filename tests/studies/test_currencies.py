@@ -54,7 +54,7 @@ def test_rates_convert_whichever_way_they_are_written(rates):
     [
         (PRICES.drop(columns="GBPUSD=X"), "DDD.L is priced in GBP.* no rate.*GBPUSD=X"),
         (PRICES.assign(**{"CAD=X": YAHOO["CAD=X"].iloc[:-30]}), "rate from CAD to AUD stops on"),
-        (PRICES.rename(columns={"EEE.TO": "EEE.MX"}), "EEE.MX is on an exchange whose currency is not known"),
+        (PRICES.rename(columns={"EEE.TO": "EEE.ZZ"}), "EEE.ZZ is on an exchange whose currency is not known"),
     ],
 )
 def test_a_missing_rate_is_named(prices, message):

@@ -37,7 +37,8 @@ def regressed(returns):
         cov_type="HAC", cov_kwds={"maxlags": 5}
     )
     test = fit.t_test(np.column_stack([np.zeros(2), np.kron(np.eye(2), np.ones(3))]))
-    return test.effect, test.conf_int(), fit.rsquared
+    months = pd.concat([returns, LOG[DRIVERS] @ test.effect], axis=1).loc[terms.index].rolling(21).sum()
+    return test.effect, test.conf_int(), 1 - (months.iloc[:, 0] - months.iloc[:, 1]).var() / months.iloc[:, 0].var()
 
 
 def test_betas_and_intervals_are_those_of_a_regression():
@@ -51,7 +52,8 @@ def test_betas_and_intervals_are_those_of_a_regression():
     np.testing.assert_allclose(table.loc[DRIVERS, "benchmark_beta"], regressed(LOG["IDX"])[0], rtol=1e-6)
     shares = table["risk_share"]
     assert (shares.sum(), shares[DRIVERS].sum()) == pytest.approx((1, explained), abs=1e-3)
-    own_news = 0.012**2 * (weights**2).sum() / (LOG[STOCKS] @ weights).var()
+    own_variance = 0.012**2 * (weights**2).sum()
+    own_news = (1 - explained) * own_variance / (own_variance + 0.01**2)
     assert shares.iloc[-1] == pytest.approx(own_news, rel=0.2)
     assert table.loc[DRIVERS, "pinned_down"].all()
 

@@ -27,11 +27,9 @@ def reading_as(headings: HeadingsGiven) -> Iterator[None]:
         yield
     finally:
         _IN_FORCE.reset(token)
-        idle = [word for word in is_found if not is_found[word]]
-        if idle:
-            logging.getLogger("cvarport").warning(
-                "--headings %s: no file that was read has that heading.", name_some(idle)
-            )
+    idle = [word for word in is_found if not is_found[word]]
+    if idle:
+        logging.getLogger("cvarport").warning("--headings %s: no file that was read has that heading.", name_some(idle))
 
 
 def meaning_of(heading: str, only_roles: bool = False) -> str | None:
@@ -52,7 +50,9 @@ def as_meant(row: list[str], only_roles: bool = False) -> list[str]:
         return row
     meanings = [meaning_of(cell, only_roles) for cell in row]
     taken = {role_of(meaning) for meaning in meanings if meaning} - {None}
-    return [meaning or ("" if role_of(cell) in taken else cell) for cell, meaning in zip(row, meanings, strict=True)]
+    return [
+        meaning or ("unused" if role_of(cell) in taken else cell) for cell, meaning in zip(row, meanings, strict=True)
+    ]
 
 
 def layout_error(message: str, headings: Iterable[str], meaning: str) -> DataError:

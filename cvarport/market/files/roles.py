@@ -9,15 +9,14 @@ from cvarport.market.exchange_rates import pair_of
 from cvarport.market.files.units import UNIT_WORD, without_unit
 from cvarport.market.tickers import normalise_ticker
 
+# Each is in a real vendor's, broker's or fund's file, or is what people type. For any other, there is --headings.
 _HEADINGS = {
     "date": "asofdate asatdate asof asat valuationdate reportdate positiondate holdingsdate date dates day datetime "
     "timestamp index tradedate tradingdate pricedate exdate effectivedate dtyyyymmdd datadate dlycaldt exchangedate "
     "time",
-    "ticker": "ticker tickers symbol symbols asxcode code codes stockcode securitycode tickersymbol asxticker "
-    "asxsymbol securityticker instrumentcode investmentcode assetcode bloombergticker holdingticker "
-    "securitysymbol symbolcusip tic ric stock stocks security instrument asx permno",
-    "adjusted": "adjclose adjustedclose adjusted adjustedprice adjprice closeadj adjustedclosingprice closeadjusted "
-    "adjustedcloseprice",
+    "ticker": "ticker tickers symbol symbols asxcode code codes stockcode securitycode tickersymbol instrumentcode "
+    "bloombergticker holdingticker securitysymbol symbolcusip tic ric stock stocks security instrument asx permno",
+    "adjusted": "adjclose adjustedclose adjusted adjustedprice closeadj adjustedclosingprice adjustedcloseprice",
     "close": "close closeprice closingprice closing pxlast closelast priceclose last lastprice marketprice mktprice "
     "currentprice markprice shareprice unitprice price prices prc dlyprc prccd settle",
     "volume": "volume volumes vol pxvolume sharestraded tradedvolume totalvolume cvol dlyvol cshtrd",
@@ -38,27 +37,25 @@ _HEADINGS = {
     "gicsindustrygroupname gicsindustry gicsindustryname industryname subindustry gicssubindustry gicssubindustryname",
     "class": "assetclass assetcategory assettype securitytype instrumenttype investmenttype sectype type",
     "exchange": "exchange listingexchange listingexch primaryexchange primaryexch exch exchangecode exchcode "
-    "exchangename stockexchange miccode venue listing listedon market marketcode",
+    "exchangename stockexchange miccode venue market marketcode",
     "isin": "isin isincode isinnumber securityisin securityid identifier",
-    "country": "listingcountry countryoflisting tradecountry country countrycode countryname location domicile",
-    "exposure": "notionalvalue notional exposure notionalexposure marketexposure",
-    "account": "account accountnumber accountno accountname accountid accountcode acct acctno clientaccountid "
-    "portfolio portfolioname portfoliocode portfolioid fundticker fundcode entity hin",
-    "acquired": "purchasedate acquisitiondate dateacquired acquired opendate opendatetime buydate datepurchased",
+    "country": "countryoflisting country countrycode countryname location domicile",
+    "exposure": "notionalvalue notional exposure",
+    "account": "account accountnumber accountno accountname accountid acct clientaccountid portfolio portfolioname "
+    "portfoliocode portfolioid fundticker fundcode hin",
+    "acquired": "purchasedate acquisitiondate dateacquired opendate opendatetime buydate",
     "ratio": "ratio action splitratio split factor",
     "note": "note",
-    "shares": "shares sharesheld units unitsheld quantity qty totalunits totalquantity quantityheld sharesunits "
-    "ofunits ofshares numberofshares noofshares numberofunits noofunits sharesowned unitsowned portfoliounits "
-    "sharespar sharesparvalue "
-    "tradedatequantity tradedquantity settledquantity settledunits unitbalance nominal holding holdings position "
-    "balance closingbalance availunits availableunits availablequantity",
+    "shares": "shares sharesheld units unitsheld quantity qty totalunits quantityheld sharesunits ofunits ofshares "
+    "numberofshares noofshares numberofunits sharesowned portfoliounits sharespar sharesparvalue tradedatequantity "
+    "tradedquantity settledquantity unitbalance nominal holding holdings position balance closingbalance availunits "
+    "availableunits",
     "value": "marketvalue mktvalue mktval currentvalue value holdingvalue positionvalue totalvalue valuation "
-    "basemarketvalue marketvaluebase basevalue valuebase endingvalue closingvalue localmarketvalue "
-    "marketvaluelocal localvalue dollars",
+    "basemarketvalue endingvalue closingvalue localmarketvalue marketvaluelocal localvalue dollars",
     "amount": "amount invested",
     "weight": "weight weights weight% %weight weighting weighting% portfolioweight portfolioweight% currentweight "
-    "indexweight %ofportfolio portfolio% %portfolio %offund %ofnetassets %offundnetassets %ofnav %oftotal "
-    "%ofholdings holding% allocation allocation% percent percentage % wgt wgt% targetweight",
+    "indexweight %ofportfolio portfolio% %portfolio %offund %ofnetassets %offundnetassets %ofnav %oftotal %ofholdings "
+    "holding% allocation allocation% percent percentage % wgt wgt% targetweight",
     "expected_return": "expectedreturn expectedreturns expectedreturn% expectedannualreturn annualreturn return "
     "forecast mu",
 }

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import numpy as np
-import pandas as pd
 import tenacity
 import yfinance as yf
 from curl_cffi import CurlECode, CurlError
@@ -106,7 +105,7 @@ def _fetch(symbol: str, today: dt.date, stored_days: int) -> History:
     bars = table.reindex(columns=list(_COLUMNS)).rename(columns=_COLUMNS).astype(float)
     bars = bars.where(np.isfinite(bars))
     currency = ticker.history_metadata["currency"] or ""
-    due = next_finish(pd.Timestamp.now(bars.index.tz), symbol, currency)
+    due = next_finish(bars.index.tz, symbol, currency)
     history = History(today, currency, finished_bars(bars, table["Open"], symbol, currency), due)
     if not history.days:
         raise EmptyReplyError("Yahoo's reply had no prices")

@@ -1,5 +1,7 @@
 """Which of Yahoo's daily bars are finished, and when the next one will be."""
 
+import datetime as dt
+
 import pandas as pd
 
 from cvarport.market.currencies import main_unit
@@ -15,6 +17,10 @@ LATEST_CLOSE = 18
 END_OF_DAY = 17
 
 
+def time_now(zone: dt.tzinfo | None) -> pd.Timestamp:
+    return pd.Timestamp.now(zone)
+
+
 def finished_at(day: pd.Timestamp, symbol: str, currency: str) -> pd.Timestamp:
     """When the bar of that day has its closing price. The `day` is midnight in the exchange's own time zone."""
     midnight = day.tz_localize(None)
@@ -26,15 +32,20 @@ def finished_at(day: pd.Timestamp, symbol: str, currency: str) -> pd.Timestamp:
     return (midnight + local).tz_localize(day.tz, ambiguous=False, nonexistent="shift_forward") + SETTLING
 
 
-def next_finish(now: pd.Timestamp, symbol: str, currency: str) -> pd.Timestamp:
-    """The first time after `now`, which is in the exchange's time zone, at which another bar may be finished."""
+def is_past(time: pd.Timestamp) -> bool:
+    return time_now(dt.UTC) >= time
+
+
+def next_finish(zone: dt.tzinfo | None, symbol: str, currency: str) -> pd.Timestamp:
+    """When another bar may next be finished. The `zone` is the exchange's."""
+    now = time_now(zone)
     finishes = (finished_at(now.normalize() + pd.DateOffset(days=days), symbol, currency) for days in (-1, 0, 1, 2))
     return next(finish for finish in finishes if finish > now)
 
 
 def finished_bars(bars: pd.DataFrame, opens: "pd.Series[float]", symbol: str, currency: str) -> pd.DataFrame:
     """Those of markets that have closed, dated by their own days, with no time zone."""
-    now = pd.Timestamp.now(pd.DatetimeIndex(bars.index).tz)
+    now = time_now(pd.DatetimeIndex(bars.index).tz)
     last = pd.DatetimeIndex(bars.index).normalize().max() if len(bars) else now.normalize()
     is_finished = now >= finished_at(last, symbol, currency)
     if pair_of(symbol) and len(bars) and opens.iloc[-1] > 0:

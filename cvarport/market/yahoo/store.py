@@ -9,6 +9,7 @@ import pandas as pd
 
 from cvarport.errors import DataError
 from cvarport.market.cache import cache_folder, write_atomically
+from cvarport.market.yahoo.sessions import is_past
 
 FORMAT = 1
 FIELDS = ("close", "adjusted", "volume", "dividend", "split")
@@ -27,7 +28,7 @@ class History:
     due: pd.Timestamp | None = None
 
     def is_current(self, today: dt.date) -> bool:
-        return self.fetched == today and (self.due is None or pd.Timestamp.now("UTC") < self.due)
+        return self.fetched == today and not (self.due and is_past(self.due))
 
     @classmethod
     def empty(cls, fetched: dt.date) -> "History":

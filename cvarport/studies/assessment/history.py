@@ -39,7 +39,7 @@ class PastVolatility:
 
     def __init__(self, forecast: Forecast, first: pd.Timestamp) -> None:
         margins = forecast.margins.with_default_filter()
-        listed = margins.returns.simple.notna().to_numpy()
+        listed = margins.returns.simple.notna().to_numpy() & ~np.isin(margins.tickers, margins.suspended)
         rows = np.flatnonzero(listed.any(axis=1) & (margins.returns.dates >= first))
         listed = listed[rows]
         relative = np.sqrt(margins.own_variance[rows + 1] / margins.own_variance[-1])

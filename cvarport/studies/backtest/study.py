@@ -19,6 +19,7 @@ from cvarport.market.index_dividends import IndexDividends, index_dividends
 from cvarport.market.instruments import Instrument
 from cvarport.market.labels import ByTicker
 from cvarport.market.prices import Prices
+from cvarport.market.tickers import names_no_stock
 from cvarport.studies.backtest.benchmark import index_benchmark, members_benchmark
 from cvarport.studies.backtest.doubts import Doubts, doubts_of
 from cvarport.studies.backtest.exchange import LONGEST_SUSPENSION, Exchange
@@ -118,8 +119,9 @@ def backtest(
     for code, contract in futures.items():
         if code != contract.underlying:
             raise DataError(f"A backtest outlasts any contract, so name its series: --hedge {contract.underlying}.")
-    stocks = prices.without([*options.series, *futures])
-    traded = prices.without([name for name in options.series if name not in futures]).as_quoted(futures)
+    series = [*options.series, *filter(names_no_stock, prices.tickers)]
+    stocks = prices.without([*series, *futures])
+    traded = prices.without([name for name in series if name not in futures]).as_quoted(futures)
     if options.max_adv and not (options.portfolio_value and prices.volume is not None):
         raise DataError("--max-adv needs volumes and --portfolio-value.")
     if options.max_order_adv and not (options.portfolio_value and prices.volume is not None):
