@@ -1,6 +1,8 @@
 """How sound a held book's figures are, for docs/results.md.
 
-CVARPORT_SHARED=FOLDER python benchmarks/book_figures.py [unheld | suspended | tracking | drivers | dividends | bust ...]
+CVARPORT_SHARED=FOLDER python benchmarks/book_figures.py [JOB ...]
+
+JOB is unheld, suspended, tracking, drivers, dividends or bust; by default all.
 """
 
 import sys
