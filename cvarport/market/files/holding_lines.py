@@ -248,11 +248,15 @@ def _columns_known_by_cells(table: Table) -> dict[str, int]:
     return _level_column(table) | _side_column(table) | _value_currency_column(table)
 
 
+def _letters(code: str) -> str:
+    return re.sub("[^A-Z]", "", code.upper())
+
+
 def _value_currency_column(table: Table) -> dict[str, int]:
     """Beside each line's market or local currency, a plain Currency that never changes is that of the amounts."""
     for column, heading in enumerate(table.headings):
         is_second = heading.strip().lower() in ("currency", "ccy") and column != table.columns["currency"]
-        if is_second and len(set(filter(is_text, table.cells_in(column)))) == 1:
+        if is_second and len({_letters(cell) for cell in table.cells_in(column) if is_text(cell)}) == 1:
             return {"value_currency": column}
     return {}
 
@@ -312,8 +316,8 @@ def _currency(record: Record, kind: Kind, headings: dict[str, str]) -> str:
     stated = marked.currency or currency_in(headings.get("value", ""))
     if record["value"] and (stated or is_base(headings["value"])):
         return stated
-    if record["value"] and record["value_currency"] in CURRENCIES and "local" not in headings["value"].lower():
-        return record["value_currency"]
+    if record["value"] and _letters(record["value_currency"]) in CURRENCIES and "local" not in headings["value"].lower():
+        return _letters(record["value_currency"])
     if kind is Kind.CASH and not record["value"]:
         words = re.split("[^A-Z]+", f"{record['ticker']} {record['name']}")
         return next((word for word in words if word in CURRENCIES), currency_of(record))
