@@ -7,6 +7,7 @@ import difflib
 import inspect
 from collections.abc import Callable, Iterable, Iterator
 from decimal import Decimal, InvalidOperation
+from pathlib import Path
 from typing import Annotated, Any, Literal, get_args, get_origin
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
@@ -14,6 +15,8 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from cvarport.errors import DataError
 
 RECIPE_FORMAT = 3
+# Format 1 had no settings for these choices.
+FORMAT_1_METHOD = {"forecast": "static", "lasso": "plain", "trust_moves": True}
 
 
 def read_percentage(value: Any) -> Any:
@@ -97,6 +100,10 @@ def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
+def _joined(ends: object) -> str:
+    return ":".join("" if end is None else str(end) for end in ends) if isinstance(ends, tuple) else str(ends)
+
+
 class Settings(BaseModel):
     """Frozen and checked. A study's settings inherit those of its stages, so they can be handed to each."""
 
@@ -121,6 +128,16 @@ class Settings(BaseModel):
     def deciding_values(self) -> dict[str, Any]:
         """The settings that decide a study's results, without those that only say where it runs."""
         return self.model_dump(exclude={"jobs", "scheduler"})
+
+    def as_typed(self) -> dict[str, Any]:
+        """The deciding values, as a recipe has them."""
+        values = self.deciding_values()
+        for name, value in values.items():
+            if isinstance(value, Path):
+                values[name] = str(value)
+            elif isinstance(value, dict):
+                values[name] = [f"{key}={_joined(ends)}" for key, ends in value.items()]
+        return values
 
     @field_validator("*", mode="before")
     @classmethod

@@ -44,6 +44,8 @@ EFFORT_GROWTH = 1.35
 TANGLED_EFFORT = 900
 # How much more is spent before saying that no set of stocks meets the limits.
 STUBBORN_EFFORT = 3
+# For a few moves from a set that is already good.
+NEARBY_EFFORT = 100
 MOST_ENUMERATED = 640
 SIMPLEX_EFFORT = 7000
 REFINED_SETS = 30
@@ -124,6 +126,16 @@ def search(risk: Risk, region: Region, objective: Objective, how: Search, hint: 
         if np.abs(weights - last).max() < (SETTLED if risk.has_mean else SETTLED_WITH_COSTS):
             break
     return Found(weights, evolution)
+
+
+def in_nearby_sets(problem: Problem, start: Floats, seed: int) -> Candidate:
+    """A short search of the sets of stocks around that of `start`, for a problem that has changed only a little."""
+    if not (problem.is_exact and problem.region.is_long_only):
+        return refine(problem, thinned(problem, start))
+    solver = OnClosedForm(problem, _inverse_risk(problem))
+    walk = SetSearch(solver, NEARBY_EFFORT * max(start.size / 20, 1.0), np.random.default_rng(seed))
+    walk.explore([start, *rounded(solver.program, problem.region, start)])
+    return min(map(problem.candidate, [start, *(found.weights for found in walk.best(1))]))
 
 
 def _by_evolution(problem: Problem, hints: list[Floats], rng: np.random.Generator) -> Found:

@@ -11,7 +11,7 @@ from cvarport.cli.commands import options_of
 from cvarport.errors import DataError
 from cvarport.market.settings import BUILT_IN_UNIVERSES
 from cvarport.reports.registry import COMMANDS
-from cvarport.settings import RECIPE_FORMAT, read_words, suggestion, types_in
+from cvarport.settings import FORMAT_1_METHOD, RECIPE_FORMAT, read_words, suggestion, types_in
 from cvarport.studies.book_settings import names_a_file
 
 MAX_RECIPE_BYTES = 10 * 2**20
@@ -30,9 +30,6 @@ _REPLACES = {
     "refresh": ("offline",),
 }
 
-
-# Format 1 had no settings for these choices.
-_FORMAT_1_METHOD = {"forecast": "static", "lasso": "plain", "trust_moves": True}
 # One hand-written recipe serves all of these.
 _SHARE_A_MANDATE = ["run", "risk", "history", "backtest"]
 _NAME_A_MODEL = ("headline", "trade_model")
@@ -109,7 +106,7 @@ def _read(command: str, path: Path, flags: dict[str, Any]) -> dict[str, Any]:
     if saved_format < 3 and written_for == command == "run" and "holdings" in values and "holdings" not in flags:
         values["allow_unmeasured"] = True
     if saved_format == 1:
-        values = {name: value for name, value in _FORMAT_1_METHOD.items() if name in fields} | values
+        values = {name: value for name, value in FORMAT_1_METHOD.items() if name in fields} | values
         log.warning(
             "%s was saved by 0.1.0, and keeps that release's method, which lags in a crash and takes demergers as "
             "losses. For today's method, delete its format line.",

@@ -5,7 +5,7 @@ A later release must still open it. To change the meaning of a field, raise `REC
 
 import datetime as dt
 from collections.abc import Callable, Iterable, Mapping
-from typing import Annotated, Literal, NamedTuple, Self, TypeVar
+from typing import Annotated, Any, Literal, NamedTuple, Self, TypeVar
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, model_validator
 
@@ -111,6 +111,7 @@ class Record(Stored):
     target : what ``--since`` starts from if no stock was held.
     benchmark : its weights, which for an `index` are all on that.
     unmeasured : the lines of the holdings that have no returns.
+    eligible, settings : what a `target` without a book was chosen from, and by. They may not be known.
     priced, priced_from : what the run's `StoredReturns` cover, from the close of that day to that of `date`.
     """
 
@@ -134,6 +135,8 @@ class Record(Stored):
     prices: dict[str, Annotated[Number, Field(gt=0)]] = {}
     renames: tuple[Rename, ...] = ()
     unmeasured: tuple[str, ...] = ()
+    eligible: tuple[str, ...] = ()
+    settings: dict[str, Any] = {}
     priced: tuple[str, ...] = ()
     priced_from: dt.date | None = None
 
@@ -156,7 +159,8 @@ class Record(Stored):
         books = {stage: getattr(self, stage) for stage in ("held", "after", "target")}
         update = {stage: book and book.renamed(names) for stage, book in books.items()}
         update |= {field: _renamed(getattr(self, field), names) for field in ("benchmark", "groups", "prices")}
-        return self.model_copy(update=update | {"priced": tuple(names.get(one, one) for one in self.priced)})
+        lists = {field: tuple(names.get(one, one) for one in getattr(self, field)) for field in ("priced", "eligible")}
+        return self.model_copy(update=update | lists)
 
     def without_returns(self) -> Self:
         return self.model_copy(update={"priced": (), "priced_from": None})

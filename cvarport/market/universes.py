@@ -1,15 +1,20 @@
 """Named lists of stocks: the built-in ones and the user's own files."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 
 from cvarport.errors import DataError
+from cvarport.market.currencies import HOME
 from cvarport.market.files.records import Record, columns_for, records_in, require_filled
 from cvarport.market.files.row_kinds import DESCRIBING_ROLES, Kind, kinds_of, left_out
 from cvarport.market.files.tables import read_tables
+from cvarport.market.prices import Prices
 from cvarport.market.settings import BUILT_IN_UNIVERSES
 from cvarport.market.tickers import name_some
 from cvarport.settings import suggestion
+
+_BUILT_IN = Path(__file__).parent / "builtin"
 
 
 @dataclass(frozen=True)
@@ -29,7 +34,7 @@ class Universe:
 def load_universe(name: str) -> Universe:
     """A built-in list by its name, or a file with tickers and, optionally, names and groups."""
     built_in = name in BUILT_IN_UNIVERSES
-    path = Path(__file__).parent / "builtin" / f"{name}.csv" if built_in else Path(name)
+    path = _BUILT_IN / f"{name}.csv" if built_in else Path(name)
     if not path.exists():
         raise DataError(
             f"--universe {name} is neither a file nor one of {', '.join(BUILT_IN_UNIVERSES)}."
@@ -46,6 +51,27 @@ def load_universe(name: str) -> Universe:
             raise DataError(f"{row['place']}: {row['ticker']} is already in the group {groups[row['ticker']]}.")
     names = {row["ticker"]: row["name"] for row in rows if row["name"]}
     return Universe(tuple(dict.fromkeys(row["ticker"] for row in rows)), names, groups, built_in, notes)
+
+
+def with_known_groups(prices: Prices) -> Prices:
+    """An ASX stock without a group gets the one in our lists, unless the user groups those stocks another way."""
+    known = {
+        ticker: group
+        for ticker, group in _built_in_groups().items()
+        if ticker in prices.close and prices.currencies.get(ticker, prices.currency) in (None, HOME)
+    }
+    if any(prices.groups.get(ticker, group).casefold() != group.casefold() for ticker, group in known.items()):
+        return prices
+    spelling = {group.casefold(): group for group in prices.groups.values()}
+    known = {ticker: spelling.get(group.casefold(), group) for ticker, group in known.items()}
+    return replace(prices, groups={**known, **prices.groups}) if known.keys() - prices.groups.keys() else prices
+
+
+@cache
+def _built_in_groups() -> dict[str, str]:
+    """Where two lists differ, the first by name is the later one."""
+    lists = sorted(path.stem for path in _BUILT_IN.glob("*.csv"))
+    return {ticker: group for name in reversed(lists) for ticker, group in load_universe(name).groups.items()}
 
 
 def _stock_rows(path: Path) -> tuple[list[Record], tuple[str, ...]]:

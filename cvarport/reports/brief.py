@@ -22,6 +22,8 @@ _OUTCOMES = {
 }
 # In reading order. The decision is the first two pages; diagnostics are folded away, and are not printed.
 Part = Literal["decision", "models", "details", "diagnostics"]
+# A row of headings over a table's own, each with how many columns it spans.
+Band = list[tuple[str, int]]
 MOST_DOUBTS = 4
 MOST_GROUPS = 10
 
@@ -36,7 +38,7 @@ class Section:
     most_rows : how many rows, and how many cautions, the first pages have room for.
     sheet : the workbook's sheet that has all the rows, if one does.
     grid : one style for all the numbers, under headings that stand as they are.
-    bands : headings over the headings, each with how many columns it spans. Such a table is too wide for the console.
+    bands : from the top down. A table with any is too wide for the console.
     """
 
     title: str
@@ -49,7 +51,7 @@ class Section:
     most_rows: int | None = None
     sheet: str = ""
     grid: Style | None = None
-    bands: list[tuple[str, int]] = field(default_factory=list)
+    bands: list[Band] = field(default_factory=list)
     advice: list[str] = field(default_factory=list)
 
     @property

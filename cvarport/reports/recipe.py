@@ -7,23 +7,8 @@ import tomli_w
 from cvarport.dependence.settings import DependenceSettings
 from cvarport.reports.brief import SIMULATED
 from cvarport.reports.registry import COMMANDS
-from cvarport.settings import RECIPE_FORMAT, Settings
+from cvarport.settings import RECIPE_FORMAT
 from cvarport.studies.study import Study
-
-
-def setting_values(settings: Settings) -> dict[str, object]:
-    """The settings as they would be typed."""
-    values = settings.deciding_values()
-    for name, value in values.items():
-        if isinstance(value, Path):
-            values[name] = str(value)
-        elif isinstance(value, dict):
-            values[name] = [f"{key}={_joined(ends)}" for key, ends in value.items()]
-    return values
-
-
-def _joined(ends: object) -> str:
-    return ":".join("" if end is None else str(end) for end in ends) if isinstance(ends, tuple) else str(ends)
 
 
 def own_parts(study: Study) -> dict[str, list[str]]:
@@ -62,7 +47,7 @@ def write_recipe(study: Study, inputs: dict[str, object], path: Path) -> None:
     own = {f"own_{kind}": names for kind, names in own_parts(study).items()}
     lines.append(tomli_w.dumps({"format": RECIPE_FORMAT, "command": study.command, **inputs, **own}))
     meanings = COMMANDS[study.command].guide.describe(type(settings))
-    for name, value in setting_values(settings).items():
+    for name, value in settings.as_typed().items():
         if name in inputs:  # the folder has its own copy
             continue
         # A setting with no effect here is still written, for another command that runs this recipe.

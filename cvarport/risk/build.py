@@ -125,11 +125,15 @@ def closed_form(margins: Margins, correlation: Floats, kind: RiskKind, settings:
         tail = FittedTail(fit, settings.confidence, _residuals(margins, covariance, correlation, settings.horizon))
     if margins.clock:
         past = steady_covariance(margins, by_date=True), steady_covariance(margins)
-        tail = StaggeredTail(tail, *past, share=1 / max(settings.horizon, FEWEST_STAGGERED_DAYS))
+        tail = StaggeredTail(tail, *past, share=staggered_share(settings.horizon))
     if compounds and margins.settings.mean != "zero":
         mean = np.expm1(mean + np.diag(covariance) / 2)
     tail = BoundedTail(tail, mean, covariance, compounds)
     return ClosedFormRisk(margins.tickers, settings.confidence, mean, covariance, tail)
+
+
+def staggered_share(horizon: int) -> float:
+    return 1 / max(horizon, FEWEST_STAGGERED_DAYS)
 
 
 def _residuals(margins: Margins, covariance: Floats, correlation: Floats, days: int) -> PortfolioResiduals:

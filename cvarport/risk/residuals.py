@@ -5,7 +5,7 @@ import numpy as np
 from cvarport.margins.market_scale import LARGEST_STOCK_RESIDUAL, simulate_sums, square_path
 from cvarport.margins.model import Margins
 from cvarport.margins.simulation import LARGEST_RESIDUAL, expected_variances
-from cvarport.numerics.arrays import Floats
+from cvarport.numerics.arrays import Floats, Mask
 from cvarport.risk.outlook import Outlook
 from cvarport.risk.tails import Residuals
 
@@ -40,14 +40,21 @@ class PortfolioResiduals:
 
     def by_day(self, weights: Floats) -> Floats:
         """Each day, the stocks observed are combined and divided by that subset's standard deviation."""
+        variance, is_telling = self._of_each_set(weights)
+        return np.asarray(self.values @ weights / np.sqrt(np.where(is_telling, variance, np.nan))[self._set_of_day])
+
+    def variance_by_day(self, weights: Floats) -> Floats:
+        return self._of_each_set(weights)[0][self._set_of_day]
+
+    def _of_each_set(self, weights: Floats) -> tuple[Floats, Mask]:
+        """The variance of the stocks that were observed, and whether they are enough to tell anything."""
         held = weights[self._gappy] != 0
         stocks = self._gappy[held]
         missing = self._missing[:, held] * weights[stocks]
         covariances = self.covariance @ weights
         own = missing @ self.covariance[np.ix_(stocks, stocks)]
         variance = weights @ covariances + np.vecdot(missing, own - 2 * covariances[stocks])
-        telling = np.abs(missing).sum(axis=1) < (1 - LEAST_SEEN) * np.abs(weights).sum()
-        return np.asarray(self.values @ weights / np.sqrt(np.where(telling, variance, np.nan))[self._set_of_day])
+        return variance, np.abs(missing).sum(axis=1) < (1 - LEAST_SEEN) * np.abs(weights).sum()
 
 
 class PortfolioScale:
@@ -88,13 +95,18 @@ class PortfolioScale:
         return np.sqrt((trading * square_path(z) + silent * square_path(until_suspension)) / (trading + silent))
 
 
+def rescaled_residuals(margins: Margins) -> Floats:
+    """What each past day would have returned at today's volatility, over that: simple returns, less no mean."""
+    standard = margins.returns.one_day.to_numpy() / np.sqrt(margins.own_variance[:-1])
+    volatility = margins.volatility.to_numpy() / margins.volatility_scale[-1]
+    return np.asarray(np.expm1(np.minimum(standard, LARGEST_RESIDUAL) * volatility) / volatility)
+
+
 class RescaledReturns(PortfolioResiduals):
-    """What each past day would have returned at today's volatilities: simple returns, which no mean is taken from."""
+    """From the `rescaled_residuals`, over the portfolio's own scale on volatility."""
 
     def __init__(self, margins: Margins, covariance: Floats) -> None:
-        standard = margins.returns.one_day.to_numpy() / np.sqrt(margins.own_variance[:-1])
-        volatility = margins.volatility.to_numpy() / margins.volatility_scale[-1]
-        super().__init__(np.expm1(np.minimum(standard, LARGEST_RESIDUAL) * volatility) / volatility, covariance)
+        super().__init__(rescaled_residuals(margins), covariance)
         self._margins = margins
         self._scale = PortfolioScale(margins, covariance)
         # A mean that the user asked for comes off the CVaR by itself.

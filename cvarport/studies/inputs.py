@@ -31,7 +31,7 @@ from cvarport.market.tickers import (
     priced_as,
 )
 from cvarport.settings import suggestion
-from cvarport.studies.settings import MeasureSettings, ModelSettings
+from cvarport.studies.settings import CompareSettings, MeasureSettings, ModelSettings
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +72,11 @@ class Inputs:
     def tickers(self) -> list[str]:
         """The stocks that need prices, in the universe or not."""
         return list(dict.fromkeys([*self.held, *self.held_then, *self.members]))
+
+    def is_rerun(self, settings: ModelSettings) -> bool:
+        """Whether neither this study nor the earlier one has a book."""
+        has_no_book = isinstance(settings, CompareSettings) and self.statement is None and not settings.cash
+        return has_no_book and self.earlier is not None and self.earlier.run.record.held is None
 
     @property
     def has_undated_returns(self) -> bool:
@@ -115,7 +120,8 @@ class Inputs:
     def wanted_prices(self, settings: ModelSettings, in_files: bool) -> list[str]:
         """What to load beside the universe. Files may have a foreign stock, or the SPI's index, under several names."""
         contracts = self.contracts(settings, settings.series)
-        stocks = [one for one in [*self.tickers, *settings.tried_tickers] if one not in contracts]
+        listed_then = self.earlier.candidates if self.earlier and self.is_rerun(settings) else []
+        stocks = [one for one in [*self.tickers, *listed_then, *settings.tried_tickers] if one not in contracts]
         series = [contract.underlying for contract in contracts.values()]
         if in_files:
             aliases = (*SPI_UNDERLYINGS, *ASX_200_WITH_DIVIDENDS) if set(series) & set(SPI_UNDERLYINGS) else ()

@@ -16,6 +16,7 @@ from cvarport.margins.model import Margins, fit_margins
 from cvarport.market.cleaning.clean import clean_prices
 from cvarport.market.labels import ByTicker
 from cvarport.market.prices import Prices
+from cvarport.market.universes import with_known_groups
 from cvarport.numerics.arrays import Floats, Ints
 from cvarport.studies.settings import NetworkSettings
 from cvarport.studies.study import Study, as_prices
@@ -77,7 +78,7 @@ def network(
     ['SIM-AU1', 'SIM-AU2']
     """
     with one_thread():
-        return _network(as_prices(prices, volumes, groups), NetworkSettings(**settings))
+        return _network(with_known_groups(as_prices(prices, volumes, groups)), NetworkSettings(**settings))
 
 
 def _attempt(sample: Sample, method: str, settings: GraphSettings) -> Graph | CvarportError:

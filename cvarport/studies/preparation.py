@@ -43,10 +43,10 @@ class Prepared(NamedTuple):
     valuation: Valuation | None
 
 
-def prepare(prices: Prices, given: Inputs, settings: ModelSettings) -> Prepared:
+def prepare(prices: Prices, given: Inputs, settings: ModelSettings, quietly: bool = False) -> Prepared:
     """A backtest's refit has no book, no replays and nobody to ask about a doubtful fall."""
     is_refit = not isinstance(settings, MeasureSettings)
-    report = log.debug if is_refit else log.info
+    report = log.debug if is_refit or quietly else log.info
     given = _with_live_futures(given, prices, settings)
     contracts = _priced_contracts(prices, given, settings)
     underlyings = [contract.underlying for contract in contracts.values()]
@@ -262,7 +262,7 @@ def _require_comparable(given: Inputs, date: pd.Timestamp, settings: MeasureSett
     earlier = given.earlier
     if earlier is None:
         return
-    if (earlier.horizon, earlier.confidence) != (settings.horizon, settings.confidence):
+    if not (earlier.measures_as(settings.horizon, settings.confidence) or given.is_rerun(settings)):
         raise DataError(
             f"--since: that study measured a {earlier.horizon}-day CVaR at {percent(earlier.confidence)}. Use the "
             "same --horizon and --confidence."

@@ -18,6 +18,7 @@ from cvarport.market.plausibility import find_twins
 from cvarport.market.prices import Prices
 from cvarport.market.returns import Returns
 from cvarport.market.tickers import name_some
+from cvarport.market.universes import with_known_groups
 from cvarport.studies.settings import ScreenSettings
 from cvarport.studies.study import Study, as_prices
 from cvarport.studies.workers import one_thread
@@ -69,7 +70,7 @@ def screen(prices: Prices | pd.DataFrame, volumes: pd.DataFrame | None = None, *
     3
     """
     with one_thread():
-        return _screen(as_prices(prices, volumes), ScreenSettings(**settings))
+        return _screen(with_known_groups(as_prices(prices, volumes)), ScreenSettings(**settings))
 
 
 def _screen(prices: Prices, settings: ScreenSettings) -> Screen:

@@ -177,6 +177,9 @@ class CompareSettings(DecisionSettings, MeasureSettings):
     view_confidence: Fraction = Field(
         default=0.5, gt=0, description="how far a view moves its subject from the prior's return; 1 is all the way"
     )
+    resamples: int = Field(
+        default=100, ge=0, le=10_000, description="how many resamples of the days give the weights' ranges; 0 for none"
+    )
     frontier: bool = Field(default=False, description="also find the headline model's least CVaR at each cap")
     trade_model: str | None = Field(default=None, description="the model to trade to (unset: the headline)")
 
@@ -187,6 +190,14 @@ class CompareSettings(DecisionSettings, MeasureSettings):
         return list(
             dict.fromkeys([*super().every_driver, *(one for one in viewed if is_series(one) and one != self.index)])
         )
+
+    @classmethod
+    def of_the_target(cls) -> list[str]:
+        """The settings that decide a target without a book, once its date and its series are given."""
+        of_data = {"end", "benchmark", "drivers", "futures"}
+        of_orders = {"headroom", "min_brokerage", "min_order", "max_order_adv", "cost_bps", "impact", "borrow_bps"}
+        others = {*of_data, *of_orders, "jobs", "strategies"}
+        return [*(name for name in DecisionSettings.model_fields if name not in others), "view", "view_confidence"]
 
     @property
     def uses_returns(self) -> bool:

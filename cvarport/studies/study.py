@@ -17,6 +17,7 @@ from cvarport.market.record import Run
 from cvarport.market.statement import Statement
 from cvarport.market.stocks_only import stocks_and_series
 from cvarport.market.tickers import name_some
+from cvarport.market.universes import with_known_groups
 from cvarport.settings import Settings
 from cvarport.studies.inputs import Inputs, with_series_marked
 from cvarport.studies.settings import DecisionSettings, ModelSettings
@@ -83,7 +84,7 @@ def prices_for(
         )
     for given in givens:
         prices = with_series_marked(prices, given.named_as_in(prices), settings)
-    return prices
+    return with_known_groups(prices)
 
 
 def as_prices(

@@ -28,7 +28,12 @@ OVER_BUDGET = 2e-3
 
 
 def nearby(objective: Objective, risk: Risk, region: Region, start: Floats, invested: float) -> Candidate:
-    """The local optimum around `start`, with its hedge and, unless the objective chooses the cash, this `invested`."""
+    """The local optimum around `start`."""
+    return refine(problem_near(objective, risk, region, start, invested), start)
+
+
+def problem_near(objective: Objective, risk: Risk, region: Region, start: Floats, invested: float) -> Problem:
+    """With the tail and the hedge of `start` and, unless the objective chooses the cash, this `invested`."""
     region, fixed_tail = region.with_hedges_of(start), risk.with_tail_of(start)
     if not (objective.chooses_cash and region.holds_cash):
         region = region.investing(invested)
@@ -36,7 +41,7 @@ def nearby(objective: Objective, risk: Risk, region: Region, start: Floats, inve
         seen = Problem(fixed_tail, region.under(1.0), objective).limit_risk.cvar(start)
         allowed = region.terms.most_cvar * (1.0 if region.holds_cash else 1 + OVER_BUDGET)
         region = region.under(allowed * seen / region.mandate.cvar_used(start, risk))
-    return refine(Problem(fixed_tail, region, objective.near(start)), start)
+    return Problem(fixed_tail, region, objective.near(start))
 
 
 def without_small_orders(target: Floats, objective: Objective, risk: Risk, region: Region) -> Floats:

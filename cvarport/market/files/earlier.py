@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from cvarport.errors import DataError
+from cvarport.market.files.old_folders import with_choices
 from cvarport.market.files.record_files import RECORD, has_record, read_run
 from cvarport.market.futures import Contract
 from cvarport.market.record import Run, StoredBook, StoredBreach, StoredLevel
@@ -41,6 +42,9 @@ class Earlier:
     def confidence(self) -> float:
         return self.run.record.confidence
 
+    def measures_as(self, horizon: int, confidence: float) -> bool:
+        return (self.horizon, self.confidence) == (horizon, confidence)
+
     @cached_property
     def covariance(self) -> pd.DataFrame:
         """Over the horizon."""
@@ -63,6 +67,12 @@ class Earlier:
     @property
     def weights(self) -> "pd.Series[float]":
         return self.positions["weight"]
+
+    @property
+    def candidates(self) -> list[str]:
+        """The stocks that its target was chosen from, if it had no book."""
+        record = self.run.record
+        return [] if record.held else list(record.eligible or self.covariance.index)
 
     @property
     def contracts(self) -> dict[str, Contract]:
@@ -95,11 +105,11 @@ class Earlier:
 
 def read_earlier(folder: Path) -> Earlier:
     if not has_record(folder):
-        raise DataError(
-            f"--since needs the output folder of cvarport risk or run, and there is no {folder / RECORD}. If 0.1.0 "
-            "wrote that folder, run its recipe again first."
-        )
-    earlier = Earlier(read_run(folder))
+        raise DataError(f"--since needs the output folder of cvarport risk or run, and there is no {folder / RECORD}.")
+    run = read_run(folder)
+    if run.record.held is None and not run.record.settings:
+        run = run._replace(record=with_choices(run.record, folder))
+    earlier = Earlier(run)
     stored = earlier.run.covariance()
     size = len(set(stored.tickers))
     is_square = size == len(stored.tickers) == len(stored.rows) and all(len(row) == size for row in stored.rows)

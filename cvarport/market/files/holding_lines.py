@@ -316,7 +316,11 @@ def _currency(record: Record, kind: Kind, headings: dict[str, str]) -> str:
     stated = marked.currency or currency_in(headings.get("value", ""))
     if record["value"] and (stated or is_base(headings["value"])):
         return stated
-    if record["value"] and _letters(record["value_currency"]) in CURRENCIES and "local" not in headings["value"].lower():
+    if (
+        record["value"]
+        and _letters(record["value_currency"]) in CURRENCIES
+        and "local" not in headings["value"].lower()
+    ):
         return _letters(record["value_currency"])
     if kind is Kind.CASH and not record["value"]:
         words = re.split("[^A-Z]+", f"{record['ticker']} {record['name']}")

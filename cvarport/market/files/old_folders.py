@@ -1,14 +1,14 @@
-"""The record of a folder that 0.2.0 saved, which has only its report's tables and its inputs."""
+"""What the folders of earlier releases have only in their reports' tables and their inputs."""
 
 import csv
 import datetime as dt
 import re
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -28,22 +28,49 @@ from cvarport.market.record import (
     StoredReturns,
     renames_of,
 )
+from cvarport.settings import FORMAT_1_METHOD
 
 MAX_TABLE_BYTES = 500 * 2**20
 _PRICE_FILES = ("prices", "volumes", "traded_prices", "actions")
+_FILES = (*_PRICE_FILES, "universe", "benchmark", "expected_returns", "since")
 Row = dict[str, str]
 
 
+class _Report(NamedTuple):
+    """Each of the `books`' figures, and the first one's `positions` by ticker.
+
+    `covariance` names a table, which is of one of so many `days`.
+    """
+
+    books: list[Row]
+    positions: dict[str, Row]
+    covariance: str = "covariance_yardstick"
+    days: int = 1
+
+
 def is_old_folder(folder: Path) -> bool:
-    return (folder / "tables/risk.csv").exists()
+    return any((folder / f"tables/{name}.csv").exists() for name in ("risk", "comparison"))
+
+
+def with_choices(record: Record, folder: Path) -> Record:
+    """Up to 0.3.0, what a target was chosen from and by is only in the folder's tables and recipe."""
+    with _explained(folder):
+        recipe = _recipe(folder)
+        weights = _rows(folder / "tables/weights.csv", optional=True)
+        futures = {ticker for ticker, one in record.book.positions.items() if one.underlying}
+        eligible = dict.fromkeys(text_in(row["ticker"]) for row in weights if row["ticker"] not in futures)
+    if recipe.get("format") == 1:
+        recipe = FORMAT_1_METHOD | recipe
+    settings = {name: value for name, value in recipe.items() if name not in _FILES}
+    return record.model_copy(update={"eligible": tuple(eligible), "settings": settings})
 
 
 def migrated(folder: Path) -> Run:
     with _explained(folder):
-        path = folder / "recipe.toml"
-        recipe = tomllib.loads(_text(path)) if path.exists() else {}
-        record = _record(folder, recipe)
-    returns, covariance = partial(_returns, folder, recipe, record), partial(_covariance, folder)
+        recipe = _recipe(folder)
+        report = _report(folder) if (folder / "tables/risk.csv").exists() else _first_report(folder, recipe)
+        record = _record(folder, recipe, report)
+    returns, covariance = partial(_returns, folder, recipe, record), partial(_covariance, folder, report)
     return Run(record, cache(returns), cache(covariance), str(folder))
 
 
@@ -80,12 +107,64 @@ def _number(row: Row, column: str) -> float | None:
     return float(row[column]) if row.get(column) else None
 
 
-def _record(folder: Path, recipe: dict[str, Any]) -> Record:
+def _recipe(folder: Path) -> dict[str, Any]:
+    path = folder / "recipe.toml"
+    return tomllib.loads(_text(path)) if path.exists() else {}
+
+
+def _by_ticker(rows: Iterable[Row]) -> dict[str, Row]:
+    return {text_in(row["ticker"]): row for row in rows}
+
+
+def _report(folder: Path) -> _Report:
+    """As 0.2.0 wrote it."""
+    books = _rows(folder / "tables/risk.csv")
+    rows = _rows(folder / "tables/positions.csv")
+    return _Report(books, _by_ticker(row for row in rows if row["book"] == books[0]["book"]))
+
+
+def _first_report(folder: Path, recipe: dict[str, Any]) -> _Report:
+    """0.1.0 saved no date, no VaR of a book and no yardstick. The target and its model stand in for the last two."""
     tables = folder / "tables"
-    books = _rows(tables / "risk.csv")
+    solved = [row for row in _rows(tables / "comparison.csv") if row["portfolio"] == "min_cvar" and row["cvar"]]
+    lead = min(solved, key=lambda row: float(row["distance"]))
+    dates = (next(iter(row.values())) for row in _rows(folder / "prices.csv"))
+    date = max(date for date in dates if date <= str(recipe.get("end", dt.date.max)))
+    target = lead | {"book": "target", "date": date} | {name: str(recipe[name]) for name in ("horizon", "confidence")}
+    covariance = f"covariance_{lead['model']}", int(recipe["horizon"])
+    now = next(iter(_rows(tables / "trade_summary.csv", optional=True)), None)
+    if now is None or now["cash"] == now["value"]:
+        of_lead = (lead["model"], lead["portfolio"])
+        rows = [row for row in _rows(tables / "weights.csv") if (row["model"], row["portfolio"]) == of_lead]
+        return _Report([target], _by_ticker(rows), *covariance)
+    return _Report([_like(target, now) | {"book": "now"}, target], _traded(tables, "now", "shares_now"), *covariance)
+
+
+def _like(target: Row, figures: Row) -> Row:
+    """A book of which only the CVaR was saved, with the target's tail and tracking error."""
+    var = float(figures["cvar"]) * float(target["var"]) / (float(target["cvar"]) or 1.0)
+    return target | figures | {"var": repr(var), "cash": ""}
+
+
+def _traded(tables: Path, stage: str, shares: str) -> dict[str, Row]:
+    """The positions before or after the orders."""
+    orders = {row["ticker"]: row for row in _rows(tables / "trades.csv")}
+    return {
+        text_in(row["ticker"]): {
+            "weight": row[f"weight_{stage}"],
+            "risk_share": row[f"risk_share_{stage}"],
+            "shares": orders.get(row["ticker"], {}).get(shares, ""),
+            "price": orders.get(row["ticker"], {}).get("price", ""),
+        }
+        for row in _rows(tables / "trade_weights.csv")
+    }
+
+
+def _record(folder: Path, recipe: dict[str, Any], report: _Report) -> Record:
+    tables = folder / "tables"
+    books, positions = report.books, report.positions
     first = books[0]
     date = dt.date.fromisoformat(first["date"])
-    positions = {text_in(row["ticker"]): row for row in _rows(tables / "positions.csv") if row["book"] == first["book"]}
     prices = {ticker: price for ticker, row in positions.items() if (price := _number(row, "price"))}
     levels = _rows(tables / "limits.csv", optional=True)
     held_levels = [row for row in levels if row.get("book", row.get("portfolio")) in ("now", "current")]
@@ -113,7 +192,7 @@ def _record(folder: Path, recipe: dict[str, Any]) -> Record:
     return Record(
         command=recipe.get("command", "risk"),
         date=date,
-        saved=dt.datetime.fromtimestamp((tables / "risk.csv").stat().st_mtime, dt.UTC),
+        saved=dt.datetime.fromtimestamp(max(table.stat().st_mtime for table in tables.glob("*.csv")), dt.UTC),
         currency=recipe.get("currency", HOME),
         is_simulated=first.get("data") == "simulated",
         is_sized=bool(first.get("value")) and not (is_weights and "portfolio_value" not in recipe),
@@ -164,24 +243,12 @@ def _book(figures: Row, positions: dict[str, Row], breaches: list[StoredBreach])
 
 
 def _after(tables: Path, figures: Row, target: Row, date: dt.date) -> StoredBook:
-    """Only its CVaR was saved. It is the target but for rounding, and takes that one's tail and tracking error."""
-    orders = {row["ticker"]: row for row in _rows(tables / "trades.csv")}
-    positions = {
-        text_in(row["ticker"]): {
-            "weight": row["weight_after"],
-            "risk_share": row["risk_share_after"],
-            "shares": orders.get(row["ticker"], {}).get("shares_target", ""),
-            "price": orders.get(row["ticker"], {}).get("price", ""),
-        }
-        for row in _rows(tables / "trade_weights.csv")
-    }
     breaches = []
     for row in _rows(tables / "trade_limits.csv"):
         side = "most" if float(row["level"]) > float(row["bound"]) else "least"
         if "(the default)" not in row["limit"]:
             breaches.append(_breach(row | {"limit": row["limit"].removeprefix("breaks "), "side": side}, date))
-    var = float(figures["cvar"]) * float(target["var"]) / (float(target["cvar"]) or 1.0)
-    return _book(target | figures | {"var": repr(var), "cash": ""}, positions, breaches)
+    return _book(_like(target, figures), _traded(tables, "after", "shares_target"), breaches)
 
 
 def _breach(row: Row, date: dt.date) -> StoredBreach:
@@ -200,12 +267,12 @@ def _breach(row: Row, date: dt.date) -> StoredBreach:
     )
 
 
-def _covariance(folder: Path) -> StoredCovariance:
+def _covariance(folder: Path, report: _Report) -> StoredCovariance:
     with _explained(folder):
-        headings, *rows = csv.reader(_text(folder / "tables/covariance_yardstick.csv").splitlines())
+        headings, *rows = csv.reader(_text(folder / f"tables/{report.covariance}.csv").splitlines())
         return StoredCovariance(
             tickers=tuple(map(text_in, headings[1:])),
-            rows=[[float(_unguarded(cell)) for cell in row[1:]] for row in rows],
+            rows=[[report.days * float(_unguarded(cell)) for cell in row[1:]] for row in rows],
         )
 
 

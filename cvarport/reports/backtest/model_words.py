@@ -86,7 +86,7 @@ def verdict(study: Backtest) -> str:
     return f"{name_some([titles[best], *apart.index[~apart]])} cannot be told apart, and {worse}: {spread}."
 
 
-def against(study: Backtest, baseline: str, words: str) -> str:
+def against(study: Backtest, baseline: str, words: str, subject: str = "the strategy") -> str:
     row = _differences_from(study, study.headline).loc[baseline]
     base = main_results(study)["realised_cvar"][baseline]
     finding = "more than chance explains"
@@ -95,7 +95,7 @@ def against(study: Backtest, baseline: str, words: str) -> str:
     elif not row["distinguishable"]:
         finding = "clear by itself, but among so many comparisons one such gap may be luck"
     return (
-        f"Against {words}, the strategy changed realised CVaR by {row['difference'] / base:+.1%} (95% interval "
+        f"Against {words}, {subject} changed realised CVaR by {row['difference'] / base:+.1%} (95% interval "
         f"{row['lower'] / base:+.1%} to {row['upper'] / base:+.1%}): {finding}."
     )
 

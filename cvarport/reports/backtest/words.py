@@ -12,6 +12,7 @@ from cvarport.market.returns import DAYS_A_YEAR, MONTH_DAYS
 from cvarport.market.tickers import name_some, names_no_stock
 from cvarport.reports.backtest.model_words import against, model_sections, verdict
 from cvarport.reports.backtest.series import (
+    MOST_RIVALS,
     compared,
     compared_titles,
     daily_by_strategy,
@@ -42,6 +43,7 @@ from cvarport.studies.backtest.statistics import LEVEL
 from cvarport.studies.backtest.strategies import BENCHMARK, EQUAL_WEIGHT, Strategy
 from cvarport.studies.backtest.study import Backtest
 from cvarport.studies.preparation import NOTIONAL_VALUE
+from cvarport.studies.settings import STRATEGY
 
 MANY_ENDED = 0.25
 SCREEN_LINES = 50
@@ -69,8 +71,9 @@ def make_brief(study: Backtest) -> Brief:
     tables, settings = study.tables, study.settings
     results = main_results(study)
     figures = results.to_dict("index")
+    of_rivals = [_against_rival(study, name) for name in rivals(study)]
     sections = {
-        "outcome": _outcome(study, results),
+        "outcome": _outcome(study, results, of_rivals[MOST_RIVALS:]),
         "limits": _limits(study, figures[study.headline]),
         **_groups(study),
         "stresses": _stresses(study),
@@ -101,7 +104,7 @@ def make_brief(study: Backtest) -> Brief:
     )
     return Brief(
         f"Backtest of the {aim_of(settings.portfolio)} portfolio",
-        [_results(study), source],
+        [_results(study), *of_rivals[:MOST_RIVALS], source],
         [*_both_ways(study), *_cautions(study)],
         sections,
         basis,
@@ -113,8 +116,8 @@ def make_brief(study: Backtest) -> Brief:
             [basis[0], source, *excluded_in_brief(tables["data_quality"])],
             Section(sections["outcome"].title, sections["outcome"].table.drop(columns="cvar_dollars")),
             "in tables/backtest.csv",
-            [_results(study), _tested(study, figures[study.headline])],
-            [*sections["limits"].lines, *sections["trading"].lines, *_against_others(study, figures[study.headline])],
+            [_results(study), _tested(study, figures[study.headline]), *of_rivals[:MOST_RIVALS]],
+            [*sections["limits"].lines, *sections["trading"].lines, *sections["outcome"].lines[1:]],
         ),
     )
 
@@ -215,7 +218,7 @@ def _uses_undated_returns(study: Backtest) -> bool:
     return is_used and study.given.has_undated_returns
 
 
-def _outcome(study: Backtest, results: pd.DataFrame) -> Section:
+def _outcome(study: Backtest, results: pd.DataFrame, of_rivals: list[str]) -> Section:
     table = results.loc[compared(study)].assign(cvar_dollars=results["realised_cvar"] * _value(study))
     ours = results.to_dict("index")[study.headline]
     columns = ["cvar_dollars", "realised_cvar", "annual_return", "annual_volatility", "sharpe", "max_drawdown"]
@@ -224,26 +227,34 @@ def _outcome(study: Backtest, results: pd.DataFrame) -> Section:
     if study.scores.basis == "prices_only":
         columns.insert(3, "price_return")
     table = table[columns].rename(compared_titles(study)).reset_index()
-    return Section("Against the alternatives", table, lines=[_tested(study, ours), *_against_others(study, ours)])
+    lines = [_tested(study, ours), *_against_benchmark(study, ours), *of_rivals]
+    return Section("Against the alternatives", table, lines=lines)
 
 
-def _against_others(study: Backtest, ours: Row) -> list[str]:
-    return [
-        *_against_benchmark(study, ours),
-        *(against(study, one, compared_titles(study)[one]) for one in rivals(study)),
-    ]
+def _against_rival(study: Backtest, rival: str) -> str:
+    """Ours against another strategy, on risk and on return."""
+    performances, name = study.scores.performances, compared_titles(study)[rival]
+    ours, theirs = performances[study.scores.lead], performances[Strategy(rival, STRATEGY)]
+    subject = f"our {aim_of(study.settings.portfolio)} portfolio"
+    return (
+        f"{name} had a realised CVaR of {theirs.realised_cvar:.2%}, and returned {theirs.annual_return:.1%} a year. "
+        f"{against(study, rival, name, subject)} Ours {_return_gap(*ours.return_gap(theirs))}."
+    )
 
 
 def _tested(study: Backtest, ours: Row) -> str:
     strategy, name = _reference(study)
-    reference, column = strategy.portfolio, "benchmark_gap" if strategy == BENCHMARK else "return_gap"
-    gap, lower, upper = (100 * ours[column + end] for end in ("", "_lower", "_upper"))
-    if np.isnan(gap):
-        return against(study, reference, name)
+    on_risk = against(study, strategy.portfolio, name)
+    column = "benchmark_gap" if strategy == BENCHMARK else "return_gap"
+    gap, lower, upper = (ours[column + end] for end in ("", "_lower", "_upper"))
+    return on_risk if np.isnan(gap) else f"{on_risk} It {_return_gap(gap, lower, upper)}."
+
+
+def _return_gap(gap: float, lower: float, upper: float) -> str:
     chance = "which chance can explain" if lower <= 0 <= upper else "beyond chance"
     return (
-        f"{against(study, reference, name)} It returned {abs(gap):.1f} points a year {'less' if gap < 0 else 'more'} "
-        f"(95% interval {lower:+.1f} to {upper:+.1f}), {chance}."
+        f"returned {100 * abs(gap):.1f} points a year {'less' if gap < 0 else 'more'} "
+        f"(95% interval {100 * lower:+.1f} to {100 * upper:+.1f}), {chance}"
     )
 
 

@@ -48,11 +48,9 @@ def standing_section(study: BookStudy, lead: BookRisk, subject: str) -> Section:
     return Section(title, table, " ".join(reading), lines=lines)
 
 
-def groups_section(study: BookStudy, books: Books, risk_shares: Mapping[str, Floats]) -> Section:
-    title = "Risk by commodity"
+def groups_section(study: BookStudy, books: Books, risk_shares: Mapping[str, Floats]) -> dict[str, Section]:
     if not study.prices.groups:
-        advice = "Give them in a --universe file, as a group column."
-        return Section(title, lines=["The stocks have no groups."], advice=[advice])
+        return {}
     each = {
         stage: tables.groups_table(study, book, risk_shares[stage]).set_index("group") for stage, book in books.items()
     }
@@ -60,7 +58,8 @@ def groups_section(study: BookStudy, books: Books, risk_shares: Mapping[str, Flo
     table = table.join(next(iter(each.values())).filter(["benchmark_weight"]))
     table = table[table.any(axis=1)]
     largest_shares = table[[f"risk_share_{stage}" for stage in books]].max(axis=1).to_numpy()
-    return Section(title, table.iloc[np.argsort(-largest_shares, kind="stable")].reset_index(), most_rows=MOST_GROUPS)
+    table = table.iloc[np.argsort(-largest_shares, kind="stable")].reset_index()
+    return {"groups": Section("Risk by commodity", table, most_rows=MOST_GROUPS)} if len(table) > 1 else {}
 
 
 def currencies_section(study: BookStudy, books: Books) -> dict[str, Section]:
@@ -85,12 +84,11 @@ def liquidity_sentence(study: BookStudy, book: BookRisk, subject: str) -> str:
     if not book.liquidity:
         return "Without volumes, market impact and the time to sell are unknown."
     first, *later = book.liquidity
-    parts = [
-        f"{first.share_sold:.0%} of {subject} could be sold in a day for {money(first.cost, study.prices.currency)}"
-    ]
+    currency = study.prices.currency
+    parts = [f"{first.share_sold:.0%} of {subject} could be sold in a day, at a cost of {money(first.cost, currency)}"]
     for before, one in zip(book.liquidity, later, strict=False):
         if one.value_sold > before.value_sold:
-            parts.append(f"{one.share_sold:.0%} in {one.days} days for {money(one.cost, study.prices.currency)}")
+            parts.append(f"{one.share_sold:.0%} in {one.days} days, at a cost of {money(one.cost, currency)}")
     return f"At {PARTICIPATION:.0%} of each stock's turnover, {'; '.join(parts)}."
 
 
@@ -136,7 +134,7 @@ def behind_the_decision(study: BookStudy, book: BookRisk, subject: str) -> dict[
             part="details",
         ),
     }
-    if study.changes:
+    if study.changes and not study.given.is_rerun(study.settings):
         by_stock = tables.changes_by_stock(study.changes).head(MOST_STOCKS_BEHIND)
         reading = "In points of the book's value."
         sections["changed_stocks"] = Section("The stocks behind the change", by_stock, reading, part="details")

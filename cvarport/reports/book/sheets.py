@@ -8,12 +8,10 @@ from cvarport.reports.book.charts import past_year
 from cvarport.reports.brief import Brief
 from cvarport.reports.excel.charts import draw_lines
 from cvarport.reports.excel.common import Charts, summary_sheet
-from cvarport.reports.excel.pictures import draw_pictures
 from cvarport.reports.excel.workbook import Page, Workbook
-from cvarport.reports.picture import Picture
 from cvarport.studies.assessment.book_study import BookStudy
 
-# The answer with its pictures, and two of tables.
+# The answer with its pictures, and two of tables. A run has one more, for its orders or its portfolio.
 SUMMARY_PAGES = 3
 _SHEETS = {
     "limits": ("Limits", "Every limit", "Headroom is how far the level is inside its bound; below zero is a breach."),
@@ -56,13 +54,10 @@ def book_sheets(workbook: Workbook, study: BookStudy, labels: int) -> None:
             workbook.diagnostic(sheet, title, table.drop(columns="measure", errors="ignore"), reading, labels=labels)
 
 
-def book_summary(page: Page, study: BookStudy, brief: Brief, pictures: dict[str, Picture], subject: str) -> None:
-    """`subject` names the book whose past year is drawn."""
-    charts: Charts = {
-        "answer": partial(draw_pictures, pictures=pictures),
-        "standing": partial(_draw_past_year, study, subject),
-    }
-    summary_sheet(page, brief, charts, SUMMARY_PAGES)
+def book_summary(page: Page, study: BookStudy, brief: Brief, charts: Charts, subject: str) -> None:
+    """`subject` names the book whose past year is drawn, beside the other `charts`."""
+    pages = SUMMARY_PAGES + (study.command == "run")
+    summary_sheet(page, brief, charts | {"standing": partial(_draw_past_year, study, subject)}, pages)
 
 
 def _draw_past_year(study: BookStudy, subject: str, page: Page) -> None:

@@ -6,13 +6,16 @@ import pandas as pd
 from cvarport.mandates.limit import TOLERANCE
 from cvarport.numerics.arrays import Floats
 from cvarport.reports.book.decision import fund_value
+from cvarport.reports.book.what_if_days import tail_factor_cell
 from cvarport.reports.book.what_if_model import MOST_HOLDINGS, MOST_STOCKS, STOCK_BOUNDS, Check, WhatIf
+from cvarport.reports.book.what_if_tail import TailModel
 from cvarport.reports.book.words import measure_name
 from cvarport.reports.brief import groups_of
 from cvarport.reports.columns import DECIMAL, PERCENT, SCIENTIFIC, WHOLE
-from cvarport.reports.excel.common import CAUTION, PAGE_WIDTH
+from cvarport.reports.excel.common import PAGE_WIDTH
 from cvarport.reports.excel.formulas import Block
 from cvarport.reports.excel.workbook import Page
+from cvarport.risk.model import Risk
 from cvarport.studies.assessment.book_risk import BookRisk
 from cvarport.studies.assessment.book_study import BookStudy
 
@@ -21,12 +24,16 @@ WITHIN = "within"
 MOST_SHORT = 10
 
 
-def what_if_sheets(page: Page, study: BookStudy, book: BookRisk, subject: str) -> None:
-    """Fill `page`, starting from the `book` that `subject` names, and add the hidden sheet that it calculates from."""
-    model = WhatIf.of(study, book)
+def what_if_sheets(page: Page, study: BookStudy, book: BookRisk, subject: str, own: Risk | None = None) -> None:
+    """Fill `page`, starting from the `book` that `subject` names, and add the hidden sheets that it calculates from.
+
+    `own` is the risk of the model that chose the book, if one did.
+    """
+    model = WhatIf.of(study, book, own)
     if 0 < model.places.size <= MOST_HOLDINGS:
-        _introduce(page, study, model, subject)
-        _Sheet(page, study, model).calculate()
+        tail = TailModel.of(study.forecast, model.risk, model.places)
+        _introduce(page, study, model, tail, subject)
+        _Sheet(page, study, model).calculate(tail)
     else:
         page.paragraph(
             f"With over {MOST_STOCKS} stocks this sheet covers the holdings only, up to {MOST_HOLDINGS} of them, and "
@@ -36,24 +43,27 @@ def what_if_sheets(page: Page, study: BookStudy, book: BookRisk, subject: str) -
     page.print_upright()
 
 
-def _introduce(page: Page, study: BookStudy, model: WhatIf, subject: str) -> None:
+def _introduce(page: Page, study: BookStudy, model: WhatIf, tail: TailModel | None, subject: str) -> None:
     page.paragraph(
         f"Type over the yellow cells, and the figures follow. The weights start as {subject}. The rest is cash. "
         "A short is negative, and a future takes no cash."
     )
-    page.note(
-        f"The {measure_name(study)} is the tail factor times the deviation, from the common yardstick's covariance. "
-        "The tail factor is held fixed at that of the starting weights, so run again to confirm a large change."
-    )
-    if model.places.size < model.weights.size:
-        page.note(f"With over {MOST_STOCKS} stocks, this sheet covers the holdings only.")
-    on_shares = any(model.stocks_breached) or any(check.is_breached for check in model.checks)
-    if on_shares and model.mandate.terms.limits_shares and not model.mandate.on_yardstick:
-        page.paragraph(
-            "With no book to trade, the target was held to its limits on its own model's risk shares. Those here are "
-            "the yardstick's, so a stock or group that is at its limit on the model can start above it here.",
-            bg_color=CAUTION,
+    notes = [f"The {measure_name(study)} is the common yardstick's: the tail factor times the deviation."]
+    if tail is None:
+        notes.append("With so many stocks the tail factor is held fixed, so run again to confirm a large change.")
+    elif tail.is_one_day:
+        notes.append("The tail factor is worked out afresh from the past days.")
+    else:
+        notes.append(
+            "Past a day the yardstick is simulated, and the tail factor here is an estimate of it. On trial "
+            f"portfolios it missed by up to {tail.formula.error:.1%}."
         )
+    notes.append("With a short or a suspended holding it is rougher." if tail else "")
+    if model.own:
+        notes.append("The risk shares are the model's own, as those are what the limits were held on.")
+    if model.places.size < model.weights.size:
+        notes.append(f"With over {MOST_STOCKS} stocks, this sheet covers the holdings only.")
+    page.note(" ".join(filter(None, notes)))
 
 
 def _states(breached: list[bool]) -> list[str]:
@@ -137,6 +147,10 @@ class _Sheet:
         if model.mandate.fund.book:
             columns["Weight now"] = model.mandate.current[model.places]
         columns |= {f"Covariance {number + 1}": row for number, row in enumerate(covariance)}
+        if model.own_cone:
+            own = model.among(model.own_cone.matrix)
+            columns |= {"Own with the book": own @ weights, "Own mean": model.own_cone.mean[model.places]}
+            columns |= {f"Own {number + 1}": row for number, row in enumerate(own)}
         tracking = model.mandate.terms.tracking
         if tracking:
             annual = model.among(tracking.covariance)
@@ -157,13 +171,17 @@ class _Sheet:
     def _data(self, column: str) -> str:
         return self.data.from_elsewhere(self.data.column(column))
 
-    def calculate(self) -> None:
+    def calculate(self, tail: TailModel | None) -> None:
         names = self.totals.page.workbook.writer
         names.define_name("what_if_weights", f"={self.stocks.from_elsewhere(self.stocks.column('weight'))}")
         names.define_name("what_if_cvar", f"={self.totals.from_elsewhere(self.totals.cell('cvar_share'))}")
         self.stocks.to_type_over("weight", least=-MOST_SHORT)
         self.totals.to_type_over("fund_value")
         self._with_the_book("With the book", "Covariance")
+        if self.model.own:
+            self._with_the_book("Own with the book", "Own")
+        if tail:
+            self._calculate_tail(tail)
         if self.model.mandate.terms.tracking:
             self._with_the_book("Annual with the book", "Annual")
         self._calculate_totals()
@@ -179,9 +197,36 @@ class _Sheet:
         rows = [self.data.column(f"{matrix} {number + 1}") for number in range(self.model.places.size)]
         self.data.calculate(column, [f"SUMPRODUCT({row},{weights})" for row in rows], [SCIENTIFIC] * len(rows))
 
+    def _calculate_tail(self, tail: TailModel) -> None:
+        model, workbook = self.model, self.totals.page.workbook
+        weights = list(map(self.stocks.from_elsewhere, self.stocks.cells("weight")))
+        cell = tail_factor_cell(
+            workbook, tail, model.start[model.places], model.tail_factor, weights, self._deviation()
+        )
+        self.totals.calculate("tail_factor", [cell])
+
+    def _times_weights(self, column: str) -> str:
+        return f"SUMPRODUCT({self.stocks.from_elsewhere(self.stocks.column('weight'))},{self._data(column)})"
+
+    def _deviation(self, column: str = "With the book") -> str:
+        return f"SQRT(MAX(0,{self._times_weights(column)}))"
+
     @property
-    def _variance(self) -> str:
-        return f"SUMPRODUCT({self.stocks.column('weight')},{self._data('With the book')})"
+    def _own_cvar(self) -> str:
+        """With the tail of the starting weights."""
+        return f"({self._deviation('Own with the book')}-{self._times_weights('Own mean')})"
+
+    def _risk_share(self, row: int) -> str:
+        """The weight times the marginal CVaR, over the CVaR."""
+
+        def data(column: str) -> str:
+            return self.data.from_elsewhere(self.data.cell(column, row))
+
+        weight = self.stocks.cell("weight", row)
+        if self.model.own is None:
+            return f"{weight}*{data('With the book')}/{self._times_weights('With the book')}"
+        marginal = f"{data('Own with the book')}/{self._deviation('Own with the book')}-{data('Own mean')}"
+        return f"{weight}*({marginal})/{self._own_cvar}"
 
     def _invested(self, weights: str) -> str:
         return f"SUMPRODUCT({weights},{self._data('Takes cash')})"
@@ -189,7 +234,7 @@ class _Sheet:
     def _calculate_totals(self) -> None:
         totals = self.totals
         counts = [f'COUNTIF({block.column("state")},"{BREACHED}")' for block in (self.stocks, self.limits)]
-        totals.calculate("cvar_share", [f"{totals.cell('tail_factor')}*SQRT(MAX(0,{self._variance}))"])
+        totals.calculate("cvar_share", [f"{totals.cell('tail_factor')}*{self._deviation()}"])
         totals.calculate("cvar_dollars", [f"{totals.cell('cvar_share')}*{totals.cell('fund_value')}"])
         invested = self._invested(self.stocks.column("weight"))
         totals.calculate("cash_share", [f"{self.model.mandate.fund.investable:.17G}-{invested}"])
@@ -197,16 +242,12 @@ class _Sheet:
 
     def _calculate_stocks(self) -> None:
         stocks = self.stocks
-        parts = zip(
-            stocks.cells("weight"), map(self.data.from_elsewhere, self.data.cells("With the book")), strict=True
-        )
-        cvar = self.totals.cell("cvar_share")
-        variance = f"({cvar}/{self.totals.cell('tail_factor')})^2"
-        stocks.calculate("risk_share", [f"IF({cvar}>0,{weight}*{part}/{variance},0)" for weight, part in parts])
+        cvar, rows = self.totals.cell("cvar_share"), range(self.model.places.size)
+        stocks.calculate("risk_share", [f"IF({cvar}>0,{self._risk_share(row)},0)" for row in rows])
         stocks.calculate(
             "cvar_dollars", [f"{share}*{self.totals.cell('cvar_dollars')}" for share in stocks.cells("risk_share")]
         )
-        stocks.calculate("state", [_state_formula(self._breaches_of(row)) for row in range(self.model.places.size)])
+        stocks.calculate("state", [_state_formula(self._breaches_of(row)) for row in rows])
         stocks.mark("state", BREACHED)
 
     def _breaches_of(self, row: int) -> list[str]:
@@ -248,4 +289,8 @@ class _Sheet:
         if check.kind == "tracking" and tracking:
             active = f"{self._data('Annual with the book')}-2*{self._data('Annual with the benchmark')}"
             return f"SQRT(MAX(0,SUMPRODUCT({weights},{active})+{tracking.of_benchmark:.17G}))"
-        return self.totals.cell("cvar_share")
+        cvar = self.totals.cell("cvar_share")
+        if self.model.own is None:
+            return cvar
+        # The budget holds on both, and the model's tail is taken to move as the yardstick's does.
+        return f"MAX({cvar},{self._own_cvar}*{self.totals.cell('tail_factor')}/{self.model.tail_factor:.17G})"

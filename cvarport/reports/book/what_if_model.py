@@ -14,6 +14,7 @@ from cvarport.mandates.terms import Row, Side, Terms
 from cvarport.numerics.arrays import Floats, Ints
 from cvarport.reports.book.limit_words import plain_name
 from cvarport.risk.closed_form import ClosedFormRisk
+from cvarport.risk.model import Cone, Risk
 from cvarport.studies.assessment.book_risk import BookRisk
 from cvarport.studies.assessment.book_study import BookStudy
 
@@ -50,21 +51,26 @@ class Check(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class WhatIf:
-    """`weights` are over the mandate's stocks. The sheet has those at `places`; the others have no weight."""
+    """`weights` are over the mandate's stocks. The sheet has those at `places`; the others have no weight.
+
+    `own` is the model's risk, if the limits were held on that and not on the yardstick.
+    """
 
     mandate: Mandate
     weights: Floats
     places: Ints
+    own: Risk | None
 
     @classmethod
-    def of(cls, study: BookStudy, book: BookRisk) -> Self:
+    def of(cls, study: BookStudy, book: BookRisk, model: Risk | None) -> Self:
         mandate = study.mandate
         weights = book.weights[study.forecast.places(mandate.tickers)]
         # A stock that is held now, or must be, counts in the limits even with no weight.
         has_floor = (np.maximum(mandate.terms.least_weight, mandate.terms.least_share) > 0) | mandate.fund.is_hedge
         matters = (weights != 0) | (mandate.current != 0) | has_floor
         order = np.argsort(-weights, kind="stable")
-        return cls(mandate, weights, order if weights.size <= MOST_STOCKS else order[matters[order]])
+        places = order if weights.size <= MOST_STOCKS else order[matters[order]]
+        return cls(mandate, weights, places, None if mandate.on_yardstick else model)
 
     @property
     def risk(self) -> ClosedFormRisk:
@@ -79,12 +85,30 @@ class WhatIf:
 
     @cached_property
     def tail_factor(self) -> float:
+        return self.risk.tail(self.start).kappa
+
+    @cached_property
+    def start(self) -> Floats:
         """A book that is all cash has no tail of its own, and takes that of equal weights."""
-        return self.risk.tail(self.weights if self.weights.any() else self.mandate.equal_weights).kappa
+        return (
+            self.weights
+            if self.weights.any()
+            else np.isin(np.arange(self.weights.size), self.places) / self.places.size
+        )
+
+    @cached_property
+    def own_cone(self) -> Cone | None:
+        """Scenarios are too many for formulas, so their closed form has a mean that makes it exact at the start."""
+        if self.own is None:
+            return None
+        matrix, mean = self.own.surrogate().cone(self.start)
+        marginal = self.own.contributions(self.start) / np.where(self.start != 0, self.start, np.nan)
+        missed = matrix @ self.start / np.sqrt(self.start @ matrix @ self.start) - marginal
+        return Cone(matrix, np.where(self.start != 0, missed, mean))
 
     @cached_property
     def risk_shares(self) -> Floats:
-        return self.risk.risk_shares(self.weights)
+        return (self.own or self.risk).risk_shares(self.weights)
 
     @cached_property
     def stock_bounds(self) -> pd.DataFrame:
@@ -141,7 +165,7 @@ class WhatIf:
             "cvar": terms.most_cvar,
             "gross": terms.most_gross,
         }
-        held = Measured(self.mandate.fund, self.risk, self.weights, self.mandate.fund.value or 1.0)
+        held = Measured(self.mandate.fund, self.own or self.risk, self.weights, self.mandate.fund.value or 1.0)
         return [
             Check(kind, plain_name(limit), level.subject, level.value, level.bound, level.side, measure=limit.measure)
             for kind, term in by_kind.items()

@@ -138,19 +138,25 @@ def change_sentences(changes: Changes, has_profit: bool) -> list[str]:
         f"{earlier.figures.cvar + sum(totals.values()):.2%}. In points: {causes}. "
         f"{name_some(changes.tickers[:3])} changed it most."
     ]
-    count = changes.losses.size
-    if count and not (has_profit and count == earlier.horizon == 1):
-        unit = "day" if earlier.horizon == 1 else f"{earlier.horizon}-day period"
-        worst = changes.losses.max()
-        outcome = f"lost {worst:.2%}" if worst > 0 else f"gained {-worst:.2%}"
-        lines.append(
-            f"In the {unit} since, that book {outcome}, against a VaR of {earlier.figures.var:.2%}."
-            if count == 1
-            else f"In the {count} {unit}s since, that book passed its VaR of {earlier.figures.var:.2%} on "
-            f"{changes.passed_var.sum() or 'none'}, where {count * (1 - earlier.confidence):.1f} were to be "
-            f"expected. At worst it {outcome}."
-        )
-    return lines
+    is_told = has_profit and changes.losses.size == earlier.horizon == 1
+    return lines if is_told else lines + losses_since_sentences(changes, "that book")
+
+
+def losses_since_sentences(changes: Changes, subject: str) -> list[str]:
+    """How the earlier forecast fared, if a whole period has passed."""
+    earlier, count = changes.earlier, changes.losses.size
+    if not count:
+        return []
+    unit = "day" if earlier.horizon == 1 else f"{earlier.horizon}-day period"
+    worst = changes.losses.max()
+    outcome = f"lost {worst:.2%}" if worst > 0 else f"gained {-worst:.2%}"
+    if count == 1:
+        return [f"In the {unit} since, {subject} {outcome}, against a VaR of {earlier.figures.var:.2%}."]
+    return [
+        f"In the {count} {unit}s since, {subject} passed its VaR of {earlier.figures.var:.2%} on "
+        f"{changes.passed_var.sum() or 'none'}, where {count * (1 - earlier.confidence):.1f} were to be "
+        f"expected. At worst it {outcome}."
+    ]
 
 
 def doubtful_losses(study: BookStudy, changes: Changes) -> list[str]:

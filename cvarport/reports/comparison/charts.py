@@ -7,7 +7,8 @@ from cvarport.market.tickers import normalise_ticker
 from cvarport.reports.book.charts import history_charts
 from cvarport.reports.comparison import dependence_charts, margin_charts
 from cvarport.reports.comparison.cap_words import count_at_cap, shares_and_caps
-from cvarport.reports.comparison.pictures import make_pictures
+from cvarport.reports.comparison.pictures import make_pictures, pictures_follow
+from cvarport.reports.comparison.range_charts import range_chart
 from cvarport.reports.comparison.words import subject_of
 from cvarport.reports.html.figures import MOST_LABELS, Chart, Spec, axis, bars, level, line, names_axis
 from cvarport.reports.html.pictures import picture_charts
@@ -22,7 +23,8 @@ def make_charts(study: Comparison, ticker: str | None = None) -> dict[str, Chart
     )
     if ticker not in study.margins.tickers:
         raise DataError(f"{ticker} is not among the study's eligible stocks.")
-    charts = picture_charts(make_pictures(study)) | history_charts(study, subject_of(study))
+    charts = {"weight_ranges": range_chart(study, study.ranges)} if study.ranges else {}
+    charts |= picture_charts(make_pictures(study), pictures_follow(study)) | history_charts(study, subject_of(study))
     charts["weights"] = _weights(study)
     if "trades" in study.tables:
         charts["trades"] = _trades(study)
@@ -62,7 +64,7 @@ def _weights(study: Comparison) -> Chart:
     elif caps.count():
         marker = {"symbol": "line-ew", "size": 6 if many else 600 / max(len(table), 15), "line": {"width": 1.5}}
         traces.append(line(caps.index, caps, "Its cap on risk share", mode="markers", marker=marker))
-    return Chart("Weights against risk shares", reading, traces, layout, "details")
+    return Chart("Weights against risk shares", reading, traces, layout)
 
 
 def _trades(study: Comparison) -> Chart:

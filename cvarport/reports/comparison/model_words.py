@@ -9,10 +9,10 @@ from cvarport.allocation.measure import Portfolio
 from cvarport.allocation.registry import EQUAL_WEIGHT, MIN_CONCENTRATION, MIN_CVAR
 from cvarport.errors import CvarportError
 from cvarport.market.tickers import name_some
-from cvarport.reports.book.words import agreement
 from cvarport.reports.brief import Section
 from cvarport.reports.columns import SHARE
 from cvarport.reports.comparison.cap_words import caps_of
+from cvarport.reports.comparison.range_words import ranges_section
 from cvarport.reports.comparison.tables import portfolio_figures, rival_figures
 from cvarport.reports.titles import aim_of
 from cvarport.studies.assessment.book_risk import BookRisk
@@ -23,7 +23,9 @@ from cvarport.studies.comparison.study import Comparison
 CAP_ALERT = 1.1
 # And how far under the yardstick a model's own CVaR must be.
 OPTIMISM_ALERT = 0.8
-_SIDE_BY_SIDE = "model cvar model_cvar max_risk_share yardstick_max_risk_share distance past_return status"
+_SIDE_BY_SIDE = "model cvar model_cvar max_risk_share yardstick_max_risk_share distance noise past_return status"
+# The paper's name for each of a model's columns, and ours.
+_TABLE_ONE = {"rc": "Risk share if equal", "mrpw": "Least-CVaR weight", "maxrcd": "Even-risk weight"}
 
 
 def _leading(study: Comparison, models: Iterable[str]) -> dict[str, tuple[Portfolio, BookRisk]]:
@@ -46,16 +48,6 @@ def rival_sentences(study: Comparison) -> list[str]:
     return [f"The CVaR of the other strategies: {name_some(figures)}."] if figures else []
 
 
-def models_sentences(study: Comparison) -> list[str]:
-    leading = _leading(study, study.runs).values()
-    if len(leading) < 2:
-        return []
-    distance = max((portfolio.weights - study.portfolio.weights).abs().sum() / 2 for portfolio, _ in leading)
-    moved = f"at most {np.ceil(1000 * distance) / 10:.1f}% of the money is placed differently"
-    same = "their portfolios are the same" if distance < 1e-6 else moved
-    return [f"The {len(leading)} models {agreement(book.cvar for _, book in leading)}, and {same}."]
-
-
 def model_sections(study: Comparison) -> dict[str, Section]:
     rows = [{"model": model, **portfolio_figures(study, model, study.settings.leading)} for model in study.runs]
     rows += [{"model": name, **rival_figures(study, rival)} for name, rival in study.rivals.items()]
@@ -64,12 +56,13 @@ def model_sections(study: Comparison) -> dict[str, Section]:
     return {
         "models": Section(
             "The models side by side",
-            pd.DataFrame([*rows, equal], columns=_SIDE_BY_SIDE.split()),
+            pd.DataFrame([*rows, equal], columns=_SIDE_BY_SIDE.split()).dropna(axis=1, how="all"),
             f"Each row is one model's {aim_of(study.settings.leading)} portfolio. These are in-sample figures and "
             "name no winner: the model most like the yardstick looks best by construction.",
             cautions=model_cautions(study, others) + _rival_cautions(study),
-            part="models",
+            part="models" if study.rebalance else "decision",
         ),
+        **ranges_section(study),
         "table_one": _table_one(study),
     }
 
@@ -104,7 +97,10 @@ def _table_one(study: Comparison) -> Section:
         part="models",
         sheet="Table 1",
         grid=SHARE,
-        bands=[("", 1), *((study.settings.titles[model], 3) for model in fitted)],
+        bands=[
+            [("", 1), *((study.settings.titles[model], len(_TABLE_ONE)) for model in fitted)],
+            [("", 1), *((words, 1) for _ in fitted for words in _TABLE_ONE.values())],
+        ],
     )
 
 

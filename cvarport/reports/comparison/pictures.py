@@ -1,9 +1,14 @@
-"""Which books page one's pictures show: before and after the orders, or else the target."""
+"""Which books the pictures show: before and after the orders, or else the target."""
 
 from cvarport.reports.book.pictures import book_pictures
 from cvarport.reports.picture import Picture
 from cvarport.studies.assessment.book_study import AFTER, NOW
 from cvarport.studies.comparison.study import TARGET, Comparison
+
+
+def pictures_follow(study: Comparison) -> str:
+    """The section that they are drawn after."""
+    return "orders" if study.rebalance else "limits"
 
 
 def make_pictures(study: Comparison) -> dict[str, Picture]:

@@ -1,16 +1,20 @@
 """The sheets of ``comparison.xlsx``."""
 
+from functools import partial
+
 import pandas as pd
 
 from cvarport.reports.book.sheets import book_sheets, book_summary
 from cvarport.reports.book.what_if import what_if_sheets
 from cvarport.reports.brief import Brief
 from cvarport.reports.columns import SCIENTIFIC
-from cvarport.reports.comparison.pictures import make_pictures
+from cvarport.reports.comparison.pictures import make_pictures, pictures_follow
+from cvarport.reports.comparison.range_charts import draw_ranges, follows
 from cvarport.reports.comparison.trade_words import in_which_currency
 from cvarport.reports.comparison.words import subject_of
 from cvarport.reports.excel.charts import draw_lines
-from cvarport.reports.excel.common import PAGE_WIDTH, closing_sheets, models_sheet
+from cvarport.reports.excel.common import PAGE_WIDTH, Charts, closing_sheets, models_sheet
+from cvarport.reports.excel.pictures import draw_pictures
 from cvarport.reports.excel.workbook import Page, Workbook
 from cvarport.studies.comparison.study import Comparison
 
@@ -24,7 +28,10 @@ def write_sheets(workbook: Workbook, study: Comparison, brief: Brief) -> None:
     summary = Page(workbook, "Summary", brief.title)
     if "trades" in tables:
         _trade_sheets(workbook, study)
-    models_sheet(Page(workbook, "Models", "The models"), brief, {})
+    charts: Charts = {pictures_follow(study): partial(draw_pictures, pictures=make_pictures(study))}
+    if study.ranges:
+        charts[follows(study)] = partial(draw_ranges, study=study, ranges=study.ranges)
+    models = Page(workbook, "Models", "The models")
     one = brief.sections["table_one"]
     workbook.table_sheet(one.sheet, one.title, one.table, one.reading, grid=one.grid, bands=one.bands)
     what_if = Page(workbook, "What if", "What if")
@@ -49,8 +56,9 @@ def write_sheets(workbook: Workbook, study: Comparison, brief: Brief) -> None:
     reading = "Ten distributions fitted to each stock's residuals. The lowest BIC is chosen."
     workbook.diagnostic("Margin fits", "The ten fits", tables["margin_fits"], reading, labels=2)
     _dependence_sheets(workbook, study)
-    what_if_sheets(what_if, study, study.decided, "the target")
-    book_summary(summary, study, brief, make_pictures(study), subject_of(study))
+    what_if_sheets(what_if, study, study.decided, "the target", study.runs[study.decided_model].risk)
+    models_sheet(models, brief, charts)
+    book_summary(summary, study, brief, charts, subject_of(study))
 
 
 def _with_short_notes(table: pd.DataFrame) -> pd.DataFrame:

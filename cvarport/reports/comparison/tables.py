@@ -9,13 +9,15 @@ from cvarport.errors import CvarportError
 from cvarport.mandates.limit import worst_of_each
 from cvarport.market.returns import DAYS_A_YEAR
 from cvarport.numerics.arrays import Floats
-from cvarport.reports.book.tables import book_tables, groups_table, limits_table, relative_figures
+from cvarport.reports.book.tables import book_tables, changes_by_stock, groups_table, limits_table, relative_figures
 from cvarport.reports.comparison.fit_tables import dependence_tables, margin_tables, repairs_table
 from cvarport.reports.comparison.trade_tables import trade_tables
 from cvarport.reports.tables import Labels, stacked
 from cvarport.studies.assessment.book_risk import BookRisk
 from cvarport.studies.assessment.book_study import NOW
 from cvarport.studies.comparison.frontier import Frontier
+from cvarport.studies.comparison.ranges import Ranges
+from cvarport.studies.comparison.rerun import Rerun
 from cvarport.studies.comparison.rivals import Rival
 from cvarport.studies.comparison.study import TARGET, Comparison
 from cvarport.studies.comparison.views import Views
@@ -29,10 +31,12 @@ def make_tables(study: Comparison) -> dict[str, pd.DataFrame]:
     return {
         "comparison": _comparison(study),
         "weights": _weights(study),
+        **({"weight_ranges": ranges_table(study, study.ranges)} if study.ranges else {}),
         "search": _search(study),
         **margin_tables(study.margins),
         **dependence_tables(study.runs, study.margins, study.settings.horizon),
         **_book_tables(study),
+        **(_rerun_tables(study, study.rerun) if study.rerun else {}),
         **({"views": views_table(study, study.views)} if study.views else {}),
         "repair_effects": repairs_table(study.repairs),
         **(_frontier_tables(study, study.frontier) if study.frontier else {}),
@@ -73,6 +77,8 @@ def portfolio_figures(study: Comparison, model: str, name: str) -> dict[str, obj
         return {"status": study.runs[model].failure, "note": str(study.runs[model].error)}
     portfolio = study.runs[model].portfolios[name]
     row = _figures(study, portfolio, study.assessed[model][name])
+    if study.ranges and name == study.settings.leading:
+        row["noise"] = study.ranges.noise
     gap, fresh = study.precision[model]
     if name == MIN_CVAR and not study.mandate.terms.limits_shares:
         row["optimality_gap"] = gap
@@ -106,6 +112,7 @@ def _figures(study: Comparison, portfolio: Portfolio, book: BookRisk) -> dict[st
         "max_weight": weights.max(),
         "holdings": study.mandate.fund.holdings(weights),
         "distance": np.abs(weights - study.portfolio.weights.to_numpy()).sum() / 2,
+        "noise": np.nan,
         "cash": _cash(study, weights),
     }
     if not study.mandate.has_only_longs:
@@ -115,6 +122,22 @@ def _figures(study: Comparison, portfolio: Portfolio, book: BookRisk) -> dict[st
     if study.mandate.fund.book:
         row["cost"] = study.mandate.cost_of(weights)
     return row | relative_figures(book)
+
+
+def ranges_table(study: Comparison, ranges: Ranges) -> pd.DataFrame:
+    columns = {name: getattr(ranges, name) for name in ("lower", "upper", "held_share", "cvar_without")}
+    return pd.DataFrame({"ticker": study.mandate.tickers, "weight": study.portfolio.weights.to_numpy(), **columns})
+
+
+def _rerun_tables(study: Comparison, rerun: Rerun) -> dict[str, pd.DataFrame]:
+    """Nothing was traded, so these take the place of a book's."""
+    tables = {
+        "changes": pd.DataFrame(rerun.by_cause.items(), columns=["cause", "cvar_change"]),
+        "weight_changes": rerun.weights.reset_index(names="ticker"),
+    }
+    if study.changes:
+        tables["changes_by_stock"] = changes_by_stock(study.changes)[["ticker", "cvar_change", "weight_then", "weight"]]
+    return tables
 
 
 def views_table(study: Comparison, views: Views) -> pd.DataFrame:

@@ -10,14 +10,16 @@ from cvarport.mandates.stock_limits import DefaultCap
 from cvarport.market.currencies import HOME, money
 from cvarport.market.tickers import name_some
 from cvarport.reports.brief import Section
+from cvarport.reports.comparison.tables import expected_return
 from cvarport.reports.comparison.trade_tables import orders_table, summary_table, weights_table
+from cvarport.reports.comparison.view_words import returns_basis
 from cvarport.reports.phrases import exact_amount
 from cvarport.studies.assessment.book_study import NOW
 from cvarport.studies.comparison.rebalance import Rebalance
 from cvarport.studies.comparison.study import AFTER, Comparison
 from cvarport.trading.orders import IDLE_CASH
 
-MOST_ORDERS = 10
+MOST_ORDERS = 40
 RESTRAINTS = {
     "cost": "The orders go only as far as the limits and the cash require. Going on to the target would not cut the "
     "risk by enough for its cost.",
@@ -60,6 +62,20 @@ def order_sentence(study: Comparison, rebalance: Rebalance) -> str:
     return (
         f"Place {count} {'order' if count == 1 else 'orders'}, to {sides}, costing {costs} and leaving "
         f"{exact_amount(trade.after.cash, currency)} in cash."
+    )
+
+
+def return_sentence(study: Comparison, rebalance: Rebalance) -> str:
+    """Empty without orders, or expected returns."""
+    trade, currency = rebalance.trade, study.prices.currency
+    if not (study.mandate.fund.has_annual_returns and trade.orders.any()):
+        return ""
+    before, after = (expected_return(study, book.weights) for book in (trade.before, trade.after))
+    gain = money(abs(after - before) * trade.before.value, currency)
+    return (
+        f"{returns_basis(study)}, the expected return goes from {before:.2%} a year before the orders to {after:.2%} "
+        f"after: {gain} a year {'more' if after >= before else 'less'}, for a cost of "
+        f"{money(trade.costs.sum(), currency)}."
     )
 
 
@@ -214,12 +230,13 @@ def trade_sections(study: Comparison) -> dict[str, Section]:
     if _at_old_prices(study, rebalance):
         columns.append("price_date")
     reading = f"The largest first, {in_which_currency(study)}. Negative is a sale; sell first."
+    sentences = (say(study, rebalance) for say in (order_sentence, return_sentence, what_it_buys))
     sections = {
         "orders": Section(
             "Orders",
             orders.merge(weights_table(study), on="ticker")[columns],
             reading if len(orders) else "",
-            lines=[f"{order_sentence(study, rebalance)} {what_it_buys(study, rebalance)}".strip()],
+            lines=[" ".join(filter(None, sentences))],
             cautions=_order_cautions(study, rebalance),
             most_rows=MOST_ORDERS,
             sheet="Trades",

@@ -15,6 +15,13 @@ _SOURCES = {
 }
 
 
+def returns_basis(study: Comparison) -> str:
+    """To open a sentence about an expected return."""
+    if study.views is None:
+        return "On your own figures"
+    return "With your views" if study.views.stated else "On the prior"
+
+
 def view_sections(study: Comparison) -> dict[str, Section]:
     views = study.views
     if views is None:

@@ -23,14 +23,23 @@ from cvarport.reports.brief import (
     excluded_section,
 )
 from cvarport.reports.comparison.cap_words import shares_and_caps
-from cvarport.reports.comparison.model_words import model_cautions, model_sections, models_sentences, rival_sentences
+from cvarport.reports.comparison.model_words import model_cautions, model_sections, rival_sentences
+from cvarport.reports.comparison.range_words import (
+    RANGE_COLUMNS,
+    effort_notes,
+    models_sentence,
+    ranges_basis,
+    ranges_reading,
+)
 from cvarport.reports.comparison.repair_words import repair_cautions, repair_sections
+from cvarport.reports.comparison.rerun_words import rerun_section, rerun_sentences
 from cvarport.reports.comparison.tables import expected_return
 from cvarport.reports.comparison.trade_words import (
     holding_advice,
     holding_cautions,
     order_sentence,
     price_cautions,
+    return_sentence,
     trade_sections,
     what_it_buys,
 )
@@ -41,7 +50,7 @@ from cvarport.reports.comparison.verdict_words import (
     unmet_cautions,
     verdict_section,
 )
-from cvarport.reports.comparison.view_words import view_sections
+from cvarport.reports.comparison.view_words import returns_basis, view_sections
 from cvarport.reports.phrases import amount
 from cvarport.reports.titles import aim_of, capitalised
 from cvarport.settings import percent
@@ -75,18 +84,15 @@ def make_brief(study: Comparison) -> Brief:
     shares[TARGET] = study.limited_shares(study.decided_model, study.settings.leading)
     doubts = repair_cautions(study) + price_cautions(study) + shared.series_cautions(study)
     sections = {
-        "standing": decision.standing_section(study, study.books[TARGET], subject_of(study)),
+        **_leading_sections(study),
         "limits": verdict_section(study, books),
-        "groups": decision.groups_section(study, books, shares),
+        "standing": decision.standing_section(study, study.books[TARGET], subject_of(study)),
+        **decision.groups_section(study, books, shares),
         **decision.currencies_section(study, books),
         **exposures_section(study, books),
         "stresses": stresses_section(study, books, study.decided_model, decision.fund_value(study)),
-        **trade_sections(study),
-        **view_sections(study),
-        "portfolio": _portfolio(study),
-        "changes": decision.changes_section(study),
+        **({"changes": decision.changes_section(study)} if _has_changes(study) else {}),
         **doubts_section(doubts, findings),
-        **model_sections(study),
         **decision.behind_the_decision(study, study.decided, "the target"),
         **decision.others_section(study),
         **repair_sections(study),
@@ -96,7 +102,7 @@ def make_brief(study: Comparison) -> Brief:
     worth = f"{_worth(study)} {accepted}".strip()
     return Brief(
         _title(study),
-        [worth, _source(study)],
+        [worth, _source(study), *_comparisons(study)],
         _cautions(study),
         sections,
         [
@@ -104,6 +110,7 @@ def make_brief(study: Comparison) -> Brief:
             *shared.cash_basis(study),
             *shared.forecast_basis(study, study.decided),
             *_precision(study),
+            *ranges_basis(study),
         ],
         TERMS,
         alarm=alarm_of(study),
@@ -116,6 +123,31 @@ def make_brief(study: Comparison) -> Brief:
         ],
         glance=_glance(study, [worth, *excluded_in_brief(findings)], sections),
     )
+
+
+def _leading_sections(study: Comparison) -> dict[str, Section]:
+    """The study's own question comes first: the orders, or else the portfolio and the models."""
+    changes = rerun_section(study, study.rerun) if study.rerun else None
+    return {
+        **trade_sections(study),
+        **({"changes": changes} if changes and len(changes.table) else {}),
+        "portfolio": _portfolio(study),
+        **model_sections(study),
+        **view_sections(study),
+    }
+
+
+def _has_changes(study: Comparison) -> bool:
+    """Of a book, or from one."""
+    return study.rerun is None and (study.holds_stocks or study.changes is not None)
+
+
+def _comparisons(study: Comparison) -> list[str]:
+    """Among the models, and with any earlier study. Beside orders, the models are only part of the source."""
+    if study.rebalance:
+        return []
+    rerun = [" ".join(rerun_sentences(study, study.rerun))] if study.rerun else []
+    return list(filter(None, [" ".join([models_sentence(study), *effort_notes(study)]).strip(), *rerun]))
 
 
 def _figures(study: Comparison) -> dict[str, str]:
@@ -152,7 +184,8 @@ def _glance(study: Comparison, facts: list[str], sections: dict[str, Section]) -
     if rebalance is None:
         main = sections["portfolio"]
         main = replace(main, table=main.table.drop(columns="name", errors="ignore"))
-        return Glance(SCREEN_LINES, facts, main, "in tables/weights.csv", [limits_verdict(study)], context)
+        verdict = [*_comparisons(study), limits_verdict(study)]
+        return Glance(SCREEN_LINES, facts, main, "in tables/weights.csv", verdict, context)
     if study.holds_stocks and study.books[NOW].breaches:
         facts = [*facts, f"Outside its limits now: {breach_phrases(study.books[NOW].breaches, 2)}."]
     orders = sections["orders"]
@@ -162,7 +195,7 @@ def _glance(study: Comparison, facts: list[str], sections: dict[str, Section]) -
         facts,
         main,
         "in tables/trades.csv",
-        [limits_verdict(study), order_sentence(study, rebalance)],
+        [limits_verdict(study), f"{order_sentence(study, rebalance)} {return_sentence(study, rebalance)}".strip()],
         [what_it_buys(study, rebalance), *context],
         alarm_of(study, most_named=1),
     )
@@ -218,13 +251,21 @@ def _source(study: Comparison) -> str:
         f"The target comes from one model, {study.settings.titles[study.decided_model]}, and holds "
         f"{(held != 0).sum()} of the {len(held)} eligible stocks{f', {shorts} of them short' if shorts else ''}."
     )
-    exposure = filter(None, [shared.exposure_sentence(study.decided.book)])
-    return " ".join([source, *_cash_and_return(study), *exposure, *models_sentences(study), *rival_sentences(study)])
+    exposure = shared.exposure_sentence(study.decided.book)
+    models = models_sentence(study) if study.rebalance else ""
+    return " ".join(filter(None, [source, *_cash_and_return(study), exposure, models, *rival_sentences(study)]))
 
 
 def _portfolio(study: Comparison) -> Section:
     """With orders to show, the first pages have no room for it."""
-    table = shares_and_caps(study).drop(columns="cap").assign(volatility=study.margins.volatility)
+    table = shares_and_caps(study).drop(columns="cap")
+    reading = "A stock's risk share is the part of the portfolio's CVaR that it causes."
+    if study.ranges and study.decided_model == study.headline:
+        ranges = study.tables["weight_ranges"].set_index("ticker").rename(columns=RANGE_COLUMNS)
+        table = ranges.assign(risk_share=table["risk_share"])
+        reading = f"{ranges_reading(study)} {reading}"
+    else:
+        table["volatility"] = study.margins.volatility
     table = table[table["weight"] != 0].sort_values("weight", ascending=False, kind="stable")
     if not study.rebalance and study.settings.portfolio_value:
         table.insert(1, "value", table["weight"] * study.settings.portfolio_value)
@@ -234,7 +275,7 @@ def _portfolio(study: Comparison) -> Section:
     section = Section(
         "The target portfolio",
         table.reset_index(names="ticker"),
-        "A stock's risk share is the part of the portfolio's CVaR that it causes.",
+        reading,
         ends_in_prose=bool(study.prices.names),
     )
     return replace(section, part="details") if study.rebalance else replace(section, most_rows=MOST_WEIGHTS)
@@ -281,14 +322,7 @@ def _cash_and_return(study: Comparison) -> list[str]:
         lines.append(f"It needs no cash to meet the CVaR budget of {percent(budget)}.")
     if study.mandate.fund.has_annual_returns:
         expected = expected_return(study, portfolio.weights.to_numpy())
-        basis = (
-            "On your own figures"
-            if study.views is None
-            else "With your views"
-            if study.views.stated
-            else "On the prior"
-        )
-        lines.append(f"{basis}, its expected return is {expected:.1%} a year.")
+        lines.append(f"{returns_basis(study)}, its expected return is {expected:.1%} a year.")
     return lines
 
 

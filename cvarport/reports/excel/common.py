@@ -6,7 +6,7 @@ import pandas as pd
 
 from cvarport.reports.brief import Brief, Section
 from cvarport.reports.excel.workbook import MAX_WIDTH, Page, Workbook
-from cvarport.reports.recipe import own_phrase, setting_values
+from cvarport.reports.recipe import own_phrase
 from cvarport.reports.registry import COMMANDS
 from cvarport.studies.study import Study
 
@@ -33,14 +33,16 @@ def summary_sheet(page: Page, brief: Brief, charts: Charts, most_pages: int | No
         page.paragraph(caution, bg_color=CAUTION)
     if "answer" in charts:
         charts["answer"](page)
+        page.keep_on_first_page()
     _sections(page, brief.part("decision", in_workbook=True), charts, SUMMARY_TEXT_WIDTH)
     page.finish(PAGE_WIDTH)
     page.print_upright(most_pages)
 
 
 def models_sheet(page: Page, brief: Brief, charts: Charts) -> None:
-    """A section with a sheet of its own is left to that."""
-    _sections(page, {key: one for key, one in brief.part("models").items() if not one.sheet}, charts)
+    """A section with a sheet of its own is left to that. The models side by side are here even if they lead too."""
+    sections = {key: one for key, one in brief.sections.items() if key == "models"} | brief.part("models")
+    _sections(page, {key: one for key, one in sections.items() if not one.sheet}, charts)
     page.finish(PAGE_WIDTH)
     page.print_upright()
 
@@ -92,7 +94,7 @@ def _findings_sheet(workbook: Workbook, findings: pd.DataFrame) -> None:
 def _settings_sheet(workbook: Workbook, study: Study) -> None:
     meanings = COMMANDS[study.command].guide.describe(type(study.settings))
     rows: list[tuple[str, object, str]] = [("source", study.prices.source, "where the prices came from")]
-    for name, value in setting_values(study.settings).items():
+    for name, value in study.settings.as_typed().items():
         if name in meanings:
             rows.append((name, _as_choice(value), meanings[name]))
     table = pd.DataFrame(rows, columns=["setting", "choice", "meaning"])

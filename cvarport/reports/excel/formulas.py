@@ -36,6 +36,11 @@ class Block(NamedTuple):
     def column(self, column: str) -> str:
         return str(xl_range_abs(*self._place(column, 0), *self._place(column, self.placed.rows - 1)))
 
+    @property
+    def cells_in_all(self) -> str:
+        first, last = self.placed.columns[0], self.placed.columns[-1]
+        return str(xl_range_abs(*self._place(first, 0), *self._place(last, self.placed.rows - 1)))
+
     def from_elsewhere(self, reference: str) -> str:
         return f"{quote_sheetname(self.placed.sheet)}!{reference}"
 

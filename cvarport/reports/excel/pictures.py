@@ -33,7 +33,6 @@ def draw_pictures(page: Page, pictures: dict[str, Picture]) -> None:
         for measure in picture.panels:
             _draw_panel(page, picture, measure, data.tables[0])
         page.note(picture.reading)
-    page.keep_on_first_page()
 
 
 def _column(measure: str, bars: Bars) -> str:

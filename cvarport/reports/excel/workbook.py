@@ -10,9 +10,10 @@ from typing import Any, BinaryIO
 import numpy as np
 import pandas as pd
 import xlsxwriter
+from xlsxwriter.utility import quote_sheetname, xl_range_abs
 
 from cvarport.numerics.arrays import Floats
-from cvarport.reports.brief import SIMULATED
+from cvarport.reports.brief import SIMULATED, Band
 from cvarport.reports.columns import Style, as_text, heading, is_numeric, style
 from cvarport.reports.palette import INK
 from cvarport.reports.titles import titled
@@ -43,6 +44,10 @@ class Placed:
         place = self.columns.index(column)
         return [self.sheet, self.header + 1, place, self.header + self.rows, place]
 
+    def formula(self, column: str) -> str:
+        place = self.columns.index(column)
+        return f"={quote_sheetname(self.sheet)}!{xl_range_abs(self.header + 1, place, self.header + self.rows, place)}"
+
     def series(self, x: str, y: str) -> dict[str, Any]:
         heading = [self.sheet, self.header, self.columns.index(y)]
         return {"name": heading, "categories": self.cells(x), "values": self.cells(y)}
@@ -71,7 +76,7 @@ class Workbook:
         page.note(reading)
         placed = page.table(table.head(MAX_ROWS), **options)
         page.sheet.freeze_panes(placed.header + 1, labels)
-        first_heading = placed.header - 1 if options.get("bands") else placed.header
+        first_heading = placed.header - len(options.get("bands", ()))
         page.sheet.repeat_rows(first_heading, placed.header)
         page.sheet.repeat_columns(0, labels - 1)
         page.finish()
@@ -80,9 +85,12 @@ class Workbook:
     def diagnostic(self, name: str, title: str, table: pd.DataFrame, reading: str = "", **options: Any) -> "Page":
         """A hidden sheet is out of the way and is not printed, but programs can still read it."""
         page = self.table_sheet(name, title, table, reading, **options)
-        page.sheet.hide()
-        self.hidden[name] = title
+        self.hide(page, title)
         return page
+
+    def hide(self, page: "Page", title: str) -> None:
+        page.sheet.hide()
+        self.hidden[page.sheet.name] = title
 
     def close(self) -> None:
         if self.hidden:
@@ -151,15 +159,15 @@ class Page:
             self._heights[row] = points
             self.sheet.set_row(row, points)
 
-    def _bands(self, bands: Sequence[tuple[str, int]]) -> None:
+    def _band(self, band: Band) -> None:
         look = self.workbook.format(**_HEADER, align="center", left=1, left_color="white")
         first = 0
-        for title, span in bands:
+        for title, span in band:
             if span > 1:
                 self.sheet.merge_range(self.row, first, self.row, first + span - 1, "", look)
             self.sheet.write_string(self.row, first, title, look)
             first += span
-        self._set_height(self.row, 2 * LINE_HEIGHT + 4)
+        self._set_height(self.row, (2 if len(band) < first else 3) * LINE_HEIGHT + 4)
         self.row += 1
 
     def table(
@@ -167,12 +175,12 @@ class Page:
         table: pd.DataFrame,
         grid: Style | None = None,
         spill: bool = False,
-        bands: Sequence[tuple[str, int]] = (),
+        bands: Sequence[Band] = (),
         widest: int = MAX_WIDTH,
     ) -> Placed:
         """`grid` and `bands` are as in a `Section`. With `spill`, the last column's text may run on to the right."""
-        if bands:
-            self._bands(bands)
+        for band in bands:
+            self._band(band)
         table = titled(table, self.workbook.titles)
         names = [str(name) for name in table.columns]
         depth = 1
@@ -214,6 +222,16 @@ class Page:
                 self.sheet.write_datetime(row, place, value, date)
             elif isinstance(value, int | float) and math.isfinite(value):
                 self.sheet.write_number(row, place, value, number)
+
+    def numbers(self, dates: pd.DatetimeIndex, matrix: Floats, first_column: int) -> None:
+        """A row for each date, unformatted, for formulas to read. NaN is left blank."""
+        look = self.workbook.format(num_format="yyyy-mm-dd")
+        for date, figures in zip(dates.to_pydatetime(), matrix.tolist(), strict=True):
+            self.sheet.write_datetime(self.row, 0, date, look)
+            for column, figure in enumerate(figures, first_column):
+                if not math.isnan(figure):
+                    self.sheet.write_number(self.row, column, figure)
+            self.row += 1
 
     def shade(self, placed: Placed, first_column: int) -> None:
         corners = (placed.header + 1, first_column, placed.header + placed.rows, len(placed.columns) - 1)

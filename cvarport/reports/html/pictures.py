@@ -9,7 +9,7 @@ USE_AXIS_END = 2.5
 _MARGIN = {"l": 60, "r": 20, "t": 6, "b": 24}
 
 
-def picture_charts(pictures: dict[str, Picture]) -> dict[str, Chart]:
+def picture_charts(pictures: dict[str, Picture], after: str = "answer") -> dict[str, Chart]:
     charts = {}
     for name, picture in pictures.items():
         traces, layout = _lying(picture) if picture.lies_down else _standing(picture)
@@ -24,7 +24,7 @@ def picture_charts(pictures: dict[str, Picture]) -> dict[str, Chart]:
         }
         layout |= {"showlegend": len(picture.books) > 1, "legend": legend, "margin": _MARGIN, "bargap": 0.2}
         layout["height"] += _MARGIN["t"] + _MARGIN["b"]
-        charts[name] = Chart(picture.title, picture.reading, [*traces, *map(_key, picture.books)], layout, "answer")
+        charts[name] = Chart(picture.title, picture.reading, [*traces, *map(_key, picture.books)], layout, after)
     return charts
 
 

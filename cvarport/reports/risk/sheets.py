@@ -1,9 +1,12 @@
 """The sheets of ``risk.xlsx``."""
 
+from functools import partial
+
 from cvarport.reports.book.sheets import book_sheets, book_summary
 from cvarport.reports.book.what_if import what_if_sheets
 from cvarport.reports.brief import Brief, with_names
 from cvarport.reports.excel.common import closing_sheets, models_sheet
+from cvarport.reports.excel.pictures import draw_pictures
 from cvarport.reports.excel.workbook import Page, Workbook
 from cvarport.reports.risk.pictures import make_pictures
 from cvarport.reports.risk.words import SUBJECT
@@ -25,4 +28,4 @@ def write_sheets(workbook: Workbook, study: Assessment, brief: Brief) -> None:
     workbook.diagnostic("Risk", "The book in all", study.tables["risk"], "VaR and CVaR are on the common yardstick.")
     book_sheets(workbook, study, labels=1)
     what_if_sheets(what_if, study, study.books[NOW], "the book held now")
-    book_summary(summary, study, brief, make_pictures(study), SUBJECT)
+    book_summary(summary, study, brief, {"answer": partial(draw_pictures, pictures=make_pictures(study))}, SUBJECT)

@@ -66,7 +66,7 @@ def make_brief(study: Assessment) -> Brief:
     sections = {
         "standing": decision.standing_section(study, now, SUBJECT),
         "limits": replace(limits, advice=[CURE] if study.breached else []),
-        "groups": decision.groups_section(study, books, {stage: book.risk_shares for stage, book in books.items()}),
+        **decision.groups_section(study, books, {stage: book.risk_shares for stage, book in books.items()}),
         **decision.currencies_section(study, books),
         **exposures_section(study, books),
         "stresses": stresses_section(study, books, study.headline, decision.fund_value(study)),

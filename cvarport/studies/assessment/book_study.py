@@ -112,7 +112,8 @@ def history_of(book: BookRisk, assessor: Assessor) -> RiskHistory:
 
 
 def changes_of(book: BookRisk, given: Inputs, assessor: Assessor) -> Changes | None:
-    if given.earlier is None:
+    settings = assessor.forecast.settings
+    if given.earlier is None or not given.earlier.measures_as(settings.horizon, settings.confidence):
         return None
     has_shares = given.statement is not None and not given.statement.is_weights
     return changes_since(given.earlier, book.book, has_shares, assessor.forecast, assessor.periods.past)

@@ -30,8 +30,10 @@ from cvarport.studies.assessment.stories import with_stories
 from cvarport.studies.comparison.aims import mandate_for, region_of, require_something_to_trade, with_cure
 from cvarport.studies.comparison.frontier import Frontier, trace_frontier
 from cvarport.studies.comparison.precision import Precision, precision_of
+from cvarport.studies.comparison.ranges import Ranges, ranges_of
 from cvarport.studies.comparison.rebalance import Rebalance, decision_of, rebalance_of
 from cvarport.studies.comparison.repairs import RepairEffect, repair_effects
+from cvarport.studies.comparison.rerun import Rerun, rerun_of
 from cvarport.studies.comparison.rivals import Rival, rivals_of
 from cvarport.studies.comparison.views import Outcome, Views, views_of, with_returns
 from cvarport.studies.inputs import Inputs, read_inputs, split_benchmark
@@ -79,6 +81,8 @@ class Comparison(BookStudy):
     # By model, and then by portfolio.
     assessed: dict[str, dict[str, BookRisk]]
     precision: dict[str, Precision]
+    ranges: Ranges | None
+    rerun: Rerun | None
     repairs: list[RepairEffect]
     frontier: Frontier | None
     rebalance: Rebalance | None
@@ -274,6 +278,8 @@ def _compare(prices: Prices, given: Inputs, strategies: dict[str, Any], settings
         trade_model=trade_model,
         assessed=assessed,
         precision={model: precision_of(run, region, forecast, settings) for model, run in solved.items()},
+        ranges=ranges_of(lead, region, given.objectives, settings),
+        rerun=rerun_of(prices, given, settings, mandate.fund, weights) if given.is_rerun(settings) else None,
         repairs=repair_effects(
             lead.portfolios[settings.portfolio].weights, lead.dependence, forecast, region, settings
         ),

@@ -26,6 +26,7 @@ from cvarport.market.record import (
 from cvarport.risk.forecast import Forecast
 from cvarport.settings import flag
 from cvarport.studies.assessment.book_risk import BookRisk
+from cvarport.studies.settings import CompareSettings
 
 if TYPE_CHECKING:
     from cvarport.studies.assessment.book_study import BookStudy
@@ -70,6 +71,11 @@ def run_of(study: "BookStudy", held: BookRisk | None, after: BookRisk | None) ->
         priced=tuple(follows),
         priced_from=start.date(),
     )
+    if held is None and isinstance(study.settings, CompareSettings):
+        fund, typed = study.mandate.fund, study.settings.as_typed()
+        settings = {name: typed[name] for name in CompareSettings.of_the_target()}
+        eligible = tuple(compress(fund.tickers, fund.is_eligible))
+        record = record.model_copy(update={"eligible": eligible, "settings": settings})
 
     def returns() -> StoredReturns:
         series = {ticker: one.moves for ticker, one in forecast.series.items()}

@@ -1,0 +1,141 @@
+"""The hidden sheet that takes the ``What if`` weights through every past day, to give their own tail factor."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from xlsxwriter.utility import xl_col_to_name
+
+from cvarport.margins import market_scale
+from cvarport.numerics.arrays import Floats
+from cvarport.reports.book.what_if_tail import Days, TailModel
+from cvarport.reports.columns import DECIMAL, SCIENTIFIC
+from cvarport.reports.excel.formulas import Block
+from cvarport.reports.excel.workbook import Page, Workbook
+from cvarport.risk.residuals import LARGEST_GAIN, LEAST_SEEN
+
+SHEET, TITLE = "What if days", "The What if weights on each past day"
+_READING = (
+    "An exposure is a weight times a volatility. Each day has the variance of the stocks that traded, the book's "
+    "residual, the square of the scale on volatility that follows it, and the outcome whose worst cases are the tail."
+)
+_VARIANCE, _RESIDUAL, _SQUARE, _OUTCOME = "BCDE"
+
+
+def tail_factor_cell(
+    workbook: Workbook, model: TailModel, start: Floats, tail_factor: float, weights: Sequence[str], deviation: str
+) -> str:
+    """Add the sheet. `weights` and `deviation` are references, and the tail factor is exact at the `start`."""
+    page = Page(workbook, SHEET, TITLE)
+    page.note(_READING)
+    sheet = _Sheet(page, model, start, tail_factor)
+    sheet.calculate_exposures(weights)
+    sheet.calculate_days()
+    sheet.calculate_totals(weights, deviation)
+    page.finish()
+    workbook.hide(page, TITLE)
+    return sheet.totals.from_elsewhere(sheet.totals.cell("tail_factor"))
+
+
+class _Sheet:
+    def __init__(self, page: Page, model: TailModel, start: Floats, tail_factor: float) -> None:
+        self.page, self.model, self.start = page, model, start
+        self.days, figures, exposures = model.days(start), model.figures(start), model.exposures(start)
+        self.correction = tail_factor / model.formula(figures)
+        outcome = np.sort(self.days.outcome[~np.isnan(self.days.outcome)])
+        tail_days = (1 - model.risk.confidence) * outcome.size
+        totals = {
+            "variance": exposures @ model.correlation @ exposures,
+            "residual_deviation": np.nanstd(self.days.residual),
+            "tail_days": tail_days,
+            "worst_kept": outcome[math.ceil(tail_days - 1e-9) - 1],
+            **figures._asdict(),
+            "tail_factor": tail_factor,
+        }
+        self.totals = Block.on(page, pd.DataFrame([totals]))
+        self.names = [f"Stock {number + 1}" for number in range(exposures.size)]
+        self.exposures = self._matrix("Exposures of " + ", ".join(model.tickers), exposures[None])
+        self.correlation = self._matrix("Correlations", model.correlation)
+        titles = ("Past covariance, as the closes fell", "Past covariance, on one clock")
+        self.clocks = list(map(self._matrix, titles, model.clocks or ()))
+
+        page.subtitle("Days")
+        kinds = ["residual", "outcome"] if model.is_rescaled else ["residual"]
+        headings = ["Date", *(name.capitalize() for name in Days._fields)]
+        headings += [f"{name} {kind}" for kind in kinds for name in self.names]
+        page.table(pd.DataFrame(columns=headings), DECIMAL)
+        # As a formula counts them, from one.
+        self.rows = range(page.row + 1, page.row + 1 + len(model.dates))
+        by_stock = np.hstack([model.residuals, model.outcomes][: len(kinds)])
+        page.numbers(model.dates, by_stock, first_column=1 + len(Days._fields))
+
+    def _matrix(self, title: str, matrix: Floats) -> Block:
+        self.page.subtitle(title)
+        return Block.on(self.page, pd.DataFrame(matrix, columns=self.names), SCIENTIFIC)
+
+    def _quadratic(self, row: str, matrix: Block) -> str:
+        return f"SUMPRODUCT(MMULT({row},{matrix.cells_in_all})*{row})"
+
+    def _of_stocks(self, row: int, is_outcome: bool = False) -> str:
+        first = 1 + len(Days._fields) + len(self.names) * (is_outcome and self.model.is_rescaled)
+        return f"{xl_col_to_name(first)}{row}:{xl_col_to_name(first + len(self.names) - 1)}{row}"
+
+    def _of_days(self, column: str) -> str:
+        return f"${column}${self.rows[0]}:${column}${self.rows[-1]}"
+
+    def calculate_exposures(self, weights: Sequence[str]) -> None:
+        for name, betas, volatility in zip(self.names, self.model.betas.T, self.model.volatility, strict=True):
+            parts = [f"{weight}*{beta * volatility:.17G}" for weight, beta in zip(weights, betas, strict=True) if beta]
+            self.exposures.calculate(name, ["+".join(parts)], [SCIENTIFIC])
+
+    def calculate_days(self) -> None:
+        exposures, variance = self.exposures.cells_in_all, self.totals.cell("variance")
+        # Days with the same gaps have the same variance.
+        first_with_gaps = {np.zeros(len(self.names), dtype=bool).tobytes(): variance}
+        for row, gaps, *figures in zip(self.rows, np.isnan(self.model.residuals), *self.days, strict=True):
+            own, residual = f"{_VARIANCE}{row}", f"{_RESIDUAL}{row}"
+            of_traded = first_with_gaps.setdefault(gaps.tobytes(), own)
+            if of_traded == own:
+                of_traded = self._quadratic(f"ISNUMBER({self._of_stocks(row)})*{exposures}", self.correlation)
+            before = f"{_SQUARE}{row - 1}" if row > self.rows[0] else "1"
+            outcome = f"SUMPRODUCT({self._of_stocks(row, is_outcome=True)},{exposures})/SQRT({own}*{before})"
+            formulas = (
+                of_traded,
+                f'IF({own}>{LEAST_SEEN**2:f}*{variance},SUMPRODUCT({self._of_stocks(row)},{exposures})/SQRT({own}),"")',
+                self._next_square(before, residual) if self.model.has_scale else "1",
+                f'IF({residual}="","",{f"MIN({outcome},{LARGEST_GAIN})" if self.model.caps_gains else outcome})',
+            )
+            for column, (formula, figure) in enumerate(zip(formulas, figures, strict=True), 1):
+                self.page.sheet.write_formula(row - 1, column, formula, None, "" if math.isnan(figure) else figure)
+
+    def _next_square(self, before: str, residual: str) -> str:
+        response = f"({market_scale.RESPONSE}+{market_scale.RESPONSE_TO_FALLS}*({residual}<0))"
+        size = f"MIN(({residual}/{self.totals.cell('residual_deviation')})^2,{market_scale.LARGEST_SQUARE})"
+        news = f'IF({residual}="",{market_scale.MEAN_RESPONSE:g},{response}*{size})'
+        return f"{market_scale.CONSTANT:g}+{market_scale.PERSISTENCE}*{before}+{news}"
+
+    def calculate_totals(self, weights: Sequence[str], deviation: str) -> None:
+        model, cell, outcomes = self.model, self.totals.cell, self._of_days(_OUTCOME)
+        exposures, edge = self.exposures.cells_in_all, cell("worst_kept")
+        beyond = f'(SUMIF({outcomes},"<"&{edge})-COUNTIF({outcomes},"<"&{edge})*{edge})/{cell("tail_days")}'
+        level, on_scale, on_tail, on_deviation, _ = model.formula
+        # The scale of a hedged book has another rule, which the correction stands in for.
+        correction = f"{self.correction:.17G}"
+        if self.start.min() < 0:
+            correction = f"IF(MIN({weights[0]}:{weights[-1].rpartition('!')[2]})<0,{correction},1)"
+        of_days = {
+            "residual_deviation": f"STDEVP({self._of_days(_RESIDUAL)})",
+            "tail_days": f"{1 - model.risk.confidence:.17G}*COUNT({outcomes})",
+            "worst_kept": f"SMALL({outcomes},ROUNDUP({cell('tail_days')}-0.000000001,0))",
+            "scale": f"SQRT({_SQUARE}{self.rows[-1]})",
+            "tail_mean": f"({model.mean_removed}*AVERAGE({outcomes})-{edge}-{beyond})/STDEVP({outcomes})",
+            "deviation": deviation,
+            "staggering": f"SQRT({'/'.join(self._quadratic(exposures, one) for one in self.clocks) or 1})",
+            "tail_factor": f"{correction}*EXP({level:.17G}+{on_deviation:.17G}*{cell('deviation')})"
+            f"*{cell('scale')}^({on_scale:.17G})*{cell('tail_mean')}^({on_tail:.17G})*{cell('staggering')}",
+        }
+        self.totals.calculate("variance", [self._quadratic(exposures, self.correlation)], [SCIENTIFIC])
+        for column, formula in of_days.items():
+            # A book of cash alone has no days.
+            self.totals.calculate(column, [f"IF({cell('variance')}>0,{formula},0)"])

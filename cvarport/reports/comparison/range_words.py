@@ -1,0 +1,103 @@
+"""How sure the weights are, and whether the models differ by more than that."""
+
+import numpy as np
+import pandas as pd
+
+from cvarport.reports.book.words import agreement
+from cvarport.reports.brief import Section
+from cvarport.reports.columns import SHARE
+from cvarport.studies.comparison.ranges import Ranges
+from cvarport.studies.comparison.study import Comparison
+
+RANGE_COLUMNS = {"lower": "range_from", "upper": "range_to"}
+FROM, TO, HELD = "90% range from", "90% range to", "Resamples that hold it"
+
+
+def weights_by_model(study: Comparison) -> pd.DataFrame:
+    """Of the portfolio that leads, by title, with the headline model first."""
+    models = dict.fromkeys([study.headline, *study.assessed])
+    leading = study.settings.leading
+    return pd.DataFrame({study.settings.titles[one]: study.runs[one].portfolios[leading].weights for one in models})
+
+
+def ranges_by_model(study: Comparison, ranges: Ranges) -> pd.DataFrame:
+    """Each instrument that a model or a resample holds, largest first."""
+    weights = weights_by_model(study)
+    own = pd.DataFrame({FROM: ranges.lower, TO: ranges.upper, HELD: ranges.held_share}, weights.index)
+    table = pd.concat([own, weights], axis=1)
+    order = np.lexsort((-ranges.upper, -study.portfolio.weights.to_numpy()))
+    return table.iloc[order[table.any(axis=1).to_numpy()[order]]]
+
+
+def models_sentence(study: Comparison) -> str:
+    """Whether the choice of model moves more money than chance does. Empty if there is nothing to compare."""
+    weights, ranges = weights_by_model(study), study.ranges
+    chance = f"resampling the same days moves {ranges.noise:.1%}" if ranges else ""
+    if weights.shape[1] < 2:
+        return f"The weights are estimates: {chance} of the money on average." if ranges else ""
+    distances = weights.sub(study.portfolio.weights, axis=0).abs().sum() / 2
+    models = f"The {distances.size} models"
+    cvars = agreement(books[study.settings.leading].cvar for books in study.assessed.values())
+    if distances.max() < 1e-6:
+        return f"{models} {cvars}, and their portfolios are the same" + (f", though {chance}." if ranges else ".")
+    most = f"{np.ceil(1000 * distances.max()) / 10:.1f}% of the money"
+    if ranges is None:
+        return f"{models} {cvars}, and at most {most} is placed differently."
+    if distances.max() <= ranges.noise:
+        return (
+            f"{models} differ by no more than chance, so it matters little which you trust: they place at most {most} "
+            f"differently, where {chance}, and they {cvars}."
+        )
+    return (
+        f"{models} differ by more than chance: {distances.idxmax()} places {most} differently from the headline, where "
+        f"{chance}, and they {cvars}."
+    )
+
+
+def ranges_section(study: Comparison) -> dict[str, Section]:
+    if study.ranges is None:
+        return {}
+    table = ranges_by_model(study, study.ranges).reset_index(names="Ticker")
+    reading = "A model whose weight is inside the range cannot be told from the headline model on that stock."
+    return {"ranges": Section("Each model's weights, against chance", table, reading, part="models", grid=SHARE)}
+
+
+def ranges_reading(study: Comparison) -> str:
+    """For the table of the headline portfolio."""
+    is_blank = study.tables["weight_ranges"]["cvar_without"].isna().any()
+    blank = " It is blank where the limits cannot be met without it, or it was not tried." if is_blank else ""
+    return (
+        "The range holds nine in ten of the weights that resampling the days gives. The CVaR without a stock is that "
+        f"of the best portfolio of the rest, under the same limits. Its tail is fitted afresh, so it may "
+        f"come out a little lower.{blank}"
+    )
+
+
+def ranges_basis(study: Comparison) -> list[str]:
+    """What was done, and what was cut."""
+    ranges, settings = study.ranges, study.settings
+    if ranges is None:
+        is_skipped = settings.resamples and settings.risk == "scenario" and settings.leading in study.given.objectives
+        return ["The weights have no ranges, as your objective may need the scenarios."] if is_skipped else []
+    lines = [f"The weights' ranges are from {ranges.resamples:,} resamples of the correlations and volatilities."]
+    if ranges.resamples < settings.resamples:
+        lines.append(f"Each is slow to solve here, so the {settings.resamples:,} asked for were cut to that.")
+    if ranges.untried:
+        lines.append(f"To save time, the {ranges.untried:,} smallest holdings have no CVaR without them.")
+    if study.region.selects_stocks:
+        lines.append("Each has a short search for which stocks to hold, from those held now.")
+    if settings.risk == "scenario":
+        lines.append("They are solved on the model's closed form, and not on scenarios.")
+    if study.region.chooses_hedge or study.region.holds_cash:
+        lines.append("Any hedge, and any cash that is only there for the CVaR budget, stays as it is.")
+    if settings.uses_returns:
+        lines.append("The expected returns are taken as certain.")
+    return [" ".join(lines)]
+
+
+def effort_notes(study: Comparison) -> list[str]:
+    """For the first page, if the work was cut."""
+    ranges = study.ranges
+    if ranges is None or ranges.resamples == study.settings.resamples:
+        return []
+    return [f"To save time, the ranges are from {ranges.resamples:,} of the {study.settings.resamples:,} resamples."]

@@ -1,0 +1,82 @@
+"""What changed since an earlier study, where neither has a book."""
+
+import math
+
+from cvarport.market.tickers import name_some
+from cvarport.reports.book.words import losses_since_sentences
+from cvarport.reports.brief import Section
+from cvarport.studies.assessment.book_study import BookStudy
+from cvarport.studies.comparison.rerun import Rerun
+from cvarport.studies.comparison.study import TARGET, Comparison
+
+MOST_CHANGES = 10
+MOST_NAMED = 8
+_CAUSES = {"prices": "new prices", "stocks": "the new list of stocks", "settings": "changed settings"}
+
+
+def rerun_sentences(study: Comparison, rerun: Rerun) -> list[str]:
+    """What changed, what that did to the CVaR, and whether it is worth moving."""
+    return [_what_changed(rerun), _by_cause(study, rerun), _old_against_new(study, rerun)]
+
+
+def _what_changed(rerun: Rerun) -> str:
+    lists = [
+        f"{status} {name_some(tickers, MOST_NAMED)}"
+        for status in ("added", "dropped")
+        if (tickers := rerun.with_status(status))
+    ]
+    stocks = f"the list has {', and '.join(lists)}" if lists else "the stocks are the same"
+    if rerun.changed_settings is None:
+        settings = "That study's settings are not known, so any change in them counts under new prices."
+    elif rerun.changed_settings:
+        changes = (
+            f"{name.replace('_', ' ')} from {_as_words(then)} to {_as_words(now)}"
+            for name, (then, now) in rerun.changed_settings.items()
+        )
+        settings = f"Changed settings: {'; '.join(changes)}."
+    else:
+        settings = "No setting has changed."
+    return f"Since the study of {rerun.earlier.date:%Y-%m-%d}, {stocks}. {settings}"
+
+
+def _as_words(value: object) -> str:
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    if isinstance(value, list | tuple):
+        return " ".join(map(str, value)) or "unset"
+    return "unset" if value is None else f"{value:g}" if isinstance(value, float) else str(value)
+
+
+def _by_cause(study: Comparison, rerun: Rerun) -> str:
+    whole = f"The CVaR has gone from {rerun.earlier.figures.cvar:.2%} to {study.books[TARGET].cvar:.2%}."
+    known = [
+        f"{_CAUSES[cause]} {100 * change:+z.2f}" for cause, change in rerun.by_cause.items() if not math.isnan(change)
+    ]
+    unknown = " The rest cannot be split, as no portfolio meets one study's limits on the other's stocks."
+    points = f" In points: {', '.join(known)}." if known else ""
+    return whole + points + (unknown if len(known) < len(_CAUSES) else "")
+
+
+def _old_against_new(study: Comparison, rerun: Rerun) -> str:
+    if rerun.moved < 5e-4:
+        return "The portfolio is the same."
+    gap = rerun.old_cvar / study.books[TARGET].cvar - 1
+    estimate = f" That is with stand-ins for {name_some(rerun.stand_ins)}, for want of sound prices."
+    return (
+        f"{rerun.moved:.1%} of the money is placed differently. Today the old portfolio has a CVaR of "
+        f"{rerun.old_cvar:.2%}, so it is {abs(gap):.1%} {'riskier' if gap >= 0 else 'less risky'} than the new one."
+        + (estimate if rerun.stand_ins else "")
+    )
+
+
+def rerun_section(study: BookStudy, rerun: Rerun) -> Section:
+    table = rerun.weights.reset_index(names="ticker")
+    table = table.assign(weight_change=table["weight"] - table["weight_before"])
+    table = table[(table["status"] != "kept") | (table["weight_change"].abs() >= 5e-5)]
+    return Section(
+        "The weights before and after",
+        table.sort_values("status", key=lambda status: status == "kept", kind="stable"),
+        "The stocks added and dropped, and then the largest changes.",
+        lines=losses_since_sentences(study.changes, "that portfolio") if study.changes else [],
+        most_rows=MOST_CHANGES,
+    )

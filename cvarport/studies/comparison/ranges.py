@@ -1,0 +1,198 @@
+"""How far chance moves the headline portfolio's weights, and what each of its stocks is worth."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from cvarport.allocation.measure import Portfolio
+from cvarport.allocation.objectives import LeastExcess, Objective
+from cvarport.allocation.portfolios import objective_named
+from cvarport.allocation.problem import Candidate
+from cvarport.allocation.refinement import refine
+from cvarport.allocation.region import NO_WIDTH, Region
+from cvarport.allocation.registry import MIN_CVAR
+from cvarport.allocation.search import in_nearby_sets
+from cvarport.dependence.model import Dependence
+from cvarport.numerics.arrays import Floats
+from cvarport.risk.build import build_risk, yardstick
+from cvarport.risk.closed_form import ClosedFormRisk
+from cvarport.risk.forecast import Forecast
+from cvarport.risk.links import through_fitted
+from cvarport.risk.resampling import Resampler
+from cvarport.studies.model_run import ModelRun, under_mandate
+from cvarport.studies.settings import CompareSettings
+from cvarport.studies.workers import share_between_threads
+from cvarport.trading.small_orders import problem_near
+
+ENDS = (0.05, 0.95)
+# The least and greatest of so many draws are a 90% range.
+FEWEST_RESAMPLES = 19
+# Past this, a solve's time grows faster than the whole study's, so the effort falls with the square of the size.
+FULL_EFFORT_STOCKS = 80
+# A choice of which stocks to hold, or an objective that has no closed form, takes several solves.
+SLOW_SOLVE_EFFORT = 0.25
+FEWEST_LEFT_OUT = 10
+# A smaller weight is what the solver leaves of a stock that it does not want.
+LEAST_HELD = 1e-6
+
+
+@dataclass(frozen=True, eq=False)
+class Ranges:
+    """Arrays run over the mandate's instruments.
+
+    Attributes
+    ----------
+    lower, upper : the 90% range of each weight.
+    held_share : the share of the resamples in which it is held.
+    cvar_without : on the yardstick. NaN if it is `untried`, or the limits cannot be met without it.
+    noise : the share of the money that a resample moves, on average.
+    resamples : how many were solved, which for a large or slow problem is fewer than were asked for.
+    untried : how many of the smallest holdings were not left out, for the same reason.
+    """
+
+    lower: Floats
+    upper: Floats
+    held_share: Floats
+    cvar_without: Floats
+    noise: float
+    resamples: int
+    untried: int
+
+
+def ranges_of(run: ModelRun, region: Region, own: Mapping[str, Objective], settings: CompareSettings) -> Ranges | None:
+    """None for a cure, which no model chooses, and for a caller's objective that may need the scenarios themselves."""
+    needs_scenarios = settings.risk == "scenario" and settings.portfolio in own
+    if settings.cure or needs_scenarios or not settings.resamples:
+        return None
+    portfolio, forecast = run.portfolios[settings.portfolio], region.fund.forecast
+    weights = portfolio.weights.to_numpy()
+    if not weights.any():
+        return None
+    assert run.dependence
+    assert forecast
+    solver = _Solver(portfolio, run.dependence, forecast, region, own, settings)
+    effort = solver.effort
+
+    count = min(settings.resamples, max(round(effort * settings.resamples), FEWEST_RESAMPLES))
+    tasks = [(number,) for number in range(count)]
+    draws = np.array(list(share_between_threads(solver.resampled, tasks, settings.jobs, weights.size)))
+    lower, upper = np.quantile(draws, ENDS, axis=0, method="weibull")
+
+    largest_first = np.argsort(-np.abs(weights), kind="stable")
+    held = largest_first[((weights != 0) & region.fund.is_stock & ~region.fixed)[largest_first]]
+    tried = held[: max(math.ceil(effort * weights.size), FEWEST_LEFT_OUT)]
+    cvar_without = np.where(weights == 0, region.fund.yardstick.cvar(weights), np.nan)
+    tasks = [(stock,) for stock in tried]
+    cvar_without[tried] = list(share_between_threads(solver.cvar_without, tasks, settings.jobs, weights.size))
+    return Ranges(
+        lower=np.minimum(lower, weights),
+        upper=np.maximum(upper, weights),
+        held_share=(draws != 0).mean(axis=0),
+        cvar_without=cvar_without,
+        noise=float(np.abs(draws - solver.centre).sum(axis=1).mean() / 2),
+        resamples=count,
+        untried=held.size - tried.size,
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class _Solver:
+    """Solves again near the `portfolio`, with its tail, its hedge and its cash. Scenarios give way to a closed form."""
+
+    portfolio: Portfolio
+    dependence: Dependence
+    forecast: Forecast
+    region: Region
+    own: Mapping[str, Objective]
+    settings: CompareSettings
+
+    @property
+    def effort(self) -> float:
+        """The share of the work that is done."""
+        is_slow = self.region.selects_stocks or self.settings.portfolio in self.own
+        return min(1.0, (FULL_EFFORT_STOCKS / self._weights.size) ** 2, SLOW_SOLVE_EFFORT if is_slow else 1.0)
+
+    @cached_property
+    def centre(self) -> Floats:
+        """What the days as they fell give, solved as a resample is."""
+        return self._weights_under(self._model, self._yardstick)
+
+    def resampled(self, number: int) -> Floats:
+        resample, days = self._resampler.draw(number), self.settings.horizon
+        return self._weights_under(
+            resample.of(self._model, days), self._yardstick and resample.of(self._yardstick, days)
+        )
+
+    def cvar_without(self, stock: int) -> float:
+        """Its own bounds go with it. A rule for orders that forbids its sale stays."""
+        is_left_out = np.arange(self._weights.size) == stock
+        region = replace(self.region, terms=self.region.terms.lifted_for(is_left_out, self.region.tickers))
+        region = region.fixing(is_left_out, np.zeros(is_left_out.size))
+        lower, upper = region.box
+        if lower[stock] > upper[stock] + NO_WIDTH:
+            return np.nan
+        start = region.investing(self.portfolio.invested).scaled(self._weights * ~is_left_out)
+        if not start.any():
+            start = region.investing(self.portfolio.invested).equal_weights
+        found = self._optimum(self._model, region, start)
+        return region.fund.yardstick.cvar(found.weights) if found.feasible else np.nan
+
+    def _weights_under(self, model: ClosedFormRisk, for_limits: ClosedFormRisk | None) -> Floats:
+        region = self.region
+        if for_limits:
+            fund = replace(region.fund, own_yardstick=self.forecast.under(for_limits, region.tickers))
+            region = replace(region, mandate=replace(region.mandate, fund=fund))
+        found = self._optimum(model, region, self._weights)
+        if not found.feasible:
+            # A limit on risk that is now out of reach gives way, as far as the portfolio itself needs.
+            limit_risk = region.mandate.risk_for_limits(self.forecast.under(model, region.tickers))
+            found = self._optimum(model, region.widened_to(self._weights, limit_risk), self._weights)
+        return np.where(np.abs(found.weights) > LEAST_HELD, found.weights, 0.0)
+
+    def _optimum(self, model: ClosedFormRisk, region: Region, start: Floats) -> Candidate:
+        run = under_mandate(ModelRun(self.dependence, model), region.mandate, self.own, self.settings)
+        assert run.risk
+        objective = objective_named(self.settings.portfolio, run.objectives)
+        if self.portfolio.status == "nearest_feasible" and region.fund.book is None:
+            if self.settings.portfolio == MIN_CVAR:
+                objective = LeastExcess()
+            else:
+                region = region.without_share_limits()
+        if region.terms.most_cvar and not objective.chooses_cash:
+            region = region.without_cvar_budget()
+        problem = problem_near(objective, run.risk, region, start, self.portfolio.invested)
+        found = refine(problem, start)
+        return (
+            min(found, in_nearby_sets(problem, found.weights, self.settings.seed)) if region.selects_stocks else found
+        )
+
+    @cached_property
+    def _weights(self) -> Floats:
+        return self.portfolio.weights.to_numpy()
+
+    @cached_property
+    def _resampler(self) -> Resampler:
+        return Resampler(self.forecast.margins, self.settings.seed)
+
+    @cached_property
+    def _model(self) -> ClosedFormRisk:
+        settings = self.settings
+        if settings.risk == "scenario":
+            settings = settings.model_copy(update={"risk": "fitted"})
+        risk = build_risk(self.forecast.margins, self.dependence, settings)
+        assert isinstance(risk, ClosedFormRisk)
+        return risk.with_tail_of(self._in_fitted)
+
+    @cached_property
+    def _yardstick(self) -> ClosedFormRisk | None:
+        """Of the fitted stocks, if any limit holds on it."""
+        if not (self.region.mandate.on_yardstick or self.region.terms.most_cvar):
+            return None
+        return yardstick(self.forecast.margins, self.settings).with_tail_of(self._in_fitted)
+
+    @property
+    def _in_fitted(self) -> Floats:
+        return through_fitted(self.forecast.spread(self.region.tickers, self._weights), self.forecast.links.betas)

@@ -1,0 +1,190 @@
+"""What changed between two studies without a book: the stocks, the weights, and the CVaR by its causes."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from itertools import compress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cvarport.allocation.portfolios import one_portfolio
+from cvarport.errors import CvarportError, DataError
+from cvarport.mandates.fund import Fund
+from cvarport.market.files.earlier import Earlier
+from cvarport.market.prices import Prices
+from cvarport.risk.forecast import Forecast
+from cvarport.studies.comparison.aims import mandate_for, region_of
+from cvarport.studies.comparison.views import views_of, with_returns
+from cvarport.studies.inputs import Inputs, with_series_marked
+from cvarport.studies.model_run import fit_model, portfolio_names, search_of, under_mandate
+from cvarport.studies.preparation import prepare
+from cvarport.studies.settings import CompareSettings
+
+
+@dataclass(frozen=True, eq=False)
+class Rerun:
+    """Every CVaR is on the yardstick.
+
+    Attributes
+    ----------
+    weights : ``status``, ``weight_before`` and ``weight`` by ticker, with the largest change first.
+    changed_settings : each one's value then and now, as typed. None if the earlier settings are not known.
+    by_cause : the change in CVaR from ``prices``, ``stocks`` and ``settings``. NaN where a step has no portfolio.
+    old_cvar : of the earlier weights today.
+    stand_ins : the earlier holdings that have no sound prices today, so that their risk in that is an estimate.
+    """
+
+    earlier: Earlier
+    weights: pd.DataFrame
+    changed_settings: dict[str, tuple[Any, Any]] | None
+    by_cause: dict[str, float]
+    old_cvar: float
+    stand_ins: list[str]
+
+    def with_status(self, status: str) -> list[str]:
+        return sorted(self.weights.index[self.weights["status"] == status])
+
+    @property
+    def moved(self) -> float:
+        """The share of the money that is placed differently."""
+        return float((self.weights["weight"] - self.weights["weight_before"]).abs().sum() / 2)
+
+
+def rerun_of(
+    prices: Prices, given: Inputs, settings: CompareSettings, fund: Fund, weights: "pd.Series[float]"
+) -> Rerun:
+    """`weights` are today's headline portfolio, of the `fund`."""
+    earlier, forecast = given.earlier, fund.forecast
+    assert earlier
+    assert forecast
+    stocks = list(compress(fund.tickers, fund.is_eligible))
+    then = _settings_then(earlier, settings)
+    changed = None if then is None else _differences(then, settings)
+    studies = _Studies(prices, replace(given, earlier=None), forecast.date)
+    now = fund.yardstick.cvar(weights.to_numpy())
+    by_cause = _split(studies, earlier, then if then and changed else settings, stocks, settings, now)
+
+    held_then = earlier.weights[earlier.weights != 0]
+    if not set(given.held_then) <= {*stocks, *earlier.contracts}:
+        forecast = _forecast_with(given, prices, settings) or forecast
+    old = forecast.spread(list(held_then.index), held_then.to_numpy())
+    stand_ins = list(compress(forecast.tickers, forecast.has_stand_in & (old != 0)))
+    table = _weight_changes(earlier.candidates, held_then, stocks, weights[weights != 0])
+    return Rerun(earlier, table, changed, by_cause, forecast.yardstick.cvar(old), stand_ins)
+
+
+def _settings_then(earlier: Earlier, today: CompareSettings) -> CompareSettings | None:
+    """Today's, with the earlier study's choices. None if those are not known, or need a model that is not here."""
+    stored, names = earlier.run.record.settings, CompareSettings.of_the_target()
+    values = {name: getattr(today, name) for name in ("end", "benchmark", "drivers", "futures")}
+    values |= {name: stored[name] for name in names if stored.get(name) is not None}
+    # A caller's own model is stored by its name alone.
+    if stored.get("models") == today.model_names:
+        values["models"] = today.models
+    try:
+        return CompareSettings(**values) if stored else None
+    except DataError:
+        return None
+
+
+def _differences(then: CompareSettings, today: CompareSettings) -> dict[str, tuple[Any, Any]]:
+    typed = then.as_typed(), today.as_typed()
+    names = [name for name in CompareSettings.of_the_target() if getattr(then, name) != getattr(today, name)]
+    return {name: (typed[0][name], typed[1][name]) for name in names}
+
+
+def _split(
+    studies: "_Studies",
+    earlier: Earlier,
+    then: CompareSettings,
+    stocks: list[str],
+    today: CompareSettings,
+    now: float,
+) -> dict[str, float]:
+    """The earlier study is run again on today's prices, and then on today's stocks.
+
+    Where a step cannot be made, as when a dropped stock has no prices, its cause is measured on other stocks.
+    """
+    old_stocks, before = earlier.candidates, earlier.figures.cvar
+    has_same_stocks = set(old_stocks) == set(stocks)
+    on_new_stocks = now if then is today else studies.cvar(stocks, then)
+    on_new_prices = on_new_stocks if has_same_stocks else studies.cvar(old_stocks, then)
+
+    of_prices = on_new_prices - before
+    kept = [ticker for ticker in old_stocks if ticker in stocks]
+    if math.isnan(of_prices):
+        lists = (kept, stocks) if earlier.date < studies.date else ()
+        effects = (studies.cvar(some, then) - studies.cvar(some, then, earlier.date) for some in lists)
+        of_prices = _first_known(effects) if lists else 0.0
+    of_settings = now - on_new_stocks
+    if math.isnan(of_settings):
+        of_settings = _first_known(studies.cvar(some, today) - studies.cvar(some, then) for some in (old_stocks, kept))
+    if has_same_stocks:
+        return {"prices": now - before - of_settings, "stocks": 0.0, "settings": of_settings}
+    return {"prices": of_prices, "stocks": now - before - of_prices - of_settings, "settings": of_settings}
+
+
+def _first_known(figures: Iterable[float]) -> float:
+    return next((figure for figure in figures if not math.isnan(figure)), math.nan)
+
+
+@dataclass(frozen=True, eq=False)
+class _Studies:
+    """The studies between the earlier one and today's. All have today's groups, benchmark and expected returns."""
+
+    prices: Prices
+    given: Inputs
+    date: pd.Timestamp
+
+    def cvar(self, stocks: list[str], settings: CompareSettings, end: pd.Timestamp | None = None) -> float:
+        """Of the headline portfolio. NaN if there is none, or a stock has no prices."""
+        if len(stocks) < 2 or not set(stocks) <= set(self.prices.tickers):
+            return math.nan
+        # The stocks are already those that were chosen.
+        settings = settings.model_copy(update={"top": None, "end": (end or self.date).date()})
+        try:
+            return _headline_cvar(_choosing_from(stocks, self.prices, self.given, settings), self.given, settings)
+        except CvarportError:
+            return math.nan
+
+
+def _choosing_from(stocks: list[str], prices: Prices, given: Inputs, settings: CompareSettings) -> Prices:
+    return with_series_marked(replace(prices, outside=frozenset(prices.tickers) - set(stocks)), given, settings)
+
+
+def _headline_cvar(prices: Prices, given: Inputs, settings: CompareSettings) -> float:
+    portfolio_names(given, settings, has_returns=True)
+    forecast, fund, _ = prepare(prices, given, settings, quietly=True)
+    views = views_of(fund, settings)
+    fund = with_returns(fund, views.expected) if views else fund
+    mandate = mandate_for(fund, settings, on_yardstick=views is not None)
+    model = settings.models[settings.model_names.index(settings.preferred_model)]
+    run = under_mandate(fit_model(model, forecast.margins, settings), mandate, given.objectives, settings)
+    if run.risk is None:
+        return math.nan
+    portfolio = one_portfolio(settings.portfolio, run.risk, region_of(mandate), search_of(settings), run.objectives)
+    return mandate.fund.yardstick.cvar(portfolio.weights.to_numpy())
+
+
+def _forecast_with(given: Inputs, prices: Prices, settings: CompareSettings) -> Forecast | None:
+    """With the earlier stocks fitted, as today's forecast has only stand-ins for those that were dropped."""
+    assert given.earlier
+    settings = settings.model_copy(update={"top": None})
+    try:
+        chosen = _choosing_from(given.earlier.candidates, prices, given, settings)
+        return prepare(chosen, given, settings, quietly=True).forecast
+    except CvarportError:
+        return None
+
+
+def _weight_changes(
+    old_stocks: list[str], before: "pd.Series[float]", stocks: list[str], after: "pd.Series[float]"
+) -> pd.DataFrame:
+    """A stock's status is its place in the two lists, whether or not it is held."""
+    tickers = pd.Index(list(dict.fromkeys([*stocks, *after.index, *old_stocks, *before.index])))
+    was, stays = tickers.isin([*old_stocks, *before.index]), tickers.isin([*stocks, *after.index])
+    table = pd.DataFrame({"status": np.select([~was, ~stays], ["added", "dropped"], "kept")}, tickers)
+    table = table.assign(weight_before=before, weight=after).fillna(0.0)
+    return table.iloc[np.argsort(-(table["weight"] - table["weight_before"]).abs().to_numpy(), kind="stable")]
