@@ -195,8 +195,9 @@ class CompareSettings(DecisionSettings, MeasureSettings):
     def of_the_target(cls) -> list[str]:
         """The settings that decide a target without a book, once its date and its series are given."""
         of_data = {"end", "benchmark", "drivers", "futures"}
-        of_orders = {"headroom", "min_brokerage", "min_order", "max_order_adv", "cost_bps", "impact", "borrow_bps"}
-        others = {*of_data, *of_orders, "jobs", "strategies"}
+        of_orders = {"headroom", "min_order", "max_order_adv", "max_turnover"}
+        of_costs = {"cost_bps", "min_brokerage", "impact", "cost_weight"}
+        others = {*of_data, *of_orders, *of_costs, "jobs", "strategies"}
         return [*(name for name in DecisionSettings.model_fields if name not in others), "view", "view_confidence"]
 
     @property

@@ -52,7 +52,7 @@ def model_sections(study: Comparison) -> dict[str, Section]:
     rows = [{"model": model, **portfolio_figures(study, model, study.settings.leading)} for model in study.runs]
     rows += [{"model": name, **rival_figures(study, rival)} for name, rival in study.rivals.items()]
     equal = portfolio_figures(study, study.headline, EQUAL_WEIGHT) | {"model": EQUAL_WEIGHT, "status": "reference"}
-    others = [model for model in study.runs if model != study.decided_model]
+    others = [model for model in study.runs if model != study.decided_model or not study.rebalance]
     return {
         "models": Section(
             "The models side by side",

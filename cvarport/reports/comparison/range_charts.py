@@ -6,7 +6,7 @@ import pandas as pd
 
 from cvarport.reports.columns import PERCENT
 from cvarport.reports.comparison.range_words import FROM, HELD, TO, ranges_by_model
-from cvarport.reports.excel.charts import GRIDLINES, PLAIN
+from cvarport.reports.excel.charts import GRIDLINES, PLAIN, round_scale
 from cvarport.reports.excel.workbook import Page
 from cvarport.reports.html.figures import Chart, axis, line, names_axis, values
 from cvarport.reports.palette import BEFORE, COLOURS
@@ -77,7 +77,9 @@ def draw_ranges(page: Page, study: Comparison, ranges: Ranges) -> None:
             series["y_error_bars"] = bars
         chart.add_series(series)
     chart.set_x_axis({"label_position": "low", "interval_unit": 1, **PLAIN, "num_font": {"size": 8, "rotation": -45}})
-    chart.set_y_axis({"name": "Weight", "num_format": "0%", "major_gridlines": GRIDLINES, **PLAIN})
+    drawn = table[[FROM, TO, *models]].to_numpy()
+    scale = round_scale(drawn.min(initial=0.0), drawn.max())  # left to itself, it would cut the error bars off
+    chart.set_y_axis({"name": "Weight", "major_gridlines": GRIDLINES, **PLAIN, **scale})
     chart.set_legend({"position": "bottom", "font": {"size": 9}})
     chart.set_title({"none": True})
     chart.set_chartarea({"border": {"none": True}})

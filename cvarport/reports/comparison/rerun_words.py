@@ -5,7 +5,6 @@ import math
 from cvarport.market.tickers import name_some
 from cvarport.reports.book.words import losses_since_sentences
 from cvarport.reports.brief import Section
-from cvarport.studies.assessment.book_study import BookStudy
 from cvarport.studies.comparison.rerun import Rerun
 from cvarport.studies.comparison.study import TARGET, Comparison
 
@@ -69,7 +68,7 @@ def _old_against_new(study: Comparison, rerun: Rerun) -> str:
     )
 
 
-def rerun_section(study: BookStudy, rerun: Rerun) -> Section:
+def rerun_section(study: Comparison, rerun: Rerun) -> Section:
     table = rerun.weights.reset_index(names="ticker")
     table = table.assign(weight_change=table["weight"] - table["weight_before"])
     table = table[(table["status"] != "kept") | (table["weight_change"].abs() >= 5e-5)]
@@ -77,6 +76,6 @@ def rerun_section(study: BookStudy, rerun: Rerun) -> Section:
         "The weights before and after",
         table.sort_values("status", key=lambda status: status == "kept", kind="stable"),
         "The stocks added and dropped, and then the largest changes.",
-        lines=losses_since_sentences(study.changes, "that portfolio") if study.changes else [],
+        lines=losses_since_sentences(study.changes, "the earlier portfolio") if study.changes else [],
         most_rows=MOST_CHANGES,
     )

@@ -79,6 +79,8 @@ def subject_of(study: Comparison) -> str:
 
 def make_brief(study: Comparison) -> Brief:
     findings = findings_table(study.findings)
+    if study.rerun:  # the stocks that the user dropped are told of as that
+        findings = findings[~findings["ticker"].isin(study.prices.outside & set(study.rerun.earlier.candidates))]
     books = {NOW: study.books[NOW], TARGET: study.decided} if study.holds_stocks else {TARGET: study.decided}
     shares = {stage: book.risk_shares for stage, book in books.items()}
     shares[TARGET] = study.limited_shares(study.decided_model, study.settings.leading)
@@ -130,9 +132,9 @@ def _leading_sections(study: Comparison) -> dict[str, Section]:
     changes = rerun_section(study, study.rerun) if study.rerun else None
     return {
         **trade_sections(study),
-        **({"changes": changes} if changes and len(changes.table) else {}),
         "portfolio": _portfolio(study),
         **model_sections(study),
+        **({"changes": changes} if changes and len(changes.table) else {}),
         **view_sections(study),
     }
 
@@ -338,4 +340,6 @@ def _cautions(study: Comparison) -> list[str]:
     if study.headline != study.settings.preferred_model:
         titles = study.settings.titles
         cautions.append(f"{titles[study.headline]} leads in place of {titles[study.settings.preferred_model]}.")
-    return cautions + model_cautions(study, [study.decided_model]) + holding_cautions(study)
+    # Without orders the models come first, and their section has this caution for all of them.
+    of_model = model_cautions(study, [study.decided_model]) if study.rebalance else []
+    return cautions + of_model + holding_cautions(study)

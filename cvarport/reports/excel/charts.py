@@ -1,6 +1,7 @@
 """Native charts of a table's columns."""
 
 import datetime as dt
+import math
 from collections.abc import Sequence
 from typing import Any, Literal
 
@@ -58,3 +59,12 @@ def draw_lines(
     chart.set_y_axis({"name": titles[2], "num_format": y_format, "major_gridlines": GRIDLINES, **PLAIN})
     chart.set_legend({"position": "bottom"})
     page.place(chart, titles[0], None, height)
+
+
+def round_scale(low: float, high: float) -> dict[str, Any]:
+    """From and to round figures, about five steps apart."""
+    least = (high - low) / 5
+    power = 10.0 ** math.floor(math.log10(least))
+    step = next(power * multiple for multiple in (1, 2, 5, 10) if power * multiple >= least)
+    ends = {"min": step * math.floor(low / step), "max": step * math.ceil(high / step)}
+    return ends | {"major_unit": step, "num_format": "0%" if step >= 0.01 else "0.00%"}

@@ -1,12 +1,11 @@
 """Page one's pictures, as native charts of hidden sheets."""
 
-import math
 from typing import Any
 
 import pandas as pd
 
 from cvarport.reports.columns import PERCENT
-from cvarport.reports.excel.charts import GRIDLINES, PLAIN
+from cvarport.reports.excel.charts import GRIDLINES, PLAIN, round_scale
 from cvarport.reports.excel.workbook import Page, Placed
 from cvarport.reports.picture import LONGEST_USE, Bars, Picture
 
@@ -69,7 +68,7 @@ def _draw_panel(page: Page, picture: Picture, measure: str, placed: Placed) -> N
         is_crowded = len(picture.names) * max(map(len, picture.names)) > MOST_LEVEL_CHARACTERS
         chart.set_x_axis(names | {"num_font": {"size": 9, "rotation": -45}} if is_crowded else names)
         # One scale for all, so that a weight can be compared with its risk share.
-        chart.set_y_axis(shares | {"name": measure} | _round_scale(*picture.extremes))
+        chart.set_y_axis(shares | {"name": measure} | round_scale(*picture.extremes))
         height = PANEL_HEIGHT + (SLANT_HEIGHT if is_crowded else 0)
     if len(picture.books) > 1 and measure == list(picture.panels)[-1]:
         chart.set_legend({"position": "bottom", "font": {"size": 9}})
@@ -84,13 +83,4 @@ def _draw_panel(page: Page, picture: Picture, measure: str, placed: Placed) -> N
 def _across(picture: Picture) -> dict[str, Any]:
     if picture.shows_use:  # the only gridline after zero is then the limit
         return {"min": 0, "max": LONGEST_USE, "major_unit": 1, "major_gridlines": _LIMIT_LINE}
-    return _round_scale(*picture.labelled_range)
-
-
-def _round_scale(low: float, high: float) -> dict[str, Any]:
-    """From and to round figures, about five steps apart."""
-    least = (high - low) / 5
-    power = 10.0 ** math.floor(math.log10(least))
-    step = next(power * multiple for multiple in (1, 2, 5, 10) if power * multiple >= least)
-    ends = {"min": step * math.floor(low / step), "max": step * math.ceil(high / step)}
-    return ends | {"major_unit": step, "num_format": "0%" if step >= 0.01 else "0.00%"}
+    return round_scale(*picture.labelled_range)
