@@ -60,18 +60,23 @@ def true_optimum(covariance):
     return found.x
 
 
+def share_inside(stocks, histories, alpha):
+    """Of the true weights, and the ranges' mean width."""
+    inside, widths = [], []
+    for seed in range(histories):
+        close, covariance = simulated(stocks, seed, alpha)
+        table = cvarport.compare(close, models="t_copula_margins", seed=seed, trust_moves=True).tables["weight_ranges"]
+        truth = true_optimum(covariance)
+        inside += list((table["lower"] - 1e-6 <= truth) & (truth <= table["upper"] + 1e-6))
+        widths += list(table["upper"] - table["lower"])
+    return np.mean(inside), np.mean(widths)
+
+
 def coverage():
-    for alpha in (0.06, 0.0, 0.03, 0.1):
+    for alpha in (0.0, 0.03, 0.06, 0.1):
         for stocks, histories in HISTORIES.items():
-            inside, widths = [], []
-            for seed in range(histories):
-                close, covariance = simulated(stocks, seed, alpha)
-                study = cvarport.compare(close, models="t_copula_margins", seed=seed, trust_moves=True)
-                table = study.tables["weight_ranges"]
-                truth = true_optimum(covariance)
-                inside += list((table["lower"] - 1e-6 <= truth) & (truth <= table["upper"] + 1e-6))
-                widths += list(table["upper"] - table["lower"])
-            print(f"alpha {alpha}, {stocks} stocks: {np.mean(inside):.1%} inside, {np.mean(widths):.1%} wide")
+            inside, width = share_inside(stocks, histories, alpha)
+            print(f"alpha {alpha}, {stocks} stocks: {inside:.1%} inside, {width:.1%} wide")
 
 
 def seconds(*options):

@@ -77,13 +77,13 @@ def named_cells(book, name):
 
 
 def check_figures(file, study, weights, start):
-    """Against plain arithmetic on the yardstick, with the tail factor of the `start`."""
+    """Against plain arithmetic on the yardstick. Past a day, the CVaR is exact only at the `start`."""
     book = openpyxl.load_workbook(file, data_only=True)
     covariance = study.tables["covariance_yardstick"].loc[TICKERS, TICKERS]
     variance = weights @ covariance @ weights
-    cvar = study.yardstick.cvar(start) * np.sqrt(variance / (start @ covariance @ start))
+    cvar = named_cells(book, "what_if_cvar")[0].value
     shares = weights * (covariance @ weights) / variance
-    assert named_cells(book, "what_if_cvar")[0].value == pytest.approx(cvar, rel=1e-9)
+    assert cvar == pytest.approx(study.yardstick.cvar(weights), rel=1e-9 if weights is start else 0.02)
 
     stocks = block(book["What if"], "Stocks").set_index("Ticker").loc[TICKERS]
     np.testing.assert_allclose(stocks["Risk share"], shares, atol=1e-9)
@@ -144,6 +144,68 @@ def test_what_if_shows_its_figures_and_recalculates_them(office):
         assert check_figures(file, *case) >= 4
 
 
+def retyped(study, name, weights):
+    """A copy of its workbook, with these weights typed in and no stored results."""
+    book = openpyxl.load_workbook(next(cvarport.save(study, name).glob("*.xlsx")))
+    for cell in named_cells(book, "what_if_weights"):
+        cell.value = weights.get(book["What if"].cell(cell.row, 1).value, 0.0)
+    book.save(f"{name}.xlsx")
+    return f"{name}.xlsx"
+
+
+def stormy_close():
+    """With gaps, a young stock, a last week in which three fall together, and a jump that must be capped."""
+    returns = np.log(make_market(450, 8, seed=2)[0]).diff().fillna(0.0)
+    returns.iloc[-6:, :3] -= 0.03
+    returns.iloc[200, 4] += 0.3
+    close = 10 * np.exp(returns.cumsum())
+    close.iloc[:150, 1] = np.nan
+    close.iloc[5:400:17, 4] = close.iloc[9:400:23, 0] = np.nan
+    return close
+
+
+@pytest.mark.filterwarnings("ignore:Unable to read chart")
+def test_what_if_gives_the_commands_cvar_for_other_long_weights(office):
+    close, rng = stormy_close(), np.random.default_rng(0)
+    abroad = close.rename(columns={"HHH": "HHH.US"}).assign(**{"AUD/USD": make_market(450, 1, 9)[0]["AAA"] ** 0.3 / 3})
+    young = close.assign(NEW=make_market(60, 1, 8)[0]["AAA"])
+    studies = {
+        "plain": cvarport.compare(close, models="glasso", confidence=0.975),
+        "static": cvarport.compare(close, models="sample", forecast="static"),
+        "abroad": cvarport.compare(abroad, models="sample"),
+        "young": cvarport.assess(young, holdings={"AAA": 100, "NEW": 100}, models="sample"),
+        "short": cvarport.compare(close, models="sample", max_short=0.3, stock_weights={"GGG": (-0.3, -0.2)}),
+    }
+    cases = {}
+    for name, study in studies.items():
+        tickers = study.mandate.tickers
+        for number, size in enumerate((2, len(tickers))):
+            weights = pd.Series(0.9 * rng.dirichlet(np.ones(size)), tickers[1:5:3] if size == 2 else tickers)
+            cases[retyped(study, f"{name}{number}", weights)] = study.mandate.fund.yardstick.cvar(weights)
+    assert studies["abroad"].margins.clock
+    for file, cvar in zip(office("xlsx", *cases), cases.values(), strict=True):
+        book = openpyxl.load_workbook(file, data_only=True)
+        assert named_cells(book, "what_if_cvar")[0].value == pytest.approx(cvar, rel=5e-4), file.name
+
+
+@pytest.mark.filterwarnings("ignore:Unable to read chart")
+def test_without_a_book_what_if_checks_the_risk_shares_that_the_study_held(office):
+    close = stormy_close()
+    common = {"models": "glasso", "max_risk_share": 0.14, "resamples": 0}
+    options = {"plain": {}, "mean": {"mean": "sample", "max_cvar": 0.02}, "drawn": {"risk": "scenario"}}
+    studies = {name: cvarport.compare(close, **common, **more) for name, more in options.items()}
+    cases = {retyped(one, name, one.portfolio.weights): (one, one.portfolio.weights) for name, one in studies.items()}
+    equal = pd.Series(1 / 8, close.columns)
+    cases[retyped(studies["plain"], "equal", equal)] = studies["plain"], equal
+    for file, (study, weights) in zip(office("xlsx", *cases), cases.values(), strict=True):
+        sheet = openpyxl.load_workbook(file, data_only=True)["What if"]
+        shares = study.runs["glasso"].risk.risk_shares(weights)
+        np.testing.assert_allclose(block(sheet, "Stocks").set_index("Ticker")["Risk share"][shares.index], shares, 1e-6)
+        breaches = block(sheet, "The whole book")["Stocks and limits in breach"][0]
+        assert breaches == ((shares > 0.14).sum() if weights is equal else 0)
+        assert study.decided.risk_shares.max() > 0.1405
+
+
 def test_what_if_keeps_to_the_holdings_of_a_wide_universe(monkeypatch):
     monkeypatch.setattr(what_if_model, "MOST_STOCKS", 5)
     close = make_market(400, 8)[0]
@@ -153,23 +215,47 @@ def test_what_if_keeps_to_the_holdings_of_a_wide_universe(monkeypatch):
     assert named_cells(book, "what_if_cvar")[0].value == pytest.approx(study.tables["risk"]["cvar"][0])
 
 
-def test_the_pictures_print_on_one_page_the_decision_on_two_more_and_the_pack_on_fifteen(office):
-    close = make_market(600, 19)[0]
-    prices = cvarport.Prices.from_frames(close)
-    prices = replace(prices, groups={ticker: f"Group {number % 10}" for number, ticker in enumerate(close)})
-    study = cvarport.compare(prices, holdings=(1e6 / close.iloc[-1, :12]).astype(int))
+def printed(office, study):
     (file,) = office("pdf", cvarport.save(study, "out") / "comparison.xlsx")
-    pages = [" ".join(page.extract_text().split()) for page in PdfReader(file).pages]
-    assert len(pages) <= 15
-    for words in ("after the orders", "each limit is used", "Weights and risk shares", "Losses under stress"):
-        assert words in pages[0]
-    for words in ("past year", "Limits", "commodity", "stresses", "Orders", "changed", "doubtful"):
-        assert words in " ".join(pages[:3])
-    assert "Trades Page 4" in pages[3]
+    return [" ".join(page.extract_text().split()) for page in PdfReader(file).pages]
+
+
+def summary_text():
+    """From the top down, which a printed page's text need not be."""
+    return " ".join(str(row[0]) for row in openpyxl.load_workbook("out/comparison.xlsx")["Summary"].values)
+
+
+def grouped_prices():
+    prices = cvarport.Prices.from_frames(make_market(600, 19)[0])
+    return replace(prices, groups={ticker: f"Group {number % 10}" for number, ticker in enumerate(prices.tickers)})
+
+
+def test_a_rebalance_prints_its_orders_first_the_decision_on_four_pages_and_the_pack_on_seventeen(office):
+    prices = grouped_prices()
+    study = cvarport.compare(prices, holdings=(1e6 / prices.close.iloc[-1, :12]).astype(int))
+    pages = printed(office, study)
+    assert len(pages) <= 17
+    orders = study.tables["trades"].query("shares_traded != 0")
+    assert len(orders) > 10
+    assert all(f"{row.ticker} {row.shares_traded:,.0f}" in pages[0] for row in orders.itertuples())
+    assert sum("Summary Page" in page for page in pages) <= 4
+    titles = ["Place", "each limit is used", "Losses under stress", "past year", "commodity", "changed", "doubtful"]
+    assert sorted(titles, key=summary_text().index) == titles
     table_one = next(number for number, page in enumerate(pages) if "Table 1" in page)
-    assert "The models side by side" in pages[table_one - 1]
+    assert table_one > 3
     assert "t_copula" not in " ".join(pages[: table_one + 2])
     assert not any("GARCH omega" in page for page in pages)
+
+
+def test_a_study_prints_its_portfolio_and_the_models_first(office):
+    pages = printed(office, cvarport.compare(grouped_prices()))
+    titles = ["than chance", "How sure each weight is", "The target portfolio", "The models side by side", "Limits"]
+    assert sorted(titles, key=summary_text().index) == titles
+    assert all(title in " ".join(pages[:2]) for title in titles[:-1])
+    rows = list(openpyxl.load_workbook("out/comparison.xlsx")["Table 1"].values)
+    codes = next(number for number, row in enumerate(rows) if row[1] == "rc")
+    words = dict(zip(rows[codes][1:4], rows[codes - 1][1:4], strict=True))
+    assert words == {"rc": "Risk share if equal", "mrpw": "Least-CVaR weight", "maxrcd": "Even-risk weight"}
 
 
 def test_no_table_shows_a_code_name(demo, demo_study):
