@@ -20,7 +20,12 @@ _SPI_NAME = re.compile(r"\bspi(\b|200)", re.I)
 _MONTH_LETTERS = "FGHJKMNQUVXZ"
 _MONTH_NAMES = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 _CODED_MONTH = re.compile(rf"[A-Z]{{2,3}}([{_MONTH_LETTERS}])(\d\d?|20\d\d)(?: INDEX| COMDTY)?")
-_WORDED_MONTH = re.compile(rf"(?<![a-z])({_MONTH_NAMES})[a-z]*[ '-]?(20\d\d|\d\d)(?![\d,])", re.I)
+# A day may come before the year, as in Dec16'21, and a bond's term after it, as in Dec 21 10 Year.
+_WORDED_MONTH = re.compile(
+    rf"(?<![a-z])({_MONTH_NAMES})[a-z]*\W{{0,2}}(?:\d\d?(?:st|nd|rd|th)?\W{{1,2}})?(20\d\d|\d\d)"
+    r"(?![,.]?\d|\W?(?:yr|year|day))",
+    re.I,
+)
 _OPTION_WORD = re.compile(r"\b(opt|options?|puts?|calls?|[CP]\d*)\b|\d[CP]\b", re.I)
 
 
@@ -72,6 +77,15 @@ def expiry_of(code: str, name: str, near: dt.date) -> dt.date | None:
         return None
     years = (year for year in range(1980, 2080) if str(year).endswith(digits))
     year = min(years, key=lambda year: abs(year - near.year - 0.1), default=near.year)
+    is_spi = spi_contract(code, name, ()) is not None
+    if not coded and year < near.year - 1:
+        # Dec 16 is not of 2016 if a current contract ends on that day.
+        current = (_last_day(near.year + ahead, month, is_spi) for ahead in (0, 1))
+        year = next((day.year for day in current if str(day.day) == digits), year)
+    return _last_day(year, month, is_spi)
+
+
+def _last_day(year: int, month: int, is_spi: bool) -> dt.date:
     days = [day for day in calendar.Calendar().itermonthdates(year, month) if day.month == month]
     thursdays = [day for day in days if day.weekday() == calendar.THURSDAY]
-    return thursdays[2] if spi_contract(code, name, ()) else days[-1]
+    return thursdays[2] if is_spi else days[-1]
