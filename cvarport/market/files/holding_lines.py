@@ -6,7 +6,7 @@ from bisect import bisect
 from typing import NamedTuple
 
 from cvarport.errors import DataError
-from cvarport.market.currencies import CURRENCIES, HOME
+from cvarport.market.currencies import CURRENCIES, HOME, main_unit
 from cvarport.market.exchanges import ASX, currency_of_market
 from cvarport.market.files.figure_columns import SIZES, currency_in, is_base, multiple_in
 from cvarport.market.files.listings import currency_of
@@ -18,7 +18,7 @@ from cvarport.market.files.rows import Row
 from cvarport.market.files.tables import Table
 from cvarport.market.files.units import Unit, split_unit, unit_in_heading, unit_named
 from cvarport.market.futures import DOLLARS_A_POINT, MINI_DOLLARS_A_POINT
-from cvarport.market.tickers import suffix_of, with_suffix
+from cvarport.market.tickers import suffix_of, unit_of, with_suffix
 
 VALUE_TOLERANCE = 0.01
 WEIGHT_TOLERANCE = 0.02
@@ -43,6 +43,8 @@ _SHORT = ("short", "s")
 MOST_GROSS = 6
 # A bond's value may include the interest that has accrued.
 BOND_TOLERANCE = 0.08
+# For a hundred of face value, even with decades of indexing.
+DEAREST_BOND = 400
 _BOND = re.compile(r"\b(bonds?|notes?|treasury|govt|government|frn|fixed)\b|\d%|^\w*\d\w{8}", re.I)
 _LEVELS = {"summary", "position", "lot", "lots", "tax lot", "parcel"}
 _WHOLE = re.compile(
@@ -111,6 +113,8 @@ def read_lines(tables: list[tuple[Table, dict[str, int]]], needs_sizes: bool = T
             if kind is Kind.STOCK and " " in record["ticker"] and not record["class"] and mostly_codes:
                 kind = Kind.OTHER
             line = _signed(_line(record, kind, weight, headings, decimal))
+            if kind in (Kind.STOCK, Kind.FOREIGN):
+                line = _in_currency_of_price(_with_price_in_main_unit(line), headings.get("close", ""))
             if kind is Kind.STOCK and _is_bond(line):
                 line = line._replace(kind=Kind.OTHER)
             elif kind is Kind.STOCK:
@@ -316,7 +320,11 @@ def _currency(record: Record, kind: Kind, headings: dict[str, str]) -> str:
     stated = marked.currency or currency_in(headings.get("value", ""))
     if record["value"] and (stated or is_base(headings["value"])):
         return stated
-    if record["value"] and _letters(record["value_currency"]) in CURRENCIES and "local" not in headings["value"].lower():
+    if (
+        record["value"]
+        and _letters(record["value_currency"]) in CURRENCIES
+        and "local" not in headings["value"].lower()
+    ):
         return _letters(record["value_currency"])
     if kind is Kind.CASH and not record["value"]:
         words = re.split("[^A-Z]+", f"{record['ticker']} {record['name']}")
@@ -365,10 +373,36 @@ def _require_sound(line: Line, sizes: tuple[str, ...], decimal: str, table: Tabl
         raise DataError(f"{record['place']}: {record['close']!r} for {record['ticker']} is not a price.")
 
 
+def _is_worth(line: Line, price: float) -> bool:
+    return abs(line.shares * price - line.value) <= VALUE_TOLERANCE * abs(line.value) + line.rounding
+
+
+def _with_price_in_main_unit(line: Line) -> Line:
+    """Where a market quotes in hundredths, such as pence, brokers do so too, beside a value in pounds."""
+    unit = main_unit(unit_of(line.record["ticker"]))[1]
+    return line._replace(price=line.price * unit) if line.value and _is_worth(line, line.price * unit) else line
+
+
+def _in_currency_of_price(line: Line, heading: str) -> Line:
+    """A price that names its currency overrules the row's, for any value that is only the shares at that price."""
+    marked = split_unit(line.record["close"])[1] if suffix_of(line.record["ticker"]) else None
+    named = (marked or Unit()).currency or currency_in(heading)
+    is_unvalued = math.isnan(line.value) and line.price > 0
+    return (
+        line._replace(currency=named)
+        if named and (is_unvalued or (line.currency and _is_worth(line, line.price)))
+        else line
+    )
+
+
 def _is_bond(line: Line) -> bool:
     """Its price is for a hundred dollars of face value. A stock's price in cents looks the same, but for its name."""
     is_per_hundred = abs(line.shares * line.price / 100 - line.value) <= BOND_TOLERANCE * abs(line.value)
-    return is_per_hundred and bool(_BOND.search(f"{name_of(line.record)} {line.record['class']}"))
+    return (
+        is_per_hundred
+        and line.price < DEAREST_BOND
+        and bool(_BOND.search(f"{name_of(line.record)} {line.record['class']}"))
+    )
 
 
 def _with_true_price(line: Line, decimal: str) -> Line:
@@ -385,5 +419,5 @@ def _with_true_price(line: Line, decimal: str) -> Line:
     raise DataError(
         f"{line.record['place']}: {line.shares:,.0f} {line.record['ticker']} at {line.price:g} is {product:,.2f}, "
         f"but its value is given as {line.value:,.2f}. Correct the row, or head the price by what it is, such as "
-        "Cost price or Price (cents)."
+        "Price (cents). If it is what was paid, pass --headings Price=cost."
     )

@@ -15,7 +15,7 @@ from cvarport.market.files.holding_lines import WEIGHT_TOLERANCE, Line, read_lin
 from cvarport.market.files.numbers import is_number, is_text
 from cvarport.market.files.other_lines import balances_of, in_one_currency, saved_others
 from cvarport.market.files.parcels import position_of, without_lots
-from cvarport.market.files.row_kinds import Kind, name_of
+from cvarport.market.files.row_kinds import Kind, left_out, name_of
 from cvarport.market.files.statement_dates import statement_date
 from cvarport.market.files.tables import Table, read_tables
 from cvarport.market.files.totals import summary_lines, with_totals_met
@@ -79,7 +79,7 @@ def statement_in(
         balances = [line for line in summary if line.kind is not Kind.TOTAL]
         lines = _lines_of(wanted, with_totals_met(lines, balances, notes), notes)
     if not (saved or any(line.kind in (Kind.STOCK, Kind.FOREIGN, Kind.CASH) for line in lines)):
-        raise DataError(f"{path} lists no holdings. To invest from nothing, pass --cash alone.")
+        raise _why_no_stocks(lines, path)
     stocks = [line for line in lines if line.kind is Kind.STOCK]
     positions = _positions(stocks, notes)
     only_weights = bool(stocks) and bool(positions[["shares", "value"]].isna().to_numpy().all())
@@ -88,6 +88,15 @@ def statement_in(
     if only_weights:
         _check_weights(statement.total_weight, path, notes)
     return replace(statement, notes=tuple(notes))
+
+
+def _why_no_stocks(lines: list[Line], path: str | PathLike[str]) -> DataError:
+    rows = [f"row {line.record['row']}, {left_out(line.record, line.kind)}" for line in lines if line.record.get("row")]
+    if not rows:
+        return DataError(f"{path} lists no holdings. To invest from nothing, pass --cash alone.")
+    return DataError(
+        f"{path} lists no stocks and no cash, only {name_some(rows)}. Give each stock its ticker, such as BHP."
+    )
 
 
 def read_members(path: str | PathLike[str]) -> "tuple[pd.Series[float], dict[str, str]]":
