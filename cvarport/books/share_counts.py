@@ -13,6 +13,7 @@ from cvarport.market.findings import Finding
 from cvarport.market.prices import Prices
 from cvarport.market.returns import Returns
 
+MAY_BE_A_COST = "The holdings' price may be what was paid: if so, say that, as in --headings Price=cost."
 # An undated file is taken to be no older than this. A fall that is only inferred is asked about for a quarter.
 RECENT = pd.Timedelta(days=183)
 QUARTER = pd.Timedelta(days=92)
@@ -115,7 +116,8 @@ def current_shares(
         if min(gaps) > math.log(FAR_OFF) and date is None:
             raise DataError(
                 f"The holdings price {ticker} at {stated_price:g}, but its last close is {last_price:g}. Check the "
-                "ticker and the unit, or if the file is old and its share count still right, pass --holdings-date."
+                "ticker and the unit, or if the file is old and its share count still right, pass --holdings-date. "
+                + MAY_BE_A_COST
             )
         if history.adjusted and not missed and date is not None and date < today and then > 0:
             _require_no_hidden_change(ticker, stated_price, then, date, today)

@@ -8,15 +8,15 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from cvarport.books.share_counts import RECENT
+from cvarport.books.share_counts import MAY_BE_A_COST, RECENT
 from cvarport.errors import DataError
-from cvarport.market.currencies import HOME, money
+from cvarport.market.currencies import HOME, main_unit, money
 from cvarport.market.exchange_rates import rates_on
 from cvarport.market.exchanges import currency_of_market
 from cvarport.market.futures import Contract
 from cvarport.market.prices import Prices
 from cvarport.market.returns import DAYS_A_YEAR
-from cvarport.market.statement import Statement
+from cvarport.market.statement import OtherLine, Statement
 from cvarport.market.tickers import suffix_of, unit_of
 from cvarport.numerics.arrays import Floats, Mask
 
@@ -184,7 +184,10 @@ class Check:
             f"The holdings make {abs(claim.quantity):,.0f} {claim.code} worth {money(abs(claim.amount), stated)}, but "
             f"{prices.source} makes that {money(ours, stated)}, at {own} {close:g} on {day:%Y-%m-%d}{at_rate}."
         )
-        return DataError(f"{found} {self._likely_cause(claim, abs(claim.amount) / ours, rate, stated)}")
+        cause = self._likely_cause(claim, abs(claim.amount) / ours, rate, stated)
+        if claim.is_from_price:
+            cause += f" {MAY_BE_A_COST}"
+        return DataError(f"{found} {cause}")
 
     def _likely_cause(self, claim: Claim, ratio: float, rate: float, stated: str) -> str:
         """`ratio` is the statement's figure over ours, and `rate` what ours was converted at."""
@@ -226,18 +229,42 @@ class Check:
 
 
 def in_base_currency(statement: Statement, currencies: set[str], prices: Prices, today: pd.Timestamp) -> Statement:
-    """Its foreign stocks' values are in these `currencies` of their own. If it has no other stock, so is all of it."""
-    codes = [*statement.positions.index, *(line.ticker for line in statement.others if line.kind == "foreign")]
-    currency_of = {code: prices.currencies.get(code) or currency_of_market(suffix_of(code)) for code in codes}
-    named = " and ".join(sorted(currencies))
+    """Its stocks and cash in these `currencies` are valued in their own. That says nothing of its other lines."""
+    rates = {currency: prices.rate_on(currency, today) for currency in currencies}
+
+    def rate_of_stock(code: str) -> float:
+        return rates.get(prices.currencies.get(code) or currency_of_market(suffix_of(code)), 1.0)
+
+    def converted(line: OtherLine) -> OtherLine:
+        by_kind = {"foreign": rate_of_stock(line.ticker), "foreign_cash": rates.get(line.currency, 1.0)}
+        return line._replace(value=line.value * by_kind.get(line.kind, 1.0))
+
+    positions, amounts = statement.positions.copy(), ["price", "value"]
+    positions[amounts] = positions[amounts].mul(list(map(rate_of_stock, positions.index)), axis=0)
     note = (
-        f"The holdings name no currency. Their values agree with the prices in {named}, and are inferred to be in that."
+        f"The holdings name no currency. Their values agree with the prices in {' and '.join(sorted(currencies))}, and "
+        f"are inferred to be in that for its own stocks and cash. Any other amount is in {prices.currency or HOME}."
     )
-    statement = replace(statement, notes=(*statement.notes, note))
-    if len(currencies) == 1 and set(currency_of.values()) == currencies:
-        return replace(statement, currency=named)
-    rates = {code: prices.rate_on(one, today) if one in currencies else 1.0 for code, one in currency_of.items()}
-    positions = statement.positions.copy()
-    positions[["price", "value"]] = positions[["price", "value"]].mul(positions.index.map(rates).to_numpy(), axis=0)
-    others = tuple(line._replace(value=line.value * rates.get(line.ticker, 1.0)) for line in statement.others)
-    return replace(statement, positions=positions, others=others)
+    others = tuple(map(converted, statement.others))
+    return replace(statement, positions=positions, others=others, notes=(*statement.notes, note))
+
+
+def require_converted_multipliers(
+    statement: Statement, contracts: Mapping[str, Contract], prices: Prices, today: pd.Timestamp
+) -> None:
+    """A contract's dollars a point are the study's, where a broker's multiplier is in the future's own currency."""
+    base = prices.currency or HOME
+    for line in statement.others:
+        # A line with an underlying is from one of our own files.
+        if line.code not in contracts or line.underlying:
+            continue
+        series, size = contracts[line.code]
+        own = line.currency or main_unit(unit_of(series))[0] or statement.currency or base
+        if own != base and size == line.multiplier:
+            rate = prices.rate_on(own, today)
+            advice = f"Multiply it by the {base} that one {own} buys."
+            if not math.isnan(rate):
+                advice = f"At {rate:.4g} {base} for one {own}, pass --futures {line.code}={series}:{size * rate:.6g}."
+            raise DataError(
+                f"The holdings make {line.code} {own} {size:g} a point, but --futures gives that in {base}. {advice}"
+            )

@@ -11,6 +11,8 @@ from cvarport.market.settings import HeadingsGiven, SourceSettings
 from cvarport.market.tickers import name_some
 
 MOST_SHOWN = 20
+# Only holdings have a cost, so a Price that is read as one is still the close in a file of prices.
+COST = "cost"
 # Each ``OLD=NEW`` in force, and whether a file has had that heading. Every reader of every file sees the same ones.
 _IN_FORCE: ContextVar[dict[str, bool] | None] = ContextVar("headings", default=None)
 
@@ -38,7 +40,8 @@ def meaning_of(heading: str, only_roles: bool = False) -> str | None:
     for word in is_found:
         for cut in (place for place, letter in enumerate(word) if letter == "="):
             old, new = word[:cut], word[cut + 1 :].strip()
-            if old.casefold().split() == heading.casefold().split() and (role_of(new) or not only_roles):
+            applies = only_roles if new == COST else role_of(new) or not only_roles
+            if applies and old.casefold().split() == heading.casefold().split():
                 is_found[word] = True
                 return new
     return None
