@@ -9,7 +9,13 @@ import pandas as pd
 from cvarport.market.exchanges import SYDNEY_CLOSE
 from cvarport.market.prices import Prices
 from cvarport.market.returns import DAYS_A_YEAR
-from cvarport.market.tickers import ASX_200_WITH_DIVIDENDS, SPI_UNDERLYINGS, is_index, names_no_stock
+from cvarport.market.tickers import (
+    ASX_200_WITH_DIVIDENDS,
+    SPI_UNDERLYINGS,
+    is_accumulation_index,
+    is_index,
+    names_no_stock,
+)
 
 # A year's. The first is what the ASX 200 with dividends earned beyond its price index, from 2017 to 2023. Indices
 # abroad pay about half of that.
@@ -31,7 +37,8 @@ def index_dividends(
 ) -> IndexDividends | None:
     """None if the series has its own or pays none, or if most of the `stocks` have theirs left out too."""
     with_dividends = prices.known_as_traded | prices.adjusted
-    if 2 * len(with_dividends.intersection(stocks)) < max(len(stocks), 1) or _HAS_DIVIDENDS.fullmatch(ticker):
+    has_its_own = is_accumulation_index(ticker) or _HAS_DIVIDENDS.fullmatch(ticker)
+    if has_its_own or 2 * len(with_dividends.intersection(stocks)) < max(len(stocks), 1):
         return None
     if not is_index(ticker) and (ticker in with_dividends or names_no_stock(ticker)):
         return None

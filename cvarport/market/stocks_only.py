@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -14,12 +15,20 @@ from cvarport.market.futures import is_spi_code
 from cvarport.market.instruments import currency_of_cash
 from cvarport.market.prices import Prices
 from cvarport.market.returns import DAYS_A_YEAR
-from cvarport.market.tickers import name_some, names_no_stock
+from cvarport.market.tickers import name_some, names_no_stock, suffix_of
 
 # A year's volatility. Currencies have about 10% and the ASX 200 about 15%, where the calmest miners have 25%.
 CALMEST_STOCK = 0.18
 # Of the volatility of the median stock.
 CALM_SHARE = 0.5
+# Years with a crash in them take an index above those bounds, but not above these.
+WILDEST_INDEX = 0.25
+QUIET_SHARE = 0.75
+INDEX_LEVEL = 1000
+# Times the dearest stock's price.
+LEVEL_OVER_STOCKS = 10
+# Well-known indices whose codes a company could have too.
+INDEX_CODES = ("SPX", "NDX", "DJI", "DJIA", "RUT", "VIX", "UKX", "DAX", "NKY", "N225", "HSI", "TWI", "DXY")
 FEWEST_RETURNS = 100
 _LISTED_CODE = re.compile(r"[A-Z0-9]{1,5}|[A-Z0-9]+([.-][A-Z0-9]+)+")
 
@@ -30,22 +39,22 @@ def stocks_and_series(prices: Prices, series: Collection[str] = (), wanted: Coll
     kept = {*series, *wanted}
     rates = [ticker for ticker in prices.tickers if pair_of(ticker) and ticker not in series]
     others = [ticker for ticker in prices.tickers if not pair_of(ticker) and _is_no_stock(ticker, prices)]
-    calm = [] if prices.has_universe else _too_calm(prices, [*rates, *others, *kept])
+    inferred = [] if prices.has_universe else _unlike_stocks(prices, [*rates, *others, *kept])
     unwanted = [ticker for ticker in others if ticker not in kept]
     notes = {
         "Read as exchange rates, and not as stocks: {}.": [ticker for ticker in rates if ticker not in prices.outside],
         "Not bought, as they are not stocks: {}.": [ticker for ticker in unwanted if ticker not in prices.outside],
-        "Inferred not to be stocks, as they have no volumes and move far less than stocks do: {}. To buy one, list "
-        "it in --universe or --tickers.": calm,
+        "Inferred not to be stocks, from their names, levels, calm or lack of volumes: {}. To buy one, list it in "
+        "--universe or --tickers.": inferred,
     }
     for note, tickers in notes.items():
         prices = prices.with_note(note.format(name_some(tickers))) if tickers else prices
-    if rates or unwanted or calm:
-        prices = prices.without([*rates, *unwanted, *calm])
+    if rates or unwanted or inferred:
+        prices = prices.without([*rates, *unwanted, *inferred])
         prices = prices.on_days(prices.close.dropna(how="all").index)
     outside = prices.outside | kept.intersection(others)
     return with_currencies(
-        replace(prices, outside=outside, series=prices.series | set(calm), has_universe=True), series
+        replace(prices, outside=outside, series=prices.series | set(inferred), has_universe=True), series
     )
 
 
@@ -53,20 +62,30 @@ def _is_no_stock(ticker: str, prices: Prices) -> bool:
     return ticker in prices.series or names_no_stock(ticker) or is_spi_code(ticker)
 
 
-def _too_calm(prices: Prices, known: Collection[str]) -> list[str]:
-    """Funds and some companies are calm too, so it takes a second sign: a name that is no code, or no volumes."""
+def _unlike_stocks(prices: Prices, known: Collection[str]) -> list[str]:
+    """Funds and some companies are calm, dear, or named like an index, so it takes two signs."""
     tickers = [ticker for ticker in prices.candidates if ticker not in known and not currency_of_cash(ticker)]
+    close = prices.close[tickers].where(prices.close[tickers] > 0)
+    level = close.median()
     has_volume = pd.Series(False, tickers) if prices.volume is None else (prices.volume[tickers] > 0).any()
-    suspects = [
-        ticker
-        for ticker in has_volume.index[~has_volume]
-        if has_volume.mean() > 0.5 or ticker in CURRENCIES or not _LISTED_CODE.fullmatch(ticker)
-    ]
-    if not suspects:
+    lacks_volume = ~has_volume & (has_volume.mean() > 0.5)
+    is_uncoded = ~has_volume & np.array([not _LISTED_CODE.fullmatch(ticker) for ticker in tickers], bool)
+    is_currency = ~has_volume & close.columns.isin(CURRENCIES)
+    is_high = ~has_volume & (level >= INDEX_LEVEL) & np.array([not suffix_of(ticker) for ticker in tickers], bool)
+    is_named = close.columns.isin(INDEX_CODES)
+    if not (lacks_volume | is_uncoded | is_currency | is_high | is_named).any():
         return []
-    close = prices.close[tickers]
-    moves = pd.DataFrame(np.log(close.where(close > 0))).diff()
+    moves = pd.DataFrame(np.log(close)).diff()
     volatility = (moves.std() * np.sqrt(DAYS_A_YEAR)).where(moves.count() >= FEWEST_RETURNS)
     of_stocks = volatility[volatility >= CALMEST_STOCK].median()
-    bound = np.minimum(CALMEST_STOCK, CALM_SHARE * of_stocks)
-    return [ticker for ticker in suspects if volatility[ticker] < (CALMEST_STOCK if ticker in CURRENCIES else bound)]
+    is_calm = volatility < np.minimum(CALMEST_STOCK, CALM_SHARE * of_stocks)
+    is_quiet = volatility < np.minimum(WILDEST_INDEX, QUIET_SHARE * of_stocks)
+    # Prices in cents or yen are in the thousands too.
+    is_high &= level > LEVEL_OVER_STOCKS * level[~is_quiet].max()
+    unlike = (
+        (is_calm & (lacks_volume | is_uncoded))
+        | (is_currency & (volatility < CALMEST_STOCK))
+        | (is_quiet & is_high)
+        | (is_named & (is_quiet | lacks_volume | (level >= INDEX_LEVEL)))
+    )
+    return list(compress(tickers, unlike))

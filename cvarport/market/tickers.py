@@ -31,7 +31,13 @@ ASX_INDICES = tuple(_ASX_INDICES.split())
 # The S&P/ASX 200, as the ASX, Yahoo, Refinitiv and Bloomberg write it.
 SPI_UNDERLYINGS = ("XJO", "^AXJO", "AXJO", ".AXJO", "AS51")
 ASX_200_WITH_DIVIDENDS = ("XJT", "XNT")
-_INDEX_WORD = re.compile(r"(?<![A-Z])(INDEX|S&P|ASX ?\d{2,3}|ALL ORD\w*|MSCI|FTSE|BENCHMARK)(?![A-Z])")
+# Refinitiv's .AXJO and AORD, Bloomberg's AS52 and ASA51, and those with dividends, such as XJOAI.
+_ASX_INDEX = re.compile(rf"([.^]?A)?({'|'.join(ASX_INDICES)})|\.?AORD|AS\d\d")
+_ACCUMULATION_INDEX = re.compile(rf"({'|'.join(ASX_INDICES)})(AI?|TR)|ASA\d\d")
+_INDEX_WORD = re.compile(
+    r"(?<![A-Z])(INDEX|S&P|ASX ?\d{2,3}|ALL ORD\w*|MSCI|FTSE|BENCHMARK|SP ?500|NIKKEI|TOPIX|HANG SENG|DOW JONES|STOXX|"
+    r"(NASDAQ|RUSSELL) ?\d{3,4})(?![A-Z])|\.INDX$"
+)
 _OTHER_SERIES = re.compile(
     r".*(?<![A-Z])(FUT|FUTURES|SPOT|YIELD|RATE|COMDTY|CURNCY)\b.*|FXR[A-Z]{2,4}|A\$ ?1 ?=.*|AUD ?/ ?[A-Z]{3}"
 )
@@ -119,11 +125,16 @@ def is_series(ticker: str) -> bool:
 def is_index(ticker: str) -> bool:
     """An index cannot be bought, so a position in one is in its future."""
     is_worded = bool(_INDEX_WORD.search(ticker)) and not _FUND_WORD.search(ticker)
-    return is_worded or ticker.startswith("^") or _is_asx_index(ticker)
+    return is_worded or ticker.startswith(("^", ".")) or _is_asx_index(ticker)
 
 
 def _is_asx_index(ticker: str) -> bool:
-    return ticker in (*ASX_INDICES, *SPI_UNDERLYINGS) or re.sub(r"^[.^]?A", "", ticker) in ASX_INDICES
+    return bool(_ASX_INDEX.fullmatch(ticker)) or is_accumulation_index(ticker)
+
+
+def is_accumulation_index(ticker: str) -> bool:
+    """One of the ASX's that counts its stocks' dividends."""
+    return ticker in ASX_200_WITH_DIVIDENDS or bool(_ACCUMULATION_INDEX.fullmatch(ticker))
 
 
 @lru_cache(maxsize=100_000)
@@ -131,31 +142,34 @@ def names_no_stock(ticker: str) -> bool:
     """Whether it is the name of an index, a future or a commodity, such as ``XJO``, ``GC=F`` or ``BRENT_USD``."""
     if suffix_of(ticker):
         return False
-    return is_series(ticker) or is_index(ticker) or bool(_OTHER_SERIES.fullmatch(ticker) or _priced_in(ticker))
+    return is_series(ticker) or is_index(ticker) or bool(_OTHER_SERIES.fullmatch(ticker) or currency_in_name(ticker))
 
 
-def _priced_in(ticker: str) -> str:
+def currency_in_name(ticker: str) -> str:
     named = _PRICED_IN.fullmatch(ticker)
     return named[1] if named and named[1] in CURRENCIES else ""
 
 
 @lru_cache(maxsize=100_000)
 def market_of(ticker: str) -> str:
-    """The suffix of the market that a stock or a series is on. Empty if its name does not say."""
+    """The suffix of the market that a stock or a series is on. Empty if its name does not say.
+
+    A currency in the name gives only a first guess, which its moves overrule.
+    """
     if _is_asx_index(ticker):
         return ASX
     if ticker.endswith("=F"):
         return "US"
-    if _priced_in(ticker):
-        return market_of_currency(_priced_in(ticker))
+    if currency_in_name(ticker):
+        return market_of_currency(currency_in_name(ticker))
     return suffix_of(ticker) or BY_INDEX.get(ticker, "")
 
 
 def unit_of(ticker: str) -> str:
     """What its name says that its prices are in, which may be a hundredth such as GBp. Empty if it does not say."""
     market = MARKETS.get(market_of(ticker))
-    if market is None or _priced_in(ticker):
-        return _priced_in(ticker)
+    if market is None or currency_in_name(ticker):
+        return currency_in_name(ticker)
     return market.quoted_in if suffix_of(ticker) else market.currency
 
 

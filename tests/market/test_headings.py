@@ -13,6 +13,8 @@ from cvarport import DataError
 CLOSE, VOLUME = make_market(400, 5)
 CLOSE = CLOSE**1.5
 CALM = pd.Series(0.7 * np.exp(np.random.default_rng(1).normal(0, 0.005, 400).cumsum()), CLOSE.index)
+# It moves 21% a year, as an index does over years with a crash in them.
+QUIET = 0.7 * (CALM / 0.7) ** 2.8
 OTHER = make_market(400, 1, seed=9)[0]["AAA"]
 QUICK = {"models": "sample", "max_risk_share": 1}
 
@@ -42,6 +44,36 @@ class TestNotStocks:
         assert (tickers, "Inferred not to be stocks" in notes) == (set(CLOSE), True)
         CLOSE.assign(**{name: CALM}).to_csv("prices.csv")
         assert name in bought(cvarport.load_prices(prices="prices.csv", tickers=[*CLOSE, name]))[0]
+
+    @pytest.mark.parametrize(
+        "name", ["AORD", "AS30", "AS52", "ASA51", "XJOA", "XJOAI", ".SPX", "SP500", "Nikkei 225", "AXJO.INDX"]
+    )
+    def test_so_do_other_vendors_names_for_indices(self, name):
+        assert bought(CLOSE.assign(**{name: OTHER}))[0] == set(CLOSE)
+
+    @pytest.mark.parametrize(
+        ("name", "column", "volumes"),
+        [("MKT", 8000 * QUIET, None), ("SPX", 1000 * OTHER, None), ("SPX", OTHER, VOLUME), ("TWI", 90 * CALM, None)],
+    )
+    def test_a_level_or_a_well_known_code_shows_it_with_a_second_sign(self, name, column, volumes):
+        close = CLOSE.assign(**{name: column})
+        tickers, notes = bought(close, volumes)
+        assert (tickers, f"volumes: {name}. To buy one" in notes) == (set(CLOSE), True)
+        close.to_csv("prices.csv")
+        assert name in bought(cvarport.load_prices(prices="prices.csv", tickers=[*CLOSE, name]))[0]
+        assert name in cvarport.assess(close, volumes, holdings={name: 10}, models="sample").margins.tickers
+
+    @pytest.mark.parametrize(
+        "close",
+        [
+            CLOSE.assign(SPX=CLOSE["AAA"] * OTHER / 1000),
+            CLOSE.assign(A200=90 * QUIET),
+            100 * CLOSE.assign(BIG=90 * QUIET),
+        ],
+        ids=["a code", "calm", "cents"],
+    )
+    def test_one_sign_does_not(self, close):
+        assert bought(close)[0] == set(close)
 
     @pytest.mark.parametrize("volumes", [None, VOLUME.assign(BOND=VOLUME["AAA"])])
     def test_a_calm_fund_is_bought(self, volumes):
