@@ -12,6 +12,7 @@ from cvarport.market.findings import Finding
 from cvarport.market.instruments import currency_of_cash
 from cvarport.market.prices import Prices
 from cvarport.market.returns import Returns
+from cvarport.market.tickers import currency_in_name
 
 FEWEST_RETURNS = 100
 # Of the days that a series spans, the least share with a return for just that day. A weekly series has none.
@@ -107,7 +108,7 @@ def require_sound_index(ticker: str, index: SydneySeries, stocks: Returns, price
             f"The benchmark {ticker} ends on {index.last_day:%Y-%m-%d}, long before the stocks' last day, "
             f"{stocks.dates[-1]:%Y-%m-%d}. Renew its prices, or pass --end."
         )
-    if ticker in prices.presumed and ticker in prices.hours:
+    if ticker in prices.presumed and ticker in prices.hours and not currency_in_name(ticker):
         raise DataError(
             f"The benchmark {ticker} moves as if it closed in another time zone than the stocks, and nothing says "
             f"what currency it is in. Name that, as in --currencies {ticker}=USD, or correct its dates."

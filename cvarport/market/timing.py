@@ -12,7 +12,7 @@ from cvarport.market.currencies import HOME
 from cvarport.market.exchange_rates import YAHOO_LATE_FROM, name_of_rate, pair_of, redated
 from cvarport.market.exchanges import ASIA_CLOSED, MARKETS, NEW_YORK_CLOSE, SYDNEY_CLOSE, market_for
 from cvarport.market.prices import Prices
-from cvarport.market.tickers import market_of, name_some, suffix_of
+from cvarport.market.tickers import currency_in_name, market_of, name_some, suffix_of
 
 # In standard errors. Chance gives a correlation this large once in 2,000 tries.
 BEYOND_CHANCE = 3.5
@@ -95,7 +95,10 @@ def with_timing_settled(prices: Prices, series: Collection[str]) -> Prices:
     if not placed or (prices.rates is None and not unplaced):
         return prices
     markets = moves_by_market(prices, placed)
-    prices = _with_rates_redated(prices, markets)
+    # A series in a foreign currency may be the only one that shows a rate's day.
+    abroad = [ticker for ticker in unplaced if currency_in_name(ticker) not in ("", HOME)]
+    for_rates = moves_by_market(prices, [*placed, *abroad]) if abroad else markets
+    prices = _with_rates_redated(prices, for_rates)
     hours = dict(prices.hours)
     for ticker in unplaced:
         link, hour = _link_and_hour(prices.close[[ticker]], markets)
@@ -105,14 +108,16 @@ def with_timing_settled(prices: Prices, series: Collection[str]) -> Prices:
             hours[ticker] = hour
     rates = pd.DataFrame() if prices.rates is None else prices.rates
     for name in rates.columns.difference(list(hours)):
-        hour = _link_and_hour(rates[[name]], markets)[1]
+        hour = _link_and_hour(rates[[name]], for_rates)[1]
         if hour > SYDNEY_CLOSE:
             hours[name] = hour
     return replace(prices, hours=hours)
 
 
 def _has_no_market(ticker: str, prices: Prices, series: Collection[str]) -> bool:
-    """A currency shows the market too, unless it is the one that everything is counted in."""
+    """A currency shows the market too, unless it is the one that everything is counted in, or only part of a name."""
+    if currency_in_name(ticker):
+        return True
     if market_of(ticker) in MARKETS or not (suffix_of(ticker) or ticker in series):
         return False
     currency = prices.currencies.get(ticker, HOME)

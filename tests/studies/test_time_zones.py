@@ -33,7 +33,7 @@ def world(seed=0):
     log["FUND"] = new_york + rng.normal(0, 0.003, DAYS)
     log["HOME FUND"] = sydney + rng.normal(0, 0.003, DAYS)
     close = 20 * np.exp(pd.DataFrame(log, DATES).cumsum())
-    return close.assign(**{name: close[name] / 28 for name in ("AUD", "AUD in Sydney", "GBP")})
+    return close.assign(**{name: close[name] / 28 for name in ("AUD", "AUD in Sydney")}, GBP=close["GBP"] / 15)
 
 
 WORLD = world()
@@ -74,6 +74,11 @@ class TestRates:
         np.testing.assert_allclose(rates["GBP/USD"].iloc[:-1], WORLD["GBP"].iloc[: len(rates) - 1])
         mixed = assess(STOCKS.join(late.assign(**{"GBP/USD": WORLD["GBP"]}))).prices.rates
         np.testing.assert_allclose(mixed["GBP/USD"], WORLD["GBP"])
+
+    def test_a_series_that_is_named_for_its_currency_settles_one(self):
+        close = STOCKS[HOME].assign(FUND_USD=WORLD["FUND"], **{"AUD/USD": RATE.shift()})
+        rates = assess(close.iloc[-300:], HOME, benchmark="FUND_USD").prices.rates["AUD/USD"]
+        np.testing.assert_allclose(rates, RATE[rates.index])
 
     def test_one_of_yahoos_that_nothing_settles_goes_with_its_others(self):
         noise = 1.3 * np.exp(pd.Series(np.random.default_rng(3).normal(0, 0.005, DAYS), DATES).cumsum())
@@ -182,6 +187,18 @@ class TestBenchmarks:
         prices = cvarport.load_prices(prices="prices.csv", currency="AUD", series=["GLOBE"])
         study = assess(prices, HOME, benchmark="GLOBE", forecast="static")
         assert figure(study, "beta") == pytest.approx(over_months(HOME, WORLD["FUND"] / RATE)[0], abs=0.12)
+
+    @pytest.mark.parametrize(
+        ("name", "fund"), [("MSCI World AUD", "FUND"), ("MSCI_WORLD_AUD", "FUND"), ("MINERS_USD", "HOME FUND")]
+    )
+    def test_a_currency_in_its_name_does_not_settle_its_hour(self, name, fund):
+        index = WORLD[fund] / RATE if fund == "FUND" else WORLD[fund]
+        quoted = index if name.endswith("AUD") else index * WORLD["AUD in Sydney"]
+        close = STOCKS[HOME].assign(**{name: quoted, "FXRUSD": WORLD["AUD in Sydney"]})
+        study = assess(close, HOME, benchmark=name, forecast="static")
+        beta, error = over_months(HOME, index)
+        assert figure(study, "beta") == pytest.approx(beta, abs=0.12)
+        assert figure(study, "tracking_error") == pytest.approx(error, abs=0.03)
 
     @pytest.mark.parametrize(("days", "side"), [(1, "after"), (-1, "before")])
     def test_one_abroad_that_is_a_day_out_is_refused(self, days, side):
