@@ -7,6 +7,7 @@ from functools import lru_cache, reduce
 import numpy as np
 import pandas as pd
 
+from cvarport.errors import DataError
 from cvarport.market.currencies import CURRENCIES, HOME
 from cvarport.numerics.arrays import Mask
 
@@ -22,6 +23,21 @@ YAHOO_LATE_FROM = pd.Timestamp("2010-08-03")
 LONGEST_SILENCE = pd.Timedelta(days=10)
 # A rate this far from its neighbours', in logs, is a bad tick.
 LARGEST_SPIKE = 0.15
+# The fewest and most US dollars that each currency has been worth since the Australian dollar floated, rounded outward.
+FLOATED = pd.Timestamp("1983-12-12")
+_DOLLAR_RANGES = {
+    "USD": (1.0, 1.0),
+    "AUD": (0.45, 1.15),
+    "CAD": (0.6, 1.15),
+    "EUR": (0.6, 1.65),
+    "GBP": (1.0, 2.2),
+    "NZD": (0.35, 0.95),
+    "SGD": (0.4, 0.9),
+    "HKD": (0.12, 0.14),
+    "CNY": (0.1, 0.55),
+    "ZAR": (0.04, 0.9),
+    "JPY": (0.003, 0.014),
+}
 
 
 @lru_cache(maxsize=100_000)
@@ -67,6 +83,21 @@ def rates_among(close: pd.DataFrame) -> pd.DataFrame | None:
             rates = close[ticker].where(close[ticker] > 0)
             found[name] = found.get(name, rates).fillna(rates)
     return pd.DataFrame(found).dropna(how="all") if found else None
+
+
+def require_upright(rates: pd.DataFrame) -> None:
+    """The sign of a rate's link with the stocks is no guide, as gold miners and exporters can gain when it falls."""
+    for name, level in rates.loc[FLOATED:].median().items():
+        one, other = str(name).split("/")
+        if one not in _DOLLAR_RANGES or other not in _DOLLAR_RANGES:
+            continue
+        lowest, highest = np.divide(_DOLLAR_RANGES[one], _DOLLAR_RANGES[other][::-1])
+        if lowest <= 1 / level <= highest and not lowest <= level <= highest:
+            raise DataError(
+                f"The rate {name} is about {level:.4g}, and one {one} has not been worth that in {other} since "
+                f"{FLOATED.year}, so it is upside down. Head it {other}/{one}, or pass "
+                f'--headings "HEADING={other}/{one}".'
+            )
 
 
 def value_in(base: str, currency: str, rates: pd.DataFrame | None) -> "pd.Series[float] | None":

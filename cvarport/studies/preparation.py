@@ -15,6 +15,7 @@ from cvarport.margins.model import Margins, fit_margins
 from cvarport.market.cleaning.clean import clean_prices, whole_history
 from cvarport.market.conversion import with_cash_columns
 from cvarport.market.currencies import HOME, money
+from cvarport.market.exchange_rates import pair_of, require_upright
 from cvarport.market.futures import Contract, expiry_of, spi_contract
 from cvarport.market.instruments import ADV_DAYS, FOREIGN_CASH, FUTURES, NO_GROUP, Instrument, currency_of_cash
 from cvarport.market.prices import Prices
@@ -70,6 +71,10 @@ def prepare(prices: Prices, given: Inputs, settings: ModelSettings) -> Prepared:
     if isinstance(settings, MeasureSettings):
         _require_comparable(given, returns.dates[-1], settings)
         valuation = _valuation(given.statement, stocks, returns, contracts, settings)
+    # After the holdings' own values, which are better evidence. Only a rate that is used can stop a study.
+    used = [*fitted_too, *given.members, *settings.series] if isinstance(settings, AssessSettings) else prices.tickers
+    if prices.rates is not None and (foreign_cash or any(one in prices.currencies or pair_of(one) for one in used)):
+        require_upright(prices.rates)
     report("Fitting ARMA-GARCH-t filters to %d stocks", len(returns.tickers))
     margins = replace(fit_margins(returns, settings), series=tuple(not_stocks))
 
