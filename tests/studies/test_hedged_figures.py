@@ -182,7 +182,7 @@ class TestAShortFuturesDividends:
         shown, said = self.hedged(self.CLOSE.assign(XNT=self.CLOSE["XJO"] * self.GROWTH), True)
         assert (raw - shown, "as XNT shows" in said) == (pytest.approx(0.5 * 0.06, abs=0.003), True)
 
-    @pytest.mark.parametrize("name", ["XJT", "GOLD_AUD"])
+    @pytest.mark.parametrize("name", ["XJT", "XJOAI", "GOLD_AUD"])
     def test_a_series_that_has_its_own_or_pays_none_is_not_charged(self, name):
         close = self.CLOSE.rename(columns={"XJO": name})
         assert self.hedged(close, True, name)[0] == pytest.approx(self.hedged(close, False, name)[0])
@@ -201,3 +201,14 @@ class TestAShortFuturesDividends:
         study = cvarport.history(prices=cvarport.Prices.from_frames(self.CLOSE, adjusted=True), holdings=held)
         paid = 0.0 if cash_shows_none else 25 * before["XJO"] * 0.037 / 252
         assert study.tables["history"]["profit"].sum() == pytest.approx(by_price - paid)
+
+    def test_between_statements_they_leave_the_cash(self):
+        days = self.CLOSE.iloc[-4:]
+        positions = statement({"AAA": np.nan}).positions.assign(shares=1e4)
+        future = cvarport.OtherLine("APU4", "derivative", 0.0, quantity=-1, ticker="APU4")
+        held = [cvarport.Statement(positions, 1e5, date=days.index[0], others=(future,))]
+        prices = cvarport.Prices.from_frames(self.CLOSE, adjusted=True)
+        study = cvarport.history(prices=prices, holdings=held, end=days.index[-1].date())
+        move = days.iloc[-1] - days.iloc[0]
+        paid = 25 * days["XJO"].iloc[:-1].sum() * 0.037 / 252
+        assert study.tables["history"]["profit"].sum() == pytest.approx(1e4 * move["AAA"] - 25 * move["XJO"] - paid)

@@ -1,5 +1,6 @@
 """A holdings file's own figures, against what the prices make them."""
 
+import datetime as dt
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ from support import make_market, read_table, table_bytes
 
 import cvarport
 from cvarport import DataError
+from cvarport.market.futures import expiry_of
 
 CLOSE = make_market(400, 5, seed=4)[0]
 CLOSE = (CLOSE / CLOSE.iloc[-1] * [50, 30, 2000, 40, 7000]).set_axis(["AAA", "BBB", "CCC.L", "DDD.US", "XJO"], axis=1)
@@ -60,6 +62,13 @@ def test_a_line_that_disagrees_stops_the_run_with_both_figures_and_the_likely_ca
         (HEADINGS + "DDD,NYSE,USD,-500,40,-32000", 18_000),
         ("ticker,shares,price\nAAA,1000,50\nCCC.L,1000,2000\nDDD.US,100,40", 96_400),
         ("ticker,shares,value\nAAA,1000,50000\nDDD.US,100,6400", 56_400),
+        ("Ticker,Exchange,Currency,Shares,Price,Value\nAAA,ASX,AUD,1000,50,50000\nCCC,LSE,GBP,1000,2000,20000", 90_000),
+        ("Ticker,Exchange,Currency,Shares,Price,Value\nAAA,ASX,AUD,1000,50,50000\nCCC,LSE,GBP,1000,2000,40000", 90_000),
+        ("Ticker,Currency,Shares,Price (AUD)\nAAA,AUD,1000,50\nDDD.US,USD,1000,64", 114_000),
+        ("Ticker,Currency,Shares,Price (AUD)\nDDD.US,USD,1000,64", 64_000),
+        ("Ticker,Currency,Shares,Price (AUD),Value\nAAA,AUD,1000,50,50000\nDDD.US,USD,1000,64,64000", 114_000),
+        ("Ticker,Currency,Shares,Price\nAAA,AUD,1000,50\nDDD.US,USD,1000,A$64", 114_000),
+        ("Ticker,Shares,Price (USD)\nAAA,1000,31.25\nDDD.US,1000,40", 114_000),
     ],
 )
 def test_a_line_that_agrees_in_any_unit_is_valued_at_our_price(text, worth):
@@ -124,6 +133,60 @@ def test_values_in_no_named_currency_are_in_the_one_that_they_fit(cli, more, wor
     assert table_bytes("again") == table_bytes("out")
 
 
+@pytest.mark.parametrize(("cash", "worth"), [("AUD CASH", 100_000), ("CASH", 100_000), ("USD CASH", 160_000)])
+def test_cash_keeps_its_own_currency_beside_values_that_are_inferred_to_be_foreign(cli, cash, worth):
+    rate = np.exp(np.random.default_rng(7).normal(0, 0.005, 400).cumsum())
+    PRICES.assign(**{"AUDUSD=X": 0.625 * rate / rate[-1]}).to_csv("prices.csv")
+    Path("book.csv").write_text(f"ticker,shares,value\nDDD.US,1000,40000\n{cash},,100000\n")
+    result = cli("risk", "--prices", "prices.csv", "--holdings", "book.csv", "--models", "sample", "--out", "out")
+    assert (result.status, read_table("out", "risk")["value"][0]) == (0, pytest.approx(64_000 + worth))
+    cli("risk", "out/recipe.toml", "--out", "again", tables_only=True)
+    assert table_bytes("again") == table_bytes("out")
+
+
+def test_a_history_of_such_values_earns_only_the_stocks_move():
+    closes = CLOSE["DDD.US"].iloc[[-11, -6, -1]]
+    rows = [f"{day:%F},DDD.US,1000,{1000 * close}\n{day:%F},AUD CASH,,100000\n" for day, close in closes.items()]
+    Path("book.csv").write_text("date,ticker,shares,value\n" + "".join(rows))
+    table = cvarport.history(prices=PRICES, holdings="book.csv").tables["history"]
+    assert table["value"].iloc[-1] == pytest.approx(164_000)
+    assert table["profit"].sum() == pytest.approx(1600 * (closes.iloc[-1] - closes.iloc[0]))
+    assert table["flow"].abs().sum() == pytest.approx(0, abs=0.01)
+
+
+@pytest.mark.parametrize("rows", ["AAA,1000,5\nDDD.US,1000,40", "AAA,1000,50\nDDD.US,1000,20"])
+def test_a_price_that_may_be_a_cost_is_refused_with_the_way_past(cli, rows):
+    PRICES.drop(columns="AAA").to_csv("prices.csv")
+    PRICES["AAA"].rename("Price").to_csv("AAA.csv")
+    Path("book.csv").write_text(f"Code,Units,Price\n{rows}\n")
+    command = ["risk", "--prices", "prices.csv", "AAA.csv", "--holdings", "book.csv", "--models", "sample"]
+    assert "--headings Price=cost" in " ".join(cli(*command).err.split())
+    assert cli(*command, "--headings", "Price=cost", "--out", "out", tables_only=True).status == 0
+    assert read_table("out", "risk")["value"][0] == pytest.approx(114_000)
+
+
+def test_a_file_with_no_stock_or_cash_names_the_rows_that_it_has():
+    with pytest.raises(DataError, match=r"row 2, Some Odd Words \(not a stock\), row 3, APU4 \(a derivative\)"):
+        assess("Symbol,Asset Class,Quantity,Price\nSome Odd Words,STK,10000,71.8\nAPU4,FUT,-2,7000")
+
+
+class TestARateThatIsUpsideDown:
+    BOOK = "ticker,shares\nAAA,1000\nCCC.L,1000\nDDD.US,1000"
+
+    @pytest.mark.parametrize(("name", "level"), [("AUD/USD", 1.6), ("USD/AUD", 0.625), ("GBP/USD", 0.8)])
+    def test_its_level_shows_it_where_the_holdings_state_no_values(self, name, level):
+        prices = CLOSE.assign(**{"GBP/USD" if "AUD" in name else "AUD/USD": 1.25 if "AUD" in name else 0.625})
+        with pytest.raises(DataError, match=f"{name} is about {level}, .* upside down. Head it {name[4:]}/{name[:3]}"):
+            assess(self.BOOK, prices.assign(**{name: level}))
+        assert value(assess(self.BOOK, prices.assign(**{name: 1 / level}))) == pytest.approx(154_000)
+
+    def test_parity_is_no_sign(self):
+        assert value(assess("ticker,shares\nDDD.US,1100", PRICES.assign(**{"AUDUSD=X": 1.1}))) == pytest.approx(40_000)
+
+    def test_it_does_not_stop_a_book_that_needs_no_rate(self):
+        assert value(assess("ticker,shares\nAAA,1000", PRICES.assign(**{"AUDUSD=X": 1.6}))) == pytest.approx(50_000)
+
+
 def test_a_funds_own_currency_is_that_of_its_values():
     study = assess(
         "Ticker,Name,Asset Class,Market Value,Shares,Price,Exchange,Currency,Market Currency\n"
@@ -151,7 +214,46 @@ def test_a_bond_is_priced_for_a_hundred_and_a_stock_is_not():
         assess(text.format("BBB,Bravo"))
 
 
+@pytest.mark.parametrize("pence", [2000, 100])
+def test_a_stock_in_pence_is_no_bond_whatever_its_name(pence):
+    text = (
+        f"Ticker,Name,Shares,Price,Value\nAAA,Alpha,1000,50,50000\nCCC.L,Charlie Treasury plc,1000,{pence},{10 * pence}"
+    )
+    study = assess(text, PRICES.assign(**{"CCC.L": CLOSE["CCC.L"] * pence / 2000}))
+    assert exposures(study) == pytest.approx({"AAA": 50_000, "CCC.L": 20 * pence})
+
+
 class TestFutures:
+    @pytest.mark.parametrize(
+        ("stock", "currency", "series"),
+        [("DDD.US,Equity,USD", "USD", "BULLION"), ("AAA,Equity,AUD", "USD", "BULLION"), ("AAA,Equity,", "", "^GSPC")],
+    )
+    def test_a_multiplier_in_another_currency_must_be_converted(self, stock, currency, series):
+        text = f"Symbol,Type,Currency,Quantity,Multiplier\n{stock},10000,1\nESU4,Future,{currency},-1,50"
+        prices = PRICES.rename(columns={"XJO": series})
+        with pytest.raises(DataError, match="ESU4 USD 50 a point, .* pass --futures ESU4=.*:80"):
+            assess(text, prices, futures={"ESU4": (series, 50)})
+        assert exposures(assess(text, prices, futures={"ESU4": (series, 80)}))["ESU4"] == pytest.approx(-560_000)
+
+    @pytest.mark.parametrize(
+        ("name", "expiry"),
+        [
+            ("SPI Dec16'21 @SNFE", "2021-12-16"),
+            ("SPI 200 Future Dec 16 2021", "2021-12-16"),
+            ("SPI 200 December 16th, 2021", "2021-12-16"),
+            ("SPI 200 Mar-17-22", "2022-03-17"),
+            ("SPI 200 Mar 17", "2022-03-17"),
+            ("SPI 200 Mar 18", "2021-03-18"),
+            ("SPI 200 Mar 19", "2019-03-21"),
+            ("SPI 200 18MAR21", "2021-03-18"),
+            ("SPI 200 Dec '21, ASX", "2021-12-16"),
+            ("SPI 200 Dec 2021 25", "2021-12-16"),
+            ("Bond future Mar 22 10 Year", "2022-03-31"),
+        ],
+    )
+    def test_a_day_in_its_name_is_not_its_year(self, name, expiry):
+        assert str(expiry_of("FUT", name, dt.date(2021, 12, 8))) == expiry
+
     @pytest.mark.parametrize(
         ("row", "size"),
         [
