@@ -76,8 +76,9 @@ class TestRates:
         np.testing.assert_allclose(mixed["GBP/USD"], WORLD["GBP"])
 
     def test_a_series_that_is_named_for_its_currency_settles_one(self):
-        close = STOCKS[HOME].assign(FUND_USD=WORLD["FUND"], **{"AUD/USD": RATE.shift()})
-        rates = assess(close.iloc[-300:], HOME, benchmark="FUND_USD").prices.rates["AUD/USD"]
+        unrelated = world(seed=1)[HOME]
+        close = unrelated.assign(FUND_USD=WORLD["FUND"], **{"AUD/USD": RATE.shift()})
+        rates = assess(close, HOME, benchmark="FUND_USD").prices.rates["AUD/USD"]
         np.testing.assert_allclose(rates, RATE[rates.index])
 
     def test_one_of_yahoos_that_nothing_settles_goes_with_its_others(self):
