@@ -1,0 +1,36 @@
+"""A fund's trades and other movements of cash."""
+
+import math
+from collections.abc import Iterable
+from typing import Literal, NamedTuple
+
+import pandas as pd
+
+Kind = Literal["buy", "sell", "deposit", "withdrawal", "dividend", "fee", "interest"]
+TRADES = ("buy", "sell")
+FLOWS = ("deposit", "withdrawal")
+
+
+class Transaction(NamedTuple):
+    """A figure that is not known, or does not apply, is NaN.
+
+    Attributes
+    ----------
+    quantity : the change in shares or contracts, so a sale's is below zero.
+    price : of a trade, as it was quoted: in the stock's own currency, or in points.
+    amount : the change in cash, after brokerage. A trade's may be unknown only if it has a price.
+    currency : of the `amount`, if the file names one.
+    """
+
+    date: pd.Timestamp
+    type: Kind
+    ticker: str = ""
+    quantity: float = math.nan
+    price: float = math.nan
+    amount: float = math.nan
+    currency: str = ""
+
+
+def transactions_table(transactions: Iterable[Transaction]) -> pd.DataFrame:
+    """The plain form, which reads back exactly."""
+    return pd.DataFrame(transactions, columns=list(Transaction._fields))
