@@ -98,6 +98,7 @@ TRIALS = {
     "--portfolio": "min_concentration",
     "--cash-rate": "0.05 --max-cvar 0.01 --expected-returns returns.csv",
     "--frontier": "",
+    "--resamples": "20",
     "--trade-model": "ledoit_wolf --models ledoit_wolf --cash 50000",
     "--min-brokerage": "30 --cash 50000",
     "--min-order": "9000 --holdings book.csv",

@@ -81,7 +81,7 @@ def test_the_first_page_names_a_move_with_its_effect_and_the_line_that_reverses_
     assert (row["weight"] if volumes else reversed_) == pytest.approx(before, abs=0.01)
     assert row["weight_otherwise"] == pytest.approx(reversed_, abs=0.015)
     assert abs(row["weight"] - reversed_) > 0.05
-    first_page = words(result).split("The models side by side")[0]
+    first_page = words(result).split("Each model's weights")[0]
     assert f"its weight would be {row['weight_otherwise']:.1%}, not {row['weight']:.1%}" in first_page
     assert f"add AAA,{date:%Y-%m-%d},{ruling} to the actions file" in first_page
 

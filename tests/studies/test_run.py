@@ -110,7 +110,7 @@ def test_the_papers_study(cli, shared):
 def test_the_workbook_holds_real_numbers_and_charts(demo_study):
     book = openpyxl.load_workbook(cvarport.save(demo_study, "out") / "comparison.xlsx")
     assert book.sheetnames[0] == "Summary"
-    assert len(book["Summary"]._charts) == 5
+    assert len(book["Summary"]._charts) == 6
     assert all(sheet.freeze_panes for sheet in book)
     columns = list(book["Table 1"].iter_cols(min_row=4))
     first = [column[0].value for column in columns].index("Student-t copula with separate margins")

@@ -34,7 +34,7 @@ def test_a_convex_problem_needs_no_evolution():
 def test_evolution_alone_comes_within_half_a_percent(monkeypatch, more):
     polished = cvarport.compare(CLOSE, **OPTIONS, **more)
     monkeypatch.setattr(interior_point, "_run", None)
-    alone = cvarport.compare(CLOSE, search="evolution", **OPTIONS, **more)
+    alone = cvarport.compare(CLOSE, search="evolution", resamples=0, **OPTIONS, **more)
     ours, best = (study.portfolio.cvar / study.portfolio.weights.sum() for study in (alone, polished))
     assert alone.portfolio.status == "ok"
     assert best * (1 - 1e-4) <= ours <= best * 1.005

@@ -230,19 +230,19 @@ def grouped_prices():
     return replace(prices, groups={ticker: f"Group {number % 10}" for number, ticker in enumerate(prices.tickers)})
 
 
-def test_a_rebalance_prints_its_orders_first_the_decision_on_four_pages_and_the_pack_on_seventeen(office):
+def test_a_rebalance_prints_its_orders_first_the_decision_on_three_pages_and_the_pack_on_fifteen(office):
     prices = grouped_prices()
     study = cvarport.compare(prices, holdings=(1e6 / prices.close.iloc[-1, :12]).astype(int))
     pages = printed(office, study)
-    assert len(pages) <= 17
+    assert len(pages) <= 15
     orders = study.tables["trades"].query("shares_traded != 0")
     assert len(orders) > 10
     assert all(f"{row.ticker} {row.shares_traded:,.0f}" in pages[0] for row in orders.itertuples())
-    assert sum("Summary Page" in page for page in pages) <= 4
+    assert sum("Summary Page" in page for page in pages) <= 3
     titles = ["Place", "each limit is used", "Losses under stress", "past year", "commodity", "changed", "doubtful"]
     assert sorted(titles, key=summary_text().index) == titles
     table_one = next(number for number, page in enumerate(pages) if "Table 1" in page)
-    assert table_one > 3
+    assert table_one > 2
     assert "t_copula" not in " ".join(pages[: table_one + 2])
     assert not any("GARCH omega" in page for page in pages)
 

@@ -11,7 +11,7 @@ from cvarport.reports.excel.common import Charts, summary_sheet
 from cvarport.reports.excel.workbook import Page, Workbook
 from cvarport.studies.assessment.book_study import BookStudy
 
-# The answer with its pictures, and two of tables. A run has one more, for its orders or its portfolio.
+# The answer with its pictures, and two of tables. A study with no book has one more, for its models.
 SUMMARY_PAGES = 3
 _SHEETS = {
     "limits": ("Limits", "Every limit", "Headroom is how far the level is inside its bound; below zero is a breach."),
@@ -56,7 +56,7 @@ def book_sheets(workbook: Workbook, study: BookStudy, labels: int) -> None:
 
 def book_summary(page: Page, study: BookStudy, brief: Brief, charts: Charts, subject: str) -> None:
     """`subject` names the book whose past year is drawn, beside the other `charts`."""
-    pages = SUMMARY_PAGES + (study.command == "run")
+    pages = SUMMARY_PAGES + (study.valuation is None)
     summary_sheet(page, brief, charts | {"standing": partial(_draw_past_year, study, subject)}, pages)
 
 

@@ -197,7 +197,7 @@ def _glance(study: Comparison, facts: list[str], sections: dict[str, Section]) -
         facts,
         main,
         "in tables/trades.csv",
-        [limits_verdict(study), f"{order_sentence(study, rebalance)} {return_sentence(study, rebalance)}".strip()],
+        [limits_verdict(study), return_sentence(study, rebalance), order_sentence(study, rebalance)],
         [what_it_buys(study, rebalance), *context],
         alarm_of(study, most_named=1),
     )
