@@ -114,7 +114,7 @@ def test_the_workbook_holds_real_numbers_and_charts(demo_study):
     assert all(sheet.freeze_panes for sheet in book)
     columns = list(book["Table 1"].iter_cols(min_row=4))
     first = [column[0].value for column in columns].index("Student-t copula with separate margins")
-    _, heading, *cells = columns[first + 1]
+    _, _, heading, *cells = columns[first + 1]
     assert heading.value == "mrpw"
     np.testing.assert_allclose([cell.value for cell in cells], demo_study.portfolio.weights)
     assert cells[0].number_format == "0.0%"

@@ -96,7 +96,7 @@ class Workbook:
         if self.hidden:
             table = pd.DataFrame(self.hidden.items(), columns=["sheet", "contents"])
             reading = "These sheets are hidden, and are not printed. To see one, right-click any tab and choose Unhide."
-            self.table_sheet("Diagnostics", "Diagnostics", table, reading)
+            self.table_sheet("Diagnostics", "Diagnostics", table, reading).print_upright()
         self.writer.close()
 
 
