@@ -69,16 +69,25 @@ def _inputs(name: str, options: OutputSettings) -> dict[str, Any]:
     command = COMMANDS[name]
     files = {option: value for part in command.files for option, value in _values(options, part).items() if value}
     account = files.pop("account", None)
-    if account and "holdings" not in files:
+    has_books = "holdings" in files or "transactions" in files
+    if account and not has_books:
         raise DataError("--account needs --holdings.")
     source = _values(options, SourceSettings)
-    if takes_folders(name) and ("folders" in files or not ("holdings" in files or source["universe"] == "demo")):
-        idle = [flag(option) for option, value in source.items() if value and "folders" in files]
+    order = source["date_order"]
+    arguments: dict[str, Any] = {}
+    read = list(files.pop("transactions", ()))
+    if read:
+        from cvarport.market.files.transaction_files import read_transactions
+        from cvarport.market.transactions import AsRead
+
+        arguments["transactions"] = AsRead(*read_transactions(read, order, account))
+    if takes_folders(name) and ("folders" in files or not (has_books or source["universe"] == "demo")):
+        of_files = ("date_order", "headings") if read else ()
+        idle = [flag(one) for one, value in source.items() if value and "folders" in files and one not in of_files]
         if idle:
             log.warning("%s: no effect, as each folder has its own prices.", ", ".join(idle))
-        return files
-    order = source["date_order"]
-    arguments, read = {}, list(files.values())
+        return files | arguments
+    read += files.values()
     statements: list[Any] = [None]
     if "expected_returns" in files:
         arguments["expected_returns"] = cvarport.read_expected_returns(files["expected_returns"], date_order=order)
@@ -90,6 +99,10 @@ def _inputs(name: str, options: OutputSettings) -> dict[str, Any]:
     elif "holdings" in files:
         statements = [cvarport.read_statement(files["holdings"], date_order=order, account=account)]
     held = {"holdings": statements if takes_folders(name) else statements[0]} if "holdings" in files else {}
+    if "transactions" in arguments:
+        from cvarport.studies.history.rebuild import as_if_held
+
+        statements = [*statements, as_if_held(arguments["transactions"].transactions)]
     if isinstance(options, ModelSettings):
         from cvarport.studies.inputs import read_inputs
 

@@ -24,8 +24,8 @@ _REPLACES = {
     "universe": ("tickers",),
     "tickers": ("universe",),
     "prices": ("volumes", "adjusted", "adjusted_tickers", "traded_prices", "currency", "currencies", "base_currency"),
-    "holdings": ("cash", "holdings_date", "folders"),
-    "folders": ("holdings", "account"),
+    "holdings": ("cash", "holdings_date", "folders", "transactions"),
+    "folders": ("holdings", "account", "transactions"),
     "offline": ("refresh",),
     "refresh": ("offline",),
 }

@@ -11,6 +11,7 @@ from cvarport.market.currencies import HOME
 from cvarport.market.exchanges import SYDNEY_CLOSE
 from cvarport.market.prices import Prices
 from cvarport.market.statement import OtherLine, Statement, share_positions
+from cvarport.market.transactions import Kind, Transaction
 from cvarport.numerics.arrays import Floats
 
 SEED = 2013
@@ -54,12 +55,26 @@ BOOK = {
     "SIM-LI3": 3.5,
 }
 BOOK_CASH = 3e6
-# How the book came to be: by month end, the millions that were subscribed and that were spent on each stock.
-FIRST_STATEMENT = "2024-10-31"
-DEALINGS: dict[str, tuple[float, dict[str, float]]] = {
-    "2024-11-29": (8, {"SIM-FE1": -1.5, "SIM-LI3": 2.5, "SIM-CU2": 2, "SIM-FE3": 3}),
-    LAST_DAY: (0, {"SIM-AU1": -1, "SIM-CU1": 1.5}),
-}
+STATEMENT_DAYS = ("2024-10-31", "2024-11-29", LAST_DAY)
+# The millions that were spent on each stock, and the dollars of every other movement of cash.
+TRADES = (
+    ("2024-11-12", "SIM-FE1", -1.5),
+    ("2024-11-19", "SIM-LI3", 2.5),
+    ("2024-11-19", "SIM-CU2", 2),
+    ("2024-11-20", "SIM-FE3", 3),
+    ("2024-12-10", "SIM-AU1", -1),
+    ("2024-12-10", "SIM-CU1", 1.5),
+)
+PAYMENTS: tuple[tuple[str, Kind, str, float], ...] = (
+    ("2024-11-18", "deposit", "", 8e6),
+    ("2024-11-29", "fee", "", -78_000),
+    ("2024-12-05", "dividend", "SIM-FE1", 310_000),
+    ("2024-12-16", "withdrawal", "", -1.5e6),
+    (LAST_DAY, "fee", "", -82_000),
+    (LAST_DAY, "interest", "", 24_000),
+)
+SLIPPAGE = 0.003
+BROKERAGE = 0.001
 
 
 def demo_prices() -> Prices:
@@ -90,20 +105,33 @@ def with_demo_extras(prices: Prices, wanted: Collection[str]) -> Prices:
     return replace(prices, names=names, groups=groups, currency=HOME, currencies=whole.currencies, rates=whole.rates)
 
 
+def demo_transactions() -> list[Transaction]:
+    """How the demo's book came to be. Each trade is filled a little worse than the close, and pays brokerage."""
+    close = _simulated().close.ffill()
+    found = [Transaction(pd.Timestamp(day), kind, ticker, amount=amount) for day, kind, ticker, amount in PAYMENTS]
+    for day, ticker, millions in TRADES:
+        date, last = pd.Timestamp(day), close[ticker][day]
+        shares = round(1e6 * millions / last)
+        price = round(last * (1 + np.sign(shares) * SLIPPAGE), 4)
+        amount = round(-shares * price - BROKERAGE * abs(shares) * price, 2)
+        found.append(Transaction(date, "buy" if shares > 0 else "sell", ticker, shares, price, amount))
+    return sorted(found, key=lambda one: one.date)
+
+
 def demo_statements() -> list[Statement]:
-    """The demo's book at three month ends, worked back from the last through its dealings."""
-    whole = _simulated()
-    book, close = whole.example_book, whole.close.ffill()
+    """The demo's book at three month ends, worked back from the last through its transactions."""
+    whole, transactions = _simulated(), demo_transactions()
+    book, index = whole.example_book, whole.close[INDEX]
     assert book
     statements = [replace(book, date=pd.Timestamp(LAST_DAY))]
-    for before, day in reversed(list(pairwise([FIRST_STATEMENT, *DEALINGS]))):
-        subscribed, spent = DEALINGS[day]
-        shares, prices = statements[0].positions["shares"], close.loc[day:day].iloc[0]
-        bought = (1e6 * pd.Series(spent) / prices).round().reindex(shares.index).fillna(0.0)
-        on_future = FUTURE.quantity * FUTURE.multiplier * (close[INDEX][day] - close[INDEX][before])
-        cash = round(statements[0].cash + (bought * prices).sum() - 1e6 * subscribed - on_future, 2)
-        positions = share_positions(shares - bought)
-        statements.insert(0, replace(book, positions=positions, cash=cash, date=pd.Timestamp(before)))
+    for before, day in reversed(list(pairwise(map(pd.Timestamp, STATEMENT_DAYS)))):
+        during = [one for one in transactions if before < one.date <= day]
+        shares = statements[0].positions["shares"].copy()
+        for trade in (one for one in during if abs(one.quantity) > 0):
+            shares[trade.ticker] -= trade.quantity
+        on_future = FUTURE.quantity * FUTURE.multiplier * (index[day] - index[before])
+        cash = round(statements[0].cash - sum(one.amount for one in during) - on_future, 2)
+        statements.insert(0, replace(book, positions=share_positions(shares), cash=cash, date=before))
     return statements
 
 

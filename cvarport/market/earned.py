@@ -67,13 +67,14 @@ def earned_since(
     for row in history.findings:
         if row.code == "doubtful_fall" and row.date > start and row.ticker in found:
             doubtful.setdefault(row.ticker, []).append(row.date)
-    paying = traded | set(prices.only_adjusted)
+    adjusted = set(prices.only_adjusted)
     return StoredReturns(
         dates=tuple(days),
         moves={ticker: np.where(np.isnan(own), None, own).tolist() for ticker, own in found.items()},  # type: ignore[call-overload]
         dividends={ticker: paid for ticker, paid in dividends.items() if paid},
         doubtful={ticker: [date.date() for date in falls] for ticker, falls in doubtful.items()},
-        with_dividends=tuple(ticker for ticker in found if follows[ticker] in paying),
+        with_dividends=tuple(ticker for ticker in found if follows[ticker] in traded | adjusted),
+        adjusted=tuple(ticker for ticker in found if follows[ticker] in adjusted and ticker not in futures),
     )
 
 

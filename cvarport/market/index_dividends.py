@@ -21,6 +21,8 @@ from cvarport.market.tickers import (
 # abroad pay about half of that.
 ASX_YIELD = 0.037
 YIELD_ABROAD = 0.02
+# Adjusted closes that gain less than this on the traded ones differ only by rounding.
+LEAST_ADJUSTMENT = 1.001
 _HAS_DIVIDENDS = re.compile(r"(^|.*[^A-Z])(XJT|XNT|AXJT|AXNT|TR|TOTAL RETURN|ACCUM\w*)\b.*")
 
 
@@ -32,13 +34,26 @@ class IndexDividends(NamedTuple):
     estimated_yield: float
 
 
+def _is_named_for_dividends(ticker: str) -> bool:
+    return is_accumulation_index(ticker) or bool(_HAS_DIVIDENDS.fullmatch(ticker))
+
+
+def counts_dividends(ticker: str, prices: Prices) -> bool | None:
+    """Whether a benchmark's closes have its dividends in them. None if it is adjusted, and may be a fund or an index."""
+    if _is_named_for_dividends(ticker):
+        return True
+    if ticker in prices.known_as_traded:
+        adjustment = (prices.close[ticker] / prices.as_traded[ticker]).dropna()
+        return bool(adjustment.max() > LEAST_ADJUSTMENT * adjustment.min())
+    return None if ticker in prices.only_adjusted and not is_index(ticker) else False
+
+
 def index_dividends(
     ticker: str, prices: Prices, stocks: Collection[str], days: pd.DatetimeIndex
 ) -> IndexDividends | None:
     """None if the series has its own or pays none, or if most of the `stocks` have theirs left out too."""
     with_dividends = prices.known_as_traded | prices.adjusted
-    has_its_own = is_accumulation_index(ticker) or _HAS_DIVIDENDS.fullmatch(ticker)
-    if has_its_own or 2 * len(with_dividends.intersection(stocks)) < max(len(stocks), 1):
+    if _is_named_for_dividends(ticker) or 2 * len(with_dividends.intersection(stocks)) < max(len(stocks), 1):
         return None
     if not is_index(ticker) and (ticker in with_dividends or names_no_stock(ticker)):
         return None

@@ -62,6 +62,7 @@ class StoredPosition(Stored):
     exposure: Number
     risk_share: Number | None = None
     is_stated: bool = False
+    is_cash: bool = False
     underlying: str = ""
     multiplier: Number = 1.0
 
@@ -72,10 +73,21 @@ class StoredPosition(Stored):
         return self
 
 
-class StoredBook(Stored):
-    """`var` and `cvar` are over the run's horizon, and `next_var` and `next_cvar` over one day."""
+class StoredLine(Stored):
+    """A line that is neither a position nor cash, such as an option or an accrual."""
 
-    value: Annotated[Number, Field(gt=0)]
+    kind: str
+    value: Number
+    quantity: Number | None = None
+
+
+class StoredBook(Stored):
+    """`var` and `cvar` are over the run's horizon, and `next_var` and `next_cvar` over one day.
+
+    The `others` are by code or name; up to 0.3.0 they were not stored. What is `written_off` is held, at no value.
+    """
+
+    value: Annotated[Number, Field(ge=0)]
     positions: dict[str, StoredPosition]
     cash: Number
     var: Number
@@ -84,6 +96,8 @@ class StoredBook(Stored):
     next_cvar: Number | None = None
     tracking_error: Number | None = None
     breaches: tuple[StoredBreach, ...] = ()
+    others: dict[str, StoredLine] | None = None
+    written_off: tuple[str, ...] = ()
 
     def renamed(self, names: Mapping[str, str]) -> Self:
         breaches = [one.model_copy(update={"subject": names.get(one.subject, one.subject)}) for one in self.breaches]
@@ -110,6 +124,10 @@ class Record(Stored):
     held, after : the book, if there was one, and what the run's orders would leave.
     target : what ``--since`` starts from if no stock was held.
     benchmark : its weights, which for an `index` are all on that.
+    index_has_dividends : None if that is not known.
+    account : the one that the holdings were of, if they said.
+    cash_added : the ``--cash`` that is in the book.
+    currencies, rates : the currency of each foreign instrument, and what a unit of each currency is worth.
     unmeasured : the lines of the holdings that have no returns.
     eligible, settings : what a `target` without a book was chosen from, and by. They may not be known.
     priced, priced_from : what the run's `StoredReturns` cover, from the close of that day to that of `date`.
@@ -130,6 +148,11 @@ class Record(Stored):
     target: StoredBook | None = None
     limits: tuple[StoredLimit, ...] = ()
     index: str = ""
+    index_has_dividends: bool | None = None
+    account: str = ""
+    cash_added: Number = 0.0
+    currencies: dict[str, str] = {}
+    rates: dict[str, Annotated[Number, Field(gt=0)]] = {}
     benchmark: dict[str, Annotated[Number, Field(gt=0)]] = {}
     groups: dict[str, str] = {}
     prices: dict[str, Annotated[Number, Field(gt=0)]] = {}
@@ -158,7 +181,7 @@ class Record(Stored):
     def renamed(self, names: Mapping[str, str]) -> Self:
         books = {stage: getattr(self, stage) for stage in ("held", "after", "target")}
         update = {stage: book and book.renamed(names) for stage, book in books.items()}
-        update |= {field: _renamed(getattr(self, field), names) for field in ("benchmark", "groups", "prices")}
+        update |= {field: _renamed(getattr(self, field), names) for field in ("benchmark", "groups", "prices", "currencies")}
         lists = {field: tuple(names.get(one, one) for one in getattr(self, field)) for field in ("priced", "eligible")}
         return self.model_copy(update=update | lists)
 
@@ -175,6 +198,7 @@ class StoredReturns(Stored):
     dividends : by ex-date, where they can be told from the move.
     doubtful : the days of falls that count as losses, and may have been corporate actions.
     with_dividends : the tickers whose dividends are known, apart from the moves or within them.
+    adjusted : those of them whose dividends are within the moves.
     """
 
     dates: tuple[dt.date, ...] = ()
@@ -182,6 +206,7 @@ class StoredReturns(Stored):
     dividends: dict[str, dict[dt.date, Number]] = {}
     doubtful: dict[str, list[dt.date]] = {}
     with_dividends: tuple[str, ...] = ()
+    adjusted: tuple[str, ...] = ()
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -191,8 +216,8 @@ class StoredReturns(Stored):
 
     def renamed(self, names: Mapping[str, str]) -> Self:
         update = {field: _renamed(getattr(self, field), names) for field in ("moves", "dividends", "doubtful")}
-        paying = tuple(names.get(one, one) for one in self.with_dividends)
-        return self.model_copy(update={**update, "with_dividends": paying})
+        lists = {name: tuple(names.get(one, one) for one in getattr(self, name)) for name in ("with_dividends", "adjusted")}
+        return self.model_copy(update=update | lists)
 
 
 class StoredCovariance(Stored):

@@ -85,6 +85,8 @@ class Statement:
         Of the prices, values and cash, if the file names one.
     others : tuple of OtherLine
         Loans, accruals, derivatives, foreign lines, and any part of the file's total that no line explains.
+    account : str
+        Whose it is, if the file says, or ``"all"`` for the sum of several.
     """
 
     positions: pd.DataFrame
@@ -94,6 +96,7 @@ class Statement:
     notes: tuple[str, ...] = ()
     currency: str | None = None
     others: tuple[OtherLine, ...] = ()
+    account: str = ""
 
     @property
     def is_weights(self) -> bool:
@@ -127,6 +130,7 @@ class Statement:
             others = pd.DataFrame(self.others).rename(columns=SAVED_HEADINGS)
             table = pd.concat([table, others], ignore_index=True)
         table = table.assign(currency=self.currency) if self.currency else table
+        table = table.assign(account=self.account) if self.account else table
         return table if self.date is None else table.assign(date=self.date)
 
 

@@ -31,6 +31,13 @@ class Transaction(NamedTuple):
     currency: str = ""
 
 
+class AsRead(NamedTuple):
+    """In order of date, with what the user should know of how their files were read."""
+
+    transactions: list[Transaction]
+    notes: list[str]
+
+
 def transactions_table(transactions: Iterable[Transaction]) -> pd.DataFrame:
     """The plain form, which reads back exactly."""
     return pd.DataFrame(transactions, columns=list(Transaction._fields))

@@ -219,6 +219,7 @@ COLUMNS: dict[str, tuple[str, Style]] = {
     "return": ("Return", PERCENT),
     "benchmark_return": ("Benchmark's return", PERCENT),
     "profit": ("Profit or loss", WHOLE),
+    "unexplained": ("Unexplained", WHOLE),
     "flow": ("Money in or out", WHOLE),
     "dividends": ("Dividends", WHOLE),
     "trading_costs": ("Trading costs", WHOLE),

@@ -112,9 +112,10 @@ HISTORY = Guide(
     examples=(
         "--universe demo --benchmark SIM-INDEX --max-weight 11%",
         "results --start 2024-06-30",
+        "--transactions trades.csv",
         "--holdings custodian.csv --universe asx_mining --max-weight 10%",
     ),
-    leading=("folders", "start", "end", *_OUTPUT, "holdings", *_STOCKS),
+    leading=("folders", "transactions", "start", "end", *_OUTPUT, "holdings", *_STOCKS),
     topics=(*_MANDATE, HistorySettings, RiskSettings, *_DATA, *_MODELS),
     meanings={
         **{
@@ -122,7 +123,7 @@ HISTORY = Guide(
             for name in ("universe", "max_risk_share", "max_cvar", "max_short", "expected_returns")
         },
         "holdings": "in place of folders, a file of holdings with a column of dates, or a folder of dated files; the "
-        "options below are only for this",
+        "options below are only for this, or for transactions alone",
         "portfolio_value": "dollars invested, if the holdings are weights, for --max-adv",
         "top": RISK.meanings["top"],
         "seed": "for the test of the tail's losses",

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from cvarport.market.settings import ForecastFile, HoldingsFile
 from cvarport.reports import guides
 from cvarport.settings import Settings
-from cvarport.studies.history.settings import FolderList, HistorySettings
+from cvarport.studies.history.settings import FolderList, HistorySettings, TransactionFiles
 from cvarport.studies.settings import AssessSettings, BacktestSettings, CompareSettings, NetworkSettings, ScreenSettings
 
 if TYPE_CHECKING:
@@ -69,7 +69,7 @@ COMMANDS = {
         guides.HISTORY,
         HistorySettings,
         "cvarport.reports.history:REPORT",
-        files=(FolderList, HoldingsFile, ForecastFile),
+        files=(FolderList, TransactionFiles, HoldingsFile, ForecastFile),
         needs_universe=False,
     ),
     "backtest": Command(

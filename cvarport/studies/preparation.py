@@ -118,10 +118,8 @@ def _with_live_futures(given: Inputs, prices: Prices, settings: ModelSettings) -
             raise DataError(
                 f"{code} expired on {expiry}, so it cannot be traded. Name a later contract, or its series."
             )
-    if given.statement is None:
+    if given.statement is None or given.rolls_futures:
         return given
-    if given.rolls_futures and stated:
-        today = min(today, stated)
     return replace(given, statement=with_expired_set_aside(given.statement, contracts, today, latest))
 
 

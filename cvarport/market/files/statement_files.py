@@ -70,6 +70,7 @@ def statement_in(
     saved, tables[0] = saved_others(tables[0])
     lines = read_lines([(table, holdings_columns(table)) for table in tables])
     wanted = _account_wanted(lines, account, path)
+    accounts = {line.record["account"] for line in lines if line.kind is not Kind.TOTAL} - {""}
     dated = [line for line in lines if line.kind is Kind.STOCK and wanted in (None, line.record["account"])]
     date = statement_date(tables, dated or lines, date_order, notes)
     currency, lines, summary = in_one_currency(without_lots(lines), _summary(every_table, tables, lines))
@@ -87,7 +88,8 @@ def statement_in(
     statement = Statement(positions, cash, cash_weight, date, (), currency, (*others, *saved))
     if only_weights:
         _check_weights(statement.total_weight, path, notes)
-    return replace(statement, notes=tuple(notes))
+    whose = wanted or ("all" if len({name.casefold() for name in accounts}) > 1 else min(accounts, default=""))
+    return replace(statement, notes=tuple(notes), account=whose)
 
 
 def _why_no_stocks(lines: list[Line], path: str | PathLike[str]) -> DataError:

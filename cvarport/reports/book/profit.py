@@ -7,7 +7,6 @@ import pandas as pd
 
 from cvarport.market.currencies import money
 from cvarport.market.tickers import name_some
-from cvarport.studies.history.attribution import CASH
 from cvarport.studies.history.spans import Span
 
 MOST_NAMED = 3
@@ -16,7 +15,8 @@ LEAST_FLOW = 5e-5
 
 
 def span_figures(span: Span) -> dict[str, float]:
-    amounts = {"profit": span.profit, "dividends": span.dividends, "trading_costs": span.costs, "flow": span.flow}
+    amounts = {"profit": span.profit, "dividends": span.dividends, "trading_costs": -span.parts["trading"]}
+    amounts |= {"flow": span.flow, "unexplained": span.unexplained}
     return {
         "return": span.earned,
         "benchmark_return": span.benchmark.total if span.benchmark else math.nan,
@@ -29,9 +29,8 @@ def span_figures(span: Span) -> dict[str, float]:
 def profit_tables(span: Span) -> dict[str, pd.DataFrame]:
     dates = {"since": pd.Timestamp(span.start.date), "date": pd.Timestamp(span.end.date)}
     forecast = {"next_var": span.book.next_var, "next_cvar": span.book.next_cvar}
-    gains = {ticker: one.total for ticker, one in span.earnings.items()} | {CASH: 0.0 - span.costs}
-    profits = pd.Series(gains).sort_values(key=abs, ascending=False, kind="stable")
-    by_stock = pd.DataFrame({"profit": profits if span.is_sized else math.nan, "contribution": profits / span.opening})
+    profits = pd.Series(span.gains).sort_values(key=abs, ascending=False, kind="stable")
+    by_stock = pd.DataFrame({"profit": profits if span.is_sized else math.nan, "contribution": pd.Series(span.returns)[profits.index]})
     return {
         "profit": pd.DataFrame([dates | span_figures(span) | forecast]).astype(dict.fromkeys(forecast, float)),
         "profit_by_stock": by_stock.reset_index(names="ticker"),
@@ -63,14 +62,21 @@ def profit_paragraph(span: Span) -> str:
     causes = [f"{ticker} {gained(one.total, size(one.total))}" for ticker, one in largest if one.total]
     if causes:
         sentences.append(f"{', '.join(causes)}.")
-    parts = {"dividends": span.dividends, "trading costs": span.costs}
+    parts = {"dividends": span.dividends, "estimated trading costs": span.estimated_costs}
+    parts[f"{'losses' if span.other_lines < 0 else 'gains'} on other lines"] = abs(span.other_lines)
     counted = [f"{size(amount)} of {name}" for name, amount in parts.items() if amount >= 0.5]
     if counted:
         sentences.append(f"The total counts {' and '.join(counted)}.")
     # A dividend is earned on its ex-date, and its cash may not have come yet.
-    flow = span.flow if span.flow > 0 else min(span.flow + span.dividends, 0.0)
-    if span.is_sized and abs(flow) > LEAST_FLOW * span.opening:
-        sentences.append(f"Another {size(flow)} {'came in' if flow > 0 else 'went out'}, which is not return.")
+    told, rest = span.parts["flows"], span.unexplained
+    rest = rest if rest > 0 else min(rest + span.dividends, 0.0)
+    if span.is_sized and told:
+        sentences.append(f"Another {size(told)} {'came in' if told > 0 else 'went out'}, which is not return.")
+    if span.is_sized and abs(rest) > LEAST_FLOW * span.opening:
+        sentences.append(
+            f"A {'rise' if rest > 0 else 'fall'} of {size(rest)} in its value is unexplained, and is not counted as "
+            f"return. It may be money {'in' if rest > 0 else 'out'}."
+        )
     unknown = [doubt.ticker for doubt in span.doubts if doubt.matter in ("no_return", "left_out")]
     if unknown:
         sentences.append(f"A move that is not known counts as none, for {name_some(dict.fromkeys(unknown))}.")

@@ -5,26 +5,27 @@ from pathlib import PurePath
 
 from cvarport.market.tickers import name_some
 from cvarport.reports.history.phrases import day, limit_name
+from cvarport.reports.history.reconciliation import break_cautions, event_cautions
+from cvarport.studies.history.reconciliation import dividend_cover
 from cvarport.reports.phrases import counted
 from cvarport.settings import percent
 from cvarport.studies.history.study import History
 
-# Money in or out of more than this share of the value, in one step, may be another fund's folder or a missing line.
+# A change of more than this share of the value, in one step, may be another fund's folder or a missing line.
 LARGE_FLOW = 0.25
 _MATTERS = {
     "no_return": "No run knows the return of {}, so it counts as none. It was probably sold since the run before",
     "two_prices": "Only two prices are known for {}, so any dividend is missed",
     "left_out": "A move of {} was taken for a corporate action, and counts as no gain or loss. Any value that left "
-    "the holdings with it counts as money out",
+    "the holdings with it is unexplained",
     "doubtful_fall": "A fall of {} counts as a loss, but may have been a corporate action",
-    "split": "The share counts show a split or consolidation of {}, which is allowed for",
 }
 _SERIOUS = ("no_return", "doubtful_fall", "left_out")
 
 
 def first_cautions(study: History) -> list[str]:
     """Short, for the head of the report and the console."""
-    cautions = []
+    cautions = [*break_cautions(study), *event_cautions(study), *_left_out_transactions(study)]
     afterwards = sum(span.start.is_afterwards for span in study.spans)
     if afterwards:
         whose = "The forecasts" if afterwards == len(study.spans) else f"{afterwards:,} of the forecasts"
@@ -41,6 +42,14 @@ def first_cautions(study: History) -> list[str]:
     return cautions
 
 
+def _left_out_transactions(study: History) -> list[str]:
+    last = study.days[-1].record.date
+    later = sum(one.date.date() > last for one in study.transactions)
+    if not later or study.settings.end:
+        return []
+    return [f"Left out, as the history ends on {day(last)}: {counted(later, 'later transaction')}."]
+
+
 def doubts(study: History) -> list[str]:
     found = []
     for matter, words in _MATTERS.items():
@@ -51,16 +60,16 @@ def doubts(study: History) -> list[str]:
     replaced = folders.loc[folders["status"] == "replaced", "date"].dt.date.unique()
     if len(replaced):
         found.append(f"Runs of one day differ in their holdings, and only one is used: {name_some(replaced, 4)}.")
-    large = [span.end.date for span in study.spans if span.is_sized and abs(span.flow) > LARGE_FLOW * span.opening]
+    large = [span.end.date for span in study.spans if span.is_sized and abs(span.unexplained) > LARGE_FLOW * span.opening]
     if large:
         found.append(
-            f"Over {LARGE_FLOW:.0%} of the fund came in or went out on {name_some(large, 4)}. If it did not, those "
-            "holdings are incomplete or another fund's."
+            f"Over {LARGE_FLOW:.0%} of the fund is unexplained on {name_some(large, 4)}. If no money came in or went "
+            "out, those holdings are incomplete or another fund's."
         )
     unmeasured = dict.fromkeys(name for span in study.spans for name in span.start.unmeasured)
     if unmeasured:
-        found.append(f"Gains and losses on {name_some(unmeasured, 4)} are not known, and are not in the return.")
-    if study.statements and study.prices.only_adjusted:
+        found.append(f"Gains and losses on {name_some(unmeasured, 4)} are known only from any values that are stated.")
+    if study.holdings_after and study.prices.only_adjusted:
         found.append(
             f"Only adjusted prices are known for {name_some(study.prices.only_adjusted, 4)}, so past values "
             "may not be those traded."
@@ -90,8 +99,10 @@ def changes(study: History) -> list[str]:
 
 def basis(study: History) -> list[str]:
     books = f"The history rests on the books of {len(study.days):,} days"
-    if study.statements:
-        books += f", carried forward from {counted(len(study.statements), 'statement')} and {study.prices.source}"
+    if study.holdings_after:
+        sources = {"statement": study.statements, "transaction": study.transactions}
+        given = ", ".join(counted(len(own), noun) for noun, own in sources.items() if own)
+        books += f", carried forward from {given} and {study.prices.source}"
     lines = [f"{books}."]
     missed = sum(span.days - 1 for span in study.spans)
     if missed:
@@ -103,16 +114,27 @@ def basis(study: History) -> list[str]:
     passed_over = int((~statuses.isin(["used", "outside", "partly_damaged"])).sum())
     if passed_over:
         lines.append(f"Not used: {counted(passed_over, 'folder')}. The folders table gives each reason.")
-    lines.append(
-        "The return is what the holdings earned from close to close, less the estimated cost of any orders that "
-        "cvarport worked out and the fund placed. Every other change in value counts as money in or out, including "
-        "fees, interest, tax and trades at other prices than the close."
-    )
-    paying = {one.has_dividends for span in study.spans for one in span.earnings.values() if one.total}
-    if True not in paying:
-        lines.append("The prices show no dividends. Unless they are adjusted, any that were paid count as money in.")
-    elif any(span.benchmark and span.benchmark.name for span in study.spans):
-        lines.append("The fund's return has its dividends. If the index leaves them out, it flatters the fund.")
+    lines += _what_is_return(study)
     if not all(span.is_sized for span in study.spans):
         lines.append("Some holdings were only weights, so amounts are not known.")
     return [*lines, *study.notes]
+
+
+def _what_is_return(study: History) -> list[str]:
+    ledger = study.ledger
+    if ledger.has_flows:
+        lines = ["The deposits and withdrawals are taken to be all there were. Every other change in value is return."]
+    else:
+        lines = [
+            "The return is what the holdings earned from close to close, with the changes in their stated values and "
+            "accruals. It counts any transactions, or else the estimated cost of orders that cvarport worked out and "
+            "the fund placed. What is unexplained is left out: it may be money in or out, fees, interest, tax, or "
+            "trades at other prices than the close."
+        ]
+    if ledger.is_cashless:
+        lines.append("No cash is recorded, so purchases and fees are the money in, and sales and income the money out.")
+    if ledger.has_dividends:
+        lines.append("The dividends are those in the transactions, on the days that they were paid.")
+    elif not dividend_cover(study.spans):
+        lines.append("The prices show no dividends. Unless they are adjusted, any that were paid are unexplained.")
+    return lines

@@ -3,6 +3,7 @@
 import pandas as pd
 
 from cvarport.reports.history import series
+from cvarport.reports.history.reconciliation import reconciliation_chart
 from cvarport.reports.html.figures import Chart, Spec, axis, line, names_axis, values
 from cvarport.reports.palette import COLOURS
 from cvarport.studies.history.study import History
@@ -46,6 +47,7 @@ def _stocks(study: History) -> Chart:
 def make_charts(study: History) -> dict[str, Chart]:
     shares = series.risk_shares(study)
     charts = {
+        "reconciliation": reconciliation_chart(study),
         "growth": Chart(
             "Return so far",
             "Money in or out does not move these lines.",

@@ -10,6 +10,7 @@ from cvarport.reports.excel.charts import Across, draw_lines
 from cvarport.reports.excel.common import closing_sheets, summary_sheet
 from cvarport.reports.excel.workbook import Page, Workbook
 from cvarport.reports.history import series
+from cvarport.reports.history.reconciliation import draw_reconciliation
 from cvarport.studies.history.study import History
 
 _DAILY = {
@@ -62,4 +63,8 @@ def write_sheets(workbook: Workbook, study: History, brief: Brief) -> None:
         for draw in risks:
             draw(page)
 
-    summary_sheet(summary, brief, {"answer": growth, "risk": draw_risks})
+    def draw_answer(page: Page) -> None:
+        draw_reconciliation(page, study)
+        growth(page)
+
+    summary_sheet(summary, brief, {"answer": draw_answer, "risk": draw_risks})

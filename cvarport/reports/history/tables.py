@@ -1,6 +1,7 @@
 """The history's tables."""
 
 import math
+from collections.abc import Sequence
 from typing import Final
 
 import numpy as np
@@ -10,6 +11,9 @@ from cvarport.market.instruments import NO_GROUP
 from cvarport.market.record import Record
 from cvarport.reports.book.profit import span_figures
 from cvarport.studies.history.attribution import Contribution, Effect, growth_of
+from cvarport.studies.history.events import Event
+from cvarport.studies.history.reconciliation import reconciliation
+from cvarport.studies.history.spans import Break, Doubt
 from cvarport.studies.history.joining import has_same_shares
 from cvarport.studies.history.scores import is_scored, recent_tracking_errors
 from cvarport.studies.history.study import History
@@ -25,6 +29,12 @@ def make_tables(study: History) -> dict[str, pd.DataFrame]:
     groups = stocks.drop(columns="ticker").groupby("group").sum(min_count=1)
     return {
         "history": days,
+        "reconciliation": pd.DataFrame(
+            [(part, round(total, 6) + 0.0) for part, total in reconciliation(study.spans).items()],
+            columns=["part", "amount"],
+        ),
+        "mismatches": _dated([one for span in study.spans for one in span.breaks], Break._fields),
+        "events": _dated(study.events, Event._fields),
         "history_months": _months(days),
         "history_groups": _groups(study),
         "attribution": stocks,
@@ -39,11 +49,18 @@ def make_tables(study: History) -> dict[str, pd.DataFrame]:
             ],
             columns=["confidence", "days", "var_passed", "expected", *_TESTS],
         ),
-        "doubts": pd.DataFrame(
-            [doubt for span in study.spans for doubt in span.doubts], columns=["ticker", "date", "matter"]
-        ).astype({"date": _DATE}),
+        "doubts": _dated(_doubts(study), Doubt._fields),
         "folders": _folders(study),
     }
+
+
+def _dated(rows: Sequence[tuple[object, ...]], columns: Sequence[str]) -> pd.DataFrame:
+    return pd.DataFrame(rows, columns=list(columns)).astype({"date": _DATE})
+
+
+def _doubts(study: History) -> list[tuple[object, ...]]:
+    splits = [(one.ticker, one.date, "split") for one in study.events if one.kind in ("split", "adjusted_split")]
+    return [*(doubt for span in study.spans for doubt in span.doubts), *splits]
 
 
 def history_table(study: History) -> pd.DataFrame:

@@ -11,10 +11,14 @@ from cvarport.reports.brief import MOST_DOUBTS, MOST_GROUPS, Brief, Section
 from cvarport.reports.history import cautions
 from cvarport.reports.history.phrases import day, level_text, limit_name, points
 from cvarport.reports.phrases import amount, counted, loss_or_gain
+from cvarport.reports.titles import capitalised
 from cvarport.settings import percent
-from cvarport.studies.history.attribution import CASH, CASH_GROUP, growth_of
+from cvarport.studies.history.attribution import CASH_GROUP, growth_of
+from cvarport.studies.history.reconciliation import basis_of, dividend_cover, has_unexplained, without_dividends
+from cvarport.reports.history.reconciliation import reconciliation_sections
 from cvarport.studies.history.register import Breach
 from cvarport.studies.history.scores import FEWEST_RETURNS, Score, realised_tracking_error
+from cvarport.studies.history.spans import CASH, OTHER_LINES, UNEXPLAINED
 from cvarport.studies.history.study import History
 
 LEVEL = 0.05
@@ -23,6 +27,7 @@ MOST_BREACHES = 10
 MOST_MONTHS = 13
 TERMS = [
     "The return is time-weighted: each day's return is compounded, so money in or out does not change it.",
+    "The money-weighted return gives more weight to the times when the fund was larger. It is for the whole period.",
     "VaR is the loss that only the worst days should pass: at 95%, one in twenty. CVaR is the average loss on those.",
     "Tracking error is how far the fund's return strays from the benchmark's in a typical year.",
     "Choice of groups, or allocation, is the gain from holding more or less of a group than the benchmark does. Choice "
@@ -40,6 +45,7 @@ _FAULTS = {
 def make_brief(study: History) -> Brief:
     doubts, changes = cautions.doubts(study), cautions.changes(study)
     sections = {
+        **reconciliation_sections(study),
         "sources": _sources(study),
         **_gap(study),
         "risk": _risk(study),
@@ -68,6 +74,7 @@ def make_brief(study: History) -> Brief:
         TERMS,
         figures=_figures(study),
         prints_sections=False,
+        advice=["Pass --transactions for the fund's own return. A list of its flows will do."] * _is_of_holdings(study),
     )
 
 
@@ -80,15 +87,18 @@ def _moved(change: float) -> str:
 
 
 def _against_benchmark(study: History) -> tuple[float, float]:
-    """The fund's return and the benchmark's, where both are known."""
-    own = growth_of([span.earned for span in study.compared])[-1] - 1
+    """The fund's return and the benchmark's, where both are known, and without dividends if only the fund has them."""
+    is_bare = basis_of(study.compared) == "prices_only"
+    own = growth_of([without_dividends(span) if is_bare else span.earned for span in study.compared])[-1] - 1
     return own, growth_of([span.benchmark.total for span in study.compared if span.benchmark])[-1] - 1
 
 
 def _figures(study: History) -> dict[str, str]:
     days, currency = study.tables["history"], study.prices.currency
-    figures = {"Return": f"{study.total_return:+z.1%}"}
-    if len(study.compared) == len(study.spans):
+    figures = {"Return of the holdings" if _is_of_holdings(study) else "Return": f"{study.total_return:+z.1%}"}
+    if study.transactions and not math.isnan(study.money_weighted_return):
+        figures["Money-weighted"] = f"{study.money_weighted_return:+z.1%}"
+    if len(study.compared) == len(study.spans) and basis_of(study.compared) == "same":
         figures["Benchmark"] = f"{_against_benchmark(study)[1]:+z.1%}"
     if days["value"].notna().all():
         figures["Loss" if days["profit"].sum() < 0 else "Profit"] = amount(days["profit"].sum(), currency)
@@ -99,28 +109,55 @@ def _figures(study: History) -> dict[str, str]:
     return figures
 
 
+def _is_of_holdings(study: History) -> bool:
+    """Whether the return is not known to be the fund's own."""
+    return has_unexplained(study.spans) and not study.ledger.has_flows
+
+
 def _outcome(study: History) -> list[str]:
     days, currency = study.tables["history"], study.prices.currency
-    lead = f"The fund {_moved(study.total_return)}"
-    if study.compared:
-        own, its = _against_benchmark(study)
-        names = {span.benchmark.name for span in study.compared if span.benchmark}
-        name = f"its benchmark, {min(names)}," if len(names) == 1 and min(names) else "its benchmark"
-        if len(study.compared) < len(study.spans):
-            known = counted(sum(span.days for span in study.compared), "trading day")
-            lead += f". Over the {known} with a benchmark, it {_moved(own)}"
-        lead += f" while {name} {_moved(its)}, so it was {points(own - its)} {'behind' if own < its else 'ahead'}"
-    lines = [f"{lead}."]
-    if days["value"].notna().all():
-        profit, flow, first = days["profit"].sum(), days["flow"].sum(), days["value"].iloc[0]
-        flows = "no net money in or out"
-        if abs(flow) > LEAST_FLOW * first:
-            flows = f"a net {amount(flow, currency)} {'paid in' if flow > 0 else 'taken out'}"
-        lines.append(
-            f"Its value went from {amount(first, currency)} to {amount(days['value'].iloc[-1], currency)}, with a "
-            f"{'loss' if profit < 0 else 'profit'} of {amount(profit, currency)} and {flows}."
+    lead = f"The {'holdings' if _is_of_holdings(study) else 'fund'} {_moved(study.total_return)}{_beside_benchmark(study)}."
+    unexplained = days["unexplained"].sum()
+    if _is_of_holdings(study):
+        lead += (
+            " That is the holdings' return and not the fund's, as they do not explain all of the change in its value."
         )
-    return lines
+    if days["value"].isna().any():
+        return [lead]
+    profit, first, last = days["profit"].sum(), days["value"].iloc[0], days["value"].iloc[-1]
+    flow, least = sum(span.parts["flows"] for span in study.spans), LEAST_FLOW * days["value"].max()
+    parts = [f"a {'loss' if profit < 0 else 'profit'} of {amount(profit, currency)}"]
+    if abs(flow) > least:
+        parts.append(f"a net {amount(flow, currency)} {'paid in' if flow > 0 else 'taken out'}")
+    rest = f"a {'rise' if unexplained > 0 else 'fall'} of {amount(unexplained, currency)}"
+    if abs(unexplained) > least and not study.ledger.has_flows:
+        parts.append(f"{rest} that is unexplained")
+    if len(parts) == 1:
+        parts.append("no net money in or out")
+    value = f"Its value went from {amount(first, currency)} to {amount(last, currency)}, with {_listed(parts)}."
+    if abs(unexplained) > least and study.ledger.has_flows:
+        value += f" The return counts {rest} that neither the prices nor the transactions explain."
+    if study.transactions and not math.isnan(study.money_weighted_return):
+        value += f" Weighted by the money in it, it {_moved(study.money_weighted_return)}."
+    return [lead, value]
+
+
+def _beside_benchmark(study: History) -> str:
+    """To follow the return, like with like."""
+    if not study.compared:
+        return ""
+    own, its = _against_benchmark(study)
+    names = {span.benchmark.name for span in study.compared if span.benchmark}
+    name = f"its benchmark, {min(names)}," if len(names) == 1 and min(names) else "its benchmark"
+    basis, terms = basis_of(study.compared), []
+    if len(study.compared) < len(study.spans):
+        terms.append(f"over the {counted(sum(span.days for span in study.compared), 'trading day')} with a benchmark")
+    if basis == "prices_only":
+        terms.append("without dividends on either side")
+    opening = f". {capitalised(', and '.join(terms))}, it {_moved(own)}" if terms else ""
+    if basis == "unlike":
+        return f"{opening} while {name} {_moved(its)}. Only one may count dividends, so they cannot be compared"
+    return f"{opening} while {name} {_moved(its)}, so it was {points(own - its)} {'behind' if own < its else 'ahead'}"
 
 
 def _faults(score: Score) -> list[str]:
@@ -168,7 +205,7 @@ def _limits_verdict(study: History) -> str:
 
 
 def _sources(study: History) -> Section:
-    stocks = [one for one in study.contributions if one.ticker != CASH]
+    stocks = [one for one in study.contributions if one.ticker not in (CASH, OTHER_LINES, UNEXPLAINED)]
     sides = {
         "Added most": [one for one in stocks if one.contribution > 0],
         "Cost most": [one for one in reversed(stocks) if one.contribution < 0],
@@ -180,12 +217,16 @@ def _sources(study: History) -> Section:
         if own
     ]
     days, currency = study.tables["history"], study.prices.currency
-    amounts = {"dividends": days["dividends"].sum(), "trading costs": days["trading_costs"].sum()}
+    costs = "trading costs" if study.ledger.has_trades else "estimated trading costs"
+    amounts = {"dividends": days["dividends"].sum(), costs: days["trading_costs"].sum()}
     counted_in = [f"{amount(figure, currency)} of {name}" for name, figure in amounts.items() if figure >= 1]
     if counted_in:
         lines.append(f"The return counts {_listed(counted_in)}.")
+    cover = dividend_cover(study.spans)
+    if 0 < cover < 1:
+        lines.append(f"Dividends are known for only {min(cover, 0.99):.0%} of the stocks by value.")
     table = _known(study.tables["attribution_groups"][["group", "average_weight", "contribution", "profit"]])
-    reading = "The parts add up to the fund's return. The cash pays the trading costs."
+    reading = "The parts add up to the return. The cash pays the fees, and any estimated trading costs."
     return Section("Where the return came from", table, reading, lines=lines, most_rows=MOST_GROUPS + 2)
 
 
@@ -197,13 +238,13 @@ def _gap(study: History) -> dict[str, Section]:
     parts = {
         "The choice of groups, cash included,": table["allocation"].sum(),
         "The choice of stocks within them": table["selection"].sum() - costs,
-        "Trading": costs,
+        "Fees and interest" if study.transactions else "Trading": costs,
     }
     line = " ".join(f"{part} {'cost' if gap < 0 else 'added'} {points(gap)}." for part, gap in parts.items() if gap)
     section = Section(
         "Why it differed from the benchmark",
         table.assign(gap=table["allocation"] + table["selection"]),
-        "The last column adds up to the gap between the two returns. Trading costs stand in the row for cash, with "
+        "The last column adds up to the gap between the two returns. What the cash paid stands in its row, with "
         "what that money would have earned in the benchmark.",
         lines=[line],
         most_rows=MOST_GROUPS + 2,

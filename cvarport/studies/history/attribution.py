@@ -1,5 +1,6 @@
 """Where a period's return came from, and its gap to the benchmark. Each set of parts sums to its whole."""
 
+import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -8,10 +9,12 @@ import numpy as np
 
 from cvarport.market.instruments import NO_GROUP
 from cvarport.numerics.arrays import Floats
-from cvarport.studies.history.spans import Span
+from cvarport.studies.history.spans import CASH, OTHER_LINES, UNEXPLAINED, Span
 
-CASH = "CASH"
 CASH_GROUP = "Cash"
+# What makes a future's exposure and the fund's weights add up, against a benchmark. It is no money, and earns nothing.
+OFFSET_GROUP = "Futures' offset"
+_OWN_GROUPS = {CASH: CASH_GROUP, OTHER_LINES: "Other lines", UNEXPLAINED: "Unexplained"}
 
 
 class Contribution(NamedTuple):
@@ -38,14 +41,17 @@ def growth_of(returns: Sequence[float]) -> Floats:
 
 
 def _parts(span: Span) -> dict[str, tuple[float, float]]:
-    """Each position's weight and gain. The cash has the weight that the exposures leave, and pays for the orders."""
-    positions = span.book.positions.items()
-    parts = {ticker: (one.exposure / span.opening, span.earnings[ticker].total) for ticker, one in positions}
-    return parts | {CASH: (1 - sum(weight for weight, _ in parts.values()), 0.0 - span.costs)}
+    """Each one's weight, and its part of the return. A future takes no cash, so the weights sum to one without those."""
+    book, opening = span.book, span.opening or math.inf
+    weights = {ticker: one.exposure / opening for ticker, one in book.positions.items()}
+    in_stocks = sum(weight for ticker, weight in weights.items() if not book.positions[ticker].underlying)
+    other_lines = sum(line.value for line in (book.others or {}).values()) / opening
+    weights |= {CASH: 1 - in_stocks - other_lines} | ({OTHER_LINES: other_lines} if other_lines else {})
+    return {name: (weights.get(name, 0.0), span.returns.get(name, 0.0)) for name in {**weights, **span.returns}}
 
 
 def _group(ticker: str, groups: Mapping[str, str]) -> str:
-    return CASH_GROUP if ticker == CASH else groups.get(ticker, NO_GROUP)
+    return _OWN_GROUPS.get(ticker) or groups.get(ticker, NO_GROUP)
 
 
 def contributions(spans: Sequence[Span], groups: Mapping[str, str]) -> list[Contribution]:
@@ -53,10 +59,10 @@ def contributions(spans: Sequence[Span], groups: Mapping[str, str]) -> list[Cont
     days = sum(span.days for span in spans)
     totals: dict[str, list[float]] = defaultdict(lambda: [0.0, 0.0, 0.0])
     for span, before in zip(spans, growth_of([span.earned for span in spans]).tolist(), strict=False):
-        for ticker, (weight, gain) in _parts(span).items():
+        for ticker, (weight, earned) in _parts(span).items():
             total = totals[ticker]
-            total[0] += before * gain / span.opening
-            total[1] += gain if span.is_sized else np.nan
+            total[0] += before * earned
+            total[1] += span.gains.get(ticker, 0.0) if span.is_sized else np.nan
             total[2] += weight * span.days / days
     found = [Contribution(ticker, _group(ticker, groups), *total) for ticker, total in totals.items()]
     return sorted(found, key=lambda one: (-one.contribution, one.ticker))
@@ -76,18 +82,20 @@ def effects(spans: Sequence[Span], groups: Mapping[str, str]) -> list[Effect]:
     for span, benchmark, link in zip(spans, benchmarks, before * after, strict=True):
         # By group: the fund's weight and contribution, and then the benchmark's.
         sums: dict[str, list[float]] = defaultdict(lambda: [0.0] * 4)
-        for ticker, (weight, gain) in _parts(span).items():
+        for ticker, (weight, earned) in _parts(span).items():
             own = sums[_group(ticker, groups)]
             own[0] += weight
-            own[1] += gain / span.opening
+            own[1] += earned
+        if any(one.underlying for one in span.book.positions.values()):
+            sums[OFFSET_GROUP][0] = 1 - sum(own[0] for own in sums.values())
         for ticker, weight in benchmark.weights.items():
             own = sums[_group(ticker, groups)]
             own[2] += weight
             own[3] += weight * benchmark.returns[ticker]
         whole, share = benchmark.total, span.days / days
         for group, (weight, earned, its_weight, it_earned) in sums.items():
-            # To hold a group that the benchmark lacks is all allocation. Trading costs are not, as cash earns nothing.
-            unlisted = earned + (span.costs / span.opening if group == CASH_GROUP else 0.0)
+            # To hold a group that the benchmark lacks is all allocation. What the cash pays is not.
+            unlisted = 0.0 if group == CASH_GROUP else earned
             passive = weight * it_earned / its_weight if its_weight else unlisted
             allocation = passive - it_earned - (weight - its_weight) * whole
             totals[group] += (weight * share, its_weight * share, link * allocation, link * (earned - passive))

@@ -10,7 +10,9 @@ from cvarport.errors import DataError
 from cvarport.market.record import Record, Run, StoredBreach
 from cvarport.market.tickers import name_some
 from cvarport.studies.history.paths import Paths
-from cvarport.studies.history.spans import Span, span_between
+from cvarport.studies.history.ledger import Ledger
+from cvarport.studies.history.reconciling import span_between
+from cvarport.studies.history.spans import Span
 
 
 class Day(NamedTuple):
@@ -34,7 +36,7 @@ class Joined(NamedTuple):
     paths: Paths
 
 
-def joined(runs: Sequence[Run]) -> Joined:
+def joined(runs: Sequence[Run], ledger: Ledger) -> Joined:
     _require_one_fund(runs)
     ordered = _under_latest_codes(sorted(runs, key=lambda run: (run.record.date, run.record.saved, run.name)))
     paths = Paths(ordered)
@@ -50,7 +52,7 @@ def joined(runs: Sequence[Run]) -> Joined:
     benchmarked = [run.record for run in ordered if run.record.benchmark]
     chosen, spans = [by_day[-1][0]], []
     for records in reversed(by_day[:-1]):
-        span = span_between(records, chosen[-1], paths, _nearest(benchmarked, records[0].date))
+        span = span_between(records, chosen[-1], paths, _nearest(benchmarked, records[0].date), ledger)
         chosen.append(span.start)
         spans.append(span)
     days = [Day(record, _check_of(record, records)) for record, records in zip(reversed(chosen), by_day, strict=True)]
@@ -78,9 +80,12 @@ def _require_one_fund(runs: Sequence[Run]) -> None:
         f"{'simulated' if run.record.is_simulated else 'real'} prices in {run.record.currency}": run.name
         for run in runs
     }
-    if len(kinds) > 1:
-        listed = name_some(f"{name} has {kind}" for kind, name in kinds.items())
-        raise DataError(f"These runs are not of one fund: {listed}. Name only the folders of one.")
+    accounts = {run.record.account.casefold(): run for run in runs if run.record.account}
+    owners = {f"the account {run.record.account}": run.name for run in accounts.values()}
+    for found in (kinds, owners):
+        if len(found) > 1:
+            listed = name_some(f"{name} has {kind}" for kind, name in found.items())
+            raise DataError(f"These runs are not of one fund: {listed}. Name only the folders of one.")
 
 
 def _under_latest_codes(runs: list[Run]) -> list[Run]:

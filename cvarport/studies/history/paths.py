@@ -3,6 +3,7 @@
 import datetime as dt
 from bisect import bisect_right
 from collections.abc import Sequence
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -12,13 +13,18 @@ from cvarport.market.record import Run, StoredReturns
 
 
 class Path(NamedTuple):
-    """One instrument's days, as in `StoredReturns`. The `dividends` and `doubtful` falls may reach beyond them."""
+    """One instrument's days, as in `StoredReturns`. The `dividends` and `doubtful` falls may reach beyond them.
+
+    It `has_past` if it had moved before them, and `is_adjusted` if its dividends are inside its moves.
+    """
 
     dates: Sequence[dt.date]
     moves: Sequence[float | None]
     dividends: dict[dt.date, float]
     doubtful: Sequence[dt.date]
     has_dividends: bool
+    has_past: bool
+    is_adjusted: bool = False
 
     def earned(self, days: int | None = None) -> tuple[float, float]:
         """What a dollar of it grew to, and the dividends paid on that dollar, which are not reinvested."""
@@ -27,6 +33,22 @@ class Path(NamedTuple):
             paid += growth * self.dividends.get(date, 0.0)
             growth *= 1 + (move or 0.0)
         return growth, paid
+
+
+def path_in(returns: StoredReturns, ticker: str, start: dt.date, end: dt.date) -> Path | None:
+    """From the close of `start` to that of `end`."""
+    if ticker not in returns.moves:
+        return None
+    moves, first, last = returns.moves[ticker], bisect_right(returns.dates, start), bisect_right(returns.dates, end)
+    return Path(
+        returns.dates[first:last],
+        moves[first:last],
+        returns.dividends.get(ticker, {}),
+        returns.doubtful.get(ticker, ()),
+        has_dividends=ticker in returns.with_dividends,
+        has_past=not first or any(islice(moves, first)),
+        is_adjusted=ticker in returns.adjusted,
+    )
 
 
 class Paths:
@@ -52,10 +74,7 @@ class Paths:
                 if place >= first and ticker in self._priced[place] and self._reaches(place, start):
                     returns = self._open(place)
                     if returns and ticker in returns.moves:
-                        rows = slice(bisect_right(returns.dates, start), bisect_right(returns.dates, end))
-                        paid, doubtful = returns.dividends.get(ticker, {}), returns.doubtful.get(ticker, ())
-                        has_dividends = ticker in returns.with_dividends
-                        return Path(returns.dates[rows], returns.moves[ticker][rows], paid, doubtful, has_dividends)
+                        return path_in(returns, ticker, start, end)
         return None
 
     def days(self, start: dt.date, end: dt.date) -> int:

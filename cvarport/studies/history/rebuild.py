@@ -3,7 +3,7 @@
 import datetime as dt
 import logging
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -18,8 +18,17 @@ from cvarport.market.earned import earned_since
 from cvarport.market.files.earlier import Earlier
 from cvarport.market.findings import Finding
 from cvarport.market.prices import Prices
-from cvarport.market.record import Run, StoredBook, StoredReturns
-from cvarport.market.statement import Statement
+from cvarport.books.book import Book
+from cvarport.market.currencies import HOME
+from cvarport.market.futures import Contract
+from cvarport.market.record import Run, StoredCovariance, StoredReturns
+from cvarport.market.statement import Statement, share_positions
+from cvarport.market.tickers import priced_as
+from cvarport.market.transactions import TRADES, Transaction
+from cvarport.studies.history.carrying import Carrier, later_splits
+from cvarport.studies.history.events import Event
+from cvarport.studies.history.ledger import Ledger, ledger_of
+from cvarport.studies.history.statement_events import events_in, with_events
 from cvarport.progress import progress_bar
 from cvarport.studies.assessment.book_study import NOW
 from cvarport.studies.assessment.study import Assessment, assess_given
@@ -31,6 +40,7 @@ from cvarport.studies.workers import one_thread
 # The yardstick measures the book whatever the models, so the quickest will do.
 _ONE_MODEL: dict[str, Any] = {"models": "sample", "headline": None}
 MAX_DAYS = 5_000
+TOKEN = 1.0
 # A day's returns reach back a year, so few days need to keep them all.
 DAYS_BETWEEN_RETURNS = 200
 # Holdings may be dated on a weekend or holiday, but not long after the last price.
@@ -38,60 +48,148 @@ LONGEST_CLOSURE = pd.Timedelta(days=5)
 
 
 class Rebuilt(NamedTuple):
+    """`events` are those that the statements show, and `holdings` the last day's."""
+
     runs: list[Run]
+    ledger: Ledger
+    events: list[Event]
+    holdings: Statement
     findings: tuple[Finding, ...]
     notes: list[str]
 
 
-def rebuilt(prices: Prices, statements: Sequence[Statement], given: Inputs, settings: HistorySettings) -> Rebuilt:
-    """A statement stands until the next. Its dividends, and the gains of its futures, go to its cash."""
+class _Market(NamedTuple):
+    """The whole period's last `closes` and daily `returns`, with hindsight."""
+
+    closes: pd.DataFrame
+    returns: StoredReturns
+
+
+def rebuilt(
+    prices: Prices,
+    statements: Sequence[Statement],
+    transactions: Sequence[Transaction],
+    given: Inputs,
+    settings: HistorySettings,
+) -> Rebuilt:
+    """Between statements, the book is carried from day to day through the transactions. With none it starts empty."""
     daily = AssessSettings(**settings.for_each_day | _ONE_MODEL)
-    held = {ticker for statement in statements for ticker in replace(given, statement=statement).held}
-    quoted = prices.as_quoted(prices.outside - held - set(given.members))
-    whole = whole_history(quoted, prices.dates[-1], daily)
-    by_day, notes = _by_trading_day(statements, whole.dates)
-    days = _days(whole.dates, list(by_day), settings)
-    contracts = (replace(given, statement=statement).contracts(daily, prices.close) for statement in statements)
-    followed = {contract.underlying for own in contracts for contract in own.values()}
-    returns = earned_since(
-        days[0], {ticker: ticker for ticker in whole.tickers}, quoted, whole, {}, followed, prices.candidates
-    )
+    each = [replace(given, statement=one) for one in (*statements, as_if_held(transactions))]
+    contracts = {code: one for own in reversed(each) for code, one in own.contracts(daily, prices.close).items()}
+    contracts = {code: one for code, one in contracts.items() if one.underlying in prices.close}
+    held = {*given.members, *(priced_as(one, prices.close, prices.currency) for own in each for one in own.held)}
+    followed = {contract.underlying for contract in contracts.values()}
+    market = _market(prices, held, followed, daily)
+    calendar = pd.DatetimeIndex(market.closes.index)
+    by_day, notes = _by_trading_day(statements or [_empty_before(transactions[0], calendar)], calendar)
+    has_cash = any(statement.cash for statement in statements)
+
+    events = events_in(by_day, prices, *market, _ledger(transactions, has_cash, contracts, prices, in_todays_shares=False))
+    if events:
+        prices = with_events(prices, events)
+        market = _market(prices, held, followed, daily)
+    ledger = _ledger(transactions, has_cash, contracts, prices, in_todays_shares=True)
+    lines = {line.code: line for one in statements for line in one.others if line.code not in prices.close}
+    carrier = Carrier(prices, *market, ledger, contracts, lines, events)
+    days = _days(calendar, list(by_day), transactions, settings)
+
     runs: list[Run] = []
-    findings: dict[tuple[str, pd.Timestamp, str], Finding] = {}
-    statement, accrued = by_day[days[0]], 0.0
-    earlier: Earlier | None = None
+    findings: dict[object, Finding] = {}
     is_sized = not any(one.is_weights for one in statements)
+    study: Assessment | None = None
     for number, day in enumerate(progress_bar(days, "Days"), 1):
-        if day in by_day:
-            statement, accrued = by_day[day], 0.0
-        elif earlier:
-            accrued += _paid_in_cash(earlier.figures, returns, day.date())
-        study = _assessed(
-            prices, replace(given, statement=statement, earlier=earlier, rolls_futures=True), daily, day, accrued
-        )
+        before, statement = study, by_day.get(day)
+        if statement is None:
+            assert before
+            statement = carrier.carried(_book_of(before), before.forecast.date, day)
+        own = replace(given, statement=statement, earlier=_earlier(before), rolls_futures=day not in by_day)
+        study = _assessed(prices, own, daily, day)
         if day in by_day and study.valuation:
             notes += study.valuation.notes
-        if statement.positions["shares"].isna().any():
-            statement = statement_of(study.books[NOW].book, day)
-        findings |= {(row.ticker, row.date, row.action): row for row in study.findings if row.date > days[0]}
+        # An exclusion is dated on each day that it holds.
+        findings |= {_subject(row): row for row in study.findings if row.date > days[0]}
         # A stock that has been sold, or is no longer eligible, drops out of the later days' returns.
-        if earlier and not set(earlier.run.record.priced) <= set(study.run.record.priced):
-            runs[-1] = _kept(earlier.run, True, is_sized)
-        earlier = Earlier(study.run)
-        keeps_all = (len(days) - number) % DAYS_BETWEEN_RETURNS == 0
-        runs.append(_kept(study.run, keeps_all, is_sized))
-    # An exclusion is dated on each day that it holds.
-    latest = {key if key[2] != "excluded" else key[0]: row for key, row in findings.items()}
-    return Rebuilt(runs, tuple(latest.values()), list(dict.fromkeys(notes)))
+        if before and not set(before.run.record.priced) <= set(study.run.record.priced):
+            runs[-1] = _kept(before, True, is_sized)
+        runs.append(_kept(study, (len(days) - number) % DAYS_BETWEEN_RETURNS == 0, is_sized))
+    assert study
+    holdings = statement_of(_book_of(study), days[-1])
+    return Rebuilt(runs, ledger, events, holdings, tuple(findings.values()), list(dict.fromkeys(notes)))
 
 
-def _assessed(prices: Prices, given: Inputs, settings: AssessSettings, day: pd.Timestamp, cash: float) -> Assessment:
-    changed: dict[str, Any] = {"end": day.date(), "cash": cash}
+def as_if_held(transactions: Sequence[Transaction]) -> Statement:
+    """A share of everything that they trade, which says what needs prices."""
+    tickers = dict.fromkeys((one.ticker for one in transactions if one.type in TRADES), 1.0)
+    return Statement(share_positions(pd.Series(tickers, pd.Index(list(tickers), dtype=str), dtype=float)))
+
+
+def _market(prices: Prices, held: set[str], followed: set[str], settings: AssessSettings) -> _Market:
+    quoted = prices.as_quoted(prices.outside - held)
+    whole = whole_history(quoted, prices.dates[-1], settings)
+    itself = {ticker: ticker for ticker in whole.tickers}
+    return _Market(whole.price.ffill(), earned_since(whole.dates[0], itself, quoted, whole, {}, followed, prices.candidates))
+
+
+def _ledger(
+    transactions: Sequence[Transaction],
+    has_cash: bool,
+    contracts: Mapping[str, Contract],
+    prices: Prices,
+    in_todays_shares: bool,
+) -> Ledger:
+    """Under the prices' names. Where closes are adjusted for later splits, the books are `in_todays_shares`."""
+
+    def named(one: Transaction) -> Transaction:
+        ticker = one.ticker and prices.current_code(priced_as(one.ticker, prices.close, prices.currency))
+        ratio = later_splits(prices, ticker, one.date) if in_todays_shares else 1.0
+        return one._replace(ticker=ticker, quantity=one.quantity * ratio, price=one.price / ratio)
+
+    def rate_on(currency: str, date: pd.Timestamp) -> float:
+        return 1.0 if currency == (prices.currency or HOME) else prices.rate_on(currency, date)
+
+    multipliers = {code: one.multiplier for code, one in contracts.items()}
+    return ledger_of(list(map(named, transactions)), has_cash, multipliers, prices.currencies, rate_on)
+
+
+def _empty_before(first: Transaction, calendar: pd.DatetimeIndex) -> Statement:
+    earlier = calendar[calendar < first.date]
+    if earlier.empty or first.date > calendar[-1]:
+        raise DataError(
+            f"The first transaction is of {first.date:%Y-%m-%d}, but the prices run from {calendar[0]:%Y-%m-%d} to "
+            f"{calendar[-1]:%Y-%m-%d}. Add prices."
+        )
+    return replace(as_if_held([]), date=earlier[-1])
+
+
+def _subject(finding: Finding) -> object:
+    return finding.ticker if finding.action == "excluded" else (finding.ticker, finding.date, finding.action)
+
+
+def _earlier(study: Assessment | None) -> Earlier | None:
+    """It holds on to nothing else of that study, or each day would keep all the days before it."""
+    if study is None:
+        return None
+    covariance = study.run.covariance()
+    return Earlier(Run(study.run.record, covariance=partial(StoredCovariance.model_copy, covariance)))
+
+
+def _assessed(prices: Prices, given: Inputs, settings: AssessSettings, day: pd.Timestamp) -> Assessment:
+    """An account with nothing in it is measured with a token of cash, which its record leaves out."""
+    statement = given.statement
+    assert statement
+    has_value = (statement.positions["value"] != 0) & (statement.positions["shares"] != 0)
+    is_empty = not (has_value.any() or statement.others or statement.cash_weight or round(statement.cash, 2))
+    changed: dict[str, Any] = {"end": day.date(), "cash": TOKEN if is_empty else 0.0}
     try:
         with one_thread(), _quietly():
             return assess_given(prices, given.named_as_in(prices), settings.model_copy(update=changed))
     except CvarportError as error:
         raise type(error)(f"The book of {day:%Y-%m-%d} cannot be measured. {error}") from None
+
+
+def _book_of(study: Assessment) -> Book:
+    book = study.books[NOW].book
+    return replace(book, cash=0.0) if study.settings.cash else book
 
 
 @contextmanager
@@ -106,23 +204,16 @@ def _quietly() -> Iterator[None]:
         logger.setLevel(level)
 
 
-def _paid_in_cash(book: StoredBook, returns: StoredReturns, day: dt.date) -> float:
-    paid, row = 0.0, bisect_left(returns.dates, day)
-    for ticker, position in book.positions.items():
-        by_price = returns.moves[position.underlying][row] if position.underlying else None
-        paid += position.exposure * (
-            (by_price or 0.0) + returns.dividends.get(position.underlying or ticker, {}).get(day, 0.0)
-        )
-    return paid
-
-
-def _kept(run: Run, keeps_all: bool, is_sized: bool) -> Run:
+def _kept(study: Assessment, keeps_all: bool, is_sized: bool) -> Run:
     """Nothing in it holds on to the day's study."""
-    record = run.record.model_copy(update={"is_afterwards": True, "is_sized": is_sized})
+    record = study.run.record
+    update: dict[str, Any] = {"is_afterwards": True, "is_sized": is_sized}
+    if record.cash_added:
+        update |= {"cash_added": 0.0, "held": record.book.model_copy(update={"value": 0, "cash": 0, "breaches": ()})}
+    record = record.model_copy(update=update)
     if not keeps_all:
         return Run(record.without_returns(), name=str(record.date))
-    returns = run.returns()
-    return Run(record, partial(StoredReturns.model_copy, returns), name=str(record.date))
+    return Run(record, partial(StoredReturns.model_copy, study.run.returns()), name=str(record.date))
 
 
 def _by_trading_day(
@@ -148,10 +239,11 @@ def _by_trading_day(
     return by_day, notes
 
 
-def _days(calendar: pd.DatetimeIndex, stated: list[pd.Timestamp], settings: HistorySettings) -> list[pd.Timestamp]:
-    """From the last statement by the start."""
+def _days(calendar: pd.DatetimeIndex, stated: list[pd.Timestamp], transactions: Sequence[Transaction], settings: HistorySettings) -> list[pd.Timestamp]:
+    """From the last statement by the start, to the last of all or, if transactions go on past it, the last price."""
     first = stated[max(bisect_right(stated, pd.Timestamp(settings.start or stated[0])) - 1, 0)]
-    last = pd.Timestamp(settings.end or stated[-1])
+    goes_on = any(one.date > stated[-1] + LONGEST_CLOSURE * (len(stated) > 1) for one in transactions)
+    last = pd.Timestamp(settings.end or (calendar[-1] if goes_on else stated[-1]))
     days = calendar[(calendar >= first) & (calendar <= last)]
     if len(days) < 2:
         raise DataError(

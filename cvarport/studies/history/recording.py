@@ -2,6 +2,7 @@
 
 import datetime as dt
 import math
+from collections.abc import Sequence
 from functools import cache
 from itertools import compress
 from typing import TYPE_CHECKING
@@ -11,6 +12,8 @@ import pandas as pd
 
 from cvarport.market.currencies import HOME
 from cvarport.market.earned import REACH, earned_since
+from cvarport.market.index_dividends import counts_dividends
+from cvarport.market.statement import OtherLine
 from cvarport.market.instruments import NO_GROUP
 from cvarport.market.record import (
     Record,
@@ -19,6 +22,7 @@ from cvarport.market.record import (
     StoredBreach,
     StoredCovariance,
     StoredLimit,
+    StoredLine,
     StoredPosition,
     StoredReturns,
     renames_of,
@@ -61,6 +65,11 @@ def run_of(study: "BookStudy", held: BookRisk | None, after: BookRisk | None) ->
             if not (limit.is_default or limit.is_order_rule)
         ),
         index=study.settings.index or "",
+        index_has_dividends=counts_dividends(study.settings.index, prices) if study.settings.index else None,
+        account=given.statement.account if given.statement else "",
+        cash_added=study.settings.cash,
+        currencies={one.ticker: one.currency for one in kept if one.currency},
+        rates={one.currency: one.rate for one in kept if one.currency and one.rate > 0},
         benchmark={str(ticker): weight for ticker, weight in benchmark.items() if weight},
         groups={one.ticker: one.group for one in kept if one.group != NO_GROUP},
         prices={
@@ -104,6 +113,7 @@ def _stored(assessed: BookRisk, forecast: Forecast, is_held: bool = True) -> Sto
             exposure=exposure,
             risk_share=_known(share),
             is_stated=is_held and math.isnan(price),
+            is_cash=one.kind == "cash",
             underlying=one.underlying,
             multiplier=one.multiplier,
         )
@@ -139,4 +149,21 @@ def _stored(assessed: BookRisk, forecast: Forecast, is_held: bool = True) -> Sto
         next_cvar=assessed.cvar if is_daily else next_day.cvar(assessed.weights),
         tracking_error=assessed.relative.tracking_error if assessed.relative else None,
         breaches=tuple(breaches),
+        others=_stored_lines(book.others),
+        written_off=tuple(compress(book.tickers, (np.abs(book.quantities) > 0) & (book.exposures == 0))),
     )
+
+
+def _stored_lines(lines: Sequence[OtherLine]) -> dict[str, StoredLine]:
+    """Those of one name are added up. One of unknown value is not in the book's."""
+    by_name: dict[str, list[OtherLine]] = {}
+    for line in lines:
+        if math.isfinite(line.value):
+            name = line.name if line.kind == "accrual" else line.code
+            by_name.setdefault(name, []).append(line)
+    return {
+        name: StoredLine(
+            kind=own[0].kind, value=sum(one.value for one in own), quantity=_known(sum(one.quantity for one in own))
+        )
+        for name, own in by_name.items()
+    }

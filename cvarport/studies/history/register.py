@@ -98,5 +98,5 @@ def _cause(breach: StoredBreach, span: Span, groups: Mapping[str, str]) -> str:
         return ""
     untraded = span.untraded
     members = [one for one in untraded if (one if breach.option in _ON_STOCKS else groups.get(one)) == breach.subject]
-    weight = sum(untraded[ticker] for ticker in members) / span.end.book.value
+    weight = sum(untraded[ticker] for ticker in members) / (span.end.book.value or np.inf)
     return "passive" if (weight > breach.bound) == (breach.side == "most") else "active"

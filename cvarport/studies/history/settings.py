@@ -17,6 +17,14 @@ class FolderList(Settings):
     )
 
 
+class TransactionFiles(Settings):
+    """The fund's transactions"""
+
+    transactions: Paths = Field(
+        default=(), description="files of trades, flows, dividends and fees: beside folders or --holdings, or alone"
+    )
+
+
 class HistorySettings(ModelSettings):
     """The period"""
 

@@ -2,18 +2,20 @@
 
 import datetime as dt
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, NamedTuple
 
-from cvarport.market.record import Record, StoredBook, StoredPosition
-from cvarport.studies.benchmarks import MOST_UNPRICED
-from cvarport.studies.history.paths import Path, Paths
-from cvarport.studies.history.splits import through_split
+import numpy as np
 
-# More shares at a lower price were bought, and not split, if the cash paid for them to within this share.
-PAID_FOR = 0.1
-Matter = Literal["split", "left_out", "doubtful_fall", "two_prices", "no_return"]
+from cvarport.market.record import Record, StoredBook
+from cvarport.studies.history.events import Event
+from cvarport.studies.history.ledger import Ledger
+
+CASH = "CASH"
+OTHER_LINES = "OTHER LINES"
+UNEXPLAINED = "UNEXPLAINED"
+Matter = Literal["left_out", "doubtful_fall", "two_prices", "no_return"]
 
 
 class Doubt(NamedTuple):
@@ -22,26 +24,48 @@ class Doubt(NamedTuple):
     matter: Matter
 
 
-class Earning(NamedTuple):
-    """Of one position, in money. `first_day` is NaN if only the whole span is known."""
+class Break(NamedTuple):
+    """What a statement has beyond what the transactions lead to. Cash has no `shares`."""
 
-    by_price: float
-    dividends: float
-    first_day: float
+    date: dt.date
+    ticker: str
+    shares: float
+    amount: float
+
+
+class Earning(NamedTuple):
+    """Of one instrument, in money.
+
+    Attributes
+    ----------
+    by_price : on what was held at the start. `by_currency` is the exchange rate's part of that.
+    first_day : likewise, with any dividend. NaN if only the whole span is known.
+    trading : what its trades gained against their days' closes, after brokerage.
+    since_trading : what those shares earned from that close to the end.
+    """
+
+    by_price: float = 0.0
+    dividends: float = 0.0
+    first_day: float = 0.0
     doubts: tuple[Doubt, ...] = ()
     has_dividends: bool = False
+    by_currency: float = 0.0
+    trading: float = 0.0
+    since_trading: float = 0.0
 
     @property
     def total(self) -> float:
-        return self.by_price + self.dividends
+        return self.by_price + self.dividends + self.trading + self.since_trading
 
 
-class Benchmark(NamedTuple):
+class BenchmarkReturn(NamedTuple):
     """Bought at the start of a span and held. The `name` is empty if it is made of stocks."""
 
     name: str
     weights: dict[str, float]
     returns: dict[str, float]
+    # None if that is not known.
+    has_dividends: bool | None
 
     @property
     def total(self) -> float:
@@ -50,9 +74,15 @@ class Benchmark(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Span:
-    """The `book` is held from the close of `start` to that of `end`, when any other trades and flows happen.
+    """The `book` is held from the close of `start` to that of `end`, when any trade that is not known happens.
 
     It is the book of `start`, or what that run's orders would leave if they were placed.
+
+    Attributes
+    ----------
+    flows : the money in or out that is known, by date.
+    fees : with interest, as a gain.
+    is_adjusted : whether some dividends are inside the prices' moves, and cannot be told from them.
     """
 
     start: Record
@@ -60,43 +90,101 @@ class Span:
     book: StoredBook
     days: int
     earnings: dict[str, Earning]
-    benchmark: Benchmark | None
+    benchmark: BenchmarkReturn | None
+    ledger: Ledger
+    events: tuple[Event, ...] = ()
+    flows: tuple[tuple[dt.date, float], ...] = ()
+    fees: float = 0.0
+    other_lines: float = 0.0
+    breaks: tuple[Break, ...] = ()
+    is_adjusted: bool = False
 
     @property
     def opening(self) -> float:
         return self.start.book.value
 
     @property
-    def costs(self) -> float:
+    def estimated_costs(self) -> float:
         """Of the orders, as their run estimated them."""
         return self.opening - self.book.value
 
+    @cached_property
+    def parts(self) -> dict[str, float]:
+        """The reconciliation: these sum to the change in value."""
+        each = self.earnings.values()
+        known = {
+            "price": math.fsum(one.by_price - one.by_currency + one.since_trading for one in each),
+            "currency": math.fsum(one.by_currency for one in each),
+            "dividends": math.fsum(one.dividends for one in each),
+            "other_lines": self.other_lines,
+            "trading": math.fsum(one.trading for one in each) - self.estimated_costs,
+            "fees_and_interest": self.fees,
+            "flows": math.fsum(amount for _, amount in self.flows),
+        }
+        return known | {"unexplained": self.end.book.value - self.opening - math.fsum(known.values())}
+
     @property
     def dividends(self) -> float:
-        return math.fsum(one.dividends for one in self.earnings.values())
+        return self.parts["dividends"]
+
+    @property
+    def unexplained(self) -> float:
+        return self.parts["unexplained"]
+
+    @property
+    def flow(self) -> float:
+        """All of the change in value that is not profit."""
+        return self.parts["flows"] + (0.0 if self.ledger.has_flows else self.unexplained)
 
     @property
     def profit(self) -> float:
-        return math.fsum(one.total for one in self.earnings.values()) - self.costs
+        return self.end.book.value - self.opening - self.flow
+
+    @cached_property
+    def gains(self) -> dict[str, float]:
+        """The profit by instrument. The cash pays the fees and any estimated costs."""
+        gains = {ticker: one.total for ticker, one in self.earnings.items()}
+        gains[CASH] = gains.get(CASH, 0.0) + self.fees - self.estimated_costs
+        others = {OTHER_LINES: self.other_lines, UNEXPLAINED: self.unexplained if self.ledger.has_flows else 0.0}
+        return gains | {name: gain for name, gain in others.items() if round(gain, 4)}
+
+    @cached_property
+    def capital(self) -> float:
+        """The money at work: a flow counts from its day's close (Dietz 1966)."""
+        left = (min(int(np.busday_count(date, self.end.date)), self.days - 1) for date, _ in self.flows)
+        return self.opening + math.fsum(flow[1] * days / self.days for flow, days in zip(self.flows, left, strict=True))
+
+    @cached_property
+    def returns(self) -> dict[str, float]:
+        """Each of the `gains` as a part of the return. An empty account earns nothing.
+
+        Where the day's trades are made with new money, their cost is a share of that money too.
+        """
+        paid_in = math.fsum(max(amount, 0.0) for _, amount in self.flows)
+        is_new_money = self.ledger.is_cashless or paid_in > self.capital
+        dealt_with = self.opening + paid_in if is_new_money else self.capital
+        capital = self.capital if self.capital > 0 else dealt_with
+        if capital <= 0:
+            return dict.fromkeys(self.gains, 0.0)
+        trading = {ticker: one.trading for ticker, one in self.earnings.items()}
+        return {
+            name: (gain - trading.get(name, 0.0)) / capital + trading.get(name, 0.0) / dealt_with
+            for name, gain in self.gains.items()
+        }
 
     @property
     def earned(self) -> float:
         """The return."""
-        return self.profit / self.opening
+        return math.fsum(self.returns.values())
 
     @property
     def is_sized(self) -> bool:
         return self.start.is_sized and self.end.is_sized and self.start.currency == self.end.currency
 
     @property
-    def flow(self) -> float:
-        """All of the change in value that is not profit."""
-        return self.end.book.value - self.opening - self.profit
-
-    @property
     def first_loss(self) -> float:
         """On the day that the one-day forecast was for, before costs."""
-        return 0.0 - math.fsum(one.first_day for one in self.earnings.values()) / self.book.value
+        return 0.0 - math.fsum(one.first_day for one in self.earnings.values()) / (self.book.value or math.inf)
 
     @property
     def doubts(self) -> list[Doubt]:
@@ -111,86 +199,9 @@ class Span:
     def traded(self) -> float:
         """The money that it takes to get from the `book` to the one at the end."""
         then, now, untraded = self.book.positions, self.end.book.positions, self.untraded
-        amounts = [abs(one.exposure) for ticker, one in now.items() if ticker not in then]
+        by_event = {ticker for event in self.events if event.successor for ticker in (event.ticker, event.successor)}
+        amounts = {ticker: abs(one.exposure) for ticker, one in now.items() if ticker not in then}
         for ticker, one in then.items():
             if ticker not in now or one.quantity is None or one.quantity != now[ticker].quantity:
-                amounts.append(abs(untraded[ticker] - (now[ticker].exposure if ticker in now else 0.0)))
-        return math.fsum(amounts)
-
-
-def span_between(starts: Sequence[Record], end: Record, paths: Paths, others: Sequence[Record] = ()) -> Span:
-    """`starts` are one day's runs, the most trusted first. Of their books, the nearest to that of `end` was held.
-
-    If neither end has a benchmark with known returns, one of the `others` may.
-    """
-    spans = [_span(start, book, end, paths, others) for start in starts for book in (start.held, start.after) if book]
-    return min(spans, key=lambda span: (round(span.traded, 2), round(abs(span.flow), 2)))
-
-
-def _span(start: Record, book: StoredBook, end: Record, paths: Paths, others: Sequence[Record]) -> Span:
-    found = {ticker: _path(ticker, one, start, end, paths) for ticker, one in book.positions.items()}
-    days = paths.days(start.date, end.date)
-    earnings = {ticker: _earning(ticker, book.positions[ticker], path, end, days) for ticker, path in found.items()}
-    flow = end.book.value - book.value - sum(one.total for one in earnings.values())
-    # An index's dividends are an estimate, which gives way if the cash adds up without them.
-    futures = [ticker for ticker, one in book.positions.items() if one.underlying]
-    estimated = math.fsum(earnings[ticker].dividends for ticker in futures)
-    if abs(flow + estimated) < abs(estimated) / 2:
-        earnings |= {ticker: earnings[ticker]._replace(dividends=0.0) for ticker in futures}
-        flow += estimated
-    for ticker, path in found.items():
-        mended = path and through_split(path, book.positions[ticker], end.book.positions.get(ticker))
-        if mended:
-            split = _earning(ticker, book.positions[ticker], mended, end, days)
-            was_left_out = any(doubt.matter == "left_out" for doubt in earnings[ticker].doubts)
-            if was_left_out or abs(flow) > PAID_FOR * abs(split.total - earnings[ticker].total):
-                earnings[ticker] = split._replace(doubts=(*split.doubts, Doubt(ticker, end.date, "split")))
-                found[ticker] = mended
-    benchmarks = (_benchmark(one, start, end, paths, found) for one in (start, end, *others) if one.benchmark)
-    return Span(start, end, book, days, earnings, next(filter(None, benchmarks), None))
-
-
-def _path(ticker: str, position: StoredPosition, start: Record, end: Record, paths: Paths) -> Path | None:
-    """A future that was closed or rolled has the returns of its series, or of the contract that took its place."""
-    names = [ticker]
-    if position.underlying:
-        later = end.book.positions.items()
-        names += [position.underlying, *(code for code, one in later if one.underlying == position.underlying)]
-    return next(filter(None, (paths.of(name, start.date, end.date) for name in names)), None)
-
-
-def _earning(ticker: str, then: StoredPosition, path: Path | None, end: Record, days: int) -> Earning:
-    def all_at_once(gain: float, *matters: Matter) -> Earning:
-        doubts = tuple(Doubt(ticker, end.date, matter) for matter in matters)
-        return Earning(gain, 0.0, gain if days == 1 or not gain else math.nan, doubts)
-
-    now = end.book.positions.get(ticker)
-    # A suspended stock that is written down has lost that, though its price has not moved.
-    if now and then.quantity and now.quantity and (then.is_stated or now.is_stated):
-        return all_at_once(then.quantity * now.exposure / now.quantity - then.exposure)
-    if path is None:
-        if then.quantity and ticker in end.prices:
-            moves = [then.quantity * end.prices[ticker] / then.exposure - 1]
-            split = through_split(Path([end.date], moves, {}, (), has_dividends=False), then, now)
-            return all_at_once(then.exposure * (split.earned()[0] - 1 if split else moves[0]), "two_prices")
-        return all_at_once(0.0, "no_return")
-    growth, paid = path.earned()
-    doubts = [Doubt(ticker, date, "left_out") for date, move in zip(*path[:2], strict=True) if move is None]
-    doubts += [Doubt(ticker, date, "doubtful_fall") for date in path.doubtful if date in path.dates]
-    first_day = then.exposure * (sum(path.earned(days=1)) - 1)
-    return Earning(then.exposure * (growth - 1), then.exposure * paid, first_day, tuple(doubts), path.has_dividends)
-
-
-def _benchmark(
-    named_by: Record, start: Record, end: Record, paths: Paths, held: dict[str, Path | None]
-) -> Benchmark | None:
-    """Members with no returns give their weight to the rest, if they are few."""
-    returns = {}
-    for ticker in named_by.benchmark:
-        path = held.get(ticker) or paths.of(ticker, start.date, end.date)
-        if path and not (named_by.index and None in path.moves):
-            returns[ticker] = sum(path.earned()) - 1
-    covered = math.fsum(named_by.benchmark[ticker] for ticker in returns)
-    if covered < 1 - MOST_UNPRICED:
-        return None
-    return Benchmark(named_by.index, {ticker: named_by.benchmark[ticker] / covered for ticker in returns}, returns)
+                amounts[ticker] = abs(untraded[ticker] - (now[ticker].exposure if ticker in now else 0.0))
+        return math.fsum(amount for ticker, amount in amounts.items() if ticker not in by_event)

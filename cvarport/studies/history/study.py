@@ -13,7 +13,7 @@ from typing import Any, ClassVar
 import pandas as pd
 
 from cvarport.errors import DataError
-from cvarport.market.demo import demo_statements
+from cvarport.market.demo import demo_statements, demo_transactions
 from cvarport.market.files.record_files import RECORD
 from cvarport.market.files.run_folders import Unused, find_runs
 from cvarport.market.labels import ByTicker
@@ -26,6 +26,10 @@ from cvarport.settings import flag
 from cvarport.studies.history.attribution import Contribution, Effect, contributions, effects, growth_of
 from cvarport.studies.history.joining import Day, Joined, joined
 from cvarport.studies.history.register import Breach, register
+from cvarport.studies.history.events import Event
+from cvarport.studies.history.ledger import Ledger, ledger_beside
+from cvarport.studies.history.reconciliation import money_weighted_return
+from cvarport.market.transactions import AsRead, Transaction
 from cvarport.studies.history.scores import Score, scores
 from cvarport.studies.history.settings import HistorySettings
 from cvarport.studies.history.spans import Span
@@ -46,7 +50,11 @@ class History(Study):
     ----------
     tables : dict from str to DataFrame
     total_return : float
-        Time-weighted, over the whole period.
+        Time-weighted, over the whole period. Unless the flows are known, it is that of the holdings.
+    money_weighted_return : float
+        Over the whole period, and not a year. NaN if the flows are not known.
+    holdings_after : Statement, optional
+        The last day's holdings, for `assess`. A history of output folders has none.
     """
 
     command: ClassVar[str] = "history"
@@ -59,7 +67,31 @@ class History(Study):
     breaches: list[Breach]
     unused: Sequence[Unused] = ()
     statements: Sequence[Statement] = ()
+    transactions: Sequence[Transaction] = ()
+    # Those that were settled before the days were worked out.
+    stated_events: Sequence[Event] = ()
+    last_holdings: Statement | None = None
     notes: Sequence[str] = ()
+
+    @property
+    def holdings_after(self) -> Statement | None:
+        return self.last_holdings
+
+    @property
+    def ledger(self) -> Ledger:
+        return self.spans[0].ledger
+
+    @cached_property
+    def money_weighted_return(self) -> float:
+        return money_weighted_return(self.spans)
+
+    @cached_property
+    def events(self) -> list[Event]:
+        """Of the period, in order."""
+        first, last = self.days[0].record.date, self.days[-1].record.date
+        found = [*self.stated_events, *(event for span in self.spans for event in span.events)]
+        distinct = {(event.date, event.ticker, event.kind): event for event in found if first < event.date <= last}
+        return [distinct[key] for key in sorted(distinct)]
 
     @property
     def total_return(self) -> float:
@@ -110,6 +142,7 @@ def history(
     prices: Prices | pd.DataFrame | None = None,
     volumes: pd.DataFrame | None = None,
     holdings: "str | PathLike[str] | Mapping[Any, Statement | ByTicker] | Sequence[Statement] | None" = None,
+    transactions: "Folders | pd.DataFrame | AsRead | None" = None,
     groups: "ByTicker | None" = None,
     benchmark: "str | PathLike[str] | ByTicker | None" = None,
     expected_returns: "ByTicker | pd.DataFrame | None" = None,
@@ -126,6 +159,9 @@ def history(
     volumes : DataFrame of shape (days, stocks), optional
     holdings : path, mapping or sequence of Statement, optional
         A file of holdings on several dates, or what `assess` takes, by date. Each day is then worked out afterwards.
+    transactions : path, sequence of paths, or DataFrame, optional
+        Trades and other movements of cash, beside the `folders` or the `holdings`, or alone with `prices`. A DataFrame
+        has the columns ``date, type, ticker, quantity, price, amount``.
     groups : Series or mapping, optional
     benchmark : str, Series or mapping, optional
     expected_returns : Series, mapping or DataFrame, optional
@@ -154,24 +190,48 @@ def history(
     weights, named = split_benchmark(benchmark)
     options = HistorySettings(**settings, benchmark=named)
     paths = [Path(one) for one in ([folders] if isinstance(folders, str | PathLike) else folders)]
+    dealt, notes = _transactions(transactions)
     if paths:
         if holdings is not None:
             raise DataError("Give folders or --holdings, not both. The folder of a history of holdings joins others.")
         others = {"prices": prices, "groups": groups, "benchmark": weights, "expected_returns": expected_returns}
         idle = [*options.for_each_day.keys() - {"seed"}, *(name for name, value in others.items() if value is not None)]
-        return _of_folders(paths, options, idle)
-    if prices is None or (holdings is None and not (isinstance(prices, Prices) and prices.example_book)):
+        return replace(_of_folders(paths, dealt, options, idle), notes=notes)
+    is_demo = holdings is None and not dealt and isinstance(prices, Prices) and prices.example_book is not None
+    if prices is None or not (is_demo or dealt or holdings is not None):
         raise DataError(
-            "Name the output folders of cvarport risk and run, or give --holdings on several dates with their "
-            "prices. For an example: cvarport history --universe demo."
+            "Name the output folders of cvarport risk and run, or give --holdings on several dates or "
+            "--transactions, with their prices. For an example: cvarport history --universe demo."
         )
-    from cvarport.studies.history.rebuild import rebuilt
+    from cvarport.studies.history.rebuild import as_if_held, rebuilt
 
-    statements = demo_statements() if holdings is None else _statements(holdings)
+    statements = [] if holdings is None else _statements(holdings)
+    if is_demo:
+        statements, dealt = demo_statements(), demo_transactions()
     given = read_inputs(options, None, weights, expected_returns)
-    prices = prices_for([replace(given, statement=one) for one in statements], options, prices, volumes, groups)
-    runs, findings, notes = rebuilt(prices, statements, given, options)
-    return replace(_history(runs, prices, options), given=given, findings=findings, statements=statements, notes=notes)
+    each = [replace(given, statement=one) for one in (*statements, as_if_held(dealt))]
+    prices = prices_for(each, options, prices, volumes, groups)
+    made = rebuilt(prices, statements, dealt, given, options)
+    return replace(
+        _history(made.runs, made.ledger, prices, options),
+        given=given,
+        findings=made.findings,
+        statements=statements,
+        transactions=dealt,
+        stated_events=made.events,
+        last_holdings=made.holdings,
+        notes=[*notes, *made.notes],
+    )
+
+
+def _transactions(given: Any) -> AsRead:
+    if given is None or isinstance(given, AsRead):
+        return given or AsRead([], [])
+    from cvarport.market.files.transaction_files import read_transactions, transactions_in
+
+    if isinstance(given, pd.DataFrame):
+        return AsRead(transactions_in(given), [])
+    return AsRead(*read_transactions([Path(one) for one in ([given] if isinstance(given, str | PathLike) else given)]))
 
 
 def _statements(holdings: Any) -> list[Statement]:
@@ -193,7 +253,7 @@ def _statements(holdings: Any) -> list[Statement]:
     return [by_date[date] for date in sorted(by_date)]
 
 
-def _of_folders(folders: Sequence[Path], settings: HistorySettings, idle: Sequence[str]) -> History:
+def _of_folders(folders: Sequence[Path], transactions: Sequence[Transaction], settings: HistorySettings, idle: Sequence[str]) -> History:
     if idle:
         log.warning("%s: no effect, as each folder has its own.", name_some(map(flag, sorted(idle))))
     log.info("Reading the folders")
@@ -203,16 +263,19 @@ def _of_folders(folders: Sequence[Path], settings: HistorySettings, idle: Sequen
     files = tuple(Path(run.name) / RECORD for run in runs)
     try:
         source = Prices(pd.DataFrame(), source=f"the records of {len(runs):,} runs", other_files=files)
-        study = _history(runs, source, HistorySettings(start=settings.start, end=settings.end, seed=settings.seed))
+        held = sorted((run.record for run in runs if run.record.held), key=lambda record: record.date)
+        ledger = ledger_beside(held, transactions) if held else Ledger()
+        study = _history(runs, ledger, source, HistorySettings(start=settings.start, end=settings.end, seed=settings.seed))
     except DataError as error:
         reasons = [one.reason for one in unused if one.status == "damaged"]
         raise DataError(" ".join([str(error), *reasons[:3]])) from None
     first = study.days[0].record
-    return replace(study, prices=replace(source, simulated=first.is_simulated, currency=first.currency), unused=unused)
+    source = replace(source, simulated=first.is_simulated, currency=first.currency)
+    return replace(study, prices=source, unused=unused, transactions=transactions)
 
 
-def _history(runs: Sequence[Run], prices: Prices, settings: HistorySettings) -> History:
-    whole = joined(runs)
+def _history(runs: Sequence[Run], ledger: Ledger, prices: Prices, settings: HistorySettings) -> History:
+    whole = joined(runs, ledger)
     dates = [day.record.date for day in whole.days]
     first = max(bisect_right(dates, settings.start or dates[0]) - 1, 0)
     last = bisect_right(dates, settings.end or dates[-1]) - 1

@@ -1,0 +1,132 @@
+"""A book from one close to the next, on a day that has no statement."""
+
+import math
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import pandas as pd
+
+from cvarport.books.book import Book
+from cvarport.books.valuation import statement_of
+from cvarport.errors import DataError
+from cvarport.market.futures import Contract
+from cvarport.market.prices import Prices
+from cvarport.market.record import StoredReturns
+from cvarport.market.statement import FIGURES, OtherLine, Statement
+from cvarport.market.transactions import TRADES, Transaction
+from cvarport.studies.history.events import Event
+from cvarport.studies.history.ledger import Ledger
+
+# Fewer shares than this are what is left of sums of fractions.
+NO_SHARES = 1e-6
+
+
+@dataclass(frozen=True, eq=False)
+class Carrier:
+    """`closes` are each instrument's last, in the fund's currency. `lines` are the statements' other lines, by code."""
+
+    prices: Prices
+    closes: pd.DataFrame
+    returns: StoredReturns
+    ledger: Ledger
+    contracts: Mapping[str, Contract]
+    lines: Mapping[str, OtherLine]
+    events: Sequence[Event]
+
+    def carried(self, book: Book, before: pd.Timestamp, day: pd.Timestamp) -> Statement:
+        """It is dated `before`, so that valuing it brings its shares through any split since."""
+        statement = statement_of(book, before)
+        shares = defaultdict(float, statement.positions["shares"].to_dict())
+        stated = statement.positions["value"][statement.positions["price"].isna()].to_dict()
+        for ticker, quantity, exposure in zip(book.tickers, book.quantities, book.exposures, strict=True):
+            if abs(quantity) > 0 and not exposure:
+                shares[ticker], stated[ticker] = quantity, 0.0
+        for event in self.events:
+            if event.kind == "demerger" and before.date() < event.date <= day.date():
+                shares[event.successor] += round(shares[event.ticker] * event.ratio, 6)
+                if not self._close(event.successor, day) > 0:
+                    stated[event.successor] = shares[event.successor] * self._first_close(event.successor)
+
+        today = self.ledger.between(before.date(), day.date())
+        cash, others = statement.cash + self._earned_in_cash(book, day), list(statement.others)
+        cash += 0.0 if self.ledger.is_cashless else math.fsum(one.amount for one in today)
+        for trade in (one for one in today if one.type in TRADES):
+            ticker = trade.ticker
+            if ticker in self.contracts:
+                cash += self._gain_to_close(trade, day)
+                others = _with_trade(others, trade, self._future(ticker))
+            elif ticker in self.lines:
+                others = _with_trade(others, trade, self.lines[ticker]._replace(value=0.0, quantity=0.0))
+            else:
+                had = shares[ticker]
+                shares[ticker] += trade.quantity / self._ruled_ratio(ticker, before, day)
+                if ticker in stated or not self._close(ticker, day) > 0:
+                    price = stated[ticker] / had if had and ticker in stated else -trade.amount / trade.quantity
+                    stated[ticker] = shares[ticker] * price
+        self._require_bought(shares, statement, day)
+        # Valuing it will multiply the shares by the splits that adjusted closes already allow for.
+        held = {
+            ticker: (count / later_splits(self.prices, ticker, before), math.nan, stated.get(ticker, math.nan), math.nan)
+            for ticker, count in shares.items()
+            if not abs(count) < NO_SHARES
+        }
+        positions = pd.DataFrame(held.values(), pd.Index(list(held), dtype=str, name="ticker"), FIGURES, dtype=float)
+        return replace(statement, positions=positions, cash=round(cash, 6), others=tuple(others))
+
+    def _earned_in_cash(self, book: Book, day: pd.Timestamp) -> float:
+        """The futures' gains, and the dividends that the prices show unless the ledger has its own or keeps no cash."""
+        returns, row = self.returns, bisect_left(self.returns.dates, day.date())
+        keeps_dividends = not (self.ledger.has_dividends or self.ledger.is_cashless)
+        paid = 0.0
+        for one, exposure in zip(book.instruments, book.exposures.tolist(), strict=True):
+            if exposure and one.kind == "future":
+                paid += exposure * (returns.moves[one.follows][row] or 0.0)
+            if exposure and keeps_dividends:
+                paid += exposure * returns.dividends.get(one.follows, {}).get(day.date(), 0.0)
+        return paid
+
+    def _close(self, ticker: str, day: pd.Timestamp) -> float:
+        return float(self.closes[ticker][day]) if ticker in self.closes else math.nan
+
+    def _first_close(self, ticker: str) -> float:
+        known = self.closes[ticker].dropna() if ticker in self.closes else ()
+        return float(next(iter(known), math.nan))
+
+    def _future(self, code: str) -> OtherLine:
+        series, multiplier = self.contracts[code]
+        return OtherLine(code, "derivative", 0.0, quantity=0.0, ticker=code, underlying=series, multiplier=multiplier)
+
+    def _gain_to_close(self, trade: Transaction, day: pd.Timestamp) -> float:
+        series, multiplier = self.contracts[trade.ticker]
+        gain = trade.quantity * (multiplier * self._close(series, day) - trade.price)
+        return 0.0 if math.isnan(gain) else gain
+
+    def _ruled_ratio(self, ticker: str, before: pd.Timestamp, day: pd.Timestamp) -> float:
+        """A trade on the day of a split is already in the new shares."""
+        ruled = (one for one in self.prices.actions if one.ticker == ticker and before < one.date <= day)
+        return math.prod(one.ratio for one in ruled if not isinstance(one.ratio, str))
+
+    def _require_bought(self, shares: Mapping[str, float], before: Statement, day: pd.Timestamp) -> None:
+        """With no cash on record, a sale of more than is held is a list that starts too late, and not a short."""
+        for ticker, count in shares.items() if self.ledger.is_cashless else ():
+            if count < -NO_SHARES and not before.positions["shares"].get(ticker, 0.0) < 0:
+                raise DataError(
+                    f"By {day:%Y-%m-%d} the transactions sell {-count:,.0f} more {ticker} than they buy. Add the "
+                    "earlier ones, or --holdings from before the first. If it is a short, add the deposits too."
+                )
+
+
+def later_splits(prices: Prices, ticker: str, date: pd.Timestamp) -> float:
+    """The shares of today for one of that day, where the closes are adjusted to today's."""
+    return math.prod(float(one.ratio) for one in prices.splits if one.ticker == ticker and one.date > date)
+
+
+def _with_trade(lines: list[OtherLine], trade: Transaction, new: OtherLine) -> list[OtherLine]:
+    """A line that is not a future is marked to the price of the trade."""
+    line = next((one for one in lines if one.code == trade.ticker), new)
+    quantity = trade.quantity + (0.0 if math.isnan(line.quantity) else line.quantity)
+    value = 0.0 if line.underlying else -quantity * trade.amount / trade.quantity
+    traded = [line._replace(quantity=quantity, value=value, exposure=math.nan)] if abs(quantity) > NO_SHARES else []
+    return [*(one for one in lines if one is not line), *traded]

@@ -1,0 +1,81 @@
+"""What each instrument earned between two books: by being held, through an event, and by its trades."""
+
+import datetime as dt
+import math
+from collections.abc import Mapping
+
+from cvarport.market.record import Record, StoredBook, StoredPosition
+from cvarport.market.transactions import Transaction
+from cvarport.studies.history.events import Event, Holding
+from cvarport.studies.history.paths import Path
+from cvarport.studies.history.spans import Doubt, Earning, Matter
+
+
+def by_holding(ticker: str, then: StoredPosition, path: Path | None, end: Record, days: int) -> Earning:
+    def all_at_once(gain: float, *matters: Matter) -> Earning:
+        doubts = tuple(Doubt(ticker, end.date, matter) for matter in matters)
+        return Earning(gain, 0.0, gain if days == 1 or not gain else math.nan, doubts)
+
+    now = end.book.positions.get(ticker)
+    if ticker in end.book.written_off:
+        return all_at_once(-then.exposure)
+    # A suspended stock that is written down has lost that, though its price has not moved.
+    if now and then.quantity and now.quantity and (then.is_stated or now.is_stated):
+        return all_at_once(then.quantity * now.exposure / now.quantity - then.exposure)
+    if path is None:
+        if then.quantity and ticker in end.prices:
+            return all_at_once(then.quantity * end.prices[ticker] - then.exposure, "two_prices")
+        return all_at_once(0.0, "no_return")
+    growth, paid = path.earned()
+    doubts = [Doubt(ticker, date, "left_out") for date, move in zip(*path[:2], strict=True) if move is None]
+    doubts += [Doubt(ticker, date, "doubtful_fall") for date in path.doubtful if date in path.dates]
+    first_day = then.exposure * (sum(path.earned(days=1)) - 1)
+    return Earning(then.exposure * (growth - 1), then.exposure * paid, first_day, tuple(doubts), path.has_dividends)
+
+
+def written_back(then: StoredBook, now: StoredBook) -> dict[str, Earning]:
+    """The holdings that were worth nothing, and have a value again."""
+    return {ticker: Earning(now.positions[ticker].exposure) for ticker in then.written_off if ticker in now.positions}
+
+
+def through_event(earning: Earning, event: Event, holdings: Mapping[str, Holding], days: int) -> Earning:
+    """The gain is what the shares have become, less what they were."""
+    own = holdings[event.ticker]
+    given = own.shares_before * event.ratio * holdings[event.successor or event.ticker].price
+    kept = own.shares_before * own.price if event.kind == "demerger" else 0.0
+    gain = kept + given - own.shares_before * own.price_before
+    first_day = earning.first_day
+    if days == 1:
+        first_day = gain + earning.dividends
+    elif not own.moves or own.moves[0][0] == event.date:
+        first_day = math.nan if event.successor or not own.moves else _first_day(own, event.ratio)
+    doubts = tuple(one for one in earning.doubts if one.date != event.date)
+    return earning._replace(by_price=gain, first_day=first_day, doubts=doubts)
+
+
+def _first_day(own: Holding, ratio: float) -> float:
+    return own.shares_before * own.price_before * (ratio * (1 + own.moves[0][1]) - 1)
+
+
+def with_currency(earning: Earning, exposure: float, rate_growth: float) -> Earning:
+    """The exchange rate's part is what it did to the value that the holding ended with in its own currency."""
+    return earning._replace(by_currency=(exposure + earning.by_price) * (1 - 1 / rate_growth))
+
+
+def with_trade(earning: Earning, trade: Transaction, own: Holding, is_future: bool, event: Event | None) -> Earning:
+    """Shares that have no price are taken to be worth nothing at the end, as after a round trip none are left."""
+    date, last = trade.date.date(), own.price if own.price > 0 else 0.0
+    is_before_split = event is not None and not event.successor and date < event.date
+    at_end = last * (event.ratio if event and is_before_split else 1.0)
+    close = last / (_growth_after(date, own) or 1.0)
+    paid = trade.amount
+    if is_future:
+        paid -= trade.quantity * (close if math.isnan(trade.price) else trade.price)
+    return earning._replace(
+        trading=earning.trading + trade.quantity * close + paid,
+        since_trading=earning.since_trading + trade.quantity * (at_end - close),
+    )
+
+
+def _growth_after(date: dt.date, own: Holding) -> float:
+    return math.prod(1 + move for day, move in own.moves if day > date and not math.isnan(move))

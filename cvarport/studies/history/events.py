@@ -1,0 +1,170 @@
+"""Changes in shares that no cash paid for, each settled from the value that it conserves. All are inferences."""
+
+import datetime as dt
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from fractions import Fraction
+from typing import Literal, NamedTuple, TypeVar
+
+from cvarport.studies.history.paths import Path
+
+# From this ratio up, a day's fall is too large to be mistaken for an ordinary one. Under the least, it is too small.
+SPLIT_RATIO = 1.5
+LEAST_BONUS = 1.04
+# A bonus issue or a demerger gives a share for every so many, up to this.
+MOST_SHARES_FOR_ONE = 25
+# In logs: the most that the stock itself is taken to have moved on the day.
+MOST_OWN_MOVE = 0.15
+# More shares at a lower price were bought, and not split, if the cash paid for them to within this share.
+PAID_FOR = 0.1
+# An amount explains a gap if it leaves no more than this share of itself.
+NEAR = 0.25
+# In logs, how far a parent's fall may be from the value of what it gave.
+DEMERGER_GAP = 0.7
+Kind = Literal["split", "bonus_issue", "adjusted_split", "demerger", "renamed", "written_off"]
+Key = TypeVar("Key")
+
+
+class Holding(NamedTuple):
+    """One stock in two books. A price that is not known is NaN. `trades` are the shares known to be dealt, by date."""
+
+    shares_before: float
+    shares_after: float
+    price_before: float
+    price_after: float
+    path: Path | None
+    trades: Sequence[tuple[dt.date, float]] = ()
+    # Whether its prices would hide a split.
+    is_adjusted: bool = False
+
+    @property
+    def surplus(self) -> float:
+        """The shares that no known trade accounts for."""
+        return round(self.shares_after - self.shares_before - math.fsum(shares for _, shares in self.trades), 6)
+
+    @property
+    def price(self) -> float:
+        """At the end, or else the last that is known."""
+        if math.isnan(self.price_after):
+            return self.price_before * (self.path.earned()[0] if self.path else 1.0)
+        return self.price_after
+
+    @property
+    def surplus_value(self) -> float:
+        return self.surplus * self.price if self.price > 0 else 0.0
+
+    @property
+    def moves(self) -> list[tuple[dt.date, float]]:
+        """A move that cleaning left out is what the others leave of the change in price."""
+        if self.path is None:
+            return []
+        rest = self.price / self.price_before / (self.path.earned()[0] or math.nan) - 1
+        return [(date, rest if move is None else move) for date, move in zip(*self.path[:2], strict=True)]
+
+    @property
+    def has_stopped(self) -> bool:
+        return self.path is None or not any(self.path.moves[-1:])
+
+    @property
+    def is_newly_listed(self) -> bool:
+        return self.path is None or not self.path.has_past
+
+
+class Event(NamedTuple):
+    """`ratio` is the new shares for each old one: of the stock itself, or of its `successor`."""
+
+    kind: Kind
+    ticker: str
+    date: dt.date
+    ratio: float = 1.0
+    successor: str = ""
+
+
+def events_between(holdings: Mapping[str, Holding], cash_gap: float, knows_cash: bool, end: dt.date) -> list[Event]:
+    """`cash_gap` is the change in cash that is not accounted for. Unless it `knows_cash`, any shares may be bought."""
+    changed = {ticker: one for ticker, one in holdings.items() if one.surplus}
+    events = list(_renames(changed, end))
+    renamed = {ticker for event in events for ticker in (event.ticker, event.successor)}
+    changed = {ticker: one for ticker, one in changed.items() if ticker not in renamed}
+    unpaid = cash_gap + math.fsum(one.surplus_value for one in changed.values())
+
+    doubtful: dict[Event, float] = {}
+    for ticker, one in changed.items():
+        event = _change_of_count(ticker, one) or _other_event(ticker, one, holdings, end)
+        if event and event.kind == "split" and abs(unpaid) > PAID_FOR * abs(one.surplus_value):
+            events.append(event)
+        elif event and knows_cash:
+            doubtful[event] = one.surplus_value
+    unpaid -= math.fsum(changed[event.ticker].surplus_value for event in events if event.kind == "split")
+    return [*events, *those_that_explain(unpaid, doubtful)]
+
+
+def those_that_explain(gap: float, amounts: Mapping[Key, float]) -> list[Key]:
+    """All of them if together they come to about the `gap`; or else the one that does, if any."""
+    for keys in (list(amounts), *([key] for key in amounts)):
+        total = math.fsum(amounts[key] for key in keys)
+        if abs(gap - total) <= NEAR * abs(total):
+            return keys
+    return []
+
+
+def _renames(changed: Mapping[str, Holding], end: dt.date) -> Iterator[Event]:
+    """One code stops trading, and as many shares appear under a new one at about its price."""
+    gone = {ticker: one for ticker, one in changed.items() if not one.shares_after and one.has_stopped}
+    for successor, new in changed.items():
+        for ticker, old in gone.items() if new.is_newly_listed and not new.shares_before else ():
+            if new.surplus == -old.surplus and 1 / SPLIT_RATIO < new.price / old.price < SPLIT_RATIO:
+                yield Event("renamed", ticker, end, successor=successor)
+                del gone[ticker]
+                break
+
+
+def _change_of_count(ticker: str, one: Holding) -> Event | None:
+    """The shares changed by a round ratio, and on one day the price undid it."""
+    found = []
+    for date, move in one.moves:
+        before = one.shares_before + math.fsum(shares for day, shares in one.trades if day < date)
+        ratio = _round_ratio(before, before + one.surplus)
+        if ratio and move > -1:
+            size, own_move = abs(math.log(ratio)), abs(math.log(ratio * (1 + move)))
+            if own_move < min(MOST_OWN_MOVE, size / 2):
+                kind: Kind = "split" if size >= math.log(SPLIT_RATIO) - 1e-9 else "bonus_issue"
+                found.append((own_move, Event(kind, ticker, date, ratio)))
+    return min(found)[1] if found else None
+
+
+def _round_ratio(before: float, after: float) -> float | None:
+    """A fraction of a share is rounded either way."""
+    if before * after <= 0:
+        return None
+    fewer, more = sorted([abs(before), abs(after)])
+    is_split = more / fewer > SPLIT_RATIO - 1 / fewer
+    ratio = float(Fraction(more / fewer).limit_denominator(2 if is_split else MOST_SHARES_FOR_ONE))
+    if ratio < LEAST_BONUS or abs(more / ratio - fewer) >= 1:
+        return None
+    return ratio if abs(after) == more else 1 / ratio if is_split else None
+
+
+def _other_event(ticker: str, one: Holding, holdings: Mapping[str, Holding], end: dt.date) -> Event | None:
+    if not one.shares_before:
+        return _demerger(ticker, one, holdings) if one.is_newly_listed and one.surplus_value > 0 else None
+    if not one.shares_after:
+        return Event("written_off", ticker, end, 0.0) if one.has_stopped and one.surplus < 0 else None
+    ratio = _round_ratio(one.shares_after - one.surplus, one.shares_after) if one.is_adjusted else None
+    return Event("adjusted_split", ticker, end, ratio) if ratio and abs(math.log(ratio)) > math.log(1.4) else None
+
+
+def _demerger(successor: str, new: Holding, holdings: Mapping[str, Holding]) -> Event | None:
+    """Its parent fell on one day by about its value. One whose shares are a round multiple of its own comes first."""
+    found = []
+    for ticker, one in holdings.items():
+        value = one.shares_before * one.price_before
+        for date, move in one.moves if value > 0 else ():
+            gap = abs(math.log(-move * value / new.surplus_value)) if move < 0 else math.inf
+            if gap < DEMERGER_GAP:
+                ratio = new.surplus / one.shares_before
+                whole = Fraction(ratio).limit_denominator(MOST_SHARES_FOR_ONE)
+                is_odd = abs(whole * one.shares_before - new.surplus) >= 1
+                found.append((is_odd, gap, Event("demerger", ticker, date, ratio, successor)))
+            value *= 1 + move
+    return min(found)[2] if found else None

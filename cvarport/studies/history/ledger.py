@@ -1,0 +1,113 @@
+"""A fund's transactions in its own currency, and what they can and cannot tell."""
+
+import datetime as dt
+import math
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import pandas as pd
+
+from cvarport.errors import DataError
+from cvarport.market.futures import spi_contract
+from cvarport.market.record import Record
+from cvarport.market.transactions import FLOWS, TRADES, Transaction
+
+# A future's amount that is over this share of its contracts' size has that size in it, and not only brokerage.
+NOTIONAL_SHARE = 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class Ledger:
+    """The `transactions` are in order, and every amount is known. The price of one of the `futures` is a contract's.
+
+    It `is_cashless` if neither it nor the books record any cash. Purchases are then the money in.
+    """
+
+    transactions: Sequence[Transaction] = ()
+    futures: frozenset[str] = frozenset()
+    is_cashless: bool = False
+
+    @cached_property
+    def _types(self) -> set[str]:
+        return {one.type for one in self.transactions}
+
+    @property
+    def has_trades(self) -> bool:
+        return not self._types.isdisjoint(TRADES)
+
+    @property
+    def has_dividends(self) -> bool:
+        """If so, they take the place of those that the prices show."""
+        return "dividend" in self._types
+
+    @property
+    def has_flows(self) -> bool:
+        """If so, they are taken to be all the money in and out, so every other change in value is return."""
+        return not self._types.isdisjoint(FLOWS)
+
+    @cached_property
+    def _dates(self) -> list[dt.date]:
+        return [one.date.date() for one in self.transactions]
+
+    def between(self, start: dt.date, end: dt.date) -> Sequence[Transaction]:
+        """After the close of `start`, up to that of `end`."""
+        return self.transactions[bisect_right(self._dates, start) : bisect_right(self._dates, end)]
+
+
+def ledger_of(
+    transactions: Sequence[Transaction],
+    books_have_cash: bool,
+    multipliers: Mapping[str, float],
+    currencies: Mapping[str, str],
+    rate_on: Callable[[str, pd.Timestamp], float],
+) -> Ledger:
+    """`multipliers` are the futures', and `currencies` the foreign stocks'. A rate is NaN if it is not known."""
+
+    def converted(amount: float, currency: str, date: pd.Timestamp) -> float:
+        rate = rate_on(currency, date) if currency and amount else 1.0
+        if math.isnan(rate):
+            raise DataError(
+                f"A transaction of {date:%Y-%m-%d} is in {currency}, and there is no rate for that day. Add the rate "
+                "to the prices, or give the amount in the fund's own currency."
+            )
+        return amount * rate
+
+    def in_money(one: Transaction) -> Transaction:
+        amount = one.amount if math.isnan(one.amount) else converted(one.amount, one.currency, one.date)
+        if one.type in TRADES and one.ticker in multipliers:
+            price, amount = one.price * multipliers[one.ticker], 0.0 if math.isnan(amount) else amount
+            for size in (one.quantity * price, one.quantity * one.price):
+                if abs(amount + size) < NOTIONAL_SHARE * abs(size):
+                    amount += size
+                    break
+            return one._replace(price=price, amount=amount, currency="")
+        if math.isnan(amount):
+            amount = converted(-one.quantity * one.price, currencies.get(one.ticker, ""), one.date)
+        return one._replace(amount=amount, currency="")
+
+    own = sorted(map(in_money, transactions), key=lambda one: one.date)
+    has_flows = any(one.type in FLOWS for one in own)
+    return Ledger(own, frozenset(multipliers), is_cashless=bool(own) and not (has_flows or books_have_cash))
+
+
+def ledger_beside(records: Sequence[Record], transactions: Sequence[Transaction]) -> Ledger:
+    """For output folders, whose `records` are in order of date. Those of other days than theirs are left out."""
+    first, last = records[0].date, records[-1].date
+    names = {one.old: one.new for record in records for one in record.renames}
+    positions = {ticker: one for record in records for ticker, one in record.book.positions.items()}
+    multipliers = {one.ticker: known.multiplier for one in transactions if (known := spi_contract(one.ticker, "", ()))}
+    multipliers |= {ticker: one.multiplier for ticker, one in positions.items() if one.underlying}
+    currencies = {ticker: currency for record in records for ticker, currency in record.currencies.items()}
+
+    def rate_on(currency: str, date: pd.Timestamp) -> float:
+        """That of the first run from that day on."""
+        later = records[min(bisect_left(records, date.date(), key=lambda record: record.date), len(records) - 1)]
+        return 1.0 if currency == later.currency else later.rates.get(currency, math.nan)
+
+    # A flow of another day still shows that the flows are listed.
+    within = [one for one in transactions if first < one.date.date() <= last or one.type in FLOWS]
+    named = [one._replace(ticker=names.get(one.ticker, one.ticker)) for one in within]
+    has_cash = any(record.held.cash for record in records if record.held)
+    return ledger_of(named, has_cash, multipliers, currencies, rate_on)

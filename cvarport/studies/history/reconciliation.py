@@ -1,0 +1,82 @@
+"""A whole period's change in value by its parts, and what can be said of its return."""
+
+import math
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+
+from cvarport.studies.history.spans import Span
+
+# As a share of the fund's largest value. Less than this unexplained does not change a return that has one decimal.
+MATERIAL = 5e-4
+# Both sides count dividends, or neither does; they are compared without them; or they cannot be compared.
+Basis = Literal["same", "prices_only", "unlike"]
+
+
+def reconciliation(spans: Sequence[Span]) -> dict[str, float]:
+    """NaN where the holdings were only weights."""
+    is_sized = all(span.is_sized for span in spans)
+    return {part: math.fsum(span.parts[part] for span in spans) if is_sized else math.nan for part in spans[0].parts}
+
+
+def has_unexplained(spans: Sequence[Span]) -> bool:
+    """Whether it matters, in all or in any one step."""
+    amounts = [span.unexplained for span in spans if span.is_sized]
+    largest = max(max(span.opening, span.end.book.value) for span in spans)
+    return max(map(abs, [math.fsum(amounts), *amounts])) > MATERIAL * largest
+
+
+def money_weighted_return(spans: Sequence[Span]) -> float:
+    """The steady return over the whole period that turns the opening value and the flows into the closing value.
+
+    NaN if the flows are not known, or no such return exists.
+    """
+    from scipy.optimize import brentq
+
+    if not all(span.is_sized for span in spans) or (has_unexplained(spans) and not spans[0].ledger.has_flows):
+        return math.nan
+    paid_in = [(spans[0].start.date, spans[0].opening), *(flow for span in spans for flow in span.flows)]
+    end = spans[-1].end
+    days = np.array([(end.date - date).days for date, amount in paid_in if amount])
+    amounts = np.array([amount for _, amount in paid_in if amount])
+    if not days.any():
+        return math.nan
+
+    def surplus(log_growth: float) -> float:
+        return float(amounts @ np.exp(log_growth * days / days.max()) - end.book.value)
+
+    # Flows both ways can give several answers, so the search widens from no return at all.
+    for reach in 0.05 * 2.0 ** np.arange(9):
+        for side in (reach, -reach):
+            if surplus(0.0) * surplus(side) <= 0:
+                return math.expm1(brentq(surplus, *sorted([0.0, side]), xtol=1e-14))
+    return math.nan
+
+
+def dividend_cover(spans: Sequence[Span]) -> float:
+    """The share of the stocks, by their average size, whose dividends are counted."""
+    sizes = {True: 0.0, False: 0.0}
+    for span in spans:
+        for ticker, one in span.book.positions.items():
+            if not (one.underlying or one.is_cash):
+                sizes[span.earnings[ticker].has_dividends] += abs(one.exposure) * span.days
+    return sizes[True] / (sum(sizes.values()) or math.inf)
+
+
+def basis_of(spans: Sequence[Span]) -> Basis:
+    """Of spans that each have a benchmark."""
+    theirs = {span.benchmark.has_dividends for span in spans if span.benchmark}
+    ledger = spans[0].ledger
+    # With only the flows listed, the dividends are somewhere in what is unexplained.
+    are_hidden = ledger.has_flows and not ledger.has_dividends and has_unexplained(spans)
+    are_inside = any(span.is_adjusted for span in spans) or (are_hidden and not dividend_cover(spans))
+    ours = are_inside or dividend_cover(spans) > 0
+    if theirs == {ours} or (not ours and True not in theirs):
+        return "same"
+    return "prices_only" if theirs == {False} and not are_inside else "unlike"
+
+
+def without_dividends(span: Span) -> float:
+    """Its return."""
+    return span.earned - span.dividends / (span.capital if span.capital > 0 else math.inf)

@@ -1,0 +1,226 @@
+"""From two runs' books, and any transactions between them, to the span that explains the change in value."""
+
+import datetime as dt
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from cvarport.market.record import Record, StoredBook, StoredPosition
+from cvarport.market.transactions import FLOWS, TRADES, Transaction
+from cvarport.studies.benchmarks import MOST_UNPRICED
+from cvarport.studies.history import earnings
+from cvarport.studies.history.events import Event, Holding, events_between
+from cvarport.studies.history.ledger import Ledger
+from cvarport.studies.history.other_lines import gain_on_other_lines, net_cash
+from cvarport.studies.history.paths import Path, Paths
+from cvarport.studies.history.spans import CASH, BenchmarkReturn, Break, Earning, Span
+
+NO_LEDGER = Ledger()
+# In dollars. Less is the rounding of a statement.
+LEAST_BREAK = 1.0
+
+
+def span_between(
+    starts: Sequence[Record], end: Record, paths: Paths, others: Sequence[Record] = (), ledger: Ledger = NO_LEDGER
+) -> Span:
+    """`starts` are one day's runs, the most trusted first. Of their books, the nearest to that of `end` was held.
+
+    If neither end has a benchmark with known returns, one of the `others` may.
+    """
+    spans = [
+        _Reconciler(start, book, end, paths, ledger).span(others)
+        for start in starts
+        for book in (start.held, None if ledger.has_trades else start.after)
+        if book
+    ]
+    return min(spans, key=lambda span: (len(span.breaks), round(span.traded, 2), round(abs(span.unexplained), 2)))
+
+
+@dataclass(frozen=True, eq=False)
+class _Reconciler:
+    start: Record
+    book: StoredBook
+    end: Record
+    paths: Paths
+    ledger: Ledger
+
+    def span(self, others: Sequence[Record]) -> Span:
+        benchmarks = (self._benchmark(one) for one in (self.start, self.end, *others) if one.benchmark)
+        held = self._earnings()
+        on_lines = [one for one in self._during(*TRADES) if one.ticker not in self._holdings]
+        span = Span(
+            self.start,
+            self.end,
+            self.book,
+            self._days,
+            held,
+            next(filter(None, benchmarks), None),
+            self.ledger,
+            tuple(self._events),
+            self._flows(held),
+            fees=_total(self._during("fee", "interest")),
+            other_lines=_total(on_lines),
+            is_adjusted=any(one.path and one.path.is_adjusted for one in self._holdings.values()),
+        )
+        span = self._with_cash_that_was_told(_without_unpaid_index_dividends(span))
+        counts_dividends = not self.ledger.has_dividends and any(one.has_dividends for one in held.values())
+        is_all_known = self.ledger.has_flows or bool(on_lines)
+        gain = gain_on_other_lines(self.book, self.end.book, span.unexplained, counts_dividends, is_all_known)
+        span = replace(span, other_lines=span.other_lines + gain)
+        return replace(span, breaks=self._breaks(span)) if self.ledger.has_trades else span
+
+    @cached_property
+    def _days(self) -> int:
+        return self.paths.days(self.start.date, self.end.date)
+
+    def _during(self, *types: str) -> list[Transaction]:
+        return [one for one in self.ledger.between(self.start.date, self.end.date) if one.type in types]
+
+    @cached_property
+    def _holdings(self) -> dict[str, Holding]:
+        """Each instrument that is in either book or was traded, but for the other lines."""
+        lines = {*(self.book.others or ()), *(self.end.book.others or ())}
+        trades: dict[str, list[tuple[dt.date, float]]] = {}
+        for one in self._during(*TRADES):
+            trades.setdefault(one.ticker, []).append((one.date.date(), one.quantity))
+        tickers = [*self.book.positions, *self.end.book.positions, *(one for one in trades if one not in lines)]
+        return {ticker: self._holding(ticker, trades.get(ticker, ())) for ticker in dict.fromkeys(tickers)}
+
+    def _holding(self, ticker: str, trades: Sequence[tuple[dt.date, float]]) -> Holding:
+        then, now = self.book.positions.get(ticker), self.end.book.positions.get(ticker)
+        price_before, price = _price(then), _price(now) if now else self.end.prices.get(ticker, math.nan)
+        path = self._path(ticker, then or now)
+        if path is None and price > 0 and price_before > 0:
+            path = Path([self.end.date], [price / price_before - 1], {}, (), has_dividends=False, has_past=True)
+        before, after = ((one.quantity or 0.0) if one else 0.0 for one in (then, now))
+        # Shares that are only written off, or back, have not changed hands.
+        if ticker in self.end.book.written_off:
+            after, price = before, 0.0
+        elif ticker in self.book.written_off:
+            before = after
+        return Holding(before, after, price_before, price, path, trades)
+
+    def _path(self, ticker: str, position: StoredPosition | None) -> Path | None:
+        """A future that was closed or rolled has the returns of its series, or of the contract that took its place."""
+        names = [ticker]
+        if position and position.underlying:
+            later = self.end.book.positions.items()
+            names += [position.underlying, *(code for code, one in later if one.underlying == position.underlying)]
+        return next(filter(None, (self.paths.of(name, self.start.date, self.end.date) for name in names)), None)
+
+    @cached_property
+    def _futures(self) -> set[str]:
+        positions = (*self.book.positions.items(), *self.end.book.positions.items())
+        return {ticker for ticker, one in positions if one.underlying} | self.ledger.futures
+
+    @cached_property
+    def _held(self) -> dict[str, Earning]:
+        """By the prices alone."""
+        return {
+            ticker: earnings.by_holding(ticker, one, self._path(ticker, one), self.end, self._days)
+            for ticker, one in self.book.positions.items()
+        }
+
+    @cached_property
+    def _events(self) -> list[Event]:
+        stocks = {ticker: one for ticker, one in self._holdings.items() if ticker not in self._futures}
+        if not any(one.surplus for one in stocks.values()):
+            return []
+        known = math.fsum(one.by_price for ticker, one in self._held.items() if ticker in self._futures)
+        if not self.ledger.is_cashless:
+            known += _total(self.ledger.between(self.start.date, self.end.date))
+            known += math.fsum(one.dividends for one in self._held.values() if not self.ledger.has_dividends)
+        cash = net_cash(self.book), net_cash(self.end.book)
+        knows_cash = self.ledger.has_trades or any(cash)
+        return events_between(stocks, cash[1] - cash[0] - known, knows_cash, self.end.date)
+
+    def _earnings(self) -> dict[str, Earning]:
+        found = self._held | earnings.written_back(self.book, self.end.book)
+        for event in self._events:
+            found[event.ticker] = earnings.through_event(
+                found.get(event.ticker, Earning()), event, self._holdings, self._days
+            )
+        for ticker, one in self.book.positions.items():
+            currency = self.start.currencies.get(ticker, "")
+            if currency in self.start.rates and currency in self.end.rates:
+                growth = self.end.rates[currency] / self.start.rates[currency]
+                found[ticker] = earnings.with_currency(found[ticker], one.exposure, growth)
+        events = {event.ticker: event for event in self._events}
+        for trade in self._during(*TRADES):
+            ticker = trade.ticker
+            if ticker in self._holdings:
+                own, is_future = self._holdings[ticker], ticker in self._futures
+                found[ticker] = earnings.with_trade(found.get(ticker, Earning()), trade, own, is_future, events.get(ticker))
+        if self.ledger.has_dividends:
+            found = {ticker: one._replace(dividends=0.0, has_dividends=True) for ticker, one in found.items()}
+            for paid in self._during("dividend"):
+                earning = found.get(paid.ticker or CASH, Earning())
+                found[paid.ticker or CASH] = earning._replace(dividends=earning.dividends + paid.amount)
+        return found
+
+    def _flows(self, held: dict[str, Earning]) -> tuple[tuple[dt.date, float], ...]:
+        if not self.ledger.is_cashless:
+            return tuple((one.date.date(), one.amount) for one in self._during(*FLOWS))
+        flows = [(one.date.date(), -one.amount) for one in self.ledger.between(self.start.date, self.end.date)]
+        paid_out = 0.0 if self.ledger.has_dividends else math.fsum(one.dividends for one in held.values())
+        return (*flows, (self.end.date, -paid_out))
+
+    def _with_cash_that_was_told(self, span: Span) -> Span:
+        """A run's ``--cash`` may be new money, or a balance that is given each day and so changes by the flow."""
+        if self.ledger.has_flows or not (self.start.cash_added or self.end.cash_added):
+            return span
+        told = (0.0, self.end.cash_added, self.end.cash_added - self.start.cash_added)
+        amount = min(told, key=lambda amount: abs(span.unexplained - amount))
+        return replace(span, flows=(*span.flows, (self.end.date, amount)))
+
+    def _breaks(self, span: Span) -> tuple[Break, ...]:
+        """A change in shares that left the value as it was, such as a split that was ruled on, is none."""
+        by_event = {event.successor or event.ticker for event in span.events}
+        by_event |= {event.ticker for event in span.events if event.kind == "renamed"}
+        breaks = []
+        for ticker, one in self._holdings.items():
+            if one.surplus and ticker not in by_event:
+                expected = span.untraded.get(ticker, 0.0) + math.fsum(shares for _, shares in one.trades) * one.price
+                is_split = abs(one.shares_after * one.price - expected) < min(one.price, abs(one.surplus_value) / 2)
+                breaks += [] if is_split else [Break(self.end.date, ticker, one.surplus, one.surplus_value)]
+        rest = span.unexplained - math.fsum(one.amount for one in breaks if one.ticker not in self._futures)
+        is_cash_listed = self.ledger.has_flows and abs(rest) >= LEAST_BREAK
+        return (*breaks, Break(self.end.date, CASH, math.nan, rest)) if is_cash_listed else tuple(breaks)
+
+    def _benchmark(self, named_by: Record) -> BenchmarkReturn | None:
+        """Members with no returns give their weight to the rest, if they are few."""
+        returns, has_dividends = {}, False
+        events = {event.ticker: event for event in self._events}
+        for ticker in named_by.benchmark:
+            path = self.paths.of(ticker, self.start.date, self.end.date)
+            if ticker in events and self._holdings[ticker].shares_before:
+                gain = earnings.through_event(self._held[ticker], events[ticker], self._holdings, self._days)
+                returns[ticker] = gain.total / self.book.positions[ticker].exposure
+            elif path and not (named_by.index and None in path.moves):
+                returns[ticker] = sum(path.earned()) - 1
+                has_dividends |= path.has_dividends
+        covered = math.fsum(named_by.benchmark[ticker] for ticker in returns)
+        if covered < 1 - MOST_UNPRICED:
+            return None
+        weights = {ticker: named_by.benchmark[ticker] / covered for ticker in returns}
+        counts = named_by.index_has_dividends if named_by.index else has_dividends
+        return BenchmarkReturn(named_by.index, weights, returns, counts)
+
+
+def _total(transactions: Iterable[Transaction]) -> float:
+    return math.fsum(one.amount for one in transactions)
+
+
+def _price(position: StoredPosition | None) -> float:
+    return position.exposure / position.quantity if position and position.quantity else math.nan
+
+
+def _without_unpaid_index_dividends(span: Span) -> Span:
+    """An index's dividends are an estimate, which gives way if the cash adds up without them."""
+    futures = [ticker for ticker, one in span.book.positions.items() if one.underlying]
+    estimated = math.fsum(span.earnings[ticker].dividends for ticker in futures)
+    if abs(span.unexplained + estimated) >= abs(estimated) / 2:
+        return span
+    unpaid = {ticker: span.earnings[ticker]._replace(dividends=0.0) for ticker in futures}
+    return replace(span, earnings=span.earnings | unpaid)

@@ -1,0 +1,83 @@
+"""The events that a fund's statements show, put into its prices so that each day between them is measured rightly."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from itertools import pairwise
+
+import pandas as pd
+
+from cvarport.market.actions import RENAMED, Action, override
+from cvarport.market.prices import Prices
+from cvarport.market.record import StoredReturns
+from cvarport.market.renames import with_renames_joined
+from cvarport.market.statement import Statement
+from cvarport.market.tickers import priced_as
+from cvarport.market.transactions import TRADES
+from cvarport.studies.history.events import Event, Holding, events_between
+from cvarport.studies.history.ledger import Ledger
+from cvarport.studies.history.paths import path_in
+
+
+def events_in(
+    by_day: Mapping[pd.Timestamp, Statement],
+    prices: Prices,
+    closes: pd.DataFrame,
+    returns: StoredReturns,
+    ledger: Ledger,
+) -> list[Event]:
+    """From each statement to the next. `closes` are each stock's last, in the fund's currency."""
+    events = []
+    for (start, then), (end, now) in pairwise(by_day.items()):
+        during = ledger.between(start.date(), end.date())
+        before, after = _shares(then, prices), _shares(now, prices)
+        ruled = {one.ticker for one in (*prices.actions, *prices.splits) if start < one.date <= end}
+        holdings = {
+            ticker: Holding(
+                before.get(ticker, 0.0),
+                after.get(ticker, 0.0),
+                float(closes[ticker][start]),
+                float(closes[ticker][end]),
+                path_in(returns, ticker, start.date(), end.date()),
+                [(one.date.date(), one.quantity) for one in during if one.ticker == ticker and one.type in TRADES],
+                is_adjusted=ticker in prices.adjusted,
+            )
+            for ticker in {**before, **after}
+            if ticker in closes and ticker not in ruled
+        }
+        counted = {ticker: one for ticker, one in holdings.items() if not math.isnan(one.surplus)}
+        known = 0.0 if ledger.is_cashless else math.fsum(one.amount for one in during)
+        knows_cash = ledger.has_trades or bool(then.cash or now.cash)
+        found = events_between(counted, now.cash - then.cash - known, knows_cash, end.date())
+        events += [_dated(event, closes) for event in found if event.kind != "written_off"]
+    return events
+
+
+def _shares(statement: Statement, prices: Prices) -> dict[str, float]:
+    """A holding that is stated to be worth nothing is left out, as its price no longer values it."""
+    held = statement.positions[statement.positions["value"] != 0]
+    return {
+        prices.current_code(priced_as(str(ticker), prices.close, prices.currency)): shares
+        for ticker, shares in held["shares"].items()
+    }
+
+
+def _dated(event: Event, closes: pd.DataFrame) -> Event:
+    """A new code dates from its first price."""
+    if event.kind != "renamed":
+        return event
+    return event._replace(date=min(pd.Timestamp(closes[event.successor].dropna().index[0]).date(), event.date))
+
+
+def with_events(prices: Prices, events: list[Event]) -> Prices:
+    """As if the user had ruled on each. A demerger changes no price, but its parent's fall is no loss."""
+    rulings, hidden = [], []
+    for event in events:
+        action = Action(event.ticker, pd.Timestamp(event.date), event.ratio, "inferred from the holdings")
+        if event.kind == "adjusted_split":
+            hidden.append(action)
+        else:
+            ruling = {"renamed": f"{RENAMED}{event.successor}", "demerger": "drop"}.get(event.kind, event.ratio)
+            rulings.append(action._replace(ratio=ruling))
+    ruled = replace(prices, actions=override(rulings, prices.actions), splits=(*prices.splits, *hidden))
+    return with_renames_joined(ruled)
