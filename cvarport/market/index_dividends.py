@@ -39,7 +39,7 @@ def _is_named_for_dividends(ticker: str) -> bool:
 
 
 def counts_dividends(ticker: str, prices: Prices) -> bool | None:
-    """Whether a benchmark's closes have its dividends in them. None if it is adjusted, and may be a fund or an index."""
+    """Whether a benchmark's closes have its dividends. None if they are adjusted, and may be a fund's or not."""
     if _is_named_for_dividends(ticker):
         return True
     if ticker in prices.known_as_traded:

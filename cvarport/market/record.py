@@ -181,7 +181,9 @@ class Record(Stored):
     def renamed(self, names: Mapping[str, str]) -> Self:
         books = {stage: getattr(self, stage) for stage in ("held", "after", "target")}
         update = {stage: book and book.renamed(names) for stage, book in books.items()}
-        update |= {field: _renamed(getattr(self, field), names) for field in ("benchmark", "groups", "prices", "currencies")}
+        update |= {
+            field: _renamed(getattr(self, field), names) for field in ("benchmark", "groups", "prices", "currencies")
+        }
         lists = {field: tuple(names.get(one, one) for one in getattr(self, field)) for field in ("priced", "eligible")}
         return self.model_copy(update=update | lists)
 
@@ -216,7 +218,9 @@ class StoredReturns(Stored):
 
     def renamed(self, names: Mapping[str, str]) -> Self:
         update = {field: _renamed(getattr(self, field), names) for field in ("moves", "dividends", "doubtful")}
-        lists = {name: tuple(names.get(one, one) for one in getattr(self, name)) for name in ("with_dividends", "adjusted")}
+        lists = {
+            name: tuple(names.get(one, one) for one in getattr(self, name)) for name in ("with_dividends", "adjusted")
+        }
         return self.model_copy(update=update | lists)
 
 

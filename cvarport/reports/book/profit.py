@@ -30,7 +30,9 @@ def profit_tables(span: Span) -> dict[str, pd.DataFrame]:
     dates = {"since": pd.Timestamp(span.start.date), "date": pd.Timestamp(span.end.date)}
     forecast = {"next_var": span.book.next_var, "next_cvar": span.book.next_cvar}
     profits = pd.Series(span.gains).sort_values(key=abs, ascending=False, kind="stable")
-    by_stock = pd.DataFrame({"profit": profits if span.is_sized else math.nan, "contribution": pd.Series(span.returns)[profits.index]})
+    by_stock = pd.DataFrame(
+        {"profit": profits if span.is_sized else math.nan, "contribution": pd.Series(span.returns)[profits.index]}
+    )
     return {
         "profit": pd.DataFrame([dates | span_figures(span) | forecast]).astype(dict.fromkeys(forecast, float)),
         "profit_by_stock": by_stock.reset_index(names="ticker"),

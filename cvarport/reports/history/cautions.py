@@ -6,9 +6,9 @@ from pathlib import PurePath
 from cvarport.market.tickers import name_some
 from cvarport.reports.history.phrases import day, limit_name
 from cvarport.reports.history.reconciliation import break_cautions, event_cautions
-from cvarport.studies.history.reconciliation import dividend_cover
 from cvarport.reports.phrases import counted
 from cvarport.settings import percent
+from cvarport.studies.history.reconciliation import dividend_cover
 from cvarport.studies.history.study import History
 
 # A change of more than this share of the value, in one step, may be another fund's folder or a missing line.
@@ -60,7 +60,9 @@ def doubts(study: History) -> list[str]:
     replaced = folders.loc[folders["status"] == "replaced", "date"].dt.date.unique()
     if len(replaced):
         found.append(f"Runs of one day differ in their holdings, and only one is used: {name_some(replaced, 4)}.")
-    large = [span.end.date for span in study.spans if span.is_sized and abs(span.unexplained) > LARGE_FLOW * span.opening]
+    large = [
+        span.end.date for span in study.spans if span.is_sized and abs(span.unexplained) > LARGE_FLOW * span.opening
+    ]
     if large:
         found.append(
             f"Over {LARGE_FLOW:.0%} of the fund is unexplained on {name_some(large, 4)}. If no money came in or went "

@@ -10,7 +10,7 @@ from cvarport.reports.columns import WHOLE
 from cvarport.reports.excel.charts import GRIDLINES, PLAIN
 from cvarport.reports.excel.workbook import Page
 from cvarport.reports.history.phrases import day
-from cvarport.reports.html.figures import Chart, axis, names_axis, text, values
+from cvarport.reports.html.figures import Chart, Spec, axis, names_axis, text, values
 from cvarport.reports.palette import COLOURS
 from cvarport.reports.phrases import amount, counted, exact_amount
 from cvarport.studies.history.events import Event
@@ -46,15 +46,19 @@ def _drawn(study: History) -> pd.DataFrame:
 
 
 def _reading(study: History) -> str:
-    trading = "is against each day's close, after brokerage" if study.ledger.has_trades else "is an estimate of its cost"
+    trading = (
+        "is against each day's close, after brokerage" if study.ledger.has_trades else "is an estimate of its cost"
+    )
     has_trading = PARTS["trading"] in set(_drawn(study)["part"])
-    return "The bars add up to the change in value, and grey ones are not return." + has_trading * f" Trading {trading}."
+    return (
+        "The bars add up to the change in value, and grey ones are not return." + has_trading * f" Trading {trading}."
+    )
 
 
 def reconciliation_chart(study: History) -> Chart:
     table, currency = _drawn(study), study.prices.currency
     labels = [text(f"{'−' if change < 0 else '+'}{amount(change, currency)}") for change in table["amount"]]
-    bars = {"type": "bar", "x": values(table["part"]), "y": values(table["amount"]), "text": labels}
+    bars: Spec = {"type": "bar", "x": values(table["part"]), "y": values(table["amount"]), "text": labels}
     bars |= {"marker": {"color": list(table["colour"])}, "textposition": "outside", "cliponaxis": False}
     layout = {"xaxis": names_axis(len(table)), "yaxis": axis("", ",.0f"), "height": HEIGHT + 30, "showlegend": False}
     return Chart(TITLE, _reading(study), [bars] if len(table) else [], layout, "answer")

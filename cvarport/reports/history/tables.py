@@ -12,10 +12,10 @@ from cvarport.market.record import Record
 from cvarport.reports.book.profit import span_figures
 from cvarport.studies.history.attribution import Contribution, Effect, growth_of
 from cvarport.studies.history.events import Event
-from cvarport.studies.history.reconciliation import reconciliation
-from cvarport.studies.history.spans import Break, Doubt
 from cvarport.studies.history.joining import has_same_shares
+from cvarport.studies.history.reconciliation import reconciliation
 from cvarport.studies.history.scores import is_scored, recent_tracking_errors
+from cvarport.studies.history.spans import Break, Doubt
 from cvarport.studies.history.study import History
 
 _LEADING = ["date", "value", "return", "benchmark_return", "var", "cvar", "breach"]

@@ -10,12 +10,12 @@ from cvarport.reports.book.profit import LEAST_FLOW, gained
 from cvarport.reports.brief import MOST_DOUBTS, MOST_GROUPS, Brief, Section
 from cvarport.reports.history import cautions
 from cvarport.reports.history.phrases import day, level_text, limit_name, points
+from cvarport.reports.history.reconciliation import reconciliation_sections
 from cvarport.reports.phrases import amount, counted, loss_or_gain
 from cvarport.reports.titles import capitalised
 from cvarport.settings import percent
 from cvarport.studies.history.attribution import CASH_GROUP, growth_of
 from cvarport.studies.history.reconciliation import basis_of, dividend_cover, has_unexplained, without_dividends
-from cvarport.reports.history.reconciliation import reconciliation_sections
 from cvarport.studies.history.register import Breach
 from cvarport.studies.history.scores import FEWEST_RETURNS, Score, realised_tracking_error
 from cvarport.studies.history.spans import CASH, OTHER_LINES, UNEXPLAINED
@@ -116,7 +116,8 @@ def _is_of_holdings(study: History) -> bool:
 
 def _outcome(study: History) -> list[str]:
     days, currency = study.tables["history"], study.prices.currency
-    lead = f"The {'holdings' if _is_of_holdings(study) else 'fund'} {_moved(study.total_return)}{_beside_benchmark(study)}."
+    subject = "holdings" if _is_of_holdings(study) else "fund"
+    lead = f"The {subject} {_moved(study.total_return)}{_beside_benchmark(study)}."
     unexplained = days["unexplained"].sum()
     if _is_of_holdings(study):
         lead += (

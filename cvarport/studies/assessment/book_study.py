@@ -14,8 +14,8 @@ from cvarport.studies.assessment.book_risk import Assessor, BookRisk
 from cvarport.studies.assessment.changes import Changes, changes_since
 from cvarport.studies.assessment.history import PastVolatility, RiskHistory
 from cvarport.studies.history.paths import Paths
-from cvarport.studies.history.recording import run_of
 from cvarport.studies.history.reconciling import span_between
+from cvarport.studies.history.recording import run_of
 from cvarport.studies.history.spans import Span
 from cvarport.studies.inputs import Inputs
 from cvarport.studies.model_run import ModelRun

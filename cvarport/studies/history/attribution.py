@@ -41,7 +41,7 @@ def growth_of(returns: Sequence[float]) -> Floats:
 
 
 def _parts(span: Span) -> dict[str, tuple[float, float]]:
-    """Each one's weight, and its part of the return. A future takes no cash, so the weights sum to one without those."""
+    """Each one's weight, and its part of the return. The weights sum to one without the futures'."""
     book, opening = span.book, span.opening or math.inf
     weights = {ticker: one.exposure / opening for ticker, one in book.positions.items()}
     in_stocks = sum(weight for ticker, weight in weights.items() if not book.positions[ticker].underlying)

@@ -38,7 +38,7 @@ class Carrier:
     def carried(self, book: Book, before: pd.Timestamp, day: pd.Timestamp) -> Statement:
         """It is dated `before`, so that valuing it brings its shares through any split since."""
         statement = statement_of(book, before)
-        shares = defaultdict(float, statement.positions["shares"].to_dict())
+        shares = defaultdict(float, {str(ticker): count for ticker, count in statement.positions["shares"].items()})
         stated = statement.positions["value"][statement.positions["price"].isna()].to_dict()
         for ticker, quantity, exposure in zip(book.tickers, book.quantities, book.exposures, strict=True):
             if abs(quantity) > 0 and not exposure:
@@ -68,7 +68,12 @@ class Carrier:
         self._require_bought(shares, statement, day)
         # Valuing it will multiply the shares by the splits that adjusted closes already allow for.
         held = {
-            ticker: (count / later_splits(self.prices, ticker, before), math.nan, stated.get(ticker, math.nan), math.nan)
+            ticker: (
+                count / later_splits(self.prices, ticker, before),
+                math.nan,
+                stated.get(ticker, math.nan),
+                math.nan,
+            )
             for ticker, count in shares.items()
             if not abs(count) < NO_SHARES
         }

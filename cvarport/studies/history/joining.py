@@ -9,8 +9,8 @@ from typing import NamedTuple
 from cvarport.errors import DataError
 from cvarport.market.record import Record, Run, StoredBreach
 from cvarport.market.tickers import name_some
-from cvarport.studies.history.paths import Paths
 from cvarport.studies.history.ledger import Ledger
+from cvarport.studies.history.paths import Paths
 from cvarport.studies.history.reconciling import span_between
 from cvarport.studies.history.spans import Span
 

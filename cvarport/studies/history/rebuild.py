@@ -1,8 +1,7 @@
 """The records that a fund would have, had it checked its book every day: worked out afterwards, from its statements."""
 
-import datetime as dt
 import logging
-from bisect import bisect_left, bisect_right
+from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -11,28 +10,28 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from cvarport.books.book import Book
 from cvarport.books.valuation import statement_of
 from cvarport.errors import CvarportError, DataError
 from cvarport.market.cleaning.clean import whole_history
+from cvarport.market.currencies import HOME
 from cvarport.market.earned import earned_since
 from cvarport.market.files.earlier import Earlier
 from cvarport.market.findings import Finding
-from cvarport.market.prices import Prices
-from cvarport.books.book import Book
-from cvarport.market.currencies import HOME
 from cvarport.market.futures import Contract
+from cvarport.market.prices import Prices
 from cvarport.market.record import Run, StoredCovariance, StoredReturns
 from cvarport.market.statement import Statement, share_positions
 from cvarport.market.tickers import priced_as
 from cvarport.market.transactions import TRADES, Transaction
-from cvarport.studies.history.carrying import Carrier, later_splits
-from cvarport.studies.history.events import Event
-from cvarport.studies.history.ledger import Ledger, ledger_of
-from cvarport.studies.history.statement_events import events_in, with_events
 from cvarport.progress import progress_bar
 from cvarport.studies.assessment.book_study import NOW
 from cvarport.studies.assessment.study import Assessment, assess_given
+from cvarport.studies.history.carrying import Carrier, later_splits
+from cvarport.studies.history.events import Event
+from cvarport.studies.history.ledger import Ledger, ledger_of
 from cvarport.studies.history.settings import HistorySettings
+from cvarport.studies.history.statement_events import events_in, with_events
 from cvarport.studies.inputs import Inputs
 from cvarport.studies.settings import AssessSettings
 from cvarport.studies.workers import one_thread
@@ -84,7 +83,9 @@ def rebuilt(
     by_day, notes = _by_trading_day(statements or [_empty_before(transactions[0], calendar)], calendar)
     has_cash = any(statement.cash for statement in statements)
 
-    events = events_in(by_day, prices, *market, _ledger(transactions, has_cash, contracts, prices, in_todays_shares=False))
+    events = events_in(
+        by_day, prices, *market, _ledger(transactions, has_cash, contracts, prices, in_todays_shares=False)
+    )
     if events:
         prices = with_events(prices, events)
         market = _market(prices, held, followed, daily)
@@ -127,7 +128,9 @@ def _market(prices: Prices, held: set[str], followed: set[str], settings: Assess
     quoted = prices.as_quoted(prices.outside - held)
     whole = whole_history(quoted, prices.dates[-1], settings)
     itself = {ticker: ticker for ticker in whole.tickers}
-    return _Market(whole.price.ffill(), earned_since(whole.dates[0], itself, quoted, whole, {}, followed, prices.candidates))
+    return _Market(
+        whole.price.ffill(), earned_since(whole.dates[0], itself, quoted, whole, {}, followed, prices.candidates)
+    )
 
 
 def _ledger(
@@ -239,10 +242,16 @@ def _by_trading_day(
     return by_day, notes
 
 
-def _days(calendar: pd.DatetimeIndex, stated: list[pd.Timestamp], transactions: Sequence[Transaction], settings: HistorySettings) -> list[pd.Timestamp]:
+def _days(
+    calendar: pd.DatetimeIndex,
+    stated: list[pd.Timestamp],
+    transactions: Sequence[Transaction],
+    settings: HistorySettings,
+) -> list[pd.Timestamp]:
     """From the last statement by the start, to the last of all or, if transactions go on past it, the last price."""
     first = stated[max(bisect_right(stated, pd.Timestamp(settings.start or stated[0])) - 1, 0)]
-    goes_on = any(one.date > stated[-1] + LONGEST_CLOSURE * (len(stated) > 1) for one in transactions)
+    next_days = calendar[calendar > stated[-1]]
+    goes_on = bool(len(next_days)) and any(one.date >= next_days[0] for one in transactions)
     last = pd.Timestamp(settings.end or (calendar[-1] if goes_on else stated[-1]))
     days = calendar[(calendar >= first) & (calendar <= last)]
     if len(days) < 2:

@@ -151,7 +151,9 @@ class _Reconciler:
             ticker = trade.ticker
             if ticker in self._holdings:
                 own, is_future = self._holdings[ticker], ticker in self._futures
-                found[ticker] = earnings.with_trade(found.get(ticker, Earning()), trade, own, is_future, events.get(ticker))
+                found[ticker] = earnings.with_trade(
+                    found.get(ticker, Earning()), trade, own, is_future, events.get(ticker)
+                )
         if self.ledger.has_dividends:
             found = {ticker: one._replace(dividends=0.0, has_dividends=True) for ticker, one in found.items()}
             for paid in self._during("dividend"):

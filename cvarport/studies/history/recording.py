@@ -13,7 +13,6 @@ import pandas as pd
 from cvarport.market.currencies import HOME
 from cvarport.market.earned import REACH, earned_since
 from cvarport.market.index_dividends import counts_dividends
-from cvarport.market.statement import OtherLine
 from cvarport.market.instruments import NO_GROUP
 from cvarport.market.record import (
     Record,
@@ -27,6 +26,7 @@ from cvarport.market.record import (
     StoredReturns,
     renames_of,
 )
+from cvarport.market.statement import OtherLine
 from cvarport.risk.forecast import Forecast
 from cvarport.settings import flag
 from cvarport.studies.assessment.book_risk import BookRisk

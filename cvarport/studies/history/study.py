@@ -22,14 +22,14 @@ from cvarport.market.record import Run, StoredBook
 from cvarport.market.settings import read_day
 from cvarport.market.statement import Statement
 from cvarport.market.tickers import name_some
+from cvarport.market.transactions import AsRead, Transaction
 from cvarport.settings import flag
 from cvarport.studies.history.attribution import Contribution, Effect, contributions, effects, growth_of
-from cvarport.studies.history.joining import Day, Joined, joined
-from cvarport.studies.history.register import Breach, register
 from cvarport.studies.history.events import Event
+from cvarport.studies.history.joining import Day, Joined, joined
 from cvarport.studies.history.ledger import Ledger, ledger_beside
 from cvarport.studies.history.reconciliation import money_weighted_return
-from cvarport.market.transactions import AsRead, Transaction
+from cvarport.studies.history.register import Breach, register
 from cvarport.studies.history.scores import Score, scores
 from cvarport.studies.history.settings import HistorySettings
 from cvarport.studies.history.spans import Span
@@ -253,7 +253,9 @@ def _statements(holdings: Any) -> list[Statement]:
     return [by_date[date] for date in sorted(by_date)]
 
 
-def _of_folders(folders: Sequence[Path], transactions: Sequence[Transaction], settings: HistorySettings, idle: Sequence[str]) -> History:
+def _of_folders(
+    folders: Sequence[Path], transactions: Sequence[Transaction], settings: HistorySettings, idle: Sequence[str]
+) -> History:
     if idle:
         log.warning("%s: no effect, as each folder has its own.", name_some(map(flag, sorted(idle))))
     log.info("Reading the folders")
@@ -265,7 +267,9 @@ def _of_folders(folders: Sequence[Path], transactions: Sequence[Transaction], se
         source = Prices(pd.DataFrame(), source=f"the records of {len(runs):,} runs", other_files=files)
         held = sorted((run.record for run in runs if run.record.held), key=lambda record: record.date)
         ledger = ledger_beside(held, transactions) if held else Ledger()
-        study = _history(runs, ledger, source, HistorySettings(start=settings.start, end=settings.end, seed=settings.seed))
+        study = _history(
+            runs, ledger, source, HistorySettings(start=settings.start, end=settings.end, seed=settings.seed)
+        )
     except DataError as error:
         reasons = [one.reason for one in unused if one.status == "damaged"]
         raise DataError(" ".join([str(error), *reasons[:3]])) from None
