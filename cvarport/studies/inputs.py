@@ -120,7 +120,9 @@ class Inputs:
     def wanted_prices(self, settings: ModelSettings, in_files: bool) -> list[str]:
         """What to load beside the universe. Files may have a foreign stock, or the SPI's index, under several names."""
         contracts = self.contracts(settings, settings.series)
-        listed_then = self.earlier.candidates if self.earlier and self.is_rerun(settings) else []
+        listed_then = []
+        if self.earlier and self.is_rerun(settings):
+            listed_then = [*self.earlier.candidates, *self.earlier.deciding_benchmark]
         stocks = [one for one in [*self.tickers, *listed_then, *settings.tried_tickers] if one not in contracts]
         series = [contract.underlying for contract in contracts.values()]
         if in_files:

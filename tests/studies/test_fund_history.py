@@ -151,7 +151,7 @@ def test_the_morning_gives_the_profit_and_leaves_out_the_flow(week):
     orders = cvarport.compare(PRICES, holdings=STATEMENTS[5], end=DAYS[5], since=week[0] / "day4", models="sample")
     words, profit = " ".join(cvarport.summary(orders).split()), GAINS.loc[4].sum()
     assert f"has {'lost' if profit < 0 else 'gained'} ${abs(profit):,.0f} ({abs(RETURNS[4]):.2%}), while" in words
-    assert "Another $30,000 came in" in words
+    assert "A rise of $30,000 in its value is unexplained" in words
 
 
 @pytest.mark.parametrize("is_placed", [True, False])

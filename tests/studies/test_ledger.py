@@ -14,6 +14,7 @@ from scipy.optimize import brentq
 from support import make_market, read_table
 
 import cvarport
+from cvarport.market.actions import Action
 
 DAYS = 31
 FUTURE, POINT, ABROAD = "APZ4", 25, "FFF.US"
@@ -97,7 +98,10 @@ def kept_ledger(seed):
             if number == 17:
                 pay(day, "fee", "fees_and_interest", -900.0)
             if number % 5 == 0:
-                marks = {"put": round(rng.uniform(2000, 9000), 2), "fee": -100.0 if number == 20 else stated["fee"] - 250}
+                marks = {
+                    "put": round(rng.uniform(2000, 9000), 2),
+                    "fee": -100.0 if number == 20 else stated["fee"] - 250,
+                }
                 fund.parts["other_lines"] += sum(marks[name] - stated[name] for name in marks)
                 fund.parts["price"] -= stated["GGG"] * (number == WRITE_OFF)
                 stated |= marks | {"GGG": stated["GGG"] * (number < WRITE_OFF)}
@@ -202,13 +206,17 @@ def test_beside_weekly_folders_and_again_from_the_recipe(cli):
     for date, lines in fund.holdings.groupby("date"):
         lines.to_csv("book.csv", index=False)
         flags = ["--holdings", "book.csv", "--end", date.date(), "--min-returns", 100, "--allow-unmeasured"]
-        run = cli("risk", "--prices", "prices.csv", *flags, "--trust-moves", "--out", f"runs/{date.date()}", tables_only=True)
+        run = cli(
+            "risk", "--prices", "prices.csv", *flags, "--trust-moves", "--out", f"runs/{date.date()}", tables_only=True
+        )
         assert run.status == 0, run.err
     assert cli("history", "runs", "--transactions", "transactions.csv", "--out", "one").status == 0
     parts = read_table("one", "reconciliation").set_index("part")["amount"]
     # Only the rates of the runs' own days are known, so the currency's part of a trade between them is not.
     parts["price"] += parts.pop("currency")
-    expected = {part: fund.parts[part] for part in parts.index} | {"price": fund.parts["price"] + fund.parts["currency"]}
+    expected = {part: fund.parts[part] for part in parts.index} | {
+        "price": fund.parts["price"] + fund.parts["currency"]
+    }
     assert parts.to_dict() == pytest.approx(expected, abs=0.5)
     assert read_table("one", "mismatches").empty
     assert read_table("one", "events")["kind"].tolist() == ["bonus_issue", "split", "demerger", "renamed"]
@@ -241,7 +249,9 @@ def test_trades_alone_give_the_history_and_holdings_that_risk_takes(cli):
     assert cli("history", *flags, "--transactions", "trades.csv", "--out", "one").status == 0
     days, value = read_table("one", "history"), 5000 * CLOSE["BBB"].iloc[-1]
     assert days["profit"].sum() == pytest.approx(value + rows["amount"].sum())
-    assert read_table("one", "reconciliation").set_index("part")["amount"]["flows"] == pytest.approx(-rows["amount"].sum())
+    assert read_table("one", "reconciliation").set_index("part")["amount"]["flows"] == pytest.approx(
+        -rows["amount"].sum()
+    )
     # A large purchase's cost is a share of the money that it brought, and not of the little that was held.
     held, bought = 50 * CLOSE["AAA"][DAY[2:4]], -rows["amount"][1]
     cost = (9000 * CLOSE["BBB"][DAY[3]] - bought) / (held.iloc[0] + bought)
@@ -265,7 +275,7 @@ def test_a_sale_of_more_than_was_bought_is_refused_unless_the_cash_is_recorded()
 
 def test_trades_before_a_split_that_the_prices_allow_for_count_in_todays_shares():
     prices = cvarport.Prices.from_frames(CLOSE, adjusted=True)
-    prices = cvarport.Prices(**vars(prices) | {"splits": (cvarport.Action("AAA", DAY[5], 1.5),)})
+    prices = cvarport.Prices(**vars(prices) | {"splits": (Action("AAA", DAY[5], 1.5),)})
     date, kind, ticker, _, fill, amount = trade(1, "AAA", 600)
     rows = frame((date, kind, ticker, 400, 1.5 * fill, amount), trade(7, "AAA", 100))
     study = cvarport.history(prices=prices, transactions=rows, **QUICK)
@@ -336,7 +346,9 @@ def test_a_consolidation_behind_adjusted_prices_restates_the_earlier_books():
 
 
 def test_a_week_with_nothing_in_the_account_earns_nothing():
-    study = cvarport.history(prices=CLOSE, holdings=statements((0, [STOCK]), (3, [cash(0)]), (8, [STOCK]), (11, [STOCK])), **QUICK)
+    study = cvarport.history(
+        prices=CLOSE, holdings=statements((0, [STOCK]), (3, [cash(0)]), (8, [STOCK]), (11, [STOCK])), **QUICK
+    )
     held = CLOSE["AAA"][DAY[[0, 3, 8, 11]]].to_numpy()
     assert study.total_return == pytest.approx(held[1] / held[0] * held[3] / held[2] - 1)
     assert (study.tables["history"]["value"][3:8] == 0).all()
@@ -351,7 +363,9 @@ def test_two_accounts_are_not_one_fund_and_cash_that_was_told_is_a_flow(cli):
         cli("risk", *flags, *more, "--out", f"runs/{day}", tables_only=True)
     cli("risk", "runs/11/recipe.toml", "--out", "runs/11", tables_only=True)
     assert "runs/11 has the account Trust" in cli("history", "runs").err.replace("\\", "/")
-    assert parts_of(cvarport.history(["runs/9", "runs/10"]))[["flows", "unexplained"]].tolist() == pytest.approx([600, 0])
+    assert parts_of(cvarport.history(["runs/9", "runs/10"]))[["flows", "unexplained"]].tolist() == pytest.approx(
+        [600, 0]
+    )
 
 
 def test_an_index_is_compared_like_with_like_and_the_dividends_cover_is_told():

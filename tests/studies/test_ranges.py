@@ -1,7 +1,9 @@
 """The weights' ranges and each stock's worth, against plain arithmetic and whole reruns."""
 
 import importlib
+import re
 import sys
+from zipfile import ZipFile
 
 import numpy as np
 import pandas as pd
@@ -177,3 +179,21 @@ def test_one_sentence_sets_the_models_against_chance(other, verdict):
     np.testing.assert_allclose([bars.base, np.add(bars.base, bars.y)], table[["lower", "upper"]].T, atol=1e-4)
     for mark, run in zip(marks, study.runs.values(), strict=True):
         np.testing.assert_allclose(mark.y, run.portfolios["min_cvar"].weights[list(mark.x)], atol=1e-4)
+
+
+def test_excels_error_bars_end_at_the_range(tmp_path):
+    study = cvarport.compare(CLOSE, models="sample", resamples=19)
+    with ZipFile(cvarport.save(study, tmp_path / "out") / "comparison.xlsx") as book:
+        charts = [book.read(name).decode() for name in book.namelist() if name.startswith("xl/charts/chart")]
+    (chart,) = [one for one in charts if "<c:errBars>" in one]
+    table = study.tables["weight_ranges"].sort_values(["weight", "upper"], ascending=False).query("upper > 0")
+    for side, length in (("plus", table["upper"] - table["weight"]), ("minus", table["weight"] - table["lower"])):
+        drawn = re.findall("<c:v>(.*?)</c:v>", re.search(f"<c:{side}>(.*?)</c:{side}>", chart)[1])
+        np.testing.assert_allclose(np.array(drawn, dtype=float), length, atol=1e-9)
+
+
+def test_a_range_ends_at_a_weight_that_the_limits_allow_and_a_lone_holding_can_be_replaced():
+    ends = ranges_of(cvarport.compare(CLOSE, **ONE_MODEL, min_position=0.12, resamples=110))[["lower", "upper"]]
+    assert not ((ends > 0) & (ends < 0.12 - 1e-6)).any(axis=None)
+    alone = ranges_of(cvarport.compare(CLOSE, **ONE_MODEL, max_holdings=1))
+    assert alone["cvar_without"].notna().all()

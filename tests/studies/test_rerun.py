@@ -159,3 +159,35 @@ def test_known_asx_stocks_get_their_commodity_unless_the_user_groups_them_otherw
     study = cvarport.compare(prices.in_currency(currency) if currency else prices, groups=given, **QUICK)
     assert study.prices.groups == expected
     assert ("Risk by commodity" in words_of(study)) == bool(expected)
+
+
+def test_the_studies_in_between_use_the_headline_model():
+    settings = {"models": ["sample", "glasso"], "headline": "glasso", "lasso": "plain", "penalty": 0.2}
+    cvarport.save(study_of(OLD, **settings), "then")
+    causes = causes_of(study_of(OLD, **settings, max_weight=0.18, since="then"))
+    assert causes["prices"] == pytest.approx(0, abs=1e-8)
+    assert abs(causes["settings"]) > 1e-5
+
+
+INDICES = CLOSE.assign(XMJ=500 * CLOSE[OLD[:2]].sum(axis=1), XJO=500 * CLOSE[OLD[3:]].sum(axis=1))
+
+
+@pytest.mark.parametrize(
+    ("today", "words"),
+    [([], "benchmark from XMJ to unset"), (["--portfolio", "min_active_cvar", "--benchmark", "XJO"], "from XMJ to XJO")],
+)
+def test_a_benchmark_that_decided_the_target_is_a_setting(cli, today, words):
+    INDICES.to_csv("all.csv")
+    flags = ["run", "--prices", "all.csv", "--tickers", *OLD, "--models", "sample", "--resamples", 0]
+    cli(*flags, "--portfolio", "min_active_cvar", "--benchmark", "XMJ", "--out", "then", tables_only=True)
+    assert words in cli(*flags, *today, "--since", "then", "--out", "now", tables_only=True).out
+    change = read_table("now", "risk")["cvar"][0] - read_table("then", "risk")["cvar"][0]
+    assert read_table("now", "changes")["cvar_change"].tolist() == pytest.approx([0, 0, change], abs=1e-8)
+    assert abs(change) > 1e-4
+
+
+def test_a_hedge_is_no_stock_to_add_or_drop():
+    first = cvarport.compare(INDICES, hedge="XJO", max_cvar=0.012, **QUICK)
+    assert first.portfolio.weights["XJO"] < -0.05
+    study = cvarport.compare(INDICES, since=cvarport.save(first, "then"), **QUICK)
+    assert study.tables["weight_changes"].set_index("ticker")["status"].to_dict() == dict.fromkeys(CLOSE, "kept")

@@ -281,3 +281,24 @@ def test_a_date_axis_starts_on_the_first_of_a_month_or_year():
             chart = "".join(parts.read(part).decode() for part in parts.namelist() if "charts/chart" in part)
         start = from_excel(float(re.search(r'<c:dateAx>.*?<c:min val="([\d.]+)"', chart)[1]))
         assert start == datetime(first.year, 1 if study is tested else first.month, 1) != first
+
+
+@pytest.mark.filterwarnings("ignore:Unable to read chart")
+def test_the_models_cvar_in_the_budget_follows_the_tail_of_the_typed_weights(office):
+    close = stormy_close()
+    study = cvarport.compare(close, models="sample", max_cvar=0.5, volatility="garch", resamples=0)
+    typed = pd.Series([0.5, 0.0, 0.5, 0, 0, 0, 0, 0], close.columns)
+    (file,) = office("xlsx", retyped(study, "typed", typed))
+    limits = block(openpyxl.load_workbook(file, data_only=True)["What if"], "Limits on more than one stock")
+    own = study.runs["sample"].risk.cvar(typed)
+    assert own > 1.05 * study.yardstick.cvar(typed)
+    assert limits.set_index("Limit")["Level"]["CVaR at most 50%"] == pytest.approx(own, rel=0.03)
+
+
+@pytest.mark.parametrize("options", [{"cure": True, "max_weight": 0.6}, {"no_trade": "HHH"}])
+def test_what_if_holds_no_cure_and_no_frozen_holding_to_the_default_cap(options):
+    study = cvarport.compare(make_market(400, 8)[0], holdings={"AAA": 9000, "HHH": 5000}, models="sample", **options)
+    sheet = openpyxl.load_workbook(cvarport.save(study, "out") / "comparison.xlsx", data_only=True)["What if"]
+    assert study.decided.risk_shares.max() > 1.5 / 8 + 0.01
+    assert "The target meets every limit" in cvarport.summary(study)
+    assert block(sheet, "The whole book")["Stocks and limits in breach"][0] == 0

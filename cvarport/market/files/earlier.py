@@ -75,6 +75,13 @@ class Earlier:
         return [] if record.held else list(record.eligible or self.covariance.index)
 
     @property
+    def deciding_benchmark(self) -> dict[str, float]:
+        """Its weights, if the target was chosen against it. An index has all of the weight."""
+        record = self.run.record
+        uses = [record.settings.get(name) for name in ("max_tracking_error", "max_active_weight", "view")]
+        return record.benchmark if any(uses) or record.settings.get("portfolio") == "min_active_cvar" else {}
+
+    @property
     def contracts(self) -> dict[str, Contract]:
         """The futures that were held."""
         positions = self.figures.positions.items()

@@ -17,6 +17,7 @@ from cvarport.risk.closed_form import ClosedFormRisk
 from cvarport.risk.model import Cone, Risk
 from cvarport.studies.assessment.book_risk import BookRisk
 from cvarport.studies.assessment.book_study import BookStudy
+from cvarport.studies.settings import CompareSettings
 
 # The covariance has a cell for each pair, and a spreadsheet must stay quick to open.
 MOST_STOCKS = 100
@@ -63,7 +64,8 @@ class WhatIf:
 
     @classmethod
     def of(cls, study: BookStudy, book: BookRisk, model: Risk | None) -> Self:
-        mandate = study.mandate
+        is_cure = isinstance(study.settings, CompareSettings) and study.settings.cure
+        mandate = study.mandate.without_defaults() if is_cure else study.mandate
         weights = book.weights[study.forecast.places(mandate.tickers)]
         # A stock that is held now, or must be, counts in the limits even with no weight.
         has_floor = (np.maximum(mandate.terms.least_weight, mandate.terms.least_share) > 0) | mandate.fund.is_hedge
@@ -111,9 +113,18 @@ class WhatIf:
         return (self.own or self.risk).risk_shares(self.weights)
 
     @cached_property
+    def _terms_of(self) -> dict[Limit, Terms]:
+        """Our default cap does not reach a holding that cannot be traded."""
+        mandate = self.mandate
+        return {
+            limit: terms.lifted_for(mandate.frozen, mandate.tickers) if limit.is_default else terms
+            for limit, terms in mandate.terms_of.items()
+        }
+
+    @cached_property
     def stock_bounds(self) -> pd.DataFrame:
         """Only the kinds of bound that some stock has, and NaN for a stock without one."""
-        terms, current = self.mandate.terms, self.mandate.current
+        terms, current = Terms.joined(list(self._terms_of.values()), self.weights.size), self.mandate.current
         bounds = pd.DataFrame(
             {
                 "least_weight": np.maximum(terms.least_weight, current - terms.most_sale),
@@ -146,7 +157,7 @@ class WhatIf:
         total = Row("all the weights", self.mandate.fund.funding, self.mandate.budget, Side.MOST)
         has_buffer = self.mandate.budget < self.mandate.fund.investable - TOLERANCE
         checks = [self._linear("weight", "Cash buffer" if has_buffer else "No borrowing", total)]
-        for limit, terms in self.mandate.terms_of.items():
+        for limit, terms in self._terms_of.items():
             checks += [self._linear("weight", plain_name(limit), row, limit.measure) for row in terms.weight_rows]
             checks += [self._linear("risk_share", plain_name(limit), row, limit.measure) for row in terms.share_rows]
         for limit, terms in self.mandate.terms_of.items():

@@ -51,7 +51,7 @@ def _by_cause(study: Comparison, rerun: Rerun) -> str:
     known = [
         f"{_CAUSES[cause]} {100 * change:+z.2f}" for cause, change in rerun.by_cause.items() if not math.isnan(change)
     ]
-    unknown = " The rest cannot be split, as no portfolio meets one study's limits on the other's stocks."
+    unknown = " The rest cannot be split, as one study's settings give no portfolio on the other's data."
     points = f" In points: {', '.join(known)}." if known else ""
     return whole + points + (unknown if len(known) < len(_CAUSES) else "")
 

@@ -14,7 +14,7 @@ from cvarport.allocation.problem import Candidate
 from cvarport.allocation.refinement import refine
 from cvarport.allocation.region import NO_WIDTH, Region
 from cvarport.allocation.registry import MIN_CVAR
-from cvarport.allocation.search import in_nearby_sets
+from cvarport.allocation.search import Search, in_nearby_sets, search
 from cvarport.dependence.model import Dependence
 from cvarport.numerics.arrays import Floats
 from cvarport.risk.build import build_risk, yardstick
@@ -27,11 +27,14 @@ from cvarport.studies.settings import CompareSettings
 from cvarport.studies.workers import share_between_threads
 from cvarport.trading.small_orders import problem_near
 
-ENDS = (0.05, 0.95)
+# The share of the resamples that is left outside each end of a range.
+OUTSIDE = 0.05
 # The least and greatest of so many draws are a 90% range.
 FEWEST_RESAMPLES = 19
 # Past this, a solve's time grows faster than the whole study's, so the effort falls with the square of the size.
 FULL_EFFORT_STOCKS = 80
+# With shorts every stock is held, and has twice the unknowns.
+SIZE_WITH_SHORTS = 1.6
 # A choice of which stocks to hold, or an objective that has no closed form, takes several solves.
 SLOW_SOLVE_EFFORT = 0.25
 FEWEST_LEFT_OUT = 10
@@ -79,7 +82,9 @@ def ranges_of(run: ModelRun, region: Region, own: Mapping[str, Objective], setti
     count = min(settings.resamples, max(round(effort * settings.resamples), FEWEST_RESAMPLES))
     tasks = [(number,) for number in range(count)]
     draws = np.array(list(share_between_threads(solver.resampled, tasks, settings.jobs, weights.size)))
-    lower, upper = np.quantile(draws, ENDS, axis=0, method="weibull")
+    # Each end is one of the draws, as a weight between two of them may be one that the limits forbid.
+    place = max(math.floor(OUTSIDE * (count + 1) + 1e-9), 1)
+    lower, upper = np.sort(draws, axis=0)[[place - 1, -place]]
 
     largest_first = np.argsort(-np.abs(weights), kind="stable")
     held = largest_first[((weights != 0) & region.fund.is_stock & ~region.fixed)[largest_first]]
@@ -113,11 +118,14 @@ class _Solver:
     def effort(self) -> float:
         """The share of the work that is done."""
         is_slow = self.region.selects_stocks or self.settings.portfolio in self.own
-        return min(1.0, (FULL_EFFORT_STOCKS / self._weights.size) ** 2, SLOW_SOLVE_EFFORT if is_slow else 1.0)
+        size = self._weights.size * (SIZE_WITH_SHORTS if self.region.may_short else 1.0)
+        return min(1.0, (FULL_EFFORT_STOCKS / size) ** 2, SLOW_SOLVE_EFFORT if is_slow else 1.0)
 
     @cached_property
     def centre(self) -> Floats:
-        """What the days as they fell give, solved as a resample is."""
+        """The portfolio; or if it was found another way, what the days as they fell give, solved as a resample is."""
+        if self.settings.risk != "scenario" and self.settings.search == "hybrid":
+            return self._weights
         return self._weights_under(self._model, self._yardstick)
 
     def resampled(self, number: int) -> Floats:
@@ -137,7 +145,7 @@ class _Solver:
         start = region.investing(self.portfolio.invested).scaled(self._weights * ~is_left_out)
         if not start.any():
             start = region.investing(self.portfolio.invested).equal_weights
-        found = self._optimum(self._model, region, start)
+        found = self._optimum(self._model, region, start, is_stubborn=region.terms.most_turnover is None)
         return region.fund.yardstick.cvar(found.weights) if found.feasible else np.nan
 
     def _weights_under(self, model: ClosedFormRisk, for_limits: ClosedFormRisk | None) -> Floats:
@@ -152,7 +160,8 @@ class _Solver:
             found = self._optimum(model, region.widened_to(self._weights, limit_risk), self._weights)
         return np.where(np.abs(found.weights) > LEAST_HELD, found.weights, 0.0)
 
-    def _optimum(self, model: ClosedFormRisk, region: Region, start: Floats) -> Candidate:
+    def _optimum(self, model: ClosedFormRisk, region: Region, start: Floats, is_stubborn: bool = False) -> Candidate:
+        """If it `is_stubborn`, a short search that finds no set of stocks is followed by a full one."""
         run = under_mandate(ModelRun(self.dependence, model), region.mandate, self.own, self.settings)
         assert run.risk
         objective = objective_named(self.settings.portfolio, run.objectives)
@@ -165,9 +174,11 @@ class _Solver:
             region = region.without_cvar_budget()
         problem = problem_near(objective, run.risk, region, start, self.portfolio.invested)
         found = refine(problem, start)
-        return (
-            min(found, in_nearby_sets(problem, found.weights, self.settings.seed)) if region.selects_stocks else found
-        )
+        if region.selects_stocks:
+            found = min(found, in_nearby_sets(problem, found.weights, self.settings.seed))
+        if region.selects_stocks and is_stubborn and not found.feasible:
+            found = problem.candidate(search(problem.risk, problem.region, objective, Search(self.settings.seed)).weights)
+        return found
 
     @cached_property
     def _weights(self) -> Floats:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import compress
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -52,6 +52,11 @@ class Rerun:
         return float((self.weights["weight"] - self.weights["weight_before"]).abs().sum() / 2)
 
 
+class _Choices(NamedTuple):
+    settings: CompareSettings
+    given: Inputs
+
+
 def rerun_of(
     prices: Prices, given: Inputs, settings: CompareSettings, fund: Fund, weights: "pd.Series[float]"
 ) -> Rerun:
@@ -60,47 +65,58 @@ def rerun_of(
     assert earlier
     assert forecast
     stocks = list(compress(fund.tickers, fund.is_eligible))
-    then = _settings_then(earlier, settings)
-    changed = None if then is None else _differences(then, settings)
-    studies = _Studies(prices, replace(given, earlier=None), forecast.date)
+    today = _Choices(settings, replace(given, earlier=None))
+    then = _choices_then(earlier, today)
+    changed = None if then is None else _differences(then, today)
+    studies = _Studies(prices, forecast.date)
     now = fund.yardstick.cvar(weights.to_numpy())
-    by_cause = _split(studies, earlier, then if then and changed else settings, stocks, settings, now)
+    by_cause = _split(studies, earlier, then if then and changed else today, stocks, today, now)
 
     held_then = earlier.weights[earlier.weights != 0]
     if not set(given.held_then) <= {*stocks, *earlier.contracts}:
         forecast = _forecast_with(given, prices, settings) or forecast
     old = forecast.spread(list(held_then.index), held_then.to_numpy())
     stand_ins = list(compress(forecast.tickers, forecast.has_stand_in & (old != 0)))
-    table = _weight_changes(earlier.candidates, held_then, stocks, weights[weights != 0])
+    before, after = held_then.drop(list(earlier.contracts)), weights[(weights != 0) & fund.is_stock]
+    table = _weight_changes(earlier.candidates, before, stocks, after)
     return Rerun(earlier, table, changed, by_cause, forecast.yardstick.cvar(old), stand_ins)
 
 
-def _settings_then(earlier: Earlier, today: CompareSettings) -> CompareSettings | None:
-    """Today's, with the earlier study's choices. None if those are not known, or need a model that is not here."""
-    stored, names = earlier.run.record.settings, CompareSettings.of_the_target()
-    values = {name: getattr(today, name) for name in ("end", "benchmark", "drivers", "futures")}
+def _choices_then(earlier: Earlier, today: _Choices) -> _Choices | None:
+    """On today's data. None if they are not known, or need a model that is not here."""
+    record, given = earlier.run.record, today.given
+    stored, names = record.settings, CompareSettings.of_the_target()
+    values = {name: getattr(today.settings, name) for name in ("end", "benchmark", "drivers", "futures")}
     values |= {name: stored[name] for name in names if stored.get(name) is not None}
     # A caller's own model is stored by its name alone.
-    if stored.get("models") == today.model_names:
-        values["models"] = today.models
+    if stored.get("models") == today.settings.model_names:
+        values["models"] = today.settings.models
+    if earlier.deciding_benchmark:
+        values["benchmark"] = record.index or None
+        given = replace(given, benchmark=None if record.index else pd.Series(record.benchmark))
     try:
-        return CompareSettings(**values) if stored else None
+        return _Choices(CompareSettings(**values), given) if stored else None
     except DataError:
         return None
 
 
-def _differences(then: CompareSettings, today: CompareSettings) -> dict[str, tuple[Any, Any]]:
-    typed = then.as_typed(), today.as_typed()
-    names = [name for name in CompareSettings.of_the_target() if getattr(then, name) != getattr(today, name)]
-    return {name: (typed[0][name], typed[1][name]) for name in names}
+def _differences(then: _Choices, today: _Choices) -> dict[str, tuple[Any, Any]]:
+    old, new = then.settings, today.settings
+    typed = old.as_typed(), new.as_typed()
+    names = [name for name in CompareSettings.of_the_target() if getattr(old, name) != getattr(new, name)]
+    changed = {name: (typed[0][name], typed[1][name]) for name in names}
+    members = [{} if one.given.benchmark is None else one.given.benchmark.round(12).to_dict() for one in (then, today)]
+    if old.index != new.index or members[0] != members[1]:
+        changed["benchmark"] = old.index or "one list of stocks", new.index or ("another list" if members[1] else None)
+    return changed
 
 
 def _split(
     studies: "_Studies",
     earlier: Earlier,
-    then: CompareSettings,
+    then: _Choices,
     stocks: list[str],
-    today: CompareSettings,
+    today: _Choices,
     now: float,
 ) -> dict[str, float]:
     """The earlier study is run again on today's prices, and then on today's stocks.
@@ -132,20 +148,19 @@ def _first_known(figures: Iterable[float]) -> float:
 
 @dataclass(frozen=True, eq=False)
 class _Studies:
-    """The studies between the earlier one and today's. All have today's groups, benchmark and expected returns."""
+    """The studies between the earlier one and today's. All have today's groups and expected returns."""
 
     prices: Prices
-    given: Inputs
     date: pd.Timestamp
 
-    def cvar(self, stocks: list[str], settings: CompareSettings, end: pd.Timestamp | None = None) -> float:
+    def cvar(self, stocks: list[str], choices: _Choices, end: pd.Timestamp | None = None) -> float:
         """Of the headline portfolio. NaN if there is none, or a stock has no prices."""
         if len(stocks) < 2 or not set(stocks) <= set(self.prices.tickers):
             return math.nan
         # The stocks are already those that were chosen.
-        settings = settings.model_copy(update={"top": None, "end": (end or self.date).date()})
+        settings = choices.settings.model_copy(update={"top": None, "end": (end or self.date).date()})
         try:
-            return _headline_cvar(_choosing_from(stocks, self.prices, self.given, settings), self.given, settings)
+            return _headline_cvar(_choosing_from(stocks, self.prices, choices.given, settings), choices.given, settings)
         except CvarportError:
             return math.nan
 

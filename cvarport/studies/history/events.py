@@ -15,6 +15,8 @@ LEAST_BONUS = 1.04
 MOST_SHARES_FOR_ONE = 25
 # In logs: the most that the stock itself is taken to have moved on the day.
 MOST_OWN_MOVE = 0.15
+# In logs: the most that trades which are not known may have changed the shares beside a split.
+MOST_TRADED_BESIDE = 0.25
 # More shares at a lower price were bought, and not split, if the cash paid for them to within this share.
 PAID_FOR = 0.1
 # An amount explains a gap if it leaves no more than this share of itself.
@@ -41,6 +43,14 @@ class Holding(NamedTuple):
     def surplus(self) -> float:
         """The shares that no known trade accounts for."""
         return round(self.shares_after - self.shares_before - math.fsum(shares for _, shares in self.trades), 6)
+
+    def shares_until(self, date: dt.date) -> float:
+        """By the known trades, at the close before that day."""
+        return self.shares_before + math.fsum(shares for day, shares in self.trades if day < date)
+
+    def surplus_after(self, split: "Event") -> float:
+        """A fraction of a share is only rounding."""
+        return float(math.trunc(self.surplus - (split.ratio - 1) * self.shares_until(split.date)))
 
     @property
     def price(self) -> float:
@@ -123,8 +133,8 @@ def _change_of_count(ticker: str, one: Holding) -> Event | None:
     """The shares changed by a round ratio, and on one day the price undid it."""
     found = []
     for date, move in one.moves:
-        before = one.shares_before + math.fsum(shares for day, shares in one.trades if day < date)
-        ratio = _round_ratio(before, before + one.surplus)
+        before = one.shares_until(date)
+        ratio = _round_ratio(before, before + one.surplus) or _ratio_beside_trades(before, before + one.surplus, move)
         if ratio and move > -1:
             size, own_move = abs(math.log(ratio)), abs(math.log(ratio * (1 + move)))
             if own_move < min(MOST_OWN_MOVE, size / 2):
@@ -143,6 +153,14 @@ def _round_ratio(before: float, after: float) -> float | None:
     if ratio < LEAST_BONUS or abs(more / ratio - fewer) >= 1:
         return None
     return ratio if abs(after) == more else 1 / ratio if is_split else None
+
+
+def _ratio_beside_trades(before: float, after: float, move: float) -> float | None:
+    """The whole ratio that the day's move suggests, if the shares changed by about as much."""
+    if not (before * after > 0 and move > -1):
+        return None
+    ratio = round(1 / (1 + move)) if move < 0 else 1 / round(1 + move)
+    return ratio if ratio != 1 and abs(math.log(after / before / ratio)) < MOST_TRADED_BESIDE else None
 
 
 def _other_event(ticker: str, one: Holding, holdings: Mapping[str, Holding], end: dt.date) -> Event | None:

@@ -178,14 +178,17 @@ class _Reconciler:
 
     def _breaks(self, span: Span) -> tuple[Break, ...]:
         """A change in shares that left the value as it was, such as a split that was ruled on, is none."""
-        by_event = {event.successor or event.ticker for event in span.events}
+        splits = {event.ticker: event for event in span.events if not event.successor}
+        by_event = {event.successor for event in span.events}
         by_event |= {event.ticker for event in span.events if event.kind == "renamed"}
         breaks = []
         for ticker, one in self._holdings.items():
-            if one.surplus and ticker not in by_event:
+            surplus = one.surplus_after(splits[ticker]) if ticker in splits else one.surplus
+            if surplus and ticker not in by_event:
+                amount = surplus * one.price if one.price > 0 else 0.0
                 expected = span.untraded.get(ticker, 0.0) + math.fsum(shares for _, shares in one.trades) * one.price
-                is_split = abs(one.shares_after * one.price - expected) < min(one.price, abs(one.surplus_value) / 2)
-                breaks += [] if is_split else [Break(self.end.date, ticker, one.surplus, one.surplus_value)]
+                is_split = abs(one.shares_after * one.price - expected) < min(one.price, abs(amount) / 2)
+                breaks += [] if is_split else [Break(self.end.date, ticker, surplus, amount)]
         rest = span.unexplained - math.fsum(one.amount for one in breaks if one.ticker not in self._futures)
         is_cash_listed = self.ledger.has_flows and abs(rest) >= LEAST_BREAK
         return (*breaks, Break(self.end.date, CASH, math.nan, rest)) if is_cash_listed else tuple(breaks)

@@ -27,7 +27,7 @@ def events_in(
     ledger: Ledger,
 ) -> list[Event]:
     """From each statement to the next. `closes` are each stock's last, in the fund's currency."""
-    events = []
+    events, only_adjusted = [], set(prices.only_adjusted)
     for (start, then), (end, now) in pairwise(by_day.items()):
         during = ledger.between(start.date(), end.date())
         before, after = _shares(then, prices), _shares(now, prices)
@@ -40,7 +40,7 @@ def events_in(
                 float(closes[ticker][end]),
                 path_in(returns, ticker, start.date(), end.date()),
                 [(one.date.date(), one.quantity) for one in during if one.ticker == ticker and one.type in TRADES],
-                is_adjusted=ticker in prices.adjusted,
+                is_adjusted=ticker in only_adjusted,
             )
             for ticker in {**before, **after}
             if ticker in closes and ticker not in ruled
