@@ -130,7 +130,10 @@ def encode(weights: Floats, region: Region) -> Floats:
     lower, upper = region.box
     above = np.where(region.fund.is_stock, weights - np.minimum(lower, 0.0), 0.0)
     in_range = np.clip((weights - lower) / np.maximum(upper - lower, LEAST_GENE), 0.0, 1.0)
-    return np.where(region.fund.is_stock, above / above.max(axis=-1, keepdims=True), in_range)
+    largest = above.max(axis=-1, keepdims=True)
+    # Weights with no stocks have no proportions, so they get equal ones.
+    proportions = np.divide(above, largest, out=np.ones_like(above), where=largest > 0)
+    return np.where(region.fund.is_stock, proportions, in_range)
 
 
 def evolve(

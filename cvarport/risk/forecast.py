@@ -112,10 +112,14 @@ class Forecast:
         """The same measure, on shorter arrays."""
         return self.links.among(tickers).closed_form(self._of_fitted, self.settings.horizon)
 
-    @cached_property
+    @property
     def next_day(self) -> "Forecast":
-        """The same forecast for a horizon of one day."""
-        return self if self.settings.horizon == 1 else replace(self, settings=self.settings.for_one_day())
+        """The same forecast for a horizon of one day. Were it to keep itself, only the collector could free it."""
+        return self if self.settings.horizon == 1 else self._for_one_day
+
+    @cached_property
+    def _for_one_day(self) -> "Forecast":
+        return replace(self, settings=self.settings.for_one_day())
 
     def covariance_for(self, weights: Floats) -> Floats:
         """The yardstick's, at the scale on volatility that these weights have."""

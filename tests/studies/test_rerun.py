@@ -174,7 +174,10 @@ INDICES = CLOSE.assign(XMJ=500 * CLOSE[OLD[:2]].sum(axis=1), XJO=500 * CLOSE[OLD
 
 @pytest.mark.parametrize(
     ("today", "words"),
-    [([], "benchmark from XMJ to unset"), (["--portfolio", "min_active_cvar", "--benchmark", "XJO"], "from XMJ to XJO")],
+    [
+        ([], "benchmark from XMJ to unset"),
+        (["--portfolio", "min_active_cvar", "--benchmark", "XJO"], "from XMJ to XJO"),
+    ],
 )
 def test_a_benchmark_that_decided_the_target_is_a_setting(cli, today, words):
     INDICES.to_csv("all.csv")

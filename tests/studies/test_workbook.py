@@ -285,14 +285,15 @@ def test_a_date_axis_starts_on_the_first_of_a_month_or_year():
 
 @pytest.mark.filterwarnings("ignore:Unable to read chart")
 def test_the_models_cvar_in_the_budget_follows_the_tail_of_the_typed_weights(office):
-    close = stormy_close()
-    study = cvarport.compare(close, models="sample", max_cvar=0.5, volatility="garch", resamples=0)
-    typed = pd.Series([0.5, 0.0, 0.5, 0, 0, 0, 0, 0], close.columns)
+    returns = np.log(make_market(640, 8, seed=5)[0]).diff().fillna(0.0)
+    returns.iloc[-6:, :3] -= 0.03
+    study = cvarport.compare(10 * np.exp(returns.cumsum()), models="sample", max_cvar=0.5, resamples=0)
+    typed = pd.Series([1, 1, 1, 0, 0, 0, 0, 0], returns.columns) / 3
     (file,) = office("xlsx", retyped(study, "typed", typed))
     limits = block(openpyxl.load_workbook(file, data_only=True)["What if"], "Limits on more than one stock")
     own = study.runs["sample"].risk.cvar(typed)
-    assert own > 1.05 * study.yardstick.cvar(typed)
-    assert limits.set_index("Limit")["Level"]["CVaR at most 50%"] == pytest.approx(own, rel=0.03)
+    assert own > 1.02 * study.yardstick.cvar(typed)
+    assert limits.set_index("Limit")["Level"]["CVaR at most 50%"] == pytest.approx(own, rel=0.003)
 
 
 @pytest.mark.parametrize("options", [{"cure": True, "max_weight": 0.6}, {"no_trade": "HHH"}])

@@ -68,9 +68,9 @@ def ranges_reading(study: Comparison) -> str:
     blank = " It is blank where the limits cannot be met without it, or it was not tried." if is_blank else ""
     return (
         "The range holds nine in ten of the weights that resampling the days gives. The CVaR without a stock is that "
-        f"of the best portfolio of the rest, under the same limits and with the same cash. It can be lower, as the search "
-        f"holds the tail and the scale on volatility fixed, and each portfolio is then measured with its own."
-        f"{blank}"
+        f"of the best portfolio of the rest, under the same limits and with the same cash. It can be lower, "
+        "as the search holds the tail and the scale on volatility fixed, and each portfolio is then measured with its "
+        f"own.{blank}"
     )
 
 

@@ -81,7 +81,9 @@ def make_brief(study: Comparison) -> Brief:
     findings = findings_table(study.findings)
     if study.rerun:  # the stocks that the user dropped are told of as that
         earlier = study.rerun.earlier
-        findings = findings[~findings["ticker"].isin(study.prices.outside & {*earlier.candidates, *earlier.deciding_benchmark})]
+        findings = findings[
+            ~findings["ticker"].isin(study.prices.outside & {*earlier.candidates, *earlier.deciding_benchmark})
+        ]
     books = {NOW: study.books[NOW], TARGET: study.decided} if study.holds_stocks else {TARGET: study.decided}
     shares = {stage: book.risk_shares for stage, book in books.items()}
     shares[TARGET] = study.limited_shares(study.decided_model, study.settings.leading)

@@ -74,7 +74,8 @@ def make_brief(study: History) -> Brief:
         TERMS,
         figures=_figures(study),
         prints_sections=False,
-        advice=["For the fund's own return, add its transactions. A list of its flows will do."] * _is_of_holdings(study),
+        advice=["For the fund's own return, add its transactions. A list of its flows will do."]
+        * _is_of_holdings(study),
     )
 
 

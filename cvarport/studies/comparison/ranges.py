@@ -177,7 +177,9 @@ class _Solver:
         if region.selects_stocks:
             found = min(found, in_nearby_sets(problem, found.weights, self.settings.seed))
         if region.selects_stocks and is_stubborn and not found.feasible:
-            found = problem.candidate(search(problem.risk, problem.region, objective, Search(self.settings.seed)).weights)
+            found = problem.candidate(
+                search(problem.risk, problem.region, objective, Search(self.settings.seed)).weights
+            )
         return found
 
     @cached_property

@@ -86,15 +86,18 @@ def run_of(study: "BookStudy", held: BookRisk | None, after: BookRisk | None) ->
         eligible = tuple(compress(fund.tickers, fund.is_eligible))
         record = record.model_copy(update={"eligible": eligible, "settings": settings})
 
+    # The study keeps this run, so these two must not keep the study, or its memory would wait for the collector.
+    weights, index = study.first_book.weights, study.settings.index
+
     def returns() -> StoredReturns:
         series = {ticker: one.moves for ticker, one in forecast.series.items()}
-        futures = [one.ticker for one in kept if one.kind == "future" and one.ticker != study.settings.index]
+        futures = [one.ticker for one in kept if one.kind == "future" and one.ticker != index]
         stocks = [one.ticker for one in kept if one.kind == "stock"]
         return earned_since(start, follows, prices, forecast.history, series, futures, stocks)
 
     def covariance() -> StoredCovariance:
         places = np.flatnonzero(forecast.can_be_held)
-        matrix = forecast.covariance_for(study.first_book.weights)[np.ix_(places, places)]
+        matrix = forecast.covariance_for(weights)[np.ix_(places, places)]
         return StoredCovariance(tickers=tuple(compress(forecast.tickers, forecast.can_be_held)), rows=matrix.tolist())
 
     return Run(record, cache(returns), cache(covariance))
