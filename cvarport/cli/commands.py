@@ -78,9 +78,8 @@ def _inputs(name: str, options: OutputSettings) -> dict[str, Any]:
     read = list(files.pop("transactions", ()))
     if read:
         from cvarport.market.files.transaction_files import read_transactions
-        from cvarport.market.transactions import AsRead
 
-        arguments["transactions"] = AsRead(*read_transactions(read, order, account))
+        arguments["transactions"] = read_transactions(read, order, account)
     if takes_folders(name) and ("folders" in files or not (has_books or source["universe"] == "demo")):
         of_files = ("date_order", "headings") if read else ()
         idle = [flag(one) for one, value in source.items() if value and "folders" in files and one not in of_files]

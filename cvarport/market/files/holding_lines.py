@@ -10,7 +10,7 @@ from cvarport.market.currencies import CURRENCIES, HOME, main_unit
 from cvarport.market.exchanges import ASX, currency_of_market
 from cvarport.market.files.figure_columns import SIZES, currency_in, is_base, multiple_in
 from cvarport.market.files.listings import currency_of
-from cvarport.market.files.numbers import is_text, read_number
+from cvarport.market.files.numbers import is_text, read_number, read_signed
 from cvarport.market.files.records import Record, is_remark, records_in, require_filled
 from cvarport.market.files.roles import looks_like_code, role_of
 from cvarport.market.files.row_kinds import DESCRIBING_ROLES, Kind, balance_kind, is_future, is_owed, kinds_of, name_of
@@ -37,7 +37,6 @@ _ROLES = (
     "multiplier",
     "value_currency",
 )
-_NEGATIVE = re.compile(r"\((.+)\)|[−–](.+)|(.*\d) ?(?:-|DR)")
 _SHORT = ("short", "s")
 # A book's longs and shorts together are never this many times its value.
 MOST_GROSS = 6
@@ -132,7 +131,7 @@ def read_lines(tables: list[tuple[Table, dict[str, int]]], needs_sizes: bool = T
 def summary_line(label: str, figure: str, currency: str, decimal: str) -> Line | None:
     """A total of the whole statement, or a balance, from outside its table. None if the label names neither."""
     kind = Kind.TOTAL if names_whole(label) else balance_kind(label)
-    if kind is None or _NOT_HELD.search(label) or not abs(_number(figure, decimal)) > 0:
+    if kind is None or _NOT_HELD.search(label) or not abs(read_signed(figure, decimal)) > 0:
         return None
     record = dict.fromkeys((*_ROLES, "label"), "") | {"name": label, "value": figure, "currency": currency}
     return _line(record, kind, math.nan, {"value": label}, decimal)
@@ -191,7 +190,7 @@ def _account_in(row: Row) -> list[str]:
 
 def _line(record: Record, kind: Kind, weight: float, headings: dict[str, str], decimal: str) -> Line:
     multiple = multiple_in(headings.get("value", ""))
-    shares = _number(record["shares"], decimal) * multiple_in(headings.get("shares", ""))
+    shares = read_signed(record["shares"], decimal) * multiple_in(headings.get("shares", ""))
     price = _money(record, "close", headings, decimal)
     value = _money(record, "value", headings, decimal) * multiple
     rounding = _rounding(record["value"], decimal) * multiple
@@ -201,10 +200,10 @@ def _line(record: Record, kind: Kind, weight: float, headings: dict[str, str], d
         rounding = abs(shares) * _rounding(record["close"], decimal)
     if is_owed(record, kind):
         value, weight = -abs(value), -abs(weight)
-    rate = _number(record["rate"], decimal)
+    rate = read_signed(record["rate"], decimal)
     exposure = _money(record, "exposure", headings, decimal) if kind is Kind.DERIVATIVE else math.nan
     line = Line(record, kind, shares, price, value, weight, _currency(record, kind, headings), rounding, exposure)
-    line = line._replace(multiplier=_number(record["multiplier"], decimal))
+    line = line._replace(multiplier=read_signed(record["multiplier"], decimal))
     return line._replace(rate=rate if rate > 0 else math.nan, rate_is_to_base=is_base(headings.get("rate", "")))
 
 
@@ -285,7 +284,7 @@ def _side_column(table: Table) -> dict[str, int]:
 
 
 def _total(records: list[Record], role: str) -> float:
-    figures = [_number(record[role].removesuffix("%"), ".") for record in records if record["ticker"]]
+    figures = [read_signed(record[role].removesuffix("%"), ".") for record in records if record["ticker"]]
     return sum(figure for figure in figures if not math.isnan(figure))
 
 
@@ -295,14 +294,7 @@ def _is_bare_sum(record: Record, total: float, sizes: tuple[str, ...]) -> bool:
         return False
     if "shares" in sizes and not record["shares"]:
         return balance_kind(record["words"]) is None
-    return math.isclose(_number(record[sizes[0]].removesuffix("%"), "."), total, rel_tol=1e-3)
-
-
-def _number(text: str, decimal: str) -> float:
-    """NaN if it is none. Accountants put a negative number in brackets, or a sign or DR after it."""
-    negative = _NEGATIVE.fullmatch(text)
-    number = read_number("-" + "".join(negative.groups("")) if negative else text.removesuffix("CR"), decimal)
-    return math.nan if number is None else number
+    return math.isclose(read_signed(record[sizes[0]].removesuffix("%"), "."), total, rel_tol=1e-3)
 
 
 def _money(record: Record, role: str, headings: dict[str, str], decimal: str) -> float:
@@ -312,7 +304,7 @@ def _money(record: Record, role: str, headings: dict[str, str], decimal: str) ->
     # A row's GBp is the unit of its price, not of its value.
     quoted = unit_named(record["currency"]) if role == "close" else None
     unit = marked or unit_in_heading(headings.get(role, "")) or quoted or Unit()
-    return _number(record[role], decimal) / unit.per_main
+    return read_signed(record[role], decimal) / unit.per_main
 
 
 def _currency(record: Record, kind: Kind, headings: dict[str, str]) -> str:
@@ -335,7 +327,7 @@ def _currency(record: Record, kind: Kind, headings: dict[str, str]) -> str:
 def _weights(records: list[Record], heading: str, decimal: str) -> list[float]:
     """As fractions. Their sum tells 0.6 from 60, even under ``Weight (%)``: a spreadsheet stores 60% as 0.6."""
     texts = [record["weight"] for record in records]
-    numbers = [_number(text.replace("%", ""), decimal) for text in texts]
+    numbers = [read_signed(text.replace("%", ""), decimal) for text in texts]
     counted = [
         -abs(number) if record["side"].lower() in _SHORT else number
         for number, record in zip(numbers, records, strict=True)

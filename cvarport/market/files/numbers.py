@@ -15,6 +15,7 @@ _ERROR = re.compile(
     r"#(n/a|div/0|value|ref|name|num|null|spill|calc|error|field|busy|getting_data)\b.*|\$\$er.*|err:\d+", re.I
 )
 _BLANK = re.compile(rf"|\$?\s*-+|–|—|\.|@?n/?a|n\.a\.|nan|null|none|<na>|{_ERROR.pattern}", re.I)
+_NEGATIVE = re.compile(r"\((.+)\)|[−–](.+)|(.*\d) ?(?:-|DR)")
 _SPACING = re.compile(r"[\s'’]")
 _MULTIPLES = {"k": 1e3, "m": 1e6, "b": 1e9}
 _SHAPES = {
@@ -42,6 +43,13 @@ def read_number(cell: str, decimal: str = ".") -> float | None:
         return None
     value = float(text.replace("," if decimal == "." else ".", "").replace(",", ".")) * multiple
     return None if _is_absurd(value) else value
+
+
+def read_signed(text: str, decimal: str) -> float:
+    """NaN if it is no number. Accountants put a negative one in brackets, or a sign or DR after it."""
+    negative = _NEGATIVE.fullmatch(text)
+    number = read_number("-" + "".join(negative.groups("")) if negative else text.removesuffix("CR"), decimal)
+    return math.nan if number is None else number
 
 
 def _is_absurd(value: float) -> bool:

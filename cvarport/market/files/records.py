@@ -1,6 +1,7 @@
 """Small tables with a row for each stock: universes, actions and the like."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from cvarport.errors import DataError
 from cvarport.market.files.numbers import is_number
 from cvarport.market.files.roles import text_in, ticker_in
 from cvarport.market.files.tables import Table, read_tables
+from cvarport.market.tickers import name_some
 
 Record = dict[str, str]
 _TOTAL = r"(sub-? ?|grand )?totals?"
@@ -93,3 +95,19 @@ def require_filled(record: Record, roles: tuple[str, ...]) -> None:
     missing = [role for role in roles if not record[role]]
     if missing:
         raise DataError(f"{record['place']} has no {missing[0]}.")
+
+
+def account_wanted(accounts: Iterable[str], account: str | None, source: object) -> str | None:
+    """The file's spelling of the `account` among its `accounts`, or None if every row is wanted."""
+    names = {name.casefold(): name for name in accounts}
+    if account is None and len(names) > 1:
+        raise DataError(
+            f"{source} has several accounts: {name_some(names.values())}. Choose one with --account, or add them up "
+            "with --account all."
+        )
+    if account is None or account.casefold() == "all":
+        return None
+    if account.casefold() not in names:
+        found = f"Its accounts are {name_some(names.values())}." if names else "It names none: leave out --account."
+        raise DataError(f"{source} has no account {account}. {found}")
+    return names[account.casefold()] if len(names) > 1 else None

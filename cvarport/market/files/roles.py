@@ -79,10 +79,15 @@ _DATA_TYPES = {"P": "close", "UP": "close", "RI": "adjusted", "VO": "other"}
 _LONGEST_JOINED_HEADING = 200
 
 
+def heading_word(heading: str) -> str:
+    """``Unit Price ($)`` is ``unitprice``."""
+    return _NOT_THE_WORD.sub("", heading.lower()[:100])
+
+
 @lru_cache(maxsize=100_000)
 def ranked_role(heading: str) -> tuple[str | None, int]:
     """The role, and the heading's rank among those of that role: the lower, the more certain."""
-    word = _NOT_THE_WORD.sub("", heading.lower()[:100])
+    word = heading_word(heading)
     is_group = len(word) > 3 and len(heading.split()) < 5 and _CLASSIFICATION.fullmatch(word) and word not in _ROLES
     return ("group", len(_ROLES)) if is_group else _ROLES.get(word, (None, 0))
 

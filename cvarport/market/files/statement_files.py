@@ -15,6 +15,7 @@ from cvarport.market.files.holding_lines import WEIGHT_TOLERANCE, Line, read_lin
 from cvarport.market.files.numbers import is_number, is_text
 from cvarport.market.files.other_lines import balances_of, in_one_currency, saved_others
 from cvarport.market.files.parcels import position_of, without_lots
+from cvarport.market.files.records import account_wanted
 from cvarport.market.files.row_kinds import Kind, left_out, name_of
 from cvarport.market.files.statement_dates import statement_date
 from cvarport.market.files.tables import Table, read_tables
@@ -69,8 +70,9 @@ def statement_in(
     tables = holdings_tables(every_table, notes)
     saved, tables[0] = saved_others(tables[0])
     lines = read_lines([(table, holdings_columns(table)) for table in tables])
-    wanted = _account_wanted(lines, account, path)
-    accounts = {line.record["account"] for line in lines if line.kind is not Kind.TOTAL} - {""}
+    accounts = dict.fromkeys(line.record["account"] for line in lines if line.kind is not Kind.TOTAL)
+    accounts.pop("", None)
+    wanted = account_wanted(accounts, account, path)
     dated = [line for line in lines if line.kind is Kind.STOCK and wanted in (None, line.record["account"])]
     date = statement_date(tables, dated or lines, date_order, notes)
     currency, lines, summary = in_one_currency(without_lots(lines), _summary(every_table, tables, lines))
@@ -133,23 +135,6 @@ def _with_capitalisation_as_value(table: Table) -> Table:
     free = [column for column in sized if re.search("float|index|adj", table.headings[column], re.I)]
     names = {(free or sized)[0]: "Value"} | {columns[role]: "" for role in ("shares", "close") if role in columns}
     return replace(table, headings=[names.get(column, heading) for column, heading in enumerate(table.headings)])
-
-
-def _account_wanted(lines: list[Line], account: str | None, path: str | PathLike[str]) -> str | None:
-    """The file's spelling of the account, or None if every line is wanted."""
-    names = {line.record["account"].casefold(): line.record["account"] for line in lines if line.kind is not Kind.TOTAL}
-    names.pop("", None)
-    if account is None and len(names) > 1:
-        raise DataError(
-            f"{path} has several accounts: {name_some(names.values())}. Choose one with --account, or add them up "
-            "with --account all."
-        )
-    if account is None or account.casefold() == "all":
-        return None
-    if account.casefold() not in names:
-        found = f"Its accounts are {name_some(names.values())}." if names else "It names none: leave out --account."
-        raise DataError(f"{path} has no account {account}. {found}")
-    return names[account.casefold()] if len(names) > 1 else None
 
 
 def _lines_of(account: str, lines: list[Line], notes: list[str]) -> list[Line]:

@@ -69,8 +69,7 @@ class Table:
 
 def read_tables(path: Path, is_list: bool = False) -> list[Table]:
     """Every table that has headings or, if none has, the first sheet as one."""
-    with open_sheets(path, Tally(MAX_TABLE_BYTES)) as sheets:
-        contents = list(_contents(sheets, path))
+    contents = sheet_rows(path)
     tables = [table for sheet, rows in contents for table in _headed_tables(sheet, rows)]
     if tables:
         require_within(len(tables), MAX_TABLES, "tables", path)
@@ -80,8 +79,13 @@ def read_tables(path: Path, is_list: bool = False) -> list[Table]:
     return [Table(sheet.where, sheet.separator, [], 0, titles, rows=rows)]
 
 
-def _contents(sheets: list[Sheet], path: Path) -> Iterator[tuple[Sheet, list[Row]]]:
+def sheet_rows(path: Path) -> list[tuple[Sheet, list[Row]]]:
     """Each sheet's rows, without comments."""
+    with open_sheets(path, Tally(MAX_TABLE_BYTES)) as sheets:
+        return list(_contents(sheets, path))
+
+
+def _contents(sheets: list[Sheet], path: Path) -> Iterator[tuple[Sheet, list[Row]]]:
     count = cells_before = 0
     for sheet in sheets:
         rows = []

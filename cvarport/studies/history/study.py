@@ -230,8 +230,8 @@ def _transactions(given: Any) -> AsRead:
     from cvarport.market.files.transaction_files import read_transactions, transactions_in
 
     if isinstance(given, pd.DataFrame):
-        return AsRead(transactions_in(given), [])
-    return AsRead(*read_transactions([Path(one) for one in ([given] if isinstance(given, str | PathLike) else given)]))
+        return transactions_in(given)
+    return read_transactions([Path(one) for one in ([given] if isinstance(given, str | PathLike) else given)])
 
 
 def _statements(holdings: Any) -> list[Statement]:
