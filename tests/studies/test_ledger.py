@@ -44,7 +44,7 @@ def kept_ledger(seed):
     """The fund's transactions and weekly statements, and the true value, flow and parts of each day."""
     close, rng = market(seed), np.random.default_rng(seed)
     days, last = close.index[-DAYS:], close.ffill()
-    shares = Counter({"AAA": 8000, "BBB": 9000, "CCC": 7000, "DDD": 6000, "EEE": -2000, ABROAD: 3000, FUTURE: -1})
+    shares = Counter({"AAA": 8000, "BBB": 9000, "CCC": 7000, "DDD": 6000, "EEE": -2000, ABROAD: 3000, FUTURE: -4})
     stated = {"GGG": 20_000.0, "put": 5000.0, "fee": -300.0}
     fund = SimpleNamespace(close=close, cash=150_000.0, rows=[], lines=[], parts=Counter(), values=[], flows=[])
 
@@ -397,3 +397,32 @@ def test_the_demo_reconciles_and_draws_it_first():
     # A short future takes no cash, and brings none.
     weights = study.tables["attribution"].set_index("ticker")["average_weight"]
     assert weights.drop("SIM-FUT").sum() == pytest.approx(1)
+
+
+def test_a_fill_is_checked_against_its_close():
+    date, kind, ticker, shares, fill, amount = trade(1, "AAA", 500)
+    with pytest.raises(cvarport.DataError, match=f"purchase of AAA on {date.date()} was for {-100 * amount:,.2f}, but"):
+        cvarport.history(prices=CLOSE, transactions=frame((date, kind, ticker, shares, fill, 100 * amount)), **QUICK)
+    for over_close, is_told in ((-0.3, True), (-0.1, False)):
+        study = cvarport.history(prices=CLOSE, transactions=frame(trade(1, "AAA", 500, over_close)), **QUICK)
+        assert any("far from their day's close" in note for note in study.notes) == is_told
+
+
+def test_a_foreign_amount_is_converted_and_never_taken_for_dollars():
+    close = market(0)
+    day = close.index[-3]
+    cost, rate = 1000 * close[ABROAD][day], close["AUD/USD"][day]
+    rows = frame((day, "buy", ABROAD, 1000, close[ABROAD][day], -cost - 5))
+    with pytest.raises(cvarport.DataError, match="which is its cost in USD"):
+        cvarport.history(prices=close, transactions=rows, **QUICK)
+    parts = parts_of(cvarport.history(prices=close, transactions=rows.assign(currency="USD"), **QUICK))
+    assert parts[["flows", "trading"]].tolist() == pytest.approx([(cost + 5) / rate, -5 / rate])
+
+
+@pytest.mark.parametrize("name", ["trades_broker.csv", "trades_tracker.csv"])
+def test_exports_alone_give_the_holdings_and_the_loss(shared, name):
+    folder = shared / "cases" / "funds" / "history"
+    prices = cvarport.read_prices(folder / "base_prices.csv")
+    study = cvarport.history(prices=prices, transactions=folder / name, end="2021-12-08")
+    assert study.holdings_after.positions["shares"].to_dict() == {"SIM-FE1": 600, "SIM-AU1": 2000}
+    assert study.tables["history"]["profit"].sum() == pytest.approx(-12_806, abs=1)

@@ -134,7 +134,7 @@ def _meaning(record: Record, listing: Listing, quantity: float, amount: float) -
     if meaning in ("balance", "transfer", *FLOWS) and moves_shares:
         raise DataError(
             f"{record['place']} moves {record['ticker']} without a trade. Give what was held at the start as "
-            "--holdings. Write a later transfer as a deposit and a buy, or a sell and a withdrawal, at that day's price."
+            "--holdings. Write a later transfer as a deposit and a buy, or a sell and a withdrawal, at its price."
         )
     if meaning:
         return meaning

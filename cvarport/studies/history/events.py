@@ -90,8 +90,13 @@ class Event(NamedTuple):
     successor: str = ""
 
 
-def events_between(holdings: Mapping[str, Holding], cash_gap: float, knows_cash: bool, end: dt.date) -> list[Event]:
-    """`cash_gap` is the change in cash that is not accounted for. Unless it `knows_cash`, any shares may be bought."""
+def events_between(
+    holdings: Mapping[str, Holding], cash_gap: float, end: dt.date, *, knows_cash: bool, knows_trades: bool
+) -> list[Event]:
+    """`cash_gap` is the change in cash that is not accounted for.
+
+    With neither the cash nor the trades, any shares may have been bought. With the trades, none were unless cash paid.
+    """
     changed = {ticker: one for ticker, one in holdings.items() if one.surplus}
     events = list(_renames(changed, end))
     renamed = {ticker for event in events for ticker in (event.ticker, event.successor)}
@@ -103,9 +108,11 @@ def events_between(holdings: Mapping[str, Holding], cash_gap: float, knows_cash:
         event = _change_of_count(ticker, one) or _other_event(ticker, one, holdings, end)
         if event and event.kind == "split" and abs(unpaid) > PAID_FOR * abs(one.surplus_value):
             events.append(event)
-        elif event and knows_cash:
+        elif event and (knows_cash or knows_trades):
             doubtful[event] = one.surplus_value
     unpaid -= math.fsum(changed[event.ticker].surplus_value for event in events if event.kind == "split")
+    if knows_trades and abs(unpaid) > NEAR * abs(math.fsum(doubtful.values())):
+        return [*events, *doubtful]
     return [*events, *those_that_explain(unpaid, doubtful)]
 
 

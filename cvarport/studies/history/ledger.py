@@ -12,10 +12,17 @@ import pandas as pd
 from cvarport.errors import DataError
 from cvarport.market.futures import spi_contract
 from cvarport.market.record import Record
+from cvarport.market.tickers import name_some
 from cvarport.market.transactions import FLOWS, TRADES, Transaction
 
 # A future's amount that is over this share of its contracts' size has that size in it, and not only brokerage.
 NOTIONAL_SHARE = 0.5
+# A fill that is this many times its day's close, or as many times less, is pointed out. A placement may be.
+ODD_FILL = 1.25
+# One that is this many times is in other units: pence, another currency, or the shares from before a consolidation.
+IMPOSSIBLE_FILL = 4.0
+# In dollars. A smaller gap may be the brokerage on a tiny trade.
+MOST_BROKERAGE = 200.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,11 +92,48 @@ def ledger_of(
             return one._replace(price=price, amount=amount, currency="")
         if math.isnan(amount):
             amount = converted(-one.quantity * one.price, currencies.get(one.ticker, ""), one.date)
+        elif one.type in TRADES and not one.currency and one.ticker in currencies:
+            _require_own_currency(one, currencies[one.ticker], rate_on(currencies[one.ticker], one.date))
         return one._replace(amount=amount, currency="")
 
     own = sorted(map(in_money, transactions), key=lambda one: one.date)
     has_flows = any(one.type in FLOWS for one in own)
     return Ledger(own, frozenset(multipliers), is_cashless=bool(own) and not (has_flows or books_have_cash))
+
+
+def _require_own_currency(trade: Transaction, currency: str, rate: float) -> None:
+    size = abs(trade.quantity * trade.price)
+    gap = abs(size * rate - size)
+    if gap > MOST_BROKERAGE and abs(abs(trade.amount) - size) < gap / 10:
+        raise DataError(
+            f"{_named(trade)} has an amount of {abs(trade.amount):,.2f}, which is its cost in {currency}. In the "
+            f"fund's currency it would be about {size * rate:,.2f}. Add a column headed currency."
+        )
+
+
+def _named(trade: Transaction) -> str:
+    return f"The {'purchase' if trade.quantity > 0 else 'sale'} of {trade.ticker} on {trade.date:%Y-%m-%d}"
+
+
+def checked_fills(ledger: Ledger, closes: pd.DataFrame) -> list[str]:
+    """Refuse a trade that cannot be in the units of the `closes`, and return a note of any that is far from them."""
+    odd = []
+    for trade in ledger.transactions:
+        is_priced = trade.ticker in closes and closes.index[0] <= trade.date <= closes.index[-1]
+        if trade.type not in TRADES or not (is_priced and trade.amount) or trade.ticker in ledger.futures:
+            continue
+        close = closes[trade.ticker].iloc[closes.index.searchsorted(trade.date, side="right") - 1]
+        less, more = sorted([abs(trade.amount), abs(trade.quantity) * close])
+        if more - less > MOST_BROKERAGE and more > IMPOSSIBLE_FILL * less:
+            raise DataError(
+                f"{_named(trade)} was for {abs(trade.amount):,.2f}, but at that day's close its shares were worth "
+                f"{abs(trade.quantity) * close:,.2f}. Check its quantity and amount, and that the prices are as traded."
+            )
+        if more - less > MOST_BROKERAGE and more > ODD_FILL * less:
+            odd.append(f"{trade.ticker} ({trade.date:%Y-%m-%d})")
+    if not odd:
+        return []
+    return [f"Some trades were far from their day's close, and the gap counts as trading: {name_some(odd, 4)}."]
 
 
 def ledger_beside(records: Sequence[Record], transactions: Sequence[Transaction]) -> Ledger:

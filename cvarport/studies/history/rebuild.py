@@ -29,7 +29,7 @@ from cvarport.studies.assessment.book_study import NOW
 from cvarport.studies.assessment.study import Assessment, assess_given
 from cvarport.studies.history.carrying import Carrier, later_splits
 from cvarport.studies.history.events import Event
-from cvarport.studies.history.ledger import Ledger, ledger_of
+from cvarport.studies.history.ledger import Ledger, checked_fills, ledger_of
 from cvarport.studies.history.settings import HistorySettings
 from cvarport.studies.history.statement_events import events_in, with_events
 from cvarport.studies.inputs import Inputs
@@ -83,13 +83,13 @@ def rebuilt(
     by_day, notes = _by_trading_day(statements or [_empty_before(transactions[0], calendar)], calendar)
     has_cash = any(statement.cash for statement in statements)
 
-    events = events_in(
-        by_day, prices, *market, _ledger(transactions, has_cash, contracts, prices, in_todays_shares=False)
-    )
+    as_traded = _ledger(transactions, has_cash, contracts, prices, in_todays_shares=False)
+    events = events_in(by_day, prices, *market, as_traded, contracts)
     if events:
         prices = with_events(prices, events)
         market = _market(prices, held, followed, daily)
     ledger = _ledger(transactions, has_cash, contracts, prices, in_todays_shares=True)
+    notes += checked_fills(ledger, market.closes)
     lines = {line.code: line for one in statements for line in one.others if line.code not in prices.close}
     carrier = Carrier(prices, *market, ledger, contracts, lines, events)
     days = _days(calendar, list(by_day), transactions, settings)

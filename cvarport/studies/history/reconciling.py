@@ -132,8 +132,8 @@ class _Reconciler:
             known += _total(self.ledger.between(self.start.date, self.end.date))
             known += math.fsum(one.dividends for one in self._held.values() if not self.ledger.has_dividends)
         cash = net_cash(self.book), net_cash(self.end.book)
-        knows_cash = self.ledger.has_trades or any(cash)
-        return events_between(stocks, cash[1] - cash[0] - known, knows_cash, self.end.date)
+        gap = cash[1] - cash[0] - known
+        return events_between(stocks, gap, self.end.date, knows_cash=any(cash), knows_trades=self.ledger.has_trades)
 
     def _earnings(self) -> dict[str, Earning]:
         found = self._held | earnings.written_back(self.book, self.end.book)

@@ -1,19 +1,20 @@
 """The events that a fund's statements show, put into its prices so that each day between them is measured rightly."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
 import pandas as pd
 
 from cvarport.market.actions import RENAMED, Action, override
+from cvarport.market.futures import Contract
 from cvarport.market.prices import Prices
 from cvarport.market.record import StoredReturns
 from cvarport.market.renames import with_renames_joined
 from cvarport.market.statement import Statement
 from cvarport.market.tickers import priced_as
-from cvarport.market.transactions import TRADES
+from cvarport.market.transactions import TRADES, Transaction
 from cvarport.studies.history.events import Event, Holding, events_between
 from cvarport.studies.history.ledger import Ledger
 from cvarport.studies.history.paths import path_in
@@ -25,6 +26,7 @@ def events_in(
     closes: pd.DataFrame,
     returns: StoredReturns,
     ledger: Ledger,
+    contracts: Mapping[str, Contract],
 ) -> list[Event]:
     """From each statement to the next. `closes` are each stock's last, in the fund's currency."""
     events, only_adjusted = [], set(prices.only_adjusted)
@@ -47,10 +49,25 @@ def events_in(
         }
         counted = {ticker: one for ticker, one in holdings.items() if not math.isnan(one.surplus)}
         known = 0.0 if ledger.is_cashless else math.fsum(one.amount for one in during)
-        knows_cash = ledger.has_trades or bool(then.cash or now.cash)
-        found = events_between(counted, now.cash - then.cash - known, knows_cash, end.date())
+        gap = now.cash - then.cash - known - _gain_on_futures(then, during, contracts, closes.loc[[start, end]])
+        has_cash = bool(then.cash or now.cash)
+        found = events_between(counted, gap, end.date(), knows_cash=has_cash, knows_trades=ledger.has_trades)
         events += [_dated(event, closes) for event in found if event.kind != "written_off"]
     return events
+
+
+def _gain_on_futures(
+    statement: Statement, trades: Sequence[Transaction], contracts: Mapping[str, Contract], closes: pd.DataFrame
+) -> float:
+    """From the first of the two `closes` to the second. It is paid into the cash."""
+    counts = statement.positions["shares"].to_dict()
+    counts |= {line.code: line.quantity for line in statement.others}
+    gains = []
+    for code, (series, multiplier) in contracts.items():
+        first, last = multiplier * closes[series]
+        gains.append(counts.get(code, 0.0) * (last - first))
+        gains += [one.quantity * (last - one.price) for one in trades if one.ticker == code]
+    return math.fsum(gain for gain in gains if not math.isnan(gain))
 
 
 def _shares(statement: Statement, prices: Prices) -> dict[str, float]:

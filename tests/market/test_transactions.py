@@ -1,0 +1,211 @@
+"""Transactions as brokers and trackers lay them out. Every figure is invented."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from cvarport import DataError
+from cvarport.market.files.headings import reading_as
+from cvarport.market.files.transaction_files import read_transactions, transactions_in
+from cvarport.market.transactions import Transaction, transactions_table
+from cvarport.reports.csv_table import write_csv
+
+PLAIN = "date,type,ticker,quantity,price,amount\n"
+BOUGHT, SOLD = ("2024-03-14", "buy", "AAA", 1000, -2520.0), ("2024-04-02", "sell", "AAA", -400, 1180.0)
+
+
+def saved(*texts):
+    paths = [Path(f"trades{number}.csv") for number in range(len(texts))]
+    for path, text in zip(paths, texts, strict=True):
+        path.write_text(text)
+    return paths
+
+
+def rows(*texts, **options):
+    """Each as its date, type, ticker, shares and amount, with None for what is not known."""
+    found = read_transactions(saved(*texts), **options).transactions
+    figures = [[None if math.isnan(x) else round(x, 6) for x in (one.quantity, one.amount)] for one in found]
+    return [(str(one.date.date()), one.type, one.ticker, *own) for one, own in zip(found, figures, strict=True)]
+
+
+LAYOUTS = {
+    "plain": f"{PLAIN}2024-03-14,buy,AAA,1000,2.5,-2520\n2024-04-02,sell,AAA,400,3,1180",
+    "a sale below zero": f"{PLAIN}2024-04-02,SELL,aaa.ax,-400,3,1180\n2024-03-14,Buy,ASX:AAA,1000,2.5,(2520.00)",
+    "costs above zero, with titles and totals": """Transaction Summary
+01 Jul 2023 - 30 Jun 2024
+
+Code,Company,Date,Type,Quantity,Unit Price ($),Trade Value ($),Brokerage+GST ($),GST ($),Contract Note,Total Value ($)
+AAA,TOTAL IRON FPO,02/04/2024,Sell,-400,3.0000,-1200.00,20.00,1.82,2,-1180.00
+AAA,TOTAL IRON FPO,14/03/2024,Buy,1000,2.5000,2500.00,20.00,1.82,1,2520.00
+,,,,,,,,,Total Buys (inc. Brokerage + GST),2520.00
+"These figures are a guide, and no advice."
+""",
+    "no signs": """
+Trade Date,Settlement Date,Action,Reference,Code,Name,Units,Average Price,Consideration,Brokerage,Total
+2024-03-14 00:00:00,2024-03-18 00:00:00,Buy,T1,AAA,Iron,1000,2.5,2500,20,2520
+2024-04-02 00:00:00,2024-04-04 00:00:00,Sell,T2,AAA,Iron,400,3,1200,20,1180""",
+    "values before brokerage and tax": """Date,Side,Symbol,Units,Avg. Price,Value,Fees,GST
+14 Mar 2024,B,AAA,"1,000",$2.50,"$2,500.00",$18.00,$2.00
+2 Apr 2024,S,AAA,400,$3.00,"$1,200.00",$18.00,$2.00""",
+    "no amounts, and prices in cents": """Trade Date,Instrument Code,Market Code,Quantity,Price (cents),Type,Brokerage
+14/03/2024,AAA,ASX,1000,250,BUY,20
+02/04/2024,AAA,ASX,400,300,SELL,20""",
+    "a cash account": """Date,Reference,Details,Debit($),Credit($),Balance($)
+02/04/2024,C2,S 400 AAA @ 3.000000  ,,1180.00,-1340.00
+14/03/2024,C1,B 1000 AAA @ 2.500000,2520.00,,-2520.00""",
+    "a cancelled order": """Date,Buy/ Sell,Security,Units,Average Price ($),Net Proceeds ($),Confirmation Status
+14/03/2024,B,AAA,1000,2.5,2520,Confirmed
+15/03/2024,B,AAA,70,2.5,195,Cancelled
+02/04/2024,S,AAA,400,3,1180,Confirmed""",
+    "decimal commas": "Date;Type;Ticker;Shares;Price;Amount\n14.03.2024;Buy;AAA;1.000;2,50;-2.520,00\n"
+    "02.04.2024;Sell;AAA;400;3,00;1.180,00",
+    "signed quantities for types": "Symbol,TradeDate,Quantity,TradePrice,Proceeds,IBCommission,NetCash\n"
+    "AAA,20240314,1000,2.5,-2500,-20,-2520\nAAA,20240402,-400,3,1200,-20,1180",
+    "two exports pasted together": "Date,Type,Code,Qty,Price,Total,Reference\n14/03/2024,Buy,AAA,1000,2.5,2520,7\n"
+    "Date,Type,Code,Qty,Price,Total,Reference\n14/03/2024,Buy,AAA,1000,2.5,2520,7\n02/04/2024,Sell,AAA,400,3,1180,8",
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_each_layout_gives_the_same_two_trades(layout):
+    assert rows(LAYOUTS[layout]) == [BOUGHT, SOLD]
+
+
+def test_overlapping_exports_count_each_trade_once():
+    assert rows(*LAYOUTS.values()) == [BOUGHT, SOLD]
+    assert "counted only once" in read_transactions(saved(LAYOUTS["plain"], LAYOUTS["no signs"])).notes[0]
+
+
+def test_like_fills_in_one_file_are_both_kept_and_their_sum_in_another_is_not():
+    fill, other = "2024-03-14,buy,AAA,500,2.5,-1260\n", "2024-03-14,buy,AAA,30,2.5,-95\n"
+    assert [row[3] for row in rows(PLAIN + 2 * fill, PLAIN + fill + other)] == [500, 500, 30]
+    assert [row[3] for row in rows(PLAIN + 2 * fill, LAYOUTS["plain"])] == [500, 500, -400]
+
+
+def test_a_statement_of_sections():
+    text = """Statement,Header,Field Name,Field Value
+Statement,Data,Period,"March 1, 2024 - April 30, 2024"
+Trades,Header,DataDiscriminator,Currency,Symbol,Date/Time,Quantity,T. Price,C. Price,Proceeds,Comm/Fee,Code
+Trades,Data,Order,AUD,AAA,"2024-03-14, 10:20:00","1,000",2.5,2.52,-2500,-20,O
+Trades,Data,Order,AUD,AAA,"2024-04-02, 15:01:00",-400,3,2.9,1200,-20,C
+Trades,Data,ClosedLot,AUD,AAA,2024-03-14,400,2.52,,,,
+Trades,SubTotal,,AUD,AAA,,600,,,-1300,-40,
+Deposits & Withdrawals,Header,Currency,Settle Date,Description,Amount
+Deposits & Withdrawals,Data,AUD,2024-03-01,Electronic Fund Transfer,9000
+Deposits & Withdrawals,Data,AUD,2024-04-20,Disbursement,-500
+Deposits & Withdrawals,Data,Total,,,8500
+Open Positions,Header,Symbol,Quantity,Value
+Open Positions,Data,AAA,600,1800"""
+    flows = [("2024-03-01", "deposit", "", None, 9000), ("2024-04-20", "withdrawal", "", None, -500)]
+    assert rows(text) == [flows[0], BOUGHT, SOLD, flows[1]]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "date,amount\n2024-03-14,900\n2024-03-15,-50",
+        "date,type,amount\n2024-03-14,Subscription,900\n2024-03-15,Redemption,50",
+        "date,type,amount\n2024-03-14,Transfer,900\n2024-03-15,Transfer,-50",
+        "Date,Deposits,Withdrawals\n14/03/2024,900,\n15/03/2024,,50",
+        "Date,Details,Debit,Credit\n14/03/2024,Direct Credit 01,,900\n15/03/2024,Direct Transfer - Payee,50,",
+    ],
+)
+def test_flows_alone(text):
+    assert [(row[1], row[4]) for row in rows(text)] == [("deposit", 900), ("withdrawal", -50)]
+
+
+def test_payments_keep_their_signs_unless_the_file_has_none():
+    lines = ["dividend,AAA,,,-30", "fee,,,,-9", "fee,,,,4", "interest,,,,-7", "sell,APZ4,2,7000,-11"]
+    assert [row[4] for row in rows(PLAIN + "".join(f"2024-03-14,{line}\n" for line in lines))] == [-30, -9, 4, -7, -11]
+    unsigned = "Date,Action,Code,Quantity,Price,Fee\n2024-03-14,dividend,AAA,100,0.3,0\n2024-03-14,fee,,0,0,9"
+    assert [row[4] for row in rows(unsigned)] == [30, -9]
+    assert rows("date,type,amount\n2024-03-14,Management fee,9")[0][4] == -9
+
+
+def test_a_reinvested_dividend_is_a_dividend_and_a_purchase():
+    found = rows(f"{PLAIN}2024-03-14,DRP,AAA,12,2.5,")
+    assert [row[1:] for row in found] == [("buy", "AAA", 12, -30), ("dividend", "AAA", None, 30)]
+
+
+def test_a_foreign_trade_has_its_market_and_keeps_its_brokerage_apart_from_its_price():
+    text = "Date,Type,Code,Market,Qty,Price,Brokerage,Brokerage Currency\n2024-03-14,Buy,FFF,NYSE,10,40,9,AUD"
+    assert [row[1:] for row in rows(text)] == [("buy", "FFF.US", 10, None), ("fee", "", None, -9)]
+    text = "Date,Type,Code,Qty,Price,Total,Currency\n2024-03-14,Buy,FFF.US,10,40,403,USD"
+    assert read_transactions(saved(text)).transactions[0].currency == "USD"
+
+
+def test_what_is_left_out_is_told():
+    notes = read_transactions(saved(LAYOUTS["plain"] + "\n2024-03-20,Bonus,AAA,100,,")).notes
+    assert "1 corporate actions" in notes[0]
+
+
+def test_accounts_are_never_mixed_unasked():
+    text = "account,date,type,amount\nSuper,2024-03-14,deposit,5\nTrust,2024-03-14,deposit,7"
+    with pytest.raises(DataError, match="several accounts: Super, Trust"):
+        rows(text)
+    assert [row[4] for row in rows(text, account="trust")] == [7]
+    twin = "account,date,type,amount\nOther,2024-03-14,deposit,7"
+    assert sorted(row[4] for row in rows(text, twin, account="all")) == [5, 7, 7]
+
+
+def test_unknown_headings_have_a_way_in():
+    text = "Booked,Movement,Line,Parcel,Paid,Charge,Amount\n2024-03-14,buy,AAA,1000,2.5,20,\n"
+    with pytest.raises(DataError, match=r"headings found are: Booked, Movement.*HEADING=date"):
+        rows(text)
+    with reading_as(
+        ["Booked=date", "Movement=type", "Line=ticker", "Parcel=quantity", "Paid=price", "Charge=brokerage"]
+    ):
+        assert rows(text) == [BOUGHT]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (f"{PLAIN}2024-03-14,gift,AAA,1,2,3", "row 2: 'gift' is not a type"),
+        (f"{PLAIN}2024-03-14,buy,AAA,,2,-3", "no quantity"),
+        (f"{PLAIN}2024-03-14,buy,,1,2,-3", "no ticker"),
+        (f"{PLAIN}2024-03-14,buy,AAA,1,,", "neither a price nor an amount"),
+        (f"{PLAIN}2024-03-14,buy,AAA,-5,2,10", "below zero"),
+        (f"{PLAIN}2024-03-14,buy,AAA,ten,2,-3", "'ten', is not a number"),
+        (f"{PLAIN}2024-03-14,buy,AAA,10,2,#REF!", "is not a number"),
+        (f"{PLAIN}2024-03-14,buy,AAA,1,000,2,-3", "more cells"),
+        (f"{PLAIN},buy,AAA,1,2,-3", "row 2: '' is not a date"),
+        (f"{PLAIN}03/04/2024,buy,AAA,1,2,-3", "--date-order"),
+        (f"{PLAIN}2024-03-14,deposit,,,,-3", "its type and its sign disagree"),
+        (f"{PLAIN}2024-03-14,withdrawal,,,,-3\n2024-03-15,withdrawal,,,,3", "row 3 is a withdrawal of"),
+        (f"{PLAIN}2024-03-14,fee,,,,", "no amount"),
+        (f"{PLAIN}2024-03-14,Opening balance,AAA,50,2,", "moves AAA without a trade"),
+        ("date,ticker,shares,price,value\n2024-03-14,AAA,50,2,100", "has no type"),
+        (PLAIN, "lists no transactions"),
+    ],
+)
+def test_a_fault_is_named(text, cause):
+    with pytest.raises(DataError, match=cause):
+        rows(text)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_what_is_saved_reads_back_exactly(seed):
+    rng = np.random.default_rng(seed)
+    made = []
+    for date in pd.bdate_range("2024-01-01", periods=60):
+        shares, price, cost = float(rng.integers(-900, 900) or 1), rng.lognormal(), rng.uniform(0, 30)
+        side = "buy" if shares > 0 else "sell"
+        choices = [
+            Transaction(date, side, "=AAA", shares, price, -shares * price - cost, "USD"),
+            Transaction(date, side, "APZ4", shares, 7000 * price, -cost),
+            Transaction(date, side, "FFF.US", shares, price),
+            Transaction(date, "deposit" if shares > 0 else "withdrawal", amount=shares),
+            Transaction(date, "dividend", "AAA", amount=shares),
+            Transaction(date, "fee", amount=shares),
+        ]
+        made.append(choices[rng.integers(len(choices))])
+    table = transactions_table(made)
+    write_csv(table, Path("saved.csv"), simulated=True)
+    for found in (read_transactions([Path("saved.csv")]), transactions_in(table)):
+        pd.testing.assert_frame_equal(
+            transactions_table(found.transactions), table, check_exact=True, check_dtype=False
+        )
