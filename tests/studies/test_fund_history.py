@@ -293,6 +293,29 @@ def test_many_days_get_the_backtests_tests_and_a_realised_tracking_error(week):
     assert "it understated the risk" in " ".join(cvarport.summary(study).split())
 
 
+def test_a_floors_worst_level_is_its_lowest():
+    counts = [1000, 300, 100, 500]
+    for number, count in enumerate(counts):
+        keep(f"runs/{number}", statement(HELD | {"AAA": count}), DAYS[number], CLOSE, stock_weights={"AAA": "40%:"})
+    worth = pd.Series(HELD | {"AAA": 100}) * CLOSE.loc[DAYS[2]]
+    found = cvarport.history("runs").tables["breaches"]
+    assert found["worst_level"].tolist() == pytest.approx([worth["AAA"] / worth.sum()])
+
+
+def test_realised_tracking_error_allows_for_the_days_between_runs(week):
+    last = week[1][0].run
+    gaps = np.tile([1, 5, 3], 8)
+    dates = CLOSE.index[-7 - np.append(0, gaps.cumsum())][::-1]
+    for date in dates:
+        record = last.record.model_copy(update={"date": date.date()})
+        write_run(last if date == dates[-1] else type(last)(record.without_returns()), Path(f"runs/{date:%F}"))
+    plain = CLOSE.loc[dates].pct_change().iloc[1:]
+    own = plain[list(HELD)] @ (pd.Series(HELD) * TRADED.loc[DAYS[0], list(HELD)]) / VALUES[0]
+    active = own - plain[list(MEMBERS)] @ pd.Series(MEMBERS)
+    error = (active * np.sqrt(252 / gaps[::-1])).std()
+    assert cvarport.history("runs").tables["history"]["realised_tracking_error"].iloc[-1] == pytest.approx(error)
+
+
 def damage(path, how):
     lines = path.read_text().splitlines(keepends=True)
     record = json.loads(lines[0])
