@@ -12,6 +12,7 @@ import pandas as pd
 from cvarport.market.instruments import Instrument, of_kind
 from cvarport.market.statement import OtherLine
 from cvarport.numerics.arrays import Floats, Mask
+from cvarport.risk.options import leverages_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,7 +21,7 @@ class Book:
 
     `exposures` are quantities times prices, in the unit of `cash`, and are negative for a short. Where only an exposure
     is known, the quantity or the price is NaN. A future's price is that of a contract; it has no value, and its gains
-    go to the cash. The `others`, such as loans and options, count in the value and are never traded.
+    go to the cash. The `others`, such as loans and accruals, count in the value and are never traded.
     """
 
     instruments: tuple[Instrument, ...]
@@ -62,8 +63,8 @@ class Book:
 
     @property
     def gross_and_net(self) -> tuple[float, float]:
-        """The longs plus the shorts, and less them, as shares of the value. Futures count, and cash does not."""
-        weights = self.weights[~of_kind(self.instruments, "cash")]
+        """The longs plus the shorts, and less them, as shares of the value. Derivatives count, and cash does not."""
+        weights = (self.weights * leverages_of(self.instruments))[~of_kind(self.instruments, "cash")]
         return float(np.abs(weights).sum()), float(weights.sum())
 
     @property

@@ -302,6 +302,9 @@ def statement_of(book: Book, date: pd.Timestamp) -> Statement:
         elif exposure and one.kind == "future":
             line = OtherLine(one.ticker, "derivative", 0.0, quantity=quantity, exposure=exposure, ticker=one.ticker)
             others.append(line._replace(underlying=one.follows, multiplier=one.multiplier))
+        elif exposure and one.option:
+            line = OtherLine(one.ticker, "derivative", exposure, one.currency, quantity, ticker=one.ticker)
+            others.append(line._replace(terms=str(one.option.terms)))
     for line in book.others:
         if line.kind == "unpriced":
             positions.loc[line.ticker, "shares"] = line.quantity

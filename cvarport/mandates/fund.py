@@ -17,6 +17,7 @@ from cvarport.numerics.arrays import Floats, Ints, Mask
 from cvarport.risk.closed_form import ClosedFormRisk
 from cvarport.risk.forecast import Forecast
 from cvarport.risk.model import Risk
+from cvarport.risk.options import leverages_of
 
 # Whole shares may raise more than is needed, by up to this many of the dearest.
 ODD_SHARES = 2
@@ -85,6 +86,14 @@ class Fund:
     def funding(self) -> Floats:
         """The cash that a weight of one takes: all of it, but none for a future."""
         return 1.0 - of_kind(self.instruments, "future")
+
+    @cached_property
+    def is_derivative(self) -> Mask:
+        return of_kind(self.instruments, "future", "option")
+
+    @cached_property
+    def leverages(self) -> Floats:
+        return leverages_of(self.instruments)
 
     @cached_property
     def in_gross(self) -> Mask:

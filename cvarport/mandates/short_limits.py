@@ -4,7 +4,7 @@ import numpy as np
 
 from cvarport.mandates.fund import Fund
 from cvarport.mandates.limit import Level, Limit, Measured
-from cvarport.mandates.terms import Side, Terms
+from cvarport.mandates.terms import TOLERANCE, Side, Terms
 
 
 class MaxShort(Limit):
@@ -20,7 +20,7 @@ class MaxShort(Limit):
 
 
 class MaxGross(Limit):
-    """Futures count, and foreign cash does not."""
+    """Futures count, options count by their deltas, and foreign cash does not."""
 
     setting = "max_gross"
 
@@ -29,10 +29,12 @@ class MaxGross(Limit):
         return True
 
     def terms(self, fund: Fund) -> Terms:
-        return Terms(most_gross=self.bound)
+        # A search counts each option at its weight, which it cannot change.
+        beyond_weights = float(np.abs(fund.current) @ (np.abs(fund.leverages) - 1))
+        return Terms(most_gross=max(self.bound - beyond_weights, TOLERANCE))
 
     def levels(self, held: Measured) -> list[Level]:
-        gross = float(np.abs(held.weights[held.fund.in_gross]).sum())
+        gross = float(np.abs(held.weights * held.fund.leverages)[held.fund.in_gross].sum())
         return [Level(self, "gross exposure", gross, self.bound, Side.MOST)]
 
 

@@ -93,21 +93,22 @@ class MaxRiskShare(EveryStock):
 
 
 class DefaultCap(MaxRiskShare):
-    """Beside a future it is a share of the stocks' own risk, as theirs sum to more than one where it hedges them."""
+    """Beside a derivative it is a share of the stocks' own risk, as theirs sum to over one where it hedges them."""
 
     is_default = True
     drifts = False
 
     def terms(self, fund: Fund) -> Terms:
-        if fund.funding.all():
+        if not fund.is_derivative.any():
             return super().terms(fund)
-        # The stocks' shares sum to one less the futures'.
-        rows = np.eye(fund.funding.size) + self.bound * (1 - fund.funding)
+        # The stocks' shares sum to one less the derivatives'.
+        rows = np.eye(len(fund.instruments)) + self.bound * fund.is_derivative
         capped = np.flatnonzero(self.reaches(fund))
         return Terms(share_rows=tuple(Row(fund.tickers[one], rows[one], self.bound, Side.MOST, True) for one in capped))
 
     def levels(self, held: Measured) -> list[Level]:
-        of_stocks = held.fund.invested(held.risk_shares) if not held.fund.funding.all() and held.weights.any() else 1.0
+        is_derivative = held.fund.is_derivative
+        of_stocks = float(held.risk_shares @ ~is_derivative) if is_derivative.any() and held.weights.any() else 1.0
         shares = held.risk_shares / of_stocks if of_stocks else 0 * held.risk_shares
         return self.of_stocks(held.fund, self.reaches(held.fund), shares, self.bound, self.side)
 

@@ -32,9 +32,10 @@ LATE_LISTING = ("SIM-LI3", 1300)
 CONSOLIDATION = ("SIM-CO3", 900, 10)
 INDEX = "SIM-INDEX"
 DRIVER = "SIM-ORE"
-# These two are only in the demo's book: a New York stock, and a future on the index.
+# These are only in the demo's book: a New York stock, and a future and a put on the index.
 FOREIGN = "SIM-CU5.US"
 FUTURE = OtherLine("SIM-FUT", "derivative", 0.0, quantity=-20, ticker="SIM-FUT", underlying=INDEX, multiplier=25.0)
+PUT = OtherLine("SIM-PUT", "derivative", 990_000, "", 300, ticker="SIM-PUT", terms=f"{INDEX}:put:8000:2025-03-20:10")
 # The share of a day's news that comes after Sydney has closed and before New York does.
 OVERNIGHT_SHARE = 0.7
 # Millions of dollars. SIM-AU6 shows how a holding with too short a history is measured.
@@ -56,6 +57,7 @@ BOOK = {
 }
 BOOK_CASH = 3e6
 STATEMENT_DAYS = ("2024-10-31", "2024-11-29", LAST_DAY)
+EARLIER_PUT_VALUES = {"2024-10-31": 144_000, "2024-11-29": 315_000}
 # The millions that were spent on each stock, and the dollars of every other movement of cash.
 TRADES = (
     ("2024-11-12", "SIM-FE1", -1.5),
@@ -131,7 +133,8 @@ def demo_statements() -> list[Statement]:
             shares[trade.ticker] -= trade.quantity
         on_future = FUTURE.quantity * FUTURE.multiplier * (index[day] - index[before])
         cash = round(statements[0].cash - sum(one.amount for one in during) - on_future, 2)
-        statements.insert(0, replace(book, positions=share_positions(shares), cash=cash, date=before))
+        others = (FUTURE, PUT._replace(value=EARLIER_PUT_VALUES[f"{before:%Y-%m-%d}"]))
+        statements.insert(0, replace(book, positions=share_positions(shares), cash=cash, date=before, others=others))
     return statements
 
 
@@ -168,7 +171,7 @@ def _simulated() -> Prices:
         simulated=True,
         currency=HOME,
         outside=frozenset(extras),
-        example_book=Statement(share_positions(shares), BOOK_CASH, others=(FUTURE,)),
+        example_book=Statement(share_positions(shares), BOOK_CASH, others=(FUTURE, PUT)),
         currencies={FOREIGN: "USD"},
         rates=pd.DataFrame({"AUD/USD": rate}, dates),
         hours={"AUD/USD": SYDNEY_CLOSE},

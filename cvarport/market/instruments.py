@@ -6,10 +6,12 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from cvarport.market.currencies import CURRENCIES
+from cvarport.market.options import PricedOption
 from cvarport.numerics.arrays import Mask
 
 NO_GROUP = "No group"
 FUTURES = "Futures"
+OPTIONS = "Options"
 FOREIGN_CASH = "Foreign cash"
 # The days over which a stock's average turnover is taken.
 ADV_DAYS = 60
@@ -24,11 +26,11 @@ class Instrument(NamedTuple):
     exclusion : why it cannot be traded. Empty if it can.
     daily_turnover : the dollars traded on an average day; NaN without volumes.
     currency, rate : its own, if that is not the study's, and what one unit of that is worth today.
-    multiplier, underlying : a future's dollars a point, and the series that it follows.
+    multiplier, underlying : a future's or an option's dollars a point, and the series or stock that it is on.
     """
 
     ticker: str
-    kind: Literal["stock", "future", "cash", "series"] = "stock"
+    kind: Literal["stock", "future", "option", "cash", "series"] = "stock"
     group: str = NO_GROUP
     exclusion: str = ""
     daily_turnover: float = float("nan")
@@ -36,6 +38,12 @@ class Instrument(NamedTuple):
     rate: float = 1.0
     multiplier: float = 1.0
     underlying: str = ""
+    option: PricedOption | None = None
+
+    @property
+    def option_price(self) -> float:
+        """Of a contract, in the study's currency. NaN if it is no option."""
+        return self.option.price * self.multiplier * self.rate if self.option else float("nan")
 
     @property
     def is_tradable(self) -> bool:
@@ -43,7 +51,7 @@ class Instrument(NamedTuple):
 
     @property
     def follows(self) -> str:
-        """The ticker whose returns it has."""
+        """The ticker whose returns it has or, for an option, is revalued on."""
         return self.underlying or self.ticker
 
 

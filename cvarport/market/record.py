@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal, NamedTuple, Self, TypeVar
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, model_validator
 
 from cvarport.market.actions import Action, renames_in
+from cvarport.market.options import read_terms
 
 RECORD_FORMAT = 1
 # Far past any fund, and small enough that no sum or product of them overflows.
@@ -56,7 +57,10 @@ class StoredBreach(Stored):
 
 
 class StoredPosition(Stored):
-    """One that `is_stated` has no recent price, and is worth what the holdings said. Only a future has a series."""
+    """One that `is_stated` has no recent price, and is worth what the holdings said. Only a future has a series.
+
+    An option has its terms, as ``--options`` takes them, and the `volatility` that it was priced at.
+    """
 
     quantity: Number | None
     exposure: Number
@@ -65,11 +69,15 @@ class StoredPosition(Stored):
     is_cash: bool = False
     underlying: str = ""
     multiplier: Number = 1.0
+    option: str = ""
+    volatility: Annotated[Number, Field(gt=0)] | None = None
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         if not self.exposure:
             raise ValueError("it has no exposure")
+        if self.option and not (read_terms(self.option).multiplier > 0 and self.volatility):
+            raise ValueError("its option has no multiplier or no volatility")
         return self
 
 

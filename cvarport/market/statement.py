@@ -23,6 +23,7 @@ SAVED_HEADINGS = {
     "underlying": "underlying",
     "multiplier": "multiplier",
     "price": "own currency price",
+    "terms": "option terms",
 }
 
 
@@ -39,7 +40,8 @@ class OtherLine(NamedTuple):
     ticker : a foreign stock's has its market's suffix.
     underlying : the series that a future follows, if the file is one of ours.
     multiplier : a contract's dollars a point.
-    price : a foreign stock's, in its own `currency`.
+    price : a foreign stock's or an option's, in its own `currency`.
+    terms : an option's, as ``--options`` takes them, if they are not in its name.
     """
 
     name: str
@@ -53,6 +55,7 @@ class OtherLine(NamedTuple):
     underlying: str = ""
     multiplier: float = math.nan
     price: float = math.nan
+    terms: str = ""
 
     @property
     def code(self) -> str:

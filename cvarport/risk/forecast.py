@@ -83,7 +83,32 @@ class Forecast:
     def last_prices(self) -> Floats:
         """Of a share or a contract, in the study's currency. NaN for what has none."""
         last = self.history.price.ffill().iloc[-1].reindex([one.follows for one in self.instruments])
-        return np.asarray(last.to_numpy() * [one.multiplier for one in self.instruments])
+        prices = last.to_numpy() * [one.multiplier for one in self.instruments]
+        return np.where(self.is_option, [one.option_price for one in self.instruments], prices)
+
+    @cached_property
+    def is_option(self) -> Mask:
+        return of_kind(self.instruments, "option")
+
+    @cached_property
+    def followed(self) -> Ints:
+        """The place of what each instrument follows, which for a stock is itself."""
+        return self.places([one.follows for one in self.instruments])
+
+    def with_options_revalued(self, returns: Floats, translation: Floats | float = 0.0) -> Floats:
+        """Simple returns, (..., instruments), with each option's worked out at once from its underlying's.
+
+        `translation` is what exchange rates did to each. An option's strike is in its own currency.
+        """
+        options = self.links.options
+        if options is None:
+            return returns
+        underlyings = self.followed[options.places]
+        by_rate = 1 + np.broadcast_to(translation, len(self.instruments))
+        revalued = returns.copy()
+        own = options.at_once((1 + returns[..., underlyings]) / by_rate[underlyings] - 1)
+        revalued[..., options.places] = (1 + own) * by_rate[options.places] - 1
+        return revalued
 
     @property
     def has_stand_in(self) -> Mask:

@@ -23,8 +23,10 @@ from cvarport.market.series import SydneySeries
 from cvarport.numerics.arrays import Floats, Mask
 from cvarport.numerics.correlation import MIN_COMMON_ROWS, gap_correlation
 from cvarport.risk.annual import annual_weights
+from cvarport.risk.build import yardstick
 from cvarport.risk.exposures import Regression
 from cvarport.risk.links import Links
+from cvarport.risk.options import Options
 
 FEWEST_PEERS = 2
 # A stand-in is at least as volatile as this share of its peers.
@@ -68,19 +70,37 @@ def link_instruments(
         blocks.append(_index(index, series[index], margins))
     if drivers:
         blocks.append(_drivers(drivers, margins))
+    options = _options(instruments, margins, first_place=sum(len(block.tickers) for block in blocks))
+    if options:
+        betas, noise = options.linear_part(margins.volatility.to_numpy()[options.underlyings])
+        codes = [one.ticker for one in instruments if one.option]
+        blocks.append(_Block(codes, betas[:, None] * np.eye(fitted)[options.underlyings], noise))
     return Links(
         [ticker for block in blocks for ticker in block.tickers],
         margins.tickers,
         np.vstack([block.betas for block in blocks]),
         linalg.block_diag(*(block.noise for block in blocks)),
+        options,
     ).among([one.ticker for one in instruments])
 
 
 def _futures(instruments: Sequence[Instrument], margins: Margins) -> _Block:
     """Each has the returns of its series, which is fitted."""
-    futures = [one for one in instruments if one.follows != one.ticker]
+    futures = [one for one in instruments if one.kind == "future" and one.follows != one.ticker]
     betas = np.eye(len(margins.tickers))[[margins.tickers.index(one.follows) for one in futures]]
     return _Block([one.ticker for one in futures], betas, np.zeros((len(futures), len(futures))))
+
+
+def _options(instruments: Sequence[Instrument], margins: Margins, first_place: int) -> Options | None:
+    priced = tuple(one.option for one in instruments if one.option)
+    if not priced:
+        return None
+    underlyings = np.array([margins.tickers.index(one.terms.underlying) for one in priced])
+    one_day, alone = yardstick(margins), np.eye(len(margins.tickers))[underlyings]
+    deviations = one_day.volatility[underlyings] * [one_day.tail.multiple(weights) for weights in alone]
+    return Options(
+        priced, first_place + np.arange(len(priced)), underlyings, deviations, margins.returns.dates[-1].date()
+    )
 
 
 def _stand_ins(instruments: Sequence[Instrument], margins: Margins, history: Returns) -> _Block:

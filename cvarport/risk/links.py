@@ -1,27 +1,30 @@
 """Instruments as mixes of the fitted stocks, plus noise of their own."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from cvarport.numerics.arrays import Floats, Ints, Mask
 from cvarport.risk.closed_form import ClosedFormRisk
-from cvarport.risk.tails import BoundedTail, Tail, TailOf
+from cvarport.risk.option_tail import OptionTail
+from cvarport.risk.options import Options
+from cvarport.risk.tails import BoundedTail, Residuals, Tail, TailOf
 
 
 @dataclass(frozen=True, eq=False)
 class Links:
     """Daily returns are `betas` (instruments, fitted) times the fitted stocks', plus noise of the covariance `noise`.
 
-    A fitted stock has a beta of one to itself, and no noise.
+    A fitted stock has a beta of one to itself, and no noise. Any `options` are linear only in the covariance.
     """
 
     tickers: list[str]
     fitted: list[str]
     betas: Floats
     noise: Floats
+    options: Options | None = None
 
     @property
     def is_identity(self) -> bool:
@@ -43,7 +46,8 @@ class Links:
         if list(tickers) == self.tickers:
             return self
         places = self.places(tickers)
-        return Links(list(tickers), self.fitted, self.betas[places], self.noise[np.ix_(places, places)])
+        options = self.options and self.options.among(places.tolist())
+        return Links(list(tickers), self.fitted, self.betas[places], self.noise[np.ix_(places, places)], options)
 
     def covariance(self, of_fitted: Floats, days: int) -> Floats:
         return self.betas @ of_fitted @ self.betas.T + days * self.noise
@@ -54,7 +58,10 @@ class Links:
         mean = self.betas @ of_fitted.mean
         covariance = self.covariance(of_fitted.covariance, days)
         tail = BoundedTail(_ThroughFitted(of_fitted.tail, self.betas), mean, covariance, compounds=False)
-        return ClosedFormRisk(self.tickers, of_fitted.confidence, mean, covariance, tail)
+        linear = ClosedFormRisk(self.tickers, of_fitted.confidence, mean, covariance, tail)
+        if self.options is None:
+            return linear
+        return replace(linear, tail=OptionTail(linear, of_fitted, self.betas, self.options, days))
 
     def draw(self, of_fitted: Floats, days: int, seed: int) -> Floats:
         """Simple returns of all the instruments, (draws, instruments), from those drawn for the fitted stocks."""
@@ -63,6 +70,10 @@ class Links:
         returns = of_fitted @ self.betas.T
         noise = days * self.noise[np.ix_(self.is_linked, self.is_linked)]
         returns[:, self.is_linked] += normal_draws(noise, len(returns), seed)
+        if self.options:
+            moves = of_fitted[:, self.options.underlyings]
+            of_volatility = np.random.default_rng([seed, 2]).standard_normal(len(returns))
+            returns[:, self.options.places] = self.options.over(days, moves, of_volatility)
         return np.maximum(returns, -1.0)
 
 
@@ -86,6 +97,9 @@ class _ThroughFitted(TailOf):
 
     def multiple(self, weights: Floats) -> float:
         return self.of_fitted.multiple(through_fitted(weights, self.betas))
+
+    def residuals(self, weights: Floats) -> Residuals | None:
+        return self.of_fitted.residuals(through_fitted(weights, self.betas))
 
 
 def through_fitted(weights: Floats, betas: Floats) -> Floats:

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.lib.stride_tricks import sliding_window_view
 
 from cvarport.numerics.arrays import Floats, Mask
 from cvarport.risk.forecast import Forecast
@@ -21,7 +22,10 @@ STALE_DAYS = 10
 
 
 class Days(NamedTuple):
-    """Simple `returns`, (days, instruments), on the `dates` after the close of `start`; and which are `modelled`."""
+    """Simple `returns`, (days, instruments), on the `dates` after the close of `start`; and which are `modelled`.
+
+    An option's is that of today's option on that day alone, so these do not compound.
+    """
 
     start: pd.Timestamp
     dates: pd.DatetimeIndex
@@ -39,6 +43,7 @@ class Past:
         self._returns = forecast.history.simple.assign(**series)[sources].to_numpy()
         self._traded = forecast.history.price.reindex(columns=forecast.tickers).notna().to_numpy()
         self._is_stock = forecast.is_stock
+        self._options, self._followed = forecast.links.options, forecast.followed
         self._covariance = forecast.next_day.yardstick.covariance
         self._group_of = pd.factorize(pd.Series([one.group for one in forecast.instruments]))[0]
 
@@ -69,7 +74,31 @@ class Past:
         for days, seen in zip(np.split(log, changes), np.split(known, changes), strict=True):
             if (seen & self._is_stock).any():
                 self._fill(days, seen[0])
-        return Days(self.dates[first], self.dates[first + 1 : last + 1], np.expm1(log), ~known)
+        returns = np.expm1(log)
+        if self._options:
+            returns[:, self._options.places] = self._options.on_each_day(self._of_underlyings(returns))
+        return Days(self.dates[first], self.dates[first + 1 : last + 1], returns, ~known)
+
+    def growth(self, returns: Floats) -> Floats:
+        """What a dollar of each becomes by each day of `returns`, (..., days, instruments), if it is left alone."""
+        growth = np.cumprod(1 + returns, axis=-2)
+        if self._options:
+            growth[..., self._options.places] = 1 + self._options.held_through(self._of_underlyings(returns))
+        return growth
+
+    def losses_over(self, days: int, returns: Floats, weights: Floats) -> Floats:
+        """Of each run of so many days. The weights are restored daily, but an option is held throughout."""
+        others, on_options = weights.copy(), np.zeros(1)
+        if self._options and days > 1:
+            others[self._options.places] = 0.0
+            runs = sliding_window_view(self._of_underlyings(returns), days, axis=0).swapaxes(1, 2)
+            on_options = self._options.held_through(runs)[:, -1] @ weights[self._options.places]
+        daily = np.log1p(np.maximum(returns @ others, -1 + 1e-12))
+        return np.asarray(-np.expm1(sliding_window_view(daily, days).sum(axis=1)) - on_options)
+
+    def _of_underlyings(self, returns: Floats) -> Floats:
+        assert self._options
+        return returns[..., self._followed[self._options.places]]
 
     def _fill(self, log: Floats, known: Mask) -> None:
         """What has no history moves by its beta to the average of the stocks with it: its group's, if it has enough."""

@@ -35,8 +35,8 @@ class PortfolioResiduals:
 
     def __call__(self, weights: Floats) -> Residuals:
         combined = self.by_day(weights)
-        combined = combined[~np.isnan(combined)]
-        return Residuals(combined / combined.std())
+        days = ~np.isnan(combined)
+        return Residuals(combined[days] / combined[days].std(), days=days)
 
     def by_day(self, weights: Floats) -> Floats:
         """Each day, the stocks observed are combined and divided by that subset's standard deviation."""
@@ -115,9 +115,10 @@ class RescaledReturns(PortfolioResiduals):
     def __call__(self, weights: Floats) -> Residuals:
         scale = self._scale.path(weights)
         combined = self.by_day(weights) / scale[:-1]
-        combined = np.minimum(combined[~np.isnan(combined)], LARGEST_GAIN)
+        days = ~np.isnan(combined)
+        combined = np.minimum(combined[days], LARGEST_GAIN)
         multiple = scale[-1] / self._margins.market_scale[-1] if self._margins.follows_market else 1.0
-        return Residuals((combined - (1 - self._drift_kept) * combined.mean()) / combined.std(), multiple)
+        return Residuals((combined - (1 - self._drift_kept) * combined.mean()) / combined.std(), multiple, days)
 
 
 class HorizonResiduals(PortfolioResiduals):

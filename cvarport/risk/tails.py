@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import optimize, special
 
-from cvarport.numerics.arrays import Floats
+from cvarport.numerics.arrays import Floats, Mask
 from cvarport.risk.sample import sample_cvar, sample_var
 
 MOST_REMEMBERED = 64
@@ -21,10 +21,14 @@ class Tail(NamedTuple):
 
 
 class Residuals(NamedTuple):
-    """A portfolio's own, with unit variance. Its deviation is `multiple` times what the covariance gives."""
+    """A portfolio's own, with unit variance. Its deviation is `multiple` times what the covariance gives.
+
+    If they are of past `days`, that says which have one.
+    """
 
     values: Floats
     multiple: float = 1.0
+    days: Mask | None = None
 
 
 def gaussian_tail(confidence: float) -> Tail:
@@ -70,6 +74,10 @@ class TailOf(ABC):
         """The portfolio's deviation over what the covariance gives. The tail has this in it."""
         return 1.0
 
+    def residuals(self, weights: Floats) -> Residuals | None:
+        """Those that the tail is fitted to, if any."""
+        return None
+
     def kappas(self, population: Floats) -> Floats | float:
         """κ for each row of weights, as a column."""
         return np.array([[self(weights).kappa] for weights in population])
@@ -103,6 +111,9 @@ class FittedTail(TailOf):
     def multiple(self, weights: Floats) -> float:
         return self._fitted(weights)[1]
 
+    def residuals(self, weights: Floats) -> Residuals:
+        return self.residuals_of(weights)
+
     def _fitted(self, weights: Floats) -> tuple[Tail, float]:
         if not weights.any():
             return Tail(0.0, 0.0), 1.0
@@ -112,7 +123,7 @@ class FittedTail(TailOf):
         if known is None:
             if len(self._known) >= MOST_REMEMBERED:
                 self._known.clear()
-            values, multiple = self.residuals_of(weights)
+            values, multiple, _ = self.residuals_of(weights)
             quantile, kappa = self.fit(self.confidence, values)
             known = self._known[key] = Tail(multiple * quantile, multiple * kappa), multiple
         return known
@@ -168,6 +179,9 @@ class BoundedTail(TailOf):
     def multiple(self, weights: Floats) -> float:
         return self.inner.multiple(weights)
 
+    def residuals(self, weights: Floats) -> Residuals | None:
+        return self.inner.residuals(weights)
+
 
 @dataclass(frozen=True, eq=False)
 class StaggeredTail(TailOf):
@@ -187,6 +201,9 @@ class StaggeredTail(TailOf):
 
     def multiple(self, weights: Floats) -> float:
         return self._ratio(weights) * self.inner.multiple(weights)
+
+    def residuals(self, weights: Floats) -> Residuals | None:
+        return self.inner.residuals(weights)
 
     def _ratio(self, weights: Floats) -> float:
         true = float(weights @ self.on_one_clock @ weights)

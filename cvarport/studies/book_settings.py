@@ -10,6 +10,7 @@ from pydantic import BeforeValidator, Field
 
 from cvarport.mandates.settings import BetaRanges, limit
 from cvarport.market.futures import Contract, Contracts
+from cvarport.market.options import EXAMPLE, OptionsByCode, Terms, read_terms
 from cvarport.market.settings import Day, read_day
 from cvarport.market.tickers import normalise_ticker
 from cvarport.settings import Settings, named_values, read_percentage, read_words
@@ -121,6 +122,10 @@ class FundLimits(Settings):
         return {code: Contract(*terms) for code, terms in self.futures.items()}
 
     @property
+    def option_terms(self) -> dict[str, Terms]:
+        return {}
+
+    @property
     def hedges(self) -> tuple[str, ...]:
         return ()
 
@@ -146,14 +151,28 @@ class FundLimits(Settings):
         return []
 
 
-class BookSettings(FundLimits):
+class HeldLines(FundLimits):
+    """Options, and lines that are not measured"""
+
+    options: OptionsByCode = Field(
+        default={},
+        description=f"the terms of options whose holdings do not give them, such as {EXAMPLE}; a fifth part is the "
+        "multiplier",
+    )
+    allow_unmeasured: bool = Field(
+        default=False, description="check the limits without the lines whose risk cannot be measured"
+    )
+
+    @property
+    def option_terms(self) -> dict[str, Terms]:
+        return {code: read_terms(text) for code, text in self.options.items()}
+
+
+class BookSettings(HeldLines):
     """The book and its stress tests"""
 
     cash: float = Field(
         default=0.0, ge=-1e13, le=1e13, description="dollars coming in, beside any --holdings; below zero, a withdrawal"
-    )
-    allow_unmeasured: bool = Field(
-        default=False, description="check the limits without the lines whose risk cannot be measured, such as options"
     )
     holdings_date: Day | None = Field(
         default=None, description="the day that the holdings describe, if a split or consolidation leaves it in doubt"

@@ -1,5 +1,6 @@
 """What a command takes beside prices and settings, and the stocks that this makes it read."""
 
+import math
 from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from os import PathLike
@@ -9,6 +10,7 @@ import pandas as pd
 
 from cvarport.allocation.objectives import Objective
 from cvarport.allocation.own_risk import own_objectives
+from cvarport.books.options import Wanted, options_in, with_options_as_lines
 from cvarport.books.overlays import cash_currencies, contracts_in
 from cvarport.errors import DataError
 from cvarport.market.currencies import HOME
@@ -49,8 +51,8 @@ class Inputs:
     own_strategies: tuple[str, ...] = ()
     # The stocks that the benchmark's file lists with no size.
     unsized_members: tuple[str, ...] = ()
-    # Between a history's statements, a future that expires is taken to be rolled.
-    rolls_futures: bool = False
+    # Between a history's statements, a future that expires is taken to be rolled, and the options' values are today's.
+    is_carried: bool = False
 
     @property
     def held(self) -> list[str]:
@@ -62,7 +64,10 @@ class Inputs:
 
     @property
     def held_then(self) -> list[str]:
-        return [] if self.earlier is None else list(self.earlier.weights.index[self.earlier.weights != 0])
+        """But for its options."""
+        if self.earlier is None:
+            return []
+        return [one for one in self.earlier.weights.index[self.earlier.weights != 0] if one not in self.earlier.options]
 
     @property
     def members(self) -> list[str]:
@@ -111,6 +116,20 @@ class Inputs:
                 found[name] = Contract(name, next(sizes, DOLLARS_A_POINT))
         return found
 
+    def options(self, settings: ModelSettings, priced: Container[str]) -> dict[str, Wanted]:
+        """Those of known terms that are held, were held or are to be tried, by code."""
+        stated = settings.option_terms
+        found = {code: Wanted(*one) for code, one in self.earlier.options.items()} if self.earlier else {}
+        tried = {code: stated[code] for code in settings.tried_tickers if code in stated}
+        for code, terms in (tried | (options_in(self.statement, stated) if self.statement else {})).items():
+            found[code] = Wanted(terms, found[code].volatility if code in found else math.nan)
+        return {code: one._replace(terms=one.terms.as_priced(priced)) for code, one in found.items()}
+
+    def with_options_as_lines(self, settings: ModelSettings, priced: Container[str]) -> "Inputs":
+        if self.statement is None:
+            return self
+        return replace(self, statement=with_options_as_lines(self.statement, self.options(settings, priced), priced))
+
     @property
     def currencies(self) -> list[str]:
         """Those that cash is held in, or was."""
@@ -123,8 +142,12 @@ class Inputs:
         listed_then = []
         if self.earlier and self.is_rerun(settings):
             listed_then = [*self.earlier.candidates, *self.earlier.deciding_benchmark]
-        stocks = [one for one in [*self.tickers, *listed_then, *settings.tried_tickers] if one not in contracts]
+        options = self.options(settings, settings.series)
+        named = [*self.tickers, *listed_then, *settings.tried_tickers]
+        stocks = [one for one in named if one not in contracts and one not in options]
+        stocks += [terms.underlying for terms, _ in options.values() if not terms.is_on_series]
         series = [contract.underlying for contract in contracts.values()]
+        series += [terms.underlying for terms, _ in options.values() if terms.is_on_series]
         if in_files:
             aliases = (*SPI_UNDERLYINGS, *ASX_200_WITH_DIVIDENDS) if set(series) & set(SPI_UNDERLYINGS) else ()
             return [*stocks, *(code for ticker in stocks for code in bare_codes(ticker)), *series, *aliases]
@@ -219,12 +242,14 @@ def with_series_marked(prices: Prices, given: Inputs, settings: ModelSettings) -
     # A future that is only held, and not named, may go unmeasured.
     named = [contracts[code].underlying for code in [*settings.hedges, *settings.tried_tickers] if code in contracts]
     named += [contracts[code].underlying for code in settings.futures if code in contracts]
+    options = given.options(settings, prices.close)
+    named += [options[code].terms.underlying for code in settings.tried_tickers if code in options]
     wanted = dict.fromkeys([*settings.series, *named])
     missing = [name for name in wanted if name not in prices.close or prices.close[name].isna().all()]
     if missing:
         raise DataError(
             f"No prices for {name_some(missing)} in {prices.source}. A benchmark or driver must be among the prices, "
-            f"as must the series of a future.{suggestion(missing[0], prices.tickers)}"
+            f"as must what a future or an option is on.{suggestion(missing[0], prices.tickers)}"
         )
     if given.unsized_members:
         prices = prices.with_note(
@@ -232,7 +257,9 @@ def with_series_marked(prices: Prices, given: Inputs, settings: ModelSettings) -
         )
     spelling = {group.casefold(): group for group in prices.groups.values()}
     groups = {ticker: spelling.get(group.casefold(), group) for ticker, group in given.groups.items()}
-    underlyings = {one.underlying for one in [*contracts.values(), *settings.contracts.values()]} & set(prices.tickers)
+    underlyings = {one.underlying for one in [*contracts.values(), *settings.contracts.values()]}
+    underlyings |= {terms.underlying for terms, _ in options.values() if terms.is_on_series}
+    underlyings &= set(prices.tickers)
     return replace(
         prices, outside=prices.outside | set(settings.series) | underlyings, groups={**groups, **prices.groups}
     )

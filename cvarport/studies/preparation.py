@@ -7,6 +7,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from cvarport.books.book import Book
+from cvarport.books.options import OptionPricer
 from cvarport.books.overlays import with_expired_set_aside
 from cvarport.books.valuation import Valuation, value_statement
 from cvarport.errors import DataError
@@ -48,11 +49,15 @@ def prepare(prices: Prices, given: Inputs, settings: ModelSettings, quietly: boo
     """A backtest's refit has no book, no replays and nobody to ask about a doubtful fall."""
     is_refit = not isinstance(settings, MeasureSettings)
     report = log.debug if is_refit or quietly else log.info
-    given = _with_live_futures(given, prices, settings)
+    given = _with_live_futures(given.with_options_as_lines(settings, prices.close), prices, settings)
     contracts = _priced_contracts(prices, given, settings)
+    options = given.options(settings, prices.close)
+    optioned = [terms for terms, _ in options.values() if terms.underlying in prices.close]
     underlyings = [contract.underlying for contract in contracts.values()]
+    underlyings += [terms.underlying for terms in optioned if terms.is_on_series]
     held = [prices.current_code(priced_as(one, prices.close, prices.currency)) for one in given.held]
-    held = [ticker for ticker in [*held, *settings.tried_tickers] if ticker not in contracts]
+    held += [terms.underlying for terms in optioned if not terms.is_on_series]
+    held = [ticker for ticker in [*held, *settings.tried_tickers] if ticker not in contracts and ticker not in options]
     # The benchmark may be a fund that is held, and a driver too. Each is then a stock like any other.
     as_stocks = [name for name in settings.series if name in (*held, *given.held_then) and name not in contracts]
     series = [name for name in settings.series if name not in (*as_stocks, *underlyings)]
@@ -78,7 +83,16 @@ def prepare(prices: Prices, given: Inputs, settings: ModelSettings, quietly: boo
     report("Fitting ARMA-GARCH-t filters to %d stocks", len(returns.tickers))
     margins = replace(fit_margins(returns, settings), series=tuple(not_stocks))
 
-    touched = [*valuation.positions, *settings.tried_tickers] if valuation else []
+    touched = (
+        [one for one in [*valuation.positions, *settings.tried_tickers] if one not in options] if valuation else []
+    )
+    touched += [terms.underlying for terms in optioned if not terms.is_on_series]
+    of_options: list[Instrument] = []
+    if valuation and isinstance(settings, MeasureSettings):
+        stated_on = pd.Timestamp(settings.holdings_date) if settings.holdings_date else valuation.statement.date
+        pricer = OptionPricer(stocks, margins, None if given.is_carried else stated_on, trusted=given.is_carried)
+        valuation, of_options = pricer.valued(valuation, options)
+        _require_tried(options.keys() & set(settings.tried_tickers), of_options)
     named = [*touched, *given.held_then, *given.members, *as_stocks]
     tickers = list(dict.fromkeys([*returns.tickers, *(ticker for ticker in named if ticker not in contracts)]))
     history = returns
@@ -89,7 +103,7 @@ def prepare(prices: Prices, given: Inputs, settings: ModelSettings, quietly: boo
     only_series = set(underlyings).difference(named) - contracts.keys()
     by_ticker = {one.ticker: one for one in _stocks(tickers, stocks, returns, history) if one.ticker not in only_series}
     by_ticker |= {one.ticker: one for one in _futures(contracts, valuation, settings)}
-    instruments = tuple(by_ticker.values())
+    instruments = (*by_ticker.values(), *of_options)
     forecast = _forecast(instruments, prices, margins, history, given, settings)
 
     book = valuation.book(instruments) if valuation else None
@@ -118,9 +132,14 @@ def _with_live_futures(given: Inputs, prices: Prices, settings: ModelSettings) -
             raise DataError(
                 f"{code} expired on {expiry}, so it cannot be traded. Name a later contract, or its series."
             )
-    if given.statement is None or given.rolls_futures:
+    if given.statement is None or given.is_carried:
         return given
     return replace(given, statement=with_expired_set_aside(given.statement, contracts, today, latest))
+
+
+def _require_tried(codes: set[str], options: list[Instrument]) -> None:
+    for code in codes - {one.ticker for one in options}:
+        raise DataError(f"--what-if names {code}, which has expired or whose underlying has too few recent prices.")
 
 
 def _priced_contracts(prices: Prices, given: Inputs, settings: ModelSettings) -> dict[str, Contract]:
@@ -142,7 +161,9 @@ def _with_sound_series(returns: Returns, series: list[str]) -> Returns:
     exclusions = [row for row in returns.findings if row.ticker in series and row.action == "excluded"]
     for row in exclusions:
         if row.ticker not in returns.tickers or row.code == "not_trading":
-            raise DataError(f"{row.ticker} is needed for a future or foreign cash, but cannot be used: {row.finding}.")
+            raise DataError(
+                f"{row.ticker} is needed for a future, an option or foreign cash, but cannot be used: {row.finding}."
+            )
     return replace(returns, findings=tuple(row for row in returns.findings if row not in exclusions))
 
 

@@ -75,6 +75,8 @@ def prices_for(
     """The prices of a study with these inputs, of which a history has one for each date."""
     wanted = {ticker for given in givens for ticker in given.wanted_prices(settings, in_files=True)}
     followed = {one.underlying for given in givens for one in given.contracts(settings, ()).values()}
+    options = [terms for given in givens for terms, _ in given.options(settings, ()).values()]
+    followed |= {terms.underlying for terms in options if terms.is_on_series}
     prices = as_prices(prices, volumes, groups, {*settings.series, *followed}, wanted)
     # Nothing is bought when a book is only measured, so a stock that it does not hold need not stop that.
     unneeded = [ticker for ticker in unconvertible(prices) if ticker not in {*wanted, *settings.series}]

@@ -27,6 +27,8 @@ def subject_of(option: str, word: str, forecast: Forecast) -> tuple[str, Floats]
         raise DataError(f"{option} {word} could be the group {group} or the ticker {ticker}. Spell it as one of those.")
     if group and (word != ticker or ticker not in tickers):
         return group, each[[one.group == group for one in forecast.instruments]]
+    if ticker in tickers and forecast.is_option[tickers.index(ticker)]:
+        raise DataError(f"{option} names {word}, which is an option. Name what it is on.")
     if ticker in tickers:
         # A future moves with its series, and so with every other contract on that.
         series = forecast.instruments[tickers.index(ticker)].follows

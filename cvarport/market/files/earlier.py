@@ -13,6 +13,7 @@ from cvarport.errors import DataError
 from cvarport.market.files.old_folders import with_choices
 from cvarport.market.files.record_files import RECORD, has_record, read_run
 from cvarport.market.futures import Contract
+from cvarport.market.options import Terms, read_terms
 from cvarport.market.record import Run, StoredBook, StoredBreach, StoredLevel
 
 
@@ -86,6 +87,12 @@ class Earlier:
         """The futures that were held."""
         positions = self.figures.positions.items()
         return {ticker: Contract(one.underlying, one.multiplier) for ticker, one in positions if one.underlying}
+
+    @cached_property
+    def options(self) -> dict[str, tuple[Terms, float]]:
+        """Those that were held, each with the volatility that it was priced at."""
+        positions = self.figures.positions.items()
+        return {code: (read_terms(one.option), one.volatility) for code, one in positions if one.volatility}
 
     @cached_property
     def limits(self) -> frozenset[str]:

@@ -13,7 +13,16 @@ from cvarport.market.files.listings import currency_of
 from cvarport.market.files.numbers import is_text, read_number, read_signed
 from cvarport.market.files.records import Record, is_remark, records_in, require_filled
 from cvarport.market.files.roles import looks_like_code, role_of
-from cvarport.market.files.row_kinds import DESCRIBING_ROLES, Kind, balance_kind, is_future, is_owed, kinds_of, name_of
+from cvarport.market.files.row_kinds import (
+    DESCRIBING_ROLES,
+    OPTION_ROLES,
+    Kind,
+    balance_kind,
+    is_future,
+    is_owed,
+    kinds_of,
+    name_of,
+)
 from cvarport.market.files.rows import Row
 from cvarport.market.files.tables import Table
 from cvarport.market.files.units import Unit, split_unit, unit_in_heading, unit_named
@@ -26,6 +35,7 @@ WEIGHT_TOLERANCE = 0.02
 LEAST_CONTRACT = 5000
 _ROLES = (
     *DESCRIBING_ROLES,
+    *OPTION_ROLES,
     *SIZES,
     "date",
     "account",

@@ -12,7 +12,7 @@ from cvarport.market.files.holding_lines import VALUE_TOLERANCE, Line
 from cvarport.market.files.listings import currency_of
 from cvarport.market.files.numbers import read_number
 from cvarport.market.files.roles import text_in
-from cvarport.market.files.row_kinds import Kind, is_future, name_of
+from cvarport.market.files.row_kinds import Kind, is_future, name_of, terms_of
 from cvarport.market.files.tables import Table
 from cvarport.market.statement import SAVED_HEADINGS, OtherKind, OtherLine
 from cvarport.market.tickers import name_some, suffix_of
@@ -109,6 +109,12 @@ def _other_line(line: Line, kind: Kind, base: str) -> OtherLine:
     price = line.local / line.shares if kind is Kind.FOREIGN and line.shares else math.nan
     if not math.isnan(price):
         currency = line.currency
+    terms = terms_of(line.record) if kind is Kind.DERIVATIVE else None
+    # A row may have its underlying's code, which the stock itself and its other options have too.
+    if terms and (not ticker or ticker == terms.underlying.removesuffix(".US") or ticker == terms.underlying):
+        ticker = terms.description
+    if kind is Kind.DERIVATIVE and not is_future(line.record):
+        price = line.price
     return OtherLine(
         name,
         cast(OtherKind, kind.name.lower()),
@@ -120,6 +126,7 @@ def _other_line(line: Line, kind: Kind, base: str) -> OtherLine:
         ticker,
         multiplier=line.multiplier if kind is Kind.DERIVATIVE else math.nan,
         price=price,
+        terms=str(terms or ""),
     )
 
 

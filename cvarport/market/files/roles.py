@@ -30,6 +30,10 @@ _HEADINGS = {
     "currency": "marketcurrency localcurrency tradingcurrency pricecurrency localccy currency ccy crncy currencycode "
     "curcdd currencyprimary",
     "multiplier": "multiplier mult contractmultiplier contractsize",
+    "underlying": "underlying underlyingsymbol underlyingcode underlyingticker",
+    "right": "putcall callput right optiontype",
+    "strike": "strike strikeprice exerciseprice",
+    "expiry": "expiry expirydate expiration expirationdate",
     "rate": "fxratetobase fxrate exchangerate",
     "name": "name company companyname securityname stockname holdingname investmentname issuername description "
     "securitydescription",

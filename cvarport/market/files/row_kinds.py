@@ -7,14 +7,17 @@ from textwrap import shorten
 
 from cvarport.market.currencies import CURRENCIES, HOME
 from cvarport.market.exchanges import ASX
-from cvarport.market.files.listings import markets_of
+from cvarport.market.files.dates import readings
+from cvarport.market.files.listings import currency_of, markets_of
 from cvarport.market.files.numbers import read_number
 from cvarport.market.files.records import Record
 from cvarport.market.files.roles import looks_like_code
 from cvarport.market.futures import is_spi_code
+from cvarport.market.options import Terms, terms_in
 from cvarport.market.tickers import suffix_of
 
 DESCRIBING_ROLES = ("ticker", "name", "group", "class", "exchange", "isin", "country", "currency", "close")
+OPTION_ROLES = ("underlying", "right", "strike", "expiry")
 _STOCK_CLASS = re.compile(r"(common |ordinary )?(stocks?|equity|equities|shares?)", re.I)
 _DERIVATIVE_CLASS = re.compile(
     r"\b(futures?|fut|options?|opt|swaps?|forwards?|fx|cfds?|warrants?|derivatives?)\b", re.I
@@ -89,9 +92,21 @@ def is_owed(record: Record, kind: Kind) -> bool:
 
 def is_future(record: Record) -> bool:
     words = f"{record['class']} {name_of(record)}"
-    return bool(_FUTURE.search(words) or is_spi_code(record["ticker"])) and not re.search(
-        r"\b(opt|options?|put|call)\b", words, re.I
-    )
+    is_option = re.search(r"\b(opt|options?|put|call)\b", words, re.I) or terms_of(record)
+    return bool(_FUTURE.search(words) or is_spi_code(record["ticker"])) and not is_option
+
+
+def terms_of(record: Record) -> Terms | None:
+    """An option's, from their own columns or else from its description."""
+    is_american = currency_of(record) == "USD"
+    if not record.get("strike"):
+        return terms_in(name_of(record), is_american) if re.search(r"\d", name_of(record)) else None
+    expiry = readings(record["expiry"])
+    day = str(expiry.dmy or expiry.mdy) if len(set(filter(None, expiry))) == 1 else record["expiry"]
+    right = record["right"] or " ".join(re.findall(r"\b(?:put|call)\b", f"{record['class']} {record['name']}", re.I))
+    underlying = record["underlying"] or record["ticker"].partition(" ")[0]
+    in_columns = f"{underlying} {day} {read_number(record['strike']) or read_number(record['strike'], ',')} {right}"
+    return terms_in(in_columns, is_american) or terms_in(name_of(record), is_american)
 
 
 def name_of(record: Record) -> str:
@@ -114,6 +129,8 @@ def _kind(record: Record, beside_codes: bool) -> Kind:
     ticker = record["ticker"]
     if _is_company(record):
         return Kind.STOCK
+    if terms_of(record):
+        return Kind.DERIVATIVE
     is_code = looks_like_code(ticker) or bool(suffix_of(ticker))
     is_company = is_code and _FUND_NAME.search(record["name"]) and not _ACCRUAL.search(record["name"])
     balance = balance_kind(f"{name_of(record)} {record['class']}".replace("_", " "))

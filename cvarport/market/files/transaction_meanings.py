@@ -17,6 +17,7 @@ from cvarport.market.files.records import Record
 from cvarport.market.files.roles import ticker_in
 from cvarport.market.files.transaction_rows import MONEY, Listing
 from cvarport.market.files.units import Unit, combined, split_unit, unit_in_heading
+from cvarport.market.options import is_asx_option_code, terms_in
 from cvarport.market.tickers import is_foreign, with_suffix
 from cvarport.market.transactions import FLOWS, TRADES, Kind, Transaction
 
@@ -170,8 +171,8 @@ def _trade(entry: _Entry, date: pd.Timestamp, buys_are_positive: bool) -> list[T
     trade = Transaction(date, cast(Kind, entry.meaning), ticker, side * abs(entry.quantity), entry.price)
     if math.isnan(amount):
         is_abroad = is_foreign(ticker) or {entry.currency, record["price_currency"]} - {"", HOME}
-        if is_abroad or not brokerage:
-            # The price is in the stock's own currency, and the brokerage may be in another.
+        if is_abroad or is_asx_option_code(ticker) or terms_in(ticker) or not brokerage:
+            # The price is in the stock's own currency, or is not yet times an option's multiplier.
             fee = Transaction(date, "fee", amount=-brokerage, currency=record["brokerage_currency"] or entry.currency)
             return [trade, fee] if brokerage else [trade]
         amount = -side * size

@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from cvarport.reports.book.options import option_charts
 from cvarport.reports.html.figures import Chart, axis, level, line
 from cvarport.studies.assessment.book_study import BookStudy
 from cvarport.studies.assessment.history import year_before
@@ -17,6 +18,7 @@ def history_charts(study: BookStudy, subject: str) -> dict[str, Chart]:
     return {
         "year": _history(f"The past year of {subject}", past_year(study), "standing", 220),
         "history": _history("One-day CVaR through time", pd.DataFrame(study.history._asdict()), "", 360),
+        **option_charts(study),
     }
 
 

@@ -5,13 +5,15 @@ from functools import partial
 import pandas as pd
 
 from cvarport.reports.book.charts import past_year
+from cvarport.reports.book.options import option_drawings
 from cvarport.reports.brief import Brief
 from cvarport.reports.excel.charts import draw_lines
 from cvarport.reports.excel.common import Charts, summary_sheet
 from cvarport.reports.excel.workbook import Page, Workbook
 from cvarport.studies.assessment.book_study import BookStudy
 
-# The answer with its pictures, and two of tables. A study with no book has one more, for its models.
+# The answer with its pictures, and two of tables. A study with no book has one more, for its models,
+# as has a book with options.
 SUMMARY_PAGES = 3
 _SHEETS = {
     "limits": ("Limits", "Every limit", "Headroom is how far the level is inside its bound; below zero is a breach."),
@@ -57,7 +59,8 @@ def book_sheets(workbook: Workbook, study: BookStudy, labels: int) -> None:
 def book_summary(page: Page, study: BookStudy, brief: Brief, charts: Charts, subject: str) -> None:
     """`subject` names the book whose past year is drawn, beside the other `charts`."""
     pages = SUMMARY_PAGES + (study.valuation is None)
-    summary_sheet(page, brief, charts | {"standing": partial(_draw_past_year, study, subject)}, pages)
+    own: Charts = {"standing": partial(_draw_past_year, study, subject), **option_drawings(study)}
+    summary_sheet(page, brief, {**charts, **own}, pages + ("options" in own))
 
 
 def _draw_past_year(study: BookStudy, subject: str, page: Page) -> None:

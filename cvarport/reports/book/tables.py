@@ -12,9 +12,11 @@ from cvarport.market.findings import findings_table
 from cvarport.market.instruments import of_kind
 from cvarport.numerics.arrays import Floats
 from cvarport.reports.book.exposures import exposures_table
+from cvarport.reports.book.options import option_tables
 from cvarport.reports.book.profit import profit_tables
 from cvarport.reports.tables import Labels, stacked
 from cvarport.risk.forecast import Forecast
+from cvarport.risk.options import leverages_of
 from cvarport.settings import percent
 from cvarport.studies.assessment.book_risk import BookRisk
 from cvarport.studies.assessment.book_study import NOW, BookStudy
@@ -53,6 +55,7 @@ def book_tables(
         "currencies": stacked((labels, currencies_table(book, study)) for labels, book in books),
         "liquidity": liquidity_table(study),
         **({"exposures": exposures} if len(exposures) else {}),
+        **option_tables(study),
         **({"other_lines": others} if len(others) else {}),
         **(_change_tables(study.changes) if study.changes else {}),
         **(profit_tables(study.profit) if study.profit else {}),
@@ -129,10 +132,11 @@ def positions_table(book: BookRisk, study: BookStudy) -> pd.DataFrame:
         table["benchmark_weight"] = members
         table["active_weight"] = book.weights - members
     table["currency"] = _currencies_of(study)
-    table["exposure"] = book.weights * book.value
-    if is_future.any():
+    table["exposure"] = book.weights * book.value * leverages_of(instruments)
+    is_derivative = is_future | forecast.is_option
+    if is_derivative.any():
         table["underlying"] = [one.underlying for one in instruments]
-        table["multiplier"] = np.where(is_future, [one.multiplier for one in instruments], np.nan)
+        table["multiplier"] = np.where(is_derivative, [one.multiplier for one in instruments], np.nan)
     listed = forecast.can_be_held
     if book.relative:
         table["active_contribution"] = book.relative.active_contributions

@@ -49,7 +49,12 @@ def _introduce(page: Page, study: BookStudy, model: WhatIf, tail: TailModel | No
         "A short is negative, and a future takes no cash."
     )
     notes = [f"The {measure_name(study)} is the common yardstick's: the tail factor times the deviation."]
-    if tail is None:
+    if any(one.option for one in model.mandate.fund.instruments):
+        notes.append(
+            "With options the tail factor is held fixed, and their deltas come off any limit on the gross. Confirm a "
+            "change with cvarport risk --what-if."
+        )
+    elif tail is None:
         notes.append("With so many stocks the tail factor is held fixed, so run again to confirm a large change.")
     elif tail.is_one_day:
         notes.append("The tail factor is worked out afresh from the past days.")

@@ -82,7 +82,9 @@ class TailModel:
 
     @classmethod
     def of(cls, forecast: Forecast, risk: ClosedFormRisk, places: Ints) -> Self | None:
-        """None if the days would make the workbook slow."""
+        """None if the days would make the workbook slow, or options would have to be revalued on each."""
+        if forecast.is_option[forecast.places(risk.tickers)][places].any():
+            return None
         betas = forecast.links.among(risk.tickers).betas[places]
         fitted = np.flatnonzero(betas.any(axis=0))
         return cls(forecast, risk, places, fitted, betas[:, fitted]) if 0 < fitted.size <= MOST_FITTED else None

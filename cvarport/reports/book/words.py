@@ -7,6 +7,7 @@ import pandas as pd
 
 from cvarport.books.book import Book
 from cvarport.market.currencies import money
+from cvarport.market.instruments import of_kind
 from cvarport.market.statement import OtherLine
 from cvarport.market.tickers import name_some
 from cvarport.reports.book.limit_words import MOST_NAMED
@@ -94,11 +95,13 @@ def others_phrase(book: Book, currency: str | None) -> str:
 
 
 def exposure_sentence(book: Book) -> str:
-    """Empty for a book with no short and no future."""
-    if not (book.exposures < 0).any() and not book.exposures[book.is_future].any():
+    """Empty for a book with no short and no derivative."""
+    has_options = book.exposures[of_kind(book.instruments, "option")].any()
+    if not ((book.exposures < 0).any() or book.exposures[book.is_future].any() or has_options):
         return ""
     gross, net = book.gross_and_net
-    return f"With its shorts and futures, it is exposed to {gross:.1%} of its value gross, and {net:z.1%} net."
+    lines = "shorts, futures and options" if has_options else "shorts and futures"
+    return f"With its {lines}, it is exposed to {gross:.1%} of its value gross, and {net:z.1%} net."
 
 
 def failure_cautions(runs: Mapping[str, ModelRun], titles: Mapping[str, str]) -> list[str]:

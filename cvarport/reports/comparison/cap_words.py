@@ -28,7 +28,7 @@ def count_at_cap(table: pd.DataFrame) -> int:
 
 def cap_lines(study: Comparison) -> list[str]:
     default = [level for level in study.decided_portfolio.levels if isinstance(level.limit, DefaultCap)]
-    if default and not study.mandate.fund.funding.all():
+    if default and study.mandate.fund.is_derivative.any():
         largest = percent(max(level.value for level in default))
         return [f"No stock carries more than {largest} of the stocks' risk; the cap is {percent(study.mandate.cap)}."]
     every = shares_and_caps(study)[~study.mandate.fund.is_hedge].sort_values(

@@ -11,6 +11,7 @@ from cvarport.reports.book import decision
 from cvarport.reports.book import words as shared
 from cvarport.reports.book.exposures import exposures_section
 from cvarport.reports.book.limit_words import breach_phrases
+from cvarport.reports.book.options import options_section
 from cvarport.reports.book.profit import profit_headline
 from cvarport.reports.book.stress_words import stresses_section
 from cvarport.reports.brief import (
@@ -96,6 +97,7 @@ def make_brief(study: Comparison) -> Brief:
         **decision.currencies_section(study, books),
         **exposures_section(study, books),
         "stresses": stresses_section(study, books, study.decided_model, decision.fund_value(study)),
+        **options_section(study),
         **({"changes": decision.changes_section(study)} if _has_changes(study) else {}),
         **doubts_section(doubts, findings),
         **decision.behind_the_decision(study, study.decided, "the target"),

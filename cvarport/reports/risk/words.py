@@ -24,6 +24,7 @@ from cvarport.reports.book.limit_words import (
     limits_section,
     unchecked_sentences,
 )
+from cvarport.reports.book.options import options_section
 from cvarport.reports.book.profit import profit_headline
 from cvarport.reports.book.stress_words import stresses_section
 from cvarport.reports.brief import (
@@ -70,6 +71,7 @@ def make_brief(study: Assessment) -> Brief:
         **decision.currencies_section(study, books),
         **exposures_section(study, books),
         "stresses": stresses_section(study, books, study.headline, decision.fund_value(study)),
+        **options_section(study),
         **_holdings(study),
         "changes": decision.changes_section(study),
         **doubts_section(doubts, findings),

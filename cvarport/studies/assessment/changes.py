@@ -7,8 +7,10 @@ import numpy as np
 import pandas as pd
 
 from cvarport.books.book import Book
+from cvarport.books.options import LEAST_PRICE
 from cvarport.market.files.earlier import Earlier
 from cvarport.numerics.arrays import Floats, Mask
+from cvarport.risk.black_scholes import option_price, side_of
 from cvarport.risk.closed_form import ClosedFormRisk
 from cvarport.risk.forecast import Forecast
 from cvarport.risk.replays import Past
@@ -51,6 +53,7 @@ def changes_since(earlier: Earlier, book: Book, has_shares: bool, forecast: Fore
     today = replace(forecast.yardstick, covariance=forecast.covariance_for(weights))
     then = Book.of_weights(forecast.instruments, earlier.weights.reindex(stocks, fill_value=0.0).to_numpy())
     _, dates, returns, _ = past.since(earlier.date)
+    returns = _with_options_as_held(returns, dates, earlier, forecast)
     untraded = untraded_since(earlier, book, has_shares, forecast, returns)
     # Other holdings have another scale on volatility, and that is the trades' doing.
     rescaled = today.tail.multiple(weights) / today.tail.multiple(untraded.after_flows)
@@ -84,6 +87,23 @@ def changes_since(earlier: Earlier, book: Book, has_shares: bool, forecast: Fore
     ends = dates[earlier.horizon - 1 :: earlier.horizon]
     tickers = [stocks[stock] for stock in order]
     return Changes(earlier, tickers, then.weights[order], weights[order], by_cause, ends, losses, untraded)
+
+
+def _with_options_as_held(returns: Floats, dates: pd.DatetimeIndex, earlier: Earlier, forecast: Forecast) -> Floats:
+    """Each earlier option goes from its price of then to today's, as its volatility goes steadily between them."""
+    returns = returns.copy()
+    for place in np.flatnonzero(forecast.is_option).tolist() if len(dates) else ():
+        instrument = forecast.instruments[place]
+        returns[:, place] = 0.0
+        if instrument.option and instrument.ticker in earlier.options:
+            terms, spot, price, volatility, *_ = instrument.option
+            growth = np.cumprod(1 + returns[:, forecast.followed[place]])
+            years = np.array([terms.years_from(date.date()) for date in dates])
+            volatilities = np.linspace(earlier.options[instrument.ticker][1], volatility, len(dates) + 1)[1:]
+            path = option_price(side_of(terms.right), spot * growth / growth[-1], terms.strike, years, volatilities)
+            path = np.append(np.maximum(path[:-1], LEAST_PRICE * spot), price) * instrument.option_price / price
+            returns[:, place] = path / np.append(earlier.positions["price"][instrument.ticker], path[:-1]) - 1
+    return returns
 
 
 def _own_tail(forecast: Forecast, weights: Floats) -> Tail:

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.lib.stride_tricks import sliding_window_view
 
 from cvarport.errors import DataError
 from cvarport.market.returns import MONTH_DAYS
@@ -61,6 +60,12 @@ class PastPeriods:
         self.past = Past(forecast)
         self.window = self.past.since(forecast.margins.returns.dates[0])
         self.replays = _replays(self.past, named)
+        self._growths = {name: self._growth_in(days.returns) for name, days in self.replays.items()}
+
+    def _growth_in(self, returns: Floats) -> tuple[Floats, list[Floats]]:
+        """Of a dollar that is held throughout, and of one that is bought afresh each month."""
+        months = np.split(returns, range(MONTH_DAYS, len(returns), MONTH_DAYS))
+        return self.past.growth(returns), list(map(self.past.growth, months))
 
     def daily_losses(self, weights: Floats) -> "pd.Series[float]":
         """Over the study's window, with the weights restored each day."""
@@ -69,10 +74,9 @@ class PastPeriods:
     def worst(self, weights: Floats) -> list[PeriodLoss]:
         """A month is any run of 21 trading days."""
         closes = self.window.dates.insert(0, self.window.start)
-        growth = np.log1p(np.maximum(self.window.returns @ weights, -1 + 1e-12))
         found = []
         for period, days in PERIOD_DAYS.items():
-            losses = -np.expm1(sliding_window_view(growth, days).sum(axis=1))
+            losses = self.past.losses_over(days, self.window.returns, weights)
             for start in _worst_apart(losses, days):
                 modelled = float(self.window.modelled[start] @ np.abs(weights))
                 found.append(PeriodLoss(period, closes[start], closes[start + days], losses[start], modelled))
@@ -83,11 +87,12 @@ class PastPeriods:
 
     def _replay(self, name: str, days: Days, weights: Floats) -> Replay:
         held = np.flatnonzero(weights)
-        returns, own = days.returns[:, held], weights[held]
-        gains = _gains_with_weights_restored(returns, own)
+        own = weights[held]
+        growth, by_month = self._growths[name]
+        growth = growth[:, held]
+        gains = _gains_with_weights_restored([month[:, held] for month in by_month], own)
         losses = 0.0 - gains.sum(axis=1)
         worst = int(losses.argmax())
-        growth = np.cumprod(1 + returns, axis=0)
         if_held = own * (growth[-1] - 1)
         modelled = float(days.modelled.any(axis=0) @ np.abs(weights))
         replay = Replay(
@@ -107,13 +112,13 @@ class PastPeriods:
         return replay
 
 
-def _gains_with_weights_restored(returns: Floats, weights: Floats) -> Floats:
+def _gains_with_weights_restored(growth_by_month: list[Floats], weights: Floats) -> Floats:
     """What each stock has gained by each day, (days, stocks), as a share of the first value."""
     months = []
     so_far = np.zeros(weights.size)
-    for month in np.split(returns, range(MONTH_DAYS, len(returns), MONTH_DAYS)):
+    for growth in growth_by_month:
         value = max(1 + so_far.sum(), 0.0)
-        months.append(so_far + value * weights * (np.cumprod(1 + month, axis=0) - 1))
+        months.append(so_far + value * weights * (growth - 1))
         so_far = months[-1][-1]
     return np.vstack(months)
 

@@ -37,11 +37,10 @@ class Shock(NamedTuple):
     moves: Floats
 
     def direct_moves(self, forecast: Forecast) -> Floats:
-        """Of the instruments that it names one by one, the futures on them, and what is in a currency that it moves."""
+        """Of the instruments that it names one by one, the derivatives on them, and what is in a moved currency."""
         single = np.count_nonzero(self.rows, axis=1) == 1
-        sources = forecast.places([one.follows for one in forecast.instruments])
-        named = self.moves[single] @ self.rows[single]
-        return np.asarray(named[sources] + self.translation(forecast).moves)
+        named, by_rate = self.moves[single] @ self.rows[single], self.translation(forecast).moves
+        return forecast.with_options_revalued(named[forecast.followed] + by_rate, by_rate)
 
     def translation(self, forecast: Forecast) -> Translation:
         """A holding that it names has the move that was asked for, in the study's currency."""
@@ -108,6 +107,7 @@ class Shocks:
         return found
 
     def _loss(self, shock: Shock, returns: Floats, weights: Floats, scale: float) -> ShockLoss:
+        returns = self.forecast.with_options_revalued(returns, shock.translation(self.forecast).moves)
         expected = returns.mean(axis=0)
         surprises = (returns - expected) @ weights * scale
         tail = float(sample_cvar(-expected @ weights - surprises, self.forecast.settings.confidence))

@@ -16,6 +16,7 @@ from cvarport.market.prices import Prices
 from cvarport.market.record import StoredReturns
 from cvarport.market.statement import FIGURES, OtherLine, Statement
 from cvarport.market.transactions import TRADES, Transaction
+from cvarport.risk.black_scholes import option_price, side_of
 from cvarport.studies.history.events import Event
 from cvarport.studies.history.ledger import Ledger
 
@@ -50,15 +51,17 @@ class Carrier:
                     stated[event.successor] = shares[event.successor] * self._first_close(event.successor)
 
         today = self.ledger.between(before.date(), day.date())
-        cash, others = statement.cash + self._earned_in_cash(book, day), list(statement.others)
+        others, exercised = self._with_options_on(day, book, statement.others)
+        cash = statement.cash + self._earned_in_cash(book, day) + exercised
+        lines = {line.code: line for line in others if line.terms} | dict(self.lines)
         cash += 0.0 if self.ledger.is_cashless else math.fsum(one.amount for one in today)
         for trade in (one for one in today if one.type in TRADES):
             ticker = trade.ticker
             if ticker in self.contracts:
                 cash += self._gain_to_close(trade, day)
                 others = _with_trade(others, trade, self._future(ticker))
-            elif ticker in self.lines:
-                others = _with_trade(others, trade, self.lines[ticker]._replace(value=0.0, quantity=0.0))
+            elif ticker in lines:
+                others = _with_trade(others, trade, lines[ticker]._replace(value=0.0, quantity=0.0))
             else:
                 had = shares[ticker]
                 shares[ticker] += trade.quantity / self._ruled_ratio(ticker, before, day)
@@ -79,6 +82,25 @@ class Carrier:
         }
         positions = pd.DataFrame(held.values(), pd.Index(list(held), dtype=str, name="ticker"), FIGURES, dtype=float)
         return replace(statement, positions=positions, cash=round(cash, 6), others=tuple(others))
+
+    def _with_options_on(
+        self, day: pd.Timestamp, book: Book, lines: Sequence[OtherLine]
+    ) -> tuple[list[OtherLine], float]:
+        """The `lines` with each option revalued at its last volatility; and what those that expire pay in cash."""
+        kept, paid = list(lines), 0.0
+        for one, quantity in zip(book.instruments, book.quantities.tolist(), strict=True):
+            if one.option and quantity:
+                terms, rate = one.option.terms, self.prices.rate_on(one.currency, day) if one.currency else 1.0
+                spot = self._close(one.underlying, day) / (1.0 if terms.is_on_series else rate)
+                years = terms.years_from(day.date())
+                price = option_price(side_of(terms.right), spot, terms.strike, years, one.option.volatility)
+                value = quantity * one.multiplier * rate * float(price)
+                line = kept.pop(next(place for place, line in enumerate(kept) if line.code == one.ticker))
+                if years:
+                    kept.append(line._replace(value=value))
+                else:
+                    paid += value
+        return kept, paid
 
     def _earned_in_cash(self, book: Book, day: pd.Timestamp) -> float:
         """The futures' gains, and the dividends that the prices show unless the ledger has its own or keeps no cash."""
@@ -129,9 +151,10 @@ def later_splits(prices: Prices, ticker: str, date: pd.Timestamp) -> float:
 
 
 def _with_trade(lines: list[OtherLine], trade: Transaction, new: OtherLine) -> list[OtherLine]:
-    """A line that is not a future is marked to the price of the trade."""
+    """A line that has no price of ours is marked to that of the trade."""
     line = next((one for one in lines if one.code == trade.ticker), new)
     quantity = trade.quantity + (0.0 if math.isnan(line.quantity) else line.quantity)
-    value = 0.0 if line.underlying else -quantity * trade.amount / trade.quantity
+    price = line.value / line.quantity if line.terms and line.quantity else -trade.amount / trade.quantity
+    value = 0.0 if line.underlying else quantity * price
     traded = [line._replace(quantity=quantity, value=value, exposure=math.nan)] if abs(quantity) > NO_SHARES else []
     return [*(one for one in lines if one is not line), *traded]

@@ -4,8 +4,10 @@ import datetime as dt
 import math
 from collections.abc import Mapping
 
+from cvarport.market.options import read_terms
 from cvarport.market.record import Record, StoredBook, StoredPosition
 from cvarport.market.transactions import Transaction
+from cvarport.risk.black_scholes import option_price, side_of
 from cvarport.studies.history.events import Event, Holding
 from cvarport.studies.history.paths import Path
 from cvarport.studies.history.spans import Doubt, Earning, Matter
@@ -22,6 +24,9 @@ def by_holding(ticker: str, then: StoredPosition, path: Path | None, end: Record
     # A suspended stock that is written down has lost that, though its price has not moved.
     if now and then.quantity and now.quantity and (then.is_stated or now.is_stated):
         return all_at_once(then.quantity * now.exposure / now.quantity - then.exposure)
+    if then.option:
+        price = option_price_at(ticker, then, end)
+        return all_at_once(0.0, "no_return") if math.isnan(price) else all_at_once(_count(then) * price - then.exposure)
     if path is None:
         if then.quantity and ticker in end.prices:
             return all_at_once(then.quantity * end.prices[ticker] - then.exposure, "two_prices")
@@ -31,6 +36,21 @@ def by_holding(ticker: str, then: StoredPosition, path: Path | None, end: Record
     doubts += [Doubt(ticker, date, "doubtful_fall") for date in path.doubtful if date in path.dates]
     first_day = then.exposure * (sum(path.earned(days=1)) - 1)
     return Earning(then.exposure * (growth - 1), then.exposure * paid, first_day, tuple(doubts), path.has_dividends)
+
+
+def _count(position: StoredPosition) -> float:
+    return position.quantity or math.nan
+
+
+def option_price_at(code: str, then: StoredPosition, end: Record) -> float:
+    """Of a contract. One that the later run does not know is revalued on its underlying, if that has a price."""
+    now, terms = end.book.positions.get(code), read_terms(then.option)
+    if now or code in end.prices:
+        return now.exposure / _count(now) if now else end.prices[code]
+    rate = end.rates.get(end.currencies.get(terms.underlying, ""), 1.0)
+    spot = end.prices.get(terms.underlying, math.nan) / rate
+    price = option_price(side_of(terms.right), spot, terms.strike, terms.years_from(end.date), then.volatility or 0.0)
+    return float(price) * terms.multiplier * rate
 
 
 def written_back(then: StoredBook, now: StoredBook) -> dict[str, Earning]:

@@ -67,10 +67,11 @@ def ledger_of(
     transactions: Sequence[Transaction],
     books_have_cash: bool,
     multipliers: Mapping[str, float],
+    option_sizes: Mapping[str, float],
     currencies: Mapping[str, str],
     rate_on: Callable[[str, pd.Timestamp], float],
 ) -> Ledger:
-    """`multipliers` are the futures', and `currencies` the foreign stocks'. A rate is NaN if it is not known."""
+    """`multipliers` are the futures', and `option_sizes` the options'. A rate is NaN if it is not known."""
 
     def converted(amount: float, currency: str, date: pd.Timestamp) -> float:
         rate = rate_on(currency, date) if currency and amount else 1.0
@@ -90,6 +91,7 @@ def ledger_of(
                     amount += size
                     break
             return one._replace(price=price, amount=amount, currency="")
+        one = one._replace(price=one.price * option_sizes.get(one.ticker, 1.0))
         if math.isnan(amount):
             amount = converted(-one.quantity * one.price, currencies.get(one.ticker, ""), one.date)
         elif one.type in TRADES and not one.currency and one.ticker in currencies:
@@ -143,6 +145,7 @@ def ledger_beside(records: Sequence[Record], transactions: Sequence[Transaction]
     positions = {ticker: one for record in records for ticker, one in record.book.positions.items()}
     multipliers = {one.ticker: known.multiplier for one in transactions if (known := spi_contract(one.ticker, "", ()))}
     multipliers |= {ticker: one.multiplier for ticker, one in positions.items() if one.underlying}
+    option_sizes = {ticker: one.multiplier for ticker, one in positions.items() if one.option}
     currencies = {ticker: currency for record in records for ticker, currency in record.currencies.items()}
 
     def rate_on(currency: str, date: pd.Timestamp) -> float:
@@ -154,4 +157,4 @@ def ledger_beside(records: Sequence[Record], transactions: Sequence[Transaction]
     within = [one for one in transactions if first < one.date.date() <= last or one.type in FLOWS]
     named = [one._replace(ticker=names.get(one.ticker, one.ticker)) for one in within]
     has_cash = any(record.held.cash for record in records if record.held)
-    return ledger_of(named, has_cash, multipliers, currencies, rate_on)
+    return ledger_of(named, has_cash, multipliers, option_sizes, currencies, rate_on)

@@ -19,6 +19,7 @@ from cvarport.market.earned import earned_since
 from cvarport.market.files.earlier import Earlier
 from cvarport.market.findings import Finding
 from cvarport.market.futures import Contract
+from cvarport.market.options import Terms
 from cvarport.market.prices import Prices
 from cvarport.market.record import Run, StoredCovariance, StoredReturns
 from cvarport.market.statement import Statement, share_positions
@@ -77,18 +78,20 @@ def rebuilt(
     contracts = {code: one for own in reversed(each) for code, one in own.contracts(daily, prices.close).items()}
     contracts = {code: one for code, one in contracts.items() if one.underlying in prices.close}
     held = {*given.members, *(priced_as(one, prices.close, prices.currency) for own in each for one in own.held)}
+    options = {code: one.terms for own in each for code, one in own.options(daily, prices.close).items()}
+    held |= {terms.underlying for terms in options.values() if not terms.is_on_series}
     followed = {contract.underlying for contract in contracts.values()}
     market = _market(prices, held, followed, daily)
     calendar = pd.DatetimeIndex(market.closes.index)
     by_day, notes = _by_trading_day(statements or [_empty_before(transactions[0], calendar)], calendar)
     has_cash = any(statement.cash for statement in statements)
 
-    as_traded = _ledger(transactions, has_cash, contracts, prices, in_todays_shares=False)
+    as_traded = _ledger(transactions, has_cash, contracts, options, prices, in_todays_shares=False)
     events = events_in(by_day, prices, *market, as_traded, contracts)
     if events:
         prices = with_events(prices, events)
         market = _market(prices, held, followed, daily)
-    ledger = _ledger(transactions, has_cash, contracts, prices, in_todays_shares=True)
+    ledger = _ledger(transactions, has_cash, contracts, options, prices, in_todays_shares=True)
     notes += checked_fills(ledger, market.closes)
     lines = {line.code: line for one in statements for line in one.others if line.code not in prices.close}
     carrier = Carrier(prices, *market, ledger, contracts, lines, events)
@@ -103,7 +106,7 @@ def rebuilt(
         if statement is None:
             assert before
             statement = carrier.carried(_book_of(before), before.forecast.date, day)
-        own = replace(given, statement=statement, earlier=_earlier(before), rolls_futures=day not in by_day)
+        own = replace(given, statement=statement, earlier=_earlier(before), is_carried=day not in by_day)
         study = _assessed(prices, own, daily, day)
         if day in by_day and study.valuation:
             notes += study.valuation.notes
@@ -137,6 +140,7 @@ def _ledger(
     transactions: Sequence[Transaction],
     has_cash: bool,
     contracts: Mapping[str, Contract],
+    options: Mapping[str, Terms],
     prices: Prices,
     in_todays_shares: bool,
 ) -> Ledger:
@@ -151,7 +155,11 @@ def _ledger(
         return 1.0 if currency == (prices.currency or HOME) else prices.rate_on(currency, date)
 
     multipliers = {code: one.multiplier for code, one in contracts.items()}
-    return ledger_of(list(map(named, transactions)), has_cash, multipliers, prices.currencies, rate_on)
+    sizes = {code: one.multiplier if one.multiplier > 0 else one.usual_multiplier for code, one in options.items()}
+    currencies = {code: prices.currencies.get(one.underlying, "") for code, one in options.items()}
+    return ledger_of(
+        list(map(named, transactions)), has_cash, multipliers, sizes, {**currencies, **prices.currencies}, rate_on
+    )
 
 
 def _empty_before(first: Transaction, calendar: pd.DatetimeIndex) -> Statement:

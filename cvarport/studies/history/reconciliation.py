@@ -59,7 +59,7 @@ def dividend_cover(spans: Sequence[Span]) -> float:
     sizes = {True: 0.0, False: 0.0}
     for span in spans:
         for ticker, one in span.book.positions.items():
-            if not (one.underlying or one.is_cash):
+            if not (one.underlying or one.option or one.is_cash):
                 sizes[span.earnings[ticker].has_dividends] += abs(one.exposure) * span.days
     return sizes[True] / (sum(sizes.values()) or math.inf)
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from cvarport.market.options import read_terms
 from cvarport.market.record import Record, StoredBook, StoredPosition
 from cvarport.market.transactions import FLOWS, TRADES, Transaction
 from cvarport.studies.benchmarks import MOST_UNPRICED
@@ -90,6 +91,8 @@ class _Reconciler:
     def _holding(self, ticker: str, trades: Sequence[tuple[dt.date, float]]) -> Holding:
         then, now = self.book.positions.get(ticker), self.end.book.positions.get(ticker)
         price_before, price = _price(then), _price(now) if now else self.end.prices.get(ticker, math.nan)
+        if then and then.option:
+            price = earnings.option_price_at(ticker, then, self.end)
         path = self._path(ticker, then or now)
         if path is None and price > 0 and price_before > 0:
             path = Path([self.end.date], [price / price_before - 1], {}, (), has_dividends=False, has_past=True)
@@ -99,6 +102,9 @@ class _Reconciler:
             after, price = before, 0.0
         elif ticker in self.book.written_off:
             before = after
+        # Nor has an option that has lapsed or been exercised.
+        elif then and then.option and read_terms(then.option).expiry <= self.end.date:
+            after = before + math.fsum(shares for _, shares in trades)
         return Holding(before, after, price_before, price, path, trades)
 
     def _path(self, ticker: str, position: StoredPosition | None) -> Path | None:
@@ -115,6 +121,11 @@ class _Reconciler:
         return {ticker for ticker, one in positions if one.underlying} | self.ledger.futures
 
     @cached_property
+    def _options(self) -> set[str]:
+        positions = (*self.book.positions.items(), *self.end.book.positions.items())
+        return {ticker for ticker, one in positions if one.option}
+
+    @cached_property
     def _held(self) -> dict[str, Earning]:
         """By the prices alone."""
         return {
@@ -124,7 +135,8 @@ class _Reconciler:
 
     @cached_property
     def _events(self) -> list[Event]:
-        stocks = {ticker: one for ticker, one in self._holdings.items() if ticker not in self._futures}
+        derivatives = self._futures | self._options
+        stocks = {ticker: one for ticker, one in self._holdings.items() if ticker not in derivatives}
         if not any(one.surplus for one in stocks.values()):
             return []
         known = math.fsum(one.by_price for ticker, one in self._held.items() if ticker in self._futures)

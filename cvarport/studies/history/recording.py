@@ -42,7 +42,7 @@ def run_of(study: "BookStudy", held: BookRisk | None, after: BookRisk | None) ->
     benchmark = pd.Series(0.0 if forecast.benchmark is None else forecast.benchmark, forecast.tickers)
     kept = list(compress(forecast.instruments, forecast.can_be_held | (benchmark.to_numpy() != 0)))
     with_prices = {*forecast.series, *forecast.history.price.dropna(axis=1, how="all").columns}
-    follows = {one.ticker: one.follows for one in kept if one.follows in with_prices}
+    follows = {one.ticker: one.follows for one in kept if one.follows in with_prices and not one.option}
     unchecked = held.unchecked if held else frozenset()
     limits = [*study.mandate.limits, *(level.limit for level in (held.levels if held else ()))]
     is_notional = given.statement is not None and given.statement.is_weights and not study.settings.portfolio_value
@@ -117,8 +117,10 @@ def _stored(assessed: BookRisk, forecast: Forecast, is_held: bool = True) -> Sto
             risk_share=_known(share),
             is_stated=is_held and math.isnan(price),
             is_cash=one.kind == "cash",
-            underlying=one.underlying,
+            underlying="" if one.option else one.underlying,
             multiplier=one.multiplier,
+            option=str(one.option.terms) if one.option else "",
+            volatility=one.option.volatility if one.option else None,
         )
         for one, quantity, price, exposure, share in zip(
             book.instruments, book.quantities, book.prices, book.exposures, shares, strict=True

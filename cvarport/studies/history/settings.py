@@ -6,6 +6,7 @@ from pydantic import Field, model_validator
 
 from cvarport.market.settings import Day, Paths
 from cvarport.settings import Settings
+from cvarport.studies.book_settings import HeldLines
 from cvarport.studies.settings import ModelSettings
 
 
@@ -25,14 +26,11 @@ class TransactionFiles(Settings):
     )
 
 
-class HistorySettings(ModelSettings):
+class HistorySettings(HeldLines, ModelSettings):
     """The period"""
 
     start: Day | None = Field(default=None, description="count from the close of this day (unset: the first book)")
     end: Day | None = Field(default=None, description="count to the close of this day (unset: the last book)")
-    allow_unmeasured: bool = Field(
-        default=False, description="check the limits without the lines whose risk cannot be measured, such as options"
-    )
 
     @model_validator(mode="after")
     def _check_models(self) -> Self:

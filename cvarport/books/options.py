@@ -1,0 +1,210 @@
+"""A statement's options as positions, each priced at the volatility that its stated value implies."""
+
+import math
+from collections.abc import Container, Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from cvarport.books.overlays import Position
+from cvarport.books.valuation import Quote, Valuation
+from cvarport.errors import DataError
+from cvarport.margins.model import Margins
+from cvarport.market.currencies import money
+from cvarport.market.instruments import OPTIONS, Instrument
+from cvarport.market.options import EXAMPLE, PricedOption, Terms, is_asx_option_code, read_terms, terms_in
+from cvarport.market.prices import Prices
+from cvarport.market.returns import DAYS_A_YEAR
+from cvarport.market.statement import OtherLine, Statement
+from cvarport.market.tickers import name_some
+from cvarport.risk.black_scholes import implied_volatility, option_price, side_of
+
+EXCLUSION = "an option, which is measured and never traded"
+# A value agrees with its terms if its volatility is within these of our forecast's. A takeover bid can take it that
+# low, and the skew of a far put that high.
+LEAST_OF_FORECAST = 0.25
+MOST_OF_FORECAST = 2.5
+SKEW = 0.25
+# As shares of the underlying's price: the spread and the tick; and a year's interest or dividends.
+SLACK = 0.001
+CARRY = 0.06
+# Likewise. An option that is worth nothing needs some value to have a return on.
+LEAST_PRICE = 1e-7
+
+
+class Wanted(NamedTuple):
+    """An option to price. One that is not held today may have the `volatility` that it last had."""
+
+    terms: Terms
+    volatility: float = math.nan
+
+
+def options_in(statement: Statement, stated: Mapping[str, Terms]) -> dict[str, Terms]:
+    """The statement's options whose terms are known, by code. The user's word comes first."""
+    lines = [OtherLine(ticker, "derivative", math.nan, ticker=ticker) for ticker in statement.positions.index]
+    found = {}
+    for line in [*lines, *(line for line in statement.others if line.kind in ("derivative", "other"))]:
+        own = read_terms(line.terms) if line.terms else terms_in(line.name, line.currency == "USD")
+        terms = stated.get(line.code) or own
+        if terms:
+            found[line.code] = terms
+    return found
+
+
+def with_options_as_lines(statement: Statement, codes: Container[str], priced: Container[str]) -> Statement:
+    """An option that has only its code was read as a stock."""
+    held = statement.positions
+    moved = [code for code in held.index if code in codes or (is_asx_option_code(code) and code not in priced)]
+    lines = [
+        OtherLine(code, "derivative", row["value"], "", row["shares"], row["weight"], ticker=code, price=row["price"])
+        for code, row in zip(moved, held.loc[moved].to_dict("records"), strict=True)
+    ]
+    return replace(statement, positions=held.drop(moved), others=(*statement.others, *lines)) if lines else statement
+
+
+class OptionPricer:
+    """`stated_on` is the day of the holdings' values. Those that we worked out ourselves are `trusted`."""
+
+    def __init__(self, prices: Prices, margins: Margins, stated_on: pd.Timestamp | None, trusted: bool) -> None:
+        self._prices = prices
+        self._margins = margins.with_default_filter()
+        self._today = margins.returns.dates[-1]
+        self._stated_on = min(stated_on or self._today, self._today)
+        self._trusted = trusted
+
+    def valued(self, valuation: Valuation, wanted: Mapping[str, Wanted]) -> tuple[Valuation, list[Instrument]]:
+        """With each option that can be measured as a position, and an instrument for each, held or not."""
+        positions, quotes, notes = dict(valuation.positions), dict(valuation.quotes), list(valuation.notes)
+        instruments, at_forecast = [], []
+        for code, (terms, last_volatility) in wanted.items():
+            lines = [line for line in valuation.others if line.code == code]
+            obstacle = self._obstacle(terms, lines)
+            if obstacle:
+                notes += [f"{code} {obstacle}."] if lines else []
+                if lines or terms.underlying not in self._margins.tickers:
+                    continue
+            instrument, quantity = self._priced(code, terms, lines, last_volatility, valuation.quotes[terms.underlying])
+            instruments.append(instrument)
+            quotes[code] = Quote(instrument.option_price, self._today)
+            if quantity:
+                positions[code] = Position(quantity, quantity * instrument.option_price)
+            if instrument.option and not instrument.option.is_implied and math.isnan(last_volatility):
+                at_forecast.append(code)
+        measured = {one.ticker for one in instruments}
+        others = tuple(line for line in valuation.others if line.code not in measured)
+        if at_forecast:
+            notes.append(f"Priced at our forecast of volatility, as no value implies one: {name_some(at_forecast)}.")
+        unknown = [line.code for line in others if line.code not in wanted and _looks_like_option(line)]
+        if unknown:
+            notes.append(f"To measure {name_some(unknown)}, give its terms with --options, as in {EXAMPLE}.")
+        return replace(valuation, positions=positions, quotes=quotes, notes=tuple(notes), others=others), instruments
+
+    def _obstacle(self, terms: Terms, lines: list[OtherLine]) -> str:
+        """Why it cannot be measured, if it cannot."""
+        if terms.expiry <= self._today.date():
+            return f"expired on {terms.expiry}, so it is not measured. If it was rolled, give the new option"
+        if terms.underlying not in self._prices.close:
+            return f"is an option on {terms.underlying}. To measure it, add that to the prices"
+        if terms.underlying not in self._margins.tickers or terms.underlying in self._margins.suspended:
+            return f"is an option on {terms.underlying}, which has too few recent prices to measure it"
+        if math.isnan(self._rate(terms, lines, self._today)):
+            return "is in a currency that has no rate among the prices, so it is not measured"
+        if any(math.isnan(line.quantity) and not abs(line.value) > 0 for line in lines):
+            return "has neither a number of contracts nor a value, so it is not measured"
+        return ""
+
+    def _currency(self, terms: Terms, lines: list[OtherLine]) -> str:
+        own = next((line.currency for line in lines if line.currency and terms.is_on_series), "")
+        return self._prices.currencies.get(terms.underlying, own)
+
+    def _rate(self, terms: Terms, lines: list[OtherLine], date: pd.Timestamp) -> float:
+        currency = self._currency(terms, lines)
+        return self._prices.rate_on(currency, date) if currency else 1.0
+
+    def _priced(
+        self, code: str, terms: Terms, lines: list[OtherLine], volatility: float, quote: Quote
+    ) -> tuple[Instrument, float]:
+        """The instrument, and the contracts that are held."""
+        rate = self._rate(terms, lines, self._today)
+        is_converted = terms.underlying in self._prices.currencies
+        spot = quote.price / rate if is_converted else quote.price
+        terms = terms._replace(multiplier=_multiplier(terms, lines, rate))
+        side, years = side_of(terms.right), terms.years_from(self._today.date())
+        # A sale may be marked on only one of its figures.
+        signs = [-1.0 if line.quantity < 0 or line.value < 0 else 1.0 for line in lines]
+        quantities = np.abs([line.quantity for line in lines])
+        stated = self._stated_price(terms, lines)
+        if stated > 0:
+            volatility = self._implied(code, terms, lines, stated, spot)
+        elif math.isnan(volatility):
+            volatility = self._forecast(terms)
+        price = float(option_price(side, spot, terms.strike, years, volatility))
+        if stated > 0 and self._stated_on == self._today:
+            price = stated
+        elif lines and all(line.value == 0 for line in lines) and not self._trusted:
+            self._require_agreement(code, terms, lines, 0.0, spot, years)
+        option = PricedOption(terms, spot, max(price, LEAST_PRICE * spot), volatility, years, stated > 0)
+        currency = self._currency(terms, lines)
+        instrument = Instrument(
+            code, "option", OPTIONS, EXCLUSION, math.nan, currency, rate, terms.multiplier, terms.underlying, option
+        )
+        by_value = np.abs([line.value for line in lines]) / instrument.option_price
+        return instrument, float(np.where(np.isnan(quantities), by_value, quantities) @ signs)
+
+    def _stated_price(self, terms: Terms, lines: list[OtherLine]) -> float:
+        """Of a unit, in the strike's currency. NaN if a line does not say."""
+        contracts = sum(abs(line.quantity) for line in lines)
+        to_money = terms.multiplier * self._rate(terms, lines, self._stated_on)
+        points = (
+            abs(line.quantity) * line.price if math.isnan(line.value) else abs(line.value) / to_money for line in lines
+        )
+        return math.fsum(points) / contracts if contracts else math.nan
+
+    def _forecast(self, terms: Terms) -> float:
+        """A year's volatility, without the scale, which lasts only for days."""
+        daily = self._margins.volatility[terms.underlying] / self._margins.volatility_scale[-1]
+        return float(daily) * math.sqrt(DAYS_A_YEAR)
+
+    def _implied(self, code: str, terms: Terms, lines: list[OtherLine], price: float, spot: float) -> float:
+        """On the day of the holdings."""
+        if self._stated_on < self._today:
+            closes = self._prices.as_traded[terms.underlying][: self._stated_on].dropna()
+            spot = closes.iloc[-1] if len(closes) else spot
+        years = terms.years_from(self._stated_on.date())
+        if not self._trusted:
+            self._require_agreement(code, terms, lines, price, spot, years)
+        return implied_volatility(price, side_of(terms.right), spot, terms.strike, years)
+
+    def _require_agreement(
+        self, code: str, terms: Terms, lines: list[OtherLine], price: float, spot: float, years: float
+    ) -> None:
+        forecast, scale = self._forecast(terms), max(float(self._margins.volatility_scale[-1]), 1.0)
+        volatilities = np.array([LEAST_OF_FORECAST * forecast, forecast, MOST_OF_FORECAST * scale * forecast + SKEW])
+        side, carried = side_of(terms.right), spot * np.exp(CARRY * years * side_of(terms.right) * np.array([-1, 0, 1]))
+        least, expected, most = option_price(side, carried, terms.strike, years, volatilities)
+        if least - SLACK * spot <= price <= most + SLACK * spot:
+            return
+        size = sum(abs(line.quantity) for line in lines) * terms.multiplier * self._rate(terms, lines, self._stated_on)
+        stated, ours = (money(size * each, self._prices.currency) for each in (price, expected))
+        raise DataError(
+            f"The holdings value {code} at {stated}, but as a {terms.right} on {terms.underlying} at {terms.strike:g} "
+            f"to {terms.expiry}, with a multiplier of {terms.multiplier:g} and {terms.underlying} at {spot:.6g}, it is "
+            f"worth about {ours}. Check its terms and its number of contracts. --options overrules them, and "
+            "--holdings-date says which day the value is of."
+        )
+
+
+def _multiplier(terms: Terms, lines: list[OtherLine], rate: float) -> float:
+    """The terms', or a line's own; or else the power of ten that turns its price into its value."""
+    stated = [terms.multiplier, *(line.multiplier for line in lines)]
+    sizes = [(abs(line.value), abs(line.quantity) * line.price * rate) for line in lines]
+    implied = [10.0 ** round(math.log10(value / points)) for value, points in sizes if value > 0 and points > 0]
+    return next(size for size in (*stated, *implied, terms.usual_multiplier) if size > 0)
+
+
+def _looks_like_option(line: OtherLine) -> bool:
+    words = set(line.name.upper().split())
+    has_word = not words.isdisjoint({"PUT", "PUTS", "CALL", "CALLS", "OPTION", "OPTIONS", "OPT", "P", "C"})
+    return line.kind == "derivative" and (has_word or is_asx_option_code(line.code))

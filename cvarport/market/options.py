@@ -1,0 +1,168 @@
+"""The terms of an option: as ``--options`` gives them, and as brokers describe them."""
+
+import datetime as dt
+import math
+import re
+from collections.abc import Container
+from contextlib import suppress
+from typing import Annotated, Any, Literal, NamedTuple
+
+from pydantic import BeforeValidator
+
+from cvarport.market.tickers import SPI_UNDERLYINGS, is_index, is_series, normalise_ticker, with_suffix
+from cvarport.settings import named_values, read_words
+
+Right = Literal["call", "put"]
+# The shares in a contract, in Australia and the US; and the dollars a point of the ASX's index options.
+SHARES_A_CONTRACT = 100.0
+INDEX_DOLLARS_A_POINT = 10.0
+# Expiries are counted in calendar days.
+DAYS_A_CALENDAR_YEAR = 365
+EXAMPLE = "XJOKZ9=XJO:put:6400:2024-12-19"
+
+# The underlying's code, and two characters that stand for the series. A digit may follow.
+_ASX_CODE = re.compile(r"[A-Z][A-Z0-9]{2}[A-Z][A-Z0-9][789]|XJO(?!AI|TR)[A-Z0-9]{2}")
+# Its strike is in thousandths if it has eight digits, as the Options Clearing Corporation writes it.
+_US_SYMBOL = re.compile(r"(?<![A-Z0-9])([A-Z][A-Z.]{0,5}) *(\d{6})([CP])(\d+(?:\.\d+)?)\b")
+_MONTH = r"(JAN|FEB|MAR|APR|MAY|JUN|JUL|AUG|SEP|OCT|NOV|DEC)[A-Z]*"
+_YEAR = r"(20\d\d|\d\d)(?![\d.,]\d|\d)"
+_DATES = {
+    "%d %b %y": re.compile(rf"(?<![\d.,])(\d\d?)(?:ST|ND|RD|TH)?[ -]?{_MONTH}[ ,'-]*{_YEAR}"),
+    "%b %d %y": re.compile(rf"\b{_MONTH} ?(\d\d?)(?:ST|ND|RD|TH)?[ ,']+{_YEAR}"),
+    "%y %m %d": re.compile(r"\b(20\d\d)-?(\d\d)-?(\d\d)\b(?:[ T]00:00:00)?"),
+    "%d %m %y or %m %d %y": re.compile(rf"\b(\d\d?)[/.-](\d\d?)[/.-]{_YEAR}"),
+}
+_RIGHT = re.compile(r"(?<![A-Z])(?:(P)(?:UTS?)?|(C)(?:ALLS?)?)(?![A-Z&])")
+_STRIKE = re.compile(r"(?<![A-Z\d])\d[\d,]*(?:\.\d+)?(?![A-Z\d])")
+_ASX_200 = re.compile(r"(S&P ?/? ?)?ASX ?200")
+_CODE = re.compile(r"\^?[A-Z0-9]{1,6}(\.[A-Z]{1,2}|=F)?|SIM-\w+")
+_NOT_A_CODE = re.compile(r"OPT|OPTS|OPTION|EXP|EXPIRY|STRIKE|ETO|INDEX|EQUITY|AU|US|LONG|SHORT|ON|AT|[\d.]+")
+
+
+class Terms(NamedTuple):
+    """The `strike` is in the underlying's own currency, or points. A `multiplier` that is not stated is NaN."""
+
+    underlying: str
+    right: Right
+    strike: float
+    expiry: dt.date
+    multiplier: float = math.nan
+
+    def __str__(self) -> str:
+        """As ``--options`` takes them."""
+        stated = "" if math.isnan(self.multiplier) else f":{self.multiplier:.15g}"
+        return f"{self.underlying}:{self.right}:{self.strike:.15g}:{self.expiry}{stated}"
+
+    @property
+    def description(self) -> str:
+        return f"{self.underlying} {self.expiry:%d%b%y} {self.strike:.15g} {self.right[0]}".upper()
+
+    @property
+    def usual_multiplier(self) -> float:
+        return INDEX_DOLLARS_A_POINT if self.underlying in SPI_UNDERLYINGS else SHARES_A_CONTRACT
+
+    @property
+    def is_on_series(self) -> bool:
+        return is_index(self.underlying) or is_series(self.underlying)
+
+    def years_from(self, date: dt.date) -> float:
+        return max((self.expiry - date).days, 0) / DAYS_A_CALENDAR_YEAR
+
+    def as_priced(self, priced: Container[str]) -> "Terms":
+        """With the underlying under the name that the prices have for it."""
+        names = SPI_UNDERLYINGS if self.underlying in SPI_UNDERLYINGS else ()
+        return self._replace(
+            underlying=next((one for one in (self.underlying, *names) if one in priced), self.underlying)
+        )
+
+
+class PricedOption(NamedTuple):
+    """The `price` and the underlying's `spot` are in the strike's unit, and `years` are left to run.
+
+    The `volatility` is a year's. It `is_implied` by the holdings' value, or else is our forecast.
+    """
+
+    terms: Terms
+    spot: float
+    price: float
+    volatility: float
+    years: float
+    is_implied: bool = True
+
+
+def read_terms(text: str) -> Terms:
+    """``UNDERLYING:put:STRIKE:EXPIRY``, and then any multiplier."""
+    parts = re.fullmatch(r"(.+):(put|call|p|c):([\d.e+-]+):(\d{4}-\d\d-\d\d)(?::([\d.e+-]+))?", text.strip(), re.I)
+    with suppress(ValueError):
+        if parts and 0 < float(parts[3]) < 1e9 and 0 < float(parts[5] or 1) < 1e9:
+            strike, expiry = float(parts[3]), dt.date.fromisoformat(parts[4])
+            return Terms(normalise_ticker(parts[1]), _right(parts[2]), strike, expiry, float(parts[5] or math.nan))
+    raise ValueError(f"write CODE=UNDERLYING:put:STRIKE:EXPIRY, or call, and then any multiplier, such as {EXAMPLE}")
+
+
+def _read_options(value: Any) -> dict[str, str]:
+    """An underlying may have an equals sign."""
+    if not hasattr(value, "items"):
+        value = dict(word.partition("=")[::2] for word in read_words(value))
+    options = {}
+    for code, terms in named_values(value, normalise_ticker).items():
+        text = ":".join(map(str, terms)) if isinstance(terms, list | tuple) else str(terms)
+        options[normalise_ticker(code)] = str(read_terms(text if code else ""))
+    return options
+
+
+OptionsByCode = Annotated[dict[str, str], BeforeValidator(_read_options)]
+
+
+def is_asx_option_code(ticker: str) -> bool:
+    return bool(_ASX_CODE.fullmatch(ticker))
+
+
+def terms_in(description: str, is_american: bool = False) -> Terms | None:
+    """Those that a description spells out in full, such as ``BHP 18 Dec 2025 43.00 PUT``."""
+    text = _ASX_200.sub("XJO", description.upper()[:200])
+    symbol = _US_SYMBOL.search(text)
+    if symbol:
+        expiry = _day(symbol[2], "%y%m%d")
+        strike = float(symbol[4]) / (1000 if len(symbol[4]) == 8 else 1)
+        return Terms(with_suffix(symbol[1], "US"), _right(symbol[3]), strike, expiry) if expiry and strike else None
+    # A ticker and a name may each say it all.
+    expiry, text = _without_expiry(text)
+    words = [word for word in text.replace("$", " ").split() if not is_asx_option_code(word)]
+    codes = [word for word in words if _CODE.fullmatch(word) and not _NOT_A_CODE.fullmatch(word)]
+    codes = [word for word in codes if not re.fullmatch(r"[\d.]*(P|PUTS?|C|CALLS?)[\d.]*", word)]
+    of_option = [word[:3] for word in text.split() if is_asx_option_code(word)]
+    rest = " ".join(word for word in words if word not in codes)
+    rights = {put or call for put, call in _RIGHT.findall(rest)}
+    strikes = {float(figure.replace(",", "")) for figure in _STRIKE.findall(_RIGHT.sub(" ", rest))}
+    underlyings = [*of_option, *codes]
+    if not (expiry and underlyings and len(rights) == len(strikes) == 1 and min(strikes) > 0):
+        return None
+    underlying = normalise_ticker(underlyings[0])
+    if is_american and not is_index(underlying):
+        underlying = with_suffix(underlying, "US")
+    return Terms(underlying, _right(rights.pop()), strikes.pop(), expiry)
+
+
+def _right(word: str) -> Right:
+    return "put" if word[0].upper() == "P" else "call"
+
+
+def _day(text: str, layout: str) -> dt.date | None:
+    try:
+        return dt.datetime.strptime(text, layout).date()
+    except ValueError:
+        return None
+
+
+def _without_expiry(text: str) -> tuple[dt.date | None, str]:
+    """Of two readings of a date, it is the one that is a Thursday or a Friday, as options expire on those."""
+    for layouts, pattern in _DATES.items():
+        found = pattern.search(text)
+        if found:
+            plain = " ".join(part[-2:] if part.isdigit() else part for part in found.groups())
+            days = {day for layout in layouts.split(" or ") if (day := _day(plain, layout))}
+            if len(days) > 1:
+                days = {day for day in days if day.strftime("%u") in "45"}
+            return (days.pop() if len(days) == 1 else None), pattern.sub(" ", text)
+    return None, text

@@ -1,0 +1,65 @@
+"""Options' prices by Black and Scholes (1973), with no interest and no dividends, and how their volatility moves."""
+
+import numpy as np
+from scipy import optimize, special
+
+from cvarport.numerics.arrays import Floats
+
+Figure = Floats | float
+# The ASX 200's 30-day implied volatility, in logs: its move for each daily deviation of the index, and what is left.
+VOLATILITY_RESPONSE = -0.045
+VOLATILITY_NOISE = 0.04
+QUOTED_YEARS = 30 / 365
+# Its response to the index's move over 21 days was two thirds of that to one day's, which this many days give.
+FADING_DAYS = 16
+# In logs, about the most that it fell and rose in any quarter from 2017 to 2024.
+VOLATILITY_RANGE = (-0.8, 1.5)
+LEAST_VOLATILITY = 1e-4
+MOST_VOLATILITY = 20.0
+
+
+def _moneyness(spot: Figure, strike: Figure, years: Figure, volatility: Figure) -> tuple[Floats, Floats]:
+    """Black and Scholes's d1 and d2."""
+    deviation = np.maximum(volatility * np.sqrt(np.maximum(years, 0.0)), 1e-12)
+    upper = np.log(np.maximum(spot / strike, 1e-300)) / deviation + deviation / 2
+    return upper, upper - deviation
+
+
+def option_price(side: Figure, spot: Figure, strike: Figure, years: Figure, volatility: Figure) -> Floats:
+    """`side` is 1 for a call and −1 for a put. With no time left, it is what exercise would pay."""
+    upper, lower = _moneyness(spot, strike, years, volatility)
+    price = side * (spot * special.ndtr(side * upper) - strike * special.ndtr(side * lower))
+    return np.asarray(np.maximum(price, 0.0))
+
+
+def option_delta(side: Figure, spot: Figure, strike: Figure, years: Figure, volatility: Figure) -> Floats:
+    return np.asarray(side * special.ndtr(side * _moneyness(spot, strike, years, volatility)[0]))
+
+
+def implied_volatility(price: float, side: float, spot: float, strike: float, years: float) -> float:
+    """A price that no volatility gives, such as one with no time value, has the nearest."""
+
+    def gap(volatility: float) -> float:
+        return float(option_price(side, spot, strike, years, volatility)) - price
+
+    if gap(LEAST_VOLATILITY) >= 0:
+        return LEAST_VOLATILITY
+    if gap(MOST_VOLATILITY) <= 0:
+        return MOST_VOLATILITY
+    return float(optimize.brentq(gap, LEAST_VOLATILITY, MOST_VOLATILITY, xtol=1e-14))
+
+
+def volatility_growth(deviations: Figure, noise: Figure, days: Figure, years: Figure) -> Floats:
+    """Over trading `days` in which the underlying's log moved by so many daily `deviations`.
+
+    `noise` has unit variance. An option with more than 30 days left moves less, by the root of its life.
+    """
+    change = (VOLATILITY_RESPONSE * deviations + VOLATILITY_NOISE * np.sqrt(days) * noise) / np.sqrt(
+        1 + (days - 1) / FADING_DAYS
+    )
+    damping = np.sqrt(QUOTED_YEARS / np.maximum(years, QUOTED_YEARS))
+    return np.asarray(np.exp(damping * np.clip(change, *VOLATILITY_RANGE)))
+
+
+def side_of(right: str) -> float:
+    return 1.0 if right == "call" else -1.0

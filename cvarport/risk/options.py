@@ -1,0 +1,136 @@
+"""Options as instruments: the return of each, on any day or scenario, is its revaluation."""
+
+import datetime as dt
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import Self
+
+import numpy as np
+from scipy import special
+
+from cvarport.market.instruments import Instrument
+from cvarport.market.options import DAYS_A_CALENDAR_YEAR, PricedOption
+from cvarport.numerics.arrays import Floats, Ints
+from cvarport.risk.black_scholes import Figure, option_delta, option_price, side_of, volatility_growth
+
+# Each scenario of the underlying is met with this many moves of implied volatility, until there are enough in all.
+NOISE_POINTS = 5
+ENOUGH_SCENARIOS = 10_000
+NORMAL_POINTS = 2000
+# So that an option which can no longer move still has correlations.
+LEAST_VARIANCE = 1e-12
+
+
+@dataclass(frozen=True, eq=False)
+class Options:
+    """Arrays run over the options.
+
+    Attributes
+    ----------
+    places : of each among the instruments.
+    underlyings : the place of each one's among the fitted stocks and series.
+    deviations : of each underlying's next day, on its own scale.
+    """
+
+    priced: tuple[PricedOption, ...]
+    places: Ints
+    underlyings: Ints
+    deviations: Floats
+    date: dt.date
+
+    def among(self, places: Sequence[int]) -> Self | None:
+        """Those that are at these `places`, renumbered. None if there are none."""
+        new_place = {old: new for new, old in enumerate(places)}
+        kept = [number for number, place in enumerate(self.places) if place in new_place]
+        if not kept:
+            return None
+        priced, renumbered = tuple(self.priced[one] for one in kept), [new_place[one] for one in self.places[kept]]
+        return type(self)(priced, np.array(renumbered), self.underlyings[kept], self.deviations[kept], self.date)
+
+    @cached_property
+    def _figures(self) -> Floats:
+        """Rows of the side, spot, strike, years to expiry, volatility and price."""
+        rows = [
+            (side_of(terms.right), spot, terms.strike, years, volatility, price)
+            for terms, spot, price, volatility, years, _ in self.priced
+        ]
+        return np.array(rows).T
+
+    def at_once(self, moves: Floats) -> Floats:
+        """Simple returns, if the underlyings make these simple `moves`, (..., options), and no time passes."""
+        return self._returns(moves, 1, 0.0, 0.0)
+
+    def over(self, days: int, moves: Floats, noise: Floats) -> Floats:
+        """Simple returns, (scenarios, options), over the next trading `days`. `noise` is a normal for each scenario."""
+        elapsed, years = self._years_in(days), self._figures[3]
+        # One that expires sooner is settled part of the way, on a Brownian bridge.
+        part = np.minimum(years / elapsed, 1.0)
+        if (part < 1).any():
+            spread = np.sqrt(part * (1 - part) * days) * self.deviations
+            moves = np.expm1(part * _logs(moves) + spread * noise[:, None])
+        return self._returns(moves, days, elapsed, noise[:, None])
+
+    def on_each_day(self, moves: Floats) -> Floats:
+        """Simple returns, if the next day were each of these past ones, (days, options)."""
+        return self._returns(moves, 1, self._years_in(1), 0.0)
+
+    def held_through(self, moves: Floats) -> Floats:
+        """The return so far after each day of `moves`, (..., days, options). What one pays at expiry stays as cash."""
+        days = np.arange(1, moves.shape[-2] + 1)[:, None]
+        elapsed, years = self._years_in(days), self._figures[3]
+        is_live = self._years_in(days - 1) < years
+        so_far = np.expm1(np.cumsum(_logs(moves) * is_live, axis=-2))
+        return self._returns(so_far, days, elapsed, 0.0)
+
+    def _years_in(self, days: Ints | int) -> Floats:
+        """From today to so many trading days on."""
+        today = np.datetime64(self.date, "D")
+        later = np.busday_offset(today, days, roll="backward")
+        return np.asarray((later - today).astype(float) / DAYS_A_CALENDAR_YEAR)
+
+    def _returns(self, moves: Floats, days: Ints | int, elapsed: Figure, noise: Figure) -> Floats:
+        side, spot, strike, years, volatility, price = self._figures
+        moved = volatility * volatility_growth(_logs(moves) / self.deviations, noise, 1.0 * days, years)
+        later = option_price(side, spot * (1 + moves), strike, years - elapsed, moved)
+        # A stated price may be a little under what exercise would pay, which no volatility gives.
+        today = option_price(side, spot, strike, years, volatility)
+        return np.asarray(np.maximum((later - today) / price, -1.0))
+
+    def linear_part(self, volatilities: Floats) -> tuple[Floats, Floats]:
+        """Each one's one-day beta to its underlying, which has these `volatilities`, and the covariance of the rest."""
+        scores, noise = with_noise(normal_points(NORMAL_POINTS))
+        moves = np.outer(scores, volatilities)
+        returns = self.over(1, moves, noise)
+        betas = scores @ returns / (scores @ moves)
+        rest = np.atleast_2d(np.cov(returns - betas * moves, rowvar=False))
+        return betas, rest * (self.underlyings[:, None] == self.underlyings) + LEAST_VARIANCE * np.eye(betas.size)
+
+
+def delta_of(option: PricedOption) -> float:
+    terms = option.terms
+    return float(option_delta(side_of(terms.right), option.spot, terms.strike, option.years, option.volatility))
+
+
+def leverages_of(instruments: Sequence[Instrument]) -> Floats:
+    """The exposure that a dollar of each has: an option's to its underlying, by its delta, and otherwise a dollar."""
+    options = (one.option for one in instruments)
+    return np.array([delta_of(option) * option.spot / option.price if option else 1.0 for option in options])
+
+
+def _logs(moves: Floats) -> Floats:
+    return np.log1p(np.maximum(moves, -1 + 1e-12))
+
+
+@cache
+def normal_points(count: int, seed: int = 0) -> Floats:
+    """Evenly spaced quantiles with unit variance, in a fixed shuffled order."""
+    points = special.ndtri((np.arange(count) + 0.5) / count)
+    return np.random.default_rng(seed).permutation(points / points.std())
+
+
+def with_noise(scenarios: Floats) -> tuple[Floats, Floats]:
+    """The scenarios, repeated along their first axis if they are few, and a move of implied volatility for each."""
+    if len(scenarios) >= ENOUGH_SCENARIOS:
+        return scenarios, normal_points(len(scenarios), seed=1)
+    return np.repeat(scenarios, NOISE_POINTS, axis=0), np.tile(normal_points(NOISE_POINTS), len(scenarios))
