@@ -1,7 +1,7 @@
-"""The laws that all orders obey, on random books and mandates: python benchmarks/laws.py [CASES [FIRST_SEED [real]]]
+"""The laws that all orders obey, on random books and mandates: laws.py [CASES [FIRST_SEED [real] [options]]]
 
 Each law is checked from the tables and the words, by plain arithmetic, another run or another solver. With ``real`` the
-prices are from the folder in CVARPORT_SHARED.
+prices are from the folder in CVARPORT_SHARED. With ``options`` each book has some.
 """
 
 import sys
@@ -332,8 +332,8 @@ def verdicts_of(case):
     return {law: holds(trial) for law, holds in LAWS.items()}, trial.notes
 
 
-def _tried(seed, market):
-    case = random_case(seed, market)
+def _tried(seed, market, with_options):
+    case = random_case(seed, market, with_options)
     try:
         verdicts, notes = verdicts_of(case)
     except Exception as error:
@@ -341,9 +341,9 @@ def _tried(seed, market):
     return verdicts, f"{case} {notes}"
 
 
-def main(cases=600, first=0, market="simulated"):
+def main(cases=600, first=0, *words):
     seeds = range(int(first), int(first) + int(cases))
-    tried = partial(_tried, market=real if market == "real" else simulated)
+    tried = partial(_tried, market=real if "real" in words else simulated, with_options="options" in words)
     checked, broken = Counter(), Counter()
     with ProcessPoolExecutor() as pool:
         for verdicts, said in pool.map(tried, seeds):

@@ -70,7 +70,7 @@ def real(seed, stocks):
     return close[chosen], volume[chosen], index[close.index].to_numpy()
 
 
-def random_case(seed, market=simulated):
+def random_case(seed, market=simulated, with_options=False):
     rng = np.random.default_rng(seed)
     kind, value = KINDS[seed % len(KINDS)], 10 ** rng.uniform(np.log10(5e3), 9)
     close, volume, index = market(int(rng.integers(6)), int(rng.choice([8, 12, 20])))
@@ -116,11 +116,26 @@ def random_case(seed, market=simulated):
     if kind == "all cash" or (options.get("buy_only") and options.get("cash", 0) < 0):
         options.pop("cash", None)
     frozen += tuple(one for one in options.get("no_trade", ()) if one in book.positions.index)
-    if others or options.keys() & {"hedge", "benchmark"}:
+    if with_options:
+        lines = _options(np.random.default_rng([seed, 1]), close.iloc[:, 2], index[-1], value)
+        book, frozen = replace(book, others=(*others, *lines)), (*frozen, *(line.code for line in lines))
+    if book.others or options.keys() & {"hedge", "benchmark"}:
         close[INDEX] = index
     groups = {ticker: ("Gold", "Coal", "Tin")[number % 3] for number, ticker in enumerate(weights.index)}
     prices = replace(cvarport.Prices.from_frames(close, volume.reindex_like(close)), groups=groups)
     return Case(seed, kind, prices, book, value, options, looser, frozen)
+
+
+def _options(rng, stock, level, value):
+    """One or two, bought or sold: on the index at this `level`, or on the `stock`."""
+    lines = []
+    for code in ("OPTION-A", "OPTION-B")[: rng.integers(1, 3)]:
+        underlying, spot, most = (INDEX, level, 0.5) if rng.random() < 0.7 else (stock.name, stock.iloc[-1], 0.1)
+        expiry = stock.index[-1] + pd.Timedelta(days=rng.integers(10, 200))
+        terms = f"{underlying}:{rng.choice(['put', 'put', 'call'])}:{spot * rng.uniform(0.92, 1.08):.3g}:{expiry:%F}:1"
+        units = rng.choice([1, 1, -1]) * rng.uniform(0.1, 1) * most * value / spot
+        lines.append(OtherLine(code, "derivative", np.nan, quantity=units, ticker=code, terms=terms))
+    return lines
 
 
 def _features(rng, stocks, value, turnover, volatility):

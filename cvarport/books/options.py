@@ -85,7 +85,7 @@ class OptionPricer:
                 notes += [f"{code} {obstacle}."] if lines else []
                 if lines or terms.underlying not in self._margins.tickers:
                     continue
-            instrument, quantity = self._priced(code, terms, lines, last_volatility, valuation.quotes[terms.underlying])
+            instrument, quantity = self._priced(code, terms, lines, last_volatility)
             instruments.append(instrument)
             quotes[code] = Quote(instrument.option_price, self._today)
             if quantity:
@@ -123,13 +123,17 @@ class OptionPricer:
         currency = self._currency(terms, lines)
         return self._prices.rate_on(currency, date) if currency else 1.0
 
-    def _priced(
-        self, code: str, terms: Terms, lines: list[OtherLine], volatility: float, quote: Quote
-    ) -> tuple[Instrument, float]:
+    def _spot(self, underlying: str, date: pd.Timestamp) -> float:
+        """The last close up to that day that cleaning accepted, in its own currency."""
+        closes = self._margins.by_date.price[underlying].dropna()
+        day = closes.index[max(int(closes.index.searchsorted(date, side="right")) - 1, 0)]
+        is_converted = underlying in self._prices.currencies
+        return float((self._prices.as_traded[underlying] if is_converted else closes)[day])
+
+    def _priced(self, code: str, terms: Terms, lines: list[OtherLine], volatility: float) -> tuple[Instrument, float]:
         """The instrument, and the contracts that are held."""
         rate = self._rate(terms, lines, self._today)
-        is_converted = terms.underlying in self._prices.currencies
-        spot = quote.price / rate if is_converted else quote.price
+        spot = self._spot(terms.underlying, self._today)
         terms = terms._replace(multiplier=_multiplier(terms, lines, rate))
         side, years = side_of(terms.right), terms.years_from(self._today.date())
         # A sale may be marked on only one of its figures.
@@ -137,7 +141,7 @@ class OptionPricer:
         quantities = np.abs([line.quantity for line in lines])
         stated = self._stated_price(terms, lines)
         if stated > 0:
-            volatility = self._implied(code, terms, lines, stated, spot)
+            volatility = self._implied(code, terms, lines, stated)
         elif math.isnan(volatility):
             volatility = self._forecast(terms)
         price = float(option_price(side, spot, terms.strike, years, volatility))
@@ -167,12 +171,9 @@ class OptionPricer:
         daily = self._margins.volatility[terms.underlying] / self._margins.volatility_scale[-1]
         return float(daily) * math.sqrt(DAYS_A_YEAR)
 
-    def _implied(self, code: str, terms: Terms, lines: list[OtherLine], price: float, spot: float) -> float:
+    def _implied(self, code: str, terms: Terms, lines: list[OtherLine], price: float) -> float:
         """On the day of the holdings."""
-        if self._stated_on < self._today:
-            closes = self._prices.as_traded[terms.underlying][: self._stated_on].dropna()
-            spot = closes.iloc[-1] if len(closes) else spot
-        years = terms.years_from(self._stated_on.date())
+        spot, years = self._spot(terms.underlying, self._stated_on), terms.years_from(self._stated_on.date())
         if not self._trusted:
             self._require_agreement(code, terms, lines, price, spot, years)
         return implied_volatility(price, side_of(terms.right), spot, terms.strike, years)

@@ -116,7 +116,8 @@ class Margins:
 
     @cached_property
     def market(self) -> Market:
-        return Market.fit(self.own_residuals[: self.fitted_days], ~np.isin(self.tickers, self.series))
+        is_stock = ~np.isin(self.tickers, self.series)
+        return Market.fit(self.own_residuals[: self.fitted_days], is_stock if is_stock.any() else ~is_stock)
 
     @cached_property
     def market_scale(self) -> Floats:

@@ -27,13 +27,15 @@ _US_SYMBOL = re.compile(r"(?<![A-Z0-9])([A-Z][A-Z.]{0,5}) *(\d{6})([CP])(\d+(?:\
 _MONTH = r"(JAN|FEB|MAR|APR|MAY|JUN|JUL|AUG|SEP|OCT|NOV|DEC)[A-Z]*"
 _YEAR = r"(20\d\d|\d\d)(?![\d.,]\d|\d)"
 _DATES = {
-    "%d %b %y": re.compile(rf"(?<![\d.,])(\d\d?)(?:ST|ND|RD|TH)?[ -]?{_MONTH}[ ,'-]*{_YEAR}"),
-    "%b %d %y": re.compile(rf"\b{_MONTH} ?(\d\d?)(?:ST|ND|RD|TH)?[ ,']+{_YEAR}"),
+    "%b %d %y": re.compile(rf"\b{_MONTH} ?(\d\d?)(?:ST|ND|RD|TH)?(?: ?'|[ ,]+(?=20[0-3]\d)){_YEAR}"),
+    "%d %b %y": re.compile(rf"(?<![A-Z\d.,])(\d\d?)(?:ST|ND|RD|TH)?[ -]?{_MONTH}[ ,'-]*{_YEAR}"),
     "%y %m %d": re.compile(r"\b(20\d\d)-?(\d\d)-?(\d\d)\b(?:[ T]00:00:00)?"),
     "%d %m %y or %m %d %y": re.compile(rf"\b(\d\d?)[/.-](\d\d?)[/.-]{_YEAR}"),
 }
 _RIGHT = re.compile(r"(?<![A-Z])(?:(P)(?:UTS?)?|(C)(?:ALLS?)?)(?![A-Z&])")
 _STRIKE = re.compile(r"(?<![A-Z\d])\d[\d,]*(?:\.\d+)?(?![A-Z\d])")
+# These have calls and dates too.
+_DEBT = re.compile(r"%|\b(AT CALL|DEPOSIT|BONDS?|NOTES?|FRN|HYBRID)\b")
 _ASX_200 = re.compile(r"(S&P ?/? ?)?ASX ?200")
 _CODE = re.compile(r"\^?[A-Z0-9]{1,6}(\.[A-Z]{1,2}|=F)?|SIM-\w+")
 _NOT_A_CODE = re.compile(r"OPT|OPTS|OPTION|EXP|EXPIRY|STRIKE|ETO|INDEX|EQUITY|AU|US|LONG|SHORT|ON|AT|[\d.]+")
@@ -121,6 +123,8 @@ def is_asx_option_code(ticker: str) -> bool:
 def terms_in(description: str, is_american: bool = False) -> Terms | None:
     """Those that a description spells out in full, such as ``BHP 18 Dec 2025 43.00 PUT``."""
     text = _ASX_200.sub("XJO", description.upper()[:200])
+    if _DEBT.search(text):
+        return None
     symbol = _US_SYMBOL.search(text)
     if symbol:
         expiry = _day(symbol[2], "%y%m%d")

@@ -65,7 +65,9 @@ def prepare(prices: Prices, given: Inputs, settings: ModelSettings, quietly: boo
     foreign_cash = list(filter(currency_of_cash, stocks.tickers))
 
     report("Cleaning the prices")
-    fewest = 1 if isinstance(settings, AssessSettings) else 2
+    fewest = 2
+    if isinstance(settings, AssessSettings):
+        fewest = 0 if optioned else 1
     fitted_too = [*held, *as_stocks, *underlyings, *foreign_cash]
     returns = clean_prices(
         stocks, settings, top=settings.top, stop_on_falls=not is_refit, fewest=fewest, also=fitted_too

@@ -79,7 +79,7 @@ def clean_prices(
     if top:
         excluded |= less_traded(returns, excluded, top)
     eligible = [ticker for ticker in returns.tickers if ticker not in excluded]
-    if len(eligible) < fewest:
+    if len(eligible) < fewest or not (eligible or sound):
         reasons = name_some((f"{ticker} ({row.finding})" for ticker, row in excluded.items()), most=6)
         thin = any(row.code in ("thin", "not_trading") for row in excluded.values())
         need = (

@@ -27,6 +27,7 @@ from cvarport.market.files.rows import Row
 from cvarport.market.files.tables import Table
 from cvarport.market.files.units import Unit, split_unit, unit_in_heading, unit_named
 from cvarport.market.futures import DOLLARS_A_POINT, MINI_DOLLARS_A_POINT
+from cvarport.market.options import INDEX_DOLLARS_A_POINT, SHARES_A_CONTRACT, is_asx_option_code
 from cvarport.market.tickers import suffix_of, unit_of, with_suffix
 
 VALUE_TOLERANCE = 0.01
@@ -124,7 +125,9 @@ def read_lines(tables: list[tuple[Table, dict[str, int]]], needs_sizes: bool = T
             line = _signed(_line(record, kind, weight, headings, decimal))
             if kind in (Kind.STOCK, Kind.FOREIGN):
                 line = _in_currency_of_price(_with_price_in_main_unit(line), headings.get("close", ""))
-            if kind is Kind.STOCK and _is_bond(line):
+            if kind is Kind.STOCK and _is_option_by_size(line):
+                kind, line = Kind.DERIVATIVE, line._replace(kind=Kind.DERIVATIVE)
+            elif kind is Kind.STOCK and _is_bond(line):
                 line = line._replace(kind=Kind.OTHER)
             elif kind is Kind.STOCK:
                 sizes = tuple(role for role in SIZES if role in columns)
@@ -395,6 +398,12 @@ def _in_currency_of_price(line: Line, heading: str) -> Line:
         if named and (is_unvalued or (line.currency and _is_worth(line, line.price)))
         else line
     )
+
+
+def _is_option_by_size(line: Line) -> bool:
+    """It has an option's code, and is worth a contract's multiplier times its quantity and price."""
+    sizes = (INDEX_DOLLARS_A_POINT, SHARES_A_CONTRACT)
+    return is_asx_option_code(line.record["ticker"]) and any(_is_worth(line, size * line.price) for size in sizes)
 
 
 def _is_bond(line: Line) -> bool:

@@ -13,6 +13,7 @@ from cvarport.margins.simulation import Law, Simulator
 from cvarport.market.instruments import of_kind
 from cvarport.numerics.arrays import Floats
 from cvarport.risk.forecast import Forecast
+from cvarport.risk.options import leverages_of
 from cvarport.risk.sample import sample_cvar
 from cvarport.risk.shocks import (
     DRIVERS_WIDENING,
@@ -77,8 +78,7 @@ class Shocks:
         self.settings = settings
         alone = settings.shock
         if not (alone or settings.joint_shock):
-            largest = int(np.where(forecast.is_stock, np.abs(lead), -1.0).argmax())
-            alone = {forecast.tickers[largest]: -DEFAULT_SHOCK if lead[largest] < 0 else DEFAULT_SHOCK}
+            alone = _default_shock(lead, forecast)
         self.shocks = [
             Shock({name: move}, False, rows, np.full(len(rows), move))
             for name, (rows, move) in _subjects("--shock", alone, forecast).items()
@@ -150,6 +150,14 @@ class Shocks:
             self._own_fits[tickers] = with_shared_far_tails(Simulator.of_law(margins, dependence.law)), dependence
         drawn = returns_given(*self._own_fits[tickers], tickers.index(stock), move, forecast.seed)
         return carried_to_all(drawn, forecast.places(tickers), forecast.next_day.yardstick.covariance, forecast.seed)
+
+
+def _default_shock(weights: Floats, forecast: Forecast) -> dict[str, float]:
+    """A book that has options and no stock is shocked through an underlying."""
+    has_only_options = weights[forecast.is_option].any() and not weights[forecast.is_stock].any()
+    exposures = weights * leverages_of(forecast.instruments)
+    largest = np.where(forecast.is_option if has_only_options else forecast.is_stock, np.abs(exposures), -1.0).argmax()
+    return {forecast.instruments[largest].follows: -DEFAULT_SHOCK if exposures[largest] < 0 else DEFAULT_SHOCK}
 
 
 def _joint(subjects: dict[str, tuple[Floats, float]]) -> Shock:

@@ -12,6 +12,8 @@ from cvarport.studies.history.events import Event, Holding
 from cvarport.studies.history.paths import Path
 from cvarport.studies.history.spans import Doubt, Earning, Matter
 
+FURTHEST_STRIKE = 4.0
+
 
 def by_holding(ticker: str, then: StoredPosition, path: Path | None, end: Record, days: int) -> Earning:
     def all_at_once(gain: float, *matters: Matter) -> Earning:
@@ -49,6 +51,9 @@ def option_price_at(code: str, then: StoredPosition, end: Record) -> float:
         return now.exposure / _count(now) if now else end.prices[code]
     rate = end.rates.get(end.currencies.get(terms.underlying, ""), 1.0)
     spot = end.prices.get(terms.underlying, math.nan) / rate
+    # A run that hedges under the index's own name has a contract's price there.
+    if not terms.strike / FURTHEST_STRIKE < spot < terms.strike * FURTHEST_STRIKE:
+        return math.nan
     price = option_price(side_of(terms.right), spot, terms.strike, terms.years_from(end.date), then.volatility or 0.0)
     return float(price) * terms.multiplier * rate
 
