@@ -133,6 +133,8 @@ def test_a_reinvested_dividend_is_a_dividend_and_a_purchase():
 def test_a_foreign_trade_has_its_market_and_keeps_its_brokerage_apart_from_its_price():
     text = "Date,Type,Code,Market,Qty,Price,Brokerage,Brokerage Currency\n2024-03-14,Buy,FFF,NYSE,10,40,9,AUD"
     assert [row[1:] for row in rows(text)] == [("buy", "FFF.US", 10, None), ("fee", "", None, -9)]
+    text = text.replace("Brokerage Currency", "Brokerage Currency,Instrument Currency") + ",USD"
+    assert read_transactions(saved(text)).transactions[1].currency == "AUD"
     text = "Date,Type,Code,Qty,Price,Total,Currency\n2024-03-14,Buy,FFF.US,10,40,403,USD"
     assert read_transactions(saved(text)).transactions[0].currency == "USD"
 

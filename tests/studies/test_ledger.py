@@ -15,6 +15,8 @@ from support import make_market, read_table
 
 import cvarport
 from cvarport.market.actions import Action
+from cvarport.market.files.record_files import write_run
+from cvarport.market.statement import Statement, share_positions
 
 DAYS = 31
 FUTURE, POINT, ABROAD = "APZ4", 25, "FFF.US"
@@ -426,3 +428,21 @@ def test_exports_alone_give_the_holdings_and_the_loss(shared, name):
     study = cvarport.history(prices=prices, transactions=folder / name, end="2021-12-08")
     assert study.holdings_after.positions["shares"].to_dict() == {"SIM-FE1": 600, "SIM-AU1": 2000}
     assert study.tables["history"]["profit"].sum() == pytest.approx(-12_806, abs=1)
+
+
+def test_between_runs_a_flow_counts_from_its_close_and_at_the_rate_of_its_own_run():
+    close = market(0)
+    days = close.index[[-11, -6, -1]]
+    paid_on, rate = close.index[-9], close["AUD/USD"][days[1]]
+    rows = frame((paid_on, "deposit", "", None, None, 40_000), (days[1], "deposit", "", None, None, 7000))
+    balances = np.array([1000, 41_000 + 7000 / rate, 41_000 + 7000 / rate])
+    for day, balance in zip(days, balances, strict=True):
+        held = Statement(share_positions(pd.Series({ABROAD: 1000.0})), balance)
+        study = cvarport.assess(close, holdings=held, end=day, models="sample", **QUICK)
+        write_run(study.run, Path(f"runs/{day.date()}"))
+    study = cvarport.history("runs", transactions=rows.assign(currency=["", "USD"]))
+    assert parts_of(study)[["flows", "unexplained"]].tolist() == pytest.approx([40_000 + 7000 / rate, 0], abs=1e-6)
+    # The first deposit is at work for three of the five days, and the second for none.
+    stock = (1000 * close[ABROAD] / close["AUD/USD"])[days].to_numpy()
+    expected = (stock[1] - stock[0]) / (stock[0] + 1000 + 40_000 * 3 / 5)
+    assert study.tables["history"]["return"][1] == pytest.approx(expected)
