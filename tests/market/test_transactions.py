@@ -85,6 +85,17 @@ def test_like_fills_in_one_file_are_both_kept_and_their_sum_in_another_is_not():
     assert [row[3] for row in rows(PLAIN + 2 * fill, LAYOUTS["plain"])] == [500, 500, -400]
 
 
+def test_a_payment_in_two_files_is_one_unless_they_name_two_stocks_or_currencies():
+    bank = "Date,Details,Debit,Credit\n14/03/2024,Direct Credit AAA DIVIDEND,,900"
+    one, other = f"{PLAIN}2024-03-14,dividend,AAA,,,900\n", "2024-03-14,dividend,BBB,,,70"
+    for files in ((bank, one), (one, bank)):
+        assert [row[2:] for row in rows(*files)] == [("AAA", None, 900)]
+    assert [row[2:] for row in rows(bank, one + other)] == [("AAA", None, 900), ("BBB", None, 70)]
+    assert [row[2] for row in rows(one, one.replace("AAA", "BBB"))] == ["AAA", "BBB"]
+    deposit = "date,type,amount,currency\n2024-03-14,deposit,1000,"
+    assert [len(rows(f"{deposit}AUD", deposit + currency)) for currency in ("AUD", "", "USD")] == [1, 1, 2]
+
+
 def test_a_statement_of_sections():
     text = """Statement,Header,Field Name,Field Value
 Statement,Data,Period,"March 1, 2024 - April 30, 2024"
@@ -92,11 +103,14 @@ Trades,Header,DataDiscriminator,Currency,Symbol,Date/Time,Quantity,T. Price,C. P
 Trades,Data,Order,AUD,AAA,"2024-03-14, 10:20:00","1,000",2.5,2.52,-2500,-20,O
 Trades,Data,Order,AUD,AAA,"2024-04-02, 15:01:00",-400,3,2.9,1200,-20,C
 Trades,Data,ClosedLot,AUD,AAA,2024-03-14,400,2.52,,,,
+Trades,Data,Order,USD,AUD.USD,"2024-04-03, 11:00:00",-1000,0.66,,660,0,
 Trades,SubTotal,,AUD,AAA,,600,,,-1300,-40,
 Deposits & Withdrawals,Header,Currency,Settle Date,Description,Amount
 Deposits & Withdrawals,Data,AUD,2024-03-01,Electronic Fund Transfer,9000
 Deposits & Withdrawals,Data,AUD,2024-04-20,Disbursement,-500
 Deposits & Withdrawals,Data,Total,,,8500
+Change in Dividend Accruals,Header,Currency,Symbol,Date,Quantity,Net Amount
+Change in Dividend Accruals,Data,AUD,AAA,2024-04-25,600,66
 Open Positions,Header,Symbol,Quantity,Value
 Open Positions,Data,AAA,600,1800"""
     flows = [("2024-03-01", "deposit", "", None, 9000), ("2024-04-20", "withdrawal", "", None, -500)]
@@ -125,9 +139,22 @@ def test_payments_keep_their_signs_unless_the_file_has_none():
     assert rows("date,type,amount\n2024-03-14,Management fee,9")[0][4] == -9
 
 
+def test_without_signs_the_words_give_a_payments_direction():
+    kinds = ["Dividend", "Withholding tax", "Cancellation fee", "Fee rebate", "Bonus interest", "Interest charged"]
+    text = "date,type,amount\n" + "".join(f"2024-03-{day},{kind},{day}\n" for day, kind in enumerate(kinds, 11))
+    assert [row[4] for row in rows(text)] == [11, -12, -13, 14, 15, -16]
+
+
+def test_a_fee_that_adds_to_the_cash_is_told():
+    notes = read_transactions(saved(LAYOUTS["plain"] + "\n2024-04-30,fee,,,,120")).notes
+    assert notes == ["A fee above zero is a refund, and adds to the cash: 2024-04-30."]
+
+
 def test_a_reinvested_dividend_is_a_dividend_and_a_purchase():
     found = rows(f"{PLAIN}2024-03-14,DRP,AAA,12,2.5,")
     assert [row[1:] for row in found] == [("buy", "AAA", 12, -30), ("dividend", "AAA", None, 30)]
+    found = rows(f"{PLAIN}2024-03-14,dividend,AAA,,,31\n2024-03-14,DRP,AAA,12,2.5,30")
+    assert [row[1:] for row in found] == [("buy", "AAA", 12, -30), ("dividend", "AAA", None, 31)]
 
 
 def test_a_foreign_trade_has_its_market_and_keeps_its_brokerage_apart_from_its_price():
@@ -175,6 +202,7 @@ def test_unknown_headings_have_a_way_in():
         (f"{PLAIN}2024-03-14,buy,AAA,10,2,#REF!", "is not a number"),
         (f"{PLAIN}2024-03-14,buy,AAA,1,000,2,-3", "more cells"),
         (f"{PLAIN},buy,AAA,1,2,-3", "row 2: '' is not a date"),
+        ("date,type,code,name,qty,price\n,buy,AAA,Total Iron,1,2", "row 2: '' is not a date"),
         (f"{PLAIN}03/04/2024,buy,AAA,1,2,-3", "--date-order"),
         (f"{PLAIN}2024-03-14,deposit,,,,-3", "its type and its sign disagree"),
         (f"{PLAIN}2024-03-14,withdrawal,,,,-3\n2024-03-15,withdrawal,,,,3", "row 3 is a withdrawal of"),

@@ -17,12 +17,14 @@ from cvarport.market.settings import DateOrder
 from cvarport.market.tickers import name_some
 from cvarport.market.transactions import TRADES, AsRead, Transaction
 
-# A day's transactions of one type, in one stock and account.
+# A day's transactions of one type and account, and a trade's stock. Not every export names a dividend's.
 Subject = tuple[pd.Timestamp, str, str, str]
 _WHY_LEFT_OUT = {
     "cancelled": "cancelled or unfilled orders",
     "balance": "opening or closing balances. Give the cash at the start as --holdings, or as a deposit",
     "corporate action": "corporate actions. Those that the prices or statements do not show need --actions",
+    "accrual": "accruals, which move no cash",
+    "conversion": "conversions between currencies",
 }
 
 
@@ -64,7 +66,8 @@ def _read(files: list[list[Listing]], source: str, date_order: DateOrder | None,
         own: dict[Subject, list[Transaction]] = defaultdict(list)
         for owner, transaction in _of_one_file(listings, order, wanted, left_out):
             is_pooled = len(names) > 1 and not wanted
-            own[transaction.date, transaction.type, transaction.ticker, owner * is_pooled].append(transaction)
+            ticker = transaction.ticker if transaction.type in TRADES else ""
+            own[transaction.date, transaction.type, ticker, owner * is_pooled].append(transaction)
             listed += 1
         whole |= {subject: _merged(whole.get(subject, []), new) for subject, new in own.items()}
     transactions = [one for subject in sorted(whole) for one in whole[subject]]
@@ -75,6 +78,9 @@ def _read(files: list[list[Listing]], source: str, date_order: DateOrder | None,
     ]
     if listed > len(transactions):
         notes.append(f"The files overlap: {listed - len(transactions):,} of their transactions were counted only once.")
+    refunds = [one.date.date() for one in transactions if one.type == "fee" and one.amount > 0]
+    if refunds:
+        notes.append(f"A fee above zero is a refund, and adds to the cash: {name_some(refunds, 4)}.")
     if wanted:
         notes.append(f"Only the transactions of the account {wanted} are read.")
     return AsRead(transactions, notes)
@@ -112,15 +118,33 @@ def _merged(known: list[Transaction], new: list[Transaction]) -> list[Transactio
     """One export may list the fills of an order that another sums, so equal totals are the same too."""
     if not known:
         return new
-    if abs(math.fsum(map(_size, known)) - math.fsum(map(_size, new))) < ROUNDING / 2:
-        return new if any(math.isnan(one.amount) for one in known) else known
-    unmatched = Counter(round(_size(one), 2) for one in known)
+    has_same_total = abs(math.fsum(map(_size, known)) - math.fsum(map(_size, new))) < ROUNDING / 2
+    if has_same_total and _agree([*known, *new]):
+        return new if any(map(_says_less, known)) and not all(map(_says_less, new)) else known
+    unmatched: dict[float, list[int]] = defaultdict(list)
+    for place, one in enumerate(known):
+        unmatched[round(_size(one), 2)].append(place)
     merged = list(known)
     for one in new:
-        unmatched[round(_size(one), 2)] -= 1
-        if unmatched[round(_size(one), 2)] < 0:
+        places = unmatched[round(_size(one), 2)]
+        twin = next((place for place in places if _agree([known[place], one])), None)
+        if twin is None:
             merged.append(one)
+        else:
+            places.remove(twin)
+            merged[twin] = one if _says_less(known[twin]) else known[twin]
     return merged
+
+
+def _agree(transactions: list[Transaction]) -> bool:
+    """Whether they name no two stocks, and no two currencies of a payment."""
+    tickers = {one.ticker for one in transactions}
+    currencies = {one.currency for one in transactions if one.type not in TRADES}
+    return len(tickers - {""}) < 2 and len(currencies - {""}) < 2
+
+
+def _says_less(transaction: Transaction) -> bool:
+    return math.isnan(transaction.amount) or (transaction.type == "dividend" and not transaction.ticker)
 
 
 def _size(transaction: Transaction) -> float:

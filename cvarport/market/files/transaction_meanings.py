@@ -10,6 +10,7 @@ import pandas as pd
 
 from cvarport.errors import DataError
 from cvarport.market.currencies import HOME, main_unit
+from cvarport.market.exchange_rates import pair_of
 from cvarport.market.exchanges import ASX, market_of_exchange
 from cvarport.market.files.headings import layout_error
 from cvarport.market.files.numbers import is_text, read_signed
@@ -22,9 +23,9 @@ from cvarport.market.transactions import FLOWS, TRADES, Kind, Transaction
 
 # The first that matches is the meaning. A trade or a transfer takes its direction from its sign.
 _MEANINGS = (
-    ("cancelled", r"cancel|reject"),
+    ("cancelled", r"cancel(?!lation fee)|reject"),
     ("balance", r"(opening|closing) balance|(brought|carried) forward"),
-    ("corporate action", r"split|consolidation|bonus|merger|spin-?off|(name|code|ticker) change"),
+    ("corporate action", r"split|consolidation|bonus(?! interest)|merger|spin-?off|(name|code|ticker) change"),
     ("reinvestment", r"\bdrp\b|reinvest"),
     ("buy", r"^(b|bot)$|\b(buy|bought|purchased?)\b"),
     ("sell", r"^(s|sld)$|\b(sell|sold|sale)\b"),
@@ -37,8 +38,11 @@ _MEANINGS = (
     ("transfer", r"transfer|direct (credit|debit)|\b(eft|bpay|osko)\b"),
     ("trade", r"^(trades?|contract)$"),
 )
-LEFT_OUT = ("cancelled", "balance", "corporate action")
+LEFT_OUT = ("cancelled", "balance", "corporate action", "accrual", "conversion")
 _NOT_DONE = re.compile(r"cancel|reject|pending|expired|closedlot", re.I)
+# Where a file has no signs, these words reverse the usual direction of income, and of a fee.
+_CHARGED = re.compile(r"withholding|charged|debit interest", re.I)
+_REFUNDED = re.compile(r"rebate|refund", re.I)
 # As a broker's cash account has it: B 100 BHP @ 45.20.
 _TRADE_IN_WORDS = re.compile(r"(b|s|buy|sell|bought|sold) ([\d,.]+) (\S+) (?:@|at) ?(\S+)", re.I)
 # In dollars. Exports round each figure to the cent.
@@ -65,12 +69,14 @@ def transactions_of(listing: Listing, dates: list[pd.Timestamp], left_out: Count
     buys_are_positive = any(one.meaning == "buy" and one.amount > 0 for one in entries)
     is_signed = any(one.meaning in ("buy", "withdrawal", "fee") and one.amount < 0 for one in entries)
     negative_withdrawals = any(one.meaning == "withdrawal" and one.amount < 0 for one in entries)
+    dated = list(zip(entries, dates, strict=True))
+    dividends = {(date, _ticker(entry.record)) for entry, date in dated if entry.meaning == "dividend"}
     found: list[list[Transaction]] = []
-    for entry, date in zip(entries, dates, strict=True):
+    for entry, date in dated:
         if entry.meaning in LEFT_OUT:
             found.append([])
         elif entry.meaning == "reinvestment":
-            found.append(_reinvestment(entry, date))
+            found.append(_reinvestment(entry, date, is_dividend_listed=(date, _ticker(entry.record)) in dividends))
         elif entry.meaning in TRADES:
             found.append(_trade(entry, date, buys_are_positive))
         else:
@@ -129,6 +135,11 @@ def _meaning_in(words: str) -> str:
 def _meaning(record: Record, listing: Listing, quantity: float, amount: float) -> str:
     if _NOT_DONE.search(record["status"]):
         return "cancelled"
+    if "accrual" in listing.section.lower():
+        return "accrual"
+    # All the cash is counted in the fund's own currency.
+    if pair_of(record["ticker"].upper()):
+        return "conversion"
     meaning = _meaning_in(record["type"]) or _meaning_in(listing.section) or _meaning_in(record["details"])
     moves_shares = bool(record["ticker"]) and abs(quantity) > 0
     if meaning in ("balance", "transfer", *FLOWS) and moves_shares:
@@ -183,13 +194,13 @@ def _trade(entry: _Entry, date: pd.Timestamp, buys_are_positive: bool) -> list[T
     return [trade._replace(amount=amount, currency=entry.currency)]
 
 
-def _reinvestment(entry: _Entry, date: pd.Timestamp) -> list[Transaction]:
+def _reinvestment(entry: _Entry, date: pd.Timestamp, is_dividend_listed: bool) -> list[Transaction]:
     """A dividend that bought shares at once."""
     if not entry.quantity > 0:
         return [_payment(entry._replace(meaning="dividend"), date, is_signed=True)]
     bought = _trade(entry._replace(meaning="buy"), date, buys_are_positive=True)[0]
     # A broker that shows the purchase leaving the cash shows the dividend arriving too.
-    if entry.amount < 0:
+    if entry.amount < 0 or is_dividend_listed:
         return [bought]
     cost = entry.amount if entry.amount > 0 else entry.quantity * _or_zero(entry.price)
     currency = entry.currency or entry.record["price_currency"] * (not entry.amount > 0)
@@ -198,7 +209,7 @@ def _reinvestment(entry: _Entry, date: pd.Timestamp) -> list[Transaction]:
 
 
 def _payment(entry: _Entry, date: pd.Timestamp, is_signed: bool) -> Transaction:
-    """Unless the file `is_signed`, a withdrawal or a fee is written without its minus."""
+    """Unless the file `is_signed`, money out is written without its minus."""
     place, amount = entry.record["place"], entry.amount
     if math.isnan(amount):
         amount = entry.quantity * entry.price
@@ -206,8 +217,8 @@ def _payment(entry: _Entry, date: pd.Timestamp, is_signed: bool) -> Transaction:
         amount, is_signed = -entry.brokerage, True
     if math.isnan(amount):
         raise DataError(f"{place} is a {entry.meaning} with no amount.")
-    if entry.meaning in ("withdrawal", "fee") and not (is_signed or entry.is_cash_signed):
-        amount = -amount
+    if not (is_signed or entry.is_cash_signed):
+        amount = _with_sign(entry, amount)
     if (entry.meaning == "deposit" and amount < 0) or (entry.meaning == "withdrawal" and amount > 0):
         raise DataError(
             f"{place} is a {entry.meaning} of {amount:+,.2f}, so its type and its sign disagree. Money in is a deposit "
@@ -215,3 +226,11 @@ def _payment(entry: _Entry, date: pd.Timestamp, is_signed: bool) -> Transaction:
         )
     ticker = _ticker(entry.record) if entry.meaning == "dividend" else ""
     return Transaction(date, cast(Kind, entry.meaning), ticker, amount=amount, currency=entry.currency)
+
+
+def _with_sign(entry: _Entry, amount: float) -> float:
+    words = entry.record["type"] or entry.record["details"]
+    if entry.meaning in ("dividend", "interest") and _CHARGED.search(words):
+        return amount if _REFUNDED.search(words) else -abs(amount)
+    is_out = entry.meaning == "withdrawal" or (entry.meaning == "fee" and not _REFUNDED.search(words))
+    return -amount if is_out else amount

@@ -106,10 +106,16 @@ def _records(where: str, rows: list[Row], columns: dict[str, int], width: int) -
         if not is_date(record["date"]):
             is_remark = not any(is_number(record[role].strip("()")) for role in (*MONEY, "quantity"))
             is_bare_total = not any(record[role] for role in ("date", "type", "ticker", "details"))
-            if is_remark or is_bare_total or _SUMMARY.search(" ".join(cells)):
+            if is_remark or is_bare_total or _is_summary(record, cells):
                 continue
         elif not (has_figures or record["type"]):
             continue
         if any(map(str.strip, cells[width:])):
             raise DataError(f"{where}, row {line} has more cells than there are headings.")
         yield record | {"place": f"{where}, row {line}"}
+
+
+def _is_summary(record: Record, cells: list[str]) -> bool:
+    """A trade in a company with Total in its name is none."""
+    is_trade = all(record[role] for role in ("type", "ticker", "quantity", "price"))
+    return bool(_SUMMARY.search(" ".join([record["date"], record["type"], record["ticker"]] if is_trade else cells)))
