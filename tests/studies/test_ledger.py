@@ -446,3 +446,49 @@ def test_between_runs_a_flow_counts_from_its_close_and_at_the_rate_of_its_own_ru
     stock = (1000 * close[ABROAD] / close["AUD/USD"])[days].to_numpy()
     expected = (stock[1] - stock[0]) / (stock[0] + 1000 + 40_000 * 3 / 5)
     assert study.tables["history"]["return"][1] == pytest.approx(expected)
+
+
+def payment(day, kind, amount, ticker=""):
+    return DAY[day], kind, ticker, math.nan, math.nan, amount
+
+
+@pytest.mark.parametrize("kept", [0, 10])
+def test_what_is_paid_after_nearly_all_was_sold_is_a_share_of_the_money_that_earned_it(kept):
+    late = payment(5, "dividend", 900, "AAA"), payment(7, "fee", -10)
+    rows = frame(trade(1, "AAA", 1000, brokerage=0), trade(3, "AAA", kept - 1000, brokerage=0), *late)
+    returns = cvarport.history(prices=CLOSE, transactions=rows, **QUICK).tables["history"]["return"]
+    price = CLOSE["AAA"][DAY].to_numpy()
+    for day, paid in ((5, 900), (7, -10)):
+        earned_on = (1000 - kept) * price[3] + kept * price[day - 1]
+        assert returns[day] == pytest.approx(paid / earned_on + bool(kept) * (price[day] / price[day - 1] - 1))
+
+
+@pytest.mark.parametrize(("taken", "earned_on"), [(9995, 10_000), (6000, 4000)])
+def test_interest_is_a_share_of_what_is_left_unless_nearly_all_was_withdrawn(taken, earned_on):
+    rows = frame(payment(1, "deposit", 10_000), payment(3, "withdrawal", -taken), payment(5, "interest", 40))
+    study = cvarport.history(prices=CLOSE, transactions=rows, **QUICK)
+    assert study.total_return == pytest.approx(40 / earned_on)
+    assert "the fund is taken to be all cash" in words_of(study)
+
+
+def test_a_fee_on_an_empty_account_is_not_the_loss_of_everything():
+    study = cvarport.history(
+        prices=CLOSE, transactions=frame(payment(1, "fee", -10), trade(3, "AAA", 100, brokerage=0)), **QUICK
+    )
+    assert study.total_return == pytest.approx(CLOSE["AAA"].iloc[-1] / CLOSE["AAA"][DAY[3]] - 1)
+
+
+@pytest.mark.parametrize("over_close", [-0.01, 0.01])
+def test_a_first_purchase_that_is_paid_for_days_later_is_refused_but_a_margin_loan_is_not(over_close):
+    bought = trade(1, "AAA", 1000, over_close)
+    with pytest.raises(cvarport.DataError, match=f"By {DAY[1].date()} the transactions spend .{-bought[-1]:,.2f} more"):
+        cvarport.history(prices=CLOSE, transactions=frame(bought, payment(3, "deposit", -bought[-1])), **QUICK)
+    study = cvarport.history(prices=CLOSE, transactions=frame(bought, payment(1, "deposit", -bought[-1] / 2)), **QUICK)
+    assert study.holdings_after.cash == pytest.approx(bought[-1] / 2)
+
+
+def test_a_trade_with_no_prices_or_for_nothing_is_told():
+    rows = frame(trade(1, "AAA", 500), (DAY[2], "buy", "ZZZ", 1000, 5, -5010), (DAY[3], "buy", "BBB", 100, 40, 0))
+    study = cvarport.history(prices=CLOSE, transactions=rows, **QUICK)
+    assert "count at their cost or stated value: ZZZ." in words_of(study)
+    assert any(f"counts as trading: BBB ({DAY[3].date()})" in note for note in study.notes)

@@ -4,6 +4,7 @@ from itertools import pairwise
 from pathlib import PurePath
 
 from cvarport.market.tickers import name_some
+from cvarport.market.transactions import TRADES
 from cvarport.reports.history.phrases import day, limit_name
 from cvarport.reports.history.reconciliation import break_cautions, event_cautions
 from cvarport.reports.phrases import counted
@@ -25,7 +26,7 @@ _SERIOUS = ("no_return", "doubtful_fall", "left_out")
 
 def first_cautions(study: History) -> list[str]:
     """Short, for the head of the report and the console."""
-    cautions = [*break_cautions(study), *event_cautions(study), *_left_out_transactions(study)]
+    cautions = [*break_cautions(study), *event_cautions(study), *_left_out_transactions(study), *_unvalued(study)]
     afterwards = sum(span.start.is_afterwards for span in study.spans)
     if afterwards:
         whose = "The forecasts" if afterwards == len(study.spans) else f"{afterwards:,} of the forecasts"
@@ -48,6 +49,18 @@ def _left_out_transactions(study: History) -> list[str]:
     if not later or study.settings.end:
         return []
     return [f"Left out, as the history ends on {day(last)}: {counted(later, 'later transaction')}."]
+
+
+def _unvalued(study: History) -> list[str]:
+    """What the transactions leave with no market value, and so with no return."""
+    if study.holdings_after and not (study.statements or study.ledger.has_trades):
+        return ["There are no trades and no holdings, so the fund is taken to be all cash. Add either for its return."]
+    traded = {one.ticker for one in study.ledger.transactions if one.type in TRADES}
+    positions = (position for one in study.days for position in one.record.book.positions.items())
+    unpriced = dict.fromkeys(ticker for ticker, one in positions if one.is_stated and ticker in traded)
+    if not unpriced:
+        return []
+    return [f"With no recent price, these count at their cost or stated value: {name_some(unpriced, 4)}."]
 
 
 def doubts(study: History) -> list[str]:

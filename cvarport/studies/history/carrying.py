@@ -11,6 +11,7 @@ import pandas as pd
 from cvarport.books.book import Book
 from cvarport.books.valuation import statement_of
 from cvarport.errors import DataError
+from cvarport.market.currencies import money
 from cvarport.market.futures import Contract
 from cvarport.market.prices import Prices
 from cvarport.market.record import StoredReturns
@@ -21,6 +22,8 @@ from cvarport.studies.history.ledger import Ledger
 
 # Fewer shares than this are what is left of sums of fractions.
 NO_SHARES = 1e-6
+# A fund that is worth less than this share of its overdraft has no capital on record to earn a return on.
+LEAST_COVER = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +69,13 @@ class Carrier:
                     price = stated[ticker] / had if had and ticker in stated else -trade.amount / trade.quantity
                     stated[ticker] = shares[ticker] * price
         self._require_bought(shares, statement, day)
+        if today and round(cash, 2) < 0:
+            values = [
+                stated.get(ticker, count * self._ruled_ratio(ticker, before, day) * self._close(ticker, day))
+                for ticker, count in shares.items()
+                if not abs(count) < NO_SHARES
+            ]
+            self._require_paid_for(cash, math.fsum([*values, *(line.value for line in others)]), day)
         # Valuing it will multiply the shares by the splits that adjusted closes already allow for.
         held = {
             ticker: (
@@ -121,6 +131,15 @@ class Carrier:
                     f"By {day:%Y-%m-%d} the transactions sell {-count:,.0f} more {ticker} than they buy. Add the "
                     "earlier ones, or --holdings from before the first. If it is a short, add the deposits too."
                 )
+
+    def _require_paid_for(self, cash: float, held: float, day: pd.Timestamp) -> None:
+        """A broker's account often takes the money for a purchase only when it settles."""
+        if cash + held < LEAST_COVER * -cash:
+            raise DataError(
+                f"By {day:%Y-%m-%d} the transactions spend {money(-cash, self.prices.currency, 2)} more than the fund "
+                "had, and leave it worth next to nothing. Add its opening cash or any missing sales, or date each "
+                "deposit on the day of the purchase or fee that it paid for."
+            )
 
 
 def later_splits(prices: Prices, ticker: str, date: pd.Timestamp) -> float:

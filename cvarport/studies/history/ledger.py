@@ -6,6 +6,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 
 import pandas as pd
 
@@ -23,6 +24,8 @@ ODD_FILL = 1.25
 IMPOSSIBLE_FILL = 4.0
 # In dollars. A smaller gap may be the brokerage on a tiny trade.
 MOST_BROKERAGE = 200.0
+# Dividends, fees and interest are paid up to this long after they were earned.
+ARREARS = dt.timedelta(days=90)
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +64,13 @@ class Ledger:
     def between(self, start: dt.date, end: dt.date) -> Sequence[Transaction]:
         """After the close of `start`, up to that of `end`."""
         return self.transactions[bisect_right(self._dates, start) : bisect_right(self._dates, end)]
+
+    def lately_taken_out(self, date: dt.date) -> float:
+        """The most, net of money in, from any day of the `ARREARS` up to the close of `date`."""
+        lately = reversed(self.between(date - ARREARS, date))
+        if self.is_cashless:
+            return max(accumulate((one.amount for one in lately if one.type in TRADES), initial=0.0))
+        return max(accumulate((-one.amount for one in lately if one.type in FLOWS), initial=0.0))
 
 
 def ledger_of(
@@ -120,11 +130,12 @@ def checked_fills(ledger: Ledger, closes: pd.DataFrame) -> list[str]:
     odd = []
     for trade in ledger.transactions:
         is_priced = trade.ticker in closes and closes.index[0] <= trade.date <= closes.index[-1]
-        if trade.type not in TRADES or not (is_priced and trade.amount) or trade.ticker in ledger.futures:
+        if trade.type not in TRADES or not is_priced or trade.ticker in ledger.futures:
             continue
         close = closes[trade.ticker].iloc[closes.index.searchsorted(trade.date, side="right") - 1]
         less, more = sorted([abs(trade.amount), abs(trade.quantity) * close])
-        if more - less > MOST_BROKERAGE and more > IMPOSSIBLE_FILL * less:
+        # Shares that cost nothing are in no other units, and are only pointed out.
+        if trade.amount and more - less > MOST_BROKERAGE and more > IMPOSSIBLE_FILL * less:
             raise DataError(
                 f"{_named(trade)} was for {abs(trade.amount):,.2f}, but at that day's close its shares were worth "
                 f"{abs(trade.quantity) * close:,.2f}. Check its quantity and amount, and that the prices are as traded."

@@ -79,4 +79,4 @@ def basis_of(spans: Sequence[Span]) -> Basis:
 
 def without_dividends(span: Span) -> float:
     """Its return."""
-    return span.earned - span.dividends / (span.capital if span.capital > 0 else math.inf)
+    return span.earned - span.dividend_return

@@ -15,6 +15,8 @@ from cvarport.studies.history.ledger import Ledger
 CASH = "CASH"
 OTHER_LINES = "OTHER LINES"
 UNEXPLAINED = "UNEXPLAINED"
+# If this many times what is left has lately been taken out, later payments were earned on the money that went.
+MOSTLY_GONE = 4.0
 Matter = Literal["left_out", "doubtful_fall", "two_prices", "no_return"]
 
 
@@ -155,22 +157,40 @@ class Span:
         return self.opening + math.fsum(flow[1] * days / self.days for flow, days in zip(self.flows, left, strict=True))
 
     @cached_property
-    def returns(self) -> dict[str, float]:
-        """Each of the `gains` as a part of the return. An empty account earns nothing.
-
-        Where the day's trades are made with new money, their cost is a share of that money too.
-        """
+    def _dealt_with(self) -> float:
+        """Where the day's trades are made with new money, their cost is a share of that money too."""
         paid_in = math.fsum(max(amount, 0.0) for _, amount in self.flows)
         is_new_money = self.ledger.is_cashless or paid_in > self.capital
-        dealt_with = self.opening + paid_in if is_new_money else self.capital
-        capital = self.capital if self.capital > 0 else dealt_with
-        if capital <= 0:
-            return dict.fromkeys(self.gains, 0.0)
-        trading = {ticker: one.trading for ticker, one in self.earnings.items()}
-        return {
-            name: (gain - trading.get(name, 0.0)) / capital + trading.get(name, 0.0) / dealt_with
-            for name, gain in self.gains.items()
-        }
+        return self.opening + paid_in if is_new_money else self.capital
+
+    @property
+    def _held_with(self) -> float:
+        """Money that only pays a fee on an empty account is never at work."""
+        if self.capital > 0:
+            return self.capital
+        is_idle = not (self.end.book.value or any(one.trading for one in self.earnings.values()))
+        return math.inf if is_idle or self._dealt_with <= 0 else self._dealt_with
+
+    @cached_property
+    def _paid_on(self) -> float:
+        """The money that earned the listed dividends, fees and interest, which come in arrears."""
+        gone = self.ledger.lately_taken_out(self.start.date)
+        return self.opening + gone if gone > MOSTLY_GONE * max(self.capital, 0.0) else self._held_with
+
+    @property
+    def dividend_return(self) -> float:
+        return self.dividends / (self._paid_on if self.ledger.has_dividends else self._held_with)
+
+    @cached_property
+    def returns(self) -> dict[str, float]:
+        """Each of the `gains` as a part of the return. An empty account earns nothing."""
+        returns = {}
+        for name, gain in self.gains.items():
+            own = self.earnings.get(name, Earning())
+            paid = own.dividends * self.ledger.has_dividends + self.fees * (name == CASH)
+            by_trading = own.trading / self._dealt_with if self._dealt_with > 0 else 0.0
+            returns[name] = (gain - own.trading - paid) / self._held_with + by_trading + paid / self._paid_on
+        return returns
 
     @property
     def earned(self) -> float:
