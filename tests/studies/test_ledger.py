@@ -492,3 +492,16 @@ def test_a_trade_with_no_prices_or_for_nothing_is_told():
     study = cvarport.history(prices=CLOSE, transactions=rows, **QUICK)
     assert "count at their cost or stated value: ZZZ." in words_of(study)
     assert any(f"counts as trading: BBB ({DAY[3].date()})" in note for note in study.notes)
+
+
+def test_a_weekend_statement_has_that_weekends_transactions_in_it():
+    friday = DAY[DAY.weekday == 4][0]
+    saturday = friday + pd.Timedelta(days=1)
+    rows = [(DAY[0], *STOCK), (DAY[0], *cash(900)), (saturday, *STOCK), (saturday, *cash(5900))]
+    pd.DataFrame(rows, columns=["date", "ticker", "name", "shares", "value"]).to_csv("holdings.csv", index=False)
+    paid_in = frame((saturday, "deposit", "", math.nan, math.nan, 5000))
+    study = cvarport.history(prices=CLOSE, holdings="holdings.csv", transactions=paid_in, **QUICK)
+    assert study.total_return == pytest.approx(
+        (1000 * CLOSE["AAA"][friday] + 900) / (1000 * CLOSE["AAA"][DAY[0]] + 900) - 1
+    )
+    assert "later transaction" not in words_of(study)

@@ -44,7 +44,7 @@ def test_a_resample_is_the_weighted_correlation_and_mean_square_of_the_same_days
 
     change = correlation(margins.day_weights * counts) - correlation(margins.day_weights)
     assert resample.correlation_change[0, 2] == pytest.approx(change)
-    half_life = np.clip(1 / np.median(margins.parameters["alpha"]), 8, 200)
+    half_life = 1 / np.clip(np.median(margins.parameters["alpha"]), 1 / 200, 1 / 8)
     recency = (0.5 ** (np.arange(counts.size)[::-1] / half_life))[is_seen]
     squares, returns = margins.residuals["CCC"].dropna() ** 2, margins.returns.daily["CCC"].dropna()
     factor = np.average(squares, weights=recency * counts[is_seen]) / np.average(squares, weights=recency)

@@ -45,7 +45,8 @@ def first_cautions(study: History) -> list[str]:
 
 def _left_out_transactions(study: History) -> list[str]:
     last = study.days[-1].record.date
-    later = sum(one.date.date() > last for one in study.transactions)
+    stated = max([last, *(one.date.date() for one in study.statements if one.date)])
+    later = sum(one.date.date() > stated for one in study.transactions)
     if not later or study.settings.end:
         return []
     return [f"Left out, as the history ends on {day(last)}: {counted(later, 'later transaction')}."]

@@ -81,6 +81,7 @@ def rebuilt(
     market = _market(prices, held, followed, daily)
     calendar = pd.DatetimeIndex(market.closes.index)
     by_day, notes = _by_trading_day(statements or [_empty_before(transactions[0], calendar)], calendar)
+    transactions = _as_stated(transactions, by_day)
     has_cash = any(statement.cash for statement in statements)
 
     as_traded = _ledger(transactions, has_cash, contracts, prices, in_todays_shares=False)
@@ -240,6 +241,12 @@ def _by_trading_day(
             )
         by_day[day] = statement
     return by_day, notes
+
+
+def _as_stated(transactions: Sequence[Transaction], by_day: Mapping[pd.Timestamp, Statement]) -> list[Transaction]:
+    """A statement of a weekend or holiday has that day's transactions in it, so they go back to its close with it."""
+    closes = {date: day for day, statement in by_day.items() for date in pd.date_range(day, statement.date or day)}
+    return [one._replace(date=closes.get(one.date, one.date)) for one in transactions]
 
 
 def _days(
