@@ -68,8 +68,8 @@ class Trial:
             return None
         theirs = {"stock_risk_shares": {one.subject: (None, 1.0) for one in broken}}
         if "default" in broken[0].limit:
-            # As the user's cap, with the same aim. Beside a future ours is another figure, which no option states.
-            if not self.study.mandate.fund.funding.all():
+            # As the user's cap, with the same aim. Beside a derivative ours is another figure, which no option states.
+            if self.study.mandate.fund.is_derivative.any():
                 return None
             theirs["max_risk_share"] = self.study.mandate.cap / (1 - self.study.settings.headroom)
         lifted = self.run(**theirs)

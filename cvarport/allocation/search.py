@@ -101,7 +101,7 @@ def search(risk: Risk, region: Region, objective: Objective, how: Search, hint: 
             found = min(found, refine(local, thinned(local, found.weights)))
         return Found((found if found.feasible or hint is None else refine(local, region.scaled(hint))).weights)
     given = (hint, region.current if region.counts_trades else None)
-    hints = [region.scaled(weights) for weights in given if weights is not None and weights.any()]
+    hints = [region.scaled(one) for one in given if one is not None and one[~region.fund.is_derivative].any()]
     rng = np.random.default_rng(how.seed)
     problem = Problem(risk.with_tail_of(region.equal_weights), region, objective)
     if not how.polishes and region.may_short and region.selects_stocks:
