@@ -101,7 +101,7 @@ def _settings_sheet(workbook: Workbook, study: Study) -> None:
     reading = "recipe.toml, beside this workbook, repeats the study."
     if own_phrase(study):
         reading = f"recipe.toml has these settings, but cannot repeat {own_phrase(study)}."
-    workbook.table_sheet("Settings", "Settings", table, reading, widest=48).print_upright()
+    workbook.table_sheet("Settings", "Settings", table, reading, widest=48).print_upright(most_pages=2)
 
 
 def _as_choice(value: object) -> object:
