@@ -163,7 +163,8 @@ class Trial:
             return False
         frozen = [level.subject for level in levels if level.is_breached and level.subject in self.case.frozen]
         has_cause = study.rebalance.conflict is not None or (frozen and "cannot be traded" in words)
-        return is_met or bool(has_cause)
+        # Orders that end inside every limit have no conflict to explain, and must not claim one.
+        return is_met or bool(has_cause) or study.exit_status == 0
 
     def advice_works(self):
         conflict = self.study.rebalance.conflict

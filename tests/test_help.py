@@ -79,6 +79,7 @@ TRIALS = {
     "--max-short": "0.2 --holdings short.csv --cash 100000 --max-risk-share 1",
     "--max-gross": "1.01 --max-short 0.5 --holdings short.csv --cash 100000 --max-risk-share 1 --cost-weight 20",
     "--borrow-bps": "9000 --max-short 0.5 --holdings short.csv --cash 100000 --max-risk-share 1 --cost-weight 20",
+    "--options": "FUT=FFF:put:10:2024-12-19 --holdings future.csv",
     "--futures": "FUT=FFF:20 --holdings future.csv",
     "--hedge": "FFF",
     "--driver-betas": "FFF=:0.9",

@@ -14,7 +14,7 @@ from cvarport.errors import DataError
 from cvarport.margins.model import Margins
 from cvarport.market.currencies import money
 from cvarport.market.instruments import OPTIONS, Instrument
-from cvarport.market.options import EXAMPLE, PricedOption, Terms, is_asx_option_code, read_terms, terms_in
+from cvarport.market.options import PricedOption, Terms, is_asx_option_code, read_terms, terms_in
 from cvarport.market.prices import Prices
 from cvarport.market.returns import DAYS_A_YEAR
 from cvarport.market.statement import OtherLine, Statement
@@ -96,9 +96,6 @@ class OptionPricer:
         others = tuple(line for line in valuation.others if line.code not in measured)
         if at_forecast:
             notes.append(f"Priced at our forecast of volatility, as no value implies one: {name_some(at_forecast)}.")
-        unknown = [line.code for line in others if line.code not in wanted and _looks_like_option(line)]
-        if unknown:
-            notes.append(f"To measure {name_some(unknown)}, give its terms with --options, as in {EXAMPLE}.")
         return replace(valuation, positions=positions, quotes=quotes, notes=tuple(notes), others=others), instruments
 
     def _obstacle(self, terms: Terms, lines: list[OtherLine]) -> str:
@@ -205,7 +202,10 @@ def _multiplier(terms: Terms, lines: list[OtherLine], rate: float) -> float:
     return next(size for size in (*stated, *implied, terms.usual_multiplier) if size > 0)
 
 
-def _looks_like_option(line: OtherLine) -> bool:
+def lacks_terms(line: OtherLine, stated: Container[str]) -> bool:
+    """Whether it looks like an option, and neither it nor the `stated` codes give its terms."""
+    if line.terms or line.code in stated:
+        return False
     words = set(line.name.upper().split())
     has_word = not words.isdisjoint({"PUT", "PUTS", "CALL", "CALLS", "OPTION", "OPTIONS", "OPT", "P", "C"})
     return line.kind == "derivative" and (has_word or is_asx_option_code(line.code))

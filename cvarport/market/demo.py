@@ -55,7 +55,7 @@ BOOK = {
     "SIM-LI1": 8,
     "SIM-LI3": 3.5,
 }
-BOOK_CASH = 3e6
+BOOK_CASH = 2.01e6
 STATEMENT_DAYS = ("2024-10-31", "2024-11-29", LAST_DAY)
 EARLIER_PUT_VALUES = {"2024-10-31": 144_000, "2024-11-29": 315_000}
 # The millions that were spent on each stock, and the dollars of every other movement of cash.

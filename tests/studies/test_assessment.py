@@ -306,5 +306,5 @@ def test_the_demo_has_a_book_a_benchmark_and_a_driver(options):
     study = cvarport.assess(prices, benchmark="SIM-INDEX", drivers="SIM-ORE", models=["c_vine", "glasso"], **options)
     book = figures(study)
     assert book["value"] == pytest.approx(1e8, rel=1e-4)
-    assert book["beta"] == pytest.approx(1, abs=0.15)
+    assert book["beta"] == pytest.approx(book["net"], abs=0.1)
     np.testing.assert_allclose(study.tables["models"]["model_cvar"], book["cvar"], rtol=0.15)

@@ -495,7 +495,7 @@ def test_a_trade_with_no_prices_or_for_nothing_is_told():
 
 
 def test_a_weekend_statement_has_that_weekends_transactions_in_it():
-    friday = DAY[DAY.weekday == 4][0]
+    friday = DAY[DAY.day_of_week == 4][0]
     saturday = friday + pd.Timedelta(days=1)
     rows = [(DAY[0], *STOCK), (DAY[0], *cash(900)), (saturday, *STOCK), (saturday, *cash(5900))]
     pd.DataFrame(rows, columns=["date", "ticker", "name", "shares", "value"]).to_csv("holdings.csv", index=False)

@@ -13,7 +13,7 @@ CLOSE, VOLUME = make_market(420, 5)
 LAST = CLOSE.iloc[-1]
 STOCKS = f"AAA,Alpha,9000,{9000 * LAST['AAA']}\nBBB,Beta,7000,{7000 * LAST['BBB']}\n"
 IN_STOCKS = 9000 * LAST["AAA"] + 7000 * LAST["BBB"]
-OPTION = "AAA 09/19/2024 9.00 P,PUT ALPHA LTD $9 EXP 09/19/24,2,8000"
+OPTION = "AAA SEP24 9.00 P,PUT ALPHA LTD $9 EXP SEP24,2,8000"
 
 
 @pytest.fixture
@@ -65,7 +65,7 @@ def test_an_option_leaves_the_limits_on_risk_unchecked(command, cli, name):
     limits = ("--max-weight", "70%", "--max-cvar", "9%")
     result = command(name, OPTION, *limits)
     assert result.status == 4
-    assert re.match(r"RISK NOT MEASURED for AAA 09/19/2024 .{,50}\(\$8,000\)", result.out)
+    assert re.match(r"RISK NOT MEASURED for AAA SEP24 .{,50}\(\$8,000\)", result.out)
     assert "Every limit holds" not in result.out
     assert read_table("out", "risk")["value"][0] == pytest.approx(IN_STOCKS + 8000)
     states = read_table("out", "limits").query("~limit.str.contains('default')").groupby("measure")["state"].agg(set)

@@ -80,7 +80,7 @@ def options_section(study: BookStudy) -> dict[str, Section]:
         f"If {_market_name(profile)} fell {-CRASH:.0%} at once, {book} would {with_them} with its options, and "
         f"{without} without them."
     )
-    table = study.tables["options"].drop(columns=["multiplier", "volatility_source"])
+    table = study.tables["options"][["ticker", "kind", "strike", "expiry", "implied_volatility", "delta", "exposure"]]
     return {"options": Section("Options", table, LEFT_OUT, lines=[sentence], most_rows=MOST_OPTIONS)}
 
 

@@ -6,8 +6,10 @@ import numpy as np
 import pandas as pd
 
 from cvarport.books.book import Book
+from cvarport.books.options import lacks_terms
 from cvarport.market.currencies import money
 from cvarport.market.instruments import of_kind
+from cvarport.market.options import EXAMPLE
 from cvarport.market.statement import OtherLine
 from cvarport.market.tickers import name_some
 from cvarport.reports.book.limit_words import MOST_NAMED
@@ -67,7 +69,13 @@ def unmeasured_sentence(study: BookStudy, most: int = MOST_NAMED) -> str:
 
 
 def unmeasured_advice(study: BookStudy) -> list[str]:
-    return ["Pass --allow-unmeasured to check the limits without what is not measured."] if study.is_in_doubt else []
+    advice = []
+    options = [line.code for line in study.unmeasured if lacks_terms(line, study.settings.options)]
+    if options:
+        advice.append(f"To measure {name_some(options, MOST_NAMED)}, give its terms with --options, as in {EXAMPLE}.")
+    if study.is_in_doubt:
+        advice.append("Pass --allow-unmeasured to check the limits without what is not measured.")
+    return advice
 
 
 def cash_basis(study: BookStudy) -> list[str]:

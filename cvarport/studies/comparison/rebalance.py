@@ -96,7 +96,9 @@ def rebalance_of(
     if is_broken or settings.cure or mandate.terms.most_cvar or idle < max(NO_IDLE_CASH, least_order):
         idle = 0.0
     conflict = None
-    if idle or is_broken:
+    # Whole shares, or the sales that pay the costs, can carry the book inside a limit that its target just misses.
+    after = mandate.without_defaults().levels(trade.after.weights, fund.yardstick, trade.after.value)
+    if idle or (is_broken and any(level.is_breached for level in after)):
         limits = _to_explain(mandate, target.invested, is_idle=idle > 0, is_cure=settings.cure)
         conflict = find_conflict(limits, fund.yardstick, target.weights.to_numpy(), coarseness=coarseness(mandate))
     parts = [] if settings.cure else _parts_of(decision, run, settings)
