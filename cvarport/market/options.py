@@ -22,6 +22,8 @@ EXAMPLE = "XJOKZ9=XJO:put:6400:2024-12-19"
 
 # The underlying's code, and two characters that stand for the series. A digit may follow.
 _ASX_CODE = re.compile(r"[A-Z][A-Z0-9]{2}[A-Z][A-Z0-9][789]|XJO(?!AI|TR)[A-Z0-9]{2}")
+# A company's own options, its hybrids and notes, and warrants. They have calls and dates, but are not in contracts.
+_ISSUED_CODE = re.compile(r"[A-Z0-9]{3}(O[A-Z]?|[GHP][A-Z]|[A-Z]{3})")
 # Its strike is in thousandths if it has eight digits, as the Options Clearing Corporation writes it.
 _US_SYMBOL = re.compile(r"(?<![A-Z0-9])([A-Z][A-Z.]{0,5}) *(\d{6})([CP])(\d+(?:\.\d+)?)\b")
 _MONTH = r"(JAN|FEB|MAR|APR|MAY|JUN|JUL|AUG|SEP|OCT|NOV|DEC)[A-Z]*"
@@ -33,12 +35,14 @@ _DATES = {
     "%d %m %y or %m %d %y": re.compile(rf"\b(\d\d?)[/.-](\d\d?)[/.-]{_YEAR}"),
 }
 _RIGHT = re.compile(r"(?<![A-Z])(?:(P)(?:UTS?)?|(C)(?:ALLS?)?)(?![A-Z&])")
-_STRIKE = re.compile(r"(?<![A-Z\d])\d[\d,]*(?:\.\d+)?(?![A-Z\d])")
+_STRIKE = re.compile(r"(?<![A-Z\d])(?:\d+(?:,\d{3})*(?:\.\d+)?|\.\d+)(?![A-Z\d])")
 # These have calls and dates too.
 _DEBT = re.compile(r"%|\b(AT CALL|DEPOSIT|BONDS?|NOTES?|FRN|HYBRID)\b")
 _ASX_200 = re.compile(r"(S&P ?/? ?)?ASX ?200")
 _CODE = re.compile(r"\^?[A-Z0-9]{1,6}(\.[A-Z]{1,2}|=F)?|SIM-\w+")
-_NOT_A_CODE = re.compile(r"OPT|OPTS|OPTION|EXP|EXPIRY|STRIKE|ETO|INDEX|EQUITY|AU|US|LONG|SHORT|ON|AT|[\d.]+")
+_NOT_A_CODE = re.compile(
+    r"OPT|OPTS|OPTION|EXP|EXPIRY|STRIKE|ETO|INDEX|EQUITY|AU|US|ON|AT|[\d.]+|LONG|SHORT|BUY|SELL|BOUGHT|SOLD"
+)
 
 
 class Terms(NamedTuple):
@@ -143,6 +147,8 @@ def terms_in(description: str, is_american: bool = False) -> Terms | None:
     if not (expiry and underlyings and len(rights) == len(strikes) == 1 and min(strikes) > 0):
         return None
     underlying = normalise_ticker(underlyings[0])
+    if not is_american and _ISSUED_CODE.fullmatch(underlying) and not is_index(underlying):
+        return None
     if is_american and not is_index(underlying):
         underlying = with_suffix(underlying, "US")
     return Terms(underlying, _right(rights.pop()), strikes.pop(), expiry)

@@ -109,6 +109,11 @@ def read_lines(tables: list[tuple[Table, dict[str, int]]], needs_sizes: bool = T
     """Every row with a figure in the tables, each of which comes with its columns. Totals are among them."""
     rows = [(table, columns, _records(table, columns)) for table, columns in tables]
     records = [record for _, _, own in rows for record in own]
+    for table, _, own in rows:
+        # A row's kind depends on its strike, and is judged without the table's decimal mark.
+        for record in (record for record in own if record.get("strike")):
+            strike = read_signed(record["strike"], table.decimal)
+            record["strike"] = f"{strike:.15g}" if strike > 0 else ""
     mostly_codes = 2 * sum(" " not in record["ticker"] for record in records) > len(records)
     kinds = iter(kinds_of(records))
     _name_accounts([table for table, _ in tables], records)

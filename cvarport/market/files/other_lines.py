@@ -1,6 +1,7 @@
 """The lines of a statement that are not its positions: their currency, their value and their kind."""
 
 import math
+import re
 from collections import Counter
 from dataclasses import replace
 from typing import cast, get_args
@@ -11,8 +12,9 @@ from cvarport.market.exchanges import currency_of_market
 from cvarport.market.files.holding_lines import VALUE_TOLERANCE, Line
 from cvarport.market.files.listings import currency_of
 from cvarport.market.files.numbers import read_number
+from cvarport.market.files.records import Record
 from cvarport.market.files.roles import text_in
-from cvarport.market.files.row_kinds import Kind, is_future, name_of, terms_of
+from cvarport.market.files.row_kinds import OPTION_ROLES, Kind, is_future, is_option_under_stock, name_of, terms_of
 from cvarport.market.files.tables import Table
 from cvarport.market.statement import SAVED_HEADINGS, OtherKind, OtherLine
 from cvarport.market.tickers import name_some, suffix_of
@@ -113,8 +115,13 @@ def _other_line(line: Line, kind: Kind, base: str) -> OtherLine:
     # A row may have its underlying's code, which the stock itself and its other options have too.
     if terms and (not ticker or ticker == terms.underlying.removesuffix(".US") or ticker == terms.underlying):
         ticker = terms.description
+    elif kind is Kind.DERIVATIVE and not terms and is_option_under_stock(line.record):
+        ticker = _code_for(line.record)
     if kind is Kind.DERIVATIVE and not is_future(line.record):
         price = line.price
+    # Its value is in a currency that the file has no rate for.
+    if terms and math.isnan(price) and math.isnan(line.value) and line.shares:
+        price = abs(line.local / line.shares) / (line.multiplier if line.multiplier > 0 else terms.usual_multiplier)
     return OtherLine(
         name,
         cast(OtherKind, kind.name.lower()),
@@ -128,6 +135,12 @@ def _other_line(line: Line, kind: Kind, base: str) -> OtherLine:
         price=price,
         terms=str(terms or ""),
     )
+
+
+def _code_for(record: Record) -> str:
+    """One word for an option that has no code of its own, so that ``--options`` can name it."""
+    words = " ".join([name_of(record), *(record.get(role, "") for role in OPTION_ROLES)])
+    return "-".join(re.findall(r"[A-Z\d]+", words.upper()))
 
 
 def saved_others(table: Table) -> tuple[list[OtherLine], Table]:

@@ -34,6 +34,10 @@ _OPTION = re.compile(
     r"\bopt(ion)?s?\b.*(\d|\bexp)",
     re.I,
 )
+_DATED_OPTION = re.compile(
+    r"(?=.*(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[ '-]*\d).*(\d (put|call|[pc])$|\b(put|call) \$?\d)",
+    re.I,
+)
 _LOAN = re.compile(
     r"\b(loans?(?! (to|notes?)\b)|overdraft|borrowings?|margin (lending|balance|debt)|debt facility)\b", re.I
 )
@@ -105,8 +109,14 @@ def terms_of(record: Record) -> Terms | None:
     day = str(expiry.dmy or expiry.mdy) if len(set(filter(None, expiry))) == 1 else record["expiry"]
     right = record["right"] or " ".join(re.findall(r"\b(?:put|call)\b", f"{record['class']} {record['name']}", re.I))
     underlying = record["underlying"] or record["ticker"].partition(" ")[0]
-    in_columns = f"{underlying} {day} {read_number(record['strike']) or read_number(record['strike'], ',')} {right}"
+    in_columns = f"{underlying} {day} {record['strike']} {right}"
     return terms_in(in_columns, is_american) or terms_in(name_of(record), is_american)
+
+
+def is_option_under_stock(record: Record) -> bool:
+    """It has its underlying's code, and a strike or an option's name. Its terms need not be complete."""
+    has_strike = (read_number(record.get("strike", "")) or 0) > 0
+    return len(record["ticker"]) == 3 and bool(has_strike or _DATED_OPTION.search(record["name"]))
 
 
 def name_of(record: Record) -> str:
@@ -129,7 +139,7 @@ def _kind(record: Record, beside_codes: bool) -> Kind:
     ticker = record["ticker"]
     if _is_company(record):
         return Kind.STOCK
-    if terms_of(record):
+    if terms_of(record) or is_option_under_stock(record):
         return Kind.DERIVATIVE
     is_code = looks_like_code(ticker) or bool(suffix_of(ticker))
     is_company = is_code and _FUND_NAME.search(record["name"]) and not _ACCRUAL.search(record["name"])
