@@ -44,12 +44,15 @@ class Wanted(NamedTuple):
 def options_in(statement: Statement, stated: Mapping[str, Terms]) -> dict[str, Terms]:
     """The statement's options whose terms are known, by code. The user's word comes first."""
     lines = [OtherLine(ticker, "derivative", math.nan, ticker=ticker) for ticker in statement.positions.index]
-    found = {}
+    found: dict[str, Terms] = {}
     for line in [*lines, *(line for line in statement.others if line.kind in ("derivative", "other"))]:
         own = read_terms(line.terms) if line.terms else terms_in(line.name, line.currency == "USD")
         terms = stated.get(line.code) or own
-        if terms:
-            found[line.code] = terms
+        if terms and found.setdefault(line.code, terms)[:4] != terms[:4]:
+            raise DataError(
+                f"The holdings have two options under {line.code}: {found[line.code].description} and "
+                f"{terms.description}. Give each its own code."
+            )
     return found
 
 
@@ -77,22 +80,29 @@ class OptionPricer:
     def valued(self, valuation: Valuation, wanted: Mapping[str, Wanted]) -> tuple[Valuation, list[Instrument]]:
         """With each option that can be measured as a position, and an instrument for each, held or not."""
         positions, quotes, notes = dict(valuation.positions), dict(valuation.quotes), list(valuation.notes)
-        instruments, at_forecast = [], []
+        instruments, at_forecast, measured = [], [], set()
         for code, (terms, last_volatility) in wanted.items():
             lines = [line for line in valuation.others if line.code == code]
             obstacle = self._obstacle(terms, lines)
             if obstacle:
                 notes += [f"{code} {obstacle}."] if lines else []
-                if lines or terms.underlying not in self._margins.tickers:
+                if (lines and math.isnan(last_volatility)) or terms.underlying not in self._margins.tickers:
                     continue
+                # Its lines stay unmeasured, but the earlier book's risk and profit still need the instrument.
+                lines = []
+            else:
+                measured.add(code)
+            if lines and not self._trusted:
+                # A book must have the same figures with --since as without.
+                last_volatility = math.nan
             instrument, quantity = self._priced(code, terms, lines, last_volatility)
             instruments.append(instrument)
             quotes[code] = Quote(instrument.option_price, self._today)
             if quantity:
                 positions[code] = Position(quantity, quantity * instrument.option_price)
-            if instrument.option and not instrument.option.is_implied and math.isnan(last_volatility):
+            is_shown = quantity or not lines
+            if is_shown and instrument.option and not instrument.option.is_implied and math.isnan(last_volatility):
                 at_forecast.append(code)
-        measured = {one.ticker for one in instruments}
         others = tuple(line for line in valuation.others if line.code not in measured)
         if at_forecast:
             notes.append(f"Priced at our forecast of volatility, as no value implies one: {name_some(at_forecast)}.")
@@ -133,7 +143,7 @@ class OptionPricer:
     def _priced(self, code: str, terms: Terms, lines: list[OtherLine], volatility: float) -> tuple[Instrument, float]:
         """The instrument, and the contracts that are held."""
         rate = self._rate(terms, lines, self._today)
-        spot = self._spot(terms.underlying, self._today)
+        spot = self._spot(terms.underlying, min(self._today, pd.Timestamp(terms.expiry)))
         terms = terms._replace(multiplier=_multiplier(terms, lines, rate))
         side, years = side_of(terms.right), terms.years_from(self._today.date())
         # A sale may be marked on only one of its figures.
@@ -206,6 +216,6 @@ def _multiplier(terms: Terms, lines: list[OtherLine], rate: float) -> float:
 
 
 def _looks_like_option(line: OtherLine) -> bool:
-    words = set(line.name.upper().split())
+    words = set(f"{line.name} {line.code}".upper().replace("-", " ").split())
     has_word = not words.isdisjoint({"PUT", "PUTS", "CALL", "CALLS", "OPTION", "OPTIONS", "OPT", "P", "C"})
     return line.kind == "derivative" and (has_word or is_asx_option_code(line.code))

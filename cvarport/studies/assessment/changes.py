@@ -97,7 +97,7 @@ def _with_options_as_held(returns: Floats, dates: pd.DatetimeIndex, earlier: Ear
         returns[:, place] = 0.0
         if instrument.option and instrument.ticker in earlier.options:
             terms, spot, price, volatility, *_ = instrument.option
-            growth = np.cumprod(1 + returns[:, forecast.followed[place]])
+            growth = np.cumprod(1 + returns[:, forecast.followed[place]] * (dates <= pd.Timestamp(terms.expiry)))
             years = np.array([terms.years_from(date.date()) for date in dates])
             volatilities = np.linspace(earlier.options[instrument.ticker][1], volatility, len(dates) + 1)[1:]
             path = option_price(side_of(terms.right), spot * growth / growth[-1], terms.strike, years, volatilities)

@@ -102,6 +102,9 @@ class Carrier:
             if one.option and quantity:
                 terms, rate = one.option.terms, self.prices.rate_on(one.currency, day) if one.currency else 1.0
                 spot = self._close(one.underlying, day) / (1.0 if terms.is_on_series else rate)
+                if terms.expiry < day.date():
+                    # It expired on a day with no close.
+                    spot = one.option.spot
                 years = terms.years_from(day.date())
                 price = option_price(side_of(terms.right), spot, terms.strike, years, one.option.volatility)
                 value = quantity * one.multiplier * rate * float(price)

@@ -9,13 +9,17 @@ from cvarport.market.record import Record, StoredBook, StoredPosition
 from cvarport.market.transactions import Transaction
 from cvarport.risk.black_scholes import option_price, side_of
 from cvarport.studies.history.events import Event, Holding
-from cvarport.studies.history.paths import Path
+from cvarport.studies.history.paths import Path, Paths
 from cvarport.studies.history.spans import Doubt, Earning, Matter
 
 FURTHEST_STRIKE = 4.0
 
 
-def by_holding(ticker: str, then: StoredPosition, path: Path | None, end: Record, days: int) -> Earning:
+def by_holding(
+    ticker: str, then: StoredPosition, path: Path | None, end: Record, days: int, contract_price: float
+) -> Earning:
+    """An option has no `path`, but a `contract_price` at the `end`."""
+
     def all_at_once(gain: float, *matters: Matter) -> Earning:
         doubts = tuple(Doubt(ticker, end.date, matter) for matter in matters)
         return Earning(gain, 0.0, gain if days == 1 or not gain else math.nan, doubts)
@@ -27,8 +31,9 @@ def by_holding(ticker: str, then: StoredPosition, path: Path | None, end: Record
     if now and then.quantity and now.quantity and (then.is_stated or now.is_stated):
         return all_at_once(then.quantity * now.exposure / now.quantity - then.exposure)
     if then.option:
-        price = option_price_at(ticker, then, end)
-        return all_at_once(0.0, "no_return") if math.isnan(price) else all_at_once(_count(then) * price - then.exposure)
+        if math.isnan(contract_price):
+            return all_at_once(0.0, "no_return")
+        return all_at_once(_count(then) * contract_price - then.exposure)
     if path is None:
         if then.quantity and ticker in end.prices:
             return all_at_once(then.quantity * end.prices[ticker] - then.exposure, "two_prices")
@@ -44,7 +49,7 @@ def _count(position: StoredPosition) -> float:
     return position.quantity or math.nan
 
 
-def option_price_at(code: str, then: StoredPosition, end: Record) -> float:
+def option_price_at(code: str, then: StoredPosition, end: Record, paths: Paths) -> float:
     """Of a contract. One that the later run does not know is revalued on its underlying, if that has a price."""
     now, terms = end.book.positions.get(code), read_terms(then.option)
     if now or code in end.prices:
@@ -54,6 +59,9 @@ def option_price_at(code: str, then: StoredPosition, end: Record) -> float:
     # A run that hedges under the index's own name has a contract's price there.
     if not terms.strike / FURTHEST_STRIKE < spot < terms.strike * FURTHEST_STRIKE:
         return math.nan
+    since_expiry = paths.of(terms.underlying, terms.expiry, end.date) if terms.expiry < end.date else None
+    if since_expiry:
+        spot /= since_expiry.earned()[0]
     price = option_price(side_of(terms.right), spot, terms.strike, terms.years_from(end.date), then.volatility or 0.0)
     return float(price) * terms.multiplier * rate
 

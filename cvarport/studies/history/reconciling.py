@@ -92,7 +92,7 @@ class _Reconciler:
         then, now = self.book.positions.get(ticker), self.end.book.positions.get(ticker)
         price_before, price = _price(then), _price(now) if now else self.end.prices.get(ticker, math.nan)
         if then and then.option:
-            price = earnings.option_price_at(ticker, then, self.end)
+            price = self._option_prices[ticker]
         path = self._path(ticker, then or now)
         if path is None and price > 0 and price_before > 0:
             path = Path([self.end.date], [price / price_before - 1], {}, (), has_dividends=False, has_past=True)
@@ -126,10 +126,18 @@ class _Reconciler:
         return {ticker for ticker, one in positions if one.option}
 
     @cached_property
+    def _option_prices(self) -> dict[str, float]:
+        """At the end, of a contract of each that was held."""
+        held = self.book.positions.items()
+        return {code: earnings.option_price_at(code, one, self.end, self.paths) for code, one in held if one.option}
+
+    @cached_property
     def _held(self) -> dict[str, Earning]:
         """By the prices alone."""
         return {
-            ticker: earnings.by_holding(ticker, one, self._path(ticker, one), self.end, self._days)
+            ticker: earnings.by_holding(
+                ticker, one, self._path(ticker, one), self.end, self._days, self._option_prices.get(ticker, math.nan)
+            )
             for ticker, one in self.book.positions.items()
         }
 
