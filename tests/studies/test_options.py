@@ -127,6 +127,13 @@ FILES = {
         f"XJOKZ9,20,{VALUE / 100},5,XJO,P,{STRIKE},20241219\nAAA,900,,1,,,,",
         [],
     ),
+    "columns, with decimal commas": (
+        "Symbol;Quantity;Value;Underlying;Put/Call;Strike;Expiry\n"
+        + f"XJOKZ9;10;{VALUE:_.2f};XJO;P;{PUT.strike:_.0f};2024-12-19\nAAA;900;;;;;".translate(
+            str.maketrans("._", ",.")
+        ),
+        [],
+    ),
     "a price that shows the multiplier": (
         f"ticker,name,shares,price,value\nXJOKZ9,XJO 19DEC24 {STRIKE} P,100,{VALUE / 100},{VALUE}\nAAA,,900,,",
         [],
@@ -359,7 +366,7 @@ def test_since_and_history_give_its_profit(cli, fate):
     one, before = Held(moneyness=1.05, days=-1 if fate == "expired" else 30), CLOSE.index[-5]
     earlier = cvarport.assess(CLOSE, holdings=book(one.line(before)), end=before, **QUICK)
     cvarport.save(earlier, "runs/before")
-    price = one.value(volatility=0.26 if fate in ("held", "doubled") else 0.2)
+    price = one.value(min(TODAY, one.expiry), volatility=0.26 if fate in ("held", "doubled") else 0.2)
     count = {"held": 1, "doubled": 2}.get(fate, 0)
     lines = [one.line()._replace(value=count * price, quantity=10.0 * count)] * bool(count)
     study = assess(*lines, cash=100_000 + (1 - count) * price, since="runs/before")
@@ -432,3 +439,136 @@ def test_the_demo_has_a_put_and_draws_what_it_does():
         pytest.approx(profile[name].tolist(), rel=1e-4) for name in ("with_options", "without_options")
     ]
     assert f"would lose {-profile['with_options'][0]:.1%} with its options" in words(study)
+
+
+RATE = pd.Series(0.65 * np.exp(np.random.default_rng(2).normal(0, 0.004, len(CLOSE)).cumsum()), CLOSE.index)
+WITH_US = CLOSE.rename(columns={"DDD": "DDD.US"}).assign(**{"AUD/USD": RATE})
+
+
+def from_file(tmp_path, text, close=CLOSE, **options):
+    (tmp_path / "book.csv").write_text(text)
+    return cvarport.assess(close, holdings=cvarport.read_holdings(tmp_path / "book.csv"), **QUICK | options)
+
+
+def test_a_foreign_value_of_an_earlier_day_is_at_that_days_rate():
+    one, day = Held("DDD", volatility=0.4), CLOSE.index[-6]
+    line = one.line()._replace(value=one.value(day) / RATE[day], terms=one.terms.replace("DDD", "DDD.US"))
+    study = cvarport.assess(WITH_US, holdings=book(line, shares={"AAA": 100}, date=day), **QUICK)
+    row = study.tables["options"].iloc[0]
+    assert row[["implied_volatility", "value"]].tolist() == pytest.approx([0.4, one.value() / RATE[TODAY]])
+
+
+def test_a_value_in_us_dollars_implies_the_volatility_though_the_file_has_no_rate(tmp_path):
+    one = Held("DDD", units=-500, volatility=0.5)
+    symbol = f"DDD   {one.expiry:%y%m%d}P{1000 * one.strike:08.0f}"
+    study = from_file(tmp_path, f"symbol,quantity,value,currency\nAAA,900,,AUD\n{symbol},-5,{one.value()},USD", WITH_US)
+    row = study.tables["options"].iloc[0]
+    assert row[["implied_volatility", "value"]].tolist() == pytest.approx([0.5, one.value() / RATE[TODAY]])
+
+
+def test_a_replay_counts_the_move_on_the_day_of_expiry():
+    one, start = Held(moneyness=1.1, days=14), CLOSE.index[-300]
+    days = CLOSE["XJO"][start:].iloc[:16]
+    study = assess(one, shares={"AAA": 1e-9}, replay=[(start.date(), days.index[-1].date())])
+    paid = one.units * (one.strike - LAST["XJO"] * days.iloc[10] / days.iloc[0])
+    loss = study.tables["stress_periods"].iloc[-1]["loss_if_held"] * figure(study, "value")
+    assert loss == pytest.approx(one.value() - paid, rel=1e-4)
+
+
+@pytest.mark.parametrize(("right", "units", "move"), [("put", 100, 0.1), ("put", -100, -0.1), ("call", -100, 0.1)])
+def test_a_book_of_only_options_is_shocked_the_way_that_hurts(right, units, move):
+    one = Held(right=right, moneyness=1.0, units=units)
+    study = assess(one, shares={})
+    loss = study.tables["stress_shock"]["direct_loss"][0] * figure(study, "value")
+    assert loss == pytest.approx(-one.shocked(move, deviation_of("XJO")), rel=1e-4)
+
+
+def test_a_cure_allows_for_the_delta_of_a_sold_option_in_the_gross():
+    one = Held(moneyness=1.0, units=-100)
+    exposure = (one.value(move=1e-4) - one.value(move=-1e-4)) / 2e-4
+    study = cvarport.compare(CLOSE, holdings=book(one), max_gross=1.0, cure=True, **QUICK)
+    after = study.holdings_after
+    stocks = after.positions["shares"] @ LAST[after.positions.index]
+    assert study.exit_status == 0
+    assert 0.85 < (stocks + exposure) / (stocks + after.cash + one.value()) <= 1.0
+
+
+@pytest.mark.parametrize("has_since", [True, False])
+@pytest.mark.parametrize("days", [30, -3, -5])
+def test_one_that_is_gone_was_worth_its_last_volatility_or_its_payout_on_the_day_of_expiry(cli, days, has_since):
+    one, before = Held("DDD", moneyness=1.15, days=days, volatility=0.4), CLOSE.index[-9]
+    earlier = cvarport.assess(CLOSE, holdings=book(one.line(before)), end=before, **QUICK)
+    cvarport.save(earlier, "runs/before")
+    got = one.value() if days > 0 else one.units * (one.strike - CLOSE["DDD"].asof(one.expiry))
+    study = assess(cash=100_000 + got, **{"since": "runs/before"} if has_since else {})
+    cvarport.save(study, "runs/today")
+    profit = STOCKS @ (LAST - CLOSE.loc[before])[:4] + got - one.value(before)
+    carried = cvarport.history(prices=CLOSE, holdings=[book(one.line(before), date=before)], end=TODAY)
+    for history in (cvarport.history("runs"), carried):
+        parts = history.tables["reconciliation"].set_index("part")["amount"]
+        assert parts[["price", "unexplained"]].tolist() == pytest.approx([profit, 0], abs=1e-3)
+    if has_since:
+        growth = (1 - study.tables["losses_since"]["loss"]).prod()
+        assert growth == pytest.approx(1 + profit / figure(earlier, "value"))
+
+
+def test_the_causes_sum_to_the_change_on_the_day_that_a_listed_option_expires(cli):
+    one, before = Held(moneyness=1.03, days=0), CLOSE.index[-2]
+    earlier = cvarport.assess(CLOSE, holdings=book(one.line(before)), end=before, **QUICK)
+    study = assess(one, since=cvarport.save(earlier, "before"))
+    change = figure(study, "cvar") - figure(earlier, "cvar")
+    assert study.tables["changes"]["cvar_change"].sum() == pytest.approx(change)
+    assert (study.exit_status, figure(study, "value")) == (4, pytest.approx(figure(assess(one), "value")))
+    profit = study.tables["profit_by_stock"].set_index("ticker")["profit"]["OPT"]
+    assert profit == pytest.approx(one.value() - one.value(before))
+
+
+def test_one_with_no_value_is_at_todays_forecast_with_since_too(cli):
+    line = Held().line()._replace(value=math.nan)
+    earlier = cvarport.assess(CLOSE, holdings=book(line), end=CLOSE.index[-9], **QUICK)
+    study = assess(line, since=cvarport.save(earlier, "before"))
+    pd.testing.assert_frame_equal(study.tables["options"], assess(line).tables["options"])
+    assert "Priced at our forecast of volatility" in words(study)
+
+
+@pytest.mark.parametrize(
+    ("description", "strike"),
+    [
+        ("CBAPI CBA PERLS 12 CALL 20/04/2027", None),
+        ("ABCO ABC call options exp 30/06/2026 $0.05", None),
+        ("BHPWOA BHP 19DEC24 45 CALL WARRANT", None),
+        ("BHP 19DEC24 43,50 P", None),
+        ("SOLD BHP 19DEC24 .50 P", 0.5),
+    ],
+)
+def test_hybrids_and_warrants_have_no_terms_and_a_strike_is_not_misread(description, strike):
+    found = terms_in(description)
+    assert (found and (found.underlying, found.strike)) == (strike and ("BHP", strike))
+
+
+def test_a_companys_own_option_with_prices_stays_a_stock(tmp_path):
+    text = "code,qty,exercise price,expiry date,option type\nAAA,900,,,\nAAAO,500,50,30/06/2025,Call"
+    study = from_file(tmp_path, text, CLOSE.rename(columns={"DDD": "AAAO"}))
+    assert figure(study, "value") == pytest.approx(900 * LAST["AAA"] + 500 * LAST["DDD"])
+    assert study.exit_status == 0
+
+
+@pytest.mark.parametrize(
+    ("text", "code"),
+    [
+        ("code,name,qty,value\nAAA,,900,\nAAA,AAA DEC24 43 PUT,10,{}", "AAA-DEC24-43-PUT"),
+        ("code,qty,value,put/call,strike,expiry\nAAA,900,,,,\nAAA,10,{},P,43,Dec-24", "AAA-P-43-DEC-24"),
+    ],
+)
+def test_one_with_its_stocks_code_and_too_few_terms_is_not_added_to_the_stock(tmp_path, text, code):
+    one = Held("AAA", volatility=0.4)
+    study = from_file(tmp_path, text.format(one.value()))
+    assert figure(study, "value") == pytest.approx(900 * LAST["AAA"] + one.value())
+    assert f"To measure {code}, give its terms" in words(study)
+    study = from_file(tmp_path, text.format(one.value()), options={code: one.terms})
+    assert study.tables["options"]["implied_volatility"][0] == pytest.approx(0.4)
+
+
+def test_two_options_under_one_code_are_refused():
+    with pytest.raises(DataError, match=r"two options under OPT: XJO .* P and XJO .* C"):
+        assess(Held(), Held(right="call", units=-100))
