@@ -15,7 +15,7 @@ from cvarport.mandates.limit import Level, Limit, Measured, worst_of_each
 from cvarport.mandates.mandate import Mandate, build_mandate
 from cvarport.mandates.settings import Limits
 from cvarport.mandates.short_limits import LongOnly
-from cvarport.market.labels import aligned_weights
+from cvarport.market.labels import aligned_weights, by_ticker
 from cvarport.numerics.arrays import Floats
 from cvarport.risk.model import Risk, Weights
 
@@ -108,9 +108,9 @@ def measured(risk: Risk, weights: Floats, region: Region, evolution: Evolution |
     held = Measured(fund, risk, weights, 1.0)
     checked = [*(level for limit in basics for level in limit.levels(held)), *levels]
     broken = tuple(level for level in checked if level.misses_aim and not mandate.is_of_frozen(level))
-    shares = pd.Series(held.risk_shares, risk.tickers)
+    shares = by_ticker(held.risk_shares, risk.tickers)
     status: Status = "exceeds_limits" if broken else "ok"
-    return Portfolio(pd.Series(weights, risk.tickers), shares, cvar, status, tuple(levels), broken, invested, evolution)
+    return Portfolio(by_ticker(weights, risk.tickers), shares, cvar, status, tuple(levels), broken, invested, evolution)
 
 
 def against_limits(portfolio: Portfolio, region: Region) -> Portfolio:

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from cvarport.market.instruments import Instrument, of_kind
+from cvarport.market.labels import by_ticker
 from cvarport.market.statement import OtherLine
 from cvarport.numerics.arrays import Floats, Mask
 from cvarport.risk.options import leverages_of
@@ -88,7 +89,7 @@ class Book:
 
     @property
     def labelled_weights(self) -> "pd.Series[float]":
-        return pd.Series(self.weights, self.tickers)
+        return by_ticker(self.weights, self.tickers)
 
     def among(self, chosen: Mask) -> Self:
         return replace(

@@ -40,11 +40,13 @@ class ShareHistory(NamedTuple):
 
     changes: list[ShareChange]
     closes: "pd.Series[float]"
+    today: pd.Timestamp
     adjusted: bool
 
     def price_on(self, date: pd.Timestamp) -> float:
         """For a share of today; NaN before the first close."""
-        earlier = self.closes[:date]
+        earlier = self.closes[: min(date, self.today)]
+        earlier = earlier[earlier > 0]
         if earlier.empty:
             return math.nan
         later = [change.ratio for change in self.changes if change.date > earlier.index[-1] and not self.adjusted]
@@ -68,7 +70,7 @@ def share_changes(ticker: str, prices: Prices, returns: Returns) -> ShareHistory
         both = (closes / prices.traded[ticker])[: returns.dates[-1]].dropna()
         closes = closes / both.iloc[-1] if len(both) else closes
         found += _apart_from(recorded + found, _shown_by(both[both.between(0, math.inf, inclusive="neither")]))
-    return ShareHistory(sorted(recorded + found), closes[closes > 0][: returns.dates[-1]], adjusted)
+    return ShareHistory(sorted(recorded + found), closes, returns.dates[-1], adjusted)
 
 
 def _apart_from(known: list[ShareChange], changes: list[ShareChange]) -> list[ShareChange]:

@@ -279,16 +279,20 @@ def _last_quotes(prices: Prices, returns: Returns) -> dict[str, Quote]:
     # Without volumes a repeated price is no trade, but it is still that day's price.
     accepted = returns.price.ffill()
     confirmed = accepted.where(returns.price.notna() | (listed.reindex_like(accepted) == accepted))
-    quotes = {}
-    for ticker in prices.tickers:
-        column = confirmed[ticker] if ticker in confirmed else listed[ticker]
-        column = column[column > 0]
-        if len(column) and ticker in prices.currencies:
-            day = column.index[-1]
-            quotes[ticker] = Quote(float(listed[ticker][day]) * prices.rate_on(prices.currencies[ticker], today), day)
-        elif len(column):
-            quotes[ticker] = Quote(float(column.iloc[-1]), column.index[-1])
+    last = _last_above_zero(listed.drop(columns=confirmed.columns, errors="ignore")) | _last_above_zero(confirmed)
+    quotes = {ticker: last[ticker] for ticker in prices.tickers if ticker in last}
+    for ticker in quotes.keys() & prices.currencies.keys():
+        day = quotes[ticker].date
+        quotes[ticker] = Quote(float(listed[ticker][day]) * prices.rate_on(prices.currencies[ticker], today), day)
     return {ticker: quote for ticker, quote in quotes.items() if quote.price > 0}
+
+
+def _last_above_zero(table: pd.DataFrame) -> dict[str, Quote]:
+    found = {}
+    for ticker, column in zip(table.columns, table.to_numpy().T, strict=True):
+        for row in np.flatnonzero(column > 0)[-1:].tolist():
+            found[ticker] = Quote(float(column[row]), table.index[row])
+    return found
 
 
 def statement_of(book: Book, date: pd.Timestamp) -> Statement:

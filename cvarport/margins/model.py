@@ -14,10 +14,12 @@ from cvarport.margins.distributions import Distribution, fit_distributions
 from cvarport.margins.garch import GarchFit, fit_garch
 from cvarport.margins.market_scale import Market, square_path
 from cvarport.margins.settings import MarginSettings
+from cvarport.market.labels import by_ticker
 from cvarport.market.returns import Returns
 from cvarport.market.tickers import name_some
 from cvarport.numerics.arrays import Floats
 from cvarport.numerics.correlation import gap_correlation
+from cvarport.numerics.threads import in_threads
 
 TRAILING_RETURNS = 250
 FEWEST_RETURNS = 30
@@ -79,6 +81,8 @@ class Margins:
     suspended: tuple[str, ...] = ()
     # What is fitted but is no stock, such as a future's index. It has no part in the market's scale.
     series: tuple[str, ...] = ()
+    # The threads for the fits that are made on first use.
+    jobs: int | None = 1
 
     @property
     def tickers(self) -> list[str]:
@@ -170,12 +174,12 @@ class Margins:
     def residuals(self) -> pd.DataFrame:
         """Standardised residuals of every return."""
         values = (self.returns.daily.to_numpy() - self.paths.mean[:-1]) / np.sqrt(self.variance_path[:-1])
-        return pd.DataFrame(values, self.returns.dates, self.returns.log.columns)
+        return self._table(values)
 
     @cached_property
     def one_day_residuals(self) -> pd.DataFrame:
         """The residuals that can be compared across stocks."""
-        return self.residuals.where(self.returns.span == 1)
+        return self._table(np.where(self.returns.span.to_numpy() == 1, self.residuals.to_numpy(), np.nan))
 
     @cached_property
     def volatility_path(self) -> Floats:
@@ -190,7 +194,7 @@ class Margins:
     @cached_property
     def volatility(self) -> pd.Series:
         """The forecast for the next day."""
-        return pd.Series(self.volatility_path[-1], self.tickers)
+        return by_ticker(self.volatility_path[-1], self.tickers)
 
     @cached_property
     def mean(self) -> pd.Series:
@@ -214,7 +218,7 @@ class Margins:
     @cached_property
     def distributions(self) -> dict[str, list[Distribution]]:
         """The ten fits to each stock's residuals, best BIC first."""
-        return dict(zip(self.tickers, fit_distributions(self.residuals.to_numpy()), strict=True))
+        return dict(zip(self.tickers, fit_distributions(self.residuals.to_numpy(), self.jobs), strict=True))
 
     @cached_property
     def fitted_uniforms(self) -> pd.DataFrame:
@@ -266,7 +270,10 @@ class Margins:
         return replace(self, returns=self.clock.synchronised(by_date) if self.clock else by_date, by_date=by_date)
 
     def _as_uniforms(self, values: Floats) -> pd.DataFrame:
-        return pd.DataFrame(np.clip(values, LEAST_UNIFORM, 1 - LEAST_UNIFORM), self.returns.dates, self.tickers)
+        return self._table(np.clip(values, LEAST_UNIFORM, 1 - LEAST_UNIFORM))
+
+    def _table(self, values: Floats) -> pd.DataFrame:
+        return pd.DataFrame(values, self.returns.dates, self.returns.log.columns)
 
 
 def fit_margins(returns: Returns, settings: MarginSettings | None = None) -> Margins:
@@ -290,16 +297,21 @@ def fit_margins(returns: Returns, settings: MarginSettings | None = None) -> Mar
     >>> margins.volatility.shape
     (8,)
     """
-    settings = settings or MarginSettings()
+    return fit_in_threads(returns, settings or MarginSettings(), jobs=None)
+
+
+def fit_in_threads(returns: Returns, settings: MarginSettings, jobs: int | None) -> Margins:
+    """`fit_margins`, with the stocks shared among so many threads."""
     short = returns.log.columns[returns.log.count() < FEWEST_RETURNS]
     if short.size:
         raise DataError(f"A volatility model needs {FEWEST_RETURNS} returns, and {name_some(short)} has fewer.")
     clock = Clock.fit(returns)
     fitted = clock.synchronised(returns) if clock else returns
-    columns = zip(fitted.tickers, fitted.daily.to_numpy().T, strict=True)
-    fits = {ticker: _fit_stock(ticker, daily, settings) for ticker, daily in columns}
+    daily = dict(zip(fitted.tickers, fitted.daily.to_numpy().T, strict=True))
+    each = in_threads(lambda ticker: _fit_stock(ticker, daily[ticker], settings), fitted.tickers, jobs)
+    fits = dict(zip(fitted.tickers, each, strict=True))
     suspended = tuple(row.ticker for row in returns.findings if row.code == "not_trading" and row.ticker in fits)
-    return Margins(fitted, fits, settings, len(returns.dates), returns, clock, suspended)
+    return Margins(fitted, fits, settings, len(returns.dates), returns, clock, suspended, jobs=jobs)
 
 
 def recency_weights(days: int, half_life: int) -> Floats:

@@ -1,6 +1,7 @@
 """The one place where a caller's labelled figures are checked and put in the order of a study's tickers."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -111,6 +112,16 @@ def tidy_groups(groups: ByTicker) -> dict[str, str]:
         if pd.notna(group) and name:
             tidy[ticker] = spelling.setdefault(name.casefold(), name)
     return tidy
+
+
+@lru_cache(maxsize=64)
+def _index_of(tickers: tuple[str, ...]) -> pd.Index:
+    return pd.Index(list(tickers))
+
+
+def by_ticker(figures: Floats, tickers: Sequence[str]) -> "pd.Series[float]":
+    """Making the index is most of the time that a short Series takes, and a backtest makes thousands alike."""
+    return pd.Series(figures, _index_of(tuple(tickers)).view())
 
 
 def in_order(figures: "pd.Series[float]", tickers: list[str], missing: float = np.nan) -> Floats:

@@ -79,17 +79,22 @@ class Returns:
     @cached_property
     def daily(self) -> pd.DataFrame:
         """Log returns on a one-day scale, for volatility: one that spans k days is divided by √k."""
-        return self.log / self.span**0.5
+        return self._table(self.log.to_numpy() / np.sqrt(self.span.to_numpy()))
 
     @cached_property
     def one_day(self) -> pd.DataFrame:
         """Only the log returns that span one day, for correlations."""
-        return self.log.where(self.span == 1)
+        return self._table(np.where(self.span.to_numpy() == 1, self.log.to_numpy(), np.nan))
 
     @cached_property
     def simple(self) -> pd.DataFrame:
         """What a holder earned each day: zero without a trade, and NaN before the stock's first price."""
-        return pd.DataFrame(np.expm1(self.log.fillna(0.0))).where(self.price.notna().cummax() | self.log.notna())
+        log = self.log.to_numpy()
+        is_listed = np.logical_or.accumulate(~np.isnan(self.price.to_numpy()), axis=0)
+        return self._table(np.expm1(np.where(np.isnan(log) & is_listed, 0.0, log)))
+
+    def _table(self, values: Floats) -> pd.DataFrame:
+        return pd.DataFrame(values, self.log.index, self.log.columns, copy=False)
 
     def recent_traded_value(self, days: int) -> pd.Series:
         """Average value traded a day over the last `days`, counting days without a trade; NaN without volumes."""
@@ -119,4 +124,5 @@ class Returns:
 
     def followed_by(self, later: Self) -> Self:
         tables: dict[str, Any] = {name: pd.concat([getattr(self, name), getattr(later, name)]) for name in _TABLES}
-        return replace(self, **tables, on_holidays=self.on_holidays.combine_first(later.on_holidays))
+        on_holidays = self.on_holidays.combine_first(later.on_holidays) if len(later.on_holidays) else self.on_holidays
+        return replace(self, **tables, on_holidays=on_holidays)

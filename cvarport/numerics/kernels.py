@@ -34,7 +34,9 @@ def _say_compiling() -> None:
 
 class _CompileNotice(event.Listener):  # type: ignore[misc]  # numba has no type information
     def on_start(self, started: event.Event) -> None:
-        if started.data["dispatcher"].py_func.__module__.startswith("cvarport"):
+        # It hears of everyone's functions, and one that was made by exec has no module.
+        function = getattr(started.data["dispatcher"], "py_func", None)
+        if str(getattr(function, "__module__", "")).startswith("cvarport."):
             _say_compiling()
 
     def on_end(self, ended: event.Event) -> None:

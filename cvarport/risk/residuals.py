@@ -25,13 +25,9 @@ class PortfolioResiduals:
         gaps = np.isnan(residuals)
         self.values = np.where(gaps, 0.0, residuals) * np.sqrt(np.diag(covariance))
         self.covariance = covariance
-        # Most days share their set of missing stocks with others, and most sets are small.
-        keys = np.ascontiguousarray(np.packbits(gaps, axis=1))
-        _, first_days, self._set_of_day = np.unique(
-            keys.view(f"V{keys.shape[1]}").ravel(), return_index=True, return_inverse=True
-        )
         self._gappy = np.flatnonzero(gaps.any(axis=0))
-        self._missing = gaps[np.ix_(first_days, self._gappy)]
+        self._days_with_gaps = np.flatnonzero(gaps.any(axis=1))
+        self._missing = gaps[self._days_with_gaps][:, self._gappy]
 
     def __call__(self, weights: Floats) -> Residuals:
         combined = self.by_day(weights)
@@ -40,21 +36,23 @@ class PortfolioResiduals:
 
     def by_day(self, weights: Floats) -> Floats:
         """Each day, the stocks observed are combined and divided by that subset's standard deviation."""
-        variance, is_telling = self._of_each_set(weights)
-        return np.asarray(self.values @ weights / np.sqrt(np.where(is_telling, variance, np.nan))[self._set_of_day])
+        variance, is_telling = self._of_those_observed(weights)
+        return np.asarray(self.values @ weights / np.sqrt(np.where(is_telling, variance, np.nan)))
 
     def variance_by_day(self, weights: Floats) -> Floats:
-        return self._of_each_set(weights)[0][self._set_of_day]
+        return self._of_those_observed(weights)[0]
 
-    def _of_each_set(self, weights: Floats) -> tuple[Floats, Mask]:
-        """The variance of the stocks that were observed, and whether they are enough to tell anything."""
+    def _of_those_observed(self, weights: Floats) -> tuple[Floats, Mask]:
+        """Each day's variance of the stocks that were observed, and whether they are enough to tell anything."""
         held = weights[self._gappy] != 0
         stocks = self._gappy[held]
         missing = self._missing[:, held] * weights[stocks]
         covariances = self.covariance @ weights
-        own = missing @ self.covariance[np.ix_(stocks, stocks)]
-        variance = weights @ covariances + np.vecdot(missing, own - 2 * covariances[stocks])
-        return variance, np.abs(missing).sum(axis=1) < (1 - LEAST_SEEN) * np.abs(weights).sum()
+        own = missing @ self.covariance[stocks][:, stocks]
+        variance, unseen = np.full(len(self.values), weights @ covariances), np.zeros(len(self.values))
+        variance[self._days_with_gaps] += np.vecdot(missing, own - 2 * covariances[stocks])
+        unseen[self._days_with_gaps] = np.abs(missing) @ np.ones(stocks.size)
+        return variance, unseen < (1 - LEAST_SEEN) * np.abs(weights).sum()
 
 
 class PortfolioScale:

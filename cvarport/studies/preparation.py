@@ -12,7 +12,7 @@ from cvarport.books.overlays import with_expired_set_aside
 from cvarport.books.valuation import Valuation, value_statement
 from cvarport.errors import DataError
 from cvarport.mandates.fund import Fund
-from cvarport.margins.model import Margins, fit_margins
+from cvarport.margins.model import Margins, fit_in_threads
 from cvarport.market.cleaning.clean import clean_prices, whole_history
 from cvarport.market.conversion import with_cash_columns
 from cvarport.market.currencies import HOME, money
@@ -83,7 +83,8 @@ def prepare(prices: Prices, given: Inputs, settings: ModelSettings, quietly: boo
     if prices.rates is not None and (foreign_cash or any(one in prices.currencies or pair_of(one) for one in used)):
         require_upright(prices.rates)
     report("Fitting ARMA-GARCH-t filters to %d stocks", len(returns.tickers))
-    margins = replace(fit_margins(returns, settings), series=tuple(not_stocks))
+    # A backtest already has a refit on each core.
+    margins = replace(fit_in_threads(returns, settings, 1 if is_refit else settings.jobs), series=tuple(not_stocks))
 
     touched = (
         [one for one in [*valuation.positions, *settings.tried_tickers] if one not in options] if valuation else []

@@ -106,27 +106,35 @@ class Assessor:
         return self.forecast.spread(book.tickers, book.weights)
 
     def assess(
-        self, books: Mapping[Key, Book], mandate: Mandate, dependence: Dependence, model: str | None = None
+        self, books: Mapping[Key, Book], mandate: Mandate, dependence: Dependence | None, model: str | None = None
     ) -> dict[Key, BookRisk]:
         """The limits are the `mandate`'s, on the yardstick, and the `dependence` carries the shocks.
+
+        With no dependence there are no stresses at all.
 
         For books that are held, and not chosen from all the stocks, name its `model`: see `Shocks.losses`.
         """
         weights = [self.weights_of(book) for book in books.values()]
-        shocks = self.shocks.losses(weights, dependence, model)
-        return {
-            key: self._book_risk(book, own, mandate, losses)
-            for (key, book), own, losses in zip(books.items(), weights, shocks, strict=True)
+        assessed = {
+            key: self._book_risk(book, own, mandate) for (key, book), own in zip(books.items(), weights, strict=True)
         }
+        if dependence is None:
+            return assessed
+        shocks = self.shocks.losses(weights, dependence, model)
+        return {key: self._stressed(book, losses) for (key, book), losses in zip(assessed.items(), shocks, strict=True)}
 
-    def benchmark(self, value: float, mandate: Mandate, dependence: Dependence) -> BookRisk | None:
+    def _stressed(self, book: BookRisk, shocks: list[ShockLoss]) -> BookRisk:
+        worst, replays = self.periods.worst(book.weights), self.periods.replayed(book.weights)
+        return replace(book, shocks=shocks, worst_periods=worst, replays=replays)
+
+    def benchmark(self, value: float, mandate: Mandate, dependence: Dependence | None) -> BookRisk | None:
         """The same figures for as much money in the benchmark, which has no limits."""
         if self.forecast.benchmark is None:
             return None
         book = Book.of_weights(self.forecast.instruments, self.forecast.benchmark, value)
         return self.assess({None: book}, replace(mandate, limits=()), dependence)[None]
 
-    def _book_risk(self, book: Book, weights: Floats, mandate: Mandate, shocks: list[ShockLoss]) -> BookRisk:
+    def _book_risk(self, book: Book, weights: Floats, mandate: Mandate) -> BookRisk:
         yardstick = self.forecast.yardstick
         cvar, marginal = yardstick.cvar_and_gradient(weights)
         levels = mandate.levels(weights[self.forecast.places(mandate.tickers)], mandate.fund.yardstick, book.value)
@@ -142,9 +150,9 @@ class Assessor:
             relative=self._relative(weights),
             levels=levels,
             standing=self.past_year.standing(weights),
-            shocks=shocks,
-            worst_periods=self.periods.worst(weights),
-            replays=self.periods.replayed(weights),
+            shocks=[],
+            worst_periods=[],
+            replays=[],
             liquidity=sellable(weights * book.value, book.value, self.turnovers, self.cost) if has_size else [],
             exposure=self.forecast.exposures.of(weights) if self.forecast.exposures and weights.any() else None,
             unchecked=self.unchecked(book, mandate),

@@ -21,6 +21,7 @@ from cvarport.studies.inputs import Inputs
 from cvarport.studies.model_run import ModelRun
 from cvarport.studies.settings import MeasureSettings
 from cvarport.studies.study import Study
+from cvarport.studies.workers import one_thread
 
 NOW = "now"
 AFTER = "after"
@@ -42,7 +43,6 @@ class BookStudy(Study):
     assessor: Assessor
     books: dict[str, BookRisk]
     benchmark: BookRisk | None
-    history: RiskHistory
     changes: Changes | None
 
     @property
@@ -53,6 +53,17 @@ class BookStudy(Study):
     def first_book(self) -> BookRisk:
         """The one that a later study's ``--since`` starts from."""
         return self.books[NOW]
+
+    @property
+    def leading_book(self) -> BookRisk:
+        return self.books[NOW]
+
+    @cached_property
+    def history(self) -> RiskHistory:
+        weights = self.leading_book.weights
+        with one_thread():
+            past = PastVolatility(self.forecast, self.margins.returns.dates[0])
+            return past.history(weights, self.assessor.periods.daily_losses(weights))
 
     @cached_property
     def run(self) -> Run:
@@ -105,11 +116,6 @@ class BookStudy(Study):
 def findings_of(forecast: Forecast) -> tuple[Finding, ...]:
     of_series = (finding for series in forecast.series.values() for finding in series.findings)
     return (*forecast.margins.returns.findings, *of_series)
-
-
-def history_of(book: BookRisk, assessor: Assessor) -> RiskHistory:
-    past = PastVolatility(assessor.forecast, assessor.forecast.margins.returns.dates[0])
-    return past.history(book.weights, assessor.periods.daily_losses(book.weights))
 
 
 def changes_of(book: BookRisk, given: Inputs, assessor: Assessor) -> Changes | None:

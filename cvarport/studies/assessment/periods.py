@@ -1,6 +1,7 @@
 """Any weights through the past: their worst days and months, the crises, and any period named."""
 
 import datetime as dt
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -58,9 +59,19 @@ class PastPeriods:
     def __init__(self, forecast: Forecast, named: list[tuple[dt.date, dt.date]]) -> None:
         self._tickers = forecast.tickers
         self.past = Past(forecast)
-        self.window = self.past.since(forecast.margins.returns.dates[0])
-        self.replays = _replays(self.past, named)
-        self._growths = {name: self._growth_in(days.returns) for name, days in self.replays.items()}
+        self._first, self._named = forecast.margins.returns.dates[0], named
+
+    @cached_property
+    def window(self) -> Days:
+        return self.past.since(self._first)
+
+    @cached_property
+    def replays(self) -> dict[str, Days]:
+        return _replays(self.past, self._named)
+
+    @cached_property
+    def _growths(self) -> dict[str, tuple[Floats, list[Floats]]]:
+        return {name: self._growth_in(days.returns) for name, days in self.replays.items()}
 
     def _growth_in(self, returns: Floats) -> tuple[Floats, list[Floats]]:
         """Of a dollar that is held throughout, and of one that is bought afresh each month."""

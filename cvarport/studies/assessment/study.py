@@ -16,7 +16,7 @@ from cvarport.market.prices import Prices
 from cvarport.market.statement import Statement
 from cvarport.risk.model import Risk
 from cvarport.studies.assessment.book_risk import Assessor, BookRisk
-from cvarport.studies.assessment.book_study import BREACH_STATUS, NOW, BookStudy, changes_of, findings_of, history_of
+from cvarport.studies.assessment.book_study import BREACH_STATUS, NOW, BookStudy, changes_of, findings_of
 from cvarport.studies.assessment.stories import with_stories
 from cvarport.studies.assessment.what_if import after_trades
 from cvarport.studies.inputs import Inputs, read_inputs, split_benchmark
@@ -126,7 +126,8 @@ def assess(
         return assess_given(prices, given.named_as_in(prices), options)
 
 
-def assess_given(prices: Prices, given: Inputs, settings: AssessSettings) -> Assessment:
+def assess_given(prices: Prices, given: Inputs, settings: AssessSettings, with_stresses: bool = True) -> Assessment:
+    """The models serve only to carry the shocks and to be compared, so without stresses none is fitted."""
     forecast, fund, valuation = prepare(prices, given, settings)
     assert fund.book
     assert valuation
@@ -135,11 +136,12 @@ def assess_given(prices: Prices, given: Inputs, settings: AssessSettings) -> Ass
     if settings.what_if:
         books[WHAT_IF] = after_trades(fund.book, settings.what_if)
     margins = forecast.margins
-    runs = _fit_models(margins, settings)
+    runs = _fit_models(margins, settings) if with_stresses else {}
     headline = settings.headline_among([name for name, run in runs.items() if run.dependence])
     # With one stock, or no model that could be fitted, the yardstick's correlation carries the shocks.
     dependence = runs[headline].dependence if headline else None
-    dependence = dependence or Dependence(labelled(margins.score_correlation, margins.tickers))
+    if with_stresses and dependence is None:
+        dependence = Dependence(labelled(margins.score_correlation, margins.tickers))
 
     log.info("Measuring and stressing the book")
     assessor = Assessor(forecast, settings, fund.book)
@@ -158,7 +160,6 @@ def assess_given(prices: Prices, given: Inputs, settings: AssessSettings) -> Ass
         assessor=assessor,
         books=assessed,
         benchmark=assessor.benchmark(fund.book.value, mandate, dependence),
-        history=history_of(assessed[NOW], assessor),
         changes=changes,
         headline=headline,
         by_model={model: _on_model(forecast.under(run.risk), assessed) for model, run in runs.items() if run.risk},

@@ -10,7 +10,7 @@ from cvarport.allocation.region import LEAST_INVESTED
 from cvarport.books.book import Book
 from cvarport.mandates.limit import worst_of_each
 from cvarport.mandates.mandate import Mandate
-from cvarport.market.labels import in_order
+from cvarport.market.labels import by_ticker, in_order
 from cvarport.market.statement import OtherLine
 from cvarport.numerics.arrays import Floats, Mask
 from cvarport.risk.closed_form import ClosedFormRisk
@@ -79,5 +79,5 @@ def instruction_of(decision: Decision) -> Instruction:
     levels = mandate.without_defaults().levels(after.weights, mandate.fund.yardstick, after.value)
     unmet = worst_of_each(level for level in levels if level.is_breached) or worst_of_each(decision.target.broken)
     kept = {line.ticker: line.value / value for line in trade.before.others}
-    orders = pd.Series(trade.values / value, mandate.tickers)
+    orders = by_ticker(trade.values / value, mandate.tickers)
     return Instruction(decision.target.weights, unmet, kept, orders, after.cash / value)

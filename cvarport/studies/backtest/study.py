@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 import pandas as pd
 
 from cvarport.allocation.objectives import Objective
+from cvarport.allocation.registry import MIN_CONCENTRATION
 from cvarport.errors import DataError
 from cvarport.mandates.fund import Fund
 from cvarport.mandates.mandate import cost_of
@@ -107,7 +108,7 @@ def backtest(
     >>> study = cvarport.backtest(prices, models=["c_vine"], window=500, rebalance=125)
     >>> cvars = study.tables["backtest"].query("model == 'c_vine'").set_index("portfolio")["realised_cvar"]
     >>> cvars.index.tolist()
-    ['equal_weight', 'min_cvar', 'min_concentration']
+    ['equal_weight', 'min_cvar']
     """
     weights, named = split_benchmark(benchmark)
     own, named_strategies = split_strategies(strategies)
@@ -131,6 +132,9 @@ def backtest(
     if options.top and prices.volume is None:
         raise DataError(TOP_NEEDS_VOLUMES)
     portfolios = portfolio_names(given, options, has_returns=given.expected_returns is not None)
+    # Its trades would take as long again as the least CVaR's, and no verdict rests on them.
+    if options.portfolio != MIN_CONCENTRATION:
+        portfolios.remove(MIN_CONCENTRATION)
     rivals = every_strategy(own, options, prices)
     # No fingerprint can tell whether a caller's own object is still the same.
     kept = {} if checkpoints is None or own or given.objectives or options.own_models else checkpoints

@@ -1,13 +1,14 @@
 """The decisions, forecasts and books, date by date."""
 
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 import pandas as pd
 
 from cvarport.allocation.registry import MIN_CVAR
 from cvarport.errors import CvarportError, InfeasibleError
-from cvarport.market.labels import in_order
+from cvarport.market.labels import by_ticker, in_order
 from cvarport.numerics.arrays import Floats
 from cvarport.progress import progress_bar
 from cvarport.studies.backtest.decisions import Books, Decided
@@ -103,8 +104,11 @@ def walk_forward(
 def _weights_as_known(last: Step) -> Books:
     """Each book at the prices known on the decision date, before later days have shown any to be bad ticks."""
     latest = {strategy: leg.period.latest for strategy, leg in last.legs.items() if leg.solved}
-    weights = {key: book.after(last.known_returns[days:]).labelled_weights for key, (book, days) in latest.items()}
-    return {strategy: figures[figures != 0] for strategy, figures in weights.items()}
+    books = {strategy: book.after(last.known_returns[days:]) for strategy, (book, days) in latest.items()}
+    return {
+        strategy: by_ticker(book.weights[book.weights != 0], list(compress(book.tickers, book.weights)))
+        for strategy, book in books.items()
+    }
 
 
 def _step(

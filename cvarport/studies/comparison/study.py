@@ -25,7 +25,7 @@ from cvarport.market.statement import Statement
 from cvarport.numerics.arrays import Floats
 from cvarport.risk.closed_form import ClosedFormRisk
 from cvarport.studies.assessment.book_risk import Assessor, BookRisk
-from cvarport.studies.assessment.book_study import BREACH_STATUS, NOW, BookStudy, changes_of, findings_of, history_of
+from cvarport.studies.assessment.book_study import BREACH_STATUS, NOW, BookStudy, changes_of, findings_of
 from cvarport.studies.assessment.stories import with_stories
 from cvarport.studies.comparison.aims import mandate_for, region_of, require_something_to_trade, with_cure
 from cvarport.studies.comparison.frontier import Frontier, trace_frontier
@@ -88,6 +88,10 @@ class Comparison(BookStudy):
     rebalance: Rebalance | None
     views: Views | None
     rivals: dict[str, Rival | CvarportError]
+
+    @property
+    def leading_book(self) -> BookRisk:
+        return self.books[TARGET]
 
     @property
     def yardstick(self) -> ClosedFormRisk:
@@ -272,7 +276,6 @@ def _compare(prices: Prices, given: Inputs, strategies: dict[str, Any], settings
         assessor=assessor,
         books=books,
         benchmark=assessor.benchmark(first.book.value, mandate, carrier),
-        history=history_of(books[TARGET], assessor),
         changes=changes,
         headline=headline,
         trade_model=trade_model,

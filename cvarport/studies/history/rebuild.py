@@ -13,7 +13,8 @@ import pandas as pd
 from cvarport.books.book import Book
 from cvarport.books.valuation import statement_of
 from cvarport.errors import CvarportError, DataError
-from cvarport.market.cleaning.clean import whole_history
+from cvarport.market.cleaning.clean import DEFAULT_YEARS, whole_history
+from cvarport.market.cleaning.period import LEAD_IN
 from cvarport.market.currencies import HOME
 from cvarport.market.earned import earned_since
 from cvarport.market.files.earlier import Earlier
@@ -37,8 +38,6 @@ from cvarport.studies.inputs import Inputs
 from cvarport.studies.settings import AssessSettings
 from cvarport.studies.workers import one_thread
 
-# The yardstick measures the book whatever the models, so the quickest will do.
-_ONE_MODEL: dict[str, Any] = {"models": "sample", "headline": None}
 MAX_DAYS = 5_000
 TOKEN = 1.0
 # A day's returns reach back a year, so few days need to keep them all.
@@ -73,7 +72,7 @@ def rebuilt(
     settings: HistorySettings,
 ) -> Rebuilt:
     """Between statements, the book is carried from day to day through the transactions. With none it starts empty."""
-    daily = AssessSettings(**settings.for_each_day | _ONE_MODEL)
+    daily = AssessSettings(**settings.for_each_day)
     each = [replace(given, statement=one) for one in (*statements, as_if_held(transactions))]
     contracts = {code: one for own in reversed(each) for code, one in own.contracts(daily, prices.close).items()}
     contracts = {code: one for code, one in contracts.items() if one.underlying in prices.close}
@@ -98,6 +97,8 @@ def rebuilt(
     carrier = Carrier(prices, *market, ledger, contracts, lines, events)
     days = _days(calendar, list(by_day), transactions, settings)
 
+    # Only replays go further back, and a history has none. The spare month covers a last day with no trades.
+    recent = prices.between(days[0] - pd.DateOffset(years=DEFAULT_YEARS, months=1) - LEAD_IN, None)
     runs: list[Run] = []
     findings: dict[object, Finding] = {}
     is_sized = not any(one.is_weights for one in statements)
@@ -108,7 +109,7 @@ def rebuilt(
             assert before
             statement = carrier.carried(_book_of(before), before.forecast.date, day)
         own = replace(given, statement=statement, earlier=_earlier(before), is_carried=day not in by_day)
-        study = _assessed(prices, own, daily, day)
+        study = _assessed(recent, own, daily, day)
         if day in by_day and study.valuation:
             notes += study.valuation.notes
         # An exclusion is dated on each day that it holds.
@@ -194,7 +195,9 @@ def _assessed(prices: Prices, given: Inputs, settings: AssessSettings, day: pd.T
     changed: dict[str, Any] = {"end": day.date(), "cash": TOKEN if is_empty else 0.0}
     try:
         with one_thread(), _quietly():
-            return assess_given(prices, given.named_as_in(prices), settings.model_copy(update=changed))
+            return assess_given(
+                prices, given.named_as_in(prices), settings.model_copy(update=changed), with_stresses=False
+            )
     except CvarportError as error:
         raise type(error)(f"The book of {day:%Y-%m-%d} cannot be measured. {error}") from None
 
