@@ -55,7 +55,7 @@ def jobs():
 
 def timed(source, words, repeats):
     # With -P the package is the one on PYTHONPATH, and not any in the working folder.
-    return process("-P", "-m", "cvarport", *words, "--out", scratch("out"), repeats=repeats, PYTHONPATH=str(source))
+    return process("-P", "-m", "cvarport", *words, "--out", scratch(words[0]), repeats=repeats, PYTHONPATH=str(source))
 
 
 def main(release, *wanted):

@@ -12,13 +12,14 @@ from cvarport.errors import DataError, NumericalError
 from cvarport.margins.clock import Clock
 from cvarport.margins.distributions import Distribution, fit_distributions
 from cvarport.margins.garch import GarchFit, fit_garch
-from cvarport.margins.market_scale import Market, square_path
+from cvarport.margins.market_scale import LARGEST_STOCK_RESIDUAL, Market, square_path
 from cvarport.margins.settings import MarginSettings
 from cvarport.market.labels import by_ticker
 from cvarport.market.returns import Returns
 from cvarport.market.tickers import name_some
 from cvarport.numerics.arrays import Floats
 from cvarport.numerics.correlation import gap_correlation
+from cvarport.numerics.gaps import Observed
 from cvarport.numerics.threads import in_threads
 
 TRAILING_RETURNS = 250
@@ -34,6 +35,8 @@ LEAST_UNIFORM = 1e-7
 # A suspended stock reopens with all the news since its last trade. This is the most days' worth that is counted, and
 # the most volatility that it comes to.
 MOST_SILENT_DAYS = 21
+# No residual this large is seen in liquid stocks, but a Cauchy or a t with few degrees of freedom would draw them.
+LARGEST_RESIDUAL = 25.0
 LARGEST_VOLATILITY = 0.3
 
 
@@ -117,6 +120,22 @@ class Margins:
     @cached_property
     def own_residuals(self) -> Floats:
         return np.asarray((self.returns.one_day.to_numpy() - self.paths.mean[:-1]) / np.sqrt(self.own_variance[:-1]))
+
+    @cached_property
+    def limited_residuals(self) -> Observed:
+        """What a portfolio's scale on volatility follows."""
+        return Observed.of(np.clip(self.own_residuals, -LARGEST_STOCK_RESIDUAL, LARGEST_STOCK_RESIDUAL))
+
+    @property
+    def rescaled_residuals(self) -> Floats:
+        """What each past day would have returned at today's volatility, over that: simple returns, less no mean."""
+        standard = self.returns.one_day.to_numpy() / np.sqrt(self.own_variance[:-1])
+        volatility = self.volatility.to_numpy() / self.volatility_scale[-1]
+        return np.asarray(np.expm1(np.minimum(standard, LARGEST_RESIDUAL) * volatility) / volatility)
+
+    @cached_property
+    def observed_rescaled(self) -> Observed:
+        return Observed.of(self.rescaled_residuals)
 
     @cached_property
     def market(self) -> Market:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special, stats
 
 from cvarport.margins import market_scale
-from cvarport.margins.model import Margins, blended
+from cvarport.margins.model import LARGEST_RESIDUAL, Margins, blended
 from cvarport.numerics.arrays import Floats
 from cvarport.numerics.interpolation import interpolate_evenly
 
@@ -15,8 +15,6 @@ from cvarport.numerics.interpolation import interpolate_evenly
 Law = Literal["t", "family", "empirical"]
 # Normal scores out to one chance in ten million, as for the pseudo-observations.
 SCORES = np.linspace(-5.2, 5.2, 521)
-# No residual this large is seen in liquid stocks, but a Cauchy or a t with few degrees of freedom would draw them.
-LARGEST_RESIDUAL = 25.0
 
 
 class Simulator:

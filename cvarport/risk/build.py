@@ -9,6 +9,7 @@ from cvarport.errors import DataError
 from cvarport.margins.model import Margins
 from cvarport.margins.simulation import Simulator, horizon_moments
 from cvarport.numerics.arrays import Floats
+from cvarport.numerics.gaps import Observed
 from cvarport.numerics.quasi_random import sobol_points
 from cvarport.risk.annual import steady_covariance
 from cvarport.risk.closed_form import ClosedFormRisk
@@ -141,4 +142,4 @@ def _residuals(margins: Margins, covariance: Floats, correlation: Floats, days: 
         return HorizonResiduals(margins, covariance, correlation, days)
     if margins.settings.forecast == "moving":
         return RescaledReturns(margins, covariance)
-    return PortfolioResiduals(margins.one_day_residuals.to_numpy(), covariance)
+    return PortfolioResiduals(Observed.of(margins.one_day_residuals.to_numpy()), covariance)

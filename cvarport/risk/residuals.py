@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from cvarport.margins.market_scale import LARGEST_STOCK_RESIDUAL, simulate_sums, square_path
+from cvarport.margins.market_scale import simulate_sums, square_path
 from cvarport.margins.model import Margins
-from cvarport.margins.simulation import LARGEST_RESIDUAL, expected_variances
+from cvarport.margins.simulation import expected_variances
 from cvarport.numerics.arrays import Floats, Mask
+from cvarport.numerics.gaps import Observed
 from cvarport.risk.outlook import Outlook
 from cvarport.risk.tails import Residuals
 
@@ -19,39 +20,42 @@ PATHS = 20_000
 
 
 class PortfolioResiduals:
-    """From the stocks' standardised residuals, (days, stocks) with NaN for gaps. They are scaled to unit variance."""
+    """From the stocks' standardised residuals. They are scaled to unit variance."""
 
-    def __init__(self, residuals: Floats, covariance: Floats) -> None:
-        gaps = np.isnan(residuals)
-        self.values = np.where(gaps, 0.0, residuals) * np.sqrt(np.diag(covariance))
+    def __init__(self, residuals: Observed, covariance: Floats) -> None:
+        self._observed = residuals
+        self._volatility = np.sqrt(np.diag(covariance))
         self.covariance = covariance
-        self._gappy = np.flatnonzero(gaps.any(axis=0))
-        self._days_with_gaps = np.flatnonzero(gaps.any(axis=1))
-        self._missing = gaps[self._days_with_gaps][:, self._gappy]
 
     def __call__(self, weights: Floats) -> Residuals:
         combined = self.by_day(weights)
         days = ~np.isnan(combined)
         return Residuals(combined[days] / combined[days].std(), days=days)
 
-    def by_day(self, weights: Floats) -> Floats:
-        """Each day, the stocks observed are combined and divided by that subset's standard deviation."""
+    def by_day(self, weights: Floats, deviations: Floats | None = None) -> Floats:
+        """Each day, the stocks observed are combined and divided by their `deviations`."""
+        deviations = self.deviations(weights) if deviations is None else deviations
+        return np.asarray(self._observed.values @ (weights * self._volatility) / deviations)
+
+    def deviations(self, weights: Floats) -> Floats:
+        """Of the stocks that were observed each day. NaN if they are too few to tell anything."""
         variance, is_telling = self._of_those_observed(weights)
-        return np.asarray(self.values @ weights / np.sqrt(np.where(is_telling, variance, np.nan)))
+        return np.sqrt(np.where(is_telling, variance, np.nan))
 
     def variance_by_day(self, weights: Floats) -> Floats:
         return self._of_those_observed(weights)[0]
 
     def _of_those_observed(self, weights: Floats) -> tuple[Floats, Mask]:
-        """Each day's variance of the stocks that were observed, and whether they are enough to tell anything."""
-        held = weights[self._gappy] != 0
-        stocks = self._gappy[held]
-        missing = self._missing[:, held] * weights[stocks]
+        values, days, stocks, is_missing = self._observed
+        is_held = weights[stocks] != 0
+        if not is_held.all():
+            stocks, is_missing = stocks[is_held], is_missing[:, is_held]
+        missing = is_missing * weights[stocks]
         covariances = self.covariance @ weights
         own = missing @ self.covariance[stocks][:, stocks]
-        variance, unseen = np.full(len(self.values), weights @ covariances), np.zeros(len(self.values))
-        variance[self._days_with_gaps] += np.vecdot(missing, own - 2 * covariances[stocks])
-        unseen[self._days_with_gaps] = np.abs(missing) @ np.ones(stocks.size)
+        variance, unseen = np.full(len(values), weights @ covariances), np.zeros(len(values))
+        variance[days] += np.vecdot(missing, own) - 2 * missing @ covariances[stocks]
+        unseen[days] = missing @ np.sign(weights[stocks])
         return variance, unseen < (1 - LEAST_SEEN) * np.abs(weights).sum()
 
 
@@ -60,25 +64,27 @@ class PortfolioScale:
 
     def __init__(self, margins: Margins, covariance: Floats) -> None:
         self._margins = margins
-        limited = np.clip(margins.own_residuals, -LARGEST_STOCK_RESIDUAL, LARGEST_STOCK_RESIDUAL)
-        self._residuals = PortfolioResiduals(limited, covariance)
-        self._is_suspended = np.isin(margins.tickers, margins.suspended)
+        self._residuals = PortfolioResiduals(margins.limited_residuals, covariance)
+        self._is_suspended = np.array([ticker in margins.suspended for ticker in margins.fits])
 
-    def path(self, weights: Floats) -> Floats:
-        """Before each day, and for the next. A hedged portfolio's is halfway to that of its positions all held long."""
+    def path(self, weights: Floats, deviations: Floats | None = None) -> Floats:
+        """Before each day, and for the next. A hedged portfolio's is halfway to that of its positions all held long.
+
+        The weights' `deviations` on each day may be known already.
+        """
         if self._margins.settings.forecast == "static":
             return np.ones(len(self._margins.own_variance))
-        own = self._of(weights)
+        own = self._of(weights, deviations)
         return np.sqrt(own * self._of(np.abs(weights))) if (weights < 0).any() else own
 
     def over_market(self, weights: Floats) -> Floats:
         """What turns the margins' volatilities, which have the whole market's scale, into this portfolio's."""
         if not self._margins.follows_market:
             return np.ones(len(self._margins.own_variance))
-        return self.path(weights) / self._margins.market_scale
+        return np.asarray(self.path(weights) / self._margins.market_scale)
 
-    def _of(self, weights: Floats) -> Floats:
-        z = self._residuals.by_day(weights)
+    def _of(self, weights: Floats, deviations: Floats | None = None) -> Floats:
+        z = self._residuals.by_day(weights, deviations)
         fitted = z[: self._margins.fitted_days]
         fitted = fitted[~np.isnan(fitted)]
         # A portfolio that is all cash has no residuals.
@@ -93,26 +99,20 @@ class PortfolioScale:
         return np.sqrt((trading * square_path(z) + silent * square_path(until_suspension)) / (trading + silent))
 
 
-def rescaled_residuals(margins: Margins) -> Floats:
-    """What each past day would have returned at today's volatility, over that: simple returns, less no mean."""
-    standard = margins.returns.one_day.to_numpy() / np.sqrt(margins.own_variance[:-1])
-    volatility = margins.volatility.to_numpy() / margins.volatility_scale[-1]
-    return np.asarray(np.expm1(np.minimum(standard, LARGEST_RESIDUAL) * volatility) / volatility)
-
-
 class RescaledReturns(PortfolioResiduals):
-    """From the `rescaled_residuals`, over the portfolio's own scale on volatility."""
+    """From the margins' `rescaled_residuals`, over the portfolio's own scale on volatility."""
 
     def __init__(self, margins: Margins, covariance: Floats) -> None:
-        super().__init__(rescaled_residuals(margins), covariance)
+        super().__init__(margins.observed_rescaled, covariance)
         self._margins = margins
         self._scale = PortfolioScale(margins, covariance)
         # A mean that the user asked for comes off the CVaR by itself.
         self._drift_kept = DRIFT_KEPT if margins.settings.mean == "zero" else 0.0
 
     def __call__(self, weights: Floats) -> Residuals:
-        scale = self._scale.path(weights)
-        combined = self.by_day(weights) / scale[:-1]
+        deviations = self.deviations(weights)
+        scale = self._scale.path(weights, deviations)
+        combined = self.by_day(weights, deviations) / scale[:-1]
         days = ~np.isnan(combined)
         combined = np.minimum(combined[days], LARGEST_GAIN)
         multiple = scale[-1] / self._margins.market_scale[-1] if self._margins.follows_market else 1.0
@@ -125,7 +125,7 @@ class HorizonResiduals(PortfolioResiduals):
     def __init__(self, margins: Margins, covariance: Floats, correlation: Floats, horizon: int) -> None:
         # In the horizon's covariance the whole market's scale has fed each stock's GARCH, and so changed their mix.
         one_day = correlation * np.outer(margins.volatility, margins.volatility)
-        super().__init__(margins.own_residuals, one_day)
+        super().__init__(Observed.of(margins.own_residuals), one_day)
         self._margins = margins
         self._scale = PortfolioScale(margins, one_day)
         self._over_horizon = covariance

@@ -6,6 +6,7 @@ from support import changed, gaussian_risk, make_market, margins_of, random_risk
 
 import cvarport
 from cvarport import RiskSettings
+from cvarport.numerics.gaps import Observed
 from cvarport.risk.residuals import PortfolioResiduals
 from cvarport.risk.tails import fit_nu, gaussian_tail, student_tail
 
@@ -39,7 +40,7 @@ def test_degrees_of_freedom_are_recovered():
 def test_gaps_do_not_fatten_the_fitted_tail():
     rng = np.random.default_rng(0)
     residuals = np.where(rng.random((40_000, 4)) < 0.5, np.nan, rng.standard_normal((40_000, 4)))
-    combined = PortfolioResiduals(residuals, np.diag([1.0, 1, 4, 25]))(np.full(4, 0.25)).values
+    combined = PortfolioResiduals(Observed.of(residuals), np.diag([1.0, 1, 4, 25]))(np.full(4, 0.25)).values
     assert stats.kurtosis(combined) == pytest.approx(0, abs=0.1)
 
 

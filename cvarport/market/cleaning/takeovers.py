@@ -80,26 +80,30 @@ def pinned_stocks(returns: Returns, actions: Iterable[Action]) -> dict[str, Find
 def _pinned_since(log: Floats) -> tuple[int, float] | None:
     """The trade from which the price has been pinned, and its movement now over that before."""
     sizes = np.abs(log)
+    lately = sizes[-RECENT_TRADES:].sum() / RECENT_TRADES
     premiums = np.flatnonzero(log >= np.log(LEAST_PREMIUM))
     for trade in premiums[(premiums >= max(log.size - LONGEST_BID, RECENT_TRADES))][::-1].tolist():
         since = log[trade + 1 :]
+        if since.size < FEWEST_TRADES_SINCE:
+            continue
+        recent = lately if since.size >= RECENT_TRADES else sizes[-since.size :].mean()
+        if recent >= LARGEST_CALM:
+            continue
         before = _usual(sizes[max(0, trade - EARLIER_TRADES) : trade])
-        if since.size < FEWEST_TRADES_SINCE or log[trade] < PREMIUM_DEVIATIONS * before:
+        if log[trade] < PREMIUM_DEVIATIONS * before:
             continue
         nearby = sizes[trade - RECENT_TRADES :]
         if log[trade] < PREMIUM_TICKS * nearby[nearby > 0].min():
             continue
         # A few days can be quiet by chance, so they must be quieter still.
         allowed = CALM_AFTER_PREMIUM * min(1.0, (since.size / 10) ** 0.5) * before
-        recent = sizes[-min(since.size, RECENT_TRADES) :].mean()
-        is_calm = recent < min(allowed, LARGEST_CALM) and np.median(np.abs(since)) < 0.5 * before
+        is_calm = recent < allowed and np.median(np.abs(since)) < 0.5 * before
         if is_calm and np.ptp(since.cumsum()) < WIDEST_BAND:
             return trade, float(recent / before)
-    if log.size >= RECENT_TRADES + EARLIER_TRADES:
+    if log.size >= RECENT_TRADES + EARLIER_TRADES and 0 < lately < LARGEST_CALM:
         before = _usual(sizes[-RECENT_TRADES - 2 * EARLIER_TRADES : -RECENT_TRADES])
-        recent = sizes[-RECENT_TRADES:].mean()
-        if 0 < recent < min(CALM_ALONE * before, LARGEST_CALM):
-            return log.size - RECENT_TRADES, float(recent / before)
+        if lately < CALM_ALONE * before:
+            return log.size - RECENT_TRADES, float(lately / before)
     return None
 
 

@@ -11,11 +11,12 @@ import pandas as pd
 from cvarport.margins.market_scale import LARGEST_STOCK_RESIDUAL, square_path
 from cvarport.margins.model import Margins
 from cvarport.numerics.arrays import Floats, Ints
+from cvarport.numerics.gaps import Observed
 from cvarport.risk.annual import steady_covariance
 from cvarport.risk.build import staggered_share
 from cvarport.risk.closed_form import ClosedFormRisk
 from cvarport.risk.forecast import Forecast
-from cvarport.risk.residuals import DRIFT_KEPT, LARGEST_GAIN, PortfolioResiduals, rescaled_residuals
+from cvarport.risk.residuals import DRIFT_KEPT, LARGEST_GAIN, PortfolioResiduals
 from cvarport.risk.sample import sample_cvar
 
 # A hundred stocks, and the series of a few futures and currencies. Each has two columns of days.
@@ -138,7 +139,7 @@ class TailModel:
 
     @cached_property
     def outcomes(self) -> Floats:
-        return rescaled_residuals(self.margins)[:, self.fitted].round(DECIMALS) if self.is_rescaled else self.residuals
+        return self.margins.rescaled_residuals[:, self.fitted].round(DECIMALS) if self.is_rescaled else self.residuals
 
     @cached_property
     def clocks(self) -> tuple[Floats, Floats] | None:
@@ -191,7 +192,8 @@ class TailModel:
 
     @cached_property
     def _by_stock(self) -> tuple[PortfolioResiduals, PortfolioResiduals]:
-        return PortfolioResiduals(self.residuals, self.correlation), PortfolioResiduals(self.outcomes, self.correlation)
+        residuals, outcomes = Observed.of(self.residuals), Observed.of(self.outcomes)
+        return PortfolioResiduals(residuals, self.correlation), PortfolioResiduals(outcomes, self.correlation)
 
     def _among(self, matrix: Floats) -> Floats:
         return matrix[np.ix_(self.fitted, self.fitted)]

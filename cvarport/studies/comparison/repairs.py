@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +17,7 @@ from cvarport.mandates.mandate import Mandate
 from cvarport.margins.model import Margins, volatility_alone
 from cvarport.market.findings import Finding
 from cvarport.numerics.arrays import Floats
+from cvarport.numerics.threads import in_threads
 from cvarport.risk.build import build_risk
 from cvarport.risk.closed_form import ClosedFormRisk
 from cvarport.risk.forecast import Forecast
@@ -57,12 +58,15 @@ def repair_effects(
         scaled = replace(region, mandate=replace(mandate, fund=fund, nearest_feasible=True))
         return _least_cvar(weights.to_numpy(), risk, scaled, Search(settings.seed))
 
+    findings = [
+        one
+        for one in margins.returns.findings
+        if one.otherwise and one.ticker in margins.fits and one.ticker in weights
+    ]
+    factors = in_threads(partial(_volatility_factor, margins=margins), findings, settings.jobs)
     effects = []
-    for finding in margins.returns.findings:
+    for finding, factor in zip(findings, factors, strict=True):
         ticker = finding.ticker
-        if not (finding.otherwise and ticker in margins.fits and ticker in weights):
-            continue
-        factor = _volatility_factor(finding, margins)
         weight = otherwise = weights[ticker]
         matters = max(abs(weight), 3 / region.most_holdings) * min(1.0, 2 * abs(np.log(factor))) > WORTH_SOLVING
         if matters:
@@ -77,11 +81,13 @@ def repair_effects(
 
 
 def _least_cvar(weights: Floats, risk: Risk, region: Region, how: Search) -> "pd.Series[float]":
-    """A book's target is only refined, with its cash and its hedge, as a search of it takes long."""
-    if region.fund.book is None:
+    """The target is refined, with its cash and its hedge. Only one that has no book, and selects stocks, is sought."""
+    if region.fund.book is None and (region.selects_stocks or region.holds_cash):
         return min_cvar(risk, region, how).weights
     alike = region.without_cvar_budget()
     found = nearby(LeastCVaR(), risk, alike, weights, region.fund.invested(weights))
+    if not found.feasible and region.fund.book is None:
+        return min_cvar(risk, region, how).weights
     if not found.feasible:
         # With a book there is always a target, as what is out of reach gives way.
         alike = alike.widened_to(weights, region.fund.yardstick)

@@ -237,7 +237,9 @@ def _compare(prices: Prices, given: Inputs, strategies: dict[str, Any], settings
     solved = {model: run for model, run in runs.items() if not run.error}
     weights = lead.portfolios[settings.leading].weights
     assessor = Assessor(forecast, settings, mandate.fund.book_of(weights.to_numpy()))
-    assessed = {model: _assess_portfolios(run, mandate, assessor) for model, run in solved.items()}
+    tasks = [(run, mandate, assessor) for run in solved.values()]
+    each = share_between_threads(_assess_portfolios, tasks, settings.jobs, len(forecast.tickers))
+    assessed = dict(zip(solved, each, strict=True))
     books = {TARGET: assessed[headline][settings.leading]}
     rebalance = None
     carrier = lead.dependence
