@@ -6,7 +6,7 @@ from measure import SHARED, scratch
 
 import cvarport
 
-BOOK_VALUE = 10_000_000
+BOOK_VALUE = 200_000_000
 # The last day on which enough of each panel's stocks were trading.
 ENDS = {"wide371": None, "resources": "2013-12-31"}
 
@@ -34,4 +34,26 @@ def save_subset(panel, size, seed):
     for name, (heading, values) in columns.items():
         dated = {"date": close.index[-1]} if name == "holdings" else {}
         pd.DataFrame({"ticker": tickers, heading: values, **dated}).to_csv(folder / f"{name}.csv", index=False)
+    _save_fund(folder, close[tickers].ffill(), pd.Series(columns["holdings"][1], tickers), rng)
     return folder, tickers
+
+
+def _save_fund(folder, close, shares, rng):
+    """``options`` has twenty options beside the holdings, and ``dated`` a month of them with its ``trades``."""
+    last, expiry = close.iloc[-1], close.index[-1] + pd.Timedelta(days=60)
+    puts = {
+        f"{ticker} {expiry:%d%b%y} {last[ticker] * strike:.3f} P": shares[ticker] // 400
+        for ticker in shares.index[:10]
+        for strike in (0.9, 1.0)
+    }
+    lines = pd.concat([shares, pd.Series(puts)]).rename_axis("ticker").to_frame("shares")
+    lines.assign(date=close.index[-1]).to_csv(folder / "options.csv")
+    days = close.index[-21:]
+    opening = pd.DataFrame({"date": days[0], "ticker": shares.index, "shares": shares.to_numpy()})
+    opening.to_csv(folder / "dated.csv", index=False)
+    trades = [
+        (day, "buy", ticker, 100, close[ticker][day]) for day in days[1:] for ticker in rng.choice(shares.index, 50)
+    ]
+    pd.DataFrame(trades, columns=["date", "type", "ticker", "quantity", "price"]).to_csv(
+        folder / "trades.csv", index=False
+    )

@@ -96,7 +96,8 @@ class PortfolioScale:
         silent, trading = (part @ self._residuals.covariance @ part for part in (suspended, weights - suspended))
         has_traded = ~np.isnan(self._margins.own_residuals[:, suspended != 0]).all(axis=1)
         until_suspension = np.where(np.arange(z.size) <= np.flatnonzero(has_traded)[-1], z, np.nan)
-        return np.sqrt((trading * square_path(z) + silent * square_path(until_suspension)) / (trading + silent))
+        square = (trading * square_path(z) + silent * square_path(until_suspension)) / (trading + silent)
+        return np.asarray(np.sqrt(square))
 
 
 class RescaledReturns(PortfolioResiduals):
