@@ -57,3 +57,14 @@ def test_a_forked_child_solves_after_its_parent_and_a_callers_highs_is_left_free
     Path("forks.py").write_text(SCRIPT)
     done = run_program(sys.executable, "forks.py", last_to_solve)
     assert done.returncode == 0, done.stderr
+
+
+def test_our_notice_of_compiling_leaves_code_with_no_module_alone():
+    import numba
+
+    import cvarport.numerics.kernels  # noqa: F401
+
+    scope = {}
+    exec("def doubled(x):\n    return 2 * x", scope)
+    scope["doubled"].__module__ = None
+    assert numba.njit(scope["doubled"])(21) == 42

@@ -14,7 +14,7 @@ from cvarport.market.options import DAYS_A_CALENDAR_YEAR, PricedOption
 from cvarport.numerics.arrays import Floats, Ints
 from cvarport.risk.black_scholes import Figure, option_delta, option_price, side_of, volatility_growth
 
-# Each scenario of the underlying is met with this many moves of implied volatility, until there are enough in all.
+# Each scenario of the underlying is met with one of so many moves of implied volatility.
 NOISE_POINTS = 5
 ENOUGH_SCENARIOS = 10_000
 NORMAL_POINTS = 2000
@@ -99,9 +99,10 @@ class Options:
 
     def linear_part(self, volatilities: Floats) -> tuple[Floats, Floats]:
         """Each one's one-day beta to its underlying, which has these `volatilities`, and the covariance of the rest."""
-        scores, noise = with_noise(normal_points(NORMAL_POINTS))
+        rows, noise = with_noise(NORMAL_POINTS)
+        scores = normal_points(NORMAL_POINTS)[rows]
         moves = np.outer(scores, volatilities)
-        returns = self.over(1, moves, noise)
+        returns = self.over(1, moves, normal_points(NOISE_POINTS)[noise])
         betas = scores @ returns / (scores @ moves)
         rest = np.atleast_2d(np.cov(returns - betas * moves, rowvar=False))
         return betas, rest * (self.underlyings[:, None] == self.underlyings) + LEAST_VARIANCE * np.eye(betas.size)
@@ -129,8 +130,7 @@ def normal_points(count: int, seed: int = 0) -> Floats:
     return np.random.default_rng(seed).permutation(points / points.std())
 
 
-def with_noise(scenarios: Floats) -> tuple[Floats, Floats]:
-    """The scenarios, repeated along their first axis if they are few, and a move of implied volatility for each."""
-    if len(scenarios) >= ENOUGH_SCENARIOS:
-        return scenarios, normal_points(len(scenarios), seed=1)
-    return np.repeat(scenarios, NOISE_POINTS, axis=0), np.tile(normal_points(NOISE_POINTS), len(scenarios))
+def with_noise(scenarios: int) -> tuple[Ints, Ints]:
+    """The number of each scenario, and of the move of implied volatility that meets it. If few, each meets them all."""
+    repeats = 1 if scenarios >= ENOUGH_SCENARIOS else NOISE_POINTS
+    return np.repeat(np.arange(scenarios), repeats), np.arange(scenarios * repeats) % NOISE_POINTS

@@ -104,6 +104,7 @@ class FittedTail(TailOf):
         self.confidence = confidence
         self.residuals_of = residuals_of
         self._known: dict[bytes, tuple[Tail, float]] = {}
+        self._last: tuple[bytes, Residuals] | None = None
 
     def __call__(self, weights: Floats) -> Tail:
         return self._fitted(weights)[0]
@@ -112,7 +113,11 @@ class FittedTail(TailOf):
         return self._fitted(weights)[1]
 
     def residuals(self, weights: Floats) -> Residuals:
-        return self.residuals_of(weights)
+        """A tail and its residuals are often asked for one after the other."""
+        key, last = weights.tobytes(), self._last
+        if last is None or last[0] != key:
+            last = self._last = key, self.residuals_of(weights)
+        return last[1]
 
     def _fitted(self, weights: Floats) -> tuple[Tail, float]:
         if not weights.any():
@@ -123,7 +128,7 @@ class FittedTail(TailOf):
         if known is None:
             if len(self._known) >= MOST_REMEMBERED:
                 self._known.clear()
-            values, multiple, _ = self.residuals_of(weights)
+            values, multiple, _ = self.residuals(weights)
             quantile, kappa = self.fit(self.confidence, values)
             known = self._known[key] = Tail(multiple * quantile, multiple * kappa), multiple
         return known

@@ -42,7 +42,7 @@ class ExecutionSettings(Settings):
         default=None,
         ge=1,
         le=1024,
-        description="threads to use from 100 stocks; the tables are the same (unset: one for each core)",
+        description="threads to use; the tables are the same (unset: one for each core)",
     )
 
 
