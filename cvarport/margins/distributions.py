@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,6 @@ import numpy as np
 from cvarport.margins.families import FAMILIES, Family, mean_and_deviation
 from cvarport.numerics.arrays import Floats, Ints
 from cvarport.numerics.quasi_newton import MAX_EVALUATIONS, advance_each, begin
-from cvarport.numerics.threads import in_threads
 
 # Tied returns let a peaked family shrink its scale to nothing for an unbounded likelihood.
 LEAST_SCALE = 0.05
@@ -64,13 +62,13 @@ class Distribution:
         return np.asarray(self._law.pdf((x - self.location) / self.scale, *self._law_shapes) / self.scale)
 
 
-def fit_distributions(residuals: Floats, jobs: int | None = 1) -> list[list[Distribution]]:
+def fit_distributions(residuals: Floats) -> list[list[Distribution]]:
     """All ten fits to each column, best BIC first. `residuals` is (days, stocks), with NaN for gaps."""
     days, stocks = residuals.shape
     batches = min(stocks, math.ceil(days * stocks / BATCH_CELLS))
     fits = []
     for batch in np.array_split(np.ascontiguousarray(residuals.T), batches):
-        by_family = in_threads(partial(fit_family, samples=batch), list(FAMILIES), jobs)
+        by_family = [fit_family(name, batch) for name in FAMILIES]
         fits += [sorted(candidates, key=lambda fit: fit.bic) for candidates in zip(*by_family, strict=True)]
     return fits
 

@@ -84,8 +84,6 @@ class Margins:
     suspended: tuple[str, ...] = ()
     # What is fitted but is no stock, such as a future's index. It has no part in the market's scale.
     series: tuple[str, ...] = ()
-    # The threads for the fits that are made on first use.
-    jobs: int | None = 1
 
     @property
     def tickers(self) -> list[str]:
@@ -237,7 +235,7 @@ class Margins:
     @cached_property
     def distributions(self) -> dict[str, list[Distribution]]:
         """The ten fits to each stock's residuals, best BIC first."""
-        return dict(zip(self.tickers, fit_distributions(self.residuals.to_numpy(), self.jobs), strict=True))
+        return dict(zip(self.tickers, fit_distributions(self.residuals.to_numpy()), strict=True))
 
     @cached_property
     def fitted_uniforms(self) -> pd.DataFrame:
@@ -330,7 +328,7 @@ def fit_in_threads(returns: Returns, settings: MarginSettings, jobs: int | None)
     each = in_threads(lambda ticker: _fit_stock(ticker, daily[ticker], settings), fitted.tickers, jobs)
     fits = dict(zip(fitted.tickers, each, strict=True))
     suspended = tuple(row.ticker for row in returns.findings if row.code == "not_trading" and row.ticker in fits)
-    return Margins(fitted, fits, settings, len(returns.dates), returns, clock, suspended, jobs=jobs)
+    return Margins(fitted, fits, settings, len(returns.dates), returns, clock, suspended)
 
 
 def recency_weights(days: int, half_life: int) -> Floats:
