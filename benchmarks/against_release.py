@@ -1,6 +1,6 @@
-"""Whole commands beside an earlier release: CVARPORT_SHARED=FOLDER python benchmarks/against_release.py CHECKOUT [WORD]
+"""Whole commands beside the last release: CVARPORT_SHARED=FOLDER python benchmarks/against_release.py [WORD ...]
 
-CHECKOUT is a copy of that release's source, which runs on the same libraries. Only the jobs with a WORD are timed.
+Its source is taken from git, and runs on the same libraries. Only the jobs with one of the words are timed.
 """
 
 import sys
@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from measure import SHARED, panel, process, report, scratch
+from studies import release
 
 HERE = Path(__file__).parents[1]
 NO_RANGES = ["--resamples", "0"]
@@ -58,12 +59,13 @@ def timed(source, words, repeats):
     return process("-P", "-m", "cvarport", *words, "--out", scratch(words[0]), repeats=repeats, PYTHONPATH=str(source))
 
 
-def main(release, *wanted):
-    for source in (HERE, release):  # so that each has its kernels compiled
+def main(*wanted):
+    old = release()["PYTHONPATH"]
+    for source in (HERE, old):  # so that each has its kernels compiled
         timed(source, ["backtest", "--universe", "demo", "--rebalance", 500], 1)
     for name, (words, new_flags, repeats) in jobs().items():
         if not wanted or any(word in name for word in wanted):
-            theirs, ours = timed(release, words, repeats), timed(HERE, [*words, *new_flags], repeats)
+            theirs, ours = timed(old, words, repeats), timed(HERE, [*words, *new_flags], repeats)
             report(name, ours, theirs, f"{ours.seconds / theirs.seconds:.2f} of its time")
 
 

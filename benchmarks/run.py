@@ -18,7 +18,7 @@ import reading
 import studies
 
 PARTS = [
-    *(studies.study, studies.beside_release, mandates.options, mandates.backtests, mandates.historical),
+    *(studies.study, mandates.options, mandates.backtests, mandates.historical),
     *(fits.garch, fits.glasso, fits.t_copula_gaps, fits.r_vine),
     *(reading.layouts, reading.whole_exchange, studies.large, studies.first_run),
 ]

@@ -1,4 +1,4 @@
-"""Whole commands: beside a plain script and beside release 0.2.0, and at sizes past everyday use."""
+"""Whole commands: beside a plain script, and at sizes past everyday use."""
 
 import subprocess
 from functools import cache
@@ -13,12 +13,12 @@ from simulated import simulated_prices
 import cvarport
 
 LIQUID = SHARED / "data/liquid19_close.csv.gz"
-RELEASE = "28422c5"
+RELEASE = "572d6c1"
 
 
 @cache
 def release():
-    """The environment in which ``python -P -m cvarport`` is release 0.2.0, with its kernels compiled."""
+    """The environment in which ``python -P -m cvarport`` is release 0.3.0, with its kernels compiled."""
     folder = scratch("release")
     folder.mkdir()
     archive = subprocess.run(
@@ -51,13 +51,6 @@ def study():
     report("The same from Python, with no outputs", our_time, their_time)
 
 
-def beside_release():
-    for name, data in (("backtest", "liquid19"), ("run", "wide371")):
-        ours = command(name, *panel(data), out=name)
-        theirs = command(name, *panel(data), out=f"old {name}", **release())
-        report(f"Default `{name}` of `{data}`, beside release 0.2.0", ours, theirs)
-
-
 def large():
     ours = command("backtest", *panel("resources"), "--top", 100, out="top")
     report("`backtest --top 100` of `resources`", ours, None, statuses("top", "backtest"))
@@ -74,4 +67,4 @@ def first_run():
             command(*demo, out=name, NUMBA_CACHE_DIR=str(scratch(f"{name} kernels")), **source) for _ in range(2)
         )
         seconds.append(first.seconds - second.seconds)
-    report("Compiling the kernels on the first run, beside release 0.2.0", *seconds)
+    report("Compiling the kernels on the first run, beside release 0.3.0", *seconds)

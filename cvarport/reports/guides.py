@@ -130,7 +130,7 @@ HISTORY = Guide(
     },
     # The yardstick measures each day, and nothing is traded.
     unused=(
-        *("nearest_feasible", "cost_weight", "cost_bps", "impact", "borrow_bps", "max_turnover", "jobs", "headline"),
+        *("nearest_feasible", "cost_weight", "cost_bps", "impact", "borrow_bps", "max_turnover", "headline"),
         *("models", "penalty", "level", "correction", "lasso", "risk", "scenarios", "volatility", "mean", "transform"),
     ),
 )

@@ -72,7 +72,7 @@ def rebuilt(
     settings: HistorySettings,
 ) -> Rebuilt:
     """Between statements, the book is carried from day to day through the transactions. With none it starts empty."""
-    daily = AssessSettings(**settings.for_each_day)
+    daily = AssessSettings(**settings.for_each_day, jobs=settings.jobs)
     each = [replace(given, statement=one) for one in (*statements, as_if_held(transactions))]
     contracts = {code: one for own in reversed(each) for code, one in own.contracts(daily, prices.close).items()}
     contracts = {code: one for code, one in contracts.items() if one.underlying in prices.close}
