@@ -16,7 +16,7 @@ import pandas as pd
 
 import cvarport
 from cvarport.market.actions import Action
-from cvarport.market.files.record_files import write_run
+from cvarport.market.files.runs.record_files import write_run
 
 VALUE = 150e6
 STOCKS = 24

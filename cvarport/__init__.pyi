@@ -19,10 +19,10 @@ from .margins.model import Margins as Margins
 from .margins.model import fit_margins as fit_margins
 from .margins.settings import MarginSettings as MarginSettings
 from .market.cleaning.clean import clean_prices as clean_prices
-from .market.files.figure_files import read_expected_returns as read_expected_returns
-from .market.files.figure_files import read_holdings as read_holdings
-from .market.files.price_files import read_prices as read_prices
-from .market.files.statement_files import read_statement as read_statement
+from .market.files.holdings.figure_files import read_expected_returns as read_expected_returns
+from .market.files.holdings.figure_files import read_holdings as read_holdings
+from .market.files.holdings.statement_files import read_statement as read_statement
+from .market.files.prices.price_files import read_prices as read_prices
 from .market.loading import load_prices as load_prices
 from .market.prices import Prices as Prices
 from .market.returns import Returns as Returns

@@ -10,7 +10,7 @@ from support import ROOT, read_table, table_bytes
 
 import cvarport
 from cvarport.market.cache import cache_folder
-from cvarport.market.files.earlier import read_earlier
+from cvarport.market.files.runs.earlier import read_earlier
 
 FORMATS = ROOT / "tests/formats"
 # As each release wrote them from simulated prices, less the files that nothing here reads. DDD moves against the other

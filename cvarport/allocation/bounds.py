@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from cvarport.allocation.linear import linear_part
 from cvarport.allocation.objectives import LeastCVaR
 from cvarport.allocation.problem import Problem
-from cvarport.allocation.refinement import convex_optimum, refine
 from cvarport.allocation.region import Region
+from cvarport.allocation.solvers.linear import linear_part
+from cvarport.allocation.solvers.refinement import convex_optimum, refine
 from cvarport.mandates.limit import TOLERANCE
 from cvarport.numerics.arrays import Floats
 from cvarport.risk.closed_form import ClosedFormRisk

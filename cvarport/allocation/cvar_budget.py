@@ -13,9 +13,9 @@ import numpy as np
 from cvarport.allocation.measure import Portfolio, measured
 from cvarport.allocation.objectives import LeastCVaR, Objective
 from cvarport.allocation.problem import Problem
-from cvarport.allocation.refinement import refine
 from cvarport.allocation.region import Region
-from cvarport.allocation.search import Search, search
+from cvarport.allocation.searches.search import Search, search
+from cvarport.allocation.solvers.refinement import refine
 from cvarport.errors import InfeasibleError
 from cvarport.mandates.terms import TOLERANCE
 from cvarport.numerics.arrays import Floats

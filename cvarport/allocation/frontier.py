@@ -6,17 +6,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cvarport.allocation.culprits import explained
+from cvarport.allocation.conflicts.culprits import explained
 from cvarport.allocation.fund_objectives import MostReturn
-from cvarport.allocation.linear import linear_part
 from cvarport.allocation.objectives import LeastCVaR
 from cvarport.allocation.own_risk import own_mandate
 from cvarport.allocation.portfolios import min_cvar
 from cvarport.allocation.problem import Problem
-from cvarport.allocation.refinement import refine
 from cvarport.allocation.region import Region
-from cvarport.allocation.scenario_lp import TailProgram
-from cvarport.allocation.search import Search, search
+from cvarport.allocation.searches.search import Search, search
+from cvarport.allocation.solvers.linear import linear_part
+from cvarport.allocation.solvers.refinement import refine
+from cvarport.allocation.solvers.scenario_lp import TailProgram
 from cvarport.errors import DataError, InfeasibleError
 from cvarport.mandates.fund_limits import MinReturn
 from cvarport.mandates.settings import Limits

@@ -6,8 +6,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
-from cvarport.allocation.evolution import Evolution
 from cvarport.allocation.region import Region
+from cvarport.allocation.searches.evolution import Evolution
 from cvarport.errors import DataError, InfeasibleError, NumericalError
 from cvarport.mandates.fund import Fund
 from cvarport.mandates.fund_limits import FullyInvested

@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from cvarport.allocation.culprits import explained
+from cvarport.allocation.conflicts.culprits import explained
 from cvarport.allocation.fund_objectives import fund_objectives
 from cvarport.allocation.measure import Portfolio, as_mandate
 from cvarport.allocation.objectives import Objective
 from cvarport.allocation.portfolios import every_portfolio, one_portfolio
 from cvarport.allocation.region import Region
 from cvarport.allocation.registry import CURE, EQUAL_WEIGHT, MAX_RETURN, MIN_ACTIVE_CVAR, OBJECTIVES
-from cvarport.allocation.search import Search
+from cvarport.allocation.searches.search import Search
 from cvarport.errors import DataError, InfeasibleError
 from cvarport.mandates.fund import Benchmark, Fund
 from cvarport.mandates.mandate import Mandate, build_mandate

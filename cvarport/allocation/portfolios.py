@@ -7,16 +7,16 @@ from pkgutil import resolve_name
 
 import numpy as np
 
+from cvarport.allocation.conflicts.proofs import require_possible, require_room
 from cvarport.allocation.cvar_budget import AIM, BudgetSearch
 from cvarport.allocation.fund_objectives import MostReturn
 from cvarport.allocation.measure import Portfolio, against_limits, measured, none_found
 from cvarport.allocation.objectives import LeastCVaR, LeastExcess, Objective
 from cvarport.allocation.problem import Problem
-from cvarport.allocation.proofs import require_possible, require_room
-from cvarport.allocation.refinement import refine
 from cvarport.allocation.region import Region
 from cvarport.allocation.registry import EQUAL_WEIGHT, MIN_CVAR, OBJECTIVES
-from cvarport.allocation.search import Search, search
+from cvarport.allocation.searches.search import Search, search
+from cvarport.allocation.solvers.refinement import refine
 from cvarport.errors import InfeasibleError
 from cvarport.mandates.limit import TOLERANCE
 from cvarport.numerics.arrays import Floats

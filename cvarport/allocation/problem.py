@@ -8,7 +8,7 @@ import numpy as np
 from cvarport.allocation.objectives import Objective, Population, share_excess
 from cvarport.allocation.point import Point, Selection
 from cvarport.allocation.region import Region
-from cvarport.allocation.tangents import shortfalls
+from cvarport.allocation.solvers.tangents import shortfalls
 from cvarport.numerics.arrays import Floats, Ints
 from cvarport.risk.closed_form import ClosedFormRisk
 from cvarport.risk.model import Risk

@@ -45,7 +45,7 @@ def takes_folders(name: str) -> bool:
 
 def run_and_save(name: str, options: OutputSettings) -> tuple["Study", Path, str]:
     """The study, its folder and what to print."""
-    from cvarport.market.files.headings import reading_as
+    from cvarport.market.files.cells.headings import reading_as
     from cvarport.reports.output import save_and_summarise
 
     command = COMMANDS[name]
@@ -77,7 +77,7 @@ def _inputs(name: str, options: OutputSettings) -> dict[str, Any]:
     arguments: dict[str, Any] = {}
     read = list(files.pop("transactions", ()))
     if read:
-        from cvarport.market.files.transaction_files import read_transactions
+        from cvarport.market.files.transactions.transaction_files import read_transactions
 
         arguments["transactions"] = read_transactions(read, order, account)
     if takes_folders(name) and ("folders" in files or not (has_books or source["universe"] == "demo")):
@@ -91,7 +91,7 @@ def _inputs(name: str, options: OutputSettings) -> dict[str, Any]:
     if "expected_returns" in files:
         arguments["expected_returns"] = cvarport.read_expected_returns(files["expected_returns"], date_order=order)
     if "holdings" in files and takes_folders(name):
-        from cvarport.market.files.dated_holdings import files_of, read_statements
+        from cvarport.market.files.holdings.dated_holdings import files_of, read_statements
 
         statements = read_statements(files["holdings"], order, account)
         read += files_of(files["holdings"])

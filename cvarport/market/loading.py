@@ -10,9 +10,9 @@ from cvarport.market.actions import Action, latest_code, override
 from cvarport.market.conversion import with_currencies, with_rates_read
 from cvarport.market.currencies import main_unit
 from cvarport.market.demo import demo_prices, with_demo_extras
-from cvarport.market.files.action_files import read_actions
-from cvarport.market.files.headings import reading_as
-from cvarport.market.files.price_files import read_prices
+from cvarport.market.files.cells.headings import reading_as
+from cvarport.market.files.lists.action_files import read_actions
+from cvarport.market.files.prices.price_files import read_prices
 from cvarport.market.prices import Prices
 from cvarport.market.renames import with_renames_joined
 from cvarport.market.settings import BUILT_IN_UNIVERSES, SourceSettings

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from cvarport.errors import DataError
 from cvarport.market.currencies import HOME
-from cvarport.market.files.records import Record, columns_for, records_in, require_filled
-from cvarport.market.files.row_kinds import DESCRIBING_ROLES, Kind, kinds_of, left_out
-from cvarport.market.files.tables import read_tables
+from cvarport.market.files.holdings.row_kinds import DESCRIBING_ROLES, Kind, kinds_of, left_out
+from cvarport.market.files.lists.records import Record, columns_for, records_in, require_filled
+from cvarport.market.files.lists.tables import read_tables
 from cvarport.market.prices import Prices
 from cvarport.market.settings import BUILT_IN_UNIVERSES
 from cvarport.market.tickers import name_some

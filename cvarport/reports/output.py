@@ -6,7 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from cvarport.market.files.record_files import write_run
+from cvarport.market.files.runs.record_files import write_run
 from cvarport.reports.brief import Brief
 from cvarport.reports.console import console_text
 from cvarport.reports.csv_table import write_csv

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from cvarport.allocation.measure import as_mandate
 from cvarport.allocation.portfolios import min_cvar
 from cvarport.allocation.region import Region
-from cvarport.allocation.search import Search
+from cvarport.allocation.searches.search import Search
 from cvarport.dependence.fit import fit_dependence
 from cvarport.errors import DataError
 from cvarport.margins.model import Margins, fit_margins

@@ -16,8 +16,8 @@ from cvarport.errors import DataError
 from cvarport.market.currencies import HOME
 from cvarport.market.demo import with_demo_extras
 from cvarport.market.exchange_rates import yahoo_rates
-from cvarport.market.files.earlier import Earlier, read_earlier
-from cvarport.market.files.statement_files import read_members
+from cvarport.market.files.holdings.statement_files import read_members
+from cvarport.market.files.runs.earlier import Earlier, read_earlier
 from cvarport.market.futures import DOLLARS_A_POINT, Contract, spi_contract
 from cvarport.market.instruments import currency_of_cash
 from cvarport.market.labels import ByTicker, tidy_figures

@@ -10,7 +10,7 @@ from cvarport.allocation.objectives import Objective
 from cvarport.allocation.portfolios import every_portfolio
 from cvarport.allocation.region import Region
 from cvarport.allocation.registry import MAX_RETURN, MIN_ACTIVE_CVAR, OBJECTIVES
-from cvarport.allocation.search import Search
+from cvarport.allocation.searches.search import Search
 from cvarport.dependence.choices import ModelChoice
 from cvarport.dependence.fit import fit_dependence
 from cvarport.dependence.model import Dependence

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from cvarport.allocation.closest import Closest, least_cost
+from cvarport.allocation.conflicts.closest import Closest, least_cost
+from cvarport.allocation.conflicts.priorities import cure_region
 from cvarport.allocation.measure import against_limits, measured
-from cvarport.allocation.priorities import cure_region
-from cvarport.allocation.search import Search
+from cvarport.allocation.searches.search import Search
 from cvarport.mandates.mandate import Mandate
 from cvarport.numerics.arrays import Floats
 from cvarport.trading.decision import Decider

@@ -8,12 +8,12 @@ from functools import partial
 
 import numpy as np
 
-from cvarport.allocation.closest import Closest, least_cost, priced_by_cost
+from cvarport.allocation.conflicts.closest import Closest, least_cost, priced_by_cost
 from cvarport.allocation.measure import Portfolio
 from cvarport.allocation.objectives import Objective
 from cvarport.allocation.portfolios import best_portfolio
 from cvarport.allocation.region import Region
-from cvarport.allocation.search import Search
+from cvarport.allocation.searches.search import Search
 from cvarport.books.trade import Trade
 from cvarport.numerics.arrays import Floats
 from cvarport.risk.model import Risk

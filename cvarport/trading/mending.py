@@ -11,9 +11,9 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from cvarport.allocation.linear import linear_part
 from cvarport.allocation.region import Region
-from cvarport.allocation.tangents import Tangents, tangents_at
+from cvarport.allocation.solvers.linear import linear_part
+from cvarport.allocation.solvers.tangents import Tangents, tangents_at
 from cvarport.books.book import Book
 from cvarport.books.trade import Trade
 from cvarport.mandates.limit import TOLERANCE

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cvarport.allocation.priorities import rebalance_region
+from cvarport.allocation.conflicts.priorities import rebalance_region
 from cvarport.allocation.region import Region
 from cvarport.books.book import Book
 from cvarport.books.trade import Trade

@@ -6,8 +6,8 @@ import numpy as np
 
 from cvarport.allocation.objectives import Objective
 from cvarport.allocation.problem import Candidate, Problem
-from cvarport.allocation.refinement import refine
 from cvarport.allocation.region import Region
+from cvarport.allocation.solvers.refinement import refine
 from cvarport.mandates.limit import Level
 from cvarport.mandates.terms import Terms
 from cvarport.numerics.arrays import Floats, Mask

@@ -15,12 +15,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cvarport import DataError, read_prices
-from cvarport.market.files import bars, columns, delimited, formats
-from cvarport.market.files.columns import Columns, texts_in
-from cvarport.market.files.limits import Tally
-from cvarport.market.files.numbering import Labels
-from cvarport.market.files.numbers import read_number
-from cvarport.market.files.rows import Rows, joined
+from cvarport.market.files.cells.numbers import read_number
+from cvarport.market.files.prices import bars, columns
+from cvarport.market.files.prices.columns import Columns, texts_in
+from cvarport.market.files.prices.numbering import Labels
+from cvarport.market.files.text import delimited, formats
+from cvarport.market.files.text.limits import Tally
+from cvarport.market.files.text.rows import Rows, joined
 
 PIECES = ["BHP", "1.5", ",", ",", ",", "\n", "\n", "\r\n", "\r", '"', '"a,b"', '""', " ", "é", "\xa0"]
 NUMBER_PIECES = [*"0123456789..,-+e dD_x$\0", "inf", "nan", "NA", "null", "True", "e99", "e-99", "1" * 20]

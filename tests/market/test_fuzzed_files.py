@@ -23,7 +23,7 @@ from hypothesis import strategies as st
 from cvarport import DataError, Prices, read_expected_returns, read_holdings, read_prices
 from cvarport.cli.commands import options_of
 from cvarport.cli.recipes import with_recipe
-from cvarport.market.files.action_files import read_actions
+from cvarport.market.files.lists.action_files import read_actions
 from cvarport.market.universes import load_universe
 from cvarport.reports.registry import COMMANDS
 

@@ -5,7 +5,7 @@ import pytest
 from fund_exports import FUND_WITH_CASH, FUND_WITH_FOOTER
 
 from cvarport import DataError
-from cvarport.market.files.action_files import read_actions
+from cvarport.market.files.lists.action_files import read_actions
 from cvarport.market.tickers import normalise_ticker
 from cvarport.market.universes import load_universe
 

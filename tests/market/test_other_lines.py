@@ -10,7 +10,7 @@ import pytest
 from cvarport import DataError, Prices, read_statement
 from cvarport.books.valuation import value_statement
 from cvarport.market.cleaning.clean import clean_prices
-from cvarport.market.files.statement_files import read_members
+from cvarport.market.files.holdings.statement_files import read_members
 from cvarport.market.settings import CleaningSettings
 from cvarport.market.universes import load_universe
 from cvarport.reports.csv_table import write_csv

@@ -11,7 +11,8 @@ from support import make_market
 
 from cvarport import DataError, read_prices
 from cvarport.market import prices as price_limits
-from cvarport.market.files import data_rows, delimited, formats, sheets
+from cvarport.market.files.prices import data_rows
+from cvarport.market.files.text import delimited, formats, sheets
 
 CODES = ["BHP", "NAN", "NA", "360", "29M"]
 CLOSE, VOLUME = (table.round(3).set_axis(CODES, axis=1) for table in make_market(30, 5))

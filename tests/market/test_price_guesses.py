@@ -10,7 +10,8 @@ import pandas as pd
 import pytest
 
 from cvarport import DataError, read_prices
-from cvarport.market.files import formats, price_files
+from cvarport.market.files.prices import price_files
+from cvarport.market.files.text import formats
 
 DAYS = ["2025-02-13", "2025-02-14", "2025-02-17"]
 AAA = [10.2, 10.5, 10.35]

@@ -6,7 +6,7 @@ import pytest
 from fund_exports import FUND_WITH_CASH, FUND_WITH_FOOTER
 
 from cvarport import DataError, read_holdings
-from cvarport.market.files.statement_files import read_statement
+from cvarport.market.files.holdings.statement_files import read_statement
 from cvarport.reports.csv_table import write_csv
 
 SECTIONS = """Statement,Header,Field Name,Field Value

@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 from cvarport import DataError
-from cvarport.market.files.headings import reading_as
-from cvarport.market.files.transaction_files import read_transactions, transactions_in
+from cvarport.market.files.cells.headings import reading_as
+from cvarport.market.files.transactions.transaction_files import read_transactions, transactions_in
 from cvarport.market.transactions import Transaction, transactions_table
 from cvarport.reports.csv_table import write_csv
 

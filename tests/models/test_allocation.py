@@ -10,15 +10,16 @@ from scipy import optimize
 from support import gaussian_risk, mandate_of, random_risk, region_of
 
 from cvarport import InfeasibleError, Limits, RiskModel, allocate, measure
-from cvarport.allocation import interior_point, portfolios
-from cvarport.allocation.evolution import breed, decode, evolve
+from cvarport.allocation import portfolios
 from cvarport.allocation.fund_objectives import MostReturn
 from cvarport.allocation.objectives import LeastConcentration, LeastCVaR, LeastExcess
 from cvarport.allocation.portfolios import min_cvar
 from cvarport.allocation.problem import Problem
-from cvarport.allocation.program import program_at
 from cvarport.allocation.region import Region
-from cvarport.allocation.search import Search
+from cvarport.allocation.searches.evolution import breed, decode, evolve
+from cvarport.allocation.searches.search import Search
+from cvarport.allocation.solvers import interior_point
+from cvarport.allocation.solvers.program import program_at
 from cvarport.mandates.limit import Limit
 from cvarport.mandates.terms import Terms, Tracking
 

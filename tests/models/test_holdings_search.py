@@ -10,15 +10,15 @@ from scipy import optimize
 from support import gaussian_risk, random_correlation, random_risk, region_of
 
 from cvarport import Limits, RiskModel
-from cvarport.allocation import search
 from cvarport.allocation.bounds import optimality_gap
 from cvarport.allocation.objectives import LeastConcentration, LeastCVaR
 from cvarport.allocation.portfolios import min_cvar
 from cvarport.allocation.problem import Problem
-from cvarport.allocation.refinement import refine
-from cvarport.allocation.scenario_lp import least_cvar_weights
-from cvarport.allocation.selection import SetSearch
-from cvarport.allocation.set_solvers import OnClosedForm, OnScenarios
+from cvarport.allocation.searches import search
+from cvarport.allocation.searches.selection import SetSearch
+from cvarport.allocation.searches.set_solvers import OnClosedForm, OnScenarios
+from cvarport.allocation.solvers.refinement import refine
+from cvarport.allocation.solvers.scenario_lp import least_cvar_weights
 
 CONVEX = {
     "plain": {},

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy import optimize
 
-from cvarport.allocation import interior_point
-from cvarport.allocation.program import Program
+from cvarport.allocation.solvers import interior_point
+from cvarport.allocation.solvers.program import Program
 from cvarport.numerics.differences import jacobian
 
 SIZE = 6

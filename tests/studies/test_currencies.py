@@ -9,7 +9,7 @@ from support import make_market, read_table, table_bytes
 
 import cvarport
 from cvarport import DataError
-from cvarport.market.files.record_files import write_run
+from cvarport.market.files.runs.record_files import write_run
 
 QUICK = {"models": "sample"}
 CLOSE, VOLUME = make_market(420, 5)

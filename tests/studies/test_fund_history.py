@@ -15,7 +15,7 @@ from support import make_market, read_table, table_bytes
 import cvarport
 from cvarport import DataError
 from cvarport.market.actions import Action
-from cvarport.market.files.record_files import write_run
+from cvarport.market.files.runs.record_files import write_run
 from cvarport.market.statement import OtherLine, Statement, share_positions
 
 CLOSE = make_market(days=300, stocks=5, seed=4)[0]

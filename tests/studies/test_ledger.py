@@ -15,7 +15,7 @@ from support import make_market, read_table
 
 import cvarport
 from cvarport.market.actions import Action
-from cvarport.market.files.record_files import write_run
+from cvarport.market.files.runs.record_files import write_run
 from cvarport.market.statement import Statement, share_positions
 
 DAYS = 31

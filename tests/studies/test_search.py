@@ -7,7 +7,7 @@ import pytest
 from support import ROOT, make_market
 
 import cvarport
-from cvarport.allocation import interior_point
+from cvarport.allocation.solvers import interior_point
 
 CLOSE = make_market(420, 20, seed=3)[0]
 OPTIONS = {"models": "c_vine", "risk": "gaussian"}

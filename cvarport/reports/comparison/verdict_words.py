@@ -1,6 +1,6 @@
 """Whether the target and the orders meet the limits, and if not, why."""
 
-from cvarport.allocation.culprits import Conflict
+from cvarport.allocation.conflicts.culprits import Conflict
 from cvarport.mandates.limit import TOLERANCE
 from cvarport.market.currencies import money
 from cvarport.market.tickers import name_some

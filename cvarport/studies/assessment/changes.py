@@ -8,7 +8,7 @@ import pandas as pd
 
 from cvarport.books.book import Book
 from cvarport.books.options import LEAST_PRICE
-from cvarport.market.files.earlier import Earlier
+from cvarport.market.files.runs.earlier import Earlier
 from cvarport.numerics.arrays import Floats, Mask
 from cvarport.risk.black_scholes import option_price, side_of
 from cvarport.risk.closed_form import ClosedFormRisk

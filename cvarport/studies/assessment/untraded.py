@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cvarport.books.book import Book
-from cvarport.market.files.earlier import Earlier
+from cvarport.market.files.runs.earlier import Earlier
 from cvarport.numerics.arrays import Floats
 from cvarport.risk.forecast import Forecast
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from cvarport.allocation.conflicts.priorities import rebalance_region
 from cvarport.allocation.measure import Portfolio
 from cvarport.allocation.portfolios import objective_named
-from cvarport.allocation.priorities import rebalance_region
 from cvarport.allocation.region import Region
 from cvarport.books.book import Book
 from cvarport.errors import CvarportError

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from cvarport.allocation.conflicts.priorities import rebalance_region
 from cvarport.allocation.fund_objectives import SameProportions
-from cvarport.allocation.priorities import rebalance_region
-from cvarport.allocation.search import Search
+from cvarport.allocation.searches.search import Search
 from cvarport.books.book import Book
 from cvarport.mandates.limit import Limit
 from cvarport.mandates.mandate import Mandate

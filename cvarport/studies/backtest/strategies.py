@@ -9,7 +9,7 @@ import pandas as pd
 from cvarport.allocation import registry
 from cvarport.allocation.portfolios import min_cvar
 from cvarport.allocation.region import Region
-from cvarport.allocation.search import Search
+from cvarport.allocation.searches.search import Search
 from cvarport.errors import CvarportError
 from cvarport.mandates.fund import Fund
 from cvarport.mandates.mandate import Mandate

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from cvarport.allocation.conflicts.priorities import rebalance_region
 from cvarport.allocation.measure import against_limits, measured
-from cvarport.allocation.priorities import rebalance_region
 from cvarport.allocation.region import Region
 from cvarport.allocation.registry import CURE
 from cvarport.errors import DataError

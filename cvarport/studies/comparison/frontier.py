@@ -12,10 +12,10 @@ from cvarport.allocation.measure import Portfolio
 from cvarport.allocation.objectives import Objective
 from cvarport.allocation.portfolios import min_cvar
 from cvarport.allocation.problem import Problem
-from cvarport.allocation.refinement import refine
 from cvarport.allocation.region import LEAST_INVESTED, Region
 from cvarport.allocation.registry import MAX_RETURN
-from cvarport.allocation.search import Search, search
+from cvarport.allocation.searches.search import Search, search
+from cvarport.allocation.solvers.refinement import refine
 from cvarport.errors import InfeasibleError
 from cvarport.mandates.mandate import Mandate
 from cvarport.numerics.arrays import Floats

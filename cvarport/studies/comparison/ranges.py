@@ -11,10 +11,10 @@ from cvarport.allocation.measure import Portfolio
 from cvarport.allocation.objectives import LeastExcess, Objective
 from cvarport.allocation.portfolios import objective_named
 from cvarport.allocation.problem import Candidate
-from cvarport.allocation.refinement import refine
 from cvarport.allocation.region import NO_WIDTH, Region
 from cvarport.allocation.registry import MIN_CVAR
-from cvarport.allocation.search import Search, in_nearby_sets, search
+from cvarport.allocation.searches.search import Search, in_nearby_sets, search
+from cvarport.allocation.solvers.refinement import refine
 from cvarport.dependence.model import Dependence
 from cvarport.numerics.arrays import Floats
 from cvarport.risk.build import build_risk, yardstick

@@ -7,7 +7,7 @@ import numpy as np
 
 from cvarport.books.trade import Trade
 from cvarport.mandates.limit import Level
-from cvarport.market.files.earlier import Earlier
+from cvarport.market.files.runs.earlier import Earlier
 from cvarport.market.instruments import Instrument
 from cvarport.market.returns import MONTH_DAYS
 from cvarport.numerics.arrays import Floats

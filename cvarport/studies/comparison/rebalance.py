@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cvarport.allocation.culprits import Conflict, find_conflict
+from cvarport.allocation.conflicts.culprits import Conflict, find_conflict
 from cvarport.allocation.measure import Portfolio, Status
 from cvarport.allocation.portfolios import objective_named
 from cvarport.allocation.region import LEAST_INVESTED, Region
@@ -13,7 +13,7 @@ from cvarport.books.trade import Trade
 from cvarport.errors import NumericalError
 from cvarport.mandates.limit import Level
 from cvarport.mandates.mandate import Mandate
-from cvarport.market.files.earlier import Earlier
+from cvarport.market.files.runs.earlier import Earlier
 from cvarport.numerics.arrays import Floats
 from cvarport.studies.comparison.reasons import Reason, order_reasons
 from cvarport.studies.model_run import ModelRun, search_of

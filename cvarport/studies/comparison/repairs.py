@@ -11,7 +11,7 @@ import pandas as pd
 from cvarport.allocation.objectives import LeastCVaR
 from cvarport.allocation.portfolios import min_cvar
 from cvarport.allocation.region import Region
-from cvarport.allocation.search import Search
+from cvarport.allocation.searches.search import Search
 from cvarport.dependence.model import Dependence
 from cvarport.mandates.mandate import Mandate
 from cvarport.margins.model import Margins, volatility_alone

@@ -12,7 +12,7 @@ import pandas as pd
 from cvarport.allocation.portfolios import one_portfolio
 from cvarport.errors import CvarportError, DataError
 from cvarport.mandates.fund import Fund
-from cvarport.market.files.earlier import Earlier
+from cvarport.market.files.runs.earlier import Earlier
 from cvarport.market.prices import Prices
 from cvarport.risk.forecast import Forecast
 from cvarport.studies.comparison.aims import mandate_for, region_of

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 import pandas as pd
 
-from cvarport.allocation.culprits import explained
+from cvarport.allocation.conflicts.culprits import explained
 from cvarport.allocation.measure import Portfolio
 from cvarport.allocation.objectives import Objective
 from cvarport.allocation.region import Region

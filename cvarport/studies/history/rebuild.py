@@ -17,7 +17,7 @@ from cvarport.market.cleaning.clean import DEFAULT_YEARS, whole_history
 from cvarport.market.cleaning.period import LEAD_IN
 from cvarport.market.currencies import HOME
 from cvarport.market.earned import earned_since
-from cvarport.market.files.earlier import Earlier
+from cvarport.market.files.runs.earlier import Earlier
 from cvarport.market.findings import Finding
 from cvarport.market.futures import Contract
 from cvarport.market.options import Terms

@@ -14,8 +14,8 @@ import pandas as pd
 
 from cvarport.errors import DataError
 from cvarport.market.demo import demo_statements, demo_transactions
-from cvarport.market.files.record_files import RECORD
-from cvarport.market.files.run_folders import Unused, find_runs
+from cvarport.market.files.runs.record_files import RECORD
+from cvarport.market.files.runs.run_folders import Unused, find_runs
 from cvarport.market.labels import ByTicker
 from cvarport.market.prices import Prices
 from cvarport.market.record import Run, StoredBook
@@ -227,7 +227,7 @@ def history(
 def _transactions(given: Any) -> AsRead:
     if given is None or isinstance(given, AsRead):
         return given or AsRead([], [])
-    from cvarport.market.files.transaction_files import read_transactions, transactions_in
+    from cvarport.market.files.transactions.transaction_files import read_transactions, transactions_in
 
     if isinstance(given, pd.DataFrame):
         return transactions_in(given)
@@ -236,7 +236,7 @@ def _transactions(given: Any) -> AsRead:
 
 def _statements(holdings: Any) -> list[Statement]:
     if isinstance(holdings, str | PathLike):
-        from cvarport.market.files.dated_holdings import read_statements
+        from cvarport.market.files.holdings.dated_holdings import read_statements
 
         return read_statements(Path(holdings))
     if isinstance(holdings, Mapping):

@@ -1,0 +1,1 @@
+"""The global search, and the choice of which stocks to hold."""

@@ -1,0 +1,1 @@
+"""Local and exact solvers, for a problem whose set of stocks is given."""

@@ -1,0 +1,87 @@
+"""The least largest contribution on scenarios, where contributions jump as scenarios enter the tail.
+
+Smoothed ones can be even while the exact ones are far from it. Equal contributions solve a convex program (Roncalli
+2013), and from there the tail is pinned, which makes the exact contributions linear.
+"""
+
+import numpy as np
+
+from cvarport.allocation.problem import Candidate, Problem, Score
+from cvarport.allocation.solvers.program import program_at
+from cvarport.allocation.solvers.refinement import stocks_near, tidy_candidate
+from cvarport.allocation.solvers.scenario_cones import add_cvar, solved_on_scenarios
+from cvarport.allocation.solvers.steps import with_tail_pinned
+from cvarport.allocation.solvers.tail_split import TailSplit
+from cvarport.numerics.arrays import Floats, Ints
+from cvarport.numerics.cone_program import ConeProgram
+from cvarport.risk.scenario import ScenarioRisk
+
+ROUNDS = 4
+# Losses within this share of their deviation of the VaR are tied at it.
+TIED = 1e-3
+SWAPPING_ROUNDS = 20
+TRIALS = 100
+# The norm of the contributions that a swap must lower. Their largest alone would leave most swaps tied.
+EVENNESS = 8
+# The weights sum to about a half. This keeps them finite while too few scenarios are in the program.
+MOST_SCALE = 10.0
+
+
+def evened(problem: Problem, found: Candidate) -> Candidate:
+    """No worse than what was `found` on the smoothed contributions."""
+    region, risk = problem.region, problem.risk
+    assert isinstance(risk, ScenarioRisk)
+    stocks = stocks_near(region, found.weights)
+    starts = [found.weights]
+    parity = _equal_contributions(risk, stocks, found.weights) if region.is_long_only else None
+    starts += [] if parity is None else [region.scaled(parity)]
+    best = found
+    for start in starts:
+        best = min(best, problem.candidate(start))
+        here = Candidate(Score(np.inf, np.inf), start)
+        for _ in range(ROUNDS):
+            point = problem.point(stocks, here.weights)
+            pinned = with_tail_pinned(program_at(point, problem.objective)[0], point, 0.0, _untied(risk, here.weights))
+            there = tidy_candidate(problem, point.selection.widened(pinned))
+            if not there < here:
+                break
+            here, best = there, min(best, there)
+    return best
+
+
+def _untied(risk: ScenarioRisk, weights: Floats) -> Floats:
+    """The losses, with those that are tied at the VaR put in the order that leaves the contributions most even."""
+    losses = risk.scenario_losses @ weights
+    var, width = risk.value_at_risk(weights), TIED * float(losses.std())
+    order, counts = np.flatnonzero(np.abs(losses - var) < width), risk.each_count * (losses >= var + width)
+    certain, places = counts @ risk.scenario_losses * weights, risk.tail_scenarios - counts.sum()
+    parts, own_counts = risk.scenario_losses[order] * weights, risk.each_count[order]
+    rng, ranks = np.random.default_rng(0), np.argsort(-losses[order])
+    for _ in range(SWAPPING_ROUNDS if order.size > 1 else 0):
+        # The first trial is the order as it stands, and each other swaps two of it.
+        trials, each = np.tile(ranks, (TRIALS, 1)), np.arange(1, TRIALS)
+        first, second = rng.integers(order.size, size=(2, TRIALS - 1))
+        trials[each, first], trials[each, second] = ranks[second], ranks[first]
+        shares = np.empty(trials.shape)
+        in_turn = np.minimum(own_counts[trials].cumsum(axis=1), places)
+        np.put_along_axis(shares, trials, np.diff(in_turn, prepend=0.0), axis=1)
+        ranks = trials[np.linalg.norm(np.maximum(certain + shares @ parts, 0.0), EVENNESS, axis=1).argmin()]
+    losses[order[ranks]] = var + np.linspace(width, -width, order.size) / 2
+    return np.asarray(losses)
+
+
+def _equal_contributions(risk: ScenarioRisk, stocks: Ints, guess: Floats) -> Floats | None:
+    """The least CVaR less the mean log of the weights."""
+    size = stocks.size
+    split = TailSplit(risk, risk.scenario_losses[:, stocks], guess[stocks])
+
+    def program() -> ConeProgram:
+        built = ConeProgram()
+        built.variables("weight", size, 0.0, MOST_SCALE)
+        built.variables("log", size, -np.inf, price=-1 / size)
+        add_cvar(built, "cvar", split, price=1.0)
+        built.require_logs("log", "weight")
+        return built
+
+    found = solved_on_scenarios(program, {"cvar": split})
+    return None if found is None else np.bincount(stocks, found["weight"], guess.size).astype(float)

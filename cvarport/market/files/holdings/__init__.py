@@ -1,0 +1,1 @@
+"""Statements of holdings, as brokers, custodians and funds write them."""

@@ -1,0 +1,439 @@
+"""The rows of a table of holdings as numbers, each checked against the others on its row."""
+
+import math
+import re
+from bisect import bisect
+from typing import NamedTuple
+
+from cvarport.errors import DataError
+from cvarport.market.currencies import CURRENCIES, HOME, main_unit
+from cvarport.market.exchanges import ASX, currency_of_market
+from cvarport.market.files.cells.numbers import is_text, read_number, read_signed
+from cvarport.market.files.cells.roles import looks_like_code, role_of
+from cvarport.market.files.cells.units import Unit, split_unit, unit_in_heading, unit_named
+from cvarport.market.files.holdings.figure_columns import SIZES, currency_in, is_base, multiple_in
+from cvarport.market.files.holdings.listings import currency_of
+from cvarport.market.files.holdings.row_kinds import (
+    DESCRIBING_ROLES,
+    OPTION_ROLES,
+    Kind,
+    balance_kind,
+    is_future,
+    is_owed,
+    kinds_of,
+    name_of,
+)
+from cvarport.market.files.lists.records import Record, is_remark, records_in, require_filled
+from cvarport.market.files.lists.tables import Table
+from cvarport.market.files.text.rows import Row
+from cvarport.market.futures import DOLLARS_A_POINT, MINI_DOLLARS_A_POINT
+from cvarport.market.options import INDEX_DOLLARS_A_POINT, SHARES_A_CONTRACT, is_asx_option_code
+from cvarport.market.tickers import suffix_of, unit_of, with_suffix
+
+VALUE_TOLERANCE = 0.01
+WEIGHT_TOLERANCE = 0.02
+# Dollars: a future that is valued at less for each contract is not valued at its notional.
+LEAST_CONTRACT = 5000
+_ROLES = (
+    *DESCRIBING_ROLES,
+    *OPTION_ROLES,
+    *SIZES,
+    "date",
+    "account",
+    "acquired",
+    "level",
+    "rate",
+    "exposure",
+    "side",
+    "multiplier",
+    "value_currency",
+)
+_SHORT = ("short", "s")
+# A book's longs and shorts together are never this many times its value.
+MOST_GROSS = 6
+# A bond's value may include the interest that has accrued.
+BOND_TOLERANCE = 0.08
+# For a hundred of face value, even with decades of indexing.
+DEAREST_BOND = 400
+_BOND = re.compile(r"\b(bonds?|notes?|treasury|govt|government|frn|fixed)\b|\d%|^\w*\d\w{8}", re.I)
+_LEVELS = {"summary", "position", "lot", "lots", "tax lot", "parcel"}
+_WHOLE = re.compile(
+    r"(grand |account |portfolio )?total|net assets?( value)?|nav|net liquidation.*|"
+    r"(total|net|ending|closing) ((net|mkt|market|account|portfolio|fund) )*(assets|value|valuation|equity)|"
+    r"(net )?(account|portfolio|fund) (value|valuation)",
+    re.I,
+)
+_NOT_HELD = re.compile(
+    r"\b(cost|gain|profit|p&l|change|return|available|limit|rate|ratio|per|number|starting|opening|beginning|prior|"
+    r"flow|yield|paid|received|settled|withdrawals?)\b|%|^(cash )?deposits",
+    re.I,
+)
+
+
+class Line(NamedTuple):
+    """A figure that the row does not give is NaN.
+
+    `currency` is that of its value, if the file names one, and `rounding` how far rounding may have moved that value.
+    `local` is an amount in another currency than the statement's, and `rate` the row's exchange rate, either way up.
+    """
+
+    record: Record
+    kind: Kind
+    shares: float = math.nan
+    price: float = math.nan
+    value: float = math.nan
+    weight: float = math.nan
+    currency: str = ""
+    rounding: float = 0.0
+    exposure: float = math.nan
+    local: float = math.nan
+    rate: float = math.nan
+    rate_is_to_base: bool = False
+    multiplier: float = math.nan
+
+    @property
+    def has_no_size(self) -> bool:
+        return all(math.isnan(getattr(self, role)) for role in SIZES)
+
+    @property
+    def worth(self) -> float:
+        """A derivative's price is not that of a contract, so only a stock's multiplies."""
+        return self.shares * self.price if math.isnan(self.value) and self.kind is Kind.STOCK else self.value
+
+    @property
+    def is_worded(self) -> bool:
+        return not (looks_like_code(self.record["ticker"]) or self.record["label"].isupper())
+
+
+def read_lines(tables: list[tuple[Table, dict[str, int]]], needs_sizes: bool = True) -> list[Line]:
+    """Every row with a figure in the tables, each of which comes with its columns. Totals are among them."""
+    rows = [(table, columns, _records(table, columns)) for table, columns in tables]
+    records = [record for _, _, own in rows for record in own]
+    for table, _, own in rows:
+        # A row's kind depends on its strike, and is judged without the table's decimal mark.
+        for record in (record for record in own if record.get("strike")):
+            strike = read_signed(record["strike"], table.decimal)
+            record["strike"] = f"{strike:.15g}" if strike > 0 else ""
+    mostly_codes = 2 * sum(" " not in record["ticker"] for record in records) > len(records)
+    kinds = iter(kinds_of(records))
+    _name_accounts([table for table, _ in tables], records)
+    lines = []
+    for table, columns, own in rows:
+        headings = {role: table.headings[column] if table.headings else "" for role, column in columns.items()}
+        decimal = table.decimal
+        for record, weight in zip(own, _weights(own, headings.get("weight", ""), decimal), strict=True):
+            kind, market = next(kinds)
+            if kind in (Kind.STOCK, Kind.FOREIGN) and market not in ("", ASX) and not _is_saved(table, record):
+                record["ticker"] = with_suffix(record["ticker"], market) if record["ticker"] else ""
+            if kind is Kind.STOCK and " " in record["ticker"] and not record["class"] and mostly_codes:
+                kind = Kind.OTHER
+            line = _signed(_line(record, kind, weight, headings, decimal))
+            if kind in (Kind.STOCK, Kind.FOREIGN):
+                line = _in_currency_of_price(_with_price_in_main_unit(line), headings.get("close", ""))
+            if kind is Kind.STOCK and _is_option_by_size(line):
+                kind, line = Kind.DERIVATIVE, line._replace(kind=Kind.DERIVATIVE)
+            elif kind is Kind.STOCK and _is_bond(line):
+                line = line._replace(kind=Kind.OTHER)
+            elif kind is Kind.STOCK:
+                sizes = tuple(role for role in SIZES if role in columns)
+                _require_sound(line, sizes, decimal, table)
+                if needs_sizes and line.has_no_size:
+                    raise DataError(f"{record['place']} has no {sizes[0]}.")
+                line = _with_true_price(line, decimal)
+            elif kind is not Kind.TOTAL and math.isnan(line.value) and _is_garbled(record["value"]):
+                raise DataError(f"{record['place']}: {record['value']!r} for {name_of(record)} is not a value.")
+            lines.append(_with_multiplier(_as_future(line)) if kind is Kind.DERIVATIVE else line)
+    return lines
+
+
+def summary_line(label: str, figure: str, currency: str, decimal: str) -> Line | None:
+    """A total of the whole statement, or a balance, from outside its table. None if the label names neither."""
+    kind = Kind.TOTAL if names_whole(label) else balance_kind(label)
+    if kind is None or _NOT_HELD.search(label) or not abs(read_signed(figure, decimal)) > 0:
+        return None
+    record = dict.fromkeys((*_ROLES, "label"), "") | {"name": label, "value": figure, "currency": currency}
+    return _line(record, kind, math.nan, {"value": label}, decimal)
+
+
+def names_whole(label: str) -> bool:
+    return bool(_WHOLE.fullmatch(re.sub(r"\(.*?\)|:", "", label).strip()))
+
+
+def _is_saved(table: Table, record: Record) -> bool:
+    """In our own files the currency is that of the amounts, and the ticker has any suffix that it needs."""
+    return table.headings[:2] == ["ticker", "type"] and record["class"] == "stock"
+
+
+def _records(table: Table, columns: dict[str, int]) -> list[Record]:
+    sizes = tuple(role for role in SIZES if role in columns)
+    records = records_in(table, columns | _columns_known_by_cells(table), _ROLES, totals=True)
+    total = _total([record for record in records if not record["total"]], sizes[0])
+    # An account's number may be above the table, and again over its holdings.
+    titles = {cell.strip() for _, cells in table.titles for cell in cells if re.search(r"\d{3}", cell)}
+    kept = []
+    for record in records:
+        has_figures = any(re.search(r"\d", record[role]) for role in (*sizes, "exposure"))
+        is_heading = not has_figures and (record["total"] or not record["ticker"] or record["label"] in titles)
+        if is_heading or is_remark(record, sizes) or _NOT_HELD.search(record["total"].replace("%", "")):
+            continue
+        is_whole = names_whole(name_of(record)) and not (record["label"] == "NAV" and record["shares"])
+        if is_whole or _is_bare_sum(record, total, sizes):
+            record["total"] = "Total"
+        kept.append(record)
+    return kept
+
+
+def _name_accounts(tables: list[Table], records: list[Record]) -> None:
+    """A row that names no account is in the last one named, in its column or in a line such as ``Account: Super``."""
+    rows = sorted([*tables[0].titles, *(row for table in tables for row in table.rows)])
+    titled = [(row[0], name) for row in rows for name in _account_in(row)]
+    # A title may give an account's name and then its number.
+    titled = [one for one, before in zip(titled, [(-2, ""), *titled], strict=False) if one[0] > before[0] + 1]
+    in_column = any(record["account"] for record in records)
+    account = next((record["account"] for record in records if record["account"]), "")
+    for record in records:
+        above = bisect(titled, (int(record["row"]), ""))
+        if not in_column and above:
+            account = titled[above - 1][1]
+        elif record["account"] and not record["total"]:
+            account = record["account"]
+        record["account"] = account
+
+
+def _account_in(row: Row) -> list[str]:
+    filled = [cell.strip() for cell in row[1] if cell.strip()]
+    label, _, name = ":".join(filled).partition(":")
+    return [name.strip(": ")] if len(filled) <= 2 and name and role_of(label) == "account" else []
+
+
+def _line(record: Record, kind: Kind, weight: float, headings: dict[str, str], decimal: str) -> Line:
+    multiple = multiple_in(headings.get("value", ""))
+    shares = read_signed(record["shares"], decimal) * multiple_in(headings.get("shares", ""))
+    price = _money(record, "close", headings, decimal)
+    value = _money(record, "value", headings, decimal) * multiple
+    rounding = _rounding(record["value"], decimal) * multiple
+    if math.isnan(value) and kind in (Kind.CASH, Kind.LOAN, Kind.ACCRUAL):
+        value = shares * price if kind is Kind.ACCRUAL and price > 0 else shares
+    if math.isnan(value) and abs(shares) * price > 0:
+        rounding = abs(shares) * _rounding(record["close"], decimal)
+    if is_owed(record, kind):
+        value, weight = -abs(value), -abs(weight)
+    rate = read_signed(record["rate"], decimal)
+    exposure = _money(record, "exposure", headings, decimal) if kind is Kind.DERIVATIVE else math.nan
+    line = Line(record, kind, shares, price, value, weight, _currency(record, kind, headings), rounding, exposure)
+    line = line._replace(multiplier=read_signed(record["multiplier"], decimal))
+    return line._replace(rate=rate if rate > 0 else math.nan, rate_is_to_base=is_base(headings.get("rate", "")))
+
+
+def _signed(line: Line) -> Line:
+    """A short may be marked by a word, or by a minus on only one of its figures."""
+    is_marked = line.record["side"].lower() in _SHORT
+    if line.kind is Kind.DERIVATIVE and is_marked:
+        # Its value may be a profit.
+        return line._replace(shares=-abs(line.shares), exposure=-abs(line.exposure), weight=-abs(line.weight))
+    if line.kind in (Kind.STOCK, Kind.FOREIGN) and (is_marked or any(getattr(line, role) < 0 for role in SIZES)):
+        return line._replace(shares=-abs(line.shares), value=-abs(line.value), weight=-abs(line.weight))
+    return line
+
+
+def _is_garbled(text: str) -> bool:
+    return bool(re.search(r"\d", text)) and is_text(text)
+
+
+def _rounding(text: str, decimal: str) -> float:
+    """Half of the last digit."""
+    return 0.5 * 0.1 ** min(sum(map(str.isdigit, text.partition(decimal)[2])), 6)
+
+
+def _as_future(line: Line) -> Line:
+    """A future's value may be its notional, which is a multiple of contracts × price, or only its profit so far."""
+    if not is_future(line.record):
+        return line._replace(exposure=math.nan)
+    points = abs(line.shares) * (line.price if line.price > 0 else LEAST_CONTRACT)
+    is_profit = abs(line.value) < 0.99 * points or abs(line.value) < 0.5 * abs(line.exposure)
+    if is_profit or not abs(line.value) > 0:
+        return line
+    return line._replace(value=0.0, exposure=-abs(line.value) if line.shares < 0 else line.value)
+
+
+def _with_multiplier(line: Line) -> Line:
+    """Where no column gives it, a notional may show which of the ASX's two sizes a future is."""
+    if line.multiplier > 0 or not abs(line.shares * line.price) > 0:
+        return line
+    implied = abs(line.exposure / (line.shares * line.price))
+    sizes = (size for size in (DOLLARS_A_POINT, MINI_DOLLARS_A_POINT) if abs(implied / size - 1) < VALUE_TOLERANCE)
+    return line._replace(multiplier=next(sizes, math.nan))
+
+
+def _columns_known_by_cells(table: Table) -> dict[str, int]:
+    return _level_column(table) | _side_column(table) | _value_currency_column(table)
+
+
+def _letters(code: str) -> str:
+    return re.sub("[^A-Z]", "", code.upper())
+
+
+def _value_currency_column(table: Table) -> dict[str, int]:
+    """Beside each line's market or local currency, a plain Currency that never changes is that of the amounts."""
+    for column, heading in enumerate(table.headings):
+        is_second = heading.strip().lower() in ("currency", "ccy") and column != table.columns["currency"]
+        if is_second and len({_letters(cell) for cell in table.cells_in(column) if is_text(cell)}) == 1:
+            return {"value_currency": column}
+    return {}
+
+
+def _level_column(table: Table) -> dict[str, int]:
+    """The column, whatever its heading, that tells a summary from its lots."""
+    for column in range(len(table.headings)):
+        words = set(map(str.lower, table.cells_in(column)))
+        if words & _LEVELS and words - {"total", "subtotal"} <= _LEVELS:
+            return {"level": column}
+    return {}
+
+
+def _side_column(table: Table) -> dict[str, int]:
+    """The column, whatever its heading, that tells longs from shorts."""
+    for column, heading in enumerate(table.headings):
+        words = set(map(str.lower, table.cells_in(column))) - {"", "-", "total", "cash"}
+        is_plain = "short" in words or re.search(r"long|short|side|\bl ?/ ?s\b", heading, re.I)
+        if is_plain and words and words <= {"long", "l", *_SHORT}:
+            return {"side": column}
+    return {}
+
+
+def _total(records: list[Record], role: str) -> float:
+    figures = [read_signed(record[role].removesuffix("%"), ".") for record in records if record["ticker"]]
+    return sum(figure for figure in figures if not math.isnan(figure))
+
+
+def _is_bare_sum(record: Record, total: float, sizes: tuple[str, ...]) -> bool:
+    """A last row of figures with no words is a total."""
+    if record["ticker"] or record["name"] or record["class"]:
+        return False
+    if "shares" in sizes and not record["shares"]:
+        return balance_kind(record["words"]) is None
+    return math.isclose(read_signed(record[sizes[0]].removesuffix("%"), "."), total, rel_tol=1e-3)
+
+
+def _money(record: Record, role: str, headings: dict[str, str], decimal: str) -> float:
+    if not record[role]:
+        return math.nan
+    marked = split_unit(record[role])[1]
+    # A row's GBp is the unit of its price, not of its value.
+    quoted = unit_named(record["currency"]) if role == "close" else None
+    unit = marked or unit_in_heading(headings.get(role, "")) or quoted or Unit()
+    return read_signed(record[role], decimal) / unit.per_main
+
+
+def _currency(record: Record, kind: Kind, headings: dict[str, str]) -> str:
+    marked = split_unit(record["value"])[1] or Unit()
+    stated = marked.currency or currency_in(headings.get("value", ""))
+    if record["value"] and (stated or is_base(headings["value"])):
+        return stated
+    if (
+        record["value"]
+        and _letters(record["value_currency"]) in CURRENCIES
+        and "local" not in headings["value"].lower()
+    ):
+        return _letters(record["value_currency"])
+    if kind is Kind.CASH and not record["value"]:
+        words = re.split("[^A-Z]+", f"{record['ticker']} {record['name']}")
+        return next((word for word in words if word in CURRENCIES), currency_of(record))
+    return currency_of(record)
+
+
+def _weights(records: list[Record], heading: str, decimal: str) -> list[float]:
+    """As fractions. Their sum tells 0.6 from 60, even under ``Weight (%)``: a spreadsheet stores 60% as 0.6."""
+    texts = [record["weight"] for record in records]
+    numbers = [read_signed(text.replace("%", ""), decimal) for text in texts]
+    counted = [
+        -abs(number) if record["side"].lower() in _SHORT else number
+        for number, record in zip(numbers, records, strict=True)
+        if not (math.isnan(number) or record["total"])
+    ]
+    total, gross = sum(counted), sum(map(abs, counted))
+    if "fraction" in heading.lower():
+        return numbers
+    in_per_cent = bool(re.search("%|per ?cent", heading, re.I)) or any("%" in text for text in texts)
+    are_fractions = abs(total - 1) <= WEIGHT_TOLERANCE if in_per_cent else total <= 1 + WEIGHT_TOLERANCE
+    if are_fractions and gross < MOST_GROSS:
+        bare = 1.0
+    elif in_per_cent or gross >= 90:
+        bare = 100
+    else:
+        bare = math.nan
+    if math.isnan(bare) and not any(record["shares"] or record["value"] for record in records):
+        raise DataError(
+            f"{records[0]['place']}: the weights add up to {total:g}, so they are neither fractions nor per cents of "
+            "a whole portfolio. Write them like 0.25 or 25%."
+        )
+    return [number / (100 if "%" in text else bare) for text, number in zip(texts, numbers, strict=True)]
+
+
+def _require_sound(line: Line, sizes: tuple[str, ...], decimal: str, table: Table) -> None:
+    record, separator = line.record, table.separator
+    require_filled(record, ("ticker",))
+    for role in sizes:
+        if separator == ";" and decimal == "." and role == "shares" and re.fullmatch(r"\d{1,3}\.\d{3}", record[role]):
+            raise DataError(f"{record['place']}: the point in {record[role]} could mark thousands. Write plain digits.")
+        if math.isnan(getattr(line, role)) and read_number(record[role].removesuffix("%"), decimal) is None:
+            wanted = "a number of shares held" if role == "shares" else f"a {role}"
+            raise table.refusal(f"{record['place']}: {record[role]!r} for {record['ticker']} is not {wanted}.", role)
+    if line.price < 0 or (math.isnan(line.price) and _is_garbled(record["close"])):
+        raise DataError(f"{record['place']}: {record['close']!r} for {record['ticker']} is not a price.")
+
+
+def _is_worth(line: Line, price: float) -> bool:
+    return abs(line.shares * price - line.value) <= VALUE_TOLERANCE * abs(line.value) + line.rounding
+
+
+def _with_price_in_main_unit(line: Line) -> Line:
+    """Where a market quotes in hundredths, such as pence, brokers do so too, beside a value in pounds."""
+    unit = main_unit(unit_of(line.record["ticker"]))[1]
+    return line._replace(price=line.price * unit) if line.value and _is_worth(line, line.price * unit) else line
+
+
+def _in_currency_of_price(line: Line, heading: str) -> Line:
+    """A price that names its currency overrules the row's, for any value that is only the shares at that price."""
+    marked = split_unit(line.record["close"])[1] if suffix_of(line.record["ticker"]) else None
+    named = (marked or Unit()).currency or currency_in(heading)
+    is_unvalued = math.isnan(line.value) and line.price > 0
+    return (
+        line._replace(currency=named)
+        if named and (is_unvalued or (line.currency and _is_worth(line, line.price)))
+        else line
+    )
+
+
+def _is_option_by_size(line: Line) -> bool:
+    """It has an option's code, and is worth a contract's multiplier times its quantity and price."""
+    sizes = (INDEX_DOLLARS_A_POINT, SHARES_A_CONTRACT)
+    return is_asx_option_code(line.record["ticker"]) and any(_is_worth(line, size * line.price) for size in sizes)
+
+
+def _is_bond(line: Line) -> bool:
+    """Its price is for a hundred dollars of face value. A stock's price in cents looks the same, but for its name."""
+    is_per_hundred = abs(line.shares * line.price / 100 - line.value) <= BOND_TOLERANCE * abs(line.value)
+    return (
+        is_per_hundred
+        and line.price < DEAREST_BOND
+        and bool(_BOND.search(f"{name_of(line.record)} {line.record['class']}"))
+    )
+
+
+def _with_true_price(line: Line, decimal: str) -> Line:
+    """Shares × price must be the value, but for rounding. In two currencies they do not multiply."""
+    product = line.shares * line.price
+    excess = abs(product - line.value) - VALUE_TOLERANCE * abs(line.value) - 2 * line.rounding
+    if not excess > 0:
+        return line
+    step = max(_rounding(line.record["close"], decimal), 0.005 if round(line.price, 2) == line.price else 0)
+    quoted_in = currency_of(line.record) or currency_of_market(suffix_of(line.record["ticker"]))
+    in_two_currencies = quoted_in not in ("", line.currency or HOME) or abs(line.rate - 1) > 0
+    if line.shares and (in_two_currencies or excess <= abs(line.shares) * step):
+        return line._replace(price=line.value / line.shares)
+    raise DataError(
+        f"{line.record['place']}: {line.shares:,.0f} {line.record['ticker']} at {line.price:g} is {product:,.2f}, "
+        f"but its value is given as {line.value:,.2f}. Correct the row, or head the price by what it is, such as "
+        "Price (cents). If it is what was paid, pass --headings Price=cost."
+    )

@@ -1,0 +1,172 @@
+"""The lines of a statement that are not its positions: their currency, their value and their kind."""
+
+import math
+import re
+from collections import Counter
+from dataclasses import replace
+from typing import cast, get_args
+
+from cvarport.errors import DataError
+from cvarport.market.currencies import CURRENCIES, HOME
+from cvarport.market.exchanges import currency_of_market
+from cvarport.market.files.cells.numbers import read_number
+from cvarport.market.files.cells.roles import text_in
+from cvarport.market.files.holdings.holding_lines import VALUE_TOLERANCE, Line
+from cvarport.market.files.holdings.listings import currency_of
+from cvarport.market.files.holdings.row_kinds import (
+    OPTION_ROLES,
+    Kind,
+    is_future,
+    is_option_under_stock,
+    name_of,
+    terms_of,
+)
+from cvarport.market.files.lists.records import Record
+from cvarport.market.files.lists.tables import Table
+from cvarport.market.statement import SAVED_HEADINGS, OtherKind, OtherLine
+from cvarport.market.tickers import name_some, suffix_of
+
+
+def in_one_currency(lines: list[Line], summary: list[Line]) -> tuple[str | None, list[Line], list[Line]]:
+    """The statement's currency, if it names one, and its lines and its summary's with their values in that."""
+    stocks = [line for line in lines if line.kind is Kind.STOCK]
+    at_home = [line for line in stocks if not suffix_of(line.record["ticker"])]
+    named = Counter(line.currency for line in at_home or stocks if line.currency)
+    if at_home and len(named) > 1:
+        raise DataError(f"{stocks[0].record['place']}: the holdings are in {name_some(named)}. Use one currency.")
+    currency = max(named, key=named.__getitem__, default=None)
+    weighed = [line for line in stocks if line.currency in ("", currency) and line.worth > 0 and line.weight > 0]
+    size = sum(line.worth for line in weighed) / sum(line.weight for line in weighed) if weighed else math.nan
+    lines, summary = ([_converted(line, currency or HOME, size) for line in some] for some in (lines, summary))
+    return currency, lines, summary
+
+
+def _converted(line: Line, base: str, size: float) -> Line:
+    """By the row's rate if its heading says which way up that is, or else by its weight in a book of this `size`."""
+    product = line.shares if line.kind is Kind.CASH else line.shares * line.price
+    if line.currency in ("", base):
+        is_priced_in_base = line.kind is Kind.FOREIGN and math.isnan(line.value) and line.currency
+        return line._replace(value=product) if is_priced_in_base else line
+    if line.kind is Kind.TOTAL:
+        return line._replace(value=math.nan)
+    kind = {Kind.STOCK: Kind.FOREIGN, Kind.CASH: Kind.FOREIGN_CASH}.get(line.kind, line.kind)
+    # A value that is not the quantity at its price has been converted already.
+    if kind is not Kind.DERIVATIVE and abs(product - line.value) > VALUE_TOLERANCE * abs(line.value) + line.rounding:
+        return line._replace(kind=kind)
+    local = product if math.isnan(line.value) and kind is not Kind.DERIVATIVE else line.value
+    value = line.weight * size
+    if line.rate_is_to_base:
+        value = local * line.rate
+    elif not math.isnan(value):
+        exact = [
+            amount
+            for amount in (local, local * line.rate, local / line.rate)
+            if abs(amount - value) <= 0.02 * abs(value)
+        ]
+        value = min(exact, key=lambda amount: abs(amount - value), default=value)
+    return line._replace(kind=kind, value=value, local=local, exposure=math.nan)
+
+
+def balances_of(lines: list[Line], currency: str | None, only_weights: bool) -> tuple[float, float, list[OtherLine]]:
+    """Cash in dollars, cash as a fraction where its rows give no dollars, and the other lines."""
+    base = currency or HOME
+    if only_weights:
+        lines = _with_futures_weighed(lines)
+    amounts = []
+    weights = []
+    others = []
+    for line in lines:
+        kind = line.kind
+        if kind is Kind.CASH and _own_currency(line) not in ("", base):
+            kind = Kind.FOREIGN_CASH
+        if kind is Kind.STOCK:
+            continue
+        if kind is not Kind.CASH:
+            others.append(_other_line(line, kind, base))
+        elif not math.isnan(line.weight) and (only_weights or math.isnan(line.value)):
+            weights.append(line.weight)
+        elif math.isnan(line.value):
+            raise DataError(f"{line.record['place']} is cash, but has no amount.")
+        else:
+            amounts.append(line.value)
+    return math.fsum(amounts), math.fsum(weights), others
+
+
+def _with_futures_weighed(lines: list[Line]) -> list[Line]:
+    """A future's weight is its exposure, and is part of the whole only if the weights need it to add up to one."""
+    futures = {id(line): line.weight for line in lines if line.kind is Kind.DERIVATIVE and is_future(line.record)}
+    total = sum(line.weight for line in lines if not math.isnan(line.weight))
+    is_counted = abs(total - 1) < abs(total - sum(futures.values()) - 1)
+    return [
+        line._replace(exposure=line.weight, weight=line.weight if is_counted else 0.0) if id(line) in futures else line
+        for line in lines
+    ]
+
+
+def _own_currency(line: Line) -> str:
+    if line.kind in (Kind.CASH, Kind.FOREIGN_CASH):
+        named = [word for word in name_of(line.record).replace("_", " ").split() if word in CURRENCIES]
+        return next(iter(named), currency_of(line.record) or line.currency)
+    return currency_of_market(suffix_of(line.record["ticker"])) or currency_of(line.record)
+
+
+def _other_line(line: Line, kind: Kind, base: str) -> OtherLine:
+    currency = _own_currency(line)
+    quantity = line.local if math.isnan(line.shares) and kind is Kind.FOREIGN_CASH else line.shares
+    ticker = line.record["ticker"] if kind in (Kind.FOREIGN, Kind.DERIVATIVE) else ""
+    name = name_of(line.record)
+    price = line.local / line.shares if kind is Kind.FOREIGN and line.shares else math.nan
+    if not math.isnan(price):
+        currency = line.currency
+    terms = terms_of(line.record) if kind is Kind.DERIVATIVE else None
+    # A row may have its underlying's code, which the stock itself and its other options have too.
+    if terms and (not ticker or ticker == terms.underlying.removesuffix(".US") or ticker == terms.underlying):
+        ticker = terms.description
+    elif kind is Kind.DERIVATIVE and not terms and is_option_under_stock(line.record):
+        ticker = _code_for(line.record)
+    if kind is Kind.DERIVATIVE and not is_future(line.record):
+        price = line.price
+    # Its value is in a currency that the file has no rate for.
+    if terms and math.isnan(price) and math.isnan(line.value) and line.shares:
+        price = abs(line.local / line.shares) / (line.multiplier if line.multiplier > 0 else terms.usual_multiplier)
+    return OtherLine(
+        name,
+        cast(OtherKind, kind.name.lower()),
+        line.value,
+        "" if currency == base else currency,
+        quantity,
+        line.weight,
+        line.exposure,
+        ticker,
+        multiplier=line.multiplier if kind is Kind.DERIVATIVE else math.nan,
+        price=price,
+        terms=str(terms or ""),
+    )
+
+
+def _code_for(record: Record) -> str:
+    """One word for an option that has no code of its own, so that ``--options`` can name it."""
+    words = " ".join([name_of(record), *(record.get(role, "") for role in OPTION_ROLES)])
+    return "-".join(re.findall(r"[A-Z\d]+", words.upper()))
+
+
+def saved_others(table: Table) -> tuple[list[OtherLine], Table]:
+    """The other lines of a table that `Statement.as_table` made, whose kinds need no judging, and the rest of it."""
+    if not {"type", "own currency", "exposure"} <= set(table.headings):
+        return [], table
+    others = []
+    rest = []
+    for number, cells in table.rows:
+        by_heading = dict(zip(table.headings, map(text_in, cells), strict=False))
+        texts = {field: by_heading.get(heading, "") for field, heading in SAVED_HEADINGS.items()}
+        if texts["kind"] not in get_args(OtherKind):
+            rest.append((number, cells))
+            continue
+        figures = {
+            field: read_number(texts[field], table.decimal)
+            for field in ("value", "quantity", "weight", "exposure", "multiplier", "price")
+        }
+        if None in figures.values():
+            raise DataError(f"{table.where}, row {number}: a figure of {texts['name']} is not a number.")
+        others.append(OtherLine._make({**texts, **figures}[field] for field in OtherLine._fields))
+    return others, replace(table, rows=rest)

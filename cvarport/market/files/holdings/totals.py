@@ -1,0 +1,147 @@
+"""A statement's lines, set against the totals that it gives."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator
+from itertools import product
+
+import numpy as np
+
+from cvarport.errors import DataError
+from cvarport.market.currencies import CURRENCIES
+from cvarport.market.files.cells.numbers import is_number
+from cvarport.market.files.holdings.holding_lines import Line, names_whole, summary_line
+from cvarport.market.files.holdings.row_kinds import Kind, name_of
+from cvarport.market.files.text.rows import Row
+from cvarport.market.tickers import name_some
+
+UNEXPLAINED = "Part of the total that no line explains"
+# Small liabilities often go unlisted. Lines that exceed their total by more than this share are probably misread.
+MOST_EXCESS = 0.1
+
+
+def with_totals_met(lines: list[Line], summary: list[Line], notes: list[str]) -> list[Line]:
+    """The lines without their totals. What a total has beyond them is a line of its own.
+
+    `summary` has the lines outside the table. Its cash, loans and accruals count if the table has none of that kind.
+    """
+    kinds = {line.kind for line in lines}
+    if Kind.FOREIGN_CASH in kinds:
+        kinds.add(Kind.CASH)
+    if all(math.isnan(line.shares) and math.isnan(line.value) for line in lines if line.kind is Kind.STOCK):
+        summary = []
+    balances = {(line.kind, line.value): line for line in summary if line.kind not in (Kind.TOTAL, *kinds)}
+    if balances:
+        counted = (f"{line.record['name']} ({line.value:,.2f})" for line in balances.values())
+        notes.append(f"Read from outside the table of holdings: {name_some(counted)}.")
+    totals = [line for line in summary if line.kind is Kind.TOTAL]
+    lines = [*_with_subtotals_marked(lines), *balances.values(), *totals[-1:]]
+    parts = [line for line in lines if line.kind is not Kind.TOTAL]
+    if len(parts) in (0, len(lines)) or any(line.kind is Kind.STOCK and math.isnan(line.worth) for line in parts):
+        return parts
+    met = _with_remainders(lines)
+    for reading in _other_readings(lines):
+        other = _with_remainders(reading)
+        met = other if len(other) < len(met) else met
+    held = np.nansum([abs(line.worth) for line in parts])
+    for line in met[len(parts) :]:
+        if line.value < -MOST_EXCESS * held:
+            raise DataError(
+                f"{line.record.get('place', 'The summary')}: the lines add up to {-line.value:,.2f} more than this "
+                "total. Remove any line that is counted twice, and name any loan; or remove the total."
+            )
+    return met
+
+
+def _with_subtotals_marked(lines: list[Line]) -> list[Line]:
+    """A line such as ``Equities``, with no quantity, is a total if the lines next to it add up to it."""
+    sums = np.nancumsum([0, *(math.nan if line.kind is Kind.TOTAL else line.worth for line in lines)])
+    counted = any(abs(line.shares) > 0 for line in lines)
+    marked = list(lines)
+    for place, line in enumerate(lines):
+        is_worded = line.kind is Kind.OTHER or (line.kind is Kind.STOCK and counted and line.is_worded)
+        if is_worded and math.isnan(line.shares) and line.value:
+            runs = np.concatenate([sums[place] - sums[:place], sums[place + 2 :] - sums[place + 1]])
+            if np.any(np.abs(runs - line.value) <= 2 * line.rounding):
+                marked[place] = line._replace(kind=Kind.TOTAL)
+                sums[place + 1 :] -= line.value
+    return marked
+
+
+def _other_readings(lines: list[Line]) -> Iterator[list[Line]]:
+    """What only a total can show: that it counts futures at their notional, and how foreign amounts are converted."""
+    for counts_futures, power in product((False, True), (None, 0, 1, -1)):
+        reading = list(lines)
+        for place, line in enumerate(lines):
+            if counts_futures and not math.isnan(line.exposure):
+                reading[place] = line._replace(value=line.exposure)
+            elif power is not None and not math.isnan(line.local):
+                reading[place] = line._replace(value=line.local * line.rate**power)
+        yield reading
+
+
+def _with_remainders(lines: list[Line]) -> list[Line]:
+    """A total may be of a run of lines that ends or starts at it, of the first so many, or of all of one kind.
+
+    A net or grand total has every line since an earlier total.
+    """
+    parts = [line for line in lines if line.kind is not Kind.TOTAL]
+    sums = np.nancumsum([0, *(line.worth for line in parts)])
+    rounding = math.fsum(line.rounding for line in parts)
+    by_kind = [np.nansum([line.worth for line in parts if line.kind is kind]) for kind in Kind]
+    places = np.cumsum([line.kind is not Kind.TOTAL for line in lines])
+    bounds = np.unique([0, *places[[line.kind is Kind.TOTAL for line in lines]], len(parts)])
+    remainders: list[Line] = []
+    for line, place in zip(lines, places, strict=True):
+        if line.kind is not Kind.TOTAL or math.isnan(line.value):
+            continue
+        found = math.fsum(remainder.value for remainder in remainders)
+        runs = np.concatenate([np.abs(sums - sums[place]), np.abs(by_kind), sums])
+        if re.search(r"\b(net|grand|nav)\b", name_of(line.record), re.I):
+            runs = np.abs([*(sums[bounds] - sums[place]), sums[-1]])
+        if np.abs(np.concatenate([runs, runs + found]) - abs(line.value)).min() <= rounding + line.rounding:
+            continue
+        starts, ends = (bounds[bounds < place], place) if place else (0, bounds[1:])
+        gaps = line.value - (sums[ends] - sums[starts])
+        # A total of everything so far includes the remainders of earlier ones.
+        gaps[:1] -= found
+        nearest = int(np.abs(gaps).argmin())
+        run = parts[bounds[nearest] : place] if place else parts[: bounds[nearest + 1]]
+        accounts = {part.record["account"] for part in run}
+        account = accounts.pop() if len(accounts) == 1 else ""
+        record = line.record | {"ticker": "", "label": "", "name": UNEXPLAINED, "account": account, "currency": ""}
+        remainders.append(Line(record, Kind.OTHER, value=float(gaps[nearest])))
+    return parts + remainders
+
+
+def summary_lines(rows: list[Row], decimal: str) -> list[Line]:
+    """The totals and balances among rows outside the table: each beside its name, or on one row under headings."""
+    lines: list[Line] = []
+    headings: list[str] = []
+    figures_by_row = [[cell for cell in cells if is_number(cell.strip("()"))] for _, cells in rows]
+    blocks = np.cumsum([not figures for figures in figures_by_row]).tolist()
+    heights = Counter(blocks)
+    for (_, cells), figures, block in zip(rows, figures_by_row, blocks, strict=True):
+        if not figures:
+            headings = list(map(str.strip, cells))
+            continue
+        labels = [cell.strip() for cell in cells[: cells.index(figures[0])] if cell.strip()]
+        if labels[1:2] == ["Data"]:
+            # A statement in sections repeats its balances, and lists flows. Only its section on the whole is of use.
+            is_first_cash = "Ending Cash" in labels and all(line.kind is not Kind.CASH for line in lines)
+            if not (names_whole(labels[0]) or is_first_cash):
+                continue
+            labels = labels[2:]
+        currency = next((label for label in labels if label in CURRENCIES), "")
+        headed = [(heading, cell) for heading, cell in zip(headings, cells, strict=False) if cell in figures]
+        closing = figures if len(figures) == 1 else [cell for heading, cell in headed if _is_closing(heading)]
+        named = [summary_line(label, closing[-1], currency, decimal) for label in reversed(labels) if closing]
+        under = [summary_line(heading, cell, currency, decimal) for heading, cell in headed if heights[block] == 2]
+        lines += list(filter(None, named))[:1] or list(filter(None, under))
+    return lines
+
+
+def _is_closing(heading: str) -> bool:
+    words = set(heading.lower().split())
+    return bool(words & {"total", "value", "balance", "amount"}) and not words & {"prior", "beginning", "opening"}

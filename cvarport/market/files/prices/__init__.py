@@ -1,0 +1,1 @@
+"""Files of prices, in any layout, joined into one table."""

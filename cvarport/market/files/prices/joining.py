@@ -1,0 +1,78 @@
+"""The bars of many sheets as one table for each field."""
+
+import numpy as np
+import pandas as pd
+
+from cvarport.errors import DataError
+from cvarport.market.files.cells.dates import Spellings
+from cvarport.market.files.prices.bars import SheetBars
+from cvarport.market.files.prices.numbering import Names
+from cvarport.market.prices import check_size
+from cvarport.market.settings import DateOrder
+from cvarport.numerics.arrays import Floats, Ints
+
+
+def join_bars(sheets: list[SheetBars], names: Names, order: DateOrder | None) -> dict[str, pd.DataFrame]:
+    """A table for each field that has values. The same stock and day may be given twice only if the values agree."""
+    spellings = Spellings(names.dates.texts)
+    # A file of a single day cannot settle its own date order, so it follows the other files when they all agree.
+    evident = spellings.evident_order(np.concatenate([sheet.dates for sheet in sheets]))
+    order = order or (evident.pop() if len(evident) == 1 else None)
+    days = [spellings.read(sheet.dates, order, sheet.place_of_date).view(np.int64) for sheet in sheets]
+    dates = np.sort(pd.unique(np.concatenate(days)))
+    stocks = pd.unique(np.concatenate([sheet.tickers for sheet in sheets]))
+    tickers = [names.tickers.texts[number] for number in stocks.tolist()]
+    column_of = np.empty(len(names.tickers.texts), np.intp)
+    column_of[stocks] = np.arange(len(stocks))
+    check_size(len(dates), len(tickers), "The price files")
+    _require_one_spelling(dict(zip(tickers, stocks, strict=True)), sheets)
+    index = pd.DatetimeIndex(dates.view("datetime64[D]"), name="Date")
+    row_starts = np.empty(len(spellings.texts), np.intp)
+    tables: dict[str, Floats] = {}
+    for sheet, sheet_days in zip(sheets, days, strict=True):
+        # One text may be different days in different sheets.
+        row_starts[sheet.dates] = dates.searchsorted(sheet_days) * len(tickers)
+        for chunk in sheet.chunks:
+            places = row_starts.take(chunk["date"]) + column_of.take(chunk["ticker"])
+            for name in sorted(chunk.keys() - {"line", "date", "ticker"}):
+                filled = ~np.isnan(chunk[name])
+                if not filled.any():
+                    continue
+                # A slice makes no copies.
+                given = slice(None) if filled.all() else filled
+                if name not in tables:
+                    tables[name] = np.full(len(dates) * len(tickers), np.nan)
+                conflict = _enter(tables[name], places[given], chunk[name][given])
+                if conflict:
+                    bar = np.flatnonzero(filled)[conflict[0]]
+                    row, column = divmod(int(places[bar]), len(tickers))
+                    raise DataError(
+                        f"{sheet.where}, row {chunk['line'][bar]}: {tickers[column]} has a duplicate date, "
+                        f"{index[row]:%Y-%m-%d}, with conflicting values ({chunk[name][bar]:.10g} and "
+                        f"{conflict[1]:.10g}). Keep one row a day."
+                    )
+    columns = pd.Index(tickers)
+    return {
+        name: pd.DataFrame(table.reshape(len(dates), -1), index, columns, copy=False) for name, table in tables.items()
+    }
+
+
+def _enter(table: Floats, places: Ints, values: Floats) -> tuple[int, float] | None:
+    """Put the values in their places. Returns the first that another value for its place contradicts, and that one."""
+    earlier = table.take(places)
+    table[places] = values
+    entered = table.take(places)
+    if np.isnan(earlier).all() and (entered == values).all():
+        return None
+    other = np.where(np.isnan(earlier), entered, earlier)
+    conflicts = np.flatnonzero(~np.isclose(other, values, rtol=1e-9, atol=0))
+    return (int(conflicts[0]), float(other[conflicts[0]])) if conflicts.size else None
+
+
+def _require_one_spelling(numbers: dict[str, int], sheets: list[SheetBars]) -> None:
+    """A stray full stop would split a stock's history in two. It is not dropped, as BP. is a code in London."""
+    for ticker, number in numbers.items():
+        bare = ticker.strip(" .,;:")
+        if bare != ticker and bare in numbers:
+            where = next(sheet.where for sheet in sheets if number in sheet.tickers)
+            raise DataError(f"{where}: {ticker!r} looks like {bare}, which has prices too. Spell each stock one way.")

@@ -1,0 +1,21 @@
+"""The columns of a price table that belong to one stock."""
+
+from dataclasses import dataclass, field
+
+from cvarport.market.files.cells.roles import PRICE_FIELDS
+
+Grid = list[list[str]]
+
+
+@dataclass
+class StockColumns:
+    """One stock's columns, by field. In a long table `ticker` is the column that names each row's stock."""
+
+    ticker: str | int
+    date: int
+    fields: dict[str, int] = field(default_factory=dict)
+
+
+def price_columns(series: list[StockColumns]) -> list[int]:
+    """Those that hold numbers: field by field, and within a field stock by stock."""
+    return [one.fields[name] for name in PRICE_FIELDS for one in series if name in one.fields]

@@ -1,0 +1,112 @@
+"""What a file is, judged by its first bytes: exports are often named for another format."""
+
+import gzip
+import io
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import Enum, auto
+from lzma import LZMAError
+from pathlib import Path
+from typing import TextIO
+from zipfile import ZipFile
+
+from cvarport.errors import DataError
+from cvarport.market.files.text.limits import Tally
+from cvarport.market.tickers import name_some
+
+MAX_BYTES = 4 * 2**30
+SAMPLE_BYTES = 2**20
+HELD_BYTES = 16 * 2**20
+_MARKUP = re.compile(r"<(!doctype|html|head|meta|body|table|div|style|\?xml)\b|mime-version:", re.I)
+_SAVE_AGAIN = "Save the table as CSV or as an Excel workbook."
+
+
+class Format(Enum):
+    TEXT = auto()
+    ZIPPED_WORKBOOK = auto()
+    OLD_WORKBOOK = auto()
+    PARQUET = auto()
+
+
+def price_tally() -> Tally:
+    return Tally(MAX_BYTES, "Use fewer stocks or a shorter history.")
+
+
+def format_of(path: Path) -> Format:
+    start = _first_bytes(path)
+    if start == b"%PDF":
+        raise DataError(f"{path} is a PDF document. {_SAVE_AGAIN}")
+    if start == b"PK\x03\x04":
+        _require_workbook(path)
+        return Format.ZIPPED_WORKBOOK
+    return {b"\xd0\xcf\x11\xe0": Format.OLD_WORKBOOK, b"PAR1": Format.PARQUET}.get(start, Format.TEXT)
+
+
+def _first_bytes(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(4)
+
+
+@contextmanager
+def open_archive(path: Path) -> Iterator[ZipFile]:
+    try:
+        with ZipFile(path) as archive:
+            yield archive
+    # These are how zipfile reports a password, an unknown version or compression, and a garbled name.
+    except (RuntimeError, LZMAError, UnicodeDecodeError) as error:
+        raise DataError(f"{path} cannot be unpacked: {error}. {_SAVE_AGAIN}") from None
+
+
+def _require_workbook(path: Path) -> None:
+    with open_archive(path) as archive:
+        names = archive.namelist()
+    if not any(name.startswith("xl/") or name == "content.xml" for name in names):
+        raise DataError(f"{path} is a zip archive of {name_some(names, most=3)}. Unpack it, and give what is inside.")
+
+
+@contextmanager
+def open_text(path: Path, tally: Tally) -> Iterator[TextIO]:
+    """The text as a stream, gzipped or not, from after any byte-order mark."""
+    with path.open("rb") as file, _unpacked(file) if file.peek(2)[:2] == b"\x1f\x8b" else file as binary:
+        encoding = _encoding(_sample(binary, path, tally))
+        binary.seek(0)
+        text = io.TextIOWrapper(binary, encoding, newline="")
+        start = text.read(200)
+        if "\0" in start:
+            raise DataError(f"{path} is not text, a workbook or Parquet. {_SAVE_AGAIN}")
+        if _MARKUP.match(start.lstrip("\ufeff \t\r\n")):
+            raise DataError(f"{path} is a web page (HTML or XML), whatever its name. Open it in Excel. {_SAVE_AGAIN}")
+        text.seek(0)
+        text.read(start.startswith("\ufeff"))
+        yield text
+
+
+def _unpacked(file: io.BufferedReader) -> io.BytesIO | gzip.GzipFile:
+    """Finding the encoding takes a pass through the text, so a small file is held, and not unpacked twice."""
+    stream = gzip.GzipFile(fileobj=file)
+    start = stream.read(HELD_BYTES)
+    stream.seek(0)
+    return io.BytesIO(start) if len(start) < HELD_BYTES else stream
+
+
+def _encoding(sample: bytes) -> str | None:
+    # Most files leave nothing to detect, and the library is slow to import.
+    if sample.isascii():
+        return "utf-8"
+    from bs4.dammit import UnicodeDammit
+
+    return UnicodeDammit(sample, user_encodings=["utf-8", "windows-1252"]).original_encoding
+
+
+def _sample(binary: io.BufferedIOBase, path: Path, tally: Tally) -> bytes:
+    """The first block that is not plain ASCII, up to the end of a character. A file may be too large to hold whole."""
+    block = binary.read(SAMPLE_BYTES)
+    while block.isascii() and len(block) == SAMPLE_BYTES:
+        tally.require_room(binary.tell(), path)
+        block = binary.read(SAMPLE_BYTES)
+    for _ in range(500):
+        if block[-1:].isascii():
+            break
+        block += binary.read(2)
+    return block

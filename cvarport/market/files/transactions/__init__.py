@@ -1,0 +1,1 @@
+"""Lists of trades and other movements of cash."""

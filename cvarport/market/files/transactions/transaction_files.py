@@ -1,0 +1,152 @@
+"""The ``--transactions`` files, as one list in which no transaction is counted twice."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from cvarport.errors import DataError
+from cvarport.market.files.cells.dates import Spellings, read_dates
+from cvarport.market.files.lists.records import account_wanted
+from cvarport.market.files.lists.tables import sheet_rows
+from cvarport.market.files.transactions.transaction_meanings import ROUNDING, transactions_of
+from cvarport.market.files.transactions.transaction_rows import Listing, listings_in, no_listing_error
+from cvarport.market.settings import DateOrder
+from cvarport.market.tickers import name_some
+from cvarport.market.transactions import TRADES, AsRead, Transaction
+
+# A day's transactions of one type and account, and a trade's stock. Not every export names a dividend's.
+Subject = tuple[pd.Timestamp, str, str, str]
+_WHY_LEFT_OUT = {
+    "cancelled": "cancelled or unfilled orders",
+    "balance": "opening or closing balances. Give the cash at the start as --holdings, or as a deposit",
+    "corporate action": "corporate actions. Those that the prices or statements do not show need --actions",
+    "accrual": "accruals, which move no cash",
+    "conversion": "conversions between currencies",
+}
+
+
+def read_transactions(paths: Sequence[Path], date_order: DateOrder | None = None, account: str | None = None) -> AsRead:
+    """Plain files, and brokers' and trackers' exports. `account` chooses among several, and ``all`` adds them up."""
+    files = [_listings_of(path) for path in paths]
+    return _read(files, name_some(paths), date_order, account)
+
+
+def transactions_in(frame: pd.DataFrame) -> AsRead:
+    """Those of a table in the plain form."""
+    where = "The table of transactions"
+    frame = frame.reset_index() if frame.index.name else frame
+    cells = frame.astype(object).where(frame.notna(), "").map(str).to_numpy().tolist()
+    rows = list(enumerate([[str(heading) for heading in frame.columns], *cells]))
+    listings = listings_in(where, rows, None)
+    if not listings:
+        raise no_listing_error(where, rows[:1])
+    return _read([listings], where, None, None)
+
+
+def _listings_of(path: Path) -> list[Listing]:
+    sheets = sheet_rows(path)
+    listings = [one for sheet, rows in sheets for one in listings_in(sheet.where, rows, sheet.separator)]
+    if not listings:
+        raise no_listing_error(str(path), sheets[0][1][:30])
+    return listings
+
+
+def _read(files: list[list[Listing]], source: str, date_order: DateOrder | None, account: str | None) -> AsRead:
+    records = (record for listings in files for listing in listings for record in listing.records)
+    names = sorted({record["account"] for record in records} - {""})
+    wanted = account_wanted(names, account, source) if names else None
+    left_out: Counter[str] = Counter()
+    whole: dict[Subject, list[Transaction]] = {}
+    listed = 0
+    for listings in files:
+        order = _order_of(listings) or date_order
+        own: dict[Subject, list[Transaction]] = defaultdict(list)
+        for owner, transaction in _of_one_file(listings, order, wanted, left_out):
+            is_pooled = len(names) > 1 and not wanted
+            ticker = transaction.ticker if transaction.type in TRADES else ""
+            own[transaction.date, transaction.type, ticker, owner * is_pooled].append(transaction)
+            listed += 1
+        whole |= {subject: _merged(whole.get(subject, []), new) for subject, new in own.items()}
+    transactions = [one for subject in sorted(whole) for one in whole[subject]]
+    if not transactions:
+        raise DataError(f"{source} lists no transactions.")
+    notes = [
+        f"Left out of the transactions: {count:,} {_WHY_LEFT_OUT[meaning]}." for meaning, count in left_out.items()
+    ]
+    if listed > len(transactions):
+        notes.append(f"The files overlap: {listed - len(transactions):,} of their transactions were counted only once.")
+    refunds = [one.date.date() for one in transactions if one.type == "fee" and one.amount > 0]
+    if refunds:
+        notes.append(f"A fee above zero is a refund, and adds to the cash: {name_some(refunds, 4)}.")
+    if wanted:
+        notes.append(f"Only the transactions of the account {wanted} are read.")
+    return AsRead(transactions, notes)
+
+
+def _order_of(listings: list[Listing]) -> DateOrder | None:
+    """One table's dates may settle those of the file's others."""
+    evident = Spellings([record["date"] for one in listings for record in one.records]).evident_order()
+    return evident.pop() if len(evident) == 1 else None
+
+
+def _of_one_file(
+    listings: list[Listing], order: DateOrder | None, account: str | None, left_out: Counter[str]
+) -> Iterable[tuple[str, Transaction]]:
+    """Each with its account. Two like rows are two fills, unless they have one reference too."""
+    seen = set()
+    for listing in listings:
+        records = [
+            one for one in listing.records if not account or one["account"].casefold() in ("", account.casefold())
+        ]
+        if not records:
+            continue
+        places = [record["place"] for record in records]
+        dates = list(pd.DatetimeIndex(read_dates([one["date"] for one in records], order, places.__getitem__)))
+        for record, found in zip(
+            records, transactions_of(listing._replace(records=records), dates, left_out), strict=True
+        ):
+            identity = (record["reference"], record["account"], repr(found)) if record["reference"] else record["place"]
+            if identity not in seen:
+                seen.add(identity)
+                yield from ((record["account"].casefold(), one) for one in found)
+
+
+def _merged(known: list[Transaction], new: list[Transaction]) -> list[Transaction]:
+    """One export may list the fills of an order that another sums, so equal totals are the same too."""
+    if not known:
+        return new
+    has_same_total = abs(math.fsum(map(_size, known)) - math.fsum(map(_size, new))) < ROUNDING / 2
+    if has_same_total and _agree([*known, *new]):
+        return new if any(map(_says_less, known)) and not all(map(_says_less, new)) else known
+    unmatched: dict[float, list[int]] = defaultdict(list)
+    for place, one in enumerate(known):
+        unmatched[round(_size(one), 2)].append(place)
+    merged = list(known)
+    for one in new:
+        places = unmatched[round(_size(one), 2)]
+        twin = next((place for place in places if _agree([known[place], one])), None)
+        if twin is None:
+            merged.append(one)
+        else:
+            places.remove(twin)
+            merged[twin] = one if _says_less(known[twin]) else known[twin]
+    return merged
+
+
+def _agree(transactions: list[Transaction]) -> bool:
+    """Whether they name no two stocks, and no two currencies of a payment."""
+    tickers = {one.ticker for one in transactions}
+    currencies = {one.currency for one in transactions if one.type not in TRADES}
+    return len(tickers - {""}) < 2 and len(currencies - {""}) < 2
+
+
+def _says_less(transaction: Transaction) -> bool:
+    return math.isnan(transaction.amount) or (transaction.type == "dividend" and not transaction.ticker)
+
+
+def _size(transaction: Transaction) -> float:
+    """Exports differ on a trade's amount, as some leave out the brokerage, but not on its shares."""
+    return transaction.quantity if transaction.type in TRADES else transaction.amount
