@@ -47,7 +47,7 @@ def best_portfolio(objective: Objective, risk: Risk, region: Region, how: Search
     if type(objective) is LeastCVaR:
         return against_limits(min_cvar(risk, region, how), region)
     # The book is as good a start as the least CVaR, which is then needed only to explain a failure.
-    if (region.counts_trades or how.is_local) and not region.insets:
+    if (region.counts_trades or how.is_local) and not region.wanted_headrooms:
         start = region.current if region.start is None else region.start
         solve = partial(_searched, risk, objective=objective, how=how, hint=start)
         found = _within_budget(solve, objective, risk, region, how, start)
@@ -113,7 +113,7 @@ def _optimum_from(inside: Portfolio, risk: Risk, region: Region, objective: Obje
     if region.is_in_breach and how.polishes:
         how = how._replace(near=start)
     solve = partial(_searched, risk, objective=objective, how=how, hint=start)
-    has_given_way = any(limit.setting == "max_cvar" for limit, _, _ in region.insets)
+    has_given_way = any(limit.setting == "max_cvar" for limit, _, _ in region.wanted_headrooms)
     found = None if has_given_way else _within_budget(solve, objective, risk, region, how, start)
     if region.terms.most_cvar and (found is None or found.broken):
         # Other limits rule out as much cash as this objective's optimum would need, so it takes on the budget itself.

@@ -33,7 +33,7 @@ class Region:
     ceiling : the most CVaR with the tail held fixed, which is how a solver sees ``terms.most_cvar``.
     wish : bounds that may be passed, at a price on each shortfall.
     start : weights that are known to be inside it, so that a search always has an answer.
-    insets : for each level whose aim gave way to those weights, how far inside its bound the aim now is.
+    wanted_headrooms : for each level whose aim gave way to those weights, how far inside its bound the aim now is.
     """
 
     mandate: Mandate
@@ -46,7 +46,7 @@ class Region:
     ceiling: float | None = None
     wish: "Region | None" = None
     start: Floats | None = None
-    insets: Mapping[LevelKey, float] = field(default_factory=dict)
+    wanted_headrooms: Mapping[LevelKey, float] = field(default_factory=dict)
 
     @classmethod
     def of(cls, mandate: Mandate) -> Self:
@@ -83,7 +83,7 @@ class Region:
         """With only some of the mandate's limits, and this headroom. What is frozen stays so."""
         mandate = replace(self.mandate.keeping(is_kept), headroom=headroom)
         terms = _aimed_terms(mandate).lifted_for(self.mandate.frozen, self.tickers)
-        return replace(self, mandate=mandate, terms=terms, start=None, insets={})
+        return replace(self, mandate=mandate, terms=terms, start=None, wanted_headrooms={})
 
     def with_only(self, *limits: Limit) -> Self:
         """Of the mandate's limits, and without headroom."""
@@ -109,8 +109,8 @@ class Region:
     def wishing(self, wish: "Region") -> Self:
         return replace(self, wish=replace(wish, terms=wish.terms.beyond(self.terms)))
 
-    def widened_to(self, weights: Floats, risk: Risk, leeway: float = 0.0) -> Self:
-        """Just enough to hold these weights. A limit that they break gives way by `leeway` more.
+    def widened_to(self, weights: Floats, risk: Risk, allowance: float = 0.0) -> Self:
+        """Just enough to hold these weights. A limit that they break gives way by `allowance` more.
 
         `risk` is the one that the limits hold on. The rules for orders never give way.
         """
@@ -118,20 +118,20 @@ class Region:
         cvar = self.mandate.cvar_used(weights, risk) if self.terms.most_cvar else 0.0
         gross = float(np.abs(weights) @ fund.in_gross)
         figures = Figures(weights, risk.risk_shares(weights), cvar, gross, fund.holdings(weights))
-        insets = {
-            level.key: level.headroom - leeway * level.is_breached
+        wanted_headrooms = {
+            level.key: level.headroom - allowance * level.is_breached
             for level in self.missed(weights, risk)
             if not level.limit.is_order_rule
         }
         return replace(
             self,
-            terms=self.terms.widened_to(figures, leeway),
+            terms=self.terms.widened_to(figures, allowance),
             lower=np.minimum(self.lower, weights),
             upper=np.maximum(self.upper, weights),
             least_invested=min(self.least_invested, invested),
             budget=max(self.budget, invested),
             start=weights,
-            insets={**self.insets, **insets},
+            wanted_headrooms={**self.wanted_headrooms, **wanted_headrooms},
         )
 
     # Where weights stand, by each limit's own arithmetic.
@@ -142,10 +142,14 @@ class Region:
 
     def with_aims(self, levels: list[Level]) -> list[Level]:
         headroom = self.mandate.headroom
-        if not (headroom or self.insets):
+        if not (headroom or self.wanted_headrooms):
             return levels
         return [
-            level._replace(inset=self.insets.get(level.key, level.limit.headroom_of(headroom) * abs(level.bound)))
+            level._replace(
+                wanted_headroom=self.wanted_headrooms.get(
+                    level.key, level.limit.headroom_of(headroom) * abs(level.bound)
+                )
+            )
             for level in levels
         ]
 
@@ -176,7 +180,10 @@ class Region:
     @property
     def is_in_breach(self) -> bool:
         """Whether one of the user's limits gave way. That leaves next to no room around the start."""
-        return any(inset < -TOLERANCE and not limit.is_default for (limit, _, _), inset in self.insets.items())
+        return any(
+            wanted_headroom < -TOLERANCE and not limit.is_default
+            for (limit, _, _), wanted_headroom in self.wanted_headrooms.items()
+        )
 
     @property
     def counts_trades(self) -> bool:
@@ -283,11 +290,11 @@ class Region:
 
 
 def _aimed_terms(mandate: Mandate) -> Terms:
-    insets = {limit: limit.headroom_of(mandate.headroom) * abs(limit.bound) for limit in mandate.limits}
-    if not any(insets.values()):
+    wanted_headrooms = {limit: limit.headroom_of(mandate.headroom) * abs(limit.bound) for limit in mandate.limits}
+    if not any(wanted_headrooms.values()):
         return mandate.terms
     parts = [
-        limit.loosened(-inset).terms(mandate.fund) if inset else mandate.terms_of[limit]
-        for limit, inset in insets.items()
+        limit.loosened(-wanted_headroom).terms(mandate.fund) if wanted_headroom else mandate.terms_of[limit]
+        for limit, wanted_headroom in wanted_headrooms.items()
     ]
     return Terms.joined(parts, len(mandate.tickers))

@@ -14,7 +14,7 @@ from cvarport.errors import DataError
 from cvarport.margins.model import Margins
 from cvarport.market.currencies import money
 from cvarport.market.instruments import OPTIONS, Instrument
-from cvarport.market.options import PricedOption, Terms, is_asx_option_code, read_terms, terms_in
+from cvarport.market.options import OptionTerms, PricedOption, is_asx_option_code, read_terms, terms_in
 from cvarport.market.prices import Prices
 from cvarport.market.returns import DAYS_A_YEAR
 from cvarport.market.statement import OtherLine, Statement
@@ -37,14 +37,14 @@ LEAST_PRICE = 1e-7
 class Wanted(NamedTuple):
     """An option to price. One that is not held today may have the `volatility` that it last had."""
 
-    terms: Terms
+    terms: OptionTerms
     volatility: float = math.nan
 
 
-def options_in(statement: Statement, stated: Mapping[str, Terms]) -> dict[str, Terms]:
+def options_in(statement: Statement, stated: Mapping[str, OptionTerms]) -> dict[str, OptionTerms]:
     """The statement's options whose terms are known, by code. The user's word comes first."""
     lines = [OtherLine(ticker, "derivative", math.nan, ticker=ticker) for ticker in statement.positions.index]
-    found: dict[str, Terms] = {}
+    found: dict[str, OptionTerms] = {}
     for line in [*lines, *(line for line in statement.others if line.kind in ("derivative", "other"))]:
         own = read_terms(line.terms) if line.terms else terms_in(line.name, line.currency == "USD")
         terms = stated.get(line.code) or own
@@ -108,7 +108,7 @@ class OptionPricer:
             notes.append(f"Priced at our forecast of volatility, as no value implies one: {name_some(at_forecast)}.")
         return replace(valuation, positions=positions, quotes=quotes, notes=tuple(notes), others=others), instruments
 
-    def _obstacle(self, terms: Terms, lines: list[OtherLine]) -> str:
+    def _obstacle(self, terms: OptionTerms, lines: list[OtherLine]) -> str:
         """Why it cannot be measured, if it cannot."""
         if terms.expiry <= self._today.date():
             return f"expired on {terms.expiry}, so it is not measured. If it was rolled, give the new option"
@@ -122,11 +122,11 @@ class OptionPricer:
             return "has neither a number of contracts nor a value, so it is not measured"
         return ""
 
-    def _currency(self, terms: Terms, lines: list[OtherLine]) -> str:
+    def _currency(self, terms: OptionTerms, lines: list[OtherLine]) -> str:
         own = next((line.currency for line in lines if line.currency and terms.is_on_series), "")
         return self._prices.currencies.get(terms.underlying, own)
 
-    def _rate(self, terms: Terms, lines: list[OtherLine], date: pd.Timestamp) -> float:
+    def _rate(self, terms: OptionTerms, lines: list[OtherLine], date: pd.Timestamp) -> float:
         currency = self._currency(terms, lines)
         return self._prices.rate_on(currency, date) if currency else 1.0
 
@@ -137,7 +137,9 @@ class OptionPricer:
         is_converted = underlying in self._prices.currencies
         return float((self._prices.as_traded[underlying] if is_converted else closes)[day])
 
-    def _priced(self, code: str, terms: Terms, lines: list[OtherLine], volatility: float) -> tuple[Instrument, float]:
+    def _priced(
+        self, code: str, terms: OptionTerms, lines: list[OtherLine], volatility: float
+    ) -> tuple[Instrument, float]:
         """The instrument, and the contracts that are held."""
         rate = self._rate(terms, lines, self._today)
         spot = self._spot(terms.underlying, min(self._today, pd.Timestamp(terms.expiry)))
@@ -164,7 +166,7 @@ class OptionPricer:
         by_value = np.abs([line.value for line in lines]) / instrument.option_price
         return instrument, float(np.where(np.isnan(quantities), by_value, quantities) @ signs)
 
-    def _stated_price(self, terms: Terms, lines: list[OtherLine]) -> float:
+    def _stated_price(self, terms: OptionTerms, lines: list[OtherLine]) -> float:
         """Of a unit, in the strike's currency. NaN if a line does not say."""
         contracts = sum(abs(line.quantity) for line in lines)
         to_money = terms.multiplier * self._rate(terms, lines, self._stated_on)
@@ -173,12 +175,12 @@ class OptionPricer:
         )
         return math.fsum(points) / contracts if contracts else math.nan
 
-    def _forecast(self, terms: Terms) -> float:
+    def _forecast(self, terms: OptionTerms) -> float:
         """A year's volatility, without the scale, which lasts only for days."""
         daily = self._margins.volatility[terms.underlying] / self._margins.volatility_scale[-1]
         return float(daily) * math.sqrt(DAYS_A_YEAR)
 
-    def _implied(self, code: str, terms: Terms, lines: list[OtherLine], price: float) -> float:
+    def _implied(self, code: str, terms: OptionTerms, lines: list[OtherLine], price: float) -> float:
         """On the day of the holdings."""
         spot, years = self._spot(terms.underlying, self._stated_on), terms.years_from(self._stated_on.date())
         if not self._trusted:
@@ -186,7 +188,7 @@ class OptionPricer:
         return implied_volatility(price, side_of(terms.right), spot, terms.strike, years)
 
     def _require_agreement(
-        self, code: str, terms: Terms, lines: list[OtherLine], price: float, spot: float, years: float
+        self, code: str, terms: OptionTerms, lines: list[OtherLine], price: float, spot: float, years: float
     ) -> None:
         forecast, scale = self._forecast(terms), max(float(self._margins.volatility_scale[-1]), 1.0)
         volatilities = np.array([LEAST_OF_FORECAST * forecast, forecast, MOST_OF_FORECAST * scale * forecast + SKEW])
@@ -204,7 +206,7 @@ class OptionPricer:
         )
 
 
-def _multiplier(terms: Terms, lines: list[OtherLine], rate: float) -> float:
+def _multiplier(terms: OptionTerms, lines: list[OtherLine], rate: float) -> float:
     """The terms', or a line's own; or else the power of ten that turns its price into its value."""
     stated = [terms.multiplier, *(line.multiplier for line in lines)]
     sizes = [(abs(line.value), abs(line.quantity) * line.price * rate) for line in lines]

@@ -74,7 +74,7 @@ def claims_in(
     return [one for one in claims if one.ticker in prices.close and abs(one.quantity) > 0 and abs(one.amount) > 0]
 
 
-class Check:
+class StatementCheck:
     """`date` is the statement's, if it is known, and `today` the study's."""
 
     def __init__(self, claims: list[Claim], prices: Prices, date: pd.Timestamp | None, today: pd.Timestamp) -> None:

@@ -12,7 +12,7 @@ import pandas as pd
 from cvarport.books.book import Book
 from cvarport.books.overlays import Position, overlays, with_futures_as_lines
 from cvarport.books.share_counts import current_shares, share_changes
-from cvarport.books.stated_values import Check, claims_in, in_base_currency, require_converted_multipliers
+from cvarport.books.stated_values import StatementCheck, claims_in, in_base_currency, require_converted_multipliers
 from cvarport.errors import DataError
 from cvarport.market.currencies import HOME
 from cvarport.market.exchanges import currency_of_market
@@ -78,7 +78,7 @@ def value_statement(
     statement = with_futures_as_lines(statement, contracts)
     require_converted_multipliers(statement, contracts, prices, today)
     claims = claims_in(statement, prices, partial(_priced_as, prices=prices, statement=statement), contracts)
-    check = Check(claims, prices, date or statement.date, today)
+    check = StatementCheck(claims, prices, date or statement.date, today)
     if own_currencies := check.in_own_currencies():
         statement = in_base_currency(statement, own_currencies, prices, today)
     statement = _matched_to(prices, _in_currency_of(prices, statement, today))

@@ -58,7 +58,7 @@ class Level(NamedTuple):
     Attributes
     ----------
     stock : the subject's instrument, if it is one of the fund's.
-    inset : how far inside the bound the orders aim. It is below zero where the bound is out of their reach.
+    wanted_headroom : how far inside the bound the orders aim. It is below zero where the bound is out of their reach.
     """
 
     limit: "Limit"
@@ -67,7 +67,7 @@ class Level(NamedTuple):
     bound: float
     side: Side
     stock: int | None = None
-    inset: float = 0.0
+    wanted_headroom: float = 0.0
 
     @property
     def key(self) -> LevelKey:
@@ -75,11 +75,11 @@ class Level(NamedTuple):
 
     @property
     def aim(self) -> float:
-        return self.bound - self.side * self.inset
+        return self.bound - self.side * self.wanted_headroom
 
     @property
     def misses_aim(self) -> bool:
-        return not self.headroom >= self.inset - TOLERANCE
+        return not self.headroom >= self.wanted_headroom - TOLERANCE
 
     @property
     def headroom(self) -> float:
@@ -88,7 +88,11 @@ class Level(NamedTuple):
     @property
     def relative_miss(self) -> float:
         """How far it is past its aim, as a share of its bound."""
-        return max(self.inset - self.headroom, 0.0) / max(abs(self.bound), SMALLEST_BOUND) if self.misses_aim else 0.0
+        return (
+            max(self.wanted_headroom - self.headroom, 0.0) / max(abs(self.bound), SMALLEST_BOUND)
+            if self.misses_aim
+            else 0.0
+        )
 
     @property
     def is_breached(self) -> bool:
@@ -97,7 +101,7 @@ class Level(NamedTuple):
 
     @property
     def binds(self) -> bool:
-        return abs(self.headroom - max(self.inset, 0.0)) < BINDING
+        return abs(self.headroom - max(self.wanted_headroom, 0.0)) < BINDING
 
     def __str__(self) -> str:
         if self.limit.measure == "count":

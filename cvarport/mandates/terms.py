@@ -159,11 +159,11 @@ class Terms:
         """As if any number of stocks could be held, at any size."""
         return replace(self, least_position=0 * self.least_position, most_holdings=None)
 
-    def widened_to(self, figures: Figures, leeway: float) -> "Terms":
-        """With each bound that these figures pass moved to `leeway` beyond them. The rules for orders stay."""
+    def widened_to(self, figures: Figures, allowance: float) -> "Terms":
+        """With each bound that these figures pass moved to `allowance` beyond them. The rules for orders stay."""
 
         def most(bound: Floats | float, figure: Floats | float) -> Floats:
-            return np.where(figure > bound + TOLERANCE, figure + leeway, np.maximum(bound, figure))
+            return np.where(figure > bound + TOLERANCE, figure + allowance, np.maximum(bound, figure))
 
         def moved(rows: tuple[Row, ...], of_stocks: Floats) -> tuple[Row, ...]:
             bounds = (row.side * most(row.side * row.bound, row.side * row.coefficients @ of_stocks) for row in rows)

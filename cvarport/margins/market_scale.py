@@ -28,7 +28,7 @@ LARGEST_SURPRISE = 25.0
 
 
 @dataclass(frozen=True, eq=False)
-class Market:
+class MarketPortfolio:
     """The portfolio with equal risk in each stock. `correlation` is the stocks' average, and `unit` its deviation.
 
     Only the columns that are its `members` count.

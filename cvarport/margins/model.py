@@ -12,7 +12,7 @@ from cvarport.errors import DataError, NumericalError
 from cvarport.margins.clock import Clock
 from cvarport.margins.distributions import Distribution, fit_distributions
 from cvarport.margins.garch import GarchFit, fit_garch
-from cvarport.margins.market_scale import LARGEST_STOCK_RESIDUAL, Market, square_path
+from cvarport.margins.market_scale import LARGEST_STOCK_RESIDUAL, MarketPortfolio, square_path
 from cvarport.margins.settings import MarginSettings
 from cvarport.market.labels import by_ticker
 from cvarport.market.returns import Returns
@@ -40,7 +40,7 @@ LARGEST_RESIDUAL = 25.0
 LARGEST_VOLATILITY = 0.3
 
 
-class Paths(NamedTuple):
+class ForecastPaths(NamedTuple):
     """Forecasts of each stock's next return, (days + 1, stocks): row t is known before day t."""
 
     mean: Floats
@@ -90,7 +90,7 @@ class Margins:
         return self.returns.tickers
 
     @cached_property
-    def paths(self) -> Paths:
+    def paths(self) -> ForecastPaths:
         daily = self.returns.daily.to_numpy()
         paths = np.empty((3, len(daily) + 1, len(self.fits)))
         for column, fit in enumerate(self.fits.values()):
@@ -99,7 +99,7 @@ class Margins:
             silent_days = min(len(daily) - np.flatnonzero(~np.isnan(daily[:, column]))[-1], MOST_SILENT_DAYS)
             variances = paths[1:, -1, column]
             paths[1:, -1, column] = np.clip(silent_days * variances, variances, LARGEST_VOLATILITY**2)
-        return Paths(*paths)
+        return ForecastPaths(*paths)
 
     @cached_property
     def parameters(self) -> dict[str, Floats]:
@@ -136,9 +136,9 @@ class Margins:
         return Observed.of(self.rescaled_residuals)
 
     @cached_property
-    def market(self) -> Market:
+    def market(self) -> MarketPortfolio:
         is_stock = ~np.isin(self.tickers, self.series)
-        return Market.fit(self.own_residuals[: self.fitted_days], is_stock if is_stock.any() else ~is_stock)
+        return MarketPortfolio.fit(self.own_residuals[: self.fitted_days], is_stock if is_stock.any() else ~is_stock)
 
     @cached_property
     def market_scale(self) -> Floats:
@@ -363,7 +363,7 @@ def _fit_stock(ticker: str, daily: Floats, settings: MarginSettings) -> GarchFit
 
 
 def _stock_paths(fit: GarchFit, daily: Floats, settings: MarginSettings, fitted_days: int) -> Floats:
-    """One stock's three `Paths`, (3, days + 1)."""
+    """One stock's three `ForecastPaths`, (3, days + 1)."""
     seen = ~np.isnan(daily)
     fitted = int(seen[:fitted_days].sum())
     values = _limited(daily[seen], settings, fitted)

@@ -36,7 +36,7 @@ Repairs = dict[int, tuple[float, str]]
 
 
 @dataclass(frozen=True, eq=False)
-class History:
+class VendorReturns:
     """By trade: the log returns of the close and of the vendor's adjusted close, and the dividend recorded."""
 
     dates: pd.DatetimeIndex
@@ -102,13 +102,13 @@ def with_dividends(close: "pd.Series[float]", paid: "pd.Series[float]") -> "pd.S
     return close * kept[::-1].cumprod()[::-1].shift(-1, fill_value=1.0)
 
 
-def _history(close: "pd.Series[float]", adjusted: "pd.Series[float]", paid: "pd.Series[float]") -> History:
+def _history(close: "pd.Series[float]", adjusted: "pd.Series[float]", paid: "pd.Series[float]") -> VendorReturns:
     both = (close > 0) & (adjusted > 0)
     price = close[both].to_numpy()
     # A dividend dated on a day without a price belongs to the next trade.
     amounts = np.diff(paid.fillna(0.0).cumsum()[both].to_numpy())
     plain, vendors = np.diff(np.log(price)), np.diff(np.log(adjusted[both].to_numpy()))
-    return History(pd.DatetimeIndex(close.index[both][1:]), plain, vendors, amounts, amounts / price[:-1])
+    return VendorReturns(pd.DatetimeIndex(close.index[both][1:]), plain, vendors, amounts, amounts / price[:-1])
 
 
 def _size(dividend_yield: float) -> float:
@@ -116,7 +116,7 @@ def _size(dividend_yield: float) -> float:
     return -math.log1p(-dividend_yield) if dividend_yield < 1 else math.inf
 
 
-def _closes_allow_for_dividends(history: History) -> bool:
+def _closes_allow_for_dividends(history: VendorReturns) -> bool:
     """Both columns are adjusted if they move alike on every ex-date, and on the whole do not fall by the dividends."""
     trades = history.ex_dates
     if trades.size < FEWEST_TO_POOL or (np.abs(history.added(trades)) > TOLERANCE).any():
@@ -128,7 +128,7 @@ def _closes_allow_for_dividends(history: History) -> bool:
     return bool(share < 0.5)
 
 
-def _is_second_record(history: History, trade: int) -> bool:
+def _is_second_record(history: VendorReturns, trade: int) -> bool:
     """Of a lone pair of like dividends, the one that was not applied or that the close fell less by."""
     near = history.near(trade)
     others = near[history.amounts[near] > 0]
@@ -144,7 +144,7 @@ def _is_second_record(history: History, trade: int) -> bool:
     return own > others_rank
 
 
-def _without_a_fall(history: History, trade: int) -> Repairs:
+def _without_a_fall(history: VendorReturns, trade: int) -> Repairs:
     """An adjustment for a dividend that the close did not fall by, or fell by on another day.
 
     A stock can rise on its ex-date, so it takes an extreme adjusted return, or the fall on a day close by.
@@ -164,7 +164,7 @@ def _without_a_fall(history: History, trade: int) -> Repairs:
     return undone | {fall: (history.vendors[fall] + _size(history.yields[trade]), note)}
 
 
-def _misdated_fall(history: History, trade: int, reach: int) -> int | None:
+def _misdated_fall(history: VendorReturns, trade: int, reach: int) -> int | None:
     """A nearby day without a dividend of its own, on which the close fell by about this one."""
     size = _size(history.yields[trade])
     if not LARGE_YIELD < size < math.inf:
@@ -177,7 +177,7 @@ def _misdated_fall(history: History, trade: int, reach: int) -> int | None:
     return int(near[fits][misses[fits].argmin()]) if fits.any() else None
 
 
-def _against_its_record(history: History, trade: int) -> Repairs:
+def _against_its_record(history: VendorReturns, trade: int) -> Repairs:
     """An adjustment that is not the recorded dividend's, or a record that is a hundredth of the fall."""
     if not history.yields[trade]:
         return {}
@@ -197,7 +197,7 @@ def _against_its_record(history: History, trade: int) -> Repairs:
     return {}
 
 
-def _is_in_another_currency(history: History, trade: int) -> bool:
+def _is_in_another_currency(history: VendorReturns, trade: int) -> bool:
     """A vendor may record a dividend as it was declared, and adjust for it as converted.
 
     Its other adjustments are then about the same multiple of their records. A lone one must be a likely rate away.
@@ -212,7 +212,7 @@ def _is_in_another_currency(history: History, trade: int) -> bool:
     return bool(is_ordinary and 1 / LIKELY_RATE < own < LIKELY_RATE)
 
 
-def _is_applied_nearby(history: History, trade: int) -> bool:
+def _is_applied_nearby(history: VendorReturns, trade: int) -> bool:
     near = history.near(trade)
     size = _size(history.yields[trade])
     return bool((np.abs(history.added(near[history.yields[near] == 0]) - size) < size / 3).any())

@@ -45,7 +45,7 @@ _NOT_A_CODE = re.compile(
 )
 
 
-class Terms(NamedTuple):
+class OptionTerms(NamedTuple):
     """The `strike` is in the underlying's own currency, or points. A `multiplier` that is not stated is NaN."""
 
     underlying: str
@@ -74,7 +74,7 @@ class Terms(NamedTuple):
     def years_from(self, date: dt.date) -> float:
         return max((self.expiry - date).days, 0) / DAYS_A_CALENDAR_YEAR
 
-    def as_priced(self, priced: Container[str]) -> "Terms":
+    def as_priced(self, priced: Container[str]) -> "OptionTerms":
         """With the underlying under the name that the prices have for it."""
         names = SPI_UNDERLYINGS if self.underlying in SPI_UNDERLYINGS else ()
         return self._replace(
@@ -88,7 +88,7 @@ class PricedOption(NamedTuple):
     The `volatility` is a year's. It `is_implied` by the holdings' value, or else is our forecast.
     """
 
-    terms: Terms
+    terms: OptionTerms
     spot: float
     price: float
     volatility: float
@@ -96,13 +96,15 @@ class PricedOption(NamedTuple):
     is_implied: bool = True
 
 
-def read_terms(text: str) -> Terms:
+def read_terms(text: str) -> OptionTerms:
     """``UNDERLYING:put:STRIKE:EXPIRY``, and then any multiplier."""
     parts = re.fullmatch(r"(.+):(put|call|p|c):([\d.e+-]+):(\d{4}-\d\d-\d\d)(?::([\d.e+-]+))?", text.strip(), re.I)
     with suppress(ValueError):
         if parts and 0 < float(parts[3]) < 1e9 and 0 < float(parts[5] or 1) < 1e9:
             strike, expiry = float(parts[3]), dt.date.fromisoformat(parts[4])
-            return Terms(normalise_ticker(parts[1]), _right(parts[2]), strike, expiry, float(parts[5] or math.nan))
+            return OptionTerms(
+                normalise_ticker(parts[1]), _right(parts[2]), strike, expiry, float(parts[5] or math.nan)
+            )
     raise ValueError(f"write CODE=UNDERLYING:put:STRIKE:EXPIRY, or call, and then any multiplier, such as {EXAMPLE}")
 
 
@@ -124,7 +126,7 @@ def is_asx_option_code(ticker: str) -> bool:
     return bool(_ASX_CODE.fullmatch(ticker))
 
 
-def terms_in(description: str, is_american: bool = False) -> Terms | None:
+def terms_in(description: str, is_american: bool = False) -> OptionTerms | None:
     """Those that a description spells out in full, such as ``BHP 18 Dec 2025 43.00 PUT``."""
     text = _ASX_200.sub("XJO", description.upper()[:200])
     if _DEBT.search(text):
@@ -133,7 +135,9 @@ def terms_in(description: str, is_american: bool = False) -> Terms | None:
     if symbol:
         expiry = _day(symbol[2], "%y%m%d")
         strike = float(symbol[4]) / (1000 if len(symbol[4]) == 8 else 1)
-        return Terms(with_suffix(symbol[1], "US"), _right(symbol[3]), strike, expiry) if expiry and strike else None
+        return (
+            OptionTerms(with_suffix(symbol[1], "US"), _right(symbol[3]), strike, expiry) if expiry and strike else None
+        )
     # A ticker and a name may each say it all.
     expiry, text = _without_expiry(text)
     words = [word for word in text.replace("$", " ").split() if not is_asx_option_code(word)]
@@ -151,7 +155,7 @@ def terms_in(description: str, is_american: bool = False) -> Terms | None:
         return None
     if is_american and not is_index(underlying):
         underlying = with_suffix(underlying, "US")
-    return Terms(underlying, _right(rights.pop()), strikes.pop(), expiry)
+    return OptionTerms(underlying, _right(rights.pop()), strikes.pop(), expiry)
 
 
 def _right(word: str) -> Right:

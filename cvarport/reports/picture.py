@@ -8,7 +8,7 @@ from typing import NamedTuple
 LONGEST_USE = 1.3
 
 
-class Bars(NamedTuple):
+class BarSeries(NamedTuple):
     """One book's bar for each of a picture's names. The `breached` are drawn in `warning`."""
 
     name: str
@@ -32,11 +32,11 @@ class Picture(NamedTuple):
     title: str
     reading: str
     names: list[str]
-    panels: dict[str, list[Bars]]
+    panels: dict[str, list[BarSeries]]
     shows_use: bool = False
 
     @property
-    def books(self) -> list[Bars]:
+    def books(self) -> list[BarSeries]:
         return next(iter(self.panels.values()))
 
     @property

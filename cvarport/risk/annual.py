@@ -22,7 +22,7 @@ def annual_weights(margins: Margins) -> Floats:
     return recency_weights(days, HALF_LIFE) / days
 
 
-def steady_covariance(margins: Margins, by_date: bool = False) -> Floats:
+def long_run_covariance(margins: Margins, by_date: bool = False) -> Floats:
     """Of one day's returns as a holder earns them, which are zero on a day without a trade."""
     weights = annual_weights(margins)
     earned = margins.by_date if by_date else margins.returns

@@ -11,7 +11,7 @@ from cvarport.margins.simulation import Simulator, horizon_moments
 from cvarport.numerics.arrays import Floats
 from cvarport.numerics.gaps import Observed
 from cvarport.numerics.quasi_random import sobol_points
-from cvarport.risk.annual import steady_covariance
+from cvarport.risk.annual import long_run_covariance
 from cvarport.risk.closed_form import ClosedFormRisk
 from cvarport.risk.model import Risk
 from cvarport.risk.residuals import HorizonResiduals, PortfolioResiduals, RescaledReturns
@@ -125,7 +125,7 @@ def closed_form(margins: Margins, correlation: Floats, kind: RiskKind, settings:
         fit = sample_tail if kind == "fitted" else fitted_student_tail
         tail = FittedTail(fit, settings.confidence, _residuals(margins, covariance, correlation, settings.horizon))
     if margins.clock:
-        past = steady_covariance(margins, by_date=True), steady_covariance(margins)
+        past = long_run_covariance(margins, by_date=True), long_run_covariance(margins)
         tail = StaggeredTail(tail, *past, share=staggered_share(settings.horizon))
     if compounds and margins.settings.mean != "zero":
         mean = np.expm1(mean + np.diag(covariance) / 2)

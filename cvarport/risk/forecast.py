@@ -19,7 +19,7 @@ from cvarport.market.instruments import Instrument, of_kind
 from cvarport.market.returns import DAYS_A_YEAR, Returns
 from cvarport.market.series import SydneySeries
 from cvarport.numerics.arrays import Floats, Ints, Mask
-from cvarport.risk.annual import steady_covariance
+from cvarport.risk.annual import long_run_covariance
 from cvarport.risk.build import yardstick
 from cvarport.risk.closed_form import ClosedFormRisk
 from cvarport.risk.exposures import Exposures
@@ -184,8 +184,8 @@ class Forecast:
     def annual_covariance(self) -> Floats:
         """What beta and tracking error are taken from, whatever the horizon."""
         margins = self.margins.with_default_filter()
-        steady = replace(self.links, noise=self.links.noise / margins.volatility_scale[-1] ** 2)
-        return steady.covariance(DAYS_A_YEAR * steady_covariance(margins), DAYS_A_YEAR)
+        unscaled_links = replace(self.links, noise=self.links.noise / margins.volatility_scale[-1] ** 2)
+        return unscaled_links.covariance(DAYS_A_YEAR * long_run_covariance(margins), DAYS_A_YEAR)
 
     def tracking_error(self, weights: Floats) -> float:
         assert self.benchmark is not None

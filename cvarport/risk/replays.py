@@ -21,7 +21,7 @@ CRISES = {
 STALE_DAYS = 10
 
 
-class Days(NamedTuple):
+class ReplayedDays(NamedTuple):
     """Simple `returns`, (days, instruments), on the `dates` after the close of `start`; and which are `modelled`.
 
     An option's is that of today's option on that day alone, so these do not compound.
@@ -47,11 +47,11 @@ class Past:
         self._covariance = forecast.next_day.yardstick.covariance
         self._group_of = pd.factorize(pd.Series([one.group for one in forecast.instruments]))[0]
 
-    def since(self, start: pd.Timestamp) -> Days:
+    def since(self, start: pd.Timestamp) -> ReplayedDays:
         first = int(self.dates.searchsorted(start, side="right")) - 1
         return self._days(max(first, 0), len(self.dates) - 1, np.zeros(self._is_stock.size, dtype=bool))
 
-    def between(self, start: pd.Timestamp, end: pd.Timestamp) -> Days | None:
+    def between(self, start: pd.Timestamp, end: pd.Timestamp) -> ReplayedDays | None:
         """None if no stock's prices span the period. A stock with no trade in it is modelled throughout."""
         first, last = (self.dates.searchsorted([start, end], side="right") - 1).tolist()
         if (
@@ -65,7 +65,7 @@ class Past:
             return None
         return self._days(first, last, self._is_stock & ~self._traded[first + 1 : last + 1].any(axis=0))
 
-    def _days(self, first: int, last: int, silent: Mask) -> Days:
+    def _days(self, first: int, last: int, silent: Mask) -> ReplayedDays:
         simple = self._returns[first + 1 : last + 1]
         known = ~np.isnan(simple) & ~silent
         log = np.log1p(np.where(known, simple, 0.0))
@@ -77,7 +77,7 @@ class Past:
         returns = np.expm1(log)
         if self._options:
             returns[:, self._options.places] = self._options.on_each_day(self._of_underlyings(returns))
-        return Days(self.dates[first], self.dates[first + 1 : last + 1], returns, ~known)
+        return ReplayedDays(self.dates[first], self.dates[first + 1 : last + 1], returns, ~known)
 
     def growth(self, returns: Floats) -> Floats:
         """What a dollar of each becomes by each day of `returns`, (..., days, instruments), if it is left alone."""

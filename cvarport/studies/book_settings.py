@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field
 
 from cvarport.mandates.settings import BetaRanges, limit
 from cvarport.market.futures import Contract, Contracts
-from cvarport.market.options import EXAMPLE, OptionsByCode, Terms, read_terms
+from cvarport.market.options import EXAMPLE, OptionsByCode, OptionTerms, read_terms
 from cvarport.market.settings import Day, read_day
 from cvarport.market.tickers import normalise_ticker
 from cvarport.settings import Settings, named_values, read_percentage, read_words
@@ -122,7 +122,7 @@ class FundLimits(Settings):
         return {code: Contract(*terms) for code, terms in self.futures.items()}
 
     @property
-    def option_terms(self) -> dict[str, Terms]:
+    def option_terms(self) -> dict[str, OptionTerms]:
         return {}
 
     @property
@@ -164,7 +164,7 @@ class HeldLines(FundLimits):
     )
 
     @property
-    def option_terms(self) -> dict[str, Terms]:
+    def option_terms(self) -> dict[str, OptionTerms]:
         return {code: read_terms(text) for code, text in self.options.items()}
 
 

@@ -27,7 +27,7 @@ MOST_IDLE = 0.25
 # More idle cash than this share of the value is worth another try, and a word.
 IDLE_CASH = 0.02
 # Whole shares may add this much, and a share of the dearest stock, to a breach that the plan has.
-LEEWAY = 1e-4
+ROUNDING_ALLOWANCE = 1e-4
 A_CENT = 0.01
 
 # Why orders differ from the target: the rest would not be worth its cost, or a second run would undo it.
@@ -56,10 +56,10 @@ def coarseness(mandate: Mandate) -> float:
     return float(book.prices[mandate.fund.is_eligible].max(initial=0.0) / book.value)
 
 
-def users_limits(mandate: Mandate, target: Floats, leeway: float = 0.0) -> Region:
+def users_limits(mandate: Mandate, target: Floats, allowance: float = 0.0) -> Region:
     """With no headroom, and widened to the `target` where that breaks them."""
     region = Region.of(replace(mandate.without_defaults(), headroom=0.0))
-    return region.widened_to(target, mandate.fund.yardstick, leeway)
+    return region.widened_to(target, mandate.fund.yardstick, allowance)
 
 
 class Faults(NamedTuple):
@@ -162,23 +162,23 @@ class WholeShares:
         wanted, planned = fund.investable - self.mandate.budget, fund.investable - fund.invested(self.target)
         if planned > wanted - TOLERANCE:
             return round(wanted, 12) * value
-        least = (planned - self._leeway) * value - float(trade.costs.sum())
+        least = (planned - self._allowance) * value - float(trade.costs.sum())
         return max(least, 0.0) if planned > -TOLERANCE else least
 
     @cached_property
-    def _leeway(self) -> float:
-        return LEEWAY + coarseness(self.mandate)
+    def _allowance(self) -> float:
+        return ROUNDING_ALLOWANCE + coarseness(self.mandate)
 
     @cached_property
     def _limits(self) -> Region:
         """The costs shrink the book, and so move a breach too."""
         costs = self.mandate.cost_of(self.planned)
-        return users_limits(self.mandate, self.target, self._leeway + costs / self.book.value)
+        return users_limits(self.mandate, self.target, self._allowance + costs / self.book.value)
 
     @cached_property
     def _defaults(self) -> Region:
         defaults = (limit for limit in self.mandate.limits if limit.is_default)
         limits = tuple(limit.loosened(self.cap_tolerance * limit.bound) for limit in defaults)
         region = Region.of(replace(self.mandate, limits=limits, headroom=0.0))
-        region = region.widened_to(self.planned, self.mandate.fund.yardstick, self._leeway)
+        region = region.widened_to(self.planned, self.mandate.fund.yardstick, self._allowance)
         return replace(region, terms=region.terms.lifted_for(self.mandate.frozen, region.tickers))

@@ -100,7 +100,7 @@ class RoundTrips:
         is_coarse = np.abs(trade.after.weights - target.weights.to_numpy()).sum() > MOST_REVERSED
         # To turn back, it must make up the brokerage both ways.
         has_impact = np.any(region.charges.marginal_impact(moves) > 2 * region.charges.brokerage)
-        return bool(has_rules or is_coarse or has_impact or region.chooses_hedge or region.insets)
+        return bool(has_rules or is_coarse or has_impact or region.chooses_hedge or region.wanted_headrooms)
 
     def _second_run(self, trade: Trade) -> tuple[Decision, Floats]:
         """Its decision, and the part of each order that it reverses, as a share of the value."""

@@ -14,7 +14,7 @@ from support import make_market, read_table
 
 import cvarport
 from cvarport import DataError
-from cvarport.market.options import Terms, terms_in
+from cvarport.market.options import OptionTerms, terms_in
 from cvarport.market.statement import OtherLine, Statement, share_positions
 
 CLOSE = make_market(700, 4, seed=3)[0]
@@ -110,7 +110,7 @@ DECEMBER = dt.date(2024, 12, 19)
 )
 def test_terms_are_read_as_brokers_write_them(description, terms):
     found = terms_in(description)
-    assert (found and found[:4]) == (terms and Terms(*terms)[:4])
+    assert (found and found[:4]) == (terms and OptionTerms(*terms)[:4])
 
 
 PUT = Held(days=(DECEMBER - TODAY.date()).days, moneyness=round(LAST["XJO"], -2) / LAST["XJO"])

@@ -53,7 +53,11 @@ def _by_weight_where_breached(region: Region, weights: Floats) -> Region:
     The other stocks are then free to be the safest, where the share itself would keep them risky enough to dilute it.
     """
     fund, terms, limits = region.fund, region.terms, region.mandate.terms
-    breached = [key for key, inset in region.insets.items() if inset < -TOLERANCE and key[0].measure == "risk_share"]
+    breached = [
+        key
+        for key, wanted_headroom in region.wanted_headrooms.items()
+        if wanted_headroom < -TOLERANCE and key[0].measure == "risk_share"
+    ]
     if not (breached and weights.any()):
         return region
     shares = fund.yardstick.risk_shares(weights)
@@ -68,7 +72,9 @@ def _by_weight_where_breached(region: Region, weights: Floats) -> Region:
         least_weight=np.where(is_under | (is_over & (weights < 0)), weights, terms.least_weight),
         weight_rows=(*terms.weight_rows, *(row._replace(bound=float(row.coefficients @ weights)) for row in members)),
     )
-    return replace(region, terms=terms, insets={**region.insets, **dict.fromkeys(breached, -np.inf)})
+    return replace(
+        region, terms=terms, wanted_headrooms={**region.wanted_headrooms, **dict.fromkeys(breached, -np.inf)}
+    )
 
 
 def _rules_of(region: Region) -> Region:

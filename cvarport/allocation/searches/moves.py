@@ -114,8 +114,8 @@ class Moves:
             curve = quadratic(program.curve, program.curve_slope) + program.curve_level
             promise += np.sqrt(np.abs(curve)) if program.is_root else curve
         if program.impact.size:
-            current = program.kink_origin[used]
-            promise += np.maximum(weights - current, 0) @ (program.kink_cost + row_duals @ program.on_kinks)[used]
+            current = program.hinge_origin[used]
+            promise += np.maximum(weights - current, 0) @ (program.hinge_cost + row_duals @ program.on_hinges)[used]
             promise += (np.abs(weights - current) ** 1.5 - current**1.5) @ program.impact[used]
         if program.tracking.size:
             promise += tracking_dual * quadratic(program.tracking, program.tracking_slope)

@@ -59,7 +59,7 @@ REFINED_SETS = 30
 FINALISTS = 6
 # The surrogate's best sets that the scenarios look at, and by how much one may be worse than the best.
 SCREENED = 40
-LEEWAY = 0.02
+SCREENING_GAP = 0.02
 # A portfolio that breaks a limit by more than this is not worth slow work on the scenarios.
 NEAR_MISS = 0.02
 TAIL_ROUNDS = 20
@@ -92,21 +92,21 @@ class Search(NamedTuple):
         return self.method == "hybrid"
 
 
-class Found(NamedTuple):
+class SearchResult(NamedTuple):
     """The best weights, which may break the limits. A convex problem is solved without evolution."""
 
     weights: Floats
     evolution: Evolution | None = None
 
 
-def search(risk: Risk, region: Region, objective: Objective, how: Search, hint: Floats | None = None) -> Found:
+def search(risk: Risk, region: Region, objective: Objective, how: Search, hint: Floats | None = None) -> SearchResult:
     """`hint` is worth starting from."""
     if how.near is not None:
         local = Problem(risk.with_tail_of(how.near), region, objective.near(how.near))
         found = refine(local, region.scaled(np.clip(how.near, *region.box)))
         if region.selects_stocks and objective.must_pay:
             found = min(found, refine(local, thinned(local, found.weights)))
-        return Found((found if found.feasible or hint is None else refine(local, region.scaled(hint))).weights)
+        return SearchResult((found if found.feasible or hint is None else refine(local, region.scaled(hint))).weights)
     given = (hint, region.current if region.counts_trades else None)
     hints = [region.scaled(one) for one in given if one is not None and one[~region.fund.is_derivative].any()]
     rng = np.random.default_rng(how.seed)
@@ -124,7 +124,7 @@ def search(risk: Risk, region: Region, objective: Objective, how: Search, hint: 
         # So few stocks differ in their tails as well, so each set is judged on its own.
         best = min(Problem(risk, region, objective).candidate(refine(problem, one).weights) for one in sets)
         if best.feasible and (region.most_holdings == 1 or not depends_on_tail):
-            return Found(best.weights)
+            return SearchResult(best.weights)
         hints.append(best.weights)
     weights, evolution = _evolved_and_polished(problem, hints, rng, how.follows_on)
     for _ in range(TAIL_ROUNDS if depends_on_tail else 0):
@@ -132,7 +132,7 @@ def search(risk: Risk, region: Region, objective: Objective, how: Search, hint: 
         weights = refine(replace(problem, risk=risk.with_tail_of(last)), last).weights
         if np.abs(weights - last).max() < (SETTLED if risk.has_mean else SETTLED_WITH_COSTS):
             break
-    return Found(weights, evolution)
+    return SearchResult(weights, evolution)
 
 
 def in_nearby_sets(problem: Problem, start: Floats, seed: int) -> Candidate:
@@ -145,7 +145,7 @@ def in_nearby_sets(problem: Problem, start: Floats, seed: int) -> Candidate:
     return min(map(problem.candidate, [start, *(found.weights for found in walk.best(1))]))
 
 
-def _by_evolution(problem: Problem, hints: list[Floats], rng: np.random.Generator) -> Found:
+def _by_evolution(problem: Problem, hints: list[Floats], rng: np.random.Generator) -> SearchResult:
     smooth = problem.surrogate()
     most = MOST_GENERATIONS_A_STOCK * len(problem.region.tickers)
     evolution = evolve(smooth, _genes(smooth, hints, rng, MEMBERS_ALONE), most, rng, PATIENCE)
@@ -154,10 +154,12 @@ def _by_evolution(problem: Problem, hints: list[Floats], rng: np.random.Generato
         evolution = Evolution(further.population, evolution.generations + further.generations)
     best = evolution.population[0]
     # No gene is ever quite zero.
-    return Found(np.where(np.abs(best) > LEAST_EVOLVED_WEIGHT, best, 0.0), evolution)
+    return SearchResult(np.where(np.abs(best) > LEAST_EVOLVED_WEIGHT, best, 0.0), evolution)
 
 
-def _evolved_and_polished(problem: Problem, hints: list[Floats], rng: np.random.Generator, follows_on: bool) -> Found:
+def _evolved_and_polished(
+    problem: Problem, hints: list[Floats], rng: np.random.Generator, follows_on: bool
+) -> SearchResult:
     smooth = problem.surrogate()
     on_scenarios = smooth.risk is not problem.risk
     selects = problem.region.selects_stocks
@@ -173,8 +175,10 @@ def _evolved_and_polished(problem: Problem, hints: list[Floats], rng: np.random.
         else:
             finalists = _search_weights(smooth, evolution, hints, rng)
     if on_scenarios:
-        return Found(_finish_on_scenarios(problem, finalists if selects else finalists[:1], rng).weights, evolution)
-    return Found(finalists[0].weights, evolution)
+        return SearchResult(
+            _finish_on_scenarios(problem, finalists if selects else finalists[:1], rng).weights, evolution
+        )
+    return SearchResult(finalists[0].weights, evolution)
 
 
 def _polished(problem: Problem, starts: list[Floats], hints: list[Floats]) -> list[Candidate]:
@@ -241,7 +245,7 @@ def _search_sets(
     if region.least_position and region.limits_shares and not (solver.program.on_largest or solver.program.on_excess):
         # A stock at its least weight may pass the cap. Sets that spread the risk well leave the most room for that.
         starts += rounded(OnClosedForm(replace(problem, objective=LeastExcess()), even).program, region, even)
-    walk = SetSearch(solver, effort, rng, LEEWAY if wanted > 1 else 0.0)
+    walk = SetSearch(solver, effort, rng, SCREENING_GAP if wanted > 1 else 0.0)
 
     def finalists() -> list[Candidate]:
         weights = [found.weights for found in walk.best(wanted if problem.is_exact else FINALISTS)] or starts
@@ -253,7 +257,7 @@ def _search_sets(
         return found
     distinct = _distinct_sets(evolve(problem, _genes(problem, hints, rng), SELECTION_GENERATIONS, rng))
     if problem.is_exact:
-        walk = SetSearch(solver, STUBBORN_EFFORT * effort, rng, walk.leeway)
+        walk = SetSearch(solver, STUBBORN_EFFORT * effort, rng, walk.tolerated_gap)
         distinct += of_like_risk(even, region) if region.limits_shares else []
     else:
         walk = SetSearch(ByRefinement(problem, found[0].weights), 4 * REFINED_SETS, rng)

@@ -99,14 +99,14 @@ def of_like_risk(even: Floats, region: Region) -> list[Floats]:
 class SetSearch:
     """Moves between sets of stocks until the effort is spent: a count, so that the answer depends only on the seed.
 
-    A set is given up on once it is sure to be worse than the one that a descent stands at, by more than `leeway`.
+    A set is dropped once it is sure to be worse than the one that a descent stands at, by more than `tolerated_gap`.
     """
 
-    def __init__(self, solver: SetSolver, effort: float, rng: np.random.Generator, leeway: float = 0.0) -> None:
+    def __init__(self, solver: SetSolver, effort: float, rng: np.random.Generator, tolerated_gap: float = 0.0) -> None:
         self.solver = solver
         self.moves = Moves(solver.program, solver.problem.region)
         self.effort = effort
-        self.leeway = leeway
+        self.tolerated_gap = tolerated_gap
         self.rng = rng
         self._solved: dict[bytes, Estimate] = {}
         # For each set that was given up on, the merit that it could not beat.
@@ -120,7 +120,7 @@ class SetSearch:
         """Descend from each start, and then from random moves away from the best."""
         estimates: list[Estimate] = []
         for start in starts:
-            cutoff = estimates[-1].merit + self.leeway if len(estimates) == DESCENTS else np.inf
+            cutoff = estimates[-1].merit + self.tolerated_gap if len(estimates) == DESCENTS else np.inf
             found = self._estimate(start, cutoff)
             if found and all(found is not other for other in estimates):
                 estimates = sorted([*estimates, found], key=_merit)[:DESCENTS]
@@ -167,7 +167,7 @@ class SetSearch:
             cutoff = _to_beat(here)
             # An entrant that may inherit the leaver's weight is listed twice.
             for trial in self.moves.ranked(here, barred)[: 2 * tries if self.moves.inherits else tries]:
-                step = self._estimate(trial, cutoff + self.leeway)
+                step = self._estimate(trial, cutoff + self.tolerated_gap)
                 if step and step.merit < cutoff:
                     here = step
                     break

@@ -15,7 +15,7 @@ from cvarport.numerics.arrays import Floats
 from cvarport.risk.sample import sample_cvar, tail_size
 
 # The guess is near a good portfolio, so the steps begin close to it.
-INSET_FROM_GUESS = 0.02
+PUSH_FROM_GUESS = 0.02
 
 
 class Estimate(NamedTuple):
@@ -62,7 +62,7 @@ class OnClosedForm(SetSolver):
 
     def solve(self, guess: Floats, cutoff: float = np.inf) -> Estimate | None:
         stocks = guess.nonzero()[0]
-        found = solve(self.program, stocks, guess, cutoff, INSET_FROM_GUESS)
+        found = solve(self.program, stocks, guess, cutoff, PUSH_FROM_GUESS)
         if found.status != OUTDONE and found.breaks_limits:
             # Limits that are broken near the guess may be met elsewhere.
             again = solve(self.program, stocks, (guess > 0) * guess.sum() / stocks.size, found.merit)
@@ -120,7 +120,7 @@ class OnScenarios(SetSolver):
         linear = linear_part(self.problem.region, stocks)
         each = np.eye(linear.lower.size)
         capped = np.isfinite(linear.upper)
-        rows, bounds = linear.with_kinks()
+        rows, bounds = linear.with_hinges()
         rows = np.concatenate([rows, each[capped], -each])
         bounds = np.concatenate([bounds, linear.upper[capped], -linear.lower])
         cost = linear.cost / self.scale

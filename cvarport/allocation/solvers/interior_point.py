@@ -1,9 +1,9 @@
 """A primal-dual interior-point method with exact second derivatives (Nocedal and Wright 2006, chapter 19).
 
 It takes about fifteen Newton steps whatever the number of stocks. The variables x are the weights, a level that the
-largest contribution or excess may not pass, the violation, any kinks, and the shortfall of each soft limit. Every limit
-but the box and the budget is loosened by the violation, at a high price, so a program that cannot be met ends at the
-portfolio that breaks it least.
+largest contribution or excess may not pass, the violation, any hinges, and the shortfall of each soft limit.
+Every limit but the box and the budget is loosened by the violation, at a high price, so a program that cannot be met
+ends at the portfolio that breaks it least.
 
 The kernels share a file because numba does not recompile a cached one when another file changes.
 """
@@ -28,7 +28,7 @@ LEAST_ORDER = 1e-16
 # Each run's most steps, its most change in the weights in one step, and its first barrier. The first run takes the
 # limits to be within reach; the others start by meeting them.
 RUNS = ((50.0, 2.0, 1.0), (120.0, 0.5, PRICE_OF_VIOLATION), (300.0, 0.1, PRICE_OF_VIOLATION))
-INSET = 0.1
+BOUND_PUSH = 0.1
 NO_VARIABLE = -1
 BAND = 48
 SOLVED, OUTDONE, STUCK = range(3)
@@ -49,11 +49,16 @@ class Solution(NamedTuple):
 
 
 def solve(
-    whole: Program, stocks: Ints, start: Floats, cutoff: float = np.inf, inset: float = INSET, patient: bool = True
+    whole: Program,
+    stocks: Ints,
+    start: Floats,
+    cutoff: float = np.inf,
+    bound_push: float = BOUND_PUSH,
+    patient: bool = True,
 ) -> Solution:
     """A local optimum of these stocks alone, or `OUTDONE` as soon as its merit looks sure to be above `cutoff`.
 
-    The steps begin `inset` of the way from `start` to the middle. A small one keeps them near the start. Unless
+    The steps begin `bound_push` of the way from `start` to the middle. A small one keeps them near the start. Unless
     it is `patient`, it makes only the first of the `RUNS`.
     """
     weights = np.zeros(start.size)
@@ -63,8 +68,8 @@ def solve(
         return Solution(OUTDONE, np.inf, weights, duals)
     row_duals = np.zeros(count_rows(program))
     for run in RUNS if patient else RUNS[:1]:
-        x = _first_point(program, start[stocks], inset)
-        status, merit = _run(program, x, row_duals, cutoff, inset, run)
+        x = _first_point(program, start[stocks], bound_push)
+        status, merit = _run(program, x, row_duals, cutoff, bound_push, run)
         if status != STUCK:
             break
     weights[stocks] = x[: stocks.size].clip(program.lower, program.upper)
@@ -76,7 +81,7 @@ def solve(
 
 def assess(program: Program, weights: Floats) -> tuple[float, float]:
     """The goal at these weights, and their largest violation of a limit. The program has no soft limits."""
-    x = np.concatenate([weights, [0.0, 0.0], np.maximum(weights[program.kink_stock] - program.kink_origin, 0)])
+    x = np.concatenate([weights, [0.0, 0.0], np.maximum(weights[program.hinge_stock] - program.hinge_origin, 0)])
     slack = np.empty(count_rows(program))
     jacobian = np.empty((slack.size, x.size))
     goal = evaluate(program, x, np.empty(x.size), slack, jacobian)
@@ -163,7 +168,7 @@ def _curve(program: Program, x: Floats, product: Floats) -> tuple[float, float]:
 def _orders(program: Program, x: Floats, stock: int) -> tuple[float, float]:
     """The stock's buy and its sale. Inside the bounds both are above zero, where their impact is smooth."""
     purchase = x[program.mean.size + 2 + stock]
-    sale = purchase - x[stock] + program.kink_origin[stock]
+    sale = purchase - x[stock] + program.hinge_origin[stock]
     return max(purchase, LEAST_ORDER), max(sale, LEAST_ORDER)
 
 
@@ -180,7 +185,7 @@ def evaluate(program: Program, x: Floats, gradient: Floats, slack: Floats, jacob
     size = program.mean.size
     level = size
     violation = size + 1
-    first_kink = size + 2
+    first_hinge = size + 2
     product = _zeros(size)
     merit, steepness = _curve(program, x, product)
     merit += program.level + x[level] + PRICE_OF_VIOLATION * x[violation]
@@ -191,16 +196,16 @@ def evaluate(program: Program, x: Floats, gradient: Floats, slack: Floats, jacob
         gradient[stock] = steepness * (2 * product[stock] + program.curve_slope[stock]) + program.slope[stock] + pull
     gradient[level] = 1.0
     gradient[violation] = PRICE_OF_VIOLATION
-    first_shortfall = first_kink + program.kink_stock.size
-    kinks = x[first_kink:first_shortfall]
-    for kink in range(kinks.size):
-        gradient[first_kink + kink] = program.kink_cost[kink]
+    first_shortfall = first_hinge + program.hinge_stock.size
+    hinges = x[first_hinge:first_shortfall]
+    for hinge in range(hinges.size):
+        gradient[first_hinge + hinge] = program.hinge_cost[hinge]
     for stock in range(program.impact.size):
         purchase, sale = _orders(program, x, stock)
         factor = program.impact[stock]
-        current = abs(program.kink_origin[stock])
+        current = abs(program.hinge_origin[stock])
         merit += factor * (purchase * purchase**0.5 + sale * sale**0.5 - current * current**0.5)
-        gradient[first_kink + stock] += 1.5 * factor * (purchase**0.5 + sale**0.5)
+        gradient[first_hinge + stock] += 1.5 * factor * (purchase**0.5 + sale**0.5)
         gradient[stock] -= 1.5 * factor * sale**0.5
 
     tracking = program.bounds.size
@@ -214,11 +219,11 @@ def evaluate(program: Program, x: Floats, gradient: Floats, slack: Floats, jacob
         jacobian[row, loosened_by] = 1.0
         slack[row] = x[loosened_by]
     for row in range(tracking):
-        slack[row] += program.bounds[row] - _dot(program.rows[row], x) - _dot(program.on_kinks[row], kinks)
+        slack[row] += program.bounds[row] - _dot(program.rows[row], x) - _dot(program.on_hinges[row], hinges)
         for stock in range(size):
             jacobian[row, stock] = -program.rows[row, stock]
-        for kink in range(kinks.size):
-            jacobian[row, first_kink + kink] = -program.on_kinks[row, kink]
+        for hinge in range(hinges.size):
+            jacobian[row, first_hinge + hinge] = -program.on_hinges[row, hinge]
     for soft in range(program.soft_row.size):
         shortfall = x[first_shortfall + soft]
         merit += program.soft_price * shortfall * (1 + shortfall)
@@ -247,7 +252,7 @@ def evaluate(program: Program, x: Floats, gradient: Floats, slack: Floats, jacob
         for stock in range(size):
             row = first_contribution + stock
             slack[row] -= _take_contribution(own, x, stock, program.on_largest, 0.0, jacobian[row])
-    return float(merit + _dot(program.kink_cost, kinks))
+    return float(merit + _dot(program.hinge_cost, hinges))
 
 
 @part
@@ -311,7 +316,7 @@ def add_hessian(program: Program, x: Floats, duals: Floats, matrix: Floats) -> N
         matrix[stock, stock] += by_sale
         matrix[buy, stock] -= by_sale
         matrix[buy, buy] += by_sale + 0.75 * program.impact[stock] / purchase**0.5
-    for shortfall in range(size + 2 + program.kink_stock.size, len(matrix)):
+    for shortfall in range(size + 2 + program.hinge_stock.size, len(matrix)):
         matrix[shortfall, shortfall] += 2 * program.soft_price
 
 
@@ -403,8 +408,8 @@ def _bounds(program: Program) -> _Bounds:
     size = program.mean.size
     level = size
     violation = size + 1
-    first_kink = size + 2
-    most = 2 + 2 * size + 2 * program.kink_stock.size + 2 * program.soft_row.size
+    first_hinge = size + 2
+    most = 2 + 2 * size + 2 * program.hinge_stock.size + 2 * program.soft_row.size
     bounds = _Bounds(_places(most), _places(most), _zeros(most), _zeros(most))
 
     # The violation is not negative. It comes first, where `_run` reads its dual.
@@ -422,13 +427,15 @@ def _bounds(program: Program) -> _Bounds:
         if program.upper[stock] < np.inf:
             count = _add_bound(bounds, count, stock, -1.0, -program.upper[stock], NO_VARIABLE)
 
-    # The kinks are each at least zero, and at least the stock's weight beyond the origin.
-    for kink in range(program.kink_stock.size):
-        count = _add_bound(bounds, count, first_kink + kink, 1.0, 0.0, NO_VARIABLE)
-        count = _add_bound(bounds, count, first_kink + kink, 1.0, -program.kink_origin[kink], program.kink_stock[kink])
+    # The hinges are each at least zero, and at least the stock's weight beyond the origin.
+    for hinge in range(program.hinge_stock.size):
+        count = _add_bound(bounds, count, first_hinge + hinge, 1.0, 0.0, NO_VARIABLE)
+        count = _add_bound(
+            bounds, count, first_hinge + hinge, 1.0, -program.hinge_origin[hinge], program.hinge_stock[hinge]
+        )
 
     # The shortfalls are each at least zero, and no more than their room.
-    first_shortfall = first_kink + program.kink_stock.size
+    first_shortfall = first_hinge + program.hinge_stock.size
     for soft in range(program.soft_row.size):
         count = _add_bound(bounds, count, first_shortfall + soft, 1.0, 0.0, NO_VARIABLE)
         if program.soft_room[soft] < np.inf:
@@ -469,7 +476,7 @@ def _descent(bounds: _Bounds, jacobian: Floats, gradient: Floats, duals: Floats,
 
 @part
 def _barrier_matrix(bounds: _Bounds, jacobian: Floats, curvature: Floats, head: int, matrix: Floats) -> None:
-    """The lower triangle of J' diag(curvature) J. Few rows reach past the first `head` variables, to the kinks."""
+    """The lower triangle of J' diag(curvature) J. Few rows reach past the first `head` variables, to the hinges."""
     count = bounds.sign.size
     rows, size = jacobian.shape
     scaled = _square(head, rows)
@@ -484,14 +491,14 @@ def _barrier_matrix(bounds: _Bounds, jacobian: Floats, curvature: Floats, head: 
         for row in range(first, end):
             for column in range(row + 1):
                 matrix[row, column] = band[row - first, column]
-    for kink in range(head, size):
-        for column in range(kink + 1):
-            matrix[kink, column] = 0.0
+    for hinge in range(head, size):
+        for column in range(hinge + 1):
+            matrix[hinge, column] = 0.0
     for row in range(rows):
-        for kink in range(head, size):
-            factor = curvature[count + row] * jacobian[row, kink]
-            for column in range(kink + 1 if factor else 0):
-                matrix[kink, column] += factor * jacobian[row, column]
+        for hinge in range(head, size):
+            factor = curvature[count + row] * jacobian[row, hinge]
+            for column in range(hinge + 1 if factor else 0):
+                matrix[hinge, column] += factor * jacobian[row, column]
     for bound in range(count):
         matrix[bounds.variable[bound], bounds.variable[bound]] += curvature[bound]
         if bounds.less[bound] != NO_VARIABLE:
@@ -544,18 +551,18 @@ def _longest(values: Floats, step: Floats) -> float:
     return FRACTION_TO_BOUNDARY / steepest
 
 
-def _first_point(program: Program, start: Floats, inset: float) -> Floats:
+def _first_point(program: Program, start: Floats, bound_push: float) -> Floats:
     """Inside the box, a little way from `start` towards equal weights."""
     equal = program.budget / start.size
-    margin = inset * np.minimum(equal, program.upper - program.lower)
-    weights = ((1 - inset) * start + inset * equal).clip(program.lower + margin, program.upper - margin)
-    kinks = np.maximum(weights[program.kink_stock] - program.kink_origin, 0.0) + inset * equal
-    return np.concatenate([weights, [0.0, 0.0], kinks, np.minimum(inset, program.soft_room / 2)])
+    margin = bound_push * np.minimum(equal, program.upper - program.lower)
+    weights = ((1 - bound_push) * start + bound_push * equal).clip(program.lower + margin, program.upper - margin)
+    hinges = np.maximum(weights[program.hinge_stock] - program.hinge_origin, 0.0) + bound_push * equal
+    return np.concatenate([weights, [0.0, 0.0], hinges, np.minimum(bound_push, program.soft_room / 2)])
 
 
 @kernel
 def _run(
-    program: Program, x: Floats, row_duals: Floats, cutoff: float, inset: float, run: tuple[float, ...]
+    program: Program, x: Floats, row_duals: Floats, cutoff: float, bound_push: float, run: tuple[float, ...]
 ) -> tuple[int, float]:
     """Mehrotra's predictor and corrector from x, which is left where the steps end."""
     most_steps, most_move, unit = run
@@ -582,12 +589,12 @@ def _run(
     dual_step = _zeros(count)
 
     # The shortfalls and the level start above their rows. After the first run, so does the violation.
-    barrier = 0.3 * inset / size * unit
+    barrier = 0.3 * bound_push / size * unit
     evaluate(program, x, gradient, values[first_row:], jacobian)
     for soft in range(program.soft_row.size):
         place, row = x.size - program.soft_row.size + soft, first_row + program.soft_row[soft]
-        lacking = max(inset * program.soft_unit[soft] - values[row], 0.0) / program.soft_unit[soft]
-        added = min(lacking, (1 - inset) * program.soft_room[soft] - x[place])
+        lacking = max(bound_push * program.soft_unit[soft] - values[row], 0.0) / program.soft_unit[soft]
+        added = min(lacking, (1 - bound_push) * program.soft_room[soft] - x[place])
         x[place] += added
         values[row] += added * program.soft_unit[soft]
     for row in range(row_duals.size):
@@ -595,7 +602,7 @@ def _run(
             x[level] = max(x[level], -values[first_row + row])
         elif unit > 1:
             x[violation] = max(x[violation], -values[first_row + row])
-    x[level] += inset if program.on_largest else inset / size
+    x[level] += bound_push if program.on_largest else bound_push / size
     x[violation] += barrier / PRICE_OF_VIOLATION
 
     shift = 0.0
@@ -609,7 +616,7 @@ def _run(
         infeasibility = 0.0
         for place in range(count):
             if number == 0:
-                slack[place] = values[place] if place < first_row else max(values[place], inset / size)
+                slack[place] = values[place] if place < first_row else max(values[place], bound_push / size)
                 duals[place] = barrier / slack[place]
             curvature[place] = duals[place] / slack[place]
             infeasibility = max(infeasibility, abs(values[place] - slack[place]))

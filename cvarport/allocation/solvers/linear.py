@@ -13,7 +13,7 @@ from cvarport.numerics.blocks import Blocks
 from cvarport.numerics.integer_program import IntegerProgram
 
 
-class Rows(NamedTuple):
+class LinearRows(NamedTuple):
     """Each is ``on_weights @ w + on_traded × (buys + sells) + on_gross × (longs + shorts) ≤ bound``.
 
     A shortfall against one is measured in its `unit`, which is about the size of its limit.
@@ -30,7 +30,7 @@ class Rows(NamedTuple):
         return np.asarray(self.on_weights @ weights + self.on_traded * traded + self.on_gross * gross - self.bounds)
 
 
-def rows_of(region: Region, near: Floats | None, inside: Region | None = None) -> Rows:
+def rows_of(region: Region, near: Floats | None, inside: Region | None = None) -> LinearRows:
     """The bounds on sums of weights. For a wish, they are all that it asks beyond the region that it is `inside`.
 
     With a flow, a limit on turnover is convex only on each side of what is invested now: it is taken on the side of the
@@ -59,7 +59,7 @@ def rows_of(region: Region, near: Floats | None, inside: Region | None = None) -
             limits = np.asarray(most)
             can_bind = origin + limits < known - NO_WIDTH
             parts.append(_rows(side * each[can_bind], (origin + limits)[can_bind], limits[can_bind]))
-    return Rows(*map(np.concatenate, zip(*parts, strict=True)))
+    return LinearRows(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def unit_of(limits: Floats | float) -> Floats:
@@ -69,9 +69,9 @@ def unit_of(limits: Floats | float) -> Floats:
 
 def _rows(
     on_weights: Floats, bounds: Floats | float, limits: Floats | float, on_traded: float = 0.0, on_gross: float = 0.0
-) -> Rows:
+) -> LinearRows:
     each = np.zeros(len(on_weights))
-    return Rows(on_weights, each + on_traded, each + on_gross, each + bounds, each + unit_of(limits))
+    return LinearRows(on_weights, each + on_traded, each + on_gross, each + bounds, each + unit_of(limits))
 
 
 def _turnover_bounds(region: Region, near: Floats | None) -> list[tuple[float, float]]:
@@ -92,9 +92,9 @@ def _turnover_bounds(region: Region, near: Floats | None) -> list[tuple[float, f
 
 @dataclass(frozen=True, eq=False)
 class LinearPart:
-    """The variables x are the stocks' weights w and then the kinks, each of which is max(w − origin, 0) of one stock.
+    """The variables x are the stocks' weights w and then the hinges, each of which is max(w − origin, 0) of one stock.
 
-    If trades count, the first kinks are what is bought of every stock. If shorts cost or are limited, the rest are
+    If trades count, the first hinges are what is bought of every stock. If shorts cost or are limited, the rest are
     the long parts of the stocks that may go either way.
 
     `funding` · w is the `budget`, unless it `holds_cash`; lower ≤ x ≤ upper, rows x ≤ bounds, and costs add cost · x
@@ -112,27 +112,27 @@ class LinearPart:
     bounds: Floats
     soft_units: Floats
     cost: Floats
-    kink_stock: Ints
-    kink_origin: Floats
+    hinge_stock: Ints
+    hinge_origin: Floats
 
     def variables(self, weights: Floats) -> Floats:
-        return np.concatenate([weights, np.maximum(weights[self.kink_stock] - self.kink_origin, 0)])
+        return np.concatenate([weights, np.maximum(weights[self.hinge_stock] - self.hinge_origin, 0)])
 
-    def with_kinks(self) -> tuple[Floats, Floats]:
-        """The rows, then those that define the kinks, and their bounds."""
-        defining = np.hstack([np.eye(self.stocks)[self.kink_stock], -np.eye(self.kink_stock.size)])
-        return np.vstack([self.rows, defining]), np.concatenate([self.bounds, self.kink_origin])
+    def with_hinges(self) -> tuple[Floats, Floats]:
+        """The rows, then those that define the hinges, and their bounds."""
+        defining = np.hstack([np.eye(self.stocks)[self.hinge_stock], -np.eye(self.hinge_stock.size)])
+        return np.vstack([self.rows, defining]), np.concatenate([self.bounds, self.hinge_origin])
 
     def add_to(self, program: Blocks, prices: Floats, shortfall_price: float = 0.0, scale: float = 1.0) -> None:
-        """As the variables ``weight``, ``kink`` and, for the soft rows, ``shortfall``, each times `scale`."""
+        """As the variables ``weight``, ``hinge`` and, for the soft rows, ``shortfall``, each times `scale`."""
         size, soft = self.stocks, self.soft_units.size
         program.variables("weight", size, scale * self.lower[:size], scale * self.upper[:size], prices[:size])
-        program.variables("kink", self.kink_stock.size, 0.0, price=prices[size:])
+        program.variables("hinge", self.hinge_stock.size, 0.0, price=prices[size:])
         program.variables("shortfall", soft, 0.0, price=shortfall_price)
-        rows, bounds = self.with_kinks()
+        rows, bounds = self.with_hinges()
         places = (self.bounds.size - soft + np.arange(soft), np.arange(soft))
         loosening = sparse.coo_array((-self.soft_units, places), (bounds.size, soft))
-        program.require(most=scale * bounds, weight=rows[:, :size], kink=rows[:, size:], shortfall=loosening)
+        program.require(most=scale * bounds, weight=rows[:, :size], hinge=rows[:, size:], shortfall=loosening)
         if not self.holds_cash:
             program.require(scale * self.budget, scale * self.budget, weight=self.funding[None])
 
@@ -141,7 +141,7 @@ class LinearPart:
         program = IntegerProgram()
         self.add_to(program, slope / (np.abs(slope).max() or 1.0))
         found, _ = program.solve(0.0, 1)
-        return np.concatenate([found["weight"], found["kink"]]) if found else None
+        return np.concatenate([found["weight"], found["hinge"]]) if found else None
 
 
 def linear_part(region: Region, stocks: Ints, near: Floats | None = None) -> LinearPart:
@@ -154,12 +154,12 @@ def linear_part(region: Region, stocks: Ints, near: Floats | None = None) -> Lin
     soft_units: Floats = np.zeros(0)
     if region.wish:
         wished = rows_of(region.wish, near, inside=region)
-        limits, soft_units = Rows(*map(np.concatenate, zip(limits, wished, strict=True))), wished.units
+        limits, soft_units = LinearRows(*map(np.concatenate, zip(limits, wished, strict=True))), wished.units
     lower, upper = _box(region, stocks, near)
     bought = np.arange(size if region.counts_trades else 0)
     counts_shorts = limits.on_gross.any() | (charges.borrow[stocks] != 0)
     two_sided = np.flatnonzero((lower < 0) & (upper > 0) & counts_shorts)
-    kinks = bought.size + two_sided.size
+    hinges = bought.size + two_sided.size
 
     def traded(slopes: Floats) -> Floats:
         """But for a constant. What is traded of a stock is twice its buy, less the rise in its weight."""
@@ -170,7 +170,7 @@ def linear_part(region: Region, stocks: Ints, near: Floats | None = None) -> Lin
         return np.concatenate([-slopes * (lower < 0), np.zeros(bought.size), slopes[two_sided]])
 
     in_gross = 1.0 * region.fund.in_gross[stocks]
-    gross = np.concatenate([in_gross, np.zeros(kinks)]) + 2 * shorted(in_gross)
+    gross = np.concatenate([in_gross, np.zeros(hinges)]) + 2 * shorted(in_gross)
     rows = np.outer(limits.on_traded, traded(np.ones(size))) + np.outer(limits.on_gross, gross)
     rows[:, :size] += limits.on_weights[:, stocks]
     traded_constant = region.current[stocks].sum() + np.abs(np.delete(region.current, stocks)).sum()
@@ -179,14 +179,14 @@ def linear_part(region: Region, stocks: Ints, near: Floats | None = None) -> Lin
         budget=region.budget,
         holds_cash=region.holds_cash,
         funding=region.fund.funding[stocks],
-        lower=np.concatenate([lower, np.zeros(kinks)]),
-        upper=np.concatenate([upper, np.full(kinks, np.inf)]),
+        lower=np.concatenate([lower, np.zeros(hinges)]),
+        upper=np.concatenate([upper, np.full(hinges, np.inf)]),
         rows=rows,
         bounds=limits.bounds - limits.on_traded * traded_constant,
         soft_units=soft_units,
         cost=traded(charges.brokerage[stocks]) + shorted(charges.borrow[stocks]),
-        kink_stock=np.concatenate([bought, two_sided]),
-        kink_origin=np.concatenate([region.current[stocks[bought]], np.zeros(two_sided.size)]),
+        hinge_stock=np.concatenate([bought, two_sided]),
+        hinge_origin=np.concatenate([region.current[stocks[bought]], np.zeros(two_sided.size)]),
     )
 
 

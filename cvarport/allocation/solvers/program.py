@@ -12,7 +12,7 @@ from cvarport.allocation.solvers.tangents import shortfalls
 from cvarport.mandates.terms import Tracking
 from cvarport.numerics.arrays import Floats, Ints
 
-LEAST_KINK_COST = 1e-7
+LEAST_HINGE_COST = 1e-7
 # A wish that is within this share of the limit in force is that limit.
 LEAST_ROOM = 1e-7
 _BY_PAIR = ("covariance", "curve", "own_covariance", "tracking")
@@ -32,10 +32,10 @@ class Program(NamedTuple):
     own_covariance, own_mean : unless empty, the CVaR whose contributions `on_largest` counts; limits keep the other.
     on_excess : whether the risk-share limits are loosened by an amount that is added to the goal.
     stiffness, anchor : the goal gains ½ Σ stiffness (w − anchor)².
-    kink_stock, kink_origin, kink_cost : the kinks are as in a `LinearPart`, and the goal gains their costs.
-    impact : unless empty, the first kinks are the buys, and the goal gains this × (buy^1.5 + sale^1.5 − |origin|^1.5).
+    hinge_stock, hinge_origin, hinge_cost : the hinges are as in a `LinearPart`, and the goal gains their costs.
+    impact : unless empty, the first hinges are the buys, and the goal gains this × (buy^1.5 + sale^1.5 − |origin|^1.5).
         The last term lets sets of stocks be compared, as one that is left out is sold.
-    rows, on_kinks, bounds : rows w + on_kinks kinks ≤ bounds.
+    rows, on_hinges, bounds : rows w + on_hinges hinges ≤ bounds.
     tracking, tracking_slope, tracking_level : unless empty, w' tracking w + tracking_slope · w + tracking_level ≤ 0.
     funding, budget, holds_cash : funding · w is the budget, unless it holds cash, which the rows then limit.
     ceiling : if it is above zero, the most CVaR.
@@ -60,12 +60,12 @@ class Program(NamedTuple):
     anchor: Floats
     lower: Floats
     upper: Floats
-    kink_stock: Ints
-    kink_origin: Floats
-    kink_cost: Floats
+    hinge_stock: Ints
+    hinge_origin: Floats
+    hinge_cost: Floats
     impact: Floats
     rows: Floats
-    on_kinks: Floats
+    on_hinges: Floats
     bounds: Floats
     tracking: Floats
     tracking_slope: Floats
@@ -90,18 +90,18 @@ class Program(NamedTuple):
         entries = places[self.share_stock] >= 0
         can_bind = self.share_bounds < 0
         can_bind[self.share_row[entries]] = True
-        (kinks,) = (places[self.kink_stock] >= 0).nonzero()
+        (hinges,) = (places[self.hinge_stock] >= 0).nonzero()
         is_kept = np.append(np.ones(self.bounds.size + 2, dtype=bool), can_bind)
         soft = is_kept[self.soft_row]
         own = {name: getattr(self, name) for name in _BY_STOCK + _BY_PAIR if getattr(self, name).size}
         program = self._replace(
             **{name: own[name][stocks] for name in _BY_STOCK if name in own},
             **{name: own[name].take(stocks, axis=0).take(stocks, axis=1) for name in _BY_PAIR if name in own},
-            kink_stock=places[self.kink_stock[kinks]],
-            kink_origin=self.kink_origin[kinks],
-            kink_cost=self.kink_cost[kinks],
+            hinge_stock=places[self.hinge_stock[hinges]],
+            hinge_origin=self.hinge_origin[hinges],
+            hinge_cost=self.hinge_cost[hinges],
             rows=self.rows.take(stocks, axis=1),
-            on_kinks=self.on_kinks.take(kinks, axis=1),
+            on_hinges=self.on_hinges.take(hinges, axis=1),
             share_row=can_bind.cumsum()[self.share_row[entries]] - 1,
             share_stock=places[self.share_stock[entries]],
             share_factor=self.share_factor[entries],
@@ -130,8 +130,8 @@ def program_at(point: Point, objective: Objective, scale: float | None = None) -
     scale = scale or goal.scale or 1.0
     curve_scale = scale**2 if goal.is_root else scale
     linear = linear_part(region, stocks, weights)
-    # A kink needs some price, or nothing would hold it down.
-    unpriced = np.where(np.arange(linear.cost.size) < size, 0.0, LEAST_KINK_COST)
+    # A hinge needs some price, or nothing would hold it down.
+    unpriced = np.where(np.arange(linear.cost.size) < size, 0.0, LEAST_HINGE_COST)
     cost = linear.cost / scale if objective.keeps_limits else unpriced
     impact = region.charges.impact / scale if objective.keeps_limits else np.zeros(len(region.tickers))
     entry_rows, entry_stocks, factors, share_bounds = _share_limits(region)
@@ -160,12 +160,12 @@ def program_at(point: Point, objective: Objective, scale: float | None = None) -
         anchor=point.weights.copy(),
         lower=linear.lower[:size],
         upper=linear.upper[:size],
-        kink_stock=linear.kink_stock,
-        kink_origin=linear.kink_origin,
-        kink_cost=cost[size:],
+        hinge_stock=linear.hinge_stock,
+        hinge_origin=linear.hinge_origin,
+        hinge_cost=cost[size:],
         impact=impact[stocks] if region.counts_trades else np.zeros(0),
         rows=linear.rows[:, :size].copy(),
-        on_kinks=linear.rows[:, size:].copy(),
+        on_hinges=linear.rows[:, size:].copy(),
         bounds=linear.bounds,
         tracking=tracking.covariance[np.ix_(stocks, stocks)] / (2 * tracking.most) if tracking else NO_CURVE,
         tracking_slope=-tracking.with_benchmark[stocks] / tracking.most if tracking else np.zeros(size),

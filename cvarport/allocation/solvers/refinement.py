@@ -9,7 +9,7 @@ import numpy as np
 from cvarport.allocation.point import Point
 from cvarport.allocation.problem import FEASIBLE, Candidate, Problem
 from cvarport.allocation.region import Region
-from cvarport.allocation.solvers.interior_point import INSET, PRICE_OF_VIOLATION, assess
+from cvarport.allocation.solvers.interior_point import BOUND_PUSH, PRICE_OF_VIOLATION, assess
 from cvarport.allocation.solvers.program import Program, program_at
 from cvarport.allocation.solvers.scenario_cones import convex_weights
 from cvarport.allocation.solvers.scenario_lp import least_cvar_weights
@@ -19,7 +19,7 @@ from cvarport.risk.scenario import ScenarioRisk
 
 DUST = 1e-9
 # For a second try, if the first has left the start for a worse optimum.
-SMALL_INSET = 1e-3
+SMALL_BOUND_PUSH = 1e-3
 ROUNDS = 60
 # What a breach costs, as a share of the limits' duals. More would refuse good steps that a curved limit bends past.
 BREACH_PRICE = 0.7
@@ -56,8 +56,8 @@ def refine(problem: Problem, start: Floats, patient: bool = True, among: Mask | 
     point = problem.point(stocks, start)
     program, scale = program_at(point, problem.objective)
     if problem.is_exact:
-        for inset in (INSET, SMALL_INSET) if patient else (INSET,):
-            solution = step_from(program, point, inset=inset, patient=patient)
+        for bound_push in (BOUND_PUSH, SMALL_BOUND_PUSH) if patient else (BOUND_PUSH,):
+            solution = step_from(program, point, bound_push=bound_push, patient=patient)
             if solution:
                 found = tidy_candidate(problem, point.selection.widened(solution.weights))
                 if found < best:

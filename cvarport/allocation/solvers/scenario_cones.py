@@ -75,7 +75,7 @@ def _program(
     region, size = problem.region, stocks.size
     unit = splits["goal"].unit if "goal" in splits else float(np.abs(goal.slope).max()) or 1.0
     program = ConeProgram()
-    linear.add_to(program, (linear.cost + np.pad(goal.slope[stocks], (0, linear.kink_stock.size))) / unit)
+    linear.add_to(program, (linear.cost + np.pad(goal.slope[stocks], (0, linear.hinge_stock.size))) / unit)
     for name, split in splits.items():
         add_cvar(program, name, split, price=float(name == "goal"))
     if region.ceiling is not None and "ceiling" in splits:

@@ -32,7 +32,7 @@ class TailProgram:
         losses = risk.scenario_losses
         self.split = split = TailSplit(risk, losses if stocks.size == losses.shape[1] else losses[:, stocks], guess)
         self.linear = linear
-        rows, bounds = linear.with_kinks()
+        rows, bounds = linear.with_hinges()
         # Each column's entries, for every variable of the primal: those of the limits and the budget, then scenarios'.
         self._padding = ((0, 0), (0, linear.cost.size - linear.stocks))
         self._entries = np.vstack([rows, -np.pad(linear.funding[None], self._padding)])
@@ -100,9 +100,9 @@ class TailProgram:
         self.split.reopen(scenarios)
 
     def _add_stocks(self, chosen: Mask) -> None:
-        """With their kinks, and a price for each of their bounds."""
+        """With their hinges, and a price for each of their bounds."""
         linear = self.linear
-        new = np.flatnonzero(np.append(chosen, chosen[linear.kink_stock] | (linear.kink_origin < 0)))
+        new = np.flatnonzero(np.append(chosen, chosen[linear.hinge_stock] | (linear.hinge_origin < 0)))
         new = new[~np.isin(new, self._variables)]
         entries = self._entries[:, new].T
         rows, columns = np.nonzero(entries)

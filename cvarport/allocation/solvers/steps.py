@@ -3,7 +3,7 @@
 import numpy as np
 
 from cvarport.allocation.point import Point
-from cvarport.allocation.solvers.interior_point import INSET, OUTDONE, Solution, solve
+from cvarport.allocation.solvers.interior_point import BOUND_PUSH, OUTDONE, Solution, solve
 from cvarport.allocation.solvers.program import Program
 from cvarport.numerics.arrays import Floats
 from cvarport.risk.sample import sample_var
@@ -16,7 +16,7 @@ PINNINGS = 6
 
 
 def step_from(
-    program: Program, point: Point, stiffness: float = 0.0, inset: float = INSET, patient: bool = True
+    program: Program, point: Point, stiffness: float = 0.0, bound_push: float = BOUND_PUSH, patient: bool = True
 ) -> Solution | None:
     """The program's optimum, held back towards the point. None if the box cannot meet the budget."""
     if stiffness:
@@ -24,7 +24,7 @@ def step_from(
         program = program._replace(
             stiffness=stiffness * np.abs(np.diag(matrix) / (point.weights @ matrix @ point.weights))
         )
-    solution = solve(program, np.arange(point.weights.size), point.weights, inset=inset, patient=patient)
+    solution = solve(program, np.arange(point.weights.size), point.weights, bound_push=bound_push, patient=patient)
     return None if solution.status == OUTDONE or not solution.weights.any() else solution
 
 
@@ -61,7 +61,7 @@ def with_tail_pinned(program: Program, point: Point, stiffness: float, losses: F
         rows = rows[rows.any(axis=1)]
         held = linear._replace(
             rows=np.vstack([program.rows, rows]),
-            on_kinks=np.pad(program.on_kinks, ((0, len(rows)), (0, 0))),
+            on_hinges=np.pad(program.on_hinges, ((0, len(rows)), (0, 0))),
             bounds=np.append(program.bounds, np.full(len(rows), -CLEARANCE)),
         )
         step = step_from(held, point, stiffness)

@@ -13,7 +13,7 @@ from cvarport.market.cleaning import repairs
 from cvarport.market.cleaning.bars import Bars, is_jump
 from cvarport.market.cleaning.eligibility import FRESH_DAYS, exclusions, less_traded
 from cvarport.market.cleaning.one_calendar import misdated_stocks
-from cvarport.market.cleaning.period import Period, clean_period, study_period
+from cvarport.market.cleaning.period import StudyPeriod, clean_period, study_period
 from cvarport.market.cleaning.takeovers import pinned_stocks
 from cvarport.market.exchange_rates import pair_of
 from cvarport.market.findings import Finding
@@ -162,7 +162,7 @@ def returns_in_hindsight(prices: Prices, settings: CleaningSettings) -> Returns:
 
 def whole_history(prices: Prices, last: pd.Timestamp, settings: CleaningSettings | None = None) -> Returns:
     """What each stock earned up to `last`. Doubtful falls are losses, and a fault in old prices stops nothing."""
-    period = Period(prices.between(None, last), prices.dates[0], [])
+    period = StudyPeriod(prices.between(None, last), prices.dates[0], [])
     return clean_period(period, settings or CleaningSettings(), hindsight=True, earned=True)[0]
 
 

@@ -30,7 +30,7 @@ LEAD_IN = pd.Timedelta(days=365)
 LARGEST_HOLIDAY_MOVE = 0.25
 
 
-class Period(NamedTuple):
+class StudyPeriod(NamedTuple):
     """`prices` run from a lead-in before `first` to the study's last day."""
 
     prices: Prices
@@ -38,7 +38,7 @@ class Period(NamedTuple):
     notices: list[Finding]
 
 
-def study_period(prices: Prices, settings: CleaningSettings, years: int | None) -> Period:
+def study_period(prices: Prices, settings: CleaningSettings, years: int | None) -> StudyPeriod:
     """Without a start, it is the last so many `years`, or everything."""
     priced = prices.dates[prices.close.notna().any(axis=1)]
     if priced.empty:
@@ -53,11 +53,11 @@ def study_period(prices: Prices, settings: CleaningSettings, years: int | None) 
     last, later = last_common_day(asked_for.without(list(compress(prices.tickers, _is_abroad(asked_for)))))
     first = start or (max(priced[0], last - pd.DateOffset(years=years)) if years else prices.dates[0])
     require_daily_prices(asked_for.close.loc[first:])
-    return Period(prices.between(first - LEAD_IN, last), first, end_notice(last, later, asked_for, end))
+    return StudyPeriod(prices.between(first - LEAD_IN, last), first, end_notice(last, later, asked_for, end))
 
 
 def clean_period(
-    period: Period, settings: CleaningSettings, hindsight: bool, earned: bool = False
+    period: StudyPeriod, settings: CleaningSettings, hindsight: bool, earned: bool = False
 ) -> tuple[Returns, list[Bars]]:
     """Returns to fit on or, if `earned`, those of a holder, which count doubtful falls as losses."""
     prices, first, notices = period

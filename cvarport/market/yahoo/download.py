@@ -16,7 +16,7 @@ from yfinance.exceptions import YFPricesMissingError, YFRateLimitError, YFTzMiss
 
 from cvarport.market.yahoo.replies import DownloadError, EmptyReplyError, ShortReplyError, UnknownSymbolError
 from cvarport.market.yahoo.sessions import finished_bars, next_finish
-from cvarport.market.yahoo.store import FIELDS, History
+from cvarport.market.yahoo.store import FIELDS, StoredHistory
 
 # Seconds to connect, and further seconds for the whole reply. Only the first is spent when nothing answers.
 TIMEOUT = (4, 60)
@@ -28,7 +28,7 @@ _COLUMNS = dict(zip(("Close", "Adj Close", "Volume", "Dividends", "Stock Splits"
 _UNKNOWN = re.compile(r"no data found|delisted|data doesn't exist", re.I)
 
 
-def download(symbol: str, today: dt.date, stored_days: int, reached_before: bool) -> History:
+def download(symbol: str, today: dt.date, stored_days: int, reached_before: bool) -> StoredHistory:
     """Back off and retry when Yahoo is slow, busy or sends too little. Any failure is a `DownloadError`.
 
     A network that has never answered is reported at once, and so is an unknown symbol with no stored history.
@@ -86,7 +86,7 @@ def _raising_errors() -> Iterator[None]:
         logger.setLevel(level)
 
 
-def _fetch(symbol: str, today: dt.date, stored_days: int) -> History:
+def _fetch(symbol: str, today: dt.date, stored_days: int) -> StoredHistory:
     YfData.cache_get.cache_clear()  # it remembers error replies too
     ticker = yf.Ticker(symbol)
     try:
@@ -106,7 +106,7 @@ def _fetch(symbol: str, today: dt.date, stored_days: int) -> History:
     bars = bars.where(np.isfinite(bars))
     currency = ticker.history_metadata["currency"] or ""
     due = next_finish(bars.index.tz, symbol, currency)
-    history = History(today, currency, finished_bars(bars, table["Open"], symbol, currency), due)
+    history = StoredHistory(today, currency, finished_bars(bars, table["Open"], symbol, currency), due)
     if not history.days:
         raise EmptyReplyError("Yahoo's reply had no prices")
     if history.days < LEAST_SHARE_OF_STORED * stored_days:

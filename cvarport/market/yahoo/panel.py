@@ -101,7 +101,7 @@ def _lacks_dividends(bars: pd.DataFrame) -> bool:
 
 def _histories(
     tickers: list[str], *, today: dt.date, offline: bool, refresh: bool, allow_missing: bool
-) -> tuple[dict[str, store.History], list[str]]:
+) -> tuple[dict[str, store.StoredHistory], list[str]]:
     """From the store, renewed if they are due; and notes on that."""
     symbols = {ticker: yahoo_symbol(ticker) for ticker in tickers}
     stored = {ticker: store.load(symbol) for ticker, symbol in symbols.items()}
@@ -119,7 +119,7 @@ def _histories(
     return {ticker: _redated(one) if pair_of(ticker) else one for ticker, one in histories.items()}, notes
 
 
-def _redated(rate: store.History) -> store.History:
+def _redated(rate: store.StoredHistory) -> store.StoredHistory:
     """Each rate on the day of New York's close that it was current at."""
     is_late = np.asarray(rate.bars.index >= YAHOO_LATE_FROM)
     return replace(rate, bars=pd.DataFrame({name: redated(rate.bars[name], -1, is_late) for name in store.FIELDS}))

@@ -15,23 +15,25 @@ NOTED_SHORTFALL = 0.95
 
 
 class Renewal(NamedTuple):
-    histories: dict[str, store.History]
+    histories: dict[str, store.StoredHistory]
     notes: list[str]
 
 
-def renew(symbols: dict[str, str], stored: dict[str, store.History], today: dt.date, allow_missing: bool) -> Renewal:
+def renew(
+    symbols: dict[str, str], stored: dict[str, store.StoredHistory], today: dt.date, allow_missing: bool
+) -> Renewal:
     """Download each ticker's symbol. One that Yahoo has no prices for gets an empty history."""
     from cvarport.market.yahoo.download import download  # yfinance is slow to import
 
-    fresh: dict[str, store.History] = {}
+    fresh: dict[str, store.StoredHistory] = {}
     notes: list[str] = []
     doubtful = []
     for ticker, symbol in progress_bar(symbols.items(), "Downloading from Yahoo"):
-        old = stored.get(ticker) or store.History.empty(today)
+        old = stored.get(ticker) or store.StoredHistory.empty(today)
         try:
             history = download(symbol, today, old.days, reached_before=bool(fresh))
         except (UnknownSymbolError, EmptyReplyError) as error:
-            fresh[ticker] = store.History.empty(today)
+            fresh[ticker] = store.StoredHistory.empty(today)
             if isinstance(error, UnknownSymbolError) and not old.days:
                 notes += _save(symbol, fresh[ticker])
             elif not (allow_missing or (old.days and today - old.fetched > LATELY)):
@@ -54,7 +56,7 @@ def renew(symbols: dict[str, str], stored: dict[str, store.History], today: dt.d
     return Renewal(fresh, list(dict.fromkeys(notes)))
 
 
-def _save(symbol: str, history: store.History) -> list[str]:
+def _save(symbol: str, history: store.StoredHistory) -> list[str]:
     try:
         store.save(symbol, history)
     except OSError as error:
@@ -62,7 +64,7 @@ def _save(symbol: str, history: store.History) -> list[str]:
     return []
 
 
-def _failure(symbol: str, error: DownloadError, old: store.History) -> DataError:
+def _failure(symbol: str, error: DownloadError, old: store.StoredHistory) -> DataError:
     ways = ["What was fetched is stored, so a later run will resume."]
     if isinstance(error, ShortReplyError):
         ways = [f"The stored prices are kept. If the short history is right, delete {store.file_of(symbol)}."]

@@ -16,7 +16,7 @@ FIELDS = ("close", "adjusted", "volume", "dividend", "split")
 
 
 @dataclass(frozen=True, eq=False)
-class History:
+class StoredHistory:
     """All that Yahoo had for a symbol on the Sydney date `fetched`. `bars` is empty if it did not know the symbol.
 
     The bars are dated as Yahoo dates them. `due` is when its market will next have closed, if that is known.
@@ -31,7 +31,7 @@ class History:
         return self.fetched == today and not (self.due and is_past(self.due))
 
     @classmethod
-    def empty(cls, fetched: dt.date) -> "History":
+    def empty(cls, fetched: dt.date) -> "StoredHistory":
         return cls(fetched, "", pd.DataFrame(columns=list(FIELDS), index=pd.DatetimeIndex([]), dtype=float))
 
     @property
@@ -44,7 +44,7 @@ def file_of(symbol: str) -> Path:
     return cache_folder() / "yahoo" / f"symbol-{symbol}.json"
 
 
-def load(symbol: str) -> History | None:
+def load(symbol: str) -> StoredHistory | None:
     """None if the symbol is not stored, or its file is damaged."""
     try:
         saved = json.loads(file_of(symbol).read_bytes())
@@ -52,7 +52,7 @@ def load(symbol: str) -> History | None:
             dates = pd.DatetimeIndex(saved["dates"], dtype="datetime64[s]", name="Date")
             bars = pd.DataFrame({name: saved[name] for name in FIELDS}, dates, dtype=float)
             due = pd.Timestamp(saved["due"]) if saved.get("due") else None
-            return History(dt.date.fromisoformat(saved["fetched"]), saved["currency"], bars, due)
+            return StoredHistory(dt.date.fromisoformat(saved["fetched"]), saved["currency"], bars, due)
     except (OSError, ValueError, KeyError, TypeError):
         return None
     raise DataError(
@@ -60,7 +60,7 @@ def load(symbol: str) -> History | None:
     )
 
 
-def save(symbol: str, history: History) -> None:
+def save(symbol: str, history: StoredHistory) -> None:
     """Replace the whole file in one step: every dividend changes all adjusted closes, and other runs may be reading."""
     saved = {
         "format": FORMAT,

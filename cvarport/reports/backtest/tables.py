@@ -7,7 +7,7 @@ from cvarport.allocation import registry
 from cvarport.market.labels import in_order
 from cvarport.reports.tables import stacked
 from cvarport.studies.backtest.benchmark import Basis
-from cvarport.studies.backtest.exchange import Event
+from cvarport.studies.backtest.exchange import TradingEvent
 from cvarport.studies.backtest.performance import Performance, StrategyResult
 from cvarport.studies.backtest.strategies import BENCHMARK, EQUAL_WEIGHT, Strategy
 from cvarport.studies.backtest.study import Backtest
@@ -36,7 +36,7 @@ def make_tables(study: Backtest) -> dict[str, pd.DataFrame]:
         "cvar_differences": _differences(study),
         "model_confidence_set": scores.confidence_set,
         "forecast_scores": _stack(scores.forecast_scores),
-        "backtest_events": _by_date(pd.DataFrame(scores.events, columns=list(Event._fields))),
+        "backtest_events": _by_date(pd.DataFrame(scores.events, columns=list(TradingEvent._fields))),
     }
     if scores.fixed_cash:
         tables["cash_budget"] = _cash_budget(results[scores.lead], scores.fixed_cash)

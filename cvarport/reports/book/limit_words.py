@@ -229,13 +229,13 @@ def _limit_row(stage: str, levels: list[Level]) -> dict[str, str]:
         "state": "BREACHED" if first.is_breached else "binds",
         "level": figure_text(first.value, first.limit),
         "bound": f"at {first.side.name.lower()} {figure_text(first.bound, first.limit)}",
-        "aim": figure_text(first.aim, first.limit) if first.inset > 0 else "",
+        "aim": figure_text(first.aim, first.limit) if first.wanted_headroom > 0 else "",
         "subject": name_some((level.subject for level in levels), 5),
     }
 
 
 def headroom_section(levels: Sequence[Level], subject: str) -> Section:
-    has_aims = any(level.inset > 0 for level in levels)
+    has_aims = any(level.wanted_headroom > 0 for level in levels)
     table = pd.DataFrame(
         {
             "limit": plain_name(limit),
@@ -243,7 +243,9 @@ def headroom_section(levels: Sequence[Level], subject: str) -> Section:
             "level": figure_text(first.value, limit),
             "bound": figure_text(first.bound, limit),
             "headroom": figure_text(first.headroom, limit),
-            **({"aim": figure_text(first.aim if first.inset > 0 else first.bound, limit)} if has_aims else {}),
+            **(
+                {"aim": figure_text(first.aim if first.wanted_headroom > 0 else first.bound, limit)} if has_aims else {}
+            ),
         }
         for limit, (first, *_) in by_limit(levels).items()
     )

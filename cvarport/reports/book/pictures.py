@@ -14,7 +14,7 @@ from cvarport.numerics.arrays import Floats
 from cvarport.reports.book.limit_words import by_limit, figure_text, plain_name
 from cvarport.reports.book.stress_words import MOST_STRESSES, stresses_of
 from cvarport.reports.palette import BEFORE, BENCHMARK, BREACH, BREACH_BEFORE, DECIDED
-from cvarport.reports.picture import LONGEST_USE, Bars, Picture
+from cvarport.reports.picture import LONGEST_USE, BarSeries, Picture
 from cvarport.reports.titles import titles_for
 from cvarport.studies.assessment.book_risk import BookRisk
 from cvarport.studies.assessment.book_study import BookStudy
@@ -29,9 +29,9 @@ class _Shown(NamedTuple):
     risk_shares: Floats
     is_last: bool
 
-    def bars(self, values: list[float], labels: Sequence[str] = (), breached: Sequence[bool] = ()) -> Bars:
+    def bars(self, values: list[float], labels: Sequence[str] = (), breached: Sequence[bool] = ()) -> BarSeries:
         colour, warning = (DECIDED, BREACH) if self.is_last else (BEFORE, BREACH_BEFORE)
-        return Bars(self.name, colour, values, labels, breached, warning)
+        return BarSeries(self.name, colour, values, labels, breached, warning)
 
 
 def book_pictures(study: BookStudy, risk_shares: Mapping[str, Floats]) -> dict[str, Picture]:
@@ -156,7 +156,7 @@ def _stress_losses(study: BookStudy, shown: list[_Shown]) -> Picture:
     title = "Losses under stress"
     if study.benchmark:
         own = np.array([stress.loss for stress in stresses_of(study, study.benchmark)])
-        books.append(Bars("Benchmark", BENCHMARK, *_labelled(own[drawn])))
+        books.append(BarSeries("Benchmark", BENCHMARK, *_labelled(own[drawn])))
         title += ", beside the benchmark"
     reading = "As shares of the value. A past period is at its worst point."
     if drawn.size < losses.shape[1]:

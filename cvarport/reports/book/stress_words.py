@@ -38,10 +38,10 @@ def stresses_section(study: BookStudy, books: Mapping[str, BookRisk], model: str
         table["loss_benchmark"] = [stress.loss for stress in stresses_of(study, study.benchmark)]
     table = table.sort_values(f"loss_{next(iter(books))}", ascending=False, kind="stable", ignore_index=True)
 
-    carrier = study.settings.titles[model] if model else "the common yardstick"
+    shock_model = study.settings.titles[model] if model else "the common yardstick"
     reading = [
         "A crisis is at its worst point, with today's weights restored each month.",
-        f"A shock is carried to the other stocks by {carrier}.",
+        f"A shock is carried to the other stocks by {shock_model}.",
     ]
     if study.forecast.is_driver.any():
         reading.append("A driver's is carried by their measured response, over that day and the next.")

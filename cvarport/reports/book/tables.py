@@ -176,7 +176,7 @@ def limits_table(book: BookRisk) -> pd.DataFrame:
                 "binding": is_checked and level.binds,
                 "measure": level.limit.measure,
                 "side": level.side.name.lower(),
-                "aim": level.aim if level.inset > 0 else level.bound,
+                "aim": level.aim if level.wanted_headroom > 0 else level.bound,
                 "state": story.state,
                 "breached_since": story.since,
                 "cause": story.cause,

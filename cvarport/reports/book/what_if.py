@@ -7,7 +7,7 @@ from cvarport.mandates.limit import TOLERANCE
 from cvarport.numerics.arrays import Floats
 from cvarport.reports.book.decision import fund_value
 from cvarport.reports.book.what_if_days import tail_factor_cell
-from cvarport.reports.book.what_if_model import MOST_HOLDINGS, MOST_STOCKS, STOCK_BOUNDS, Check, WhatIf
+from cvarport.reports.book.what_if_model import MOST_HOLDINGS, MOST_STOCKS, STOCK_BOUNDS, JointLimit, WhatIf
 from cvarport.reports.book.what_if_tail import TailModel
 from cvarport.reports.book.words import measure_name
 from cvarport.reports.brief import groups_of
@@ -278,7 +278,7 @@ class _Sheet:
         )
         self.limits.mark("state", BREACHED)
 
-    def _level(self, number: int, check: Check) -> str:
+    def _level(self, number: int, check: JointLimit) -> str:
         weights = self.stocks.column("weight")
         tracking = self.model.mandate.terms.tracking
         if check.row is not None:

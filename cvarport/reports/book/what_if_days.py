@@ -9,7 +9,7 @@ from xlsxwriter.utility import xl_col_to_name
 
 from cvarport.margins import market_scale
 from cvarport.numerics.arrays import Floats
-from cvarport.reports.book.what_if_tail import Days, TailModel
+from cvarport.reports.book.what_if_tail import PastDays, TailModel
 from cvarport.reports.columns import DECIMAL, SCIENTIFIC
 from cvarport.reports.excel.formulas import Block
 from cvarport.reports.excel.workbook import Page, Workbook
@@ -62,13 +62,13 @@ class _Sheet:
 
         page.subtitle("Days")
         kinds = ["residual", "outcome"] if model.is_rescaled else ["residual"]
-        headings = ["Date", *(name.capitalize() for name in Days._fields)]
+        headings = ["Date", *(name.capitalize() for name in PastDays._fields)]
         headings += [f"{name} {kind}" for kind in kinds for name in self.names]
         page.table(pd.DataFrame(columns=headings), DECIMAL)
         # As a formula counts them, from one.
         self.rows = range(page.row + 1, page.row + 1 + len(model.dates))
         by_stock = np.hstack([model.residuals, model.outcomes][: len(kinds)])
-        page.numbers(model.dates, by_stock, first_column=1 + len(Days._fields))
+        page.numbers(model.dates, by_stock, first_column=1 + len(PastDays._fields))
 
     def _matrix(self, title: str, matrix: Floats) -> Block:
         self.page.subtitle(title)
@@ -78,7 +78,7 @@ class _Sheet:
         return f"SUMPRODUCT(MMULT({row},{matrix.cells_in_all})*{row})"
 
     def _of_stocks(self, row: int, is_outcome: bool = False) -> str:
-        first = 1 + len(Days._fields) + len(self.names) * (is_outcome and self.model.is_rescaled)
+        first = 1 + len(PastDays._fields) + len(self.names) * (is_outcome and self.model.is_rescaled)
         return f"{xl_col_to_name(first)}{row}:{xl_col_to_name(first + len(self.names) - 1)}{row}"
 
     def _of_days(self, column: str) -> str:

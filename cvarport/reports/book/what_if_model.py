@@ -33,7 +33,7 @@ STOCK_BOUNDS = {
 }
 
 
-class Check(NamedTuple):
+class JointLimit(NamedTuple):
     """A limit on more than one stock. `row` has the coefficients of a linear one."""
 
     kind: Kind
@@ -153,7 +153,7 @@ class WhatIf:
         return list(breached.tolist())
 
     @cached_property
-    def checks(self) -> list[Check]:
+    def checks(self) -> list[JointLimit]:
         total = Row("all the weights", self.mandate.fund.funding, self.mandate.budget, Side.MOST)
         has_buffer = self.mandate.budget < self.mandate.fund.investable - TOLERANCE
         checks = [self._linear("weight", "Cash buffer" if has_buffer else "No borrowing", total)]
@@ -164,11 +164,11 @@ class WhatIf:
             checks += self._on_the_whole(limit, terms)
         return checks
 
-    def _linear(self, kind: Kind, limit: str, row: Row, measure: Measure = "weight") -> Check:
+    def _linear(self, kind: Kind, limit: str, row: Row, measure: Measure = "weight") -> JointLimit:
         value = float(row.coefficients @ (self.weights if kind == "weight" else self.risk_shares))
-        return Check(kind, limit, row.subject, value, row.bound, row.side, row.coefficients, measure)
+        return JointLimit(kind, limit, row.subject, value, row.bound, row.side, row.coefficients, measure)
 
-    def _on_the_whole(self, limit: Limit, terms: Terms) -> list[Check]:
+    def _on_the_whole(self, limit: Limit, terms: Terms) -> list[JointLimit]:
         by_kind: dict[Kind, object] = {
             "holdings": terms.most_holdings,
             "turnover": terms.most_turnover,
@@ -178,7 +178,9 @@ class WhatIf:
         }
         held = Measured(self.mandate.fund, self.own or self.risk, self.weights, self.mandate.fund.value or 1.0)
         return [
-            Check(kind, plain_name(limit), level.subject, level.value, level.bound, level.side, measure=limit.measure)
+            JointLimit(
+                kind, plain_name(limit), level.subject, level.value, level.bound, level.side, measure=limit.measure
+            )
             for kind, term in by_kind.items()
             if term is not None
             for level in limit.levels(held)

@@ -12,7 +12,7 @@ from cvarport.margins.market_scale import LARGEST_STOCK_RESIDUAL, square_path
 from cvarport.margins.model import Margins
 from cvarport.numerics.arrays import Floats, Ints
 from cvarport.numerics.gaps import Observed
-from cvarport.risk.annual import steady_covariance
+from cvarport.risk.annual import long_run_covariance
 from cvarport.risk.build import staggered_share
 from cvarport.risk.closed_form import ClosedFormRisk
 from cvarport.risk.forecast import Forecast
@@ -25,7 +25,7 @@ DECIMALS = 3
 TRIAL_PORTFOLIOS = 30
 
 
-class Days(NamedTuple):
+class PastDays(NamedTuple):
     """A portfolio's past, with NaN for a day on which none of it traded.
 
     Attributes
@@ -42,7 +42,7 @@ class Days(NamedTuple):
     outcome: Floats
 
 
-class Figures(NamedTuple):
+class TailFigures(NamedTuple):
     """`staggering` is the effect of closes at different hours on the deviation."""
 
     scale: float
@@ -63,11 +63,11 @@ class Formula(NamedTuple):
     on_deviation: float = 0.0
     error: float = 0.0
 
-    def __call__(self, figures: Figures) -> float:
+    def __call__(self, figures: TailFigures) -> float:
         return float(np.exp(_features(figures) @ self[:4]) * figures.staggering)
 
 
-def _features(figures: Figures) -> Floats:
+def _features(figures: TailFigures) -> Floats:
     return np.array([1.0, np.log(figures.scale), np.log(figures.tail_mean), figures.deviation])
 
 
@@ -147,29 +147,29 @@ class TailModel:
         if self.margins.clock is None:
             return None
         unit, share = np.outer(self.volatility, self.volatility), staggered_share(self.forecast.settings.horizon)
-        by_date, true = (self._among(steady_covariance(self.margins, by_date)) / unit for by_date in (True, False))
+        by_date, true = (self._among(long_run_covariance(self.margins, by_date)) / unit for by_date in (True, False))
         return true + share * (by_date - true), true
 
     def exposures(self, weights: Floats) -> Floats:
         """Each fitted stock's weight times its volatility. `weights` are the sheet's."""
         return np.asarray(weights @ self.betas * self.volatility)
 
-    def days(self, weights: Floats) -> Days:
+    def days(self, weights: Floats) -> PastDays:
         exposures = self.exposures(weights)
         residuals, outcomes = self._by_stock
         residual = residuals.by_day(exposures)
         square = square_path(residual / np.nanstd(residual)) if self.has_scale else np.ones(residual.size + 1)
         outcome = outcomes.by_day(exposures) / np.sqrt(square[:-1])
         outcome = np.minimum(outcome, LARGEST_GAIN) if self.caps_gains else outcome
-        return Days(residuals.variance_by_day(exposures), residual, square[1:], outcome)
+        return PastDays(residuals.variance_by_day(exposures), residual, square[1:], outcome)
 
-    def figures(self, weights: Floats) -> Figures:
+    def figures(self, weights: Floats) -> TailFigures:
         days, exposures, whole = self.days(weights), self.exposures(weights), self.widened(weights)
         outcome = days.outcome[~np.isnan(days.outcome)]
         tail_mean = (sample_cvar(-outcome, self.risk.confidence) + self.mean_removed * outcome.mean()) / outcome.std()
         as_closed, true = (exposures @ one @ exposures for one in self.clocks) if self.clocks else (1.0, 1.0)
         deviation = math.sqrt(whole @ self.risk.covariance @ whole)
-        return Figures(np.sqrt(days.square[-1]), float(tail_mean), deviation, math.sqrt(as_closed / true))
+        return TailFigures(np.sqrt(days.square[-1]), float(tail_mean), deviation, math.sqrt(as_closed / true))
 
     @cached_property
     def formula(self) -> Formula:

@@ -166,6 +166,6 @@ def _headroom_sentences(study: Comparison) -> list[str]:
     drifting = [level for level in study.decided_portfolio.levels if level.limit.drifts and not level.is_breached]
     if not (study.rebalance and study.rebalance.trade.orders.any() and headroom and drifting):
         return []
-    short = [one.limit for one in drifting if one.inset < headroom * abs(one.bound) - TOLERANCE]
+    short = [one.limit for one in drifting if one.wanted_headroom < headroom * abs(one.bound) - TOLERANCE]
     aim = f"Orders aim inside each limit that can drift, by {percent(headroom)} of its bound"
     return [f"{aim}, or as far as the mandate allows for {limit_list(short)}." if short else f"{aim}."]

@@ -7,7 +7,7 @@ import pandas as pd
 from cvarport.reports.columns import PERCENT
 from cvarport.reports.excel.charts import GRIDLINES, PLAIN, round_scale
 from cvarport.reports.excel.workbook import Page, Placed
-from cvarport.reports.picture import LONGEST_USE, Bars, Picture
+from cvarport.reports.picture import LONGEST_USE, BarSeries, Picture
 
 # In pixels.
 PANEL_HEIGHT = 140
@@ -34,7 +34,7 @@ def draw_pictures(page: Page, pictures: dict[str, Picture]) -> None:
         page.note(picture.reading)
 
 
-def _column(measure: str, bars: Bars) -> str:
+def _column(measure: str, bars: BarSeries) -> str:
     return f"{measure}: {bars.name.lower()}"
 
 

@@ -13,7 +13,7 @@ from cvarport.reports.history.phrases import day
 from cvarport.reports.html.figures import Chart, Spec, axis, names_axis, text, values
 from cvarport.reports.palette import COLOURS
 from cvarport.reports.phrases import amount, counted, exact_amount
-from cvarport.studies.history.events import Event
+from cvarport.studies.history.events import ShareEvent
 from cvarport.studies.history.spans import CASH, Break
 from cvarport.studies.history.study import History
 
@@ -125,7 +125,7 @@ def event_cautions(study: History) -> list[str]:
     return [f"Inferred from shares that changed with no cash, and not counted as flows: {listed}."] if listed else []
 
 
-def _event_phrase(event: Event) -> str:
+def _event_phrase(event: ShareEvent) -> str:
     kind = "consolidation" if event.ratio < 1 else "split"
     by_ratio = f"of {event.ticker}, {event.ratio:.4g} shares for each one,"
     phrases = {

@@ -11,7 +11,7 @@ from cvarport.market.instruments import NO_GROUP
 from cvarport.market.record import Record
 from cvarport.reports.book.profit import span_figures
 from cvarport.studies.history.attribution import Contribution, Effect, growth_of
-from cvarport.studies.history.events import Event
+from cvarport.studies.history.events import ShareEvent
 from cvarport.studies.history.joining import has_same_shares
 from cvarport.studies.history.reconciliation import reconciliation
 from cvarport.studies.history.scores import is_scored, recent_tracking_errors
@@ -34,7 +34,7 @@ def make_tables(study: History) -> dict[str, pd.DataFrame]:
             columns=["part", "amount"],
         ),
         "mismatches": _dated([one for span in study.spans for one in span.breaks], Break._fields),
-        "events": _dated(study.events, Event._fields),
+        "events": _dated(study.events, ShareEvent._fields),
         "history_months": _months(days),
         "history_groups": _groups(study),
         "attribution": stocks,

@@ -16,8 +16,8 @@ from cvarport.reports.titles import capitalised
 from cvarport.settings import percent
 from cvarport.studies.history.attribution import CASH_GROUP, growth_of
 from cvarport.studies.history.reconciliation import basis_of, dividend_cover, has_unexplained, without_dividends
-from cvarport.studies.history.register import Breach
-from cvarport.studies.history.scores import FEWEST_RETURNS, Score, realised_tracking_error
+from cvarport.studies.history.register import BreachSpell
+from cvarport.studies.history.scores import FEWEST_RETURNS, ForecastScore, realised_tracking_error
 from cvarport.studies.history.spans import CASH, OTHER_LINES, UNEXPLAINED
 from cvarport.studies.history.study import History
 
@@ -162,7 +162,7 @@ def _beside_benchmark(study: History) -> str:
     return f"{opening} while {name} {_moved(its)}, so it was {points(own - its)} {'behind' if own < its else 'ahead'}"
 
 
-def _faults(score: Score) -> list[str]:
+def _faults(score: ForecastScore) -> list[str]:
     faults = [words for test, words in _FAULTS.items() if score.tests[test] < LEVEL]
     if score.tests["kupiec_p"] < LEVEL:
         faults.insert(0, f"it {'understated' if score.passed > score.expected else 'overstated'} the risk")
@@ -297,7 +297,7 @@ def _breaches(study: History) -> Section:
     return Section(title, pd.DataFrame(map(_breach_row, ordered)), reading, most_rows=MOST_BREACHES, sheet="Breaches")
 
 
-def _breach_row(breach: Breach) -> dict[str, object]:
+def _breach_row(breach: BreachSpell) -> dict[str, object]:
     worst = breach.worst
     return {
         "limit": limit_name(worst.option),

@@ -1,7 +1,7 @@
 """Page one's pictures, as the page's charts."""
 
 from cvarport.reports.html.figures import HALO, Chart, Spec, axis, names_axis, text, values
-from cvarport.reports.picture import Bars, Picture
+from cvarport.reports.picture import BarSeries, Picture
 
 PANEL_HEIGHT = 100
 # Beyond the longest bar, a breach's label needs room.
@@ -28,12 +28,12 @@ def picture_charts(pictures: dict[str, Picture], after: str = "answer") -> dict[
     return charts
 
 
-def _trace(bars: Bars) -> Spec:
+def _trace(bars: BarSeries) -> Spec:
     group = {"legendgroup": bars.name, "offsetgroup": bars.name, "showlegend": False}
     return {"type": "bar", "name": bars.name, "marker": {"color": bars.colours}, **group}
 
 
-def _key(bars: Bars) -> Spec:
+def _key(bars: BarSeries) -> Spec:
     """Left to itself, the legend would take the colour of the first bar, which may be a breach's."""
     marker = {"color": bars.colour, "symbol": "square", "size": 12}
     look = {"mode": "markers", "marker": marker, "legendgroup": bars.name}

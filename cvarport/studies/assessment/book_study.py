@@ -13,7 +13,7 @@ from cvarport.risk.forecast import Forecast
 from cvarport.studies.assessment.book_risk import Assessor, BookRisk
 from cvarport.studies.assessment.changes import Changes, changes_since
 from cvarport.studies.assessment.history import PastVolatility, RiskHistory
-from cvarport.studies.history.paths import Paths
+from cvarport.studies.history.paths import ReturnPaths
 from cvarport.studies.history.reconciling import span_between
 from cvarport.studies.history.recording import run_of
 from cvarport.studies.history.spans import Span
@@ -83,7 +83,7 @@ class BookStudy(Study):
         then = self.given.earlier.run.record if self.given.earlier else None
         if then is None or then.held is None or NOW not in self.books or then.date == self.run.record.date:
             return None
-        return span_between([then], self.run.record, Paths([self.run]))
+        return span_between([then], self.run.record, ReturnPaths([self.run]))
 
     @property
     def unmeasured(self) -> list[OtherLine]:

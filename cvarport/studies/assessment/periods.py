@@ -11,7 +11,7 @@ from cvarport.errors import DataError
 from cvarport.market.returns import MONTH_DAYS
 from cvarport.numerics.arrays import Floats
 from cvarport.risk.forecast import Forecast
-from cvarport.risk.replays import CRISES, Days, Past
+from cvarport.risk.replays import CRISES, Past, ReplayedDays
 
 WORST_PERIODS = 5
 PERIOD_DAYS = {"day": 1, "month": MONTH_DAYS}
@@ -62,11 +62,11 @@ class PastPeriods:
         self._first, self._named = forecast.margins.returns.dates[0], named
 
     @cached_property
-    def window(self) -> Days:
+    def window(self) -> ReplayedDays:
         return self.past.since(self._first)
 
     @cached_property
-    def replays(self) -> dict[str, Days]:
+    def replays(self) -> dict[str, ReplayedDays]:
         return _replays(self.past, self._named)
 
     @cached_property
@@ -96,7 +96,7 @@ class PastPeriods:
     def replayed(self, weights: Floats) -> list[Replay]:
         return [self._replay(name, days, weights) for name, days in self.replays.items()]
 
-    def _replay(self, name: str, days: Days, weights: Floats) -> Replay:
+    def _replay(self, name: str, days: ReplayedDays, weights: Floats) -> Replay:
         held = np.flatnonzero(weights)
         own = weights[held]
         growth, by_month = self._growths[name]
@@ -153,7 +153,7 @@ def _worst_apart(losses: Floats, days: int) -> list[int]:
     return starts
 
 
-def _replays(past: Past, named: list[tuple[dt.date, dt.date]]) -> dict[str, Days]:
+def _replays(past: Past, named: list[tuple[dt.date, dt.date]]) -> dict[str, ReplayedDays]:
     """The crises that the data reach, and the user's periods, which they must."""
     found = {name: past.between(pd.Timestamp(start), pd.Timestamp(end)) for name, (start, end) in CRISES.items()}
     for start, end in named:

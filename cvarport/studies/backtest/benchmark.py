@@ -24,7 +24,7 @@ LEAST_YIELD = 1e-3
 Basis = Literal["same", "prices_only", "unlike"]
 
 
-class Benchmark(NamedTuple):
+class BenchmarkReturns(NamedTuple):
     """Daily simple `returns`, NaN on a day without a close. Any dividends in them are also in `dividends`.
 
     It `is_staggered` if it and the stocks do not all close at one hour.
@@ -47,7 +47,7 @@ def dividend_returns(prices: Prices, returns: Returns) -> Floats:
     return np.where(is_dividend, np.exp(total) - np.exp(by_price), 0.0)
 
 
-def members_benchmark(weights: "pd.Series[float]", realised: Returns) -> Benchmark:
+def members_benchmark(weights: "pd.Series[float]", realised: Returns) -> BenchmarkReturns:
     """The weights are restored each day, among the members that have listed and not yet ended."""
     require_cover(unpriced_members(weights, realised, days=len(realised.dates)))
     own = weights.reindex(realised.tickers, fill_value=0.0).to_numpy()
@@ -55,10 +55,10 @@ def members_benchmark(weights: "pd.Series[float]", realised: Returns) -> Benchma
     covered = ~np.isnan(simple) @ own
     returns = pd.Series(np.nan_to_num(simple) @ own / np.where(covered > 0, covered, np.nan), realised.dates)
     _require_no_silence(returns.notna(), "The benchmark's stocks have")
-    return Benchmark(returns, 0 * returns, "same", len(set(realised.closing_hours.values())) > 1)
+    return BenchmarkReturns(returns, 0 * returns, "same", len(set(realised.closing_hours.values())) > 1)
 
 
-def index_benchmark(ticker: str, prices: Prices, stocks: Prices, realised: Returns) -> Benchmark:
+def index_benchmark(ticker: str, prices: Prices, stocks: Prices, realised: Returns) -> BenchmarkReturns:
     index = sydney_series(prices, ticker, realised.dates, realised.dates)
     _require_no_silence(index.is_fresh, f"The benchmark {ticker} has")
     require_sound_index(ticker, index, realised, prices)
@@ -77,7 +77,7 @@ def index_benchmark(ticker: str, prices: Prices, stocks: Prices, realised: Retur
         basis = "unlike"
     returns = pd.Series(np.expm1(index.moves)).where(index.is_fresh)
     is_staggered = set(realised.closing_hours.values()) != {index.hour}
-    return Benchmark(returns, paid.reindex(realised.dates, fill_value=0.0), basis, is_staggered)
+    return BenchmarkReturns(returns, paid.reindex(realised.dates, fill_value=0.0), basis, is_staggered)
 
 
 def _require_no_silence(has_close: "pd.Series[bool]", subject: str) -> None:

@@ -12,7 +12,7 @@ from cvarport.studies.backtest.strategies import Strategy
 from cvarport.studies.backtest.walk import Walk
 
 
-class Doubt(NamedTuple):
+class DoubtfulReturn(NamedTuple):
     """`weight` is what the strategy held that morning, and `change` what the other reading adds to its return."""
 
     finding: Finding
@@ -23,7 +23,7 @@ class Doubt(NamedTuple):
 class Doubts(NamedTuple):
     """The largest first. `if_actions` counts none of them as a loss, and `if_losses` all."""
 
-    falls: list[Doubt]
+    falls: list[DoubtfulReturn]
     if_actions: Performance
     if_losses: Performance
 
@@ -38,11 +38,13 @@ def doubts_of(
             weight = _weight_held(strategy, finding, walk, exchange)
             counted = exchange.returns[exchange.dates.get_loc(finding.date), exchange.tickers.index(finding.ticker)]
             if weight:
-                falls.append(Doubt(finding, weight, weight * float(np.expm1(finding.otherwise[0][1]) - counted)))
+                falls.append(
+                    DoubtfulReturn(finding, weight, weight * float(np.expm1(finding.otherwise[0][1]) - counted))
+                )
     if not falls:
         return None
 
-    def reversing(chosen: list[Doubt]) -> Performance:
+    def reversing(chosen: list[DoubtfulReturn]) -> Performance:
         changes = np.zeros(len(performance.days))
         for one in chosen:
             changes[performance.days.get_loc(one.finding.date)] += one.change

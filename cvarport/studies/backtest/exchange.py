@@ -28,7 +28,7 @@ NO_ORDER = 1e-12
 ROUNDS = 4
 
 
-class Event(NamedTuple):
+class TradingEvent(NamedTuple):
     date: pd.Timestamp
     event: EventKind
     ticker: str | None
@@ -38,7 +38,7 @@ class Event(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Period:
+class HoldingPeriod:
     """One strategy from a decision to the next.
 
     Attributes
@@ -126,7 +126,7 @@ class Exchange:
 
     def follow(
         self, book: Book, instruction: Instruction, day: pd.Timestamp, until: pd.Timestamp, cost: Cost
-    ) -> Period:
+    ) -> HoldingPeriod:
         """Trade at the close of `day` and of each review, and drift between. A stock that is not listed has to go."""
         row = int(self.dates.searchsorted(day))
         last = int(self.dates.searchsorted(until))
@@ -160,7 +160,7 @@ class Exchange:
         dividends = np.vecdot(daily, self.dividends[row + 1 : last + 1])
         costs += np.maximum(-daily, 0.0) @ self.funding * cost.borrow / DAYS_A_YEAR
         exposed = daily @ self.funding, daily @ (self.funding - 1)
-        return Period(first.book, book, gains, dividends, traded, costs, forced_sales, *exposed, latest)
+        return HoldingPeriod(first.book, book, gains, dividends, traded, costs, forced_sales, *exposed, latest)
 
     def _rebalanced(
         self, book: Book, target: Floats, frozen: Mask, forced: Mask, invested: float, cost: Cost
@@ -198,20 +198,22 @@ class Exchange:
     def _charge(self, orders: Floats, cost: Cost) -> float:
         return float(cost.of(np.where(np.abs(orders) > NO_ORDER, orders, 0.0) * self.value).sum() / self.value)
 
-    def events(self, decisions: list[pd.Timestamp], held: Mask) -> list[Event]:
+    def events(self, decisions: list[pd.Timestamp], held: Mask) -> list[TradingEvent]:
         """Each suspension and delisting that caught a holding. `held` is (decisions, stocks), after trading."""
         rows = self.dates.get_indexer(pd.DatetimeIndex(decisions))
         before = np.vstack([np.zeros_like(held[:1]), held[:-1]])
         stuck = "could not be traded; kept, and bears its return on reopening"
         gone = "does not trade again within a year; taken to exit at this day's price"
         suspensions = [
-            Event(decisions[number], "suspended", self.tickers[stock], None, None, stuck)
+            TradingEvent(decisions[number], "suspended", self.tickers[stock], None, None, stuck)
             for number, stock in np.argwhere(before & self.suspended[rows])
         ]
         exits = [(rows[number], stock) for number, stock in np.argwhere(before & self.delisted[rows])]
         exits += [(-1, stock) for stock in np.flatnonzero(held[-1] & self.ended[-1])]
         return suspensions + [
-            Event(self.dates[int(self.last_trade[row, stock])], "delisted", self.tickers[stock], None, None, gone)
+            TradingEvent(
+                self.dates[int(self.last_trade[row, stock])], "delisted", self.tickers[stock], None, None, gone
+            )
             for row, stock in exits
         ]
 

@@ -139,15 +139,15 @@ def refit(task: Task) -> Refit | CvarportError:
         forecasts = _equal_weight_forecasts(fitted, fund, margins, later, task)
         if forecasts is not None:
             own_forecasts[str(model)] = forecasts
-    steady = later.with_default_filter()
+    default_filtered = later.with_default_filter()
     return Refit(
         mandate,
         runs,
         baseline_decisions(margins.returns, fund.is_stock, settings),
         _last_prices(fund, settings),
         one_day,
-        PortfolioScale(steady, one_day.covariance),
-        _days_ahead(steady, fund, one_day.correlation, len(task.ahead.dates)),
+        PortfolioScale(default_filtered, one_day.covariance),
+        _days_ahead(default_filtered, fund, one_day.correlation, len(task.ahead.dates)),
         own_forecasts,
     )
 

@@ -8,8 +8,8 @@ import pandas as pd
 from cvarport.numerics.arrays import Floats, Mask
 from cvarport.risk.tails import sample_tail
 from cvarport.studies.backtest import peers, statistics
-from cvarport.studies.backtest.benchmark import Basis, Benchmark
-from cvarport.studies.backtest.exchange import Event, Exchange
+from cvarport.studies.backtest.benchmark import Basis, BenchmarkReturns
+from cvarport.studies.backtest.exchange import Exchange, TradingEvent
 from cvarport.studies.backtest.performance import Performance, StrategyResult, score_strategy, with_fixed_cash
 from cvarport.studies.backtest.strategies import BENCHMARK, EQUAL_WEIGHT, Strategy
 from cvarport.studies.backtest.walk import Walk
@@ -38,10 +38,10 @@ class Scores:
     confidence_set: pd.DataFrame
     forecast_scores: dict[Strategy, pd.DataFrame]
     fixed_cash: Performance | None
-    events: list[Event]
+    events: list[TradingEvent]
 
 
-def score(walk: Walk, exchange: Exchange, benchmark: Benchmark | None, settings: BacktestSettings) -> Scores:
+def score(walk: Walk, exchange: Exchange, benchmark: BenchmarkReturns | None, settings: BacktestSettings) -> Scores:
     results = {strategy: score_strategy(strategy, walk, settings) for strategy in walk.solved}
     performances = {strategy: result.performance for strategy, result in results.items()}
     relative = {}
@@ -71,7 +71,9 @@ def score(walk: Walk, exchange: Exchange, benchmark: Benchmark | None, settings:
     )
 
 
-def _relative(own: Performance, theirs: Performance, has_close: Mask, benchmark: Benchmark) -> tuple[float, float]:
+def _relative(
+    own: Performance, theirs: Performance, has_close: Mask, benchmark: BenchmarkReturns
+) -> tuple[float, float]:
     if benchmark.basis == "prices_only":
         return own.without_dividends.against(theirs.without_dividends, has_close, benchmark.is_staggered)
     error, ratio = own.against(theirs, has_close, benchmark.is_staggered)
@@ -91,7 +93,7 @@ def _beside_peers(result: StrategyResult, walk: Walk, settings: BacktestSettings
     return peers.forecast_scores(result.performance.gross, ours, by_day, earlier, settings.confidence)
 
 
-def _events(walk: Walk, exchange: Exchange) -> list[Event]:
+def _events(walk: Walk, exchange: Exchange) -> list[TradingEvent]:
     of_refits = [leg.event for step in walk.steps for leg in step.legs.values() if leg.event]
     held = np.array(
         [np.any([step.legs[key].period.opening.exposures != 0 for key in walk.solved], axis=0) for step in walk.steps]

@@ -12,7 +12,7 @@ from cvarport.market.labels import by_ticker, in_order
 from cvarport.numerics.arrays import Floats
 from cvarport.progress import progress_bar
 from cvarport.studies.backtest.decisions import Books, Decided
-from cvarport.studies.backtest.exchange import Event, Exchange, Period
+from cvarport.studies.backtest.exchange import Exchange, HoldingPeriod, TradingEvent
 from cvarport.studies.backtest.refit import Task
 from cvarport.studies.backtest.schedule import Schedule
 from cvarport.studies.backtest.strategies import BASELINES, EQUAL_WEIGHT, Instruction, Strategy
@@ -33,11 +33,11 @@ class Leg:
     """
 
     target: "pd.Series[float]"
-    period: Period
+    period: HoldingPeriod
     forecasts: Floats
     past_returns: Floats | None
     solved: bool
-    event: Event | None
+    event: TradingEvent | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +57,7 @@ class Walk:
     """`skipped` are the first decision dates, if no portfolio could be formed on them."""
 
     steps: list[Step]
-    skipped: list[Event]
+    skipped: list[TradingEvent]
 
     @property
     def decisions(self) -> list[pd.Timestamp]:
@@ -92,7 +92,7 @@ def walk_forward(
         result = schedule.next(deciding, exchange.silent(date, held))
         errors += [error for error in result.decisions.values() if isinstance(error, CvarportError)]
         if last is None and result.ahead is None:
-            skipped.append(Event(date, "not_started", None, ALL_MODELS, ALL_MODELS, str(errors[-1])))
+            skipped.append(TradingEvent(date, "not_started", None, ALL_MODELS, ALL_MODELS, str(errors[-1])))
         else:
             steps.append(_step(date, until, tasks[date], result, last, books, exchange))
     walk = Walk(steps, skipped)
@@ -135,11 +135,11 @@ def _step(
         if isinstance(decision, CvarportError):
             target = _fallback(strategy, result, last, books)
             action = "previous weights kept" if was_solved else "equal weights held until one succeeds"
-            event = Event(date, "refit_failed", None, *strategy, f"{action}: {decision}")
+            event = TradingEvent(date, "refit_failed", None, *strategy, f"{action}: {decision}")
         else:
             target = decision.target
             if decision.unmet:
-                event = Event(
+                event = TradingEvent(
                     date,
                     "exceeds_limits" if strategy.portfolio == STRATEGY else "nearest_feasible",
                     None,

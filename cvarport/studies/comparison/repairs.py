@@ -96,9 +96,9 @@ def _least_cvar(weights: Floats, risk: Risk, region: Region, how: Search) -> "pd
 
 
 def _scaled(risk: Risk, scale: Floats, mandate: Mandate) -> ClosedFormRisk:
-    steady = risk.with_tail_of(mandate.equal_weights)
-    assert isinstance(steady, ClosedFormRisk)
-    return replace(steady, covariance=steady.covariance * np.outer(scale, scale))
+    at_equal_weights = risk.with_tail_of(mandate.equal_weights)
+    assert isinstance(at_equal_weights, ClosedFormRisk)
+    return replace(at_equal_weights, covariance=at_equal_weights.covariance * np.outer(scale, scale))
 
 
 def _volatility_factor(finding: Finding, margins: Margins) -> float:

@@ -242,17 +242,17 @@ def _compare(prices: Prices, given: Inputs, strategies: dict[str, Any], settings
     assessed = dict(zip(solved, each, strict=True))
     books = {TARGET: assessed[headline][settings.leading]}
     rebalance = None
-    carrier = lead.dependence
+    shock_model = lead.dependence
     users_limits = users_mandate(fund, settings)
     if fund.book:
         log.info("Working out the orders")
         run = runs[trade_model]
         decision = cured if cured and not run.error else decision_of(trade_model, run, region, settings)
         assert run.dependence
-        carrier = run.dependence
-        now = assessor.assess({NOW: fund.book}, users_limits, carrier, trade_model)
+        shock_model = run.dependence
+        now = assessor.assess({NOW: fund.book}, users_limits, shock_model, trade_model)
         rebalance = rebalance_of(decision, run, mandate, now[NOW].breaches, given.earlier, settings)
-        after = assessor.assess({AFTER: decision.trade.after}, decision.region.mandate, carrier, trade_model)[AFTER]
+        after = assessor.assess({AFTER: decision.trade.after}, decision.region.mandate, shock_model, trade_model)[AFTER]
         books = now | books | {AFTER: replace(after, levels=decision.region.with_aims(after.levels))}
     if views and settings.view and settings.uses_returns:
         without = _outcome(with_returns(fund, views.prior), trade_model, given, prices.currency, settings)
@@ -277,7 +277,7 @@ def _compare(prices: Prices, given: Inputs, strategies: dict[str, Any], settings
         runs=runs,
         assessor=assessor,
         books=books,
-        benchmark=assessor.benchmark(first.book.value, mandate, carrier),
+        benchmark=assessor.benchmark(first.book.value, mandate, shock_model),
         changes=changes,
         headline=headline,
         trade_model=trade_model,
@@ -291,7 +291,7 @@ def _compare(prices: Prices, given: Inputs, strategies: dict[str, Any], settings
         frontier=frontier,
         rebalance=rebalance,
         views=views,
-        rivals=rivals_of(strategies, mandate, assessor, carrier),
+        rivals=rivals_of(strategies, mandate, assessor, shock_model),
     )
 
 

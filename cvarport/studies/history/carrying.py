@@ -18,7 +18,7 @@ from cvarport.market.record import StoredReturns
 from cvarport.market.statement import FIGURES, OtherLine, Statement
 from cvarport.market.transactions import TRADES, Transaction
 from cvarport.risk.black_scholes import option_price, side_of
-from cvarport.studies.history.events import Event
+from cvarport.studies.history.events import ShareEvent
 from cvarport.studies.history.ledger import Ledger
 
 # Fewer shares than this are what is left of sums of fractions.
@@ -28,7 +28,7 @@ LEAST_COVER = 0.1
 
 
 @dataclass(frozen=True, eq=False)
-class Carrier:
+class BookRoller:
     """`closes` are each instrument's last, in the fund's currency. `lines` are the statements' other lines, by code."""
 
     prices: Prices
@@ -37,7 +37,7 @@ class Carrier:
     ledger: Ledger
     contracts: Mapping[str, Contract]
     lines: Mapping[str, OtherLine]
-    events: Sequence[Event]
+    events: Sequence[ShareEvent]
 
     def carried(self, book: Book, before: pd.Timestamp, day: pd.Timestamp) -> Statement:
         """It is dated `before`, so that valuing it brings its shares through any split since."""

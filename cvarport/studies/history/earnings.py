@@ -8,8 +8,8 @@ from cvarport.market.options import read_terms
 from cvarport.market.record import Record, StoredBook, StoredPosition
 from cvarport.market.transactions import Transaction
 from cvarport.risk.black_scholes import option_price, side_of
-from cvarport.studies.history.events import Event, Holding
-from cvarport.studies.history.paths import Path, Paths
+from cvarport.studies.history.events import Holding, ShareEvent
+from cvarport.studies.history.paths import Path, ReturnPaths
 from cvarport.studies.history.spans import Doubt, Earning, Matter
 
 FURTHEST_STRIKE = 4.0
@@ -49,7 +49,7 @@ def _count(position: StoredPosition) -> float:
     return position.quantity or math.nan
 
 
-def option_price_at(code: str, then: StoredPosition, end: Record, paths: Paths) -> float:
+def option_price_at(code: str, then: StoredPosition, end: Record, paths: ReturnPaths) -> float:
     """Of a contract. One that the later run does not know is revalued on its underlying, if that has a price."""
     now, terms = end.book.positions.get(code), read_terms(then.option)
     if now or code in end.prices:
@@ -71,7 +71,7 @@ def written_back(then: StoredBook, now: StoredBook) -> dict[str, Earning]:
     return {ticker: Earning(now.positions[ticker].exposure) for ticker in then.written_off if ticker in now.positions}
 
 
-def through_event(earning: Earning, event: Event, holdings: Mapping[str, Holding], days: int) -> Earning:
+def through_event(earning: Earning, event: ShareEvent, holdings: Mapping[str, Holding], days: int) -> Earning:
     """The gain is what the shares have become, less what they were."""
     own = holdings[event.ticker]
     given = own.shares_before * event.ratio * holdings[event.successor or event.ticker].price
@@ -95,7 +95,9 @@ def with_currency(earning: Earning, exposure: float, rate_growth: float) -> Earn
     return earning._replace(by_currency=(exposure + earning.by_price) * (1 - 1 / rate_growth))
 
 
-def with_trade(earning: Earning, trade: Transaction, own: Holding, is_future: bool, event: Event | None) -> Earning:
+def with_trade(
+    earning: Earning, trade: Transaction, own: Holding, is_future: bool, event: ShareEvent | None
+) -> Earning:
     """Shares that have no price are taken to be worth nothing at the end, as after a round trip none are left."""
     date, last = trade.date.date(), own.price if own.price > 0 else 0.0
     is_before_split = event is not None and not event.successor and date < event.date

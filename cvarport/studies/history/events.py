@@ -48,7 +48,7 @@ class Holding(NamedTuple):
         """By the known trades, at the close before that day."""
         return self.shares_before + math.fsum(shares for day, shares in self.trades if day < date)
 
-    def surplus_after(self, split: "Event") -> float:
+    def surplus_after(self, split: "ShareEvent") -> float:
         """A fraction of a share is only rounding."""
         return float(math.trunc(self.surplus - (split.ratio - 1) * self.shares_until(split.date)))
 
@@ -80,7 +80,7 @@ class Holding(NamedTuple):
         return self.path is None or not self.path.has_past
 
 
-class Event(NamedTuple):
+class ShareEvent(NamedTuple):
     """`ratio` is the new shares for each old one: of the stock itself, or of its `successor`."""
 
     kind: Kind
@@ -92,7 +92,7 @@ class Event(NamedTuple):
 
 def events_between(
     holdings: Mapping[str, Holding], cash_gap: float, end: dt.date, *, knows_cash: bool, knows_trades: bool
-) -> list[Event]:
+) -> list[ShareEvent]:
     """`cash_gap` is the change in cash that is not accounted for.
 
     With neither the cash nor the trades, any shares may have been bought. With the trades, none were unless cash paid.
@@ -103,7 +103,7 @@ def events_between(
     changed = {ticker: one for ticker, one in changed.items() if ticker not in renamed}
     unpaid = cash_gap + math.fsum(one.surplus_value for one in changed.values())
 
-    doubtful: dict[Event, float] = {}
+    doubtful: dict[ShareEvent, float] = {}
     for ticker, one in changed.items():
         event = _change_of_count(ticker, one) or _other_event(ticker, one, holdings, end)
         if event and event.kind == "split" and abs(unpaid) > PAID_FOR * abs(one.surplus_value):
@@ -125,18 +125,18 @@ def those_that_explain(gap: float, amounts: Mapping[Key, float]) -> list[Key]:
     return []
 
 
-def _renames(changed: Mapping[str, Holding], end: dt.date) -> Iterator[Event]:
+def _renames(changed: Mapping[str, Holding], end: dt.date) -> Iterator[ShareEvent]:
     """One code stops trading, and as many shares appear under a new one at about its price."""
     gone = {ticker: one for ticker, one in changed.items() if not one.shares_after and one.has_stopped}
     for successor, new in changed.items():
         for ticker, old in gone.items() if new.is_newly_listed and not new.shares_before else ():
             if new.surplus == -old.surplus and 1 / SPLIT_RATIO < new.price / old.price < SPLIT_RATIO:
-                yield Event("renamed", ticker, end, successor=successor)
+                yield ShareEvent("renamed", ticker, end, successor=successor)
                 del gone[ticker]
                 break
 
 
-def _change_of_count(ticker: str, one: Holding) -> Event | None:
+def _change_of_count(ticker: str, one: Holding) -> ShareEvent | None:
     """The shares changed by a round ratio, and on one day the price undid it."""
     found = []
     for date, move in one.moves:
@@ -146,7 +146,7 @@ def _change_of_count(ticker: str, one: Holding) -> Event | None:
             size, own_move = abs(math.log(ratio)), abs(math.log(ratio * (1 + move)))
             if own_move < min(MOST_OWN_MOVE, size / 2):
                 kind: Kind = "split" if size >= math.log(SPLIT_RATIO) - 1e-9 else "bonus_issue"
-                found.append((own_move, Event(kind, ticker, date, ratio)))
+                found.append((own_move, ShareEvent(kind, ticker, date, ratio)))
     return min(found)[1] if found else None
 
 
@@ -170,16 +170,16 @@ def _ratio_beside_trades(before: float, after: float, move: float) -> float | No
     return ratio if ratio != 1 and abs(math.log(after / before / ratio)) < MOST_TRADED_BESIDE else None
 
 
-def _other_event(ticker: str, one: Holding, holdings: Mapping[str, Holding], end: dt.date) -> Event | None:
+def _other_event(ticker: str, one: Holding, holdings: Mapping[str, Holding], end: dt.date) -> ShareEvent | None:
     if not one.shares_before:
         return _demerger(ticker, one, holdings) if one.is_newly_listed and one.surplus_value > 0 else None
     if not one.shares_after:
-        return Event("written_off", ticker, end, 0.0) if one.has_stopped and one.surplus < 0 else None
+        return ShareEvent("written_off", ticker, end, 0.0) if one.has_stopped and one.surplus < 0 else None
     ratio = _round_ratio(one.shares_after - one.surplus, one.shares_after) if one.is_adjusted else None
-    return Event("adjusted_split", ticker, end, ratio) if ratio and abs(math.log(ratio)) > math.log(1.4) else None
+    return ShareEvent("adjusted_split", ticker, end, ratio) if ratio and abs(math.log(ratio)) > math.log(1.4) else None
 
 
-def _demerger(successor: str, new: Holding, holdings: Mapping[str, Holding]) -> Event | None:
+def _demerger(successor: str, new: Holding, holdings: Mapping[str, Holding]) -> ShareEvent | None:
     """Its parent fell on one day by about its value. One whose shares are a round multiple of its own comes first."""
     found = []
     for ticker, one in holdings.items():
@@ -190,6 +190,6 @@ def _demerger(successor: str, new: Holding, holdings: Mapping[str, Holding]) -> 
                 ratio = new.surplus / one.shares_before
                 whole = Fraction(ratio).limit_denominator(MOST_SHARES_FOR_ONE)
                 is_odd = abs(whole * one.shares_before - new.surplus) >= 1
-                found.append((is_odd, gap, Event("demerger", ticker, date, ratio, successor)))
+                found.append((is_odd, gap, ShareEvent("demerger", ticker, date, ratio, successor)))
             value *= 1 + move
     return min(found)[2] if found else None

@@ -10,7 +10,7 @@ from cvarport.errors import DataError
 from cvarport.market.record import Record, Run, StoredBreach
 from cvarport.market.tickers import name_some
 from cvarport.studies.history.ledger import Ledger
-from cvarport.studies.history.paths import Paths
+from cvarport.studies.history.paths import ReturnPaths
 from cvarport.studies.history.reconciling import span_between
 from cvarport.studies.history.spans import Span
 
@@ -33,13 +33,13 @@ class Joined(NamedTuple):
     runs: list[Run]
     days: list[Day]
     spans: list[Span]
-    paths: Paths
+    paths: ReturnPaths
 
 
 def joined(runs: Sequence[Run], ledger: Ledger) -> Joined:
     _require_one_fund(runs)
     ordered = _under_latest_codes(sorted(runs, key=lambda run: (run.record.date, run.record.saved, run.name)))
-    paths = Paths(ordered)
+    paths = ReturnPaths(ordered)
     held = (run.record for run in ordered if run.record.held)
     # A check is of the book as it stood, while orders and their --cash may only have been tried.
     by_day = [

@@ -51,7 +51,7 @@ def path_in(returns: StoredReturns, ticker: str, start: dt.date, end: dt.date) -
     )
 
 
-class Paths:
+class ReturnPaths:
     """Ask for the latest days first. A run that has been opened then answers for all the days that it covers.
 
     So a year needs one or two opened, and a ruling that was made later mends the days before it.

@@ -20,7 +20,7 @@ from cvarport.market.earned import earned_since
 from cvarport.market.files.runs.earlier import Earlier
 from cvarport.market.findings import Finding
 from cvarport.market.futures import Contract
-from cvarport.market.options import Terms
+from cvarport.market.options import OptionTerms
 from cvarport.market.prices import Prices
 from cvarport.market.record import Run, StoredCovariance, StoredReturns
 from cvarport.market.statement import Statement, share_positions
@@ -29,8 +29,8 @@ from cvarport.market.transactions import TRADES, Transaction
 from cvarport.progress import progress_bar
 from cvarport.studies.assessment.book_study import NOW
 from cvarport.studies.assessment.study import Assessment, assess_given
-from cvarport.studies.history.carrying import Carrier, later_splits
-from cvarport.studies.history.events import Event
+from cvarport.studies.history.carrying import BookRoller, later_splits
+from cvarport.studies.history.events import ShareEvent
 from cvarport.studies.history.ledger import Ledger, checked_fills, ledger_of
 from cvarport.studies.history.settings import HistorySettings
 from cvarport.studies.history.statement_events import events_in, with_events
@@ -51,7 +51,7 @@ class Rebuilt(NamedTuple):
 
     runs: list[Run]
     ledger: Ledger
-    events: list[Event]
+    events: list[ShareEvent]
     holdings: Statement
     findings: tuple[Finding, ...]
     notes: list[str]
@@ -94,7 +94,7 @@ def rebuilt(
     ledger = _ledger(transactions, has_cash, contracts, options, prices, in_todays_shares=True)
     notes += checked_fills(ledger, market.closes)
     lines = {line.code: line for one in statements for line in one.others if line.code not in prices.close}
-    carrier = Carrier(prices, *market, ledger, contracts, lines, events)
+    roller = BookRoller(prices, *market, ledger, contracts, lines, events)
     days = _days(calendar, list(by_day), transactions, settings)
 
     # Only replays go further back, and a history has none. The spare month covers a last day with no trades.
@@ -107,7 +107,7 @@ def rebuilt(
         before, statement = study, by_day.get(day)
         if statement is None:
             assert before
-            statement = carrier.carried(_book_of(before), before.forecast.date, day)
+            statement = roller.carried(_book_of(before), before.forecast.date, day)
         own = replace(given, statement=statement, earlier=_earlier(before), is_carried=day not in by_day)
         study = _assessed(recent, own, daily, day)
         if day in by_day and study.valuation:
@@ -142,7 +142,7 @@ def _ledger(
     transactions: Sequence[Transaction],
     has_cash: bool,
     contracts: Mapping[str, Contract],
-    options: Mapping[str, Terms],
+    options: Mapping[str, OptionTerms],
     prices: Prices,
     in_todays_shares: bool,
 ) -> Ledger:

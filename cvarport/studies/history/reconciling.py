@@ -11,10 +11,10 @@ from cvarport.market.record import Record, StoredBook, StoredPosition
 from cvarport.market.transactions import FLOWS, TRADES, Transaction
 from cvarport.studies.benchmarks import MOST_UNPRICED
 from cvarport.studies.history import earnings
-from cvarport.studies.history.events import Event, Holding, events_between
+from cvarport.studies.history.events import Holding, ShareEvent, events_between
 from cvarport.studies.history.ledger import Ledger
 from cvarport.studies.history.other_lines import gain_on_other_lines, net_cash
-from cvarport.studies.history.paths import Path, Paths
+from cvarport.studies.history.paths import Path, ReturnPaths
 from cvarport.studies.history.spans import CASH, BenchmarkReturn, Break, Earning, Span
 
 NO_LEDGER = Ledger()
@@ -23,7 +23,7 @@ LEAST_BREAK = 1.0
 
 
 def span_between(
-    starts: Sequence[Record], end: Record, paths: Paths, others: Sequence[Record] = (), ledger: Ledger = NO_LEDGER
+    starts: Sequence[Record], end: Record, paths: ReturnPaths, others: Sequence[Record] = (), ledger: Ledger = NO_LEDGER
 ) -> Span:
     """`starts` are one day's runs, the most trusted first. Of their books, the nearest to that of `end` was held.
 
@@ -43,7 +43,7 @@ class _Reconciler:
     start: Record
     book: StoredBook
     end: Record
-    paths: Paths
+    paths: ReturnPaths
     ledger: Ledger
 
     def span(self, others: Sequence[Record]) -> Span:
@@ -142,7 +142,7 @@ class _Reconciler:
         }
 
     @cached_property
-    def _events(self) -> list[Event]:
+    def _events(self) -> list[ShareEvent]:
         derivatives = self._futures | self._options
         stocks = {ticker: one for ticker, one in self._holdings.items() if ticker not in derivatives}
         if not any(one.surplus for one in stocks.values()):

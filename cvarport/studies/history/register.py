@@ -20,7 +20,7 @@ LEAST_TRADE = 1e-4
 
 
 @dataclass
-class Breach:
+class BreachSpell:
     """`end` is the first day that it was found inside, and `days` are the trading days that it spent outside.
 
     The `cause` is empty if the runs do not show it. `is_by_new_limit` if the limit changed on the day that it began.
@@ -36,10 +36,10 @@ class Breach:
     outcome: Outcome = "open"
 
 
-def register(days: Sequence[Day], spans: Sequence[Span], groups: Mapping[str, str]) -> list[Breach]:
+def register(days: Sequence[Day], spans: Sequence[Span], groups: Mapping[str, str]) -> list[BreachSpell]:
     """A run that did not check a limit says nothing of it, unless no later run checks it either."""
-    found: list[Breach] = []
-    standing: dict[StoredLevel, Breach] = {}
+    found: list[BreachSpell] = []
+    standing: dict[StoredLevel, BreachSpell] = {}
     last_checked = {one.option: day.check.date for day in days for one in day.check.limits if one.is_checked}
     known: dict[str, set[str]] = {}
     for number, day in enumerate(days):
@@ -63,7 +63,7 @@ def register(days: Sequence[Day], spans: Sequence[Span], groups: Mapping[str, st
                 cause = new.cause or (_cause(new, span, groups) if span and was_checked else "")
                 # A run may know of days before the first that is here.
                 start = check.date if was_checked else new.since
-                standing[key] = Breach(new, new, start, cause, is_by_new_limit, _weekdays(start, check.date))
+                standing[key] = BreachSpell(new, new, start, cause, is_by_new_limit, _weekdays(start, check.date))
                 found.append(standing[key])
         known |= limits
     for breach in standing.values():

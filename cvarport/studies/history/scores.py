@@ -20,7 +20,7 @@ FEWEST_RETURNS = 20
 TRACKING_RETURNS = 63
 
 
-class Score(NamedTuple):
+class ForecastScore(NamedTuple):
     """Of the `days` that had a forecast at one confidence. The `tests` are a backtest's, and need enough of them."""
 
     confidence: float
@@ -38,7 +38,7 @@ def is_scored(span: Span) -> bool:
     return bool(span.book.next_var and span.book.next_cvar) and not math.isnan(span.first_loss)
 
 
-def scores(spans: Sequence[Span], seed: int) -> list[Score]:
+def scores(spans: Sequence[Span], seed: int) -> list[ForecastScore]:
     """Each forecast is set against the one day that it was for, however long it was to the next run."""
     rows: dict[float, list[tuple[float | None, ...]]] = {}
     for span in filter(is_scored, spans):
@@ -51,7 +51,7 @@ def scores(spans: Sequence[Span], seed: int) -> list[Score]:
             from cvarport.studies.backtest.statistics import forecast_tests
 
             tests = forecast_tests(losses, var, cvar, confidence, seed)
-        found.append(Score(confidence, len(own), int((losses > var).sum()), tests))
+        found.append(ForecastScore(confidence, len(own), int((losses > var).sum()), tests))
     return found
 
 

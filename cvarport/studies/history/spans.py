@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from cvarport.market.record import Record, StoredBook
-from cvarport.studies.history.events import Event
+from cvarport.studies.history.events import ShareEvent
 from cvarport.studies.history.ledger import Ledger
 
 CASH = "CASH"
@@ -94,7 +94,7 @@ class Span:
     earnings: dict[str, Earning]
     benchmark: BenchmarkReturn | None
     ledger: Ledger
-    events: tuple[Event, ...] = ()
+    events: tuple[ShareEvent, ...] = ()
     flows: tuple[tuple[dt.date, float], ...] = ()
     fees: float = 0.0
     other_lines: float = 0.0

@@ -15,7 +15,7 @@ from cvarport.market.renames import with_renames_joined
 from cvarport.market.statement import Statement
 from cvarport.market.tickers import priced_as
 from cvarport.market.transactions import TRADES, Transaction
-from cvarport.studies.history.events import Event, Holding, events_between
+from cvarport.studies.history.events import Holding, ShareEvent, events_between
 from cvarport.studies.history.ledger import Ledger
 from cvarport.studies.history.paths import path_in
 
@@ -27,7 +27,7 @@ def events_in(
     returns: StoredReturns,
     ledger: Ledger,
     contracts: Mapping[str, Contract],
-) -> list[Event]:
+) -> list[ShareEvent]:
     """From each statement to the next. `closes` are each stock's last, in the fund's currency."""
     events, only_adjusted = [], set(prices.only_adjusted)
     for (start, then), (end, now) in pairwise(by_day.items()):
@@ -79,14 +79,14 @@ def _shares(statement: Statement, prices: Prices) -> dict[str, float]:
     }
 
 
-def _dated(event: Event, closes: pd.DataFrame) -> Event:
+def _dated(event: ShareEvent, closes: pd.DataFrame) -> ShareEvent:
     """A new code dates from its first price."""
     if event.kind != "renamed":
         return event
     return event._replace(date=min(pd.Timestamp(closes[event.successor].dropna().index[0]).date(), event.date))
 
 
-def with_events(prices: Prices, events: list[Event]) -> Prices:
+def with_events(prices: Prices, events: list[ShareEvent]) -> Prices:
     """As if the user had ruled on each. A demerger changes no price, but its parent's fall is no loss."""
     rulings, hidden = [], []
     for event in events:

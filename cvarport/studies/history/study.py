@@ -25,12 +25,12 @@ from cvarport.market.tickers import name_some
 from cvarport.market.transactions import AsRead, Transaction
 from cvarport.settings import flag
 from cvarport.studies.history.attribution import Contribution, Effect, contributions, effects, growth_of
-from cvarport.studies.history.events import Event
+from cvarport.studies.history.events import ShareEvent
 from cvarport.studies.history.joining import Day, Joined, joined
 from cvarport.studies.history.ledger import Ledger, ledger_beside
 from cvarport.studies.history.reconciliation import money_weighted_return
-from cvarport.studies.history.register import Breach, register
-from cvarport.studies.history.scores import Score, scores
+from cvarport.studies.history.register import BreachSpell, register
+from cvarport.studies.history.scores import ForecastScore, scores
 from cvarport.studies.history.settings import HistorySettings
 from cvarport.studies.history.spans import Span
 from cvarport.studies.inputs import read_inputs, split_benchmark
@@ -64,12 +64,12 @@ class History(Study):
     days: list[Day]
     spans: list[Span]
     groups: dict[str, str]
-    breaches: list[Breach]
+    breaches: list[BreachSpell]
     unused: Sequence[Unused] = ()
     statements: Sequence[Statement] = ()
     transactions: Sequence[Transaction] = ()
     # Those that were settled before the days were worked out.
-    stated_events: Sequence[Event] = ()
+    stated_events: Sequence[ShareEvent] = ()
     last_holdings: Statement | None = None
     notes: Sequence[str] = ()
 
@@ -86,7 +86,7 @@ class History(Study):
         return money_weighted_return(self.spans)
 
     @cached_property
-    def events(self) -> list[Event]:
+    def events(self) -> list[ShareEvent]:
         """Of the period, in order."""
         first, last = self.days[0].record.date, self.days[-1].record.date
         found = [*self.stated_events, *(event for span in self.spans for event in span.events)]
@@ -119,7 +119,7 @@ class History(Study):
         return effects(self.compared, self.groups) if self.compared and not has_index else []
 
     @cached_property
-    def scores(self) -> list[Score]:
+    def scores(self) -> list[ForecastScore]:
         return scores(self.spans, self.settings.seed)
 
     @property

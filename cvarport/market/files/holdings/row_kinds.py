@@ -13,7 +13,7 @@ from cvarport.market.files.cells.roles import looks_like_code
 from cvarport.market.files.holdings.listings import currency_of, markets_of
 from cvarport.market.files.lists.records import Record
 from cvarport.market.futures import is_spi_code
-from cvarport.market.options import Terms, terms_in
+from cvarport.market.options import OptionTerms, terms_in
 from cvarport.market.tickers import suffix_of
 
 DESCRIBING_ROLES = ("ticker", "name", "group", "class", "exchange", "isin", "country", "currency", "close")
@@ -100,7 +100,7 @@ def is_future(record: Record) -> bool:
     return bool(_FUTURE.search(words) or is_spi_code(record["ticker"])) and not is_option
 
 
-def terms_of(record: Record) -> Terms | None:
+def terms_of(record: Record) -> OptionTerms | None:
     """An option's, from their own columns or else from its description."""
     is_american = currency_of(record) == "USD"
     if not record.get("strike"):

@@ -13,7 +13,7 @@ from cvarport.errors import DataError
 from cvarport.market.files.runs.old_folders import with_choices
 from cvarport.market.files.runs.record_files import RECORD, has_record, read_run
 from cvarport.market.futures import Contract
-from cvarport.market.options import Terms, read_terms
+from cvarport.market.options import OptionTerms, read_terms
 from cvarport.market.record import Run, StoredBook, StoredBreach, StoredLevel
 
 
@@ -89,7 +89,7 @@ class Earlier:
         return {ticker: Contract(one.underlying, one.multiplier) for ticker, one in positions if one.underlying}
 
     @cached_property
-    def options(self) -> dict[str, tuple[Terms, float]]:
+    def options(self) -> dict[str, tuple[OptionTerms, float]]:
         """Those that were held, each with the volatility that it was priced at."""
         positions = self.figures.positions.items()
         return {code: (read_terms(one.option), one.volatility) for code, one in positions if one.volatility}

@@ -23,12 +23,12 @@ class Unused(NamedTuple):
     reason: str
 
 
-class Found(NamedTuple):
+class FoundRuns(NamedTuple):
     runs: list[Run]
     unused: list[Unused]
 
 
-def find_runs(named: Iterable[Path]) -> Found:
+def find_runs(named: Iterable[Path]) -> FoundRuns:
     """One that cannot be read is listed, and the rest go on. A folder that is named twice is read once."""
     folders: list[Path] = []
     unused: list[Unused] = []
@@ -51,7 +51,7 @@ def find_runs(named: Iterable[Path]) -> Found:
             runs.append(read_run(folder))
         except DataError as error:
             unused.append(Unused(str(folder), "damaged", str(error)))
-    return Found(runs, unused)
+    return FoundRuns(runs, unused)
 
 
 def _sort_out(folder: Path, folders: list[Path], unused: list[Unused]) -> list[Path]:
