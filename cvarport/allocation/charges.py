@@ -19,7 +19,7 @@ TYPICAL_ORDER = 0.01
 
 @dataclass(frozen=True, eq=False)
 class Charges:
-    """Each array has a figure for each instrument.
+    """The costs that a search adds to its objective. Each array has a figure for each instrument.
 
     Attributes
     ----------
@@ -36,7 +36,7 @@ class Charges:
 
     @classmethod
     def of(cls, mandate: Mandate) -> Self:
-        """At the mandate's cost weight. Without a book nothing is traded."""
+        """The mandate's costs, at its cost weight. Without a book nothing is traded."""
         fund, cost = mandate.fund, mandate.cost
         on_orders = np.full(len(fund.tickers), cost.weight if fund.book else 0.0)
         return cls(
@@ -63,7 +63,7 @@ class Charges:
         return bool(self.brokerage.any()) or self.weighs_impact
 
     def total(self, weights: Floats) -> Floats:
-        """Of one portfolio, or of each row."""
+        """All the charges of one portfolio, or of each row."""
         charge = self.of_shorts(weights)
         if self.weighs_orders:
             charge = charge + np.abs(weights - self.current) @ self.brokerage

@@ -21,12 +21,14 @@ from cvarport.mandates.terms import TOLERANCE
 from cvarport.numerics.arrays import Floats
 from cvarport.risk.model import Risk
 
+# The most trials of one root search. Each costs a solve.
 ROUNDS = 12
 # A change this small in the share invested needs a refinement, not a new search.
 SMALL_CUT = 0.03
 # The share of the budget that is aimed at, and the least that counts as having used it.
 AIM = 1 - 1e-7
 USED_UP = 1 - 1e-5
+# A hedge that is to be rounded to whole contracts need not be so exact.
 USED_UP_BY_CONTRACTS = 1 - 5e-4
 # A hedge changes the tail, so these shares of the one that leaves the least variance are each tried as enough.
 HEDGE_TRIALS = (0.5, 0.8, 1.0)
@@ -81,7 +83,10 @@ def whole_contracts(weights: Floats, region: Region) -> list[Region]:
 
 @dataclass(frozen=True, eq=False)
 class BudgetSearch:
-    """`solve` invests a region's whole budget as well as it can, or raises `InfeasibleError`."""
+    """Finds the hedge and the cash with which the objective's optimum meets the region's CVaR budget.
+
+    `solve` invests a region's whole budget as well as it can, or raises `InfeasibleError`.
+    """
 
     solve: Callable[[Region], Portfolio]
     objective: Objective
@@ -90,7 +95,10 @@ class BudgetSearch:
     how: Search
 
     def least_cash(self, most: float) -> Portfolio | None:
-        """With at `most` this invested. A hedge comes before cash, and with a book it is in whole contracts."""
+        """The portfolio that meets the budget with the least cash, and at `most` this invested. None if none was found.
+
+        A hedge comes before cash, and with a book it is in whole contracts.
+        """
         region = self.region.without_cvar_budget().investing(most)
         try:
             if not region.chooses_hedge:
@@ -128,6 +136,7 @@ class BudgetSearch:
         return found and self._checked(found)
 
     def _under(self, ceiling: float, weights: Floats, fixed_tail: Risk) -> Floats:
+        """The weights refined under this ceiling on the solver's CVaR."""
         region = self.region
         if region.holds_cash:
             weights = np.where(region.fixed, weights, weights * min(1.0, AIM / self._load(weights)))
@@ -136,7 +145,10 @@ class BudgetSearch:
         return refine(Problem(fixed_tail, region.under(ceiling), self.objective.near(weights)), weights).weights
 
     def _hedged(self, region: Region) -> Portfolio | None:
-        """Several hedges keep the proportions that leave the least risk."""
+        """The portfolio with the least hedge that meets the budget, and with cash too if no hedge is enough.
+
+        Several hedges keep the proportions that leave the least risk.
+        """
         no_hedge = region.with_hedges_of(np.zeros(len(region.tickers)))
         unhedged = self._near(None, no_hedge)
         if self._load_of(unhedged) <= 1 and not _is_refused(unhedged):
@@ -200,7 +212,7 @@ class BudgetSearch:
             return found
 
     def _load(self, weights: Floats) -> float:
-        """The share of the budget that they use."""
+        """The share of the CVaR budget that these weights use."""
         assert self.region.terms.most_cvar
         return self.region.mandate.cvar_used(weights, self.risk) / self.region.terms.most_cvar
 

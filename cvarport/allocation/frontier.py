@@ -99,6 +99,7 @@ def frontier(
 
 
 def _boldest(region: Region, returns: Floats) -> Floats:
+    """The weights with the most return, where all the limits are linear."""
     linear = linear_part(region, np.arange(returns.size))
     found = linear.least(np.pad(-returns, (0, linear.cost.size - returns.size)))
     assert found is not None

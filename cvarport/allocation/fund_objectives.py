@@ -20,7 +20,10 @@ SLIVER = 1e-4
 
 
 def fund_objectives(mandate: Mandate, with_benchmark: Risk | None, cash_rate: float = 0.0) -> dict[str, Objective]:
-    """Those that the fund's figures allow. `with_benchmark` is a model's risk over the stocks and any benchmark."""
+    """The further objectives that the fund's figures allow, by name.
+
+    `with_benchmark` is a model's risk over the stocks and any benchmark.
+    """
     fund = mandate.fund
     objectives: dict[str, Objective] = {}
     if with_benchmark:
@@ -79,7 +82,7 @@ class SameProportions(ExactObjective):
 
 @dataclass(frozen=True, eq=False)
 class MostReturn(ExactObjective):
-    """`excess_returns` are over what cash earns."""
+    """The greatest expected return. `excess_returns` are over what cash earns."""
 
     chooses_cash = True
     excess_returns: Floats
@@ -97,7 +100,9 @@ class MostReturn(ExactObjective):
 
 @dataclass(frozen=True, eq=False)
 class LeastActiveCVaR(Objective):
-    """`risk` and `benchmark` cover a whole forecast, in which the mandate's stocks are at `places`.
+    """The CVaR of the weights less the benchmark's.
+
+    `risk` and `benchmark` cover a whole forecast, in which the mandate's stocks are at `places`.
 
     It is smoothed `around` some weights.
     """

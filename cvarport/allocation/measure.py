@@ -94,7 +94,10 @@ def measure(risk: Risk, weights: Weights, limits: Mandate | Limits | None = None
 
 
 def measured(risk: Risk, weights: Floats, region: Region, evolution: Evolution | None = None) -> Portfolio:
-    """What is `broken` is past the region's aims. It is found by the limits' own arithmetic, not by their terms."""
+    """The weights as a `Portfolio`, checked against the region.
+
+    What is `broken` is past the region's aims. It is found by the limits' own arithmetic, not by their terms.
+    """
     cvar = risk.cvar(weights)
     if weights.any() and not cvar > 0:
         raise NumericalError("the expected return exceeds the tail loss, so there is no CVaR to share out")
@@ -114,7 +117,7 @@ def measured(risk: Risk, weights: Floats, region: Region, evolution: Evolution |
 
 
 def against_limits(portfolio: Portfolio, region: Region) -> Portfolio:
-    """A search answers for its aims, but the user is told of the limits themselves."""
+    """The portfolio judged by the limits themselves, as the user is told, and not by a search's aims inside them."""
     if region.start is None and not region.mandate.headroom:
         return portfolio
     is_of_frozen = region.mandate.is_of_frozen
@@ -126,6 +129,7 @@ def against_limits(portfolio: Portfolio, region: Region) -> Portfolio:
 
 
 def as_mandate(risk: Risk, limits: Mandate | Limits | None) -> Mandate:
+    """A caller's limits as a mandate over the risk model's tickers. Raises `DataError` if they do not fit it."""
     if not isinstance(risk, Risk):
         raise DataError("The risk must be a RiskModel: see build_risk, RiskModel.from_covariance and from_scenarios.")
     if isinstance(limits, Mandate):
@@ -138,6 +142,7 @@ def as_mandate(risk: Risk, limits: Mandate | Limits | None) -> Mandate:
 
 
 def none_found(closest: Portfolio) -> InfeasibleError:
+    """The error for a search that failed where nothing proves that it had to."""
     return InfeasibleError(
         "The limits cannot be met (none found, though not proved impossible). The closest portfolio breaks "
         f"{worst_of_each(closest.broken)}."

@@ -15,6 +15,8 @@ from cvarport.numerics.arrays import Floats, Ints
 from cvarport.risk.model import Risk
 from cvarport.risk.scenario import ScenarioRisk
 
+# Changes in a weight for finite differences. The Hessian's is larger, as it differences a gradient that is itself
+# rounded.
 GRADIENT_STEP = 1e-6
 HESSIAN_STEP = 1e-4
 NO_CURVE = np.zeros((0, 0))
@@ -162,12 +164,16 @@ class Objective(ABC):
 
 
 class ExactObjective(Objective):
+    """An objective whose `goal`, on a closed form, holds for all weights, so that one solve is enough."""
+
     @property
     def is_exact(self) -> bool:
         return True
 
 
 class LeastCVaR(ExactObjective):
+    """The portfolio's CVaR."""
+
     is_linear_program = True
 
     def score(self, population: Population) -> Floats:
@@ -205,7 +211,7 @@ class LeastExcess(ExactObjective):
 
 
 def share_excess(population: Population) -> Floats:
-    """By how much each portfolio exceeds each risk-share limit."""
+    """By how much each portfolio exceeds each risk-share limit: (portfolios, limits)."""
     region = population.region
     if not region.limits_shares:
         return population.weights[:, :0]

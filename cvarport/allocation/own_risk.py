@@ -99,6 +99,7 @@ def allocate(
 
 
 def own_objectives(objectives: Mapping[str, Objective] | None) -> dict[str, Objective]:
+    """A caller's objectives, checked for their types and for names that are already taken."""
     if not isinstance(objectives, Mapping | None):
         raise DataError("Give the objectives as a mapping from each one's name to it.")
     taken = (EQUAL_WEIGHT, *OBJECTIVES, MIN_ACTIVE_CVAR, MAX_RETURN, CURE, "current", "strategy")
@@ -117,6 +118,7 @@ def own_mandate(
     expected_returns: "ByTicker | None" = None,
     periods_a_year: float = DAYS_A_YEAR,
 ) -> Mandate:
+    """The mandate for a caller's own risk model. The arguments are those of `allocate`."""
     if all(one is None for one in (groups, holdings, benchmark, expected_returns)) or isinstance(limits, Mandate):
         return as_mandate(risk, limits)
     limits = limits or Limits()
@@ -151,6 +153,7 @@ def own_mandate(
 
 
 def _covariance(risk: Risk, is_needed: bool) -> Floats:
+    """The model's covariance, for a tracking error. It is empty if there is none and none is needed."""
     smooth = risk.surrogate()
     if isinstance(smooth, ClosedFormRisk):
         return smooth.covariance

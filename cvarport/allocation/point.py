@@ -31,7 +31,7 @@ class Selection:
 
 
 class Point:
-    """Arrays run over the selection's stocks."""
+    """A portfolio with its CVaR and the gradient of that. Arrays run over the selection's stocks."""
 
     def __init__(self, selection: Selection, weights: Floats) -> None:
         self.selection = selection
@@ -40,6 +40,7 @@ class Point:
 
     @cached_property
     def cone(self) -> Cone:
+        """The closed form that matches the objective's risk here."""
         return self.selection.risk.cone(self.weights)
 
     @property
@@ -49,4 +50,5 @@ class Point:
 
     @property
     def limit_cone(self) -> Cone:
+        """The closed form that matches the limits' risk here."""
         return self.selection.limit_risk.cone(self.weights) if self.has_own_risk else self.cone

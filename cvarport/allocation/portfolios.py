@@ -22,6 +22,7 @@ from cvarport.mandates.limit import TOLERANCE
 from cvarport.numerics.arrays import Floats
 from cvarport.risk.model import Risk
 
+# How often an objective is made more exact around the answer and solved again. Each costs a refinement.
 SHARPENINGS = 2
 
 
@@ -43,7 +44,7 @@ def one_portfolio(name: str, risk: Risk, region: Region, how: Search, others: Ma
 
 
 def best_portfolio(objective: Objective, risk: Risk, region: Region, how: Search) -> Portfolio:
-    """Raises `InfeasibleError` if the region seems to be empty."""
+    """The objective's optimum in the region. Raises `InfeasibleError` if the region seems to be empty."""
     if type(objective) is LeastCVaR:
         return against_limits(min_cvar(risk, region, how), region)
     # The book is as good a start as the least CVaR, which is then needed only to explain a failure.
@@ -67,6 +68,7 @@ def min_cvar(risk: Risk, region: Region, how: Search | None = None) -> Portfolio
 
 
 def objective_named(name: str, others: Mapping[str, Objective] | None = None) -> Objective:
+    """The objective of this name among the `others`, or else among those registered."""
     objective: Objective = others[name] if others and name in others else resolve_name(OBJECTIVES[name])()
     return objective
 
@@ -94,7 +96,10 @@ def _within_budget(
 
 
 def _other_optimum(least: Portfolio, risk: Risk, region: Region, objective: Objective, how: Search) -> Portfolio:
-    """No more is invested than in the `least` CVaR, which stands if the limits leave no room around it."""
+    """Another objective's optimum, given the portfolio of `least` CVaR.
+
+    No more is invested than in that, and it stands if the limits leave no room around it.
+    """
     if abs(least.invested - region.budget) > TOLERANCE:
         region = region.investing(least.invested, region.least_invested)
     if not least.broken:
@@ -123,7 +128,10 @@ def _optimum_from(inside: Portfolio, risk: Risk, region: Region, objective: Obje
 
 
 def _least_cash_possible(solve: Callable[[Region], Portfolio], risk: Risk, region: Region, how: Search) -> Portfolio:
-    """Where other limits rule out as much in stocks as the budget allows, or as little as the least CVaR would need."""
+    """The portfolio under a CVaR budget, for when the plain search for the least cash has failed.
+
+    Other limits then rule out as much in stocks as the budget allows, or as little as the least CVaR would need.
+    """
     nearest = region.mandate.nearest_feasible
     witness = require_possible(region.without_share_limits() if nearest else region)
     starts = [region.current, *([] if witness is None else [witness]), region.equal_weights]
@@ -144,7 +152,10 @@ def _least_cash_possible(solve: Callable[[Region], Portfolio], risk: Risk, regio
 
 
 def _least_cvar(risk: Risk, region: Region, how: Search) -> Portfolio:
-    """A proof that the limits conflict takes longer than most searches, so it is sought only when one fails."""
+    """The least CVaR, or an `InfeasibleError` that says why there is none.
+
+    A proof that the limits conflict takes longer than most searches, so it is sought only when one fails.
+    """
     objective = LeastCVaR()
     may_relax = region.mandate.nearest_feasible and region.limits_shares
     try:
@@ -204,6 +215,7 @@ def _no_worse_than_long_only(weights: Floats, risk: Risk, region: Region, object
 
 
 def _as_nearest(risk: Risk, region: Region, found: Portfolio) -> Portfolio:
+    """The portfolio marked as the nearest feasible if it breaks limits on risk shares. Any other breach raises."""
     portfolio = measured(risk, found.weights.to_numpy(), region, found.evolution)
     if not portfolio.breaks_only_shares:
         raise none_found(portfolio)

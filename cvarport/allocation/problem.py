@@ -13,12 +13,12 @@ from cvarport.numerics.arrays import Floats, Ints
 from cvarport.risk.closed_form import ClosedFormRisk
 from cvarport.risk.model import Risk
 
-# Well inside the tolerance of the final check.
+# A smaller violation counts as none. It is well inside the tolerance of the final check.
 FEASIBLE = 1e-7
 
 
 class Score(NamedTuple):
-    """Ordered as a tuple: meeting the limits comes first."""
+    """How good a portfolio is; lower is better. It is ordered as a tuple, so meeting the limits comes first."""
 
     violation: float
     objective: float
@@ -26,6 +26,8 @@ class Score(NamedTuple):
 
 @dataclass(frozen=True, order=True)
 class Candidate:
+    """Weights that a search has met. Candidates compare by score, so `min` gives the best."""
+
     score: Score
     weights: Floats = field(compare=False)
 
@@ -36,7 +38,7 @@ class Candidate:
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """The objective is measured on `risk`."""
+    """What a search solves: the least `objective`, measured on `risk`, among the weights of a `region`."""
 
     risk: Risk
     region: Region
@@ -62,7 +64,7 @@ class Problem:
 
     @property
     def has_jumping_shares(self) -> bool:
-        """On scenarios, the risk shares jump whenever one enters the tail."""
+        """Whether the limits hold on scenarios, where the risk shares jump whenever one enters the tail."""
         return self.limit_risk.scenario_losses is not None
 
     def surrogate(self) -> "Problem":
@@ -122,5 +124,6 @@ class Problem:
         return excesses
 
     def candidate(self, weights: Floats) -> Candidate:
+        """One portfolio, with its score."""
         violation, objective = self.assess(weights[None])
         return Candidate(Score(float(violation[0]), float(objective[0])), weights)

@@ -23,7 +23,7 @@ NO_WIDTH = 1e-9
 
 @dataclass(frozen=True, eq=False)
 class Region:
-    """It is built once from a mandate and its book, by `of`. Every other region is a part of that one, or a widening.
+    """The weights that are allowed. It is built from a mandate by `of`; every other is a part of that, or wider.
 
     Attributes
     ----------
@@ -50,7 +50,7 @@ class Region:
 
     @classmethod
     def of(cls, mandate: Mandate) -> Self:
-        """A hedge is never bought long, and without leave to short, no short grows."""
+        """All that the mandate allows. A hedge is never bought long, and without leave to short, no short grows."""
         fund, current, budget = mandate.fund, mandate.current, mandate.budget
         terms = _aimed_terms(mandate).lifted_for(mandate.frozen, fund.tickers)
         lower = np.minimum(current, np.where(fund.is_hedge | mandate.may_short, -max(budget, 1.0), 0.0))
@@ -63,10 +63,11 @@ class Region:
     # Regions made from this one.
 
     def investing(self, most: float, least: float | None = None) -> Self:
-        """Exactly `most`, unless there is a `least`."""
+        """The region that invests exactly `most`, or from `least` to `most`."""
         return replace(self, least_invested=most if least is None else min(least, most), budget=most)
 
     def between(self, lower: Floats, upper: Floats) -> Self:
+        """The part of the region that is also inside these bounds on each weight."""
         return replace(self, lower=np.maximum(self.lower, lower), upper=np.minimum(self.upper, upper))
 
     def fixing(self, chosen: Mask, weights: Floats) -> Self:
@@ -74,9 +75,11 @@ class Region:
         return replace(self, lower=np.where(chosen, weights, self.lower), upper=np.where(chosen, weights, self.upper))
 
     def with_hedges_of(self, weights: Floats) -> Self:
+        """With any hedges that are still to be chosen held as they are in these weights."""
         return self.fixing(self.fund.is_hedge, np.clip(weights, *self.box)) if self.chooses_hedge else self
 
     def under(self, ceiling: float) -> Self:
+        """With this ceiling on the CVaR that a solver sees."""
         return replace(self, ceiling=ceiling)
 
     def keeping(self, is_kept: Callable[[Limit], bool], headroom: float = 0.0) -> Self:
@@ -86,7 +89,7 @@ class Region:
         return replace(self, mandate=mandate, terms=terms, start=None, wanted_headrooms={})
 
     def with_only(self, *limits: Limit) -> Self:
-        """Of the mandate's limits, and without headroom."""
+        """With only these of the mandate's limits, and without headroom."""
         return self.keeping(lambda limit: limit in limits)
 
     def without_share_limits(self) -> Self:
@@ -98,6 +101,7 @@ class Region:
         return replace(self, mandate=mandate, terms=replace(self.terms, most_cvar=None), ceiling=None)
 
     def without_selection(self) -> Self:
+        """Without the limits on how many stocks are held, and on how small a position may be."""
         return replace(self, terms=self.terms.without_selection())
 
     def within(self, other: "Region") -> Self:
@@ -107,10 +111,11 @@ class Region:
         return replace(self, terms=terms).investing(min(self.budget, other.budget), least_invested)
 
     def wishing(self, wish: "Region") -> Self:
+        """With the other region's bounds as soft limits, which may be passed at a price."""
         return replace(self, wish=replace(wish, terms=wish.terms.beyond(self.terms)))
 
     def widened_to(self, weights: Floats, risk: Risk, allowance: float = 0.0) -> Self:
-        """Just enough to hold these weights. A limit that they break gives way by `allowance` more.
+        """Widened just enough to hold these weights. A limit that they break gives way by `allowance` more.
 
         `risk` is the one that the limits hold on. The rules for orders never give way.
         """
@@ -137,10 +142,11 @@ class Region:
     # Where weights stand, by each limit's own arithmetic.
 
     def levels(self, weights: Floats, own: Risk, value: float | None = None) -> list[Level]:
-        """Those of the mandate, each with its aim."""
+        """Where the weights stand against each of the mandate's limits, and its aim. `own` is the model's risk."""
         return self.with_aims(self.mandate.levels(weights, own, value))
 
     def with_aims(self, levels: list[Level]) -> list[Level]:
+        """The levels, each with the headroom that this region wants inside its bound."""
         headroom = self.mandate.headroom
         if not (headroom or self.wanted_headrooms):
             return levels
@@ -187,6 +193,7 @@ class Region:
 
     @property
     def counts_trades(self) -> bool:
+        """Whether the size of the orders matters, to a limit on turnover or to the costs."""
         limits_turnover = self.terms.most_turnover is not None or bool(self.wish and self.wish.counts_trades)
         return limits_turnover or self.charges.weighs_orders
 
@@ -226,6 +233,7 @@ class Region:
 
     @cached_property
     def most_holdings(self) -> int:
+        """The most stocks that can be held, given any limit on that and any least position."""
         fund, constants = self.fund, self.lower * self.fixed
         stocks = int(np.count_nonzero(fund.is_stock))
         # Shorts pay for more positions than the budget does.
@@ -237,7 +245,7 @@ class Region:
 
     @property
     def most_invested(self) -> float:
-        """What the budget, the ceilings on stocks and the limit on turnover allow, each by itself."""
+        """The most that the budget, the ceilings on stocks and the limit on turnover allow, each by itself."""
         fund, upper = self.fund, self.box[1]
         in_stocks = np.sort(upper[fund.is_stock])[::-1][: self.most_holdings].sum()
         most = min(self.budget, in_stocks + fund.invested(upper * ~fund.is_stock))
@@ -248,6 +256,7 @@ class Region:
 
     @cached_property
     def selects_stocks(self) -> bool:
+        """Whether only some stocks may be held, so that a search must choose which."""
         return self.least_position > 0 or self.most_holdings < int(np.count_nonzero(self.fund.is_stock))
 
     @cached_property

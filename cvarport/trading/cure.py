@@ -17,16 +17,21 @@ from cvarport.trading.small_orders import smaller_half
 # Orders under this share of the value are left out, if the limits hold without them for this share more cost.
 SLIGHT_ORDER = 0.01
 COST_OF_FEWER_ORDERS = 0.015
+# The most tries at leaving out slight orders. Each costs a solve.
 THINNINGS = 8
 # The change in a weight over which the tail's slope is taken, which smooths over single days entering the tail.
 TAIL_STEP = 5e-3
+# The most rounds of pricing the tail's slope and solving again.
 TILTS = 3
 # A CVaR within this share of its aim is held there.
 BINDS = 0.999
 
 
 def cure(mandate: Mandate) -> Decision:
-    """To inside the user's limits and their headroom, on the yardstick. What is sold stays in cash."""
+    """The cheapest orders that bring the book inside the user's limits and their headroom, on the yardstick.
+
+    What is sold stays in cash.
+    """
     region, risk = cure_region(mandate), mandate.fund.yardstick
     assert region.start is not None
     found = Closest(region.with_hedges_of(region.start), risk, region.start)
@@ -36,7 +41,9 @@ def cure(mandate: Mandate) -> Decision:
 
 
 def _minding_the_tail(found: Closest) -> Closest:
-    """The solver holds the tail fixed, but some sales thin it, and so do more for a CVaR budget than it can see.
+    """A cheaper cure of a CVaR budget, if the shape of the tail offers one.
+
+    The solver holds the tail fixed, but some sales thin it, and so do more for a CVaR budget than it can see.
 
     That part of each stock's marginal CVaR is given the price at which the cure now buys the rest.
     """
@@ -64,7 +71,10 @@ def _minding_the_tail(found: Closest) -> Closest:
 
 
 def _with_fewer_orders(found: Closest) -> Floats:
-    """Impact is least when orders are spread thin, but a slight order saves next to nothing, and may pay a minimum."""
+    """The cure's weights without its slight orders, where that costs little more.
+
+    Impact is least when orders are spread thin, but a slight order saves next to nothing, and may pay a minimum.
+    """
     region, weights = found.region, found.weights
     cost, now = region.mandate.cost, region.current
     cheapest = region.mandate.cost_of(weights)

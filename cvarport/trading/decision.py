@@ -30,7 +30,10 @@ SAME_WEIGHTS = 0.002
 
 @dataclass(frozen=True, eq=False)
 class Decider:
-    """It minimises the `objective` on `risk`. Whole shares may pass our own cap by the share `cap_tolerance`."""
+    """Decides a book's orders, so as to minimise the `objective` on `risk`.
+
+    Whole shares may pass our own cap by the share `cap_tolerance`.
+    """
 
     risk: Risk
     objective: Objective
@@ -38,7 +41,10 @@ class Decider:
     cap_tolerance: float = 0.0
 
     def decide(self, region: Region, target: Portfolio | None = None) -> Decision:
-        """`region` is from `rebalance_region`. The `target` is the objective's best portfolio, if that is known."""
+        """The target, and the orders for it that are required or worth their cost.
+
+        `region` is from `rebalance_region`. The `target` is the objective's best portfolio, if that is known.
+        """
         target = target or best_portfolio(self.objective, self.risk, region, self.how)
         first = self._worth_their_cost(region, target)
         if not self.objective.must_pay:
@@ -73,6 +79,7 @@ class Decider:
         return decision._replace(restraint="cost") if np.abs(required - wanted).sum() > SAME_WEIGHTS else decision
 
     def _placed(self, region: Region, target: Portfolio, wanted: Floats) -> Decision:
+        """The decision for the `wanted` weights, once small orders are settled and shares are whole."""
         return self._in_whole_shares(region, target, without_small_orders(wanted, self.objective, self.risk, region))
 
     def _in_whole_shares(self, region: Region, target: Portfolio, planned: Floats) -> Decision:
@@ -88,7 +95,10 @@ class Decider:
         return Decision(region, target, now, orders.no_orders, "cost")
 
     def _again(self, near: Floats, region: Region, is_trial: bool) -> Decision:
-        """Where a whole search is slow, only the optimum `near` these weights is sought."""
+        """The decision in another region, for `RoundTrips`.
+
+        Where a whole search is slow, only the optimum `near` these weights is sought.
+        """
         is_quick = near.size <= FEW_INSTRUMENTS and self.how.polishes and self.risk.scenario_losses is None
         is_quick &= region.is_long_only or not region.selects_stocks
         how = self.how if is_quick else self.how._replace(near=near if near.any() else region.equal_weights)

@@ -27,6 +27,8 @@ from cvarport.trading.whole_shares import NO_ORDER
 POINTS = 1e4
 # A share worth less than this much of the value is fine enough to be rounded.
 FINE = 1e-4
+# What bounds the effort: the most orders solved in whole shares, the most stocks that may change their kind of order,
+# the most branch-and-bound nodes, and the relative gap at which HiGHS stops.
 MOST_COARSE = 16
 MOST_CHOOSING = 12
 MOST_NODES = 50
@@ -41,12 +43,13 @@ PRICE_OF_REMNANT = 20.0
 PRICE_OF_EXTRA_ORDER = 2.0
 # A curved limit with more room than this share of its bound is left out.
 FAR = 0.3
+# The kinds of order.
 CLOSE, SELL, HOLD, BUY = range(4)
 
 
 @dataclass(frozen=True, eq=False)
 class Mending:
-    """One try. Weights in the program are of the value that the costs leave.
+    """One try at whole-share orders that keep to the limits. Weights in it are of the value that the costs leave.
 
     Attributes
     ----------
@@ -64,7 +67,7 @@ class Mending:
     may_choose: bool
 
     def trade(self) -> Trade | None:
-        """None if the rules for orders allow nothing of the kind."""
+        """The mended orders, or None if the rules for orders allow nothing of the kind."""
         program = IntegerProgram()
         linear = linear_part(self._region, np.arange(self.planned.size), self.planned)
         margins = np.abs(linear.rows[:, : self.planned.size]) @ self._rounding
@@ -153,6 +156,7 @@ class Mending:
 
     @cached_property
     def _order_bounds(self) -> tuple[Floats, Floats]:
+        """The least and most order of each instrument, in shares, over the kinds that it may have."""
         lows, highs = self._ranges
         return np.where(self._kinds, lows, np.inf).min(axis=0), np.where(self._kinds, highs, -np.inf).max(axis=0)
 
@@ -172,7 +176,7 @@ class Mending:
 
     @cached_property
     def _region(self) -> Region:
-        """Of the fund once it has paid the costs, with the user's limits as its wish."""
+        """The region of the fund once it has paid the costs, with the user's limits as its wish."""
         fund, book, limits = self._mandate.fund, self._book, self.limits
         turnover = limits.terms.most_turnover
         paid = fund.with_costs_of_withdrawal(self.costs / book.value, turnover or 0.0)
@@ -188,7 +192,7 @@ class Mending:
 
     @cached_property
     def _wished_terms(self) -> Terms:
-        """Under a limit on holdings, the plan says which they are."""
+        """The user's limits, without the rules for orders. Under a limit on holdings, the plan says which they are."""
         limits, planned = self.limits, self.planned
         terms = replace(limits.terms.without_selection(), most_turnover=None)
         least, most = np.asarray(terms.least_weight), np.asarray(terms.most_weight)
@@ -200,11 +204,15 @@ class Mending:
         return replace(terms, least_weight=least, most_weight=most, most_buy=unlimited, most_sale=unlimited)
 
     def _tangents(self, region: Region) -> Tangents:
+        """The tangents of the region's curved limits, but for those that are far from binding."""
         tangents = tangents_at(self.near, region, region.fund.yardstick)
         return Tangents(*(part[tangents.excess > -FAR * tangents.units] for part in tangents))
 
     def _add_tangents(self, program: IntegerProgram, name: str, tangents: Tangents, price: float) -> None:
-        """A curve bends away from its tangent, so each is moved in by as much as it is now passed."""
+        """Add the tangents as limits that may be passed at this price.
+
+        A curve bends away from its tangent, so each is moved in by as much as it is now passed.
+        """
         gradients, excess, units = tangents
         margins = np.abs(gradients) @ self._rounding + np.maximum(excess, 0.0) / 4 - TOLERANCE / 2
         program.variables(name, excess.size, 0.0, price=price)
@@ -212,7 +220,10 @@ class Mending:
         program.require(-np.inf, POINTS * bounds, weight=gradients, **{name: -sparse.diags_array(units)})
 
     def _add_distance(self, program: IntegerProgram) -> None:
-        """Of two stocks that could give way as well, the larger does. What the plan closes is closed if it can be."""
+        """Price each weight's distance from the plan.
+
+        Of two stocks that could give way as well, the larger does. What the plan closes is closed if it can be.
+        """
         planned, each = self.planned, sparse.eye_array(self.planned.size)
         prices = np.where((planned == 0) & (self._now != 0), PRICE_OF_REMNANT, 1.1 - 0.1 * np.minimum(abs(planned), 1))
         program.variables("distance", planned.size, 0.0, price=prices)
@@ -220,6 +231,7 @@ class Mending:
         program.require(least=-POINTS * planned, distance=each, weight=-each)
 
     def _add_cash(self, program: IntegerProgram) -> None:
+        """Price any cash that is not raised, and any that the plan invests but the orders leave idle."""
         fund, book = self._mandate.fund, self._book
         buffer = (fund.investable - self._mandate.budget) * book.value
         most = (fund.investable * book.value - self.costs - buffer) / self._value - self._rounding.max() - 1e-9
@@ -258,7 +270,10 @@ class Mending:
         )
 
     def _orders(self, found: dict[str, Floats]) -> Floats:
-        """Fine orders are rounded so that neither the buys nor the sales come to more than was solved for."""
+        """The orders, in shares, of the program's solution.
+
+        Fine orders are rounded so that neither the buys nor the sales come to more than was solved for.
+        """
         (lows, highs), every = self._ranges, np.arange(self.planned.size)
         chosen = 1.0 * self._kinds
         chosen[self._kinds & (self._kinds.sum(axis=0) > 1)] = found["choice"]

@@ -21,6 +21,7 @@ from cvarport.trading.whole_shares import rounded
 FIRST_PARCEL = 500.0
 # Tries at mending with the plan's own kinds of order, and then with a choice of them.
 ROUNDS = 4
+# After this many tries, passing only our own cap is not worth another.
 ROUNDS_FOR_DEFAULT = 2
 # Cash meets most limits, but is no answer. This is the most of the value that may be left idle for their sake.
 MOST_IDLE = 0.25
@@ -35,7 +36,10 @@ Restraint = Literal["cost", "reversal"]
 
 
 class Decision(NamedTuple):
-    """The `target` is the best portfolio in the `region`, and the `trade` is the orders for the `planned` weights."""
+    """What was decided for a book.
+
+    The `target` is the best portfolio in the `region`, and the `trade` is the orders for the `planned` weights.
+    """
 
     region: Region
     target: Portfolio
@@ -45,7 +49,10 @@ class Decision(NamedTuple):
 
 
 def with_least_orders(mandate: Mandate, min_order: float, currency: str | None) -> Mandate:
-    """A marketable parcel is in Australian dollars, so it applies only to a study in those."""
+    """The mandate with the least size of an order, and of a first purchase.
+
+    A marketable parcel is in Australian dollars, so it applies only to a study in those.
+    """
     return replace(mandate, min_order=min_order, first_parcel=FIRST_PARCEL if currency in (None, HOME) else 0.0)
 
 
@@ -57,7 +64,7 @@ def coarseness(mandate: Mandate) -> float:
 
 
 def users_limits(mandate: Mandate, target: Floats, allowance: float = 0.0) -> Region:
-    """With no headroom, and widened to the `target` where that breaks them."""
+    """The region of the user's own limits, with no headroom, and widened to the `target` where that breaks them."""
     region = Region.of(replace(mandate.without_defaults(), headroom=0.0))
     return region.widened_to(target, mandate.fund.yardstick, allowance)
 
@@ -103,7 +110,10 @@ class WholeShares:
         return Trade(self.book, np.zeros(self.planned.size), self.mandate.cost)
 
     def trade(self, is_thorough: bool = True) -> Trade:
-        """Unless it `is_thorough`, no stock gets another kind of order than the plan gives it."""
+        """The orders with the least faults.
+
+        Unless it `is_thorough`, no stock gets another kind of order than the plan gives it.
+        """
         first = rounded(self.planned, self.mandate)
         tried = {first: self.faults(first)}
         if any(tried[first]):
@@ -117,7 +127,7 @@ class WholeShares:
         return min(tried, key=tried.__getitem__)
 
     def faults(self, trade: Trade) -> Faults:
-        """By each limit's own arithmetic. An order is too large even if only by a share."""
+        """Where these orders fall short, by each limit's own arithmetic. An order is too large even by one share."""
         after, fund, terms = trade.after, self.mandate.fund, self.mandate.terms
         missed = self._limits.missed(after.weights, fund.yardstick, after.value)
         of_rules = [level for level in missed if level.limit.is_order_rule]
@@ -136,7 +146,10 @@ class WholeShares:
         )
 
     def _mended(self, first: Trade, may_choose: bool) -> dict[Trade, Faults]:
-        """Each try learns the costs, and where the curved limits lie, from the one before."""
+        """Tries at mending the `first` orders, each with its faults.
+
+        Each try learns the costs, and where the curved limits lie, from the one before.
+        """
         tried: dict[Trade, Faults] = {}
         costs, near = float(first.costs.sum()), self.planned
         for _ in range(ROUNDS):
@@ -157,7 +170,10 @@ class WholeShares:
         return tried
 
     def _least_cash(self, trade: Trade) -> float:
-        """Where the rules for orders cannot raise all the cash, they leave none for the costs either."""
+        """The dollars that the orders must leave in cash.
+
+        Where the rules for orders cannot raise all the cash, they leave none for the costs either.
+        """
         fund, value = self.mandate.fund, self.book.value
         wanted, planned = fund.investable - self.mandate.budget, fund.investable - fund.invested(self.target)
         if planned > wanted - TOLERANCE:
@@ -167,16 +183,18 @@ class WholeShares:
 
     @cached_property
     def _allowance(self) -> float:
+        """The weight by which whole shares may add to a breach that the plan has."""
         return ROUNDING_ALLOWANCE + coarseness(self.mandate)
 
     @cached_property
     def _limits(self) -> Region:
-        """The costs shrink the book, and so move a breach too."""
+        """The user's limits, widened to the target. The costs shrink the book, and so move a breach too."""
         costs = self.mandate.cost_of(self.planned)
         return users_limits(self.mandate, self.target, self._allowance + costs / self.book.value)
 
     @cached_property
     def _defaults(self) -> Region:
+        """Our own limits, widened to the plan."""
         defaults = (limit for limit in self.mandate.limits if limit.is_default)
         limits = tuple(limit.loosened(self.cap_tolerance * limit.bound) for limit in defaults)
         region = Region.of(replace(self.mandate, limits=limits, headroom=0.0))

@@ -39,7 +39,7 @@ MOST_PAST_DEFAULT = 0.1
 
 @dataclass(frozen=True, eq=False)
 class RoundTrips:
-    """Of the `first` decision.
+    """Changes the `first` decision's orders until a second run would undo little of them.
 
     Attributes
     ----------
@@ -90,7 +90,10 @@ class RoundTrips:
         return any(isinstance(limit, MaxOrderAdv) for limit in self._mandate.limits)
 
     def _are_possible(self) -> bool:
-        """A second run starts with its costs sunk, which cannot turn it back unless something else held the first."""
+        """Whether a second run might undo any orders, and so is worth trying.
+
+        A second run starts with its costs sunk, which cannot turn it back unless something else held the first.
+        """
         region, target, _, trade, _ = self.first
         moves = np.abs(trade.values) / trade.before.value
         has_rules = any(limit.is_order_rule for limit in region.mandate.limits) or region.mandate.min_order > 0
@@ -103,7 +106,7 @@ class RoundTrips:
         return bool(has_rules or is_coarse or has_impact or region.chooses_hedge or region.wanted_headrooms)
 
     def _second_run(self, trade: Trade) -> tuple[Decision, Floats]:
-        """Its decision, and the part of each order that it reverses, as a share of the value."""
+        """The decision of a run after this trade, and the part of each order that it undoes, as a share of value."""
         mandate = self._mandate
         fund = replace(mandate.fund, book=trade.after, value=trade.after.value, flow=0.0)
         fund = replace(fund, own_yardstick=mandate.fund.yardstick)
@@ -124,6 +127,7 @@ class RoundTrips:
         return None if self._harms(netted, NETTING_FORGOES) else netted
 
     def _cut_back(self, bounds: tuple[Floats, Floats], trade: Trade, undone: Floats) -> tuple[Floats, Floats]:
+        """The bounds on the weights, tightened to shrink each order that is partly undone."""
         now, moves = self._mandate.current, trade.values / trade.before.value
         left = now + np.sign(moves) * np.maximum(np.abs(moves) - OVERSHOOT * np.abs(undone), 0.0)
         left = np.clip(left, *self.first.region.box)
@@ -148,6 +152,7 @@ class RoundTrips:
         return self.gain(other.planned, first.planned) > most_forgone
 
     def _past_default(self, book: Book) -> float:
+        """How far the book passes our own limits, as the sum of shares of their bounds."""
         defaults = Region.of(self._mandate).keeping(lambda limit: limit.is_default)
         missed = defaults.missed(book.weights, self._mandate.fund.yardstick) if book.weights.any() else []
         return sum(level.relative_miss for level in missed)

@@ -33,7 +33,10 @@ def nearby(objective: Objective, risk: Risk, region: Region, start: Floats, inve
 
 
 def problem_near(objective: Objective, risk: Risk, region: Region, start: Floats, invested: float) -> Problem:
-    """With the tail and the hedge of `start` and, unless the objective chooses the cash, this `invested`."""
+    """The problem to solve around `start`.
+
+    With the tail and the hedge of `start` and, unless the objective chooses the cash, this `invested`.
+    """
     region, fixed_tail = region.with_hedges_of(start), risk.with_tail_of(start)
     if not (objective.chooses_cash and region.holds_cash):
         region = region.investing(invested)
@@ -45,7 +48,10 @@ def problem_near(objective: Objective, risk: Risk, region: Region, start: Floats
 
 
 def without_small_orders(target: Floats, objective: Objective, risk: Risk, region: Region) -> Floats:
-    """The smallest are settled first, half at a time. If the limits leave no room for that, the rest stay small."""
+    """The target, changed so that each order is either left out or of the least size.
+
+    The smallest are settled first, half at a time. If the limits leave no room for that, the rest stay small.
+    """
     book, least_orders = region.fund.book, region.mandate.least_orders
     assert book
     least = np.where(least_orders > 0, ORDER_MARGIN * least_orders + book.prices, 0.0) / book.value
@@ -79,7 +85,7 @@ def _is_the_book(settled: Floats, target: Floats, limits: Region) -> bool:
 
 
 def smaller_half(target: Floats, least: Floats | float, region: Region) -> Mask:
-    """Of the orders for stocks that are under the `least` change in weight, and do not close a position."""
+    """The smaller half of the orders for stocks that are under the `least` change in weight, and close nothing."""
     sizes = np.abs(target - region.current)
     is_small = (sizes > NO_ORDER) & (sizes < least - NO_ORDER) & (target != 0) & region.fund.is_stock
     small = np.flatnonzero(is_small)
@@ -87,7 +93,10 @@ def smaller_half(target: Floats, least: Floats | float, region: Region) -> Mask:
 
 
 def _settling(is_chosen: Mask, planned: Floats, least: Floats, region: Region, limits: Region) -> tuple[Region, Floats]:
-    """The chosen orders are left out, unless a stock's own limit needs one, or it is nearly large enough and may be."""
+    """The region with the chosen orders settled, and the weights that this gives.
+
+    The chosen orders are left out, unless a stock's own limit needs one, or it is nearly large enough and may be.
+    """
     now, (lower, upper), risk = region.current, region.box, region.fund.yardstick
     enlarged = now + np.sign(planned - now) * least
     enlarged = np.where(enlarged * now < 0, 0.0, enlarged)

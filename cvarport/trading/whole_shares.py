@@ -9,7 +9,9 @@ from cvarport.mandates.limit import TOLERANCE
 from cvarport.mandates.mandate import Mandate
 from cvarport.numerics.arrays import Floats, Mask
 
+# Rounds of settling the money to invest against the costs of investing it.
 ROUNDS = 3
+# A floor under the share of the weights that bears the costs, which is divided by.
 LEAST_PAYING = 0.01
 # While the orders cannot be paid for, the money for them is cut by at least this share, and by twice as much each time.
 FIRST_STEP = 1e-9
@@ -18,7 +20,10 @@ NO_ORDER = 3e-7
 
 
 def rounded(planned: Floats, mandate: Mandate) -> Trade:
-    """The cash that the `planned` weights leave stays whole. Shorts and futures come first, and longs take the rest."""
+    """The orders for the `planned` weights by plain rounding, which may break a limit.
+
+    The cash that the `planned` weights leave stays whole. Shorts and futures come first, and longs take the rest.
+    """
     fund, book, cost = mandate.fund, mandate.fund.book, mandate.cost
     assert book
     least = np.where(np.abs(planned - book.weights) < NO_ORDER, np.inf, mandate.least_orders)

@@ -55,7 +55,7 @@ def pays(
 def gain(
     objective: Objective, risk: Risk, region: Region, base: Floats, weights: Floats, costs: float | None = None
 ) -> float:
-    """Of the weights over the `base`, net of their weighted `costs`, as a share of what is minimised.
+    """The gain of the weights over the `base`, net of their weighted `costs`, as a share of what is minimised.
 
     The costs are a share of the value, and by default the difference in those of reaching the two from the book. Each
     portfolio has its own tail here, as it does in the report.

@@ -33,12 +33,15 @@ SETTLED = 1 - 2e-4
 
 
 def priced_by_cost(region: Region) -> Region:
-    """With the charges that `Closest` minimises."""
+    """The region with the charges that `Closest` minimises."""
     return replace(region, charges=Charges.of_orders_alone(region.mandate, PRICE_OF_TRADING))
 
 
 def least_cost(region: Region, risk: Risk | None = None) -> LeastCost:
-    """For a region from `priced_by_cost`. The `risk` that breaks ties is by default the yardstick."""
+    """The objective of the cheapest orders, for a region from `priced_by_cost`.
+
+    The `risk` that breaks ties is by default the yardstick.
+    """
     cvar = (risk or region.mandate.fixed_tail_yardstick).cvar(region.mandate.equal_weights)
     price_of_cvar = PRICE_OF_RISK * region.charges.brokerage.min() / (cvar or 1.0)
     return LeastCost(PRICE_OF_TRADING, price_of_cvar, tilt=np.zeros(len(region.tickers)))
@@ -46,7 +49,9 @@ def least_cost(region: Region, risk: Risk | None = None) -> LeastCost:
 
 @dataclass(frozen=True, eq=False)
 class Closest:
-    """`region` is from `priced_by_cost`, and `weights` are inside it. `risk` is the one that the limits hold on.
+    """The cheapest weights so far, and the region that the wishes granted so far have left.
+
+    `region` is from `priced_by_cost`, and `weights` are inside it. `risk` is the one that the limits hold on.
 
     Any `tilt` is a price on each weight, beside the charges.
     """
@@ -62,7 +67,7 @@ class Closest:
         return replace(plain, tilt=plain.tilt + self.tilt)
 
     def meeting_all(self, wish: Region) -> "Closest | None":
-        """None unless the whole wish can be met. This is quicker than to come close."""
+        """The cheapest weights that meet the whole wish, or None. This is quicker than to come close."""
         region = self.region.within(wish)
         found = self._best_in(region)
         return Closest(region, self.risk, found.weights) if found.feasible else None
@@ -92,6 +97,7 @@ class Closest:
         return self._judged(self.region, weights).feasible
 
     def _granting(self, wish: Region) -> "Closest":
+        """With as much of the wish as the weights meet made a hard limit."""
         granted = replace(wish, mandate=wish.mandate.keeping(lambda limit: False)).widened_to(self.weights, self.risk)
         return replace(self, region=replace(self.region.within(granted), start=self.weights))
 
@@ -113,7 +119,7 @@ class Closest:
         return min(found)
 
     def _tries(self, region: Region) -> Iterator[Floats]:
-        """Where only some stocks may be held, a try keeps to those of its start."""
+        """The starts to solve from. Where only some stocks may be held, a try keeps to those of its start."""
         starts = self._starts(region)
         if not region.selects_stocks:
             yield from starts
@@ -158,7 +164,10 @@ class Closest:
         return starts
 
     def _settled(self, region: Region, start: Floats) -> Candidate:
-        """The solver holds the tail fixed, so its ceilings are moved until they stand for the true CVaR."""
+        """The optimum from this start, within any CVaR budget.
+
+        The solver holds the tail fixed, so its ceilings are moved until they stand for the true CVaR.
+        """
         if not any(one and one.terms.most_cvar for one in (region, region.wish)):
             return self._solved(region, start)
         last = Candidate(Score(np.inf, np.inf), start)
@@ -194,6 +203,7 @@ class Closest:
         return self._fixed_tail.cvar(weights) / self.region.mandate.cvar_used(weights, self.risk)
 
     def _with_ceilings(self, region: Region, solvers_share: float) -> Region:
+        """The region and its wish, with each CVaR budget as a ceiling on the CVaR that the solver sees."""
         wish = region.wish and self._with_ceilings(region.wish, solvers_share)
         return replace(region, ceiling=region.terms.most_cvar and solvers_share * region.terms.most_cvar, wish=wish)
 

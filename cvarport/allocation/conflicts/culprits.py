@@ -24,7 +24,9 @@ from cvarport.risk.model import Risk
 MARGINS = (0.005, 0.02, 0.06, 0.2)
 # A limit with more room than this share of its bound, at the closest portfolio, is tried last as a culprit.
 NEAR = 0.02
+# A remedy is sought for this many of the limits at odds, as each takes several searches.
 MOST_REMEDIES = 6
+# A floor that would have to be this low is advised to be left out.
 NO_FLOOR = 1e-5
 
 # Each limit as it should be, or None if it should go.
@@ -33,7 +35,9 @@ Remedy = dict[Limit, Limit | None]
 
 @dataclass(frozen=True)
 class Conflict:
-    """No one of the `limits` can be left out of it. Each of the `remedies` was tried, and lets all limits hold.
+    """Limits that cannot all be met, and the advice on them.
+
+    No one of the `limits` can be left out of it. Each of the `remedies` was tried, and lets all limits hold.
 
     `frozen` names holdings that cannot be traded, if the limits could be met but for them.
     """
@@ -65,7 +69,7 @@ def _advice(change: tuple[Limit, Limit | None]) -> str:
 
 
 def explained(error: InfeasibleError, risk: Risk, mandate: Mandate, how: Search) -> InfeasibleError:
-    """With the limits at odds, and changes that were tried and succeed. It takes several searches."""
+    """The error, with the limits at odds and changes that were tried and succeed. It takes several searches."""
 
     def succeeds(changed: Mandate) -> bool:
         try:
@@ -89,7 +93,9 @@ def find_conflict(
     succeeds: Callable[[Mandate], bool] | None = None,
     coarseness: float = 0.0,
 ) -> Conflict | None:
-    """None if the limits seem to allow a portfolio after all, with as much invested as the region asks.
+    """The limits at odds, with remedies.
+
+    None if the limits seem to allow a portfolio after all, with as much invested as the region asks.
 
     `succeeds` tries a remedy as the user would. `coarseness` is the weight by which whole shares may miss a target.
     """
@@ -128,7 +134,10 @@ def _proof(region: Region) -> str:
 
 @dataclass(frozen=True, eq=False)
 class _Trials:
-    """In these, the rules for orders are limits like any other. If it `thaws`, any holding can be closed."""
+    """Tries subsets of the limits, to see which can be met together.
+
+    In these, the rules for orders are limits like any other. If it `thaws`, any holding can be closed.
+    """
 
     region: Region
     risk: ClosedFormRisk
@@ -137,7 +146,7 @@ class _Trials:
     _known: dict[frozenset[Limit], Closest] = field(default_factory=dict, init=False)
 
     def closest(self, kept: Sequence[Limit], moved: Sequence[Limit] = ()) -> Floats:
-        """Within the `kept` limits if possible, and past the `moved` ones by as little as it can."""
+        """Weights within the `kept` limits if possible, and past the `moved` ones by as little as they can be."""
         key = frozenset(kept)
         if key not in self._known:
             wish = self._region_of(kept)
@@ -201,7 +210,7 @@ class _Trials:
         return tuple(compress(fund.tickers, is_stuck))
 
     def remedies(self, moved: Sequence[Limit], coarseness: float) -> list[Remedy]:
-        """The least that lets the other limits hold, with ever wider margins."""
+        """The least change to the `moved` limits that lets the others hold, with ever wider margins."""
         kept = [limit for limit in self.region.mandate.limits if limit not in moved]
         if self.are_at_odds(kept):
             return []
@@ -213,7 +222,10 @@ class _Trials:
         ]
 
     def _admitting(self, limit: Limit, weights: Floats) -> Limit:
-        """By bisection on the limit's own levels, whose units need not be the bound's."""
+        """The limit, loosened just enough for these weights.
+
+        It is found by bisection on the limit's own levels, whose units need not be the bound's.
+        """
         too_little, enough = 0.0, max(abs(limit.bound), 0.01)
         for _ in range(50):
             if not self.broken([limit.loosened(enough)], weights):
@@ -229,7 +241,7 @@ class _Trials:
 
 
 def _rounded(old: Limit, limit: Limit, margin: float, coarseness: float) -> Limit | None:
-    """To three figures, on the loose side. A floor of nothing is no limit."""
+    """The limit with a margin, to three figures on the loose side. A floor of nothing is no limit."""
     if limit.measure == "count":
         return replace(limit, bound=math.ceil((1 + margin - MARGINS[0]) * round(limit.bound)))
     bound = limit.loosened(margin * abs(limit.bound) + (0.0 if limit.measure == "risk" else coarseness)).bound

@@ -85,7 +85,7 @@ def _rules_of(region: Region) -> Region:
 
 
 class _Wishes(NamedTuple):
-    """In the order that they are met, so the first is the last to give way.
+    """What orders aim for, in the order that it is met, so the first is the last to give way.
 
     Attributes
     ----------
@@ -122,7 +122,10 @@ def _is_users(limit: Limit) -> bool:
 
 
 def _closest(region: Region, is_cure: bool) -> Floats:
-    """With any hedge in whole contracts. One that is too coarse gives way to whatever else does best, such as cash."""
+    """The weights nearest to the region's aims, with any hedge in whole contracts.
+
+    A hedge that is too coarse gives way to whatever else does best, such as cash.
+    """
     rules = _rules_of(region)
     weights = _closest_within(rules, region, is_cure)
     if not (region.chooses_hedge and region.fund.book):
@@ -141,7 +144,7 @@ def _closest(region: Region, is_cure: bool) -> Floats:
 
 
 def _keeps_rules(rules: Region) -> bool:
-    """Whether orders for its constants alone would."""
+    """Whether the orders for the region's fixed weights alone would keep to the rules for orders."""
     return Problem(rules.fund.yardstick, rules, LeastCVaR()).candidate(_first_weights(rules)).feasible
 
 
@@ -158,7 +161,9 @@ def _closest_within(rules: Region, region: Region, is_cure: bool) -> Floats:
 
 
 def _giving_way(at_book: Closest, wishes: _Wishes, region: Region, is_cure: bool) -> Closest:
-    """The quickest way to dilute a risk share is to buy the wildest stock.
+    """Meet the wishes in turn, each as far as those before it allow.
+
+    The quickest way to dilute a risk share is to buy the wildest stock.
 
     So a limit of the user's that is out of reach is approached only as far as adds no risk, and our own cap not at all.
     """
@@ -214,7 +219,10 @@ def _lifted_where_breached(terms: Terms, limits: Terms, shares: Floats) -> Terms
 
 
 def _with_no_more_risk(found: Closest, invested: list[Region], region: Region) -> Closest:
-    """Than the book has, or than the best weights have if that is more, as it is when cash is `invested`."""
+    """With a CVaR budget of what the book has, or of what the best weights have if that is more.
+
+    It is more when cash is `invested`.
+    """
     risk, weights = region.fund.yardstick, found.meeting_in_turn(invested).weights
     if invested and weights.any():
         alike = replace(found.region, charges=region.charges, start=weights).investing(region.fund.invested(weights))

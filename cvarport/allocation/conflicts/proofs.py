@@ -19,7 +19,9 @@ from cvarport.numerics.arrays import Floats
 from cvarport.numerics.integer_program import IntegerProgram
 from cvarport.settings import percent
 
+# A smaller shortfall is the solver's rounding, and proves nothing.
 NEGLIGIBLE = 1e-7
+# The most branch-and-bound nodes: for a proof, and for weights that are only a start.
 NODE_LIMIT = 20_000
 QUICK_NODES = 20
 # Any bound above zero is a proof, and comes sooner than the exact figure.

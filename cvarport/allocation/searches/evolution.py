@@ -12,14 +12,16 @@ from cvarport.allocation.region import Region
 from cvarport.numerics.arrays import Floats
 from cvarport.numerics.kernels import kernel, part
 
+# The chance that a member draws a new mutation factor, or a new crossover rate, as in Brest et al.
 RETUNE_CHANCE = 0.1
+# Genes stay above zero, so that they can always be scaled up to the budget.
 LEAST_GENE = 1e-9
 # A gain smaller than this share of the best score is no progress.
 PROGRESS = 1e-5
 
 
 class Evolution(NamedTuple):
-    """`population` has the final weights, best first."""
+    """The outcome of `evolve`. `population` has the final weights, (members, stocks), best first."""
 
     population: Floats
     generations: int
@@ -70,6 +72,10 @@ def _choose_stocks(gene: Floats, lower: Floats, upper: Floats, holdings: int, le
 def _decode(
     genes: Floats, lower: Floats, upper: Floats, holdings: int, least: float, budget: float, weights: Floats
 ) -> None:
+    """Fill `weights` from `genes`, both (members, stocks), by scaling each row until it sums to the `budget`.
+
+    Each weight is clipped to its `lower` and `upper`. At most `holdings` stocks are held, each at `least` or more.
+    """
     members, size = genes.shape
     chosen = np.empty(size)
     for member in range(members):
@@ -139,7 +145,10 @@ def encode(weights: Floats, region: Region) -> Floats:
 def evolve(
     problem: Problem, genes: Floats, generations: int, rng: np.random.Generator, patience: int | None = None
 ) -> Evolution:
-    """A trial replaces its parent unless it is worse. It ends early after `patience` generations without progress."""
+    """Improve a population of `genes`, (members, stocks), for up to so many generations.
+
+    A trial replaces its parent unless it is worse. It ends early after `patience` generations without progress.
+    """
     genes = np.clip(genes, LEAST_GENE, 1.0)
     tuning = np.tile([0.5, 0.9], (len(genes), 1))
     trials = np.empty(genes.shape)
@@ -170,7 +179,10 @@ def evolve(
 
 
 def _portfolios(genes: Floats, problem: Problem) -> Floats:
-    """Under a ceiling, each holds the cash that brings it down to that, as far as the floors allow."""
+    """The weights of each row of genes.
+
+    Under a ceiling, each holds the cash that brings it down to that, as far as the floors allow.
+    """
     weights = decode(genes, problem.region)
     if problem.region.ceiling is None or not problem.region.holds_cash:
         return weights

@@ -12,10 +12,13 @@ MOST_MOVES = 800
 MOST_LEAVERS = 32
 # Entrants are judged this many at a time, as the work on a batch grows with the cube of its size.
 BATCH = 100
+# An entrant is tried at no less than this share of an average holding.
 LEAST_TRIAL_SHARE = 0.05
 
 
 class Moves:
+    """Proposes the next sets of stocks for a `SetSearch`. A move swaps, adds or drops one stock."""
+
     def __init__(self, program: Program, region: Region) -> None:
         self.program = program
         self.region = region
@@ -50,7 +53,7 @@ class Moves:
         return trials[np.argsort(self._promise(trials, here), kind="stable")] if len(trials) else trials
 
     def at_random(self, weights: Floats, count: int, rng: np.random.Generator) -> Floats:
-        """With up to `count` stocks swapped, and perhaps one added or dropped."""
+        """The weights with up to `count` stocks swapped at random, and perhaps one added or dropped."""
         leaving = rng.permutation(np.flatnonzero((weights > 0) & self.may_leave))
         entering = rng.permutation(np.flatnonzero((weights == 0) & self.may_enter))
         holdings = np.count_nonzero(weights)

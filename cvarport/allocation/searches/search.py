@@ -27,17 +27,22 @@ from cvarport.numerics.arrays import Floats
 from cvarport.risk.model import Risk
 from cvarport.risk.scenario import ScenarioRisk
 
+# The size of evolution's population: before the local solver, and when it searches alone. The counts and efforts below
+# are judgements that trade time against the chance of missing the best optimum.
 MEMBERS = 40
 MEMBERS_ALONE = 150
+# No gene is ever quite zero, so a smaller weight from evolution alone is taken as none.
 LEAST_EVOLVED_WEIGHT = 1e-8
 # Before the local solver, evolution has only to find the right neighbourhood. Alone, it goes on while it gains.
 GENERATIONS = 30
 MOST_GENERATIONS_A_STOCK = 200
 PATIENCE = 100
+# Generations for more sets of stocks to start from, and the most on the scenarios themselves.
 SELECTION_GENERATIONS = 150
 SCENARIO_GENERATIONS = 150
 # Generations, times scenarios, times stocks.
 MOST_SCENARIO_WORK = 15_000_000
+# The fewest starts that are refined, where there may be several optima.
 SMOOTH_STARTS = 3
 # Above this, steps are dear, and once one start has met the limits the others get only a quick try.
 MANY_STOCKS = 150
@@ -53,19 +58,25 @@ TANGLED_EFFORT = 900
 STUBBORN_EFFORT = 3
 # For a few moves from a set that is already good.
 NEARBY_EFFORT = 100
+# Up to this many sets of stocks are all tried.
 MOST_ENUMERATED = 640
+# The effort of a search of sets on the scenarios, in the units of `OnScenarios.effort`.
 SIMPLEX_EFFORT = 7000
+# How many sets are tried where each needs a whole refinement.
 REFINED_SETS = 30
+# How many of the best sets on a surrogate are solved on the true problem.
 FINALISTS = 6
 # The surrogate's best sets that the scenarios look at, and by how much one may be worse than the best.
 SCREENED = 40
 SCREENING_GAP = 0.02
 # A portfolio that breaks a limit by more than this is not worth slow work on the scenarios.
 NEAR_MISS = 0.02
+# The most rounds of taking the tail from the answer and solving again.
 TAIL_ROUNDS = 20
 # A change in weights that ends those rounds. With costs alone, the next would be a hundredth of it.
 SETTLED = 1e-8
 SETTLED_WITH_COSTS = 1e-3
+# With more limits on risk shares reached than this, the optimum without them is not worth trying.
 MOST_REACHED = 8
 # A stock that contributes less than this share of the average, at weights inverse to risk, may be a hedge.
 LEAST_CONTRIBUTION = 0.1
@@ -100,7 +111,7 @@ class SearchResult(NamedTuple):
 
 
 def search(risk: Risk, region: Region, objective: Objective, how: Search, hint: Floats | None = None) -> SearchResult:
-    """`hint` is worth starting from."""
+    """The best weights that can be found for the objective in the region. Any `hint` is worth starting from."""
     if how.near is not None:
         local = Problem(risk.with_tail_of(how.near), region, objective.near(how.near))
         found = refine(local, region.scaled(np.clip(how.near, *region.box)))
@@ -146,6 +157,7 @@ def in_nearby_sets(problem: Problem, start: Floats, seed: int) -> Candidate:
 
 
 def _by_evolution(problem: Problem, hints: list[Floats], rng: np.random.Generator) -> SearchResult:
+    """The answer of ``--search evolution``, which uses no gradients."""
     smooth = problem.surrogate()
     most = MOST_GENERATIONS_A_STOCK * len(problem.region.tickers)
     evolution = evolve(smooth, _genes(smooth, hints, rng, MEMBERS_ALONE), most, rng, PATIENCE)
@@ -160,6 +172,7 @@ def _by_evolution(problem: Problem, hints: list[Floats], rng: np.random.Generato
 def _evolved_and_polished(
     problem: Problem, hints: list[Floats], rng: np.random.Generator, follows_on: bool
 ) -> SearchResult:
+    """The hybrid search: evolution and refinement on a smooth surrogate, and then on any scenarios."""
     smooth = problem.surrogate()
     on_scenarios = smooth.risk is not problem.risk
     selects = problem.region.selects_stocks
@@ -266,6 +279,7 @@ def _search_sets(
 
 
 def _distinct_sets(evolution: Evolution) -> list[Floats]:
+    """One member of the population for each of its best sets of stocks."""
     return list({(weights > 0).tobytes(): weights for weights in evolution.population}.values())[: MEMBERS // 2]
 
 
@@ -287,6 +301,7 @@ def _finish_on_scenarios(problem: Problem, finalists: list[Candidate], rng: np.r
 
 
 def _evolved_on_scenarios(problem: Problem, near: Floats, rng: np.random.Generator) -> Evolution:
+    """Evolution on the exact risk, from a population scattered closely around these weights."""
     genes = 0.8 * encode(near, problem.region) * rng.lognormal(0, 0.02, (MEMBERS, near.size))
     assert problem.risk.scenario_losses is not None
     generations = min(SCENARIO_GENERATIONS, MOST_SCENARIO_WORK // problem.risk.scenario_losses.size)
@@ -327,6 +342,7 @@ def _shares_bind(problem: Problem, weights: Floats) -> bool:
 def _other_sets_on_scenarios(
     problem: Problem, best: Candidate, finalists: list[Candidate], rng: np.random.Generator
 ) -> list[Candidate]:
+    """The best of a further search of sets on the scenarios themselves, where one is worth its time."""
     holdings = int(np.count_nonzero(best.weights))
     # With no room for a descent, as on very many scenarios, the surrogate's choice stays.
     is_even = isinstance(problem.risk, ScenarioRisk) and problem.risk.counts is None
@@ -349,7 +365,10 @@ def _inverse_risk(problem: Problem) -> Floats:
 
 
 def _even_starts(problem: Problem) -> list[Floats]:
-    """A stock that hedges the rest gives two optima: one with little of it, and one with enough to add risk."""
+    """Starts that spread the risk about evenly.
+
+    A stock that hedges the rest gives two optima: one with little of it, and one with enough to add risk.
+    """
     inverse = _inverse_risk(problem)
     marginal = problem.risk.cvar_and_gradient(inverse)[1] * inverse
     if problem.is_convex or not problem.region.is_long_only or marginal.min() > LEAST_CONTRIBUTION * marginal.mean():
@@ -358,6 +377,7 @@ def _even_starts(problem: Problem) -> list[Floats]:
 
 
 def _genes(problem: Problem, hints: list[Floats], rng: np.random.Generator, members: int = MEMBERS) -> Floats:
+    """A first population, (members, stocks): the hints and some even portfolios, and the rest at random."""
     even = _inverse_risk(problem)
     genes = rng.random((members, even.size))
     if not problem.region.selects_stocks:

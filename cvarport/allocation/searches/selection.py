@@ -14,6 +14,7 @@ from cvarport.allocation.solvers.program import Program
 from cvarport.allocation.solvers.refinement import DUST
 from cvarport.numerics.arrays import Floats, Mask
 
+# `few_sets` lists up to this many sets, or one for each stock if that is more.
 MOST_SETS = 100
 # Descents in a row that find nothing better, before giving up.
 PATIENCE = 50
@@ -21,13 +22,16 @@ PATIENCE = 50
 MOVES_A_HOLDING = 8
 QUICK_MOVES = 6
 ROUGH_MOVES_A_HOLDING = 12
+# After a random move, the chance that a stock which left may not return in the first descent.
 BARRED_SHARE = 0.5
+# A random move swaps up to about this many stocks, and is drawn up to so many times until its set can be solved.
 MOST_SWAPS = 8
 WANDER_TRIES = 8
 # The share of the surplus stocks that rounding drops at a time.
 DROPPED_SHARE = 0.4
 # Once there are few enough, it drops no more than this share of them.
 FINEST_DROP = 0.05
+# How many of the best starts are descended from.
 DESCENTS = 3
 
 
@@ -46,6 +50,7 @@ def every_set(region: Region, most: float) -> list[Floats]:
 
 
 def _sets_of(region: Region, sizes: range, most: float) -> list[Floats]:
+    """Equal weights in every allowed set of these sizes, or none if there are more than `most`."""
     stocks = len(region.tickers)
     required = np.flatnonzero(region.box[0] > 0).tolist()
     optional = np.flatnonzero(region.box[0] == 0).tolist()
@@ -113,6 +118,7 @@ class SetSearch:
         self._outdone: dict[bytes, float] = {}
 
     def best(self, count: int) -> list[Estimate]:
+        """The `count` best portfolios so far that hold different stocks, best first."""
         distinct = {(found.weights > 0).tobytes(): found for found in sorted(self._solved.values(), key=_merit)[::-1]}
         return sorted(distinct.values(), key=_merit)[:count]
 
@@ -144,6 +150,7 @@ class SetSearch:
                 best, failures = found, 0
 
     def _estimate(self, trial: Floats, cutoff: float = np.inf) -> Estimate | None:
+        """The solution for the trial's set of stocks, or None if it cannot beat `cutoff`. Each is remembered."""
         held = trial > 0
         key = held.tobytes()
         if key not in self._solved and cutoff > self._outdone.get(key, -np.inf):
@@ -162,6 +169,7 @@ class SetSearch:
         return next(filter(None, map(self._estimate, trials)), None)
 
     def _descend(self, here: Estimate, tries: int, barred: Mask | None = None) -> Estimate:
+        """Take the first move that gains, among the `tries` most promising, until none does."""
         while self.effort > 0:
             self.effort -= self.solver.ranking_effort
             cutoff = _to_beat(here)
@@ -183,4 +191,5 @@ def _merit(estimate: Estimate) -> float:
 
 
 def _to_beat(estimate: Estimate) -> float:
+    """The merit that counts as a gain on this one, and not as rounding."""
     return estimate.merit - 1e-8 * max(abs(estimate.merit), 1.0)

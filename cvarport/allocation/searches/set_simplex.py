@@ -8,6 +8,7 @@ import numpy as np
 from cvarport.numerics.arrays import Floats, Ints
 from cvarport.numerics.kernels import kernel, part
 
+# A smaller reduced cost or pivot is taken as zero.
 TOLERANCE = 1e-9
 
 
@@ -58,6 +59,9 @@ def _climb(
     columns: Floats, gains: Floats, shares: int, basis: Ints, inverse: Floats, values: Floats, x: Floats
 ) -> bool:
     """Pivot to the greatest gains · values, leaving the equations' duals in `x`. False if unbounded or stalled.
+
+    `columns` is (equations, unknowns), and `gains` and `values` have a figure for each unknown. `basis` lists the basic
+    unknowns and `inverse` is the inverse of their columns; those two and `values` are updated in place.
 
     The first `shares` values lie in [0, 1], the last is free, and the rest are at least zero.
     """
@@ -114,6 +118,7 @@ def _climb(
 
 @part
 def _pivot(inverse: Floats, direction: Floats, leaving: int) -> None:
+    """Update the basis's inverse, as the column with this `direction` takes the place `leaving`."""
     size = direction.size
     for row in range(size):
         scaled = inverse[leaving, row] / direction[leaving]

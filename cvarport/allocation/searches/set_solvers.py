@@ -19,7 +19,10 @@ PUSH_FROM_GUESS = 0.02
 
 
 class Estimate(NamedTuple):
-    """`merit` is the objective, in the solver's unit, plus a high price on any breach. `duals` are a `Solution`'s."""
+    """The best portfolio of one set of stocks.
+
+    `merit` is the objective, in the solver's unit, plus a high price on any breach. `duals` are a `Solution`'s.
+    """
 
     merit: float
     weights: Floats
@@ -27,7 +30,10 @@ class Estimate(NamedTuple):
 
 
 class SetSolver(ABC):
-    """`program` is the problem, or its surrogate, as a closed form around a good portfolio."""
+    """Solves one set of stocks at a time.
+
+    `program` is the problem, or its surrogate, as a closed form around a good portfolio.
+    """
 
     # How long it takes to rank the moves from one portfolio, in the units of `effort`.
     ranking_effort = 3.0
@@ -52,6 +58,8 @@ class SetSolver(ABC):
 
 
 class OnClosedForm(SetSolver):
+    """One interior-point solve for each set."""
+
     def __init__(self, problem: Problem, near: Floats) -> None:
         super().__init__(problem, near)
         self.ranking_effort = 4 + near.size / 5

@@ -11,10 +11,12 @@ from cvarport.allocation.region import Region
 from cvarport.allocation.solvers.refinement import refine
 from cvarport.numerics.arrays import Floats, Mask
 
+# The share of the surplus stocks that is dropped at a time. Less is more careful, and takes more solves.
 DROPPED_SHARE = 0.3
 # From each set, so many of the likeliest stocks to enter are tried against so many to leave.
 ENTRANTS = 8
 LEAVERS = 6
+# The most sets that are tried.
 MOST_SOLVES = 300
 # A book's costs hold the answer near the stocks that it has, so fewer will do; and fewer still of this many holdings.
 MOST_SOLVES_WITH_A_BOOK = 100
@@ -31,6 +33,7 @@ def best_signed_set(problem: Problem, starts: list[Floats]) -> Candidate:
 
 
 def _after_swaps(problem: Problem, best: Candidate, tried: set[bytes]) -> Candidate:
+    """Take the first swap that gains, until none does or enough sets have been `tried`."""
     most = MOST_SOLVES
     if problem.region.fund.book:
         most = round(MOST_SOLVES_WITH_A_BOOK / (1 + (problem.region.most_holdings / MANY_HOLDINGS) ** 2))
@@ -49,6 +52,7 @@ def _after_swaps(problem: Problem, best: Candidate, tried: set[bytes]) -> Candid
 
 
 def _largest_only(weights: Floats, region: Region) -> Floats:
+    """Without the smallest holdings, as far as there are too many."""
     optional = np.flatnonzero(_is_optional(region) & (weights != 0))
     surplus = max(region.fund.holdings(weights) - region.most_holdings, 0)
     dropped = optional[np.argsort(np.abs(weights[optional]))[:surplus]]
@@ -60,7 +64,7 @@ def _is_optional(region: Region) -> Mask:
 
 
 def thinned(problem: Problem, start: Floats) -> Floats:
-    """Solved as if any stocks could be held, until few enough are and none is far too small."""
+    """The optimum as if any stocks could be held, less the smallest until few enough are and none is far too small."""
     region = problem.region
     loose = replace(problem, region=region.without_selection())
     among = (region.box[0] < 0) | (region.box[1] > 0)
@@ -79,7 +83,10 @@ def thinned(problem: Problem, start: Floats) -> Floats:
 
 
 def _swaps(problem: Problem, weights: Floats) -> Iterator[Floats]:
-    """A stock that adds less risk than those held enters long, and one that adds more enters short."""
+    """Trial weights with one stock swapped, added or dropped.
+
+    A stock that adds less risk than those held enters long, and one that adds more enters short.
+    """
     region = problem.region
     lower, upper = region.box
     optional, held = _is_optional(region), weights != 0

@@ -16,26 +16,36 @@ from cvarport.allocation.solvers.program import Program
 from cvarport.numerics.arrays import Floats, Ints
 from cvarport.numerics.kernels import kernel, part
 
+# The goal is about one, so at this price a limit gives way only if it cannot be met.
 PRICE_OF_VIOLATION = 1e4
+# A run has converged once the duality gap, the limits' residuals and the Lagrangian's gradient are under these.
 GAP_TOLERANCE = 1e-10
 PRIMAL_TOLERANCE = 1e-10
 DUAL_TOLERANCE = 1e-5
+# A step goes at most this share of the way to where a slack or a dual would be zero.
 FRACTION_TO_BOUNDARY = 0.995
 # A box narrower than this fixes its weight.
 LEAST_WIDTH = 1e-9
+# Floors under figures whose roots are divided by.
 LEAST_VARIANCE = 1e-20
 LEAST_ORDER = 1e-16
 # Each run's most steps, its most change in the weights in one step, and its first barrier. The first run takes the
 # limits to be within reach; the others start by meeting them.
 RUNS = ((50.0, 2.0, 1.0), (120.0, 0.5, PRICE_OF_VIOLATION), (300.0, 0.1, PRICE_OF_VIOLATION))
+# The share of the way from the start to equal weights at which the steps begin, so as to be clear of the bounds.
 BOUND_PUSH = 0.1
 NO_VARIABLE = -1
+# How many rows of the barrier's matrix are multiplied out at a time.
 BAND = 48
+# How a run ends: at an optimum, with no hope of beating the cutoff, or without converging.
 SOLVED, OUTDONE, STUCK = range(3)
 
 
 class Solution(NamedTuple):
-    """`merit` is the goal plus the price of the violation. `duals` follow the order of the limits in a `Program`."""
+    """Where a solve ended.
+
+    `merit` is the goal plus the price of the violation. `duals` follow the order of the limits in a `Program`.
+    """
 
     status: int
     merit: float
@@ -174,14 +184,19 @@ def _orders(program: Program, x: Floats, stock: int) -> tuple[float, float]:
 
 @part
 def count_rows(program: Program) -> int:
-    """The linear limits, tracking, the ceiling, the risk-share limits, and any contributions under the level."""
+    """How many rows: the linear limits, tracking, the ceiling, risk shares, and any contributions under the level."""
     contributions = program.mean.size if program.on_largest else 0
     return program.bounds.size + 2 + program.share_bounds.size + contributions
 
 
 @kernel
 def evaluate(program: Program, x: Floats, gradient: Floats, slack: Floats, jacobian: Floats) -> float:
-    """The merit, leaving its gradient, each row's slack and their Jacobian."""
+    """The merit at x, which is the goal plus the price of the violation.
+
+    The variables in `x` are in the order that the module describes. It fills `gradient` (variables,) with the merit's,
+    `slack` (rows,) with the room under each limit, and `jacobian` (rows, variables) with the slacks' gradients. The
+    rows are those of `count_rows`.
+    """
     size = program.mean.size
     level = size
     violation = size + 1
@@ -274,7 +289,7 @@ def _take_contribution(cvar: _Cvar, x: Floats, stock: int, factor: float, decay:
 
 @part
 def add_hessian(program: Program, x: Floats, duals: Floats, matrix: Floats) -> None:
-    """Add the Lagrangian's Hessian to the lower triangle.
+    """Add the Lagrangian's Hessian at x to the lower triangle of `matrix`, given one of the `duals` for each row.
 
     A root in the goal has the curvature of the parabola that touches it from above, as Newton's steps overshoot a cone.
     """
@@ -405,6 +420,7 @@ def _add_bound(bounds: _Bounds, count: int, variable: int, sign: float, edge: fl
 
 @part
 def _bounds(program: Program) -> _Bounds:
+    """The simple bounds on the program's variables."""
     size = program.mean.size
     level = size
     violation = size + 1
@@ -564,7 +580,12 @@ def _first_point(program: Program, start: Floats, bound_push: float) -> Floats:
 def _run(
     program: Program, x: Floats, row_duals: Floats, cutoff: float, bound_push: float, run: tuple[float, ...]
 ) -> tuple[int, float]:
-    """Mehrotra's predictor and corrector from x, which is left where the steps end."""
+    """Take Newton steps until the program is solved, and return the status and the merit.
+
+    They are Mehrotra's predictor and corrector. `x` (variables,) is the first point, and is left where the steps end.
+    `row_duals` (rows,) is filled with the limits' duals. `cutoff` and `bound_push` are as for `solve`, and `run` is one
+    of the `RUNS`.
+    """
     most_steps, most_move, unit = run
     size = program.mean.size
     bounds = _bounds(program)

@@ -14,7 +14,9 @@ from cvarport.numerics.integer_program import IntegerProgram
 
 
 class LinearRows(NamedTuple):
-    """Each is ``on_weights @ w + on_traded × (buys + sells) + on_gross × (longs + shorts) ≤ bound``.
+    """Linear limits on the weights w.
+
+    Each is ``on_weights @ w + on_traded × (buys + sells) + on_gross × (longs + shorts) ≤ bound``.
 
     A shortfall against one is measured in its `unit`, which is about the size of its limit.
     """
@@ -26,6 +28,7 @@ class LinearRows(NamedTuple):
     units: Floats
 
     def excess(self, weights: Floats, region: Region) -> Floats:
+        """How far the weights pass each row's bound."""
         traded, gross = np.abs(weights - region.current).sum(), np.abs(weights) @ region.fund.in_gross
         return np.asarray(self.on_weights @ weights + self.on_traded * traded + self.on_gross * gross - self.bounds)
 
@@ -92,7 +95,9 @@ def _turnover_bounds(region: Region, near: Floats | None) -> list[tuple[float, f
 
 @dataclass(frozen=True, eq=False)
 class LinearPart:
-    """The variables x are the stocks' weights w and then the hinges, each of which is max(w − origin, 0) of one stock.
+    """The linear limits and costs of a region, as a solver takes them.
+
+    The variables x are the stocks' weights w and then the hinges, each of which is max(w − origin, 0) of one stock.
 
     If trades count, the first hinges are what is bought of every stock. If shorts cost or are limited, the rest are
     the long parts of the stocks that may go either way.
@@ -116,6 +121,7 @@ class LinearPart:
     hinge_origin: Floats
 
     def variables(self, weights: Floats) -> Floats:
+        """The x of these weights."""
         return np.concatenate([weights, np.maximum(weights[self.hinge_stock] - self.hinge_origin, 0)])
 
     def with_hinges(self) -> tuple[Floats, Floats]:
@@ -124,7 +130,10 @@ class LinearPart:
         return np.vstack([self.rows, defining]), np.concatenate([self.bounds, self.hinge_origin])
 
     def add_to(self, program: Blocks, prices: Floats, shortfall_price: float = 0.0, scale: float = 1.0) -> None:
-        """As the variables ``weight``, ``hinge`` and, for the soft rows, ``shortfall``, each times `scale`."""
+        """Add it to a program, as the variables ``weight``, ``hinge`` and ``shortfall``, each times `scale`.
+
+        `prices` has one for each of x. Each soft row has a shortfall.
+        """
         size, soft = self.stocks, self.soft_units.size
         program.variables("weight", size, scale * self.lower[:size], scale * self.upper[:size], prices[:size])
         program.variables("hinge", self.hinge_stock.size, 0.0, price=prices[size:])
@@ -145,7 +154,7 @@ class LinearPart:
 
 
 def linear_part(region: Region, stocks: Ints, near: Floats | None = None) -> LinearPart:
-    """Of these stocks, with none of the others held. `near` are weights of all the instruments.
+    """The region's linear part for these stocks, with no others held. `near` are weights of all the instruments.
 
     Under a least position, the stocks that are short in those weights stay short, and the rest long.
     """
@@ -191,7 +200,7 @@ def linear_part(region: Region, stocks: Ints, near: Floats | None = None) -> Lin
 
 
 def _box(region: Region, stocks: Ints, near: Floats | None) -> tuple[Floats, Floats]:
-    """An upper bound that cannot bind is infinite."""
+    """The least and most weight of each of these stocks, if it is held. An upper bound that cannot bind is infinite."""
     lower, upper = (bound[stocks] for bound in region.box)
     least = region.least_held[stocks]
     if region.is_long_only:

@@ -16,9 +16,11 @@ from cvarport.numerics.arrays import Floats, Ints
 from cvarport.numerics.cone_program import ConeProgram
 from cvarport.risk.scenario import ScenarioRisk
 
+# The most solves with the tail pinned, from each start.
 ROUNDS = 4
 # Losses within this share of their deviation of the VaR are tied at it.
 TIED = 1e-3
+# The effort spent on the order of tied scenarios: so many rounds, each of so many trial swaps.
 SWAPPING_ROUNDS = 20
 TRIALS = 100
 # The norm of the contributions that a swap must lower. Their largest alone would leave most swaps tied.
@@ -28,7 +30,7 @@ MOST_SCALE = 10.0
 
 
 def evened(problem: Problem, found: Candidate) -> Candidate:
-    """No worse than what was `found` on the smoothed contributions."""
+    """Weights with more even exact contributions, and no worse than those `found` on the smoothed ones."""
     region, risk = problem.region, problem.risk
     assert isinstance(risk, ScenarioRisk)
     stocks = stocks_near(region, found.weights)
@@ -71,7 +73,7 @@ def _untied(risk: ScenarioRisk, weights: Floats) -> Floats:
 
 
 def _equal_contributions(risk: ScenarioRisk, stocks: Ints, guess: Floats) -> Floats | None:
-    """The least CVaR less the mean log of the weights."""
+    """Proportions whose contributions are equal, found as the least CVaR less the mean log of the weights."""
     size = stocks.size
     split = TailSplit(risk, risk.scenario_losses[:, stocks], guess[stocks])
 

@@ -12,9 +12,11 @@ from cvarport.allocation.solvers.tangents import shortfalls
 from cvarport.mandates.terms import Tracking
 from cvarport.numerics.arrays import Floats, Ints
 
+# A hinge needs some price, or nothing would hold it down. This is too small to move the answer.
 LEAST_HINGE_COST = 1e-7
 # A wish that is within this share of the limit in force is that limit.
 LEAST_ROOM = 1e-7
+# The fields of a `Program` that are (stocks, stocks), and those that have a figure for each stock.
 _BY_PAIR = ("covariance", "curve", "own_covariance", "tracking")
 _BY_STOCK = (
     *("mean", "curve_slope", "slope", "own_mean", "stiffness", "anchor"),
@@ -114,13 +116,15 @@ class Program(NamedTuple):
 
 
 class _Soft(NamedTuple):
+    """A limit that may be passed, as in a `Program`'s `soft_row`, `soft_unit` and `soft_room`."""
+
     row: int
     unit: float
     room: float = np.inf
 
 
 def program_at(point: Point, objective: Objective, scale: float | None = None) -> tuple[Program, float]:
-    """The program, and the unit of its goal, which is `scale` if that is given."""
+    """The program that matches the problem at this point, and the unit of its goal, which is `scale` if given."""
     region, stocks = point.selection.region, point.selection.stocks
     size, weights = stocks.size, point.selection.widened(point.weights)
     goal = objective.goal(point)
@@ -187,7 +191,7 @@ def program_at(point: Point, objective: Objective, scale: float | None = None) -
 
 
 def _share_limits(region: Region) -> tuple[Ints, Ints, Floats, Floats]:
-    """The entries and the bounds of the region's, and then of its wish's."""
+    """The region's limits on risk shares and then its wish's: each entry's row, stock and factor, and the bounds."""
     rows, stocks, factors = region.share_entries
     bounds = region.share_rows[1]
     if region.wish is None:

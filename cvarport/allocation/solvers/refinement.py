@@ -17,18 +17,22 @@ from cvarport.allocation.solvers.steps import on_exact_gradient, step_from, with
 from cvarport.numerics.arrays import Floats, Ints, Mask
 from cvarport.risk.scenario import ScenarioRisk
 
+# A smaller weight is the solver's rounding, and is taken as zero.
 DUST = 1e-9
-# For a second try, if the first has left the start for a worse optimum.
+# A second try starts this near to the start, if the first has left it for a worse optimum.
 SMALL_BOUND_PUSH = 1e-3
+# The most solves in one series. It ends sooner once it has settled.
 ROUNDS = 60
 # What a breach costs, as a share of the limits' duals. More would refuse good steps that a curved limit bends past.
 BREACH_PRICE = 0.7
 # Gains, as a share of the objective, that are not worth another round.
 SETTLED = 1e-11
 SETTLED_ON_SCENARIOS = 2e-5
+# The most tries at meeting the exact risk shares, and the share of its bound by which a limit is first tightened.
 TIGHTENINGS = 30
 FIRST_MARGIN = 3e-4
-# In units of the CVaR's own curvature.
+# How firmly a step is held back towards its start, in units of the CVaR's own curvature: after a poor step, and while
+# the exact risk shares are being met.
 LEAST_STIFFNESS = 0.25
 MENDING_STIFFNESS = 10.0
 
@@ -71,6 +75,7 @@ def refine(problem: Problem, start: Floats, patient: bool = True, among: Mask | 
 
 
 def stocks_near(region: Region, weights: Floats) -> Ints:
+    """The places of the instruments that a refinement of these weights may hold."""
     may_be_held = (region.box[0] < 0) | (region.box[1] > 0)
     return np.flatnonzero(
         (weights != 0) | (may_be_held & ~region.fund.is_stock) if region.selects_stocks else may_be_held
@@ -160,5 +165,6 @@ def _towards_exact_shares(program: Program, point: Point, share: float) -> Float
 
 
 def tidy_candidate(problem: Problem, weights: Floats) -> Candidate:
+    """A solver's weights as a candidate: without dust, and scaled to the budget unless cash may be held."""
     weights = np.where(np.abs(weights) > DUST, weights, 0.0)
     return problem.candidate(weights if problem.region.holds_cash else problem.region.scaled(weights))

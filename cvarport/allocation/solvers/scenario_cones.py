@@ -18,7 +18,10 @@ SNAP = 2e-8
 
 
 def convex_weights(problem: Problem, goal: ScenarioGoal, stocks: Ints, guess: Floats) -> Floats | None:
-    """None if the limits cannot be met with these stocks. Any limits on risk shares are left out."""
+    """The goal's optimum among these stocks, or None if the limits cannot be met with them.
+
+    Any limits on risk shares are left out.
+    """
     region, risk = problem.region, problem.risk
     linear = linear_part(region, stocks, guess)
     splits = {}
@@ -38,7 +41,7 @@ def convex_weights(problem: Problem, goal: ScenarioGoal, stocks: Ints, guess: Fl
 
 
 def solved_on_scenarios(build: Callable[[], ConeProgram], splits: Mapping[str, TailSplit]) -> dict[str, Floats] | None:
-    """The program is built again until every scenario is on its side of the VaR."""
+    """Solve the program that `build` gives, again and again until every scenario is on its side of the VaR."""
     while True:
         found = build().solve()
         if found is None:
@@ -51,7 +54,7 @@ def solved_on_scenarios(build: Callable[[], ConeProgram], splits: Mapping[str, T
 
 
 def add_cvar(program: ConeProgram, name: str, split: TailSplit, price: float = 0.0) -> None:
-    """A variable of this name that is at least the CVaR of the variables ``weight``, in the split's unit."""
+    """Add a variable of this name that is at least the CVaR of the variables ``weight``, in the split's unit."""
     near, certain = split.undecided, split.counts * split.in_tail / split.size
     count = int(np.count_nonzero(near))
     var, excess = f"{name}_var", f"{name}_excess"

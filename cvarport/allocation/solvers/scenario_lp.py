@@ -15,18 +15,26 @@ from cvarport.numerics.arrays import Floats, Ints, Mask
 from cvarport.numerics.integer_program import new_highs, run_highs
 from cvarport.risk.scenario import ScenarioRisk
 
+# Stocks that enter beyond those of the guess. More make each solve slower, and fewer make more solves.
 SPARE_STOCKS = 10
+# A stock that was left out is missed if its reduced cost, for each scenario of the tail, is below minus this.
 TOLERANCE = 1e-9
 
 
 def least_cvar_weights(risk: ScenarioRisk, region: Region, stocks: Ints, guess: Floats) -> Floats | None:
-    """None if the limits cannot be met with these stocks. A good `guess` saves time and does not change the answer."""
+    """The weights of least CVaR among these stocks, or None if the limits cannot be met with them.
+
+    A good `guess` saves time and does not change the answer.
+    """
     found = TailProgram(risk, linear_part(region, stocks, guess), stocks, guess[stocks]).solve()
     return None if found is None else np.bincount(stocks, found, guess.size).astype(float)
 
 
 class TailProgram:
-    """The unknowns are a price for each limit, one for the budget, and each undecided scenario's share of the tail."""
+    """The dual program, kept in HiGHS so that it can grow and be solved again.
+
+    The unknowns are a price for each limit, one for the budget, and each undecided scenario's share of the tail.
+    """
 
     def __init__(self, risk: ScenarioRisk, linear: LinearPart, stocks: Ints, guess: Floats) -> None:
         losses = risk.scenario_losses
@@ -49,7 +57,7 @@ class TailProgram:
         self._add_stocks(is_likely | (linear.lower[: linear.stocks] != 0))
 
     def set_bound(self, row: int, bound: float) -> None:
-        """Of one of the linear part's limits."""
+        """Change the bound of one of the linear part's limits."""
         self._highs.changeColCost(row, bound)
 
     def solve(self) -> Floats | None:
@@ -100,7 +108,7 @@ class TailProgram:
         self.split.reopen(scenarios)
 
     def _add_stocks(self, chosen: Mask) -> None:
-        """With their hinges, and a price for each of their bounds."""
+        """Bring these stocks into the program, with their hinges, and a price for each of their bounds."""
         linear = self.linear
         new = np.flatnonzero(np.append(chosen, chosen[linear.hinge_stock] | (linear.hinge_origin < 0)))
         new = new[~np.isin(new, self._variables)]

@@ -12,6 +12,7 @@ from cvarport.risk.scenario import ScenarioRisk
 # How many scenarios are pinned, beyond one for each stock, and how far from the VaR, as a share of the CVaR.
 PINNED = 30
 CLEARANCE = 1e-6
+# The most solves, each with more scenarios pinned.
 PINNINGS = 6
 
 

@@ -9,12 +9,15 @@ from cvarport.risk.scenario import ScenarioRisk
 NEAR_SHARE = 0.15
 NEAR_FOR_A_STOCK = 1.5
 FEWEST_NEAR = 15
-# In deviations of the losses.
+# How far past the VaR a scenario must be to count as misplaced, in deviations of the losses.
 TOLERANCE = 1e-8
 
 
 class TailSplit:
-    """`losses` is (scenarios, stocks), and a portfolio loses ``losses @ weights - offsets``, in `unit`s."""
+    """Sorts the scenarios, by their losses at a `guess`, into those `in_tail`, those `undecided` and the rest.
+
+    `losses` is (scenarios, stocks), and a portfolio loses ``losses @ weights - offsets``, in `unit`s.
+    """
 
     def __init__(self, risk: ScenarioRisk, losses: Floats, guess: Floats, offsets: Floats | float = 0.0) -> None:
         guessed = losses @ guess - offsets
@@ -30,7 +33,7 @@ class TailSplit:
         self.undecided = np.abs(rank - at_var) <= self._reach
 
     def misplaced(self, weights: Floats, var: float) -> Ints:
-        """Those that these weights put on the other side of the VaR, with some that came near to that.
+        """The scenarios that these weights put on the other side of the VaR, with some that came near to that.
 
         If there are none, the program had the exact answer.
         """
@@ -41,5 +44,6 @@ class TailSplit:
         return np.argsort(room)[:count] if count else np.zeros(0, dtype=int)
 
     def reopen(self, scenarios: Ints) -> None:
+        """Make these scenarios undecided, so that the next program has them."""
         self.in_tail[scenarios] = False
         self.undecided[scenarios] = True

@@ -20,7 +20,10 @@ class Tangents(NamedTuple):
 
 
 def tangents_at(weights: Floats, region: Region, risk: ClosedFormRisk) -> Tangents:
-    """Of the bounds on risk shares, tracking error and CVaR. `risk` is the one that the limits hold on."""
+    """The bounds on risk shares, tracking error and CVaR, made linear at these weights.
+
+    `risk` is the one that the limits hold on.
+    """
     terms, (rows, bounds) = region.terms, region.share_rows
     parts = [Tangents(0 * rows, -bounds, unit_of(bounds))]
     if bounds.size and weights.any():
