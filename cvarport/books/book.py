@@ -7,10 +7,8 @@ from itertools import compress
 from typing import Self
 
 import numpy as np
-import pandas as pd
 
 from cvarport.market.instruments import Instrument, of_kind
-from cvarport.market.labels import by_ticker
 from cvarport.market.statement import OtherLine
 from cvarport.numerics.arrays import Floats, Mask
 from cvarport.risk.options import leverages_of
@@ -36,9 +34,11 @@ class Book:
     def of_weights(
         cls, instruments: Sequence[Instrument], weights: Floats, value: float = 1.0, others: tuple[OtherLine, ...] = ()
     ) -> Self:
-        """What the weights and the `others` leave is cash."""
+        """A book with these weights and no known quantities or prices. What they and the `others` leave is cash."""
         unknown = np.full(weights.size, np.nan)
-        cash = round(1 - float(weights @ ~of_kind(instruments, "future")) - _worth(others) / value, 12) * value + 0.0
+        invested = float(weights @ ~of_kind(instruments, "future"))
+        # Rounding leaves a fully invested book with no cash at all, and adding zero turns −0.0 into 0.0.
+        cash = round(1 - invested - _worth(others) / value, 12) * value + 0.0
         return cls(tuple(instruments), unknown, unknown, weights * value, float(cash), others)
 
     @cached_property
@@ -51,15 +51,17 @@ class Book:
 
     @property
     def values(self) -> Floats:
+        """What each position is worth: its exposure, or nothing for a future."""
         return np.where(self.is_future, 0.0, self.exposures)
 
     @cached_property
     def value(self) -> float:
+        """The net value of the whole book."""
         return float(self.values.sum() + self.cash + _worth(self.others))
 
     @property
     def quoted_prices(self) -> Floats:
-        """As a broker quotes them: in each instrument's own currency, or in points."""
+        """The prices as a broker quotes them: in each instrument's own currency, or in points."""
         return np.asarray(self.prices / [one.rate * one.multiplier for one in self.instruments])
 
     @property
@@ -70,7 +72,7 @@ class Book:
 
     @property
     def in_stocks_and_cash(self) -> float:
-        """As a share of the value. A loan takes it above one."""
+        """The positions and cash, as a share of the value. A loan takes it above one."""
         return 1 - _worth(self.others) / self.value
 
     @property
@@ -80,6 +82,7 @@ class Book:
 
     @property
     def unmeasured(self) -> list[OtherLine]:
+        """The other lines whose market risk or value is not known."""
         return [line for line in self.others if line.is_unmeasured or np.isnan(line.value)]
 
     @property
@@ -87,11 +90,8 @@ class Book:
         """Exposures over the value."""
         return self.exposures / self.value
 
-    @property
-    def labelled_weights(self) -> "pd.Series[float]":
-        return by_ticker(self.weights, self.tickers)
-
     def among(self, chosen: Mask) -> Self:
+        """The book with only the `chosen` instruments, and the same cash and other lines."""
         return replace(
             self,
             instruments=tuple(compress(self.instruments, chosen)),
@@ -111,13 +111,14 @@ class Book:
         return np.asarray(exposures / (self.value + (exposures - self.exposures).sum(axis=1, keepdims=True)))
 
     def after(self, returns: Floats) -> Self:
+        """The book after these simple returns, (days, instruments), with no trading. Futures settle in cash."""
         growth = _growth(returns)[-1]
         cash = self.cash + float((self.exposures * (growth - 1)) @ self.is_future)
         return replace(self, prices=self.prices * growth, exposures=self.exposures * growth, cash=cash)
 
 
 def _worth(lines: Sequence[OtherLine]) -> float:
-    """Of those whose value is known."""
+    """The total value of the lines whose value is known."""
     return float(np.nansum([line.value for line in lines])) if lines else 0.0
 
 

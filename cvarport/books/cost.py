@@ -13,7 +13,7 @@ MOST_IMPACT = 0.5
 
 @dataclass(frozen=True, eq=False)
 class Cost:
-    """Orders and costs are in dollars.
+    """The model of what orders cost. Orders and costs are in dollars.
 
     Attributes
     ----------
@@ -30,26 +30,25 @@ class Cost:
     borrow: float = 0.0
 
     def among(self, stocks: Mask | Ints) -> Self:
-        rate, steepness = (one if isinstance(one, float) else one[stocks] for one in (self.rate, self.steepness))
+        """The costs of only these stocks."""
+        rate = self.rate if isinstance(self.rate, float) else self.rate[stocks]
+        steepness = self.steepness if isinstance(self.steepness, float) else self.steepness[stocks]
         return replace(self, rate=rate, steepness=steepness)
 
     def brokerage(self, orders: Floats) -> Floats:
         return np.where(orders != 0, np.maximum(self.rate * np.abs(orders), self.minimum), 0.0)
 
     def impact(self, orders: Floats) -> Floats:
+        """What each order loses by moving the price."""
         return np.asarray(np.abs(orders) * np.minimum(self.steepness * np.sqrt(np.abs(orders)), MOST_IMPACT))
 
     def of(self, orders: Floats) -> Floats:
+        """The whole cost of each order."""
         return self.brokerage(orders) + self.impact(orders)
-
-    def impact_slope(self, orders: Floats) -> Floats:
-        """What each further dollar adds to an order's impact."""
-        share = self.steepness * np.sqrt(np.abs(orders))
-        return np.where(share < MOST_IMPACT, 1.5 * share, MOST_IMPACT)
 
 
 def steepness_of(impact: float, volatilities: Floats, turnovers: Floats) -> Floats:
-    """The square-root law (Tóth et al. 2011), from daily figures.
+    """Each stock's `Cost.steepness` by the square-root law (Tóth et al. 2011), from daily figures.
 
     A stock with no volumes is taken to be as dear as the dearest that has some. If none has, there is no impact.
     """

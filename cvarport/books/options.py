@@ -44,20 +44,27 @@ class Wanted(NamedTuple):
 def options_in(statement: Statement, stated: Mapping[str, OptionTerms]) -> dict[str, OptionTerms]:
     """The statement's options whose terms are known, by code. The user's word comes first."""
     lines = [OtherLine(ticker, "derivative", math.nan, ticker=ticker) for ticker in statement.positions.index]
-    found: dict[str, OptionTerms] = {}
+    options: dict[str, OptionTerms] = {}
     for line in [*lines, *(line for line in statement.others if line.kind in ("derivative", "other"))]:
-        own = read_terms(line.terms) if line.terms else terms_in(line.name, line.currency == "USD")
-        terms = stated.get(line.code) or own
-        if terms and found.setdefault(line.code, terms)[:4] != terms[:4]:
+        of_line = read_terms(line.terms) if line.terms else terms_in(line.name, is_american=line.currency == "USD")
+        terms = stated.get(line.code) or of_line
+        if not terms:
+            continue
+        if not _is_same_option(options.setdefault(line.code, terms), terms):
             raise DataError(
-                f"The holdings have two options under {line.code}: {found[line.code].description} and "
+                f"The holdings have two options under {line.code}: {options[line.code].description} and "
                 f"{terms.description}. Give each its own code."
             )
-    return found
+    return options
+
+
+def _is_same_option(first: OptionTerms, second: OptionTerms) -> bool:
+    """Whether the terms agree in all but the multiplier, which may not be stated."""
+    return first._replace(multiplier=1.0) == second._replace(multiplier=1.0)
 
 
 def with_options_as_lines(statement: Statement, codes: Container[str], priced: Container[str]) -> Statement:
-    """An option that has only its code was read as a stock."""
+    """Move options from the positions to the other lines. One that has only its code was read as a stock."""
     held = statement.positions
     moved = [code for code in held.index if code in codes or (is_asx_option_code(code) and code not in priced)]
     lines = [
@@ -68,7 +75,10 @@ def with_options_as_lines(statement: Statement, codes: Container[str], priced: C
 
 
 class OptionPricer:
-    """`stated_on` is the day of the holdings' values. Those that we worked out ourselves are `trusted`."""
+    """Prices a statement's options by Black–Scholes, and refuses a value that does not fit its terms.
+
+    `stated_on` is the day of the holdings' values. Those that we worked out ourselves are `trusted`.
+    """
 
     def __init__(self, prices: Prices, margins: Margins, stated_on: pd.Timestamp | None, trusted: bool) -> None:
         self._prices = prices
@@ -85,7 +95,8 @@ class OptionPricer:
             lines = [line for line in valuation.others if line.code == code]
             obstacle = self._obstacle(terms, lines)
             if obstacle:
-                notes += [f"{code} {obstacle}."] if lines else []
+                if lines:
+                    notes.append(f"{code} {obstacle}.")
                 if (lines and math.isnan(last_volatility)) or terms.underlying not in self._margins.tickers:
                     continue
                 # Its lines stay unmeasured, but the earlier book's risk and profit still need the instrument.
@@ -123,8 +134,8 @@ class OptionPricer:
         return ""
 
     def _currency(self, terms: OptionTerms, lines: list[OtherLine]) -> str:
-        own = next((line.currency for line in lines if line.currency and terms.is_on_series), "")
-        return self._prices.currencies.get(terms.underlying, own)
+        of_lines = next((line.currency for line in lines if line.currency and terms.is_on_series), "")
+        return self._prices.currencies.get(terms.underlying, of_lines)
 
     def _rate(self, terms: OptionTerms, lines: list[OtherLine], date: pd.Timestamp) -> float:
         currency = self._currency(terms, lines)
@@ -167,7 +178,7 @@ class OptionPricer:
         return instrument, float(np.where(np.isnan(quantities), by_value, quantities) @ signs)
 
     def _stated_price(self, terms: OptionTerms, lines: list[OtherLine]) -> float:
-        """Of a unit, in the strike's currency. NaN if a line does not say."""
+        """The price of a unit that the lines state, in the strike's currency. NaN if a line does not say."""
         contracts = sum(abs(line.quantity) for line in lines)
         to_money = terms.multiplier * self._rate(terms, lines, self._stated_on)
         points = (
@@ -181,7 +192,7 @@ class OptionPricer:
         return float(daily) * math.sqrt(DAYS_A_YEAR)
 
     def _implied(self, code: str, terms: OptionTerms, lines: list[OtherLine], price: float) -> float:
-        """On the day of the holdings."""
+        """The volatility that the `price` implies on the day of the holdings."""
         spot, years = self._spot(terms.underlying, self._stated_on), terms.years_from(self._stated_on.date())
         if not self._trusted:
             self._require_agreement(code, terms, lines, price, spot, years)
@@ -190,9 +201,11 @@ class OptionPricer:
     def _require_agreement(
         self, code: str, terms: OptionTerms, lines: list[OtherLine], price: float, spot: float, years: float
     ) -> None:
+        """Refuse a stated `price` that no likely volatility and carry could give."""
         forecast, scale = self._forecast(terms), max(float(self._margins.volatility_scale[-1]), 1.0)
         volatilities = np.array([LEAST_OF_FORECAST * forecast, forecast, MOST_OF_FORECAST * scale * forecast + SKEW])
-        side, carried = side_of(terms.right), spot * np.exp(CARRY * years * side_of(terms.right) * np.array([-1, 0, 1]))
+        side = side_of(terms.right)
+        carried = spot * np.exp(CARRY * years * side * np.array([-1, 0, 1]))
         least, expected, most = option_price(side, carried, terms.strike, years, volatilities)
         if least - SLACK * spot <= price <= most + SLACK * spot:
             return
@@ -207,7 +220,7 @@ class OptionPricer:
 
 
 def _multiplier(terms: OptionTerms, lines: list[OtherLine], rate: float) -> float:
-    """The terms', or a line's own; or else the power of ten that turns its price into its value."""
+    """A contract's size: the terms' or a line's, or else the power of ten that turns its price into its value."""
     stated = [terms.multiplier, *(line.multiplier for line in lines)]
     sizes = [(abs(line.value), abs(line.quantity) * line.price * rate) for line in lines]
     implied = [10.0 ** round(math.log10(value / points)) for value, points in sizes if value > 0 and points > 0]

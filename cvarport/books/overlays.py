@@ -17,14 +17,17 @@ SMALL_FOREIGN_CASH = 0.05
 
 
 class Position(NamedTuple):
-    """What is not known is NaN."""
+    """The shares or contracts held of one instrument, and their exposure. What is not known is NaN."""
 
     quantity: float
     exposure: float
 
 
 class Overlays(NamedTuple):
-    """`cash` is what the lines add to the book's own, and `rest` are the lines that are still not positions."""
+    """The futures and foreign cash of a statement, as positions.
+
+    `cash` is what the lines add to the book's own, and `rest` are the lines that are still not positions.
+    """
 
     positions: dict[str, Position]
     cash: float
@@ -35,7 +38,7 @@ class Overlays(NamedTuple):
 def contracts_in(statement: Statement, stated: Mapping[str, Contract], priced: Container[str]) -> dict[str, Contract]:
     """The statement's futures, by code, whether or not their series have prices. The user's word comes first."""
     lines = [OtherLine(ticker, "derivative", math.nan, ticker=ticker) for ticker in statement.positions.index]
-    found = {}
+    contracts = {}
     for line in [*lines, *(line for line in statement.others if line.kind == "derivative")]:
         saved = Contract(line.underlying, line.multiplier) if line.underlying else None
         known = spi_contract(line.ticker, line.name, priced)
@@ -44,12 +47,12 @@ def contracts_in(statement: Statement, stated: Mapping[str, Contract], priced: C
         contract = stated.get(line.code) or saved or known
         is_sized = line in lines or not (math.isnan(line.quantity) and math.isnan(line.exposure))
         if contract and is_sized:
-            found[line.code] = contract
-    return found
+            contracts[line.code] = contract
+    return contracts
 
 
 def with_futures_as_lines(statement: Statement, codes: Container[str]) -> Statement:
-    """A future that only ``--futures`` makes known was read as a stock."""
+    """Move futures from the positions to the other lines. One known only by ``--futures`` was read as a stock."""
     held = statement.positions
     lines = [
         OtherLine(str(code), "derivative", 0.0, "", row["shares"], 0.0, _notional(row, statement), str(code))
@@ -62,7 +65,7 @@ def with_futures_as_lines(statement: Statement, codes: Container[str]) -> Statem
 def with_expired_set_aside(
     statement: Statement, codes: Container[str], today: pd.Timestamp, latest: pd.Timestamp
 ) -> Statement:
-    """A contract that has ended hedges nothing. It may have been rolled, so its line stays, and is not measured.
+    """Mark expired futures as lines that are not measured. They hedge nothing, but may have been rolled.
 
     `latest` is the latest day that the inputs know of, which settles a contract's decade.
     """
@@ -87,18 +90,27 @@ def _notional(row: "pd.Series[float]", statement: Statement) -> float:
 
 
 def cash_currencies(statement: Statement) -> list[str]:
-    """Those that it may have cash in."""
-    foreign = [line.currency for line in statement.others if line.kind == "foreign_cash" and line.currency]
-    return list(dict.fromkeys([*foreign, *([statement.currency] if statement.currency and statement.cash else [])]))
+    """The currencies that the statement may have cash in."""
+    currencies = [line.currency for line in statement.others if line.kind == "foreign_cash" and line.currency]
+    if statement.currency and statement.cash:
+        currencies.append(statement.currency)
+    return list(dict.fromkeys(currencies))
 
 
 def overlays(lines: Sequence[OtherLine], prices: Mapping[str, float], assets: float) -> Overlays:
-    """`prices` are of a contract, or of a unit of a currency. `assets` is about the size of the book."""
+    """Turn the lines that are priced futures or foreign cash into positions.
+
+    `prices` are of a contract, or of a unit of a currency. `assets` is about the size of the book.
+    """
     positions: dict[str, Position] = {}
     rest, notes, cash = [], [], 0.0
     for line in lines:
-        ticker = {"derivative": line.code, "foreign_cash": cash_ticker(line.currency)}.get(line.kind, "")
-        amount = line.exposure if line.kind == "derivative" else line.value
+        if line.kind == "derivative":
+            ticker, amount = line.code, line.exposure
+        elif line.kind == "foreign_cash":
+            ticker, amount = cash_ticker(line.currency), line.value
+        else:
+            ticker, amount = "", line.value
         quantity = amount / prices.get(ticker, math.nan) if math.isnan(line.quantity) else line.quantity
         if ticker not in prices or math.isnan(quantity):
             rest.append(line)
@@ -114,4 +126,5 @@ def overlays(lines: Sequence[OtherLine], prices: Mapping[str, float], assets: fl
         notes.append(f"Small balances in {currencies} are counted as cash, as the prices have no rate for them.")
         cash += math.fsum(line.value for line in balances)
         rest = [line for line in rest if line.kind != "foreign_cash"]
-    return Overlays({ticker: one for ticker, one in positions.items() if one.quantity}, cash, rest, notes)
+    held = {ticker: position for ticker, position in positions.items() if position.quantity}
+    return Overlays(held, cash, rest, notes)

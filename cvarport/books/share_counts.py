@@ -23,12 +23,17 @@ FAR_OFF = 5.0
 DECISIVE_RATIO = 1.7
 # A stated price this far from its own day's close may only be in cents.
 OTHER_UNIT = 50.0
+# Two signs of a change within this many days are taken to be of the same one.
 SAME_CHANGE_DAYS = 20
+# A step within this share of a round ratio is taken to be that ratio.
 ROUNDING_IN_CLOSES = 0.005
 
 
 class ShareChange(NamedTuple):
-    """`ratio` is new shares per old share. Unless it is `exact`, the change is only what a price's move suggests."""
+    """A split or consolidation.
+
+    `ratio` is new shares per old share. Unless it is `exact`, the change is only what a price's move suggests.
+    """
 
     date: pd.Timestamp
     ratio: float
@@ -44,7 +49,7 @@ class ShareHistory(NamedTuple):
     adjusted: bool
 
     def price_on(self, date: pd.Timestamp) -> float:
-        """For a share of today; NaN before the first close."""
+        """The last close up to that day, for a share of today; NaN before the first close."""
         earlier = self.closes[: min(date, self.today)]
         earlier = earlier[earlier > 0]
         if earlier.empty:
@@ -54,26 +59,33 @@ class ShareHistory(NamedTuple):
 
 
 def share_changes(ticker: str, prices: Prices, returns: Returns) -> ShareHistory:
+    """A stock's splits and consolidations: those recorded, and those that cleaning or its adjusted closes show."""
     recorded = [ShareChange(split.date, float(split.ratio), True) for split in prices.splits if split.ticker == ticker]
     ruled = [action for action in prices.actions if action.ticker == ticker and not isinstance(action.ratio, str)]
     adjusted = ticker in prices.adjusted
-    found = []
+    inferred = []
     for row in returns.findings:
         if row.ticker == ticker and row.move and _may_change_shares(row, adjusted):
             rulings = [action for action in ruled if action.date <= row.date] if row.action == "adjusted" else []
-            ratio = float(max(rulings, key=lambda action: action.date).ratio) if rulings else 1 / row.move
-            found.append(ShareChange(row.date, ratio, bool(rulings)))
-    found = _apart_from(recorded, found)
+            if rulings:
+                latest = max(rulings, key=lambda action: action.date)
+                inferred.append(ShareChange(row.date, float(latest.ratio), exact=True))
+            else:
+                inferred.append(ShareChange(row.date, 1 / row.move, exact=False))
+    inferred = _apart_from(recorded, inferred)
     closes = prices.close[ticker]
     if prices.traded is not None and prices.traded[ticker].notna().any():
         # A vendor's plain closes may or may not allow for its splits. Its adjusted ones do, and end at the plain one.
-        both = (closes / prices.traded[ticker])[: returns.dates[-1]].dropna()
-        closes = closes / both.iloc[-1] if len(both) else closes
-        found += _apart_from(recorded + found, _shown_by(both[both.between(0, math.inf, inclusive="neither")]))
-    return ShareHistory(sorted(recorded + found), closes, returns.dates[-1], adjusted)
+        adjustment = (closes / prices.traded[ticker])[: returns.dates[-1]].dropna()
+        if len(adjustment):
+            closes = closes / adjustment.iloc[-1]
+        usable = adjustment[adjustment.between(0, math.inf, inclusive="neither")]
+        inferred += _apart_from(recorded + inferred, _shown_by(usable))
+    return ShareHistory(sorted(recorded + inferred), closes, returns.dates[-1], adjusted)
 
 
 def _apart_from(known: list[ShareChange], changes: list[ShareChange]) -> list[ShareChange]:
+    """The `changes` that are not near the date of a `known` one."""
     return [one for one in changes if all(abs(one.date - other.date).days > SAME_CHANGE_DAYS for other in known)]
 
 
@@ -136,7 +148,10 @@ def current_shares(
 def _require_no_hidden_change(
     ticker: str, stated_price: float, close: float, date: pd.Timestamp, today: pd.Timestamp
 ) -> None:
-    """Adjusted closes show no step at a split, and not every source lists its splits."""
+    """Refuse a stated price that is a usual split's ratio from the adjusted close of its day.
+
+    Adjusted closes show no step at a split, and not every source lists its splits.
+    """
     ratio = stated_price / close
     if 1 / OTHER_UNIT < ratio < OTHER_UNIT and is_usual_ratio(ratio, MOST_OWN_MOVE):
         raise DataError(
@@ -147,7 +162,10 @@ def _require_no_hidden_change(
 
 
 def _converted(ticker: str, shares: float, missed: list[ShareChange], sure: bool) -> float:
-    """`sure` says that the statement is known to be older than these changes."""
+    """The share count after the `missed` changes, or an error if that cannot be known.
+
+    `sure` says that the statement is known to be older than these changes.
+    """
     for change in missed:
         if not sure:
             raise DataError(

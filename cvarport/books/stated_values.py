@@ -52,7 +52,7 @@ class Claim(NamedTuple):
 def claims_in(
     statement: Statement, prices: Prices, priced_as: Callable[[str], str], contracts: Mapping[str, Contract]
 ) -> list[Claim]:
-    """Of the lines that have a quantity, a figure of their own, and prices."""
+    """A claim for each line of the statement that has a quantity, a figure of its own, and prices."""
     claims = []
     is_all_foreign = all(map(suffix_of, statement.positions.index))
     for code, row in statement.positions.to_dict("index").items():
@@ -75,7 +75,10 @@ def claims_in(
 
 
 class StatementCheck:
-    """`date` is the statement's, if it is known, and `today` the study's."""
+    """Checks a statement's claims against the prices.
+
+    `date` is the statement's, if it is known, and `today` the study's.
+    """
 
     def __init__(self, claims: list[Claim], prices: Prices, date: pd.Timestamp | None, today: pd.Timestamp) -> None:
         self._prices = prices
@@ -94,23 +97,28 @@ class StatementCheck:
             if claim.currency is None and own != base and not (claim.is_from_price or claim.multiplier):
                 as_is, converted = (self._gap(claim._replace(currency=one), claim.quantity) for one in (own, base))
                 verdicts.setdefault(own, []).append(as_is <= CLOSE and as_is < converted / 2)
-        return {currency for currency, own in verdicts.items() if all(own)}
+        return {currency for currency, fits in verdicts.items() if all(fits)}
 
     def require_agreement(self, counts: Mapping[str, float], skipped: Container[str], checks_home_lines: bool) -> None:
-        """`counts` are the shares of today, where a split has changed them."""
+        """Refuse the first claim that is too far from the prices.
+
+        `counts` are the shares of today, where a split has changed them.
+        """
         for claim in self._claims:
             is_exact = self._is_exact(claim)
             if claim.ticker in skipped:
                 continue
             count = counts.get(claim.ticker, claim.quantity)
-            if (is_exact or checks_home_lines) and self._gap(claim, count) > (CLOSE if is_exact else ROUGH):
+            tolerance = CLOSE if is_exact else ROUGH
+            if (is_exact or checks_home_lines) and self._gap(claim, count) > tolerance:
                 raise self._disagreement(claim, count)
 
     def _is_exact(self, claim: Claim) -> bool:
+        """Whether it is a future or a foreign line, which must agree to within `CLOSE`."""
         return bool(claim.multiplier or suffix_of(claim.code) or claim.ticker in self._prices.currencies)
 
     def _gap(self, claim: Claim, count: float) -> float:
-        """The least in logs, on any day that the statement could be of. Zero if there is no price for any."""
+        """The claim's least log distance from the prices, on any day that it could be of. Zero if none has a price."""
         gaps = self._gaps(claim, count)
         # Whatever its date, a figure that agrees with the last close is no sign of a fault.
         if gaps[self._today - DAYS_AROUND : self._today].tail(1).le(CLOSE / 2).any():
@@ -126,7 +134,7 @@ class StatementCheck:
         return float(gaps.min()) if len(gaps) else 0.0
 
     def _gaps(self, claim: Claim, count: float) -> "pd.Series[float]":
-        """On each day with a close, under the kindest reading of what the statement leaves open."""
+        """That distance on each day with a close, under the kindest reading of what the statement leaves open."""
         prices, closes = self._prices, self._closes[claim.ticker]
         days = pd.DatetimeIndex(closes.index)
         own = self._currency_of(claim)
@@ -146,10 +154,13 @@ class StatementCheck:
         return pd.Series(least, days).dropna()
 
     def _currency_of(self, claim: Claim) -> str:
-        """A future's dollars a point are the study's."""
-        return self._prices.currency or HOME if claim.multiplier else self._prices.currency_of(claim.ticker)
+        """The currency of the claim's prices. A future's dollars a point are the study's."""
+        if claim.multiplier:
+            return self._prices.currency or HOME
+        return self._prices.currency_of(claim.ticker)
 
     def _readings(self, claim: Claim) -> set[str]:
+        """The currencies that the claim's amount could be in."""
         return {claim.currency} if claim.currency else {self._prices.currency or HOME, self._currency_of(claim)}
 
     def _rates(self, own: str, stated: str, days: pd.DatetimeIndex) -> list[Floats]:
@@ -162,7 +173,7 @@ class StatementCheck:
         return [rates_on(rates, dates).to_numpy() for dates in (days, pd.DatetimeIndex([self._today] * len(days)))]
 
     def _likely_days(self, days: pd.DatetimeIndex) -> Mask:
-        """Of an undated statement: the recent ones, or those among them that its Australian lines point to."""
+        """The days that an undated statement may be of: recent ones, or those that its Australian lines point to."""
         is_recent = np.asarray(days > self._today - RECENT)
         at_home = [self._gaps(claim, claim.quantity) for claim in self._claims if not self._is_exact(claim)]
         if not at_home:
@@ -180,17 +191,20 @@ class StatementCheck:
         rate = float(self._rates(own, stated, pd.DatetimeIndex([day]))[0][0])
         ours = abs(count * close * (claim.multiplier or 1.0) * rate)
         at_rate = "" if own == stated else f", and {rate:.4g} {stated} for one {own}"
-        found = (
+        mismatch = (
             f"The holdings make {abs(claim.quantity):,.0f} {claim.code} worth {money(abs(claim.amount), stated)}, but "
             f"{prices.source} makes that {money(ours, stated)}, at {own} {close:g} on {day:%Y-%m-%d}{at_rate}."
         )
         cause = self._likely_cause(claim, abs(claim.amount) / ours, rate, stated)
         if claim.is_from_price:
             cause += f" {MAY_BE_A_COST}"
-        return DataError(f"{found} {cause}")
+        return DataError(f"{mismatch} {cause}")
 
     def _likely_cause(self, claim: Claim, ratio: float, rate: float, stated: str) -> str:
-        """`ratio` is the statement's figure over ours, and `rate` what ours was converted at."""
+        """Advice on a disagreement, from the fault that best explains its size.
+
+        `ratio` is the statement's figure over ours, and `rate` what ours was converted at.
+        """
         ticker, own = claim.ticker, self._currency_of(claim)
         unit = unit_of(ticker) if ticker in self._prices.presumed else own
         in_quoted_unit = 1.0 if unit == unit.upper() else 100.0
@@ -229,7 +243,10 @@ class StatementCheck:
 
 
 def in_base_currency(statement: Statement, currencies: set[str], prices: Prices, today: pd.Timestamp) -> Statement:
-    """Its stocks and cash in these `currencies` are valued in their own. That says nothing of its other lines."""
+    """Convert a statement that names no currency into the study's.
+
+    Its stocks and cash in these `currencies` are valued in their own. That says nothing of its other lines.
+    """
     rates = {currency: prices.rate_on(currency, today) for currency in currencies}
 
     def rate_of_stock(code: str) -> float:
@@ -252,7 +269,10 @@ def in_base_currency(statement: Statement, currencies: set[str], prices: Prices,
 def require_converted_multipliers(
     statement: Statement, contracts: Mapping[str, Contract], prices: Prices, today: pd.Timestamp
 ) -> None:
-    """A contract's dollars a point are the study's, where a broker's multiplier is in the future's own currency."""
+    """Refuse a foreign future whose ``--futures`` size is the broker's own figure.
+
+    A contract's dollars a point are the study's, where a broker's multiplier is in the future's own currency.
+    """
     base = prices.currency or HOME
     for line in statement.others:
         # A line with an underlying is from one of our own files.

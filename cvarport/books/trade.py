@@ -12,7 +12,10 @@ from cvarport.numerics.arrays import Floats
 
 @dataclass(frozen=True, eq=False)
 class Trade:
-    """`orders` are in shares or contracts, for each instrument of the book `before` them. A sale is negative."""
+    """A set of orders against a book.
+
+    `orders` are in shares or contracts, for each instrument of the book `before` them. A sale is negative.
+    """
 
     before: Book
     orders: Floats
@@ -20,6 +23,7 @@ class Trade:
 
     @cached_property
     def values(self) -> Floats:
+        """Each order's value at the book's prices, negative for a sale."""
         return np.where(self.orders != 0, self.orders * self.before.prices, 0.0)
 
     @property
@@ -39,6 +43,7 @@ class Trade:
 
     @cached_property
     def after(self) -> Book:
+        """The book once the orders are filled and paid for."""
         quantities = self.before.quantities + self.orders
         exposures = np.where(self.orders != 0, quantities * self.before.prices, self.before.exposures)
         cash = float(self.before.cash - self.net_purchases - self.costs.sum())

@@ -29,6 +29,8 @@ SUSPENDED = pd.Timedelta(days=10)
 
 
 class Quote(NamedTuple):
+    """An instrument's last price, and the day of it."""
+
     price: float
     date: pd.Timestamp
 
@@ -53,12 +55,13 @@ class Valuation:
     others: tuple[OtherLine, ...] = ()
 
     def book(self, instruments: Sequence[Instrument]) -> Book:
-        """The `instruments` must include all that are held."""
+        """The valuation as a book over these `instruments`, which must include all that are held."""
         held = np.array([self.positions.get(one.ticker, (0.0, 0.0)) for one in instruments])
         prices = np.array(
             [self.quotes[one.ticker].price if one.ticker in self.quotes else np.nan for one in instruments]
         )
-        return Book(tuple(instruments), held[:, 0], prices, held[:, 1], self.cash, self.others)
+        quantities, exposures = held[:, 0], held[:, 1]
+        return Book(tuple(instruments), quantities, prices, exposures, self.cash, self.others)
 
 
 def value_statement(
@@ -70,7 +73,9 @@ def value_statement(
     returns: Returns,
     contracts: Mapping[str, Contract],
 ) -> Valuation:
-    """`cash` is beside the statement's own. `total` is what weights are of, and `date` the user's word on its day.
+    """Price a statement at the last closes, with its share counts brought past splits and its values checked.
+
+    `cash` is beside the statement's own. `total` is what weights are of, and `date` the user's word on its day.
 
     The `contracts` are the futures whose series are among the `returns`.
     """
@@ -101,6 +106,7 @@ def value_statement(
         elif ticker != code:
             notes.append(f"{code} is counted as {ticker}, its new code.")
         if quote is None or (not math.isnan(value) and ticker not in trading and today - quote.date > SUSPENDED):
+            # With no recent price, the statement's own value stands.
             quotes.pop(ticker, None)
         elif math.isnan(count):
             count = round(value / quote.price)
@@ -153,16 +159,17 @@ def value_statement(
 
 def _in_currency_of(prices: Prices, statement: Statement, today: pd.Timestamp) -> Statement:
     """If it is in another currency that has a rate, its amounts are converted and its cash is foreign cash."""
-    own, base = statement.currency, prices.currency or HOME
-    if own is None or own == base:
+    stated, base = statement.currency, prices.currency or HOME
+    if stated is None or stated == base:
         return _with_home_cash(statement, base)
-    if math.isnan(rate := prices.rate_on(own, today)):
+    rate = prices.rate_on(stated, today)
+    if math.isnan(rate):
         return statement
     positions = statement.positions.assign(price=math.nan, value=statement.positions["value"] * rate)
     scale = 1.0 if statement.is_weights else rate
     others = [line._replace(value=line.value * rate, exposure=line.exposure * scale) for line in statement.others]
     if statement.cash:
-        others.append(OtherLine(cash_ticker(own), "foreign_cash", statement.cash * rate, own, statement.cash))
+        others.append(OtherLine(cash_ticker(stated), "foreign_cash", statement.cash * rate, stated, statement.cash))
     return _with_home_cash(replace(statement, positions=positions, cash=0.0, currency=base, others=tuple(others)), base)
 
 
@@ -227,7 +234,7 @@ def _priced_as(code: str, prices: Prices, statement: Statement) -> str:
 
 
 def _valued(line: OtherLine, statement: Statement, total: float, currency: str) -> OtherLine:
-    """In the prices' currency."""
+    """The line with its value and exposure in the prices' currency, or NaN if they cannot be."""
     if statement.is_weights and not math.isnan(line.weight):
         return line._replace(value=line.weight * total, exposure=line.exposure * total)
     if statement.currency not in (None, currency):
@@ -247,7 +254,7 @@ def _cash(statement: Statement, added: float, total: float) -> tuple[float, list
 
 
 def _checked_positions(statement: Statement, total: float | None, prices: Prices) -> pd.DataFrame:
-    """With a value for each that the statement allows."""
+    """The statement's positions, with a value for each that it allows. Refuses amounts that cannot be valued."""
     positions = statement.positions
     currency = prices.currency or HOME
     if statement.currency not in (None, currency):
@@ -288,27 +295,33 @@ def _last_quotes(prices: Prices, returns: Returns) -> dict[str, Quote]:
 
 
 def _last_above_zero(table: pd.DataFrame) -> dict[str, Quote]:
-    found = {}
+    quotes = {}
     for ticker, column in zip(table.columns, table.to_numpy().T, strict=True):
-        for row in np.flatnonzero(column > 0)[-1:].tolist():
-            found[ticker] = Quote(float(column[row]), table.index[row])
-    return found
+        priced_rows = np.flatnonzero(column > 0)
+        if priced_rows.size:
+            row = int(priced_rows[-1])
+            quotes[ticker] = Quote(float(column[row]), table.index[row])
+    return quotes
 
 
 def statement_of(book: Book, date: pd.Timestamp) -> Statement:
-    """It reads back as the same book."""
+    """A statement that reads back as the same book."""
     held = pd.DataFrame({"shares": book.quantities, "price": book.prices, "value": book.values}, book.tickers)
     positions = held[(book.exposures != 0) & of_kind(book.instruments, "stock")].reindex(columns=list(FIGURES))
     others = []
-    for one, quantity, exposure in zip(book.instruments, book.quantities, book.exposures, strict=True):
-        if exposure and one.kind == "cash":
-            others.append(OtherLine(one.ticker, "foreign_cash", exposure, one.currency, quantity))
-        elif exposure and one.kind == "future":
-            line = OtherLine(one.ticker, "derivative", 0.0, quantity=quantity, exposure=exposure, ticker=one.ticker)
-            others.append(line._replace(underlying=one.follows, multiplier=one.multiplier))
-        elif exposure and one.option:
-            line = OtherLine(one.ticker, "derivative", exposure, one.currency, quantity, ticker=one.ticker)
-            others.append(line._replace(terms=str(one.option.terms)))
+    for instrument, quantity, exposure in zip(book.instruments, book.quantities, book.exposures, strict=True):
+        if exposure and instrument.kind == "cash":
+            others.append(OtherLine(instrument.ticker, "foreign_cash", exposure, instrument.currency, quantity))
+        elif exposure and instrument.kind == "future":
+            line = OtherLine(
+                instrument.ticker, "derivative", 0.0, quantity=quantity, exposure=exposure, ticker=instrument.ticker
+            )
+            others.append(line._replace(underlying=instrument.follows, multiplier=instrument.multiplier))
+        elif exposure and instrument.option:
+            line = OtherLine(
+                instrument.ticker, "derivative", exposure, instrument.currency, quantity, ticker=instrument.ticker
+            )
+            others.append(line._replace(terms=str(instrument.option.terms)))
     for line in book.others:
         if line.kind == "unpriced":
             positions.loc[line.ticker, "shares"] = line.quantity
