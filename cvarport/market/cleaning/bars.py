@@ -10,14 +10,19 @@ from cvarport.market.actions import Action
 from cvarport.market.findings import Code, Finding, Outcome
 from cvarport.numerics.arrays import Floats, Ints, Mask
 
-# The margin keeps 0.1c to 0.3c, which is exactly three times, on one side whatever the rounding.
+# A price ratio beyond this, up or down, is a jump. The margin keeps 0.1c to 0.3c, which is exactly three times, on one
+# side whatever the rounding.
 JUMP = 3.0 + 1e-9
+# The trades, about a quarter's, over which a stock's normal behaviour is measured.
 NORMAL_TRADES = 60
 
 
 @dataclass
 class Bars:
-    """A trade is a place in the arrays. `row` places each in `dates`, and `day` counts trading days."""
+    """One stock's prices and volumes on its traded days, with what cleaning has found so far.
+
+    A trade is a place in the arrays. `row` places each in `dates`, and `day` counts trading days.
+    """
 
     ticker: str
     dates: pd.DatetimeIndex
@@ -43,15 +48,20 @@ class Bars:
         code: Code | None = None,
         move: float | None = None,
     ) -> None:
-        """`otherwise` has the log returns, by trade, that the opposite decision would give."""
+        """Add a finding about a trade.
+
+        `otherwise` has the log returns, by trade, that the opposite decision would give.
+        """
         by_date = tuple((self.date(other), float(value)) for other, value in otherwise.items())
         self.findings.append(Finding(self.ticker, self.date(trade), finding, outcome, code, move, by_date))
 
     def returns_as_read(self, first: int, last: int) -> dict[int, float]:
+        """The log returns into the trades from `first` to `last` inclusive, by trade."""
         trades = range(max(first, 1), min(last + 1, self.price.size))
         return {trade: float(np.log(self.price[trade] / self.price[trade - 1])) for trade in trades}
 
     def remove(self, unwanted: Mask) -> None:
+        """Drop these trades, in place."""
         if not unwanted.any():
             return
         self.row = self.row[~unwanted]
@@ -61,13 +71,14 @@ class Bars:
 
     def rulings(self) -> dict[int, list[Action]]:
         """The actions, by the trade whose move they rule on."""
-        found: dict[int, list[Action]] = {}
+        by_trade: dict[int, list[Action]] = {}
         for action in self.actions:
             trade = int(np.searchsorted(self.row, self.dates.searchsorted(action.date)))
             if 0 < trade < self.row.size:
-                found.setdefault(trade, []).append(action)
-        return found
+                by_trade.setdefault(trade, []).append(action)
+        return by_trade
 
 
 def is_jump(ratio: Floats | float) -> Mask:
+    """Whether each price ratio is beyond `JUMP`, up or down."""
     return np.logical_or(ratio > JUMP, ratio < 1 / JUMP)

@@ -80,18 +80,7 @@ def clean_prices(
         excluded |= less_traded(returns, excluded, top)
     eligible = [ticker for ticker in returns.tickers if ticker not in excluded]
     if len(eligible) < fewest or not (eligible or sound):
-        reasons = name_some((f"{ticker} ({row.finding})" for ticker, row in excluded.items()), most=6)
-        thin = any(row.code in ("thin", "not_trading") for row in excluded.values())
-        need = (
-            "A portfolio needs at least two eligible stocks"
-            if fewest > 1
-            else "Risk is measured from an eligible stock"
-        )
-        raise DataError(
-            f"{need}, and {len(eligible)} of {len(returns.tickers)} qualify. "
-            + (f"Excluded: {reasons}. " if excluded else "")
-            + ("Add stocks, or pass --keep-thin." if thin else "Add stocks or a longer history.")
-        )
+        raise _too_few_error(len(eligible), len(returns.tickers), fewest, excluded)
     if len(eligible) > MAX_STUDY_STOCKS:
         raise DataError(f"{len(eligible):,} stocks is past the limit of {MAX_STUDY_STOCKS:,} in one study.")
     returns = replace(
@@ -99,6 +88,17 @@ def clean_prices(
     )
     require_distinct(returns.log)
     return returns
+
+
+def _too_few_error(eligible: int, stocks: int, fewest: int, excluded: dict[str, Finding]) -> DataError:
+    need = "A portfolio needs at least two eligible stocks" if fewest > 1 else "Risk is measured from an eligible stock"
+    message = f"{need}, and {eligible} of {stocks} qualify. "
+    if excluded:
+        reasons = name_some((f"{ticker} ({row.finding})" for ticker, row in excluded.items()), most=6)
+        message += f"Excluded: {reasons}. "
+    if any(row.code in ("thin", "not_trading") for row in excluded.values()):
+        return DataError(message + "Add stocks, or pass --keep-thin.")
+    return DataError(message + "Add stocks or a longer history.")
 
 
 def returns_and_exclusions(
@@ -128,12 +128,17 @@ def returns_and_exclusions(
 
 
 def _misdated(returns: Returns, tickers: Iterable[str], strict: bool) -> dict[str, Finding]:
-    """Stocks are compared only with those that close at the same hour. A currency's hour is not known."""
+    """The stocks whose dates are a day out.
+
+    Stocks are compared only with those that close at the same hour. A currency's hour is not known.
+    """
     markets: dict[float | None, list[str]] = {}
     for ticker in filterfalse(currency_of_cash, tickers):
         markets.setdefault(returns.closing_hours.get(ticker), []).append(ticker)
-    found = (misdated_stocks(returns.one_day[together], strict) for together in markets.values())
-    return {ticker: finding for some in found for ticker, finding in some.items()}
+    misdated: dict[str, Finding] = {}
+    for together in markets.values():
+        misdated |= misdated_stocks(returns.one_day[together], strict)
+    return misdated
 
 
 def _was_sound(ticker: str, returns: Returns, settings: CleaningSettings) -> bool:
@@ -190,6 +195,7 @@ def _unconfirmed_jump(bars: Bars) -> Finding | None:
 
 
 def _falls(stocks: list[Bars], first: pd.Timestamp) -> list[tuple[str, pd.Timestamp, float]]:
+    """The ticker, date and price ratio of each fall after `first` that only the user can rule on."""
     return [(bars.ticker, date, move) for bars in stocks for date, move in bars.unexplained_falls if date > first]
 
 

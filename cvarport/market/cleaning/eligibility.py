@@ -11,12 +11,16 @@ from cvarport.market.settings import CleaningSettings
 from cvarport.numerics.arrays import Floats
 from cvarport.numerics.correlation import MIN_COMMON_ROWS
 
+# A stock is thinly traded if its price changed on under `ACTIVE_SHARE` of this many last days. Below these thresholds
+# of eligibility, forecasts of volatility missed by over ×3 up to 19% of the time, against 1%.
 RECENT_DAYS = 250
 ACTIVE_SHARE = 0.5
+# With no trade in this many last days, it has stopped trading.
 FRESH_DAYS = 5
+# Fewer changes of price than this are too few to model, even with --keep-thin.
 FEWEST_CHANGES = 30
 # Returns whose deviation is under this share of their mean are constant but for rounding.
-STEADY = 0.1
+CONSTANT_DEVIATION = 0.1
 TOP_NEEDS_VOLUMES = "--top ranks stocks by the value traded, so it needs volumes. Pass --volumes."
 
 
@@ -38,7 +42,7 @@ def exclusions(returns: Returns, settings: CleaningSettings) -> dict[str, Findin
             return "short_history", f"history too short: {counts[stock]} returns, and {settings.min_returns} are needed"
         if changes[stock] < FEWEST_CHANGES:
             return "few_changes", f"price changed only {changes[stock]} times"
-        if _is_steady(log[:, stock]):
+        if _is_constant(log[:, stock]):
             return (
                 "few_changes",
                 "its return is the same every day, as of cash that accrues, so it has no risk to model",
@@ -62,9 +66,9 @@ def exclusions(returns: Returns, settings: CleaningSettings) -> dict[str, Findin
     return findings
 
 
-def _is_steady(log: Floats) -> bool:
+def _is_constant(log: Floats) -> bool:
     known = log[~np.isnan(log)]
-    return bool(known.std() < STEADY * abs(known.mean()))
+    return bool(known.std() < CONSTANT_DEVIATION * abs(known.mean()))
 
 
 def less_traded(returns: Returns, excluded: Collection[str], top: int) -> dict[str, Finding]:
@@ -73,9 +77,9 @@ def less_traded(returns: Returns, excluded: Collection[str], top: int) -> dict[s
     if len(traded) and traded.isna().all():
         raise DataError(TOP_NEEDS_VOLUMES)
     chosen = traded.dropna().nlargest(top).index
-    found = {}
+    findings = {}
     for ticker, value in traded.drop(chosen).items():
         figure = "no volumes" if np.isnan(value) else f"{value:,.0f} of value a day"
         reason = f"not among the {top} most traded: {figure}"
-        found[str(ticker)] = Finding(str(ticker), returns.dates[-1], reason, "excluded", "less_traded")
-    return found
+        findings[str(ticker)] = Finding(str(ticker), returns.dates[-1], reason, "excluded", "less_traded")
+    return findings

@@ -9,13 +9,18 @@ import numpy as np
 from cvarport.market.cleaning.bars import NORMAL_TRADES, Bars
 from cvarport.numerics.arrays import Floats
 
+# The thresholds here are judgements. The market fell on a day when the other stocks' median return is under this.
 MARKET_FALL = -0.03
+# In trades: how fast old moves fade from a stock's deviation, and the fewest that give one.
 DEVIATION_HALF_LIFE = 10
 FEWEST_EARLIER_TRADES = 20
+# The trades after a move over which its new level of volume is measured.
 SETTLING_TRADES = 20
-# The ASX's, for prices under ten cents.
+# The ASX's tick, for prices under ten cents.
 SMALLEST_TICK = 0.001
+# The fewest changes of price from which a stock's own tick is inferred.
 FEWEST_STEPS = 5
+# The ratios that splits and consolidations usually have.
 USUAL_RATIOS = (2, 3, 4, 5, 6, 8, 10)
 # A stock also makes a move of its own on the day of a split: up to three deviations, within these bounds.
 OWN_DEVIATIONS = 3.0
@@ -63,9 +68,11 @@ class Move:
         if sizes.size < FEWEST_EARLIER_TRADES:
             return math.inf
         weights = _DEVIATION_WEIGHTS[-sizes.size :]
-        return float((sizes * weights).sum() / weights.sum()) or math.inf
+        mean_size = float((sizes * weights).sum() / weights.sum())
+        return mean_size if mean_size else math.inf
 
     def deviations(self) -> float:
+        """The size of the move, in recent deviations."""
         return abs(math.log(self.ratio)) / self.deviation()
 
     def ticks(self) -> float:
@@ -79,6 +86,7 @@ class Move:
         return round(float(steps[-1]) / tick, 6) if tick else math.inf
 
     def has_usual_ratio(self) -> bool:
+        """Whether it is of the size of a usual split or consolidation, allowing for the stock's own move."""
         own_move = OWN_DEVIATIONS * self.deviation() * math.sqrt(self.span)
         return is_usual_ratio(self.ratio, min(max(own_move, LEAST_OWN_MOVE), MOST_OWN_MOVE))
 

@@ -12,8 +12,11 @@ from cvarport.market.cleaning.verdicts import LONE_FALL, SMALLEST_SHARE_CHANGE, 
 from cvarport.market.findings import Code, Outcome
 from cvarport.numerics.arrays import Floats
 
+# A price ratio beyond this, up or down, is listed for review even when it is taken as real.
 REVIEW_MOVE = 1.9
+# An action is refused if it makes a move larger, and larger than this ratio.
 HARMLESS_MOVE = 1.5
+# The verdicts that keep a move, with the code of their finding.
 _KEPT: dict[str, Code | None] = {"real": None, "possible": "possible_share_change", "suspect": "lone_fall"}
 
 
@@ -21,7 +24,8 @@ def judge_moves(bars: Bars, evidence: Evidence) -> Floats:
     """The log return into each trade; NaN for the first and for any that is left out."""
     ratios = np.concatenate([[np.nan], bars.price[1:] / bars.price[:-1]])[: bars.price.size]
     ruled = bars.rulings()
-    for trade in sorted({*np.flatnonzero((ratios > SMALLEST_SHARE_CHANGE) | (ratios < LONE_FALL)).tolist(), *ruled}):
+    large = np.flatnonzero((ratios > SMALLEST_SHARE_CHANGE) | (ratios < LONE_FALL)).tolist()
+    for trade in sorted({*large, *ruled}):
         ratio = float(ratios[trade])
         if trade in ruled:
             ratios[trade] = _obey(bars, trade, ratio, ruled[trade])
@@ -36,6 +40,7 @@ def judge_moves(bars: Bars, evidence: Evidence) -> Floats:
 
 
 def _follow(verdict: Verdict, move: Move) -> float:
+    """Record the verdict, and return the price ratio that it leaves: NaN if the move is left out."""
     bars, trade, ratio = move.bars, move.trade, move.ratio
     finding = f"price ×{ratio:.3g}: {verdict.reason}"
     if verdict.kind == "unexplained":
@@ -50,6 +55,7 @@ def _follow(verdict: Verdict, move: Move) -> float:
 
 
 def _obey(bars: Bars, trade: int, move: float, actions: list[Action]) -> float:
+    """Record the user's rulings on a move, and return the price ratio that they leave."""
     corrected = move
     for action in actions:
         outcome: Outcome

@@ -12,12 +12,19 @@ from cvarport.numerics.correlation import pairwise_correlation
 
 # Stocks whose prices end within this many days of each other were cut off together, not delisted one by one.
 TOGETHER_DAYS = 60
+# A stock is regularly priced if it has a price on this share of its last days.
 REGULAR_SHARE = 0.8
+# This many copies of a stock's last price are taken to be a vendor's filling.
 FILLED_RUN = 3
+# Prices that end more than this before --end get a notice.
 LATE_END_WEEKDAYS = 3
+# To show a wrong date, a correlation a day apart must be over this, and over so many standard errors.
 LEAST_LAGGED_CORRELATION = 0.2
 LAGGED_ERRORS = 6.0
+# Up to this share of the stocks may be misdated, and only be excluded.
 ODD_STOCK_SHARE = 0.02
+# In mean moves. Larger ones are cut back, so that no one day rules a correlation.
+LARGEST_MOVE = 3
 
 
 def last_common_day(prices: Prices) -> tuple[pd.Timestamp, list[str]]:
@@ -45,7 +52,7 @@ def last_common_day(prices: Prices) -> tuple[pd.Timestamp, list[str]]:
 
 
 def _last_rows(priced: Mask, close: Floats) -> Ints:
-    """A vendor may fill the days after a stock's last price with copies of it."""
+    """Each stock's last row with a price, without the copies of it that a vendor may have filled in after."""
     lasts = len(priced) - 1 - priced[::-1].argmax(axis=0)
     differs = priced & (close != close[lasts, np.arange(lasts.size)])
     run_starts = np.where(differs.any(axis=0), len(priced) - differs[::-1].argmax(axis=0), lasts)
@@ -53,7 +60,7 @@ def _last_rows(priced: Mask, close: Floats) -> Ints:
 
 
 def end_notice(last: pd.Timestamp, later: list[str], prices: Prices, asked: pd.Timestamp | None) -> list[Finding]:
-    """Says so if the study ends before the data do, or well before the day asked for."""
+    """A finding if the study ends before the data do, or well before the day asked for."""
     if later:
         cause = (
             f"the last day that most stocks have. Only {name_some(later, 5)} {'has' if len(later) == 1 else 'have'} "
@@ -67,7 +74,7 @@ def end_notice(last: pd.Timestamp, later: list[str], prices: Prices, asked: pd.T
 
 
 def misdated_stocks(log_returns: pd.DataFrame, strict: bool) -> dict[str, Finding]:
-    """A stock that moves with others' next day, far more than with their same day, is dated a day early.
+    """Find stocks dated a day out: they move with others' next or previous day far more than with their same day.
 
     With `strict` that is refused, but for the odd stock of a long list, which is only excluded.
     """
@@ -91,7 +98,11 @@ def misdated_stocks(log_returns: pd.DataFrame, strict: bool) -> dict[str, Findin
     with_rest = _by_column(filled, seen, rest)
     early |= _is_lagged(_by_column(filled[:-1], seen[:-1], rest[1:]), with_rest, days)
     late |= _is_lagged(_by_column(filled[1:], seen[1:], rest[:-1]), with_rest, days)
-    fewer, side = (late, "after") if not early.any() or 0 < late.sum() < early.sum() else (early, "before")
+    # Where some lead and others follow, the smaller set is taken to be the misdated one.
+    if not early.any() or 0 < late.sum() < early.sum():
+        fewer, side = late, "after"
+    else:
+        fewer, side = early, "before"
     tickers = list(log_returns.columns[fewer])
     fault = f"move a day {side} other stocks', so one set of dates is a day out, or they trade in another time zone"
     if strict and len(tickers) > ODD_STOCK_SHARE * fewer.size:
@@ -104,7 +115,7 @@ def _standardised(log: Floats) -> Floats:
     """In units of each stock's mean move, with the wildest days cut back."""
     with np.errstate(divide="ignore", invalid="ignore"):
         usual = np.nansum(np.abs(log), axis=0) / (~np.isnan(log)).sum(axis=0)
-        return np.asarray(np.clip(log / usual, -3, 3))
+        return np.asarray(np.clip(log / usual, -LARGEST_MOVE, LARGEST_MOVE))
 
 
 def _is_lagged(lagged: Floats, same_day: Floats, days: Floats | Ints) -> Mask:

@@ -26,12 +26,13 @@ from cvarport.numerics.arrays import Floats, Ints, Mask
 
 # Days before the start that are read only to learn each stock's normal price and volume.
 LEAD_IN = pd.Timedelta(days=365)
-# In logs. A larger one may be a split or a bad tick, which was judged only as part of the next day's move.
+# The largest log move on a holiday that is kept apart. A larger one may be a split or a bad tick, which was judged only
+# as part of the next day's move.
 LARGEST_HOLIDAY_MOVE = 0.25
 
 
 class StudyPeriod(NamedTuple):
-    """`prices` run from a lead-in before `first` to the study's last day."""
+    """The days of a study. `prices` run from a lead-in before `first` to its last day."""
 
     prices: Prices
     first: pd.Timestamp
@@ -39,7 +40,7 @@ class StudyPeriod(NamedTuple):
 
 
 def study_period(prices: Prices, settings: CleaningSettings, years: int | None) -> StudyPeriod:
-    """Without a start, it is the last so many `years`, or everything."""
+    """The days that the settings ask for. Without a start, they are the last so many `years`, or everything."""
     priced = prices.dates[prices.close.notna().any(axis=1)]
     if priced.empty:
         raise DataError(f"There are no prices for {name_some(prices.tickers)} in {prices.source}.")
@@ -51,7 +52,12 @@ def study_period(prices: Prices, settings: CleaningSettings, years: int | None) 
         )
     asked_for = prices.between(start, end)
     last, later = last_common_day(asked_for.without(list(compress(prices.tickers, _is_abroad(asked_for)))))
-    first = start or (max(priced[0], last - pd.DateOffset(years=years)) if years else prices.dates[0])
+    if start:
+        first = start
+    elif years:
+        first = max(priced[0], last - pd.DateOffset(years=years))
+    else:
+        first = prices.dates[0]
     require_daily_prices(asked_for.close.loc[first:])
     return StudyPeriod(prices.between(first - LEAD_IN, last), first, end_notice(last, later, asked_for, end))
 
@@ -59,7 +65,10 @@ def study_period(prices: Prices, settings: CleaningSettings, years: int | None) 
 def clean_period(
     period: StudyPeriod, settings: CleaningSettings, hindsight: bool, earned: bool = False
 ) -> tuple[Returns, list[Bars]]:
-    """Returns to fit on or, if `earned`, those of a holder, which count doubtful falls as losses."""
+    """Take every stock through the cleaning rules, and give the returns and each stock's bars.
+
+    The returns are those to fit on or, if `earned`, those of a holder, which count doubtful falls as losses.
+    """
     prices, first, notices = period
     close = prices.close.to_numpy()
     volume = np.full(close.shape, np.nan) if prices.volume is None else prices.volume.to_numpy()
@@ -92,8 +101,16 @@ def clean_period(
     stocks = []
     for column, ticker in enumerate(prices.tickers):
         rows = np.flatnonzero(traded[:, column])
-        columns = (rows, days[rows], close[:, column][rows], volume[:, column][rows])
-        bars = Bars(ticker, dates, *columns, ticker in prices.adjusted, actions[ticker])
+        bars = Bars(
+            ticker,
+            dates,
+            row=rows,
+            day=days[rows],
+            price=close[:, column][rows],
+            volume=volume[:, column][rows],
+            adjusted=ticker in prices.adjusted,
+            actions=actions[ticker],
+        )
         if hindsight:
             repairs.blank_bad_ticks(bars)
             repairs.blank_stale_runs(bars)
@@ -111,11 +128,11 @@ def clean_period(
     findings += _convert(prices, dates, log, price)
     span[np.isnan(log)] = np.nan
     arrays = {"log": log, "span": span, "price": price, "traded_value": price * volume}
-    labels = (dates[start:], pd.Index(prices.tickers))
-    tables = {name: pd.DataFrame(array[start:], *labels) for name, array in arrays.items()}
+    study_dates, tickers = dates[start:], pd.Index(prices.tickers)
+    tables = {name: pd.DataFrame(array[start:], study_dates, tickers) for name, array in arrays.items()}
     kept = tuple(row for row in findings if row.date >= first)
     on_holidays = pd.DataFrame(
-        [log[row] - move for row, move in since_holidays.items()], dates[list(since_holidays)], labels[1], dtype=float
+        [log[row] - move for row, move in since_holidays.items()], dates[list(since_holidays)], tickers, dtype=float
     )
     on_holidays = on_holidays.where(on_holidays.abs() < LARGEST_HOLIDAY_MOVE)
     return Returns(**tables, findings=kept, closing_hours=prices.closing_hours, on_holidays=on_holidays), stocks
@@ -124,16 +141,16 @@ def clean_period(
 def _moves_since_holidays(close: Floats, traded: Mask, sessions: Ints) -> dict[int, Floats]:
     """By the session after each holiday at home, each stock's log return from its last trade on that holiday."""
     prices = np.where(traded, close, np.nan)
-    return {
-        row: np.log(
-            prices[sessions[row]] / pd.DataFrame(prices[sessions[row - 1] + 1 : sessions[row]]).ffill().to_numpy()[-1]
-        )
-        for row in (np.flatnonzero(np.diff(sessions) > 1) + 1).tolist()
-    }
+    moves = {}
+    for row in (np.flatnonzero(np.diff(sessions) > 1) + 1).tolist():
+        on_holiday = prices[sessions[row - 1] + 1 : sessions[row]]
+        last_on_holiday = pd.DataFrame(on_holiday).ffill().to_numpy()[-1]
+        moves[row] = np.log(prices[sessions[row]] / last_on_holiday)
+    return moves
 
 
 def _is_abroad(prices: Prices) -> Mask:
-    """The market that closes first sets the calendar, if it has any prices."""
+    """The stocks that have no say in the calendar. The market that closes first sets it, if it has any prices."""
     late = prices.closes_late
     return late & bool(late.any() and (prices.close.loc[:, ~late] > 0).any(axis=None))
 
@@ -144,7 +161,9 @@ def _convert(prices: Prices, dates: pd.DatetimeIndex, log: Floats, price: Floats
     rates_of = {currency: prices.rate_of(currency) for currency in set(prices.currencies.values())}
     for column, ticker in enumerate(prices.tickers):
         currency = prices.currency_of(ticker)
-        rows = np.flatnonzero(~np.isnan(price[:, column])) if currency != base else np.zeros(0, dtype=int)
+        if currency == base:
+            continue
+        rows = np.flatnonzero(~np.isnan(price[:, column]))
         if not rows.size:
             continue
         known = rates_of[currency]
@@ -173,16 +192,17 @@ def _no_rate(ticker: str, prices: Prices) -> DataError:
             f"{ticker} is on an exchange whose currency is not known. Name it, as in --currencies {ticker}=USD."
         )
     others = sorted(prices.series) or [one for one in prices.tickers if one in CURRENCIES]
-    found = f" The columns {name_some(others)} are not known as rates." if others else ""
+    hint = f" The columns {name_some(others)} are not known as rates." if others else ""
     return DataError(
         f"{ticker} is priced in {currency}, and {prices.source} has no rate from that to {base}. Add "
         f"{' and '.join(yahoo_rates({base, currency}))} to the prices; or if the prices have been converted already, "
-        f"pass --currency {base}.{found} A rate under another heading is read with --headings HEADING={base}/"
+        f"pass --currency {base}.{hint} A rate under another heading is read with --headings HEADING={base}/"
         f"{currency}, where the first currency is the one whose unit it prices."
     )
 
 
 def _count_doubtful_falls(bars: Bars, log: Floats) -> None:
+    """Put the stock's doubtful falls back into its `log` returns as losses, and reword their findings."""
     for place, row in enumerate(bars.findings):
         if row.move and row.date in bars.doubtful_falls:
             log[bars.dates.get_loc(row.date)] = np.log(row.move)
@@ -201,17 +221,18 @@ def _by_stock(table: np.ndarray, rows: Ints) -> np.ndarray:
 def _unusable_prices(prices: Prices, close: Floats, traded: Mask) -> list[Finding]:
     """A finding for each run of zero or negative prices, each weekend price, and each weekday without a trade."""
     dates = prices.dates
-    found = []
+    findings = []
     for column in np.flatnonzero((close <= 0).any(axis=0)):
-        for first, stop in np.flatnonzero(np.diff(close[:, column] <= 0, prepend=False, append=False)).reshape(-1, 2):
+        run_edges = np.flatnonzero(np.diff(close[:, column] <= 0, prepend=False, append=False))
+        for first, stop in run_edges.reshape(-1, 2):
             # Dated at its end, so that a run which began before the study's start is still listed.
             extent = f" on {stop - first} days up to this one" if stop - first > 1 else ""
-            found.append(
+            findings.append(
                 Finding(prices.tickers[column], dates[stop - 1], f"zero or negative price{extent}", "price_blanked")
             )
     is_shut = ~np.array(list(map(trades_on_sundays, prices.tickers)), dtype=bool)
     for row, stock in np.argwhere(traded & np.outer(dates.day_of_week >= 5, is_shut)).tolist():
-        found.append(Finding(prices.tickers[stock], dates[row], "a price dated on a weekend", "price_blanked"))
+        findings.append(Finding(prices.tickers[stock], dates[row], "a price dated on a weekend", "price_blanked"))
     idle = (close > 0).any(axis=1) & ~traded.any(axis=1) & (dates.day_of_week < 5)
     reason = "not a trading day: every price repeats the day before or has no volume"
-    return found + [Finding(ALL_STOCKS, date, reason, "price_blanked") for date in dates[idle]]
+    return findings + [Finding(ALL_STOCKS, date, reason, "price_blanked") for date in dates[idle]]

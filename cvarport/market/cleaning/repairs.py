@@ -4,8 +4,10 @@ import numpy as np
 
 from cvarport.market.cleaning.bars import NORMAL_TRADES, Bars, is_jump
 
+# A bad tick lasts up to this many trades, and the price then comes back to within this factor of where it was.
 TICK_RUN = 3
 TICK_RECOVERY = 1.5
+# A stale run has at least this many repeats, and less than this chance of being real. All four are judgements.
 STALE_RUN = 5
 STALE_CHANCE = 1e-6
 
@@ -41,7 +43,9 @@ def blank_stale_runs(bars: Bars) -> None:
     stale = np.zeros(bars.price.size, dtype=bool)
     for first, stop in edges[edges[:, 1] - edges[:, 0] >= STALE_RUN].tolist():
         nearby = np.concatenate([repeats[max(0, first - NORMAL_TRADES) : first], repeats[stop : stop + NORMAL_TRADES]])
-        if ((np.count_nonzero(nearby) + 1) / (nearby.size + 2)) ** (stop - first) < STALE_CHANCE:
+        # Laplace's rule of succession, which is never zero.
+        chance_of_repeat = (np.count_nonzero(nearby) + 1) / (nearby.size + 2)
+        if chance_of_repeat ** (stop - first) < STALE_CHANCE:
             stale[first + 1 : stop + 1] = True
             finding = f"stale price: unchanged for {stop - first} trades from this day"
             bars.record(first + 1, finding, "price_blanked", bars.returns_as_read(first + 1, stop + 1))

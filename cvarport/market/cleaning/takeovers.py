@@ -10,8 +10,10 @@ from cvarport.market.findings import Finding
 from cvarport.market.returns import Returns
 from cvarport.numerics.arrays import Floats
 
+# The thresholds here are judgements. A bid lifts the price by at least this ratio, and this many usual moves.
 LEAST_PREMIUM = 1.1
 PREMIUM_DEVIATIONS = 4.0
+# In trades: how far back a bid is looked for, the fewest after it, and the spans that are compared for calm.
 LONGEST_BID = 500
 FEWEST_TRADES_SINCE = 3
 RECENT_TRADES = 20
@@ -19,6 +21,7 @@ EARLIER_TRADES = 120
 # The recent mean absolute return over the earlier one: after a premium, and with none to be seen.
 CALM_AFTER_PREMIUM = 0.3
 CALM_ALONE = 0.15
+# In logs: the most that a pinned price moves on an average day, and the widest range that it keeps to.
 LARGEST_CALM = 0.008
 WIDEST_BAND = 0.2
 # On a price of a few cents one tick is a large rise, and days without a change are usual.
@@ -26,8 +29,12 @@ PREMIUM_TICKS = 6
 # While a bid stands, rivals may lift the price this far above the first rise, and it moves this much as before it.
 HIGHEST_RIVAL = 1.5
 CALM_UNDER_BID = 0.6
-# Over longer than this, a stock often calms down without a bid.
+# Over more trades than this, a stock often calms down without a bid.
 USUAL_BID = 300
+# With fewer trades than this since the rise, the price must be calmer still.
+FEW_TRADES = 10
+# A ruling that there is no bid counts if it is dated up to this long before the finding, or after it.
+RULING_MARGIN = np.timedelta64(90, "D")
 
 
 class Premium(NamedTuple):
@@ -41,7 +48,7 @@ def standing_premium(price: Floats, ratios: Floats) -> Premium | None:
     """The rise, as by a bid, that the last price still has: the earliest calm one, or else a recent one."""
     sizes = np.nan_to_num(np.abs(np.log(ratios)))
     rises = np.flatnonzero(ratios >= LEAST_PREMIUM)
-    found = None
+    recent = None
     for trade in rises[rises >= max(price.size - USUAL_BID, RECENT_TRADES)].tolist():
         before = _usual(sizes[max(1, trade - EARLIER_TRADES) : trade])
         has_held = price[trade:].min() > price[trade - 1] and price[-1] < HIGHEST_RIVAL * price[trade]
@@ -51,14 +58,17 @@ def standing_premium(price: Floats, ratios: Floats) -> Premium | None:
         if since.size == 0 or _usual(since[-EARLIER_TRADES:]) < CALM_UNDER_BID * before:
             return Premium(trade, is_calm=True)
         if since.size < EARLIER_TRADES:
-            found = Premium(trade, is_calm=False)
-    return found
+            recent = Premium(trade, is_calm=False)
+    return recent
 
 
 def pinned_stocks(returns: Returns, actions: Iterable[Action]) -> dict[str, Finding]:
-    """An action that says to keep the move on the finding's date rules that there is no bid."""
+    """An exclusion for each stock whose price is pinned, as by a bid.
+
+    An action that says to keep the move on the finding's date rules that there is no bid.
+    """
     kept = {(action.ticker, action.date) for action in actions if action.ratio == "keep"}
-    found = {}
+    findings = {}
     for ticker, column in zip(returns.tickers, returns.log.to_numpy().T, strict=True):
         rows = np.flatnonzero(~np.isnan(column))
         pinned = _pinned_since(column[rows])
@@ -72,9 +82,9 @@ def pinned_stocks(returns: Returns, actions: Iterable[Action]) -> dict[str, Find
             f"pinned, as by a takeover bid: since {since} it moves {calm:.0%} as much as before. If there is no bid, "
             f"add {ticker},{date:%Y-%m-%d},keep to the actions file"
         )
-        if not any(name == ticker and day >= date - np.timedelta64(90, "D") for name, day in kept):
-            found[ticker] = Finding(ticker, date, reason, "excluded", "pinned")
-    return found
+        if not any(name == ticker and day >= date - RULING_MARGIN for name, day in kept):
+            findings[ticker] = Finding(ticker, date, reason, "excluded", "pinned")
+    return findings
 
 
 def _pinned_since(log: Floats) -> tuple[int, float] | None:
@@ -96,7 +106,7 @@ def _pinned_since(log: Floats) -> tuple[int, float] | None:
         if log[trade] < PREMIUM_TICKS * nearby[nearby > 0].min():
             continue
         # A few days can be quiet by chance, so they must be quieter still.
-        allowed = CALM_AFTER_PREMIUM * min(1.0, (since.size / 10) ** 0.5) * before
+        allowed = CALM_AFTER_PREMIUM * min(1.0, (since.size / FEW_TRADES) ** 0.5) * before
         is_calm = recent < allowed and np.median(np.abs(since)) < 0.5 * before
         if is_calm and np.ptp(since.cumsum()) < WIDEST_BAND:
             return trade, float(recent / before)

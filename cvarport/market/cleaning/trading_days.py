@@ -10,7 +10,10 @@ LONGEST_HOLIDAY = 4
 
 
 def find_trades(close: Floats, volume: Floats) -> Mask:
-    """A blank, a zero volume or a copy of the bar before is no trade; without volume, nor is a repeated price."""
+    """Which cells of the closes and volumes, both (days, stocks), are trades.
+
+    A blank, a zero volume or a copy of the bar before is no trade; without volume, nor is a repeated price.
+    """
     priced = close > 0
     last_price = pd.DataFrame(np.where(priced, close, np.nan)).ffill().shift().to_numpy()
     repeated = close == last_price

@@ -11,26 +11,33 @@ from cvarport.market.cleaning.takeovers import standing_premium
 
 # A one-for-two or two-for-one moves the price at least this much, after the stock's own move.
 SMALLEST_SHARE_CHANGE = 1.75
+# A price ratio beyond this, up or down, is too large to be a real move.
 IMPOSSIBLE_MOVE = 30.0
+# A move of up to this many ticks is real, however large a share of the price it is.
 FEW_TICKS = 3
 # A stock priced in fewer ticks than twice this has no reason to split.
 FEWEST_SPLIT_TICKS = 20
+# A fall across more trading days than this without a price is taken as real.
 LONGEST_GAP_DAYS = 10
 # A lone fall is to under this share of the price, by this many recent deviations, on a day when the market held up.
 LONE_FALL = 0.85
 LONE_DEVIATIONS = 17.0
 # A real crash of this size keeps trade heavy for days.
 VAST_DEVIATIONS = 50.0
+# The trades after a fall in which heavy trade still shows it to be real.
 TRADES_AFTER = 2
-# Trade, against the stock's normal.
+# Turnover or volume, as a multiple of the stock's normal. A real crash brings heavy trade, and a split, demerger or
+# return of capital does not. Each bound trades actions that are kept as losses against real falls dropped.
 SPLIT_TURNOVER = 2.0
 HEAVY_TRADE = 3.0
 DELAYED_NEWS_TURNOVER = 6.0
 CERTAIN_NEWS_TURNOVER = 20.0
+# With less volume than this afterwards, trade has dried up, and an action is only doubtful.
 LEAST_VOLUME_AFTER_ACTION = 0.8
 LEAST_VOLUME_AFTER_GAP = 1.25
 # A failed bid leaves the price within this factor of where it was before the bid.
 BACK_TO_START = 1.4
+# How far back to look for a rise that was left out, and that a fall undoes.
 ROUND_TRIP_TRADES = 20
 _CHANGE_OF_UNIT = "too large to be real, so it may be a change of unit or of the number of shares"
 
@@ -51,7 +58,7 @@ class Verdict(NamedTuple):
 
 
 def judge_rise(move: Move) -> Verdict | None:
-    """None is a real move that needs no explaining."""
+    """Whether a large rise may be a consolidation. None is a real move that needs no explaining."""
     volume = move.volume()
     if volume >= HEAVY_TRADE:
         return Verdict("action", _CHANGE_OF_UNIT) if move.ratio > IMPOSSIBLE_MOVE else None
@@ -70,7 +77,7 @@ def judge_rise(move: Move) -> Verdict | None:
 
 
 def judge_fall(move: Move) -> Verdict | None:
-    """None is a real move that needs no explaining."""
+    """Whether a large fall may be a corporate action. None is a real move that needs no explaining."""
     is_jump = move.ratio < 1 / JUMP
     deviations = 0.0 if move.evidence.trusting else move.deviations()
     is_lone = deviations > LONE_DEVIATIONS and not move.market_fell()
@@ -121,7 +128,10 @@ def _judge_lone_fall(move: Move, deviations: float, turnover: float) -> Verdict 
 
 
 def _reconsidered(move: Move, verdict: Verdict) -> Verdict:
-    """Light trade misleads after a bid, across missing days, and where trade has dried up."""
+    """Soften a verdict that rests on light trade.
+
+    Light trade misleads after a bid, across missing days, and where trade has dried up.
+    """
     bars = move.bars
     premium = standing_premium(bars.price[: move.trade], move.ratios[: move.trade])
     in_doubt = verdict._replace(kind="doubtful") if verdict.kind == "action" else verdict
@@ -150,7 +160,10 @@ def _possible_split(move: Move, turnover: float) -> Verdict | None:
 
 
 def _undoes_a_rise_left_out(move: Move) -> bool:
-    """To count only the way down would make a loss of a round trip."""
+    """Whether the fall reverses a recent rise that was left out.
+
+    To count only the way down would make a loss of a round trip.
+    """
     first = max(1, move.trade - ROUND_TRIP_TRADES)
     left_out = np.flatnonzero(np.isnan(move.ratios[first : move.trade])) + first
     both = move.bars.price[left_out] / move.bars.price[left_out - 1] * move.ratio
