@@ -23,6 +23,7 @@ class Action(NamedTuple):
 
     @property
     def new_code(self) -> str | None:
+        """The code that it renames the stock to, or None if it rules on a move."""
         if isinstance(self.ratio, str) and self.ratio.startswith(RENAMED):
             return self.ratio.removeprefix(RENAMED)
         return None
@@ -39,10 +40,12 @@ def override(earlier: Iterable[Action], later: Iterable[Action]) -> tuple[Action
 
 
 def renames_in(actions: Iterable[Action]) -> list[Action]:
+    """The changes of code among the actions, oldest first."""
     return sorted((action for action in actions if action.new_code), key=lambda action: action.date)
 
 
 def latest_code(ticker: str, actions: Iterable[Action]) -> str:
+    """A stock's code after all its renames."""
     for rename in renames_in(actions):
         if rename.ticker == ticker:
             ticker = str(rename.new_code)

@@ -12,7 +12,7 @@ def cache_folder() -> Path:
 
 
 def write_atomically(target: Path, content: bytes) -> None:
-    """A reader sees the old file or the new one, never part of either."""
+    """Write a file so that a reader sees the old one or the new one, never part of either."""
     target.parent.mkdir(parents=True, exist_ok=True)
     draft = target.with_suffix(f".{uuid.uuid4().hex}.tmp")
     try:

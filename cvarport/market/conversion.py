@@ -16,47 +16,57 @@ from cvarport.market.timing import with_timing_settled
 
 
 def with_rates_read(prices: Prices) -> Prices:
-    """The rates are kept apart, so that they outlast any choice of stocks."""
-    found = rates_among(prices.close)
-    if found is None:
+    """Copy the columns that are exchange rates to `Prices.rates`, so that they outlast any choice of stocks."""
+    rates = rates_among(prices.close)
+    if rates is None:
         return prices
     columns = list(filter(pair_of, prices.tickers))
+    fixed_in_sydney = {name_of_rate(column): SYDNEY_CLOSE for column in columns if is_reserve_banks(column)}
     return replace(
         prices,
-        rates=found if prices.rates is None else prices.rates.combine_first(found),
-        hours={**prices.hours, **{name_of_rate(one): SYDNEY_CLOSE for one in columns if is_reserve_banks(one)}},
-        yahoo_named=prices.yahoo_named | {name_of_rate(one) for one in columns if one.endswith("=X")},
+        rates=rates if prices.rates is None else prices.rates.combine_first(rates),
+        hours={**prices.hours, **fixed_in_sydney},
+        yahoo_named=prices.yahoo_named | {name_of_rate(column) for column in columns if column.endswith("=X")},
     )
 
 
 def with_currencies(prices: Prices, series: Collection[str] = (), base: str | None = None) -> Prices:
-    """With `Prices.currency` as the one to count in, and every ticker that is in another among `Prices.currencies`.
+    """Settle the currency to count in, `Prices.currency`, and list each ticker in another in `Prices.currencies`.
 
     One whose currency is not stated is in its exchange's unit. Stocks that are all in one currency are counted in it,
     unless nothing stated that and there is a rate to the Australian dollar. The `series` have no say in that.
     """
     tickers = [ticker for ticker in prices.tickers if not pair_of(ticker)]
-    series = {one for one in tickers if one in series or one in prices.series or names_no_stock(one)}
+    series = {ticker for ticker in tickers if ticker in series or ticker in prices.series or names_no_stock(ticker)}
     stocks = [ticker for ticker in tickers if ticker not in series]
     if prices.currency is None:
         prices = _in_exchanges_units(prices, [ticker for ticker in tickers if ticker not in prices.currencies])
-    own = {ticker: prices.currency_of(ticker) for ticker in tickers}
+    quoted = {ticker: prices.currency_of(ticker) for ticker in tickers}
     if base is not None or prices.currencies:
         base = base or prices.currency or _base_for(stocks, prices)
         if all(map(suffix_of, stocks)):
             # Beside foreign stocks alone, nothing suggests that a series of no known market is Australian.
-            own |= {ticker: base for ticker in series & prices.presumed if not unit_of(ticker)}
-        prices = replace(prices, currency=base, currencies={ticker: one for ticker, one in own.items() if one != base})
+            quoted |= {ticker: base for ticker in series & prices.presumed if not unit_of(ticker)}
+        foreign = {ticker: currency for ticker, currency in quoted.items() if currency != base}
+        prices = replace(prices, currency=base, currencies=foreign)
     return with_timing_settled(prices, series)
 
 
 def _in_exchanges_units(prices: Prices, unstated: list[str]) -> Prices:
-    units = {ticker: unit_of(ticker) or (UNKNOWN_CURRENCY if suffix_of(ticker) else HOME) for ticker in unstated}
+    units = {ticker: _presumed_unit(ticker) for ticker in unstated}
     foreign = {ticker: unit for ticker, unit in units.items() if unit != HOME}
     return replace(prices.quoted_in(foreign), presumed=frozenset(unstated))
 
 
+def _presumed_unit(ticker: str) -> str:
+    unit = unit_of(ticker)
+    if unit:
+        return unit
+    return UNKNOWN_CURRENCY if suffix_of(ticker) else HOME
+
+
 def _base_for(stocks: list[str], prices: Prices) -> str:
+    """The currency to count these stocks in, where the user has named none."""
     used = {prices.currency_of(ticker) for ticker in stocks} - {UNKNOWN_CURRENCY}
     if len(used) != 1:
         return HOME
@@ -73,8 +83,12 @@ def unconvertible(prices: Prices) -> list[str]:
 
 def with_cash_columns(prices: Prices, currencies: Iterable[str]) -> Prices:
     """With the rate of each of these currencies that has one, as the price of cash in it, on the stocks' own days."""
-    foreign = [one for one in currencies if one != (prices.currency or HOME)]
-    rates = {cash_ticker(one): rate for one in foreign for rate in [prices.rate_of(one)] if rate is not None}
+    foreign = [currency for currency in currencies if currency != (prices.currency or HOME)]
+    rates = {}
+    for currency in foreign:
+        rate = prices.rate_of(currency)
+        if rate is not None:
+            rates[cash_ticker(currency)] = rate
     if not rates:
         return prices
     close = prices.close.to_numpy()
@@ -87,6 +101,6 @@ def with_cash_columns(prices: Prices, currencies: Iterable[str]) -> Prices:
 
 
 def _hour_of_rate(currency: str, prices: Prices) -> float:
-    """That of the latest rate that names the currency."""
+    """The closing hour of the latest rate that names the currency."""
     pairs = [] if prices.rates is None else list(prices.rates.columns)
     return max((prices.hours.get(pair, SYDNEY_CLOSE) for pair in pairs if currency in pair), default=SYDNEY_CLOSE)

@@ -12,11 +12,12 @@ CURRENCIES = frozenset(_CODES.split())
 
 
 def main_unit(code: str) -> tuple[str, float]:
-    """The currency, and what one quoted unit is worth in it."""
+    """The currency of a unit such as GBp, and what one of that unit is worth in it."""
     return (_IN_HUNDREDTHS[code], 0.01) if code in _IN_HUNDREDTHS else (code.upper(), 1.0)
 
 
 def money(amount: float, currency: str | None, places: int = 0) -> str:
-    """A dollar sign is only ever the Australian dollar's."""
+    """An amount as text, such as ``-$1,200`` or ``USD 50``. A dollar sign is only ever the Australian dollar's."""
     sign = "-" if round(amount, places) < 0 else ""
-    return f"{sign}{'$' if currency in (None, HOME) else f'{currency} '}{abs(amount):,.{places}f}"
+    symbol = "$" if currency in (None, HOME) else f"{currency} "
+    return f"{sign}{symbol}{abs(amount):,.{places}f}"

@@ -25,9 +25,11 @@ BLOCKS = {
     "Coal": ("CO", 3, 0.35),
     "Lithium": ("LI", 3, 0.30),
 }
+# The share of variance that the market factor explains, and the degrees of freedom of the shocks.
 MARKET_SHARE = 0.18
 TAIL_DEGREES = 6
 THIN = {"SIM-CU4": 0.2, "SIM-AU6": 0.65}  # share of days without a trade; the second is too thin to be eligible
+# A ticker and the day on which it lists; and one with the day and ratio of its consolidation.
 LATE_LISTING = ("SIM-LI3", 1300)
 CONSOLIDATION = ("SIM-CO3", 900, 10)
 INDEX = "SIM-INDEX"
@@ -75,6 +77,7 @@ PAYMENTS: tuple[tuple[str, Kind, str, float], ...] = (
     (LAST_DAY, "fee", "", -82_000),
     (LAST_DAY, "interest", "", 24_000),
 )
+# As shares of a trade's value.
 SLIPPAGE = 0.003
 BROKERAGE = 0.001
 
@@ -101,23 +104,24 @@ def with_demo_extras(prices: Prices, wanted: Collection[str]) -> Prices:
     )
     if FOREIGN not in extras:
         return prices
-    names, groups = (
-        {**own, FOREIGN: all_[FOREIGN]} for own, all_ in ((prices.names, whole.names), (prices.groups, whole.groups))
-    )
+    names = {**prices.names, FOREIGN: whole.names[FOREIGN]}
+    groups = {**prices.groups, FOREIGN: whole.groups[FOREIGN]}
     return replace(prices, names=names, groups=groups, currency=HOME, currencies=whole.currencies, rates=whole.rates)
 
 
 def demo_transactions() -> list[Transaction]:
     """How the demo's book came to be. Each trade is filled a little worse than the close, and pays brokerage."""
     close = _simulated().close.ffill()
-    found = [Transaction(pd.Timestamp(day), kind, ticker, amount=amount) for day, kind, ticker, amount in PAYMENTS]
+    transactions = [
+        Transaction(pd.Timestamp(day), kind, ticker, amount=amount) for day, kind, ticker, amount in PAYMENTS
+    ]
     for day, ticker, millions in TRADES:
         date, last = pd.Timestamp(day), close[ticker][day]
         shares = round(1e6 * millions / last)
         price = round(last * (1 + np.sign(shares) * SLIPPAGE), 4)
         amount = round(-shares * price - BROKERAGE * abs(shares) * price, 2)
-        found.append(Transaction(date, "buy" if shares > 0 else "sell", ticker, shares, price, amount))
-    return sorted(found, key=lambda one: one.date)
+        transactions.append(Transaction(date, "buy" if shares > 0 else "sell", ticker, shares, price, amount))
+    return sorted(transactions, key=lambda transaction: transaction.date)
 
 
 def demo_statements() -> list[Statement]:
@@ -129,8 +133,9 @@ def demo_statements() -> list[Statement]:
     for before, day in reversed(list(pairwise(map(pd.Timestamp, STATEMENT_DAYS)))):
         during = [one for one in transactions if before < one.date <= day]
         shares = statements[0].positions["shares"].copy()
-        for trade in (one for one in during if abs(one.quantity) > 0):
-            shares[trade.ticker] -= trade.quantity
+        for transaction in during:
+            if abs(transaction.quantity) > 0:
+                shares[transaction.ticker] -= transaction.quantity
         on_future = FUTURE.quantity * FUTURE.multiplier * (index[day] - index[before])
         cash = round(statements[0].cash - sum(one.amount for one in during) - on_future, 2)
         others = (FUTURE, PUT._replace(value=EARLIER_PUT_VALUES[f"{before:%Y-%m-%d}"]))
@@ -139,6 +144,7 @@ def demo_statements() -> list[Statement]:
 
 
 def _simulated() -> Prices:
+    """The whole demo market: the miners, the extras, the exchange rate and the example book."""
     rng = np.random.default_rng(SEED)
     groups = {f"SIM-{stem}{n + 1}": group for group, (stem, count, _) in BLOCKS.items() for n in range(count)}
     names = {ticker: f"Simulated {group.lower()} miner {ticker[-1]}" for ticker, group in groups.items()}
@@ -209,6 +215,7 @@ def _shocks(rng: np.random.Generator, groups: list[str]) -> Floats:
 
 
 def _cluster_volatility(shocks: Floats, alpha: float = 0.06, beta: float = 0.92) -> Floats:
+    """GARCH(1, 1) returns of unit long-run variance, from shocks of shape (days, stocks)."""
     returns = np.empty_like(shocks)
     variance = np.ones(shocks.shape[1])
     for day, shock in enumerate(shocks):

@@ -16,16 +16,26 @@ FORMULA_SHARE = 0.15
 # How far an exchange rate strays from its median over the years, and the most that one main currency buys of another.
 RATES_RANGE = 1.6
 LIKELY_RATE = 2.2
+# The thresholds from here on are judgements, between missing a vendor's fault and overruling a real move. A stock's
+# deviation is taken over this many trades each side, and is no less than the floor.
 NEARBY_TRADES = 30
 LEAST_DEVIATION = 0.004
+# A normal law's standard deviation is about this many times its median absolute value.
+DEVIATION_OVER_MEDIAN = 1.5
+# The sizes of a move, in those deviations.
 CLEAR_DEVIATIONS = 2.0
 UNUSUAL_DEVIATIONS = 3.0
 EXTREME_DEVIATIONS = 6.0
+# Only a dividend above this share of the price is checked for a fall that is missing or on another day.
 LARGE_YIELD = 0.03
+# Dollars mistaken for cents.
 UNIT_SLIP = 100
+# How many trades from its date a dividend's fall is looked for: with an extreme adjusted return, and without.
 MISDATED_TRADES = 10
 ADJACENT_TRADES = 3
+# Two dividends within this share of each other may be one that was recorded twice.
 SAME_AMOUNT = 0.03
+# The fewest ex-dates that can show that both columns are adjusted.
 FEWEST_TO_POOL = 3
 # As log odds. One ex-date can settle whether the closes fall by their dividends, but cannot outweigh many others.
 CONVINCING = math.log(100)
@@ -51,14 +61,16 @@ class VendorReturns:
         return np.flatnonzero((self.yields > 0) & (self.yields < 1))
 
     def deviation(self, trade: int) -> float:
+        """A robust standard deviation of the log returns around a trade."""
         nearby = np.abs(self.plain[max(0, trade - NEARBY_TRADES) : trade + NEARBY_TRADES])
-        return max(LEAST_DEVIATION, 1.5 * float(np.median(nearby)))
+        return max(LEAST_DEVIATION, DEVIATION_OVER_MEDIAN * float(np.median(nearby)))
 
     def added(self, trades: int | Ints) -> Floats:
         """What the vendor's adjustment adds to the return."""
         return np.asarray(self.vendors[trades] - self.plain[trades])
 
     def near(self, trade: int) -> Ints:
+        """The other trades that a dividend of this one's date could belong to."""
         trades = np.arange(max(0, trade - MISDATED_TRADES), min(self.plain.size, trade + MISDATED_TRADES + 1))
         return np.asarray(trades[trades != trade])
 
@@ -95,7 +107,7 @@ def evidence_of_falls(close: "pd.Series[float]", paid: "pd.Series[float]") -> fl
 
 
 def with_dividends(close: "pd.Series[float]", paid: "pd.Series[float]") -> "pd.Series[float]":
-    """Adjusted as vendors do it: the last close stands, and each dividend lowers all those before it."""
+    """Closes adjusted as vendors do it: the last stands, and each dividend lowers all those before it."""
     history = _history(close, close, paid)
     trades = history.ex_dates
     kept = pd.Series(1 - history.yields[trades], history.dates[trades]).reindex(close.index, fill_value=1.0)
@@ -140,8 +152,12 @@ def _is_second_record(history: VendorReturns, trade: int) -> bool:
     least_fall = max(_size(history.yields[trade]) / 2, CLEAR_DEVIATIONS * history.deviation(trade))
     if max(history.plain[trade], history.plain[other]) < -least_fall:
         return False
-    own, others_rank = ((bool(history.added(one) < TOLERANCE), history.plain[one], one) for one in (trade, other))
-    return own > others_rank
+    return _doubt(history, trade) > _doubt(history, other)
+
+
+def _doubt(history: VendorReturns, trade: int) -> tuple[bool, float, int]:
+    """Ranks a record as the false one: first if it was not applied, then by the smaller fall, then as the later."""
+    return bool(history.added(trade) < TOLERANCE), history.plain[trade], trade
 
 
 def _without_a_fall(history: VendorReturns, trade: int) -> Repairs:
@@ -164,14 +180,14 @@ def _without_a_fall(history: VendorReturns, trade: int) -> Repairs:
     return undone | {fall: (history.vendors[fall] + _size(history.yields[trade]), note)}
 
 
-def _misdated_fall(history: VendorReturns, trade: int, reach: int) -> int | None:
+def _misdated_fall(history: VendorReturns, trade: int, most_trades: int) -> int | None:
     """A nearby day without a dividend of its own, on which the close fell by about this one."""
     size = _size(history.yields[trade])
     if not LARGE_YIELD < size < math.inf:
         return None
     near = history.near(trade)
     fell = history.plain[near] < -UNUSUAL_DEVIATIONS * history.deviation(trade)
-    near = near[fell & (history.yields[near] == 0) & (np.abs(near - trade) <= reach)]
+    near = near[fell & (history.yields[near] == 0) & (np.abs(near - trade) <= most_trades)]
     misses = np.abs(history.plain[near] + size)
     fits = misses < np.where(np.abs(near - trade) <= ADJACENT_TRADES, size / 2, size / 3)
     return int(near[fits][misses[fits].argmin()]) if fits.any() else None
@@ -187,7 +203,8 @@ def _against_its_record(history: VendorReturns, trade: int) -> Repairs:
     deviation = history.deviation(trade)
     if abs(vendors - total) > TOLERANCE + FORMULA_SHARE * size:
         is_unapplied = abs(vendors - plain) < FORMULA_SHARE * size
-        if _is_applied_nearby(history, trade) if is_unapplied else _is_in_another_currency(history, trade):
+        is_explained = _is_applied_nearby(history, trade) if is_unapplied else _is_in_another_currency(history, trade)
+        if is_explained:
             return {}
         if abs(total) < abs(vendors) or (is_unapplied and abs(total) < EXTREME_DEVIATIONS * deviation):
             return {trade: (total, "the vendor's adjusted close contradicts its recorded dividend")}
@@ -204,12 +221,13 @@ def _is_in_another_currency(history: VendorReturns, trade: int) -> bool:
     """
     trades = history.ex_dates
     multiples = history.added(trades) / -np.log1p(-history.yields[trades])
-    own, others = float(history.added(trade)) / _size(history.yields[trade]), multiples[trades != trade]
+    multiple = float(history.added(trade)) / _size(history.yields[trade])
+    others = multiples[trades != trade]
     usual = float(np.median(others)) if others.size else 1.0
     if abs(usual - 1) > FORMULA_SHARE and usual > 0:
-        return 1 / RATES_RANGE < own / usual < RATES_RANGE
+        return 1 / RATES_RANGE < multiple / usual < RATES_RANGE
     is_ordinary = abs(history.vendors[trade]) < UNUSUAL_DEVIATIONS * history.deviation(trade)
-    return bool(is_ordinary and 1 / LIKELY_RATE < own < LIKELY_RATE)
+    return bool(is_ordinary and 1 / LIKELY_RATE < multiple < LIKELY_RATE)
 
 
 def _is_applied_nearby(history: VendorReturns, trade: int) -> bool:

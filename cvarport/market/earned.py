@@ -28,7 +28,7 @@ def earned_since(
     futures: Collection[str] = (),
     stocks: Collection[str] = (),
 ) -> StoredReturns:
-    """From the close of `start`, for each instrument that `follows` a stock of the `history` or one of the `series`.
+    """A holder's daily returns after `start`, for each instrument that `follows` a stock or one of the `series`.
 
     The `series` are log returns. An instrument with no price at all is left out. The `futures` earn their
     indices' dividends, if the `stocks` have theirs.
@@ -42,7 +42,8 @@ def earned_since(
 
     traded = prices.known_as_traded
     gap = total - by_price
-    is_paid = (gap > DIVIDEND_RANGE[0]) & (gap < DIVIDEND_RANGE[1]) & price.columns.isin(list(traded))
+    least_dividend, most_dividend = DIVIDEND_RANGE
+    is_paid = (gap > least_dividend) & (gap < most_dividend) & price.columns.isin(list(traded))
     for split in prices.splits:
         is_paid &= ~np.outer(dates == split.date, price.columns == split.ticker)
     moves = np.expm1(np.where(is_paid, by_price, total) + _while_closed(prices, history)[rows])
@@ -51,38 +52,38 @@ def earned_since(
 
     days = [date.date() for date in dates]
     columns = {ticker: column for column, ticker in enumerate(history.tickers) if pd.notna(price.iat[-1, column])}
-    found, dividends = {}, {}
+    earned, dividends = {}, {}
     for ticker, source in follows.items():
         if source in series:
-            found[ticker] = np.expm1(series[source].reindex(dates).to_numpy())
+            earned[ticker] = np.expm1(series[source].reindex(dates).to_numpy())
         elif source in columns:
             column = columns[source]
-            found[ticker] = moves[:, column]
+            earned[ticker] = moves[:, column]
             dividends[ticker] = {days[row]: yields[row, column] for row in np.flatnonzero(is_paid[:, column])}
-    for ticker in found.keys() & set(futures):
+    for ticker in earned.keys() & set(futures):
         of_index = index_dividends(follows[ticker], prices, stocks, dates)
         if of_index:
             dividends[ticker] = dict(zip(days, of_index.daily.tolist(), strict=True))
     doubtful: dict[str, list[pd.Timestamp]] = {}
     for row in history.findings:
-        if row.code == "doubtful_fall" and row.date > start and row.ticker in found:
+        if row.code == "doubtful_fall" and row.date > start and row.ticker in earned:
             doubtful.setdefault(row.ticker, []).append(row.date)
     adjusted = set(prices.only_adjusted)
     return StoredReturns(
         dates=tuple(days),
-        moves={ticker: np.where(np.isnan(own), None, own).tolist() for ticker, own in found.items()},  # type: ignore[call-overload]
+        moves={ticker: np.where(np.isnan(daily), None, daily).tolist() for ticker, daily in earned.items()},  # type: ignore[call-overload]
         dividends={ticker: paid for ticker, paid in dividends.items() if paid},
         doubtful={ticker: [date.date() for date in falls] for ticker, falls in doubtful.items()},
-        with_dividends=tuple(ticker for ticker in found if follows[ticker] in traded | adjusted),
-        adjusted=tuple(ticker for ticker in found if follows[ticker] in adjusted and ticker not in futures),
+        with_dividends=tuple(ticker for ticker in earned if follows[ticker] in traded | adjusted),
+        adjusted=tuple(ticker for ticker in earned if follows[ticker] in adjusted and ticker not in futures),
     )
 
 
 def _while_closed(prices: Prices, history: Returns) -> Floats:
     """What moves a currency's log return from a foreign stock's next trade to the days without one that it fell on."""
     since_trade = np.zeros(history.price.shape)
-    found = {currency: prices.rate_of(currency) for currency in set(prices.currencies.values())}
-    daily = {currency: rates_on(rates, history.dates) for currency, rates in found.items() if rates is not None}
+    known = {currency: prices.rate_of(currency) for currency in set(prices.currencies.values())}
+    daily = {currency: rates_on(rates, history.dates) for currency, rates in known.items() if rates is not None}
     for column, ticker in enumerate(history.tickers):
         rate = daily.get(prices.currencies.get(ticker, ""))
         if rate is not None:

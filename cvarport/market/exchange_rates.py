@@ -20,6 +20,7 @@ _QUOTED_IN_DOLLARS = ("AUD", "EUR", "GBP", "NZD")
 # From this day on, Yahoo's close of a currency is that day's open, which is the rate at New York's close before it.
 # The day is that on which AUDUSD=X parts from the FXA fund.
 YAHOO_LATE_FROM = pd.Timestamp("2010-08-03")
+# A rate is carried forward for no longer than this.
 LONGEST_SILENCE = pd.Timedelta(days=10)
 # A rate this far from its neighbours', in logs, is a bad tick.
 LARGEST_SPIKE = 0.15
@@ -43,20 +44,24 @@ _DOLLAR_RANGES = {
 @lru_cache(maxsize=100_000)
 def pair_of(ticker: str) -> tuple[str, str] | None:
     """If it is a rate: the currency of which it prices one unit, and the currency of that price."""
-    pair, per = _PAIR.fullmatch(ticker), _PER.fullmatch(ticker)
-    readings = [(pair[1], pair[2])] if pair else []
-    readings += [(per[2], per[1])] if per else []
-    readings += [(one, found[1]) for one, pattern in _FOR_ONE.items() for found in [pattern.fullmatch(ticker)] if found]
+    readings = []
+    if match := _PAIR.fullmatch(ticker):
+        readings.append((match[1], match[2]))
+    if match := _PER.fullmatch(ticker):
+        readings.append((match[2], match[1]))
+    for unit, pattern in _FOR_ONE.items():
+        if match := pattern.fullmatch(ticker):
+            readings.append((unit, match[1]))
     return next((both for both in readings if len(CURRENCIES.intersection(both)) == 2), None)
 
 
 def name_of_rate(ticker: str) -> str:
-    """Such as ``AUD/USD``. Empty if it is no rate."""
+    """Our name for the rate that a ticker is, such as ``AUD/USD``. Empty if it is no rate."""
     return "/".join(pair_of(ticker) or ())
 
 
 def is_reserve_banks(ticker: str) -> bool:
-    """Its rates are those of four o'clock in Sydney."""
+    """Whether it is one of the Reserve Bank's rates, which are those of four o'clock in Sydney."""
     return bool(_FOR_ONE[HOME].fullmatch(ticker))
 
 
@@ -76,17 +81,20 @@ def yahoo_rates(currencies: Iterable[str]) -> list[str]:
 
 def rates_among(close: pd.DataFrame) -> pd.DataFrame | None:
     """The columns that are rates, each under a name such as ``AUD/USD``. Of two for one pair, the first fills first."""
-    found: dict[str, pd.Series[float]] = {}
+    by_pair: dict[str, pd.Series[float]] = {}
     for ticker in close.columns:
         name = name_of_rate(ticker)
         if name:
             rates = close[ticker].where(close[ticker] > 0)
-            found[name] = found.get(name, rates).fillna(rates)
-    return pd.DataFrame(found).dropna(how="all") if found else None
+            by_pair[name] = by_pair.get(name, rates).fillna(rates)
+    return pd.DataFrame(by_pair).dropna(how="all") if by_pair else None
 
 
 def require_upright(rates: pd.DataFrame) -> None:
-    """The sign of a rate's link with the stocks is no guide, as gold miners and exporters can gain when it falls."""
+    """Refuse a rate that is upside down, judging by its level.
+
+    The sign of a rate's link with the stocks is no guide, as gold miners and exporters can gain when it falls.
+    """
     for name, level in rates.loc[FLOATED:].median().items():
         one, other = str(name).split("/")
         if one not in _DOLLAR_RANGES or other not in _DOLLAR_RANGES:
@@ -101,7 +109,7 @@ def require_upright(rates: pd.DataFrame) -> None:
 
 
 def value_in(base: str, currency: str, rates: pd.DataFrame | None) -> "pd.Series[float] | None":
-    """What one unit is worth, on the days that have a rate: either way up, or through a third currency."""
+    """One `currency` in the `base`, on the days that have a rate: either way up, or through a third currency."""
     if rates is None:
         return None
     direct = _quoted(base, currency, rates)
@@ -121,6 +129,7 @@ def rates_on(rates: "pd.Series[float]", days: pd.DatetimeIndex) -> "pd.Series[fl
 
 
 def _quoted(base: str, currency: str, rates: pd.DataFrame) -> "pd.Series[float] | None":
+    """One `currency` in the `base`, from their own pair either way up, without bad ticks."""
     powers = {f"{currency}/{base}": 1, f"{base}/{currency}": -1}
     ways = [rates[name].dropna() ** power for name, power in powers.items() if name in rates and rates[name].count()]
     if not ways:

@@ -99,14 +99,17 @@ _NORDIC = {"DKK": "CO", "EUR": "HE", "NOK": "OL"}
 
 @lru_cache(maxsize=1000)
 def market_of_country(text: str) -> str:
-    """Empty if the country is not known."""
+    """The suffix of a country's market, from its name or code. Empty if the country is not known."""
     name = text.split("(")[0].strip()
-    return next((suffix for suffix, one in MARKETS.items() if name and re.fullmatch(one.countries, name, re.I)), "")
+    for suffix, market in MARKETS.items():
+        if name and re.fullmatch(market.countries, name, re.I):
+            return suffix
+    return ""
 
 
 @lru_cache(maxsize=1000)
 def market_of_exchange(text: str, currency: str = "") -> str:
-    """From an exchange's name or code, or its country's. Empty if it is not known.
+    """A market's suffix, from an exchange's name or code, or its country's. Empty if it is not known.
 
     A name such as "Nasdaq Omx Nordic" is that of several markets, among which the row's `currency` may choose.
     """
@@ -115,13 +118,15 @@ def market_of_exchange(text: str, currency: str = "") -> str:
         spelt_out = market.countries.split("|")[-1] or market.exchanges
         if re.search(rf"\b({market.exchanges}|{spelt_out})\b", text, re.I):
             named.append(suffix)
-    if named[:1] == ["ST"] and currency in _NORDIC:
+    if not named:
+        return BY_BLOOMBERG_CODE.get(text.upper()) or market_of_country(text)
+    if named[0] == "ST" and currency in _NORDIC:
         return _NORDIC[currency]
-    return next(iter(named), "") or BY_BLOOMBERG_CODE.get(text.upper()) or market_of_country(text)
+    return named[0]
 
 
 def market_of_currency(currency: str) -> str:
-    """The euro has several markets, so it names none."""
+    """The suffix of the one main market in a currency, or `UNKNOWN`. The euro has several, so it names none."""
     main = [suffix for suffix, market in MARKETS.items() if market.currency == currency and market.countries]
     return main[0] if len(main) == 1 else UNKNOWN
 
@@ -138,6 +143,9 @@ def market_for(suffix: str, currency: str) -> Market | None:
 
 @lru_cache(maxsize=1000)
 def closing_hour(suffix: str, currency: str) -> float:
-    """A market that closes just before Sydney counts as closing with it, as does one that is not known."""
+    """When a market closes, in UTC.
+
+    A market that closes just before Sydney counts as closing with it, as does one that is not known.
+    """
     market = market_for(suffix, currency)
     return max(market.closing_hour, SYDNEY_CLOSE) if market else SYDNEY_CLOSE

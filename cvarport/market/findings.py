@@ -27,7 +27,9 @@ ALL_STOCKS = "(all)"
 
 
 class Finding(NamedTuple):
-    """`finding` is for people, and `code` for the program.
+    """One thing that cleaning excluded, repaired or noticed.
+
+    `finding` is for people, and `code` for the program.
 
     `move` is the price over the one before, where the finding is about a move. `otherwise` has the log returns, by
     date, that the opposite decision would have given; NaN is none.

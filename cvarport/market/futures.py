@@ -30,6 +30,8 @@ _OPTION_WORD = re.compile(r"\b(opt|options?|puts?|calls?|[CP]\d*)\b|\d[CP]\b", r
 
 
 class Contract(NamedTuple):
+    """A future: the series that it follows, and its dollars a point."""
+
     underlying: str
     multiplier: float = DOLLARS_A_POINT
 
@@ -40,7 +42,10 @@ def _read_contracts(value: Any) -> dict[str, Contract]:
         value = dict(word.partition("=")[::2] for word in read_words(value))
     contracts = {}
     for code, terms in named_values(value, normalise_ticker).items():
-        series, size = terms if isinstance(terms, list | tuple) else str(terms).rpartition(":")[::2]
+        if isinstance(terms, list | tuple):
+            series, size = terms
+        else:
+            series, _, size = str(terms).rpartition(":")
         if not (code and series and re.fullmatch(r"\d*\.?\d+", str(size)) and float(size) > 0):
             raise ValueError("write CODE=SERIES:DOLLARS, with the dollars a point, such as APH2=XJO:25")
         contracts[normalise_ticker(code)] = Contract(normalise_ticker(series), float(size))
@@ -51,11 +56,12 @@ Contracts = Annotated[dict[str, tuple[str, float]], BeforeValidator(_read_contra
 
 
 def is_spi_code(ticker: str) -> bool:
+    """Whether it is the code of an SPI 200 future, as the ASX, Bloomberg or Refinitiv write it."""
     return bool(_SPI_CODE.fullmatch(ticker))
 
 
 def spi_contract(ticker: str, name: str, priced: Container[str]) -> Contract | None:
-    """If the code or the name is that of an SPI 200 future. The index is under whichever name the prices have."""
+    """The SPI 200 future that a code or name is of, if any. Its index is under whichever name the prices have."""
     if not (is_spi_code(ticker) or _SPI_NAME.search(name)) or _OPTION_WORD.search(name):
         return None
     is_mini = "mini" in name.lower() or (is_spi_code(ticker) and ticker.startswith("AM"))
@@ -72,10 +78,11 @@ def expiry_of(code: str, name: str, near: dt.date) -> dt.date | None:
     if coded:
         month, digits = _MONTH_LETTERS.index(coded[1]) + 1, coded[2]
     elif worded:
-        month, digits = _MONTH_NAMES.index(worded[1].lower()) // 4 + 1, worded[2]
+        month, digits = _MONTH_NAMES.split("|").index(worded[1].lower()) + 1, worded[2]
     else:
         return None
     years = (year for year in range(1980, 2080) if str(year).endswith(digits))
+    # The tenth breaks a tie in favour of the later year.
     year = min(years, key=lambda year: abs(year - near.year - 0.1), default=near.year)
     is_spi = spi_contract(code, name, ()) is not None
     if not coded and year < near.year - 1:

@@ -27,7 +27,10 @@ _HAS_DIVIDENDS = re.compile(r"(^|.*[^A-Z])(XJT|XNT|AXJT|AXNT|TR|TOTAL RETURN|ACC
 
 
 class IndexDividends(NamedTuple):
-    """Each day's, over the close before. `source` is the series that shows them, or empty if they are an estimate."""
+    """The dividends of an index's stocks.
+
+    `daily` is over the close before. `source` is the series that shows them, or empty if they are an estimate.
+    """
 
     daily: "pd.Series[float]"
     source: str
@@ -45,13 +48,18 @@ def counts_dividends(ticker: str, prices: Prices) -> bool | None:
     if ticker in prices.known_as_traded:
         adjustment = (prices.close[ticker] / prices.as_traded[ticker]).dropna()
         return bool(adjustment.max() > LEAST_ADJUSTMENT * adjustment.min())
-    return None if ticker in prices.only_adjusted and not is_index(ticker) else False
+    if ticker in prices.only_adjusted and not is_index(ticker):
+        return None
+    return False
 
 
 def index_dividends(
     ticker: str, prices: Prices, stocks: Collection[str], days: pd.DatetimeIndex
 ) -> IndexDividends | None:
-    """None if the series has its own or pays none, or if most of the `stocks` have theirs left out too."""
+    """The dividends to add to a price index on these `days`, so that it compares with the stocks.
+
+    None if the series has its own or pays none, or if most of the `stocks` have theirs left out too.
+    """
     with_dividends = prices.known_as_traded | prices.adjusted
     if _is_named_for_dividends(ticker) or 2 * len(with_dividends.intersection(stocks)) < max(len(stocks), 1):
         return None

@@ -42,7 +42,7 @@ class Instrument(NamedTuple):
 
     @property
     def option_price(self) -> float:
-        """Of a contract, in the study's currency. NaN if it is no option."""
+        """The price of one option contract, in the study's currency. NaN if it is no option."""
         return self.option.price * self.multiplier * self.rate if self.option else float("nan")
 
     @property
@@ -56,13 +56,15 @@ class Instrument(NamedTuple):
 
 
 def of_kind(instruments: Iterable[Instrument], *kinds: str) -> Mask:
+    """Which of the instruments are of any of these kinds."""
     return np.array([one.kind in kinds for one in instruments], dtype=bool)
 
 
 def cash_ticker(currency: str) -> str:
+    """The ticker of cash in a foreign currency, such as ``USD CASH``."""
     return f"{currency} CASH"
 
 
 def currency_of_cash(ticker: str) -> str:
-    """Empty if the ticker is not that of foreign cash."""
+    """The currency of a `cash_ticker`. Empty for any other ticker."""
     return ticker[:3] if ticker == cash_ticker(ticker[:3]) and ticker[:3] in CURRENCIES else ""

@@ -12,6 +12,7 @@ from cvarport.market.tickers import name_some, normalise_ticker
 from cvarport.numerics.arrays import Floats, Ints
 
 ByTicker: TypeAlias = "pd.Series[Any] | Mapping[str, Any]"
+# As a share of a matrix's largest entry. It allows for rounding only.
 SYMMETRY_TOLERANCE = 1e-8
 
 
@@ -36,7 +37,10 @@ def tidy_figures(figures: ByTicker, what: str) -> "pd.Series[float]":
 
 
 def aligned_weights(weights: Any, tickers: Sequence[str]) -> Floats:
-    """An array is taken in the order of `tickers`. With labels, a stock that is left out has no weight."""
+    """A caller's weights as an array over `tickers`.
+
+    An array is taken in the order of `tickers`. With labels, a stock that is left out has no weight.
+    """
     if isinstance(weights, pd.Series | Mapping):
         given = tidy_figures(weights, "weights")
         known = tidy_labels(tickers, "tickers")
@@ -54,7 +58,7 @@ def aligned_weights(weights: Any, tickers: Sequence[str]) -> Floats:
 
 
 def aligned_figures(figures: ByTicker, tickers: Sequence[str], what: str) -> Floats:
-    """Every one of `tickers` must have a figure. Other stocks' figures are not used."""
+    """A caller's figures as an array over `tickers`, which must all have one. Other stocks' are not used."""
     given = tidy_figures(figures, what)
     return given.to_numpy()[positions_of(tickers, given.index, what)]
 
@@ -120,11 +124,11 @@ def _index_of(tickers: tuple[str, ...]) -> pd.Index:
 
 
 def by_ticker(figures: Floats, tickers: Sequence[str]) -> "pd.Series[float]":
-    """Making the index is most of the time that a short Series takes, and a backtest makes thousands alike."""
+    """Figures as a Series by ticker. The index is cached, as making it is slow and a backtest makes thousands alike."""
     return pd.Series(figures, _index_of(tuple(tickers)).view())
 
 
 def in_order(figures: "pd.Series[float]", tickers: list[str], missing: float = np.nan) -> Floats:
-    """For our own figures, which need no checks. A backtest does this too often for pandas' `reindex`."""
+    """Our own figures as an array over `tickers`, unchecked. A backtest does this too often for pandas' `reindex`."""
     known = dict(zip(figures.index.tolist(), figures.tolist(), strict=True))
     return np.array([known.get(ticker, missing) for ticker in tickers])

@@ -48,8 +48,7 @@ def load_prices(*, also: Sequence[str] = (), series: Sequence[str] = (), **sourc
     with reading_as(settings.headings):
         actions = read_actions(settings.actions, settings.date_order) if settings.actions else ()
         prices = _from_source(settings, actions, _distinct(also), _distinct(series))
-    base = settings.base_currency and main_unit(settings.base_currency)[0]
-    prices = with_currencies(prices, _distinct(series), base)
+    prices = with_currencies(prices, _distinct(series), _base_currency(settings))
     # One actions file can serve many studies, so a ruling that does not apply here is only pointed out.
     idle = [f"{action.ticker} on {action.date:%Y-%m-%d}" for action in actions if not _applies(action, prices)]
     notes = (f"Actions not used, as their stock or date is not in the prices: {name_some(idle)}.",) if idle else ()
@@ -58,12 +57,17 @@ def load_prices(*, also: Sequence[str] = (), series: Sequence[str] = (), **sourc
     return replace(prices, notes=prices.notes + notes, other_files=read)
 
 
+def _base_currency(settings: SourceSettings) -> str | None:
+    return main_unit(settings.base_currency)[0] if settings.base_currency else None
+
+
 def _applies(action: Action, prices: Prices) -> bool:
     is_in_period = bool(action.new_code) or prices.dates[0] < action.date <= prices.dates[-1]
     return is_in_period and prices.current_code(action.ticker) in prices.close
 
 
 def _under_codes(universe: Universe, code_of: Callable[[str], str]) -> Universe:
+    """The universe with each ticker under the code that `code_of` gives it."""
     return replace(
         universe,
         tickers=tuple(dict.fromkeys(map(code_of, universe.tickers))),
@@ -77,6 +81,7 @@ def _distinct(tickers: Sequence[str]) -> list[str]:
 
 
 def _with_added(universe: Universe | None, groups: dict[str, str]) -> Universe:
+    """The universe with the stocks of ``--add-tickers``. `groups` has each one's group, or an empty name."""
     if universe is None:
         raise DataError("--add-tickers needs a --universe or --tickers to add to.")
     spelling = {group.casefold(): group for group in universe.groups.values()}
@@ -92,6 +97,7 @@ def _with_actions(prices: Prices, actions: tuple[Action, ...]) -> Prices:
 
 
 def _with_stated_currencies(prices: Prices, settings: SourceSettings) -> Prices:
+    """Apply ``--currencies`` and ``--currency``, refusing any that the source contradicts."""
     unknown = [ticker for ticker in settings.currencies if ticker not in prices.close]
     if unknown:
         raise DataError(f"--currencies names {name_some(unknown)}, which is not in {prices.source}.")
@@ -104,6 +110,7 @@ def _with_stated_currencies(prices: Prices, settings: SourceSettings) -> Prices:
 
 
 def _from_source(settings: SourceSettings, actions: tuple[Action, ...], also: list[str], series: list[str]) -> Prices:
+    """The prices from the demo, files or Yahoo, cut down to the universe and the other tickers wanted."""
     if settings.universe == "demo":
         if settings.prices or settings.add_tickers:
             raise DataError("--universe demo has its own simulated prices. Leave out --prices and --add-tickers.")
@@ -113,10 +120,10 @@ def _from_source(settings: SourceSettings, actions: tuple[Action, ...], also: li
         universe = load_universe(settings.universe)
     elif settings.tickers:
         universe = Universe(tuple(_distinct(settings.tickers)))
-    added = {
-        normalise_ticker(name): group.strip()
-        for name, _, group in (word.partition("=") for word in settings.add_tickers)
-    }
+    added = {}
+    for word in settings.add_tickers:
+        name, _, group = word.partition("=")
+        added[normalise_ticker(name)] = group.strip()
     if added:
         universe = _with_added(universe, added)
 
@@ -149,7 +156,7 @@ def _from_source(settings: SourceSettings, actions: tuple[Action, ...], also: li
             allow_missing=settings.allow_missing,
             also=[latest_code(ticker, actions) for ticker in also],
             series=series,
-            base=settings.base_currency and main_unit(settings.base_currency)[0],
+            base=_base_currency(settings),
         )
     prices = _with_stated_currencies(with_rates_read(prices), settings)
     prices = _with_actions(prices.with_deferred_codes_joined(), actions)
@@ -162,7 +169,8 @@ def _from_source(settings: SourceSettings, actions: tuple[Action, ...], also: li
     universe = _under_codes(universe, code_of)
     also = list(map(code_of, also))
     missing = [ticker for ticker in universe.tickers if ticker not in prices.close]
-    if missing and not ((universe.built_in and added.keys().isdisjoint(missing)) or settings.allow_missing):
+    may_be_delisted = universe.built_in and added.keys().isdisjoint(missing)
+    if missing and not (may_be_delisted or settings.allow_missing):
         if settings.prices:
             raise DataError(
                 f"No prices for {name_some(missing)} in {prices.source}.{suggestion(missing[0], prices.tickers)}"

@@ -1,5 +1,6 @@
 """The terms of an option: as ``--options`` gives them, and as brokers describe them."""
 
+import calendar
 import datetime as dt
 import math
 import re
@@ -18,6 +19,8 @@ SHARES_A_CONTRACT = 100.0
 INDEX_DOLLARS_A_POINT = 10.0
 # Expiries are counted in calendar days.
 DAYS_A_CALENDAR_YEAR = 365
+# Far past any real strike or multiplier.
+LARGEST_FIGURE = 1e9
 EXAMPLE = "XJOKZ9=XJO:put:6400:2024-12-19"
 
 # The underlying's code, and two characters that stand for the series. A digit may follow.
@@ -46,7 +49,10 @@ _NOT_A_CODE = re.compile(
 
 
 class OptionTerms(NamedTuple):
-    """The `strike` is in the underlying's own currency, or points. A `multiplier` that is not stated is NaN."""
+    """What defines an option.
+
+    The `strike` is in the underlying's own currency, or points. A `multiplier` that is not stated is NaN.
+    """
 
     underlying: str
     right: Right
@@ -61,6 +67,7 @@ class OptionTerms(NamedTuple):
 
     @property
     def description(self) -> str:
+        """As a broker writes it, such as ``XJO 19DEC24 6400 P``."""
         return f"{self.underlying} {self.expiry:%d%b%y} {self.strike:.15g} {self.right[0]}".upper()
 
     @property
@@ -69,9 +76,11 @@ class OptionTerms(NamedTuple):
 
     @property
     def is_on_series(self) -> bool:
+        """Whether the underlying is an index, a future or a rate, and not a stock."""
         return is_index(self.underlying) or is_series(self.underlying)
 
     def years_from(self, date: dt.date) -> float:
+        """The years left to expiry; zero once it has passed."""
         return max((self.expiry - date).days, 0) / DAYS_A_CALENDAR_YEAR
 
     def as_priced(self, priced: Container[str]) -> "OptionTerms":
@@ -83,7 +92,9 @@ class OptionTerms(NamedTuple):
 
 
 class PricedOption(NamedTuple):
-    """The `price` and the underlying's `spot` are in the strike's unit, and `years` are left to run.
+    """An option with its price on one day.
+
+    The `price` and the underlying's `spot` are in the strike's unit, and `years` are left to run.
 
     The `volatility` is a year's. It `is_implied` by the holdings' value, or else is our forecast.
     """
@@ -97,19 +108,20 @@ class PricedOption(NamedTuple):
 
 
 def read_terms(text: str) -> OptionTerms:
-    """``UNDERLYING:put:STRIKE:EXPIRY``, and then any multiplier."""
+    """Read ``UNDERLYING:put:STRIKE:EXPIRY``, and then any multiplier. Raises `ValueError` for anything else."""
     parts = re.fullmatch(r"(.+):(put|call|p|c):([\d.e+-]+):(\d{4}-\d\d-\d\d)(?::([\d.e+-]+))?", text.strip(), re.I)
     with suppress(ValueError):
-        if parts and 0 < float(parts[3]) < 1e9 and 0 < float(parts[5] or 1) < 1e9:
-            strike, expiry = float(parts[3]), dt.date.fromisoformat(parts[4])
-            return OptionTerms(
-                normalise_ticker(parts[1]), _right(parts[2]), strike, expiry, float(parts[5] or math.nan)
-            )
+        if parts:
+            underlying, right, strike, day, size = parts.groups()
+            if 0 < float(strike) < LARGEST_FIGURE and 0 < float(size or 1) < LARGEST_FIGURE:
+                expiry = dt.date.fromisoformat(day)
+                multiplier = float(size) if size else math.nan
+                return OptionTerms(normalise_ticker(underlying), _right(right), float(strike), expiry, multiplier)
     raise ValueError(f"write CODE=UNDERLYING:put:STRIKE:EXPIRY, or call, and then any multiplier, such as {EXAMPLE}")
 
 
 def _read_options(value: Any) -> dict[str, str]:
-    """An underlying may have an equals sign."""
+    """The value of ``--options``, as terms by code. An underlying may have an equals sign."""
     if not hasattr(value, "items"):
         value = dict(word.partition("=")[::2] for word in read_words(value))
     options = {}
@@ -127,17 +139,18 @@ def is_asx_option_code(ticker: str) -> bool:
 
 
 def terms_in(description: str, is_american: bool = False) -> OptionTerms | None:
-    """Those that a description spells out in full, such as ``BHP 18 Dec 2025 43.00 PUT``."""
+    """An option's terms, if a description spells them out in full, such as ``BHP 18 Dec 2025 43.00 PUT``."""
     text = _ASX_200.sub("XJO", description.upper()[:200])
     if _DEBT.search(text):
         return None
     symbol = _US_SYMBOL.search(text)
     if symbol:
-        expiry = _day(symbol[2], "%y%m%d")
-        strike = float(symbol[4]) / (1000 if len(symbol[4]) == 8 else 1)
-        return (
-            OptionTerms(with_suffix(symbol[1], "US"), _right(symbol[3]), strike, expiry) if expiry and strike else None
-        )
+        code, day, right, digits = symbol.groups()
+        expiry = _day(day, "%y%m%d")
+        strike = float(digits) / (1000 if len(digits) == 8 else 1)
+        if not (expiry and strike):
+            return None
+        return OptionTerms(with_suffix(code, "US"), _right(right), strike, expiry)
     # A ticker and a name may each say it all.
     expiry, text = _without_expiry(text)
     words = [word for word in text.replace("$", " ").split() if not is_asx_option_code(word)]
@@ -170,13 +183,16 @@ def _day(text: str, layout: str) -> dt.date | None:
 
 
 def _without_expiry(text: str) -> tuple[dt.date | None, str]:
-    """Of two readings of a date, it is the one that is a Thursday or a Friday, as options expire on those."""
+    """The expiry that a text gives, and the text without it.
+
+    Of two readings of a date, it is the one that is a Thursday or a Friday, as options expire on those.
+    """
     for layouts, pattern in _DATES.items():
-        found = pattern.search(text)
-        if found:
-            plain = " ".join(part[-2:] if part.isdigit() else part for part in found.groups())
+        match = pattern.search(text)
+        if match:
+            plain = " ".join(part[-2:] if part.isdigit() else part for part in match.groups())
             days = {day for layout in layouts.split(" or ") if (day := _day(plain, layout))}
             if len(days) > 1:
-                days = {day for day in days if day.strftime("%u") in "45"}
+                days = {day for day in days if day.weekday() in (calendar.THURSDAY, calendar.FRIDAY)}
             return (days.pop() if len(days) == 1 else None), pattern.sub(" ", text)
     return None, text

@@ -8,14 +8,21 @@ from cvarport.market.tickers import name_some, trades_on_sundays
 from cvarport.numerics.arrays import Floats, Mask
 from cvarport.numerics.correlation import pairwise_correlation
 
+# Two columns are one stock if their returns correlate above this, over at least so many common days.
 SAME_STOCK_CORRELATION = 0.9999
 SAME_STOCK_DAYS = 50
+# Up to this share of a stock's moves may be on weekends, as strays.
 STRAY_WEEKEND_SHARE = 0.01
+# Returns cross zero, and gross returns one, on about half of all days. Prices seldom do. The bounds are judgements.
+SIGN_CHANGE_SHARE = 0.15
+UNIT_CROSSING_SHARE = 0.35
 
 
 def require_daily_prices(close: pd.DataFrame) -> None:
+    """Refuse closes that are not daily, that move on weekends, or that look like returns."""
     values = close.to_numpy()
     gaps = np.diff(close.index[~np.isnan(values).all(axis=1)].to_numpy()) / np.timedelta64(1, "D")
+    # Four gaps in five are of five days or more.
     if gaps.size >= 3 and np.quantile(gaps, 0.2) >= 5:
         usual = np.median(gaps)
         kind = "not daily"
@@ -57,10 +64,10 @@ def _looks_like_returns(column: Floats) -> bool:
     values = column[np.abs(column) > 0]
     if values.size < 10:
         return False
-    if _share_of_crossings(values > 0) > 0.15:
+    if _share_of_crossings(values > 0) > SIGN_CHANGE_SHARE:
         return True
     # Gross returns scatter around 1. A price that sits near $1 stays on one side for weeks, or on a few ticks.
-    scattered = _share_of_crossings(values > 1) > 0.35 and np.unique(values).size > values.size / 4
+    scattered = _share_of_crossings(values > 1) > UNIT_CROSSING_SHARE and np.unique(values).size > values.size / 4
     return bool(values.size >= 50 and scattered)
 
 
@@ -69,13 +76,17 @@ def _share_of_crossings(above: Mask) -> float:
 
 
 def find_twins(log_returns: pd.DataFrame) -> list[tuple[str, str]]:
-    """The same series under two names would get twice the cap, and makes every correlation matrix singular."""
+    """The pairs of tickers whose returns are the same.
+
+    The same series under two names would get twice the cap, and makes every correlation matrix singular.
+    """
     correlation, common_days = pairwise_correlation(log_returns.to_numpy())
     twins = np.argwhere(np.triu((correlation > SAME_STOCK_CORRELATION) & (common_days >= SAME_STOCK_DAYS), 1))
     return [(log_returns.columns[first], log_returns.columns[second]) for first, second in twins]
 
 
 def require_distinct(log_returns: pd.DataFrame) -> None:
+    """Refuse returns that have one stock under two names."""
     twins = find_twins(log_returns)
     if twins:
         pairs = name_some(f"{first} and {second}" for first, second in twins)

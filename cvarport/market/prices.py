@@ -285,11 +285,13 @@ class Prices:
         return np.asarray(hours > hours.min(initial=np.inf))
 
     def _each_table(self, change: Callable[[pd.DataFrame], pd.DataFrame]) -> Self:
-        volume, traded = (None if table is None else change(table) for table in (self.volume, self.traded))
+        volume = None if self.volume is None else change(self.volume)
+        traded = None if self.traded is None else change(self.traded)
         return replace(self, close=change(self.close), volume=volume, traded=traded)
 
 
 def check_size(days: int, stocks: int, where: str) -> None:
+    """Refuse a table of prices that is too large to work on. `where` begins the message."""
     if stocks > MAX_STOCKS or days > MAX_DAYS or days * stocks > MAX_CELLS:
         raise DataError(
             f"{where}: {stocks:,} stocks by {days:,} days is past the limit of {MAX_STOCKS:,} stocks, "
@@ -298,6 +300,7 @@ def check_size(days: int, stocks: int, where: str) -> None:
 
 
 def tidy_table(frame: pd.DataFrame, what: str) -> pd.DataFrame:
+    """A caller's table as numbers by date and ticker, with each date once and in order. `what` names it in errors."""
     if not isinstance(frame, pd.DataFrame) or frame.empty or frame.columns.nlevels > 1:
         raise DataError(f"The {what} must be a DataFrame with dates as its index and one column for each ticker.")
     check_size(len(frame), frame.shape[1], f"The {what}")
@@ -309,12 +312,16 @@ def tidy_table(frame: pd.DataFrame, what: str) -> pd.DataFrame:
         raise DataError(f"The index of the {what} must hold dates, as timestamps or as YYYY-MM-DD.")
     tickers = tidy_labels(frame.columns, what)
     numbers = frame.apply(pd.to_numeric, errors="coerce").to_numpy(dtype=float, na_value=np.nan)
-    for row, column in np.argwhere(~np.isfinite(numbers) & frame.notna().to_numpy())[:1]:
+    not_numbers = np.argwhere(~np.isfinite(numbers) & frame.notna().to_numpy())
+    if len(not_numbers):
+        row, column = not_numbers[0]
         raise DataError(
             f"The {what} have {frame.iat[row, column]!r} for {tickers[column]} on {dates[row]:%Y-%m-%d}, not a number."
         )
     by_date = pd.DataFrame(numbers, dates.as_unit("s").rename("Date"), tickers).groupby(level=0)
     highest = by_date.max()
-    for row, column in np.argwhere((highest > by_date.min()).to_numpy())[:1]:
+    conflicts = np.argwhere((highest > by_date.min()).to_numpy())
+    if len(conflicts):
+        row, column = conflicts[0]
         raise DataError(f"The {what} have two different values for {tickers[column]} on {highest.index[row]:%Y-%m-%d}.")
     return highest

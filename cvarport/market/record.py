@@ -19,7 +19,7 @@ Item = TypeVar("Item")
 
 
 class Stored(BaseModel):
-    """What is not known is None."""
+    """The base of every stored part: frozen, with finite numbers only. What is not known is None."""
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
 
@@ -33,13 +33,15 @@ class StoredLevel(NamedTuple):
 
 
 class StoredLimit(Stored):
+    """A limit that the run was given: its flag, its words, and whether it could be checked."""
+
     option: str
     text: str
     is_checked: bool = True
 
 
 class StoredBreach(Stored):
-    """The `cause` is empty if the run had no earlier one to tell it from."""
+    """A limit that a book was past. The `cause` is empty if the run had no earlier one to tell it from."""
 
     option: str
     limit: str
@@ -57,7 +59,9 @@ class StoredBreach(Stored):
 
 
 class StoredPosition(Stored):
-    """One that `is_stated` has no recent price, and is worth what the holdings said. Only a future has a series.
+    """One holding of a stored book.
+
+    One that `is_stated` has no recent price, and is worth what the holdings said. Only a future has a series.
 
     An option has its terms, as ``--options`` takes them, and the `volatility` that it was priced at.
     """
@@ -90,7 +94,9 @@ class StoredLine(Stored):
 
 
 class StoredBook(Stored):
-    """`var` and `cvar` are over the run's horizon, and `next_var` and `next_cvar` over one day.
+    """A book with its risk, as a run found it.
+
+    `var` and `cvar` are over the run's horizon, and `next_var` and `next_cvar` over one day.
 
     The `others` are by code or name; up to 0.3.0 they were not stored. What is `written_off` is held, at no value.
     """
@@ -113,17 +119,22 @@ class StoredBook(Stored):
 
 
 class Rename(Stored):
+    """A stock's change of code."""
+
     old: str
     new: str
     date: dt.date
 
 
 def renames_of(actions: Iterable[Action]) -> tuple[Rename, ...]:
+    """The changes of code among the actions, as a record stores them."""
     return tuple(Rename(old=one.ticker, new=str(one.new_code), date=one.date.date()) for one in renames_in(actions))
 
 
 class Record(Stored):
-    """Amounts and `prices`, of a share or a contract, are in the `currency`.
+    """All that one run stores, but for its returns and covariance.
+
+    Amounts and `prices`, of a share or a contract, are in the `currency`.
 
     Attributes
     ----------
@@ -187,12 +198,13 @@ class Record(Stored):
         return book
 
     def renamed(self, names: Mapping[str, str]) -> Self:
+        """With its tickers under new codes. `names` maps old to new."""
         books = {stage: getattr(self, stage) for stage in ("held", "after", "target")}
-        update = {stage: book and book.renamed(names) for stage, book in books.items()}
+        update = {stage: book.renamed(names) if book else None for stage, book in books.items()}
         update |= {
             field: _renamed(getattr(self, field), names) for field in ("benchmark", "groups", "prices", "currencies")
         }
-        lists = {field: tuple(names.get(one, one) for one in getattr(self, field)) for field in ("priced", "eligible")}
+        lists = {field: _renamed_list(getattr(self, field), names) for field in ("priced", "eligible")}
         return self.model_copy(update=update | lists)
 
     def without_returns(self) -> Self:
@@ -226,14 +238,12 @@ class StoredReturns(Stored):
 
     def renamed(self, names: Mapping[str, str]) -> Self:
         update = {field: _renamed(getattr(self, field), names) for field in ("moves", "dividends", "doubtful")}
-        lists = {
-            name: tuple(names.get(one, one) for one in getattr(self, name)) for name in ("with_dividends", "adjusted")
-        }
+        lists = {field: _renamed_list(getattr(self, field), names) for field in ("with_dividends", "adjusted")}
         return self.model_copy(update=update | lists)
 
 
 class StoredCovariance(Stored):
-    """The yardstick's, over the horizon."""
+    """The yardstick's covariance over the horizon."""
 
     tickers: tuple[str, ...] = ()
     rows: list[list[Number]] = []
@@ -252,10 +262,14 @@ class Run(NamedTuple):
             return self
 
         def covariance() -> StoredCovariance:
-            own = self.covariance()
-            return own.model_copy(update={"tickers": tuple(names.get(one, one) for one in own.tickers)})
+            stored = self.covariance()
+            return stored.model_copy(update={"tickers": _renamed_list(stored.tickers, names)})
 
         return Run(self.record.renamed(names), lambda: self.returns().renamed(names), covariance, self.name)
+
+
+def _renamed_list(tickers: Iterable[str], names: Mapping[str, str]) -> tuple[str, ...]:
+    return tuple(names.get(ticker, ticker) for ticker in tickers)
 
 
 def _renamed(by_ticker: Mapping[str, Item], names: Mapping[str, str]) -> dict[str, Item]:

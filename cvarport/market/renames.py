@@ -20,12 +20,15 @@ def with_renames_joined(prices: Prices) -> Prices:
         old, new = rename.ticker, str(rename.new_code)
         if old in prices.close:
             prices = _joined(prices, old, new, rename.date)
-        actions, splits = (_moved(rulings, rename, old in prices.close) for rulings in (prices.actions, prices.splits))
+        is_reused = old in prices.close
+        actions = _moved(prices.actions, rename, is_reused)
+        splits = _moved(prices.splits, rename, is_reused)
         prices = replace(prices, actions=actions, splits=splits)
     return prices
 
 
 def _joined(prices: Prices, old: str, new: str, date: pd.Timestamp) -> Prices:
+    """The prices with the `old` code's history joined to the `new` code's, which it took on `date`."""
     old_close = prices.close[old].dropna()
     new_close = prices.close[new].dropna() if new in prices.close else old_close[:0]
     # The new code's first price marks the change, so a date that is a few days early loses nothing.
@@ -52,7 +55,8 @@ def _joined(prices: Prices, old: str, new: str, date: pd.Timestamp) -> Prices:
         # Each code's closes were adjusted only for its own dividends.
         factors = prices.close[[old, new]] / prices.as_traded[[old, new]]
         scale = float(np.nan_to_num(factors[new][start] / factors[old][before.index[-1]], nan=1.0))
-    volume, traded = (None if table is None else joined(table) for table in (prices.volume, prices.traded))
+    volume = None if prices.volume is None else joined(prices.volume)
+    traded = None if prices.traded is None else joined(prices.traded)
     note = f"{old} is joined to {new}, its code from {date:%Y-%m-%d}."
     if is_reused:
         note += f" The later prices of {old} are taken to be another stock's."

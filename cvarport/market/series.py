@@ -14,6 +14,7 @@ from cvarport.market.prices import Prices
 from cvarport.market.returns import Returns
 from cvarport.market.tickers import currency_in_name
 
+# The fewest one-day returns that a series needs in the study's period.
 FEWEST_RETURNS = 100
 # Of the days that a series spans, the least share with a return for just that day. A weekly series has none.
 LEAST_DAILY_SHARE = 1 / 3
@@ -26,7 +27,9 @@ LAGGED_ERRORS = 5.0
 
 @dataclass(frozen=True, eq=False)
 class SydneySeries:
-    """`level` is the log of the last close up to each of the stocks' days, and NaN outside the series' own span.
+    """An index or a driver, on the stocks' trading days.
+
+    `level` is the log of the last close up to each of the stocks' days, and NaN outside the series' own span.
 
     `is_fresh` marks the days that brought a new close, and `hour` is when it closes, in UTC. On the day after a
     holiday at home, `on_holidays` is the part of its move that it made on the holiday.
@@ -67,20 +70,25 @@ class SydneySeries:
 
 
 def sydney_series(prices: Prices, ticker: str, days: pd.DatetimeIndex, window: pd.DatetimeIndex) -> SydneySeries:
-    """It is cleaned and converted as a stock is. Within the study's `window` it must be daily, and long enough."""
+    """One column of the prices as a series on the stocks' `days`.
+
+    It is cleaned and converted as a stock is. Within the study's `window` it must be daily, and long enough.
+    """
     close = prices.select([ticker]).close
     close = close[pd.DatetimeIndex(close.index).day_of_week < 5]
     if not (close.loc[: days[-1]] > 0).any(axis=None):
         raise DataError(f"There are no prices for {ticker} in {prices.source}.")
-    own = whole_history(replace(prices, close=close, volume=None, traded=None), days[-1])
-    level = own.log[ticker].fillna(0.0).cumsum()[own.price[ticker].notna()]
+    history = whole_history(replace(prices, close=close, volume=None, traded=None), days[-1])
+    level = history.log[ticker].fillna(0.0).cumsum()[history.price[ticker].notna()]
+    # For each of the stocks' days, `known` places the last close up to it, and `eve` the last one before it.
     known = level.index.searchsorted(days, side="right") - 1
     is_fresh = np.diff(known, prepend=-1) > 0
     is_spanned = (known >= 0) & (days <= days[is_fresh][-1])
-    findings = tuple(row for row in own.findings if row.ticker == ticker and row.date >= window[0])
+    findings = tuple(row for row in history.findings if row.ticker == ticker and row.date >= window[0])
     levels = level.to_numpy()
     eve = level.index.searchsorted(days, side="left") - 1
-    on_holidays = pd.Series(levels[eve[1:]] - levels[known[:-1]], days[1:])[(eve[1:] > known[:-1]) & is_spanned[:-1]]
+    closed_on_holiday = (eve[1:] > known[:-1]) & is_spanned[:-1]
+    on_holidays = pd.Series(levels[eve[1:]] - levels[known[:-1]], days[1:])[closed_on_holiday]
     series = SydneySeries(
         pd.Series(levels[known], days).where(is_spanned),
         pd.Series(is_fresh, days),
@@ -101,7 +109,7 @@ def sydney_series(prices: Prices, ticker: str, days: pd.DatetimeIndex, window: p
 
 
 def require_sound_index(ticker: str, index: SydneySeries, stocks: Returns, prices: Prices) -> None:
-    """A benchmark is compared day by day, so it must be recent, rightly dated, and in a known currency."""
+    """Refuse a benchmark that is stale, misdated or in no known currency, as it is compared day by day."""
     recent = index.moves.reindex(stocks.dates[-RECENT_DAYS:])
     if recent.count() < recent.size / 2 and index.last_day < stocks.dates[-1]:
         raise DataError(
@@ -117,20 +125,23 @@ def require_sound_index(ticker: str, index: SydneySeries, stocks: Returns, price
 
 
 def _require_true_dates(ticker: str, index: SydneySeries, stocks: Returns, prices: Prices) -> None:
-    """Against the stocks of the market that closes nearest to it. Ranks, so that one wild day decides nothing."""
+    """Refuse an index whose dates are a day out.
+
+    Against the stocks of the market that closes nearest to it. Ranks, so that one wild day decides nothing.
+    """
     hours = pd.Series({one: prices.hour_of(one) for one in stocks.tickers if not currency_of_cash(one)})
     nearest = hours.iloc[np.abs(hours - index.hour).argmin()]
     average = (stocks.one_day[hours.index[hours == nearest]].rank(pct=True) - 0.5).mean(axis=1)
-    own = index.one_day.reindex(stocks.dates).rank()
+    ranks = index.one_day.reindex(stocks.dates).rank()
     # By the days that the index is ahead of the stocks.
-    correlations = {days: abs(own.corr(average.shift(-days))) for days in range(-2, 3)}
+    correlations = {days: abs(ranks.corr(average.shift(-days))) for days in range(-2, 3)}
     # An index that closes later than the stocks leads their next day too, and an earlier one follows their last.
     beside = int(np.sign(index.hour - nearest)) if abs(index.hour - nearest) >= SAME_HOURS else 0
     first, last = sorted((0, beside))
     ahead = max((first - 1, last + 1), key=correlations.__getitem__)
     # Dates that are a day out move the link off one end of those days, and past the other.
     wrong, right = correlations[ahead], correlations[last if ahead < 0 else first]
-    if wrong > max(2 * right, LEAST_LAGGED_CORRELATION, LAGGED_ERRORS / np.sqrt(own.count())):
+    if wrong > max(2 * right, LEAST_LAGGED_CORRELATION, LAGGED_ERRORS / np.sqrt(ranks.count())):
         raise DataError(
             f"The benchmark {ticker} moves a day {'after' if ahead < 0 else 'before'} the stocks (a correlation of "
             f"{wrong:.2f}, against {right:.2f} when it should), so its dates are a day out, or it closes in another "

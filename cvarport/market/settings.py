@@ -16,6 +16,7 @@ BUILT_IN_UNIVERSES = ("asx_mining", "asx_mining_2013", "demo")
 
 
 def read_day(value: Any) -> Any:
+    """A setting's value as a date, from a date, a time or ``YYYY-MM-DD``."""
     if isinstance(value, dt.datetime):
         return value.date()
     try:
@@ -39,7 +40,10 @@ def _read_currencies(value: Any) -> dict[str, str]:
 
 
 def read_headings(value: Any) -> tuple[str, ...]:
-    """As ``OLD=NEW`` words. Either side may have an equals sign or a comma of its own, so they are not split here."""
+    """Read the value of ``--headings``.
+
+    As ``OLD=NEW`` words. Either side may have an equals sign or a comma of its own, so they are not split here.
+    """
     if hasattr(value, "items"):
         value = [f"{old}={new}" for old, new in value.items()]
     words = tuple(str(word).strip() for word in ([value] if isinstance(value, str) else value))

@@ -132,8 +132,10 @@ class Statement:
         if self.others:
             others = pd.DataFrame(self.others).rename(columns=SAVED_HEADINGS)
             table = pd.concat([table, others], ignore_index=True)
-        table = table.assign(currency=self.currency) if self.currency else table
-        table = table.assign(account=self.account) if self.account else table
+        if self.currency:
+            table = table.assign(currency=self.currency)
+        if self.account:
+            table = table.assign(account=self.account)
         return table if self.date is None else table.assign(date=self.date)
 
 

@@ -17,18 +17,20 @@ from cvarport.market.prices import Prices
 from cvarport.market.returns import DAYS_A_YEAR
 from cvarport.market.tickers import name_some, names_no_stock, suffix_of
 
-# A year's volatility. Currencies have about 10% and the ASX 200 about 15%, where the calmest miners have 25%.
+# The least annual volatility of a stock. Currencies have about 10% and the ASX 200 about 15%, where the calmest miners
+# have 25%.
 CALMEST_STOCK = 0.18
-# Of the volatility of the median stock.
+# A calm column also has under this share of the median stock's volatility.
 CALM_SHARE = 0.5
 # Years with a crash in them take an index above those bounds, but not above these.
 WILDEST_INDEX = 0.25
 QUIET_SHARE = 0.75
+# A level suggests an index if it is at least this, and so many times the dearest stock's price.
 INDEX_LEVEL = 1000
-# Times the dearest stock's price.
 LEVEL_OVER_STOCKS = 10
 # Well-known indices whose codes a company could have too.
 INDEX_CODES = ("SPX", "NDX", "DJI", "DJIA", "RUT", "VIX", "UKX", "DAX", "NKY", "N225", "HSI", "TWI", "DXY")
+# With fewer returns than this, a column's volatility is no evidence.
 FEWEST_RETURNS = 100
 _LISTED_CODE = re.compile(r"[A-Z0-9]{1,5}|[A-Z0-9]+([.-][A-Z0-9]+)+")
 
@@ -48,7 +50,8 @@ def stocks_and_series(prices: Prices, series: Collection[str] = (), wanted: Coll
         "--universe or --tickers.": inferred,
     }
     for note, tickers in notes.items():
-        prices = prices.with_note(note.format(name_some(tickers))) if tickers else prices
+        if tickers:
+            prices = prices.with_note(note.format(name_some(tickers)))
     if rates or unwanted or inferred:
         prices = prices.without([*rates, *unwanted, *inferred])
         prices = prices.on_days(prices.close.dropna(how="all").index)
@@ -63,7 +66,10 @@ def _is_no_stock(ticker: str, prices: Prices) -> bool:
 
 
 def _unlike_stocks(prices: Prices, known: Collection[str]) -> list[str]:
-    """Funds and some companies are calm, dear, or named like an index, so it takes two signs."""
+    """The columns that seem not to be stocks, other than those `known`.
+
+    Funds and some companies are calm, dear, or named like an index, so it takes two signs.
+    """
     tickers = [ticker for ticker in prices.candidates if ticker not in known and not currency_of_cash(ticker)]
     close = prices.close[tickers].where(prices.close[tickers] > 0)
     level = close.median()

@@ -47,7 +47,10 @@ _SERIES = re.compile(r"\^[A-Z0-9][A-Z0-9-]{0,11}|[A-Z0-9]{1,12}=[FX]")
 
 
 def normalise_ticker(text: object) -> str:
-    """``bhp``, ``BHP.AX``, ``ASX:BHP`` and ``BHP AU Equity`` are ``BHP``. Other exchanges keep their suffix."""
+    """A ticker in our spelling.
+
+    ``bhp``, ``BHP.AX``, ``ASX:BHP`` and ``BHP AU Equity`` are ``BHP``. Other exchanges keep their suffix.
+    """
     ticker = str(text).strip().upper()
     american = _US.fullmatch(ticker)
     if american:
@@ -60,7 +63,10 @@ def normalise_ticker(text: object) -> str:
 
 
 def yahoo_symbol(ticker: str) -> str:
-    """The symbol goes into a web address and a file name, so only a symbol's characters pass."""
+    """Yahoo's symbol for a ticker.
+
+    The symbol goes into a web address and a file name, so only a symbol's characters pass.
+    """
     if is_series(ticker):
         return ticker
     if ticker in ASX_INDICES:
@@ -79,16 +85,20 @@ def name_some(items: Iterable[object], most: int = 12) -> str:
 
 
 def ordinary_code(ticker: str) -> str:
-    """Around a consolidation a stock trades for some days under a deferred-settlement code, such as PDNDA for PDN."""
+    """The stock's own code for a deferred-settlement code, and any other ticker as it is.
+
+    Around a consolidation a stock trades for some days under a deferred-settlement code, such as PDNDA for PDN.
+    """
     return ticker[:3] if _DEFERRED.fullmatch(ticker) else ticker
 
 
 def is_foreign(ticker: str) -> bool:
+    """Whether it has the form of a code with a suffix, such as ``RIO.L``."""
     return bool(re.fullmatch(r"[A-Z0-9-]+\.[A-Z]{1,3}", ticker))
 
 
 def suffix_of(ticker: str) -> str:
-    """Empty for an ASX stock. The B of BRK.B is a class of share."""
+    """The suffix of a foreign stock's market. Empty for an ASX stock. The B of BRK.B is a class of share."""
     suffix = ticker.rpartition(".")[2] if is_foreign(ticker) else ""
     return suffix if len(suffix) > 1 or suffix in MARKETS else ""
 
@@ -98,15 +108,18 @@ def trades_on_sundays(ticker: str) -> bool:
 
 
 def with_suffix(code: str, suffix: str) -> str:
-    """``BRK/B`` in the US is ``BRK-B.US``."""
+    """The ticker of a code on a foreign market: ``BRK/B`` in the US is ``BRK-B.US``."""
     return code if suffix_of(code) else f"{re.sub('[/. ]', '-', code).strip('-')}.{suffix}"
 
 
 def priced_as(ticker: str, priced: Container[str], currency: str | None) -> str:
-    """Prices in a foreign market's own currency need not have its suffix. No others stand for its stocks."""
+    """The name under which the prices have a stock.
+
+    Prices in a foreign market's own currency need not have its suffix. No others stand for its stocks.
+    """
     suffix = suffix_of(ticker)
-    own = currency_of_market(suffix) or currency
-    if ticker in priced or not suffix or currency in (None, HOME) or currency != own:
+    of_market = currency_of_market(suffix) or currency
+    if ticker in priced or not suffix or currency in (None, HOME) or currency != of_market:
         return ticker
     return next((code for code in bare_codes(ticker) if code in priced), ticker)
 
@@ -123,7 +136,7 @@ def is_series(ticker: str) -> bool:
 
 
 def is_index(ticker: str) -> bool:
-    """An index cannot be bought, so a position in one is in its future."""
+    """Whether it names an index. An index cannot be bought, so a position in one is in its future."""
     is_worded = bool(_INDEX_WORD.search(ticker)) and not _FUND_WORD.search(ticker)
     return is_worded or ticker.startswith(("^", ".")) or _is_asx_index(ticker)
 
@@ -146,6 +159,7 @@ def names_no_stock(ticker: str) -> bool:
 
 
 def currency_in_name(ticker: str) -> str:
+    """The currency that ends a name such as ``BRENT_USD``. Empty if there is none."""
     named = _PRICED_IN.fullmatch(ticker)
     return named[1] if named and named[1] in CURRENCIES else ""
 
@@ -174,4 +188,5 @@ def unit_of(ticker: str) -> str:
 
 
 def is_yahoo_symbol(ticker: str) -> bool:
+    """Whether it has the form of a symbol that Yahoo could know."""
     return is_series(ticker) or bool(_YAHOO_SYMBOL.fullmatch(ticker))

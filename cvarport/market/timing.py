@@ -16,6 +16,7 @@ from cvarport.market.tickers import currency_in_name, market_of, name_some, suff
 
 # In standard errors. Chance gives a correlation this large once in 2,000 tries.
 BEYOND_CHANCE = 3.5
+# The fewest common days on which a link is judged.
 FEWEST_DAYS = 30
 # In mean moves. No one day may rule a correlation.
 LARGEST_MOVE = 3.0
@@ -38,17 +39,18 @@ class Link(NamedTuple):
     error: float
 
     def is_clear(self, correlation: float) -> bool:
+        """Whether one of its correlations is beyond chance."""
         return correlation > BEYOND_CHANCE * self.error
 
     @property
     def strength(self) -> float:
-        """In standard errors."""
+        """The largest correlation, in standard errors."""
         return max(self.previous, self.same, self.next) / self.error
 
     @property
     def lag(self) -> float:
         """The share of a day's news by which the series closes after the stocks. Zero if the link could be chance."""
-        previous, same, following = (max(correlation, 0.0) for correlation in self[:3])
+        previous, same, following = (max(correlation, 0.0) for correlation in (self.previous, self.same, self.next))
         return (following - previous) / (previous + same + following) if self.strength > BEYOND_CHANCE else 0.0
 
     @property
@@ -60,15 +62,15 @@ NO_LINK = Link(0.0, 0.0, 0.0, 1.0)
 
 
 def link_between(moves: "pd.Series[float]", stocks: "pd.Series[float]") -> Link:
-    """Both are from `daily_moves`."""
+    """How a series moves with some stocks. Both are from `daily_moves`."""
     both = pd.concat([moves, stocks], axis=1, sort=True)
-    own, theirs = both.iloc[:, 0], both.iloc[:, 1]
+    of_series, of_stocks = both.iloc[:, 0], both.iloc[:, 1]
     days = len(both.dropna())
     if days < FEWEST_DAYS:
         return NO_LINK
     with np.errstate(invalid="ignore", divide="ignore"):
-        found = np.nan_to_num([own.corr(theirs.shift(step)) for step in (1, 0, -1)])
-    previous, same, following = found * np.sign(found[np.abs(found).argmax()])
+        correlations = np.nan_to_num([of_series.corr(of_stocks.shift(step)) for step in (1, 0, -1)])
+    previous, same, following = correlations * np.sign(correlations[np.abs(correlations).argmax()])
     return Link(previous, same, following, 1 / math.sqrt(days))
 
 
@@ -108,7 +110,7 @@ def with_timing_settled(prices: Prices, series: Collection[str]) -> Prices:
             hours[ticker] = hour
     rates = pd.DataFrame() if prices.rates is None else prices.rates
     for name in rates.columns.difference(list(hours)):
-        hour = _link_and_hour(rates[[name]], for_rates)[1]
+        _, hour = _link_and_hour(rates[[name]], for_rates)
         if hour > SYDNEY_CLOSE:
             hours[name] = hour
     return replace(prices, hours=hours)
@@ -125,7 +127,7 @@ def _has_no_market(ticker: str, prices: Prices, series: Collection[str]) -> bool
 
 
 def _link_and_hour(close: pd.DataFrame, markets: "Mapping[float, pd.Series[float]]") -> tuple[Link, float]:
-    """Against the earliest market that it clearly moves with."""
+    """A series' link with the earliest market that it clearly moves with, and the closing hour which that implies."""
     moves = daily_moves(close)
     for hour, stocks in markets.items():
         link = link_between(moves, stocks)
@@ -137,22 +139,24 @@ def _link_and_hour(close: pd.DataFrame, markets: "Mapping[float, pd.Series[float
 
 
 def _with_rates_redated(prices: Prices, markets: "Mapping[float, pd.Series[float]]") -> Prices:
-    """Yahoo's rates are late only from a known day, so the days before it and from it are judged apart."""
+    """Move each exchange rate that is a day out to its true day.
+
+    Yahoo's rates are late only from a known day, so the days before it and from it are judged apart.
+    """
     if prices.rates is None:
         return prices
     rates = {name: prices.rates[name].dropna() for name in prices.rates.columns}
     moved: set[str] = set()
     for is_recent in (False, True):
-        in_period = {name: (own.index >= YAHOO_LATE_FROM) == is_recent for name, own in rates.items()}
+        in_period = {name: (rate.index >= YAHOO_LATE_FROM) == is_recent for name, rate in rates.items()}
         judged = {name: rates[name][days] for name, days in in_period.items() if name not in prices.hours}
         days_out = _days_out(judged, markets, prices.yahoo_named if is_recent else ())
         for name, days in days_out.items():
             rates[name] = redated(rates[name], days, in_period[name])
         moved |= days_out.keys()
         for days in set(days_out.values()):
-            prices = prices.with_note(
-                _redating_note({one: judged[one] for one in days_out if days_out[one] == days}, days)
-            )
+            moved_alike = {name: judged[name] for name in days_out if days_out[name] == days}
+            prices = prices.with_note(_redating_note(moved_alike, days))
     if not moved:
         return prices
     table = pd.concat(rates, axis=1, sort=True).rename_axis("Date")
@@ -161,7 +165,8 @@ def _with_rates_redated(prices: Prices, markets: "Mapping[float, pd.Series[float
 
 
 def _redating_note(rates: "Mapping[str, pd.Series[float]]", days: int) -> str:
-    first, last = min(own.index[0] for own in rates.values()), max(own.index[-1] for own in rates.values())
+    first = min(rate.index[0] for rate in rates.values())
+    last = max(rate.index[-1] for rate in rates.values())
     side, fault = ("previous", "late, as Yahoo's are") if days < 0 else ("next", "early")
     return (
         f"From {first:%Y-%m-%d} to {last:%Y-%m-%d}, the rates for {name_some(rates)} move with the stocks' {side} day. "
@@ -176,8 +181,8 @@ def _days_out(
 
     One that the stocks do not settle is set beside the rates that they do, and one of Yahoo's goes with its others.
     """
-    moves = {name: daily_moves(own.to_frame()) for name, own in rates.items() if len(own) > FEWEST_DAYS}
-    verdicts = {name: _by_stocks(own, markets, name in yahoos) for name, own in moves.items()}
+    moves = {name: daily_moves(rate.to_frame()) for name, rate in rates.items() if len(rate) > FEWEST_DAYS}
+    verdicts = {name: _by_stocks(rate, markets, name in yahoos) for name, rate in moves.items()}
     settled = {name: days for name, days in verdicts.items() if days is not None}
     out = dict(settled)
     for name in moves.keys() - settled.keys():
@@ -189,7 +194,10 @@ def _days_out(
 
 
 def _by_stocks(moves: "pd.Series[float]", markets: "Mapping[float, pd.Series[float]]", is_yahoos: bool) -> int | None:
-    """None if they do not say. Markets that close after Sydney tell a late rate most clearly."""
+    """The weekdays by which the stocks say to move a rate.
+
+    None if they do not say. Markets that close after Sydney tell a late rate most clearly.
+    """
     links = {hour: link_between(moves, stocks) for hour, stocks in markets.items()}
     sydney = links.get(SYDNEY_CLOSE, NO_LINK)
     is_sydneys = sydney.is_clear(sydney.same) and sydney.previous + 2 * sydney.error < LATE_RATES_SHARE * sydney.same
@@ -208,7 +216,10 @@ def _by_stocks(moves: "pd.Series[float]", markets: "Mapping[float, pd.Series[flo
 
 
 def _by_later_market(link: Link, is_yahoos: bool = False) -> int | None:
-    """A rate that is fixed in Europe's afternoon follows New York's previous and same day about equally."""
+    """The weekdays by which a link with a later market says to move a rate; None if it could be chance.
+
+    A rate that is fixed in Europe's afternoon follows New York's previous and same day about equally.
+    """
     if link.strength <= BEYOND_CHANCE:
         return None
     if link.previous > max(link.next, link.same if is_yahoos else 2 * link.same):

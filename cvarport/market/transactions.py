@@ -12,7 +12,7 @@ FLOWS = ("deposit", "withdrawal")
 
 
 class Transaction(NamedTuple):
-    """A figure that is not known, or does not apply, is NaN.
+    """A trade or another movement of cash. A figure that is not known, or does not apply, is NaN.
 
     Attributes
     ----------
@@ -32,12 +32,12 @@ class Transaction(NamedTuple):
 
 
 class AsRead(NamedTuple):
-    """In order of date, with what the user should know of how their files were read."""
+    """Transactions in order of date, with what the user should know of how their files were read."""
 
     transactions: list[Transaction]
     notes: list[str]
 
 
 def transactions_table(transactions: Iterable[Transaction]) -> pd.DataFrame:
-    """The plain form, which reads back exactly."""
+    """The transactions as a plain table, which reads back exactly."""
     return pd.DataFrame(transactions, columns=list(Transaction._fields))

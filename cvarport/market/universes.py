@@ -19,7 +19,9 @@ _BUILT_IN = Path(__file__).parent / "builtin"
 
 @dataclass(frozen=True)
 class Universe:
-    """A stock of a built-in universe may since have been delisted; one that the user named must exist.
+    """A list of stocks, with their names and groups.
+
+    A stock of a built-in universe may since have been delisted; one that the user named must exist.
 
     `notes` name the rows of the file that are not stocks.
     """
@@ -75,6 +77,7 @@ def _built_in_groups() -> dict[str, str]:
 
 
 def _stock_rows(path: Path) -> tuple[list[Record], tuple[str, ...]]:
+    """The rows of a universe file that are stocks, and a note of any that are not."""
     tables = read_tables(path, is_list=True)
     records = [
         record

@@ -10,9 +10,14 @@ from cvarport.market.dividends import CONVINCING, evidence_of_falls, faulty_divi
 from cvarport.market.prices import Prices
 from cvarport.market.tickers import name_some
 
+# The thresholds here are judgements. A step is looked for this many trades each side of a large split. A smaller split
+# is checked only on its own day, and one under the smallest not at all.
 SPLIT_SEARCH_TRADES = 10
 SMALLEST_SPLIT = 1.15
+LARGE_SPLIT = 1.45
+# A day drifts if its adjusted log return misses the rebuilt one by over this. Sound closes drift on few of their days.
 ADJUSTMENT_TOLERANCE = 0.002
+DRIFTING_SHARE = 0.05
 # A real move of over five times is so rare that near a split it is the split, with a real move of up to this on top.
 RARE_MOVE = 5.0
 MOVE_WITH_SPLIT = 2.5
@@ -21,7 +26,7 @@ LARGEST_CRASH = 3.0
 
 
 def faulty_splits(close: pd.DataFrame, splits: pd.DataFrame) -> tuple[Action, ...]:
-    """Adjusted prices should pass through a recorded split without a step.
+    """An action for each step in the adjusted closes at a recorded split, where they should pass through smoothly.
 
     A step of the split's own size means that it was applied twice or not at all, sometimes a few days off its date.
     """
@@ -34,14 +39,15 @@ def faulty_splits(close: pd.DataFrame, splits: pd.DataFrame) -> tuple[Action, ..
         moves = np.log(close[ticker][close[ticker] > 0]).diff().dropna()
         at = moves.index.searchsorted(date)
         # A small split looks like an ordinary move, so it is believed only on its own day.
-        reach = SPLIT_SEARCH_TRADES if size > np.log(1.45) else 0
-        near = moves.iloc[max(0, at - reach) : at + reach + 1]
+        either_side = SPLIT_SEARCH_TRADES if size > np.log(LARGE_SPLIT) else 0
+        near = moves.iloc[max(0, at - either_side) : at + either_side + 1]
         if size < np.log(SMALLEST_SPLIT):
             continue
         on_its_day = near.index.isin(moves.index[at : at + 1])
         misses = (near.abs() - size).abs()
-        steps = misses < np.where(on_its_day | (size > np.log(LARGEST_CRASH)), min(0.3 * size, 0.4), 0.15 * size)
-        if reach:
+        loose_miss, tight_miss = min(0.3 * size, 0.4), 0.15 * size
+        steps = misses < np.where(on_its_day | (size > np.log(LARGEST_CRASH)), loose_miss, tight_miss)
+        if either_side:
             is_rare = near.abs() > np.log(RARE_MOVE)
             steps |= (misses < np.log(MOVE_WITH_SPLIT)) & (is_rare | (on_its_day & (near.abs() > size)))
         # A few bars left at the other scale begin and end with opposite steps, and one may hide a real move too.
@@ -76,13 +82,17 @@ def with_vendor_faults_ruled(prices: Prices, dividends: pd.DataFrame | None, spl
 
 
 def _with_dividends_added(prices: Prices, dividends: pd.DataFrame) -> Prices:
-    """For stocks with one close only, which may or may not allow for them: yfinance's does, under the same heading."""
+    """Add the dividends to closes that fall by them.
+
+    For stocks with one close only, which may or may not allow for them: yfinance's does, under the same heading.
+    """
     traded = prices.close * np.nan if prices.traded is None else prices.traded
     paying = prices.close.columns[(dividends.reindex_like(prices.close) > 0).any() & traded.isna().all()]
-    own = pd.Series([evidence_of_falls(prices.close[ticker], dividends[ticker]) for ticker in paying], paying, float)
+    by_stock = [evidence_of_falls(prices.close[ticker], dividends[ticker]) for ticker in paying]
+    log_odds = pd.Series(by_stock, paying, float)
     # A stock whose own ex-dates do not settle it goes with the rest, unless they are of both kinds.
-    is_mixed = own.max() > CONVINCING and own.min() < -CONVINCING
-    evidence = own.where(own.abs() > CONVINCING, 0.0 if is_mixed else own.sum())
+    is_mixed = log_odds.max() > CONVINCING and log_odds.min() < -CONVINCING
+    evidence = log_odds.where(log_odds.abs() > CONVINCING, 0.0 if is_mixed else log_odds.sum())
     falling, unclear = paying[evidence > CONVINCING], paying[evidence.abs() <= CONVINCING]
     notes = []
     if falling.size:
@@ -100,6 +110,7 @@ def _with_dividends_added(prices: Prices, dividends: pd.DataFrame) -> Prices:
 
 
 def _with_sound_closes(prices: Prices, dividends: pd.DataFrame | None) -> Prices:
+    """Rebuild the adjusted closes that go negative."""
     unsound = prices.close.columns[(prices.close < 0).any()]
     if unsound.empty:
         return prices
@@ -134,7 +145,7 @@ def _sound_closes(
     scale = adjusted.where(adjusted > 0) / rebuilt
     drift = np.abs(np.diff(np.log(scale.dropna().to_numpy())))
     which = "all"
-    if drift.size and (dividends is None or np.mean(drift > ADJUSTMENT_TOLERANCE) < 0.05):
+    if drift.size and (dividends is None or np.mean(drift > ADJUSTMENT_TOLERANCE) < DRIFTING_SHARE):
         if not overflowed.any():
             return adjusted, []
         which = "those"

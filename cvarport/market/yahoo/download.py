@@ -20,6 +20,7 @@ from cvarport.market.yahoo.store import FIELDS, StoredHistory
 
 # Seconds to connect, and further seconds for the whole reply. Only the first is spent when nothing answers.
 TIMEOUT = (4, 60)
+# The wait doubles after each attempt, so a symbol is given up after seven seconds of waiting.
 ATTEMPTS = 4
 FIRST_WAIT_SECONDS = 1.0
 # A reply with under this share of the stored days is taken to be cut off.
@@ -29,7 +30,9 @@ _UNKNOWN = re.compile(r"no data found|delisted|data doesn't exist", re.I)
 
 
 def download(symbol: str, today: dt.date, stored_days: int, reached_before: bool) -> StoredHistory:
-    """Back off and retry when Yahoo is slow, busy or sends too little. Any failure is a `DownloadError`.
+    """Fetch a symbol's whole history.
+
+    Back off and retry when Yahoo is slow, busy or sends too little. Any failure is a `DownloadError`.
 
     A network that has never answered is reported at once, and so is an unknown symbol with no stored history.
     """
@@ -87,6 +90,7 @@ def _raising_errors() -> Iterator[None]:
 
 
 def _fetch(symbol: str, today: dt.date, stored_days: int) -> StoredHistory:
+    """One attempt at a symbol's history."""
     YfData.cache_get.cache_clear()  # it remembers error replies too
     ticker = yf.Ticker(symbol)
     try:

@@ -56,9 +56,17 @@ def yahoo_prices(
 
     newest = max(history.fetched for history in known.values())
     joined = pd.concat({ticker: history.bars for ticker, history in known.items()}, axis=1, sort=True)
-    currencies = {one: main_unit(known[one].currency)[0] for one in known if known[one].currency and not pair_of(one)}
-    used = {code for one, code in currencies.items() if not (is_series(yahoo_symbol(one)) or one in series)}
-    counted_in = base or (next(iter(used)) if len(used) == 1 else HOME)
+    currencies = {}
+    for ticker, history in known.items():
+        if history.currency and not pair_of(ticker):
+            currencies[ticker] = main_unit(history.currency)[0]
+    used = {code for ticker, code in currencies.items() if not (is_series(yahoo_symbol(ticker)) or ticker in series)}
+    if base:
+        counted_in = base
+    elif len(used) == 1:
+        (counted_in,) = used
+    else:
+        counted_in = HOME
     needed = yahoo_rates({*used, counted_in})
     rates, rate_notes = fetch(needed, allow_missing=False)
     of_series = yahoo_rates({counted_in, *(currencies[one] for one in series if one in currencies)})
@@ -96,6 +104,7 @@ def yahoo_prices(
 
 
 def _lacks_dividends(bars: pd.DataFrame) -> bool:
+    """Whether Yahoo lists dividends, but its adjusted closes are only the plain ones."""
     return bool((bars["dividend"].iloc[1:] > 0).any() and bars["adjusted"].equals(bars["close"]))
 
 

@@ -11,10 +11,13 @@ from cvarport.progress import progress_bar
 
 # A stock that Yahoo had this recently has more likely met a fault at Yahoo than been delisted.
 LATELY = dt.timedelta(days=7)
+# A new history with under this share of the stored days gets a note, and the old one is kept beside it.
 NOTED_SHORTFALL = 0.95
 
 
 class Renewal(NamedTuple):
+    """The histories that were downloaded, by ticker, and what the user should know of them."""
+
     histories: dict[str, store.StoredHistory]
     notes: list[str]
 

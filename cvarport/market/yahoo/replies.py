@@ -2,7 +2,7 @@
 
 
 class DownloadError(Exception):
-    pass
+    """Any failure to get a symbol's prices."""
 
 
 class EmptyReplyError(DownloadError):

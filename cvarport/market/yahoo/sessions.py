@@ -44,7 +44,7 @@ def next_finish(zone: dt.tzinfo | None, symbol: str, currency: str) -> pd.Timest
 
 
 def finished_bars(bars: pd.DataFrame, opens: "pd.Series[float]", symbol: str, currency: str) -> pd.DataFrame:
-    """Those of markets that have closed, dated by their own days, with no time zone."""
+    """The bars whose markets have closed, dated by their own days, with no time zone."""
     now = time_now(pd.DatetimeIndex(bars.index).tz)
     last = pd.DatetimeIndex(bars.index).normalize().max() if len(bars) else now.normalize()
     is_finished = now >= finished_at(last, symbol, currency)

@@ -28,6 +28,7 @@ class StoredHistory:
     due: pd.Timestamp | None = None
 
     def is_current(self, today: dt.date) -> bool:
+        """Whether it was fetched today, and its market has not closed since."""
         return self.fetched == today and not (self.due and is_past(self.due))
 
     @classmethod
@@ -36,16 +37,18 @@ class StoredHistory:
 
     @property
     def days(self) -> int:
+        """How many days have a close."""
         return int(self.bars["close"].count())
 
 
 def file_of(symbol: str) -> Path:
+    """Where a symbol's history is stored."""
     # The prefix keeps codes such as PRN and AUX clear of the names that Windows reserves.
     return cache_folder() / "yahoo" / f"symbol-{symbol}.json"
 
 
 def load(symbol: str) -> StoredHistory | None:
-    """None if the symbol is not stored, or its file is damaged."""
+    """A symbol's stored history. None if it is not stored, or its file is damaged."""
     try:
         saved = json.loads(file_of(symbol).read_bytes())
         if saved["format"] == FORMAT:
@@ -61,12 +64,15 @@ def load(symbol: str) -> StoredHistory | None:
 
 
 def save(symbol: str, history: StoredHistory) -> None:
-    """Replace the whole file in one step: every dividend changes all adjusted closes, and other runs may be reading."""
+    """Store a symbol's history.
+
+    The whole file is replaced at once: every dividend changes all adjusted closes, and other runs may be reading.
+    """
     saved = {
         "format": FORMAT,
         "fetched": history.fetched.isoformat(),
         "currency": history.currency,
-        "due": history.due and history.due.isoformat(),
+        "due": history.due.isoformat() if history.due else None,
         "dates": list(pd.DatetimeIndex(history.bars.index).strftime("%Y-%m-%d")),
         **{name: history.bars[name].tolist() for name in FIELDS},
     }
