@@ -87,8 +87,8 @@ def sydney_series(prices: Prices, ticker: str, days: pd.DatetimeIndex, window: p
     findings = tuple(row for row in history.findings if row.ticker == ticker and row.date >= window[0])
     levels = level.to_numpy()
     eve = level.index.searchsorted(days, side="left") - 1
-    closed_on_holiday = (eve[1:] > known[:-1]) & is_spanned[:-1]
-    on_holidays = pd.Series(levels[eve[1:]] - levels[known[:-1]], days[1:])[closed_on_holiday]
+    traded_on_holiday = (eve[1:] > known[:-1]) & is_spanned[:-1]
+    on_holidays = pd.Series(levels[eve[1:]] - levels[known[:-1]], days[1:])[traded_on_holiday]
     series = SydneySeries(
         pd.Series(levels[known], days).where(is_spanned),
         pd.Series(is_fresh, days),
