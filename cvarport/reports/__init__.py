@@ -1,1 +1,1 @@
-"""The console summary, CSV files and workbooks, all made from a study's tables."""
+"""The console summary, CSV files, workbooks and web page, all made from a study's tables."""

@@ -14,6 +14,7 @@ from cvarport.market.tickers import name_some
 from cvarport.reports.columns import Style
 
 SIMULATED = "SIMULATED DATA: these companies and prices are fictional. Do not invest on them."
+# What cleaning did, by its action: the words for one case, and for several.
 _OUTCOMES = {
     "return_dropped": ("left out one return", "left out {:,} returns"),
     "price_blanked": ("blanked one bad price or stale run", "blanked {:,} bad prices or stale runs"),
@@ -24,13 +25,14 @@ _OUTCOMES = {
 Part = Literal["decision", "models", "details", "diagnostics"]
 # A row of headings over a table's own, each with how many columns it spans.
 Band = list[tuple[str, int]]
+# How many cautions about the data, and how many groups, the first pages show. The details have the rest.
 MOST_DOUBTS = 4
 MOST_GROUPS = 10
 
 
 @dataclass(frozen=True, eq=False)
 class Section:
-    """`lines` of prose and `cautions`, then a table with its `reading`.
+    """One titled part of a brief: `lines` of prose and `cautions`, then a table with its `reading`.
 
     Attributes
     ----------
@@ -56,11 +58,13 @@ class Section:
 
     @property
     def rows_over(self) -> int:
+        """How many rows, or cautions, do not fit on the first pages."""
         if self.most_rows is None:
             return 0
         return max(0, len(self.table) - self.most_rows, len(self.cautions) - self.most_rows)
 
     def cut_short(self, where: str) -> "Section":
+        """The section as the first pages show it, saying `where` the other rows are."""
         if not self.rows_over:
             return self
         reading = f"{self.reading} {self.rows_over:,} more {'is' if self.rows_over == 1 else 'are'} {where}.".strip()
@@ -69,6 +73,7 @@ class Section:
         )
 
     def in_full(self) -> "Section":
+        """The whole of a section that was cut short, for the details."""
         return replace(self, title=f"{self.title}, in full", lines=[], part="details", most_rows=None)
 
 
@@ -94,7 +99,9 @@ class Glance:
 
 @dataclass(frozen=True, eq=False)
 class Brief:
-    """`alarm`, `notices` and `answer` come first; `cautions` must not be missed; `basis` is what it all rests on.
+    """All that a study says, in the order that it is read.
+
+    `alarm`, `notices` and `answer` come first; `cautions` must not be missed; `basis` is what it all rests on.
 
     `terms` explain the words used, for readers of the workbook and the page. `figures` stand above the answer, each
     under its label. `advice` names options, so only the console shows it. Without ``--full`` the console shows the
@@ -115,19 +122,24 @@ class Brief:
     glance: Glance | None = None
 
     def part(self, part: Part, in_workbook: bool = False) -> dict[str, Section]:
-        """A section that outgrows the first pages is cut short there, and given whole among the details."""
-        found = {}
+        """The sections of one part of the report, by key.
+
+        A section that outgrows the first pages is cut short there, and given whole among the details.
+        """
+        sections = {}
         for key, section in self.sections.items():
             has_sheet = in_workbook and section.sheet
             if section.part == part:
-                later = f"on the {section.sheet or 'Details'} sheet" if in_workbook else "among the details"
-                found[key] = section.cut_short(later)
+                sheet = section.sheet or "Details"
+                where = f"on the {sheet} sheet" if in_workbook else "among the details"
+                sections[key] = section.cut_short(where)
             elif part == "details" and section.rows_over and not has_sheet:
-                found[f"all_{key}"] = section.in_full()
-        return found
+                sections[f"all_{key}"] = section.in_full()
+        return sections
 
 
 def data_basis(prices: Prices, dates: pd.DatetimeIndex) -> list[str]:
+    """Sentences on the prices that a study rests on: their source, dates and currencies."""
     source = f"Prices from {prices.source}, {dates[0]:%Y-%m-%d} to {dates[-1]:%Y-%m-%d} ({len(dates):,} trading days), "
     source += (
         "with volumes." if prices.volume is not None else "without volumes, so a repeated price counts as no trade."
@@ -149,17 +161,20 @@ def _excluded(findings: pd.DataFrame) -> pd.DataFrame:
 
 
 def excluded_in_brief(findings: pd.DataFrame) -> list[str]:
+    """One sentence that names the stocks that are not eligible, if there are any."""
     tickers = _excluded(findings)["ticker"]
     return [f"Not eligible (see the data quality table): {name_some(tickers, 5)}."] if len(tickers) else []
 
 
 def excluded_section(findings: pd.DataFrame) -> dict[str, Section]:
+    """The table of excluded stocks with their reasons, if there are any."""
     table = _excluded(findings)[["ticker", "finding"]].rename(columns={"finding": "reason"})
     section = Section(f"Excluded stocks ({len(table)})", table, ends_in_prose=True, part="details")
     return {"excluded": section} if len(table) else {}
 
 
 def doubts_section(cautions: list[str], findings: pd.DataFrame) -> dict[str, Section]:
+    """The section on the data's quality: what cleaning repaired and excluded, and these `cautions`."""
     excluded = _excluded(findings)["ticker"]
     lines = [_repairs(findings)]
     if len(excluded):
@@ -177,6 +192,7 @@ def _repairs(findings: pd.DataFrame) -> str:
 
 
 def groups_of(tickers: Iterable[str], prices: Prices) -> "pd.Series[str]":
+    """Each stock's group, by ticker."""
     return pd.Series({ticker: prices.groups.get(ticker, NO_GROUP) for ticker in tickers})
 
 

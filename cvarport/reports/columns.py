@@ -7,7 +7,10 @@ import pandas as pd
 
 
 class Style(NamedTuple):
-    """A number below zero is shown as `below_zero` and its size, if that is given."""
+    """A number format, for Python and for Excel.
+
+    A number below zero is shown as `below_zero` and its size, if that is given.
+    """
 
     python: str
     excel: str
@@ -15,7 +18,7 @@ class Style(NamedTuple):
 
 
 def as_loss(look: Style) -> Style:
-    """A loss below zero is called a gain."""
+    """The style for a column of losses, in which one below zero is called a gain."""
     return Style(look.python, f'{look.excel};"gain "{look.excel}', "gain ")
 
 
@@ -29,6 +32,7 @@ DECIMAL = Style("{:,.3f}", "#,##0.000")
 FOUR_PLACES = Style("{:.4f}", "0.0000")
 SCIENTIFIC = Style("{:.2e}", "0.00E+00")
 
+# Each column's heading and number style, by its name in the tables.
 COLUMNS: dict[str, tuple[str, Style]] = {
     "cvar": ("CVaR, common yardstick", PERCENT),
     "var": ("VaR, common yardstick", PERCENT),
@@ -255,14 +259,17 @@ COLUMNS: dict[str, tuple[str, Style]] = {
 
 
 def heading(column: str) -> str:
+    """What readers see at the top of this column."""
     return COLUMNS[column][0] if column in COLUMNS else column.replace("_", " ").capitalize()
 
 
 def style(column: str) -> Style:
+    """The number format of this column."""
     return COLUMNS[column][1] if column in COLUMNS else DECIMAL
 
 
 def as_text(value: object, number_style: Style) -> str:
+    """One cell as readers see it. A missing value is blank."""
     if isinstance(value, str):
         return value
     if pd.isna(value):
@@ -277,4 +284,5 @@ def as_text(value: object, number_style: Style) -> str:
 
 
 def is_numeric(column: pd.Series) -> bool:
+    """Whether the column holds numbers, and so is aligned to the right. Booleans do not count."""
     return bool(pd.api.types.is_numeric_dtype(column) and not pd.api.types.is_bool_dtype(column))

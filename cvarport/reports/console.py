@@ -10,12 +10,16 @@ import pandas as pd
 from cvarport.reports.brief import SIMULATED, Brief, Part, Section
 from cvarport.reports.columns import Style, as_text, heading, is_numeric, style
 
+# In characters.
 WIDTH = 100
+# A longer table is cut short; the output folder has all of it.
 MOST_ROWS = 30
+# A heading wraps to the width of its cells, but to no fewer characters than this.
 LEAST_HEADING_WIDTH = 12
 
 
 def console_text(brief: Brief, simulated: bool, is_full: bool = True) -> str:
+    """The brief for the terminal. Unless `is_full`, it has only the answer and any first pages."""
     # The alarm stays on one line, for a scheduler to pass on.
     blocks = [brief.alarm]
     if simulated:
@@ -23,25 +27,32 @@ def console_text(brief: Brief, simulated: bool, is_full: bool = True) -> str:
     if not brief.prints_sections:
         blocks.append(brief.title)
     blocks.append(_prose([*brief.notices, *brief.answer], brief.cautions, brief.advice))
-    parts = get_args(Part) if is_full else ("decision",) if brief.prints_sections else ()
+    parts: tuple[Part, ...] = ()
+    if is_full:
+        parts = get_args(Part)
+    elif brief.prints_sections:
+        parts = ("decision",)
+    printed = [section for section in brief.sections.values() if not section.bands]
     for part in parts:
-        blocks += [_section(one) for one in brief.sections.values() if one.part == part and not one.bands]
+        blocks += [_section(section) for section in printed if section.part == part]
     if is_full:
         blocks.append(_prose(brief.basis))
     return printable("\n\n".join(filter(None, blocks)))
 
 
 def printable(text: str) -> str:
-    """A ticker is the user's text, and must not reach the terminal as a control code."""
+    """The text with its control codes blanked. A ticker is the user's text, and could hold one."""
     return "".join(char if char.isprintable() or char == "\n" else " " for char in text)
 
 
 def wrapped(paragraphs: Iterable[str], most_each: int | None = None) -> list[str]:
+    """The paragraphs as lines of the console's width, with at most `most_each` lines for each."""
     wrapper = textwrap.TextWrapper(WIDTH, break_on_hyphens=False, max_lines=most_each, placeholder=" ...")
     return [line for paragraph in paragraphs for line in wrapper.wrap(paragraph)]
 
 
 def as_notes(cautions: Iterable[str]) -> list[str]:
+    """Cautions, marked as the console shows them."""
     return [f"Note: {caution}" for caution in cautions]
 
 
@@ -59,7 +70,7 @@ def _section(section: Section) -> str:
 
 
 def table_lines(table: pd.DataFrame, grid: Style | None) -> list[str]:
-    """The headings, and then one line for each row."""
+    """A table as aligned text: the headings, and then one line for each row."""
     cells = []
     headings = []
     for name in table.columns:

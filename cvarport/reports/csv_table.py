@@ -11,12 +11,17 @@ import pandas as pd
 
 
 def write_csv(table: pd.DataFrame, path: Path, simulated: bool = False) -> None:
-    """A table with a named index, such as a matrix, keeps that as its first column."""
+    """Save a table, labelled if its data are `simulated`.
+
+    A table with a named index, such as a matrix, keeps that as its first column.
+    """
     if table.index.name:
         corner = str(table.index.name) + (" (simulated)" if simulated else "")
         table = table.reset_index(names=corner, allow_duplicates=True)
     elif simulated:
-        table = table.assign(**{"data" if len(table) else "data (simulated)": "simulated"})
+        # With no rows to carry the warning, the heading must.
+        label = "data" if len(table) else "data (simulated)"
+        table = table.assign(**{label: "simulated"})
     header = _text_rows([table.columns])
     rows = [",".join(pieces) for pieces in zip(*_pieces_of_rows(table), strict=True)]
     text = "\n".join([*header, *rows, ""])
@@ -52,4 +57,6 @@ def _text_rows(rows: Iterable[Iterable[object]]) -> list[str]:
 
 def _as_text(value: object) -> object:
     """Spreadsheets run a cell that starts like a formula. Our own reader takes the apostrophe off again."""
-    return f"'{value}" if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "'", "\t", "\r")) else value
+    if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "'", "\t", "\r")):
+        return f"'{value}"
+    return value

@@ -25,7 +25,10 @@ def _computer() -> str:
 
 
 def new_draft(parent: Path) -> Path:
-    """Not by `tempfile`: on Windows its folders are the owner's alone, and it can retry a refusal for ever."""
+    """Make an empty draft folder, named for this computer and process.
+
+    Not by `tempfile`: on Windows its folders are the owner's alone, and it can retry a refusal for ever.
+    """
     draft = parent / f"{PREFIX}{_computer()}-{os.getpid()}-{uuid.uuid4().hex[:8]}"
     draft.mkdir()
     return draft
@@ -48,7 +51,10 @@ def move_all(draft: Path, moves: list[Move]) -> None:
 
 
 def discard(draft: Path) -> None:
-    """A draft that still has a journal holds the earlier results, and stays for the next run to put back."""
+    """Remove a draft folder.
+
+    A draft that still has a journal holds the earlier results, and stays for the next run to put back.
+    """
     if not (draft / JOURNAL).exists():
         shutil.rmtree(draft, ignore_errors=True)
 

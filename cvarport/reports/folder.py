@@ -37,7 +37,7 @@ def check_folder(folder: Path | None, command: str) -> None:
 
 @contextmanager
 def staged(folder: Path | None, command: str, prices: Prices) -> Iterator[tuple[Path, Path]]:
-    """Yields the output folder and a draft folder to write in. On success the drafts move into place."""
+    """Write results all or nothing. Yields the output folder, and a draft whose files move into it on success."""
     with _explained(folder or DEFAULT_PARENT):
         _clear_leftovers(folder)
         is_new = folder is None or not folder.exists()
@@ -67,6 +67,7 @@ def _clear_leftovers(folder: Path | None) -> None:
 
 @contextmanager
 def _explained(folder: Path) -> Iterator[None]:
+    """Turn a failure of the file system into a message that says what to do."""
     try:
         yield
     except OSError as error:
@@ -91,7 +92,10 @@ def _new_folder(command: str) -> Path:
 
 
 def _read_manifest(folder: Path, command: str) -> dict[str, Any]:
-    """Its ``files`` are those inside the folder. A folder without a sound one has none of ours."""
+    """What the last run recorded of its output.
+
+    Its ``files`` are those inside the folder. A folder without a sound one has none of ours.
+    """
     try:
         manifest = json.loads((folder / MANIFEST).read_text(encoding="utf-8"))
         earlier = manifest["command"]
@@ -105,6 +109,7 @@ def _read_manifest(folder: Path, command: str) -> dict[str, Any]:
 
 
 def _require_closed(folder: Path, names: list[str]) -> None:
+    """Refuse files that are open in a spreadsheet or are read-only."""
     for path in (folder / name for name in names):
         locks = (path.with_name(f"~${path.name}"), path.with_name(f".~lock.{path.name}#"))  # Excel's and LibreOffice's
         if path.exists() and (any(lock.exists() for lock in locks) or not os.access(path, os.W_OK)):
@@ -112,6 +117,7 @@ def _require_closed(folder: Path, names: list[str]) -> None:
 
 
 def _publish(work: Path, folder: Path, command: str, prices: Prices) -> None:
+    """Swap the last run's files for the drafted ones, if nothing of the user's would be lost."""
     draft = work / "new"
     new = sorted(path.relative_to(draft).as_posix() for path in draft.rglob("*") if path.is_file())
     earlier = _read_manifest(folder, command)

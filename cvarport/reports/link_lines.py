@@ -7,7 +7,10 @@ import pandas as pd
 
 
 class Lines(NamedTuple):
-    """`points` has each link's two ends and then a gap, as x and y, so that one series draws them all."""
+    """The links of one class of strength.
+
+    `points` has each link's two ends and then a gap, as x and y, so that one series draws them all.
+    """
 
     points: pd.DataFrame
     colour: str

@@ -7,6 +7,7 @@ from cvarport.reports.brief import SIMULATED, Brief, Glance
 from cvarport.reports.console import WIDTH, as_notes, printable, table_lines, wrapped
 from cvarport.reports.phrases import counted
 
+# The rows of the table that come before even the cautions.
 FEWEST_ROWS = 3
 # As a share of the screen, what the table may take before the cautions are given whole.
 TABLE_SHARE = 0.25
@@ -25,9 +26,13 @@ class _Shown(NamedTuple):
 
 
 def one_screen(brief: Brief, glance: Glance, simulated: bool, closing: str) -> str:
-    """It starts from the least that must be said, and adds the rest, by importance, while there is room."""
+    """The text that a command prints without ``--full``.
+
+    It starts from the least that must be said, and adds the rest, by importance, while there is room.
+    """
     screen = _Screen(brief, glance, simulated, closing)
     rows = len(glance.main.table)
+    # A field of `_Shown`, and how far to raise it. The most important come first.
     wishes = [
         ("rows", min(rows, FEWEST_ROWS)),
         ("cautions", len(screen.cautions)),
@@ -56,26 +61,37 @@ def _height(lines: list[str]) -> int:
 
 
 class _Screen:
+    """A glance's pieces of text, which `lines` lays out for any choice of how much is shown."""
+
     def __init__(self, brief: Brief, glance: Glance, simulated: bool, closing: str) -> None:
         self.brief, self.glance, self.closing = brief, glance, closing
         self.opening = wrapped([SIMULATED if simulated else "", *brief.notices, *glance.facts])
-        worrying = [section for section in brief.sections.values() if section.cautions]
-        self.cautions = as_notes([*brief.cautions, *(one for section in worrying for one in section.cautions)])
-        self.advice = [*brief.advice, *(one for section in worrying for one in section.advice)]
+        cautions = list(brief.cautions)
+        self.advice = list(brief.advice)
+        for section in brief.sections.values():
+            if section.cautions:
+                cautions += section.cautions
+                self.advice += section.advice
+        self.cautions = as_notes(cautions)
         table = glance.main.table.head(glance.most_lines)
         lines = table_lines(table, glance.main.grid) if len(table) else []
-        self.headings, self.rows = lines[: len(lines) - len(table)], lines[len(lines) - len(table) :]
+        heading_lines = len(lines) - len(table)
+        self.headings, self.rows = lines[:heading_lines], lines[heading_lines:]
 
     def lines(self, shown: _Shown) -> list[str]:
         glance = self.glance
-        alarm = self.brief.alarm if shown.alarm else glance.short_alarm or self.brief.alarm
-        blocks = [
-            [*filter(None, [alarm]), *self.opening, *wrapped(glance.context[: shown.context]), *self._notes(shown)],
-            self._table(shown.rows),
-            [*wrapped(glance.verdict), self.closing],
-        ]
-        gap = [""] if shown.gaps else []
-        return [line for block in blocks if block for line in (*gap, *block)][len(gap) :]
+        alarm = self.brief.alarm
+        if glance.short_alarm and not shown.alarm:
+            alarm = glance.short_alarm
+        opening = [alarm] if alarm else []
+        opening += [*self.opening, *wrapped(glance.context[: shown.context]), *self._notes(shown)]
+        blocks = [opening, self._table(shown.rows), [*wrapped(glance.verdict), self.closing]]
+        lines: list[str] = []
+        for block in blocks:
+            if shown.gaps and lines and block:
+                lines.append("")
+            lines += block
+        return lines
 
     def _notes(self, shown: _Shown) -> list[str]:
         cautions = self.cautions[: shown.cautions]

@@ -22,11 +22,14 @@ from cvarport.studies.study import Study
 
 
 def _brief(study: Study) -> Brief:
-    """If the study is not as of the day that the reader expects, that comes before all else."""
+    """The study in words, with titles in place of code names.
+
+    If the study is not as of the day that the reader expects, that comes before all else.
+    """
     brief = COMMANDS[study.command].load().words(study)
     notices = [finding.finding for finding in study.findings if finding.code == "earlier_end"]
     titles = titles_for(study.settings)
-    sections = {key: replace(one, table=titled(one.table, titles)) for key, one in brief.sections.items()}
+    sections = {key: replace(section, table=titled(section.table, titles)) for key, section in brief.sections.items()}
     return replace(brief, notices=notices, sections=sections)
 
 
@@ -50,7 +53,9 @@ def summary(study: Study, html: bool = False) -> str:
     True
     """
     brief = _brief(study)
-    return (summary_html if html else console_text)(brief, study.prices.simulated)
+    if html:
+        return summary_html(brief, study.prices.simulated)
+    return console_text(brief, study.prices.simulated)
 
 
 def charts(study: Study, **options: Any) -> dict[str, Any]:
@@ -74,8 +79,10 @@ def charts(study: Study, **options: Any) -> dict[str, Any]:
     """
     from plotly.graph_objects import Figure
 
-    found = COMMANDS[study.command].load().charts(study, **options)
-    return {name: Figure(chart.figure(titled=True, simulated=study.prices.simulated)) for name, chart in found.items()}
+    by_name = COMMANDS[study.command].load().charts(study, **options)
+    return {
+        name: Figure(chart.figure(titled=True, simulated=study.prices.simulated)) for name, chart in by_name.items()
+    }
 
 
 def save(study: Study, out: str | PathLike[str] | None = None) -> Path:
@@ -103,7 +110,7 @@ def save(study: Study, out: str | PathLike[str] | None = None) -> Path:
 
 
 def save_and_summarise(study: Study, out: Path | None, is_full: bool) -> tuple[Path, str]:
-    """The folder, and all that the command prints."""
+    """Save the study, and return its folder and all that the command prints."""
     brief = _brief(study)
     folder = _save(study, brief, out)
     closing = f"Results are in {folder}"
@@ -126,7 +133,9 @@ def _save(study: Study, brief: Brief, out: str | PathLike[str] | None) -> Path:
         for name, table in study.tables.items():
             write_csv(table, draft / "tables" / f"{name}.csv", simulated)
         inputs = write_inputs(study.prices, draft, study.chosen_universe) if study.prices.tickers else {}
-        inputs |= write_given(study.given, draft, simulated) | (report.inputs(study, draft) if report.inputs else {})
+        inputs |= write_given(study.given, draft, simulated)
+        if report.inputs:
+            inputs |= report.inputs(study, draft)
         after = study.holdings_after
         if after:
             write_csv(after.as_table(), draft / "holdings_after.csv", simulated)

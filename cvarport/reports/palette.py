@@ -15,12 +15,17 @@ _USUAL = ("iron ore", "gold", "lithium", "base metals", "diversified", "copper",
 
 
 class Look(NamedTuple):
+    """The colour and marker of a group of stocks."""
+
     colour: str
     shape: str
 
 
 def group_looks(groups: Iterable[str]) -> dict[str, Look]:
-    """From all of a universe's groups, so that no look depends on which stocks a picture shows, or in what order."""
+    """A colour and marker for each group.
+
+    From all of a universe's groups, so that no look depends on which stocks a picture shows, or in what order.
+    """
     names = sorted(set(groups))
     taken = {_USUAL.index(name.casefold()): name for name in names if name.casefold() in _USUAL}
     free = (place for place in count() if place not in taken)

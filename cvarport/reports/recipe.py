@@ -23,16 +23,16 @@ def own_parts(study: Study) -> dict[str, list[str]]:
 
 
 def own_phrase(study: Study) -> str:
-    """Empty if the recipe repeats the whole study."""
+    """As in "your own models (mine)": what a recipe cannot repeat. Empty if it repeats the whole study."""
     return " and ".join(f"your own {kind} ({', '.join(names)})" for kind, names in own_parts(study).items())
 
 
 def _opening(study: Study) -> list[str]:
     command = f"cvarport {study.command} PATH/TO/recipe.toml"
-    own = own_parts(study)
-    if not own:
+    parts = own_parts(study)
+    if not parts:
         return [f"Repeat this study, offline and from any folder, with: {command}"]
-    models = " --models NAME ..." if "models" in own else ""
+    models = " --models NAME ..." if "models" in parts else ""
     return [
         f"This recipe cannot repeat the study, which used {own_phrase(study)}.",
         f"To run built-in ones on the same data: {command}{models}",
@@ -40,12 +40,13 @@ def _opening(study: Study) -> list[str]:
 
 
 def write_recipe(study: Study, inputs: dict[str, object], path: Path) -> None:
+    """Save the study's settings. `inputs` are those that point to the copies of its data in the folder."""
     settings = study.settings
     comments = [SIMULATED, *_opening(study)] if study.prices.simulated else _opening(study)
     # A name of the user's must not end the comment.
     lines = [f"# {' '.join(comment.split())}\n" for comment in comments]
-    own = {f"own_{kind}": names for kind, names in own_parts(study).items()}
-    lines.append(tomli_w.dumps({"format": RECIPE_FORMAT, "command": study.command, **inputs, **own}))
+    python_objects = {f"own_{kind}": names for kind, names in own_parts(study).items()}
+    lines.append(tomli_w.dumps({"format": RECIPE_FORMAT, "command": study.command, **inputs, **python_objects}))
     meanings = COMMANDS[study.command].guide.describe(type(settings))
     for name, value in settings.as_typed().items():
         if name in inputs:  # the folder has its own copy

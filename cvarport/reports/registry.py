@@ -33,7 +33,10 @@ class Report(NamedTuple):
 
 
 class Command(NamedTuple):
-    """`files` are the options that name the study's other inputs. A `resumable` study takes checkpoints."""
+    """One command of the program.
+
+    `files` are the options that name the study's other inputs. A `resumable` study takes checkpoints.
+    """
 
     purpose: str
     guide: guides.Guide
@@ -44,6 +47,7 @@ class Command(NamedTuple):
     needs_universe: bool = True
 
     def load(self) -> Report:
+        """Import the command's study and report."""
         report: Report = resolve_name(self.report_name)
         return report
 

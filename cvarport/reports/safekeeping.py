@@ -28,7 +28,10 @@ def origin_of(prices: Prices, folder: Path) -> dict[str, Any]:
 def require_nothing_lost(
     folder: Path, manifest: Mapping[str, Any], draft: Path, names: Iterable[str], read: Collection[Path]
 ) -> None:
-    """`names` are the files of `folder` that those of `draft` are about to replace, or that will go."""
+    """Refuse to replace a file that the run read, or the only copy of some prices, with less.
+
+    `names` are the files of `folder` that those of `draft` are about to replace, or that will go.
+    """
     inside = {file.resolve() for file in read if _is_inside(file, folder)}
     # A run that takes its prices from here shows that this is where they are kept.
     prices_were_read = any(file.name in PRICE_FILES for file in inside)
@@ -48,6 +51,7 @@ def _is_inside(file: Path, folder: Path) -> bool:
 
 
 def _stamp(file: Path) -> list[int] | None:
+    """A file's size and time of change, by which to tell that it is the same. None if it cannot be seen."""
     try:
         status = file.stat()
     except (OSError, ValueError):
@@ -62,6 +66,7 @@ def _can_rebuild(origin: Mapping[str, Any], folder: Path) -> bool:
 
 
 def _holds_all_of(new: Path, old: Path, is_panel: bool) -> bool:
+    """Whether the `new` file keeps what the `old` has: each filled cell of a panel, or else each row."""
     if not new.exists():
         return False
     if new.read_bytes() == old.read_bytes():

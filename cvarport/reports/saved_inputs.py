@@ -13,6 +13,7 @@ from cvarport.studies.inputs import Inputs
 
 
 def universe_table(prices: Prices, tickers: list[str]) -> pd.DataFrame:
+    """These stocks with their names and groups, as a universe file lists them."""
     rows = [(ticker, prices.names.get(ticker), prices.groups.get(ticker)) for ticker in tickers]
     return pd.DataFrame(rows, columns=["ticker", "name", "group"])
 
@@ -32,20 +33,23 @@ def write_inputs(prices: Prices, folder: Path, selected: list[str] | None = None
     saved: dict[str, object] = {}
     for name, table in tables.items():
         if table is not None:
-            saved[name] = file = "candidates.csv" if name == "universe" and selected else f"{name}.csv"
+            file = "candidates.csv" if name == "universe" and selected else f"{name}.csv"
+            saved[name] = file
             write_csv(table, folder / file, prices.simulated)
     if selected:
         write_csv(universe_table(prices, selected), folder / "universe.csv", prices.simulated)
     if prices.currency:
         saved["currency"] = prices.currency
     if prices.currencies:
-        own = [f"{ticker}={prices.currencies[ticker]}" for ticker in prices.tickers if ticker in prices.currencies]
-        saved["currencies"] = own
+        foreign = [f"{ticker}={prices.currencies[ticker]}" for ticker in prices.tickers if ticker in prices.currencies]
+        saved["currencies"] = foreign
     if prices.rates is not None:
         saved["prices"] = ["prices.csv", "rates.csv"]
         # The Reserve Bank's name for a rate says that it is of Sydney's close.
-        sydneys = {pair: f"A$1={pair[4:]}" for pair in prices.rates.columns if prices.hours.get(pair) == SYDNEY_CLOSE}
-        write_csv(prices.rates.rename(columns=sydneys), folder / "rates.csv", prices.simulated)
+        bank_names = {
+            pair: f"A$1={pair[4:]}" for pair in prices.rates.columns if prices.hours.get(pair) == SYDNEY_CLOSE
+        }
+        write_csv(prices.rates.rename(columns=bank_names), folder / "rates.csv", prices.simulated)
     adjusted = [ticker for ticker in prices.tickers if ticker in prices.adjusted]
     if 0 < len(adjusted) < len(prices.tickers):
         return saved | {"adjusted": False, "adjusted_tickers": adjusted}
@@ -74,7 +78,7 @@ def write_given(given: Inputs, folder: Path, simulated: bool) -> dict[str, objec
 
 
 def _returns_table(returns: "pd.Series[float] | pd.DataFrame") -> pd.DataFrame:
-    """A return above 100% is read back only with its per cent sign."""
+    """Expected returns as their file lists them. A return above 100% is read back only with its per cent sign."""
     if isinstance(returns, pd.DataFrame):
         long = returns.rename_axis("date").reset_index().melt("date", var_name="ticker", value_name="expected_returns")
         table = long.dropna()[["ticker", "expected_returns", "date"]]

@@ -35,8 +35,10 @@ def tables(study: Study) -> dict[str, pd.DataFrame]:
 
 
 def stacked(parts: Iterable[tuple[Labels, pd.DataFrame]]) -> pd.DataFrame:
-    """One under the other, each with its labels in front."""
+    """Several tables as one, each under the last, with its labels as the first columns."""
     labelled = [pd.concat([pd.DataFrame(dict(labels), part.index), part], axis=1) for labels, part in parts]
     if not labelled:
         return pd.DataFrame()
-    return pd.concat([part for part in labelled if len(part)] or labelled[:1], ignore_index=True)
+    with_rows = [part for part in labelled if len(part)]
+    # If none has rows, the first still gives the columns.
+    return pd.concat(with_rows if with_rows else labelled[:1], ignore_index=True)

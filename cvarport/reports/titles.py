@@ -55,8 +55,14 @@ FAMILY_TITLES = {
     # The vines' pair copulas.
     **{name: name.capitalize() for name in ("gaussian", "student", "frank", "clayton", "gumbel", "joe")},
 }
-_NAME_COLUMNS = {"model", "model_a", "model_b", "portfolio", "portfolio_a", "portfolio_b"}
-_NAME_COLUMNS |= {
+# The columns whose cells are code names.
+_NAME_COLUMNS = {
+    "model",
+    "model_a",
+    "model_b",
+    "portfolio",
+    "portfolio_a",
+    "portfolio_b",
     "strategy",
     "book",
     "stage",
@@ -71,20 +77,23 @@ _NAME_COLUMNS |= {
 
 
 def aim_of(portfolio: str) -> str:
-    """As in "the least-CVaR portfolio"."""
+    """A portfolio's aim as an adjective, as in "the least-CVaR portfolio"."""
     return _AIMS.get(portfolio, portfolio)
 
 
 def capitalised(words: str) -> str:
+    """With a capital first letter. Unlike `str.capitalize`, it leaves the rest alone, as "CVaR" needs."""
     return words[:1].upper() + words[1:]
 
 
 def titles_for(settings: Settings) -> dict[str, str]:
+    """The title of every code name that a study with these settings can show."""
     portfolios = {name: capitalised(aim.replace("-", " ")) for name, aim in _AIMS.items()}
     models = settings.titles if isinstance(settings, DependenceSettings) else {}
     return portfolios | _OTHERS | METHOD_TITLES | FAMILY_TITLES | models
 
 
 def titled(table: pd.DataFrame, titles: dict[str, str]) -> pd.DataFrame:
+    """The table with titles in place of the code names in its cells."""
     columns = _NAME_COLUMNS.intersection(table.columns)
-    return table.assign(**{name: [titles.get(one, one) for one in table[name]] for name in columns})
+    return table.assign(**{name: [titles.get(code, code) for code in table[name]] for name in columns})

@@ -30,7 +30,7 @@ def draw_lines(
     bars: str = "",
     start: dt.date | None = None,
 ) -> None:
-    """Below what is on the page, against the first of the `columns`. `titles` are its own and its two axes'.
+    """Add a line chart of `columns` against the first of them. `titles` are its own and its two axes'.
 
     `bars` is a further column, drawn in grey behind the lines. `start` is the first date, if the axis has dates.
     """
@@ -49,20 +49,20 @@ def draw_lines(
         behind = writer.add_chart({"type": "column"})
         behind.add_series(placed.series(x, bars) | {"fill": {"color": "#999999"}, "gap": 0})
         chart.combine(behind)
-    chart.set_title({"name": titles[0], "name_font": {"size": 12, "color": INK}})
-    x_axis = {"name": titles[1], "label_position": "low", **PLAIN, **_X_AXES[across]}
-    if (
-        start and across != "days"
-    ):  # ticks are counted from the axis's first day, so "2019" would otherwise stand in December
+    title, x_title, y_title = titles
+    chart.set_title({"name": title, "name_font": {"size": 12, "color": INK}})
+    x_axis = {"name": x_title, "label_position": "low", **PLAIN, **_X_AXES[across]}
+    if start and across != "days":
+        # Ticks are counted from the axis's first day, so "2019" would otherwise stand in December.
         x_axis["min"] = dt.date(start.year, 1 if across == "years" else start.month, 1)
     chart.set_x_axis(x_axis)
-    chart.set_y_axis({"name": titles[2], "num_format": y_format, "major_gridlines": GRIDLINES, **PLAIN})
+    chart.set_y_axis({"name": y_title, "num_format": y_format, "major_gridlines": GRIDLINES, **PLAIN})
     chart.set_legend({"position": "bottom"})
-    page.place(chart, titles[0], None, height)
+    page.place(chart, title, None, height)
 
 
 def round_scale(low: float, high: float) -> dict[str, Any]:
-    """From and to round figures, about five steps apart."""
+    """Options for an axis of percentages that runs between round figures, in about five steps."""
     least = (high - low) / 5
     power = 10.0 ** math.floor(math.log10(least))
     step = next(power * multiple for multiple in (1, 2, 5, 10) if power * multiple >= least)

@@ -10,17 +10,21 @@ from cvarport.reports.recipe import own_phrase
 from cvarport.reports.registry import COMMANDS
 from cvarport.studies.study import Study
 
+# The most rows of one section's table on a sheet of prose.
 SUMMARY_ROWS = 100
+# In characters, the least width of a sheet that is printed upright.
 PAGE_WIDTH = 112
 # All its tables share their columns, so one long name would shrink the whole printed sheet.
 SUMMARY_TEXT_WIDTH = 30
+# The data quality sheet has every finding, but prints only these first ones.
 PRINTED_FINDINGS = 30
 CAUTION = "#FFF2CC"
+# What draws a chart on a page, by the key of the section that it follows.
 Charts = dict[str, Callable[[Page], None]]
 
 
 def summary_sheet(page: Page, brief: Brief, charts: Charts, most_pages: int | None = None) -> None:
-    """The decision. Each of `charts` is drawn below the section with its key, or below the ``answer``."""
+    """Fill the first sheet. Each of `charts` is drawn below the section with its key, or below the ``answer``."""
     if brief.alarm:
         page.paragraph(brief.alarm, bold=True, bg_color="#FFC7CE", font_color="#9C0006")
     for notice in brief.notices:
@@ -40,9 +44,12 @@ def summary_sheet(page: Page, brief: Brief, charts: Charts, most_pages: int | No
 
 
 def models_sheet(page: Page, brief: Brief, charts: Charts) -> None:
-    """A section with a sheet of its own is left to that. The models side by side are here even if they lead too."""
-    sections = {key: one for key, one in brief.sections.items() if key == "models"} | brief.part("models")
-    _sections(page, {key: one for key, one in sections.items() if not one.sheet}, charts)
+    """Fill the sheet that compares the models.
+
+    A section with a sheet of its own is left to that. The models side by side are here even if they lead too.
+    """
+    sections = {key: section for key, section in brief.sections.items() if key == "models"} | brief.part("models")
+    _sections(page, {key: section for key, section in sections.items() if not section.sheet}, charts)
     page.finish(PAGE_WIDTH)
     page.print_upright()
 
@@ -65,8 +72,9 @@ def _sections(page: Page, sections: dict[str, Section], charts: Charts, widest: 
 
 
 def closing_sheets(workbook: Workbook, study: Study, brief: Brief) -> None:
+    """Add the sheets that end every workbook: the details, the data's quality and the settings."""
     page = Page(workbook, "Details", "Details")
-    sections = {key: one for key, one in brief.part("details", in_workbook=True).items() if not one.sheet}
+    sections = {key: section for key, section in brief.part("details", in_workbook=True).items() if not section.sheet}
     sections["basis"] = Section("What this rests on", lines=brief.basis)
     if brief.terms:
         sections["terms"] = Section("Terms", lines=brief.terms)

@@ -22,9 +22,11 @@ _LIMIT_LINE = {"visible": True, "line": {"color": "#000000", "width": 1.25, "das
 
 
 def draw_pictures(page: Page, pictures: dict[str, Picture]) -> None:
-    """Below what is on the page."""
+    """Add each picture below what is on the page, with a hidden sheet of its data."""
     for name, picture in pictures.items():
-        columns = {_column(measure, bars): bars.values for measure, books in picture.panels.items() for bars in books}
+        columns: dict[str, list[float]] = {}
+        for measure, books in picture.panels.items():
+            columns |= {_column(measure, bars): bars.values for bars in books}
         table = pd.DataFrame({_NAMES: _with_levels(picture) if picture.shows_use else picture.names} | columns)
         sheet = name.replace("_", " ").capitalize()
         data = page.workbook.diagnostic(sheet, picture.title, table, "The summary's chart draws this.", grid=PERCENT)
@@ -53,7 +55,7 @@ def _draw_panel(page: Page, picture: Picture, measure: str, placed: Placed) -> N
     chart = page.workbook.writer.add_chart({"type": "bar" if picture.lies_down else "column"})
     for bars in picture.panels[measure]:
         look: dict[str, Any] = {"name": bars.name, "fill": {"color": bars.colour}, "gap": 50}
-        look["points"] = [{"fill": {"color": bars.warning}} if one else None for one in bars.breached]
+        look["points"] = [{"fill": {"color": bars.warning}} if is_breached else None for is_breached in bars.breached]
         if picture.lies_down and not picture.shows_use:
             look["data_labels"] = _LOSS_LABELS
         chart.add_series(placed.series(_NAMES, _column(measure, bars)) | look)
@@ -66,7 +68,9 @@ def _draw_panel(page: Page, picture: Picture, measure: str, placed: Placed) -> N
         height = picture.rows_height + AXIS_HEIGHT
     else:
         is_crowded = len(picture.names) * max(map(len, picture.names)) > MOST_LEVEL_CHARACTERS
-        chart.set_x_axis(names | {"num_font": {"size": 9, "rotation": -45}} if is_crowded else names)
+        if is_crowded:
+            names |= {"num_font": {"size": 9, "rotation": -45}}
+        chart.set_x_axis(names)
         # One scale for all, so that a weight can be compared with its risk share.
         chart.set_y_axis(shares | {"name": measure} | round_scale(*picture.extremes))
         height = PANEL_HEIGHT + (SLANT_HEIGHT if is_crowded else 0)

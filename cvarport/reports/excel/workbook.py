@@ -18,10 +18,22 @@ from cvarport.reports.columns import Style, as_text, heading, is_numeric, style
 from cvarport.reports.palette import INK
 from cvarport.reports.titles import titled
 
+# A longer table is cut short on its sheet; its CSV file has every row.
 MAX_ROWS = 100_000
+# In characters. Longer text wraps in its column.
 MAX_WIDTH = 70
+# In characters: the width that a paragraph spans of a wide sheet, and the most of a sheet on one printed page.
+PROSE_WIDTH = 150
+PRINTED_WIDTH = 320
+# In points.
+FONT_SIZE = 11
 LINE_HEIGHT = 15
 GAP_HEIGHT = 8
+# About how much wider bold text is than plain.
+BOLD_WIDTH = 1.08
+# Excel's code for the size of paper.
+A4_PAPER = 9
+# Charts are sized in pixels: these are a row's height and a character's width.
 ROW_PIXELS = 20
 CHARACTER_PIXELS = 7
 # The height of an upright A4 page, in points for each character of its width, with a little to spare.
@@ -41,19 +53,24 @@ class Placed:
     columns: list[str]
 
     def cells(self, column: str) -> list[str | int]:
+        """A column's range as XlsxWriter takes it: the sheet, and the first and last cells' row and column."""
         place = self.columns.index(column)
         return [self.sheet, self.header + 1, place, self.header + self.rows, place]
 
     def formula(self, column: str) -> str:
+        """A column's range as a formula."""
         place = self.columns.index(column)
         return f"={quote_sheetname(self.sheet)}!{xl_range_abs(self.header + 1, place, self.header + self.rows, place)}"
 
     def series(self, x: str, y: str) -> dict[str, Any]:
+        """A chart's series of column `y` against column `x`."""
         heading = [self.sheet, self.header, self.columns.index(y)]
         return {"name": heading, "categories": self.cells(x), "values": self.cells(y)}
 
 
 class Workbook:
+    """An Excel file being written. `titles` replace the code names in its tables."""
+
     def __init__(self, file: BinaryIO, simulated: bool, titles: dict[str, str]) -> None:
         self.writer = xlsxwriter.Workbook(file, {"in_memory": True})
         self.simulated = simulated
@@ -62,6 +79,7 @@ class Workbook:
         self._formats: dict[tuple[tuple[str, Any], ...], Any] = {}
 
     def format(self, **properties: Any) -> Any:
+        """The cell format with these XlsxWriter properties, made once and then shared."""
         key = tuple(properties.items())
         if key not in self._formats:
             self._formats[key] = self.writer.add_format(properties)
@@ -83,16 +101,18 @@ class Workbook:
         return page
 
     def diagnostic(self, name: str, title: str, table: pd.DataFrame, reading: str = "", **options: Any) -> "Page":
-        """A hidden sheet is out of the way and is not printed, but programs can still read it."""
+        """Add a hidden sheet of one table. It is out of the way and is not printed, but programs can read it."""
         page = self.table_sheet(name, title, table, reading, **options)
         self.hide(page, title)
         return page
 
     def hide(self, page: "Page", title: str) -> None:
+        """Hide a sheet, and list it under this title on the Diagnostics sheet."""
         page.sheet.hide()
         self.hidden[page.sheet.name] = title
 
     def close(self) -> None:
+        """Add the list of hidden sheets, and write the file."""
         if self.hidden:
             table = pd.DataFrame(self.hidden.items(), columns=["sheet", "contents"])
             reading = "These sheets are hidden, and are not printed. To see one, right-click any tab and choose Unhide."
@@ -118,7 +138,7 @@ class Page:
         self.sheet.hide_gridlines(2)
         self.sheet.freeze_panes(1, 0)
         self.sheet.set_landscape()
-        self.sheet.set_paper(9)
+        self.sheet.set_paper(A4_PAPER)
         self.sheet.set_margins(0.5, 0.5, 0.5, 0.7)
         self.sheet.set_footer("&L&A&RPage &P of &N")
         self.paragraph(title, bold=True, font_size=15, font_color=INK)
@@ -126,15 +146,17 @@ class Page:
             self.paragraph(SIMULATED, bold=True, font_color="#9C0006", bg_color="#FFC7CE")
 
     def paragraph(self, text: str, **look: Any) -> None:
-        """Written last, across the page, when the page's width is known."""
+        """Keep the next row for this text. `finish` writes it, when the page's width is known."""
         if text:
             self._paragraphs.append((self.row, text, look))
             self.row += 1
 
     def note(self, text: str) -> None:
+        """A paragraph in grey italics, such as how to read a table."""
         self.paragraph(text, italic=True, font_color="#555555")
 
     def subtitle(self, text: str) -> None:
+        """Start a section, before which a printed page may end."""
         self._set_height(self.row, GAP_HEIGHT)
         self.row += 1
         self._break_points.append(self.row)
@@ -167,7 +189,9 @@ class Page:
                 self.sheet.merge_range(self.row, first, self.row, first + span - 1, "", look)
             self.sheet.write_string(self.row, first, title, look)
             first += span
-        self._set_height(self.row, (2 if len(band) < first else 3) * LINE_HEIGHT + 4)
+        has_merged_cells = len(band) < first
+        lines = 2 if has_merged_cells else 3
+        self._set_height(self.row, lines * LINE_HEIGHT + 4)
         self.row += 1
 
     def table(
@@ -178,7 +202,10 @@ class Page:
         bands: Sequence[Band] = (),
         widest: int = MAX_WIDTH,
     ) -> Placed:
-        """`grid` and `bands` are as in a `Section`. With `spill`, the last column's text may run on to the right."""
+        """Write a table below what is on the page, and widen the columns to fit it.
+
+        `grid` and `bands` are as in a `Section`. With `spill`, the last column's text may run on to the right.
+        """
         for band in bands:
             self._band(band)
         table = titled(table, self.workbook.titles)
@@ -198,7 +225,7 @@ class Page:
             needed = max(for_cells, longest_word, min(len(title), 12), 7)
             self.widths[place] = max(self.widths.get(place, 0), 1.1 * needed + 2)
             depth = max(depth, len(textwrap.wrap(title, needed)))
-            align = {"align": "right"} if numeric else {"align": "left", "indent": int(place > 0)}
+            align = {"align": "right"} if numeric else {"align": "left", "indent": 1 if place > 0 else 0}
             self.sheet.write_string(self.row, place, title, self.workbook.format(**_HEADER, **align))
             wraps = longest > widest and not runs_on
             self._write_column(place, column, look, {**align, "valign": "top", "text_wrap": wraps})
@@ -234,13 +261,17 @@ class Page:
             self.row += 1
 
     def shade(self, placed: Placed, first_column: int) -> None:
+        """Colour a table's numbers by their size, from `first_column` on."""
         corners = (placed.header + 1, first_column, placed.header + placed.rows, len(placed.columns) - 1)
         self.sheet.conditional_format(
             *corners, {"type": "2_color_scale", "min_color": "#FFFFFF", "max_color": "#8FC1E3"}
         )
 
     def place(self, chart: Any, description: str, width: int | None, height: int, is_alone: bool = True) -> None:
-        """With no `width` it is as wide as the text. One that `is_alone` may be parted from the rows around it."""
+        """Keep room for a chart, whose size is in pixels.
+
+        With no `width` it is as wide as the text. One that `is_alone` may be parted from the rows around it.
+        """
         if is_alone:
             self._break_points.append(self.row)
             self.row += 1
@@ -250,11 +281,12 @@ class Page:
             self._break_points.append(self.row)
 
     def keep_on_first_page(self) -> None:
-        """All that is on the page so far, shrunk if need be."""
+        """Print all that is on the sheet so far on one page, shrunk if need be."""
         self._first_page_rows = self.row
         self._break_points.append(self.row)
 
     def finish(self, least_width: float = 100) -> None:
+        """Set the columns' widths, and then write the paragraphs and charts, which depend on them."""
         widths = [self.widths[place] for place in sorted(self.widths)]
         if sum(widths) < least_width:
             widths.append(least_width - sum(widths))
@@ -263,10 +295,10 @@ class Page:
         for place, width in enumerate(widths):
             self.sheet.set_column(place, place, width)
         # A matrix can be far wider than a screen, and its text should not be.
-        last = max(1, min(len(widths) - 1, int(np.searchsorted(np.cumsum(widths), 150))))
+        last = max(1, min(len(widths) - 1, int(np.searchsorted(np.cumsum(widths), PROSE_WIDTH))))
         for row, text, look in self._paragraphs:
-            size = look.get("font_size", 11) / 11
-            boldness = 1.08 if look.get("bold") else 1
+            size = look.get("font_size", FONT_SIZE) / FONT_SIZE
+            boldness = BOLD_WIDTH if look.get("bold") else 1
             characters = int(sum(widths[: last + 1]) / size / boldness)
             lines = len(textwrap.wrap(text, characters))
             cell = self.workbook.format(text_wrap=True, valign="top", **look)
@@ -276,7 +308,7 @@ class Page:
         for row, chart, description, pixels, height in self._charts:
             chart.set_size({"width": pixels or CHARACTER_PIXELS * sum(widths[: last + 1]), "height": height})
             self.sheet.insert_chart(row, 0, chart, {"description": description, "object_position": 2})
-        self.sheet.fit_to_pages(math.ceil(sum(widths) / 320), 0)
+        self.sheet.fit_to_pages(math.ceil(sum(widths) / PRINTED_WIDTH), 0)
 
     def print_upright(self, most_pages: int | None = None) -> None:
         """After `finish`: portrait pages, broken between sections and charts, and shrunk to fit the `most_pages`."""
@@ -294,10 +326,11 @@ class Page:
         self.sheet.set_h_pagebreaks(self._page_breaks(width))
 
     def _tops(self) -> Floats:
-        """Of each row, in points."""
+        """How far down the sheet each row starts, in points."""
         return np.cumsum([0.0, *(self._heights.get(row, LINE_HEIGHT) for row in range(self.row))])
 
     def _page_breaks(self, width: float) -> list[int]:
+        """The rows that start a new printed page, if a page is `width` characters wide."""
         tops = self._tops()
         breaks = [0]
         while True:

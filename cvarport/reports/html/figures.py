@@ -12,7 +12,9 @@ import pandas as pd
 from cvarport.reports.link_lines import link_lines
 from cvarport.reports.palette import COLOURS, Look
 
+# A piece of plotly's JSON: a trace, an axis or a layout.
 Spec = dict[str, Any]
+# In pixels.
 WIDTH = 900
 TITLE_HEIGHT = 40
 DASHES = ("solid", "dash", "dot", "dashdot")
@@ -24,7 +26,10 @@ HALO = "0 0 2px white, 0 0 2px white, 0 0 2px white"
 
 @dataclass(frozen=True, eq=False)
 class Chart:
-    """`reading` is one line on what the chart shows. It follows the brief's section `after`, or is a diagnostic."""
+    """One chart of the page.
+
+    `reading` is one line on what the chart shows. It follows the brief's section `after`, or is a diagnostic.
+    """
 
     title: str
     reading: str
@@ -33,6 +38,7 @@ class Chart:
     after: str = ""
 
     def figure(self, titled: bool = False, simulated: bool = False) -> Spec:
+        """The chart as plotly takes it. The page has its own headings, so only a chart shown alone is `titled`."""
         layout: Spec = {
             "width": WIDTH,
             "height": 360,
@@ -57,7 +63,7 @@ class Chart:
 
 
 def text(words: object) -> str:
-    """Plotly draws some HTML tags, so the user's words are escaped."""
+    """Words that are safe to show in a chart: plotly draws some HTML tags, so these are escaped."""
     return escape(str(words), quote=False)
 
 
@@ -72,11 +78,12 @@ def values(items: Iterable[Any]) -> list[Any]:
 
 
 def axis(title: str = "", tick: str = "", **more: Any) -> Spec:
+    """An axis with this title, and `tick` as the d3 format of its numbers."""
     return {"title": {"text": text(title)}, "tickformat": tick, **more}
 
 
 def names_axis(count: int, **more: Any) -> Spec:
-    """Category order is kept, and a code such as 360 is not taken for a number."""
+    """An axis of `count` names. Their order is kept, and a code such as 360 is not taken for a number."""
     shown: Spec = {"showticklabels": False}
     if count <= MOST_LABELS:
         shown = {"dtick": 1, "tickfont": {"size": 11 if count <= 30 else 8}}
@@ -84,10 +91,12 @@ def names_axis(count: int, **more: Any) -> Spec:
 
 
 def bars(table: pd.DataFrame) -> list[Spec]:
+    """A series of bars for each column, against the table's index."""
     return [{"type": "bar", "name": text(name), "x": values(table.index), "y": values(table[name])} for name in table]
 
 
 def line(x: Iterable[Any], y: Iterable[Any], name: object, number: int = 0, **more: Any) -> Spec:
+    """A line in the palette's colour of this `number`. `more` adds to plotly's options, or overrides them."""
     look = {"color": COLOURS[number % len(COLOURS)], "width": 1.4} | more.pop("line", {})
     return {
         "type": "scatter",
@@ -121,7 +130,7 @@ def panels(titles: list[str], columns: int) -> list[tuple[Spec, Spec, Spec]]:
     rows = math.ceil(len(titles) / columns)
     # With several rows, each leaves a gap for the next one's heading.
     height = 0.76 / rows if rows > 1 else 1.0
-    found = []
+    frames = []
     for number, title in enumerate(titles):
         row, column = divmod(number, columns)
         left = column / columns
@@ -137,15 +146,19 @@ def panels(titles: list[str], columns: int) -> list[tuple[Spec, Spec, Spec]]:
             "yanchor": "bottom",
         }
         heading |= {"xref": "paper", "yref": "paper", "showarrow": False}
-        found.append(({"domain": across, "anchor": f"y{suffix}"}, {"domain": down, "anchor": f"x{suffix}"}, heading))
-    return found
+        frames.append(({"domain": across, "anchor": f"y{suffix}"}, {"domain": down, "anchor": f"x{suffix}"}, heading))
+    return frames
 
 
 def on_panel(number: int, traces: list[Spec]) -> list[Spec]:
-    return [trace | {"xaxis": f"x{number + 1}", "yaxis": f"y{number + 1}"} if number else trace for trace in traces]
+    """The traces, moved to the panel of this `number`, counted from zero."""
+    if number == 0:  # plotly's default axes
+        return list(traces)
+    return [trace | {"xaxis": f"x{number + 1}", "yaxis": f"y{number + 1}"} for trace in traces]
 
 
 def panel_layout(titles: list[str], columns: int, x: Spec, y: Spec) -> Spec:
+    """The layout of a grid of titled panels, each with the axes `x` and `y`."""
     layout: Spec = {"annotations": []}
     for number, (across, down, heading) in enumerate(panels(titles, columns)):
         suffix = str(number + 1) if number else ""
@@ -160,7 +173,10 @@ BLANK_AXIS = {"visible": False, "range": [-0.09, 1.09]}
 def graph(
     places: pd.DataFrame, links: pd.DataFrame, colours: pd.Series, looks: dict[str, Look], label_size: int = 10
 ) -> list[Spec]:
-    """Nodes at `places` (x and y by ticker), grouped by `colours`. A `label_size` of zero leaves names to hovering."""
+    """The traces that draw a network of stocks.
+
+    Nodes at `places` (x and y by ticker), grouped by `colours`. A `label_size` of zero leaves names to hovering.
+    """
     traces = []
     for name, (points, colour, width) in link_lines(places, links).items():
         x, y = points["x"], points["y"]

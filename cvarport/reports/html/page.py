@@ -10,6 +10,7 @@ from cvarport.reports.brief import SIMULATED, Brief, Section
 from cvarport.reports.columns import as_text, heading, is_numeric, style
 from cvarport.reports.html.figures import Chart
 
+# The most rows of a table on the page, and in a notebook's summary.
 PAGE_ROWS = 100
 NOTEBOOK_ROWS = 25
 
@@ -37,12 +38,14 @@ def _templates() -> Environment:
 
 
 def summary_html(brief: Brief, simulated: bool) -> str:
+    """The brief as a piece of HTML without charts, for a notebook."""
     return (
         _templates().get_template("brief.html").render(brief=brief, simulated=simulated, charts={}, most=NOTEBOOK_ROWS)
     )
 
 
 def page_html(brief: Brief, charts: dict[str, Chart], simulated: bool) -> str:
+    """The whole page, with plotly's script inside it."""
     # Found without importing plotly, which would take longer than writing the page.
     spec = find_spec("plotly")
     assert spec and spec.origin

@@ -3,6 +3,7 @@
 from cvarport.reports.html.figures import HALO, Chart, Spec, axis, names_axis, text, values
 from cvarport.reports.picture import BarSeries, Picture
 
+# In pixels.
 PANEL_HEIGHT = 100
 # Beyond the longest bar, a breach's label needs room.
 USE_AXIS_END = 2.5
@@ -10,6 +11,7 @@ _MARGIN = {"l": 60, "r": 20, "t": 6, "b": 24}
 
 
 def picture_charts(pictures: dict[str, Picture], after: str = "answer") -> dict[str, Chart]:
+    """A chart of each picture, to follow the section whose key is `after`."""
     charts = {}
     for name, picture in pictures.items():
         traces, layout = _lying(picture) if picture.lies_down else _standing(picture)
@@ -34,7 +36,10 @@ def _trace(bars: BarSeries) -> Spec:
 
 
 def _key(bars: BarSeries) -> Spec:
-    """Left to itself, the legend would take the colour of the first bar, which may be a breach's."""
+    """A book's entry in the legend.
+
+    Left to itself, the legend would take the colour of the first bar, which may be a breach's.
+    """
     marker = {"color": bars.colour, "symbol": "square", "size": 12}
     look = {"mode": "markers", "marker": marker, "legendgroup": bars.name}
     return {"type": "scatter", "name": bars.name, "x": [None], "y": [None], **look}
@@ -46,6 +51,7 @@ def _named_places(names: list[str], **more: object) -> Spec:
 
 
 def _lying(picture: Picture) -> tuple[list[Spec], Spec]:
+    """The traces and layout of horizontal bars."""
     count = len(picture.names)
     font = {"size": 11, "shadow": HALO}
     look: Spec = {"orientation": "h", "textposition": "outside", "constraintext": "none", "textfont": font}
@@ -63,6 +69,7 @@ def _lying(picture: Picture) -> tuple[list[Spec], Spec]:
 
 
 def _standing(picture: Picture) -> tuple[list[Spec], Spec]:
+    """The traces and layout of upright bars, with one panel under another."""
     count = len(picture.panels)
     traces = []
     layout: Spec = {"xaxis": names_axis(len(picture.names), anchor=f"y{count}")}
