@@ -9,12 +9,16 @@ from cvarport.studies.assessment.history import year_before
 
 
 def past_year(study: BookStudy) -> pd.DataFrame:
+    """Each day's loss and CVaR forecast, over the year to the study's date."""
     history = pd.DataFrame(study.history._asdict())
     return history.loc[history["date"] >= year_before(study.forecast.date), ["date", "loss", "next_cvar"]]
 
 
 def history_charts(study: BookStudy, subject: str) -> dict[str, Chart]:
-    """`subject` names the weights of the ``risk_history`` table."""
+    """The charts of the CVaR through time, and of any options.
+
+    `subject` names the weights of the ``risk_history`` table.
+    """
     return {
         "year": _history(f"The past year of {subject}", past_year(study), "standing", 220),
         "history": _history("One-day CVaR through time", pd.DataFrame(study.history._asdict()), "", 360),

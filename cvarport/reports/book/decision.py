@@ -17,18 +17,23 @@ from cvarport.studies.assessment.book_risk import BookRisk
 from cvarport.studies.assessment.book_study import BookStudy
 from cvarport.studies.preparation import NOTIONAL_VALUE
 
+# How many stocks the table of what changed the CVaR lists.
 MOST_STOCKS_BEHIND = 5
 # By stage: now, target or what_if. The last is the one to be decided on.
 Books = Mapping[str, BookRisk]
 
 
 def fund_value(study: BookStudy) -> float:
+    """The dollars that amounts are stated on: the book's value, or a notional one if it has none."""
     value = next(iter(study.books.values())).value
     return NOTIONAL_VALUE if np.isnan(value) else value
 
 
 def standing_section(study: BookStudy, lead: BookRisk, subject: str) -> Section:
-    """`subject` names the `lead` book, whose history the study has."""
+    """Today's CVaR against the past year's and the benchmark's.
+
+    `subject` names the `lead` book, whose history the study has.
+    """
     table = tables.standing_table(study)
     table = table.assign(cvar_dollars=table["cvar"] * table["value"].fillna(NOTIONAL_VALUE), cvar_share=table["cvar"])
     table = table[["book", "cvar_dollars", "cvar_share", "next_cvar", "month_ago", "year_median", "year_high"]]
@@ -43,19 +48,21 @@ def standing_section(study: BookStudy, lead: BookRisk, subject: str) -> Section:
         reading.append("Equal weights keep the cash buffer too.")
     reading.append("The past figures are for the same weights, at each day's volatilities.")
     lines = [words.weather_sentence(study.history, subject), *words.benchmark_sentences(study, lead, subject)]
-    lines += filter(None, [liquidity_sentence(study, lead, subject)])
+    liquidity = liquidity_sentence(study, lead, subject)
+    if liquidity:
+        lines.append(liquidity)
     title = "Against the past year and the benchmark" if lead.relative else "Against the past year"
     return Section(title, table, " ".join(reading), lines=lines)
 
 
 def groups_section(study: BookStudy, books: Books, risk_shares: Mapping[str, Floats]) -> dict[str, Section]:
+    """Each book's weight and risk share by group, the riskiest first. Empty with under two groups."""
     if not study.prices.groups:
         return {}
-    each = {
+    by_stage = {
         stage: tables.groups_table(study, book, risk_shares[stage]).set_index("group") for stage, book in books.items()
     }
-    table = pd.concat([own[["weight", "risk_share"]].add_suffix(f"_{stage}") for stage, own in each.items()], axis=1)
-    table = table.join(next(iter(each.values())).filter(["benchmark_weight"]))
+    table = _side_by_side(by_stage).join(next(iter(by_stage.values())).filter(["benchmark_weight"]))
     table = table[table.any(axis=1)]
     largest_shares = table[[f"risk_share_{stage}" for stage in books]].max(axis=1).to_numpy()
     table = table.iloc[np.argsort(-largest_shares, kind="stable")].reset_index()
@@ -63,15 +70,23 @@ def groups_section(study: BookStudy, books: Books, risk_shares: Mapping[str, Flo
 
 
 def currencies_section(study: BookStudy, books: Books) -> dict[str, Section]:
-    each = {stage: tables.currencies_table(book, study).set_index("currency") for stage, book in books.items()}
-    table = pd.concat([own[["weight", "risk_share"]].add_suffix(f"_{stage}") for stage, own in each.items()], axis=1)
+    """Each book's weight and risk share by currency. Empty with only one."""
+    by_stage = {stage: tables.currencies_table(book, study).set_index("currency") for stage, book in books.items()}
+    table = _side_by_side(by_stage)
+    if len(table) <= 1:
+        return {}
     reading = "By the currency that each holding is priced in. Its risk includes that of the exchange rate."
-    return (
-        {"currencies": Section("Risk by currency", table.fillna(0.0).reset_index(), reading)} if len(table) > 1 else {}
-    )
+    return {"currencies": Section("Risk by currency", table.fillna(0.0).reset_index(), reading)}
+
+
+def _side_by_side(by_stage: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
+    """Each book's weights and risk shares, in columns named for its stage."""
+    parts = [table[["weight", "risk_share"]].add_suffix(f"_{stage}") for stage, table in by_stage.items()]
+    return pd.concat(parts, axis=1)
 
 
 def others_section(study: BookStudy) -> dict[str, Section]:
+    """The statement's lines that are neither instruments nor cash, if it has any."""
     table = tables.others_table(study)
     reading = "They count in the book's value, and get no orders."
     section = Section("Other lines of the holdings", table.dropna(axis=1, how="all"), reading, part="details")
@@ -79,6 +94,7 @@ def others_section(study: BookStudy) -> dict[str, Section]:
 
 
 def liquidity_sentence(study: BookStudy, book: BookRisk, subject: str) -> str:
+    """How fast the book could be sold, and at what cost. Empty if it has no value or no holdings."""
     if np.isnan(book.value) or not book.weights.any():
         return ""
     if not book.liquidity:
@@ -86,13 +102,14 @@ def liquidity_sentence(study: BookStudy, book: BookRisk, subject: str) -> str:
     first, *later = book.liquidity
     currency = study.prices.currency
     parts = [f"{first.share_sold:.0%} of {subject} could be sold in a day, at a cost of {money(first.cost, currency)}"]
-    for before, one in zip(book.liquidity, later, strict=False):
-        if one.value_sold > before.value_sold:
-            parts.append(f"{one.share_sold:.0%} in {one.days} days, at a cost of {money(one.cost, currency)}")
+    for before, sale in zip(book.liquidity, later, strict=False):
+        if sale.value_sold > before.value_sold:
+            parts.append(f"{sale.share_sold:.0%} in {sale.days} days, at a cost of {money(sale.cost, currency)}")
     return f"At {PARTICIPATION:.0%} of each stock's turnover, {'; '.join(parts)}."
 
 
 def changes_section(study: BookStudy) -> Section:
+    """The profit and the change in CVaR since an earlier study; without one, the CVaR a month ago."""
     if study.changes is None:
         advice = "Pass an earlier output folder as --since for the change in CVaR and its causes."
         return Section("What changed", lines=[_since_a_month_ago(study)], advice=[advice])
@@ -112,6 +129,7 @@ def _since_a_month_ago(study: BookStudy) -> str:
 
 
 def behind_the_decision(study: BookStudy, book: BookRisk, subject: str) -> dict[str, Section]:
+    """The sections of detail on one book: its headroom, shocks, worst periods, replays and changes."""
     sections = {
         "headroom": headroom_section(book.checked_levels, subject),
         "shocks": Section(
@@ -138,4 +156,4 @@ def behind_the_decision(study: BookStudy, book: BookRisk, subject: str) -> dict[
         by_stock = tables.changes_by_stock(study.changes).head(MOST_STOCKS_BEHIND)
         reading = "In points of the book's value."
         sections["changed_stocks"] = Section("The stocks behind the change", by_stock, reading, part="details")
-    return {key: one for key, one in sections.items() if len(one.table)}
+    return {key: section for key, section in sections.items() if len(section.table)}

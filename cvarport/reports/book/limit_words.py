@@ -29,15 +29,17 @@ from cvarport.reports.titles import capitalised
 from cvarport.settings import percent
 from cvarport.studies.assessment.book_risk import BookRisk, Story
 
+# How much the first pages have room for: rows of the limits' table, and breaches or other names in a sentence.
 MOST_LIMITS = 8
 MOST_BREACHES = 3
 MOST_NAMED = 5
-NEWS = BY_TRADES, DEEPER, BY_DRIFT, BY_LIMIT = (
-    "new, after trades",
-    "worse, after trades",
-    "new, by drift or flows",
-    "new, under a limit that has changed",
-)
+
+BY_TRADES = "new, after trades"
+DEEPER = "worse, after trades"
+BY_DRIFT = "new, by drift or flows"
+BY_LIMIT = "new, under a limit that has changed"
+# The headings of breaches that are news, in the order that they are told.
+NEWS = (BY_TRADES, DEEPER, BY_DRIFT, BY_LIMIT)
 
 # Each is filled with the limit's own fields, and its bound as a `share` or a `number`.
 _RULES: dict[type[Limit], str] = {
@@ -70,7 +72,7 @@ _RULES: dict[type[Limit], str] = {
 
 
 def rule_of(limit: Limit) -> str:
-    """As a committee would say it, such as "Gold at most 30%". A kind that is not listed goes by its setting."""
+    """A limit as a committee would say it, such as "Gold at most 30%". An unlisted kind goes by its setting."""
     wording = _RULES.get(type(limit)) or f"{limit.setting.replace('_', ' ')} {{share}}"
     side = "at least" if limit.is_floor else "at most"
     return wording.format_map(
@@ -79,7 +81,7 @@ def rule_of(limit: Limit) -> str:
 
 
 def limit_phrase(limit: Limit) -> str:
-    """Its rule, and what a reader would not expect of it."""
+    """A limit's rule, and what a reader would not expect of it."""
     if isinstance(limit, DefaultCap):
         return f"{rule_of(limit)}, by default"
     if isinstance(limit, OneStock) and not limit.is_eligible:
@@ -88,26 +90,28 @@ def limit_phrase(limit: Limit) -> str:
 
 
 def plain_name(limit: Limit) -> str:
-    """For a table or a chart."""
+    """A limit's phrase as a label, for a table or a chart."""
     return capitalised(limit_phrase(limit))
 
 
 def limit_list(limits: Iterable[Limit], most: int = MOST_NAMED) -> str:
+    """The phrases of the first `most` distinct limits, and a count of the rest."""
     return _some([limit_phrase(limit) for limit in dict.fromkeys(limits)], most)
 
 
 def _some(phrases: list[str], most: int) -> str:
-    """Each is of one limit."""
+    """The first `most` phrases, each of one limit, and a count of the rest."""
     more = [f"and {counted(len(phrases) - most, 'more limit')}"] if len(phrases) > most else []
     return "; ".join([*phrases[:most], *more])
 
 
 def furthest_first(levels: Iterable[Level]) -> list[Level]:
-    """By headroom as a share of the bound, so that counts and fractions can be compared."""
+    """The worst levels first, by headroom as a share of the bound, so that counts and fractions compare."""
     return sorted(levels, key=lambda level: level.headroom / max(abs(level.bound), SMALLEST_BOUND))
 
 
 def by_limit(levels: Iterable[Level]) -> dict[Limit, list[Level]]:
+    """The levels grouped by their limit. The worst comes first, among the groups and within each."""
     grouped: dict[Limit, list[Level]] = {}
     for level in furthest_first(levels):
         grouped.setdefault(level.limit, []).append(level)
@@ -115,52 +119,58 @@ def by_limit(levels: Iterable[Level]) -> dict[Limit, list[Level]]:
 
 
 def figure_text(figure: float, limit: Limit) -> str:
+    """A level or a bound in its limit's units: a beta, a count or a percentage."""
     if limit.measure == "beta":
         return f"{figure:z.3f}"
-    return f"{figure:g}" if limit.measure == "count" else f"{round(figure, 8) + 0.0:.2%}"
+    if limit.measure == "count":
+        return f"{figure:g}"
+    # Rounding and adding zero keep a speck below zero from showing as -0.00%.
+    return f"{round(figure, 8) + 0.0:.2%}"
 
 
 def breach_phrases(levels: Iterable[Level], most: int = MOST_BREACHES) -> str:
-    """At `most` so many limits, and so many subjects of each. Empty if there is no breach."""
+    """The breaches in words: at `most` so many limits, and so many subjects of each. Empty if there is none."""
     broken = by_limit(level for level in levels if level.is_breached)
     return _some([levels_phrase(group, most) for group in broken.values()], most)
 
 
 def broken_limits(levels: Iterable[Level]) -> str:
-    """As in "the book breaks ..."."""
+    """How many limits are breached and which, to follow "the book breaks"."""
     limits = list(by_limit(level for level in levels if level.is_breached))
     return f"{counted(len(limits), 'limit')}: {limit_list(limits, MOST_BREACHES)}"
 
 
 def breach_count(book: BookRisk) -> str:
-    """As a figure on the first page."""
+    """The number of breaches, as a figure on the first page."""
     if book.breaches:
         return f"{len(book.breaches):,}"
     return "Not known" if book.unchecked else "None"
 
 
 def breach_story(book: BookRisk, has_earlier: bool) -> str:
-    """What is new comes first."""
+    """The breaches in words. Against an earlier study, what is new comes first, with its cause."""
     if not has_earlier:
         return breach_phrases(book.breaches)
     stories = {level: book.story_of(level) for level in book.breaches}
     headings = {level: _heading(story) for level, story in stories.items()}
-    parts = [
-        f"{heading}: {breach_phrases(level for level in headings if headings[level] == heading)}"
-        for heading in NEWS
-        if heading in headings.values()
-    ]
+    parts = []
+    for heading in NEWS:
+        levels = [level for level in headings if headings[level] == heading]
+        if levels:
+            parts.append(f"{heading}: {breach_phrases(levels)}")
     older = {level: story.since for level, story in stories.items() if story.since and not headings[level]}
     if older:
         since = f"since {min(older.values()):%Y-%m-%d}"
         if len(set(older.values())) > 1:
             since = f"the oldest {since}"
-        parts = [*(parts or ["nothing is new"]), f"Continuing, {since}: {breach_phrases(older)}"]
+        if not parts:
+            parts.append("nothing is new")
+        parts.append(f"Continuing, {since}: {breach_phrases(older)}")
     return ". ".join(part if number == 0 else capitalised(part) for number, part in enumerate(parts))
 
 
 def _heading(story: Story) -> str:
-    """Empty if it is no news."""
+    """Which of the `NEWS` a breach is. Empty if it is no news."""
     if story.state != "new":
         return DEEPER if story.is_worse_by_trades else ""
     if story.cause == "active":
@@ -169,25 +179,27 @@ def _heading(story: Story) -> str:
 
 
 def cured_sentences(book: BookRisk) -> list[str]:
-    cured = [
-        f"{subject} ({limit_phrase(limit)}{', which has changed' if story.has_limit_moved else ''})"
-        for (limit, subject, _), story in book.stories.items()
-        if story.state == "cured"
-    ]
+    """A sentence on the breaches that have ended since the earlier study, if any have."""
+    cured = []
+    for (limit, subject, _), story in book.stories.items():
+        if story.state == "cured":
+            moved = ", which has changed" if story.has_limit_moved else ""
+            cured.append(f"{subject} ({limit_phrase(limit)}{moved})")
     return [f"Cured since the earlier study: {name_some(cured, 5)}."] if cured else []
 
 
 def unchecked_sentences(book: BookRisk) -> list[str]:
+    """A sentence on the limits that could not be checked, if there are any."""
     limits = [level.limit for level in book.levels if level.limit in book.unchecked]
     return [f"Unchecked, as they depend on what is not measured: {limit_list(limits)}."] if limits else []
 
 
 def levels_phrase(levels: Sequence[Level], most: int = MOST_BREACHES) -> str:
-    """Of one limit."""
+    """Where the subjects of one limit stand, as in "BHP is at 12.00% (limit: each stock at most 10%)"."""
     first, *others = levels
     subjects = [
         f"{first.subject} is at {_level_text(first)}",
-        *(f"{one.subject} at {_level_text(one)}" for one in others),
+        *(f"{level.subject} at {_level_text(level)}" for level in others),
     ]
     if first.limit.measure == "count":
         subjects = [f"{first.value:g} stocks are held"]
@@ -206,11 +218,11 @@ def _level_text(level: Level) -> str:
 def limits_section(levels: Mapping[str, Sequence[Level]], lines: list[str]) -> Section:
     """A row for each limit that is breached, and then for each that binds. `levels` are by book, the decisive last."""
     breached, binding = [], []
-    for stage, own in reversed(list(levels.items())):
-        breached += [(stage, group) for group in by_limit(one for one in own if one.is_breached).values()]
-        binding += [
-            (stage, group) for group in by_limit(one for one in own if one.binds and not one.is_breached).values()
-        ]
+    for stage, of_book in reversed(list(levels.items())):
+        past_bound = by_limit(level for level in of_book if level.is_breached)
+        at_bound = by_limit(level for level in of_book if level.binds and not level.is_breached)
+        breached += [(stage, group) for group in past_bound.values()]
+        binding += [(stage, group) for group in at_bound.values()]
     table = pd.DataFrame(_limit_row(stage, group) for stage, group in breached + binding)
     if len(levels) == 1:
         table = table.drop(columns="book", errors="ignore")
@@ -218,7 +230,7 @@ def limits_section(levels: Mapping[str, Sequence[Level]], lines: list[str]) -> S
         table = table.drop(columns="aim")
     is_list = any(len(group) > 1 for _, group in breached)
     reading = "The level is that of the first named, which is the furthest out." if is_list else ""
-    return Section("Limits breached or binding", table, reading, True, lines, most_rows=MOST_LIMITS)
+    return Section("Limits breached or binding", table, reading, ends_in_prose=True, lines=lines, most_rows=MOST_LIMITS)
 
 
 def _limit_row(stage: str, levels: list[Level]) -> dict[str, str]:
@@ -235,19 +247,21 @@ def _limit_row(stage: str, levels: list[Level]) -> dict[str, str]:
 
 
 def headroom_section(levels: Sequence[Level], subject: str) -> Section:
+    """A row for each limit, with the level that is nearest to its bound or furthest past it."""
     has_aims = any(level.wanted_headroom > 0 for level in levels)
-    table = pd.DataFrame(
-        {
+    rows = []
+    for limit, group in by_limit(levels).items():
+        first = group[0]
+        row = {
             "limit": plain_name(limit),
             "subject": first.subject,
             "level": figure_text(first.value, limit),
             "bound": figure_text(first.bound, limit),
             "headroom": figure_text(first.headroom, limit),
-            **(
-                {"aim": figure_text(first.aim if first.wanted_headroom > 0 else first.bound, limit)} if has_aims else {}
-            ),
         }
-        for limit, (first, *_) in by_limit(levels).items()
-    )
+        if has_aims:
+            row["aim"] = figure_text(first.aim if first.wanted_headroom > 0 else first.bound, limit)
+        rows.append(row)
+    table = pd.DataFrame(rows)
     reading = "For each limit, whatever is nearest to it or furthest past it."
     return Section(f"The headroom of {subject}", table, reading, part="details")

@@ -16,8 +16,11 @@ from cvarport.studies.assessment.option_profile import Profile, option_profile
 from cvarport.studies.assessment.study import WHAT_IF
 
 TITLE = "Profit as the market moves"
+# In pixels.
 HEIGHT = 250
+# The market's move that the section's sentence tells of.
 CRASH = -0.2
+# How many options the first pages list.
 MOST_OPTIONS = 8
 LEFT_OUT = (
     "They are priced by Black and Scholes, and their implied volatility rises as the underlying falls. Early exercise, "
@@ -27,8 +30,10 @@ LEFT_OUT = (
 
 def _stage(study: BookStudy) -> str:
     """The book that is held, unless only a what-if has options. Empty if neither has."""
-    stages = (stage for stage in (NOW, WHAT_IF) if stage in study.books)
-    return next((stage for stage in stages if study.books[stage].weights[study.forecast.is_option].any()), "")
+    for stage in (NOW, WHAT_IF):
+        if stage in study.books and study.books[stage].weights[study.forecast.is_option].any():
+            return stage
+    return ""
 
 
 def _profile(study: BookStudy) -> Profile | None:
@@ -37,27 +42,28 @@ def _profile(study: BookStudy) -> Profile | None:
 
 
 def option_tables(study: BookStudy) -> dict[str, pd.DataFrame]:
+    """The tables of each option held and of the profit as the market moves. Empty without options."""
     profile = _profile(study)
     if profile is None:
         return {}
     book, rows = study.books[_stage(study)].book, []
-    for one, contracts, value in zip(book.instruments, book.quantities, book.exposures, strict=True):
-        if one.option and value:
-            terms, delta = one.option.terms, delta_of(one.option)
+    for instrument, contracts, value in zip(book.instruments, book.quantities, book.exposures, strict=True):
+        if instrument.option and value:
+            terms, delta = instrument.option.terms, delta_of(instrument.option)
             rows.append(
                 {
-                    "ticker": one.ticker,
+                    "ticker": instrument.ticker,
                     "underlying": terms.underlying,
                     "kind": terms.right,
                     "strike": terms.strike,
                     "expiry": pd.Timestamp(terms.expiry),
-                    "implied_volatility": one.option.volatility,
+                    "implied_volatility": instrument.option.volatility,
                     "delta": delta,
-                    "exposure": delta * contracts * one.multiplier * one.option.spot * one.rate,
+                    "exposure": delta * contracts * instrument.multiplier * instrument.option.spot * instrument.rate,
                     "contracts": contracts,
-                    "multiplier": one.multiplier,
+                    "multiplier": instrument.multiplier,
                     "value": value,
-                    "volatility_source": "value" if one.option.is_implied else "forecast",
+                    "volatility_source": "value" if instrument.option.is_implied else "forecast",
                 }
             )
     moves = {"move": profile.moves, "with_options": profile.profit, "without_options": profile.profit_without_options}
@@ -69,6 +75,7 @@ def _market_name(profile: Profile) -> str:
 
 
 def options_section(study: BookStudy) -> dict[str, Section]:
+    """The options held, and what they would do in a crash. Empty without options."""
     profile = _profile(study)
     if profile is None:
         return {}
@@ -89,6 +96,7 @@ def _reading(profile: Profile) -> str:
 
 
 def option_charts(study: BookStudy) -> dict[str, Chart]:
+    """The page's chart of the profit as the market moves. Empty without options."""
     profile = _profile(study)
     if profile is None:
         return {}
@@ -101,6 +109,7 @@ def option_charts(study: BookStudy) -> dict[str, Chart]:
 
 
 def option_drawings(study: BookStudy) -> Charts:
+    """The workbook's chart of the profit as the market moves. Empty without options."""
     profile = _profile(study)
     return {"options": partial(_draw_profile, study, profile)} if profile else {}
 

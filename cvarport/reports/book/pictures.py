@@ -19,11 +19,14 @@ from cvarport.reports.titles import titles_for
 from cvarport.studies.assessment.book_risk import BookRisk
 from cvarport.studies.assessment.book_study import BookStudy
 
+# How many bars a picture on page one has room for.
 MOST_LIMITS = 10
 MOST_HOLDINGS = 20
 
 
 class _Shown(NamedTuple):
+    """One book in the pictures. The last is the one to be decided on, and has the strong colours."""
+
     name: str
     book: BookRisk
     risk_shares: Floats
@@ -35,7 +38,10 @@ class _Shown(NamedTuple):
 
 
 def book_pictures(study: BookStudy, risk_shares: Mapping[str, Floats]) -> dict[str, Picture]:
-    """`risk_shares` are those that the limits hold on, for each stage to be drawn: one, or before and after."""
+    """Page one's pictures, without any that would be empty.
+
+    `risk_shares` are those that the limits hold on, for each stage to be drawn: one, or before and after.
+    """
     titles = titles_for(study.settings)
     last = list(risk_shares)[-1]
     shown = [_Shown(titles[stage], study.books[stage], shares, stage == last) for stage, shares in risk_shares.items()]
@@ -48,7 +54,10 @@ def book_pictures(study: BookStudy, risk_shares: Mapping[str, Floats]) -> dict[s
 
 
 def share_used(level: Level) -> float:
-    """Above one is a breach. Where the bound asks for something, as a floor does, it is the bound over the level."""
+    """How much of its limit a level uses.
+
+    Above one is a breach. Where the bound asks for something, as a floor does, it is the bound over the level.
+    """
     value, bound = level.side * level.value, level.side * level.bound
     if math.isnan(value):
         return math.inf
@@ -57,17 +66,22 @@ def share_used(level: Level) -> float:
     if bound < 0:
         return bound / value if value < 0 else math.inf
     # A bound of zero has no size to take a share of.
-    return math.inf if level.is_breached else float(value > -TOLERANCE)
+    if level.is_breached:
+        return math.inf
+    return 1.0 if value > -TOLERANCE else 0.0
 
 
 def _nearest_levels(shown: _Shown) -> dict[Limit, Level]:
-    """Our defaults and the rules for orders say nothing of the book before the orders."""
+    """The level that uses most of each limit.
+
+    Our defaults and the rules for orders say nothing of the book before the orders.
+    """
     levels = [
         level
         for level in shown.book.checked_levels
         if shown.is_last or not (level.limit.is_default or level.limit.is_order_rule)
     ]
-    return {limit: max(own, key=share_used) for limit, own in by_limit(levels).items()}
+    return {limit: max(group, key=share_used) for limit, group in by_limit(levels).items()}
 
 
 def _is_breach(level: Level) -> bool:
@@ -75,7 +89,7 @@ def _is_breach(level: Level) -> bool:
 
 
 def _limits(shown: list[_Shown]) -> Picture:
-    nearest = [_nearest_levels(one) for one in shown]
+    nearest = [_nearest_levels(stage) for stage in shown]
     every = dict.fromkeys(limit for levels in nearest for limit in levels)
 
     def urgency(limit: Limit) -> tuple[list[bool], list[float]]:
@@ -88,12 +102,8 @@ def _limits(shown: list[_Shown]) -> Picture:
     ranked = sorted(every, key=urgency, reverse=True)
     drawn, left_out = ranked[:MOST_LIMITS], ranked[MOST_LIMITS:]
     books = []
-    for one, levels in zip(shown, nearest, strict=True):
-        own = [levels.get(limit) for limit in drawn]
-        uses = [min(share_used(level), LONGEST_USE) if level else 0.0 for level in own]
-        # A limit on each short, say, has no level in a book without any.
-        labels = [_level_label(level, one.book) if level else "none" if one.is_last else "" for level in own]
-        books.append(one.bars(uses, labels, [level is not None and _is_breach(level) for level in own]))
+    for stage, levels in zip(shown, nearest, strict=True):
+        books.append(_limit_bars(stage, [levels.get(limit) for limit in drawn]))
 
     reading = ["The dotted line is the limit, and a breach is red."]
     if any(LONGEST_USE in bars.values for bars in books):
@@ -111,6 +121,21 @@ def _limits(shown: list[_Shown]) -> Picture:
     return Picture("How much of each limit is used", " ".join(reading), names, {"Used": books}, shows_use=True)
 
 
+def _limit_bars(shown: _Shown, levels: list[Level | None]) -> BarSeries:
+    """One book's bar for each limit. A limit on each short, say, has no level in a book without any."""
+    uses, labels, breached = [], [], []
+    for level in levels:
+        if level:
+            uses.append(min(share_used(level), LONGEST_USE))
+            labels.append(_level_label(level, shown.book))
+            breached.append(_is_breach(level))
+        else:
+            uses.append(0.0)
+            labels.append("none" if shown.is_last else "")
+            breached.append(False)
+    return shown.bars(uses, labels, breached)
+
+
 def _level_label(level: Level, book: BookRisk) -> str:
     label = figure_text(level.value, level.limit)
     # These two also reach stocks that are not among the fund's instruments.
@@ -119,49 +144,51 @@ def _level_label(level: Level, book: BookRisk) -> str:
         label = f"{level.subject} {label}"
     if not _is_breach(level):
         return label
-    others = sum(one.limit == level.limit for one in book.breaches) - 1
+    others = sum(breach.limit == level.limit for breach in book.breaches) - 1
     return f"{label} BREACHED, and {others:,} more" if others else f"{label} BREACHED"
 
 
 def _holdings(study: BookStudy, shown: list[_Shown]) -> Picture:
-    weights = np.array([one.book.weights for one in shown])
-    shares = np.array([one.risk_shares for one in shown])
+    weights = np.array([stage.book.weights for stage in shown])
+    shares = np.array([stage.risk_shares for stage in shown])
     sizes = np.abs([*weights, *shares]).max(axis=0)
     held = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
     drawn, rest = held[:MOST_HOLDINGS], held[MOST_HOLDINGS:]
     drawn = drawn[np.lexsort(-weights[::-1, drawn])]
     panels = {
-        measure: [one.bars(own[drawn].tolist()) for one, own in zip(shown, figures, strict=True)]
+        measure: [stage.bars(row[drawn].tolist()) for stage, row in zip(shown, figures, strict=True)]
         for measure, figures in (("Weight", weights), ("Risk share", shares))
     }
     reading = ["A holding whose risk share is above its weight is riskier than the rest."]
     if min(weights[:, drawn].min(initial=0), shares[:, drawn].min(initial=0)) < 0:
         reading.append("Below zero, a weight is a short, and a risk share is a hedge.")
     if rest.size:
-        parts = "; ".join(
-            f"{weight:z.1%} of the value and {share:z.1%} of the risk{f' ({one.name.lower()})' if shown[1:] else ''}"
-            for one, weight, share in zip(shown, weights[:, rest].sum(1), shares[:, rest].sum(1), strict=True)
-        )
-        reading.append(f"These are the {drawn.size} largest of {held.size:,}. The rest come to {parts}.")
-    title = "Weights and risk shares" + (", before and after" if shown[1:] else "")
+        parts = []
+        for stage, weight, share in zip(shown, weights[:, rest].sum(1), shares[:, rest].sum(1), strict=True):
+            which = f" ({stage.name.lower()})" if len(shown) > 1 else ""
+            parts.append(f"{weight:z.1%} of the value and {share:z.1%} of the risk{which}")
+        reading.append(f"These are the {drawn.size} largest of {held.size:,}. The rest come to {'; '.join(parts)}.")
+    title = "Weights and risk shares" + (", before and after" if len(shown) > 1 else "")
     return Picture(title, " ".join(reading), [study.forecast.tickers[place] for place in drawn], panels)
 
 
 def _stress_losses(study: BookStudy, shown: list[_Shown]) -> Picture:
-    found = [stresses_of(study, one.book) for one in shown]
-    losses = np.array([[stress.loss for stress in stresses] for stresses in found])
+    by_book = [stresses_of(study, stage.book) for stage in shown]
+    losses = np.array([[stress.loss for stress in stresses] for stresses in by_book])
     # By the larger loss, so that a stress which the trades make worse is not left out.
-    drawn = np.argsort(-losses.max(axis=0), kind="stable")[: MOST_STRESSES if losses.any() else 0]
-    books = [one.bars(*_labelled(own[drawn])) for one, own in zip(shown, losses, strict=True)]
+    worst_first = np.argsort(-losses.max(axis=0), kind="stable")
+    count = MOST_STRESSES if losses.any() else 0
+    drawn = worst_first[:count]
+    books = [stage.bars(*_labelled(row[drawn])) for stage, row in zip(shown, losses, strict=True)]
     title = "Losses under stress"
     if study.benchmark:
-        own = np.array([stress.loss for stress in stresses_of(study, study.benchmark)])
-        books.append(BarSeries("Benchmark", BENCHMARK, *_labelled(own[drawn])))
+        of_benchmark = np.array([stress.loss for stress in stresses_of(study, study.benchmark)])
+        books.append(BarSeries("Benchmark", BENCHMARK, *_labelled(of_benchmark[drawn])))
         title += ", beside the benchmark"
     reading = "As shares of the value. A past period is at its worst point."
     if drawn.size < losses.shape[1]:
         reading += f" These are the {drawn.size} worst of {losses.shape[1]}."
-    return Picture(title, reading, [found[0][place].name for place in drawn], {"Loss": books})
+    return Picture(title, reading, [by_book[0][place].name for place in drawn], {"Loss": books})
 
 
 def _labelled(losses: Floats) -> tuple[list[float], list[str]]:

@@ -9,12 +9,16 @@ from cvarport.market.currencies import money
 from cvarport.market.tickers import name_some
 from cvarport.studies.history.spans import Span
 
+# How many stocks are named as causes of the profit.
 MOST_NAMED = 3
 # As a share of the value. Less is the rounding of a statement.
 LEAST_FLOW = 5e-5
+# A smaller amount would be shown as no dollars.
+LEAST_AMOUNT = 0.5
 
 
 def span_figures(span: Span) -> dict[str, float]:
+    """A span's return, profit and flows, as a table's row. Amounts are NaN if the book's size is not known."""
     amounts = {"profit": span.profit, "dividends": span.dividends, "trading_costs": -span.parts["trading"]}
     amounts |= {"flow": span.flow, "unexplained": span.unexplained}
     return {
@@ -27,6 +31,7 @@ def span_figures(span: Span) -> dict[str, float]:
 
 
 def profit_tables(span: Span) -> dict[str, pd.DataFrame]:
+    """The tables of the profit since an earlier study, in all and by stock."""
     dates = {"since": pd.Timestamp(span.start.date), "date": pd.Timestamp(span.end.date)}
     forecast = {"next_var": span.book.next_var, "next_cvar": span.book.next_cvar}
     profits = pd.Series(span.gains).sort_values(key=abs, ascending=False, kind="stable")
@@ -40,6 +45,7 @@ def profit_tables(span: Span) -> dict[str, pd.DataFrame]:
 
 
 def gained(change: float, amount: str) -> str:
+    """ "gained" or "lost", by the sign of the `change`, and then the `amount`."""
     return f"{'lost' if change < 0 else 'gained'} {amount}"
 
 
@@ -58,26 +64,30 @@ def profit_headline(span: Span) -> str:
 
 
 def profit_paragraph(span: Span) -> str:
+    """The headline, and then the stocks, dividends, costs and flows behind it."""
     size = partial(_size, span)
     sentences = [profit_headline(span)]
     largest = sorted(span.earnings.items(), key=lambda item: -abs(item[1].total))[:MOST_NAMED]
-    causes = [f"{ticker} {gained(one.total, size(one.total))}" for ticker, one in largest if one.total]
+    causes = [
+        f"{ticker} {gained(earnings.total, size(earnings.total))}" for ticker, earnings in largest if earnings.total
+    ]
     if causes:
         sentences.append(f"{', '.join(causes)}.")
     parts = {"dividends": span.dividends, "estimated trading costs": span.estimated_costs}
     parts[f"{'losses' if span.other_lines < 0 else 'gains'} on other lines"] = abs(span.other_lines)
-    counted = [f"{size(amount)} of {name}" for name, amount in parts.items() if amount >= 0.5]
+    counted = [f"{size(amount)} of {name}" for name, amount in parts.items() if amount >= LEAST_AMOUNT]
     if counted:
         sentences.append(f"The total counts {' and '.join(counted)}.")
     # A dividend is earned on its ex-date, and its cash may not have come yet.
-    told, rest = span.parts["flows"], span.unexplained
-    rest = rest if rest > 0 else min(rest + span.dividends, 0.0)
-    if span.is_sized and told:
-        sentences.append(f"Another {size(told)} {'came in' if told > 0 else 'went out'}, which is not return.")
-    if span.is_sized and abs(rest) > LEAST_FLOW * span.opening:
+    flows, unexplained = span.parts["flows"], span.unexplained
+    if unexplained <= 0:
+        unexplained = min(unexplained + span.dividends, 0.0)
+    if span.is_sized and flows:
+        sentences.append(f"Another {size(flows)} {'came in' if flows > 0 else 'went out'}, which is not return.")
+    if span.is_sized and abs(unexplained) > LEAST_FLOW * span.opening:
         sentences.append(
-            f"A {'rise' if rest > 0 else 'fall'} of {size(rest)} in its value is unexplained, and is not counted as "
-            f"return. It may be money {'in' if rest > 0 else 'out'}."
+            f"A {'rise' if unexplained > 0 else 'fall'} of {size(unexplained)} in its value is unexplained, and is not "
+            f"counted as return. It may be money {'in' if unexplained > 0 else 'out'}."
         )
     unknown = [doubt.ticker for doubt in span.doubts if doubt.matter in ("no_return", "left_out")]
     if unknown:

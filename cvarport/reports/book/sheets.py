@@ -15,6 +15,7 @@ from cvarport.studies.assessment.book_study import BookStudy
 # The answer with its pictures, and two of tables. A study with no book has one more, for its models,
 # as has a book with options.
 SUMMARY_PAGES = 3
+# By a table's name: its sheet's name, its title and how to read it.
 _SHEETS = {
     "limits": ("Limits", "Every limit", "Headroom is how far the level is inside its bound; below zero is a breach."),
     "liquidity": ("Liquidity", "What could be sold", "At a fifth of each stock's daily turnover, with its impact."),
@@ -50,6 +51,7 @@ _SHEETS = {
 
 
 def book_sheets(workbook: Workbook, study: BookStudy, labels: int) -> None:
+    """Add a hidden sheet for each of a book's tables that has rows, with `labels` columns frozen."""
     for name, (sheet, title, reading) in _SHEETS.items():
         table = study.tables.get(name, pd.DataFrame())
         if len(table) and not (name == "currencies" and table["currency"].nunique() == 1):
@@ -57,10 +59,14 @@ def book_sheets(workbook: Workbook, study: BookStudy, labels: int) -> None:
 
 
 def book_summary(page: Page, study: BookStudy, brief: Brief, charts: Charts, subject: str) -> None:
-    """`subject` names the book whose past year is drawn, beside the other `charts`."""
-    pages = SUMMARY_PAGES + (study.valuation is None)
-    own: Charts = {"standing": partial(_draw_past_year, study, subject), **option_drawings(study)}
-    summary_sheet(page, brief, {**charts, **own}, pages + ("options" in own))
+    """Fill the summary sheet. `subject` names the book whose past year is drawn, beside the other `charts`."""
+    book_charts: Charts = {"standing": partial(_draw_past_year, study, subject), **option_drawings(study)}
+    pages = SUMMARY_PAGES
+    if study.valuation is None:
+        pages += 1
+    if "options" in book_charts:
+        pages += 1
+    summary_sheet(page, brief, charts | book_charts, pages)
 
 
 def _draw_past_year(study: BookStudy, subject: str, page: Page) -> None:

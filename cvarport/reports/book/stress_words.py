@@ -9,29 +9,35 @@ import pandas as pd
 from cvarport.market.tickers import name_some
 from cvarport.reports.book.tables import shock_name
 from cvarport.reports.brief import Section
-from cvarport.reports.phrases import loss_or_gain
+from cvarport.reports.phrases import LEAST_SHOWN, loss_or_gain
 from cvarport.reports.titles import capitalised
 from cvarport.settings import percent
 from cvarport.studies.assessment.book_risk import BookRisk
 from cvarport.studies.assessment.book_study import BookStudy
 from cvarport.studies.assessment.shocks import Shock
 
+# How many stresses the first pages show.
 MOST_STRESSES = 8
 # A rise in a stress's loss that is worth saying.
 WORSE = 0.005
 
 
 class Stress(NamedTuple):
+    """A shock or a past period, with a book's loss and the share of it whose returns were modelled."""
+
     name: str
     loss: float
     stand_in_share: float = 0.0
 
 
 def stresses_section(study: BookStudy, books: Mapping[str, BookRisk], model: str | None, value: float) -> Section:
-    """The largest loss comes first. `books` are by stage, and `model` carries the shocks."""
-    found = {stage: stresses_of(study, book) for stage, book in books.items()}
-    table = pd.DataFrame({"stress": [stress.name for stress in next(iter(found.values()))]})
-    for stage, stresses in found.items():
+    """Each book's loss under each stress.
+
+    The largest loss comes first. `books` are by stage, and `model` carries the shocks.
+    """
+    by_stage = {stage: stresses_of(study, book) for stage, book in books.items()}
+    table = pd.DataFrame({"stress": [stress.name for stress in next(iter(by_stage.values()))]})
+    for stage, stresses in by_stage.items():
         table[f"loss_{stage}"] = [stress.loss for stress in stresses]
         table[f"amount_{stage}"] = table[f"loss_{stage}"] * value
     if study.benchmark:
@@ -45,8 +51,8 @@ def stresses_section(study: BookStudy, books: Mapping[str, BookRisk], model: str
     ]
     if study.forecast.is_driver.any():
         reading.append("A driver's is carried by their measured response, over that day and the next.")
-    modelled = max(stress.stand_in_share for stresses in found.values() for stress in stresses)
-    if modelled >= 5e-4:
+    modelled = max(stress.stand_in_share for stresses in by_stage.values() for stress in stresses)
+    if modelled >= LEAST_SHOWN:
         reading.append(f"Stocks without prices then, up to {modelled:.1%} of the book, have modelled returns.")
     if len(books) > 1 or study.benchmark:
         reading.append("Each has its own worst day and month.")
@@ -59,7 +65,7 @@ def stresses_section(study: BookStudy, books: Mapping[str, BookRisk], model: str
 
 
 def stresses_of(study: BookStudy, book: BookRisk) -> list[Stress]:
-    """Each book's are in the same order."""
+    """A book's losses under the shocks, its worst day and month, and the replays, in one order for all books."""
     since = f"since {study.margins.returns.dates[0]:%Y}"
     day, month = (next(one for one in book.worst_periods if one.period == period) for period in ("day", "month"))
     return [
@@ -78,7 +84,11 @@ def _shock_words(shock: Shock) -> str:
 
 
 def _dominant(book: BookRisk) -> list[str]:
-    named = [f"{one.dominant} ({one.dominant_return:+.0%}) in {one.period}" for one in book.replays if one.dominant]
+    named = [
+        f"{replay.dominant} ({replay.dominant_return:+.0%}) in {replay.period}"
+        for replay in book.replays
+        if replay.dominant
+    ]
     return [f"One stock dominates a replay: {'; '.join(named)}."] if named else []
 
 
@@ -89,8 +99,8 @@ def _beyond_history(study: BookStudy) -> list[str]:
     for shock in study.assessor.shocks.shocks:
         for name, move in shock.asked.items():
             if name in study.forecast.series:
-                own = returns[:, study.forecast.places([name])[0]]
-                largest = own.min() if move < 0 else own.max()
+                past_moves = returns[:, study.forecast.places([name])[0]]
+                largest = past_moves.min() if move < 0 else past_moves.max()
                 if np.abs(move) > np.abs(largest):
                     beyond[name] = f"{name} ({largest:+.1%} at most)"
     if not beyond:
@@ -100,6 +110,7 @@ def _beyond_history(study: BookStudy) -> list[str]:
 
 
 def _made_worse(study: BookStudy, before: BookRisk, after: BookRisk) -> list[str]:
+    """A caution if the trades cut the CVaR but raise the loss under some stress."""
     pairs = zip(stresses_of(study, before), stresses_of(study, after), strict=True)
     worse = sorted((old.loss - new.loss, old, new) for old, new in pairs if new.loss - old.loss >= WORSE)
     if not worse or after.cvar >= before.cvar:

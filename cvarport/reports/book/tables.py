@@ -30,7 +30,10 @@ Labelled = Sequence[tuple[Labels, BookRisk]]
 def book_tables(
     study: BookStudy, stages: Sequence[str], stressed: Labelled, by_stock: Labelled
 ) -> dict[str, pd.DataFrame]:
-    """The books of these `stages` get their figures, and those `by_stock` their loss on each holding under a shock."""
+    """The tables of a study's books, by name.
+
+    The books of these `stages` get their figures, and those `by_stock` their loss on each holding under a shock.
+    """
     forecast = study.forecast
     books = [({"book": stage}, study.books[stage]) for stage in stages]
     stocks = list(compress(forecast.tickers, forecast.can_be_held))
@@ -38,7 +41,7 @@ def book_tables(
     others = others_table(study)
     exposures = exposures_table(study, {stage: study.books[stage] for stage in stages})
     worst_columns = ["period", "date", "loss", "start", "stand_in_share"]
-    return {
+    tables = {
         "risk": stacked((labels, risk_table(book, study)) for labels, book in books),
         "positions": stacked((labels, positions_table(book, study)) for labels, book in books),
         "stress_history": stacked(
@@ -54,21 +57,29 @@ def book_tables(
         "standing": standing_table(study),
         "currencies": stacked((labels, currencies_table(book, study)) for labels, book in books),
         "liquidity": liquidity_table(study),
-        **({"exposures": exposures} if len(exposures) else {}),
-        **option_tables(study),
-        **({"other_lines": others} if len(others) else {}),
-        **(_change_tables(study.changes) if study.changes else {}),
-        **(profit_tables(study.profit) if study.profit else {}),
     }
+    if len(exposures):
+        tables["exposures"] = exposures
+    tables |= option_tables(study)
+    if len(others):
+        tables["other_lines"] = others
+    if study.changes:
+        tables |= _change_tables(study.changes)
+    if study.profit:
+        tables |= profit_tables(study.profit)
+    return tables
 
 
 def relative_figures(book: BookRisk) -> dict[str, float]:
+    """The beta, tracking error and active CVaR. Empty without a benchmark."""
     if book.relative is None:
         return {}
     return {name: getattr(book.relative, name) for name in ("beta", "tracking_error", "active_cvar")}
 
 
 def risk_table(book: BookRisk, study: BookStudy) -> pd.DataFrame:
+    """One row of a book's value, VaR, CVaR and exposure."""
+    gross, net = book.book.gross_and_net
     row = {
         "value": book.value,
         "cash": book.book.cash if np.isfinite(book.value) else np.nan,
@@ -81,7 +92,8 @@ def risk_table(book: BookRisk, study: BookStudy) -> pd.DataFrame:
         "date": study.forecast.date,
         "horizon": study.settings.horizon,
         "confidence": study.settings.confidence,
-        **dict(zip(("gross", "net"), book.book.gross_and_net, strict=True)),
+        "gross": gross,
+        "net": net,
     }
     return pd.DataFrame([row])
 
@@ -97,7 +109,10 @@ def _currencies_of(study: BookStudy) -> list[str]:
 
 
 def currencies_table(book: BookRisk, study: BookStudy) -> pd.DataFrame:
-    """By the currency that each holding is priced in. The study's own has the cash and the other lines."""
+    """A book's weight and risk by currency.
+
+    By the currency that each holding is priced in. The study's own has the cash and the other lines.
+    """
     figures = {"weight": book.weights, "risk_share": book.risk_shares, "cvar_dollars": book.contributions * book.value}
     values = book.weights * ~of_kind(study.forecast.instruments, "future")
     table = pd.DataFrame(figures | {"weight": values}, pd.Index(_currencies_of(study), name="currency"))
@@ -110,13 +125,16 @@ def currencies_table(book: BookRisk, study: BookStudy) -> pd.DataFrame:
 
 
 def positions_table(book: BookRisk, study: BookStudy) -> pd.DataFrame:
-    """Every stock, held or not. An index has a row too, for its own part of the active CVaR."""
+    """A book's size and risk in each instrument.
+
+    Every stock, held or not. An index has a row too, for its own part of the active CVaR.
+    """
     forecast, instruments = study.forecast, study.forecast.instruments
-    own = pd.DataFrame({"shares": book.book.quantities, "price": book.book.quoted_prices}, book.book.tickers)
-    table = own.reindex(pd.Index(forecast.tickers, name="ticker"))
+    held = pd.DataFrame({"shares": book.book.quantities, "price": book.book.quoted_prices}, book.book.tickers)
+    table = held.reindex(pd.Index(forecast.tickers, name="ticker"))
     # A holding that is valued as its statement says has no price.
-    needs_price = (book.weights == 0) | own["shares"].isna().all()
-    last_prices = forecast.last_prices / [one.rate * one.multiplier for one in instruments]
+    needs_price = (book.weights == 0) | held["shares"].isna().all()
+    last_prices = forecast.last_prices / [instrument.rate * instrument.multiplier for instrument in instruments]
     table["price"] = np.where(needs_price, last_prices, table["price"])
     is_future = of_kind(instruments, "future")
     table["value"] = np.where(is_future, 0.0, book.weights) * book.value
@@ -126,7 +144,9 @@ def positions_table(book: BookRisk, study: BookStudy) -> pd.DataFrame:
     table["marginal_cvar"] = book.marginal_cvar
     table["volatility"] = np.sqrt(np.diag(forecast.next_day.covariance_for(book.weights)))
     table["days_to_trade"] = days_to_trade(book.weights * book.value, study.assessor.turnovers)
-    table["stand_in"] = np.where(forecast.has_stand_in, [one.exclusion for one in forecast.instruments], "")
+    table["stand_in"] = np.where(
+        forecast.has_stand_in, [instrument.exclusion for instrument in forecast.instruments], ""
+    )
     members = _benchmark_members(forecast)
     if members is not None:
         table["benchmark_weight"] = members
@@ -135,8 +155,8 @@ def positions_table(book: BookRisk, study: BookStudy) -> pd.DataFrame:
     table["exposure"] = book.weights * book.value * leverages_of(instruments)
     is_derivative = is_future | forecast.is_option
     if is_derivative.any():
-        table["underlying"] = [one.underlying for one in instruments]
-        table["multiplier"] = np.where(is_derivative, [one.multiplier for one in instruments], np.nan)
+        table["underlying"] = [instrument.underlying for instrument in instruments]
+        table["multiplier"] = np.where(is_derivative, [instrument.multiplier for instrument in instruments], np.nan)
     listed = forecast.can_be_held
     if book.relative:
         table["active_contribution"] = book.relative.active_contributions
@@ -145,6 +165,7 @@ def positions_table(book: BookRisk, study: BookStudy) -> pd.DataFrame:
 
 
 def groups_table(study: BookStudy, book: BookRisk, shares: Floats, with_amounts: bool = False) -> pd.DataFrame:
+    """A book's weight and risk by group, the riskiest first. `shares` are its instruments' risk shares."""
     forecast = study.forecast
     figures = {"weight": book.weights, "risk_share": shares}
     if with_amounts:
@@ -161,6 +182,7 @@ def groups_table(study: BookStudy, book: BookRisk, shares: Floats, with_amounts:
 
 
 def limits_table(book: BookRisk) -> pd.DataFrame:
+    """A row for each level of each limit, with its headroom and the story of any breach."""
     rows = []
     for level in book.levels:
         story = book.story_of(level)
@@ -188,20 +210,21 @@ def limits_table(book: BookRisk) -> pd.DataFrame:
 
 
 def liquidity_table(study: BookStudy) -> pd.DataFrame:
-    rows = [(stage, *one) for stage, book in study.books.items() for one in book.liquidity if book.weights.any()]
+    """How much of each book could be sold in so many days, and at what cost."""
+    invested = {stage: book for stage, book in study.books.items() if book.weights.any()}
+    rows = [(stage, *sale) for stage, book in invested.items() for sale in book.liquidity]
     return pd.DataFrame(rows, columns=["book", *Sellable._fields])
 
 
 def others_table(study: BookStudy) -> pd.DataFrame:
+    """The lines of the book held that are neither instruments nor cash."""
     book = study.books[NOW].book if NOW in study.books else None
-    rows = (
-        [
+    rows = []
+    if book:
+        rows = [
             (line.name, line.kind, line.value, line.value / book.value, line.exposure, line not in book.unmeasured)
             for line in book.others
         ]
-        if book
-        else []
-    )
     return pd.DataFrame(rows, columns=["name", "kind", "value", "weight", "exposure", "measured"])
 
 
@@ -225,39 +248,45 @@ def periods_table(periods: list[PeriodLoss]) -> pd.DataFrame:
 
 
 def replays_table(book: BookRisk, study: BookStudy) -> pd.DataFrame:
+    """A book's loss in each past period that is replayed, beside any benchmark's."""
     table = pd.DataFrame(book.replays, columns=list(Replay._fields))
     return table.assign(benchmark_loss=[one.loss for one in study.benchmark.replays]) if study.benchmark else table
 
 
 def shock_name(shock: Shock) -> str:
+    """What is shocked; for a joint shock, each name with its move."""
     if not shock.is_joint:
         return next(iter(shock.asked))
     return " and ".join(f"{name} {'+' if move > 0 else ''}{percent(move)}" for name, move in shock.asked.items())
 
 
 def shocks_table(book: BookRisk) -> pd.DataFrame:
+    """A book's direct, expected and tail loss under each shock."""
     return pd.DataFrame(
         {
-            "ticker": shock_name(one.shock),
-            "shock": np.nan if one.shock.is_joint else one.shock.moves[0],
-            "direct_loss": one.direct_loss,
-            "expected_loss": one.expected_loss,
-            "tail_loss": one.tail_loss,
+            "ticker": shock_name(outcome.shock),
+            "shock": np.nan if outcome.shock.is_joint else outcome.shock.moves[0],
+            "direct_loss": outcome.direct_loss,
+            "expected_loss": outcome.expected_loss,
+            "tail_loss": outcome.tail_loss,
         }
-        for one in book.shocks
+        for outcome in book.shocks
     )
 
 
 def _shocks_by_stock(book: BookRisk, forecast: Forecast) -> pd.DataFrame:
     tables: list[pd.DataFrame] = []
-    for one in book.shocks:
-        table = pd.DataFrame({"scenario": shock_name(one.shock), "ticker": forecast.tickers, "weight": book.weights})
-        table = table.assign(expected_move=one.expected_moves, loss=-one.expected_moves * book.weights)
+    for outcome in book.shocks:
+        table = pd.DataFrame(
+            {"scenario": shock_name(outcome.shock), "ticker": forecast.tickers, "weight": book.weights}
+        )
+        table = table.assign(expected_move=outcome.expected_moves, loss=-outcome.expected_moves * book.weights)
         tables.append(table.take(np.flatnonzero(book.weights)))
     return pd.concat(tables, ignore_index=True)
 
 
 def changes_by_stock(changes: Changes) -> pd.DataFrame:
+    """Each stock's part in the change of CVaR since an earlier study, in all and by cause."""
     return pd.DataFrame(
         {
             "ticker": changes.tickers,

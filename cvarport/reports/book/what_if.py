@@ -21,6 +21,7 @@ from cvarport.studies.assessment.book_study import BookStudy
 
 BREACHED = "BREACHED"
 WITHIN = "within"
+# The largest short that may be typed, as a multiple of the value.
 MOST_SHORT = 10
 
 
@@ -63,16 +64,17 @@ def _introduce(page: Page, study: BookStudy, model: WhatIf, tail: TailModel | No
             "Past a day the yardstick is simulated, and the tail factor here is an estimate of it. On trial "
             f"portfolios it missed by up to {tail.formula.error:.1%}."
         )
-    notes.append("With a short or a suspended holding it is rougher." if tail else "")
+    if tail:
+        notes.append("With a short or a suspended holding it is rougher.")
     if model.own:
         notes.append("The risk shares are the model's own, as those are what the limits were held on.")
     if model.places.size < model.weights.size:
         notes.append(f"With over {MOST_STOCKS} stocks, this sheet covers the holdings only.")
-    page.note(" ".join(filter(None, notes)))
+    page.note(" ".join(notes))
 
 
 def _states(breached: list[bool]) -> list[str]:
-    return [BREACHED if one else WITHIN for one in breached]
+    return [BREACHED if is_breached else WITHIN for is_breached in breached]
 
 
 def _state_formula(conditions: list[str]) -> str:
@@ -80,6 +82,7 @@ def _state_formula(conditions: list[str]) -> str:
 
 
 def _past(level: str, bound: str, sign: int) -> str:
+    """The formula for whether a level is past its bound. `sign` is above zero for a cap, and below for a floor."""
     return f"{level}>{bound}+{TOLERANCE:f}" if sign > 0 else f"{level}<{bound}-{TOLERANCE:f}"
 
 
@@ -127,8 +130,8 @@ class _Sheet:
 
         page.subtitle("Limits on more than one stock")
         rows = [
-            (one.limit, one.value, "at most" if one.side > 0 else "at least", one.bound, state, one.subject)
-            for one, state in zip(model.checks, _states(breached), strict=True)
+            (joint.limit, joint.value, "at most" if joint.side > 0 else "at least", joint.bound, state, joint.subject)
+            for joint, state in zip(model.checks, _states(breached), strict=True)
         ]
         limits = pd.DataFrame(rows, columns=["limit", "level", "allowed", "bound", "state", "subject"])
         self.limits = Block.on(page, limits)
@@ -177,6 +180,7 @@ class _Sheet:
         return self.data.from_elsewhere(self.data.column(column))
 
     def calculate(self, tail: TailModel | None) -> None:
+        """Lay formulas over the starting values, so that they follow the weights."""
         names = self.totals.page.workbook.writer
         names.define_name("what_if_weights", f"={self.stocks.from_elsewhere(self.stocks.column('weight'))}")
         names.define_name("what_if_cvar", f"={self.totals.from_elsewhere(self.totals.cell('cvar_share'))}")
@@ -198,6 +202,7 @@ class _Sheet:
                 self.groups.calculate(column, [f"SUMPRODUCT({row},{self.stocks.column(column)})" for row in members])
 
     def _with_the_book(self, column: str, matrix: str) -> None:
+        """Fill a `column` of the data sheet with the `matrix` times the weights."""
         weights = self.stocks.from_elsewhere(self.stocks.column("weight"))
         rows = [self.data.column(f"{matrix} {number + 1}") for number in range(self.model.places.size)]
         self.data.calculate(column, [f"SUMPRODUCT({row},{weights})" for row in rows], [SCIENTIFIC] * len(rows))
@@ -218,7 +223,7 @@ class _Sheet:
 
     @property
     def _own_cvar(self) -> str:
-        """With the tail of the starting weights."""
+        """The formula for the model's own CVaR, with the tail of the starting weights."""
         return f"({self._deviation('Own with the book')}-{self._times_weights('Own mean')})"
 
     def _risk_share(self, row: int) -> str:
@@ -256,6 +261,7 @@ class _Sheet:
         stocks.mark("state", BREACHED)
 
     def _breaches_of(self, row: int) -> list[str]:
+        """A condition for each bound on the stock in this row, true when it is breached."""
         conditions = []
         weight = self.stocks.cell("weight", row)
         for name in map(str, self.model.stock_bounds.iloc[row].dropna().index):
@@ -279,6 +285,7 @@ class _Sheet:
         self.limits.mark("state", BREACHED)
 
     def _level(self, number: int, check: JointLimit) -> str:
+        """The formula for the level of a limit on more than one stock."""
         weights = self.stocks.column("weight")
         tracking = self.model.mandate.terms.tracking
         if check.row is not None:

@@ -20,13 +20,17 @@ _READING = (
     "An exposure is a weight times a volatility. Each day has the variance of the stocks that traded, the book's "
     "residual, the square of the scale on volatility that follows it, and the outcome whose worst cases are the tail."
 )
+# The columns of the fields of `PastDays`, after the dates in A.
 _VARIANCE, _RESIDUAL, _SQUARE, _OUTCOME = "BCDE"
 
 
 def tail_factor_cell(
     workbook: Workbook, model: TailModel, start: Floats, tail_factor: float, weights: Sequence[str], deviation: str
 ) -> str:
-    """Add the sheet. `weights` and `deviation` are references, and the tail factor is exact at the `start`."""
+    """Add the sheet, and return the reference of its tail factor.
+
+    Add the sheet. `weights` and `deviation` are references, and the tail factor is exact at the `start`.
+    """
     page = Page(workbook, SHEET, TITLE)
     page.note(_READING)
     sheet = _Sheet(page, model, start, tail_factor)
@@ -39,6 +43,8 @@ def tail_factor_cell(
 
 
 class _Sheet:
+    """Lays out the days with their starting values. The `calculate` methods then lay formulas over them."""
+
     def __init__(self, page: Page, model: TailModel, start: Floats, tail_factor: float) -> None:
         self.page, self.model, self.start = page, model, start
         self.days, figures, exposures = model.days(start), model.figures(start), model.exposures(start)
@@ -78,7 +84,10 @@ class _Sheet:
         return f"SUMPRODUCT(MMULT({row},{matrix.cells_in_all})*{row})"
 
     def _of_stocks(self, row: int, is_outcome: bool = False) -> str:
-        first = 1 + len(PastDays._fields) + len(self.names) * (is_outcome and self.model.is_rescaled)
+        """The range of one day's residuals, or outcomes, across the stocks."""
+        first = 1 + len(PastDays._fields)
+        if is_outcome and self.model.is_rescaled:
+            first += len(self.names)
         return f"{xl_col_to_name(first)}{row}:{xl_col_to_name(first + len(self.names) - 1)}{row}"
 
     def _of_days(self, column: str) -> str:
@@ -94,22 +103,26 @@ class _Sheet:
         # Days with the same gaps have the same variance.
         first_with_gaps = {np.zeros(len(self.names), dtype=bool).tobytes(): variance}
         for row, gaps, *figures in zip(self.rows, np.isnan(self.model.residuals), *self.days, strict=True):
-            own, residual = f"{_VARIANCE}{row}", f"{_RESIDUAL}{row}"
-            of_traded = first_with_gaps.setdefault(gaps.tobytes(), own)
-            if of_traded == own:
+            that_day, residual = f"{_VARIANCE}{row}", f"{_RESIDUAL}{row}"
+            of_traded = first_with_gaps.setdefault(gaps.tobytes(), that_day)
+            if of_traded == that_day:
                 of_traded = self._quadratic(f"ISNUMBER({self._of_stocks(row)})*{exposures}", self.correlation)
             before = f"{_SQUARE}{row - 1}" if row > self.rows[0] else "1"
-            outcome = f"SUMPRODUCT({self._of_stocks(row, is_outcome=True)},{exposures})/SQRT({own}*{before})"
+            outcome = f"SUMPRODUCT({self._of_stocks(row, is_outcome=True)},{exposures})/SQRT({that_day}*{before})"
+            if self.model.caps_gains:
+                outcome = f"MIN({outcome},{LARGEST_GAIN})"
+            of_book = f"SUMPRODUCT({self._of_stocks(row)},{exposures})/SQRT({that_day})"
             formulas = (
                 of_traded,
-                f'IF({own}>{LEAST_SEEN**2:f}*{variance},SUMPRODUCT({self._of_stocks(row)},{exposures})/SQRT({own}),"")',
+                f'IF({that_day}>{LEAST_SEEN**2:f}*{variance},{of_book},"")',
                 self._next_square(before, residual) if self.model.has_scale else "1",
-                f'IF({residual}="","",{f"MIN({outcome},{LARGEST_GAIN})" if self.model.caps_gains else outcome})',
+                f'IF({residual}="","",{outcome})',
             )
             for column, (formula, figure) in enumerate(zip(formulas, figures, strict=True), 1):
                 self.page.sheet.write_formula(row - 1, column, formula, None, "" if math.isnan(figure) else figure)
 
     def _next_square(self, before: str, residual: str) -> str:
+        """The formula for one day's step of the squared scale on volatility, as in `market_scale`."""
         response = f"({market_scale.RESPONSE}+{market_scale.RESPONSE_TO_FALLS}*({residual}<0))"
         size = f"MIN(({residual}/{self.totals.cell('residual_deviation')})^2,{market_scale.LARGEST_SQUARE})"
         news = f'IF({residual}="",{market_scale.MEAN_RESPONSE:g},{response}*{size})'
@@ -124,6 +137,7 @@ class _Sheet:
         correction = f"{self.correction:.17G}"
         if self.start.min() < 0:
             correction = f"IF(MIN({weights[0]}:{weights[-1].rpartition('!')[2]})<0,{correction},1)"
+        staggering = "/".join(self._quadratic(exposures, clock) for clock in self.clocks) if self.clocks else "1"
         of_days = {
             "residual_deviation": f"STDEVP({self._of_days(_RESIDUAL)})",
             "tail_days": f"{1 - model.risk.confidence:.17G}*COUNT({outcomes})",
@@ -131,7 +145,7 @@ class _Sheet:
             "scale": f"SQRT({_SQUARE}{self.rows[-1]})",
             "tail_mean": f"({model.mean_removed}*AVERAGE({outcomes})-{edge}-{beyond})/STDEVP({outcomes})",
             "deviation": deviation,
-            "staggering": f"SQRT({'/'.join(self._quadratic(exposures, one) for one in self.clocks) or 1})",
+            "staggering": f"SQRT({staggering})",
             "tail_factor": f"{correction}*EXP({level:.17G}+{on_deviation:.17G}*{cell('deviation')})"
             f"*{cell('scale')}^({on_scale:.17G})*{cell('tail_mean')}^({on_tail:.17G})*{cell('staggering')}",
         }

@@ -52,7 +52,9 @@ class JointLimit(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class WhatIf:
-    """`weights` are over the mandate's stocks. The sheet has those at `places`; the others have no weight.
+    """The book, risk and limits that the sheet starts from.
+
+    `weights` are over the mandate's stocks. The sheet has those at `places`; the others have no weight.
 
     `own` is the model's risk, if the limits were held on that and not on the yardstick.
     """
@@ -64,6 +66,7 @@ class WhatIf:
 
     @classmethod
     def of(cls, study: BookStudy, book: BookRisk, model: Risk | None) -> Self:
+        """The sheet for this book. `model` is the risk of the model that chose it, if one did."""
         is_cure = isinstance(study.settings, CompareSettings) and study.settings.cure
         mandate = study.mandate.without_defaults() if is_cure else study.mandate
         weights = book.weights[study.forecast.places(mandate.tickers)]
@@ -83,6 +86,7 @@ class WhatIf:
         return [self.mandate.tickers[place] for place in self.places]
 
     def among(self, matrix: Floats) -> Floats:
+        """The rows and columns of a matrix that belong to the sheet's stocks."""
         return matrix[np.ix_(self.places, self.places)]
 
     @cached_property
@@ -91,16 +95,21 @@ class WhatIf:
 
     @cached_property
     def start(self) -> Floats:
-        """A book that is all cash has no tail of its own, and takes that of equal weights."""
-        return (
-            self.weights
-            if self.weights.any()
-            else np.isin(np.arange(self.weights.size), self.places) / self.places.size
-        )
+        """The weights whose tail is used.
+
+        A book that is all cash has no tail of its own, and takes that of equal weights.
+        """
+        if self.weights.any():
+            return self.weights
+        is_on_sheet = np.isin(np.arange(self.weights.size), self.places)
+        return is_on_sheet / self.places.size
 
     @cached_property
     def own_cone(self) -> Cone | None:
-        """Scenarios are too many for formulas, so their closed form has a mean that makes it exact at the start."""
+        """The model's own risk in closed form, if the limits were held on it.
+
+        Scenarios are too many for formulas, so their closed form has a mean that makes it exact at the start.
+        """
         if self.own is None:
             return None
         matrix, mean = self.own.surrogate().cone(self.start)
@@ -114,7 +123,7 @@ class WhatIf:
 
     @cached_property
     def _terms_of(self) -> dict[Limit, Terms]:
-        """Our default cap does not reach a holding that cannot be traded."""
+        """Each limit's terms. Our default cap does not reach a holding that cannot be traded."""
         mandate = self.mandate
         return {
             limit: terms.lifted_for(mandate.frozen, mandate.tickers) if limit.is_default else terms
@@ -123,7 +132,10 @@ class WhatIf:
 
     @cached_property
     def stock_bounds(self) -> pd.DataFrame:
-        """Only the kinds of bound that some stock has, and NaN for a stock without one."""
+        """The bounds on each of the sheet's stocks.
+
+        Only the kinds of bound that some stock has, and NaN for a stock without one.
+        """
         terms, current = Terms.joined(list(self._terms_of.values()), self.weights.size), self.mandate.current
         bounds = pd.DataFrame(
             {
@@ -144,6 +156,7 @@ class WhatIf:
 
     @property
     def stocks_breached(self) -> list[bool]:
+        """Whether each of the sheet's stocks starts outside its own bounds."""
         figures = {"weight": self.weights, "risk_share": self.risk_shares}
         figures["if_held"] = np.where(self.weights != 0, np.abs(self.weights), np.nan)
         breached = np.zeros(self.places.size, dtype=bool)
@@ -154,6 +167,7 @@ class WhatIf:
 
     @cached_property
     def checks(self) -> list[JointLimit]:
+        """The limits on more than one stock, at the starting weights."""
         total = Row("all the weights", self.mandate.fund.funding, self.mandate.budget, Side.MOST)
         has_buffer = self.mandate.budget < self.mandate.fund.investable - TOLERANCE
         checks = [self._linear("weight", "Cash buffer" if has_buffer else "No borrowing", total)]

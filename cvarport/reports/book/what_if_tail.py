@@ -21,7 +21,9 @@ from cvarport.risk.sample import sample_cvar
 
 # A hundred stocks, and the series of a few futures and currencies. Each has two columns of days.
 MOST_FITTED = 110
+# The residuals are rounded to this many places: fewer make a smaller workbook, and a rougher tail.
 DECIMALS = 3
+# The formula for a longer horizon is fitted to this many random portfolios. Each costs a simulated tail.
 TRIAL_PORTFOLIOS = 30
 
 
@@ -43,7 +45,10 @@ class PastDays(NamedTuple):
 
 
 class TailFigures(NamedTuple):
-    """`staggering` is the effect of closes at different hours on the deviation."""
+    """What the tail factor is calculated from.
+
+    `staggering` is the effect of closes at different hours on the deviation.
+    """
 
     scale: float
     tail_mean: float
@@ -64,7 +69,8 @@ class Formula(NamedTuple):
     error: float = 0.0
 
     def __call__(self, figures: TailFigures) -> float:
-        return float(np.exp(_features(figures) @ self[:4]) * figures.staggering)
+        slopes = (self.level, self.on_scale, self.on_tail, self.on_deviation)
+        return float(np.exp(_features(figures) @ slopes) * figures.staggering)
 
 
 def _features(figures: TailFigures) -> Floats:
@@ -73,7 +79,10 @@ def _features(figures: TailFigures) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class TailModel:
-    """The sheet has the `risk`'s instruments at `places`. They follow the `fitted` stocks by these `betas`."""
+    """The past days of the sheet's stocks, and the formula that makes a tail factor of them.
+
+    The sheet has the `risk`'s instruments at `places`. They follow the `fitted` stocks by these `betas`.
+    """
 
     forecast: Forecast
     risk: ClosedFormRisk
@@ -83,7 +92,10 @@ class TailModel:
 
     @classmethod
     def of(cls, forecast: Forecast, risk: ClosedFormRisk, places: Ints) -> Self | None:
-        """None if the days would make the workbook slow, or options would have to be revalued on each."""
+        """The model for the instruments at `places`.
+
+        None if the days would make the workbook slow, or options would have to be revalued on each.
+        """
         if forecast.is_option[forecast.places(risk.tickers)][places].any():
             return None
         betas = forecast.links.among(risk.tickers).betas[places]
@@ -118,7 +130,9 @@ class TailModel:
     @property
     def mean_removed(self) -> float:
         """The share of the outcomes' mean that is taken out of the tail."""
-        return 1 - DRIFT_KEPT if self.is_rescaled else float(not self.is_one_day)
+        if self.is_rescaled:
+            return 1 - DRIFT_KEPT
+        return 0.0 if self.is_one_day else 1.0
 
     @property
     def caps_gains(self) -> bool:
@@ -134,11 +148,15 @@ class TailModel:
 
     @cached_property
     def residuals(self) -> Floats:
-        own = self.margins.own_residuals[:, self.fitted]
-        return (own.clip(-LARGEST_STOCK_RESIDUAL, LARGEST_STOCK_RESIDUAL) if self.has_scale else own).round(DECIMALS)
+        """The residuals as the sheet holds them, of shape (days, fitted stocks)."""
+        residuals = self.margins.own_residuals[:, self.fitted]
+        if self.has_scale:
+            residuals = residuals.clip(-LARGEST_STOCK_RESIDUAL, LARGEST_STOCK_RESIDUAL)
+        return residuals.round(DECIMALS)
 
     @cached_property
     def outcomes(self) -> Floats:
+        """What the tail is taken from, of shape (days, fitted stocks)."""
         return self.margins.rescaled_residuals[:, self.fitted].round(DECIMALS) if self.is_rescaled else self.residuals
 
     @cached_property
@@ -155,6 +173,7 @@ class TailModel:
         return np.asarray(weights @ self.betas * self.volatility)
 
     def days(self, weights: Floats) -> PastDays:
+        """The sheet's columns of days, for these weights."""
         exposures = self.exposures(weights)
         residuals, outcomes = self._by_stock
         residual = residuals.by_day(exposures)
@@ -164,16 +183,23 @@ class TailModel:
         return PastDays(residuals.variance_by_day(exposures), residual, square[1:], outcome)
 
     def figures(self, weights: Floats) -> TailFigures:
+        """The inputs of the `formula`, for these weights."""
         days, exposures, whole = self.days(weights), self.exposures(weights), self.widened(weights)
         outcome = days.outcome[~np.isnan(days.outcome)]
         tail_mean = (sample_cvar(-outcome, self.risk.confidence) + self.mean_removed * outcome.mean()) / outcome.std()
-        as_closed, true = (exposures @ one @ exposures for one in self.clocks) if self.clocks else (1.0, 1.0)
+        staggering = 1.0
+        if self.clocks:
+            as_closed, true = (exposures @ covariance @ exposures for covariance in self.clocks)
+            staggering = math.sqrt(as_closed / true)
         deviation = math.sqrt(whole @ self.risk.covariance @ whole)
-        return TailFigures(np.sqrt(days.square[-1]), float(tail_mean), deviation, math.sqrt(as_closed / true))
+        return TailFigures(np.sqrt(days.square[-1]), float(tail_mean), deviation, staggering)
 
     @cached_property
     def formula(self) -> Formula:
-        """Over a day it is the yardstick's own. A longer horizon is simulated, so a formula is fitted to that."""
+        """The formula for the tail factor.
+
+        Over a day it is the yardstick's own. A longer horizon is simulated, so a formula is fitted to that.
+        """
         if self.is_one_day:
             return Formula(-float(np.log(self.margins.volatility_scale[-1])))
         rng = np.random.default_rng(0)
@@ -188,6 +214,7 @@ class TailModel:
         return Formula(*slopes)._replace(error=np.abs(np.expm1(features @ slopes - logs)).max())
 
     def widened(self, weights: Floats) -> Floats:
+        """The sheet's weights over all the risk's instruments, with zero for the others."""
         return np.bincount(self.places, weights, len(self.risk.tickers)).astype(float)
 
     @cached_property

@@ -26,9 +26,12 @@ from cvarport.studies.model_run import ModelRun
 
 # A day is stormy if its CVaR is above this share of past days', and calm if it is below as many.
 STORMY = 0.75
+# A series that ends more calendar days than this before the study is pointed out.
+STALE_DAYS = 7
 
 
 def weather_sentence(history: RiskHistory, subject: str) -> str:
+    """Whether today's CVaR is high or low against that of past days."""
     path = history.next_cvar
     today, median = path[-1], np.median(path)
     if not median > 0:
@@ -47,6 +50,7 @@ def weather_sentence(history: RiskHistory, subject: str) -> str:
 
 
 def measure_name(study: BookStudy) -> str:
+    """As in "one-day 95% CVaR"."""
     span = "one-day" if study.settings.horizon == 1 else f"{study.settings.horizon}-day"
     return f"{span} {percent(study.settings.confidence)} CVaR"
 
@@ -59,7 +63,7 @@ def agreement(cvars: Iterable[float]) -> str:
 
 
 def unmeasured_sentence(study: BookStudy, most: int = MOST_NAMED) -> str:
-    """Empty if every line's risk is measured."""
+    """The lines of the book whose risk is not measured. Empty if there are none."""
     if not study.unmeasured:
         return ""
     listed = name_some((_described(line, study.prices.currency) for line in study.unmeasured), most)
@@ -69,6 +73,7 @@ def unmeasured_sentence(study: BookStudy, most: int = MOST_NAMED) -> str:
 
 
 def unmeasured_advice(study: BookStudy) -> list[str]:
+    """The options that would measure those lines, or accept them as they are."""
     advice = []
     options = [line.code for line in study.unmeasured if lacks_terms(line, study.settings.options)]
     if options:
@@ -79,12 +84,14 @@ def unmeasured_advice(study: BookStudy) -> list[str]:
 
 
 def cash_basis(study: BookStudy) -> list[str]:
+    """A sentence on the cash among the holdings, before any flow, if there is some."""
     added = study.settings.cash
     held = study.valuation.cash - added if study.valuation else 0.0
     if not round(held, 2):
         return []
     held_text, added_text = (exact_amount(one, study.prices.currency) for one in (held, abs(added)))
-    beside = f", before {added_text} {'comes in' if added > 0 else 'is withdrawn'}" if added else ""
+    flow = "comes in" if added > 0 else "is withdrawn"
+    beside = f", before {added_text} {flow}" if added else ""
     return [f"The holdings include {held_text} in cash{beside}."]
 
 
@@ -97,13 +104,13 @@ def _described(line: OtherLine, currency: str | None) -> str:
 
 
 def others_phrase(book: Book, currency: str | None) -> str:
-    """To follow the book's value."""
+    """A phrase on any loans, to follow the book's value."""
     loans = sum(line.value for line in book.others if line.kind == "loan" and line.value < 0)
     return f" after loans of {money(-loans, currency)}" if loans else ""
 
 
 def exposure_sentence(book: Book) -> str:
-    """Empty for a book with no short and no derivative."""
+    """The gross and net exposure. Empty for a book with no short and no derivative."""
     has_options = book.exposures[of_kind(book.instruments, "option")].any()
     if not ((book.exposures < 0).any() or book.exposures[book.is_future].any() or has_options):
         return ""
@@ -113,21 +120,28 @@ def exposure_sentence(book: Book) -> str:
 
 
 def failure_cautions(runs: Mapping[str, ModelRun], titles: Mapping[str, str]) -> list[str]:
-    """Why limits cannot be met is told by their options, so it is left to `failure_advice`."""
-    return [
-        f"{titles[model]} failed: {str(run.error).rstrip('.')}."
-        if run.failure == "failed"
-        else f"{titles[model]} has no portfolio within the limits."
-        for model, run in runs.items()
-        if run.error
-    ]
+    """A caution for each model that has no portfolio.
+
+    Why limits cannot be met is told by their options, so it is left to `failure_advice`.
+    """
+    cautions = []
+    for model, run in runs.items():
+        if not run.error:
+            continue
+        if run.failure == "failed":
+            cautions.append(f"{titles[model]} failed: {str(run.error).rstrip('.')}.")
+        else:
+            cautions.append(f"{titles[model]} has no portfolio within the limits.")
+    return cautions
 
 
 def failure_advice(runs: Mapping[str, ModelRun], titles: Mapping[str, str]) -> list[str]:
+    """For each model that cannot meet the limits, why not, by their options."""
     return [f"{titles[model]}: {run.error}" for model, run in runs.items() if run.error and run.failure == "infeasible"]
 
 
 def benchmark_sentences(study: BookStudy, book: BookRisk, subject: str) -> list[str]:
+    """A sentence on the book's beta, tracking error and active CVaR, if there is a benchmark."""
     relative = book.relative
     if relative is None:
         return []
@@ -138,7 +152,10 @@ def benchmark_sentences(study: BookStudy, book: BookRisk, subject: str) -> list[
 
 
 def change_sentences(changes: Changes, has_profit: bool) -> list[str]:
-    """The profit, if it is told, already sets a single day against its forecast."""
+    """How the CVaR has changed since an earlier study, and why.
+
+    The profit, if it is told, already sets a single day against its forecast.
+    """
     earlier = changes.earlier
     totals = {cause: parts.sum() for cause, parts in changes.by_cause.items()}
     shown = {cause: change for cause, change in totals.items() if cause != "flows" or round(change, 4)}
@@ -171,6 +188,7 @@ def losses_since_sentences(changes: Changes, subject: str) -> list[str]:
 
 
 def doubtful_losses(study: BookStudy, changes: Changes) -> list[str]:
+    """A caution for each fall of a holding since the earlier study that may be a corporate action."""
     weights = changes.earlier.weights
     return [
         f"{row.ticker}'s fall of {1 - row.move:.0%} on {row.date:%Y-%m-%d} counts as "
@@ -182,14 +200,17 @@ def doubtful_losses(study: BookStudy, changes: Changes) -> list[str]:
 
 
 def forecast_basis(study: BookStudy, book: BookRisk) -> list[str]:
-    lines = ["Recent days count more in how the stocks move together."]
+    """Sentences on how the forecast was made, and on what the replays lack."""
     if study.settings.forecast == "static":
         lines = [
             "The forecast is static: it has no scale on volatility and weights all days alike, so it lags in a crash."
         ]
     else:
         scale = study.forecast.scale_of(book.weights)[-1]
-        lines[0] += f" The portfolio's own recent moves scale its volatility by {scale:.2f}, where 1 is normal."
+        lines = [
+            "Recent days count more in how the stocks move together. "
+            f"The portfolio's own recent moves scale its volatility by {scale:.2f}, where 1 is normal."
+        ]
     if study.margins.clock:
         lines.append("Stocks that close at other hours are measured on one clock, so that their true links show.")
     missed = [name for name in CRISES if name not in study.assessor.periods.replays]
@@ -204,9 +225,10 @@ def forecast_basis(study: BookStudy, book: BookRisk) -> list[str]:
 
 
 def series_cautions(study: BookStudy) -> list[str]:
+    """Cautions on the benchmark's members that have no prices, and on series that end early."""
     cautions = unpriced_cautions(unpriced_members(study.given.benchmark, study.forecast.history), "they have stand-ins")
     ends = {name: series.last_day for name, series in study.forecast.series.items()}
-    old = [f"{name} ({end:%Y-%m-%d})" for name, end in ends.items() if (study.forecast.date - end).days > 7]
+    old = [f"{name} ({end:%Y-%m-%d})" for name, end in ends.items() if (study.forecast.date - end).days > STALE_DAYS]
     if old:
         cautions.append(
             f"These series end early, so their links to the stocks are as they were then: {name_some(old)}."
@@ -215,6 +237,7 @@ def series_cautions(study: BookStudy) -> list[str]:
 
 
 def unpriced_cautions(weights: "pd.Series[float]", outcome: str) -> list[str]:
+    """A caution on the benchmark's `weights` that have no prices. `outcome` says what was done about it."""
     if weights.empty:
         return []
     return [f"{weights.sum():.1%} of the benchmark has no prices ({name_some(weights.index)}), so {outcome}."]

@@ -9,6 +9,7 @@ from cvarport.studies.assessment.study import Assessment
 
 
 def make_charts(study: Assessment) -> dict[str, Chart]:
+    """The charts of ``risk``, by name."""
     charts = picture_charts(make_pictures(study)) | history_charts(study, SUBJECT)
     held = holdings_table(study).head(MOST_LABELS).set_index("ticker")[["weight", "risk_share"]]
     if len(held) > 1:

@@ -6,4 +6,5 @@ from cvarport.studies.assessment.study import Assessment
 
 
 def make_pictures(study: Assessment) -> dict[str, Picture]:
+    """The pictures of the limits, holdings and stresses for ``risk``."""
     return book_pictures(study, {stage: book.risk_shares for stage, book in study.books.items()})

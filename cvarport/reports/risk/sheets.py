@@ -15,6 +15,7 @@ from cvarport.studies.assessment.study import Assessment
 
 
 def write_sheets(workbook: Workbook, study: Assessment, brief: Brief) -> None:
+    """Fill the workbook of ``risk``."""
     # The summary comes first in the workbook, but its charts draw on sheets that follow it.
     summary = Page(workbook, "Summary", brief.title)
     if study.runs:

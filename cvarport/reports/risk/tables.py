@@ -9,6 +9,7 @@ from cvarport.studies.assessment.study import Assessment
 
 
 def make_tables(study: Assessment) -> dict[str, pd.DataFrame]:
+    """The tables of ``risk``, by the names of their CSV files."""
     books = [({"book": stage}, book) for stage, book in study.books.items()]
     return {
         **book_tables(study, list(study.books), books, books),

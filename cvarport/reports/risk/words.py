@@ -45,8 +45,10 @@ from cvarport.studies.assessment.history import year_before
 from cvarport.studies.assessment.study import WHAT_IF, Assessment
 
 SUBJECT = "the book"
+# How many rows the tables have: of stocks not held that would add least risk, and of holdings on the first pages.
 MOST_IDEAS = 5
 MOST_HOLDINGS = 10
+# Without ``--full``, the most lines that the command prints, and the holdings among them.
 SCREEN_LINES = 25
 LARGEST_RISKS = 5
 CURE = "For the cheapest orders that bring it back inside, use cvarport run --cure."
@@ -59,6 +61,7 @@ TERMS = [
 
 
 def make_brief(study: Assessment) -> Brief:
+    """All that ``risk`` says."""
     assert study.valuation
     books, now = study.books, study.books[NOW]
     findings = findings_table(study.findings)
@@ -85,16 +88,16 @@ def make_brief(study: Assessment) -> Brief:
     if WHAT_IF in books and books[WHAT_IF].book.cash < 0:
         cautions.append("The what-if trades cost more than the cash held.")
     return Brief(
-        "The risk of the book held",
-        [_worth(study), *_what_if(study)],
-        cautions,
-        sections,
-        [
+        title="The risk of the book held",
+        answer=[_worth(study), *_what_if(study)],
+        cautions=cautions,
+        sections=sections,
+        basis=[
             *data_basis(study.prices, study.margins.returns.dates),
             *shared.cash_basis(study),
             *shared.forecast_basis(study, now),
         ],
-        TERMS,
+        terms=TERMS,
         alarm=_alarm(study),
         figures=_figures(study),
         advice=_advice(study),
@@ -128,7 +131,9 @@ def _advice(study: Assessment) -> list[str]:
 def _glance(study: Assessment, findings: pd.DataFrame) -> Glance:
     now = study.books[NOW]
     largest = holdings_table(study).head(LARGEST_RISKS)[["ticker", "weight", "risk_share", "cvar_dollars"]]
-    facts = [_worth(study, most_named=1), *([profit_headline(study.profit)] if study.profit else [])]
+    facts = [_worth(study, most_named=1)]
+    if study.profit:
+        facts.append(profit_headline(study.profit))
     context = [*shared.benchmark_sentences(study, now, SUBJECT), shared.weather_sentence(study.history, SUBJECT)]
     if study.changes:
         context.insert(0, shared.change_sentences(study.changes, has_profit=True)[0])
@@ -157,8 +162,9 @@ def _verdict(study: Assessment) -> str:
         return f"{unchecked}The book held now breaks {broken_limits(now.breaches)}{since}. {CURE}"
     if now.unchecked:
         return f"{unchecked}No other is breached."
-    nearest = [f" Nearest: {levels_phrase([level])}." for level in furthest_first(now.checked_levels)[:1]]
-    return "".join([f"Every limit holds now{since}.", *nearest])
+    verdict = f"Every limit holds now{since}."
+    nearest = furthest_first(now.checked_levels)[:1]
+    return f"{verdict} Nearest: {levels_phrase(nearest)}." if nearest else verdict
 
 
 def _alarm(study: Assessment, is_short: bool = False) -> str:
@@ -173,6 +179,7 @@ def _alarm(study: Assessment, is_short: bool = False) -> str:
 
 
 def _worth(study: Assessment, most_named: int = MOST_NAMED) -> str:
+    """The opening sentences: the book's value, cash, CVaR and VaR."""
     now = study.books[NOW]
     currency = study.prices.currency
     figures = (
@@ -218,10 +225,12 @@ def _models(study: Assessment) -> dict[str, Section]:
     if not study.runs:
         return {}
     figures = {model: books[NOW] for model, books in study.by_model.items()}
-    rows = [(model, *own) for model, own in figures.items()]
+    rows = [(model, *risk) for model, risk in figures.items()]
     lines = []
     if len(figures) > 1:
-        lines.append(f"The {len(figures)} dependence models {shared.agreement(own.cvar for own in figures.values())}.")
+        lines.append(
+            f"The {len(figures)} dependence models {shared.agreement(risk.cvar for risk in figures.values())}."
+        )
     section = Section(
         "The models side by side",
         pd.DataFrame(rows, columns=["model", "model_var", "model_cvar", "max_risk_share"]),
@@ -273,6 +282,7 @@ def _doubts(study: Assessment) -> list[str]:
 
 
 def holdings_table(study: Assessment) -> pd.DataFrame:
+    """The positions that are held now, the largest risk share first."""
     positions = tables.positions_table(study.books[NOW], study)
     return positions[positions["weight"] != 0].sort_values("risk_share", ascending=False, kind="stable")
 
