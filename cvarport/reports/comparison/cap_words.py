@@ -11,7 +11,7 @@ from cvarport.studies.comparison.study import Comparison
 
 
 def caps_of(study: Comparison) -> "pd.Series[float]":
-    """By ticker. A cap of one is none."""
+    """Each stock's cap on its risk share, by ticker. A cap of one is none."""
     return pd.Series(np.minimum(study.mandate.terms.most_share, 1.0), study.mandate.tickers)
 
 
@@ -23,47 +23,53 @@ def shares_and_caps(study: Comparison) -> pd.DataFrame:
 
 
 def count_at_cap(table: pd.DataFrame) -> int:
+    """How many stocks in a table from `shares_and_caps` are at their caps."""
     return int(((table["cap"] < 1) & ((table["risk_share"] - table["cap"]).abs() < BINDING)).sum())
 
 
 def cap_lines(study: Comparison) -> list[str]:
+    """Paragraphs on the largest risk shares against their caps."""
     default = [level for level in study.decided_portfolio.levels if isinstance(level.limit, DefaultCap)]
     if default and study.mandate.fund.is_derivative.any():
         largest = percent(max(level.value for level in default))
         return [f"No stock carries more than {largest} of the stocks' risk; the cap is {percent(study.mandate.cap)}."]
-    every = shares_and_caps(study)[~study.mandate.fund.is_hedge].sort_values(
+    stocks = shares_and_caps(study)[~study.mandate.fund.is_hedge].sort_values(
         "risk_share", ascending=False, kind="stable"
     )
-    is_tradable = pd.Series(study.mandate.fund.is_tradable, study.mandate.tickers)[every.index]
-    table, kept = every[is_tradable], every.loc[~is_tradable, "risk_share"]
+    is_tradable = pd.Series(study.mandate.fund.is_tradable, study.mandate.tickers)[stocks.index]
+    table, frozen = stocks[is_tradable], stocks.loc[~is_tradable, "risk_share"]
     cap = study.mandate.cap
-    general, own = table[table["cap"] == cap], table[table["cap"] != cap]
+    general, own_caps = table[table["cap"] == cap], table[table["cap"] != cap]
     sentences = []
-    if len(own):
-        listed = name_some(map(_against_own_cap, own.index, own["risk_share"], own["cap"]))
+    if len(own_caps):
+        listed = name_some(map(_against_own_cap, own_caps.index, own_caps["risk_share"], own_caps["cap"]))
         sentences.append(f"Of the stocks with their own caps on risk, {listed}.")
     if len(general):
-        none = f"{'No other' if len(own) else 'No'} {'eligible stock' if len(kept) else 'stock'}"
-        if len(own):
+        no_stock = f"{'No other' if len(own_caps) else 'No'} {'eligible stock' if len(frozen) else 'stock'}"
+        if len(own_caps):
             limit = f"the general cap is {percent(cap)}" if cap < 1 else "they have no cap"
         else:
             limit = f"the cap is {percent(cap)}" if cap < 1 else "there is no cap"
-        sentences.append(f"{none} carries more than {percent(general['risk_share'].max())} of the risk; {limit}.")
+        sentences.append(f"{no_stock} carries more than {percent(general['risk_share'].max())} of the risk; {limit}.")
     at_cap = count_at_cap(table)
     if at_cap:
         sentences.append("One stock is at its cap." if at_cap == 1 else f"{at_cap} stocks are at their caps.")
-    if len(kept):
-        listed = name_some((f"{ticker} {share:.1%}" for ticker, share in kept.items()), 4)
-        sentences.append(f"The holdings that cannot be traded carry {kept.sum():.1%} of the risk: {listed}.")
+    if len(frozen):
+        listed = name_some((f"{ticker} {share:.1%}" for ticker, share in frozen.items()), 4)
+        sentences.append(f"The holdings that cannot be traded carry {frozen.sum():.1%} of the risk: {listed}.")
     return [" ".join(sentences), *_on_the_yardstick(study, table)]
 
 
 def _against_own_cap(ticker: str, share: float, cap: float) -> str:
-    return f"{ticker} carries {percent(share)} {f'against {percent(cap)}' if cap < 1 else 'with no cap'}"
+    against = f"against {percent(cap)}" if cap < 1 else "with no cap"
+    return f"{ticker} carries {percent(share)} {against}"
 
 
 def _on_the_yardstick(study: Comparison, table: pd.DataFrame) -> list[str]:
-    """Without a book, the shares are the model's own."""
+    """A warning of stocks that are over their caps only on the yardstick.
+
+    Without a book, the shares are the model's own.
+    """
     excess = pd.Series(study.decided.risk_shares, study.forecast.tickers)[table.index] - table["cap"]
     over = excess[(excess > TOLERANCE) & (table["risk_share"] <= table["cap"] + TOLERANCE)]
     if over.empty:

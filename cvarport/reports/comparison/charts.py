@@ -17,10 +17,11 @@ from cvarport.studies.comparison.study import Comparison
 
 
 def make_charts(study: Comparison, ticker: str | None = None) -> dict[str, Chart]:
-    """`ticker` is the stock that is shown by itself; by default the largest holding."""
-    ticker = (
-        normalise_ticker(ticker) if ticker else str(study.portfolio.weights.reindex(study.margins.tickers).idxmax())
-    )
+    """The charts of ``run``, by name. `ticker` is the stock shown by itself; by default the largest holding."""
+    if ticker:
+        ticker = normalise_ticker(ticker)
+    else:
+        ticker = str(study.portfolio.weights.reindex(study.margins.tickers).idxmax())
     if ticker not in study.margins.tickers:
         raise DataError(f"{ticker} is not among the study's eligible stocks.")
     charts = {"weight_ranges": range_chart(study, study.ranges)} if study.ranges else {}

@@ -1,5 +1,7 @@
 """Pictures of what the dependence models found."""
 
+import math
+
 import numpy as np
 import pandas as pd
 from scipy.cluster import hierarchy
@@ -20,13 +22,19 @@ from cvarport.studies.comparison.study import Comparison
 
 # Above this, only the headline model's heatmap is drawn, and the graphs keep to the largest holdings.
 MANY_STOCKS = 100
+# A heatmap keeps to this many of the largest holdings, as its size grows with the square.
 MOST_HEATMAP_STOCKS = 400
+# A graph draws only its strongest links, this many for each stock, so that it can be read.
 LINKS_PER_STOCK = 2
 
 
 def make_charts(study: Comparison) -> dict[str, Chart]:
+    """The models' correlations, and the graphs of any vine or lasso."""
     graphs = _graphs(study)
-    return {"correlations": _heatmaps(study)} | ({"graphs": graphs} if graphs else {})
+    charts = {"correlations": _heatmaps(study)}
+    if graphs:
+        charts["graphs"] = graphs
+    return charts
 
 
 def _largest(study: Comparison, count: int) -> list[str]:
@@ -34,6 +42,7 @@ def _largest(study: Comparison, count: int) -> list[str]:
 
 
 def _similar_together(study: Comparison, tickers: list[str]) -> list[str]:
+    """The tickers in the order of a clustering by the headline model's correlations."""
     dependence = study.runs[study.headline].dependence
     assert dependence
     distance = 1 - dependence.correlation.loc[tickers, tickers].to_numpy()[np.triu_indices(len(tickers), 1)]
@@ -61,14 +70,14 @@ def _heatmaps(study: Comparison) -> Chart:
         labels | {"autorange": "reversed"},
     )
     # The panels of a row share the names at its left.
-    layout |= {
-        f"yaxis{n + 1}": layout[f"yaxis{n + 1}"] | {"showticklabels": False}
-        for n in range(len(matrices))
-        if n % columns
-    }
+    for number in range(len(matrices)):
+        if number % columns:
+            layout[f"yaxis{number + 1}"] |= {"showticklabels": False}
     scale = [[0, "#D55E00"], [0.5, "#FFFFFF"], [0.75, "#56B4E9"], [1, "#003A63"]]
     layout |= {"coloraxis": {"cmin": -1, "cmax": 1, "colorscale": scale, "colorbar": {"thickness": 10, "len": 0.6}}}
-    layout |= {"height": min(1250, 70 + 820 // columns * -(-len(matrices) // columns)) if columns > 1 else 760}
+    rows = math.ceil(len(matrices) / columns)
+    row_height = 820 // columns
+    layout["height"] = min(1250, 70 + row_height * rows) if columns > 1 else 760
     reading = "Darker pairs move together more; similar stocks are placed side by side, so blocks are sectors."
     if len(order) < len(study.margins.tickers):
         reading += f" The {len(order)} largest holdings are shown."
@@ -86,7 +95,8 @@ def _graphs(study: Comparison) -> Chart | None:
     }
     tickers, shown = _largest(study, MOST_LABELS), {}
     if "c_vine" in fitted:
-        shown["C-vine, first tree"] = tree = fitted["c_vine"].query("tree == 1")
+        tree = fitted["c_vine"].query("tree == 1")
+        shown["C-vine, first tree"] = tree
         tickers = list(dict.fromkeys([tree["ticker_a"].iloc[0], *tickers]))
     if lasso := next((model for model in ("glasso", "adaptive_glasso", "desparsified") if model in fitted), None):
         shown[f"{study.settings.titles[lasso]}, strongest links"] = fitted[lasso]

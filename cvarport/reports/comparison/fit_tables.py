@@ -12,6 +12,7 @@ from cvarport.studies.model_run import ModelRun
 
 
 def margin_tables(margins: Margins) -> dict[str, pd.DataFrame]:
+    """Each stock's filter with its checks, and every distribution that was fitted to its residuals."""
     stocks = []
     fits = []
     for ticker, garch in margins.fits.items():
@@ -43,38 +44,44 @@ def margin_tables(margins: Margins) -> dict[str, pd.DataFrame]:
 
 
 def dependence_tables(runs: dict[str, ModelRun], margins: Margins, horizon: int) -> dict[str, pd.DataFrame]:
+    """A summary of each model's fit, any vines' edges, and each model's covariance."""
     fitted = {model: run.dependence for model, run in runs.items() if run.dependence}
     scale = horizon_moments(margins, horizon)[1] / horizon
     size = len(margins.tickers)
     summary = [
-        {"model": model, "mean_correlation": (found.correlation.to_numpy().sum() - size) / (size * (size - 1))}
-        | found.details
-        for model, found in fitted.items()
+        {"model": model, "mean_correlation": (dependence.correlation.to_numpy().sum() - size) / (size * (size - 1))}
+        | dependence.details
+        for model, dependence in fitted.items()
     ]
     tables = {"dependence": pd.DataFrame(summary)}
-    vines = {model: found.edges for model, found in fitted.items() if "tree" in found.edges}
+    vines = {model: dependence.edges for model, dependence in fitted.items() if "tree" in dependence.edges}
     if vines:
         tables["vine_edges"] = pd.concat(vines, names=["model"]).reset_index("model").reset_index(drop=True)
-    return tables | {f"covariance_{model}": found.correlation * scale for model, found in fitted.items()}
+    return tables | {f"covariance_{model}": dependence.correlation * scale for model, dependence in fitted.items()}
 
 
 def repairs_table(effects: list[RepairEffect]) -> pd.DataFrame:
+    """Each repair's effect on its stock's volatility and weight, with the ruling that reverses it."""
     rows = [
         (
-            one.finding.ticker,
-            one.finding.date,
-            one.finding.finding,
-            one.finding.action,
-            *one[1:],
-            opposite_ruling(one.finding),
+            effect.finding.ticker,
+            effect.finding.date,
+            effect.finding.finding,
+            effect.finding.action,
+            effect.volatility,
+            effect.volatility_otherwise,
+            effect.weight,
+            effect.weight_otherwise,
+            opposite_ruling(effect.finding),
         )
-        for one in effects
+        for effect in effects
     ]
-    return pd.DataFrame(rows, columns=["ticker", "date", "finding", "action", *RepairEffect._fields[1:], "ruling"])
+    figures = ["volatility", "volatility_otherwise", "weight", "weight_otherwise"]
+    return pd.DataFrame(rows, columns=["ticker", "date", "finding", "action", *figures, "ruling"])
 
 
 def opposite_ruling(finding: Finding) -> str:
-    """The line of ``--actions`` that reverses it, if one can."""
+    """The line of ``--actions`` that reverses what cleaning did, or nothing if no line can."""
     if finding.action == "price_blanked":
         return ""
     return f"{finding.ticker},{finding.date:%Y-%m-%d},{'drop' if finding.action == 'kept' else 'keep'}"

@@ -7,10 +7,12 @@ from cvarport.margins.model import Margins
 from cvarport.reports.html.figures import DASHES, MOST_LABELS, Chart, axis, level, line, names_axis, values
 from cvarport.reports.titles import FAMILY_TITLES
 
+# The conventional level at which a test of the residuals counts as failed.
 SIGNIFICANCE = 0.05
 
 
 def make_charts(margins: Margins, table: pd.DataFrame, ticker: str) -> dict[str, Chart]:
+    """The charts of one stock, and of every stock's volatility and checks. `table` is the ``margins`` table."""
     return {
         "stock": _stock(margins, ticker),
         "fits": _fits(margins, ticker),

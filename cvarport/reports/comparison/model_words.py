@@ -39,6 +39,7 @@ def _leading(study: Comparison, models: Iterable[str]) -> dict[str, tuple[Portfo
 
 
 def rival_sentences(study: Comparison) -> list[str]:
+    """A sentence on the CVaR of the other strategies that were given, if any."""
     figures = [
         f"{study.settings.titles.get(name, name)} {rival.book.cvar:.2%}"
         + (" (outside the limits)" if rival.portfolio.broken else "")
@@ -49,6 +50,7 @@ def rival_sentences(study: Comparison) -> list[str]:
 
 
 def model_sections(study: Comparison) -> dict[str, Section]:
+    """The models side by side, their weights against chance, and the paper's Table 1."""
     rows = [{"model": model, **portfolio_figures(study, model, study.settings.leading)} for model in study.runs]
     rows += [{"model": name, **rival_figures(study, rival)} for name, rival in study.rivals.items()]
     equal = portfolio_figures(study, study.headline, EQUAL_WEIGHT) | {"model": EQUAL_WEIGHT, "status": "reference"}
@@ -80,15 +82,13 @@ def _rival_cautions(study: Comparison) -> list[str]:
 
 def _table_one(study: Comparison) -> Section:
     fitted = {model: run.portfolios for model, run in study.runs.items() if not run.error}
-    columns = [
-        figures.rename(name)
-        for portfolios in fitted.values()
-        for name, figures in (
-            ("rc", portfolios[EQUAL_WEIGHT].risk_shares),
-            ("mrpw", portfolios[MIN_CVAR].weights),
-            ("maxrcd", portfolios[MIN_CONCENTRATION].weights),
-        )
-    ]
+    columns = []
+    for portfolios in fitted.values():
+        columns += [
+            portfolios[EQUAL_WEIGHT].risk_shares.rename("rc"),
+            portfolios[MIN_CVAR].weights.rename("mrpw"),
+            portfolios[MIN_CONCENTRATION].weights.rename("maxrcd"),
+        ]
     return Section(
         "Table 1: risk shares and weights",
         pd.concat(columns, axis=1).reset_index(names="Ticker"),
@@ -129,7 +129,8 @@ def model_cautions(study: Comparison, models: list[str]) -> list[str]:
         worst = []
         for model, figures in by_model.items():
             shares = pd.Series(figures, study.mandate.tickers)
-            over = shares[shares > CAP_ALERT * np.maximum(caps_of(study), leading[model][0].risk_shares)]
+            portfolio, _ = leading[model]
+            over = shares[shares > CAP_ALERT * np.maximum(caps_of(study), portfolio.risk_shares)]
             if len(over):
                 worst.append(f"{titles[model]} ({over.idxmax()}, {over.max():.1%})")
         if worst:

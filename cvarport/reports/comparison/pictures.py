@@ -7,11 +7,12 @@ from cvarport.studies.comparison.study import TARGET, Comparison
 
 
 def pictures_follow(study: Comparison) -> str:
-    """The section that they are drawn after."""
+    """The key of the section that the pictures are drawn after."""
     return "orders" if study.rebalance else "limits"
 
 
 def make_pictures(study: Comparison) -> dict[str, Picture]:
+    """The pictures of the limits, holdings and stresses for ``run``."""
     if study.rebalance is None:
         return book_pictures(study, {TARGET: study.limited_shares(study.headline, study.settings.leading)})
     stages = (NOW, AFTER) if study.holds_stocks else (AFTER,)

@@ -14,7 +14,9 @@ from cvarport.studies.comparison.ranges import Ranges
 from cvarport.studies.comparison.study import Comparison
 
 TITLE = "How sure each weight is"
+# The most stocks whose names fit along the axis.
 MOST_DRAWN = 45
+# In pixels.
 HEIGHT = 280
 # Plotly's name for each model's mark, and Excel's. The marks differ in shape, for those who print in grey.
 MARKS = (
@@ -27,7 +29,7 @@ MARKS = (
 
 
 def follows(study: Comparison) -> str:
-    """The part of the brief that it is drawn after."""
+    """The key of the section that the ranges are drawn after."""
     return "ranges" if study.rebalance else "answer"
 
 
@@ -42,6 +44,7 @@ def _drawn(study: Comparison, ranges: Ranges) -> tuple[pd.DataFrame, str]:
 
 
 def range_chart(study: Comparison, ranges: Ranges) -> Chart:
+    """The page's chart of each weight's range."""
     table, reading = _drawn(study, ranges)
     bars = {"type": "bar", "name": "90% range", "x": values(table.index), "marker": {"color": BEFORE}, "width": 0.5}
     traces = [bars | {"base": values(table[FROM]), "y": values(table[TO] - table[FROM])}]
@@ -59,7 +62,10 @@ def range_chart(study: Comparison, ranges: Ranges) -> Chart:
 
 
 def draw_ranges(page: Page, study: Comparison, ranges: Ranges) -> None:
-    """Excel has no floating bars, so each range is an error bar on the headline's mark."""
+    """Draw the same in the workbook.
+
+    Excel has no floating bars, so each range is an error bar on the headline's mark.
+    """
     table, reading = _drawn(study, ranges)
     models, headline = list(table.columns[2:]), table.iloc[:, 2]
     table = table.assign(Below=headline - table[FROM], Above=table[TO] - headline).reset_index(names="Ticker")

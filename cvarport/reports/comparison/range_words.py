@@ -11,22 +11,27 @@ from cvarport.studies.comparison.study import Comparison
 
 RANGE_COLUMNS = {"lower": "range_from", "upper": "range_to"}
 FROM, TO, HELD = "90% range from", "90% range to", "Resamples that hold it"
+# Portfolios that place less than this share of the money differently are called the same.
+SAME_PORTFOLIO = 1e-6
 
 
 def weights_by_model(study: Comparison) -> pd.DataFrame:
-    """Of the portfolio that leads, by title, with the headline model first."""
+    """Each model's weights for the leading portfolio, under its title, with the headline model first."""
     models = dict.fromkeys([study.headline, *study.assessed])
     leading = study.settings.leading
-    return pd.DataFrame({study.settings.titles[one]: study.runs[one].portfolios[leading].weights for one in models})
+    return pd.DataFrame(
+        {study.settings.titles[model]: study.runs[model].portfolios[leading].weights for model in models}
+    )
 
 
 def ranges_by_model(study: Comparison, ranges: Ranges) -> pd.DataFrame:
-    """Each instrument that a model or a resample holds, largest first."""
+    """The range and each model's weight, for each instrument that a model or a resample holds, largest first."""
     weights = weights_by_model(study)
-    own = pd.DataFrame({FROM: ranges.lower, TO: ranges.upper, HELD: ranges.held_share}, weights.index)
-    table = pd.concat([own, weights], axis=1)
+    bounds = pd.DataFrame({FROM: ranges.lower, TO: ranges.upper, HELD: ranges.held_share}, weights.index)
+    table = pd.concat([bounds, weights], axis=1)
     order = np.lexsort((-ranges.upper, -study.portfolio.weights.to_numpy()))
-    return table.iloc[order[table.any(axis=1).to_numpy()[order]]]
+    is_held = table.any(axis=1).to_numpy()
+    return table.iloc[order[is_held[order]]]
 
 
 def models_sentence(study: Comparison) -> str:
@@ -38,8 +43,9 @@ def models_sentence(study: Comparison) -> str:
     distances = weights.sub(study.portfolio.weights, axis=0).abs().sum() / 2
     models = f"The {distances.size} models"
     cvars = agreement(books[study.settings.leading].cvar for books in study.assessed.values())
-    if distances.max() < 1e-6:
-        return f"{models} {cvars}, and their portfolios are the same" + (f", though {chance}." if ranges else ".")
+    if distances.max() < SAME_PORTFOLIO:
+        though = f", though {chance}" if ranges else ""
+        return f"{models} {cvars}, and their portfolios are the same{though}."
     most = f"{np.ceil(1000 * distances.max()) / 10:.1f}% of the money"
     if ranges is None:
         return f"{models} {cvars}, and at most {most} is placed differently."
@@ -55,6 +61,7 @@ def models_sentence(study: Comparison) -> str:
 
 
 def ranges_section(study: Comparison) -> dict[str, Section]:
+    """Each model's weights beside the range that chance gives. Empty without ranges."""
     if study.ranges is None:
         return {}
     table = ranges_by_model(study, study.ranges).reset_index(names="Ticker")
@@ -63,7 +70,7 @@ def ranges_section(study: Comparison) -> dict[str, Section]:
 
 
 def ranges_reading(study: Comparison) -> str:
-    """For the table of the headline portfolio."""
+    """How to read the ranges in the table of the headline portfolio."""
     is_blank = study.tables["weight_ranges"]["cvar_without"].isna().any()
     blank = " It is blank where the limits cannot be met without it, or it was not tried." if is_blank else ""
     return (
@@ -75,7 +82,7 @@ def ranges_reading(study: Comparison) -> str:
 
 
 def ranges_basis(study: Comparison) -> list[str]:
-    """What was done, and what was cut."""
+    """A paragraph on how the ranges were found, and what was cut to save time."""
     ranges, settings = study.ranges, study.settings
     if ranges is None:
         is_skipped = settings.resamples and settings.risk == "scenario" and settings.leading in study.given.objectives
@@ -97,7 +104,7 @@ def ranges_basis(study: Comparison) -> list[str]:
 
 
 def effort_notes(study: Comparison) -> list[str]:
-    """For the first page, if the work was cut."""
+    """A note for the first page, if fewer resamples were solved than were asked for."""
     ranges = study.ranges
     if ranges is None or ranges.resamples == study.settings.resamples:
         return []

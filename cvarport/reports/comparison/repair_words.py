@@ -8,6 +8,7 @@ from cvarport.reports.comparison.fit_tables import opposite_ruling, repairs_tabl
 from cvarport.studies.comparison.repairs import RepairEffect
 from cvarport.studies.comparison.study import Comparison
 
+# A repair gets a caution of its own if it moves its stock's weight by more than this: one point.
 NAMED_EFFECT = 0.01
 
 
@@ -18,15 +19,18 @@ def _named_effect(effect: RepairEffect) -> str:
     if math.isnan(effect.weight_otherwise):
         otherwise = "the limits could not be met"
     ruling = opposite_ruling(finding)
+    to_reverse = f" To reverse it, add {ruling} to the actions file." if ruling else ""
     return (
         f"{finding.ticker} on {finding.date:%Y-%m-%d}, {finding.finding}{left_out.get(finding.action, '')}. "
-        f"Otherwise {otherwise}.{f' To reverse it, add {ruling} to the actions file.' if ruling else ''}"
+        f"Otherwise {otherwise}.{to_reverse}"
     )
 
 
 def repair_cautions(study: Comparison) -> list[str]:
+    """Cautions on repairs that move a weight, on lone falls, and on prices pinned at a bid."""
     cautions, small = [], []
     for effect in study.repairs:
+        # Negated so that NaN, where the limits could not be met otherwise, counts as large.
         if not abs(effect.weight_otherwise - effect.weight) <= NAMED_EFFECT:
             cautions.append(_named_effect(effect))
         elif effect.finding.code == "lone_fall":
@@ -46,6 +50,7 @@ def repair_cautions(study: Comparison) -> list[str]:
 
 
 def repair_sections(study: Comparison) -> dict[str, Section]:
+    """The diagnostic table of the repairs' effects, if there are any."""
     if not study.repairs:
         return {}
     effects = repairs_table(study.repairs).drop(columns="finding")

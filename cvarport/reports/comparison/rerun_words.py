@@ -5,11 +5,15 @@ import math
 from cvarport.market.tickers import name_some
 from cvarport.reports.book.words import losses_since_sentences
 from cvarport.reports.brief import Section
+from cvarport.reports.phrases import LEAST_SHOWN
 from cvarport.studies.comparison.rerun import Rerun
 from cvarport.studies.comparison.study import TARGET, Comparison
 
+# How many rows of changed weights the first pages show, and how many stocks a sentence names.
 MOST_CHANGES = 10
 MOST_NAMED = 8
+# A smaller change of weight would be shown as 0.00%.
+LEAST_CHANGE = 5e-5
 _CAUSES = {"prices": "new prices", "stocks": "the new list of stocks", "settings": "changed settings"}
 
 
@@ -43,7 +47,9 @@ def _as_words(value: object) -> str:
         return "on" if value else "off"
     if isinstance(value, list | tuple):
         return " ".join(map(str, value)) or "unset"
-    return "unset" if value is None else f"{value:g}" if isinstance(value, float) else str(value)
+    if value is None:
+        return "unset"
+    return f"{value:g}" if isinstance(value, float) else str(value)
 
 
 def _by_cause(study: Comparison, rerun: Rerun) -> str:
@@ -57,7 +63,7 @@ def _by_cause(study: Comparison, rerun: Rerun) -> str:
 
 
 def _old_against_new(study: Comparison, rerun: Rerun) -> str:
-    if rerun.moved < 5e-4:
+    if rerun.moved < LEAST_SHOWN:
         return "The portfolio is the same."
     gap = rerun.old_cvar / study.books[TARGET].cvar - 1
     estimate = f" That is with stand-ins for {name_some(rerun.stand_ins)}, for want of sound prices."
@@ -69,9 +75,10 @@ def _old_against_new(study: Comparison, rerun: Rerun) -> str:
 
 
 def rerun_section(study: Comparison, rerun: Rerun) -> Section:
+    """The weights that have changed since the earlier study."""
     table = rerun.weights.reset_index(names="ticker")
     table = table.assign(weight_change=table["weight"] - table["weight_before"])
-    table = table[(table["status"] != "kept") | (table["weight_change"].abs() >= 5e-5)]
+    table = table[(table["status"] != "kept") | (table["weight_change"].abs() >= LEAST_CHANGE)]
     return Section(
         "The weights before and after",
         table.sort_values("status", key=lambda status: status == "kept", kind="stable"),

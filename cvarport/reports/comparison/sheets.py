@@ -23,6 +23,7 @@ MAX_MATRIX = 100
 
 
 def write_sheets(workbook: Workbook, study: Comparison, brief: Brief) -> None:
+    """Fill the workbook of ``run``."""
     tables = study.tables
     # The summary comes first in the workbook, but its charts draw on sheets that follow it.
     summary = Page(workbook, "Summary", brief.title)

@@ -28,20 +28,24 @@ CURRENT = "current"
 
 
 def make_tables(study: Comparison) -> dict[str, pd.DataFrame]:
-    return {
-        "comparison": _comparison(study),
-        "weights": _weights(study),
-        **({"weight_ranges": ranges_table(study, study.ranges)} if study.ranges else {}),
-        "search": _search(study),
-        **margin_tables(study.margins),
-        **dependence_tables(study.runs, study.margins, study.settings.horizon),
-        **_book_tables(study),
-        **(_rerun_tables(study, study.rerun) if study.rerun else {}),
-        **({"views": views_table(study, study.views)} if study.views else {}),
-        "repair_effects": repairs_table(study.repairs),
-        **(_frontier_tables(study, study.frontier) if study.frontier else {}),
-        **(trade_tables(study, study.rebalance) if study.rebalance else {}),
-    }
+    """The tables of ``run``, by the names of their CSV files."""
+    tables = {"comparison": _comparison(study), "weights": _weights(study)}
+    if study.ranges:
+        tables["weight_ranges"] = ranges_table(study, study.ranges)
+    tables["search"] = _search(study)
+    tables |= margin_tables(study.margins)
+    tables |= dependence_tables(study.runs, study.margins, study.settings.horizon)
+    tables |= _book_tables(study)
+    if study.rerun:
+        tables |= _rerun_tables(study, study.rerun)
+    if study.views:
+        tables["views"] = views_table(study, study.views)
+    tables["repair_effects"] = repairs_table(study.repairs)
+    if study.frontier:
+        tables |= _frontier_tables(study, study.frontier)
+    if study.rebalance:
+        tables |= trade_tables(study, study.rebalance)
+    return tables
 
 
 def _portfolios(study: Comparison) -> list[tuple[str, str, Portfolio]]:
@@ -57,6 +61,7 @@ def _labels(model: str, portfolio: str) -> dict[str, str]:
 
 
 def expected_return(study: Comparison, weights: Floats) -> float:
+    """The return a year that the user's figures expect of these weights, with the interest on the cash."""
     returns = study.mandate.fund.annual_returns(MAX_RETURN)
     return float(weights @ returns + (study.mandate.fund.investable - weights.sum()) * study.settings.cash_rate)
 
@@ -69,10 +74,12 @@ def _comparison(study: Comparison) -> pd.DataFrame:
     names = study.runs[study.headline].portfolios
     rows = [{**_labels(model, name), **portfolio_figures(study, model, name)} for model in study.runs for name in names]
     rows += [{**_labels(name, STRATEGY), **rival_figures(study, rival)} for name, rival in study.rivals.items()]
-    return pd.DataFrame(rows, columns=max((list(row) for row in rows), key=len))
+    fullest_row = max(rows, key=len)
+    return pd.DataFrame(rows, columns=list(fullest_row))
 
 
 def portfolio_figures(study: Comparison, model: str, name: str) -> dict[str, object]:
+    """The comparison table's row for one portfolio of one model, or why the model has none."""
     if study.runs[model].error:
         return {"status": study.runs[model].failure, "note": str(study.runs[model].error)}
     portfolio = study.runs[model].portfolios[name]
@@ -89,6 +96,7 @@ def portfolio_figures(study: Comparison, model: str, name: str) -> dict[str, obj
 
 
 def rival_figures(study: Comparison, rival: Rival | CvarportError) -> dict[str, object]:
+    """The comparison table's row for another strategy, or why it failed."""
     if isinstance(rival, CvarportError):
         return {"status": "failed", "note": str(rival)}
     return _figures(study, rival.portfolio, rival.book) | {"model_cvar": np.nan} | _verdict(rival.portfolio)
@@ -125,6 +133,7 @@ def _figures(study: Comparison, portfolio: Portfolio, book: BookRisk) -> dict[st
 
 
 def ranges_table(study: Comparison, ranges: Ranges) -> pd.DataFrame:
+    """Each weight of the headline portfolio with its range, and the CVaR without that stock."""
     columns = {name: getattr(ranges, name) for name in ("lower", "upper", "held_share", "cvar_without")}
     return pd.DataFrame({"ticker": study.mandate.tickers, "weight": study.portfolio.weights.to_numpy(), **columns})
 
@@ -141,7 +150,7 @@ def _rerun_tables(study: Comparison, rerun: Rerun) -> dict[str, pd.DataFrame]:
 
 
 def views_table(study: Comparison, views: Views) -> pd.DataFrame:
-    """Drivers and an index have rows too."""
+    """Each instrument's expected return and weight, with the views and without. Drivers and an index have rows too."""
     forecast, tickers = study.forecast, study.mandate.tickers
     table = pd.DataFrame({"prior": views.prior, "expected_return": views.expected}, forecast.tickers)
     table["weight"] = study.decided_portfolio.weights
@@ -171,7 +180,10 @@ def _weights(study: Comparison) -> pd.DataFrame:
 
 
 def _search(study: Comparison) -> pd.DataFrame:
-    """Both CVaRs are the model's own, with the tail and the cash of the final weights."""
+    """What the evolution found for each portfolio, and what polishing made of it.
+
+    Both CVaRs are the model's own, with the tail and the cash of the final weights.
+    """
     rows = []
     for model, name, portfolio in _portfolios(study):
         risk = study.runs[model].risk
@@ -183,14 +195,13 @@ def _search(study: Comparison) -> pd.DataFrame:
             evolved_cvar = risk.with_tail_of(portfolio.weights.to_numpy()).cvar(
                 best * portfolio.invested / study.mandate.fund.invested(best)
             )
-        rows.append(
-            (model, name, generations, evolved_cvar, portfolio.cvar if study.settings.search == "hybrid" else np.nan)
-        )
+        polished_cvar = portfolio.cvar if study.settings.search == "hybrid" else np.nan
+        rows.append((model, name, generations, evolved_cvar, polished_cvar))
     return pd.DataFrame(rows, columns=["model", "portfolio", "generations", "evolved_cvar", "polished_cvar"])
 
 
 def _book_tables(study: Comparison) -> dict[str, pd.DataFrame]:
-    """Each portfolio's limits and groups have the risk shares that it was held to."""
+    """The tables that ``risk`` has too. Each portfolio's limits and groups have the risk shares that it was held to."""
     stressed: list[tuple[Labels, BookRisk]] = []
     groups, limits = [], []
     current = [(_labels(study.trade_model, CURRENT), study.books[NOW])] if study.holds_stocks else []
@@ -217,11 +228,14 @@ def _book_tables(study: Comparison) -> dict[str, pd.DataFrame]:
 
 
 def _frontier_tables(study: Comparison, frontier: Frontier) -> dict[str, pd.DataFrame]:
-    """A cap that the other limits put out of reach has a row without figures."""
-    own = study.runs[study.headline].risk
-    _, free = frontier.by_cap[-1]
-    assert own
-    assert free
+    """The CVaR at each cap, and the most return at each CVaR.
+
+    A cap that the other limits put out of reach has a row without figures.
+    """
+    model_risk = study.runs[study.headline].risk
+    _, uncapped = frontier.by_cap[-1]
+    assert model_risk
+    assert uncapped
     rows: list[dict[str, object]] = []
     for cap, portfolio in frontier.by_cap:
         if portfolio is None:
@@ -233,8 +247,8 @@ def _frontier_tables(study: Comparison, frontier: Frontier) -> dict[str, pd.Data
                 "cap": cap,
                 "model_cvar": portfolio.cvar,
                 "cvar": study.yardstick.cvar(weights),
-                "cost_of_cap": portfolio.cvar / free.cvar - 1,
-                "max_risk_share": study.mandate.risk_for_limits(own).risk_shares(weights).max(),
+                "cost_of_cap": portfolio.cvar / uncapped.cvar - 1,
+                "max_risk_share": study.mandate.risk_for_limits(model_risk).risk_shares(weights).max(),
                 "holdings": study.mandate.fund.holdings(weights),
                 "status": portfolio.status,
             }

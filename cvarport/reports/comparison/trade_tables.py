@@ -16,6 +16,7 @@ from cvarport.studies.comparison.study import AFTER, TARGET, Comparison
 
 
 def trade_tables(study: Comparison, rebalance: Rebalance) -> dict[str, pd.DataFrame]:
+    """The orders, the book before and after them, and what part of the turnover would buy."""
     excesses = [
         (f"breaks its limit ({limit_phrase(level.limit)})", level.subject, level.value, level.bound, -level.headroom)
         for level in study.books[AFTER].levels
@@ -45,14 +46,15 @@ def _stages(study: Comparison) -> dict[str, BookRisk]:
 
 
 def summary_table(study: Comparison) -> pd.DataFrame:
-    own = study.runs[study.trade_model].risk
-    assert own
-    places = study.forecast.places(own.tickers)
+    """The book's risk, value and cash: now, at the target and after the orders."""
+    model_risk = study.runs[study.trade_model].risk
+    assert model_risk
+    places = study.forecast.places(model_risk.tickers)
     return pd.DataFrame(
         {
             "stage": stage,
             "cvar": book.cvar,
-            "model_cvar": own.cvar(book.weights[places]),
+            "model_cvar": model_risk.cvar(book.weights[places]),
             "max_risk_share": book.risk_shares.max(),
             "holdings": np.count_nonzero(book.weights[study.forecast.is_stock]),
             "value": book.value,
@@ -63,6 +65,7 @@ def summary_table(study: Comparison) -> pd.DataFrame:
 
 
 def weights_table(study: Comparison) -> pd.DataFrame:
+    """Each stock's weight and risk share: now, at the target and after the orders."""
     places = study.forecast.places(study.mandate.tickers)
     table = pd.DataFrame({"ticker": study.mandate.tickers})
     for stage, book in _stages(study).items():
@@ -72,6 +75,7 @@ def weights_table(study: Comparison) -> pd.DataFrame:
 
 
 def orders_table(study: Comparison, rebalance: Rebalance) -> pd.DataFrame:
+    """A row for each stock that is held or traded, with its order, cost and reason."""
     assert study.valuation
     table = _orders(rebalance.trade, study)
     dates = {ticker: quote.date for ticker, quote in study.valuation.quotes.items()}
@@ -124,15 +128,15 @@ def _orders(trade: Trade, study: Comparison) -> pd.DataFrame:
 
 
 def _whole_counts(table: pd.DataFrame) -> pd.DataFrame:
+    """The table with its counts of shares as integers, unless a holding is fractional."""
     if (table["shares_now"] % 1).any():
         return table
-    counts = dict.fromkeys(
-        ("shares_now", "shares_target", "shares_traded"), "Int64" if table["shares_now"].hasnans else "int"
-    )
-    return table.astype(counts)
+    dtype = "Int64" if table["shares_now"].hasnans else "int"
+    return table.astype(dict.fromkeys(("shares_now", "shares_target", "shares_traded"), dtype))
 
 
 def reason_words(reason: Reason, study: Comparison) -> str:
+    """Why a large order is there, as a phrase."""
     cause, figure, level = reason
     if cause == "breach" and level:
         return f"{level.subject} breaks its limit ({limit_phrase(level.limit)})"

@@ -13,13 +13,15 @@ from cvarport.reports.brief import Section
 from cvarport.reports.comparison.tables import expected_return
 from cvarport.reports.comparison.trade_tables import orders_table, summary_table, weights_table
 from cvarport.reports.comparison.view_words import returns_basis
-from cvarport.reports.phrases import exact_amount
+from cvarport.reports.phrases import LEAST_SHOWN, exact_amount
 from cvarport.studies.assessment.book_study import NOW
 from cvarport.studies.comparison.rebalance import Rebalance
 from cvarport.studies.comparison.study import AFTER, Comparison
 from cvarport.trading.orders import IDLE_CASH
 
+# How many orders the first pages show.
 MOST_ORDERS = 40
+# Why the orders stop short of the target, by the code that the decision gives.
 RESTRAINTS = {
     "cost": "The orders go only as far as the limits and the cash require. Going on to the target would not cut the "
     "risk by enough for its cost.",
@@ -28,26 +30,26 @@ RESTRAINTS = {
 
 
 def order_sentence(study: Comparison, rebalance: Rebalance) -> str:
+    """What to buy and sell in all, and at what cost; or why there is no order."""
     trade, currency = rebalance.trade, study.prices.currency
     count = np.count_nonzero(trade.orders)
     if not count:
         if study.breached and not all(map(study.mandate.is_of_frozen, study.books[AFTER].breaches)):
             return "No orders were found that would meet the limits."
         is_weighed = (study.region.charges.weighs_orders or rebalance.restraint) and not study.settings.cure
-        return (
-            "No order is needed: none would cut the risk by enough for its cost."
-            if is_weighed
-            else "No order is needed."
-        )
+        if is_weighed:
+            return "No order is needed: none would cut the risk by enough for its cost."
+        return "No order is needed."
     in_stocks = np.where(trade.before.is_future, 0.0, trade.values)
     amounts = {"sell": -np.minimum(in_stocks, 0).sum(), "buy": np.maximum(in_stocks, 0).sum()}
     parts = [f"{verb} {money(amount, currency)}" for verb, amount in amounts.items() if amount]
     for future in np.flatnonzero(trade.before.is_future & (trade.orders != 0)):
-        order, one = trade.orders[future], trade.before.instruments[future]
-        verb, noun = "buy" if order > 0 else "sell", "future" if abs(order) == 1 else "futures"
+        order, instrument = trade.orders[future], trade.before.instruments[future]
+        verb = "buy" if order > 0 else "sell"
+        noun = "future" if abs(order) == 1 else "futures"
         parts.append(
-            f"{verb} {abs(order):,.0f} {one.ticker} {noun} "
-            f"of {money(one.multiplier, currency)} a point ({money(abs(trade.values[future]), currency)})"
+            f"{verb} {abs(order):,.0f} {instrument.ticker} {noun} "
+            f"of {money(instrument.multiplier, currency)} a point ({money(abs(trade.values[future]), currency)})"
         )
     sides = " and ".join(parts)
     brokerage, impact = trade.cost.brokerage(trade.values).sum(), trade.cost.impact(trade.values).sum()
@@ -66,7 +68,7 @@ def order_sentence(study: Comparison, rebalance: Rebalance) -> str:
 
 
 def return_sentence(study: Comparison, rebalance: Rebalance) -> str:
-    """Empty without orders, or expected returns."""
+    """What the orders do to the expected return. Empty without orders, or expected returns."""
     trade, currency = rebalance.trade, study.prices.currency
     if not (study.mandate.fund.has_annual_returns and trade.orders.any()):
         return ""
@@ -80,7 +82,7 @@ def return_sentence(study: Comparison, rebalance: Rebalance) -> str:
 
 
 def what_it_buys(study: Comparison, rebalance: Rebalance) -> str:
-    """Empty without orders, or a book before them."""
+    """What the turnover does to the CVaR, and what part of it would. Empty without orders, or a book before them."""
     if not (rebalance.parts and rebalance.trade.orders.any()):
         return ""
     now, after, currency = study.books[NOW], study.books[AFTER], study.prices.currency
@@ -90,7 +92,7 @@ def what_it_buys(study: Comparison, rebalance: Rebalance) -> str:
     change = 100 * (after.cvar - now.cvar)
     amount = money(abs(after.cvar * after.value - now.cvar * now.value), currency)
     effect = f"{'cut' if change <= 0 else 'raise'} the CVaR by {abs(change):.2f} points ({amount})"
-    if of_flow and trade.turnover - of_flow / 2 < 5e-4:
+    if of_flow and trade.turnover - of_flow / 2 < LEAST_SHOWN:
         return f"The orders trade only the flow, and {effect}."
     sentence = f"That turns over {trade.turnover - of_flow / 2:.1%} of the book{beside} to {effect}."
     for name, part in zip(("A quarter", "Half"), rebalance.parts[1:-1], strict=True):
@@ -102,6 +104,7 @@ def what_it_buys(study: Comparison, rebalance: Rebalance) -> str:
 
 
 def holding_cautions(study: Comparison) -> list[str]:
+    """Cautions on the book held: its valuation, holdings that cannot be traded, and shorts bought back."""
     if not study.valuation:
         return []
     kept = [f"{one.ticker} ({one.exclusion})" for one in study.mandate.fund.instruments if not one.is_tradable]
@@ -114,6 +117,7 @@ def holding_cautions(study: Comparison) -> list[str]:
 
 
 def holding_advice(study: Comparison) -> list[str]:
+    """The options that would keep the shorts, or give the prices as traded."""
     advice = ["To keep any short, pass --max-short."] if _buys_back_shorts(study) else []
     if _only_adjusted(study):
         advice.append("For the prices as traded, give Close beside Adj Close, or pass --traded-prices.")
@@ -157,14 +161,17 @@ def _order_cautions(study: Comparison, rebalance: Rebalance) -> list[str]:
 
 
 def rounding_sentences(study: Comparison) -> list[str]:
-    """Of the default cap, where the target itself meets it. Any other breach is the report's first line."""
+    """A sentence on a breach of the default cap after the orders, where the target itself meets it.
+
+    Any other breach is the report's first line.
+    """
     if AFTER not in study.books:
         return []
-    own = {level.limit for level in study.decided.levels if level.is_breached}
+    broken_by_target = {level.limit for level in study.decided.levels if level.is_breached}
     over = [
         one
         for one in study.books[AFTER].levels
-        if one.is_breached and isinstance(one.limit, DefaultCap) and one.limit not in own
+        if one.is_breached and isinstance(one.limit, DefaultCap) and one.limit not in broken_by_target
     ]
     if not over:
         return []
@@ -177,6 +184,7 @@ def rounding_sentences(study: Comparison) -> list[str]:
 
 
 def price_cautions(study: Comparison) -> list[str]:
+    """Cautions on orders at old or adjusted prices."""
     if not study.rebalance:
         return []
     cautions = []
@@ -210,6 +218,7 @@ def _at_old_prices(study: Comparison, rebalance: Rebalance) -> list[str]:
 
 
 def in_which_currency(study: Comparison) -> str:
+    """A phrase that says which currency the orders' prices and values are in."""
     base = study.prices.currency or HOME
     if study.prices.currencies:
         return f"at closing prices in each stock's own currency (pounds, not pence), with values in {base}"
@@ -217,6 +226,7 @@ def in_which_currency(study: Comparison) -> str:
 
 
 def trade_sections(study: Comparison) -> dict[str, Section]:
+    """The orders, the book before and after them, and their reasons. Empty without a rebalance."""
     rebalance = study.rebalance
     if rebalance is None:
         return {}
@@ -230,7 +240,7 @@ def trade_sections(study: Comparison) -> dict[str, Section]:
     if _at_old_prices(study, rebalance):
         columns.append("price_date")
     reading = f"The largest first, {in_which_currency(study)}. Negative is a sale; sell first."
-    sentences = (say(study, rebalance) for say in (order_sentence, return_sentence, what_it_buys))
+    sentences = [order_sentence(study, rebalance), return_sentence(study, rebalance), what_it_buys(study, rebalance)]
     sections = {
         "orders": Section(
             "Orders",

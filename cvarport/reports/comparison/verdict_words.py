@@ -30,6 +30,7 @@ NO_WORSE = 5e-4
 
 
 def alarm_of(study: Comparison, most_named: int = MOST_BREACHES) -> str:
+    """The report's first line, if the orders leave a breach, cash short or idle, or risk that is not measured."""
     parts = []
     rebalance = study.rebalance
     if study.breached:
@@ -45,6 +46,7 @@ def alarm_of(study: Comparison, most_named: int = MOST_BREACHES) -> str:
 
 
 def unmet_cautions(study: Comparison) -> list[str]:
+    """Why the limits are not all met, and what would meet them."""
     if study.rebalance:
         return _closest_cautions(study, study.rebalance)
     mandate, lead = study.mandate, study.decided_portfolio
@@ -114,14 +116,15 @@ def _remedies(conflict: Conflict) -> str:
 
 
 def conflict_advice(study: Comparison) -> list[str]:
-    """The same conflict by its options, with any proof."""
-    conflict = study.rebalance and study.rebalance.conflict
+    """The limits' conflict in terms of their options, with any proof."""
+    conflict = study.rebalance.conflict if study.rebalance else None
     if conflict and study.decided.breaches:
         return [f"As options: {conflict}"]
     return [f"As options: {conflict.advice}"] if conflict and conflict.remedies else []
 
 
 def limits_verdict(study: Comparison) -> str:
+    """Whether the target meets the limits, and whether the book will after the orders."""
     lead = study.decided_portfolio
     verdict = "The target meets every limit."
     if study.decided.unchecked:
@@ -141,12 +144,15 @@ def limits_verdict(study: Comparison) -> str:
 
 
 def verdict_section(study: Comparison, books: Books) -> Section:
+    """The limits that each book breaches or binds on, under the verdict."""
     lines = _of_the_book(study) if NOW in books else []
     levels = {stage: book.checked_levels for stage, book in books.items()}
     if study.breached:
         levels[AFTER] = study.books[AFTER].breaches
     lines.append(" ".join([limits_verdict(study), *_headroom_sentences(study), *rounding_sentences(study)]))
-    return limits_section(levels, lines if study.settings.cure else lines + cap_lines(study))
+    if not study.settings.cure:
+        lines += cap_lines(study)
+    return limits_section(levels, lines)
 
 
 def _of_the_book(study: Comparison) -> list[str]:

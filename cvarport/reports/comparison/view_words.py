@@ -5,8 +5,10 @@ import pandas as pd
 
 from cvarport.reports.brief import Section
 from cvarport.reports.comparison.tables import views_table
+from cvarport.reports.phrases import LEAST_SHOWN
 from cvarport.studies.comparison.study import Comparison
 
+# How many rows of the views' table the first pages show.
 MOST_STOCKS = 8
 _SOURCES = {
     "expected_returns": "your own expected returns",
@@ -16,13 +18,14 @@ _SOURCES = {
 
 
 def returns_basis(study: Comparison) -> str:
-    """To open a sentence about an expected return."""
+    """Whose figures an expected return rests on, to open a sentence about it."""
     if study.views is None:
         return "On your own figures"
     return "With your views" if study.views.stated else "On the prior"
 
 
 def view_sections(study: Comparison) -> dict[str, Section]:
+    """The expected returns before and after the views, and what those changed. Empty without any."""
     views = study.views
     if views is None:
         return {}
@@ -47,10 +50,10 @@ def view_sections(study: Comparison) -> dict[str, Section]:
 
 
 def _effect(change: "pd.Series[float]", what: str) -> str:
-    if change.abs().max() < 5e-4:
-        return (
-            f"The views leave the {what} as it would have been." if what == "target" else "The views change no order."
-        )
+    if change.abs().max() < LEAST_SHOWN:
+        if what == "target":
+            return "The views leave the target as it would have been."
+        return "The views change no order."
     largest = change[change.abs().nlargest(4).index]
     listed = ", ".join(f"{ticker} {100 * moved:+.1f}" for ticker, moved in largest.items())
     return f"The views move {change.abs().sum() / 2:.1%} of the value in the {what}. In points, most of all: {listed}."

@@ -52,12 +52,13 @@ from cvarport.reports.comparison.verdict_words import (
     verdict_section,
 )
 from cvarport.reports.comparison.view_words import returns_basis, view_sections
-from cvarport.reports.phrases import amount
+from cvarport.reports.phrases import LEAST_SHOWN, amount
 from cvarport.reports.titles import aim_of, capitalised
 from cvarport.settings import percent
 from cvarport.studies.assessment.book_study import NOW
 from cvarport.studies.comparison.study import AFTER, TARGET, Comparison
 
+# With fewer days of data in the tail than this, the report warns that the CVaR is rough. It is a judgement.
 FEWEST_TAIL_DAYS = 10
 TERMS = [
     "CVaR is the average loss in the worst cases, as a share of the portfolio's value. It is a forecast from past "
@@ -67,24 +68,26 @@ TERMS = [
     "Weight unlike headline is the share of the money that would have to move to reach the headline portfolio. Past "
     "return is what today's weights would have earned on the data that chose them: it is no forecast.",
 ]
+# How many of the target's holdings the first pages show.
 MOST_WEIGHTS = 25
+# The most lines that the command prints without ``--full``.
 SCREEN_LINES = 50
 
 
 def subject_of(study: Comparison) -> str:
-    """The target portfolio, which the orders need not go to."""
+    """What the report calls the target portfolio, which the orders need not go to."""
     if study.decided_model == study.headline:
         return "the target"
     return f"the {study.settings.titles[study.headline]} portfolio"
 
 
 def make_brief(study: Comparison) -> Brief:
+    """All that ``run`` says."""
     findings = findings_table(study.findings)
     if study.rerun:  # the stocks that the user dropped are told of as that
         earlier = study.rerun.earlier
-        findings = findings[
-            ~findings["ticker"].isin(study.prices.outside & {*earlier.candidates, *earlier.deciding_benchmark})
-        ]
+        dropped = study.prices.outside & {*earlier.candidates, *earlier.deciding_benchmark}
+        findings = findings[~findings["ticker"].isin(dropped)]
     books = {NOW: study.books[NOW], TARGET: study.decided} if study.holds_stocks else {TARGET: study.decided}
     shares = {stage: book.risk_shares for stage, book in books.items()}
     shares[TARGET] = study.limited_shares(study.decided_model, study.settings.leading)
@@ -108,18 +111,18 @@ def make_brief(study: Comparison) -> Brief:
     accepted = "" if study.is_in_doubt else shared.unmeasured_sentence(study)
     worth = f"{_worth(study)} {accepted}".strip()
     return Brief(
-        _title(study),
-        [worth, _source(study), *_comparisons(study)],
-        _cautions(study),
-        sections,
-        [
+        title=_title(study),
+        answer=[worth, _source(study), *_comparisons(study)],
+        cautions=_cautions(study),
+        sections=sections,
+        basis=[
             *data_basis(study.prices, study.margins.returns.dates),
             *shared.cash_basis(study),
             *shared.forecast_basis(study, study.decided),
             *_precision(study),
             *ranges_basis(study),
         ],
-        TERMS,
+        terms=TERMS,
         alarm=alarm_of(study),
         figures=_figures(study),
         advice=[
@@ -145,16 +148,20 @@ def _leading_sections(study: Comparison) -> dict[str, Section]:
 
 
 def _has_changes(study: Comparison) -> bool:
-    """Of a book, or from one."""
+    """Whether to tell of the change in a book's CVaR, or since an earlier book."""
     return study.rerun is None and (study.holds_stocks or study.changes is not None)
 
 
 def _comparisons(study: Comparison) -> list[str]:
-    """Among the models, and with any earlier study. Beside orders, the models are only part of the source."""
+    """Paragraphs that compare the models, and the study with any earlier one.
+
+    Beside orders, `_source` has the models.
+    """
     if study.rebalance:
         return []
     rerun = [" ".join(rerun_sentences(study, study.rerun))] if study.rerun else []
-    return list(filter(None, [" ".join([models_sentence(study), *effort_notes(study)]).strip(), *rerun]))
+    models = " ".join([models_sentence(study), *effort_notes(study)]).strip()
+    return [paragraph for paragraph in (models, *rerun) if paragraph]
 
 
 def _figures(study: Comparison) -> dict[str, str]:
@@ -180,13 +187,13 @@ def _figures(study: Comparison) -> dict[str, str]:
 
 
 def _glance(study: Comparison, facts: list[str], sections: dict[str, Section]) -> Glance:
-    """The orders; or with nothing to trade, the target."""
-    context = [
-        _source(study),
-        *(sections["views"].lines[1:] if "views" in sections else []),
-        *([profit_headline(study.profit)] if study.profit else []),
-        *shared.benchmark_sentences(study, study.books[TARGET], subject_of(study)),
-    ]
+    """The one screen that is printed: the orders, or with nothing to trade, the target."""
+    context = [_source(study)]
+    if "views" in sections:
+        context += sections["views"].lines[1:]  # the first only names the prior
+    if study.profit:
+        context.append(profit_headline(study.profit))
+    context += shared.benchmark_sentences(study, study.books[TARGET], subject_of(study))
     rebalance = study.rebalance
     if rebalance is None:
         main = sections["portfolio"]
@@ -216,6 +223,7 @@ def _title(study: Comparison) -> str:
 
 
 def _worth(study: Comparison) -> str:
+    """The opening sentences: the value and its CVaR."""
     currency = study.prices.currency
     value = decision.fund_value(study)
     measure = shared.measure_name(study)
@@ -250,13 +258,15 @@ def _after_flow(study: Comparison) -> str:
 
 
 def _source(study: Comparison) -> str:
+    """Where the target comes from, and what it holds."""
     if study.settings.cure:
         return "The target is the cheapest way to cure the book. It is found on the common yardstick, by no model."
     held = study.decided_portfolio.weights[study.mandate.fund.is_eligible]
     shorts = (held < 0).sum()
+    of_them_short = f", {shorts} of them short" if shorts else ""
     source = (
         f"The target comes from one model, {study.settings.titles[study.decided_model]}, and holds "
-        f"{(held != 0).sum()} of the {len(held)} eligible stocks{f', {shorts} of them short' if shorts else ''}."
+        f"{(held != 0).sum()} of the {len(held)} eligible stocks{of_them_short}."
     )
     exposure = shared.exposure_sentence(study.decided.book)
     models = models_sentence(study) if study.rebalance else ""
@@ -264,7 +274,7 @@ def _source(study: Comparison) -> str:
 
 
 def _portfolio(study: Comparison) -> Section:
-    """With orders to show, the first pages have no room for it."""
+    """The table of the target's weights. With orders to show, the first pages have no room for it."""
     table = shares_and_caps(study).drop(columns="cap")
     reading = "A stock's risk share is the part of the portfolio's CVaR that it causes."
     if study.ranges and study.decided_model == study.headline:
@@ -289,6 +299,7 @@ def _portfolio(study: Comparison) -> Section:
 
 
 def _precision(study: Comparison) -> list[str]:
+    """How near the target is to its model's best, and how it fares on fresh scenarios."""
     gap, fresh = study.precision[study.decided_model]
     lines = []
     if gap is not None and study.settings.leading == MIN_CVAR:
@@ -319,7 +330,7 @@ def _cash_and_return(study: Comparison) -> list[str]:
     hedged = -portfolio.weights[study.mandate.fund.is_hedge].sum()
     lines = [f"It sells futures on {hedged:.1%} of its value."] if hedged > 0 else []
     is_over = any(level.limit.setting == "max_cvar" for level in portfolio.broken)
-    if cash >= 5e-4:
+    if cash >= LEAST_SHOWN:
         standing = "and is still over" if is_over else "within"
         reason = f", {standing} the CVaR budget of {percent(budget)}" if budget else ""
         if budget and not study.mandate.on_yardstick and round(portfolio.cvar, 4) > round(study.decided.cvar, 4):

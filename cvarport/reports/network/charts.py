@@ -4,11 +4,14 @@ from cvarport.reports.html.figures import BLANK_AXIS, MOST_LABELS, Chart, axis, 
 from cvarport.reports.network.words import main_links, node_colours, node_looks, node_places
 from cvarport.studies.network import Network
 
+# How many of the strongest links are drawn with their intervals.
 MOST_INTERVALS = 40
+# Beyond this many stocks, even small names would hide the links, and show on hover only.
 MOST_SMALL_LABELS = 500
 
 
 def make_charts(study: Network) -> dict[str, Chart]:
+    """The network's picture, and its strongest links with their intervals."""
     places = node_places(study)
     links = main_links(study)
     colours = node_colours(study)
@@ -37,7 +40,7 @@ def make_charts(study: Network) -> dict[str, Chart]:
     top = links.dropna(subset="lower").head(MOST_INTERVALS)
     if len(top):
         strength = top["partial_correlation"]
-        reach = {
+        error_bars = {
             "array": values(top["upper"] - strength),
             "arrayminus": values(strength - top["lower"]),
             "thickness": 1,
@@ -45,7 +48,7 @@ def make_charts(study: Network) -> dict[str, Chart]:
         charts["intervals"] = Chart(
             "The strongest links, with their intervals",
             "The further an interval is from zero, the surer the link.",
-            [line(top["ticker_a"] + "-" + top["ticker_b"], strength, "Link", mode="markers", error_y=reach)],
+            [line(top["ticker_a"] + "-" + top["ticker_b"], strength, "Link", mode="markers", error_y=error_bars)],
             {"xaxis": names_axis(len(top)), "yaxis": axis("Partial correlation", rangemode="tozero"), "height": 400},
             after="links",
         )

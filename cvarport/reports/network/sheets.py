@@ -14,10 +14,12 @@ from cvarport.reports.palette import Look
 from cvarport.reports.titles import METHOD_TITLES
 from cvarport.studies.network import Network
 
+# A network of more stocks is drawn only on its own sheet.
 MOST_ON_SUMMARY = 60
 
 
 def write_sheets(workbook: Workbook, study: Network, brief: Brief) -> None:
+    """Fill the workbook of ``network``."""
     colours = node_colours(study)
     links = main_links(study)
     summary = Page(workbook, "Summary", brief.title)
@@ -25,14 +27,14 @@ def write_sheets(workbook: Workbook, study: Network, brief: Brief) -> None:
     title = f"Links by {METHOD_TITLES[study.settings.method]}"
     workbook.table_sheet("Links", title, links.drop(columns=["method", "selected"]), labels=2)
     edges = study.tables["edges"]
-    found = edges[edges["selected"]].pivot(
+    by_method = edges[edges["selected"]].pivot(
         index=["ticker_a", "ticker_b"], columns="method", values="partial_correlation"
     )
-    most_found_first = np.argsort(-found.count(axis=1).to_numpy(), kind="stable")
-    found = found.reindex(columns=list(study.graphs)).iloc[most_found_first]
+    most_found_first = np.argsort(-by_method.count(axis=1).to_numpy(), kind="stable")
+    by_method = by_method.reindex(columns=list(study.graphs)).iloc[most_found_first]
     reading = "Each method's partial correlation for the links that it selects. The most widely found come first."
-    found = found.rename(columns=METHOD_TITLES).reset_index()
-    workbook.table_sheet("Agreement", "Links by method", found, reading, labels=2)
+    by_method = by_method.rename(columns=METHOD_TITLES).reset_index()
+    workbook.table_sheet("Agreement", "Links by method", by_method, reading, labels=2)
     nodes = with_names(study.tables["nodes"], study.prices)
     workbook.table_sheet(
         "Stocks", "Hubs and clusters", nodes.drop(columns=["x", "y"]), "Cluster 0 holds the stocks in none."

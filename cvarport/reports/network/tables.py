@@ -10,6 +10,7 @@ from cvarport.studies.network import Network
 
 
 def make_tables(study: Network) -> dict[str, pd.DataFrame]:
+    """The tables of the links, the methods' agreement and the stocks."""
     graphs = study.graphs
     main = graphs[study.settings.method]
     names = np.array(study.margins.tickers, dtype=object)
@@ -36,7 +37,8 @@ def make_tables(study: Network) -> dict[str, pd.DataFrame]:
 
 def _edges(method: str, graph: Graph, names: NDArray[np.object_], agreeing: Ints) -> pd.DataFrame:
     """Every pair for a method that tests them, and otherwise the selected ones; the strongest first."""
-    pairs = np.nonzero(np.triu(graph.selected | (graph.p_adjusted is not None), 1))
+    tests_every_pair = graph.p_adjusted is not None
+    pairs = np.nonzero(np.triu(graph.selected | tests_every_pair, 1))
     figures = {
         name: getattr(graph, name) for name in ("partial_correlation", "lower", "upper", "p_adjusted", "selected")
     }

@@ -10,15 +10,18 @@ from cvarport.reports.titles import METHOD_TITLES
 from cvarport.settings import percent
 from cvarport.studies.network import Network
 
+# How many of the most linked stocks are listed.
 HUBS = 5
 
 
 def main_links(study: Network) -> pd.DataFrame:
+    """The links that the main method selects, the strongest first."""
     edges = study.tables["edges"]
     return edges[(edges["method"] == study.settings.method) & edges["selected"]]
 
 
 def node_places(study: Network) -> pd.DataFrame:
+    """The x and y of each stock that is drawn, by ticker."""
     return study.tables["nodes"].set_index("ticker")[["x", "y"]].dropna()
 
 
@@ -31,10 +34,12 @@ def node_colours(study: Network) -> pd.Series:
 
 
 def node_looks(study: Network) -> dict[str, Look]:
+    """The colour and marker of each group or cluster."""
     return group_looks([*study.prices.groups.values(), *node_colours(study)])
 
 
 def make_brief(study: Network) -> Brief:
+    """All that ``network`` says."""
     tables, settings = study.tables, study.settings
     links = main_links(study)
     nodes = tables["nodes"]
@@ -92,6 +97,6 @@ def make_brief(study: Network) -> Brief:
         "Which links between stocks are real",
         answer,
         cautions,
-        {key: one for key, one in sections.items() if len(one.table) or one.lines},
+        {key: section for key, section in sections.items() if len(section.table) or section.lines},
         basis,
     )

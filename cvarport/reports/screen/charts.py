@@ -6,6 +6,7 @@ from cvarport.studies.screen import Screen
 
 
 def make_charts(study: Screen) -> dict[str, Chart]:
+    """A bar for each selected stock, of the figure that it was ranked by."""
     measure = study.settings.ranked_column
     table = study.tables["screen"].set_index("ticker").loc[study.selected, [measure]]
     layout = {"xaxis": names_axis(len(table)), "yaxis": axis(heading(measure))}

@@ -6,6 +6,7 @@ from cvarport.studies.screen import Screen
 
 
 def make_brief(study: Screen) -> Brief:
+    """All that ``screen`` says."""
     table, settings = study.tables["screen"], study.settings
     chosen = table.loc[table["selected"], ["ticker", "rank", "kurtosis", "ljung_box_p", "traded_value", "returns"]]
     sections = {"selected": Section("Selected stocks", with_names(chosen.dropna(axis=1, how="all"), study.prices))}
