@@ -67,7 +67,9 @@ class Charges:
         charge = self.of_shorts(weights)
         if self.weighs_orders:
             charge = charge + np.abs(weights - self.current) @ self.brokerage
-        return charge + self.of_impact(weights) if self.weighs_impact else charge
+        if self.weighs_impact:
+            charge = charge + self.of_impact(weights)
+        return charge
 
     def of_shorts(self, weights: Floats) -> Floats:
         return np.asarray(np.maximum(-weights, 0.0) @ self.borrow)

@@ -32,6 +32,8 @@ USED_UP = 1 - 1e-5
 USED_UP_BY_CONTRACTS = 1 - 5e-4
 # A hedge changes the tail, so these shares of the one that leaves the least variance are each tried as enough.
 HEDGE_TRIALS = (0.5, 0.8, 1.0)
+# The load given to a hedge that breaks another limit. Any figure above one says that it does not fit.
+REFUSED_LOAD = 2.0
 
 Answer = TypeVar("Answer")
 
@@ -48,7 +50,9 @@ def largest_that_fits(
     `load_at` gives a setting's load, which rises with it, and its answer; or None if it has none. `known` is a lower
     setting and its load.
     """
-    best, setting, low, high = None, first, known[0], np.inf
+    last_setting, last_load = known
+    low, high = last_setting, np.inf
+    best, setting = None, first
     for _ in range(ROUNDS):
         tried = load_at(setting)
         if tried is None:
@@ -60,11 +64,13 @@ def largest_that_fits(
                 break
         else:
             high = setting
-        if abs(load - known[1]) < 1e-9 or high - low < 1e-9 * high:
+        if abs(load - last_load) < 1e-9 or high - low < 1e-9 * high:
             break
-        slope = (load - known[1]) / (setting - known[0])
-        known = setting, load
-        setting = min(setting + (AIM - load) / (slope if slope > 0 else load / setting), most)
+        slope = (load - last_load) / (setting - last_setting)
+        if not slope > 0:
+            slope = load / setting  # as if the load were in proportion to the setting
+        last_setting, last_load = setting, load
+        setting = min(setting + (AIM - load) / slope, most)
         if not low < setting < high:
             setting = (low + high) / 2
     return best
@@ -76,8 +82,8 @@ def whole_contracts(weights: Floats, region: Region) -> list[Region]:
     assert book
     contract = np.where(is_hedge, book.prices / book.value, 1.0)
     orders = (weights - region.current) / contract
-    sides = [np.floor(orders + TOLERANCE), np.ceil(orders - TOLERANCE)]
-    sides = sides[:1] if np.array_equal(sides[0][is_hedge], sides[1][is_hedge]) else sides
+    below, above = np.floor(orders + TOLERANCE), np.ceil(orders - TOLERANCE)
+    sides = [below] if np.array_equal(below[is_hedge], above[is_hedge]) else [below, above]
     return [region.fixing(is_hedge, region.current + side * contract) for side in sides]
 
 
@@ -133,7 +139,7 @@ class BudgetSearch:
             return None if found.broken else (self._load(weights), found)
 
         found = largest_that_fits(load_at, first, most=np.inf)
-        return found and self._checked(found)
+        return None if found is None else self._checked(found)
 
     def _under(self, ceiling: float, weights: Floats, fixed_tail: Risk) -> Floats:
         """The weights refined under this ceiling on the solver's CVaR."""
@@ -158,7 +164,8 @@ class BudgetSearch:
         def load_at(left_out: float) -> tuple[float, Portfolio]:
             """A hedge that breaks another limit does not fit."""
             found = self._near(unhedged, region.with_hedges_of(safest + left_out * (weakest - safest)))
-            return 2.0 if _is_refused(found) else self._load_of(found), found
+            load = REFUSED_LOAD if _is_refused(found) else self._load_of(found)
+            return load, found
 
         for share in HEDGE_TRIALS:
             load, enough = load_at(1 - share)
@@ -166,7 +173,8 @@ class BudgetSearch:
                 first = 1 - share * (self._load_of(unhedged) - 1) / max(self._load_of(unhedged) - load, TOLERANCE)
                 first = float(np.clip(first, 1 - 0.99 * share, 1.0))
                 used_up = USED_UP if region.fund.book is None else USED_UP_BY_CONTRACTS
-                return self._checked(largest_that_fits(load_at, first, 1.0, (1 - share, load), used_up) or enough)
+                least_hedged = largest_that_fits(load_at, first, 1.0, (1 - share, load), used_up)
+                return self._checked(least_hedged or enough)
         return self._cut_to_fit(region, enough)
 
     def _safest(self, near: Portfolio, region: Region) -> Floats:
@@ -182,14 +190,20 @@ class BudgetSearch:
             nonlocal last
             if share < region.budget:
                 part = region.investing(share)
-                last = self._near(last, part.with_hedges_of(self._safest(last, part)) if part.chooses_hedge else part)
+                if part.chooses_hedge:
+                    part = part.with_hedges_of(self._safest(last, part))
+                last = self._near(last, part)
             return None if _is_refused(last) else (self._load_of(last), last)
 
         constants = region.lower * region.fixed
-        at_least = (region.fund.invested(constants), self._load(constants)) if constants.any() else (0.0, 0.0)
-        known = at_least if at_least[1] < 1 and at_least[0] < region.budget else (min(at_least[0], 0.0), 0.0)
+        fixed_share = fixed_load = 0.0
+        if constants.any():
+            fixed_share, fixed_load = region.fund.invested(constants), self._load(constants)
+        # The fixed holdings alone are the search's lower end, if they fit.
+        fixed_fit = fixed_load < 1 and fixed_share < region.budget
+        known = (fixed_share, fixed_load) if fixed_fit else (min(fixed_share, 0.0), 0.0)
         found = largest_that_fits(load_at, region.budget, region.budget, known)
-        return found and self._checked(found)
+        return None if found is None else self._checked(found)
 
     def _near(self, last: Portfolio | None, region: Region) -> Portfolio:
         """The optimum in a region that differs from the `last` portfolio's in its budget or its hedge."""

@@ -73,29 +73,36 @@ def frontier(
     except InfeasibleError as error:
         raise explained(error, risk, mandate, how) from None
     is_linear = not (region.limits_shares or region.selects_stocks or region.terms.tracking)
-    boldest = _boldest(region, returns) if is_linear else search(risk, region, MostReturn(returns), how, least).weights
+    if is_linear:
+        boldest = _boldest(region, returns)
+    else:
+        most_return = search(risk, region, MostReturn(returns), how, hint=least)
+        boldest = most_return.weights
     floors = np.linspace(least @ returns, max(least @ returns, boldest @ returns), points)[1:]
 
     def at_least(floor: float) -> Region:
-        """The floor is the first of its rows."""
+        """The region with this floor on the return, which is the first of its rows."""
         return Region.of(replace(mandate, limits=(MinReturn(float(floor)), *mandate.limits)))
 
-    found = [least]
+    portfolios = [least]
     if is_linear and isinstance(risk, ScenarioRisk):
         stocks = np.arange(least.size)
         program = TailProgram(risk, linear_part(at_least(floors[0]), stocks), stocks, least)
         for floor in floors:
             program.set_bound(0, -floor)
             weights = program.solve()
-            found.append(boldest if weights is None else weights + 0.0)
+            portfolios.append(boldest if weights is None else weights + 0.0)  # adding zero turns -0.0 into 0.0
     else:
         for floor in floors:
             problem = Problem(risk.with_tail_of(least), at_least(floor), LeastCVaR())
-            starts = [found[-1]] if mandate.terms.is_convex else [found[-1], boldest]
+            starts = [portfolios[-1]] if mandate.terms.is_convex else [portfolios[-1], boldest]
             best = min(problem.candidate(boldest), *(refine(problem, start) for start in starts))
-            found += [best.weights] if best.feasible else []
-    figures = [np.array(found) @ returns, np.array([risk.cvar_and_gradient(weights)[0] for weights in found])]
-    return pd.DataFrame(found, pd.MultiIndex.from_arrays(figures, names=["expected_return", "cvar"]), risk.tickers)
+            if best.feasible:
+                portfolios.append(best.weights)
+    expected = np.array(portfolios) @ returns
+    cvars = np.array([risk.cvar_and_gradient(weights)[0] for weights in portfolios])
+    index = pd.MultiIndex.from_arrays([expected, cvars], names=["expected_return", "cvar"])
+    return pd.DataFrame(portfolios, index, risk.tickers)
 
 
 def _boldest(region: Region, returns: Floats) -> Floats:

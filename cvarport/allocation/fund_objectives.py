@@ -17,6 +17,10 @@ from cvarport.risk.scenario import ScenarioRisk
 
 # A stock that is not held is kept out as firmly as one of this weight is kept in proportion.
 SLIVER = 1e-4
+# Active weights whose sizes sum to no more than this have no tail of their own, so the benchmark's is taken.
+NO_ACTIVE_WEIGHT = 1e-4
+# The active CVaR can be zero, so its scale is at least this share of the portfolio's CVaR.
+LEAST_ACTIVE_SCALE = 0.1
 
 
 def fund_objectives(mandate: Mandate, with_benchmark: Risk | None, cash_rate: float = 0.0) -> dict[str, Objective]:
@@ -127,7 +131,7 @@ class LeastActiveCVaR(Objective):
         matrix, mean = self._smooth.cone(active)
         with_benchmark = matrix @ self.benchmark
         return Goal(
-            scale=max(abs(cvar), 0.1 * abs(point.cvar)),
+            scale=max(abs(cvar), LEAST_ACTIVE_SCALE * abs(point.cvar)),
             curve=matrix[np.ix_(stocks, stocks)],
             curve_slope=-2 * with_benchmark[stocks],
             curve_level=float(self.benchmark @ with_benchmark),
@@ -151,7 +155,7 @@ class LeastActiveCVaR(Objective):
     def _typical(self) -> Floats:
         """Active weights to take the tail from. The benchmark itself has none."""
         active = self._active(self.around)
-        return active if np.abs(active).sum() > 1e-4 else 0.01 * self.benchmark
+        return active if np.abs(active).sum() > NO_ACTIVE_WEIGHT else 0.01 * self.benchmark
 
     @cached_property
     def _exact(self) -> Risk:

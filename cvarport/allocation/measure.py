@@ -61,7 +61,7 @@ class Portfolio:
 
     @property
     def breaches(self) -> tuple[Breach, ...]:
-        return tuple(Breach(str(one.limit), one.subject, one.value, one.bound) for one in self.broken)
+        return tuple(Breach(str(level.limit), level.subject, level.value, level.bound) for level in self.broken)
 
     @property
     def breaks_only_shares(self) -> bool:
@@ -109,7 +109,8 @@ def measured(risk: Risk, weights: Floats, region: Region, evolution: Evolution |
     if not (mandate.may_short or np.any(fund.current[fund.is_stock] < 0)):
         basics.append(LongOnly(0.0))
     held = Measured(fund, risk, weights, 1.0)
-    checked = [*(level for limit in basics for level in limit.levels(held)), *levels]
+    basic_levels = [level for limit in basics for level in limit.levels(held)]
+    checked = basic_levels + levels
     broken = tuple(level for level in checked if level.misses_aim and not mandate.is_of_frozen(level))
     shares = by_ticker(held.risk_shares, risk.tickers)
     status: Status = "exceeds_limits" if broken else "ok"

@@ -119,9 +119,10 @@ def own_mandate(
     periods_a_year: float = DAYS_A_YEAR,
 ) -> Mandate:
     """The mandate for a caller's own risk model. The arguments are those of `allocate`."""
-    if all(one is None for one in (groups, holdings, benchmark, expected_returns)) or isinstance(limits, Mandate):
+    if all(given is None for given in (groups, holdings, benchmark, expected_returns)) or isinstance(limits, Mandate):
         return as_mandate(risk, limits)
     limits = limits or Limits()
+    # Only for its errors: on the type of the risk, and on limits that need holdings where there are none.
     as_mandate(risk, limits if holdings is None and limits.needs_a_book else None)
     tickers = list(risk.tickers)
     codes = tidy_labels(tickers, "tickers")

@@ -33,7 +33,7 @@ def every_portfolio(risk: Risk, region: Region, how: Search, others: Mapping[str
     for name in (*OBJECTIVES, *others):
         objective = objective_named(name, others)
         portfolios[name] = least if name == MIN_CVAR else _other_optimum(least, risk, region, objective, how)
-    return {name: against_limits(one, region) for name, one in portfolios.items()}
+    return {name: against_limits(portfolio, region) for name, portfolio in portfolios.items()}
 
 
 def one_portfolio(name: str, risk: Risk, region: Region, how: Search, others: Mapping[str, Objective]) -> Portfolio:
@@ -64,12 +64,17 @@ def min_cvar(risk: Risk, region: Region, how: Search | None = None) -> Portfolio
     if region.start is not None:
         return _optimum_from(measured(risk, region.start, region), risk, region, objective, how)
     solve = partial(_least_cvar, risk, how=how)
-    return _within_budget(solve, objective, risk, region, how) or _least_cash_possible(solve, risk, region, how)
+    portfolio = _within_budget(solve, objective, risk, region, how)
+    if portfolio is None:
+        return _least_cash_possible(solve, risk, region, how)
+    return portfolio
 
 
 def objective_named(name: str, others: Mapping[str, Objective] | None = None) -> Objective:
     """The objective of this name among the `others`, or else among those registered."""
-    objective: Objective = others[name] if others and name in others else resolve_name(OBJECTIVES[name])()
+    if others and name in others:
+        return others[name]
+    objective: Objective = resolve_name(OBJECTIVES[name])()
     return objective
 
 
@@ -134,10 +139,11 @@ def _least_cash_possible(solve: Callable[[Region], Portfolio], risk: Risk, regio
     """
     nearest = region.mandate.nearest_feasible
     witness = require_possible(region.without_share_limits() if nearest else region)
-    starts = [region.current, *([] if witness is None else [witness]), region.equal_weights]
-    start = next(weights for weights in starts if weights.any())
+    starts = [region.current, witness, region.equal_weights]
+    start = next(weights for weights in starts if weights is not None and weights.any())
     limit_risk = region.mandate.risk_for_limits(risk)
-    for allowed in [region, *([region.without_share_limits()] if nearest else [])]:
+    regions = [region, region.without_share_limits()] if nearest else [region]
+    for allowed in regions:
         fullest = BudgetSearch(solve, MostReturn(region.fund.funding), limit_risk, allowed, how)
         found = fullest.under_ceiling(start, is_global=True)
         if found:

@@ -81,16 +81,16 @@ class Problem:
     def assess(self, weights: Floats) -> tuple[Floats, Floats]:
         """The largest violation and the objective of each row of weights."""
         region = self.region
-        own = limited = Population(weights, self.risk.population_contributions(weights), self.risk, region)
+        on_objective = on_limits = Population(weights, self.risk.population_contributions(weights), self.risk, region)
         if self.limit_risk is not self.risk:
-            limited = Population(weights, self.limit_risk.population_contributions(weights), self.limit_risk, region)
+            on_limits = Population(weights, self.limit_risk.population_contributions(weights), self.limit_risk, region)
         traded = np.abs(weights - region.current).sum(axis=1)
-        excesses = self._excesses(limited, traded)
+        excesses = self._excesses(on_limits, traded)
         if self.objective.keeps_limits:
-            excesses.append(share_excess(limited))
-            objective: Floats = self.objective.score(own) + region.charges.total(weights)
+            excesses.append(share_excess(on_limits))
+            objective: Floats = self.objective.score(on_objective) + region.charges.total(weights)
         else:
-            objective = self.objective.score(limited)
+            objective = self.objective.score(on_limits)
         if region.wish:
             passed = np.array([shortfalls(row, region, self.limit_risk) for row in weights])
             objective = objective + (passed + passed**2).sum(axis=1)

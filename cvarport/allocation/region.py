@@ -123,11 +123,10 @@ class Region:
         cvar = self.mandate.cvar_used(weights, risk) if self.terms.most_cvar else 0.0
         gross = float(np.abs(weights) @ fund.in_gross)
         figures = Figures(weights, risk.risk_shares(weights), cvar, gross, fund.holdings(weights))
-        wanted_headrooms = {
-            level.key: level.headroom - allowance * level.is_breached
-            for level in self.missed(weights, risk)
-            if not level.limit.is_order_rule
-        }
+        wanted_headrooms = dict(self.wanted_headrooms)
+        for level in self.missed(weights, risk):
+            if not level.limit.is_order_rule:
+                wanted_headrooms[level.key] = level.headroom - allowance if level.is_breached else level.headroom
         return replace(
             self,
             terms=self.terms.widened_to(figures, allowance),
@@ -136,7 +135,7 @@ class Region:
             least_invested=min(self.least_invested, invested),
             budget=max(self.budget, invested),
             start=weights,
-            wanted_headrooms={**self.wanted_headrooms, **wanted_headrooms},
+            wanted_headrooms=wanted_headrooms,
         )
 
     # Where weights stand, by each limit's own arithmetic.
@@ -150,14 +149,11 @@ class Region:
         headroom = self.mandate.headroom
         if not (headroom or self.wanted_headrooms):
             return levels
-        return [
-            level._replace(
-                wanted_headroom=self.wanted_headrooms.get(
-                    level.key, level.limit.headroom_of(headroom) * abs(level.bound)
-                )
-            )
-            for level in levels
-        ]
+        aimed = []
+        for level in levels:
+            usual = level.limit.headroom_of(headroom) * abs(level.bound)
+            aimed.append(level._replace(wanted_headroom=self.wanted_headrooms.get(level.key, usual)))
+        return aimed
 
     def missed(self, weights: Floats, own: Risk, value: float | None = None) -> list[Level]:
         """The levels that are past their aims, but for the frozen holdings' own."""
@@ -236,12 +232,14 @@ class Region:
         """The most stocks that can be held, given any limit on that and any least position."""
         fund, constants = self.fund, self.lower * self.fixed
         stocks = int(np.count_nonzero(fund.is_stock))
-        # Shorts pay for more positions than the budget does.
-        least_share = 0.0 if self.may_short else self.least_position / max(self.budget - fund.invested(constants), 1e-9)
-        free = most_holdings(stocks, None, least_share) + fund.holdings(constants)
+        if self.may_short:
+            least_share = 0.0  # shorts pay for more positions than the budget does
+        else:
+            least_share = self.least_position / max(self.budget - fund.invested(constants), 1e-9)
+        affordable = most_holdings(stocks, None, least_share) + fund.holdings(constants)
         if self.start is not None:
-            free = max(free, fund.holdings(self.start))
-        return min(stocks, self.terms.most_holdings or stocks, free)
+            affordable = max(affordable, fund.holdings(self.start))
+        return min(stocks, self.terms.most_holdings or stocks, affordable)
 
     @property
     def most_invested(self) -> float:
@@ -299,6 +297,7 @@ class Region:
 
 
 def _aimed_terms(mandate: Mandate) -> Terms:
+    """The terms of the mandate's limits, each moved in by its headroom."""
     wanted_headrooms = {limit: limit.headroom_of(mandate.headroom) * abs(limit.bound) for limit in mandate.limits}
     if not any(wanted_headrooms.values()):
         return mandate.terms

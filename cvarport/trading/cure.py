@@ -48,11 +48,13 @@ def _minding_the_tail(found: Closest) -> Closest:
     That part of each stock's marginal CVaR is given the price at which the cure now buys the rest.
     """
     region, risk, best = found.region, found.risk, found
-    for number in range(1, TILTS + 1 if region.terms.most_cvar else 0):
+    if not region.terms.most_cvar:
+        return best
+    for number in range(1, TILTS + 1):
         weights, moves = found.weights, found.weights - region.current
         cvar, seen = risk.cvar_and_gradient(weights)
         is_part_sold = (moves < -TAIL_STEP) & (weights > TAIL_STEP) & (seen > 0)
-        if cvar < BINDS * (region.terms.most_cvar or 0.0) or not is_part_sold.any():
+        if cvar < BINDS * region.terms.most_cvar or not is_part_sold.any():
             break
         marginal_costs = region.charges.brokerage + region.charges.marginal_impact(moves)
         price = np.median(marginal_costs[is_part_sold] / seen[is_part_sold])
@@ -66,7 +68,7 @@ def _minding_the_tail(found: Closest) -> Closest:
         if other is None:
             break
         found = replace(found, weights=other.weights)
-        best = min(best, found, key=lambda one: region.mandate.cost_of(one.weights))
+        best = min(best, found, key=lambda option: region.mandate.cost_of(option.weights))
     return best
 
 
@@ -78,6 +80,7 @@ def _with_fewer_orders(found: Closest) -> Floats:
     region, weights = found.region, found.weights
     cost, now = region.mandate.cost, region.current
     cheapest = region.mandate.cost_of(weights)
+    # An order under this share of the value pays the least brokerage, and not the rate.
     pays_minimum = cost.minimum / max(float(np.max(cost.rate)), 1e-4) / (region.fund.value or 1.0)
     is_large_enough = (now == 0) | (np.abs(now) >= region.least_held)
     could_stay = (region.box[0] <= now) & (now <= region.box[1]) & is_large_enough

@@ -49,7 +49,8 @@ class Decider:
         first = self._worth_their_cost(region, target)
         if not self.objective.must_pay:
             return first
-        placed, gain_of = partial(self._placed, region, target), partial(gain, self.objective, self.risk, region)
+        placed = partial(self._placed, region, target)
+        gain_of = partial(gain, self.objective, self.risk, region)
         return RoundTrips(first, self._again, placed, gain_of).avoided()
 
     def part_way(self, decision: Decision, share: float) -> tuple[Trade, Floats]:

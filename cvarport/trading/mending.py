@@ -138,14 +138,15 @@ class Mending:
     @cached_property
     def _kinds(self) -> Mask:
         """The kinds of order that each instrument may have, (kinds, instruments)."""
-        (lows, highs), change = self._ranges, self.planned - self._mandate.current
+        lows, highs = self._ranges
+        change = self.planned - self._mandate.current
         is_open, size = lows <= highs, change.size
         least = np.minimum(np.abs(lows[BUY]), np.abs(highs[SELL])) * self._a_share
-        planned = np.where(change > 0, BUY, SELL)
-        planned = np.where(np.abs(change) < np.maximum(least / 2, NO_ORDER), HOLD, planned)
-        planned = np.where((self.planned == 0) & is_open[CLOSE], CLOSE, planned)
-        planned = np.where(is_open[planned, np.arange(size)], planned, HOLD)
-        kinds = np.arange(4)[:, None] == planned
+        planned_kind = np.where(change > 0, BUY, SELL)
+        planned_kind = np.where(np.abs(change) < np.maximum(least / 2, NO_ORDER), HOLD, planned_kind)
+        planned_kind = np.where((self.planned == 0) & is_open[CLOSE], CLOSE, planned_kind)
+        planned_kind = np.where(is_open[planned_kind, np.arange(size)], planned_kind, HOLD)
+        kinds = np.arange(4)[:, None] == planned_kind
         if not self.may_choose:
             return np.asarray(kinds)
         # The choice matters most where an order is about the least size, and of those, where it is largest.
@@ -163,14 +164,16 @@ class Mending:
     @cached_property
     def _is_coarse(self) -> Mask:
         """The orders that are solved in whole shares. The rest are rounded."""
-        sizes = np.where(np.less(*self._order_bounds), self._a_share, 0.0)
+        least, most = self._order_bounds
+        sizes = np.where(least < most, self._a_share, 0.0)
         is_among_coarsest = np.isin(np.arange(sizes.size), np.argsort(-sizes, kind="stable")[:MOST_COARSE])
         return is_among_coarsest & (sizes >= FINE)
 
     @cached_property
     def _rounding(self) -> Floats:
         """The most by which each weight may change when its order is rounded."""
-        return np.where(np.less(*self._order_bounds) & ~self._is_coarse, self._a_share, 0.0)
+        least, most = self._order_bounds
+        return np.where((least < most) & ~self._is_coarse, self._a_share, 0.0)
 
     # The program.
 
@@ -182,7 +185,9 @@ class Mending:
         paid = fund.with_costs_of_withdrawal(self.costs / book.value, turnover or 0.0)
         paid = replace(paid, book=replace(book, cash=book.cash - self.costs), value=self._value)
         paid = replace(paid, flow=paid.flow * book.value / self._value)
-        rules = Terms.joined([Terms(most_turnover=turnover and turnover * book.value / self._value)], self._now.size)
+        if turnover:
+            turnover = turnover * book.value / self._value
+        rules = Terms.joined([Terms(most_turnover=turnover)], self._now.size)
         lower, upper = (self._now + bound * self._a_share for bound in self._order_bounds)
         gross = float(np.maximum(np.abs(lower), np.abs(upper)).sum())
         mandate = replace(self._mandate, fund=paid, limits=())
@@ -206,7 +211,8 @@ class Mending:
     def _tangents(self, region: Region) -> Tangents:
         """The tangents of the region's curved limits, but for those that are far from binding."""
         tangents = tangents_at(self.near, region, region.fund.yardstick)
-        return Tangents(*(part[tangents.excess > -FAR * tangents.units] for part in tangents))
+        is_near = tangents.excess > -FAR * tangents.units
+        return Tangents(tangents.gradients[is_near], tangents.excess[is_near], tangents.units[is_near])
 
     def _add_tangents(self, program: IntegerProgram, name: str, tangents: Tangents, price: float) -> None:
         """Add the tangents as limits that may be passed at this price.
@@ -242,7 +248,8 @@ class Mending:
 
     def _add_whole_shares(self, program: IntegerProgram) -> None:
         """A count for each coarse order, and a choice among the kinds for each instrument that has several."""
-        (lows, highs), each = self._ranges, sparse.eye_array(self.planned.size, format="csr")
+        lows, highs = self._ranges
+        each = sparse.eye_array(self.planned.size, format="csr")
         kinds, stocks = np.nonzero(self._kinds & (self._kinds.sum(axis=0) > 1))
         is_extra = (kinds != HOLD) & (np.abs(self.planned - self._mandate.current)[stocks] < NO_ORDER)
         program.variables("choice", kinds.size, 0.0, 1.0, PRICE_OF_EXTRA_ORDER * is_extra, is_whole=True)
@@ -258,7 +265,8 @@ class Mending:
         program.require(most=now, weight=weight, choice=-by_choice(highs[kinds, stocks] * points[stocks])[choosing])
 
         # Only an order that closes a position may have a fraction of a share in it.
-        coarse, (least, most) = np.flatnonzero(self._is_coarse), self._order_bounds
+        coarse = np.flatnonzero(self._is_coarse)
+        least, most = self._order_bounds
         fractions = np.where(kinds == CLOSE, highs[CLOSE, stocks] - np.trunc(highs[CLOSE, stocks]), 0.0)
         program.variables("count", coarse.size, np.ceil(least[coarse]), np.floor(most[coarse]), is_whole=True)
         program.require(
@@ -274,7 +282,8 @@ class Mending:
 
         Fine orders are rounded so that neither the buys nor the sales come to more than was solved for.
         """
-        (lows, highs), every = self._ranges, np.arange(self.planned.size)
+        lows, highs = self._ranges
+        every = np.arange(self.planned.size)
         chosen = 1.0 * self._kinds
         chosen[self._kinds & (self._kinds.sum(axis=0) > 1)] = found["choice"]
         kind = chosen.argmax(axis=0)

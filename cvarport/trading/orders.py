@@ -175,7 +175,8 @@ class WholeShares:
         Where the rules for orders cannot raise all the cash, they leave none for the costs either.
         """
         fund, value = self.mandate.fund, self.book.value
-        wanted, planned = fund.investable - self.mandate.budget, fund.investable - fund.invested(self.target)
+        wanted = fund.investable - self.mandate.budget
+        planned = fund.investable - fund.invested(self.target)
         if planned > wanted - TOLERANCE:
             return round(wanted, 12) * value
         least = (planned - self._allowance) * value - float(trade.costs.sum())

@@ -16,7 +16,7 @@ from cvarport.books.trade import Trade
 from cvarport.mandates.mandate import Mandate
 from cvarport.mandates.order_rules import MaxOrderAdv
 from cvarport.numerics.arrays import Floats
-from cvarport.trading.orders import Decision, WholeShares
+from cvarport.trading.orders import Decision, Faults, WholeShares
 
 # The share of the value that a second run may undo. The promise is 1%, and a trial run is not quite the real one.
 MOST_REVERSED = 0.007
@@ -58,10 +58,11 @@ class RoundTrips:
         first, now = self.first, self._mandate.current
         if not self._are_possible():
             return first
-        bounds = np.full(now.size, -np.inf), np.full(now.size, np.inf)
+        lower, upper = np.full(now.size, -np.inf), np.full(now.size, np.inf)
         if self._has_largest_order:
             # The cash can wait for another day's orders, which is better than to park it in yet other stocks.
-            bounds = bounds[0], np.where(self._mandate.fund.is_stock, np.maximum(first.planned, now), np.inf)
+            upper = np.where(self._mandate.fund.is_stock, np.maximum(first.planned, now), np.inf)
+        bounds = lower, upper
         latest = best = first
         second, undone = self._second_run(first.trade)
         least_undone = float(np.abs(undone).sum())
@@ -71,11 +72,14 @@ class RoundTrips:
             netted = self._netted(second) if number < NETTINGS else None
             if netted is None:
                 bounds = self._cut_back(bounds, latest.trade, undone)
-            latest = netted or self.again(latest.planned, rebalance_region(self._mandate, bounds), False)
+                latest = self.again(latest.planned, rebalance_region(self._mandate, bounds), False)
+            else:
+                latest = netted
             if self._harms(latest, MOST_FORGONE):
                 break
-            before, (second, undone) = undone, self._second_run(latest.trade)
-            if netted is None and np.array_equal(undone, before):
+            undone_before = undone
+            second, undone = self._second_run(latest.trade)
+            if netted is None and np.array_equal(undone, undone_before):
                 break
             if np.abs(undone).sum() < least_undone:
                 best, least_undone = latest, float(np.abs(undone).sum())
@@ -94,7 +98,7 @@ class RoundTrips:
 
         A second run starts with its costs sunk, which cannot turn it back unless something else held the first.
         """
-        region, target, _, trade, _ = self.first
+        region, target, trade = self.first.region, self.first.target, self.first.trade
         moves = np.abs(trade.values) / trade.before.value
         has_rules = any(limit.is_order_rule for limit in region.mandate.limits) or region.mandate.min_order > 0
         # From the closest weights to limits that conflict, only a fresh allowance or other holdings lead any further.
@@ -138,16 +142,20 @@ class RoundTrips:
         """Whether it keeps a limit less well than the first orders, leaves cash idle for good, or gains much less."""
         first, mandate = self.first, self._mandate
         as_first = WholeShares(mandate, first.target.weights.to_numpy(), first.planned)
-        faults, before = (as_first.faults(one.trade)._replace(is_mostly_idle=False) for one in (other, first))
-        if faults._replace(idle=0.0, past_default=0.0) > before._replace(idle=0.0, past_default=0.0):
+
+        def serious_faults(trade: Trade) -> Faults:
+            return as_first.faults(trade)._replace(is_mostly_idle=False, idle=0.0, past_default=0.0)
+
+        if serious_faults(other.trade) > serious_faults(first.trade):
             return True
         waits = other.trade.after.cash - first.trade.after.cash > MOST_LEFT_OVER * first.trade.before.value
         if waits and not (mandate.terms.most_cvar or self._has_largest_order):
             return True
         # Our own cap is for the whole portfolio, so it does not judge the part that can be bought today.
         is_partial = waits and self._has_largest_order
-        passed, *allowed = map(self._past_default, (other.trade.after, first.trade.after, first.trade.before))
-        if not is_partial and passed > max(allowed) + MOST_PAST_DEFAULT:
+        passed = self._past_default(other.trade.after)
+        allowed = max(self._past_default(first.trade.after), self._past_default(first.trade.before))
+        if not is_partial and passed > allowed + MOST_PAST_DEFAULT:
             return True
         return self.gain(other.planned, first.planned) > most_forgone
 

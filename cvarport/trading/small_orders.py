@@ -89,7 +89,8 @@ def smaller_half(target: Floats, least: Floats | float, region: Region) -> Mask:
     sizes = np.abs(target - region.current)
     is_small = (sizes > NO_ORDER) & (sizes < least - NO_ORDER) & (target != 0) & region.fund.is_stock
     small = np.flatnonzero(is_small)
-    return np.isin(np.arange(target.size), small[np.argsort(sizes[small])][: (small.size + 1) // 2])
+    smallest_first = small[np.argsort(sizes[small])]
+    return np.isin(np.arange(target.size), smallest_first[: (small.size + 1) // 2])
 
 
 def _settling(is_chosen: Mask, planned: Floats, least: Floats, region: Region, limits: Region) -> tuple[Region, Floats]:
@@ -97,7 +98,8 @@ def _settling(is_chosen: Mask, planned: Floats, least: Floats, region: Region, l
 
     The chosen orders are left out, unless a stock's own limit needs one, or it is nearly large enough and may be.
     """
-    now, (lower, upper), risk = region.current, region.box, region.fund.yardstick
+    now, risk = region.current, region.fund.yardstick
+    lower, upper = region.box
     enlarged = now + np.sign(planned - now) * least
     enlarged = np.where(enlarged * now < 0, 0.0, enlarged)
     is_needed = _stocks_of(limits.missed(np.where(is_chosen, now, planned), risk), now.size)

@@ -26,23 +26,22 @@ def rounded(planned: Floats, mandate: Mandate) -> Trade:
     """
     fund, book, cost = mandate.fund, mandate.fund.book, mandate.cost
     assert book
+    # An infinite least size means no order.
     least = np.where(np.abs(planned - book.weights) < NO_ORDER, np.inf, mandate.least_orders)
     is_sold = fund.is_hedge | (fund.is_tradable & (planned < 0))
     orders = np.where(is_sold, np.round((planned - book.weights) * book.value / book.prices), 0.0)
     orders[(np.abs(orders) * book.prices < np.maximum(least, cost.minimum)) & (planned != 0)] = 0.0
     orders = np.where(is_sold & (planned == 0), 0.0 - book.quantities, orders)
     planned_cash = fund.investable - fund.invested(planned)
-    # It is a share of what the costs leave, but the buffer is kept whole.
+    # The planned cash is a share of what the costs leave, but the buffer is kept whole.
     costs = float(cost.of(np.where(np.isfinite(least), planned - book.weights, 0.0) * book.value).sum())
     buffer = min(planned_cash, fund.investable - mandate.budget) * book.value
-    kept_cash = (
-        max(planned_cash * book.value - max(planned_cash, 0.0) * costs, buffer)
-        if abs(planned_cash) > TOLERANCE
-        else 0.0
-    )
+    kept_cash = 0.0
+    if abs(planned_cash) > TOLERANCE:
+        kept_cash = max(planned_cash * book.value - max(planned_cash, 0.0) * costs, buffer)
     free_cash = Trade(book, orders, cost).after.cash - kept_cash
     longs = fund.is_tradable & ~is_sold
-    if free_cash < 0 == kept_cash and longs.any() and not np.isfinite(least[longs]).any():
+    if free_cash < 0 and kept_cash == 0 and longs.any() and not np.isfinite(least[longs]).any():
         # A debt of a few dollars is too small for the plan to see, so the largest holding pays it.
         largest = np.argmax(book.exposures * longs)
         least[largest] = mandate.least_orders[largest]
@@ -70,7 +69,8 @@ def whole_shares(
 
     def shares_for(budget: float, is_rounded: bool = True) -> Floats:
         whole = weights * budget / prices - fraction
-        whole = np.floor(whole + 1e-6) if is_rounded else whole
+        if is_rounded:
+            whole = np.floor(whole + 1e-6)
         target = np.where(whole >= 0, now + (whole - np.floor(now)), 0.0)
         return np.where(too_small(target) & (weights > 0), now, target)
 

@@ -5,6 +5,7 @@ import numpy as np
 from cvarport.allocation.objectives import LeastCVaR, Objective, Population
 from cvarport.allocation.region import Region
 from cvarport.books.trade import Trade
+from cvarport.mandates.limit import Level, LevelKey
 from cvarport.numerics.arrays import Floats
 from cvarport.risk.model import Risk
 from cvarport.trading.orders import WholeShares
@@ -28,20 +29,25 @@ def is_required(trade: Trade, orders: WholeShares, region: Region, slight: float
     fund, before, after, traded = region.fund, trade.before, trade.after, 2 * trade.turnover
     if orders.faults(orders.no_orders).unpaid > 0 or (fund.flow > 0 and trade.net_purchases > 0):
         return True
-    missed = [region.missed(book.weights, fund.yardstick, book.value) for book in (before, after)]
-    breached = [{one.key for one in levels if one.is_breached and not one.limit.is_default} for levels in missed]
-    if breached[0] - breached[1]:
+    missed_before = region.missed(before.weights, fund.yardstick, before.value)
+    missed_after = region.missed(after.weights, fund.yardstick, after.value)
+    breached_before = _users_breaches(missed_before)
+    if breached_before - _users_breaches(missed_after):
         return True
-    progress = sum(level.relative_miss for level in missed[0]) - sum(level.relative_miss for level in missed[1])
-    if progress >= max(LEAST_PROGRESS * traded, 0.0 if breached[0] else slight):
+    progress = sum(level.relative_miss for level in missed_before) - sum(level.relative_miss for level in missed_after)
+    if progress >= max(LEAST_PROGRESS * traded, 0.0 if breached_before else slight):
         return True
 
     def off_plan(weights: Floats) -> float:
-        """In what is invested, and in the hedges."""
+        """How far the weights are from the plan, in what is invested and in the hedges."""
         return abs(fund.invested(weights - orders.planned)) + float(np.abs(weights - orders.planned) @ fund.is_hedge)
 
     towards_plan = off_plan(before.weights) - off_plan(after.weights)
     return towards_plan >= max(LEAST_TOWARDS_PLAN * traded, slight if region.holds_cash else 0.0)
+
+
+def _users_breaches(levels: list[Level]) -> set[LevelKey]:
+    return {level.key for level in levels if level.is_breached and not level.limit.is_default}
 
 
 def pays(
@@ -63,7 +69,8 @@ def gain(
     fund, cost, both = region.fund, region.mandate.cost, np.array([base, weights])
     # To hold more cash is no gain, so the base is scaled to as much in stocks.
     is_scaled = not objective.chooses_cash and min(fund.invested(base), fund.invested(weights)) > 0
-    scales = np.array([[fund.invested(weights) / fund.invested(base) if is_scaled else 1.0], [1.0]])
+    base_scale = fund.invested(weights) / fund.invested(base) if is_scaled else 1.0
+    scales = np.array([[base_scale], [1.0]])
     if costs is None:
         costs = (region.mandate.cost_of(weights) - region.mandate.cost_of(base)) / (fund.value or 1.0)
     charge = cost.weight * costs + float(np.diff(region.charges.of_shorts(both))[0])

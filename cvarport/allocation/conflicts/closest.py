@@ -47,6 +47,10 @@ def least_cost(region: Region, risk: Risk | None = None) -> LeastCost:
     return LeastCost(PRICE_OF_TRADING, price_of_cvar, tilt=np.zeros(len(region.tickers)))
 
 
+def _has_cvar_budget(*regions: Region | None) -> bool:
+    return any(region and region.terms.most_cvar for region in regions)
+
+
 @dataclass(frozen=True, eq=False)
 class Closest:
     """The cheapest weights so far, and the region that the wishes granted so far have left.
@@ -73,18 +77,21 @@ class Closest:
         return Closest(region, self.risk, found.weights) if found.feasible else None
 
     def meeting_in_turn(self, wishes: Iterable[Region]) -> "Closest":
+        closest = self
         for wish in wishes:
-            self = self.meeting(wish)
-        return self
+            closest = closest.meeting(wish)
+        return closest
 
     def meeting(self, wish: Region) -> "Closest":
         """As near to the wish as the region allows."""
+        closest = self
         if self.shortfall(wish) > 0:
             found = self._best_in(self.region.wishing(wish))
-            self = replace(self, weights=found.weights) if found.feasible else self
-        if self._holdings_to_mend(wish):
-            self = self._granting(wish.without_selection())._with_holdings_mended(wish)
-        return self._granting(wish)
+            if found.feasible:
+                closest = replace(self, weights=found.weights)
+        if closest._holdings_to_mend(wish):
+            closest = closest._granting(wish.without_selection())._with_holdings_mended(wish)
+        return closest._granting(wish)
 
     def shortfall(self, wish: Region) -> float:
         """The sum of the shares of their bounds by which the weights pass the wish's, but for those on holdings."""
@@ -155,7 +162,7 @@ class Closest:
         spread = full.scaled(region.fund.is_stock / np.maximum(self.risk.volatility, 1e-9))
         if not np.any(self.weights[~region.fixed]):
             return [spread]
-        every_terms = [region.terms, *([region.wish.terms] if region.wish else [])]
+        every_terms = [region.terms, region.wish.terms] if region.wish else [region.terms]
         starts = [self.weights]
         if region.fund.flow and any(terms.most_turnover is not None for terms in every_terms):
             starts.append(full.scaled(self.weights))
@@ -168,7 +175,7 @@ class Closest:
 
         The solver holds the tail fixed, so its ceilings are moved until they stand for the true CVaR.
         """
-        if not any(one and one.terms.most_cvar for one in (region, region.wish)):
+        if not _has_cvar_budget(region, region.wish):
             return self._solved(region, start)
         last = Candidate(Score(np.inf, np.inf), start)
 
@@ -177,7 +184,7 @@ class Closest:
             under = self._with_ceilings(region, solvers_share)
             last = self._solved(under, last.weights)
             true_share = self._solvers_share(last.weights, region, region.wish)
-            ceiling = min(one.ceiling for one in (under, under.wish) if one and one.ceiling)
+            ceiling = min(part.ceiling for part in (under, under.wish) if part and part.ceiling)
             # A ceiling that binds on neither figure is as good as settled.
             if max(1.0, solvers_share / true_share) * self._fixed_tail.cvar(last.weights) < SETTLED * ceiling:
                 return 1.0, last.weights
@@ -189,8 +196,9 @@ class Closest:
         if weights is None and SETTLED * second > first:
             # Where the solver ended, the tail is thinner than it was taken to be, so there may be room after all.
             weights = largest_that_fits(load_at, second, np.inf, used_up=SETTLED)
-        found = (start, last.weights) if weights is None else (weights,)
-        return min(self._judged(region, one) for one in found)
+        if weights is None:
+            return min(self._judged(region, start), self._judged(region, last.weights))
+        return self._judged(region, weights)
 
     def _judged(self, region: Region, weights: Floats) -> Candidate:
         under = self._with_ceilings(region, self._solvers_share(weights, region, region.wish))
@@ -198,14 +206,17 @@ class Closest:
 
     def _solvers_share(self, weights: Floats, *regions: Region | None) -> float:
         """The CVaR with the tail held fixed, over the true CVaR."""
-        if not (weights.any() and any(one and one.terms.most_cvar for one in regions)):
+        if not (weights.any() and _has_cvar_budget(*regions)):
             return 1.0
         return self._fixed_tail.cvar(weights) / self.region.mandate.cvar_used(weights, self.risk)
 
     def _with_ceilings(self, region: Region, solvers_share: float) -> Region:
         """The region and its wish, with each CVaR budget as a ceiling on the CVaR that the solver sees."""
-        wish = region.wish and self._with_ceilings(region.wish, solvers_share)
-        return replace(region, ceiling=region.terms.most_cvar and solvers_share * region.terms.most_cvar, wish=wish)
+        wish = self._with_ceilings(region.wish, solvers_share) if region.wish else None
+        ceiling = region.terms.most_cvar
+        if ceiling:
+            ceiling = solvers_share * ceiling
+        return replace(region, ceiling=ceiling, wish=wish)
 
     def _solved(self, region: Region, start: Floats) -> Candidate:
         return refine(Problem(self._fixed_tail, region, self.objective), start)
@@ -214,10 +225,12 @@ class Closest:
 
     def _holdings_to_mend(self, wish: Region) -> list[tuple[int, float]]:
         """Each stock that has to be closed or made larger, with the weight that would do; the nearest to that first."""
-        weights, (lower, upper) = self.weights, self.region.box
+        weights = self.weights
+        lower, upper = self.region.box
         sizes, is_held = np.abs(weights), (weights != 0) & wish.fund.is_stock & ~self.region.fixed
         enough = np.sign(weights) * wish.least_held
-        can_close, can_grow = is_held & (lower <= 0) & (upper >= 0), (lower <= enough) & (enough <= upper)
+        can_close = is_held & (lower <= 0) & (upper >= 0)
+        can_grow = (lower <= enough) & (enough <= upper)
         surplus = max(wish.fund.holdings(weights) - (wish.terms.most_holdings or math.inf), 0)
         smallest = sorted(np.flatnonzero(can_close).tolist(), key=lambda stock: sizes[stock])[: int(surplus)]
         mended = dict.fromkeys(smallest, 0.0)
@@ -226,7 +239,8 @@ class Closest:
                 mended[stock] = 0.0
             elif can_grow[stock]:
                 mended.setdefault(stock, enough[stock])
-        return sorted(mended.items(), key=lambda one: abs(one[1] - weights[one[0]]))
+        nearest_first = sorted(mended, key=lambda stock: abs(mended[stock] - weights[stock]))
+        return [(stock, mended[stock]) for stock in nearest_first]
 
     def _with_holdings_mended(self, wish: Region) -> "Closest":
         """All of them if that can be done, and otherwise as many of the easiest as bisection finds room for."""

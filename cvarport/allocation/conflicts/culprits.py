@@ -59,13 +59,12 @@ class Conflict:
 
     @property
     def advice(self) -> str:
-        changes = "; or ".join(" with ".join(map(_advice, one.items())) for one in self.remedies)
+        changes = "; or ".join(map(_advice, self.remedies))
         return f"What would do: {changes}." if changes else ""
 
 
-def _advice(change: tuple[Limit, Limit | None]) -> str:
-    old, new = change
-    return f"leaving out {old}" if new is None else new.as_typed
+def _advice(remedy: Remedy) -> str:
+    return " with ".join(f"leaving out {old}" if new is None else new.as_typed for old, new in remedy.items())
 
 
 def explained(error: InfeasibleError, risk: Risk, mandate: Mandate, how: Search) -> InfeasibleError:
@@ -120,7 +119,9 @@ def find_conflict(
     if not remedies:
         # There is another conflict besides, so no one change is enough.
         culprits = [*limits, *(level.limit for level in trials.broken(mandate.limits, closest))]
-        remedies = list(filter(None, [verified(list(dict.fromkeys(culprits)))]))
+        joint_remedy = verified(list(dict.fromkeys(culprits)))
+        if joint_remedy:
+            remedies.append(joint_remedy)
     return Conflict(limits, _proof(region.with_only(*limits)), tuple(remedies), trials.frozen_cause(limits))
 
 
@@ -175,7 +176,7 @@ class _Trials:
         mandate = self.region.mandate
         held = Measured(mandate.fund, self.risk, weights, mandate.fund.value or 1.0)
         levels = (level for limit in limits for level in limit.levels(held))
-        return [one for one in levels if not (one.limit.measure == "risk_share" and mandate.is_of_frozen(one))]
+        return [level for level in levels if not (level.limit.measure == "risk_share" and mandate.is_of_frozen(level))]
 
     def are_at_odds(self, limits: Sequence[Limit]) -> bool:
         return bool(self.broken(limits, self.closest(limits)))
@@ -204,9 +205,9 @@ class _Trials:
         if not is_stuck.any():
             return ()
         broken = self.broken(limits, self.closest(limits))
-        own = [level.subject for level in broken if level.stock is not None and is_stuck[level.stock]]
-        if own or replace(self, thaws=True).are_at_odds(limits):
-            return tuple(dict.fromkeys(own))
+        in_breach = [level.subject for level in broken if level.stock is not None and is_stuck[level.stock]]
+        if in_breach or replace(self, thaws=True).are_at_odds(limits):
+            return tuple(dict.fromkeys(in_breach))
         return tuple(compress(fund.tickers, is_stuck))
 
     def remedies(self, moved: Sequence[Limit], coarseness: float) -> list[Remedy]:
@@ -217,9 +218,11 @@ class _Trials:
         weights = self.closest(kept, [limit for limit in moved if limit.is_adjustable])
         passed = dict.fromkeys(level.limit for level in self.broken(moved, weights))
         least = {limit: self._admitting(limit, weights) if limit.is_adjustable else None for limit in passed}
-        return [
-            {old: new and _rounded(old, new, margin, coarseness) for old, new in least.items()} for margin in MARGINS
-        ]
+
+        def with_margin(margin: float) -> Remedy:
+            return {old: None if new is None else _rounded(old, new, margin, coarseness) for old, new in least.items()}
+
+        return [with_margin(margin) for margin in MARGINS]
 
     def _admitting(self, limit: Limit, weights: Floats) -> Limit:
         """The limit, loosened just enough for these weights.
@@ -244,8 +247,10 @@ def _rounded(old: Limit, limit: Limit, margin: float, coarseness: float) -> Limi
     """The limit with a margin, to three figures on the loose side. A floor of nothing is no limit."""
     if limit.measure == "count":
         return replace(limit, bound=math.ceil((1 + margin - MARGINS[0]) * round(limit.bound)))
-    bound = limit.loosened(margin * abs(limit.bound) + (0.0 if limit.measure == "risk" else coarseness)).bound
+    for_whole_shares = 0.0 if limit.measure == "risk" else coarseness
+    bound = limit.loosened(margin * abs(limit.bound) + for_whole_shares).bound
     if limit.is_floor and bound <= NO_FLOOR < old.bound:
         return None
     unit = 10.0 ** (math.floor(math.log10(abs(bound) or 1.0)) - 2)
-    return replace(limit, bound=round((math.floor if limit.is_floor else math.ceil)(bound / unit) * unit, 12))
+    units = math.floor(bound / unit) if limit.is_floor else math.ceil(bound / unit)
+    return replace(limit, bound=round(units * unit, 12))

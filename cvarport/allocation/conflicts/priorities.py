@@ -132,14 +132,17 @@ def _closest(region: Region, is_cure: bool) -> Floats:
         return weights
     wishes = _Wishes.of(region, rules)
     in_order = [wishes.cash, wishes.no_worse, wishes.limits, wishes.headroom, *wishes.defaults]
-    in_order += [] if is_cure else [wishes.invested]
+    if not is_cure:
+        in_order.append(wishes.invested)
 
     def standing(weights: Floats) -> list[float]:
         there = Closest(rules, region.fund.yardstick, weights)
-        return [*(round(there.shortfall(wish), PLACES) for wish in in_order), float(rules.charges.total(weights))]
+        missed = [round(there.shortfall(wish), PLACES) for wish in in_order]
+        return [*missed, float(rules.charges.total(weights))]
 
     options = [whole for whole in whole_contracts(weights, rules) if _keeps_rules(whole)]
-    options = options or [rules.with_hedges_of(region.current)]
+    if not options:
+        options = [rules.with_hedges_of(region.current)]
     return min((_closest_within(whole, region, is_cure) for whole in options), key=standing)
 
 
@@ -154,7 +157,9 @@ def _first_weights(rules: Region) -> Floats:
 
 def _closest_within(rules: Region, region: Region, is_cure: bool) -> Floats:
     at_book = Closest(rules, region.fund.yardstick, _first_weights(rules))
-    found = at_book.meeting_all(region) or _giving_way(at_book, _Wishes.of(region, rules), region, is_cure)
+    found = at_book.meeting_all(region)
+    if found is None:
+        found = _giving_way(at_book, _Wishes.of(region, rules), region, is_cure)
     if region.holds_cash and not is_cure:
         found = found.meeting(region.with_only().investing(region.budget))
     return found.weights
@@ -171,7 +176,8 @@ def _giving_way(at_book: Closest, wishes: _Wishes, region: Region, is_cure: bool
     invested = [] if is_cure else [wishes.invested]
     funded = at_book.meeting(wishes.cash)
     # Small steps from the book cannot close a holding, so where that may be the way, the limits are first tried whole.
-    start = (region.selects_stocks and funded.meeting_all(wishes.limits)) or funded
+    within_limits = funded.meeting_all(wishes.limits) if region.selects_stocks else None
+    start = within_limits or funded
     found = start.meeting_in_turn([wishes.no_worse, wishes.limits])
     if _breaks_shares(found, wishes.limits):
         shares = risk.risk_shares(found.weights)
@@ -185,12 +191,12 @@ def _giving_way(at_book: Closest, wishes: _Wishes, region: Region, is_cure: bool
     for default in wishes.defaults:
         nearer = found.meeting(default)
         if _breaks_shares(nearer, default):
-            nearer = found.meeting(_where_in_reach(default, nearer.weights))
+            nearer = found.meeting(_where_attainable(default, nearer.weights))
         found = nearer
     return found
 
 
-def _where_in_reach(cap: Region, nearest: Floats) -> Region:
+def _where_attainable(cap: Region, nearest: Floats) -> Region:
     """Our cap, for the stocks that keep to it both now and at the `nearest` weights to it.
 
     The rest are only kept from being added to, unless the user's limits add to them anyway.
@@ -228,7 +234,7 @@ def _with_no_more_risk(found: Closest, invested: list[Region], region: Region) -
         alike = replace(found.region, charges=region.charges, start=weights).investing(region.fund.invested(weights))
         how = Search() if alike.selects_stocks else Search(near=weights)
         best = search(risk, alike.without_cvar_budget().with_hedges_of(weights), LeastCVaR(), how, weights).weights
-        weights = min((weights, best), key=lambda one: (not found.admits(one), risk.cvar(one)))
+        weights = min((weights, best), key=lambda option: (not found.admits(option), risk.cvar(option)))
     most_cvar = min(max(risk.cvar(region.current), risk.cvar(weights)), found.region.terms.most_cvar or np.inf)
     terms = replace(found.region.terms, most_cvar=most_cvar)
     return Closest(replace(found.region, terms=terms), found.risk, weights)

@@ -27,6 +27,8 @@ QUICK_NODES = 20
 # Any bound above zero is a proof, and comes sooner than the exact figure.
 ROUGH_GAP = 0.99
 EXACT_GAP = 1e-4
+# For weights that are only a start.
+QUICK_GAP = 0.1
 
 
 def require_room(region: Region) -> None:
@@ -39,7 +41,7 @@ def require_room(region: Region) -> None:
             continue
         among = f"{holdings} stocks"
         if holdings < len(region.tickers):
-            fewest = min(region.mandate.limits, key=lambda one: region.with_only(one).most_holdings)
+            fewest = min(region.mandate.limits, key=lambda other: region.with_only(other).most_holdings)
             among = f"the {holdings} holdings that {fewest} allows"
         raise InfeasibleError(
             f"{limit} cannot be met (proved impossible). {'Risk shares' if on_shares else 'Weights'} sum to "
@@ -68,7 +70,7 @@ def holdings_that_fit(region: Region) -> Floats | None:
     ceilings = region.box[1][~region.fixed]
     if not region.is_long_only or not (region.terms.weight_rows or np.unique(ceilings).size > 1):
         return None
-    return _least_shortfall(region.without_share_limits(), 0.1, QUICK_NODES)[1]
+    return _least_shortfall(region.without_share_limits(), QUICK_GAP, QUICK_NODES)[1]
 
 
 def _even_caps(region: Region) -> dict[Limit, float]:
@@ -142,5 +144,8 @@ def _least_shortfall(
         return floor / 100, None
     if not region.is_long_only:
         return floor / 100, found["weight"]
-    held = found["held"] > 0.5 if selects else True
-    return floor / 100, np.maximum(found["weight"], 1e-6) * held
+    # Each stock that may be held gets some weight, as a search keeps to the stocks of its start.
+    weights = np.maximum(found["weight"], 1e-6)
+    if selects:
+        weights = weights * (found["held"] > 0.5)
+    return floor / 100, weights

@@ -18,6 +18,8 @@ RETUNE_CHANCE = 0.1
 LEAST_GENE = 1e-9
 # A gain smaller than this share of the best score is no progress.
 PROGRESS = 1e-5
+# Every member's first mutation factor and crossover rate.
+FIRST_TUNING = (0.5, 0.9)
 
 
 class Evolution(NamedTuple):
@@ -31,7 +33,9 @@ class Evolution(NamedTuple):
 def breed(genes: Floats, tuning: Floats, draws: Floats, trials: Floats, trial_tuning: Floats) -> None:
     """A trial for each member: x₀ + F (x₁ − x₂) of three others, crossed with it. `tuning` is each member's F and rate.
 
-    `draws` holds uniform numbers, (members, 8 + stocks).
+    It fills `trials` from `genes`, both (members, stocks), and `trial_tuning` from `tuning`, both (members, 2).
+    `draws` holds uniform numbers, (members, 8 + stocks): four to retune F and the rate, three to pick the others, one
+    for the stock that is always crossed, and then one for each stock.
     """
     members, size = genes.shape
     for member in range(members):
@@ -124,8 +128,8 @@ def decode(genes: Floats, region: Region) -> Floats:
         holdings, least = lower.size, 0.0
     above = np.empty((len(genes), np.count_nonzero(is_free)))
     floors, ceilings = ((bound - shorts)[is_free] for bound in (lower, upper))
-    own_genes = np.ascontiguousarray(genes[:, is_free])
-    _decode(own_genes, floors, ceilings, holdings, least, max(region.budget - fund.invested(shorts), 0.0), above)
+    free_genes = np.ascontiguousarray(genes[:, is_free])
+    _decode(free_genes, floors, ceilings, holdings, least, max(region.budget - fund.invested(shorts), 0.0), above)
     weights = lower + genes * (upper - lower)
     weights[:, is_free] = shorts[is_free] + above
     return weights
@@ -150,7 +154,7 @@ def evolve(
     A trial replaces its parent unless it is worse. It ends early after `patience` generations without progress.
     """
     genes = np.clip(genes, LEAST_GENE, 1.0)
-    tuning = np.tile([0.5, 0.9], (len(genes), 1))
+    tuning = np.tile(FIRST_TUNING, (len(genes), 1))
     trials = np.empty(genes.shape)
     trial_tuning = np.empty(tuning.shape)
     weights = _portfolios(genes, problem)
@@ -187,8 +191,8 @@ def _portfolios(genes: Floats, problem: Problem) -> Floats:
     if problem.region.ceiling is None or not problem.region.holds_cash:
         return weights
     cvars = problem.limit_risk.population_contributions(weights).sum(axis=1, keepdims=True)
-    (lower, upper), least = problem.region.box, problem.region.least_held
+    lower, upper = problem.region.box
+    least = problem.region.least_held
     floors = np.where(weights > 0, np.maximum(lower, least), np.maximum(-upper, least))
-    return np.asarray(
-        np.sign(weights) * np.maximum(np.abs(weights) / np.maximum(cvars / problem.region.ceiling, 1.0), floors)
-    )
+    shrunk = np.abs(weights) / np.maximum(cvars / problem.region.ceiling, 1.0)
+    return np.asarray(np.sign(weights) * np.maximum(shrunk, floors))

@@ -14,6 +14,10 @@ MOST_LEAVERS = 32
 BATCH = 100
 # An entrant is tried at no less than this share of an average holding.
 LEAST_TRIAL_SHARE = 0.05
+# An entrant leaves something for the other stocks.
+MOST_TRIAL_SHARE = 0.99
+# A limit with a smaller dual does not bind.
+LEAST_DUAL = 1e-7
 
 
 class Moves:
@@ -41,7 +45,10 @@ class Moves:
         kept = weights * (np.arange(weights.size) != leaving[:, None])
         if held.sum() < self.most_holdings:
             kept = np.vstack([kept, weights])
-        entering = np.flatnonzero(~held & self.may_enter & (True if barred is None else ~barred))
+        can_enter = ~held & self.may_enter
+        if barred is not None:
+            can_enter &= ~barred
+        entering = np.flatnonzero(can_enter)
         if len(kept) * entering.size > MOST_MOVES:
             batches = np.array_split(entering, entering.size // BATCH + 1)
             promise = np.concatenate([self._promise_of_adding(batch, here) for batch in batches])
@@ -58,7 +65,8 @@ class Moves:
         entering = rng.permutation(np.flatnonzero((weights == 0) & self.may_enter))
         holdings = np.count_nonzero(weights)
         swaps = min(count, leaving.size, entering.size)
-        gained = min(rng.integers(-1, 2) if self.region.least_position else 0, self.most_holdings - holdings)
+        change = rng.integers(-1, 2) if self.region.least_position else 0
+        gained = min(change, self.most_holdings - holdings)
         added = min(swaps + max(gained, 0), entering.size)
         dropped = min(max(added - gained, 0), holdings + added - 1)
         moved = weights.copy()
@@ -80,14 +88,14 @@ class Moves:
         with_stocks = kept @ program.covariance
         variance = (with_stocks * kept).sum(axis=1, keepdims=True)
         shared = with_stocks[:, entering]
-        own = self.variances[entering]
-        cap = 1 / holdings if program.on_largest or program.on_excess else self.region.mandate.cap
-        at_cap = (np.sqrt(shared**2 + 4 * own * cap * np.abs(variance)) - shared) / (2 * own)
-        share = np.minimum((variance - shared) / np.maximum(variance - 2 * shared + own, 1e-300), at_cap)
-        if program.on_largest or program.on_excess:
-            share = at_cap
+        entrant_variance = self.variances[entering]
+        evens_risk = program.on_largest or program.on_excess
+        cap = 1 / holdings if evens_risk else self.region.mandate.cap
+        at_cap = (np.sqrt(shared**2 + 4 * entrant_variance * cap * np.abs(variance)) - shared) / (2 * entrant_variance)
+        at_least_variance = (variance - shared) / np.maximum(variance - 2 * shared + entrant_variance, 1e-300)
+        share = at_cap if evens_risk else np.minimum(at_least_variance, at_cap)
         least = np.maximum(program.lower[entering] / invested, LEAST_TRIAL_SHARE / holdings)
-        most = np.minimum(program.upper[entering] / invested, 0.99)
+        most = np.minimum(program.upper[entering] / invested, MOST_TRIAL_SHARE)
         shares = [share]
         if self.inherits:
             shares.append(np.broadcast_to(1 - total / invested, share.shape))
@@ -135,7 +143,7 @@ class Moves:
             promise += program.on_largest * largest + ceiling_dual * cvar / (program.ceiling or np.inf)
             promise += holdings * np.maximum(largest / cvar - self.region.mandate.cap, 0.0)
             # A limit on one stock goes when that stock does.
-            binding = np.flatnonzero(share_duals > 1e-7)
+            binding = np.flatnonzero(share_duals > LEAST_DUAL)
             shares = parts @ self.share_rows[binding][:, used].T / cvar[:, None]
             promise += np.where(shares == 0, 0.0, shares - program.share_bounds[binding]) @ share_duals[binding]
         return promise

@@ -80,6 +80,10 @@ SETTLED_WITH_COSTS = 1e-3
 MOST_REACHED = 8
 # A stock that contributes less than this share of the average, at weights inverse to risk, may be a hedge.
 LEAST_CONTRIBUTION = 0.1
+# Two starts end at the same breach if one is within this factor of the other.
+SAME_BREACH = 1.001
+# A limit on risk shares is reached within this share of its bound.
+REACHED = 0.01
 
 
 class Search(NamedTuple):
@@ -113,13 +117,9 @@ class SearchResult(NamedTuple):
 def search(risk: Risk, region: Region, objective: Objective, how: Search, hint: Floats | None = None) -> SearchResult:
     """The best weights that can be found for the objective in the region. Any `hint` is worth starting from."""
     if how.near is not None:
-        local = Problem(risk.with_tail_of(how.near), region, objective.near(how.near))
-        found = refine(local, region.scaled(np.clip(how.near, *region.box)))
-        if region.selects_stocks and objective.must_pay:
-            found = min(found, refine(local, thinned(local, found.weights)))
-        return SearchResult((found if found.feasible or hint is None else refine(local, region.scaled(hint))).weights)
+        return SearchResult(_local_optimum(risk, region, objective, how.near, hint).weights)
     given = (hint, region.current if region.counts_trades else None)
-    hints = [region.scaled(one) for one in given if one is not None and one[~region.fund.is_derivative].any()]
+    hints = [region.scaled(start) for start in given if start is not None and start[~region.fund.is_derivative].any()]
     rng = np.random.default_rng(how.seed)
     problem = Problem(risk.with_tail_of(region.equal_weights), region, objective)
     if not how.polishes and region.may_short and region.selects_stocks:
@@ -133,12 +133,14 @@ def search(risk: Risk, region: Region, objective: Objective, how: Search, hint: 
     sets = few_sets(region) if has_own_tails and region.is_long_only else []
     if sets:
         # So few stocks differ in their tails as well, so each set is judged on its own.
-        best = min(Problem(risk, region, objective).candidate(refine(problem, one).weights) for one in sets)
+        best = min(Problem(risk, region, objective).candidate(refine(problem, start).weights) for start in sets)
         if best.feasible and (region.most_holdings == 1 or not depends_on_tail):
             return SearchResult(best.weights)
         hints.append(best.weights)
     weights, evolution = _evolved_and_polished(problem, hints, rng, how.follows_on)
-    for _ in range(TAIL_ROUNDS if depends_on_tail else 0):
+    if not depends_on_tail:
+        return SearchResult(weights, evolution)
+    for _ in range(TAIL_ROUNDS):
         last = weights
         weights = refine(replace(problem, risk=risk.with_tail_of(last)), last).weights
         if np.abs(weights - last).max() < (SETTLED if risk.has_mean else SETTLED_WITH_COSTS):
@@ -156,6 +158,17 @@ def in_nearby_sets(problem: Problem, start: Floats, seed: int) -> Candidate:
     return min(map(problem.candidate, [start, *(found.weights for found in walk.best(1))]))
 
 
+def _local_optimum(risk: Risk, region: Region, objective: Objective, near: Floats, hint: Floats | None) -> Candidate:
+    """The optimum nearest to the weights `near`; or, if that breaks the limits, the one nearest to any `hint`."""
+    problem = Problem(risk.with_tail_of(near), region, objective.near(near))
+    best = refine(problem, region.scaled(np.clip(near, *region.box)))
+    if region.selects_stocks and objective.must_pay:
+        best = min(best, refine(problem, thinned(problem, best.weights)))
+    if best.feasible or hint is None:
+        return best
+    return refine(problem, region.scaled(hint))
+
+
 def _by_evolution(problem: Problem, hints: list[Floats], rng: np.random.Generator) -> SearchResult:
     """The answer of ``--search evolution``, which uses no gradients."""
     smooth = problem.surrogate()
@@ -165,7 +178,6 @@ def _by_evolution(problem: Problem, hints: list[Floats], rng: np.random.Generato
         further = _evolved_on_scenarios(problem, evolution.population[0], rng)
         evolution = Evolution(further.population, evolution.generations + further.generations)
     best = evolution.population[0]
-    # No gene is ever quite zero.
     return SearchResult(np.where(np.abs(best) > LEAST_EVOLVED_WEIGHT, best, 0.0), evolution)
 
 
@@ -188,9 +200,8 @@ def _evolved_and_polished(
         else:
             finalists = _search_weights(smooth, evolution, hints, rng)
     if on_scenarios:
-        return SearchResult(
-            _finish_on_scenarios(problem, finalists if selects else finalists[:1], rng).weights, evolution
-        )
+        best = _finish_on_scenarios(problem, finalists if selects else finalists[:1], rng)
+        return SearchResult(best.weights, evolution)
     return SearchResult(finalists[0].weights, evolution)
 
 
@@ -219,11 +230,12 @@ def _search_weights(
         starts = evens
     # The middle of the population is further from its best, and cubed genes are further still.
     scattered = decode(np.maximum(rng.random((STUBBORN_STARTS, population.shape[1])) ** 3, LEAST_GENE), region)
-    for start in [*starts, population[MEMBERS // 2], *hints, *scattered][: STUBBORN_STARTS + len(evens)]:
-        patient = start.size <= MANY_STOCKS or not any(one.feasible for one in found)
+    starts = [*starts, population[MEMBERS // 2], *hints, *scattered]
+    for start in starts[: STUBBORN_STARTS + len(evens)]:
+        patient = start.size <= MANY_STOCKS or not any(optimum.feasible for optimum in found)
         found.append(refine(problem, start, patient))
         least = min(found).score.violation
-        agreeing = sum(one.score.violation <= 1.001 * least for one in found)
+        agreeing = sum(optimum.score.violation <= SAME_BREACH * least for optimum in found)
         if len(found) >= SMOOTH_STARTS and (least == 0 or agreeing >= AGREEING_STARTS):
             break
     return sorted(found)
@@ -261,8 +273,11 @@ def _search_sets(
     walk = SetSearch(solver, effort, rng, SCREENING_GAP if wanted > 1 else 0.0)
 
     def finalists() -> list[Candidate]:
-        weights = [found.weights for found in walk.best(wanted if problem.is_exact else FINALISTS)] or starts
-        return sorted(problem.candidate(one) if problem.is_exact else refine(problem, one) for one in weights)
+        estimates = walk.best(wanted if problem.is_exact else FINALISTS)
+        portfolios = [estimate.weights for estimate in estimates] if estimates else starts
+        if problem.is_exact:
+            return sorted(problem.candidate(weights) for weights in portfolios)
+        return sorted(refine(problem, weights) for weights in portfolios)
 
     walk.explore([*starts, *every_set(region, MOST_ENUMERATED)])
     found = finalists()
@@ -271,7 +286,8 @@ def _search_sets(
     distinct = _distinct_sets(evolve(problem, _genes(problem, hints, rng), SELECTION_GENERATIONS, rng))
     if problem.is_exact:
         walk = SetSearch(solver, STUBBORN_EFFORT * effort, rng, walk.tolerated_gap)
-        distinct += of_like_risk(even, region) if region.limits_shares else []
+        if region.limits_shares:
+            distinct += of_like_risk(even, region)
     else:
         walk = SetSearch(ByRefinement(problem, found[0].weights), 4 * REFINED_SETS, rng)
     walk.explore([found[0].weights, *distinct])
@@ -280,7 +296,8 @@ def _search_sets(
 
 def _distinct_sets(evolution: Evolution) -> list[Floats]:
     """One member of the population for each of its best sets of stocks."""
-    return list({(weights > 0).tobytes(): weights for weights in evolution.population}.values())[: MEMBERS // 2]
+    by_set = {(weights > 0).tobytes(): weights for weights in evolution.population}
+    return list(by_set.values())[: MEMBERS // 2]
 
 
 def _finish_on_scenarios(problem: Problem, finalists: list[Candidate], rng: np.random.Generator) -> Candidate:
@@ -289,7 +306,9 @@ def _finish_on_scenarios(problem: Problem, finalists: list[Candidate], rng: np.r
     best = min(refine(problem, start.weights) for start in _screened(problem.risk, finalists))
     if region.limits_shares and not _shares_bind(problem, best.weights):
         # The answer without them may then meet them, and is exact.
-        best = min(best, convex_optimum(problem, stocks_near(region, best.weights), best.weights) or best)
+        exact = convex_optimum(problem, stocks_near(region, best.weights), best.weights)
+        if exact:
+            best = min(best, exact)
     if isinstance(problem.objective, LeastConcentration):
         best = evened(problem, best)
     if region.selects_stocks and region.is_long_only:
@@ -312,11 +331,8 @@ def _is_near_miss(problem: Problem, found: Candidate) -> bool:
     """Whether it breaks only limits on risk shares, and by little."""
     if not 0 < found.score.violation < NEAR_MISS:
         return False
-    return (
-        replace(problem, region=problem.region.without_share_limits(), objective=LeastCVaR())
-        .candidate(found.weights)
-        .feasible
-    )
+    without_shares = replace(problem, region=problem.region.without_share_limits(), objective=LeastCVaR())
+    return without_shares.candidate(found.weights).feasible
 
 
 def _screened(risk: Risk, finalists: list[Candidate]) -> list[Candidate]:
@@ -324,9 +340,8 @@ def _screened(risk: Risk, finalists: list[Candidate]) -> list[Candidate]:
 
     def marked_up(found: Candidate) -> tuple[float, float]:
         violation, objective = found.score
-        return violation, objective + abs(objective) * (
-            risk.cvar(found.weights) / risk.surrogate().cvar(found.weights) - 1
-        )
+        missed = risk.cvar(found.weights) / risk.surrogate().cvar(found.weights) - 1
+        return violation, objective + abs(objective) * missed
 
     first = FINALISTS // 3
     return finalists[:first] + sorted(finalists[first:], key=marked_up)[: FINALISTS - first]
@@ -335,7 +350,7 @@ def _screened(risk: Risk, finalists: list[Candidate]) -> list[Candidate]:
 def _shares_bind(problem: Problem, weights: Floats) -> bool:
     """Whether so many limits on risk shares are reached that the best portfolio without them will break one."""
     rows, bounds = problem.region.share_rows
-    reached = rows @ problem.limit_risk.risk_shares(weights) > bounds - 0.01 * np.abs(bounds)
+    reached = rows @ problem.limit_risk.risk_shares(weights) > bounds - REACHED * np.abs(bounds)
     return bool(reached.sum() > MOST_REACHED)
 
 
@@ -361,7 +376,8 @@ def _other_sets_on_scenarios(
 def _inverse_risk(problem: Problem) -> Floats:
     """Weights inverse to each stock's own risk. A stock with none is taken to have a little."""
     volatility = problem.risk.volatility
-    return problem.region.scaled(1 / np.maximum(volatility, 1e-3 * volatility.max() or 1.0))
+    least_volatility = 1e-3 * volatility.max() or 1.0
+    return problem.region.scaled(1 / np.maximum(volatility, least_volatility))
 
 
 def _even_starts(problem: Problem) -> list[Floats]:

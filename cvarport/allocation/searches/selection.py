@@ -94,10 +94,13 @@ def of_like_risk(even: Floats, region: Region) -> list[Floats]:
     order = np.argsort(even)
     most = region.most_holdings
     sets = []
-    for size in np.unique(np.linspace(min(math.ceil(1 / region.mandate.cap), most), most, 4).round().astype(int)):
+    fewest = min(math.ceil(1 / region.mandate.cap), most)
+    # Up to four sizes of set, each at up to five places along the order.
+    for size in np.unique(np.linspace(fewest, most, 4).round().astype(int)):
         for first in np.unique(np.linspace(0, order.size - size, 5).astype(int)):
             chosen = np.isin(np.arange(order.size), order[first : first + size]) | (region.box[0] > 0)
-            sets += [region.scaled(even * chosen)] if chosen.sum() <= most else []
+            if chosen.sum() <= most:
+                sets.append(region.scaled(even * chosen))
     return sets
 
 
@@ -119,7 +122,9 @@ class SetSearch:
 
     def best(self, count: int) -> list[Estimate]:
         """The `count` best portfolios so far that hold different stocks, best first."""
-        distinct = {(found.weights > 0).tobytes(): found for found in sorted(self._solved.values(), key=_merit)[::-1]}
+        # Of those that end with the same stocks, the best comes last and so is kept.
+        worst_first = sorted(self._solved.values(), key=_merit)[::-1]
+        distinct = {(estimate.weights > 0).tobytes(): estimate for estimate in worst_first}
         return sorted(distinct.values(), key=_merit)[:count]
 
     def explore(self, starts: Iterable[Floats]) -> None:
@@ -165,8 +170,11 @@ class SetSearch:
     def _wander(self, here: Estimate) -> Estimate | None:
         """Some random moves away, to a set that can be solved."""
         count = int(self.rng.integers(2, min(int(np.count_nonzero(here.weights)), MOST_SWAPS) + 2))
-        trials = (self.moves.at_random(here.weights, count, self.rng) for _ in range(WANDER_TRIES))
-        return next(filter(None, map(self._estimate, trials)), None)
+        for _ in range(WANDER_TRIES):
+            estimate = self._estimate(self.moves.at_random(here.weights, count, self.rng))
+            if estimate:
+                return estimate
+        return None
 
     def _descend(self, here: Estimate, tries: int, barred: Mask | None = None) -> Estimate:
         """Take the first move that gains, among the `tries` most promising, until none does."""
@@ -174,7 +182,8 @@ class SetSearch:
             self.effort -= self.solver.ranking_effort
             cutoff = _to_beat(here)
             # An entrant that may inherit the leaver's weight is listed twice.
-            for trial in self.moves.ranked(here, barred)[: 2 * tries if self.moves.inherits else tries]:
+            listed = 2 * tries if self.moves.inherits else tries
+            for trial in self.moves.ranked(here, barred)[:listed]:
                 step = self._estimate(trial, cutoff + self.tolerated_gap)
                 if step and step.merit < cutoff:
                     here = step

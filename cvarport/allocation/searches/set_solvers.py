@@ -74,7 +74,8 @@ class OnClosedForm(SetSolver):
         if found.status != OUTDONE and found.breaks_limits:
             # Limits that are broken near the guess may be met elsewhere.
             again = solve(self.program, stocks, (guess > 0) * guess.sum() / stocks.size, found.merit)
-            found = again if again.status == SOLVED and again.merit < found.merit else found
+            if again.status == SOLVED and again.merit < found.merit:
+                found = again
         status, merit, weights, duals = found
         if status == OUTDONE or not weights.sum() > 0:
             return None

@@ -28,7 +28,8 @@ def best_signed_set(problem: Problem, starts: list[Floats]) -> Candidate:
     tried: set[bytes] = set()
     longs = _largest_only(problem.region.scaled(1 / problem.risk.volatility), problem.region)
     firsts = [refine(problem, thinned(problem, start)) for start in starts[:1]]
-    firsts += [refine(problem, start) for start in (longs, *(_largest_only(one, problem.region) for one in starts[1:]))]
+    trimmed = [_largest_only(start, problem.region) for start in starts[1:]]
+    firsts += [refine(problem, start) for start in [longs, *trimmed]]
     return min(_after_swaps(problem, first, tried) for first in sorted(firsts))
 
 
@@ -99,8 +100,14 @@ def _swaps(problem: Problem, weights: Floats) -> Iterator[Floats]:
     leavers = inside[np.argsort(np.abs(weights * problem.risk.volatility)[inside])[:LEAVERS]].tolist()
     has_room = region.fund.holdings(weights) < region.most_holdings
     size = max(region.least_position, float(np.abs(weights[held]).min()))
-    for leaver in [None] * has_room + leavers:
-        for entrant in [*entrants.tolist(), *([None] if leaver is not None and region.least_position else [])]:
+    # With no leaver a stock is added, and with no entrant one is dropped.
+    if has_room:
+        leavers = [None, *leavers]
+    for leaver in leavers:
+        choices = entrants.tolist()
+        if leaver is not None and region.least_position:
+            choices.append(None)
+        for entrant in choices:
             trial = weights.copy()
             if leaver is not None:
                 trial[leaver] = 0.0

@@ -77,7 +77,8 @@ def solve(
     if not _close_box(program):
         return Solution(OUTDONE, np.inf, weights, duals)
     row_duals = np.zeros(count_rows(program))
-    for run in RUNS if patient else RUNS[:1]:
+    runs = RUNS if patient else RUNS[:1]
+    for run in runs:
         x = _first_point(program, start[stocks], bound_push)
         status, merit = _run(program, x, row_duals, cutoff, bound_push, run)
         if status != STUCK:
@@ -263,10 +264,10 @@ def evaluate(program: Program, x: Floats, gradient: Floats, slack: Floats, jacob
         factor = program.share_factor[entry] / cvar.value
         slack[row] -= _take_contribution(cvar, x, program.share_stock[entry], factor, 1 / cvar.value, jacobian[row])
     if program.on_largest:
-        own = _cvar(program.own_covariance, program.own_mean, x) if program.own_mean.size else cvar
+        goal_cvar = _cvar(program.own_covariance, program.own_mean, x) if program.own_mean.size else cvar
         for stock in range(size):
             row = first_contribution + stock
-            slack[row] -= _take_contribution(own, x, stock, program.on_largest, 0.0, jacobian[row])
+            slack[row] -= _take_contribution(goal_cvar, x, stock, program.on_largest, 0.0, jacobian[row])
     return float(merit + _dot(program.hinge_cost, hinges))
 
 
@@ -530,6 +531,7 @@ def _factorise(program: Program, matrix: Floats, last_shift: float, unit: float)
     constant = 0.0 if program.holds_cash else 100.0 * unit
     shifted = _square(len(matrix), len(matrix))
     shift = 0.0
+    # A little on the diagonal covers rounding, and a huge figure there stops a fixed weight from moving.
     while shift < 1e20:
         for row in range(len(matrix)):
             for column in range(row + 1):
@@ -644,7 +646,7 @@ def _run(
         for row in range(row_duals.size):
             row_duals[row] = duals[first_row + row]
         gap = _dot(slack, duals)
-        if not abs(merit) + gap < 1e12:
+        if not abs(merit) + gap < 1e12:  # diverged, or NaN
             break
 
         _descent(bounds, jacobian, gradient, duals, residual)
@@ -751,6 +753,6 @@ def _against_budget(program: Program, x: Floats, residual: Floats) -> tuple[floa
 def _keep_budget(step: Floats, along_budget: Floats, funding: Floats, shortfall: float) -> None:
     """Add as much of `along_budget` as makes the step invest the `shortfall`."""
     shortfall -= _dot(funding, step)
-    reach = _dot(funding, along_budget)
+    invested = _dot(funding, along_budget)
     for column in range(step.size):
-        step[column] += along_budget[column] * shortfall / reach if reach else 0.0
+        step[column] += along_budget[column] * shortfall / invested if invested else 0.0

@@ -42,9 +42,14 @@ def rows_of(region: Region, near: Floats | None, inside: Region | None = None) -
     terms, funding = region.terms, region.fund.funding[None]
     on_weights, bounds = region.weight_rows
     parts = [_rows(on_weights, bounds, bounds)]
-    if region.holds_cash if inside is None else region.budget < inside.budget - NO_WIDTH:
+    if inside is None:
+        has_most_invested = has_least_invested = region.holds_cash
+    else:
+        has_most_invested = region.budget < inside.budget - NO_WIDTH
+        has_least_invested = region.least_invested > inside.least_invested + NO_WIDTH
+    if has_most_invested:
         parts.append(_rows(funding, region.budget, 1.0))
-    if region.holds_cash if inside is None else region.least_invested > inside.least_invested + NO_WIDTH:
+    if has_least_invested:
         parts.append(_rows(-funding, -region.least_invested, 1.0))
     if terms.most_turnover is not None:
         for on_invested, most_traded in _turnover_bounds(region, near):
@@ -52,7 +57,9 @@ def rows_of(region: Region, near: Floats | None, inside: Region | None = None) -
     if terms.most_gross:
         parts.append(_rows(0 * funding, terms.most_gross, terms.most_gross, on_gross=1.0))
     if inside is not None:
-        each, (lower, upper) = np.eye(funding.size), inside.box
+        # The bounds on each stock, and on its order, where they are tighter than those of the region.
+        each = np.eye(funding.size)
+        lower, upper = inside.box
         for side, origin, most, known in (
             (1, 0.0, terms.most_weight, upper),
             (-1, 0.0, np.negative(terms.least_weight), -lower),
@@ -62,6 +69,10 @@ def rows_of(region: Region, near: Floats | None, inside: Region | None = None) -
             limits = np.asarray(most)
             can_bind = origin + limits < known - NO_WIDTH
             parts.append(_rows(side * each[can_bind], (origin + limits)[can_bind], limits[can_bind]))
+    return _stacked(parts)
+
+
+def _stacked(parts: list[LinearRows]) -> LinearRows:
     return LinearRows(*map(np.concatenate, zip(*parts, strict=True)))
 
 
@@ -163,7 +174,7 @@ def linear_part(region: Region, stocks: Ints, near: Floats | None = None) -> Lin
     soft_units: Floats = np.zeros(0)
     if region.wish:
         wished = rows_of(region.wish, near, inside=region)
-        limits, soft_units = LinearRows(*map(np.concatenate, zip(limits, wished, strict=True))), wished.units
+        limits, soft_units = _stacked([limits, wished]), wished.units
     lower, upper = _box(region, stocks, near)
     bought = np.arange(size if region.counts_trades else 0)
     counts_shorts = limits.on_gross.any() | (charges.borrow[stocks] != 0)
@@ -171,11 +182,11 @@ def linear_part(region: Region, stocks: Ints, near: Floats | None = None) -> Lin
     hinges = bought.size + two_sided.size
 
     def traded(slopes: Floats) -> Floats:
-        """But for a constant. What is traded of a stock is twice its buy, less the rise in its weight."""
+        """The slope on x of what is traded, which for a stock is twice its buy, less the rise in its weight."""
         return np.concatenate([-slopes, 2 * slopes[bought], np.zeros(two_sided.size)])
 
     def shorted(slopes: Floats) -> Floats:
-        """A stock's short is its long part less its weight."""
+        """The slope on x of the shorts. A stock's short is its long part less its weight."""
         return np.concatenate([-slopes * (lower < 0), np.zeros(bought.size), slopes[two_sided]])
 
     in_gross = 1.0 * region.fund.in_gross[stocks]

@@ -35,15 +35,18 @@ def evened(problem: Problem, found: Candidate) -> Candidate:
     assert isinstance(risk, ScenarioRisk)
     stocks = stocks_near(region, found.weights)
     starts = [found.weights]
-    parity = _equal_contributions(risk, stocks, found.weights) if region.is_long_only else None
-    starts += [] if parity is None else [region.scaled(parity)]
+    if region.is_long_only:
+        parity = _equal_contributions(risk, stocks, found.weights)
+        if parity is not None:
+            starts.append(region.scaled(parity))
     best = found
     for start in starts:
         best = min(best, problem.candidate(start))
         here = Candidate(Score(np.inf, np.inf), start)
         for _ in range(ROUNDS):
             point = problem.point(stocks, here.weights)
-            pinned = with_tail_pinned(program_at(point, problem.objective)[0], point, 0.0, _untied(risk, here.weights))
+            program, _ = program_at(point, problem.objective)
+            pinned = with_tail_pinned(program, point, 0.0, _untied(risk, here.weights))
             there = tidy_candidate(problem, point.selection.widened(pinned))
             if not there < here:
                 break
@@ -55,20 +58,23 @@ def _untied(risk: ScenarioRisk, weights: Floats) -> Floats:
     """The losses, with those that are tied at the VaR put in the order that leaves the contributions most even."""
     losses = risk.scenario_losses @ weights
     var, width = risk.value_at_risk(weights), TIED * float(losses.std())
-    order, counts = np.flatnonzero(np.abs(losses - var) < width), risk.each_count * (losses >= var + width)
-    certain, places = counts @ risk.scenario_losses * weights, risk.tail_scenarios - counts.sum()
-    parts, own_counts = risk.scenario_losses[order] * weights, risk.each_count[order]
-    rng, ranks = np.random.default_rng(0), np.argsort(-losses[order])
-    for _ in range(SWAPPING_ROUNDS if order.size > 1 else 0):
+    tied = np.flatnonzero(np.abs(losses - var) < width)
+    counts_in_tail = risk.each_count * (losses >= var + width)
+    certain = counts_in_tail @ risk.scenario_losses * weights
+    places_left = risk.tail_scenarios - counts_in_tail.sum()
+    parts, tied_counts = risk.scenario_losses[tied] * weights, risk.each_count[tied]
+    rng, ranks = np.random.default_rng(0), np.argsort(-losses[tied])
+    for _ in range(SWAPPING_ROUNDS if tied.size > 1 else 0):
         # The first trial is the order as it stands, and each other swaps two of it.
         trials, each = np.tile(ranks, (TRIALS, 1)), np.arange(1, TRIALS)
-        first, second = rng.integers(order.size, size=(2, TRIALS - 1))
+        first, second = rng.integers(tied.size, size=(2, TRIALS - 1))
         trials[each, first], trials[each, second] = ranks[second], ranks[first]
         shares = np.empty(trials.shape)
-        in_turn = np.minimum(own_counts[trials].cumsum(axis=1), places)
+        in_turn = np.minimum(tied_counts[trials].cumsum(axis=1), places_left)
         np.put_along_axis(shares, trials, np.diff(in_turn, prepend=0.0), axis=1)
-        ranks = trials[np.linalg.norm(np.maximum(certain + shares @ parts, 0.0), EVENNESS, axis=1).argmin()]
-    losses[order[ranks]] = var + np.linspace(width, -width, order.size) / 2
+        unevenness = np.linalg.norm(np.maximum(certain + shares @ parts, 0.0), EVENNESS, axis=1)
+        ranks = trials[unevenness.argmin()]
+    losses[tied[ranks]] = var + np.linspace(width, -width, tied.size) / 2
     return np.asarray(losses)
 
 

@@ -19,8 +19,17 @@ LEAST_ROOM = 1e-7
 # The fields of a `Program` that are (stocks, stocks), and those that have a figure for each stock.
 _BY_PAIR = ("covariance", "curve", "own_covariance", "tracking")
 _BY_STOCK = (
-    *("mean", "curve_slope", "slope", "own_mean", "stiffness", "anchor"),
-    *("lower", "upper", "impact", "tracking_slope", "funding"),
+    "mean",
+    "curve_slope",
+    "slope",
+    "own_mean",
+    "stiffness",
+    "anchor",
+    "lower",
+    "upper",
+    "impact",
+    "tracking_slope",
+    "funding",
 )
 
 
@@ -93,12 +102,15 @@ class Program(NamedTuple):
         can_bind = self.share_bounds < 0
         can_bind[self.share_row[entries]] = True
         (hinges,) = (places[self.hinge_stock] >= 0).nonzero()
+        # The linear limits stay, and so do the two rows for tracking and the ceiling.
         is_kept = np.append(np.ones(self.bounds.size + 2, dtype=bool), can_bind)
         soft = is_kept[self.soft_row]
-        own = {name: getattr(self, name) for name in _BY_STOCK + _BY_PAIR if getattr(self, name).size}
+        arrays = {name: getattr(self, name) for name in _BY_STOCK + _BY_PAIR if getattr(self, name).size}
+        by_stock = {name: arrays[name][stocks] for name in _BY_STOCK if name in arrays}
+        by_pair = {name: arrays[name].take(stocks, axis=0).take(stocks, axis=1) for name in _BY_PAIR if name in arrays}
         program = self._replace(
-            **{name: own[name][stocks] for name in _BY_STOCK if name in own},
-            **{name: own[name].take(stocks, axis=0).take(stocks, axis=1) for name in _BY_PAIR if name in own},
+            **by_stock,
+            **by_pair,
             hinge_stock=places[self.hinge_stock[hinges]],
             hinge_origin=self.hinge_origin[hinges],
             hinge_cost=self.hinge_cost[hinges],
@@ -134,10 +146,11 @@ def program_at(point: Point, objective: Objective, scale: float | None = None) -
     scale = scale or goal.scale or 1.0
     curve_scale = scale**2 if goal.is_root else scale
     linear = linear_part(region, stocks, weights)
-    # A hinge needs some price, or nothing would hold it down.
-    unpriced = np.where(np.arange(linear.cost.size) < size, 0.0, LEAST_HINGE_COST)
-    cost = linear.cost / scale if objective.keeps_limits else unpriced
-    impact = region.charges.impact / scale if objective.keeps_limits else np.zeros(len(region.tickers))
+    if objective.keeps_limits:
+        cost, impact = linear.cost / scale, region.charges.impact / scale
+    else:
+        cost = np.where(np.arange(linear.cost.size) < size, 0.0, LEAST_HINGE_COST)
+        impact = np.zeros(len(region.tickers))
     entry_rows, entry_stocks, factors, share_bounds = _share_limits(region)
     places = np.full(len(region.tickers), -1)
     places[stocks] = np.arange(size)
@@ -182,9 +195,9 @@ def program_at(point: Point, objective: Objective, scale: float | None = None) -
         share_stock=places[entry_stocks[entries]],
         share_factor=factors[entries],
         share_bounds=share_bounds,
-        soft_row=np.array([one.row for one in soft], dtype=int),
-        soft_unit=np.array([one.unit for one in soft], dtype=float),
-        soft_room=np.array([one.room for one in soft], dtype=float),
+        soft_row=np.array([limit.row for limit in soft], dtype=int),
+        soft_unit=np.array([limit.unit for limit in soft], dtype=float),
+        soft_room=np.array([limit.room for limit in soft], dtype=float),
         soft_price=1 / float(scale),
     )
     return program, scale
@@ -215,8 +228,8 @@ def _softened(region: Region, linear: LinearPart, weights: Floats) -> tuple[Trac
         return tracking, ceiling, []
     tracking_row, ceiling_row = linear.bounds.size, linear.bounds.size + 1
     first_wished_share = ceiling_row + 1 + region.share_rows[1].size
-    soft = [_Soft(*one) for one in enumerate(linear.soft_units, tracking_row - linear.soft_units.size)]
-    soft += [_Soft(*one) for one in enumerate(unit_of(wish.share_rows[1]), first_wished_share)]
+    soft = [_Soft(row, unit) for row, unit in enumerate(linear.soft_units, tracking_row - linear.soft_units.size)]
+    soft += [_Soft(row, unit) for row, unit in enumerate(unit_of(wish.share_rows[1]), first_wished_share)]
     wished = wish.terms.tracking
     if wished:
         # The row is of the variance. In this unit its shortfall is, at these weights, that of the tracking error.

@@ -35,6 +35,11 @@ FIRST_MARGIN = 3e-4
 # the exact risk shares are being met.
 LEAST_STIFFNESS = 0.25
 MENDING_STIFFNESS = 10.0
+# A step that gains under the first share of what was expected is poor, and one that gains over the second is good.
+POOR_STEP = 0.25
+GOOD_STEP = 0.75
+# The exact risk shares are worth meeting only if the smoothed ones miss by less than this share of an even one.
+NEAR_SHARES = 0.01
 
 
 def refine(problem: Problem, start: Floats, patient: bool = True, among: Mask | None = None) -> Candidate:
@@ -60,7 +65,8 @@ def refine(problem: Problem, start: Floats, patient: bool = True, among: Mask | 
     point = problem.point(stocks, start)
     program, scale = program_at(point, problem.objective)
     if problem.is_exact:
-        for bound_push in (BOUND_PUSH, SMALL_BOUND_PUSH) if patient else (BOUND_PUSH,):
+        bound_pushes = (BOUND_PUSH, SMALL_BOUND_PUSH) if patient else (BOUND_PUSH,)
+        for bound_push in bound_pushes:
             solution = step_from(program, point, bound_push=bound_push, patient=patient)
             if solution:
                 found = tidy_candidate(problem, point.selection.widened(solution.weights))
@@ -69,24 +75,29 @@ def refine(problem: Problem, start: Floats, patient: bool = True, among: Mask | 
         return best
     point, program = _settle(problem, point, program, scale)
     found = tidy_candidate(problem, point.selection.widened(point.weights))
-    if problem.has_jumping_shares and not found.feasible and assess(program, point.weights)[1] < 0.01 / stocks.size:
-        found = _meet_exact_shares(problem, point, program, scale)
+    if problem.has_jumping_shares and not found.feasible:
+        _, smoothed_violation = assess(program, point.weights)
+        if smoothed_violation < NEAR_SHARES / stocks.size:
+            found = _meet_exact_shares(problem, point, program, scale)
     return min(best, found)
 
 
 def stocks_near(region: Region, weights: Floats) -> Ints:
     """The places of the instruments that a refinement of these weights may hold."""
-    may_be_held = (region.box[0] < 0) | (region.box[1] > 0)
-    return np.flatnonzero(
-        (weights != 0) | (may_be_held & ~region.fund.is_stock) if region.selects_stocks else may_be_held
-    )
+    lower, upper = region.box
+    may_be_held = (lower < 0) | (upper > 0)
+    if region.selects_stocks:
+        return np.flatnonzero((weights != 0) | (may_be_held & ~region.fund.is_stock))
+    return np.flatnonzero(may_be_held)
 
 
 def convex_optimum(problem: Problem, stocks: Ints, guess: Floats) -> Candidate | None:
     """On scenarios, the exact optimum without any limits on risk shares. None if there is none, or it is not convex."""
     risk, region = problem.risk, problem.region
-    goal = problem.objective.on_scenarios(risk) if isinstance(risk, ScenarioRisk) else None
-    if goal is None or not isinstance(risk, ScenarioRisk):
+    if not isinstance(risk, ScenarioRisk):
+        return None
+    goal = problem.objective.on_scenarios(risk)
+    if goal is None:
         return None
     is_curved = region.terms.tracking or region.ceiling or region.charges.weighs_impact
     if problem.objective.is_linear_program and not (is_curved or region.holds_cash):
@@ -114,11 +125,11 @@ def _settle(problem: Problem, point: Point, program: Program, scale: float) -> t
         # The start may lie outside the box, where its merit means nothing.
         if gain > 0 or (number == 0 and not _is_inside(program)) or (is_settled and is_smooth):
             point, program = moved, there
-        if is_settled and number:
+        if is_settled and number > 0:
             break
-        if not gain > 0.25 * expected:
+        if not gain > POOR_STEP * expected:
             stiffness = max(4 * stiffness, LEAST_STIFFNESS)
-        elif gain > 0.75 * expected:
+        elif gain > GOOD_STEP * expected:
             stiffness /= 3
     return point, program
 

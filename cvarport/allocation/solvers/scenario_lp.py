@@ -53,7 +53,8 @@ class TailProgram:
         self._add_scenarios(np.flatnonzero(split.undecided))
         marginal = (split.in_tail | split.undecided) @ split.losses
         is_likely = guess != 0
-        is_likely[np.argsort(np.where(is_likely, np.inf, marginal))[: SPARE_STOCKS + is_likely.sum() // 4]] = True
+        spares = np.argsort(np.where(is_likely, np.inf, marginal))[: SPARE_STOCKS + is_likely.sum() // 4]
+        is_likely[spares] = True
         self._add_stocks(is_likely | (linear.lower[: linear.stocks] != 0))
 
     def set_bound(self, row: int, bound: float) -> None:
@@ -77,10 +78,8 @@ class TailProgram:
             weights = np.bincount(self._variables, held, prices.size)[:size].astype(float)
             reduced = (prices + np.array(solution.col_value)[self._columns] @ self._entries)[:size]
             reduced = np.where(is_left_out, reduced, np.inf)
-            misplaced, missed = (
-                self.split.misplaced(weights, -var),
-                np.count_nonzero(reduced < -TOLERANCE * self.split.size),
-            )
+            misplaced = self.split.misplaced(weights, -var)
+            missed = np.count_nonzero(reduced < -TOLERANCE * self.split.size)
             if not (misplaced.size or missed):
                 return weights
             self._add_scenarios(misplaced)

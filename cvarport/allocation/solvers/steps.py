@@ -34,7 +34,9 @@ def on_exact_gradient(program: Program, point: Point, losses: Floats | None = No
     risk = point.selection.risk
     assert isinstance(risk, ScenarioRisk)
     flat = np.zeros_like(program.covariance)
-    mean = -risk.tail_mean(-(risk.returns @ point.weights) if losses is None else losses)
+    if losses is None:
+        losses = -(risk.returns @ point.weights)
+    mean = -risk.tail_mean(losses)
     if point.has_own_risk:
         return program._replace(own_covariance=flat, own_mean=mean)
     return program._replace(covariance=flat, mean=mean, ceiling=float(point.selection.region.ceiling or 0.0))

@@ -28,9 +28,9 @@ class TailSplit:
         rank = np.empty(order.size, dtype=int)
         rank[order] = np.arange(order.size)
         at_var = int(np.searchsorted(self.counts[order].cumsum(), self.size))
-        self._reach = int(NEAR_SHARE * at_var + NEAR_FOR_A_STOCK * np.count_nonzero(guess) + FEWEST_NEAR)
-        self.in_tail = rank < at_var - self._reach
-        self.undecided = np.abs(rank - at_var) <= self._reach
+        self._half_width = int(NEAR_SHARE * at_var + NEAR_FOR_A_STOCK * np.count_nonzero(guess) + FEWEST_NEAR)
+        self.in_tail = rank < at_var - self._half_width
+        self.undecided = np.abs(rank - at_var) <= self._half_width
 
     def misplaced(self, weights: Floats, var: float) -> Ints:
         """The scenarios that these weights put on the other side of the VaR, with some that came near to that.
@@ -40,8 +40,10 @@ class TailSplit:
         beyond = self.losses @ weights - self.offsets - var
         room = np.where(self.undecided, np.inf, np.where(self.in_tail, beyond, -beyond))
         wrong = np.count_nonzero(room < -TOLERANCE)
-        count = min(wrong + self._reach // 2, 4 * self._reach, np.count_nonzero(~self.undecided)) if wrong else 0
-        return np.argsort(room)[:count] if count else np.zeros(0, dtype=int)
+        if not wrong:
+            return np.zeros(0, dtype=int)
+        count = min(wrong + self._half_width // 2, 4 * self._half_width, np.count_nonzero(~self.undecided))
+        return np.argsort(room)[:count]
 
     def reopen(self, scenarios: Ints) -> None:
         """Make these scenarios undecided, so that the next program has them."""

@@ -24,7 +24,8 @@ def tangents_at(weights: Floats, region: Region, risk: ClosedFormRisk) -> Tangen
 
     `risk` is the one that the limits hold on.
     """
-    terms, (rows, bounds) = region.terms, region.share_rows
+    terms = region.terms
+    rows, bounds = region.share_rows
     parts = [Tangents(0 * rows, -bounds, unit_of(bounds))]
     if bounds.size and weights.any():
         excess: Floats = rows @ risk.risk_shares(weights) - bounds
@@ -43,11 +44,15 @@ def shortfalls(weights: Floats, region: Region, risk: Risk) -> Floats:
     wish = region.wish
     if wish is None:
         return np.zeros(0)
-    linear, (share_rows, share_bounds), tracking = rows_of(wish, weights, region), wish.share_rows, wish.terms.tracking
+    linear = rows_of(wish, weights, region)
+    share_rows, share_bounds = wish.share_rows
+    tracking = wish.terms.tracking
     parts = [
         linear.excess(weights, wish) / linear.units,
         (share_rows @ risk.risk_shares(weights) - share_bounds) / unit_of(share_bounds),
-        np.array([(tracking.error(weights) - tracking.most) / unit_of(tracking.most)] if tracking else []),
-        np.array([risk.cvar(weights) / wish.ceiling - 1] if wish.ceiling else []),
     ]
+    if tracking:
+        parts.append(np.array([(tracking.error(weights) - tracking.most) / unit_of(tracking.most)]))
+    if wish.ceiling:
+        parts.append(np.array([risk.cvar(weights) / wish.ceiling - 1]))
     return np.asarray(np.maximum(np.concatenate(parts), 0.0))
