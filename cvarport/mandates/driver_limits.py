@@ -13,7 +13,7 @@ from cvarport.settings import flag
 
 
 class DriverBeta(Named):
-    """The beta is the one found with all the drivers together."""
+    """A floor or ceiling on the book's beta to one driver, as found with all the drivers together."""
 
     setting = "driver_betas"
     measure = "beta"
@@ -40,9 +40,8 @@ class DriverBeta(Named):
         return Terms(weight_rows=(Row(f"beta to {self.name}", self._betas(fund), self.bound, self.side),))
 
     def levels(self, held: Measured) -> list[Level]:
-        return [
-            Level(self, f"beta to {self.name}", float(held.weights @ self._betas(held.fund)), self.bound, self.side)
-        ]
+        beta = float(held.weights @ self._betas(held.fund))
+        return [Level(self, f"beta to {self.name}", beta, self.bound, self.side)]
 
     def __str__(self) -> str:
         ends = f":{self.bound:.4g}" if self.side == Side.MOST else f"{self.bound:.4g}:"

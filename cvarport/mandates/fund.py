@@ -24,7 +24,10 @@ ODD_SHARES = 2
 
 
 class Benchmark(NamedTuple):
-    """Its `weights` and the annual `covariance` run over `tickers`, among which the fund's own are at `places`."""
+    """What tracking error and active weights are measured against.
+
+    Its `weights` and the annual `covariance` run over `tickers`, among which the fund's own are at `places`.
+    """
 
     tickers: list[str]
     weights: Floats
@@ -34,7 +37,7 @@ class Benchmark(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Fund:
-    """Weights run over `instruments`.
+    """The portfolio that limits apply to, with all that they need to know of it. Weights run over `instruments`.
 
     Attributes
     ----------
@@ -59,6 +62,7 @@ class Fund:
 
     @classmethod
     def of_tickers(cls, tickers: Iterable[str]) -> Self:
+        """A fund of which only the tickers are known."""
         return cls(tuple(map(Instrument, tickers)))
 
     @cached_property
@@ -80,6 +84,7 @@ class Fund:
 
     @cached_property
     def is_hedge(self) -> Mask:
+        """What can be traded and is not a stock: the futures named as hedges."""
         return self.is_tradable & ~self.is_stock
 
     @cached_property
@@ -93,10 +98,12 @@ class Fund:
 
     @cached_property
     def leverages(self) -> Floats:
+        """Each instrument's exposure for a weight of one, which differs from one only for an option."""
         return leverages_of(self.instruments)
 
     @cached_property
     def in_gross(self) -> Mask:
+        """The instruments that count towards gross exposure: all but foreign cash."""
         return ~of_kind(self.instruments, "cash")
 
     def invested(self, weights: Floats) -> float:
@@ -104,15 +111,20 @@ class Fund:
         return float(weights @ self.funding)
 
     def holdings(self, weights: Floats) -> int:
+        """How many stocks these weights hold."""
         return int(np.count_nonzero(weights[self.is_stock]))
 
     @cached_property
     def current(self) -> Floats:
+        """The book's weights, or zeros if there is no book."""
         return np.zeros(len(self.instruments)) if self.book is None else self.book.weights
 
     @cached_property
     def yardstick(self) -> ClosedFormRisk:
-        """Orders, and all else that needs it to be a closed form, come only with a forecast."""
+        """The measure of risk that is the same for all models, over the fund's instruments.
+
+        Orders, and all else that needs it to be a closed form, come only with a forecast.
+        """
         if self.own_yardstick:
             return cast(ClosedFormRisk, self.own_yardstick)
         assert self.forecast
@@ -131,26 +143,29 @@ class Fund:
 
     @property
     def benchmark_weights(self) -> tuple[Floats, Ints]:
-        """Its weights and our places among them, without the work for its covariance."""
+        """The benchmark's weights and the fund's places among them, without the work for its covariance."""
         if self.forecast is None or self.forecast.benchmark is None:
             return self.benchmark.weights, self.benchmark.places
         return self.forecast.benchmark, self.forecast.places(self.tickers)
 
     def to_trade(self) -> Self:
-        """With only the stocks that a target can hold, and the book in whole shares."""
+        """The fund with only the stocks that a target can hold, and the book in whole shares."""
         chosen = self.is_tradable | (self.current != 0)
-        book = self.book and self.book.among(chosen).at_prices()
         instruments = tuple(compress(self.instruments, chosen))
-        if not (book and self.book):
+        if self.book is None:
             return replace(self, instruments=instruments)
+        book = self.book.among(chosen).at_prices()
         flow = self.flow * self.book.value / book.value
         return replace(self, instruments=instruments, book=book, value=book.value, flow=flow)
 
     def holding(self, weights: Floats, flow: float = 0.0) -> Self:
+        """The fund as it would be if its book had these weights."""
         return replace(self, book=self.book_of(weights), flow=flow)
 
     def book_of(self, weights: Floats) -> Book:
-        return Book.of_weights(self.instruments, weights, self.value or 1.0, self.book.others if self.book else ())
+        """A book of these weights at the fund's value, with the other lines of the book that is held."""
+        others = self.book.others if self.book else ()
+        return Book.of_weights(self.instruments, weights, self.value or 1.0, others)
 
     @property
     def investable(self) -> float:
@@ -162,7 +177,10 @@ class Fund:
         return abs(float(np.clip(net_purchases, min(self.flow, 0.0), max(self.flow, 0.0))))
 
     def with_costs_of_withdrawal(self, costs: float, most_turnover: float) -> Self:
-        """Sales must also pay their own `costs`, in whole shares. What the turnover has no room for joins the flow."""
+        """The fund with a withdrawal widened to all that the sales must raise.
+
+        Sales must also pay their own `costs`, in whole shares. What the turnover has no room for joins the flow.
+        """
         if self.flow >= 0 or self.book is None:
             return self
         prices = np.nan_to_num(self.book.prices[self.is_eligible & (self.current > 0)])
@@ -171,7 +189,7 @@ class Fund:
 
     @cached_property
     def turnovers(self) -> Floats:
-        """In dollars a day, or NaN."""
+        """Each instrument's average value traded in dollars a day, or NaN."""
         return np.array([one.daily_turnover for one in self.instruments])
 
     @property
@@ -179,23 +197,30 @@ class Fund:
         return not np.isnan(self.turnovers).all()
 
     def daily_turnovers(self, option: str) -> Floats:
-        """In dollars. A stock that cannot be traded and has no volumes cannot be sold. Nothing else is held back."""
-        return np.where(
-            self.is_stock, self._known(np.where(self.is_stock, self.turnovers, 0.0), f"{option} needs volumes"), np.inf
-        )
+        """The `turnovers` for a limit, or an error that names its `option` if an eligible stock has none.
+
+        A stock that cannot be traded and has no volumes cannot be sold. What is not a stock is never held back.
+        """
+        of_stocks = self._known(np.where(self.is_stock, self.turnovers, 0.0), f"{option} needs volumes")
+        return np.where(self.is_stock, of_stocks, np.inf)
 
     def annual_returns(self, option: str) -> Floats:
-        """A holding that cannot be traded earns nothing, unless a figure is given for it."""
+        """Each instrument's expected return, or an error that names the `option` if a tradable one has none.
+
+        A holding that cannot be traded earns nothing, unless a figure is given for it.
+        """
         given = pd.Series(dtype=float) if self.expected_returns is None else self.expected_returns
         return self._known(given.reindex(self.tickers).to_numpy(dtype=float), f"{option} needs --expected-returns")
 
     @property
     def has_annual_returns(self) -> bool:
+        """Whether every instrument that can be traded has an expected return."""
         if self.expected_returns is None:
             return False
         return bool(self.expected_returns.reindex(self.tickers)[self.is_tradable].notna().all())
 
     def _known(self, figures: Floats, need: str) -> Floats:
+        """The figures with zero for NaN, which only an instrument that cannot be traded may have."""
         missing = list(compress(self.tickers, np.isnan(figures) & self.is_tradable))
         if missing:
             raise DataError(f"{need} for every eligible stock, and there are none for {name_some(missing)}.")

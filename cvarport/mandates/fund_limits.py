@@ -11,7 +11,7 @@ from cvarport.settings import flag
 
 
 class MaxCvar(Limit):
-    """It holds on the yardstick. Where the limits hold on a model's own risk, it holds on that too."""
+    """A ceiling on the CVaR, on the yardstick. Where the limits hold on a model's own risk, it holds on that too."""
 
     setting = "max_cvar"
     measure = "risk"
@@ -25,6 +25,8 @@ class MaxCvar(Limit):
 
 
 class MinReturn(Limit):
+    """A floor on the expected annual return."""
+
     setting = "min_return"
 
     @property
@@ -45,6 +47,8 @@ class MinReturn(Limit):
 
 
 class MaxTrackingError(Limit):
+    """A ceiling on the annual tracking error."""
+
     setting = "max_tracking_error"
     measure = "risk"
 
@@ -64,29 +68,37 @@ class MaxTrackingError(Limit):
 
 
 class MaxActiveWeight(Limit):
-    """A large member of the benchmark that the fund cannot hold breaks it."""
+    """How far each stock's weight may be from the benchmark's.
+
+    A large member of the benchmark that the fund cannot hold breaks it.
+    """
 
     setting = "max_active_weight"
 
     def terms(self, fund: Fund) -> Terms:
-        own = fund.benchmark.weights[fund.benchmark.places]
-        rows = [Row(ticker, 0 * own, weight - self.bound, Side.LEAST) for ticker, weight in self._absent(fund).items()]
-        reach = np.where(fund.is_stock, self.bound, np.inf)
-        return Terms(least_weight=own - reach, most_weight=own + reach, weight_rows=tuple(rows))
+        in_benchmark = fund.benchmark.weights[fund.benchmark.places]
+        rows = [
+            Row(ticker, 0 * in_benchmark, weight - self.bound, Side.LEAST)
+            for ticker, weight in self._absent(fund).items()
+        ]
+        most_active = np.where(fund.is_stock, self.bound, np.inf)
+        return Terms(
+            least_weight=in_benchmark - most_active, most_weight=in_benchmark + most_active, weight_rows=tuple(rows)
+        )
 
     def levels(self, held: Measured) -> list[Level]:
         fund = held.fund
-        own = fund.benchmark.weights[fund.benchmark.places]
-        active = held.weights - own
+        in_benchmark = fund.benchmark.weights[fund.benchmark.places]
+        active = held.weights - in_benchmark
+        can_pass_floor = fund.is_stock & ((in_benchmark > self.bound) | (held.weights < 0))
         return [
             *self.of_stocks(fund, fund.is_stock, active, self.bound, Side.MOST),
-            *self.of_stocks(
-                fund, fund.is_stock & ((own > self.bound) | (held.weights < 0)), active, -self.bound, Side.LEAST
-            ),
+            *self.of_stocks(fund, can_pass_floor, active, -self.bound, Side.LEAST),
             *(Level(self, ticker, -weight, -self.bound, Side.LEAST) for ticker, weight in self._absent(fund).items()),
         ]
 
     def _absent(self, fund: Fund) -> dict[str, float]:
+        """The weights of the members that are above the bound and are not among the fund's instruments."""
         members = zip(fund.benchmark.tickers, fund.benchmark.weights.tolist(), strict=True)
         return {ticker: weight for ticker, weight in members if weight > self.bound and ticker not in fund.tickers}
 

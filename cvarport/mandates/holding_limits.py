@@ -11,6 +11,8 @@ from cvarport.settings import flag
 
 
 class MaxHoldings(Limit):
+    """A ceiling on the number of stocks held."""
+
     setting = "max_holdings"
     measure = "count"
     drifts = False
@@ -26,6 +28,8 @@ class MaxHoldings(Limit):
 
 
 class MinPosition(Limit):
+    """The least weight, long or short, of a stock that is held at all."""
+
     setting = "min_position"
 
     @property
@@ -41,9 +45,10 @@ class MinPosition(Limit):
 
 
 class DaysOfTurnover(Limit):
-    """The bound is a multiple of each stock's average daily turnover."""
+    """The base of limits whose bound is a multiple of each stock's average daily turnover."""
 
     def dollars(self, fund: Fund) -> Floats:
+        """The bound for each instrument, in dollars."""
         if not fund.value:
             raise DataError(
                 f"{flag(self.setting)} needs the portfolio's size: --portfolio-value, --holdings or --cash."
@@ -55,6 +60,8 @@ class DaysOfTurnover(Limit):
 
 
 class MaxAdv(DaysOfTurnover):
+    """A ceiling on each position, long or short, in days of its stock's turnover."""
+
     setting = "max_adv"
 
     def terms(self, fund: Fund) -> Terms:

@@ -17,6 +17,7 @@ from cvarport.numerics.arrays import Floats, Mask
 from cvarport.risk.model import Risk
 from cvarport.settings import flag, percent
 
+# A level this near its aim binds. It is wider than the TOLERANCE, as a solver may stop just inside a bound.
 BINDING = 1e-5
 # A breach is measured against its bound, or against this if that is smaller.
 SMALLEST_BOUND = 0.01
@@ -39,6 +40,7 @@ class Measured:
         return self.risk.risk_shares(self.weights)
 
     def figures(self, measure: Measure) -> Floats:
+        """Each instrument's risk share or weight, whichever a limit of this `measure` bounds."""
         return self.risk_shares if measure == "risk_share" else self.weights
 
     @property
@@ -71,36 +73,39 @@ class Level(NamedTuple):
 
     @property
     def key(self) -> LevelKey:
+        """What identifies the same level in another portfolio."""
         return self.limit, self.subject, self.side
 
     @property
     def aim(self) -> float:
+        """The value that the orders aim for: the bound, moved inside by the wanted headroom."""
         return self.bound - self.side * self.wanted_headroom
 
     @property
     def misses_aim(self) -> bool:
+        """Whether the value is past its aim. NaN misses it."""
         return not self.headroom >= self.wanted_headroom - TOLERANCE
 
     @property
     def headroom(self) -> float:
+        """How far inside the bound the value is. A breach is below zero."""
         return self.side * (self.bound - self.value) + 0.0
 
     @property
     def relative_miss(self) -> float:
         """How far it is past its aim, as a share of its bound."""
-        return (
-            max(self.wanted_headroom - self.headroom, 0.0) / max(abs(self.bound), SMALLEST_BOUND)
-            if self.misses_aim
-            else 0.0
-        )
+        if not self.misses_aim:
+            return 0.0
+        return max(self.wanted_headroom - self.headroom, 0.0) / max(abs(self.bound), SMALLEST_BOUND)
 
     @property
     def is_breached(self) -> bool:
-        """NaN breaks everything."""
+        """Whether the value is past its bound. NaN breaks everything."""
         return not self.headroom >= -TOLERANCE
 
     @property
     def binds(self) -> bool:
+        """Whether the value is at its aim, or at its bound where that is the tighter."""
         return abs(self.headroom - max(self.wanted_headroom, 0.0)) < BINDING
 
     def __str__(self) -> str:
@@ -139,17 +144,20 @@ class Limit(ABC):
         return [cls(value)]
 
     @abstractmethod
-    def terms(self, fund: Fund) -> Terms: ...
+    def terms(self, fund: Fund) -> Terms:
+        """What a search must keep to."""
 
     @abstractmethod
-    def levels(self, held: Measured) -> list[Level]: ...
+    def levels(self, held: Measured) -> list[Level]:
+        """Where these weights stand against the limit: one level for each stock, group or total that it bounds."""
 
     def levels_of_others(self, book: Book) -> list[Level]:
-        """Of the book's lines that are not instruments. No order can change these."""
+        """The levels of the book's lines that are not instruments. No order can change these."""
         return []
 
     @property
     def is_floor(self) -> bool:
+        """Whether the bound is a least value."""
         return False
 
     @property
@@ -162,10 +170,12 @@ class Limit(ABC):
         return asked if self.drifts else 0.0
 
     def loosened(self, amount: float) -> Self:
+        """The same limit with its bound eased by this `amount`."""
         return replace(self, bound=self.bound - amount if self.is_floor else self.bound + amount)
 
     @property
     def as_typed(self) -> str:
+        """The option that asks for it on the command line."""
         return str(self)
 
     def __str__(self) -> str:

@@ -20,9 +20,13 @@ from cvarport.market.tickers import suffix_of
 from cvarport.numerics.arrays import Floats, Mask
 from cvarport.risk.model import Risk
 
+# By default a stock may carry this many times an equal share of the CVaR. At 1 every share would have to be equal; more
+# allows a lower CVaR, in fewer stocks.
 DEFAULT_CAP_MULTIPLE = 1.5
 # Fees and half the spread of an index future, as a share of its exposure.
 FUTURES_BROKERAGE = 2e-4
+# Keeps a whole number that division has left just short from being rounded down.
+ROUNDING = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,19 +64,23 @@ class Mandate:
         return self.fund.current
 
     def risk_for_limits(self, own: Risk) -> Risk:
+        """The risk that the limits hold on: the yardstick, or the model's `own`."""
         return self.fund.yardstick if self.on_yardstick else own
 
     def cvar_used(self, weights: Floats, own: Risk) -> float:
-        """What a CVaR budget is set against."""
+        """The CVaR that a CVaR budget is set against: the larger of the limits' risk and the yardstick."""
         return max(self.risk_for_limits(own).cvar(weights), self.fund.yardstick.cvar(weights))
 
     def levels(self, weights: Floats, own: Risk, value: float | None = None) -> list[Level]:
-        """Of every limit. `value` is what the weights are of, if costs have made it less than the fund's."""
+        """Where these weights stand against every limit.
+
+        `value` is what they are of, if costs have made it less than the fund's.
+        """
         held = Measured(self.fund, self.risk_for_limits(own), weights, value or self.fund.value or 1.0)
         return [level for limit in self.limits for level in limit.levels(held)]
 
     def cost_of(self, weights: Floats) -> float:
-        """Of trading from the book to these weights, in dollars."""
+        """The cost of trading from the book to these weights, in dollars."""
         return float(self.cost.of((weights - self.current) * (self.fund.value or 1.0)).sum())
 
     def is_of_frozen(self, level: Level) -> bool:
@@ -93,18 +101,19 @@ class Mandate:
         changed = replace(self, limits=tuple(limit for limit in limits if limit))
         least_position = float(np.max(changed.terms.least_position))
         cap = default_cap(self.fund, changed.terms.most_holdings, least_position / self.budget)
-        follows: dict[Limit, Limit] = {
-            one: replace(one, bound=cap) for one in self.limits if isinstance(one, DefaultCap)
+        new_caps: dict[Limit, Limit] = {
+            limit: replace(limit, bound=cap) for limit in self.limits if isinstance(limit, DefaultCap)
         }
-        return replace(self, limits=tuple(follows.get(one, one) for one in changed.limits))
+        return replace(self, limits=tuple(new_caps.get(limit, limit) for limit in changed.limits))
 
     @cached_property
     def terms_of(self) -> dict[Limit, Terms]:
+        """Each limit's terms."""
         return {limit: limit.terms(self.fund) for limit in self.limits}
 
     @cached_property
     def terms(self) -> Terms:
-        """Of all the limits together, without headroom."""
+        """The terms of all the limits together, without headroom."""
         return Terms.joined(list(self.terms_of.values()), len(self.tickers))
 
     @cached_property
@@ -114,7 +123,7 @@ class Mandate:
 
     @cached_property
     def least_orders(self) -> Floats:
-        """Of each instrument, in dollars."""
+        """The least order in each instrument, in dollars."""
         on_asx = np.array([not (one.currency or suffix_of(one.ticker)) for one in self.fund.instruments])
         return np.maximum(self.min_order, np.where(on_asx & (self.current == 0), self.first_parcel, 0.0))
 
@@ -130,24 +139,28 @@ class Mandate:
 
     @cached_property
     def equal_weights(self) -> Floats:
-        """In the stocks that can be traded, beside the frozen holdings."""
-        kept, is_free = self.current * self.frozen, self.fund.is_stock & ~self.frozen
+        """Equal weights in the stocks that can be traded, beside the frozen holdings."""
+        kept = self.current * self.frozen
+        is_free = self.fund.is_stock & ~self.frozen
         each = (self.budget - self.fund.invested(kept)) / max(int(np.count_nonzero(is_free)), 1)
         return np.where(is_free, each, kept)
 
     @cached_property
     def fixed_tail_yardstick(self) -> Risk:
-        """With the tail of equal weights for all portfolios, which moves no risk share."""
+        """The yardstick with the tail of equal weights for all portfolios, which moves no risk share."""
         return self.fund.yardstick.with_tail_of(self.equal_weights)
 
 
 def most_holdings(stocks: int, max_holdings: int | None, least_share: float) -> int:
-    """`least_share` is the smallest position, as a share of what is invested."""
-    return min(stocks, max_holdings or stocks, math.floor(1 / least_share + 1e-9) if least_share else stocks)
+    """How many stocks can be held at once. `least_share` is the smallest position, as a share of what is invested."""
+    most = min(stocks, max_holdings or stocks)
+    if least_share:
+        most = min(most, math.floor(1 / least_share + ROUNDING))
+    return most
 
 
 def stated_limits(settings: Limits, fund: Fund) -> tuple[Limit, ...]:
-    """Those that the user set."""
+    """The limits that the user set."""
     limits: list[Limit] = []
     for name, kind in settings.limit_classes().items():
         value = getattr(settings, name)
@@ -170,17 +183,19 @@ def build_mandate(fund: Fund, settings: Limits, budget: float = 1.0, on_yardstic
     if settings.max_short is None and np.any(fund.current[fund.is_eligible] < 0):
         limits = (*limits, LongOnly(0.0))
     fund = fund.to_trade()
-    cost, may_short = cost_of(settings, fund), bool(settings.max_short)
+    cost = cost_of(settings, fund)
+    may_short = bool(settings.max_short)
     return Mandate(fund, limits, budget, cost, on_yardstick, settings.nearest_feasible, may_short)
 
 
 def default_cap(fund: Fund, max_holdings: int | None, least_share: float) -> float:
+    """The cap on each stock's risk share where the user sets none."""
     holdings = most_holdings(int(np.count_nonzero(fund.is_eligible)), max_holdings, least_share)
     return DEFAULT_CAP_MULTIPLE / max(holdings, 1)
 
 
 def cost_of(settings: Limits, fund: Fund) -> Cost:
-    """Of orders in the fund's instruments."""
+    """What orders in the fund's instruments cost: brokerage, borrowing and, where there are volumes, impact."""
     cost = Cost(
         settings.cost_bps / 10_000, settings.least_brokerage, settings.cost_weight, borrow=settings.borrow_bps / 10_000
     )

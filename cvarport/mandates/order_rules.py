@@ -17,12 +17,17 @@ from cvarport.settings import flag, suggestion
 
 
 class OrderRule(Limit):
+    """The base of limits on the orders, and not on what is held."""
+
     is_order_rule = True
     drifts = False
 
 
 class MaxTurnover(OrderRule):
-    """Half the buys and sells, less any that invest or raise a flow. With no book before it, a portfolio has none."""
+    """A ceiling on half the buys and sells, less any that invest or raise a flow.
+
+    With no book before it, a portfolio has no turnover.
+    """
 
     setting = "max_turnover"
 
@@ -38,6 +43,8 @@ class MaxTurnover(OrderRule):
 
 
 class MaxOrderAdv(OrderRule, DaysOfTurnover):
+    """A ceiling on each order, in days of its stock's turnover."""
+
     setting = "max_order_adv"
 
     def terms(self, fund: Fund) -> Terms:
@@ -53,6 +60,8 @@ class MaxOrderAdv(OrderRule, DaysOfTurnover):
 
 
 class BuyOnly(OrderRule):
+    """Nothing may be sold."""
+
     setting = "buy_only"
     is_adjustable = False
 
@@ -72,6 +81,8 @@ class BuyOnly(OrderRule):
 
 @dataclass(frozen=True)
 class NoTrade(OrderRule):
+    """One stock that may be neither bought nor sold."""
+
     setting = "no_trade"
     is_adjustable = False
 

@@ -8,7 +8,9 @@ from pydantic import BeforeValidator, Field, model_validator
 from cvarport.market.tickers import normalise_ticker
 from cvarport.settings import Fraction, Settings, flag, named_values, read_fraction, read_percentage
 
+# The default share of the orders' cost that is added to the CVaR minimised. More trades less, and leaves more risk.
 COST_WEIGHT = 0.25
+# The least and the most. None leaves that end open.
 Range = tuple[float | None, float | None]
 
 
@@ -21,7 +23,9 @@ def _read_ranges(
         ends = list(limits) if isinstance(limits, list | tuple) else str(limits).split(":")
         if not name or len(ends) not in (1, 2) or all(end in ("", None) for end in ends):
             raise ValueError("write NAME=LOW:HIGH, NAME=:HIGH or NAME=LOW:, such as BHP=2%:10%")
-        low, high = (None if end in ("", None) else read(end) for end in [None, *ends][-2:])
+        if len(ends) == 1:
+            ends = [None, *ends]
+        low, high = (None if end in ("", None) else read(end) for end in ends)
         ranges[name] = (low, high)
     return ranges
 
@@ -139,11 +143,11 @@ class Limits(Settings):
 
     @property
     def least_brokerage(self) -> float:
-        """In dollars. Only a command that places orders has any."""
+        """The least brokerage on an order, in dollars. Only a command that places orders has any."""
         return 0.0
 
     @classmethod
     def limit_classes(cls) -> dict[str, str]:
-        """By the name of the setting."""
+        """The ``module:Class`` of each kind of limit, by the name of its setting."""
         extras = {name: field.json_schema_extra for name, field in cls.model_fields.items()}
         return {name: str(extra["limit"]) for name, extra in extras.items() if isinstance(extra, dict)}

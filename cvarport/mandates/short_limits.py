@@ -8,7 +8,7 @@ from cvarport.mandates.terms import TOLERANCE, Side, Terms
 
 
 class MaxShort(Limit):
-    """Of each stock. Above zero, it is also what lets a search go short."""
+    """A ceiling on the short in each stock. Above zero, it is also what lets a search go short."""
 
     setting = "max_short"
 
@@ -20,7 +20,7 @@ class MaxShort(Limit):
 
 
 class MaxGross(Limit):
-    """Futures count, options count by their deltas, and foreign cash does not."""
+    """A ceiling on longs plus shorts. Futures count, options count by their deltas, and foreign cash does not."""
 
     setting = "max_gross"
 

@@ -19,6 +19,7 @@ from cvarport.settings import flag, percent, suggestion
 
 
 def _on_each(measure: Measure, side: Side, chosen: Mask, bound: float) -> Terms:
+    """Terms that bound the weight or risk share of each of the `chosen` stocks."""
     bounds = np.where(chosen, bound, side * np.inf)
     if measure == "weight":
         return Terms(most_weight=bounds) if side == Side.MOST else Terms(least_weight=bounds)
@@ -26,23 +27,32 @@ def _on_each(measure: Measure, side: Side, chosen: Mask, bound: float) -> Terms:
 
 
 def _on_sum(measure: Measure, row: Row) -> Terms:
+    """Terms that bound one sum of weights or risk shares."""
     return Terms(weight_rows=(row,)) if measure == "weight" else Terms(share_rows=(row,))
 
 
 def _sides(limits: Range, may_short: bool) -> list[tuple[float, Side]]:
+    """The ends of a range that limit anything. A floor of zero does so only if shorts are allowed."""
     low, high = limits
-    floor = [(low, Side.LEAST)] if low or (low == 0 and may_short) else []
-    return floor + ([(high, Side.MOST)] if high is not None and high < 1 else [])
+    sides = []
+    if low or (low == 0 and may_short):
+        sides.append((low, Side.LEAST))
+    if high is not None and high < 1:
+        sides.append((high, Side.MOST))
+    return sides
 
 
 def most_headroom(limits: Range) -> float:
+    """The headroom, as a share of each end of a range, at which the aims of its two ends meet."""
     low, high = limits
-    return max((high - low) / (abs(high) + abs(low)), 0.0) if low and high else 1.0
+    if not (low and high):
+        return 1.0
+    return max((high - low) / (abs(high) + abs(low)), 0.0)
 
 
 @dataclass(frozen=True)
 class EveryStock(Limit):
-    """A floor reaches only the stocks that can be traded. Those `excepted` have their own limit on this side."""
+    """One floor or ceiling for all the stocks. Those `excepted` have their own limit on this side."""
 
     side: ClassVar[Side]
 
@@ -53,23 +63,28 @@ class EveryStock(Limit):
         if cls.side == Side.MOST and value >= 1:
             return []
         named = settings.stock_weights if cls.measure == "weight" else settings.stock_risk_shares
-        own = {name: high if cls.side == Side.MOST else low for name, (low, high) in named.items()}
-        excepted = [ticker for ticker in fund.tickers if own.get(normalise_ticker(ticker)) is not None] if own else []
+        on_this_side = {name: high if cls.side == Side.MOST else low for name, (low, high) in named.items()}
+        if not on_this_side:
+            return [cls(value)]
+        excepted = [ticker for ticker in fund.tickers if on_this_side.get(normalise_ticker(ticker)) is not None]
         return [cls(value, frozenset(excepted))]
 
     @property
     def is_floor(self) -> bool:
         return self.side == Side.LEAST
 
-    def reaches(self, fund: Fund) -> Mask:
+    def covers(self, fund: Fund) -> Mask:
+        """The stocks that it bounds. A floor, or a default of ours, covers only those that can be traded."""
         others: Mask = fund.is_stock & np.array([ticker not in self.excepted for ticker in fund.tickers])
-        return others & fund.is_tradable if self.side == Side.LEAST or self.is_default else others
+        if self.side == Side.LEAST or self.is_default:
+            return others & fund.is_tradable
+        return others
 
     def terms(self, fund: Fund) -> Terms:
-        return _on_each(self.measure, self.side, self.reaches(fund), self.bound)
+        return _on_each(self.measure, self.side, self.covers(fund), self.bound)
 
     def levels(self, held: Measured) -> list[Level]:
-        return self.of_stocks(held.fund, self.reaches(held.fund), held.figures(self.measure), self.bound, self.side)
+        return self.of_stocks(held.fund, self.covers(held.fund), held.figures(self.measure), self.bound, self.side)
 
 
 class MaxWeight(EveryStock):
@@ -93,7 +108,10 @@ class MaxRiskShare(EveryStock):
 
 
 class DefaultCap(MaxRiskShare):
-    """Beside a derivative it is a share of the stocks' own risk, as theirs sum to over one where it hedges them."""
+    """The cap on risk shares where the user sets none.
+
+    Beside a derivative it is a share of the stocks' own risk, as theirs sum to over one where it hedges them.
+    """
 
     is_default = True
     drifts = False
@@ -103,14 +121,17 @@ class DefaultCap(MaxRiskShare):
             return super().terms(fund)
         # The stocks' shares sum to one less the derivatives'.
         rows = np.eye(len(fund.instruments)) + self.bound * fund.is_derivative
-        capped = np.flatnonzero(self.reaches(fund))
-        return Terms(share_rows=tuple(Row(fund.tickers[one], rows[one], self.bound, Side.MOST, True) for one in capped))
+        capped = np.flatnonzero(self.covers(fund))
+        caps = (Row(fund.tickers[stock], rows[stock], self.bound, Side.MOST, is_of_one_stock=True) for stock in capped)
+        return Terms(share_rows=tuple(caps))
 
     def levels(self, held: Measured) -> list[Level]:
         is_derivative = held.fund.is_derivative
-        of_stocks = float(held.risk_shares @ ~is_derivative) if is_derivative.any() and held.weights.any() else 1.0
+        of_stocks = 1.0
+        if is_derivative.any() and held.weights.any():
+            of_stocks = float(held.risk_shares @ ~is_derivative)
         shares = held.risk_shares / of_stocks if of_stocks else 0 * held.risk_shares
-        return self.of_stocks(held.fund, self.reaches(held.fund), shares, self.bound, self.side)
+        return self.of_stocks(held.fund, self.covers(held.fund), shares, self.bound, self.side)
 
     @property
     def as_typed(self) -> str:
@@ -148,7 +169,10 @@ class Named(Limit):
 
 @dataclass(frozen=True)
 class OneStock(Named):
-    """A ceiling on a stock that the fund cannot hold is met, and a floor cannot be."""
+    """One side of a named stock's range.
+
+    A ceiling on a stock that the fund cannot hold is met, and a floor cannot be.
+    """
 
     is_eligible: bool = True
 
@@ -176,8 +200,10 @@ class OneStock(Named):
         return _on_sum(self.measure, Row(self.name, np.zeros(named.size), self.bound, self.side))
 
     def levels(self, held: Measured) -> list[Level]:
-        found = self.of_stocks(held.fund, self._is_named(held.fund), held.figures(self.measure), self.bound, self.side)
-        return found or [Level(self, self.name, 0.0, self.bound, self.side)]
+        levels = self.of_stocks(held.fund, self._is_named(held.fund), held.figures(self.measure), self.bound, self.side)
+        if not levels:
+            return [Level(self, self.name, 0.0, self.bound, self.side)]
+        return levels
 
     def __str__(self) -> str:
         return super().__str__() if self.is_eligible else f"{super().__str__()} ({self.name} is not eligible)"
@@ -193,13 +219,18 @@ class StockRiskShare(OneStock):
 
 
 class Group(Named):
+    """One side of the range of a group's total."""
+
     @property
     def needs_every_line(self) -> bool:
         return True
 
     @classmethod
     def stated(cls, value: dict[str, Range], settings: Limits, fund: Fund) -> list[Limit]:
-        """``*`` is every other group. Its floor reaches only those with a stock that can be traded."""
+        """A limit for each end of each group's range.
+
+        ``*`` is every other group. Its floor covers only those with a stock that can be traded.
+        """
         stocks = list(compress(fund.instruments, fund.is_stock))
         groups = [one.group for one in stocks]
         spelling = {group.casefold(): group for group in [*fund.universe.values(), *groups]}
@@ -223,10 +254,10 @@ class Group(Named):
 
     @classmethod
     def _require_groups(cls, fund: Fund) -> None:
-        loose = [one.ticker for one in fund.instruments if one.is_tradable and one.group == NO_GROUP]
-        if loose:
+        ungrouped = [one.ticker for one in fund.instruments if one.is_tradable and one.group == NO_GROUP]
+        if ungrouped:
             raise DataError(
-                f"{flag(cls.setting)} needs a group for every stock (from --universe); {name_some(loose)} has none."
+                f"{flag(cls.setting)} needs a group for every stock (from --universe); {name_some(ungrouped)} has none."
             )
 
     def terms(self, fund: Fund) -> Terms:

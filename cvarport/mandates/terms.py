@@ -11,11 +11,12 @@ import numpy as np
 
 from cvarport.numerics.arrays import Floats, Mask
 
+# A figure may pass its bound by this much, which is a solver's rounding, and still meet it.
 TOLERANCE = 1e-6
 
 
 class Side(IntEnum):
-    """Times the level less the bound, it is the excess."""
+    """Whether a bound is a ceiling or a floor. Its value, times the level less the bound, is the excess."""
 
     MOST = 1
     LEAST = -1
@@ -35,9 +36,11 @@ class Row(NamedTuple):
 
     @property
     def key(self) -> RowKey:
+        """What is the same for rows that bound the same sum on the same side."""
         return self.coefficients.tobytes(), self.side
 
     def excess(self, figures: Floats) -> float:
+        """How far these figures pass the bound. It is below zero inside it."""
         return float(self.side * (self.coefficients @ figures - self.bound))
 
 
@@ -53,7 +56,10 @@ class Figures(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Tracking:
-    """The annual variance of the active return is w' `covariance` w − 2 `with_benchmark` · w + `of_benchmark`."""
+    """A ceiling, `most`, on the tracking error.
+
+    The annual variance of the active return is w' `covariance` w − 2 `with_benchmark` · w + `of_benchmark`.
+    """
 
     covariance: Floats
     with_benchmark: Floats
@@ -67,16 +73,19 @@ class Tracking:
         return float(np.sqrt(abs(self.variance(weights))))
 
     def excess(self, weights: Floats) -> Floats:
-        """Of one portfolio, or of each row. It is smooth, and near the amount by which the limit is passed."""
+        """A smooth figure near the amount by which the limit is passed, for one portfolio or for each row."""
         return (self.variance(weights) - self.most**2) / (2 * self.most)
 
     def gradient(self, weights: Floats) -> Floats:
+        """The gradient of `excess` at one portfolio."""
         return np.asarray((self.covariance @ weights - self.with_benchmark) / self.most)
 
 
 @dataclass(frozen=True, eq=False)
 class Terms:
-    """Each default asks for nothing. A bound on each stock is one number for all, or an array.
+    """The bounds that a search must keep to.
+
+    Each default asks for nothing. A bound on each stock is one number for all, or an array.
 
     Attributes
     ----------
@@ -172,6 +181,14 @@ class Terms:
         weights, shares, tracking = figures.weights, figures.shares, self.tracking
         if tracking:
             tracking = replace(tracking, most=float(most(tracking.most, tracking.error(weights))))
+        most_holdings, most_gross, most_cvar = self.most_holdings, self.most_gross, self.most_cvar
+        if most_holdings:
+            most_holdings = max(most_holdings, figures.holdings)
+        if most_gross:
+            most_gross = float(most(most_gross, figures.gross))
+        if most_cvar:
+            most_cvar = float(most(most_cvar, figures.cvar))
+        # A floor is moved as a ceiling on the figure's negative.
         if_held = np.maximum(-most(-self.least_position, -np.abs(weights)), 0.0)
         return replace(
             self,
@@ -182,23 +199,25 @@ class Terms:
             weight_rows=moved(self.weight_rows, weights),
             share_rows=moved(self.share_rows, shares),
             least_position=np.where(weights != 0, if_held, self.least_position),
-            most_holdings=self.most_holdings and max(self.most_holdings, figures.holdings),
-            most_gross=self.most_gross and float(most(self.most_gross, figures.gross)),
-            most_cvar=self.most_cvar and float(most(self.most_cvar, figures.cvar)),
+            most_holdings=most_holdings,
+            most_gross=most_gross,
+            most_cvar=most_cvar,
             tracking=tracking,
         )
 
     @property
     def limits_shares(self) -> bool:
+        """Whether any risk share is bounded."""
         return bool(self.share_rows or np.isfinite(self.least_share).any() or np.isfinite(self.most_share).any())
 
     @property
     def is_convex(self) -> bool:
+        """Whether the weights that meet these terms are a convex set."""
         return not (self.limits_shares or np.any(self.least_position) or self.most_holdings)
 
 
 def _tightest(rows: Iterable[Row]) -> tuple[Row, ...]:
-    """One row for each sum and side."""
+    """The tightest row for each sum and side."""
     kept: dict[RowKey, Row] = {}
     for row in rows:
         if row.key not in kept or row.side * row.bound < row.side * kept[row.key].bound:
@@ -207,7 +226,7 @@ def _tightest(rows: Iterable[Row]) -> tuple[Row, ...]:
 
 
 def as_ceilings(rows: Iterable[Row], size: int) -> tuple[Floats, Floats]:
-    """A and b of A x ≤ b."""
+    """The rows as A x ≤ b: A of shape (rows, size), and b."""
     rows = list(rows)
     matrix = np.array([row.side * row.coefficients for row in rows]).reshape(len(rows), size)
     return matrix, np.array([row.side * row.bound for row in rows], dtype=float)
