@@ -25,7 +25,7 @@ Key = TypeVar("Key")
 
 
 class Relative(NamedTuple):
-    """Against the benchmark. The tracking error is annual."""
+    """A book's risk against the benchmark. The tracking error is annual."""
 
     beta: float
     tracking_error: float
@@ -45,7 +45,9 @@ class Story(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class BookRisk:
-    """Arrays run over the forecast's instruments. Losses are on the yardstick, as shares of the whole value.
+    """One book's risk, levels and stresses.
+
+    Arrays run over the forecast's instruments. Losses are on the yardstick, as shares of the whole value.
 
     `value` is NaN for a portfolio of no given size. The `unchecked` limits depend on lines that are not measured.
     """
@@ -72,21 +74,24 @@ class BookRisk:
         return [level for level in self.levels if level.limit not in self.unchecked]
 
     def story_of(self, level: Level) -> Story:
+        """Whether the level is a new, continuing or cured breach, or none."""
         if level.limit in self.unchecked:
             return Story("unchecked")
         return self.stories.get(level.key, Story("new" if level.is_breached else "ok"))
 
     @property
     def contributions(self) -> Floats:
+        """Each instrument's part of the CVaR. Adding zero turns -0.0 into 0.0."""
         return self.weights * self.marginal_cvar + 0.0
 
     @property
     def risk_shares(self) -> Floats:
+        """Each instrument's share of the CVaR, or zeros if there is no CVaR."""
         return self.contributions / (self.cvar or np.inf) + 0.0
 
     @property
     def breaches(self) -> list[Level]:
-        """Of the limits that the user set."""
+        """The levels that break a limit that the user set."""
         return [level for level in self.checked_levels if level.is_breached and not level.limit.is_default]
 
 
@@ -103,12 +108,15 @@ class Assessor:
         self.past_year = PastVolatility(forecast, year_before(forecast.date))
 
     def weights_of(self, book: Book) -> Floats:
+        """The book's weights over all the forecast's instruments."""
         return self.forecast.spread(book.tickers, book.weights)
 
     def assess(
         self, books: Mapping[Key, Book], mandate: Mandate, dependence: Dependence | None, model: str | None = None
     ) -> dict[Key, BookRisk]:
-        """The limits are the `mandate`'s, on the yardstick, and the `dependence` carries the shocks.
+        """Measure, check and stress each book.
+
+        The limits are the `mandate`'s, on the yardstick, and the `dependence` carries the shocks.
 
         With no dependence there are no stresses at all.
 
@@ -116,7 +124,8 @@ class Assessor:
         """
         weights = [self.weights_of(book) for book in books.values()]
         assessed = {
-            key: self._book_risk(book, own, mandate) for (key, book), own in zip(books.items(), weights, strict=True)
+            key: self._book_risk(book, of_book, mandate)
+            for (key, book), of_book in zip(books.items(), weights, strict=True)
         }
         if dependence is None:
             return assessed
@@ -159,7 +168,10 @@ class Assessor:
         )
 
     def unchecked(self, book: Book, mandate: Mandate) -> frozenset[Limit]:
-        """Without every line's value, no weight is known either."""
+        """The limits that the book's unmeasured lines leave in doubt.
+
+        Without every line's value, no weight is known either.
+        """
         if self.allows_unmeasured or not book.unmeasured:
             return frozenset()
         is_valued = not any(np.isnan(line.value) for line in book.others)

@@ -15,7 +15,7 @@ from cvarport.studies.assessment.changes import Changes, changes_since
 from cvarport.studies.assessment.history import PastVolatility, RiskHistory
 from cvarport.studies.history.paths import ReturnPaths
 from cvarport.studies.history.reconciling import span_between
-from cvarport.studies.history.recording import run_of
+from cvarport.studies.history.recording import RecordedBooks, run_of
 from cvarport.studies.history.spans import Span
 from cvarport.studies.inputs import Inputs
 from cvarport.studies.model_run import ModelRun
@@ -25,12 +25,13 @@ from cvarport.studies.workers import one_thread
 
 NOW = "now"
 AFTER = "after"
+# The exit status when a book breaks a limit, or has a line whose risk is not measured.
 BREACH_STATUS = 4
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class BookStudy(Study):
-    """`books` are by stage, such as ``now`` or ``target``.
+    """A study that measures books. Its `books` are by stage, such as ``now`` or ``target``.
 
     `changes` is of the first, and `history` of the one that leads.
     """
@@ -67,7 +68,8 @@ class BookStudy(Study):
 
     @cached_property
     def run(self) -> Run:
-        return run_of(self, self.books.get(NOW), self.books.get(AFTER))
+        books = RecordedBooks(self.first_book, held=self.books.get(NOW), after=self.books.get(AFTER))
+        return run_of(self, self.settings, self.forecast, self.mandate, books)
 
     @property
     def records(self) -> dict[str, Run]:
@@ -114,11 +116,13 @@ class BookStudy(Study):
 
 
 def findings_of(forecast: Forecast) -> tuple[Finding, ...]:
+    """What cleaning found in the stocks, and in the index and drivers."""
     of_series = (finding for series in forecast.series.values() for finding in series.findings)
     return (*forecast.margins.returns.findings, *of_series)
 
 
 def changes_of(book: BookRisk, given: Inputs, assessor: Assessor) -> Changes | None:
+    """Why the book's CVaR differs from that of ``--since``. None unless that measured the same kind of CVaR."""
     settings = assessor.forecast.settings
     if given.earlier is None or not given.earlier.measures_as(settings.horizon, settings.confidence):
         return None

@@ -22,7 +22,9 @@ CAUSES = ("price drift", "flows", "trades", "volatility", "correlation", "the re
 
 @dataclass(frozen=True, eq=False)
 class Changes:
-    """Arrays run over `tickers`, which were held then or are now, with the largest change first.
+    """The change in a book's CVaR since an earlier study.
+
+    Arrays run over `tickers`, which were held then or are now, with the largest change first.
 
     Attributes
     ----------
@@ -41,11 +43,14 @@ class Changes:
 
     @property
     def passed_var(self) -> Mask:
+        """Which of the `losses` were beyond the earlier study's VaR."""
         return self.losses > self.earlier.figures.var
 
 
 def changes_since(earlier: Earlier, book: Book, has_shares: bool, forecast: Forecast, past: Past) -> Changes:
-    """One thing is brought up to date at a time, in the order of the causes, so that they sum to the whole change.
+    """Split the change in CVaR since the `earlier` study among its causes.
+
+    One thing is brought up to date at a time, in the order of the causes, so that they sum to the whole change.
 
     A stock that the earlier study did not cover starts from today's volatility and correlations.
     """
@@ -68,6 +73,7 @@ def changes_since(earlier: Earlier, book: Book, has_shares: bool, forecast: Fore
         covariance = correlation * np.outer(volatility, volatility)
         return ClosedFormRisk(stocks, earlier.confidence, 0 * weights, covariance, tail).contributions(weights)
 
+    # The earlier book, and then one step for each of the CAUSES.
     steps = [
         contributions(then.weights, old_volatility, old_correlation),
         contributions(untraded.drifted, old_volatility, old_correlation),
@@ -78,28 +84,38 @@ def changes_since(earlier: Earlier, book: Book, has_shares: bool, forecast: Fore
         forecast.yardstick.contributions(weights),
     ]
     order = np.argsort(-np.abs(steps[-1] - steps[0]), kind="stable")
-    order = order[((then.weights != 0) | (weights != 0))[order]]
+    is_or_was_held = (then.weights != 0) | (weights != 0)
+    order = order[is_or_was_held[order]]
     by_cause = {cause: (after - before)[order] for cause, (before, after) in zip(CAUSES, pairwise(steps), strict=True)}
 
-    growth = 1 + (then.drifting_weights(returns) * returns).sum(axis=1)
-    periods = growth.size // earlier.horizon
-    losses = 1 - growth[: periods * earlier.horizon].reshape(periods, earlier.horizon).prod(axis=1)
+    losses = _losses_by_period(then, returns, earlier.horizon)
     ends = dates[earlier.horizon - 1 :: earlier.horizon]
     tickers = [stocks[stock] for stock in order]
     return Changes(earlier, tickers, then.weights[order], weights[order], by_cause, ends, losses, untraded)
 
 
+def _losses_by_period(book: Book, returns: Floats, horizon: int) -> Floats:
+    """The untraded book's loss over each whole run of `horizon` days. `returns` are (days, instruments)."""
+    growth = 1 + (book.drifting_weights(returns) * returns).sum(axis=1)
+    periods = growth.size // horizon
+    losses: Floats = 1 - growth[: periods * horizon].reshape(periods, horizon).prod(axis=1)
+    return losses
+
+
 def _with_options_as_held(returns: Floats, dates: pd.DatetimeIndex, earlier: Earlier, forecast: Forecast) -> Floats:
     """Each earlier option goes from its price of then to today's, as its volatility goes steadily between them."""
     returns = returns.copy()
-    for place in np.flatnonzero(forecast.is_option).tolist() if len(dates) else ():
+    if not len(dates):
+        return returns
+    for place in np.flatnonzero(forecast.is_option).tolist():
         instrument = forecast.instruments[place]
         returns[:, place] = 0.0
         if instrument.option and instrument.ticker in earlier.options:
             terms, spot, price, volatility, *_ = instrument.option
             growth = np.cumprod(1 + returns[:, forecast.followed[place]] * (dates <= pd.Timestamp(terms.expiry)))
             years = np.array([terms.years_from(date.date()) for date in dates])
-            volatilities = np.linspace(earlier.options[instrument.ticker][1], volatility, len(dates) + 1)[1:]
+            _, volatility_then = earlier.options[instrument.ticker]
+            volatilities = np.linspace(volatility_then, volatility, len(dates) + 1)[1:]
             path = option_price(side_of(terms.right), spot * growth / growth[-1], terms.strike, years, volatilities)
             path = np.append(np.maximum(path[:-1], LEAST_PRICE * spot), price) * instrument.option_price / price
             returns[:, place] = path / np.append(earlier.positions["price"][instrument.ticker], path[:-1]) - 1
@@ -107,6 +123,6 @@ def _with_options_as_held(returns: Floats, dates: pd.DatetimeIndex, earlier: Ear
 
 
 def _own_tail(forecast: Forecast, weights: Floats) -> Tail:
-    """Without the scale, which counts as volatility."""
+    """Today's tail without the scale, which counts as volatility."""
     tail = forecast.yardstick.tail
     return Tail(0.0, tail(weights).kappa / tail.multiple(weights))

@@ -31,7 +31,9 @@ class RiskHistory(NamedTuple):
 
 
 class PastVolatility:
-    """The volatilities and their scale are each evening's own; the correlations and the tail are today's.
+    """The one-day risk that any weights would have had on each evening from the `first`.
+
+    The volatilities and their scale are each evening's own; the correlations and the tail are today's.
 
     A stock that was not yet listed, or has a stand-in, is as much calmer or wilder than today as the others were on
     average.
@@ -44,19 +46,22 @@ class PastVolatility:
         listed = listed[rows]
         relative = np.sqrt(margins.own_variance[rows + 1] / margins.own_variance[-1])
         average = (relative * listed).sum(axis=1, keepdims=True) / listed.sum(axis=1, keepdims=True)
-        every = np.repeat(average, len(forecast.instruments), axis=1)
-        every[:, forecast.places(margins.tickers)] = np.where(listed, relative, average)
+        of_instruments = np.repeat(average, len(forecast.instruments), axis=1)
+        of_instruments[:, forecast.places(margins.tickers)] = np.where(listed, relative, average)
         self._dates = margins.returns.dates[rows]
         self._evenings = rows + 1
         self._forecast = forecast
         self._risk = forecast.next_day.yardstick
-        self._outlook = Outlook(self._risk.correlation, every * self._risk.volatility)
+        self._outlook = Outlook(self._risk.correlation, of_instruments * self._risk.volatility)
 
     def standing(self, weights: Floats) -> Standing:
-        path = self._forecasts(weights)[1]
-        return Standing(path[-1], path[-MONTH_DAYS - 1 :][0], float(np.median(path)), path.max())
+        """Today's CVaR of these weights beside their past ones."""
+        _, cvar = self._forecasts(weights)
+        last_month = cvar[-MONTH_DAYS - 1 :]
+        return Standing(cvar[-1], last_month[0], float(np.median(cvar)), cvar.max())
 
     def history(self, weights: Floats, losses: "pd.Series[float]") -> RiskHistory:
+        """Each evening's VaR and CVaR of these weights, beside their daily `losses`."""
         var, cvar = self._forecasts(weights)
         scale = self._forecast.scale_of(weights)[self._evenings]
         return RiskHistory(self._dates, losses.reindex(self._dates).to_numpy(), var, cvar, scale)

@@ -7,11 +7,15 @@ import numpy as np
 from cvarport.numerics.arrays import Floats
 from cvarport.risk.forecast import Forecast
 
+# The market's moves: from -20% to 20%, in steps of 2%.
 MOVES = np.arange(-10, 11) / 50
 
 
 class Profile(NamedTuple):
-    """As shares of the value, for each of the `moves` of the `market`. That is empty if it is the book's own stocks."""
+    """A book's profit, as a share of its value, at each of the `moves` of the `market`.
+
+    The market has no name if it is the book's own stocks.
+    """
 
     market: str
     moves: Floats
@@ -20,7 +24,7 @@ class Profile(NamedTuple):
 
 
 def option_profile(weights: Floats, forecast: Forecast) -> Profile | None:
-    """At once, with every other instrument moving by its beta to the market. None if no option is held."""
+    """The profit if the market moves at once, and every other instrument by its beta. None if no option is held."""
     if not weights[forecast.is_option].any():
         return None
     market, members = _market(weights, forecast)
@@ -31,12 +35,18 @@ def option_profile(weights: Floats, forecast: Forecast) -> Profile | None:
 
 
 def _market(weights: Floats, forecast: Forecast) -> tuple[str, Floats]:
-    """What the largest option is on, if that is an index or the book's only stock. Otherwise the book's stocks."""
+    """The name and weights of the market that is moved.
+
+    What the largest option is on, if that is an index or the book's only stock. Otherwise the book's stocks.
+    """
     units = [one.option.spot / one.option.price if one.option else 0.0 for one in forecast.instruments]
     notionals = np.abs(weights) * units
     on_series = notionals * ~forecast.is_stock[forecast.followed]
-    underlying = forecast.followed[(on_series if on_series.any() else notionals).argmax()]
-    alone, stocks = np.eye(weights.size)[underlying], np.abs(weights) * forecast.is_stock
-    if on_series.any() or not (stocks * (1 - alone)).any():
+    largest = on_series.argmax() if on_series.any() else notionals.argmax()
+    underlying = forecast.followed[largest]
+    alone = np.eye(weights.size)[underlying]
+    stocks = np.abs(weights) * forecast.is_stock
+    holds_other_stocks = (stocks * (1 - alone)).any()
+    if on_series.any() or not holds_other_stocks:
         return forecast.tickers[underlying], alone
     return "", stocks / stocks.sum()

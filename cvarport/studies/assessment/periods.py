@@ -13,6 +13,7 @@ from cvarport.numerics.arrays import Floats
 from cvarport.risk.forecast import Forecast
 from cvarport.risk.replays import CRISES, Past, ReplayedDays
 
+# How many of the worst days, and of the worst months, are listed.
 WORST_PERIODS = 5
 PERIOD_DAYS = {"day": 1, "month": MONTH_DAYS}
 # A stock dominates a replay with this share of all the stocks' gains and losses, if that is beyond the root of its
@@ -21,7 +22,7 @@ DOMINANT_SHARE = 0.2
 
 
 class PeriodLoss(NamedTuple):
-    """From the close of `start` to that of `end`. `stand_in_share` is the weight whose returns are modelled."""
+    """A loss from the close of `start` to that of `end`. `stand_in_share` is the weight whose returns are modelled."""
 
     period: str
     start: pd.Timestamp
@@ -54,7 +55,7 @@ class Replay(NamedTuple):
 
 
 class PastPeriods:
-    """Weights run over the forecast's instruments."""
+    """What any weights, over the forecast's instruments, would have lost in the past."""
 
     def __init__(self, forecast: Forecast, named: list[tuple[dt.date, dt.date]]) -> None:
         self._tickers = forecast.tickers
@@ -63,10 +64,12 @@ class PastPeriods:
 
     @cached_property
     def window(self) -> ReplayedDays:
+        """The returns of the days that the study was fitted to."""
         return self.past.since(self._first)
 
     @cached_property
     def replays(self) -> dict[str, ReplayedDays]:
+        """The returns of each crisis and named period."""
         return _replays(self.past, self._named)
 
     @cached_property
@@ -74,37 +77,38 @@ class PastPeriods:
         return {name: self._growth_in(days.returns) for name, days in self.replays.items()}
 
     def _growth_in(self, returns: Floats) -> tuple[Floats, list[Floats]]:
-        """Of a dollar that is held throughout, and of one that is bought afresh each month."""
+        """The growth of a dollar that is held throughout, and of one that is bought afresh each month."""
         months = np.split(returns, range(MONTH_DAYS, len(returns), MONTH_DAYS))
         return self.past.growth(returns), list(map(self.past.growth, months))
 
     def daily_losses(self, weights: Floats) -> "pd.Series[float]":
-        """Over the study's window, with the weights restored each day."""
+        """The loss on each day of the study's window, with the weights restored each day."""
         return pd.Series(-self.window.returns @ weights, self.window.dates)
 
     def worst(self, weights: Floats) -> list[PeriodLoss]:
-        """A month is any run of 21 trading days."""
+        """The worst days and months of the study's window. A month is any run of 21 trading days."""
         closes = self.window.dates.insert(0, self.window.start)
-        found = []
+        worst = []
         for period, days in PERIOD_DAYS.items():
             losses = self.past.losses_over(days, self.window.returns, weights)
             for start in _worst_apart(losses, days):
                 modelled = float(self.window.modelled[start] @ np.abs(weights))
-                found.append(PeriodLoss(period, closes[start], closes[start + days], losses[start], modelled))
-        return found
+                worst.append(PeriodLoss(period, closes[start], closes[start + days], losses[start], modelled))
+        return worst
 
     def replayed(self, weights: Floats) -> list[Replay]:
+        """How these weights would have fared in each crisis and named period."""
         return [self._replay(name, days, weights) for name, days in self.replays.items()]
 
     def _replay(self, name: str, days: ReplayedDays, weights: Floats) -> Replay:
         held = np.flatnonzero(weights)
-        own = weights[held]
+        held_weights = weights[held]
         growth, by_month = self._growths[name]
         growth = growth[:, held]
-        gains = _gains_with_weights_restored([month[:, held] for month in by_month], own)
+        gains = _gains_with_weights_restored([month[:, held] for month in by_month], held_weights)
         losses = 0.0 - gains.sum(axis=1)
         worst = int(losses.argmax())
-        if_held = own * (growth[-1] - 1)
+        if_held = held_weights * (growth[-1] - 1)
         modelled = float(days.modelled.any(axis=0) @ np.abs(weights))
         replay = Replay(
             name,
@@ -117,7 +121,7 @@ class PastPeriods:
             0.0 - if_held.sum(),
         )
         for parts, day in ((gains[worst], worst), (if_held, -1)):
-            stock = _dominant(parts, own)
+            stock = _dominant(parts, held_weights)
             if stock is not None:
                 return replay._replace(dominant=self._tickers[held[stock]], dominant_return=growth[day, stock] - 1)
         return replay
@@ -135,11 +139,13 @@ def _gains_with_weights_restored(growth_by_month: list[Floats], weights: Floats)
 
 
 def _dominant(gains: Floats, weights: Floats) -> int | None:
+    """The place of the stock that most of these gains and losses come from, if there is one."""
     if not gains.any():
         return None
     shares = np.abs(gains) / np.abs(gains).sum()
     stock = int(shares.argmax())
-    return stock if shares[stock] > max(DOMINANT_SHARE, np.sqrt(abs(weights[stock]) / np.abs(weights).sum())) else None
+    share_of_weight = abs(weights[stock]) / np.abs(weights).sum()
+    return stock if shares[stock] > max(DOMINANT_SHARE, np.sqrt(share_of_weight)) else None
 
 
 def _worst_apart(losses: Floats, days: int) -> list[int]:
@@ -155,13 +161,13 @@ def _worst_apart(losses: Floats, days: int) -> list[int]:
 
 def _replays(past: Past, named: list[tuple[dt.date, dt.date]]) -> dict[str, ReplayedDays]:
     """The crises that the data reach, and the user's periods, which they must."""
-    found = {name: past.between(pd.Timestamp(start), pd.Timestamp(end)) for name, (start, end) in CRISES.items()}
+    replays = {name: past.between(pd.Timestamp(start), pd.Timestamp(end)) for name, (start, end) in CRISES.items()}
     for start, end in named:
         name = f"{start} to {end}"
-        found[name] = past.between(pd.Timestamp(start), pd.Timestamp(end))
-        if found[name] is None:
+        replays[name] = past.between(pd.Timestamp(start), pd.Timestamp(end))
+        if replays[name] is None:
             raise DataError(
                 f"--replay {start}:{end} is not within the prices, "
                 f"{past.dates[0]:%Y-%m-%d} to {past.dates[-1]:%Y-%m-%d}."
             )
-    return {name: days for name, days in found.items() if days is not None}
+    return {name: days for name, days in replays.items() if days is not None}

@@ -26,11 +26,17 @@ from cvarport.risk.translation import Translation, translation_of
 from cvarport.studies.settings import MeasureSettings
 from cvarport.studies.subjects import subject_of
 
+# With no shock named, the largest holding moves this much against the book.
 DEFAULT_SHOCK = -0.1
+# The moves of a joint shock agree if some returns give them all to within this, which is only rounding.
+MOVES_AGREE = 1e-9
 
 
 class Shock(NamedTuple):
-    """``rows @ returns`` is `moves`. `asked` has each name with its move, as the user gave them."""
+    """One day's moves that a stress takes as given.
+
+    ``rows @ returns`` is `moves`. `asked` has each name with its move, as the user gave them.
+    """
 
     asked: dict[str, float]
     is_joint: bool
@@ -38,13 +44,16 @@ class Shock(NamedTuple):
     moves: Floats
 
     def direct_moves(self, forecast: Forecast) -> Floats:
-        """Of the instruments that it names one by one, the derivatives on them, and what is in a moved currency."""
+        """The moves of instruments named one by one, of derivatives on them, and of what is in a moved currency."""
         single = np.count_nonzero(self.rows, axis=1) == 1
         named, by_rate = self.moves[single] @ self.rows[single], self.translation(forecast).moves
         return forecast.with_options_revalued(named[forecast.followed] + by_rate, by_rate)
 
     def translation(self, forecast: Forecast) -> Translation:
-        """A holding that it names has the move that was asked for, in the study's currency."""
+        """What its moves of exchange rates do to foreign holdings.
+
+        A holding that it names has the move that was asked for, in the study's currency.
+        """
         single = np.count_nonzero(self.rows, axis=1) == 1
         is_named = self.rows[single].any(axis=0)
         unnamed = [
@@ -71,7 +80,10 @@ class ShockLoss(NamedTuple):
 
 
 class Shocks:
-    """With none named, the largest holding of the `lead` weights falls, or rises if it is short."""
+    """A study's shocks, and what they cost any book.
+
+    With none named, the largest holding of the `lead` weights falls, or rises if it is short.
+    """
 
     def __init__(self, forecast: Forecast, settings: MeasureSettings, lead: Floats) -> None:
         self.forecast = forecast
@@ -89,22 +101,25 @@ class Shocks:
         self._own_fits: dict[tuple[str, ...], tuple[Simulator, Dependence]] = {}
 
     def losses(self, books: Sequence[Floats], dependence: Dependence, model: str | None) -> list[list[ShockLoss]]:
-        """For each book's weights, under each shock.
+        """The loss of each book's weights under each shock.
 
         If the `model` of the `dependence` is named, it is fitted again on each book's own stocks to carry a stock's
         shock, so that stocks which are not held have no say in that.
         """
-        found: list[list[ShockLoss]] = [[] for _ in books]
+        by_book: list[list[ShockLoss]] = [[] for _ in books]
         for shock in self.shocks:
             shared = cache(partial(self._returns, shock, dependence))
             stock = shock.lone_stock(self.forecast)
-            for weights, losses in zip(books, found, strict=True):
-                own = self._among_holdings(stock, shock.moves[0], weights, model) if stock and model else None
-                returns = shared() if own is None else own
+            for weights, losses in zip(books, by_book, strict=True):
+                returns = None
+                if stock and model:
+                    returns = self._among_holdings(stock, shock.moves[0], weights, model)
+                if returns is None:
+                    returns = shared()
                 # Any other shock leaves the rest of each return at the whole market's scale on volatility.
                 scale = 1.0 if stock else self.forecast.next_day.yardstick.tail.multiple(weights)
                 losses.append(self._loss(shock, returns, weights, scale))
-        return found
+        return by_book
 
     def _loss(self, shock: Shock, returns: Floats, weights: Floats, scale: float) -> ShockLoss:
         returns = self.forecast.with_options_revalued(returns, shock.translation(self.forecast).moves)
@@ -115,6 +130,7 @@ class Shocks:
         return ShockLoss(shock, direct, float(0.0 - expected @ weights), tail, expected)
 
     def _returns(self, shock: Shock, dependence: Dependence) -> Floats:
+        """Draws of the day's returns given the shock, (draws, instruments)."""
         forecast, margins = self.forecast, self.forecast.margins
         if stock := shock.lone_stock(forecast):
             # It goes through the model's copula, which may have more to say than a correlation.
@@ -132,7 +148,10 @@ class Shocks:
         return shock.translation(forecast).compounded(linear, of_kind(forecast.instruments, "cash"))
 
     def _among_holdings(self, stock: str, move: float, weights: Floats, model: str) -> Floats | None:
-        """None if the study's own fit serves: the book holds every stock, or the model cannot be fitted again."""
+        """Draws of the returns given one stock's move, from the model fitted to the book's own stocks.
+
+        None if the study's own fit serves: the book holds every stock, or the model cannot be fitted again.
+        """
         forecast = self.forecast
         is_held = forecast.in_fitted(np.abs(weights)) != 0
         tickers = tuple(
@@ -148,15 +167,17 @@ class Shocks:
                 return None
             dependence = fitted or Dependence(labelled(np.ones((1, 1)), [stock]))
             self._own_fits[tickers] = with_shared_far_tails(Simulator.of_law(margins, dependence.law)), dependence
-        drawn = returns_given(*self._own_fits[tickers], tickers.index(stock), move, forecast.seed)
+        simulator, dependence = self._own_fits[tickers]
+        drawn = returns_given(simulator, dependence, tickers.index(stock), move, forecast.seed)
         return carried_to_all(drawn, forecast.places(tickers), forecast.next_day.yardstick.covariance, forecast.seed)
 
 
 def _default_shock(weights: Floats, forecast: Forecast) -> dict[str, float]:
-    """A book that has options and no stock is shocked through an underlying."""
+    """A move against the largest holding. A book that has options and no stock is shocked through an underlying."""
     has_only_options = weights[forecast.is_option].any() and not weights[forecast.is_stock].any()
     exposures = weights * leverages_of(forecast.instruments)
-    largest = np.where(forecast.is_option if has_only_options else forecast.is_stock, np.abs(exposures), -1.0).argmax()
+    is_candidate = forecast.is_option if has_only_options else forecast.is_stock
+    largest = np.where(is_candidate, np.abs(exposures), -1.0).argmax()
     return {forecast.instruments[largest].follows: -DEFAULT_SHOCK if exposures[largest] < 0 else DEFAULT_SHOCK}
 
 
@@ -164,18 +185,20 @@ def _joint(subjects: dict[str, tuple[Floats, float]]) -> Shock:
     # A stock's own move takes the place of its group's.
     widest_first = sorted(subjects.values(), key=lambda subject: -len(subject[0]))
     by_row = {row.tobytes(): (row, move) for rows, move in widest_first for row in rows}
-    rows, moves = map(np.array, zip(*by_row.values(), strict=True))
-    if np.abs(rows @ np.linalg.lstsq(rows, moves)[0] - moves).max() > 1e-9:
+    rows = np.array([row for row, _ in by_row.values()])
+    moves = np.array([move for _, move in by_row.values()])
+    nearest_returns = np.linalg.lstsq(rows, moves)[0]
+    if np.abs(rows @ nearest_returns - moves).max() > MOVES_AGREE:
         raise DataError("--joint-shock moves the benchmark and all its stocks, by amounts that do not agree.")
     return Shock({name: move for name, (_, move) in subjects.items()}, True, rows, moves)
 
 
 def _subjects(option: str, moves: dict[str, float], forecast: Forecast) -> dict[str, tuple[Floats, float]]:
     """By its proper name, the rows of what each word names, and its move."""
-    found = {}
+    subjects = {}
     for word, move in moves.items():
         name, rows = subject_of(option, word, forecast)
-        if name in found:
+        if name in subjects:
             raise DataError(f"{option}: {word} is given twice.")
-        found[name] = (rows, move)
-    return found
+        subjects[name] = (rows, move)
+    return subjects

@@ -12,12 +12,12 @@ from cvarport.settings import flag
 from cvarport.studies.assessment.book_risk import BookRisk, Story
 from cvarport.studies.assessment.changes import Changes
 
-# Trades that deepen a breach by this share of its bound make it active.
+# Trades that deepen a breach by this share of its bound make it active. The figure is a judgement.
 WORSE = 0.02
 
 
 def with_stories(book: BookRisk, mandate: Mandate, changes: Changes | None, today: pd.Timestamp) -> BookRisk:
-    """`mandate` is the one that the book was checked against."""
+    """The book with the story of each breach. `mandate` is the one that it was checked against."""
     if changes is None:
         return replace(book, stories={level.key: Story("new", today) for level in book.breaches})
     earlier, untraded, fund = changes.earlier, changes.untraded, mandate.fund
@@ -31,24 +31,25 @@ def with_stories(book: BookRisk, mandate: Mandate, changes: Changes | None, toda
     for level in book.checked_levels:
         stored = _as_stored(level)
         before = origins.get(stored)
-        otherwise = untraded_levels.get(level.key)
+        if_untraded = untraded_levels.get(level.key)
         has_moved = str(level.limit) not in earlier.limits
         if level.is_breached and stored in standing:
             # One that the book did not have before the orders is their doing.
             since, cause = before or (earlier.date, "active")
-            is_worse = otherwise is not None and level.headroom < otherwise.headroom - WORSE * abs(level.bound)
+            is_worse = if_untraded is not None and level.headroom < if_untraded.headroom - WORSE * abs(level.bound)
             stories[level.key] = Story("continuing", since, "active" if is_worse else cause, is_worse, has_moved)
         elif level.is_breached:
-            is_passive = (otherwise and otherwise.is_breached) or level.subject in others
-            stories[level.key] = Story("new", today, "passive" if is_passive else "active", False, has_moved)
+            is_passive = (if_untraded and if_untraded.is_breached) or level.subject in others
+            stories[level.key] = Story("new", today, "passive" if is_passive else "active", has_limit_moved=has_moved)
         elif before:
-            stories[level.key] = Story("cured", *before, False, has_moved)
+            since, cause = before
+            stories[level.key] = Story("cured", since, cause, has_limit_moved=has_moved)
     # A stock that has been sold may have no level left.
     limits = {flag(limit.setting): limit for limit in mandate.limits if limit not in book.unchecked}
     listed = set(map(_as_stored, book.levels))
-    for stored, before in origins.items():
+    for stored, (since, cause) in origins.items():
         if stored.option in limits and stored.subject in changes.tickers and stored not in listed:
-            stories[limits[stored.option], stored.subject, Side[stored.side.upper()]] = Story("cured", *before)
+            stories[limits[stored.option], stored.subject, Side[stored.side.upper()]] = Story("cured", since, cause)
     return replace(book, stories=stories)
 
 

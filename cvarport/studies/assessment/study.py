@@ -5,8 +5,10 @@ from dataclasses import dataclass, replace
 from os import PathLike
 from typing import Any, ClassVar, NamedTuple
 
+import numpy as np
 import pandas as pd
 
+from cvarport.books.book import Book
 from cvarport.dependence.model import Dependence, labelled
 from cvarport.errors import DataError
 from cvarport.mandates.mandate import users_mandate
@@ -18,7 +20,7 @@ from cvarport.risk.model import Risk
 from cvarport.studies.assessment.book_risk import Assessor, BookRisk
 from cvarport.studies.assessment.book_study import BREACH_STATUS, NOW, BookStudy, changes_of, findings_of
 from cvarport.studies.assessment.stories import with_stories
-from cvarport.studies.assessment.what_if import after_trades
+from cvarport.studies.book_settings import read_trade
 from cvarport.studies.inputs import Inputs, read_inputs, split_benchmark
 from cvarport.studies.model_run import ModelRun, fit_model
 from cvarport.studies.preparation import prepare
@@ -27,6 +29,8 @@ from cvarport.studies.study import prices_for
 from cvarport.studies.workers import one_thread, share_between_threads
 
 WHAT_IF = "what_if"
+# A tried sale that leaves less than this share of the value has left only rounding.
+SOLD_OUT = 1e-9
 
 log = logging.getLogger("cvarport")
 
@@ -127,14 +131,17 @@ def assess(
 
 
 def assess_given(prices: Prices, given: Inputs, settings: AssessSettings, with_stresses: bool = True) -> Assessment:
-    """The models serve only to carry the shocks and to be compared, so without stresses none is fitted."""
+    """`assess`, for inputs and settings that are already read.
+
+    The models serve only to carry the shocks and to be compared, so without stresses none is fitted.
+    """
     forecast, fund, valuation = prepare(prices, given, settings)
     assert fund.book
     assert valuation
     mandate = users_mandate(fund, settings)
     books = {NOW: fund.book}
     if settings.what_if:
-        books[WHAT_IF] = after_trades(fund.book, settings.what_if)
+        books[WHAT_IF] = _after_trades(fund.book, settings.what_if)
     margins = forecast.margins
     runs = _fit_models(margins, settings) if with_stresses else {}
     headline = settings.headline_among([name for name, run in runs.items() if run.dependence])
@@ -166,12 +173,38 @@ def assess_given(prices: Prices, given: Inputs, settings: AssessSettings, with_s
     )
 
 
+def _after_trades(book: Book, trades: dict[str, str]) -> Book:
+    """The book after the trades of ``--what-if``, at no cost. To sell more than is held is to go short."""
+    quantities, exposures = book.quantities.copy(), book.exposures.copy()
+    for ticker, size in trades.items():
+        trade = read_trade(size)
+        stock = book.tickers.index(ticker)
+        price = book.prices[stock]
+        if np.isnan(price) and not exposures[stock]:
+            raise DataError(f"--what-if names {ticker}, which has no price.")
+        if np.isnan(price) and not trade.is_share_of_value:
+            raise DataError(
+                f"--what-if counts {ticker} in shares, but it has no price. Give a share of the value, like -1%."
+            )
+        if trade.is_share_of_value:
+            amount = trade.amount * book.value
+            quantities[stock] += amount / price
+        else:
+            amount = trade.amount * price
+            quantities[stock] += trade.amount
+        exposures[stock] += amount
+        if abs(exposures[stock]) < SOLD_OUT * book.value:
+            exposures[stock] = 0.0
+    cash = float(book.cash - (exposures - book.exposures) @ ~book.is_future)
+    return replace(book, quantities=quantities, exposures=exposures, cash=cash)
+
+
 def _on_model(risk: Risk, books: dict[str, BookRisk]) -> dict[str, ModelFigures]:
-    weights = {stage: book.weights for stage, book in books.items()}
-    return {
-        stage: ModelFigures(risk.value_at_risk(own), risk.cvar(own), risk.risk_shares(own).max())
-        for stage, own in weights.items()
-    }
+    figures = {}
+    for stage, book in books.items():
+        weights = book.weights
+        figures[stage] = ModelFigures(risk.value_at_risk(weights), risk.cvar(weights), risk.risk_shares(weights).max())
+    return figures
 
 
 def _fit_models(margins: Margins, settings: AssessSettings) -> dict[str, ModelRun]:

@@ -2,18 +2,20 @@
 
 import datetime as dt
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from itertools import compress
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from cvarport.mandates.mandate import Mandate
 from cvarport.market.currencies import HOME
 from cvarport.market.earned import REACH, earned_since
 from cvarport.market.index_dividends import counts_dividends
-from cvarport.market.instruments import NO_GROUP
+from cvarport.market.instruments import NO_GROUP, Instrument
+from cvarport.market.prices import Prices
 from cvarport.market.record import (
     Record,
     Run,
@@ -27,108 +29,184 @@ from cvarport.market.record import (
     renames_of,
 )
 from cvarport.market.statement import OtherLine
+from cvarport.numerics.arrays import Floats
 from cvarport.risk.forecast import Forecast
 from cvarport.settings import flag
 from cvarport.studies.assessment.book_risk import BookRisk
-from cvarport.studies.settings import CompareSettings
-
-if TYPE_CHECKING:
-    from cvarport.studies.assessment.book_study import BookStudy
+from cvarport.studies.settings import CompareSettings, MeasureSettings
+from cvarport.studies.study import Study
 
 
-def run_of(study: "BookStudy", held: BookRisk | None, after: BookRisk | None) -> Run:
-    forecast, prices, given = study.forecast, study.prices, study.given
-    start = min(forecast.date - REACH, given.earlier.date if given.earlier else forecast.date)
+class RecordedBooks(NamedTuple):
+    """The books that a record keeps.
+
+    Attributes
+    ----------
+    first : the one that a later study's ``--since`` starts from: the book that is held, or else the target.
+    held, after : the book before and after the orders, where the study has them.
+    """
+
+    first: BookRisk
+    held: BookRisk | None
+    after: BookRisk | None
+
+
+class _Coverage(NamedTuple):
+    """What a record covers.
+
+    Attributes
+    ----------
+    instruments : those that can be held, and the benchmark's members.
+    benchmark : its weight in each of the forecast's instruments, which is zero if there is no benchmark.
+    follows : for each ticker whose returns are kept, the ticker of the prices that it moves with.
+    start : the day from which those returns are kept.
+    """
+
+    instruments: list[Instrument]
+    benchmark: "pd.Series[float]"
+    follows: dict[str, str]
+    start: pd.Timestamp
+
+
+def run_of(study: Study, settings: MeasureSettings, forecast: Forecast, mandate: Mandate, books: RecordedBooks) -> Run:
+    """A study's record, for ``--since`` and ``history``. Its returns and covariance wait until they are asked for."""
+    coverage = _coverage_of(study, forecast)
+    record = _record_of(study, settings, forecast, mandate, books, coverage)
+    if books.held is None and isinstance(settings, CompareSettings):
+        record = _with_choices_of_target(record, mandate, settings)
+    # The study keeps this run, so these two must not keep the study, or its memory would wait for the collector.
+    returns = _lazy_returns(coverage, study.prices, forecast, settings.index)
+    covariance = _lazy_covariance(forecast, books.first.weights)
+    return Run(record, returns, covariance)
+
+
+def _coverage_of(study: Study, forecast: Forecast) -> _Coverage:
+    start = forecast.date - REACH
+    if study.given.earlier:
+        start = min(start, study.given.earlier.date)
     benchmark = pd.Series(0.0 if forecast.benchmark is None else forecast.benchmark, forecast.tickers)
-    kept = list(compress(forecast.instruments, forecast.can_be_held | (benchmark.to_numpy() != 0)))
+    instruments = list(compress(forecast.instruments, forecast.can_be_held | (benchmark.to_numpy() != 0)))
     with_prices = {*forecast.series, *forecast.history.price.dropna(axis=1, how="all").columns}
-    follows = {one.ticker: one.follows for one in kept if one.follows in with_prices and not one.option}
-    unchecked = held.unchecked if held else frozenset()
-    limits = [*study.mandate.limits, *(level.limit for level in (held.levels if held else ()))]
-    is_notional = given.statement is not None and given.statement.is_weights and not study.settings.portfolio_value
-    record = Record(
+    follows = {one.ticker: one.follows for one in instruments if one.follows in with_prices and not one.option}
+    return _Coverage(instruments, benchmark, follows, start)
+
+
+def _record_of(
+    study: Study,
+    settings: MeasureSettings,
+    forecast: Forecast,
+    mandate: Mandate,
+    books: RecordedBooks,
+    coverage: _Coverage,
+) -> Record:
+    prices, statement = study.prices, study.given.statement
+    first, held, after = books
+    is_notional = statement is not None and statement.is_weights and not settings.portfolio_value
+    unmeasured = held.book.unmeasured if held else []
+    last_prices = zip(forecast.tickers, forecast.last_prices, strict=True)
+    return Record(
         command=study.command,
         date=forecast.date.date(),
         saved=dt.datetime.now(dt.UTC),
         currency=prices.currency or HOME,
         is_simulated=prices.simulated,
-        is_sized=not (is_notional or math.isnan(study.first_book.value)),
-        horizon=study.settings.horizon,
-        confidence=study.settings.confidence,
-        held=_stored(held, forecast) if held else None,
+        is_sized=not (is_notional or math.isnan(first.value)),
+        horizon=settings.horizon,
+        confidence=settings.confidence,
+        held=_stored_book(held, forecast) if held else None,
         # The cost of a withdrawal of nearly everything can leave nothing.
-        after=_stored(after, forecast) if after and after.book.value > 0 else None,
-        target=None if study.first_book is held else _stored(study.first_book, forecast, is_held=False),
-        limits=tuple(
-            StoredLimit(option=flag(limit.setting), text=str(limit), is_checked=limit not in unchecked)
-            for limit in dict.fromkeys(limits)
-            if not (limit.is_default or limit.is_order_rule)
-        ),
-        index=study.settings.index or "",
-        index_has_dividends=counts_dividends(study.settings.index, prices) if study.settings.index else None,
-        account=given.statement.account if given.statement else "",
-        cash_added=study.settings.cash,
-        currencies={one.ticker: one.currency for one in kept if one.currency},
-        rates={one.currency: one.rate for one in kept if one.currency and one.rate > 0},
-        benchmark={str(ticker): weight for ticker, weight in benchmark.items() if weight},
-        groups={one.ticker: one.group for one in kept if one.group != NO_GROUP},
-        prices={
-            ticker: price for ticker, price in zip(forecast.tickers, forecast.last_prices, strict=True) if price > 0
-        },
+        after=_stored_book(after, forecast) if after and after.book.value > 0 else None,
+        target=None if first is held else _stored_book(first, forecast, is_held=False),
+        limits=_stored_limits(mandate, held),
+        index=settings.index or "",
+        index_has_dividends=counts_dividends(settings.index, prices) if settings.index else None,
+        account=statement.account if statement else "",
+        cash_added=settings.cash,
+        currencies={one.ticker: one.currency for one in coverage.instruments if one.currency},
+        rates={one.currency: one.rate for one in coverage.instruments if one.currency and one.rate > 0},
+        benchmark={str(ticker): weight for ticker, weight in coverage.benchmark.items() if weight},
+        groups={one.ticker: one.group for one in coverage.instruments if one.group != NO_GROUP},
+        prices={ticker: price for ticker, price in last_prices if price > 0},
         renames=renames_of(prices.actions),
-        unmeasured=tuple(line.name for line in study.unmeasured),
-        priced=tuple(follows),
-        priced_from=start.date(),
+        unmeasured=tuple(line.name for line in unmeasured),
+        priced=tuple(coverage.follows),
+        priced_from=coverage.start.date(),
     )
-    if held is None and isinstance(study.settings, CompareSettings):
-        fund, typed = study.mandate.fund, study.settings.as_typed()
-        settings = {name: typed[name] for name in CompareSettings.of_the_target()}
-        eligible = tuple(compress(fund.tickers, fund.is_eligible))
-        record = record.model_copy(update={"eligible": eligible, "settings": settings})
 
-    # The study keeps this run, so these two must not keep the study, or its memory would wait for the collector.
-    weights, index = study.first_book.weights, study.settings.index
 
+def _stored_limits(mandate: Mandate, held: BookRisk | None) -> tuple[StoredLimit, ...]:
+    """The limits that the user set on the holdings, each once."""
+    limits = list(mandate.limits)
+    if held:
+        limits += [level.limit for level in held.levels]
+    unchecked = held.unchecked if held else frozenset()
+    return tuple(
+        StoredLimit(option=flag(limit.setting), text=str(limit), is_checked=limit not in unchecked)
+        for limit in dict.fromkeys(limits)
+        if not (limit.is_default or limit.is_order_rule)
+    )
+
+
+def _with_choices_of_target(record: Record, mandate: Mandate, settings: CompareSettings) -> Record:
+    """With the stocks and settings that decided the target, so that a later study can find it again."""
+    fund, typed = mandate.fund, settings.as_typed()
+    choices = {name: typed[name] for name in CompareSettings.of_the_target()}
+    eligible = tuple(compress(fund.tickers, fund.is_eligible))
+    return record.model_copy(update={"eligible": eligible, "settings": choices})
+
+
+def _lazy_returns(
+    coverage: _Coverage, prices: Prices, forecast: Forecast, index: str | None
+) -> Callable[[], StoredReturns]:
     def returns() -> StoredReturns:
         series = {ticker: one.moves for ticker, one in forecast.series.items()}
-        futures = [one.ticker for one in kept if one.kind == "future" and one.ticker != index]
-        stocks = [one.ticker for one in kept if one.kind == "stock"]
-        return earned_since(start, follows, prices, forecast.history, series, futures, stocks)
+        futures = [one.ticker for one in coverage.instruments if one.kind == "future" and one.ticker != index]
+        stocks = [one.ticker for one in coverage.instruments if one.kind == "stock"]
+        return earned_since(coverage.start, coverage.follows, prices, forecast.history, series, futures, stocks)
 
+    return cache(returns)
+
+
+def _lazy_covariance(forecast: Forecast, weights: Floats) -> Callable[[], StoredCovariance]:
     def covariance() -> StoredCovariance:
         places = np.flatnonzero(forecast.can_be_held)
         matrix = forecast.covariance_for(weights)[np.ix_(places, places)]
         return StoredCovariance(tickers=tuple(compress(forecast.tickers, forecast.can_be_held)), rows=matrix.tolist())
 
-    return Run(record, cache(returns), cache(covariance))
+    return cache(covariance)
 
 
 def _known(figure: float) -> float | None:
     return float(figure) if math.isfinite(figure) else None
 
 
-def _stored(assessed: BookRisk, forecast: Forecast, is_held: bool = True) -> StoredBook:
+def _stored_positions(assessed: BookRisk, forecast: Forecast, is_held: bool) -> dict[str, StoredPosition]:
     book = assessed.book
-    shares = assessed.risk_shares[forecast.places(book.tickers)]
-    positions = {
-        one.ticker: StoredPosition(
+    risk_shares = assessed.risk_shares[forecast.places(book.tickers)]
+    positions = {}
+    for instrument, quantity, price, exposure, risk_share in zip(
+        book.instruments, book.quantities, book.prices, book.exposures, risk_shares, strict=True
+    ):
+        if not exposure:
+            continue
+        option = instrument.option
+        positions[instrument.ticker] = StoredPosition(
             quantity=_known(quantity),
             exposure=exposure,
-            risk_share=_known(share),
+            risk_share=_known(risk_share),
             is_stated=is_held and math.isnan(price),
-            is_cash=one.kind == "cash",
-            underlying="" if one.option else one.underlying,
-            multiplier=one.multiplier,
-            option=str(one.option.terms) if one.option else "",
-            volatility=one.option.volatility if one.option else None,
+            is_cash=instrument.kind == "cash",
+            underlying="" if option else instrument.underlying,
+            multiplier=instrument.multiplier,
+            option=str(option.terms) if option else "",
+            volatility=option.volatility if option else None,
         )
-        for one, quantity, price, exposure, share in zip(
-            book.instruments, book.quantities, book.prices, book.exposures, shares, strict=True
-        )
-        if exposure
-    }
+    return positions
+
+
+def _stored_breaches(assessed: BookRisk, forecast: Forecast) -> tuple[StoredBreach, ...]:
     breaches = []
-    for level in assessed.breaches if is_held else ():
+    for level in assessed.breaches:
         story = assessed.story_of(level)
         fields = {
             "option": flag(level.limit.setting),
@@ -142,6 +220,14 @@ def _stored(assessed: BookRisk, forecast: Forecast, is_held: bool = True) -> Sto
             "cause": story.cause,
         }
         breaches.append(StoredBreach.model_validate(fields))
+    return tuple(breaches)
+
+
+def _stored_book(assessed: BookRisk, forecast: Forecast, is_held: bool = True) -> StoredBook:
+    """A book as the record keeps it. A target is not held, and so has no breaches."""
+    book = assessed.book
+    positions = _stored_positions(assessed, forecast, is_held)
+    breaches = _stored_breaches(assessed, forecast) if is_held else ()
     next_day = forecast.next_day.yardstick
     is_daily = forecast.settings.horizon == 1
     return StoredBook(
@@ -153,14 +239,17 @@ def _stored(assessed: BookRisk, forecast: Forecast, is_held: bool = True) -> Sto
         next_var=assessed.var if is_daily else next_day.value_at_risk(assessed.weights),
         next_cvar=assessed.cvar if is_daily else next_day.cvar(assessed.weights),
         tracking_error=assessed.relative.tracking_error if assessed.relative else None,
-        breaches=tuple(breaches),
+        breaches=breaches,
         others=_stored_lines(book.others),
         written_off=tuple(compress(book.tickers, (np.abs(book.quantities) > 0) & (book.exposures == 0))),
     )
 
 
 def _stored_lines(lines: Sequence[OtherLine]) -> dict[str, StoredLine]:
-    """Those of one name are added up. One of unknown value is not in the book's."""
+    """The lines that are not instruments, added up by name.
+
+    One of unknown value is left out, as in the book's value.
+    """
     by_name: dict[str, list[OtherLine]] = {}
     for line in lines:
         if math.isfinite(line.value):
@@ -168,7 +257,9 @@ def _stored_lines(lines: Sequence[OtherLine]) -> dict[str, StoredLine]:
             by_name.setdefault(name, []).append(line)
     return {
         name: StoredLine(
-            kind=own[0].kind, value=sum(one.value for one in own), quantity=_known(sum(one.quantity for one in own))
+            kind=alike[0].kind,
+            value=sum(line.value for line in alike),
+            quantity=_known(sum(line.quantity for line in alike)),
         )
-        for name, own in by_name.items()
+        for name, alike in by_name.items()
     }
