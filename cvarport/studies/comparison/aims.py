@@ -18,6 +18,7 @@ from cvarport.trading.orders import Decision, with_least_orders
 
 
 def require_something_to_trade(fund: Fund, settings: CompareSettings) -> None:
+    """Refuse options for orders without a book, and a book that has nothing to invest."""
     book = fund.book
     if book is None:
         if settings.needs_a_book or settings.trade_model:
@@ -39,7 +40,10 @@ def require_something_to_trade(fund: Fund, settings: CompareSettings) -> None:
 
 
 def mandate_for(fund: Fund, settings: CompareSettings, on_yardstick: bool, currency: str | None = None) -> Mandate:
-    """With a book the limits always hold on the yardstick. Otherwise each model may keep to them on its own figures."""
+    """The mandate that these settings give the fund, with its budget and its least orders.
+
+    With a book the limits always hold on the yardstick. Otherwise each model may keep to them on its own figures.
+    """
     budget = settings.invested_share(fund.value)
     if fund.book is None:
         return build_mandate(fund, settings, budget, on_yardstick)
@@ -52,11 +56,12 @@ def mandate_for(fund: Fund, settings: CompareSettings, on_yardstick: bool, curre
 
 
 def region_of(mandate: Mandate) -> Region:
-    """With a book there are always orders, so aims that are out of reach give way."""
+    """The weights that the mandate allows. With a book there are always orders, so aims that cannot be met give way."""
     return rebalance_region(mandate) if mandate.fund.book else Region.of(mandate)
 
 
 def with_cure(run: ModelRun, cured: Decision) -> ModelRun:
+    """The run with the cure among its portfolios, measured on the model's own risk."""
     if run.error:
         return run
     assert run.risk

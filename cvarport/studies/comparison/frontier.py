@@ -23,11 +23,16 @@ from cvarport.risk.model import Risk
 from cvarport.studies.model_run import search_of
 from cvarport.studies.settings import CompareSettings
 
+# On each curve. Each costs a solve.
 POINTS = 9
+# A point that improves on those before it by no more than this is the same optimum again.
+LEAST_GAIN = 1e-8
 
 
 class Frontier(NamedTuple):
-    """The other limits stay as they are.
+    """The best portfolios as the cap on risk shares, or the CVaR budget, is eased.
+
+    The other limits stay as they are.
 
     Attributes
     ----------
@@ -42,6 +47,7 @@ class Frontier(NamedTuple):
 def trace_frontier(
     risk: Risk, mandate_for: Callable[[CompareSettings], Mandate], settings: CompareSettings
 ) -> Frontier:
+    """Solve at caps from equal risk shares to none that binds; and with expected returns, at rising CVaR budgets."""
     how = search_of(settings)
 
     def capped_at(cap: float | None, nearest: bool) -> Region:
@@ -65,7 +71,9 @@ def trace_frontier(
             with suppress(InfeasibleError):
                 least = min_cvar(risk, region, how).weights.to_numpy()
                 by_return[curve] = _along_ceilings(objective, risk, region, least, how)
-    return Frontier([*((cap, least_at(cap)) for cap in caps), (loosest, free)], by_return)
+    by_cap = [(cap, least_at(cap)) for cap in caps]
+    by_cap.append((loosest, free))
+    return Frontier(by_cap, by_return)
 
 
 def _along_ceilings(objective: Objective, risk: Risk, region: Region, least: Floats, how: Search) -> list[Floats]:
@@ -77,13 +85,13 @@ def _along_ceilings(objective: Objective, risk: Risk, region: Region, least: Flo
     free = Problem(risk.with_tail_of(least), region.investing(most, LEAST_INVESTED * most).under(1.0), objective)
     boldest = search(free.risk, free.region, objective, how, least).weights
     highest = free.limit_risk.cvar(boldest)
-    found = []
+    optima = []
     for ceiling in np.linspace(min(free.limit_risk.cvar(least), highest / 2), highest, POINTS)[:-1]:
         problem = replace(free, region=free.region.under(float(ceiling)))
-        found.append(min(refine(problem, start) for start in (least, boldest)))
-    found.append(free.candidate(boldest))
-    feasible = [candidate for candidate in found if candidate.feasible]
+        optima.append(min(refine(problem, start) for start in (least, boldest)))
+    optima.append(free.candidate(boldest))
+    feasible = [candidate for candidate in optima if candidate.feasible]
     # Under a cap on risk shares a refinement may stop at a local optimum, no better than the last.
     scores = np.array([candidate.score.objective for candidate in feasible])
     gains = -np.diff(np.minimum.accumulate(scores), prepend=np.inf)
-    return [candidate.weights for candidate, gain in zip(feasible, gains, strict=True) if gain > 1e-8]
+    return [candidate.weights for candidate, gain in zip(feasible, gains, strict=True) if gain > LEAST_GAIN]

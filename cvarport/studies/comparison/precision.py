@@ -14,7 +14,7 @@ from cvarport.studies.settings import CompareSettings
 
 
 class Fresh(NamedTuple):
-    """On draws that the portfolio was not fitted to. `error` is the CVaR's Monte Carlo error."""
+    """A portfolio's figures on draws that it was not fitted to. `error` is the CVaR's Monte Carlo error."""
 
     cvar: float
     error: float
@@ -22,13 +22,17 @@ class Fresh(NamedTuple):
 
 
 class Precision(NamedTuple):
-    """`gap` is the least-CVaR portfolio's, and `fresh` is by portfolio."""
+    """How far one model's figures can be trusted.
+
+    `gap` is the least-CVaR portfolio's optimality gap, and `fresh` is by portfolio.
+    """
 
     gap: float | None
     fresh: dict[str, Fresh]
 
 
 def precision_of(run: ModelRun, region: Region, forecast: Forecast, settings: CompareSettings) -> Precision:
+    """Bound the search's error and, on scenarios, measure each portfolio again on fresh draws."""
     assert run.risk
     assert run.dependence
     weights = {name: portfolio.weights.to_numpy() for name, portfolio in run.portfolios.items()}
@@ -39,7 +43,7 @@ def precision_of(run: ModelRun, region: Region, forecast: Forecast, settings: Co
     drawn = simulate(forecast.margins, run.dependence, settings, settings.seed, fresh=True)
     risk = forecast.under(drawn, region.tickers)
     assert isinstance(risk, ScenarioRisk)
-    return Precision(
-        gap,
-        {name: Fresh(risk.cvar(one), risk.standard_error(one), risk.risk_shares(one)) for name, one in weights.items()},
-    )
+    fresh = {}
+    for name, held in weights.items():
+        fresh[name] = Fresh(risk.cvar(held), risk.standard_error(held), risk.risk_shares(held))
+    return Precision(gap, fresh)

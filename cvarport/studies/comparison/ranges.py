@@ -37,14 +37,17 @@ FULL_EFFORT_STOCKS = 80
 SIZE_WITH_SHORTS = 1.6
 # A choice of which stocks to hold, or an objective that has no closed form, takes several solves.
 SLOW_SOLVE_EFFORT = 0.25
+# However little the effort, this many of the largest holdings are each left out in turn.
 FEWEST_LEFT_OUT = 10
 # A smaller weight is what the solver leaves of a stock that it does not want.
 LEAST_HELD = 1e-6
+# Keeps a whole number that multiplication has left just short from being rounded down.
+ROUNDING = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
 class Ranges:
-    """Arrays run over the mandate's instruments.
+    """How firm the headline portfolio's weights are. Arrays run over the mandate's instruments.
 
     Attributes
     ----------
@@ -66,7 +69,10 @@ class Ranges:
 
 
 def ranges_of(run: ModelRun, region: Region, own: Mapping[str, Objective], settings: CompareSettings) -> Ranges | None:
-    """None for a cure, which no model chooses, and for a caller's objective that may need the scenarios themselves."""
+    """Solve the headline portfolio again on resamples of the days, and without each of its stocks.
+
+    None for a cure, which no model chooses, and for a caller's objective that may need the scenarios themselves.
+    """
     needs_scenarios = settings.risk == "scenario" and settings.portfolio in own
     if settings.cure or needs_scenarios or not settings.resamples:
         return None
@@ -83,11 +89,12 @@ def ranges_of(run: ModelRun, region: Region, own: Mapping[str, Objective], setti
     tasks = [(number,) for number in range(count)]
     draws = np.array(list(share_between_threads(solver.resampled, tasks, settings.jobs, weights.size)))
     # Each end is one of the draws, as a weight between two of them may be one that the limits forbid.
-    place = max(math.floor(OUTSIDE * (count + 1) + 1e-9), 1)
+    place = max(math.floor(OUTSIDE * (count + 1) + ROUNDING), 1)
     lower, upper = np.sort(draws, axis=0)[[place - 1, -place]]
 
     largest_first = np.argsort(-np.abs(weights), kind="stable")
-    held = largest_first[((weights != 0) & region.fund.is_stock & ~region.fixed)[largest_first]]
+    can_be_left_out = (weights != 0) & region.fund.is_stock & ~region.fixed
+    held = largest_first[can_be_left_out[largest_first]]
     tried = held[: max(math.ceil(effort * weights.size), FEWEST_LEFT_OUT)]
     cvar_without = np.where(weights == 0, region.fund.yardstick.cvar(weights), np.nan)
     tasks = [(stock,) for stock in tried]
@@ -129,13 +136,17 @@ class _Solver:
         return self._weights_under(self._model, self._yardstick)
 
     def resampled(self, number: int) -> Floats:
+        """The weights that the resample of this number gives."""
         resample, days = self._resampler.draw(number), self.settings.horizon
-        return self._weights_under(
-            resample.of(self._model, days), self._yardstick and resample.of(self._yardstick, days)
-        )
+        model = resample.of(self._model, days)
+        for_limits = resample.of(self._yardstick, days) if self._yardstick else None
+        return self._weights_under(model, for_limits)
 
     def cvar_without(self, stock: int) -> float:
-        """Its own bounds go with it. A rule for orders that forbids its sale stays."""
+        """The CVaR of the best portfolio without this stock, or NaN if the limits cannot then be met.
+
+        Its own bounds go with it. A rule for orders that forbids its sale stays.
+        """
         is_left_out = np.arange(self._weights.size) == stock
         region = replace(self.region, terms=self.region.terms.lifted_for(is_left_out, self.region.tickers))
         region = region.fixing(is_left_out, np.zeros(is_left_out.size))
@@ -145,23 +156,26 @@ class _Solver:
         start = region.investing(self.portfolio.invested).scaled(self._weights * ~is_left_out)
         if not start.any():
             start = region.investing(self.portfolio.invested).equal_weights
-        found = self._optimum(self._model, region, start, is_stubborn=region.terms.most_turnover is None)
-        return region.fund.yardstick.cvar(found.weights) if found.feasible else np.nan
+        best = self._optimum(self._model, region, start, is_stubborn=region.terms.most_turnover is None)
+        return region.fund.yardstick.cvar(best.weights) if best.feasible else np.nan
 
     def _weights_under(self, model: ClosedFormRisk, for_limits: ClosedFormRisk | None) -> Floats:
         region = self.region
         if for_limits:
             fund = replace(region.fund, own_yardstick=self.forecast.under(for_limits, region.tickers))
             region = replace(region, mandate=replace(region.mandate, fund=fund))
-        found = self._optimum(model, region, self._weights)
-        if not found.feasible:
+        best = self._optimum(model, region, self._weights)
+        if not best.feasible:
             # A limit on risk that is now out of reach gives way, as far as the portfolio itself needs.
             limit_risk = region.mandate.risk_for_limits(self.forecast.under(model, region.tickers))
-            found = self._optimum(model, region.widened_to(self._weights, limit_risk), self._weights)
-        return np.where(np.abs(found.weights) > LEAST_HELD, found.weights, 0.0)
+            best = self._optimum(model, region.widened_to(self._weights, limit_risk), self._weights)
+        return np.where(np.abs(best.weights) > LEAST_HELD, best.weights, 0.0)
 
     def _optimum(self, model: ClosedFormRisk, region: Region, start: Floats, is_stubborn: bool = False) -> Candidate:
-        """If it `is_stubborn`, a short search that finds no set of stocks is followed by a full one."""
+        """The portfolio's objective, solved from `start`.
+
+        If it `is_stubborn`, a short search that finds no set of stocks is followed by a full one.
+        """
         run = under_mandate(ModelRun(self.dependence, model), region.mandate, self.own, self.settings)
         assert run.risk
         objective = objective_named(self.settings.portfolio, run.objectives)
@@ -173,14 +187,14 @@ class _Solver:
         if region.terms.most_cvar and not objective.chooses_cash:
             region = region.without_cvar_budget()
         problem = problem_near(objective, run.risk, region, start, self.portfolio.invested)
-        found = refine(problem, start)
+        best = refine(problem, start)
         if region.selects_stocks:
-            found = min(found, in_nearby_sets(problem, found.weights, self.settings.seed))
-        if region.selects_stocks and is_stubborn and not found.feasible:
-            found = problem.candidate(
+            best = min(best, in_nearby_sets(problem, best.weights, self.settings.seed))
+        if region.selects_stocks and is_stubborn and not best.feasible:
+            best = problem.candidate(
                 search(problem.risk, problem.region, objective, Search(self.settings.seed)).weights
             )
-        return found
+        return best
 
     @cached_property
     def _weights(self) -> Floats:
@@ -201,7 +215,7 @@ class _Solver:
 
     @cached_property
     def _yardstick(self) -> ClosedFormRisk | None:
-        """Of the fitted stocks, if any limit holds on it."""
+        """The yardstick of the fitted stocks, if any limit holds on it."""
         if not (self.region.mandate.on_yardstick or self.region.terms.most_cvar):
             return None
         return yardstick(self.forecast.margins, self.settings).with_tail_of(self._in_fitted)

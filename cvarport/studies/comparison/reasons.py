@@ -15,8 +15,9 @@ from cvarport.numerics.correlation import gap_correlation
 from cvarport.risk.closed_form import ClosedFormRisk
 from cvarport.risk.forecast import Forecast
 
+# An order that moves a weight by at least this is given a reason.
 LARGE_ORDER = 0.01
-# The least change, beside the book's own, that explains an order.
+# The least change, beside the book's own, that explains an order. Both figures are judgements.
 VOLATILITY_CHANGE = 0.1
 CORRELATION_CHANGE = 0.05
 
@@ -38,7 +39,10 @@ class Reason(NamedTuple):
 def order_reasons(
     trade: Trade, forecast: Forecast, breaches: Sequence[Level], target: Sequence[Level], earlier: Earlier | None
 ) -> dict[str, Reason]:
-    """`breaches` are the book's, and `target` the levels of what it is traded to."""
+    """The reason for each large order, by ticker.
+
+    `breaches` are the book's, and `target` the levels of what it is traded to.
+    """
     tradable = np.array([one.is_tradable and one.kind == "stock" for one in trade.before.instruments])
     stocks = trade.before.among(tradable)
     now = trade.before.weights[tradable]
@@ -48,7 +52,7 @@ def order_reasons(
     moves = trade.after.weights[tradable] - now
     risk = forecast.yardstick_of(stocks.tickers)
     volatility, correlation = _changes(now / now.sum(), risk, forecast, earlier)
-    marginal = risk.cvar_and_gradient(now)[1]
+    _, marginal = risk.cvar_and_gradient(now)
     marginal = marginal / (marginal @ now / now.sum())
     binding = [level for level in target if level.binds]
     reasons = {}
@@ -73,8 +77,12 @@ def order_reasons(
 
 
 def _first_on(stock: Instrument, levels: Sequence[Level]) -> Level | None:
-    """The first on this stock or its group."""
-    return next((one for one in levels if one.subject == (stock.group if one.stock is None else stock.ticker)), None)
+    """The first level on this stock or its group."""
+    for level in levels:
+        subject = stock.group if level.stock is None else stock.ticker
+        if level.subject == subject:
+            return level
+    return None
 
 
 def _changes(

@@ -21,6 +21,7 @@ from cvarport.studies.settings import CompareSettings
 from cvarport.trading.decision import Decider
 from cvarport.trading.orders import FIRST_PARCEL, Decision, Restraint, coarseness
 
+# The shares of the target's turnover that are shown between no orders and all of them.
 PARTS = (0.25, 0.5)
 # Less cash than this share of the value, or than one order, is what any rebalance leaves.
 NO_IDLE_CASH = 1e-3
@@ -63,14 +64,19 @@ class Rebalance:
 
     @property
     def falls_short(self) -> bool:
-        """Cash that only the rules for today's orders keep idle can be invested another day."""
+        """Whether the orders leave a withdrawal unraised, or cash idle.
+
+        Cash that only the rules for today's orders keep idle can be invested another day.
+        """
         waits = self.conflict is not None and any(limit.is_order_rule for limit in self.conflict.limits)
         return bool(self.unraised or (self.idle and not waits))
 
 
 def decision_of(model: str, run: ModelRun, region: Region, settings: CompareSettings) -> Decision:
+    """The orders towards one model's portfolio. If it has none, the model's error is raised."""
     if run.error or not run.risk:
-        raise type(run.error or NumericalError())(f"There is no {model} portfolio to trade to: {run.error}")
+        kind = type(run.error) if run.error else NumericalError
+        raise kind(f"There is no {model} portfolio to trade to: {run.error}")
     return _decider(run, settings).decide(region, run.portfolios[settings.portfolio])
 
 
@@ -113,10 +119,13 @@ def _to_explain(mandate: Mandate, invested: float, is_idle: bool, is_cure: bool)
     if is_idle:
         return region.investing(most)
     least = min(most, mandate.fund.invested(mandate.current) or invested)
-    return region.investing(most, min(least, LEAST_INVESTED * most) if is_cure or region.holds_cash else least)
+    if is_cure or region.holds_cash:
+        least = min(least, LEAST_INVESTED * most)
+    return region.investing(most, least)
 
 
 def _parts_of(decision: Decision, run: ModelRun, settings: CompareSettings) -> list[Part]:
+    """What no orders, each of the `PARTS` and all the orders would leave. A book of only cash has no parts."""
     whole, mandate = decision.trade, decision.region.mandate
     book, fund = whole.before, mandate.fund
     if not book.exposures[fund.is_tradable].any():
@@ -136,4 +145,5 @@ def _status(trade: Trade, planned: Floats, mandate: Mandate) -> Status:
     risk = mandate.fund.yardstick
     levels = mandate.levels(planned, risk)
     levels += mandate.without_defaults().levels(trade.after.weights, risk, trade.after.value)
-    return "exceeds_limits" if any(one.is_breached and not mandate.is_of_frozen(one) for one in levels) else "ok"
+    is_broken = any(level.is_breached and not mandate.is_of_frozen(level) for level in levels)
+    return "exceeds_limits" if is_broken else "ok"

@@ -28,10 +28,15 @@ from cvarport.trading.small_orders import nearby
 
 # A weight moves by about twice the change in its volatility. Changes that cannot reach half a point are not solved.
 WORTH_SOLVING = 0.005
+# A small holding could grow, so it is screened as if it had this many equal weights. The figure is a judgement.
+EQUAL_WEIGHTS_AT_STAKE = 3
 
 
 class RepairEffect(NamedTuple):
-    """The weight otherwise is NaN if the limits could then not be met."""
+    """A stock's volatility and weight as cleaned, and with one `finding` decided the other way.
+
+    The weight otherwise is NaN if the limits could then not be met.
+    """
 
     finding: Finding
     volatility: float
@@ -43,7 +48,9 @@ class RepairEffect(NamedTuple):
 def repair_effects(
     weights: "pd.Series[float]", dependence: Dependence, forecast: Forecast, region: Region, settings: CompareSettings
 ) -> list[RepairEffect]:
-    """Each stock is filtered again with one decision reversed; the correlations stay as they are.
+    """What each decision of cleaning did to its stock's volatility and weight.
+
+    Each stock is filtered again with one decision reversed; the correlations stay as they are.
 
     It lists the decisions that might move a weight, and every lone fall.
     """
@@ -59,21 +66,24 @@ def repair_effects(
         return _least_cvar(weights.to_numpy(), risk, scaled, Search(settings.seed))
 
     findings = [
-        one
-        for one in margins.returns.findings
-        if one.otherwise and one.ticker in margins.fits and one.ticker in weights
+        finding
+        for finding in margins.returns.findings
+        if finding.otherwise and finding.ticker in margins.fits and finding.ticker in weights
     ]
     factors = in_threads(partial(_volatility_factor, margins=margins), findings, settings.jobs)
     effects = []
     for finding, factor in zip(findings, factors, strict=True):
         ticker = finding.ticker
         weight = otherwise = weights[ticker]
-        matters = max(abs(weight), 3 / region.most_holdings) * min(1.0, 2 * abs(np.log(factor))) > WORTH_SOLVING
+        weight_at_stake = max(abs(weight), EQUAL_WEIGHTS_AT_STAKE / region.most_holdings)
+        share_moved = min(1.0, 2 * abs(np.log(factor)))
+        matters = weight_at_stake * share_moved > WORTH_SOLVING
         if matters:
             otherwise = np.nan
             with suppress(*MODEL_FAILURES):
                 otherwise = weight + weights_with(ticker, factor)[ticker] - weights_with("", 1.0)[ticker]
-                otherwise = otherwise if mandate.may_short else max(otherwise, 0.0)
+                if not mandate.may_short:
+                    otherwise = max(otherwise, 0.0)
         if matters or finding.code == "lone_fall":
             volatility = margins.volatility[ticker]
             effects.append(RepairEffect(finding, volatility, volatility * factor, weight, otherwise))
@@ -81,27 +91,32 @@ def repair_effects(
 
 
 def _least_cvar(weights: Floats, risk: Risk, region: Region, how: Search) -> "pd.Series[float]":
-    """The target is refined, with its cash and its hedge. Only one that has no book, and selects stocks, is sought."""
+    """The least-CVaR weights under a changed risk.
+
+    The target is refined, with its cash and its hedge. Only one that has no book, and selects stocks, is sought.
+    """
     if region.fund.book is None and (region.selects_stocks or region.holds_cash):
         return min_cvar(risk, region, how).weights
     alike = region.without_cvar_budget()
-    found = nearby(LeastCVaR(), risk, alike, weights, region.fund.invested(weights))
-    if not found.feasible and region.fund.book is None:
+    best = nearby(LeastCVaR(), risk, alike, weights, region.fund.invested(weights))
+    if not best.feasible and region.fund.book is None:
         return min_cvar(risk, region, how).weights
-    if not found.feasible:
+    if not best.feasible:
         # With a book there is always a target, as what is out of reach gives way.
         alike = alike.widened_to(weights, region.fund.yardstick)
-        found = nearby(LeastCVaR(), risk, alike, weights, region.fund.invested(weights))
-    return pd.Series(found.weights, region.tickers)
+        best = nearby(LeastCVaR(), risk, alike, weights, region.fund.invested(weights))
+    return pd.Series(best.weights, region.tickers)
 
 
 def _scaled(risk: Risk, scale: Floats, mandate: Mandate) -> ClosedFormRisk:
+    """The risk with each volatility multiplied by its `scale`, and the tail of equal weights."""
     at_equal_weights = risk.with_tail_of(mandate.equal_weights)
     assert isinstance(at_equal_weights, ClosedFormRisk)
     return replace(at_equal_weights, covariance=at_equal_weights.covariance * np.outer(scale, scale))
 
 
 def _volatility_factor(finding: Finding, margins: Margins) -> float:
+    """The stock's volatility with this finding decided the other way, over its volatility now."""
     if margins.settings.volatility == "equal":
         return 1.0
     returns = margins.returns

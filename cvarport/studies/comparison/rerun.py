@@ -25,7 +25,7 @@ from cvarport.studies.settings import CompareSettings
 
 @dataclass(frozen=True, eq=False)
 class Rerun:
-    """Every CVaR is on the yardstick.
+    """How the headline portfolio differs from an earlier study's. Every CVaR is on the yardstick.
 
     Attributes
     ----------
@@ -44,6 +44,7 @@ class Rerun:
     stand_ins: list[str]
 
     def with_status(self, status: str) -> list[str]:
+        """The tickers that were ``added``, ``dropped`` or ``kept``."""
         return sorted(self.weights.index[self.weights["status"] == status])
 
     @property
@@ -53,6 +54,8 @@ class Rerun:
 
 
 class _Choices(NamedTuple):
+    """What decides a target, beside the prices and the stocks."""
+
     settings: CompareSettings
     given: Inputs
 
@@ -60,7 +63,7 @@ class _Choices(NamedTuple):
 def rerun_of(
     prices: Prices, given: Inputs, settings: CompareSettings, fund: Fund, weights: "pd.Series[float]"
 ) -> Rerun:
-    """`weights` are today's headline portfolio, of the `fund`."""
+    """Compare today's headline `weights`, of the `fund`, with those of the study of ``--since``."""
     earlier, forecast = given.earlier, fund.forecast
     assert earlier
     assert forecast
@@ -83,7 +86,7 @@ def rerun_of(
 
 
 def _choices_then(earlier: Earlier, today: _Choices) -> _Choices | None:
-    """On today's data. None if they are not known, or need a model that is not here."""
+    """The earlier study's choices, on today's data. None if they are not known, or need a model that is not here."""
     record, given = earlier.run.record, today.given
     stored, names = record.settings, CompareSettings.of_the_target()
     values = {name: getattr(today.settings, name) for name in ("end", "benchmark", "drivers", "futures")}
@@ -101,14 +104,21 @@ def _choices_then(earlier: Earlier, today: _Choices) -> _Choices | None:
 
 
 def _differences(then: _Choices, today: _Choices) -> dict[str, tuple[Any, Any]]:
+    """Each setting that changed, with its value then and today."""
     old, new = then.settings, today.settings
-    typed = old.as_typed(), new.as_typed()
+    typed_then, typed_today = old.as_typed(), new.as_typed()
     names = [name for name in CompareSettings.of_the_target() if getattr(old, name) != getattr(new, name)]
-    changed = {name: (typed[0][name], typed[1][name]) for name in names}
-    members = [{} if one.given.benchmark is None else one.given.benchmark.round(12).to_dict() for one in (then, today)]
-    if old.index != new.index or members[0] != members[1]:
-        changed["benchmark"] = old.index or "one list of stocks", new.index or ("another list" if members[1] else None)
+    changed = {name: (typed_then[name], typed_today[name]) for name in names}
+    members_then, members_today = _members(then.given), _members(today.given)
+    if old.index != new.index or members_then != members_today:
+        list_today = "another list" if members_today else None
+        changed["benchmark"] = old.index or "one list of stocks", new.index or list_today
     return changed
+
+
+def _members(given: Inputs) -> dict[Any, float]:
+    """The benchmark's weights by ticker, rounded so that two readings of one list are equal."""
+    return {} if given.benchmark is None else given.benchmark.round(12).to_dict()
 
 
 def _split(
@@ -119,7 +129,9 @@ def _split(
     today: _Choices,
     now: float,
 ) -> dict[str, float]:
-    """The earlier study is run again on today's prices, and then on today's stocks.
+    """The change in CVaR by its causes: prices, stocks and settings.
+
+    The earlier study is run again on today's prices, and then on today's stocks.
 
     Where a step cannot be made, as when a dropped stock has no prices, its cause is measured on other stocks.
     """
@@ -130,10 +142,11 @@ def _split(
 
     of_prices = on_new_prices - before
     kept = [ticker for ticker in old_stocks if ticker in stocks]
-    if math.isnan(of_prices):
-        lists = (kept, stocks) if earlier.date < studies.date else ()
-        effects = (studies.cvar(some, then) - studies.cvar(some, then, earlier.date) for some in lists)
-        of_prices = _first_known(effects) if lists else 0.0
+    if math.isnan(of_prices) and earlier.date < studies.date:
+        effects = (studies.cvar(some, then) - studies.cvar(some, then, earlier.date) for some in (kept, stocks))
+        of_prices = _first_known(effects)
+    elif math.isnan(of_prices):
+        of_prices = 0.0
     of_settings = now - on_new_stocks
     if math.isnan(of_settings):
         of_settings = _first_known(studies.cvar(some, today) - studies.cvar(some, then) for some in (old_stocks, kept))
@@ -154,7 +167,7 @@ class _Studies:
     date: pd.Timestamp
 
     def cvar(self, stocks: list[str], choices: _Choices, end: pd.Timestamp | None = None) -> float:
-        """Of the headline portfolio. NaN if there is none, or a stock has no prices."""
+        """The CVaR of the headline portfolio of these stocks. NaN if there is none, or a stock has no prices."""
         if len(stocks) < 2 or not set(stocks) <= set(self.prices.tickers):
             return math.nan
         # The stocks are already those that were chosen.
@@ -166,6 +179,7 @@ class _Studies:
 
 
 def _choosing_from(stocks: list[str], prices: Prices, given: Inputs, settings: CompareSettings) -> Prices:
+    """The prices with only these stocks as candidates."""
     return with_series_marked(replace(prices, outside=frozenset(prices.tickers) - set(stocks)), given, settings)
 
 
@@ -173,7 +187,8 @@ def _headline_cvar(prices: Prices, given: Inputs, settings: CompareSettings) -> 
     portfolio_names(given, settings, has_returns=True)
     forecast, fund, _ = prepare(prices, given, settings, quietly=True)
     views = views_of(fund, settings)
-    fund = with_returns(fund, views.expected) if views else fund
+    if views:
+        fund = with_returns(fund, views.expected)
     mandate = mandate_for(fund, settings, on_yardstick=views is not None)
     model = settings.models[settings.model_names.index(settings.preferred_model)]
     run = under_mandate(fit_model(model, forecast.margins, settings), mandate, given.objectives, settings)
@@ -184,7 +199,7 @@ def _headline_cvar(prices: Prices, given: Inputs, settings: CompareSettings) -> 
 
 
 def _forecast_with(given: Inputs, prices: Prices, settings: CompareSettings) -> Forecast | None:
-    """With the earlier stocks fitted, as today's forecast has only stand-ins for those that were dropped."""
+    """A forecast with the earlier stocks fitted, as today's has only stand-ins for those that were dropped."""
     assert given.earlier
     settings = settings.model_copy(update={"top": None})
     try:
@@ -197,7 +212,7 @@ def _forecast_with(given: Inputs, prices: Prices, settings: CompareSettings) -> 
 def _weight_changes(
     old_stocks: list[str], before: "pd.Series[float]", stocks: list[str], after: "pd.Series[float]"
 ) -> pd.DataFrame:
-    """A stock's status is its place in the two lists, whether or not it is held."""
+    """The table of `Rerun.weights`. A stock's status is its place in the two lists, whether or not it is held."""
     tickers = pd.Index(list(dict.fromkeys([*stocks, *after.index, *old_stocks, *before.index])))
     was, stays = tickers.isin([*old_stocks, *before.index]), tickers.isin([*stocks, *after.index])
     table = pd.DataFrame({"status": np.select([~was, ~stays], ["added", "dropped"], "kept")}, tickers)

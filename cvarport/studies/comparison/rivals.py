@@ -15,7 +15,7 @@ from cvarport.studies.strategies import choice_of
 
 
 class Rival(NamedTuple):
-    """Its portfolio is on the yardstick, against the limits that the user set."""
+    """Another strategy's result. Its portfolio is on the yardstick, against the limits that the user set."""
 
     portfolio: Portfolio
     book: BookRisk
@@ -25,8 +25,12 @@ class Rival(NamedTuple):
 def rivals_of(
     strategies: Mapping[str, Any], mandate: Mandate, assessor: Assessor, dependence: Dependence
 ) -> dict[str, Rival | CvarportError]:
-    """Holdings that cannot be traded stay, and each strategy shares out the rest."""
-    fund, checked = mandate.fund, replace(mandate.without_defaults(), on_yardstick=True, may_short=True, headroom=0.0)
+    """Each strategy's result, or the error that stopped it.
+
+    Holdings that cannot be traded stay, and each strategy shares out the rest.
+    """
+    fund = mandate.fund
+    checked = replace(mandate.without_defaults(), on_yardstick=True, may_short=True, headroom=0.0)
     kept = fund.current * ~fund.is_tradable
     rivals: dict[str, Rival | CvarportError] = {}
     for name, strategy in strategies.items():

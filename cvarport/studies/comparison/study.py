@@ -137,9 +137,9 @@ class Comparison(BookStudy):
     @property
     def side_by_side(self) -> dict[str, BookRisk]:
         stages = (NOW, AFTER) if self.rebalance else (TARGET,)
-        return {stage: self.books[stage] for stage in stages} | {
-            EQUAL_WEIGHT: self.assessed[self.headline][EQUAL_WEIGHT]
-        }
+        books = {stage: self.books[stage] for stage in stages}
+        books[EQUAL_WEIGHT] = self.assessed[self.headline][EQUAL_WEIGHT]
+        return books
 
     def limited_shares(self, model: str, portfolio: str) -> Floats:
         """The risk shares that the limits hold on, over the forecast's instruments."""
@@ -215,11 +215,13 @@ def compare(
 
 
 def _compare(prices: Prices, given: Inputs, strategies: dict[str, Any], settings: CompareSettings) -> Comparison:
+    """Prepare, find every model's portfolios, assess them, decide any orders, and then explain the result."""
     portfolio_names(given, settings, has_returns=True)
     forecast, fund, valuation = prepare(prices, given, settings)
     require_something_to_trade(fund, settings)
     views = views_of(fund, settings)
-    fund = with_returns(fund, views.expected) if views else fund
+    if views:
+        fund = with_returns(fund, views.expected)
     mandate = mandate_for(fund, settings, views is not None, prices.currency)
     region = region_of(mandate)
     runs = _run_models(forecast.margins, region, given.objectives, settings)
@@ -241,6 +243,7 @@ def _compare(prices: Prices, given: Inputs, strategies: dict[str, Any], settings
     each = share_between_threads(_assess_portfolios, tasks, settings.jobs, len(forecast.tickers))
     assessed = dict(zip(solved, each, strict=True))
     books = {TARGET: assessed[headline][settings.leading]}
+
     rebalance = None
     shock_model = lead.dependence
     users_limits = users_mandate(fund, settings)
@@ -257,6 +260,7 @@ def _compare(prices: Prices, given: Inputs, strategies: dict[str, Any], settings
     if views and settings.view and settings.uses_returns:
         without = _outcome(with_returns(fund, views.prior), trade_model, given, prices.currency, settings)
         views = replace(views, without=without)
+
     frontier = None
     if settings.frontier:
         log.info("Tracing the frontier")
@@ -308,6 +312,7 @@ def _outcome(fund: Fund, model: str, given: Inputs, currency: str | None, settin
 
 
 def _assess_portfolios(run: ModelRun, mandate: Mandate, assessor: Assessor) -> dict[str, BookRisk]:
+    """Measure and stress each of one model's portfolios, on the yardstick."""
     assert run.dependence
     books = {name: mandate.fund.book_of(portfolio.weights.to_numpy()) for name, portfolio in run.portfolios.items()}
     assessed = assessor.assess(books, replace(mandate, limits=()), run.dependence)
@@ -334,13 +339,14 @@ def _run_models(
 
 
 def _require_feasible(run: ModelRun, mandate: Mandate, settings: CompareSettings) -> None:
+    """If the model could not meet the limits, raise that, with the limits to blame."""
     if isinstance(run.error, InfeasibleError):
         assert run.risk
         raise explained(run.error, run.risk, mandate, search_of(settings))
 
 
 def _headline(runs: dict[str, ModelRun], mandate: Mandate, settings: CompareSettings) -> str:
-    """A model that could not be fitted is passed over, but not one that cannot meet the limits."""
+    """The model that leads. One that could not be fitted is passed over, but not one that cannot meet the limits."""
     model = settings.headline_among([name for name, run in runs.items() if not isinstance(run.error, NumericalError)])
     if model is None:
         failures = "; ".join(f"{name}: {run.error}" for name, run in runs.items())

@@ -28,7 +28,7 @@ class Outcome(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Views:
-    """Returns are for a year, and run over the forecast's instruments.
+    """The `prior` and `expected` returns for a year, over the forecast's instruments.
 
     Attributes
     ----------
@@ -44,7 +44,10 @@ class Views:
 
 
 def views_of(fund: Fund, settings: CompareSettings) -> Views | None:
-    """None if there is no view, and no need for a prior beyond any returns that were given."""
+    """The expected returns: a prior, given or implied by the benchmark or the book, blended with each ``--view``.
+
+    None if there is no view, and no need for a prior beyond any returns that were given.
+    """
     forecast = fund.forecast
     assert forecast
     needs_returns = settings.portfolio == MAX_RETURN or settings.min_return is not None
@@ -58,9 +61,7 @@ def views_of(fund: Fund, settings: CompareSettings) -> Views | None:
     elif weights.any():
         prior = settings.cash_rate + implied_returns(covariance, weights)
     else:
-        asked = (
-            "--view" if settings.view else "--portfolio max_return" if settings.min_return is None else "--min-return"
-        )
+        asked = _option_needing_returns(settings)
         raise DataError(f"{asked} needs --expected-returns, or a --benchmark or --holdings to imply them from.")
     subjects = [_row_of(word, weights, forecast) for word in settings.view]
     rows = np.array([row for _, row in subjects]).reshape(len(subjects), prior.size)
@@ -73,23 +74,36 @@ def views_of(fund: Fund, settings: CompareSettings) -> Views | None:
     return Views(source, prior, expected, stated)
 
 
+def _option_needing_returns(settings: CompareSettings) -> str:
+    if settings.view:
+        return "--view"
+    return "--portfolio max_return" if settings.min_return is None else "--min-return"
+
+
 def with_returns(fund: Fund, returns: Floats) -> Fund:
+    """The fund with these expected returns, which run over its forecast's instruments."""
     assert fund.forecast
     return replace(fund, expected_returns=pd.Series(returns, fund.forecast.tickers))
 
 
 def _completed(fund: Fund, cash_rate: float) -> Floats:
-    """What has no figure, such as a driver, earns what its links to the stocks imply."""
+    """The given returns over all the forecast's instruments.
+
+    What has no figure, such as a driver, earns what its links to the stocks imply.
+    """
     assert fund.forecast
     assert fund.expected_returns is not None
-    fund.annual_returns("--view")
+    fund.annual_returns("--view")  # only to refuse an eligible stock that has none
     given, links = fund.expected_returns, fund.forecast.links
     linked = cash_rate + links.betas @ (given.reindex(links.fitted) - cash_rate).fillna(0.0).to_numpy()
     return given.reindex(links.tickers).fillna(pd.Series(linked, links.tickers)).to_numpy()
 
 
 def _row_of(word: str, weights: Floats, forecast: Forecast) -> tuple[str, Floats]:
-    """A ticker may have a hyphen of its own, so a word is a difference only if it names nothing by itself."""
+    """The name and weights of what a view is on: one subject, or the difference of two.
+
+    A ticker may have a hyphen of its own, so a word is a difference only if it names nothing by itself.
+    """
 
     def row_of(part: str) -> tuple[str, Floats]:
         name, rows = subject_of("--view", part.strip(), forecast)
@@ -107,8 +121,9 @@ def _row_of(word: str, weights: Floats, forecast: Forecast) -> tuple[str, Floats
             differences.append((f"{first} less {second}", plus - minus))
     if len(differences) > 1:
         raise DataError(f"--view {word} could be {' or '.join(name for name, _ in differences)}.")
-    if differences and not differences[0][1].any():
-        raise DataError(f"--view {word} is the difference of a thing from itself.")
     if not differences:
         raise unknown
-    return differences[0]
+    name, row = differences[0]
+    if not row.any():
+        raise DataError(f"--view {word} is the difference of a thing from itself.")
+    return name, row
