@@ -15,20 +15,24 @@ from cvarport.market.settings import Day, read_day
 from cvarport.market.tickers import normalise_ticker
 from cvarport.settings import Settings, named_values, read_percentage, read_words
 
+# A view of a year's return beyond 300% is taken for a slip.
 LARGEST_VIEW = 3
+# What ``--drivers commodities`` stands for: Yahoo's iron ore, gold, copper and Australian dollar.
 MINING_DRIVERS = ("TIO=F", "GC=F", "HG=F", "AUDUSD=X")
 
 
 class TriedTrade(NamedTuple):
-    """Shares, or a share of the book's value. A sale is negative."""
+    """The size of one trade of ``--what-if``: shares, or a share of the book's value. A sale is negative."""
 
     amount: float
     is_share_of_value: bool
 
 
 def read_trade(text: str) -> TriedTrade:
+    """A trade from text such as ``-1000`` or ``+2%``."""
     trade = TriedTrade(_number(text), text.endswith("%"))
-    if not (abs(trade.amount) <= 1 if trade.is_share_of_value else trade.amount.is_integer()):
+    is_sound = abs(trade.amount) <= 1 if trade.is_share_of_value else trade.amount.is_integer()
+    if not is_sound:
         raise ValueError(
             "write TICKER=TRADE in whole shares or contracts, or as a share of the value, such as BHP=-1000 or WGX=+2%"
         )
@@ -43,6 +47,7 @@ def _read_trades(value: Any) -> dict[str, str]:
 
 
 def _number(value: Any) -> float:
+    """A number or a percentage, or NaN if it is neither."""
     try:
         return float(read_percentage(value))
     except (TypeError, ValueError):
@@ -71,13 +76,19 @@ def _read_period(text: str) -> tuple[dt.date, dt.date]:
 
 
 def _read_periods(value: Any) -> tuple[str, ...]:
-    pairs = value if isinstance(value, list | tuple) else [value]
-    texts = [":".join(str(read_day(day)) for day in one) if isinstance(one, list | tuple) else one for one in pairs]
-    return tuple("{}:{}".format(*_read_period(text)) for text in read_words(texts))
+    """Each period as FROM:TO, from such text or from a pair of days."""
+    periods = value if isinstance(value, list | tuple) else [value]
+    texts = []
+    for period in periods:
+        if isinstance(period, list | tuple):
+            texts.append(":".join(str(read_day(day)) for day in period))
+        else:
+            texts.append(period)
+    return tuple(f"{start}:{end}" for start, end in map(_read_period, read_words(texts)))
 
 
 def names_a_file(benchmark: object) -> bool:
-    """No exchange's suffix is as long as a file's."""
+    """Whether a benchmark is a file, and not a ticker. No exchange's suffix is as long as a file's."""
     return isinstance(benchmark, Path) or bool(re.search(r"[/\\]|\.(?!asx$)[a-z]{3,}$|\.gz$", str(benchmark), re.I))
 
 
@@ -88,8 +99,10 @@ def _read_benchmark(value: Any) -> str:
 
 
 def _read_drivers(value: Any) -> tuple[str, ...]:
-    names = (MINING_DRIVERS if word.lower() == "commodities" else [word] for word in read_words(value))
-    return tuple(dict.fromkeys(normalise_ticker(name) for some in names for name in some))
+    names: list[str] = []
+    for word in read_words(value):
+        names += MINING_DRIVERS if word.lower() == "commodities" else [word]
+    return tuple(dict.fromkeys(map(normalise_ticker, names)))
 
 
 Shocks = Annotated[dict[str, float], BeforeValidator(_read_shocks)]
@@ -119,14 +132,17 @@ class FundLimits(Settings):
 
     @property
     def contracts(self) -> dict[str, Contract]:
+        """The futures whose terms the user gave, by code."""
         return {code: Contract(*terms) for code, terms in self.futures.items()}
 
     @property
     def option_terms(self) -> dict[str, OptionTerms]:
+        """The options whose terms the user gave, by code. Only a command that takes holdings has any."""
         return {}
 
     @property
     def hedges(self) -> tuple[str, ...]:
+        """What futures may be sold on. Only a command that chooses a portfolio has any."""
         return ()
 
     @property
@@ -135,19 +151,23 @@ class FundLimits(Settings):
 
     @property
     def index(self) -> str | None:
+        """The benchmark's ticker, if it is among the prices and is not a file of weights."""
         return None if self.benchmark_file else self.benchmark
 
     @property
     def series(self) -> list[str]:
         """What is modelled but never held."""
-        return list(dict.fromkeys([*filter(None, [self.index]), *self.every_driver]))
+        index = [self.index] if self.index else []
+        return list(dict.fromkeys([*index, *self.every_driver]))
 
     @property
     def every_driver(self) -> list[str]:
+        """The drivers that are named, and those that a limit on beta needs."""
         return list(dict.fromkeys([*self.drivers, *self.driver_betas]))
 
     @property
     def tried_tickers(self) -> list[str]:
+        """The tickers of ``--what-if``, in a command that takes it."""
         return []
 
 
@@ -190,4 +210,5 @@ class BookSettings(HeldLines):
 
     @property
     def periods(self) -> list[tuple[dt.date, dt.date]]:
+        """The first and last days of each ``--replay``."""
         return list(map(_read_period, self.replay))

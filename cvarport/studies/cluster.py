@@ -9,14 +9,19 @@ from typing import Any, TypeVar
 
 from cvarport.errors import DataError
 
+# How long to wait to connect, to close, or for a first worker to join.
 CLUSTER_WAIT_SECONDS = 10
+# How long to wait for a result before checking on the cluster, and for the answer to that check.
 CLUSTER_SILENCE_SECONDS = 60
+# The pause between looks for a worker.
 WATCH_SECONDS = 0.5
+# Tasks sent ahead for each of the cluster's threads. More keeps the workers busier, and holds more data in memory.
+TASKS_A_THREAD = 3
 Result = TypeVar("Result")
 
 
 def on_cluster(function: Callable[..., Result], tasks: Iterator[tuple[Any, ...]], address: str) -> Iterator[Result]:
-    """``function(task)`` for each task, in order."""
+    """``function(task)`` for each task, in order, on the cluster whose scheduler is at `address`."""
     try:
         from distributed import Client
     except ImportError:
@@ -31,7 +36,7 @@ def on_cluster(function: Callable[..., Result], tasks: Iterator[tuple[Any, ...]]
         for task in tasks:
             threads = _threads_of(client, address)
             running.append(client.submit(function, task, pure=False))
-            if len(running) > 3 * threads:
+            if len(running) > TASKS_A_THREAD * threads:
                 yield _result_of(running.popleft(), client, address)
         while running:
             yield _result_of(running.popleft(), client, address)
@@ -41,7 +46,7 @@ def on_cluster(function: Callable[..., Result], tasks: Iterator[tuple[Any, ...]]
 
 
 def _threads_of(client: Any, address: str) -> int:
-    """How many the cluster's workers have. If there are no workers, they get a while to join."""
+    """How many threads the cluster's workers have. If there are no workers, they get a while to join."""
     deadline = time.monotonic() + CLUSTER_WAIT_SECONDS
     while True:
         try:
@@ -57,7 +62,10 @@ def _threads_of(client: Any, address: str) -> int:
 
 
 def _result_of(future: Any, client: Any, address: str) -> Any:
-    """A task may take any time, but only while there are workers. The scheduler drops those that fall silent."""
+    """Wait for one task.
+
+    A task may take any time, but only while there are workers. The scheduler drops those that fall silent.
+    """
     from distributed import KilledWorker
 
     while True:

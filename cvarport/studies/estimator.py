@@ -163,7 +163,7 @@ class MinCVaR(BaseEstimator):  # type: ignore[misc]  # scikit-learn has no type 
 
 
 def margins_of(table: pd.DataFrame, settings: MarginSettings) -> Margins:
-    """From a caller's simple returns."""
+    """The margins fitted to a caller's simple returns. Prices, and a loss of 100% or more, are refused."""
     simple = numeric_table(table, "returns", gaps=True)
     wiped_out = table.columns[np.flatnonzero((simple <= -1).any(axis=0))]
     if wiped_out.size:
@@ -175,6 +175,7 @@ def margins_of(table: pd.DataFrame, settings: MarginSettings) -> Margins:
 
 
 def as_table(returns: pd.DataFrame | ArrayLike) -> pd.DataFrame:
+    """A caller's returns as a DataFrame, (days, stocks)."""
     if isinstance(returns, pd.DataFrame):
         return returns
     values = np.asarray(returns)

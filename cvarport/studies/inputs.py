@@ -35,11 +35,16 @@ from cvarport.market.tickers import (
 from cvarport.settings import suggestion
 from cvarport.studies.settings import CompareSettings, MeasureSettings, ModelSettings
 
+# Weights whose sum is this near one already sum to one.
+ROUNDING = 1e-12
+
 
 @dataclass(frozen=True, eq=False)
 class Inputs:
-    """`benchmark` has weights that sum to one, if it is not an index, and `groups` are those of its file. Dated
-    `expected_returns` have dates down.
+    """What a study is given beside its prices and settings.
+
+    `benchmark` has weights that sum to one, if it is not an index, and `groups` are those of its file. `earlier` is
+    the study of ``--since``. Dated `expected_returns` have dates down.
     """
 
     statement: Statement | None = None
@@ -64,13 +69,15 @@ class Inputs:
 
     @property
     def held_then(self) -> list[str]:
-        """But for its options."""
+        """What the earlier study held, but for its options."""
         if self.earlier is None:
             return []
-        return [one for one in self.earlier.weights.index[self.earlier.weights != 0] if one not in self.earlier.options]
+        held = self.earlier.weights.index[self.earlier.weights != 0]
+        return [ticker for ticker in held if ticker not in self.earlier.options]
 
     @property
     def members(self) -> list[str]:
+        """The benchmark's stocks, if it is a list of weights."""
         return [] if self.benchmark is None else list(self.benchmark.index)
 
     @property
@@ -103,27 +110,31 @@ class Inputs:
         A hedge is made in a contract that is held on its series, if there is one, and otherwise under the series' name.
         """
         stated = settings.contracts
-        found = dict(self.earlier.contracts) if self.earlier else {}
+        contracts = dict(self.earlier.contracts) if self.earlier else {}
         held = contracts_in(self.statement, stated, priced) if self.statement else {}
-        found |= held
+        contracts |= held
         for name in [*settings.tried_tickers, *settings.hedges]:
             contract = held.get(name) or stated.get(name) or spi_contract(name, "", priced)
             is_covered = name in settings.hedges and any(one.underlying == name for one in held.values())
             if contract:
-                found[name] = contract
+                contracts[name] = contract
             elif (name in settings.hedges or is_index(name)) and not is_covered and name not in self.held:
                 sizes = (one.multiplier for one in stated.values() if one.underlying == name)
-                found[name] = Contract(name, next(sizes, DOLLARS_A_POINT))
-        return found
+                contracts[name] = Contract(name, next(sizes, DOLLARS_A_POINT))
+        return contracts
 
     def options(self, settings: ModelSettings, priced: Container[str]) -> dict[str, Wanted]:
-        """Those of known terms that are held, were held or are to be tried, by code."""
+        """The options of known terms that are held, were held or are to be tried, by code."""
         stated = settings.option_terms
-        found = {code: Wanted(*one) for code, one in self.earlier.options.items()} if self.earlier else {}
+        options: dict[str, Wanted] = {}
+        if self.earlier:
+            options = {code: Wanted(terms, volatility) for code, (terms, volatility) in self.earlier.options.items()}
         tried = {code: stated[code] for code in settings.tried_tickers if code in stated}
-        for code, terms in (tried | (options_in(self.statement, stated) if self.statement else {})).items():
-            found[code] = Wanted(terms, found[code].volatility if code in found else math.nan)
-        return {code: one._replace(terms=one.terms.as_priced(priced)) for code, one in found.items()}
+        held = options_in(self.statement, stated) if self.statement else {}
+        for code, terms in (tried | held).items():
+            volatility_then = options[code].volatility if code in options else math.nan
+            options[code] = Wanted(terms, volatility_then)
+        return {code: option._replace(terms=option.terms.as_priced(priced)) for code, option in options.items()}
 
     def with_options_as_lines(self, settings: ModelSettings, priced: Container[str]) -> "Inputs":
         if self.statement is None:
@@ -132,9 +143,10 @@ class Inputs:
 
     @property
     def currencies(self) -> list[str]:
-        """Those that cash is held in, or was."""
+        """The currencies that cash is held in, or was."""
         now = cash_currencies(self.statement) if self.statement else []
-        return list(dict.fromkeys([*now, *filter(None, map(currency_of_cash, self.held_then))]))
+        then = [currency for currency in map(currency_of_cash, self.held_then) if currency]
+        return list(dict.fromkeys([*now, *then]))
 
     def wanted_prices(self, settings: ModelSettings, in_files: bool) -> list[str]:
         """What to load beside the universe. Files may have a foreign stock, or the SPI's index, under several names."""
@@ -155,7 +167,7 @@ class Inputs:
 
     def named_as_in(self, prices: Prices) -> "Inputs":
         """With the benchmark's members and an earlier study's stocks under the names that the prices give them."""
-        earlier = self.earlier and self.earlier.renamed(prices.current_code)
+        earlier = self.earlier.renamed(prices.current_code) if self.earlier else None
         if self.benchmark is None:
             return replace(self, earlier=earlier)
         names = {one: prices.current_code(priced_as(one, prices.close, prices.currency)) for one in self.members}
@@ -175,6 +187,7 @@ def read_inputs(
     objectives: Mapping[str, Objective] | None = None,
     own_strategies: Iterable[str] = (),
 ) -> Inputs:
+    """Check what the caller gave, and read the files of ``--benchmark`` and ``--since``."""
     since = settings.since if isinstance(settings, MeasureSettings) else None
     expected = None if expected_returns is None else _expected_returns(expected_returns)
     weights = None if benchmark is None else tidy_figures(benchmark, "benchmark's weights")
@@ -185,14 +198,14 @@ def read_inputs(
         weights, unsized = sizes.dropna(), tuple(sizes.index[sizes.isna()])
     earlier = read_earlier(since) if since else None
     return Inputs(
-        _as_statement(holdings),
-        _summing_to_one(weights),
-        earlier,
-        expected,
-        groups,
-        own_objectives(objectives),
-        tuple(own_strategies),
-        unsized,
+        statement=_as_statement(holdings),
+        benchmark=_summing_to_one(weights),
+        earlier=earlier,
+        expected_returns=expected,
+        groups=groups,
+        objectives=own_objectives(objectives),
+        own_strategies=tuple(own_strategies),
+        unsized_members=unsized,
     )
 
 
@@ -203,7 +216,10 @@ def _expected_returns(given: "ByTicker | pd.DataFrame") -> "pd.Series[float] | p
 
 
 def _as_statement(holdings: "Statement | ByTicker | None") -> Statement | None:
-    """Shares from `read_holdings` bring their file's cash and date, and the prices of those that are unchanged."""
+    """A statement from any form of holdings.
+
+    Shares from `read_holdings` bring their file's cash and date, and the prices of those that are unchanged.
+    """
     if holdings is None or isinstance(holdings, Statement):
         return holdings
     shares = tidy_figures(holdings, "holdings")
@@ -221,14 +237,17 @@ def _summing_to_one(weights: "pd.Series[float] | None") -> "pd.Series[float] | N
     if (weights < 0).any() or not weights.sum() > 0:
         raise DataError("The benchmark's weights cannot be negative, or all zero.")
     # Weights that were saved must read back exactly.
-    return weights[weights > 0] / (1.0 if abs(weights.sum() - 1) < 1e-12 else weights.sum())
+    total = 1.0 if abs(weights.sum() - 1) < ROUNDING else weights.sum()
+    return weights[weights > 0] / total
 
 
 def split_benchmark(benchmark: "str | PathLike[str] | ByTicker | None") -> "tuple[ByTicker | None, str | None]":
-    """Its weights, or else the name that is a setting."""
+    """A caller's benchmark as (weights, None), or as (None, the ticker or path that is a setting)."""
     if isinstance(benchmark, PathLike):
         return None, str(Path(benchmark).absolute())
-    return (None, benchmark) if benchmark is None or isinstance(benchmark, str) else (benchmark, None)
+    if benchmark is None or isinstance(benchmark, str):
+        return None, benchmark
+    return benchmark, None
 
 
 def with_series_marked(prices: Prices, given: Inputs, settings: ModelSettings) -> Prices:

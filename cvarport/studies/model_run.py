@@ -39,6 +39,7 @@ class ModelRun:
 
     @property
     def failure(self) -> Literal["infeasible", "failed"]:
+        """The kind of the `error`, as the results name it."""
         return "infeasible" if isinstance(self.error, InfeasibleError) else "failed"
 
 
@@ -58,6 +59,7 @@ def portfolio_names(given: Inputs, settings: DecisionSettings, has_returns: bool
 
 
 def search_of(settings: DecisionSettings) -> Search:
+    """The seed and method of search that these settings ask for."""
     return Search(settings.seed, settings.search)
 
 
@@ -73,7 +75,11 @@ def fit_model(model: ModelChoice, margins: Margins, settings: ModelSettings) -> 
 def under_mandate(
     fitted: ModelRun, mandate: Mandate, own: Mapping[str, Objective], settings: DecisionSettings
 ) -> ModelRun:
-    """With its risk carried to the mandate's stocks, the objectives that need more than it, and the caller's `own`."""
+    """A fitted model made ready to allocate.
+
+    Its risk is carried to the mandate's stocks. It gains the objectives that need more than that risk, and the
+    caller's `own`.
+    """
     fund, forecast = mandate.fund, mandate.fund.forecast
     assert forecast
     if fitted.risk is None:
@@ -84,6 +90,7 @@ def under_mandate(
 
 
 def with_portfolios(run: ModelRun, region: Region, settings: DecisionSettings) -> ModelRun:
+    """The run with its portfolios in the `region`, or with the error that prevented them."""
     if run.risk is None:
         return run
     try:
@@ -95,5 +102,6 @@ def with_portfolios(run: ModelRun, region: Region, settings: DecisionSettings) -
 def run_model(
     model: ModelChoice, margins: Margins, region: Region, own: Mapping[str, Objective], settings: DecisionSettings
 ) -> ModelRun:
+    """Fit one model and find its portfolios. `own` are the caller's objectives."""
     fitted = under_mandate(fit_model(model, margins, settings), region.mandate, own, settings)
     return with_portfolios(fitted, region, settings)

@@ -17,11 +17,12 @@ from cvarport.market.cleaning.clean import clean_prices
 from cvarport.market.labels import ByTicker
 from cvarport.market.prices import Prices
 from cvarport.market.universes import with_known_groups
-from cvarport.numerics.arrays import Floats, Ints
+from cvarport.numerics.arrays import Floats, Ints, Mask
 from cvarport.studies.settings import NetworkSettings
 from cvarport.studies.study import Study, as_prices
 from cvarport.studies.workers import one_thread, share_between_threads
 
+# In a wider universe than this, stocks with no link are not drawn, as they would crowd out the rest.
 MOST_DRAWN_UNLINKED = 60
 log = logging.getLogger("cvarport")
 
@@ -82,6 +83,7 @@ def network(
 
 
 def _attempt(sample: Sample, method: str, settings: GraphSettings) -> Graph | CvarportError:
+    """One method's graph. A failure is returned, so that the other methods can go on."""
     try:
         return estimate(sample, method, settings)
     except CvarportError as error:
@@ -116,11 +118,7 @@ def _network(prices: Prices, settings: NetworkSettings) -> Network:
     main = graphs[settings.method]
     strength = main.partial_correlation * main.selected
     clusters = find_clusters(strength, settings.seed)
-    # In a wide universe, the many stocks with no link would crowd out the rest.
-    draws_all = len(returns.tickers) <= MOST_DRAWN_UNLINKED or not main.selected.any()
-    drawn = np.flatnonzero(main.selected.any(axis=1) | draws_all)
-    places = np.full((len(returns.tickers), 2), np.nan)
-    places[drawn] = place_nodes(strength[np.ix_(drawn, drawn)], clusters[drawn])
+    places = _places_of(main.selected, strength, clusters)
     return Network(
         prices=prices,
         settings=settings,
@@ -131,3 +129,15 @@ def _network(prices: Prices, settings: NetworkSettings) -> Network:
         clusters=clusters,
         places=places,
     )
+
+
+def _places_of(is_linked: Mask, strength: Floats, clusters: Ints) -> Floats:
+    """Each stock's x and y in the picture, (stocks, 2), or NaN if it is left out."""
+    stocks = len(is_linked)
+    if stocks <= MOST_DRAWN_UNLINKED or not is_linked.any():
+        drawn = np.arange(stocks)
+    else:
+        drawn = np.flatnonzero(is_linked.any(axis=1))
+    places = np.full((stocks, 2), np.nan)
+    places[drawn] = place_nodes(strength[np.ix_(drawn, drawn)], clusters[drawn])
+    return places

@@ -38,7 +38,10 @@ log = logging.getLogger("cvarport")
 
 
 class Prepared(NamedTuple):
-    """The `fund` has all that can be held of the `forecast`, and the book of the `valuation`, if anything is held."""
+    """What a study starts from.
+
+    The `fund` has all that can be held of the `forecast`, and the book of the `valuation`, if anything is held.
+    """
 
     forecast: Forecast
     fund: Fund
@@ -46,9 +49,14 @@ class Prepared(NamedTuple):
 
 
 def prepare(prices: Prices, given: Inputs, settings: ModelSettings, quietly: bool = False) -> Prepared:
-    """A backtest's refit has no book, no replays and nobody to ask about a doubtful fall."""
+    """Clean the prices, fit the margins and value the statement, to give the forecast and the fund.
+
+    A backtest's refit has no book, no replays and nobody to ask about a doubtful fall.
+    """
     is_refit = not isinstance(settings, MeasureSettings)
     report = log.debug if is_refit or quietly else log.info
+
+    # Sort the tickers into stocks, the series of futures and options, and series that are only modelled.
     given = _with_live_futures(given.with_options_as_lines(settings, prices.close), prices, settings)
     contracts = _priced_contracts(prices, given, settings)
     options = given.options(settings, prices.close)
@@ -65,9 +73,7 @@ def prepare(prices: Prices, given: Inputs, settings: ModelSettings, quietly: boo
     foreign_cash = list(filter(currency_of_cash, stocks.tickers))
 
     report("Cleaning the prices")
-    fewest = 2
-    if isinstance(settings, AssessSettings):
-        fewest = 0 if optioned else 1
+    fewest = _fewest_stocks(settings, has_options=bool(optioned))
     fitted_too = [*held, *as_stocks, *underlyings, *foreign_cash]
     returns = clean_prices(
         stocks, settings, top=settings.top, stop_on_falls=not is_refit, fewest=fewest, also=fitted_too
@@ -86,9 +92,10 @@ def prepare(prices: Prices, given: Inputs, settings: ModelSettings, quietly: boo
     # A backtest already has a refit on each core.
     margins = replace(fit_in_threads(returns, settings, 1 if is_refit else settings.jobs), series=tuple(not_stocks))
 
-    touched = (
-        [one for one in [*valuation.positions, *settings.tried_tickers] if one not in options] if valuation else []
-    )
+    # Price the options, and link every instrument to the stocks that were fitted.
+    touched = []
+    if valuation:
+        touched = [ticker for ticker in [*valuation.positions, *settings.tried_tickers] if ticker not in options]
     touched += [terms.underlying for terms in optioned if not terms.is_on_series]
     of_options: list[Instrument] = []
     if valuation and isinstance(settings, MeasureSettings):
@@ -113,16 +120,29 @@ def prepare(prices: Prices, given: Inputs, settings: ModelSettings, quietly: boo
     flow = 0.0
     if book and isinstance(settings, MeasureSettings):
         _require_value(book, settings.cash, prices)
-        # An overdraft has to be raised, just as a withdrawal does.
-        flow = (min(settings.cash, book.cash) if book.cash < 0 else settings.cash) / book.value
+        flow = _flow(book, settings.cash)
     universe = {ticker: prices.groups.get(ticker, NO_GROUP) for ticker in stocks.tickers if ticker not in foreign_cash}
     value = book.value if book else settings.portfolio_value
     fund = Fund(instruments, forecast, book, value, given.expected_on(forecast.date), universe, flow)
     return Prepared(forecast, fund, valuation)
 
 
+def _fewest_stocks(settings: ModelSettings, has_options: bool) -> int:
+    """How many stocks must be eligible. A choice needs two, but a book of one, or of options alone, can be measured."""
+    if not isinstance(settings, AssessSettings):
+        return 2
+    return 0 if has_options else 1
+
+
+def _flow(book: Book, added: float) -> float:
+    """The money coming in, as a share of the value. An overdraft has to be raised, just as a withdrawal does."""
+    if book.cash < 0:
+        return min(added, book.cash) / book.value
+    return added / book.value
+
+
 def _with_live_futures(given: Inputs, prices: Prices, settings: ModelSettings) -> Inputs:
-    """A contract that has ended can be neither held nor traded."""
+    """The inputs with expired futures set aside. A contract that has ended can be neither held nor traded."""
     contracts = given.contracts(settings, prices.close)
     if not contracts:
         return given
@@ -141,11 +161,13 @@ def _with_live_futures(given: Inputs, prices: Prices, settings: ModelSettings) -
 
 
 def _require_tried(codes: set[str], options: list[Instrument]) -> None:
+    """Refuse an option of ``--what-if`` that could not be priced."""
     for code in codes - {one.ticker for one in options}:
         raise DataError(f"--what-if names {code}, which has expired or whose underlying has too few recent prices.")
 
 
 def _priced_contracts(prices: Prices, given: Inputs, settings: ModelSettings) -> dict[str, Contract]:
+    """The futures whose series has prices. One whose series would have to be converted is refused."""
     contracts = given.contracts(settings, prices.close)
     for code, (series, _) in contracts.items():
         # A future earns its series' move in points, and a holding or a benchmark that move and its currency's.
@@ -160,7 +182,10 @@ def _priced_contracts(prices: Prices, given: Inputs, settings: ModelSettings) ->
 
 
 def _with_sound_series(returns: Returns, series: list[str]) -> Returns:
-    """A future or a currency has no stand-in. Nor is its series a stock, to be listed as outside the universe."""
+    """Refuse a `series` that cleaning could not use, and drop the other exclusions of those series.
+
+    A future or a currency has no stand-in. Nor is its series a stock, to be listed as outside the universe.
+    """
     exclusions = [row for row in returns.findings if row.ticker in series and row.action == "excluded"]
     for row in exclusions:
         if row.ticker not in returns.tickers or row.code == "not_trading":
@@ -171,6 +196,7 @@ def _with_sound_series(returns: Returns, series: list[str]) -> Returns:
 
 
 def _require_value(book: Book, added: float, prices: Prices) -> None:
+    """Refuse a book that is worth nothing, with the likeliest reason. `added` is the ``--cash``."""
     unpriced = [line.ticker for line in book.others if line.kind == "unpriced"]
     if unpriced and not book.exposures.any() and book.cash <= 0:
         raise DataError(
@@ -191,7 +217,9 @@ def _require_value(book: Book, added: float, prices: Prices) -> None:
 
 
 def _stocks(tickers: list[str], prices: Prices, eligible: Returns, history: Returns) -> tuple[Instrument, ...]:
+    """An instrument for each ticker: a stock, with any reason why it cannot be traded, or foreign cash."""
     excluded = {row.ticker: row.finding for row in eligible.findings if row.action == "excluded"}
+    # Later entries win, and an empty reason means that the stock is eligible.
     exclusions = dict.fromkeys(tickers, "no prices") | dict.fromkeys(eligible.tickers, "") | excluded
     turnovers = history.recent_traded_value(ADV_DAYS).to_dict()
     rates = {currency: prices.rate_on(currency, history.dates[-1]) for currency in set(prices.currencies.values())}
@@ -210,7 +238,10 @@ def _stocks(tickers: list[str], prices: Prices, eligible: Returns, history: Retu
 
 
 def _futures(contracts: dict[str, Contract], valuation: Valuation | None, settings: ModelSettings) -> list[Instrument]:
-    """Of several contracts on the series of a hedge, the largest that is held is the one traded."""
+    """An instrument for each contract.
+
+    Of several contracts on the series of a hedge, the largest that is held is the one traded.
+    """
     sizes = {code: abs(position.exposure) for code, position in valuation.positions.items()} if valuation else {}
     traded = set()
     for name in settings.hedges:
@@ -239,6 +270,7 @@ def _forecast(
     given: Inputs,
     settings: ModelSettings,
 ) -> Forecast:
+    """The forecast of these instruments, and of the index, drivers and other series that are only modelled."""
     quoted = prices.as_quoted([name for name in settings.series if name != settings.index])
     series = {name: sydney_series(quoted, name, history.dates, margins.returns.dates) for name in settings.series}
     if settings.index:
@@ -262,6 +294,7 @@ def _valuation(
     contracts: dict[str, Contract],
     settings: MeasureSettings,
 ) -> Valuation | None:
+    """The statement and the ``--cash`` at the last prices. None if there is neither."""
     if statement is None:
         if not settings.cash:
             return None
@@ -286,6 +319,7 @@ def _valuation(
 
 
 def _require_comparable(given: Inputs, date: pd.Timestamp, settings: MeasureSettings) -> None:
+    """Refuse a ``--since`` that is later than this study, or that measured another kind of CVaR."""
     earlier = given.earlier
     if earlier is None:
         return

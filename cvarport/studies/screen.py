@@ -88,7 +88,8 @@ def _screen(prices: Prices, settings: ScreenSettings) -> Screen:
         failures[second] = f"the same returns as {first}"
     passed = [ticker for ticker in table.index if ticker not in failures]
     if not passed:
-        raise DataError(f"No stock passed the screen: {name_some((f'{k} ({why})' for k, why in failures.items()), 4)}.")
+        reasons = (f"{ticker} ({why})" for ticker, why in failures.items())
+        raise DataError(f"No stock passed the screen: {name_some(reasons, 4)}.")
 
     selected = passed[: settings.top]
     table.insert(0, "rank", pd.Series(np.arange(len(passed)) + 1, passed, dtype="Int64"))
@@ -104,6 +105,7 @@ def _screen(prices: Prices, settings: ScreenSettings) -> Screen:
 
 
 def _measure(returns: Returns, eligible: list[str]) -> pd.DataFrame:
+    """Each stock's figures for the tests and the ranking. Only the `eligible` are fitted."""
     margins = fit_margins(returns.select(eligible), MarginSettings(forecast="static"))
     return pd.DataFrame(
         {
@@ -118,6 +120,7 @@ def _measure(returns: Returns, eligible: list[str]) -> pd.DataFrame:
 
 
 def _failures(table: pd.DataFrame, settings: ScreenSettings) -> dict[str, str]:
+    """The first test that each stock fails, in words."""
     failures = {}
     for ticker, traded, p_value in zip(table.index, table["traded_value"], table["ljung_box_p"], strict=True):
         if np.isnan(traded) and (settings.min_turnover or settings.rank_by == "turnover"):

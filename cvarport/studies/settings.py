@@ -17,6 +17,7 @@ from cvarport.risk.settings import RiskSettings
 from cvarport.settings import Fraction, Settings, read_words
 from cvarport.studies.book_settings import BookSettings, FundLimits, Tickers, Trades, ViewsByName
 
+# The model that leads unless another is named.
 PAPERS_CHOICE = "t_copula_margins"
 # What stands in the results where a model's name would.
 BASELINE = "baseline"
@@ -31,6 +32,7 @@ NAMED_STRATEGIES = {
     "max_drawdown": "Least worst drawdown",
     "ew_variance": "Least recent variance",
 }
+# The results use these, so a caller's model or strategy may not.
 RESERVED_NAMES = (BASELINE, ALL_MODELS, "equal_weight", "inverse_volatility", "historical_min_cvar", "benchmark")
 
 
@@ -70,7 +72,10 @@ class ModelSettings(
 
     @property
     def preferred_model(self) -> str:
-        return self.headline or (PAPERS_CHOICE if PAPERS_CHOICE in self.models else self.model_names[0])
+        """The model that leads the results, if it can be fitted."""
+        if self.headline:
+            return self.headline
+        return PAPERS_CHOICE if PAPERS_CHOICE in self.models else self.model_names[0]
 
     def headline_among(self, usable: list[str]) -> str | None:
         """The preferred model, or if it is not usable, the first that is."""
@@ -141,9 +146,12 @@ class OrderSettings(Settings):
         return self.min_brokerage
 
     def invested_share(self, value: float | None) -> float:
-        if self.cash_buffer >= 1 and not (value and self.cash_buffer < value):
+        """The share of the value that ``--cash-buffer`` leaves to invest. A buffer of 1 or more is in dollars."""
+        if self.cash_buffer < 1:
+            return 1 - self.cash_buffer
+        if not value or not self.cash_buffer < value:
             raise DataError("--cash-buffer in dollars needs a larger book: --holdings, --cash or --portfolio-value.")
-        return 1 - (self.cash_buffer / value if value and self.cash_buffer >= 1 else self.cash_buffer)
+        return 1 - self.cash_buffer / value
 
 
 class DecisionSettings(OrderSettings, AimSettings, ModelSettings):
@@ -187,9 +195,8 @@ class CompareSettings(DecisionSettings, MeasureSettings):
     def every_driver(self) -> list[str]:
         """A view on one of Yahoo's series makes it a driver."""
         viewed = [normalise_ticker(part) for word in self.view for part in word.split("-")]
-        return list(
-            dict.fromkeys([*super().every_driver, *(one for one in viewed if is_series(one) and one != self.index)])
-        )
+        series = [ticker for ticker in viewed if is_series(ticker) and ticker != self.index]
+        return list(dict.fromkeys([*super().every_driver, *series]))
 
     @classmethod
     def of_the_target(cls) -> list[str]:
@@ -283,4 +290,5 @@ class ScreenSettings(CleaningSettings):
 
     @property
     def ranked_column(self) -> str:
+        """The column of the screen's table that ``--rank-by`` names."""
         return "kurtosis" if self.rank_by == "kurtosis" else "traded_value"

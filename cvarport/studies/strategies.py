@@ -21,19 +21,24 @@ from cvarport.studies.settings import RESERVED_NAMES, DecisionSettings
 
 # Weights that add up to more than this are per cents or dollars.
 MOST_GROSS = 10
+# In trading days, for ``ew_variance``: about half a year.
 VARIANCE_HALF_LIFE = 125
+# A smaller weight is what a solver leaves of a stock that it does not want.
 SOLVER_NOISE = 1e-7
 
 
 class Chosen(NamedTuple):
-    """`left_out` are the tickers of dated weights that cannot be bought on the day. Their weight stays in cash."""
+    """A strategy's weights on one day.
+
+    `left_out` are the tickers of dated weights that cannot be bought on the day. Their weight stays in cash.
+    """
 
     weights: Floats
     left_out: list[str]
 
 
 def split_strategies(given: Any) -> tuple[dict[str, Any], tuple[str, ...]]:
-    """The caller's own, by name, and the names that are a setting."""
+    """The ``strategies`` argument in two parts: the caller's own by name, and skfolio's names, which are a setting."""
     if not isinstance(given, Mapping):
         names = read_words(given or ())
         if not isinstance(names, tuple) or not all(isinstance(one, str) for one in given or ()):
@@ -43,7 +48,7 @@ def split_strategies(given: Any) -> tuple[dict[str, Any], tuple[str, ...]]:
 
 
 def every_strategy(own: Mapping[str, Any], settings: DecisionSettings, prices: Prices) -> dict[str, Any]:
-    """Checked, before any work is done."""
+    """The strategies of ``--strategies`` and the caller's `own`, by name, checked before any work is done."""
     strategies = {name: _named(name) for name in settings.strategies}
     taken = {*RESERVED_NAMES, *MODELS, *map(spelling, settings.model_names), *strategies}
     for name, strategy in own.items():
@@ -64,7 +69,10 @@ def every_strategy(own: Mapping[str, Any], settings: DecisionSettings, prices: P
 
 
 def choice_of(name: str, strategy: Any, fund: Fund) -> Chosen:
-    """Over the fund's instruments, from what its forecast knows. A solver's failure is a `NumericalError`."""
+    """A strategy's weights over the fund's instruments, from what its forecast knows.
+
+    A solver's failure is a `NumericalError`.
+    """
     assert fund.forecast
     eligible, date = list(compress(fund.tickers, fund.is_eligible)), fund.forecast.date
     left_out: list[str] = []
@@ -77,10 +85,9 @@ def choice_of(name: str, strategy: Any, fund: Fund) -> Chosen:
     else:
         answer = _answer(name, strategy, fund.forecast.margins.returns.simple[eligible].iloc[1:].dropna())
     try:
-        is_labelled = isinstance(answer, pd.Series | Mapping)
-        weights = aligned_weights(
-            answer if is_labelled else pd.Series(aligned_weights(answer, eligible), eligible), fund.tickers
-        )
+        if not isinstance(answer, pd.Series | Mapping):
+            answer = pd.Series(aligned_weights(answer, eligible), eligible)
+        weights = aligned_weights(answer, fund.tickers)
     except DataError as error:
         raise DataError(f"The strategy {name}, on {date:%Y-%m-%d}: {error}") from None
     if np.abs(weights).sum() > MOST_GROSS:
@@ -89,7 +96,10 @@ def choice_of(name: str, strategy: Any, fund: Fund) -> Chosen:
 
 
 def _answer(name: str, strategy: Any, past: pd.DataFrame) -> Any:
-    """An estimator is copied first, so that the caller's stays as it is and nothing carries over between dates."""
+    """What a function or an estimator makes of the `past` returns.
+
+    An estimator is copied first, so that the caller's stays as it is and nothing carries over between dates.
+    """
     try:
         if not hasattr(strategy, "fit"):
             return strategy(past)
@@ -106,6 +116,7 @@ def _answer(name: str, strategy: Any, past: pd.DataFrame) -> Any:
 
 
 def _named(name: str) -> Any:
+    """The skfolio estimator for one of the names of ``--strategies``."""
     try:
         from skfolio import RiskMeasure, optimization
         from skfolio.moments import EWCovariance

@@ -25,7 +25,10 @@ from cvarport.studies.settings import DecisionSettings, ModelSettings
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Study:
-    """`prices`, `settings` and what else was `given` are what repeats it. `findings` are those of cleaning."""
+    """The base of every command's result.
+
+    `prices`, `settings` and what else was `given` are what repeats it. `findings` are those of cleaning.
+    """
 
     command: ClassVar[str]
 
@@ -96,7 +99,10 @@ def as_prices(
     series: Collection[str] = (),
     wanted: Collection[str] = (),
 ) -> Prices:
-    """Of the columns that are not stocks, only the `series` and those `wanted` for futures and holdings are kept."""
+    """A caller's prices, volumes and groups as one `Prices`.
+
+    Of the columns that are not stocks, only the `series` and those `wanted` for futures and holdings are kept.
+    """
     if not isinstance(prices, Prices):
         prices = Prices.from_frames(prices, volumes)
     elif volumes is not None:

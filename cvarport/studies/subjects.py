@@ -15,13 +15,15 @@ BENCHMARK = "benchmark"
 
 
 def subject_of(option: str, word: str, forecast: Forecast) -> tuple[str, Floats]:
-    """Its proper name, and a row of weights over the instruments for each thing that it names."""
+    """What a `word` of an `option` names: its proper name, and rows of weights, (things named, instruments).
+
+    A group has a row for each member. Anything else has one row.
+    """
     tickers = forecast.tickers
     each = np.eye(len(tickers))
     ticker = normalise_ticker(word)
-    groups = list(
-        dict.fromkeys(one.group for one in compress(forecast.instruments, forecast.is_stock) if one.group != NO_GROUP)
-    )
+    stocks = compress(forecast.instruments, forecast.is_stock)
+    groups = list(dict.fromkeys(stock.group for stock in stocks if stock.group != NO_GROUP))
     group = next((group for group in groups if group.casefold() == word.casefold()), None)
     if group and ticker in tickers and word not in (group, ticker):
         raise DataError(f"{option} {word} could be the group {group} or the ticker {ticker}. Spell it as one of those.")

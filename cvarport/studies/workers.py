@@ -22,7 +22,9 @@ from cvarport.studies.cluster import on_cluster
 
 # Below this, the work on one set of stocks is mostly in Python, where threads only take turns.
 PARALLEL_STOCKS = 100
+# How long to wait for a killed helper to end.
 KILL_SECONDS = 5
+# The pause between a helper's checks that its parent is alive.
 WATCH_SECONDS = 0.5
 # Results can be large, so helpers rest while this many for each wait to be used.
 MOST_WAITING = 4
@@ -36,7 +38,10 @@ def _controller() -> ThreadpoolController:
 
 
 def one_thread() -> AbstractContextManager[Any]:
-    """Threads change a matrix product's rounding, and on matrices this small they only slow it."""
+    """A context in which linear algebra runs on one thread.
+
+    Threads change a matrix product's rounding, and on matrices this small they only slow it.
+    """
     limit: AbstractContextManager[Any] = _controller().limit(limits=1)
     return limit
 
@@ -60,7 +65,9 @@ def run_each(
 def _with_helpers(
     function: Callable[..., Result], tasks: Sequence[tuple[Any, ...]], jobs: int | None
 ) -> Iterator[Result]:
-    """This process is one of the `jobs`, and never waits for a helper, which may have died or stopped.
+    """Share the tasks between this process and helper processes.
+
+    This process is one of the `jobs`, and never waits for a helper, which may have died or stopped.
 
     Until a result is in, it does a task that no helper has begun or, if there is none, that very task.
     """
@@ -74,8 +81,8 @@ def _with_helpers(
         for place in range(len(tasks)):
             while place not in helpers.results:
                 spare = None if helpers.are_far_ahead else helpers.claim()
-                own = place if spare is None else spare
-                helpers.results[own] = _call_on_one_thread(function, tasks[own])
+                chosen = place if spare is None else spare
+                helpers.results[chosen] = _call_on_one_thread(function, tasks[chosen])
             if place == len(tasks) - 1:
                 helpers.stop()
             helpers.forget_before(place)
@@ -111,7 +118,7 @@ class _Helpers(Generic[Result]):
             return None
 
     def forget_before(self, place: int) -> None:
-        """A slow helper may bring a result that has been worked out here since."""
+        """Drop the results before this place, which a slow helper may bring after they have been worked out here."""
         for late in [one for one in list(self.results) if one < place]:
             del self.results[late]
 
@@ -137,6 +144,7 @@ class _Helpers(Generic[Result]):
             process.join(KILL_SECONDS)
 
     def _feed(self, helper: Connection) -> None:
+        """In a thread: send one helper task after task, and keep its results."""
         place = None
         try:
             _send(helper, self._function)
@@ -165,7 +173,7 @@ def _send(connection: Connection, value: object) -> None:
 
 
 def _serve(connection: Connection, parent: int) -> None:
-    """In a helper. It ends at any failure, and leaves it to the parent to report."""
+    """In a helper: do the tasks that are sent. It ends at any failure, and leaves it to the parent to report."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
     with connection, suppress(Exception):
