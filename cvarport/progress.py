@@ -9,16 +9,18 @@ from contextlib import contextmanager, suppress
 from typing import TextIO, TypeVar
 
 Item = TypeVar("Item")
+# A step that ends sooner than this shows no clock.
 QUIET_SECONDS = 2.0
 REDRAW_SECONDS = 0.2
 # A log file keeps every redraw, so it gets few.
 LOG_FILE_SECONDS = 15.0
+# The longest wait for the clock to be erased at the end, in case stderr is blocked.
 LAST_WRITE_SECONDS = 5.0
 _bar_shown = threading.Event()
 
 
 def progress_bar(items: Collection[Item], label: str) -> Iterable[Item]:
-    """Shown whenever the ``cvarport`` logger reports progress."""
+    """The items, counted by a bar whenever the ``cvarport`` logger reports progress."""
     return _counted(items, label) if logging.getLogger("cvarport").isEnabledFor(logging.INFO) else items
 
 
@@ -57,7 +59,7 @@ class _Steps(logging.Handler):
 
     @contextmanager
     def _locked(self) -> Iterator[None]:
-        """By the lock that `logging` holds around `emit`. With two locks, threads could wait for each other."""
+        """Hold the lock that `logging` holds around `emit`. With two locks, threads could wait for each other."""
         self.acquire()
         try:
             with suppress(OSError):
@@ -88,6 +90,7 @@ class _Steps(logging.Handler):
 
 @contextmanager
 def showing_progress() -> Iterator[None]:
+    """Within this block, print each step that the ``cvarport`` logger reports, and the time of a long one."""
     logger = logging.getLogger("cvarport")
     level = logger.level
     steps = _Steps(sys.stderr)

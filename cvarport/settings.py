@@ -32,12 +32,14 @@ def read_percentage(value: Any) -> Any:
 
 
 def read_fraction(value: Any) -> float:
+    """Read a number or a percentage, and refuse one above 1."""
     try:
         fraction = float(read_percentage(value))
     except (TypeError, ValueError):
         raise ValueError("give a number such as 0.075 or 7.5%") from None
     if fraction > 1:
-        raise ValueError("it cannot be above 1" + ("" if "%" in str(value) else f"; for a percentage write {value}%"))
+        hint = "" if "%" in str(value) else f"; for a percentage write {value}%"
+        raise ValueError(f"it cannot be above 1{hint}")
     return fraction
 
 
@@ -46,7 +48,8 @@ def read_words(value: Any) -> Any:
     items = [value] if isinstance(value, str) else value
     if not isinstance(items, Iterable):
         return value
-    return tuple(dict.fromkeys(word.strip() for item in items for word in str(item).split(",") if word.strip()))
+    words = [word.strip() for item in items for word in str(item).split(",")]
+    return tuple(dict.fromkeys(word for word in words if word))
 
 
 Fraction = Annotated[float, BeforeValidator(read_fraction), Field(ge=0)]
@@ -62,7 +65,10 @@ def named_values(value: Any, same_as: Callable[[str], str]) -> dict[str, Any]:
         pairs = [(str(name).strip(), item) for name, item in value.items()]
     else:
         words = value if isinstance(value, list | tuple) else [value]
-        pairs = [(name.strip(), item) for name, _, item in (str(word).rpartition("=") for word in words)]
+        pairs = []
+        for word in words:
+            name, _, item = str(word).rpartition("=")
+            pairs.append((name.strip(), item))
     seen = set()
     for name, _ in pairs:
         if name and same_as(name) in seen:
@@ -83,10 +89,12 @@ def types_in(annotation: Any) -> Iterator[Any]:
 
 def choices_in(annotation: Any) -> list[str]:
     """The fixed words that a field takes."""
-    return [word for part in types_in(annotation) if get_origin(part) is Literal for word in get_args(part)]
+    literals = [part for part in types_in(annotation) if get_origin(part) is Literal]
+    return [word for literal in literals for word in get_args(literal)]
 
 
 def percent(fraction: float) -> str:
+    """A fraction as a percentage, to at most four significant figures."""
     return f"{100 * fraction:.4g}%"
 
 
@@ -97,11 +105,15 @@ def suggestion(word: str, choices: Iterable[str]) -> str:
 
 
 def flag(name: str) -> str:
+    """A setting's name as a command-line option."""
     return "--" + name.replace("_", "-")
 
 
 def _joined(ends: object) -> str:
-    return ":".join("" if end is None else str(end) for end in ends) if isinstance(ends, tuple) else str(ends)
+    """A value as it is typed: a range is ``LEAST:MOST``, with nothing for an open end."""
+    if not isinstance(ends, tuple):
+        return str(ends)
+    return ":".join("" if end is None else str(end) for end in ends)
 
 
 class Settings(BaseModel):
@@ -142,14 +154,17 @@ class Settings(BaseModel):
     @field_validator("*", mode="before")
     @classmethod
     def _choices_in_any_case(cls, value: Any, info: ValidationInfo) -> Any:
-        is_choice = isinstance(value, str) and choices_in(cls.model_fields[str(info.field_name)].annotation)
-        return value.strip().lower() if is_choice else value
+        if isinstance(value, str) and choices_in(cls.model_fields[str(info.field_name)].annotation):
+            return value.strip().lower()
+        return value
 
     @classmethod
     def _explain(cls, error: ValidationError) -> str:
+        """The first of pydantic's complaints, as a sentence that names the option."""
         problem = error.errors()[0]
         reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
-        reason += "" if reason.endswith((".", "?")) else "."
+        if not reason.endswith((".", "?")):
+            reason += "."
         if not problem["loc"]:
             return reason
         name = str(problem["loc"][0])

@@ -54,8 +54,8 @@ class ForecastPrior(BasePrior):  # type: ignore[misc]  # skfolio's types are not
     def fit(self, X: pd.DataFrame | ArrayLike, y: None = None, **fit_params: Any) -> Self:
         """From daily simple returns, oldest first. NaN is a gap."""
         validate_data(self, X, skip_check_array=True)
-        own = {"scenarios": self.scenarios, "seed": self.seed, "risk": "scenario", **(self.settings or {})}
-        settings = ModelSettings(models=(self.model,), **own)
+        options = {"scenarios": self.scenarios, "seed": self.seed, "risk": "scenario", **(self.settings or {})}
+        settings = ModelSettings(models=(self.model,), **options)
         with one_thread():
             margins = estimator.margins_of(estimator.as_table(X), settings)
             dependence = fit_dependence(self.model, margins, settings)

@@ -11,10 +11,11 @@ from cvarport.graphs import nodewise, subsets
 from cvarport.graphs.glasso import fit_glasso
 from cvarport.graphs.inference import Inference, adjust_p_values, desparsify, nodewise_precision
 from cvarport.graphs.settings import METHODS, TESTING_METHODS, GraphSettings
-from cvarport.graphs.tuning import Sample
+from cvarport.graphs.tuning import ROWS_A_TERM, Sample
 from cvarport.numerics.arrays import Floats, Mask
 from cvarport.settings import suggestion
 
+# Memory grows with the square of the nodes, and time faster. Both of these limits are judgements.
 MAX_NODES = 3000
 FEWEST_ROWS = 10
 
@@ -75,6 +76,7 @@ def estimate_graph(data: ArrayLike, method: str = "desparsified", **settings: An
 
 
 def checked_sample(data: ArrayLike) -> Sample:
+    """A caller's table as a centred `Sample`, or a `DataError` if no graph could be estimated from it."""
     try:
         matrix = np.array(data, dtype=float)
     except (TypeError, ValueError):
@@ -91,10 +93,11 @@ def checked_sample(data: ArrayLike) -> Sample:
 
 
 def estimate(sample: Sample, method: str, settings: GraphSettings) -> Graph:
+    """The graph by any of the `METHODS`, on a sample that has been checked."""
     penalty = settings.penalty
     if method in TESTING_METHODS:
         # Testing needs a start that predicts well, not a sparse one: what it shrinks away is left as bias.
-        tuning = "aic" if penalty == "ebic" and sample.rows > 3 * sample.nodes else penalty
+        tuning = "aic" if penalty == "ebic" and sample.rows > ROWS_A_TERM * sample.nodes else penalty
         if method == "desparsified":
             start = nodewise_precision(sample, nodewise.lasso(sample, tuning))
         else:
@@ -111,12 +114,18 @@ def estimate(sample: Sample, method: str, settings: GraphSettings) -> Graph:
         return _combined(subsets.select(sample, method, criterion))
     if method == "scaled_lasso":
         return _combined(nodewise.scaled_lasso(sample))
-    regress = {"adaptive_lasso": nodewise.adaptive_lasso, "thresholded_lasso": nodewise.thresholded_lasso}
-    return _combined(regress.get(method, nodewise.lasso)(sample, penalty), either=method == "nodewise_or")
+    if method == "adaptive_lasso":
+        return _combined(nodewise.adaptive_lasso(sample, penalty))
+    if method == "thresholded_lasso":
+        return _combined(nodewise.thresholded_lasso(sample, penalty))
+    return _combined(nodewise.lasso(sample, penalty), either=method == "nodewise_or")
 
 
 def _combined(betas: Floats, either: bool = False) -> Graph:
-    """A link needs each node in the other's regression, or with `either`, just one. β[j,k] β[k,j] is ρ²."""
+    """The graph from each node's regression, (nodes, nodes). β[j,k] β[k,j] is ρ².
+
+    A link needs each node in the other's regression, or with `either`, just one.
+    """
     used = betas != 0
     product = betas * betas.T
     selected = used | used.T if either else used & used.T
@@ -127,6 +136,7 @@ def _combined(betas: Floats, either: bool = False) -> Graph:
 
 
 def _tested(inference: Inference, settings: GraphSettings) -> Graph:
+    """The graph of the links that stay significant once the number of pairs is allowed for."""
     pairs = np.triu_indices(len(inference.p_value), 1)
     adjusted = np.full(inference.p_value.shape, np.nan)
     adjusted[pairs] = adjusted.T[pairs] = adjust_p_values(inference.p_value[pairs], settings.correction)

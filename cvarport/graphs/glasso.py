@@ -12,17 +12,21 @@ import numpy as np
 from cvarport.errors import NumericalError
 from cvarport.graphs.glasso_kernel import solve_graph
 from cvarport.graphs.settings import Criterion
-from cvarport.graphs.tuning import PATH, Sample, first_minimum, information_cost
+from cvarport.graphs.tuning import PATH, ROWS_A_TERM, Sample, first_minimum, information_cost
 from cvarport.numerics.arrays import Floats
 from cvarport.numerics.correlation import to_correlation
 
+# Each entry's penalty is divided by this power of its first estimate.
 ADAPTIVE_POWER = 0.5
+# The fits that only choose the penalty are rough, and the one at that penalty is then made closely.
 TOLERANCE = 1e-7
 SEARCH_TOLERANCE = 1e-4
 
 
 @dataclass(frozen=True, eq=False)
 class SparsePrecision:
+    """A precision matrix, (nodes, nodes), and the penalty that gave it."""
+
     precision: Floats
     penalty: float
 
@@ -51,18 +55,20 @@ def glasso_path(
     last = math.inf
     for penalty in penalties:
         precision = np.empty(sample.shape)
-        if not solve_graph(sample, penalty, weights, min(1.0, penalty / last), covariance, betas, tolerance, precision):
+        fall = min(1.0, penalty / last)
+        if not solve_graph(sample, penalty, weights, fall, covariance, betas, tolerance, precision):
             raise NumericalError(f"the graphical lasso did not converge at a penalty of {penalty:.3g}")
         yield SparsePrecision(precision, penalty)
-        last = penalty or math.inf
+        last = penalty if penalty else math.inf
 
 
 def graphical_lasso(sample: Floats, penalty: float, weights: Floats | None = None) -> SparsePrecision:
+    """The solution at one penalty, for the correlations `sample`. `weights` multiplies it entry by entry."""
     return next(glasso_path(sample, [penalty], weights))
 
 
 def adaptive_weights(initial_precision: Floats) -> Floats:
-    """Strong links are penalised less (Fan, Feng and Wu 2009); an entry that starts at zero stays there."""
+    """Multiples of the penalty that spare strong links (Fan, Feng and Wu 2009). An entry at zero stays there."""
     return np.maximum(np.abs(initial_precision + initial_precision.T) / 2, 1e-24) ** -ADAPTIVE_POWER
 
 
@@ -95,5 +101,5 @@ def _weights(sample: Sample, adaptive: bool) -> Floats:
     if not adaptive:
         return np.ones(sample.correlation.shape)
     # With few rows for each node the inverse is mostly noise, and the plain lasso is the better start.
-    plenty = sample.rows >= 3 * sample.nodes
+    plenty = sample.rows >= ROWS_A_TERM * sample.nodes
     return adaptive_weights(np.linalg.inv(sample.correlation) if plenty else fit_glasso(sample).precision)

@@ -5,6 +5,7 @@ import numpy as np
 from cvarport.numerics.arrays import Floats
 from cvarport.numerics.kernels import kernel, part
 
+# Limits that end a descent which does not settle: sweeps over all the nodes, and passes within one node's lasso.
 MAX_SWEEPS = 500
 MAX_PASSES = 1000
 # Among many nodes with a common factor, whole steps overshoot in turn. A descent that is slow to settle shortens them.
@@ -16,7 +17,12 @@ DAMPING = 0.6
 def solve_column(
     j: int, target: Floats, penalty: Floats, covariance: Floats, beta: Floats, fitted: Floats, tolerance: float
 ) -> None:
-    """The lasso of node j on the others, given its covariances `target`. Leaves covariance @ beta in `fitted`."""
+    """The lasso of node j on the others, by coordinate descent.
+
+    `covariance` is (nodes, nodes), and the other arrays are (nodes,). `target` has node j's covariances, and `penalty`
+    each coefficient's. `beta` comes in as the start and leaves as the solution, with covariance @ beta in `fitted`. The
+    descent ends when no coefficient moves by `tolerance`.
+    """
     size = beta.size
     for i in range(size):
         fitted[i] = 0.0
@@ -77,7 +83,10 @@ def solve_graph(
     tolerance: float,
     precision: Floats,
 ) -> bool:
-    """Write the solution to `precision`, or return False.
+    """Write the graphical lasso's solution to `precision`, or return False if there is none.
+
+    All arrays are (nodes, nodes). `sample` has the correlations, and each entry's penalty is `penalty` times its
+    `weights`.
 
     `covariance` and `betas` come in as those of the last penalty, of which this one is the share `fall`.
     """

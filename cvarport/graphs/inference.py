@@ -21,11 +21,12 @@ from cvarport.numerics.arrays import Floats, Ints
 from cvarport.numerics.correlation import MIN_COMMON_ROWS, pairwise_correlation
 from cvarport.numerics.kernels import kernel
 
+# With gaps, the variances are summed over batches of about this many rows, which keeps the work arrays small.
 BATCH_ROWS = 256
 
 
 class Inference(NamedTuple):
-    """Square matrices. The interval and p-value are NaN for a pair with too few rows in common."""
+    """Each pair's estimate, interval and p-value, (nodes, nodes). The last two are NaN with too few rows in common."""
 
     partial_correlation: Floats
     lower: Floats
@@ -34,12 +35,13 @@ class Inference(NamedTuple):
 
 
 def nodewise_precision(sample: Sample, betas: Floats) -> Floats:
-    """Row j is node j's regression over its residual variance. It need not be symmetric."""
+    """A precision matrix, perhaps not symmetric, whose row j is node j's regression over its residual variance."""
     variances = np.array([residual_variance(sample.correlation, node, beta) for node, beta in enumerate(betas)])
     return np.asarray((np.eye(sample.nodes) - betas) / variances[:, None])
 
 
 def desparsify(sample: Sample, start: Floats, level: float) -> Inference:
+    """Remove the bias of the sparse precision matrix `start`, and test each pair. Intervals cover 1 − `level`."""
     correlation, common = pairwise_correlation(sample.data)
     known = (common >= min(MIN_COMMON_ROWS, len(sample.data))) & ~np.isnan(correlation)
     correlation = np.where(known, correlation, sample.correlation)
@@ -62,10 +64,10 @@ def desparsify(sample: Sample, start: Floats, level: float) -> Inference:
     interval_error = np.maximum(sandwich, (1 - partial**2) / np.sqrt(degrees))
     test_error = np.maximum(sandwich, 1 / np.sqrt(degrees))
     distinct, place = np.unique(degrees, return_inverse=True)
-    reach = special.stdtrit(distinct, 1 - level / 2)[place] * interval_error
+    half_width = special.stdtrit(distinct, 1 - level / 2)[place] * interval_error
     p_value = 2 * special.stdtr(degrees, -np.abs(partial) / test_error)
     np.fill_diagonal(partial, 1.0)
-    return Inference(partial, np.maximum(partial - reach, -1), np.minimum(partial + reach, 1), p_value)
+    return Inference(partial, np.maximum(partial - half_width, -1), np.minimum(partial + half_width, 1), p_value)
 
 
 def _variance(residuals: Floats, partial: Floats) -> Floats:
@@ -99,7 +101,7 @@ def _variance_with_gaps(
     for batch in np.array_split(standard, 1 + len(standard) // BATCH_ROWS):
         x = np.nan_to_num(batch.T)
         powers = np.ascontiguousarray([x, x * x, ~np.isnan(batch.T)], dtype=np.float32)
-        own = np.empty_like(powers[0])
+        diagonal = np.empty_like(powers[0])
         sums = np.empty_like(powers)
         for node, (start, end) in enumerate(pairwise(sparse.indptr)):
             near = sparse.indices[start:end]
@@ -107,13 +109,18 @@ def _variance_with_gaps(
             np.matmul((per_row[near] * coefficients).T, powers[0, near], out=sums[0])
             np.matmul((by_square[near] * coefficients).T, powers[1:].take(near, axis=1), out=sums[1:])
             _combine(sums, powers)
-            _add_changes(node, sparse.indptr, sparse.indices, sparse.data, sums[0], partial[node], own, variance[node])
+            _add_changes(
+                node, sparse.indptr, sparse.indices, sparse.data, sums[0], partial[node], diagonal, variance[node]
+            )
     return variance + variance.T
 
 
 @kernel
 def _combine(sums: Floats, powers: Floats) -> None:
-    """From the sums over a node's neighbours, leave its side of the move in `sums[0]`."""
+    """From the sums over a node's neighbours, leave its side of the move in `sums[0]`.
+
+    Both are (3, nodes, batch rows). `powers` has each value, its square, and 1 where it was seen.
+    """
     for b in range(sums.shape[1]):
         for t in range(sums.shape[2]):
             squares = sums[1, b, t] * powers[2, b, t] + sums[2, b, t] * powers[1, b, t]
@@ -122,9 +129,21 @@ def _combine(sums: Floats, powers: Floats) -> None:
 
 @kernel
 def _add_changes(
-    node: int, starts: Ints, near: Ints, entries: Floats, moved: Floats, partial: Floats, own: Floats, total: Floats
+    node: int,
+    starts: Ints,
+    near: Ints,
+    entries: Floats,
+    moved: Floats,
+    partial: Floats,
+    diagonal: Floats,
+    total: Floats,
 ) -> None:
-    """Add up the squared changes of `node`'s pairs with earlier ones. `own` keeps the changes of T's diagonal."""
+    """Add the squared changes of `node`'s pairs with earlier nodes to `total`, (nodes,).
+
+    `starts`, `near` and `entries` are the sparse rows, in CSR form. `moved` is the node's side of the move, and
+    `diagonal` keeps the changes of T's diagonal; both are (nodes, batch rows). `partial` has the node's partial
+    correlations.
+    """
     change = np.empty(moved.shape[1], np.float32)
     for back in range(node + 1):
         other = node - back
@@ -136,11 +155,11 @@ def _add_changes(
                 change[t] += entry * moved[neighbour, t]
         if other == node:
             for t in range(change.size):
-                own[node, t] = change[t]
+                diagonal[node, t] = change[t]
             continue
         half = np.float32(partial[other] / 2)
         for t in range(change.size):
-            change[t] += half * (own[node, t] + own[other, t])
+            change[t] += half * (diagonal[node, t] + diagonal[other, t])
         total[other] += np.dot(change, change)
 
 
@@ -151,8 +170,9 @@ def adjust_p_values(p_values: Floats, correction: str) -> Floats:
     adjusted = np.full(p_values.size, np.nan)
     known = ~np.isnan(p_values)
     if known.any():
+        method = {"holm": "holm", "bh": "fdr_bh"}[correction]
         with _cheap_garbage_collection():
-            adjusted[known] = multipletests(p_values[known], method={"holm": "holm", "bh": "fdr_bh"}[correction])[1]
+            adjusted[known] = multipletests(p_values[known], method=method)[1]
     return adjusted
 
 

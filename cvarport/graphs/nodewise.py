@@ -11,17 +11,20 @@ import numpy as np
 
 from cvarport.graphs.glasso_kernel import solve_column
 from cvarport.graphs.settings import Criterion
-from cvarport.graphs.tuning import PATH, Sample, first_minimum, information_cost
+from cvarport.graphs.tuning import PATH, ROWS_A_TERM, Sample, first_minimum, information_cost
 from cvarport.numerics.arrays import Floats, Mask
 from cvarport.numerics.kernels import kernel
 
+# The fits that only choose the penalty are rough, and the one at that penalty is then made closely.
 TOLERANCE = 1e-9
 SEARCH_TOLERANCE = 1e-5
+# The ridge penalties to try, from one that shrinks nearly all away to nearly none.
 RIDGE_PATH = np.geomspace(30, 1e-4, 40)
 
 
 @kernel
 def residual_variance(moments: Floats, node: int, beta: Floats) -> float:
+    """What the coefficients `beta`, (nodes,), leave of the node's variance, under second `moments`, (nodes, nodes)."""
     used = np.flatnonzero(beta)
     variance = moments[node, node]
     for k in used:
@@ -33,6 +36,7 @@ def residual_variance(moments: Floats, node: int, beta: Floats) -> float:
 
 
 def least_squares(correlation: Floats, node: int, used: np.ndarray) -> Floats:
+    """The node's unpenalised regression on the nodes `used`, with a zero for each of the others."""
     beta = np.zeros(len(correlation))
     beta[used] = np.linalg.solve(correlation[np.ix_(used, used)], correlation[node, used])
     return beta
@@ -41,6 +45,7 @@ def least_squares(correlation: Floats, node: int, used: np.ndarray) -> Floats:
 def _path(
     correlation: Floats, node: int, penalties: Iterable[float], weights: Floats, tolerance: float
 ) -> Iterator[Floats]:
+    """The node's coefficients at each penalty in turn, each started from the last."""
     beta = np.zeros(len(correlation))
     fitted = np.empty(len(correlation))
     for penalty in penalties:
@@ -49,19 +54,17 @@ def _path(
 
 
 def _tuned_lasso(sample: Sample, node: int, penalty: float | Criterion, weights: Floats) -> Floats:
+    """One node's coefficients, at the penalty given or at the one that the criterion chooses."""
     correlation = sample.correlation
     rows = sample.rows_of_node[node]
     if not isinstance(penalty, str):
         return next(_path(correlation, node, [penalty], weights, TOLERANCE))
     penalties = np.delete(np.abs(correlation[node]) / weights, node).max() * PATH
     if penalty == "cv":
-        paths = zip(
-            *(_path(train.correlation, node, penalties, weights, SEARCH_TOLERANCE) for train, _ in sample.folds),
-            strict=True,
-        )
+        paths = [_path(train.correlation, node, penalties, weights, SEARCH_TOLERANCE) for train, _ in sample.folds]
         scores = (
             sum(residual_variance(test, node, beta) for beta, (_, test) in zip(betas, sample.folds, strict=True))
-            for betas in paths
+            for betas in zip(*paths, strict=True)
         )
     else:
         cost = information_cost(penalty, rows, sample.nodes - 1)
@@ -76,10 +79,13 @@ def _tuned_lasso(sample: Sample, node: int, penalty: float | Criterion, weights:
 
 def regression_score(variance: float, terms: float, rows: float, cost: float) -> float:
     """An information criterion. With more nodes than rows a fit can be made perfect, so only small ones count."""
-    return rows * math.log(variance) + cost * terms if terms <= rows / 3 and variance > 0 else math.inf
+    if terms <= rows / ROWS_A_TERM and variance > 0:
+        return rows * math.log(variance) + cost * terms
+    return math.inf
 
 
 def lasso(sample: Sample, penalty: float | Criterion) -> Floats:
+    """Each node's lasso, with a penalty of its own if a criterion chooses it. The sample keeps the result."""
     if penalty not in sample.lassos:
         weights = np.ones(sample.nodes)
         sample.lassos[penalty] = np.array(

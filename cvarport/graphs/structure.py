@@ -8,8 +8,14 @@ from scipy import optimize, spatial
 
 from cvarport.numerics.arrays import Floats, Ints
 
-CELLS_PER_NODE = 3.0
+# The layout's figures are judgements of what reads well. Lengths are shares of the picture's side.
 CENTRE_PULL = 0.15
+# Up to so many nodes, all further apart than this, stay where the springs leave them. Others move to a honeycomb.
+MOST_UNMOVED = 30
+LEAST_DISTANCE = 0.07
+CELLS_PER_NODE = 3.0
+FEWEST_CELLS = 150
+# Nodes with no link stand in rows of at least so many, which take at most `MOST_FOR_ISOLATED` of the height.
 ISOLATED_A_ROW = 15
 ROW_HEIGHT = 0.1  # room for a marker and its label
 MOST_FOR_ISOLATED = 0.3
@@ -19,14 +25,19 @@ def find_clusters(strength: Floats, seed: int) -> Ints:
     """Louvain communities (Blondel et al. 2008) of the positive links, numbered from 1 by size. Lone nodes get 0."""
     communities = nx.community.louvain_communities(nx.from_numpy_array(np.maximum(strength, 0)), seed=seed)
     clusters = np.zeros(len(strength), dtype=np.intp)
-    for number, members in enumerate(sorted(communities, key=lambda members: (-len(members), min(members))), 1):
+    largest_first = sorted(communities, key=lambda members: (-len(members), min(members)))
+    for number, members in enumerate(largest_first, 1):
         clusters[list(members)] = number if len(members) > 1 else 0
     return clusters
 
 
 def place_nodes(strength: Floats, clusters: Ints | None = None) -> Floats:
-    """(nodes, 2) in the unit square. Those with no link stand in rows at the foot, and the rest fill what is above."""
-    is_linked = (strength != 0).sum(axis=1) > (np.diag(strength) != 0)
+    """Where to draw each node, (nodes, 2) in the unit square, from the links' `strength`, (nodes, nodes).
+
+    Those with no link stand in rows at the foot, and the rest fill what is above.
+    """
+    off_diagonal = ~np.eye(len(strength), dtype=bool)
+    is_linked = ((strength != 0) & off_diagonal).any(axis=1)
     isolated = int(np.sum(~is_linked))
     across = max(ISOLATED_A_ROW, math.ceil(math.sqrt(4 * isolated)))
     row, column = np.divmod(np.arange(isolated), across)
@@ -36,13 +47,14 @@ def place_nodes(strength: Floats, clusters: Ints | None = None) -> Floats:
     points[~is_linked] = np.column_stack([column / (across - 1), row * height])
     if is_linked.any():
         floor = (row.max() + 2) * height if row.size else 0.0
-        found = _place_linked(strength[np.ix_(is_linked, is_linked)], None if clusters is None else clusters[is_linked])
-        points[is_linked] = found * [1, 1 - floor] + [0, floor]
+        linked_clusters = None if clusters is None else clusters[is_linked]
+        linked_points = _place_linked(strength[np.ix_(is_linked, is_linked)], linked_clusters)
+        points[is_linked] = linked_points * [1, 1 - floor] + [0, floor]
     return points
 
 
 def _place_linked(strength: Floats, clusters: Ints | None) -> Floats:
-    """Linked nodes are near each other, and no two labels touch."""
+    """Points at which linked nodes are near each other, and no two labels touch."""
     size = len(strength)
     attraction = np.where(strength != 0, 0.5 + 2 * np.abs(strength), 0.0) * (1 - np.eye(size))
     if clusters is not None:
@@ -53,10 +65,10 @@ def _place_linked(strength: Floats, clusters: Ints | None) -> Floats:
     places = nx.spring_layout(graph, iterations=100, seed=0)
     points = np.array([places[node] for node in range(size)], dtype=float)
     points = (points - points.min(axis=0)) / np.maximum(np.ptp(points, axis=0), 1e-9)
-    if size <= 30 and spatial.distance.pdist(points).min() > 0.07:
+    if size <= MOST_UNMOVED and spatial.distance.pdist(points).min() > LEAST_DISTANCE:
         return np.asarray(points)
     # Each node then takes its own cell of a honeycomb, as near to its place as the others allow.
-    side = math.ceil(math.sqrt(max(CELLS_PER_NODE * size, 150)))
+    side = math.ceil(math.sqrt(max(CELLS_PER_NODE * size, FEWEST_CELLS)))
     row, column = np.divmod(np.arange(side * side), side)
     cells = np.column_stack([(column + 0.5 * (row % 2)) / (side - 0.5), row / (side - 1)])
     _, taken = optimize.linear_sum_assignment(spatial.distance.cdist(points, cells, "sqeuclidean"))

@@ -8,10 +8,11 @@ import numpy as np
 from cvarport.errors import DataError
 from cvarport.graphs.nodewise import least_squares
 from cvarport.graphs.settings import Criterion
-from cvarport.graphs.tuning import Sample, information_cost
+from cvarport.graphs.tuning import ROWS_A_TERM, Sample, information_cost
 from cvarport.numerics.arrays import Floats, Ints
 from cvarport.numerics.kernels import kernel
 
+# Limits on time: best_subset may double its work with each node, and backward's grows with the fourth power.
 MAX_BEST_SUBSET_NODES = 24
 MAX_BACKWARD_NODES = 400
 # From the correlations (for forward) or their inverse, a node, the criterion's cost of one term per row and the
@@ -37,7 +38,7 @@ def select(sample: Sample, method: str, criterion: Criterion) -> Floats:
     betas = []
     for node, rows in enumerate(sample.rows_of_node):
         cost = information_cost(criterion, rows, sample.nodes - 1) / rows
-        most = int(rows / 3) if method == "forward" else sample.nodes
+        most = int(rows / ROWS_A_TERM) if method == "forward" else sample.nodes
         betas.append(least_squares(sample.correlation, node, choose(matrix, node, cost, most)))
     return np.array(betas)
 
@@ -46,17 +47,17 @@ def _forward(correlation: Floats, node: int, cost: float, most: int) -> Ints:
     """Add the best neighbour while that lowers the criterion."""
     chosen: list[int] = []
     basis = np.empty((0, len(correlation)))
-    left = np.ones(len(correlation))
+    unexplained = np.ones(len(correlation))
     link = correlation[node].copy()
     while len(chosen) < most:
-        gain = np.where(left > 1e-9, link**2 / np.maximum(left, 1e-9), 0.0)
+        gain = np.where(unexplained > 1e-9, link**2 / np.maximum(unexplained, 1e-9), 0.0)
         gain[node] = 0.0
         best = int(np.argmax(gain))
-        if gain[best] <= left[node] * -math.expm1(-cost):
+        if gain[best] <= unexplained[node] * -math.expm1(-cost):
             break
-        direction = (correlation[best] - basis[:, best] @ basis) / math.sqrt(left[best])
+        direction = (correlation[best] - basis[:, best] @ basis) / math.sqrt(unexplained[best])
         basis = np.vstack([basis, direction])
-        left = left - direction**2
+        unexplained = unexplained - direction**2
         link = link - direction[node] * direction
         chosen.append(best)
     return np.array(chosen, dtype=np.intp)
@@ -71,7 +72,12 @@ def _backward(precision: Floats, node: int, cost: float, most: int) -> Ints:
 
 @kernel
 def _drop_weakest(inverse: Floats, order: Ints, least_square: float) -> int:
-    """How many stay linked to the first. The last takes each dropped one's place in `order` and the lower triangle."""
+    """Drop the first node's weakest neighbours in turn, and return how many stay.
+
+    `inverse` is the precision matrix of the nodes in `order`, and both are overwritten: the last takes each dropped
+    one's place in `order` and the lower triangle. A neighbour stays if its squared partial correlation with the first
+    is at least `least_square`.
+    """
     dropped = np.empty(order.size)
     for last in range(order.size - 1, 0, -1):
         weakest = 0

@@ -10,11 +10,15 @@ from cvarport.graphs.settings import Criterion
 from cvarport.numerics.arrays import Floats
 from cvarport.numerics.correlation import effective_rows, gap_correlation
 
+# The extended BIC's charge for choosing among many candidates. Zero is the plain BIC, and a half is the usual choice.
 EBIC_GAMMA = 0.5
+# The penalties to try, as shares of the least one that leaves no link.
 PATH = np.geomspace(1, 1e-3, 30)
 # The dense end of a path is by far the slowest, so it is left once this many steps have brought no gain.
 PATIENCE = 4
 FOLDS = 10
+# A regression needs about this many rows for each term, or it fits mostly noise. The number is a judgement.
+ROWS_A_TERM = 3
 
 
 class Sample:

@@ -19,16 +19,23 @@ from cvarport.numerics.arrays import Floats, Mask
 
 # A stock's peers are weighted by this power of their correlation with it, so that the closest few count.
 CLOSENESS = 6
+# A lower correlation counts as this, so that every market's weights have a sum above zero.
+LEAST_LINK = 0.01
+# Those correlations are of sums over this many days, so that markets with different hours overlap.
 LINK_DAYS = 3
+# How many past days of its peers foretell a stock's next return.
 LAGS = 2
 # In deviations. No one day may rule a regression.
 LARGEST_MOVE = 4.0
+# A stock with fewer returns has nothing foretold, as its slopes would be mostly noise. The number is a judgement.
 FEWEST_DAYS = 60
 
 
 @dataclass(frozen=True, eq=False)
 class Clock:
-    """`foretold` is (lags, stocks, stocks): the part of each column's next return that each row's return foretells.
+    """The regressions that price each foreign stock as at one hour.
+
+    `foretold` is (lags, stocks, stocks): the part of each column's next return that each row's return foretells.
 
     The stocks that are `a_day_behind` close after the clock, which therefore has their close of the day before.
     """
@@ -38,7 +45,10 @@ class Clock:
 
     @classmethod
     def fit(cls, returns: Returns, clock: float | None = None) -> "Clock | None":
-        """None if all the stocks close at about the hour of the `clock`, which is by default their `clock_hour`."""
+        """Regress each foreign stock on the markets that have closed since its own did.
+
+        None if all the stocks close at about the hour of the `clock`, which is by default their `clock_hour`.
+        """
         hours = np.array([returns.closing_hours.get(ticker, 0.0) for ticker in returns.tickers])
         clock = clock_hour(hours.tolist()) if clock is None else clock
         # How old each stock's last close is when the clock strikes.
@@ -60,21 +70,22 @@ class Clock:
         return cls(a_day_behind, foretold)
 
     def synchronised(self, returns: Returns) -> Returns:
+        """The returns as they would be if every market closed at the clock's hour."""
         log, span = _as_known(returns, self.a_day_behind)
         filled = np.nan_to_num(log)
         coming = np.sum([_lagged(filled, lag) @ self.foretold[lag] for lag in range(LAGS)], axis=0)
         at_last_trade = pd.DataFrame(np.where(np.isnan(log), np.nan, coming)).ffill().shift().fillna(0.0).to_numpy()
-        labels = returns.log.index, returns.log.columns
+        dates, tickers = returns.log.index, returns.log.columns
         return replace(
             returns,
-            log=pd.DataFrame(log + coming - at_last_trade, *labels),
-            span=pd.DataFrame(span, *labels),
+            log=pd.DataFrame(log + coming - at_last_trade, dates, tickers),
+            span=pd.DataFrame(span, dates, tickers),
             closing_hours={},
         )
 
 
 def clock_hour(hours: Collection[float]) -> float:
-    """Markets that include an Asian one keep the first one's clock, and any others that of the last."""
+    """The closing hour that all are priced at: the first if an Asian market is among them, and otherwise the last."""
     return min(hours) if min(hours) < ASIA_CLOSED else max(hours)
 
 
@@ -91,20 +102,25 @@ def _as_known(returns: Returns, a_day_behind: Mask) -> tuple[Floats, Floats]:
 
 
 def _lagged(table: Floats, days: int, fill: float = 0.0) -> Floats:
+    """The table moved so many `days` later, with `fill` in its first rows."""
     return np.pad(table, ((days, 0), (0, 0)), constant_values=fill)[: len(table)]
 
 
 def _peers(stock: int, ages: Floats, links: Floats) -> Floats:
     """A portfolio for each market that has closed since the stock's did, and last the stock itself, as rows."""
     markets = np.where(ages < ages[stock] - SAME_HOURS, np.round(ages / SAME_HOURS), np.nan)
-    closeness = np.maximum(np.nan_to_num(links), 0.01) ** CLOSENESS
+    closeness = np.maximum(np.nan_to_num(links), LEAST_LINK) ** CLOSENESS
     rows = [closeness * (markets == market) for market in np.unique(markets[~np.isnan(markets)])]
-    return np.array([*(row / row.sum() for row in rows), np.arange(ages.size) == stock])
+    portfolios = [row / row.sum() for row in rows]
+    itself = np.arange(ages.size) == stock
+    return np.array([*portfolios, itself])
 
 
-def _slopes(portfolios: Floats, own: Floats) -> Floats:
-    """Of the stock's next return on the portfolios' last few, (lags, portfolios)."""
+def _slopes(portfolios: Floats, stock_returns: Floats) -> Floats:
+    """The regression of the stock's next return on the portfolios' last few, (lags, portfolios)."""
     terms = np.hstack([_lagged(portfolios, lag + 1) for lag in range(LAGS)])
-    seen = ~np.isnan(own)
-    slopes = np.linalg.lstsq(terms[seen], own[seen])[0] * (np.count_nonzero(seen) >= FEWEST_DAYS)
+    seen = ~np.isnan(stock_returns)
+    slopes = np.linalg.lstsq(terms[seen], stock_returns[seen])[0]
+    if np.count_nonzero(seen) < FEWEST_DAYS:
+        slopes *= 0.0
     return np.asarray(slopes.reshape(LAGS, -1))

@@ -4,7 +4,9 @@ from statsmodels.stats.diagnostic import acorr_ljungbox, het_arch
 
 from cvarport.numerics.arrays import Floats
 
+# Two weeks of trading days, a conventional choice for both tests.
 LAGS = 10
+# The fitted φ and θ, which each take a degree of freedom from the Ljung-Box test.
 ARMA_TERMS = 2
 
 

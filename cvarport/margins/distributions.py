@@ -13,9 +13,12 @@ from cvarport.numerics.quasi_newton import MAX_EVALUATIONS, advance_each, begin
 
 # Tied returns let a peaked family shrink its scale to nothing for an unbounded likelihood.
 LEAST_SCALE = 0.05
+# The mean absolute value of unit-variance residuals, for which the families' `start_scale` is meant. A normal's is
+# 0.80.
 USUAL_MEAN_DEVIATION = 0.73
 # Stocks are fitted in batches of about this many residuals, which stay in the processor's cache.
 BATCH_CELLS = 40_000
+# A search ends when it can gain less than this in average log-likelihood. No step moves a parameter by more than one.
 TOLERANCE = 1e-9
 LONGEST_STEP = 1.0
 # From some rows' numbers and their points: the log densities, (rows, observations), and their derivative by each
@@ -25,6 +28,8 @@ Likelihood = Callable[[Ints, Floats], tuple[Floats, Sequence[Floats]]]
 
 @dataclass(frozen=True)
 class Distribution:
+    """One family's fit to one stock's residuals. `shapes` are as the search has them: see `Family`."""
+
     family: str
     location: float
     scale: float
@@ -34,6 +39,7 @@ class Distribution:
 
     @property
     def parameters(self) -> int:
+        """How many were fitted: the location, the scale and the shapes."""
         return 2 + len(self.shapes)
 
     @property
@@ -74,7 +80,7 @@ def fit_distributions(residuals: Floats) -> list[list[Distribution]]:
 
 
 def fit_family(name: str, samples: Floats) -> list[Distribution]:
-    """One family's fit to each row, without its NaNs."""
+    """One family's fit to each row of `samples`, (stocks, days) with NaN for gaps."""
     family = FAMILIES[name]
     seen = ~np.isnan(samples)
     counts = seen.sum(axis=1)
@@ -93,9 +99,12 @@ def fit_family(name: str, samples: Floats) -> list[Distribution]:
         return log_density - log_scale, (-shrink * slope, -1 - slope * z, *by_shapes)
 
     # A point is the location and the log of the scale, unless the family places itself, and then the shapes.
+    # Each has a range of (start, least, most).
     ranges = list(family.shapes)
     if not family.place:
-        ranges = [(0.0, -10.0, 10.0), (math.log(family.start_scale), math.log(LEAST_SCALE), 4.0), *ranges]
+        location_range = (0.0, -10.0, 10.0)
+        log_scale_range = (math.log(family.start_scale), math.log(LEAST_SCALE), 4.0)
+        ranges = [location_range, log_scale_range, *ranges]
     starts, lower, upper = (np.tile(column, (len(samples), 1)) for column in np.reshape(ranges, (-1, 3)).T)
     weights = seen / counts[:, None]
     if family.start_shapes:
@@ -126,8 +135,8 @@ def fit_family(name: str, samples: Floats) -> list[Distribution]:
         units = units * np.exp(points[:, 1])
         points = points[:, 2:]
     shapes = map(tuple, points.tolist())
-    found = zip(centres.tolist(), units.tolist(), shapes, logliks.tolist(), counts.tolist(), strict=True)
-    return [Distribution(name, *fit) for fit in found]
+    fits = zip(centres.tolist(), units.tolist(), shapes, logliks.tolist(), counts.tolist(), strict=True)
+    return [Distribution(name, *fit) for fit in fits]
 
 
 def _best_observation(family: Family, sample: Floats, point: Floats) -> float:

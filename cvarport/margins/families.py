@@ -18,7 +18,9 @@ Place = tuple[Floats, Floats]
 
 @dataclass(frozen=True)
 class Family:
-    """`density` is for fitting, with derivatives. `law` has the ``cdf``, ``ppf`` and ``pdf``, as in scipy.stats.
+    """A kind of distribution, and how to fit it.
+
+    `density` is for fitting, with derivatives. `law` has the ``cdf``, ``ppf`` and ``pdf``, as in scipy.stats.
 
     `shapes` holds (start, least, most) for each shape parameter, and `law_shapes` turns them into the law's own.
     `place` gives the location and scale from the data, for a family whose likelihood is not smooth in them.
@@ -121,11 +123,13 @@ def _mean(x: Floats) -> Floats:
 
 
 def mean_and_deviation(x: Floats) -> Place:
+    """Each row's mean and standard deviation, without its NaNs."""
     mean = _mean(x)
     return mean, np.sqrt(_mean((x - mean[:, None]) ** 2))
 
 
 def _median_and_deviation(x: Floats) -> Place:
+    """The Laplace's maximum-likelihood fit: the median, and the mean distance from it."""
     median = np.nanmedian(x, axis=1)
     return median, _mean(np.abs(x - median[:, None]))
 
@@ -138,6 +142,7 @@ def _padded_range(x: Floats) -> Place:
 
 
 def _beta_by_moments(z: Floats) -> Floats:
+    """The logs of the two shapes that match each row's mean and variance, (samples, 2)."""
     mean, deviation = mean_and_deviation(z)
     total = mean * (1 - mean) / deviation**2 - 1
     return np.log(np.column_stack([mean * total, (1 - mean) * total]))
@@ -151,6 +156,7 @@ def _below_minimum(x: Floats) -> Place:
     return location, mean - location
 
 
+# The start, least and most of 1/ν. Just above 2, ν still gives a variance, and at 200 the t is all but normal.
 _TAIL = (0.2, 1 / 200, 1 / 2.05)
 FAMILIES = {
     "normal": Family(_normal, stats.norm, place=mean_and_deviation),

@@ -11,8 +11,10 @@ from cvarport.numerics.arrays import Floats
 from cvarport.numerics.kernels import kernel, part
 from cvarport.numerics.quasi_newton import MAX_EVALUATIONS, Searches, advance, begin
 
+# α + β, and the sizes of φ and θ, stay just under one, so that the filter is stationary and invertible.
 MAX_PERSISTENCE = 0.9999
 MAX_ROOT = 0.99
+# By here the t is all but normal.
 MAX_NU = 200.0
 # φ = −θ is white noise whatever φ is, and that ridge has optima at its middle, near both ends and at them.
 RIDGE_STARTS = (0.0, 0.9, -0.9, 0.98, -0.98)
@@ -24,7 +26,7 @@ FINAL_TOLERANCE = 1e-14
 
 
 class GarchFit(NamedTuple):
-    """The first seven fields are the parameters of `garch_kernel`, in the units of the returns."""
+    """One stock's fit. The first seven fields are the parameters of `garch_kernel`, in the units of the returns."""
 
     mu: float
     ar: float
@@ -43,7 +45,10 @@ class GarchFit(NamedTuple):
 
 @part
 def _parameters(search: Floats) -> Floats:
-    """The search runs over (μ, φ, θ, log ω, α + β, α / (α + β), 1 / ν), where stationarity is a box."""
+    """The model's parameters at a point of the search.
+
+    The search runs over (μ, φ, θ, log ω, α + β, α / (α + β), 1 / ν), where stationarity is a box.
+    """
     params = search.copy()
     params[3] = math.exp(search[3])
     params[4] = search[4] * search[5]
@@ -79,11 +84,15 @@ def _descend(searches: Searches, returns: Floats) -> None:
 
 
 def fit_garch(returns: Floats, min_nu: float = 4.0) -> GarchFit:
-    """Fit to returns in any unit, without gaps. The recursion starts from the sample variance."""
+    """The best fit, from several starts, to one stock's returns in any unit and without gaps.
+
+    The recursion starts from the sample variance.
+    """
     scale = float(np.std(returns))
     if not scale > 0:
         raise NumericalError("its returns do not vary")
     standard = np.array(returns) / scale
+    # In the coordinates of `_parameters`: 1:3 are the ARMA terms, 3:6 the variance's, and the last is the tail.
     lower = np.array([-1.0, -MAX_ROOT, -MAX_ROOT, math.log(1e-6), 0.0, 0.0, 1 / MAX_NU])
     upper = np.array([1.0, MAX_ROOT, MAX_ROOT, math.log(10.0), MAX_PERSISTENCE, 1.0, 1 / min_nu])
     usual = np.array([0.0, 0.0, 0.0, math.log(0.04), 0.96, 0.08, 1 / max(6.0, min_nu)])

@@ -15,7 +15,7 @@ from cvarport.numerics.kernels import kernel, part
 
 @kernel
 def run_filter(params: Floats, returns: Floats, first_variance: float) -> tuple[Floats, Floats]:
-    """The conditional mean and variance of each return, and of the one after the last."""
+    """The conditional mean and variance of each of the `returns`, (days,), and of the one after the last."""
     mu, phi, theta, omega, alpha, beta, _ = params
     mean = np.empty(returns.size + 1)
     variance = np.empty(returns.size + 1)
@@ -33,6 +33,7 @@ def run_filter(params: Floats, returns: Floats, first_variance: float) -> tuple[
 
 @part
 def _digamma(x: float) -> float:
+    """The derivative of log Γ, by its asymptotic series, as numba cannot call scipy's."""
     shift = 0.0
     while x < 12.0:
         shift -= 1.0 / x

@@ -15,11 +15,14 @@ from scipy import signal
 from cvarport.numerics.arrays import Floats, Ints, Mask
 from cvarport.numerics.kernels import kernel
 
+# The a, g and b above. They are fixed, and not fitted to each history.
 RESPONSE = 0.01
 RESPONSE_TO_FALLS = 0.13
 PERSISTENCE = 0.85
+# Half of all days are falls.
 MEAN_RESPONSE = RESPONSE + RESPONSE_TO_FALLS / 2
 CONSTANT = 1 - PERSISTENCE - MEAN_RESPONSE
+# No day counts as more than five deviations.
 LARGEST_SQUARE = 25.0
 # One stock's takeover or collapse is not a move of the market.
 LARGEST_STOCK_RESIDUAL = 10.0
@@ -40,16 +43,20 @@ class MarketPortfolio:
 
     @classmethod
     def fit(cls, residuals: Floats, members: Mask) -> Self:
-        """From the stocks' own standardised residuals, (days, stocks) with NaN for gaps."""
+        """Measure it on the stocks' own standardised residuals, (days, stocks) with NaN for gaps."""
         values = _limited(residuals[:, members])
         squares = np.sum(values**2, axis=1)
         others = (~np.isnan(residuals[:, members])).sum(axis=1) - 1
-        correlation = max(0.0, float(np.sum(values.sum(axis=1) ** 2 - squares) / (others @ squares or np.inf)))
-        return cls(members, correlation, float(np.nanstd(cls(members, correlation).residual(residuals))))
+        cross_products = np.sum(values.sum(axis=1) ** 2 - squares)
+        if_all_alike = others @ squares
+        correlation = max(0.0, float(cross_products / if_all_alike)) if if_all_alike else 0.0
+        unscaled = cls(members, correlation).residual(residuals)
+        return cls(members, correlation, float(np.nanstd(unscaled)))
 
     def residual(self, residuals: Floats) -> Floats:
         """z for each row, from the stocks seen in it; NaN if there are none."""
-        residuals = residuals if self.members.all() else residuals[:, self.members]
+        if not self.members.all():
+            residuals = residuals[:, self.members]
         count = (~np.isnan(residuals)).sum(axis=1)
         variance = np.where(count > 0, count * (1 + (count - 1) * self.correlation), np.nan)
         return np.asarray(_limited(residuals).sum(axis=1) / np.sqrt(variance) / self.unit)
@@ -60,6 +67,7 @@ def _limited(residuals: Floats) -> Floats:
 
 
 def _news(z: Floats) -> Floats:
+    """What each day adds to the next m². A day with no residual adds the average."""
     response = (RESPONSE + RESPONSE_TO_FALLS * (z < 0)) * np.minimum(z * z, LARGEST_SQUARE)
     return CONSTANT + np.where(np.isnan(z), MEAN_RESPONSE, response)
 
@@ -100,6 +108,7 @@ def simulate_sums(
 
 
 def next_square(square: Floats, z: Floats) -> Floats:
+    """One step of the recursion: tomorrow's m², from today's and today's residual."""
     return _news(z) + PERSISTENCE * square
 
 

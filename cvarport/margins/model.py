@@ -22,11 +22,16 @@ from cvarport.numerics.correlation import gap_correlation
 from cvarport.numerics.gaps import Observed
 from cvarport.numerics.threads import in_threads
 
+# The window of the trailing variance: about a year.
 TRAILING_RETURNS = 250
+# No volatility model is fitted to fewer. The number is a judgement.
 FEWEST_RETURNS = 30
-# In deviations of the returns before it.
+# The largest return that a filter sees, in deviations of the returns before it.
 LARGEST_MOVE = 25.0
+# GARCH's part in the blend of variances. By itself it collapses now and then, and raises turnover by about half.
 GARCH_SHARE = 0.5
+# The days' weights in estimating dependence: `RECENT_SHARE` of the weight decays, with a half-life of so many days, or
+# of so many for each stock if that is longer. A shorter memory follows change sooner, but is noisier.
 HALF_LIFE = 120
 HALF_LIFE_A_STOCK = 2
 RECENT_SHARE = 0.75
@@ -35,9 +40,9 @@ LEAST_UNIFORM = 1e-7
 # A suspended stock reopens with all the news since its last trade. This is the most days' worth that is counted, and
 # the most volatility that it comes to.
 MOST_SILENT_DAYS = 21
+LARGEST_VOLATILITY = 0.3
 # No residual this large is seen in liquid stocks, but a Cauchy or a t with few degrees of freedom would draw them.
 LARGEST_RESIDUAL = 25.0
-LARGEST_VOLATILITY = 0.3
 
 
 class ForecastPaths(NamedTuple):
@@ -96,8 +101,9 @@ class Margins:
         for column, fit in enumerate(self.fits.values()):
             paths[:, :, column] = _stock_paths(fit, daily[:, column], self.settings, self.fitted_days)
         for column in map(self.tickers.index, self.suspended):
-            silent_days = min(len(daily) - np.flatnonzero(~np.isnan(daily[:, column]))[-1], MOST_SILENT_DAYS)
-            variances = paths[1:, -1, column]
+            last_trade = np.flatnonzero(~np.isnan(daily[:, column]))[-1]
+            silent_days = min(len(daily) - last_trade, MOST_SILENT_DAYS)
+            variances = paths[1:, -1, column]  # GARCH's and the trailing one, for the next day
             paths[1:, -1, column] = np.clip(silent_days * variances, variances, LARGEST_VOLATILITY**2)
         return ForecastPaths(*paths)
 
@@ -138,7 +144,8 @@ class Margins:
     @cached_property
     def market(self) -> MarketPortfolio:
         is_stock = ~np.isin(self.tickers, self.series)
-        return MarketPortfolio.fit(self.own_residuals[: self.fitted_days], is_stock if is_stock.any() else ~is_stock)
+        members = is_stock if is_stock.any() else ~is_stock
+        return MarketPortfolio.fit(self.own_residuals[: self.fitted_days], members)
 
     @cached_property
     def market_scale(self) -> Floats:
@@ -204,9 +211,8 @@ class Margins:
         if self.settings.uses_garch:
             return np.sqrt(self.variance_path)
         sample = self.returns.daily.iloc[: self.fitted_days].std().to_numpy()
-        return np.broadcast_to(
-            sample if self.settings.volatility == "sample" else sample.mean(), self.variance_path.shape
-        )
+        volatility = sample if self.settings.volatility == "sample" else sample.mean()
+        return np.broadcast_to(volatility, self.variance_path.shape)
 
     @cached_property
     def volatility(self) -> pd.Series:
@@ -325,14 +331,14 @@ def fit_in_threads(returns: Returns, settings: MarginSettings, jobs: int | None)
     clock = Clock.fit(returns)
     fitted = clock.synchronised(returns) if clock else returns
     daily = dict(zip(fitted.tickers, fitted.daily.to_numpy().T, strict=True))
-    each = in_threads(lambda ticker: _fit_stock(ticker, daily[ticker], settings), fitted.tickers, jobs)
-    fits = dict(zip(fitted.tickers, each, strict=True))
+    stock_fits = in_threads(lambda ticker: _fit_stock(ticker, daily[ticker], settings), fitted.tickers, jobs)
+    fits = dict(zip(fitted.tickers, stock_fits, strict=True))
     suspended = tuple(row.ticker for row in returns.findings if row.code == "not_trading" and row.ticker in fits)
     return Margins(fitted, fits, settings, len(returns.dates), returns, clock, suspended)
 
 
 def recency_weights(days: int, half_life: int) -> Floats:
-    """Part of the weight decays, and the rest is spread evenly. They average one."""
+    """Each day's weight, oldest first and one on average. Part of it decays, and the rest is spread evenly."""
     decay = 0.5 ** (np.arange(days)[::-1] / half_life)
     return np.asarray(RECENT_SHARE * decay / decay.mean() + 1 - RECENT_SHARE)
 
@@ -346,6 +352,7 @@ def volatility_alone(ticker: str, daily: Floats, settings: MarginSettings) -> fl
 
 
 def blended(garch_variance: Floats, trailing_variance: Floats, settings: MarginSettings) -> Floats:
+    """The variance that the settings ask for: GARCH's, or its blend with the trailing one."""
     share = _garch_share(settings)
     return share * garch_variance + (1 - share) * trailing_variance
 
@@ -368,7 +375,10 @@ def _stock_paths(fit: GarchFit, daily: Floats, settings: MarginSettings, fitted_
     fitted = int(seen[:fitted_days].sum())
     values = _limited(daily[seen], settings, fitted)
     trailing = _trailing_variance(values, min(TRAILING_RETURNS, fitted))
-    return np.array([*fit.filter(values), trailing])[:, np.append(0, seen.cumsum())]
+    mean, variance = fit.filter(values)
+    # A forecast stands through a gap, so each day takes the one that follows the returns seen before it.
+    returns_before = np.append(0, seen.cumsum())
+    return np.array([mean, variance, trailing])[:, returns_before]
 
 
 def _limited(values: Floats, settings: MarginSettings, fitted: int) -> Floats:
@@ -381,7 +391,8 @@ def _limited(values: Floats, settings: MarginSettings, fitted: int) -> Floats:
 
 def _trailing_variance(values: Floats, window: int) -> Floats:
     """The variance of the `window` returns before each one. The first have no such past, and share their own."""
-    sums, squares = (np.cumsum(np.append(0.0, power)) for power in (values, values**2))
+    sums = np.cumsum(np.append(0.0, values))
+    squares = np.cumsum(np.append(0.0, values**2))
     sums = sums[window:] - sums[:-window]
     squares = squares[window:] - squares[:-window]
     variance = np.maximum(squares - sums**2 / window, 0.0) / (window - 1)

@@ -26,6 +26,7 @@ class Simulator:
 
     @classmethod
     def of_law(cls, margins: Margins, law: Law) -> "Simulator":
+        """The simulator in which each stock's residuals follow this `law`, centred on zero."""
         levels = special.ndtr(SCORES)
         table = np.array([_quantiles(margins, ticker, law, levels) for ticker in margins.tickers])
         table = np.clip(table, -LARGEST_RESIDUAL, LARGEST_RESIDUAL)
@@ -37,7 +38,10 @@ class Simulator:
         return cls(margins, table)
 
     def returns(self, days: Iterable[Floats]) -> Floats:
-        """Compound one array of scores for each day. Each day's shocks feed the next day's variances."""
+        """Simple returns over the horizon, from an array of scores for each day.
+
+        Each day's shocks feed the next day's variances.
+        """
         margins = self.margins
         total: Floats = np.zeros(1)
         garch = margins.paths.garch_variance[-1]
@@ -84,11 +88,12 @@ def horizon_moments(margins: Margins, days: int) -> tuple[Floats, Floats]:
 
 
 def _next_garch(margins: Margins, garch: Floats, square: Floats) -> Floats:
+    """Tomorrow's GARCH variances, from today's and the `square` of today's shocks."""
     return margins.parameters["omega"] + margins.parameters["alpha"] * square + margins.parameters["beta"] * garch
 
 
 def _own_variance(margins: Margins, garch: Floats) -> Floats:
-    """Before the market's scale. Only its GARCH part moves within the horizon."""
+    """Each stock's variance before the market's scale. Only its GARCH part moves within the horizon."""
     if not margins.settings.uses_garch:
         return margins.volatility.to_numpy() ** 2
     return blended(garch, margins.paths.trailing_variance[-1], margins.settings)
@@ -102,6 +107,7 @@ def _expected_mean(margins: Margins, day: int) -> Floats:
 
 
 def unit_t_quantiles(levels: Floats, nu: float) -> Floats:
+    """Quantiles of a Student t that is scaled to unit variance."""
     return np.asarray(stats.t.ppf(levels, nu) * np.sqrt(1 - 2 / nu))
 
 

@@ -11,6 +11,8 @@ Matrix: TypeAlias = "Floats | sparse.sparray"
 
 
 class Variables(NamedTuple):
+    """Each variable's bounds, its coefficient in the objective, and 1 if it must be a whole number."""
+
     least: Floats
     most: Floats
     price: Floats
@@ -18,7 +20,7 @@ class Variables(NamedTuple):
 
 
 class Blocks:
-    """What a program minimises is the sum of the variables times their prices."""
+    """A program that is built up block by block. It minimises the sum of the variables times their prices."""
 
     def __init__(self) -> None:
         self._blocks: dict[str, Variables] = {}
@@ -36,12 +38,14 @@ class Blocks:
         price: Floats | float = 0.0,
         is_whole: bool = False,
     ) -> None:
-        self._blocks[name] = Variables(*(np.zeros(size) + figure for figure in (least, most, price, is_whole)))
+        """Add a block of `size` variables. Each bound or price is one number for all, or one for each."""
+        zeros = np.zeros(size)
+        self._blocks[name] = Variables(zeros + least, zeros + most, zeros + price, zeros + is_whole)
         self._first_columns[name] = self._columns
         self._columns += size
 
     def require(self, least: Floats | float = -np.inf, most: Floats | float = np.inf, **matrices: Matrix) -> None:
-        """Bound the sum of each matrix times the variables of its name."""
+        """Add rows that bound the sum of each matrix, (rows, variables), times the variables of its name."""
         count = next(iter(matrices.values())).shape[0]
         for name, matrix in matrices.items():
             entries = sparse.coo_array(matrix)
@@ -60,5 +64,6 @@ class Blocks:
         )
 
     def _by_name(self, solution: Floats) -> dict[str, Floats]:
+        """A solution, split into its blocks."""
         ends = np.cumsum([block.least.size for block in self._blocks.values()])
         return dict(zip(self._blocks, np.split(solution, ends[:-1]), strict=True))

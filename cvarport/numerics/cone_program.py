@@ -9,11 +9,15 @@ from scipy import sparse
 from cvarport.numerics.arrays import Floats
 from cvarport.numerics.blocks import Blocks, Matrix
 
+# Clarabel's, on the duality gap and on feasibility.
 TOLERANCE = 1e-10
 
 
 class ConeProgram(Blocks):
-    """In each cone, the rows are an offset plus the sum of each matrix times the variables of its name."""
+    """A program with cones beside its linear rows.
+
+    In each cone, the rows are an offset plus the sum of each matrix times the variables of its name.
+    """
 
     def __init__(self) -> None:
         super().__init__()
@@ -21,7 +25,7 @@ class ConeProgram(Blocks):
         self._cone_rows: list[int] = []
 
     def require_norm(self, offsets: Floats, **matrices: Matrix) -> None:
-        """The first row is at least the norm of the rest."""
+        """Add a second-order cone: the first row is at least the norm of the rest."""
         self._in_cones([clarabel.SecondOrderConeT(offsets.size)], offsets, matrices)
 
     def require_powers(self, name: str, power: float, of: str, origins: Floats) -> None:
@@ -33,6 +37,7 @@ class ConeProgram(Blocks):
         self._in_threes(clarabel.ExponentialConeT(), name, of, np.zeros(self._blocks[of].least.size))
 
     def _in_threes(self, cone: Any, first: str, third: str, origins: Floats) -> None:
+        """Add a cone for each pair of variables, on the rows (`first`, 1, `third` less its origin)."""
         size = origins.size
         on_first, _, on_third = (sparse.kron(sparse.eye_array(size), row[:, None]) for row in np.eye(3))
         offsets = np.column_stack([np.zeros(size), np.ones(size), -origins]).ravel()
@@ -44,20 +49,21 @@ class ConeProgram(Blocks):
         self.require(-offsets, np.inf, **matrices)
 
     def solve(self) -> dict[str, Floats] | None:
-        """None if it has no solution, or none was found."""
+        """The best variables, by block. None if there is no solution, or none was found."""
         variables, matrix, row_bounds = self._assembled()
         matrix = sparse.vstack([matrix, sparse.eye_array(variables.price.size)], format="csr")
         least, most = np.hstack([row_bounds, [variables.least, variables.most]])
         is_linear = ~np.isin(np.arange(least.size), self._cone_rows)
-        equal, capped, floored = (
-            np.flatnonzero(is_linear & chosen)
-            for chosen in (least == most, (least < most) & np.isfinite(most), (least < most) & np.isfinite(least))
-        )
+        is_inequality = is_linear & (least < most)
+        equal = np.flatnonzero(is_linear & (least == most))
+        capped = np.flatnonzero(is_inequality & np.isfinite(most))
+        floored = np.flatnonzero(is_inequality & np.isfinite(least))
         above = np.append(floored, self._cone_rows).astype(int)
         settings = clarabel.DefaultSettings()
-        settings.verbose, settings.max_threads = False, 1
+        settings.verbose = False
+        settings.max_threads = 1
         settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = TOLERANCE
-        found = clarabel.DefaultSolver(
+        solution = clarabel.DefaultSolver(
             sparse.csc_matrix((matrix.shape[1], matrix.shape[1])),
             variables.price,
             sparse.csc_matrix(sparse.vstack([matrix[equal], matrix[capped], -matrix[above]])),
@@ -65,5 +71,5 @@ class ConeProgram(Blocks):
             [clarabel.ZeroConeT(equal.size), clarabel.NonnegativeConeT(capped.size + floored.size), *self._cones],
             settings,
         ).solve()
-        is_solved = found.status in (clarabel.SolverStatus.Solved, clarabel.SolverStatus.AlmostSolved)
-        return self._by_name(np.array(found.x)) if is_solved else None
+        is_solved = solution.status in (clarabel.SolverStatus.Solved, clarabel.SolverStatus.AlmostSolved)
+        return self._by_name(np.array(solution.x)) if is_solved else None

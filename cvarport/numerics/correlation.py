@@ -6,8 +6,11 @@ import numpy as np
 
 from cvarport.numerics.arrays import Floats
 
+# A pair with fewer rows in common has no estimate of its own. More would cut noise, but leave more pairs unknown.
 MIN_COMMON_ROWS = 20
+# The least and the most that small eigenvalues are lifted to. Both are judgements: see `floor_eigenvalues`.
 EIGENVALUE_FLOOR = 1e-4
+HIGHEST_FLOOR = 0.2
 
 
 def pairwise_correlation(data: Floats, weights: Floats | None = None) -> tuple[Floats, Floats]:
@@ -37,7 +40,8 @@ def gap_correlation(data: Floats, weights: Floats | None = None) -> Floats:
     correlation, common = pairwise_correlation(data, weights)
     known = (common >= min(MIN_COMMON_ROWS, len(data))) & ~np.isnan(correlation)
     np.fill_diagonal(known, False)
-    correlation = np.where(known, correlation, correlation[known].mean() if known.any() else 0.0)
+    average = correlation[known].mean() if known.any() else 0.0
+    correlation = np.where(known, correlation, average)
     np.fill_diagonal(correlation, 1.0)
     return floor_eigenvalues(correlation)
 
@@ -52,11 +56,12 @@ def floor_eigenvalues(correlation: Floats) -> Floats:
         np.linalg.cholesky(correlation - EIGENVALUE_FLOOR * np.eye(len(correlation)))
         return (correlation + correlation.T) / 2
     values, vectors = np.linalg.eigh(correlation)
-    floor = np.clip(-values[0], EIGENVALUE_FLOOR, 0.2)
+    floor = np.clip(-values[0], EIGENVALUE_FLOOR, HIGHEST_FLOOR)
     return to_correlation((vectors * np.maximum(values, floor)) @ vectors.T)
 
 
 def to_correlation(covariance: Floats) -> Floats:
+    """A covariance's correlation matrix, exactly symmetric and with ones on its diagonal."""
     scale = np.sqrt(np.diag(covariance))
     correlation = (covariance + covariance.T) / 2 / np.outer(scale, scale)
     np.fill_diagonal(correlation, 1.0)

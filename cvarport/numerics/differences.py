@@ -14,5 +14,6 @@ def jacobian(function: Callable[[Floats], Floats], point: Floats, step: float) -
 
 
 def hessian(gradient: Callable[[Floats], Floats], point: Floats, step: float) -> Floats:
+    """Second derivatives, (inputs, inputs), by central differences of the `gradient`, made symmetric."""
     matrix = jacobian(gradient, point, step)
     return (matrix + matrix.T) / 2

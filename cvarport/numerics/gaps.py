@@ -8,7 +8,11 @@ from cvarport.numerics.arrays import Floats, Ints, Mask
 
 
 class Observed(NamedTuple):
-    """`values` are zero in the gaps. `missing` says where those are, among the `days` and `stocks` that have any."""
+    """A table, (days, stocks), split into its values and its gaps.
+
+    `values` are zero in the gaps. `days` and `stocks` number the rows and columns that have any gap, and `missing` says
+    where the gaps are among just those.
+    """
 
     values: Floats
     days: Ints

@@ -8,8 +8,13 @@ from cvarport.numerics.blocks import Blocks
 
 
 class IntegerProgram(Blocks):
+    """A linear program in which some variables may have to be whole numbers."""
+
     def solve(self, gap: float, most_nodes: int) -> tuple[dict[str, Floats] | None, float]:
-        """The best variables found, if any, and a proved floor under the least sum: zero if there is no proof."""
+        """The best variables found, if any, and a proved floor under the least sum: zero if there is no proof.
+
+        The search ends within the relative `gap` of that floor, or after `most_nodes` of branch and bound.
+        """
         (least, most, price, is_whole), matrix, (row_least, row_most) = self._assembled()
         highs = new_highs(mip_max_nodes=most_nodes, mip_rel_gap=gap)
         highs.addRows(row_least.size, row_least, row_most, 0, [], [], [])
@@ -24,7 +29,10 @@ class IntegerProgram(Blocks):
 
 
 def new_highs(**options: object) -> highspy.Highs:
-    """Not through scipy, whose build of HiGHS writes a line of its own to the console now and then."""
+    """A silent, single-threaded solver with these options.
+
+    It is not reached through scipy, whose build of HiGHS writes a line of its own to the console now and then.
+    """
     highs = highspy.Highs()
     for name, value in {"output_flag": False, "threads": 1, **options}.items():
         highs.setOptionValue(name, value)
@@ -32,7 +40,7 @@ def new_highs(**options: object) -> highspy.Highs:
 
 
 def run_highs(highs: highspy.Highs) -> None:
-    """With no worker threads, as a forked child would wait for ever on those of its parent.
+    """Solve with no worker threads, as a forked child would wait for ever on those of its parent.
 
     Each thread's first solve fixes its number of workers, and HiGHS then refuses any other. So that number is forgotten
     before our solve and after it, which leaves a caller's own use of HiGHS free.

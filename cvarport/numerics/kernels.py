@@ -23,7 +23,7 @@ def kernel(function: Function) -> Function:
 
 
 def part(function: Function) -> Function:
-    """Compiled only into the kernels that call it, which is much quicker than to compile a kernel of its own."""
+    """Mark a helper of kernels. It is compiled into its callers, which is much quicker than a kernel of its own."""
     return cast(Function, register_jitable(**_OPTIONS)(function))
 
 
@@ -33,6 +33,8 @@ def _say_compiling() -> None:
 
 
 class _CompileNotice(event.Listener):  # type: ignore[misc]  # numba has no type information
+    """Tells the user, once, why a first run is slow."""
+
     def on_start(self, started: event.Event) -> None:
         # It hears of everyone's functions, and one that was made by exec has no module.
         function = getattr(started.data["dispatcher"], "py_func", None)

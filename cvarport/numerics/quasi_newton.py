@@ -11,6 +11,7 @@ import numpy as np
 from cvarport.numerics.arrays import Floats, Ints, Mask
 from cvarport.numerics.kernels import kernel, part
 
+# Callers stop a search here, so that one which never settles still ends.
 MAX_EVALUATIONS = 1000
 # A trial is accepted if it gains this share of what the gradient promised.
 SUFFICIENT_GAIN = 0.1
@@ -80,17 +81,17 @@ def least_in_box(hessian: Floats, gradient: Floats, point: Floats, lower: Floats
         free[k] = lower[k] < point[k] < upper[k]
     for _ in range(4 * size):
         step = _newton_step(hessian, slope, free)
-        reach = 1.0
+        step_share = 1.0
         blocking = -1
         for k in range(size):
             room = (upper[k] if step[k] > 0 else lower[k]) - target[k]
-            if abs(room) < reach * abs(step[k]):
-                reach = room / step[k]
+            if abs(room) < step_share * abs(step[k]):
+                step_share = room / step[k]
                 blocking = k
         for k in range(size):
-            target[k] = min(max(target[k] + reach * step[k], lower[k]), upper[k])
+            target[k] = min(max(target[k] + step_share * step[k], lower[k]), upper[k])
             for i in range(size):
-                slope[i] += reach * step[k] * hessian[k, i]
+                slope[i] += step_share * step[k] * hessian[k, i]
         if blocking >= 0:
             target[blocking] = upper[blocking] if step[blocking] > 0 else lower[blocking]
             free[blocking] = False
@@ -109,21 +110,21 @@ def update_hessian(hessian: Floats, move: Floats, change: Floats) -> None:
     """BFGS, for a `move` and its `change` of gradient. Powell's (1978) damping keeps it positive definite."""
     size = move.size
     expected = np.empty(size)
-    assumed = 0.0
-    seen = 0.0
+    assumed_curvature = 0.0
+    curvature = 0.0
     for i in range(size):
         expected[i] = 0.0
         for j in range(size):
             expected[i] += hessian[i, j] * move[j]
-        assumed += move[i] * expected[i]
-        seen += move[i] * change[i]
-    share = 0.8 * assumed / max(assumed - seen, 0.8 * assumed)
-    seen = share * seen + (1 - share) * assumed
+        assumed_curvature += move[i] * expected[i]
+        curvature += move[i] * change[i]
+    share = 0.8 * assumed_curvature / max(assumed_curvature - curvature, 0.8 * assumed_curvature)
+    curvature = share * curvature + (1 - share) * assumed_curvature
     for i in range(size):
         damped = share * change[i] + (1 - share) * expected[i]
         for j in range(size):
-            hessian[i, j] += damped * (share * change[j] + (1 - share) * expected[j]) / seen
-            hessian[i, j] -= expected[i] * expected[j] / assumed
+            hessian[i, j] += damped * (share * change[j] + (1 - share) * expected[j]) / curvature
+            hessian[i, j] -= expected[i] * expected[j] / assumed_curvature
 
 
 @part

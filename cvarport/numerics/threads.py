@@ -12,7 +12,7 @@ MOST_THREADS = 4
 
 
 def in_threads(function: Callable[[Item], Result], items: Sequence[Item], jobs: int | None) -> list[Result]:
-    """In order, and the same for any number of `jobs`. None is one for each core."""
+    """The `function` of each item, in order, on up to `jobs` threads. None is one for each core."""
     threads = min(jobs or os.cpu_count() or 1, len(items), MOST_THREADS)
     if threads <= 1:
         return list(map(function, items))
