@@ -21,6 +21,7 @@ FIRST_ROOT_CANDIDATES = 10
 
 
 def fit(margins: Margins, settings: DependenceSettings) -> Dependence:
+    """The normal scores' correlation, with the vine's links, tree by tree, as its edges."""
     require_more_days_than_stocks(margins)
     correlation = margins.score_correlation
     size = len(correlation)
@@ -54,6 +55,9 @@ def _gaussian_tau(correlation: Floats) -> Floats:
 def _sweep(partial: Floats, roots: Ints, links: Floats) -> None:
     """From the first of `roots`, write the others, and each tree's partial correlation of its root with each stock.
 
+    `partial` comes in as the correlation, (stocks, stocks), and is overwritten. `roots` is (trees,) and `links` is
+    (trees, stocks).
+
     The stocks that are left stay in order in the top left corner of `partial`.
     """
     stocks = np.arange(len(partial))
@@ -79,10 +83,10 @@ def _sweep(partial: Floats, roots: Ints, links: Floats) -> None:
             after_root = old[1:]
             for j in range(left):
                 line[j] = old[j] if j < root else after_root[j]
-            own_link = link[i]
-            own_scale = scale[i]
+            row_link = link[i]
+            row_scale = scale[i]
             for j in range(left):
-                partial[i, j] = 0.0 if j == i else (line[j] - own_link * link[j]) * (own_scale * scale[j])
+                partial[i, j] = 0.0 if j == i else (line[j] - row_link * link[j]) * (row_scale * scale[j])
             for j in range(left):
                 sums[j] += abs(partial[i, j])
                 cubes[j] += abs(partial[i, j]) ** 3

@@ -28,18 +28,24 @@ ModelChoice: TypeAlias = str | OwnModel
 
 
 def spelling(name: str) -> str:
+    """A model's name as it is compared: in lower case, with underscores for hyphens."""
     return name.lower().replace("-", "_")
 
 
 def is_safe_name(name: object) -> bool:
+    """Whether a name can go into the names of files and sheets."""
     return isinstance(name, str) and bool(_SAFE_NAME.fullmatch(name))
 
 
 def title_of(choice: ModelChoice) -> str:
-    return MODELS[choice].title if isinstance(choice, str) else str(getattr(choice.model, "title", choice.name))
+    """What the reports call a model."""
+    if isinstance(choice, str):
+        return MODELS[choice].title
+    return str(getattr(choice.model, "title", choice.name))
 
 
 def known_model(name: str) -> str:
+    """The registry's spelling of a built-in model's name, or a `ValueError` that lists them."""
     if spelling(name) not in MODELS:
         raise ValueError(
             f"there is no model called {name}; choose from {', '.join(MODELS)}.{suggestion(spelling(name), MODELS)}"
@@ -48,7 +54,10 @@ def known_model(name: str) -> str:
 
 
 def read_models(value: Any) -> tuple[ModelChoice, ...]:
-    """Names, objects, or (name, object) pairs; or a mapping from names to objects; or one of these alone."""
+    """The checked models in a ``models`` setting, each once.
+
+    It may be names, objects, or (name, object) pairs; or a mapping from names to objects; or one of these alone.
+    """
     if isinstance(value, Mapping):
         value = list(value.items())
     elif isinstance(value, str) or hasattr(value, "fit") or not isinstance(value, Iterable):
@@ -58,15 +67,19 @@ def read_models(value: Any) -> tuple[ModelChoice, ...]:
         if isinstance(item, str):
             choices |= {name: name for name in map(known_model, read_words(item))}
         else:
-            own = _named(item, taken={*MODELS, *choices})
-            choices[spelling(own.name)] = own
+            choice = _named(item, taken={*MODELS, *choices})
+            choices[spelling(choice.name)] = choice
     return tuple(choices.values())
 
 
 def _named(item: Any, taken: set[str]) -> OwnModel:
+    """A caller's model under the name that it was given, or else one from its class that is not `taken`."""
     if isinstance(item, OwnModel):
         return item
-    name, model = item if isinstance(item, tuple) and len(item) == 2 else (getattr(item, "name", None), item)
+    if isinstance(item, tuple) and len(item) == 2:
+        name, model = item
+    else:
+        name, model = getattr(item, "name", None), item
     if isinstance(model, type) or not callable(getattr(model, "fit", None)):
         raise ValueError("a model is a built-in name, or an object (not a class) with a fit method")
     if name is None:

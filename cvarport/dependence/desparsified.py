@@ -20,6 +20,7 @@ FORBIDDING_PENALTY = 10.0
 def fit(margins: Margins, settings: DependenceSettings) -> Dependence:
     split = split_factors(margins, settings)
     # Its tests take all days as equal. The strength of the links that pass them comes from the weighted days.
-    absent = np.where(estimate(Sample(split.rest.data), "desparsified", settings).selected, 0.0, 1.0)
+    graph = estimate(Sample(split.rest.data), "desparsified", settings)
+    absent = np.where(graph.selected, 0.0, 1.0)
     fitted = graphical_lasso(split.rest.correlation, FORBIDDING_PENALTY, absent)
     return replace(from_precision(fitted, split, margins.tickers), details={"links": fitted.edge_count})

@@ -17,7 +17,10 @@ from cvarport.numerics.correlation import to_correlation
 
 @dataclass(frozen=True)
 class CovarianceEstimator:
-    """A fresh copy is fitted each time, on whole days of normal scores, so the caller's object stays as it is."""
+    """Adapts an estimator to `DependenceModel`.
+
+    A fresh copy is fitted each time, on whole days of normal scores, so the caller's object stays as it is.
+    """
 
     estimator: Any
 

@@ -14,6 +14,9 @@ from cvarport.margins.model import Margins
 from cvarport.numerics.arrays import Floats
 from cvarport.numerics.correlation import effective_rows
 
+# A day that shows less than this share of a factor's stocks is scaled up no further. The number is a judgement.
+LEAST_SEEN = 0.25
+
 
 @dataclass(frozen=True, eq=False)
 class FactorSplit:
@@ -23,6 +26,7 @@ class FactorSplit:
     rest: Sample
 
     def whole_correlation(self, of_rest: Floats) -> Floats:
+        """The stocks' correlation, with the factors put back into an estimate of the rest's."""
         left = np.sqrt(1 - np.sum(self.loadings**2, axis=1))
         return np.asarray(self.loadings @ self.loadings.T + of_rest * np.outer(left, left))
 
@@ -32,6 +36,7 @@ _SPLITS: WeakKeyDictionary[Margins, FactorSplit] = WeakKeyDictionary()
 
 
 def split_factors(margins: Margins, settings: DependenceSettings) -> FactorSplit:
+    """The normal scores as factors and a rest for the lasso to shrink. The plain lasso has no factors."""
     if settings.lasso == "plain":
         return FactorSplit(np.zeros((len(margins.tickers), 0)), Sample(margins.normal_scores, margins.day_weights))
     if margins not in _SPLITS:
@@ -53,7 +58,6 @@ def _principal_factors(scores: Floats, weights: Floats, correlation: Floats) -> 
     seen = ~np.isnan(scores)
     filled = np.where(seen, scores, 0.0)
     deviations = np.sqrt(weights @ filled**2 / (weights @ seen))
-    # A day that shows little of a factor's stocks must not be scaled up without bound.
-    factors = filled @ (vectors / deviations[:, None]) / np.maximum(seen @ vectors**2, 0.25)
+    factors = filled @ (vectors / deviations[:, None]) / np.maximum(seen @ vectors**2, LEAST_SEEN)
     rest = scores / deviations - (factors * (1 - np.sqrt(average / values))) @ vectors.T
     return FactorSplit(vectors * np.sqrt(values - average), Sample(rest, weights))

@@ -13,7 +13,10 @@ from cvarport.numerics.arrays import Floats
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class PastDays(Dependence):
-    """A given shock may never have happened, so `sample_given` stays that of a Gaussian copula."""
+    """Draws whole past days of normal `scores`, (days, stocks), each as often as its weight says.
+
+    A given shock may never have happened, so `sample_given` stays that of a Gaussian copula.
+    """
 
     scores: Floats
     cumulative_weights: Floats

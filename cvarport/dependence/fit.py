@@ -88,6 +88,7 @@ def fit_dependence(
 
 
 def _model_of(choice: ModelChoice) -> DependenceModel:
+    """What to call ``fit`` on: a built-in module, the caller's object, or an adapter for a covariance estimator."""
     model: DependenceModel = import_module(MODELS[choice].module) if isinstance(choice, str) else choice.model
     if hasattr(model, "get_params") and "margins" not in inspect.signature(model.fit).parameters:
         from cvarport.dependence.estimator import CovarianceEstimator  # scikit-learn is slow to import

@@ -15,7 +15,11 @@ from cvarport.numerics.kernels import kernel, part
 
 
 class Gaps(NamedTuple):
-    """The `days` in the order to visit them. The k-th of them lacks `stocks[starts[k] : starts[k + 1]]`."""
+    """Where a table's gaps are.
+
+    The `days` are in the order to visit them. The k-th lacks `stocks[starts[k] : starts[k + 1]]`, and none lacks more
+    than `most`.
+    """
 
     days: Ints
     starts: Ints
@@ -24,6 +28,7 @@ class Gaps(NamedTuple):
 
 
 def find_gaps(missing: Mask) -> Gaps:
+    """The gaps of `missing`, (days, stocks), ordered so that neighbouring days share the most work."""
     order = np.argsort(-missing.sum(axis=0), kind="stable")
     missing = missing[:, order]
     days = np.lexsort(np.packbits(missing, axis=1).T[::-1])
@@ -34,6 +39,7 @@ def find_gaps(missing: Mask) -> Gaps:
 
 @part
 def _add_row(precision: Floats, missing: Ints, row: int, factor: Floats, work: Floats) -> None:
+    """Write this `row` of V to `factor`, from the rows above it. `work` is scratch space."""
     stock = missing[row]
     pivot = precision[stock, stock]
     for i in range(row):
@@ -55,6 +61,8 @@ def _add_row(precision: Floats, missing: Ints, row: int, factor: Floats, work: F
 @kernel
 def fill_gaps(gaps: Gaps, precision: Floats, weights: Floats, values: Floats, pulled: Floats, spread: Floats) -> float:
     """Put the conditional means in the gaps of `values`, which hold zero, and keep `pulled` at `values @ precision`.
+
+    Those two are (days, stocks), `precision` and `spread` are (stocks, stocks), and `weights` is (days,).
 
     The gaps' covariances, weighted by day, are added to `spread`. Returns the weighted sum of log det P[m,m].
     """

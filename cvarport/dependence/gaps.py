@@ -16,7 +16,7 @@ def whole_days(scores: Floats, weights: Floats, correlation: Floats) -> tuple[Fl
 
 
 def draw_missing(scores: Floats, correlation: Floats) -> Floats:
-    """Each gap is drawn from its Gaussian law given that day's observed stocks."""
+    """The `scores`, (days, stocks), with each gap drawn from its Gaussian law given that day's observed stocks."""
     scores = scores.copy()
     precision = np.linalg.inv(correlation)
     rng = np.random.default_rng(SEED)

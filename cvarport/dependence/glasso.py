@@ -17,6 +17,7 @@ def fit(margins: Margins, settings: DependenceSettings) -> Dependence:
 
 
 def from_precision(sparse: SparsePrecision, split: FactorSplit, tickers: list[str]) -> Dependence:
+    """The dependence that a sparse precision matrix of the split's rest implies, with its links as edges."""
     first, second = np.nonzero(np.triu(sparse.precision, 1))
     names = np.array(tickers, dtype=object)
     partial = sparse.partial_correlation[first, second]

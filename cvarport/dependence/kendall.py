@@ -12,7 +12,11 @@ _BLOCK = 2**_BLOCK_BITS
 
 @kernel
 def _taus_along(rows: Ints, ranks: Ints, taus: Floats) -> None:
-    """Write tau between the order of `rows` and each line of `ranks`, in which zero is a gap."""
+    """Write tau between the order of `rows` and each line of `ranks` to `taus`, (columns,).
+
+    `rows` are one column's rows, sorted by its values. `ranks` is (columns, rows), counted from one, with zero for a
+    gap.
+    """
     blocks = ranks.shape[1] // _BLOCK + 1
     in_lower_blocks = np.empty(blocks, np.int32)
     marks = np.empty(blocks, np.uint64)

@@ -16,6 +16,7 @@ from cvarport.margins.simulation import Law
 from cvarport.market.labels import positions_of, symmetric_matrix
 from cvarport.numerics.arrays import Floats, Ints
 
+# How far rounding may take a caller's correlation from one on its diagonal, or past one elsewhere.
 UNIT_TOLERANCE = 1e-6
 
 
@@ -139,15 +140,18 @@ class _Reordered(Dependence):
 
 
 def _chi_square(degrees: float, uniforms: Floats) -> Floats:
+    """A chi-square variate for each draw, (draws, 1), from the first column of `uniforms`."""
     return np.asarray(special.chdtri(degrees, uniforms[:, :1]))
 
 
 def labelled(matrix: Floats, tickers: list[str]) -> pd.DataFrame:
+    """A square matrix with the tickers down and across."""
     columns = pd.Index(tickers)
     return pd.DataFrame(matrix, columns.rename("ticker"), columns)
 
 
 def require_more_days_than_stocks(margins: Margins) -> None:
+    """Refuse a model that shrinks nothing, if its correlation would be singular."""
     days, stocks = margins.returns.log.shape
     if days <= stocks + 1:
         raise NumericalError(f"it needs more days than stocks, and there are {days} days for {stocks} stocks")

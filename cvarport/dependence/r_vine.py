@@ -21,13 +21,15 @@ try:
 except ImportError:
     raise NumericalError("it needs pyvinecopulib, which has no build for this kind of computer") from None
 
+# A limit on time, as the pairs to fit grow with the square of the stocks.
 MAX_STOCKS = 150
+# The draws that the vine's correlation is measured on. Sobol points are most even at a power of two.
 CORRELATION_DRAWS = 4096
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Vine(Dependence):
-    """`correlation` is that of the vine's own normal scores, by simulation."""
+    """A fitted pyvinecopulib `vine`. `correlation` is that of its own normal scores, by simulation."""
 
     vine: Any
 
@@ -78,6 +80,7 @@ def fit(margins: Margins, settings: DependenceSettings) -> Dependence:
 
 
 def _edges(vine: Any, tickers: list[str]) -> pd.DataFrame:
+    """A row for each pair copula that is not independence."""
     rows = []
     # An edge's column has its own stock on the antidiagonal, and above that its partner in each tree.
     places = np.array(vine.matrix, dtype=int) - 1

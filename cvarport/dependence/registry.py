@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 
 class Registered(NamedTuple):
+    """A model's title in the reports, the module that fits it, and whether it is fitted unless others are named."""
+
     title: str
     module: str
     default: bool = False

@@ -16,6 +16,7 @@ def fit(margins: Margins, settings: DependenceSettings) -> Dependence:
 
 
 def fit_to(uniforms: pd.DataFrame, weights: Floats, law: Law) -> Dependence:
+    """The t copula of these pseudo-observations, (days, stocks). `law` is that of the margins in simulations."""
     correlation, nu, loglik = fit_t_copula(uniforms.to_numpy(), weights)
     details = {"nu": nu, "loglik": loglik}
     return Dependence(labelled(correlation, list(uniforms.columns)), details=details, nu=nu, law=law)

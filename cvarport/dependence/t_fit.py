@@ -14,8 +14,11 @@ from cvarport.errors import NumericalError
 from cvarport.numerics.arrays import Floats
 from cvarport.numerics.correlation import MIN_COMMON_ROWS, gap_correlation
 
+# Just above 2 the t still has a variance, and at 200 it is all but Gaussian.
 NU_RANGE = (2.1, 200.0)
+# The search starts at this ν, and at this share of the pairwise correlations, which keeps R clear of singular.
 FIRST_NU = 20.0
+FIRST_SHARE = 0.99
 # The steps of each search. The information changes most over the first step, so it is worked out afresh after that.
 SEARCH_STEPS = (1, *[20] * 15)
 # The fit ends when the squared gradient, which is twice the gain left, is below this share of the log-likelihood.
@@ -28,15 +31,19 @@ _TAIL_RADIUS = (1 / NU_RANGE[0] - 1 / NU_RANGE[1]) / 2
 
 
 class TCopulaFit(NamedTuple):
+    """The fitted R and ν, and their log-likelihood without the prior."""
+
     correlation: Floats
     nu: float
     loglik: float
 
 
 class _Point(NamedTuple):
+    """A point of the search: R, the angle that gives ν, and the likelihood there."""
+
     correlation: Floats
     angle: float
-    found: Evaluation
+    evaluation: Evaluation
 
 
 def _nu(angle: float) -> float:
@@ -79,10 +86,10 @@ class _Whitening:
         return correlation, self.origin.angle + self.angle_scale * coordinates[-1]
 
     def gradient(self, point: _Point) -> Floats:
-        by_move = point.found.by_correlation
+        by_move = point.evaluation.by_correlation
         by_diagonal = self.to_diagonal @ np.vecdot(self.widened @ by_move, self.widened)
         by_half = 2 * self.root.T @ (by_move - np.diag(by_diagonal)) @ self.root
-        by_angle = point.found.by_tail * _TAIL_RADIUS * math.cos(point.angle)
+        by_angle = point.evaluation.by_tail * _TAIL_RADIUS * math.cos(point.angle)
         return np.append(by_half[self.triangle] * self.entry_scales, by_angle * self.angle_scale)
 
 
@@ -100,17 +107,17 @@ def _climb(likelihood: Likelihood, whitening: _Whitening, steps: int) -> tuple[_
         if not x.any():
             return 0.0, -first_gradient / slope
         correlation, angle = whitening.parameters(length * x)
-        found = likelihood.evaluate(correlation, _nu(angle))
-        if found is None:  # worse than the origin, so the line search steps back
+        evaluation = likelihood.evaluate(correlation, _nu(angle))
+        if evaluation is None:  # worse than the origin, so the line search steps back
             return 1.0, np.zeros(x.size)
-        point = _Point(correlation, angle, found)
+        point = _Point(correlation, angle, evaluation)
         gradient = whitening.gradient(point)
-        if found.value > best.found.value:
+        if evaluation.value > best.evaluation.value:
             best, best_gradient = point, gradient
-        return (origin.found.value - found.value) / (slope * length), -gradient / slope
+        return (origin.evaluation.value - evaluation.value) / (slope * length), -gradient / slope
 
     def remaining() -> float:
-        return float(best_gradient @ best_gradient) / days / max(abs(best.found.value), days)
+        return float(best_gradient @ best_gradient) / days / max(abs(best.evaluation.value), days)
 
     def stop_at_top(_: Floats) -> None:
         if remaining() < TOLERANCE:
@@ -131,19 +138,20 @@ def fit_t_copula(uniforms: Floats, weights: Floats | None = None) -> TCopulaFit:
     scores = special.ndtri(uniforms[telling])
     days = len(scores)
     weights = np.ones(days) if weights is None else weights[telling] / weights[telling].mean()
-    correlation = 0.99 * gap_correlation(scores, weights)
+    correlation = FIRST_SHARE * gap_correlation(scores, weights)
     np.fill_diagonal(correlation, 1.0)
     likelihood = Likelihood(scores, weights, correlation)
     days_seen = weights @ ~np.isnan(scores) + likelihood.pairwise_days
     share_seen = np.maximum(days_seen, min(MIN_COMMON_ROWS, days)) / days
 
-    found = likelihood.evaluate(correlation, FIRST_NU)
-    if found is None:
+    evaluation = likelihood.evaluate(correlation, FIRST_NU)
+    if evaluation is None:
         raise NumericalError("its correlation matrix is singular")
-    point = _Point(correlation, math.asin((1 / FIRST_NU - _MIDDLE_TAIL) / _TAIL_RADIUS), found)
+    point = _Point(correlation, math.asin((1 / FIRST_NU - _MIDDLE_TAIL) / _TAIL_RADIUS), evaluation)
     for steps in SEARCH_STEPS:
         origin = point
         point, remaining = _climb(likelihood, _Whitening(origin, share_seen), steps)
-        if remaining < (STALLED_TOLERANCE if point is origin else TOLERANCE):
-            return TCopulaFit(point.correlation, _nu(point.angle), point.found.loglik)
+        tolerance = STALLED_TOLERANCE if point is origin else TOLERANCE
+        if remaining < tolerance:
+            return TCopulaFit(point.correlation, _nu(point.angle), point.evaluation.loglik)
     raise NumericalError("its likelihood did not converge")

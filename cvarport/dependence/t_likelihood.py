@@ -18,7 +18,7 @@ PAIRWISE_DAYS_PER_GAP = 4.0
 
 
 class Evaluation(NamedTuple):
-    """`value` is the log-likelihood with the prior, and the slopes are its derivatives by R and by 1/ν."""
+    """The likelihood at one R and ν. `value` has the prior too, and the slopes are its derivatives by R and 1/ν."""
 
     loglik: float
     value: float
@@ -27,7 +27,7 @@ class Evaluation(NamedTuple):
 
 
 class Likelihood:
-    """Of normal `scores`, (days, stocks) with NaN for gaps, and the days' `weights`, which average one.
+    """The likelihood of normal `scores`, (days, stocks) with NaN for gaps, under day `weights` that average one.
 
     The prior leans to their `pairwise` correlation.
     """
@@ -48,7 +48,7 @@ class Likelihood:
         self._pulled = np.empty(scores.shape)
 
     def evaluate(self, correlation: Floats, nu: float) -> Evaluation | None:
-        """None if the correlation is not positive definite."""
+        """The likelihood and its derivatives, or None if the correlation is not positive definite."""
         factor, failed = lapack.dpotrf(correlation.T)
         if failed:
             return None
@@ -88,5 +88,6 @@ class Likelihood:
         return Evaluation(float(loglik), float(loglik + prior), by_correlation, float(by_tail))
 
     def _constant(self, function: np.ufunc, nu: float) -> float:
+        """The densities' gamma terms, summed over the days. With digamma for `function`, twice their slope by ν."""
         terms = function((nu + self.sizes) / 2) + (self.sizes - 1) * function(nu / 2)
         return float(self.size_weights @ (terms - self.sizes * function((nu + 1) / 2)))

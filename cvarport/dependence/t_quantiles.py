@@ -16,14 +16,17 @@ from cvarport.numerics.arrays import Floats
 from cvarport.numerics.interpolation import interpolate_evenly
 from cvarport.numerics.kernels import kernel, part
 
+# The series holds for any ν from here up.
 LEAST_NU = 2.0
+# The grid's cells for each unit of squared score, and the series' terms. More of either is closer, and slower.
 CELLS_PER_UNIT = 32
 TERMS = 16
+# `scores_of_t` gives no score beyond this, which is about one chance in a million million.
 LARGEST_SCORE = 7
 
 
 class Quantiles(NamedTuple):
-    """At one ν. A slope is a derivative by 1/ν."""
+    """The t quantile's ratio to the normal score at each point of the grid, at one ν. A slope is by 1/ν."""
 
     ratio: Floats
     ratio_slope: Floats
@@ -49,6 +52,7 @@ def _polynomials(nu: float) -> Floats:
 
 @part
 def _place(score: float) -> tuple[np.uint32, float]:
+    """A score's cell of the grid, and how far across it the score lies."""
     position = score * score * CELLS_PER_UNIT
     cell = np.uint32(position)
     return cell, position - float(cell)
@@ -56,14 +60,17 @@ def _place(score: float) -> tuple[np.uint32, float]:
 
 @kernel
 def scale_scores(scores: Floats, ratio: Floats, scaled: Floats) -> None:
-    """Write each score times its own interpolated `ratio` to `scaled`."""
+    """Write each score times its own interpolated `ratio` to `scaled`. Both are flat, and `ratio` is on the grid."""
     for k in range(scores.size):
         cell, offset = _place(scores[k])
         scaled[k] = scores[k] * (ratio[cell] + offset * (ratio[cell + 1] - ratio[cell]))
 
 
 def scores_of_t(t: Floats, nu: float) -> Floats:
-    """The score is nearly straight in √(ν log(1 + t²/ν)), so an even grid in that needs no search."""
+    """The normal scores with the same probabilities as these Student-t variates.
+
+    The score is nearly straight in √(ν log(1 + t²/ν)), so an even grid in that needs no search.
+    """
     largest = math.sqrt(nu * math.log1p(special.stdtrit(nu, special.ndtr(-LARGEST_SCORE)) ** 2 / nu))
     grid = np.linspace(0, largest, 701)
     scores = -special.ndtri(special.stdtr(nu, -np.sqrt(nu * np.expm1(grid**2 / nu))))
@@ -72,6 +79,7 @@ def scores_of_t(t: Floats, nu: float) -> Floats:
 
 @kernel
 def _spread_over_grid(scores: Floats, weights: Floats, mass: Floats) -> None:
+    """Add each weighted square of the `scores`, (days, stocks), to the `mass` of the two grid points about it."""
     for day in range(scores.shape[0]):
         for stock in range(scores.shape[1]):
             cell, offset = _place(scores[day, stock])
@@ -81,7 +89,7 @@ def _spread_over_grid(scores: Floats, weights: Floats, mass: Floats) -> None:
 
 
 class QuantileGrid:
-    """For normal `scores`, (days, stocks) with zero in the gaps, and the days' `weights`."""
+    """The t quantiles, at any ν, of normal `scores`, (days, stocks) with zero in the gaps, under day `weights`."""
 
     def __init__(self, scores: Floats, weights: Floats) -> None:
         self.squares, self.series, self.slope_series = _table(math.ceil(max(scores.max(), -scores.min())))

@@ -15,7 +15,7 @@ LARGEST_MOVE = 6.0
 
 
 def annual_weights(margins: Margins) -> Floats:
-    """Each day's, summing to one."""
+    """Each day's weight in the annual covariance. They sum to one."""
     days = len(margins.returns.dates)
     if margins.settings.forecast == "static":
         return np.full(days, 1 / days)
@@ -23,7 +23,10 @@ def annual_weights(margins: Margins) -> Floats:
 
 
 def long_run_covariance(margins: Margins, by_date: bool = False) -> Floats:
-    """Of one day's returns as a holder earns them, which are zero on a day without a trade."""
+    """The covariance of one day's returns as a holder earns them, which are zero on a day without a trade.
+
+    With `by_date` they run from close to close, and are not put on one clock.
+    """
     weights = annual_weights(margins)
     earned = margins.by_date if by_date else margins.returns
     returns = np.nan_to_num(earned.log.to_numpy())
@@ -37,7 +40,10 @@ def long_run_covariance(margins: Margins, by_date: bool = False) -> Floats:
 
 
 def lasting_deviation(returns: Floats, is_staggered: bool) -> float:
-    """Of one period's return. Across time zones, part of each gap is closed in the next period, and does not count."""
+    """The standard deviation of one period's return.
+
+    Across time zones, part of each gap is closed in the next period, and does not count.
+    """
     variance = float(returns.var(ddof=1))
     if is_staggered:
         centred = returns - returns.mean()

@@ -14,6 +14,7 @@ QUOTED_YEARS = 30 / 365
 FADING_DAYS = 16
 # In logs, about the most that it fell and rose in any quarter from 2017 to 2024.
 VOLATILITY_RANGE = (-0.8, 1.5)
+# The annual volatilities between which an implied one is sought.
 LEAST_VOLATILITY = 1e-4
 MOST_VOLATILITY = 20.0
 
@@ -26,18 +27,20 @@ def _moneyness(spot: Figure, strike: Figure, years: Figure, volatility: Figure) 
 
 
 def option_price(side: Figure, spot: Figure, strike: Figure, years: Figure, volatility: Figure) -> Floats:
-    """`side` is 1 for a call and −1 for a put. With no time left, it is what exercise would pay."""
+    """The price for a `side` of 1 (a call) or −1 (a put). With no time left, it is what exercise would pay."""
     upper, lower = _moneyness(spot, strike, years, volatility)
     price = side * (spot * special.ndtr(side * upper) - strike * special.ndtr(side * lower))
     return np.asarray(np.maximum(price, 0.0))
 
 
 def option_delta(side: Figure, spot: Figure, strike: Figure, years: Figure, volatility: Figure) -> Floats:
-    return np.asarray(side * special.ndtr(side * _moneyness(spot, strike, years, volatility)[0]))
+    """The change in the option's price for each unit of the underlying's."""
+    upper, _ = _moneyness(spot, strike, years, volatility)
+    return np.asarray(side * special.ndtr(side * upper))
 
 
 def implied_volatility(price: float, side: float, spot: float, strike: float, years: float) -> float:
-    """A price that no volatility gives, such as one with no time value, has the nearest."""
+    """The annual volatility that gives this price. If none does, as with no time value, the nearest."""
 
     def gap(volatility: float) -> float:
         return float(option_price(side, spot, strike, years, volatility)) - price
@@ -50,16 +53,16 @@ def implied_volatility(price: float, side: float, spot: float, strike: float, ye
 
 
 def volatility_growth(deviations: Figure, noise: Figure, days: Figure, years: Figure) -> Floats:
-    """Over trading `days` in which the underlying's log moved by so many daily `deviations`.
+    """The multiple of implied volatility after trading `days` in which the log price moved by daily `deviations`.
 
     `noise` has unit variance. An option with more than 30 days left moves less, by the root of its life.
     """
-    change = (VOLATILITY_RESPONSE * deviations + VOLATILITY_NOISE * np.sqrt(days) * noise) / np.sqrt(
-        1 + (days - 1) / FADING_DAYS
-    )
+    unfaded = VOLATILITY_RESPONSE * deviations + VOLATILITY_NOISE * np.sqrt(days) * noise
+    change = unfaded / np.sqrt(1 + (days - 1) / FADING_DAYS)
     damping = np.sqrt(QUOTED_YEARS / np.maximum(years, QUOTED_YEARS))
     return np.asarray(np.exp(damping * np.clip(change, *VOLATILITY_RANGE)))
 
 
 def side_of(right: str) -> float:
+    """1 for a call and −1 for a put."""
     return 1.0 if right == "call" else -1.0

@@ -28,6 +28,7 @@ from cvarport.risk.tails import (
     sample_tail,
 )
 
+# A limit on memory: one table of so many returns takes 800 MB.
 MAX_SCENARIO_CELLS = 100_000_000
 # One date's returns, from Sydney's close before it to New York's on it, span about this many days. Staggered closes
 # only put a loss off, so a forecast counts on them no more than it would over that long.
@@ -117,6 +118,7 @@ def simulate(
 
 
 def closed_form(margins: Margins, correlation: Floats, kind: RiskKind, settings: RiskSettings) -> ClosedFormRisk:
+    """The closed-form CVaR over the horizon, from the margins' forecasts, this correlation and a `kind` of tail."""
     mean, scale = horizon_moments(margins, settings.horizon)
     covariance = correlation * scale
     compounds = settings.horizon > 1
@@ -125,8 +127,9 @@ def closed_form(margins: Margins, correlation: Floats, kind: RiskKind, settings:
         fit = sample_tail if kind == "fitted" else fitted_student_tail
         tail = FittedTail(fit, settings.confidence, _residuals(margins, covariance, correlation, settings.horizon))
     if margins.clock:
-        past = long_run_covariance(margins, by_date=True), long_run_covariance(margins)
-        tail = StaggeredTail(tail, *past, share=staggered_share(settings.horizon))
+        by_date = long_run_covariance(margins, by_date=True)
+        on_one_clock = long_run_covariance(margins)
+        tail = StaggeredTail(tail, by_date, on_one_clock, share=staggered_share(settings.horizon))
     if compounds and margins.settings.mean != "zero":
         mean = np.expm1(mean + np.diag(covariance) / 2)
     tail = BoundedTail(tail, mean, covariance, compounds)
@@ -134,10 +137,12 @@ def closed_form(margins: Margins, correlation: Floats, kind: RiskKind, settings:
 
 
 def staggered_share(horizon: int) -> float:
+    """How much of a horizon's variance is taken from returns by date, and not from those on one clock."""
     return 1 / max(horizon, FEWEST_STAGGERED_DAYS)
 
 
 def _residuals(margins: Margins, covariance: Floats, correlation: Floats, days: int) -> PortfolioResiduals:
+    """What gives any portfolio's past residuals, for this horizon and kind of forecast."""
     if days > 1:
         return HorizonResiduals(margins, covariance, correlation, days)
     if margins.settings.forecast == "moving":

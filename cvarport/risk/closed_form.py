@@ -12,7 +12,10 @@ from cvarport.risk.tails import FixedTail, TailOf
 
 @dataclass(frozen=True, eq=False)
 class ClosedFormRisk(Risk):
-    """`tail` gives κ, which may depend on the weights. Contributions and derivatives hold it fixed."""
+    """CVaR from a mean, (stocks,), and a covariance, (stocks, stocks), over the horizon.
+
+    `tail` gives κ, which may depend on the weights. Contributions and derivatives hold it fixed.
+    """
 
     tickers: list[str]
     confidence: float
@@ -33,7 +36,8 @@ class ClosedFormRisk(Risk):
         return bool(self.mean.any())
 
     def contributions(self, weights: Floats) -> Floats:
-        return weights * self.cvar_and_gradient(weights)[1]
+        _, gradient = self.cvar_and_gradient(weights)
+        return weights * gradient
 
     def relative_contributions(self, weights: Floats) -> Floats:
         # Without a mean the tail scales them all alike, and fitting it is most of the work.
@@ -41,7 +45,7 @@ class ClosedFormRisk(Risk):
 
     def value_at_risk(self, weights: Weights) -> float:
         vector = np.asarray(weights)
-        variance = self._with_portfolio(vector)[1]
+        _, variance = self._with_portfolio(vector)
         return float(self.tail(vector).quantile * np.sqrt(variance) - vector @ self.mean)
 
     def population_contributions(self, population: Floats) -> Floats:
@@ -73,7 +77,8 @@ class ClosedFormRisk(Risk):
     def starting_weights(self) -> Floats:
         """Equal shares of the variance, by Newton's method on a convex form (Spinu 2013)."""
         weights = 1 / self.volatility
-        weights *= np.sqrt(weights.size / self._with_portfolio(weights)[1])
+        _, variance = self._with_portfolio(weights)
+        weights *= np.sqrt(weights.size / variance)
         for _ in range(100):
             gradient = self.covariance @ weights - 1 / weights
             step = np.linalg.solve(self.covariance + np.diag(weights**-2), gradient)
@@ -84,7 +89,8 @@ class ClosedFormRisk(Risk):
         return np.asarray(weights / weights.sum())
 
     def among(self, stocks: Ints, near: Floats) -> "ClosedFormRisk":
-        tail = FixedTail(self.tail(np.bincount(stocks, near, len(self.tickers)).astype(float)))
+        all_weights = np.bincount(stocks, near, len(self.tickers)).astype(float)
+        tail = FixedTail(self.tail(all_weights))
         tickers = [self.tickers[stock] for stock in stocks]
         covariance = self.covariance.take(stocks, axis=0).take(stocks, axis=1)
         return ClosedFormRisk(tickers, self.confidence, self.mean[stocks], covariance, tail)

@@ -17,6 +17,7 @@ from cvarport.numerics.arrays import Floats, Mask
 from cvarport.numerics.correlation import gap_correlation
 from cvarport.risk.links import Links
 
+# The shifts of a driver's move: the day before, the day and the day after.
 DAYS = (1, 0, -1)
 # Of a 95% interval, and how many days apart its errors may be linked (Newey and West 1987).
 INTERVAL_ERRORS = 1.96
@@ -35,15 +36,17 @@ class Regression:
     """
 
     def __init__(self, returns: Floats, moves: pd.DataFrame) -> None:
-        terms = np.column_stack([np.ones(len(moves)), *(moves[name].shift(days) for name in moves for days in DAYS)])
+        shifted = [moves[name].shift(days) for name in moves for days in DAYS]
+        terms = np.column_stack([np.ones(len(moves)), *shifted])
         self.counted = ~np.isnan(returns) & ~np.isnan(terms).any(axis=1, keepdims=True)
         self.terms = np.nan_to_num(terms)
+        # (terms, drivers): adds up each driver's three slopes, and leaves out the constant.
         self.sums = np.vstack([np.zeros(moves.shape[1]), np.repeat(np.eye(moves.shape[1]), len(DAYS), axis=0)])
         products = np.tensordot(self.counted.T, self.terms[:, :, None] * self.terms[:, None, :], 1)
         self.inverses = np.linalg.pinv(products, rcond=1e-12, hermitian=True)
-        own = np.nan_to_num(returns) * self.counted
-        self.slopes = (self.inverses @ (own.T @ self.terms)[:, :, None])[:, :, 0]
-        self.residuals = (own - self.terms @ self.slopes.T) * self.counted
+        counted_returns = np.nan_to_num(returns) * self.counted
+        self.slopes = (self.inverses @ (counted_returns.T @ self.terms)[:, :, None])[:, :, 0]
+        self.residuals = (counted_returns - self.terms @ self.slopes.T) * self.counted
         is_measured = self.counted.sum(axis=0) >= FEWEST_RETURNS
         self.slopes[~is_measured] = self.slopes[is_measured].mean(axis=0) if is_measured.any() else np.nan
         self.betas: Floats = self.slopes @ self.sums
@@ -51,7 +54,7 @@ class Regression:
         fullest = int(self.counted.sum(axis=0).argmax())
         self.is_distinct = np.abs(self.inverses[fullest] @ products[fullest] @ self.sums - self.sums).max(axis=0) < 1e-4
 
-    def reach(self, weights: Floats) -> Floats:
+    def half_widths(self, weights: Floats) -> Floats:
         """Half the width of each interval for these weights' betas."""
         held = np.flatnonzero(weights)
         through = (self.inverses[held] @ self.sums).reshape(held.size, self.sums.size)
@@ -64,7 +67,11 @@ class Regression:
 
 
 class Exposure(NamedTuple):
-    """One portfolio's. Arrays run over the drivers; their `risk_shares`, `market` and `own_news` sum to one."""
+    """One portfolio's betas to the drivers, and the split of its risk.
+
+    Arrays run over the drivers. `reach` is half the width of each beta's 95% interval. The `risk_shares`, `market` and
+    `own_news` sum to one.
+    """
 
     betas: Floats
     reach: Floats
@@ -75,12 +82,17 @@ class Exposure(NamedTuple):
 
 
 class Exposures:
-    """Weights run over the instruments of the `links`. An `index` that is not fitted is regressed for itself."""
+    """The regressions behind any portfolio's `Exposure`.
+
+    Weights run over the instruments of the `links`. An `index` that is not fitted is regressed for itself.
+    """
 
     def __init__(self, margins: Margins, links: Links, moves: pd.DataFrame, index: "pd.Series[float] | None") -> None:
         self.drivers = list(moves.columns)
         returns = margins.returns.log.fillna(0.0).where(margins.returns.simple.notna()).to_numpy()
-        self._onto, self._noise = links.betas, links.noise / margins.volatility_scale[-1] ** 2
+        # (instruments, columns of the returns): what each instrument is a mix of.
+        self._onto = links.betas
+        self._noise = links.noise / margins.volatility_scale[-1] ** 2
         if index is not None:
             is_index = np.array(links.tickers) == index.name
             returns = np.column_stack([returns, index.reindex(margins.returns.dates)])
@@ -93,43 +105,49 @@ class Exposures:
 
     @cached_property
     def betas(self) -> Floats:
-        """(instruments, drivers)."""
+        """Each instrument's beta to each driver, (instruments, drivers)."""
         return self._onto @ self._fit.betas
 
     def of(self, weights: Floats) -> Exposure:
-        fit, own = self._fit, weights @ self._onto
+        """The exposure of a portfolio with these weights."""
+        fit = self._fit
+        column_weights = weights @ self._onto
         deviations, correlation = self._residual_law
-        residual = float((own * deviations) @ correlation @ (own * deviations))
-        market = min(float(own @ (deviations * _loadings(correlation))) ** 2, residual)
+        residual = float((column_weights * deviations) @ correlation @ (column_weights * deviations))
+        market = min(float(column_weights @ (deviations * _loadings(correlation))) ** 2, residual)
         noise = float(weights @ self._noise @ weights)
-        explained, variance = self._over_months(own)
-        total = variance + noise or np.nan
+        explained, variance = self._over_months(column_weights)
+        total = variance + noise
+        if not total:
+            total = np.nan
         of_market = (variance - explained.sum()) * market / (residual or np.inf)
-        betas, reach = own @ fit.betas, fit.reach(own)
-        is_pinned = reach <= np.maximum(np.abs(betas) / 2, SLIGHT_DOUBT * np.sqrt(total) / self._deviations)
-        return Exposure(
-            betas, reach, is_pinned, explained / total, of_market / total, 1 - (explained.sum() + of_market) / total
-        )
+        betas = column_weights @ fit.betas
+        half_widths = fit.half_widths(column_weights)
+        is_pinned = half_widths <= np.maximum(np.abs(betas) / 2, SLIGHT_DOUBT * np.sqrt(total) / self._deviations)
+        own_news = 1 - (explained.sum() + of_market) / total
+        return Exposure(betas, half_widths, is_pinned, explained / total, of_market / total, own_news)
 
-    def _over_months(self, own: Floats) -> tuple[Floats, float]:
+    def _over_months(self, column_weights: Floats) -> tuple[Floats, float]:
         """What each driver explains of the variance of 21-day returns, and that variance, both for one day.
 
         Over a day, a driver that closes at another hour or settles on a month's average seems to explain little.
         """
-        held = np.flatnonzero(own)
+        held = np.flatnonzero(column_weights)
         counted = self._fit.counted[:, held]
-        listed = counted @ np.abs(own[held])
+        listed = counted @ np.abs(column_weights[held])
         days = listed >= MOSTLY_LISTED * listed.max(initial=0.0)
         if np.count_nonzero(days) < 2 * MONTH_DAYS or not listed.any():
             return np.zeros(len(self.drivers)), 0.0
-        weights = counted[days] * own[held]
+        weights = counted[days] * column_weights[held]
         returns = np.vecdot(np.nan_to_num(self._returns[np.ix_(days, held)]), weights)
         parts = np.nan_to_num(self._moves[days]) * (weights @ self._fit.betas[held])
         months = sliding_window_view(np.column_stack([returns, parts]), MONTH_DAYS, axis=0).sum(axis=-1)
         covariance = np.cov(months, rowvar=False) / MONTH_DAYS
         # Each driver's part of the fall in variance that hedging them all at these betas would bring.
         explained = 2 * covariance[1:, 0] - covariance[1:, 1:].sum(axis=1)
-        return explained * (explained.sum() > 0), float(covariance[0, 0])
+        if not explained.sum() > 0:
+            explained *= 0.0
+        return explained, float(covariance[0, 0])
 
     @cached_property
     def _residual_law(self) -> tuple[Floats, Floats]:
@@ -140,7 +158,7 @@ class Exposures:
 
 
 def _loadings(correlation: Floats) -> Floats:
-    """On one common factor, from the correlations between stocks alone, so that no stock's own news counts in it."""
+    """Loadings on one common factor, from the correlations alone, so that no stock's own news counts in it."""
     others = max(len(correlation) - 1, 1)
     average = (correlation.sum(axis=1) - 1) / others
     return np.asarray(average / np.sqrt(average.mean())) if average.mean() > 0 else 0 * average

@@ -32,7 +32,7 @@ from cvarport.risk.settings import RiskSettings
 
 @dataclass(frozen=True, eq=False)
 class Forecast:
-    """Arrays run over `instruments`.
+    """The joint law of the instruments' returns, and the measures that come from it. Arrays run over `instruments`.
 
     Attributes
     ----------
@@ -59,6 +59,7 @@ class Forecast:
 
     @property
     def date(self) -> pd.Timestamp:
+        """The last day of the history. The horizon starts at its close."""
         return self.margins.returns.dates[-1]
 
     @cached_property
@@ -71,6 +72,7 @@ class Forecast:
 
     @property
     def is_driver(self) -> Mask:
+        """The series that only explain risk, such as iron ore: neither held, fitted nor the benchmark."""
         linked = ~self.can_be_held & self.links.is_linked
         return linked if self.benchmark is None else linked & (self.benchmark == 0)
 
@@ -81,10 +83,10 @@ class Forecast:
 
     @cached_property
     def last_prices(self) -> Floats:
-        """Of a share or a contract, in the study's currency. NaN for what has none."""
-        last = self.history.price.ffill().iloc[-1].reindex([one.follows for one in self.instruments])
-        prices = last.to_numpy() * [one.multiplier for one in self.instruments]
-        return np.where(self.is_option, [one.option_price for one in self.instruments], prices)
+        """The last price of a share or a contract, in the study's currency. NaN for what has none."""
+        last = self.history.price.ffill().iloc[-1].reindex([instrument.follows for instrument in self.instruments])
+        prices = last.to_numpy() * [instrument.multiplier for instrument in self.instruments]
+        return np.where(self.is_option, [instrument.option_price for instrument in self.instruments], prices)
 
     @cached_property
     def is_option(self) -> Mask:
@@ -93,7 +95,7 @@ class Forecast:
     @cached_property
     def followed(self) -> Ints:
         """The place of what each instrument follows, which for a stock is itself."""
-        return self.places([one.follows for one in self.instruments])
+        return self.places([instrument.follows for instrument in self.instruments])
 
     def with_options_revalued(self, returns: Floats, translation: Floats | float = 0.0) -> Floats:
         """Simple returns, (..., instruments), with each option's worked out at once from its underlying's.
@@ -106,8 +108,8 @@ class Forecast:
         underlyings = self.followed[options.places]
         by_rate = 1 + np.broadcast_to(translation, len(self.instruments))
         revalued = returns.copy()
-        own = options.at_once((1 + returns[..., underlyings]) / by_rate[underlyings] - 1)
-        revalued[..., options.places] = (1 + own) * by_rate[options.places] - 1
+        option_returns = options.at_once((1 + returns[..., underlyings]) / by_rate[underlyings] - 1)
+        revalued[..., options.places] = (1 + option_returns) * by_rate[options.places] - 1
         return revalued
 
     @property
@@ -116,6 +118,7 @@ class Forecast:
         return self.is_stock & (self.links.is_linked | np.isin(self.tickers, self.margins.suspended))
 
     def places(self, tickers: Sequence[str]) -> Ints:
+        """Where each of these tickers stands among the instruments."""
         return self.links.places(tickers)
 
     def spread(self, tickers: Sequence[str], figures: Floats) -> Floats:
@@ -126,7 +129,8 @@ class Forecast:
 
     def in_fitted(self, weights: Floats) -> Floats:
         """The weights of what is fitted. A future's is its series', and a stand-in's is left out."""
-        return (weights * ~(self.is_stock & self.links.is_linked)) @ self.links.betas
+        is_stand_in = self.is_stock & self.links.is_linked
+        return (weights * ~is_stand_in) @ self.links.betas
 
     @cached_property
     def yardstick(self) -> ClosedFormRisk:
@@ -147,7 +151,7 @@ class Forecast:
         return replace(self, settings=self.settings.for_one_day())
 
     def covariance_for(self, weights: Floats) -> Floats:
-        """The yardstick's, at the scale on volatility that these weights have."""
+        """The yardstick's covariance, at the scale on volatility that these weights have."""
         return self.yardstick.covariance * self.yardstick.tail.multiple(weights) ** 2
 
     def scale_of(self, weights: Floats) -> Floats:
@@ -169,15 +173,16 @@ class Forecast:
         return ScenarioRisk(links.tickers, risk.confidence, links.draw(risk.returns, self.settings.horizon, self.seed))
 
     def covariance_under(self, dependence: Dependence) -> Floats:
-        """Of one day, on one model's own correlations."""
+        """The instruments' covariance for one day, on one model's own correlations."""
         volatility = self.margins.volatility.to_numpy()
         return self.links.covariance(dependence.correlation.to_numpy() * np.outer(volatility, volatility), days=1)
 
     @cached_property
     def exposures(self) -> Exposures | None:
+        """The betas to the drivers, or None if there are no drivers."""
         if self.drivers.columns.empty:
             return None
-        indices = [one.moves.rename(name) for name, one in self.series.items() if name not in self.drivers]
+        indices = [series.moves.rename(name) for name, series in self.series.items() if name not in self.drivers]
         return Exposures(self.margins, self.links, self.drivers, next(iter(indices), None))
 
     @cached_property
@@ -188,15 +193,18 @@ class Forecast:
         return unscaled_links.covariance(DAYS_A_YEAR * long_run_covariance(margins), DAYS_A_YEAR)
 
     def tracking_error(self, weights: Floats) -> float:
+        """The annual deviation of these weights' return less the benchmark's."""
         assert self.benchmark is not None
         active = weights - self.benchmark
         return math.sqrt(max(float(active @ self.annual_covariance @ active), 0.0))
 
     def beta(self, weights: Floats) -> float:
+        """These weights' beta to the benchmark, on the annual covariance."""
         assert self.benchmark is not None
         with_benchmark = self.annual_covariance @ self.benchmark
         return float(weights @ with_benchmark / (self.benchmark @ with_benchmark))
 
     @cached_property
     def _of_fitted(self) -> ClosedFormRisk:
+        """The yardstick of the fitted stocks and series alone."""
         return yardstick(self.margins, self.settings)

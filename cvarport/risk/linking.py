@@ -28,10 +28,13 @@ from cvarport.risk.exposures import Regression
 from cvarport.risk.links import Links
 from cvarport.risk.options import Options
 
+# A group with fewer fitted stocks cannot speak for one of its members, so all the stocks do.
 FEWEST_PEERS = 2
 # A stand-in is at least as volatile as this share of its peers.
 CAUTIOUS_QUANTILE = 0.75
+# A stand-in's correlation with its peers is kept in this range, so that it is neither a hedge nor a copy of them.
 LEAST_CORRELATION = 0.1
+MOST_CORRELATION = 0.95
 # Little is known of two stand-ins, so what their peers do not explain is taken to be linked too.
 STAND_IN_CORRELATION = 0.25
 # An index is regressed on no more stocks than it has days for, at so many each.
@@ -57,7 +60,10 @@ def link_instruments(
     series: Mapping[str, SydneySeries],
     index: str | None,
 ) -> Links:
-    """`series` are the `index` and the drivers, and `history` has the returns of every stock."""
+    """Every instrument's betas to the fitted stocks, and its noise, in the order given.
+
+    `series` are the `index` and the drivers, and `history` has the returns of every stock.
+    """
     margins = margins.with_default_filter()
     fitted = len(margins.tickers)
     blocks = [
@@ -65,7 +71,7 @@ def link_instruments(
         _stand_ins(instruments, margins, history),
         _futures(instruments, margins),
     ]
-    drivers = {ticker: one for ticker, one in series.items() if ticker != index}
+    drivers = {ticker: driver for ticker, driver in series.items() if ticker != index}
     if index and index in series:
         blocks.append(_index(index, series[index], margins))
     if drivers:
@@ -73,7 +79,7 @@ def link_instruments(
     options = _options(instruments, margins, first_place=sum(len(block.tickers) for block in blocks))
     if options:
         betas, noise = options.linear_part(margins.volatility.to_numpy()[options.underlyings])
-        codes = [one.ticker for one in instruments if one.option]
+        codes = [instrument.ticker for instrument in instruments if instrument.option]
         blocks.append(_Block(codes, betas[:, None] * np.eye(fitted)[options.underlyings], noise))
     return Links(
         [ticker for block in blocks for ticker in block.tickers],
@@ -81,45 +87,49 @@ def link_instruments(
         np.vstack([block.betas for block in blocks]),
         linalg.block_diag(*(block.noise for block in blocks)),
         options,
-    ).among([one.ticker for one in instruments])
+    ).among([instrument.ticker for instrument in instruments])
 
 
 def _futures(instruments: Sequence[Instrument], margins: Margins) -> _Block:
-    """Each has the returns of its series, which is fitted."""
-    futures = [one for one in instruments if one.kind == "future" and one.follows != one.ticker]
-    betas = np.eye(len(margins.tickers))[[margins.tickers.index(one.follows) for one in futures]]
-    return _Block([one.ticker for one in futures], betas, np.zeros((len(futures), len(futures))))
+    """Each future has the returns of its series, which is fitted."""
+    all_futures = [instrument for instrument in instruments if instrument.kind == "future"]
+    futures = [future for future in all_futures if future.follows != future.ticker]
+    betas = np.eye(len(margins.tickers))[[margins.tickers.index(future.follows) for future in futures]]
+    return _Block([future.ticker for future in futures], betas, np.zeros((len(futures), len(futures))))
 
 
 def _options(instruments: Sequence[Instrument], margins: Margins, first_place: int) -> Options | None:
-    priced = tuple(one.option for one in instruments if one.option)
+    """The options among the instruments, if any. They are numbered from `first_place`."""
+    priced = tuple(instrument.option for instrument in instruments if instrument.option)
     if not priced:
         return None
-    underlyings = np.array([margins.tickers.index(one.terms.underlying) for one in priced])
-    one_day, alone = yardstick(margins), np.eye(len(margins.tickers))[underlyings]
+    underlyings = np.array([margins.tickers.index(option.terms.underlying) for option in priced])
+    one_day = yardstick(margins)
+    alone = np.eye(len(margins.tickers))[underlyings]
     deviations = one_day.volatility[underlyings] * [one_day.tail.multiple(weights) for weights in alone]
-    return Options(
-        priced, first_place + np.arange(len(priced)), underlyings, deviations, margins.returns.dates[-1].date()
-    )
+    places = first_place + np.arange(len(priced))
+    return Options(priced, places, underlyings, deviations, margins.returns.dates[-1].date())
 
 
 def _stand_ins(instruments: Sequence[Instrument], margins: Margins, history: Returns) -> _Block:
-    group_of = {one.ticker: one.group for one in instruments if one.kind == "stock"}
+    """The stocks that are not fitted. Each follows its group's fitted stocks, or all of them if those are too few."""
+    group_of = {instrument.ticker: instrument.group for instrument in instruments if instrument.kind == "stock"}
     sound = {row.ticker for row in margins.returns.findings if row.code in ("outside", "less_traded")}
-    tickers = [one.ticker for one in instruments if one.kind == "stock" and one.ticker not in margins.fits]
+    stocks = [instrument.ticker for instrument in instruments if instrument.kind == "stock"]
+    tickers = [ticker for ticker in stocks if ticker not in margins.fits]
     betas = np.empty((len(tickers), len(margins.tickers)))
     deviations = np.empty(len(tickers))
     for place, ticker in enumerate(tickers):
         peers = np.array([group_of.get(other) == group_of[ticker] for other in margins.tickers])
         if group_of[ticker] == NO_GROUP or peers.sum() < FEWEST_PEERS:
             peers = np.array([other in group_of for other in margins.tickers])
-        own = history.select([ticker]).on_days(margins.returns.dates)
-        betas[place], deviations[place] = _stand_in(margins, peers, own, ticker in sound)
+        stock = history.select([ticker]).on_days(margins.returns.dates)
+        betas[place], deviations[place] = _stand_in(margins, peers, stock, ticker in sound)
     correlation = STAND_IN_CORRELATION + (1 - STAND_IN_CORRELATION) * np.eye(len(tickers))
     return _Block(tickers, betas, correlation * np.outer(deviations, deviations))
 
 
-def _stand_in(margins: Margins, peers: Mask, own: Returns, is_sound: bool) -> tuple[Floats, float]:
+def _stand_in(margins: Margins, peers: Mask, stock: Returns, is_sound: bool) -> tuple[Floats, float]:
     """The betas and the noise of a stock that follows an equal-risk index of its `peers`.
 
     If it `is_sound`, being only outside the study, it keeps its own volatility and its correlation is rounded up by
@@ -129,27 +139,32 @@ def _stand_in(margins: Margins, peers: Mask, own: Returns, is_sound: bool) -> tu
     scale = margins.volatility_scale[-1]
     with_index = margins.yardstick_correlation @ peers
     spread = math.sqrt(peers @ with_index)
-    daily = own.daily.iloc[:, 0]
+    daily = stock.daily.iloc[:, 0]
     index = margins.one_day_residuals.loc[:, peers].mean(axis=1)
-    both = pd.concat([own.one_day.iloc[:, 0], index], axis=1).dropna().tail(2 * TRAILING_RETURNS)
-    measured = float(np.nan_to_num(both.corr("spearman").to_numpy()[0, 1])) if len(both) >= MIN_COMMON_ROWS else 0.0
+    both = pd.concat([stock.one_day.iloc[:, 0], index], axis=1).dropna().tail(2 * TRAILING_RETURNS)
+    measured = 0.0
+    if len(both) >= MIN_COMMON_ROWS:
+        measured = float(np.nan_to_num(both.corr("spearman").to_numpy()[0, 1]))
     if is_sound and daily.count() >= FEWEST_RETURNS:
         correlation = measured + 2 / math.sqrt(max(len(both), 1))
-        deviation = scale * volatility_alone(own.tickers[0], daily.to_numpy(), margins.settings)
+        deviation = scale * volatility_alone(stock.tickers[0], daily.to_numpy(), margins.settings)
     else:
         correlation = max(measured, float(with_index[peers].mean() / spread))
         recent = daily.dropna().tail(TRAILING_RETURNS).to_numpy()
         own_deviation = math.sqrt(np.mean(recent**2)) * max(1.0, scale) if recent.size else 0.0
         deviation = max(own_deviation, float(np.quantile(volatility[peers], CAUTIOUS_QUANTILE)))
-        traded = np.flatnonzero(own.price.iloc[:, 0].notna())
-        deviation *= math.sqrt(min(len(daily) - traded[-1], MOST_SILENT_DAYS) if traded.size else 1)
-    correlation = min(max(correlation, LEAST_CORRELATION), 0.95)
+        traded = np.flatnonzero(stock.price.iloc[:, 0].notna())
+        if traded.size:
+            silent_days = min(len(daily) - traded[-1], MOST_SILENT_DAYS)
+            deviation *= math.sqrt(silent_days)
+    correlation = min(max(correlation, LEAST_CORRELATION), MOST_CORRELATION)
     deviation = min(deviation, LARGEST_VOLATILITY)
-    return correlation * deviation / spread * peers / volatility, deviation * math.sqrt(1 - correlation**2)
+    betas = correlation * deviation / spread * peers / volatility
+    return betas, deviation * math.sqrt(1 - correlation**2)
 
 
 def _index(ticker: str, index: SydneySeries, margins: Margins) -> _Block:
-    """By least squares on the annual covariance's days, so that it keeps its own variance and covariances there.
+    """The index, by least squares on the annual covariance's days, so it keeps its variance and covariances there.
 
     A book that is the index then has no tracking error, as it would under a volatility forecast of the index's own.
     """
@@ -157,13 +172,13 @@ def _index(ticker: str, index: SydneySeries, margins: Margins) -> _Block:
     seen = ~np.isnan(log)
     weights = annual_weights(margins)[seen]
     roots = np.sqrt(weights / weights.sum())
-    own = log[seen] * roots
+    index_returns = log[seen] * roots
     stocks = np.nan_to_num(margins.returns.log.to_numpy()[seen]) * roots[:, None]
-    closeness = np.abs(own @ stocks) / np.maximum(np.linalg.norm(stocks, axis=0), 1e-12)
-    used = np.argsort(-closeness, kind="stable")[: own.size // DAYS_A_STOCK]
+    closeness = np.abs(index_returns @ stocks) / np.maximum(np.linalg.norm(stocks, axis=0), 1e-12)
+    used = np.argsort(-closeness, kind="stable")[: index_returns.size // DAYS_A_STOCK]
     betas = np.zeros(stocks.shape[1])
-    betas[used] = np.linalg.lstsq(stocks[:, used], own)[0]
-    variance = np.sum((own - stocks @ betas) ** 2) * margins.volatility_scale[-1] ** 2
+    betas[used] = np.linalg.lstsq(stocks[:, used], index_returns)[0]
+    variance = np.sum((index_returns - stocks @ betas) ** 2) * margins.volatility_scale[-1] ** 2
     return _Block([ticker], betas[None], np.array([[variance]]))
 
 
@@ -178,17 +193,17 @@ def _on_stocks_clock(ticker: str, index: SydneySeries, margins: Margins) -> "pd.
 
 
 def _drivers(drivers: Mapping[str, SydneySeries], margins: Margins) -> _Block:
-    """On the yardstick, each stock's regression on each driver is then its measured response."""
-    moves = pd.DataFrame({ticker: one.moves for ticker, one in drivers.items()}).reindex(margins.returns.dates)
+    """The drivers, linked so that on the yardstick each stock's regression on each is its measured response."""
+    moves = pd.DataFrame({ticker: driver.moves for ticker, driver in drivers.items()}).reindex(margins.returns.dates)
     deviations = moves.std().to_numpy()
-    own = gap_correlation(moves.rolling(DRIVER_RUN).sum().to_numpy()) * np.outer(deviations, deviations)
+    covariance = gap_correlation(moves.rolling(DRIVER_RUN).sum().to_numpy()) * np.outer(deviations, deviations)
     with_stocks = np.array([responses(margins.returns, moves[ticker]) for ticker in moves]) * deviations[:, None] ** 2
     volatility = margins.volatility.to_numpy()
     betas = np.linalg.solve(margins.yardstick_correlation * np.outer(volatility, volatility), with_stocks.T).T
     explained = betas @ with_stocks.T
     # Responses over years need not fit today's volatilities. A smaller variance makes room, and keeps them as they are.
-    share = min(1.0, MOST_EXPLAINED / linalg.eigvalsh(explained, own)[-1])
-    return _Block(list(drivers), share * betas, share * own - share**2 * explained)
+    share = min(1.0, MOST_EXPLAINED / linalg.eigvalsh(explained, covariance)[-1])
+    return _Block(list(drivers), share * betas, share * covariance - share**2 * explained)
 
 
 def responses(stocks: Returns, moves: "pd.Series[float]") -> Floats:

@@ -15,7 +15,9 @@ from cvarport.risk.tails import BoundedTail, Residuals, Tail, TailOf
 
 @dataclass(frozen=True, eq=False)
 class Links:
-    """Daily returns are `betas` (instruments, fitted) times the fitted stocks', plus noise of the covariance `noise`.
+    """How every instrument follows the fitted stocks.
+
+    Daily returns are `betas` (instruments, fitted) times the fitted stocks', plus noise of the covariance `noise`.
 
     A fitted stock has a beta of one to itself, and no noise. Any `options` are linear only in the covariance.
     """
@@ -28,10 +30,12 @@ class Links:
 
     @property
     def is_identity(self) -> bool:
+        """Whether the instruments are just the fitted stocks, in their order."""
         return self.tickers == self.fitted
 
     @cached_property
     def is_linked(self) -> Mask:
+        """The instruments that are not fitted themselves."""
         fitted = set(self.fitted)
         return np.array([ticker not in fitted for ticker in self.tickers])
 
@@ -43,16 +47,19 @@ class Links:
         return np.array([self._place_of[ticker] for ticker in tickers], dtype=np.intp)
 
     def among(self, tickers: Sequence[str]) -> "Links":
+        """The links of only these instruments, in this order."""
         if list(tickers) == self.tickers:
             return self
         places = self.places(tickers)
-        options = self.options and self.options.among(places.tolist())
+        options = self.options.among(places.tolist()) if self.options else None
         return Links(list(tickers), self.fitted, self.betas[places], self.noise[np.ix_(places, places)], options)
 
     def covariance(self, of_fitted: Floats, days: int) -> Floats:
+        """The instruments' covariance over so many `days`, from the fitted stocks' over the same days."""
         return self.betas @ of_fitted @ self.betas.T + days * self.noise
 
     def closed_form(self, of_fitted: ClosedFormRisk, days: int) -> ClosedFormRisk:
+        """The instruments' risk over so many `days`, from the fitted stocks' over the same days."""
         if self.is_identity:
             return of_fitted
         mean = self.betas @ of_fitted.mean
@@ -78,7 +85,7 @@ class Links:
 
 
 def normal_draws(covariance: Floats, count: int, seed: int) -> Floats:
-    """In opposite pairs, so that their mean is zero. The covariance may be singular."""
+    """Draws, (count, variables), in opposite pairs so that they average zero. The covariance may be singular."""
     values, vectors = np.linalg.eigh(covariance)
     root = vectors * np.sqrt(np.maximum(values, 0.0))
     half = np.random.default_rng([seed, 1]).standard_normal(((count + 1) // 2, len(covariance)))
@@ -103,6 +110,9 @@ class _ThroughFitted(TailOf):
 
 
 def through_fitted(weights: Floats, betas: Floats) -> Floats:
+    """The weights in the fitted stocks that these weights amount to, for fitting a tail or a scale."""
     through = weights @ betas
-    # What is left may be all noise, which takes the tail of the stocks together.
-    return through if np.abs(through).sum() > 1e-9 * np.abs(weights).sum() else np.full(through.size, 1e-6)
+    if np.abs(through).sum() > 1e-9 * np.abs(weights).sum():
+        return through
+    # What is left is all noise, which takes the tail of the stocks together.
+    return np.full(through.size, 1e-6)

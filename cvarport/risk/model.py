@@ -16,6 +16,7 @@ from cvarport.numerics.arrays import Floats, Ints
 Weights: TypeAlias = "Floats | Sequence[float] | ByTicker"
 # A contribution over its weight is the gradient, so a stock that is not held is given this much.
 TRACE_WEIGHT = 1e-9
+# The change of weight for a Hessian by differences. A smaller one has less bias, and more rounding error.
 DIFFERENCE_STEP = 1e-4
 # Takes the place of the variance of a portfolio with none, whose contributions are then zero.
 LEAST_VARIANCE = 1e-100
@@ -29,7 +30,7 @@ class Cone(NamedTuple):
 
     @staticmethod
     def with_gradient(matrix: Floats, weights: Floats, gradient: Floats) -> "Cone":
-        """The mean makes up whatever the matrix misses of this gradient."""
+        """The cone that has this gradient at these weights: its mean makes up whatever the matrix misses."""
         product = matrix @ weights
         return Cone(matrix, product / np.sqrt(max(float(weights @ product), LEAST_VARIANCE)) - gradient)
 
@@ -120,7 +121,9 @@ class Risk(ABC):
         contributions = self.contributions(weights)
         absent = np.abs(weights) < TRACE_WEIGHT
         traced = np.where(absent, TRACE_WEIGHT, weights)
-        parts = np.where(absent, self.contributions(traced), contributions) if absent.any() else contributions
+        parts = contributions
+        if absent.any():
+            parts = np.where(absent, self.contributions(traced), contributions)
         return float(contributions.sum()), parts / traced
 
     def hessian(self, weights: Floats) -> Floats:
@@ -181,6 +184,8 @@ def _by_ticker(method: Callable[[Risk, Floats], Any]) -> Callable[[Risk, Weights
 
 @dataclass(eq=False)
 class _Subset(Risk):
+    """The risk of portfolios of only some `stocks`, measured by the `whole` model with no weight in the rest."""
+
     tickers: list[str]
     whole: Risk
     stocks: Ints

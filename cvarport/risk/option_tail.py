@@ -9,17 +9,23 @@ import numpy as np
 from cvarport.numerics.arrays import Floats, Ints
 from cvarport.risk.closed_form import ClosedFormRisk
 from cvarport.risk.model import LEAST_VARIANCE
-from cvarport.risk.options import NOISE_POINTS, NORMAL_POINTS, Options, normal_points, with_noise
+from cvarport.risk.options import NORMAL_POINTS, Options, normal_points, with_noise
 from cvarport.risk.tails import MOST_REMEMBERED, Residuals, Tail, TailOf, sample_tail
 
-# No residual is taken to be larger than 25 deviations. Between the points, the error is under 0.01 of one.
+# The grid of the underlying's moves, in deviations. No residual is taken to be larger than 25.
 FURTHEST_DEVIATIONS = 30.0
-GRID_POINTS = 3001
+GRID_POINTS = 1501
+# The grid of implied volatility's noise, in deviations. Interpolating adds under 1% to the deviation that it causes.
+FURTHEST_NOISE = 4.5
+NOISE_POINTS = 33
 
 
 @dataclass(frozen=True, eq=False)
 class OptionTail(TailOf):
-    """`linear` has every instrument, with each option as a beta and noise. `betas` are theirs to those `of_fitted`."""
+    """The tail of a portfolio that may hold options.
+
+    `linear` has every instrument, with each option as a beta and noise. `betas` are theirs to those `of_fitted`.
+    """
 
     linear: ClosedFormRisk
     of_fitted: ClosedFormRisk
@@ -44,23 +50,28 @@ class OptionTail(TailOf):
         return known
 
     def _revalued(self, weights: Floats) -> Tail:
+        """The tail of the other holdings' scenarios, with the options' gains added to each."""
         linear, options = self.linear, self.options
         others = weights.copy()
         others[options.places] = 0.0
         deviation = math.sqrt(max(float(others @ linear.covariance @ others), 0.0))
-        own = _residuals(linear.tail, others) if deviation else self._of_underlying(int(options.underlyings[0]))
-        of_others = self._simple(own.values * own.multiple * deviation, others)
+        # With nothing else held, the scenarios are those of the first underlying.
+        first = int(options.underlyings[0])
+        residuals = _residuals(linear.tail, others) if deviation else self._of_underlying(first)
+        of_others = self._simple(residuals.values * residuals.multiple * deviation, others)
         rows, noise = with_noise(of_others.size)
         gains = of_others[rows]
         for place, table in self._tables.items():
-            moves = self._moves(place, others, deviation, own)
+            moves = self._moves(place, others, deviation, residuals)
             gains += table.gains(moves, weights[options.places], rows, noise)
         losses = np.array(sample_tail(linear.confidence, gains))
         if deviation:
             # So that as the options shrink, the figures become exactly those of the book without them.
             scale = deviation * np.array(linear.tail(others)) / sample_tail(linear.confidence, of_others[rows])
             losses *= np.nan_to_num(scale, nan=1.0, posinf=1.0, neginf=1.0)
-        return Tail(*losses / math.sqrt(max(float(weights @ linear.covariance @ weights), LEAST_VARIANCE)))
+        variance = max(float(weights @ linear.covariance @ weights), LEAST_VARIANCE)
+        quantile, kappa = losses / math.sqrt(variance)
+        return Tail(quantile, kappa)
 
     @cached_property
     def _tables(self) -> dict[int, "_Table"]:
@@ -74,8 +85,8 @@ class OptionTail(TailOf):
 
     def _moves(self, place: int, others: Floats, deviation: float, of_others: Residuals) -> Floats:
         """An underlying's simple return in each scenario of the `others`, with the forecast's correlation to them."""
-        own = self._of_underlying(place)
-        scores, multiple = _on_days_of(own, of_others), own.multiple
+        of_underlying = self._of_underlying(place)
+        scores, multiple = _on_days_of(of_underlying, of_others), of_underlying.multiple
         covariances = self.of_fitted.covariance[place]
         volatility = math.sqrt(covariances[place])
         if deviation:
@@ -97,40 +108,43 @@ class OptionTail(TailOf):
 
 
 class _Table:
-    """The returns of the options on one underlying, on a fine grid of its moves, for each move of volatility.
+    """The returns of the options on one underlying, on a grid of its moves and of implied volatility's noise.
 
     A search asks for hundreds of tails, and to price every option afresh for each would take ten times as long.
     """
 
     def __init__(self, options: Options, underlying: int, days: int) -> None:
         self._is_on_it = options.underlyings == underlying
-        own = options.among(options.places[self._is_on_it].tolist())
-        assert own
-        self._furthest = FURTHEST_DEVIATIONS * own.deviations[0] * math.sqrt(days)
+        on_it = options.among(options.places[self._is_on_it].tolist())
+        assert on_it
+        self._furthest = FURTHEST_DEVIATIONS * on_it.deviations[0] * math.sqrt(days)
         moves = np.expm1(np.linspace(-self._furthest, self._furthest, GRID_POINTS))[:, None]
-        noises = normal_points(NOISE_POINTS)
-        self._returns = np.stack([own.over(days, moves, np.full(GRID_POINTS, noise)) for noise in noises])
+        noises = np.linspace(-FURTHEST_NOISE, FURTHEST_NOISE, NOISE_POINTS)
+        self._returns = np.stack([on_it.over(days, moves, np.full(GRID_POINTS, noise)) for noise in noises])
 
-    def gains(self, moves: Floats, weights: Floats, rows: Ints, noise: Ints) -> Floats:
+    def gains(self, moves: Floats, weights: Floats, rows: Ints, noise: Floats) -> Floats:
         """Of the options' `weights`, in each scenario: one of the `rows` of the `moves`, with one `noise`."""
-        on_grid = (self._returns @ weights[self._is_on_it]).ravel()
+        from scipy import ndimage
+
+        on_grid = self._returns @ weights[self._is_on_it]
         logs = np.log(np.maximum(1 + moves, 1e-12))
-        position = np.clip(logs / self._furthest + 1, 0, 2 - 1e-12) * (GRID_POINTS - 1) / 2
-        cells = position.astype(np.intp)
-        below = cells[rows] + GRID_POINTS * noise
-        return np.asarray(on_grid[below] + (position - cells)[rows] * (on_grid[below + 1] - on_grid[below]))
+        along_moves = (logs / self._furthest + 1) * (GRID_POINTS - 1) / 2
+        along_noise = (noise / FURTHEST_NOISE + 1) * (NOISE_POINTS - 1) / 2
+        return np.asarray(ndimage.map_coordinates(on_grid, [along_noise, along_moves[rows]], order=1, mode="nearest"))
 
 
 def _residuals(tail: TailOf, weights: Floats, seed: int = 0) -> Residuals:
-    """A tail that is not fitted to any has normal ones."""
-    found = tail.residuals(weights) or Residuals(normal_points(NORMAL_POINTS, seed))
-    return found._replace(multiple=tail.multiple(weights))
+    """The residuals behind these weights' tail. A tail that is not fitted to any has normal ones."""
+    residuals = tail.residuals(weights)
+    if residuals is None:
+        residuals = Residuals(normal_points(NORMAL_POINTS, seed))
+    return residuals._replace(multiple=tail.multiple(weights))
 
 
-def _on_days_of(own: Residuals, other: Residuals) -> Floats:
-    """A day that only the `other` has is given one of its own days in turn."""
-    if own.days is None or other.days is None:
-        return np.resize(own.values, other.values.size)
-    values = np.resize(own.values[::-1], other.values.size)
-    values[own.days[other.days]] = own.values[other.days[own.days]]
+def _on_days_of(residuals: Residuals, other: Residuals) -> Floats:
+    """The `residuals` lined up with the `other`'s days. A day that they lack is given one of their own in turn."""
+    if residuals.days is None or other.days is None:
+        return np.resize(residuals.values, other.values.size)
+    values = np.resize(residuals.values[::-1], other.values.size)
+    values[residuals.days[other.days]] = residuals.values[other.days[residuals.days]]
     return values

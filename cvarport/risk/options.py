@@ -3,8 +3,8 @@
 import datetime as dt
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
-from typing import Self
+from functools import cache, cached_property, lru_cache
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import special
@@ -14,17 +14,27 @@ from cvarport.market.options import DAYS_A_CALENDAR_YEAR, PricedOption
 from cvarport.numerics.arrays import Floats, Ints
 from cvarport.risk.black_scholes import Figure, option_delta, option_price, side_of, volatility_growth
 
-# Each scenario of the underlying is met with one of so many moves of implied volatility.
-NOISE_POINTS = 5
+# With fewer than enough scenarios, each is met with this many moves of implied volatility.
+NOISE_BANDS = 5
 ENOUGH_SCENARIOS = 10_000
+# How many normal quantiles stand for an underlying that has no residuals to use. More are closer, and slower.
 NORMAL_POINTS = 2000
 # So that an option which can no longer move still has correlations.
 LEAST_VARIANCE = 1e-12
 
 
+class _Figures(NamedTuple):
+    side: Floats
+    spot: Floats
+    strike: Floats
+    years: Floats  # to expiry
+    volatility: Floats
+    price: Floats
+
+
 @dataclass(frozen=True, eq=False)
 class Options:
-    """Arrays run over the options.
+    """The options of a forecast, and their returns for any moves of their underlyings. Arrays run over the options.
 
     Attributes
     ----------
@@ -45,17 +55,18 @@ class Options:
         kept = [number for number, place in enumerate(self.places) if place in new_place]
         if not kept:
             return None
-        priced, renumbered = tuple(self.priced[one] for one in kept), [new_place[one] for one in self.places[kept]]
+        priced = tuple(self.priced[number] for number in kept)
+        renumbered = [new_place[place] for place in self.places[kept]]
         return type(self)(priced, np.array(renumbered), self.underlyings[kept], self.deviations[kept], self.date)
 
     @cached_property
-    def _figures(self) -> Floats:
-        """Rows of the side, spot, strike, years to expiry, volatility and price."""
+    def _figures(self) -> _Figures:
+        """The inputs of Black and Scholes's formula, and the price, for all the options."""
         rows = [
             (side_of(terms.right), spot, terms.strike, years, volatility, price)
             for terms, spot, price, volatility, years, _ in self.priced
         ]
-        return np.array(rows).T
+        return _Figures(*np.array(rows).T)
 
     def at_once(self, moves: Floats) -> Floats:
         """Simple returns, if the underlyings make these simple `moves`, (..., options), and no time passes."""
@@ -63,7 +74,7 @@ class Options:
 
     def over(self, days: int, moves: Floats, noise: Floats) -> Floats:
         """Simple returns, (scenarios, options), over the next trading `days`. `noise` is a normal for each scenario."""
-        elapsed, years = self._years_in(days), self._figures[3]
+        elapsed, years = self._years_in(days), self._figures.years
         # One that expires sooner is settled part of the way, on a Brownian bridge.
         part = np.minimum(years / elapsed, 1.0)
         if (part < 1).any():
@@ -78,7 +89,7 @@ class Options:
     def held_through(self, moves: Floats) -> Floats:
         """The return so far after each day of `moves`, (..., days, options). What one pays at expiry stays as cash."""
         days = np.arange(1, moves.shape[-2] + 1)[:, None]
-        elapsed, years = self._years_in(days), self._figures[3]
+        elapsed, years = self._years_in(days), self._figures.years
         is_live = self._years_in(days - 1) < years
         so_far = np.expm1(np.cumsum(_logs(moves) * is_live, axis=-2))
         return self._returns(so_far, days, elapsed, 0.0)
@@ -90,6 +101,7 @@ class Options:
         return np.asarray((later - today).astype(float) / DAYS_A_CALENDAR_YEAR)
 
     def _returns(self, moves: Floats, days: Ints | int, elapsed: Figure, noise: Figure) -> Floats:
+        """Simple returns after the underlyings' `moves`, over trading `days` that take `elapsed` years."""
         side, spot, strike, years, volatility, price = self._figures
         moved = volatility * volatility_growth(_logs(moves) / self.deviations, noise, 1.0 * days, years)
         later = option_price(side, spot * (1 + moves), strike, years - elapsed, moved)
@@ -102,20 +114,21 @@ class Options:
         rows, noise = with_noise(NORMAL_POINTS)
         scores = normal_points(NORMAL_POINTS)[rows]
         moves = np.outer(scores, volatilities)
-        returns = self.over(1, moves, normal_points(NOISE_POINTS)[noise])
+        returns = self.over(1, moves, noise)
         betas = scores @ returns / (scores @ moves)
         rest = np.atleast_2d(np.cov(returns - betas * moves, rowvar=False))
         return betas, rest * (self.underlyings[:, None] == self.underlyings) + LEAST_VARIANCE * np.eye(betas.size)
 
 
 def delta_of(option: PricedOption) -> float:
+    """The option's delta at today's price and implied volatility."""
     terms = option.terms
     return float(option_delta(side_of(terms.right), option.spot, terms.strike, option.years, option.volatility))
 
 
 def leverages_of(instruments: Sequence[Instrument]) -> Floats:
     """The exposure that a dollar of each has: an option's to its underlying, by its delta, and otherwise a dollar."""
-    options = (one.option for one in instruments)
+    options = (instrument.option for instrument in instruments)
     return np.array([delta_of(option) * option.spot / option.price if option else 1.0 for option in options])
 
 
@@ -130,7 +143,14 @@ def normal_points(count: int, seed: int = 0) -> Floats:
     return np.random.default_rng(seed).permutation(points / points.std())
 
 
-def with_noise(scenarios: int) -> tuple[Ints, Ints]:
-    """The number of each scenario, and of the move of implied volatility that meets it. If few, each meets them all."""
-    repeats = 1 if scenarios >= ENOUGH_SCENARIOS else NOISE_POINTS
-    return np.repeat(np.arange(scenarios), repeats), np.arange(scenarios * repeats) % NOISE_POINTS
+@lru_cache(maxsize=16)
+def with_noise(scenarios: int) -> tuple[Ints, Floats]:
+    """Pairs of a scenario's number and a normal move of implied volatility.
+
+    Every move is a different quantile, so that the far ones are there. Few scenarios are repeated, each with one move
+    from every band of those quantiles.
+    """
+    repeats = 1 if scenarios >= ENOUGH_SCENARIOS else NOISE_BANDS
+    bands = np.sort(normal_points(scenarios * repeats)).reshape(repeats, scenarios)
+    shuffled = np.random.default_rng(1).permuted(bands, axis=1)
+    return np.repeat(np.arange(scenarios), repeats), shuffled.T.ravel()

@@ -9,7 +9,7 @@ from cvarport.numerics.arrays import Floats
 
 @dataclass(frozen=True, eq=False)
 class Outlook:
-    """Row t of `volatility`, (days, stocks), was forecast before day t."""
+    """A fixed correlation with moving volatilities. Row t of `volatility`, (days, stocks), was known before day t."""
 
     correlation: Floats
     volatility: Floats

@@ -34,38 +34,39 @@ class ReplayedDays(NamedTuple):
 
 
 class Past:
-    """Arrays run over the forecast's instruments."""
+    """The forecast's history, to replay on today's instruments. Arrays run over those instruments."""
 
     def __init__(self, forecast: Forecast) -> None:
         self.dates = forecast.history.dates
-        series = {ticker: np.expm1(one.moves) for ticker, one in forecast.series.items()}
-        sources = [one.follows for one in forecast.instruments]
+        series = {ticker: np.expm1(source.moves) for ticker, source in forecast.series.items()}
+        sources = [instrument.follows for instrument in forecast.instruments]
         self._returns = forecast.history.simple.assign(**series)[sources].to_numpy()
         self._traded = forecast.history.price.reindex(columns=forecast.tickers).notna().to_numpy()
         self._is_stock = forecast.is_stock
         self._options, self._followed = forecast.links.options, forecast.followed
         self._covariance = forecast.next_day.yardstick.covariance
-        self._group_of = pd.factorize(pd.Series([one.group for one in forecast.instruments]))[0]
+        self._group_of = pd.factorize(pd.Series([instrument.group for instrument in forecast.instruments]))[0]
 
     def since(self, start: pd.Timestamp) -> ReplayedDays:
+        """The days after the close of `start`, or all of them if the history begins later."""
         first = int(self.dates.searchsorted(start, side="right")) - 1
         return self._days(max(first, 0), len(self.dates) - 1, np.zeros(self._is_stock.size, dtype=bool))
 
     def between(self, start: pd.Timestamp, end: pd.Timestamp) -> ReplayedDays | None:
-        """None if no stock's prices span the period. A stock with no trade in it is modelled throughout."""
+        """The days of a period, or None if no stock's prices span it. A stock with no trade in it is modelled."""
         first, last = (self.dates.searchsorted([start, end], side="right") - 1).tolist()
-        if (
-            first < 0
-            or first >= last
-            or max((start - self.dates[first]).days, (end - self.dates[last]).days) > STALE_DAYS
-        ):
+        if first < 0 or first >= last:
+            return None
+        if max((start - self.dates[first]).days, (end - self.dates[last]).days) > STALE_DAYS:
             return None
         at_ends = [self._traded[max(0, row - STALE_DAYS) : row + 1].any(axis=0) for row in (first, last)]
         if not np.all(at_ends, axis=0).any():
             return None
-        return self._days(first, last, self._is_stock & ~self._traded[first + 1 : last + 1].any(axis=0))
+        has_traded = self._traded[first + 1 : last + 1].any(axis=0)
+        return self._days(first, last, self._is_stock & ~has_traded)
 
     def _days(self, first: int, last: int, silent: Mask) -> ReplayedDays:
+        """The days after row `first`, up to row `last`. The `silent` instruments are modelled throughout."""
         simple = self._returns[first + 1 : last + 1]
         known = ~np.isnan(simple) & ~silent
         log = np.log1p(np.where(known, simple, 0.0))
@@ -87,7 +88,7 @@ class Past:
         return growth
 
     def losses_over(self, days: int, returns: Floats, weights: Floats) -> Floats:
-        """Of each run of so many days. The weights are restored daily, but an option is held throughout."""
+        """The loss over each run of so many days. The weights are restored daily, but an option is held throughout."""
         others, on_options = weights.copy(), np.zeros(1)
         if self._options and days > 1:
             others[self._options.places] = 0.0
@@ -108,6 +109,6 @@ class Past:
             peers = stocks & members if np.count_nonzero(stocks & members) >= FEWEST_PEERS else stocks
             average = peers / peers.sum()
             with_average = self._covariance @ average
-            log[:, members & ~known] = np.outer(
-                log @ average, with_average[members & ~known] / (average @ with_average)
-            )
+            modelled = members & ~known
+            betas = with_average[modelled] / (average @ with_average)
+            log[:, modelled] = np.outer(log @ average, betas)

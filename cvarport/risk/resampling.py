@@ -36,11 +36,13 @@ class Resample(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Resampler:
+    """Draws random weights for the days, to show how sure the estimates from these margins are."""
+
     margins: Margins
     seed: int
 
     def draw(self, number: int) -> Resample:
-        """Each resample has its own random numbers, so the order of the work changes nothing."""
+        """The resample of this `number`. Each has its own random numbers, so the order of the work changes nothing."""
         margins = self.margins
         counts = np.random.default_rng([self.seed, number]).exponential(size=len(margins.returns.dates))
         correlation = gap_correlation(margins.normal_scores, margins.day_weights * counts)

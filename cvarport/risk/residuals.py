@@ -16,11 +16,12 @@ LEAST_SEEN = 1e-3
 LARGEST_GAIN = 6.0
 # The past's average return is partly luck, so not all of it stays in the tail.
 DRIFT_KEPT = 0.75
+# The simulated paths behind a tail past one day. More give a steadier tail, and slow every portfolio's measure.
 PATHS = 20_000
 
 
 class PortfolioResiduals:
-    """From the stocks' standardised residuals. They are scaled to unit variance."""
+    """Called with weights, gives that portfolio's past residuals, with unit variance, from the stocks' own."""
 
     def __init__(self, residuals: Observed, covariance: Floats) -> None:
         self._observed = residuals
@@ -38,23 +39,26 @@ class PortfolioResiduals:
         return np.asarray(self._observed.values @ (weights * self._volatility) / deviations)
 
     def deviations(self, weights: Floats) -> Floats:
-        """Of the stocks that were observed each day. NaN if they are too few to tell anything."""
+        """The deviation of the holdings that were observed each day. NaN if they are too few to tell anything."""
         variance, is_telling = self._of_those_observed(weights)
         return np.sqrt(np.where(is_telling, variance, np.nan))
 
     def variance_by_day(self, weights: Floats) -> Floats:
+        """The variance of the holdings that were observed each day, however few."""
         return self._of_those_observed(weights)[0]
 
     def _of_those_observed(self, weights: Floats) -> tuple[Floats, Mask]:
+        """Each day's variance of the holdings observed, and whether they are enough of the portfolio to count."""
         values, days, stocks, is_missing = self._observed
         is_held = weights[stocks] != 0
         if not is_held.all():
             stocks, is_missing = stocks[is_held], is_missing[:, is_held]
         missing = is_missing * weights[stocks]
         covariances = self.covariance @ weights
-        own = missing @ self.covariance[stocks][:, stocks]
-        variance, unseen = np.full(len(values), weights @ covariances), np.zeros(len(values))
-        variance[days] += np.vecdot(missing, own) - 2 * missing @ covariances[stocks]
+        with_missing = missing @ self.covariance[stocks][:, stocks]
+        variance = np.full(len(values), weights @ covariances)
+        unseen = np.zeros(len(values))
+        variance[days] += np.vecdot(missing, with_missing) - 2 * missing @ covariances[stocks]
         unseen[days] = missing @ np.sign(weights[stocks])
         return variance, unseen < (1 - LEAST_SEEN) * np.abs(weights).sum()
 
@@ -68,14 +72,16 @@ class PortfolioScale:
         self._is_suspended = np.array([ticker in margins.suspended for ticker in margins.fits])
 
     def path(self, weights: Floats, deviations: Floats | None = None) -> Floats:
-        """Before each day, and for the next. A hedged portfolio's is halfway to that of its positions all held long.
+        """The scale before each day, and the next. A hedged portfolio's is halfway to that of its positions held long.
 
         The weights' `deviations` on each day may be known already.
         """
         if self._margins.settings.forecast == "static":
             return np.ones(len(self._margins.own_variance))
-        own = self._of(weights, deviations)
-        return np.sqrt(own * self._of(np.abs(weights))) if (weights < 0).any() else own
+        scale = self._of(weights, deviations)
+        if (weights < 0).any():
+            return np.sqrt(scale * self._of(np.abs(weights)))
+        return scale
 
     def over_market(self, weights: Floats) -> Floats:
         """What turns the margins' volatilities, which have the whole market's scale, into this portfolio's."""
@@ -93,7 +99,9 @@ class PortfolioScale:
         if not suspended.any():
             return np.sqrt(square_path(z))
         # Since a stock was suspended, the others' residuals speak only for their own share of the variance.
-        silent, trading = (part @ self._residuals.covariance @ part for part in (suspended, weights - suspended))
+        others = weights - suspended
+        silent = suspended @ self._residuals.covariance @ suspended
+        trading = others @ self._residuals.covariance @ others
         has_traded = ~np.isnan(self._margins.own_residuals[:, suspended != 0]).all(axis=1)
         until_suspension = np.where(np.arange(z.size) <= np.flatnonzero(has_traded)[-1], z, np.nan)
         square = (trading * square_path(z) + silent * square_path(until_suspension)) / (trading + silent)
@@ -101,7 +109,7 @@ class PortfolioScale:
 
 
 class RescaledReturns(PortfolioResiduals):
-    """From the margins' `rescaled_residuals`, over the portfolio's own scale on volatility."""
+    """A portfolio's residuals from the margins' `rescaled_residuals`, over its own scale on volatility."""
 
     def __init__(self, margins: Margins, covariance: Floats) -> None:
         super().__init__(margins.observed_rescaled, covariance)
@@ -143,7 +151,8 @@ class HorizonResiduals(PortfolioResiduals):
         variances = expected_variances(margins, self._days.shape[1], today)
         deviations = Outlook(self._correlation, np.sqrt(variances)).deviations(weights)
         if margins.follows_market:
-            alpha, beta = (np.average(margins.parameters[name], weights=np.abs(weights)) for name in ("alpha", "beta"))
+            alpha = np.average(margins.parameters["alpha"], weights=np.abs(weights))
+            beta = np.average(margins.parameters["beta"], weights=np.abs(weights))
             garch = (float(alpha), float(beta), margins.garch_share)
             all_long = self._drawn(np.abs(weights), scale) if (weights < 0).any() else daily
             sums = simulate_sums(daily, all_long, self._days, deviations, today, garch)
@@ -153,7 +162,7 @@ class HorizonResiduals(PortfolioResiduals):
         return Residuals(sums / sums.std(), float(multiple))
 
     def _drawn(self, weights: Floats, scale: Floats) -> Floats:
-        """Of unit variance. Each of the portfolio's own days is drawn about equally often."""
+        """The daily residuals to draw from, with unit variance. Each past day is about equally common."""
         daily = np.minimum(self.by_day(weights) / scale[:-1], LARGEST_GAIN)
         daily = np.resize(daily[~np.isnan(daily)], PATHS)
         return np.asarray((daily - daily.mean()) / daily.std())

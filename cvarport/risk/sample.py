@@ -31,7 +31,8 @@ def sample_var(losses: Floats, confidence: float, counts: Floats | None = None) 
 def loss_at(losses: Floats, size: float, counts: Floats) -> Floats:
     """Of one series: the least of the worst losses whose `counts` add up to `size`."""
     order = np.argsort(-losses)
-    return np.asarray(losses[order[min(int(np.searchsorted(counts[order].cumsum(), size - 1e-9)), order.size - 1)]])
+    rank = int(np.searchsorted(counts[order].cumsum(), size - 1e-9))
+    return np.asarray(losses[order[min(rank, order.size - 1)]])
 
 
 def tail_probabilities(losses: Floats, confidence: float, counts: Floats | None = None) -> Floats:
@@ -39,7 +40,8 @@ def tail_probabilities(losses: Floats, confidence: float, counts: Floats | None 
     excess = losses - sample_var(losses, confidence, counts)[..., None]
     tolerance = TIE_TOLERANCE * np.abs(losses).max(axis=-1, keepdims=True)
     each = 1.0 if counts is None else counts
-    beyond, tied = (excess > tolerance) * each, (np.abs(excess) <= tolerance) * each
+    beyond = (excess > tolerance) * each
+    tied = (np.abs(excess) <= tolerance) * each
     tail = tail_size(losses.shape[-1], confidence)
     rest = tail - beyond.sum(axis=-1, keepdims=True)
     probabilities: Floats = (beyond + tied * (rest / tied.sum(axis=-1, keepdims=True))) / tail
@@ -53,4 +55,5 @@ def cvar_terms(losses: Floats, confidence: float) -> Floats:
 
 
 def sample_cvar(losses: Floats, confidence: float) -> Floats:
+    """The mean of the worst 1 − confidence of the losses."""
     return np.asarray(cvar_terms(losses, confidence).mean(axis=-1))

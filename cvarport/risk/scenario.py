@@ -15,11 +15,16 @@ from cvarport.risk.tails import FixedTail, Tail
 BLOCKS = 10
 # Losses within about this share of the tail either side of the VaR count partly, which makes contributions smooth.
 SMOOTHING = 0.08
+# In deviations of the losses. Where they are tied at the VaR, the smoothing would otherwise have no width.
+LEAST_WIDTH = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
 class ScenarioRisk(Risk):
-    """`returns` is (scenarios, stocks). They are equally likely, unless their `counts`, which average one, say not."""
+    """CVaR as the tail mean of simple `returns`, (scenarios, stocks).
+
+    The scenarios are equally likely, unless their `counts`, which average one, say not.
+    """
 
     tickers: list[str]
     confidence: float
@@ -28,6 +33,7 @@ class ScenarioRisk(Risk):
 
     @cached_property
     def each_count(self) -> Floats:
+        """How many times each scenario counts, even if all count once."""
         return np.ones(len(self.returns)) if self.counts is None else self.counts
 
     @cached_property
@@ -36,6 +42,7 @@ class ScenarioRisk(Risk):
 
     @property
     def tail_scenarios(self) -> float:
+        """How many scenarios make the CVaR; in general not a whole number."""
         return tail_size(len(self.returns), self.confidence)
 
     @property
@@ -63,12 +70,13 @@ class ScenarioRisk(Risk):
         returns = self.returns if stocks.size == len(self.tickers) else self.returns.take(stocks, axis=1)
         losses = -(returns @ near)
         tail = self.tail_scenarios
-        reach = max(SMOOTHING * tail, min(2.0 * stocks.size, 0.5 * tail))
-        upper, lower = (self._ranked(losses, size) for size in (int(tail - reach) + 1, int(tail + reach) + 2))
+        # The scenarios each side of the VaR that count partly: at least two for each stock, if half the tail allows.
+        band = max(SMOOTHING * tail, min(2.0 * stocks.size, 0.5 * tail))
+        upper = self._ranked(losses, int(tail - band) + 1)
+        lower = self._ranked(losses, int(tail + band) + 2)
+        width = max((upper - lower) / 2, LEAST_WIDTH * losses.std())
         tickers = [self.tickers[stock] for stock in stocks]
-        return SmoothedScenarioRisk(
-            tickers, self.confidence, returns, max((upper - lower) / 2, 1e-3 * losses.std()), counts=self.counts
-        )
+        return SmoothedScenarioRisk(tickers, self.confidence, returns, width, counts=self.counts)
 
     def _ranked(self, losses: Floats, size: float) -> float:
         """The least of so many of the worst."""
@@ -87,7 +95,8 @@ class ScenarioRisk(Risk):
         covariance = np.atleast_2d(np.cov(self.returns, rowvar=False, aweights=self.counts))
         equal = np.full(mean.size, 1 / mean.size)
         deviation = np.sqrt(equal @ covariance @ equal)
-        tail = Tail(*((loss + equal @ mean) / deviation for loss in (self.value_at_risk(equal), self.cvar(equal))))
+        expected = equal @ mean
+        tail = Tail((self.value_at_risk(equal) + expected) / deviation, (self.cvar(equal) + expected) / deviation)
         return ClosedFormRisk(self.tickers, self.confidence, mean, covariance, FixedTail(tail))
 
     def standard_error(self, weights: Floats) -> float:
@@ -104,8 +113,11 @@ class ScenarioRisk(Risk):
 
 @dataclass(frozen=True, eq=False)
 class SmoothedScenarioRisk(ScenarioRisk):
-    """Exact contributions jump whenever a scenario enters the tail. For the gradient and Hessian here it enters
-    gradually, over losses within `width` of the VaR."""
+    """Scenario risk with a smooth gradient and a Hessian, for the search.
+
+    Exact contributions jump whenever a scenario enters the tail. Here it enters gradually, over losses within `width`
+    of the VaR.
+    """
 
     width: float
     # The gradient and the Hessian are asked for one after the other.

@@ -6,6 +6,7 @@ from pydantic import Field, model_validator
 
 from cvarport.settings import Fraction, Settings
 
+# With fewer, a simulated CVaR is mostly noise. The number is a judgement.
 FEWEST_TAIL_SCENARIOS = 50
 RiskKind = Literal["fitted", "gaussian", "student-t", "scenario"]
 

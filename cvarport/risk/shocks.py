@@ -8,9 +8,11 @@ from cvarport.margins.simulation import SCORES, Simulator, unit_t_quantiles
 from cvarport.numerics.arrays import Floats, Ints
 from cvarport.risk.links import normal_draws
 
+# The simulated days behind one shock. It is even, as they come in opposite pairs.
 DRAWS = 4000
 # The score of one day in a hundred. A few years of data say little about a stock's own tail beyond that.
 EDGE_SCORE = 2.34
+# Beyond that score, every stock's tail grows as a Student t's with these degrees of freedom.
 SHARED_NU = 5.0
 # On the wildest day in a hundred for iron ore, gold, copper or the dollar, what they leave unexplained in miners'
 # returns was 1.3 to 1.5 times its usual size, whether the move was of 4 deviations or 9.
@@ -18,7 +20,7 @@ DRIVERS_WIDENING = 1.5
 
 
 def returns_given(simulator: Simulator, dependence: Dependence, stock: int, simple_return: float, seed: int) -> Floats:
-    """One day's simple returns, (draws, stocks), through the fitted dependence and margins."""
+    """One day's simple returns, (draws, stocks), given one stock's, through the fitted dependence and margins."""
     half = np.random.default_rng(seed).uniform(1e-9, 1 - 1e-9, (DRAWS // 2, len(dependence.correlation) + 1))
     scores = dependence.sample_given(stock, simulator.score_of(stock, simple_return), np.vstack([half, 1 - half]))
     returns = simulator.returns([scores])
@@ -45,9 +47,8 @@ def with_shared_far_tails(simulator: Simulator) -> Simulator:
     growth = np.ones(SCORES.size)
     growth[far] = unit_t_quantiles(special.ndtr(SCORES[far]), SHARED_NU)
     growth[far] /= unit_t_quantiles(special.ndtr(inner[far]), SHARED_NU)
-    return Simulator(
-        simulator.margins, np.array([np.interp(inner, SCORES, row) for row in simulator.quantiles]) * growth
-    )
+    held_at_edge = np.array([np.interp(inner, SCORES, row) for row in simulator.quantiles])
+    return Simulator(simulator.margins, held_at_edge * growth)
 
 
 def elliptical_returns_given(

@@ -117,7 +117,7 @@ class RiskModel(Risk):
 
 
 def _checked_probabilities(given: "ArrayLike | pd.Series[float]", scenarios: "pd.Index[Any]") -> Floats:
-    """A Series is matched by its labels."""
+    """A caller's probabilities in the scenarios' order, or a `DataError`. A Series is matched by its labels."""
     if isinstance(given, pd.Series) and not given.index.equals(scenarios):
         if given.index.has_duplicates or set(given.index) != set(scenarios):
             raise DataError("A Series of probabilities must have the same labels as the scenarios.")

@@ -12,16 +12,19 @@ from scipy import optimize, special
 from cvarport.numerics.arrays import Floats, Mask
 from cvarport.risk.sample import sample_cvar, sample_var
 
+# How many portfolios' tails are kept before all are forgotten. It trades memory against fitting again.
 MOST_REMEMBERED = 64
 
 
 class Tail(NamedTuple):
+    """The VaR (`quantile`) and the CVaR (`kappa`), in standard deviations."""
+
     quantile: float
     kappa: float
 
 
 class Residuals(NamedTuple):
-    """A portfolio's own, with unit variance. Its deviation is `multiple` times what the covariance gives.
+    """A portfolio's residuals, with unit variance. Its deviation is `multiple` times what the covariance gives.
 
     If they are of past `days`, that says which have one.
     """
@@ -38,6 +41,7 @@ def gaussian_tail(confidence: float) -> Tail:
 
 
 def student_tail(confidence: float, nu: float) -> Tail:
+    """The tail of a Student t that is scaled to unit variance."""
     quantile = float(special.stdtrit(nu, confidence))
     density = math.exp(-special.betaln(nu / 2, 0.5) - (nu + 1) / 2 * math.log1p(quantile**2 / nu)) / math.sqrt(nu)
     tail_mean = density * (nu + quantile**2) / (nu - 1) / (1 - confidence)
@@ -46,10 +50,12 @@ def student_tail(confidence: float, nu: float) -> Tail:
 
 
 def sample_tail(confidence: float, residuals: Floats) -> Tail:
+    """The tail of these residuals as they are, with no law fitted."""
     return Tail(float(sample_var(-residuals, confidence)), float(sample_cvar(-residuals, confidence)))
 
 
 def fitted_student_tail(confidence: float, residuals: Floats) -> Tail:
+    """The tail of the unit-variance t that fits these residuals best."""
     return student_tail(confidence, fit_nu(residuals))
 
 
@@ -85,6 +91,8 @@ class TailOf(ABC):
 
 @dataclass(frozen=True)
 class FixedTail(TailOf):
+    """The same tail for every portfolio."""
+
     tail: Tail
 
     def __call__(self, weights: Floats) -> Tail:
@@ -95,7 +103,7 @@ class FixedTail(TailOf):
 
 
 class FittedTail(TailOf):
-    """`fit` takes the confidence and the portfolio's own residuals."""
+    """A tail fitted to each portfolio. `fit` takes the confidence and the portfolio's own residuals."""
 
     def __init__(
         self, fit: Callable[[float, Floats], Tail], confidence: float, residuals_of: Callable[[Floats], Residuals]
@@ -113,13 +121,14 @@ class FittedTail(TailOf):
         return self._fitted(weights)[1]
 
     def residuals(self, weights: Floats) -> Residuals:
-        """A tail and its residuals are often asked for one after the other."""
+        """The portfolio's residuals. The last are kept, as they are often asked for right after its tail."""
         key, last = weights.tobytes(), self._last
         if last is None or last[0] != key:
             last = self._last = key, self.residuals_of(weights)
         return last[1]
 
     def _fitted(self, weights: Floats) -> tuple[Tail, float]:
+        """The portfolio's tail, and its `multiple`."""
         if not weights.any():
             return Tail(0.0, 0.0), 1.0
         # The same few portfolios are asked about again and again.
@@ -154,8 +163,11 @@ class BoundedTail(TailOf):
         at_stake = float(np.abs(weights).sum())
         whole_loss = (at_stake + float(weights @ self.mean)) / deviation
         if not self.compounds:
-            return tail if weights.min() < 0 else Tail(*(min(deviations, whole_loss) for deviations in tail))
-        return Tail(*self._compounded(weights, tail, deviation) * whole_loss / at_stake)
+            if weights.min() < 0:
+                return tail
+            return Tail(min(tail.quantile, whole_loss), min(tail.kappa, whole_loss))
+        quantile, kappa = self._compounded(weights, tail, deviation) * whole_loss / at_stake
+        return Tail(quantile, kappa)
 
     def _compounded(self, weights: Floats, tail: Tail, deviation: float) -> Floats:
         """The losses at the VaR and in the tail, as shares of the value, given the portfolio's log return at each.
@@ -202,7 +214,9 @@ class StaggeredTail(TailOf):
     share: float
 
     def __call__(self, weights: Floats) -> Tail:
-        return Tail(*(self._ratio(weights) * deviations for deviations in self.inner(weights)))
+        tail = self.inner(weights)
+        ratio = self._ratio(weights)
+        return Tail(ratio * tail.quantile, ratio * tail.kappa)
 
     def multiple(self, weights: Floats) -> float:
         return self._ratio(weights) * self.inner.multiple(weights)
@@ -211,5 +225,9 @@ class StaggeredTail(TailOf):
         return self.inner.residuals(weights)
 
     def _ratio(self, weights: Floats) -> float:
-        true = float(weights @ self.on_one_clock @ weights)
-        return math.sqrt(1 + self.share * (float(weights @ self.by_date @ weights) / true - 1)) if true else 1.0
+        """The portfolio's deviation with staggered closes, over that on one clock."""
+        on_one_clock = float(weights @ self.on_one_clock @ weights)
+        if not on_one_clock:
+            return 1.0
+        by_date = float(weights @ self.by_date @ weights)
+        return math.sqrt(1 + self.share * (by_date / on_one_clock - 1))

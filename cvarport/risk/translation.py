@@ -27,7 +27,10 @@ class Translation(NamedTuple):
 
 
 def translation_of(moves: Mapping[str, float], instruments: Sequence[Instrument], base: str) -> Translation:
-    """`moves` are by ticker. Only those of exchange rates and of foreign cash count."""
+    """What these `moves`, by ticker, do to each instrument's currency in terms of the `base` one.
+
+    Only the moves of exchange rates and of foreign cash count.
+    """
     pairs = {
         (currency_of_cash(name), base) if currency_of_cash(name) else pair_of(name): move
         for name, move in moves.items()
@@ -40,8 +43,8 @@ def translation_of(moves: Mapping[str, float], instruments: Sequence[Instrument]
     for _, quoted_in in pending:
         worth.setdefault(quoted_in, (1.0, 0.0))
         _carry(pending, worth)
-    growth, first_order = np.array([worth.get(one.currency, (1.0, 0.0)) for one in instruments]).T
-    return Translation(growth - 1, first_order, np.array([one.currency in fixed for one in instruments]))
+    growth, first_order = np.array([worth.get(instrument.currency, (1.0, 0.0)) for instrument in instruments]).T
+    return Translation(growth - 1, first_order, np.array([instrument.currency in fixed for instrument in instruments]))
 
 
 def _carry(moves: Mapping[tuple[str, str], float], worth: dict[str, tuple[float, float]]) -> None:
@@ -49,6 +52,8 @@ def _carry(moves: Mapping[tuple[str, str], float], worth: dict[str, tuple[float,
     for _ in moves:
         for (unit, quoted_in), move in moves.items():
             if quoted_in in worth:
-                worth.setdefault(unit, (worth[quoted_in][0] * (1 + move), worth[quoted_in][1] + move))
+                growth, first_order = worth[quoted_in]
+                worth.setdefault(unit, (growth * (1 + move), first_order + move))
             if unit in worth:
-                worth.setdefault(quoted_in, (worth[unit][0] / (1 + move), worth[unit][1] - move))
+                growth, first_order = worth[unit]
+                worth.setdefault(quoted_in, (growth / (1 + move), first_order - move))

@@ -16,7 +16,10 @@ def implied_returns(covariance: Floats, weights: Floats) -> Floats:
 
 
 def blended_returns(prior: Floats, covariance: Floats, rows: Floats, views: Floats, confidence: float) -> Floats:
-    """Each view is of its row times the returns. One alone moves that `confidence` of the way there (Idzorek 2007)."""
+    """The `prior` returns, moved towards the views. Each view is of its row, (views, stocks), times the returns.
+
+    One view alone moves them that `confidence` of the way there (Idzorek 2007).
+    """
     among_views = rows @ covariance @ rows.T
     doubt = np.diag(np.diag(among_views)) * (1 / confidence - 1)
     gaps = views - rows @ prior
