@@ -12,6 +12,7 @@ from cvarport.reports.backtest.series import (
 from cvarport.reports.html.figures import Chart, Spec, axis, line
 from cvarport.studies.backtest.study import Backtest
 
+# Wealth is on a log scale if its highest is at least this many times its lowest.
 LOG_RANGE = 5
 
 
@@ -34,6 +35,7 @@ def _wealth_axis(wealth: pd.DataFrame) -> Spec:
 
 
 def make_charts(study: Backtest) -> dict[str, Chart]:
+    """The page's charts by name, without any that would be empty."""
     years = main_strategies(study.tables["backtest_years"], study)
     years = years.pivot(index="year", columns="strategy", values="realised_cvar").dropna(axis=1, how="all")
     shown = compared(study)

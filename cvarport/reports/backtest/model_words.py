@@ -29,6 +29,7 @@ _OF_FORECASTERS = ["forecaster", "fz_loss", "against_arch", "breach_rate", "brea
 
 
 def model_sections(study: Backtest) -> dict[str, Section]:
+    """The sections that set the models side by side, and our forecast beside its peers."""
     results = main_results(study)
     historical = []
     if HISTORICAL.portfolio in results.index:
@@ -59,13 +60,14 @@ def _differences_from(study: Backtest, model: str) -> pd.DataFrame:
     table = study.tables["cvar_differences"]
     turned = table.assign(difference=-table["difference"], lower=-table["upper"], upper=-table["lower"])
     sides = []
-    for rows, own, other in ((table, "a", "b"), (turned, "b", "a")):
-        rows = rows[(rows[f"model_{own}"] == model) & (rows[f"portfolio_{own}"] == study.settings.portfolio)]
+    for rows, side, other in ((table, "a", "b"), (turned, "b", "a")):
+        rows = rows[(rows[f"model_{side}"] == model) & (rows[f"portfolio_{side}"] == study.settings.portfolio)]
         sides.append(rows.assign(model=rows[f"model_{other}"], portfolio=rows[f"portfolio_{other}"]))
     return main_strategies(pd.concat(sides, ignore_index=True), study).set_index("strategy")
 
 
 def verdict(study: Backtest) -> str:
+    """A sentence on which model had the least realised CVaR, and whether chance explains it."""
     results = main_results(study)
     titles = study.settings.titles
     cvars = results.loc[results["portfolio"] == study.settings.portfolio, "realised_cvar"]
@@ -87,6 +89,7 @@ def verdict(study: Backtest) -> str:
 
 
 def against(study: Backtest, baseline: str, words: str, subject: str = "the strategy") -> str:
+    """A sentence that sets the headline strategy's realised CVaR against a `baseline`, which `words` name."""
     row = _differences_from(study, study.headline).loc[baseline]
     base = main_results(study)["realised_cvar"][baseline]
     finding = "more than chance explains"
@@ -115,6 +118,7 @@ def _against_arch(study: Backtest) -> str:
 
 
 def _as_forecasters(study: Backtest) -> list[str]:
+    """Which models forecast risk best, and any whose own figure is too low."""
     chosen = study.tables["model_confidence_set"]
     chosen = chosen.assign(model=chosen["model"].map(study.settings.titles))
     lines = []

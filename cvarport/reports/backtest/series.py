@@ -7,7 +7,7 @@ from cvarport.studies.backtest.strategies import BENCHMARK, EQUAL_WEIGHT
 from cvarport.studies.backtest.study import Backtest
 from cvarport.studies.settings import BASELINE, STRATEGY
 
-# On the first pages and in the charts.
+# The most of other people's strategies on the first pages and in the charts.
 MOST_RIVALS = 3
 
 
@@ -18,6 +18,7 @@ def main_strategies(table: pd.DataFrame, study: Backtest) -> pd.DataFrame:
 
 
 def main_results(study: Backtest) -> pd.DataFrame:
+    """The results of the main strategies that have any, by name."""
     return main_strategies(study.tables["backtest"], study).dropna(subset="realised_cvar").set_index("strategy")
 
 
@@ -29,19 +30,22 @@ def compared(study: Backtest) -> list[str]:
 
 
 def rivals(study: Backtest) -> list[str]:
+    """The names of other people's strategies that have results."""
     return [strategy.model for strategy in study.scores.results if strategy.portfolio == STRATEGY]
 
 
 def compared_titles(study: Backtest) -> dict[str, str]:
-    unlike = "" if study.scores.basis == "same" else " (dividends differ)"
-    index = {BENCHMARK.portfolio: f"Benchmark, {study.settings.index}{unlike}"} if study.settings.index else {}
-    return (
-        {name: name for name in rivals(study)} | titles_for(study.settings) | {study.headline: "The strategy"} | index
-    )
+    """What the report calls each strategy."""
+    titles = {name: name for name in rivals(study)} | titles_for(study.settings)
+    titles[study.headline] = "The strategy"
+    if study.settings.index:
+        unlike = "" if study.scores.basis == "same" else " (dividends differ)"
+        titles[BENCHMARK.portfolio] = f"Benchmark, {study.settings.index}{unlike}"
+    return titles
 
 
 def with_titles(table: pd.DataFrame, study: Backtest) -> pd.DataFrame:
-    """For a table with the compared strategies across."""
+    """A table that has the compared strategies across, with their titles as its headings."""
     return table.rename(columns=compared_titles(study))
 
 

@@ -49,7 +49,8 @@ _THINNED = "About every fifth day, with each strategy's highest and lowest. The 
 
 def _thinned(table: pd.DataFrame) -> pd.DataFrame:
     """A chart cannot show more, and writing every day would take longer than scoring them."""
-    return table.loc[sorted({*table.index[::-5], *table.idxmin(), *table.idxmax()})].reset_index()
+    every_fifth = table.index[::-5]  # counted back, so that the last day is kept
+    return table.loc[sorted({*every_fifth, *table.idxmin(), *table.idxmax()})].reset_index()
 
 
 def write_sheets(workbook: Workbook, study: Backtest, brief: Brief) -> None:
@@ -66,6 +67,7 @@ def write_sheets(workbook: Workbook, study: Backtest, brief: Brief) -> None:
     workbook.diagnostic("Risk shares", "Realised risk shares", wide.reset_index(names="Ticker"), reading, grid=SHARE)
 
     def chart(name: str, table: pd.DataFrame, words: str, look: Style, axis: str) -> Callable[[Page], None]:
+        """Write the chart's data on a sheet now, and return what draws it later."""
         table = with_titles(table.filter(compared(study)), study)
         placed = workbook.diagnostic(name, words, _thinned(table), _THINNED, grid=look).tables[0]
         across: Across = "years" if len(table) > 2 * DAYS_A_YEAR else "months"

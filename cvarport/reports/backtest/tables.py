@@ -52,7 +52,10 @@ def _by_date(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _results(study: Backtest) -> pd.DataFrame:
-    """As in the comparison, each model also has an equal_weight row. One that no refit solved has no figures."""
+    """A row for each strategy.
+
+    As in the comparison, each model also has an equal_weight row. One that no refit solved has no figures.
+    """
     rows = {strategy: _result(study, strategy) for strategy in study.scores.performances}
     listed: dict[Strategy, dict[str, object]] = {}
     for model in study.settings.model_names:
@@ -64,24 +67,24 @@ def _results(study: Backtest) -> pd.DataFrame:
 
 def _result(study: Backtest, strategy: Strategy) -> dict[str, object]:
     scores = study.scores
-    own, equal = scores.performances[strategy], scores.performances[EQUAL_WEIGHT]
+    performance, equal = scores.performances[strategy], scores.performances[EQUAL_WEIGHT]
     is_comparable = strategy != BENCHMARK or scores.basis == "same"
-    gap, lower, upper = own.return_gap(equal) if is_comparable else np.full(3, np.nan)
+    gap, lower, upper = performance.return_gap(equal) if is_comparable else np.full(3, np.nan)
     row: dict[str, object] = {
-        "realised_cvar": own.realised_cvar,
-        "against_equal_weight": own.realised_cvar / equal.realised_cvar - 1,
-        "annual_return": own.annual_return,
+        "realised_cvar": performance.realised_cvar,
+        "against_equal_weight": performance.realised_cvar / equal.realised_cvar - 1,
+        "annual_return": performance.annual_return,
         "return_gap": gap,
         "return_gap_lower": lower,
         "return_gap_upper": upper,
-        "annual_volatility": own.annual_volatility,
-        "sharpe": own.sharpe,
-        "max_drawdown": own.drawdown.max(),
+        "annual_volatility": performance.annual_volatility,
+        "sharpe": performance.sharpe,
+        "max_drawdown": performance.drawdown.max(),
     }
     if scores.basis == "prices_only":
-        row["price_return"] = own.without_dividends.annual_return
+        row["price_return"] = performance.without_dividends.annual_return
     if scores.basis and strategy != BENCHMARK:
-        row |= _against_benchmark(own, scores.performances[BENCHMARK], scores.basis)
+        row |= _against_benchmark(performance, scores.performances[BENCHMARK], scores.basis)
     result = scores.results.get(strategy)
     if result is None:
         return row
@@ -103,34 +106,50 @@ def _result(study: Backtest, strategy: Strategy) -> dict[str, object]:
     return row
 
 
-def _against_benchmark(own: Performance, theirs: Performance, basis: Basis) -> dict[str, object]:
-    gap = own.return_gap(theirs) if basis == "same" else np.full(3, np.nan)
-    if basis == "prices_only":
-        gap = own.without_dividends.return_gap(theirs.without_dividends)
-    names = ("benchmark_gap", "benchmark_gap_lower", "benchmark_gap_upper")
-    return {"against_benchmark": own.realised_cvar / theirs.realised_cvar - 1, **dict(zip(names, gap, strict=True))}
+def _against_benchmark(performance: Performance, theirs: Performance, basis: Basis) -> dict[str, object]:
+    if basis == "same":
+        gap, lower, upper = performance.return_gap(theirs)
+    elif basis == "prices_only":
+        gap, lower, upper = performance.without_dividends.return_gap(theirs.without_dividends)
+    else:
+        gap, lower, upper = np.full(3, np.nan)
+    return {
+        "against_benchmark": performance.realised_cvar / theirs.realised_cvar - 1,
+        "benchmark_gap": gap,
+        "benchmark_gap_lower": lower,
+        "benchmark_gap_upper": upper,
+    }
 
 
-def _daily(own: Performance, result: StrategyResult | None, has_cash: bool) -> pd.DataFrame:
-    var, cvar = (result.var, result.cvar) if result else np.full((2, own.gross.size), np.nan)
-    table = pd.DataFrame({"date": own.days, "gross_return": own.gross, "net_return": own.net, "wealth": own.wealth})
-    table = table.assign(drawdown=own.drawdown, var=var, cvar=cvar, breach=-own.gross > var)
-    return table.assign(cash=np.round(1 - result.invested, 12) + 0.0) if result and has_cash else table
+def _daily(performance: Performance, result: StrategyResult | None, has_cash: bool) -> pd.DataFrame:
+    var, cvar = (result.var, result.cvar) if result else np.full((2, performance.gross.size), np.nan)
+    table = pd.DataFrame(
+        {
+            "date": performance.days,
+            "gross_return": performance.gross,
+            "net_return": performance.net,
+            "wealth": performance.wealth,
+        }
+    )
+    table = table.assign(drawdown=performance.drawdown, var=var, cvar=cvar, breach=-performance.gross > var)
+    if result and has_cash:
+        return table.assign(cash=np.round(1 - result.invested, 12) + 0.0)  # adding zero turns -0.0 into 0.0
+    return table
 
 
-def _years(own: Performance, result: StrategyResult | None) -> pd.DataFrame:
-    var = result.var if result else np.full(own.gross.size, np.nan)
+def _years(performance: Performance, result: StrategyResult | None) -> pd.DataFrame:
+    var = result.var if result else np.full(performance.gross.size, np.nan)
     rows = []
-    for year, cvar in own.yearly_cvars.items():
-        days = own.days.year == year
-        breaches = (-own.gross > var)[days & ~np.isnan(var)]
+    for year, cvar in performance.yearly_cvars.items():
+        days = performance.days.year == year
+        breaches = (-performance.gross > var)[days & ~np.isnan(var)]
         rate = breaches.mean() if breaches.size else np.nan
-        rows.append((year, int(days.sum()), cvar, np.prod(1 + own.net[days]) - 1, rate))
+        rows.append((year, int(days.sum()), cvar, np.prod(1 + performance.net[days]) - 1, rate))
     return pd.DataFrame(rows, columns=["year", "days", "realised_cvar", "net_return", "breach_rate"])
 
 
 def _weights(study: Backtest, by_strategy: dict[Strategy, np.ndarray]) -> pd.DataFrame:
-    """From arrays of (decisions, stocks), with NaN for a stock that gets no row."""
+    """A long table from arrays of (decisions, stocks), in which a stock that is NaN gets no row."""
     dates, tickers = pd.DatetimeIndex(study.decisions), np.array(study.scores.tickers, dtype=object)
     tables = {}
     for strategy, weights in by_strategy.items():
@@ -149,15 +168,16 @@ def _differences(study: Backtest) -> pd.DataFrame:
 
 
 def _cash_budget(reviewed: StrategyResult, fixed: Performance) -> pd.DataFrame:
+    """The strategy whose cash is reviewed, beside the same stocks with the average cash held fixed."""
     rows = [
         {
             "cash_rule": name,
             "invested": reviewed.invested.mean(),
-            "worst_year_cvar": pd.Series(own.yearly_cvars).max(),
-            "realised_cvar": own.realised_cvar,
-            "annual_return": own.annual_return,
-            "max_drawdown": own.drawdown.max(),
+            "worst_year_cvar": pd.Series(performance.yearly_cvars).max(),
+            "realised_cvar": performance.realised_cvar,
+            "annual_return": performance.annual_return,
+            "max_drawdown": performance.drawdown.max(),
         }
-        for name, own in {"reviewed": reviewed.performance, "fixed": fixed}.items()
+        for name, performance in {"reviewed": reviewed.performance, "fixed": fixed}.items()
     ]
     return pd.DataFrame(rows)

@@ -39,13 +39,21 @@ from cvarport.reports.titles import aim_of, capitalised, titles_for
 from cvarport.risk.replays import CRISES
 from cvarport.risk.sample import sample_cvar
 from cvarport.settings import percent
+from cvarport.studies.backtest.doubts import DoubtfulReturn
+from cvarport.studies.backtest.performance import Performance
 from cvarport.studies.backtest.statistics import LEVEL
 from cvarport.studies.backtest.strategies import BENCHMARK, EQUAL_WEIGHT, Strategy
 from cvarport.studies.backtest.study import Backtest
 from cvarport.studies.preparation import NOTIONAL_VALUE
 from cvarport.studies.settings import STRATEGY
 
+# If this share of the stocks has no price in the last year, there is no caution of survivorship. It is a judgement.
 MANY_ENDED = 0.25
+# A realised CVaR that rests on fewer days gets a caution. This too is a judgement.
+FEWEST_TAIL_DAYS = 25
+# Less turnover than this would be shown as 0%.
+LEAST_SHOWN_TURNOVER = 0.005
+# The lines that the answer may take on the console.
 SCREEN_LINES = 50
 _LAPSES = {
     "refit_failed": "On the last failure",
@@ -68,6 +76,7 @@ Row = Mapping[Hashable, Any]
 
 
 def make_brief(study: Backtest) -> Brief:
+    """The backtest's answer, cautions and sections, for every writer."""
     tables, settings = study.tables, study.settings
     results = main_results(study)
     figures = results.to_dict("index")
@@ -131,7 +140,7 @@ def _reference(study: Backtest) -> tuple[Strategy, str]:
 
 def _figures(study: Backtest) -> dict[str, str]:
     reference, name = _reference(study)
-    ours, other = (study.scores.performances[one] for one in (study.scores.lead, reference))
+    ours, other = study.scores.performances[study.scores.lead], study.scores.performances[reference]
     figures = {
         "Realised CVaR": f"{ours.realised_cvar:.2%}",
         f"CVaR of {name}": f"{other.realised_cvar:.2%}",
@@ -156,6 +165,7 @@ def _value(study: Backtest) -> float:
 
 
 def _results(study: Backtest) -> str:
+    """The opening sentences: the strategy's realised CVaR and return, beside its reference's."""
     scores = study.scores
     reference, name = _reference(study)
     ours, other = scores.performances[scores.lead], scores.performances[reference]
@@ -179,41 +189,34 @@ def _results(study: Backtest) -> str:
 
 
 def _both_ways(study: Backtest) -> list[str]:
+    """A caution that gives the results with the doubtful falls read the other way."""
     if study.doubts is None:
         return []
     falls, if_actions, if_losses = study.doubts
+    counted_as_losses = [fall for fall in falls if fall.change > 0]
+    left_out = [fall for fall in falls if fall.change < 0]
     lines = []
-    for chosen, figures, reading, otherwise in (
-        (
-            [one for one in falls if one.change > 0],
-            if_actions,
-            "count as losses, but may be corporate actions",
-            "actions",
-        ),
-        (
-            [one for one in falls if one.change < 0],
-            if_losses,
-            "look like corporate actions, and are left out",
-            "losses",
-        ),
-    ):
-        if chosen:
-            listed = name_some(
-                (
-                    f"{one.finding.ticker} on {one.finding.date:%Y-%m-%d} ({abs(one.change):.1%} of the book)"
-                    for one in chosen
-                ),
-                3,
-            )
-            lines.append(
-                f"These falls {reading}: {listed}. If they were {otherwise}, the realised CVaR is "
-                f"{figures.realised_cvar:.2%} and the return {figures.annual_return:.1%} a year."
-            )
+    if counted_as_losses:
+        reading = "count as losses, but may be corporate actions"
+        lines.append(_other_reading(counted_as_losses, reading, "actions", if_actions))
+    if left_out:
+        reading = "look like corporate actions, and are left out"
+        lines.append(_other_reading(left_out, reading, "losses", if_losses))
     return [" ".join([*lines, "Rule on them in the actions file."])]
 
 
+def _other_reading(falls: list[DoubtfulReturn], reading: str, otherwise: str, performance: Performance) -> str:
+    named = (
+        f"{fall.finding.ticker} on {fall.finding.date:%Y-%m-%d} ({abs(fall.change):.1%} of the book)" for fall in falls
+    )
+    return (
+        f"These falls {reading}: {name_some(named, 3)}. If they were {otherwise}, the realised CVaR is "
+        f"{performance.realised_cvar:.2%} and the return {performance.annual_return:.1%} a year."
+    )
+
+
 def _uses_undated_returns(study: Backtest) -> bool:
-    """Whether the leading strategy does."""
+    """Whether the leading strategy relies on expected returns that have no dates."""
     is_used = study.settings.portfolio == MAX_RETURN or study.settings.min_return is not None
     return is_used and study.given.has_undated_returns
 
@@ -243,10 +246,11 @@ def _against_rival(study: Backtest, rival: str) -> str:
 
 
 def _tested(study: Backtest, ours: Row) -> str:
+    """Whether chance explains the strategy's gaps to its reference, in risk and in return."""
     strategy, name = _reference(study)
     on_risk = against(study, strategy.portfolio, name)
     column = "benchmark_gap" if strategy == BENCHMARK else "return_gap"
-    gap, lower, upper = (ours[column + end] for end in ("", "_lower", "_upper"))
+    gap, lower, upper = ours[column], ours[f"{column}_lower"], ours[f"{column}_upper"]
     return on_risk if np.isnan(gap) else f"{on_risk} It {_return_gap(gap, lower, upper)}."
 
 
@@ -304,7 +308,9 @@ def _stresses(study: Backtest) -> Section:
 
 def _trading(study: Backtest, ours: Row) -> Section:
     settings, currency = study.settings, study.prices.currency
-    forced = f" ({ours['forced_turnover']:.0%} in forced sales)" if ours["forced_turnover"] >= 0.005 else ""
+    forced = ""
+    if ours["forced_turnover"] >= LEAST_SHOWN_TURNOVER:
+        forced = f" ({ours['forced_turnover']:.0%} in forced sales)"
     charged = f"At {settings.cost_bps:g} basis points"
     if settings.impact and study.prices.volume is not None:
         charged += f", and with the market impact of a fund of {money(_value(study), currency)},"
@@ -362,6 +368,7 @@ def _against_benchmark(study: Backtest, ours: Row) -> list[str]:
 
 
 def _against_fixed_cash(study: Backtest) -> list[str]:
+    """How the CVaR budget was kept: by a hedge, or by cash, which is set against cash held fixed."""
     if study.settings.hedge:
         lead = study.scores.results[study.scores.lead]
         return [
@@ -419,7 +426,7 @@ def _cautions(study: Backtest) -> list[str]:
         )
     cautions += _hedge_dividends(study)
     tail_days = study.tables["backtest_daily"]["date"].nunique() * (1 - study.settings.confidence)
-    if tail_days < 25:
+    if tail_days < FEWEST_TAIL_DAYS:
         cautions.append(f"Each realised CVaR rests on only {tail_days:.0f} days, too few for the tests to be trusted.")
     never = table.loc[table["status"] == "failed", "model"].unique()
     if len(never):
@@ -433,6 +440,7 @@ def _titles_of(models: Iterable[str], study: Backtest) -> str:
 
 
 def _events(study: Backtest, kinds: tuple[str, ...]) -> list[str]:
+    """A sentence for each of these `kinds` of event that happened."""
     events = study.tables["backtest_events"]
     cautions = []
     for kind, rows in events[events["event"].isin(kinds)].groupby("event", sort=False):

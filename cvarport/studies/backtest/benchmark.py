@@ -14,7 +14,7 @@ from cvarport.market.series import require_sound_index, sydney_series
 from cvarport.numerics.arrays import Floats
 from cvarport.studies.benchmarks import require_cover, unpriced_members
 
-# Trading days that an index may go without a price, once it has begun.
+# Trading days that an index may go without a price, once it has begun. Two weeks is longer than any holiday.
 LONGEST_SILENCE = 10
 # A larger gap between the adjusted return and the traded one is a split.
 LARGEST_DIVIDEND = 0.3
@@ -48,30 +48,35 @@ def dividend_returns(prices: Prices, returns: Returns) -> Floats:
 
 
 def members_benchmark(weights: "pd.Series[float]", realised: Returns) -> BenchmarkReturns:
-    """The weights are restored each day, among the members that have listed and not yet ended."""
+    """The returns of a benchmark that is given as weights of stocks.
+
+    The weights are restored each day, among the members that have listed and not yet ended.
+    """
     require_cover(unpriced_members(weights, realised, days=len(realised.dates)))
-    own = weights.reindex(realised.tickers, fill_value=0.0).to_numpy()
+    member_weights = weights.reindex(realised.tickers, fill_value=0.0).to_numpy()
     simple = realised.simple.where(realised.price.bfill().notna()).to_numpy()
-    covered = ~np.isnan(simple) @ own
-    returns = pd.Series(np.nan_to_num(simple) @ own / np.where(covered > 0, covered, np.nan), realised.dates)
+    covered = ~np.isnan(simple) @ member_weights
+    returns = pd.Series(np.nan_to_num(simple) @ member_weights / np.where(covered > 0, covered, np.nan), realised.dates)
     _require_no_silence(returns.notna(), "The benchmark's stocks have")
     return BenchmarkReturns(returns, 0 * returns, "same", len(set(realised.closing_hours.values())) > 1)
 
 
 def index_benchmark(ticker: str, prices: Prices, stocks: Prices, realised: Returns) -> BenchmarkReturns:
+    """The returns of an index or fund, and whether it counts dividends as the `stocks` do."""
     index = sydney_series(prices, ticker, realised.dates, realised.dates)
     _require_no_silence(index.is_fresh, f"The benchmark {ticker} has")
     require_sound_index(ticker, index, realised, prices)
-    own = replace(prices.select([ticker]), volume=None)
-    history = whole_history(own, realised.dates[-1])
-    paid = pd.Series(dividend_returns(own, history)[:, 0], history.dates)
+    index_prices = replace(prices.select([ticker]), volume=None)
+    history = whole_history(index_prices, realised.dates[-1])
+    paid = pd.Series(dividend_returns(index_prices, history)[:, 0], history.dates)
     index_pays = paid.mean() * DAYS_A_YEAR > LEAST_YIELD
     with_traded = set() if stocks.traded is None else set(stocks.traded.columns[stocks.traded.notna().any()])
-    paying = with_traded | set(stocks.only_adjusted)
+    stocks_with_dividends = with_traded | set(stocks.only_adjusted)
+    counts_alike = stocks_with_dividends == (set(stocks.tickers) if index_pays else set())
     basis: Basis = "prices_only"
-    if own.only_adjusted:  # a fund with its dividends, or a price index: nothing says which
+    if index_prices.only_adjusted:  # a fund with its dividends, or a price index: nothing says which
         basis = "unlike"
-    elif paying == (set(stocks.tickers) if index_pays else set()):
+    elif counts_alike:
         basis = "same"
     elif stocks.only_adjusted:
         basis = "unlike"

@@ -27,6 +27,7 @@ from cvarport.studies.strategies import choice_of
 from cvarport.trading.decision import Decider
 from cvarport.trading.orders import Decision, with_least_orders
 
+# How far past the default cap whole shares may go unmended.
 # Mending every rounding of the default cap would take most of a backtest's time, for a few dollars' worth of shares.
 CAP_TOLERANCE = 0.02
 # An objective whose CVaR is under this share of the budget has chosen more cash than the budget needs, and keeps it.
@@ -59,7 +60,10 @@ class Decided:
 def decide_date(
     task: Task, fitted: Refit | CvarportError, books: Books, silent: Silent, rivals: Mapping[str, Any]
 ) -> Decided:
-    """`books` are the weights of the strategies that have begun, at the prices known that day."""
+    """Every strategy's instruction on one date, or the error that stopped it, with the forecasts.
+
+    `books` are the weights of the strategies that have begun, at the prices known that day.
+    """
     settings = task.settings
     if isinstance(fitted, CvarportError):
         return Decided(dict.fromkeys(strategies(settings, task.portfolios, rivals), fitted))
@@ -83,7 +87,11 @@ def decide_date(
         except MODEL_FAILURES as error:
             decisions[strategy] = error
     decisions |= fitted.baselines
-    chosen = {key: one.weights.to_numpy() for key, one in decisions.items() if isinstance(one, Instruction)}
+    chosen = {
+        strategy: decision.weights.to_numpy()
+        for strategy, decision in decisions.items()
+        if isinstance(decision, Instruction)
+    }
     scored = (settings.portfolio, EQUAL_WEIGHT.portfolio, STRATEGY)
     mandate = fitted.mandate
     assert mandate.fund.forecast
@@ -103,11 +111,15 @@ def decide_date(
 
 
 def _tails(weights: Floats, fitted: Refit) -> Floats:
+    """The VaR and CVaR of `weights` on each day ahead, (days, 2), as multiples of that day's deviation."""
     return np.outer(scale_ahead(fitted.scale, weights, len(fitted.ahead.returns)), fitted.one_day.tail(weights))
 
 
 def _first_region(mandate: Mandate, headroom: float) -> Region:
-    """With what headroom the limits allow. If they cannot be met at all, a first purchase fails or relaxes them."""
+    """The region for a first purchase, with what headroom the limits allow.
+
+    If they cannot be met at all, a first purchase fails or relaxes them.
+    """
     mandate = mandate.keeping(lambda limit: not limit.is_order_rule)
     if not mandate.without_defaults().limits:
         return Region.of(mandate)
@@ -118,7 +130,7 @@ def _first_region(mandate: Mandate, headroom: float) -> Region:
 
 
 def _first_purchase(strategy: Strategy, run: ModelRun, fitted: Refit, task: Task) -> Instruction:
-    """It goes straight to the weights."""
+    """The instruction of a strategy that holds nothing yet. It goes straight to the weights."""
     if run.error:
         raise run.error
     target = run.portfolios[strategy.portfolio]
@@ -131,15 +143,18 @@ def _first_purchase(strategy: Strategy, run: ModelRun, fitted: Refit, task: Task
 def _rebalance(
     strategy: Strategy, run: ModelRun, fitted: Refit, weights: "pd.Series[float]", silent: Silent, task: Task
 ) -> Instruction:
-    """The target cannot know that a silent holding will be paid out. If one is, the orders place that money too."""
+    """The orders that take a strategy from its `weights` to a new target.
+
+    The target cannot know that a silent holding will be paid out. If one is, the orders place that money too.
+    """
     if run.error:
         raise run.error
-    objective, how = objective_named(strategy.portfolio, run.objectives), search_of(task.settings)
+    objective, search = objective_named(strategy.portfolio, run.objectives), search_of(task.settings)
 
     def decision_with(known: Silent) -> Decision:
         assert run.risk
         region = rebalance_region(_mandate_with(weights, fitted, task, known))
-        return Decider(run.risk, objective, how._replace(follows_on=True), CAP_TOLERANCE).decide(region)
+        return Decider(run.risk, objective, search._replace(follows_on=True), CAP_TOLERANCE).decide(region)
 
     decision = decision_with(Silent(silent.tickers))
     instruction = instruction_of(decision)
@@ -152,7 +167,8 @@ def _rebalance(
 
 
 def _mandate_with(weights: "pd.Series[float]", fitted: Refit, task: Task, silent: Silent) -> Mandate:
-    mandate = holding(replace(fitted.mandate, headroom=task.settings.headroom), weights, fitted.prices, *silent)
+    mandate = replace(fitted.mandate, headroom=task.settings.headroom)
+    mandate = holding(mandate, weights, fitted.prices, silent.tickers, silent.paid_out)
     return with_least_orders(mandate, task.settings.min_order, task.past.currency)
 
 
@@ -166,6 +182,7 @@ def _with_any_reviews(
     fitted: Refit,
     task: Task,
 ) -> Instruction:
+    """Under a CVaR budget, add the orders of the reviews up to the next refit."""
     if not mandate.terms.most_cvar:
         return instruction
     weights = target.weights.to_numpy()
@@ -177,7 +194,7 @@ def _with_any_reviews(
 
 
 def _rival_instruction(name: str, rival: Any, fitted: Refit, book: "pd.Series[float] | None") -> Instruction:
-    """It trades straight to its weights, and any limit that they break is only reported."""
+    """Another strategy's choice. It trades straight to its weights, and any limit that they break is only reported."""
     mandate = fitted.mandate.without_defaults()
     weights, left_out = choice_of(name, rival, mandate.fund)
     if book is None:
@@ -185,5 +202,6 @@ def _rival_instruction(name: str, rival: Any, fitted: Refit, book: "pd.Series[fl
     else:
         mandate = holding(mandate, book, fitted.prices, silent=())
     unmet = [worst_of_each(level for level in mandate.levels(weights, fitted.one_day) if level.is_breached)]
-    unmet += [f"not eligible, and left in cash: {name_some(left_out)}"] if left_out else []
+    if left_out:
+        unmet.append(f"not eligible, and left in cash: {name_some(left_out)}")
     return Instruction(pd.Series(weights, mandate.tickers), "; ".join(filter(None, unmet)))

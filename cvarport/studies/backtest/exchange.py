@@ -22,13 +22,17 @@ from cvarport.studies.backtest.strategies import Instruction, Silent
 
 EventKind = Literal["not_started", "refit_failed", "nearest_feasible", "exceeds_limits", "suspended", "delisted"]
 
+# Trading days. A stock that is silent for longer is taken to be delisted; a year is a judgement.
 LONGEST_SUSPENSION = DAYS_A_YEAR
+# As a share of the value. A smaller order is floating-point noise, and is not charged.
 NO_ORDER = 1e-12
-# Each takes the purchases nearer to what the cash can pay for, with their own costs.
+# Rounds of scaling. Each takes the purchases nearer to what the cash can pay for, with their own costs.
 ROUNDS = 4
 
 
 class TradingEvent(NamedTuple):
+    """A row of the events table: a refit that failed or missed its limits, a suspension or a delisting."""
+
     date: pd.Timestamp
     event: EventKind
     ticker: str | None
@@ -66,7 +70,10 @@ class HoldingPeriod:
 
 
 class _Traded(NamedTuple):
-    """`traded` is the buys plus the sells, and `cost` what they cost, each as a share of the value."""
+    """The book after some trades.
+
+    `traded` is the buys plus the sells, and `cost` what they cost, each as a share of the value.
+    """
 
     book: Book
     traded: float
@@ -116,12 +123,11 @@ class Exchange:
         return Book.of_weights(self.instruments, np.zeros(len(self.tickers)))
 
     def silent(self, day: pd.Timestamp, held: Collection[str]) -> Silent:
+        """Which of the `held` stocks have no trade on that day, and which of those are paid out."""
         row = int(self.dates.searchsorted(day))
         has_no_trade, is_delisted = self.suspended[row] | self.delisted[row], self.delisted[row]
-        silent, paid_out = (
-            tuple(ticker for ticker in compress(self.tickers, chosen) if ticker in held)
-            for chosen in (has_no_trade, is_delisted)
-        )
+        silent = tuple(ticker for ticker in compress(self.tickers, has_no_trade) if ticker in held)
+        paid_out = tuple(ticker for ticker in compress(self.tickers, is_delisted) if ticker in held)
         return Silent(silent, paid_out)
 
     def follow(
@@ -149,8 +155,8 @@ class Exchange:
         for start, stop in pairwise([0, *instruction.reviews, len(traded)]):
             if start:
                 stuck = self.suspended[row + start] | self.delisted[row + start]
-                review, none = instruction.reviews[start], np.zeros_like(stuck)
-                book, traded[start], costs[start] = self._filled(book, review, stuck, none, cost)
+                review, none_forced = instruction.reviews[start], np.zeros_like(stuck)
+                book, traded[start], costs[start] = self._filled(book, review, stuck, none_forced, cost)
             latest = (book, start)
             returns = self.returns[row + 1 + start : row + 1 + stop]
             weights.append(book.drifting_weights(returns))
@@ -159,8 +165,9 @@ class Exchange:
         gains = daily * self.returns[row + 1 : last + 1]
         dividends = np.vecdot(daily, self.dividends[row + 1 : last + 1])
         costs += np.maximum(-daily, 0.0) @ self.funding * cost.borrow / DAYS_A_YEAR
-        exposed = daily @ self.funding, daily @ (self.funding - 1)
-        return HoldingPeriod(first.book, book, gains, dividends, traded, costs, forced_sales, *exposed, latest)
+        in_stocks = daily @ self.funding
+        hedged = daily @ (self.funding - 1)
+        return HoldingPeriod(first.book, book, gains, dividends, traded, costs, forced_sales, in_stocks, hedged, latest)
 
     def _rebalanced(
         self, book: Book, target: Floats, frozen: Mask, forced: Mask, invested: float, cost: Cost
@@ -196,6 +203,7 @@ class Exchange:
         return _Traded(_holding(book, weights), float(np.abs(purchases + certain).sum()), charge)
 
     def _charge(self, orders: Floats, cost: Cost) -> float:
+        """What the orders cost. Both are shares of the value."""
         return float(cost.of(np.where(np.abs(orders) > NO_ORDER, orders, 0.0) * self.value).sum() / self.value)
 
     def events(self, decisions: list[pd.Timestamp], held: Mask) -> list[TradingEvent]:
@@ -219,4 +227,5 @@ class Exchange:
 
 
 def _holding(book: Book, weights: Floats) -> Book:
+    """The book at the same value, with these weights and the rest in cash."""
     return replace(book, exposures=weights * book.value, cash=float(1 - weights @ ~book.is_future) * book.value)

@@ -14,9 +14,11 @@ from cvarport.studies.backtest import statistics
 OURS = "cvarport"
 ARCH = "arch"
 HISTORICAL_SIMULATION = "historical_simulation"
+# In trading days: arch first fits on about two years, then on up to four, and refits about twice a year.
 ARCH_WARM_UP = 500
 ARCH_WINDOW = 1000
 ARCH_REFIT = 125
+# About a year must be left after the warm-up, or arch learns from earlier returns.
 FEWEST_SCORED_DAYS = 250
 
 
@@ -43,9 +45,10 @@ def arch_forecasts(returns: Floats, first: int, confidence: float) -> Floats:
 def forecast_scores(
     returns: Floats, ours: Floats, historical: Floats, earlier_returns: Floats, confidence: float
 ) -> pd.DataFrame:
-    """`ours` and `historical` are forecasts of one strategy's daily `returns`: the VaR and CVaR, (days, 2).
+    """A row for each forecaster: its Fissler-Ziegel loss, the gap to arch's, and its breaches.
 
-    arch learns from the strategy's own first 500 days. Where that would leave too few to score, it starts from
+    `ours` and `historical` are forecasts of one strategy's daily `returns`: the VaR and CVaR, (days, 2). arch learns
+    from the strategy's own first 500 days. Where that would leave too few to score, it starts from
     `earlier_returns`: those of the first weights, over the window that chose them.
     """
     if returns.size >= ARCH_WARM_UP + FEWEST_SCORED_DAYS:
@@ -53,24 +56,24 @@ def forecast_scores(
     else:
         by_arch = arch_forecasts(np.append(earlier_returns, returns), earlier_returns.size, confidence)[-returns.size :]
     forecasts = {OURS: ours, ARCH: by_arch, HISTORICAL_SIMULATION: historical}
-    days = np.all([both[:, 1] > 0 for both in forecasts.values()], axis=0)
+    days = np.all([var_cvar[:, 1] > 0 for var_cvar in forecasts.values()], axis=0)
     losses = -returns[days]
     scores = {
-        name: statistics.fissler_ziegel(losses, both[days, 0], both[days, 1], confidence)
-        for name, both in forecasts.items()
+        name: statistics.fissler_ziegel(losses, var_cvar[days, 0], var_cvar[days, 1], confidence)
+        for name, var_cvar in forecasts.items()
     }
     rows = []
-    for name, both in forecasts.items():
-        against, reach = statistics.mean_with_reach(scores[name] - scores[ARCH])
+    for name, var_cvar in forecasts.items():
+        against, half_width = statistics.mean_with_reach(scores[name] - scores[ARCH])
         rows.append(
             {
                 "forecaster": name,
                 "days": losses.size,
                 "fz_loss": scores[name].mean(),
                 "against_arch": against,
-                "lower": against - reach,
-                "upper": against + reach,
-                **statistics.breach_figures(losses, *both[days].T),
+                "lower": against - half_width,
+                "upper": against + half_width,
+                **statistics.breach_figures(losses, *var_cvar[days].T),
             }
         )
     return pd.DataFrame(rows)

@@ -15,8 +15,11 @@ from cvarport.studies.backtest.strategies import Strategy
 from cvarport.studies.backtest.walk import Leg, Walk
 from cvarport.studies.settings import BacktestSettings
 
+# A calendar year has a CVaR only with this many days, and this many in its tail. Both are judgements.
 FEWEST_DAYS_FOR_CVAR = 100
 FEWEST_TAIL_DAYS = 2
+# A lower volatility is floating-point noise, and gives no Sharpe ratio.
+LEAST_VOLATILITY = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +56,7 @@ class Performance:
     def sharpe(self) -> float:
         """The return beyond what cash earns, over the volatility."""
         excess = float(self.net.mean() - _interest(0.0, self.settings))
-        return excess * DAYS_A_YEAR / self.annual_volatility if self.annual_volatility > 1e-12 else np.nan
+        return excess * DAYS_A_YEAR / self.annual_volatility if self.annual_volatility > LEAST_VOLATILITY else np.nan
 
     @property
     def without_dividends(self) -> "Performance":
@@ -61,24 +64,26 @@ class Performance:
 
     @property
     def yearly_cvars(self) -> dict[int, float]:
-        """NaN for a year with too few days."""
+        """The realised CVaR of each calendar year. NaN for a year with too few days."""
         fewest = max(FEWEST_DAYS_FOR_CVAR, round(FEWEST_TAIL_DAYS / (1 - self.settings.confidence)))
         losses = {year: -self.gross[self.days.year == year] for year in self.days.year.unique().tolist()}
         return {
-            year: float(sample_cvar(own, self.settings.confidence)) if own.size >= fewest else np.nan
-            for year, own in losses.items()
+            year: float(sample_cvar(of_year, self.settings.confidence)) if of_year.size >= fewest else np.nan
+            for year, of_year in losses.items()
         }
 
     def return_gap(self, reference: "Performance") -> Floats:
         """The annual return less the reference's, and its 95% interval, from the daily differences in log growth."""
-        own, theirs = (np.log1p(one.net) * DAYS_A_YEAR for one in (self, reference))
-        gap, reach = statistics.mean_with_reach(own - theirs)
-        return np.asarray(np.exp(theirs.mean()) * np.expm1([gap, gap - reach, gap + reach]))
+        ours = np.log1p(self.net) * DAYS_A_YEAR
+        theirs = np.log1p(reference.net) * DAYS_A_YEAR
+        gap, half_width = statistics.mean_with_reach(ours - theirs)
+        return np.asarray(np.exp(theirs.mean()) * np.expm1([gap, gap - half_width, gap + half_width]))
 
     def against(self, benchmark: "Performance", has_close: Mask, is_staggered: bool) -> tuple[float, float]:
         """The tracking error and the information ratio. Returns run from one close of the benchmark to the next."""
-        own, theirs = (np.append(1.0, one.wealth[has_close]) for one in (self, benchmark))
-        active = own[1:] / own[:-1] - theirs[1:] / theirs[:-1]
+        ours = np.append(1.0, self.wealth[has_close])
+        theirs = np.append(1.0, benchmark.wealth[has_close])
+        active = ours[1:] / ours[:-1] - theirs[1:] / theirs[:-1]
         a_year = DAYS_A_YEAR * has_close.mean()
         error = float(lasting_deviation(active, is_staggered) * np.sqrt(a_year))
         return error, float(active.mean() * a_year / error) if error else np.nan
@@ -86,7 +91,10 @@ class Performance:
 
 @dataclass(frozen=True, eq=False)
 class StrategyResult:
-    """`var` and `cvar` were forecast the evening before each day. `risk_shares` are of the realised CVaR, by stock."""
+    """One strategy over the whole backtest: its returns, forecasts, trading and tests.
+
+    `var` and `cvar` were forecast the evening before each day. `risk_shares` are of the realised CVaR, by stock.
+    """
 
     performance: Performance
     legs: list[Leg]
@@ -106,12 +114,14 @@ class StrategyResult:
 
     @property
     def status(self) -> str:
+        """Either ``ok``, or what went wrong: failed refits if there were any, or else the first event."""
         if self.failed_refits:
             return "some_refits_failed"
         return next((leg.event.event for leg in self.legs if leg.event), "ok")
 
 
 def score_strategy(strategy: Strategy, walk: Walk, settings: BacktestSettings) -> StrategyResult:
+    """Join one strategy's holding periods, and measure the whole."""
     legs = [step.legs[strategy] for step in walk.steps]
     gains = np.vstack([leg.period.gains for leg in legs])
     invested = np.concatenate([leg.period.invested for leg in legs])
@@ -141,7 +151,7 @@ def score_strategy(strategy: Strategy, walk: Walk, settings: BacktestSettings) -
 
 
 def after_costs(days: pd.DatetimeIndex, gross: Floats, costs: Floats, settings: BacktestSettings) -> Performance:
-    """The cost of each trade is charged on the day after it."""
+    """The performance of `gross` returns. The cost of each trade is charged on the day after it."""
     return Performance(days, gross, (1 - costs) * (1 + gross) - 1, settings)
 
 
@@ -156,4 +166,5 @@ def with_fixed_cash(result: StrategyResult, settings: BacktestSettings) -> Perfo
 
 
 def _interest(invested: Floats | float, settings: BacktestSettings) -> Floats | float:
+    """The daily return on the cash, which is whatever share is not `invested`."""
     return (1 - invested) * float((1 + settings.cash_rate) ** (1 / DAYS_A_YEAR) - 1)

@@ -25,7 +25,7 @@ def holding(
     silent: Collection[str],
     paid_out: Collection[str] = (),
 ) -> Mandate:
-    """With a book of these weights. Holdings that are `silent` cannot be traded, and those `paid_out` are now cash.
+    """The mandate with a book of these weights. `silent` holdings cannot be traded, and those `paid_out` are cash.
 
     Any other holding that is no longer eligible has to go, so the money in it may be placed freely.
     """
@@ -44,13 +44,16 @@ def holding(
 
 
 def with_book(mandate: Mandate, book: Book, risk: ClosedFormRisk, frozen: Mask, flow: float = 0.0) -> Mandate:
-    """The book is scaled to the fund's size, which is the same at every decision. `risk` is the yardstick."""
+    """The mandate for a fund that holds `book`, and cannot trade the `frozen` stocks.
+
+    The book is scaled to the fund's size, which is the same at every decision. `risk` is the yardstick.
+    """
     fund = mandate.fund
     assert fund.value
     scale = fund.value / book.value
     instruments = tuple(
-        one._replace(exclusion="no trade today" if is_frozen else "")
-        for one, is_frozen in zip(fund.instruments, frozen.tolist(), strict=True)
+        instrument._replace(exclusion="no trade today" if is_frozen else "")
+        for instrument, is_frozen in zip(fund.instruments, frozen.tolist(), strict=True)
     )
     others = tuple(line._replace(value=scale * line.value) for line in book.others)
     book = Book(instruments, scale * book.quantities, book.prices, scale * book.exposures, scale * book.cash, others)
@@ -59,9 +62,10 @@ def with_book(mandate: Mandate, book: Book, risk: ClosedFormRisk, frozen: Mask, 
 
 
 def _covering_others(risk: ClosedFormRisk, book: Book, mandate: Mandate) -> ClosedFormRisk:
-    """A holding that the forecast does not cover is taken to be as risky as the rest.
+    """The yardstick, scaled up for the book's other lines.
 
-    It cannot be sold, so it is set beside the stocks that a CVaR budget will leave, and not those that are held now.
+    A holding that the forecast does not cover is taken to be as risky as the rest. It cannot be sold, so it is set
+    beside the stocks that a CVaR budget will leave, and not those that are held now.
     """
     unmodelled, invested = sum(line.value for line in book.others) / book.value, mandate.budget
     if not unmodelled or invested <= 0:
@@ -74,6 +78,7 @@ def _covering_others(risk: ClosedFormRisk, book: Book, mandate: Mandate) -> Clos
 
 
 def instruction_of(decision: Decision) -> Instruction:
+    """A decision's orders as shares of the value, with any limits that they leave unmet."""
     mandate, trade = decision.region.mandate, decision.trade
     value, after = trade.before.value, trade.after
     levels = mandate.without_defaults().levels(after.weights, mandate.fund.yardstick, after.value)

@@ -34,7 +34,7 @@ from cvarport.studies.settings import BacktestSettings
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    """`past` ends on the decision date, and is all that the decision sees.
+    """The inputs of one decision date. `past` ends on it, and is all that the decision sees.
 
     `ahead` is the returns up to the next decision, each as it was known on its own day. They only carry the
     forecasts forward.
@@ -47,6 +47,7 @@ class Task:
     given: Inputs
 
     def fingerprint(self, books: "dict[Strategy, pd.Series[float]]", silent: Silent) -> str:
+        """The key of this date's checkpoint: a hash of its data, settings and books."""
         past = self.past
         labels = (
             sorted(past.adjusted),
@@ -121,6 +122,7 @@ class Refit:
 
 
 def refit(task: Task) -> Refit | CvarportError:
+    """Fit the yardstick and every model on one date. An error that stops them all is returned, and not raised."""
     settings = task.settings
     try:
         forecast, fund, _ = prepare(task.past, task.given, settings)
@@ -153,7 +155,10 @@ def refit(task: Task) -> Refit | CvarportError:
 
 
 def _last_prices(fund: Fund, settings: BacktestSettings) -> Floats:
-    """A fund of no given size is taken to be large enough that a whole contract is no obstacle."""
+    """The prices at which orders are sized.
+
+    A fund of no given size is taken to be large enough that a whole contract is no obstacle.
+    """
     assert fund.forecast
     prices = fund.forecast.last_prices[fund.forecast.places(fund.tickers)]
     return prices if settings.portfolio_value else np.where(fund.is_stock, prices, 1.0)
@@ -174,6 +179,7 @@ def _days_ahead(later: Margins, fund: Fund, correlation: Floats, days: int) -> D
 def _equal_weight_forecasts(
     fitted: ModelRun, fund: Fund, margins: Margins, later: Margins, task: Task
 ) -> Floats | None:
+    """One model's own VaR and CVaR of equal weights on each day ahead, (days, 2). None if its fit failed."""
     if not (fitted.risk and fitted.dependence):
         return None
     risk = fitted.risk

@@ -22,9 +22,10 @@ from cvarport.trading.decision import Decider
 def with_reviews(
     first: Instruction, book: Book, mandate: Mandate, fitted: Refit, tails: Floats, every: int
 ) -> Instruction:
-    """Each review is a decision like any other, whose aim is to keep the stocks in proportion.
+    """Add to the `first` instruction a review `every` so many days, and each day's forecast.
 
-    `book` is what the `first` orders leave. `tails` are each day's VaR and CVaR, as multiples of its deviation.
+    Each review is a decision like any other, whose aim is to keep the stocks in proportion. `book` is what the
+    `first` orders leave. `tails` are each day's VaR and CVaR, as multiples of its deviation.
     """
     ahead = fitted.ahead
     mandate = replace(mandate.keeping(_holds_at_reviews), cost=replace(mandate.cost, weight=0.0))
@@ -38,7 +39,8 @@ def with_reviews(
             is_silent = ahead.is_silent[day - 1] & (book.exposures != 0)
             today = with_book(mandate, book, risk, frozen=is_silent)
             decision = Decider(risk, SameProportions(), Search(near=book.weights)).decide(rebalance_region(today))
-            reviews[day], book = instruction_of(decision), decision.trade.after
+            reviews[day] = instruction_of(decision)
+            book = decision.trade.after
             unmet = unmet or reviews[day].unmet
         daily.append(book.drifting_weights(ahead.returns[day : day + every]))
         book = book.after(ahead.returns[day : day + every])
@@ -47,11 +49,15 @@ def with_reviews(
 
 
 def _holds_at_reviews(limit: Limit) -> bool:
-    """Scaling the stocks moves no risk share and no count, and cash is bound to add tracking error."""
+    """Whether a review keeps to this limit.
+
+    Scaling the stocks moves no risk share and no count, and cash is bound to add tracking error.
+    """
     return limit.setting == "max_cvar" or (limit.measure in ("weight", "beta") and not limit.is_default)
 
 
 def _risk_on(day: int, ahead: DaysAhead, tails: Floats, mandate: Mandate) -> ClosedFormRisk:
+    """The risk model for that day after the refit, as forecast the evening before."""
     volatility = ahead.outlook.volatility[day]
     covariance = ahead.outlook.correlation * np.outer(volatility, volatility)
     confidence = mandate.fund.yardstick.confidence

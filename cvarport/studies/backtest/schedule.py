@@ -19,7 +19,9 @@ from cvarport.studies.inputs import Inputs
 from cvarport.studies.settings import BacktestSettings
 from cvarport.studies.workers import run_each
 
+# A backtest needs over this many days after its first window: about a month.
 FEWEST_TEST_DAYS = 20
+# Unless --jobs is set, fewer refits run in this process, as starting others takes time. The number is a judgement.
 FEWEST_PARALLEL_REFITS = 8
 
 
@@ -59,6 +61,7 @@ def plan_tasks(
 
 
 def _decision_rows(dates: pd.DatetimeIndex, first: int, settings: BacktestSettings) -> list[int]:
+    """The places in `dates` of the decisions, from `first` on."""
     if isinstance(settings.rebalance, int):
         return list(range(first, len(dates) - 1, settings.rebalance))
     periods = dates.to_period("M" if settings.rebalance == "monthly" else "Q")
@@ -86,12 +89,17 @@ class Schedule:
         self._refits: Iterator[Refit | CvarportError] | None = None
 
     def next(self, books: Books, silent: Silent) -> Decided:
+        """The decisions of the next date, for strategies that hold these `books`."""
         task = self._tasks[self._done]
         key = task.fingerprint(books, silent)
-        decided: Decided | None = None if self._refits else self._store.get(key)
+        decided: Decided | None = None
+        if self._refits is None:
+            decided = self._store.get(key)
         if decided is None:
-            self._refits = self._refits or self._start_refits()
-            self._store[key] = decided = decide_date(task, next(self._refits), books, silent, self._rivals)
+            if self._refits is None:
+                self._refits = self._start_refits()
+            decided = decide_date(task, next(self._refits), books, silent, self._rivals)
+            self._store[key] = decided
         self._done += 1
         return decided
 
@@ -101,5 +109,6 @@ class Schedule:
                 "Resuming: %d of %d refits are already done", self._done, len(self._tasks)
             )
         pending = [(task,) for task in self._tasks[self._done :]]
-        jobs = self._settings.jobs or (None if len(pending) >= FEWEST_PARALLEL_REFITS else 1)
+        default_jobs = None if len(pending) >= FEWEST_PARALLEL_REFITS else 1
+        jobs = self._settings.jobs or default_jobs
         return run_each(refit, pending, jobs, self._settings.scheduler)

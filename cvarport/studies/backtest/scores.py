@@ -15,10 +15,16 @@ from cvarport.studies.backtest.strategies import BENCHMARK, EQUAL_WEIGHT, Strate
 from cvarport.studies.backtest.walk import Walk
 from cvarport.studies.settings import STRATEGY, BacktestSettings
 
+# A model is left out of the confidence set if it forecasts under this share of the days that the best covered does.
+# It would leave too few days on which to compare the others.
+LEAST_COVERAGE = 0.5
+
 
 @dataclass(frozen=True, eq=False)
 class Scores:
-    """`results` has the strategies that some refit solved, and `performances` those and any benchmark.
+    """Everything that the backtest measured.
+
+    `results` has the strategies that some refit solved, and `performances` those and any benchmark.
 
     Attributes
     ----------
@@ -42,6 +48,7 @@ class Scores:
 
 
 def score(walk: Walk, exchange: Exchange, benchmark: BenchmarkReturns | None, settings: BacktestSettings) -> Scores:
+    """Measure every strategy of a finished walk, and compare them with each other and the benchmark."""
     results = {strategy: score_strategy(strategy, walk, settings) for strategy in walk.solved}
     performances = {strategy: result.performance for strategy, result in results.items()}
     relative = {}
@@ -50,9 +57,9 @@ def score(walk: Walk, exchange: Exchange, benchmark: BenchmarkReturns | None, se
         theirs = Performance(
             walk.days, np.nan_to_num(returns), np.nan_to_num(returns), settings, np.nan_to_num(dividends)
         )
-        relative = {key: _relative(own, theirs, ~np.isnan(returns), benchmark) for key, own in performances.items()}
+        relative = {key: _relative(ours, theirs, ~np.isnan(returns), benchmark) for key, ours in performances.items()}
         performances[BENCHMARK] = theirs
-    losses = np.column_stack([-one.gross for one in performances.values()])
+    losses = np.column_stack([-performance.gross for performance in performances.values()])
     lead = Strategy(walk.headline(settings.preferred_model), settings.portfolio)
     rivals = [key for key in results if key.portfolio == STRATEGY]
     return Scores(
@@ -72,16 +79,22 @@ def score(walk: Walk, exchange: Exchange, benchmark: BenchmarkReturns | None, se
 
 
 def _relative(
-    own: Performance, theirs: Performance, has_close: Mask, benchmark: BenchmarkReturns
+    ours: Performance, theirs: Performance, has_close: Mask, benchmark: BenchmarkReturns
 ) -> tuple[float, float]:
+    """The tracking error and information ratio, on whatever basis the two can be compared."""
     if benchmark.basis == "prices_only":
-        return own.without_dividends.against(theirs.without_dividends, has_close, benchmark.is_staggered)
-    error, ratio = own.against(theirs, has_close, benchmark.is_staggered)
-    return error, np.nan if benchmark.basis == "unlike" else ratio
+        return ours.without_dividends.against(theirs.without_dividends, has_close, benchmark.is_staggered)
+    error, ratio = ours.against(theirs, has_close, benchmark.is_staggered)
+    if benchmark.basis == "unlike":
+        return error, np.nan
+    return error, ratio
 
 
 def _beside_peers(result: StrategyResult, walk: Walk, settings: BacktestSettings) -> pd.DataFrame:
-    """Historical simulation takes each decision's weights through its window, and holds until the next."""
+    """One strategy's forecasts, scored beside arch's and historical simulation.
+
+    Historical simulation takes each decision's weights through its window, and holds until the next.
+    """
     historical = [
         (np.nan, np.nan) if leg.past_returns is None else sample_tail(settings.confidence, leg.past_returns)
         for leg in result.legs
@@ -102,16 +115,17 @@ def _events(walk: Walk, exchange: Exchange) -> list[TradingEvent]:
 
 
 def _confidence_set(walk: Walk, losses: Floats, settings: BacktestSettings) -> pd.DataFrame:
-    """Every model forecasts the same portfolio, equal weights, on the days that all of them have a forecast."""
+    """Which models forecast risk best.
+
+    Every model forecasts the same portfolio, equal weights, on the days that all of them have a forecast.
+    """
     forecasts = {
         model: np.vstack([step.own_forecasts[model] for step in walk.steps]).T for model in settings.model_names
     }
-    forecasts = {
-        model: both
-        for model, both in forecasts.items()
-        if np.mean(both[1] > 0) >= 0.5 * max(np.mean(other[1] > 0) for other in forecasts.values())
-    }
-    days = np.all([both[1] > 0 for both in forecasts.values()], axis=0)
+    has_forecast = {model: cvar > 0 for model, (_, cvar) in forecasts.items()}
+    least = LEAST_COVERAGE * max(np.mean(covered) for covered in has_forecast.values())
+    forecasts = {model: var_cvar for model, var_cvar in forecasts.items() if np.mean(has_forecast[model]) >= least}
+    days = np.all([has_forecast[model] for model in forecasts], axis=0)
     scores = pd.DataFrame()
     rows = []
     for model, (var, cvar) in forecasts.items():

@@ -11,28 +11,39 @@ from scipy import stats
 from cvarport.numerics.arrays import Floats, Mask
 from cvarport.risk.sample import cvar_terms
 
+# The significance level of every test, so intervals are at 95%.
 LEVEL = 0.05
+# Draws in each bootstrap. More give steadier p-values, and take longer.
 REPLICATIONS = 2000
+# Days are summed in blocks of about a month, or shorter ones if that would give too few to measure their spread.
 BLOCK_DAYS = 21
 FEWEST_BLOCKS = 8
+# With fewer breaches their size is not tested. The number is a judgement.
 FEWEST_BREACHES = 5
+# The days that count as just after a breach: a trading week.
 CLUSTER_DAYS = 5
+# Gaps under this share of the largest CVaR are a solver's rounding.
+SOLVER_ROUNDING = 1e-5
+# Figures this close are equal but for floating-point error.
+TIE = 1e-9
 
 
 def breach_figures(losses: Floats, var: Floats, cvar: Floats) -> dict[str, float]:
     """How often the VaR was passed, also in the days just after a breach, and those days' losses over the CVaR."""
     breached = losses > var
-    after_one = np.convolve(breached, np.append(0, np.ones(CLUSTER_DAYS)))[: breached.size] > 0
+    following_days = np.append(0, np.ones(CLUSTER_DAYS))
+    is_after_breach = np.convolve(breached, following_days)[: breached.size] > 0
     return {
         "breach_rate": float(breached.mean()),
-        "breach_rate_after": float(breached[after_one].mean()) if after_one.any() else np.nan,
+        "breach_rate_after": float(breached[is_after_breach].mean()) if is_after_breach.any() else np.nan,
         "tail_loss_ratio": float((losses / cvar)[breached].mean()) if breached.any() else np.nan,
     }
 
 
 def forecast_tests(losses: Floats, var: Floats, cvar: Floats, confidence: float, seed: int) -> dict[str, float]:
     """How the days that have a forecast bore it out. A small p-value rejects the forecast."""
-    losses, var, cvar = (values[~np.isnan(var)] for values in (losses, var, cvar))
+    has_forecast = ~np.isnan(var)
+    losses, var, cvar = losses[has_forecast], var[has_forecast], cvar[has_forecast]
     ratios = (losses / cvar)[losses > var]
     return {
         **breach_figures(losses, var, cvar),
@@ -58,7 +69,7 @@ def _block_sums(daily: Floats) -> Floats:
     return np.add.reduceat(daily, np.arange(blocks) * days // blocks, axis=-1)
 
 
-def _reach(daily: Floats) -> Floats:
+def _half_width(daily: Floats) -> Floats:
     """Half the width of the 95% interval for the mean along the last axis."""
     sums = _block_sums(daily - daily.mean(axis=-1, keepdims=True))
     blocks = sums.shape[-1]
@@ -67,7 +78,8 @@ def _reach(daily: Floats) -> Floats:
 
 
 def mean_with_reach(daily: Floats) -> tuple[float, float]:
-    return float(daily.mean()), float(_reach(daily))
+    """The mean of a daily series, and half the width of its 95% interval."""
+    return float(daily.mean()), float(_half_width(daily))
 
 
 def cvar_differences(losses: Floats, confidence: float, seed: int) -> pd.DataFrame:
@@ -80,32 +92,34 @@ def cvar_differences(losses: Floats, confidence: float, seed: int) -> pd.DataFra
     terms = cvar_terms(series, confidence)
     daily = terms[first] - terms[second]
     difference = daily.mean(axis=1)
-    reach = _reach(daily)
-    apart = _told_apart(series[first], series[second], confidence, seed) & (np.abs(difference) > reach)
+    half_width = _half_width(daily)
+    apart = _told_apart(series[first], series[second], confidence, seed) & (np.abs(difference) > half_width)
     return pd.DataFrame(
         {
             "a": first,
             "b": second,
             "difference": difference,
-            "lower": difference - reach,
-            "upper": difference + reach,
+            "lower": difference - half_width,
+            "upper": difference + half_width,
             "distinguishable": apart,
         }
     )
 
 
 def _told_apart(first: Floats, second: Floats, confidence: float, seed: int) -> Mask:
-    """If two strategies are alike, a month's gap in their losses beyond a common VaR is as likely of either sign.
+    """Which pairs differ in CVaR, allowing for how many are tested. `first` and `second` are (pairs, days).
 
-    Each pair (a row of each) is compared with the most extreme pair under random signs (Westfall and Young 1993).
+    If two strategies are alike, a month's gap in their losses beyond a common VaR is as likely of either sign. Each
+    pair (a row of each) is compared with the most extreme pair under random signs (Westfall and Young 1993).
     """
-    own, other = np.hsplit(cvar_terms(np.hstack([first, second]), confidence), 2)
-    sums = _block_sums(own - other)
+    first_terms, second_terms = np.hsplit(cvar_terms(np.hstack([first, second]), confidence), 2)
+    sums = _block_sums(first_terms - second_terms)
     # The floor keeps strategies that differ only by a solver's rounding from being told apart.
-    sums /= np.maximum(np.linalg.norm(sums, axis=1, keepdims=True), 1e-5 * np.abs(own.sum(axis=1)).max())
+    floor = SOLVER_ROUNDING * np.abs(first_terms.sum(axis=1)).max()
+    sums /= np.maximum(np.linalg.norm(sums, axis=1, keepdims=True), floor)
     signs = np.random.default_rng(seed).choice([-1.0, 1.0], (sums.shape[1], REPLICATIONS))
     critical = max(float(np.quantile(np.abs(sums @ signs).max(axis=0), 1 - LEVEL)), 1.0)
-    return np.asarray(np.abs(sums.sum(axis=1)) > critical + 1e-9)
+    return np.asarray(np.abs(sums.sum(axis=1)) > critical + TIE)
 
 
 def fissler_ziegel(losses: Floats, var: Floats, cvar: Floats, confidence: float) -> Floats:
@@ -117,7 +131,7 @@ def confidence_set_p_values(scores: pd.DataFrame, seed: int) -> pd.Series:
     """The model confidence set of Hansen, Lunde and Nason (2011): it holds the columns with p above `LEVEL`."""
     # arch refuses identical columns, so each is represented by the first like it.
     like = {
-        name: next(other for other in scores if np.allclose(scores[name], scores[other], atol=1e-9, rtol=0))
+        name: next(other for other in scores if np.allclose(scores[name], scores[other], atol=TIE, rtol=0))
         for name in scores
     }
     distinct = list(dict.fromkeys(like.values()))

@@ -21,6 +21,8 @@ from cvarport.studies.settings import BASELINE, STRATEGY, BacktestSettings
 
 
 class Strategy(NamedTuple):
+    """What a backtest follows, such as one model's portfolio of least CVaR."""
+
     model: str
     portfolio: str
 
@@ -54,6 +56,7 @@ class Instruction(NamedTuple):
 
     @property
     def target(self) -> "pd.Series[float]":
+        """The `weights`, with the holdings that are `kept`."""
         return pd.concat([self.weights, pd.Series(self.kept)]) if self.kept else self.weights
 
 
@@ -65,6 +68,7 @@ class Silent(NamedTuple):
 
 
 def strategies(settings: BacktestSettings, portfolios: list[str], rivals: Iterable[str]) -> list[Strategy]:
+    """Every strategy of a backtest, in the order of the tables."""
     optimised = [Strategy(model, portfolio) for model in settings.model_names for portfolio in portfolios]
     return [*optimised, *(Strategy(name, STRATEGY) for name in rivals), *BASELINES]
 
@@ -72,7 +76,10 @@ def strategies(settings: BacktestSettings, portfolios: list[str], rivals: Iterab
 def baseline_decisions(
     fitted: Returns, is_stock: Mask, settings: BacktestSettings
 ) -> dict[Strategy, Instruction | CvarportError]:
-    """The historical one uses only days on which every stock was listed. None holds a hedge."""
+    """The weights of the three baselines.
+
+    The historical one uses only days on which every stock was listed. None holds a hedge.
+    """
 
     def holding(weights: "pd.Series[float]") -> Instruction:
         return Instruction(weights.reindex(fitted.tickers, fill_value=0.0))
@@ -82,9 +89,8 @@ def baseline_decisions(
     history = ScenarioRisk(returns.tickers, settings.confidence, returns.simple.iloc[1:].dropna().to_numpy())
     historical: Instruction | CvarportError
     try:
-        historical = holding(
-            min_cvar(history, Region.of(Mandate(Fund.of_tickers(returns.tickers))), Search(settings.seed)).weights
-        )
+        region = Region.of(Mandate(Fund.of_tickers(returns.tickers)))
+        historical = holding(min_cvar(history, region, Search(settings.seed)).weights)
     except MODEL_FAILURES as error:
         historical = error
     return {

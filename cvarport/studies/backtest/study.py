@@ -27,7 +27,7 @@ from cvarport.studies.backtest.exchange import LONGEST_SUSPENSION, Exchange
 from cvarport.studies.backtest.schedule import Checkpoints, Schedule, plan_tasks
 from cvarport.studies.backtest.scores import Scores, score
 from cvarport.studies.backtest.strategies import EQUAL_WEIGHT
-from cvarport.studies.backtest.walk import walk_forward
+from cvarport.studies.backtest.walk import Walk, walk_forward
 from cvarport.studies.benchmarks import unpriced_members
 from cvarport.studies.inputs import read_inputs, split_benchmark
 from cvarport.studies.model_run import portfolio_names
@@ -111,9 +111,9 @@ def backtest(
     ['equal_weight', 'min_cvar']
     """
     weights, named = split_benchmark(benchmark)
-    own, named_strategies = split_strategies(strategies)
+    own_strategies, named_strategies = split_strategies(strategies)
     options = BacktestSettings(**settings, benchmark=named, strategies=named_strategies)
-    given = read_inputs(options, None, weights, expected_returns, objectives, own)
+    given = read_inputs(options, None, weights, expected_returns, objectives, own_strategies)
     prices = prices_for([given], options, prices, volumes, groups)
     given = given.named_as_in(prices)
     futures = given.contracts(options, prices.close)
@@ -123,21 +123,22 @@ def backtest(
     series = [*options.series, *filter(names_no_stock, prices.tickers)]
     stocks = prices.without([*series, *futures])
     traded = prices.without([name for name in series if name not in futures]).as_quoted(futures)
-    if options.max_adv and not (options.portfolio_value and prices.volume is not None):
+    has_value_and_volumes = bool(options.portfolio_value) and prices.volume is not None
+    if options.max_adv and not has_value_and_volumes:
         raise DataError("--max-adv needs volumes and --portfolio-value.")
-    if options.max_order_adv and not (options.portfolio_value and prices.volume is not None):
+    if options.max_order_adv and not has_value_and_volumes:
         raise DataError("--max-order-adv needs volumes and --portfolio-value.")
     value = options.portfolio_value or NOTIONAL_VALUE
-    options.invested_share(value)
+    options.invested_share(value)  # only for its check, before the long work
     if options.top and prices.volume is None:
         raise DataError(TOP_NEEDS_VOLUMES)
     portfolios = portfolio_names(given, options, has_returns=given.expected_returns is not None)
     # Its trades would take as long again as the least CVaR's, and no verdict rests on them.
     if options.portfolio != MIN_CONCENTRATION:
         portfolios.remove(MIN_CONCENTRATION)
-    rivals = every_strategy(own, options, prices)
+    rivals = every_strategy(own_strategies, options, prices)
     # No fingerprint can tell whether a caller's own object is still the same.
-    kept = {} if checkpoints is None or own or given.objectives or options.own_models else checkpoints
+    store = {} if checkpoints is None or own_strategies or given.objectives or options.own_models else checkpoints
     with one_thread():
         realised = returns_in_hindsight(traded, options)
         reference = None
@@ -147,22 +148,26 @@ def backtest(
             reference = members_benchmark(given.benchmark, realised)
         known = returns_as_known(traded, options)
         tasks = plan_tasks(prices, known, options, portfolios, given)
-        longest = None if options.trust_moves else LONGEST_SUSPENSION
-        instruments = tuple(Instrument(one, "future" if one in futures else "stock") for one in realised.tickers)
-        found = {code: index_dividends(code, prices, prices.candidates, realised.dates) for code in futures}
-        paid = {code: dividends for code, dividends in found.items() if dividends}
-        daily = pd.DataFrame({code: dividends.daily for code, dividends in paid.items()})
-        exchange = Exchange(traded, realised, instruments, longest, cost_of(options, Fund(instruments)), value, daily)
-        walk = walk_forward(tasks, exchange, options, Schedule(list(tasks.values()), rivals, options, kept))
+        longest_suspension = None if options.trust_moves else LONGEST_SUSPENSION
+        instruments = tuple(
+            Instrument(ticker, "future" if ticker in futures else "stock") for ticker in realised.tickers
+        )
+        by_future = {code: index_dividends(code, prices, prices.candidates, realised.dates) for code in futures}
+        paid = {code: dividends for code, dividends in by_future.items() if dividends}
+        daily_dividends = pd.DataFrame({code: dividends.daily for code, dividends in paid.items()})
+        exchange = Exchange(
+            traded,
+            realised,
+            instruments,
+            longest_suspension,
+            cost_of(options, Fund(instruments)),
+            value,
+            daily_dividends,
+        )
+        walk = walk_forward(tasks, exchange, options, Schedule(list(tasks.values()), rivals, options, store))
         logging.getLogger("cvarport").info("Scoring the results")
         scores = score(walk, exchange, reference, options)
-    ever = {ticker for step in walk.steps for ticker in step.legs[EQUAL_WEIGHT].target.index}
-    reason = "never eligible on a decision date: too short a history or too little trading"
-    if options.top:
-        reason = f"never among the {options.top} most traded eligible stocks on a decision date"
-    never = [
-        Finding(ticker, realised.dates[-1], reason, "excluded") for ticker in prices.candidates if ticker not in ever
-    ]
+    never = _never_eligible(walk, prices, realised.dates[-1], options)
     return Backtest(
         prices=prices,
         settings=options,
@@ -176,3 +181,12 @@ def backtest(
         unpriced=unpriced_members(given.benchmark, realised, days=len(realised.dates)),
         hedge_dividends=paid,
     )
+
+
+def _never_eligible(walk: Walk, prices: Prices, last_day: pd.Timestamp, settings: BacktestSettings) -> list[Finding]:
+    """A finding for each stock that no decision could have held."""
+    ever = {ticker for step in walk.steps for ticker in step.legs[EQUAL_WEIGHT].target.index}
+    reason = "never eligible on a decision date: too short a history or too little trading"
+    if settings.top:
+        reason = f"never among the {settings.top} most traded eligible stocks on a decision date"
+    return [Finding(ticker, last_day, reason, "excluded") for ticker in prices.candidates if ticker not in ever]

@@ -12,7 +12,7 @@ from cvarport.market.labels import by_ticker, in_order
 from cvarport.numerics.arrays import Floats
 from cvarport.progress import progress_bar
 from cvarport.studies.backtest.decisions import Books, Decided
-from cvarport.studies.backtest.exchange import Exchange, HoldingPeriod, TradingEvent
+from cvarport.studies.backtest.exchange import EventKind, Exchange, HoldingPeriod, TradingEvent
 from cvarport.studies.backtest.refit import Task
 from cvarport.studies.backtest.schedule import Schedule
 from cvarport.studies.backtest.strategies import BASELINES, EQUAL_WEIGHT, Instruction, Strategy
@@ -42,7 +42,10 @@ class Leg:
 
 @dataclass(frozen=True, eq=False)
 class Step:
-    """`days` run from the day after the decision to the next decision. Own forecasts are shaped like a leg's."""
+    """Every strategy from one decision to the next.
+
+    `days` run from the day after the decision to the next decision. Own forecasts are shaped like a leg's.
+    """
 
     date: pd.Timestamp
     days: pd.DatetimeIndex
@@ -54,7 +57,10 @@ class Step:
 
 @dataclass(frozen=True, eq=False)
 class Walk:
-    """`skipped` are the first decision dates, if no portfolio could be formed on them."""
+    """The backtest's steps in order.
+
+    `skipped` are the first decision dates, if no portfolio could be formed on them.
+    """
 
     steps: list[Step]
     skipped: list[TradingEvent]
@@ -74,12 +80,16 @@ class Walk:
 
     @property
     def solved(self) -> list[Strategy]:
-        return [strategy for step in self.steps[-1:] for strategy, leg in step.legs.items() if leg.solved]
+        """The strategies for which some refit succeeded."""
+        if not self.steps:
+            return []
+        return [strategy for strategy, leg in self.steps[-1].legs.items() if leg.solved]
 
 
 def walk_forward(
     tasks: dict[pd.Timestamp, Task], exchange: Exchange, settings: BacktestSettings, schedule: Schedule
 ) -> Walk:
+    """Decide and trade on each date in turn. It fails only if no model ever gives a portfolio of least CVaR."""
     steps: list[Step] = []
     skipped = []
     errors = []
@@ -120,9 +130,10 @@ def _step(
     books: Books,
     exchange: Exchange,
 ) -> Step:
+    """Take one date's decisions to the exchange, and follow each book `until` the next."""
     blank = np.full((len(task.ahead.dates), 2), np.nan)
     legs = {}
-    # A stock that is no longer eligible keeps the last that it had.
+    # A stock that is no longer eligible keeps the last steepness of impact that it had.
     steepness = last.steepness if last else np.zeros(len(exchange.tickers))
     if result.steepness is not None:
         known = in_order(result.steepness, exchange.tickers)
@@ -135,17 +146,14 @@ def _step(
         if isinstance(decision, CvarportError):
             target = _fallback(strategy, result, last, books)
             action = "previous weights kept" if was_solved else "equal weights held until one succeeds"
-            event = TradingEvent(date, "refit_failed", None, *strategy, f"{action}: {decision}")
+            event = TradingEvent(
+                date, "refit_failed", None, strategy.model, strategy.portfolio, f"{action}: {decision}"
+            )
         else:
             target = decision.target
             if decision.unmet:
-                event = TradingEvent(
-                    date,
-                    "exceeds_limits" if strategy.portfolio == STRATEGY else "nearest_feasible",
-                    None,
-                    *strategy,
-                    decision.unmet,
-                )
+                kind: EventKind = "exceeds_limits" if strategy.portfolio == STRATEGY else "nearest_feasible"
+                event = TradingEvent(date, kind, None, strategy.model, strategy.portfolio, decision.unmet)
         book = before.period.closing if before else exchange.empty_book()
         placed = decision if isinstance(decision, Instruction) else Instruction(target)
         legs[strategy] = Leg(
@@ -178,8 +186,10 @@ def _forecasts(result: Decided, strategy: Strategy, instruction: Instruction, bl
     A holding that the yardstick does not cover, such as a suspended one, is taken to be as risky as the rest.
     """
     ahead, weights = result.ahead, instruction.target
-    covered = np.zeros(0) if ahead is None else in_order(weights, ahead.tickers, 0.0)
-    if ahead is None or not covered.any():
+    if ahead is None:
+        return blank
+    covered = in_order(weights, ahead.tickers, 0.0)
+    if not covered.any():
         return blank
     with_the_rest = weights.abs().sum() / np.abs(covered).sum()
     if instruction.forecasts is not None:
