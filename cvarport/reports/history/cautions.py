@@ -13,6 +13,7 @@ from cvarport.studies.history.reconciliation import dividend_cover
 from cvarport.studies.history.study import History
 
 # A change of more than this share of the value, in one step, may be another fund's folder or a missing line.
+# The share is a judgement.
 LARGE_FLOW = 0.25
 _MATTERS = {
     "no_return": "No run knows the return of {}, so it counts as none. It was probably sold since the run before",
@@ -25,7 +26,7 @@ _SERIOUS = ("no_return", "doubtful_fall", "left_out")
 
 
 def first_cautions(study: History) -> list[str]:
-    """Short, for the head of the report and the console."""
+    """The short cautions at the head of the report and the console."""
     cautions = [*break_cautions(study), *event_cautions(study), *_left_out_transactions(study), *_unvalued(study)]
     afterwards = sum(span.start.is_afterwards for span in study.spans)
     if afterwards:
@@ -65,36 +66,38 @@ def _unvalued(study: History) -> list[str]:
 
 
 def doubts(study: History) -> list[str]:
-    found = []
+    """A sentence for each kind of doubt about the returns or the folders."""
+    lines = []
     for matter, words in _MATTERS.items():
         named = [f"{one.ticker} ({one.date})" for span in study.spans for one in span.doubts if one.matter == matter]
-        found += [f"{words.format(name_some(named, 4))}."] if named else []
+        if named:
+            lines.append(f"{words.format(name_some(named, 4))}.")
     folders = study.tables["folders"]
-    found += folders.loc[folders["status"].isin(["damaged", "partly_damaged"]), "note"].tolist()
+    lines += folders.loc[folders["status"].isin(["damaged", "partly_damaged"]), "note"].tolist()
     replaced = folders.loc[folders["status"] == "replaced", "date"].dt.date.unique()
     if len(replaced):
-        found.append(f"Runs of one day differ in their holdings, and only one is used: {name_some(replaced, 4)}.")
+        lines.append(f"Runs of one day differ in their holdings, and only one is used: {name_some(replaced, 4)}.")
     large = [
         span.end.date for span in study.spans if span.is_sized and abs(span.unexplained) > LARGE_FLOW * span.opening
     ]
     if large:
-        found.append(
+        lines.append(
             f"Over {LARGE_FLOW:.0%} of the fund is unexplained on {name_some(large, 4)}. If no money came in or went "
             "out, those holdings are incomplete or another fund's."
         )
     unmeasured = dict.fromkeys(name for span in study.spans for name in span.start.unmeasured)
     if unmeasured:
-        found.append(f"Gains and losses on {name_some(unmeasured, 4)} are known only from any values that are stated.")
+        lines.append(f"Gains and losses on {name_some(unmeasured, 4)} are known only from any values that are stated.")
     if study.holdings_after and study.prices.only_adjusted:
-        found.append(
+        lines.append(
             f"Only adjusted prices are known for {name_some(study.prices.only_adjusted, 4)}, so past values "
             "may not be those traded."
         )
-    return found
+    return lines
 
 
 def changes(study: History) -> list[str]:
-    """Of the mandate, the measure and the benchmark."""
+    """A sentence for each change of the mandate, the measure of risk or the benchmark."""
     lines = []
     checks = [one.check for one in study.days if one.check.limits]
     for before, after in pairwise(checks):
@@ -114,10 +117,11 @@ def changes(study: History) -> list[str]:
 
 
 def basis(study: History) -> list[str]:
+    """What the history rests on, and what it counts as return."""
     books = f"The history rests on the books of {len(study.days):,} days"
     if study.holdings_after:
         sources = {"statement": study.statements, "transaction": study.transactions}
-        given = ", ".join(counted(len(own), noun) for noun, own in sources.items() if own)
+        given = ", ".join(counted(len(items), noun) for noun, items in sources.items() if items)
         books += f", carried forward from {given} and {study.prices.source}"
     lines = [f"{books}."]
     missed = sum(span.days - 1 for span in study.spans)

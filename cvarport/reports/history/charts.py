@@ -8,6 +8,7 @@ from cvarport.reports.html.figures import Chart, Spec, axis, line, names_axis, v
 from cvarport.reports.palette import COLOURS
 from cvarport.studies.history.study import History
 
+# More holdings than this would crowd their names.
 MOST_BARS = 24
 _GAIN, _LOSS, _GREY = COLOURS[0], COLOURS[5], COLOURS[7]
 
@@ -26,8 +27,8 @@ def _losses(study: History) -> list[Spec]:
     lost = table.pop(series.LOSS)
     dots = [(lost[~passed & (lost > 0)], series.LOSS, _GREY, 4), (lost[passed], "A loss past the VaR", _LOSS, 7)]
     return _lines(table) + [
-        line(own.index, own, name, mode="markers", marker={"size": size, "color": colour})
-        for own, name, colour, size in dots
+        line(losses.index, losses, name, mode="markers", marker={"size": size, "color": colour})
+        for losses, name, colour, size in dots
     ]
 
 
@@ -45,6 +46,7 @@ def _stocks(study: History) -> Chart:
 
 
 def make_charts(study: History) -> dict[str, Chart]:
+    """The page's charts by name, without any that would be empty."""
     shares = series.risk_shares(study)
     charts = {
         "reconciliation": reconciliation_chart(study),

@@ -30,15 +30,18 @@ def day(date: dt.date, short: bool = False) -> str:
 
 
 def points(gap: float) -> str:
+    """The size of a gap between two returns, in percentage points."""
     return f"{100 * abs(gap):.1f} points"
 
 
 def limit_name(option: str) -> str:
+    """A limit's name in plain words, from its option."""
     setting = option.removeprefix("--").replace("-", "_")
     return _LIMITS.get(setting, setting.replace("_", " ").capitalize())
 
 
 def level_text(figure: float | None, breach: StoredBreach) -> str:
+    """A level or bound, in the units of the limit that was breached."""
     if figure is None:
         return ""
     return f"{figure:g}" if breach.measure == "count" else f"{figure:z.2%}"

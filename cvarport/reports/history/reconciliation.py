@@ -18,7 +18,9 @@ from cvarport.studies.history.spans import CASH, Break
 from cvarport.studies.history.study import History
 
 TITLE = "Why the value changed"
+# The chart's height, in pixels.
 HEIGHT = 230
+# The rows of mismatches that the report shows. Its table has them all.
 MOST_BREAKS = 10
 PARTS = {
     "price": "Prices",
@@ -38,10 +40,12 @@ def _drawn(study: History) -> pd.DataFrame:
     table = study.tables["reconciliation"]
     table = table[table["amount"].abs() >= 0.5]
     not_return = {"flows"} if study.ledger.has_flows else {"flows", "unexplained"}
-    colours = [
-        _NOT_RETURN if part in not_return else _LOSS if change < 0 else _GAIN
-        for part, change in zip(table["part"], table["amount"], strict=True)
-    ]
+    colours = []
+    for part, change in zip(table["part"], table["amount"], strict=True):
+        if part in not_return:
+            colours.append(_NOT_RETURN)
+        else:
+            colours.append(_LOSS if change < 0 else _GAIN)
     return table.assign(part=table["part"].map(PARTS), colour=colours)
 
 
@@ -50,12 +54,12 @@ def _reading(study: History) -> str:
         "is against each day's close, after brokerage" if study.ledger.has_trades else "is an estimate of its cost"
     )
     has_trading = PARTS["trading"] in set(_drawn(study)["part"])
-    return (
-        "The bars add up to the change in value, and grey ones are not return." + has_trading * f" Trading {trading}."
-    )
+    reading = "The bars add up to the change in value, and grey ones are not return."
+    return f"{reading} Trading {trading}." if has_trading else reading
 
 
 def reconciliation_chart(study: History) -> Chart:
+    """The page's bar chart of the parts."""
     table, currency = _drawn(study), study.prices.currency
     labels = [text(f"{'−' if change < 0 else '+'}{amount(change, currency)}") for change in table["amount"]]
     bars: Spec = {"type": "bar", "x": values(table["part"]), "y": values(table["amount"]), "text": labels}
@@ -65,6 +69,7 @@ def reconciliation_chart(study: History) -> Chart:
 
 
 def draw_reconciliation(page: Page, study: History) -> None:
+    """Draw the same bars on a page of the workbook."""
     table = _drawn(study)
     if table.empty:
         return
@@ -85,7 +90,7 @@ def draw_reconciliation(page: Page, study: History) -> None:
 
 
 def reconciliation_sections(study: History) -> dict[str, Section]:
-    """To the dollar, with any statement that the transactions do not lead to."""
+    """The parts to the dollar, and any statements that the transactions do not lead to."""
     table, value = study.tables["reconciliation"], study.tables["history"]["value"]
     if table["amount"].isna().any():
         return {}
@@ -104,23 +109,26 @@ def reconciliation_sections(study: History) -> dict[str, Section]:
 
 
 def break_cautions(study: History) -> list[str]:
-    breaks = [one for span in study.spans for one in span.breaks]
+    """A caution that names the largest gaps between the transactions and the statements, if there are any."""
+    breaks = [mismatch for span in study.spans for mismatch in span.breaks]
     if not breaks:
         return []
-    largest = sorted(breaks, key=lambda one: -abs(one.amount))
-    listed = name_some((_break_phrase(one, study.prices.currency) for one in largest), 3)
+    largest = sorted(breaks, key=lambda mismatch: -abs(mismatch.amount))
+    listed = name_some((_break_phrase(mismatch, study.prices.currency) for mismatch in largest), 3)
     return [f"The transactions do not lead to the statements, in {counted(len(breaks), 'place')}: {listed}."]
 
 
-def _break_phrase(one: Break, currency: str | None) -> str:
-    size, side = exact_amount(abs(one.amount), currency), one.amount if math.isnan(one.shares) else one.shares
+def _break_phrase(mismatch: Break, currency: str | None) -> str:
+    size = exact_amount(abs(mismatch.amount), currency)
+    side = mismatch.amount if math.isnan(mismatch.shares) else mismatch.shares
     what = f"{size} {'more' if side > 0 else 'less'} cash"
-    if one.ticker != CASH:
-        what = f"{abs(one.shares):,.10g} {'more' if side > 0 else 'fewer'} {one.ticker} ({size})"
-    return f"{one.date} has {what}"
+    if mismatch.ticker != CASH:
+        what = f"{abs(mismatch.shares):,.10g} {'more' if side > 0 else 'fewer'} {mismatch.ticker} ({size})"
+    return f"{mismatch.date} has {what}"
 
 
 def event_cautions(study: History) -> list[str]:
+    """A caution that names the share events that were inferred, if there are any."""
     listed = name_some(map(_event_phrase, study.events), 4)
     return [f"Inferred from shares that changed with no cash, and not counted as flows: {listed}."] if listed else []
 

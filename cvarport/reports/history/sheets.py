@@ -19,6 +19,17 @@ _DAILY = {
     **{name: name for name in ("return", "benchmark_return", "profit", "flow", "drawdown", "next_var", "next_cvar")},
     "breach": "loss_passed_var",
 }
+# In calendar days: a longer history has its charts' dates marked in years, or in months.
+_YEARS_FROM = 730
+_MONTHS_FROM = 100
+
+
+def _across(calendar_days: int) -> Across:
+    if calendar_days > _YEARS_FROM:
+        return "years"
+    if calendar_days > _MONTHS_FROM:
+        return "months"
+    return "days"
 
 
 def write_sheets(workbook: Workbook, study: History, brief: Brief) -> None:
@@ -36,13 +47,14 @@ def write_sheets(workbook: Workbook, study: History, brief: Brief) -> None:
     workbook.diagnostic("Tests", "The tests of the forecast", tables["forecast_tests"])
     first, last = tables["history"]["date"].iloc[[0, -1]]
     length = (last - first).days
-    across: Across = "years" if length > 730 else "months" if length > 100 else "days"
+    across = _across(length)
 
     def chart(name: str, title: str, table: pd.DataFrame, bars: str = "") -> Callable[[Page], None]:
+        """Write the chart's data on a sheet now, and return what draws it later."""
         # A group may have any name, and the dates' column must differ from all.
-        dates = "Date" + " " * max((len(str(one)) for one in table if str(one).strip() == "Date"), default=0)
+        dates = "Date" + " " * max((len(str(column)) for column in table if str(column).strip() == "Date"), default=0)
         placed = workbook.diagnostic(name, title, table.reset_index(names=dates), grid=PERCENT).tables[0]
-        lines = [dates, *(str(one) for one in table if one != bars)]
+        lines = [dates, *(str(column) for column in table if column != bars)]
 
         def draw(page: Page) -> None:
             if len(lines) > 1:
@@ -55,9 +67,10 @@ def write_sheets(workbook: Workbook, study: History, brief: Brief) -> None:
     risks = [
         chart("Losses", "Each day's loss against its forecast", series.losses(study), series.LOSS),
         chart("Drawdown", "Falls from the peak", series.drawdown(study)),
-        *([chart("Groups", "Each group's share of the risk", shares)] if shares.shape[1] > 1 else []),
-        chart("Tracking", "Tracking error a year", series.tracking(study)),
     ]
+    if shares.shape[1] > 1:
+        risks.append(chart("Groups", "Each group's share of the risk", shares))
+    risks.append(chart("Tracking", "Tracking error a year", series.tracking(study)))
 
     def draw_risks(page: Page) -> None:
         for draw in risks:

@@ -64,10 +64,13 @@ def _doubts(study: History) -> list[tuple[object, ...]]:
 
 
 def history_table(study: History) -> pd.DataFrame:
+    """A row for each day: its value and forecast, and what was earned since the row before."""
     records, spans = [day.record for day in study.days], study.spans
     figures = ("var", "cvar", "next_var", "next_cvar", "tracking_error")
-    table = pd.DataFrame([[getattr(book, name) for name in figures] for book in study.carried], None, figures, float)
-    table = table.join(pd.DataFrame(list(map(span_figures, spans)), range(1, len(records)), dtype=float))
+    forecasts = [[getattr(book, name) for name in figures] for book in study.carried]
+    table = pd.DataFrame(forecasts, columns=figures, dtype=float)
+    # A span's figures stand in the row of the day that it ends on, so the first row has none.
+    table = table.join(pd.DataFrame(list(map(span_figures, spans)), index=range(1, len(records)), dtype=float))
     wealth = growth_of([span.earned for span in spans])
     table = table.assign(
         date=pd.Series([record.date for record in records]).astype(_DATE),
@@ -86,7 +89,7 @@ def history_table(study: History) -> pd.DataFrame:
 
 
 def _months(days: pd.DataFrame) -> pd.DataFrame:
-    """A return counts in the month that it ends in."""
+    """The returns and amounts by month. A return counts in the month that it ends in."""
     rows = days.iloc[1:]
     by_month = rows["date"].dt.strftime("%Y-%m").rename("month")
     returns = (1 + rows[["return", "benchmark_return"]]).groupby(by_month).prod(skipna=False) - 1
@@ -96,9 +99,9 @@ def _months(days: pd.DataFrame) -> pd.DataFrame:
 
 def _groups(study: History) -> pd.DataFrame:
     rows = [
-        (day.record.date, study.groups.get(ticker, NO_GROUP), one.exposure / book.value, one.risk_share)
+        (day.record.date, study.groups.get(ticker, NO_GROUP), position.exposure / book.value, position.risk_share)
         for day, book in zip(study.days, study.carried, strict=True)
-        for ticker, one in book.positions.items()
+        for ticker, position in book.positions.items()
     ]
     table = pd.DataFrame(rows, columns=["date", "group", "weight", "risk_share"])
     table = table.astype({"date": _DATE, "weight": float, "risk_share": float})
@@ -108,16 +111,25 @@ def _groups(study: History) -> pd.DataFrame:
 def _breaches(study: History) -> pd.DataFrame:
     rows = [
         (
-            *(one.first.limit, one.first.subject, one.start, one.end, one.worst.level, one.cause or "unknown"),
-            *(one.worst.bound, one.days, one.outcome, one.is_by_new_limit),
+            spell.first.limit,
+            spell.first.subject,
+            spell.start,
+            spell.end,
+            spell.worst.level,
+            spell.cause or "unknown",
+            spell.worst.bound,
+            spell.days,
+            spell.outcome,
+            spell.is_by_new_limit,
         )
-        for one in study.breaches
+        for spell in study.breaches
     ]
     columns = ["limit", "subject", "start", "end", "worst_level", "cause", "bound", "days", "outcome", "limit_changed"]
     return pd.DataFrame(rows, columns=columns).astype({"start": _DATE, "end": _DATE, "worst_level": float})
 
 
 def _folders(study: History) -> pd.DataFrame:
+    """What was made of each folder, and why."""
     days = {day.record.date: day for day in study.days}
 
     def fate(record: Record) -> tuple[str, str]:
@@ -136,6 +148,8 @@ def _folders(study: History) -> pd.DataFrame:
     for place, run in enumerate(study.whole.runs):
         status, note = fate(run.record)
         fault = study.whole.paths.damaged.get(place)
-        rows.append((run.name, run.record.date, *(("partly_damaged", fault) if fault else (status, note))))
+        if fault:
+            status, note = "partly_damaged", fault
+        rows.append((run.name, run.record.date, status, note))
     rows += [(one.name, None, one.status, one.reason) for one in study.unused]
     return pd.DataFrame(rows, columns=["folder", "date", "status", "note"]).astype({"date": _DATE})

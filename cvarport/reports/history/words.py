@@ -21,7 +21,9 @@ from cvarport.studies.history.scores import FEWEST_RETURNS, ForecastScore, reali
 from cvarport.studies.history.spans import CASH, OTHER_LINES, UNEXPLAINED
 from cvarport.studies.history.study import History
 
+# A p-value under this rejects the forecast, as in a backtest.
 LEVEL = 0.05
+# The most that the report lists of each. The tables have them all.
 MOST_STOCKS = 5
 MOST_BREACHES = 10
 MOST_MONTHS = 13
@@ -35,7 +37,6 @@ TERMS = [
 ]
 _CAUSES = {"active": "Trades", "passive": "Prices or flows", "": "Not known"}
 _OUTCOMES = {"open": "Still open", "cured": "Cured", "limit_changed": "Limit changed", "not_checked": "Not checked"}
-_NOT_BACK = "has not yet been made good"
 _FAULTS = {
     "christoffersen_p": "those days came in clusters",
     "shortfall_p": "the losses on those days were larger than forecast",
@@ -43,6 +44,7 @@ _FAULTS = {
 
 
 def make_brief(study: History) -> Brief:
+    """The history's answer, cautions and sections, for every writer."""
     doubts, changes = cautions.doubts(study), cautions.changes(study)
     sections = {
         **reconciliation_sections(study),
@@ -74,12 +76,18 @@ def make_brief(study: History) -> Brief:
         TERMS,
         figures=_figures(study),
         prints_sections=False,
-        advice=["For the fund's own return, add its transactions. A list of its flows will do."]
-        * _is_of_holdings(study),
+        advice=_advice(study),
     )
 
 
+def _advice(study: History) -> list[str]:
+    if _is_of_holdings(study):
+        return ["For the fund's own return, add its transactions. A list of its flows will do."]
+    return []
+
+
 def _known(table: pd.DataFrame) -> pd.DataFrame:
+    """The table without the columns that are blank."""
     return table.dropna(axis=1, how="all")
 
 
@@ -90,8 +98,8 @@ def _moved(change: float) -> str:
 def _against_benchmark(study: History) -> tuple[float, float]:
     """The fund's return and the benchmark's, where both are known, and without dividends if only the fund has them."""
     is_bare = basis_of(study.compared) == "prices_only"
-    own = growth_of([without_dividends(span) if is_bare else span.earned for span in study.compared])[-1] - 1
-    return own, growth_of([span.benchmark.total for span in study.compared if span.benchmark])[-1] - 1
+    ours = growth_of([without_dividends(span) if is_bare else span.earned for span in study.compared])[-1] - 1
+    return ours, growth_of([span.benchmark.total for span in study.compared if span.benchmark])[-1] - 1
 
 
 def _figures(study: History) -> dict[str, str]:
@@ -100,7 +108,8 @@ def _figures(study: History) -> dict[str, str]:
     if study.transactions and not math.isnan(study.money_weighted_return):
         figures["Money-weighted"] = f"{study.money_weighted_return:+z.1%}"
     if len(study.compared) == len(study.spans) and basis_of(study.compared) == "same":
-        figures["Benchmark"] = f"{_against_benchmark(study)[1]:+z.1%}"
+        _, benchmark_return = _against_benchmark(study)
+        figures["Benchmark"] = f"{benchmark_return:+z.1%}"
     if days["value"].notna().all():
         figures["Loss" if days["profit"].sum() < 0 else "Profit"] = amount(days["profit"].sum(), currency)
         figures["Value at the end"] = amount(days["value"].iloc[-1], currency)
@@ -116,6 +125,7 @@ def _is_of_holdings(study: History) -> bool:
 
 
 def _outcome(study: History) -> list[str]:
+    """The opening sentences: the return, and how the value changed."""
     days, currency = study.tables["history"], study.prices.currency
     subject = "holdings" if _is_of_holdings(study) else "fund"
     lead = f"The {subject} {_moved(study.total_return)}{_beside_benchmark(study)}."
@@ -145,10 +155,10 @@ def _outcome(study: History) -> list[str]:
 
 
 def _beside_benchmark(study: History) -> str:
-    """To follow the return, like with like."""
+    """The words that follow the return and set it against the benchmark's, like with like."""
     if not study.compared:
         return ""
-    own, its = _against_benchmark(study)
+    ours, theirs = _against_benchmark(study)
     names = {span.benchmark.name for span in study.compared if span.benchmark}
     name = f"its benchmark, {min(names)}," if len(names) == 1 and min(names) else "its benchmark"
     basis, terms = basis_of(study.compared), []
@@ -156,10 +166,11 @@ def _beside_benchmark(study: History) -> str:
         terms.append(f"over the {counted(sum(span.days for span in study.compared), 'trading day')} with a benchmark")
     if basis == "prices_only":
         terms.append("without dividends on either side")
-    opening = f". {capitalised(', and '.join(terms))}, it {_moved(own)}" if terms else ""
+    opening = f". {capitalised(', and '.join(terms))}, it {_moved(ours)}" if terms else ""
     if basis == "unlike":
-        return f"{opening} while {name} {_moved(its)}. Only one may count dividends, so they cannot be compared"
-    return f"{opening} while {name} {_moved(its)}, so it was {points(own - its)} {'behind' if own < its else 'ahead'}"
+        return f"{opening} while {name} {_moved(theirs)}. Only one may count dividends, so they cannot be compared"
+    side = "behind" if ours < theirs else "ahead"
+    return f"{opening} while {name} {_moved(theirs)}, so it was {points(ours - theirs)} {side}"
 
 
 def _faults(score: ForecastScore) -> list[str]:
@@ -174,15 +185,18 @@ def _forecast_verdict(study: History) -> str:
         return "No forecast of risk could be tested."
     passed, days = sum(one.passed for one in study.scores), sum(one.days for one in study.scores)
     expected = sum(one.expected for one in study.scores)
+    how_many = f"about {expected:.0f}" if expected >= 1 else "under one"
     count = (
         f"The loss passed the day's forecast (VaR) on {passed or 'none'} of {counted(days, 'day')}, where "
-        f"{f'about {expected:.0f} would be' if expected >= 1 else 'under one would be'} expected."
+        f"{how_many} would be expected."
     )
     tested = [one for one in study.scores if one.tests]
     if not tested:
         return f"{count} That is too few days to judge it."
     faults = list(dict.fromkeys(fault for one in tested for fault in _faults(one)))
-    return f"{count} {f'The tests find that {_listed(faults)}.' if faults else 'No test rejects the forecast.'}"
+    if faults:
+        return f"{count} The tests find that {_listed(faults)}."
+    return f"{count} No test rejects the forecast."
 
 
 def _listed(phrases: list[str]) -> str:
@@ -198,11 +212,17 @@ def _limits_verdict(study: History) -> str:
     broken = sum(bool(one.breaches) for one in study.days)
     causes = Counter(breach.cause for breach in study.breaches)
     still = sum(breach.outcome == "open" for breach in study.breaches)
+    if still > 1:
+        open_ones = f"{still} are"
+    elif still:
+        open_ones = "one is"
+    else:
+        open_ones = "none is"
     unknown = f" (the cause of {causes['']} is not known)" if causes[""] else ""
     return (
         f"A limit was breached on {broken} of the {counted(len(checks), 'day')} checked, in "
         f"{counted(len(study.breaches), 'breach', 'breaches')}. Trades caused {causes['active'] or 'none'}{unknown}, "
-        f"and {f'{still} are' if still > 1 else 'one is' if still else 'none is'} still open."
+        f"and {open_ones} still open."
     )
 
 
@@ -212,12 +232,11 @@ def _sources(study: History) -> Section:
         "Added most": [one for one in stocks if one.contribution > 0],
         "Cost most": [one for one in reversed(stocks) if one.contribution < 0],
     }
-    lines = [
-        f"{side}, in points of return: "
-        f"{name_some(f'{one.ticker} {100 * abs(one.contribution):.1f}' for one in own[:MOST_STOCKS])}."
-        for side, own in sides.items()
-        if own
-    ]
+    lines = []
+    for side, ranked in sides.items():
+        if ranked:
+            named = name_some(f"{stock.ticker} {100 * abs(stock.contribution):.1f}" for stock in ranked[:MOST_STOCKS])
+            lines.append(f"{side}, in points of return: {named}.")
     days, currency = study.tables["history"], study.prices.currency
     costs = "trading costs" if study.ledger.has_trades else "estimated trading costs"
     amounts = {"dividends": days["dividends"].sum(), costs: days["trading_costs"].sum()}
@@ -233,6 +252,7 @@ def _sources(study: History) -> Section:
 
 
 def _gap(study: History) -> dict[str, Section]:
+    """The section that splits the gap to the benchmark into allocation and selection, if it can be split."""
     if not study.effects:
         return {}
     table = study.tables["allocation_selection"]
@@ -261,9 +281,10 @@ def _risk(study: History) -> Section:
     if trough:
         peak = int(days["wealth"].iloc[:trough].argmax())
         back = days["date"].iloc[trough:][days["drawdown"].iloc[trough:] <= 0]
+        recovery = f"was made good by {day(back.iloc[0])}" if len(back) else "has not yet been made good"
         lines.append(
             f"The worst fall was {days['drawdown'][trough]:.1%}, from {day(days['date'][peak])} to "
-            f"{day(days['date'][trough])}. It {f'was made good by {day(back.iloc[0])}' if len(back) else _NOT_BACK}."
+            f"{day(days['date'][trough])}. It {recovery}."
         )
     scored = [span for span in study.spans if span.book.next_cvar and span.first_loss > 0]
     if scored:
@@ -292,7 +313,7 @@ def _breaches(study: History) -> Section:
     title = "Breaches of the limits"
     if not study.breaches:
         return Section(title, lines=[_limits_verdict(study)])
-    ordered = sorted(study.breaches, key=lambda one: (one.outcome != "open", one.cause != "active", -one.days))
+    ordered = sorted(study.breaches, key=lambda spell: (spell.outcome != "open", spell.cause != "active", -spell.days))
     reading = "Open breaches come first, then those that trades caused, then the longest. Days are trading days."
     return Section(title, pd.DataFrame(map(_breach_row, ordered)), reading, most_rows=MOST_BREACHES, sheet="Breaches")
 

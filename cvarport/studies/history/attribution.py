@@ -3,13 +3,14 @@
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from cvarport.market.instruments import NO_GROUP
 from cvarport.numerics.arrays import Floats
-from cvarport.studies.history.spans import CASH, OTHER_LINES, UNEXPLAINED, Span
+from cvarport.studies.history.spans import CASH, OTHER_LINES, UNEXPLAINED, BenchmarkReturn, Span
 
 CASH_GROUP = "Cash"
 # What makes a future's exposure and the fund's weights add up, against a benchmark. It is no money, and earns nothing.
@@ -18,6 +19,8 @@ _OWN_GROUPS = {CASH: CASH_GROUP, OTHER_LINES: "Other lines", UNEXPLAINED: "Unexp
 
 
 class Contribution(NamedTuple):
+    """One holding's part of the period's return, and its profit in money."""
+
     ticker: str
     group: str
     contribution: float
@@ -26,7 +29,10 @@ class Contribution(NamedTuple):
 
 
 class Effect(NamedTuple):
-    """The weights are averages. Selection has the interaction of the two within it."""
+    """One group's part of the gap to the benchmark.
+
+    The weights are averages. Selection has the interaction of the two within it.
+    """
 
     group: str
     average_weight: float
@@ -35,18 +41,30 @@ class Effect(NamedTuple):
     selection: float
 
 
+@dataclass
+class _GroupSums:
+    """One group in one span: its weight and its part of the return, in the fund and in the benchmark."""
+
+    weight: float = 0.0
+    earned: float = 0.0
+    benchmark_weight: float = 0.0
+    benchmark_earned: float = 0.0
+
+
 def growth_of(returns: Sequence[float]) -> Floats:
     """What a dollar has become before each return, and after the last."""
     return np.cumprod(1 + np.array([0.0, *returns]))
 
 
 def _parts(span: Span) -> dict[str, tuple[float, float]]:
-    """Each one's weight, and its part of the return. The weights sum to one without the futures'."""
+    """Each holding's weight, and its part of the return. The weights sum to one without the futures'."""
     book, opening = span.book, span.opening or math.inf
-    weights = {ticker: one.exposure / opening for ticker, one in book.positions.items()}
+    weights = {ticker: position.exposure / opening for ticker, position in book.positions.items()}
     in_stocks = sum(weight for ticker, weight in weights.items() if not book.positions[ticker].underlying)
     other_lines = sum(line.value for line in (book.others or {}).values()) / opening
-    weights |= {CASH: 1 - in_stocks - other_lines} | ({OTHER_LINES: other_lines} if other_lines else {})
+    weights[CASH] = 1 - in_stocks - other_lines
+    if other_lines:
+        weights[OTHER_LINES] = other_lines
     return {name: (weights.get(name, 0.0), span.returns.get(name, 0.0)) for name in {**weights, **span.returns}}
 
 
@@ -55,17 +73,24 @@ def _group(ticker: str, groups: Mapping[str, str]) -> str:
 
 
 def contributions(spans: Sequence[Span], groups: Mapping[str, str]) -> list[Contribution]:
-    """Each span's parts count by what a dollar had grown to when it began. The best comes first."""
+    """Each holding's part of the compound return.
+
+    Each span's parts count by what a dollar had grown to when it began. The best comes first.
+    """
     days = sum(span.days for span in spans)
-    totals: dict[str, list[float]] = defaultdict(lambda: [0.0, 0.0, 0.0])
+    contribution: dict[str, float] = defaultdict(float)
+    profit: dict[str, float] = defaultdict(float)
+    average_weight: dict[str, float] = defaultdict(float)
     for span, before in zip(spans, growth_of([span.earned for span in spans]).tolist(), strict=False):
         for ticker, (weight, earned) in _parts(span).items():
-            total = totals[ticker]
-            total[0] += before * earned
-            total[1] += span.gains.get(ticker, 0.0) if span.is_sized else np.nan
-            total[2] += weight * span.days / days
-    found = [Contribution(ticker, _group(ticker, groups), *total) for ticker, total in totals.items()]
-    return sorted(found, key=lambda one: (-one.contribution, one.ticker))
+            contribution[ticker] += before * earned
+            profit[ticker] += span.gains.get(ticker, 0.0) if span.is_sized else np.nan
+            average_weight[ticker] += weight * span.days / days
+    rows = [
+        Contribution(ticker, _group(ticker, groups), contribution[ticker], profit[ticker], average_weight[ticker])
+        for ticker in contribution
+    ]
+    return sorted(rows, key=lambda row: (-row.contribution, row.ticker))
 
 
 def effects(spans: Sequence[Span], groups: Mapping[str, str]) -> list[Effect]:
@@ -77,27 +102,38 @@ def effects(spans: Sequence[Span], groups: Mapping[str, str]) -> list[Effect]:
     days = sum(span.days for span in spans)
     benchmarks = [span.benchmark for span in spans if span.benchmark]
     before = growth_of([span.earned for span in spans])[:-1]
-    after = growth_of([one.total for one in reversed(benchmarks)])[-2::-1]
+    from_the_end = growth_of([benchmark.total for benchmark in reversed(benchmarks)])
+    after = from_the_end[:-1][::-1]
     totals: dict[str, Floats] = defaultdict(lambda: np.zeros(4))
     for span, benchmark, link in zip(spans, benchmarks, before * after, strict=True):
-        # By group: the fund's weight and contribution, and then the benchmark's.
-        sums: dict[str, list[float]] = defaultdict(lambda: [0.0] * 4)
-        for ticker, (weight, earned) in _parts(span).items():
-            own = sums[_group(ticker, groups)]
-            own[0] += weight
-            own[1] += earned
-        if any(one.underlying for one in span.book.positions.values()):
-            sums[OFFSET_GROUP][0] = 1 - sum(own[0] for own in sums.values())
-        for ticker, weight in benchmark.weights.items():
-            own = sums[_group(ticker, groups)]
-            own[2] += weight
-            own[3] += weight * benchmark.returns[ticker]
         whole, share = benchmark.total, span.days / days
-        for group, (weight, earned, its_weight, it_earned) in sums.items():
+        for group, sums in _sums_by_group(span, benchmark, groups).items():
+            # `passive` is what the fund's weight would have earned in the benchmark's stocks of the group.
             # To hold a group that the benchmark lacks is all allocation. What the cash pays is not.
-            unlisted = 0.0 if group == CASH_GROUP else earned
-            passive = weight * it_earned / its_weight if its_weight else unlisted
-            allocation = passive - it_earned - (weight - its_weight) * whole
-            totals[group] += (weight * share, its_weight * share, link * allocation, link * (earned - passive))
-    found = [Effect(group, *total.tolist()) for group, total in totals.items()]
-    return sorted(found, key=lambda one: (-one.allocation - one.selection, one.group))
+            if sums.benchmark_weight:
+                passive = sums.weight * sums.benchmark_earned / sums.benchmark_weight
+            elif group == CASH_GROUP:
+                passive = 0.0
+            else:
+                passive = sums.earned
+            allocation = passive - sums.benchmark_earned - (sums.weight - sums.benchmark_weight) * whole
+            selection = sums.earned - passive
+            totals[group] += (sums.weight * share, sums.benchmark_weight * share, link * allocation, link * selection)
+    rows = [Effect(group, *total.tolist()) for group, total in totals.items()]
+    return sorted(rows, key=lambda row: (-row.allocation - row.selection, row.group))
+
+
+def _sums_by_group(span: Span, benchmark: BenchmarkReturn, groups: Mapping[str, str]) -> dict[str, _GroupSums]:
+    by_group: dict[str, _GroupSums] = defaultdict(_GroupSums)
+    for ticker, (weight, earned) in _parts(span).items():
+        sums = by_group[_group(ticker, groups)]
+        sums.weight += weight
+        sums.earned += earned
+    if any(position.underlying for position in span.book.positions.values()):
+        offset = 1 - sum(sums.weight for sums in by_group.values())
+        by_group[OFFSET_GROUP].weight = offset
+    for ticker, weight in benchmark.weights.items():
+        sums = by_group[_group(ticker, groups)]
+        sums.benchmark_weight += weight
+        sums.benchmark_earned += weight * benchmark.returns[ticker]
+    return by_group

@@ -24,12 +24,16 @@ from cvarport.studies.history.ledger import Ledger
 # Fewer shares than this are what is left of sums of fractions.
 NO_SHARES = 1e-6
 # A fund that is worth less than this share of its overdraft has no capital on record to earn a return on.
+# The share is a judgement.
 LEAST_COVER = 0.1
 
 
 @dataclass(frozen=True, eq=False)
 class BookRoller:
-    """`closes` are each instrument's last, in the fund's currency. `lines` are the statements' other lines, by code."""
+    """Carries a book through a day's transactions, share events and income.
+
+    `closes` are each instrument's last, in the fund's currency. `lines` are the statements' other lines, by code.
+    """
 
     prices: Prices
     closes: pd.DataFrame
@@ -40,9 +44,13 @@ class BookRoller:
     events: Sequence[ShareEvent]
 
     def carried(self, book: Book, before: pd.Timestamp, day: pd.Timestamp) -> Statement:
-        """It is dated `before`, so that valuing it brings its shares through any split since."""
+        """The statement that the `book` of the close `before` comes to by the close of `day`.
+
+        It is dated `before`, so that valuing it brings its shares through any split since.
+        """
         statement = statement_of(book, before)
         shares = defaultdict(float, {str(ticker): count for ticker, count in statement.positions["shares"].items()})
+        # The values of the holdings that have no price.
         stated = statement.positions["value"][statement.positions["price"].isna()].to_dict()
         for ticker, quantity, exposure in zip(book.tickers, book.quantities, book.exposures, strict=True):
             if abs(quantity) > 0 and not exposure:
@@ -57,8 +65,8 @@ class BookRoller:
         others, exercised = self._with_options_on(day, book, statement.others)
         cash = statement.cash + self._earned_in_cash(book, day) + exercised
         lines = {line.code: line for line in others if line.terms} | dict(self.lines)
-        cash += 0.0 if self.ledger.is_cashless else math.fsum(one.amount for one in today)
-        for trade in (one for one in today if one.type in TRADES):
+        cash += 0.0 if self.ledger.is_cashless else math.fsum(transaction.amount for transaction in today)
+        for trade in (transaction for transaction in today if transaction.type in TRADES):
             ticker = trade.ticker
             if ticker in self.contracts:
                 cash += self._gain_to_close(trade, day)
@@ -72,25 +80,19 @@ class BookRoller:
                     price = stated[ticker] / had if had and ticker in stated else -trade.amount / trade.quantity
                     stated[ticker] = shares[ticker] * price
         self._require_bought(shares, statement, day)
+        held = {ticker: count for ticker, count in shares.items() if not abs(count) < NO_SHARES}
         if today and round(cash, 2) < 0:
             values = [
                 stated.get(ticker, count * self._ruled_ratio(ticker, before, day) * self._close(ticker, day))
-                for ticker, count in shares.items()
-                if not abs(count) < NO_SHARES
+                for ticker, count in held.items()
             ]
             self._require_paid_for(cash, math.fsum([*values, *(line.value for line in others)]), day)
         # Valuing it will multiply the shares by the splits that adjusted closes already allow for.
-        held = {
-            ticker: (
-                count / later_splits(self.prices, ticker, before),
-                math.nan,
-                stated.get(ticker, math.nan),
-                math.nan,
-            )
-            for ticker, count in shares.items()
-            if not abs(count) < NO_SHARES
-        }
-        positions = pd.DataFrame(held.values(), pd.Index(list(held), dtype=str, name="ticker"), FIGURES, dtype=float)
+        rows = [
+            (count / later_splits(self.prices, ticker, before), math.nan, stated.get(ticker, math.nan), math.nan)
+            for ticker, count in held.items()
+        ]
+        positions = pd.DataFrame(rows, pd.Index(list(held), dtype=str, name="ticker"), FIGURES, dtype=float)
         return replace(statement, positions=positions, cash=round(cash, 6), others=tuple(others))
 
     def _with_options_on(
@@ -98,17 +100,18 @@ class BookRoller:
     ) -> tuple[list[OtherLine], float]:
         """The `lines` with each option revalued at its last volatility; and what those that expire pay in cash."""
         kept, paid = list(lines), 0.0
-        for one, quantity in zip(book.instruments, book.quantities.tolist(), strict=True):
-            if one.option and quantity:
-                terms, rate = one.option.terms, self.prices.rate_on(one.currency, day) if one.currency else 1.0
-                spot = self._close(one.underlying, day) / (1.0 if terms.is_on_series else rate)
+        for instrument, quantity in zip(book.instruments, book.quantities.tolist(), strict=True):
+            if instrument.option and quantity:
+                terms = instrument.option.terms
+                rate = self.prices.rate_on(instrument.currency, day) if instrument.currency else 1.0
+                spot = self._close(instrument.underlying, day) / (1.0 if terms.is_on_series else rate)
                 if terms.expiry < day.date():
                     # It expired on a day with no close.
-                    spot = one.option.spot
+                    spot = instrument.option.spot
                 years = terms.years_from(day.date())
-                price = option_price(side_of(terms.right), spot, terms.strike, years, one.option.volatility)
-                value = quantity * one.multiplier * rate * float(price)
-                line = kept.pop(next(place for place, line in enumerate(kept) if line.code == one.ticker))
+                price = option_price(side_of(terms.right), spot, terms.strike, years, instrument.option.volatility)
+                value = quantity * instrument.multiplier * rate * float(price)
+                line = kept.pop(next(place for place, line in enumerate(kept) if line.code == instrument.ticker))
                 if years:
                     kept.append(line._replace(value=value))
                 else:
@@ -120,37 +123,44 @@ class BookRoller:
         returns, row = self.returns, bisect_left(self.returns.dates, day.date())
         keeps_dividends = not (self.ledger.has_dividends or self.ledger.is_cashless)
         paid = 0.0
-        for one, exposure in zip(book.instruments, book.exposures.tolist(), strict=True):
-            if exposure and one.kind == "future":
-                paid += exposure * (returns.moves[one.follows][row] or 0.0)
+        for instrument, exposure in zip(book.instruments, book.exposures.tolist(), strict=True):
+            if exposure and instrument.kind == "future":
+                paid += exposure * (returns.moves[instrument.follows][row] or 0.0)
             if exposure and keeps_dividends:
-                paid += exposure * returns.dividends.get(one.follows, {}).get(day.date(), 0.0)
+                paid += exposure * returns.dividends.get(instrument.follows, {}).get(day.date(), 0.0)
         return paid
 
     def _close(self, ticker: str, day: pd.Timestamp) -> float:
         return float(self.closes[ticker][day]) if ticker in self.closes else math.nan
 
     def _first_close(self, ticker: str) -> float:
-        known = self.closes[ticker].dropna() if ticker in self.closes else ()
-        return float(next(iter(known), math.nan))
+        if ticker not in self.closes:
+            return math.nan
+        return float(next(iter(self.closes[ticker].dropna()), math.nan))
 
     def _future(self, code: str) -> OtherLine:
         series, multiplier = self.contracts[code]
         return OtherLine(code, "derivative", 0.0, quantity=0.0, ticker=code, underlying=series, multiplier=multiplier)
 
     def _gain_to_close(self, trade: Transaction, day: pd.Timestamp) -> float:
+        """What a trade in futures gained from its price to that day's close."""
         series, multiplier = self.contracts[trade.ticker]
         gain = trade.quantity * (multiplier * self._close(series, day) - trade.price)
         return 0.0 if math.isnan(gain) else gain
 
     def _ruled_ratio(self, ticker: str, before: pd.Timestamp, day: pd.Timestamp) -> float:
-        """A trade on the day of a split is already in the new shares."""
-        ruled = (one for one in self.prices.actions if one.ticker == ticker and before < one.date <= day)
-        return math.prod(one.ratio for one in ruled if not isinstance(one.ratio, str))
+        """The new shares for each old one, by the day's ruled splits.
+
+        A trade on the day of a split is already in the new shares.
+        """
+        ruled = (action for action in self.prices.actions if action.ticker == ticker and before < action.date <= day)
+        return math.prod(action.ratio for action in ruled if not isinstance(action.ratio, str))
 
     def _require_bought(self, shares: Mapping[str, float], before: Statement, day: pd.Timestamp) -> None:
         """With no cash on record, a sale of more than is held is a list that starts too late, and not a short."""
-        for ticker, count in shares.items() if self.ledger.is_cashless else ():
+        if not self.ledger.is_cashless:
+            return
+        for ticker, count in shares.items():
             if count < -NO_SHARES and not before.positions["shares"].get(ticker, 0.0) < 0:
                 raise DataError(
                     f"By {day:%Y-%m-%d} the transactions sell {-count:,.0f} more {ticker} than they buy. Add the "
@@ -169,14 +179,19 @@ class BookRoller:
 
 def later_splits(prices: Prices, ticker: str, date: pd.Timestamp) -> float:
     """The shares of today for one of that day, where the closes are adjusted to today's."""
-    return math.prod(float(one.ratio) for one in prices.splits if one.ticker == ticker and one.date > date)
+    return math.prod(float(split.ratio) for split in prices.splits if split.ticker == ticker and split.date > date)
 
 
 def _with_trade(lines: list[OtherLine], trade: Transaction, new: OtherLine) -> list[OtherLine]:
-    """A line that has no price of ours is marked to that of the trade."""
-    line = next((one for one in lines if one.code == trade.ticker), new)
+    """The other `lines` after a trade in one of them, which starts as `new` if it was not held.
+
+    A line that has no price of ours is marked to that of the trade.
+    """
+    line = next((other for other in lines if other.code == trade.ticker), new)
     quantity = trade.quantity + (0.0 if math.isnan(line.quantity) else line.quantity)
     price = line.value / line.quantity if line.terms and line.quantity else -trade.amount / trade.quantity
     value = 0.0 if line.underlying else quantity * price
-    traded = [line._replace(quantity=quantity, value=value, exposure=math.nan)] if abs(quantity) > NO_SHARES else []
-    return [*(one for one in lines if one is not line), *traded]
+    after = [other for other in lines if other is not line]
+    if abs(quantity) > NO_SHARES:
+        after.append(line._replace(quantity=quantity, value=value, exposure=math.nan))
+    return after

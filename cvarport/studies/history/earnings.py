@@ -12,17 +12,22 @@ from cvarport.studies.history.events import Holding, ShareEvent
 from cvarport.studies.history.paths import Path, ReturnPaths
 from cvarport.studies.history.spans import Doubt, Earning, Matter
 
+# An underlying's price that is this many times the strike, or as many times less, is in other units. A judgement.
 FURTHEST_STRIKE = 4.0
 
 
 def by_holding(
     ticker: str, then: StoredPosition, path: Path | None, end: Record, days: int, contract_price: float
 ) -> Earning:
-    """An option has no `path`, but a `contract_price` at the `end`."""
+    """What a position earned over a span, had it not been traded.
+
+    An option has no `path`, but a `contract_price` at the `end`.
+    """
 
     def all_at_once(gain: float, *matters: Matter) -> Earning:
         doubts = tuple(Doubt(ticker, end.date, matter) for matter in matters)
-        return Earning(gain, 0.0, gain if days == 1 or not gain else math.nan, doubts)
+        first_day = gain if days == 1 or not gain else math.nan
+        return Earning(by_price=gain, first_day=first_day, doubts=doubts)
 
     now = end.book.positions.get(ticker)
     if ticker in end.book.written_off:
@@ -39,7 +44,9 @@ def by_holding(
             return all_at_once(then.quantity * end.prices[ticker] - then.exposure, "two_prices")
         return all_at_once(0.0, "no_return")
     growth, paid = path.earned()
-    doubts = [Doubt(ticker, date, "left_out") for date, move in zip(*path[:2], strict=True) if move is None]
+    doubts = [
+        Doubt(ticker, date, "left_out") for date, move in zip(path.dates, path.moves, strict=True) if move is None
+    ]
     doubts += [Doubt(ticker, date, "doubtful_fall") for date in path.doubtful if date in path.dates]
     first_day = then.exposure * (sum(path.earned(days=1)) - 1)
     return Earning(then.exposure * (growth - 1), then.exposure * paid, first_day, tuple(doubts), path.has_dividends)
@@ -50,10 +57,15 @@ def _count(position: StoredPosition) -> float:
 
 
 def option_price_at(code: str, then: StoredPosition, end: Record, paths: ReturnPaths) -> float:
-    """Of a contract. One that the later run does not know is revalued on its underlying, if that has a price."""
+    """The price of an option's contract at the `end`.
+
+    One that the later run does not know is revalued on its underlying, if that has a price.
+    """
     now, terms = end.book.positions.get(code), read_terms(then.option)
-    if now or code in end.prices:
-        return now.exposure / _count(now) if now else end.prices[code]
+    if now:
+        return now.exposure / _count(now)
+    if code in end.prices:
+        return end.prices[code]
     rate = end.rates.get(end.currencies.get(terms.underlying, ""), 1.0)
     spot = end.prices.get(terms.underlying, math.nan) / rate
     # A run that hedges under the index's own name has a contract's price there.
@@ -72,37 +84,46 @@ def written_back(then: StoredBook, now: StoredBook) -> dict[str, Earning]:
 
 
 def through_event(earning: Earning, event: ShareEvent, holdings: Mapping[str, Holding], days: int) -> Earning:
-    """The gain is what the shares have become, less what they were."""
-    own = holdings[event.ticker]
-    given = own.shares_before * event.ratio * holdings[event.successor or event.ticker].price
-    kept = own.shares_before * own.price if event.kind == "demerger" else 0.0
-    gain = kept + given - own.shares_before * own.price_before
+    """The `earning` with a share event allowed for. The gain is what the shares have become, less what they were."""
+    holding = holdings[event.ticker]
+    given = holding.shares_before * event.ratio * holdings[event.successor or event.ticker].price
+    kept = holding.shares_before * holding.price if event.kind == "demerger" else 0.0
+    gain = kept + given - holding.shares_before * holding.price_before
     first_day = earning.first_day
     if days == 1:
         first_day = gain + earning.dividends
-    elif not own.moves or own.moves[0][0] == event.date:
-        first_day = math.nan if event.successor or not own.moves else _first_day(own, event.ratio)
-    doubts = tuple(one for one in earning.doubts if one.date != event.date)
+    elif not holding.moves:
+        first_day = math.nan
+    else:
+        first_date, first_move = holding.moves[0]
+        if first_date == event.date and event.successor:
+            first_day = math.nan
+        elif first_date == event.date:
+            first_day = holding.shares_before * holding.price_before * (event.ratio * (1 + first_move) - 1)
+    doubts = tuple(doubt for doubt in earning.doubts if doubt.date != event.date)
     return earning._replace(by_price=gain, first_day=first_day, doubts=doubts)
 
 
-def _first_day(own: Holding, ratio: float) -> float:
-    return own.shares_before * own.price_before * (ratio * (1 + own.moves[0][1]) - 1)
-
-
 def with_currency(earning: Earning, exposure: float, rate_growth: float) -> Earning:
-    """The exchange rate's part is what it did to the value that the holding ended with in its own currency."""
+    """The `earning` with its gain from the exchange rate set apart.
+
+    The exchange rate's part is what it did to the value that the holding ended with in its own currency.
+    """
     return earning._replace(by_currency=(exposure + earning.by_price) * (1 - 1 / rate_growth))
 
 
 def with_trade(
-    earning: Earning, trade: Transaction, own: Holding, is_future: bool, event: ShareEvent | None
+    earning: Earning, trade: Transaction, holding: Holding, is_future: bool, event: ShareEvent | None
 ) -> Earning:
-    """Shares that have no price are taken to be worth nothing at the end, as after a round trip none are left."""
-    date, last = trade.date.date(), own.price if own.price > 0 else 0.0
+    """The `earning` with one trade added: its gain against that day's close, and from there to the end.
+
+    Shares that have no price are taken to be worth nothing at the end, as after a round trip none are left.
+    """
+    date = trade.date.date()
+    last = holding.price if holding.price > 0 else 0.0
     is_before_split = event is not None and not event.successor and date < event.date
     at_end = last * (event.ratio if event and is_before_split else 1.0)
-    close = last / (_growth_after(date, own) or 1.0)
+    close = last / (_growth_after(date, holding) or 1.0)
     paid = trade.amount
     if is_future:
         paid -= trade.quantity * (close if math.isnan(trade.price) else trade.price)
@@ -112,5 +133,5 @@ def with_trade(
     )
 
 
-def _growth_after(date: dt.date, own: Holding) -> float:
-    return math.prod(1 + move for day, move in own.moves if day > date and not math.isnan(move))
+def _growth_after(date: dt.date, holding: Holding) -> float:
+    return math.prod(1 + move for day, move in holding.moves if day > date and not math.isnan(move))

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple, TypeVar
 
 from cvarport.studies.history.paths import Path
 
+# These thresholds are judgements, between missing an event and taking a trade for one.
 # From this ratio up, a day's fall is too large to be mistaken for an ordinary one. Under the least, it is too small.
 SPLIT_RATIO = 1.5
 LEAST_BONUS = 1.04
@@ -23,6 +24,8 @@ PAID_FOR = 0.1
 NEAR = 0.25
 # In logs, how far a parent's fall may be from the value of what it gave.
 DEMERGER_GAP = 0.7
+# Behind adjusted prices no fall confirms a split, so its ratio must be over this: just under three for two.
+LEAST_HIDDEN_SPLIT = 1.4
 Kind = Literal["split", "bonus_issue", "adjusted_split", "demerger", "renamed", "written_off"]
 Key = TypeVar("Key")
 
@@ -45,16 +48,16 @@ class Holding(NamedTuple):
         return round(self.shares_after - self.shares_before - math.fsum(shares for _, shares in self.trades), 6)
 
     def shares_until(self, date: dt.date) -> float:
-        """By the known trades, at the close before that day."""
+        """The shares at the close before that day, by the known trades."""
         return self.shares_before + math.fsum(shares for day, shares in self.trades if day < date)
 
     def surplus_after(self, split: "ShareEvent") -> float:
-        """A fraction of a share is only rounding."""
+        """The surplus that a split leaves. A fraction of a share is only rounding."""
         return float(math.trunc(self.surplus - (split.ratio - 1) * self.shares_until(split.date)))
 
     @property
     def price(self) -> float:
-        """At the end, or else the last that is known."""
+        """The price at the end, or else the last that is known."""
         if math.isnan(self.price_after):
             return self.price_before * (self.path.earned()[0] if self.path else 1.0)
         return self.price_after
@@ -65,11 +68,15 @@ class Holding(NamedTuple):
 
     @property
     def moves(self) -> list[tuple[dt.date, float]]:
-        """A move that cleaning left out is what the others leave of the change in price."""
+        """Each day's simple return by price.
+
+        A move that cleaning left out is what the others leave of the change in price.
+        """
         if self.path is None:
             return []
         rest = self.price / self.price_before / (self.path.earned()[0] or math.nan) - 1
-        return [(date, rest if move is None else move) for date, move in zip(*self.path[:2], strict=True)]
+        days = zip(self.path.dates, self.path.moves, strict=True)
+        return [(date, rest if move is None else move) for date, move in days]
 
     @property
     def has_stopped(self) -> bool:
@@ -81,7 +88,10 @@ class Holding(NamedTuple):
 
 
 class ShareEvent(NamedTuple):
-    """`ratio` is the new shares for each old one: of the stock itself, or of its `successor`."""
+    """A split, bonus issue, demerger, new code or write-off.
+
+    `ratio` is the new shares for each old one: of the stock itself, or of its `successor`.
+    """
 
     kind: Kind
     ticker: str
@@ -93,23 +103,24 @@ class ShareEvent(NamedTuple):
 def events_between(
     holdings: Mapping[str, Holding], cash_gap: float, end: dt.date, *, knows_cash: bool, knows_trades: bool
 ) -> list[ShareEvent]:
-    """`cash_gap` is the change in cash that is not accounted for.
+    """The events that explain the shares which no known trade accounts for.
 
-    With neither the cash nor the trades, any shares may have been bought. With the trades, none were unless cash paid.
+    `cash_gap` is the change in cash that is not accounted for. With neither the cash nor the trades, any shares may
+    have been bought. With the trades, none were unless cash paid.
     """
-    changed = {ticker: one for ticker, one in holdings.items() if one.surplus}
+    changed = {ticker: holding for ticker, holding in holdings.items() if holding.surplus}
     events = list(_renames(changed, end))
     renamed = {ticker for event in events for ticker in (event.ticker, event.successor)}
-    changed = {ticker: one for ticker, one in changed.items() if ticker not in renamed}
-    unpaid = cash_gap + math.fsum(one.surplus_value for one in changed.values())
+    changed = {ticker: holding for ticker, holding in changed.items() if ticker not in renamed}
+    unpaid = cash_gap + math.fsum(holding.surplus_value for holding in changed.values())
 
     doubtful: dict[ShareEvent, float] = {}
-    for ticker, one in changed.items():
-        event = _change_of_count(ticker, one) or _other_event(ticker, one, holdings, end)
-        if event and event.kind == "split" and abs(unpaid) > PAID_FOR * abs(one.surplus_value):
+    for ticker, holding in changed.items():
+        event = _change_of_count(ticker, holding) or _other_event(ticker, holding, holdings, end)
+        if event and event.kind == "split" and abs(unpaid) > PAID_FOR * abs(holding.surplus_value):
             events.append(event)
         elif event and (knows_cash or knows_trades):
-            doubtful[event] = one.surplus_value
+            doubtful[event] = holding.surplus_value
     unpaid -= math.fsum(changed[event.ticker].surplus_value for event in events if event.kind == "split")
     if knows_trades and abs(unpaid) > NEAR * abs(math.fsum(doubtful.values())):
         return [*events, *doubtful]
@@ -117,8 +128,9 @@ def events_between(
 
 
 def those_that_explain(gap: float, amounts: Mapping[Key, float]) -> list[Key]:
-    """All of them if together they come to about the `gap`; or else the one that does, if any."""
-    for keys in (list(amounts), *([key] for key in amounts)):
+    """Which `amounts` explain the `gap`: all if together they come to about it, or else the first that does."""
+    each_alone = [[key] for key in amounts]
+    for keys in [list(amounts), *each_alone]:
         total = math.fsum(amounts[key] for key in keys)
         if abs(gap - total) <= NEAR * abs(total):
             return keys
@@ -127,31 +139,40 @@ def those_that_explain(gap: float, amounts: Mapping[Key, float]) -> list[Key]:
 
 def _renames(changed: Mapping[str, Holding], end: dt.date) -> Iterator[ShareEvent]:
     """One code stops trading, and as many shares appear under a new one at about its price."""
-    gone = {ticker: one for ticker, one in changed.items() if not one.shares_after and one.has_stopped}
+    gone = {ticker: holding for ticker, holding in changed.items() if not holding.shares_after and holding.has_stopped}
     for successor, new in changed.items():
-        for ticker, old in gone.items() if new.is_newly_listed and not new.shares_before else ():
+        if not new.is_newly_listed or new.shares_before:
+            continue
+        for ticker, old in gone.items():
             if new.surplus == -old.surplus and 1 / SPLIT_RATIO < new.price / old.price < SPLIT_RATIO:
                 yield ShareEvent("renamed", ticker, end, successor=successor)
                 del gone[ticker]
                 break
 
 
-def _change_of_count(ticker: str, one: Holding) -> ShareEvent | None:
+def _change_of_count(ticker: str, holding: Holding) -> ShareEvent | None:
     """The shares changed by a round ratio, and on one day the price undid it."""
-    found = []
-    for date, move in one.moves:
-        before = one.shares_until(date)
-        ratio = _round_ratio(before, before + one.surplus) or _ratio_beside_trades(before, before + one.surplus, move)
+    candidates = []
+    for date, move in holding.moves:
+        before = holding.shares_until(date)
+        after = before + holding.surplus
+        ratio = _round_ratio(before, after) or _ratio_beside_trades(before, after, move)
         if ratio and move > -1:
             size, own_move = abs(math.log(ratio)), abs(math.log(ratio * (1 + move)))
             if own_move < min(MOST_OWN_MOVE, size / 2):
                 kind: Kind = "split" if size >= math.log(SPLIT_RATIO) - 1e-9 else "bonus_issue"
-                found.append((own_move, ShareEvent(kind, ticker, date, ratio)))
-    return min(found)[1] if found else None
+                candidates.append((own_move, ShareEvent(kind, ticker, date, ratio)))
+    if not candidates:
+        return None
+    _, likeliest = min(candidates)
+    return likeliest
 
 
 def _round_ratio(before: float, after: float) -> float | None:
-    """A fraction of a share is rounded either way."""
+    """The ratio of a split or bonus issue that takes `before` shares to `after`, if there is one.
+
+    A fraction of a share is rounded either way.
+    """
     if before * after <= 0:
         return None
     fewer, more = sorted([abs(before), abs(after)])
@@ -159,7 +180,10 @@ def _round_ratio(before: float, after: float) -> float | None:
     ratio = float(Fraction(more / fewer).limit_denominator(2 if is_split else MOST_SHARES_FOR_ONE))
     if ratio < LEAST_BONUS or abs(more / ratio - fewer) >= 1:
         return None
-    return ratio if abs(after) == more else 1 / ratio if is_split else None
+    if abs(after) == more:
+        return ratio
+    # Fewer shares can be a consolidation, but no bonus issue.
+    return 1 / ratio if is_split else None
 
 
 def _ratio_beside_trades(before: float, after: float, move: float) -> float | None:
@@ -170,26 +194,37 @@ def _ratio_beside_trades(before: float, after: float, move: float) -> float | No
     return ratio if ratio != 1 and abs(math.log(after / before / ratio)) < MOST_TRADED_BESIDE else None
 
 
-def _other_event(ticker: str, one: Holding, holdings: Mapping[str, Holding], end: dt.date) -> ShareEvent | None:
-    if not one.shares_before:
-        return _demerger(ticker, one, holdings) if one.is_newly_listed and one.surplus_value > 0 else None
-    if not one.shares_after:
-        return ShareEvent("written_off", ticker, end, 0.0) if one.has_stopped and one.surplus < 0 else None
-    ratio = _round_ratio(one.shares_after - one.surplus, one.shares_after) if one.is_adjusted else None
-    return ShareEvent("adjusted_split", ticker, end, ratio) if ratio and abs(math.log(ratio)) > math.log(1.4) else None
+def _other_event(ticker: str, holding: Holding, holdings: Mapping[str, Holding], end: dt.date) -> ShareEvent | None:
+    """A demerger, a write-off, or a split that adjusted prices hide."""
+    if not holding.shares_before:
+        if holding.is_newly_listed and holding.surplus_value > 0:
+            return _demerger(ticker, holding, holdings)
+    elif not holding.shares_after:
+        if holding.has_stopped and holding.surplus < 0:
+            return ShareEvent("written_off", ticker, end, 0.0)
+    elif holding.is_adjusted:
+        ratio = _round_ratio(holding.shares_after - holding.surplus, holding.shares_after)
+        if ratio and abs(math.log(ratio)) > math.log(LEAST_HIDDEN_SPLIT):
+            return ShareEvent("adjusted_split", ticker, end, ratio)
+    return None
 
 
 def _demerger(successor: str, new: Holding, holdings: Mapping[str, Holding]) -> ShareEvent | None:
     """Its parent fell on one day by about its value. One whose shares are a round multiple of its own comes first."""
-    found = []
-    for ticker, one in holdings.items():
-        value = one.shares_before * one.price_before
-        for date, move in one.moves if value > 0 else ():
+    candidates = []
+    for ticker, parent in holdings.items():
+        value = parent.shares_before * parent.price_before
+        if not value > 0:
+            continue
+        for date, move in parent.moves:
             gap = abs(math.log(-move * value / new.surplus_value)) if move < 0 else math.inf
             if gap < DEMERGER_GAP:
-                ratio = new.surplus / one.shares_before
+                ratio = new.surplus / parent.shares_before
                 whole = Fraction(ratio).limit_denominator(MOST_SHARES_FOR_ONE)
-                is_odd = abs(whole * one.shares_before - new.surplus) >= 1
-                found.append((is_odd, gap, ShareEvent("demerger", ticker, date, ratio, successor)))
+                is_odd = abs(whole * parent.shares_before - new.surplus) >= 1
+                candidates.append((is_odd, gap, ShareEvent("demerger", ticker, date, ratio, successor)))
             value *= 1 + move
-    return min(found)[2] if found else None
+    if not candidates:
+        return None
+    _, _, likeliest = min(candidates)
+    return likeliest

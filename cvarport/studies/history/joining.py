@@ -16,19 +16,30 @@ from cvarport.studies.history.spans import Span
 
 
 class Day(NamedTuple):
-    """`record` is the run whose book was carried on. `check` is the last ``risk`` of its shares, or else itself."""
+    """One day of a history.
+
+    `record` is the run whose book was carried on. `check` is the last ``risk`` of its shares, or else itself.
+    """
 
     record: Record
     check: Record
 
     @property
     def breaches(self) -> tuple[StoredBreach, ...]:
-        """Cash that is about to be invested for the first time is not yet a portfolio."""
-        return () if self.check.after and not self.check.book.positions else self.check.book.breaches
+        """The limits that the day's check found breached.
+
+        Cash that is about to be invested for the first time is not yet a portfolio.
+        """
+        if self.check.after and not self.check.book.positions:
+            return ()
+        return self.check.book.breaches
 
 
 class Joined(NamedTuple):
-    """There is a span from each day to the next. The `runs` are in order, under each stock's latest code."""
+    """A fund's runs as one line of days.
+
+    There is a span from each day to the next. The `runs` are in order, under each stock's latest code.
+    """
 
     runs: list[Run]
     days: list[Day]
@@ -37,6 +48,7 @@ class Joined(NamedTuple):
 
 
 def joined(runs: Sequence[Run], ledger: Ledger) -> Joined:
+    """Choose the run that stands for each day, and work out the spans between them."""
     _require_one_fund(runs)
     ordered = _under_latest_codes(sorted(runs, key=lambda run: (run.record.date, run.record.saved, run.name)))
     paths = ReturnPaths(ordered)
@@ -50,6 +62,7 @@ def joined(runs: Sequence[Run], ledger: Ledger) -> Joined:
         found = f"only those of {by_day[0][0].date}" if by_day else "none"
         raise DataError(f"A history needs runs with holdings on two days or more, and there are {found}.")
     benchmarked = [run.record for run in ordered if run.record.benchmark]
+    # From the last day back, as each day's run is chosen by the book that follows it.
     chosen, spans = [by_day[-1][0]], []
     for records in reversed(by_day[:-1]):
         span = span_between(records, chosen[-1], paths, _nearest(benchmarked, records[0].date), ledger)
@@ -60,12 +73,17 @@ def joined(runs: Sequence[Run], ledger: Ledger) -> Joined:
 
 
 def has_same_shares(one: Record, other: Record) -> bool:
-    counts = [{ticker: held.quantity for ticker, held in record.book.positions.items()} for record in (one, other)]
-    return counts[0] == counts[1]
+    return _quantities(one) == _quantities(other)
+
+
+def _quantities(record: Record) -> dict[str, float | None]:
+    return {ticker: position.quantity for ticker, position in record.book.positions.items()}
 
 
 def _check_of(chosen: Record, records: Sequence[Record]) -> Record:
-    checks = (one for one in records if one.command == "risk" and one.limits and has_same_shares(one, chosen))
+    checks = (
+        record for record in records if record.command == "risk" and record.limits and has_same_shares(record, chosen)
+    )
     return next(checks, chosen)
 
 
@@ -82,9 +100,9 @@ def _require_one_fund(runs: Sequence[Run]) -> None:
     }
     accounts = {run.record.account.casefold(): run for run in runs if run.record.account}
     owners = {f"the account {run.record.account}": run.name for run in accounts.values()}
-    for found in (kinds, owners):
-        if len(found) > 1:
-            listed = name_some(f"{name} has {kind}" for kind, name in found.items())
+    for names_by_kind in (kinds, owners):
+        if len(names_by_kind) > 1:
+            listed = name_some(f"{name} has {kind}" for kind, name in names_by_kind.items())
             raise DataError(f"These runs are not of one fund: {listed}. Name only the folders of one.")
 
 

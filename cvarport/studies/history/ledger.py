@@ -16,6 +16,7 @@ from cvarport.market.record import Record
 from cvarport.market.tickers import name_some
 from cvarport.market.transactions import FLOWS, TRADES, Transaction
 
+# These thresholds are judgements.
 # A future's amount that is over this share of its contracts' size has that size in it, and not only brokerage.
 NOTIONAL_SHARE = 0.5
 # A fill that is this many times its day's close, or as many times less, is pointed out. A placement may be.
@@ -30,7 +31,7 @@ ARREARS = dt.timedelta(days=90)
 
 @dataclass(frozen=True, eq=False)
 class Ledger:
-    """The `transactions` are in order, and every amount is known. The price of one of the `futures` is a contract's.
+    """A fund's `transactions`, in order, with every amount known. The price of any of the `futures` is a contract's.
 
     It `is_cashless` if neither it nor the books record any cash. Purchases are then the money in.
     """
@@ -62,11 +63,11 @@ class Ledger:
         return [one.date.date() for one in self.transactions]
 
     def between(self, start: dt.date, end: dt.date) -> Sequence[Transaction]:
-        """After the close of `start`, up to that of `end`."""
+        """The transactions after the close of `start`, up to that of `end`."""
         return self.transactions[bisect_right(self._dates, start) : bisect_right(self._dates, end)]
 
     def lately_taken_out(self, date: dt.date) -> float:
-        """The most, net of money in, from any day of the `ARREARS` up to the close of `date`."""
+        """The most taken out, net of money in, from any day of the `ARREARS` up to the close of `date`."""
         lately = reversed(self.between(date - ARREARS, date))
         if self.is_cashless:
             return max(accumulate((one.amount for one in lately if one.type in TRADES), initial=0.0))
@@ -81,7 +82,10 @@ def ledger_of(
     currencies: Mapping[str, str],
     rate_on: Callable[[str, pd.Timestamp], float],
 ) -> Ledger:
-    """`multipliers` are the futures', and `option_sizes` the options'. A rate is NaN if it is not known."""
+    """A ledger of the `transactions`, with every amount filled in and in the fund's currency.
+
+    `multipliers` are the futures', and `option_sizes` the options'. A rate is NaN if it is not known.
+    """
 
     def converted(amount: float, currency: str, date: pd.Timestamp) -> float:
         rate = rate_on(currency, date) if currency and amount else 1.0
@@ -92,28 +96,34 @@ def ledger_of(
             )
         return amount * rate
 
-    def in_money(one: Transaction) -> Transaction:
-        amount = one.amount if math.isnan(one.amount) else converted(one.amount, one.currency, one.date)
-        if one.type in TRADES and one.ticker in multipliers:
-            price, amount = one.price * multipliers[one.ticker], 0.0 if math.isnan(amount) else amount
-            for size in (one.quantity * price, one.quantity * one.price):
+    def in_money(transaction: Transaction) -> Transaction:
+        ticker, date, amount = transaction.ticker, transaction.date, transaction.amount
+        if not math.isnan(amount):
+            amount = converted(amount, transaction.currency, date)
+        if transaction.type in TRADES and ticker in multipliers:
+            price = transaction.price * multipliers[ticker]
+            if math.isnan(amount):
+                amount = 0.0
+            # A future costs only its brokerage, so take out any size of its contracts that the amount has in it.
+            for size in (transaction.quantity * price, transaction.quantity * transaction.price):
                 if abs(amount + size) < NOTIONAL_SHARE * abs(size):
                     amount += size
                     break
-            return one._replace(price=price, amount=amount, currency="")
-        one = one._replace(price=one.price * option_sizes.get(one.ticker, 1.0))
+            return transaction._replace(price=price, amount=amount, currency="")
+        transaction = transaction._replace(price=transaction.price * option_sizes.get(ticker, 1.0))
         if math.isnan(amount):
-            amount = converted(-one.quantity * one.price, currencies.get(one.ticker, ""), one.date)
-        elif one.type in TRADES and not one.currency and one.ticker in currencies:
-            _require_own_currency(one, currencies[one.ticker], rate_on(currencies[one.ticker], one.date))
-        return one._replace(amount=amount, currency="")
+            amount = converted(-transaction.quantity * transaction.price, currencies.get(ticker, ""), date)
+        elif transaction.type in TRADES and not transaction.currency and ticker in currencies:
+            _require_own_currency(transaction, currencies[ticker], rate_on(currencies[ticker], date))
+        return transaction._replace(amount=amount, currency="")
 
-    own = sorted(map(in_money, transactions), key=lambda one: one.date)
-    has_flows = any(one.type in FLOWS for one in own)
-    return Ledger(own, frozenset(multipliers), is_cashless=bool(own) and not (has_flows or books_have_cash))
+    in_order = sorted(map(in_money, transactions), key=lambda transaction: transaction.date)
+    has_flows = any(transaction.type in FLOWS for transaction in in_order)
+    return Ledger(in_order, frozenset(multipliers), is_cashless=bool(in_order) and not (has_flows or books_have_cash))
 
 
 def _require_own_currency(trade: Transaction, currency: str, rate: float) -> None:
+    """Refuse a trade whose amount looks to have been left in the stock's own currency."""
     size = abs(trade.quantity * trade.price)
     gap = abs(size * rate - size)
     if gap > MOST_BROKERAGE and abs(abs(trade.amount) - size) < gap / 10:
@@ -150,11 +160,15 @@ def checked_fills(ledger: Ledger, closes: pd.DataFrame) -> list[str]:
 
 
 def ledger_beside(records: Sequence[Record], transactions: Sequence[Transaction]) -> Ledger:
-    """For output folders, whose `records` are in order of date. Those of other days than theirs are left out."""
+    """The ledger for output folders, whose `records` are in order. Transactions outside their days are left out."""
     first, last = records[0].date, records[-1].date
-    names = {one.old: one.new for record in records for one in record.renames}
-    positions = {ticker: one for record in records for ticker, one in record.book.positions.items()}
-    multipliers = {one.ticker: known.multiplier for one in transactions if (known := spi_contract(one.ticker, "", ()))}
+    names = {rename.old: rename.new for record in records for rename in record.renames}
+    positions = {ticker: position for record in records for ticker, position in record.book.positions.items()}
+    multipliers = {}
+    for transaction in transactions:
+        contract = spi_contract(transaction.ticker, "", ())
+        if contract:
+            multipliers[transaction.ticker] = contract.multiplier
     multipliers |= {ticker: one.multiplier for ticker, one in positions.items() if one.underlying}
     option_sizes = {ticker: one.multiplier for ticker, one in positions.items() if one.option}
     currencies = {ticker: currency for record in records for ticker, currency in record.currencies.items()}

@@ -17,7 +17,7 @@ def _is_like_cash(name: str, line: StoredLine) -> bool:
 
 
 def net_cash(book: StoredBook) -> float:
-    """With loans, and with trades and flows that have yet to settle."""
+    """The book's cash with its loans, and with trades and flows that have yet to settle."""
     lines = (book.others or {}).items()
     return book.cash + math.fsum(line.value for name, line in lines if _is_like_cash(name, line))
 
@@ -25,10 +25,11 @@ def net_cash(book: StoredBook) -> float:
 def gain_on_other_lines(
     then: StoredBook, now: StoredBook, gap: float, counts_dividends: bool, is_all_known: bool
 ) -> float:
-    """`gap` is the change in the fund's value that nothing else explains.
+    """How much of the change in the other lines, from `then` to `now`, is return.
 
-    A line that is marked to a new price, or an accrual that grows, is return. Any other change may have been paid for
-    in cash, so it is return only if the gap shows that it was not, or if every movement of cash `is_all_known`.
+    `gap` is the change in the fund's value that nothing else explains. A line that is marked to a new price, or an
+    accrual that grows, is return. Any other change may have been paid for in cash, so it is return only if the gap
+    shows that it was not, or if every movement of cash `is_all_known`.
     """
     if then.others is None or now.others is None:  # an older record has only their sum
         return _if_it_explains(gap, {"": _sum_of_others(now) - _sum_of_others(then)})
@@ -50,7 +51,8 @@ def gain_on_other_lines(
         elif before.value:
             doubtful[name] = change
     # The prices may already have shown the dividend that is accrued.
-    marked += min(max(gap - marked, min(receivable, 0.0)), max(receivable, 0.0))
+    least, most = min(receivable, 0.0), max(receivable, 0.0)
+    marked += min(max(gap - marked, least), most)
     return marked + _if_it_explains(gap - marked, doubtful)
 
 
@@ -59,5 +61,5 @@ def _if_it_explains(gap: float, changes: dict[str, float]) -> float:
 
 
 def _sum_of_others(book: StoredBook) -> float:
-    stocks = math.fsum(one.exposure for one in book.positions.values() if not one.underlying)
+    stocks = math.fsum(position.exposure for position in book.positions.values() if not position.underlying)
     return round(book.value - book.cash - stocks, 2)

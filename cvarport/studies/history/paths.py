@@ -36,10 +36,11 @@ class Path(NamedTuple):
 
 
 def path_in(returns: StoredReturns, ticker: str, start: dt.date, end: dt.date) -> Path | None:
-    """From the close of `start` to that of `end`."""
+    """One instrument's days in a run's returns, from the close of `start` to that of `end`."""
     if ticker not in returns.moves:
         return None
-    moves, first, last = returns.moves[ticker], bisect_right(returns.dates, start), bisect_right(returns.dates, end)
+    moves = returns.moves[ticker]
+    first, last = bisect_right(returns.dates, start), bisect_right(returns.dates, end)
     return Path(
         returns.dates[first:last],
         moves[first:last],
@@ -52,9 +53,10 @@ def path_in(returns: StoredReturns, ticker: str, start: dt.date, end: dt.date) -
 
 
 class ReturnPaths:
-    """Ask for the latest days first. A run that has been opened then answers for all the days that it covers.
+    """Finds any instrument's returns among many runs, and opens as few of them as it can.
 
-    So a year needs one or two opened, and a ruling that was made later mends the days before it.
+    Ask for the latest days first. A run that has been opened then answers for all the days that it covers. So a year
+    needs one or two opened, and a ruling that was made later mends the days before it.
     """
 
     def __init__(self, runs: Sequence[Run]) -> None:
@@ -67,7 +69,7 @@ class ReturnPaths:
         self._open(len(runs) - 1)
 
     def of(self, ticker: str, start: dt.date, end: dt.date) -> Path | None:
-        """From the close of `start` to that of `end`. None if no run knows."""
+        """One instrument's days from the close of `start` to that of `end`. None if no run knows."""
         first = bisect_right(self._dates, end - dt.timedelta(days=1))
         for places in (self.opened, range(first, len(self._runs))):
             for place in places:
@@ -78,7 +80,7 @@ class ReturnPaths:
         return None
 
     def days(self, start: dt.date, end: dt.date) -> int:
-        """Trading days, or weekdays if no run that has been opened knows those."""
+        """The trading days from `start` to `end`, or weekdays if no run that has been opened knows those."""
         for place, returns in self.opened.items():
             if self._dates[place] >= end and self._reaches(place, start):
                 return max(bisect_right(returns.dates, end) - bisect_right(returns.dates, start), 1)

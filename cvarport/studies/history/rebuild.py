@@ -38,7 +38,9 @@ from cvarport.studies.inputs import Inputs
 from cvarport.studies.settings import AssessSettings
 from cvarport.studies.workers import one_thread
 
+# About twenty years. Each day is a whole check of the book, so this bounds the time taken.
 MAX_DAYS = 5_000
+# The cash with which an empty account is measured.
 TOKEN = 1.0
 # A day's returns reach back a year, so few days need to keep them all.
 DAYS_BETWEEN_RETURNS = 200
@@ -47,7 +49,10 @@ LONGEST_CLOSURE = pd.Timedelta(days=5)
 
 
 class Rebuilt(NamedTuple):
-    """`events` are those that the statements show, and `holdings` the last day's."""
+    """A run for each day, and what went into them.
+
+    `events` are those that the statements show, and `holdings` the last day's.
+    """
 
     runs: list[Run]
     ledger: Ledger
@@ -71,13 +76,19 @@ def rebuilt(
     given: Inputs,
     settings: HistorySettings,
 ) -> Rebuilt:
-    """Between statements, the book is carried from day to day through the transactions. With none it starts empty."""
+    """Check the book on every trading day, as ``risk`` would have.
+
+    Between statements, the book is carried from day to day through the transactions. With none it starts empty.
+    """
     daily = AssessSettings(**settings.for_each_day, jobs=settings.jobs)
     each = [replace(given, statement=one) for one in (*statements, as_if_held(transactions))]
-    contracts = {code: one for own in reversed(each) for code, one in own.contracts(daily, prices.close).items()}
-    contracts = {code: one for code, one in contracts.items() if one.underlying in prices.close}
-    held = {*given.members, *(priced_as(one, prices.close, prices.currency) for own in each for one in own.held)}
-    options = {code: one.terms for own in each for code, one in own.options(daily, prices.close).items()}
+    contracts: dict[str, Contract] = {}
+    for inputs in reversed(each):
+        contracts.update(inputs.contracts(daily, prices.close))
+    contracts = {code: contract for code, contract in contracts.items() if contract.underlying in prices.close}
+    held = set(given.members)
+    held.update(priced_as(ticker, prices.close, prices.currency) for inputs in each for ticker in inputs.held)
+    options = {code: option.terms for inputs in each for code, option in inputs.options(daily, prices.close).items()}
     held |= {terms.underlying for terms in options.values() if not terms.is_on_series}
     followed = {contract.underlying for contract in contracts.values()}
     market = _market(prices, held, followed, daily)
@@ -87,18 +98,17 @@ def rebuilt(
     has_cash = any(statement.cash for statement in statements)
 
     as_traded = _ledger(transactions, has_cash, contracts, options, prices, in_todays_shares=False)
-    events = events_in(by_day, prices, *market, as_traded, contracts)
+    events = events_in(by_day, prices, market.closes, market.returns, as_traded, contracts)
     if events:
         prices = with_events(prices, events)
         market = _market(prices, held, followed, daily)
     ledger = _ledger(transactions, has_cash, contracts, options, prices, in_todays_shares=True)
     notes += checked_fills(ledger, market.closes)
     lines = {line.code: line for one in statements for line in one.others if line.code not in prices.close}
-    roller = BookRoller(prices, *market, ledger, contracts, lines, events)
+    roller = BookRoller(prices, market.closes, market.returns, ledger, contracts, lines, events)
     days = _days(calendar, list(by_day), transactions, settings)
 
-    # Only replays go further back, and a history has none. The spare month covers a last day with no trades.
-    recent = prices.between(days[0] - pd.DateOffset(years=DEFAULT_YEARS, months=1) - LEAD_IN, None)
+    recent = _needed_from(days[0], prices, held | followed)
     runs: list[Run] = []
     findings: dict[object, Finding] = {}
     is_sized = not any(one.is_weights for one in statements)
@@ -108,16 +118,17 @@ def rebuilt(
         if statement is None:
             assert before
             statement = roller.carried(_book_of(before), before.forecast.date, day)
-        own = replace(given, statement=statement, earlier=_earlier(before), is_carried=day not in by_day)
-        study = _assessed(recent, own, daily, day)
+        of_day = replace(given, statement=statement, earlier=_earlier(before), is_carried=day not in by_day)
+        study = _assessed(recent, of_day, daily, day)
         if day in by_day and study.valuation:
             notes += study.valuation.notes
         # An exclusion is dated on each day that it holds.
         findings |= {_subject(row): row for row in study.findings if row.date > days[0]}
         # A stock that has been sold, or is no longer eligible, drops out of the later days' returns.
         if before and not set(before.run.record.priced) <= set(study.run.record.priced):
-            runs[-1] = _kept(before, True, is_sized)
-        runs.append(_kept(study, (len(days) - number) % DAYS_BETWEEN_RETURNS == 0, is_sized))
+            runs[-1] = _kept(before, keeps_all=True, is_sized=is_sized)
+        keeps_all = (len(days) - number) % DAYS_BETWEEN_RETURNS == 0
+        runs.append(_kept(study, keeps_all, is_sized))
     assert study
     holdings = statement_of(_book_of(study), days[-1])
     return Rebuilt(runs, ledger, events, holdings, tuple(findings.values()), list(dict.fromkeys(notes)))
@@ -146,10 +157,15 @@ def _ledger(
     prices: Prices,
     in_todays_shares: bool,
 ) -> Ledger:
-    """Under the prices' names. Where closes are adjusted for later splits, the books are `in_todays_shares`."""
+    """The ledger of the transactions, under the prices' names.
+
+    Where closes are adjusted for later splits, the books are `in_todays_shares`.
+    """
 
     def named(one: Transaction) -> Transaction:
-        ticker = one.ticker and prices.current_code(priced_as(one.ticker, prices.close, prices.currency))
+        ticker = one.ticker
+        if ticker:
+            ticker = prices.current_code(priced_as(ticker, prices.close, prices.currency))
         ratio = later_splits(prices, ticker, one.date) if in_todays_shares else 1.0
         return one._replace(ticker=ticker, quantity=one.quantity * ratio, price=one.price / ratio)
 
@@ -165,6 +181,7 @@ def _ledger(
 
 
 def _empty_before(first: Transaction, calendar: pd.DatetimeIndex) -> Statement:
+    """An empty account, at the last close before the `first` transaction."""
     earlier = calendar[calendar < first.date]
     if earlier.empty or first.date > calendar[-1]:
         raise DataError(
@@ -175,19 +192,37 @@ def _empty_before(first: Transaction, calendar: pd.DatetimeIndex) -> Statement:
 
 
 def _subject(finding: Finding) -> object:
+    """What makes two days' findings the same one."""
     return finding.ticker if finding.action == "excluded" else (finding.ticker, finding.date, finding.action)
 
 
 def _earlier(study: Assessment | None) -> Earlier | None:
-    """It holds on to nothing else of that study, or each day would keep all the days before it."""
+    """The day before, as ``--since`` would read it.
+
+    It holds on to nothing else of that study, or each day would keep all the days before it.
+    """
     if study is None:
         return None
     covariance = study.run.covariance()
     return Earlier(Run(study.run.record, covariance=partial(StoredCovariance.model_copy, covariance)))
 
 
+def _needed_from(first_day: pd.Timestamp, prices: Prices, held: set[str]) -> Prices:
+    """The prices less those that no day's study reads, as cleaning them each day would take most of the time."""
+    # The spare month covers a last day with no trades.
+    start = first_day - pd.DateOffset(years=DEFAULT_YEARS, months=1)
+    closes = prices.close.loc[:first_day, prices.close.columns.isin(held)]
+    is_valued_at_an_older_price = closes.notna().any() & closes.loc[start:].isna().all()
+    if is_valued_at_an_older_price.any():
+        return prices
+    return prices.between(start - LEAD_IN, None)
+
+
 def _assessed(prices: Prices, given: Inputs, settings: AssessSettings, day: pd.Timestamp) -> Assessment:
-    """An account with nothing in it is measured with a token of cash, which its record leaves out."""
+    """One day's check of the book.
+
+    An account with nothing in it is measured with a token of cash, which its record leaves out.
+    """
     statement = given.statement
     assert statement
     has_value = (statement.positions["value"] != 0) & (statement.positions["shares"] != 0)
@@ -203,6 +238,7 @@ def _assessed(prices: Prices, given: Inputs, settings: AssessSettings, day: pd.T
 
 
 def _book_of(study: Assessment) -> Book:
+    """The day's book, without any token of cash."""
     book = study.books[NOW].book
     return replace(book, cash=0.0) if study.settings.cash else book
 
@@ -220,7 +256,7 @@ def _quietly() -> Iterator[None]:
 
 
 def _kept(study: Assessment, keeps_all: bool, is_sized: bool) -> Run:
-    """Nothing in it holds on to the day's study."""
+    """The day's run, with its returns only if it `keeps_all`. Nothing in it holds on to the day's study."""
     record = study.run.record
     update: dict[str, Any] = {"is_afterwards": True, "is_sized": is_sized}
     if record.cash_added:
@@ -234,7 +270,7 @@ def _kept(study: Assessment, keeps_all: bool, is_sized: bool) -> Run:
 def _by_trading_day(
     statements: Sequence[Statement], calendar: pd.DatetimeIndex
 ) -> tuple[dict[pd.Timestamp, Statement], list[str]]:
-    """Each is valued at the last close up to its date."""
+    """The statements by the last close up to their dates, and a note of any that replaces another."""
     by_day: dict[pd.Timestamp, Statement] = {}
     notes = []
     for statement in statements:
@@ -257,7 +293,7 @@ def _by_trading_day(
 def _as_stated(transactions: Sequence[Transaction], by_day: Mapping[pd.Timestamp, Statement]) -> list[Transaction]:
     """A statement of a weekend or holiday has that day's transactions in it, so they go back to its close with it."""
     closes = {date: day for day, statement in by_day.items() for date in pd.date_range(day, statement.date or day)}
-    return [one._replace(date=closes.get(one.date, one.date)) for one in transactions]
+    return [transaction._replace(date=closes.get(transaction.date, transaction.date)) for transaction in transactions]
 
 
 def _days(
@@ -266,11 +302,16 @@ def _days(
     transactions: Sequence[Transaction],
     settings: HistorySettings,
 ) -> list[pd.Timestamp]:
-    """From the last statement by the start, to the last of all or, if transactions go on past it, the last price."""
-    first = stated[max(bisect_right(stated, pd.Timestamp(settings.start or stated[0])) - 1, 0)]
+    """The trading days of the history.
+
+    They run from the last statement by the start, to the last of all or, if transactions go on past it, the last price.
+    """
+    start = pd.Timestamp(settings.start or stated[0])
+    first = stated[max(bisect_right(stated, start) - 1, 0)]
     next_days = calendar[calendar > stated[-1]]
     goes_on = bool(len(next_days)) and any(one.date >= next_days[0] for one in transactions)
-    last = pd.Timestamp(settings.end or (calendar[-1] if goes_on else stated[-1]))
+    default_end = calendar[-1] if goes_on else stated[-1]
+    last = pd.Timestamp(settings.end or default_end)
     days = calendar[(calendar >= first) & (calendar <= last)]
     if len(days) < 2:
         raise DataError(

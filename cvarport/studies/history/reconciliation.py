@@ -10,18 +10,21 @@ from cvarport.studies.history.spans import Span
 
 # As a share of the fund's largest value. Less than this unexplained does not change a return that has one decimal.
 MATERIAL = 5e-4
+# In logs: the growths, up or down, that are tried in turn as a bracket for the money-weighted return.
+_BRACKETS = 0.05 * 2.0 ** np.arange(9)
 # Both sides count dividends, or neither does; they are compared without them; or they cannot be compared.
 Basis = Literal["same", "prices_only", "unlike"]
 
 
 def reconciliation(spans: Sequence[Span]) -> dict[str, float]:
-    """NaN where the holdings were only weights."""
-    is_sized = all(span.is_sized for span in spans)
-    return {part: math.fsum(span.parts[part] for span in spans) if is_sized else math.nan for part in spans[0].parts}
+    """The period's change in value, by its parts. NaN where the holdings were only weights."""
+    if not all(span.is_sized for span in spans):
+        return dict.fromkeys(spans[0].parts, math.nan)
+    return {part: math.fsum(span.parts[part] for span in spans) for part in spans[0].parts}
 
 
 def has_unexplained(spans: Sequence[Span]) -> bool:
-    """Whether it matters, in all or in any one step."""
+    """Whether enough of the change in value is unexplained to matter, in all or in any one span."""
     amounts = [span.unexplained for span in spans if span.is_sized]
     largest = max(max(span.opening, span.end.book.value) for span in spans)
     return max(map(abs, [math.fsum(amounts), *amounts])) > MATERIAL * largest
@@ -47,8 +50,8 @@ def money_weighted_return(spans: Sequence[Span]) -> float:
         return float(amounts @ np.exp(log_growth * days / days.max()) - end.book.value)
 
     # Flows both ways can give several answers, so the search widens from no return at all.
-    for reach in 0.05 * 2.0 ** np.arange(9):
-        for side in (reach, -reach):
+    for width in _BRACKETS:
+        for side in (width, -width):
             if surplus(0.0) * surplus(side) <= 0:
                 return math.expm1(brentq(surplus, *sorted([0.0, side]), xtol=1e-14))
     return math.nan
@@ -58,14 +61,14 @@ def dividend_cover(spans: Sequence[Span]) -> float:
     """The share of the stocks, by their average size, whose dividends are counted."""
     sizes = {True: 0.0, False: 0.0}
     for span in spans:
-        for ticker, one in span.book.positions.items():
-            if not (one.underlying or one.option or one.is_cash):
-                sizes[span.earnings[ticker].has_dividends] += abs(one.exposure) * span.days
+        for ticker, position in span.book.positions.items():
+            if not (position.underlying or position.option or position.is_cash):
+                sizes[span.earnings[ticker].has_dividends] += abs(position.exposure) * span.days
     return sizes[True] / (sum(sizes.values()) or math.inf)
 
 
 def basis_of(spans: Sequence[Span]) -> Basis:
-    """Of spans that each have a benchmark."""
+    """How the fund's return can be compared with the benchmark's, over spans that each have one."""
     theirs = {span.benchmark.has_dividends for span in spans if span.benchmark}
     ledger = spans[0].ledger
     # With only the flows listed, the dividends are somewhere in what is unexplained.
@@ -78,5 +81,5 @@ def basis_of(spans: Sequence[Span]) -> Basis:
 
 
 def without_dividends(span: Span) -> float:
-    """Its return."""
+    """The span's return, less the part that is dividends."""
     return span.earned - span.dividend_return

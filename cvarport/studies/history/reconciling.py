@@ -25,21 +25,23 @@ LEAST_BREAK = 1.0
 def span_between(
     starts: Sequence[Record], end: Record, paths: ReturnPaths, others: Sequence[Record] = (), ledger: Ledger = NO_LEDGER
 ) -> Span:
-    """`starts` are one day's runs, the most trusted first. Of their books, the nearest to that of `end` was held.
+    """What the fund earned from one day's close to that of the run at the `end`.
 
-    If neither end has a benchmark with known returns, one of the `others` may.
+    `starts` are one day's runs, the most trusted first. Of their books, the nearest to that of `end` was held. If
+    neither end has a benchmark with known returns, one of the `others` may.
     """
-    spans = [
-        _Reconciler(start, book, end, paths, ledger).span(others)
-        for start in starts
-        for book in (start.held, None if ledger.has_trades else start.after)
-        if book
-    ]
+    spans = []
+    for start in starts:
+        # With no trades listed, the run's own orders may have been placed.
+        books = [start.held] if ledger.has_trades else [start.held, start.after]
+        spans += [_Reconciler(start, book, end, paths, ledger).span(others) for book in books if book]
     return min(spans, key=lambda span: (len(span.breaks), round(span.traded, 2), round(abs(span.unexplained), 2)))
 
 
 @dataclass(frozen=True, eq=False)
 class _Reconciler:
+    """Explains the change in value, supposing that `book` was held from `start`."""
+
     start: Record
     book: StoredBook
     end: Record
@@ -56,10 +58,10 @@ class _Reconciler:
             self.book,
             self._days,
             held,
-            next(filter(None, benchmarks), None),
-            self.ledger,
-            tuple(self._events),
-            self._flows(held),
+            benchmark=next(filter(None, benchmarks), None),
+            ledger=self.ledger,
+            events=tuple(self._events),
+            flows=self._flows(held),
             fees=_total(self._during("fee", "interest")),
             other_lines=_total(on_lines),
             is_adjusted=any(one.path and one.path.is_adjusted for one in self._holdings.values()),
@@ -90,13 +92,14 @@ class _Reconciler:
 
     def _holding(self, ticker: str, trades: Sequence[tuple[dt.date, float]]) -> Holding:
         then, now = self.book.positions.get(ticker), self.end.book.positions.get(ticker)
-        price_before, price = _price(then), _price(now) if now else self.end.prices.get(ticker, math.nan)
+        price_before = _price(then)
+        price = _price(now) if now else self.end.prices.get(ticker, math.nan)
         if then and then.option:
             price = self._option_prices[ticker]
         path = self._path(ticker, then or now)
         if path is None and price > 0 and price_before > 0:
             path = Path([self.end.date], [price / price_before - 1], {}, (), has_dividends=False, has_past=True)
-        before, after = ((one.quantity or 0.0) if one else 0.0 for one in (then, now))
+        before, after = _quantity(then), _quantity(now)
         # Shares that are only written off, or back, have not changed hands.
         if ticker in self.end.book.written_off:
             after, price = before, 0.0
@@ -108,37 +111,45 @@ class _Reconciler:
         return Holding(before, after, price_before, price, path, trades)
 
     def _path(self, ticker: str, position: StoredPosition | None) -> Path | None:
-        """A future that was closed or rolled has the returns of its series, or of the contract that took its place."""
+        """An instrument's returns over the span.
+
+        A future that was closed or rolled has the returns of its series, or of the contract that took its place.
+        """
         names = [ticker]
         if position and position.underlying:
             later = self.end.book.positions.items()
-            names += [position.underlying, *(code for code, one in later if one.underlying == position.underlying)]
+            names += [position.underlying, *(code for code, held in later if held.underlying == position.underlying)]
         return next(filter(None, (self.paths.of(name, self.start.date, self.end.date) for name in names)), None)
 
     @cached_property
     def _futures(self) -> set[str]:
         positions = (*self.book.positions.items(), *self.end.book.positions.items())
-        return {ticker for ticker, one in positions if one.underlying} | self.ledger.futures
+        return {ticker for ticker, position in positions if position.underlying} | self.ledger.futures
 
     @cached_property
     def _options(self) -> set[str]:
         positions = (*self.book.positions.items(), *self.end.book.positions.items())
-        return {ticker for ticker, one in positions if one.option}
+        return {ticker for ticker, position in positions if position.option}
 
     @cached_property
     def _option_prices(self) -> dict[str, float]:
-        """At the end, of a contract of each that was held."""
+        """The price at the end of a contract of each option that was held."""
         held = self.book.positions.items()
         return {code: earnings.option_price_at(code, one, self.end, self.paths) for code, one in held if one.option}
 
     @cached_property
     def _held(self) -> dict[str, Earning]:
-        """By the prices alone."""
+        """What each opening position earned, by the prices alone."""
         return {
             ticker: earnings.by_holding(
-                ticker, one, self._path(ticker, one), self.end, self._days, self._option_prices.get(ticker, math.nan)
+                ticker,
+                position,
+                self._path(ticker, position),
+                self.end,
+                self._days,
+                self._option_prices.get(ticker, math.nan),
             )
-            for ticker, one in self.book.positions.items()
+            for ticker, position in self.book.positions.items()
         }
 
     @cached_property
@@ -151,37 +162,40 @@ class _Reconciler:
         if not self.ledger.is_cashless:
             known += _total(self.ledger.between(self.start.date, self.end.date))
             known += math.fsum(one.dividends for one in self._held.values() if not self.ledger.has_dividends)
-        cash = net_cash(self.book), net_cash(self.end.book)
-        gap = cash[1] - cash[0] - known
-        return events_between(stocks, gap, self.end.date, knows_cash=any(cash), knows_trades=self.ledger.has_trades)
+        cash_before, cash_after = net_cash(self.book), net_cash(self.end.book)
+        gap = cash_after - cash_before - known
+        knows_cash = bool(cash_before or cash_after)
+        return events_between(stocks, gap, self.end.date, knows_cash=knows_cash, knows_trades=self.ledger.has_trades)
 
     def _earnings(self) -> dict[str, Earning]:
-        found = self._held | earnings.written_back(self.book, self.end.book)
+        """What each instrument earned, with share events, exchange rates, trades and listed dividends."""
+        by_ticker = self._held | earnings.written_back(self.book, self.end.book)
         for event in self._events:
-            found[event.ticker] = earnings.through_event(
-                found.get(event.ticker, Earning()), event, self._holdings, self._days
+            by_ticker[event.ticker] = earnings.through_event(
+                by_ticker.get(event.ticker, Earning()), event, self._holdings, self._days
             )
         for ticker, one in self.book.positions.items():
             currency = self.start.currencies.get(ticker, "")
             if currency in self.start.rates and currency in self.end.rates:
                 growth = self.end.rates[currency] / self.start.rates[currency]
-                found[ticker] = earnings.with_currency(found[ticker], one.exposure, growth)
+                by_ticker[ticker] = earnings.with_currency(by_ticker[ticker], one.exposure, growth)
         events = {event.ticker: event for event in self._events}
         for trade in self._during(*TRADES):
             ticker = trade.ticker
             if ticker in self._holdings:
-                own, is_future = self._holdings[ticker], ticker in self._futures
-                found[ticker] = earnings.with_trade(
-                    found.get(ticker, Earning()), trade, own, is_future, events.get(ticker)
+                holding, is_future = self._holdings[ticker], ticker in self._futures
+                by_ticker[ticker] = earnings.with_trade(
+                    by_ticker.get(ticker, Earning()), trade, holding, is_future, events.get(ticker)
                 )
         if self.ledger.has_dividends:
-            found = {ticker: one._replace(dividends=0.0, has_dividends=True) for ticker, one in found.items()}
+            by_ticker = {ticker: one._replace(dividends=0.0, has_dividends=True) for ticker, one in by_ticker.items()}
             for paid in self._during("dividend"):
-                earning = found.get(paid.ticker or CASH, Earning())
-                found[paid.ticker or CASH] = earning._replace(dividends=earning.dividends + paid.amount)
-        return found
+                earning = by_ticker.get(paid.ticker or CASH, Earning())
+                by_ticker[paid.ticker or CASH] = earning._replace(dividends=earning.dividends + paid.amount)
+        return by_ticker
 
     def _flows(self, held: dict[str, Earning]) -> tuple[tuple[dt.date, float], ...]:
+        """The money in or out. With no cash on record, every payment is one."""
         if not self.ledger.is_cashless:
             return tuple((one.date.date(), one.amount) for one in self._during(*FLOWS))
         flows = [(one.date.date(), -one.amount) for one in self.ledger.between(self.start.date, self.end.date)]
@@ -197,24 +211,33 @@ class _Reconciler:
         return replace(span, flows=(*span.flows, (self.end.date, amount)))
 
     def _breaks(self, span: Span) -> tuple[Break, ...]:
-        """A change in shares that left the value as it was, such as a split that was ruled on, is none."""
+        """Where the closing statement differs from what the transactions lead to.
+
+        A change in shares that left the value as it was, such as a split that was ruled on, is none.
+        """
         splits = {event.ticker: event for event in span.events if not event.successor}
         by_event = {event.successor for event in span.events}
         by_event |= {event.ticker for event in span.events if event.kind == "renamed"}
         breaks = []
-        for ticker, one in self._holdings.items():
-            surplus = one.surplus_after(splits[ticker]) if ticker in splits else one.surplus
+        for ticker, holding in self._holdings.items():
+            surplus = holding.surplus_after(splits[ticker]) if ticker in splits else holding.surplus
             if surplus and ticker not in by_event:
-                amount = surplus * one.price if one.price > 0 else 0.0
-                expected = span.untraded.get(ticker, 0.0) + math.fsum(shares for _, shares in one.trades) * one.price
-                is_split = abs(one.shares_after * one.price - expected) < min(one.price, abs(amount) / 2)
-                breaks += [] if is_split else [Break(self.end.date, ticker, surplus, amount)]
-        rest = span.unexplained - math.fsum(one.amount for one in breaks if one.ticker not in self._futures)
-        is_cash_listed = self.ledger.has_flows and abs(rest) >= LEAST_BREAK
-        return (*breaks, Break(self.end.date, CASH, math.nan, rest)) if is_cash_listed else tuple(breaks)
+                amount = surplus * holding.price if holding.price > 0 else 0.0
+                shares_traded = math.fsum(shares for _, shares in holding.trades)
+                expected = span.untraded.get(ticker, 0.0) + shares_traded * holding.price
+                is_split = abs(holding.shares_after * holding.price - expected) < min(holding.price, abs(amount) / 2)
+                if not is_split:
+                    breaks.append(Break(self.end.date, ticker, surplus, amount))
+        rest = span.unexplained - math.fsum(entry.amount for entry in breaks if entry.ticker not in self._futures)
+        if self.ledger.has_flows and abs(rest) >= LEAST_BREAK:
+            breaks.append(Break(self.end.date, CASH, math.nan, rest))
+        return tuple(breaks)
 
     def _benchmark(self, named_by: Record) -> BenchmarkReturn | None:
-        """Members with no returns give their weight to the rest, if they are few."""
+        """The return of the benchmark that a run names.
+
+        Members with no returns give their weight to the rest, if they are few.
+        """
         returns, has_dividends = {}, False
         events = {event.ticker: event for event in self._events}
         for ticker in named_by.benchmark:
@@ -237,13 +260,17 @@ def _total(transactions: Iterable[Transaction]) -> float:
     return math.fsum(one.amount for one in transactions)
 
 
+def _quantity(position: StoredPosition | None) -> float:
+    return position.quantity if position and position.quantity else 0.0
+
+
 def _price(position: StoredPosition | None) -> float:
     return position.exposure / position.quantity if position and position.quantity else math.nan
 
 
 def _without_unpaid_index_dividends(span: Span) -> Span:
     """An index's dividends are an estimate, which gives way if the cash adds up without them."""
-    futures = [ticker for ticker, one in span.book.positions.items() if one.underlying]
+    futures = [ticker for ticker, position in span.book.positions.items() if position.underlying]
     estimated = math.fsum(span.earnings[ticker].dividends for ticker in futures)
     if abs(span.unexplained + estimated) >= abs(estimated) / 2:
         return span

@@ -21,9 +21,10 @@ LEAST_TRADE = 1e-4
 
 @dataclass
 class BreachSpell:
-    """`end` is the first day that it was found inside, and `days` are the trading days that it spent outside.
+    """One unbroken spell outside a limit.
 
-    The `cause` is empty if the runs do not show it. `is_by_new_limit` if the limit changed on the day that it began.
+    `end` is the first day that it was found inside, and `days` are the trading days that it spent outside. The
+    `cause` is empty if the runs do not show it. `is_by_new_limit` if the limit changed on the day that it began.
     """
 
     first: StoredBreach
@@ -37,11 +38,14 @@ class BreachSpell:
 
 
 def register(days: Sequence[Day], spans: Sequence[Span], groups: Mapping[str, str]) -> list[BreachSpell]:
-    """A run that did not check a limit says nothing of it, unless no later run checks it either."""
-    found: list[BreachSpell] = []
+    """Every spell outside a limit, in the order found.
+
+    A run that did not check a limit says nothing of it, unless no later run checks it either.
+    """
+    spells: list[BreachSpell] = []
     standing: dict[StoredLevel, BreachSpell] = {}
-    last_checked = {one.option: day.check.date for day in days for one in day.check.limits if one.is_checked}
-    known: dict[str, set[str]] = {}
+    last_checked = {limit.option: day.check.date for day in days for limit in day.check.limits if limit.is_checked}
+    last_written: dict[str, set[str]] = {}
     for number, day in enumerate(days):
         check = day.check
         span = spans[number - 1] if number else None
@@ -52,23 +56,30 @@ def register(days: Sequence[Day], spans: Sequence[Span], groups: Mapping[str, st
             if key in breaches:
                 breach.worst = max(breach.worst, breaches[key], key=_excess)
             elif key.option in limits or check.date > last_checked.get(key.option, dt.date.min):
-                is_same = known.get(key.option, set()) <= limits.get(key.option, set())
-                breach.outcome = "not_checked" if key.option not in limits else "cured" if is_same else "limit_changed"
+                is_same = last_written.get(key.option, set()) <= limits.get(key.option, set())
+                if key.option not in limits:
+                    breach.outcome = "not_checked"
+                elif is_same:
+                    breach.outcome = "cured"
+                else:
+                    breach.outcome = "limit_changed"
                 breach.end = check.date
                 del standing[key]
         for key, new in breaches.items():
             if key not in standing:
                 was_checked = bool(number) and key.option in _checked(days[number - 1].check)
-                is_by_new_limit = key.option in known and new.limit not in known[key.option]
-                cause = new.cause or (_cause(new, span, groups) if span and was_checked else "")
+                is_by_new_limit = key.option in last_written and new.limit not in last_written[key.option]
+                cause: str = new.cause
+                if not cause and span and was_checked:
+                    cause = _cause(new, span, groups)
                 # A run may know of days before the first that is here.
                 start = check.date if was_checked else new.since
                 standing[key] = BreachSpell(new, new, start, cause, is_by_new_limit, _weekdays(start, check.date))
-                found.append(standing[key])
-        known |= limits
+                spells.append(standing[key])
+        last_written |= limits
     for breach in standing.values():
         breach.days += 1
-    return found
+    return spells
 
 
 def _weekdays(start: dt.date, end: dt.date) -> int:
@@ -85,11 +96,14 @@ def _checked(record: Record) -> dict[str, set[str]]:
 
 
 def _excess(breach: StoredBreach) -> float:
-    return 0.0 if breach.level is None else breach.level * (1 if breach.side == "most" else -1)
+    """The level, signed so that more is worse."""
+    if breach.level is None:
+        return 0.0
+    return breach.level if breach.side == "most" else -breach.level
 
 
 def _cause(breach: StoredBreach, span: Span, groups: Mapping[str, str]) -> str:
-    """For a run that had no earlier one to tell it from."""
+    """Whether trades (active) or prices (passive) caused a breach, where its run had no earlier one to tell."""
     if breach.key in {one.key for one in span.book.breaches}:
         return "active"
     if span.traded < LEAST_TRADE * span.opening:
@@ -97,6 +111,9 @@ def _cause(breach: StoredBreach, span: Span, groups: Mapping[str, str]) -> str:
     if breach.option not in (*_ON_STOCKS, _ON_GROUPS) or not span.is_sized:
         return ""
     untraded = span.untraded
-    members = [one for one in untraded if (one if breach.option in _ON_STOCKS else groups.get(one)) == breach.subject]
+    if breach.option in _ON_STOCKS:
+        members = [ticker for ticker in untraded if ticker == breach.subject]
+    else:
+        members = [ticker for ticker in untraded if groups.get(ticker) == breach.subject]
     weight = sum(untraded[ticker] for ticker in members) / (span.end.book.value or np.inf)
     return "passive" if (weight > breach.bound) == (breach.side == "most") else "active"

@@ -17,11 +17,15 @@ from cvarport.studies.history.spans import Span
 
 # Fewer returns than this say too little for a test or a tracking error.
 FEWEST_RETURNS = 20
+# The rolling tracking error looks back over about a quarter.
 TRACKING_RETURNS = 63
 
 
 class ForecastScore(NamedTuple):
-    """Of the `days` that had a forecast at one confidence. The `tests` are a backtest's, and need enough of them."""
+    """How often the VaR was `passed`, on the `days` that had a forecast at one confidence.
+
+    The `tests` are a backtest's, and need enough days.
+    """
 
     confidence: float
     days: int
@@ -34,25 +38,28 @@ class ForecastScore(NamedTuple):
 
 
 def is_scored(span: Span) -> bool:
-    """A book of cash has no risk to forecast."""
+    """Whether the span has a forecast and a first day's loss. A book of cash has no risk to forecast."""
     return bool(span.book.next_var and span.book.next_cvar) and not math.isnan(span.first_loss)
 
 
 def scores(spans: Sequence[Span], seed: int) -> list[ForecastScore]:
-    """Each forecast is set against the one day that it was for, however long it was to the next run."""
+    """How the one-day forecasts fared, for each confidence that was used.
+
+    Each forecast is set against the one day that it was for, however long it was to the next run.
+    """
     rows: dict[float, list[tuple[float | None, ...]]] = {}
     for span in filter(is_scored, spans):
         rows.setdefault(span.start.confidence, []).append((span.first_loss, span.book.next_var, span.book.next_cvar))
-    found = []
-    for confidence, own in rows.items():
-        losses, var, cvar = np.array(own).T
+    scored = []
+    for confidence, days in rows.items():
+        losses, var, cvar = np.array(days).T
         tests = {}
-        if len(own) >= FEWEST_RETURNS:
+        if len(days) >= FEWEST_RETURNS:
             from cvarport.studies.backtest.statistics import forecast_tests
 
             tests = forecast_tests(losses, var, cvar, confidence, seed)
-        found.append(ForecastScore(confidence, len(own), int((losses > var).sum()), tests))
-    return found
+        scored.append(ForecastScore(confidence, len(days), int((losses > var).sum()), tests))
+    return scored
 
 
 def _active(spans: Sequence[Span]) -> "pd.Series[float]":
@@ -62,6 +69,7 @@ def _active(spans: Sequence[Span]) -> "pd.Series[float]":
 
 
 def realised_tracking_error(spans: Sequence[Span]) -> float:
+    """The tracking error of the whole period, on the scale of a year. NaN with too few returns."""
     active = _active(spans).dropna().to_numpy()
     return lasting_deviation(active, _is_staggered(spans)) if active.size >= FEWEST_RETURNS else math.nan
 

@@ -16,11 +16,14 @@ CASH = "CASH"
 OTHER_LINES = "OTHER LINES"
 UNEXPLAINED = "UNEXPLAINED"
 # If this many times what is left has lately been taken out, later payments were earned on the money that went.
+# That is four fifths of the fund, and is a judgement.
 MOSTLY_GONE = 4.0
 Matter = Literal["left_out", "doubtful_fall", "two_prices", "no_return"]
 
 
 class Doubt(NamedTuple):
+    """A return that is uncertain, and why."""
+
     ticker: str
     date: dt.date
     matter: Matter
@@ -36,7 +39,7 @@ class Break(NamedTuple):
 
 
 class Earning(NamedTuple):
-    """Of one instrument, in money.
+    """What one instrument earned over a span, in money.
 
     Attributes
     ----------
@@ -61,7 +64,7 @@ class Earning(NamedTuple):
 
 
 class BenchmarkReturn(NamedTuple):
-    """Bought at the start of a span and held. The `name` is empty if it is made of stocks."""
+    """A benchmark that is bought at the start of a span and held. The `name` is empty if it is made of stocks."""
 
     name: str
     weights: dict[str, float]
@@ -76,9 +79,10 @@ class BenchmarkReturn(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Span:
-    """The `book` is held from the close of `start` to that of `end`, when any trade that is not known happens.
+    """What a fund earned from one run to the next.
 
-    It is the book of `start`, or what that run's orders would leave if they were placed.
+    The `book` is held from the close of `start` to that of `end`, when any trade that is not known happens. It is
+    the book of `start`, or what that run's orders would leave if they were placed.
 
     Attributes
     ----------
@@ -107,19 +111,19 @@ class Span:
 
     @property
     def estimated_costs(self) -> float:
-        """Of the orders, as their run estimated them."""
+        """What the orders cost, as their run estimated it."""
         return self.opening - self.book.value
 
     @cached_property
     def parts(self) -> dict[str, float]:
         """The reconciliation: these sum to the change in value."""
-        each = self.earnings.values()
+        earnings = self.earnings.values()
         known = {
-            "price": math.fsum(one.by_price - one.by_currency + one.since_trading for one in each),
-            "currency": math.fsum(one.by_currency for one in each),
-            "dividends": math.fsum(one.dividends for one in each),
+            "price": math.fsum(earning.by_price - earning.by_currency + earning.since_trading for earning in earnings),
+            "currency": math.fsum(earning.by_currency for earning in earnings),
+            "dividends": math.fsum(earning.dividends for earning in earnings),
             "other_lines": self.other_lines,
-            "trading": math.fsum(one.trading for one in each) - self.estimated_costs,
+            "trading": math.fsum(earning.trading for earning in earnings) - self.estimated_costs,
             "fees_and_interest": self.fees,
             "flows": math.fsum(amount for _, amount in self.flows),
         }
@@ -153,43 +157,52 @@ class Span:
     @cached_property
     def capital(self) -> float:
         """The money at work: a flow counts from its day's close (Dietz 1966)."""
-        left = (min(int(np.busday_count(date, self.end.date)), self.days - 1) for date, _ in self.flows)
-        return self.opening + math.fsum(flow[1] * days / self.days for flow, days in zip(self.flows, left, strict=True))
+        weighted = []
+        for date, amount in self.flows:
+            days_left = min(int(np.busday_count(date, self.end.date)), self.days - 1)
+            weighted.append(amount * days_left / self.days)
+        return self.opening + math.fsum(weighted)
 
     @cached_property
-    def _dealt_with(self) -> float:
-        """Where the day's trades are made with new money, their cost is a share of that money too."""
+    def _trading_capital(self) -> float:
+        """What gains from trading are a share of.
+
+        Where the day's trades are made with new money, their cost is a share of that money too.
+        """
         paid_in = math.fsum(max(amount, 0.0) for _, amount in self.flows)
         is_new_money = self.ledger.is_cashless or paid_in > self.capital
         return self.opening + paid_in if is_new_money else self.capital
 
     @property
-    def _held_with(self) -> float:
-        """Money that only pays a fee on an empty account is never at work."""
+    def _holding_capital(self) -> float:
+        """What gains from holding are a share of. Money that only pays a fee on an empty account is never at work."""
         if self.capital > 0:
             return self.capital
         is_idle = not (self.end.book.value or any(one.trading for one in self.earnings.values()))
-        return math.inf if is_idle or self._dealt_with <= 0 else self._dealt_with
+        return math.inf if is_idle or self._trading_capital <= 0 else self._trading_capital
 
     @cached_property
-    def _paid_on(self) -> float:
+    def _income_capital(self) -> float:
         """The money that earned the listed dividends, fees and interest, which come in arrears."""
         gone = self.ledger.lately_taken_out(self.start.date)
-        return self.opening + gone if gone > MOSTLY_GONE * max(self.capital, 0.0) else self._held_with
+        return self.opening + gone if gone > MOSTLY_GONE * max(self.capital, 0.0) else self._holding_capital
 
     @property
     def dividend_return(self) -> float:
-        return self.dividends / (self._paid_on if self.ledger.has_dividends else self._held_with)
+        return self.dividends / (self._income_capital if self.ledger.has_dividends else self._holding_capital)
 
     @cached_property
     def returns(self) -> dict[str, float]:
         """Each of the `gains` as a part of the return. An empty account earns nothing."""
         returns = {}
         for name, gain in self.gains.items():
-            own = self.earnings.get(name, Earning())
-            paid = own.dividends * self.ledger.has_dividends + self.fees * (name == CASH)
-            by_trading = own.trading / self._dealt_with if self._dealt_with > 0 else 0.0
-            returns[name] = (gain - own.trading - paid) / self._held_with + by_trading + paid / self._paid_on
+            earning = self.earnings.get(name, Earning())
+            listed_dividends = earning.dividends if self.ledger.has_dividends else 0.0
+            fees = self.fees if name == CASH else 0.0
+            paid = listed_dividends + fees
+            by_trading = earning.trading / self._trading_capital if self._trading_capital > 0 else 0.0
+            by_holding = (gain - earning.trading - paid) / self._holding_capital
+            returns[name] = by_holding + by_trading + paid / self._income_capital
         return returns
 
     @property
@@ -199,11 +212,12 @@ class Span:
 
     @property
     def is_sized(self) -> bool:
+        """Whether amounts of money can be compared: both books have them, in one currency."""
         return self.start.is_sized and self.end.is_sized and self.start.currency == self.end.currency
 
     @property
     def first_loss(self) -> float:
-        """On the day that the one-day forecast was for, before costs."""
+        """The share of value lost on the day that the one-day forecast was for, before costs."""
         return 0.0 - math.fsum(one.first_day for one in self.earnings.values()) / (self.book.value or math.inf)
 
     @property
@@ -220,8 +234,8 @@ class Span:
         """The money that it takes to get from the `book` to the one at the end."""
         then, now, untraded = self.book.positions, self.end.book.positions, self.untraded
         by_event = {ticker for event in self.events if event.successor for ticker in (event.ticker, event.successor)}
-        amounts = {ticker: abs(one.exposure) for ticker, one in now.items() if ticker not in then}
-        for ticker, one in then.items():
-            if ticker not in now or one.quantity is None or one.quantity != now[ticker].quantity:
+        amounts = {ticker: abs(position.exposure) for ticker, position in now.items() if ticker not in then}
+        for ticker, position in then.items():
+            if ticker not in now or position.quantity is None or position.quantity != now[ticker].quantity:
                 amounts[ticker] = abs(untraded[ticker] - (now[ticker].exposure if ticker in now else 0.0))
         return math.fsum(amount for ticker, amount in amounts.items() if ticker not in by_event)

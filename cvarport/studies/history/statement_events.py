@@ -28,7 +28,7 @@ def events_in(
     ledger: Ledger,
     contracts: Mapping[str, Contract],
 ) -> list[ShareEvent]:
-    """From each statement to the next. `closes` are each stock's last, in the fund's currency."""
+    """The share events from each statement to the next. `closes` are each stock's last, in the fund's currency."""
     events, only_adjusted = [], set(prices.only_adjusted)
     for (start, then), (end, now) in pairwise(by_day.items()):
         during = ledger.between(start.date(), end.date())
@@ -51,27 +51,30 @@ def events_in(
         known = 0.0 if ledger.is_cashless else math.fsum(one.amount for one in during)
         gap = now.cash - then.cash - known - _gain_on_futures(then, during, contracts, closes.loc[[start, end]])
         has_cash = bool(then.cash or now.cash)
-        found = events_between(counted, gap, end.date(), knows_cash=has_cash, knows_trades=ledger.has_trades)
-        events += [_dated(event, closes) for event in found if event.kind != "written_off"]
+        inferred = events_between(counted, gap, end.date(), knows_cash=has_cash, knows_trades=ledger.has_trades)
+        events += [_dated(event, closes) for event in inferred if event.kind != "written_off"]
     return events
 
 
 def _gain_on_futures(
     statement: Statement, trades: Sequence[Transaction], contracts: Mapping[str, Contract], closes: pd.DataFrame
 ) -> float:
-    """From the first of the two `closes` to the second. It is paid into the cash."""
+    """What the futures paid into the cash, from the first of the two `closes` to the second."""
     counts = statement.positions["shares"].to_dict()
     counts |= {line.code: line.quantity for line in statement.others}
     gains = []
     for code, (series, multiplier) in contracts.items():
         first, last = multiplier * closes[series]
         gains.append(counts.get(code, 0.0) * (last - first))
-        gains += [one.quantity * (last - one.price) for one in trades if one.ticker == code]
+        gains += [trade.quantity * (last - trade.price) for trade in trades if trade.ticker == code]
     return math.fsum(gain for gain in gains if not math.isnan(gain))
 
 
 def _shares(statement: Statement, prices: Prices) -> dict[str, float]:
-    """A holding that is stated to be worth nothing is left out, as its price no longer values it."""
+    """The shares held, by current code.
+
+    A holding that is stated to be worth nothing is left out, as its price no longer values it.
+    """
     held = statement.positions[statement.positions["value"] != 0]
     return {
         prices.current_code(priced_as(str(ticker), prices.close, prices.currency)): shares
@@ -87,7 +90,7 @@ def _dated(event: ShareEvent, closes: pd.DataFrame) -> ShareEvent:
 
 
 def with_events(prices: Prices, events: list[ShareEvent]) -> Prices:
-    """As if the user had ruled on each. A demerger changes no price, but its parent's fall is no loss."""
+    """The prices as if the user had ruled on each event. A demerger changes none, but its parent's fall is no loss."""
     rulings, hidden = [], []
     for event in events:
         action = Action(event.ticker, pd.Timestamp(event.date), event.ratio, "inferred from the holdings")

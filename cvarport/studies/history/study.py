@@ -189,13 +189,14 @@ def history(
         raise DataError("history takes folders first. Pass prices as prices=, with holdings=.")
     weights, named = split_benchmark(benchmark)
     options = HistorySettings(**settings, benchmark=named)
-    paths = [Path(one) for one in ([folders] if isinstance(folders, str | PathLike) else folders)]
+    paths = _paths(folders)
     dealt, notes = _transactions(transactions)
     if paths:
         if holdings is not None:
             raise DataError("Give folders or --holdings, not both. The folder of a history of holdings joins others.")
         others = {"prices": prices, "groups": groups, "benchmark": weights, "expected_returns": expected_returns}
-        idle = [*options.for_each_day.keys() - {"seed"}, *(name for name, value in others.items() if value is not None)]
+        idle = list(options.for_each_day.keys() - {"seed"})
+        idle += [name for name, value in others.items() if value is not None]
         return replace(_of_folders(paths, dealt, options, idle), notes=notes)
     is_demo = holdings is None and not dealt and isinstance(prices, Prices) and prices.example_book is not None
     if prices is None or not (is_demo or dealt or holdings is not None):
@@ -224,17 +225,26 @@ def history(
     )
 
 
+def _paths(given: Folders) -> list[Path]:
+    if isinstance(given, str | PathLike):
+        return [Path(given)]
+    return [Path(path) for path in given]
+
+
 def _transactions(given: Any) -> AsRead:
-    if given is None or isinstance(given, AsRead):
-        return given or AsRead([], [])
+    if given is None:
+        return AsRead([], [])
+    if isinstance(given, AsRead):
+        return given
     from cvarport.market.files.transactions.transaction_files import read_transactions, transactions_in
 
     if isinstance(given, pd.DataFrame):
         return transactions_in(given)
-    return read_transactions([Path(one) for one in ([given] if isinstance(given, str | PathLike) else given)])
+    return read_transactions(_paths(given))
 
 
 def _statements(holdings: Any) -> list[Statement]:
+    """The caller's holdings as statements, in order of date."""
     if isinstance(holdings, str | PathLike):
         from cvarport.market.files.holdings.dated_holdings import read_statements
 
@@ -256,6 +266,7 @@ def _statements(holdings: Any) -> list[Statement]:
 def _of_folders(
     folders: Sequence[Path], transactions: Sequence[Transaction], settings: HistorySettings, idle: Sequence[str]
 ) -> History:
+    """The history of output folders. `idle` names the options that were given and have no effect."""
     if idle:
         log.warning("%s: no effect, as each folder has its own.", name_some(map(flag, sorted(idle))))
     log.info("Reading the folders")
@@ -279,6 +290,7 @@ def _of_folders(
 
 
 def _history(runs: Sequence[Run], ledger: Ledger, prices: Prices, settings: HistorySettings) -> History:
+    """Join the runs, and cut them to the period."""
     whole = joined(runs, ledger)
     dates = [day.record.date for day in whole.days]
     first = max(bisect_right(dates, settings.start or dates[0]) - 1, 0)
