@@ -14,6 +14,8 @@ from cvarport.settings import flag, suggestion
 
 
 class _Parser(argparse.ArgumentParser):
+    """A parser whose errors are `DataError`, and whose help for a command is our own."""
+
     def error(self, message: str) -> NoReturn:
         raise DataError(f"{message[0].upper()}{message[1:]}. See {self.prog} --help.")
 
@@ -40,12 +42,17 @@ def parse_arguments(arguments: list[str]) -> tuple[str, str | None, dict[str, An
     if len(recipes) > 1:
         raise DataError(f"Give one recipe, not both {recipes[0]} and {recipes[1]}.")
     if len(named) > len(recipes):
-        values["folders"] = [*(name for name in named if name not in recipes), *values.get("folders", [])]
-    return chosen, values.pop("recipe", next(iter(recipes), None)), values
+        folders = [name for name in named if name not in recipes]
+        values["folders"] = [*folders, *values.get("folders", [])]
+    recipe = values.pop("recipe", recipes[0] if recipes else None)
+    return chosen, recipe, values
 
 
 def _with_negatives_joined(arguments: list[str]) -> list[str]:
-    """argparse takes a value such as -1.5e7 or -2% for an option, unless it follows an equals sign."""
+    """Join each negative value to its flag.
+
+    argparse takes a value such as -1.5e7 or -2% for an option, unless it follows an equals sign.
+    """
     joined: list[str] = []
     for argument in arguments:
         if re.match(r"-[\d.]", argument) and joined and re.fullmatch(r"--[a-z-]+", joined[-1]):

@@ -12,12 +12,17 @@ from typing import Any
 import cvarport
 from cvarport.market.cache import cache_folder, write_atomically
 
+# How long an abandoned backtest can still resume: a judgement, against the disk that it takes.
 KEEP_DAYS = 30
+SECONDS_A_DAY = 86_400
 DIGEST_BYTES = hashlib.sha256().digest_size
 
 
 class DiskCheckpoints:
-    """A key stands for a refit's data and settings. The code's own fingerprint is added here."""
+    """Refits by key, in the user's cache folder.
+
+    A key stands for a refit's data and settings. The code's own fingerprint is added here.
+    """
 
     def __init__(self) -> None:
         self.folder = cache_folder() / "checkpoints"
@@ -34,13 +39,15 @@ class DiskCheckpoints:
         return file
 
     def get(self, key: str, /) -> Any:
-        """None if it is not there, or is damaged. One changed byte could otherwise give a wrong refit."""
+        """The saved refit, or None if it is missing or fails its digest: one changed byte could make it wrong."""
         try:
             saved = self._file(key).read_bytes()
         except OSError:
             return None
-        content = saved[DIGEST_BYTES:]
-        return pickle.loads(content) if hashlib.sha256(content).digest() == saved[:DIGEST_BYTES] else None
+        digest, content = saved[:DIGEST_BYTES], saved[DIGEST_BYTES:]
+        if hashlib.sha256(content).digest() != digest:
+            return None
+        return pickle.loads(content)
 
     def __setitem__(self, key: str, refit: Any, /) -> None:
         content = pickle.dumps(refit)
@@ -55,5 +62,5 @@ class DiskCheckpoints:
         """Remove this run's checkpoints, and any that other runs abandoned long ago."""
         for file in self.folder.glob("*"):
             with suppress(OSError):
-                if file in self._used or file.stat().st_mtime < time.time() - KEEP_DAYS * 86_400:
+                if file in self._used or file.stat().st_mtime < time.time() - KEEP_DAYS * SECONDS_A_DAY:
                     file.unlink()

@@ -39,12 +39,15 @@ def options_of(name: str) -> type[OutputSettings]:
 
 
 def takes_folders(name: str) -> bool:
-    """Such a command joins many days, so its holdings are of several dates too."""
+    """Whether the command reads earlier runs' folders.
+
+    Such a command joins many days, so its holdings are of several dates too.
+    """
     return FolderList in COMMANDS[name].files
 
 
 def run_and_save(name: str, options: OutputSettings) -> tuple["Study", Path, str]:
-    """The study, its folder and what to print."""
+    """Run a command's study and save its results. Returns the study, its folder and what to print."""
     from cvarport.market.files.cells.headings import reading_as
     from cvarport.reports.output import save_and_summarise
 
@@ -65,9 +68,11 @@ def run_and_save(name: str, options: OutputSettings) -> tuple["Study", Path, str
 
 
 def _inputs(name: str, options: OutputSettings) -> dict[str, Any]:
-    """The prices, and what the other files hold."""
+    """The study's arguments that come from files: the prices, and what the other files hold."""
     command = COMMANDS[name]
-    files = {option: value for part in command.files for option, value in _values(options, part).items() if value}
+    files: dict[str, Any] = {}
+    for part in command.files:
+        files |= {option: value for option, value in _values(options, part).items() if value}
     account = files.pop("account", None)
     has_books = "holdings" in files or "transactions" in files
     if account and not has_books:
@@ -75,18 +80,18 @@ def _inputs(name: str, options: OutputSettings) -> dict[str, Any]:
     source = _values(options, SourceSettings)
     order = source["date_order"]
     arguments: dict[str, Any] = {}
-    read = list(files.pop("transactions", ()))
-    if read:
+    paths_read = list(files.pop("transactions", ()))
+    if paths_read:
         from cvarport.market.files.transactions.transaction_files import read_transactions
 
-        arguments["transactions"] = read_transactions(read, order, account)
+        arguments["transactions"] = read_transactions(paths_read, order, account)
     if takes_folders(name) and ("folders" in files or not (has_books or source["universe"] == "demo")):
-        of_files = ("date_order", "headings") if read else ()
-        idle = [flag(one) for one, value in source.items() if value and "folders" in files and one not in of_files]
-        if idle:
+        still_used = ("date_order", "headings") if paths_read else ()
+        idle = [flag(option) for option, value in source.items() if value and option not in still_used]
+        if idle and "folders" in files:
             log.warning("%s: no effect, as each folder has its own prices.", ", ".join(idle))
         return files | arguments
-    read += files.values()
+    paths_read += files.values()
     statements: list[Any] = [None]
     if "expected_returns" in files:
         arguments["expected_returns"] = cvarport.read_expected_returns(files["expected_returns"], date_order=order)
@@ -94,10 +99,11 @@ def _inputs(name: str, options: OutputSettings) -> dict[str, Any]:
         from cvarport.market.files.holdings.dated_holdings import files_of, read_statements
 
         statements = read_statements(files["holdings"], order, account)
-        read += files_of(files["holdings"])
+        paths_read += files_of(files["holdings"])
     elif "holdings" in files:
         statements = [cvarport.read_statement(files["holdings"], date_order=order, account=account)]
-    held = {"holdings": statements if takes_folders(name) else statements[0]} if "holdings" in files else {}
+    if "holdings" in files:
+        arguments["holdings"] = statements if takes_folders(name) else statements[0]
     if "transactions" in arguments:
         from cvarport.studies.history.rebuild import as_if_held
 
@@ -108,13 +114,17 @@ def _inputs(name: str, options: OutputSettings) -> dict[str, Any]:
         source["series"] = options.series
         if source["universe"] or source["tickers"] or source["prices"] or not command.needs_universe:
             given = read_inputs(options)
-            each = (replace(given, statement=statement) for statement in statements)
-            source["also"] = [one for own in each for one in own.wanted_prices(options, bool(source["prices"]))]
-        read += filter(None, [options.benchmark_file])
+            source["also"] = []
+            for statement in statements:
+                inputs = replace(given, statement=statement)
+                source["also"].extend(inputs.wanted_prices(options, bool(source["prices"])))
+        if options.benchmark_file:
+            paths_read.append(options.benchmark_file)
     log.info("Loading the prices")
     prices = cvarport.load_prices(**source)
-    return {"prices": replace(prices, other_files=(*prices.other_files, *read)), **arguments, **held}
+    return {"prices": replace(prices, other_files=(*prices.other_files, *paths_read)), **arguments}
 
 
 def _values(options: Settings, part: type[Settings]) -> dict[str, Any]:
+    """The options that belong to one settings class, by name."""
     return {name: getattr(options, name) for name in part.model_fields}

@@ -15,6 +15,7 @@ from cvarport.errors import CvarportError
 from cvarport.progress import showing_progress
 from cvarport.reports.registry import COMMANDS
 
+# The garbage collector's threshold once the imports are done. Higher spends less time collecting, and more memory.
 OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
@@ -30,6 +31,7 @@ def run_process(*first_arguments: str) -> NoReturn:
 
 
 def main(arguments: Sequence[str]) -> int:
+    """Run the command that the arguments name, and return its exit status. An error becomes a line on stderr."""
     try:
         with showing_progress():
             return _execute(list(arguments) or ["--help"])

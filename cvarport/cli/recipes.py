@@ -14,6 +14,7 @@ from cvarport.reports.registry import COMMANDS
 from cvarport.settings import FORMAT_1_METHOD, RECIPE_FORMAT, read_words, suggestion, types_in
 from cvarport.studies.book_settings import names_a_file
 
+# Guards against a file that is no recipe. Each is far above what a real one needs.
 MAX_RECIPE_BYTES = 10 * 2**20
 MAX_DEPTH = 50
 MAX_DIGITS = 100
@@ -38,6 +39,7 @@ log = logging.getLogger("cvarport")
 
 
 def with_recipe(command: str, recipe: str | None, flags: dict[str, Any]) -> dict[str, Any]:
+    """A command's settings: those of its recipe, if it has one, overridden by the flags."""
     values = _read(command, Path(recipe), flags) if recipe else {}
     replaced = {other for name in flags for other in _REPLACES.get(name, ())}
     if "cash" in replaced and values.get("cash") and "cash" not in flags:
@@ -48,6 +50,7 @@ def with_recipe(command: str, recipe: str | None, flags: dict[str, Any]) -> dict
 
 
 def _parse(path: Path) -> dict[str, Any]:
+    """The recipe's TOML as it is written, within the limits on size and nesting."""
     try:
         # A pipe has no size until it is read.
         with path.open("rb") as file:
@@ -73,7 +76,7 @@ def _parse(path: Path) -> dict[str, Any]:
 
 
 def _require_usable(value: object, where: str, depth: int = 0) -> None:
-    """TOML can hold numbers, text and nesting that no setting can."""
+    """Refuse the numbers, text and nesting that TOML can hold and no setting can."""
     if depth > MAX_DEPTH:
         raise DataError(f"{where} is past the limit of {MAX_DEPTH} levels of nesting.")
     if isinstance(value, list | dict):
@@ -86,6 +89,7 @@ def _require_usable(value: object, where: str, depth: int = 0) -> None:
 
 
 def _read(command: str, path: Path, flags: dict[str, Any]) -> dict[str, Any]:
+    """A recipe's settings for this command, in today's format, with its paths taken from the recipe's folder."""
     written = _parse(path)
     values = {name.lower().replace("-", "_"): value for name, value in written.items()}
     if len(values) < len(written):
@@ -113,10 +117,9 @@ def _read(command: str, path: Path, flags: dict[str, Any]) -> dict[str, Any]:
             path,
         )
     for name, value in values.items():
-        is_file = (name == "universe" and value not in BUILT_IN_UNIVERSES) or (
-            name == "benchmark" and names_a_file(value)
-        )
-        if is_file or Path in types_in(fields[name].annotation):
+        is_universe_file = name == "universe" and value not in BUILT_IN_UNIVERSES
+        is_benchmark_file = name == "benchmark" and names_a_file(value)
+        if is_universe_file or is_benchmark_file or Path in types_in(fields[name].annotation):
             values[name] = [_beside(path, item) for item in value] if isinstance(value, list) else _beside(path, value)
     return values
 
@@ -124,11 +127,14 @@ def _read(command: str, path: Path, flags: dict[str, Any]) -> dict[str, Any]:
 def _without_own_parts(
     values: dict[str, Any], taken: Collection[str], flags: dict[str, Any], path: Path
 ) -> dict[str, Any]:
-    """What came from Python is refused if it may have made the decision, and otherwise left out with a warning."""
+    """The settings without the user's own models, objectives and strategies, which a recipe cannot load.
+
+    What came from Python is refused if it may have made the decision, and otherwise left out with a warning.
+    """
     values = dict(values)
-    models, objectives, strategies = (
-        read_words(values.pop(f"own_{kind}", ())) for kind in ("models", "objectives", "strategies")
-    )
+    models = read_words(values.pop("own_models", ()))
+    objectives = read_words(values.pop("own_objectives", ()))
+    strategies = read_words(values.pop("own_strategies", ()))
 
     def refusal(what: str, remedy: str) -> DataError:
         return DataError(
@@ -147,21 +153,21 @@ def _without_own_parts(
 
 
 def _migrated(values: dict[str, Any], path: Path) -> dict[str, Any]:
-    """Up to format 2 there was a setting called extrapolation."""
+    """The settings without ``extrapolation``, which existed up to format 2."""
     if str(values.get("extrapolation")).strip().lower() == "plain":
         log.warning("%s asks for plain extrapolation, which overstated losses and is gone. That line is ignored.", path)
     return {name: value for name, value in values.items() if name != "extrapolation"}
 
 
 def _for_command(command: str, values: dict[str, Any], written_for: object, path: Path) -> dict[str, Any]:
-    """Another command's recipe lends the settings that mean the same in both."""
+    """The settings that this command takes. Another command's recipe lends the settings that mean the same in both."""
     options = options_of(command)
     lenders = _SHARE_A_MANDATE if command in _SHARE_A_MANDATE else []
     if written_for:
         lenders = [name for name in COMMANDS if name == written_for]
     kept = {}
     for name, value in values.items():
-        owners = {options_of(one).owner_of(name) for one in lenders if name in options_of(one).model_fields}
+        owners = {options_of(lender).owner_of(name) for lender in lenders if name in options_of(lender).model_fields}
         if name in options.model_fields and (not owners or options.owner_of(name) in owners):
             kept[name] = value
         elif not owners:
