@@ -28,6 +28,10 @@ _UNIX_EPOCH = dt.date(1970, 1, 1).toordinal()
 _NO_DAY = np.iinfo(np.int64).min
 # Excel's number for a day in 1954.
 LEAST_DATE_NUMBER = 20_000
+# Bare numbers are dates only if the median step between them is under this many days, which allows quarterly data.
+_LONGEST_USUAL_STEP = 100
+# As in POSIX, a year of two digits from this one on is in the 1900s.
+_CENTURY_PIVOT = 69
 
 
 class Readings(NamedTuple):
@@ -45,7 +49,7 @@ def _date(year: str, month: str, day: str) -> dt.date | None:
     try:
         full_year = int(year)
         if len(year) <= 2:
-            full_year += 2000 if full_year < 69 else 1900
+            full_year += 2000 if full_year < _CENTURY_PIVOT else 1900
         date = dt.date(full_year, _MONTHS.get(month[:3]) or int(month), int(day))
     except ValueError:
         return None
@@ -54,6 +58,7 @@ def _date(year: str, month: str, day: str) -> dt.date | None:
 
 @lru_cache(maxsize=100_000)
 def readings(cell: str) -> Readings:
+    """The dates that a cell could be: written out, as YYYYMMDD, as Excel's day number or as Unix time."""
     if _ISO.fullmatch(cell):
         try:
             day = dt.date.fromisoformat(cell)
@@ -85,6 +90,7 @@ def readings(cell: str) -> Readings:
 
 @lru_cache(maxsize=100_000)
 def is_date(cell: str) -> bool:
+    """Whether the cell is a date in either order."""
     return any(readings(cell))
 
 
@@ -95,16 +101,16 @@ def are_dates(cells: Sequence[str]) -> bool:
         return bool(dated)
     either = (both.dmy or both.mdy for both in map(readings, dated))
     days = [day.toordinal() for day in either if day]
-    return bool(np.median(np.abs(np.diff(days))) < 100)
+    return bool(np.median(np.abs(np.diff(days))) < _LONGEST_USUAL_STEP)
 
 
 @lru_cache(maxsize=100_000)
 def _day_numbers(cell: str) -> bytes:
     """Both readings, as NumPy stores dates."""
     dmy, mdy = readings(cell)
-    return struct.pack(
-        "qq", dmy.toordinal() - _UNIX_EPOCH if dmy else _NO_DAY, mdy.toordinal() - _UNIX_EPOCH if mdy else _NO_DAY
-    )
+    day_first = dmy.toordinal() - _UNIX_EPOCH if dmy else _NO_DAY
+    month_first = mdy.toordinal() - _UNIX_EPOCH if mdy else _NO_DAY
+    return struct.pack("qq", day_first, month_first)
 
 
 class Spellings:
@@ -120,8 +126,8 @@ class Spellings:
     def evident_order(self, column: Ints | slice = slice(None)) -> set[DateOrder]:
         """The orders that some text of the column proves, as 31/01/2024 proves day-first."""
         never_dmy = self._never_dmy[column]
-        proofs = never_dmy[never_dmy != self._never_mdy[column]]
-        return {"mdy" if proof else "dmy" for proof in set(proofs.tolist())}
+        fits_one_order = never_dmy != self._never_mdy[column]
+        return {"mdy" if is_mdy else "dmy" for is_mdy in set(never_dmy[fits_one_order].tolist())}
 
     def read(self, column: Ints, order: DateOrder | None, place: Callable[[int], str]) -> np.ndarray:
         """The day of each text in the column. `order` is used where they leave it open; `place` says where one is."""
@@ -134,9 +140,12 @@ class Spellings:
         if faulty.any():
             number = int(column[faulty.argmax()])
             raise self._fault(self.texts[number], column, place(number))
-        return days if np.is_busday(days).all() else _sydney_days([self.texts[number] for number in column], days)
+        if np.is_busday(days).all():
+            return days
+        return _sydney_days([self.texts[number] for number in column], days)
 
     def _fault(self, text: str, column: Ints, place: str) -> DataError:
+        """The error for a text that is no date, is in the other order than its column, or fits both."""
         both = readings(text)
         if not any(both):
             return DataError(f"{place}: {text!r} is not a date.")
@@ -150,6 +159,7 @@ class Spellings:
 
 
 def read_dates(cells: Sequence[str], order: DateOrder | None, place: Callable[[int], str]) -> np.ndarray:
+    """The day of each cell. `order` is used if the cells leave it open; `place` says where one is, for errors."""
     return Spellings(cells).read(np.arange(len(cells)), order, place)
 
 

@@ -10,6 +10,7 @@ from cvarport.market.files.cells.roles import role_of
 from cvarport.market.settings import HeadingsGiven, SourceSettings
 from cvarport.market.tickers import name_some
 
+# The most headings that an error lists.
 MOST_SHOWN = 20
 # Only holdings have a cost, so a Price that is read as one is still the close in a file of prices.
 COST = "cost"
@@ -29,7 +30,7 @@ def reading_as(headings: HeadingsGiven) -> Iterator[None]:
         yield
     finally:
         _IN_FORCE.reset(token)
-    idle = [word for word in is_found if not is_found[word]]
+    idle = [rule for rule in is_found if not is_found[rule]]
     if idle:
         logging.getLogger("cvarport").warning("--headings %s: no file that was read has that heading.", name_some(idle))
 
@@ -37,12 +38,14 @@ def reading_as(headings: HeadingsGiven) -> Iterator[None]:
 def meaning_of(heading: str, only_roles: bool = False) -> str | None:
     """What the user reads it as, if anything. With `only_roles`, names for stocks and rates do not count."""
     is_found = _IN_FORCE.get() or {}
-    for word in is_found:
-        for cut in (place for place, letter in enumerate(word) if letter == "="):
-            old, new = word[:cut], word[cut + 1 :].strip()
-            applies = only_roles if new == COST else role_of(new) or not only_roles
+    for rule in is_found:
+        for cut in (place for place, letter in enumerate(rule) if letter == "="):
+            old, new = rule[:cut], rule[cut + 1 :].strip()
+            if new == COST and not only_roles:
+                continue
+            applies = not only_roles or new == COST or role_of(new) is not None
             if applies and old.casefold().split() == heading.casefold().split():
-                is_found[word] = True
+                is_found[rule] = True
                 return new
     return None
 
@@ -53,9 +56,15 @@ def as_meant(row: list[str], only_roles: bool = False) -> list[str]:
         return row
     meanings = [meaning_of(cell, only_roles) for cell in row]
     taken = {role_of(meaning) for meaning in meanings if meaning} - {None}
-    return [
-        meaning or ("unused" if role_of(cell) in taken else cell) for cell, meaning in zip(row, meanings, strict=True)
-    ]
+    headings = []
+    for cell, meaning in zip(row, meanings, strict=True):
+        if meaning:
+            headings.append(meaning)
+        elif role_of(cell) in taken:
+            headings.append("unused")
+        else:
+            headings.append(cell)
+    return headings
 
 
 def layout_error(message: str, headings: Iterable[str], meaning: str) -> DataError:

@@ -38,17 +38,20 @@ def read_number(cell: str, decimal: str = ".") -> float | None:
         return math.nan
     text = split_unit(_SPACING.sub("", cell))[0].lower()
     multiple = _MULTIPLES.get(text[-1:], 1.0)
-    text = text[:-1] if multiple > 1 else text
+    if multiple > 1:
+        text = text[:-1]
     if not _SHAPES[decimal].fullmatch(text):
         return None
-    value = float(text.replace("," if decimal == "." else ".", "").replace(",", ".")) * multiple
+    thousands_mark = "," if decimal == "." else "."
+    value = float(text.replace(thousands_mark, "").replace(",", ".")) * multiple
     return None if _is_absurd(value) else value
 
 
 def read_signed(text: str, decimal: str) -> float:
-    """NaN if it is no number. Accountants put a negative one in brackets, or a sign or DR after it."""
+    """The cell's number, or NaN. Accountants put a negative one in brackets, or a sign or DR after it."""
     negative = _NEGATIVE.fullmatch(text)
-    number = read_number("-" + "".join(negative.groups("")) if negative else text.removesuffix("CR"), decimal)
+    plain = "-" + "".join(negative.groups("")) if negative else text.removesuffix("CR")
+    number = read_number(plain, decimal)
     return math.nan if number is None else number
 
 
@@ -63,12 +66,14 @@ def is_error(cell: str) -> bool:
 
 @lru_cache(maxsize=10_000)
 def is_number(cell: str) -> bool:
+    """Whether the cell is a number under either decimal mark. A blank is neither a number nor text."""
     values = (read_number(cell, mark) for mark in ".,")
     return any(value is not None and not math.isnan(value) for value in values)
 
 
 @lru_cache(maxsize=10_000)
 def is_text(cell: str) -> bool:
+    """Whether the cell is neither a number nor blank, under either decimal mark."""
     return read_number(cell, ".") is None and read_number(cell, ",") is None
 
 

@@ -84,7 +84,7 @@ _LONGEST_JOINED_HEADING = 200
 
 
 def heading_word(heading: str) -> str:
-    """``Unit Price ($)`` is ``unitprice``."""
+    """A heading as the lists of roles spell it: ``Unit Price ($)`` is ``unitprice``."""
     return _NOT_THE_WORD.sub("", heading.lower()[:100])
 
 
@@ -93,7 +93,9 @@ def ranked_role(heading: str) -> tuple[str | None, int]:
     """The role, and the heading's rank among those of that role: the lower, the more certain."""
     word = heading_word(heading)
     is_group = len(word) > 3 and len(heading.split()) < 5 and _CLASSIFICATION.fullmatch(word) and word not in _ROLES
-    return ("group", len(_ROLES)) if is_group else _ROLES.get(word, (None, 0))
+    if is_group:
+        return "group", len(_ROLES)
+    return _ROLES.get(word, (None, 0))
 
 
 def looks_like_code(cell: str) -> bool:
@@ -112,17 +114,18 @@ def are_fields(headings: Sequence[str]) -> bool:
 
 @lru_cache(maxsize=100_000)
 def role_of(heading: str) -> str | None:
+    """What a column with this heading holds, such as ``close`` or ``ticker``. None if the heading is unknown."""
     return ranked_role(heading)[0]
 
 
 def columns_by_role(headings: list[str]) -> dict[str, int]:
     """The best column for each role."""
-    found: dict[str, int] = {}
+    columns: dict[str, int] = {}
     for column in sorted(range(len(headings)), key=lambda column: ranked_role(headings[column])[1]):
         role = role_of(headings[column])
         if role:
-            found.setdefault(role, column)
-    return found
+            columns.setdefault(role, column)
+    return columns
 
 
 def split_heading(heading: str) -> tuple[str, str] | None:
@@ -136,7 +139,8 @@ def split_heading(heading: str) -> tuple[str, str] | None:
     cuts = [(heading[: cut.start()], heading[cut.end() :]) for cut in re.finditer(r"[._ ,-]+", heading)]
     # The longest field is tried first, so that "Adj Close" is not read as a stock called Adj.
     splits = []
-    for ticker, field in [*cuts, *((right, left) for left, right in reversed(cuts))]:
+    ticker_last = [(right, left) for left, right in reversed(cuts)]
+    for ticker, field in cuts + ticker_last:
         role = role_of(field)
         if ticker and role in BAR_ROLES:
             splits.append((ticker.strip("'"), role))
@@ -144,13 +148,17 @@ def split_heading(heading: str) -> tuple[str, str] | None:
 
 
 def _doubts_about(ticker: str) -> int:
-    """In Close_VOL both words are fields, and the one in capitals is the stock."""
+    """From 0 to 2, how unlike a stock a word is.
+
+    In Close_VOL both words are fields, and the one in capitals is the stock.
+    """
     if role_of(ticker) not in BAR_ROLES:
         return 0
     return [looks_like_code(ticker), ticker.isupper()].count(False)
 
 
 def is_datastream_volume(heading: str) -> bool:
+    """Whether the heading is like ``A:BHPX(VO)``, whose volumes are in thousands."""
     typed = _DATA_TYPE.fullmatch(heading.strip())
     return typed is not None and typed[2] == "VO"
 
@@ -160,10 +168,13 @@ def ticker_in(cell: str) -> str:
     """A cell's ticker, without the apostrophe that our own files put before text that looks like a formula."""
     ticker = normalise_ticker(_STATUS.sub("", unicodedata.normalize("NFKC", text_in(cell))))
     australian = _AUSTRALIAN.fullmatch(ticker)
-    return australian[1] or australian[2] if australian else ticker
+    if australian:
+        return australian[1] or australian[2]
+    return ticker
 
 
 def text_in(cell: str) -> str:
+    """A cell's text, singly spaced, without the apostrophe that guards one that looks like a formula."""
     text = " ".join(cell.split())
     return text[1:] if text.startswith(("'=", "'+", "'@", "''", "'-")) else text
 
@@ -175,8 +186,13 @@ def ticker_of_sheet(name: str, titles: list[str]) -> str:
         if marked:
             return normalise_ticker(marked[0])
     parts = [part for part in re.split(r"[_ (),-]+", name) if part]
-    words = [part for part in parts if not _FILLER.fullmatch(part)] or [part for part in parts if part == "ASX"][:1]
+    words = [part for part in parts if not _FILLER.fullmatch(part)]
+    if not words and "ASX" in parts:
+        words = ["ASX"]
     if pair_of("".join(words).upper()):
         return "".join(words).upper()
     capitals = [word for word in words if word.isupper()]
-    return normalise_ticker(next((found[0] for found in (words, capitals) if len(found) == 1), name))
+    for candidates in (words, capitals):
+        if len(candidates) == 1:
+            return normalise_ticker(candidates[0])
+    return normalise_ticker(name)

@@ -51,30 +51,34 @@ def unit_named(text: str) -> Unit | None:
 
 
 def combined(units: Iterable[Unit | None]) -> Unit | None:
-    """``AUD`` and ``cents`` together are Australian cents. The first currency wins."""
+    """One unit from several hints. ``AUD`` and ``cents`` together are Australian cents. The first currency wins."""
     stated = [unit for unit in units if unit is not None]
+    if not stated:
+        return None
     currency = next((unit.currency for unit in stated if unit.currency), "")
-    return Unit(currency, max(unit.per_main for unit in stated)) if stated else None
+    return Unit(currency, max(unit.per_main for unit in stated))
 
 
 @lru_cache(maxsize=1000)
 def unit_in_heading(heading: str) -> Unit | None:
+    """The unit that a heading such as ``Price (AUD cents)`` names, if any."""
     return combined(map(unit_named, re.findall(UNIT_WORD, heading, re.I)))
 
 
 def without_unit(heading: str) -> str:
-    """``BHP (cents)`` is ``BHP``."""
+    """A heading without its unit in brackets: ``BHP (cents)`` is ``BHP``."""
     return _IN_BRACKETS.sub("", heading)
 
 
 def unit_in_title(title: str) -> Unit | None:
-    """Only a phrase such as ``Prices in pence`` counts, as EUR is also a stock and (c) a copyright mark."""
-    clauses = [
-        clause
-        for clause in re.split(r"[;,]|\. ", title)
-        if re.search(r"price|clos", clause, re.I) or not re.search(r"dividend|cap|turnover|earnings", clause, re.I)
-    ]
-    words = [after or inside for clause in clauses for after, inside in _IN_TITLE.findall(clause)]
+    """The unit of prices that a title names, if any.
+
+    Only a phrase such as ``Prices in pence`` counts, as EUR is also a stock and (c) a copyright mark.
+    """
+    words: list[str] = []
+    for clause in re.split(r"[;,]|\. ", title):
+        if re.search(r"price|clos", clause, re.I) or not re.search(r"dividend|cap|turnover|earnings", clause, re.I):
+            words += [after or inside for after, inside in _IN_TITLE.findall(clause)]
     words = [word for word in words if word not in ("C", "P")]
     if re.search(r"price|clos", title, re.I):
         return combined(map(unit_named, words))

@@ -18,6 +18,7 @@ _RENAME = re.compile(r"renamed?(?:\s+to)?\s+(?!to$)(\S.*)")
 
 
 def read_actions(path: Path, date_order: DateOrder | None = None) -> tuple[Action, ...]:
+    """The user's corporate actions and rulings on price moves, from columns of ticker, date and ratio."""
     records = read_records(path, ("ticker", "date", "ratio"), ("note",))
     rows = records.rows
     days = read_dates([row["date"] for row in rows], date_order, lambda number: rows[number]["place"])
@@ -30,6 +31,7 @@ def read_actions(path: Path, date_order: DateOrder | None = None) -> tuple[Actio
 
 
 def _ruling(row: dict[str, str], decimal: str) -> float | str:
+    """What a row's ratio says: new shares per old share, ``keep``, ``drop``, or a change of code."""
     text = row["ratio"].lower()
     if text in ("keep", "drop"):
         return text

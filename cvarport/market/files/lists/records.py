@@ -11,6 +11,7 @@ from cvarport.market.files.cells.roles import text_in, ticker_in
 from cvarport.market.files.lists.tables import Table, read_tables
 from cvarport.market.tickers import name_some
 
+# A row's text by role, with ``place`` for messages.
 Record = dict[str, str]
 _TOTAL = r"(sub-? ?|grand )?totals?"
 _BARE_TOTAL = re.compile(rf"\s*{_TOTAL}:?\s*", re.I)
@@ -21,14 +22,17 @@ _SUBHEADING = re.compile("CHESS|[A-Z][a-z]{3,}")
 
 @dataclass(frozen=True)
 class Records:
-    """Each row maps a role to its text, and ``place`` to where the row is, for messages."""
+    """A file's rows and its decimal mark.
+
+    Each row maps a role to its text, and ``place`` to where the row is, for messages.
+    """
 
     rows: list[Record]
     decimal: str
 
 
 def read_records(path: Path, required: tuple[str, ...], optional: tuple[str, ...] = ()) -> Records:
-    """Find the columns by their headings. Without headings, they are taken in the order given here."""
+    """A file's rows, by role. Columns are found by their headings, or else taken in the order given here."""
     tables = read_tables(path)
     rows = []
     for table in (table for table in tables if table.where == tables[0].where):
@@ -46,6 +50,7 @@ def read_records(path: Path, required: tuple[str, ...], optional: tuple[str, ...
 
 
 def columns_for(table: Table, in_order: tuple[str, ...]) -> dict[str, int]:
+    """The column of each role: by the headings or, if the table has none, `in_order`."""
     return table.columns if table.headings else {role: column for column, role in enumerate(in_order)}
 
 
@@ -73,11 +78,10 @@ def records_in(table: Table, columns: dict[str, int], roles: tuple[str, ...], to
 
 
 def _is_footer(cells: list[str], ticker: str) -> bool:
-    """A sentence in the first cell. Its commas may have made further cells."""
-    is_prose = (
-        len(cells[0].split()) > 2 and not cells[0].isupper() and not any(is_number(cell.strip("()%")) for cell in cells)
-    )
-    return is_prose and (not ticker or " " in ticker_in(ticker) or (ticker.islower() and len(ticker) > 4))
+    """Whether the first cell is a sentence. Its commas may have made further cells."""
+    if len(cells[0].split()) <= 2 or cells[0].isupper() or any(is_number(cell.strip("()%")) for cell in cells):
+        return False
+    return not ticker or " " in ticker_in(ticker) or (ticker.islower() and len(ticker) > 4)
 
 
 def _is_total(cells: list[str], ticker: str) -> bool:
@@ -92,6 +96,7 @@ def is_remark(record: Record, figures: tuple[str, ...]) -> bool:
 
 
 def require_filled(record: Record, roles: tuple[str, ...]) -> None:
+    """Refuse a row in which any of these roles is blank."""
     missing = [role for role in roles if not record[role]]
     if missing:
         raise DataError(f"{record['place']} has no {missing[0]}.")
@@ -108,6 +113,6 @@ def account_wanted(accounts: Iterable[str], account: str | None, source: object)
     if account is None or account.casefold() == "all":
         return None
     if account.casefold() not in names:
-        found = f"Its accounts are {name_some(names.values())}." if names else "It names none: leave out --account."
-        raise DataError(f"{source} has no account {account}. {found}")
+        hint = f"Its accounts are {name_some(names.values())}." if names else "It names none: leave out --account."
+        raise DataError(f"{source} has no account {account}. {hint}")
     return names[account.casefold()] if len(names) > 1 else None

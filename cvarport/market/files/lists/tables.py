@@ -18,6 +18,8 @@ MAX_RECORDS = 200_000
 MAX_TABLE_CELLS = 5_000_000
 MAX_TABLE_BYTES = 100 * 2**20
 MAX_TABLES = 5_000
+# How far down doubtful headings are looked for, and how far below them for evidence. A judgement.
+_NEAR_ROWS = 30
 _LISTED_CODE = re.compile(r"(ASX:)?[A-Z0-9]{2,3}(\.[A-Z]{1,2})?", re.I)
 _TICKER = re.compile(r"(?=.*[A-Z])[A-Z0-9]{1,6}([.-][A-Z0-9]{1,4})*")
 _CODE_HEADING = re.compile("ticker|symbol|code|security|stock|holding|constituent|identifier", re.I)
@@ -26,10 +28,12 @@ _FIGURE_ROLES = {"shares", "value", "amount", "weight", "close", "expected_retur
 
 @dataclass(frozen=True)
 class Table:
-    """`headings` is empty if there are none. `titles` are the rows of the sheet that are above every table.
+    """Rows under one set of headings.
 
-    In a statement of several sections, `section` is the name that starts each row of this one. `asides` are the
-    rows below it that belong to other sections.
+    `headings` is empty if there are none. `titles` are the rows of the sheet that are above every table.
+
+    In a statement of several sections, `section` is the name that starts each row of this one. `asides` are the rows
+    below it that belong to other sections.
     """
 
     where: str
@@ -44,6 +48,7 @@ class Table:
 
     @property
     def columns(self) -> dict[str, int]:
+        """The best column for each role."""
         roles = {
             role: column for role, column in columns_by_role(self.headings).items() if column != self.ticker_column
         }
@@ -51,16 +56,17 @@ class Table:
 
     @property
     def decimal(self) -> str:
+        """The decimal mark that its numbers use."""
         return decimal_mark((cell for _, cells in self.rows for cell in cells), self.separator) or "."
 
     def refusal(self, message: str, meaning: str) -> DataError:
-        """Of its layout. If no row was known as its headings, the first that has only words is shown."""
+        """An error about its layout, which lists its headings or, if it has none, its fullest row of words."""
         worded = (cells for _, cells in [*self.titles, *self.rows[:10]] if not any(map(is_number, cells)))
         headings = self.headings or max(worded, key=lambda cells: sum(map(bool, cells)), default=[])
         return layout_error(message, headings, meaning) if headings else DataError(message)
 
     def cells_in(self, column: int) -> list[str]:
-        """Those that are filled. They are gathered once, so all the rows must be in."""
+        """The filled cells of a column. They are gathered once, so all the rows must be in."""
         if column not in self._filled:
             texts = (cells[column].strip() for _, cells in self.rows if column < len(cells))
             self._filled[column] = list(filter(None, texts))
@@ -110,6 +116,7 @@ def _is_numbered_heading(cells: list[str]) -> bool:
 
 
 def _headed_tables(sheet: Sheet, rows: list[Row]) -> list[Table]:
+    """A sheet's tables: each row of headings starts one."""
     columns = (_ticker_heading(rows, number) for number in range(len(rows)))
     starts = {number: column for number, column in enumerate(columns) if column is not None}
     if not starts:
@@ -131,19 +138,20 @@ def _headed_tables(sheet: Sheet, rows: list[Row]) -> list[Table]:
 
 def _with_varying_ticker(table: Table) -> Table:
     """A code that is the same on every row is the fund's, if another column has a code for each row."""
-    own = [cell for cell in table.cells_in(table.ticker_column) if len(cell.split()) < 3]
-    if len(own) < 2 or len(set(own)) > 1:
+    tickers = [cell for cell in table.cells_in(table.ticker_column) if len(cell.split()) < 3]
+    if len(tickers) < 2 or len(set(tickers)) > 1:
         return table
     for column, heading in enumerate(table.headings):
         names_codes = _CODE_HEADING.search(heading) and role_of(heading) in (None, "ticker", "isin", "shares")
         codes = {cell for cell in table.cells_in(column) if len(cell) > 2 and looks_like_code(ticker_in(cell))}
         codes = {code for code in codes if not is_number(code)}
-        if names_codes and 2 * len(codes) > len(own):
+        if names_codes and 2 * len(codes) > len(tickers):
             return replace(table, ticker_column=column)
     return table
 
 
 def _section_of(rows: list[Row], heading: int) -> str | None:
+    """The name of a statement's section, if it starts both this row of headings and the next row."""
     label = rows[heading][1][0]
     starts_next_row = heading + 1 < len(rows) and rows[heading + 1][1][0] == label
     return label if label and not role_of(label) and starts_next_row else None
@@ -162,10 +170,12 @@ def _ticker_heading(rows: list[Row], number: int) -> int | None:
     if has_code and word.lower() in ("stock", "stocks", "asx") and not _FIGURE_ROLES & roles.keys():
         return None
     if not looks_like_code(word) or (len(word) > 3 and len(roles) > 1):
-        return column if len(roles) > 1 or number < 30 else None
-    if number >= 30 or any(looks_like_code(other[column]) for _, other in rows[:number] if column < len(other)):
+        return column if len(roles) > 1 or number < _NEAR_ROWS else None
+    if number >= _NEAR_ROWS:
         return None
-    below = [other for _, other in rows[number + 1 : number + 30] if len(other) >= len(cells)]
+    if any(looks_like_code(other[column]) for _, other in rows[:number] if column < len(other)):
+        return None
+    below = _rows_below(rows, number)
     # A stock's own group may be called Commodity.
     telling = [other for role, other in roles.items() if role != "group" or len(roles) == len(cells)]
     spelt_out = any(not looks_like_code(cells[other]) for other in telling)
@@ -174,15 +184,21 @@ def _ticker_heading(rows: list[Row], number: int) -> int | None:
     return column if spelt_out or over_numbers or unlike_the_rest else None
 
 
+def _rows_below(rows: list[Row], number: int) -> list[list[str]]:
+    """The cells of the next rows that are at least as wide as this one."""
+    _, headings = rows[number]
+    return [cells for _, cells in rows[number + 1 : number + _NEAR_ROWS] if len(cells) >= len(headings)]
+
+
 def _headings_over_codes(rows: list[Row]) -> dict[int, int]:
     """A row such as ``Name`` or ``Investment, Units``, with the column under it that holds the codes."""
-    for number, (_, cells) in enumerate(rows[:30]):
+    for number, (_, cells) in enumerate(rows[:_NEAR_ROWS]):
         starts_with_code = looks_like_code(cells[0]) and len(cells[0].strip()) < 4
         if any(map(is_number, cells)) or (starts_with_code and not _FIGURE_ROLES & set(map(role_of, cells[1:]))):
             break
         if not any(role_of(cell) for cell in cells if len(cell.strip()) > 3):
             continue
-        below = [other for _, other in rows[number + 1 : number + 30] if len(other) >= len(cells)]
+        below = _rows_below(rows, number)
         for column, heading in enumerate(cells):
             tickers = [ticker_in(row[column]) for row in below]
             codes = sum(looks_like_code(ticker) and not ticker.isdigit() for ticker in tickers)
@@ -208,7 +224,8 @@ def _without_headings(rows: list[Row], is_list: bool, path: Path) -> tuple[list[
         require_within(sum(len(_words(cells)) for _, cells in rows[start:]), MAX_RECORDS, "tickers", path)
         return rows[:start], [(line, [code]) for line, cells in rows[start:] for code in _words(cells)]
     if is_list and len(rows) - start == 1:
-        return rows[:start], [(rows[start][0], [cell]) for cell in rows[start][1] if cell.strip()]
+        line, cells = rows[start]
+        return rows[:start], [(line, [cell]) for cell in cells if cell.strip()]
     return rows[:start], rows[start:]
 
 

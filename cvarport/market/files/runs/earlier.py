@@ -19,12 +19,13 @@ from cvarport.market.record import Run, StoredBook, StoredBreach, StoredLevel
 
 @dataclass(frozen=True, eq=False)
 class Earlier:
-    """The book that was held then or, from a ``run`` that held no stocks, its target."""
+    """An earlier run, seen through one book: what was held then or, from a ``run`` that held no stocks, its target."""
 
     run: Run
 
     @property
     def book(self) -> str:
+        """Which book that is, as the tables name it."""
         return "target" if self.run.record.target else "now"
 
     @property
@@ -44,11 +45,12 @@ class Earlier:
         return self.run.record.confidence
 
     def measures_as(self, horizon: int, confidence: float) -> bool:
+        """Whether its risk was measured at this horizon and confidence."""
         return (self.horizon, self.confidence) == (horizon, confidence)
 
     @cached_property
     def covariance(self) -> pd.DataFrame:
-        """Over the horizon."""
+        """The covariance of returns over the horizon, by ticker."""
         stored = self.run.covariance()
         tickers = pd.Index(stored.tickers, dtype=str, name="ticker")
         return pd.DataFrame(np.array(stored.rows), tickers, tickers.rename(None))
@@ -59,10 +61,13 @@ class Earlier:
         record, book = self.run.record, self.figures
         rows = []
         for ticker in self.covariance.index:
-            held, after = (one.positions.get(ticker) for one in (book, record.after or book))
+            held = book.positions.get(ticker)
+            after = (record.after or book).positions.get(ticker)
+            weight = held.exposure / book.value if held else 0.0
             price = held.exposure / held.quantity if held and held.quantity else record.prices.get(ticker, math.nan)
-            shares = [one.quantity if one else 0.0 for one in (held, after)]
-            rows.append((held.exposure / book.value if held else 0.0, price, *shares))
+            shares = held.quantity if held else 0.0
+            shares_after = after.quantity if after else 0.0
+            rows.append((weight, price, shares, shares_after))
         return pd.DataFrame(rows, self.covariance.index, ["weight", "price", "shares", "shares_after"], dtype=float)
 
     @property
@@ -77,7 +82,7 @@ class Earlier:
 
     @property
     def deciding_benchmark(self) -> dict[str, float]:
-        """Its weights, if the target was chosen against it. An index has all of the weight."""
+        """The benchmark's weights, if the target was chosen against it. An index has all of the weight."""
         record = self.run.record
         uses = [record.settings.get(name) for name in ("max_tracking_error", "max_active_weight", "view")]
         return record.benchmark if any(uses) or record.settings.get("portfolio") == "min_active_cvar" else {}
@@ -86,38 +91,39 @@ class Earlier:
     def contracts(self) -> dict[str, Contract]:
         """The futures that were held."""
         positions = self.figures.positions.items()
-        return {ticker: Contract(one.underlying, one.multiplier) for ticker, one in positions if one.underlying}
+        return {ticker: Contract(held.underlying, held.multiplier) for ticker, held in positions if held.underlying}
 
     @cached_property
     def options(self) -> dict[str, tuple[OptionTerms, float]]:
-        """Those that were held, each with the volatility that it was priced at."""
+        """The options that were held, each with the volatility that it was priced at."""
         positions = self.figures.positions.items()
-        return {code: (read_terms(one.option), one.volatility) for code, one in positions if one.volatility}
+        return {code: (read_terms(held.option), held.volatility) for code, held in positions if held.volatility}
 
     @cached_property
     def limits(self) -> frozenset[str]:
-        """As they were written, to show which have been changed since."""
+        """The limits as they were written, to show which have been changed since."""
         return frozenset(limit.text for limit in self.run.record.limits)
 
     @cached_property
     def breaches(self) -> dict[StoredLevel, StoredBreach]:
-        """Of the book that was held."""
+        """The breaches of the book that was held."""
         held = self.run.record.held
         return {breach.key: breach for breach in held.breaches} if held else {}
 
     @property
     def breaches_after(self) -> frozenset[StoredLevel]:
-        """Those that the orders would leave."""
+        """The breaches that the orders would leave."""
         after = self.run.record.after
         return frozenset(breach.key for breach in after.breaches) if after else frozenset(self.breaches)
 
     def renamed(self, name_of: Callable[[str], str]) -> "Earlier":
-        """A stock keeps its old code if the study had the new one too."""
+        """The same run under today's tickers. A stock keeps its old code if the study had the new one too."""
         known = set(self.covariance.index)
         return Earlier(self.run.renamed({old: name_of(old) for old in known if name_of(old) not in known}))
 
 
 def read_earlier(folder: Path) -> Earlier:
+    """Read the folder that ``--since`` names. It must have a covariance of all of its book."""
     if not has_record(folder):
         raise DataError(f"--since needs the output folder of cvarport risk or run, and there is no {folder / RECORD}.")
     run = read_run(folder)

@@ -37,7 +37,9 @@ Row = dict[str, str]
 
 
 class _Report(NamedTuple):
-    """Each of the `books`' figures, and the first one's `positions` by ticker.
+    """What an old folder's tables say.
+
+    Each of the `books`' figures, and the first one's `positions` by ticker.
 
     `covariance` names a table, which is of one of so many `days`.
     """
@@ -49,15 +51,19 @@ class _Report(NamedTuple):
 
 
 def is_old_folder(folder: Path) -> bool:
+    """Whether it has the tables that a record can be rebuilt from."""
     return any((folder / f"tables/{name}.csv").exists() for name in ("risk", "comparison"))
 
 
 def with_choices(record: Record, folder: Path) -> Record:
-    """Up to 0.3.0, what a target was chosen from and by is only in the folder's tables and recipe."""
+    """The record with its eligible stocks and its settings.
+
+    Up to 0.3.0, what a target was chosen from and by is only in the folder's tables and recipe.
+    """
     with _explained(folder):
         recipe = _recipe(folder)
         weights = _rows(folder / "tables/weights.csv", optional=True)
-        futures = {ticker for ticker, one in record.book.positions.items() if one.underlying}
+        futures = {ticker for ticker, position in record.book.positions.items() if position.underlying}
         eligible = dict.fromkeys(text_in(row["ticker"]) for row in weights if row["ticker"] not in futures)
     if recipe.get("format") == 1:
         recipe = FORMAT_1_METHOD | recipe
@@ -66,16 +72,19 @@ def with_choices(record: Record, folder: Path) -> Record:
 
 
 def migrated(folder: Path) -> Run:
+    """The run of a folder that 0.1.0 or 0.2.0 saved, rebuilt from its tables and inputs."""
     with _explained(folder):
         recipe = _recipe(folder)
         report = _report(folder) if (folder / "tables/risk.csv").exists() else _first_report(folder, recipe)
         record = _record(folder, recipe, report)
-    returns, covariance = partial(_returns, folder, recipe, record), partial(_covariance, folder, report)
+    returns = partial(_returns, folder, recipe, record)
+    covariance = partial(_covariance, folder, report)
     return Run(record, cache(returns), cache(covariance), str(folder))
 
 
 @contextmanager
 def _explained(folder: Path) -> Iterator[None]:
+    """Turn any failure to read an old folder into a `DataError` that names it."""
     try:
         yield
     except FileNotFoundError as error:
@@ -99,7 +108,10 @@ def _rows(path: Path, optional: bool = False) -> list[Row]:
 
 
 def _unguarded(cell: str) -> str:
-    """That release put an apostrophe before some negative numbers, as it does before text that looks like a formula."""
+    """A number without its apostrophe.
+
+    An older release put an apostrophe before some negative numbers, as it does before text that looks like a formula.
+    """
     return re.sub(r"^'(?=-[\d.]+(e-?\d+)?$)", "", cell)
 
 
@@ -117,27 +129,32 @@ def _by_ticker(rows: Iterable[Row]) -> dict[str, Row]:
 
 
 def _report(folder: Path) -> _Report:
-    """As 0.2.0 wrote it."""
+    """The report of a folder that 0.2.0 saved."""
     books = _rows(folder / "tables/risk.csv")
     rows = _rows(folder / "tables/positions.csv")
     return _Report(books, _by_ticker(row for row in rows if row["book"] == books[0]["book"]))
 
 
 def _first_report(folder: Path, recipe: dict[str, Any]) -> _Report:
-    """0.1.0 saved no date, no VaR of a book and no yardstick. The target and its model stand in for the last two."""
+    """The report of a folder that 0.1.0 saved.
+
+    0.1.0 saved no date, no VaR of a book and no yardstick. The target and its model stand in for the last two.
+    """
     tables = folder / "tables"
     solved = [row for row in _rows(tables / "comparison.csv") if row["portfolio"] == "min_cvar" and row["cvar"]]
     lead = min(solved, key=lambda row: float(row["distance"]))
     dates = (next(iter(row.values())) for row in _rows(folder / "prices.csv"))
     date = max(date for date in dates if date <= str(recipe.get("end", dt.date.max)))
     target = lead | {"book": "target", "date": date} | {name: str(recipe[name]) for name in ("horizon", "confidence")}
-    covariance = f"covariance_{lead['model']}", int(recipe["horizon"])
+    covariance = f"covariance_{lead['model']}"
+    days = int(recipe["horizon"])
     now = next(iter(_rows(tables / "trade_summary.csv", optional=True)), None)
     if now is None or now["cash"] == now["value"]:
         of_lead = (lead["model"], lead["portfolio"])
         rows = [row for row in _rows(tables / "weights.csv") if (row["model"], row["portfolio"]) == of_lead]
-        return _Report([target], _by_ticker(rows), *covariance)
-    return _Report([_like(target, now) | {"book": "now"}, target], _traded(tables, "now", "shares_now"), *covariance)
+        return _Report([target], _by_ticker(rows), covariance, days)
+    held = _like(target, now) | {"book": "now"}
+    return _Report([held, target], _traded(tables, "now", "shares_now"), covariance, days)
 
 
 def _like(target: Row, figures: Row) -> Row:
@@ -189,6 +206,7 @@ def _record(folder: Path, recipe: dict[str, Any], report: _Report) -> Record:
     actions = read_actions(folder / "actions.csv", None) if "actions" in recipe else ()
     texts = dict.fromkeys(text_in(row["limit"]) for row in held_levels or levels)
     has_prices = "prices" in recipe and (folder / "prices.csv").exists()
+    priced = [*prices, index] if index else list(prices)
     return Record(
         command=recipe.get("command", "risk"),
         date=date,
@@ -207,7 +225,7 @@ def _record(folder: Path, recipe: dict[str, Any], report: _Report) -> Record:
         groups={text_in(row["ticker"]): text_in(row["group"]) for row in listed if row.get("group")},
         prices=prices,
         renames=renames_of(actions),
-        priced=tuple(dict.fromkeys([*prices, *filter(None, [index])])) if has_prices else (),
+        priced=tuple(dict.fromkeys(priced)) if has_prices else (),
         priced_from=date - REACH.to_pytimedelta() if has_prices else None,
     )
 
@@ -224,7 +242,7 @@ def _book(figures: Row, positions: dict[str, Row], breaches: list[StoredBreach])
         for ticker, row in positions.items()
         if float(row["weight"])
     }
-    cash = value - sum(one.exposure for one in held.values())
+    cash = value - sum(position.exposure for position in held.values())
     if figures.get("cash") and abs(float(figures["cash"]) - cash) > 1e-6 * value:
         raise ValueError("the positions and the cash do not add up to the value")
     var, cvar = float(figures["var"]), float(figures["cvar"])
@@ -243,6 +261,7 @@ def _book(figures: Row, positions: dict[str, Row], breaches: list[StoredBreach])
 
 
 def _after(tables: Path, figures: Row, target: Row, date: dt.date) -> StoredBook:
+    """The book that the orders would leave."""
     breaches = []
     for row in _rows(tables / "trade_limits.csv"):
         side = "most" if float(row["level"]) > float(row["bound"]) else "least"
@@ -277,7 +296,7 @@ def _covariance(folder: Path, report: _Report) -> StoredCovariance:
 
 
 def _returns(folder: Path, recipe: dict[str, Any], record: Record) -> StoredReturns:
-    """From the prices that the folder kept, cleaned by today's rules."""
+    """The recent returns, from the prices that the folder kept, cleaned by today's rules."""
     from cvarport.market.cleaning.clean import whole_history
     from cvarport.market.loading import load_prices
     from cvarport.market.series import sydney_series
@@ -286,9 +305,10 @@ def _returns(folder: Path, recipe: dict[str, Any], record: Record) -> StoredRetu
     files: dict[str, Any] = {name: folder / f"{name}.csv" for name in _PRICE_FILES if name in recipe}
     options = {name: recipe[name] for name in ("adjusted", "adjusted_tickers", "currency") if name in recipe}
     prices = load_prices(**files, **options)
-    date, indices = pd.Timestamp(record.date), [record.index] if record.index else []
+    date = pd.Timestamp(record.date)
+    indices = [record.index] if record.index else []
     cleaning = CleaningSettings(trust_moves=recipe.get("trust_moves", False))
-    stocks = prices.without([one for one in indices if one not in record.book.positions])
+    stocks = prices.without([index for index in indices if index not in record.book.positions])
     history = whole_history(stocks, date, cleaning)
     series = {
         name: sydney_series(prices, name, history.dates, history.dates).moves

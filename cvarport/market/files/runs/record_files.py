@@ -21,24 +21,30 @@ class _Version(Stored):
 
 
 def has_record(folder: Path) -> bool:
+    """Whether `read_run` has something to read there: a record, or an older release's tables."""
     return (folder / RECORD).exists() or is_old_folder(folder)
 
 
 def write_run(run: Run, folder: Path) -> None:
+    """Save the record, the returns and the covariance in the folder, a line each."""
     folder.mkdir(parents=True, exist_ok=True)
     lines = [part.model_dump_json() + "\n" for part in (run.record, run.returns(), run.covariance())]
     (folder / RECORD).write_text("".join(lines), encoding="utf-8", newline="")
 
 
 def read_run(folder: Path) -> Run:
-    """A folder that 0.2.0 saved has no record, and is migrated from its tables."""
+    """A folder's run, whose returns and covariance are read on first use.
+
+    A folder that 0.2.0 saved has no record, and is migrated from its tables.
+    """
     path = folder / RECORD
     if not path.exists():
         return migrated(folder)
     line = _line(path, Record)
     if _parsed(line, _Version, path).format > RECORD_FORMAT:
         raise DataError(f"{path} was written by a newer cvarport. Upgrade to read it.")
-    returns, covariance = partial(_read, path, StoredReturns), partial(_read, path, StoredCovariance)
+    returns = partial(_read, path, StoredReturns)
+    covariance = partial(_read, path, StoredCovariance)
     return Run(_parsed(line, Record, path), cache(returns), cache(covariance), str(folder))
 
 
@@ -67,6 +73,6 @@ def _parsed(line: bytes, part: type[Part], path: Path) -> Part:
         problem = error.errors()[0]
         where = ".".join(map(str, problem["loc"]))
         reason = "it is cut short, or is not JSON" if problem["type"] == "json_invalid" else problem["msg"]
-        raise DataError(
-            f"{path} is damaged ({f'{where}: ' if where else ''}{reason}). Run the recipe beside it again to mend it."
-        ) from None
+        if where:
+            reason = f"{where}: {reason}"
+        raise DataError(f"{path} is damaged ({reason}). Run the recipe beside it again to mend it.") from None

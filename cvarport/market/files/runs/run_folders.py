@@ -13,11 +13,14 @@ from cvarport.market.record import Run
 # Twenty years of five runs a day, and as many other folders again.
 MAX_FOLDERS = 50_000
 MAX_MANIFEST_BYTES = 10 * 2**20
-_OUR_FILES = {".cvarport.json", "recipe.toml", "tables"}
+# With these, a folder is one of ours even if it has lost its manifest.
+_OUR_FILES = {"recipe.toml", "tables"}
 _OTHER_COMMANDS = ("backtest", "network", "screen", "history")
 
 
 class Unused(NamedTuple):
+    """A folder that gave no run, and why."""
+
     name: str
     status: Literal["damaged", "other"]
     reason: str
@@ -29,7 +32,10 @@ class FoundRuns(NamedTuple):
 
 
 def find_runs(named: Iterable[Path]) -> FoundRuns:
-    """One that cannot be read is listed, and the rest go on. A folder that is named twice is read once."""
+    """Read every run in or under the named folders.
+
+    One that cannot be read is listed, and the rest go on. A folder that is named twice is read once.
+    """
     folders: list[Path] = []
     unused: list[Unused] = []
     seen: set[Path] = set()
@@ -55,7 +61,7 @@ def find_runs(named: Iterable[Path]) -> FoundRuns:
 
 
 def _sort_out(folder: Path, folders: list[Path], unused: list[Unused]) -> list[Path]:
-    """Add it to one list or the other, or give the folders within it, the first last."""
+    """Add a folder to `folders` if it has a run, or to `unused`; or else return those within it, in reverse order."""
     try:
         if has_record(folder):
             folders.append(folder)
@@ -65,10 +71,11 @@ def _sort_out(folder: Path, folders: list[Path], unused: list[Unused]) -> list[P
     except OSError as error:
         unused.append(Unused(str(folder), "damaged", f"{folder} cannot be read: {error.strerror}."))
         return []
-    command, names = _command_of(folder), {path.name for path in inside}
+    command = _command_of(folder)
+    names = {path.name for path in inside}
     if command in _OTHER_COMMANDS:
         unused.append(Unused(str(folder), "other", f"It holds the results of cvarport {command}."))
-    elif command or names >= _OUR_FILES - {".cvarport.json"}:
+    elif command or names >= _OUR_FILES:
         reason = f"{folder} has no {RECORD}. Run the recipe in it again to mend it."
         unused.append(Unused(str(folder), "damaged", reason))
     elif within:
@@ -79,7 +86,7 @@ def _sort_out(folder: Path, folders: list[Path], unused: list[Unused]) -> list[P
 
 
 def _command_of(folder: Path) -> str:
-    """Empty if it has no sound manifest."""
+    """The command that wrote the folder. Empty if it has no sound manifest."""
     try:
         with (folder / ".cvarport.json").open("rb") as file:
             return str(json.loads(file.read(MAX_MANIFEST_BYTES))["command"])

@@ -14,8 +14,11 @@ from cvarport.errors import DataError
 from cvarport.market.files.text.limits import Tally
 from cvarport.market.files.text.rows import CELL_END, ROW_END, Rows, joined
 
+# In characters.
 MAX_LINE = 4 * 2**20
+# Larger blocks take fewer calls and more memory.
 BLOCK_CHARACTERS = 4_000_000
+# The most that is read to find the separator.
 SAMPLE_LINES = 200
 SAMPLE_CHARACTERS = 16 * 2**20
 _NOT_ROWS = ("```", "sep=")
@@ -24,7 +27,7 @@ _QUOTED = re.compile(r'"[^"]*"')
 
 
 def read_delimited(text: TextIO, path: Path, tally: Tally) -> tuple[str, Iterator[Rows]]:
-    """The separator, and the rows."""
+    """Find the separator from the first lines. Returns it, and the rows in blocks that are read on demand."""
     top = text.tell()
     sample = []
     size = 0
@@ -48,6 +51,7 @@ def _blanked(lines: Iterable[str]) -> Iterator[str]:
 
 
 def _separator(lines: list[str]) -> str:
+    """The mark that splits most lines alike, or else a space if most lines end in a number after one."""
     sample = [line for line in filterfalse(str.isspace, lines) if not line.startswith(_COMMENTS)]
     whole = "".join(sample)
     if '"' in whole:
@@ -57,7 +61,9 @@ def _separator(lines: list[str]) -> str:
         """The most lines that the mark splits alike."""
         if mark not in whole:
             return 0
-        return max(Counter(filter(None, map(str.count, sample, repeat(mark)))).values(), default=0)
+        marks_per_line = map(str.count, sample, repeat(mark))
+        lines_with_count = Counter(filter(None, marks_per_line))
+        return max(lines_with_count.values(), default=0)
 
     # The comma loses a tie, because it is also a decimal mark.
     regularities = {mark: regularity(mark) for mark in "\t;|,"}
@@ -69,7 +75,7 @@ def _separator(lines: list[str]) -> str:
 
 
 def _blocks(text: TextIO, separator: str, path: Path, tally: Tally) -> Iterator[Rows]:
-    """Compressed text has no size until it is read."""
+    """The rows, a block at a time. Their size is counted here, as compressed text has none until it is read."""
     line = 1
     size = 0
     while block := text.read(BLOCK_CHARACTERS) + text.readline(MAX_LINE):
@@ -97,6 +103,7 @@ def _is_bare(block: str, separator: str) -> bool:
 
 
 def _split(block: str, separator: str, path: Path) -> list[str]:
+    """The rows of a block that `_is_bare`, cut without the slower CSV parser."""
     if "\r" in block:
         block = block.replace("\r\n", "\n").replace("\r", "\n")
     rows = block.replace(separator, CELL_END).split("\n")
@@ -119,10 +126,10 @@ def _unquoted(block: str, text: TextIO, separator: str, path: Path) -> tuple[lis
 
     def counted(lines: Iterable[str]) -> Iterator[str]:
         nonlocal size
-        for one in lines:
-            size += len(one)
+        for line in lines:
+            size += len(line)
             _require_short(size - row_start, path)
-            yield one
+            yield line
 
     rows = []
     lines = _blanked(counted(chain(io.StringIO(block, newline=""), _lines(text))))

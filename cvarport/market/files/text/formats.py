@@ -15,9 +15,13 @@ from cvarport.errors import DataError
 from cvarport.market.files.text.limits import Tally
 from cvarport.market.tickers import name_some
 
+# Of all the price files together, unpacked.
 MAX_BYTES = 4 * 2**30
+# How much text the encoding is judged by.
 SAMPLE_BYTES = 2**20
+# A gzipped file that unpacks to less is held in memory.
 HELD_BYTES = 16 * 2**20
+_GZIP_START = b"\x1f\x8b"
 _MARKUP = re.compile(r"<(!doctype|html|head|meta|body|table|div|style|\?xml)\b|mime-version:", re.I)
 _SAVE_AGAIN = "Save the table as CSV or as an Excel workbook."
 
@@ -30,17 +34,23 @@ class Format(Enum):
 
 
 def price_tally() -> Tally:
+    """A new count against the limits that all the price files of one reading share."""
     return Tally(MAX_BYTES, "Use fewer stocks or a shorter history.")
 
 
 def format_of(path: Path) -> Format:
+    """The file's format. A PDF, or a zip archive that is no workbook, is refused."""
     start = _first_bytes(path)
     if start == b"%PDF":
         raise DataError(f"{path} is a PDF document. {_SAVE_AGAIN}")
     if start == b"PK\x03\x04":
         _require_workbook(path)
         return Format.ZIPPED_WORKBOOK
-    return {b"\xd0\xcf\x11\xe0": Format.OLD_WORKBOOK, b"PAR1": Format.PARQUET}.get(start, Format.TEXT)
+    if start == b"\xd0\xcf\x11\xe0":
+        return Format.OLD_WORKBOOK
+    if start == b"PAR1":
+        return Format.PARQUET
+    return Format.TEXT
 
 
 def _first_bytes(path: Path) -> bytes:
@@ -50,6 +60,7 @@ def _first_bytes(path: Path) -> bytes:
 
 @contextmanager
 def open_archive(path: Path) -> Iterator[ZipFile]:
+    """Open a zip archive. Failures to unpack it become `DataError`."""
     try:
         with ZipFile(path) as archive:
             yield archive
@@ -68,7 +79,7 @@ def _require_workbook(path: Path) -> None:
 @contextmanager
 def open_text(path: Path, tally: Tally) -> Iterator[TextIO]:
     """The text as a stream, gzipped or not, from after any byte-order mark."""
-    with path.open("rb") as file, _unpacked(file) if file.peek(2)[:2] == b"\x1f\x8b" else file as binary:
+    with path.open("rb") as file, _unpacked(file) if file.peek(2)[:2] == _GZIP_START else file as binary:
         encoding = _encoding(_sample(binary, path, tally))
         binary.seek(0)
         text = io.TextIOWrapper(binary, encoding, newline="")
@@ -78,12 +89,16 @@ def open_text(path: Path, tally: Tally) -> Iterator[TextIO]:
         if _MARKUP.match(start.lstrip("\ufeff \t\r\n")):
             raise DataError(f"{path} is a web page (HTML or XML), whatever its name. Open it in Excel. {_SAVE_AGAIN}")
         text.seek(0)
-        text.read(start.startswith("\ufeff"))
+        if start.startswith("\ufeff"):
+            text.read(1)
         yield text
 
 
 def _unpacked(file: io.BufferedReader) -> io.BytesIO | gzip.GzipFile:
-    """Finding the encoding takes a pass through the text, so a small file is held, and not unpacked twice."""
+    """A gzipped file's bytes.
+
+    Finding the encoding takes a pass through the text, so a small file is held, and not unpacked twice.
+    """
     stream = gzip.GzipFile(fileobj=file)
     start = stream.read(HELD_BYTES)
     stream.seek(0)

@@ -11,6 +11,7 @@ from cvarport.numerics.arrays import Ints
 
 MAX_COLUMNS = 100_000
 MAX_CELL = 32_767  # Excel's own
+# In characters. Cells longer than `LONG_CELL` are remarks, and share the allowance of `MAX_LONG_TEXT`.
 LONG_CELL = 1_000
 MAX_LONG_TEXT = 20_000_000
 # Excel may save all of a sheet's million rows, filled or not.
@@ -19,6 +20,7 @@ MAX_BLANK_CELLS = 50_000_000
 
 
 def require_within(count: int, limit: int, what: str, where: object, advice: str = "") -> None:
+    """Refuse a `count` of `what` that is past its limit. `where` names the file or row, for the message."""
     if count > limit:
         raise DataError(f"{where} is past the limit of {limit:,} {what}. {advice}".rstrip())
 
@@ -36,12 +38,14 @@ class Tally:
     prices: int = 0
 
     def require_room(self, size: int, where: object) -> None:
+        """Refuse `size` more bytes if they would pass the limit. They are not counted yet."""
         if self.size + size > self.max_bytes:
             limit = f"{self.max_bytes >> 30} GB" if self.max_bytes >= 2**30 else f"{self.max_bytes >> 20} MB"
             others = ", with the files before it," if size <= self.max_bytes else ""
             raise DataError(f"{where}{others} is past the limit of {limit}, unpacked. {self.advice}".rstrip())
 
     def add_bytes(self, size: int, where: object) -> None:
+        """Count `size` more bytes, and refuse them if they pass the limit."""
         self.require_room(size, where)
         self.size += size
 
@@ -54,7 +58,8 @@ class Tally:
             filled = rows.are_filled()
             if not filled.all():
                 # Double spacing is ordinary, however long the file.
-                spacing = np.append(after_filled, filled[:-1]) & (rows.widths <= 1)
+                follows_filled = np.append(after_filled, filled[:-1])
+                spacing = follows_filled & (rows.widths <= 1)
                 self._add_blank_rows(rows.widths[~filled & ~spacing], where)
                 rows = rows[filled]
             after_filled = filled[-1]
@@ -79,11 +84,15 @@ class Tally:
         self.add_blank_cells(int(widths.sum()), where)
 
     def add_blank_cells(self, count: int, where: str) -> None:
+        """Count the blank cells around a table, and refuse too many."""
         self.blank_cells += count
         require_within(self.blank_cells, MAX_BLANK_CELLS, "blank cells around the table", where, "Delete them.")
 
 
 def _may_have_long_cell(row: str) -> bool:
-    """Cut into pieces of half a long cell, such a row has a piece with no separator."""
+    """A quick test that misses no long cell.
+
+    Cut into pieces of half a long cell, such a row has a piece with no separator.
+    """
     piece = LONG_CELL // 2
     return any(CELL_END not in row[end - piece : end] for end in range(piece, len(row) + 1, piece))

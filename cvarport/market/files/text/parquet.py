@@ -11,10 +11,12 @@ from cvarport.errors import DataError
 from cvarport.market.files.text.limits import MAX_COLUMNS, Tally, require_within
 from cvarport.market.prices import MAX_CELLS
 
+# The size of a batch, which trades calls against memory.
 CELLS_AT_ONCE = 10_000_000
 
 
 def parquet_rows(path: Path, tally: Tally) -> Iterator[Iterable[object]]:
+    """A row for each level of headings, and then the rows of values. Size is checked before any are read."""
     try:
         from pyarrow import ArrowException, parquet
     except ImportError:
@@ -42,6 +44,7 @@ def parquet_rows(path: Path, tally: Tally) -> Iterator[Iterable[object]]:
 
 
 def _frame_of(batch: Any, path: Path) -> pd.DataFrame:
+    """A batch as a table, with any index but bare row numbers among its columns."""
     try:
         frame: pd.DataFrame = batch.to_pandas(use_threads=False)
     # pyarrow trusts the file's JSON description of its index and types.

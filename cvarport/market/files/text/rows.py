@@ -8,6 +8,7 @@ import numpy as np
 
 from cvarport.numerics.arrays import Ints, Mask
 
+# A row's line number in its file, and its cells.
 Row = tuple[int, list[str]]
 # ASCII's own separators, so that no cell needs quotes. Python counts both as white space.
 CELL_END = "\x1f"
@@ -25,6 +26,7 @@ class Rows:
 
     @classmethod
     def starting_at(cls, line: int, texts: list[str]) -> Self:
+        """Consecutive rows, the first of which is on `line` of its file."""
         return cls(np.arange(line, line + len(texts)), texts, _widths(texts))
 
     def __len__(self) -> int:
@@ -35,6 +37,7 @@ class Rows:
         return Rows(self.lines[index], texts, self.widths[index])
 
     def listed(self) -> list[Row]:
+        """Each row as its line number and a list of its cells."""
         return [(line, text.split(CELL_END)) for line, text in zip(self.lines.tolist(), self.texts, strict=True)]
 
     def are_filled(self) -> Mask:
@@ -52,10 +55,11 @@ class Rows:
         """The texts, with empty cells after those that have fewer than `width`."""
         if self.widths.min() >= width:
             return self.texts
-        return [text + CELL_END * (width - own) for text, own in zip(self.texts, self.widths.tolist(), strict=True)]
+        return [text + CELL_END * (width - cells) for text, cells in zip(self.texts, self.widths.tolist(), strict=True)]
 
 
 def _widths(texts: list[str]) -> Ints:
+    """The number of cells in each row."""
     # The separators alone, of all the rows at once: counting them row by row is slower for short rows.
     separators = ROW_END.join(["", *texts, ""]).encode().translate(None, _OTHER_BYTES)
     row_ends = np.flatnonzero(np.frombuffer(separators, np.uint8) == ord(ROW_END))
@@ -63,6 +67,7 @@ def _widths(texts: list[str]) -> Ints:
 
 
 def joined(cells: Sequence[str]) -> str:
+    """A row's cells as one string. Any `CELL_END` or `ROW_END` within a cell becomes a space."""
     text = CELL_END.join(cells)
     if text.count(CELL_END) >= len(cells):
         text = CELL_END.join(cell.replace(CELL_END, " ") for cell in cells)

@@ -26,6 +26,7 @@ from cvarport.market.files.text.workbook_size import require_loadable, require_s
 TEXT_SUFFIXES = (".csv", ".txt", ".tsv", ".gz")
 EXCEL_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 PARQUET_SUFFIXES = (".parquet", ".pq")
+# The most of a sheet that its layout is judged by. More would see past longer titles, and slow every file.
 HEAD_ROWS = 200
 HEAD_CELLS = 2_000_000
 
@@ -78,7 +79,8 @@ def _filled(sheets: list[Sheet], path: Path) -> list[Sheet]:
 
 
 def _sheet(where: str, name: str, blocks: Iterable[Rows], tally: Tally, separator: str | None = None) -> Sheet:
-    return Sheet(where, name, *_head(tally.filled_rows(blocks, where)), separator)
+    head, all_blocks = _head(tally.filled_rows(blocks, where))
+    return Sheet(where, name, head, all_blocks, separator)
 
 
 def _head(blocks: Iterator[Rows]) -> tuple[Rows, Iterator[Rows]]:
@@ -93,6 +95,7 @@ def _head(blocks: Iterator[Rows]) -> tuple[Rows, Iterator[Rows]]:
 
 
 def _in_blocks(rows: Iterable[list[str]]) -> Iterator[Rows]:
+    """Rows of cells, gathered into blocks of the size that delimited text is read in."""
     line = 1
     block: list[str] = []
     size = 0
@@ -109,6 +112,7 @@ def _in_blocks(rows: Iterable[list[str]]) -> Iterator[Rows]:
 
 
 def _as_text(cell: object) -> str:
+    """A workbook's or Parquet file's value, as a CSV file would have it."""
     if isinstance(cell, float):
         return "" if cell != cell else repr(float(cell)).removesuffix(".0")
     if cell is None or cell is pd.NaT or cell is pd.NA:
@@ -117,6 +121,7 @@ def _as_text(cell: object) -> str:
 
 
 def _worksheets(path: Path, stem: str, tally: Tally) -> list[Sheet]:
+    """The visible sheets that have cells. A lone one takes the name of its file."""
     loaded = []
     spanned = 0
     # Given a path, calamine would go by its suffix.
@@ -136,7 +141,7 @@ def _worksheets(path: Path, stem: str, tally: Tally) -> list[Sheet]:
 
 
 def _worksheet_rows(sheet: CalamineSheet) -> Iterator[list[str]]:
-    """From column A, though calamine starts at the first column that is filled."""
+    """A sheet's rows from column A, though calamine starts at the first column that is filled."""
     width = sheet.total_width + 1
     for row in sheet.iter_rows():
         yield [""] * (width - len(row)) + list(map(_as_text, row))

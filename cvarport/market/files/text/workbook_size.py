@@ -10,16 +10,19 @@ from cvarport.market.files.text.formats import open_archive
 from cvarport.market.files.text.limits import Tally, require_within
 
 MAX_WORKBOOK_CELLS = 60_000_000
+# A workbook that spans more cells than this must have one in `SPARSE` of them filled.
 MAX_SPARSE_CELLS = 10_000_000
 SPARSE = 20
 MAX_WORKBOOK_TEXT = 200_000_000
 _BLOCK_BYTES = 2**20
+# Room for a cell's tag, as `_FILLED_CELL` matches it.
+_OVERLAP_BYTES = 500
 # A cell whose tag closes at once has a format and no value.
 _FILLED_CELL = re.compile(rb"""[<:]c (?:[^<>]{0,200}? )??r=["']([A-Z]{1,7})(\d{1,10})[^<>]{0,200}+(?<!/)>\s*+<[^/]""")
 
 
 def require_loadable(path: Path, tally: Tally) -> None:
-    """For a workbook that is a zip archive."""
+    """Refuse a zipped workbook that would take too much memory to load."""
     with open_archive(path) as archive:
         parts = archive.infolist()
         tally.add_bytes(sum(part.file_size for part in parts), path)
@@ -41,6 +44,7 @@ def require_loadable(path: Path, tally: Tally) -> None:
 
 
 def require_span(cells: int, path: Path) -> None:
+    """Refuse a workbook whose sheets span too many `cells`, filled or not."""
     advice = "Delete any stray cell far from the table, or save the table as CSV."
     require_within(cells, MAX_WORKBOOK_CELLS, "cells in a workbook, filled or not", path, advice)
 
@@ -52,18 +56,21 @@ def _extent(xml: IO[bytes]) -> tuple[int, int, int]:
         cells = _FILLED_CELL.findall(block)
         if cells:
             rows = max(rows, *map(int, {row for _, row in cells}))
-            columns = max(columns, _column_number(max({name for name, _ in cells}, key=lambda name: name.rjust(7))))
+            # Aligned to the right, Z sorts before AA.
+            last_column = max({name for name, _ in cells}, key=lambda name: name.rjust(7))
+            columns = max(columns, _column_number(last_column))
             filled += len(cells)
     return rows, columns, filled
 
 
 def _blocks(xml: IO[bytes]) -> Iterator[bytes]:
-    """They overlap, so that no cell is missed. The few that are counted twice do not matter."""
+    """The XML in blocks. They overlap, so that no cell is missed. The few that are counted twice do not matter."""
     block = b""
     while more := xml.read(_BLOCK_BYTES):
-        block = block[-500:] + more
+        block = block[-_OVERLAP_BYTES:] + more
         yield block
 
 
 def _column_number(letters: bytes) -> int:
+    """A is 1, and AA is 27."""
     return sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters)))

@@ -29,13 +29,16 @@ _WHY_LEFT_OUT = {
 
 
 def read_transactions(paths: Sequence[Path], date_order: DateOrder | None = None, account: str | None = None) -> AsRead:
-    """Plain files, and brokers' and trackers' exports. `account` chooses among several, and ``all`` adds them up."""
+    """Read files of transactions as one list, in order of date.
+
+    Plain files, and brokers' and trackers' exports. `account` chooses among several, and ``all`` adds them up.
+    """
     files = [_listings_of(path) for path in paths]
     return _read(files, name_some(paths), date_order, account)
 
 
 def transactions_in(frame: pd.DataFrame) -> AsRead:
-    """Those of a table in the plain form."""
+    """The transactions of a DataFrame in the plain form: date, type, ticker, quantity, price, amount."""
     where = "The table of transactions"
     frame = frame.reset_index() if frame.index.name else frame
     cells = frame.astype(object).where(frame.notna(), "").map(str).to_numpy().tolist()
@@ -48,29 +51,32 @@ def transactions_in(frame: pd.DataFrame) -> AsRead:
 
 def _listings_of(path: Path) -> list[Listing]:
     sheets = sheet_rows(path)
-    listings = [one for sheet, rows in sheets for one in listings_in(sheet.where, rows, sheet.separator)]
+    listings = [listing for sheet, rows in sheets for listing in listings_in(sheet.where, rows, sheet.separator)]
     if not listings:
-        raise no_listing_error(str(path), sheets[0][1][:30])
+        _, first_sheet_rows = sheets[0]
+        raise no_listing_error(str(path), first_sheet_rows[:30])
     return listings
 
 
 def _read(files: list[list[Listing]], source: str, date_order: DateOrder | None, account: str | None) -> AsRead:
+    """Join the files' transactions, counting once any that two files share, and note what was left out."""
     records = (record for listings in files for listing in listings for record in listing.records)
     names = sorted({record["account"] for record in records} - {""})
     wanted = account_wanted(names, account, source) if names else None
     left_out: Counter[str] = Counter()
-    whole: dict[Subject, list[Transaction]] = {}
+    in_all_files: dict[Subject, list[Transaction]] = {}
     listed = 0
+    is_pooled = len(names) > 1 and not wanted
     for listings in files:
         order = _order_of(listings) or date_order
-        own: dict[Subject, list[Transaction]] = defaultdict(list)
+        in_file: dict[Subject, list[Transaction]] = defaultdict(list)
         for owner, transaction in _of_one_file(listings, order, wanted, left_out):
-            is_pooled = len(names) > 1 and not wanted
             ticker = transaction.ticker if transaction.type in TRADES else ""
-            own[transaction.date, transaction.type, ticker, owner * is_pooled].append(transaction)
+            subject = (transaction.date, transaction.type, ticker, owner if is_pooled else "")
+            in_file[subject].append(transaction)
             listed += 1
-        whole |= {subject: _merged(whole.get(subject, []), new) for subject, new in own.items()}
-    transactions = [one for subject in sorted(whole) for one in whole[subject]]
+        in_all_files |= {subject: _merged(in_all_files.get(subject, []), new) for subject, new in in_file.items()}
+    transactions = [entry for subject in sorted(in_all_files) for entry in in_all_files[subject]]
     if not transactions:
         raise DataError(f"{source} lists no transactions.")
     notes = [
@@ -78,7 +84,7 @@ def _read(files: list[list[Listing]], source: str, date_order: DateOrder | None,
     ]
     if listed > len(transactions):
         notes.append(f"The files overlap: {listed - len(transactions):,} of their transactions were counted only once.")
-    refunds = [one.date.date() for one in transactions if one.type == "fee" and one.amount > 0]
+    refunds = [entry.date.date() for entry in transactions if entry.type == "fee" and entry.amount > 0]
     if refunds:
         notes.append(f"A fee above zero is a refund, and adds to the cash: {name_some(refunds, 4)}.")
     if wanted:
@@ -87,27 +93,26 @@ def _read(files: list[list[Listing]], source: str, date_order: DateOrder | None,
 
 
 def _order_of(listings: list[Listing]) -> DateOrder | None:
-    """One table's dates may settle those of the file's others."""
-    evident = Spellings([record["date"] for one in listings for record in one.records]).evident_order()
+    """The order of dates that a file proves, if any. One table's dates may settle those of the file's others."""
+    evident = Spellings([record["date"] for listing in listings for record in listing.records]).evident_order()
     return evident.pop() if len(evident) == 1 else None
 
 
 def _of_one_file(
     listings: list[Listing], order: DateOrder | None, account: str | None, left_out: Counter[str]
 ) -> Iterable[tuple[str, Transaction]]:
-    """Each with its account. Two like rows are two fills, unless they have one reference too."""
+    """A file's transactions, each with its account. Two like rows are two fills, unless they share a reference."""
     seen = set()
     for listing in listings:
-        records = [
-            one for one in listing.records if not account or one["account"].casefold() in ("", account.casefold())
-        ]
+        records = listing.records
+        if account:
+            records = [record for record in records if record["account"].casefold() in ("", account.casefold())]
         if not records:
             continue
         places = [record["place"] for record in records]
         dates = list(pd.DatetimeIndex(read_dates([one["date"] for one in records], order, places.__getitem__)))
-        for record, found in zip(
-            records, transactions_of(listing._replace(records=records), dates, left_out), strict=True
-        ):
+        by_record = transactions_of(listing._replace(records=records), dates, left_out)
+        for record, found in zip(records, by_record, strict=True):
             identity = (record["reference"], record["account"], repr(found)) if record["reference"] else record["place"]
             if identity not in seen:
                 seen.add(identity)
@@ -115,24 +120,28 @@ def _of_one_file(
 
 
 def _merged(known: list[Transaction], new: list[Transaction]) -> list[Transaction]:
-    """One export may list the fills of an order that another sums, so equal totals are the same too."""
+    """Two files' transactions of one `Subject`, each once.
+
+    One export may list the fills of an order that another sums, so equal totals are the same too.
+    """
     if not known:
         return new
     has_same_total = abs(math.fsum(map(_size, known)) - math.fsum(map(_size, new))) < ROUNDING / 2
     if has_same_total and _agree([*known, *new]):
-        return new if any(map(_says_less, known)) and not all(map(_says_less, new)) else known
+        new_says_more = any(map(_says_less, known)) and not all(map(_says_less, new))
+        return new if new_says_more else known
     unmatched: dict[float, list[int]] = defaultdict(list)
-    for place, one in enumerate(known):
-        unmatched[round(_size(one), 2)].append(place)
+    for place, transaction in enumerate(known):
+        unmatched[round(_size(transaction), 2)].append(place)
     merged = list(known)
-    for one in new:
-        places = unmatched[round(_size(one), 2)]
-        twin = next((place for place in places if _agree([known[place], one])), None)
+    for transaction in new:
+        places = unmatched[round(_size(transaction), 2)]
+        twin = next((place for place in places if _agree([known[place], transaction])), None)
         if twin is None:
-            merged.append(one)
+            merged.append(transaction)
         else:
             places.remove(twin)
-            merged[twin] = one if _says_less(known[twin]) else known[twin]
+            merged[twin] = transaction if _says_less(known[twin]) else known[twin]
     return merged
 
 
@@ -144,9 +153,13 @@ def _agree(transactions: list[Transaction]) -> bool:
 
 
 def _says_less(transaction: Transaction) -> bool:
+    """Whether it lacks an amount, or a dividend's stock, that another file may give."""
     return math.isnan(transaction.amount) or (transaction.type == "dividend" and not transaction.ticker)
 
 
 def _size(transaction: Transaction) -> float:
-    """Exports differ on a trade's amount, as some leave out the brokerage, but not on its shares."""
+    """The figure that two files' transactions are matched by.
+
+    Exports differ on a trade's amount, as some leave out the brokerage, but not on its shares.
+    """
     return transaction.quantity if transaction.type in TRADES else transaction.amount

@@ -64,28 +64,33 @@ class _Entry(NamedTuple):
 
 
 def transactions_of(listing: Listing, dates: list[pd.Timestamp], left_out: Counter[str]) -> list[list[Transaction]]:
-    """Those of each record, which may be none or several. `left_out` counts the rows of each meaning that has none."""
+    """The transactions of each record, which may be none or several.
+
+    `left_out` counts the rows of each meaning that has none.
+    """
     entries = [_entry(record, listing) for record in listing.records]
-    left_out.update(one.meaning for one in entries if one.meaning in LEFT_OUT)
-    buys_are_positive = any(one.meaning == "buy" and one.amount > 0 for one in entries)
-    is_signed = any(one.meaning in ("buy", "withdrawal", "fee") and one.amount < 0 for one in entries)
-    negative_withdrawals = any(one.meaning == "withdrawal" and one.amount < 0 for one in entries)
+    left_out.update(row.meaning for row in entries if row.meaning in LEFT_OUT)
+    buys_are_positive = any(row.meaning == "buy" and row.amount > 0 for row in entries)
+    is_signed = any(row.meaning in ("buy", "withdrawal", "fee") and row.amount < 0 for row in entries)
+    negative_withdrawals = any(row.meaning == "withdrawal" and row.amount < 0 for row in entries)
     dated = list(zip(entries, dates, strict=True))
     dividends = {(date, _ticker(entry.record)) for entry, date in dated if entry.meaning == "dividend"}
-    found: list[list[Transaction]] = []
+    by_record: list[list[Transaction]] = []
     for entry, date in dated:
         if entry.meaning in LEFT_OUT:
-            found.append([])
+            by_record.append([])
         elif entry.meaning == "reinvestment":
-            found.append(_reinvestment(entry, date, is_dividend_listed=(date, _ticker(entry.record)) in dividends))
+            by_record.append(_reinvestment(entry, date, is_dividend_listed=(date, _ticker(entry.record)) in dividends))
         elif entry.meaning in TRADES:
-            found.append(_trade(entry, date, buys_are_positive))
+            by_record.append(_trade(entry, date, buys_are_positive))
         else:
-            found.append([_payment(entry, date, negative_withdrawals if entry.meaning in FLOWS else is_signed)])
-    return found
+            has_sign = negative_withdrawals if entry.meaning in FLOWS else is_signed
+            by_record.append([_payment(entry, date, has_sign)])
+    return by_record
 
 
 def _entry(record: Record, listing: Listing) -> _Entry:
+    """Read a row's figures, and settle its meaning and currency."""
     worded = _TRADE_IN_WORDS.match(record["details"])
     if worded and not record["quantity"]:
         record = record | dict(zip(("type", "quantity", "ticker", "price"), worded.groups(), strict=True))
@@ -104,8 +109,9 @@ def _entry(record: Record, listing: Listing) -> _Entry:
         meaning = "withdrawal" if amount < 0 else "deposit"
     elif meaning == "trade":
         meaning = "sell" if figures["quantity"] < 0 else "buy"
+    row_currency = main_unit(record["currency"])[0] if record["currency"] else ""
     named = (_unit(record, role, listing).currency for role in MONEY if record[role])
-    currency = next(filter(None, named), record["currency"] and main_unit(record["currency"])[0])
+    currency = next(filter(None, named), row_currency)
     return _Entry(record, meaning, figures["quantity"], figures["price"], amount, brokerage, currency, is_cash_signed)
 
 
@@ -118,6 +124,7 @@ def _unit(record: Record, role: str, listing: Listing) -> Unit:
 
 
 def _figure(record: Record, role: str, listing: Listing) -> float:
+    """The number in a row's column, in the currency's main unit. NaN if it is blank."""
     text = record[role]
     if not text:
         return math.nan
@@ -134,6 +141,7 @@ def _meaning_in(words: str) -> str:
 
 
 def _meaning(record: Record, listing: Listing, quantity: float, amount: float) -> str:
+    """What a row is: a meaning from `_MEANINGS` or `LEFT_OUT`. A row that has none is refused."""
     if _NOT_DONE.search(record["status"]):
         return "cancelled"
     if "accrual" in listing.section.lower():
@@ -164,12 +172,13 @@ def _meaning(record: Record, listing: Listing, quantity: float, amount: float) -
 
 
 def _ticker(record: Record) -> str:
-    ticker = record["ticker"] and ticker_in(record["ticker"])
+    ticker = ticker_in(record["ticker"]) if record["ticker"] else ""
     market = market_of_exchange(record["exchange"]) if record["exchange"] else ""
     return with_suffix(ticker, market) if ticker and market not in ("", ASX) else ticker
 
 
 def _trade(entry: _Entry, date: pd.Timestamp, buys_are_positive: bool) -> list[Transaction]:
+    """A buy or a sell, with its cash net of brokerage. If the cash is not known, the brokerage is a separate fee."""
     record, brokerage, ticker = entry.record, entry.brokerage, _ticker(entry.record)
     if not ticker or not abs(entry.quantity) > 0:
         raise DataError(f"{record['place']} is a trade with no {'quantity' if ticker else 'ticker'}.")
@@ -178,7 +187,8 @@ def _trade(entry: _Entry, date: pd.Timestamp, buys_are_positive: bool) -> list[T
     if entry.price < 0 or (entry.meaning == "buy" and entry.quantity < 0):
         raise DataError(f"{record['place']} is a {entry.meaning} whose price or quantity is below zero.")
     side = 1 if entry.meaning == "buy" else -1
-    size, amount = abs(entry.quantity) * entry.price, -side * abs(entry.amount)
+    size = abs(entry.quantity) * entry.price
+    amount = -side * abs(entry.amount)
     trade = Transaction(date, cast(Kind, entry.meaning), ticker, side * abs(entry.quantity), entry.price)
     if math.isnan(amount):
         is_abroad = is_foreign(ticker) or {entry.currency, record["price_currency"]} - {"", HOME}
@@ -191,6 +201,7 @@ def _trade(entry: _Entry, date: pd.Timestamp, buys_are_positive: bool) -> list[T
     if side < 0 and entry.amount < 0 and not buys_are_positive and not amount > size / 2:
         amount = entry.amount
     elif abs(abs(amount) - size) < min(brokerage / 2, max(ROUNDING, 1e-4 * size)):
+        # The amount is only the shares at their price, so the brokerage is still to come off.
         amount -= brokerage
     return [trade._replace(amount=amount, currency=entry.currency)]
 
@@ -203,14 +214,18 @@ def _reinvestment(entry: _Entry, date: pd.Timestamp, is_dividend_listed: bool) -
     # A broker that shows the purchase leaving the cash shows the dividend arriving too.
     if entry.amount < 0 or is_dividend_listed:
         return [bought]
-    cost = entry.amount if entry.amount > 0 else entry.quantity * _or_zero(entry.price)
-    currency = entry.currency or entry.record["price_currency"] * (not entry.amount > 0)
+    if entry.amount > 0:
+        cost = entry.amount
+        currency = entry.currency
+    else:
+        cost = entry.quantity * _or_zero(entry.price)
+        currency = entry.currency or entry.record["price_currency"]
     dividend = Transaction(date, "dividend", bought.ticker, amount=cost, currency=currency)
     return [dividend, bought._replace(amount=-cost, currency=currency)]
 
 
 def _payment(entry: _Entry, date: pd.Timestamp, is_signed: bool) -> Transaction:
-    """Unless the file `is_signed`, money out is written without its minus."""
+    """A movement of cash alone. Unless the file `is_signed`, money out is written without its minus."""
     place, amount = entry.record["place"], entry.amount
     if math.isnan(amount):
         amount = entry.quantity * entry.price
@@ -230,6 +245,7 @@ def _payment(entry: _Entry, date: pd.Timestamp, is_signed: bool) -> Transaction:
 
 
 def _with_sign(entry: _Entry, amount: float) -> float:
+    """The amount as it moves the cash, for a file that writes no signs."""
     words = entry.record["type"] or entry.record["details"]
     if entry.meaning in ("dividend", "interest") and _CHARGED.search(words):
         return amount if _REFUNDED.search(words) else -abs(amount)

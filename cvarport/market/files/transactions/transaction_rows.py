@@ -59,17 +59,21 @@ def listings_in(where: str, rows: list[Row], separator: str | None) -> list[List
     for start, end in zip(starts, [*starts[1:], len(rows)], strict=False):
         headings, body = rows[start][1], rows[start + 1 : end]
         columns = _columns(headings)
-        is_section = bool(body) and body[0][1][0] == headings[0] and 0 not in columns.values()
+        first_cells = [cells[0] for _, cells in body[:1]]
+        is_section = first_cells == [headings[0]] and 0 not in columns.values()
         if is_section:
-            body = [row for row in body if row[1][0] == headings[0]]
+            body = [(line, cells) for line, cells in body if cells[0] == headings[0]]
         records = list(_records(where, body, columns, len(headings)))
         figures = (record[role] for record in records for role in (*MONEY, "price", "brokerage", "quantity"))
         named = {role: headings[column] for role, column in columns.items()}
-        listings.append(Listing(named, records, decimal_mark(figures, separator) or ".", headings[0] * is_section))
+        decimal = decimal_mark(figures, separator) or "."
+        section = headings[0] if is_section else ""
+        listings.append(Listing(named, records, decimal, section))
     return listings
 
 
 def no_listing_error(where: str, rows: Iterable[Row]) -> DataError:
+    """The refusal of a sheet with no table of transactions, which names the column that it lacks."""
     worded = (cells for _, cells in rows if not any(map(is_number, cells)))
     headings = max(worded, key=lambda cells: sum(map(bool, cells)), default=[])
     missing = "amount" if "date" in _columns(headings) else "date"
@@ -85,20 +89,21 @@ def _heads_transactions(cells: list[str]) -> bool:
 
 
 def _columns(headings: list[str]) -> dict[str, int]:
+    """The best column for each role. One that the user named with ``--headings`` comes first."""
     ranked = []
     for column, heading in enumerate(headings):
         meaning = meaning_of(heading)
         role, rank = _ROLES.get(heading_word(meaning or heading), ("", 0))
         ranked.append((meaning is None, rank, column, role))
     columns: dict[str, int] = {}
-    for *_, column, role in sorted(ranked):
+    for _, _, column, role in sorted(ranked):
         if role:
             columns.setdefault(role, column)
     return columns
 
 
 def _records(where: str, rows: list[Row], columns: dict[str, int], width: int) -> Iterator[Record]:
-    """Without the totals, balances and footnotes."""
+    """The rows by role, without the totals, balances and footnotes."""
     for line, cells in rows:
         record = dict.fromkeys(_HEADINGS, "")
         record |= {role: text_in(cells[column]) for role, column in columns.items() if column < len(cells)}
@@ -116,6 +121,7 @@ def _records(where: str, rows: list[Row], columns: dict[str, int], width: int) -
 
 
 def _is_summary(record: Record, cells: list[str]) -> bool:
-    """A trade in a company with Total in its name is none."""
+    """Whether the row is a total or a balance. A trade in a company with Total in its name is none."""
     is_trade = all(record[role] for role in ("type", "ticker", "quantity", "price"))
-    return bool(_SUMMARY.search(" ".join([record["date"], record["type"], record["ticker"]] if is_trade else cells)))
+    searched = [record["date"], record["type"], record["ticker"]] if is_trade else cells
+    return bool(_SUMMARY.search(" ".join(searched)))
