@@ -21,9 +21,10 @@ MAX_DATES = 5_000
 
 
 def files_of(path: Path) -> list[Path]:
+    """The file itself, or those in a folder, without hidden files and Excel's lock files."""
     if not path.is_dir():
         return [path]
-    files = sorted(one for one in path.iterdir() if one.is_file() and not one.name.startswith((".", "~$")))
+    files = sorted(file for file in path.iterdir() if file.is_file() and not file.name.startswith((".", "~$")))
     require_within(len(files), MAX_DATES, "files", path)
     if not files:
         raise DataError(f"{path} has no files of holdings. Output folders are named without --holdings.")
@@ -31,8 +32,8 @@ def files_of(path: Path) -> list[Path]:
 
 
 def read_statements(path: Path, date_order: DateOrder | None = None, account: str | None = None) -> list[Statement]:
-    """In order of date. Each date is read as `read_statement` reads a whole file."""
-    found: dict[pd.Timestamp, tuple[Path, Statement]] = {}
+    """A statement for each date, in order. Each date is read as `read_statement` reads a whole file."""
+    by_date: dict[pd.Timestamp, tuple[Path, Statement]] = {}
     for file in files_of(path):
         for statement in _statements_in(file, date_order, account):
             if statement.date is None:
@@ -40,11 +41,11 @@ def read_statements(path: Path, date_order: DateOrder | None = None, account: st
                     f"{file} does not say which day it describes. Give it a column headed Date, and --date-order if "
                     "the dates could be read both ways."
                 )
-            if statement.date in found:
-                raise DataError(f"Both {found[statement.date][0]} and {file} are of {statement.date:%Y-%m-%d}.")
-            found[statement.date] = file, statement
-        require_within(len(found), MAX_DATES, "dates", path)
-    return [found[date][1] for date in sorted(found)]
+            if statement.date in by_date:
+                raise DataError(f"Both {by_date[statement.date][0]} and {file} are of {statement.date:%Y-%m-%d}.")
+            by_date[statement.date] = file, statement
+        require_within(len(by_date), MAX_DATES, "dates", path)
+    return [by_date[date][1] for date in sorted(by_date)]
 
 
 def _statements_in(path: Path, order: DateOrder | None, account: str | None) -> list[Statement]:
@@ -52,12 +53,16 @@ def _statements_in(path: Path, order: DateOrder | None, account: str | None) -> 
     every_table = read_tables(path)
     tables = holdings_tables(every_table, notes)
     columns = [holdings_columns(table) for table in tables]
-    if not all("date" in own for own in columns):
+    if not all("date" in roles for roles in columns):
         return [statement_in(every_table, path, order, account)]
-    rows = [
-        (place, *row) for place, table in enumerate(tables) for row in _dated_rows(table, columns[place], notes=notes)
-    ]
-    days = read_dates([text for *_, text in rows], order, lambda row: f"{tables[0].where}, row {rows[row][1][0]}")
+    rows: list[tuple[int, int, list[str]]] = []
+    date_texts = []
+    for place, table in enumerate(tables):
+        for (number, cells), text in _dated_rows(table, columns[place], notes=notes):
+            rows.append((place, number, cells))
+            date_texts.append(text)
+    row_numbers = [number for _, number, _ in rows]
+    days = read_dates(date_texts, order, lambda row: f"{tables[0].where}, row {row_numbers[row]}")
     dates = sorted(set(days.tolist()))
     require_within(len(dates), MAX_DATES, "dates", path)
     if len(dates) < 2:
@@ -66,14 +71,15 @@ def _statements_in(path: Path, order: DateOrder | None, account: str | None) -> 
     if any(sum(map(bool, cells)) > 1 for _, cells in tables[0].titles):
         notes.append(f"{tables[0].where}: only the rows under the headings are read.")
     by_date = {date: [replace(table, titles=[], rows=[], asides=[]) for table in tables] for date in dates}
-    for (place, (number, cells), _), date in zip(rows, days.tolist(), strict=True):
+    for (place, number, cells), date in zip(rows, days.tolist(), strict=True):
         column = columns[place]["date"]
-        cells = [*cells, *[""] * (column + 1 - len(cells))]
-        by_date[date][place].rows.append((number, [*cells[:column], str(date), *cells[column + 1 :]]))
+        dated_cells = cells + [""] * (column + 1 - len(cells))
+        dated_cells[column] = str(date)
+        by_date[date][place].rows.append((number, dated_cells))
     statements = []
-    for date, own in by_date.items():
+    for date, tables_of_date in by_date.items():
         try:
-            statement = statement_in([table for table in own if table.rows], path, order, account)
+            statement = statement_in([table for table in tables_of_date if table.rows], path, order, account)
         except DataError as error:
             raise DataError(f"The holdings of {date}: {error}") from None
         statements.append(replace(statement, date=pd.Timestamp(date), notes=(*notes, *statement.notes)))
@@ -81,7 +87,7 @@ def _statements_in(path: Path, order: DateOrder | None, account: str | None) -> 
 
 
 def _dated_rows(table: Table, columns: dict[str, int], notes: list[str]) -> list[tuple[Row, str]]:
-    """Each with its date, which may be written only once, at the head of its rows. An undated total has no day."""
+    """Each row with its date, which may be written only once, at the head of its rows. An undated total has no day."""
     cells = dict(table.rows)
     dated, date, undated = [], "", []
     for record in records_in(table, columns, tuple(columns), totals=True):
@@ -95,7 +101,8 @@ def _dated_rows(table: Table, columns: dict[str, int], notes: list[str]) -> list
             if not date:
                 raise DataError(f"{record['place']} has no date.")
             dated.append(((number, cells[number]), record["date"] or date))
-            undated += [] if record["date"] else [number]
+            if not record["date"]:
+                undated.append(number)
     if undated:
         notes.append(f"{table.where}: a row with no date takes the one above it (row {name_some(undated, 3)}).")
     return dated

@@ -1,6 +1,7 @@
 """Which columns of a table of holdings are shares, prices, dollars and weights, and whether it lists trades instead."""
 
 import re
+from typing import NamedTuple
 
 from cvarport.market.currencies import HOME
 from cvarport.market.files.cells.numbers import is_number
@@ -19,8 +20,13 @@ _TRADE_HEADING = re.compile(
 )
 _OPINION_HEADING = re.compile(r"rating|recommend|consensus|view|signal|class|grade|size", re.I)
 _MULTIPLES = {r"\b000s?\b|thousands|\$k\b": 1e3, r"millions|\$ ?m\b|\bmn?\)": 1e6}
-# What counts against a column, most telling first, and the column.
-Candidate = tuple[tuple[int, ...], int]
+
+
+class Candidate(NamedTuple):
+    """A column that could have a role, and what counts against it, most telling first. The least is the best."""
+
+    doubts: tuple[int, ...]
+    column: int
 
 
 def sign_of_trades(table: Table) -> str | None:
@@ -33,7 +39,8 @@ def sign_of_trades(table: Table) -> str | None:
         sides = len(list(filter(_SIDE.fullmatch, cells)))
         words = set(map(str.lower, cells))
         # Beside an L, an S is a short and not a sale.
-        is_no_side = _OPINION_HEADING.search(heading) or "hold" in words or {"s"} < words <= {"l", "s", "long", "short"}
+        is_long_or_short = {"s"} < words <= {"l", "s", "long", "short"}
+        is_no_side = _OPINION_HEADING.search(heading) or "hold" in words or is_long_or_short
         # Other kinds of movement may outnumber the trades.
         has_sides = 2 * sides >= len(cells) > 0 or bool({"buy", "sell"} & words)
         if has_sides and column != table.ticker_column and not is_no_side:
@@ -56,11 +63,11 @@ def figure_columns(table: Table) -> dict[str, int]:
         if not has_numbers and re.match("holding|position", heading.strip(), re.I):
             continue
         marked = role if role == "close" else _marked_role(heading, cells) or role
-        order = (not has_numbers, marked != role, currency_in(heading) != HOME, not is_base(heading), rank)
-        candidates.setdefault(marked, []).append((order, column))
+        doubts = (not has_numbers, marked != role, currency_in(heading) != HOME, not is_base(heading), rank)
+        candidates.setdefault(marked, []).append(Candidate(doubts, column))
     _require_one_count(table, sorted(candidates.get("shares", [])))
     described = {role: column for role, column in table.columns.items() if role not in (*SIZES, "amount", "close")}
-    return described | {role: min(found)[1] for role, found in candidates.items()}
+    return described | {role: min(rivals).column for role, rivals in candidates.items()}
 
 
 def _marked_role(heading: str, cells: list[str]) -> str | None:
@@ -71,8 +78,9 @@ def _marked_role(heading: str, cells: list[str]) -> str | None:
 
 
 def _require_one_count(table: Table, ranked: list[Candidate]) -> None:
-    if len(ranked) > 1 and ranked[0][0] == ranked[1][0]:
-        first, second = (column for _, column in ranked[:2])
+    """Refuse two columns of shares that are equally likely, and differ."""
+    if len(ranked) > 1 and ranked[0].doubts == ranked[1].doubts:
+        first, second = ranked[0].column, ranked[1].column
         if table.cells_in(first) != table.cells_in(second):
             raise table.refusal(
                 f"{table.where} has two columns of shares, {table.headings[first]} and {table.headings[second]}. "
@@ -87,10 +95,11 @@ def is_base(heading: str) -> bool:
 
 
 def currency_in(heading: str) -> str:
+    """The code of the currency that a heading names. Empty if it names none."""
     unit = unit_in_heading(heading)
     return unit.currency if unit else ""
 
 
 def multiple_in(heading: str) -> float:
-    """1,000 for ``Value ($'000)``."""
+    """What a column's figures must be multiplied by: 1,000 for ``Value ($'000)``."""
     return next((size for words, size in _MULTIPLES.items() if re.search(words, heading, re.I)), 1.0)

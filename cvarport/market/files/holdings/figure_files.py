@@ -86,7 +86,8 @@ def read_expected_returns(
         value = read_number(text.removesuffix("%"), records.decimal)
         if value is None or math.isnan(value) or (abs(value) > 1 and not text.endswith("%")):
             raise DataError(f"{row['place']}: write the return of {row['ticker']} like 0.08 or 8%, not {text!r}.")
-        value /= 100 if text.endswith("%") else 1
+        if text.endswith("%"):
+            value /= 100
         if by_day.setdefault(day, {}).setdefault(row["ticker"], value) != value:
             raise DataError(f"{row['place']}: {row['ticker']} already has a different expected return.")
     if not is_dated:

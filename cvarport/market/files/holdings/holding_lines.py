@@ -25,11 +25,11 @@ from cvarport.market.files.holdings.row_kinds import (
 )
 from cvarport.market.files.lists.records import Record, is_remark, records_in, require_filled
 from cvarport.market.files.lists.tables import Table
-from cvarport.market.files.text.rows import Row
 from cvarport.market.futures import DOLLARS_A_POINT, MINI_DOLLARS_A_POINT
 from cvarport.market.options import INDEX_DOLLARS_A_POINT, SHARES_A_CONTRACT, is_asx_option_code
 from cvarport.market.tickers import suffix_of, unit_of, with_suffix
 
+# How far shares × price may be from a row's value, as a share of it, and the weights' sum from 1. Both are judgements.
 VALUE_TOLERANCE = 0.01
 WEIGHT_TOLERANCE = 0.02
 # Dollars: a future that is valued at less for each contract is not valued at its notional.
@@ -51,6 +51,8 @@ _ROLES = (
 _SHORT = ("short", "s")
 # A book's longs and shorts together are never this many times its value.
 MOST_GROSS = 6
+# Weights with no per cent sign are taken for per cents if their sizes add up to this much.
+_LEAST_GROSS_PER_CENT = 90
 # A bond's value may include the interest that has accrued.
 BOND_TOLERANCE = 0.08
 # For a hundred of face value, even with decades of indexing.
@@ -71,7 +73,9 @@ _NOT_HELD = re.compile(
 
 
 class Line(NamedTuple):
-    """A figure that the row does not give is NaN.
+    """One row of a statement, as numbers.
+
+    A figure that the row does not give is NaN.
 
     `currency` is that of its value, if the file names one, and `rounding` how far rounding may have moved that value.
     `local` is an amount in another currency than the statement's, and `rate` the row's exchange rate, either way up.
@@ -97,31 +101,34 @@ class Line(NamedTuple):
 
     @property
     def worth(self) -> float:
-        """A derivative's price is not that of a contract, so only a stock's multiplies."""
+        """Its value or, for a stock that has none, shares × price. A derivative's price is not that of a contract."""
         return self.shares * self.price if math.isnan(self.value) and self.kind is Kind.STOCK else self.value
 
     @property
     def is_worded(self) -> bool:
+        """Whether words, and not a code, stand in place of its ticker."""
         return not (looks_like_code(self.record["ticker"]) or self.record["label"].isupper())
 
 
 def read_lines(tables: list[tuple[Table, dict[str, int]]], needs_sizes: bool = True) -> list[Line]:
     """Every row with a figure in the tables, each of which comes with its columns. Totals are among them."""
     rows = [(table, columns, _records(table, columns)) for table, columns in tables]
-    records = [record for _, _, own in rows for record in own]
-    for table, _, own in rows:
+    records = [record for _, _, table_records in rows for record in table_records]
+    for table, _, table_records in rows:
         # A row's kind depends on its strike, and is judged without the table's decimal mark.
-        for record in (record for record in own if record.get("strike")):
-            strike = read_signed(record["strike"], table.decimal)
-            record["strike"] = f"{strike:.15g}" if strike > 0 else ""
+        for record in table_records:
+            if record.get("strike"):
+                strike = read_signed(record["strike"], table.decimal)
+                record["strike"] = f"{strike:.15g}" if strike > 0 else ""
     mostly_codes = 2 * sum(" " not in record["ticker"] for record in records) > len(records)
     kinds = iter(kinds_of(records))
     _name_accounts([table for table, _ in tables], records)
     lines = []
-    for table, columns, own in rows:
+    for table, columns, table_records in rows:
         headings = {role: table.headings[column] if table.headings else "" for role, column in columns.items()}
         decimal = table.decimal
-        for record, weight in zip(own, _weights(own, headings.get("weight", ""), decimal), strict=True):
+        weights = _weights(table_records, headings.get("weight", ""), decimal)
+        for record, weight in zip(table_records, weights, strict=True):
             kind, market = next(kinds)
             if kind in (Kind.STOCK, Kind.FOREIGN) and market not in ("", ASX) and not _is_saved(table, record):
                 record["ticker"] = with_suffix(record["ticker"], market) if record["ticker"] else ""
@@ -156,15 +163,20 @@ def summary_line(label: str, figure: str, currency: str, decimal: str) -> Line |
 
 
 def names_whole(label: str) -> bool:
+    """Whether a label, such as ``Net assets``, is that of the whole statement's total."""
     return bool(_WHOLE.fullmatch(re.sub(r"\(.*?\)|:", "", label).strip()))
 
 
 def _is_saved(table: Table, record: Record) -> bool:
-    """In our own files the currency is that of the amounts, and the ticker has any suffix that it needs."""
+    """Whether the row is a stock in a file that we wrote.
+
+    In our own files the currency is that of the amounts, and the ticker has any suffix that it needs.
+    """
     return table.headings[:2] == ["ticker", "type"] and record["class"] == "stock"
 
 
 def _records(table: Table, columns: dict[str, int]) -> list[Record]:
+    """A table's rows of holdings and totals, without its subheadings and remarks."""
     sizes = tuple(role for role in SIZES if role in columns)
     records = records_in(table, columns | _columns_known_by_cells(table), _ROLES, totals=True)
     total = _total([record for record in records if not record["total"]], sizes[0])
@@ -184,29 +196,41 @@ def _records(table: Table, columns: dict[str, int]) -> list[Record]:
 
 
 def _name_accounts(tables: list[Table], records: list[Record]) -> None:
-    """A row that names no account is in the last one named, in its column or in a line such as ``Account: Super``."""
+    """Fill in each record's account.
+
+    A row that names no account is in the last one named, in its column or in a line such as ``Account: Super``.
+    """
     rows = sorted([*tables[0].titles, *(row for table in tables for row in table.rows)])
-    titled = [(row[0], name) for row in rows for name in _account_in(row)]
-    # A title may give an account's name and then its number.
-    titled = [one for one, before in zip(titled, [(-2, ""), *titled], strict=False) if one[0] > before[0] + 1]
+    titled: list[tuple[int, str]] = []
+    last_title_row = None
+    for number, cells in rows:
+        name = _account_in(cells)
+        if name is None:
+            continue
+        # A title may give an account's name and then its number.
+        if last_title_row is None or number > last_title_row + 1:
+            titled.append((number, name))
+        last_title_row = number
     in_column = any(record["account"] for record in records)
     account = next((record["account"] for record in records if record["account"]), "")
     for record in records:
         above = bisect(titled, (int(record["row"]), ""))
         if not in_column and above:
-            account = titled[above - 1][1]
+            _, account = titled[above - 1]
         elif record["account"] and not record["total"]:
             account = record["account"]
         record["account"] = account
 
 
-def _account_in(row: Row) -> list[str]:
-    filled = [cell.strip() for cell in row[1] if cell.strip()]
+def _account_in(cells: list[str]) -> str | None:
+    """The name in a row such as ``Account: Super``, or None."""
+    filled = [cell.strip() for cell in cells if cell.strip()]
     label, _, name = ":".join(filled).partition(":")
-    return [name.strip(": ")] if len(filled) <= 2 and name and role_of(label) == "account" else []
+    return name.strip(": ") if len(filled) <= 2 and name and role_of(label) == "account" else None
 
 
 def _line(record: Record, kind: Kind, weight: float, headings: dict[str, str], decimal: str) -> Line:
+    """A row's figures, in the currency's main unit and not in cents or thousands."""
     multiple = multiple_in(headings.get("value", ""))
     shares = read_signed(record["shares"], decimal) * multiple_in(headings.get("shares", ""))
     price = _money(record, "close", headings, decimal)
@@ -226,7 +250,10 @@ def _line(record: Record, kind: Kind, weight: float, headings: dict[str, str], d
 
 
 def _signed(line: Line) -> Line:
-    """A short may be marked by a word, or by a minus on only one of its figures."""
+    """The line with a short's figures all negative.
+
+    A short may be marked by a word, or by a minus on only one of its figures.
+    """
     is_marked = line.record["side"].lower() in _SHORT
     if line.kind is Kind.DERIVATIVE and is_marked:
         # Its value may be a profit.
@@ -241,8 +268,10 @@ def _is_garbled(text: str) -> bool:
 
 
 def _rounding(text: str, decimal: str) -> float:
-    """Half of the last digit."""
-    return 0.5 * 0.1 ** min(sum(map(str.isdigit, text.partition(decimal)[2])), 6)
+    """The most that rounding can have moved a figure: half of its last digit."""
+    _, _, fraction = text.partition(decimal)
+    decimal_places = sum(map(str.isdigit, fraction))
+    return 0.5 * 0.1 ** min(decimal_places, 6)
 
 
 def _as_future(line: Line) -> Line:
@@ -330,12 +359,9 @@ def _currency(record: Record, kind: Kind, headings: dict[str, str]) -> str:
     stated = marked.currency or currency_in(headings.get("value", ""))
     if record["value"] and (stated or is_base(headings["value"])):
         return stated
-    if (
-        record["value"]
-        and _letters(record["value_currency"]) in CURRENCIES
-        and "local" not in headings["value"].lower()
-    ):
-        return _letters(record["value_currency"])
+    of_amounts = _letters(record["value_currency"]) if record["value"] else ""
+    if of_amounts and of_amounts in CURRENCIES and "local" not in headings["value"].lower():
+        return of_amounts
     if kind is Kind.CASH and not record["value"]:
         words = re.split("[^A-Z]+", f"{record['ticker']} {record['name']}")
         return next((word for word in words if word in CURRENCIES), currency_of(record))
@@ -343,7 +369,10 @@ def _currency(record: Record, kind: Kind, headings: dict[str, str]) -> str:
 
 
 def _weights(records: list[Record], heading: str, decimal: str) -> list[float]:
-    """As fractions. Their sum tells 0.6 from 60, even under ``Weight (%)``: a spreadsheet stores 60% as 0.6."""
+    """The rows' weights, as fractions.
+
+    Their sum tells 0.6 from 60, even under ``Weight (%)``: a spreadsheet stores 60% as 0.6.
+    """
     texts = [record["weight"] for record in records]
     numbers = [read_signed(text.replace("%", ""), decimal) for text in texts]
     counted = [
@@ -357,20 +386,21 @@ def _weights(records: list[Record], heading: str, decimal: str) -> list[float]:
     in_per_cent = bool(re.search("%|per ?cent", heading, re.I)) or any("%" in text for text in texts)
     are_fractions = abs(total - 1) <= WEIGHT_TOLERANCE if in_per_cent else total <= 1 + WEIGHT_TOLERANCE
     if are_fractions and gross < MOST_GROSS:
-        bare = 1.0
-    elif in_per_cent or gross >= 90:
-        bare = 100
+        bare_divisor = 1.0
+    elif in_per_cent or gross >= _LEAST_GROSS_PER_CENT:
+        bare_divisor = 100
     else:
-        bare = math.nan
-    if math.isnan(bare) and not any(record["shares"] or record["value"] for record in records):
+        bare_divisor = math.nan
+    if math.isnan(bare_divisor) and not any(record["shares"] or record["value"] for record in records):
         raise DataError(
             f"{records[0]['place']}: the weights add up to {total:g}, so they are neither fractions nor per cents of "
             "a whole portfolio. Write them like 0.25 or 25%."
         )
-    return [number / (100 if "%" in text else bare) for text, number in zip(texts, numbers, strict=True)]
+    return [number / (100 if "%" in text else bare_divisor) for text, number in zip(texts, numbers, strict=True)]
 
 
 def _require_sound(line: Line, sizes: tuple[str, ...], decimal: str, table: Table) -> None:
+    """Refuse a stock's row that lacks its ticker, or whose size or price is no number."""
     record, separator = line.record, table.separator
     require_filled(record, ("ticker",))
     for role in sizes:
@@ -384,6 +414,7 @@ def _require_sound(line: Line, sizes: tuple[str, ...], decimal: str, table: Tabl
 
 
 def _is_worth(line: Line, price: float) -> bool:
+    """Whether the line's value is its shares at this price, but for rounding."""
     return abs(line.shares * price - line.value) <= VALUE_TOLERANCE * abs(line.value) + line.rounding
 
 
@@ -398,11 +429,9 @@ def _in_currency_of_price(line: Line, heading: str) -> Line:
     marked = split_unit(line.record["close"])[1] if suffix_of(line.record["ticker"]) else None
     named = (marked or Unit()).currency or currency_in(heading)
     is_unvalued = math.isnan(line.value) and line.price > 0
-    return (
-        line._replace(currency=named)
-        if named and (is_unvalued or (line.currency and _is_worth(line, line.price)))
-        else line
-    )
+    if named and (is_unvalued or (line.currency and _is_worth(line, line.price))):
+        return line._replace(currency=named)
+    return line
 
 
 def _is_option_by_size(line: Line) -> bool:
@@ -414,11 +443,9 @@ def _is_option_by_size(line: Line) -> bool:
 def _is_bond(line: Line) -> bool:
     """Its price is for a hundred dollars of face value. A stock's price in cents looks the same, but for its name."""
     is_per_hundred = abs(line.shares * line.price / 100 - line.value) <= BOND_TOLERANCE * abs(line.value)
-    return (
-        is_per_hundred
-        and line.price < DEAREST_BOND
-        and bool(_BOND.search(f"{name_of(line.record)} {line.record['class']}"))
-    )
+    if not (is_per_hundred and line.price < DEAREST_BOND):
+        return False
+    return bool(_BOND.search(f"{name_of(line.record)} {line.record['class']}"))
 
 
 def _with_true_price(line: Line, decimal: str) -> Line:
@@ -427,10 +454,12 @@ def _with_true_price(line: Line, decimal: str) -> Line:
     excess = abs(product - line.value) - VALUE_TOLERANCE * abs(line.value) - 2 * line.rounding
     if not excess > 0:
         return line
-    step = max(_rounding(line.record["close"], decimal), 0.005 if round(line.price, 2) == line.price else 0)
+    # A price in whole cents may have been rounded to them, however many zeros follow.
+    half_cent = 0.005 if round(line.price, 2) == line.price else 0
+    price_rounding = max(_rounding(line.record["close"], decimal), half_cent)
     quoted_in = currency_of(line.record) or currency_of_market(suffix_of(line.record["ticker"]))
     in_two_currencies = quoted_in not in ("", line.currency or HOME) or abs(line.rate - 1) > 0
-    if line.shares and (in_two_currencies or excess <= abs(line.shares) * step):
+    if line.shares and (in_two_currencies or excess <= abs(line.shares) * price_rounding):
         return line._replace(price=line.value / line.shares)
     raise DataError(
         f"{line.record['place']}: {line.shares:,.0f} {line.record['ticker']} at {line.price:g} is {product:,.2f}, "

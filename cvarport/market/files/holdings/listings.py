@@ -14,6 +14,7 @@ _NO_PLACE = re.compile(r"[\W\d]*|n/?a|smart|(listed )?(equit|share|stock|securit
 
 
 def currency_of(record: Record) -> str:
+    """The code of the currency in a row's own column. Empty if it names none."""
     unit = unit_named(record["currency"])
     if unit is not None:
         return unit.currency
@@ -21,10 +22,10 @@ def currency_of(record: Record) -> str:
 
 
 def markets_of(stocks: list[Record]) -> list[str]:
-    """Each one's suffix, or nothing if its row does not say.
+    """Each stock's market, as its suffix, or nothing if its row does not say.
 
-    An ISIN or a country is the company's, and it may be listed elsewhere, so the exchange and the currency come
-    first. One currency on every row may be only that of the accounts, so it comes last.
+    An ISIN or a country is the company's, and it may be listed elsewhere, so the exchange and the currency come first.
+    One currency on every row may be only that of the accounts, so it comes last.
     """
     currencies_differ = len(set(map(currency_of, stocks)) - {""}) > 1
     exchanges = [market_of_exchange(record["exchange"], currency_of(record)) for record in stocks]
@@ -37,12 +38,20 @@ def markets_of(stocks: list[Record]) -> list[str]:
         by_currency = market_of_currency(currency) if currency else ""
         by_isin = _market_of_isin(record["isin"], currency)
         strange_exchange = "" if _NO_PLACE.fullmatch(record["exchange"]) else UNKNOWN
+        by_ticker = ASX if _MARKED_ASX.search(record["label"]) else suffix_of(record["ticker"])
+        # Where other rows name the ASX or Australia, a place that is not recognised is somewhere else.
+        by_exchange, by_country = exchange, country
+        if not exchange and names_asx:
+            by_exchange = strange_exchange
+        if not country and names_australia and not _NO_PLACE.fullmatch(record["country"]):
+            by_country = UNKNOWN
+        # The first that says anything decides.
         evidence = [
-            ASX if _MARKED_ASX.search(record["label"]) else suffix_of(record["ticker"]),
-            exchange or (strange_exchange if names_asx else ""),
+            by_ticker,
+            by_exchange,
             by_currency if currencies_differ else "",
             by_isin,
-            country or (UNKNOWN if names_australia and not _NO_PLACE.fullmatch(record["country"]) else ""),
+            by_country,
             by_currency or strange_exchange,
         ]
         markets.append(next(filter(None, evidence), ""))

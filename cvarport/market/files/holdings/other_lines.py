@@ -26,6 +26,9 @@ from cvarport.market.files.lists.tables import Table
 from cvarport.market.statement import SAVED_HEADINGS, OtherKind, OtherLine
 from cvarport.market.tickers import name_some, suffix_of
 
+# A foreign amount is taken as converted if it comes within this share of the value that its weight implies.
+_CONVERSION_TOLERANCE = 0.02
+
 
 def in_one_currency(lines: list[Line], summary: list[Line]) -> tuple[str | None, list[Line], list[Line]]:
     """The statement's currency, if it names one, and its lines and its summary's with their values in that."""
@@ -37,12 +40,17 @@ def in_one_currency(lines: list[Line], summary: list[Line]) -> tuple[str | None,
     currency = max(named, key=named.__getitem__, default=None)
     weighed = [line for line in stocks if line.currency in ("", currency) and line.worth > 0 and line.weight > 0]
     size = sum(line.worth for line in weighed) / sum(line.weight for line in weighed) if weighed else math.nan
-    lines, summary = ([_converted(line, currency or HOME, size) for line in some] for some in (lines, summary))
+    base = currency or HOME
+    lines = [_converted(line, base, size) for line in lines]
+    summary = [_converted(line, base, size) for line in summary]
     return currency, lines, summary
 
 
 def _converted(line: Line, base: str, size: float) -> Line:
-    """By the row's rate if its heading says which way up that is, or else by its weight in a book of this `size`."""
+    """The line with its value in the `base` currency.
+
+    That is by the row's rate if its heading says which way up it is, or else by its weight in a book of this `size`.
+    """
     product = line.shares if line.kind is Kind.CASH else line.shares * line.price
     if line.currency in ("", base):
         is_priced_in_base = line.kind is Kind.FOREIGN and math.isnan(line.value) and line.currency
@@ -58,11 +66,8 @@ def _converted(line: Line, base: str, size: float) -> Line:
     if line.rate_is_to_base:
         value = local * line.rate
     elif not math.isnan(value):
-        exact = [
-            amount
-            for amount in (local, local * line.rate, local / line.rate)
-            if abs(amount - value) <= 0.02 * abs(value)
-        ]
+        conversions = (local, local * line.rate, local / line.rate)
+        exact = [amount for amount in conversions if abs(amount - value) <= _CONVERSION_TOLERANCE * abs(value)]
         value = min(exact, key=lambda amount: abs(amount - value), default=value)
     return line._replace(kind=kind, value=value, local=local, exposure=math.nan)
 
@@ -97,13 +102,17 @@ def _with_futures_weighed(lines: list[Line]) -> list[Line]:
     futures = {id(line): line.weight for line in lines if line.kind is Kind.DERIVATIVE and is_future(line.record)}
     total = sum(line.weight for line in lines if not math.isnan(line.weight))
     is_counted = abs(total - 1) < abs(total - sum(futures.values()) - 1)
-    return [
-        line._replace(exposure=line.weight, weight=line.weight if is_counted else 0.0) if id(line) in futures else line
-        for line in lines
-    ]
+    weighed = []
+    for line in lines:
+        if id(line) in futures:
+            weighed.append(line._replace(exposure=line.weight, weight=line.weight if is_counted else 0.0))
+        else:
+            weighed.append(line)
+    return weighed
 
 
 def _own_currency(line: Line) -> str:
+    """The currency that a balance is held in, or that a security trades in."""
     if line.kind in (Kind.CASH, Kind.FOREIGN_CASH):
         named = [word for word in name_of(line.record).replace("_", " ").split() if word in CURRENCIES]
         return next(iter(named), currency_of(line.record) or line.currency)
@@ -128,7 +137,8 @@ def _other_line(line: Line, kind: Kind, base: str) -> OtherLine:
         price = line.price
     # Its value is in a currency that the file has no rate for.
     if terms and math.isnan(price) and math.isnan(line.value) and line.shares:
-        price = abs(line.local / line.shares) / (line.multiplier if line.multiplier > 0 else terms.usual_multiplier)
+        multiplier = line.multiplier if line.multiplier > 0 else terms.usual_multiplier
+        price = abs(line.local / line.shares) / multiplier
     return OtherLine(
         name,
         cast(OtherKind, kind.name.lower()),

@@ -21,7 +21,7 @@ def without_lots(lines: list[Line]) -> list[Line]:
 
 
 def position_of(parcels: list[Line]) -> tuple[float, float, float, float]:
-    """Shares, price, value and weight."""
+    """The shares, price, value and weight of one stock's parcels together."""
     names = {line.record["name"].split(" ")[0].lower() for line in parcels} - {""}
     if len(names) == len(parcels) > 1 and len({line.price for line in parcels if line.price > 0}) != 1:
         record = parcels[-1].record
@@ -40,6 +40,7 @@ def position_of(parcels: list[Line]) -> tuple[float, float, float, float]:
 
 
 def _without_repeats(lines: list[Line]) -> list[Line]:
+    """One stock's rows that count: its summary if it has one, or else all its parcels."""
     summaries = [line for line in lines if line.record["level"].lower() in ("summary", "position")]
     if summaries:
         return summaries

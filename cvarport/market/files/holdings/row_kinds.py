@@ -58,6 +58,8 @@ _UNLISTED_CLASS = re.compile(r"bond|fixed|unlisted|other", re.I)
 
 
 class Kind(Enum):
+    """What a row is. Each value is how a note describes it."""
+
     STOCK = "a stock"
     CASH = "cash"
     DERIVATIVE = "a derivative"
@@ -88,20 +90,21 @@ def kinds_of(records: list[Record]) -> list[tuple[Kind, str]]:
 
 
 def is_owed(record: Record, kind: Kind) -> bool:
-    """Statements often print what is owed without its minus sign."""
+    """Whether the row is a liability. Statements often print what is owed without its minus sign."""
     words = name_of(record)
     is_net = re.search(r"receivable|\bnet\b", words, re.I)
     return kind is Kind.LOAN or (kind is Kind.ACCRUAL and bool(_OWED.search(words)) and not is_net)
 
 
 def is_future(record: Record) -> bool:
+    """Whether a derivative's row is a future, and not an option on one."""
     words = f"{record['class']} {name_of(record)}"
     is_option = re.search(r"\b(opt|options?|put|call)\b", words, re.I) or terms_of(record)
     return bool(_FUTURE.search(words) or is_spi_code(record["ticker"])) and not is_option
 
 
 def terms_of(record: Record) -> OptionTerms | None:
-    """An option's, from their own columns or else from its description."""
+    """An option's terms, from their own columns or else from its description. None if neither gives them."""
     is_american = currency_of(record) == "USD"
     if not record.get("strike"):
         return terms_in(name_of(record), is_american) if re.search(r"\d", name_of(record)) else None
@@ -114,28 +117,35 @@ def terms_of(record: Record) -> OptionTerms | None:
 
 
 def is_option_under_stock(record: Record) -> bool:
-    """It has its underlying's code, and a strike or an option's name. Its terms need not be complete."""
+    """Whether the row has a stock's code, but a strike or an option's name. Its terms may be incomplete."""
     has_strike = (read_number(record.get("strike", "")) or 0) > 0
     return len(record["ticker"]) == 3 and bool(has_strike or _DATED_OPTION.search(record["name"]))
 
 
 def name_of(record: Record) -> str:
+    """What to call the row: its label and name, or else its class or its first cell."""
     words = record["name"] if record["name"].startswith(record["label"]) else f"{record['label']} {record['name']}"
     return words.strip() or record["class"] or record["words"]
 
 
 def left_out(record: Record, kind: Kind) -> str:
-    """The row, for a note."""
+    """The row's name and kind, for a note that it was left out."""
     return f"{shorten(name_of(record), 50, placeholder='…')} ({kind.value})"
 
 
 def balance_kind(words: str) -> Kind | None:
     """A loan, an accrual or cash, if the words say so."""
-    patterns = {Kind.ACCRUAL: _ACCRUAL, Kind.LOAN: _LOAN, Kind.CASH: _CASH_WORD}
-    return next((kind for kind, pattern in patterns.items() if pattern.search(words)), None)
+    if _ACCRUAL.search(words):
+        return Kind.ACCRUAL
+    if _LOAN.search(words):
+        return Kind.LOAN
+    if _CASH_WORD.search(words):
+        return Kind.CASH
+    return None
 
 
 def _kind(record: Record, beside_codes: bool) -> Kind:
+    """What a row is, by the first test that it passes. `beside_codes` says that other rows have codes for tickers."""
     ticker = record["ticker"]
     if _is_company(record):
         return Kind.STOCK
@@ -153,14 +163,7 @@ def _kind(record: Record, beside_codes: bool) -> Kind:
         return Kind.STOCK
     if _is_cash(record):
         return Kind.CASH
-    if (
-        _DERIVATIVE_CLASS.search(record["class"])
-        or _is_derivative_code(ticker)
-        or (len(ticker) > 4 and _DERIVATIVE_CLASS.fullmatch(ticker))
-        or ((len(ticker) > 3 or not ticker) and _DERIVATIVE_NAME.search(name_of(record)))
-        or (not ticker and _OPTION.search(record["name"]))
-        or (len(ticker) > 3 and re.search("derivative", record["group"], re.I))
-    ):
+    if _is_derivative(record):
         return Kind.DERIVATIVE
     is_sentence = len(ticker.split()) > 5 or (" " in ticker and beside_codes and not record["label"].isupper())
     is_unlisted = _UNLISTED_CLASS.search(record["class"]) and not looks_like_code(ticker)
@@ -175,6 +178,20 @@ def _is_company(record: Record) -> bool:
         return False
     shares, value, price = (read_number(record.get(role, "")) or math.nan for role in ("shares", "value", "close"))
     return price > 1 or abs(value / shares) > DEAREST_CURRENCY or "shares" not in record
+
+
+def _is_derivative(record: Record) -> bool:
+    """Whether its class, code, name or group says so. The last two do not overrule a code of up to three letters."""
+    ticker = record["ticker"]
+    if _DERIVATIVE_CLASS.search(record["class"]) or _is_derivative_code(ticker):
+        return True
+    if not ticker:
+        return bool(_DERIVATIVE_NAME.search(name_of(record)) or _OPTION.search(record["name"]))
+    if len(ticker) <= 3:
+        return False
+    if len(ticker) > 4 and _DERIVATIVE_CLASS.fullmatch(ticker):
+        return True
+    return bool(_DERIVATIVE_NAME.search(name_of(record)) or re.search("derivative", record["group"], re.I))
 
 
 def _is_derivative_code(ticker: str) -> bool:
@@ -197,6 +214,6 @@ def _is_cash(record: Record) -> bool:
     if looks_like_code(ticker):
         is_account = bool(re.search(r"\bcash\b.*\b(account|at bank)\b|\bbank account", record["name"], re.I))
         return is_account or (classed and read_number(record["close"]) == 1)
-    return classed or bool(
-        _CASH_WORD.search(name_of(record)) or re.fullmatch("australian dollars?", record["name"], re.I)
-    )
+    if classed or _CASH_WORD.search(name_of(record)):
+        return True
+    return bool(re.fullmatch("australian dollars?", record["name"], re.I))

@@ -23,7 +23,10 @@ _OTHER_DATE = re.compile(r"inception|opened|since|birth|listed|distribution|divi
 def statement_date(
     tables: list[Table], lines: list[Line], order: DateOrder | None, notes: list[str]
 ) -> pd.Timestamp | None:
-    """From a column or else from a title. Holdings on two dates are refused, as they would be added together."""
+    """The day of the holdings, from a column or else from a title. None if it is not stated, or is ambiguous.
+
+    Holdings on two dates are refused, as they would be added together.
+    """
     where = tables[0].where
     texts = list(dict.fromkeys(line.record["date"] for line in lines if is_date(line.record["date"])))
     stated = texts or _titled_dates(tables)
@@ -51,10 +54,12 @@ def _titled_dates(tables: list[Table]) -> list[str]:
     titles = [" ".join(cells) for _, cells in tables[0].titles]
     dated = [title for title in titles if _last_date(title) and not _OTHER_DATE.search(title)]
     best = sorted(dated, key=lambda title: not _AS_AT.search(title))[:1]
-    between = [" ".join(cells) for table in tables[:-1] for _, cells in table.rows[-3:] if sum(map(bool, cells)) < 3]
+    # A later table's title was read as one of the last rows of the table before it.
+    last_rows = [cells for table in tables[:-1] for _, cells in table.rows[-3:]]
+    between = [" ".join(cells) for cells in last_rows if sum(map(bool, cells)) < 3]
     return [_last_date(title) for title in [*best, *filter(_AS_AT.search, between)] if _last_date(title)]
 
 
 def _last_date(title: str) -> str:
-    """A period ends on the day that it describes."""
+    """The last date in a title, as a period ends on the day that it describes. Empty if there is none."""
     return next(filter(is_date, reversed(_DATE.findall(title))), "")

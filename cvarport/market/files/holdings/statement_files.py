@@ -66,6 +66,7 @@ def read_statement(
 def statement_in(
     every_table: list[Table], path: str | PathLike[str], date_order: DateOrder | None, account: str | None
 ) -> Statement:
+    """The statement in tables that have been read already. `path` names them in messages."""
     notes: list[str] = []
     tables = holdings_tables(every_table, notes)
     saved, tables[0] = saved_others(tables[0])
@@ -90,7 +91,12 @@ def statement_in(
     statement = Statement(positions, cash, cash_weight, date, (), currency, (*others, *saved))
     if only_weights:
         _check_weights(statement.total_weight, path, notes)
-    whose = wanted or ("all" if len({name.casefold() for name in accounts}) > 1 else min(accounts, default=""))
+    if wanted:
+        whose = wanted
+    elif len({name.casefold() for name in accounts}) > 1:
+        whose = "all"
+    else:
+        whose = min(accounts, default="")
     return replace(statement, notes=tuple(notes), account=whose)
 
 
@@ -110,7 +116,8 @@ def read_members(path: str | PathLike[str]) -> "tuple[pd.Series[float], dict[str
     """
     tables = holdings_tables(list(map(_with_capitalisation_as_value, read_tables(Path(path)))), notes=[])
     lines = without_lots(read_lines([(table, holdings_columns(table)) for table in tables], needs_sizes=False))
-    members = [line for line in in_one_currency(lines, [])[1] if line.kind in (Kind.STOCK, Kind.FOREIGN)]
+    _, lines, _ = in_one_currency(lines, [])
+    members = [line for line in lines if line.kind in (Kind.STOCK, Kind.FOREIGN)]
     if not members:
         raise DataError(f"The benchmark {path} lists no stocks.")
     statement_date(tables, members, None, notes=[])
@@ -127,7 +134,10 @@ def read_members(path: str | PathLike[str]) -> "tuple[pd.Series[float], dict[str
 
 
 def _with_capitalisation_as_value(table: Table) -> Table:
-    """The price is not needed, and may be in other units."""
+    """Read an index's capitalisations as values, if it gives no weights or values.
+
+    The price is not needed, and may be in other units.
+    """
     sized = [column for column, heading in enumerate(table.headings) if _CAPITALISATION.search(heading)]
     columns = figure_columns(table)
     if not sized or columns.keys() & {"weight", "value"}:
@@ -146,7 +156,7 @@ def _lines_of(account: str, lines: list[Line], notes: list[str]) -> list[Line]:
 
 
 def _summary(every_table: list[Table], kept: list[Table], lines: list[Line]) -> list[Line]:
-    """From the rest of the holdings' sheet, and from any name and amount that are not in the table's columns."""
+    """The totals and balances outside the holdings: on the rest of their sheet, or out of the table's columns."""
     read = {int(line.record["row"]) for line in lines}
     rows = list(kept[0].titles)
     for table in every_table:
@@ -183,23 +193,24 @@ def holdings_tables(tables: list[Table], notes: list[str]) -> list[Table]:
 
 
 def _require_no_headings(table: Table) -> None:
-    """A table in which none were found is read as tickers and shares, so it must not have a row of them."""
+    """Refuse a table with headings that were not recognised, as it would be read as tickers and shares."""
     rows = [cells for _, cells in [*table.titles, *table.rows[:2]]]
     worded = [cells for cells in rows if sum(map(is_text, cells)) > 1 and not any(map(is_number, cells))]
     widest = max((len(cells) for _, cells in table.rows), default=0)
-    if any(
-        len(cells) == widest and not any(map(is_number, cells)) and not re.search(r"\d", cells[1]) for cells in worded
-    ):
+    if any(len(cells) == widest and not re.search(r"\d", cells[1]) for cells in worded):
         raise table.refusal(f"{table.where} has no column that is known to hold tickers.", "ticker")
 
 
 def _figures_of(table: Table) -> list[bool]:
+    """Whether it has shares, values, prices and weights. Tables are ranked by these, in this order."""
     columns = figure_columns(table)
     return [role in columns for role in ("shares", "value", "close", "weight")]
 
 
 def _continues(table: Table, best: Table) -> bool:
-    return table.section == best.section and _figures_of(table)[0] == _figures_of(best)[0]
+    if table.section != best.section:
+        return False
+    return ("shares" in figure_columns(table)) == ("shares" in figure_columns(best))
 
 
 def _why_no_holdings(tables: list[Table]) -> DataError:
@@ -219,12 +230,16 @@ def _why_no_holdings(tables: list[Table]) -> DataError:
 
 
 def holdings_columns(table: Table) -> dict[str, int]:
-    """The day that a parcel was traded, or a stock last priced, is not the date of the statement."""
+    """The column of each role.
+
+    The day that a parcel was traded, or a stock last priced, is not the date of the statement.
+    """
     columns = figure_columns(table)
     heading = table.headings[columns["date"]] if "date" in columns else ""
     if re.search("trad|price|ex", heading, re.I):
         column = columns.pop("date")
-        return ({"acquired": column} if re.search("trad", heading, re.I) else {}) | columns
+        if re.search("trad", heading, re.I):
+            return {"acquired": column} | columns
     return columns
 
 

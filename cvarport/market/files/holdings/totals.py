@@ -43,7 +43,8 @@ def with_totals_met(lines: list[Line], summary: list[Line], notes: list[str]) ->
     met = _with_remainders(lines)
     for reading in _other_readings(lines):
         other = _with_remainders(reading)
-        met = other if len(other) < len(met) else met
+        if len(other) < len(met):
+            met = other
     held = np.nansum([abs(line.worth) for line in parts])
     for line in met[len(parts) :]:
         if line.value < -MOST_EXCESS * held:
@@ -71,6 +72,7 @@ def _with_subtotals_marked(lines: list[Line]) -> list[Line]:
 
 def _other_readings(lines: list[Line]) -> Iterator[list[Line]]:
     """What only a total can show: that it counts futures at their notional, and how foreign amounts are converted."""
+    # The power of the row's rate: 0 takes a foreign amount as it is, 1 multiplies and -1 divides. None skips it.
     for counts_futures, power in product((False, True), (None, 0, 1, -1)):
         reading = list(lines)
         for place, line in enumerate(lines):
@@ -82,11 +84,14 @@ def _other_readings(lines: list[Line]) -> Iterator[list[Line]]:
 
 
 def _with_remainders(lines: list[Line]) -> list[Line]:
-    """A total may be of a run of lines that ends or starts at it, of the first so many, or of all of one kind.
+    """The lines without their totals, and then a line for what each total has beyond them.
 
-    A net or grand total has every line since an earlier total.
+    A total may be of a run of lines that ends or starts at it, of the first so many, or of all of one kind. A net or
+    grand total has every line since an earlier total.
     """
     parts = [line for line in lines if line.kind is not Kind.TOTAL]
+    # sums[n] is the worth of the first n parts. A line's place is the number of parts up to it, and the bounds are
+    # the places of the totals, with both ends.
     sums = np.nancumsum([0, *(line.worth for line in parts)])
     rounding = math.fsum(line.rounding for line in parts)
     by_kind = [np.nansum([line.worth for line in parts if line.kind is kind]) for kind in Kind]
@@ -96,16 +101,18 @@ def _with_remainders(lines: list[Line]) -> list[Line]:
     for line, place in zip(lines, places, strict=True):
         if line.kind is not Kind.TOTAL or math.isnan(line.value):
             continue
-        found = math.fsum(remainder.value for remainder in remainders)
+        earlier_remainders = math.fsum(remainder.value for remainder in remainders)
         runs = np.concatenate([np.abs(sums - sums[place]), np.abs(by_kind), sums])
         if re.search(r"\b(net|grand|nav)\b", name_of(line.record), re.I):
             runs = np.abs([*(sums[bounds] - sums[place]), sums[-1]])
-        if np.abs(np.concatenate([runs, runs + found]) - abs(line.value)).min() <= rounding + line.rounding:
+        misses = np.abs(np.concatenate([runs, runs + earlier_remainders]) - abs(line.value))
+        if misses.min() <= rounding + line.rounding:
             continue
-        starts, ends = (bounds[bounds < place], place) if place else (0, bounds[1:])
-        gaps = line.value - (sums[ends] - sums[starts])
+        # A total closes a run of the lines above it or, if there are none, heads a run of those below.
+        run_sums = sums[place] - sums[bounds[bounds < place]] if place else sums[bounds[1:]] - sums[0]
+        gaps = line.value - run_sums
         # A total of everything so far includes the remainders of earlier ones.
-        gaps[:1] -= found
+        gaps[:1] -= earlier_remainders
         nearest = int(np.abs(gaps).argmin())
         run = parts[bounds[nearest] : place] if place else parts[: bounds[nearest + 1]]
         accounts = {part.record["account"] for part in run}
@@ -120,6 +127,7 @@ def summary_lines(rows: list[Row], decimal: str) -> list[Line]:
     lines: list[Line] = []
     headings: list[str] = []
     figures_by_row = [[cell for cell in cells if is_number(cell.strip("()"))] for _, cells in rows]
+    # A block is a row of words and the rows of figures under it.
     blocks = np.cumsum([not figures for figures in figures_by_row]).tolist()
     heights = Counter(blocks)
     for (_, cells), figures, block in zip(rows, figures_by_row, blocks, strict=True):
@@ -136,12 +144,17 @@ def summary_lines(rows: list[Row], decimal: str) -> list[Line]:
         currency = next((label for label in labels if label in CURRENCIES), "")
         headed = [(heading, cell) for heading, cell in zip(headings, cells, strict=False) if cell in figures]
         closing = figures if len(figures) == 1 else [cell for heading, cell in headed if _is_closing(heading)]
-        named = [summary_line(label, closing[-1], currency, decimal) for label in reversed(labels) if closing]
+        beside = [summary_line(label, closing[-1], currency, decimal) for label in reversed(labels) if closing]
         under = [summary_line(heading, cell, currency, decimal) for heading, cell in headed if heights[block] == 2]
-        lines += list(filter(None, named))[:1] or list(filter(None, under))
+        nearest = next(filter(None, beside), None)
+        if nearest is not None:
+            lines.append(nearest)
+        else:
+            lines += filter(None, under)
     return lines
 
 
 def _is_closing(heading: str) -> bool:
+    """Whether a heading is over a balance at the end of the period."""
     words = set(heading.lower().split())
     return bool(words & {"total", "value", "balance", "amount"}) and not words & {"prior", "beginning", "opening"}

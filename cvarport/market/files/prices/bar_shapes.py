@@ -8,12 +8,16 @@ import numpy as np
 
 from cvarport.numerics.arrays import Floats, Mask
 
-# Real files have the odd bar that is wrong.
+# The share of bars that must fit an order of columns. Real files have the odd bar that is wrong.
 MOST_BARS = 0.9
+# The median of high over low, beyond which four columns are not one stock's bars. A judgement.
 WIDEST_USUAL_RANGE = 1.5
 # A day's range is about two daily moves. Different stocks soon drift further apart than that.
 MOST_MOVES_IN_RANGE = 4
+# Opens and closes are called swapped only on this many days, if the gaps overnight are this many times what they would
+# be the other way round. Both are judgements: lower ones would catch more swaps, and refuse more sound files.
 DAYS_TO_TELL_OPEN_FROM_CLOSE = 20
+_SWAPPED_GAP_RATIO = 1.5
 
 
 class Order(NamedTuple):
@@ -38,7 +42,10 @@ def share_within(bars: Floats, high: int, low: int, inner: int) -> float:
 
 
 def fitting_orders(bars: Floats) -> list[Order]:
-    """The orders that fit best, if they fit most bars. The open is taken to come before the close."""
+    """The orders of the columns of `bars`, of shape (bars, 4), that fit best, if they fit most bars.
+
+    The open is taken to come before the close.
+    """
     prices = _complete(bars)
     if not prices.size:
         return list(_ORDERS)
@@ -62,13 +69,18 @@ def _within(inner: Floats, high: Floats, low: Floats) -> Mask:
 
 
 def open_is_close(opens: Floats, closes: Floats, stocks: np.ndarray, days: np.ndarray) -> bool:
-    """A day opens near the close before it. If it closes near the open before it, the two are swapped."""
+    """Whether the opens and closes are swapped. Each array has one entry a bar.
+
+    A day opens near the close before it. If it closes near the open before it, the two are swapped.
+    """
     by_day = np.lexsort((days, stocks))
     following = (stocks[by_day][1:] == stocks[by_day][:-1]) & (days[by_day][1:] > days[by_day][:-1])
     overnight = np.abs(np.log(opens[by_day][1:] / closes[by_day][:-1]))
     swapped = np.abs(np.log(closes[by_day][1:] / opens[by_day][:-1]))
     usable = following & ~np.isnan(overnight + swapped)
-    return bool(usable.sum() >= DAYS_TO_TELL_OPEN_FROM_CLOSE and overnight[usable].sum() > 1.5 * swapped[usable].sum())
+    if usable.sum() < DAYS_TO_TELL_OPEN_FROM_CLOSE:
+        return False
+    return bool(overnight[usable].sum() > _SWAPPED_GAP_RATIO * swapped[usable].sum())
 
 
 def are_one_stock(bars: Floats) -> bool:
@@ -81,11 +93,12 @@ def are_one_stock(bars: Floats) -> bool:
 
 
 def are_whole(values: Floats) -> bool:
+    """Whether all are whole numbers, leaving aside NaN."""
     return not np.any(values % 1 > 0)
 
 
 def are_volumes(values: Floats) -> bool:
-    """Whole numbers too large to be prices, or large and changing by a tenth on most days."""
+    """Whether a column is volumes: whole numbers too large for prices, or large and moving a tenth on most days."""
     values = values[~np.isnan(values)]
     if len(values) < 3 or not are_whole(values):
         return False

@@ -23,12 +23,16 @@ from cvarport.market.prices import MAX_CELLS, check_size
 from cvarport.numerics.arrays import Floats, Ints, Mask
 
 MAX_REPEATS = 1_000_000
+# The decimal mark is judged by only so many columns, to keep a wide table quick.
+_COLUMNS_FOR_DECIMAL_MARK = 50
 _NONE: Ints = np.empty(0, np.intp)
 
 
 @dataclass
 class SheetBars:
-    """`chunks` hold arrays of equal length: ``line``, ``date`` and ``ticker`` (as `Names` numbers them) and each field.
+    """The bars of one sheet, before their dates are read and they are joined to other sheets'.
+
+    `chunks` hold arrays of equal length: ``line``, ``date`` and ``ticker`` (as `Names` numbers them) and each field.
 
     `tickers` and `dates` have each number once. Money is in the main unit, and `currencies` has the stocks that the
     sheet gives in each. `series` are its tickers, if it is a table of statistics and not of stocks.
@@ -44,19 +48,21 @@ class SheetBars:
     series: list[str] = field(default_factory=list)
 
     def place_of_date(self, number: int) -> str:
+        """The sheet and row where a numbered date is first met, for a message."""
         chunk = next(chunk for chunk in self.chunks if number in chunk["date"])
         line = chunk["line"][chunk["date"] == number][0]
         return f"{self.where}, row {line}"
 
 
 def read_bars(sheet: Sheet, plain_field: str, names: Names, tally: Tally) -> SheetBars:
+    """Find a sheet's layout and read its bars. `plain_field` is what a column holds if its heading is only a ticker."""
     layout = find_layout(sheet, plain_field)
     columns = [column for series in layout.series for name, column in series.fields.items() if name in PRICE_FIELDS]
-    decimal = layout.body.decimal_mark(columns[:50], sheet.separator)
+    decimal = layout.body.decimal_mark(columns[:_COLUMNS_FOR_DECIMAL_MARK], sheet.separator)
     if decimal is None and plain_field != "volume":
         raise DataError(f"{sheet.where}: the comma in numbers like 1,234 could be a decimal mark. Use decimal points.")
     decimal = decimal or "."
-    tickers = [names.tickers.number_of(one.ticker) for one in layout.series if isinstance(one.ticker, str)]
+    tickers = [names.tickers.number_of(stock.ticker) for stock in layout.series if isinstance(stock.ticker, str)]
     check_size(len(layout.body), len(tickers), sheet.where)
     simulated = any("(simulated)" in cell for row in layout.header for cell in row)
     bars = SheetBars(sheet.where, layout.notes, simulated, np.array(tickers, np.intp), _NONE)
@@ -85,7 +91,10 @@ def _joined(known: Ints, numbers: np.ndarray) -> Ints:
 
 
 def _require_size(bars: SheetBars, days: int, places: int, tally: Tally) -> None:
-    """`places` are those read for a stock on a date, filled or not. Repeated ones add no days and no stocks."""
+    """Refuse a sheet that has grown past the limits.
+
+    `places` are those read for a stock on a date, filled or not. Repeated ones add no days and no stocks.
+    """
     check_size(days, len(bars.tickers), bars.where)
     # Two downloads of the same days may have been pasted together.
     repeats = places - 2 * days * len(bars.tickers)
@@ -101,6 +110,7 @@ def _add_chunk(
     currencies: list[np.ndarray],
     names: Names,
 ) -> None:
+    """Add a block's bars to the sheet's: one for each row and series in which any field has a value."""
     filled = ~reduce(np.logical_and, map(np.isnan, fields.values()))
     counts = filled.sum(axis=1)
     if isinstance(series[0].ticker, int):
@@ -109,12 +119,12 @@ def _add_chunk(
         ticker = tickers.astype(np.int32).repeat(counts)
     else:
         ticker = np.broadcast_to(bars.tickers.astype(np.int32), filled.shape)[filled]
-    if len({one.date for one in series}) == 1:
+    if len({stock.date for stock in series}) == 1:
         dates = block.labels[series[0].date]
         bars.dates = _joined(bars.dates, dates[counts > 0])
         date = dates.astype(np.int32).repeat(counts)
     else:
-        date = np.column_stack([block.labels[one.date] for one in series]).astype(np.int32)[filled]
+        date = np.column_stack([block.labels[stock.date] for stock in series]).astype(np.int32)[filled]
         bars.dates = _joined(bars.dates, date)
     chunk = {"line": block.rows.lines.astype(np.int32).repeat(counts), "date": date, "ticker": ticker}
     bars.chunks.append(chunk | {name: table[filled] for name, table in fields.items()})
@@ -139,17 +149,20 @@ def _read_fields(
     block: Columns, series: list[StockColumns], decimal: str, units: dict[int, Unit], names: Names, where: str
 ) -> tuple[dict[str, Floats], list[np.ndarray]]:
     """Each field's values, and the currencies of those that name any. All are of shape (rows, series)."""
-    having = {name: [number for number, one in enumerate(series) if name in one.fields] for name in PRICE_FIELDS}
+    having = {name: [number for number, stock in enumerate(series) if name in stock.fields] for name in PRICE_FIELDS}
     fields = {}
     currencies = []
     part = slice(0, 0)
-    for name in filter(having.__getitem__, PRICE_FIELDS):
+    for name in PRICE_FIELDS:
+        if not having[name]:
+            continue
+        # The block's numbers lie field by field, as `price_columns` lists them.
         part = slice(part.stop, part.stop + len(having[name]))
-        own = [series[number] for number in having[name]]
+        stocks = [series[number] for number in having[name]]
         values = block.numbers[:, part]
-        marks = _read_words(values, block.unread[:, part], block, own, name, decimal, where)
+        marks = _read_words(values, block.unread[:, part], block, stocks, name, decimal, where)
         if name in MONEY_FIELDS:
-            unit = cell_units(block, own, name, units, marks, names.currencies.texts, where)
+            unit = cell_units(block, stocks, name, units, marks, names.currencies.texts, where)
             in_subunits = unit["per_main"] > 1
             if in_subunits.any():
                 # Rounding makes 2620.2 cents the very number that 26.202 dollars is.
@@ -163,6 +176,7 @@ def _read_fields(
 
 
 def _widened(table: np.ndarray, columns: list[int], width: int, blank: object) -> np.ndarray:
+    """The table at its full `width`, with its own values in these `columns` and `blank` in the rest."""
     if len(columns) == width:
         return table
     wide = np.full((len(table), width), blank, table.dtype)

@@ -21,12 +21,17 @@ from cvarport.market.files.prices.stock_columns import StockColumns
 from cvarport.market.tickers import name_some
 from cvarport.numerics.arrays import Floats
 
+# A table with more columns is taken to be of many stocks, without a check.
 MOST_FIELDS = 20
+# Only so many stocks' bars are checked against their headings, to keep a wide table quick.
 STOCKS_CHECKED = 20
 
 
 def assumed_headings(body: Head, date: int, where: str) -> list[str]:
-    """Without headings, only end-of-day rows are certain: code and date, one or four prices, and perhaps volume."""
+    """Headings for a table that has none.
+
+    Without headings, only end-of-day rows are certain: code and date, one or four prices, and perhaps volume.
+    """
     filled = body.filled_width()
     if filled not in (3, 4, 6, 7) or date > 1 or not any(map(is_text, body.column(1 - date))):
         raise DataError(f"{where} has no headings. Add a first row that names the date column and the stocks.")
@@ -38,10 +43,13 @@ def assumed_headings(body: Head, date: int, where: str) -> list[str]:
         fields = ["volume", "close"]
     elif filled in (4, 7):
         fields.append("volume")
-    return [*(["ticker", "date"] if date else ["date", "ticker"]), *fields, *[""] * (body.width - filled)]
+    labels = ["ticker", "date"] if date else ["date", "ticker"]
+    blanks = [""] * (body.width - filled)
+    return labels + fields + blanks
 
 
 def _bar_headings(bars: Floats, body: Head, series: StockColumns, where: str) -> list[str]:
+    """The names of four columns of prices, from the order that their numbers fit."""
     orders = fitting_orders(bars)
     order = USUAL_ORDER if USUAL_ORDER in orders else next(iter(orders), None)
     if order is None or (order != USUAL_ORDER and len({other.close for other in orders}) > 1):
@@ -67,26 +75,28 @@ def _open_is_close(opens: Floats, closes: Floats, body: Head, series: StockColum
 def check_headings(body: Head, series: list[StockColumns], where: str) -> list[str]:
     """Refuse headings that the bars contradict. Returns notes."""
     outside = False
-    for one in series[:STOCKS_CHECKED]:
-        if not set(USUAL_ORDER._fields) <= one.fields.keys():
+    for stock in series[:STOCKS_CHECKED]:
+        if not set(USUAL_ORDER._fields) <= stock.fields.keys():
             continue
-        bars = body.positive_numbers([one.fields[name] for name in USUAL_ORDER._fields])
+        bars = body.positive_numbers([stock.fields[name] for name in USUAL_ORDER._fields])
         opening, high, low, close = USUAL_ORDER
         # The high and low may be swapped with each other without harm.
-        if any(share_within(bars, *bounds, close) >= MOST_BARS for bounds in ((high, low), (low, high))):
-            if _open_is_close(bars[:, opening], bars[:, close], body, one):
+        if share_within(bars, high, low, close) >= MOST_BARS or share_within(bars, low, high, close) >= MOST_BARS:
+            if _open_is_close(bars[:, opening], bars[:, close], body, stock):
                 raise DataError(
                     f"{where}: the headings Open and Close look swapped, as each close is near the open before it. "
                     "Correct them."
                 )
-        elif share_within(bars, high, low, opening) < MOST_BARS and _has_close_elsewhere(bars, body, one):
+        elif share_within(bars, high, low, opening) < MOST_BARS and _has_close_elsewhere(bars, body, stock):
             raise DataError(
                 f"{where}: the headings do not fit the numbers, which have high ≥ open, close ≥ low only in another "
                 "order. Correct the headings."
             )
         else:
             outside = True
-    return [f"{where}: closes lie outside the day's high and low, as adjusted ones can. Check them."] if outside else []
+    if outside:
+        return [f"{where}: closes lie outside the day's high and low, as adjusted ones can. Check them."]
+    return []
 
 
 def _has_close_elsewhere(bars: Floats, body: Head, series: StockColumns) -> bool:

@@ -15,6 +15,7 @@ from cvarport.numerics.arrays import Floats, Ints, Mask
 
 # `read_number` knows more, but a column with any other word in it is read a cell at a time.
 _USUAL_BLANKS = ["", "null", "NA", "N/A", "#N/A", "NaN", "-"]
+# With fewer labels than this to a column, converters are used in place of types. It changes only the speed.
 _LABELS_PER_TYPED_COLUMN = 1_000
 
 
@@ -29,6 +30,7 @@ class Columns:
 
     @classmethod
     def of(cls, rows: Rows, labels: dict[int, Labels], figures: list[int], decimal: str) -> Self:
+        """Cut rows into their columns. `labels` numbers the texts of each of its columns; `figures` are of numbers."""
         frame = _with_labels_numbered(rows, labels, figures, decimal)
         columns = frame.columns.to_numpy()
         table = frame.to_numpy()
@@ -48,7 +50,7 @@ class Columns:
 
 
 def texts_in(rows: Rows, columns: list[int]) -> np.ndarray:
-    """Of shape (rows, columns), and empty where a row is too short."""
+    """The cells of these columns as written, of shape (rows, columns), and empty where a row is too short."""
     return _cut(rows, columns, dtype=object, na_filter=False)[columns].to_numpy()
 
 
@@ -67,6 +69,7 @@ def _with_labels_numbered(rows: Rows, labels: dict[int, Labels], figures: list[i
 
 
 def _cut(rows: Rows, columns: list[int], **options: Any) -> pd.DataFrame:
+    """These columns of the rows, as `pandas.read_csv` reads them with the `options`."""
     texts = rows.padded(max(columns) + 1)
     # pandas would end a cell at a null character, and so read part of a damaged number.
     block = (ROW_END.join(texts) + ROW_END).replace("\0", "\ufffd")

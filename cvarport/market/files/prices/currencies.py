@@ -21,11 +21,12 @@ MONEY_FIELDS = ("adjusted", "close", "dividend")
 _PAIR = re.compile(
     r"\b([A-Z]{3})(?: ?/ ?| per )?([A-Z]{3})\b|\$ ?1 ?=|(?i:exchange rate|\bper (A\$|\$A|AUD|australian dollar))"
 )
+# A `Unit`, as an element of an array.
 UNIT_CELL = np.dtype([("currency", "U3"), ("per_main", int)])
 
 
 def column_units(header: Grid, series: list[StockColumns]) -> dict[int, Unit]:
-    """By column. One that states no unit has that of its stock's close, or of the titles."""
+    """The unit of each column of money. One that states none has that of its stock's close, or of the titles."""
     titles = [row for row in header if _is_title(row, series)]
     headings = [row for row in header if row not in titles]
     titled = combined(unit_in_title(" ".join(row)) for row in titles)
@@ -33,25 +34,25 @@ def column_units(header: Grid, series: list[StockColumns]) -> dict[int, Unit]:
         re.search("exchange rates", row[0], re.I) and not re.search("price|clos", row[0], re.I) for row in header
     )
     units: dict[int, Unit] = {}
-    for one in series:
+    for stock in series:
         stated = {
-            name: combined(_unit_above(row[column], one.ticker) for row in headings)
-            for name, column in one.fields.items()
+            name: combined(_unit_above(row[column], stock.ticker) for row in headings)
+            for name, column in stock.fields.items()
             if name in MONEY_FIELDS
         }
         # An exchange rate's unit is that of the quote, and says nothing of the stocks beside it.
-        if is_rates or any(_is_pair(row[column]) for row in headings for column in one.fields.values()):
-            units |= {one.fields[name]: Unit() for name in stated}
+        if is_rates or any(_is_pair(row[column]) for row in headings for column in stock.fields.values()):
+            units |= {stock.fields[name]: Unit() for name in stated}
             continue
-        for name, own in stated.items():
-            unit = combined([own or stated.get("close") or stated.get("adjusted"), titled]) or Unit()
+        for name, heading_unit in stated.items():
+            unit = combined([heading_unit or stated.get("close") or stated.get("adjusted"), titled]) or Unit()
             # A heading that says "$" is not in the cents of a title.
-            units[one.fields[name]] = unit._replace(per_main=1) if own == Unit() else unit
+            units[stock.fields[name]] = unit._replace(per_main=1) if heading_unit == Unit() else unit
     return units
 
 
 def _is_pair(cell: str) -> bool:
-    """``A$1=USD``, ``AUD/USD``, ``USD per AUD`` or ``US dollar exchange rate``."""
+    """Whether a heading is a rate's: ``A$1=USD``, ``AUD/USD``, ``USD per AUD`` or ``US dollar exchange rate``."""
     pair = _PAIR.search(cell) if len(cell) > 5 else None
     return bool(pair and (pair[1] is None or {pair[1], pair[2]} <= CURRENCIES))
 
@@ -65,7 +66,7 @@ def _is_title(row: list[str], series: list[StockColumns]) -> bool:
 
 
 def _unit_above(cell: str, ticker: str | int) -> Unit | None:
-    """EUR and USD are also stocks, so a column's own ticker is no unit."""
+    """The unit in a cell over a column. EUR and USD are also stocks, so a column's own ticker is no unit."""
     # The P of A:BHPX(P) is for price, not pence.
     if ticker_in(cell) == ticker or re.search(r"\S\(P(#\w)?\)$", cell):
         return None
@@ -88,22 +89,23 @@ def cell_units(
 ) -> np.ndarray:
     """The unit of a field on each row, for each series: the cell's own mark, or its heading's, or its row's.
 
+    The result is of `UNIT_CELL`, and of shape (rows, series), or (1, series) if only the headings give units.
     `texts` are those that the block's labels number, in a column of currencies.
     """
-    found = np.array([units[one.fields[name]] for one in series], UNIT_CELL)[np.newaxis]
-    if any("currency" in one.fields for one in series):
-        places = [place for place, one in enumerate(series) if "currency" in one.fields]
+    by_cell = np.array([units[stock.fields[name]] for stock in series], UNIT_CELL)[np.newaxis]
+    if any("currency" in stock.fields for stock in series):
+        places = [place for place, stock in enumerate(series) if "currency" in stock.fields]
         labels = np.column_stack([block.labels[series[place].fields["currency"]] for place in places])
         codes, used = pd.factorize(labels.ravel())
         named = np.array([_currency_in(texts[label], where) for label in used], UNIT_CELL)
         by_row = np.full((len(labels), len(series)), np.array([Unit()], UNIT_CELL))
         by_row[:, places] = named[codes].reshape(labels.shape)
-        by_row["per_main"] = np.maximum(by_row["per_main"], found["per_main"])
-        found = np.where(found["currency"] == "", by_row, found)
+        by_row["per_main"] = np.maximum(by_row["per_main"], by_cell["per_main"])
+        by_cell = np.where(by_cell["currency"] == "", by_row, by_cell)
     if marks is not None:
-        marks["currency"] = np.where(marks["currency"] == "", found["currency"], marks["currency"])
-        found = np.where(marks["per_main"] > 0, marks, found)
-    return found
+        marks["currency"] = np.where(marks["currency"] == "", by_cell["currency"], marks["currency"])
+        by_cell = np.where(marks["per_main"] > 0, marks, by_cell)
+    return by_cell
 
 
 def marked_units(texts: list[str], codes: Ints, worded: Mask) -> np.ndarray | None:
@@ -142,5 +144,12 @@ def stated_currencies(named: dict[str, set[str]], tickers: Iterable[str]) -> tup
             if by_ticker.setdefault(ticker, currency) != currency:
                 raise DataError(f"{ticker} is priced in both {by_ticker[ticker]} and {currency}. Use one currency.")
     stocks = [ticker for ticker in tickers if not pair_of(ticker)]
-    used = {by_ticker.get(ticker) or (None if suffix_of(ticker) else HOME) for ticker in stocks}
-    return (used.pop(), {}) if by_ticker and len(used) == 1 and None not in used else (None, by_ticker)
+    used: set[str | None] = set()
+    for ticker in stocks:
+        if by_ticker.get(ticker):
+            used.add(by_ticker[ticker])
+        else:
+            used.add(None if suffix_of(ticker) else HOME)
+    if by_ticker and len(used) == 1 and None not in used:
+        return used.pop(), {}
+    return None, by_ticker

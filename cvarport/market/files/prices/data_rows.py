@@ -14,6 +14,7 @@ from cvarport.market.files.text.rows import Rows
 from cvarport.market.files.text.sheets import Sheet
 from cvarport.numerics.arrays import Mask
 
+# The size of a block, which trades calls to pandas against memory.
 CELLS_AT_ONCE = 2_000_000
 MAX_UNDATED_ROWS = 100_000
 MAX_UNDATED_CELLS = 10_000_000
@@ -22,6 +23,7 @@ MAX_UNDATED_CELLS = 10_000_000
 def data_rows(
     sheet: Sheet, layout: Layout, decimal: str, names: Names, notes: list[str], tally: Tally
 ) -> Iterator[Columns]:
+    """A sheet's data, a block at a time, cut into the columns that its layout asks for."""
     sieve = _Sieve(sheet.where, layout, tally)
     short: list[int] = []
     count = 0
@@ -34,7 +36,9 @@ def data_rows(
         kept = sieve.kept(rows, names.dates.are_dates(block.labels[layout.series[0].date]))
         if not kept.all():
             block = block[kept]
-        short = short[:2] + block.rows.lines[block.rows.widths < layout.width][:2].tolist()
+        # Two lines are enough to show that a short row is not alone.
+        is_short = block.rows.widths < layout.width
+        short = short[:2] + block.rows.lines[is_short][:2].tolist()
         count += len(block.rows)
         yield from waiting
         waiting = [block] if block.rows else []
@@ -47,7 +51,10 @@ def data_rows(
 
 
 def _blocks(sheet: Sheet, layout: Layout) -> Iterator[Rows]:
-    """Short rows under a wide heading take far more room as a table than as text."""
+    """The rows from the first of the data, in blocks of about `CELLS_AT_ONCE` cells.
+
+    Short rows under a wide heading take far more room as a table than as text.
+    """
     step = CELLS_AT_ONCE // layout.width + 1
     for rows in sheet.blocks:
         for first in range(rows.lines.searchsorted(layout.line), len(rows), step):
@@ -67,7 +74,7 @@ class _Sieve:
         self.first_remark = 0
 
     def kept(self, rows: Rows, dated: Mask) -> Mask:
-        """`dated` marks the rows that are known to have a date."""
+        """Which rows are data. `dated` marks those that are known to have a date, and is changed in place."""
         # Each row of a long file may end in a few commas.
         padded = rows.widths > 2 * self.width + 10
         if padded.any():

@@ -19,7 +19,10 @@ _WITHOUT_DIGITS = str.maketrans("", "", "0123456789")
 
 @dataclass(slots=True)
 class Head:
-    """A folder may have thousands of files, so a column is tidied and searched only when it is asked for."""
+    """The cells of a sheet's first rows.
+
+    A folder may have thousands of files, so a column is tidied and searched only when it is asked for.
+    """
 
     cells: list[list[str]]  # by column
     _columns: dict[int, list[str]] = field(default_factory=dict)
@@ -28,7 +31,7 @@ class Head:
 
     @classmethod
     def of(cls, rows: Rows) -> Self:
-        """Blank columns at the right say nothing about the layout."""
+        """The head of these rows, without the blank columns at the right, which say nothing about the layout."""
         rows = rows.trimmed()
         width = rows.widths.max()
         cells = CELL_END.join(rows.padded(width)).split(CELL_END)
@@ -42,6 +45,7 @@ class Head:
         return len(self.cells)
 
     def below(self, row: int) -> "Head":
+        """The rows from this one down."""
         return Head([column[row:] for column in self.cells]) if row else self
 
     def dated(self, column: int) -> "Head":
@@ -60,7 +64,7 @@ class Head:
         return self._columns[column]
 
     def words(self, column: int) -> set[str]:
-        """The texts that are not plain numbers."""
+        """A column's distinct texts that are not plain numbers."""
         if column not in self._words:
             self._words[column] = set(_tidied(_not_plain(self.cells[column])))
         return self._words[column]
@@ -71,17 +75,18 @@ class Head:
         return any(float(cell) >= least for cell in plain)
 
     def filled_width(self) -> int:
+        """The number of columns up to the last that has anything in it."""
         return next(width for width in range(self.width, 0, -1) if any(map(str.strip, self.cells[width - 1])))
 
     def decimal_mark(self, columns: list[int], separator: str | None, most: int | None = None) -> str | None:
-        """By the first so many cells of these columns, row by row."""
+        """The decimal mark of these columns, by their first `most` cells, row by row. None if it is in doubt."""
         if not any("," in "".join(self.cells[column]) for column in columns):
             return "."
         rows = zip(*(self.cells[column] for column in columns), strict=True)
         return decimal_mark(islice(chain.from_iterable(rows), most), separator)
 
     def positive_numbers(self, columns: list[int]) -> Floats:
-        """Of shape (rows, columns), with NaN for text, and for the zeros that stand for no trade."""
+        """These columns' numbers, of shape (rows, columns). Text is NaN, as is a zero, which means no trade."""
         decimal = self.decimal_mark(columns, None, most=100) or "."
         for column in columns:
             if (column, decimal) not in self._numbers:
@@ -97,7 +102,7 @@ class Head:
 
 
 def _tidied(cells: Sequence[str]) -> list[str]:
-    """The rest of a long remark is slow to search."""
+    """The cells stripped and cut short: the rest of a long remark is slow to search."""
     texts = list(map(str.strip, cells))
     return [text[:LONG_CELL] for text in texts] if max(map(len, texts), default=0) > LONG_CELL else texts
 

@@ -17,7 +17,8 @@ def join_bars(sheets: list[SheetBars], names: Names, order: DateOrder | None) ->
     spellings = Spellings(names.dates.texts)
     # A file of a single day cannot settle its own date order, so it follows the other files when they all agree.
     evident = spellings.evident_order(np.concatenate([sheet.dates for sheet in sheets]))
-    order = order or (evident.pop() if len(evident) == 1 else None)
+    if not order and len(evident) == 1:
+        order = evident.pop()
     days = [spellings.read(sheet.dates, order, sheet.place_of_date).view(np.int64) for sheet in sheets]
     dates = np.sort(pd.unique(np.concatenate(days)))
     stocks = pd.unique(np.concatenate([sheet.tickers for sheet in sheets]))
@@ -27,6 +28,7 @@ def join_bars(sheets: list[SheetBars], names: Names, order: DateOrder | None) ->
     check_size(len(dates), len(tickers), "The price files")
     _require_one_spelling(dict(zip(tickers, stocks, strict=True)), sheets)
     index = pd.DatetimeIndex(dates.view("datetime64[D]"), name="Date")
+    # Each table is filled flat: a bar's place is the start of its date's row plus its stock's column.
     row_starts = np.empty(len(spellings.texts), np.intp)
     tables: dict[str, Floats] = {}
     for sheet, sheet_days in zip(sheets, days, strict=True):
@@ -44,12 +46,13 @@ def join_bars(sheets: list[SheetBars], names: Names, order: DateOrder | None) ->
                     tables[name] = np.full(len(dates) * len(tickers), np.nan)
                 conflict = _enter(tables[name], places[given], chunk[name][given])
                 if conflict:
-                    bar = np.flatnonzero(filled)[conflict[0]]
+                    position, other_value = conflict
+                    bar = np.flatnonzero(filled)[position]
                     row, column = divmod(int(places[bar]), len(tickers))
                     raise DataError(
                         f"{sheet.where}, row {chunk['line'][bar]}: {tickers[column]} has a duplicate date, "
                         f"{index[row]:%Y-%m-%d}, with conflicting values ({chunk[name][bar]:.10g} and "
-                        f"{conflict[1]:.10g}). Keep one row a day."
+                        f"{other_value:.10g}). Keep one row a day."
                     )
     columns = pd.Index(tickers)
     return {

@@ -33,6 +33,9 @@ from cvarport.market.files.prices.stock_columns import Grid, StockColumns
 from cvarport.market.files.text.sheets import Sheet
 from cvarport.market.tickers import name_some
 
+# Dates lead or end a table, so only this many columns at each side are searched: all of a wide one would be slow.
+_EDGE_COLUMNS = 12
+
 
 class NoDatesError(DataError):
     """The sheet is not a price table at all."""
@@ -40,7 +43,10 @@ class NoDatesError(DataError):
 
 @dataclass(frozen=True)
 class Layout:
-    """The data start on `line`. `header` holds the rows above it, and `body` the rest of the sheet's head."""
+    """Where a sheet keeps each stock's prices.
+
+    The data start on `line`. `header` holds the rows above it, and `body` the rest of the sheet's head.
+    """
 
     line: int
     header: Grid
@@ -51,7 +57,10 @@ class Layout:
 
 
 def find_layout(sheet: Sheet, plain_field: str) -> Layout:
-    """`plain_field` is what a column holds when its heading is only a ticker."""
+    """Judge a sheet's layout from its first rows.
+
+    `plain_field` is what a column holds when its heading is only a ticker.
+    """
     head = Head.of(sheet.head)
     date, start = _find_dates(head, sheet.where)
     header = [as_meant(head.row(row)) for row in range(start)]
@@ -83,16 +92,19 @@ def _with_long_rates_headed(headings: list[str], body: Head, date: int) -> list[
     pairs = [column for column in range(3) if any(map(pair_of, map(ticker_in, body.words(column))))]
     if len(pairs) != 1 or date in pairs:
         return headings
-    return [{date: headings[date], pairs[0]: "ticker"}.get(column, "close") for column in range(3)]
+    headed = ["close"] * 3
+    headed[date] = headings[date]
+    headed[pairs[0]] = "ticker"
+    return headed
 
 
 def _find_dates(head: Head, where: str) -> tuple[int, int]:
     """The date column and its first data row. Bare numbers count as dates only when nothing better does."""
     best = None
+    # Whether it is headed as dates, whether they are more than short numbers, and whether they are no numbers at all.
     best_score = (False, False, False)
     for column in range(head.width):
-        # Dates lead or end a table; looking at every column of a wide one would be slow.
-        if 12 <= column < head.width - 12:
+        if _EDGE_COLUMNS <= column < head.width - _EDGE_COLUMNS:
             continue
         words = head.words(column)
         names = [word for word in words if _names_dates(meaning_of(word, only_roles=True) or word)]
@@ -104,16 +116,17 @@ def _find_dates(head: Head, where: str) -> tuple[int, int]:
         top = min(map(cells.index, names), default=-1) + 1
         below = list(compress(range(top, len(cells)), map(is_date, cells[top:])))
         if below and len(below) >= (len(cells) - below[0]) / 2 and are_dates(cells[below[0] :]):
-            spelt = not is_number(cells[below[-1]])
-            score = (bool(names), spelt or (len(cells[below[-1]]) >= 8 and cells[below[-1]].isdigit()), spelt)
+            last_date = cells[below[-1]]
+            spelt = not is_number(last_date)
+            is_long_number = len(last_date) >= 8 and last_date.isdigit()
+            score = (bool(names), spelt or is_long_number, spelt)
             if best is None or score > best_score:
                 best = (column, below[0] if names else _first_data_row(head, column, below))
                 best_score = score
     if best is None:
         message = f"{where} has no rows of dates and prices. It needs a column of dates such as 2024-01-31."
-        raise NoDatesError(
-            str(layout_error(message, max(map(head.row, range(min(len(head), 10))), key=_filled), "date"))
-        )
+        top_rows = [head.row(row) for row in range(min(len(head), 10))]
+        raise NoDatesError(str(layout_error(message, max(top_rows, key=_filled), "date")))
     return best
 
 
@@ -123,21 +136,29 @@ def _names_dates(cell: str) -> bool:
 
 
 def _first_data_row(head: Head, date: int, dated: list[int]) -> int:
-    """A date among export details is followed by the header, not by more data."""
+    """Where the data start, among the `dated` rows.
+
+    A date among export details is followed by the header, not by more data.
+    """
     undated = (row for row in range(dated[0], min(dated[0] + 10, dated[-1])) if row not in dated)
     heading = next((row for row in undated if _is_heading(head.row(row), date)), -1)
     return next(row for row in dated if row > heading)
 
 
+def _is_filled_beside(row: list[str], date: int) -> bool:
+    """Whether the row has anything outside the column of dates."""
+    return any(row[:date] + row[date + 1 :])
+
+
 def _is_heading(row: list[str], date: int) -> bool:
-    return any(row[:date] + row[date + 1 :]) and not any(map(is_number, row))
+    return _is_filled_beside(row, date) and not any(map(is_number, row))
 
 
 def _has_headings(header: Grid, body: Head, date: int) -> bool:
-    """Lines above the data may be only a title."""
+    """Whether the rows above the data are headings, and not only a title."""
     if date == 1 and is_text(body.column(0)[0]):
         return any(role_of(row[date]) == "date" for row in header)
-    return any(any(row[:date] + row[date + 1 :]) for row in header)
+    return any(_is_filled_beside(row, date) for row in header)
 
 
 def _by_field(header: Grid, body: Head, date: int, sheet: Sheet) -> list[StockColumns]:
@@ -162,14 +183,14 @@ def _by_field(header: Grid, body: Head, date: int, sheet: Sheet) -> list[StockCo
             series = _blocks(fields, row, dates)
             if series:
                 return series
-        if any(role_of(row[date]) == "date" and any(row[:date] + row[date + 1 :]) for row in header[level + 1 :]):
+        if any(role_of(row[date]) == "date" and _is_filled_beside(row, date) for row in header[level + 1 :]):
             continue
         if _has_repeats([cell.lower() for cell in headings if role_of(cell) in PRICE_FIELDS]):
             raise DataError(f"{sheet.where} has several price columns, and no row that says whose each one is.")
         titles = [cell for row in others for cell in row]
-        ticker = _stock_over(list(own_fields.values()), others, date) or ticker_of_sheet(
-            meaning_of(sheet.name) or sheet.name, titles
-        )
+        ticker = _stock_over(list(own_fields.values()), others, date)
+        if not ticker:
+            ticker = ticker_of_sheet(meaning_of(sheet.name) or sheet.name, titles)
         return [StockColumns(ticker, date, own_fields)]
     return []
 
@@ -221,10 +242,11 @@ def _stock_over(columns: list[int], rows: Grid, date: int) -> str | None:
 
 
 def _spread(row: list[str], dates: set[int]) -> list[str]:
-    """A merged heading is stored in its first cell only."""
+    """Fill blank headings from the left, as a merged heading is stored in its first cell only."""
     spread = list(row)
     for column in range(1, len(row)):
-        spread[column] = row[column] or ("" if column in dates else spread[column - 1])
+        if not row[column] and column not in dates:
+            spread[column] = spread[column - 1]
     return spread
 
 
@@ -246,18 +268,19 @@ def _blocks(fields: list[str], row: list[str], dates: set[int]) -> list[StockCol
         if column not in dates and role in SERIES_FIELDS and (row[column] or (names[column] and is_new)):
             cells.append((ticker_in(names[column]), role, column))
     per_field = Counter(role for _, role, _ in cells)
-    if max(per_field.values(), default=0) < 2 or _has_repeats([cell[:2] for cell in cells]):
+    if max(per_field.values(), default=0) < 2 or _has_repeats([(ticker, role) for ticker, role, _ in cells]):
         return []
-    return _group([cell for cell in cells if not is_error(cell[0])], dates)
+    return _group([(ticker, role, column) for ticker, role, column in cells if not is_error(ticker)], dates)
 
 
 def _group(cells: list[tuple[str, str, int]], dates: set[int]) -> list[StockColumns]:
+    """Gather cells of (ticker, role, column) by stock. Each stock takes the nearest column of dates to its left."""
     in_order = sorted(dates)
     series: dict[str, StockColumns] = {}
     for ticker, role, column in cells:
         date = in_order[max(bisect_left(in_order, column) - 1, 0)]
         series.setdefault(ticker, StockColumns(ticker, date)).fields[role] = column
-    return [one for one in series.values() if one.fields.keys() & set(PRICE_FIELDS)]
+    return [stock for stock in series.values() if stock.fields.keys() & set(PRICE_FIELDS)]
 
 
 def _by_ticker(
@@ -273,11 +296,14 @@ def _by_ticker(
         stock_count = 0 if label == "currency" else len(distinct)
         return stock_count, label in ("date", "ticker"), level
 
-    dated = [row for row in header if role_of(row[date]) == "date" and any(row[:date] + row[date + 1 :])]
+    dated = [row for row in header if role_of(row[date]) == "date" and _is_filled_beside(row, date)]
     headings = dated[-1] if dated else header[max(range(len(header)), key=likeness)]
     # A table of rates may have codes of its own, and say in another row which pair each is.
     pairs = [next(filter(pair_of, map(ticker_in, cells)), "") for cells in zip(*header, strict=True)]
-    headings = [cell if pair_of(ticker_in(cell)) else pair or cell for cell, pair in zip(headings, pairs, strict=True)]
+    headings = list(headings)
+    for column, pair in enumerate(pairs):
+        if pair and not pair_of(ticker_in(headings[column])):
+            headings[column] = pair
     dates = {date, *(column for column, cell in enumerate(headings) if cell.lower() in ("date", "dates"))}
     rows = body.dated(date)
     stocks: dict[int, str] = {}
@@ -296,21 +322,21 @@ def _by_ticker(
         else:
             stocks[column] = heading
     cells = _stock_columns(stocks, plain_field, where, notes)
-    repeated = [key[0] for key, count in Counter(cell[:2] for cell in cells).items() if count > 1]
+    counts = Counter((ticker, role) for ticker, role, _ in cells)
+    repeated = [ticker for (ticker, _), count in counts.items() if count > 1]
     if repeated:
         raise DataError(f"{where} has more than one column for {name_some(repeated)}. Keep one.")
     if plain_field != "volume":
-        require_stocks(
-            {column: heading for column, heading in stocks.items() if not split_heading(heading)}, rows, where
-        )
+        bare_tickers = {column: heading for column, heading in stocks.items() if not split_heading(heading)}
+        require_stocks(bare_tickers, rows, where)
     roles = {role_of(heading): column for column, heading in worded.items()}
     if "ticker" in roles or not any(role in PRICE_FIELDS for _, role, _ in cells):
         raise DataError(f"{where} has no column of closing prices. Head it Close, Adj Close or Price.")
     series = _group(cells, dates)
     if "currency" in roles:
         del worded[roles["currency"]]
-        for one in series:
-            one.fields["currency"] = roles["currency"]
+        for stock in series:
+            stock.fields["currency"] = roles["currency"]
     if worded:
         notes.append(f"{where}: ignored {name_some(worded.values())}, which holds text and no prices.")
     return series

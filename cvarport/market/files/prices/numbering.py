@@ -24,16 +24,20 @@ class Labels(dict[str, int]):
         return number
 
     def number_of(self, text: str) -> int:
+        """The number of a text that is tidy already. A new one takes the next number."""
         number = self.numbers.setdefault(text, len(self.texts))
         if number == len(self.texts):
             self.texts.append(text)
         return number
 
     def numbers_of(self, spellings: list[str]) -> Ints:
+        """The number of each spelling, as it stands in a file."""
         return np.fromiter(map(self.__getitem__, spellings), np.intp, len(spellings))
 
 
 class DateLabels(Labels):
+    """The labels of columns of dates. Each is tested only once for being a date."""
+
     def __init__(self) -> None:
         super().__init__(str.strip)
         self._are_dates = bytearray()
@@ -45,13 +49,17 @@ class DateLabels(Labels):
 
 @dataclass(frozen=True)
 class Names:
-    """Shared by the sheets that are read together. Whatever stands in such a column is numbered, remarks included."""
+    """The numbering of tickers, dates and currencies.
+
+    It is shared by the sheets that are read together. Whatever stands in such a column is numbered, remarks included.
+    """
 
     tickers: Labels = field(default_factory=lambda: Labels(ticker_in))
     dates: DateLabels = field(default_factory=DateLabels)
     currencies: Labels = field(default_factory=lambda: Labels(str))
 
     def by_column(self, series: list[StockColumns]) -> dict[int, Labels]:
-        currencies = {one.fields["currency"]: self.currencies for one in series if "currency" in one.fields}
-        tickers = {one.ticker: self.tickers for one in series if isinstance(one.ticker, int)}
-        return currencies | tickers | {one.date: self.dates for one in series}
+        """The labels that number each of a layout's columns of text."""
+        currencies = {stock.fields["currency"]: self.currencies for stock in series if "currency" in stock.fields}
+        tickers = {stock.ticker: self.tickers for stock in series if isinstance(stock.ticker, int)}
+        return currencies | tickers | {stock.date: self.dates for stock in series}

@@ -29,6 +29,8 @@ from cvarport.market.tickers import name_some, suffix_of
 from cvarport.market.vendor_faults import with_vendor_faults_ruled
 
 MAX_FILES = 50_000
+# The share of a stock's days that its adjusted closes must cover. A judgement, which allows for odd gaps.
+_LEAST_ADJUSTED_SHARE = 0.9
 _UNPRICED_SHEETS = ("open", "high", "low", "dividend", "other")
 AnyPath = str | PathLike[str]
 
@@ -87,6 +89,7 @@ def _read_prices(
     close, known_adjusted = _prefer_adjusted(tables.get("close"), tables.get("adjusted"))
     require_daily_prices(close)
     currency, currencies = stated_currencies(_named_currencies(sheets), close.columns[close.notna().any()])
+    paths = [Path(path) for path in (*given, volumes, traded) if path]
     prices = Prices(
         close,
         adjusted=frozenset(close.columns if adjusted else known_adjusted),
@@ -96,9 +99,7 @@ def _read_prices(
         currency=currency,
         currencies=currencies,
         series=frozenset(ticker for sheet in sheets for ticker in sheet.series),
-        files=tuple(
-            file.resolve() for path in (*given, volumes, traded) if path for file in _files_in(Path(path), notes=[])
-        ),
+        files=tuple(file.resolve() for path in paths for file in _files_in(path, notes=[])),
     )
     if traded is not None:
         prices = _with_traded(prices, Path(traded), date_order, notes)
@@ -135,6 +136,7 @@ def _named_currencies(sheets: list[SheetBars]) -> dict[str, set[str]]:
 
 
 def _beside(close: pd.DataFrame, traded: pd.DataFrame) -> pd.DataFrame | None:
+    """The traded closes on the dates and stocks of `close`. None if the two have no value in common."""
     aligned = traded.reindex_like(close)
     return aligned if aligned.notna().to_numpy().any() else None
 
@@ -146,9 +148,10 @@ def _with_traded(prices: Prices, path: Path, order: DateOrder | None, notes: lis
         raise DataError(f"There are no traded closes in {path}.")
     for currency, tickers in _named_currencies(sheets).items():
         for ticker in tickers:
-            own = prices.currencies.get(ticker) or prices.currency or currency_of_market(suffix_of(ticker)) or HOME
-            if own != currency:
-                raise DataError(f"The traded closes in {path} are in {currency}, but the prices are in {own}.")
+            stated = prices.currencies.get(ticker) or prices.currency
+            priced_in = stated or currency_of_market(suffix_of(ticker)) or HOME
+            if priced_in != currency:
+                raise DataError(f"The traded closes in {path} are in {currency}, but the prices are in {priced_in}.")
     traded = _beside(prices.close, tables["close"])
     if traded is None:
         raise DataError(f"The traded closes in {path} have no stock and date in common with the prices.")
@@ -158,6 +161,7 @@ def _with_traded(prices: Prices, path: Path, order: DateOrder | None, notes: lis
 def _read_all(
     paths: list[Path], plain_field: str, order: DateOrder | None
 ) -> tuple[dict[str, pd.DataFrame], list[SheetBars], list[str]]:
+    """Read files and folders. Returns a table for each field, the sheets that they came from, and notes."""
     notes: list[str] = []
     files = list(dict.fromkeys(file for path in paths for file in _files_in(path, notes)))
     if not 0 < len(files) <= MAX_FILES:
@@ -171,6 +175,7 @@ def _read_all(
 
 
 def _files_in(path: Path, notes: list[str]) -> list[Path]:
+    """The file itself, or those under a folder that could hold prices."""
     if not path.is_dir():
         return [path]
     files: list[Path] = []
@@ -179,7 +184,10 @@ def _files_in(path: Path, notes: list[str]) -> list[Path]:
     for file in sorted(path.rglob("*")):
         if file.is_file() and not any(part.startswith((".", "~$")) for part in file.parts[depth:]):
             readable = file.suffix.lower() in TEXT_SUFFIXES + EXCEL_SUFFIXES + PARQUET_SUFFIXES
-            (files if readable and file.stem.lower() != "readme" else skipped).append(file)
+            if readable and file.stem.lower() != "readme":
+                files.append(file)
+            else:
+                skipped.append(file)
     if not files:
         others = f", only {name_some((file.name for file in skipped), most=3)}. Unpack any archive." if skipped else "."
         raise DataError(f"The folder {path} has no CSV, text, Excel or Parquet files" + others)
@@ -189,7 +197,8 @@ def _files_in(path: Path, notes: list[str]) -> list[Path]:
 
 
 def _read_file(path: Path, plain_field: str, names: Names, notes: list[str], tally: Tally) -> list[SheetBars]:
-    found = []
+    """The bars of each sheet that has prices. A sheet's name may say which field it holds."""
+    bars = []
     with open_sheets(path, tally) as sheets:
         for sheet in sheets:
             words = set(re.split(r"[^a-z]+", sheet.name.lower()))
@@ -203,23 +212,26 @@ def _read_file(path: Path, plain_field: str, names: Names, notes: list[str], tal
             elif role_of(sheet.name) == "adjusted":
                 named_field = "adjusted"
             try:
-                found.append(read_bars(sheet, named_field, names, tally))
+                bars.append(read_bars(sheet, named_field, names, tally))
             except NoDatesError:
-                if sheet is sheets[-1] and not found:
+                if sheet is sheets[-1] and not bars:
                     raise
                 notes.append(f"{sheet.where}: ignored, as it has no column of dates.")
-    return found
+    return bars
 
 
 def _prefer_adjusted(close: pd.DataFrame | None, adjusted: pd.DataFrame | None) -> tuple[pd.DataFrame, list[str]]:
-    """A stock takes all its prices from one field: joining adjusted to raw prices would make a false return."""
+    """The closes to use, and the stocks for which they are adjusted.
+
+    A stock takes all its prices from one field: joining adjusted to raw prices would make a false return.
+    """
     if adjusted is None:
         assert close is not None
         return close, []
     known = adjusted.columns[adjusted.notna().any()]
     if close is None:
         return adjusted, list(known)
-    partial = known[adjusted[known].count() < 0.9 * adjusted[known].fillna(close).count()]
+    partial = known[adjusted[known].count() < _LEAST_ADJUSTED_SHARE * adjusted[known].fillna(close).count()]
     if partial.size:
         raise DataError(
             f"{name_some(partial)} has adjusted closes for only part of its history, and they cannot be joined to "

@@ -17,5 +17,5 @@ class StockColumns:
 
 
 def price_columns(series: list[StockColumns]) -> list[int]:
-    """Those that hold numbers: field by field, and within a field stock by stock."""
-    return [one.fields[name] for name in PRICE_FIELDS for one in series if name in one.fields]
+    """The columns that hold numbers: field by field, and within a field stock by stock."""
+    return [stock.fields[name] for name in PRICE_FIELDS for stock in series if name in stock.fields]

@@ -8,10 +8,13 @@ from cvarport.numerics.arrays import Mask
 
 SATURDAY = 5
 SUNDAY = 6
+_NO_ROW = -1
 
 
 def with_local_dates(tables: dict[str, pd.DataFrame], notes: list[str]) -> dict[str, pd.DataFrame]:
-    """A stamp of the 10 am open is a day early in summer only, and one of midnight all year.
+    """The tables with any stock that was dated in UTC moved to its Sydney dates.
+
+    A stamp of the 10 am open is a day early in summer only, and one of midnight all year.
 
     A stock is moved only if that clears its weekends altogether. Otherwise it is left for later checks to refuse.
     """
@@ -30,15 +33,16 @@ def with_local_dates(tables: dict[str, pd.DataFrame], notes: list[str]) -> dict[
     moves = []
     moved = np.zeros_like(waiting)
     live = []
+    # First as stamps of the open, and then as stamps of midnight.
     for local in (following.where(in_summer, dates), following):
-        kept = np.array(
-            [_live_row(dates, local, rows) if waits else -1 for rows, waits in zip(filled.T, waiting, strict=True)]
-        )
-        for row in np.unique(kept):
-            own = local.where(np.arange(len(dates)) != row, dates)
-            fits = waiting & (kept == row) & ~filled[own.day_of_week >= SATURDAY].any(axis=0)
-            moves.append((own, fits))
-            if row >= 0 and fits.any():
+        live_rows = np.full(len(tickers), _NO_ROW)
+        for stock in np.flatnonzero(waiting):
+            live_rows[stock] = _live_row(dates, local, filled[:, stock])
+        for row in np.unique(live_rows):
+            new_dates = local.where(np.arange(len(dates)) != row, dates)
+            fits = waiting & (live_rows == row) & ~filled[new_dates.day_of_week >= SATURDAY].any(axis=0)
+            moves.append((new_dates, fits))
+            if row != _NO_ROW and fits.any():
                 live.append(dates[row])
             moved |= fits
         waiting = waiting & ~moved
@@ -51,16 +55,15 @@ def with_local_dates(tables: dict[str, pd.DataFrame], notes: list[str]) -> dict[
         notes.append(f"The last row, of {max(live):%Y-%m-%d}, is taken to be a live price with its Sydney date.")
     moves.append((dates, ~moved))
     parts = [(local, filled[:, stocks].any(axis=1), stocks) for local, stocks in moves if stocks.any()]
-    return {
-        name: pd.concat(
-            [table.loc[rows, stocks].set_axis(local[rows]) for local, rows, stocks in parts], axis=1, sort=True
-        )[tickers].rename_axis("Date")
-        for name, table in tables.items()
-    }
+    redated = {}
+    for name, table in tables.items():
+        pieces = [table.loc[rows, stocks].set_axis(local[rows]) for local, rows, stocks in parts]
+        redated[name] = pd.concat(pieces, axis=1, sort=True)[tickers].rename_axis("Date")
+    return redated
 
 
 def _live_row(dates: pd.DatetimeIndex, local: pd.DatetimeIndex, filled: Mask) -> int:
-    """A download made while the market is open ends with a row that is rightly dated. -1 if there is none.
+    """The last row of a download made while the market is open, which is rightly dated. Otherwise `_NO_ROW`.
 
     Moving such a row would put it on a Saturday, or skip a trading day.
     """
@@ -68,11 +71,11 @@ def _live_row(dates: pd.DatetimeIndex, local: pd.DatetimeIndex, filled: Mask) ->
     day = dates[last]
     is_next = day == local[before] + pd.offsets.BDay() and not _is_holiday(day)
     is_friday = local[last].day_of_week == SATURDAY and day > local[before]
-    return int(last) if local[last] != day and (is_next or is_friday) else -1
+    return int(last) if local[last] != day and (is_next or is_friday) else _NO_ROW
 
 
 def _is_holiday(day: pd.Timestamp) -> bool:
-    """On the ASX. Most holidays that fall on a weekend are kept on the Monday."""
+    """Whether the ASX is closed for a holiday. Most that fall on a weekend are kept on the Monday."""
     fixed = [pd.Timestamp(day.year, month, date) for month, date in ((1, 1), (1, 26), (12, 25))]
     observed = [pd.offsets.BDay().rollforward(date) for date in fixed]
     easter = fixed[0] + pd.offsets.Easter()
