@@ -572,3 +572,20 @@ def test_one_with_its_stocks_code_and_too_few_terms_is_not_added_to_the_stock(tm
 def test_two_options_under_one_code_are_refused():
     with pytest.raises(DataError, match=r"two options under OPT: XJO .* P and XJO .* C"):
         assess(Held(), Held(right="call", units=-100))
+
+
+@pytest.mark.parametrize("horizon", [1, 5])
+def test_a_long_straddle_has_the_whole_tail_of_implied_volatility(horizon):
+    """It loses most when the index stays still and implied volatility falls far."""
+    legs = [Held(right=right, code=right, moneyness=1.0, days=180) for right in ("put", "call")]
+    study = assess(*legs, shares={"AAA": 1e-6}, cash=1e6, horizon=horizon, confidence=0.99)
+    scores, noise = math.sqrt(horizon) * np.random.default_rng(0).standard_normal((2, 200_000))
+    spot = LAST["XJO"] * np.exp(deviation_of("XJO") * scores)
+    volatility = 0.2 * np.exp((-0.045 * scores + 0.04 * noise) * math.sqrt(30 / 180 / (1 + (horizon - 1) / 16)))
+    days_left = 180 - (TODAY + pd.offsets.BDay(horizon) - TODAY).days
+    spread, strike = volatility * math.sqrt(days_left / 365), legs[0].strike
+    upper = np.log(spot / strike) / spread + spread / 2
+    later = spot * (2 * stats.norm.cdf(upper) - 1) - strike * (2 * stats.norm.cdf(upper - spread) - 1)
+    today = sum(leg.value() for leg in legs)
+    worst = np.sort(today - 100 * later)[-2000:]
+    assert figure(study, "cvar") == pytest.approx(worst.mean() / (1e6 + today), rel=0.05)
