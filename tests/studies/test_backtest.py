@@ -152,7 +152,7 @@ def test_a_failed_refit_keeps_the_previous_weights(market, monkeypatch):
     np.testing.assert_allclose(weights[dates[350]], grown / (grown.sum() + 1 - held[dates[325]].sum()))
     daily = tables["backtest_daily"].query("model == 'sample' and portfolio == 'min_cvar'").set_index("date")
     assert daily.loc[dates[351], "net_return"] == pytest.approx(daily.loc[dates[351], "gross_return"], abs=1e-12)
-    assert tables["backtest_events"]["detail"].tolist() == ["previous weights kept: no luck"] * 2
+    assert tables["backtest_events"]["detail"].tolist() == ["previous weights kept: no luck"]
     assert tables["backtest"].query("portfolio == 'min_cvar'")["status"].tolist() == ["ok", "some_refits_failed"]
 
 
@@ -253,7 +253,7 @@ def test_the_outputs(market, cli):
     assert first["A2"].value == "Realised CVaR"
     assert "cannot be told apart" in first["A6"].value
     assert len(first._charts) == 2
-    assert len(read_table("out", "cvar_differences")) == 21
+    assert len(read_table("out", "cvar_differences")) == 10
     assert cli("backtest", "out/recipe.toml", "--out", "again", tables_only=True).status == 0
     assert table_bytes("out") == table_bytes("again")
 
@@ -285,11 +285,11 @@ def test_the_top_stocks_are_chosen_afresh_and_only_they_are_fitted(market, monke
     close, volume = market
     volume = volume * [30, 10, 1, 1] / close
     volume.iloc[360:, 3] *= 1000
-    fitted, real_fit = [], preparation.fit_margins
+    fitted, real_fit = [], preparation.fit_in_threads
     monkeypatch.setattr(
         preparation,
-        "fit_margins",
-        lambda returns, settings: real_fit(fitted.append(returns.tickers) or returns, settings),
+        "fit_in_threads",
+        lambda returns, *rest: real_fit(fitted.append(returns.tickers) or returns, *rest),
     )
     tables = run(close, volume, top=2, max_risk_share=1)
     assert fitted == [["AAA", "BBB"]] * 3 + [["AAA", "DDD"]] * 3
