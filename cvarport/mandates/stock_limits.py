@@ -180,7 +180,7 @@ class OneStock(Named):
     def stated(cls, value: dict[str, Range], settings: Limits, fund: Fund) -> list[Limit]:
         eligible = [normalise_ticker(one.ticker) for one in fund.instruments if one.is_tradable]
         known = [*map(normalise_ticker, fund.tickers), *fund.universe]
-        for name in value.keys() - set(known):
+        for name in sorted(value.keys() - set(known)):
             raise DataError(
                 f"{flag(cls.setting)} names {name}, which is not among the stocks.{suggestion(name, known)}"
             )

@@ -149,7 +149,7 @@ def _with_live_futures(given: Inputs, prices: Prices, settings: ModelSettings) -
     stated = given.statement.date if given.statement else None
     today = min(prices.dates[-1], pd.Timestamp(settings.end or prices.dates[-1]))
     latest = max(prices.dates[-1], stated or today)
-    for code in contracts.keys() & {*settings.hedges, *settings.tried_tickers}:
+    for code in sorted(contracts.keys() & {*settings.hedges, *settings.tried_tickers}):
         expiry = expiry_of(code, "", latest.date())
         if expiry and expiry < today.date():
             raise DataError(
@@ -162,7 +162,7 @@ def _with_live_futures(given: Inputs, prices: Prices, settings: ModelSettings) -
 
 def _require_tried(codes: set[str], options: list[Instrument]) -> None:
     """Refuse an option of ``--what-if`` that could not be priced."""
-    for code in codes - {one.ticker for one in options}:
+    for code in sorted(codes - {one.ticker for one in options}):
         raise DataError(f"--what-if names {code}, which has expired or whose underlying has too few recent prices.")
 
 
