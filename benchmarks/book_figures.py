@@ -1,4 +1,4 @@
-"""How sound a held book's figures are, for docs/results.md.
+"""How sound a held book's figures are, for docs/method/results.md.
 
 CVARPORT_SHARED=FOLDER python benchmarks/book_figures.py [JOB ...]
 

@@ -1,4 +1,4 @@
-"""The out-of-sample tables of docs/results.md: CVARPORT_SHARED=FOLDER python benchmarks/forecasts.py [MODEL ...]"""
+"""The manual's out-of-sample tables: CVARPORT_SHARED=FOLDER python benchmarks/forecasts.py [MODEL ...]"""
 
 import sys
 

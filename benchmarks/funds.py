@@ -1,4 +1,4 @@
-"""The CVaR budget and the tracking limit of docs/results.md: CVARPORT_SHARED=FOLDER python benchmarks/funds.py"""
+"""The manual's CVaR budget and tracking limit: CVARPORT_SHARED=FOLDER python benchmarks/funds.py"""
 
 from measure import SHARED
 

@@ -1,4 +1,4 @@
-"""The held book's figures in docs/results.md: CVARPORT_SHARED=FOLDER python benchmarks/held_book.py"""
+"""The held book's figures in docs/method/results.md: CVARPORT_SHARED=FOLDER python benchmarks/held_book.py"""
 
 import subprocess
 import sys

@@ -1,4 +1,4 @@
-"""A fund's year by the routine of docs/routine.md: CVARPORT_SHARED=FOLDER python benchmarks/living.py [YEAR ...]
+"""A fund's year by the manual's routine: CVARPORT_SHARED=FOLDER python benchmarks/living.py [YEAR ...]
 
 Each morning checks the book, each alarm is cured, and each month ends with a rebalance. Orders fill at the close.
 The year ends in its history, which is left under results/.

@@ -1,4 +1,4 @@
-"""Write ``reference.md`` from the docstrings of the public names: python docs/make_reference.py"""
+"""Write ``reference/python.md`` from the docstrings of the public names: python docs/make_reference.py"""
 
 import ast
 import inspect
@@ -9,7 +9,7 @@ import cvarport
 from cvarport.risk.model import Risk
 from cvarport.settings import Settings
 
-PAGE = Path(__file__).with_name("reference.md")
+PAGE = Path(__file__).parent / "reference/python.md"
 OPENING = """# Python reference
 
 Built from the docstrings by `python docs/make_reference.py`. [The Python API](api.md) shows how the parts fit together.

@@ -64,12 +64,12 @@ def blocks(text, language):
 
 
 def package_extended_as_in(*headings):
-    """A copy of the package in this folder, with what these sections of the architecture add to it.
+    """A copy of the package in this folder, with what these sections of the manual add to it.
 
     Each of their blocks is a new file, or with a ``+`` a line for an existing one.
     """
     shutil.copytree(ROOT / "cvarport", "cvarport")
-    sections = re.split(r"^## ", (ROOT / "docs/architecture.md").read_text(encoding="utf-8"), flags=re.MULTILINE)
+    sections = re.split(r"^## ", (ROOT / "docs/development/adding.md").read_text(encoding="utf-8"), flags=re.MULTILINE)
     by_heading = dict(section.split("\n", 1) for section in sections)
     text = "".join(by_heading[heading] for heading in headings)
     for block in blocks(text, "py"):
@@ -157,7 +157,7 @@ def simulate_garch(params, days, seed=0):
 
 
 def annual_covariance(close):
-    """Of log returns, as docs/method.md states it for beta and tracking error."""
+    """Of log returns, as docs/method/method.md states it for beta and tracking error."""
     log = np.log(close).diff().to_numpy()[1:]
     decay = 0.5 ** (np.arange(len(close))[::-1] / 60)
     weights = (0.75 * decay / decay.sum() + 0.25 / len(close))[1:]

@@ -41,8 +41,8 @@ LAYERS = [
     "skfolio pipeline __main__ __init__",
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names.split()}
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-MANUAL = "\n".join(page.read_text(encoding="utf-8") for page in PAGES if page.name != "reference.md")
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+MANUAL = "\n".join(page.read_text(encoding="utf-8") for page in PAGES if page.name != "python.md")
 
 
 def imported_parts(path):
@@ -65,14 +65,16 @@ def test_imports_point_up_the_list_of_layers():
 
 
 def test_every_public_name_and_option_is_in_the_manual():
-    api = "".join((ROOT / "docs" / name).read_text(encoding="utf-8") for name in ("api.md", "extending.md"))
+    api = "".join(
+        (ROOT / "docs" / name).read_text(encoding="utf-8") for name in ("reference/api.md", "how-to/extending.md")
+    )
     assert [name for name in cvarport.__all__ if getattr(cvarport, name) and not re.search(rf"\b{name}\b", api)] == []
     options = {flag(name) for command in COMMANDS for name in options_of(command).model_fields}
     assert options - set(re.findall(r"--[a-z-]+", MANUAL)) == set()
 
 
 def test_the_readme_leads_to_every_page():
-    linked = re.findall(r"\]\(docs/(\w+\.md)", (ROOT / "README.md").read_text(encoding="utf-8"))
+    linked = re.findall(r"\]\(docs/[\w-]+/(\w+\.md)", (ROOT / "README.md").read_text(encoding="utf-8"))
     assert {page.name for page in PAGES[1:]} - set(linked) == set()
 
 
@@ -90,7 +92,7 @@ def test_the_reference_is_that_of_the_docstrings_and_they_name_every_parameter()
 
 
 def test_every_work_cited_is_in_the_bibliography():
-    _, bibliography = (ROOT / "docs/method.md").read_text(encoding="utf-8").split("## Bibliography")
+    _, bibliography = (ROOT / "docs/method/method.md").read_text(encoding="utf-8").split("## Bibliography")
     sources = [path.read_text(encoding="utf-8") for path in (ROOT / "cvarport").rglob("*.py")]
     text = "\n".join([MANUAL.replace(bibliography, ""), *sources])
     cited = set(re.findall(r"([A-Z]\w+)(?:'s| et al\.)?\s+\(?(\d{4})[);]", text))
@@ -175,27 +177,49 @@ def checkout():
         shutil.copytree(ROOT / name, name)
 
 
-def runnable(page):
-    """The page's cvarport commands, but for those that need Yahoo or vendors' files (which are in capitals)."""
-    lines = [
-        part.strip()
-        for block in shown(page, "sh")
-        for line in re.sub("#.*", "", block).replace("\\\n", " ").splitlines()
-        for part in line.split(";")
-    ]
+def commands_in(block):
+    """The arguments of each cvarport command, but for those that need Yahoo or vendors' files (in capitals)."""
+    lines = [part.strip() for part in re.split("[;\n]", re.sub("#.*", "", block).replace("\\\n", " "))]
     commands = [re.sub(r"^python -m cvarport.pipeline", "cvarport run", line) for line in lines]
-    return [
-        shlex.split(line)[1:]
-        for line in commands
-        if line.startswith("cvarport ") and not re.search(r"asx_mining|--tickers|CLOSES|DATA/", line)
-    ]
+    offline = [line for line in commands if "--prices" in line or not re.search("asx_mining|--tickers", line)]
+    return [shlex.split(line)[1:] for line in offline if re.match("cvarport (?!.*(CLOSES|DATA/))", line)]
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if runnable(page)], ids=lambda page: page.name)
-def test_the_commands_in_the_docs_run(page, checkout, cli):
-    for arguments in runnable(page):
-        result = cli(*arguments)
-        assert result.status == 0, (arguments, result.err)
+def is_excerpt(excerpt, printed):
+    """Whether its pieces are printed in order. Another machine may round a figure's last digit the other way."""
+    number = r"\d[\d,]*(?:\.\d+)?"
+    printed = " ".join(printed.split())
+    for piece in excerpt.split("…"):
+        piece = " ".join(piece.split())
+        found = re.search(f"({number})".join(map(re.escape, re.split(number, piece))), printed)
+        if not found:
+            return False
+        for expected, actual in zip(re.findall(number, piece), found.groups(), strict=True):
+            last_digit = 10.0 ** -len(expected.partition(".")[2])
+            close = pytest.approx(float(expected.replace(",", "")), rel=1e-3, abs=1.5 * last_digit)
+            if float(actual.replace(",", "")) != close:
+                return False
+        printed = printed[found.end() :]
+    return True
+
+
+def test_an_excerpt_must_have_the_printed_words_and_figures_in_order():
+    printed = "The CVaR is 2.17%, or\n$21,745. Two stocks are held. Done."
+    assert is_excerpt("CVaR is 2.18%, or $21,745.\n…\nDone.", printed)
+    for wrong in ("CVaR is 2.19%", "or $21,845.", "Three stocks", "Done. … Two stocks"):
+        assert not is_excerpt(wrong, printed)
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if any(map(commands_in, shown(page, "sh")))], ids=lambda page: page.name
+)
+def test_the_commands_in_the_docs_run_and_print_what_is_shown(page, checkout, cli):
+    for language, block in re.findall(r"```(sh|text)\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL):
+        if language == "sh":
+            results = [cli(*arguments) for arguments in commands_in(block)]
+            assert [result.err for result in results if result.status != 0] == []
+        else:
+            assert is_excerpt(block, results[-1].out), results[-1].out
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if shown(page, "python")], ids=lambda page: page.name)

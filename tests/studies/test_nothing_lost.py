@@ -218,7 +218,9 @@ def test_excel_reads_our_csv_files_as_they_were_written(demo_study):
 
 def test_no_command_in_the_docs_needs_more_than_powershell():
     assert [
-        page.name for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")] if "&&" in page.read_text(encoding="utf-8")
+        page.name
+        for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*/*.md")]
+        if "&&" in page.read_text(encoding="utf-8")
     ] == []
 
 
