@@ -319,7 +319,7 @@ def _valuation(
 
 
 def _require_comparable(given: Inputs, date: pd.Timestamp, settings: MeasureSettings) -> None:
-    """Refuse a ``--since`` that is later than this study, or that measured another kind of CVaR."""
+    """Refuse a ``--since`` that is later than this study or, except in a rerun, measured another kind of CVaR."""
     earlier = given.earlier
     if earlier is None:
         return

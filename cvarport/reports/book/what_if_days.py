@@ -29,7 +29,7 @@ def tail_factor_cell(
 ) -> str:
     """Add the sheet, and return the reference of its tail factor.
 
-    Add the sheet. `weights` and `deviation` are references, and the tail factor is exact at the `start`.
+    `weights` and `deviation` are references, and the tail factor is exact at the `start`.
     """
     page = Page(workbook, SHEET, TITLE)
     page.note(_READING)

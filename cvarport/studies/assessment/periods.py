@@ -139,7 +139,7 @@ def _gains_with_weights_restored(growth_by_month: list[Floats], weights: Floats)
 
 
 def _dominant(gains: Floats, weights: Floats) -> int | None:
-    """The place of the stock that most of these gains and losses come from, if there is one."""
+    """The place of the stock that dominates these gains and losses, if one does: see `DOMINANT_SHARE`."""
     if not gains.any():
         return None
     shares = np.abs(gains) / np.abs(gains).sum()

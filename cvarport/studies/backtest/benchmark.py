@@ -14,7 +14,7 @@ from cvarport.market.series import require_sound_index, sydney_series
 from cvarport.numerics.arrays import Floats
 from cvarport.studies.benchmarks import require_cover, unpriced_members
 
-# Trading days that an index may go without a price, once it has begun. Two weeks is longer than any holiday.
+# Trading days that an index may go without a price, once it has begun. Two weeks is a judgement.
 LONGEST_SILENCE = 10
 # A larger gap between the adjusted return and the traded one is a split.
 LARGEST_DIVIDEND = 0.3
