@@ -83,7 +83,7 @@ def solve_graph(
     tolerance: float,
     precision: Floats,
 ) -> bool:
-    """Write the graphical lasso's solution to `precision`, or return False if there is none.
+    """Write the graphical lasso's solution to `precision`, or return False if none was found.
 
     All arrays are (nodes, nodes). `sample` has the correlations, and each entry's penalty is `penalty` times its
     `weights`.

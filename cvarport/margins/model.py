@@ -28,7 +28,7 @@ TRAILING_RETURNS = 250
 FEWEST_RETURNS = 30
 # The largest return that a filter sees, in deviations of the returns before it.
 LARGEST_MOVE = 25.0
-# GARCH's part in the blend of variances. By itself it collapses now and then, and raises turnover by about half.
+# GARCH's part in the blend of variances. Alone, it can fall to nearly nothing, and it makes portfolios trade more.
 GARCH_SHARE = 0.5
 # The days' weights in estimating dependence: `RECENT_SHARE` of the weight decays, with a half-life of so many days, or
 # of so many for each stock if that is longer. A shorter memory follows change sooner, but is noisier.

@@ -11,8 +11,8 @@ from cvarport.market.settings import CleaningSettings
 from cvarport.numerics.arrays import Floats
 from cvarport.numerics.correlation import MIN_COMMON_ROWS
 
-# A stock is thinly traded if its price changed on under `ACTIVE_SHARE` of this many last days. Below these thresholds
-# of eligibility, forecasts of volatility missed by over ×3 up to 19% of the time, against 1%.
+# A stock is thinly traded if its price changed on under `ACTIVE_SHARE` of this many last days. Forecasts of such a
+# stock's volatility are often wrong by a factor of three.
 RECENT_DAYS = 250
 ACTIVE_SHARE = 0.5
 # With no trade in this many last days, it has stopped trading.

@@ -17,7 +17,7 @@ IMPOSSIBLE_MOVE = 30.0
 FEW_TICKS = 3
 # A stock priced in fewer ticks than twice this has no reason to split.
 FEWEST_SPLIT_TICKS = 20
-# A fall across more trading days than this without a price is taken as real.
+# A fall across more trading days than this is taken as real, unless it is a jump in plain prices with no volume.
 LONGEST_GAP_DAYS = 10
 # A lone fall is to under this share of the price, by this many recent deviations, on a day when the market held up.
 LONE_FALL = 0.85
