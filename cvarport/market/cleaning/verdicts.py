@@ -26,8 +26,8 @@ LONE_DEVIATIONS = 17.0
 VAST_DEVIATIONS = 50.0
 # The trades after a fall in which heavy trade still shows it to be real.
 TRADES_AFTER = 2
-# Turnover or volume, as a multiple of the stock's normal. A real crash brings heavy trade, and a split, demerger or
-# return of capital does not. Each bound trades actions that are kept as losses against real falls dropped.
+# Turnover or volume, as a multiple of the stock's normal. Holders rush to trade after a crash, but not after a split,
+# demerger or return of capital. Each bound trades actions that are kept as losses against real falls dropped.
 SPLIT_TURNOVER = 2.0
 HEAVY_TRADE = 3.0
 DELAYED_NEWS_TURNOVER = 6.0
