@@ -216,7 +216,7 @@ def test_an_excerpt_must_have_the_printed_words_and_figures_in_order():
 def test_the_commands_in_the_docs_run_and_print_what_is_shown(page, checkout, cli):
     for language, block in re.findall(r"```(sh|text)\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL):
         if language == "sh":
-            results = [cli(*arguments) for arguments in commands_in(block)]
+            results = [cli(*arguments, full=False) for arguments in commands_in(block)]
             assert [result.err for result in results if result.status != 0] == []
         else:
             assert is_excerpt(block, results[-1].out), results[-1].out

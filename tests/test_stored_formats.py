@@ -36,7 +36,9 @@ def test_a_recipe_saved_by_the_first_release_repeats_its_tables_and_saves_as_the
     A horizon's tail now comes from the portfolio's own stocks alone, which moves it by under 1%.
     """
     saved = FORMATS / "release-0.1.0" / study
-    assert "keeps that release's method" in cli(command, saved / "recipe.toml", "--out", "out").err
+    # The changelog's step for a backtest that is to trade both portfolios, as that release's did.
+    upgrade = ["--portfolio", "min_concentration"] if command == "backtest" else []
+    assert "keeps that release's method" in cli(command, saved / "recipe.toml", *upgrade, "--out", "out").err
     for path in saved.glob("*.csv"):
         expected = pd.read_csv(path).select_dtypes("number")
         found = read_table("out", path.stem)[expected.columns]

@@ -37,12 +37,12 @@ def workbook(cells):
 
 
 ANY_FILE = {
-    "blank rows": ("limits.MAX_BLANK_ROWS", "\n" * 102),
-    "blank cells": ("limits.MAX_BLANK_CELLS", ",,,,,\n" * 20),
-    "columns": ("limits.MAX_COLUMNS", "x" + "," * 100),
-    "characters in a cell": ("limits.MAX_CELL", "x" * 1001),
-    "characters in cells longer": ("limits.MAX_LONG_TEXT", "x" * 1001),
-    "characters": ("delimited.MAX_LINE", '"\n",' * 30),
+    "blank rows": ("text.limits.MAX_BLANK_ROWS", "\n" * 102),
+    "blank cells": ("text.limits.MAX_BLANK_CELLS", ",,,,,\n" * 20),
+    "columns": ("text.limits.MAX_COLUMNS", "x" + "," * 100),
+    "characters in a cell": ("text.limits.MAX_CELL", "x" * 1001),
+    "characters in cells longer": ("text.limits.MAX_LONG_TEXT", "x" * 1001),
+    "characters": ("text.delimited.MAX_LINE", '"\n",' * 30),
 }
 
 
@@ -58,28 +58,28 @@ def test_limits_of_any_file(lower, reader, what):
 @pytest.mark.parametrize(
     ("limit", "text", "what"),
     [
-        ("bars.MAX_REPEATS", "2024-01-15,40,90\n" * 60, "repeats"),
-        ("data_rows.MAX_UNDATED_ROWS", "remark\n" * 101, "rows with no date"),
-        ("data_rows.MAX_UNDATED_CELLS", "remark\n" * 40, "cells in rows with no date"),
-        ("limits.MAX_BLANK_CELLS", "2024-01-15,40,90" + "," * 101, "blank cells"),
+        ("prices.bars.MAX_REPEATS", "2024-01-15,40,90\n" * 60, "repeats"),
+        ("prices.data_rows.MAX_UNDATED_ROWS", "remark\n" * 101, "rows with no date"),
+        ("prices.data_rows.MAX_UNDATED_CELLS", "remark\n" * 40, "cells in rows with no date"),
+        ("text.limits.MAX_BLANK_CELLS", "2024-01-15,40,90" + "," * 101, "blank cells"),
     ],
     ids=["repeats", "undated rows", "undated cells", "commas"],
 )
 def test_limits_of_price_files(lower, limit, text, what):
     lower(limit, 100)
     days = "".join(f"{day:%Y-%m-%d},40,90\n" for day in pd.bdate_range("2024-02-01", periods=5))
-    lower("sheets.HEAD_ROWS", 5)
+    lower("text.sheets.HEAD_ROWS", 5)
     with pytest.raises(DataError, match=f"past the limit of 100 {what}"):
         read_prices(packed(TOP + days + text))
 
 
 def test_double_spacing_and_a_table_pasted_twice_count_for_nothing(lower):
-    lower("limits.MAX_BLANK_ROWS", 0)
-    lower("bars.MAX_REPEATS", 0)
+    lower("text.limits.MAX_BLANK_ROWS", 0)
+    lower("prices.bars.MAX_REPEATS", 0)
     assert read_prices(packed(TOP.replace("\n", "\n\n") * 2)).close.shape == (2, 2)
 
 
-@pytest.mark.parametrize(("limit", "value"), [("formats.MAX_BYTES", 3000), ("bars.MAX_CELLS", 6)])
+@pytest.mark.parametrize(("limit", "value"), [("text.formats.MAX_BYTES", 3000), ("prices.bars.MAX_CELLS", 6)])
 def test_files_share_their_limits_when_unpacked(lower, limit, value):
     lower(limit, value)
     files = [packed(TOP + "# remark" * 250, f"{name}.csv.gz") for name in "ab"]
@@ -100,7 +100,7 @@ def test_files_share_their_limits_when_unpacked(lower, limit, value):
     ids=["rows", "tickers", "cells", "tables", "bytes"],
 )
 def test_limits_of_other_files(lower, limit, text, what):
-    lower(f"tables.{limit}", 100)
+    lower(f"lists.tables.{limit}", 100)
     with pytest.raises(DataError, match=f"past the limit of .*{what}"):
         load_universe(packed(text))
 
@@ -113,7 +113,7 @@ def test_a_stray_cell_is_found_before_the_sheet_is_loaded(reader, stray):
 
 
 def test_a_stray_cell_is_found_across_blocks(lower):
-    lower("workbook_size._BLOCK_BYTES", 64)
+    lower("text.workbook_size._BLOCK_BYTES", 64)
     for padding in range(1, 65, 4):
         with pytest.raises(DataError, match="row 1,048,576 and column 26"):
             read_prices(workbook({"A1": "=" + "1" * padding, "Z1048576": "x"}))
@@ -130,9 +130,9 @@ def test_a_far_cell_with_only_a_format_is_harmless_and_rows_keep_their_numbers()
 def test_parquet_is_read_in_batches_up_to_its_limit(lower):
     long = CLOSE.rename_axis(columns="Ticker").stack().to_frame("Close")
     long.to_parquet("long.parquet")
-    lower("parquet.CELLS_AT_ONCE", 30)
+    lower("text.parquet.CELLS_AT_ONCE", 30)
     assert read_prices("long.parquet").close.to_numpy().tolist() == CLOSE.to_numpy().tolist()
-    lower("parquet.MAX_CELLS", 17)
+    lower("text.parquet.MAX_CELLS", 17)
     with pytest.raises(DataError, match="past the limit of 17 cells"):
         read_prices("long.parquet")
 
