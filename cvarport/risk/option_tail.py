@@ -1,11 +1,13 @@
 """The tail of a portfolio with options: its other holdings' own scenarios, with the options revalued on each."""
 
+import datetime as dt
 import math
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
+from cvarport.market.options import PricedOption
 from cvarport.numerics.arrays import Floats, Ints
 from cvarport.risk.closed_form import ClosedFormRisk
 from cvarport.risk.model import LEAST_VARIANCE
@@ -18,6 +20,8 @@ GRID_POINTS = 1501
 # The grid of implied volatility's noise, in deviations. Interpolating adds under 1% to the deviation that it causes.
 FURTHEST_NOISE = 4.5
 NOISE_POINTS = 33
+# Enough for a book of over 100 options, at two horizons. A grid takes 0.4 MB.
+MOST_GRIDS = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,19 +122,30 @@ class _Table:
         on_it = options.among(options.places[self._is_on_it].tolist())
         assert on_it
         self._furthest = FURTHEST_DEVIATIONS * on_it.deviations[0] * math.sqrt(days)
-        moves = np.expm1(np.linspace(-self._furthest, self._furthest, GRID_POINTS))[:, None]
-        noises = np.linspace(-FURTHEST_NOISE, FURTHEST_NOISE, NOISE_POINTS)
-        self._returns = np.stack([on_it.over(days, moves, np.full(GRID_POINTS, noise)) for noise in noises])
+        self._grids = [
+            _returns_on_grid(option, float(on_it.deviations[0]), on_it.date, days) for option in on_it.priced
+        ]
 
     def gains(self, moves: Floats, weights: Floats, rows: Ints, noise: Floats) -> Floats:
         """Of the options' `weights`, in each scenario: one of the `rows` of the `moves`, with one `noise`."""
         from scipy import ndimage
 
-        on_grid = self._returns @ weights[self._is_on_it]
+        on_grid = sum(weight * grid for weight, grid in zip(weights[self._is_on_it], self._grids, strict=True))
         logs = np.log(np.maximum(1 + moves, 1e-12))
         along_moves = (logs / self._furthest + 1) * (GRID_POINTS - 1) / 2
         along_noise = (noise / FURTHEST_NOISE + 1) * (NOISE_POINTS - 1) / 2
         return np.asarray(ndimage.map_coordinates(on_grid, [along_noise, along_moves[rows]], order=1, mode="nearest"))
+
+
+@lru_cache(maxsize=MOST_GRIDS)
+def _returns_on_grid(option: PricedOption, deviation: float, date: dt.date, days: int) -> Floats:
+    """One option's returns, (noises, moves). A study's models and resamples all share them."""
+    first = np.zeros(1, dtype=int)
+    alone = Options((option,), first, first, np.array([deviation]), date)
+    furthest = FURTHEST_DEVIATIONS * deviation * math.sqrt(days)
+    moves = np.expm1(np.linspace(-furthest, furthest, GRID_POINTS))[:, None]
+    noises = np.linspace(-FURTHEST_NOISE, FURTHEST_NOISE, NOISE_POINTS)
+    return np.stack([alone.over(days, moves, np.full(GRID_POINTS, noise))[:, 0] for noise in noises])
 
 
 def _residuals(tail: TailOf, weights: Floats, seed: int = 0) -> Residuals:
