@@ -77,6 +77,13 @@ def named_values(value: Any, same_as: Callable[[str], str]) -> dict[str, Any]:
     return dict(pairs)
 
 
+def coded_values(value: Any, same_as: Callable[[str], str]) -> dict[str, Any]:
+    """As `named_values`, for ``CODE=TERMS`` words whose terms may hold an equals sign themselves."""
+    if not hasattr(value, "items"):
+        value = dict(word.partition("=")[::2] for word in read_words(value))
+    return named_values(value, same_as)
+
+
 def types_in(annotation: Any) -> Iterator[Any]:
     """A field's type and every type inside it, such as those of a union or the items of a tuple."""
     yield annotation

@@ -9,7 +9,7 @@ from typing import Annotated, Any, NamedTuple
 from pydantic import BeforeValidator
 
 from cvarport.market.tickers import SPI_UNDERLYINGS, normalise_ticker
-from cvarport.settings import named_values, read_words
+from cvarport.settings import coded_values
 
 # The ASX's index futures are all of this size, but for the Mini SPI 200.
 DOLLARS_A_POINT = 25.0
@@ -38,10 +38,8 @@ class Contract(NamedTuple):
 
 def _read_contracts(value: Any) -> dict[str, Contract]:
     """``CODE=SERIES:DOLLARS`` words, or a table from codes to that or to pairs. A series may have an equals sign."""
-    if not hasattr(value, "items"):
-        value = dict(word.partition("=")[::2] for word in read_words(value))
     contracts = {}
-    for code, terms in named_values(value, normalise_ticker).items():
+    for code, terms in coded_values(value, normalise_ticker).items():
         if isinstance(terms, list | tuple):
             series, size = terms
         else:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import pandas as pd
 
@@ -16,6 +16,9 @@ from cvarport.market.tickers import (
     is_index,
     names_no_stock,
 )
+
+# How a fund compares with an index: both count dividends, or neither does; on prices alone; or not at all.
+Basis = Literal["same", "prices_only", "unlike"]
 
 # A year's. The first is what the ASX 200 with dividends earned beyond its price index, from 2017 to 2023. Indices
 # abroad pay about half of that.

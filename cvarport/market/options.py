@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 from pydantic import BeforeValidator
 
 from cvarport.market.tickers import SPI_UNDERLYINGS, is_index, is_series, normalise_ticker, with_suffix
-from cvarport.settings import named_values, read_words
+from cvarport.settings import coded_values
 
 Right = Literal["call", "put"]
 # The shares in a contract, in Australia and the US; and the dollars a point of the ASX's index options.
@@ -122,10 +122,8 @@ def read_terms(text: str) -> OptionTerms:
 
 def _read_options(value: Any) -> dict[str, str]:
     """The value of ``--options``, as terms by code. An underlying may have an equals sign."""
-    if not hasattr(value, "items"):
-        value = dict(word.partition("=")[::2] for word in read_words(value))
     options = {}
-    for code, terms in named_values(value, normalise_ticker).items():
+    for code, terms in coded_values(value, normalise_ticker).items():
         text = ":".join(map(str, terms)) if isinstance(terms, list | tuple) else str(terms)
         options[normalise_ticker(code)] = str(read_terms(text if code else ""))
     return options

@@ -115,8 +115,7 @@ def _stand_ins(instruments: Sequence[Instrument], margins: Margins, history: Ret
     """The stocks that are not fitted. Each follows its group's fitted stocks, or all of them if those are too few."""
     group_of = {instrument.ticker: instrument.group for instrument in instruments if instrument.kind == "stock"}
     sound = {row.ticker for row in margins.returns.findings if row.code in ("outside", "less_traded")}
-    stocks = [instrument.ticker for instrument in instruments if instrument.kind == "stock"]
-    tickers = [ticker for ticker in stocks if ticker not in margins.fits]
+    tickers = [ticker for ticker in group_of if ticker not in margins.fits]
     betas = np.empty((len(tickers), len(margins.tickers)))
     deviations = np.empty(len(tickers))
     for place, ticker in enumerate(tickers):

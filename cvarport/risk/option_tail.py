@@ -11,7 +11,7 @@ from cvarport.market.options import PricedOption
 from cvarport.numerics.arrays import Floats, Ints
 from cvarport.risk.closed_form import ClosedFormRisk
 from cvarport.risk.model import LEAST_VARIANCE
-from cvarport.risk.options import NORMAL_POINTS, Options, normal_points, with_noise
+from cvarport.risk.options import NORMAL_POINTS, Options, log_moves, normal_points, with_noise
 from cvarport.risk.tails import MOST_REMEMBERED, Residuals, Tail, TailOf, sample_tail
 
 # The grid of the underlying's moves, in deviations. No residual is taken to be larger than 25.
@@ -119,22 +119,24 @@ class _Table:
 
     def __init__(self, options: Options, underlying: int, days: int) -> None:
         self._is_on_it = options.underlyings == underlying
-        on_it = options.among(options.places[self._is_on_it].tolist())
-        assert on_it
-        self._furthest = FURTHEST_DEVIATIONS * on_it.deviations[0] * math.sqrt(days)
-        self._grids = [
-            _returns_on_grid(option, float(on_it.deviations[0]), on_it.date, days) for option in on_it.priced
-        ]
+        places = np.flatnonzero(self._is_on_it)
+        deviation = float(options.deviations[places[0]])
+        self._furthest = _furthest_move(deviation, days)
+        self._grids = [_returns_on_grid(options.priced[place], deviation, options.date, days) for place in places]
 
     def gains(self, moves: Floats, weights: Floats, rows: Ints, noise: Floats) -> Floats:
         """Of the options' `weights`, in each scenario: one of the `rows` of the `moves`, with one `noise`."""
         from scipy import ndimage
 
         on_grid = sum(weight * grid for weight, grid in zip(weights[self._is_on_it], self._grids, strict=True))
-        logs = np.log(np.maximum(1 + moves, 1e-12))
-        along_moves = (logs / self._furthest + 1) * (GRID_POINTS - 1) / 2
+        along_moves = (log_moves(moves) / self._furthest + 1) * (GRID_POINTS - 1) / 2
         along_noise = (noise / FURTHEST_NOISE + 1) * (NOISE_POINTS - 1) / 2
         return np.asarray(ndimage.map_coordinates(on_grid, [along_noise, along_moves[rows]], order=1, mode="nearest"))
+
+
+def _furthest_move(deviation: float, days: int) -> float:
+    """The log move at either end of a grid."""
+    return FURTHEST_DEVIATIONS * deviation * math.sqrt(days)
 
 
 @lru_cache(maxsize=MOST_GRIDS)
@@ -142,7 +144,7 @@ def _returns_on_grid(option: PricedOption, deviation: float, date: dt.date, days
     """One option's returns, (noises, moves). A study's models and resamples all share them."""
     first = np.zeros(1, dtype=int)
     alone = Options((option,), first, first, np.array([deviation]), date)
-    furthest = FURTHEST_DEVIATIONS * deviation * math.sqrt(days)
+    furthest = _furthest_move(deviation, days)
     moves = np.expm1(np.linspace(-furthest, furthest, GRID_POINTS))[:, None]
     noises = np.linspace(-FURTHEST_NOISE, FURTHEST_NOISE, NOISE_POINTS)
     return np.stack([alone.over(days, moves, np.full(GRID_POINTS, noise))[:, 0] for noise in noises])

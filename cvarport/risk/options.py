@@ -79,7 +79,7 @@ class Options:
         part = np.minimum(years / elapsed, 1.0)
         if (part < 1).any():
             spread = np.sqrt(part * (1 - part) * days) * self.deviations
-            moves = np.expm1(part * _logs(moves) + spread * noise[:, None])
+            moves = np.expm1(part * log_moves(moves) + spread * noise[:, None])
         return self._returns(moves, days, elapsed, noise[:, None])
 
     def on_each_day(self, moves: Floats) -> Floats:
@@ -91,7 +91,7 @@ class Options:
         days = np.arange(1, moves.shape[-2] + 1)[:, None]
         elapsed, years = self._years_in(days), self._figures.years
         is_live = self._years_in(days - 1) < years
-        so_far = np.expm1(np.cumsum(_logs(moves) * is_live, axis=-2))
+        so_far = np.expm1(np.cumsum(log_moves(moves) * is_live, axis=-2))
         return self._returns(so_far, days, elapsed, 0.0)
 
     def _years_in(self, days: Ints | int) -> Floats:
@@ -103,7 +103,7 @@ class Options:
     def _returns(self, moves: Floats, days: Ints | int, elapsed: Figure, noise: Figure) -> Floats:
         """Simple returns after the underlyings' `moves`, over trading `days` that take `elapsed` years."""
         side, spot, strike, years, volatility, price = self._figures
-        moved = volatility * volatility_growth(_logs(moves) / self.deviations, noise, 1.0 * days, years)
+        moved = volatility * volatility_growth(log_moves(moves) / self.deviations, noise, 1.0 * days, years)
         later = option_price(side, spot * (1 + moves), strike, years - elapsed, moved)
         # A stated price may be a little under what exercise would pay, which no volatility gives.
         today = option_price(side, spot, strike, years, volatility)
@@ -132,7 +132,8 @@ def leverages_of(instruments: Sequence[Instrument]) -> Floats:
     return np.array([delta_of(option) * option.spot / option.price if option else 1.0 for option in options])
 
 
-def _logs(moves: Floats) -> Floats:
+def log_moves(moves: Floats) -> Floats:
+    """Simple moves as log ones, with a total loss kept finite."""
     return np.log1p(np.maximum(moves, -1 + 1e-12))
 
 

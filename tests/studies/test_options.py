@@ -583,9 +583,7 @@ def test_a_long_straddle_has_the_whole_tail_of_implied_volatility(horizon):
     spot = LAST["XJO"] * np.exp(deviation_of("XJO") * scores)
     volatility = 0.2 * np.exp((-0.045 * scores + 0.04 * noise) * math.sqrt(30 / 180 / (1 + (horizon - 1) / 16)))
     days_left = 180 - (TODAY + pd.offsets.BDay(horizon) - TODAY).days
-    spread, strike = volatility * math.sqrt(days_left / 365), legs[0].strike
-    upper = np.log(spot / strike) / spread + spread / 2
-    later = spot * (2 * stats.norm.cdf(upper) - 1) - strike * (2 * stats.norm.cdf(upper - spread) - 1)
+    later = sum(black_scholes(leg, spot, days_left, volatility) for leg in legs)
     today = sum(leg.value() for leg in legs)
     worst = np.sort(today - 100 * later)[-2000:]
     assert figure(study, "cvar") == pytest.approx(worst.mean() / (1e6 + today), rel=0.05)

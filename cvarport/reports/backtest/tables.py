@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 
 from cvarport.allocation import registry
+from cvarport.market.index_dividends import Basis
 from cvarport.market.labels import in_order
 from cvarport.reports.tables import stacked
-from cvarport.studies.backtest.benchmark import Basis
 from cvarport.studies.backtest.exchange import TradingEvent
 from cvarport.studies.backtest.performance import Performance, StrategyResult
 from cvarport.studies.backtest.strategies import BENCHMARK, EQUAL_WEIGHT, Strategy

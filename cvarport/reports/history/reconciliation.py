@@ -5,6 +5,7 @@ import math
 import pandas as pd
 
 from cvarport.market.tickers import name_some
+from cvarport.reports.book.profit import LEAST_AMOUNT
 from cvarport.reports.brief import Section
 from cvarport.reports.columns import WHOLE
 from cvarport.reports.excel.charts import GRIDLINES, PLAIN
@@ -38,7 +39,7 @@ _GAIN, _LOSS, _NOT_RETURN = COLOURS[0], COLOURS[5], COLOURS[7]
 def _drawn(study: History) -> pd.DataFrame:
     """The parts of a dollar or more, with their colours."""
     table = study.tables["reconciliation"]
-    table = table[table["amount"].abs() >= 0.5]
+    table = table[table["amount"].abs() >= LEAST_AMOUNT]
     not_return = {"flows"} if study.ledger.has_flows else {"flows", "unexplained"}
     colours = []
     for part, change in zip(table["part"], table["amount"], strict=True):

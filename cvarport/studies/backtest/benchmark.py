@@ -1,13 +1,14 @@
 """The benchmark's returns, and whether they can be set beside the stocks'."""
 
 from dataclasses import replace
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from cvarport.errors import DataError
 from cvarport.market.cleaning.clean import whole_history
+from cvarport.market.index_dividends import Basis
 from cvarport.market.prices import Prices
 from cvarport.market.returns import DAYS_A_YEAR, Returns
 from cvarport.market.series import require_sound_index, sydney_series
@@ -20,8 +21,6 @@ LONGEST_SILENCE = 10
 LARGEST_DIVIDEND = 0.3
 # A fund whose adjusted closes gain less than this a year on its traded ones pays nothing.
 LEAST_YIELD = 1e-3
-# Both sides count dividends, or neither does; they are compared without them; or they cannot be compared.
-Basis = Literal["same", "prices_only", "unlike"]
 
 
 class BenchmarkReturns(NamedTuple):

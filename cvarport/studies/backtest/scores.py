@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from cvarport.market.index_dividends import Basis
 from cvarport.numerics.arrays import Floats, Mask
 from cvarport.risk.tails import sample_tail
 from cvarport.studies.backtest import peers, statistics
-from cvarport.studies.backtest.benchmark import Basis, BenchmarkReturns
+from cvarport.studies.backtest.benchmark import BenchmarkReturns
 from cvarport.studies.backtest.exchange import Exchange, TradingEvent
 from cvarport.studies.backtest.performance import Performance, StrategyResult, score_strategy, with_fixed_cash
 from cvarport.studies.backtest.strategies import BENCHMARK, EQUAL_WEIGHT, Strategy

@@ -2,18 +2,16 @@
 
 import math
 from collections.abc import Sequence
-from typing import Literal
 
 import numpy as np
 
+from cvarport.market.index_dividends import Basis
 from cvarport.studies.history.spans import Span
 
 # As a share of the fund's largest value. Less than this unexplained does not change a return that has one decimal.
 MATERIAL = 5e-4
 # In logs: the growths, up or down, that are tried in turn as a bracket for the money-weighted return.
 _BRACKETS = 0.05 * 2.0 ** np.arange(9)
-# Both sides count dividends, or neither does; they are compared without them; or they cannot be compared.
-Basis = Literal["same", "prices_only", "unlike"]
 
 
 def reconciliation(spans: Sequence[Span]) -> dict[str, float]:

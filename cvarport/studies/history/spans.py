@@ -173,7 +173,7 @@ class Span:
         is_new_money = self.ledger.is_cashless or paid_in > self.capital
         return self.opening + paid_in if is_new_money else self.capital
 
-    @property
+    @cached_property
     def _holding_capital(self) -> float:
         """What gains from holding are a share of. Money that only pays a fee on an empty account is never at work."""
         if self.capital > 0:

@@ -1,7 +1,7 @@
 """The tables in a small file: which rows are headings, and which rows belong under them."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
@@ -61,8 +61,7 @@ class Table:
 
     def refusal(self, message: str, meaning: str) -> DataError:
         """An error about its layout, which lists its headings or, if it has none, its fullest row of words."""
-        worded = (cells for _, cells in [*self.titles, *self.rows[:10]] if not any(map(is_number, cells)))
-        headings = self.headings or max(worded, key=lambda cells: sum(map(bool, cells)), default=[])
+        headings = self.headings or likely_headings([*self.titles, *self.rows[:10]])
         return layout_error(message, headings, meaning) if headings else DataError(message)
 
     def cells_in(self, column: int) -> list[str]:
@@ -231,3 +230,9 @@ def _without_headings(rows: list[Row], is_list: bool, path: Path) -> tuple[list[
 
 def _words(cells: list[str]) -> list[str]:
     return re.split(r"[\s,;]+", " ".join(cells).strip())
+
+
+def likely_headings(rows: Iterable[Row]) -> list[str]:
+    """The fullest row that has no numbers. Empty if there is none."""
+    worded = (cells for _, cells in rows if not any(map(is_number, cells)))
+    return max(worded, key=lambda cells: sum(map(bool, cells)), default=[])

@@ -10,6 +10,7 @@ from cvarport.market.files.cells.headings import layout_error, meaning_of
 from cvarport.market.files.cells.numbers import decimal_mark, is_number
 from cvarport.market.files.cells.roles import heading_word, text_in
 from cvarport.market.files.lists.records import Record
+from cvarport.market.files.lists.tables import likely_headings
 from cvarport.market.files.text.rows import Row
 
 # Of two columns with one role, the one whose heading is earlier here is used. The first is the plain form's.
@@ -74,8 +75,7 @@ def listings_in(where: str, rows: list[Row], separator: str | None) -> list[List
 
 def no_listing_error(where: str, rows: Iterable[Row]) -> DataError:
     """The refusal of a sheet with no table of transactions, which names the column that it lacks."""
-    worded = (cells for _, cells in rows if not any(map(is_number, cells)))
-    headings = max(worded, key=lambda cells: sum(map(bool, cells)), default=[])
+    headings = likely_headings(rows)
     missing = "amount" if "date" in _columns(headings) else "date"
     message = f"{where} has no column headed {missing}. The plain form is date, type, ticker, quantity, price, amount."
     return layout_error(message, headings, missing)
