@@ -78,8 +78,7 @@ def largest_that_fits(
 
 def whole_contracts(weights: Floats, region: Region) -> list[Region]:
     """The region with its hedges at the whole contracts on either side of these weights, the larger hedge first."""
-    book, is_hedge = region.fund.book, region.fund.is_hedge & ~region.fixed
-    assert book
+    book, is_hedge = region.fund.held_book, region.fund.is_hedge & ~region.fixed
     contract = np.where(is_hedge, book.prices / book.value, 1.0)
     orders = (weights - region.current) / contract
     below, above = np.floor(orders + TOLERANCE), np.ceil(orders - TOLERANCE)

@@ -28,13 +28,10 @@ class DriverBeta(Named):
         ]
 
     def _betas(self, fund: Fund) -> Floats:
-        assert fund.forecast
-        exposures = fund.forecast.exposures
-        assert exposures
-        betas = exposures.betas[fund.forecast.places(fund.tickers), exposures.drivers.index(self.name)]
+        betas = fund.betas_to(self.name)
         if np.isnan(betas).any():
             raise DataError(f"{self} cannot be checked, as the drivers have too few days in common with the stocks.")
-        return np.asarray(betas)
+        return betas
 
     def terms(self, fund: Fund) -> Terms:
         return Terms(weight_rows=(Row(f"beta to {self.name}", self._betas(fund), self.bound, self.side),))

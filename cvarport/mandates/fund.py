@@ -39,6 +39,9 @@ class Benchmark(NamedTuple):
 class Fund:
     """The portfolio that limits apply to, with all that they need to know of it. Weights run over `instruments`.
 
+    A caller's own risk model comes with no `forecast`, and a study of weights alone with no `book`. What needs a part
+    that the fund lacks raises a `DataError` that names it.
+
     Attributes
     ----------
     book : what is held now, of the same instruments.
@@ -114,6 +117,18 @@ class Fund:
         """How many stocks these weights hold."""
         return int(np.count_nonzero(weights[self.is_stock]))
 
+    @property
+    def value_or_one(self) -> float:
+        """The value, or one dollar if nothing gives it, so that amounts are then weights."""
+        return self.value or 1.0
+
+    @property
+    def held_book(self) -> Book:
+        """The `book`, for work that cannot be done without one, such as orders."""
+        if self.book is None:
+            raise DataError("This needs a book: give holdings or cash.")
+        return self.book
+
     @cached_property
     def current(self) -> Floats:
         """The book's weights, or zeros if there is no book."""
@@ -127,7 +142,8 @@ class Fund:
         """
         if self.own_yardstick:
             return cast(ClosedFormRisk, self.own_yardstick)
-        assert self.forecast
+        if self.forecast is None:
+            raise DataError("These limits need a yardstick, and the fund has neither a forecast nor one of its own.")
         return self.forecast.yardstick_of(self.tickers)
 
     @cached_property
@@ -148,6 +164,13 @@ class Fund:
             return self.benchmark.weights, self.benchmark.places
         return self.forecast.benchmark, self.forecast.places(self.tickers)
 
+    def betas_to(self, driver: str) -> Floats:
+        """Each instrument's beta to one driver, or NaN where there are too few days to find it."""
+        if self.forecast is None or self.forecast.exposures is None:
+            raise DataError(f"A limit on the beta to {driver} needs that driver's prices.")
+        exposures = self.forecast.exposures
+        return np.asarray(exposures.betas[self.forecast.places(self.tickers), exposures.drivers.index(driver)])
+
     def to_trade(self) -> Self:
         """The fund with only the stocks that a target can hold, and the book in whole shares."""
         chosen = self.is_tradable | (self.current != 0)
@@ -165,7 +188,7 @@ class Fund:
     def book_of(self, weights: Floats) -> Book:
         """A book of these weights at the fund's value, with the other lines of the book that is held."""
         others = self.book.others if self.book else ()
-        return Book.of_weights(self.instruments, weights, self.value or 1.0, others)
+        return Book.of_weights(self.instruments, weights, self.value_or_one, others)
 
     @property
     def investable(self) -> float:

@@ -65,7 +65,7 @@ class MaxAdv(DaysOfTurnover):
     setting = "max_adv"
 
     def terms(self, fund: Fund) -> Terms:
-        most = self.dollars(fund) / (fund.value or 1.0)
+        most = self.dollars(fund) / fund.value_or_one
         return Terms(least_weight=-most, most_weight=most)
 
     def levels(self, held: Measured) -> list[Level]:

@@ -46,12 +46,12 @@ class Measured:
     @property
     def costs(self) -> float:
         """What the orders cost, as a share of the value before them."""
-        return 1 - self.value / (self.fund.value or 1.0)
+        return 1 - self.value / self.fund.value_or_one
 
     @property
     def orders(self) -> Floats:
         """What is bought of each since the fund's book, as a share of the value before costs."""
-        return self.weights * (self.value / (self.fund.value or 1.0)) - self.fund.current
+        return self.weights * (self.value / self.fund.value_or_one) - self.fund.current
 
 
 class Level(NamedTuple):

@@ -76,12 +76,12 @@ class Mandate:
 
         `value` is what they are of, if costs have made it less than the fund's.
         """
-        held = Measured(self.fund, self.risk_for_limits(own), weights, value or self.fund.value or 1.0)
+        held = Measured(self.fund, self.risk_for_limits(own), weights, value or self.fund.value_or_one)
         return [level for limit in self.limits for level in limit.levels(held)]
 
     def cost_of(self, weights: Floats) -> float:
         """The cost of trading from the book to these weights, in dollars."""
-        return float(self.cost.of((weights - self.current) * (self.fund.value or 1.0)).sum())
+        return float(self.cost.of((weights - self.current) * self.fund.value_or_one).sum())
 
     def is_of_frozen(self, level: Level) -> bool:
         """Whether the level is a frozen holding's own. Its breach is reported, and no order is made for it."""

@@ -48,12 +48,12 @@ class MaxOrderAdv(OrderRule, DaysOfTurnover):
     setting = "max_order_adv"
 
     def terms(self, fund: Fund) -> Terms:
-        most = self.dollars(fund) / (fund.value or 1.0)
+        most = self.dollars(fund) / fund.value_or_one
         return Terms(most_buy=most, most_sale=most)
 
     def levels(self, held: Measured) -> list[Level]:
         fund = held.fund
-        most = self.dollars(fund) / (fund.value or 1.0)
+        most = self.dollars(fund) / fund.value_or_one
         buys = self.of_stocks(fund, fund.is_eligible, held.orders, most, Side.MOST)
         can_pass = fund.is_eligible & ((fund.current > most) | (held.weights < 0))
         return buys + self.of_stocks(fund, can_pass, held.orders, -most, Side.LEAST)

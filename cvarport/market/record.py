@@ -184,8 +184,7 @@ class Record(Stored):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if not (self.held or self.target):
-            raise ValueError("it has no book")
+        _ = self.book  # refuses a record that has none
         if not 1900 <= self.date.year <= 2200:
             raise ValueError(f"it is dated {self.date}")
         return self
@@ -194,7 +193,8 @@ class Record(Stored):
     def book(self) -> StoredBook:
         """The one that was held, or else the target."""
         book = self.held or self.target
-        assert book
+        if book is None:
+            raise ValueError("it has no book")
         return book
 
     def renamed(self, names: Mapping[str, str]) -> Self:

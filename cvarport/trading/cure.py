@@ -32,9 +32,9 @@ def cure(mandate: Mandate) -> Decision:
 
     What is sold stays in cash.
     """
-    region, risk = cure_region(mandate), mandate.fund.yardstick
-    assert region.start is not None
-    found = Closest(region.with_hedges_of(region.start), risk, region.start)
+    region, start = cure_region(mandate)
+    risk = mandate.fund.yardstick
+    found = Closest(region.with_hedges_of(start), risk, start)
     weights = _with_fewer_orders(found if region.is_in_breach else _minding_the_tail(found))
     target = against_limits(measured(risk, weights, region), region)
     return Decider(risk, least_cost(region), Search()).decide(region, target)
@@ -81,7 +81,7 @@ def _with_fewer_orders(found: Closest) -> Floats:
     cost, now = region.mandate.cost, region.current
     cheapest = region.mandate.cost_of(weights)
     # An order under this share of the value pays the least brokerage, and not the rate.
-    pays_minimum = cost.minimum / max(float(np.max(cost.rate)), 1e-4) / (region.fund.value or 1.0)
+    pays_minimum = cost.minimum / max(float(np.max(cost.rate)), 1e-4) / region.fund.value_or_one
     is_large_enough = (now == 0) | (np.abs(now) >= region.least_held)
     could_stay = (region.box[0] <= now) & (now <= region.box[1]) & is_large_enough
     most = now.size

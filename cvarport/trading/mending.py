@@ -88,8 +88,7 @@ class Mending:
 
     @property
     def _book(self) -> Book:
-        assert self._mandate.fund.book
-        return self._mandate.fund.book
+        return self._mandate.fund.held_book
 
     @property
     def _value(self) -> float:

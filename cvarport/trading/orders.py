@@ -58,8 +58,7 @@ def with_least_orders(mandate: Mandate, min_order: float, currency: str | None) 
 
 def coarseness(mandate: Mandate) -> float:
     """The weight of one share of the dearest stock."""
-    book = mandate.fund.book
-    assert book
+    book = mandate.fund.held_book
     return float(book.prices[mandate.fund.is_eligible].max(initial=0.0) / book.value)
 
 
@@ -102,8 +101,7 @@ class WholeShares:
 
     @property
     def book(self) -> Book:
-        assert self.mandate.fund.book
-        return self.mandate.fund.book
+        return self.mandate.fund.held_book
 
     @property
     def no_orders(self) -> Trade:

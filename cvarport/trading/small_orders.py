@@ -52,8 +52,7 @@ def without_small_orders(target: Floats, objective: Objective, risk: Risk, regio
 
     The smallest are settled first, half at a time. If the limits leave no room for that, the rest stay small.
     """
-    book, least_orders = region.fund.book, region.mandate.least_orders
-    assert book
+    book, least_orders = region.fund.held_book, region.mandate.least_orders
     least = np.where(least_orders > 0, ORDER_MARGIN * least_orders + book.prices, 0.0) / book.value
     if not smaller_half(target, least, region).any():
         return target

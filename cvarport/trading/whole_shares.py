@@ -24,8 +24,7 @@ def rounded(planned: Floats, mandate: Mandate) -> Trade:
 
     The cash that the `planned` weights leave stays whole. Shorts and futures come first, and longs take the rest.
     """
-    fund, book, cost = mandate.fund, mandate.fund.book, mandate.cost
-    assert book
+    fund, book, cost = mandate.fund, mandate.fund.held_book, mandate.cost
     # An infinite least size means no order.
     least = np.where(np.abs(planned - book.weights) < NO_ORDER, np.inf, mandate.least_orders)
     is_sold = fund.is_hedge | (fund.is_tradable & (planned < 0))

@@ -72,7 +72,7 @@ def gain(
     base_scale = fund.invested(weights) / fund.invested(base) if is_scaled else 1.0
     scales = np.array([[base_scale], [1.0]])
     if costs is None:
-        costs = (region.mandate.cost_of(weights) - region.mandate.cost_of(base)) / (fund.value or 1.0)
+        costs = (region.mandate.cost_of(weights) - region.mandate.cost_of(base)) / fund.value_or_one
     charge = cost.weight * costs + float(np.diff(region.charges.of_shorts(both))[0])
     population = Population(scales * both, scales * risk.population_contributions(both), risk, region)
     before, after = objective.near(weights).score(population)

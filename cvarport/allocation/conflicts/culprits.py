@@ -174,7 +174,7 @@ class _Trials:
     def _levels(self, limits: Sequence[Limit], weights: Floats) -> list[Level]:
         """A frozen holding's risk share is never sought, so it is no part of a conflict."""
         mandate = self.region.mandate
-        held = Measured(mandate.fund, self.risk, weights, mandate.fund.value or 1.0)
+        held = Measured(mandate.fund, self.risk, weights, mandate.fund.value_or_one)
         levels = (level for limit in limits for level in limit.levels(held))
         return [level for level in levels if not (level.limit.measure == "risk_share" and mandate.is_of_frozen(level))]
 

@@ -36,15 +36,15 @@ def rebalance_region(mandate: Mandate, bounds: tuple[Floats, Floats] | None = No
     return region if region.terms.most_cvar else region.investing(mandate.fund.invested(weights))
 
 
-def cure_region(mandate: Mandate) -> Region:
-    """The user's own aims, with cash allowed. Its start is the cheapest way to them, or a sound book itself."""
+def cure_region(mandate: Mandate) -> tuple[Region, Floats]:
+    """The user's own aims, with cash allowed; and the weights that are the cheapest way to them, or a sound book's."""
     region = Region.of(replace(mandate.without_defaults(), nearest_feasible=False))
     region = priced_by_cost(region.investing(region.budget, LEAST_INVESTED * region.budget))
     fund, weights = mandate.fund, mandate.current
     is_breached = any(level.is_breached for level in region.missed(weights, fund.yardstick))
     if is_breached or fund.invested(weights) > fund.investable + TOLERANCE:
         weights = _closest(region, is_cure=True)
-    return region.widened_to(weights, fund.yardstick)
+    return region.widened_to(weights, fund.yardstick), weights
 
 
 def _by_weight_where_breached(region: Region, weights: Floats) -> Region:

@@ -52,7 +52,7 @@ def rows_of(region: Region, near: Floats | None, inside: Region | None = None) -
     if has_least_invested:
         parts.append(_rows(-funding, -region.least_invested, 1.0))
     if terms.most_turnover is not None:
-        for on_invested, most_traded in _turnover_bounds(region, near):
+        for on_invested, most_traded in _turnover_bounds(terms.most_turnover, region, near):
             parts.append(_rows(on_invested * funding / 2, most_traded / 2, terms.most_turnover, on_traded=0.5))
     if terms.most_gross:
         parts.append(_rows(0 * funding, terms.most_gross, terms.most_gross, on_gross=1.0))
@@ -88,10 +88,9 @@ def _rows(
     return LinearRows(on_weights, each + on_traded, each + on_gross, each + bounds, each + unit_of(limits))
 
 
-def _turnover_bounds(region: Region, near: Floats | None) -> list[tuple[float, float]]:
+def _turnover_bounds(most_turnover: float, region: Region, near: Floats | None) -> list[tuple[float, float]]:
     """Each a and b of ``buys + sells + a × (what is invested) ≤ b``."""
-    assert region.terms.most_turnover is not None
-    fund, most = region.fund, 2 * region.terms.most_turnover
+    fund, most = region.fund, 2 * most_turnover
     now = fund.invested(region.current)
     if not region.holds_cash:
         return [(0.0, most + fund.flow_in(region.budget - now))]

@@ -32,8 +32,10 @@ MOST_SCALE = 10.0
 def evened(problem: Problem, found: Candidate) -> Candidate:
     """Weights with more even exact contributions, and no worse than those `found` on the smoothed ones."""
     region, risk = problem.region, problem.risk
-    assert isinstance(risk, ScenarioRisk)
+    if not isinstance(risk, ScenarioRisk):
+        return found  # only scenarios are smoothed
     stocks = stocks_near(region, found.weights)
+    of_stocks = risk.among(stocks, found.weights[stocks])
     starts = [found.weights]
     if region.is_long_only:
         parity = _equal_contributions(risk, stocks, found.weights)
@@ -46,7 +48,7 @@ def evened(problem: Problem, found: Candidate) -> Candidate:
         for _ in range(ROUNDS):
             point = problem.point(stocks, here.weights)
             program, _ = program_at(point, problem.objective)
-            pinned = with_tail_pinned(program, point, 0.0, _untied(risk, here.weights))
+            pinned = with_tail_pinned(program, point, of_stocks, 0.0, _untied(risk, here.weights))
             there = tidy_candidate(problem, point.selection.widened(pinned))
             if not there < here:
                 break

@@ -75,10 +75,11 @@ def refine(problem: Problem, start: Floats, patient: bool = True, among: Mask | 
         return best
     point, program = _settle(problem, point, program, scale)
     found = tidy_candidate(problem, point.selection.widened(point.weights))
-    if problem.has_jumping_shares and not found.feasible:
+    risk = point.selection.risk
+    if isinstance(risk, ScenarioRisk) and problem.has_jumping_shares and not found.feasible:
         _, smoothed_violation = assess(program, point.weights)
         if smoothed_violation < NEAR_SHARES / stocks.size:
-            found = _meet_exact_shares(problem, point, program, scale)
+            found = _meet_exact_shares(problem, point, risk, program, scale)
     return min(best, found)
 
 
@@ -103,7 +104,7 @@ def convex_optimum(problem: Problem, stocks: Ints, guess: Floats) -> Candidate |
     if problem.objective.is_linear_program and not (is_curved or region.holds_cash):
         weights = least_cvar_weights(risk, region, stocks, guess)
     else:
-        weights = convex_weights(problem, goal, stocks, guess)
+        weights = convex_weights(problem, risk, goal, stocks, guess)
     return None if weights is None else tidy_candidate(problem, weights)
 
 
@@ -140,7 +141,7 @@ def _is_inside(program: Program) -> bool:
     return bool(in_box and (program.holds_cash or abs(weights @ program.funding - program.budget) < FEASIBLE))
 
 
-def _meet_exact_shares(problem: Problem, point: Point, program: Program, scale: float) -> Candidate:
+def _meet_exact_shares(problem: Problem, point: Point, risk: ScenarioRisk, program: Program, scale: float) -> Candidate:
     """Exact shares jump when a scenario enters the tail, so they are met with the tail pinned.
 
     If no portfolio with that tail meets them, the smoothed limits are tightened, which leads to another tail. Where
@@ -151,7 +152,7 @@ def _meet_exact_shares(problem: Problem, point: Point, program: Program, scale: 
     margin = np.zeros(bounds.size)
     found = []
     for attempt in range(TIGHTENINGS):
-        tried = (point.weights, with_tail_pinned(program, point, MENDING_STIFFNESS))
+        tried = (point.weights, with_tail_pinned(program, point, risk, MENDING_STIFFNESS))
         found += [tidy_candidate(problem, selection.widened(weights)) for weights in tried]
         if min(found).feasible:
             break
@@ -164,14 +165,14 @@ def _meet_exact_shares(problem: Problem, point: Point, program: Program, scale: 
             break
         else:
             margin[:] = 0.0
-            point = Point(selection, _towards_exact_shares(program, point, 1 / (2 + attempt % 5)))
+            point = Point(selection, _towards_exact_shares(program, point, risk, 1 / (2 + attempt % 5)))
         program = program_at(point, problem.objective, scale)[0]
     return min(found)
 
 
-def _towards_exact_shares(program: Program, point: Point, share: float) -> Floats:
+def _towards_exact_shares(program: Program, point: Point, risk: ScenarioRisk, share: float) -> Floats:
     """Only part of the way, as the tail changes on the way and a whole step would overshoot."""
-    step = step_from(on_exact_gradient(program, point), point, MENDING_STIFFNESS)
+    step = step_from(on_exact_gradient(program, point, risk), point, MENDING_STIFFNESS)
     return point.weights + share * (step.weights - point.weights) if step else point.weights
 
 

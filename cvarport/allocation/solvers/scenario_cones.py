@@ -17,19 +17,20 @@ from cvarport.risk.scenario import ScenarioRisk
 SNAP = 2e-8
 
 
-def convex_weights(problem: Problem, goal: ScenarioGoal, stocks: Ints, guess: Floats) -> Floats | None:
+def convex_weights(
+    problem: Problem, risk: ScenarioRisk, goal: ScenarioGoal, stocks: Ints, guess: Floats
+) -> Floats | None:
     """The goal's optimum among these stocks, or None if the limits cannot be met with them.
 
-    Any limits on risk shares are left out.
+    `risk` is the problem's. Any limits on risk shares are left out.
     """
-    region, risk = problem.region, problem.risk
+    region = problem.region
     linear = linear_part(region, stocks, guess)
     splits = {}
     if goal.risk:
         losses = goal.risk.scenario_losses
         splits["goal"] = TailSplit(goal.risk, losses[:, goal.places[stocks]], guess[stocks], losses @ goal.benchmark)
     if region.ceiling is not None and isinstance(problem.limit_risk, ScenarioRisk):
-        assert isinstance(risk, ScenarioRisk)
         splits["ceiling"] = TailSplit(risk, risk.scenario_losses[:, stocks], guess[stocks])
     found = solved_on_scenarios(lambda: _program(problem, goal, linear, stocks, splits), splits)
     if found is None:

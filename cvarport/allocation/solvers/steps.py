@@ -29,10 +29,11 @@ def step_from(
     return None if solution.status == OUTDONE or not solution.weights.any() else solution
 
 
-def on_exact_gradient(program: Program, point: Point, losses: Floats | None = None) -> Program:
-    """The program with the contributions linear, as they are while the tail has the point's own scenarios."""
-    risk = point.selection.risk
-    assert isinstance(risk, ScenarioRisk)
+def on_exact_gradient(program: Program, point: Point, risk: ScenarioRisk, losses: Floats | None = None) -> Program:
+    """The program with the contributions linear, as they are while the tail has the point's own scenarios.
+
+    `risk` has the scenarios of the point's stocks.
+    """
     flat = np.zeros_like(program.covariance)
     if losses is None:
         losses = -(risk.returns @ point.weights)
@@ -42,20 +43,21 @@ def on_exact_gradient(program: Program, point: Point, losses: Floats | None = No
     return program._replace(covariance=flat, mean=mean, ceiling=float(point.selection.region.ceiling or 0.0))
 
 
-def with_tail_pinned(program: Program, point: Point, stiffness: float, losses: Floats | None = None) -> Floats:
+def with_tail_pinned(
+    program: Program, point: Point, risk: ScenarioRisk, stiffness: float, losses: Floats | None = None
+) -> Floats:
     """The best weights near the point that keep each scenario to its side of the VaR, so that shares are smooth.
 
     Only the scenarios nearest the VaR are pinned at first, and then any others that a solution takes across it.
-    `losses`, in place of the point's own, settle which side any that are tied go to.
+    `risk` has the scenarios of the point's stocks. `losses`, in place of the point's own, settle which side any that
+    are tied go to.
     """
-    risk = point.selection.risk
-    assert isinstance(risk, ScenarioRisk)
     weights = point.weights
     losses = -(risk.returns @ weights) if losses is None else losses
     beyond = losses - sample_var(losses, risk.confidence, risk.counts)
     at_var = np.abs(beyond).argmin()
     sides = np.where(beyond > 0, 1.0, -1.0)
-    linear = on_exact_gradient(program, point, losses)
+    linear = on_exact_gradient(program, point, risk, losses)
     pinned = np.zeros(losses.size, dtype=bool)
     room = np.abs(beyond)
     for _ in range(PINNINGS):

@@ -190,7 +190,7 @@ class WhatIf:
             "cvar": terms.most_cvar,
             "gross": terms.most_gross,
         }
-        held = Measured(self.mandate.fund, self.own or self.risk, self.weights, self.mandate.fund.value or 1.0)
+        held = Measured(self.mandate.fund, self.own or self.risk, self.weights, self.mandate.fund.value_or_one)
         return [
             JointLimit(
                 kind, plain_name(limit), level.subject, level.value, level.bound, level.side, measure=limit.measure
