@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from cvarport.allocation.fund_objectives import fund_objectives
 from cvarport.allocation.measure import Portfolio
@@ -18,6 +18,7 @@ from cvarport.errors import DataError, InfeasibleError, NumericalError
 from cvarport.mandates.mandate import Mandate
 from cvarport.margins.model import Margins
 from cvarport.risk.build import build_risk
+from cvarport.risk.forecast import Forecast
 from cvarport.risk.model import Risk
 from cvarport.settings import suggestion
 from cvarport.studies.inputs import Inputs
@@ -29,10 +30,10 @@ MODEL_FAILURES = (NumericalError, InfeasibleError)
 
 @dataclass(frozen=True, eq=False)
 class ModelRun:
-    """The stages that a model got through. `error` says why there are no portfolios, if there are none."""
+    """A model that was fitted, with any portfolios. `error` says why there are none, if they were sought in vain."""
 
-    dependence: Dependence | None = None
-    risk: Risk | None = None
+    dependence: Dependence
+    risk: Risk
     portfolios: dict[str, Portfolio] = field(default_factory=dict)
     error: NumericalError | InfeasibleError | None = None
     objectives: dict[str, Objective] = field(default_factory=dict)
@@ -41,6 +42,33 @@ class ModelRun:
     def failure(self) -> Literal["infeasible", "failed"]:
         """The kind of the `error`, as the results name it."""
         return "infeasible" if isinstance(self.error, InfeasibleError) else "failed"
+
+
+@dataclass(frozen=True, eq=False)
+class FailedFit:
+    """A model that could not be fitted. It stands among a study's runs, so it has a `ModelRun`'s results, all empty."""
+
+    error: NumericalError
+    dependence: None = None
+    risk: None = None
+    portfolios: dict[str, Portfolio] = field(default_factory=dict)
+    failure: Literal["failed"] = "failed"
+
+
+# By model.
+Runs = dict[str, ModelRun | FailedFit]
+
+
+class ReadyModel(NamedTuple):
+    """What allocating needs of a model: its risk over a mandate's stocks, and the objectives beyond the registered."""
+
+    risk: Risk
+    objectives: dict[str, Objective]
+
+
+def solved_runs(runs: Runs) -> dict[str, ModelRun]:
+    """The runs that met with no error."""
+    return {model: run for model, run in runs.items() if run.error is None}
 
 
 def portfolio_names(given: Inputs, settings: DecisionSettings, has_returns: bool) -> list[str]:
@@ -63,45 +91,48 @@ def search_of(settings: DecisionSettings) -> Search:
     return Search(settings.seed, settings.search)
 
 
-def fit_model(model: ModelChoice, margins: Margins, settings: ModelSettings) -> ModelRun:
+def fit_model(model: ModelChoice, margins: Margins, settings: ModelSettings) -> ModelRun | FailedFit:
     """The dependence and its risk, with no portfolios. A failure is returned, so that the other models can go on."""
     try:
         dependence = fit_dependence(model, margins, settings)
     except NumericalError as error:
-        return ModelRun(error=error)
+        return FailedFit(error)
     return ModelRun(dependence, build_risk(margins, dependence, settings, settings.seed))
 
 
 def under_mandate(
-    fitted: ModelRun, mandate: Mandate, own: Mapping[str, Objective], settings: DecisionSettings
-) -> ModelRun:
-    """A fitted model made ready to allocate.
+    risk: Risk, forecast: Forecast, mandate: Mandate, own: Mapping[str, Objective], settings: DecisionSettings
+) -> ReadyModel:
+    """A fitted model's `risk` made ready to allocate.
 
-    Its risk is carried to the mandate's stocks. It gains the objectives that need more than that risk, and the
-    caller's `own`.
+    It is carried to the mandate's stocks. It gains the objectives that need more than that risk, and the caller's
+    `own`.
     """
-    fund, forecast = mandate.fund, mandate.fund.forecast
-    assert forecast
-    if fitted.risk is None:
-        return fitted
-    with_benchmark = None if forecast.benchmark is None else forecast.under(fitted.risk)
+    with_benchmark = None if forecast.benchmark is None else forecast.under(risk)
     objectives = fund_objectives(mandate, with_benchmark, settings.cash_rate)
-    return replace(fitted, risk=forecast.under(fitted.risk, fund.tickers), objectives={**objectives, **own})
+    return ReadyModel(forecast.under(risk, mandate.tickers), {**objectives, **own})
 
 
-def with_portfolios(run: ModelRun, region: Region, settings: DecisionSettings) -> ModelRun:
-    """The run with its portfolios in the `region`, or with the error that prevented them."""
-    if run.risk is None:
-        return run
+def portfolios_of(
+    model: ReadyModel, region: Region, settings: DecisionSettings
+) -> dict[str, Portfolio] | NumericalError | InfeasibleError:
+    """The model's portfolios in the `region`, or the error that prevented them."""
     try:
-        return replace(run, portfolios=every_portfolio(run.risk, region, search_of(settings), run.objectives))
+        return every_portfolio(model.risk, region, search_of(settings), model.objectives)
     except MODEL_FAILURES as error:
-        return replace(run, error=error)
+        return error
 
 
 def run_model(
-    model: ModelChoice, margins: Margins, region: Region, own: Mapping[str, Objective], settings: DecisionSettings
-) -> ModelRun:
+    model: ModelChoice, forecast: Forecast, region: Region, own: Mapping[str, Objective], settings: DecisionSettings
+) -> ModelRun | FailedFit:
     """Fit one model and find its portfolios. `own` are the caller's objectives."""
-    fitted = under_mandate(fit_model(model, margins, settings), region.mandate, own, settings)
-    return with_portfolios(fitted, region, settings)
+    fitted = fit_model(model, forecast.margins, settings)
+    if isinstance(fitted, FailedFit):
+        return fitted
+    ready = under_mandate(fitted.risk, forecast, region.mandate, own, settings)
+    run = ModelRun(fitted.dependence, ready.risk, objectives=ready.objectives)
+    portfolios = portfolios_of(ready, region, settings)
+    if isinstance(portfolios, MODEL_FAILURES):
+        return replace(run, error=portfolios)
+    return replace(run, portfolios=portfolios)

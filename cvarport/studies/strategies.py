@@ -16,6 +16,7 @@ from cvarport.market.labels import aligned_weights
 from cvarport.market.prices import Prices, tidy_table
 from cvarport.market.tickers import name_some
 from cvarport.numerics.arrays import Floats
+from cvarport.risk.forecast import Forecast
 from cvarport.settings import read_words
 from cvarport.studies.settings import RESERVED_NAMES, DecisionSettings
 
@@ -68,13 +69,12 @@ def every_strategy(own: Mapping[str, Any], settings: DecisionSettings, prices: P
     return strategies
 
 
-def choice_of(name: str, strategy: Any, fund: Fund) -> Chosen:
-    """A strategy's weights over the fund's instruments, from what its forecast knows.
+def choice_of(name: str, strategy: Any, fund: Fund, forecast: Forecast) -> Chosen:
+    """A strategy's weights over the fund's instruments, from what the forecast knows.
 
     A solver's failure is a `NumericalError`.
     """
-    assert fund.forecast
-    eligible, date = list(compress(fund.tickers, fund.is_eligible)), fund.forecast.date
+    eligible, date = list(compress(fund.tickers, fund.is_eligible)), forecast.date
     left_out: list[str] = []
     if isinstance(strategy, pd.DataFrame):
         if strategy.index[0] > date:
@@ -83,7 +83,7 @@ def choice_of(name: str, strategy: Any, fund: Fund) -> Chosen:
         left_out = list(answer.index[answer != 0].difference(list(compress(fund.tickers, fund.is_tradable))))
         answer = answer.drop(left_out)
     else:
-        answer = _answer(name, strategy, fund.forecast.margins.returns.simple[eligible].iloc[1:].dropna())
+        answer = _answer(name, strategy, forecast.margins.returns.simple[eligible].iloc[1:].dropna())
     try:
         if not isinstance(answer, pd.Series | Mapping):
             answer = pd.Series(aligned_weights(answer, eligible), eligible)

@@ -22,7 +22,7 @@ from cvarport.studies.assessment.book_study import BookStudy
 from cvarport.studies.assessment.changes import Changes
 from cvarport.studies.assessment.history import RiskHistory
 from cvarport.studies.benchmarks import unpriced_members
-from cvarport.studies.model_run import ModelRun
+from cvarport.studies.model_run import Runs
 
 # A day is stormy if its CVaR is above this share of past days', and calm if it is below as many.
 STORMY = 0.75
@@ -119,7 +119,7 @@ def exposure_sentence(book: Book) -> str:
     return f"With its {lines}, it is exposed to {gross:.1%} of its value gross, and {net:z.1%} net."
 
 
-def failure_cautions(runs: Mapping[str, ModelRun], titles: Mapping[str, str]) -> list[str]:
+def failure_cautions(runs: Runs, titles: Mapping[str, str]) -> list[str]:
     """A caution for each model that has no portfolio.
 
     Why limits cannot be met is told by their options, so it is left to `failure_advice`.
@@ -135,7 +135,7 @@ def failure_cautions(runs: Mapping[str, ModelRun], titles: Mapping[str, str]) ->
     return cautions
 
 
-def failure_advice(runs: Mapping[str, ModelRun], titles: Mapping[str, str]) -> list[str]:
+def failure_advice(runs: Runs, titles: Mapping[str, str]) -> list[str]:
     """For each model that cannot meet the limits, why not, by their options."""
     return [f"{titles[model]}: {run.error}" for model, run in runs.items() if run.error and run.failure == "infeasible"]
 

@@ -43,8 +43,7 @@ def _largest(study: Comparison, count: int) -> list[str]:
 
 def _similar_together(study: Comparison, tickers: list[str]) -> list[str]:
     """The tickers in the order of a clustering by the headline model's correlations."""
-    dependence = study.runs[study.headline].dependence
-    assert dependence
+    dependence = study.solved[study.headline].dependence
     distance = 1 - dependence.correlation.loc[tickers, tickers].to_numpy()[np.triu_indices(len(tickers), 1)]
     return [tickers[leaf] for leaf in hierarchy.leaves_list(hierarchy.linkage(distance, "average"))]
 

@@ -8,7 +8,7 @@ from cvarport.margins.model import Margins
 from cvarport.margins.simulation import horizon_moments
 from cvarport.market.findings import Finding
 from cvarport.studies.comparison.repairs import RepairEffect
-from cvarport.studies.model_run import ModelRun
+from cvarport.studies.model_run import Runs
 
 
 def margin_tables(margins: Margins) -> dict[str, pd.DataFrame]:
@@ -43,7 +43,7 @@ def margin_tables(margins: Margins) -> dict[str, pd.DataFrame]:
     return {"margins": pd.DataFrame(stocks), "margin_fits": pd.DataFrame(fits)}
 
 
-def dependence_tables(runs: dict[str, ModelRun], margins: Margins, horizon: int) -> dict[str, pd.DataFrame]:
+def dependence_tables(runs: Runs, margins: Margins, horizon: int) -> dict[str, pd.DataFrame]:
     """A summary of each model's fit, any vines' edges, and each model's covariance."""
     fitted = {model: run.dependence for model, run in runs.items() if run.dependence}
     scale = horizon_moments(margins, horizon)[1] / horizon

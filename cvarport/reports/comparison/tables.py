@@ -232,10 +232,7 @@ def _frontier_tables(study: Comparison, frontier: Frontier) -> dict[str, pd.Data
 
     A cap that the other limits put out of reach has a row without figures.
     """
-    model_risk = study.runs[study.headline].risk
-    _, uncapped = frontier.by_cap[-1]
-    assert model_risk
-    assert uncapped
+    model_risk = study.solved[study.headline].risk
     rows: list[dict[str, object]] = []
     for cap, portfolio in frontier.by_cap:
         if portfolio is None:
@@ -247,7 +244,7 @@ def _frontier_tables(study: Comparison, frontier: Frontier) -> dict[str, pd.Data
                 "cap": cap,
                 "model_cvar": portfolio.cvar,
                 "cvar": study.yardstick.cvar(weights),
-                "cost_of_cap": portfolio.cvar / uncapped.cvar - 1,
+                "cost_of_cap": portfolio.cvar / frontier.uncapped.cvar - 1,
                 "max_risk_share": study.mandate.risk_for_limits(model_risk).risk_shares(weights).max(),
                 "holdings": study.mandate.fund.holdings(weights),
                 "status": portfolio.status,

@@ -47,8 +47,7 @@ def _stages(study: Comparison) -> dict[str, BookRisk]:
 
 def summary_table(study: Comparison) -> pd.DataFrame:
     """The book's risk, value and cash: now, at the target and after the orders."""
-    model_risk = study.runs[study.trade_model].risk
-    assert model_risk
+    model_risk = study.solved[study.trade_model].risk
     places = study.forecast.places(model_risk.tickers)
     return pd.DataFrame(
         {
@@ -76,9 +75,8 @@ def weights_table(study: Comparison) -> pd.DataFrame:
 
 def orders_table(study: Comparison, rebalance: Rebalance) -> pd.DataFrame:
     """A row for each stock that is held or traded, with its order, cost and reason."""
-    assert study.valuation
     table = _orders(rebalance.trade, study)
-    dates = {ticker: quote.date for ticker, quote in study.valuation.quotes.items()}
+    dates = {ticker: quote.date for ticker, quote in rebalance.quotes.items()}
     table.insert(7, "price_date", pd.DatetimeIndex([dates.get(ticker, pd.NaT) for ticker in table["ticker"]]))
     reasons = {ticker: reason_words(reason, study) for ticker, reason in rebalance.reasons.items()}
     table = table.assign(reason=pd.Series([reasons.get(ticker, "") for ticker in table["ticker"]], dtype=str))

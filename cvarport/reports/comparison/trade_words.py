@@ -211,9 +211,8 @@ def _only_adjusted(study: Comparison) -> list[str]:
 
 
 def _at_old_prices(study: Comparison, rebalance: Rebalance) -> list[str]:
-    assert study.valuation
     traded = rebalance.trade.before.among(rebalance.trade.orders != 0).tickers
-    dates = {ticker: study.valuation.quotes[ticker].date for ticker in traded}
+    dates = {ticker: rebalance.quotes[ticker].date for ticker in traded}
     return [f"{ticker} ({date:%Y-%m-%d})" for ticker, date in dates.items() if date < study.forecast.date]
 
 

@@ -62,7 +62,6 @@ TERMS = [
 
 def make_brief(study: Assessment) -> Brief:
     """All that ``risk`` says."""
-    assert study.valuation
     books, now = study.books, study.books[NOW]
     findings = findings_table(study.findings)
     doubts = [*_stand_ins(study), *_doubts(study), *shared.series_cautions(study)]
@@ -121,7 +120,6 @@ def _figures(study: Assessment) -> dict[str, str]:
 
 
 def _advice(study: Assessment) -> list[str]:
-    assert study.valuation
     advice = shared.unmeasured_advice(study)
     if study.valuation.statement.is_weights and not study.settings.portfolio_value:
         advice.append("Pass --portfolio-value for the amounts of your own book.")
@@ -252,7 +250,6 @@ def _stand_ins(study: Assessment) -> list[str]:
 
 
 def _doubts(study: Assessment) -> list[str]:
-    assert study.valuation
     cautions = []
     held, today = study.valuation.positions, study.forecast.date
     quotes = study.valuation.quotes.items()

@@ -18,7 +18,7 @@ from cvarport.studies.history.reconciling import span_between
 from cvarport.studies.history.recording import RecordedBooks, run_of
 from cvarport.studies.history.spans import Span
 from cvarport.studies.inputs import Inputs
-from cvarport.studies.model_run import ModelRun
+from cvarport.studies.model_run import Runs
 from cvarport.studies.settings import MeasureSettings
 from cvarport.studies.study import Study
 from cvarport.studies.workers import one_thread
@@ -40,7 +40,7 @@ class BookStudy(Study):
     forecast: Forecast
     valuation: Valuation | None
     mandate: Mandate
-    runs: dict[str, ModelRun]
+    runs: Runs
     assessor: Assessor
     books: dict[str, BookRisk]
     benchmark: BookRisk | None

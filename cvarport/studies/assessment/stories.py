@@ -8,6 +8,7 @@ from cvarport.mandates.limit import Level, LevelKey
 from cvarport.mandates.mandate import Mandate
 from cvarport.mandates.terms import Side
 from cvarport.market.record import StoredLevel
+from cvarport.risk.forecast import Forecast
 from cvarport.settings import flag
 from cvarport.studies.assessment.book_risk import BookRisk, Story
 from cvarport.studies.assessment.changes import Changes
@@ -16,13 +17,13 @@ from cvarport.studies.assessment.changes import Changes
 WORSE = 0.02
 
 
-def with_stories(book: BookRisk, mandate: Mandate, changes: Changes | None, today: pd.Timestamp) -> BookRisk:
+def with_stories(book: BookRisk, mandate: Mandate, changes: Changes | None, forecast: Forecast) -> BookRisk:
     """The book with the story of each breach. `mandate` is the one that it was checked against."""
+    today = forecast.date
     if changes is None:
         return replace(book, stories={level.key: Story("new", today) for level in book.breaches})
     earlier, untraded, fund = changes.earlier, changes.untraded, mandate.fund
-    assert fund.forecast
-    without_trades = mandate.levels(untraded.as_ordered[fund.forecast.places(mandate.tickers)], fund.yardstick)
+    without_trades = mandate.levels(untraded.as_ordered[forecast.places(mandate.tickers)], fund.yardstick)
     untraded_levels = {level.key: level for level in without_trades}
     standing = earlier.breaches_after if untraded.were_orders_placed else frozenset(earlier.breaches)
     others = {line.name for line in book.book.others}

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from cvarport.books.book import Book
+from cvarport.books.valuation import Valuation
 from cvarport.dependence.model import Dependence, labelled
 from cvarport.errors import DataError
 from cvarport.mandates.mandate import users_mandate
@@ -22,7 +23,7 @@ from cvarport.studies.assessment.book_study import BREACH_STATUS, NOW, BookStudy
 from cvarport.studies.assessment.stories import with_stories
 from cvarport.studies.book_settings import read_trade
 from cvarport.studies.inputs import Inputs, read_inputs, split_benchmark
-from cvarport.studies.model_run import ModelRun, fit_model
+from cvarport.studies.model_run import Runs, fit_model, solved_runs
 from cvarport.studies.preparation import prepare
 from cvarport.studies.settings import AssessSettings
 from cvarport.studies.study import prices_for
@@ -59,6 +60,7 @@ class Assessment(BookStudy):
 
     command: ClassVar[str] = "risk"
     settings: AssessSettings
+    valuation: Valuation
     headline: str | None
     # By each model that could be fitted, and then by book.
     by_model: dict[str, dict[str, ModelFigures]]
@@ -131,30 +133,31 @@ def assess(
 
 
 def assess_given(prices: Prices, given: Inputs, settings: AssessSettings, with_stresses: bool = True) -> Assessment:
-    """`assess`, for inputs and settings that are already read.
+    """`assess`, for inputs and settings that are already read. The inputs must have a statement.
 
     The models serve only to carry the shocks and to be compared, so without stresses none is fitted.
     """
     forecast, fund, valuation = prepare(prices, given, settings)
-    assert fund.book
     assert valuation
+    book = fund.held_book
     mandate = users_mandate(fund, settings)
-    books = {NOW: fund.book}
+    books = {NOW: book}
     if settings.what_if:
-        books[WHAT_IF] = _after_trades(fund.book, settings.what_if)
+        books[WHAT_IF] = _after_trades(book, settings.what_if)
     margins = forecast.margins
     runs = _fit_models(margins, settings) if with_stresses else {}
-    headline = settings.headline_among([name for name, run in runs.items() if run.dependence])
+    fitted = solved_runs(runs)
+    headline = settings.headline_among(list(fitted))
     # With one stock, or no model that could be fitted, the yardstick's correlation carries the shocks.
-    dependence = runs[headline].dependence if headline else None
+    dependence = fitted[headline].dependence if headline else None
     if with_stresses and dependence is None:
         dependence = Dependence(labelled(margins.score_correlation, margins.tickers))
 
     log.info("Measuring and stressing the book")
-    assessor = Assessor(forecast, settings, fund.book)
+    assessor = Assessor(forecast, settings, book)
     assessed = assessor.assess(books, mandate, dependence, headline)
     changes = changes_of(assessed[NOW], given, assessor)
-    assessed[NOW] = with_stories(assessed[NOW], mandate, changes, forecast.date)
+    assessed[NOW] = with_stories(assessed[NOW], mandate, changes, forecast)
     return Assessment(
         prices=prices,
         settings=settings,
@@ -166,10 +169,10 @@ def assess_given(prices: Prices, given: Inputs, settings: AssessSettings, with_s
         runs=runs,
         assessor=assessor,
         books=assessed,
-        benchmark=assessor.benchmark(fund.book.value, mandate, dependence),
+        benchmark=assessor.benchmark(book.value, mandate, dependence),
         changes=changes,
         headline=headline,
-        by_model={model: _on_model(forecast.under(run.risk), assessed) for model, run in runs.items() if run.risk},
+        by_model={model: _on_model(forecast.under(run.risk), assessed) for model, run in fitted.items()},
     )
 
 
@@ -207,7 +210,7 @@ def _on_model(risk: Risk, books: dict[str, BookRisk]) -> dict[str, ModelFigures]
     return figures
 
 
-def _fit_models(margins: Margins, settings: AssessSettings) -> dict[str, ModelRun]:
+def _fit_models(margins: Margins, settings: AssessSettings) -> Runs:
     if len(margins.tickers) == 1:
         return {}
     log.info("Fitting the dependence models")

@@ -21,7 +21,7 @@ from cvarport.studies.backtest.positions import holding, instruction_of
 from cvarport.studies.backtest.refit import DaysAhead, Refit, Task, scale_ahead
 from cvarport.studies.backtest.reviews import with_reviews
 from cvarport.studies.backtest.strategies import EQUAL_WEIGHT, Instruction, Silent, Strategy, strategies
-from cvarport.studies.model_run import MODEL_FAILURES, ModelRun, search_of, with_portfolios
+from cvarport.studies.model_run import MODEL_FAILURES, ReadyModel, portfolios_of, search_of
 from cvarport.studies.settings import STRATEGY
 from cvarport.studies.strategies import choice_of
 from cvarport.trading.decision import Decider
@@ -68,18 +68,12 @@ def decide_date(
     if isinstance(fitted, CvarportError):
         return Decided(dict.fromkeys(strategies(settings, task.portfolios, rivals), fitted))
     decisions: dict[Strategy, Instruction | CvarportError] = {}
-    for model, run in fitted.runs.items():
-        wanted = [Strategy(model, name) for name in task.portfolios]
-        has_begun = all(strategy in books for strategy in wanted)
-        first = run if has_begun else with_portfolios(run, _first_region(fitted.mandate, settings.headroom), settings)
-        for strategy in wanted:
-            try:
-                if strategy in books:
-                    decisions[strategy] = _rebalance(strategy, run, fitted, books[strategy], silent, task)
-                else:
-                    decisions[strategy] = _first_purchase(strategy, first, fitted, task)
-            except MODEL_FAILURES as error:
-                decisions[strategy] = error
+    for name, model in fitted.models.items():
+        wanted = [Strategy(name, portfolio) for portfolio in task.portfolios]
+        if isinstance(model, CvarportError):
+            decisions |= dict.fromkeys(wanted, model)
+        else:
+            decisions |= _model_instructions(wanted, model, fitted, books, silent, task)
     for name, rival in rivals.items():
         strategy = Strategy(name, STRATEGY)
         try:
@@ -94,8 +88,7 @@ def decide_date(
     }
     scored = (settings.portfolio, EQUAL_WEIGHT.portfolio, STRATEGY)
     mandate = fitted.mandate
-    assert mandate.fund.forecast
-    returns = mandate.fund.forecast.margins.by_date
+    returns = fitted.forecast.margins.by_date
     return Decided(
         decisions,
         fitted.ahead,
@@ -108,6 +101,27 @@ def decide_date(
             if key.portfolio in scored and weights.any()
         },
     )
+
+
+def _model_instructions(
+    wanted: list[Strategy], model: ReadyModel, fitted: Refit, books: Books, silent: Silent, task: Task
+) -> dict[Strategy, Instruction | CvarportError]:
+    """The instruction for each of one model's strategies, or the error that stopped it."""
+    first: dict[str, Portfolio] | CvarportError = {}
+    if any(strategy not in books for strategy in wanted):
+        first = portfolios_of(model, _first_region(fitted.mandate, task.settings.headroom), task.settings)
+    instructions: dict[Strategy, Instruction | CvarportError] = {}
+    for strategy in wanted:
+        try:
+            if strategy in books:
+                instructions[strategy] = _rebalance(strategy, model, fitted, books[strategy], silent, task)
+            elif isinstance(first, CvarportError):
+                instructions[strategy] = first
+            else:
+                instructions[strategy] = _first_purchase(strategy, first[strategy.portfolio], model, fitted, task)
+        except MODEL_FAILURES as error:
+            instructions[strategy] = error
+    return instructions
 
 
 def _tails(weights: Floats, fitted: Refit) -> Floats:
@@ -129,41 +143,34 @@ def _first_region(mandate: Mandate, headroom: float) -> Region:
     return region if is_met else Region.of(mandate)
 
 
-def _first_purchase(strategy: Strategy, run: ModelRun, fitted: Refit, task: Task) -> Instruction:
-    """The instruction of a strategy that holds nothing yet. It goes straight to the weights."""
-    if run.error:
-        raise run.error
-    target = run.portfolios[strategy.portfolio]
+def _first_purchase(strategy: Strategy, target: Portfolio, model: ReadyModel, fitted: Refit, task: Task) -> Instruction:
+    """The instruction of a strategy that holds nothing yet. It goes straight to the `target`."""
     mandate = _mandate_with(target.weights, fitted, task, Silent())
-    assert mandate.fund.book
     instruction = Instruction(target.weights, worst_of_each(target.broken))
-    return _with_any_reviews(instruction, target, mandate.fund.book, mandate, strategy, run, fitted, task)
+    return _with_any_reviews(instruction, target, mandate.fund.held_book, mandate, strategy, model, fitted, task)
 
 
 def _rebalance(
-    strategy: Strategy, run: ModelRun, fitted: Refit, weights: "pd.Series[float]", silent: Silent, task: Task
+    strategy: Strategy, model: ReadyModel, fitted: Refit, weights: "pd.Series[float]", silent: Silent, task: Task
 ) -> Instruction:
     """The orders that take a strategy from its `weights` to a new target.
 
     The target cannot know that a silent holding will be paid out. If one is, the orders place that money too.
     """
-    if run.error:
-        raise run.error
-    objective, search = objective_named(strategy.portfolio, run.objectives), search_of(task.settings)
+    objective, search = objective_named(strategy.portfolio, model.objectives), search_of(task.settings)
 
     def decision_with(known: Silent) -> Decision:
-        assert run.risk
         region = rebalance_region(_mandate_with(weights, fitted, task, known))
-        return Decider(run.risk, objective, search._replace(follows_on=True), CAP_TOLERANCE).decide(region)
+        return Decider(model.risk, objective, search._replace(follows_on=True), CAP_TOLERANCE).decide(region)
 
     decision = decision_with(Silent(silent.tickers))
     instruction = instruction_of(decision)
     if any(ticker in weights for ticker in silent.paid_out):
         decision = decision_with(silent)
         paid = instruction_of(decision)
-        instruction = instruction._replace(orders=paid.orders, cash_after=paid.cash_after, unmet=paid.unmet)
+        instruction = instruction._replace(orders=paid.orders, unmet=paid.unmet)
     book, mandate = decision.trade.after, decision.region.mandate
-    return _with_any_reviews(instruction, decision.target, book, mandate, strategy, run, fitted, task)
+    return _with_any_reviews(instruction, decision.target, book, mandate, strategy, model, fitted, task)
 
 
 def _mandate_with(weights: "pd.Series[float]", fitted: Refit, task: Task, silent: Silent) -> Mandate:
@@ -178,7 +185,7 @@ def _with_any_reviews(
     book: Book,
     mandate: Mandate,
     strategy: Strategy,
-    run: ModelRun,
+    model: ReadyModel,
     fitted: Refit,
     task: Task,
 ) -> Instruction:
@@ -187,7 +194,7 @@ def _with_any_reviews(
         return instruction
     weights = target.weights.to_numpy()
     aim = (1 - mandate.headroom) * mandate.terms.most_cvar
-    chooses_cash = objective_named(strategy.portfolio, run.objectives).chooses_cash
+    chooses_cash = objective_named(strategy.portfolio, model.objectives).chooses_cash
     if chooses_cash and mandate.fund.yardstick.cvar(weights) < BUDGET_USED * aim:
         mandate = replace(mandate, budget=target.invested)
     return with_reviews(instruction, book, mandate, fitted, _tails(weights, fitted), task.settings.review)
@@ -196,7 +203,7 @@ def _with_any_reviews(
 def _rival_instruction(name: str, rival: Any, fitted: Refit, book: "pd.Series[float] | None") -> Instruction:
     """Another strategy's choice. It trades straight to its weights, and any limit that they break is only reported."""
     mandate = fitted.mandate.without_defaults()
-    weights, left_out = choice_of(name, rival, mandate.fund)
+    weights, left_out = choice_of(name, rival, mandate.fund, fitted.forecast)
     if book is None:
         mandate = mandate.keeping(lambda limit: not limit.is_order_rule)
     else:

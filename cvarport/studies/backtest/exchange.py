@@ -18,7 +18,7 @@ from cvarport.market.prices import Prices
 from cvarport.market.returns import DAYS_A_YEAR, Returns
 from cvarport.numerics.arrays import Floats, Mask
 from cvarport.studies.backtest.benchmark import dividend_returns
-from cvarport.studies.backtest.strategies import Instruction, Silent
+from cvarport.studies.backtest.strategies import Instruction, Orders, Silent
 
 EventKind = Literal["not_started", "refit_failed", "nearest_feasible", "exceeds_limits", "suspended", "delisted"]
 
@@ -145,7 +145,7 @@ class Exchange:
             invested = float(np.nan_to_num(wanted) @ self.funding)
             first = self._rebalanced(book, np.nan_to_num(wanted), frozen, forced, invested, cost)
         else:
-            first = self._filled(book, instruction, frozen, forced, cost)
+            first = self._filled(book, instruction.weights, instruction.orders, frozen, forced, cost)
         traded, costs = np.zeros((2, last - row))
         if book.exposures.any():
             traded[0], costs[0] = first.traded, first.cost
@@ -156,7 +156,8 @@ class Exchange:
             if start:
                 stuck = self.suspended[row + start] | self.delisted[row + start]
                 review, none_forced = instruction.reviews[start], np.zeros_like(stuck)
-                book, traded[start], costs[start] = self._filled(book, review, stuck, none_forced, cost)
+                filled = self._filled(book, review.weights, review.orders, stuck, none_forced, cost)
+                book, traded[start], costs[start] = filled
             latest = (book, start)
             returns = self.returns[row + 1 + start : row + 1 + stop]
             weights.append(book.drifting_weights(returns))
@@ -183,12 +184,13 @@ class Exchange:
             weights = np.where(frozen, now, wanted - longs + longs * left / (longs.sum() or 1.0))
         return _Traded(_holding(book, weights), float(np.abs(weights - now).sum()), self._charge(weights - now, cost))
 
-    def _filled(self, book: Book, instruction: Instruction, frozen: Mask, forced: Mask, cost: Cost) -> _Traded:
+    def _filled(
+        self, book: Book, target: "pd.Series[float]", placed: Orders, frozen: Mask, forced: Mask, cost: Cost
+    ) -> _Traded:
         """The sales and covers that can be made, and the purchases scaled down to the money that those leave."""
-        assert instruction.orders is not None
-        now, cash_after = book.weights, instruction.cash_after
-        is_short = in_order(instruction.weights, self.tickers) < 0
-        orders = np.where(forced, -now, np.where(frozen, 0.0, in_order(instruction.orders, self.tickers, 0.0)))
+        now, cash_after = book.weights, placed.cash_after
+        is_short = in_order(target, self.tickers) < 0
+        orders = np.where(forced, -now, np.where(frozen, 0.0, in_order(placed.values, self.tickers, 0.0)))
         # Prices have moved since the orders were sized, which must not carry a position past zero.
         most_bought, most_sold = np.maximum(-now, 0.0), np.maximum(now, 0.0)
         orders = np.where(is_short, np.minimum(orders, most_bought), np.maximum(orders, -most_sold))

@@ -14,7 +14,7 @@ from cvarport.market.labels import by_ticker, in_order
 from cvarport.market.statement import OtherLine
 from cvarport.numerics.arrays import Floats, Mask
 from cvarport.risk.closed_form import ClosedFormRisk
-from cvarport.studies.backtest.strategies import Instruction
+from cvarport.studies.backtest.strategies import Instruction, Orders
 from cvarport.trading.orders import Decision
 
 
@@ -29,8 +29,7 @@ def holding(
 
     Any other holding that is no longer eligible has to go, so the money in it may be placed freely.
     """
-    fund, value = mandate.fund, mandate.fund.value
-    assert value
+    fund, value = mandate.fund, mandate.fund.value_or_one
     held = weights.drop(list(paid_out), errors="ignore") if paid_out else weights
     eligible = in_order(held, mandate.tickers, 0.0)
     kept = {ticker: held[ticker] for ticker in sorted(silent) if ticker in held and ticker not in mandate.tickers}
@@ -49,8 +48,7 @@ def with_book(mandate: Mandate, book: Book, risk: ClosedFormRisk, frozen: Mask, 
     The book is scaled to the fund's size, which is the same at every decision. `risk` is the yardstick.
     """
     fund = mandate.fund
-    assert fund.value
-    scale = fund.value / book.value
+    scale = fund.value_or_one / book.value
     instruments = tuple(
         instrument._replace(exclusion="no trade today" if is_frozen else "")
         for instrument, is_frozen in zip(fund.instruments, frozen.tolist(), strict=True)
@@ -78,11 +76,16 @@ def _covering_others(risk: ClosedFormRisk, book: Book, mandate: Mandate) -> Clos
 
 
 def instruction_of(decision: Decision) -> Instruction:
-    """A decision's orders as shares of the value, with any limits that they leave unmet."""
+    """A decision's target and orders, with any limits that they leave unmet."""
     mandate, trade = decision.region.mandate, decision.trade
     value, after = trade.before.value, trade.after
     levels = mandate.without_defaults().levels(after.weights, mandate.fund.yardstick, after.value)
     unmet = worst_of_each(level for level in levels if level.is_breached) or worst_of_each(decision.target.broken)
     kept = {line.ticker: line.value / value for line in trade.before.others}
-    orders = by_ticker(trade.values / value, mandate.tickers)
-    return Instruction(decision.target.weights, unmet, kept, orders, after.cash / value)
+    return Instruction(decision.target.weights, unmet, kept, orders_of(decision))
+
+
+def orders_of(decision: Decision) -> Orders:
+    """A decision's orders, and the cash that they leave, as shares of the value."""
+    trade, value = decision.trade, decision.trade.before.value
+    return Orders(by_ticker(trade.values / value, decision.region.tickers), trade.after.cash / value)

@@ -18,6 +18,7 @@ from cvarport.market.returns import Returns
 from cvarport.numerics.arrays import Floats, Mask
 from cvarport.risk.build import build_risk
 from cvarport.risk.closed_form import ClosedFormRisk
+from cvarport.risk.forecast import Forecast
 from cvarport.risk.outlook import Outlook
 from cvarport.risk.residuals import PortfolioScale
 from cvarport.studies.backtest.strategies import (
@@ -27,7 +28,7 @@ from cvarport.studies.backtest.strategies import (
     baseline_decisions,
 )
 from cvarport.studies.inputs import Inputs
-from cvarport.studies.model_run import ModelRun, fit_model, under_mandate
+from cvarport.studies.model_run import FailedFit, ModelRun, ReadyModel, fit_model, under_mandate
 from cvarport.studies.preparation import NOTIONAL_VALUE, prepare
 from cvarport.studies.settings import BacktestSettings
 
@@ -105,14 +106,15 @@ class Refit:
     Attributes
     ----------
     mandate : with no book.
-    runs : by model, with no portfolios.
+    models : each by name, or the error of its fit.
     prices : the eligible stocks' last.
     one_day, scale, ahead : the yardstick, and what carries it forward to the next decision.
     own_forecasts : each model's daily VaR and CVaR of equal weights.
     """
 
+    forecast: Forecast
     mandate: Mandate
-    runs: dict[str, ModelRun]
+    models: dict[str, ReadyModel | CvarportError]
     baselines: dict[Strategy, Instruction | CvarportError]
     prices: Floats
     one_day: ClosedFormRisk
@@ -134,19 +136,22 @@ def refit(task: Task) -> Refit | CvarportError:
     margins, fund = forecast.margins, mandate.fund
     one_day = forecast.next_day.yardstick_of(margins.tickers)
     later = margins.advance(task.ahead)
-    runs, own_forecasts = {}, {}
+    models: dict[str, ReadyModel | CvarportError] = {}
+    own_forecasts = {}
     for model in settings.models:
         fitted = fit_model(model, margins, settings)
-        runs[str(model)] = replace(under_mandate(fitted, mandate, task.given.objectives, settings), dependence=None)
-        forecasts = _equal_weight_forecasts(fitted, fund, margins, later, task)
-        if forecasts is not None:
-            own_forecasts[str(model)] = forecasts
+        if isinstance(fitted, FailedFit):
+            models[str(model)] = fitted.error
+            continue
+        models[str(model)] = under_mandate(fitted.risk, forecast, mandate, task.given.objectives, settings)
+        own_forecasts[str(model)] = _equal_weight_forecasts(fitted, fund, margins, later, task)
     default_filtered = later.with_default_filter()
     return Refit(
+        forecast,
         mandate,
-        runs,
+        models,
         baseline_decisions(margins.returns, fund.is_stock, settings),
-        _last_prices(fund, settings),
+        _last_prices(fund, forecast, settings),
         one_day,
         PortfolioScale(default_filtered, one_day.covariance),
         _days_ahead(default_filtered, fund, one_day.correlation, len(task.ahead.dates)),
@@ -154,13 +159,12 @@ def refit(task: Task) -> Refit | CvarportError:
     )
 
 
-def _last_prices(fund: Fund, settings: BacktestSettings) -> Floats:
+def _last_prices(fund: Fund, forecast: Forecast, settings: BacktestSettings) -> Floats:
     """The prices at which orders are sized.
 
     A fund of no given size is taken to be large enough that a whole contract is no obstacle.
     """
-    assert fund.forecast
-    prices = fund.forecast.last_prices[fund.forecast.places(fund.tickers)]
+    prices = forecast.last_prices[forecast.places(fund.tickers)]
     return prices if settings.portfolio_value else np.where(fund.is_stock, prices, 1.0)
 
 
@@ -176,12 +180,8 @@ def _days_ahead(later: Margins, fund: Fund, correlation: Floats, days: int) -> D
     return DaysAhead(fund.instruments, outlook, np.expm1(np.nan_to_num(log)), np.isnan(log))
 
 
-def _equal_weight_forecasts(
-    fitted: ModelRun, fund: Fund, margins: Margins, later: Margins, task: Task
-) -> Floats | None:
-    """One model's own VaR and CVaR of equal weights on each day ahead, (days, 2). None if its fit failed."""
-    if not (fitted.risk and fitted.dependence):
-        return None
+def _equal_weight_forecasts(fitted: ModelRun, fund: Fund, margins: Margins, later: Margins, task: Task) -> Floats:
+    """One model's own VaR and CVaR of equal weights on each day ahead, (days, 2)."""
     risk = fitted.risk
     if task.settings.horizon > 1:
         risk = build_risk(margins, fitted.dependence, task.settings.for_one_day(), task.settings.seed)

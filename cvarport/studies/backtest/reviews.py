@@ -13,9 +13,9 @@ from cvarport.mandates.mandate import Mandate
 from cvarport.numerics.arrays import Floats
 from cvarport.risk.closed_form import ClosedFormRisk
 from cvarport.risk.tails import FixedTail, Tail
-from cvarport.studies.backtest.positions import instruction_of, with_book
+from cvarport.studies.backtest.positions import instruction_of, orders_of, with_book
 from cvarport.studies.backtest.refit import DaysAhead, Refit
-from cvarport.studies.backtest.strategies import Instruction
+from cvarport.studies.backtest.strategies import Instruction, Review
 from cvarport.trading.decision import Decider
 
 
@@ -39,9 +39,9 @@ def with_reviews(
             is_silent = ahead.is_silent[day - 1] & (book.exposures != 0)
             today = with_book(mandate, book, risk, frozen=is_silent)
             decision = Decider(risk, SameProportions(), Search(near=book.weights)).decide(rebalance_region(today))
-            reviews[day] = instruction_of(decision)
+            reviews[day] = Review(decision.target.weights, orders_of(decision))
             book = decision.trade.after
-            unmet = unmet or reviews[day].unmet
+            unmet = unmet or instruction_of(decision).unmet
         daily.append(book.drifting_weights(ahead.returns[day : day + every]))
         book = book.after(ahead.returns[day : day + every])
     forecasts = ahead.outlook.deviations(np.vstack(daily))[:, None] * tails

@@ -34,6 +34,20 @@ BASELINES = (EQUAL_WEIGHT, INVERSE_VOLATILITY, HISTORICAL)
 BENCHMARK = Strategy(BASELINE, "benchmark")
 
 
+class Orders(NamedTuple):
+    """The `values` to trade, by ticker, and the cash that they are to leave. Both are shares of the value."""
+
+    values: "pd.Series[float]"
+    cash_after: float
+
+
+class Review(NamedTuple):
+    """The target and the orders of a day between refits."""
+
+    weights: "pd.Series[float]"
+    orders: Orders
+
+
 class Instruction(NamedTuple):
     """What the exchange is asked to do.
 
@@ -42,16 +56,15 @@ class Instruction(NamedTuple):
     weights : the target, of the eligible stocks.
     unmet : the limits that could not be met, in words.
     kept : the weights of holdings that are no longer eligible, and cannot be sold. They are part of the target.
-    orders, cash_after : as shares of the value. A baseline, and a first purchase, go straight to the weights.
+    orders : None for a baseline and a first purchase, which go straight to the weights.
     reviews, forecasts : under a CVaR budget, the later orders by the days since these, and each day's VaR and CVaR.
     """
 
     weights: "pd.Series[float]"
     unmet: str = ""
     kept: Mapping[str, float] = {}
-    orders: "pd.Series[float] | None" = None
-    cash_after: float = 0.0
-    reviews: Mapping[int, "Instruction"] = {}
+    orders: Orders | None = None
+    reviews: Mapping[int, Review] = {}
     forecasts: Floats | None = None
 
     @property

@@ -12,7 +12,7 @@ from cvarport.errors import DataError
 from cvarport.mandates.fund import Fund
 from cvarport.mandates.mandate import Mandate, build_mandate
 from cvarport.market.tickers import name_some
-from cvarport.studies.model_run import ModelRun
+from cvarport.studies.model_run import FailedFit, ModelRun
 from cvarport.studies.settings import CompareSettings
 from cvarport.trading.orders import Decision, with_least_orders
 
@@ -60,10 +60,9 @@ def region_of(mandate: Mandate) -> Region:
     return rebalance_region(mandate) if mandate.fund.book else Region.of(mandate)
 
 
-def with_cure(run: ModelRun, cured: Decision) -> ModelRun:
+def with_cure(run: ModelRun | FailedFit, cured: Decision) -> ModelRun | FailedFit:
     """The run with the cure among its portfolios, measured on the model's own risk."""
-    if run.error:
+    if run.error is not None:
         return run
-    assert run.risk
     portfolio = against_limits(measured(run.risk, cured.target.weights.to_numpy(), cured.region), cured.region)
     return replace(run, portfolios={**run.portfolios, CURE: portfolio})

@@ -37,10 +37,12 @@ class Frontier(NamedTuple):
     Attributes
     ----------
     by_cap : each cap with its portfolio, or None if it is out of reach. The last no longer binds.
+    uncapped : the last of those.
     by_return : with expected returns, the weights along each curve, up to a CVaR budget that no longer binds.
     """
 
     by_cap: list[tuple[float, Portfolio | None]]
+    uncapped: Portfolio
     by_return: dict[str, list[Floats]]
 
 
@@ -73,7 +75,7 @@ def trace_frontier(
                 by_return[curve] = _along_ceilings(objective, risk, region, least, how)
     by_cap = [(cap, least_at(cap)) for cap in caps]
     by_cap.append((loosest, free))
-    return Frontier(by_cap, by_return)
+    return Frontier(by_cap, free, by_return)
 
 
 def _along_ceilings(objective: Objective, risk: Risk, region: Region, least: Floats, how: Search) -> list[Floats]:

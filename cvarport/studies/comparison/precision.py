@@ -33,8 +33,6 @@ class Precision(NamedTuple):
 
 def precision_of(run: ModelRun, region: Region, forecast: Forecast, settings: CompareSettings) -> Precision:
     """Bound the search's error and, on scenarios, measure each portfolio again on fresh draws."""
-    assert run.risk
-    assert run.dependence
     weights = {name: portfolio.weights.to_numpy() for name, portfolio in run.portfolios.items()}
     # Under limits on risk shares the bound is mostly what they cost, which the frontier shows.
     gap = None if region.limits_shares else optimality_gap(run.risk, region, weights[MIN_CVAR])

@@ -17,7 +17,7 @@ from cvarport.allocation.searches.search import Search, in_nearby_sets, search
 from cvarport.allocation.solvers.refinement import refine
 from cvarport.dependence.model import Dependence
 from cvarport.numerics.arrays import Floats
-from cvarport.risk.build import build_risk, yardstick
+from cvarport.risk.build import closed_form, yardstick
 from cvarport.risk.closed_form import ClosedFormRisk
 from cvarport.risk.forecast import Forecast
 from cvarport.risk.links import through_fitted
@@ -68,7 +68,9 @@ class Ranges:
     untried: int
 
 
-def ranges_of(run: ModelRun, region: Region, own: Mapping[str, Objective], settings: CompareSettings) -> Ranges | None:
+def ranges_of(
+    run: ModelRun, forecast: Forecast, region: Region, own: Mapping[str, Objective], settings: CompareSettings
+) -> Ranges | None:
     """Solve the headline portfolio again on resamples of the days, and without each of its stocks.
 
     None for a cure, which no model chooses, and for a caller's objective that may need the scenarios themselves.
@@ -76,12 +78,10 @@ def ranges_of(run: ModelRun, region: Region, own: Mapping[str, Objective], setti
     needs_scenarios = settings.risk == "scenario" and settings.portfolio in own
     if settings.cure or needs_scenarios or not settings.resamples:
         return None
-    portfolio, forecast = run.portfolios[settings.portfolio], region.fund.forecast
+    portfolio = run.portfolios[settings.portfolio]
     weights = portfolio.weights.to_numpy()
     if not weights.any():
         return None
-    assert run.dependence
-    assert forecast
     solver = _Solver(portfolio, run.dependence, forecast, region, own, settings)
     effort = solver.effort
 
@@ -176,9 +176,8 @@ class _Solver:
 
         If it `is_stubborn`, a short search that finds no set of stocks is followed by a full one.
         """
-        run = under_mandate(ModelRun(self.dependence, model), region.mandate, self.own, self.settings)
-        assert run.risk
-        objective = objective_named(self.settings.portfolio, run.objectives)
+        risk, objectives = under_mandate(model, self.forecast, region.mandate, self.own, self.settings)
+        objective = objective_named(self.settings.portfolio, objectives)
         if self.portfolio.status == "nearest_feasible" and region.fund.book is None:
             if self.settings.portfolio == MIN_CVAR:
                 objective = LeastExcess()
@@ -186,7 +185,7 @@ class _Solver:
                 region = region.without_share_limits()
         if region.terms.most_cvar and not objective.chooses_cash:
             region = region.without_cvar_budget()
-        problem = problem_near(objective, run.risk, region, start, self.portfolio.invested)
+        problem = problem_near(objective, risk, region, start, self.portfolio.invested)
         best = refine(problem, start)
         if region.selects_stocks:
             best = min(best, in_nearby_sets(problem, best.weights, self.settings.seed))
@@ -206,12 +205,10 @@ class _Solver:
 
     @cached_property
     def _model(self) -> ClosedFormRisk:
-        settings = self.settings
-        if settings.risk == "scenario":
-            settings = settings.model_copy(update={"risk": "fitted"})
-        risk = build_risk(self.forecast.margins, self.dependence, settings)
-        assert isinstance(risk, ClosedFormRisk)
-        return risk.with_tail_of(self._in_fitted)
+        margins, settings = self.forecast.margins, self.settings
+        correlation = self.dependence.for_tickers(margins.tickers).correlation.to_numpy()
+        kind = "fitted" if settings.risk == "scenario" else settings.risk
+        return closed_form(margins, correlation, kind, settings).with_tail_of(self._in_fitted)
 
     @cached_property
     def _yardstick(self) -> ClosedFormRisk | None:

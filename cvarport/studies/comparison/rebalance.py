@@ -10,13 +10,11 @@ from cvarport.allocation.measure import Portfolio, Status
 from cvarport.allocation.portfolios import objective_named
 from cvarport.allocation.region import LEAST_INVESTED, Region
 from cvarport.books.trade import Trade
-from cvarport.errors import NumericalError
-from cvarport.mandates.limit import Level
+from cvarport.books.valuation import Quote
 from cvarport.mandates.mandate import Mandate
-from cvarport.market.files.runs.earlier import Earlier
 from cvarport.numerics.arrays import Floats
-from cvarport.studies.comparison.reasons import Reason, order_reasons
-from cvarport.studies.model_run import ModelRun, search_of
+from cvarport.studies.comparison.reasons import Reason
+from cvarport.studies.model_run import FailedFit, ModelRun, search_of
 from cvarport.studies.settings import CompareSettings
 from cvarport.trading.decision import Decider
 from cvarport.trading.orders import FIRST_PARCEL, Decision, Restraint, coarseness
@@ -43,7 +41,7 @@ class Rebalance:
     Attributes
     ----------
     parts : from no orders to all of them, unless the book is all cash or the orders are a cure.
-    reasons : by ticker.
+    reasons, quotes : by ticker. The quotes are the prices that the orders were sized at.
     idle : the share of the value that the limits keep in cash, against the mandate's wish. A breach hides it.
     conflict : why the target breaks a limit, or leaves that cash idle.
     restraint : why the orders differ from the target, if they do.
@@ -53,6 +51,7 @@ class Rebalance:
     trade: Trade
     parts: list[Part]
     reasons: dict[str, Reason]
+    quotes: dict[str, Quote]
     idle: float
     conflict: Conflict | None
     restraint: Restraint | None
@@ -72,16 +71,19 @@ class Rebalance:
         return bool(self.unraised or (self.idle and not waits))
 
 
-def decision_of(model: str, run: ModelRun, region: Region, settings: CompareSettings) -> Decision:
-    """The orders towards one model's portfolio. If it has none, the model's error is raised."""
-    if run.error or not run.risk:
-        kind = type(run.error) if run.error else NumericalError
-        raise kind(f"There is no {model} portfolio to trade to: {run.error}")
+def run_to_trade(model: str, run: ModelRun | FailedFit) -> ModelRun:
+    """The run of the model that is to be traded to. If it has no portfolio, its error is raised."""
+    if run.error is not None:
+        raise type(run.error)(f"There is no {model} portfolio to trade to: {run.error}")
+    return run
+
+
+def decision_of(run: ModelRun, region: Region, settings: CompareSettings) -> Decision:
+    """The orders towards one model's portfolio."""
     return _decider(run, settings).decide(region, run.portfolios[settings.portfolio])
 
 
 def _decider(run: ModelRun, settings: CompareSettings) -> Decider:
-    assert run.risk
     return Decider(run.risk, objective_named(settings.portfolio, run.objectives), search_of(settings))
 
 
@@ -89,13 +91,12 @@ def rebalance_of(
     decision: Decision,
     run: ModelRun,
     mandate: Mandate,
-    breaches: list[Level],
-    earlier: Earlier | None,
+    reasons: dict[str, Reason],
+    quotes: dict[str, Quote],
     settings: CompareSettings,
 ) -> Rebalance:
-    """The decision, with its explanations. `breaches` are those of the book."""
+    """The decision, with its explanations."""
     target, trade, fund = run.portfolios[settings.leading], decision.trade, mandate.fund
-    assert fund.forecast
     is_broken = any(level.is_breached and not level.limit.is_default for level in target.levels)
     idle = mandate.budget - target.invested
     least_order = max(settings.min_order, FIRST_PARCEL) / trade.before.value
@@ -108,8 +109,7 @@ def rebalance_of(
         limits = _to_explain(mandate, target.invested, is_idle=idle > 0, is_cure=settings.cure)
         conflict = find_conflict(limits, fund.yardstick, target.weights.to_numpy(), coarseness=coarseness(mandate))
     parts = [] if settings.cure else _parts_of(decision, run, settings)
-    reasons = order_reasons(trade, fund.forecast, breaches, target.levels, earlier)
-    return Rebalance(target, trade, parts, reasons, idle, conflict, decision.restraint)
+    return Rebalance(target, trade, parts, reasons, quotes, idle, conflict, decision.restraint)
 
 
 def _to_explain(mandate: Mandate, invested: float, is_idle: bool, is_cure: bool) -> Region:

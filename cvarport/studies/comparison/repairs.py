@@ -18,7 +18,7 @@ from cvarport.margins.model import Margins, volatility_alone
 from cvarport.market.findings import Finding
 from cvarport.numerics.arrays import Floats
 from cvarport.numerics.threads import in_threads
-from cvarport.risk.build import build_risk
+from cvarport.risk.build import closed_form
 from cvarport.risk.closed_form import ClosedFormRisk
 from cvarport.risk.forecast import Forecast
 from cvarport.risk.model import Risk
@@ -58,9 +58,10 @@ def repair_effects(
 
     @cache
     def weights_with(ticker: str, factor: float) -> "pd.Series[float]":
-        fitted = build_risk(margins, dependence, settings.model_copy(update={"risk": "fitted"}))
+        correlation = dependence.for_tickers(margins.tickers).correlation.to_numpy()
+        fitted = closed_form(margins, correlation, "fitted", settings)
         scale = np.where(weights.index == ticker, factor, 1.0)
-        risk = _scaled(forecast.under(fitted, mandate.tickers), scale, mandate)
+        risk = _scaled(forecast.links.among(mandate.tickers).closed_form(fitted, settings.horizon), scale, mandate)
         fund = replace(mandate.fund, own_yardstick=_scaled(mandate.fund.yardstick, scale, mandate))
         scaled = replace(region, mandate=replace(mandate, fund=fund, nearest_feasible=True))
         return _least_cvar(weights.to_numpy(), risk, scaled, Search(settings.seed))
@@ -108,10 +109,9 @@ def _least_cvar(weights: Floats, risk: Risk, region: Region, how: Search) -> "pd
     return pd.Series(best.weights, region.tickers)
 
 
-def _scaled(risk: Risk, scale: Floats, mandate: Mandate) -> ClosedFormRisk:
+def _scaled(risk: ClosedFormRisk, scale: Floats, mandate: Mandate) -> ClosedFormRisk:
     """The risk with each volatility multiplied by its `scale`, and the tail of equal weights."""
     at_equal_weights = risk.with_tail_of(mandate.equal_weights)
-    assert isinstance(at_equal_weights, ClosedFormRisk)
     return replace(at_equal_weights, covariance=at_equal_weights.covariance * np.outer(scale, scale))
 
 

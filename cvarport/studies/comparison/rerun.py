@@ -18,7 +18,7 @@ from cvarport.risk.forecast import Forecast
 from cvarport.studies.comparison.aims import mandate_for, region_of
 from cvarport.studies.comparison.views import views_of, with_returns
 from cvarport.studies.inputs import Inputs, with_series_marked
-from cvarport.studies.model_run import fit_model, portfolio_names, search_of, under_mandate
+from cvarport.studies.model_run import FailedFit, fit_model, portfolio_names, search_of, under_mandate
 from cvarport.studies.preparation import prepare
 from cvarport.studies.settings import CompareSettings
 
@@ -61,12 +61,15 @@ class _Choices(NamedTuple):
 
 
 def rerun_of(
-    prices: Prices, given: Inputs, settings: CompareSettings, fund: Fund, weights: "pd.Series[float]"
+    earlier: Earlier,
+    prices: Prices,
+    given: Inputs,
+    settings: CompareSettings,
+    forecast: Forecast,
+    fund: Fund,
+    weights: "pd.Series[float]",
 ) -> Rerun:
-    """Compare today's headline `weights`, of the `fund`, with those of the study of ``--since``."""
-    earlier, forecast = given.earlier, fund.forecast
-    assert earlier
-    assert forecast
+    """Compare today's headline `weights`, of the `fund`, with those of the `earlier` study of ``--since``."""
     stocks = list(compress(fund.tickers, fund.is_eligible))
     today = _Choices(settings, replace(given, earlier=None))
     then = _choices_then(earlier, today)
@@ -77,7 +80,7 @@ def rerun_of(
 
     held_then = earlier.weights[earlier.weights != 0]
     if not set(given.held_then) <= {*stocks, *earlier.contracts}:
-        forecast = _forecast_with(given, prices, settings) or forecast
+        forecast = _forecast_with(earlier, given, prices, settings) or forecast
     old = forecast.spread(list(held_then.index), held_then.to_numpy())
     stand_ins = list(compress(forecast.tickers, forecast.has_stand_in & (old != 0)))
     before, after = held_then.drop(list(earlier.contracts)), weights[(weights != 0) & fund.is_stock]
@@ -186,24 +189,24 @@ def _choosing_from(stocks: list[str], prices: Prices, given: Inputs, settings: C
 def _headline_cvar(prices: Prices, given: Inputs, settings: CompareSettings) -> float:
     portfolio_names(given, settings, has_returns=True)
     forecast, fund, _ = prepare(prices, given, settings, quietly=True)
-    views = views_of(fund, settings)
+    views = views_of(fund, forecast, settings)
     if views:
-        fund = with_returns(fund, views.expected)
+        fund = with_returns(fund, forecast, views.expected)
     mandate = mandate_for(fund, settings, on_yardstick=views is not None)
     model = settings.models[settings.model_names.index(settings.preferred_model)]
-    run = under_mandate(fit_model(model, forecast.margins, settings), mandate, given.objectives, settings)
-    if run.risk is None:
+    fitted = fit_model(model, forecast.margins, settings)
+    if isinstance(fitted, FailedFit):
         return math.nan
-    portfolio = one_portfolio(settings.portfolio, run.risk, region_of(mandate), search_of(settings), run.objectives)
+    risk, objectives = under_mandate(fitted.risk, forecast, mandate, given.objectives, settings)
+    portfolio = one_portfolio(settings.portfolio, risk, region_of(mandate), search_of(settings), objectives)
     return mandate.fund.yardstick.cvar(portfolio.weights.to_numpy())
 
 
-def _forecast_with(given: Inputs, prices: Prices, settings: CompareSettings) -> Forecast | None:
+def _forecast_with(earlier: Earlier, given: Inputs, prices: Prices, settings: CompareSettings) -> Forecast | None:
     """A forecast with the earlier stocks fitted, as today's has only stand-ins for those that were dropped."""
-    assert given.earlier
     settings = settings.model_copy(update={"top": None})
     try:
-        chosen = _choosing_from(given.earlier.candidates, prices, given, settings)
+        chosen = _choosing_from(earlier.candidates, prices, given, settings)
         return prepare(chosen, given, settings, quietly=True).forecast
     except CvarportError:
         return None

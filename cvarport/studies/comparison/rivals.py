@@ -35,7 +35,7 @@ def rivals_of(
     rivals: dict[str, Rival | CvarportError] = {}
     for name, strategy in strategies.items():
         try:
-            chosen = choice_of(name, strategy, fund)
+            chosen = choice_of(name, strategy, fund, assessor.forecast)
         except MODEL_FAILURES as error:
             rivals[name] = error
             continue

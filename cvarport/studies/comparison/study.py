@@ -18,12 +18,12 @@ from cvarport.books.valuation import statement_of
 from cvarport.errors import CvarportError, InfeasibleError, NumericalError
 from cvarport.mandates.fund import Fund
 from cvarport.mandates.mandate import Mandate, users_mandate
-from cvarport.margins.model import Margins
 from cvarport.market.labels import ByTicker
 from cvarport.market.prices import Prices
 from cvarport.market.statement import Statement
 from cvarport.numerics.arrays import Floats
 from cvarport.risk.closed_form import ClosedFormRisk
+from cvarport.risk.forecast import Forecast
 from cvarport.studies.assessment.book_risk import Assessor, BookRisk
 from cvarport.studies.assessment.book_study import BREACH_STATUS, NOW, BookStudy, changes_of, findings_of
 from cvarport.studies.assessment.stories import with_stories
@@ -31,13 +31,14 @@ from cvarport.studies.comparison.aims import mandate_for, region_of, require_som
 from cvarport.studies.comparison.frontier import Frontier, trace_frontier
 from cvarport.studies.comparison.precision import Precision, precision_of
 from cvarport.studies.comparison.ranges import Ranges, ranges_of
-from cvarport.studies.comparison.rebalance import Rebalance, decision_of, rebalance_of
+from cvarport.studies.comparison.reasons import order_reasons
+from cvarport.studies.comparison.rebalance import Rebalance, decision_of, rebalance_of, run_to_trade
 from cvarport.studies.comparison.repairs import RepairEffect, repair_effects
 from cvarport.studies.comparison.rerun import Rerun, rerun_of
 from cvarport.studies.comparison.rivals import Rival, rivals_of
 from cvarport.studies.comparison.views import Outcome, Views, views_of, with_returns
 from cvarport.studies.inputs import Inputs, read_inputs, split_benchmark
-from cvarport.studies.model_run import ModelRun, portfolio_names, run_model, search_of
+from cvarport.studies.model_run import FailedFit, ModelRun, Runs, portfolio_names, run_model, search_of, solved_runs
 from cvarport.studies.preparation import prepare
 from cvarport.studies.settings import CompareSettings
 from cvarport.studies.strategies import every_strategy, split_strategies
@@ -92,6 +93,11 @@ class Comparison(BookStudy):
     @property
     def leading_book(self) -> BookRisk:
         return self.books[TARGET]
+
+    @property
+    def solved(self) -> dict[str, ModelRun]:
+        """The runs that have portfolios. The headline's is one, and so is any that is traded to."""
+        return solved_runs(self.runs)
 
     @property
     def yardstick(self) -> ClosedFormRisk:
@@ -219,24 +225,22 @@ def _compare(prices: Prices, given: Inputs, strategies: dict[str, Any], settings
     portfolio_names(given, settings, has_returns=True)
     forecast, fund, valuation = prepare(prices, given, settings)
     require_something_to_trade(fund, settings)
-    views = views_of(fund, settings)
+    views = views_of(fund, forecast, settings)
     if views:
-        fund = with_returns(fund, views.expected)
+        fund = with_returns(fund, forecast, views.expected)
     mandate = mandate_for(fund, settings, views is not None, prices.currency)
     region = region_of(mandate)
-    runs = _run_models(forecast.margins, region, given.objectives, settings)
+    runs = _run_models(forecast, region, given.objectives, settings)
     headline = _headline(runs, mandate, settings)
     cured = cure(mandate) if settings.cure else None
     if cured:
         runs = {model: with_cure(run, cured) for model, run in runs.items()}
     # A model that the user named is never replaced by another for the orders.
     trade_model = settings.trade_model or settings.headline or headline
-    lead = runs[headline]
-    assert lead.dependence
-    assert lead.risk
+    solved = solved_runs(runs)
+    lead = solved[headline]
 
     log.info("Measuring and stressing the portfolios")
-    solved = {model: run for model, run in runs.items() if not run.error}
     weights = lead.portfolios[settings.leading].weights
     assessor = Assessor(forecast, settings, mandate.fund.book_of(weights.to_numpy()))
     tasks = [(run, mandate, assessor) for run in solved.values()]
@@ -247,19 +251,20 @@ def _compare(prices: Prices, given: Inputs, strategies: dict[str, Any], settings
     rebalance = None
     shock_model = lead.dependence
     users_limits = users_mandate(fund, settings)
-    if fund.book:
+    if fund.book and valuation:
         log.info("Working out the orders")
-        run = runs[trade_model]
-        decision = cured if cured and not run.error else decision_of(trade_model, run, region, settings)
-        assert run.dependence
+        run = run_to_trade(trade_model, runs[trade_model])
+        decision = cured or decision_of(run, region, settings)
         shock_model = run.dependence
         now = assessor.assess({NOW: fund.book}, users_limits, shock_model, trade_model)
-        rebalance = rebalance_of(decision, run, mandate, now[NOW].breaches, given.earlier, settings)
+        target_levels = run.portfolios[settings.leading].levels
+        reasons = order_reasons(decision.trade, forecast, now[NOW].breaches, target_levels, given.earlier)
+        rebalance = rebalance_of(decision, run, mandate, reasons, valuation.quotes, settings)
         after = assessor.assess({AFTER: decision.trade.after}, decision.region.mandate, shock_model, trade_model)[AFTER]
         books = now | books | {AFTER: replace(after, levels=decision.region.with_aims(after.levels))}
     if views and settings.view and settings.uses_returns:
-        without = _outcome(with_returns(fund, views.prior), trade_model, given, prices.currency, settings)
-        views = replace(views, without=without)
+        on_prior = with_returns(fund, forecast, views.prior)
+        views = replace(views, without=_outcome(on_prior, forecast, trade_model, given, prices.currency, settings))
 
     frontier = None
     if settings.frontier:
@@ -268,7 +273,13 @@ def _compare(prices: Prices, given: Inputs, strategies: dict[str, Any], settings
     first = books[NOW] if fund.book and fund.book.exposures.any() else books[TARGET]
     changes = changes_of(first, given, assessor)
     if fund.book:
-        books[NOW] = with_stories(books[NOW], users_limits, changes, forecast.date)
+        books[NOW] = with_stories(books[NOW], users_limits, changes, forecast)
+    benchmark = assessor.benchmark(first.book.value, mandate, shock_model)
+    precision = {model: precision_of(run, region, forecast, settings) for model, run in solved.items()}
+    ranges = ranges_of(lead, forecast, region, given.objectives, settings)
+    rerun = None
+    if given.earlier and given.is_rerun(settings):
+        rerun = rerun_of(given.earlier, prices, given, settings, forecast, mandate.fund, weights)
     return Comparison(
         prices=prices,
         settings=settings,
@@ -281,14 +292,14 @@ def _compare(prices: Prices, given: Inputs, strategies: dict[str, Any], settings
         runs=runs,
         assessor=assessor,
         books=books,
-        benchmark=assessor.benchmark(first.book.value, mandate, shock_model),
+        benchmark=benchmark,
         changes=changes,
         headline=headline,
         trade_model=trade_model,
         assessed=assessed,
-        precision={model: precision_of(run, region, forecast, settings) for model, run in solved.items()},
-        ranges=ranges_of(lead, region, given.objectives, settings),
-        rerun=rerun_of(prices, given, settings, mandate.fund, weights) if given.is_rerun(settings) else None,
+        precision=precision,
+        ranges=ranges,
+        rerun=rerun,
         repairs=repair_effects(
             lead.portfolios[settings.portfolio].weights, lead.dependence, forecast, region, settings
         ),
@@ -299,21 +310,21 @@ def _compare(prices: Prices, given: Inputs, strategies: dict[str, Any], settings
     )
 
 
-def _outcome(fund: Fund, model: str, given: Inputs, currency: str | None, settings: CompareSettings) -> Outcome | None:
+def _outcome(
+    fund: Fund, forecast: Forecast, model: str, given: Inputs, currency: str | None, settings: CompareSettings
+) -> Outcome | None:
     """What one model would decide for this fund."""
-    assert fund.forecast
     region = region_of(mandate_for(fund, settings, on_yardstick=True, currency=currency))
     choice = settings.models[settings.model_names.index(model)]
-    run = run_model(choice, fund.forecast.margins, region, given.objectives, settings)
-    if run.error:
+    run = run_model(choice, forecast, region, given.objectives, settings)
+    if run.error is not None:
         return None
     weights = run.portfolios[settings.portfolio].weights.to_numpy()
-    return Outcome(weights, decision_of(model, run, region, settings).trade.orders if fund.book else None)
+    return Outcome(weights, decision_of(run, region, settings).trade.orders if fund.book else None)
 
 
 def _assess_portfolios(run: ModelRun, mandate: Mandate, assessor: Assessor) -> dict[str, BookRisk]:
     """Measure and stress each of one model's portfolios, on the yardstick."""
-    assert run.dependence
     books = {name: mandate.fund.book_of(portfolio.weights.to_numpy()) for name, portfolio in run.portfolios.items()}
     assessed = assessor.assess(books, replace(mandate, limits=()), run.dependence)
     # Each portfolio already has its levels, on the risk that it was held to.
@@ -323,11 +334,9 @@ def _assess_portfolios(run: ModelRun, mandate: Mandate, assessor: Assessor) -> d
     }
 
 
-def _run_models(
-    margins: Margins, region: Region, own: Mapping[str, Objective], settings: CompareSettings
-) -> dict[str, ModelRun]:
-    tasks = [(model, margins, region, own, settings) for model in settings.models]
-    results = share_between_threads(run_model, tasks, settings.jobs, len(margins.tickers))
+def _run_models(forecast: Forecast, region: Region, own: Mapping[str, Objective], settings: CompareSettings) -> Runs:
+    tasks = [(model, forecast, region, own, settings) for model in settings.models]
+    results = share_between_threads(run_model, tasks, settings.jobs, len(forecast.margins.tickers))
     runs = {}
     for number, model in enumerate(settings.model_names, 1):
         log.info("Model %d of %d: %s", number, len(settings.models), settings.titles[model])
@@ -338,14 +347,13 @@ def _run_models(
     return runs
 
 
-def _require_feasible(run: ModelRun, mandate: Mandate, settings: CompareSettings) -> None:
+def _require_feasible(run: ModelRun | FailedFit, mandate: Mandate, settings: CompareSettings) -> None:
     """If the model could not meet the limits, raise that, with the limits to blame."""
-    if isinstance(run.error, InfeasibleError):
-        assert run.risk
+    if isinstance(run, ModelRun) and isinstance(run.error, InfeasibleError):
         raise explained(run.error, run.risk, mandate, search_of(settings))
 
 
-def _headline(runs: dict[str, ModelRun], mandate: Mandate, settings: CompareSettings) -> str:
+def _headline(runs: Runs, mandate: Mandate, settings: CompareSettings) -> str:
     """The model that leads. One that could not be fitted is passed over, but not one that cannot meet the limits."""
     model = settings.headline_among([name for name, run in runs.items() if not isinstance(run.error, NumericalError)])
     if model is None:

@@ -43,13 +43,11 @@ class Views:
     without: Outcome | None = None
 
 
-def views_of(fund: Fund, settings: CompareSettings) -> Views | None:
+def views_of(fund: Fund, forecast: Forecast, settings: CompareSettings) -> Views | None:
     """The expected returns: a prior, given or implied by the benchmark or the book, blended with each ``--view``.
 
     None if there is no view, and no need for a prior beyond any returns that were given.
     """
-    forecast = fund.forecast
-    assert forecast
     needs_returns = settings.portfolio == MAX_RETURN or settings.min_return is not None
     if not settings.view and (fund.expected_returns is not None or not needs_returns):
         return None
@@ -57,7 +55,8 @@ def views_of(fund: Fund, settings: CompareSettings) -> Views | None:
     weights = forecast.spread(fund.tickers, fund.current) if forecast.benchmark is None else forecast.benchmark
     source: Literal["expected_returns", "benchmark", "book"] = "book" if forecast.benchmark is None else "benchmark"
     if fund.expected_returns is not None:
-        source, prior = "expected_returns", _completed(fund, settings.cash_rate)
+        fund.annual_returns("--view")  # only to refuse an eligible stock that has none
+        source, prior = "expected_returns", _completed(fund.expected_returns, forecast, settings.cash_rate)
     elif weights.any():
         prior = settings.cash_rate + implied_returns(covariance, weights)
     else:
@@ -80,21 +79,17 @@ def _option_needing_returns(settings: CompareSettings) -> str:
     return "--portfolio max_return" if settings.min_return is None else "--min-return"
 
 
-def with_returns(fund: Fund, returns: Floats) -> Fund:
-    """The fund with these expected returns, which run over its forecast's instruments."""
-    assert fund.forecast
-    return replace(fund, expected_returns=pd.Series(returns, fund.forecast.tickers))
+def with_returns(fund: Fund, forecast: Forecast, returns: Floats) -> Fund:
+    """The fund with these expected returns, which run over the forecast's instruments."""
+    return replace(fund, expected_returns=pd.Series(returns, forecast.tickers))
 
 
-def _completed(fund: Fund, cash_rate: float) -> Floats:
+def _completed(given: "pd.Series[float]", forecast: Forecast, cash_rate: float) -> Floats:
     """The given returns over all the forecast's instruments.
 
     What has no figure, such as a driver, earns what its links to the stocks imply.
     """
-    assert fund.forecast
-    assert fund.expected_returns is not None
-    fund.annual_returns("--view")  # only to refuse an eligible stock that has none
-    given, links = fund.expected_returns, fund.forecast.links
+    links = forecast.links
     linked = cash_rate + links.betas @ (given.reindex(links.fitted) - cash_rate).fillna(0.0).to_numpy()
     return given.reindex(links.tickers).fillna(pd.Series(linked, links.tickers)).to_numpy()
 

@@ -112,15 +112,10 @@ def rebuilt(
     runs: list[Run] = []
     findings: dict[object, Finding] = {}
     is_sized = not any(one.is_weights for one in statements)
-    study: Assessment | None = None
-    for number, day in enumerate(progress_bar(days, "Days"), 1):
-        before, statement = study, by_day.get(day)
-        if statement is None:
-            assert before
-            statement = roller.carried(_book_of(before), before.forecast.date, day)
-        of_day = replace(given, statement=statement, earlier=_earlier(before), is_carried=day not in by_day)
-        study = _assessed(recent, of_day, daily, day)
-        if day in by_day and study.valuation:
+    studies = _daily_studies(days, by_day, roller, recent, given, daily)
+    before: Assessment | None = None
+    for number, (day, study) in enumerate(zip(progress_bar(days, "Days"), studies, strict=True), 1):
+        if day in by_day:
             notes += study.valuation.notes
         # An exclusion is dated on each day that it holds.
         findings |= {_subject(row): row for row in study.findings if row.date > days[0]}
@@ -129,9 +124,29 @@ def rebuilt(
             runs[-1] = _kept(before, keeps_all=True, is_sized=is_sized)
         keeps_all = (len(days) - number) % DAYS_BETWEEN_RETURNS == 0
         runs.append(_kept(study, keeps_all, is_sized))
-    assert study
+        before = study
     holdings = statement_of(_book_of(study), days[-1])
     return Rebuilt(runs, ledger, events, holdings, tuple(findings.values()), list(dict.fromkeys(notes)))
+
+
+def _daily_studies(
+    days: list[pd.Timestamp],
+    by_day: Mapping[pd.Timestamp, Statement],
+    roller: BookRoller,
+    prices: Prices,
+    given: Inputs,
+    settings: AssessSettings,
+) -> Iterator[Assessment]:
+    """Each day's check in turn. The first day has a statement, and any other without one has the book carried to it."""
+    study = _assessed(prices, by_day[days[0]], replace(given, earlier=None), settings, days[0])
+    yield study
+    for day in days[1:]:
+        statement = by_day.get(day)
+        if statement is None:
+            statement = roller.carried(_book_of(study), study.forecast.date, day)
+        of_day = replace(given, earlier=_earlier(study), is_carried=day not in by_day)
+        study = _assessed(prices, statement, of_day, settings, day)
+        yield study
 
 
 def as_if_held(transactions: Sequence[Transaction]) -> Statement:
@@ -196,13 +211,11 @@ def _subject(finding: Finding) -> object:
     return finding.ticker if finding.action == "excluded" else (finding.ticker, finding.date, finding.action)
 
 
-def _earlier(study: Assessment | None) -> Earlier | None:
+def _earlier(study: Assessment) -> Earlier:
     """The day before, as ``--since`` would read it.
 
     It holds on to nothing else of that study, or each day would keep all the days before it.
     """
-    if study is None:
-        return None
     covariance = study.run.covariance()
     return Earlier(Run(study.run.record, covariance=partial(StoredCovariance.model_copy, covariance)))
 
@@ -218,13 +231,14 @@ def _needed_from(first_day: pd.Timestamp, prices: Prices, held: set[str]) -> Pri
     return prices.between(start - LEAD_IN, None)
 
 
-def _assessed(prices: Prices, given: Inputs, settings: AssessSettings, day: pd.Timestamp) -> Assessment:
+def _assessed(
+    prices: Prices, statement: Statement, given: Inputs, settings: AssessSettings, day: pd.Timestamp
+) -> Assessment:
     """One day's check of the book.
 
     An account with nothing in it is measured with a token of cash, which its record leaves out.
     """
-    statement = given.statement
-    assert statement
+    given = replace(given, statement=statement)
     has_value = (statement.positions["value"] != 0) & (statement.positions["shares"] != 0)
     is_empty = not (has_value.any() or statement.others or statement.cash_weight or round(statement.cash, 2))
     changed: dict[str, Any] = {"end": day.date(), "cash": TOKEN if is_empty else 0.0}
