@@ -22,6 +22,7 @@ from cvarport.market.files.text.sheets import Sheet
 from cvarport.market.prices import MAX_CELLS, check_size
 from cvarport.numerics.arrays import Floats, Ints, Mask
 
+# Like those in `text/limits.py`, a judgement that bounds the time and memory that a file can take.
 MAX_REPEATS = 1_000_000
 # The decimal mark is judged by only so many columns, to keep a wide table quick.
 _COLUMNS_FOR_DECIMAL_MARK = 50
@@ -197,8 +198,9 @@ def _read_words(
     numbers = [read_number(text, decimal) for text in texts]
     if name == "adjusted":
         # A vendor's adjustment can overflow. Such closes are rebuilt with its other faults.
-        overflows = [text.strip().lower() in ("-inf", "-infinity") for text in texts]
-        numbers = [-np.inf if overflow else number for overflow, number in zip(overflows, numbers, strict=True)]
+        for code, text in enumerate(texts):
+            if text.strip().lower() in ("-inf", "-infinity"):
+                numbers[code] = -np.inf
     if None in numbers:
         code = numbers.index(None)
         row, place = np.argwhere(unread)[np.argmax(codes == code)]

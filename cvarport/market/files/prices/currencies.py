@@ -139,8 +139,8 @@ def stated_currencies(named: dict[str, set[str]], tickers: Iterable[str]) -> tup
     `named` has the stocks that the files give in each currency.
     """
     by_ticker: dict[str, str] = {}
-    for currency, some in named.items():
-        for ticker in sorted(some):
+    for currency, priced_in_it in named.items():
+        for ticker in sorted(priced_in_it):
             if by_ticker.setdefault(ticker, currency) != currency:
                 raise DataError(f"{ticker} is priced in both {by_ticker[ticker]} and {currency}. Use one currency.")
     stocks = [ticker for ticker in tickers if not pair_of(ticker)]
@@ -148,8 +148,10 @@ def stated_currencies(named: dict[str, set[str]], tickers: Iterable[str]) -> tup
     for ticker in stocks:
         if by_ticker.get(ticker):
             used.add(by_ticker[ticker])
+        elif suffix_of(ticker):
+            used.add(None)
         else:
-            used.add(None if suffix_of(ticker) else HOME)
+            used.add(HOME)
     if by_ticker and len(used) == 1 and None not in used:
         return used.pop(), {}
     return None, by_ticker

@@ -16,8 +16,13 @@ from cvarport.numerics.arrays import Mask
 
 # The size of a block, which trades calls to pandas against memory.
 CELLS_AT_ONCE = 2_000_000
+# Like those in `text/limits.py`, judgements that bound the time that a file can take.
 MAX_UNDATED_ROWS = 100_000
 MAX_UNDATED_CELLS = 10_000_000
+# Among more rows than this, a lone short one is a fault. A judgement: fewer rows show no habit.
+_FEW_ROWS = 5
+# Each row of a long file may end in a few commas, so it is padded only beyond twice its width and this many cells.
+_SPARE_CELLS = 10
 
 
 def data_rows(
@@ -43,7 +48,7 @@ def data_rows(
         yield from waiting
         waiting = [block] if block.rows else []
     # Some programs leave off trailing blanks throughout; a lone short row has lost a cell or been cut off.
-    if len(short) == 1 and count > 5:
+    if len(short) == 1 and count > _FEW_ROWS:
         raise DataError(f"{sheet.where}, row {short[0]} has fewer cells than the other rows. Is the file complete?")
     if sieve.first_remark:
         notes.append(f"{sheet.where}: ignored the undated lines from row {sieve.first_remark}, below the prices.")
@@ -75,8 +80,7 @@ class _Sieve:
 
     def kept(self, rows: Rows, dated: Mask) -> Mask:
         """Which rows are data. `dated` marks those that are known to have a date, and is changed in place."""
-        # Each row of a long file may end in a few commas.
-        padded = rows.widths > 2 * self.width + 10
+        padded = rows.widths > 2 * self.width + _SPARE_CELLS
         if padded.any():
             self.tally.add_blank_cells(int((rows.widths[padded] - self.width).sum()), self.where)
         doubtful = ~dated

@@ -35,6 +35,8 @@ from cvarport.market.tickers import name_some
 
 # Dates lead or end a table, so only this many columns at each side are searched: all of a wide one would be slow.
 _EDGE_COLUMNS = 12
+# How many rows of titles and export details may stand above the headings. A judgement.
+_TITLE_ROWS = 10
 
 
 class NoDatesError(DataError):
@@ -118,14 +120,15 @@ def _find_dates(head: Head, where: str) -> tuple[int, int]:
         if below and len(below) >= (len(cells) - below[0]) / 2 and are_dates(cells[below[0] :]):
             last_date = cells[below[-1]]
             spelt = not is_number(last_date)
-            is_long_number = len(last_date) >= 8 and last_date.isdigit()
+            is_long_number = len(last_date) >= len("YYYYMMDD") and last_date.isdigit()
             score = (bool(names), spelt or is_long_number, spelt)
             if best is None or score > best_score:
-                best = (column, below[0] if names else _first_data_row(head, column, below))
+                start = below[0] if names else _first_data_row(head, column, below)
+                best = (column, start)
                 best_score = score
     if best is None:
         message = f"{where} has no rows of dates and prices. It needs a column of dates such as 2024-01-31."
-        top_rows = [head.row(row) for row in range(min(len(head), 10))]
+        top_rows = [head.row(row) for row in range(min(len(head), _TITLE_ROWS))]
         raise NoDatesError(str(layout_error(message, max(top_rows, key=_filled), "date")))
     return best
 
@@ -140,7 +143,7 @@ def _first_data_row(head: Head, date: int, dated: list[int]) -> int:
 
     A date among export details is followed by the header, not by more data.
     """
-    undated = (row for row in range(dated[0], min(dated[0] + 10, dated[-1])) if row not in dated)
+    undated = (row for row in range(dated[0], min(dated[0] + _TITLE_ROWS, dated[-1])) if row not in dated)
     heading = next((row for row in undated if _is_heading(head.row(row), date)), -1)
     return next(row for row in dated if row > heading)
 
@@ -166,7 +169,7 @@ def _by_field(header: Grid, body: Head, date: int, sheet: Sheet) -> list[StockCo
     named = [column for column in range(body.width) if any(role_of(row[column]) == "date" for row in header)]
     dates = {date, *(column for column in named if column != date and _holds_dates(body.column(column)))}
     for level in reversed(range(len(header))):
-        headings = ["" if column in dates else cell for column, cell in enumerate(header[level])]
+        headings = _without_cells(header[level], dates)
         roles = columns_by_role(headings)
         others = [*header[level + 1 :], *reversed(header[:level])]
         # VOL alone may be a ticker, and a title may say "Prices".
@@ -175,9 +178,9 @@ def _by_field(header: Grid, body: Head, date: int, sheet: Sheet) -> list[StockCo
         ticker_column = _ticker_column(headings, body, date)
         if _are_joined(headings) or not (ticker_column is not None or are_fields(_over_numbers(headings, body))):
             continue
-        own_fields = {name: roles[name] for name in SERIES_FIELDS if name in roles}
+        field_columns = {name: roles[name] for name in SERIES_FIELDS if name in roles}
         if ticker_column is not None:
-            return [StockColumns(ticker_column, date, own_fields)]
+            return [StockColumns(ticker_column, date, field_columns)]
         fields = _spread(headings, dates)
         for row in others:
             series = _blocks(fields, row, dates)
@@ -188,11 +191,19 @@ def _by_field(header: Grid, body: Head, date: int, sheet: Sheet) -> list[StockCo
         if _has_repeats([cell.lower() for cell in headings if role_of(cell) in PRICE_FIELDS]):
             raise DataError(f"{sheet.where} has several price columns, and no row that says whose each one is.")
         titles = [cell for row in others for cell in row]
-        ticker = _stock_over(list(own_fields.values()), others, date)
+        ticker = _stock_over(list(field_columns.values()), others, date)
         if not ticker:
             ticker = ticker_of_sheet(meaning_of(sheet.name) or sheet.name, titles)
-        return [StockColumns(ticker, date, own_fields)]
+        return [StockColumns(ticker, date, field_columns)]
     return []
+
+
+def _without_cells(row: list[str], columns: Iterable[int]) -> list[str]:
+    """The row with these columns blank."""
+    blanked = list(row)
+    for column in columns:
+        blanked[column] = ""
+    return blanked
 
 
 def _over_numbers(headings: list[str], body: Head) -> list[str]:
@@ -212,10 +223,10 @@ def _ticker_column(headings: list[str], body: Head, date: int) -> int | None:
             return True
         return all(cell.isdigit() for cell in cells) and (len(cells) == 1 or not looks_like_code(headings[column]))
 
-    named = [
-        cell if role_of(cell) in ("ticker", "name") and holds_names(column) else ""
-        for column, cell in enumerate(headings)
-    ]
+    named = [""] * len(headings)
+    for column, cell in enumerate(headings):
+        if role_of(cell) in ("ticker", "name") and holds_names(column):
+            named[column] = cell
     roles = columns_by_role(named)
     several_a_day = "name" in roles and len(set(body.dated(date).column(roles["name"]))) > 1
     if "ticker" not in roles and several_a_day and _has_repeats(body.column(date)):
@@ -256,10 +267,11 @@ def _has_repeats(items: Sequence[object]) -> bool:
 
 def _blocks(fields: list[str], row: list[str], dates: set[int]) -> list[StockColumns]:
     """The series if `row` names the stock of each field, for two stocks or more."""
-    labels = [role_of(cell) in ("date", "ticker", "close") and not looks_like_code(cell) for cell in row]
+    is_label = [role_of(cell) in ("date", "ticker", "close") and not looks_like_code(cell) for cell in row]
     if any(role_of(cell) == "currency" and not looks_like_code(cell) for cell in row):
         return []
-    names = _spread(["" if label else cell for cell, label in zip(row, labels, strict=True)], dates)
+    label_columns = compress(range(len(row)), is_label)
+    names = _spread(_without_cells(row, label_columns), dates)
     cells = []
     for column, heading in enumerate(fields):
         role = role_of(heading)
@@ -287,6 +299,38 @@ def _by_ticker(
     header: Grid, body: Head, date: int, plain_field: str, where: str, notes: list[str]
 ) -> list[StockColumns]:
     """Wide tables, whose headings are tickers, alone or joined to a field."""
+    headings = _ticker_headings(header, date)
+    dates = {date, *(column for column, cell in enumerate(headings) if cell.lower() in ("date", "dates"))}
+    rows = body.dated(date)
+    stocks: dict[int, str] = {}
+    worded: dict[int, str] = {}
+    for column, heading in enumerate(headings):
+        if column in dates or (not heading and column < date):
+            continue
+        if not heading or is_error(heading):
+            if _has_numbers(rows, column) and any(headings[column:]):
+                raise DataError(f"{where}: column {column + 1} has numbers but no ticker above them.")
+            if any(is_error(row[column]) for row in header):
+                notes.append(f"{where}: ignored column {column + 1}, which has an error in place of a stock.")
+        elif _holds_only_text(rows, column):
+            worded[column] = heading
+        else:
+            stocks[column] = heading
+    cells = _stock_columns(stocks, plain_field, where, notes)
+    _require_one_column_each(cells, where)
+    if plain_field != "volume":
+        bare_tickers = {column: heading for column, heading in stocks.items() if not split_heading(heading)}
+        require_stocks(bare_tickers, rows, where)
+    has_ticker_column = "ticker" in map(role_of, worded.values())
+    if has_ticker_column or not any(role in PRICE_FIELDS for _, role, _ in cells):
+        raise DataError(f"{where} has no column of closing prices. Head it Close, Adj Close or Price.")
+    series = _group(cells, dates)
+    _use_text_columns(worded, series, where, notes)
+    return series
+
+
+def _ticker_headings(header: Grid, date: int) -> list[str]:
+    """The row of a wide table's header that names its stocks."""
 
     def likeness(level: int) -> tuple[int, bool, int]:
         row = header[level]
@@ -297,49 +341,40 @@ def _by_ticker(
         return stock_count, label in ("date", "ticker"), level
 
     dated = [row for row in header if role_of(row[date]) == "date" and _is_filled_beside(row, date)]
-    headings = dated[-1] if dated else header[max(range(len(header)), key=likeness)]
+    if dated:
+        headings = list(dated[-1])
+    else:
+        likeliest = max(range(len(header)), key=likeness)
+        headings = list(header[likeliest])
     # A table of rates may have codes of its own, and say in another row which pair each is.
     pairs = [next(filter(pair_of, map(ticker_in, cells)), "") for cells in zip(*header, strict=True)]
-    headings = list(headings)
     for column, pair in enumerate(pairs):
         if pair and not pair_of(ticker_in(headings[column])):
             headings[column] = pair
-    dates = {date, *(column for column, cell in enumerate(headings) if cell.lower() in ("date", "dates"))}
-    rows = body.dated(date)
-    stocks: dict[int, str] = {}
-    worded: dict[int, str] = {}
-    for column, heading in enumerate(headings):
-        if column in dates or (not heading and column < date):
-            continue
-        if not heading or is_error(heading):
-            has_numbers = rows.has_figures(column) or any(map(is_number, rows.words(column)))
-            if has_numbers and any(headings[column:]):
-                raise DataError(f"{where}: column {column + 1} has numbers but no ticker above them.")
-            if any(is_error(row[column]) for row in header):
-                notes.append(f"{where}: ignored column {column + 1}, which has an error in place of a stock.")
-        elif _holds_only_text(rows, column):
-            worded[column] = heading
-        else:
-            stocks[column] = heading
-    cells = _stock_columns(stocks, plain_field, where, notes)
+    return headings
+
+
+def _require_one_column_each(cells: list[tuple[str, str, int]], where: str) -> None:
+    """Refuse two columns for one field of a stock."""
     counts = Counter((ticker, role) for ticker, role, _ in cells)
     repeated = [ticker for (ticker, _), count in counts.items() if count > 1]
     if repeated:
         raise DataError(f"{where} has more than one column for {name_some(repeated)}. Keep one.")
-    if plain_field != "volume":
-        bare_tickers = {column: heading for column, heading in stocks.items() if not split_heading(heading)}
-        require_stocks(bare_tickers, rows, where)
-    roles = {role_of(heading): column for column, heading in worded.items()}
-    if "ticker" in roles or not any(role in PRICE_FIELDS for _, role, _ in cells):
-        raise DataError(f"{where} has no column of closing prices. Head it Close, Adj Close or Price.")
-    series = _group(cells, dates)
+
+
+def _use_text_columns(headings: dict[int, str], series: list[StockColumns], where: str, notes: list[str]) -> None:
+    """A column of currencies serves every stock. Any other column of text is ignored, with a note."""
+    roles = {role_of(heading): column for column, heading in headings.items()}
     if "currency" in roles:
-        del worded[roles["currency"]]
         for stock in series:
             stock.fields["currency"] = roles["currency"]
-    if worded:
-        notes.append(f"{where}: ignored {name_some(worded.values())}, which holds text and no prices.")
-    return series
+    ignored = [heading for column, heading in headings.items() if column != roles.get("currency")]
+    if ignored:
+        notes.append(f"{where}: ignored {name_some(ignored)}, which holds text and no prices.")
+
+
+def _has_numbers(body: Head, column: int) -> bool:
+    return body.has_figures(column) or any(map(is_number, body.words(column)))
 
 
 def _holds_only_text(body: Head, column: int) -> bool:

@@ -28,6 +28,7 @@ from cvarport.market.settings import DateOrder, HeadingsGiven
 from cvarport.market.tickers import name_some, suffix_of
 from cvarport.market.vendor_faults import with_vendor_faults_ruled
 
+# A judgement, which allows a file for each stock or for each day.
 MAX_FILES = 50_000
 # The share of a stock's days that its adjusted closes must cover. A judgement, which allows for odd gaps.
 _LEAST_ADJUSTED_SHARE = 0.9
@@ -74,32 +75,39 @@ def read_prices(
     >>> prices.close.shape
     (701, 8)
     """
-    given = [Path(path) for path in ([paths] if isinstance(paths, str | PathLike) else paths)]
+    if isinstance(paths, str | PathLike):
+        paths = [paths]
+    price_paths = [Path(path) for path in paths]
     with reading_as(headings):
-        return _read_prices(given, volumes, traded, date_order, adjusted)
+        return _read_prices(price_paths, volumes, traded, date_order, adjusted)
 
 
 def _read_prices(
-    given: list[Path], volumes: AnyPath | None, traded: AnyPath | None, date_order: DateOrder | None, adjusted: bool
+    paths: list[Path], volumes: AnyPath | None, traded: AnyPath | None, date_order: DateOrder | None, adjusted: bool
 ) -> Prices:
-    source = name_some((path.name or str(path) for path in given), most=3)
-    tables, sheets, notes = _read_all(given, "close", date_order)
+    source = name_some((path.name or str(path) for path in paths), most=3)
+    tables, sheets, notes = _read_all(paths, "close", date_order)
     if "close" not in tables and "adjusted" not in tables:
-        raise DataError(f"There are no closing prices in {source}" + (", only volumes." if tables else "."))
-    close, known_adjusted = _prefer_adjusted(tables.get("close"), tables.get("adjusted"))
+        ending = ", only volumes." if tables else "."
+        raise DataError(f"There are no closing prices in {source}{ending}")
+    close, known_adjusted = _prefer_adjusted(tables)
     require_daily_prices(close)
     currency, currencies = stated_currencies(_named_currencies(sheets), close.columns[close.notna().any()])
-    paths = [Path(path) for path in (*given, volumes, traded) if path]
+    all_paths = [Path(path) for path in (*paths, volumes, traded) if path]
+    adjusted_tickers = close.columns if adjusted else known_adjusted
+    unadjusted = None
+    if "close" in tables and known_adjusted:
+        unadjusted = _beside(close, tables["close"][known_adjusted])
     prices = Prices(
         close,
-        adjusted=frozenset(close.columns if adjusted else known_adjusted),
+        adjusted=frozenset(adjusted_tickers),
         source=source,
         simulated=any(sheet.simulated for sheet in sheets),
-        traded=_beside(close, tables["close"][known_adjusted]) if "close" in tables and known_adjusted else None,
+        traded=unadjusted,
         currency=currency,
         currencies=currencies,
         series=frozenset(ticker for sheet in sheets for ticker in sheet.series),
-        files=tuple(file.resolve() for path in paths for file in _files_in(path, notes=[])),
+        files=tuple(file.resolve() for path in all_paths for file in _files_in(path, notes=[])),
     )
     if traded is not None:
         prices = _with_traded(prices, Path(traded), date_order, notes)
@@ -115,8 +123,8 @@ def _with_volumes_of(
     path: Path, beside_prices: pd.DataFrame | None, prices: Prices, order: DateOrder | None, notes: list[str]
 ) -> pd.DataFrame:
     """The file's volumes, and where it has none, those that came with the prices."""
-    tables, _, own_notes = _read_all([path], "volume", order)
-    notes += own_notes
+    tables, _, file_notes = _read_all([path], "volume", order)
+    notes += file_notes
     if "volume" not in tables:
         raise DataError(f"There are no volumes in {path}.")
     if beside_prices is None:
@@ -142,8 +150,8 @@ def _beside(close: pd.DataFrame, traded: pd.DataFrame) -> pd.DataFrame | None:
 
 
 def _with_traded(prices: Prices, path: Path, order: DateOrder | None, notes: list[str]) -> Prices:
-    tables, sheets, own_notes = _read_all([path], "close", order)
-    notes += own_notes
+    tables, sheets, file_notes = _read_all([path], "close", order)
+    notes += file_notes
     if "close" not in tables:
         raise DataError(f"There are no traded closes in {path}.")
     for currency, tickers in _named_currencies(sheets).items():
@@ -155,7 +163,9 @@ def _with_traded(prices: Prices, path: Path, order: DateOrder | None, notes: lis
     traded = _beside(prices.close, tables["close"])
     if traded is None:
         raise DataError(f"The traded closes in {path} have no stock and date in common with the prices.")
-    return replace(prices, traded=traded if prices.traded is None else traded.fillna(prices.traded))
+    if prices.traded is not None:
+        traded = traded.fillna(prices.traded)
+    return replace(prices, traded=traded)
 
 
 def _read_all(
@@ -220,14 +230,14 @@ def _read_file(path: Path, plain_field: str, names: Names, notes: list[str], tal
     return bars
 
 
-def _prefer_adjusted(close: pd.DataFrame | None, adjusted: pd.DataFrame | None) -> tuple[pd.DataFrame, list[str]]:
+def _prefer_adjusted(tables: dict[str, pd.DataFrame]) -> tuple[pd.DataFrame, list[str]]:
     """The closes to use, and the stocks for which they are adjusted.
 
     A stock takes all its prices from one field: joining adjusted to raw prices would make a false return.
     """
-    if adjusted is None:
-        assert close is not None
-        return close, []
+    if "adjusted" not in tables:
+        return tables["close"], []
+    close, adjusted = tables.get("close"), tables["adjusted"]
     known = adjusted.columns[adjusted.notna().any()]
     if close is None:
         return adjusted, list(known)

@@ -1,5 +1,7 @@
 """Sydney dates that were saved in UTC, and so run from Sunday to Thursday."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 
@@ -9,6 +11,14 @@ from cvarport.numerics.arrays import Mask
 SATURDAY = 5
 SUNDAY = 6
 _NO_ROW = -1
+
+
+class _Move(NamedTuple):
+    """The new date of each row, for some stocks. `live_row` is one that keeps its date, or `_NO_ROW`."""
+
+    dates: pd.DatetimeIndex
+    stocks: Mask
+    live_row: int = _NO_ROW
 
 
 def with_local_dates(tables: dict[str, pd.DataFrame], notes: list[str]) -> dict[str, pd.DataFrame]:
@@ -24,40 +34,53 @@ def with_local_dates(tables: dict[str, pd.DataFrame], notes: list[str]) -> dict[
     if np.count_nonzero(dates.day_of_week == SUNDAY) < 2:
         return tables
     filled = np.any([table.notna() for table in tables.values()], axis=0)
-    waiting = filled[dates.day_of_week == SUNDAY].sum(axis=0) > 1
+    misdated = filled[dates.day_of_week == SUNDAY].sum(axis=0) > 1
     tickers = next(iter(tables.values())).columns
-    waiting &= [not trades_on_sundays(ticker) for ticker in tickers]
+    misdated &= [not trades_on_sundays(ticker) for ticker in tickers]
+    moves = _moves_off_weekends(dates, filled, misdated)
+    if not moves:
+        return tables
+    moved = np.logical_or.reduce([move.stocks for move in moves])
+    notes.append(
+        f"The dates of {name_some(tickers[moved])} were saved in UTC, a day early: they are moved to Sydney's."
+    )
+    live = [dates[move.live_row] for move in moves if move.live_row != _NO_ROW]
+    if live:
+        notes.append(f"The last row, of {max(live):%Y-%m-%d}, is taken to be a live price with its Sydney date.")
+    if not moved.all():
+        moves.append(_Move(dates, ~moved))
+    return _redated(tables, moves, filled)
+
+
+def _moves_off_weekends(dates: pd.DatetimeIndex, filled: Mask, misdated: Mask) -> list[_Move]:
+    """The moves that clear the weekends of `misdated` stocks. `filled` is of shape (dates, stocks)."""
     following = dates + pd.Timedelta(days=1)
     opens = (following + pd.Timedelta(hours=10)).tz_localize("Australia/Sydney")
     in_summer = opens.tz_convert("UTC").day != following.day
     moves = []
-    moved = np.zeros_like(waiting)
-    live = []
+    waiting = misdated.copy()
     # First as stamps of the open, and then as stamps of midnight.
     for local in (following.where(in_summer, dates), following):
-        live_rows = np.full(len(tickers), _NO_ROW)
+        live_rows = np.full(len(waiting), _NO_ROW)
         for stock in np.flatnonzero(waiting):
             live_rows[stock] = _live_row(dates, local, filled[:, stock])
         for row in np.unique(live_rows):
             new_dates = local.where(np.arange(len(dates)) != row, dates)
-            fits = waiting & (live_rows == row) & ~filled[new_dates.day_of_week >= SATURDAY].any(axis=0)
-            moves.append((new_dates, fits))
-            if row != _NO_ROW and fits.any():
-                live.append(dates[row])
-            moved |= fits
-        waiting = waiting & ~moved
-    if not moved.any():
-        return tables
-    notes.append(
-        f"The dates of {name_some(tickers[moved])} were saved in UTC, a day early: they are moved to Sydney's."
-    )
-    if live:
-        notes.append(f"The last row, of {max(live):%Y-%m-%d}, is taken to be a live price with its Sydney date.")
-    moves.append((dates, ~moved))
-    parts = [(local, filled[:, stocks].any(axis=1), stocks) for local, stocks in moves if stocks.any()]
+            on_weekends = filled[new_dates.day_of_week >= SATURDAY].any(axis=0)
+            fits = waiting & (live_rows == row) & ~on_weekends
+            if fits.any():
+                moves.append(_Move(new_dates, fits, int(row)))
+                waiting &= ~fits
+    return moves
+
+
+def _redated(tables: dict[str, pd.DataFrame], moves: list[_Move], filled: Mask) -> dict[str, pd.DataFrame]:
+    """The tables with each stock on the dates of its move. Every stock is in one of the `moves`."""
+    tickers = next(iter(tables.values())).columns
+    parts = [(move, np.asarray(filled[:, move.stocks].any(axis=1))) for move in moves]
     redated = {}
     for name, table in tables.items():
-        pieces = [table.loc[rows, stocks].set_axis(local[rows]) for local, rows, stocks in parts]
+        pieces = [table.loc[rows, move.stocks].set_axis(move.dates[rows]) for move, rows in parts]
         redated[name] = pd.concat(pieces, axis=1, sort=True)[tickers].rename_axis("Date")
     return redated
 
