@@ -1,5 +1,6 @@
 """A custodian's holdings on several dates: one file with a column of dates, or a folder of dated files."""
 
+import datetime as dt
 from dataclasses import replace
 from pathlib import Path
 
@@ -63,19 +64,14 @@ def _statements_in(path: Path, order: DateOrder | None, account: str | None) -> 
             date_texts.append(text)
     row_numbers = [number for _, number, _ in rows]
     days = read_dates(date_texts, order, lambda row: f"{tables[0].where}, row {row_numbers[row]}")
-    dates = sorted(set(days.tolist()))
-    require_within(len(dates), MAX_DATES, "dates", path)
-    if len(dates) < 2:
+    date_count = len(set(days.tolist()))
+    require_within(date_count, MAX_DATES, "dates", path)
+    if date_count < 2:
         return [statement_in(every_table, path, order, account)]
     # What stands above the table, such as a total, is of one date at most.
     if any(sum(map(bool, cells)) > 1 for _, cells in tables[0].titles):
         notes.append(f"{tables[0].where}: only the rows under the headings are read.")
-    by_date = {date: [replace(table, titles=[], rows=[], asides=[]) for table in tables] for date in dates}
-    for (place, number, cells), date in zip(rows, days.tolist(), strict=True):
-        column = columns[place]["date"]
-        dated_cells = cells + [""] * (column + 1 - len(cells))
-        dated_cells[column] = str(date)
-        by_date[date][place].rows.append((number, dated_cells))
+    by_date = _tables_by_date(tables, columns, rows, days.tolist())
     statements = []
     for date, tables_of_date in by_date.items():
         try:
@@ -86,10 +82,25 @@ def _statements_in(path: Path, order: DateOrder | None, account: str | None) -> 
     return statements
 
 
+def _tables_by_date(
+    tables: list[Table], columns: list[dict[str, int]], rows: list[tuple[int, int, list[str]]], days: list[dt.date]
+) -> dict[dt.date, list[Table]]:
+    """For each date in order, the tables with only its rows. A row is its table's place, its number and its cells."""
+    by_date = {date: [replace(table, titles=[], rows=[], asides=[]) for table in tables] for date in sorted(set(days))}
+    for (place, number, cells), date in zip(rows, days, strict=True):
+        column = columns[place]["date"]
+        dated_cells = cells + [""] * (column + 1 - len(cells))
+        dated_cells[column] = str(date)
+        by_date[date][place].rows.append((number, dated_cells))
+    return by_date
+
+
 def _dated_rows(table: Table, columns: dict[str, int], notes: list[str]) -> list[tuple[Row, str]]:
     """Each row with its date, which may be written only once, at the head of its rows. An undated total has no day."""
     cells = dict(table.rows)
-    dated, date, undated = [], "", []
+    dated = []
+    undated = []
+    date = ""
     for record in records_in(table, columns, tuple(columns), totals=True):
         number = int(record["row"])
         is_figure = any(record[role] for role in columns if role not in ("ticker", "date"))

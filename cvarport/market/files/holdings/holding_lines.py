@@ -34,6 +34,13 @@ VALUE_TOLERANCE = 0.01
 WEIGHT_TOLERANCE = 0.02
 # Dollars: a future that is valued at less for each contract is not valued at its notional.
 LEAST_CONTRACT = 5000
+# Nor is one valued at less than these shares of contracts × price, or of its stated exposure. All three are judgements.
+_LEAST_SHARE_OF_POINTS = 0.99
+_LEAST_SHARE_OF_EXPOSURE = 0.5
+# An unlabelled figure is the sum of its column if it is within this share of it. A judgement, to allow for rounding.
+_BARE_SUM_TOLERANCE = 1e-3
+# Digits beyond these are not trusted to be exact. A judgement.
+_MOST_DECIMAL_PLACES = 6
 _ROLES = (
     *DESCRIBING_ROLES,
     *OPTION_ROLES,
@@ -49,8 +56,9 @@ _ROLES = (
     "value_currency",
 )
 _SHORT = ("short", "s")
+# The next four are judgements of what real statements hold.
 # A book's longs and shorts together are never this many times its value.
-MOST_GROSS = 6
+_MOST_GROSS_OF_FRACTIONS = 6
 # Weights with no per cent sign are taken for per cents if their sizes add up to this much.
 _LEAST_GROSS_PER_CENT = 90
 # A bond's value may include the interest that has accrued.
@@ -115,41 +123,37 @@ def read_lines(tables: list[tuple[Table, dict[str, int]]], needs_sizes: bool = T
     rows = [(table, columns, _records(table, columns)) for table, columns in tables]
     records = [record for _, _, table_records in rows for record in table_records]
     for table, _, table_records in rows:
-        # A row's kind depends on its strike, and is judged without the table's decimal mark.
-        for record in table_records:
-            if record.get("strike"):
-                strike = read_signed(record["strike"], table.decimal)
-                record["strike"] = f"{strike:.15g}" if strike > 0 else ""
+        _tidy_strikes(table_records, table)
     mostly_codes = 2 * sum(" " not in record["ticker"] for record in records) > len(records)
     kinds = iter(kinds_of(records))
     _name_accounts([table for table, _ in tables], records)
     lines = []
     for table, columns, table_records in rows:
-        headings = {role: table.headings[column] if table.headings else "" for role, column in columns.items()}
+        headings = _headings_by_role(table, columns)
+        sizes = tuple(role for role in SIZES if role in columns)
         decimal = table.decimal
         weights = _weights(table_records, headings.get("weight", ""), decimal)
         for record, weight in zip(table_records, weights, strict=True):
             kind, market = next(kinds)
-            if kind in (Kind.STOCK, Kind.FOREIGN) and market not in ("", ASX) and not _is_saved(table, record):
-                record["ticker"] = with_suffix(record["ticker"], market) if record["ticker"] else ""
+            if kind in (Kind.STOCK, Kind.FOREIGN):
+                _add_suffix(record, market, table)
             if kind is Kind.STOCK and " " in record["ticker"] and not record["class"] and mostly_codes:
                 kind = Kind.OTHER
             line = _signed(_line(record, kind, weight, headings, decimal))
             if kind in (Kind.STOCK, Kind.FOREIGN):
                 line = _in_currency_of_price(_with_price_in_main_unit(line), headings.get("close", ""))
-            if kind is Kind.STOCK and _is_option_by_size(line):
-                kind, line = Kind.DERIVATIVE, line._replace(kind=Kind.DERIVATIVE)
-            elif kind is Kind.STOCK and _is_bond(line):
-                line = line._replace(kind=Kind.OTHER)
-            elif kind is Kind.STOCK:
-                sizes = tuple(role for role in SIZES if role in columns)
+            if kind is Kind.STOCK:
+                line = _with_kind_by_figures(line)
+            else:
+                _require_value(line)
+            if line.kind is Kind.STOCK:
                 _require_sound(line, sizes, decimal, table)
                 if needs_sizes and line.has_no_size:
                     raise DataError(f"{record['place']} has no {sizes[0]}.")
                 line = _with_true_price(line, decimal)
-            elif kind is not Kind.TOTAL and math.isnan(line.value) and _is_garbled(record["value"]):
-                raise DataError(f"{record['place']}: {record['value']!r} for {name_of(record)} is not a value.")
-            lines.append(_with_multiplier(_as_future(line)) if kind is Kind.DERIVATIVE else line)
+            elif line.kind is Kind.DERIVATIVE:
+                line = _with_multiplier(_as_future(line))
+            lines.append(line)
     return lines
 
 
@@ -165,6 +169,26 @@ def summary_line(label: str, figure: str, currency: str, decimal: str) -> Line |
 def names_whole(label: str) -> bool:
     """Whether a label, such as ``Net assets``, is that of the whole statement's total."""
     return bool(_WHOLE.fullmatch(re.sub(r"\(.*?\)|:", "", label).strip()))
+
+
+def _tidy_strikes(records: list[Record], table: Table) -> None:
+    """Write each strike plainly. A row's kind depends on it, and is judged without the table's decimal mark."""
+    for record in records:
+        if record.get("strike"):
+            strike = read_signed(record["strike"], table.decimal)
+            record["strike"] = f"{strike:.15g}" if strike > 0 else ""
+
+
+def _headings_by_role(table: Table, columns: dict[str, int]) -> dict[str, str]:
+    if not table.headings:
+        return dict.fromkeys(columns, "")
+    return {role: table.headings[column] for role, column in columns.items()}
+
+
+def _add_suffix(record: Record, market: str, table: Table) -> None:
+    """Give a foreign stock's ticker the suffix of its market."""
+    if record["ticker"] and market not in ("", ASX) and not _is_saved(table, record):
+        record["ticker"] = with_suffix(record["ticker"], market)
 
 
 def _is_saved(table: Table, record: Record) -> bool:
@@ -243,10 +267,12 @@ def _line(record: Record, kind: Kind, weight: float, headings: dict[str, str], d
     if is_owed(record, kind):
         value, weight = -abs(value), -abs(weight)
     rate = read_signed(record["rate"], decimal)
+    if not rate > 0:
+        rate = math.nan
     exposure = _money(record, "exposure", headings, decimal) if kind is Kind.DERIVATIVE else math.nan
     line = Line(record, kind, shares, price, value, weight, _currency(record, kind, headings), rounding, exposure)
     line = line._replace(multiplier=read_signed(record["multiplier"], decimal))
-    return line._replace(rate=rate if rate > 0 else math.nan, rate_is_to_base=is_base(headings.get("rate", "")))
+    return line._replace(rate=rate, rate_is_to_base=is_base(headings.get("rate", "")))
 
 
 def _signed(line: Line) -> Line:
@@ -271,18 +297,21 @@ def _rounding(text: str, decimal: str) -> float:
     """The most that rounding can have moved a figure: half of its last digit."""
     _, _, fraction = text.partition(decimal)
     decimal_places = sum(map(str.isdigit, fraction))
-    return 0.5 * 0.1 ** min(decimal_places, 6)
+    return 0.5 * 0.1 ** min(decimal_places, _MOST_DECIMAL_PLACES)
 
 
 def _as_future(line: Line) -> Line:
     """A future's value may be its notional, which is a multiple of contracts × price, or only its profit so far."""
     if not is_future(line.record):
         return line._replace(exposure=math.nan)
-    points = abs(line.shares) * (line.price if line.price > 0 else LEAST_CONTRACT)
-    is_profit = abs(line.value) < 0.99 * points or abs(line.value) < 0.5 * abs(line.exposure)
-    if is_profit or not abs(line.value) > 0:
+    price = line.price if line.price > 0 else LEAST_CONTRACT
+    points = abs(line.shares) * price
+    value = abs(line.value)
+    is_profit = value < _LEAST_SHARE_OF_POINTS * points or value < _LEAST_SHARE_OF_EXPOSURE * abs(line.exposure)
+    if is_profit or not value > 0:
         return line
-    return line._replace(value=0.0, exposure=-abs(line.value) if line.shares < 0 else line.value)
+    exposure = -value if line.shares < 0 else line.value
+    return line._replace(value=0.0, exposure=exposure)
 
 
 def _with_multiplier(line: Line) -> Line:
@@ -341,7 +370,7 @@ def _is_bare_sum(record: Record, total: float, sizes: tuple[str, ...]) -> bool:
         return False
     if "shares" in sizes and not record["shares"]:
         return balance_kind(record["words"]) is None
-    return math.isclose(read_signed(record[sizes[0]].removesuffix("%"), "."), total, rel_tol=1e-3)
+    return math.isclose(read_signed(record[sizes[0]].removesuffix("%"), "."), total, rel_tol=_BARE_SUM_TOLERANCE)
 
 
 def _money(record: Record, role: str, headings: dict[str, str], decimal: str) -> float:
@@ -375,17 +404,12 @@ def _weights(records: list[Record], heading: str, decimal: str) -> list[float]:
     """
     texts = [record["weight"] for record in records]
     numbers = [read_signed(text.replace("%", ""), decimal) for text in texts]
-    counted = [
-        -abs(number) if record["side"].lower() in _SHORT else number
-        for number, record in zip(numbers, records, strict=True)
-        if not (math.isnan(number) or record["total"])
-    ]
-    total, gross = sum(counted), sum(map(abs, counted))
+    total, gross = _net_and_gross(numbers, records)
     if "fraction" in heading.lower():
         return numbers
     in_per_cent = bool(re.search("%|per ?cent", heading, re.I)) or any("%" in text for text in texts)
     are_fractions = abs(total - 1) <= WEIGHT_TOLERANCE if in_per_cent else total <= 1 + WEIGHT_TOLERANCE
-    if are_fractions and gross < MOST_GROSS:
+    if are_fractions and gross < _MOST_GROSS_OF_FRACTIONS:
         bare_divisor = 1.0
     elif in_per_cent or gross >= _LEAST_GROSS_PER_CENT:
         bare_divisor = 100
@@ -396,7 +420,23 @@ def _weights(records: list[Record], heading: str, decimal: str) -> list[float]:
             f"{records[0]['place']}: the weights add up to {total:g}, so they are neither fractions nor per cents of "
             "a whole portfolio. Write them like 0.25 or 25%."
         )
-    return [number / (100 if "%" in text else bare_divisor) for text, number in zip(texts, numbers, strict=True)]
+    weights = []
+    for text, number in zip(texts, numbers, strict=True):
+        divisor = 100 if "%" in text else bare_divisor
+        weights.append(number / divisor)
+    return weights
+
+
+def _net_and_gross(weights: list[float], records: list[Record]) -> tuple[float, float]:
+    """The sums of the weights and of their sizes, without blanks and totals."""
+    signed = []
+    for weight, record in zip(weights, records, strict=True):
+        if math.isnan(weight) or record["total"]:
+            continue
+        if record["side"].lower() in _SHORT:
+            weight = -abs(weight)
+        signed.append(weight)
+    return sum(signed), sum(map(abs, signed))
 
 
 def _require_sound(line: Line, sizes: tuple[str, ...], decimal: str, table: Table) -> None:
@@ -413,6 +453,13 @@ def _require_sound(line: Line, sizes: tuple[str, ...], decimal: str, table: Tabl
         raise DataError(f"{record['place']}: {record['close']!r} for {record['ticker']} is not a price.")
 
 
+def _require_value(line: Line) -> None:
+    """Refuse a row, other than a total, whose value has digits but is no number."""
+    record = line.record
+    if line.kind is not Kind.TOTAL and math.isnan(line.value) and _is_garbled(record["value"]):
+        raise DataError(f"{record['place']}: {record['value']!r} for {name_of(record)} is not a value.")
+
+
 def _is_worth(line: Line, price: float) -> bool:
     """Whether the line's value is its shares at this price, but for rounding."""
     return abs(line.shares * price - line.value) <= VALUE_TOLERANCE * abs(line.value) + line.rounding
@@ -421,7 +468,9 @@ def _is_worth(line: Line, price: float) -> bool:
 def _with_price_in_main_unit(line: Line) -> Line:
     """Where a market quotes in hundredths, such as pence, brokers do so too, beside a value in pounds."""
     unit = main_unit(unit_of(line.record["ticker"]))[1]
-    return line._replace(price=line.price * unit) if line.value and _is_worth(line, line.price * unit) else line
+    if line.value and _is_worth(line, line.price * unit):
+        return line._replace(price=line.price * unit)
+    return line
 
 
 def _in_currency_of_price(line: Line, heading: str) -> Line:
@@ -431,6 +480,15 @@ def _in_currency_of_price(line: Line, heading: str) -> Line:
     is_unvalued = math.isnan(line.value) and line.price > 0
     if named and (is_unvalued or (line.currency and _is_worth(line, line.price))):
         return line._replace(currency=named)
+    return line
+
+
+def _with_kind_by_figures(line: Line) -> Line:
+    """A row that reads as a stock may have the figures of an option or of a bond."""
+    if _is_option_by_size(line):
+        return line._replace(kind=Kind.DERIVATIVE)
+    if _is_bond(line):
+        return line._replace(kind=Kind.OTHER)
     return line
 
 

@@ -36,6 +36,7 @@ def markets_of(stocks: list[Record]) -> list[str]:
     for record, exchange, country in zip(stocks, exchanges, countries, strict=True):
         currency = currency_of(record)
         by_currency = market_of_currency(currency) if currency else ""
+        by_varying_currency = by_currency if currencies_differ else ""
         by_isin = _market_of_isin(record["isin"], currency)
         strange_exchange = "" if _NO_PLACE.fullmatch(record["exchange"]) else UNKNOWN
         by_ticker = ASX if _MARKED_ASX.search(record["label"]) else suffix_of(record["ticker"])
@@ -49,7 +50,7 @@ def markets_of(stocks: list[Record]) -> list[str]:
         evidence = [
             by_ticker,
             by_exchange,
-            by_currency if currencies_differ else "",
+            by_varying_currency,
             by_isin,
             by_country,
             by_currency or strange_exchange,

@@ -23,10 +23,12 @@ from cvarport.market.files.holdings.row_kinds import (
 )
 from cvarport.market.files.lists.records import Record
 from cvarport.market.files.lists.tables import Table
+from cvarport.market.options import OptionTerms
 from cvarport.market.statement import SAVED_HEADINGS, OtherKind, OtherLine
 from cvarport.market.tickers import name_some, suffix_of
 
 # A foreign amount is taken as converted if it comes within this share of the value that its weight implies.
+# A judgement, which allows for rounded weights.
 _CONVERSION_TOLERANCE = 0.02
 
 
@@ -39,7 +41,9 @@ def in_one_currency(lines: list[Line], summary: list[Line]) -> tuple[str | None,
         raise DataError(f"{stocks[0].record['place']}: the holdings are in {name_some(named)}. Use one currency.")
     currency = max(named, key=named.__getitem__, default=None)
     weighed = [line for line in stocks if line.currency in ("", currency) and line.worth > 0 and line.weight > 0]
-    size = sum(line.worth for line in weighed) / sum(line.weight for line in weighed) if weighed else math.nan
+    size = math.nan
+    if weighed:
+        size = sum(line.worth for line in weighed) / sum(line.weight for line in weighed)
     base = currency or HOME
     lines = [_converted(line, base, size) for line in lines]
     summary = [_converted(line, base, size) for line in summary]
@@ -82,7 +86,7 @@ def balances_of(lines: list[Line], currency: str | None, only_weights: bool) -> 
     others = []
     for line in lines:
         kind = line.kind
-        if kind is Kind.CASH and _own_currency(line) not in ("", base):
+        if kind is Kind.CASH and _local_currency(line) not in ("", base):
             kind = Kind.FOREIGN_CASH
         if kind is Kind.STOCK:
             continue
@@ -105,13 +109,14 @@ def _with_futures_weighed(lines: list[Line]) -> list[Line]:
     weighed = []
     for line in lines:
         if id(line) in futures:
-            weighed.append(line._replace(exposure=line.weight, weight=line.weight if is_counted else 0.0))
+            weight = line.weight if is_counted else 0.0
+            weighed.append(line._replace(exposure=line.weight, weight=weight))
         else:
             weighed.append(line)
     return weighed
 
 
-def _own_currency(line: Line) -> str:
+def _local_currency(line: Line) -> str:
     """The currency that a balance is held in, or that a security trades in."""
     if line.kind in (Kind.CASH, Kind.FOREIGN_CASH):
         named = [word for word in name_of(line.record).replace("_", " ").split() if word in CURRENCIES]
@@ -120,38 +125,57 @@ def _own_currency(line: Line) -> str:
 
 
 def _other_line(line: Line, kind: Kind, base: str) -> OtherLine:
-    currency = _own_currency(line)
+    """A line as the statement keeps it. Its currency is left empty if it is the `base`."""
+    currency = _local_currency(line)
     quantity = line.local if math.isnan(line.shares) and kind is Kind.FOREIGN_CASH else line.shares
-    ticker = line.record["ticker"] if kind in (Kind.FOREIGN, Kind.DERIVATIVE) else ""
-    name = name_of(line.record)
-    price = line.local / line.shares if kind is Kind.FOREIGN and line.shares else math.nan
-    if not math.isnan(price):
-        currency = line.currency
-    terms = terms_of(line.record) if kind is Kind.DERIVATIVE else None
-    # A row may have its underlying's code, which the stock itself and its other options have too.
-    if terms and (not ticker or ticker == terms.underlying.removesuffix(".US") or ticker == terms.underlying):
-        ticker = terms.description
-    elif kind is Kind.DERIVATIVE and not terms and is_option_under_stock(line.record):
-        ticker = _code_for(line.record)
-    if kind is Kind.DERIVATIVE and not is_future(line.record):
-        price = line.price
-    # Its value is in a currency that the file has no rate for.
-    if terms and math.isnan(price) and math.isnan(line.value) and line.shares:
-        multiplier = line.multiplier if line.multiplier > 0 else terms.usual_multiplier
-        price = abs(line.local / line.shares) / multiplier
+    ticker = ""
+    price = multiplier = math.nan
+    terms = None
+    if kind is Kind.FOREIGN:
+        ticker = line.record["ticker"]
+        price = line.local / line.shares if line.shares else math.nan
+        if not math.isnan(price):
+            currency = line.currency
+    elif kind is Kind.DERIVATIVE:
+        terms = terms_of(line.record)
+        ticker = _derivative_ticker(line.record, terms)
+        price = _derivative_price(line, terms)
+        multiplier = line.multiplier
+    if currency == base:
+        currency = ""
     return OtherLine(
-        name,
+        name_of(line.record),
         cast(OtherKind, kind.name.lower()),
         line.value,
-        "" if currency == base else currency,
+        currency,
         quantity,
         line.weight,
         line.exposure,
         ticker,
-        multiplier=line.multiplier if kind is Kind.DERIVATIVE else math.nan,
+        multiplier=multiplier,
         price=price,
         terms=str(terms or ""),
     )
+
+
+def _derivative_ticker(record: Record, terms: OptionTerms | None) -> str:
+    """A row may have its underlying's code, which the stock itself and its other options have too."""
+    ticker = record["ticker"]
+    if terms and ticker in ("", terms.underlying, terms.underlying.removesuffix(".US")):
+        return terms.description
+    if not terms and is_option_under_stock(record):
+        return _code_for(record)
+    return ticker
+
+
+def _derivative_price(line: Line, terms: OptionTerms | None) -> float:
+    """The price of a derivative other than a future. NaN if the row does not show it."""
+    price = math.nan if is_future(line.record) else line.price
+    # Its value is in a currency that the file has no rate for.
+    if terms and math.isnan(price) and math.isnan(line.value) and line.shares:
+        multiplier = line.multiplier if line.multiplier > 0 else terms.usual_multiplier
+        return abs(line.local / line.shares) / multiplier
+    return price
 
 
 def _code_for(record: Record) -> str:

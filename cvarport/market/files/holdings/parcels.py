@@ -7,6 +7,9 @@ from cvarport.market.files.holdings.figure_columns import SIZES
 from cvarport.market.files.holdings.holding_lines import Line
 from cvarport.market.files.holdings.row_kinds import Kind
 
+# A row is the sum of the others if it is within this share of it. A judgement.
+_SUM_TOLERANCE = 1e-6
+
 
 def without_lots(lines: list[Line]) -> list[Line]:
     """Each holding once: lots are not added to their summary."""
@@ -48,7 +51,7 @@ def _without_repeats(lines: list[Line]) -> list[Line]:
     if role is None or all(line.record["level"] for line in lines):
         return lines
     total = sum(getattr(line, role) for line in lines)
-    sums = [line for line in lines if total and math.isclose(2 * getattr(line, role), total, rel_tol=1e-6)]
+    sums = [line for line in lines if total and math.isclose(2 * getattr(line, role), total, rel_tol=_SUM_TOLERANCE)]
     undated = [line for line in lines if not (line.record["acquired"] or line.record["level"])]
     if len(undated) == 1 and undated[0] in sums:
         return undated

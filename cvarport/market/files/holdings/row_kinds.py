@@ -52,8 +52,11 @@ _CASH_WORD = re.compile(r"(?<![a-z])(cash|money market|bank account|at call|depo
 _CURRENCY_NAME = re.compile(r"\b(cash|dollars?|euro|pounds?|sterling|yen|franc|currency)\b", re.I)
 _FUND_NAME = re.compile(r"\b(etf|fund|trust|ltd|limited)\b", re.I)
 _COMPANY_NAME = re.compile(r"\b(inc|corp|corporation|plc|ltd|limited)\b", re.I)
-# A quantity of foreign cash is worth up to about this many times as many dollars.
+# A quantity of foreign cash is worth up to about this many times as many dollars. A judgement.
 DEAREST_CURRENCY = 2.5
+# More words than these, in the column of tickers, are a sentence. Both are judgements.
+_MOST_WORDS_IN_TICKER = 5
+_MOST_WORDS_FOR_CASH = 6
 _UNLISTED_CLASS = re.compile(r"bond|fixed|unlisted|other", re.I)
 
 
@@ -77,7 +80,7 @@ def kinds_of(records: list[Record]) -> list[tuple[Kind, str]]:
     Words in place of a ticker count against a row only where other rows have codes.
     """
     coded = any(re.fullmatch(r"[\w.-]+", record["ticker"]) for record in records)
-    kinds = [Kind.TOTAL if record["total"] else _kind(record, coded) for record in records]
+    kinds = [_kind(record, coded) for record in records]
     stocks = [place for place, kind in enumerate(kinds) if kind is Kind.STOCK]
     markets = dict(zip(stocks, markets_of([records[place] for place in stocks]), strict=True))
     if ASX in markets.values():
@@ -147,6 +150,8 @@ def balance_kind(words: str) -> Kind | None:
 def _kind(record: Record, beside_codes: bool) -> Kind:
     """What a row is, by the first test that it passes. `beside_codes` says that other rows have codes for tickers."""
     ticker = record["ticker"]
+    if record["total"]:
+        return Kind.TOTAL
     if _is_company(record):
         return Kind.STOCK
     if terms_of(record) or is_option_under_stock(record):
@@ -165,7 +170,9 @@ def _kind(record: Record, beside_codes: bool) -> Kind:
         return Kind.CASH
     if _is_derivative(record):
         return Kind.DERIVATIVE
-    is_sentence = len(ticker.split()) > 5 or (" " in ticker and beside_codes and not record["label"].isupper())
+    is_sentence = len(ticker.split()) > _MOST_WORDS_IN_TICKER or (
+        " " in ticker and beside_codes and not record["label"].isupper()
+    )
     is_unlisted = _UNLISTED_CLASS.search(record["class"]) and not looks_like_code(ticker)
     is_uncoded = not ticker and (record["name"] or record["class"])
     return Kind.OTHER if is_sentence or is_unlisted or is_uncoded or ticker == "CHESS" else Kind.STOCK
@@ -208,7 +215,7 @@ def _is_cash(record: Record) -> bool:
         named = _CURRENCY_NAME.search(record["name"]) or ticker in record["name"].upper().split(" - ")
         return bool((classed or named or ticker == HOME) and not _FUND_NAME.search(record["name"]))
     if _CASH_WORD.search(ticker):
-        return len(ticker.split()) <= 6
+        return len(ticker.split()) <= _MOST_WORDS_FOR_CASH
     if _is_derivative_code(ticker) or _DERIVATIVE_NAME.search(record["name"]):
         return False
     if looks_like_code(ticker):

@@ -1,6 +1,7 @@
 """Files of holdings, as brokers, custodians and funds write them."""
 
 import re
+from collections.abc import Collection
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -91,13 +92,14 @@ def statement_in(
     statement = Statement(positions, cash, cash_weight, date, (), currency, (*others, *saved))
     if only_weights:
         _check_weights(statement.total_weight, path, notes)
-    if wanted:
-        whose = wanted
-    elif len({name.casefold() for name in accounts}) > 1:
-        whose = "all"
-    else:
-        whose = min(accounts, default="")
-    return replace(statement, notes=tuple(notes), account=whose)
+    return replace(statement, notes=tuple(notes), account=wanted or _name_for_all(accounts))
+
+
+def _name_for_all(accounts: Collection[str]) -> str:
+    """What to call a file's accounts together: ``all``, unless there is only one."""
+    if len({name.casefold() for name in accounts}) > 1:
+        return "all"
+    return min(accounts, default="")
 
 
 def _why_no_stocks(lines: list[Line], path: str | PathLike[str]) -> DataError:

@@ -18,6 +18,7 @@ from cvarport.market.tickers import name_some
 
 UNEXPLAINED = "Part of the total that no line explains"
 # Small liabilities often go unlisted. Lines that exceed their total by more than this share are probably misread.
+# The share is a judgement.
 MOST_EXCESS = 0.1
 
 
@@ -57,7 +58,9 @@ def with_totals_met(lines: list[Line], summary: list[Line], notes: list[str]) ->
 
 def _with_subtotals_marked(lines: list[Line]) -> list[Line]:
     """A line such as ``Equities``, with no quantity, is a total if the lines next to it add up to it."""
-    sums = np.nancumsum([0, *(math.nan if line.kind is Kind.TOTAL else line.worth for line in lines)])
+    is_total = [line.kind is Kind.TOTAL for line in lines]
+    worths = np.where(is_total, np.nan, [line.worth for line in lines])
+    sums = np.nancumsum([0, *worths])
     counted = any(abs(line.shares) > 0 for line in lines)
     marked = list(lines)
     for place, line in enumerate(lines):
@@ -109,17 +112,24 @@ def _with_remainders(lines: list[Line]) -> list[Line]:
         if misses.min() <= rounding + line.rounding:
             continue
         # A total closes a run of the lines above it or, if there are none, heads a run of those below.
-        run_sums = sums[place] - sums[bounds[bounds < place]] if place else sums[bounds[1:]] - sums[0]
+        runs_above = sums[place] - sums[bounds[bounds < place]]
+        runs_below = sums[bounds[1:]] - sums[0]
+        run_sums = runs_above if place else runs_below
         gaps = line.value - run_sums
         # A total of everything so far includes the remainders of earlier ones.
         gaps[:1] -= earlier_remainders
         nearest = int(np.abs(gaps).argmin())
         run = parts[bounds[nearest] : place] if place else parts[: bounds[nearest + 1]]
-        accounts = {part.record["account"] for part in run}
-        account = accounts.pop() if len(accounts) == 1 else ""
-        record = line.record | {"ticker": "", "label": "", "name": UNEXPLAINED, "account": account, "currency": ""}
-        remainders.append(Line(record, Kind.OTHER, value=float(gaps[nearest])))
+        remainders.append(_remainder(line, run, float(gaps[nearest])))
     return parts + remainders
+
+
+def _remainder(total: Line, run: list[Line], value: float) -> Line:
+    """The line for what a total has beyond its `run` of lines. It is in their account, if they share one."""
+    accounts = {line.record["account"] for line in run}
+    account = accounts.pop() if len(accounts) == 1 else ""
+    record = total.record | {"ticker": "", "label": "", "name": UNEXPLAINED, "account": account, "currency": ""}
+    return Line(record, Kind.OTHER, value=value)
 
 
 def summary_lines(rows: list[Row], decimal: str) -> list[Line]:

@@ -64,7 +64,9 @@ class Earlier:
             held = book.positions.get(ticker)
             after = (record.after or book).positions.get(ticker)
             weight = held.exposure / book.value if held else 0.0
-            price = held.exposure / held.quantity if held and held.quantity else record.prices.get(ticker, math.nan)
+            price = record.prices.get(ticker, math.nan)
+            if held and held.quantity:
+                price = held.exposure / held.quantity
             shares = held.quantity if held else 0.0
             shares_after = after.quantity if after else 0.0
             rows.append((weight, price, shares, shares_after))

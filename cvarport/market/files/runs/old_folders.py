@@ -30,7 +30,10 @@ from cvarport.market.record import (
 )
 from cvarport.settings import FORMAT_1_METHOD
 
-MAX_TABLE_BYTES = 500 * 2**20
+# A judgement, which bounds the memory that a damaged table can take.
+MAX_SAVED_TABLE_BYTES = 500 * 2**20
+# A share of a book's value, which allows for the rounding of saved weights. A judgement.
+_SUM_TOLERANCE = 1e-6
 _PRICE_FILES = ("prices", "volumes", "traded_prices", "actions")
 _FILES = (*_PRICE_FILES, "universe", "benchmark", "expected_returns", "since")
 Row = dict[str, str]
@@ -95,8 +98,8 @@ def _explained(folder: Path) -> Iterator[None]:
 
 
 def _text(path: Path) -> str:
-    if path.stat().st_size > MAX_TABLE_BYTES:
-        raise DataError(f"{path} is past the limit of {MAX_TABLE_BYTES >> 20} MB.")
+    if path.stat().st_size > MAX_SAVED_TABLE_BYTES:
+        raise DataError(f"{path} is past the limit of {MAX_SAVED_TABLE_BYTES >> 20} MB.")
     return path.read_text(encoding="utf-8-sig")
 
 
@@ -178,35 +181,23 @@ def _traded(tables: Path, stage: str, shares: str) -> dict[str, Row]:
 
 
 def _record(folder: Path, recipe: dict[str, Any], report: _Report) -> Record:
+    """The record that the run would have saved."""
     tables = folder / "tables"
-    books, positions = report.books, report.positions
-    first = books[0]
+    first = report.books[0]
     date = dt.date.fromisoformat(first["date"])
-    prices = {ticker: price for ticker, row in positions.items() if (price := _number(row, "price"))}
+    prices = _figures_in(report.positions, "price")
     levels = _rows(tables / "limits.csv", optional=True)
     held_levels = [row for row in levels if row.get("book", row.get("portfolio")) in ("now", "current")]
     breaches = [_breach(row, date) for row in held_levels if row["breached"] == "True"]
-    book = _book(first, positions, breaches)
-    if first["horizon"] != "1" and recipe.get("command") == "risk":
-        last = _rows(tables / "risk_history.csv")[-1]
-        book = book.model_copy(update={name: float(last[name]) for name in ("next_var", "next_cvar")})
-    stages = {"held" if first["book"] == "now" else "target": book}
-    summary = {row["stage"]: row for row in _rows(tables / "trade_summary.csv", optional=True)}
-    if "after" in summary:
-        value = float(summary["now"]["value"])
-        stages.setdefault("held", StoredBook(value=value, positions={}, cash=value, var=0.0, cvar=0.0))
-        stages["after"] = _after(tables, summary["after"], books[-1], date)
-
-    named = str(recipe.get("benchmark", ""))
-    index = "" if named.endswith(".csv") else named
-    members = {ticker: weight for ticker, row in positions.items() if (weight := _number(row, "benchmark_weight"))}
+    stages = _stages(tables, recipe, report, breaches, date)
+    index, benchmark = _benchmark(recipe, report)
     listed = [row for name in ("benchmark", "universe") for row in _rows(folder / f"{name}.csv", optional=True)]
-    stated = [row for row in _rows(folder / "holdings.csv", optional=True) if row.get("type") == "stock"]
-    is_weights = bool(stated) and not any(row.get("shares") or row.get("value") for row in stated)
+    is_weights = _holds_only_weights(folder)
     actions = read_actions(folder / "actions.csv", None) if "actions" in recipe else ()
     texts = dict.fromkeys(text_in(row["limit"]) for row in held_levels or levels)
     has_prices = "prices" in recipe and (folder / "prices.csv").exists()
-    priced = [*prices, index] if index else list(prices)
+    priced = _priced_tickers(prices, index) if has_prices else ()
+    priced_from = date - REACH.to_pytimedelta() if has_prices else None
     return Record(
         command=recipe.get("command", "risk"),
         date=date,
@@ -221,13 +212,58 @@ def _record(folder: Path, recipe: dict[str, Any], report: _Report) -> Record:
         target=stages.get("target"),
         limits=tuple(StoredLimit(option=text.split()[0], text=text) for text in texts if "(the default)" not in text),
         index=index,
-        benchmark={index: 1.0} if index else members,
+        benchmark=benchmark,
         groups={text_in(row["ticker"]): text_in(row["group"]) for row in listed if row.get("group")},
         prices=prices,
         renames=renames_of(actions),
-        priced=tuple(dict.fromkeys(priced)) if has_prices else (),
-        priced_from=date - REACH.to_pytimedelta() if has_prices else None,
+        priced=priced,
+        priced_from=priced_from,
     )
+
+
+def _figures_in(positions: dict[str, Row], column: str) -> dict[str, float]:
+    """A column's figures by ticker, without blanks and zeros."""
+    return {ticker: figure for ticker, row in positions.items() if (figure := _number(row, column))}
+
+
+def _stages(
+    tables: Path, recipe: dict[str, Any], report: _Report, breaches: list[StoredBreach], date: dt.date
+) -> dict[str, StoredBook]:
+    """Those of the books ``held``, ``after`` and ``target`` that the folder has. `breaches` are its first book's."""
+    first = report.books[0]
+    book = _book(first, report.positions, breaches)
+    if first["horizon"] != "1" and recipe.get("command") == "risk":
+        last = _rows(tables / "risk_history.csv")[-1]
+        book = book.model_copy(update={name: float(last[name]) for name in ("next_var", "next_cvar")})
+    stage = "held" if first["book"] == "now" else "target"
+    stages = {stage: book}
+    summary = {row["stage"]: row for row in _rows(tables / "trade_summary.csv", optional=True)}
+    if "after" in summary:
+        value = float(summary["now"]["value"])
+        stages.setdefault("held", StoredBook(value=value, positions={}, cash=value, var=0.0, cvar=0.0))
+        stages["after"] = _after(tables, summary["after"], report.books[-1], date)
+    return stages
+
+
+def _benchmark(recipe: dict[str, Any], report: _Report) -> tuple[str, dict[str, float]]:
+    """The benchmark's ticker, if it is an index, and its weights."""
+    members = _figures_in(report.positions, "benchmark_weight")
+    name = str(recipe.get("benchmark", ""))
+    if not name or name.endswith(".csv"):
+        return "", members
+    return name, {name: 1.0}
+
+
+def _holds_only_weights(folder: Path) -> bool:
+    """Whether the holdings were given with no shares and no dollars."""
+    stocks = [row for row in _rows(folder / "holdings.csv", optional=True) if row.get("type") == "stock"]
+    return bool(stocks) and not any(row.get("shares") or row.get("value") for row in stocks)
+
+
+def _priced_tickers(prices: dict[str, float], index: str) -> tuple[str, ...]:
+    if index and index not in prices:
+        return (*prices, index)
+    return tuple(prices)
 
 
 def _book(figures: Row, positions: dict[str, Row], breaches: list[StoredBreach]) -> StoredBook:
@@ -243,18 +279,20 @@ def _book(figures: Row, positions: dict[str, Row], breaches: list[StoredBreach])
         if float(row["weight"])
     }
     cash = value - sum(position.exposure for position in held.values())
-    if figures.get("cash") and abs(float(figures["cash"]) - cash) > 1e-6 * value:
+    if figures.get("cash") and abs(float(figures["cash"]) - cash) > _SUM_TOLERANCE * value:
         raise ValueError("the positions and the cash do not add up to the value")
     var, cvar = float(figures["var"]), float(figures["cvar"])
-    is_daily = figures["horizon"] == "1"
+    next_var = next_cvar = None
+    if figures["horizon"] == "1":
+        next_var, next_cvar = var, cvar
     return StoredBook(
         value=value,
         positions=held,
         cash=cash,
         var=var,
         cvar=cvar,
-        next_var=var if is_daily else None,
-        next_cvar=cvar if is_daily else None,
+        next_var=next_var,
+        next_cvar=next_cvar,
         tracking_error=_number(figures, "tracking_error"),
         breaches=tuple(breaches),
     )

@@ -44,7 +44,8 @@ def find_runs(named: Iterable[Path]) -> FoundRuns:
             what = "is a file. For a file of holdings, use --holdings" if top.exists() else "does not exist"
             raise DataError(f"cvarport history takes folders, and {top} {what}.")
         # The records that a history keeps are read only if it is named, as they repeat the folders around it.
-        waiting = [top / "records" if _command_of(top) == "history" else top]
+        start = top / "records" if _command_of(top) == "history" else top
+        waiting = [start]
         while waiting:
             folder = waiting.pop()
             if folder.resolve() not in seen:

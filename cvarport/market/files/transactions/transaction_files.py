@@ -11,7 +11,7 @@ from cvarport.errors import DataError
 from cvarport.market.files.cells.dates import Spellings, read_dates
 from cvarport.market.files.lists.records import account_wanted
 from cvarport.market.files.lists.tables import sheet_rows
-from cvarport.market.files.transactions.transaction_meanings import ROUNDING, transactions_of
+from cvarport.market.files.transactions.transaction_meanings import CENT_TOLERANCE, transactions_of
 from cvarport.market.files.transactions.transaction_rows import Listing, listings_in, no_listing_error
 from cvarport.market.settings import DateOrder
 from cvarport.market.tickers import name_some
@@ -72,24 +72,31 @@ def _read(files: list[list[Listing]], source: str, date_order: DateOrder | None,
         in_file: dict[Subject, list[Transaction]] = defaultdict(list)
         for owner, transaction in _of_one_file(listings, order, wanted, left_out):
             ticker = transaction.ticker if transaction.type in TRADES else ""
-            subject = (transaction.date, transaction.type, ticker, owner if is_pooled else "")
+            pooled_account = owner if is_pooled else ""
+            subject = (transaction.date, transaction.type, ticker, pooled_account)
             in_file[subject].append(transaction)
             listed += 1
         in_all_files |= {subject: _merged(in_all_files.get(subject, []), new) for subject, new in in_file.items()}
     transactions = [entry for subject in sorted(in_all_files) for entry in in_all_files[subject]]
     if not transactions:
         raise DataError(f"{source} lists no transactions.")
-    notes = [
-        f"Left out of the transactions: {count:,} {_WHY_LEFT_OUT[meaning]}." for meaning, count in left_out.items()
-    ]
-    if listed > len(transactions):
-        notes.append(f"The files overlap: {listed - len(transactions):,} of their transactions were counted only once.")
-    refunds = [entry.date.date() for entry in transactions if entry.type == "fee" and entry.amount > 0]
-    if refunds:
-        notes.append(f"A fee above zero is a refund, and adds to the cash: {name_some(refunds, 4)}.")
+    notes = _notes_on(transactions, left_out, repeats=listed - len(transactions))
     if wanted:
         notes.append(f"Only the transactions of the account {wanted} are read.")
     return AsRead(transactions, notes)
+
+
+def _notes_on(transactions: list[Transaction], left_out: Counter[str], repeats: int) -> list[str]:
+    """What was left out, what was counted only once, and which fees are refunds."""
+    notes = [
+        f"Left out of the transactions: {count:,} {_WHY_LEFT_OUT[meaning]}." for meaning, count in left_out.items()
+    ]
+    if repeats > 0:
+        notes.append(f"The files overlap: {repeats:,} of their transactions were counted only once.")
+    refunds = [entry.date.date() for entry in transactions if entry.type == "fee" and entry.amount > 0]
+    if refunds:
+        notes.append(f"A fee above zero is a refund, and adds to the cash: {name_some(refunds, 4)}.")
+    return notes
 
 
 def _order_of(listings: list[Listing]) -> DateOrder | None:
@@ -110,13 +117,16 @@ def _of_one_file(
         if not records:
             continue
         places = [record["place"] for record in records]
-        dates = list(pd.DatetimeIndex(read_dates([one["date"] for one in records], order, places.__getitem__)))
+        days = read_dates([record["date"] for record in records], order, places.__getitem__)
+        dates = list(pd.DatetimeIndex(days))
         by_record = transactions_of(listing._replace(records=records), dates, left_out)
-        for record, found in zip(records, by_record, strict=True):
-            identity = (record["reference"], record["account"], repr(found)) if record["reference"] else record["place"]
+        for record, transactions in zip(records, by_record, strict=True):
+            identity: str | tuple[str, str, str] = record["place"]
+            if record["reference"]:
+                identity = (record["reference"], record["account"], repr(transactions))
             if identity not in seen:
                 seen.add(identity)
-                yield from ((record["account"].casefold(), one) for one in found)
+                yield from ((record["account"].casefold(), transaction) for transaction in transactions)
 
 
 def _merged(known: list[Transaction], new: list[Transaction]) -> list[Transaction]:
@@ -126,7 +136,7 @@ def _merged(known: list[Transaction], new: list[Transaction]) -> list[Transactio
     """
     if not known:
         return new
-    has_same_total = abs(math.fsum(map(_size, known)) - math.fsum(map(_size, new))) < ROUNDING / 2
+    has_same_total = abs(math.fsum(map(_size, known)) - math.fsum(map(_size, new))) < CENT_TOLERANCE / 2
     if has_same_total and _agree([*known, *new]):
         new_says_more = any(map(_says_less, known)) and not all(map(_says_less, new))
         return new if new_says_more else known
@@ -147,8 +157,8 @@ def _merged(known: list[Transaction], new: list[Transaction]) -> list[Transactio
 
 def _agree(transactions: list[Transaction]) -> bool:
     """Whether they name no two stocks, and no two currencies of a payment."""
-    tickers = {one.ticker for one in transactions}
-    currencies = {one.currency for one in transactions if one.type not in TRADES}
+    tickers = {transaction.ticker for transaction in transactions}
+    currencies = {transaction.currency for transaction in transactions if transaction.type not in TRADES}
     return len(tickers - {""}) < 2 and len(currencies - {""}) < 2
 
 

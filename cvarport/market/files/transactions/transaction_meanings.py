@@ -47,7 +47,9 @@ _REFUNDED = re.compile(r"rebate|refund", re.I)
 # As a broker's cash account has it: B 100 BHP @ 45.20.
 _TRADE_IN_WORDS = re.compile(r"(b|s|buy|sell|bought|sold) ([\d,.]+) (\S+) (?:@|at) ?(\S+)", re.I)
 # In dollars. Exports round each figure to the cent.
-ROUNDING = 0.011
+CENT_TOLERANCE = 0.011
+# A share of a trade's size, for an average price that was rounded. A judgement.
+_PRICE_TOLERANCE = 1e-4
 
 
 class _Entry(NamedTuple):
@@ -181,7 +183,8 @@ def _trade(entry: _Entry, date: pd.Timestamp, buys_are_positive: bool) -> list[T
     """A buy or a sell, with its cash net of brokerage. If the cash is not known, the brokerage is a separate fee."""
     record, brokerage, ticker = entry.record, entry.brokerage, _ticker(entry.record)
     if not ticker or not abs(entry.quantity) > 0:
-        raise DataError(f"{record['place']} is a trade with no {'quantity' if ticker else 'ticker'}.")
+        missing = "quantity" if ticker else "ticker"
+        raise DataError(f"{record['place']} is a trade with no {missing}.")
     if math.isnan(entry.amount) and math.isnan(entry.price):
         raise DataError(f"{record['place']} is a trade with neither a price nor an amount.")
     if entry.price < 0 or (entry.meaning == "buy" and entry.quantity < 0):
@@ -200,7 +203,7 @@ def _trade(entry: _Entry, date: pd.Timestamp, buys_are_positive: bool) -> list[T
     # A future's sale brings in nothing, and costs its brokerage.
     if side < 0 and entry.amount < 0 and not buys_are_positive and not amount > size / 2:
         amount = entry.amount
-    elif abs(abs(amount) - size) < min(brokerage / 2, max(ROUNDING, 1e-4 * size)):
+    elif abs(abs(amount) - size) < min(brokerage / 2, max(CENT_TOLERANCE, _PRICE_TOLERANCE * size)):
         # The amount is only the shares at their price, so the brokerage is still to come off.
         amount -= brokerage
     return [trade._replace(amount=amount, currency=entry.currency)]
