@@ -26,12 +26,16 @@ _SYDNEY = ZoneInfo("Australia/Sydney")
 _EXCEL_EPOCH = dt.date(1899, 12, 30)
 _UNIX_EPOCH = dt.date(1970, 1, 1).toordinal()
 _NO_DAY = np.iinfo(np.int64).min
+_ORDER_IF_MONTH_FIRST: dict[bool, DateOrder] = {True: "mdy", False: "dmy"}
 # Excel's number for a day in 1954.
 LEAST_DATE_NUMBER = 20_000
 # Bare numbers are dates only if the median step between them is under this many days, which allows quarterly data.
 _LONGEST_USUAL_STEP = 100
 # As in POSIX, a year of two digits from this one on is in the 1900s.
 _CENTURY_PIVOT = 69
+# Outside these years, a number is not taken for a date. A judgement.
+_FIRST_YEAR = 1900
+_LAST_YEAR = 2200
 
 
 class Readings(NamedTuple):
@@ -49,11 +53,12 @@ def _date(year: str, month: str, day: str) -> dt.date | None:
     try:
         full_year = int(year)
         if len(year) <= 2:
-            full_year += 2000 if full_year < _CENTURY_PIVOT else 1900
+            century = 2000 if full_year < _CENTURY_PIVOT else 1900
+            full_year += century
         date = dt.date(full_year, _MONTHS.get(month[:3]) or int(month), int(day))
     except ValueError:
         return None
-    return date if 1900 <= date.year <= 2200 and len(year) > 1 else None
+    return date if _FIRST_YEAR <= date.year <= _LAST_YEAR and len(year) > 1 else None
 
 
 @lru_cache(maxsize=100_000)
@@ -127,7 +132,8 @@ class Spellings:
         """The orders that some text of the column proves, as 31/01/2024 proves day-first."""
         never_dmy = self._never_dmy[column]
         fits_one_order = never_dmy != self._never_mdy[column]
-        return {"mdy" if is_mdy else "dmy" for is_mdy in set(never_dmy[fits_one_order].tolist())}
+        are_month_first = set(never_dmy[fits_one_order].tolist())
+        return {_ORDER_IF_MONTH_FIRST[is_month_first] for is_month_first in are_month_first}
 
     def read(self, column: Ints, order: DateOrder | None, place: Callable[[int], str]) -> np.ndarray:
         """The day of each text in the column. `order` is used where they leave it open; `place` says where one is."""

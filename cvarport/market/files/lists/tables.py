@@ -14,6 +14,7 @@ from cvarport.market.files.text.limits import Tally, require_within
 from cvarport.market.files.text.rows import Row, Rows
 from cvarport.market.files.text.sheets import Sheet, open_sheets
 
+# These limits are judgements, like those in `text/limits.py`.
 MAX_RECORDS = 200_000
 MAX_TABLE_CELLS = 5_000_000
 MAX_TABLE_BYTES = 100 * 2**20
@@ -176,8 +177,8 @@ def _ticker_heading(rows: list[Row], number: int) -> int | None:
         return None
     below = _rows_below(rows, number)
     # A stock's own group may be called Commodity.
-    telling = [other for role, other in roles.items() if role != "group" or len(roles) == len(cells)]
-    spelt_out = any(not looks_like_code(cells[other]) for other in telling)
+    role_columns = [other for role, other in roles.items() if role != "group" or len(roles) == len(cells)]
+    spelt_out = any(not looks_like_code(cells[other]) for other in role_columns)
     over_numbers = any(is_number(row[roles[role]]) for role in _FIGURE_ROLES & roles.keys() for row in below)
     unlike_the_rest = len(word) > 3 or (word.upper() == "RIC" and below and all("." in row[column] for row in below))
     return column if spelt_out or over_numbers or unlike_the_rest else None
@@ -218,7 +219,8 @@ def _without_headings(rows: list[Row], is_list: bool, path: Path) -> tuple[list[
     """The titles and the rest. In a list, a line of several codes becomes a row for each."""
     # Split one row at a time: the words of a whole file take far more memory than its text.
     codes = [all(map(_LISTED_CODE.fullmatch, _words(cells))) for _, cells in rows]
-    start = next((n for n, (_, cells) in enumerate(rows) if codes[n] or " " not in ticker_in(cells[0])), 0)
+    untitled = (number for number, (_, cells) in enumerate(rows) if codes[number] or " " not in ticker_in(cells[0]))
+    start = next(untitled, 0)
     if is_list and all(codes[start:]):
         require_within(sum(len(_words(cells)) for _, cells in rows[start:]), MAX_RECORDS, "tickers", path)
         return rows[:start], [(line, [code]) for line, cells in rows[start:] for code in _words(cells)]

@@ -14,7 +14,7 @@ from cvarport.errors import DataError
 from cvarport.market.files.text.limits import Tally
 from cvarport.market.files.text.rows import CELL_END, ROW_END, Rows, joined
 
-# In characters.
+# In characters. A judgement, like the limits in `limits.py`.
 MAX_LINE = 4 * 2**20
 # Larger blocks take fewer calls and more memory.
 BLOCK_CHARACTERS = 4_000_000
@@ -47,7 +47,8 @@ def _lines(text: TextIO) -> Iterator[str]:
 
 def _blanked(lines: Iterable[str]) -> Iterator[str]:
     """Markdown's fences and Excel's hint are not rows, but they keep their line numbers."""
-    return ("\n" if line.startswith(_NOT_ROWS) else line for line in lines)
+    for line in lines:
+        yield "\n" if line.startswith(_NOT_ROWS) else line
 
 
 def _separator(lines: list[str]) -> str:

@@ -15,12 +15,16 @@ from cvarport.errors import DataError
 from cvarport.market.files.text.limits import Tally
 from cvarport.market.tickers import name_some
 
-# Of all the price files together, unpacked.
+# Of all the price files together, unpacked. A judgement, like the limits in `limits.py`.
 MAX_BYTES = 4 * 2**30
 # How much text the encoding is judged by.
 SAMPLE_BYTES = 2**20
 # A gzipped file that unpacks to less is held in memory.
 HELD_BYTES = 16 * 2**20
+# How much text is searched for signs of a binary file or a web page.
+_OPENING_CHARACTERS = 200
+# A sample is extended to an ASCII byte, two bytes at a time as UTF-16 needs, but not without end.
+_MOST_READS_TO_END_CHARACTER = 500
 _GZIP_START = b"\x1f\x8b"
 _MARKUP = re.compile(r"<(!doctype|html|head|meta|body|table|div|style|\?xml)\b|mime-version:", re.I)
 _SAVE_AGAIN = "Save the table as CSV or as an Excel workbook."
@@ -79,11 +83,11 @@ def _require_workbook(path: Path) -> None:
 @contextmanager
 def open_text(path: Path, tally: Tally) -> Iterator[TextIO]:
     """The text as a stream, gzipped or not, from after any byte-order mark."""
-    with path.open("rb") as file, _unpacked(file) if file.peek(2)[:2] == _GZIP_START else file as binary:
+    with path.open("rb") as file, _unpacked(file) as binary:
         encoding = _encoding(_sample(binary, path, tally))
         binary.seek(0)
         text = io.TextIOWrapper(binary, encoding, newline="")
-        start = text.read(200)
+        start = text.read(_OPENING_CHARACTERS)
         if "\0" in start:
             raise DataError(f"{path} is not text, a workbook or Parquet. {_SAVE_AGAIN}")
         if _MARKUP.match(start.lstrip("\ufeff \t\r\n")):
@@ -94,11 +98,13 @@ def open_text(path: Path, tally: Tally) -> Iterator[TextIO]:
         yield text
 
 
-def _unpacked(file: io.BufferedReader) -> io.BytesIO | gzip.GzipFile:
-    """A gzipped file's bytes.
+def _unpacked(file: io.BufferedReader) -> io.BufferedReader | io.BytesIO | gzip.GzipFile:
+    """A file's bytes, unpacked if it is gzipped.
 
     Finding the encoding takes a pass through the text, so a small file is held, and not unpacked twice.
     """
+    if file.peek(2)[:2] != _GZIP_START:
+        return file
     stream = gzip.GzipFile(fileobj=file)
     start = stream.read(HELD_BYTES)
     stream.seek(0)
@@ -120,7 +126,7 @@ def _sample(binary: io.BufferedIOBase, path: Path, tally: Tally) -> bytes:
     while block.isascii() and len(block) == SAMPLE_BYTES:
         tally.require_room(binary.tell(), path)
         block = binary.read(SAMPLE_BYTES)
-    for _ in range(500):
+    for _ in range(_MOST_READS_TO_END_CHARACTER):
         if block[-1:].isascii():
             break
         block += binary.read(2)

@@ -1,4 +1,7 @@
-"""How much the readers take. It is counted while reading, as a small file can unpack to a huge table."""
+"""How much the readers take. It is counted while reading, as a small file can unpack to a huge table.
+
+But for Excel's, the limits are judgements: higher ones would take larger files, and let a bad one use more memory.
+"""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass

@@ -9,10 +9,11 @@ from cvarport.errors import DataError
 from cvarport.market.files.text.formats import open_archive
 from cvarport.market.files.text.limits import Tally, require_within
 
+# These limits are judgements, like those in `limits.py`.
 MAX_WORKBOOK_CELLS = 60_000_000
-# A workbook that spans more cells than this must have one in `SPARSE` of them filled.
+# A workbook that spans more cells than this must have one in `MOST_CELLS_PER_FILLED` of them filled.
 MAX_SPARSE_CELLS = 10_000_000
-SPARSE = 20
+MOST_CELLS_PER_FILLED = 20
 MAX_WORKBOOK_TEXT = 200_000_000
 _BLOCK_BYTES = 2**20
 # Room for a cell's tag, as `_FILLED_CELL` matches it.
@@ -33,10 +34,10 @@ def require_loadable(path: Path, tally: Tally) -> None:
             if re.fullmatch(r"xl/worksheets/[^/]+\.xml", part.filename):
                 with archive.open(part) as xml:
                     rows, columns, cells = _extent(xml)
-                spanned = spanned + rows * columns
-                filled = filled + cells
+                spanned += rows * columns
+                filled += cells
                 require_span(spanned, path)
-                if spanned > max(MAX_SPARSE_CELLS, SPARSE * filled):
+                if spanned > max(MAX_SPARSE_CELLS, MOST_CELLS_PER_FILLED * filled):
                     raise DataError(
                         f"{path} is past the limit of {MAX_SPARSE_CELLS:,} cells for a nearly empty workbook: a sheet "
                         f"reaches row {rows:,} and column {columns:,}. Delete any stray cell far from the table."
