@@ -12,7 +12,7 @@ import pandas as pd
 
 from cvarport.mandates.mandate import Mandate
 from cvarport.market.currencies import HOME
-from cvarport.market.earned import REACH, earned_since
+from cvarport.market.earned import RECORD_LOOKBACK, earned_since
 from cvarport.market.index_dividends import counts_dividends
 from cvarport.market.instruments import NO_GROUP, Instrument
 from cvarport.market.prices import Prices
@@ -81,7 +81,7 @@ def run_of(study: Study, settings: MeasureSettings, forecast: Forecast, mandate:
 
 
 def _coverage_of(study: Study, forecast: Forecast) -> _Coverage:
-    start = forecast.date - REACH
+    start = forecast.date - RECORD_LOOKBACK
     if study.given.earlier:
         start = min(start, study.given.earlier.date)
     benchmark = pd.Series(0.0 if forecast.benchmark is None else forecast.benchmark, forecast.tickers)

@@ -14,7 +14,7 @@ import pandas as pd
 
 from cvarport.errors import DataError
 from cvarport.market.currencies import HOME
-from cvarport.market.earned import REACH, earned_since
+from cvarport.market.earned import RECORD_LOOKBACK, earned_since
 from cvarport.market.files.cells.roles import text_in
 from cvarport.market.files.lists.action_files import read_actions
 from cvarport.market.record import (
@@ -197,7 +197,7 @@ def _record(folder: Path, recipe: dict[str, Any], report: _Report) -> Record:
     texts = dict.fromkeys(text_in(row["limit"]) for row in held_levels or levels)
     has_prices = "prices" in recipe and (folder / "prices.csv").exists()
     priced = _priced_tickers(prices, index) if has_prices else ()
-    priced_from = date - REACH.to_pytimedelta() if has_prices else None
+    priced_from = date - RECORD_LOOKBACK.to_pytimedelta() if has_prices else None
     return Record(
         command=recipe.get("command", "risk"),
         date=date,
@@ -353,4 +353,4 @@ def _returns(folder: Path, recipe: dict[str, Any], record: Record) -> StoredRetu
         for name in indices
         if name not in history.tickers
     }
-    return earned_since(date - REACH, {ticker: ticker for ticker in record.priced}, prices, history, series)
+    return earned_since(date - RECORD_LOOKBACK, {ticker: ticker for ticker in record.priced}, prices, history, series)
