@@ -49,12 +49,22 @@ def load_prices(*, also: Sequence[str] = (), series: Sequence[str] = (), **sourc
         actions = read_actions(settings.actions, settings.date_order) if settings.actions else ()
         prices = _from_source(settings, actions, _distinct(also), _distinct(series))
     prices = with_currencies(prices, _distinct(series), _base_currency(settings))
-    # One actions file can serve many studies, so a ruling that does not apply here is only pointed out.
-    idle = [f"{action.ticker} on {action.date:%Y-%m-%d}" for action in actions if not _applies(action, prices)]
-    notes = (f"Actions not used, as their stock or date is not in the prices: {name_some(idle)}.",) if idle else ()
-    lists = (settings.actions, None if settings.universe in BUILT_IN_UNIVERSES else settings.universe)
-    read = tuple(Path(file).resolve() for file in lists if file)
-    return replace(prices, notes=prices.notes + notes, other_files=read)
+    notes = prices.notes + _unused_action_notes(actions, prices)
+    return replace(prices, notes=notes, other_files=_list_files(settings))
+
+
+def _unused_action_notes(actions: tuple[Action, ...], prices: Prices) -> tuple[str, ...]:
+    """One actions file can serve many studies, so a ruling that does not apply here is only pointed out."""
+    unused = [f"{action.ticker} on {action.date:%Y-%m-%d}" for action in actions if not _applies(action, prices)]
+    if not unused:
+        return ()
+    return (f"Actions not used, as their stock or date is not in the prices: {name_some(unused)}.",)
+
+
+def _list_files(settings: SourceSettings) -> tuple[Path, ...]:
+    """The user's files of actions and of the universe."""
+    universe_file = None if settings.universe in BUILT_IN_UNIVERSES else settings.universe
+    return tuple(Path(file).resolve() for file in (settings.actions, universe_file) if file)
 
 
 def _base_currency(settings: SourceSettings) -> str | None:
@@ -115,49 +125,8 @@ def _from_source(settings: SourceSettings, actions: tuple[Action, ...], also: li
         if settings.prices or settings.add_tickers:
             raise DataError("--universe demo has its own simulated prices. Leave out --prices and --add-tickers.")
         return _with_actions(with_demo_extras(demo_prices(), [*series, *also]), actions)
-    universe = None
-    if settings.universe:
-        universe = load_universe(settings.universe)
-    elif settings.tickers:
-        universe = Universe(tuple(_distinct(settings.tickers)))
-    added = {}
-    for word in settings.add_tickers:
-        name, _, group = word.partition("=")
-        added[normalise_ticker(name)] = group.strip()
-    if added:
-        universe = _with_added(universe, added)
-
-    if settings.prices:
-        prices = read_prices(
-            settings.prices,
-            settings.volumes,
-            date_order=settings.date_order,
-            adjusted=settings.adjusted,
-            traded=settings.traded_prices,
-        )
-        adjusted = set(map(normalise_ticker, settings.adjusted_tickers))
-        unknown = sorted(adjusted - set(prices.tickers))
-        if unknown:
-            raise DataError(f"--adjusted-tickers names {name_some(unknown)}, which is not in {prices.source}.")
-        prices = replace(prices, adjusted=prices.adjusted | adjusted)
-    elif universe is None and not also:
-        raise DataError("Say which stocks to use: --universe asx_mining, --universe demo, --tickers or --prices.")
-    elif settings.universe == "asx_mining_2013":
-        raise DataError(
-            "--universe asx_mining_2013 needs --prices: most of its stocks are delisted, and Yahoo now gives some of "
-            "their codes to other companies."
-        )
-    else:
-        # Yahoo moves a history to its new code, and may give the old one to another company.
-        prices = yahoo_prices(
-            [latest_code(ticker, actions) for ticker in universe.tickers] if universe else (),
-            offline=settings.offline,
-            refresh=settings.refresh,
-            allow_missing=settings.allow_missing,
-            also=[latest_code(ticker, actions) for ticker in also],
-            series=series,
-            base=_base_currency(settings),
-        )
+    universe = _universe_of(settings)
+    prices = _from_files(settings) if settings.prices else _from_yahoo(settings, universe, actions, also, series)
     prices = _with_stated_currencies(with_rates_read(prices), settings)
     prices = _with_actions(prices.with_deferred_codes_joined(), actions)
     if universe is None:
@@ -167,23 +136,87 @@ def _from_source(settings: SourceSettings, actions: tuple[Action, ...], also: li
         return ticker if ticker in prices.close else latest_code(ticker, actions)
 
     universe = _under_codes(universe, code_of)
-    also = list(map(code_of, also))
-    missing = [ticker for ticker in universe.tickers if ticker not in prices.close]
-    may_be_delisted = universe.built_in and added.keys().isdisjoint(missing)
-    if missing and not (may_be_delisted or settings.allow_missing):
-        if settings.prices:
-            raise DataError(
-                f"No prices for {name_some(missing)} in {prices.source}.{suggestion(missing[0], prices.tickers)}"
-            )
+    others = [*map(code_of, also), *series]
+    prices = _with_missing_noted(prices, universe, settings)
+    return _cut_to_universe(prices, universe, others)
+
+
+def _universe_of(settings: SourceSettings) -> Universe | None:
+    """The stocks of ``--universe`` or ``--tickers``, with those of ``--add-tickers``. None if none is named."""
+    universe = None
+    if settings.universe:
+        universe = load_universe(settings.universe)
+    elif settings.tickers:
+        universe = Universe(tuple(_distinct(settings.tickers)))
+    added = _added_tickers(settings)
+    return _with_added(universe, added) if added else universe
+
+
+def _added_tickers(settings: SourceSettings) -> dict[str, str]:
+    """The stocks of ``--add-tickers``, each with its group or an empty name."""
+    groups = {}
+    for word in settings.add_tickers:
+        name, _, group = word.partition("=")
+        groups[normalise_ticker(name)] = group.strip()
+    return groups
+
+
+def _from_files(settings: SourceSettings) -> Prices:
+    prices = read_prices(
+        settings.prices,
+        settings.volumes,
+        date_order=settings.date_order,
+        adjusted=settings.adjusted,
+        traded=settings.traded_prices,
+    )
+    adjusted = set(map(normalise_ticker, settings.adjusted_tickers))
+    unknown = sorted(adjusted - set(prices.tickers))
+    if unknown:
+        raise DataError(f"--adjusted-tickers names {name_some(unknown)}, which is not in {prices.source}.")
+    return replace(prices, adjusted=prices.adjusted | adjusted)
+
+
+def _from_yahoo(
+    settings: SourceSettings, universe: Universe | None, actions: tuple[Action, ...], also: list[str], series: list[str]
+) -> Prices:
+    if universe is None and not also:
+        raise DataError("Say which stocks to use: --universe asx_mining, --universe demo, --tickers or --prices.")
+    if settings.universe == "asx_mining_2013":
         raise DataError(
-            f"Yahoo does not know {name_some(missing)}: mistyped or delisted. Correct it, or --allow-missing."
+            "--universe asx_mining_2013 needs --prices: most of its stocks are delisted, and Yahoo now gives some of "
+            "their codes to other companies."
         )
-    if missing:
+    tickers = universe.tickers if universe else ()
+    # Yahoo moves a history to its new code, and may give the old one to another company.
+    return yahoo_prices(
+        [latest_code(ticker, actions) for ticker in tickers],
+        offline=settings.offline,
+        refresh=settings.refresh,
+        allow_missing=settings.allow_missing,
+        also=[latest_code(ticker, actions) for ticker in also],
+        series=series,
+        base=_base_currency(settings),
+    )
+
+
+def _with_missing_noted(prices: Prices, universe: Universe, settings: SourceSettings) -> Prices:
+    """Note the universe's stocks that have no prices. Refuse any that the user named, unless that is allowed."""
+    missing = [ticker for ticker in universe.tickers if ticker not in prices.close]
+    if not missing:
+        return prices
+    may_be_delisted = universe.built_in and _added_tickers(settings).keys().isdisjoint(missing)
+    if may_be_delisted or settings.allow_missing:
         absence = f"No prices in {prices.source} for" if settings.prices else "Yahoo does not know"
-        prices = replace(prices, notes=(*prices.notes, f"{absence} {name_some(missing)}."))
-    outside = [
-        ticker for ticker in dict.fromkeys(also + series) if ticker in prices.close and ticker not in universe.tickers
-    ]
+        return replace(prices, notes=(*prices.notes, f"{absence} {name_some(missing)}."))
+    if settings.prices:
+        hint = suggestion(missing[0], prices.tickers)
+        raise DataError(f"No prices for {name_some(missing)} in {prices.source}.{hint}")
+    raise DataError(f"Yahoo does not know {name_some(missing)}: mistyped or delisted. Correct it, or --allow-missing.")
+
+
+def _cut_to_universe(prices: Prices, universe: Universe, others: list[str]) -> Prices:
+    """The universe's stocks, and then those of the `others` that have prices, which are never candidates."""
+    outside = [ticker for ticker in dict.fromkeys(others) if ticker in prices.close and ticker not in universe.tickers]
     return replace(
         prices.select([*universe.tickers, *outside]),
         outside=frozenset(outside),

@@ -23,13 +23,14 @@ TIMEOUT = (4, 60)
 # The wait doubles after each attempt, so a symbol is given up after seven seconds of waiting.
 ATTEMPTS = 4
 FIRST_WAIT_SECONDS = 1.0
-# A reply with under this share of the stored days is taken to be cut off.
+# A reply with under this share of the stored days is taken to be cut off. A judgement: a higher share would
+# refuse histories that Yahoo has shortened on purpose.
 LEAST_SHARE_OF_STORED = 0.5
 _COLUMNS = dict(zip(("Close", "Adj Close", "Volume", "Dividends", "Stock Splits"), FIELDS, strict=True))
 _UNKNOWN = re.compile(r"no data found|delisted|data doesn't exist", re.I)
 
 
-def download(symbol: str, today: dt.date, stored_days: int, reached_before: bool) -> StoredHistory:
+def download(symbol: str, today: dt.date, stored_days: int, has_answered: bool) -> StoredHistory:
     """Fetch a symbol's whole history.
 
     Back off and retry when Yahoo is slow, busy or sends too little. Any failure is a `DownloadError`.
@@ -40,7 +41,7 @@ def download(symbol: str, today: dt.date, stored_days: int, reached_before: bool
     def worth_retrying(error: BaseException) -> bool:
         if isinstance(error, UnknownSymbolError):
             return stored_days > 0
-        return isinstance(error, Exception) and (reached_before or not _is_unreachable(error))
+        return isinstance(error, Exception) and (has_answered or not _is_unreachable(error))
 
     retrying = tenacity.Retrying(
         retry=tenacity.retry_if_exception(worth_retrying),

@@ -2,8 +2,7 @@
 
 import datetime as dt
 from collections.abc import Sequence
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass, replace
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -18,7 +17,45 @@ from cvarport.market.vendor_faults import with_vendor_faults_ruled
 from cvarport.market.yahoo import store
 from cvarport.market.yahoo.renewal import renew
 
+# A judgement: about twice the codes that the ASX has had in 30 years, so a longer list is a mistake.
 MAX_SYMBOLS = 10_000
+
+Histories = dict[str, store.StoredHistory]
+
+
+@dataclass(frozen=True)
+class _Source:
+    """The store, with Yahoo behind it unless `offline`."""
+
+    today: dt.date
+    offline: bool
+    refresh: bool
+
+    def histories(self, tickers: list[str], allow_missing: bool) -> tuple[Histories, list[str]]:
+        """From the store, renewed if they are due; and notes on that."""
+        symbols = {ticker: yahoo_symbol(ticker) for ticker in tickers}
+        stored = {ticker: store.load(symbol) for ticker, symbol in symbols.items()}
+        histories = {ticker: history for ticker, history in stored.items() if history}
+        notes: list[str] = []
+        missing = [ticker for ticker in tickers if ticker not in histories]
+        if self.offline and missing:
+            raise DataError(f"No prices are stored for {name_some(missing)}. Run once without --offline.")
+        if not self.offline:
+            current = {ticker for ticker, history in histories.items() if history.is_current(self.today)}
+            due = {ticker: symbols[ticker] for ticker in tickers if self.refresh or ticker not in current}
+            if due:
+                fresh, notes = renew(due, histories, self.today, allow_missing)
+                histories |= fresh
+        rates = {ticker: _redated(history) for ticker, history in histories.items() if pair_of(ticker)}
+        return histories | rates, notes
+
+    def rates(self, needed: list[str], wanted: list[str]) -> tuple[pd.DataFrame | None, list[str]]:
+        """The exchange rates that are `needed`, with those `wanted` that can be had; and notes on the former."""
+        histories, notes = self.histories(needed, allow_missing=False)
+        optional = [symbol for symbol in wanted if symbol not in needed and (not self.offline or store.load(symbol))]
+        histories |= self.histories(optional, allow_missing=True)[0]
+        closes = {symbol: history.bars["close"] for symbol, history in histories.items() if len(history.bars)}
+        return rates_among(pd.DataFrame(closes).sort_index()), notes
 
 
 def sydney_today() -> dt.date:
@@ -40,92 +77,101 @@ def yahoo_prices(
     Those in `also` are wanted if they can be had. Stocks in several currencies, or in another than `base`,
     come with the rates between them. The `series` come with theirs if those can be had, as a benchmark needs its own.
     """
-    optional = [one for one in also if is_yahoo_symbol(one) and (not offline or store.load(yahoo_symbol(one)))]
-    tickers = list(dict.fromkeys([*tickers, *optional, *series]))
-    if not tickers:
-        lacking = "no prices stored" if offline else "no prices"
-        raise DataError(f"Yahoo has {lacking} for {name_some(also)}.")
-    if len(tickers) > MAX_SYMBOLS:
-        raise DataError(f"{len(tickers):,} tickers is past the limit of {MAX_SYMBOLS:,} for Yahoo.")
-    today = sydney_today()
-    fetch = partial(_histories, today=today, offline=offline, refresh=refresh)
-    histories, notes = fetch(tickers, allow_missing=allow_missing)
+    tickers = _tickers_to_fetch(tickers, also, series, offline)
+    source = _Source(sydney_today(), offline, refresh)
+    histories, notes = source.histories(tickers, allow_missing)
     known = {ticker: histories[ticker] for ticker in tickers if len(histories[ticker].bars)}
     if not known:
         raise DataError(f"Yahoo does not know {name_some(tickers)}. Check the spelling, or use --prices.")
+    tables = _tables(known)
+
+    currencies = _currencies(known)
+    stocks = [ticker for ticker in currencies if not (is_series(yahoo_symbol(ticker)) or ticker in series)]
+    of_stocks = {currencies[ticker] for ticker in stocks}
+    of_series = {currencies[ticker] for ticker in series if ticker in currencies}
+    base = base or _base_for(of_stocks)
+    rates, rate_notes = source.rates(needed=yahoo_rates({base, *of_stocks}), wanted=yahoo_rates({base, *of_series}))
 
     newest = max(history.fetched for history in known.values())
-    joined = pd.concat({ticker: history.bars for ticker, history in known.items()}, axis=1, sort=True)
-    currencies = {}
-    for ticker, history in known.items():
-        if history.currency and not pair_of(ticker):
-            currencies[ticker] = main_unit(history.currency)[0]
-    used = {code for ticker, code in currencies.items() if not (is_series(yahoo_symbol(ticker)) or ticker in series)}
-    if base:
-        counted_in = base
-    elif len(used) == 1:
-        (counted_in,) = used
-    else:
-        counted_in = HOME
-    needed = yahoo_rates({*used, counted_in})
-    rates, rate_notes = fetch(needed, allow_missing=False)
-    of_series = yahoo_rates({counted_in, *(currencies[one] for one in series if one in currencies)})
-    optional = [symbol for symbol in of_series if symbol not in needed and (not offline or store.load(symbol))]
-    rates |= fetch(optional, allow_missing=True)[0]
-    notes += rate_notes
-    closes = {symbol: history.bars["close"] for symbol, history in rates.items() if len(history.bars)}
-    units = [main_unit(history.currency)[1] for history in known.values()]
-    tables = {name: pd.DataFrame(joined.xs(name, axis=1, level=1)) for name in store.FIELDS}
-    close, traded, dividends = (tables[name] * units for name in ("adjusted", "close", "dividend"))
-    if offline:
-        notes.append(f"Offline: the stored prices are {(today - newest).days} days old, from {newest}.")
-    older = [f"{ticker} ({one.fetched})" for ticker, one in known.items() if one.fetched < newest]
-    if older:
-        notes.append(f"These were last downloaded earlier: {name_some(older)}.")
-    raw = [ticker for ticker, history in known.items() if _lacks_dividends(history.bars)]
-    if raw:
-        notes.append(
-            f"Yahoo sent no dividend-adjusted closes for {name_some(raw)}. The data quality table lists the dividends "
-            "that were added to the returns."
-        )
+    notes += rate_notes + _age_notes(known, newest, source) + _dividend_notes(known)
     prices = Prices(
-        close,
-        # Yahoo gives an index or a currency a volume of zero, which would mean that it never trades.
-        tables["volume"].assign(**{ticker: float("nan") for ticker in known if is_series(yahoo_symbol(ticker))}),
+        tables["adjusted"],
+        tables["volume"],
         adjusted=frozenset(known),
         source=f"Yahoo Finance, downloaded on {newest}",
         notes=tuple(notes),
-        traded=traded,
-        currency=counted_in if used == {counted_in} else None,
+        traded=tables["close"],
+        currency=base if of_stocks == {base} else None,
         currencies=currencies,
-        rates=rates_among(pd.DataFrame(closes).sort_index()),
+        rates=rates,
     )
-    return with_vendor_faults_ruled(prices, dividends, tables["split"])
+    return with_vendor_faults_ruled(prices, tables["dividend"], tables["split"])
+
+
+def _tickers_to_fetch(tickers: Sequence[str], also: Sequence[str], series: Sequence[str], offline: bool) -> list[str]:
+    """Each ticker once, without those of `also` that cannot be had."""
+    optional = [ticker for ticker in also if is_yahoo_symbol(ticker)]
+    if offline:
+        optional = [ticker for ticker in optional if store.load(yahoo_symbol(ticker))]
+    wanted = list(dict.fromkeys([*tickers, *optional, *series]))
+    if not wanted:
+        lacking = "no prices stored" if offline else "no prices"
+        raise DataError(f"Yahoo has {lacking} for {name_some(also)}.")
+    if len(wanted) > MAX_SYMBOLS:
+        raise DataError(f"{len(wanted):,} tickers is past the limit of {MAX_SYMBOLS:,} for Yahoo.")
+    return wanted
+
+
+def _tables(histories: Histories) -> dict[str, pd.DataFrame]:
+    """A table of (days, tickers) for each of the store's fields, with money in main units and not in hundredths."""
+    joined = pd.concat({ticker: history.bars for ticker, history in histories.items()}, axis=1, sort=True)
+    tables = {name: pd.DataFrame(joined.xs(name, axis=1, level=1)) for name in store.FIELDS}
+    units = [main_unit(history.currency)[1] for history in histories.values()]
+    for name in ("adjusted", "close", "dividend"):
+        tables[name] = tables[name] * units
+    # Yahoo gives an index or a currency a volume of zero, which would mean that it never trades.
+    no_volume = {ticker: float("nan") for ticker in histories if is_series(yahoo_symbol(ticker))}
+    tables["volume"] = tables["volume"].assign(**no_volume)
+    return tables
+
+
+def _currencies(histories: Histories) -> dict[str, str]:
+    """The currency of each ticker that has one, other than exchange rates."""
+    currencies = {}
+    for ticker, history in histories.items():
+        if history.currency and not pair_of(ticker):
+            currencies[ticker] = main_unit(history.currency)[0]
+    return currencies
+
+
+def _base_for(currencies: set[str]) -> str:
+    """The currency to count stocks in, where the user has named none."""
+    return next(iter(currencies)) if len(currencies) == 1 else HOME
+
+
+def _age_notes(histories: Histories, newest: dt.date, source: _Source) -> list[str]:
+    notes = []
+    if source.offline:
+        notes.append(f"Offline: the stored prices are {(source.today - newest).days} days old, from {newest}.")
+    older = [f"{ticker} ({history.fetched})" for ticker, history in histories.items() if history.fetched < newest]
+    if older:
+        notes.append(f"These were last downloaded earlier: {name_some(older)}.")
+    return notes
+
+
+def _dividend_notes(histories: Histories) -> list[str]:
+    unadjusted = [ticker for ticker, history in histories.items() if _lacks_dividends(history.bars)]
+    if not unadjusted:
+        return []
+    return [
+        f"Yahoo sent no dividend-adjusted closes for {name_some(unadjusted)}. The data quality table lists the "
+        "dividends that were added to the returns."
+    ]
 
 
 def _lacks_dividends(bars: pd.DataFrame) -> bool:
     """Whether Yahoo lists dividends, but its adjusted closes are only the plain ones."""
     return bool((bars["dividend"].iloc[1:] > 0).any() and bars["adjusted"].equals(bars["close"]))
-
-
-def _histories(
-    tickers: list[str], *, today: dt.date, offline: bool, refresh: bool, allow_missing: bool
-) -> tuple[dict[str, store.StoredHistory], list[str]]:
-    """From the store, renewed if they are due; and notes on that."""
-    symbols = {ticker: yahoo_symbol(ticker) for ticker in tickers}
-    stored = {ticker: store.load(symbol) for ticker, symbol in symbols.items()}
-    histories = {ticker: history for ticker, history in stored.items() if history}
-    notes: list[str] = []
-    missing = [ticker for ticker in tickers if ticker not in histories]
-    if offline and missing:
-        raise DataError(f"No prices are stored for {name_some(missing)}. Run once without --offline.")
-    if not offline:
-        current = {ticker for ticker, history in histories.items() if history.is_current(today) and not refresh}
-        due = {key: symbols[key] for key in tickers if key not in current}
-        if due:
-            fresh, notes = renew(due, histories, today, allow_missing)
-            histories |= fresh
-    return {ticker: _redated(one) if pair_of(ticker) else one for ticker, one in histories.items()}, notes
 
 
 def _redated(rate: store.StoredHistory) -> store.StoredHistory:

@@ -9,7 +9,7 @@ from cvarport.market.yahoo import store
 from cvarport.market.yahoo.replies import DownloadError, EmptyReplyError, ShortReplyError, UnknownSymbolError
 from cvarport.progress import progress_bar
 
-# A stock that Yahoo had this recently has more likely met a fault at Yahoo than been delisted.
+# Both are judgements. A stock that Yahoo had this recently has more likely met a fault at Yahoo than been delisted.
 LATELY = dt.timedelta(days=7)
 # A new history with under this share of the stored days gets a note, and the old one is kept beside it.
 NOTED_SHORTFALL = 0.95
@@ -34,7 +34,7 @@ def renew(
     for ticker, symbol in progress_bar(symbols.items(), "Downloading from Yahoo"):
         old = stored.get(ticker) or store.StoredHistory.empty(today)
         try:
-            history = download(symbol, today, old.days, reached_before=bool(fresh))
+            history = download(symbol, today, old.days, has_answered=bool(fresh))
         except (UnknownSymbolError, EmptyReplyError) as error:
             fresh[ticker] = store.StoredHistory.empty(today)
             if isinstance(error, UnknownSymbolError) and not old.days:

@@ -27,9 +27,16 @@ def finished_at(day: pd.Timestamp, symbol: str, currency: str) -> pd.Timestamp:
     if symbol.endswith(("=F", "=X")):
         return (midnight + pd.Timedelta(hours=END_OF_DAY)).tz_localize("America/New_York")
     market = market_for(market_of(symbol), main_unit(currency)[0])
-    winter_offset = min(pd.Timestamp(day.year, month, 1, tz=day.tz).utcoffset() or pd.Timedelta(0) for month in (1, 7))
-    local = pd.Timedelta(hours=market.closing_hour) + winter_offset if market else pd.Timedelta(hours=LATEST_CLOSE)
+    if market:
+        local = pd.Timedelta(hours=market.closing_hour) + _winter_offset(day)
+    else:
+        local = pd.Timedelta(hours=LATEST_CLOSE)
     return (midnight + local).tz_localize(day.tz, ambiguous=False, nonexistent="shift_forward") + SETTLING
+
+
+def _winter_offset(day: pd.Timestamp) -> dt.timedelta:
+    """How far the day's time zone is ahead of UTC outside summer time: in January or July, by its hemisphere."""
+    return min(pd.Timestamp(day.year, month, 1, tz=day.tz).utcoffset() or pd.Timedelta(0) for month in (1, 7))
 
 
 def is_past(time: pd.Timestamp) -> bool:

@@ -68,11 +68,12 @@ def save(symbol: str, history: StoredHistory) -> None:
 
     The whole file is replaced at once: every dividend changes all adjusted closes, and other runs may be reading.
     """
+    due = history.due.isoformat() if history.due else None
     saved = {
         "format": FORMAT,
         "fetched": history.fetched.isoformat(),
         "currency": history.currency,
-        "due": history.due.isoformat() if history.due else None,
+        "due": due,
         "dates": list(pd.DatetimeIndex(history.bars.index).strftime("%Y-%m-%d")),
         **{name: history.bars[name].tolist() for name in FIELDS},
     }
