@@ -22,9 +22,11 @@ def with_rates_read(prices: Prices) -> Prices:
         return prices
     columns = list(filter(pair_of, prices.tickers))
     fixed_in_sydney = {name_of_rate(column): SYDNEY_CLOSE for column in columns if is_reserve_banks(column)}
+    if prices.rates is not None:
+        rates = prices.rates.combine_first(rates)
     return replace(
         prices,
-        rates=rates if prices.rates is None else prices.rates.combine_first(rates),
+        rates=rates,
         hours={**prices.hours, **fixed_in_sydney},
         yahoo_named=prices.yahoo_named | {name_of_rate(column) for column in columns if column.endswith("=X")},
     )
@@ -92,7 +94,8 @@ def with_cash_columns(prices: Prices, currencies: Iterable[str]) -> Prices:
     if not rates:
         return prices
     close = prices.close.to_numpy()
-    traded = find_trades(close, close * np.nan if prices.volume is None else prices.volume.to_numpy())
+    volume = close * np.nan if prices.volume is None else prices.volume.to_numpy()
+    traded = find_trades(close, volume)
     days = prices.dates[np.flatnonzero(traded[:, ~prices.closes_late].any(axis=1))]
     wider = prices.select([*prices.tickers, *rates])
     close_with_rates = wider.close.assign(**{ticker: rates_on(rate, days) for ticker, rate in rates.items()})

@@ -14,6 +14,7 @@ from cvarport.market.statement import OtherLine, Statement, share_positions
 from cvarport.market.transactions import Kind, Transaction
 from cvarport.numerics.arrays import Floats
 
+# Every figure in this file is invented, to look like a small market of miners.
 SEED = 2013
 DAYS = 2000
 LAST_DAY = "2024-12-31"
@@ -61,7 +62,7 @@ BOOK_CASH = 2.01e6
 STATEMENT_DAYS = ("2024-10-31", "2024-11-29", LAST_DAY)
 EARLIER_PUT_VALUES = {"2024-10-31": 144_000, "2024-11-29": 315_000}
 # The millions that were spent on each stock, and the dollars of every other movement of cash.
-TRADES = (
+STOCK_TRADES = (
     ("2024-11-12", "SIM-FE1", -1.5),
     ("2024-11-19", "SIM-LI3", 2.5),
     ("2024-11-19", "SIM-CU2", 2),
@@ -115,12 +116,13 @@ def demo_transactions() -> list[Transaction]:
     transactions = [
         Transaction(pd.Timestamp(day), kind, ticker, amount=amount) for day, kind, ticker, amount in PAYMENTS
     ]
-    for day, ticker, millions in TRADES:
+    for day, ticker, millions in STOCK_TRADES:
         date, last = pd.Timestamp(day), close[ticker][day]
         shares = round(1e6 * millions / last)
         price = round(last * (1 + np.sign(shares) * SLIPPAGE), 4)
         amount = round(-shares * price - BROKERAGE * abs(shares) * price, 2)
-        transactions.append(Transaction(date, "buy" if shares > 0 else "sell", ticker, shares, price, amount))
+        side: Kind = "buy" if shares > 0 else "sell"
+        transactions.append(Transaction(date, side, ticker, shares, price, amount))
     return sorted(transactions, key=lambda transaction: transaction.date)
 
 
@@ -131,13 +133,13 @@ def demo_statements() -> list[Statement]:
     assert book
     statements = [replace(book, date=pd.Timestamp(LAST_DAY))]
     for before, day in reversed(list(pairwise(map(pd.Timestamp, STATEMENT_DAYS)))):
-        during = [one for one in transactions if before < one.date <= day]
+        during = [transaction for transaction in transactions if before < transaction.date <= day]
         shares = statements[0].positions["shares"].copy()
         for transaction in during:
             if abs(transaction.quantity) > 0:
                 shares[transaction.ticker] -= transaction.quantity
         on_future = FUTURE.quantity * FUTURE.multiplier * (index[day] - index[before])
-        cash = round(statements[0].cash - sum(one.amount for one in during) - on_future, 2)
+        cash = round(statements[0].cash - sum(transaction.amount for transaction in during) - on_future, 2)
         others = (FUTURE, PUT._replace(value=EARLIER_PUT_VALUES[f"{before:%Y-%m-%d}"]))
         statements.insert(0, replace(book, positions=share_positions(shares), cash=cash, date=before, others=others))
     return statements
@@ -150,17 +152,7 @@ def _simulated() -> Prices:
     names = {ticker: f"Simulated {group.lower()} miner {ticker[-1]}" for ticker, group in groups.items()}
     smallness = np.array([int(ticker[-1]) for ticker in groups])
     returns = _cluster_volatility(_shocks(rng, list(groups.values()))) * (0.012 + 0.004 * smallness) + 0.0002
-    dates = pd.bdate_range(end=LAST_DAY, periods=DAYS, name="Date").as_unit("s")
-    close = pd.DataFrame(40 / smallness**2 * np.exp(np.cumsum(returns, axis=0)), dates, list(groups))
-    activity = rng.lognormal(0, 0.4, close.shape) * (1 + 20 * np.abs(returns))
-    volume = pd.DataFrame(4e6 / smallness * activity, dates, list(groups))
-    for ticker, idle_share in THIN.items():
-        close.loc[rng.random(DAYS) < idle_share, ticker] = np.nan
-    ticker, day = LATE_LISTING
-    close.loc[dates[:day], ticker] = np.nan
-    ticker, day, ratio = CONSOLIDATION
-    close.loc[dates[:day], ticker] /= ratio
-    volume.loc[dates[:day], ticker] *= ratio
+    close, volume = _miners(rng, returns, smallness, list(groups))
 
     commodities = np.array(list(groups.values()))
     foreign, foreign_volume, rate = _foreign(returns[:, commodities == "Copper"].mean(axis=1))
@@ -179,9 +171,27 @@ def _simulated() -> Prices:
         outside=frozenset(extras),
         example_book=Statement(share_positions(shares), BOOK_CASH, others=(FUTURE, PUT)),
         currencies={FOREIGN: "USD"},
-        rates=pd.DataFrame({"AUD/USD": rate}, dates),
+        rates=pd.DataFrame({"AUD/USD": rate}, close.index),
         hours={"AUD/USD": SYDNEY_CLOSE},
     )
+
+
+def _miners(
+    rng: np.random.Generator, returns: Floats, smallness: Floats, tickers: list[str]
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The miners' closes and volumes, with the faults of real data: idle days, a late listing and a consolidation."""
+    dates = pd.bdate_range(end=LAST_DAY, periods=DAYS, name="Date").as_unit("s")
+    close = pd.DataFrame(40 / smallness**2 * np.exp(np.cumsum(returns, axis=0)), dates, tickers)
+    activity = rng.lognormal(0, 0.4, close.shape) * (1 + 20 * np.abs(returns))
+    volume = pd.DataFrame(4e6 / smallness * activity, dates, tickers)
+    for ticker, idle_share in THIN.items():
+        close.loc[rng.random(DAYS) < idle_share, ticker] = np.nan
+    ticker, day = LATE_LISTING
+    close.loc[dates[:day], ticker] = np.nan
+    ticker, day, ratio = CONSOLIDATION
+    close.loc[dates[:day], ticker] /= ratio
+    volume.loc[dates[:day], ticker] *= ratio
+    return close, volume
 
 
 def _series(returns: Floats, smallness: Floats, commodities: np.ndarray) -> dict[str, Floats]:

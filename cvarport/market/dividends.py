@@ -37,6 +37,8 @@ ADJACENT_TRADES = 3
 SAME_AMOUNT = 0.03
 # The fewest ex-dates that can show that both columns are adjusted.
 FEWEST_TO_POOL = 3
+# Closes fall by all of a dividend or, if they are adjusted, by none of it. This is halfway.
+LEAST_FALL_SHARE = 0.5
 # As log odds. One ex-date can settle whether the closes fall by their dividends, but cannot outweigh many others.
 CONVINCING = math.log(100)
 MOST_FROM_ONE = 6.0
@@ -137,7 +139,7 @@ def _closes_allow_for_dividends(history: VendorReturns) -> bool:
     sizes = -np.log1p(-history.yields[trades]) / deviations
     # The least-squares share of a dividend that the close falls by.
     share = -(sizes * history.plain[trades] / deviations).sum() / (sizes**2).sum()
-    return bool(share < 0.5)
+    return bool(share < LEAST_FALL_SHARE)
 
 
 def _is_second_record(history: VendorReturns, trade: int) -> bool:
@@ -169,11 +171,14 @@ def _without_a_fall(history: VendorReturns, trade: int) -> Repairs:
     added = abs(vendors - plain)
     deviations = abs(vendors) / history.deviation(trade)
     total = plain + _size(history.yields[trade])
-    if deviations < UNUSUAL_DEVIATIONS or added < max(LARGE_YIELD, 2 * abs(plain)) or abs(total) < abs(vendors) / 2:
+    is_small = added < max(LARGE_YIELD, 2 * abs(plain))
+    record_explains_it = abs(total) < abs(vendors) / 2
+    if deviations < UNUSUAL_DEVIATIONS or is_small or record_explains_it:
         return {}
     undone = {trade: (plain, "the vendor's adjustment is for a dividend that the close did not fall by")}
     is_extreme = deviations > EXTREME_DEVIATIONS
-    fall = _misdated_fall(history, trade, MISDATED_TRADES if is_extreme else ADJACENT_TRADES)
+    most_trades = MISDATED_TRADES if is_extreme else ADJACENT_TRADES
+    fall = _misdated_fall(history, trade, most_trades)
     if fall is None:
         return undone if is_extreme and abs(plain) < added / 3 else {}
     note = f"the close fell by the dividend that the vendor dates {history.dates[trade]:%Y-%m-%d}"

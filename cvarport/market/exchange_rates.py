@@ -20,10 +20,11 @@ _QUOTED_IN_DOLLARS = ("AUD", "EUR", "GBP", "NZD")
 # From this day on, Yahoo's close of a currency is that day's open, which is the rate at New York's close before it.
 # The day is that on which AUDUSD=X parts from the FXA fund.
 YAHOO_LATE_FROM = pd.Timestamp("2010-08-03")
-# A rate is carried forward for no longer than this.
+# The next three are judgements. A rate is carried forward for no longer than this.
 LONGEST_SILENCE = pd.Timedelta(days=10)
-# A rate this far from its neighbours', in logs, is a bad tick.
+# A rate this far, in logs, from the median of the days around it is a bad tick.
 LARGEST_SPIKE = 0.15
+SPIKE_WINDOW_DAYS = 5
 # The fewest and most US dollars that each currency has been worth since the Australian dollar floated, rounded outward.
 FLOATED = pd.Timestamp("1983-12-12")
 _DOLLAR_RANGES = {
@@ -75,8 +76,14 @@ def redated(rates: "pd.Series[float]", days: int, chosen: Mask) -> "pd.Series[fl
 def yahoo_rates(currencies: Iterable[str]) -> list[str]:
     """The symbols that join these currencies, through the US dollar."""
     wanted = set(currencies)
-    others = sorted(wanted - {"USD"}) if len(wanted) > 1 else []
-    return [f"{one}USD=X" if one in _QUOTED_IN_DOLLARS else f"{one}=X" for one in others]
+    if len(wanted) < 2:
+        return []
+    return [_dollar_symbol(currency) for currency in sorted(wanted - {"USD"})]
+
+
+def _dollar_symbol(currency: str) -> str:
+    """Yahoo's symbol for a currency's rate against the US dollar."""
+    return f"{currency}USD=X" if currency in _QUOTED_IN_DOLLARS else f"{currency}=X"
 
 
 def rates_among(close: pd.DataFrame) -> pd.DataFrame | None:
@@ -96,15 +103,15 @@ def require_upright(rates: pd.DataFrame) -> None:
     The sign of a rate's link with the stocks is no guide, as gold miners and exporters can gain when it falls.
     """
     for name, level in rates.loc[FLOATED:].median().items():
-        one, other = str(name).split("/")
-        if one not in _DOLLAR_RANGES or other not in _DOLLAR_RANGES:
+        unit, quote = str(name).split("/")
+        if unit not in _DOLLAR_RANGES or quote not in _DOLLAR_RANGES:
             continue
-        lowest, highest = np.divide(_DOLLAR_RANGES[one], _DOLLAR_RANGES[other][::-1])
+        lowest, highest = np.divide(_DOLLAR_RANGES[unit], _DOLLAR_RANGES[quote][::-1])
         if lowest <= 1 / level <= highest and not lowest <= level <= highest:
             raise DataError(
-                f"The rate {name} is about {level:.4g}, and one {one} has not been worth that in {other} since "
-                f"{FLOATED.year}, so it is upside down. Head it {other}/{one}, or pass "
-                f'--headings "HEADING={other}/{one}".'
+                f"The rate {name} is about {level:.4g}, and one {unit} has not been worth that in {quote} since "
+                f"{FLOATED.year}, so it is upside down. Head it {quote}/{unit}, or pass "
+                f'--headings "HEADING={quote}/{unit}".'
             )
 
 
@@ -135,5 +142,5 @@ def _quoted(base: str, currency: str, rates: pd.DataFrame) -> "pd.Series[float] 
     if not ways:
         return None
     values = reduce(pd.Series.combine_first, ways)
-    neighbours = values.rolling(5, center=True, min_periods=1).median()
+    neighbours = values.rolling(SPIKE_WINDOW_DAYS, center=True, min_periods=1).median()
     return values.where(np.abs(np.log(values / neighbours)) < LARGEST_SPIKE).dropna()

@@ -17,6 +17,8 @@ MINI_DOLLARS_A_POINT = 5.0
 # The ASX's code is AP, or AM for the Mini, Bloomberg's XP and Refinitiv's YAP; each takes a month letter and a year.
 _SPI_CODE = re.compile(r"(?:Y?AP|XP|AM)[FGHJKMNQUVXZ]\d{1,4}(?: INDEX)?|YAPC\d|XP\d INDEX")
 _SPI_NAME = re.compile(r"\bspi(\b|200)", re.I)
+# One century, so that two digits name one year.
+_CONTRACT_YEARS = range(1980, 2080)
 _MONTH_LETTERS = "FGHJKMNQUVXZ"
 _MONTH_NAMES = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 _CODED_MONTH = re.compile(rf"[A-Z]{{2,3}}([{_MONTH_LETTERS}])(\d\d?|20\d\d)(?: INDEX| COMDTY)?")
@@ -63,8 +65,9 @@ def spi_contract(ticker: str, name: str, priced: Container[str]) -> Contract | N
     if not (is_spi_code(ticker) or _SPI_NAME.search(name)) or _OPTION_WORD.search(name):
         return None
     is_mini = "mini" in name.lower() or (is_spi_code(ticker) and ticker.startswith("AM"))
-    underlying = next((one for one in SPI_UNDERLYINGS if one in priced), SPI_UNDERLYINGS[0])
-    return Contract(underlying, MINI_DOLLARS_A_POINT if is_mini else DOLLARS_A_POINT)
+    underlying = next((index for index in SPI_UNDERLYINGS if index in priced), SPI_UNDERLYINGS[0])
+    multiplier = MINI_DOLLARS_A_POINT if is_mini else DOLLARS_A_POINT
+    return Contract(underlying, multiplier)
 
 
 def expiry_of(code: str, name: str, near: dt.date) -> dt.date | None:
@@ -79,7 +82,7 @@ def expiry_of(code: str, name: str, near: dt.date) -> dt.date | None:
         month, digits = _MONTH_NAMES.split("|").index(worded[1].lower()) + 1, worded[2]
     else:
         return None
-    years = (year for year in range(1980, 2080) if str(year).endswith(digits))
+    years = (year for year in _CONTRACT_YEARS if str(year).endswith(digits))
     # The tenth breaks a tie in favour of the later year.
     year = min(years, key=lambda year: abs(year - near.year - 0.1), default=near.year)
     is_spi = spi_contract(code, name, ()) is not None

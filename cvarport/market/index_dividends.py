@@ -64,13 +64,16 @@ def index_dividends(
     None if the series has its own or pays none, or if most of the `stocks` have theirs left out too.
     """
     with_dividends = prices.known_as_traded | prices.adjusted
-    if _is_named_for_dividends(ticker) or 2 * len(with_dividends.intersection(stocks)) < max(len(stocks), 1):
+    stocks_lack_dividends = 2 * len(with_dividends.intersection(stocks)) < max(len(stocks), 1)
+    if _is_named_for_dividends(ticker) or stocks_lack_dividends:
         return None
     if not is_index(ticker) and (ticker in with_dividends or names_no_stock(ticker)):
         return None
     estimate = ASX_YIELD if prices.hour_of(ticker) == SYDNEY_CLOSE else YIELD_ABROAD
     daily = pd.Series(estimate / DAYS_A_YEAR, days)
-    source = next((one for one in ASX_200_WITH_DIVIDENDS if one in prices.close and ticker in SPI_UNDERLYINGS), "")
+    source = ""
+    if ticker in SPI_UNDERLYINGS:
+        source = next((index for index in ASX_200_WITH_DIVIDENDS if index in prices.close), "")
     if source:
         both = prices.close[[source, ticker]].dropna().pct_change()
         daily = (both[source] - both[ticker]).reindex(days).fillna(daily)

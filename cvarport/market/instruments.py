@@ -13,7 +13,7 @@ NO_GROUP = "No group"
 FUTURES = "Futures"
 OPTIONS = "Options"
 FOREIGN_CASH = "Foreign cash"
-# The days over which a stock's average turnover is taken.
+# The days over which a stock's average turnover is taken: about a quarter, by judgement.
 ADV_DAYS = 60
 
 
@@ -57,7 +57,7 @@ class Instrument(NamedTuple):
 
 def of_kind(instruments: Iterable[Instrument], *kinds: str) -> Mask:
     """Which of the instruments are of any of these kinds."""
-    return np.array([one.kind in kinds for one in instruments], dtype=bool)
+    return np.array([instrument.kind in kinds for instrument in instruments], dtype=bool)
 
 
 def cash_ticker(currency: str) -> str:

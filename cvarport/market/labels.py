@@ -28,8 +28,8 @@ def tidy_figures(figures: ByTicker, what: str) -> "pd.Series[float]":
     """One finite number for each stock, under our spelling of its ticker."""
     if not isinstance(figures, pd.Series | Mapping):
         raise DataError(f"The {what} must be a Series or a mapping, by ticker.")
-    given = pd.Series(figures)
-    tidy = pd.to_numeric(given, errors="coerce").astype(float).set_axis(tidy_labels(given.index, what))
+    raw = pd.Series(figures)
+    tidy = pd.to_numeric(raw, errors="coerce").astype(float).set_axis(tidy_labels(raw.index, what))
     bad = tidy.index[~np.isfinite(tidy.to_numpy())]
     if bad.size:
         raise DataError(f"The {what} must have exactly one number for each of {name_some(bad)}.")
@@ -42,12 +42,12 @@ def aligned_weights(weights: Any, tickers: Sequence[str]) -> Floats:
     An array is taken in the order of `tickers`. With labels, a stock that is left out has no weight.
     """
     if isinstance(weights, pd.Series | Mapping):
-        given = tidy_figures(weights, "weights")
+        tidy = tidy_figures(weights, "weights")
         known = tidy_labels(tickers, "tickers")
-        unknown = given.index[(given != 0) & ~given.index.isin(known)]
+        unknown = tidy.index[(tidy != 0) & ~tidy.index.isin(known)]
         if unknown.size:
             raise DataError(f"The weights include {name_some(unknown)}, which the risk model does not cover.")
-        return given.reindex(known, fill_value=0.0).to_numpy()
+        return tidy.reindex(known, fill_value=0.0).to_numpy()
     try:
         vector = np.asarray(weights, dtype=float)
     except (TypeError, ValueError):
@@ -59,8 +59,8 @@ def aligned_weights(weights: Any, tickers: Sequence[str]) -> Floats:
 
 def aligned_figures(figures: ByTicker, tickers: Sequence[str], what: str) -> Floats:
     """A caller's figures as an array over `tickers`, which must all have one. Other stocks' are not used."""
-    given = tidy_figures(figures, what)
-    return given.to_numpy()[positions_of(tickers, given.index, what)]
+    tidy = tidy_figures(figures, what)
+    return tidy.to_numpy()[positions_of(tickers, tidy.index, what)]
 
 
 def positions_of(tickers: Sequence[str], labels: Iterable[object], what: str) -> Ints:
@@ -106,10 +106,10 @@ def tidy_groups(groups: ByTicker) -> dict[str, str]:
     """Each stock's group. Names that differ only in case are one group, and a blank is none."""
     if not isinstance(groups, pd.Series | Mapping):
         raise DataError("The groups must be a Series or a mapping from each ticker to its group's name.")
-    given = pd.Series(groups)
+    raw = pd.Series(groups)
     spelling: dict[str, str] = {}
     tidy = {}
-    for ticker, group in zip(tidy_labels(given.index, "groups"), given, strict=True):
+    for ticker, group in zip(tidy_labels(raw.index, "groups"), raw, strict=True):
         if not pd.api.types.is_scalar(group):
             raise DataError(f"The groups map each ticker to its group's name, and {ticker} has several values.")
         name = str(group).strip()

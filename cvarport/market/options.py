@@ -22,6 +22,9 @@ DAYS_A_CALENDAR_YEAR = 365
 # Far past any real strike or multiplier.
 LARGEST_FIGURE = 1e9
 EXAMPLE = "XJOKZ9=XJO:put:6400:2024-12-19"
+_HOW_TO_WRITE = f"write CODE=UNDERLYING:put:STRIKE:EXPIRY, or call, and then any multiplier, such as {EXAMPLE}"
+# Only so many characters of a description are read, which bounds the time that the patterns take.
+LONGEST_DESCRIPTION = 200
 
 # The underlying's code, and two characters that stand for the series. A digit may follow.
 _ASX_CODE = re.compile(r"[A-Z][A-Z0-9]{2}[A-Z][A-Z0-9][789]|XJO(?!AI|TR)[A-Z0-9]{2}")
@@ -86,9 +89,8 @@ class OptionTerms(NamedTuple):
     def as_priced(self, priced: Container[str]) -> "OptionTerms":
         """With the underlying under the name that the prices have for it."""
         names = SPI_UNDERLYINGS if self.underlying in SPI_UNDERLYINGS else ()
-        return self._replace(
-            underlying=next((one for one in (self.underlying, *names) if one in priced), self.underlying)
-        )
+        underlying = next((name for name in (self.underlying, *names) if name in priced), self.underlying)
+        return self._replace(underlying=underlying)
 
 
 class PricedOption(NamedTuple):
@@ -117,7 +119,7 @@ def read_terms(text: str) -> OptionTerms:
                 expiry = dt.date.fromisoformat(day)
                 multiplier = float(size) if size else math.nan
                 return OptionTerms(normalise_ticker(underlying), _right(right), float(strike), expiry, multiplier)
-    raise ValueError(f"write CODE=UNDERLYING:put:STRIKE:EXPIRY, or call, and then any multiplier, such as {EXAMPLE}")
+    raise ValueError(_HOW_TO_WRITE)
 
 
 def _read_options(value: Any) -> dict[str, str]:
@@ -125,7 +127,9 @@ def _read_options(value: Any) -> dict[str, str]:
     options = {}
     for code, terms in coded_values(value, normalise_ticker).items():
         text = ":".join(map(str, terms)) if isinstance(terms, list | tuple) else str(terms)
-        options[normalise_ticker(code)] = str(read_terms(text if code else ""))
+        if not code:
+            raise ValueError(_HOW_TO_WRITE)
+        options[normalise_ticker(code)] = str(read_terms(text))
     return options
 
 
@@ -138,17 +142,27 @@ def is_asx_option_code(ticker: str) -> bool:
 
 def terms_in(description: str, is_american: bool = False) -> OptionTerms | None:
     """An option's terms, if a description spells them out in full, such as ``BHP 18 Dec 2025 43.00 PUT``."""
-    text = _ASX_200.sub("XJO", description.upper()[:200])
+    text = _ASX_200.sub("XJO", description.upper()[:LONGEST_DESCRIPTION])
     if _DEBT.search(text):
         return None
     symbol = _US_SYMBOL.search(text)
     if symbol:
-        code, day, right, digits = symbol.groups()
-        expiry = _day(day, "%y%m%d")
-        strike = float(digits) / (1000 if len(digits) == 8 else 1)
-        if not (expiry and strike):
-            return None
-        return OptionTerms(with_suffix(code, "US"), _right(right), strike, expiry)
+        return _terms_of_symbol(*symbol.groups())
+    return _terms_in_words(text, is_american)
+
+
+def _terms_of_symbol(code: str, day: str, right: str, digits: str) -> OptionTerms | None:
+    """The terms in the parts of a US option's symbol, such as ``NEM 250117C00045000``."""
+    expiry = _day(day, "%y%m%d")
+    is_in_thousandths = len(digits) == 8
+    strike = float(digits) / 1000 if is_in_thousandths else float(digits)
+    if not (expiry and strike):
+        return None
+    return OptionTerms(with_suffix(code, "US"), _right(right), strike, expiry)
+
+
+def _terms_in_words(text: str, is_american: bool) -> OptionTerms | None:
+    """The terms in an upper-case text that has an underlying, an expiry, and exactly one right and strike."""
     # A ticker and a name may each say it all.
     expiry, text = _without_expiry(text)
     words = [word for word in text.replace("$", " ").split() if not is_asx_option_code(word)]
@@ -188,9 +202,15 @@ def _without_expiry(text: str) -> tuple[dt.date | None, str]:
     for layouts, pattern in _DATES.items():
         match = pattern.search(text)
         if match:
-            plain = " ".join(part[-2:] if part.isdigit() else part for part in match.groups())
+            plain = " ".join(map(_without_century, match.groups()))
             days = {day for layout in layouts.split(" or ") if (day := _day(plain, layout))}
             if len(days) > 1:
                 days = {day for day in days if day.weekday() in (calendar.THURSDAY, calendar.FRIDAY)}
-            return (days.pop() if len(days) == 1 else None), pattern.sub(" ", text)
+            expiry = days.pop() if len(days) == 1 else None
+            return expiry, pattern.sub(" ", text)
     return None, text
+
+
+def _without_century(part: str) -> str:
+    """A part of a date, with a year cut to two digits."""
+    return part[-2:] if part.isdigit() else part

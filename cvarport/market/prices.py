@@ -114,7 +114,8 @@ class Prices:
         Prices
         """
         close = tidy_table(close, "prices")
-        prices = cls(close, adjusted=frozenset(close.columns if adjusted else ()))
+        adjusted_tickers = close.columns if adjusted else ()
+        prices = cls(close, adjusted=frozenset(adjusted_tickers))
         return prices if volume is None else prices.with_volume(tidy_table(volume, "volumes"))
 
     @property
@@ -191,11 +192,16 @@ class Prices:
         -------
         Prices
         """
-        tickers = [ticker if ticker in self.close else normalise_ticker(ticker) for ticker in tickers]
-        return self._each_table(lambda table: table.reindex(columns=tickers))
+        columns = list(map(self._column_of, tickers))
+        return self._each_table(lambda table: table.reindex(columns=columns))
+
+    def _column_of(self, ticker: str) -> str:
+        return ticker if ticker in self.close else normalise_ticker(ticker)
 
     def without(self, tickers: Sequence[str]) -> Self:
-        return self._each_table(lambda table: table.drop(columns=list(tickers), errors="ignore")) if tickers else self
+        if not tickers:
+            return self
+        return self._each_table(lambda table: table.drop(columns=list(tickers), errors="ignore"))
 
     def between(self, first: pd.Timestamp | None, last: pd.Timestamp | None) -> Self:
         rates = None if self.rates is None else self.rates.loc[:last]
@@ -233,7 +239,7 @@ class Prices:
         currency = main_unit(code)[0]
         if self.currency not in (None, currency):
             raise DataError(f"--currency is {code}, but the prices in {self.source} are in {self.currency}.")
-        unstated = [] if self.currency else [one for one in self.tickers if not pair_of(one)]
+        unstated = [] if self.currency else [ticker for ticker in self.tickers if not pair_of(ticker)]
         quoted = self.quoted_in({ticker: code for ticker in unstated if ticker not in self.currencies})
         return replace(quoted, currency=currency, currencies=self.currencies)
 
@@ -259,7 +265,9 @@ class Prices:
         if currency == (self.currency or HOME):
             return 1.0
         rates = self.rate_of(currency)
-        return math.nan if rates is None else float(rates_on(rates, pd.DatetimeIndex([date])).iloc[0])
+        if rates is None:
+            return math.nan
+        return float(rates_on(rates, pd.DatetimeIndex([date])).iloc[0])
 
     def hour_of(self, ticker: str) -> float:
         """When it closes, in UTC."""
@@ -269,7 +277,9 @@ class Prices:
         """With these series left in their own currency, as nobody holds money in them."""
         foreign = {ticker: self.hour_of(ticker) for ticker in tickers if ticker in self.currencies}
         converted = {ticker: currency for ticker, currency in self.currencies.items() if ticker not in foreign}
-        return replace(self, currencies=converted, hours={**self.hours, **foreign}) if foreign else self
+        if not foreign:
+            return self
+        return replace(self, currencies=converted, hours={**self.hours, **foreign})
 
     def with_note(self, note: str) -> Self:
         return self if note in self.notes else replace(self, notes=(*self.notes, note))

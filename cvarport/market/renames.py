@@ -9,7 +9,7 @@ from cvarport.errors import DataError
 from cvarport.market.actions import Action, renames_in
 from cvarport.market.prices import Prices
 
-# Two columns whose ratio varies less than this are one stock's prices.
+# Two columns are one stock's prices if their ratio varies less than this over so many days. Both are judgements.
 SAME_PRICES = 0.01
 FEWEST_COMMON_DAYS = 5
 
@@ -60,11 +60,18 @@ def _joined(prices: Prices, old: str, new: str, date: pd.Timestamp) -> Prices:
     note = f"{old} is joined to {new}, its code from {date:%Y-%m-%d}."
     if is_reused:
         note += f" The later prices of {old} are taken to be another stock's."
-    adjusted = prices.adjusted | {new} if old in prices.adjusted else prices.adjusted
     close = joined(prices.close, scale)
-    currencies = {new: prices.currencies[old], **prices.currencies} if old in prices.currencies else prices.currencies
-    prices = replace(prices, close=close, volume=volume, traded=traded)
-    return replace(prices, adjusted=adjusted, currencies=currencies, notes=(*prices.notes, note))
+    prices = replace(prices, close=close, volume=volume, traded=traded, notes=(*prices.notes, note))
+    return _with_traits_inherited(prices, old, new)
+
+
+def _with_traits_inherited(prices: Prices, old: str, new: str) -> Prices:
+    """The `new` code is adjusted if the `old` was, and has its currency unless it has one of its own."""
+    if old in prices.adjusted:
+        prices = replace(prices, adjusted=prices.adjusted | {new})
+    if old in prices.currencies:
+        prices = replace(prices, currencies={new: prices.currencies[old], **prices.currencies})
+    return prices
 
 
 def _are_same(first: "pd.Series[float]", second: "pd.Series[float]") -> bool:
@@ -77,5 +84,8 @@ def _moved(rulings: tuple[Action, ...], rename: Action, is_reused: bool) -> tupl
     moved = []
     for ruling in rulings:
         follows = ruling.ticker == rename.ticker and not (is_reused and ruling.date > rename.date)
-        moved.append(ruling._replace(ticker=str(rename.new_code)) if follows and not ruling.new_code else ruling)
+        if follows and not ruling.new_code:
+            moved.append(ruling._replace(ticker=str(rename.new_code)))
+        else:
+            moved.append(ruling)
     return tuple(moved)

@@ -109,8 +109,8 @@ class Returns:
         return pd.Series((np.nan_to_num(simple) @ weights)[days] / listed[days], self.dates[1:][days])
 
     def select(self, tickers: list[str], first: pd.Timestamp | None = None, last: pd.Timestamp | None = None) -> Self:
-        rows = (slice(first, last), slice(None) if tickers == self.tickers else tickers)
-        return replace(self, **{name: getattr(self, name).loc[rows] for name in _TABLES})
+        columns = slice(None) if tickers == self.tickers else tickers
+        return replace(self, **{name: getattr(self, name).loc[first:last, columns] for name in _TABLES})
 
     def widened(self, tickers: list[str]) -> Self:
         """These stocks, with no returns for any that is unknown."""

@@ -1,5 +1,6 @@
 """Series that are modelled but not held, such as an index or a commodity, on the stocks' own trading days."""
 
+import calendar
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -7,6 +8,8 @@ import pandas as pd
 
 from cvarport.errors import DataError
 from cvarport.market.cleaning.clean import whole_history
+from cvarport.market.cleaning.eligibility import RECENT_DAYS
+from cvarport.market.cleaning.one_calendar import LEAST_LAGGED_CORRELATION
 from cvarport.market.exchanges import SAME_HOURS
 from cvarport.market.findings import Finding
 from cvarport.market.instruments import currency_of_cash
@@ -14,15 +17,13 @@ from cvarport.market.prices import Prices
 from cvarport.market.returns import Returns
 from cvarport.market.tickers import currency_in_name
 
-# The fewest one-day returns that a series needs in the study's period.
-FEWEST_RETURNS = 100
+# The thresholds here are judgements. The fewest one-day returns that a series needs in the study's period.
+FEWEST_SERIES_RETURNS = 100
 # Of the days that a series spans, the least share with a return for just that day. A weekly series has none.
 LEAST_DAILY_SHARE = 1 / 3
-# An index must span half of the last year.
-RECENT_DAYS = 250
-# To be misdated, an index must follow the stocks a day apart by this much, and twice as well as on the same day.
-LEAST_LAGGED_CORRELATION = 0.2
-LAGGED_ERRORS = 5.0
+# To be misdated, an index must follow the stocks a day apart by this many standard errors, by
+# `LEAST_LAGGED_CORRELATION`, and twice as well as on the same day.
+INDEX_LAGGED_ERRORS = 5.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,41 +76,47 @@ def sydney_series(prices: Prices, ticker: str, days: pd.DatetimeIndex, window: p
     It is cleaned and converted as a stock is. Within the study's `window` it must be daily, and long enough.
     """
     close = prices.select([ticker]).close
-    close = close[pd.DatetimeIndex(close.index).day_of_week < 5]
+    close = close[pd.DatetimeIndex(close.index).day_of_week < calendar.SATURDAY]
     if not (close.loc[: days[-1]] > 0).any(axis=None):
         raise DataError(f"There are no prices for {ticker} in {prices.source}.")
     history = whole_history(replace(prices, close=close, volume=None, traded=None), days[-1])
     level = history.log[ticker].fillna(0.0).cumsum()[history.price[ticker].notna()]
+    findings = tuple(row for row in history.findings if row.ticker == ticker and row.date >= window[0])
+    series = _on_days(level, days, findings, prices.hour_of(ticker))
+    _require_enough_daily_returns(ticker, series, window)
+    return series
+
+
+def _on_days(
+    level: "pd.Series[float]", days: pd.DatetimeIndex, findings: tuple[Finding, ...], hour: float
+) -> SydneySeries:
+    """A series' log `level`, which is on its own trading days, put on the stocks' `days`."""
     # For each of the stocks' days, `known` places the last close up to it, and `eve` the last one before it.
     known = level.index.searchsorted(days, side="right") - 1
+    eve = level.index.searchsorted(days, side="left") - 1
     is_fresh = np.diff(known, prepend=-1) > 0
     is_spanned = (known >= 0) & (days <= days[is_fresh][-1])
-    findings = tuple(row for row in history.findings if row.ticker == ticker and row.date >= window[0])
     levels = level.to_numpy()
-    eve = level.index.searchsorted(days, side="left") - 1
     traded_on_holiday = (eve[1:] > known[:-1]) & is_spanned[:-1]
     on_holidays = pd.Series(levels[eve[1:]] - levels[known[:-1]], days[1:])[traded_on_holiday]
-    series = SydneySeries(
-        pd.Series(levels[known], days).where(is_spanned),
-        pd.Series(is_fresh, days),
-        findings,
-        prices.hour_of(ticker),
-        on_holidays,
-    )
+    daily_level = pd.Series(levels[known], days).where(is_spanned)
+    return SydneySeries(daily_level, pd.Series(is_fresh, days), findings, hour, on_holidays)
 
+
+def _require_enough_daily_returns(ticker: str, series: SydneySeries, window: pd.DatetimeIndex) -> None:
     daily, spanned = series.one_day.reindex(window).count(), series.moves.reindex(window).count()
     if daily < LEAST_DAILY_SHARE * spanned:
         raise DataError(
             f"{ticker} is not a daily series: only {daily} of its {spanned} days in the study's period have a return "
             "for just that day."
         )
-    if daily < FEWEST_RETURNS:
-        raise DataError(f"{ticker} has {daily} returns in the study's period, and {FEWEST_RETURNS} are needed.")
-    return series
+    if daily < FEWEST_SERIES_RETURNS:
+        raise DataError(f"{ticker} has {daily} returns in the study's period, and {FEWEST_SERIES_RETURNS} are needed.")
 
 
 def require_sound_index(ticker: str, index: SydneySeries, stocks: Returns, prices: Prices) -> None:
     """Refuse a benchmark that is stale, misdated or in no known currency, as it is compared day by day."""
+    # One that ends early must still span half of the last year.
     recent = index.moves.reindex(stocks.dates[-RECENT_DAYS:])
     if recent.count() < recent.size / 2 and index.last_day < stocks.dates[-1]:
         raise DataError(
@@ -129,7 +136,7 @@ def _require_true_dates(ticker: str, index: SydneySeries, stocks: Returns, price
 
     Against the stocks of the market that closes nearest to it. Ranks, so that one wild day decides nothing.
     """
-    hours = pd.Series({one: prices.hour_of(one) for one in stocks.tickers if not currency_of_cash(one)})
+    hours = pd.Series({stock: prices.hour_of(stock) for stock in stocks.tickers if not currency_of_cash(stock)})
     nearest = hours.iloc[np.abs(hours - index.hour).argmin()]
     average = (stocks.one_day[hours.index[hours == nearest]].rank(pct=True) - 0.5).mean(axis=1)
     ranks = index.one_day.reindex(stocks.dates).rank()
@@ -140,10 +147,14 @@ def _require_true_dates(ticker: str, index: SydneySeries, stocks: Returns, price
     first, last = sorted((0, beside))
     ahead = max((first - 1, last + 1), key=correlations.__getitem__)
     # Dates that are a day out move the link off one end of those days, and past the other.
-    wrong, right = correlations[ahead], correlations[last if ahead < 0 else first]
-    if wrong > max(2 * right, LEAST_LAGGED_CORRELATION, LAGGED_ERRORS / np.sqrt(ranks.count())):
+    if ahead < 0:
+        side, right = "after", correlations[last]
+    else:
+        side, right = "before", correlations[first]
+    wrong = correlations[ahead]
+    if wrong > max(2 * right, LEAST_LAGGED_CORRELATION, INDEX_LAGGED_ERRORS / np.sqrt(ranks.count())):
         raise DataError(
-            f"The benchmark {ticker} moves a day {'after' if ahead < 0 else 'before'} the stocks (a correlation of "
+            f"The benchmark {ticker} moves a day {side} the stocks (a correlation of "
             f"{wrong:.2f}, against {right:.2f} when it should), so its dates are a day out, or it closes in another "
             f"time zone. Correct the dates, or name its currency, as in --currencies {ticker}=USD."
         )

@@ -46,15 +46,21 @@ def read_headings(value: Any) -> tuple[str, ...]:
     """
     if hasattr(value, "items"):
         value = [f"{old}={new}" for old, new in value.items()]
-    words = tuple(str(word).strip() for word in ([value] if isinstance(value, str) else value))
+    if isinstance(value, str):
+        value = [value]
+    words = tuple(str(word).strip() for word in value)
     if not all("=" in word.strip("=") for word in words):
         raise ValueError('write HEADING=MEANING, such as "Security ID=ticker" or DEXUSAL=AUD/USD')
     return words
 
 
+def _read_paths(value: Any) -> Any:
+    return [value] if isinstance(value, str | Path) else value
+
+
 HeadingsGiven = Mapping[str, str] | Sequence[str]
 Day = Annotated[dt.date, BeforeValidator(read_day)]
-Paths = Annotated[tuple[Path, ...], BeforeValidator(lambda value: [value] if isinstance(value, str | Path) else value)]
+Paths = Annotated[tuple[Path, ...], BeforeValidator(_read_paths)]
 
 
 class SourceSettings(Settings):

@@ -17,6 +17,7 @@ from cvarport.market.prices import Prices
 from cvarport.market.returns import DAYS_A_YEAR
 from cvarport.market.tickers import name_some, names_no_stock, suffix_of
 
+# The thresholds here are judgements, between buying an index and leaving out a calm stock.
 # The least annual volatility of a stock. Currencies have about 10% and the ASX 200 about 15%, where the calmest miners
 # have 25%.
 CALMEST_STOCK = 0.18
@@ -31,7 +32,7 @@ LEVEL_OVER_STOCKS = 10
 # Well-known indices whose codes a company could have too.
 INDEX_CODES = ("SPX", "NDX", "DJI", "DJIA", "RUT", "VIX", "UKX", "DAX", "NKY", "N225", "HSI", "TWI", "DXY")
 # With fewer returns than this, a column's volatility is no evidence.
-FEWEST_RETURNS = 100
+FEWEST_FOR_VOLATILITY = 100
 _LISTED_CODE = re.compile(r"[A-Z0-9]{1,5}|[A-Z0-9]+([.-][A-Z0-9]+)+")
 
 
@@ -43,15 +44,7 @@ def stocks_and_series(prices: Prices, series: Collection[str] = (), wanted: Coll
     others = [ticker for ticker in prices.tickers if not pair_of(ticker) and _is_no_stock(ticker, prices)]
     inferred = [] if prices.has_universe else _unlike_stocks(prices, [*rates, *others, *kept])
     unwanted = [ticker for ticker in others if ticker not in kept]
-    notes = {
-        "Read as exchange rates, and not as stocks: {}.": [ticker for ticker in rates if ticker not in prices.outside],
-        "Not bought, as they are not stocks: {}.": [ticker for ticker in unwanted if ticker not in prices.outside],
-        "Inferred not to be stocks, from their names, levels, calm or lack of volumes: {}. To buy one, list it in "
-        "--universe or --tickers.": inferred,
-    }
-    for note, tickers in notes.items():
-        if tickers:
-            prices = prices.with_note(note.format(name_some(tickers)))
+    prices = _with_removals_noted(prices, rates, unwanted, inferred)
     if rates or unwanted or inferred:
         prices = prices.without([*rates, *unwanted, *inferred])
         prices = prices.on_days(prices.close.dropna(how="all").index)
@@ -59,6 +52,22 @@ def stocks_and_series(prices: Prices, series: Collection[str] = (), wanted: Coll
     return with_currencies(
         replace(prices, outside=outside, series=prices.series | set(inferred), has_universe=True), series
     )
+
+
+def _with_removals_noted(prices: Prices, rates: list[str], non_stocks: list[str], inferred: list[str]) -> Prices:
+    """Tell the user which columns are not taken as stocks, other than those that were never candidates."""
+    rates = [ticker for ticker in rates if ticker not in prices.outside]
+    non_stocks = [ticker for ticker in non_stocks if ticker not in prices.outside]
+    if rates:
+        prices = prices.with_note(f"Read as exchange rates, and not as stocks: {name_some(rates)}.")
+    if non_stocks:
+        prices = prices.with_note(f"Not bought, as they are not stocks: {name_some(non_stocks)}.")
+    if inferred:
+        prices = prices.with_note(
+            f"Inferred not to be stocks, from their names, levels, calm or lack of volumes: {name_some(inferred)}. "
+            "To buy one, list it in --universe or --tickers."
+        )
+    return prices
 
 
 def _is_no_stock(ticker: str, prices: Prices) -> bool:
@@ -74,7 +83,8 @@ def _unlike_stocks(prices: Prices, known: Collection[str]) -> list[str]:
     close = prices.close[tickers].where(prices.close[tickers] > 0)
     level = close.median()
     has_volume = pd.Series(False, tickers) if prices.volume is None else (prices.volume[tickers] > 0).any()
-    lacks_volume = ~has_volume & (has_volume.mean() > 0.5)
+    most_have_volume = has_volume.mean() > 0.5
+    lacks_volume = ~has_volume & most_have_volume
     is_uncoded = ~has_volume & np.array([not _LISTED_CODE.fullmatch(ticker) for ticker in tickers], bool)
     is_currency = ~has_volume & close.columns.isin(CURRENCIES)
     is_high = ~has_volume & (level >= INDEX_LEVEL) & np.array([not suffix_of(ticker) for ticker in tickers], bool)
@@ -82,7 +92,7 @@ def _unlike_stocks(prices: Prices, known: Collection[str]) -> list[str]:
     if not (lacks_volume | is_uncoded | is_currency | is_high | is_named).any():
         return []
     moves = pd.DataFrame(np.log(close)).diff()
-    volatility = (moves.std() * np.sqrt(DAYS_A_YEAR)).where(moves.count() >= FEWEST_RETURNS)
+    volatility = (moves.std() * np.sqrt(DAYS_A_YEAR)).where(moves.count() >= FEWEST_FOR_VOLATILITY)
     of_stocks = volatility[volatility >= CALMEST_STOCK].median()
     is_calm = volatility < np.minimum(CALMEST_STOCK, CALM_SHARE * of_stocks)
     is_quiet = volatility < np.minimum(WILDEST_INDEX, QUIET_SHARE * of_stocks)

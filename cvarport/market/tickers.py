@@ -81,7 +81,10 @@ def yahoo_symbol(ticker: str) -> str:
 def name_some(items: Iterable[object], most: int = 12) -> str:
     """A list short enough for a message."""
     names = [str(item) for item in items]
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+    listed = ", ".join(names[:most])
+    if len(names) > most:
+        return f"{listed} and {len(names) - most} more"
+    return listed
 
 
 def ordinary_code(ticker: str) -> str:

@@ -1,5 +1,6 @@
 """When a series closes, judged by how it moves with the stocks on the same day and on the days either side."""
 
+import calendar
 import math
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
@@ -16,10 +17,10 @@ from cvarport.market.tickers import currency_in_name, market_of, name_some, suff
 
 # In standard errors. Chance gives a correlation this large once in 2,000 tries.
 BEYOND_CHANCE = 3.5
-# The fewest common days on which a link is judged.
+# The fewest common days on which a link is judged: a judgement.
 FEWEST_DAYS = 30
-# In mean moves. No one day may rule a correlation.
-LARGEST_MOVE = 3.0
+# Moves are clipped at this many mean absolute moves, so that no one day rules a correlation. A judgement.
+CLIP_MEAN_MOVES = 3.0
 # Of a link with Sydney's stocks, the share that falls on their next day is 0.55 to 0.75 for New York's funds, metals
 # and currencies. Thinly traded stocks follow their own index with a share of up to 0.2.
 ABROAD_LAG = 0.4
@@ -51,7 +52,9 @@ class Link(NamedTuple):
     def lag(self) -> float:
         """The share of a day's news by which the series closes after the stocks. Zero if the link could be chance."""
         previous, same, following = (max(correlation, 0.0) for correlation in (self.previous, self.same, self.next))
-        return (following - previous) / (previous + same + following) if self.strength > BEYOND_CHANCE else 0.0
+        if self.strength > BEYOND_CHANCE:
+            return (following - previous) / (previous + same + following)
+        return 0.0
 
     @property
     def is_a_day_apart(self) -> bool:
@@ -77,9 +80,9 @@ def link_between(moves: "pd.Series[float]", stocks: "pd.Series[float]") -> Link:
 def daily_moves(close: pd.DataFrame) -> "pd.Series[float]":
     """On every weekday, the columns' average move since the weekday before, each in units of its own mean move."""
     weekdays = pd.date_range(close.index[0], close.index[-1], unit="s") if len(close) else pd.DatetimeIndex([])
-    levels = close.where(close > 0).reindex(weekdays[weekdays.day_of_week < 5])
+    levels = close.where(close > 0).reindex(weekdays[weekdays.day_of_week < calendar.SATURDAY])
     moves = pd.DataFrame(np.log(levels)).diff()
-    return (moves / moves.abs().mean()).clip(-LARGEST_MOVE, LARGEST_MOVE).mean(axis=1)
+    return (moves / moves.abs().mean()).clip(-CLIP_MEAN_MOVES, CLIP_MEAN_MOVES).mean(axis=1)
 
 
 def moves_by_market(prices: Prices, tickers: Iterable[str]) -> "dict[float, pd.Series[float]]":
@@ -131,11 +134,16 @@ def _link_and_hour(close: pd.DataFrame, markets: "Mapping[float, pd.Series[float
     moves = daily_moves(close)
     for hour, stocks in markets.items():
         link = link_between(moves, stocks)
-        if link.strength > BEYOND_CHANCE and hour < ASIA_CLOSED:
-            return link, NEW_YORK_CLOSE if link.lag > ABROAD_LAG else SYDNEY_CLOSE
         if link.strength > BEYOND_CHANCE:
-            return link, SYDNEY_CLOSE if link.lag < -ABROAD_LAG else hour
+            return link, _implied_hour(link, hour)
     return NO_LINK, SYDNEY_CLOSE
+
+
+def _implied_hour(link: Link, market_hour: float) -> float:
+    """When a series closes, given its link with a market that closes at `market_hour`."""
+    if market_hour < ASIA_CLOSED:
+        return NEW_YORK_CLOSE if link.lag > ABROAD_LAG else SYDNEY_CLOSE
+    return SYDNEY_CLOSE if link.lag < -ABROAD_LAG else market_hour
 
 
 def _with_rates_redated(prices: Prices, markets: "Mapping[float, pd.Series[float]]") -> Prices:
@@ -150,7 +158,8 @@ def _with_rates_redated(prices: Prices, markets: "Mapping[float, pd.Series[float
     for is_recent in (False, True):
         in_period = {name: (rate.index >= YAHOO_LATE_FROM) == is_recent for name, rate in rates.items()}
         judged = {name: rates[name][days] for name, days in in_period.items() if name not in prices.hours}
-        days_out = _days_out(judged, markets, prices.yahoo_named if is_recent else ())
+        yahoos = prices.yahoo_named if is_recent else ()
+        days_out = _days_out(judged, markets, yahoos)
         for name, days in days_out.items():
             rates[name] = redated(rates[name], days, in_period[name])
         moved |= days_out.keys()
@@ -222,6 +231,7 @@ def _by_later_market(link: Link, is_yahoos: bool = False) -> int | None:
     """
     if link.strength <= BEYOND_CHANCE:
         return None
-    if link.previous > max(link.next, link.same if is_yahoos else 2 * link.same):
+    late_above = link.same if is_yahoos else 2 * link.same
+    if link.previous > max(link.next, late_above):
         return -1
     return 1 if link.next > max(link.previous, 2 * link.same) else 0

@@ -66,7 +66,9 @@ def with_known_groups(prices: Prices) -> Prices:
         return prices
     spelling = {group.casefold(): group for group in prices.groups.values()}
     known = {ticker: spelling.get(group.casefold(), group) for ticker, group in known.items()}
-    return replace(prices, groups={**known, **prices.groups}) if known.keys() - prices.groups.keys() else prices
+    if known.keys() <= prices.groups.keys():
+        return prices
+    return replace(prices, groups={**known, **prices.groups})
 
 
 @cache
@@ -93,5 +95,6 @@ def _stock_rows(path: Path) -> tuple[list[Record], tuple[str, ...]]:
             stocks.append(record)
         else:
             others.append(left_out(record, kind))
-    notes = (f"Left out of the universe in {path.name}: {name_some(others, most=len(others))}.",) if others else ()
-    return stocks, notes
+    if not others:
+        return stocks, ()
+    return stocks, (f"Left out of the universe in {path.name}: {name_some(others, most=len(others))}.",)

@@ -1,6 +1,7 @@
 """Faults in a vendor's own adjustments, turned into actions so that they are listed and saved with a study."""
 
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -23,6 +24,10 @@ RARE_MOVE = 5.0
 MOVE_WITH_SPLIT = 2.5
 # A crash can be of a small split's size, so away from its date such a step must be nearer that size.
 LARGEST_CRASH = 3.0
+# How far a step may miss the split's size, in logs: as a loose share of it, which has a cap, and as a tight one.
+LOOSE_MISS_SHARE = 0.3
+LARGEST_MISS = 0.4
+TIGHT_MISS_SHARE = 0.15
 
 
 def faulty_splits(close: pd.DataFrame, splits: pd.DataFrame) -> tuple[Action, ...]:
@@ -35,30 +40,37 @@ def faulty_splits(close: pd.DataFrame, splits: pd.DataFrame) -> tuple[Action, ..
         ticker = splits.columns[column]
         date = splits.index[row]
         ratio = float(splits.to_numpy()[row, column])
-        size = abs(np.log(ratio))
-        moves = np.log(close[ticker][close[ticker] > 0]).diff().dropna()
-        at = moves.index.searchsorted(date)
-        # A small split looks like an ordinary move, so it is believed only on its own day.
-        either_side = SPLIT_SEARCH_TRADES if size > np.log(LARGE_SPLIT) else 0
-        near = moves.iloc[max(0, at - either_side) : at + either_side + 1]
-        if size < np.log(SMALLEST_SPLIT):
-            continue
-        on_its_day = near.index.isin(moves.index[at : at + 1])
-        misses = (near.abs() - size).abs()
-        loose_miss, tight_miss = min(0.3 * size, 0.4), 0.15 * size
-        steps = misses < np.where(on_its_day | (size > np.log(LARGEST_CRASH)), loose_miss, tight_miss)
-        if either_side:
-            is_rare = near.abs() > np.log(RARE_MOVE)
-            steps |= (misses < np.log(MOVE_WITH_SPLIT)) & (is_rare | (on_its_day & (near.abs() > size)))
-        # A few bars left at the other scale begin and end with opposite steps, and one may hide a real move too.
-        for sign in (-1, 1):
-            if (steps & (near * sign > 0)).any():
-                steps |= (near * sign < -size / 2) & ((near.abs() - size).abs() < 0.5 * size) & (size > np.log(3))
-        for day, move in near[steps].items():
+        for day, move in _steps_at_split(close[ticker], date, ratio).items():
             fault = "applied twice" if move * np.log(ratio) > 0 else "not applied"
             note = f"the vendor's split of {ratio:.4g} on {date:%Y-%m-%d} was {fault}"
-            actions.append(Action(ticker, day, max(ratio, 1 / ratio) ** -float(np.sign(move)), note))
+            correction = max(ratio, 1 / ratio) ** -float(np.sign(move))
+            actions.append(Action(ticker, cast(pd.Timestamp, day), correction, note))
     return tuple(actions)
+
+
+def _steps_at_split(close: "pd.Series[float]", date: pd.Timestamp, ratio: float) -> "pd.Series[float]":
+    """The log moves of one stock's adjusted closes, on or near the date of a split, that are of the split's size."""
+    size = abs(np.log(ratio))
+    moves = pd.Series(np.log(close[close > 0])).diff().dropna()
+    if size < np.log(SMALLEST_SPLIT):
+        return moves.iloc[:0]
+    at = moves.index.searchsorted(date)
+    # A small split looks like an ordinary move, so it is believed only on its own day.
+    either_side = SPLIT_SEARCH_TRADES if size > np.log(LARGE_SPLIT) else 0
+    near = moves.iloc[max(0, at - either_side) : at + either_side + 1]
+    on_its_day = near.index.isin(moves.index[at : at + 1])
+    misses = (near.abs() - size).abs()
+    is_beyond_crash = size > np.log(LARGEST_CRASH)
+    loose_miss, tight_miss = min(LOOSE_MISS_SHARE * size, LARGEST_MISS), TIGHT_MISS_SHARE * size
+    steps: pd.Series[bool] = misses < np.where(on_its_day | is_beyond_crash, loose_miss, tight_miss)
+    if either_side:
+        is_rare = near.abs() > np.log(RARE_MOVE)
+        steps |= (misses < np.log(MOVE_WITH_SPLIT)) & (is_rare | (on_its_day & (near.abs() > size)))
+    # A few bars left at the other scale begin and end with opposite steps, and one may hide a real move too.
+    for sign in (-1, 1):
+        if (steps & (near * sign > 0)).any():
+            steps |= (near * sign < -size / 2) & (misses < size / 2) & is_beyond_crash
+    return near[steps]
 
 
 def with_vendor_faults_ruled(prices: Prices, dividends: pd.DataFrame | None, splits: pd.DataFrame | None) -> Prices:
@@ -92,7 +104,8 @@ def _with_dividends_added(prices: Prices, dividends: pd.DataFrame) -> Prices:
     log_odds = pd.Series(by_stock, paying, float)
     # A stock whose own ex-dates do not settle it goes with the rest, unless they are of both kinds.
     is_mixed = log_odds.max() > CONVINCING and log_odds.min() < -CONVINCING
-    evidence = log_odds.where(log_odds.abs() > CONVINCING, 0.0 if is_mixed else log_odds.sum())
+    pooled = 0.0 if is_mixed else log_odds.sum()
+    evidence = log_odds.where(log_odds.abs() > CONVINCING, pooled)
     falling, unclear = paying[evidence > CONVINCING], paying[evidence.abs() <= CONVINCING]
     notes = []
     if falling.size:

@@ -11,7 +11,7 @@ from cvarport.market.findings import Code, Finding, Outcome
 from cvarport.numerics.arrays import Floats, Ints, Mask
 
 # A price ratio beyond this, up or down, is a jump. The margin keeps 0.1c to 0.3c, which is exactly three times, on one
-# side whatever the rounding.
+# side whatever the rounding. Three is a judgement: real moves so large are rare.
 JUMP = 3.0 + 1e-9
 # The trades, about a quarter's, over which a stock's normal behaviour is measured.
 NORMAL_TRADES = 60

@@ -25,6 +25,7 @@ from cvarport.market.settings import CleaningSettings
 from cvarport.market.stocks_only import stocks_and_series
 from cvarport.market.tickers import name_some, names_no_stock
 
+# Both are judgements: the years that a study reads without --start, and the most stocks that it can fit in good time.
 DEFAULT_YEARS = 8
 MAX_STUDY_STOCKS = 3000
 
@@ -65,10 +66,7 @@ def clean_prices(
     3
     """
     settings = settings or CleaningSettings()
-    if not prices.has_universe:
-        prices = stocks_and_series(prices, wanted=also)
-    unheld = [ticker for ticker in prices.tickers if ticker not in also]
-    prices = prices.without(list(filter(pair_of, unheld))).as_quoted(list(filter(names_no_stock, unheld)))
+    prices = _prices_to_clean(prices, also)
     judged = replace(prices, outside=prices.outside - set(also))
     returns, excluded = returns_and_exclusions(judged, settings, stop_on_falls=stop_on_falls)
     excluded |= _misdated(returns, returns.log.columns.drop(list(excluded)), strict=stop_on_falls)
@@ -88,6 +86,16 @@ def clean_prices(
     )
     require_distinct(returns.log)
     return returns
+
+
+def _prices_to_clean(prices: Prices, held: Collection[str]) -> Prices:
+    """Without exchange rates, and with other series left in their own currency, unless they are `held`."""
+    if not prices.has_universe:
+        prices = stocks_and_series(prices, wanted=held)
+    unheld = [ticker for ticker in prices.tickers if ticker not in held]
+    rates = list(filter(pair_of, unheld))
+    series = list(filter(names_no_stock, unheld))
+    return prices.without(rates).as_quoted(series)
 
 
 def _too_few_error(eligible: int, stocks: int, fewest: int, excluded: dict[str, Finding]) -> DataError:

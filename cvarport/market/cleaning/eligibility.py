@@ -15,7 +15,7 @@ from cvarport.numerics.correlation import MIN_COMMON_ROWS
 # stock's volatility are often wrong by a factor of three.
 RECENT_DAYS = 250
 ACTIVE_SHARE = 0.5
-# With no trade in this many last days, it has stopped trading.
+# The next three are judgements. With no trade in this many last days, it has stopped trading.
 FRESH_DAYS = 5
 # Fewer changes of price than this are too few to model, even with --keep-thin.
 FEWEST_CHANGES = 30
@@ -23,46 +23,59 @@ FEWEST_CHANGES = 30
 CONSTANT_DEVIATION = 0.1
 TOP_NEEDS_VOLUMES = "--top ranks stocks by the value traded, so it needs volumes. Pass --volumes."
 
+Reason = tuple[Code, str]
+
+
+class Activity:
+    """How much each stock has traded. A `stock` is a column of the returns."""
+
+    def __init__(self, returns: Returns) -> None:
+        self.dates = returns.dates
+        self.log = returns.log.to_numpy()
+        self.traded = returns.price.notna().to_numpy()
+        changed = np.abs(self.log) > 0
+        self.return_counts = (~np.isnan(self.log)).sum(axis=0)
+        self.one_day_counts = (~np.isnan(returns.one_day.to_numpy())).sum(axis=0)
+        self.changes = changed.sum(axis=0)
+        self.recent_changes = changed[-RECENT_DAYS:].sum(axis=0)
+
+    def too_little_history(self, stock: int, min_returns: int) -> Reason | None:
+        """Why no model can be fitted to the stock, if none can."""
+        count, one_day = self.return_counts[stock], self.one_day_counts[stock]
+        if not self.traded[:, stock].any():
+            return "no_prices", "no traded prices in this period"
+        if count < min_returns:
+            return "short_history", f"history too short: {count} returns, and {min_returns} are needed"
+        if self.changes[stock] < FEWEST_CHANGES:
+            return "few_changes", f"price changed only {self.changes[stock]} times"
+        if _is_constant(self.log[:, stock]):
+            reason = "its return is the same every day, as of cash that accrues, so it has no risk to model"
+            return "few_changes", reason
+        if one_day < MIN_COMMON_ROWS:
+            return "few_changes", f"traded on consecutive days only {one_day} times, too few for any correlation"
+        return None
+
+    def too_little_trade(self, stock: int) -> Reason | None:
+        """Whether the stock has stopped trading, or trades thinly."""
+        if not self.traded[-FRESH_DAYS:, stock].any():
+            return "not_trading", f"not trading: last trade on {self.dates[self.traded[:, stock]][-1]:%Y-%m-%d}"
+        changes, days = self.recent_changes[stock], min(RECENT_DAYS, len(self.log))
+        if changes < ACTIVE_SHARE * days:
+            return "thin", f"thinly traded: price changed on {changes} of the last {days} days"
+        return None
+
 
 def exclusions(returns: Returns, settings: CleaningSettings) -> dict[str, Finding]:
     """The reason for each stock that is not eligible on the last day."""
-    log = returns.log.to_numpy()
-    traded = returns.price.notna().to_numpy()
-    counts = (~np.isnan(log)).sum(axis=0)
-    changed = np.abs(log) > 0
-    changes = changed.sum(axis=0)
-    recent_changes = changed[-RECENT_DAYS:].sum(axis=0)
-    one_day = (~np.isnan(returns.one_day.to_numpy())).sum(axis=0)
-    recent = min(RECENT_DAYS, len(log))
-
-    def judge(stock: int) -> tuple[Code, str] | None:
-        if not traded[:, stock].any():
-            return "no_prices", "no traded prices in this period"
-        if counts[stock] < settings.min_returns:
-            return "short_history", f"history too short: {counts[stock]} returns, and {settings.min_returns} are needed"
-        if changes[stock] < FEWEST_CHANGES:
-            return "few_changes", f"price changed only {changes[stock]} times"
-        if _is_constant(log[:, stock]):
-            return (
-                "few_changes",
-                "its return is the same every day, as of cash that accrues, so it has no risk to model",
-            )
-        if one_day[stock] < MIN_COMMON_ROWS:
-            return "few_changes", f"traded on consecutive days only {one_day[stock]} times, too few for any correlation"
-        if settings.keep_thin:
-            return None
-        if not traded[-FRESH_DAYS:, stock].any():
-            return "not_trading", f"not trading: last trade on {returns.dates[traded[:, stock]][-1]:%Y-%m-%d}"
-        if recent_changes[stock] < ACTIVE_SHARE * recent:
-            return "thin", f"thinly traded: price changed on {recent_changes[stock]} of the last {recent} days"
-        return None
-
+    activity = Activity(returns)
     findings = {}
     for stock, ticker in enumerate(returns.tickers):
-        verdict = judge(stock)
-        if verdict:
-            code, reason = verdict
-            findings[ticker] = Finding(ticker, returns.dates[-1], reason, "excluded", code)
+        reason = activity.too_little_history(stock, settings.min_returns)
+        if reason is None and not settings.keep_thin:
+            reason = activity.too_little_trade(stock)
+        if reason:
+            code, text = reason
+            findings[ticker] = Finding(ticker, returns.dates[-1], text, "excluded", code)
     return findings
 
 

@@ -118,7 +118,8 @@ class Move:
         return slice(max(0, self.trade - NORMAL_TRADES), self.trade)
 
     def _known_until(self, trades: int) -> int:
-        return self.trade + 1 + (trades if self.evidence.hindsight else 0)
+        later = trades if self.evidence.hindsight else 0
+        return self.trade + 1 + later
 
     def _normal_turnover(self) -> float:
         return _median(self.bars.price[self._before] * self.bars.volume[self._before])

@@ -12,10 +12,12 @@ from cvarport.market.cleaning.verdicts import LONE_FALL, SMALLEST_SHARE_CHANGE, 
 from cvarport.market.findings import Code, Outcome
 from cvarport.numerics.arrays import Floats
 
-# A price ratio beyond this, up or down, is listed for review even when it is taken as real.
+# Both ratios are judgements. A price ratio beyond this, up or down, is listed for review even when it is taken as real.
 REVIEW_MOVE = 1.9
 # An action is refused if it makes a move larger, and larger than this ratio.
 HARMLESS_MOVE = 1.5
+# In logs, what floating-point error may add to a move that an action leaves the same size.
+ROUNDING = 1e-9
 # The verdicts that keep a move, with the code of their finding.
 _KEPT: dict[str, Code | None] = {"real": None, "possible": "possible_share_change", "suspect": "lone_fall"}
 
@@ -70,14 +72,14 @@ def _obey(bars: Bars, trade: int, move: float, actions: list[Action]) -> float:
             outcome = "return_dropped"
             corrected = math.nan
         else:
-            assert not isinstance(action.ratio, str)
+            assert not isinstance(action.ratio, str)  # renames are not among a stock's rulings
             ruling = f"{action.ratio:.6g} new shares for each old one"
             outcome = "adjusted"
             corrected *= action.ratio
             # In adjusted prices a ratio mends the vendor's arithmetic, and says nothing of the shares.
             code = None if bars.adjusted or action.ratio == 1 else "share_change"
         bars.record(trade, f"price ×{move:.3g}: {action.note or ruling}", outcome, {trade: otherwise}, code, move)
-    if abs(np.log(corrected)) > max(np.log(HARMLESS_MOVE), abs(np.log(move))) + 1e-9:
+    if abs(np.log(corrected)) > max(np.log(HARMLESS_MOVE), abs(np.log(move))) + ROUNDING:
         raise DataError(
             f"The action for {bars.ticker} on {actions[0].date:%Y-%m-%d} would turn a price move of ×{move:.3g} into "
             f"×{corrected:.3g}. A ratio is new shares per old share (10 for a ten-for-one split, 0.1 for a "

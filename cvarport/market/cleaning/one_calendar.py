@@ -7,9 +7,11 @@ from cvarport.errors import DataError
 from cvarport.market.findings import ALL_STOCKS, Finding
 from cvarport.market.prices import Prices
 from cvarport.market.tickers import name_some
+from cvarport.market.timing import CLIP_MEAN_MOVES
 from cvarport.numerics.arrays import Floats, Ints, Mask
 from cvarport.numerics.correlation import pairwise_correlation
 
+# The thresholds here are judgements, between passing wrong dates and refusing true ones.
 # Stocks whose prices end within this many days of each other were cut off together, not delisted one by one.
 TOGETHER_DAYS = 60
 # A stock is regularly priced if it has a price on this share of its last days.
@@ -23,8 +25,6 @@ LEAST_LAGGED_CORRELATION = 0.2
 LAGGED_ERRORS = 6.0
 # Up to this share of the stocks may be misdated, and only be excluded.
 ODD_STOCK_SHARE = 0.02
-# In mean moves. Larger ones are cut back, so that no one day rules a correlation.
-LARGEST_MOVE = 3
 
 
 def last_common_day(prices: Prices) -> tuple[pd.Timestamp, list[str]]:
@@ -62,8 +62,9 @@ def _last_rows(priced: Mask, close: Floats) -> Ints:
 def end_notice(last: pd.Timestamp, later: list[str], prices: Prices, asked: pd.Timestamp | None) -> list[Finding]:
     """A finding if the study ends before the data do, or well before the day asked for."""
     if later:
+        verb = "has" if len(later) == 1 else "have"
         cause = (
-            f"the last day that most stocks have. Only {name_some(later, 5)} {'has' if len(later) == 1 else 'have'} "
+            f"the last day that most stocks have. Only {name_some(later, 5)} {verb} "
             f"later prices, up to {prices.close.dropna(how='all').index[-1]:%Y-%m-%d}; renew the others to use them"
         )
     elif asked is not None and np.busday_count(last.date(), asked.date()) > LATE_END_WEEKDAYS:
@@ -79,25 +80,11 @@ def misdated_stocks(log_returns: pd.DataFrame, strict: bool) -> dict[str, Findin
     With `strict` that is refused, but for the odd stock of a long list, which is only excluded.
     """
     values = _standardised(log_returns.to_numpy())
-    seen = ~np.isnan(values)
-    filled = np.where(seen, values, 0.0)
-    rest = filled.sum(axis=1, keepdims=True) - filled
-    count = values.shape[1]
-    # Beside each other stock, each is compared with the sum of them all, which shows a weaker link.
-    lagged, common = (part[:count, count:] for part in pairwise_correlation(np.hstack([values[:-1], values[1:]])))
-    np.fill_diagonal(lagged, 0.0)
-    pairs = _is_lagged(lagged, np.zeros(1), common)
-    # Few stocks get this far, and only theirs need the same day's correlations.
-    suspects = np.flatnonzero(pairs.any(axis=0) | pairs.any(axis=1))
-    among = np.ix_(suspects, suspects)
-    pairs[among] = _is_lagged(lagged[among], pairwise_correlation(values[:, suspects])[0], common[among])
-    partners = min(2, count - 1)
-    early = pairs.sum(axis=1) >= max(partners, 1)
-    late = pairs.sum(axis=0) >= max(partners, 1)
-    days = seen.sum(axis=0)
-    with_rest = _by_column(filled, seen, rest)
-    early |= _is_lagged(_by_column(filled[:-1], seen[:-1], rest[1:]), with_rest, days)
-    late |= _is_lagged(_by_column(filled[1:], seen[1:], rest[:-1]), with_rest, days)
+    early, late = _lagged_against_others(values)
+    # The sum of the other stocks shows a weaker link than any one of them does.
+    early_on_sum, late_on_sum = _lagged_against_sum(values)
+    early |= early_on_sum
+    late |= late_on_sum
     # Where some lead and others follow, the smaller set is taken to be the misdated one.
     if not early.any() or 0 < late.sum() < early.sum():
         fewer, side = late, "after"
@@ -111,11 +98,39 @@ def misdated_stocks(log_returns: pd.DataFrame, strict: bool) -> dict[str, Findin
     return {ticker: Finding(ticker, last, f"its prices {fault}", "excluded", "misdated") for ticker in tickers}
 
 
+def _lagged_against_others(values: Floats) -> tuple[Mask, Mask]:
+    """The stocks that move a day before at least two others, and those a day after. Of a pair, one other will do."""
+    count = values.shape[1]
+    correlations, common_days = pairwise_correlation(np.hstack([values[:-1], values[1:]]))
+    # Each stock's day, down, with each stock's next day, across.
+    lagged, common = correlations[:count, count:], common_days[:count, count:]
+    np.fill_diagonal(lagged, 0.0)
+    pairs = _is_lagged(lagged, np.zeros(1), common)
+    # Few stocks get this far, and only theirs need the same day's correlations.
+    suspects = np.flatnonzero(pairs.any(axis=0) | pairs.any(axis=1))
+    among = np.ix_(suspects, suspects)
+    pairs[among] = _is_lagged(lagged[among], pairwise_correlation(values[:, suspects])[0], common[among])
+    partners = 2 if count > 2 else 1
+    return pairs.sum(axis=1) >= partners, pairs.sum(axis=0) >= partners
+
+
+def _lagged_against_sum(values: Floats) -> tuple[Mask, Mask]:
+    """The stocks that move a day before the sum of all the others, and those a day after it."""
+    seen = ~np.isnan(values)
+    filled = np.where(seen, values, 0.0)
+    rest = filled.sum(axis=1, keepdims=True) - filled
+    days = seen.sum(axis=0)
+    same_day = _by_column(filled, seen, rest)
+    early = _is_lagged(_by_column(filled[:-1], seen[:-1], rest[1:]), same_day, days)
+    late = _is_lagged(_by_column(filled[1:], seen[1:], rest[:-1]), same_day, days)
+    return early, late
+
+
 def _standardised(log: Floats) -> Floats:
     """In units of each stock's mean move, with the wildest days cut back."""
     with np.errstate(divide="ignore", invalid="ignore"):
         usual = np.nansum(np.abs(log), axis=0) / (~np.isnan(log)).sum(axis=0)
-        return np.asarray(np.clip(log / usual, -LARGEST_MOVE, LARGEST_MOVE))
+        return np.asarray(np.clip(log / usual, -CLIP_MEAN_MOVES, CLIP_MEAN_MOVES))
 
 
 def _is_lagged(lagged: Floats, same_day: Floats, days: Floats | Ints) -> Mask:

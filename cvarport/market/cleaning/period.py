@@ -1,5 +1,6 @@
 """The days that a study reads, and the pass that takes each stock's prices on them through the rules."""
 
+import calendar
 from collections import defaultdict
 from itertools import compress
 from typing import NamedTuple
@@ -27,7 +28,7 @@ from cvarport.numerics.arrays import Floats, Ints, Mask
 # Days before the start that are read only to learn each stock's normal price and volume.
 LEAD_IN = pd.Timedelta(days=365)
 # The largest log move on a holiday that is kept apart. A larger one may be a split or a bad tick, which was judged only
-# as part of the next day's move.
+# as part of the next day's move. The bound is a judgement.
 LARGEST_HOLIDAY_MOVE = 0.25
 
 
@@ -39,12 +40,33 @@ class StudyPeriod(NamedTuple):
     notices: list[Finding]
 
 
+class Sessions(NamedTuple):
+    """The prices on the home market's trading days.
+
+    Attributes
+    ----------
+    rows, dates : the place of each session among the days of the prices, and its date.
+    close, volume, traded : arrays of shape (sessions, stocks).
+    since_holidays : by the session after each holiday at home, each stock's log return since its trade on the holiday.
+    findings : the prices that could not be used.
+    """
+
+    rows: Ints
+    dates: pd.DatetimeIndex
+    close: Floats
+    volume: Floats
+    traded: Mask
+    since_holidays: dict[int, Floats]
+    findings: list[Finding]
+
+
 def study_period(prices: Prices, settings: CleaningSettings, years: int | None) -> StudyPeriod:
     """The days that the settings ask for. Without a start, they are the last so many `years`, or everything."""
     priced = prices.dates[prices.close.notna().any(axis=1)]
     if priced.empty:
         raise DataError(f"There are no prices for {name_some(prices.tickers)} in {prices.source}.")
-    start, end = (pd.Timestamp(day) if day else None for day in (settings.start, settings.end))
+    start = pd.Timestamp(settings.start) if settings.start else None
+    end = pd.Timestamp(settings.end) if settings.end else None
     if priced[priced.slice_indexer(start, end)].empty:
         raise DataError(
             f"There are no prices between --start and --end: the data run from {priced[0]:%Y-%m-%d} to "
@@ -70,51 +92,19 @@ def clean_period(
     The returns are those to fit on or, if `earned`, those of a holder, which count doubtful falls as losses.
     """
     prices, first, notices = period
-    close = prices.close.to_numpy()
-    volume = np.full(close.shape, np.nan) if prices.volume is None else prices.volume.to_numpy()
-    traded = find_trades(close, volume)
-    findings = [*notices, *_unusable_prices(prices, close, traded)]
-    traded[prices.dates.day_of_week >= 5] = False
-    sessions = home_sessions(traded, prices.closes_late)
-    dates = prices.dates[sessions]
-    since_holidays = _moves_since_holidays(close, traded, sessions) if prices.closes_late.any() else {}
-    close = _by_stock(close, sessions)
-    volume = _by_stock(volume, sessions)
-    traded = _by_stock(traded, sessions)
+    sessions = _sessions_of(prices)
+    dates = sessions.dates
     start = dates.searchsorted(first)
     if start == len(dates):
         raise DataError("No stock traded in this period: every price is blank, repeated or on zero volume.")
     steps = days_between(dates)
-    findings += [
-        Finding(ALL_STOCKS, dates[row], f"no prices on the {steps[row] - 1} weekdays before this day", "kept")
-        for row in np.flatnonzero(steps > 1).tolist()
-    ]
-    actions = defaultdict(list)
-    for action in prices.actions:
-        if not action.new_code:
-            actions[action.ticker].append(action)
+    findings = [*notices, *sessions.findings, *_holes(dates, steps)]
 
-    log, span, price = (np.full_like(close, np.nan, float) for _ in range(3))
-    as_read = np.log(np.where(traded, close, np.nan))
-    as_read = np.diff(as_read, axis=0, prepend=np.nan)
-    days = np.cumsum(steps)
-    stocks = []
-    for column, ticker in enumerate(prices.tickers):
-        rows = np.flatnonzero(traded[:, column])
-        bars = Bars(
-            ticker,
-            dates,
-            row=rows,
-            day=days[rows],
-            price=close[:, column][rows],
-            volume=volume[:, column][rows],
-            adjusted=ticker in prices.adjusted,
-            actions=actions[ticker],
-        )
-        if hindsight:
-            repairs.blank_bad_ticks(bars)
-            repairs.blank_stale_runs(bars)
-        log[:, column][bars.row] = judge_moves(bars, Evidence(as_read, column, hindsight, settings.trust_moves))
+    stocks = _bars_of(prices, sessions, days=np.cumsum(steps))
+    as_read = np.diff(np.log(np.where(sessions.traded, sessions.close, np.nan)), axis=0, prepend=np.nan)
+    log, span, price = (np.full_like(sessions.close, np.nan, float) for _ in range(3))
+    for column, bars in enumerate(stocks):
+        _clean_stock(bars, Evidence(as_read, column, hindsight, settings.trust_moves), log[:, column])
         if earned:
             _count_doubtful_falls(bars, log[:, column])
         # A move that began before the start belongs to an earlier period.
@@ -122,20 +112,82 @@ def clean_period(
         span[:, column][bars.row[1:]] = np.diff(bars.day)
         price[:, column][bars.row] = bars.price
         findings += bars.findings
-        stocks.append(bars)
     if prices.traded is not None:
-        price = np.where(np.isnan(price), np.nan, prices.as_traded.to_numpy()[sessions])
+        price = np.where(np.isnan(price), np.nan, prices.as_traded.to_numpy()[sessions.rows])
     findings += _convert(prices, dates, log, price)
     span[np.isnan(log)] = np.nan
-    arrays = {"log": log, "span": span, "price": price, "traded_value": price * volume}
+
+    arrays = {"log": log, "span": span, "price": price, "traded_value": price * sessions.volume}
     study_dates, tickers = dates[start:], pd.Index(prices.tickers)
     tables = {name: pd.DataFrame(array[start:], study_dates, tickers) for name, array in arrays.items()}
-    kept = tuple(row for row in findings if row.date >= first)
-    on_holidays = pd.DataFrame(
-        [log[row] - move for row, move in since_holidays.items()], dates[list(since_holidays)], tickers, dtype=float
-    )
-    on_holidays = on_holidays.where(on_holidays.abs() < LARGEST_HOLIDAY_MOVE)
+    kept = tuple(finding for finding in findings if finding.date >= first)
+    on_holidays = _moves_on_holidays(log, sessions, tickers)
     return Returns(**tables, findings=kept, closing_hours=prices.closing_hours, on_holidays=on_holidays), stocks
+
+
+def _sessions_of(prices: Prices) -> Sessions:
+    close = prices.close.to_numpy()
+    volume = np.full(close.shape, np.nan) if prices.volume is None else prices.volume.to_numpy()
+    traded = find_trades(close, volume)
+    findings = _unusable_prices(prices, close, traded)
+    traded[prices.dates.day_of_week >= calendar.SATURDAY] = False
+    rows = home_sessions(traded, prices.closes_late)
+    since_holidays = _moves_since_holidays(close, traded, rows) if prices.closes_late.any() else {}
+    return Sessions(
+        rows,
+        prices.dates[rows],
+        close=_by_stock(close, rows),
+        volume=_by_stock(volume, rows),
+        traded=_by_stock(traded, rows),
+        since_holidays=since_holidays,
+        findings=findings,
+    )
+
+
+def _holes(dates: pd.DatetimeIndex, steps: Ints) -> list[Finding]:
+    """A finding for each hole in the data. `steps` are the trading days from each date's predecessor to it."""
+    return [
+        Finding(ALL_STOCKS, dates[row], f"no prices on the {steps[row] - 1} weekdays before this day", "kept")
+        for row in np.flatnonzero(steps > 1).tolist()
+    ]
+
+
+def _bars_of(prices: Prices, sessions: Sessions, days: Ints) -> list[Bars]:
+    """Each stock's trades, with the rulings on its moves. `days` counts the trading days up to each session."""
+    actions = defaultdict(list)
+    for action in prices.actions:
+        if not action.new_code:
+            actions[action.ticker].append(action)
+    stocks = []
+    for column, ticker in enumerate(prices.tickers):
+        rows = np.flatnonzero(sessions.traded[:, column])
+        bars = Bars(
+            ticker,
+            sessions.dates,
+            row=rows,
+            day=days[rows],
+            price=sessions.close[:, column][rows],
+            volume=sessions.volume[:, column][rows],
+            adjusted=ticker in prices.adjusted,
+            actions=actions[ticker],
+        )
+        stocks.append(bars)
+    return stocks
+
+
+def _clean_stock(bars: Bars, evidence: Evidence, log: Floats) -> None:
+    """Repair a stock's bars, judge its moves, and write its returns into `log`, which has a place for each session."""
+    if evidence.hindsight:
+        repairs.blank_bad_ticks(bars)
+        repairs.blank_stale_runs(bars)
+    log[bars.row] = judge_moves(bars, evidence)
+
+
+def _moves_on_holidays(log: Floats, sessions: Sessions, tickers: pd.Index) -> pd.DataFrame:
+    """For each session after a holiday at home, the part of each `log` return that was made on the holiday."""
+    moves = [log[row] - since_holiday for row, since_holiday in sessions.since_holidays.items()]
+    table = pd.DataFrame(moves, sessions.dates[list(sessions.since_holidays)], tickers, dtype=float)
+    return table.where(table.abs() < LARGEST_HOLIDAY_MOVE)
 
 
 def _moves_since_holidays(close: Floats, traded: Mask, sessions: Ints) -> dict[int, Floats]:
@@ -191,7 +243,7 @@ def _no_rate(ticker: str, prices: Prices) -> DataError:
         return DataError(
             f"{ticker} is on an exchange whose currency is not known. Name it, as in --currencies {ticker}=USD."
         )
-    others = sorted(prices.series) or [one for one in prices.tickers if one in CURRENCIES]
+    others = sorted(prices.series) or [column for column in prices.tickers if column in CURRENCIES]
     hint = f" The columns {name_some(others)} are not known as rates." if others else ""
     return DataError(
         f"{ticker} is priced in {currency}, and {prices.source} has no rate from that to {base}. Add "
@@ -230,9 +282,10 @@ def _unusable_prices(prices: Prices, close: Floats, traded: Mask) -> list[Findin
             findings.append(
                 Finding(prices.tickers[column], dates[stop - 1], f"zero or negative price{extent}", "price_blanked")
             )
+    is_weekend = dates.day_of_week >= calendar.SATURDAY
     is_shut = ~np.array(list(map(trades_on_sundays, prices.tickers)), dtype=bool)
-    for row, stock in np.argwhere(traded & np.outer(dates.day_of_week >= 5, is_shut)).tolist():
+    for row, stock in np.argwhere(traded & np.outer(is_weekend, is_shut)).tolist():
         findings.append(Finding(prices.tickers[stock], dates[row], "a price dated on a weekend", "price_blanked"))
-    idle = (close > 0).any(axis=1) & ~traded.any(axis=1) & (dates.day_of_week < 5)
+    idle = (close > 0).any(axis=1) & ~traded.any(axis=1) & ~is_weekend
     reason = "not a trading day: every price repeats the day before or has no volume"
     return findings + [Finding(ALL_STOCKS, date, reason, "price_blanked") for date in dates[idle]]

@@ -21,6 +21,8 @@ EARLIER_TRADES = 120
 # The recent mean absolute return over the earlier one: after a premium, and with none to be seen.
 CALM_AFTER_PREMIUM = 0.3
 CALM_ALONE = 0.15
+# The median absolute return since a premium, over that earlier mean.
+MEDIAN_CALM = 0.5
 # In logs: the most that a pinned price moves on an average day, and the widest range that it keeps to.
 LARGEST_CALM = 0.008
 WIDEST_BAND = 0.2
@@ -91,6 +93,11 @@ def _pinned_since(log: Floats) -> tuple[int, float] | None:
     """The trade from which the price has been pinned, and its movement now over that before."""
     sizes = np.abs(log)
     lately = sizes[-RECENT_TRADES:].sum() / RECENT_TRADES
+    return _calm_after_premium(log, sizes, lately) or _calm_without_premium(sizes, lately)
+
+
+def _calm_after_premium(log: Floats, sizes: Floats, lately: float) -> tuple[int, float] | None:
+    """A pin that began with a sudden rise. `sizes` are the absolute `log` returns, and `lately` their recent mean."""
     premiums = np.flatnonzero(log >= np.log(LEAST_PREMIUM))
     for trade in premiums[(premiums >= max(log.size - LONGEST_BID, RECENT_TRADES))][::-1].tolist():
         since = log[trade + 1 :]
@@ -107,13 +114,18 @@ def _pinned_since(log: Floats) -> tuple[int, float] | None:
             continue
         # A few days can be quiet by chance, so they must be quieter still.
         allowed = CALM_AFTER_PREMIUM * min(1.0, (since.size / FEW_TRADES) ** 0.5) * before
-        is_calm = recent < allowed and np.median(np.abs(since)) < 0.5 * before
+        is_calm = recent < allowed and np.median(np.abs(since)) < MEDIAN_CALM * before
         if is_calm and np.ptp(since.cumsum()) < WIDEST_BAND:
             return trade, float(recent / before)
-    if log.size >= RECENT_TRADES + EARLIER_TRADES and 0 < lately < LARGEST_CALM:
+    return None
+
+
+def _calm_without_premium(sizes: Floats, lately: float) -> tuple[int, float] | None:
+    """A pin that shows only as a price which has all but stopped moving."""
+    if sizes.size >= RECENT_TRADES + EARLIER_TRADES and 0 < lately < LARGEST_CALM:
         before = _usual(sizes[-RECENT_TRADES - 2 * EARLIER_TRADES : -RECENT_TRADES])
         if lately < CALM_ALONE * before:
-            return log.size - RECENT_TRADES, float(lately / before)
+            return sizes.size - RECENT_TRADES, float(lately / before)
     return None
 
 

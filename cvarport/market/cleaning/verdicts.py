@@ -9,6 +9,7 @@ from cvarport.market.cleaning.bars import JUMP
 from cvarport.market.cleaning.evidence import Move
 from cvarport.market.cleaning.takeovers import standing_premium
 
+# The thresholds here are judgements, between keeping a corporate action as a move and leaving out a real one.
 # A one-for-two or two-for-one moves the price at least this much, after the stock's own move.
 SMALLEST_SHARE_CHANGE = 1.75
 # A price ratio beyond this, up or down, is too large to be a real move.
@@ -70,8 +71,9 @@ def judge_rise(move: Move) -> Verdict | None:
     if move.bars.adjusted or move.evidence.trusting:
         return None
     if math.isnan(volume):
-        return Verdict("possible", f"kept, but may be a consolidation, {trade}") if move.has_usual_ratio() else None
-    if move.deviations() > LONE_DEVIATIONS and move.has_usual_ratio():
+        if not move.has_usual_ratio():
+            return None
+    elif move.deviations() > LONE_DEVIATIONS and move.has_usual_ratio():
         return Verdict("action", f"may be a consolidation, {trade}")
     return Verdict("possible", f"kept, but may be a consolidation, {trade}")
 
@@ -119,7 +121,8 @@ def _judge_lone_fall(move: Move, deviations: float, turnover: float) -> Verdict 
         if least_after > DELAYED_NEWS_TURNOVER:
             return None
         is_clear = later.size == TRADES_AFTER and least_after < HEAVY_TRADE
-        return Verdict("action" if is_clear else "doubtful", f"{doubt}, on {turnover:.2g} times normal turnover")
+        reason = f"{doubt}, on {turnover:.2g} times normal turnover"
+        return Verdict("action", reason) if is_clear else Verdict("doubtful", reason)
     if deviations <= VAST_DEVIATIONS or turnover > CERTAIN_NEWS_TURNOVER or least_after >= HEAVY_TRADE:
         return None
     if later.size and later.mean() < HEAVY_TRADE:
