@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from measure import SHARED, panel, process, report, scratch
-from studies import release
+from measure import SHARED, panel, report, scratch
+from studies import command, release
 
 HERE = Path(__file__).parents[1]
 NO_RANGES = ["--resamples", "0"]
@@ -55,8 +55,7 @@ def jobs():
 
 
 def timed(source, words, repeats):
-    # With -P the package is the one on PYTHONPATH, and not any in the working folder.
-    return process("-P", "-m", "cvarport", *words, "--out", scratch(words[0]), repeats=repeats, PYTHONPATH=str(source))
+    return command(*words, out=words[0], repeats=repeats, PYTHONPATH=str(source))
 
 
 def main(*wanted):

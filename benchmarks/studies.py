@@ -30,6 +30,7 @@ def release():
 
 
 def command(*flags, out, **options):
+    # With -P the package is the one on PYTHONPATH, and not any in the working folder.
     return process("-P", "-m", "cvarport", *flags, "--out", scratch(out), **options)
 
 

@@ -229,3 +229,8 @@ def test_a_stock_with_no_one_day_returns_is_excluded_even_if_thin_ones_are_kept(
     returns = clean(*market, keep_thin=True)
     assert returns.tickers == ["BBB", "CCC", "DDD"]
     assert "too few for any correlation" in returns.findings[-1].finding
+
+
+def test_a_bare_frame_is_refused_with_the_way_in():
+    with pytest.raises(cvarport.DataError, match=r"Prices\.from_frames"):
+        cvarport.clean_prices(pd.DataFrame({"AAA": [1.0, 1.1]}))

@@ -197,3 +197,51 @@ def test_a_range_ends_at_a_weight_that_the_limits_allow_and_a_lone_holding_can_b
     assert not ((ends > 0) & (ends < 0.12 - 1e-6)).any(axis=None)
     alone = ranges_of(cvarport.compare(CLOSE, **ONE_MODEL, max_holdings=1))
     assert alone["cvar_without"].notna().all()
+
+
+def volatilities_over_the_targets(study):
+    """By plain arithmetic. With one tail for all, CVaRs are in this proportion."""
+    weights = (
+        study.tables["weights"]
+        .query("model == @study.headline")
+        .pivot(index="ticker", columns="portfolio", values="weight")
+    )
+    weights = weights.loc[study.yardstick.tickers]
+    volatilities = np.sqrt((weights * (study.yardstick.covariance @ weights.to_numpy())).sum())
+    return volatilities / volatilities["min_cvar"]
+
+
+@pytest.mark.parametrize("more", [{}, {"cash": 1_000_000}])
+def test_a_portfolio_that_shows_less_cvar_than_the_target_is_also_given_on_the_targets_tail(more):
+    study = cvarport.compare(make_market(400, 5, seed=17)[0], **ONE_MODEL, resamples=0, **more)
+    cvar = study.tables["comparison"].set_index("portfolio")["cvar"]
+    assert cvar["min_concentration"] < 0.98 * cvar["min_cvar"] < cvar["equal_weight"]
+    fair = cvar["min_cvar"] * volatilities_over_the_targets(study)["min_concentration"]
+    assert (
+        f"the target's {cvar['min_cvar']:.2%} is the lower: it stands against {fair:.2%} for the least-concentration "
+        f"portfolio (not {cvar['min_concentration']:.2%}). That is"
+    ) in words_of(study)
+
+
+def test_the_first_screen_does_not_leave_real_gold_miners_looking_safer_at_equal_weights(shared, cli):
+    files = ["--prices", shared / "data/resources_close.csv.gz", "--volumes", shared / "data/resources_volume.csv.gz"]
+    tickers = ["EVN", "RRL", "PRU", "GOR", "RMS", "WGX", "CMM", "RSG", "SBM"]
+    out = cli("run", *files, "--tickers", *tickers, "--resamples", "0", tables_only=True, full=False).out
+    target, equal = re.search(r"CVaR of (\S+)%, against (\S+)% for equal", out).groups()
+    fair = re.search(rf"stands against (\S+)% for equal weights \(not {equal}%\)", out)[1]
+    assert float(equal) < float(target) < float(fair)
+
+
+def test_a_target_that_its_limits_make_riskier_than_equal_weights_is_not_excused():
+    close = make_market(400, 5, seed=17)[0]
+    wildest = close.pct_change().std().idxmax()
+    groups = {ticker: "wild" if ticker == wildest else "calm" for ticker in close}
+    limits = {"max_risk_share": 1, "group_weights": "calm=0:30%"}
+    study = cvarport.compare(close, **ONE_MODEL, resamples=0, groups=groups, **limits)
+    assert volatilities_over_the_targets(study)["equal_weight"] < 0.95
+    assert study.decided.cvar > 1.05 * study.assessed["sample"]["equal_weight"].cvar
+    assert "same tail" not in words_of(study)
+
+
+def test_nothing_is_said_of_tails_where_the_target_shows_the_least_cvar(demo_study):
+    assert "same tail" not in words_of(demo_study)

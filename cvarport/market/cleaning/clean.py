@@ -64,6 +64,8 @@ def clean_prices(
     >>> cvarport.clean_prices(prices, top=3).simple.shape[1]
     3
     """
+    if not isinstance(prices, Prices):
+        raise DataError("clean_prices takes Prices: use read_prices for files, or Prices.from_frames for a DataFrame.")
     settings = settings or CleaningSettings()
     if not prices.has_universe:
         prices = stocks_and_series(prices, wanted=also)

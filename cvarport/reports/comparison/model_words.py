@@ -23,6 +23,8 @@ from cvarport.studies.comparison.study import Comparison
 CAP_ALERT = 1.1
 # And how far under the yardstick a model's own CVaR must be.
 OPTIMISM_ALERT = 0.8
+# And how far under the target's CVaR another portfolio's must be. All three are judgements.
+LOWER_ALERT = 0.995
 _SIDE_BY_SIDE = "model cvar model_cvar max_risk_share yardstick_max_risk_share distance noise past_return status"
 # The paper's name for each of a model's columns, and ours.
 _TABLE_ONE = {"rc": "Risk share if equal", "mrpw": "Least-CVaR weight", "maxrcd": "Even-risk weight"}
@@ -47,6 +49,25 @@ def rival_sentences(study: Comparison) -> list[str]:
         if isinstance(rival, Rival)
     ]
     return [f"The CVaR of the other strategies: {name_some(figures)}."] if figures else []
+
+
+def same_tail_sentences(study: Comparison) -> list[str]:
+    """Why another portfolio shows less CVaR than the least-CVaR target, if it has more on the target's own tail."""
+    if study.settings.leading != MIN_CVAR:
+        return []
+    target, others = study.decided, study.assessed[study.decided_model]
+    on_targets_tail = study.forecast.yardstick.with_tail_of(target.weights)
+    figures = []
+    for name, title in ((EQUAL_WEIGHT, "equal weights"), (MIN_CONCENTRATION, "the least-concentration portfolio")):
+        own, on_same_tail = others[name].cvar, on_targets_tail.cvar(others[name].weights)
+        if own < LOWER_ALERT * target.cvar and on_same_tail > target.cvar:
+            figures.append(f"{on_same_tail:.2%} for {title} (not {own:.2%})")
+    if not figures:
+        return []
+    return [
+        f"With the same tail for all, the target's {target.cvar:.2%} is the lower: it stands against "
+        f"{' and '.join(figures)}. That is the fairer comparison, as portfolios' own tails differ largely by chance."
+    ]
 
 
 def model_sections(study: Comparison) -> dict[str, Section]:

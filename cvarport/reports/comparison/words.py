@@ -24,7 +24,12 @@ from cvarport.reports.brief import (
     excluded_section,
 )
 from cvarport.reports.comparison.cap_words import shares_and_caps
-from cvarport.reports.comparison.model_words import model_cautions, model_sections, rival_sentences
+from cvarport.reports.comparison.model_words import (
+    model_cautions,
+    model_sections,
+    rival_sentences,
+    same_tail_sentences,
+)
 from cvarport.reports.comparison.range_words import (
     RANGE_COLUMNS,
     effort_notes,
@@ -110,9 +115,12 @@ def make_brief(study: Comparison) -> Brief:
     }
     accepted = "" if study.is_in_doubt else shared.unmeasured_sentence(study)
     worth = f"{_worth(study)} {accepted}".strip()
+    same_tail = same_tail_sentences(study)
+    # Only without orders does the first screen set the target beside equal weights.
+    facts = [worth] if study.rebalance else [worth, *same_tail]
     return Brief(
         title=_title(study),
-        answer=[worth, _source(study), *_comparisons(study)],
+        answer=[worth, *same_tail, _source(study), *_comparisons(study)],
         cautions=_cautions(study),
         sections=sections,
         basis=[
@@ -131,7 +139,7 @@ def make_brief(study: Comparison) -> Brief:
             *shared.failure_advice(study.runs, study.settings.titles),
             *holding_advice(study),
         ],
-        glance=_glance(study, [worth, *excluded_in_brief(findings)], sections),
+        glance=_glance(study, [*facts, *excluded_in_brief(findings)], sections),
     )
 
 
