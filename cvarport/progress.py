@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from typing import TextIO, TypeVar
 
 Item = TypeVar("Item")
-# A step that ends sooner than this shows no clock.
+# These times are judgements. A step that ends sooner than this shows no clock.
 QUIET_SECONDS = 2.0
 REDRAW_SECONDS = 0.2
 # A log file keeps every redraw, so it gets few.
@@ -21,15 +21,18 @@ _bar_shown = threading.Event()
 
 def progress_bar(items: Collection[Item], label: str) -> Iterable[Item]:
     """The items, counted by a bar whenever the ``cvarport`` logger reports progress."""
-    return _counted(items, label) if logging.getLogger("cvarport").isEnabledFor(logging.INFO) else items
+    if logging.getLogger("cvarport").isEnabledFor(logging.INFO):
+        return _counted(items, label)
+    return items
 
 
 def _counted(items: Collection[Item], label: str) -> Iterator[Item]:
     from tqdm import tqdm
 
+    interval = REDRAW_SECONDS if sys.stderr.isatty() else LOG_FILE_SECONDS
     _bar_shown.set()
     try:
-        yield from tqdm(items, label, unit="", mininterval=REDRAW_SECONDS if sys.stderr.isatty() else LOG_FILE_SECONDS)
+        yield from tqdm(items, label, unit="", mininterval=interval)
     finally:
         _bar_shown.clear()
 

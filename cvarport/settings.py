@@ -177,6 +177,7 @@ class Settings(BaseModel):
         name = str(problem["loc"][0])
         if problem["type"] == "extra_forbidden":
             return f"There is no setting called {name}.{suggestion(name, cls.model_fields)}"
-        given = problem["input"]
-        shown = " ".join(map(str, given)) if isinstance(given, list | tuple) else given
-        return f"{flag(name)} {shown}: {reason}"
+        value = problem["input"]
+        if isinstance(value, list | tuple):
+            value = " ".join(map(str, value))
+        return f"{flag(name)} {value}: {reason}"

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from itertools import count
+from itertools import chain, count
 from typing import Any, TypeAlias
 
 from cvarport.dependence.registry import MODELS
@@ -83,11 +83,17 @@ def _named(item: Any, taken: set[str]) -> OwnModel:
     if isinstance(model, type) or not callable(getattr(model, "fit", None)):
         raise ValueError("a model is a built-in name, or an object (not a class) with a fit method")
     if name is None:
-        stem = re.sub(r"[^A-Za-z0-9_]", "", type(model).__name__).strip("_")[: LONGEST_NAME - 3] or "model"
-        candidates = (stem if number == 1 else f"{stem}_{number}" for number in count(1))
-        name = next(candidate for candidate in candidates if spelling(candidate) not in taken)
+        name = _name_from_class(model, taken)
     if not is_safe_name(name):
         raise ValueError(f"a model's name is up to {LONGEST_NAME} letters, digits, spaces and _ . -, not {name!r}")
     if spelling(name) in taken:
         raise ValueError(f"another model is called {name}; give yours a name of its own")
     return OwnModel(name, model)
+
+
+def _name_from_class(model: object, taken: set[str]) -> str:
+    """The name of the model's class, made safe, and numbered if it is `taken`."""
+    letters = re.sub(r"[^A-Za-z0-9_]", "", type(model).__name__).strip("_")
+    stem = letters[: LONGEST_NAME - len("_99")] or "model"
+    numbered = (f"{stem}_{number}" for number in count(2))
+    return next(name for name in chain([stem], numbered) if spelling(name) not in taken)

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
-from cvarport.dependence.gaps import SEED, whole_days
+from cvarport.dependence.gaps import FIT_SEED, whole_days
 from cvarport.dependence.model import Dependence, labelled
 from cvarport.dependence.settings import DependenceSettings
 from cvarport.errors import DataError
@@ -26,8 +26,8 @@ class CovarianceEstimator:
 
     def fit(self, margins: Margins, settings: DependenceSettings) -> Dependence:
         estimator = clone(self.estimator)
-        if estimator.get_params().get("random_state", SEED) is None:
-            estimator.set_params(random_state=SEED)
+        if estimator.get_params().get("random_state", FIT_SEED) is None:
+            estimator.set_params(random_state=FIT_SEED)
         scores, weights = whole_days(margins.normal_scores, margins.day_weights, margins.score_correlation)
         if has_fit_parameter(estimator, "sample_weight"):
             estimator.fit(scores, sample_weight=weights)

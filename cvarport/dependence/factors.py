@@ -15,7 +15,7 @@ from cvarport.numerics.arrays import Floats
 from cvarport.numerics.correlation import effective_rows
 
 # A day that shows less than this share of a factor's stocks is scaled up no further. The number is a judgement.
-LEAST_SEEN = 0.25
+LEAST_FACTOR_SEEN = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +58,6 @@ def _principal_factors(scores: Floats, weights: Floats, correlation: Floats) -> 
     seen = ~np.isnan(scores)
     filled = np.where(seen, scores, 0.0)
     deviations = np.sqrt(weights @ filled**2 / (weights @ seen))
-    factors = filled @ (vectors / deviations[:, None]) / np.maximum(seen @ vectors**2, LEAST_SEEN)
+    factors = filled @ (vectors / deviations[:, None]) / np.maximum(seen @ vectors**2, LEAST_FACTOR_SEEN)
     rest = scores / deviations - (factors * (1 - np.sqrt(average / values))) @ vectors.T
     return FactorSplit(vectors * np.sqrt(values - average), Sample(rest, weights))

@@ -120,9 +120,9 @@ class Dependence:
         if self.nu is None:
             return np.asarray(score * correlation[stock] + rest)
         # A large move in one stock also says that the day is a wild one for all.
-        given = special.stdtrit(self.nu, special.ndtr(score))
-        spread = np.sqrt((self.nu + given**2) / _chi_square(self.nu + 1, uniforms))
-        return scores_of_t(given * correlation[stock] + spread * rest, self.nu)
+        t_score = special.stdtrit(self.nu, special.ndtr(score))
+        spread = np.sqrt((self.nu + t_score**2) / _chi_square(self.nu + 1, uniforms))
+        return scores_of_t(t_score * correlation[stock] + spread * rest, self.nu)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

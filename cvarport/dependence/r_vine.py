@@ -22,7 +22,7 @@ except ImportError:
     raise NumericalError("it needs pyvinecopulib, which has no build for this kind of computer") from None
 
 # A limit on time, as the pairs to fit grow with the square of the stocks.
-MAX_STOCKS = 150
+MAX_VINE_STOCKS = 150
 # The draws that the vine's correlation is measured on. Sobol points are most even at a power of two.
 CORRELATION_DRAWS = 4096
 
@@ -68,8 +68,8 @@ def select_vine(uniforms: Floats, weights: Floats) -> Any:
 def fit(margins: Margins, settings: DependenceSettings) -> Dependence:
     require_more_days_than_stocks(margins)
     tickers = margins.tickers
-    if len(tickers) > MAX_STOCKS:
-        raise NumericalError(f"it is limited to {MAX_STOCKS} stocks, and there are {len(tickers)}")
+    if len(tickers) > MAX_VINE_STOCKS:
+        raise NumericalError(f"it is limited to {MAX_VINE_STOCKS} stocks, and there are {len(tickers)}")
     pairwise = margins.score_correlation
     days, weights = whole_days(margins.normal_scores, margins.day_weights, pairwise)
     vine = select_vine(special.ndtr(days), weights)

@@ -22,9 +22,11 @@ FIRST_SHARE = 0.99
 # The steps of each search. The information changes most over the first step, so it is worked out afresh after that.
 SEARCH_STEPS = (1, *[20] * 15)
 # The fit ends when the squared gradient, which is twice the gain left, is below this share of the log-likelihood.
-TOLERANCE = 1e-8
+GRADIENT_TOLERANCE = 1e-8
 # If no step gains, rounding has ended the search, and this share will do.
 STALLED_TOLERANCE = 1e-5
+# The sine below is flat at the ends of ν's range, where the angle's scale would have no limit without this floor.
+LEAST_COSINE = 0.1
 # scipy is slow to take bounds on so many variables, so 1/ν is kept in range as the sine of an angle.
 _MIDDLE_TAIL = (1 / NU_RANGE[0] + 1 / NU_RANGE[1]) / 2
 _TAIL_RADIUS = (1 / NU_RANGE[0] - 1 / NU_RANGE[1]) / 2
@@ -68,11 +70,10 @@ class _Whitening:
         # An entry on the diagonal stands in A once, and the others twice.
         self.entry_scales = np.where(np.eye(share_seen.size), math.sqrt(0.5), 1.0)[self.triangle]
 
-        # Roughly, a day tells of 1/ν through its scale, as far as its stocks reveal that, and through each one's shape.
+        # Roughly, a day has information on 1/ν in its scale, as far as its stocks reveal that, and in their shapes.
         stocks = share_seen.sum()
         tail_information = 0.5 / (1 / _nu(origin.angle) + 1 / stocks) ** 2 + 2 * stocks
-        # The sine is flat at the ends of the range, where the angle's scale would have no limit.
-        steepness = _TAIL_RADIUS * max(abs(math.cos(origin.angle)), 0.1)
+        steepness = _TAIL_RADIUS * max(abs(math.cos(origin.angle)), LEAST_COSINE)
         self.angle_scale = 1 / (steepness * math.sqrt(tail_information))
 
     def parameters(self, coordinates: Floats) -> tuple[Floats, float]:
@@ -120,10 +121,10 @@ def _climb(likelihood: Likelihood, whitening: _Whitening, steps: int) -> tuple[_
         return float(best_gradient @ best_gradient) / days / max(abs(best.evaluation.value), days)
 
     def stop_at_top(_: Floats) -> None:
-        if remaining() < TOLERANCE:
+        if remaining() < GRADIENT_TOLERANCE:
             raise StopIteration
 
-    if remaining() >= TOLERANCE:
+    if remaining() >= GRADIENT_TOLERANCE:
         options = {"maxiter": steps, "ftol": 0.0, "gtol": 0.0}
         start = np.zeros(first_gradient.size)
         optimize.minimize(misfit, start, jac=True, method="L-BFGS-B", callback=stop_at_top, options=options)
@@ -132,12 +133,12 @@ def _climb(likelihood: Likelihood, whitening: _Whitening, steps: int) -> tuple[_
 
 def fit_t_copula(uniforms: Floats, weights: Floats | None = None) -> TCopulaFit:
     """R and ν together, from pseudo-observations (days, stocks) with NaN for gaps, and each day's weight."""
-    telling = (~np.isnan(uniforms)).sum(axis=1) > 1
-    if not telling.any():
+    has_pair = (~np.isnan(uniforms)).sum(axis=1) > 1
+    if not has_pair.any():
         raise NumericalError("no two stocks have a day in common")
-    scores = special.ndtri(uniforms[telling])
+    scores = special.ndtri(uniforms[has_pair])
     days = len(scores)
-    weights = np.ones(days) if weights is None else weights[telling] / weights[telling].mean()
+    weights = np.ones(days) if weights is None else weights[has_pair] / weights[has_pair].mean()
     correlation = FIRST_SHARE * gap_correlation(scores, weights)
     np.fill_diagonal(correlation, 1.0)
     likelihood = Likelihood(scores, weights, correlation)
@@ -151,7 +152,7 @@ def fit_t_copula(uniforms: Floats, weights: Floats | None = None) -> TCopulaFit:
     for steps in SEARCH_STEPS:
         origin = point
         point, remaining = _climb(likelihood, _Whitening(origin, share_seen), steps)
-        tolerance = STALLED_TOLERANCE if point is origin else TOLERANCE
+        tolerance = STALLED_TOLERANCE if point is origin else GRADIENT_TOLERANCE
         if remaining < tolerance:
             return TCopulaFit(point.correlation, _nu(point.angle), point.evaluation.loglik)
     raise NumericalError("its likelihood did not converge")

@@ -13,7 +13,7 @@ from cvarport.numerics.arrays import Floats
 # With gaps the plain likelihood can be unbounded. One imaginary day of independence keeps R regular.
 INDEPENDENT_DAYS = 1.0
 # Gaps also hide whole directions of R, along which a search would slowly fit noise. So for each stock that an average
-# day lacks, this many imaginary days have the pairwise correlation.
+# day lacks, this many imaginary days have the pairwise correlation. Both numbers are judgements.
 PAIRWISE_DAYS_PER_GAP = 4.0
 
 
@@ -49,13 +49,11 @@ class Likelihood:
 
     def evaluate(self, correlation: Floats, nu: float) -> Evaluation | None:
         """The likelihood and its derivatives, or None if the correlation is not positive definite."""
-        factor, failed = lapack.dpotrf(correlation.T)
-        if failed:
+        inverted = _invert(correlation)
+        if inverted is None:
             return None
+        precision, log_determinant = inverted
         days = len(self.scores)
-        log_determinant = 2 * np.log(factor.diagonal()).sum()
-        inverse_factor = lapack.dtrtri(factor, overwrite_c=True)[0]
-        precision = inverse_factor @ inverse_factor.T
         grid = self.grid.at(nu)
         x = self._quantiles
         scale_scores(self.scores.ravel(), grid.ratio, x.ravel())
@@ -80,14 +78,32 @@ class Likelihood:
             + 0.5 * ((nu + 1) * grid.log_tails_slope - nu * (weight @ distance))
             - weight @ np.einsum("ij,ij->i", pulled, x)
         )
-        pulled *= np.sqrt(weight)[:, None]
-        by_correlation = pulled.T @ pulled
-        by_correlation += precision @ spread @ precision
-        by_correlation -= (days + self.prior_days) * precision
-        by_correlation /= 2
+        by_correlation = self._by_correlation(precision, pulled, weight, spread)
         return Evaluation(float(loglik), float(loglik + prior), by_correlation, float(by_tail))
+
+    def _by_correlation(self, precision: Floats, pulled: Floats, weight: Floats, spread: Floats) -> Floats:
+        """The derivative by R. `pulled` has the quantiles times the precision, and is overwritten.
+
+        `weight` is each day's in the scatter of the quantiles, to which the gaps and the prior add `spread`.
+        """
+        pulled *= np.sqrt(weight)[:, None]
+        slope = pulled.T @ pulled
+        slope += precision @ spread @ precision
+        slope -= (len(self.scores) + self.prior_days) * precision
+        slope /= 2
+        return slope
 
     def _constant(self, function: np.ufunc, nu: float) -> float:
         """The densities' gamma terms, summed over the days. With digamma for `function`, twice their slope by ν."""
         terms = function((nu + self.sizes) / 2) + (self.sizes - 1) * function(nu / 2)
         return float(self.size_weights @ (terms - self.sizes * function((nu + 1) / 2)))
+
+
+def _invert(correlation: Floats) -> tuple[Floats, float] | None:
+    """The correlation's inverse and the log of its determinant, or None if it is not positive definite."""
+    factor, failed = lapack.dpotrf(correlation.T)
+    if failed:
+        return None
+    log_determinant = 2 * np.log(factor.diagonal()).sum()
+    inverse_factor = lapack.dtrtri(factor, overwrite_c=True)[0]
+    return inverse_factor @ inverse_factor.T, log_determinant

@@ -20,9 +20,11 @@ from cvarport.numerics.kernels import kernel, part
 LEAST_NU = 2.0
 # The grid's cells for each unit of squared score, and the series' terms. More of either is closer, and slower.
 CELLS_PER_UNIT = 32
-TERMS = 16
+SERIES_TERMS = 16
 # `scores_of_t` gives no score beyond this, which is about one chance in a million million.
 LARGEST_SCORE = 7
+# The points of its grid. More are closer, and slower.
+SCORE_POINTS = 701
 
 
 class Quantiles(NamedTuple):
@@ -38,16 +40,16 @@ class Quantiles(NamedTuple):
 def _table(largest_score: int) -> tuple[Floats, Floats, Floats]:
     """The grid of squared scores, and the series of the log ratio and of its slope at each."""
     squares = np.arange(largest_score**2 * CELLS_PER_UNIT + 2) / CELLS_PER_UNIT
-    squares[0] = 1e-6
+    squares[0] = 1e-6  # at zero itself the ratio is 0 / 0
     scores = np.sqrt(squares)
-    nodes = chebyshev.chebpts1(TERMS)
+    nodes = chebyshev.chebpts1(SERIES_TERMS)
     ratios = -special.stdtrit(2 * LEAST_NU / (nodes[:, None] + 1), special.ndtr(-scores)) / scores
-    series = np.linalg.solve(chebyshev.chebvander(nodes, TERMS - 1), np.log(ratios))
+    series = np.linalg.solve(chebyshev.chebvander(nodes, SERIES_TERMS - 1), np.log(ratios))
     return squares, series, chebyshev.chebder(series, scl=2 * LEAST_NU)
 
 
 def _polynomials(nu: float) -> Floats:
-    return np.asarray(np.cos(np.arange(TERMS) * math.acos(2 * LEAST_NU / nu - 1)))
+    return np.asarray(np.cos(np.arange(SERIES_TERMS) * math.acos(2 * LEAST_NU / nu - 1)))
 
 
 @part
@@ -72,7 +74,7 @@ def scores_of_t(t: Floats, nu: float) -> Floats:
     The score is nearly straight in √(ν log(1 + t²/ν)), so an even grid in that needs no search.
     """
     largest = math.sqrt(nu * math.log1p(special.stdtrit(nu, special.ndtr(-LARGEST_SCORE)) ** 2 / nu))
-    grid = np.linspace(0, largest, 701)
+    grid = np.linspace(0, largest, SCORE_POINTS)
     scores = -special.ndtri(special.stdtr(nu, -np.sqrt(nu * np.expm1(grid**2 / nu))))
     return np.copysign(interpolate_evenly(np.sqrt(nu * np.log1p(t * t / nu)), grid, scores[None]), t)
 

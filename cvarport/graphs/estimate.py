@@ -10,14 +10,14 @@ from cvarport.errors import DataError
 from cvarport.graphs import nodewise, subsets
 from cvarport.graphs.glasso import fit_glasso
 from cvarport.graphs.inference import Inference, adjust_p_values, desparsify, nodewise_precision
-from cvarport.graphs.settings import METHODS, TESTING_METHODS, GraphSettings
+from cvarport.graphs.settings import METHODS, TESTING_METHODS, Criterion, GraphSettings
 from cvarport.graphs.tuning import ROWS_A_TERM, Sample
 from cvarport.numerics.arrays import Floats, Mask
 from cvarport.settings import suggestion
 
 # Memory grows with the square of the nodes, and time faster. Both of these limits are judgements.
 MAX_NODES = 3000
-FEWEST_ROWS = 10
+FEWEST_VALUES = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,9 +85,9 @@ def checked_sample(data: ArrayLike) -> Sample:
         raise DataError(f"The data must be a table of finite numbers with 2 to {MAX_NODES:,} columns.")
     for number, column in enumerate(matrix.T):
         values = column[~np.isnan(column)]
-        if values.size < FEWEST_ROWS or np.ptp(values) == 0:
+        if values.size < FEWEST_VALUES or np.ptp(values) == 0:
             raise DataError(
-                f"Column {number} of the data needs at least {FEWEST_ROWS} values that are not all the same."
+                f"Column {number} of the data needs at least {FEWEST_VALUES} values that are not all the same."
             )
     return Sample(matrix - np.nanmean(matrix, axis=0))
 
@@ -96,12 +96,7 @@ def estimate(sample: Sample, method: str, settings: GraphSettings) -> Graph:
     """The graph by any of the `METHODS`, on a sample that has been checked."""
     penalty = settings.penalty
     if method in TESTING_METHODS:
-        # Testing needs a start that predicts well, not a sparse one: what it shrinks away is left as bias.
-        tuning = "aic" if penalty == "ebic" and sample.rows > ROWS_A_TERM * sample.nodes else penalty
-        if method == "desparsified":
-            start = nodewise_precision(sample, nodewise.lasso(sample, tuning))
-        else:
-            start = fit_glasso(sample, tuning).precision
+        start = _start_for_tests(sample, method, penalty)
         return _tested(desparsify(sample, start, settings.level), settings)
     if method in ("glasso", "adaptive_glasso"):
         sparse = fit_glasso(sample, penalty, adaptive=method == "adaptive_glasso")
@@ -119,6 +114,16 @@ def estimate(sample: Sample, method: str, settings: GraphSettings) -> Graph:
     if method == "thresholded_lasso":
         return _combined(nodewise.thresholded_lasso(sample, penalty))
     return _combined(nodewise.lasso(sample, penalty), either=method == "nodewise_or")
+
+
+def _start_for_tests(sample: Sample, method: str, penalty: float | Criterion) -> Floats:
+    """The precision matrix that one of the `TESTING_METHODS` removes the bias from."""
+    # Testing needs a start that predicts well, not a sparse one: what it shrinks away is left as bias.
+    if penalty == "ebic" and sample.rows > ROWS_A_TERM * sample.nodes:
+        penalty = "aic"
+    if method == "desparsified":
+        return nodewise_precision(sample, nodewise.lasso(sample, penalty))
+    return fit_glasso(sample, penalty).precision
 
 
 def _combined(betas: Floats, either: bool = False) -> Graph:

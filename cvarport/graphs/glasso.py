@@ -16,11 +16,15 @@ from cvarport.graphs.tuning import PATH, ROWS_A_TERM, Sample, first_minimum, inf
 from cvarport.numerics.arrays import Floats
 from cvarport.numerics.correlation import to_correlation
 
-# Each entry's penalty is divided by this power of its first estimate.
+# Each entry's penalty is divided by this power of its first estimate (Fan, Feng and Wu 2009).
 ADAPTIVE_POWER = 0.5
-# The fits that only choose the penalty are rough, and the one at that penalty is then made closely.
-TOLERANCE = 1e-7
-SEARCH_TOLERANCE = 1e-4
+# These take the place of zeros: a first estimate's, and the penalty at the top of the path if no pair is correlated.
+LEAST_FIRST_ESTIMATE = 1e-24
+LEAST_FIRST_PENALTY = 1e-12
+# A descent ends when no covariance moves by this much. Both are judgements of accuracy against time: the fits that only
+# choose the penalty are rough, and the one at that penalty is then made closely.
+COVARIANCE_TOLERANCE = 1e-7
+ROUGH_COVARIANCE_TOLERANCE = 1e-4
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +49,7 @@ class SparsePrecision:
 
 
 def glasso_path(
-    sample: Floats, penalties: Iterable[float], weights: Floats | None = None, tolerance: float = TOLERANCE
+    sample: Floats, penalties: Iterable[float], weights: Floats | None = None, tolerance: float = COVARIANCE_TOLERANCE
 ) -> Iterator[SparsePrecision]:
     """Solutions for falling penalties, each started from the last. `weights` multiplies the penalty entry by entry."""
     sample = np.array(sample, dtype=float, order="C")
@@ -69,37 +73,43 @@ def graphical_lasso(sample: Floats, penalty: float, weights: Floats | None = Non
 
 def adaptive_weights(initial_precision: Floats) -> Floats:
     """Multiples of the penalty that spare strong links (Fan, Feng and Wu 2009). An entry at zero stays there."""
-    return np.maximum(np.abs(initial_precision + initial_precision.T) / 2, 1e-24) ** -ADAPTIVE_POWER
+    sizes = np.abs(initial_precision + initial_precision.T) / 2
+    return np.maximum(sizes, LEAST_FIRST_ESTIMATE) ** -ADAPTIVE_POWER
 
 
 def fit_glasso(sample: Sample, penalty: float | Criterion = "ebic", *, adaptive: bool = False) -> SparsePrecision:
     """The graphical lasso on a sample's correlations. The extended BIC is Foygel and Drton's (2010)."""
-    correlation = sample.correlation
     weights = _weights(sample, adaptive)
     if isinstance(penalty, str):
-        # The path starts at the least penalty that leaves no link.
-        largest = np.max(np.abs(correlation - np.eye(sample.nodes)) / weights)
-        penalties = max(largest, 1e-12) * PATH
-        if penalty == "cv":
-            paths = [
-                glasso_path(train.correlation, penalties, _weights(train, adaptive), SEARCH_TOLERANCE)
-                for train, _ in sample.folds
-            ]
-            scores = (
-                sum(fit.deviance(test) for fit, (_, test) in zip(fits, sample.folds, strict=True))
-                for fits in zip(*paths, strict=True)
-            )
-        else:
-            cost = information_cost(penalty, sample.rows, sample.nodes**2)
-            path = glasso_path(correlation, penalties, weights, SEARCH_TOLERANCE)
-            scores = (sample.rows * fit.deviance(correlation) + cost * fit.edge_count for fit in path)
-        penalty = float(penalties[first_minimum(scores)])
-    return graphical_lasso(correlation, penalty, weights)
+        penalty = _chosen_penalty(sample, penalty, weights, adaptive)
+    return graphical_lasso(sample.correlation, penalty, weights)
+
+
+def _chosen_penalty(sample: Sample, criterion: Criterion, weights: Floats, adaptive: bool) -> float:
+    """The penalty that scores best by the `criterion`, on a path down from the least one that leaves no link."""
+    correlation = sample.correlation
+    largest = np.max(np.abs(correlation - np.eye(sample.nodes)) / weights)
+    penalties = max(largest, LEAST_FIRST_PENALTY) * PATH
+    if criterion == "cv":
+        paths = [
+            glasso_path(train.correlation, penalties, _weights(train, adaptive), ROUGH_COVARIANCE_TOLERANCE)
+            for train, _ in sample.folds
+        ]
+        scores = (
+            sum(fit.deviance(test) for fit, (_, test) in zip(fits, sample.folds, strict=True))
+            for fits in zip(*paths, strict=True)
+        )
+    else:
+        cost = information_cost(criterion, sample.rows, sample.nodes**2)
+        path = glasso_path(correlation, penalties, weights, ROUGH_COVARIANCE_TOLERANCE)
+        scores = (sample.rows * fit.deviance(correlation) + cost * fit.edge_count for fit in path)
+    return float(penalties[first_minimum(scores)])
 
 
 def _weights(sample: Sample, adaptive: bool) -> Floats:
     if not adaptive:
         return np.ones(sample.correlation.shape)
     # With few rows for each node the inverse is mostly noise, and the plain lasso is the better start.
-    plenty = sample.rows >= ROWS_A_TERM * sample.nodes
-    return adaptive_weights(np.linalg.inv(sample.correlation) if plenty else fit_glasso(sample).precision)
+    if sample.rows >= ROWS_A_TERM * sample.nodes:
+        return adaptive_weights(np.linalg.inv(sample.correlation))
+    return adaptive_weights(fit_glasso(sample).precision)

@@ -57,8 +57,13 @@ def desparsify(sample: Sample, start: Floats, level: float) -> Inference:
     else:
         variance = _variance(standard @ rows.T, partial)
     np.fill_diagonal(known, False)
+    return _intervals_and_tests(partial, np.where(known, variance, np.nan), common, level)
+
+
+def _intervals_and_tests(partial: Floats, variance: Floats, common: Floats, level: float) -> Inference:
+    """From each pair's estimate, its sandwich `variance` (NaN if it is not known) and its rows in `common`."""
     degrees = np.maximum(common - 3, 1)
-    sandwich = np.sqrt(np.where(known, variance * common / degrees, np.nan))
+    sandwich = np.sqrt(variance * common / degrees)
     # The sandwich is itself noisy, and among many pairs its lowest values would make false links. So it may widen the
     # Gaussian error (at the estimate for an interval, and at zero for a test) but not narrow it.
     interval_error = np.maximum(sandwich, (1 - partial**2) / np.sqrt(degrees))
@@ -76,12 +81,12 @@ def _variance(residuals: Floats, partial: Floats) -> Floats:
     squares = residuals**2
     half = partial / 2
     cross = squares.T @ squares
-    lopsided = (squares * residuals).T @ residuals
+    cube_cross = (squares * residuals).T @ residuals
     fourth = np.sum(squares**2, axis=0)
     second = residuals.T @ residuals
     # The sums over rows of the influence and of its square, expanded into moments of the residuals.
     total = second + half * np.add.outer(np.diag(second), np.diag(second))
-    square = cross + 2 * half * (lopsided + lopsided.T) + half**2 * (np.add.outer(fourth, fourth) + 2 * cross)
+    square = cross + 2 * half * (cube_cross + cube_cross.T) + half**2 * (np.add.outer(fourth, fourth) + 2 * cross)
     return np.asarray((square - total**2 / count) / count**2)
 
 

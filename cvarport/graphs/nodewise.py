@@ -15,11 +15,14 @@ from cvarport.graphs.tuning import PATH, ROWS_A_TERM, Sample, first_minimum, inf
 from cvarport.numerics.arrays import Floats, Mask
 from cvarport.numerics.kernels import kernel
 
-# The fits that only choose the penalty are rough, and the one at that penalty is then made closely.
-TOLERANCE = 1e-9
-SEARCH_TOLERANCE = 1e-5
+# A descent ends when no coefficient moves by this much. Both are judgements of accuracy against time: the fits that
+# only choose the penalty are rough, and the one at that penalty is then made closely.
+COEFFICIENT_TOLERANCE = 1e-9
+ROUGH_COEFFICIENT_TOLERANCE = 1e-5
 # The ridge penalties to try, from one that shrinks nearly all away to nearly none.
 RIDGE_PATH = np.geomspace(30, 1e-4, 40)
+# Takes the place of a zero coefficient that the adaptive lasso would divide by.
+LEAST_COEFFICIENT = 1e-150
 
 
 @kernel
@@ -58,10 +61,12 @@ def _tuned_lasso(sample: Sample, node: int, penalty: float | Criterion, weights:
     correlation = sample.correlation
     rows = sample.rows_of_node[node]
     if not isinstance(penalty, str):
-        return next(_path(correlation, node, [penalty], weights, TOLERANCE))
+        return next(_path(correlation, node, [penalty], weights, COEFFICIENT_TOLERANCE))
     penalties = np.delete(np.abs(correlation[node]) / weights, node).max() * PATH
     if penalty == "cv":
-        paths = [_path(train.correlation, node, penalties, weights, SEARCH_TOLERANCE) for train, _ in sample.folds]
+        paths = [
+            _path(train.correlation, node, penalties, weights, ROUGH_COEFFICIENT_TOLERANCE) for train, _ in sample.folds
+        ]
         scores = (
             sum(residual_variance(test, node, beta) for beta, (_, test) in zip(betas, sample.folds, strict=True))
             for betas in zip(*paths, strict=True)
@@ -70,11 +75,11 @@ def _tuned_lasso(sample: Sample, node: int, penalty: float | Criterion, weights:
         cost = information_cost(penalty, rows, sample.nodes - 1)
         scores = (
             regression_score(residual_variance(correlation, node, beta), int(np.count_nonzero(beta)), rows, cost)
-            for beta in _path(correlation, node, penalties, weights, SEARCH_TOLERANCE)
+            for beta in _path(correlation, node, penalties, weights, ROUGH_COEFFICIENT_TOLERANCE)
         )
     # A hair more, so that rounding lets no term in at the top of the path.
     chosen = penalties[first_minimum(scores)] * (1 + 1e-12)
-    return next(_path(correlation, node, [chosen], weights, TOLERANCE))
+    return next(_path(correlation, node, [chosen], weights, COEFFICIENT_TOLERANCE))
 
 
 def regression_score(variance: float, terms: float, rows: float, cost: float) -> float:
@@ -96,9 +101,10 @@ def lasso(sample: Sample, penalty: float | Criterion) -> Floats:
 
 def adaptive_lasso(sample: Sample, penalty: float | Criterion) -> Floats:
     """A second lasso, with each penalty divided by the size of the first one's coefficient (Zou 2006)."""
-    weights = 1 / np.maximum(np.abs(lasso(sample, penalty)), 1e-150)
+    sizes = np.abs(lasso(sample, penalty))
+    weights = 1 / np.maximum(sizes, LEAST_COEFFICIENT)
     second = np.array([_tuned_lasso(sample, node, penalty, weights[node]) for node in range(sample.nodes)])
-    return np.where(weights < 1e149, second, 0.0)
+    return np.where(sizes > 10 * LEAST_COEFFICIENT, second, 0.0)
 
 
 def noise_level(sample: Sample) -> Floats:
@@ -123,9 +129,9 @@ def scaled_lasso(sample: Sample) -> Floats:
     for node, level in enumerate(noise_level(sample)):
         deviation = 1.0
         last = math.inf
-        while last - deviation > TOLERANCE:  # it falls at every step
+        while last - deviation > COEFFICIENT_TOLERANCE:  # it falls at every step
             penalties = np.full(sample.nodes, level * deviation)
-            solve_column(node, correlation[node], penalties, correlation, betas[node], fitted, TOLERANCE)
+            solve_column(node, correlation[node], penalties, correlation, betas[node], fitted, COEFFICIENT_TOLERANCE)
             last = deviation
             deviation = math.sqrt(residual_variance(correlation, node, betas[node]))
     return betas
@@ -151,7 +157,8 @@ def ridge(sample: Sample, penalty: float | Criterion) -> tuple[Floats, Mask]:
             return sum(variances(test, solve(train.correlation, size)).sum() for train, test in sample.folds)
         variance = np.exp(np.log(variances(sample.correlation, solve(sample.correlation, size))).mean())
         # No term is ever left out, so the extended BIC's charge for choosing among them does not apply.
-        cost = information_cost("aic" if penalty == "aic" else "bic", sample.rows, sample.nodes)
+        criterion: Criterion = "aic" if penalty == "aic" else "bic"
+        cost = information_cost(criterion, sample.rows, sample.nodes)
         effective_terms = (sample.nodes - 1) * np.mean(values / (values + size))
         return regression_score(variance, effective_terms, sample.rows, cost)
 

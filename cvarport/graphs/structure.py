@@ -10,6 +10,10 @@ from cvarport.numerics.arrays import Floats, Ints
 
 # The layout's figures are judgements of what reads well. Lengths are shares of the picture's side.
 CENTRE_PULL = 0.15
+# A link's spring has the first strength, plus the second times the link's. Between clusters it keeps only the third.
+LEAST_SPRING = 0.5
+SPRING_PER_STRENGTH = 2
+SHARE_BETWEEN_CLUSTERS = 0.25
 # Up to so many nodes, all further apart than this, stay where the springs leave them. Others move to a honeycomb.
 MOST_UNMOVED = 30
 LEAST_DISTANCE = 0.07
@@ -55,20 +59,30 @@ def place_nodes(strength: Floats, clusters: Ints | None = None) -> Floats:
 
 def _place_linked(strength: Floats, clusters: Ints | None) -> Floats:
     """Points at which linked nodes are near each other, and no two labels touch."""
+    points = _spring_layout(strength, clusters)
+    if len(points) <= MOST_UNMOVED and spatial.distance.pdist(points).min() > LEAST_DISTANCE:
+        return points
+    return _on_honeycomb(points)
+
+
+def _spring_layout(strength: Floats, clusters: Ints | None) -> Floats:
+    """Where the nodes come to rest if each link is a spring, stretched to fill the unit square."""
     size = len(strength)
-    attraction = np.where(strength != 0, 0.5 + 2 * np.abs(strength), 0.0) * (1 - np.eye(size))
+    springs = LEAST_SPRING + SPRING_PER_STRENGTH * np.abs(strength)
+    attraction = np.where(strength != 0, springs, 0.0) * (1 - np.eye(size))
     if clusters is not None:
-        attraction *= np.where(np.equal.outer(clusters, clusters), 1.0, 0.25)
+        attraction *= np.where(np.equal.outer(clusters, clusters), 1.0, SHARE_BETWEEN_CLUSTERS)
     graph = nx.from_numpy_array(attraction)
     # A weak tie to an unseen centre keeps small separate groups from flying off and squeezing the rest.
     graph.add_weighted_edges_from((size, node, CENTRE_PULL) for node in range(size))
     places = nx.spring_layout(graph, iterations=100, seed=0)
     points = np.array([places[node] for node in range(size)], dtype=float)
-    points = (points - points.min(axis=0)) / np.maximum(np.ptp(points, axis=0), 1e-9)
-    if size <= MOST_UNMOVED and spatial.distance.pdist(points).min() > LEAST_DISTANCE:
-        return np.asarray(points)
-    # Each node then takes its own cell of a honeycomb, as near to its place as the others allow.
-    side = math.ceil(math.sqrt(max(CELLS_PER_NODE * size, FEWEST_CELLS)))
+    return np.asarray((points - points.min(axis=0)) / np.maximum(np.ptp(points, axis=0), 1e-9))
+
+
+def _on_honeycomb(points: Floats) -> Floats:
+    """A cell of a honeycomb for each point, as near to it as the others allow."""
+    side = math.ceil(math.sqrt(max(CELLS_PER_NODE * len(points), FEWEST_CELLS)))
     row, column = np.divmod(np.arange(side * side), side)
     cells = np.column_stack([(column + 0.5 * (row % 2)) / (side - 0.5), row / (side - 1)])
     _, taken = optimize.linear_sum_assignment(spatial.distance.cdist(points, cells, "sqeuclidean"))

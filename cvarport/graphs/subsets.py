@@ -15,6 +15,10 @@ from cvarport.numerics.kernels import kernel
 # Limits on time: best_subset may double its work with each node, and backward's grows with the fourth power.
 MAX_BEST_SUBSET_NODES = 24
 MAX_BACKWARD_NODES = 400
+# A node with less of its variance unexplained is, but for rounding, a mix of those chosen.
+LEAST_UNEXPLAINED = 1e-9
+# A branch whose bound is this near the best score may tie with it, but for rounding.
+SCORE_ROUNDING = 1e-12
 # From the correlations (for forward) or their inverse, a node, the criterion's cost of one term per row and the
 # most terms, to the neighbours.
 Chooser = Callable[[Floats, int, float, int], Ints]
@@ -22,6 +26,19 @@ Chooser = Callable[[Floats, int, float, int], Ints]
 
 def select(sample: Sample, method: str, criterion: Criterion) -> Floats:
     """Least-squares coefficients on the chosen neighbours, one row for each node."""
+    _require_workable_size(sample, method)
+    choose: Chooser = {"forward": _forward, "backward": _backward, "best_subset": _best_subset}[method]
+    matrix = sample.correlation if method == "forward" else np.linalg.inv(sample.correlation)
+    betas = []
+    for node, rows in enumerate(sample.rows_of_node):
+        cost = information_cost(criterion, rows, sample.nodes - 1) / rows
+        most = int(rows / ROWS_A_TERM) if method == "forward" else sample.nodes
+        betas.append(least_squares(sample.correlation, node, choose(matrix, node, cost, most)))
+    return np.array(betas)
+
+
+def _require_workable_size(sample: Sample, method: str) -> None:
+    """Refuse a sample that has too many columns for the method, or too few rows."""
     if method == "best_subset" and sample.nodes > MAX_BEST_SUBSET_NODES:
         raise DataError(
             f"best_subset would try 2^{sample.nodes - 1} models for each of {sample.nodes} columns, and its limit is "
@@ -33,14 +50,6 @@ def select(sample: Sample, method: str, criterion: Criterion) -> Floats:
         )
     if method != "forward" and sample.rows <= sample.nodes + 1:
         raise DataError(f"{method} needs more rows than columns. Use forward or a lasso.")
-    choose: Chooser = {"forward": _forward, "backward": _backward, "best_subset": _best_subset}[method]
-    matrix = sample.correlation if method == "forward" else np.linalg.inv(sample.correlation)
-    betas = []
-    for node, rows in enumerate(sample.rows_of_node):
-        cost = information_cost(criterion, rows, sample.nodes - 1) / rows
-        most = int(rows / ROWS_A_TERM) if method == "forward" else sample.nodes
-        betas.append(least_squares(sample.correlation, node, choose(matrix, node, cost, most)))
-    return np.array(betas)
 
 
 def _forward(correlation: Floats, node: int, cost: float, most: int) -> Ints:
@@ -50,7 +59,7 @@ def _forward(correlation: Floats, node: int, cost: float, most: int) -> Ints:
     unexplained = np.ones(len(correlation))
     link = correlation[node].copy()
     while len(chosen) < most:
-        gain = np.where(unexplained > 1e-9, link**2 / np.maximum(unexplained, 1e-9), 0.0)
+        gain = np.where(unexplained > LEAST_UNEXPLAINED, link**2 / np.maximum(unexplained, LEAST_UNEXPLAINED), 0.0)
         gain[node] = 0.0
         best = int(np.argmax(gain))
         if gain[best] <= unexplained[node] * -math.expm1(-cost):
@@ -120,7 +129,7 @@ def _best_subset(precision: Floats, node: int, cost: float, most: int) -> Ints:
         kept = np.concatenate([kept, kept | (np.arange(others.size) == step)])
         bounds = cost * kept.sum(axis=1) - np.log(stack[:, -1, -1])
         best = min(best, bounds.min() + cost * (others.size - step - 1))
-        hopeful = bounds <= best + 1e-12
+        hopeful = bounds <= best + SCORE_ROUNDING
         stack = stack[hopeful]
         kept = kept[hopeful]
     return np.asarray(others[kept[np.argmin(bounds[hopeful])]])

@@ -14,8 +14,10 @@ from cvarport.numerics.correlation import effective_rows, gap_correlation
 EBIC_GAMMA = 0.5
 # The penalties to try, as shares of the least one that leaves no link.
 PATH = np.geomspace(1, 1e-3, 30)
-# The dense end of a path is by far the slowest, so it is left once this many steps have brought no gain.
-PATIENCE = 4
+# The dense end of a path is by far the slowest, so it is left once this many steps have brought no gain. The
+# number is a judgement: more would find a later minimum, if there is one.
+PATH_PATIENCE = 4
+# The usual number for cross-validation.
 FOLDS = 10
 # A regression needs about this many rows for each term, or it fits mostly noise. The number is a judgement.
 ROWS_A_TERM = 3
@@ -79,6 +81,6 @@ def first_minimum(scores: Iterable[float]) -> int:
         if score < best_score:
             best = step
             best_score = score
-        elif step - best >= PATIENCE:
+        elif step - best >= PATH_PATIENCE:
             break
     return best

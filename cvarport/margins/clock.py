@@ -1,7 +1,7 @@
 """Returns on one clock, for stocks whose markets close at different hours (after Burns, Engle and Mezrich 1998).
 
 New York's close of Monday reaches Sydney on Tuesday, so by date their returns hardly seem linked. Here each foreign
-stock is priced as at Sydney's close: its last close, plus the move that the markets open since then foretell for it.
+stock is priced as at Sydney's close: its last close, plus the move that the markets open since then predict for it.
 A day's return is the change in that price. Over any run of days it sums to about the true return, and the stocks of
 the clock's own market are left as they are.
 """
@@ -17,31 +17,32 @@ from cvarport.market.exchanges import ASIA_CLOSED, SAME_HOURS
 from cvarport.market.returns import Returns
 from cvarport.numerics.arrays import Floats, Mask
 
+# These figures are judgements. They trade following a stock's links closely against fitting noise.
 # A stock's peers are weighted by this power of their correlation with it, so that the closest few count.
 CLOSENESS = 6
 # A lower correlation counts as this, so that every market's weights have a sum above zero.
 LEAST_LINK = 0.01
 # Those correlations are of sums over this many days, so that markets with different hours overlap.
 LINK_DAYS = 3
-# How many past days of its peers foretell a stock's next return.
-LAGS = 2
+# How many past days of its peers predict a stock's next return.
+PEER_LAGS = 2
 # In deviations. No one day may rule a regression.
-LARGEST_MOVE = 4.0
-# A stock with fewer returns has nothing foretold, as its slopes would be mostly noise. The number is a judgement.
-FEWEST_DAYS = 60
+LARGEST_REGRESSED_MOVE = 4.0
+# A stock with fewer returns has nothing predicted, as its slopes would be mostly noise.
+FEWEST_REGRESSED_DAYS = 60
 
 
 @dataclass(frozen=True, eq=False)
 class Clock:
     """The regressions that price each foreign stock as at one hour.
 
-    `foretold` is (lags, stocks, stocks): the part of each column's next return that each row's return foretells.
+    `lead_betas` is (lags, stocks, stocks): the part of each column's next return that each row's return predicts.
 
     The stocks that are `a_day_behind` close after the clock, which therefore has their close of the day before.
     """
 
     a_day_behind: Mask
-    foretold: Floats
+    lead_betas: Floats
 
     @classmethod
     def fit(cls, returns: Returns, clock: float | None = None) -> "Clock | None":
@@ -59,26 +60,26 @@ class Clock:
         log, span = _as_known(returns, a_day_behind)
         known = np.where(span == 1, log, np.nan)
         deviations = np.nanstd(known, axis=0)
-        standard = np.clip(known / deviations, -LARGEST_MOVE, LARGEST_MOVE)
+        standard = np.clip(known / deviations, -LARGEST_REGRESSED_MOVE, LARGEST_REGRESSED_MOVE)
         filled = np.nan_to_num(standard)
         links = np.corrcoef(sliding_window_view(filled, LINK_DAYS, axis=0).sum(axis=-1), rowvar=False)
-        foretold = np.zeros((LAGS, hours.size, hours.size))
+        lead_betas = np.zeros((PEER_LAGS, hours.size, hours.size))
         for stock in np.flatnonzero(ages).tolist():
             portfolios = _peers(stock, ages, links[stock])
             slopes = _slopes(filled @ portfolios.T, standard[:, stock])
-            foretold[:, :, stock] = slopes @ portfolios * deviations[stock] / deviations
-        return cls(a_day_behind, foretold)
+            lead_betas[:, :, stock] = slopes @ portfolios * deviations[stock] / deviations
+        return cls(a_day_behind, lead_betas)
 
     def synchronised(self, returns: Returns) -> Returns:
         """The returns as they would be if every market closed at the clock's hour."""
         log, span = _as_known(returns, self.a_day_behind)
         filled = np.nan_to_num(log)
-        coming = np.sum([_lagged(filled, lag) @ self.foretold[lag] for lag in range(LAGS)], axis=0)
-        at_last_trade = pd.DataFrame(np.where(np.isnan(log), np.nan, coming)).ffill().shift().fillna(0.0).to_numpy()
+        predicted = np.sum([_lagged(filled, lag) @ self.lead_betas[lag] for lag in range(PEER_LAGS)], axis=0)
+        at_last_trade = pd.DataFrame(np.where(np.isnan(log), np.nan, predicted)).ffill().shift().fillna(0.0).to_numpy()
         dates, tickers = returns.log.index, returns.log.columns
         return replace(
             returns,
-            log=pd.DataFrame(log + coming - at_last_trade, dates, tickers),
+            log=pd.DataFrame(log + predicted - at_last_trade, dates, tickers),
             span=pd.DataFrame(span, dates, tickers),
             closing_hours={},
         )
@@ -118,9 +119,9 @@ def _peers(stock: int, ages: Floats, links: Floats) -> Floats:
 
 def _slopes(portfolios: Floats, stock_returns: Floats) -> Floats:
     """The regression of the stock's next return on the portfolios' last few, (lags, portfolios)."""
-    terms = np.hstack([_lagged(portfolios, lag + 1) for lag in range(LAGS)])
+    terms = np.hstack([_lagged(portfolios, lag + 1) for lag in range(PEER_LAGS)])
     seen = ~np.isnan(stock_returns)
     slopes = np.linalg.lstsq(terms[seen], stock_returns[seen])[0]
-    if np.count_nonzero(seen) < FEWEST_DAYS:
+    if np.count_nonzero(seen) < FEWEST_REGRESSED_DAYS:
         slopes *= 0.0
-    return np.asarray(slopes.reshape(LAGS, -1))
+    return np.asarray(slopes.reshape(PEER_LAGS, -1))

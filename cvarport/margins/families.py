@@ -14,6 +14,8 @@ from cvarport.numerics.arrays import Floats, Mask
 Density = tuple[Floats, Floats, tuple[Floats, ...]]
 # The location and scale of each row of samples, which have NaN for gaps.
 Place = tuple[Floats, Floats]
+# A beta's support runs this share of the data's range past each end. It is a judgement: see `_padded_range`.
+BETA_MARGIN = 0.05
 
 
 @dataclass(frozen=True)
@@ -107,6 +109,14 @@ def _generalised_error(z: Floats, power: Floats) -> Density:
     return np.log(power / 2) - special.gammaln(1 / power) - raised, -power * raised / z, (by_power,)
 
 
+def _laplace(z: Floats) -> Density:
+    return -np.abs(z) - math.log(2), -np.sign(z), ()
+
+
+def _exponential(z: Floats) -> Density:
+    return np.where(z >= 0, -z, -np.inf), -np.ones_like(z), ()
+
+
 def _beta(z: Floats, log_a: Floats, log_b: Floats) -> Density:
     a = np.exp(log_a)
     b = np.exp(log_b)
@@ -138,7 +148,7 @@ def _padded_range(x: Floats) -> Place:
     """A beta left free to choose its support runs off towards the normal, so it gets the data's range and a margin."""
     least = np.nanmin(x, axis=1)
     width = np.nanmax(x, axis=1) - least
-    return least - 0.05 * width, 1.1 * width
+    return least - BETA_MARGIN * width, (1 + 2 * BETA_MARGIN) * width
 
 
 def _beta_by_moments(z: Floats) -> Floats:
@@ -169,11 +179,7 @@ FAMILIES = {
         _generalised_error, stats.gennorm, ((1.3, 0.5, 10.0),), has_cusp=lambda power: power < 1
     ),
     "logistic": Family(_logistic, stats.logistic, start_scale=0.53),
-    "laplace": Family(
-        lambda z: (-np.abs(z) - math.log(2), -np.sign(z), ()),
-        stats.laplace,
-        place=_median_and_deviation,
-    ),
+    "laplace": Family(_laplace, stats.laplace, place=_median_and_deviation),
     "cauchy": Family(_cauchy, stats.cauchy, start_scale=0.5),
     "beta": Family(
         _beta,
@@ -183,7 +189,5 @@ FAMILIES = {
         start_shapes=_beta_by_moments,
         law_shapes=lambda log_a, log_b: (math.exp(log_a), math.exp(log_b)),
     ),
-    "exponential": Family(
-        lambda z: (np.where(z >= 0, -z, -np.inf), -np.ones_like(z), ()), stats.expon, place=_below_minimum
-    ),
+    "exponential": Family(_exponential, stats.expon, place=_below_minimum),
 }

@@ -9,7 +9,7 @@ from cvarport.errors import NumericalError
 from cvarport.margins.garch_kernel import log_likelihood, run_filter
 from cvarport.numerics.arrays import Floats
 from cvarport.numerics.kernels import kernel, part
-from cvarport.numerics.quasi_newton import MAX_EVALUATIONS, Searches, advance, begin
+from cvarport.numerics.quasi_newton import LIKELIHOOD_TOLERANCE, MAX_EVALUATIONS, Searches, advance, begin
 
 # α + β, and the sizes of φ and θ, stay just under one, so that the filter is stationary and invertible.
 MAX_PERSISTENCE = 0.9999
@@ -20,7 +20,6 @@ MAX_NU = 200.0
 RIDGE_STARTS = (0.0, 0.9, -0.9, 0.98, -0.98)
 # Typical standard errors of the search coordinates, times √n, give the first guess at the Hessian.
 _FIRST_HESSIAN = np.diag(np.array([1.0, 11.0, 11.0, 8.0, 0.4, 0.6, 1.0]) ** -2)
-TOLERANCE = 1e-9
 # The best start is finished closely, so that rounding in the prices does not show in the orders.
 FINAL_TOLERANCE = 1e-14
 
@@ -83,6 +82,51 @@ def _descend(searches: Searches, returns: Floats) -> None:
                 break
 
 
+class _Minimum(NamedTuple):
+    """Where a descent ended, with the `_objective` and the guess at its Hessian there."""
+
+    value: float
+    point: Floats
+    hessian: Floats
+
+
+class _GarchSearch:
+    """The search of the likelihood of `standard` returns, which have unit variance.
+
+    Points are in the coordinates of `_parameters`: 1:3 are the ARMA terms, 3:6 the variance's, and the last the tail.
+    """
+
+    def __init__(self, standard: Floats, min_nu: float) -> None:
+        self._standard = standard
+        self._lower = np.array([-1.0, -MAX_ROOT, -MAX_ROOT, math.log(1e-6), 0.0, 0.0, 1 / MAX_NU])
+        self._upper = np.array([1.0, MAX_ROOT, MAX_ROOT, math.log(10.0), MAX_PERSISTENCE, 1.0, 1 / min_nu])
+        self._usual = np.array([0.0, 0.0, 0.0, math.log(0.04), 0.96, 0.08, 1 / max(6.0, min_nu)])
+
+    def minimum_near(self, start: Floats, hessian: Floats, tolerance: float) -> _Minimum:
+        search = begin(start[None], hessian[None], self._lower[None], self._upper[None], tolerance)
+        _descend(search, self._standard)
+        return _Minimum(float(search.value[0]), search.point[0], search.hessian[0])
+
+    def best_of_starts(self) -> _Minimum:
+        """The least of the minima from each of the `RIDGE_STARTS`, and from one more with a fresh variance."""
+        best = _Minimum(math.inf, self._usual, _FIRST_HESSIAN)
+        for ridge in (*RIDGE_STARTS, None):
+            start = best.point.copy()
+            hessian = _FIRST_HESSIAN.copy()
+            if ridge is None:
+                # The variance can have two optima as well, so it starts afresh under the best mean.
+                start[3:6] = self._usual[3:6]
+            else:
+                # Its parameters barely change along the ridge, so what is known of them is kept.
+                start[1:3] = ridge, -ridge
+                hessian[3:, 3:] = best.hessian[3:, 3:]
+            hessian[1:3, 1:3] += 1 / (1 - start[2] ** 2)  # the curvature across the ridge
+            minimum = self.minimum_near(start, hessian, LIKELIHOOD_TOLERANCE)
+            if minimum.value < best.value:
+                best = minimum
+        return best
+
+
 def fit_garch(returns: Floats, min_nu: float = 4.0) -> GarchFit:
     """The best fit, from several starts, to one stock's returns in any unit and without gaps.
 
@@ -91,39 +135,11 @@ def fit_garch(returns: Floats, min_nu: float = 4.0) -> GarchFit:
     scale = float(np.std(returns))
     if not scale > 0:
         raise NumericalError("its returns do not vary")
-    standard = np.array(returns) / scale
-    # In the coordinates of `_parameters`: 1:3 are the ARMA terms, 3:6 the variance's, and the last is the tail.
-    lower = np.array([-1.0, -MAX_ROOT, -MAX_ROOT, math.log(1e-6), 0.0, 0.0, 1 / MAX_NU])
-    upper = np.array([1.0, MAX_ROOT, MAX_ROOT, math.log(10.0), MAX_PERSISTENCE, 1.0, 1 / min_nu])
-    usual = np.array([0.0, 0.0, 0.0, math.log(0.04), 0.96, 0.08, 1 / max(6.0, min_nu)])
-
-    def minimum_near(start: Floats, hessian: Floats, tolerance: float) -> tuple[float, Floats, Floats]:
-        search = begin(start[None], hessian[None], lower[None], upper[None], tolerance)
-        _descend(search, standard)
-        return float(search.value[0]), search.point[0], search.hessian[0]
-
-    best = usual
-    best_hessian = _FIRST_HESSIAN
-    least = math.inf
-    for ridge in (*RIDGE_STARTS, None):
-        start = best.copy()
-        hessian = _FIRST_HESSIAN.copy()
-        if ridge is None:
-            # The variance can have two optima as well, so it starts afresh under the best mean.
-            start[3:6] = usual[3:6]
-        else:
-            # Its parameters barely change along the ridge, so what is known of them is kept.
-            start[1:3] = ridge, -ridge
-            hessian[3:, 3:] = best_hessian[3:, 3:]
-        hessian[1:3, 1:3] += 1 / (1 - start[2] ** 2)  # the curvature across the ridge
-        value, point, hessian = minimum_near(start, hessian, TOLERANCE)
-        if value < least:
-            least = value
-            best = point
-            best_hessian = hessian
-    if not math.isfinite(least):
+    search = _GarchSearch(np.array(returns) / scale, min_nu)
+    best = search.best_of_starts()
+    if not math.isfinite(best.value):
         raise NumericalError("its likelihood has no maximum")
-    least, best, _ = minimum_near(best, best_hessian, FINAL_TOLERANCE)
-    mu, ar, ma, omega, alpha, beta, nu = _parameters(best).tolist()
-    loglik = -returns.size * (least + math.log(scale))
+    best = search.minimum_near(best.point, best.hessian, FINAL_TOLERANCE)
+    mu, ar, ma, omega, alpha, beta, nu = _parameters(best.point).tolist()
+    loglik = -returns.size * (best.value + math.log(scale))
     return GarchFit(mu * scale, ar, ma, omega * scale**2, alpha, beta, nu, scale**2, loglik)

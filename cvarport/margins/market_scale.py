@@ -22,7 +22,7 @@ PERSISTENCE = 0.85
 # Half of all days are falls.
 MEAN_RESPONSE = RESPONSE + RESPONSE_TO_FALLS / 2
 CONSTANT = 1 - PERSISTENCE - MEAN_RESPONSE
-# No day counts as more than five deviations.
+# The three limits are judgements. No day counts as more than five deviations.
 LARGEST_SQUARE = 25.0
 # One stock's takeover or collapse is not a move of the market.
 LARGEST_STOCK_RESIDUAL = 10.0
@@ -49,7 +49,9 @@ class MarketPortfolio:
         others = (~np.isnan(residuals[:, members])).sum(axis=1) - 1
         cross_products = np.sum(values.sum(axis=1) ** 2 - squares)
         if_all_alike = others @ squares
-        correlation = max(0.0, float(cross_products / if_all_alike)) if if_all_alike else 0.0
+        correlation = 0.0
+        if if_all_alike:
+            correlation = max(0.0, float(cross_products / if_all_alike))
         unscaled = cls(members, correlation).residual(residuals)
         return cls(members, correlation, float(np.nanstd(unscaled)))
 

@@ -26,8 +26,8 @@ from cvarport.numerics.threads import in_threads
 TRAILING_RETURNS = 250
 # No volatility model is fitted to fewer. The number is a judgement.
 FEWEST_RETURNS = 30
-# The largest return that a filter sees, in deviations of the returns before it.
-LARGEST_MOVE = 25.0
+# The largest return that a filter sees, in deviations of the returns before it. It is a judgement: see `_limited`.
+LARGEST_FILTERED_MOVE = 25.0
 # GARCH's part in the blend of variances. Alone, it can fall to nearly nothing, and it makes portfolios trade more.
 GARCH_SHARE = 0.5
 # The days' weights in estimating dependence: `RECENT_SHARE` of the weight decays, with a half-life of so many days, or
@@ -38,7 +38,7 @@ RECENT_SHARE = 0.75
 # A light-tailed family gives an outlier a probability of 0 or 1, whose normal score is infinite.
 LEAST_UNIFORM = 1e-7
 # A suspended stock reopens with all the news since its last trade. This is the most days' worth that is counted, and
-# the most volatility that it comes to.
+# the most volatility that it comes to. Both are judgements.
 MOST_SILENT_DAYS = 21
 LARGEST_VOLATILITY = 0.3
 # No residual this large is seen in liquid stocks, but a Cauchy or a t with few degrees of freedom would draw them.
@@ -100,6 +100,7 @@ class Margins:
         paths = np.empty((3, len(daily) + 1, len(self.fits)))
         for column, fit in enumerate(self.fits.values()):
             paths[:, :, column] = _stock_paths(fit, daily[:, column], self.settings, self.fitted_days)
+        # A suspended stock's next return has the variance of all the days since its last trade.
         for column in map(self.tickers.index, self.suspended):
             last_trade = np.flatnonzero(~np.isnan(daily[:, column]))[-1]
             silent_days = min(len(daily) - last_trade, MOST_SILENT_DAYS)
@@ -223,7 +224,9 @@ class Margins:
     def mean(self) -> pd.Series:
         if self.settings.mean == "sample":
             return self.returns.log.sum() / self.returns.span.sum()
-        return pd.Series(self.paths.mean[-1] if self.settings.mean == "arma" else 0.0, self.tickers)
+        if self.settings.mean == "arma":
+            return pd.Series(self.paths.mean[-1], self.tickers)
+        return pd.Series(0.0, self.tickers)
 
     @cached_property
     def uniforms(self) -> pd.DataFrame:
@@ -290,7 +293,8 @@ class Margins:
             raise DataError(f"The later returns must cover every stock, and have none for {name_some(missing)}.")
         later = later.select(self.tickers, first=self.returns.dates[-1] + pd.Timedelta(days=1))
         by_date = self.by_date.followed_by(later)
-        return replace(self, returns=self.clock.synchronised(by_date) if self.clock else by_date, by_date=by_date)
+        returns = self.clock.synchronised(by_date) if self.clock else by_date
+        return replace(self, returns=returns, by_date=by_date)
 
     def _as_uniforms(self, values: Floats) -> pd.DataFrame:
         return self._table(np.clip(values, LEAST_UNIFORM, 1 - LEAST_UNIFORM))
@@ -385,7 +389,7 @@ def _limited(values: Floats, settings: MarginSettings, fitted: int) -> Floats:
     """The returns as the filters see them. A demerger that cleaning missed must not rule a year's volatility."""
     if settings.forecast == "static":
         return values
-    limit = LARGEST_MOVE * np.sqrt(_trailing_variance(values, min(TRAILING_RETURNS, fitted))[:-1])
+    limit = LARGEST_FILTERED_MOVE * np.sqrt(_trailing_variance(values, min(TRAILING_RETURNS, fitted))[:-1])
     return np.where(limit > 0, np.clip(values, -limit, limit), values)
 
 

@@ -67,7 +67,9 @@ class Simulator:
 
     def _drift(self, day: int, variance: Floats) -> Floats:
         # A zero mean is of the simple return. Zero in logs would credit volatile stocks with a gain.
-        return -variance / 2 if self.margins.settings.mean == "zero" else _expected_mean(self.margins, day)
+        if self.margins.settings.mean == "zero":
+            return -variance / 2
+        return _expected_mean(self.margins, day)
 
 
 def expected_variances(margins: Margins, days: int, scale: float) -> Floats:

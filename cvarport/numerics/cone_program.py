@@ -9,8 +9,8 @@ from scipy import sparse
 from cvarport.numerics.arrays import Floats
 from cvarport.numerics.blocks import Blocks, Matrix
 
-# Clarabel's, on the duality gap and on feasibility.
-TOLERANCE = 1e-10
+# On the duality gap and on feasibility. It is a judgement: a smaller one is closer, and takes more iterations.
+CLARABEL_TOLERANCE = 1e-10
 
 
 class ConeProgram(Blocks):
@@ -62,7 +62,7 @@ class ConeProgram(Blocks):
         settings = clarabel.DefaultSettings()
         settings.verbose = False
         settings.max_threads = 1
-        settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = TOLERANCE
+        settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = CLARABEL_TOLERANCE
         solution = clarabel.DefaultSolver(
             sparse.csc_matrix((matrix.shape[1], matrix.shape[1])),
             variables.price,
@@ -72,4 +72,6 @@ class ConeProgram(Blocks):
             settings,
         ).solve()
         is_solved = solution.status in (clarabel.SolverStatus.Solved, clarabel.SolverStatus.AlmostSolved)
-        return self._by_name(np.array(solution.x)) if is_solved else None
+        if not is_solved:
+            return None
+        return self._by_name(np.array(solution.x))

@@ -6,7 +6,7 @@ import numpy as np
 
 from cvarport.numerics.arrays import Floats
 
-# A pair with fewer rows in common has no estimate of its own. More would cut noise, but leave more pairs unknown.
+# A pair with fewer rows in common gets no estimate. It is a judgement: more cut noise, but leave more pairs unknown.
 MIN_COMMON_ROWS = 20
 # The least and the most that small eigenvalues are lifted to. Both are judgements: see `floor_eigenvalues`.
 EIGENVALUE_FLOOR = 1e-4

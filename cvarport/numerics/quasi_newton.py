@@ -13,8 +13,10 @@ from cvarport.numerics.kernels import kernel, part
 
 # Callers stop a search here, so that one which never settles still ends.
 MAX_EVALUATIONS = 1000
-# A trial is accepted if it gains this share of what the gradient promised.
+# A trial is accepted if it gains this share of what the gradient promised (the rule of Armijo 1966).
 SUFFICIENT_GAIN = 0.1
+# A fit ends when it can gain less than this in average log-likelihood. It is a judgement, of accuracy against time.
+LIKELIHOOD_TOLERANCE = 1e-9
 
 
 class Searches(NamedTuple):
