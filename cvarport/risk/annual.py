@@ -8,10 +8,10 @@ import numpy as np
 from cvarport.margins.model import Margins, recency_weights
 from cvarport.numerics.arrays import Floats
 
-# The same however many stocks there are, so that a book's figures do not depend on the others.
-HALF_LIFE = 60
-# In deviations. One takeover must not rule the next half year.
-LARGEST_MOVE = 6.0
+# In days, and the same however many stocks there are, so that a book's figures do not depend on the others.
+ANNUAL_HALF_LIFE = 60
+# In deviations. It is a judgement: one takeover must not rule the next half year.
+LARGEST_COUNTED_MOVE = 6.0
 
 
 def annual_weights(margins: Margins) -> Floats:
@@ -19,7 +19,7 @@ def annual_weights(margins: Margins) -> Floats:
     days = len(margins.returns.dates)
     if margins.settings.forecast == "static":
         return np.full(days, 1 / days)
-    return recency_weights(days, HALF_LIFE) / days
+    return recency_weights(days, ANNUAL_HALF_LIFE) / days
 
 
 def long_run_covariance(margins: Margins, by_date: bool = False) -> Floats:
@@ -34,7 +34,7 @@ def long_run_covariance(margins: Margins, by_date: bool = False) -> Floats:
     for ticker in margins.suspended:
         is_listed[ticker] &= earned.log[ticker].bfill().notna()
     listed = weights @ is_listed.to_numpy()
-    largest = LARGEST_MOVE * np.sqrt(weights @ returns**2 / listed)
+    largest = LARGEST_COUNTED_MOVE * np.sqrt(weights @ returns**2 / listed)
     scaled = np.clip(returns, -largest, largest) * np.sqrt(weights[:, None] / listed)
     return np.asarray(scaled.T @ scaled)
 

@@ -15,14 +15,17 @@ FADING_DAYS = 16
 # In logs, about the most that it fell and rose in any quarter from 2017 to 2024.
 VOLATILITY_RANGE = (-0.8, 1.5)
 # The annual volatilities between which an implied one is sought.
-LEAST_VOLATILITY = 1e-4
-MOST_VOLATILITY = 20.0
+LEAST_IMPLIED_VOLATILITY = 1e-4
+MOST_IMPLIED_VOLATILITY = 20.0
+# These keep d1 finite at expiry, and when the underlying has lost everything.
+LEAST_DEVIATION_TO_EXPIRY = 1e-12
+LEAST_SPOT_OVER_STRIKE = 1e-300
 
 
 def _moneyness(spot: Figure, strike: Figure, years: Figure, volatility: Figure) -> tuple[Floats, Floats]:
     """Black and Scholes's d1 and d2."""
-    deviation = np.maximum(volatility * np.sqrt(np.maximum(years, 0.0)), 1e-12)
-    upper = np.log(np.maximum(spot / strike, 1e-300)) / deviation + deviation / 2
+    deviation = np.maximum(volatility * np.sqrt(np.maximum(years, 0.0)), LEAST_DEVIATION_TO_EXPIRY)
+    upper = np.log(np.maximum(spot / strike, LEAST_SPOT_OVER_STRIKE)) / deviation + deviation / 2
     return upper, upper - deviation
 
 
@@ -45,11 +48,11 @@ def implied_volatility(price: float, side: float, spot: float, strike: float, ye
     def gap(volatility: float) -> float:
         return float(option_price(side, spot, strike, years, volatility)) - price
 
-    if gap(LEAST_VOLATILITY) >= 0:
-        return LEAST_VOLATILITY
-    if gap(MOST_VOLATILITY) <= 0:
-        return MOST_VOLATILITY
-    return float(optimize.brentq(gap, LEAST_VOLATILITY, MOST_VOLATILITY, xtol=1e-14))
+    if gap(LEAST_IMPLIED_VOLATILITY) >= 0:
+        return LEAST_IMPLIED_VOLATILITY
+    if gap(MOST_IMPLIED_VOLATILITY) <= 0:
+        return MOST_IMPLIED_VOLATILITY
+    return float(optimize.brentq(gap, LEAST_IMPLIED_VOLATILITY, MOST_IMPLIED_VOLATILITY, xtol=1e-14))
 
 
 def volatility_growth(deviations: Figure, noise: Figure, days: Figure, years: Figure) -> Floats:

@@ -18,15 +18,19 @@ from cvarport.numerics.correlation import gap_correlation
 from cvarport.risk.links import Links
 
 # The shifts of a driver's move: the day before, the day and the day after.
-DAYS = (1, 0, -1)
-# Of a 95% interval, and how many days apart its errors may be linked (Newey and West 1987).
+DRIVER_SHIFTS = (1, 0, -1)
+# The standard errors in half of a 95% interval, and the lags of autocorrelation that they allow for (Newey and West
+# 1987).
 INTERVAL_ERRORS = 1.96
-LINKED_DAYS = 5
-# A beta is pinned down if its interval reaches less than half of it either way, or if all that the doubt could explain
-# is under this share of the portfolio's deviation.
-SLIGHT_DOUBT = 0.12
-# The shares of risk are taken over the days on which this much of a portfolio was listed.
+NEWEY_WEST_LAGS = 5
+# A beta is pinned down if its interval's half-width is under half of it, or if a beta of that half-width would explain
+# under this share of the portfolio's deviation. The share is a judgement.
+NEGLIGIBLE_DEVIATION = 0.12
+# The shares of risk are taken over the days on which this much of a portfolio was listed. It is a judgement: more
+# leaves fewer days.
 MOSTLY_LISTED = 0.8
+# A driver's beta can be told from the others' if the regression would recover it to within this.
+RECOVERY_TOLERANCE = 1e-4
 
 
 class Regression:
@@ -36,12 +40,12 @@ class Regression:
     """
 
     def __init__(self, returns: Floats, moves: pd.DataFrame) -> None:
-        shifted = [moves[name].shift(days) for name in moves for days in DAYS]
+        shifted = [moves[name].shift(days) for name in moves for days in DRIVER_SHIFTS]
         terms = np.column_stack([np.ones(len(moves)), *shifted])
         self.counted = ~np.isnan(returns) & ~np.isnan(terms).any(axis=1, keepdims=True)
         self.terms = np.nan_to_num(terms)
         # (terms, drivers): adds up each driver's three slopes, and leaves out the constant.
-        self.sums = np.vstack([np.zeros(moves.shape[1]), np.repeat(np.eye(moves.shape[1]), len(DAYS), axis=0)])
+        self.sums = np.vstack([np.zeros(moves.shape[1]), np.repeat(np.eye(moves.shape[1]), len(DRIVER_SHIFTS), axis=0)])
         products = np.tensordot(self.counted.T, self.terms[:, :, None] * self.terms[:, None, :], 1)
         self.inverses = np.linalg.pinv(products, rcond=1e-12, hermitian=True)
         counted_returns = np.nan_to_num(returns) * self.counted
@@ -52,29 +56,30 @@ class Regression:
         self.betas: Floats = self.slopes @ self.sums
         # Two drivers that are one series have no betas of their own.
         fullest = int(self.counted.sum(axis=0).argmax())
-        self.is_distinct = np.abs(self.inverses[fullest] @ products[fullest] @ self.sums - self.sums).max(axis=0) < 1e-4
+        recovered = self.inverses[fullest] @ products[fullest] @ self.sums
+        self.is_distinct = np.abs(recovered - self.sums).max(axis=0) < RECOVERY_TOLERANCE
 
     def half_widths(self, weights: Floats) -> Floats:
         """Half the width of each interval for these weights' betas."""
         held = np.flatnonzero(weights)
         through = (self.inverses[held] @ self.sums).reshape(held.size, self.sums.size)
         by_term = ((self.residuals[:, held] * weights[held]) @ through).reshape(len(self.terms), *self.sums.shape)
-        pulls = np.einsum("tj,tjk->tk", self.terms, by_term)
-        variance = np.sum(pulls**2, axis=0)
-        for days in range(1, LINKED_DAYS + 1):
-            variance += 2 * (1 - days / (LINKED_DAYS + 1)) * np.sum(pulls[days:] * pulls[:-days], axis=0)
+        influence = np.einsum("tj,tjk->tk", self.terms, by_term)
+        variance = np.sum(influence**2, axis=0)
+        for days in range(1, NEWEY_WEST_LAGS + 1):
+            variance += 2 * (1 - days / (NEWEY_WEST_LAGS + 1)) * np.sum(influence[days:] * influence[:-days], axis=0)
         return np.where(self.is_distinct, INTERVAL_ERRORS * np.sqrt(variance), np.nan)
 
 
 class Exposure(NamedTuple):
     """One portfolio's betas to the drivers, and the split of its risk.
 
-    Arrays run over the drivers. `reach` is half the width of each beta's 95% interval. The `risk_shares`, `market` and
-    `own_news` sum to one.
+    Arrays run over the drivers. `half_widths` are those of the betas' 95% intervals. The `risk_shares`, `market` and
+    `own_news` (the stocks' specific risk) sum to one.
     """
 
     betas: Floats
-    reach: Floats
+    half_widths: Floats
     is_pinned: Mask
     risk_shares: Floats
     market: float
@@ -123,7 +128,8 @@ class Exposures:
         of_market = (variance - explained.sum()) * market / (residual or np.inf)
         betas = column_weights @ fit.betas
         half_widths = fit.half_widths(column_weights)
-        is_pinned = half_widths <= np.maximum(np.abs(betas) / 2, SLIGHT_DOUBT * np.sqrt(total) / self._deviations)
+        negligible_betas = NEGLIGIBLE_DEVIATION * np.sqrt(total) / self._deviations
+        is_pinned = half_widths <= np.maximum(np.abs(betas) / 2, negligible_betas)
         own_news = 1 - (explained.sum() + of_market) / total
         return Exposure(betas, half_widths, is_pinned, explained / total, of_market / total, own_news)
 
@@ -161,4 +167,6 @@ def _loadings(correlation: Floats) -> Floats:
     """Loadings on one common factor, from the correlations alone, so that no stock's own news counts in it."""
     others = max(len(correlation) - 1, 1)
     average = (correlation.sum(axis=1) - 1) / others
-    return np.asarray(average / np.sqrt(average.mean())) if average.mean() > 0 else 0 * average
+    if average.mean() > 0:
+        return np.asarray(average / np.sqrt(average.mean()))
+    return np.asarray(0 * average)

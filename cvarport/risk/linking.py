@@ -28,6 +28,7 @@ from cvarport.risk.exposures import Regression
 from cvarport.risk.links import Links
 from cvarport.risk.options import Options
 
+# The figures below are judgements. Those of stand-ins lean towards overstating the risk.
 # A group with fewer fitted stocks cannot speak for one of its members, so all the stocks do.
 FEWEST_PEERS = 2
 # A stand-in is at least as volatile as this share of its peers.
@@ -35,6 +36,9 @@ CAUTIOUS_QUANTILE = 0.75
 # A stand-in's correlation with its peers is kept in this range, so that it is neither a hedge nor a copy of them.
 LEAST_CORRELATION = 0.1
 MOST_CORRELATION = 0.95
+# That correlation is measured on so many days, and for a sound stock is rounded up by so many standard errors.
+CORRELATION_DAYS = 2 * TRAILING_RETURNS
+CAUTIOUS_ERRORS = 2
 # Little is known of two stand-ins, so what their peers do not explain is taken to be linked too.
 STAND_IN_CORRELATION = 0.25
 # An index is regressed on no more stocks than it has days for, at so many each.
@@ -139,27 +143,40 @@ def _stand_in(margins: Margins, peers: Mask, stock: Returns, is_sound: bool) -> 
     with_index = margins.yardstick_correlation @ peers
     spread = math.sqrt(peers @ with_index)
     daily = stock.daily.iloc[:, 0]
-    index = margins.one_day_residuals.loc[:, peers].mean(axis=1)
-    both = pd.concat([stock.one_day.iloc[:, 0], index], axis=1).dropna().tail(2 * TRAILING_RETURNS)
-    measured = 0.0
-    if len(both) >= MIN_COMMON_ROWS:
-        measured = float(np.nan_to_num(both.corr("spearman").to_numpy()[0, 1]))
+    measured, common_days = _correlation_with_peers(margins, peers, stock)
     if is_sound and daily.count() >= FEWEST_RETURNS:
-        correlation = measured + 2 / math.sqrt(max(len(both), 1))
+        correlation = measured + CAUTIOUS_ERRORS / math.sqrt(max(common_days, 1))
         deviation = scale * volatility_alone(stock.tickers[0], daily.to_numpy(), margins.settings)
     else:
         correlation = max(measured, float(with_index[peers].mean() / spread))
-        recent = daily.dropna().tail(TRAILING_RETURNS).to_numpy()
-        own_deviation = math.sqrt(np.mean(recent**2)) * max(1.0, scale) if recent.size else 0.0
-        deviation = max(own_deviation, float(np.quantile(volatility[peers], CAUTIOUS_QUANTILE)))
-        traded = np.flatnonzero(stock.price.iloc[:, 0].notna())
-        if traded.size:
-            silent_days = min(len(daily) - traded[-1], MOST_SILENT_DAYS)
-            deviation *= math.sqrt(silent_days)
+        deviation = _cautious_deviation(stock, volatility[peers], scale)
     correlation = min(max(correlation, LEAST_CORRELATION), MOST_CORRELATION)
     deviation = min(deviation, LARGEST_VOLATILITY)
     betas = correlation * deviation / spread * peers / volatility
     return betas, deviation * math.sqrt(1 - correlation**2)
+
+
+def _correlation_with_peers(margins: Margins, peers: Mask, stock: Returns) -> tuple[float, int]:
+    """The stock's recent rank correlation with its peers' average, or zero with too few days; and those days."""
+    index = margins.one_day_residuals.loc[:, peers].mean(axis=1)
+    both = pd.concat([stock.one_day.iloc[:, 0], index], axis=1).dropna().tail(CORRELATION_DAYS)
+    if len(both) < MIN_COMMON_ROWS:
+        return 0.0, len(both)
+    return float(np.nan_to_num(both.corr("spearman").to_numpy()[0, 1])), len(both)
+
+
+def _cautious_deviation(stock: Returns, peer_volatilities: Floats, scale: float) -> float:
+    """The greater of the stock's recent volatility and its peers', over all the days since its last trade."""
+    daily = stock.daily.iloc[:, 0]
+    recent = daily.dropna().tail(TRAILING_RETURNS).to_numpy()
+    deviation = float(np.quantile(peer_volatilities, CAUTIOUS_QUANTILE))
+    if recent.size:
+        deviation = max(math.sqrt(np.mean(recent**2)) * max(1.0, scale), deviation)
+    traded = np.flatnonzero(stock.price.iloc[:, 0].notna())
+    if traded.size:
+        silent_days = min(len(daily) - traded[-1], MOST_SILENT_DAYS)
+        deviation *= math.sqrt(silent_days)
+    return deviation
 
 
 def _index(ticker: str, index: SydneySeries, margins: Margins) -> _Block:
@@ -188,7 +205,9 @@ def _on_stocks_clock(ticker: str, index: SydneySeries, margins: Margins) -> "pd.
         return index.one_day.reindex(margins.returns.dates)
     both = index.beside(margins.by_date, ticker)
     clock = Clock.fit(both, hour)
-    return (clock.synchronised(both) if clock else both).one_day[ticker]
+    if clock:
+        both = clock.synchronised(both)
+    return both.one_day[ticker]
 
 
 def _drivers(drivers: Mapping[str, SydneySeries], margins: Margins) -> _Block:

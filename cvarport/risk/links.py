@@ -12,6 +12,9 @@ from cvarport.risk.option_tail import OptionTail
 from cvarport.risk.options import Options
 from cvarport.risk.tails import BoundedTail, Residuals, Tail, TailOf
 
+# Weights in the fitted stocks that come to less than this share of a portfolio are only rounding.
+LEAST_FITTED_SHARE = 1e-9
+
 
 @dataclass(frozen=True, eq=False)
 class Links:
@@ -112,7 +115,7 @@ class _ThroughFitted(TailOf):
 def through_fitted(weights: Floats, betas: Floats) -> Floats:
     """The weights in the fitted stocks that these weights amount to, for fitting a tail or a scale."""
     through = weights @ betas
-    if np.abs(through).sum() > 1e-9 * np.abs(weights).sum():
+    if np.abs(through).sum() > LEAST_FITTED_SHARE * np.abs(weights).sum():
         return through
     # What is left is all noise, which takes the tail of the stocks together.
     return np.full(through.size, 1e-6)

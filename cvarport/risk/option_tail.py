@@ -46,12 +46,12 @@ class OptionTail(TailOf):
         if not weights[self.options.places].any():
             return self.linear.tail(weights)
         key = weights.tobytes()
-        known = self._known.get(key)
-        if known is None:
+        tail = self._known.get(key)
+        if tail is None:
             if len(self._known) >= MOST_REMEMBERED:
                 self._known.clear()
-            known = self._known[key] = self._revalued(weights)
-        return known
+            tail = self._known[key] = self._revalued(weights)
+        return tail
 
     def _revalued(self, weights: Floats) -> Tail:
         """The tail of the other holdings' scenarios, with the options' gains added to each."""

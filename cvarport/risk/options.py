@@ -14,13 +14,14 @@ from cvarport.market.options import DAYS_A_CALENDAR_YEAR, PricedOption
 from cvarport.numerics.arrays import Floats, Ints
 from cvarport.risk.black_scholes import Figure, option_delta, option_price, side_of, volatility_growth
 
-# With fewer than enough scenarios, each is met with this many moves of implied volatility.
+# With fewer than enough scenarios, each is met with this many moves of implied volatility. Both are judgements of
+# smoothness against time.
 NOISE_BANDS = 5
 ENOUGH_SCENARIOS = 10_000
 # How many normal quantiles stand for an underlying that has no residuals to use. More are closer, and slower.
 NORMAL_POINTS = 2000
 # So that an option which can no longer move still has correlations.
-LEAST_VARIANCE = 1e-12
+LEAST_NOISE_VARIANCE = 1e-12
 
 
 class _Figures(NamedTuple):
@@ -68,6 +69,15 @@ class Options:
         ]
         return _Figures(*np.array(rows).T)
 
+    @cached_property
+    def _model_prices(self) -> Floats:
+        """Today's prices by the formula, which gains are measured from.
+
+        A stated price may be a little under what exercise would pay, which no volatility gives.
+        """
+        side, spot, strike, years, volatility, _ = self._figures
+        return option_price(side, spot, strike, years, volatility)
+
     def at_once(self, moves: Floats) -> Floats:
         """Simple returns, if the underlyings make these simple `moves`, (..., options), and no time passes."""
         return self._returns(moves, 1, 0.0, 0.0)
@@ -89,10 +99,20 @@ class Options:
     def held_through(self, moves: Floats) -> Floats:
         """The return so far after each day of `moves`, (..., days, options). What one pays at expiry stays as cash."""
         days = np.arange(1, moves.shape[-2] + 1)[:, None]
-        elapsed, years = self._years_in(days), self._figures.years
-        is_live = self._years_in(days - 1) < years
-        so_far = np.expm1(np.cumsum(log_moves(moves) * is_live, axis=-2))
-        return self._returns(so_far, days, elapsed, 0.0)
+        so_far = np.expm1(self._log_moves_so_far(moves))
+        return self._returns(so_far, days, self._years_in(days), 0.0)
+
+    def held_to_end(self, moves: Floats) -> Floats:
+        """The last day of `held_through`, (..., options), without pricing the days before it."""
+        days = moves.shape[-2]
+        in_all = np.expm1(self._log_moves_so_far(moves)[..., -1, :])
+        return self._returns(in_all, days, self._years_in(days), 0.0)
+
+    def _log_moves_so_far(self, moves: Floats) -> Floats:
+        """Each underlying's log move by each day of `moves`, (..., days, options). It stops at the option's expiry."""
+        days_before = np.arange(moves.shape[-2])[:, None]
+        is_live = self._years_in(days_before) < self._figures.years
+        return np.cumsum(log_moves(moves) * is_live, axis=-2)
 
     def _years_in(self, days: Ints | int) -> Floats:
         """From today to so many trading days on."""
@@ -105,9 +125,7 @@ class Options:
         side, spot, strike, years, volatility, price = self._figures
         moved = volatility * volatility_growth(log_moves(moves) / self.deviations, noise, 1.0 * days, years)
         later = option_price(side, spot * (1 + moves), strike, years - elapsed, moved)
-        # A stated price may be a little under what exercise would pay, which no volatility gives.
-        today = option_price(side, spot, strike, years, volatility)
-        return np.asarray(np.maximum((later - today) / price, -1.0))
+        return np.asarray(np.maximum((later - self._model_prices) / price, -1.0))
 
     def linear_part(self, volatilities: Floats) -> tuple[Floats, Floats]:
         """Each one's one-day beta to its underlying, which has these `volatilities`, and the covariance of the rest."""
@@ -117,7 +135,7 @@ class Options:
         returns = self.over(1, moves, noise)
         betas = scores @ returns / (scores @ moves)
         rest = np.atleast_2d(np.cov(returns - betas * moves, rowvar=False))
-        return betas, rest * (self.underlyings[:, None] == self.underlyings) + LEAST_VARIANCE * np.eye(betas.size)
+        return betas, rest * (self.underlyings[:, None] == self.underlyings) + LEAST_NOISE_VARIANCE * np.eye(betas.size)
 
 
 def delta_of(option: PricedOption) -> float:
@@ -128,8 +146,11 @@ def delta_of(option: PricedOption) -> float:
 
 def leverages_of(instruments: Sequence[Instrument]) -> Floats:
     """The exposure that a dollar of each has: an option's to its underlying, by its delta, and otherwise a dollar."""
-    options = (instrument.option for instrument in instruments)
-    return np.array([delta_of(option) * option.spot / option.price if option else 1.0 for option in options])
+    leverages = np.ones(len(instruments))
+    for place, instrument in enumerate(instruments):
+        if option := instrument.option:
+            leverages[place] = delta_of(option) * option.spot / option.price
+    return leverages
 
 
 def log_moves(moves: Floats) -> Floats:

@@ -9,6 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from cvarport.numerics.arrays import Floats, Mask
 from cvarport.risk.forecast import Forecast
 from cvarport.risk.linking import FEWEST_PEERS
+from cvarport.risk.options import Options, log_moves
 
 # From the close of the first day to that of the last. The mining index's peaks and troughs set the first two.
 CRISES = {
@@ -17,8 +18,8 @@ CRISES = {
     "February to March 2020": ("2020-02-21", "2020-03-23"),
     "June 2022": ("2022-05-31", "2022-06-30"),
 }
-# A price this old still stands for a period's first or last day.
-STALE_DAYS = 10
+# A price this old still stands for a period's first or last day. It is a judgement.
+OLDEST_END_PRICE_DAYS = 10
 
 
 class ReplayedDays(NamedTuple):
@@ -57,9 +58,9 @@ class Past:
         first, last = (self.dates.searchsorted([start, end], side="right") - 1).tolist()
         if first < 0 or first >= last:
             return None
-        if max((start - self.dates[first]).days, (end - self.dates[last]).days) > STALE_DAYS:
+        if max((start - self.dates[first]).days, (end - self.dates[last]).days) > OLDEST_END_PRICE_DAYS:
             return None
-        at_ends = [self._traded[max(0, row - STALE_DAYS) : row + 1].any(axis=0) for row in (first, last)]
+        at_ends = [self._traded[max(0, row - OLDEST_END_PRICE_DAYS) : row + 1].any(axis=0) for row in (first, last)]
         if not np.all(at_ends, axis=0).any():
             return None
         has_traded = self._traded[first + 1 : last + 1].any(axis=0)
@@ -76,37 +77,40 @@ class Past:
             if (seen & self._is_stock).any():
                 self._fill(days, seen[0])
         returns = np.expm1(log)
-        if self._options:
-            returns[:, self._options.places] = self._options.on_each_day(self._of_underlyings(returns))
+        if options := self._options:
+            returns[:, options.places] = options.on_each_day(self._of_underlyings(options, returns))
         return ReplayedDays(self.dates[first], self.dates[first + 1 : last + 1], returns, ~known)
 
     def growth(self, returns: Floats) -> Floats:
         """What a dollar of each becomes by each day of `returns`, (..., days, instruments), if it is left alone."""
         growth = np.cumprod(1 + returns, axis=-2)
-        if self._options:
-            growth[..., self._options.places] = 1 + self._options.held_through(self._of_underlyings(returns))
+        if options := self._options:
+            growth[..., options.places] = 1 + options.held_through(self._of_underlyings(options, returns))
         return growth
 
     def losses_over(self, days: int, returns: Floats, weights: Floats) -> Floats:
         """The loss over each run of so many days. The weights are restored daily, but an option is held throughout."""
-        others, on_options = weights.copy(), np.zeros(1)
-        if self._options and days > 1:
-            others[self._options.places] = 0.0
-            runs = sliding_window_view(self._of_underlyings(returns), days, axis=0).swapaxes(1, 2)
-            on_options = self._options.held_through(runs)[:, -1] @ weights[self._options.places]
-        daily = np.log1p(np.maximum(returns @ others, -1 + 1e-12))
+        options = self._options
+        others = weights.copy()
+        on_options = np.zeros(1)
+        if options and days > 1:
+            others[options.places] = 0.0
+            runs = sliding_window_view(self._of_underlyings(options, returns), days, axis=0).swapaxes(1, 2)
+            on_options = options.held_to_end(runs) @ weights[options.places]
+        daily = log_moves(returns @ others)
         return np.asarray(-np.expm1(sliding_window_view(daily, days).sum(axis=1)) - on_options)
 
-    def _of_underlyings(self, returns: Floats) -> Floats:
-        assert self._options
-        return returns[..., self._followed[self._options.places]]
+    def _of_underlyings(self, options: Options, returns: Floats) -> Floats:
+        return returns[..., self._followed[options.places]]
 
     def _fill(self, log: Floats, known: Mask) -> None:
         """What has no history moves by its beta to the average of the stocks with it: its group's, if it has enough."""
         stocks = known & self._is_stock
         for group in np.unique(self._group_of[~known]):
             members = self._group_of == group
-            peers = stocks & members if np.count_nonzero(stocks & members) >= FEWEST_PEERS else stocks
+            peers = stocks & members
+            if np.count_nonzero(peers) < FEWEST_PEERS:
+                peers = stocks
             average = peers / peers.sum()
             with_average = self._covariance @ average
             modelled = members & ~known

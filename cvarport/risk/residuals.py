@@ -16,7 +16,7 @@ LEAST_SEEN = 1e-3
 LARGEST_GAIN = 6.0
 # The past's average return is partly luck, so not all of it stays in the tail.
 DRIFT_KEPT = 0.75
-# The simulated paths behind a tail past one day. More give a steadier tail, and slow every portfolio's measure.
+# The simulated paths behind a tail past one day. More give a less noisy tail, and slow every portfolio's measure.
 PATHS = 20_000
 
 
@@ -40,8 +40,8 @@ class PortfolioResiduals:
 
     def deviations(self, weights: Floats) -> Floats:
         """The deviation of the holdings that were observed each day. NaN if they are too few to tell anything."""
-        variance, is_telling = self._of_those_observed(weights)
-        return np.sqrt(np.where(is_telling, variance, np.nan))
+        variance, is_enough = self._of_those_observed(weights)
+        return np.sqrt(np.where(is_enough, variance, np.nan))
 
     def variance_by_day(self, weights: Floats) -> Floats:
         """The variance of the holdings that were observed each day, however few."""
@@ -94,11 +94,15 @@ class PortfolioScale:
         fitted = z[: self._margins.fitted_days]
         fitted = fitted[~np.isnan(fitted)]
         # A portfolio that is all cash has no residuals.
-        z = z / (fitted.std() if fitted.size else 1.0)
+        if fitted.size:
+            z = z / fitted.std()
+        if (weights * self._is_suspended).any():
+            return self._with_suspended(weights, z)
+        return np.sqrt(square_path(z))
+
+    def _with_suspended(self, weights: Floats, z: Floats) -> Floats:
+        """Since a stock was suspended, the residuals `z` of the others speak only for their share of the variance."""
         suspended = weights * self._is_suspended
-        if not suspended.any():
-            return np.sqrt(square_path(z))
-        # Since a stock was suspended, the others' residuals speak only for their own share of the variance.
         others = weights - suspended
         silent = suspended @ self._residuals.covariance @ suspended
         trading = others @ self._residuals.covariance @ others
@@ -124,7 +128,9 @@ class RescaledReturns(PortfolioResiduals):
         combined = self.by_day(weights, deviations) / scale[:-1]
         days = ~np.isnan(combined)
         combined = np.minimum(combined[days], LARGEST_GAIN)
-        multiple = scale[-1] / self._margins.market_scale[-1] if self._margins.follows_market else 1.0
+        multiple = 1.0
+        if self._margins.follows_market:
+            multiple = scale[-1] / self._margins.market_scale[-1]
         return Residuals((combined - (1 - self._drift_kept) * combined.mean()) / combined.std(), multiple, days)
 
 
@@ -138,7 +144,7 @@ class HorizonResiduals(PortfolioResiduals):
         self._margins = margins
         self._scale = PortfolioScale(margins, one_day)
         self._over_horizon = covariance
-        # The same draws serve every portfolio and run, so that the tail is a steady function of the weights.
+        # The same draws serve every portfolio and run, so that the tail is a continuous function of the weights.
         rng = np.random.default_rng(0)
         self._days = np.column_stack([rng.permutation(PATHS) for _ in range(horizon)])
         self._correlation = correlation

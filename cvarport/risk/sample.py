@@ -12,6 +12,8 @@ from cvarport.numerics.arrays import Floats
 
 # Losses this close to the VaR, relative to the largest loss, count as tied with it.
 TIE_TOLERANCE = 1e-9
+# A tail's size may miss a whole number by this much through rounding alone.
+SIZE_ROUNDING = 1e-9
 
 
 def tail_size(count: int, confidence: float) -> float:
@@ -24,14 +26,14 @@ def sample_var(losses: Floats, confidence: float, counts: Floats | None = None) 
     count = losses.shape[-1]
     if counts is not None:
         return loss_at(losses, tail_size(count, confidence), counts)
-    place = count - math.ceil(tail_size(count, confidence) - 1e-9)
+    place = count - math.ceil(tail_size(count, confidence) - SIZE_ROUNDING)
     return np.partition(losses, place, axis=-1)[..., place]
 
 
 def loss_at(losses: Floats, size: float, counts: Floats) -> Floats:
     """Of one series: the least of the worst losses whose `counts` add up to `size`."""
     order = np.argsort(-losses)
-    rank = int(np.searchsorted(counts[order].cumsum(), size - 1e-9))
+    rank = int(np.searchsorted(counts[order].cumsum(), size - SIZE_ROUNDING))
     return np.asarray(losses[order[min(rank, order.size - 1)]])
 
 

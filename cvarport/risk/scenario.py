@@ -16,7 +16,10 @@ BLOCKS = 10
 # Losses within about this share of the tail either side of the VaR count partly, which makes contributions smooth.
 SMOOTHING = 0.08
 # In deviations of the losses. Where they are tied at the VaR, the smoothing would otherwise have no width.
-LEAST_WIDTH = 1e-3
+LEAST_SMOOTHING_WIDTH = 1e-3
+# The search for the smoothed VaR ends when the tail is within this share of its size, or after so many steps.
+TAIL_SIZE_TOLERANCE = 1e-11
+MOST_VAR_STEPS = 60
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +66,7 @@ class ScenarioRisk(Risk):
         return float(weights @ gradient), gradient
 
     def hessian(self, weights: Floats) -> Floats:
-        """That of the smoothed CVaR, as the exact one is flat between its kinks."""
+        """That of the smoothed CVaR, as the exact one is piecewise linear."""
         return self.among(np.arange(weights.size), weights).hessian(weights)
 
     def among(self, stocks: Ints, near: Floats) -> "SmoothedScenarioRisk":
@@ -74,7 +77,7 @@ class ScenarioRisk(Risk):
         band = max(SMOOTHING * tail, min(2.0 * stocks.size, 0.5 * tail))
         upper = self._ranked(losses, int(tail - band) + 1)
         lower = self._ranked(losses, int(tail + band) + 2)
-        width = max((upper - lower) / 2, LEAST_WIDTH * losses.std())
+        width = max((upper - lower) / 2, LEAST_SMOOTHING_WIDTH * losses.std())
         tickers = [self.tickers[stock] for stock in stocks]
         return SmoothedScenarioRisk(tickers, self.confidence, returns, width, counts=self.counts)
 
@@ -126,7 +129,7 @@ class SmoothedScenarioRisk(ScenarioRisk):
     def cvar_and_gradient(self, weights: Floats) -> tuple[float, Floats]:
         rows, depth = self._depths(weights)
         counts = self.each_count[rows]
-        gradient = -(counts * (0.5 + depth * (0.75 - 0.25 * depth * depth))) @ self.returns[rows] / self.tail_scenarios
+        gradient = -(counts * _share_in_tail(depth)) @ self.returns[rows] / self.tail_scenarios
         rounding = 3 / 16 * self.width * (counts @ (1 - depth * depth) ** 2) / self.tail_scenarios
         return float(weights @ gradient + rounding), gradient
 
@@ -141,28 +144,44 @@ class SmoothedScenarioRisk(ScenarioRisk):
 
     def _depths(self, weights: Floats) -> tuple[Ints, Floats]:
         """The scenarios that count, and how far each is into the tail, from −1 to 1."""
-        known = self._last.get(weights.tobytes())
-        if known:
-            return known
+        key = weights.tobytes()
+        if remembered := self._last.get(key):
+            return remembered
         tail = self.tail_scenarios
         losses = self.returns @ weights / -self.width
-        level = self._ranked(losses, int(tail) + 1 if self.counts is None else tail)
-        rows = np.flatnonzero(losses > level - 2)
-        losses, counts = losses[rows], self.each_count[rows]
-        low = level - 1
-        high = level + 1
-        for _ in range(60):  # Newton's method, kept in its bracket, for the level at which the tail has its size
-            depth = np.clip(losses - level, -1, 1)
-            excess = float(counts @ (0.5 + depth * (0.75 - 0.25 * depth * depth))) - tail
-            if abs(excess) < 1e-11 * tail:
-                break
-            if excess > 0:
-                low = level
-            else:
-                high = level
-            level += excess / max(0.75 * float(counts @ (1 - depth * depth)), 1e-12)
-            if not low < level < high:
-                level = (low + high) / 2
+        rank = int(tail) + 1 if self.counts is None else tail
+        exact_var = self._ranked(losses, rank)
+        # The smoothed VaR is within one width of the exact one, and a loss counts from one width below that.
+        rows = np.flatnonzero(losses > exact_var - 2)
+        depth = _depths_in_tail(losses[rows], self.each_count[rows], tail, exact_var)
         self._last.clear()
-        self._last[weights.tobytes()] = (rows, depth)
+        self._last[key] = (rows, depth)
         return rows, depth
+
+
+def _share_in_tail(depth: Floats) -> Floats:
+    """How much of a scenario counts at this `depth`: the integral of Epanechnikov's kernel, from 0 at −1 to 1 at 1."""
+    return 0.5 + depth * (0.75 - 0.25 * depth * depth)
+
+
+def _depths_in_tail(losses: Floats, counts: Floats, tail: float, exact_var: float) -> Floats:
+    """Each loss's distance past the smoothed VaR, from −1 to 1. Losses are in widths of the smoothing.
+
+    That VaR is the level at which the shares in the tail add up to `tail`. Newton's method finds it, within a bracket.
+    """
+    level = exact_var
+    low = level - 1
+    high = level + 1
+    for _ in range(MOST_VAR_STEPS):
+        depth = np.clip(losses - level, -1, 1)
+        excess = float(counts @ _share_in_tail(depth)) - tail
+        if abs(excess) < TAIL_SIZE_TOLERANCE * tail:
+            break
+        if excess > 0:
+            low = level
+        else:
+            high = level
+        level += excess / max(0.75 * float(counts @ (1 - depth * depth)), 1e-12)
+        if not low < level < high:
+            level = (low + high) / 2
+    return np.asarray(depth)

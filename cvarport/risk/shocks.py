@@ -12,7 +12,7 @@ from cvarport.risk.links import normal_draws
 DRAWS = 4000
 # The score of one day in a hundred. A few years of data say little about a stock's own tail beyond that.
 EDGE_SCORE = 2.34
-# Beyond that score, every stock's tail grows as a Student t's with these degrees of freedom.
+# Beyond that score, every stock's tail grows as a Student t's with these degrees of freedom, a judgement.
 SHARED_NU = 5.0
 # On the wildest day in a hundred for iron ore, gold, copper or the dollar, what they leave unexplained in miners'
 # returns was 1.3 to 1.5 times its usual size, whether the move was of 4 deviations or 9.
@@ -65,6 +65,6 @@ def elliptical_returns_given(
     if nu is not None and nu > 2:
         # A large move also says that the day is a wild one for all.
         chi_square = np.tile(np.random.default_rng(seed).chisquare(nu + len(moves), DRAWS // 2), 2)
-        wildness = min(nu - 2 + float(moves @ inverse @ moves), most_widening**2 * (nu - 2 + len(moves)))
-        noise *= np.sqrt(wildness / chi_square)[:, None]
+        variance_multiple = min(nu - 2 + float(moves @ inverse @ moves), most_widening**2 * (nu - 2 + len(moves)))
+        noise *= np.sqrt(variance_multiple / chi_square)[:, None]
     return np.maximum(gain @ moves + noise, -1.0)

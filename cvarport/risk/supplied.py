@@ -13,13 +13,15 @@ from cvarport.numerics.arrays import Floats
 from cvarport.numerics.correlation import to_correlation
 from cvarport.risk.closed_form import ClosedFormRisk
 from cvarport.risk.model import Risk
-from cvarport.risk.sample import tail_size
+from cvarport.risk.sample import SIZE_ROUNDING, tail_size
 from cvarport.risk.scenario import ScenarioRisk
 from cvarport.risk.settings import RiskSettings
 from cvarport.risk.tails import FixedTail, gaussian_tail, student_tail
 
 # Rounding can leave a singular matrix with an eigenvalue this far below zero.
 EIGENVALUE_TOLERANCE = 1e-8
+# A caller's probabilities may have been rounded, so their sum may miss one by this much. It is a judgement.
+PROBABILITY_TOLERANCE = 1e-4
 
 
 class RiskModel(Risk):
@@ -103,7 +105,7 @@ class RiskModel(Risk):
             chances = _checked_probabilities(probabilities, returns.index)
             values, chances = values[chances > 0], chances[chances > 0]
             counts = chances / chances.mean()
-        if counts is None and tail_size(len(values), confidence) < 1 - 1e-9:
+        if counts is None and tail_size(len(values), confidence) < 1 - SIZE_ROUNDING:
             raise DataError(f"{len(values)} scenarios are too few for even one to lie in the tail at this confidence.")
         wiped_out = returns.columns[np.flatnonzero((values < -1).any(axis=0))]
         if wiped_out.size:
@@ -116,19 +118,19 @@ class RiskModel(Risk):
         return ScenarioRisk([str(label) for label in returns.columns], confidence, values, counts=counts)
 
 
-def _checked_probabilities(given: "ArrayLike | pd.Series[float]", scenarios: "pd.Index[Any]") -> Floats:
+def _checked_probabilities(probabilities: "ArrayLike | pd.Series[float]", scenarios: "pd.Index[Any]") -> Floats:
     """A caller's probabilities in the scenarios' order, or a `DataError`. A Series is matched by its labels."""
-    if isinstance(given, pd.Series) and not given.index.equals(scenarios):
-        if given.index.has_duplicates or set(given.index) != set(scenarios):
+    if isinstance(probabilities, pd.Series) and not probabilities.index.equals(scenarios):
+        if probabilities.index.has_duplicates or set(probabilities.index) != set(scenarios):
             raise DataError("A Series of probabilities must have the same labels as the scenarios.")
-        given = given.reindex(scenarios)
+        probabilities = probabilities.reindex(scenarios)
     try:
-        chances = np.asarray(given, dtype=float)
+        chances = np.asarray(probabilities, dtype=float)
     except (TypeError, ValueError):
         chances = np.empty(0)
     if chances.shape != scenarios.shape or not (chances >= 0).all():
         raise DataError(f"Give a probability of zero or more for each of the {scenarios.size:,} scenarios.")
-    if abs(chances.sum() - 1) > 1e-4:
+    if abs(chances.sum() - 1) > PROBABILITY_TOLERANCE:
         raise DataError(f"The probabilities add up to {chances.sum():.6g}, and not to one.")
     return chances
 

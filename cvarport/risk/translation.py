@@ -31,18 +31,19 @@ def translation_of(moves: Mapping[str, float], instruments: Sequence[Instrument]
 
     Only the moves of exchange rates and of foreign cash count.
     """
-    pairs = {
-        (currency_of_cash(name), base) if currency_of_cash(name) else pair_of(name): move
-        for name, move in moves.items()
-    }
-    pending = {pair: move for pair, move in pairs.items() if pair}
+    pairs: dict[tuple[str, str], float] = {}
+    for name, move in moves.items():
+        if currency := currency_of_cash(name):
+            pairs[currency, base] = move
+        elif pair := pair_of(name):
+            pairs[pair] = move
     # By currency, the growth in its worth and the sum of the moves that make that.
     worth = {base: (1.0, 0.0)}
-    _carry(pending, worth)
+    _carry(pairs, worth)
     fixed = set(worth) - {base}
-    for _, quoted_in in pending:
+    for _, quoted_in in pairs:
         worth.setdefault(quoted_in, (1.0, 0.0))
-        _carry(pending, worth)
+        _carry(pairs, worth)
     growth, first_order = np.array([worth.get(instrument.currency, (1.0, 0.0)) for instrument in instruments]).T
     return Translation(growth - 1, first_order, np.array([instrument.currency in fixed for instrument in instruments]))
 

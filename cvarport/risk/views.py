@@ -5,8 +5,10 @@ import numpy as np
 from cvarport.errors import DataError
 from cvarport.numerics.arrays import Floats
 
-# What the prior's own portfolio is taken to earn above cash, for each unit of its volatility.
+# What the prior's own portfolio is taken to earn above cash, for each unit of its volatility. It is a judgement.
 SHARPE_RATIO = 0.3
+# Certain views that no returns can meet to within this contradict each other by more than rounding.
+VIEW_TOLERANCE = 1e-8
 
 
 def implied_returns(covariance: Floats, weights: Floats) -> Floats:
@@ -21,9 +23,9 @@ def blended_returns(prior: Floats, covariance: Floats, rows: Floats, views: Floa
     One view alone moves them that `confidence` of the way there (Idzorek 2007).
     """
     among_views = rows @ covariance @ rows.T
-    doubt = np.diag(np.diag(among_views)) * (1 / confidence - 1)
+    view_noise = np.diag(np.diag(among_views)) * (1 / confidence - 1)
     gaps = views - rows @ prior
-    pulls = np.linalg.lstsq(among_views + doubt, gaps, rcond=1e-10)[0]
-    if np.abs((among_views + doubt) @ pulls - gaps).max(initial=0.0) > 1e-8:
+    multipliers = np.linalg.lstsq(among_views + view_noise, gaps, rcond=1e-10)[0]
+    if np.abs((among_views + view_noise) @ multipliers - gaps).max(initial=0.0) > VIEW_TOLERANCE:
         raise DataError("The views contradict each other, so they cannot all be certain. Lower --view-confidence.")
-    return np.asarray(prior + covariance @ rows.T @ pulls)
+    return np.asarray(prior + covariance @ rows.T @ multipliers)

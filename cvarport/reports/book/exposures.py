@@ -32,7 +32,8 @@ def _rows(study: BookStudy, exposure: Exposure) -> pd.DataFrame:
 
 
 def _intervals(exposure: Exposure) -> dict[str, object]:
-    return {"beta": exposure.betas, "lower": exposure.betas - exposure.reach, "upper": exposure.betas + exposure.reach}
+    betas = exposure.betas
+    return {"beta": betas, "lower": betas - exposure.half_widths, "upper": betas + exposure.half_widths}
 
 
 def exposures_section(study: BookStudy, books: Mapping[str, BookRisk]) -> dict[str, Section]:
