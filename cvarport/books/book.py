@@ -43,7 +43,7 @@ class Book:
 
     @cached_property
     def tickers(self) -> list[str]:
-        return [one.ticker for one in self.instruments]
+        return [instrument.ticker for instrument in self.instruments]
 
     @cached_property
     def is_future(self) -> Mask:
@@ -62,7 +62,7 @@ class Book:
     @property
     def quoted_prices(self) -> Floats:
         """The prices as a broker quotes them: in each instrument's own currency, or in points."""
-        return np.asarray(self.prices / [one.rate * one.multiplier for one in self.instruments])
+        return np.asarray(self.prices / [instrument.rate * instrument.multiplier for instrument in self.instruments])
 
     @property
     def gross_and_net(self) -> tuple[float, float]:
@@ -119,7 +119,9 @@ class Book:
 
 def _worth(lines: Sequence[OtherLine]) -> float:
     """The total value of the lines whose value is known."""
-    return float(np.nansum([line.value for line in lines])) if lines else 0.0
+    if not lines:
+        return 0.0
+    return float(np.nansum([line.value for line in lines]))
 
 
 def _growth(returns: Floats) -> Floats:

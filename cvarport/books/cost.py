@@ -7,7 +7,8 @@ import numpy as np
 
 from cvarport.numerics.arrays import Floats, Ints, Mask
 
-# The square-root law has no meaning for an order of a thousand days' turnover, and would exceed its value.
+# The square-root law has no meaning for an order of a thousand days' turnover, and would exceed its value. So
+# the impact stops at this share of the order, which is a judgement.
 MOST_IMPACT = 0.5
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from cvarport.books.overlays import Position
+from cvarport.books.overlays import Position, positions_as_derivatives
 from cvarport.books.valuation import Quote, Valuation
 from cvarport.errors import DataError
 from cvarport.margins.model import Margins
@@ -23,18 +23,18 @@ from cvarport.risk.black_scholes import implied_volatility, option_price, side_o
 
 EXCLUSION = "an option, which is measured and never traded"
 # A value agrees with its terms if its volatility is within these of our forecast's. A takeover bid can take it that
-# low, and the skew of a far put that high.
+# low, and the skew of a far put that high. These and the next two are judgements.
 LEAST_OF_FORECAST = 0.25
 MOST_OF_FORECAST = 2.5
 SKEW = 0.25
 # As shares of the underlying's price: the spread and the tick; and a year's interest or dividends.
-SLACK = 0.001
+QUOTE_TOLERANCE = 0.001
 CARRY = 0.06
 # Likewise. An option that is worth nothing needs some value to have a return on.
 LEAST_PRICE = 1e-7
 
 
-class Wanted(NamedTuple):
+class OptionToPrice(NamedTuple):
     """An option to price. One that is not held today may have the `volatility` that it last had."""
 
     terms: OptionTerms
@@ -43,10 +43,13 @@ class Wanted(NamedTuple):
 
 def options_in(statement: Statement, stated: Mapping[str, OptionTerms]) -> dict[str, OptionTerms]:
     """The statement's options whose terms are known, by code. The user's word comes first."""
-    lines = [OtherLine(ticker, "derivative", math.nan, ticker=ticker) for ticker in statement.positions.index]
+    lines = positions_as_derivatives(statement)
     options: dict[str, OptionTerms] = {}
     for line in [*lines, *(line for line in statement.others if line.kind in ("derivative", "other"))]:
-        of_line = read_terms(line.terms) if line.terms else terms_in(line.name, is_american=line.currency == "USD")
+        if line.terms:
+            of_line: OptionTerms | None = read_terms(line.terms)
+        else:
+            of_line = terms_in(line.name, is_american=line.currency == "USD")
         terms = stated.get(line.code) or of_line
         if not terms:
             continue
@@ -71,7 +74,9 @@ def with_options_as_lines(statement: Statement, codes: Container[str], priced: C
         OtherLine(code, "derivative", row["value"], "", row["shares"], row["weight"], ticker=code, price=row["price"])
         for code, row in zip(moved, held.loc[moved].to_dict("records"), strict=True)
     ]
-    return replace(statement, positions=held.drop(moved), others=(*statement.others, *lines)) if lines else statement
+    if not lines:
+        return statement
+    return replace(statement, positions=held.drop(moved), others=(*statement.others, *lines))
 
 
 class OptionPricer:
@@ -87,11 +92,11 @@ class OptionPricer:
         self._stated_on = min(stated_on or self._today, self._today)
         self._trusted = trusted
 
-    def valued(self, valuation: Valuation, wanted: Mapping[str, Wanted]) -> tuple[Valuation, list[Instrument]]:
+    def valued(self, valuation: Valuation, options: Mapping[str, OptionToPrice]) -> tuple[Valuation, list[Instrument]]:
         """With each option that can be measured as a position, and an instrument for each, held or not."""
         positions, quotes, notes = dict(valuation.positions), dict(valuation.quotes), list(valuation.notes)
         instruments, at_forecast, measured = [], [], set()
-        for code, (terms, last_volatility) in wanted.items():
+        for code, (terms, last_volatility) in options.items():
             lines = [line for line in valuation.others if line.code == code]
             obstacle = self._obstacle(terms, lines)
             if obstacle:
@@ -145,8 +150,9 @@ class OptionPricer:
         """The last close up to that day that cleaning accepted, in its own currency."""
         closes = self._margins.by_date.price[underlying].dropna()
         day = closes.index[max(int(closes.index.searchsorted(date, side="right")) - 1, 0)]
-        is_converted = underlying in self._prices.currencies
-        return float((self._prices.as_traded[underlying] if is_converted else closes)[day])
+        if underlying in self._prices.currencies:
+            closes = self._prices.as_traded[underlying]
+        return float(closes[day])
 
     def _priced(
         self, code: str, terms: OptionTerms, lines: list[OtherLine], volatility: float
@@ -156,9 +162,6 @@ class OptionPricer:
         spot = self._spot(terms.underlying, min(self._today, pd.Timestamp(terms.expiry)))
         terms = terms._replace(multiplier=_multiplier(terms, lines, rate))
         side, years = side_of(terms.right), terms.years_from(self._today.date())
-        # A sale may be marked on only one of its figures.
-        signs = [-1.0 if line.quantity < 0 or line.value < 0 else 1.0 for line in lines]
-        quantities = np.abs([line.quantity for line in lines])
         stated = self._stated_price(terms, lines)
         if stated > 0:
             volatility = self._implied(code, terms, lines, stated)
@@ -174,17 +177,21 @@ class OptionPricer:
         instrument = Instrument(
             code, "option", OPTIONS, EXCLUSION, math.nan, currency, rate, terms.multiplier, terms.underlying, option
         )
-        by_value = np.abs([line.value for line in lines]) / instrument.option_price
-        return instrument, float(np.where(np.isnan(quantities), by_value, quantities) @ signs)
+        return instrument, _contracts_held(lines, instrument.option_price)
 
     def _stated_price(self, terms: OptionTerms, lines: list[OtherLine]) -> float:
         """The price of a unit that the lines state, in the strike's currency. NaN if a line does not say."""
         contracts = sum(abs(line.quantity) for line in lines)
         to_money = terms.multiplier * self._rate(terms, lines, self._stated_on)
-        points = (
-            abs(line.quantity) * line.price if math.isnan(line.value) else abs(line.value) / to_money for line in lines
-        )
-        return math.fsum(points) / contracts if contracts else math.nan
+        if not contracts:
+            return math.nan
+        points = []
+        for line in lines:
+            if math.isnan(line.value):
+                points.append(abs(line.quantity) * line.price)
+            else:
+                points.append(abs(line.value) / to_money)
+        return math.fsum(points) / contracts
 
     def _forecast(self, terms: OptionTerms) -> float:
         """A year's volatility, without the scale, which lasts only for days."""
@@ -207,7 +214,7 @@ class OptionPricer:
         side = side_of(terms.right)
         carried = spot * np.exp(CARRY * years * side * np.array([-1, 0, 1]))
         least, expected, most = option_price(side, carried, terms.strike, years, volatilities)
-        if least - SLACK * spot <= price <= most + SLACK * spot:
+        if least - QUOTE_TOLERANCE * spot <= price <= most + QUOTE_TOLERANCE * spot:
             return
         size = sum(abs(line.quantity) for line in lines) * terms.multiplier * self._rate(terms, lines, self._stated_on)
         stated, ours = (money(size * each, self._prices.currency) for each in (price, expected))
@@ -217,6 +224,15 @@ class OptionPricer:
             f"worth about {ours}. Check its terms and its number of contracts. --options overrules them, and "
             "--holdings-date says which day the value is of."
         )
+
+
+def _contracts_held(lines: list[OtherLine], contract_price: float) -> float:
+    """The net contracts of one option's lines. A line that gives no number of them is counted by its value."""
+    quantities = np.abs([line.quantity for line in lines])
+    by_value = np.abs([line.value for line in lines]) / contract_price
+    # A sale may be marked on only one of its figures.
+    is_sold = [line.quantity < 0 or line.value < 0 for line in lines]
+    return float(np.where(np.isnan(quantities), by_value, quantities) @ np.where(is_sold, -1.0, 1.0))
 
 
 def _multiplier(terms: OptionTerms, lines: list[OtherLine], rate: float) -> float:

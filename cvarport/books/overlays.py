@@ -13,6 +13,7 @@ from cvarport.market.statement import OtherLine, Statement
 from cvarport.market.tickers import name_some
 
 # Funds keep small balances in many currencies. Up to this share of the book, those that have no rate are cash.
+# It is a judgement: their currency risk is then not measured.
 SMALL_FOREIGN_CASH = 0.05
 
 
@@ -35,16 +36,21 @@ class Overlays(NamedTuple):
     notes: list[str]
 
 
+def positions_as_derivatives(statement: Statement) -> list[OtherLine]:
+    """A bare line for each position, as a future or an option that has only its code was read as a stock."""
+    return [OtherLine(ticker, "derivative", math.nan, ticker=ticker) for ticker in statement.positions.index]
+
+
 def contracts_in(statement: Statement, stated: Mapping[str, Contract], priced: Container[str]) -> dict[str, Contract]:
     """The statement's futures, by code, whether or not their series have prices. The user's word comes first."""
-    lines = [OtherLine(ticker, "derivative", math.nan, ticker=ticker) for ticker in statement.positions.index]
+    lines = positions_as_derivatives(statement)
     contracts = {}
     for line in [*lines, *(line for line in statement.others if line.kind == "derivative")]:
         saved = Contract(line.underlying, line.multiplier) if line.underlying else None
-        known = spi_contract(line.ticker, line.name, priced)
-        if known and line.multiplier > 0:
-            known = known._replace(multiplier=line.multiplier)
-        contract = stated.get(line.code) or saved or known
+        spi = spi_contract(line.ticker, line.name, priced)
+        if spi and line.multiplier > 0:
+            spi = spi._replace(multiplier=line.multiplier)
+        contract = stated.get(line.code) or saved or spi
         is_sized = line in lines or not (math.isnan(line.quantity) and math.isnan(line.exposure))
         if contract and is_sized:
             contracts[line.code] = contract
@@ -82,11 +88,14 @@ def with_expired_set_aside(
             value = 0.0 if math.isnan(line.value) else line.value
             line = OtherLine(f"{line.code} (expired on {expiry})", "other", value, "", line.quantity, line.weight)
         others.append(line)
-    return replace(as_lines, others=tuple(others), notes=(*statement.notes, *notes)) if notes else statement
+    if not notes:
+        return statement
+    return replace(as_lines, others=tuple(others), notes=(*statement.notes, *notes))
 
 
 def _notional(row: "pd.Series[float]", statement: Statement) -> float:
-    return float(row["weight"] if statement.is_weights else row["value"])
+    column = "weight" if statement.is_weights else "value"
+    return float(row[column])
 
 
 def cash_currencies(statement: Statement) -> list[str]:
@@ -105,13 +114,7 @@ def overlays(lines: Sequence[OtherLine], prices: Mapping[str, float], assets: fl
     positions: dict[str, Position] = {}
     rest, notes, cash = [], [], 0.0
     for line in lines:
-        if line.kind == "derivative":
-            ticker, amount = line.code, line.exposure
-        elif line.kind == "foreign_cash":
-            ticker, amount = cash_ticker(line.currency), line.value
-        else:
-            ticker, amount = "", line.value
-        quantity = amount / prices.get(ticker, math.nan) if math.isnan(line.quantity) else line.quantity
+        ticker, quantity = _ticker_and_quantity(line, prices)
         if ticker not in prices or math.isnan(quantity):
             rest.append(line)
             continue
@@ -128,3 +131,16 @@ def overlays(lines: Sequence[OtherLine], prices: Mapping[str, float], assets: fl
         rest = [line for line in rest if line.kind != "foreign_cash"]
     held = {ticker: position for ticker, position in positions.items() if position.quantity}
     return Overlays(held, cash, rest, notes)
+
+
+def _ticker_and_quantity(line: OtherLine, prices: Mapping[str, float]) -> tuple[str, float]:
+    """What a line would be a position in, or nothing; and its contracts or units of currency, or NaN."""
+    if line.kind == "derivative":
+        ticker, amount = line.code, line.exposure
+    elif line.kind == "foreign_cash":
+        ticker, amount = cash_ticker(line.currency), line.value
+    else:
+        ticker, amount = "", line.value
+    if math.isnan(line.quantity):
+        return ticker, amount / prices.get(ticker, math.nan)
+    return ticker, line.quantity

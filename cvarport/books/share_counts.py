@@ -14,6 +14,7 @@ from cvarport.market.prices import Prices
 from cvarport.market.returns import Returns
 
 MAY_BE_A_COST = "The holdings' price may be what was paid: if so, say that, as in --headings Price=cost."
+# The thresholds below are judgements. They trade a question that was not needed against a split that is missed.
 # An undated file is taken to be no older than this. A fall that is only inferred is asked about for a quarter.
 RECENT = pd.Timedelta(days=183)
 QUARTER = pd.Timedelta(days=92)
@@ -27,6 +28,10 @@ OTHER_UNIT = 50.0
 SAME_CHANGE_DAYS = 20
 # A step within this share of a round ratio is taken to be that ratio.
 ROUNDING_IN_CLOSES = 0.005
+# Three for two: the only round ratio that is looked for below `DECISIVE_RATIO`.
+SMALL_ROUND_RATIO = 1.5
+# Added before a share count is rounded down, so that rounding error cannot cost a share.
+COUNT_ROUNDING = 1e-9
 
 
 class ShareChange(NamedTuple):
@@ -61,18 +66,8 @@ class ShareHistory(NamedTuple):
 def share_changes(ticker: str, prices: Prices, returns: Returns) -> ShareHistory:
     """A stock's splits and consolidations: those recorded, and those that cleaning or its adjusted closes show."""
     recorded = [ShareChange(split.date, float(split.ratio), True) for split in prices.splits if split.ticker == ticker]
-    ruled = [action for action in prices.actions if action.ticker == ticker and not isinstance(action.ratio, str)]
     adjusted = ticker in prices.adjusted
-    inferred = []
-    for row in returns.findings:
-        if row.ticker == ticker and row.move and _may_change_shares(row, adjusted):
-            rulings = [action for action in ruled if action.date <= row.date] if row.action == "adjusted" else []
-            if rulings:
-                latest = max(rulings, key=lambda action: action.date)
-                inferred.append(ShareChange(row.date, float(latest.ratio), exact=True))
-            else:
-                inferred.append(ShareChange(row.date, 1 / row.move, exact=False))
-    inferred = _apart_from(recorded, inferred)
+    inferred = _apart_from(recorded, _shown_by_cleaning(ticker, prices, returns))
     closes = prices.close[ticker]
     if prices.traded is not None and prices.traded[ticker].notna().any():
         # A vendor's plain closes may or may not allow for its splits. Its adjusted ones do, and end at the plain one.
@@ -80,26 +75,45 @@ def share_changes(ticker: str, prices: Prices, returns: Returns) -> ShareHistory
         if len(adjustment):
             closes = closes / adjustment.iloc[-1]
         usable = adjustment[adjustment.between(0, math.inf, inclusive="neither")]
-        inferred += _apart_from(recorded + inferred, _shown_by(usable))
+        inferred += _apart_from(recorded + inferred, _shown_by_adjustment(usable))
     return ShareHistory(sorted(recorded + inferred), closes, returns.dates[-1], adjusted)
 
 
 def _apart_from(known: list[ShareChange], changes: list[ShareChange]) -> list[ShareChange]:
     """The `changes` that are not near the date of a `known` one."""
-    return [one for one in changes if all(abs(one.date - other.date).days > SAME_CHANGE_DAYS for other in known)]
+    return [
+        change for change in changes if all(abs(change.date - other.date).days > SAME_CHANGE_DAYS for other in known)
+    ]
 
 
-def _shown_by(adjustment: "pd.Series[float]") -> list[ShareChange]:
+def _shown_by_cleaning(ticker: str, prices: Prices, returns: Returns) -> list[ShareChange]:
+    """The changes that cleaning found. One is exact if the user gave its ratio, and otherwise comes from its move."""
+    ruled = [action for action in prices.actions if action.ticker == ticker and not isinstance(action.ratio, str)]
+    adjusted = ticker in prices.adjusted
+    changes = []
+    for row in returns.findings:
+        if row.ticker == ticker and row.move and _may_change_shares(row, adjusted):
+            rulings = [action for action in ruled if row.action == "adjusted" and action.date <= row.date]
+            if rulings:
+                latest = max(rulings, key=lambda action: action.date)
+                changes.append(ShareChange(row.date, float(latest.ratio), exact=True))
+            else:
+                changes.append(ShareChange(row.date, 1 / row.move, exact=False))
+    return changes
+
+
+def _shown_by_adjustment(adjustment: "pd.Series[float]") -> list[ShareChange]:
     """Lasting steps of adjusted over traded closes, by a round ratio. Those of a dividend or demerger are not round."""
     steps = (adjustment / adjustment.shift()).dropna()
     large = steps[np.abs(np.log(steps)) > DIVIDEND_RANGE[1]]
     changes = []
     for date, step in zip(pd.DatetimeIndex(large.index), large, strict=True):
         size = max(step, 1 / step)
-        round_size = round(size) if size > DECISIVE_RATIO else 1.5
+        round_size = round(size) if size > DECISIVE_RATIO else SMALL_ROUND_RATIO
         if abs(size / round_size - 1) < ROUNDING_IN_CLOSES:
-            changes.append(ShareChange(date, round_size if step > 1 else 1 / round_size, True))
-    return [one for one in changes if _apart_from([other for other in changes if other != one], [one])]
+            ratio = round_size if step > 1 else 1 / round_size
+            changes.append(ShareChange(date, ratio, exact=True))
+    return [change for change in changes if _apart_from([other for other in changes if other != change], [change])]
 
 
 def _may_change_shares(row: Finding, adjusted: bool) -> bool:
@@ -154,9 +168,10 @@ def _require_no_hidden_change(
     """
     ratio = stated_price / close
     if 1 / OTHER_UNIT < ratio < OTHER_UNIT and is_usual_ratio(ratio, MOST_OWN_MOVE):
+        kind = "split" if ratio > 1 else "consolidation"
         raise DataError(
             f"The holdings price {ticker} at {stated_price:g} on {date:%Y-%m-%d}, but its adjusted close then is "
-            f"{close:.4g}, so it may have had a {'split' if ratio > 1 else 'consolidation'} since. Use newer "
+            f"{close:.4g}, so it may have had a {kind} since. Use newer "
             f"holdings, or if the share count is still right, pass --holdings-date {today:%Y-%m-%d}."
         )
 
@@ -178,7 +193,7 @@ def _converted(ticker: str, shares: float, missed: list[ShareChange], sure: bool
                 f"the line {ticker},{change.date:%Y-%m-%d},RATIO with the new shares per old share (keep if the move "
                 "was real, drop if it was an action that left the shares unchanged)."
             )
-        shares = math.copysign(math.floor(abs(shares) * change.ratio + 1e-9), shares)
+        shares = math.copysign(math.floor(abs(shares) * change.ratio + COUNT_ROUNDING), shares)
     return shares
 
 

@@ -24,8 +24,10 @@ from cvarport.market.statement import FIGURES, OtherLine, Statement
 from cvarport.market.tickers import bare_codes, name_some, ordinary_code, priced_as, suffix_of
 from cvarport.settings import percent
 
-# A stock that has not traded for this long is worth what the statement says, if it says.
+# A stock that has not traded for this long is worth what the statement says, if it says. It is a judgement.
 SUSPENDED = pd.Timedelta(days=10)
+# Weights that fall short of one by less than this are only rounded, and leave no cash.
+WEIGHT_ROUNDING = 1e-9
 
 
 class Quote(NamedTuple):
@@ -56,10 +58,10 @@ class Valuation:
 
     def book(self, instruments: Sequence[Instrument]) -> Book:
         """The valuation as a book over these `instruments`, which must include all that are held."""
-        held = np.array([self.positions.get(one.ticker, (0.0, 0.0)) for one in instruments])
-        prices = np.array(
-            [self.quotes[one.ticker].price if one.ticker in self.quotes else np.nan for one in instruments]
-        )
+        tickers = [instrument.ticker for instrument in instruments]
+        held = np.array([self.positions.get(ticker, (0.0, 0.0)) for ticker in tickers])
+        price_of = {ticker: quote.price for ticker, quote in self.quotes.items()}
+        prices = np.array([price_of.get(ticker, np.nan) for ticker in tickers])
         quantities, exposures = held[:, 0], held[:, 1]
         return Book(tuple(instruments), quantities, prices, exposures, self.cash, self.others)
 
@@ -83,77 +85,149 @@ def value_statement(
     statement = with_futures_as_lines(statement, contracts)
     require_converted_multipliers(statement, contracts, prices, today)
     claims = claims_in(statement, prices, partial(_priced_as, prices=prices, statement=statement), contracts)
-    check = StatementCheck(claims, prices, date or statement.date, today)
-    if own_currencies := check.in_own_currencies():
-        statement = in_base_currency(statement, own_currencies, prices, today)
+    stated_on = date or statement.date
+    check = StatementCheck(claims, prices, stated_on, today)
+    if local_currencies := check.in_own_currencies():
+        statement = in_base_currency(statement, local_currencies, prices, today)
     statement = _matched_to(prices, _in_currency_of(prices, statement, today))
     lines = _checked_positions(statement, total, prices)
-    quotes = _last_quotes(prices, returns)
-    quotes |= {
-        code: quotes[series]._replace(price=quotes[series].price * size) for code, (series, size) in contracts.items()
-    }
-    trading = set(returns.tickers) - {row.ticker for row in returns.findings if row.code == "not_trading"}
-    notes = list(statement.notes)
-    positions: dict[str, Position] = {}
-    for code, line in lines.to_dict("index").items():
-        ticker = prices.current_code(str(code))
-        count = line["shares"]
-        value = line["value"]
-        quote = quotes.get(ticker)
-        is_deferred = ticker != code and ordinary_code(str(code)) != code
-        if is_deferred:
-            notes.append(f"{code} is counted as {ticker}, of which it is the deferred-settlement code.")
-        elif ticker != code:
-            notes.append(f"{code} is counted as {ticker}, its new code.")
-        if quote is None or (not math.isnan(value) and ticker not in trading and today - quote.date > SUSPENDED):
-            # With no recent price, the statement's own value stands.
-            quotes.pop(ticker, None)
-        elif math.isnan(count):
-            count = round(value / quote.price)
-        else:
-            if count and not is_deferred:
-                changes = share_changes(ticker, prices, returns)
-                # A foreign stock's price may be in either currency, so it is no evidence of a split.
-                stated_price = math.nan if ticker in prices.currencies else value / count
-                count = current_shares(ticker, count, stated_price, date or statement.date, quote.price, changes, today)
-            if count != line["shares"]:
-                statement = _restated(statement, str(code), count, quote.price)
-                notes.append(
-                    f"The {line['shares']:,.0f} {ticker} shares are from before a split or consolidation, and count as "
-                    f"{count:,.0f}."
-                )
-            value = count * quote.price
-        if count or abs(value) > 0:
-            before = positions.get(ticker, Position(0.0, 0.0))
-            positions[ticker] = Position(before.quantity + count, before.exposure + value)
-    # A line with no recent price is worth what it says. To give today as the date is to vouch for the share counts.
-    counts = {ticker: position.quantity for ticker, position in positions.items()}
-    check.require_agreement(
-        counts, skipped=positions.keys() - quotes.keys(), checks_home_lines=not (date and date >= today)
-    )
-    unpriced = [
-        OtherLine(ticker, "unpriced", math.nan, quantity=position.quantity, ticker=ticker)
-        for ticker, position in positions.items()
-        if math.isnan(position.exposure)
-    ]
-    positions = {ticker: position for ticker, position in positions.items() if not math.isnan(position.exposure)}
 
-    estimated = lines.index[lines["shares"].isna() & lines.index.isin(list(quotes))]
+    quotes = _with_contracts(_last_quotes(prices, returns), contracts)
+    stocks = _StockPricer(statement, quotes, prices, returns, stated_on).value(lines)
+
+    # A line with no recent price is worth what it says. To give today as the date is to vouch for the share counts.
+    counts = {ticker: position.quantity for ticker, position in stocks.positions.items()}
+    unquoted = stocks.positions.keys() - stocks.quotes.keys()
+    check.require_agreement(counts, skipped=unquoted, checks_home_lines=not (date and date >= today))
+
+    stocks = _with_notes_on_estimates(_with_unpriced_set_aside(stocks), lines)
+    return _with_cash_and_others(stocks, cash, total or 0.0, prices.currency or HOME, contracts)
+
+
+class _StockPricer:
+    """Values one statement's stocks line by line, and keeps track of what that changes.
+
+    A stock whose stated value stands loses its quote, and a share count from before a split is restated.
+    """
+
+    def __init__(
+        self,
+        statement: Statement,
+        quotes: Mapping[str, Quote],
+        prices: Prices,
+        returns: Returns,
+        stated_on: pd.Timestamp | None,
+    ) -> None:
+        self._statement = statement
+        self._quotes = dict(quotes)
+        self._notes = list(statement.notes)
+        self._prices = prices
+        self._returns = returns
+        self._stated_on = stated_on
+        self._today = returns.dates[-1]
+        self._trading = set(returns.tickers) - {row.ticker for row in returns.findings if row.code == "not_trading"}
+
+    def value(self, lines: pd.DataFrame) -> Valuation:
+        """The valuation of these `lines` alone, with no cash. Lines under a stock's several codes are added up."""
+        positions: dict[str, Position] = {}
+        for code, line in lines.to_dict("index").items():
+            ticker = self._prices.current_code(str(code))
+            shares, value = self._position(str(code), ticker, line["shares"], line["value"])
+            if shares or abs(value) > 0:
+                before = positions.get(ticker, Position(0.0, 0.0))
+                positions[ticker] = Position(before.quantity + shares, before.exposure + value)
+        return Valuation(self._statement, positions, 0.0, self._quotes, tuple(self._notes))
+
+    def _position(self, code: str, ticker: str, shares: float, value: float) -> Position:
+        """One line's position in the `ticker`, which the statement calls `code`. A figure that it lacks is NaN."""
+        is_deferred = ticker != code and ordinary_code(code) != code
+        if is_deferred:
+            self._notes.append(f"{code} is counted as {ticker}, of which it is the deferred-settlement code.")
+        elif ticker != code:
+            self._notes.append(f"{code} is counted as {ticker}, its new code.")
+        quote = self._quotes.get(ticker)
+        if quote is None or (not math.isnan(value) and self._is_suspended(ticker, quote)):
+            # With no recent price, the statement's own value stands.
+            self._quotes.pop(ticker, None)
+            return Position(shares, value)
+        if math.isnan(shares):
+            return Position(round(value / quote.price), value)
+        if shares and not is_deferred:
+            shares = self._past_splits(code, ticker, shares, value)
+        return Position(shares, shares * quote.price)
+
+    def _is_suspended(self, ticker: str, quote: Quote) -> bool:
+        return ticker not in self._trading and self._today - quote.date > SUSPENDED
+
+    def _past_splits(self, code: str, ticker: str, stated_shares: float, value: float) -> float:
+        """The shares of today that a line's count comes to. If that differs, the statement is restated."""
+        price = self._quotes[ticker].price
+        history = share_changes(ticker, self._prices, self._returns)
+        # A foreign stock's price may be in either currency, so it is no evidence of a split.
+        stated_price = math.nan if ticker in self._prices.currencies else value / stated_shares
+        shares = current_shares(ticker, stated_shares, stated_price, self._stated_on, price, history, self._today)
+        if shares != stated_shares:
+            self._statement = _restated(self._statement, code, shares, price)
+            self._notes.append(
+                f"The {stated_shares:,.0f} {ticker} shares are from before a split or consolidation, and count as "
+                f"{shares:,.0f}."
+            )
+        return shares
+
+
+def _with_contracts(quotes: dict[str, Quote], contracts: Mapping[str, Contract]) -> dict[str, Quote]:
+    """The `quotes`, and one for a contract of each future."""
+    return quotes | {
+        code: Quote(quotes[series].price * size, quotes[series].date) for code, (series, size) in contracts.items()
+    }
+
+
+def _with_unpriced_set_aside(stocks: Valuation) -> Valuation:
+    """A position that has neither a price nor a stated value becomes an other line."""
+    positions = {}
+    unpriced = []
+    for ticker, position in stocks.positions.items():
+        if math.isnan(position.exposure):
+            unpriced.append(OtherLine(ticker, "unpriced", math.nan, quantity=position.quantity, ticker=ticker))
+        else:
+            positions[ticker] = position
+    return replace(stocks, positions=positions, others=tuple(unpriced))
+
+
+def _with_notes_on_estimates(stocks: Valuation, lines: pd.DataFrame) -> Valuation:
+    """Note the stocks whose share counts are estimated, and those that are valued as the statement has them."""
+    notes = list(stocks.notes)
+    estimated = lines.index[lines["shares"].isna() & lines.index.isin(list(stocks.quotes))]
     if estimated.size:
         notes.append(
             f"The holdings give no share counts for {name_some(estimated)}: they are estimated at the last prices."
         )
-    stated = [ticker for ticker in positions if ticker not in quotes]
-    if stated:
-        notes.append(f"Valued as the holdings state, as they have no recent price: {name_some(stated)}.")
-    all_cash, cash_notes = _cash(statement, cash, total or 0.0)
-    others = [_valued(line, statement, total or 0.0, prices.currency or HOME) for line in statement.others]
-    assets = sum(max(position.exposure, 0.0) for position in positions.values()) + max(all_cash, 0.0)
-    overlaid = [ticker for ticker in quotes if ticker in contracts or currency_of_cash(ticker)]
-    more = overlays(others, {ticker: quotes[ticker].price for ticker in overlaid}, assets)
-    notes += [*cash_notes, *more.notes]
-    return Valuation(
-        statement, positions | more.positions, all_cash + more.cash, quotes, tuple(notes), (*more.rest, *unpriced)
+    unquoted = [ticker for ticker in stocks.positions if ticker not in stocks.quotes]
+    if unquoted:
+        notes.append(f"Valued as the holdings state, as they have no recent price: {name_some(unquoted)}.")
+    return replace(stocks, notes=tuple(notes))
+
+
+def _with_cash_and_others(
+    stocks: Valuation, added_cash: float, total: float, currency: str, contracts: Mapping[str, Contract]
+) -> Valuation:
+    """Add the statement's cash and other lines to its `stocks`. Priced futures and foreign cash become positions."""
+    statement = stocks.statement
+    cash, cash_notes = _cash(statement, added_cash, total)
+    others = [_valued(line, statement, total, currency) for line in statement.others]
+    assets = sum(max(position.exposure, 0.0) for position in stocks.positions.values()) + max(cash, 0.0)
+    overlay_prices = {
+        ticker: quote.price
+        for ticker, quote in stocks.quotes.items()
+        if ticker in contracts or currency_of_cash(ticker)
+    }
+    overlaid = overlays(others, overlay_prices, assets)
+    return replace(
+        stocks,
+        positions=stocks.positions | overlaid.positions,
+        cash=cash + overlaid.cash,
+        notes=(*stocks.notes, *cash_notes, *overlaid.notes),
+        others=(*overlaid.rest, *stocks.others),
     )
 
 
@@ -175,27 +249,21 @@ def _in_currency_of(prices: Prices, statement: Statement, today: pd.Timestamp) -
 
 def _with_home_cash(statement: Statement, base: str) -> Statement:
     """Cash in the study's own currency is not foreign. Such a line is left as it is if it has only a weight."""
-    amounts = {
-        place: line.value if math.isnan(line.quantity) else line.quantity
-        for place, line in enumerate(statement.others)
-        if line.kind == "foreign_cash" and line.currency == base and not np.isnan([line.value, line.quantity]).all()
-    }
-    others = tuple(line for place, line in enumerate(statement.others) if place not in amounts)
-    return replace(statement, cash=statement.cash + math.fsum(amounts.values()), others=others)
+    amounts = []
+    others = []
+    for line in statement.others:
+        is_home_cash = line.kind == "foreign_cash" and line.currency == base
+        amount = line.value if math.isnan(line.quantity) else line.quantity
+        if is_home_cash and not math.isnan(amount):
+            amounts.append(amount)
+        else:
+            others.append(line)
+    return replace(statement, cash=statement.cash + math.fsum(amounts), others=tuple(others))
 
 
 def _matched_to(prices: Prices, statement: Statement) -> Statement:
     """A foreign stock is a position if the prices have it, under their name for it, and otherwise an other line."""
-    rows = {
-        str(ticker): list(row.values()) for ticker, row in statement.positions[list(FIGURES)].to_dict("index").items()
-    }
-    others = []
-    for line in statement.others:
-        name = _price_column(line.ticker, prices, statement) if line.kind == "foreign" else ""
-        if name and name not in rows and not np.isnan([line.quantity, line.value, line.weight]).all():
-            rows[name] = [line.quantity, math.nan, line.value, line.weight]
-        else:
-            others.append(line)
+    rows, others = _with_priced_foreign_lines(prices, statement)
     positions = {}
     for ticker, (shares, price, value, weight) in rows.items():
         name = _price_column(ticker, prices, statement) if suffix_of(ticker) else ticker
@@ -204,18 +272,39 @@ def _matched_to(prices: Prices, statement: Statement) -> Statement:
             continue
         currency = currency_of_market(suffix_of(ticker))
         # A price alone is in the stock's own currency.
-        value = shares * price if math.isnan(value) and statement.currency == currency else value
+        if math.isnan(value) and statement.currency == currency:
+            value = shares * price
         others.append(OtherLine(ticker, "foreign", value, currency, shares, weight, ticker=ticker))
     if rows and not positions:
-        currency = prices.currency or HOME
-        differs = statement.currency not in (None, currency)
-        reason = f" The holdings are in {statement.currency}, but the prices are in {currency}." if differs else ""
-        raise DataError(
-            f"{name_some(rows)} is listed abroad, and has no prices in {prices.source}.{reason} An ASX stock of the "
-            "same code is another company. If the prices are those of its own market, pass --currency."
-        )
+        raise _all_listed_abroad(list(rows), prices, statement)
     table = pd.DataFrame(positions.values(), pd.Index(list(positions), dtype=str, name="ticker"), FIGURES, dtype=float)
     return replace(statement, positions=table, others=tuple(others))
+
+
+def _with_priced_foreign_lines(prices: Prices, statement: Statement) -> tuple[dict[str, list[float]], list[OtherLine]]:
+    """The `FIGURES` of each position and of each foreign line that the prices have; and the other lines left."""
+    by_ticker = statement.positions[list(FIGURES)].to_dict("index")
+    rows = {str(ticker): list(row.values()) for ticker, row in by_ticker.items()}
+    others = []
+    for line in statement.others:
+        name = _price_column(line.ticker, prices, statement) if line.kind == "foreign" else ""
+        if name and name not in rows and not np.isnan([line.quantity, line.value, line.weight]).all():
+            rows[name] = [line.quantity, math.nan, line.value, line.weight]
+        else:
+            others.append(line)
+    return rows, others
+
+
+def _all_listed_abroad(tickers: list[str], prices: Prices, statement: Statement) -> DataError:
+    """The error for a statement that has only foreign stocks, none of which the prices have."""
+    currency = prices.currency or HOME
+    reason = ""
+    if statement.currency not in (None, currency):
+        reason = f" The holdings are in {statement.currency}, but the prices are in {currency}."
+    return DataError(
+        f"{name_some(tickers)} is listed abroad, and has no prices in {prices.source}.{reason} An ASX stock of the "
+        "same code is another company. If the prices are those of its own market, pass --currency."
+    )
 
 
 def _price_column(ticker: str, prices: Prices, statement: Statement) -> str:
@@ -230,7 +319,9 @@ def _priced_as(code: str, prices: Prices, statement: Statement) -> str:
     """Empty for a deferred-settlement code, whose shares are of another size than its stock's were."""
     if suffix_of(code):
         return _price_column(code, prices, statement)
-    return "" if code not in prices.close and ordinary_code(code) != code else prices.current_code(code)
+    if code not in prices.close and ordinary_code(code) != code:
+        return ""
+    return prices.current_code(code)
 
 
 def _valued(line: OtherLine, statement: Statement, total: float, currency: str) -> OtherLine:
@@ -247,7 +338,7 @@ def _cash(statement: Statement, added: float, total: float) -> tuple[float, list
     notes = []
     cash = statement.cash + statement.cash_weight * total
     rest = 1 - statement.total_weight
-    if statement.is_weights and rest > 1e-9:
+    if statement.is_weights and rest > WEIGHT_ROUNDING:
         notes.append(f"The {percent(rest)} that the weights leave is taken to be cash.")
         cash += rest * total
     return cash + added, notes

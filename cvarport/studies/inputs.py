@@ -10,7 +10,7 @@ import pandas as pd
 
 from cvarport.allocation.objectives import Objective
 from cvarport.allocation.own_risk import own_objectives
-from cvarport.books.options import Wanted, options_in, with_options_as_lines
+from cvarport.books.options import OptionToPrice, options_in, with_options_as_lines
 from cvarport.books.overlays import cash_currencies, contracts_in
 from cvarport.errors import DataError
 from cvarport.market.currencies import HOME
@@ -123,17 +123,18 @@ class Inputs:
                 contracts[name] = Contract(name, next(sizes, DOLLARS_A_POINT))
         return contracts
 
-    def options(self, settings: ModelSettings, priced: Container[str]) -> dict[str, Wanted]:
+    def options(self, settings: ModelSettings, priced: Container[str]) -> dict[str, OptionToPrice]:
         """The options of known terms that are held, were held or are to be tried, by code."""
         stated = settings.option_terms
-        options: dict[str, Wanted] = {}
+        options: dict[str, OptionToPrice] = {}
         if self.earlier:
-            options = {code: Wanted(terms, volatility) for code, (terms, volatility) in self.earlier.options.items()}
+            for code, (terms, volatility) in self.earlier.options.items():
+                options[code] = OptionToPrice(terms, volatility)
         tried = {code: stated[code] for code in settings.tried_tickers if code in stated}
         held = options_in(self.statement, stated) if self.statement else {}
         for code, terms in (tried | held).items():
             volatility_then = options[code].volatility if code in options else math.nan
-            options[code] = Wanted(terms, volatility_then)
+            options[code] = OptionToPrice(terms, volatility_then)
         return {code: option._replace(terms=option.terms.as_priced(priced)) for code, option in options.items()}
 
     def with_options_as_lines(self, settings: ModelSettings, priced: Container[str]) -> "Inputs":
