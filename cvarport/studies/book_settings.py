@@ -15,10 +15,13 @@ from cvarport.market.settings import Day, read_day
 from cvarport.market.tickers import normalise_ticker
 from cvarport.settings import Settings, named_values, read_percentage, read_words
 
-# A view of a year's return beyond 300% is taken for a slip.
+# A view of a year's return beyond 300% is taken for a slip. The figure is a judgement.
 LARGEST_VIEW = 3
 # What ``--drivers commodities`` stands for: Yahoo's iron ore, gold, copper and Australian dollar.
 MINING_DRIVERS = ("TIO=F", "GC=F", "HG=F", "AUDUSD=X")
+_HOW_TO_TRADE = (
+    "write TICKER=TRADE in whole shares or contracts, or as a share of the value, such as BHP=-1000 or WGX=+2%"
+)
 
 
 class TriedTrade(NamedTuple):
@@ -33,16 +36,16 @@ def read_trade(text: str) -> TriedTrade:
     trade = TriedTrade(_number(text), text.endswith("%"))
     is_sound = abs(trade.amount) <= 1 if trade.is_share_of_value else trade.amount.is_integer()
     if not is_sound:
-        raise ValueError(
-            "write TICKER=TRADE in whole shares or contracts, or as a share of the value, such as BHP=-1000 or WGX=+2%"
-        )
+        raise ValueError(_HOW_TO_TRADE)
     return trade
 
 
 def _read_trades(value: Any) -> dict[str, str]:
     trades = {normalise_ticker(name): str(size).strip() for name, size in named_values(value, normalise_ticker).items()}
     for ticker, size in trades.items():
-        read_trade(size if ticker else "")
+        if not ticker:
+            raise ValueError(_HOW_TO_TRADE)
+        read_trade(size)
     return trades
 
 
@@ -101,7 +104,10 @@ def _read_benchmark(value: Any) -> str:
 def _read_drivers(value: Any) -> tuple[str, ...]:
     names: list[str] = []
     for word in read_words(value):
-        names += MINING_DRIVERS if word.lower() == "commodities" else [word]
+        if word.lower() == "commodities":
+            names += MINING_DRIVERS
+        else:
+            names.append(word)
     return tuple(dict.fromkeys(map(normalise_ticker, names)))
 
 

@@ -9,12 +9,13 @@ from typing import Any, TypeVar
 
 from cvarport.errors import DataError
 
+# These figures are judgements.
 # How long to wait to connect, to close, or for a first worker to join.
 CLUSTER_WAIT_SECONDS = 10
 # How long to wait for a result before checking on the cluster, and for the answer to that check.
 CLUSTER_SILENCE_SECONDS = 60
 # The pause between looks for a worker.
-WATCH_SECONDS = 0.5
+POLL_SECONDS = 0.5
 # Tasks sent ahead for each of the cluster's threads. More keeps the workers busier, and holds more data in memory.
 TASKS_A_THREAD = 3
 Result = TypeVar("Result")
@@ -58,7 +59,7 @@ def _threads_of(client: Any, address: str) -> int:
             return sum(threads.values())
         if time.monotonic() > deadline:
             raise DataError(f"The Dask scheduler at {address} has no workers.")
-        time.sleep(WATCH_SECONDS)
+        time.sleep(POLL_SECONDS)
 
 
 def _result_of(future: Any, client: Any, address: str) -> Any:

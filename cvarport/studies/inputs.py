@@ -35,8 +35,8 @@ from cvarport.market.tickers import (
 from cvarport.settings import suggestion
 from cvarport.studies.settings import CompareSettings, MeasureSettings, ModelSettings
 
-# Weights whose sum is this near one already sum to one.
-ROUNDING = 1e-12
+# Weights whose sum is this near one already sum to one, but for floating-point error.
+SUM_TOLERANCE = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,11 +115,11 @@ class Inputs:
         contracts |= held
         for name in [*settings.tried_tickers, *settings.hedges]:
             contract = held.get(name) or stated.get(name) or spi_contract(name, "", priced)
-            is_covered = name in settings.hedges and any(one.underlying == name for one in held.values())
+            is_covered = name in settings.hedges and any(future.underlying == name for future in held.values())
             if contract:
                 contracts[name] = contract
             elif (name in settings.hedges or is_index(name)) and not is_covered and name not in self.held:
-                sizes = (one.multiplier for one in stated.values() if one.underlying == name)
+                sizes = (future.multiplier for future in stated.values() if future.underlying == name)
                 contracts[name] = Contract(name, next(sizes, DOLLARS_A_POINT))
         return contracts
 
@@ -157,7 +157,7 @@ class Inputs:
             listed_then = [*self.earlier.candidates, *self.earlier.deciding_benchmark]
         options = self.options(settings, settings.series)
         named = [*self.tickers, *listed_then, *settings.tried_tickers]
-        stocks = [one for one in named if one not in contracts and one not in options]
+        stocks = [ticker for ticker in named if ticker not in contracts and ticker not in options]
         stocks += [terms.underlying for terms, _ in options.values() if not terms.is_on_series]
         series = [contract.underlying for contract in contracts.values()]
         series += [terms.underlying for terms, _ in options.values() if terms.is_on_series]
@@ -171,7 +171,7 @@ class Inputs:
         earlier = self.earlier.renamed(prices.current_code) if self.earlier else None
         if self.benchmark is None:
             return replace(self, earlier=earlier)
-        names = {one: prices.current_code(priced_as(one, prices.close, prices.currency)) for one in self.members}
+        names = {code: prices.current_code(priced_as(code, prices.close, prices.currency)) for code in self.members}
         groups = {names.get(ticker, ticker): group for ticker, group in self.groups.items()}
         benchmark = self.benchmark.rename(names).groupby(level=0, sort=False).sum()
         return replace(self, benchmark=benchmark, groups=groups, earlier=earlier)
@@ -210,10 +210,10 @@ def read_inputs(
     )
 
 
-def _expected_returns(given: "ByTicker | pd.DataFrame") -> "pd.Series[float] | pd.DataFrame":
-    if not isinstance(given, pd.DataFrame):
-        return tidy_figures(given, "expected_returns")
-    return tidy_table(given, "expected returns")
+def _expected_returns(forecasts: "ByTicker | pd.DataFrame") -> "pd.Series[float] | pd.DataFrame":
+    if not isinstance(forecasts, pd.DataFrame):
+        return tidy_figures(forecasts, "expected_returns")
+    return tidy_table(forecasts, "expected returns")
 
 
 def _as_statement(holdings: "Statement | ByTicker | None") -> Statement | None:
@@ -238,7 +238,7 @@ def _summing_to_one(weights: "pd.Series[float] | None") -> "pd.Series[float] | N
     if (weights < 0).any() or not weights.sum() > 0:
         raise DataError("The benchmark's weights cannot be negative, or all zero.")
     # Weights that were saved must read back exactly.
-    total = 1.0 if abs(weights.sum() - 1) < ROUNDING else weights.sum()
+    total = 1.0 if abs(weights.sum() - 1) < SUM_TOLERANCE else weights.sum()
     return weights[weights > 0] / total
 
 
@@ -251,18 +251,36 @@ def split_benchmark(benchmark: "str | PathLike[str] | ByTicker | None") -> "tupl
     return benchmark, None
 
 
-def with_series_marked(prices: Prices, given: Inputs, settings: ModelSettings) -> Prices:
+def with_series_marked(prices: Prices, inputs: Inputs, settings: ModelSettings) -> Prices:
     """With the benchmark, drivers and futures' series found, and marked as no candidates. Its file fills in groups."""
-    if settings.max_tracking_error is not None and not given.has_benchmark(settings):
+    if settings.max_tracking_error is not None and not inputs.has_benchmark(settings):
         raise DataError("--max-tracking-error needs --benchmark.")
-    if settings.max_active_weight is not None and given.benchmark is None:
+    if settings.max_active_weight is not None and inputs.benchmark is None:
         raise DataError("--max-active-weight needs a --benchmark that is a file of its stocks' weights.")
-    prices = with_demo_extras(prices, [*settings.series, *given.wanted_prices(settings, in_files=True)])
-    contracts = given.contracts(settings, prices.close)
-    # A future that is only held, and not named, may go unmeasured.
+    prices = with_demo_extras(prices, [*settings.series, *inputs.wanted_prices(settings, in_files=True)])
+    contracts = inputs.contracts(settings, prices.close)
+    options = inputs.options(settings, prices.close)
+    _require_named_series(prices, contracts, options, settings)
+    if inputs.unsized_members:
+        prices = prices.with_note(
+            f"Left out of the benchmark, as it gives no size: {name_some(inputs.unsized_members)}."
+        )
+    spelling = {group.casefold(): group for group in prices.groups.values()}
+    groups = {ticker: spelling.get(group.casefold(), group) for ticker, group in inputs.groups.items()}
+    underlyings = {contract.underlying for contract in [*contracts.values(), *settings.contracts.values()]}
+    underlyings |= {terms.underlying for terms, _ in options.values() if terms.is_on_series}
+    underlyings &= set(prices.tickers)
+    return replace(
+        prices, outside=prices.outside | set(settings.series) | underlyings, groups={**groups, **prices.groups}
+    )
+
+
+def _require_named_series(
+    prices: Prices, contracts: dict[str, Contract], options: dict[str, OptionToPrice], settings: ModelSettings
+) -> None:
+    """Refuse a series that the settings need and that has no prices. A future that is only held may go unmeasured."""
     named = [contracts[code].underlying for code in [*settings.hedges, *settings.tried_tickers] if code in contracts]
     named += [contracts[code].underlying for code in settings.futures if code in contracts]
-    options = given.options(settings, prices.close)
     named += [options[code].terms.underlying for code in settings.tried_tickers if code in options]
     wanted = dict.fromkeys([*settings.series, *named])
     missing = [name for name in wanted if name not in prices.close or prices.close[name].isna().all()]
@@ -271,15 +289,3 @@ def with_series_marked(prices: Prices, given: Inputs, settings: ModelSettings) -
             f"No prices for {name_some(missing)} in {prices.source}. A benchmark or driver must be among the prices, "
             f"as must what a future or an option is on.{suggestion(missing[0], prices.tickers)}"
         )
-    if given.unsized_members:
-        prices = prices.with_note(
-            f"Left out of the benchmark, as it gives no size: {name_some(given.unsized_members)}."
-        )
-    spelling = {group.casefold(): group for group in prices.groups.values()}
-    groups = {ticker: spelling.get(group.casefold(), group) for ticker, group in given.groups.items()}
-    underlyings = {one.underlying for one in [*contracts.values(), *settings.contracts.values()]}
-    underlyings |= {terms.underlying for terms, _ in options.values() if terms.is_on_series}
-    underlyings &= set(prices.tickers)
-    return replace(
-        prices, outside=prices.outside | set(settings.series) | underlyings, groups={**groups, **prices.groups}
-    )

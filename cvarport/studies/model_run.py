@@ -71,14 +71,14 @@ def solved_runs(runs: Runs) -> dict[str, ModelRun]:
     return {model: run for model, run in runs.items() if run.error is None}
 
 
-def portfolio_names(given: Inputs, settings: DecisionSettings, has_returns: bool) -> list[str]:
+def portfolio_names(inputs: Inputs, settings: DecisionSettings, has_returns: bool) -> list[str]:
     """The optimised portfolios that these inputs allow. The one that is to lead must be among them."""
     names = list(OBJECTIVES)
-    if given.has_benchmark(settings):
+    if inputs.has_benchmark(settings):
         names.append(MIN_ACTIVE_CVAR)
     if has_returns and settings.max_cvar:
         names.append(MAX_RETURN)
-    names += given.objectives
+    names += inputs.objectives
     needs = {MIN_ACTIVE_CVAR: "needs --benchmark.", MAX_RETURN: "needs --expected-returns and --max-cvar."}
     if settings.portfolio not in names:
         unknown = f"is not a portfolio.{suggestion(settings.portfolio, [*OBJECTIVES, *needs])}"
@@ -101,16 +101,20 @@ def fit_model(model: ModelChoice, margins: Margins, settings: ModelSettings) -> 
 
 
 def under_mandate(
-    risk: Risk, forecast: Forecast, mandate: Mandate, own: Mapping[str, Objective], settings: DecisionSettings
+    risk: Risk,
+    forecast: Forecast,
+    mandate: Mandate,
+    own_objectives: Mapping[str, Objective],
+    settings: DecisionSettings,
 ) -> ReadyModel:
     """A fitted model's `risk` made ready to allocate.
 
     It is carried to the mandate's stocks. It gains the objectives that need more than that risk, and the caller's
-    `own`.
+    `own_objectives`.
     """
     with_benchmark = None if forecast.benchmark is None else forecast.under(risk)
     objectives = fund_objectives(mandate, with_benchmark, settings.cash_rate)
-    return ReadyModel(forecast.under(risk, mandate.tickers), {**objectives, **own})
+    return ReadyModel(forecast.under(risk, mandate.tickers), {**objectives, **own_objectives})
 
 
 def portfolios_of(
@@ -124,13 +128,17 @@ def portfolios_of(
 
 
 def run_model(
-    model: ModelChoice, forecast: Forecast, region: Region, own: Mapping[str, Objective], settings: DecisionSettings
+    model: ModelChoice,
+    forecast: Forecast,
+    region: Region,
+    own_objectives: Mapping[str, Objective],
+    settings: DecisionSettings,
 ) -> ModelRun | FailedFit:
-    """Fit one model and find its portfolios. `own` are the caller's objectives."""
+    """Fit one model and find its portfolios. `own_objectives` are the caller's."""
     fitted = fit_model(model, forecast.margins, settings)
     if isinstance(fitted, FailedFit):
         return fitted
-    ready = under_mandate(fitted.risk, forecast, region.mandate, own, settings)
+    ready = under_mandate(fitted.risk, forecast, region.mandate, own_objectives, settings)
     run = ModelRun(fitted.dependence, ready.risk, objectives=ready.objectives)
     portfolios = portfolios_of(ready, region, settings)
     if isinstance(portfolios, MODEL_FAILURES):

@@ -23,6 +23,7 @@ from cvarport.studies.study import Study, as_prices
 from cvarport.studies.workers import one_thread, share_between_threads
 
 # In a wider universe than this, stocks with no link are not drawn, as they would crowd out the rest.
+# The number is a judgement.
 MOST_DRAWN_UNLINKED = 60
 log = logging.getLogger("cvarport")
 
@@ -98,6 +99,25 @@ def _network(prices: Prices, settings: NetworkSettings) -> Network:
         len(prices.tickers),
     )
     margins = fit_margins(returns, settings.as_static())
+    graphs, failures = _estimate_graphs(margins, settings)
+    main = graphs[settings.method]
+    strength = main.partial_correlation * main.selected
+    clusters = find_clusters(strength, settings.seed)
+    places = _places_of(main.selected, strength, clusters)
+    return Network(
+        prices=prices,
+        settings=settings,
+        findings=returns.findings,
+        margins=margins,
+        graphs=graphs,
+        failures=failures,
+        clusters=clusters,
+        places=places,
+    )
+
+
+def _estimate_graphs(margins: Margins, settings: NetworkSettings) -> tuple[dict[str, Graph], dict[str, str]]:
+    """Each method's graph, and why any others failed. A failure of the main method is raised."""
     sample = Sample(margins.normal_scores)
     methods = list(dict.fromkeys([settings.method, *settings.other_methods]))
     results = share_between_threads(
@@ -114,21 +134,7 @@ def _network(prices: Prices, settings: NetworkSettings) -> Network:
             raise result
         else:
             failures[method] = str(result)
-
-    main = graphs[settings.method]
-    strength = main.partial_correlation * main.selected
-    clusters = find_clusters(strength, settings.seed)
-    places = _places_of(main.selected, strength, clusters)
-    return Network(
-        prices=prices,
-        settings=settings,
-        findings=returns.findings,
-        margins=margins,
-        graphs=graphs,
-        failures=failures,
-        clusters=clusters,
-        places=places,
-    )
+    return graphs, failures
 
 
 def _places_of(is_linked: Mask, strength: Floats, clusters: Ints) -> Floats:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from cvarport.books.book import Book
-from cvarport.books.options import OptionPricer
+from cvarport.books.options import OptionPricer, OptionToPrice
 from cvarport.books.overlays import with_expired_set_aside
 from cvarport.books.valuation import Valuation, value_statement
 from cvarport.errors import DataError
@@ -31,7 +31,7 @@ from cvarport.studies.benchmarks import require_cover, unpriced_members
 from cvarport.studies.inputs import Inputs
 from cvarport.studies.settings import AssessSettings, MeasureSettings, ModelSettings
 
-# Amounts are for this much when nothing says how large the fund is.
+# Amounts are for this much when nothing says how large the fund is. It is only a round number.
 NOTIONAL_VALUE = 1e6
 
 log = logging.getLogger("cvarport")
@@ -48,83 +48,171 @@ class Prepared(NamedTuple):
     valuation: Valuation | None
 
 
-def prepare(prices: Prices, given: Inputs, settings: ModelSettings, quietly: bool = False) -> Prepared:
+class _Roles(NamedTuple):
+    """What each ticker of a study is there for.
+
+    Attributes
+    ----------
+    contracts, options : the futures whose series has prices, and the options of known terms, by code.
+    held : the stocks that are held or tried, or that an option is on.
+    option_stocks : the stocks that an option is on.
+    underlyings : the series that a future or an option is on.
+    held_series : a benchmark or driver that is also held, or was. It is then a stock like any other.
+    only_modelled : any other benchmark or driver that no future or option is on.
+    """
+
+    contracts: dict[str, Contract]
+    options: dict[str, OptionToPrice]
+    has_priced_options: bool
+    held: list[str]
+    option_stocks: list[str]
+    underlyings: list[str]
+    held_series: list[str]
+    only_modelled: list[str]
+    foreign_cash: list[str]
+
+    @property
+    def needed(self) -> list[str]:
+        """What is to be fitted, whether or not it is among the most traded stocks."""
+        return [*self.held, *self.held_series, *self.underlyings, *self.foreign_cash]
+
+    @property
+    def not_stocks(self) -> list[str]:
+        """What is fitted beside the stocks."""
+        return [ticker for ticker in [*self.underlyings, *self.foreign_cash] if ticker not in self.held]
+
+
+def prepare(prices: Prices, inputs: Inputs, settings: ModelSettings, quietly: bool = False) -> Prepared:
     """Clean the prices, fit the margins and value the statement, to give the forecast and the fund.
 
     A backtest's refit has no book, no replays and nobody to ask about a doubtful fall.
     """
     is_refit = not isinstance(settings, MeasureSettings)
     report = log.debug if is_refit or quietly else log.info
-
-    # Sort the tickers into stocks, the series of futures and options, and series that are only modelled.
-    given = _with_live_futures(given.with_options_as_lines(settings, prices.close), prices, settings)
-    contracts = _priced_contracts(prices, given, settings)
-    options = given.options(settings, prices.close)
-    optioned = [terms for terms, _ in options.values() if terms.underlying in prices.close]
-    underlyings = [contract.underlying for contract in contracts.values()]
-    underlyings += [terms.underlying for terms in optioned if terms.is_on_series]
-    held = [prices.current_code(priced_as(one, prices.close, prices.currency)) for one in given.held]
-    held += [terms.underlying for terms in optioned if not terms.is_on_series]
-    held = [ticker for ticker in [*held, *settings.tried_tickers] if ticker not in contracts and ticker not in options]
-    # The benchmark may be a fund that is held, and a driver too. Each is then a stock like any other.
-    as_stocks = [name for name in settings.series if name in (*held, *given.held_then) and name not in contracts]
-    series = [name for name in settings.series if name not in (*as_stocks, *underlyings)]
-    stocks = with_cash_columns(prices.without(series).as_quoted(underlyings), given.currencies)
-    foreign_cash = list(filter(currency_of_cash, stocks.tickers))
+    inputs = _with_live_futures(inputs.with_options_as_lines(settings, prices.close), prices, settings)
+    stocks, roles = _sort_by_role(prices, inputs, settings)
 
     report("Cleaning the prices")
-    fewest = _fewest_stocks(settings, has_options=bool(optioned))
-    fitted_too = [*held, *as_stocks, *underlyings, *foreign_cash]
-    returns = clean_prices(
-        stocks, settings, top=settings.top, stop_on_falls=not is_refit, fewest=fewest, also=fitted_too
-    )
-    not_stocks = [one for one in [*underlyings, *foreign_cash] if one not in held]
-    returns = _with_sound_series(returns, not_stocks)
+    returns = _eligible_returns(stocks, roles, settings, stop_on_falls=not is_refit)
     valuation = None
     if isinstance(settings, MeasureSettings):
-        _require_comparable(given, returns.dates[-1], settings)
-        valuation = _valuation(given.statement, stocks, returns, contracts, settings)
-    # After the holdings' own values, which are better evidence. Only a rate that is used can stop a study.
-    used = [*fitted_too, *given.members, *settings.series] if isinstance(settings, AssessSettings) else prices.tickers
-    if prices.rates is not None and (foreign_cash or any(one in prices.currencies or pair_of(one) for one in used)):
-        require_upright(prices.rates)
+        _require_comparable(inputs, returns.dates[-1], settings)
+        valuation = _valuation(inputs.statement, stocks, returns, roles.contracts, settings)
+    # After the holdings' own values, which are better evidence.
+    _require_upright_rates(prices, roles, inputs, settings)
+
     report("Fitting ARMA-GARCH-t filters to %d stocks", len(returns.tickers))
     # A backtest already has a refit on each core.
-    margins = replace(fit_in_threads(returns, settings, 1 if is_refit else settings.jobs), series=tuple(not_stocks))
+    jobs = 1 if is_refit else settings.jobs
+    margins = replace(fit_in_threads(returns, settings, jobs), series=tuple(roles.not_stocks))
 
-    # Price the options, and link every instrument to the stocks that were fitted.
-    touched = []
-    if valuation:
-        touched = [ticker for ticker in [*valuation.positions, *settings.tried_tickers] if ticker not in options]
-    touched += [terms.underlying for terms in optioned if not terms.is_on_series]
-    of_options: list[Instrument] = []
+    named = _named_tickers(roles, valuation, inputs, settings)
+    options: list[Instrument] = []
     if valuation and isinstance(settings, MeasureSettings):
-        stated_on = pd.Timestamp(settings.holdings_date) if settings.holdings_date else valuation.statement.date
-        pricer = OptionPricer(stocks, margins, None if given.is_carried else stated_on, trusted=given.is_carried)
-        valuation, of_options = pricer.valued(valuation, options)
-        _require_tried(options.keys() & set(settings.tried_tickers), of_options)
-    named = [*touched, *given.held_then, *given.members, *as_stocks]
-    tickers = list(dict.fromkeys([*returns.tickers, *(ticker for ticker in named if ticker not in contracts)]))
+        pricer = _option_pricer(stocks, margins, valuation.statement, inputs.is_carried, settings)
+        valuation, options = pricer.valued(valuation, roles.options)
+        _require_tried(roles.options.keys() & set(settings.tried_tickers), options)
+
+    tickers = list(dict.fromkeys([*returns.tickers, *(ticker for ticker in named if ticker not in roles.contracts)]))
     history = returns
-    if not is_refit or series or tickers != returns.tickers:
+    if not is_refit or roles.only_modelled or tickers != returns.tickers:
         history = whole_history(stocks, returns.dates[-1], settings).widened(tickers)
     if not is_refit:
-        require_cover(unpriced_members(given.benchmark, history))
-    only_series = set(underlyings).difference(named) - contracts.keys()
-    by_ticker = {one.ticker: one for one in _stocks(tickers, stocks, returns, history) if one.ticker not in only_series}
-    by_ticker |= {one.ticker: one for one in _futures(contracts, valuation, settings)}
-    instruments = (*by_ticker.values(), *of_options)
-    forecast = _forecast(instruments, prices, margins, history, given, settings)
+        require_cover(unpriced_members(inputs.benchmark, history))
 
-    book = valuation.book(instruments) if valuation else None
-    flow = 0.0
-    if book and isinstance(settings, MeasureSettings):
-        _require_value(book, settings.cash, prices)
-        flow = _flow(book, settings.cash)
-    universe = {ticker: prices.groups.get(ticker, NO_GROUP) for ticker in stocks.tickers if ticker not in foreign_cash}
-    value = book.value if book else settings.portfolio_value
-    fund = Fund(instruments, forecast, book, value, given.expected_on(forecast.date), universe, flow)
+    by_ticker = _holdable(_stocks(tickers, stocks, returns, history), roles, named)
+    by_ticker |= {future.ticker: future for future in _futures(roles.contracts, valuation, settings)}
+    instruments = (*by_ticker.values(), *options)
+    forecast = _forecast(instruments, prices, margins, history, inputs, settings)
+    book, value, flow = _book_and_flow(valuation, instruments, prices, settings)
+    universe = [ticker for ticker in stocks.tickers if ticker not in roles.foreign_cash]
+    groups = {ticker: prices.groups.get(ticker, NO_GROUP) for ticker in universe}
+    fund = Fund(instruments, forecast, book, value, inputs.expected_on(forecast.date), groups, flow)
     return Prepared(forecast, fund, valuation)
+
+
+def _sort_by_role(prices: Prices, inputs: Inputs, settings: ModelSettings) -> tuple[Prices, _Roles]:
+    """The prices that are to be cleaned and fitted, with a column for each foreign cash; and each ticker's role."""
+    contracts = _priced_contracts(prices, inputs, settings)
+    options = inputs.options(settings, prices.close)
+    priced_options = [terms for terms, _ in options.values() if terms.underlying in prices.close]
+    option_stocks = [terms.underlying for terms in priced_options if not terms.is_on_series]
+    underlyings = [contract.underlying for contract in contracts.values()]
+    underlyings += [terms.underlying for terms in priced_options if terms.is_on_series]
+
+    held = [prices.current_code(priced_as(ticker, prices.close, prices.currency)) for ticker in inputs.held]
+    held += [*option_stocks, *settings.tried_tickers]
+    held = [ticker for ticker in held if ticker not in contracts and ticker not in options]
+    held_series = [name for name in settings.series if name in (*held, *inputs.held_then) and name not in contracts]
+    only_modelled = [name for name in settings.series if name not in (*held_series, *underlyings)]
+
+    stocks = with_cash_columns(prices.without(only_modelled).as_quoted(underlyings), inputs.currencies)
+    return stocks, _Roles(
+        contracts=contracts,
+        options=options,
+        has_priced_options=bool(priced_options),
+        held=held,
+        option_stocks=option_stocks,
+        underlyings=underlyings,
+        held_series=held_series,
+        only_modelled=only_modelled,
+        foreign_cash=list(filter(currency_of_cash, stocks.tickers)),
+    )
+
+
+def _eligible_returns(stocks: Prices, roles: _Roles, settings: ModelSettings, stop_on_falls: bool) -> Returns:
+    """The cleaned returns of all that is to be fitted."""
+    fewest = _fewest_stocks(settings, roles.has_priced_options)
+    returns = clean_prices(
+        stocks, settings, top=settings.top, stop_on_falls=stop_on_falls, fewest=fewest, also=roles.needed
+    )
+    return _with_sound_series(returns, roles.not_stocks)
+
+
+def _require_upright_rates(prices: Prices, roles: _Roles, inputs: Inputs, settings: ModelSettings) -> None:
+    """Refuse exchange rates that are upside down. Only a rate that is used can stop a study."""
+    if prices.rates is None:
+        return
+    used = prices.tickers
+    if isinstance(settings, AssessSettings):
+        used = [*roles.needed, *inputs.members, *settings.series]
+    if roles.foreign_cash or any(ticker in prices.currencies or pair_of(ticker) for ticker in used):
+        require_upright(prices.rates)
+
+
+def _named_tickers(roles: _Roles, valuation: Valuation | None, inputs: Inputs, settings: ModelSettings) -> list[str]:
+    """What the books, the trades to try and the benchmark name, eligible or not. An option names its stock."""
+    in_book = []
+    if valuation:
+        in_book = [ticker for ticker in [*valuation.positions, *settings.tried_tickers] if ticker not in roles.options]
+    return [*in_book, *roles.option_stocks, *inputs.held_then, *inputs.members, *roles.held_series]
+
+
+def _option_pricer(
+    stocks: Prices, margins: Margins, statement: Statement, is_carried: bool, settings: MeasureSettings
+) -> OptionPricer:
+    """What prices the statement's options. Those of a book that `is_carried` have today's values, which are ours."""
+    if is_carried:
+        return OptionPricer(stocks, margins, None, trusted=True)
+    stated_on = pd.Timestamp(settings.holdings_date) if settings.holdings_date else statement.date
+    return OptionPricer(stocks, margins, stated_on, trusted=False)
+
+
+def _holdable(stocks: tuple[Instrument, ...], roles: _Roles, named: list[str]) -> dict[str, Instrument]:
+    """The `stocks` by ticker, less any series that is there only because a future or an option is on it."""
+    only_underlying = set(roles.underlyings).difference(named) - roles.contracts.keys()
+    return {stock.ticker: stock for stock in stocks if stock.ticker not in only_underlying}
+
+
+def _book_and_flow(
+    valuation: Valuation | None, instruments: tuple[Instrument, ...], prices: Prices, settings: ModelSettings
+) -> tuple[Book | None, float | None, float]:
+    """The fund's book if it has one, its value if that is known, and the share of that which is coming in."""
+    if valuation is None or not isinstance(settings, MeasureSettings):
+        return None, settings.portfolio_value, 0.0
+    book = valuation.book(instruments)
+    _require_value(book, settings.cash, prices)
+    return book, book.value, _flow(book, settings.cash)
 
 
 def _fewest_stocks(settings: ModelSettings, has_options: bool) -> int:
@@ -141,12 +229,12 @@ def _flow(book: Book, added: float) -> float:
     return added / book.value
 
 
-def _with_live_futures(given: Inputs, prices: Prices, settings: ModelSettings) -> Inputs:
+def _with_live_futures(inputs: Inputs, prices: Prices, settings: ModelSettings) -> Inputs:
     """The inputs with expired futures set aside. A contract that has ended can be neither held nor traded."""
-    contracts = given.contracts(settings, prices.close)
+    contracts = inputs.contracts(settings, prices.close)
     if not contracts:
-        return given
-    stated = given.statement.date if given.statement else None
+        return inputs
+    stated = inputs.statement.date if inputs.statement else None
     today = min(prices.dates[-1], pd.Timestamp(settings.end or prices.dates[-1]))
     latest = max(prices.dates[-1], stated or today)
     for code in sorted(contracts.keys() & {*settings.hedges, *settings.tried_tickers}):
@@ -155,23 +243,23 @@ def _with_live_futures(given: Inputs, prices: Prices, settings: ModelSettings) -
             raise DataError(
                 f"{code} expired on {expiry}, so it cannot be traded. Name a later contract, or its series."
             )
-    if given.statement is None or given.is_carried:
-        return given
-    return replace(given, statement=with_expired_set_aside(given.statement, contracts, today, latest))
+    if inputs.statement is None or inputs.is_carried:
+        return inputs
+    return replace(inputs, statement=with_expired_set_aside(inputs.statement, contracts, today, latest))
 
 
 def _require_tried(codes: set[str], options: list[Instrument]) -> None:
     """Refuse an option of ``--what-if`` that could not be priced."""
-    for code in sorted(codes - {one.ticker for one in options}):
+    for code in sorted(codes - {option.ticker for option in options}):
         raise DataError(f"--what-if names {code}, which has expired or whose underlying has too few recent prices.")
 
 
-def _priced_contracts(prices: Prices, given: Inputs, settings: ModelSettings) -> dict[str, Contract]:
+def _priced_contracts(prices: Prices, inputs: Inputs, settings: ModelSettings) -> dict[str, Contract]:
     """The futures whose series has prices. One whose series would have to be converted is refused."""
-    contracts = given.contracts(settings, prices.close)
+    contracts = inputs.contracts(settings, prices.close)
     for code, (series, _) in contracts.items():
         # A future earns its series' move in points, and a holding or a benchmark that move and its currency's.
-        is_also_converted = series in (*given.tickers, settings.index) and series in prices.currencies
+        is_also_converted = series in (*inputs.tickers, settings.index) and series in prices.currencies
         if is_also_converted or (series in prices.currencies and prices.currencies[series] == HOME):
             raise DataError(
                 f"{code} is a future on {series}, which is in {prices.currencies[series]}, and this study counts in "
@@ -242,24 +330,19 @@ def _futures(contracts: dict[str, Contract], valuation: Valuation | None, settin
 
     Of several contracts on the series of a hedge, the largest that is held is the one traded.
     """
-    sizes = {code: abs(position.exposure) for code, position in valuation.positions.items()} if valuation else {}
+    positions = valuation.positions if valuation else {}
+    sizes = {code: abs(position.exposure) for code, position in positions.items()}
     traded = set()
     for name in settings.hedges:
         codes = [code for code, contract in contracts.items() if name in (code, contract.underlying)]
         if not codes:
             raise DataError(f"--hedge names {name}, which is held as a stock. To sell it short, use --max-short.")
         traded.add(max(codes, key=lambda code: (code == name, sizes.get(code, 0.0))))
-    return [
-        Instrument(
-            code,
-            "future",
-            FUTURES,
-            "" if code in traded else "a future, which is traded only if it is named as a hedge",
-            multiplier=contract.multiplier,
-            underlying=contract.underlying,
-        )
-        for code, contract in contracts.items()
-    ]
+    futures = []
+    for code, (series, multiplier) in contracts.items():
+        exclusion = "" if code in traded else "a future, which is traded only if it is named as a hedge"
+        futures.append(Instrument(code, "future", FUTURES, exclusion, multiplier=multiplier, underlying=series))
+    return futures
 
 
 def _forecast(
@@ -267,7 +350,7 @@ def _forecast(
     prices: Prices,
     margins: Margins,
     history: Returns,
-    given: Inputs,
+    inputs: Inputs,
     settings: ModelSettings,
 ) -> Forecast:
     """The forecast of these instruments, and of the index, drivers and other series that are only modelled."""
@@ -276,12 +359,12 @@ def _forecast(
     if settings.index:
         require_sound_index(settings.index, series[settings.index], margins.by_date, prices)
     drivers = pd.DataFrame({name: series[name].moves for name in settings.every_driver})
-    series = {name: one for name, one in series.items() if name not in history.tickers}
-    holdable = {one.ticker for one in stocks}
+    series = {name: modelled for name, modelled in series.items() if name not in history.tickers}
+    holdable = {stock.ticker for stock in stocks}
     only_modelled = [name for name in [*margins.tickers, *series] if name not in holdable]
     instruments = (*stocks, *(Instrument(name, "series") for name in only_modelled))
     links = link_instruments(instruments, margins, history, series, settings.index)
-    members = pd.Series({settings.index: 1.0}) if settings.index else given.benchmark
+    members = pd.Series({settings.index: 1.0}) if settings.index else inputs.benchmark
     benchmark = None if members is None else members.reindex(links.tickers, fill_value=0.0).to_numpy()
     currency = prices.currency or HOME
     return Forecast(instruments, margins, links, history, series, drivers, benchmark, settings, settings.seed, currency)
@@ -318,12 +401,12 @@ def _valuation(
     return replace(valuation, notes=(*valuation.notes, note))
 
 
-def _require_comparable(given: Inputs, date: pd.Timestamp, settings: MeasureSettings) -> None:
+def _require_comparable(inputs: Inputs, date: pd.Timestamp, settings: MeasureSettings) -> None:
     """Refuse a ``--since`` that is later than this study or, except in a rerun, measured another kind of CVaR."""
-    earlier = given.earlier
+    earlier = inputs.earlier
     if earlier is None:
         return
-    if not (earlier.measures_as(settings.horizon, settings.confidence) or given.is_rerun(settings)):
+    if not (earlier.measures_as(settings.horizon, settings.confidence) or inputs.is_rerun(settings)):
         raise DataError(
             f"--since: that study measured a {earlier.horizon}-day CVaR at {percent(earlier.confidence)}. Use the "
             "same --horizon and --confidence."

@@ -260,7 +260,10 @@ class BacktestSettings(DecisionSettings):
 
     @model_validator(mode="after")
     def _check_window(self) -> Self:
-        name, days = ("--warm-up", self.warm_up) if self.window == "expanding" else ("--window", self.window)
+        if self.window == "expanding":
+            name, days = "--warm-up", self.warm_up
+        else:
+            name, days = "--window", self.window
         if days < self.min_returns:
             raise ValueError(f"{name} {days} is shorter than the {self.min_returns} returns that a stock needs")
         return self

@@ -20,9 +20,9 @@ from cvarport.risk.forecast import Forecast
 from cvarport.settings import read_words
 from cvarport.studies.settings import RESERVED_NAMES, DecisionSettings
 
-# Weights that add up to more than this are per cents or dollars.
+# Weights that add up to more than this are per cents or dollars. The figure is a judgement.
 MOST_GROSS = 10
-# In trading days, for ``ew_variance``: about half a year.
+# In trading days, for ``ew_variance``: about half a year, which is a judgement.
 VARIANCE_HALF_LIFE = 125
 # A smaller weight is what a solver leaves of a stock that it does not want.
 SOLVER_NOISE = 1e-7
@@ -38,21 +38,21 @@ class Chosen(NamedTuple):
     left_out: list[str]
 
 
-def split_strategies(given: Any) -> tuple[dict[str, Any], tuple[str, ...]]:
+def split_strategies(strategies: Any) -> tuple[dict[str, Any], tuple[str, ...]]:
     """The ``strategies`` argument in two parts: the caller's own by name, and skfolio's names, which are a setting."""
-    if not isinstance(given, Mapping):
-        names = read_words(given or ())
-        if not isinstance(names, tuple) or not all(isinstance(one, str) for one in given or ()):
+    if not isinstance(strategies, Mapping):
+        names = read_words(strategies or ())
+        if not isinstance(names, tuple) or not all(isinstance(name, str) for name in strategies or ()):
             raise DataError("Give strategies as a mapping from names to your own, or as a list of skfolio's by name.")
         return {}, names
-    return dict(given), ()
+    return dict(strategies), ()
 
 
-def every_strategy(own: Mapping[str, Any], settings: DecisionSettings, prices: Prices) -> dict[str, Any]:
-    """The strategies of ``--strategies`` and the caller's `own`, by name, checked before any work is done."""
+def every_strategy(own_strategies: Mapping[str, Any], settings: DecisionSettings, prices: Prices) -> dict[str, Any]:
+    """The strategies of ``--strategies`` and the caller's own, by name, checked before any work is done."""
     strategies = {name: _named(name) for name in settings.strategies}
     taken = {*RESERVED_NAMES, *MODELS, *map(spelling, settings.model_names), *strategies}
-    for name, strategy in own.items():
+    for name, strategy in own_strategies.items():
         if not is_safe_name(name) or spelling(name) in taken:
             raise DataError(f"A strategy needs a short, plain name that no model or other strategy has, not {name!r}.")
         taken.add(spelling(name))
@@ -60,7 +60,7 @@ def every_strategy(own: Mapping[str, Any], settings: DecisionSettings, prices: P
             strategy = _named(DecisionSettings(strategies=(strategy,)).strategies[0])
         elif isinstance(strategy, pd.DataFrame):
             strategy = tidy_table(strategy, f"weights of {name}").fillna(0.0)
-            unknown = [one for one in strategy.columns[strategy.any()] if one not in prices.close]
+            unknown = [ticker for ticker in strategy.columns[strategy.any()] if ticker not in prices.close]
             if unknown:
                 raise DataError(f"The strategy {name} holds {name_some(unknown)}, which is not in {prices.source}.")
         elif isinstance(strategy, type) or not (callable(strategy) or hasattr(strategy, "fit")):

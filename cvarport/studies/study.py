@@ -69,16 +69,16 @@ class Study:
 
 
 def prices_for(
-    givens: Sequence[Inputs],
+    each_date: Sequence[Inputs],
     settings: ModelSettings,
     prices: Prices | pd.DataFrame,
     volumes: pd.DataFrame | None,
     groups: "ByTicker | None",
 ) -> Prices:
     """The prices of a study with these inputs, of which a history has one for each date."""
-    wanted = {ticker for given in givens for ticker in given.wanted_prices(settings, in_files=True)}
-    followed = {one.underlying for given in givens for one in given.contracts(settings, ()).values()}
-    options = [terms for given in givens for terms, _ in given.options(settings, ()).values()]
+    wanted = {ticker for inputs in each_date for ticker in inputs.wanted_prices(settings, in_files=True)}
+    followed = {future.underlying for inputs in each_date for future in inputs.contracts(settings, ()).values()}
+    options = [terms for inputs in each_date for terms, _ in inputs.options(settings, ()).values()]
     followed |= {terms.underlying for terms in options if terms.is_on_series}
     prices = as_prices(prices, volumes, groups, {*settings.series, *followed}, wanted)
     # Nothing is bought when a book is only measured, so a stock that it does not hold need not stop that.
@@ -87,8 +87,8 @@ def prices_for(
         prices = prices.without(unneeded).with_note(
             f"Left out, as they are not held and there is no rate for their currency: {name_some(unneeded)}."
         )
-    for given in givens:
-        prices = with_series_marked(prices, given.named_as_in(prices), settings)
+    for inputs in each_date:
+        prices = with_series_marked(prices, inputs.named_as_in(prices), settings)
     return with_known_groups(prices)
 
 

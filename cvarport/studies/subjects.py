@@ -28,7 +28,7 @@ def subject_of(option: str, word: str, forecast: Forecast) -> tuple[str, Floats]
     if group and ticker in tickers and word not in (group, ticker):
         raise DataError(f"{option} {word} could be the group {group} or the ticker {ticker}. Spell it as one of those.")
     if group and (word != ticker or ticker not in tickers):
-        return group, each[[one.group == group for one in forecast.instruments]]
+        return group, each[[instrument.group == group for instrument in forecast.instruments]]
     if ticker in tickers and forecast.is_option[tickers.index(ticker)]:
         raise DataError(f"{option} names {word}, which is an option. Name what it is on.")
     if ticker in tickers:

@@ -22,6 +22,7 @@ from cvarport.studies.cluster import on_cluster
 
 # Below this, the work on one set of stocks is mostly in Python, where threads only take turns.
 PARALLEL_STOCKS = 100
+# The waits and counts below are judgements.
 # How long to wait for a killed helper to end.
 KILL_SECONDS = 5
 # The pause between a helper's checks that its parent is alive.
@@ -119,7 +120,7 @@ class _Helpers(Generic[Result]):
 
     def forget_before(self, place: int) -> None:
         """Drop the results before this place, which a slow helper may bring after they have been worked out here."""
-        for late in [one for one in list(self.results) if one < place]:
+        for late in [done for done in list(self.results) if done < place]:
             del self.results[late]
 
     def start_one(self) -> None:

@@ -77,7 +77,9 @@ class BookRisk:
         """Whether the level is a new, continuing or cured breach, or none."""
         if level.limit in self.unchecked:
             return Story("unchecked")
-        return self.stories.get(level.key, Story("new" if level.is_breached else "ok"))
+        if level.key in self.stories:
+            return self.stories[level.key]
+        return Story("new") if level.is_breached else Story("ok")
 
     @property
     def contributions(self) -> Floats:
@@ -148,10 +150,16 @@ class Assessor:
         cvar, marginal = yardstick.cvar_and_gradient(weights)
         levels = mandate.levels(weights[self.forecast.places(mandate.tickers)], mandate.fund.yardstick, book.value)
         levels += [level for limit in mandate.limits for level in limit.levels_of_others(book)]
-        has_size = bool(mandate.fund.value)
+        value, liquidity = np.nan, []
+        if mandate.fund.value:
+            value = book.value
+            liquidity = sellable(weights * value, value, self.turnovers, self.cost)
+        exposure = None
+        if self.forecast.exposures and weights.any():
+            exposure = self.forecast.exposures.of(weights)
         return BookRisk(
             book=book,
-            value=book.value if has_size else np.nan,
+            value=value,
             weights=weights,
             var=yardstick.value_at_risk(weights),
             cvar=cvar,
@@ -162,8 +170,8 @@ class Assessor:
             shocks=[],
             worst_periods=[],
             replays=[],
-            liquidity=sellable(weights * book.value, book.value, self.turnovers, self.cost) if has_size else [],
-            exposure=self.forecast.exposures.of(weights) if self.forecast.exposures and weights.any() else None,
+            liquidity=liquidity,
+            exposure=exposure,
             unchecked=self.unchecked(book, mandate),
         )
 

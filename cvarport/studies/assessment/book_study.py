@@ -121,10 +121,10 @@ def findings_of(forecast: Forecast) -> tuple[Finding, ...]:
     return (*forecast.margins.returns.findings, *of_series)
 
 
-def changes_of(book: BookRisk, given: Inputs, assessor: Assessor) -> Changes | None:
+def changes_of(book: BookRisk, inputs: Inputs, assessor: Assessor) -> Changes | None:
     """Why the book's CVaR differs from that of ``--since``. None unless that measured the same kind of CVaR."""
     settings = assessor.forecast.settings
-    if given.earlier is None or not given.earlier.measures_as(settings.horizon, settings.confidence):
+    if inputs.earlier is None or not inputs.earlier.measures_as(settings.horizon, settings.confidence):
         return None
-    has_shares = given.statement is not None and not given.statement.is_weights
-    return changes_since(given.earlier, book.book, has_shares, assessor.forecast, assessor.periods.past)
+    has_shares = inputs.statement is not None and not inputs.statement.is_weights
+    return changes_since(inputs.earlier, book.book, has_shares, assessor.forecast, assessor.periods.past)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,9 +16,30 @@ from cvarport.risk.closed_form import ClosedFormRisk
 from cvarport.risk.forecast import Forecast
 from cvarport.risk.replays import Past
 from cvarport.risk.tails import FixedTail, Tail
-from cvarport.studies.assessment.untraded import Untraded, untraded_since
 
 CAUSES = ("price drift", "flows", "trades", "volatility", "correlation", "the rest")
+# A holder's return that is further than this from the price's, in logs, comes from a change in the share count.
+LARGEST_DIVIDEND_GAP = 0.15
+# After such a change, a holding within this share of what it would have grown to was not traded. Both are judgements.
+SAME_HOLDING = 0.005
+# A floor on growth, so that a total loss does not divide by zero.
+LEAST_GROWTH = 1e-12
+
+
+class Untraded(NamedTuple):
+    """The weights that an earlier book would have today, over the forecast's instruments.
+
+    Attributes
+    ----------
+    drifted : at today's prices, with the cash of then.
+    after_flows : the same holdings over today's value, so that the cash has all that came in or went out.
+    as_ordered : likewise, after the earlier study's orders if those were placed.
+    """
+
+    drifted: Floats
+    after_flows: Floats
+    as_ordered: Floats
+    were_orders_placed: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,41 +70,14 @@ class Changes:
 
 
 def changes_since(earlier: Earlier, book: Book, has_shares: bool, forecast: Forecast, past: Past) -> Changes:
-    """Split the change in CVaR since the `earlier` study among its causes.
-
-    One thing is brought up to date at a time, in the order of the causes, so that they sum to the whole change.
-
-    A stock that the earlier study did not cover starts from today's volatility and correlations.
-    """
-    stocks, weights = forecast.tickers, forecast.spread(book.tickers, book.weights)
-    today = replace(forecast.yardstick, covariance=forecast.covariance_for(weights))
-    then = Book.of_weights(forecast.instruments, earlier.weights.reindex(stocks, fill_value=0.0).to_numpy())
+    """Split the change in CVaR since the `earlier` study among its causes."""
+    weights = forecast.spread(book.tickers, book.weights)
+    then = Book.of_weights(forecast.instruments, earlier.weights.reindex(forecast.tickers, fill_value=0.0).to_numpy())
     _, dates, returns, _ = past.since(earlier.date)
     returns = _with_options_as_held(returns, dates, earlier, forecast)
-    untraded = untraded_since(earlier, book, has_shares, forecast, returns)
-    # Other holdings have another scale on volatility, and that is the trades' doing.
-    rescaled = today.tail.multiple(weights) / today.tail.multiple(untraded.after_flows)
-    old = earlier.covariance.reindex(index=stocks, columns=stocks).to_numpy()
-    old_volatility = np.where(np.isnan(np.diag(old)), today.volatility / rescaled, np.sqrt(np.diag(old)))
-    old_correlation = np.where(np.isnan(old), today.correlation, old / np.outer(old_volatility, old_volatility))
+    untraded = _untraded_since(earlier, book, has_shares, forecast, returns)
 
-    deviation = np.sqrt(earlier.weights.to_numpy() @ earlier.covariance.to_numpy() @ earlier.weights.to_numpy())
-    tail = FixedTail(Tail(0.0, earlier.figures.cvar / deviation) if deviation else _own_tail(forecast, weights))
-
-    def contributions(weights: Floats, volatility: Floats, correlation: Floats) -> Floats:
-        covariance = correlation * np.outer(volatility, volatility)
-        return ClosedFormRisk(stocks, earlier.confidence, 0 * weights, covariance, tail).contributions(weights)
-
-    # The earlier book, and then one step for each of the CAUSES.
-    steps = [
-        contributions(then.weights, old_volatility, old_correlation),
-        contributions(untraded.drifted, old_volatility, old_correlation),
-        contributions(untraded.after_flows, old_volatility, old_correlation),
-        contributions(weights, rescaled * old_volatility, old_correlation),
-        contributions(weights, today.volatility, old_correlation),
-        contributions(weights, today.volatility, today.correlation),
-        forecast.yardstick.contributions(weights),
-    ]
+    steps = _contributions_by_step(earlier, then.weights, untraded, weights, forecast)
     order = np.argsort(-np.abs(steps[-1] - steps[0]), kind="stable")
     is_or_was_held = (then.weights != 0) | (weights != 0)
     order = order[is_or_was_held[order]]
@@ -90,8 +85,78 @@ def changes_since(earlier: Earlier, book: Book, has_shares: bool, forecast: Fore
 
     losses = _losses_by_period(then, returns, earlier.horizon)
     ends = dates[earlier.horizon - 1 :: earlier.horizon]
+    stocks = forecast.tickers
     tickers = [stocks[stock] for stock in order]
     return Changes(earlier, tickers, then.weights[order], weights[order], by_cause, ends, losses, untraded)
+
+
+def _contributions_by_step(
+    earlier: Earlier, weights_then: Floats, untraded: Untraded, weights: Floats, forecast: Forecast
+) -> list[Floats]:
+    """Each stock's part of the CVaR: in the earlier book, and then after each of the `CAUSES`.
+
+    One thing is brought up to date at a time, so that the causes sum to the whole change.
+
+    A stock that the earlier study did not cover starts from today's volatility and correlations.
+    """
+    stocks = forecast.tickers
+    today = replace(forecast.yardstick, covariance=forecast.covariance_for(weights))
+    # Other holdings have another scale on volatility, and that is the trades' doing.
+    rescaled = today.tail.multiple(weights) / today.tail.multiple(untraded.after_flows)
+    old = earlier.covariance.reindex(index=stocks, columns=stocks).to_numpy()
+    old_volatility = np.where(np.isnan(np.diag(old)), today.volatility / rescaled, np.sqrt(np.diag(old)))
+    old_correlation = np.where(np.isnan(old), today.correlation, old / np.outer(old_volatility, old_volatility))
+
+    deviation = np.sqrt(earlier.weights.to_numpy() @ earlier.covariance.to_numpy() @ earlier.weights.to_numpy())
+    if deviation:
+        tail = FixedTail(Tail(0.0, earlier.figures.cvar / deviation))
+    else:
+        tail = FixedTail(_unscaled_tail(forecast, weights))
+
+    def contributions(weights: Floats, volatility: Floats, correlation: Floats) -> Floats:
+        covariance = correlation * np.outer(volatility, volatility)
+        return ClosedFormRisk(stocks, earlier.confidence, 0 * weights, covariance, tail).contributions(weights)
+
+    return [
+        contributions(weights_then, old_volatility, old_correlation),
+        contributions(untraded.drifted, old_volatility, old_correlation),
+        contributions(untraded.after_flows, old_volatility, old_correlation),
+        contributions(weights, rescaled * old_volatility, old_correlation),
+        contributions(weights, today.volatility, old_correlation),
+        contributions(weights, today.volatility, today.correlation),
+        forecast.yardstick.contributions(weights),
+    ]
+
+
+def _untraded_since(earlier: Earlier, today: Book, has_shares: bool, forecast: Forecast, returns: Floats) -> Untraded:
+    """Carry the earlier book to today with no trades.
+
+    `returns` are a holder's, of each day since. Without share counts on both days, only the weights can drift.
+    """
+    then = earlier.positions.reindex(forecast.tickers)
+    weights = then["weight"].fillna(0.0).to_numpy()
+    if not has_shares or earlier.book != "now":
+        drifted = Book.of_weights(forecast.instruments, weights).after(returns).weights
+        return Untraded(drifted, drifted, drifted, were_orders_placed=False)
+    growth = np.prod(1 + returns, axis=0)
+    shares_now = forecast.spread(today.tickers, today.quantities)
+    values_now = forecast.spread(today.tickers, today.exposures)
+    prices_then, prices_now = then["price"].to_numpy(), forecast.last_prices
+    by_price = prices_now / prices_then
+    has_same_shares = np.abs(np.log(by_price / np.maximum(growth, LEAST_GROWTH))) < LARGEST_DIVIDEND_GAP
+
+    def values_of(shares: Floats) -> Floats:
+        grown = np.where(np.isnan(shares * prices_then), weights * earlier.figures.value, shares * prices_then)
+        grown = grown * np.where(has_same_shares, by_price, growth)
+        is_kept = np.where(has_same_shares, False, np.abs(values_now - grown) <= SAME_HOLDING * np.abs(grown))
+        return np.where((shares == shares_now) | is_kept, values_now, grown)
+
+    held = values_of(then["shares"].to_numpy())
+    ordered = values_of(then["shares_after"].to_numpy())
+    were_placed = bool(np.abs(ordered - values_now).sum() < np.abs(held - values_now).sum())
+    value = held.sum() + earlier.figures.value * (1 - weights.sum())
+    as_ordered = ordered if were_placed else held
+    return Untraded(held / value, held / today.value, as_ordered / today.value, were_placed)
 
 
 def _losses_by_period(book: Book, returns: Floats, horizon: int) -> Floats:
@@ -122,7 +187,7 @@ def _with_options_as_held(returns: Floats, dates: pd.DatetimeIndex, earlier: Ear
     return returns
 
 
-def _own_tail(forecast: Forecast, weights: Floats) -> Tail:
+def _unscaled_tail(forecast: Forecast, weights: Floats) -> Tail:
     """Today's tail without the scale, which counts as volatility."""
     tail = forecast.yardstick.tail
     return Tail(0.0, tail(weights).kappa / tail.multiple(weights))

@@ -39,8 +39,10 @@ def _market(weights: Floats, forecast: Forecast) -> tuple[str, Floats]:
 
     What the largest option is on, if that is an index or the book's only stock. Otherwise the book's stocks.
     """
-    units = [one.option.spot / one.option.price if one.option else 0.0 for one in forecast.instruments]
-    notionals = np.abs(weights) * units
+    notionals = np.zeros(weights.size)
+    for place, instrument in enumerate(forecast.instruments):
+        if instrument.option:
+            notionals[place] = abs(weights[place]) * (instrument.option.spot / instrument.option.price)
     on_series = notionals * ~forecast.is_stock[forecast.followed]
     largest = on_series.argmax() if on_series.any() else notionals.argmax()
     underlying = forecast.followed[largest]

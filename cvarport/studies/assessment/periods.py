@@ -17,7 +17,7 @@ from cvarport.risk.replays import CRISES, Past, ReplayedDays
 WORST_PERIODS = 5
 PERIOD_DAYS = {"day": 1, "month": MONTH_DAYS}
 # A stock dominates a replay with this share of all the stocks' gains and losses, if that is beyond the root of its
-# weight: 22% for one of twenty, and 71% for one of two.
+# weight: 22% for one of twenty, and 71% for one of two. The rule is a judgement.
 DOMINANT_SHARE = 0.2
 
 
@@ -160,7 +160,7 @@ def _worst_apart(losses: Floats, days: int) -> list[int]:
 
 
 def _replays(past: Past, named: list[tuple[dt.date, dt.date]]) -> dict[str, ReplayedDays]:
-    """The crises that the data reach, and the user's periods, which they must."""
+    """The crises that the data cover, and the user's periods, which they must."""
     replays = {name: past.between(pd.Timestamp(start), pd.Timestamp(end)) for name, (start, end) in CRISES.items()}
     for start, end in named:
         name = f"{start} to {end}"

@@ -26,7 +26,7 @@ from cvarport.risk.translation import Translation, translation_of
 from cvarport.studies.settings import MeasureSettings
 from cvarport.studies.subjects import subject_of
 
-# With no shock named, the largest holding moves this much against the book.
+# With no shock named, the largest holding moves this much against the book. It is only a round number.
 DEFAULT_SHOCK = -0.1
 # The moves of a joint shock agree if some returns give them all to within this, which is only rounding.
 MOVES_AGREE = 1e-9
@@ -56,11 +56,10 @@ class Shock(NamedTuple):
         """
         single = np.count_nonzero(self.rows, axis=1) == 1
         is_named = self.rows[single].any(axis=0)
-        unnamed = [
-            one._replace(currency="") if named else one
-            for one, named in zip(forecast.instruments, is_named, strict=True)
-        ]
-        return translation_of(self.asked, unnamed, forecast.currency)
+        instruments = list(forecast.instruments)
+        for place in np.flatnonzero(is_named).tolist():
+            instruments[place] = instruments[place]._replace(currency="")
+        return translation_of(self.asked, instruments, forecast.currency)
 
     def lone_stock(self, forecast: Forecast) -> str:
         """The fitted stock that it moves, if it moves nothing else."""
@@ -98,7 +97,7 @@ class Shocks:
         if settings.joint_shock:
             self.shocks.append(_joint(_subjects("--joint-shock", settings.joint_shock, forecast)))
         self._simulators: dict[Law, Simulator] = {}
-        self._own_fits: dict[tuple[str, ...], tuple[Simulator, Dependence]] = {}
+        self._fits_by_holdings: dict[tuple[str, ...], tuple[Simulator, Dependence]] = {}
 
     def losses(self, books: Sequence[Floats], dependence: Dependence, model: str | None) -> list[list[ShockLoss]]:
         """The loss of each book's weights under each shock.
@@ -108,25 +107,32 @@ class Shocks:
         """
         by_book: list[list[ShockLoss]] = [[] for _ in books]
         for shock in self.shocks:
-            shared = cache(partial(self._returns, shock, dependence))
+            # The options are revalued once for all the books that share the study's own draws.
+            shared = cache(partial(self._revalued_returns, shock, dependence))
+            direct_moves = shock.direct_moves(self.forecast)
             stock = shock.lone_stock(self.forecast)
             for weights, losses in zip(books, by_book, strict=True):
-                returns = None
+                drawn = None
                 if stock and model:
-                    returns = self._among_holdings(stock, shock.moves[0], weights, model)
-                if returns is None:
-                    returns = shared()
+                    drawn = self._among_holdings(stock, shock.moves[0], weights, model)
+                returns = shared() if drawn is None else self._revalued(shock, drawn)
                 # Any other shock leaves the rest of each return at the whole market's scale on volatility.
                 scale = 1.0 if stock else self.forecast.next_day.yardstick.tail.multiple(weights)
-                losses.append(self._loss(shock, returns, weights, scale))
+                losses.append(self._loss(shock, direct_moves, returns, weights, scale))
         return by_book
 
-    def _loss(self, shock: Shock, returns: Floats, weights: Floats, scale: float) -> ShockLoss:
-        returns = self.forecast.with_options_revalued(returns, shock.translation(self.forecast).moves)
+    def _revalued(self, shock: Shock, returns: Floats) -> Floats:
+        """The `returns`, with each option's worked out from its underlying's."""
+        return self.forecast.with_options_revalued(returns, shock.translation(self.forecast).moves)
+
+    def _revalued_returns(self, shock: Shock, dependence: Dependence) -> Floats:
+        return self._revalued(shock, self._returns(shock, dependence))
+
+    def _loss(self, shock: Shock, direct_moves: Floats, returns: Floats, weights: Floats, scale: float) -> ShockLoss:
         expected = returns.mean(axis=0)
         surprises = (returns - expected) @ weights * scale
         tail = float(sample_cvar(-expected @ weights - surprises, self.forecast.settings.confidence))
-        direct = float(0.0 - shock.direct_moves(self.forecast) @ weights)
+        direct = float(0.0 - direct_moves @ weights)
         return ShockLoss(shock, direct, float(0.0 - expected @ weights), tail, expected)
 
     def _returns(self, shock: Shock, dependence: Dependence) -> Floats:
@@ -154,20 +160,22 @@ class Shocks:
         """
         forecast = self.forecast
         is_held = forecast.in_fitted(np.abs(weights)) != 0
-        tickers = tuple(
-            one for one, held in zip(forecast.margins.tickers, is_held, strict=True) if held or one == stock
-        )
+        each_fitted = zip(forecast.margins.tickers, is_held, strict=True)
+        tickers = tuple(ticker for ticker, held in each_fitted if held or ticker == stock)
         if len(tickers) == is_held.size or model in self.settings.own_models:
             return None
-        if tickers not in self._own_fits:
+        if tickers not in self._fits_by_holdings:
             margins = forecast.margins.among(list(tickers))
             try:
                 fitted = fit_dependence(model, margins, self.settings) if len(tickers) > 1 else None
             except NumericalError:
                 return None
             dependence = fitted or Dependence(labelled(np.ones((1, 1)), [stock]))
-            self._own_fits[tickers] = with_shared_far_tails(Simulator.of_law(margins, dependence.law)), dependence
-        simulator, dependence = self._own_fits[tickers]
+            self._fits_by_holdings[tickers] = (
+                with_shared_far_tails(Simulator.of_law(margins, dependence.law)),
+                dependence,
+            )
+        simulator, dependence = self._fits_by_holdings[tickers]
         drawn = returns_given(simulator, dependence, tickers.index(stock), move, forecast.seed)
         return carried_to_all(drawn, forecast.places(tickers), forecast.next_day.yardstick.covariance, forecast.seed)
 
@@ -178,7 +186,8 @@ def _default_shock(weights: Floats, forecast: Forecast) -> dict[str, float]:
     exposures = weights * leverages_of(forecast.instruments)
     is_candidate = forecast.is_option if has_only_options else forecast.is_stock
     largest = np.where(is_candidate, np.abs(exposures), -1.0).argmax()
-    return {forecast.instruments[largest].follows: -DEFAULT_SHOCK if exposures[largest] < 0 else DEFAULT_SHOCK}
+    move = -DEFAULT_SHOCK if exposures[largest] < 0 else DEFAULT_SHOCK
+    return {forecast.instruments[largest].follows: move}
 
 
 def _joint(subjects: dict[str, tuple[Floats, float]]) -> Shock:

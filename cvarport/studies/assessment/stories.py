@@ -27,7 +27,7 @@ def with_stories(book: BookRisk, mandate: Mandate, changes: Changes | None, fore
     untraded_levels = {level.key: level for level in without_trades}
     standing = earlier.breaches_after if untraded.were_orders_placed else frozenset(earlier.breaches)
     others = {line.name for line in book.book.others}
-    origins = {stored: (pd.Timestamp(one.since), one.cause) for stored, one in earlier.breaches.items()}
+    origins = {stored: (pd.Timestamp(breach.since), breach.cause) for stored, breach in earlier.breaches.items()}
     stories: dict[LevelKey, Story] = {}
     for level in book.checked_levels:
         stored = _as_stored(level)
@@ -38,10 +38,13 @@ def with_stories(book: BookRisk, mandate: Mandate, changes: Changes | None, fore
             # One that the book did not have before the orders is their doing.
             since, cause = before or (earlier.date, "active")
             is_worse = if_untraded is not None and level.headroom < if_untraded.headroom - WORSE * abs(level.bound)
-            stories[level.key] = Story("continuing", since, "active" if is_worse else cause, is_worse, has_moved)
+            if is_worse:
+                cause = "active"
+            stories[level.key] = Story("continuing", since, cause, is_worse, has_moved)
         elif level.is_breached:
             is_passive = (if_untraded and if_untraded.is_breached) or level.subject in others
-            stories[level.key] = Story("new", today, "passive" if is_passive else "active", has_limit_moved=has_moved)
+            cause = "passive" if is_passive else "active"
+            stories[level.key] = Story("new", today, cause, has_limit_moved=has_moved)
         elif before:
             since, cause = before
             stories[level.key] = Story("cured", since, cause, has_limit_moved=has_moved)

@@ -23,7 +23,7 @@ from cvarport.studies.assessment.book_study import BREACH_STATUS, NOW, BookStudy
 from cvarport.studies.assessment.stories import with_stories
 from cvarport.studies.book_settings import read_trade
 from cvarport.studies.inputs import Inputs, read_inputs, split_benchmark
-from cvarport.studies.model_run import Runs, fit_model, solved_runs
+from cvarport.studies.model_run import ModelRun, Runs, fit_model, solved_runs
 from cvarport.studies.preparation import prepare
 from cvarport.studies.settings import AssessSettings
 from cvarport.studies.study import prices_for
@@ -124,45 +124,41 @@ def assess(
     options = AssessSettings(**settings, benchmark=named)
     if holdings is None and isinstance(prices, Prices):
         holdings = prices.example_book
-    given = read_inputs(options, holdings, weights, expected_returns)
-    if given.statement is None:
+    inputs = read_inputs(options, holdings, weights, expected_returns)
+    if inputs.statement is None:
         raise DataError("Say what is held: --holdings FILE, of shares, dollars or weights by ticker.")
-    prices = prices_for([given], options, prices, volumes, groups)
+    prices = prices_for([inputs], options, prices, volumes, groups)
     with one_thread():
-        return assess_given(prices, given.named_as_in(prices), options)
+        return assess_given(prices, inputs.named_as_in(prices), options)
 
 
-def assess_given(prices: Prices, given: Inputs, settings: AssessSettings, with_stresses: bool = True) -> Assessment:
+def assess_given(prices: Prices, inputs: Inputs, settings: AssessSettings, with_stresses: bool = True) -> Assessment:
     """`assess`, for inputs and settings that are already read. The inputs must have a statement.
 
     The models serve only to carry the shocks and to be compared, so without stresses none is fitted.
     """
-    forecast, fund, valuation = prepare(prices, given, settings)
+    forecast, fund, valuation = prepare(prices, inputs, settings)
     assert valuation
     book = fund.held_book
     mandate = users_mandate(fund, settings)
     books = {NOW: book}
     if settings.what_if:
         books[WHAT_IF] = _after_trades(book, settings.what_if)
-    margins = forecast.margins
-    runs = _fit_models(margins, settings) if with_stresses else {}
+    runs = _fit_models(forecast.margins, settings) if with_stresses else {}
     fitted = solved_runs(runs)
     headline = settings.headline_among(list(fitted))
-    # With one stock, or no model that could be fitted, the yardstick's correlation carries the shocks.
-    dependence = fitted[headline].dependence if headline else None
-    if with_stresses and dependence is None:
-        dependence = Dependence(labelled(margins.score_correlation, margins.tickers))
+    dependence = _shock_model(fitted, headline, forecast.margins) if with_stresses else None
 
     log.info("Measuring and stressing the book")
     assessor = Assessor(forecast, settings, book)
     assessed = assessor.assess(books, mandate, dependence, headline)
-    changes = changes_of(assessed[NOW], given, assessor)
+    changes = changes_of(assessed[NOW], inputs, assessor)
     assessed[NOW] = with_stories(assessed[NOW], mandate, changes, forecast)
     return Assessment(
         prices=prices,
         settings=settings,
         findings=findings_of(forecast),
-        given=replace(given, statement=valuation.statement),
+        given=replace(inputs, statement=valuation.statement),
         forecast=forecast,
         valuation=valuation,
         mandate=mandate,
@@ -174,6 +170,13 @@ def assess_given(prices: Prices, given: Inputs, settings: AssessSettings, with_s
         headline=headline,
         by_model={model: _on_model(forecast.under(run.risk), assessed) for model, run in fitted.items()},
     )
+
+
+def _shock_model(fitted: dict[str, ModelRun], headline: str | None, margins: Margins) -> Dependence:
+    """What carries the shocks. With one stock, or no model that could be fitted, it is the yardstick's correlation."""
+    if headline:
+        return fitted[headline].dependence
+    return Dependence(labelled(margins.score_correlation, margins.tickers))
 
 
 def _after_trades(book: Book, trades: dict[str, str]) -> Book:

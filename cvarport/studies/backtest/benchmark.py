@@ -17,9 +17,9 @@ from cvarport.studies.benchmarks import require_cover, unpriced_members
 
 # Trading days that an index may go without a price, once it has begun. Two weeks is a judgement.
 LONGEST_SILENCE = 10
-# A larger gap between the adjusted return and the traded one is a split.
+# A larger gap between the adjusted return and the traded one is a split. The figure is a judgement.
 LARGEST_DIVIDEND = 0.3
-# A fund whose adjusted closes gain less than this a year on its traded ones pays nothing.
+# A fund whose adjusted closes gain less than this a year on its traded ones pays nothing. It is a judgement.
 LEAST_YIELD = 1e-3
 
 

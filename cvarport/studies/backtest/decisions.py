@@ -29,6 +29,7 @@ from cvarport.trading.orders import Decision, with_least_orders
 
 # How far past the default cap whole shares may go unmended.
 # Mending every rounding of the default cap would take most of a backtest's time, for a few dollars' worth of shares.
+# The figure is a judgement, as is the next.
 CAP_TOLERANCE = 0.02
 # An objective whose CVaR is under this share of the budget has chosen more cash than the budget needs, and keeps it.
 BUDGET_USED = 0.999
@@ -45,7 +46,7 @@ class Decided:
     ahead : the yardstick's.
     steepness : of each eligible stock's impact, as in a `Cost`.
     tails : each strategy's VaR and CVaR on each of those days, (days, 2), as multiples of its deviation there.
-    own_forecasts : each model's daily VaR and CVaR of equal weights.
+    model_forecasts : each model's daily VaR and CVaR of equal weights.
     past_returns : what each strategy's new weights would have returned on each day of the window.
     """
 
@@ -53,7 +54,7 @@ class Decided:
     ahead: DaysAhead | None = None
     steepness: "pd.Series[float] | None" = None
     tails: dict[Strategy, Floats] = field(default_factory=dict)
-    own_forecasts: dict[str, Floats] = field(default_factory=dict)
+    model_forecasts: dict[str, Floats] = field(default_factory=dict)
     past_returns: dict[Strategy, Floats] = field(default_factory=dict)
 
 
@@ -67,6 +68,33 @@ def decide_date(
     settings = task.settings
     if isinstance(fitted, CvarportError):
         return Decided(dict.fromkeys(strategies(settings, task.portfolios, rivals), fitted))
+    decisions = _instructions(task, fitted, books, silent, rivals)
+    chosen = {
+        strategy: decision.weights.to_numpy()
+        for strategy, decision in decisions.items()
+        if isinstance(decision, Instruction)
+    }
+    scored = (settings.portfolio, EQUAL_WEIGHT.portfolio, STRATEGY)
+    mandate = fitted.mandate
+    returns = fitted.forecast.margins.by_date
+    return Decided(
+        decisions,
+        ahead=fitted.ahead,
+        steepness=pd.Series(mandate.cost.steepness, mandate.tickers),
+        tails={strategy: _tails(weights, fitted) for strategy, weights in chosen.items()},
+        model_forecasts=fitted.model_forecasts,
+        past_returns={
+            key: returns.of_portfolio(weights).to_numpy()
+            for key, weights in chosen.items()
+            if key.portfolio in scored and weights.any()
+        },
+    )
+
+
+def _instructions(
+    task: Task, fitted: Refit, books: Books, silent: Silent, rivals: Mapping[str, Any]
+) -> dict[Strategy, Instruction | CvarportError]:
+    """The instruction of each model's strategies, each rival and each baseline, or the error that stopped it."""
     decisions: dict[Strategy, Instruction | CvarportError] = {}
     for name, model in fitted.models.items():
         wanted = [Strategy(name, portfolio) for portfolio in task.portfolios]
@@ -80,27 +108,7 @@ def decide_date(
             decisions[strategy] = _rival_instruction(name, rival, fitted, books.get(strategy))
         except MODEL_FAILURES as error:
             decisions[strategy] = error
-    decisions |= fitted.baselines
-    chosen = {
-        strategy: decision.weights.to_numpy()
-        for strategy, decision in decisions.items()
-        if isinstance(decision, Instruction)
-    }
-    scored = (settings.portfolio, EQUAL_WEIGHT.portfolio, STRATEGY)
-    mandate = fitted.mandate
-    returns = fitted.forecast.margins.by_date
-    return Decided(
-        decisions,
-        fitted.ahead,
-        pd.Series(mandate.cost.steepness, mandate.tickers),
-        {strategy: _tails(weights, fitted) for strategy, weights in chosen.items()},
-        fitted.own_forecasts,
-        {
-            key: returns.of_portfolio(weights).to_numpy()
-            for key, weights in chosen.items()
-            if key.portfolio in scored and weights.any()
-        },
-    )
+    return decisions | fitted.baselines
 
 
 def _model_instructions(

@@ -27,6 +27,7 @@ LONGEST_SUSPENSION = DAYS_A_YEAR
 # As a share of the value. A smaller order is floating-point noise, and is not charged.
 NO_ORDER = 1e-12
 # Rounds of scaling. Each takes the purchases nearer to what the cash can pay for, with their own costs.
+# The number is a judgement.
 ROUNDS = 4
 
 

@@ -15,6 +15,7 @@ OURS = "cvarport"
 ARCH = "arch"
 HISTORICAL_SIMULATION = "historical_simulation"
 # In trading days: arch first fits on about two years, then on up to four, and refits about twice a year.
+# These and the next are judgements.
 ARCH_WARM_UP = 500
 ARCH_WINDOW = 1000
 ARCH_REFIT = 125

@@ -66,11 +66,11 @@ class Performance:
     def yearly_cvars(self) -> dict[int, float]:
         """The realised CVaR of each calendar year. NaN for a year with too few days."""
         fewest = max(FEWEST_DAYS_FOR_CVAR, round(FEWEST_TAIL_DAYS / (1 - self.settings.confidence)))
-        losses = {year: -self.gross[self.days.year == year] for year in self.days.year.unique().tolist()}
-        return {
-            year: float(sample_cvar(of_year, self.settings.confidence)) if of_year.size >= fewest else np.nan
-            for year, of_year in losses.items()
-        }
+        cvars = {}
+        for year in self.days.year.unique().tolist():
+            losses = -self.gross[self.days.year == year]
+            cvars[year] = float(sample_cvar(losses, self.settings.confidence)) if losses.size >= fewest else np.nan
+        return cvars
 
     def return_gap(self, reference: "Performance") -> Floats:
         """The annual return less the reference's, and its 95% interval, from the daily differences in log growth."""
@@ -86,7 +86,9 @@ class Performance:
         active = ours[1:] / ours[:-1] - theirs[1:] / theirs[:-1]
         a_year = DAYS_A_YEAR * has_close.mean()
         error = float(lasting_deviation(active, is_staggered) * np.sqrt(a_year))
-        return error, float(active.mean() * a_year / error) if error else np.nan
+        if not error:
+            return error, np.nan
+        return error, float(active.mean() * a_year / error)
 
 
 @dataclass(frozen=True, eq=False)

@@ -49,9 +49,10 @@ def with_book(mandate: Mandate, book: Book, risk: ClosedFormRisk, frozen: Mask, 
     """
     fund = mandate.fund
     scale = fund.value_or_one / book.value
+    exclusions = np.where(frozen, "no trade today", "").tolist()
     instruments = tuple(
-        instrument._replace(exclusion="no trade today" if is_frozen else "")
-        for instrument, is_frozen in zip(fund.instruments, frozen.tolist(), strict=True)
+        instrument._replace(exclusion=exclusion)
+        for instrument, exclusion in zip(fund.instruments, exclusions, strict=True)
     )
     others = tuple(line._replace(value=scale * line.value) for line in book.others)
     book = Book(instruments, scale * book.quantities, book.prices, scale * book.exposures, scale * book.cash, others)

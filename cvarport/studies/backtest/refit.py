@@ -21,12 +21,7 @@ from cvarport.risk.closed_form import ClosedFormRisk
 from cvarport.risk.forecast import Forecast
 from cvarport.risk.outlook import Outlook
 from cvarport.risk.residuals import PortfolioScale
-from cvarport.studies.backtest.strategies import (
-    Instruction,
-    Silent,
-    Strategy,
-    baseline_decisions,
-)
+from cvarport.studies.backtest.strategies import Instruction, Silent, Strategy, baseline_decisions
 from cvarport.studies.inputs import Inputs
 from cvarport.studies.model_run import FailedFit, ModelRun, ReadyModel, fit_model, under_mandate
 from cvarport.studies.preparation import NOTIONAL_VALUE, prepare
@@ -45,7 +40,7 @@ class Task:
     ahead: Returns
     settings: BacktestSettings
     portfolios: list[str]
-    given: Inputs
+    inputs: Inputs
 
     def fingerprint(self, books: "dict[Strategy, pd.Series[float]]", silent: Silent) -> str:
         """The key of this date's checkpoint: a hash of its data, settings and books."""
@@ -62,14 +57,20 @@ class Task:
         )
         digest = hashlib.sha256(repr((labels, self.settings.deciding_values())).encode())
         data = (past.close, past.volume, past.traded, past.rates, self.ahead.log, self.ahead.span)
-        for table in (*data, self.given.expected_returns, self.given.benchmark, *books.values()):
-            digest.update(b"none" if table is None else _table_bytes(table))
+        for table in (*data, self.inputs.expected_returns, self.inputs.benchmark, *books.values()):
+            digest.update(_table_bytes(table))
         return digest.hexdigest()
 
 
-def _table_bytes(table: "pd.DataFrame | pd.Series[Any]") -> bytes:
-    labels = [axis.to_numpy().tobytes() if isinstance(axis, pd.DatetimeIndex) else list(axis) for axis in table.axes]
+def _table_bytes(table: "pd.DataFrame | pd.Series[Any] | None") -> bytes:
+    if table is None:
+        return b"none"
+    labels = [_labels_of(axis) for axis in table.axes]
     return repr(labels).encode() + table.to_numpy(dtype=float).tobytes()
+
+
+def _labels_of(axis: "pd.Index[Any]") -> bytes | list[Any]:
+    return axis.to_numpy().tobytes() if isinstance(axis, pd.DatetimeIndex) else list(axis)
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,7 +110,7 @@ class Refit:
     models : each by name, or the error of its fit.
     prices : the eligible stocks' last.
     one_day, scale, ahead : the yardstick, and what carries it forward to the next decision.
-    own_forecasts : each model's daily VaR and CVaR of equal weights.
+    model_forecasts : each model's daily VaR and CVaR of equal weights.
     """
 
     forecast: Forecast
@@ -120,14 +121,14 @@ class Refit:
     one_day: ClosedFormRisk
     scale: PortfolioScale
     ahead: DaysAhead
-    own_forecasts: dict[str, Floats]
+    model_forecasts: dict[str, Floats]
 
 
 def refit(task: Task) -> Refit | CvarportError:
     """Fit the yardstick and every model on one date. An error that stops them all is returned, and not raised."""
     settings = task.settings
     try:
-        forecast, fund, _ = prepare(task.past, task.given, settings)
+        forecast, fund, _ = prepare(task.past, task.inputs, settings)
         fund = replace(fund, value=settings.portfolio_value or NOTIONAL_VALUE)
         mandate = build_mandate(fund, settings, settings.invested_share(fund.value), on_yardstick=True)
         _ = mandate.terms  # a limit that lacks its figures fails the whole refit
@@ -137,14 +138,14 @@ def refit(task: Task) -> Refit | CvarportError:
     one_day = forecast.next_day.yardstick_of(margins.tickers)
     later = margins.advance(task.ahead)
     models: dict[str, ReadyModel | CvarportError] = {}
-    own_forecasts = {}
+    model_forecasts = {}
     for model in settings.models:
         fitted = fit_model(model, margins, settings)
         if isinstance(fitted, FailedFit):
             models[str(model)] = fitted.error
             continue
-        models[str(model)] = under_mandate(fitted.risk, forecast, mandate, task.given.objectives, settings)
-        own_forecasts[str(model)] = _equal_weight_forecasts(fitted, fund, margins, later, task)
+        models[str(model)] = under_mandate(fitted.risk, forecast, mandate, task.inputs.objectives, settings)
+        model_forecasts[str(model)] = _equal_weight_forecasts(fitted, fund, margins, later, task)
     default_filtered = later.with_default_filter()
     return Refit(
         forecast,
@@ -155,7 +156,7 @@ def refit(task: Task) -> Refit | CvarportError:
         one_day,
         PortfolioScale(default_filtered, one_day.covariance),
         _days_ahead(default_filtered, fund, one_day.correlation, len(task.ahead.dates)),
-        own_forecasts,
+        model_forecasts,
     )
 
 

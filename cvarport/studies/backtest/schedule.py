@@ -19,7 +19,7 @@ from cvarport.studies.inputs import Inputs
 from cvarport.studies.settings import BacktestSettings
 from cvarport.studies.workers import run_each
 
-# A backtest needs over this many days after its first window: about a month.
+# A backtest needs over this many days after its first window: about a month, which is a judgement.
 FEWEST_TEST_DAYS = 20
 # Unless --jobs is set, fewer refits run in this process, as starting others takes time. The number is a judgement.
 FEWEST_PARALLEL_REFITS = 8
@@ -38,7 +38,7 @@ def plan_tasks(
     known: Returns,
     settings: BacktestSettings,
     portfolios: list[str],
-    given: Inputs,
+    inputs: Inputs,
 ) -> dict[pd.Timestamp, Task]:
     """The task of each decision date. `known` is the returns as each was known on its own day."""
     dates = known.dates
@@ -52,11 +52,11 @@ def plan_tasks(
     drivers = [name for name in settings.every_driver if name not in (settings.index, *settings.hedge)]
     rows = _decision_rows(dates, first, settings)
     for row, following in pairwise([*rows, len(dates) - 1]):
-        start = dates[0 if settings.window == "expanding" else row - first]
+        start = dates[0] if settings.window == "expanding" else dates[row - first]
         ahead = known.days(row + 1, following + 1)
         period = settings.model_copy(update={"start": start.date(), "end": dates[row].date()})
         past = prices.between(start - LEAD_IN, dates[row]).as_at_first_close(drivers)
-        tasks[dates[row]] = Task(past, ahead, period, portfolios, given)
+        tasks[dates[row]] = Task(past, ahead, period, portfolios, inputs)
     return tasks
 
 
@@ -64,7 +64,8 @@ def _decision_rows(dates: pd.DatetimeIndex, first: int, settings: BacktestSettin
     """The places in `dates` of the decisions, from `first` on."""
     if isinstance(settings.rebalance, int):
         return list(range(first, len(dates) - 1, settings.rebalance))
-    periods = dates.to_period("M" if settings.rebalance == "monthly" else "Q")
+    frequency = "M" if settings.rebalance == "monthly" else "Q"
+    periods = dates.to_period(frequency)
     ends = np.flatnonzero(periods[:-1] != periods[1:])
     rows: list[int] = ends[ends >= first].tolist()
     if not rows or len(dates) <= rows[0] + FEWEST_TEST_DAYS:

@@ -17,7 +17,7 @@ from cvarport.studies.backtest.walk import Walk
 from cvarport.studies.settings import STRATEGY, BacktestSettings
 
 # A model is left out of the confidence set if it forecasts under this share of the days that the best covered does.
-# It would leave too few days on which to compare the others.
+# It would leave too few days on which to compare the others. The share is a judgement.
 LEAST_COVERAGE = 0.5
 
 
@@ -63,18 +63,22 @@ def score(walk: Walk, exchange: Exchange, benchmark: BenchmarkReturns | None, se
     losses = np.column_stack([-performance.gross for performance in performances.values()])
     lead = Strategy(walk.headline(settings.preferred_model), settings.portfolio)
     rivals = [key for key in results if key.portfolio == STRATEGY]
+    fixed_cash = None
+    if settings.max_cvar and not settings.hedge:
+        fixed_cash = with_fixed_cash(results[lead], settings)
+    basis = benchmark.basis if benchmark else None
     return Scores(
         tickers=exchange.tickers,
         wanted=list(walk.steps[-1].legs),
         lead=lead,
         results=results,
         performances=performances,
-        basis=benchmark.basis if benchmark else None,
+        basis=basis,
         relative=relative,
         differences=statistics.cvar_differences(losses, settings.confidence, settings.seed),
         confidence_set=_confidence_set(walk, -performances[EQUAL_WEIGHT].gross, settings),
         forecast_scores={key: _beside_peers(results[key], walk, settings) for key in (lead, EQUAL_WEIGHT, *rivals)},
-        fixed_cash=with_fixed_cash(results[lead], settings) if settings.max_cvar and not settings.hedge else None,
+        fixed_cash=fixed_cash,
         events=_events(walk, exchange),
     )
 
@@ -96,10 +100,10 @@ def _beside_peers(result: StrategyResult, walk: Walk, settings: BacktestSettings
 
     Historical simulation takes each decision's weights through its window, and holds until the next.
     """
-    historical = [
-        (np.nan, np.nan) if leg.past_returns is None else sample_tail(settings.confidence, leg.past_returns)
-        for leg in result.legs
-    ]
+    historical = np.full((len(result.legs), 2), np.nan)
+    for number, leg in enumerate(result.legs):
+        if leg.past_returns is not None:
+            historical[number] = sample_tail(settings.confidence, leg.past_returns)
     by_day = np.repeat(historical, [len(leg.forecasts) for leg in result.legs], axis=0)
     first = walk.steps[0].legs[EQUAL_WEIGHT] if result.legs[0].past_returns is None else result.legs[0]
     ours = np.column_stack([result.var, result.cvar])
@@ -121,7 +125,7 @@ def _confidence_set(walk: Walk, losses: Floats, settings: BacktestSettings) -> p
     Every model forecasts the same portfolio, equal weights, on the days that all of them have a forecast.
     """
     forecasts = {
-        model: np.vstack([step.own_forecasts[model] for step in walk.steps]).T for model in settings.model_names
+        model: np.vstack([step.model_forecasts[model] for step in walk.steps]).T for model in settings.model_names
     }
     has_forecast = {model: cvar > 0 for model, (_, cvar) in forecasts.items()}
     least = LEAST_COVERAGE * max(np.mean(covered) for covered in has_forecast.values())

@@ -11,9 +11,9 @@ from scipy import stats
 from cvarport.numerics.arrays import Floats, Mask
 from cvarport.risk.sample import cvar_terms
 
-# The significance level of every test, so intervals are at 95%.
+# The conventional significance level, for every test, so intervals are at 95%.
 LEVEL = 0.05
-# Draws in each bootstrap. More give steadier p-values, and take longer.
+# Draws in each bootstrap. More give steadier p-values, and take longer. The number is a judgement.
 REPLICATIONS = 2000
 # Days are summed in blocks of about a month, or shorter ones if that would give too few to measure their spread.
 BLOCK_DAYS = 21
@@ -33,11 +33,9 @@ def breach_figures(losses: Floats, var: Floats, cvar: Floats) -> dict[str, float
     breached = losses > var
     following_days = np.append(0, np.ones(CLUSTER_DAYS))
     is_after_breach = np.convolve(breached, following_days)[: breached.size] > 0
-    return {
-        "breach_rate": float(breached.mean()),
-        "breach_rate_after": float(breached[is_after_breach].mean()) if is_after_breach.any() else np.nan,
-        "tail_loss_ratio": float((losses / cvar)[breached].mean()) if breached.any() else np.nan,
-    }
+    rate_after = float(breached[is_after_breach].mean()) if is_after_breach.any() else np.nan
+    loss_ratio = float((losses / cvar)[breached].mean()) if breached.any() else np.nan
+    return {"breach_rate": float(breached.mean()), "breach_rate_after": rate_after, "tail_loss_ratio": loss_ratio}
 
 
 def forecast_tests(losses: Floats, var: Floats, cvar: Floats, confidence: float, seed: int) -> dict[str, float]:
@@ -45,12 +43,11 @@ def forecast_tests(losses: Floats, var: Floats, cvar: Floats, confidence: float,
     has_forecast = ~np.isnan(var)
     losses, var, cvar = losses[has_forecast], var[has_forecast], cvar[has_forecast]
     ratios = (losses / cvar)[losses > var]
-    return {
-        **breach_figures(losses, var, cvar),
-        "kupiec_p": kupiec_pof(-losses, var, p=1 - confidence).pval,
-        "christoffersen_p": christoffersen_independence(-losses, var).pval if ratios.size > 1 else np.nan,
-        "shortfall_p": mcneil_frey(ratios - 1, seed),
-    }
+    tests = breach_figures(losses, var, cvar)
+    tests["kupiec_p"] = kupiec_pof(-losses, var, p=1 - confidence).pval
+    tests["christoffersen_p"] = christoffersen_independence(-losses, var).pval if ratios.size > 1 else np.nan
+    tests["shortfall_p"] = mcneil_frey(ratios - 1, seed)
+    return tests
 
 
 def mcneil_frey(excesses: Floats, seed: int) -> float:

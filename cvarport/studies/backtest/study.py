@@ -20,6 +20,7 @@ from cvarport.market.index_dividends import IndexDividends, index_dividends
 from cvarport.market.instruments import Instrument
 from cvarport.market.labels import ByTicker
 from cvarport.market.prices import Prices
+from cvarport.market.returns import Returns
 from cvarport.market.tickers import names_no_stock
 from cvarport.studies.backtest.benchmark import index_benchmark, members_benchmark
 from cvarport.studies.backtest.doubts import Doubts, doubts_of
@@ -29,7 +30,7 @@ from cvarport.studies.backtest.scores import Scores, score
 from cvarport.studies.backtest.strategies import EQUAL_WEIGHT
 from cvarport.studies.backtest.walk import Walk, walk_forward
 from cvarport.studies.benchmarks import unpriced_members
-from cvarport.studies.inputs import read_inputs, split_benchmark
+from cvarport.studies.inputs import Inputs, read_inputs, split_benchmark
 from cvarport.studies.model_run import portfolio_names
 from cvarport.studies.preparation import NOTIONAL_VALUE
 from cvarport.studies.settings import BacktestSettings
@@ -113,74 +114,106 @@ def backtest(
     weights, named = split_benchmark(benchmark)
     own_strategies, named_strategies = split_strategies(strategies)
     options = BacktestSettings(**settings, benchmark=named, strategies=named_strategies)
-    given = read_inputs(options, None, weights, expected_returns, objectives, own_strategies)
-    prices = prices_for([given], options, prices, volumes, groups)
-    given = given.named_as_in(prices)
-    futures = given.contracts(options, prices.close)
-    for code, contract in futures.items():
-        if code != contract.underlying:
-            raise DataError(f"A backtest outlasts any contract, so name its series: --hedge {contract.underlying}.")
-    series = [*options.series, *filter(names_no_stock, prices.tickers)]
-    stocks = prices.without([*series, *futures])
-    traded = prices.without([name for name in series if name not in futures]).as_quoted(futures)
-    has_value_and_volumes = bool(options.portfolio_value) and prices.volume is not None
-    if options.max_adv and not has_value_and_volumes:
-        raise DataError("--max-adv needs volumes and --portfolio-value.")
-    if options.max_order_adv and not has_value_and_volumes:
-        raise DataError("--max-order-adv needs volumes and --portfolio-value.")
-    value = options.portfolio_value or NOTIONAL_VALUE
-    options.invested_share(value)  # only for its check, before the long work
-    if options.top and prices.volume is None:
-        raise DataError(TOP_NEEDS_VOLUMES)
-    portfolios = portfolio_names(given, options, has_returns=given.expected_returns is not None)
-    # Its trades would take as long again as the least CVaR's, and no verdict rests on them.
-    if options.portfolio != MIN_CONCENTRATION:
-        portfolios.remove(MIN_CONCENTRATION)
+    inputs = read_inputs(options, None, weights, expected_returns, objectives, own_strategies)
+    prices = prices_for([inputs], options, prices, volumes, groups)
+    inputs = inputs.named_as_in(prices)
+    _require_testable(prices, inputs, options)
+    portfolios = _portfolios_to_follow(inputs, options)
     rivals = every_strategy(own_strategies, options, prices)
     # No fingerprint can tell whether a caller's own object is still the same.
-    store = {} if checkpoints is None or own_strategies or given.objectives or options.own_models else checkpoints
+    if checkpoints is None or own_strategies or inputs.objectives or options.own_models:
+        checkpoints = {}
+    return _backtest(prices, inputs, portfolios, rivals, checkpoints, options)
+
+
+def _require_testable(prices: Prices, inputs: Inputs, settings: BacktestSettings) -> None:
+    """Before the long work, refuse the settings that a backtest of these prices cannot follow."""
+    for code, contract in inputs.contracts(settings, prices.close).items():
+        if code != contract.underlying:
+            raise DataError(f"A backtest outlasts any contract, so name its series: --hedge {contract.underlying}.")
+    has_value_and_volumes = bool(settings.portfolio_value) and prices.volume is not None
+    if settings.max_adv and not has_value_and_volumes:
+        raise DataError("--max-adv needs volumes and --portfolio-value.")
+    if settings.max_order_adv and not has_value_and_volumes:
+        raise DataError("--max-order-adv needs volumes and --portfolio-value.")
+    settings.invested_share(settings.portfolio_value or NOTIONAL_VALUE)  # only for its check
+    if settings.top and prices.volume is None:
+        raise DataError(TOP_NEEDS_VOLUMES)
+
+
+def _portfolios_to_follow(inputs: Inputs, settings: BacktestSettings) -> list[str]:
+    portfolios = portfolio_names(inputs, settings, has_returns=inputs.expected_returns is not None)
+    # Its trades would take as long again as the least CVaR's, and no verdict rests on them.
+    if settings.portfolio != MIN_CONCENTRATION:
+        portfolios.remove(MIN_CONCENTRATION)
+    return portfolios
+
+
+def _backtest(
+    prices: Prices,
+    inputs: Inputs,
+    portfolios: list[str],
+    rivals: Mapping[str, Any],
+    checkpoints: Checkpoints,
+    settings: BacktestSettings,
+) -> Backtest:
+    """Find what the market did, walk every strategy through it, and score them."""
+    futures = list(inputs.contracts(settings, prices.close))
+    series = [*settings.series, *filter(names_no_stock, prices.tickers)]
+    stocks = prices.without([*series, *futures])
+    traded = prices.without([name for name in series if name not in futures]).as_quoted(futures)
     with one_thread():
-        realised = returns_in_hindsight(traded, options)
-        reference = None
-        if options.index:
-            reference = index_benchmark(options.index, prices, stocks, realised)
-        elif given.benchmark is not None:
-            reference = members_benchmark(given.benchmark, realised)
-        known = returns_as_known(traded, options)
-        tasks = plan_tasks(prices, known, options, portfolios, given)
-        longest_suspension = None if options.trust_moves else LONGEST_SUSPENSION
-        instruments = tuple(
-            Instrument(ticker, "future" if ticker in futures else "stock") for ticker in realised.tickers
-        )
-        by_future = {code: index_dividends(code, prices, prices.candidates, realised.dates) for code in futures}
-        paid = {code: dividends for code, dividends in by_future.items() if dividends}
-        daily_dividends = pd.DataFrame({code: dividends.daily for code, dividends in paid.items()})
-        exchange = Exchange(
-            traded,
-            realised,
-            instruments,
-            longest_suspension,
-            cost_of(options, Fund(instruments)),
-            value,
-            daily_dividends,
-        )
-        walk = walk_forward(tasks, exchange, options, Schedule(list(tasks.values()), rivals, options, store))
+        realised = returns_in_hindsight(traded, settings)
+        benchmark = None
+        if settings.index:
+            benchmark = index_benchmark(settings.index, prices, stocks, realised)
+        elif inputs.benchmark is not None:
+            benchmark = members_benchmark(inputs.benchmark, realised)
+        tasks = plan_tasks(prices, returns_as_known(traded, settings), settings, portfolios, inputs)
+        hedge_dividends = _hedge_dividends(futures, prices, realised.dates)
+        exchange = _exchange(traded, realised, futures, hedge_dividends, settings)
+        walk = walk_forward(tasks, exchange, settings, Schedule(list(tasks.values()), rivals, settings, checkpoints))
         logging.getLogger("cvarport").info("Scoring the results")
-        scores = score(walk, exchange, reference, options)
-    never = _never_eligible(walk, prices, realised.dates[-1], options)
+        scores = score(walk, exchange, benchmark, settings)
     return Backtest(
         prices=prices,
-        settings=options,
-        findings=(*realised.findings, *never),
-        given=given,
+        settings=settings,
+        findings=(*realised.findings, *_never_eligible(walk, prices, realised.dates[-1], settings)),
+        given=inputs,
         dates=realised.dates,
         decisions=walk.decisions,
         headline=scores.lead.model,
         scores=scores,
         doubts=doubts_of(scores.lead, scores.performances[scores.lead], realised.findings, walk, exchange),
-        unpriced=unpriced_members(given.benchmark, realised, days=len(realised.dates)),
-        hedge_dividends=paid,
+        unpriced=unpriced_members(inputs.benchmark, realised, days=len(realised.dates)),
+        hedge_dividends=hedge_dividends,
     )
+
+
+def _hedge_dividends(futures: list[str], prices: Prices, days: pd.DatetimeIndex) -> dict[str, IndexDividends]:
+    """The dividends that each future's series leaves out, for those that leave any out."""
+    by_future = {code: index_dividends(code, prices, prices.candidates, days) for code in futures}
+    return {code: dividends for code, dividends in by_future.items() if dividends}
+
+
+def _exchange(
+    traded: Prices,
+    realised: Returns,
+    futures: list[str],
+    hedge_dividends: dict[str, IndexDividends],
+    settings: BacktestSettings,
+) -> Exchange:
+    """The exchange on which the stocks and the `futures` are traded."""
+
+    def instrument(ticker: str) -> Instrument:
+        return Instrument(ticker, "future") if ticker in futures else Instrument(ticker, "stock")
+
+    instruments = tuple(map(instrument, realised.tickers))
+    longest_suspension = None if settings.trust_moves else LONGEST_SUSPENSION
+    cost = cost_of(settings, Fund(instruments))
+    value = settings.portfolio_value or NOTIONAL_VALUE
+    daily_dividends = pd.DataFrame({code: dividends.daily for code, dividends in hedge_dividends.items()})
+    return Exchange(traded, realised, instruments, longest_suspension, cost, value, daily_dividends)
 
 
 def _never_eligible(walk: Walk, prices: Prices, last_day: pd.Timestamp, settings: BacktestSettings) -> list[Finding]:

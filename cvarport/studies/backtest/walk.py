@@ -9,6 +9,7 @@ import pandas as pd
 from cvarport.allocation.registry import MIN_CVAR
 from cvarport.errors import CvarportError, InfeasibleError
 from cvarport.market.labels import by_ticker, in_order
+from cvarport.market.returns import Returns
 from cvarport.numerics.arrays import Floats
 from cvarport.progress import progress_bar
 from cvarport.studies.backtest.decisions import Books, Decided
@@ -44,13 +45,13 @@ class Leg:
 class Step:
     """Every strategy from one decision to the next.
 
-    `days` run from the day after the decision to the next decision. Own forecasts are shaped like a leg's.
+    `days` run from the day after the decision to the next decision. The models' forecasts are shaped like a leg's.
     """
 
     date: pd.Timestamp
     days: pd.DatetimeIndex
     legs: dict[Strategy, Leg]
-    own_forecasts: dict[str, Floats]
+    model_forecasts: dict[str, Floats]
     known_returns: Floats
     steepness: Floats
 
@@ -132,44 +133,57 @@ def _step(
 ) -> Step:
     """Take one date's decisions to the exchange, and follow each book `until` the next."""
     blank = np.full((len(task.ahead.dates), 2), np.nan)
-    legs = {}
-    # A stock that is no longer eligible keeps the last steepness of impact that it had.
-    steepness = last.steepness if last else np.zeros(len(exchange.tickers))
-    if result.steepness is not None:
-        known = in_order(result.steepness, exchange.tickers)
-        steepness = np.where(np.isnan(known), steepness, known)
+    steepness = _steepness(result, last, exchange.tickers)
     cost = replace(exchange.cost, steepness=steepness)
+    legs = {}
     for strategy, decision in result.decisions.items():
         before = last.legs[strategy] if last else None
         was_solved = before is not None and before.solved
-        event = None
-        if isinstance(decision, CvarportError):
-            target = _fallback(strategy, result, last, books)
-            action = "previous weights kept" if was_solved else "equal weights held until one succeeds"
-            event = TradingEvent(
-                date, "refit_failed", None, strategy.model, strategy.portfolio, f"{action}: {decision}"
-            )
-        else:
-            target = decision.target
-            if decision.unmet:
-                kind: EventKind = "exceeds_limits" if strategy.portfolio == STRATEGY else "nearest_feasible"
-                event = TradingEvent(date, kind, None, strategy.model, strategy.portfolio, decision.unmet)
         book = before.period.closing if before else exchange.empty_book()
-        placed = decision if isinstance(decision, Instruction) else Instruction(target)
+        if isinstance(decision, CvarportError):
+            placed = Instruction(_fallback(strategy, result, last, books))
+        else:
+            placed = decision
         legs[strategy] = Leg(
-            target,
-            exchange.follow(book, placed, date, until, cost),
-            _forecasts(result, strategy, placed, blank),
-            result.past_returns.get(strategy),
-            was_solved or isinstance(decision, Instruction),
-            event,
+            target=placed.target,
+            period=exchange.follow(book, placed, date, until, cost),
+            forecasts=_forecasts(result, strategy, placed, blank),
+            past_returns=result.past_returns.get(strategy),
+            solved=was_solved or isinstance(decision, Instruction),
+            event=_event(date, strategy, decision, was_solved),
         )
-    own_forecasts = {model: result.own_forecasts.get(model, blank) for model in task.settings.model_names}
-    known_returns = np.expm1(np.nan_to_num(task.ahead.log.to_numpy()))
-    # The next decision comes before the later markets have closed.
-    hours = np.array([task.ahead.closing_hours.get(ticker, 0.0) for ticker in task.ahead.tickers])
-    known_returns[-1, hours > hours.min()] = 0.0
-    return Step(date, task.ahead.dates, legs, own_forecasts, known_returns, steepness)
+    model_forecasts = {model: result.model_forecasts.get(model, blank) for model in task.settings.model_names}
+    return Step(date, task.ahead.dates, legs, model_forecasts, _known_returns(task.ahead), steepness)
+
+
+def _steepness(result: Decided, last: Step | None, tickers: list[str]) -> Floats:
+    """The steepness of each stock's impact. One that is no longer eligible keeps the last that it had."""
+    before = last.steepness if last else np.zeros(len(tickers))
+    if result.steepness is None:
+        return before
+    known = in_order(result.steepness, tickers)
+    return np.where(np.isnan(known), before, known)
+
+
+def _event(
+    date: pd.Timestamp, strategy: Strategy, decision: Instruction | CvarportError, was_solved: bool
+) -> TradingEvent | None:
+    """What went wrong with one strategy's refit, if anything did."""
+    if isinstance(decision, CvarportError):
+        action = "previous weights kept" if was_solved else "equal weights held until one succeeds"
+        return TradingEvent(date, "refit_failed", None, strategy.model, strategy.portfolio, f"{action}: {decision}")
+    if not decision.unmet:
+        return None
+    kind: EventKind = "exceeds_limits" if strategy.portfolio == STRATEGY else "nearest_feasible"
+    return TradingEvent(date, kind, None, strategy.model, strategy.portfolio, decision.unmet)
+
+
+def _known_returns(ahead: Returns) -> Floats:
+    """The simple returns that the next decision knows, (days, stocks). It comes before the later markets close."""
+    returns: Floats = np.expm1(np.nan_to_num(ahead.log.to_numpy()))
+    hours = np.array([ahead.closing_hours.get(ticker, 0.0) for ticker in ahead.tickers])
+    returns[-1, hours > hours.min()] = 0.0
+    return returns
 
 
 def _fallback(strategy: Strategy, result: Decided, last: Step | None, books: Books) -> "pd.Series[float]":

@@ -23,7 +23,7 @@ from cvarport.risk.model import Risk
 from cvarport.studies.model_run import search_of
 from cvarport.studies.settings import CompareSettings
 
-# On each curve. Each costs a solve.
+# On each curve. Each costs a solve, so the number is a judgement between detail and time.
 POINTS = 9
 # A point that improves on those before it by no more than this is the same optimum again.
 LEAST_GAIN = 1e-8
@@ -36,7 +36,7 @@ class Frontier(NamedTuple):
 
     Attributes
     ----------
-    by_cap : each cap with its portfolio, or None if it is out of reach. The last no longer binds.
+    by_cap : each cap with its portfolio, or None if it is infeasible. The last no longer binds.
     uncapped : the last of those.
     by_return : with expected returns, the weights along each curve, up to a CVaR budget that no longer binds.
     """
@@ -50,7 +50,7 @@ def trace_frontier(
     risk: Risk, mandate_for: Callable[[CompareSettings], Mandate], settings: CompareSettings
 ) -> Frontier:
     """Solve at caps from equal risk shares to none that binds; and with expected returns, at rising CVaR budgets."""
-    how = search_of(settings)
+    method = search_of(settings)
 
     def capped_at(cap: float | None, nearest: bool) -> Region:
         changes = {"max_risk_share": cap, "max_cvar": None, "nearest_feasible": nearest, "headroom": 0.0}
@@ -58,11 +58,11 @@ def trace_frontier(
 
     def least_at(cap: float) -> Portfolio | None:
         with suppress(InfeasibleError):
-            return min_cvar(risk, capped_at(cap, nearest=True), how)
+            return min_cvar(risk, capped_at(cap, nearest=True), method)
         return None
 
     uncapped = capped_at(1.0, nearest=True)
-    free = min_cvar(risk, uncapped, how)
+    free = min_cvar(risk, uncapped, method)
     loosest = float(uncapped.mandate.risk_for_limits(risk).risk_shares(free.weights.to_numpy()).max())
     caps = np.geomspace(min(1 / uncapped.most_holdings, loosest), loosest, POINTS)[:-1].tolist()
     by_return = {}
@@ -71,21 +71,21 @@ def trace_frontier(
         for curve, cap in {"capped": settings.max_risk_share, "uncapped": 1.0}.items():
             region = capped_at(cap, settings.nearest_feasible)
             with suppress(InfeasibleError):
-                least = min_cvar(risk, region, how).weights.to_numpy()
-                by_return[curve] = _along_ceilings(objective, risk, region, least, how)
+                least = min_cvar(risk, region, method).weights.to_numpy()
+                by_return[curve] = _along_ceilings(objective, risk, region, least, method)
     by_cap = [(cap, least_at(cap)) for cap in caps]
     by_cap.append((loosest, free))
     return Frontier(by_cap, free, by_return)
 
 
-def _along_ceilings(objective: Objective, risk: Risk, region: Region, least: Floats, how: Search) -> list[Floats]:
-    """The objective's optimum at rising CVaRs, up to one that no longer binds. Those out of reach are left out.
+def _along_ceilings(objective: Objective, risk: Risk, region: Region, least: Floats, method: Search) -> list[Floats]:
+    """The objective's optimum at rising CVaRs, up to one that no longer binds. The infeasible are left out.
 
     Only the last is searched for; the others are refined from it and from `least`, the least-CVaR portfolio.
     """
     most = region.fund.invested(least)
     free = Problem(risk.with_tail_of(least), region.investing(most, LEAST_INVESTED * most).under(1.0), objective)
-    boldest = search(free.risk, free.region, objective, how, least).weights
+    boldest = search(free.risk, free.region, objective, method, least).weights
     highest = free.limit_risk.cvar(boldest)
     optima = []
     for ceiling in np.linspace(min(free.limit_risk.cvar(least), highest / 2), highest, POINTS)[:-1]:

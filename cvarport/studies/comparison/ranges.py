@@ -31,6 +31,7 @@ from cvarport.trading.small_orders import problem_near
 OUTSIDE = 0.05
 # The least and greatest of so many draws are a 90% range.
 FEWEST_RESAMPLES = 19
+# The next four figures trade the ranges' detail against their time.
 # Past this, a solve's time grows faster than the whole study's, so the effort falls with the square of the size.
 FULL_EFFORT_STOCKS = 80
 # With shorts every stock is held, and has twice the unknowns.
@@ -42,7 +43,7 @@ FEWEST_LEFT_OUT = 10
 # A smaller weight is what the solver leaves of a stock that it does not want.
 LEAST_HELD = 1e-6
 # Keeps a whole number that multiplication has left just short from being rounded down.
-ROUNDING = 1e-9
+FLOOR_TOLERANCE = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,27 +70,31 @@ class Ranges:
 
 
 def ranges_of(
-    run: ModelRun, forecast: Forecast, region: Region, own: Mapping[str, Objective], settings: CompareSettings
+    run: ModelRun,
+    forecast: Forecast,
+    region: Region,
+    own_objectives: Mapping[str, Objective],
+    settings: CompareSettings,
 ) -> Ranges | None:
     """Solve the headline portfolio again on resamples of the days, and without each of its stocks.
 
     None for a cure, which no model chooses, and for a caller's objective that may need the scenarios themselves.
     """
-    needs_scenarios = settings.risk == "scenario" and settings.portfolio in own
+    needs_scenarios = settings.risk == "scenario" and settings.portfolio in own_objectives
     if settings.cure or needs_scenarios or not settings.resamples:
         return None
     portfolio = run.portfolios[settings.portfolio]
     weights = portfolio.weights.to_numpy()
     if not weights.any():
         return None
-    solver = _Solver(portfolio, run.dependence, forecast, region, own, settings)
+    solver = _Solver(portfolio, run.dependence, forecast, region, own_objectives, settings)
     effort = solver.effort
 
     count = min(settings.resamples, max(round(effort * settings.resamples), FEWEST_RESAMPLES))
     tasks = [(number,) for number in range(count)]
     draws = np.array(list(share_between_threads(solver.resampled, tasks, settings.jobs, weights.size)))
     # Each end is one of the draws, as a weight between two of them may be one that the limits forbid.
-    place = max(math.floor(OUTSIDE * (count + 1) + ROUNDING), 1)
+    place = max(math.floor(OUTSIDE * (count + 1) + FLOOR_TOLERANCE), 1)
     lower, upper = np.sort(draws, axis=0)[[place - 1, -place]]
 
     largest_first = np.argsort(-np.abs(weights), kind="stable")
@@ -118,15 +123,18 @@ class _Solver:
     dependence: Dependence
     forecast: Forecast
     region: Region
-    own: Mapping[str, Objective]
+    own_objectives: Mapping[str, Objective]
     settings: CompareSettings
 
     @property
     def effort(self) -> float:
         """The share of the work that is done."""
-        is_slow = self.region.selects_stocks or self.settings.portfolio in self.own
-        size = self._weights.size * (SIZE_WITH_SHORTS if self.region.may_short else 1.0)
-        return min(1.0, (FULL_EFFORT_STOCKS / size) ** 2, SLOW_SOLVE_EFFORT if is_slow else 1.0)
+        size = float(self._weights.size)
+        if self.region.may_short:
+            size *= SIZE_WITH_SHORTS
+        is_slow = self.region.selects_stocks or self.settings.portfolio in self.own_objectives
+        most = SLOW_SOLVE_EFFORT if is_slow else 1.0
+        return min(most, (FULL_EFFORT_STOCKS / size) ** 2)
 
     @cached_property
     def centre(self) -> Floats:
@@ -156,7 +164,7 @@ class _Solver:
         start = region.investing(self.portfolio.invested).scaled(self._weights * ~is_left_out)
         if not start.any():
             start = region.investing(self.portfolio.invested).equal_weights
-        best = self._optimum(self._model, region, start, is_stubborn=region.terms.most_turnover is None)
+        best = self._optimum(self._model, region, start, search_in_full=region.terms.most_turnover is None)
         return region.fund.yardstick.cvar(best.weights) if best.feasible else np.nan
 
     def _weights_under(self, model: ClosedFormRisk, for_limits: ClosedFormRisk | None) -> Floats:
@@ -166,17 +174,17 @@ class _Solver:
             region = replace(region, mandate=replace(region.mandate, fund=fund))
         best = self._optimum(model, region, self._weights)
         if not best.feasible:
-            # A limit on risk that is now out of reach gives way, as far as the portfolio itself needs.
+            # A limit on risk that is now infeasible gives way, as far as the portfolio itself needs.
             limit_risk = region.mandate.risk_for_limits(self.forecast.under(model, region.tickers))
             best = self._optimum(model, region.widened_to(self._weights, limit_risk), self._weights)
         return np.where(np.abs(best.weights) > LEAST_HELD, best.weights, 0.0)
 
-    def _optimum(self, model: ClosedFormRisk, region: Region, start: Floats, is_stubborn: bool = False) -> Candidate:
+    def _optimum(self, model: ClosedFormRisk, region: Region, start: Floats, search_in_full: bool = False) -> Candidate:
         """The portfolio's objective, solved from `start`.
 
-        If it `is_stubborn`, a short search that finds no set of stocks is followed by a full one.
+        With `search_in_full`, a short search that finds no set of stocks is followed by a full one.
         """
-        risk, objectives = under_mandate(model, self.forecast, region.mandate, self.own, self.settings)
+        risk, objectives = under_mandate(model, self.forecast, region.mandate, self.own_objectives, self.settings)
         objective = objective_named(self.settings.portfolio, objectives)
         if self.portfolio.status == "nearest_feasible" and region.fund.book is None:
             if self.settings.portfolio == MIN_CVAR:
@@ -189,10 +197,9 @@ class _Solver:
         best = refine(problem, start)
         if region.selects_stocks:
             best = min(best, in_nearby_sets(problem, best.weights, self.settings.seed))
-        if region.selects_stocks and is_stubborn and not best.feasible:
-            best = problem.candidate(
-                search(problem.risk, problem.region, objective, Search(self.settings.seed)).weights
-            )
+        if region.selects_stocks and search_in_full and not best.feasible:
+            optimum = search(problem.risk, problem.region, objective, Search(self.settings.seed))
+            best = problem.candidate(optimum.weights)
         return best
 
     @cached_property

@@ -15,7 +15,7 @@ from cvarport.numerics.correlation import gap_correlation
 from cvarport.risk.closed_form import ClosedFormRisk
 from cvarport.risk.forecast import Forecast
 
-# An order that moves a weight by at least this is given a reason.
+# An order that moves a weight by at least this is given a reason. The figure is a judgement.
 LARGE_ORDER = 0.01
 # The least change, beside the book's own, that explains an order. Both figures are judgements.
 VOLATILITY_CHANGE = 0.1
@@ -43,7 +43,9 @@ def order_reasons(
 
     `breaches` are the book's, and `target` the levels of what it is traded to.
     """
-    tradable = np.array([one.is_tradable and one.kind == "stock" for one in trade.before.instruments])
+    tradable = np.array(
+        [instrument.is_tradable and instrument.kind == "stock" for instrument in trade.before.instruments]
+    )
     stocks = trade.before.among(tradable)
     now = trade.before.weights[tradable]
     # Each reason compares a stock with the book's average, which a book with shorts does not have.
@@ -69,9 +71,10 @@ def order_reasons(
             reason = Reason("volatility", volatility[stock] - 1, held_to)
         elif sign * correlation[stock] >= CORRELATION_CHANGE:
             reason = Reason("correlation", correlation[stock], held_to)
+        elif not is_sale and marginal[stock] > 1:
+            reason = Reason("others_at_limits", marginal[stock], held_to)
         else:
-            is_forced = not is_sale and marginal[stock] > 1
-            reason = Reason("others_at_limits" if is_forced else "marginal", marginal[stock], held_to)
+            reason = Reason("marginal", marginal[stock], held_to)
         reasons[instrument.ticker] = reason
     return reasons
 

@@ -21,7 +21,7 @@ from cvarport.trading.orders import FIRST_PARCEL, Decision, Restraint, coarsenes
 
 # The shares of the target's turnover that are shown between no orders and all of them.
 PARTS = (0.25, 0.5)
-# Less cash than this share of the value, or than one order, is what any rebalance leaves.
+# Less cash than this share of the value, or than one order, is what any rebalance leaves. The share is a judgement.
 NO_IDLE_CASH = 1e-3
 
 
@@ -104,12 +104,17 @@ def rebalance_of(
         idle = 0.0
     conflict = None
     # Whole shares, or the sales that pay the costs, can carry the book inside a limit that its target just misses.
-    after = mandate.without_defaults().levels(trade.after.weights, fund.yardstick, trade.after.value)
-    if idle or (is_broken and any(level.is_breached for level in after)):
+    if idle or (is_broken and _leaves_a_breach(trade, mandate)):
         limits = _to_explain(mandate, target.invested, is_idle=idle > 0, is_cure=settings.cure)
         conflict = find_conflict(limits, fund.yardstick, target.weights.to_numpy(), coarseness=coarseness(mandate))
     parts = [] if settings.cure else _parts_of(decision, run, settings)
     return Rebalance(target, trade, parts, reasons, quotes, idle, conflict, decision.restraint)
+
+
+def _leaves_a_breach(trade: Trade, mandate: Mandate) -> bool:
+    """Whether the book after the orders breaks a limit that the user set."""
+    levels = mandate.without_defaults().levels(trade.after.weights, mandate.fund.yardstick, trade.after.value)
+    return any(level.is_breached for level in levels)
 
 
 def _to_explain(mandate: Mandate, invested: float, is_idle: bool, is_cure: bool) -> Region:
@@ -132,7 +137,10 @@ def _parts_of(decision: Decision, run: ModelRun, settings: CompareSettings) -> l
         return []
     outcomes = {0.0: (Trade(book, np.zeros(whole.orders.size), whole.cost), book.weights)}
     for share in PARTS:
-        outcomes[share] = _decider(run, settings).part_way(decision, share) if whole.orders.any() else outcomes[0.0]
+        if whole.orders.any():
+            outcomes[share] = _decider(run, settings).part_way(decision, share)
+        else:
+            outcomes[share] = outcomes[0.0]
     outcomes[1.0] = whole, decision.planned
     return [
         Part(share, trade, fund.yardstick.cvar(trade.after.weights), _status(trade, planned, mandate))

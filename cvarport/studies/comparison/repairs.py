@@ -91,19 +91,19 @@ def repair_effects(
     return effects
 
 
-def _least_cvar(weights: Floats, risk: Risk, region: Region, how: Search) -> "pd.Series[float]":
+def _least_cvar(weights: Floats, risk: Risk, region: Region, method: Search) -> "pd.Series[float]":
     """The least-CVaR weights under a changed risk.
 
     The target is refined, with its cash and its hedge. Only one that has no book, and selects stocks, is sought.
     """
     if region.fund.book is None and (region.selects_stocks or region.holds_cash):
-        return min_cvar(risk, region, how).weights
+        return min_cvar(risk, region, method).weights
     alike = region.without_cvar_budget()
     best = nearby(LeastCVaR(), risk, alike, weights, region.fund.invested(weights))
     if not best.feasible and region.fund.book is None:
-        return min_cvar(risk, region, how).weights
+        return min_cvar(risk, region, method).weights
     if not best.feasible:
-        # With a book there is always a target, as what is out of reach gives way.
+        # With a book there is always a target, as a limit that cannot be met gives way.
         alike = alike.widened_to(weights, region.fund.yardstick)
         best = nearby(LeastCVaR(), risk, alike, weights, region.fund.invested(weights))
     return pd.Series(best.weights, region.tickers)

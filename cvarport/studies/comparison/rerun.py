@@ -57,13 +57,13 @@ class _Choices(NamedTuple):
     """What decides a target, beside the prices and the stocks."""
 
     settings: CompareSettings
-    given: Inputs
+    inputs: Inputs
 
 
 def rerun_of(
     earlier: Earlier,
     prices: Prices,
-    given: Inputs,
+    inputs: Inputs,
     settings: CompareSettings,
     forecast: Forecast,
     fund: Fund,
@@ -71,16 +71,18 @@ def rerun_of(
 ) -> Rerun:
     """Compare today's headline `weights`, of the `fund`, with those of the `earlier` study of ``--since``."""
     stocks = list(compress(fund.tickers, fund.is_eligible))
-    today = _Choices(settings, replace(given, earlier=None))
+    today = _Choices(settings, replace(inputs, earlier=None))
     then = _choices_then(earlier, today)
     changed = None if then is None else _differences(then, today)
     studies = _Studies(prices, forecast.date)
     now = fund.yardstick.cvar(weights.to_numpy())
-    by_cause = _split(studies, earlier, then if then and changed else today, stocks, today, now)
+    if then is None or not changed:
+        then = today
+    by_cause = _split(studies, earlier, then, stocks, today, now)
 
     held_then = earlier.weights[earlier.weights != 0]
-    if not set(given.held_then) <= {*stocks, *earlier.contracts}:
-        forecast = _forecast_with(earlier, given, prices, settings) or forecast
+    if not set(inputs.held_then) <= {*stocks, *earlier.contracts}:
+        forecast = _forecast_with(earlier, inputs, prices, settings) or forecast
     old = forecast.spread(list(held_then.index), held_then.to_numpy())
     stand_ins = list(compress(forecast.tickers, forecast.has_stand_in & (old != 0)))
     before, after = held_then.drop(list(earlier.contracts)), weights[(weights != 0) & fund.is_stock]
@@ -90,7 +92,7 @@ def rerun_of(
 
 def _choices_then(earlier: Earlier, today: _Choices) -> _Choices | None:
     """The earlier study's choices, on today's data. None if they are not known, or need a model that is not here."""
-    record, given = earlier.run.record, today.given
+    record, inputs = earlier.run.record, today.inputs
     stored, names = record.settings, CompareSettings.of_the_target()
     values = {name: getattr(today.settings, name) for name in ("end", "benchmark", "drivers", "futures")}
     values |= {name: stored[name] for name in names if stored.get(name) is not None}
@@ -99,9 +101,10 @@ def _choices_then(earlier: Earlier, today: _Choices) -> _Choices | None:
         values["models"] = today.settings.models
     if earlier.deciding_benchmark:
         values["benchmark"] = record.index or None
-        given = replace(given, benchmark=None if record.index else pd.Series(record.benchmark))
+        members = None if record.index else pd.Series(record.benchmark)
+        inputs = replace(inputs, benchmark=members)
     try:
-        return _Choices(CompareSettings(**values), given) if stored else None
+        return _Choices(CompareSettings(**values), inputs) if stored else None
     except DataError:
         return None
 
@@ -112,16 +115,16 @@ def _differences(then: _Choices, today: _Choices) -> dict[str, tuple[Any, Any]]:
     typed_then, typed_today = old.as_typed(), new.as_typed()
     names = [name for name in CompareSettings.of_the_target() if getattr(old, name) != getattr(new, name)]
     changed = {name: (typed_then[name], typed_today[name]) for name in names}
-    members_then, members_today = _members(then.given), _members(today.given)
+    members_then, members_today = _members(then.inputs), _members(today.inputs)
     if old.index != new.index or members_then != members_today:
         list_today = "another list" if members_today else None
         changed["benchmark"] = old.index or "one list of stocks", new.index or list_today
     return changed
 
 
-def _members(given: Inputs) -> dict[Any, float]:
+def _members(inputs: Inputs) -> dict[Any, float]:
     """The benchmark's weights by ticker, rounded so that two readings of one list are equal."""
-    return {} if given.benchmark is None else given.benchmark.round(12).to_dict()
+    return {} if inputs.benchmark is None else inputs.benchmark.round(12).to_dict()
 
 
 def _split(
@@ -176,19 +179,21 @@ class _Studies:
         # The stocks are already those that were chosen.
         settings = choices.settings.model_copy(update={"top": None, "end": (end or self.date).date()})
         try:
-            return _headline_cvar(_choosing_from(stocks, self.prices, choices.given, settings), choices.given, settings)
+            return _headline_cvar(
+                _choosing_from(stocks, self.prices, choices.inputs, settings), choices.inputs, settings
+            )
         except CvarportError:
             return math.nan
 
 
-def _choosing_from(stocks: list[str], prices: Prices, given: Inputs, settings: CompareSettings) -> Prices:
+def _choosing_from(stocks: list[str], prices: Prices, inputs: Inputs, settings: CompareSettings) -> Prices:
     """The prices with only these stocks as candidates."""
-    return with_series_marked(replace(prices, outside=frozenset(prices.tickers) - set(stocks)), given, settings)
+    return with_series_marked(replace(prices, outside=frozenset(prices.tickers) - set(stocks)), inputs, settings)
 
 
-def _headline_cvar(prices: Prices, given: Inputs, settings: CompareSettings) -> float:
-    portfolio_names(given, settings, has_returns=True)
-    forecast, fund, _ = prepare(prices, given, settings, quietly=True)
+def _headline_cvar(prices: Prices, inputs: Inputs, settings: CompareSettings) -> float:
+    portfolio_names(inputs, settings, has_returns=True)
+    forecast, fund, _ = prepare(prices, inputs, settings, quietly=True)
     views = views_of(fund, forecast, settings)
     if views:
         fund = with_returns(fund, forecast, views.expected)
@@ -197,17 +202,17 @@ def _headline_cvar(prices: Prices, given: Inputs, settings: CompareSettings) -> 
     fitted = fit_model(model, forecast.margins, settings)
     if isinstance(fitted, FailedFit):
         return math.nan
-    risk, objectives = under_mandate(fitted.risk, forecast, mandate, given.objectives, settings)
+    risk, objectives = under_mandate(fitted.risk, forecast, mandate, inputs.objectives, settings)
     portfolio = one_portfolio(settings.portfolio, risk, region_of(mandate), search_of(settings), objectives)
     return mandate.fund.yardstick.cvar(portfolio.weights.to_numpy())
 
 
-def _forecast_with(earlier: Earlier, given: Inputs, prices: Prices, settings: CompareSettings) -> Forecast | None:
+def _forecast_with(earlier: Earlier, inputs: Inputs, prices: Prices, settings: CompareSettings) -> Forecast | None:
     """A forecast with the earlier stocks fitted, as today's has only stand-ins for those that were dropped."""
     settings = settings.model_copy(update={"top": None})
     try:
-        chosen = _choosing_from(earlier.candidates, prices, given, settings)
-        return prepare(chosen, given, settings, quietly=True).forecast
+        chosen = _choosing_from(earlier.candidates, prices, inputs, settings)
+        return prepare(chosen, inputs, settings, quietly=True).forecast
     except CvarportError:
         return None
 

@@ -14,7 +14,7 @@ from cvarport.allocation.measure import Portfolio
 from cvarport.allocation.objectives import Objective
 from cvarport.allocation.region import Region
 from cvarport.allocation.registry import EQUAL_WEIGHT
-from cvarport.books.valuation import statement_of
+from cvarport.books.valuation import Valuation, statement_of
 from cvarport.errors import CvarportError, InfeasibleError, NumericalError
 from cvarport.mandates.fund import Fund
 from cvarport.mandates.mandate import Mandate, users_mandate
@@ -45,6 +45,7 @@ from cvarport.studies.strategies import every_strategy, split_strategies
 from cvarport.studies.study import prices_for
 from cvarport.studies.workers import one_thread, share_between_threads
 from cvarport.trading.cure import cure
+from cvarport.trading.orders import Decision
 
 TARGET = "target"
 AFTER = "after"
@@ -138,7 +139,8 @@ class Comparison(BookStudy):
 
     @property
     def first_book(self) -> BookRisk:
-        return self.books[NOW if self.holds_stocks else TARGET]
+        stage = NOW if self.holds_stocks else TARGET
+        return self.books[stage]
 
     @property
     def side_by_side(self) -> dict[str, BookRisk]:
@@ -211,98 +213,96 @@ def compare(
     15%
     """
     weights, named = split_benchmark(benchmark)
-    own, named_strategies = split_strategies(strategies)
+    own_strategies, named_strategies = split_strategies(strategies)
     options = CompareSettings(**settings, benchmark=named, strategies=named_strategies)
-    given = read_inputs(options, holdings, weights, expected_returns, objectives, own)
-    prices = prices_for([given], options, prices, volumes, groups)
-    given = given.named_as_in(prices)
+    inputs = read_inputs(options, holdings, weights, expected_returns, objectives, own_strategies)
+    prices = prices_for([inputs], options, prices, volumes, groups)
+    inputs = inputs.named_as_in(prices)
     with one_thread():
-        return _compare(prices, given, every_strategy(own, options, prices), options)
+        return _compare(prices, inputs, every_strategy(own_strategies, options, prices), options)
 
 
-def _compare(prices: Prices, given: Inputs, strategies: dict[str, Any], settings: CompareSettings) -> Comparison:
-    """Prepare, find every model's portfolios, assess them, decide any orders, and then explain the result."""
-    portfolio_names(given, settings, has_returns=True)
-    forecast, fund, valuation = prepare(prices, given, settings)
-    require_something_to_trade(fund, settings)
-    views = views_of(fund, forecast, settings)
-    if views:
-        fund = with_returns(fund, forecast, views.expected)
-    mandate = mandate_for(fund, settings, views is not None, prices.currency)
-    region = region_of(mandate)
-    runs = _run_models(forecast, region, given.objectives, settings)
-    headline = _headline(runs, mandate, settings)
-    cured = cure(mandate) if settings.cure else None
-    if cured:
-        runs = {model: with_cure(run, cured) for model, run in runs.items()}
-    # A model that the user named is never replaced by another for the orders.
-    trade_model = settings.trade_model or settings.headline or headline
-    solved = solved_runs(runs)
-    lead = solved[headline]
+@dataclass(frozen=True, eq=False)
+class _Allocation:
+    """Every model's portfolios, and all that they were found from. `cured` is the decision of ``--cure``."""
 
-    log.info("Measuring and stressing the portfolios")
-    weights = lead.portfolios[settings.leading].weights
-    assessor = Assessor(forecast, settings, mandate.fund.book_of(weights.to_numpy()))
-    tasks = [(run, mandate, assessor) for run in solved.values()]
-    each = share_between_threads(_assess_portfolios, tasks, settings.jobs, len(forecast.tickers))
-    assessed = dict(zip(solved, each, strict=True))
-    books = {TARGET: assessed[headline][settings.leading]}
+    prices: Prices
+    inputs: Inputs
+    settings: CompareSettings
+    forecast: Forecast
+    fund: Fund
+    valuation: Valuation | None
+    views: Views | None
+    mandate: Mandate
+    region: Region
+    runs: Runs
+    headline: str
+    cured: Decision | None
+
+    @property
+    def solved(self) -> dict[str, ModelRun]:
+        return solved_runs(self.runs)
+
+    @property
+    def lead(self) -> ModelRun:
+        return self.solved[self.headline]
+
+    @property
+    def lead_weights(self) -> "pd.Series[float]":
+        return self.lead.portfolios[self.settings.leading].weights
+
+    @property
+    def trade_model(self) -> str:
+        """The model to trade to. One that the user named is never replaced by another."""
+        return self.settings.trade_model or self.settings.headline or self.headline
+
+
+def _compare(prices: Prices, inputs: Inputs, strategies: dict[str, Any], settings: CompareSettings) -> Comparison:
+    """Find every model's portfolios, assess them, decide any orders, and then explain the result."""
+    allocation = _allocate(prices, inputs, settings)
+    forecast, fund, valuation = allocation.forecast, allocation.fund, allocation.valuation
+    mandate, region, lead = allocation.mandate, allocation.region, allocation.lead
+    assessor, assessed = _assess_models(allocation)
+    books = {TARGET: assessed[allocation.headline][settings.leading]}
 
     rebalance = None
     shock_model = lead.dependence
     users_limits = users_mandate(fund, settings)
     if fund.book and valuation:
-        log.info("Working out the orders")
-        run = run_to_trade(trade_model, runs[trade_model])
-        decision = cured or decision_of(run, region, settings)
-        shock_model = run.dependence
-        now = assessor.assess({NOW: fund.book}, users_limits, shock_model, trade_model)
-        target_levels = run.portfolios[settings.leading].levels
-        reasons = order_reasons(decision.trade, forecast, now[NOW].breaches, target_levels, given.earlier)
-        rebalance = rebalance_of(decision, run, mandate, reasons, valuation.quotes, settings)
-        after = assessor.assess({AFTER: decision.trade.after}, decision.region.mandate, shock_model, trade_model)[AFTER]
-        books = now | books | {AFTER: replace(after, levels=decision.region.with_aims(after.levels))}
-    if views and settings.view and settings.uses_returns:
-        on_prior = with_returns(fund, forecast, views.prior)
-        views = replace(views, without=_outcome(on_prior, forecast, trade_model, given, prices.currency, settings))
+        rebalance, now, after = _decide_orders(allocation, valuation, users_limits, assessor)
+        shock_model = allocation.solved[allocation.trade_model].dependence
+        books = {NOW: now, **books, AFTER: after}
 
-    frontier = None
-    if settings.frontier:
-        log.info("Tracing the frontier")
-        frontier = trace_frontier(lead.risk, partial(mandate_for, fund, on_yardstick=views is not None), settings)
+    views = _views_with_outcome(allocation)
+    frontier = _frontier(allocation)
     first = books[NOW] if fund.book and fund.book.exposures.any() else books[TARGET]
-    changes = changes_of(first, given, assessor)
+    changes = changes_of(first, inputs, assessor)
     if fund.book:
         books[NOW] = with_stories(books[NOW], users_limits, changes, forecast)
-    benchmark = assessor.benchmark(first.book.value, mandate, shock_model)
-    precision = {model: precision_of(run, region, forecast, settings) for model, run in solved.items()}
-    ranges = ranges_of(lead, forecast, region, given.objectives, settings)
-    rerun = None
-    if given.earlier and given.is_rerun(settings):
-        rerun = rerun_of(given.earlier, prices, given, settings, forecast, mandate.fund, weights)
+    if valuation and inputs.statement:
+        inputs = replace(inputs, statement=valuation.statement)
+    optimised_weights = lead.portfolios[settings.portfolio].weights
     return Comparison(
         prices=prices,
         settings=settings,
         findings=findings_of(forecast),
-        given=replace(given, statement=valuation.statement) if valuation and given.statement else given,
+        given=inputs,
         forecast=forecast,
         valuation=valuation,
         mandate=mandate,
         region=region,
-        runs=runs,
+        runs=allocation.runs,
         assessor=assessor,
         books=books,
-        benchmark=benchmark,
+        benchmark=assessor.benchmark(first.book.value, mandate, shock_model),
         changes=changes,
-        headline=headline,
-        trade_model=trade_model,
+        headline=allocation.headline,
+        trade_model=allocation.trade_model,
         assessed=assessed,
-        precision=precision,
-        ranges=ranges,
-        rerun=rerun,
-        repairs=repair_effects(
-            lead.portfolios[settings.portfolio].weights, lead.dependence, forecast, region, settings
-        ),
+        precision={model: precision_of(run, region, forecast, settings) for model, run in allocation.solved.items()},
+        ranges=ranges_of(lead, forecast, region, inputs.objectives, settings),
+        rerun=_rerun(allocation),
+        repairs=repair_effects(optimised_weights, lead.dependence, forecast, region, settings),
         frontier=frontier,
         rebalance=rebalance,
         views=views,
@@ -310,17 +310,91 @@ def _compare(prices: Prices, given: Inputs, strategies: dict[str, Any], settings
     )
 
 
-def _outcome(
-    fund: Fund, forecast: Forecast, model: str, given: Inputs, currency: str | None, settings: CompareSettings
-) -> Outcome | None:
-    """What one model would decide for this fund."""
-    region = region_of(mandate_for(fund, settings, on_yardstick=True, currency=currency))
-    choice = settings.models[settings.model_names.index(model)]
-    run = run_model(choice, forecast, region, given.objectives, settings)
+def _allocate(prices: Prices, inputs: Inputs, settings: CompareSettings) -> _Allocation:
+    """Prepare the fund and its mandate, and find every model's portfolios."""
+    portfolio_names(inputs, settings, has_returns=True)  # only for its check, before the long work
+    forecast, fund, valuation = prepare(prices, inputs, settings)
+    require_something_to_trade(fund, settings)
+    views = views_of(fund, forecast, settings)
+    if views:
+        fund = with_returns(fund, forecast, views.expected)
+    mandate = mandate_for(fund, settings, views is not None, prices.currency)
+    region = region_of(mandate)
+    runs = _run_models(forecast, region, inputs.objectives, settings)
+    headline = _headline(runs, mandate, settings)
+    cured = cure(mandate) if settings.cure else None
+    if cured:
+        runs = {model: with_cure(run, cured) for model, run in runs.items()}
+    return _Allocation(
+        prices, inputs, settings, forecast, fund, valuation, views, mandate, region, runs, headline, cured
+    )
+
+
+def _assess_models(allocation: _Allocation) -> tuple[Assessor, dict[str, dict[str, BookRisk]]]:
+    """The study's assessor, and what it makes of the portfolios: by model, and then by portfolio."""
+    log.info("Measuring and stressing the portfolios")
+    forecast, mandate, solved = allocation.forecast, allocation.mandate, allocation.solved
+    lead_book = mandate.fund.book_of(allocation.lead_weights.to_numpy())
+    assessor = Assessor(forecast, allocation.settings, lead_book)
+    tasks = [(run, mandate, assessor) for run in solved.values()]
+    results = share_between_threads(_assess_portfolios, tasks, allocation.settings.jobs, len(forecast.tickers))
+    return assessor, dict(zip(solved, results, strict=True))
+
+
+def _decide_orders(
+    allocation: _Allocation, valuation: Valuation, users_limits: Mandate, assessor: Assessor
+) -> tuple[Rebalance, BookRisk, BookRisk]:
+    """The orders, and the book before and after them."""
+    log.info("Working out the orders")
+    model, settings = allocation.trade_model, allocation.settings
+    run = run_to_trade(model, allocation.runs[model])
+    decision = allocation.cured or decision_of(run, allocation.region, settings)
+    now = assessor.assess({NOW: allocation.fund.held_book}, users_limits, run.dependence, model)[NOW]
+    target_levels = run.portfolios[settings.leading].levels
+    reasons = order_reasons(decision.trade, allocation.forecast, now.breaches, target_levels, allocation.inputs.earlier)
+    rebalance = rebalance_of(decision, run, allocation.mandate, reasons, valuation.quotes, settings)
+    after = assessor.assess({AFTER: decision.trade.after}, decision.region.mandate, run.dependence, model)[AFTER]
+    return rebalance, now, replace(after, levels=decision.region.with_aims(after.levels))
+
+
+def _views_with_outcome(allocation: _Allocation) -> Views | None:
+    """The views and, if they bear on the decision, what would have been decided without them."""
+    views, settings = allocation.views, allocation.settings
+    if not (views and settings.view and settings.uses_returns):
+        return views
+    on_prior = with_returns(allocation.fund, allocation.forecast, views.prior)
+    return replace(views, without=_outcome(on_prior, allocation))
+
+
+def _outcome(fund: Fund, allocation: _Allocation) -> Outcome | None:
+    """What the model that is traded to would decide for this other fund."""
+    settings = allocation.settings
+    region = region_of(mandate_for(fund, settings, on_yardstick=True, currency=allocation.prices.currency))
+    choice = settings.models[settings.model_names.index(allocation.trade_model)]
+    run = run_model(choice, allocation.forecast, region, allocation.inputs.objectives, settings)
     if run.error is not None:
         return None
     weights = run.portfolios[settings.portfolio].weights.to_numpy()
-    return Outcome(weights, decision_of(run, region, settings).trade.orders if fund.book else None)
+    orders = decision_of(run, region, settings).trade.orders if fund.book else None
+    return Outcome(weights, orders)
+
+
+def _frontier(allocation: _Allocation) -> Frontier | None:
+    """The headline model's frontier, if it was asked for."""
+    if not allocation.settings.frontier:
+        return None
+    log.info("Tracing the frontier")
+    mandate_under = partial(mandate_for, allocation.fund, on_yardstick=allocation.views is not None)
+    return trace_frontier(allocation.lead.risk, mandate_under, allocation.settings)
+
+
+def _rerun(allocation: _Allocation) -> Rerun | None:
+    """What changed since the earlier study, if neither has a book."""
+    inputs, settings = allocation.inputs, allocation.settings
+    if not (inputs.earlier and inputs.is_rerun(settings)):
+        return None
+    forecast, fund = allocation.forecast, allocation.mandate.fund
+    return rerun_of(inputs.earlier, allocation.prices, inputs, settings, forecast, fund, allocation.lead_weights)
 
 
 def _assess_portfolios(run: ModelRun, mandate: Mandate, assessor: Assessor) -> dict[str, BookRisk]:
@@ -334,8 +408,10 @@ def _assess_portfolios(run: ModelRun, mandate: Mandate, assessor: Assessor) -> d
     }
 
 
-def _run_models(forecast: Forecast, region: Region, own: Mapping[str, Objective], settings: CompareSettings) -> Runs:
-    tasks = [(model, forecast, region, own, settings) for model in settings.models]
+def _run_models(
+    forecast: Forecast, region: Region, own_objectives: Mapping[str, Objective], settings: CompareSettings
+) -> Runs:
+    tasks = [(model, forecast, region, own_objectives, settings) for model in settings.models]
     results = share_between_threads(run_model, tasks, settings.jobs, len(forecast.margins.tickers))
     runs = {}
     for number, model in enumerate(settings.model_names, 1):

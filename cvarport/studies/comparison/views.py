@@ -18,6 +18,8 @@ from cvarport.risk.views import blended_returns, implied_returns
 from cvarport.studies.settings import CompareSettings
 from cvarport.studies.subjects import subject_of
 
+PriorSource = Literal["expected_returns", "benchmark", "book"]
+
 
 class Outcome(NamedTuple):
     """The decided portfolio's weights, and any orders to it in shares, over the mandate's instruments."""
@@ -36,7 +38,7 @@ class Views:
     without : what would have been decided on the prior alone. None if the limits could then not be met.
     """
 
-    source: Literal["expected_returns", "benchmark", "book"]
+    source: PriorSource
     prior: Floats
     expected: Floats
     stated: list[tuple[str, float, float, float]]
@@ -52,8 +54,11 @@ def views_of(fund: Fund, forecast: Forecast, settings: CompareSettings) -> Views
     if not settings.view and (fund.expected_returns is not None or not needs_returns):
         return None
     covariance = forecast.yardstick.covariance * DAYS_A_YEAR / settings.horizon
-    weights = forecast.spread(fund.tickers, fund.current) if forecast.benchmark is None else forecast.benchmark
-    source: Literal["expected_returns", "benchmark", "book"] = "book" if forecast.benchmark is None else "benchmark"
+    source: PriorSource
+    if forecast.benchmark is None:
+        source, weights = "book", forecast.spread(fund.tickers, fund.current)
+    else:
+        source, weights = "benchmark", forecast.benchmark
     if fund.expected_returns is not None:
         fund.annual_returns("--view")  # only to refuse an eligible stock that has none
         source, prior = "expected_returns", _completed(fund.expected_returns, forecast, settings.cash_rate)
@@ -84,14 +89,14 @@ def with_returns(fund: Fund, forecast: Forecast, returns: Floats) -> Fund:
     return replace(fund, expected_returns=pd.Series(returns, forecast.tickers))
 
 
-def _completed(given: "pd.Series[float]", forecast: Forecast, cash_rate: float) -> Floats:
+def _completed(expected: "pd.Series[float]", forecast: Forecast, cash_rate: float) -> Floats:
     """The given returns over all the forecast's instruments.
 
     What has no figure, such as a driver, earns what its links to the stocks imply.
     """
     links = forecast.links
-    linked = cash_rate + links.betas @ (given.reindex(links.fitted) - cash_rate).fillna(0.0).to_numpy()
-    return given.reindex(links.tickers).fillna(pd.Series(linked, links.tickers)).to_numpy()
+    linked = cash_rate + links.betas @ (expected.reindex(links.fitted) - cash_rate).fillna(0.0).to_numpy()
+    return expected.reindex(links.tickers).fillna(pd.Series(linked, links.tickers)).to_numpy()
 
 
 def _row_of(word: str, weights: Floats, forecast: Forecast) -> tuple[str, Floats]:
@@ -103,7 +108,9 @@ def _row_of(word: str, weights: Floats, forecast: Forecast) -> tuple[str, Floats
     def row_of(part: str) -> tuple[str, Floats]:
         name, rows = subject_of("--view", part.strip(), forecast)
         sizes = np.maximum(rows @ weights, 0.0)
-        return name, np.average(rows, axis=0, weights=sizes if sizes.any() else None)
+        if not sizes.any():
+            return name, np.average(rows, axis=0)
+        return name, np.average(rows, axis=0, weights=sizes)
 
     try:
         return row_of(word)

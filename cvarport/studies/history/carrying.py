@@ -5,6 +5,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -28,6 +29,27 @@ NO_SHARES = 1e-6
 LEAST_COVER = 0.1
 
 
+class _Stocks(NamedTuple):
+    """A book's stocks while a day changes them: the `shares`, and the `stated` values of those that have no price."""
+
+    shares: defaultdict[str, float]
+    stated: dict[Any, float]
+
+    @property
+    def held(self) -> dict[str, float]:
+        return {ticker: count for ticker, count in self.shares.items() if not abs(count) < NO_SHARES}
+
+
+def _stocks_of(book: Book, statement: Statement) -> _Stocks:
+    """The stocks of the book's `statement`, with those that the `book` has written off."""
+    shares = defaultdict(float, {str(ticker): count for ticker, count in statement.positions["shares"].items()})
+    stated = statement.positions["value"][statement.positions["price"].isna()].to_dict()
+    for ticker, quantity, exposure in zip(book.tickers, book.quantities, book.exposures, strict=True):
+        if abs(quantity) > 0 and not exposure:
+            shares[ticker], stated[ticker] = quantity, 0.0
+    return _Stocks(shares, stated)
+
+
 @dataclass(frozen=True, eq=False)
 class BookRoller:
     """Carries a book through a day's transactions, share events and income.
@@ -49,51 +71,65 @@ class BookRoller:
         It is dated `before`, so that valuing it brings its shares through any split since.
         """
         statement = statement_of(book, before)
-        shares = defaultdict(float, {str(ticker): count for ticker, count in statement.positions["shares"].items()})
-        # The values of the holdings that have no price.
-        stated = statement.positions["value"][statement.positions["price"].isna()].to_dict()
-        for ticker, quantity, exposure in zip(book.tickers, book.quantities, book.exposures, strict=True):
-            if abs(quantity) > 0 and not exposure:
-                shares[ticker], stated[ticker] = quantity, 0.0
+        stocks = _stocks_of(book, statement)
+        self._add_demergers(stocks, before, day)
+
+        today = self.ledger.between(before.date(), day.date())
+        others, exercised = self._with_options_on(day, book, statement.others)
+        cash = statement.cash + self._earned_in_cash(book, day) + exercised
+        if not self.ledger.is_cashless:
+            cash += math.fsum(transaction.amount for transaction in today)
+        lines = {line.code: line for line in others if line.terms} | dict(self.lines)
+        for trade in (transaction for transaction in today if transaction.type in TRADES):
+            if trade.ticker in self.contracts:
+                cash += self._gain_to_close(trade, day)
+                others = _with_trade(others, trade, self._future(trade.ticker))
+            elif trade.ticker in lines:
+                others = _with_trade(others, trade, lines[trade.ticker]._replace(value=0.0, quantity=0.0))
+            else:
+                self._add_trade(stocks, trade, before, day)
+
+        self._require_bought(stocks.shares, statement, day)
+        if today and round(cash, 2) < 0:
+            values = [*self._values_of(stocks, before, day), *(line.value for line in others)]
+            self._require_paid_for(cash, math.fsum(values), day)
+        return replace(statement, positions=self._positions(stocks, before), cash=round(cash, 6), others=tuple(others))
+
+    def _add_demergers(self, stocks: _Stocks, before: pd.Timestamp, day: pd.Timestamp) -> None:
+        """Add the shares that the day's demergers give. Until they trade, they are valued at their first close."""
+        shares, stated = stocks
         for event in self.events:
             if event.kind == "demerger" and before.date() < event.date <= day.date():
                 shares[event.successor] += round(shares[event.ticker] * event.ratio, 6)
                 if not self._close(event.successor, day) > 0:
                     stated[event.successor] = shares[event.successor] * self._first_close(event.successor)
 
-        today = self.ledger.between(before.date(), day.date())
-        others, exercised = self._with_options_on(day, book, statement.others)
-        cash = statement.cash + self._earned_in_cash(book, day) + exercised
-        lines = {line.code: line for line in others if line.terms} | dict(self.lines)
-        cash += 0.0 if self.ledger.is_cashless else math.fsum(transaction.amount for transaction in today)
-        for trade in (transaction for transaction in today if transaction.type in TRADES):
-            ticker = trade.ticker
-            if ticker in self.contracts:
-                cash += self._gain_to_close(trade, day)
-                others = _with_trade(others, trade, self._future(ticker))
-            elif ticker in lines:
-                others = _with_trade(others, trade, lines[ticker]._replace(value=0.0, quantity=0.0))
-            else:
-                had = shares[ticker]
-                shares[ticker] += trade.quantity / self._ruled_ratio(ticker, before, day)
-                if ticker in stated or not self._close(ticker, day) > 0:
-                    price = stated[ticker] / had if had and ticker in stated else -trade.amount / trade.quantity
-                    stated[ticker] = shares[ticker] * price
-        self._require_bought(shares, statement, day)
-        held = {ticker: count for ticker, count in shares.items() if not abs(count) < NO_SHARES}
-        if today and round(cash, 2) < 0:
-            values = [
-                stated.get(ticker, count * self._ruled_ratio(ticker, before, day) * self._close(ticker, day))
-                for ticker, count in held.items()
-            ]
-            self._require_paid_for(cash, math.fsum([*values, *(line.value for line in others)]), day)
+    def _add_trade(self, stocks: _Stocks, trade: Transaction, before: pd.Timestamp, day: pd.Timestamp) -> None:
+        """Add a trade in a stock. One with no close keeps its stated price, or else takes the trade's."""
+        shares, stated = stocks
+        ticker = trade.ticker
+        had = shares[ticker]
+        shares[ticker] += trade.quantity / self._ruled_ratio(ticker, before, day)
+        if ticker in stated or not self._close(ticker, day) > 0:
+            price = stated[ticker] / had if had and ticker in stated else -trade.amount / trade.quantity
+            stated[ticker] = shares[ticker] * price
+
+    def _values_of(self, stocks: _Stocks, before: pd.Timestamp, day: pd.Timestamp) -> list[float]:
+        """What each holding is worth at the close of `day`."""
+        return [
+            stocks.stated.get(ticker, count * self._ruled_ratio(ticker, before, day) * self._close(ticker, day))
+            for ticker, count in stocks.held.items()
+        ]
+
+    def _positions(self, stocks: _Stocks, before: pd.Timestamp) -> pd.DataFrame:
+        """The positions of a statement that is dated `before`."""
+        held = stocks.held
         # Valuing it will multiply the shares by the splits that adjusted closes already allow for.
         rows = [
-            (count / later_splits(self.prices, ticker, before), math.nan, stated.get(ticker, math.nan), math.nan)
+            (count / later_splits(self.prices, ticker, before), math.nan, stocks.stated.get(ticker, math.nan), math.nan)
             for ticker, count in held.items()
         ]
-        positions = pd.DataFrame(rows, pd.Index(list(held), dtype=str, name="ticker"), FIGURES, dtype=float)
-        return replace(statement, positions=positions, cash=round(cash, 6), others=tuple(others))
+        return pd.DataFrame(rows, pd.Index(list(held), dtype=str, name="ticker"), FIGURES, dtype=float)
 
     def _with_options_on(
         self, day: pd.Timestamp, book: Book, lines: Sequence[OtherLine]
@@ -104,7 +140,9 @@ class BookRoller:
             if instrument.option and quantity:
                 terms = instrument.option.terms
                 rate = self.prices.rate_on(instrument.currency, day) if instrument.currency else 1.0
-                spot = self._close(instrument.underlying, day) / (1.0 if terms.is_on_series else rate)
+                spot = self._close(instrument.underlying, day)
+                if not terms.is_on_series:
+                    spot /= rate
                 if terms.expiry < day.date():
                     # It expired on a day with no close.
                     spot = instrument.option.spot
@@ -188,7 +226,8 @@ def _with_trade(lines: list[OtherLine], trade: Transaction, new: OtherLine) -> l
     A line that has no price of ours is marked to that of the trade.
     """
     line = next((other for other in lines if other.code == trade.ticker), new)
-    quantity = trade.quantity + (0.0 if math.isnan(line.quantity) else line.quantity)
+    had = 0.0 if math.isnan(line.quantity) else line.quantity
+    quantity = trade.quantity + had
     price = line.value / line.quantity if line.terms and line.quantity else -trade.amount / trade.quantity
     value = 0.0 if line.underlying else quantity * price
     after = [other for other in lines if other is not line]

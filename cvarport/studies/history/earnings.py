@@ -86,9 +86,9 @@ def written_back(then: StoredBook, now: StoredBook) -> dict[str, Earning]:
 def through_event(earning: Earning, event: ShareEvent, holdings: Mapping[str, Holding], days: int) -> Earning:
     """The `earning` with a share event allowed for. The gain is what the shares have become, less what they were."""
     holding = holdings[event.ticker]
-    given = holding.shares_before * event.ratio * holdings[event.successor or event.ticker].price
+    received = holding.shares_before * event.ratio * holdings[event.successor or event.ticker].price
     kept = holding.shares_before * holding.price if event.kind == "demerger" else 0.0
-    gain = kept + given - holding.shares_before * holding.price_before
+    gain = kept + received - holding.shares_before * holding.price_before
     first_day = earning.first_day
     if days == 1:
         first_day = gain + earning.dividends
@@ -121,12 +121,14 @@ def with_trade(
     """
     date = trade.date.date()
     last = holding.price if holding.price > 0 else 0.0
-    is_before_split = event is not None and not event.successor and date < event.date
-    at_end = last * (event.ratio if event and is_before_split else 1.0)
+    at_end = last
+    if event and not event.successor and date < event.date:  # the shares were split after the trade
+        at_end = last * event.ratio
     close = last / (_growth_after(date, holding) or 1.0)
     paid = trade.amount
     if is_future:
-        paid -= trade.quantity * (close if math.isnan(trade.price) else trade.price)
+        price = close if math.isnan(trade.price) else trade.price
+        paid -= trade.quantity * price
     return earning._replace(
         trading=earning.trading + trade.quantity * close + paid,
         since_trading=earning.since_trading + trade.quantity * (at_end - close),

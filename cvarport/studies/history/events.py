@@ -26,6 +26,8 @@ NEAR = 0.25
 DEMERGER_GAP = 0.7
 # Behind adjusted prices no fall confirms a split, so its ratio must be over this: just under three for two.
 LEAST_HIDDEN_SPLIT = 1.4
+# In logs: floating-point error, which must not turn three shares for two into a bonus issue.
+RATIO_TOLERANCE = 1e-9
 Kind = Literal["split", "bonus_issue", "adjusted_split", "demerger", "renamed", "written_off"]
 Key = TypeVar("Key")
 
@@ -58,9 +60,10 @@ class Holding(NamedTuple):
     @property
     def price(self) -> float:
         """The price at the end, or else the last that is known."""
-        if math.isnan(self.price_after):
-            return self.price_before * (self.path.earned()[0] if self.path else 1.0)
-        return self.price_after
+        if not math.isnan(self.price_after):
+            return self.price_after
+        growth = self.path.earned()[0] if self.path else 1.0
+        return self.price_before * growth
 
     @property
     def surplus_value(self) -> float:
@@ -160,7 +163,7 @@ def _change_of_count(ticker: str, holding: Holding) -> ShareEvent | None:
         if ratio and move > -1:
             size, own_move = abs(math.log(ratio)), abs(math.log(ratio * (1 + move)))
             if own_move < min(MOST_OWN_MOVE, size / 2):
-                kind: Kind = "split" if size >= math.log(SPLIT_RATIO) - 1e-9 else "bonus_issue"
+                kind: Kind = "split" if size >= math.log(SPLIT_RATIO) - RATIO_TOLERANCE else "bonus_issue"
                 candidates.append((own_move, ShareEvent(kind, ticker, date, ratio)))
     if not candidates:
         return None
@@ -177,7 +180,8 @@ def _round_ratio(before: float, after: float) -> float | None:
         return None
     fewer, more = sorted([abs(before), abs(after)])
     is_split = more / fewer > SPLIT_RATIO - 1 / fewer
-    ratio = float(Fraction(more / fewer).limit_denominator(2 if is_split else MOST_SHARES_FOR_ONE))
+    most_old_shares = 2 if is_split else MOST_SHARES_FOR_ONE
+    ratio = float(Fraction(more / fewer).limit_denominator(most_old_shares))
     if ratio < LEAST_BONUS or abs(more / ratio - fewer) >= 1:
         return None
     if abs(after) == more:

@@ -59,8 +59,8 @@ def joined(runs: Sequence[Run], ledger: Ledger) -> Joined:
         for _, records in groupby(held, lambda record: record.date)
     ]
     if len(by_day) < 2:
-        found = f"only those of {by_day[0][0].date}" if by_day else "none"
-        raise DataError(f"A history needs runs with holdings on two days or more, and there are {found}.")
+        dated = f"only those of {by_day[0][0].date}" if by_day else "none"
+        raise DataError(f"A history needs runs with holdings on two days or more, and there are {dated}.")
     benchmarked = [run.record for run in ordered if run.record.benchmark]
     # From the last day back, as each day's run is chosen by the book that follows it.
     chosen, spans = [by_day[-1][0]], []
@@ -72,8 +72,8 @@ def joined(runs: Sequence[Run], ledger: Ledger) -> Joined:
     return Joined(ordered, days, spans[::-1], paths)
 
 
-def has_same_shares(one: Record, other: Record) -> bool:
-    return _quantities(one) == _quantities(other)
+def has_same_shares(record: Record, other: Record) -> bool:
+    return _quantities(record) == _quantities(other)
 
 
 def _quantities(record: Record) -> dict[str, float | None]:
@@ -94,10 +94,10 @@ def _nearest(records: Sequence[Record], date: dt.date) -> list[Record]:
 
 
 def _require_one_fund(runs: Sequence[Run]) -> None:
-    kinds = {
-        f"{'simulated' if run.record.is_simulated else 'real'} prices in {run.record.currency}": run.name
-        for run in runs
-    }
+    kinds = {}
+    for run in runs:
+        origin = "simulated" if run.record.is_simulated else "real"
+        kinds[f"{origin} prices in {run.record.currency}"] = run.name
     accounts = {run.record.account.casefold(): run for run in runs if run.record.account}
     owners = {f"the account {run.record.account}": run.name for run in accounts.values()}
     for names_by_kind in (kinds, owners):
@@ -108,11 +108,10 @@ def _require_one_fund(runs: Sequence[Run]) -> None:
 
 def _under_latest_codes(runs: list[Run]) -> list[Run]:
     """A run from before a change of code takes the new one, unless it had that too."""
-    for rename in sorted({one for run in runs for one in run.record.renames}, key=lambda one: (one.date, one.old)):
-        runs = [
-            run.renamed({rename.old: rename.new})
-            if run.record.date < rename.date and rename.new not in run.record.prices
-            else run
-            for run in runs
-        ]
+    renames = {rename for run in runs for rename in run.record.renames}
+    runs = list(runs)
+    for rename in sorted(renames, key=lambda rename: (rename.date, rename.old)):
+        for place, run in enumerate(runs):
+            if run.record.date < rename.date and rename.new not in run.record.prices:
+                runs[place] = run.renamed({rename.old: rename.new})
     return runs

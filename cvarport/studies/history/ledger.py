@@ -25,6 +25,8 @@ ODD_FILL = 1.25
 IMPOSSIBLE_FILL = 4.0
 # In dollars. A smaller gap may be the brokerage on a tiny trade.
 MOST_BROKERAGE = 200.0
+# An amount was not converted if it is this many times nearer to the unconverted cost than the converted cost is.
+TIMES_NEARER = 10
 # Dividends, fees and interest are paid up to this long after they were earned.
 ARREARS = dt.timedelta(days=90)
 
@@ -42,7 +44,7 @@ class Ledger:
 
     @cached_property
     def _types(self) -> set[str]:
-        return {one.type for one in self.transactions}
+        return {transaction.type for transaction in self.transactions}
 
     @property
     def has_trades(self) -> bool:
@@ -60,7 +62,7 @@ class Ledger:
 
     @cached_property
     def _dates(self) -> list[dt.date]:
-        return [one.date.date() for one in self.transactions]
+        return [transaction.date.date() for transaction in self.transactions]
 
     def between(self, start: dt.date, end: dt.date) -> Sequence[Transaction]:
         """The transactions after the close of `start`, up to that of `end`."""
@@ -70,8 +72,8 @@ class Ledger:
         """The most taken out, net of money in, from any day of the `ARREARS` up to the close of `date`."""
         lately = reversed(self.between(date - ARREARS, date))
         if self.is_cashless:
-            return max(accumulate((one.amount for one in lately if one.type in TRADES), initial=0.0))
-        return max(accumulate((-one.amount for one in lately if one.type in FLOWS), initial=0.0))
+            return max(accumulate((entry.amount for entry in lately if entry.type in TRADES), initial=0.0))
+        return max(accumulate((-entry.amount for entry in lately if entry.type in FLOWS), initial=0.0))
 
 
 def ledger_of(
@@ -126,7 +128,7 @@ def _require_own_currency(trade: Transaction, currency: str, rate: float) -> Non
     """Refuse a trade whose amount looks to have been left in the stock's own currency."""
     size = abs(trade.quantity * trade.price)
     gap = abs(size * rate - size)
-    if gap > MOST_BROKERAGE and abs(abs(trade.amount) - size) < gap / 10:
+    if gap > MOST_BROKERAGE and abs(abs(trade.amount) - size) < gap / TIMES_NEARER:
         raise DataError(
             f"{_named(trade)} has an amount of {abs(trade.amount):,.2f}, which is its cost in {currency}. In the "
             f"fund's currency it would be about {size * rate:,.2f}. Add a column headed currency."
@@ -134,7 +136,8 @@ def _require_own_currency(trade: Transaction, currency: str, rate: float) -> Non
 
 
 def _named(trade: Transaction) -> str:
-    return f"The {'purchase' if trade.quantity > 0 else 'sale'} of {trade.ticker} on {trade.date:%Y-%m-%d}"
+    side = "purchase" if trade.quantity > 0 else "sale"
+    return f"The {side} of {trade.ticker} on {trade.date:%Y-%m-%d}"
 
 
 def checked_fills(ledger: Ledger, closes: pd.DataFrame) -> list[str]:
@@ -169,8 +172,8 @@ def ledger_beside(records: Sequence[Record], transactions: Sequence[Transaction]
         contract = spi_contract(transaction.ticker, "", ())
         if contract:
             multipliers[transaction.ticker] = contract.multiplier
-    multipliers |= {ticker: one.multiplier for ticker, one in positions.items() if one.underlying}
-    option_sizes = {ticker: one.multiplier for ticker, one in positions.items() if one.option}
+    multipliers |= {ticker: position.multiplier for ticker, position in positions.items() if position.underlying}
+    option_sizes = {ticker: position.multiplier for ticker, position in positions.items() if position.option}
     currencies = {ticker: currency for record in records for ticker, currency in record.currencies.items()}
 
     def rate_on(currency: str, date: pd.Timestamp) -> float:
@@ -179,7 +182,7 @@ def ledger_beside(records: Sequence[Record], transactions: Sequence[Transaction]
         return 1.0 if currency == later.currency else later.rates.get(currency, math.nan)
 
     # A flow of another day still shows that the flows are listed.
-    within = [one for one in transactions if first < one.date.date() <= last or one.type in FLOWS]
-    named = [one._replace(ticker=names.get(one.ticker, one.ticker)) for one in within]
+    within = [entry for entry in transactions if first < entry.date.date() <= last or entry.type in FLOWS]
+    named = [entry._replace(ticker=names.get(entry.ticker, entry.ticker)) for entry in within]
     has_cash = any(record.held.cash for record in records if record.held)
     return ledger_of(named, has_cash, multipliers, option_sizes, currencies, rate_on)

@@ -13,7 +13,7 @@ from cvarport.market.record import Run, StoredReturns
 
 
 class Path(NamedTuple):
-    """One instrument's days, as in `StoredReturns`. The `dividends` and `doubtful` falls may reach beyond them.
+    """One instrument's days, as in `StoredReturns`. The `dividends` and `doubtful` falls may extend beyond them.
 
     It `has_past` if it had moved before them, and `is_adjusted` if its dividends are inside its moves.
     """
@@ -73,7 +73,7 @@ class ReturnPaths:
         first = bisect_right(self._dates, end - dt.timedelta(days=1))
         for places in (self.opened, range(first, len(self._runs))):
             for place in places:
-                if place >= first and ticker in self._priced[place] and self._reaches(place, start):
+                if place >= first and ticker in self._priced[place] and self._goes_back_to(place, start):
                     returns = self._open(place)
                     if returns and ticker in returns.moves:
                         return path_in(returns, ticker, start, end)
@@ -82,11 +82,11 @@ class ReturnPaths:
     def days(self, start: dt.date, end: dt.date) -> int:
         """The trading days from `start` to `end`, or weekdays if no run that has been opened knows those."""
         for place, returns in self.opened.items():
-            if self._dates[place] >= end and self._reaches(place, start):
+            if self._dates[place] >= end and self._goes_back_to(place, start):
                 return max(bisect_right(returns.dates, end) - bisect_right(returns.dates, start), 1)
         return max(int(np.busday_count(start, end)), 1)
 
-    def _reaches(self, place: int, start: dt.date) -> bool:
+    def _goes_back_to(self, place: int, start: dt.date) -> bool:
         first = self._runs[place].record.priced_from
         return first is not None and first <= start
 

@@ -2,7 +2,7 @@
 
 import logging
 from bisect import bisect_right
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -44,7 +44,7 @@ MAX_DAYS = 5_000
 TOKEN = 1.0
 # A day's returns reach back a year, so few days need to keep them all.
 DAYS_BETWEEN_RETURNS = 200
-# Holdings may be dated on a weekend or holiday, but not long after the last price.
+# Holdings may be dated on a weekend or holiday, but not long after the last price. Five days is a judgement.
 LONGEST_CLOSURE = pd.Timedelta(days=5)
 
 
@@ -69,11 +69,33 @@ class _Market(NamedTuple):
     returns: StoredReturns
 
 
+class _Instruments(NamedTuple):
+    """All that the fund ever has: futures and options by code, and the stocks that are `held` or in the benchmark."""
+
+    contracts: dict[str, Contract]
+    options: dict[str, OptionTerms]
+    held: set[str]
+
+    @property
+    def followed(self) -> set[str]:
+        """The futures' series."""
+        return {contract.underlying for contract in self.contracts.values()}
+
+
+class _Recorded(NamedTuple):
+    """What is kept of the days' checks. `last_book` is the last day's."""
+
+    runs: list[Run]
+    findings: tuple[Finding, ...]
+    notes: list[str]
+    last_book: Book
+
+
 def rebuilt(
     prices: Prices,
     statements: Sequence[Statement],
     transactions: Sequence[Transaction],
-    given: Inputs,
+    inputs: Inputs,
     settings: HistorySettings,
 ) -> Rebuilt:
     """Check the book on every trading day, as ``risk`` would have.
@@ -81,41 +103,58 @@ def rebuilt(
     Between statements, the book is carried from day to day through the transactions. With none it starts empty.
     """
     daily = AssessSettings(**settings.for_each_day, jobs=settings.jobs)
-    each = [replace(given, statement=one) for one in (*statements, as_if_held(transactions))]
-    contracts: dict[str, Contract] = {}
-    for inputs in reversed(each):
-        contracts.update(inputs.contracts(daily, prices.close))
-    contracts = {code: contract for code, contract in contracts.items() if contract.underlying in prices.close}
-    held = set(given.members)
-    held.update(priced_as(ticker, prices.close, prices.currency) for inputs in each for ticker in inputs.held)
-    options = {code: option.terms for inputs in each for code, option in inputs.options(daily, prices.close).items()}
-    held |= {terms.underlying for terms in options.values() if not terms.is_on_series}
-    followed = {contract.underlying for contract in contracts.values()}
-    market = _market(prices, held, followed, daily)
+    instruments = _instruments_of([*statements, as_if_held(transactions)], prices, inputs, daily)
+    market = _market(prices, instruments, daily)
     calendar = pd.DatetimeIndex(market.closes.index)
     by_day, notes = _by_trading_day(statements or [_empty_before(transactions[0], calendar)], calendar)
-    transactions = _as_stated(transactions, by_day)
+    transactions = _on_statement_closes(transactions, by_day)
     has_cash = any(statement.cash for statement in statements)
 
-    as_traded = _ledger(transactions, has_cash, contracts, options, prices, in_todays_shares=False)
-    events = events_in(by_day, prices, market.closes, market.returns, as_traded, contracts)
+    as_traded = _ledger(transactions, has_cash, instruments, prices, in_todays_shares=False)
+    events = events_in(by_day, prices, market.closes, market.returns, as_traded, instruments.contracts)
     if events:
         prices = with_events(prices, events)
-        market = _market(prices, held, followed, daily)
-    ledger = _ledger(transactions, has_cash, contracts, options, prices, in_todays_shares=True)
+        market = _market(prices, instruments, daily)
+    ledger = _ledger(transactions, has_cash, instruments, prices, in_todays_shares=True)
     notes += checked_fills(ledger, market.closes)
-    lines = {line.code: line for one in statements for line in one.others if line.code not in prices.close}
-    roller = BookRoller(prices, market.closes, market.returns, ledger, contracts, lines, events)
-    days = _days(calendar, list(by_day), transactions, settings)
+    lines = {line.code: line for statement in statements for line in statement.others if line.code not in prices.close}
+    roller = BookRoller(prices, market.closes, market.returns, ledger, instruments.contracts, lines, events)
 
-    recent = _needed_from(days[0], prices, held | followed)
+    days = _days(calendar, list(by_day), transactions, settings)
+    recent = _needed_from(days[0], prices, instruments.held | instruments.followed)
+    is_sized = not any(statement.is_weights for statement in statements)
+    recorded = _record_days(days, _daily_studies(days, by_day, roller, recent, inputs, daily), by_day, is_sized)
+    holdings = statement_of(recorded.last_book, days[-1])
+    notes = list(dict.fromkeys([*notes, *recorded.notes]))
+    return Rebuilt(recorded.runs, ledger, events, holdings, recorded.findings, notes)
+
+
+def _instruments_of(
+    statements: Sequence[Statement], prices: Prices, inputs: Inputs, settings: AssessSettings
+) -> _Instruments:
+    """What the statements hold. A future has the terms that the first of them gives it, and an option the last's."""
+    each = [replace(inputs, statement=statement) for statement in statements]
+    contracts: dict[str, Contract] = {}
+    for dated in reversed(each):
+        contracts.update(dated.contracts(settings, prices.close))
+    contracts = {code: contract for code, contract in contracts.items() if contract.underlying in prices.close}
+    held = set(inputs.members)
+    held.update(priced_as(ticker, prices.close, prices.currency) for dated in each for ticker in dated.held)
+    options = {code: option.terms for dated in each for code, option in dated.options(settings, prices.close).items()}
+    held |= {terms.underlying for terms in options.values() if not terms.is_on_series}
+    return _Instruments(contracts, options, held)
+
+
+def _record_days(
+    days: list[pd.Timestamp], studies: Iterator[Assessment], stated_days: Container[pd.Timestamp], is_sized: bool
+) -> _Recorded:
+    """Keep each day's run, findings and notes, and let its study go."""
     runs: list[Run] = []
     findings: dict[object, Finding] = {}
-    is_sized = not any(one.is_weights for one in statements)
-    studies = _daily_studies(days, by_day, roller, recent, given, daily)
+    notes: list[str] = []
     before: Assessment | None = None
     for number, (day, study) in enumerate(zip(progress_bar(days, "Days"), studies, strict=True), 1):
-        if day in by_day:
+        if day in stated_days:
             notes += study.valuation.notes
         # An exclusion is dated on each day that it holds.
         findings |= {_subject(row): row for row in study.findings if row.date > days[0]}
@@ -125,8 +164,7 @@ def rebuilt(
         keeps_all = (len(days) - number) % DAYS_BETWEEN_RETURNS == 0
         runs.append(_kept(study, keeps_all, is_sized))
         before = study
-    holdings = statement_of(_book_of(study), days[-1])
-    return Rebuilt(runs, ledger, events, holdings, tuple(findings.values()), list(dict.fromkeys(notes)))
+    return _Recorded(runs, tuple(findings.values()), notes, _book_of(study))
 
 
 def _daily_studies(
@@ -134,41 +172,39 @@ def _daily_studies(
     by_day: Mapping[pd.Timestamp, Statement],
     roller: BookRoller,
     prices: Prices,
-    given: Inputs,
+    inputs: Inputs,
     settings: AssessSettings,
 ) -> Iterator[Assessment]:
     """Each day's check in turn. The first day has a statement, and any other without one has the book carried to it."""
-    study = _assessed(prices, by_day[days[0]], replace(given, earlier=None), settings, days[0])
+    study = _assessed(prices, by_day[days[0]], replace(inputs, earlier=None), settings, days[0])
     yield study
     for day in days[1:]:
         statement = by_day.get(day)
         if statement is None:
             statement = roller.carried(_book_of(study), study.forecast.date, day)
-        of_day = replace(given, earlier=_earlier(study), is_carried=day not in by_day)
+        of_day = replace(inputs, earlier=_earlier(study), is_carried=day not in by_day)
         study = _assessed(prices, statement, of_day, settings, day)
         yield study
 
 
 def as_if_held(transactions: Sequence[Transaction]) -> Statement:
     """A share of everything that they trade, which says what needs prices."""
-    tickers = dict.fromkeys((one.ticker for one in transactions if one.type in TRADES), 1.0)
+    tickers = dict.fromkeys((trade.ticker for trade in transactions if trade.type in TRADES), 1.0)
     return Statement(share_positions(pd.Series(tickers, pd.Index(list(tickers), dtype=str), dtype=float)))
 
 
-def _market(prices: Prices, held: set[str], followed: set[str], settings: AssessSettings) -> _Market:
-    quoted = prices.as_quoted(prices.outside - held)
+def _market(prices: Prices, instruments: _Instruments, settings: AssessSettings) -> _Market:
+    quoted = prices.as_quoted(prices.outside - instruments.held)
     whole = whole_history(quoted, prices.dates[-1], settings)
     itself = {ticker: ticker for ticker in whole.tickers}
-    return _Market(
-        whole.price.ffill(), earned_since(whole.dates[0], itself, quoted, whole, {}, followed, prices.candidates)
-    )
+    returns = earned_since(whole.dates[0], itself, quoted, whole, {}, instruments.followed, prices.candidates)
+    return _Market(whole.price.ffill(), returns)
 
 
 def _ledger(
     transactions: Sequence[Transaction],
     has_cash: bool,
-    contracts: Mapping[str, Contract],
-    options: Mapping[str, OptionTerms],
+    instruments: _Instruments,
     prices: Prices,
     in_todays_shares: bool,
 ) -> Ledger:
@@ -177,19 +213,23 @@ def _ledger(
     Where closes are adjusted for later splits, the books are `in_todays_shares`.
     """
 
-    def named(one: Transaction) -> Transaction:
-        ticker = one.ticker
+    def named(transaction: Transaction) -> Transaction:
+        ticker = transaction.ticker
         if ticker:
             ticker = prices.current_code(priced_as(ticker, prices.close, prices.currency))
-        ratio = later_splits(prices, ticker, one.date) if in_todays_shares else 1.0
-        return one._replace(ticker=ticker, quantity=one.quantity * ratio, price=one.price / ratio)
+        ratio = later_splits(prices, ticker, transaction.date) if in_todays_shares else 1.0
+        return transaction._replace(
+            ticker=ticker, quantity=transaction.quantity * ratio, price=transaction.price / ratio
+        )
 
     def rate_on(currency: str, date: pd.Timestamp) -> float:
         return 1.0 if currency == (prices.currency or HOME) else prices.rate_on(currency, date)
 
-    multipliers = {code: one.multiplier for code, one in contracts.items()}
-    sizes = {code: one.multiplier if one.multiplier > 0 else one.usual_multiplier for code, one in options.items()}
-    currencies = {code: prices.currencies.get(one.underlying, "") for code, one in options.items()}
+    multipliers = {code: contract.multiplier for code, contract in instruments.contracts.items()}
+    sizes, currencies = {}, {}
+    for code, terms in instruments.options.items():
+        sizes[code] = terms.multiplier if terms.multiplier > 0 else terms.usual_multiplier
+        currencies[code] = prices.currencies.get(terms.underlying, "")
     return ledger_of(
         list(map(named, transactions)), has_cash, multipliers, sizes, {**currencies, **prices.currencies}, rate_on
     )
@@ -232,21 +272,20 @@ def _needed_from(first_day: pd.Timestamp, prices: Prices, held: set[str]) -> Pri
 
 
 def _assessed(
-    prices: Prices, statement: Statement, given: Inputs, settings: AssessSettings, day: pd.Timestamp
+    prices: Prices, statement: Statement, inputs: Inputs, settings: AssessSettings, day: pd.Timestamp
 ) -> Assessment:
     """One day's check of the book.
 
     An account with nothing in it is measured with a token of cash, which its record leaves out.
     """
-    given = replace(given, statement=statement)
+    inputs = replace(inputs, statement=statement)
     has_value = (statement.positions["value"] != 0) & (statement.positions["shares"] != 0)
     is_empty = not (has_value.any() or statement.others or statement.cash_weight or round(statement.cash, 2))
-    changed: dict[str, Any] = {"end": day.date(), "cash": TOKEN if is_empty else 0.0}
+    cash = TOKEN if is_empty else 0.0
+    settings = settings.model_copy(update={"end": day.date(), "cash": cash})
     try:
         with one_thread(), _quietly():
-            return assess_given(
-                prices, given.named_as_in(prices), settings.model_copy(update=changed), with_stresses=False
-            )
+            return assess_given(prices, inputs.named_as_in(prices), settings, with_stresses=False)
     except CvarportError as error:
         raise type(error)(f"The book of {day:%Y-%m-%d} cannot be measured. {error}") from None
 
@@ -304,7 +343,9 @@ def _by_trading_day(
     return by_day, notes
 
 
-def _as_stated(transactions: Sequence[Transaction], by_day: Mapping[pd.Timestamp, Statement]) -> list[Transaction]:
+def _on_statement_closes(
+    transactions: Sequence[Transaction], by_day: Mapping[pd.Timestamp, Statement]
+) -> list[Transaction]:
     """A statement of a weekend or holiday has that day's transactions in it, so they go back to its close with it."""
     closes = {date: day for day, statement in by_day.items() for date in pd.date_range(day, statement.date or day)}
     return [transaction._replace(date=closes.get(transaction.date, transaction.date)) for transaction in transactions]
@@ -323,13 +364,14 @@ def _days(
     start = pd.Timestamp(settings.start or stated[0])
     first = stated[max(bisect_right(stated, start) - 1, 0)]
     next_days = calendar[calendar > stated[-1]]
-    goes_on = bool(len(next_days)) and any(one.date >= next_days[0] for one in transactions)
+    goes_on = bool(len(next_days)) and any(transaction.date >= next_days[0] for transaction in transactions)
     default_end = calendar[-1] if goes_on else stated[-1]
     last = pd.Timestamp(settings.end or default_end)
     days = calendar[(calendar >= first) & (calendar <= last)]
     if len(days) < 2:
+        count = "is one" if len(days) else "are none"
         raise DataError(
-            f"A history needs two trading days, and there {'is one' if len(days) else 'are none'} from the holdings of "
+            f"A history needs two trading days, and there {count} from the holdings of "
             f"{first:%Y-%m-%d} to {last:%Y-%m-%d}. Give holdings on several dates, or a later --end."
         )
     if len(days) > MAX_DAYS:

@@ -49,9 +49,9 @@ class _Reconciler:
     ledger: Ledger
 
     def span(self, others: Sequence[Record]) -> Span:
-        benchmarks = (self._benchmark(one) for one in (self.start, self.end, *others) if one.benchmark)
+        benchmarks = (self._benchmark(record) for record in (self.start, self.end, *others) if record.benchmark)
         held = self._earnings()
-        on_lines = [one for one in self._during(*TRADES) if one.ticker not in self._holdings]
+        on_lines = [trade for trade in self._during(*TRADES) if trade.ticker not in self._holdings]
         span = Span(
             self.start,
             self.end,
@@ -64,10 +64,10 @@ class _Reconciler:
             flows=self._flows(held),
             fees=_total(self._during("fee", "interest")),
             other_lines=_total(on_lines),
-            is_adjusted=any(one.path and one.path.is_adjusted for one in self._holdings.values()),
+            is_adjusted=any(holding.path and holding.path.is_adjusted for holding in self._holdings.values()),
         )
-        span = self._with_cash_that_was_told(_without_unpaid_index_dividends(span))
-        counts_dividends = not self.ledger.has_dividends and any(one.has_dividends for one in held.values())
+        span = self._with_added_cash(_without_unpaid_index_dividends(span))
+        counts_dividends = not self.ledger.has_dividends and any(earning.has_dividends for earning in held.values())
         is_all_known = self.ledger.has_flows or bool(on_lines)
         gain = gain_on_other_lines(self.book, self.end.book, span.unexplained, counts_dividends, is_all_known)
         span = replace(span, other_lines=span.other_lines + gain)
@@ -78,16 +78,20 @@ class _Reconciler:
         return self.paths.days(self.start.date, self.end.date)
 
     def _during(self, *types: str) -> list[Transaction]:
-        return [one for one in self.ledger.between(self.start.date, self.end.date) if one.type in types]
+        return [
+            transaction
+            for transaction in self.ledger.between(self.start.date, self.end.date)
+            if transaction.type in types
+        ]
 
     @cached_property
     def _holdings(self) -> dict[str, Holding]:
         """Each instrument that is in either book or was traded, but for the other lines."""
         lines = {*(self.book.others or ()), *(self.end.book.others or ())}
         trades: dict[str, list[tuple[dt.date, float]]] = {}
-        for one in self._during(*TRADES):
-            trades.setdefault(one.ticker, []).append((one.date.date(), one.quantity))
-        tickers = [*self.book.positions, *self.end.book.positions, *(one for one in trades if one not in lines)]
+        for trade in self._during(*TRADES):
+            trades.setdefault(trade.ticker, []).append((trade.date.date(), trade.quantity))
+        tickers = [*self.book.positions, *self.end.book.positions, *(code for code in trades if code not in lines)]
         return {ticker: self._holding(ticker, trades.get(ticker, ())) for ticker in dict.fromkeys(tickers)}
 
     def _holding(self, ticker: str, trades: Sequence[tuple[dt.date, float]]) -> Holding:
@@ -135,33 +139,32 @@ class _Reconciler:
     def _option_prices(self) -> dict[str, float]:
         """The price at the end of a contract of each option that was held."""
         held = self.book.positions.items()
-        return {code: earnings.option_price_at(code, one, self.end, self.paths) for code, one in held if one.option}
+        return {
+            code: earnings.option_price_at(code, position, self.end, self.paths)
+            for code, position in held
+            if position.option
+        }
 
     @cached_property
     def _held(self) -> dict[str, Earning]:
         """What each opening position earned, by the prices alone."""
-        return {
-            ticker: earnings.by_holding(
-                ticker,
-                position,
-                self._path(ticker, position),
-                self.end,
-                self._days,
-                self._option_prices.get(ticker, math.nan),
-            )
-            for ticker, position in self.book.positions.items()
-        }
+        by_ticker = {}
+        for ticker, position in self.book.positions.items():
+            path, days = self._path(ticker, position), self._days
+            contract_price = self._option_prices.get(ticker, math.nan)
+            by_ticker[ticker] = earnings.by_holding(ticker, position, path, self.end, days, contract_price)
+        return by_ticker
 
     @cached_property
     def _events(self) -> list[ShareEvent]:
         derivatives = self._futures | self._options
-        stocks = {ticker: one for ticker, one in self._holdings.items() if ticker not in derivatives}
-        if not any(one.surplus for one in stocks.values()):
+        stocks = {ticker: holding for ticker, holding in self._holdings.items() if ticker not in derivatives}
+        if not any(holding.surplus for holding in stocks.values()):
             return []
-        known = math.fsum(one.by_price for ticker, one in self._held.items() if ticker in self._futures)
+        known = math.fsum(earning.by_price for ticker, earning in self._held.items() if ticker in self._futures)
         if not self.ledger.is_cashless:
             known += _total(self.ledger.between(self.start.date, self.end.date))
-            known += math.fsum(one.dividends for one in self._held.values() if not self.ledger.has_dividends)
+            known += math.fsum(earning.dividends for earning in self._held.values() if not self.ledger.has_dividends)
         cash_before, cash_after = net_cash(self.book), net_cash(self.end.book)
         gap = cash_after - cash_before - known
         knows_cash = bool(cash_before or cash_after)
@@ -174,11 +177,11 @@ class _Reconciler:
             by_ticker[event.ticker] = earnings.through_event(
                 by_ticker.get(event.ticker, Earning()), event, self._holdings, self._days
             )
-        for ticker, one in self.book.positions.items():
+        for ticker, position in self.book.positions.items():
             currency = self.start.currencies.get(ticker, "")
             if currency in self.start.rates and currency in self.end.rates:
                 growth = self.end.rates[currency] / self.start.rates[currency]
-                by_ticker[ticker] = earnings.with_currency(by_ticker[ticker], one.exposure, growth)
+                by_ticker[ticker] = earnings.with_currency(by_ticker[ticker], position.exposure, growth)
         events = {event.ticker: event for event in self._events}
         for trade in self._during(*TRADES):
             ticker = trade.ticker
@@ -188,7 +191,9 @@ class _Reconciler:
                     by_ticker.get(ticker, Earning()), trade, holding, is_future, events.get(ticker)
                 )
         if self.ledger.has_dividends:
-            by_ticker = {ticker: one._replace(dividends=0.0, has_dividends=True) for ticker, one in by_ticker.items()}
+            by_ticker = {
+                ticker: earning._replace(dividends=0.0, has_dividends=True) for ticker, earning in by_ticker.items()
+            }
             for paid in self._during("dividend"):
                 earning = by_ticker.get(paid.ticker or CASH, Earning())
                 by_ticker[paid.ticker or CASH] = earning._replace(dividends=earning.dividends + paid.amount)
@@ -197,17 +202,17 @@ class _Reconciler:
     def _flows(self, held: dict[str, Earning]) -> tuple[tuple[dt.date, float], ...]:
         """The money in or out. With no cash on record, every payment is one."""
         if not self.ledger.is_cashless:
-            return tuple((one.date.date(), one.amount) for one in self._during(*FLOWS))
-        flows = [(one.date.date(), -one.amount) for one in self.ledger.between(self.start.date, self.end.date)]
-        paid_out = 0.0 if self.ledger.has_dividends else math.fsum(one.dividends for one in held.values())
+            return tuple((entry.date.date(), entry.amount) for entry in self._during(*FLOWS))
+        flows = [(entry.date.date(), -entry.amount) for entry in self.ledger.between(self.start.date, self.end.date)]
+        paid_out = 0.0 if self.ledger.has_dividends else math.fsum(earning.dividends for earning in held.values())
         return (*flows, (self.end.date, -paid_out))
 
-    def _with_cash_that_was_told(self, span: Span) -> Span:
+    def _with_added_cash(self, span: Span) -> Span:
         """A run's ``--cash`` may be new money, or a balance that is given each day and so changes by the flow."""
         if self.ledger.has_flows or not (self.start.cash_added or self.end.cash_added):
             return span
-        told = (0.0, self.end.cash_added, self.end.cash_added - self.start.cash_added)
-        amount = min(told, key=lambda amount: abs(span.unexplained - amount))
+        readings = (0.0, self.end.cash_added, self.end.cash_added - self.start.cash_added)
+        amount = min(readings, key=lambda amount: abs(span.unexplained - amount))
         return replace(span, flows=(*span.flows, (self.end.date, amount)))
 
     def _breaks(self, span: Span) -> tuple[Break, ...]:
@@ -257,7 +262,7 @@ class _Reconciler:
 
 
 def _total(transactions: Iterable[Transaction]) -> float:
-    return math.fsum(one.amount for one in transactions)
+    return math.fsum(transaction.amount for transaction in transactions)
 
 
 def _quantity(position: StoredPosition | None) -> float:

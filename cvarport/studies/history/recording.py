@@ -87,7 +87,11 @@ def _coverage_of(study: Study, forecast: Forecast) -> _Coverage:
     benchmark = pd.Series(0.0 if forecast.benchmark is None else forecast.benchmark, forecast.tickers)
     instruments = list(compress(forecast.instruments, forecast.can_be_held | (benchmark.to_numpy() != 0)))
     with_prices = {*forecast.series, *forecast.history.price.dropna(axis=1, how="all").columns}
-    follows = {one.ticker: one.follows for one in instruments if one.follows in with_prices and not one.option}
+    follows = {
+        instrument.ticker: instrument.follows
+        for instrument in instruments
+        if instrument.follows in with_prices and not instrument.option
+    }
     return _Coverage(instruments, benchmark, follows, start)
 
 
@@ -104,6 +108,14 @@ def _record_of(
     is_notional = statement is not None and statement.is_weights and not settings.portfolio_value
     unmeasured = held.book.unmeasured if held else []
     last_prices = zip(forecast.tickers, forecast.last_prices, strict=True)
+    stored_held = _stored_book(held, forecast) if held else None
+    # The cost of a withdrawal of nearly everything can leave nothing.
+    stored_after = _stored_book(after, forecast) if after and after.book.value > 0 else None
+    stored_target = None if first is held else _stored_book(first, forecast, is_held=False)
+    index_has_dividends = counts_dividends(settings.index, prices) if settings.index else None
+    account = statement.account if statement else ""
+    foreign = [instrument for instrument in coverage.instruments if instrument.currency]
+    grouped = [instrument for instrument in coverage.instruments if instrument.group != NO_GROUP]
     return Record(
         command=study.command,
         date=forecast.date.date(),
@@ -113,19 +125,18 @@ def _record_of(
         is_sized=not (is_notional or math.isnan(first.value)),
         horizon=settings.horizon,
         confidence=settings.confidence,
-        held=_stored_book(held, forecast) if held else None,
-        # The cost of a withdrawal of nearly everything can leave nothing.
-        after=_stored_book(after, forecast) if after and after.book.value > 0 else None,
-        target=None if first is held else _stored_book(first, forecast, is_held=False),
+        held=stored_held,
+        after=stored_after,
+        target=stored_target,
         limits=_stored_limits(mandate, held),
         index=settings.index or "",
-        index_has_dividends=counts_dividends(settings.index, prices) if settings.index else None,
-        account=statement.account if statement else "",
+        index_has_dividends=index_has_dividends,
+        account=account,
         cash_added=settings.cash,
-        currencies={one.ticker: one.currency for one in coverage.instruments if one.currency},
-        rates={one.currency: one.rate for one in coverage.instruments if one.currency and one.rate > 0},
+        currencies={instrument.ticker: instrument.currency for instrument in foreign},
+        rates={instrument.currency: instrument.rate for instrument in foreign if instrument.rate > 0},
         benchmark={str(ticker): weight for ticker, weight in coverage.benchmark.items() if weight},
-        groups={one.ticker: one.group for one in coverage.instruments if one.group != NO_GROUP},
+        groups={instrument.ticker: instrument.group for instrument in grouped},
         prices={ticker: price for ticker, price in last_prices if price > 0},
         renames=renames_of(prices.actions),
         unmeasured=tuple(line.name for line in unmeasured),
@@ -159,9 +170,13 @@ def _lazy_returns(
     coverage: _Coverage, prices: Prices, forecast: Forecast, index: str | None
 ) -> Callable[[], StoredReturns]:
     def returns() -> StoredReturns:
-        series = {ticker: one.moves for ticker, one in forecast.series.items()}
-        futures = [one.ticker for one in coverage.instruments if one.kind == "future" and one.ticker != index]
-        stocks = [one.ticker for one in coverage.instruments if one.kind == "stock"]
+        series = {ticker: modelled.moves for ticker, modelled in forecast.series.items()}
+        futures = [
+            instrument.ticker
+            for instrument in coverage.instruments
+            if instrument.kind == "future" and instrument.ticker != index
+        ]
+        stocks = [instrument.ticker for instrument in coverage.instruments if instrument.kind == "stock"]
         return earned_since(coverage.start, coverage.follows, prices, forecast.history, series, futures, stocks)
 
     return cache(returns)
@@ -189,17 +204,19 @@ def _stored_positions(assessed: BookRisk, forecast: Forecast, is_held: bool) -> 
     ):
         if not exposure:
             continue
-        option = instrument.option
+        underlying, terms, volatility = instrument.underlying, "", None
+        if instrument.option:
+            underlying, terms, volatility = "", str(instrument.option.terms), instrument.option.volatility
         positions[instrument.ticker] = StoredPosition(
             quantity=_known(quantity),
             exposure=exposure,
             risk_share=_known(risk_share),
             is_stated=is_held and math.isnan(price),
             is_cash=instrument.kind == "cash",
-            underlying="" if option else instrument.underlying,
+            underlying=underlying,
             multiplier=instrument.multiplier,
-            option=str(option.terms) if option else "",
-            volatility=option.volatility if option else None,
+            option=terms,
+            volatility=volatility,
         )
     return positions
 
@@ -229,16 +246,19 @@ def _stored_book(assessed: BookRisk, forecast: Forecast, is_held: bool = True) -
     positions = _stored_positions(assessed, forecast, is_held)
     breaches = _stored_breaches(assessed, forecast) if is_held else ()
     next_day = forecast.next_day.yardstick
-    is_daily = forecast.settings.horizon == 1
+    next_var, next_cvar = assessed.var, assessed.cvar
+    if forecast.settings.horizon != 1:
+        next_var, next_cvar = next_day.value_at_risk(assessed.weights), next_day.cvar(assessed.weights)
+    tracking_error = assessed.relative.tracking_error if assessed.relative else None
     return StoredBook(
         value=book.value,
         positions=positions,
         cash=book.cash,
         var=assessed.var,
         cvar=assessed.cvar,
-        next_var=assessed.var if is_daily else next_day.value_at_risk(assessed.weights),
-        next_cvar=assessed.cvar if is_daily else next_day.cvar(assessed.weights),
-        tracking_error=assessed.relative.tracking_error if assessed.relative else None,
+        next_var=next_var,
+        next_cvar=next_cvar,
+        tracking_error=tracking_error,
         breaches=breaches,
         others=_stored_lines(book.others),
         written_off=tuple(compress(book.tickers, (np.abs(book.quantities) > 0) & (book.exposures == 0))),

@@ -51,35 +51,53 @@ def register(days: Sequence[Day], spans: Sequence[Span], groups: Mapping[str, st
         span = spans[number - 1] if number else None
         breaches = {breach.key: breach for breach in day.breaches}
         limits = _checked(check)
-        for key, breach in list(standing.items()):
-            breach.days += span.days if span else 0
+        for key, spell in list(standing.items()):
+            if span:
+                spell.days += span.days
             if key in breaches:
-                breach.worst = max(breach.worst, breaches[key], key=_excess)
+                spell.worst = max(spell.worst, breaches[key], key=_excess)
             elif key.option in limits or check.date > last_checked.get(key.option, dt.date.min):
-                is_same = last_written.get(key.option, set()) <= limits.get(key.option, set())
-                if key.option not in limits:
-                    breach.outcome = "not_checked"
-                elif is_same:
-                    breach.outcome = "cured"
-                else:
-                    breach.outcome = "limit_changed"
-                breach.end = check.date
+                spell.outcome = _outcome(key.option, last_written, limits)
+                spell.end = check.date
                 del standing[key]
-        for key, new in breaches.items():
+        for key, breach in breaches.items():
             if key not in standing:
                 was_checked = bool(number) and key.option in _checked(days[number - 1].check)
-                is_by_new_limit = key.option in last_written and new.limit not in last_written[key.option]
-                cause: str = new.cause
-                if not cause and span and was_checked:
-                    cause = _cause(new, span, groups)
-                # A run may know of days before the first that is here.
-                start = check.date if was_checked else new.since
-                standing[key] = BreachSpell(new, new, start, cause, is_by_new_limit, _weekdays(start, check.date))
+                since_check = span if was_checked else None
+                standing[key] = _new_spell(breach, check.date, since_check, last_written, groups)
                 spells.append(standing[key])
         last_written |= limits
-    for breach in standing.values():
-        breach.days += 1
+    for spell in standing.values():
+        spell.days += 1
     return spells
+
+
+def _outcome(option: str, last_written: Mapping[str, set[str]], limits: Mapping[str, set[str]]) -> Outcome:
+    """Why a breach of this option is no longer found, from its `limits` today and as they were last written."""
+    if option not in limits:
+        return "not_checked"
+    is_same = last_written.get(option, set()) <= limits[option]
+    return "cured" if is_same else "limit_changed"
+
+
+def _new_spell(
+    breach: StoredBreach,
+    date: dt.date,
+    since_check: Span | None,
+    last_written: Mapping[str, set[str]],
+    groups: Mapping[str, str],
+) -> BreachSpell:
+    """The spell of a breach that is first found on `date`.
+
+    `since_check` is the span from the day before, if that day checked the limit.
+    """
+    is_by_new_limit = breach.option in last_written and breach.limit not in last_written[breach.option]
+    cause: str = breach.cause
+    if not cause and since_check:
+        cause = _cause(breach, since_check, groups)
+    # A run may know of days before the first that is here.
+    start = date if since_check else breach.since
+    return BreachSpell(breach, breach, start, cause, is_by_new_limit, _weekdays(start, date))
 
 
 def _weekdays(start: dt.date, end: dt.date) -> int:
@@ -104,7 +122,7 @@ def _excess(breach: StoredBreach) -> float:
 
 def _cause(breach: StoredBreach, span: Span, groups: Mapping[str, str]) -> str:
     """Whether trades (active) or prices (passive) caused a breach, where its run had no earlier one to tell."""
-    if breach.key in {one.key for one in span.book.breaches}:
+    if breach.key in {earlier.key for earlier in span.book.breaches}:
         return "active"
     if span.traded < LEAST_TRADE * span.opening:
         return "passive"

@@ -15,7 +15,7 @@ from cvarport.numerics.arrays import Floats
 from cvarport.risk.annual import lasting_deviation
 from cvarport.studies.history.spans import Span
 
-# Fewer returns than this say too little for a test or a tracking error.
+# Fewer returns than this say too little for a test or a tracking error. The number is a judgement.
 FEWEST_RETURNS = 20
 # The rolling tracking error looks back over about a quarter.
 TRACKING_RETURNS = 63
@@ -64,8 +64,11 @@ def scores(spans: Sequence[Span], seed: int) -> list[ForecastScore]:
 
 def _active(spans: Sequence[Span]) -> "pd.Series[float]":
     """Each return less the benchmark's, on the scale of a year."""
-    gaps = [span.earned - span.benchmark.total if span.benchmark else math.nan for span in spans]
-    return pd.Series(np.array(gaps) * np.sqrt([DAYS_A_YEAR / span.days for span in spans]))
+    gaps = np.full(len(spans), np.nan)
+    for number, span in enumerate(spans):
+        if span.benchmark:
+            gaps[number] = span.earned - span.benchmark.total
+    return pd.Series(gaps * np.sqrt([DAYS_A_YEAR / span.days for span in spans]))
 
 
 def realised_tracking_error(spans: Sequence[Span]) -> float:

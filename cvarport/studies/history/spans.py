@@ -140,7 +140,8 @@ class Span:
     @property
     def flow(self) -> float:
         """All of the change in value that is not profit."""
-        return self.parts["flows"] + (0.0 if self.ledger.has_flows else self.unexplained)
+        unlisted = 0.0 if self.ledger.has_flows else self.unexplained
+        return self.parts["flows"] + unlisted
 
     @property
     def profit(self) -> float:
@@ -149,9 +150,11 @@ class Span:
     @cached_property
     def gains(self) -> dict[str, float]:
         """The profit by instrument. The cash pays the fees and any estimated costs."""
-        gains = {ticker: one.total for ticker, one in self.earnings.items()}
+        gains = {ticker: earning.total for ticker, earning in self.earnings.items()}
         gains[CASH] = gains.get(CASH, 0.0) + self.fees - self.estimated_costs
-        others = {OTHER_LINES: self.other_lines, UNEXPLAINED: self.unexplained if self.ledger.has_flows else 0.0}
+        others = {OTHER_LINES: self.other_lines}
+        if self.ledger.has_flows:
+            others[UNEXPLAINED] = self.unexplained
         return gains | {name: gain for name, gain in others.items() if round(gain, 4)}
 
     @cached_property
@@ -178,7 +181,7 @@ class Span:
         """What gains from holding are a share of. Money that only pays a fee on an empty account is never at work."""
         if self.capital > 0:
             return self.capital
-        is_idle = not (self.end.book.value or any(one.trading for one in self.earnings.values()))
+        is_idle = not (self.end.book.value or any(earning.trading for earning in self.earnings.values()))
         return math.inf if is_idle or self._trading_capital <= 0 else self._trading_capital
 
     @cached_property
@@ -189,7 +192,8 @@ class Span:
 
     @property
     def dividend_return(self) -> float:
-        return self.dividends / (self._income_capital if self.ledger.has_dividends else self._holding_capital)
+        capital = self._income_capital if self.ledger.has_dividends else self._holding_capital
+        return self.dividends / capital
 
     @cached_property
     def returns(self) -> dict[str, float]:
@@ -218,16 +222,19 @@ class Span:
     @property
     def first_loss(self) -> float:
         """The share of value lost on the day that the one-day forecast was for, before costs."""
-        return 0.0 - math.fsum(one.first_day for one in self.earnings.values()) / (self.book.value or math.inf)
+        return 0.0 - math.fsum(earning.first_day for earning in self.earnings.values()) / (self.book.value or math.inf)
 
     @property
     def doubts(self) -> list[Doubt]:
-        return [doubt for one in self.earnings.values() for doubt in one.doubts]
+        return [doubt for earning in self.earnings.values() for doubt in earning.doubts]
 
     @property
     def untraded(self) -> dict[str, float]:
         """The exposures at the end, had nothing been traded."""
-        return {ticker: one.exposure + self.earnings[ticker].by_price for ticker, one in self.book.positions.items()}
+        return {
+            ticker: position.exposure + self.earnings[ticker].by_price
+            for ticker, position in self.book.positions.items()
+        }
 
     @property
     def traded(self) -> float:
@@ -237,5 +244,6 @@ class Span:
         amounts = {ticker: abs(position.exposure) for ticker, position in now.items() if ticker not in then}
         for ticker, position in then.items():
             if ticker not in now or position.quantity is None or position.quantity != now[ticker].quantity:
-                amounts[ticker] = abs(untraded[ticker] - (now[ticker].exposure if ticker in now else 0.0))
+                exposure_now = now[ticker].exposure if ticker in now else 0.0
+                amounts[ticker] = abs(untraded[ticker] - exposure_now)
         return math.fsum(amount for ticker, amount in amounts.items() if ticker not in by_event)

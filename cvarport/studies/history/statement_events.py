@@ -33,22 +33,23 @@ def events_in(
     for (start, then), (end, now) in pairwise(by_day.items()):
         during = ledger.between(start.date(), end.date())
         before, after = _shares(then, prices), _shares(now, prices)
-        ruled = {one.ticker for one in (*prices.actions, *prices.splits) if start < one.date <= end}
+        ruled = {action.ticker for action in (*prices.actions, *prices.splits) if start < action.date <= end}
+        trades = [trade for trade in during if trade.type in TRADES]
         holdings = {
             ticker: Holding(
-                before.get(ticker, 0.0),
-                after.get(ticker, 0.0),
-                float(closes[ticker][start]),
-                float(closes[ticker][end]),
-                path_in(returns, ticker, start.date(), end.date()),
-                [(one.date.date(), one.quantity) for one in during if one.ticker == ticker and one.type in TRADES],
+                shares_before=before.get(ticker, 0.0),
+                shares_after=after.get(ticker, 0.0),
+                price_before=float(closes[ticker][start]),
+                price_after=float(closes[ticker][end]),
+                path=path_in(returns, ticker, start.date(), end.date()),
+                trades=[(trade.date.date(), trade.quantity) for trade in trades if trade.ticker == ticker],
                 is_adjusted=ticker in only_adjusted,
             )
             for ticker in {**before, **after}
             if ticker in closes and ticker not in ruled
         }
-        counted = {ticker: one for ticker, one in holdings.items() if not math.isnan(one.surplus)}
-        known = 0.0 if ledger.is_cashless else math.fsum(one.amount for one in during)
+        counted = {ticker: holding for ticker, holding in holdings.items() if not math.isnan(holding.surplus)}
+        known = 0.0 if ledger.is_cashless else math.fsum(transaction.amount for transaction in during)
         gap = now.cash - then.cash - known - _gain_on_futures(then, during, contracts, closes.loc[[start, end]])
         has_cash = bool(then.cash or now.cash)
         inferred = events_between(counted, gap, end.date(), knows_cash=has_cash, knows_trades=ledger.has_trades)

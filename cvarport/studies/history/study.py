@@ -33,10 +33,12 @@ from cvarport.studies.history.register import BreachSpell, register
 from cvarport.studies.history.scores import ForecastScore, scores
 from cvarport.studies.history.settings import HistorySettings
 from cvarport.studies.history.spans import Span
-from cvarport.studies.inputs import read_inputs, split_benchmark
+from cvarport.studies.inputs import Inputs, read_inputs, split_benchmark
 from cvarport.studies.study import Study, prices_for
 
 RECORDS = "records"
+# The most damaged folders that an error describes, so that it stays readable.
+MOST_REASONS = 3
 Folders = str | PathLike[str] | Iterable[str | PathLike[str]]
 
 log = logging.getLogger("cvarport")
@@ -89,8 +91,8 @@ class History(Study):
     def events(self) -> list[ShareEvent]:
         """Of the period, in order."""
         first, last = self.days[0].record.date, self.days[-1].record.date
-        found = [*self.stated_events, *(event for span in self.spans for event in span.events)]
-        distinct = {(event.date, event.ticker, event.kind): event for event in found if first < event.date <= last}
+        events = [*self.stated_events, *(event for span in self.spans for event in span.events)]
+        distinct = {(event.date, event.ticker, event.kind): event for event in events if first < event.date <= last}
         return [distinct[key] for key in sorted(distinct)]
 
     @property
@@ -204,43 +206,53 @@ def history(
             "Name the output folders of cvarport risk and run, or give --holdings on several dates or "
             "--transactions, with their prices. For an example: cvarport history --universe demo."
         )
-    from cvarport.studies.history.rebuild import as_if_held, rebuilt
+    from cvarport.studies.history.rebuild import as_if_held
 
     statements = [] if holdings is None else _statements(holdings)
     if is_demo:
         statements, dealt = demo_statements(), demo_transactions()
-    given = read_inputs(options, None, weights, expected_returns)
-    each = [replace(given, statement=one) for one in (*statements, as_if_held(dealt))]
+    inputs = read_inputs(options, None, weights, expected_returns)
+    each = [replace(inputs, statement=statement) for statement in (*statements, as_if_held(dealt))]
     prices = prices_for(each, options, prices, volumes, groups)
-    made = rebuilt(prices, statements, dealt, given, options)
+    return _of_holdings(prices, statements, AsRead(dealt, notes), inputs, options)
+
+
+def _of_holdings(
+    prices: Prices, statements: list[Statement], as_read: AsRead, inputs: Inputs, settings: HistorySettings
+) -> History:
+    """The history of statements and transactions, with each day's run worked out afterwards."""
+    from cvarport.studies.history.rebuild import rebuilt
+
+    transactions, notes = as_read
+    made = rebuilt(prices, statements, transactions, inputs, settings)
     return replace(
-        _history(made.runs, made.ledger, prices, options),
-        given=given,
+        _history(made.runs, made.ledger, prices, settings),
+        given=inputs,
         findings=made.findings,
         statements=statements,
-        transactions=dealt,
+        transactions=transactions,
         stated_events=made.events,
         last_holdings=made.holdings,
         notes=[*notes, *made.notes],
     )
 
 
-def _paths(given: Folders) -> list[Path]:
-    if isinstance(given, str | PathLike):
-        return [Path(given)]
-    return [Path(path) for path in given]
+def _paths(folders: Folders) -> list[Path]:
+    if isinstance(folders, str | PathLike):
+        return [Path(folders)]
+    return [Path(path) for path in folders]
 
 
-def _transactions(given: Any) -> AsRead:
-    if given is None:
+def _transactions(source: Any) -> AsRead:
+    if source is None:
         return AsRead([], [])
-    if isinstance(given, AsRead):
-        return given
+    if isinstance(source, AsRead):
+        return source
     from cvarport.market.files.transactions.transaction_files import read_transactions, transactions_in
 
-    if isinstance(given, pd.DataFrame):
-        return transactions_in(given)
-    return read_transactions(_paths(given))
+    if isinstance(source, pd.DataFrame):
+        return transactions_in(source)
+    return read_transactions(_paths(source))
 
 
 def _statements(holdings: Any) -> list[Statement]:
@@ -254,10 +266,14 @@ def _statements(holdings: Any) -> list[Statement]:
             dates = [pd.Timestamp(read_day(date)) for date in holdings]
         except ValueError as error:
             raise DataError(f"The holdings must be by date: {error}.") from None
-        each = (read_inputs(HistorySettings(), one).statement for one in holdings.values())
-        holdings = [replace(one, date=date) for date, one in zip(dates, each, strict=True) if one]
+        each = (read_inputs(HistorySettings(), book).statement for book in holdings.values())
+        holdings = [replace(statement, date=date) for date, statement in zip(dates, each, strict=True) if statement]
     listed = list(holdings) if isinstance(holdings, Sequence) else []
-    by_date = {one.date: one for one in listed if isinstance(one, Statement) and one.date is not None}
+    by_date = {
+        statement.date: statement
+        for statement in listed
+        if isinstance(statement, Statement) and statement.date is not None
+    }
     if not listed or len(by_date) < len(listed):
         raise DataError("The holdings must be a file, a mapping from dates to holdings, or statements of one a date.")
     return [by_date[date] for date in sorted(by_date)]
@@ -271,7 +287,7 @@ def _of_folders(
         log.warning("%s: no effect, as each folder has its own.", name_some(map(flag, sorted(idle))))
     log.info("Reading the folders")
     runs, unused = find_runs(folders)
-    if not runs and not any(one.status == "damaged" for one in unused):
+    if not runs and not any(folder.status == "damaged" for folder in unused):
         raise DataError(f"There is no output folder of cvarport risk or run in {name_some(folders)}.")
     files = tuple(Path(run.name) / RECORD for run in runs)
     try:
@@ -282,8 +298,8 @@ def _of_folders(
             runs, ledger, source, HistorySettings(start=settings.start, end=settings.end, seed=settings.seed)
         )
     except DataError as error:
-        reasons = [one.reason for one in unused if one.status == "damaged"]
-        raise DataError(" ".join([str(error), *reasons[:3]])) from None
+        reasons = [folder.reason for folder in unused if folder.status == "damaged"]
+        raise DataError(" ".join([str(error), *reasons[:MOST_REASONS]])) from None
     first = study.days[0].record
     source = replace(source, simulated=first.is_simulated, currency=first.currency)
     return replace(study, prices=source, unused=unused, transactions=transactions)
@@ -307,5 +323,5 @@ def _history(runs: Sequence[Run], ledger: Ledger, prices: Prices, settings: Hist
         days=whole.days[first : last + 1],
         spans=whole.spans[first:last],
         groups=groups,
-        breaches=[one for one in breaches if one.end is None or one.end > dates[first]],
+        breaches=[spell for spell in breaches if spell.end is None or spell.end > dates[first]],
     )
