@@ -16,7 +16,7 @@ from cvarport.risk.model import Risk
 from cvarport.risk.scenario import ScenarioRisk
 
 # A gap this small is not worth more work to narrow.
-NEGLIGIBLE = 1e-5
+NEGLIGIBLE_GAP = 1e-5
 
 
 def optimality_gap(risk: Risk, region: Region, weights: Floats) -> float | None:
@@ -38,9 +38,9 @@ def optimality_gap(risk: Risk, region: Region, weights: Floats) -> float | None:
         floor = best.score.objective if best else -np.inf
     elif isinstance(risk, ClosedFormRisk):
         floor = _tangent_floor(risk, convex, weights)
-        if floor < value * (1 - NEGLIGIBLE):
+        if floor < value * (1 - NEGLIGIBLE_GAP):
             floor = max(floor, _relaxed_floor(risk, convex, weights))
-        if floor < value * (1 - NEGLIGIBLE) and region.most_holdings < weights.size and region.is_long_only:
+        if floor < value * (1 - NEGLIGIBLE_GAP) and region.most_holdings < weights.size and region.is_long_only:
             floor = max(floor, _relaxed_floor(_undiversified(risk, region.most_holdings), convex, weights))
     else:
         return None

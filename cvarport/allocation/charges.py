@@ -38,7 +38,8 @@ class Charges:
     def of(cls, mandate: Mandate) -> Self:
         """The mandate's costs, at its cost weight. Without a book nothing is traded."""
         fund, cost = mandate.fund, mandate.cost
-        on_orders = np.full(len(fund.tickers), cost.weight if fund.book else 0.0)
+        cost_weight = cost.weight if fund.book else 0.0
+        on_orders = np.full(len(fund.tickers), cost_weight)
         return cls(
             fund.current,
             brokerage=on_orders * cost.rate,

@@ -21,11 +21,12 @@ from cvarport.mandates.terms import TOLERANCE
 from cvarport.numerics.arrays import Floats
 from cvarport.risk.model import Risk
 
+# The figures here are judgements, which trade the number of solves against how much of the budget is left unused.
 # The most trials of one root search. Each costs a solve.
-ROUNDS = 12
+SECANT_TRIALS = 12
 # A change this small in the share invested needs a refinement, not a new search.
 SMALL_CUT = 0.03
-# The share of the budget that is aimed at, and the least that counts as having used it.
+# The share of the budget that a search tries to use, and the least that counts as having used it.
 AIM = 1 - 1e-7
 USED_UP = 1 - 1e-5
 # A hedge that is to be rounded to whole contracts need not be so exact.
@@ -53,7 +54,7 @@ def largest_that_fits(
     last_setting, last_load = known
     low, high = last_setting, np.inf
     best, setting = None, first
-    for _ in range(ROUNDS):
+    for _ in range(SECANT_TRIALS):
         tried = load_at(setting)
         if tried is None:
             break
@@ -90,7 +91,8 @@ def whole_contracts(weights: Floats, region: Region) -> list[Region]:
 class BudgetSearch:
     """Finds the hedge and the cash with which the objective's optimum meets the region's CVaR budget.
 
-    `solve` invests a region's whole budget as well as it can, or raises `InfeasibleError`.
+    `solve` invests a region's whole budget as well as it can, or raises `InfeasibleError`. `most_cvar` is the CVaR
+    budget in the region's terms.
     """
 
     solve: Callable[[Region], Portfolio]
@@ -98,6 +100,7 @@ class BudgetSearch:
     risk: Risk
     region: Region
     how: Search
+    most_cvar: float
 
     def least_cash(self, most: float) -> Portfolio | None:
         """The portfolio that meets the budget with the least cash, and at `most` this invested. None if none was found.
@@ -226,8 +229,7 @@ class BudgetSearch:
 
     def _load(self, weights: Floats) -> float:
         """The share of the CVaR budget that these weights use."""
-        assert self.region.terms.most_cvar
-        return self.region.mandate.cvar_used(weights, self.risk) / self.region.terms.most_cvar
+        return self.region.mandate.cvar_used(weights, self.risk) / self.most_cvar
 
     def _load_of(self, found: Portfolio) -> float:
         return self._load(found.weights.to_numpy())

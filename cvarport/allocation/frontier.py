@@ -17,14 +17,16 @@ from cvarport.allocation.searches.search import Search, search
 from cvarport.allocation.solvers.linear import linear_part
 from cvarport.allocation.solvers.refinement import refine
 from cvarport.allocation.solvers.scenario_lp import TailProgram
-from cvarport.errors import DataError, InfeasibleError
+from cvarport.errors import DataError, InfeasibleError, NumericalError
 from cvarport.mandates.fund_limits import MinReturn
+from cvarport.mandates.mandate import Mandate
 from cvarport.mandates.settings import Limits
 from cvarport.market.labels import ByTicker
 from cvarport.numerics.arrays import Floats
 from cvarport.risk.model import Risk
 from cvarport.risk.scenario import ScenarioRisk
 
+# Each point costs a solve. This is a judgement, far above what a chart needs.
 MOST_POINTS = 1000
 
 
@@ -74,40 +76,60 @@ def frontier(
         raise explained(error, risk, mandate, how) from None
     is_linear = not (region.limits_shares or region.selects_stocks or region.terms.tracking)
     if is_linear:
-        boldest = _boldest(region, returns)
+        boldest = _most_return(region, returns)
     else:
-        most_return = search(risk, region, MostReturn(returns), how, hint=least)
-        boldest = most_return.weights
+        boldest = search(risk, region, MostReturn(returns), how, hint=least).weights
     floors = np.linspace(least @ returns, max(least @ returns, boldest @ returns), points)[1:]
-
-    def at_least(floor: float) -> Region:
-        """The region with this floor on the return, which is the first of its rows."""
-        return Region.of(replace(mandate, limits=(MinReturn(float(floor)), *mandate.limits)))
-
-    portfolios = [least]
     if is_linear and isinstance(risk, ScenarioRisk):
-        stocks = np.arange(least.size)
-        program = TailProgram(risk, linear_part(at_least(floors[0]), stocks), stocks, least)
-        for floor in floors:
-            program.set_bound(0, -floor)
-            weights = program.solve()
-            portfolios.append(boldest if weights is None else weights + 0.0)  # adding zero turns -0.0 into 0.0
+        portfolios = _by_linear_program(risk, mandate, floors, least, boldest)
     else:
-        for floor in floors:
-            problem = Problem(risk.with_tail_of(least), at_least(floor), LeastCVaR())
-            starts = [portfolios[-1]] if mandate.terms.is_convex else [portfolios[-1], boldest]
-            best = min(problem.candidate(boldest), *(refine(problem, start) for start in starts))
-            if best.feasible:
-                portfolios.append(best.weights)
+        portfolios = _by_refinement(risk, mandate, floors, least, boldest)
     expected = np.array(portfolios) @ returns
     cvars = np.array([risk.cvar_and_gradient(weights)[0] for weights in portfolios])
     index = pd.MultiIndex.from_arrays([expected, cvars], names=["expected_return", "cvar"])
     return pd.DataFrame(portfolios, index, risk.tickers)
 
 
-def _boldest(region: Region, returns: Floats) -> Floats:
+def _most_return(region: Region, returns: Floats) -> Floats:
     """The weights with the most return, where all the limits are linear."""
     linear = linear_part(region, np.arange(returns.size))
     found = linear.least(np.pad(-returns, (0, linear.cost.size - returns.size)))
-    assert found is not None
+    if found is None:
+        raise NumericalError("no portfolio with the most return was found")
     return found[: returns.size]
+
+
+def _with_least_return(mandate: Mandate, floor: float) -> Region:
+    """The mandate's region with this floor on the return, which is the first of its rows."""
+    return Region.of(replace(mandate, limits=(MinReturn(float(floor)), *mandate.limits)))
+
+
+def _by_linear_program(
+    risk: ScenarioRisk, mandate: Mandate, floors: Floats, least: Floats, boldest: Floats
+) -> list[Floats]:
+    """The `least` CVaR, and then the exact optimum at each floor. One program goes on from each to the next."""
+    stocks = np.arange(least.size)
+    program = TailProgram(risk, linear_part(_with_least_return(mandate, floors[0]), stocks), stocks, least)
+    portfolios = [least]
+    for floor in floors:
+        program.set_bound(0, -floor)
+        weights = program.solve()
+        if weights is None:
+            portfolios.append(boldest)
+        else:
+            portfolios.append(weights + 0.0)  # adding zero turns -0.0 into 0.0
+    return portfolios
+
+
+def _by_refinement(risk: Risk, mandate: Mandate, floors: Floats, least: Floats, boldest: Floats) -> list[Floats]:
+    """The `least` CVaR, and then a local optimum at each floor that has one, refined from the one before."""
+    portfolios = [least]
+    for floor in floors:
+        problem = Problem(risk.with_tail_of(least), _with_least_return(mandate, floor), LeastCVaR())
+        starts = [portfolios[-1]]
+        if not mandate.terms.is_convex:
+            starts.append(boldest)
+        best = min(problem.candidate(boldest), *(refine(problem, start) for start in starts))
+        if best.feasible:
+            portfolios.append(best.weights)
+    return portfolios

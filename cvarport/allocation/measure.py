@@ -125,8 +125,9 @@ def against_limits(portfolio: Portfolio, region: Region) -> Portfolio:
     broken = tuple(level for level in portfolio.levels if level.is_breached and not is_of_frozen(level))
     if not broken:
         return replace(portfolio, broken=(), status="ok")
-    is_nearest = not any(level.misses_aim for level in broken)
-    return replace(portfolio, broken=broken, status="nearest_feasible" if is_nearest else "exceeds_limits")
+    if any(level.misses_aim for level in broken):
+        return replace(portfolio, broken=broken, status="exceeds_limits")
+    return replace(portfolio, broken=broken, status="nearest_feasible")
 
 
 def as_mandate(risk: Risk, limits: Mandate | Limits | None) -> Mandate:

@@ -14,7 +14,7 @@ from cvarport.allocation.region import Region
 from cvarport.allocation.registry import CURE, EQUAL_WEIGHT, MAX_RETURN, MIN_ACTIVE_CVAR, OBJECTIVES
 from cvarport.allocation.searches.search import Search
 from cvarport.errors import DataError, InfeasibleError
-from cvarport.mandates.fund import Benchmark, Fund
+from cvarport.mandates.fund import Fund, TrackedBenchmark
 from cvarport.mandates.mandate import Mandate, build_mandate
 from cvarport.mandates.settings import Limits
 from cvarport.market.instruments import NO_GROUP, Instrument
@@ -85,7 +85,8 @@ def allocate(
     """
     mandate = own_mandate(risk, limits, groups, holdings, benchmark, expected_returns, periods_a_year)
     region, how = Region.of(mandate), Search(seed)
-    others = fund_objectives(mandate, risk if mandate.fund.own_benchmark else None) | own_objectives(objectives)
+    with_benchmark = risk if mandate.fund.own_benchmark else None
+    others = fund_objectives(mandate, with_benchmark) | own_objectives(objectives)
     known = [EQUAL_WEIGHT, *OBJECTIVES, *others]
     for name in read_words(portfolios or ()):
         if name not in known:
@@ -123,27 +124,24 @@ def own_mandate(
         return as_mandate(risk, limits)
     limits = limits or Limits()
     # Only for its errors: on the type of the risk, and on limits that need holdings where there are none.
-    as_mandate(risk, limits if holdings is None and limits.needs_a_book else None)
+    lacks_holdings = holdings is None and limits.needs_a_book
+    to_check = limits if lacks_holdings else None
+    as_mandate(risk, to_check)
     tickers = list(risk.tickers)
     codes = tidy_labels(tickers, "tickers")
     group_of = {} if groups is None else tidy_groups(groups)
     index = normalise_ticker(benchmark) if isinstance(benchmark, str) else ""
-    instruments = tuple(
-        Instrument(ticker, "stock", group_of.get(code, NO_GROUP), "the benchmark" if code == index else "")
-        for ticker, code in zip(tickers, codes, strict=True)
-    )
-    fund = Fund(instruments, value=limits.portfolio_value, own_yardstick=risk)
+    instruments = []
+    for ticker, code in zip(tickers, codes, strict=True):
+        exclusion = "the benchmark" if code == index else ""
+        instruments.append(Instrument(ticker, "stock", group_of.get(code, NO_GROUP), exclusion))
+    fund = Fund(tuple(instruments), value=limits.portfolio_value, own_yardstick=risk)
     if expected_returns is not None:
         returns = tidy_figures(expected_returns, "expected returns").reindex(codes).set_axis(tickers)
         fund = replace(fund, expected_returns=returns)
     if benchmark is not None:
-        weights = aligned_weights({index: 1.0} if index else benchmark, tickers)
-        if weights.min() < 0 or not weights.any():
-            raise DataError("The benchmark's weights cannot be negative, or all zero.")
-        covariance = periods_a_year * _covariance(risk, is_needed=limits.max_tracking_error is not None)
-        fund = replace(
-            fund, own_benchmark=Benchmark(tickers, weights / weights.sum(), covariance, np.arange(weights.size))
-        )
+        members = {index: 1.0} if index else benchmark
+        fund = replace(fund, own_benchmark=_benchmark(aligned_weights(members, tickers), risk, limits, periods_a_year))
     if holdings is not None:
         weights = aligned_weights(holdings, tickers)
         if weights.sum() > 1 + 1e-4:
@@ -151,6 +149,14 @@ def own_mandate(
         fund = fund.holding(weights)
     # Every ticker of the model stays in the mandate, even an index.
     return replace(build_mandate(fund, limits), fund=fund)
+
+
+def _benchmark(weights: Floats, risk: Risk, limits: Limits, periods_a_year: float) -> TrackedBenchmark:
+    """A caller's benchmark, with its weights scaled to sum to one and the model's covariance made annual."""
+    if weights.min() < 0 or not weights.any():
+        raise DataError("The benchmark's weights cannot be negative, or all zero.")
+    covariance = periods_a_year * _covariance(risk, is_needed=limits.max_tracking_error is not None)
+    return TrackedBenchmark(list(risk.tickers), weights / weights.sum(), covariance, np.arange(weights.size))
 
 
 def _covariance(risk: Risk, is_needed: bool) -> Floats:

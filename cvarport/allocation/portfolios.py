@@ -64,9 +64,12 @@ def min_cvar(risk: Risk, region: Region, how: Search | None = None) -> Portfolio
     if region.start is not None:
         return _optimum_from(measured(risk, region.start, region), risk, region, objective, how)
     solve = partial(_least_cvar, risk, how=how)
+    most_cvar = region.terms.most_cvar
+    if not most_cvar:
+        return solve(region)
     portfolio = _within_budget(solve, objective, risk, region, how)
     if portfolio is None:
-        return _least_cash_possible(solve, risk, region, how)
+        return _least_cash_possible(solve, risk, region, how, most_cvar)
     return portfolio
 
 
@@ -93,7 +96,7 @@ def _within_budget(
     """What `solve` gives, with the hedge and the cash that any CVaR budget needs. None if no such were found."""
     if not region.terms.most_cvar:
         return solve(region)
-    budgeted = BudgetSearch(solve, objective, risk, region, how)
+    budgeted = BudgetSearch(solve, objective, risk, region, how, region.terms.most_cvar)
     if objective.chooses_cash and start is not None and start.any():
         return budgeted.under_ceiling(start, is_global=not how.is_local)
     most = region.most_invested if region.start is None else region.fund.invested(region.start)
@@ -128,32 +131,35 @@ def _optimum_from(inside: Portfolio, risk: Risk, region: Region, objective: Obje
     if region.terms.most_cvar and (found is None or found.broken):
         # Other limits rule out as much cash as this objective's optimum would need, so it takes on the budget itself.
         as_invested = region.investing(inside.invested).with_hedges_of(start)
-        found = BudgetSearch(solve, objective, risk, as_invested, how).under_ceiling(start, is_global=False)
+        budgeted = BudgetSearch(solve, objective, risk, as_invested, how, region.terms.most_cvar)
+        found = budgeted.under_ceiling(start, is_global=False)
     return inside if found is None or found.broken else found
 
 
-def _least_cash_possible(solve: Callable[[Region], Portfolio], risk: Risk, region: Region, how: Search) -> Portfolio:
+def _least_cash_possible(
+    solve: Callable[[Region], Portfolio], risk: Risk, region: Region, how: Search, most_cvar: float
+) -> Portfolio:
     """The portfolio under a CVaR budget, for when the plain search for the least cash has failed.
 
     Other limits then rule out as much in stocks as the budget allows, or as little as the least CVaR would need.
     """
-    nearest = region.mandate.nearest_feasible
-    witness = require_possible(region.without_share_limits() if nearest else region)
+    strictest_first = [region]
+    if region.mandate.nearest_feasible:
+        strictest_first.append(region.without_share_limits())
+    witness = require_possible(strictest_first[-1])
     starts = [region.current, witness, region.equal_weights]
     start = next(weights for weights in starts if weights is not None and weights.any())
     limit_risk = region.mandate.risk_for_limits(risk)
-    regions = [region, region.without_share_limits()] if nearest else [region]
-    for allowed in regions:
-        fullest = BudgetSearch(solve, MostReturn(region.fund.funding), limit_risk, allowed, how)
+    for allowed in strictest_first:
+        fullest = BudgetSearch(solve, MostReturn(region.fund.funding), limit_risk, allowed, how, most_cvar)
         found = fullest.under_ceiling(start, is_global=True)
         if found:
             found = _as_nearest(risk, region, found)
             if found.invested > region.most_invested - TOLERANCE:
                 return found
-            return BudgetSearch(solve, LeastCVaR(), risk, region, how).least_cash(AIM * found.invested) or found
-    ceiling = region.terms.most_cvar
-    assert ceiling
-    closest = search(limit_risk.with_tail_of(start), region.under(ceiling), LeastCVaR(), how, start).weights
+            safest = BudgetSearch(solve, LeastCVaR(), risk, region, how, most_cvar)
+            return safest.least_cash(AIM * found.invested) or found
+    closest = search(limit_risk.with_tail_of(start), region.under(most_cvar), LeastCVaR(), how, start).weights
     raise none_found(measured(risk, closest, region))
 
 

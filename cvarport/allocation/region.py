@@ -52,7 +52,7 @@ class Region:
     def of(cls, mandate: Mandate) -> Self:
         """All that the mandate allows. A hedge is never bought long, and without leave to short, no short grows."""
         fund, current, budget = mandate.fund, mandate.current, mandate.budget
-        terms = _aimed_terms(mandate).lifted_for(mandate.frozen, fund.tickers)
+        terms = _terms_with_headroom(mandate).lifted_for(mandate.frozen, fund.tickers)
         lower = np.minimum(current, np.where(fund.is_hedge | mandate.may_short, -max(budget, 1.0), 0.0))
         most_long = budget - fund.invested(np.maximum(lower, np.minimum(terms.least_weight, 0.0)))
         upper = np.maximum(current, np.where(fund.is_hedge, 0.0, most_long))
@@ -64,7 +64,8 @@ class Region:
 
     def investing(self, most: float, least: float | None = None) -> Self:
         """The region that invests exactly `most`, or from `least` to `most`."""
-        return replace(self, least_invested=most if least is None else min(least, most), budget=most)
+        least_invested = most if least is None else min(least, most)
+        return replace(self, least_invested=least_invested, budget=most)
 
     def between(self, lower: Floats, upper: Floats) -> Self:
         """The part of the region that is also inside these bounds on each weight."""
@@ -85,7 +86,7 @@ class Region:
     def keeping(self, is_kept: Callable[[Limit], bool], headroom: float = 0.0) -> Self:
         """With only some of the mandate's limits, and this headroom. What is frozen stays so."""
         mandate = replace(self.mandate.keeping(is_kept), headroom=headroom)
-        terms = _aimed_terms(mandate).lifted_for(self.mandate.frozen, self.tickers)
+        terms = _terms_with_headroom(mandate).lifted_for(self.mandate.frozen, self.tickers)
         return replace(self, mandate=mandate, terms=terms, start=None, wanted_headrooms={})
 
     def with_only(self, *limits: Limit) -> Self:
@@ -149,11 +150,11 @@ class Region:
         headroom = self.mandate.headroom
         if not (headroom or self.wanted_headrooms):
             return levels
-        aimed = []
+        with_headroom = []
         for level in levels:
             usual = level.limit.headroom_of(headroom) * abs(level.bound)
-            aimed.append(level._replace(wanted_headroom=self.wanted_headrooms.get(level.key, usual)))
-        return aimed
+            with_headroom.append(level._replace(wanted_headroom=self.wanted_headrooms.get(level.key, usual)))
+        return with_headroom
 
     def missed(self, weights: Floats, own: Risk, value: float | None = None) -> list[Level]:
         """The levels that are past their aims, but for the frozen holdings' own."""
@@ -296,13 +297,15 @@ class Region:
         return np.where(is_scaled, proportions * left / (proportions @ is_scaled or 1.0), rest)
 
 
-def _aimed_terms(mandate: Mandate) -> Terms:
+def _terms_with_headroom(mandate: Mandate) -> Terms:
     """The terms of the mandate's limits, each moved in by its headroom."""
     wanted_headrooms = {limit: limit.headroom_of(mandate.headroom) * abs(limit.bound) for limit in mandate.limits}
     if not any(wanted_headrooms.values()):
         return mandate.terms
-    parts = [
-        limit.loosened(-wanted_headroom).terms(mandate.fund) if wanted_headroom else mandate.terms_of[limit]
-        for limit, wanted_headroom in wanted_headrooms.items()
-    ]
+    parts = []
+    for limit, wanted_headroom in wanted_headrooms.items():
+        if wanted_headroom:
+            parts.append(limit.loosened(-wanted_headroom).terms(mandate.fund))
+        else:
+            parts.append(mandate.terms_of[limit])
     return Terms.joined(parts, len(mandate.tickers))

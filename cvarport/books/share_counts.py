@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from cvarport.errors import DataError
-from cvarport.market.cleaning.evidence import MOST_OWN_MOVE, is_usual_ratio
+from cvarport.market.cleaning.evidence import MOST_MOVE_AT_SPLIT, is_usual_ratio
 from cvarport.market.earned import DIVIDEND_RANGE
 from cvarport.market.findings import Finding
 from cvarport.market.prices import Prices
@@ -167,7 +167,7 @@ def _require_no_hidden_change(
     Adjusted closes show no step at a split, and not every source lists its splits.
     """
     ratio = stated_price / close
-    if 1 / OTHER_UNIT < ratio < OTHER_UNIT and is_usual_ratio(ratio, MOST_OWN_MOVE):
+    if 1 / OTHER_UNIT < ratio < OTHER_UNIT and is_usual_ratio(ratio, MOST_MOVE_AT_SPLIT):
         kind = "split" if ratio > 1 else "consolidation"
         raise DataError(
             f"The holdings price {ticker} at {stated_price:g} on {date:%Y-%m-%d}, but its adjusted close then is "

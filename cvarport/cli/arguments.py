@@ -37,6 +37,11 @@ def parse_arguments(arguments: list[str]) -> tuple[str, str | None, dict[str, An
     if unused:
         verb = "has" if len(unused) == 1 else "have"
         logging.getLogger("cvarport").warning("%s %s no effect on cvarport %s.", ", ".join(unused), verb, chosen)
+    return chosen, _take_recipe(values), values
+
+
+def _take_recipe(values: dict[str, Any]) -> str | None:
+    """Take the recipe out of the parsed values. Other names that came without a flag join their folders."""
     named = values.pop("named", [])
     recipes = [name for name in named if name.lower().endswith(".toml")]
     if len(recipes) > 1:
@@ -44,8 +49,10 @@ def parse_arguments(arguments: list[str]) -> tuple[str, str | None, dict[str, An
     if len(named) > len(recipes):
         folders = [name for name in named if name not in recipes]
         values["folders"] = [*folders, *values.get("folders", [])]
-    recipe = values.pop("recipe", recipes[0] if recipes else None)
-    return chosen, recipe, values
+    if recipes:
+        values.setdefault("recipe", recipes[0])
+    recipe: str | None = values.pop("recipe", None)
+    return recipe
 
 
 def _with_negatives_joined(arguments: list[str]) -> list[str]:

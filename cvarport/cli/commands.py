@@ -17,6 +17,7 @@ from cvarport.studies.history.settings import FolderList
 from cvarport.studies.settings import ModelSettings
 
 if TYPE_CHECKING:
+    from cvarport.market.prices import Prices
     from cvarport.studies.study import Study
 
 log = logging.getLogger("cvarport")
@@ -69,60 +70,85 @@ def run_and_save(name: str, options: OutputSettings) -> tuple["Study", Path, str
 
 def _inputs(name: str, options: OutputSettings) -> dict[str, Any]:
     """The study's arguments that come from files: the prices, and what the other files hold."""
-    command = COMMANDS[name]
-    files: dict[str, Any] = {}
-    for part in command.files:
-        files |= {option: value for option, value in _values(options, part).items() if value}
+    files = _files_given(name, options)
     account = files.pop("account", None)
     has_books = "holdings" in files or "transactions" in files
     if account and not has_books:
         raise DataError("--account needs --holdings.")
     source = _values(options, SourceSettings)
-    order = source["date_order"]
+    date_order = source["date_order"]
+
     arguments: dict[str, Any] = {}
-    paths_read = list(files.pop("transactions", ()))
-    if paths_read:
+    transaction_paths = list(files.pop("transactions", ()))
+    if transaction_paths:
         from cvarport.market.files.transactions.transaction_files import read_transactions
 
-        arguments["transactions"] = read_transactions(paths_read, order, account)
-    if takes_folders(name) and ("folders" in files or not (has_books or source["universe"] == "demo")):
-        still_used = ("date_order", "headings") if paths_read else ()
-        idle = [flag(option) for option, value in source.items() if value and option not in still_used]
-        if idle and "folders" in files:
-            log.warning("%s: no effect, as each folder has its own prices.", ", ".join(idle))
-        return files | arguments
-    paths_read += files.values()
-    statements: list[Any] = [None]
+        arguments["transactions"] = read_transactions(transaction_paths, date_order, account)
+
+    if takes_folders(name):
+        if "folders" in files:
+            _warn_of_unused_sources(source, has_transactions=bool(transaction_paths))
+        if "folders" in files or not (has_books or source["universe"] == "demo"):
+            return files | arguments
+
+    paths_read = [*transaction_paths, *files.values()]
     if "expected_returns" in files:
-        arguments["expected_returns"] = cvarport.read_expected_returns(files["expected_returns"], date_order=order)
+        arguments["expected_returns"] = cvarport.read_expected_returns(files["expected_returns"], date_order=date_order)
+    statements: list[Any] = [None]
     if "holdings" in files and takes_folders(name):
         from cvarport.market.files.holdings.dated_holdings import files_of, read_statements
 
-        statements = read_statements(files["holdings"], order, account)
+        statements = arguments["holdings"] = read_statements(files["holdings"], date_order, account)
         paths_read += files_of(files["holdings"])
     elif "holdings" in files:
-        statements = [cvarport.read_statement(files["holdings"], date_order=order, account=account)]
-    if "holdings" in files:
-        arguments["holdings"] = statements if takes_folders(name) else statements[0]
-    if "transactions" in arguments:
+        arguments["holdings"] = cvarport.read_statement(files["holdings"], date_order=date_order, account=account)
+        statements = [arguments["holdings"]]
+    if transaction_paths:
         from cvarport.studies.history.rebuild import as_if_held
 
         statements = [*statements, as_if_held(arguments["transactions"].transactions)]
-    if isinstance(options, ModelSettings):
-        from cvarport.studies.inputs import read_inputs
+    return {"prices": _prices(name, options, statements, paths_read), **arguments}
 
+
+def _files_given(name: str, options: OutputSettings) -> dict[str, Any]:
+    """The command's options about files, without those that were left empty."""
+    files: dict[str, Any] = {}
+    for part in COMMANDS[name].files:
+        files |= {option: value for option, value in _values(options, part).items() if value}
+    return files
+
+
+def _warn_of_unused_sources(source: dict[str, Any], has_transactions: bool) -> None:
+    """Earlier runs' folders need no source of prices. Transactions are still read in its layout."""
+    still_used = ("date_order", "headings") if has_transactions else ()
+    unused = [flag(option) for option, value in source.items() if value and option not in still_used]
+    if unused:
+        log.warning("%s: no effect, as each folder has its own prices.", ", ".join(unused))
+
+
+def _prices(name: str, options: OutputSettings, statements: list[Any], paths_read: list[Any]) -> "Prices":
+    """The universe's prices, with any others that the statements and settings need. They list every file read."""
+    source = _values(options, SourceSettings)
+    if isinstance(options, ModelSettings):
         source["series"] = options.series
-        if source["universe"] or source["tickers"] or source["prices"] or not command.needs_universe:
-            given = read_inputs(options)
-            source["also"] = []
-            for statement in statements:
-                inputs = replace(given, statement=statement)
-                source["also"].extend(inputs.wanted_prices(options, bool(source["prices"])))
+        if source["universe"] or source["tickers"] or source["prices"] or not COMMANDS[name].needs_universe:
+            source["also"] = _other_tickers(options, statements, has_price_files=bool(source["prices"]))
         if options.benchmark_file:
-            paths_read.append(options.benchmark_file)
+            paths_read = [*paths_read, options.benchmark_file]
     log.info("Loading the prices")
-    prices = cvarport.load_prices(**source)
-    return {"prices": replace(prices, other_files=(*prices.other_files, *paths_read)), **arguments}
+    prices: Prices = cvarport.load_prices(**source)
+    return replace(prices, other_files=(*prices.other_files, *paths_read))
+
+
+def _other_tickers(options: ModelSettings, statements: list[Any], has_price_files: bool) -> list[str]:
+    """What needs prices beside the universe, for each of the statements. A study with no book has one of None."""
+    from cvarport.studies.inputs import read_inputs
+
+    given = read_inputs(options)
+    tickers: list[str] = []
+    for statement in statements:
+        tickers.extend(replace(given, statement=statement).wanted_prices(options, has_price_files))
+    return tickers
 
 
 def _values(options: Settings, part: type[Settings]) -> dict[str, Any]:

@@ -32,8 +32,9 @@ def command_help(name: str) -> str:
     options = options_of(name)
     width = min(max(shutil.get_terminal_size().columns - 2, NARROWEST), WIDEST)
     meanings = command.guide.describe(options)
+    folders = "[FOLDER ...] " if takes_folders(name) else ""
     blocks = [
-        f"usage: cvarport {name} {'[FOLDER ...] ' if takes_folders(name) else ''}[RECIPE.toml] [options]",
+        f"usage: cvarport {name} {folders}[RECIPE.toml] [options]",
         textwrap.fill(f"To {command.purpose}.", width),
         "\n".join(["Examples:", *(f"  cvarport {name} {example}" for example in command.guide.examples)]),
     ]
@@ -76,7 +77,9 @@ def _entry(name: str, field: FieldInfo, meaning: str, width: int) -> str:
     default = _as_typed(field.default)
     if default:
         meaning += f" (default: {default})"
-    head = f"  {flag(name)} {placeholder}{' ...' if takes_many(field) else ''}".rstrip()
+    if takes_many(field):
+        placeholder += " ..."
+    head = f"  {flag(name)} {placeholder}".rstrip()
     indent = " " * TEXT_COLUMN
     text = textwrap.fill(meaning, width, initial_indent=indent, subsequent_indent=indent, break_on_hyphens=False)
     if len(head) + 2 > TEXT_COLUMN:

@@ -80,7 +80,8 @@ def _require_usable(value: object, where: str, depth: int = 0) -> None:
     if depth > MAX_DEPTH:
         raise DataError(f"{where} is past the limit of {MAX_DEPTH} levels of nesting.")
     if isinstance(value, list | dict):
-        for item in value.values() if isinstance(value, dict) else value:
+        items = value.values() if isinstance(value, dict) else value
+        for item in items:
             _require_usable(item, where, depth + 1)
     elif isinstance(value, int) and abs(value) >= 10**MAX_DIGITS:
         raise DataError(f"{where} is past the limit of {MAX_DIGITS} digits.")
@@ -116,6 +117,13 @@ def _read(command: str, path: Path, flags: dict[str, Any]) -> dict[str, Any]:
             "losses. For today's method, delete its format line.",
             path,
         )
+    return _with_paths_beside(path, command, values)
+
+
+def _with_paths_beside(path: Path, command: str, values: dict[str, Any]) -> dict[str, Any]:
+    """The settings, with each one that names a file taken from the folder of the recipe at `path`."""
+    fields = options_of(command).model_fields
+    values = dict(values)
     for name, value in values.items():
         is_universe_file = name == "universe" and value not in BUILT_IN_UNIVERSES
         is_benchmark_file = name == "benchmark" and names_a_file(value)

@@ -19,11 +19,11 @@ from cvarport.risk.forecast import Forecast
 from cvarport.risk.model import Risk
 from cvarport.risk.options import leverages_of
 
-# Whole shares may raise more than is needed, by up to this many of the dearest.
+# Whole shares may raise more than is needed, by up to this many of the dearest. The count is a judgement.
 ODD_SHARES = 2
 
 
-class Benchmark(NamedTuple):
+class TrackedBenchmark(NamedTuple):
     """What tracking error and active weights are measured against.
 
     Its `weights` and the annual `covariance` run over `tickers`, among which the fund's own are at `places`.
@@ -61,7 +61,7 @@ class Fund:
     universe: Mapping[str, str] = field(default_factory=dict)
     flow: float = 0.0
     own_yardstick: Risk | None = None
-    own_benchmark: Benchmark | None = None
+    own_benchmark: TrackedBenchmark | None = None
 
     @classmethod
     def of_tickers(cls, tickers: Iterable[str]) -> Self:
@@ -147,13 +147,13 @@ class Fund:
         return self.forecast.yardstick_of(self.tickers)
 
     @cached_property
-    def benchmark(self) -> Benchmark:
+    def benchmark(self) -> TrackedBenchmark:
         forecast = self.forecast
         if forecast is None or forecast.benchmark is None:
             if self.own_benchmark is None:
                 raise DataError("A limit on tracking error or active weights needs a benchmark.")
             return self.own_benchmark
-        return Benchmark(
+        return TrackedBenchmark(
             forecast.tickers, forecast.benchmark, forecast.annual_covariance, forecast.places(self.tickers)
         )
 

@@ -111,7 +111,8 @@ class FullyInvested(Limit):
 
     def levels(self, held: Measured) -> list[Level]:
         total = held.fund.invested(held.weights)
-        return [Level(self, "the total weight", total, self.bound, Side.LEAST if total < self.bound else Side.MOST)]
+        side = Side.LEAST if total < self.bound else Side.MOST
+        return [Level(self, "the total weight", total, self.bound, side)]
 
     def __str__(self) -> str:
         return "fully invested"

@@ -19,7 +19,7 @@ from cvarport.settings import flag, percent
 
 # A level this near its aim binds. It is wider than the TOLERANCE, as a solver may stop just inside a bound.
 BINDING = 1e-5
-# A breach is measured against its bound, or against this if that is smaller.
+# A breach is measured against its bound, or against this if that is smaller, so that a bound of zero can be missed.
 SMALLEST_BOUND = 0.01
 # What a level is a figure of. A ``risk`` is the whole portfolio's, such as its CVaR.
 Measure = Literal["weight", "risk_share", "count", "risk", "beta"]
@@ -60,7 +60,7 @@ class Level(NamedTuple):
     Attributes
     ----------
     stock : the subject's instrument, if it is one of the fund's.
-    wanted_headroom : how far inside the bound the orders aim. It is below zero where the bound is out of their reach.
+    wanted_headroom : how far inside the bound the orders aim. It is below zero where they cannot meet the bound.
     """
 
     limit: "Limit"
@@ -171,7 +171,8 @@ class Limit(ABC):
 
     def loosened(self, amount: float) -> Self:
         """The same limit with its bound eased by this `amount`."""
-        return replace(self, bound=self.bound - amount if self.is_floor else self.bound + amount)
+        bound = self.bound - amount if self.is_floor else self.bound + amount
+        return replace(self, bound=bound)
 
     @property
     def as_typed(self) -> str:

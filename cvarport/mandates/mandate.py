@@ -21,12 +21,12 @@ from cvarport.numerics.arrays import Floats, Mask
 from cvarport.risk.model import Risk
 
 # By default a stock may carry this many times an equal share of the CVaR. At 1 every share would have to be equal; more
-# allows a lower CVaR, in fewer stocks.
+# allows a lower CVaR, in fewer stocks. The figure is a judgement between the two.
 DEFAULT_CAP_MULTIPLE = 1.5
-# Fees and half the spread of an index future, as a share of its exposure.
+# Fees and half the spread of an index future, as a share of its exposure. It is an assumption.
 FUTURES_BROKERAGE = 2e-4
 # Keeps a whole number that division has left just short from being rounded down.
-ROUNDING = 1e-9
+DIVISION_ERROR = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
@@ -155,7 +155,7 @@ def most_holdings(stocks: int, max_holdings: int | None, least_share: float) -> 
     """How many stocks can be held at once. `least_share` is the smallest position, as a share of what is invested."""
     most = min(stocks, max_holdings or stocks)
     if least_share:
-        most = min(most, math.floor(1 / least_share + ROUNDING))
+        most = min(most, math.floor(1 / least_share + DIVISION_ERROR))
     return most
 
 

@@ -32,7 +32,7 @@ class MaxTurnover(OrderRule):
     setting = "max_turnover"
 
     def terms(self, fund: Fund) -> Terms:
-        return Terms(most_turnover=self.bound if fund.book else None)
+        return Terms(most_turnover=self.bound) if fund.book else Terms()
 
     def levels(self, held: Measured) -> list[Level]:
         if held.fund.book is None:

@@ -9,6 +9,7 @@ from cvarport.market.tickers import normalise_ticker
 from cvarport.settings import Fraction, Settings, flag, named_values, read_fraction, read_percentage
 
 # The default share of the orders' cost that is added to the CVaR minimised. More trades less, and leaves more risk.
+# The figure is a judgement. "Risk against cost" in docs/method/results.md compares it with zero.
 COST_WEIGHT = 0.25
 # The least and the most. None leaves that end open.
 Range = tuple[float | None, float | None]
@@ -25,9 +26,13 @@ def _read_ranges(
             raise ValueError("write NAME=LOW:HIGH, NAME=:HIGH or NAME=LOW:, such as BHP=2%:10%")
         if len(ends) == 1:
             ends = [None, *ends]
-        low, high = (None if end in ("", None) else read(end) for end in ends)
-        ranges[name] = (low, high)
+        low, high = ends
+        ranges[name] = (_read_end(low, read), _read_end(high, read))
     return ranges
+
+
+def _read_end(end: Any, read: Callable[[Any], float]) -> float | None:
+    return None if end in ("", None) else read(end)
 
 
 def _read_stock_ranges(value: Any) -> dict[str, Range]:

@@ -63,7 +63,8 @@ class EveryStock(Limit):
         if cls.side == Side.MOST and value >= 1:
             return []
         named = settings.stock_weights if cls.measure == "weight" else settings.stock_risk_shares
-        on_this_side = {name: high if cls.side == Side.MOST else low for name, (low, high) in named.items()}
+        end = 1 if cls.side == Side.MOST else 0
+        on_this_side = {name: ends[end] for name, ends in named.items()}
         if not on_this_side:
             return [cls(value)]
         excepted = [ticker for ticker in fund.tickers if on_this_side.get(normalise_ticker(ticker)) is not None]
@@ -88,6 +89,8 @@ class EveryStock(Limit):
 
 
 class MaxWeight(EveryStock):
+    """A ceiling on each stock's weight. It also covers a book's foreign stocks that are not instruments."""
+
     setting = "max_weight"
     side = Side.MOST
 
@@ -97,11 +100,15 @@ class MaxWeight(EveryStock):
 
 
 class MinWeight(EveryStock):
+    """A floor on the weight of each stock that can be traded, so that all of them are held."""
+
     setting = "min_weight"
     side = Side.LEAST
 
 
 class MaxRiskShare(EveryStock):
+    """A ceiling on the share of the CVaR that each stock carries."""
+
     setting = "max_risk_share"
     measure = "risk_share"
     side = Side.MOST
@@ -142,6 +149,8 @@ class DefaultCap(MaxRiskShare):
 
 
 class MinRiskShare(EveryStock):
+    """A floor on the share of the CVaR that each stock that can be traded carries."""
+
     setting = "min_risk_share"
     measure = "risk_share"
     side = Side.LEAST
@@ -210,10 +219,14 @@ class OneStock(Named):
 
 
 class StockWeight(OneStock):
+    """A floor or ceiling on a named stock's weight, in place of the general one."""
+
     setting = "stock_weights"
 
 
 class StockRiskShare(OneStock):
+    """A floor or ceiling on a named stock's share of the CVaR, in place of the general one."""
+
     setting = "stock_risk_shares"
     measure = "risk_share"
 
@@ -273,9 +286,13 @@ class Group(Named):
 
 
 class GroupWeight(Group):
+    """A floor or ceiling on the sum of a group's weights."""
+
     setting = "group_weights"
 
 
 class GroupRiskShare(Group):
+    """A floor or ceiling on the share of the CVaR that a group's members carry together."""
+
     setting = "group_risk_shares"
     measure = "risk_share"

@@ -25,7 +25,7 @@ from cvarport.numerics.threads import in_threads
 # The window of the trailing variance: about a year.
 TRAILING_RETURNS = 250
 # No volatility model is fitted to fewer. The number is a judgement.
-FEWEST_RETURNS = 30
+FEWEST_TO_FIT = 30
 # The largest return that a filter sees, in deviations of the returns before it. It is a judgement: see `_limited`.
 LARGEST_FILTERED_MOVE = 25.0
 # GARCH's part in the blend of variances. Alone, it can fall to nearly nothing, and it makes portfolios trade more.
@@ -329,9 +329,9 @@ def fit_margins(returns: Returns, settings: MarginSettings | None = None) -> Mar
 
 def fit_in_threads(returns: Returns, settings: MarginSettings, jobs: int | None) -> Margins:
     """`fit_margins`, with the stocks shared among so many threads."""
-    short = returns.log.columns[returns.log.count() < FEWEST_RETURNS]
+    short = returns.log.columns[returns.log.count() < FEWEST_TO_FIT]
     if short.size:
-        raise DataError(f"A volatility model needs {FEWEST_RETURNS} returns, and {name_some(short)} has fewer.")
+        raise DataError(f"A volatility model needs {FEWEST_TO_FIT} returns, and {name_some(short)} has fewer.")
     clock = Clock.fit(returns)
     fitted = clock.synchronised(returns) if clock else returns
     daily = dict(zip(fitted.tickers, fitted.daily.to_numpy().T, strict=True))

@@ -199,13 +199,15 @@ class Record(Stored):
 
     def renamed(self, names: Mapping[str, str]) -> Self:
         """With its tickers under new codes. `names` maps old to new."""
-        books = {stage: getattr(self, stage) for stage in ("held", "after", "target")}
-        update = {stage: book.renamed(names) if book else None for stage, book in books.items()}
-        update |= {
-            field: _renamed(getattr(self, field), names) for field in ("benchmark", "groups", "prices", "currencies")
-        }
-        lists = {field: _renamed_list(getattr(self, field), names) for field in ("priced", "eligible")}
-        return self.model_copy(update=update | lists)
+        update: dict[str, Any] = {}
+        for stage in ("held", "after", "target"):
+            book = getattr(self, stage)
+            update[stage] = book.renamed(names) if book else None
+        for field in ("benchmark", "groups", "prices", "currencies"):
+            update[field] = _renamed(getattr(self, field), names)
+        for field in ("priced", "eligible"):
+            update[field] = _renamed_list(getattr(self, field), names)
+        return self.model_copy(update=update)
 
     def without_returns(self) -> Self:
         return self.model_copy(update={"priced": (), "priced_from": None})

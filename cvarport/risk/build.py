@@ -13,9 +13,8 @@ from cvarport.numerics.gaps import Observed
 from cvarport.numerics.quasi_random import sobol_points
 from cvarport.risk.annual import long_run_covariance
 from cvarport.risk.closed_form import ClosedFormRisk
-from cvarport.risk.model import Risk
 from cvarport.risk.residuals import HorizonResiduals, PortfolioResiduals, RescaledReturns
-from cvarport.risk.scenario import BLOCKS, ScenarioRisk
+from cvarport.risk.scenario import SCRAMBLED_BLOCKS, ScenarioRisk
 from cvarport.risk.settings import RiskKind, RiskSettings
 from cvarport.risk.tails import (
     BoundedTail,
@@ -34,8 +33,13 @@ MAX_SCENARIO_CELLS = 100_000_000
 # only put a loss off, so a forecast counts on them no more than it would over that long.
 FEWEST_STAGGERED_DAYS = 1.5
 
+# The two forms that a fitted model's risk takes. A caller's own may be any `Risk`.
+BuiltRisk = ClosedFormRisk | ScenarioRisk
 
-def build_risk(margins: Margins, dependence: Dependence, settings: RiskSettings | None = None, seed: int = 0) -> Risk:
+
+def build_risk(
+    margins: Margins, dependence: Dependence, settings: RiskSettings | None = None, seed: int = 0
+) -> BuiltRisk:
     """One model's own risk, which its portfolios are optimised on.
 
     A closed form is CVaR(w) = −w'μ + κ √(w'Σw), with Σ = D R D from the margins' volatilities D and the dependence's
@@ -113,7 +117,8 @@ def simulate(
             dependence.sample(rng.permutation(sobol_points(count, stocks + 1, rng))) for _ in range(settings.horizon)
         )
 
-    blocks = [simulator.returns(days(block.size)) for block in np.array_split(np.arange(settings.scenarios), BLOCKS)]
+    places = np.array_split(np.arange(settings.scenarios), SCRAMBLED_BLOCKS)
+    blocks = [simulator.returns(days(block.size)) for block in places]
     return ScenarioRisk(margins.tickers, settings.confidence, np.vstack(blocks))
 
 

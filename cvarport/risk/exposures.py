@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 
-from cvarport.margins.model import FEWEST_RETURNS, Margins
+from cvarport.margins.model import FEWEST_TO_FIT, Margins
 from cvarport.market.returns import MONTH_DAYS
 from cvarport.numerics.arrays import Floats, Mask
 from cvarport.numerics.correlation import gap_correlation
@@ -51,7 +51,7 @@ class Regression:
         counted_returns = np.nan_to_num(returns) * self.counted
         self.slopes = (self.inverses @ (counted_returns.T @ self.terms)[:, :, None])[:, :, 0]
         self.residuals = (counted_returns - self.terms @ self.slopes.T) * self.counted
-        is_measured = self.counted.sum(axis=0) >= FEWEST_RETURNS
+        is_measured = self.counted.sum(axis=0) >= FEWEST_TO_FIT
         self.slopes[~is_measured] = self.slopes[is_measured].mean(axis=0) if is_measured.any() else np.nan
         self.betas: Floats = self.slopes @ self.sums
         # Two drivers that are one series have no betas of their own.

@@ -20,11 +20,10 @@ from cvarport.market.returns import DAYS_A_YEAR, Returns
 from cvarport.market.series import SydneySeries
 from cvarport.numerics.arrays import Floats, Ints, Mask
 from cvarport.risk.annual import long_run_covariance
-from cvarport.risk.build import yardstick
+from cvarport.risk.build import BuiltRisk, yardstick
 from cvarport.risk.closed_form import ClosedFormRisk
 from cvarport.risk.exposures import Exposures
 from cvarport.risk.links import Links, through_fitted
-from cvarport.risk.model import Risk
 from cvarport.risk.residuals import PortfolioScale
 from cvarport.risk.scenario import ScenarioRisk
 from cvarport.risk.settings import RiskSettings
@@ -162,12 +161,11 @@ class Forecast:
     def _scale(self) -> PortfolioScale:
         return PortfolioScale(self.margins.with_default_filter(), self.next_day._of_fitted.covariance)
 
-    def under(self, risk: Risk, tickers: Sequence[str] | None = None) -> Risk:
+    def under(self, risk: BuiltRisk, tickers: Sequence[str] | None = None) -> BuiltRisk:
         """One model's own risk, which is of the fitted stocks, carried to all instruments or to those named."""
         links = self.links if tickers is None else self.links.among(tickers)
         if isinstance(risk, ClosedFormRisk):
             return links.closed_form(risk, self.settings.horizon)
-        assert isinstance(risk, ScenarioRisk)
         if links.is_identity:
             return risk
         return ScenarioRisk(links.tickers, risk.confidence, links.draw(risk.returns, self.settings.horizon, self.seed))
@@ -192,17 +190,15 @@ class Forecast:
         unscaled_links = replace(self.links, noise=self.links.noise / margins.volatility_scale[-1] ** 2)
         return unscaled_links.covariance(DAYS_A_YEAR * long_run_covariance(margins), DAYS_A_YEAR)
 
-    def tracking_error(self, weights: Floats) -> float:
+    def tracking_error(self, weights: Floats, benchmark: Floats) -> float:
         """The annual deviation of these weights' return less the benchmark's."""
-        assert self.benchmark is not None
-        active = weights - self.benchmark
+        active = weights - benchmark
         return math.sqrt(max(float(active @ self.annual_covariance @ active), 0.0))
 
-    def beta(self, weights: Floats) -> float:
+    def beta(self, weights: Floats, benchmark: Floats) -> float:
         """These weights' beta to the benchmark, on the annual covariance."""
-        assert self.benchmark is not None
-        with_benchmark = self.annual_covariance @ self.benchmark
-        return float(weights @ with_benchmark / (self.benchmark @ with_benchmark))
+        with_benchmark = self.annual_covariance @ benchmark
+        return float(weights @ with_benchmark / (benchmark @ with_benchmark))
 
     @cached_property
     def _of_fitted(self) -> ClosedFormRisk:

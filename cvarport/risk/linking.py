@@ -10,7 +10,7 @@ from scipy import linalg
 
 from cvarport.margins.clock import Clock, clock_hour
 from cvarport.margins.model import (
-    FEWEST_RETURNS,
+    FEWEST_TO_FIT,
     LARGEST_VOLATILITY,
     MOST_SILENT_DAYS,
     TRAILING_RETURNS,
@@ -144,7 +144,7 @@ def _stand_in(margins: Margins, peers: Mask, stock: Returns, is_sound: bool) -> 
     spread = math.sqrt(peers @ with_index)
     daily = stock.daily.iloc[:, 0]
     measured, common_days = _correlation_with_peers(margins, peers, stock)
-    if is_sound and daily.count() >= FEWEST_RETURNS:
+    if is_sound and daily.count() >= FEWEST_TO_FIT:
         correlation = measured + CAUTIOUS_ERRORS / math.sqrt(max(common_days, 1))
         deviation = scale * volatility_alone(stock.tickers[0], daily.to_numpy(), margins.settings)
     else:

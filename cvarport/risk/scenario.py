@@ -12,7 +12,7 @@ from cvarport.risk.sample import cvar_terms, loss_at, sample_var, tail_probabili
 from cvarport.risk.tails import FixedTail, Tail
 
 # Quasi-random points are not independent, but separately scrambled blocks of them are.
-BLOCKS = 10
+SCRAMBLED_BLOCKS = 10
 # Losses within about this share of the tail either side of the VaR count partly, which makes contributions smooth.
 SMOOTHING = 0.08
 # In deviations of the losses. Where they are tied at the VaR, the smoothing would otherwise have no width.
@@ -104,8 +104,8 @@ class ScenarioRisk(Risk):
 
     def standard_error(self, weights: Floats) -> float:
         """The CVaR's Monte Carlo error, from the spread between the independent blocks of a simulation."""
-        blocks = np.array_split(cvar_terms(-(self.returns @ weights), self.confidence), BLOCKS)
-        return float(np.std([block.mean() for block in blocks], ddof=1) / np.sqrt(BLOCKS))
+        blocks = np.array_split(cvar_terms(-(self.returns @ weights), self.confidence), SCRAMBLED_BLOCKS)
+        return float(np.std([block.mean() for block in blocks], ddof=1) / np.sqrt(SCRAMBLED_BLOCKS))
 
     def tail_mean(self, losses: Floats) -> Floats:
         """Each stock's mean loss in the tail of a portfolio with these losses, which is the CVaR's gradient."""

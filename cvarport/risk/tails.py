@@ -35,6 +35,7 @@ class Residuals(NamedTuple):
 
 
 def gaussian_tail(confidence: float) -> Tail:
+    """The VaR and CVaR of a standard normal loss, in closed form."""
     quantile = float(special.ndtri(confidence))
     density = math.exp(-(quantile**2) / 2) / math.sqrt(2 * math.pi)
     return Tail(quantile, density / (1 - confidence))
@@ -162,12 +163,12 @@ class BoundedTail(TailOf):
             return tail
         at_stake = float(np.abs(weights).sum())
         whole_loss = (at_stake + float(weights @ self.mean)) / deviation
-        if not self.compounds:
-            if weights.min() < 0:
-                return tail
-            return Tail(min(tail.quantile, whole_loss), min(tail.kappa, whole_loss))
-        quantile, kappa = self._compounded(weights, tail, deviation) * whole_loss / at_stake
-        return Tail(quantile, kappa)
+        if self.compounds:
+            quantile, kappa = self._compounded(weights, tail, deviation) * whole_loss / at_stake
+            return Tail(quantile, kappa)
+        if weights.min() < 0:
+            return tail
+        return Tail(min(tail.quantile, whole_loss), min(tail.kappa, whole_loss))
 
     def _compounded(self, weights: Floats, tail: Tail, deviation: float) -> Floats:
         """The losses at the VaR and in the tail, as shares of the value, given the portfolio's log return at each.

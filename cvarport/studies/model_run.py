@@ -17,9 +17,8 @@ from cvarport.dependence.model import Dependence
 from cvarport.errors import DataError, InfeasibleError, NumericalError
 from cvarport.mandates.mandate import Mandate
 from cvarport.margins.model import Margins
-from cvarport.risk.build import build_risk
+from cvarport.risk.build import BuiltRisk, build_risk
 from cvarport.risk.forecast import Forecast
-from cvarport.risk.model import Risk
 from cvarport.settings import suggestion
 from cvarport.studies.inputs import Inputs
 from cvarport.studies.settings import DecisionSettings, ModelSettings
@@ -33,7 +32,7 @@ class ModelRun:
     """A model that was fitted, with any portfolios. `error` says why there are none, if they were sought in vain."""
 
     dependence: Dependence
-    risk: Risk
+    risk: BuiltRisk
     portfolios: dict[str, Portfolio] = field(default_factory=dict)
     error: NumericalError | InfeasibleError | None = None
     objectives: dict[str, Objective] = field(default_factory=dict)
@@ -62,7 +61,7 @@ Runs = dict[str, ModelRun | FailedFit]
 class ReadyModel(NamedTuple):
     """What allocating needs of a model: its risk over a mandate's stocks, and the objectives beyond the registered."""
 
-    risk: Risk
+    risk: BuiltRisk
     objectives: dict[str, Objective]
 
 
@@ -101,7 +100,7 @@ def fit_model(model: ModelChoice, margins: Margins, settings: ModelSettings) -> 
 
 
 def under_mandate(
-    risk: Risk,
+    risk: BuiltRisk,
     forecast: Forecast,
     mandate: Mandate,
     own_objectives: Mapping[str, Objective],

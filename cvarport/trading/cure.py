@@ -14,6 +14,7 @@ from cvarport.trading.decision import Decider
 from cvarport.trading.orders import Decision
 from cvarport.trading.small_orders import smaller_half
 
+# The figures here are judgements, which trade the cost of a cure against its number of orders and of solves.
 # Orders under this share of the value are left out, if the limits hold without them for this share more cost.
 SLIGHT_ORDER = 0.01
 COST_OF_FEWER_ORDERS = 0.015
@@ -35,7 +36,9 @@ def cure(mandate: Mandate) -> Decision:
     region, start = cure_region(mandate)
     risk = mandate.fund.yardstick
     found = Closest(region.with_hedges_of(start), risk, start)
-    weights = _with_fewer_orders(found if region.is_in_breach else _minding_the_tail(found))
+    if not region.is_in_breach:
+        found = _minding_the_tail(found)
+    weights = _with_fewer_orders(found)
     target = against_limits(measured(risk, weights, region), region)
     return Decider(risk, least_cost(region), Search()).decide(region, target)
 

@@ -102,7 +102,10 @@ class Decider:
         """
         is_quick = near.size <= FEW_INSTRUMENTS and self.how.polishes and self.risk.scenario_losses is None
         is_quick &= region.is_long_only or not region.selects_stocks
-        how = self.how if is_quick else self.how._replace(near=near if near.any() else region.equal_weights)
+        how = self.how
+        if not is_quick:
+            start = near if near.any() else region.equal_weights
+            how = how._replace(near=start)
         decider = replace(self, cap_tolerance=TRIAL_TOLERANCE) if is_trial else self
         return decider._worth_their_cost(region, best_portfolio(self.objective, self.risk, region, how))
 

@@ -24,17 +24,18 @@ from cvarport.numerics.integer_program import IntegerProgram
 from cvarport.trading.whole_shares import NO_ORDER
 
 # The program is in basis points of the value, where HiGHS's absolute tolerances are harmless.
-POINTS = 1e4
+BASIS_POINTS = 1e4
 # A share worth less than this much of the value is fine enough to be rounded.
 FINE = 1e-4
 # What bounds the effort: the most orders solved in whole shares, the most stocks that may change their kind of order,
-# the most branch-and-bound nodes, and the relative gap at which HiGHS stops.
+# the most branch-and-bound nodes, and the relative gap at which HiGHS stops. They are judgements.
 MOST_COARSE = 16
 MOST_CHOOSING = 12
 MOST_NODES = 50
 GAP = 0.1
 # Prices, beside that of about one on each basis point by which a weight misses the plan. A shortfall against a limit is
 # in basis points of its bound. Money that the plan invests is better in the next best stock than in cash.
+# The sizes are judgements, which set the order in which things give way.
 PRICE_OF_UNRAISED_CASH = 1e6
 PRICE_OF_BREACH = 1e3
 PRICE_OF_PASSING_DEFAULT = 0.5
@@ -73,7 +74,7 @@ class Mending:
         margins = np.abs(linear.rows[:, : self.planned.size]) @ self._rounding
         margins[: margins.size - linear.soft_units.size] = 0.0  # rounding never adds to what is traded
         linear = replace(linear, bounds=linear.bounds - margins)
-        linear.add_to(program, np.zeros(linear.cost.size), PRICE_OF_BREACH, POINTS)
+        linear.add_to(program, np.zeros(linear.cost.size), PRICE_OF_BREACH, BASIS_POINTS)
         self._add_tangents(program, "breach", self._tangents(self.limits), PRICE_OF_BREACH)
         self._add_tangents(program, "past_default", self._tangents(self.defaults), PRICE_OF_PASSING_DEFAULT)
         self._add_distance(program)
@@ -222,7 +223,7 @@ class Mending:
         margins = np.abs(gradients) @ self._rounding + np.maximum(excess, 0.0) / 4 - TOLERANCE / 2
         program.variables(name, excess.size, 0.0, price=price)
         bounds = gradients @ self.near - excess - margins
-        program.require(-np.inf, POINTS * bounds, weight=gradients, **{name: -sparse.diags_array(units)})
+        program.require(-np.inf, BASIS_POINTS * bounds, weight=gradients, **{name: -sparse.diags_array(units)})
 
     def _add_distance(self, program: IntegerProgram) -> None:
         """Price each weight's distance from the plan.
@@ -232,8 +233,8 @@ class Mending:
         planned, each = self.planned, sparse.eye_array(self.planned.size)
         prices = np.where((planned == 0) & (self._now != 0), PRICE_OF_REMNANT, 1.1 - 0.1 * np.minimum(abs(planned), 1))
         program.variables("distance", planned.size, 0.0, price=prices)
-        program.require(least=POINTS * planned, distance=each, weight=each)
-        program.require(least=-POINTS * planned, distance=each, weight=-each)
+        program.require(least=BASIS_POINTS * planned, distance=each, weight=each)
+        program.require(least=-BASIS_POINTS * planned, distance=each, weight=-each)
 
     def _add_cash(self, program: IntegerProgram) -> None:
         """Price any cash that is not raised, and any that the plan invests but the orders leave idle."""
@@ -242,8 +243,10 @@ class Mending:
         most = (fund.investable * book.value - self.costs - buffer) / self._value - self._rounding.max() - 1e-9
         program.variables("unraised", 1, 0.0, price=PRICE_OF_UNRAISED_CASH)
         program.variables("idle", 1, 0.0, price=PRICE_OF_IDLE_CASH)
-        program.require(most=POINTS * most, weight=fund.funding[None], unraised=-np.ones((1, 1)))
-        program.require(least=POINTS * fund.invested(self.planned), weight=fund.funding[None], idle=np.ones((1, 1)))
+        program.require(most=BASIS_POINTS * most, weight=fund.funding[None], unraised=-np.ones((1, 1)))
+        program.require(
+            least=BASIS_POINTS * fund.invested(self.planned), weight=fund.funding[None], idle=np.ones((1, 1))
+        )
 
     def _add_whole_shares(self, program: IntegerProgram) -> None:
         """A count for each coarse order, and a choice among the kinds for each instrument that has several."""
@@ -252,14 +255,14 @@ class Mending:
         kinds, stocks = np.nonzero(self._kinds & (self._kinds.sum(axis=0) > 1))
         is_extra = (kinds != HOLD) & (np.abs(self.planned - self._mandate.current)[stocks] < NO_ORDER)
         program.variables("choice", kinds.size, 0.0, 1.0, PRICE_OF_EXTRA_ORDER * is_extra, is_whole=True)
-        points = POINTS * self._a_share
+        points = BASIS_POINTS * self._a_share
 
         def by_choice(figures: Floats) -> sparse.csr_array:
             return sparse.csr_array((figures, (stocks, np.arange(kinds.size))), (self.planned.size, kinds.size))
 
         choosing = np.unique(stocks)
         program.require(1.0, 1.0, choice=by_choice(np.ones(kinds.size))[choosing])
-        now, weight = POINTS * self._now[choosing], each[choosing]
+        now, weight = BASIS_POINTS * self._now[choosing], each[choosing]
         program.require(least=now, weight=weight, choice=-by_choice(lows[kinds, stocks] * points[stocks])[choosing])
         program.require(most=now, weight=weight, choice=-by_choice(highs[kinds, stocks] * points[stocks])[choosing])
 
@@ -269,8 +272,8 @@ class Mending:
         fractions = np.where(kinds == CLOSE, highs[CLOSE, stocks] - np.trunc(highs[CLOSE, stocks]), 0.0)
         program.variables("count", coarse.size, np.ceil(least[coarse]), np.floor(most[coarse]), is_whole=True)
         program.require(
-            POINTS * self._now[coarse],
-            POINTS * self._now[coarse],
+            BASIS_POINTS * self._now[coarse],
+            BASIS_POINTS * self._now[coarse],
             weight=each[coarse],
             count=-sparse.diags_array(points[coarse]),
             choice=-by_choice(fractions * points[stocks])[coarse],
@@ -286,7 +289,9 @@ class Mending:
         chosen = 1.0 * self._kinds
         chosen[self._kinds & (self._kinds.sum(axis=0) > 1)] = found["choice"]
         kind = chosen.argmax(axis=0)
-        exact = np.clip((found["weight"] / POINTS - self._now) / self._a_share, lows[kind, every], highs[kind, every])
+        exact = np.clip(
+            (found["weight"] / BASIS_POINTS - self._now) / self._a_share, lows[kind, every], highs[kind, every]
+        )
         orders = np.where(self._is_coarse, np.round(exact), np.trunc(exact + 1e-6 * np.sign(exact)))
         for side in (1, -1):
             is_fine = (self._rounding > 0) & (side * exact > 0) & (kind != CLOSE)

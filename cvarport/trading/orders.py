@@ -19,10 +19,11 @@ from cvarport.trading.whole_shares import rounded
 
 # ASX's least marketable parcel, for a stock that is not yet held.
 FIRST_PARCEL = 500.0
+# The rest are judgements, which trade time against how near the orders come to their plan.
 # Tries at mending with the plan's own kinds of order, and then with a choice of them.
-ROUNDS = 4
+MENDINGS = 4
 # After this many tries, passing only our own cap is not worth another.
-ROUNDS_FOR_DEFAULT = 2
+MENDINGS_FOR_DEFAULT = 2
 # Cash meets most limits, but is no answer. This is the most of the value that may be left idle for their sake.
 MOST_IDLE = 0.25
 # More idle cash than this share of the value is worth another try, and a word.
@@ -53,7 +54,8 @@ def with_least_orders(mandate: Mandate, min_order: float, currency: str | None) 
 
     A marketable parcel is in Australian dollars, so it applies only to a study in those.
     """
-    return replace(mandate, min_order=min_order, first_parcel=FIRST_PARCEL if currency in (None, HOME) else 0.0)
+    first_parcel = FIRST_PARCEL if currency in (None, HOME) else 0.0
+    return replace(mandate, min_order=min_order, first_parcel=first_parcel)
 
 
 def coarseness(mandate: Mandate) -> float:
@@ -131,6 +133,7 @@ class WholeShares:
         of_rules = [level for level in missed if level.limit.is_order_rule]
         changes = trade.values / self.book.value
         idle = fund.invested(self.planned - after.weights)
+        notable_idle = idle if idle > IDLE_CASH else 0.0
         past_default = self._defaults.missed(after.weights, fund.yardstick, after.value)
         unpaid = max(round(self._least_cash(trade) - after.cash, 6), 0.0)
         return Faults(
@@ -139,7 +142,7 @@ class WholeShares:
             is_mostly_idle=idle > MOST_IDLE,
             breach=sum(level.relative_miss for level in missed if not level.limit.is_order_rule),
             unpaid=unpaid,
-            idle=idle if idle > IDLE_CASH else 0.0,
+            idle=notable_idle,
             past_default=sum(level.relative_miss for level in past_default),
         )
 
@@ -150,7 +153,7 @@ class WholeShares:
         """
         tried: dict[Trade, Faults] = {}
         costs, near = float(first.costs.sum()), self.planned
-        for _ in range(ROUNDS):
+        for _ in range(MENDINGS):
             trade = Mending(self.planned, self._limits, self._defaults, costs, near, may_choose).trade()
             if trade is None:
                 break
@@ -158,7 +161,7 @@ class WholeShares:
             is_stuck = faults in tried.values()
             tried[trade] = faults
             left = faults._replace(is_mostly_idle=False, idle=0.0)
-            if may_choose or len(tried) >= ROUNDS_FOR_DEFAULT:
+            if may_choose or len(tried) >= MENDINGS_FOR_DEFAULT:
                 left = left._replace(past_default=0.0)
             if is_stuck or not any(left):
                 break

@@ -18,10 +18,11 @@ from cvarport.mandates.order_rules import MaxOrderAdv
 from cvarport.numerics.arrays import Floats
 from cvarport.trading.orders import Decision, Faults, WholeShares
 
+# The figures here are judgements, which trade a second run's reversals against time and the gain of the first orders.
 # The share of the value that a second run may undo. The promise is 1%, and a trial run is not quite the real one.
 MOST_REVERSED = 0.007
 # How often the orders are changed, among few instruments and among many, whose solves take longer.
-ROUNDS = 8
+ROUNDS_AMONG_FEW = 8
 ROUNDS_AMONG_MANY = 2
 FEW_INSTRUMENTS = 40
 # Netting follows one run at a time, so where that does not soon end it, the orders are cut back.
@@ -58,15 +59,12 @@ class RoundTrips:
         first, now = self.first, self._mandate.current
         if not self._are_possible():
             return first
-        lower, upper = np.full(now.size, -np.inf), np.full(now.size, np.inf)
-        if self._has_largest_order:
-            # The cash can wait for another day's orders, which is better than to park it in yet other stocks.
-            upper = np.where(self._mandate.fund.is_stock, np.maximum(first.planned, now), np.inf)
-        bounds = lower, upper
+        bounds = self._first_bounds()
         latest = best = first
         second, undone = self._second_run(first.trade)
         least_undone = float(np.abs(undone).sum())
-        for number in range(ROUNDS if now.size <= FEW_INSTRUMENTS else ROUNDS_AMONG_MANY):
+        rounds = ROUNDS_AMONG_FEW if now.size <= FEW_INSTRUMENTS else ROUNDS_AMONG_MANY
+        for number in range(rounds):
             if least_undone <= MOST_REVERSED:
                 break
             netted = self._netted(second) if number < NETTINGS else None
@@ -92,6 +90,15 @@ class RoundTrips:
     @property
     def _has_largest_order(self) -> bool:
         return any(isinstance(limit, MaxOrderAdv) for limit in self._mandate.limits)
+
+    def _first_bounds(self) -> tuple[Floats, Floats]:
+        """The bounds on the weights before any order is cut back."""
+        now = self._mandate.current
+        lower, upper = np.full(now.size, -np.inf), np.full(now.size, np.inf)
+        if self._has_largest_order:
+            # The cash can wait for another day's orders, which is better than to park it in yet other stocks.
+            upper = np.where(self._mandate.fund.is_stock, np.maximum(self.first.planned, now), np.inf)
+        return lower, upper
 
     def _are_possible(self) -> bool:
         """Whether a second run might undo any orders, and so is worth trying.

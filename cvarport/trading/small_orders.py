@@ -16,7 +16,8 @@ from cvarport.trading.orders import users_limits
 from cvarport.trading.whole_shares import NO_ORDER
 
 # Each settles half of the small orders, so this is enough for a thousand.
-ROUNDS = 10
+HALVINGS = 10
+# The rest are judgements, which trade nearness to the optimum against orders that cannot be placed.
 # Room for costs and for rounding down, so that an order planned at the least size is not placed just under it.
 ORDER_MARGIN = 1.02
 # An order of this share of the least size is made large enough, as that is nearer to the optimum than no order.
@@ -42,7 +43,9 @@ def problem_near(objective: Objective, risk: Risk, region: Region, start: Floats
         region = region.investing(invested)
     if region.terms.most_cvar:
         seen = Problem(fixed_tail, region.under(1.0), objective).limit_risk.cvar(start)
-        allowed = region.terms.most_cvar * (1.0 if region.holds_cash else 1 + OVER_BUDGET)
+        allowed = region.terms.most_cvar
+        if not region.holds_cash:
+            allowed *= 1 + OVER_BUDGET
         region = region.under(allowed * seen / region.mandate.cvar_used(start, risk))
     return Problem(fixed_tail, region, objective.near(start))
 
@@ -58,7 +61,7 @@ def without_small_orders(target: Floats, objective: Objective, risk: Risk, regio
         return target
     limits = users_limits(region.mandate, target)
     planned, has_given_way = target, False
-    for _ in range(ROUNDS):
+    for _ in range(HALVINGS):
         is_chosen = smaller_half(planned, least, region)
         if not is_chosen.any():
             break

@@ -10,7 +10,7 @@ from cvarport.mandates.mandate import Mandate
 from cvarport.numerics.arrays import Floats, Mask
 
 # Rounds of settling the money to invest against the costs of investing it.
-ROUNDS = 3
+COSTING_ROUNDS = 3
 # A floor under the share of the weights that bears the costs, which is divided by.
 LEAST_PAYING = 0.01
 # While the orders cannot be paid for, the money for them is cut by at least this share, and by twice as much each time.
@@ -31,13 +31,7 @@ def rounded(planned: Floats, mandate: Mandate) -> Trade:
     orders = np.where(is_sold, np.round((planned - book.weights) * book.value / book.prices), 0.0)
     orders[(np.abs(orders) * book.prices < np.maximum(least, cost.minimum)) & (planned != 0)] = 0.0
     orders = np.where(is_sold & (planned == 0), 0.0 - book.quantities, orders)
-    planned_cash = fund.investable - fund.invested(planned)
-    # The planned cash is a share of what the costs leave, but the buffer is kept whole.
-    costs = float(cost.of(np.where(np.isfinite(least), planned - book.weights, 0.0) * book.value).sum())
-    buffer = min(planned_cash, fund.investable - mandate.budget) * book.value
-    kept_cash = 0.0
-    if abs(planned_cash) > TOLERANCE:
-        kept_cash = max(planned_cash * book.value - max(planned_cash, 0.0) * costs, buffer)
+    kept_cash = _cash_to_keep(planned, mandate, has_order=np.isfinite(least))
     free_cash = Trade(book, orders, cost).after.cash - kept_cash
     longs = fund.is_tradable & ~is_sold
     if free_cash < 0 and kept_cash == 0 and longs.any() and not np.isfinite(least[longs]).any():
@@ -50,6 +44,17 @@ def rounded(planned: Floats, mandate: Mandate) -> Trade:
         held = whole_shares(proportions, now, book.prices[longs], free_cash, cost.among(longs), least[longs])
         orders[longs] = np.where(held != 0, np.round(held - now), 0.0 - now)
     return Trade(book, orders + 0.0, cost)
+
+
+def _cash_to_keep(planned: Floats, mandate: Mandate, has_order: Mask) -> float:
+    """The dollars that the plan leaves in cash: its share of what the costs leave, but the whole of any buffer."""
+    fund, book = mandate.fund, mandate.fund.held_book
+    planned_cash = fund.investable - fund.invested(planned)
+    if abs(planned_cash) > TOLERANCE:
+        costs = float(mandate.cost.of(np.where(has_order, planned - book.weights, 0.0) * book.value).sum())
+        buffer = min(planned_cash, fund.investable - mandate.budget) * book.value
+        return max(planned_cash * book.value - max(planned_cash, 0.0) * costs, buffer)
+    return 0.0
 
 
 def whole_shares(
@@ -81,7 +86,7 @@ def whole_shares(
     # Stocks that get no order pay none of the costs, so the others must give up more.
     paying = max(float(weights @ np.isfinite(least + 0 * weights)), LEAST_PAYING)
     budget = value
-    for _ in range(ROUNDS):
+    for _ in range(COSTING_ROUNDS):
         budget = float(np.clip(budget + cash_left(shares_for(budget, is_rounded=False)) / paying, 0.0, value))
     target = first = shares_for(budget)
     step = FIRST_STEP * value

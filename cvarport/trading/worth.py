@@ -10,6 +10,7 @@ from cvarport.numerics.arrays import Floats
 from cvarport.risk.model import Risk
 from cvarport.trading.orders import WholeShares
 
+# The figures here are judgements, which trade needless orders against missed ones.
 # Orders serve the limits if they come nearer to the aims, in shares of their bounds, by this much of what they trade. A
 # sale that mends a CVaR budget gives about one, and a sale that mends a cap on a weight ten or more.
 LEAST_PROGRESS = 0.1
@@ -18,7 +19,7 @@ LEAST_TOWARDS_PLAN = 0.5
 # A rebalance is not worth placing for less progress than this, which is a tenth of the usual headroom.
 SLIGHT_PROGRESS = 0.01
 # A gain under this share of what is minimised is within the search's own error.
-LEAST_GAIN = 1e-3
+LEAST_NET_GAIN = 1e-3
 
 
 def is_required(trade: Trade, orders: WholeShares, region: Region, slight: float) -> bool:
@@ -35,7 +36,8 @@ def is_required(trade: Trade, orders: WholeShares, region: Region, slight: float
     if breached_before - _users_breaches(missed_after):
         return True
     progress = sum(level.relative_miss for level in missed_before) - sum(level.relative_miss for level in missed_after)
-    if progress >= max(LEAST_PROGRESS * traded, 0.0 if breached_before else slight):
+    least_progress = 0.0 if breached_before else slight
+    if progress >= max(LEAST_PROGRESS * traded, least_progress):
         return True
 
     def off_plan(weights: Floats) -> float:
@@ -43,7 +45,8 @@ def is_required(trade: Trade, orders: WholeShares, region: Region, slight: float
         return abs(fund.invested(weights - orders.planned)) + float(np.abs(weights - orders.planned) @ fund.is_hedge)
 
     towards_plan = off_plan(before.weights) - off_plan(after.weights)
-    return towards_plan >= max(LEAST_TOWARDS_PLAN * traded, slight if region.holds_cash else 0.0)
+    least_towards_plan = slight if region.holds_cash else 0.0
+    return towards_plan >= max(LEAST_TOWARDS_PLAN * traded, least_towards_plan)
 
 
 def _users_breaches(levels: list[Level]) -> set[LevelKey]:
@@ -55,7 +58,7 @@ def pays(
 ) -> bool:
     """Whether the weights gain more over the `base` than they cost. A cut in CVaR must show on the yardstick too."""
     measures = (risk, region.fund.yardstick) if isinstance(objective, LeastCVaR) else (risk,)
-    return all(gain(objective, measure, region, base, weights, costs) > LEAST_GAIN for measure in measures)
+    return all(gain(objective, measure, region, base, weights, costs) > LEAST_NET_GAIN for measure in measures)
 
 
 def gain(

@@ -130,7 +130,7 @@ def test_a_far_cell_with_only_a_format_is_harmless_and_rows_keep_their_numbers()
 def test_parquet_is_read_in_batches_up_to_its_limit(lower):
     long = CLOSE.rename_axis(columns="Ticker").stack().to_frame("Close")
     long.to_parquet("long.parquet")
-    lower("text.parquet.CELLS_AT_ONCE", 30)
+    lower("text.parquet.CELLS_A_BATCH", 30)
     assert read_prices("long.parquet").close.to_numpy().tolist() == CLOSE.to_numpy().tolist()
     lower("text.parquet.MAX_CELLS", 17)
     with pytest.raises(DataError, match="past the limit of 17 cells"):

@@ -64,7 +64,11 @@ def brute_force(problem):
 @pytest.mark.parametrize("limits", LIMITS)
 def test_a_quick_estimate_is_what_refinement_finds(make_risk, limits):
     problem = problem_of(make_risk(np.random.default_rng(0), 6), max_holdings=3, **LIMITS[limits])
-    solver = (OnClosedForm if make_risk is random_risk else OnScenarios)(problem, solved(problem).weights)
+    near = solved(problem).weights
+    if make_risk is random_risk:
+        solver = OnClosedForm(problem, near)
+    else:
+        solver = OnScenarios(problem, near, problem.risk.scenario_losses)
     starts = [start for start in every_set(problem, 3) if start[1]]
     pairs = [(solver.solve(start, cutoff=10.0), refine(problem, start)) for start in starts]
     assert [estimate is not None for estimate, _ in pairs] == [exact.feasible for _, exact in pairs]

@@ -29,7 +29,7 @@ PRICE_OF_TRADING = 1e-3
 # And risk only breaks ties of cost: all of it weighs this share of what the cheapest stock costs to trade.
 PRICE_OF_RISK = 0.01
 # A ceiling is settled once the true CVaR is this near to what the solver took it for.
-SETTLED = 1 - 2e-4
+SETTLED_CEILING = 1 - 2e-4
 
 
 def priced_by_cost(region: Region) -> Region:
@@ -99,7 +99,7 @@ class Closest:
         passed = shortfalls(self.weights, wishing, self._fixed_tail)
         return float(passed[passed > TOLERANCE].sum())
 
-    def admits(self, weights: Floats) -> bool:
+    def contains(self, weights: Floats) -> bool:
         """Whether these are inside the region too."""
         return self._judged(self.region, weights).feasible
 
@@ -186,16 +186,16 @@ class Closest:
             true_share = self._solvers_share(last.weights, region, region.wish)
             ceiling = min(part.ceiling for part in (under, under.wish) if part and part.ceiling)
             # A ceiling that binds on neither figure is as good as settled.
-            if max(1.0, solvers_share / true_share) * self._fixed_tail.cvar(last.weights) < SETTLED * ceiling:
+            if max(1.0, solvers_share / true_share) * self._fixed_tail.cvar(last.weights) < SETTLED_CEILING * ceiling:
                 return 1.0, last.weights
             return (solvers_share / true_share, last.weights) if last.feasible else None
 
         first = self._solvers_share(start, region, region.wish)
-        weights = largest_that_fits(load_at, first, np.inf, used_up=SETTLED)
+        weights = largest_that_fits(load_at, first, np.inf, used_up=SETTLED_CEILING)
         second = self._solvers_share(last.weights, region, region.wish)
-        if weights is None and SETTLED * second > first:
+        if weights is None and SETTLED_CEILING * second > first:
             # Where the solver ended, the tail is thinner than it was taken to be, so there may be room after all.
-            weights = largest_that_fits(load_at, second, np.inf, used_up=SETTLED)
+            weights = largest_that_fits(load_at, second, np.inf, used_up=SETTLED_CEILING)
         if weights is None:
             return min(self._judged(region, start), self._judged(region, last.weights))
         return self._judged(region, weights)

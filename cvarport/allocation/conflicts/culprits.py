@@ -20,10 +20,11 @@ from cvarport.numerics.arrays import Floats
 from cvarport.risk.closed_form import ClosedFormRisk
 from cvarport.risk.model import Risk
 
+# The figures here are judgements, which trade the time to explain a conflict against how tight the advice is.
 # Shares of a bound to add to the least value that would do, until a trial succeeds.
 MARGINS = (0.005, 0.02, 0.06, 0.2)
 # A limit with more room than this share of its bound, at the closest portfolio, is tried last as a culprit.
-NEAR = 0.02
+NEAR_BOUND = 0.02
 # A remedy is sought for this many of the limits at odds, as each takes several searches.
 MOST_REMEDIES = 6
 # A floor that would have to be this low is advised to be left out.
@@ -64,7 +65,13 @@ class Conflict:
 
 
 def _advice(remedy: Remedy) -> str:
-    return " with ".join(f"leaving out {old}" if new is None else new.as_typed for old, new in remedy.items())
+    changes = []
+    for old, new in remedy.items():
+        if new is None:
+            changes.append(f"leaving out {old}")
+        else:
+            changes.append(new.as_typed)
+    return " with ".join(changes)
 
 
 def explained(error: InfeasibleError, risk: Risk, mandate: Mandate, how: Search) -> InfeasibleError:
@@ -154,7 +161,8 @@ class _Trials:
             unlimited = priced_by_cost(wish.with_only())
             invested = np.clip(wish.fund.invested(self.start), wish.least_invested, wish.budget)
             inside = unlimited.investing(float(invested))
-            start = inside.scaled(np.clip(self.start if self.start.any() else wish.equal_weights, *inside.box))
+            proportions = self.start if self.start.any() else wish.equal_weights
+            start = inside.scaled(np.clip(proportions, *inside.box))
             self._known[key] = Closest(unlimited, self.risk, start).meeting(wish)
         found = self._known[key]
         return found.meeting(self._region_of(moved)).weights if moved else found.weights
@@ -188,7 +196,7 @@ class _Trials:
         for limit in dict.fromkeys(level.limit for level in levels if level.is_breached):
             if self.are_at_odds([limit]):
                 return (limit,)
-        near = {level.limit for level in levels if level.headroom <= NEAR * abs(level.bound) + 1e-4}
+        near = {level.limit for level in levels if level.headroom <= NEAR_BOUND * abs(level.bound) + 1e-4}
         core = [limit for limit in every if limit in near]
         if len(core) < len(every) and not self.are_at_odds(core):
             core = list(every)
@@ -217,14 +225,18 @@ class _Trials:
             return []
         weights = self.closest(kept, [limit for limit in moved if limit.is_adjustable])
         passed = dict.fromkeys(level.limit for level in self.broken(moved, weights))
-        least = {limit: self._admitting(limit, weights) if limit.is_adjustable else None for limit in passed}
+        loosened = {limit: self._loosened_for(limit, weights) for limit in passed if limit.is_adjustable}
 
         def with_margin(margin: float) -> Remedy:
-            return {old: None if new is None else _rounded(old, new, margin, coarseness) for old, new in least.items()}
+            """A limit that cannot be moved is left out."""
+            remedy: Remedy = dict.fromkeys(passed)
+            for old, new in loosened.items():
+                remedy[old] = _rounded(old, new, margin, coarseness)
+            return remedy
 
         return [with_margin(margin) for margin in MARGINS]
 
-    def _admitting(self, limit: Limit, weights: Floats) -> Limit:
+    def _loosened_for(self, limit: Limit, weights: Floats) -> Limit:
         """The limit, loosened just enough for these weights.
 
         It is found by bisection on the limit's own levels, whose units need not be the bound's.

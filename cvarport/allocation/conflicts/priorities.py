@@ -21,7 +21,7 @@ PLACES = 4
 
 
 def rebalance_region(mandate: Mandate, bounds: tuple[Floats, Floats] | None = None) -> Region:
-    """The mandate's aims, with any that are out of reach widened to the closest weights. It is never empty.
+    """The mandate's aims, with any that cannot be met widened to the closest weights. It is never empty.
 
     Any `bounds` on the weights hold as firmly as the rules for orders do.
     """
@@ -107,9 +107,10 @@ class _Wishes(NamedTuple):
         fund, budget = region.fund, region.budget
         anything = region.investing(rules.budget, rules.least_invested)
         nothing, limits = anything.with_only(), anything.keeping(_is_users)
+        no_worse = limits.widened_to(fund.current, fund.yardstick) if fund.current.any() else nothing
         return cls(
             cash=nothing.investing(budget, LEAST_INVESTED * budget),
-            no_worse=limits.widened_to(fund.current, fund.yardstick) if fund.current.any() else nothing,
+            no_worse=no_worse,
             limits=limits,
             invested=nothing.investing(budget),
             headroom=anything.keeping(_is_users, region.mandate.headroom),
@@ -170,7 +171,7 @@ def _giving_way(at_book: Closest, wishes: _Wishes, region: Region, is_cure: bool
 
     The quickest way to dilute a risk share is to buy the wildest stock.
 
-    So a limit of the user's that is out of reach is approached only as far as adds no risk, and our own cap not at all.
+    So a limit of the user's that cannot be met is approached only as far as adds no risk, and our own cap not at all.
     """
     risk = region.fund.yardstick
     invested = [] if is_cure else [wishes.invested]
@@ -187,7 +188,9 @@ def _giving_way(at_book: Closest, wishes: _Wishes, region: Region, is_cure: bool
         ]
         found = _with_no_more_risk(funded.meeting_in_turn(others), invested, region)
         found = found.meeting_in_turn([wishes.no_worse, wishes.limits])
-    found = found.meeting_in_turn([wishes.headroom] if region.holds_cash else [wishes.invested, wishes.headroom])
+    if not region.holds_cash:
+        found = found.meeting(wishes.invested)
+    found = found.meeting(wishes.headroom)
     for default in wishes.defaults:
         nearer = found.meeting(default)
         if _breaks_shares(nearer, default):
@@ -234,7 +237,7 @@ def _with_no_more_risk(found: Closest, invested: list[Region], region: Region) -
         alike = replace(found.region, charges=region.charges, start=weights).investing(region.fund.invested(weights))
         how = Search() if alike.selects_stocks else Search(near=weights)
         best = search(risk, alike.without_cvar_budget().with_hedges_of(weights), LeastCVaR(), how, weights).weights
-        weights = min((weights, best), key=lambda option: (not found.admits(option), risk.cvar(option)))
+        weights = min((weights, best), key=lambda option: (not found.contains(option), risk.cvar(option)))
     most_cvar = min(max(risk.cvar(region.current), risk.cvar(weights)), found.region.terms.most_cvar or np.inf)
     terms = replace(found.region.terms, most_cvar=most_cvar)
     return Closest(replace(found.region, terms=terms), found.risk, weights)

@@ -20,7 +20,7 @@ from cvarport.numerics.integer_program import IntegerProgram
 from cvarport.settings import percent
 
 # A smaller shortfall is the solver's rounding, and proves nothing.
-NEGLIGIBLE = 1e-7
+NEGLIGIBLE_SHORTFALL = 1e-7
 # The most branch-and-bound nodes: for a proof, and for weights that are only a start.
 NODE_LIMIT = 20_000
 QUICK_NODES = 20
@@ -37,14 +37,15 @@ def require_room(region: Region) -> None:
     for limit, cap in _even_caps(region).items():
         on_shares = limit.measure == "risk_share"
         total = 1.0 if on_shares else region.budget
-        if not holdings or holdings * cap >= total - NEGLIGIBLE or (region.holds_cash and not on_shares):
+        if not holdings or holdings * cap >= total - NEGLIGIBLE_SHORTFALL or (region.holds_cash and not on_shares):
             continue
         among = f"{holdings} stocks"
         if holdings < len(region.tickers):
             fewest = min(region.mandate.limits, key=lambda other: region.with_only(other).most_holdings)
             among = f"the {holdings} holdings that {fewest} allows"
+        figures = "Risk shares" if on_shares else "Weights"
         raise InfeasibleError(
-            f"{limit} cannot be met (proved impossible). {'Risk shares' if on_shares else 'Weights'} sum to "
+            f"{limit} cannot be met (proved impossible). {figures} sum to "
             f"{percent(total)}, so among {among} the largest is at least {percent(total / holdings)}."
         )
 
@@ -86,25 +87,31 @@ def _even_caps(region: Region) -> dict[Limit, float]:
 def _conflict(region: Region) -> tuple[str, Floats | None]:
     """The limits at odds, in words; or no words, and perhaps weights that meet them."""
     shortfall, weights = _least_shortfall(region)
-    if shortfall <= NEGLIGIBLE:
+    if shortfall <= NEGLIGIBLE_SHORTFALL:
         return "", weights
     # Drop each limit in turn for good if the rest still conflict: what remains is a smallest set at odds.
     core = region
     for limit in region.mandate.limits:
         fewer = core.with_only(*(other for other in core.mandate.limits if other != limit))
         without = _least_shortfall(fewer)[0] if fewer.mandate.limits else 0.0
-        if without > NEGLIGIBLE:
+        if without > NEGLIGIBLE_SHORTFALL:
             core, shortfall = fewer, without
     shortfall = max(shortfall, _least_shortfall(core, EXACT_GAP)[0])
-    several = len(core.mandate.limits) > 1
+    return _in_words(core.mandate.limits, shortfall, region), None
+
+
+def _in_words(limits: tuple[Limit, ...], shortfall: float, region: Region) -> str:
+    """The proof that these of the region's limits cannot hold unless each gives way by the `shortfall`."""
+    if len(limits) > 1:
+        verdict, subject = "These limits conflict", "each percentage"
+    else:
+        verdict, subject = "This limit cannot be met", "it"
     kept = ", beside the holdings that cannot be traded" if region.mandate.frozen.any() else ""
     sums = "risk shares summing" if region.holds_cash else "weights and risk shares each summing"
-    conflict = (
-        f"{'These limits conflict' if several else 'This limit cannot be met'} (proved impossible){kept}: "
-        f"{'; '.join(map(str, core.mandate.limits))}. With {sums} to 100%, "
-        f"{'each percentage' if several else 'it'} would have to give way by {100 * shortfall:.3g} points."
+    return (
+        f"{verdict} (proved impossible){kept}: {'; '.join(map(str, limits))}. With {sums} to 100%, "
+        f"{subject} would have to give way by {100 * shortfall:.3g} points."
     )
-    return conflict, None
 
 
 def _least_shortfall(

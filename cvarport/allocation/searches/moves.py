@@ -7,6 +7,7 @@ from cvarport.allocation.searches.set_solvers import Estimate
 from cvarport.allocation.solvers.program import Program
 from cvarport.numerics.arrays import Floats, Ints, Mask
 
+# The counts and shares here are judgements, which trade time against how well the moves are ranked.
 # In a wide universe, the least likely stocks to enter and to leave are passed over to keep to this.
 MOST_MOVES = 800
 MOST_LEAVERS = 32
@@ -123,7 +124,9 @@ class Moves:
         promise = weights @ (program.slope + row_duals @ program.rows)[used]
         if program.curve.size:
             curve = quadratic(program.curve, program.curve_slope) + program.curve_level
-            promise += np.sqrt(np.abs(curve)) if program.is_root else curve
+            if program.is_root:
+                curve = np.sqrt(np.abs(curve))
+            promise += curve
         if program.impact.size:
             current = program.hinge_origin[used]
             promise += np.maximum(weights - current, 0) @ (program.hinge_cost + row_duals @ program.on_hinges)[used]

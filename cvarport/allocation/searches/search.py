@@ -36,7 +36,7 @@ LEAST_EVOLVED_WEIGHT = 1e-8
 # Before the local solver, evolution has only to find the right neighbourhood. Alone, it goes on while it gains.
 GENERATIONS = 30
 MOST_GENERATIONS_A_STOCK = 200
-PATIENCE = 100
+IDLE_GENERATIONS = 100
 # Generations for more sets of stocks to start from, and the most on the scenarios themselves.
 SELECTION_GENERATIONS = 150
 SCENARIO_GENERATIONS = 150
@@ -45,7 +45,7 @@ MOST_SCENARIO_WORK = 15_000_000
 # The fewest starts that are refined, where there may be several optima.
 SMOOTH_STARTS = 3
 # Above this, steps are dear, and once one start has met the limits the others get only a quick try.
-MANY_STOCKS = 150
+MANY_TO_SOLVE = 150
 # Starts to try before saying that nothing meets the limits, unless this many end at the same least breach.
 STUBBORN_STARTS = 12
 AGREEING_STARTS = 4
@@ -74,8 +74,8 @@ NEAR_MISS = 0.02
 # The most rounds of taking the tail from the answer and solving again.
 TAIL_ROUNDS = 20
 # A change in weights that ends those rounds. With costs alone, the next would be a hundredth of it.
-SETTLED = 1e-8
-SETTLED_WITH_COSTS = 1e-3
+SETTLED_WEIGHTS = 1e-8
+SETTLED_WEIGHTS_WITH_COSTS = 1e-3
 # With more limits on risk shares reached than this, the optimum without them is not worth trying.
 MOST_REACHED = 8
 # A stock that contributes less than this share of the average, at weights inverse to risk, may be a hedge.
@@ -118,7 +118,7 @@ def search(risk: Risk, region: Region, objective: Objective, how: Search, hint: 
     """The best weights that can be found for the objective in the region. Any `hint` is worth starting from."""
     if how.near is not None:
         return SearchResult(_local_optimum(risk, region, objective, how.near, hint).weights)
-    given = (hint, region.current if region.counts_trades else None)
+    given = [hint, region.current] if region.counts_trades else [hint]
     hints = [region.scaled(start) for start in given if start is not None and start[~region.fund.is_derivative].any()]
     rng = np.random.default_rng(how.seed)
     problem = Problem(risk.with_tail_of(region.equal_weights), region, objective)
@@ -138,14 +138,20 @@ def search(risk: Risk, region: Region, objective: Objective, how: Search, hint: 
             return SearchResult(best.weights)
         hints.append(best.weights)
     weights, evolution = _evolved_and_polished(problem, hints, rng, how.follows_on)
-    if not depends_on_tail:
-        return SearchResult(weights, evolution)
+    if depends_on_tail:
+        weights = _on_their_own_tail(weights, risk, problem)
+    return SearchResult(weights, evolution)
+
+
+def _on_their_own_tail(weights: Floats, risk: Risk, problem: Problem) -> Floats:
+    """Take the tail from the weights and refine them, in turn, until they stay where they are."""
+    tolerance = SETTLED_WEIGHTS if risk.has_mean else SETTLED_WEIGHTS_WITH_COSTS
     for _ in range(TAIL_ROUNDS):
         last = weights
         weights = refine(replace(problem, risk=risk.with_tail_of(last)), last).weights
-        if np.abs(weights - last).max() < (SETTLED if risk.has_mean else SETTLED_WITH_COSTS):
+        if np.abs(weights - last).max() < tolerance:
             break
-    return SearchResult(weights, evolution)
+    return weights
 
 
 def in_nearby_sets(problem: Problem, start: Floats, seed: int) -> Candidate:
@@ -173,9 +179,10 @@ def _by_evolution(problem: Problem, hints: list[Floats], rng: np.random.Generato
     """The answer of ``--search evolution``, which uses no gradients."""
     smooth = problem.surrogate()
     most = MOST_GENERATIONS_A_STOCK * len(problem.region.tickers)
-    evolution = evolve(smooth, _genes(smooth, hints, rng, MEMBERS_ALONE), most, rng, PATIENCE)
-    if smooth.risk is not problem.risk:
-        further = _evolved_on_scenarios(problem, evolution.population[0], rng)
+    evolution = evolve(smooth, _genes(smooth, hints, rng, MEMBERS_ALONE), most, rng, IDLE_GENERATIONS)
+    losses = problem.risk.scenario_losses
+    if losses is not None and smooth.risk is not problem.risk:
+        further = _evolved_on_scenarios(problem, losses, evolution.population[0], rng)
         evolution = Evolution(further.population, evolution.generations + further.generations)
     best = evolution.population[0]
     return SearchResult(np.where(np.abs(best) > LEAST_EVOLVED_WEIGHT, best, 0.0), evolution)
@@ -196,13 +203,15 @@ def _evolved_and_polished(
         if selects and not problem.region.is_long_only:
             finalists = [best_signed_set(smooth, [evolution.population[0], *hints])]
         elif selects:
-            finalists = _search_sets(smooth, evolution, hints, SCREENED if on_scenarios else 1, rng)
+            wanted = SCREENED if on_scenarios else 1
+            finalists = _search_sets(smooth, evolution, hints, wanted, rng)
         else:
             finalists = _search_weights(smooth, evolution, hints, rng)
-    if on_scenarios:
-        best = _finish_on_scenarios(problem, finalists if selects else finalists[:1], rng)
-        return SearchResult(best.weights, evolution)
-    return SearchResult(finalists[0].weights, evolution)
+    if not on_scenarios:
+        return SearchResult(finalists[0].weights, evolution)
+    if not selects:
+        finalists = finalists[:1]
+    return SearchResult(_finish_on_scenarios(problem, finalists, rng).weights, evolution)
 
 
 def _polished(problem: Problem, starts: list[Floats], hints: list[Floats]) -> list[Candidate]:
@@ -223,8 +232,9 @@ def _search_weights(
     starts = [population[0], *evens]
     if problem.is_exact and _is_plain(region) and region.terms.most_turnover is None:
         # Where solves are dear, a single even start is left out, as evolution began from there.
-        is_dear = len(region.tickers) > MANY_STOCKS and len(evens) == 1
-        found = _polished(problem, starts[:1] if is_dear else starts, hints)
+        if len(region.tickers) > MANY_TO_SOLVE and len(evens) == 1:
+            starts = starts[:1]
+        found = _polished(problem, starts, hints)
         if found[0].feasible:
             return found
         starts = evens
@@ -232,7 +242,7 @@ def _search_weights(
     scattered = decode(np.maximum(rng.random((STUBBORN_STARTS, population.shape[1])) ** 3, LEAST_GENE), region)
     starts = [*starts, population[MEMBERS // 2], *hints, *scattered]
     for start in starts[: STUBBORN_STARTS + len(evens)]:
-        patient = start.size <= MANY_STOCKS or not any(optimum.feasible for optimum in found)
+        patient = start.size <= MANY_TO_SOLVE or not any(optimum.feasible for optimum in found)
         found.append(refine(problem, start, patient))
         least = min(found).score.violation
         agreeing = sum(optimum.score.violation <= SAME_BREACH * least for optimum in found)
@@ -270,10 +280,12 @@ def _search_sets(
     if region.least_position and region.limits_shares and not (solver.program.on_largest or solver.program.on_excess):
         # A stock at its least weight may pass the cap. Sets that spread the risk well leave the most room for that.
         starts += rounded(OnClosedForm(replace(problem, objective=LeastExcess()), even).program, region, even)
-    walk = SetSearch(solver, effort, rng, SCREENING_GAP if wanted > 1 else 0.0)
+    tolerated_gap = SCREENING_GAP if wanted > 1 else 0.0
+    walk = SetSearch(solver, effort, rng, tolerated_gap)
+    count = wanted if problem.is_exact else FINALISTS
 
     def finalists() -> list[Candidate]:
-        estimates = walk.best(wanted if problem.is_exact else FINALISTS)
+        estimates = walk.best(count)
         portfolios = [estimate.weights for estimate in estimates] if estimates else starts
         if problem.is_exact:
             return sorted(problem.candidate(weights) for weights in portfolios)
@@ -285,7 +297,7 @@ def _search_sets(
         return found
     distinct = _distinct_sets(evolve(problem, _genes(problem, hints, rng), SELECTION_GENERATIONS, rng))
     if problem.is_exact:
-        walk = SetSearch(solver, STUBBORN_EFFORT * effort, rng, walk.tolerated_gap)
+        walk = SetSearch(solver, STUBBORN_EFFORT * effort, rng, tolerated_gap)
         if region.limits_shares:
             distinct += of_like_risk(even, region)
     else:
@@ -311,19 +323,21 @@ def _finish_on_scenarios(problem: Problem, finalists: list[Candidate], rng: np.r
             best = min(best, exact)
     if isinstance(problem.objective, LeastConcentration):
         best = evened(problem, best)
+    losses = problem.risk.scenario_losses
+    if losses is None:  # a caller's own model, with a surrogate of its own
+        return best
     if region.selects_stocks and region.is_long_only:
-        best = min([best, *_other_sets_on_scenarios(problem, best, finalists, rng)])
+        best = min([best, *_other_sets_on_scenarios(problem, losses, best, finalists, rng)])
     if not (problem.has_jumping_shares and _is_near_miss(problem, best)):
         return best
     # Limits this tight fall between the jumps of the exact shares, where gradients are no guide.
-    return min(best, problem.candidate(_evolved_on_scenarios(problem, best.weights, rng).population[0]))
+    return min(best, problem.candidate(_evolved_on_scenarios(problem, losses, best.weights, rng).population[0]))
 
 
-def _evolved_on_scenarios(problem: Problem, near: Floats, rng: np.random.Generator) -> Evolution:
+def _evolved_on_scenarios(problem: Problem, losses: Floats, near: Floats, rng: np.random.Generator) -> Evolution:
     """Evolution on the exact risk, from a population scattered closely around these weights."""
     genes = 0.8 * encode(near, problem.region) * rng.lognormal(0, 0.02, (MEMBERS, near.size))
-    assert problem.risk.scenario_losses is not None
-    generations = min(SCENARIO_GENERATIONS, MOST_SCENARIO_WORK // problem.risk.scenario_losses.size)
+    generations = min(SCENARIO_GENERATIONS, MOST_SCENARIO_WORK // losses.size)
     return evolve(problem, genes, generations, rng)
 
 
@@ -355,15 +369,15 @@ def _shares_bind(problem: Problem, weights: Floats) -> bool:
 
 
 def _other_sets_on_scenarios(
-    problem: Problem, best: Candidate, finalists: list[Candidate], rng: np.random.Generator
+    problem: Problem, losses: Floats, best: Candidate, finalists: list[Candidate], rng: np.random.Generator
 ) -> list[Candidate]:
     """The best of a further search of sets on the scenarios themselves, where one is worth its time."""
     holdings = int(np.count_nonzero(best.weights))
     # With no room for a descent, as on very many scenarios, the surrogate's choice stays.
     is_even = isinstance(problem.risk, ScenarioRisk) and problem.risk.counts is None
-    effort = OnScenarios.effort_on(problem, holdings) * MOVES_A_HOLDING * holdings
+    effort = OnScenarios.effort_on(problem, len(losses), holdings) * MOVES_A_HOLDING * holdings
     if problem.is_convex and is_even and effort <= SIMPLEX_EFFORT:
-        walk = SetSearch(OnScenarios(problem, best.weights), SIMPLEX_EFFORT, rng)
+        walk = SetSearch(OnScenarios(problem, best.weights, losses), SIMPLEX_EFFORT, rng)
         walk.explore(found.weights for found in [best, *finalists])
         return [refine(problem, found.weights) for found in walk.best(FINALISTS // 2)]
     if _is_near_miss(problem, best):
@@ -398,8 +412,8 @@ def _genes(problem: Problem, hints: list[Floats], rng: np.random.Generator, memb
     genes = rng.random((members, even.size))
     if not problem.region.selects_stocks:
         genes *= np.where(problem.region.fund.is_stock, encode(even, problem.region), 1.0)
-    seeds = [problem.risk.starting_weights() if problem.region.is_long_only else even, *hints]
-    seeds.append(problem.region.scaled(np.ones(even.size)))
+    first_seed = problem.risk.starting_weights() if problem.region.is_long_only else even
+    seeds = [first_seed, *hints, problem.region.scaled(np.ones(even.size))]
     genes[: len(seeds)] = encode(np.array(seeds), problem.region)
     return genes
 

@@ -14,10 +14,11 @@ from cvarport.allocation.solvers.program import Program
 from cvarport.allocation.solvers.refinement import DUST
 from cvarport.numerics.arrays import Floats, Mask
 
+# The counts and shares here are judgements, which trade time against the chance of missing the best set.
 # `few_sets` lists up to this many sets, or one for each stock if that is more.
 MOST_SETS = 100
 # Descents in a row that find nothing better, before giving up.
-PATIENCE = 50
+IDLE_DESCENTS = 50
 # How many of the most promising moves a descent tries: from a new best, from elsewhere, and if they are ranked roughly.
 MOVES_A_HOLDING = 8
 QUICK_MOVES = 6
@@ -139,7 +140,7 @@ class SetSearch:
             return
         best = min((self._descend(start, QUICK_MOVES) for start in estimates), key=_merit)
         failures = 0
-        while failures < PATIENCE and self.effort > 0:
+        while failures < IDLE_DESCENTS and self.effort > 0:
             holdings = int(np.count_nonzero(best.weights))
             if failures == 0:
                 best = self._descend(best, MOVES_A_HOLDING * holdings)

@@ -9,7 +9,7 @@ from cvarport.numerics.arrays import Floats, Ints
 from cvarport.numerics.kernels import kernel, part
 
 # A smaller reduced cost or pivot is taken as zero.
-TOLERANCE = 1e-9
+PIVOT_TOLERANCE = 1e-9
 
 
 def least_tail_mean(
@@ -69,6 +69,7 @@ def _climb(
     reduced = np.empty(count)
     direction = np.empty(size)
     for _ in range(20 * size + shares):
+        # Price the equations, and find each unknown's reduced gain.
         for row in range(size):
             x[row] = 0.0
             for place in range(size):
@@ -81,8 +82,10 @@ def _climb(
                 reduced[column] -= price * columns[row, column]
         for place in range(size):
             reduced[basis[place]] = 0.0
+
+        # The steepest enters. A share that is at one can only fall.
         entering = -1
-        steepest = TOLERANCE
+        steepest = PIVOT_TOLERANCE
         for column in range(count):
             slope = -reduced[column] if values[column] > 0.5 else reduced[column]
             if slope > steepest:
@@ -91,6 +94,7 @@ def _climb(
         if entering < 0:
             return True
 
+        # The ratio test: the first basic unknown to meet a bound leaves, unless the entrant meets its own sooner.
         sign = 1.0 if reduced[entering] > 0 else -1.0
         step = 1.0 if entering < shares else np.inf
         leaving = -1
@@ -100,13 +104,16 @@ def _climb(
                 direction[place] += inverse[place, row] * columns[row, entering]
             fall = sign * direction[place]
             column = basis[place]
-            if (fall > TOLERANCE and column < count - 1) or (fall < -TOLERANCE and column < shares):
-                room = max((values[column] if fall > 0 else values[column] - 1) / fall, 0.0)
+            if (fall > PIVOT_TOLERANCE and column < count - 1) or (fall < -PIVOT_TOLERANCE and column < shares):
+                to_bound = values[column] if fall > 0 else values[column] - 1
+                room = max(to_bound / fall, 0.0)
                 if room < step:
                     step = room
                     leaving = place
         if step == np.inf:
             return False
+
+        # Move along that edge.
         values[entering] += sign * step
         for place in range(size):
             values[basis[place]] -= sign * step * direction[place]

@@ -65,7 +65,7 @@ class OnClosedForm(SetSolver):
         self.ranking_effort = 4 + near.size / 5
 
     def effort(self, holdings: int) -> float:
-        variables = holdings * (1.4 if self.program.impact.size else 1.0)
+        variables = holdings * 1.4 if self.program.impact.size else holdings
         return 1 + (variables / 14) ** 2 + (variables / 60) ** 3
 
     def solve(self, guess: Floats, cutoff: float = np.inf) -> Estimate | None:
@@ -103,26 +103,23 @@ class ByRefinement(SetSolver):
 
 
 class OnScenarios(SetSolver):
-    """The least CVaR under the region's linear rows alone."""
+    """The least CVaR under the region's linear rows alone. `losses` are the problem's, (scenarios, stocks)."""
 
     is_well_ranked = False
 
-    def __init__(self, problem: Problem, near: Floats) -> None:
+    def __init__(self, problem: Problem, near: Floats, losses: Floats) -> None:
         super().__init__(problem, near)
-        losses = problem.risk.scenario_losses
-        assert losses is not None
         self.losses = np.ascontiguousarray(losses.T) / self.scale
         self.tail = tail_size(len(losses), problem.risk.confidence)
 
     def effort(self, holdings: int) -> float:
-        return self.effort_on(self.problem, holdings)
+        return self.effort_on(self.problem, self.losses.shape[1], holdings)
 
     @staticmethod
-    def effort_on(problem: Problem, holdings: int) -> float:
-        assert problem.risk.scenario_losses is not None
-        count = len(problem.risk.scenario_losses)
+    def effort_on(problem: Problem, scenarios: int, holdings: int) -> float:
+        """The `effort`, for deciding whether to build a solver at all."""
         variables = 2 * holdings if problem.region.counts_trades else holdings
-        return 1 + count * variables * (4 * variables + tail_size(count, problem.risk.confidence)) / 1e6
+        return 1 + scenarios * variables * (4 * variables + tail_size(scenarios, problem.risk.confidence)) / 1e6
 
     def solve(self, guess: Floats, cutoff: float = np.inf) -> Estimate | None:
         stocks = np.flatnonzero(guess)

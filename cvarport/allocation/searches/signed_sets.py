@@ -11,8 +11,9 @@ from cvarport.allocation.region import Region
 from cvarport.allocation.solvers.refinement import refine
 from cvarport.numerics.arrays import Floats, Mask
 
+# The counts and shares here are judgements, which trade time against the chance of missing the best set.
 # The share of the surplus stocks that is dropped at a time. Less is more careful, and takes more solves.
-DROPPED_SHARE = 0.3
+THINNING_SHARE = 0.3
 # From each set, so many of the likeliest stocks to enter are tried against so many to leave.
 ENTRANTS = 8
 LEAVERS = 6
@@ -75,7 +76,7 @@ def thinned(problem: Problem, start: Floats) -> Floats:
         optional = np.flatnonzero(_is_optional(region) & (weights != 0))
         surplus = region.fund.holdings(weights) - region.most_holdings
         too_small = int(np.count_nonzero(np.abs(weights[optional]) < region.least_held[optional] / 2))
-        count = math.ceil(DROPPED_SHARE * max(surplus, too_small))
+        count = math.ceil(THINNING_SHARE * max(surplus, too_small))
         if count <= 0 or optional.size <= 1:
             return weights
         among = (weights != 0) | (among & ~region.fund.is_stock)

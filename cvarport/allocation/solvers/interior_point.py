@@ -27,10 +27,10 @@ FRACTION_TO_BOUNDARY = 0.995
 # A box narrower than this fixes its weight.
 LEAST_WIDTH = 1e-9
 # Floors under figures whose roots are divided by.
-LEAST_VARIANCE = 1e-20
+LEAST_UNDER_ROOT = 1e-20
 LEAST_ORDER = 1e-16
 # Each run's most steps, its most change in the weights in one step, and its first barrier. The first run takes the
-# limits to be within reach; the others start by meeting them.
+# limits to be easy to meet; the others start by meeting them.
 RUNS = ((50.0, 2.0, 1.0), (120.0, 0.5, PRICE_OF_VIOLATION), (300.0, 0.1, PRICE_OF_VIOLATION))
 # The share of the way from the start to equal weights at which the steps begin, so as to be clear of the bounds.
 BOUND_PUSH = 0.1
@@ -157,7 +157,7 @@ class _Cvar(NamedTuple):
 def _cvar(covariance: Floats, mean: Floats, x: Floats) -> _Cvar:
     exposure = _zeros(mean.size)
     marginal = _zeros(mean.size)
-    root = max(_quadratic(covariance, x, exposure), LEAST_VARIANCE) ** 0.5
+    root = max(_quadratic(covariance, x, exposure), LEAST_UNDER_ROOT) ** 0.5
     for stock in range(mean.size):
         exposure[stock] /= root
         marginal[stock] = exposure[stock] - mean[stock]
@@ -202,6 +202,8 @@ def evaluate(program: Program, x: Floats, gradient: Floats, slack: Floats, jacob
     level = size
     violation = size + 1
     first_hinge = size + 2
+
+    # The goal, with the price of the violation and the costs of trading.
     product = _zeros(size)
     merit, steepness = _curve(program, x, product)
     merit += program.level + x[level] + PRICE_OF_VIOLATION * x[violation]
@@ -224,6 +226,7 @@ def evaluate(program: Program, x: Floats, gradient: Floats, slack: Floats, jacob
         gradient[first_hinge + stock] += 1.5 * factor * (purchase**0.5 + sale**0.5)
         gradient[stock] -= 1.5 * factor * sale**0.5
 
+    # Every row is loosened by the violation or the level. The linear limits and their shortfalls come first.
     tracking = program.bounds.size
     first_share = tracking + 2
     first_contribution = first_share + program.share_bounds.size
@@ -247,8 +250,8 @@ def evaluate(program: Program, x: Floats, gradient: Floats, slack: Floats, jacob
         slack[program.soft_row[soft]] += program.soft_unit[soft] * shortfall
         jacobian[program.soft_row[soft], first_shortfall + soft] = program.soft_unit[soft]
 
+    # Tracking and the ceiling. Where there is no such limit, its row has a slack of one.
     cvar = _cvar(program.covariance, program.mean, x)
-    # Where there is no such limit, its row has a slack of one.
     excess = _quadratic(program.tracking, x, product) + _dot(program.tracking_slope, x) + program.tracking_level
     slack[tracking] -= excess if program.tracking.size else -1.0
     per_ceiling = 1 / program.ceiling if program.ceiling else 0.0
@@ -257,6 +260,7 @@ def evaluate(program: Program, x: Floats, gradient: Floats, slack: Floats, jacob
         jacobian[tracking, stock] = -2 * product[stock] - program.tracking_slope[stock]
         jacobian[tracking + 1, stock] = -cvar.marginal[stock] * per_ceiling
 
+    # The limits on risk shares, and any contributions under the level.
     for row in range(first_share, first_contribution):
         slack[row] += program.share_bounds[row - first_share]
     for entry in range(program.share_row.size):
@@ -493,7 +497,7 @@ def _descent(bounds: _Bounds, jacobian: Floats, gradient: Floats, duals: Floats,
 
 @part
 def _barrier_matrix(bounds: _Bounds, jacobian: Floats, curvature: Floats, head: int, matrix: Floats) -> None:
-    """The lower triangle of J' diag(curvature) J. Few rows reach past the first `head` variables, to the hinges."""
+    """The lower triangle of J' diag(curvature) J. Few rows involve the hinges, which follow the first `head`."""
     count = bounds.sign.size
     rows, size = jacobian.shape
     scaled = _square(head, rows)
@@ -595,6 +599,8 @@ def _run(
     count = first_row + row_duals.size
     level = size
     violation = size + 1
+
+    # Work arrays, which every step reuses.
     gradient = _zeros(x.size)
     residual = _zeros(x.size)
     step = _zeros(x.size)
@@ -611,6 +617,7 @@ def _run(
     slack_step = _zeros(count)
     dual_step = _zeros(count)
 
+    # 1. Start inside the limits.
     # The shortfalls and the level start above their rows. After the first run, so does the violation.
     barrier = 0.3 * bound_push / size * unit
     evaluate(program, x, gradient, values[first_row:], jacobian)
@@ -632,6 +639,7 @@ def _run(
     is_stationary = False
     merit = np.inf
     for number in range(int(most_steps)):
+        # 2. Measure the point: each limit's value, and the duality gap. The first step also sets the slacks and duals.
         merit = evaluate(program, x, gradient, values[first_row:], jacobian)
         _times(bounds, jacobian[:0], x, values)
         for bound in range(first_row):
@@ -649,6 +657,7 @@ def _run(
         if not abs(merit) + gap < 1e12:  # diverged, or NaN
             break
 
+        # 3. Stop if the point is stationary and feasible, and the gap has closed.
         _descent(bounds, jacobian, gradient, duals, residual)
         shortfall, budget_dual, error = _against_budget(program, x, residual)
         # Where limits are violated, their duals take over the price from the violation's own bound.
@@ -664,6 +673,7 @@ def _run(
                     x[bounds.variable[bound]] = bounds.sign[bound] * bounds.edge[bound]
             return SOLVED, merit
 
+        # 4. Factorise Newton's matrix once for both steps, and find the direction that changes what is invested.
         _barrier_matrix(bounds, jacobian, curvature, size + 2, matrix)
         add_hessian(program, x, row_duals, matrix)
         factor, shift = _factorise(program, matrix, shift, max(dual_size, gap))
@@ -671,7 +681,7 @@ def _run(
             along_budget[column] = program.funding[column] if column < size else 0.0
         _substitute(factor, along_budget)
 
-        # Each Newton step aims slack × dual at a target. The predictor's is zero, and it sets the corrector's.
+        # 5. Find the step. Each aims slack × dual at a target: the predictor's is zero, and it sets the corrector's.
         for place in range(count):
             target[place] = 0.0
         primal_length = dual_length = 0.0
@@ -703,6 +713,7 @@ def _run(
                 for place in range(count):
                     target[place] += gap_kept / count
 
+        # 6. Give up if the cutoff cannot be beaten.
         # The Lagrangian is below the optimum where it is stationary, and the step says how far off that is.
         floor = merit - _dot(duals, values) - budget_dual * shortfall
         for column in range(x.size):
@@ -710,6 +721,7 @@ def _run(
         if number > 0 and floor > cutoff:
             return OUTDONE, floor
 
+        # 7. Take the step, shortened so that the weights move no more than this run allows.
         move = 0.0
         for stock in range(size):
             move += abs(step[stock])

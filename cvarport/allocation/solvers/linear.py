@@ -175,7 +175,7 @@ def linear_part(region: Region, stocks: Ints, near: Floats | None = None) -> Lin
         wished = rows_of(region.wish, near, inside=region)
         limits, soft_units = _stacked([limits, wished]), wished.units
     lower, upper = _box(region, stocks, near)
-    bought = np.arange(size if region.counts_trades else 0)
+    bought = np.arange(size) if region.counts_trades else np.arange(0)
     counts_shorts = limits.on_gross.any() | (charges.borrow[stocks] != 0)
     two_sided = np.flatnonzero((lower < 0) & (upper > 0) & counts_shorts)
     hinges = bought.size + two_sided.size

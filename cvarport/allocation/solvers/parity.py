@@ -16,8 +16,9 @@ from cvarport.numerics.arrays import Floats, Ints
 from cvarport.numerics.cone_program import ConeProgram
 from cvarport.risk.scenario import ScenarioRisk
 
+# The figures here are judgements, which trade time against how even the contributions end.
 # The most solves with the tail pinned, from each start.
-ROUNDS = 4
+PINNED_SOLVES = 4
 # Losses within this share of their deviation of the VaR are tied at it.
 TIED = 1e-3
 # The effort spent on the order of tied scenarios: so many rounds, each of so many trial swaps.
@@ -45,7 +46,7 @@ def evened(problem: Problem, found: Candidate) -> Candidate:
     for start in starts:
         best = min(best, problem.candidate(start))
         here = Candidate(Score(np.inf, np.inf), start)
-        for _ in range(ROUNDS):
+        for _ in range(PINNED_SOLVES):
             point = problem.point(stocks, here.weights)
             program, _ = program_at(point, problem.objective)
             pinned = with_tail_pinned(program, point, of_stocks, 0.0, _untied(risk, here.weights))
@@ -66,7 +67,8 @@ def _untied(risk: ScenarioRisk, weights: Floats) -> Floats:
     places_left = risk.tail_scenarios - counts_in_tail.sum()
     parts, tied_counts = risk.scenario_losses[tied] * weights, risk.each_count[tied]
     rng, ranks = np.random.default_rng(0), np.argsort(-losses[tied])
-    for _ in range(SWAPPING_ROUNDS if tied.size > 1 else 0):
+    rounds = SWAPPING_ROUNDS if tied.size > 1 else 0
+    for _ in range(rounds):
         # The first trial is the order as it stands, and each other swaps two of it.
         trials, each = np.tile(ranks, (TRIALS, 1)), np.arange(1, TRIALS)
         first, second = rng.integers(tied.size, size=(2, TRIALS - 1))

@@ -4,13 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cvarport.allocation.objectives import NO_CURVE, Objective
+from cvarport.allocation.objectives import NO_CURVE, Goal, Objective
 from cvarport.allocation.point import Point
 from cvarport.allocation.region import Region
 from cvarport.allocation.solvers.linear import LinearPart, linear_part, unit_of
 from cvarport.allocation.solvers.tangents import shortfalls
 from cvarport.mandates.terms import Tracking
 from cvarport.numerics.arrays import Floats, Ints
+from cvarport.risk.model import Cone
 
 # A hinge needs some price, or nothing would hold it down. This is too small to move the answer.
 LEAST_HINGE_COST = 1e-7
@@ -146,20 +147,12 @@ def program_at(point: Point, objective: Objective, scale: float | None = None) -
     scale = scale or goal.scale or 1.0
     curve_scale = scale**2 if goal.is_root else scale
     linear = linear_part(region, stocks, weights)
-    if objective.keeps_limits:
-        cost, impact = linear.cost / scale, region.charges.impact / scale
-    else:
-        cost = np.where(np.arange(linear.cost.size) < size, 0.0, LEAST_HINGE_COST)
-        impact = np.zeros(len(region.tickers))
-    entry_rows, entry_stocks, factors, share_bounds = _share_limits(region)
-    places = np.full(len(region.tickers), -1)
-    places[stocks] = np.arange(size)
-    entries = places[entry_stocks] >= 0
+    cost, impact = _charges(objective, region, linear, scale)
+    impact_of_stocks = impact[stocks] if region.counts_trades else np.zeros(0)
+    share_row, share_stock, share_factor, share_bounds = _share_limits_among(region, stocks)
     tracking, ceiling, soft = _softened(region, linear, weights)
-    # A smoothed CVaR is a little above the sum of its contributions.
-    rounding = 0.0 if point.has_own_risk else point.cvar - float(point.weights @ point.gradient)
-    limits_cone = point.limit_cone
-    needs_own_risk = point.has_own_risk and goal.on_largest
+    tracking_curve, tracking_slope, tracking_level = _tracking_row(tracking, stocks)
+    limits_cone, own_cone = point.limit_cone, _own_cone(point, goal)
     program = Program(
         covariance=np.ascontiguousarray(limits_cone.matrix),
         mean=np.array(limits_cone.mean, dtype=float),
@@ -170,8 +163,8 @@ def program_at(point: Point, objective: Objective, scale: float | None = None) -
         slope=cost[:size] + goal.slope / scale,
         level=float(goal.level / scale + impact @ np.abs(region.current) ** 1.5),
         on_largest=float(goal.on_largest / scale),
-        own_covariance=np.ascontiguousarray(point.cone.matrix) if needs_own_risk else NO_CURVE,
-        own_mean=np.array(point.cone.mean, dtype=float) if needs_own_risk else np.zeros(0),
+        own_covariance=np.ascontiguousarray(own_cone.matrix),
+        own_mean=np.array(own_cone.mean, dtype=float),
         on_excess=not objective.keeps_limits,
         stiffness=np.zeros(size),
         anchor=point.weights.copy(),
@@ -180,20 +173,20 @@ def program_at(point: Point, objective: Objective, scale: float | None = None) -
         hinge_stock=linear.hinge_stock,
         hinge_origin=linear.hinge_origin,
         hinge_cost=cost[size:],
-        impact=impact[stocks] if region.counts_trades else np.zeros(0),
+        impact=impact_of_stocks,
         rows=linear.rows[:, :size].copy(),
         on_hinges=linear.rows[:, size:].copy(),
         bounds=linear.bounds,
-        tracking=tracking.covariance[np.ix_(stocks, stocks)] / (2 * tracking.most) if tracking else NO_CURVE,
-        tracking_slope=-tracking.with_benchmark[stocks] / tracking.most if tracking else np.zeros(size),
-        tracking_level=float(tracking.excess(np.zeros(places.size))) if tracking else 0.0,
+        tracking=tracking_curve,
+        tracking_slope=tracking_slope,
+        tracking_level=tracking_level,
         funding=linear.funding,
         budget=float(region.budget),
         holds_cash=bool(region.holds_cash),
-        ceiling=0.0 if ceiling is None else float(max(ceiling - rounding, ceiling / 2)),
-        share_row=entry_rows[entries],
-        share_stock=places[entry_stocks[entries]],
-        share_factor=factors[entries],
+        ceiling=_ceiling_row(ceiling, point),
+        share_row=share_row,
+        share_stock=share_stock,
+        share_factor=share_factor,
         share_bounds=share_bounds,
         soft_row=np.array([limit.row for limit in soft], dtype=int),
         soft_unit=np.array([limit.unit for limit in soft], dtype=float),
@@ -201,6 +194,48 @@ def program_at(point: Point, objective: Objective, scale: float | None = None) -
         soft_price=1 / float(scale),
     )
     return program, scale
+
+
+def _charges(objective: Objective, region: Region, linear: LinearPart, scale: float) -> tuple[Floats, Floats]:
+    """In the goal's unit: the cost of each of the linear part's variables, and the impact of each instrument."""
+    if objective.keeps_limits:
+        return linear.cost / scale, region.charges.impact / scale
+    is_weight = np.arange(linear.cost.size) < linear.stocks
+    return np.where(is_weight, 0.0, LEAST_HINGE_COST), np.zeros(len(region.tickers))
+
+
+def _own_cone(point: Point, goal: Goal) -> Cone:
+    """The objective's risk, if the goal counts its contributions and the limits hold on another. Otherwise empty."""
+    if point.has_own_risk and goal.on_largest:
+        return point.cone
+    return Cone(NO_CURVE, np.zeros(0))
+
+
+def _tracking_row(tracking: Tracking | None, stocks: Ints) -> tuple[Floats, Floats, float]:
+    """The matrix, slope and level of the limit's `excess`, as a quadratic in the weights of these stocks."""
+    if tracking is None:
+        return NO_CURVE, np.zeros(stocks.size), 0.0
+    matrix = tracking.covariance[np.ix_(stocks, stocks)] / (2 * tracking.most)
+    slope = -tracking.with_benchmark[stocks] / tracking.most
+    return matrix, slope, float(tracking.excess(np.zeros(tracking.with_benchmark.size)))
+
+
+def _ceiling_row(ceiling: float | None, point: Point) -> float:
+    """The ceiling on the program's own CVaR, or zero for none."""
+    if ceiling is None:
+        return 0.0
+    # A smoothed CVaR is a little above the sum of its contributions.
+    smoothing = 0.0 if point.has_own_risk else point.cvar - float(point.weights @ point.gradient)
+    return float(max(ceiling - smoothing, ceiling / 2))
+
+
+def _share_limits_among(region: Region, stocks: Ints) -> tuple[Ints, Ints, Floats, Floats]:
+    """The `_share_limits` with only the entries of these stocks, which are numbered by their places among them."""
+    rows, entry_stocks, factors, bounds = _share_limits(region)
+    places = np.full(len(region.tickers), -1)
+    places[stocks] = np.arange(stocks.size)
+    is_kept = places[entry_stocks] >= 0
+    return rows[is_kept], places[entry_stocks[is_kept]], factors[is_kept], bounds
 
 
 def _share_limits(region: Region) -> tuple[Ints, Ints, Floats, Floats]:

@@ -17,17 +17,18 @@ from cvarport.allocation.solvers.steps import on_exact_gradient, step_from, with
 from cvarport.numerics.arrays import Floats, Ints, Mask
 from cvarport.risk.scenario import ScenarioRisk
 
+# The figures here are judgements, which trade the number of solves against how near to the optimum they end.
 # A smaller weight is the solver's rounding, and is taken as zero.
 DUST = 1e-9
 # A second try starts this near to the start, if the first has left it for a worse optimum.
 SMALL_BOUND_PUSH = 1e-3
 # The most solves in one series. It ends sooner once it has settled.
-ROUNDS = 60
+MOST_REFINEMENTS = 60
 # What a breach costs, as a share of the limits' duals. More would refuse good steps that a curved limit bends past.
 BREACH_PRICE = 0.7
 # Gains, as a share of the objective, that are not worth another round.
-SETTLED = 1e-11
-SETTLED_ON_SCENARIOS = 2e-5
+SETTLED_GAIN = 1e-11
+SETTLED_GAIN_ON_SCENARIOS = 2e-5
 # The most tries at meeting the exact risk shares, and the share of its bound by which a limit is first tightened.
 TIGHTENINGS = 30
 FIRST_MARGIN = 3e-4
@@ -65,14 +66,7 @@ def refine(problem: Problem, start: Floats, patient: bool = True, among: Mask | 
     point = problem.point(stocks, start)
     program, scale = program_at(point, problem.objective)
     if problem.is_exact:
-        bound_pushes = (BOUND_PUSH, SMALL_BOUND_PUSH) if patient else (BOUND_PUSH,)
-        for bound_push in bound_pushes:
-            solution = step_from(program, point, bound_push=bound_push, patient=patient)
-            if solution:
-                found = tidy_candidate(problem, point.selection.widened(solution.weights))
-                if found < best:
-                    return found
-        return best
+        return _in_one_solve(problem, point, program, best, patient)
     point, program = _settle(problem, point, program, scale)
     found = tidy_candidate(problem, point.selection.widened(point.weights))
     risk = point.selection.risk
@@ -108,11 +102,24 @@ def convex_optimum(problem: Problem, stocks: Ints, guess: Floats) -> Candidate |
     return None if weights is None else tidy_candidate(problem, weights)
 
 
+def _in_one_solve(problem: Problem, point: Point, program: Program, start: Candidate, patient: bool) -> Candidate:
+    """The optimum of an exact program, or the `start` if that is no worse."""
+    bound_pushes = (BOUND_PUSH, SMALL_BOUND_PUSH) if patient else (BOUND_PUSH,)
+    for bound_push in bound_pushes:
+        solution = step_from(program, point, bound_push=bound_push, patient=patient)
+        if solution:
+            found = tidy_candidate(problem, point.selection.widened(solution.weights))
+            if found < start:
+                return found
+    return start
+
+
 def _settle(problem: Problem, point: Point, program: Program, scale: float) -> tuple[Point, Program]:
     """Levenberg and Marquardt's method: a step that gains less than was expected makes the next one stiffer."""
     is_smooth = problem.risk.scenario_losses is None
+    least_gain = SETTLED_GAIN if is_smooth else SETTLED_GAIN_ON_SCENARIOS
     stiffness = 0.0
-    for number in range(ROUNDS):
+    for number in range(MOST_REFINEMENTS):
         step = step_from(program, point, stiffness)
         if step is None:
             break
@@ -122,7 +129,7 @@ def _settle(problem: Problem, point: Point, program: Program, scale: float) -> t
         before = penalties @ assess(program, point.weights)
         expected = before - penalties @ assess(program, moved.weights)
         gain = before - penalties @ assess(there, moved.weights)
-        is_settled = expected < (SETTLED if is_smooth else SETTLED_ON_SCENARIOS) * max(abs(before), 1.0)
+        is_settled = expected < least_gain * max(abs(before), 1.0)
         # The start may lie outside the box, where its merit means nothing.
         if gain > 0 or (number == 0 and not _is_inside(program)) or (is_settled and is_smooth):
             point, program = moved, there
@@ -179,4 +186,6 @@ def _towards_exact_shares(program: Program, point: Point, risk: ScenarioRisk, sh
 def tidy_candidate(problem: Problem, weights: Floats) -> Candidate:
     """A solver's weights as a candidate: without dust, and scaled to the budget unless cash may be held."""
     weights = np.where(np.abs(weights) > DUST, weights, 0.0)
-    return problem.candidate(weights if problem.region.holds_cash else problem.region.scaled(weights))
+    if not problem.region.holds_cash:
+        weights = problem.region.scaled(weights)
+    return problem.candidate(weights)

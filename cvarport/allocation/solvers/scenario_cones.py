@@ -81,7 +81,8 @@ def _program(
     program = ConeProgram()
     linear.add_to(program, (linear.cost + np.pad(goal.slope[stocks], (0, linear.hinge_stock.size))) / unit)
     for name, split in splits.items():
-        add_cvar(program, name, split, price=1.0 if name == "goal" else 0.0)
+        price = 1.0 if name == "goal" else 0.0
+        add_cvar(program, name, split, price)
     if region.ceiling is not None and "ceiling" in splits:
         program.require(most=region.ceiling / splits["ceiling"].unit, ceiling=np.ones((1, 1)))
     elif region.ceiling is not None:

@@ -18,7 +18,7 @@ from cvarport.risk.scenario import ScenarioRisk
 # Stocks that enter beyond those of the guess. More make each solve slower, and fewer make more solves.
 SPARE_STOCKS = 10
 # A stock that was left out is missed if its reduced cost, for each scenario of the tail, is below minus this.
-TOLERANCE = 1e-9
+REDUCED_COST_TOLERANCE = 1e-9
 
 
 def least_cvar_weights(risk: ScenarioRisk, region: Region, stocks: Ints, guess: Floats) -> Floats | None:
@@ -38,7 +38,9 @@ class TailProgram:
 
     def __init__(self, risk: ScenarioRisk, linear: LinearPart, stocks: Ints, guess: Floats) -> None:
         losses = risk.scenario_losses
-        self.split = split = TailSplit(risk, losses if stocks.size == losses.shape[1] else losses[:, stocks], guess)
+        if stocks.size != losses.shape[1]:
+            losses = losses[:, stocks]
+        self.split = split = TailSplit(risk, losses, guess)
         self.linear = linear
         rows, bounds = linear.with_hinges()
         # Each column's entries, for every variable of the primal: those of the limits and the budget, then scenarios'.
@@ -79,7 +81,7 @@ class TailProgram:
             reduced = (prices + np.array(solution.col_value)[self._columns] @ self._entries)[:size]
             reduced = np.where(is_left_out, reduced, np.inf)
             misplaced = self.split.misplaced(weights, -var)
-            missed = np.count_nonzero(reduced < -TOLERANCE * self.split.size)
+            missed = np.count_nonzero(reduced < -REDUCED_COST_TOLERANCE * self.split.size)
             if not (misplaced.size or missed):
                 return weights
             self._add_scenarios(misplaced)

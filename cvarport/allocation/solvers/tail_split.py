@@ -6,11 +6,12 @@ from cvarport.numerics.arrays import Floats, Ints
 from cvarport.risk.scenario import ScenarioRisk
 
 # How many either side of the VaR are undecided at first: this share of the tail, and some for each stock held.
+# They are judgements: more make each solve slower, and fewer make more solves.
 NEAR_SHARE = 0.15
 NEAR_FOR_A_STOCK = 1.5
 FEWEST_NEAR = 15
 # How far past the VaR a scenario must be to count as misplaced, in deviations of the losses.
-TOLERANCE = 1e-8
+PAST_VAR = 1e-8
 
 
 class TailSplit:
@@ -39,7 +40,7 @@ class TailSplit:
         """
         beyond = self.losses @ weights - self.offsets - var
         room = np.where(self.undecided, np.inf, np.where(self.in_tail, beyond, -beyond))
-        wrong = np.count_nonzero(room < -TOLERANCE)
+        wrong = np.count_nonzero(room < -PAST_VAR)
         if not wrong:
             return np.zeros(0, dtype=int)
         count = min(wrong + self._half_width // 2, 4 * self._half_width, np.count_nonzero(~self.undecided))

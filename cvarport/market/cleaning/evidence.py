@@ -24,8 +24,8 @@ FEWEST_STEPS = 5
 USUAL_RATIOS = (2, 3, 4, 5, 6, 8, 10)
 # A stock also makes a move of its own on the day of a split: up to three deviations, within these bounds.
 OWN_DEVIATIONS = 3.0
-LEAST_OWN_MOVE = 0.05
-MOST_OWN_MOVE = 0.12
+LEAST_MOVE_AT_SPLIT = 0.05
+MOST_MOVE_AT_SPLIT = 0.12
 _DEVIATION_WEIGHTS = 0.5 ** (np.arange(2 * NORMAL_TRADES)[::-1] / DEVIATION_HALF_LIFE)
 
 
@@ -88,7 +88,7 @@ class Move:
     def has_usual_ratio(self) -> bool:
         """Whether it is of the size of a usual split or consolidation, allowing for the stock's own move."""
         own_move = OWN_DEVIATIONS * self.deviation() * math.sqrt(self.span)
-        return is_usual_ratio(self.ratio, min(max(own_move, LEAST_OWN_MOVE), MOST_OWN_MOVE))
+        return is_usual_ratio(self.ratio, min(max(own_move, LEAST_MOVE_AT_SPLIT), MOST_MOVE_AT_SPLIT))
 
     def market_fell(self) -> bool:
         others = np.delete(self.evidence.returns[self.bars.row[self.trade]], self.evidence.stock)
@@ -125,7 +125,7 @@ class Move:
         return _median(self.bars.price[self._before] * self.bars.volume[self._before])
 
 
-def is_usual_ratio(move: float, tolerance: float = LEAST_OWN_MOVE) -> bool:
+def is_usual_ratio(move: float, tolerance: float = LEAST_MOVE_AT_SPLIT) -> bool:
     """Whether a price ratio, up or down, is that of a usual split or consolidation. Beyond ten, any may be."""
     size = abs(math.log(move))
     is_near = any(abs(size - math.log(ratio)) < tolerance for ratio in USUAL_RATIOS)

@@ -191,4 +191,5 @@ class Assessor:
         if forecast.benchmark is None:
             return None
         contributions = forecast.yardstick.contributions(weights - forecast.benchmark) + 0.0
-        return Relative(forecast.beta(weights), forecast.tracking_error(weights), contributions.sum(), contributions)
+        beta = forecast.beta(weights, forecast.benchmark)
+        return Relative(beta, forecast.tracking_error(weights, forecast.benchmark), contributions.sum(), contributions)

@@ -12,7 +12,7 @@ from cvarport.market.files.text.limits import MAX_COLUMNS, Tally, require_within
 from cvarport.market.prices import MAX_CELLS
 
 # The size of a batch, which trades calls against memory.
-CELLS_AT_ONCE = 10_000_000
+CELLS_A_BATCH = 10_000_000
 # A row is counted as this many cells wider, which keeps a narrow table's batches from being very long.
 _ROW_OVERHEAD_CELLS = 10
 
@@ -35,7 +35,7 @@ def parquet_rows(path: Path, tally: Tally) -> Iterator[Iterable[object]]:
         # Text that is stored once for many rows is then held once too.
         texts = [column.path for column in columns if column.physical_type == "BYTE_ARRAY"]
         with parquet.ParquetFile(path, metadata=metadata, read_dictionary=texts) as file:
-            batches = file.iter_batches(CELLS_AT_ONCE // (len(columns) + _ROW_OVERHEAD_CELLS), use_threads=False)
+            batches = file.iter_batches(CELLS_A_BATCH // (len(columns) + _ROW_OVERHEAD_CELLS), use_threads=False)
             for number, batch in enumerate(batches):
                 frame = _frame_of(batch, path)
                 if number == 0:
