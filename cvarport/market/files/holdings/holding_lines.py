@@ -2,28 +2,28 @@
 
 import math
 import re
-from bisect import bisect
 from typing import NamedTuple
 
 from cvarport.errors import DataError
 from cvarport.market.currencies import CURRENCIES, HOME, main_unit
 from cvarport.market.exchanges import ASX, currency_of_market
 from cvarport.market.files.cells.numbers import is_text, read_number, read_signed
-from cvarport.market.files.cells.roles import looks_like_code, role_of
+from cvarport.market.files.cells.roles import looks_like_code
 from cvarport.market.files.cells.units import Unit, split_unit, unit_in_heading, unit_named
 from cvarport.market.files.holdings.figure_columns import SIZES, currency_in, is_base, multiple_in
-from cvarport.market.files.holdings.listings import currency_of
-from cvarport.market.files.holdings.row_kinds import (
-    DESCRIBING_ROLES,
-    OPTION_ROLES,
-    Kind,
-    balance_kind,
-    is_future,
-    is_owed,
-    kinds_of,
-    name_of,
+from cvarport.market.files.holdings.holding_rows import (
+    HOLDING_ROLES,
+    NOT_HELD,
+    SHORT_WORDS,
+    holding_records,
+    letters_of,
+    name_accounts,
+    names_whole,
+    tidy_strikes,
 )
-from cvarport.market.files.lists.records import Record, is_remark, records_in, require_filled
+from cvarport.market.files.holdings.listings import currency_of
+from cvarport.market.files.holdings.row_kinds import Kind, balance_kind, is_future, is_owed, kinds_of, name_of
+from cvarport.market.files.lists.records import Record, require_filled
 from cvarport.market.files.lists.tables import Table
 from cvarport.market.futures import DOLLARS_A_POINT, MINI_DOLLARS_A_POINT
 from cvarport.market.options import INDEX_DOLLARS_A_POINT, SHARES_A_CONTRACT, is_asx_option_code
@@ -37,25 +37,8 @@ LEAST_CONTRACT = 5000
 # Nor is one valued at less than these shares of contracts × price, or of its stated exposure. All three are judgements.
 _LEAST_SHARE_OF_POINTS = 0.99
 _LEAST_SHARE_OF_EXPOSURE = 0.5
-# An unlabelled figure is the sum of its column if it is within this share of it. A judgement, to allow for rounding.
-_BARE_SUM_TOLERANCE = 1e-3
 # Digits beyond these are not trusted to be exact. A judgement.
 _MOST_DECIMAL_PLACES = 6
-_ROLES = (
-    *DESCRIBING_ROLES,
-    *OPTION_ROLES,
-    *SIZES,
-    "date",
-    "account",
-    "acquired",
-    "level",
-    "rate",
-    "exposure",
-    "side",
-    "multiplier",
-    "value_currency",
-)
-_SHORT = ("short", "s")
 # The next four are judgements of what real statements hold.
 # A book's longs and shorts together are never this many times its value.
 _MOST_GROSS_OF_FRACTIONS = 6
@@ -66,18 +49,6 @@ BOND_TOLERANCE = 0.08
 # For a hundred of face value, even with decades of indexing.
 DEAREST_BOND = 400
 _BOND = re.compile(r"\b(bonds?|notes?|treasury|govt|government|frn|fixed)\b|\d%|^\w*\d\w{8}", re.I)
-_LEVELS = {"summary", "position", "lot", "lots", "tax lot", "parcel"}
-_WHOLE = re.compile(
-    r"(grand |account |portfolio )?total|net assets?( value)?|nav|net liquidation.*|"
-    r"(total|net|ending|closing) ((net|mkt|market|account|portfolio|fund) )*(assets|value|valuation|equity)|"
-    r"(net )?(account|portfolio|fund) (value|valuation)",
-    re.I,
-)
-_NOT_HELD = re.compile(
-    r"\b(cost|gain|profit|p&l|change|return|available|limit|rate|ratio|per|number|starting|opening|beginning|prior|"
-    r"flow|yield|paid|received|settled|withdrawals?)\b|%|^(cash )?deposits",
-    re.I,
-)
 
 
 class Line(NamedTuple):
@@ -120,13 +91,13 @@ class Line(NamedTuple):
 
 def read_lines(tables: list[tuple[Table, dict[str, int]]], needs_sizes: bool = True) -> list[Line]:
     """Every row with a figure in the tables, each of which comes with its columns. Totals are among them."""
-    rows = [(table, columns, _records(table, columns)) for table, columns in tables]
+    rows = [(table, columns, holding_records(table, columns)) for table, columns in tables]
     records = [record for _, _, table_records in rows for record in table_records]
     for table, _, table_records in rows:
-        _tidy_strikes(table_records, table)
+        tidy_strikes(table_records, table)
     mostly_codes = 2 * sum(" " not in record["ticker"] for record in records) > len(records)
     kinds = iter(kinds_of(records))
-    _name_accounts([table for table, _ in tables], records)
+    name_accounts([table for table, _ in tables], records)
     lines = []
     for table, columns, table_records in rows:
         headings = _headings_by_role(table, columns)
@@ -160,23 +131,10 @@ def read_lines(tables: list[tuple[Table, dict[str, int]]], needs_sizes: bool = T
 def summary_line(label: str, figure: str, currency: str, decimal: str) -> Line | None:
     """A total of the whole statement, or a balance, from outside its table. None if the label names neither."""
     kind = Kind.TOTAL if names_whole(label) else balance_kind(label)
-    if kind is None or _NOT_HELD.search(label) or not abs(read_signed(figure, decimal)) > 0:
+    if kind is None or NOT_HELD.search(label) or not abs(read_signed(figure, decimal)) > 0:
         return None
-    record = dict.fromkeys((*_ROLES, "label"), "") | {"name": label, "value": figure, "currency": currency}
+    record = dict.fromkeys((*HOLDING_ROLES, "label"), "") | {"name": label, "value": figure, "currency": currency}
     return _line(record, kind, math.nan, {"value": label}, decimal)
-
-
-def names_whole(label: str) -> bool:
-    """Whether a label, such as ``Net assets``, is that of the whole statement's total."""
-    return bool(_WHOLE.fullmatch(re.sub(r"\(.*?\)|:", "", label).strip()))
-
-
-def _tidy_strikes(records: list[Record], table: Table) -> None:
-    """Write each strike plainly. A row's kind depends on it, and is judged without the table's decimal mark."""
-    for record in records:
-        if record.get("strike"):
-            strike = read_signed(record["strike"], table.decimal)
-            record["strike"] = f"{strike:.15g}" if strike > 0 else ""
 
 
 def _headings_by_role(table: Table, columns: dict[str, int]) -> dict[str, str]:
@@ -197,60 +155,6 @@ def _is_saved(table: Table, record: Record) -> bool:
     In our own files the currency is that of the amounts, and the ticker has any suffix that it needs.
     """
     return table.headings[:2] == ["ticker", "type"] and record["class"] == "stock"
-
-
-def _records(table: Table, columns: dict[str, int]) -> list[Record]:
-    """A table's rows of holdings and totals, without its subheadings and remarks."""
-    sizes = tuple(role for role in SIZES if role in columns)
-    records = records_in(table, columns | _columns_known_by_cells(table), _ROLES, totals=True)
-    total = _total([record for record in records if not record["total"]], sizes[0])
-    # An account's number may be above the table, and again over its holdings.
-    titles = {cell.strip() for _, cells in table.titles for cell in cells if re.search(r"\d{3}", cell)}
-    kept = []
-    for record in records:
-        has_figures = any(re.search(r"\d", record[role]) for role in (*sizes, "exposure"))
-        is_heading = not has_figures and (record["total"] or not record["ticker"] or record["label"] in titles)
-        if is_heading or is_remark(record, sizes) or _NOT_HELD.search(record["total"].replace("%", "")):
-            continue
-        is_whole = names_whole(name_of(record)) and not (record["label"] == "NAV" and record["shares"])
-        if is_whole or _is_bare_sum(record, total, sizes):
-            record["total"] = "Total"
-        kept.append(record)
-    return kept
-
-
-def _name_accounts(tables: list[Table], records: list[Record]) -> None:
-    """Fill in each record's account.
-
-    A row that names no account is in the last one named, in its column or in a line such as ``Account: Super``.
-    """
-    rows = sorted([*tables[0].titles, *(row for table in tables for row in table.rows)])
-    titled: list[tuple[int, str]] = []
-    last_title_row = None
-    for number, cells in rows:
-        name = _account_in(cells)
-        if name is None:
-            continue
-        # A title may give an account's name and then its number.
-        if last_title_row is None or number > last_title_row + 1:
-            titled.append((number, name))
-        last_title_row = number
-    in_column = any(record["account"] for record in records)
-    account = next((record["account"] for record in records if record["account"]), "")
-    for record in records:
-        above = bisect(titled, (int(record["row"]), ""))
-        if not in_column and above:
-            _, account = titled[above - 1]
-        elif record["account"] and not record["total"]:
-            account = record["account"]
-        record["account"] = account
-
-
-def _account_in(cells: list[str]) -> str | None:
-    """The name in a row such as ``Account: Super``, or None."""
-    filled = [cell.strip() for cell in cells if cell.strip()]
-    label, _, name = ":".join(filled).partition(":")
-    return name.strip(": ") if len(filled) <= 2 and name and role_of(label) == "account" else None
 
 
 def _line(record: Record, kind: Kind, weight: float, headings: dict[str, str], decimal: str) -> Line:
@@ -280,7 +184,7 @@ def _signed(line: Line) -> Line:
 
     A short may be marked by a word, or by a minus on only one of its figures.
     """
-    is_marked = line.record["side"].lower() in _SHORT
+    is_marked = line.record["side"].lower() in SHORT_WORDS
     if line.kind is Kind.DERIVATIVE and is_marked:
         # Its value may be a profit.
         return line._replace(shares=-abs(line.shares), exposure=-abs(line.exposure), weight=-abs(line.weight))
@@ -323,56 +227,6 @@ def _with_multiplier(line: Line) -> Line:
     return line._replace(multiplier=next(sizes, math.nan))
 
 
-def _columns_known_by_cells(table: Table) -> dict[str, int]:
-    return _level_column(table) | _side_column(table) | _value_currency_column(table)
-
-
-def _letters(code: str) -> str:
-    return re.sub("[^A-Z]", "", code.upper())
-
-
-def _value_currency_column(table: Table) -> dict[str, int]:
-    """Beside each line's market or local currency, a plain Currency that never changes is that of the amounts."""
-    for column, heading in enumerate(table.headings):
-        is_second = heading.strip().lower() in ("currency", "ccy") and column != table.columns["currency"]
-        if is_second and len({_letters(cell) for cell in table.cells_in(column) if is_text(cell)}) == 1:
-            return {"value_currency": column}
-    return {}
-
-
-def _level_column(table: Table) -> dict[str, int]:
-    """The column, whatever its heading, that tells a summary from its lots."""
-    for column in range(len(table.headings)):
-        words = set(map(str.lower, table.cells_in(column)))
-        if words & _LEVELS and words - {"total", "subtotal"} <= _LEVELS:
-            return {"level": column}
-    return {}
-
-
-def _side_column(table: Table) -> dict[str, int]:
-    """The column, whatever its heading, that tells longs from shorts."""
-    for column, heading in enumerate(table.headings):
-        words = set(map(str.lower, table.cells_in(column))) - {"", "-", "total", "cash"}
-        is_plain = "short" in words or re.search(r"long|short|side|\bl ?/ ?s\b", heading, re.I)
-        if is_plain and words and words <= {"long", "l", *_SHORT}:
-            return {"side": column}
-    return {}
-
-
-def _total(records: list[Record], role: str) -> float:
-    figures = [read_signed(record[role].removesuffix("%"), ".") for record in records if record["ticker"]]
-    return sum(figure for figure in figures if not math.isnan(figure))
-
-
-def _is_bare_sum(record: Record, total: float, sizes: tuple[str, ...]) -> bool:
-    """A last row of figures with no words is a total."""
-    if record["ticker"] or record["name"] or record["class"]:
-        return False
-    if "shares" in sizes and not record["shares"]:
-        return balance_kind(record["words"]) is None
-    return math.isclose(read_signed(record[sizes[0]].removesuffix("%"), "."), total, rel_tol=_BARE_SUM_TOLERANCE)
-
-
 def _money(record: Record, role: str, headings: dict[str, str], decimal: str) -> float:
     if not record[role]:
         return math.nan
@@ -388,7 +242,7 @@ def _currency(record: Record, kind: Kind, headings: dict[str, str]) -> str:
     stated = marked.currency or currency_in(headings.get("value", ""))
     if record["value"] and (stated or is_base(headings["value"])):
         return stated
-    of_amounts = _letters(record["value_currency"]) if record["value"] else ""
+    of_amounts = letters_of(record["value_currency"]) if record["value"] else ""
     if of_amounts and of_amounts in CURRENCIES and "local" not in headings["value"].lower():
         return of_amounts
     if kind is Kind.CASH and not record["value"]:
@@ -433,7 +287,7 @@ def _net_and_gross(weights: list[float], records: list[Record]) -> tuple[float, 
     for weight, record in zip(weights, records, strict=True):
         if math.isnan(weight) or record["total"]:
             continue
-        if record["side"].lower() in _SHORT:
+        if record["side"].lower() in SHORT_WORDS:
             weight = -abs(weight)
         signed.append(weight)
     return sum(signed), sum(map(abs, signed))

@@ -11,7 +11,8 @@ import numpy as np
 from cvarport.errors import DataError
 from cvarport.market.currencies import CURRENCIES
 from cvarport.market.files.cells.numbers import is_number
-from cvarport.market.files.holdings.holding_lines import Line, names_whole, summary_line
+from cvarport.market.files.holdings.holding_lines import Line, summary_line
+from cvarport.market.files.holdings.holding_rows import names_whole
 from cvarport.market.files.holdings.row_kinds import Kind, name_of
 from cvarport.market.files.text.rows import Row
 from cvarport.market.tickers import name_some
