@@ -1,4 +1,7 @@
-"""The expected returns that a comparison works with: a prior, moved by the analyst's views."""
+"""The expected returns that a comparison works with: a prior, moved by the analyst's views.
+
+The method is that of Black and Litterman (1992). All returns are for a year.
+"""
 
 import re
 from contextlib import suppress
@@ -14,9 +17,13 @@ from cvarport.mandates.fund import Fund
 from cvarport.market.returns import DAYS_A_YEAR
 from cvarport.numerics.arrays import Floats
 from cvarport.risk.forecast import Forecast
-from cvarport.risk.views import blended_returns, implied_returns
 from cvarport.studies.settings import CompareSettings
 from cvarport.studies.subjects import subject_of
+
+# What the prior's own portfolio is taken to earn above cash, for each unit of its volatility. It is a judgement.
+SHARPE_RATIO = 0.3
+# Certain views that no returns can meet to within this contradict each other by more than rounding.
+VIEW_TOLERANCE = 1e-8
 
 PriorSource = Literal["expected_returns", "benchmark", "book"]
 
@@ -63,19 +70,39 @@ def views_of(fund: Fund, forecast: Forecast, settings: CompareSettings) -> Views
         fund.annual_returns("--view")  # only to refuse an eligible stock that has none
         source, prior = "expected_returns", _completed(fund.expected_returns, forecast, settings.cash_rate)
     elif weights.any():
-        prior = settings.cash_rate + implied_returns(covariance, weights)
+        prior = settings.cash_rate + _implied_returns(covariance, weights)
     else:
         asked = _option_needing_returns(settings)
         raise DataError(f"{asked} needs --expected-returns, or a --benchmark or --holdings to imply them from.")
     subjects = [_row_of(word, weights, forecast) for word in settings.view]
     rows = np.array([row for _, row in subjects]).reshape(len(subjects), prior.size)
     views = np.array(list(settings.view.values()))
-    expected = blended_returns(prior, covariance, rows, views, settings.view_confidence)
+    expected = _blended_returns(prior, covariance, rows, views, settings.view_confidence)
     stated = [
         (name, float(row @ prior), view, float(row @ expected))
         for (name, row), view in zip(subjects, views, strict=True)
     ]
     return Views(source, prior, expected, stated)
+
+
+def _implied_returns(covariance: Floats, weights: Floats) -> Floats:
+    """The returns above cash at which no other weights earn as much for their risk."""
+    with_portfolio = covariance @ weights
+    return np.asarray(SHARPE_RATIO * with_portfolio / np.sqrt(weights @ with_portfolio))
+
+
+def _blended_returns(prior: Floats, covariance: Floats, rows: Floats, views: Floats, confidence: float) -> Floats:
+    """The `prior` returns, moved towards the views. Each view is of its row, (views, stocks), times the returns.
+
+    One view alone moves them that `confidence` of the way there (Idzorek 2007).
+    """
+    among_views = rows @ covariance @ rows.T
+    view_noise = np.diag(np.diag(among_views)) * (1 / confidence - 1)
+    gaps = views - rows @ prior
+    multipliers = np.linalg.lstsq(among_views + view_noise, gaps, rcond=1e-10)[0]
+    if np.abs((among_views + view_noise) @ multipliers - gaps).max(initial=0.0) > VIEW_TOLERANCE:
+        raise DataError("The views contradict each other, so they cannot all be certain. Lower --view-confidence.")
+    return np.asarray(prior + covariance @ rows.T @ multipliers)
 
 
 def _option_needing_returns(settings: CompareSettings) -> str:
