@@ -9,5 +9,6 @@ from cvarport.margins.model import Margins
 
 
 def fit(margins: Margins, settings: DependenceSettings) -> Dependence:
+    """A Gaussian copula with a sparse precision matrix, whose strong links are penalised less than its weak ones."""
     split = split_factors(margins, settings)
     return from_precision(fit_glasso(split.rest, settings.penalty, adaptive=True), split, margins.tickers)

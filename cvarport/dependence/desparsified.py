@@ -18,6 +18,7 @@ FORBIDDING_PENALTY = 10.0
 
 
 def fit(margins: Margins, settings: DependenceSettings) -> Dependence:
+    """A Gaussian copula whose links are chosen by tests, and then fitted with no shrinkage."""
     split = split_factors(margins, settings)
     # Its tests take all days as equal. The strength of the links that pass them comes from the weighted days.
     graph = estimate(Sample(split.rest.data), "desparsified", settings)

@@ -27,6 +27,7 @@ class PastDays(Dependence):
 
 
 def fit(margins: Margins, settings: DependenceSettings) -> Dependence:
+    """The past days to draw from, by each stock's ranks and with their gaps filled. No copula is assumed."""
     require_more_days_than_stocks(margins)
     ranked = margins.with_settings(margins.settings.model_copy(update={"transform": "ranks"}))
     days, weights = whole_days(ranked.normal_scores, ranked.day_weights, ranked.score_correlation)

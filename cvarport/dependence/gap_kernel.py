@@ -79,8 +79,10 @@ def fill_gaps(gaps: Gaps, precision: Floats, weights: Floats, values: Floats, pu
         end = gaps.starts[visit + 1]
         missing = gaps.stocks[start:end]
         count = end - start
+        # The rows of V that the day before did not leave.
         for row in range(kept, count):
             _add_row(precision, missing, row, factor, work)
+        # The conditional means: -Vᵀ V times the gaps' entries of `pulled`.
         for i in range(count):
             work[i] = pulled[day, missing[i]]
             means[i] = 0.0
@@ -90,6 +92,7 @@ def fill_gaps(gaps: Gaps, precision: Floats, weights: Floats, values: Floats, pu
                 link += factor[i, j] * work[j]
             for j in range(i + 1):
                 means[j] -= link * factor[i, j]
+        # Fill the gaps, and bring `pulled` up to date.
         for i in range(count):
             stock = missing[i]
             mean = means[i]
@@ -97,6 +100,7 @@ def fill_gaps(gaps: Gaps, precision: Floats, weights: Floats, values: Floats, pu
             for j in range(len(precision)):
                 pulled[day, j] += mean * precision[stock, j]
 
+        # The rows that the next day can keep: those of the missing stocks that both days start with.
         next_count = gaps.starts[visit + 2] - end if visit + 1 < gaps.days.size else 0
         kept = 0
         while kept < min(count, next_count) and gaps.stocks[end + kept] == missing[kept]:

@@ -12,6 +12,7 @@ from cvarport.numerics.correlation import to_correlation
 
 
 def fit(margins: Margins, settings: DependenceSettings) -> Dependence:
+    """A Gaussian copula with a sparse precision matrix, for what any common factors leave."""
     split = split_factors(margins, settings)
     return from_precision(fit_glasso(split.rest, settings.penalty), split, margins.tickers)
 

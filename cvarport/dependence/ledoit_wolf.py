@@ -10,6 +10,7 @@ from cvarport.numerics.correlation import gap_correlation
 
 
 def fit(margins: Margins, settings: DependenceSettings) -> Dependence:
+    """A Gaussian copula on the unfiltered returns' correlation, shrunk by Ledoit and Wolf's estimate of how much."""
     returns = margins.returns.one_day
     # Zeros fill the gaps only to size the shrinkage; the correlations are pairwise.
     standard = (returns - returns.mean()).mul(np.sqrt(margins.day_weights), axis=0).dropna(how="all").fillna(0.0)

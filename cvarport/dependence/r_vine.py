@@ -66,6 +66,7 @@ def select_vine(uniforms: Floats, weights: Floats) -> Any:
 
 
 def fit(margins: Margins, settings: DependenceSettings) -> Dependence:
+    """A vine fitted on whole days, with the correlation that its own draws have."""
     require_more_days_than_stocks(margins)
     tickers = margins.tickers
     if len(tickers) > MAX_VINE_STOCKS:

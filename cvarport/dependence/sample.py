@@ -7,6 +7,7 @@ from cvarport.numerics.correlation import gap_correlation
 
 
 def fit(margins: Margins, settings: DependenceSettings) -> Dependence:
+    """A Gaussian copula on the returns' weighted correlation, to show what the other models add."""
     return Dependence(
         labelled(gap_correlation(margins.returns.one_day.to_numpy(), margins.day_weights), margins.tickers)
     )

@@ -11,6 +11,7 @@ from cvarport.numerics.arrays import Floats
 
 
 def fit(margins: Margins, settings: DependenceSettings) -> Dependence:
+    """The t copula of the margins' uniforms, to be simulated with the t distribution of each stock's GARCH fit."""
     require_more_days_than_stocks(margins)
     return fit_to(margins.uniforms, margins.day_weights, "t")
 

@@ -7,5 +7,6 @@ from cvarport.margins.model import Margins
 
 
 def fit(margins: Margins, settings: DependenceSettings) -> Dependence:
+    """The t copula of the fitted families' uniforms, to be simulated with those same families."""
     require_more_days_than_stocks(margins)
     return fit_to(margins.fitted_uniforms, margins.day_weights, "family")
