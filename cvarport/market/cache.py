@@ -8,6 +8,7 @@ import platformdirs
 
 
 def cache_folder() -> Path:
+    """Where downloads and checkpoints are kept: ``CVARPORT_CACHE``, or else the user's cache folder."""
     return Path(os.environ.get("CVARPORT_CACHE") or platformdirs.user_cache_dir("cvarport", appauthor=False))
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import replace
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -83,9 +84,17 @@ SLIPPAGE = 0.003
 BROKERAGE = 0.001
 
 
+class _Market(NamedTuple):
+    """The whole demo market, with the two parts of its `prices` that other prices may lack."""
+
+    prices: Prices
+    volume: pd.DataFrame
+    book: Statement
+
+
 def demo_prices() -> Prices:
     """The twenty miners. A study adds any of the extras that it needs."""
-    whole = _simulated()
+    whole = _simulated().prices
     miners = whole.without(sorted(whole.outside))
     groups = {ticker: whole.groups[ticker] for ticker in miners.tickers}
     names = {ticker: whole.names[ticker] for ticker in miners.tickers}
@@ -97,9 +106,9 @@ def with_demo_extras(prices: Prices, wanted: Collection[str]) -> Prices:
     extras = [ticker for ticker in (INDEX, DRIVER, FOREIGN) if ticker in wanted and ticker not in prices.close]
     if prices.example_book is None or not extras:
         return prices
-    whole = _simulated().on_days(prices.dates)
-    assert whole.volume is not None
-    volume = None if prices.volume is None else prices.volume.join(whole.volume[extras])
+    market = _simulated()
+    whole = market.prices.on_days(prices.dates)
+    volume = None if prices.volume is None else prices.volume.join(market.volume[extras].reindex(prices.dates))
     prices = replace(
         prices, close=prices.close.join(whole.close[extras]), volume=volume, outside=prices.outside | set(extras)
     )
@@ -112,7 +121,7 @@ def with_demo_extras(prices: Prices, wanted: Collection[str]) -> Prices:
 
 def demo_transactions() -> list[Transaction]:
     """How the demo's book came to be. Each trade is filled a little worse than the close, and pays brokerage."""
-    close = _simulated().close.ffill()
+    close = _simulated().prices.close.ffill()
     transactions = [
         Transaction(pd.Timestamp(day), kind, ticker, amount=amount) for day, kind, ticker, amount in PAYMENTS
     ]
@@ -128,9 +137,8 @@ def demo_transactions() -> list[Transaction]:
 
 def demo_statements() -> list[Statement]:
     """The demo's book at three month ends, worked back from the last through its transactions."""
-    whole, transactions = _simulated(), demo_transactions()
-    book, index = whole.example_book, whole.close[INDEX]
-    assert book
+    market, transactions = _simulated(), demo_transactions()
+    book, index = market.book, market.prices.close[INDEX]
     statements = [replace(book, date=pd.Timestamp(LAST_DAY))]
     for before, day in reversed(list(pairwise(map(pd.Timestamp, STATEMENT_DAYS)))):
         during = [transaction for transaction in transactions if before < transaction.date <= day]
@@ -145,7 +153,7 @@ def demo_statements() -> list[Statement]:
     return statements
 
 
-def _simulated() -> Prices:
+def _simulated() -> _Market:
     """The whole demo market: the miners, the extras, the exchange rate and the example book."""
     rng = np.random.default_rng(SEED)
     groups = {f"SIM-{stem}{n + 1}": group for group, (stem, count, _) in BLOCKS.items() for n in range(count)}
@@ -160,20 +168,23 @@ def _simulated() -> Prices:
     close = close.round(4).assign(**extras)
     last_prices = close.assign(**{FOREIGN: foreign / rate})[list(BOOK)].ffill().iloc[-1]
     shares = (1e6 * pd.Series(BOOK) / last_prices).round()
-    return Prices(
+    book = Statement(share_positions(shares), BOOK_CASH, others=(FUTURE, PUT))
+    volume = volume.assign(**{FOREIGN: foreign_volume}).round().reindex_like(close).where(close.notna())
+    prices = Prices(
         close,
-        volume.assign(**{FOREIGN: foreign_volume}).round().reindex_like(close).where(close.notna()),
+        volume,
         names=names | {FOREIGN: "Simulated copper miner 5, in New York"},
         groups=groups | {FOREIGN: "Copper"},
         source="the demo universe",
         simulated=True,
         currency=HOME,
         outside=frozenset(extras),
-        example_book=Statement(share_positions(shares), BOOK_CASH, others=(FUTURE, PUT)),
+        example_book=book,
         currencies={FOREIGN: "USD"},
         rates=pd.DataFrame({"AUD/USD": rate}, close.index),
         hours={"AUD/USD": SYDNEY_CLOSE},
     )
+    return _Market(prices, volume, book)
 
 
 def _miners(

@@ -132,6 +132,7 @@ def market_of_currency(currency: str) -> str:
 
 
 def currency_of_market(suffix: str) -> str:
+    """The currency that a ticker's suffix implies. Empty if the suffix is not of a known market."""
     return MARKETS[suffix].currency if suffix in MARKETS else ""
 
 

@@ -137,6 +137,7 @@ OptionsByCode = Annotated[dict[str, str], BeforeValidator(_read_options)]
 
 
 def is_asx_option_code(ticker: str) -> bool:
+    """Whether a code has the shape of an ASX exchange-traded option's. That alone does not prove it is one."""
     return bool(_ASX_CODE.fullmatch(ticker))
 
 

@@ -177,8 +177,10 @@ class Prices:
         if ((volumes == closes) | missing).all():
             raise DataError("The volumes are the same numbers as the prices. Give a file of shares traded.")
         lacking = aligned.columns[missing.all(axis=0) & ~np.isnan(closes).all(axis=0)]
-        notes = (f"No volumes for {name_some(lacking)}: cleaned on prices alone.",) if lacking.size else ()
-        return replace(self, volume=aligned, notes=self.notes + notes)
+        notes = self.notes
+        if lacking.size:
+            notes += (f"No volumes for {name_some(lacking)}: cleaned on prices alone.",)
+        return replace(self, volume=aligned, notes=notes)
 
     def select(self, tickers: Sequence[str]) -> Self:
         """Only some of the stocks.

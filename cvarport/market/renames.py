@@ -41,7 +41,9 @@ def _joined(prices: Prices, old: str, new: str, date: pd.Timestamp) -> Prices:
         raise DataError(f"{old} cannot be joined to {new}, as only one of them has adjusted prices. Use one kind.")
     is_backfilled = _are_same(before, new_close)
     old_days = prices.dates <= before.index[-1]
-    taken = old_days & (prices.dates < new_close.index[0]) if is_backfilled else old_days
+    taken = old_days
+    if is_backfilled:
+        taken = old_days & (prices.dates < new_close.index[0])
 
     def joined(table: pd.DataFrame, scale: float = 1.0) -> pd.DataFrame:
         column = (scale * table[old]).where(taken, table.get(new, np.nan))

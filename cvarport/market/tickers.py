@@ -107,12 +107,16 @@ def suffix_of(ticker: str) -> str:
 
 
 def trades_on_sundays(ticker: str) -> bool:
+    """Whether Sunday is a trading day on the ticker's market, so that a price of that day is no mistake."""
     return suffix_of(ticker) in OPEN_ON_SUNDAYS
 
 
 def with_suffix(code: str, suffix: str) -> str:
     """The ticker of a code on a foreign market: ``BRK/B`` in the US is ``BRK-B.US``."""
-    return code if suffix_of(code) else f"{re.sub('[/. ]', '-', code).strip('-')}.{suffix}"
+    if suffix_of(code):
+        return code
+    hyphenated = re.sub("[/. ]", "-", code).strip("-")
+    return f"{hyphenated}.{suffix}"
 
 
 def priced_as(ticker: str, priced: Container[str], currency: str | None) -> str:

@@ -196,7 +196,10 @@ def _days_out(
     out = dict(settled)
     for name in moves.keys() - settled.keys():
         links = [link_between(moves[name], moves[other].shift(days)) for other, days in settled.items()]
-        by_rates = _by_later_market(max(links, key=lambda link: link.strength)) if links else None
+        by_rates = None
+        if links:
+            strongest = max(links, key=lambda link: link.strength)
+            by_rates = _by_later_market(strongest)
         with_yahoos = [days for other, days in settled.items() if name in yahoos and other in yahoos]
         out[name] = min(with_yahoos, default=0) if by_rates is None else by_rates
     return {name: out[name] for name in moves if out[name]}
@@ -221,7 +224,9 @@ def _by_stocks(moves: "pd.Series[float]", markets: "Mapping[float, pd.Series[flo
             return days
     if sydney.is_clear(sydney.previous) and sydney.previous > sydney.next:
         return -1
-    return 0 if sydney.is_clear(sydney.next) else None
+    if sydney.is_clear(sydney.next):
+        return 0
+    return None
 
 
 def _by_later_market(link: Link, is_yahoos: bool = False) -> int | None:
@@ -234,4 +239,6 @@ def _by_later_market(link: Link, is_yahoos: bool = False) -> int | None:
     late_above = link.same if is_yahoos else 2 * link.same
     if link.previous > max(link.next, late_above):
         return -1
-    return 1 if link.next > max(link.previous, 2 * link.same) else 0
+    if link.next > max(link.previous, 2 * link.same):
+        return 1
+    return 0

@@ -152,7 +152,10 @@ def _sound_closes(
     negative = close.index[adjusted[close.index] <= 0]
     if negative.empty:
         return adjusted.mask(overflowed), []
-    paid = 0.0 if dividends is None else dividends.fillna(0).cumsum()[close.index].diff().fillna(0)
+    paid: float | pd.Series[float] = 0.0
+    if dividends is not None:
+        # A dividend on a day with no trade counts at the next trade.
+        paid = dividends.fillna(0).cumsum()[close.index].diff().fillna(0)
     growth = (1 + paid / close).cumprod()
     rebuilt = (close * growth / growth.iloc[-1]).reindex(adjusted.index)
     scale = adjusted.where(adjusted > 0) / rebuilt

@@ -72,12 +72,12 @@ def _obey(bars: Bars, trade: int, move: float, actions: list[Action]) -> float:
             outcome = "return_dropped"
             corrected = math.nan
         else:
-            assert not isinstance(action.ratio, str)  # renames are not among a stock's rulings
-            ruling = f"{action.ratio:.6g} new shares for each old one"
+            new_shares = float(action.ratio)  # renames are not among a stock's rulings
+            ruling = f"{new_shares:.6g} new shares for each old one"
             outcome = "adjusted"
-            corrected *= action.ratio
+            corrected *= new_shares
             # In adjusted prices a ratio mends the vendor's arithmetic, and says nothing of the shares.
-            code = None if bars.adjusted or action.ratio == 1 else "share_change"
+            code = None if bars.adjusted or new_shares == 1 else "share_change"
         bars.record(trade, f"price ×{move:.3g}: {action.note or ruling}", outcome, {trade: otherwise}, code, move)
     if abs(np.log(corrected)) > max(np.log(HARMLESS_MOVE), abs(np.log(move))) + ROUNDING:
         raise DataError(

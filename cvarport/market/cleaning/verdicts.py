@@ -110,7 +110,9 @@ def _judge_lone_fall(move: Move, deviations: float, turnover: float) -> Verdict 
     """A real crash brings heavy trade, on the day or straight after it. A corporate action does not."""
     doubt = "a fall of this stock alone that may be a split, demerger or return of capital"
     if move.bars.adjusted:
-        return None if turnover >= HEAVY_TRADE else Verdict("suspect", f"{doubt}: kept, as the prices are adjusted")
+        if turnover >= HEAVY_TRADE:
+            return None
+        return Verdict("suspect", f"{doubt}: kept, as the prices are adjusted")
     if math.isnan(turnover):
         return Verdict("suspect", f"{doubt}: kept, as there is no volume to tell")
     later = move.later_turnovers(TRADES_AFTER)

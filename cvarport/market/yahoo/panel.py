@@ -59,6 +59,7 @@ class _Source:
 
 
 def sydney_today() -> dt.date:
+    """Today's date on the ASX, wherever the program runs."""
     return dt.datetime.now(ZoneInfo("Australia/Sydney")).date()
 
 

@@ -18,6 +18,7 @@ END_OF_DAY = 17
 
 
 def time_now(zone: dt.tzinfo | None) -> pd.Timestamp:
+    """The clock that all the rules on sessions read, so that a test can set it in one place."""
     return pd.Timestamp.now(zone)
 
 
@@ -40,6 +41,7 @@ def _winter_offset(day: pd.Timestamp) -> dt.timedelta:
 
 
 def is_past(time: pd.Timestamp) -> bool:
+    """Whether a `time`, which must have a time zone, has come."""
     return time_now(dt.UTC) >= time
 
 

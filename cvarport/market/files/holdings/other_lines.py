@@ -65,7 +65,9 @@ def _converted(line: Line, base: str, size: float) -> Line:
     # A value that is not the quantity at its price has been converted already.
     if kind is not Kind.DERIVATIVE and abs(product - line.value) > VALUE_TOLERANCE * abs(line.value) + line.rounding:
         return line._replace(kind=kind)
-    local = product if math.isnan(line.value) and kind is not Kind.DERIVATIVE else line.value
+    local = line.value
+    if math.isnan(local) and kind is not Kind.DERIVATIVE:
+        local = product
     value = line.weight * size
     if line.rate_is_to_base:
         value = local * line.rate
@@ -127,7 +129,9 @@ def _local_currency(line: Line) -> str:
 def _other_line(line: Line, kind: Kind, base: str) -> OtherLine:
     """A line as the statement keeps it. Its currency is left empty if it is the `base`."""
     currency = _local_currency(line)
-    quantity = line.local if math.isnan(line.shares) and kind is Kind.FOREIGN_CASH else line.shares
+    quantity = line.shares
+    if math.isnan(quantity) and kind is Kind.FOREIGN_CASH:
+        quantity = line.local
     ticker = ""
     price = multiplier = math.nan
     terms = None

@@ -129,10 +129,9 @@ def _with_volumes_of(
         raise DataError(f"There are no volumes in {path}.")
     if beside_prices is None:
         return tables["volume"]
-    # By itself, so that a file of the wrong stocks or numbers is still refused.
-    checked = prices.with_volume(tables["volume"]).volume
-    assert checked is not None
-    return checked.fillna(beside_prices)
+    # Only for its checks, so that a file of the wrong stocks or numbers is still refused.
+    prices.with_volume(tables["volume"])
+    return tables["volume"].reindex_like(prices.close).fillna(beside_prices)
 
 
 def _named_currencies(sheets: list[SheetBars]) -> dict[str, set[str]]:

@@ -87,7 +87,9 @@ class Earlier:
         """The benchmark's weights, if the target was chosen against it. An index has all of the weight."""
         record = self.run.record
         uses = [record.settings.get(name) for name in ("max_tracking_error", "max_active_weight", "view")]
-        return record.benchmark if any(uses) or record.settings.get("portfolio") == "min_active_cvar" else {}
+        if any(uses) or record.settings.get("portfolio") == "min_active_cvar":
+            return record.benchmark
+        return {}
 
     @property
     def contracts(self) -> dict[str, Contract]:
@@ -116,7 +118,9 @@ class Earlier:
     def breaches_after(self) -> frozenset[StoredLevel]:
         """The breaches that the orders would leave."""
         after = self.run.record.after
-        return frozenset(breach.key for breach in after.breaches) if after else frozenset(self.breaches)
+        if not after:
+            return frozenset(self.breaches)
+        return frozenset(breach.key for breach in after.breaches)
 
     def renamed(self, name_of: Callable[[str], str]) -> "Earlier":
         """The same run under today's tickers. A stock keeps its old code if the study had the new one too."""

@@ -27,6 +27,8 @@ class Unused(NamedTuple):
 
 
 class FoundRuns(NamedTuple):
+    """The runs that could be read from some folders, and what was found there but cannot be used."""
+
     runs: list[Run]
     unused: list[Unused]
 

@@ -31,6 +31,8 @@ _SAVE_AGAIN = "Save the table as CSV or as an Excel workbook."
 
 
 class Format(Enum):
+    """The kinds of file that can be read, each of which needs its own reader."""
+
     TEXT = auto()
     ZIPPED_WORKBOOK = auto()
     OLD_WORKBOOK = auto()

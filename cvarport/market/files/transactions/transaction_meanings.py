@@ -176,7 +176,9 @@ def _meaning(record: Record, listing: Listing, quantity: float, amount: float) -
 def _ticker(record: Record) -> str:
     ticker = ticker_in(record["ticker"]) if record["ticker"] else ""
     market = market_of_exchange(record["exchange"]) if record["exchange"] else ""
-    return with_suffix(ticker, market) if ticker and market not in ("", ASX) else ticker
+    if ticker and market not in ("", ASX):
+        return with_suffix(ticker, market)
+    return ticker
 
 
 def _trade(entry: _Entry, date: pd.Timestamp, buys_are_positive: bool) -> list[Transaction]:
