@@ -162,8 +162,10 @@ class Inputs:
         series = [contract.underlying for contract in contracts.values()]
         series += [terms.underlying for terms, _ in options.values() if terms.is_on_series]
         if in_files:
-            aliases = (*SPI_UNDERLYINGS, *ASX_200_WITH_DIVIDENDS) if set(series) & set(SPI_UNDERLYINGS) else ()
-            return [*stocks, *(code for ticker in stocks for code in bare_codes(ticker)), *series, *aliases]
+            if set(series) & set(SPI_UNDERLYINGS):
+                series += [*SPI_UNDERLYINGS, *ASX_200_WITH_DIVIDENDS]
+            without_suffixes = [code for ticker in stocks for code in bare_codes(ticker)]
+            return [*stocks, *without_suffixes, *series]
         return [*stocks, *series, *yahoo_rates([HOME, *self.currencies])]
 
     def named_as_in(self, prices: Prices) -> "Inputs":

@@ -55,7 +55,7 @@ class Study:
     def exit_status(self) -> int:
         return 0
 
-    # Users and Jupyter ask the object itself, so these two reach forward to the reports, through the public API.
+    # Users and Jupyter ask the object itself, so these two call the reports, a later layer, through the public API.
 
     @cached_property
     def tables(self) -> dict[str, pd.DataFrame]:

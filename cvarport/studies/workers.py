@@ -21,6 +21,7 @@ from threadpoolctl import ThreadpoolController
 from cvarport.studies.cluster import on_cluster
 
 # Below this, the work on one set of stocks is mostly in Python, where threads only take turns.
+# The number is a judgement.
 PARALLEL_STOCKS = 100
 # The waits and counts below are judgements.
 # How long to wait for a killed helper to end.

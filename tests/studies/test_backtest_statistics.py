@@ -57,7 +57,7 @@ def test_equal_strategies_are_told_apart_about_one_time_in_twenty(days):
 
 def test_the_interval_for_a_mean_covers_it_though_days_are_linked():
     noise = np.random.default_rng(0).standard_t(5, (1000, 1001))
-    found = np.array([statistics.mean_with_reach(days) for days in noise[:, 1:] + 0.8 * noise[:, :-1]])
+    found = np.array([statistics.mean_and_half_width(days) for days in noise[:, 1:] + 0.8 * noise[:, :-1]])
     assert (np.abs(found[:, 0]) < found[:, 1]).mean() == pytest.approx(0.95, abs=0.02)
 
 

@@ -73,4 +73,5 @@ class PastVolatility:
 
 
 def year_before(date: pd.Timestamp) -> pd.Timestamp:
+    """The same calendar date a year earlier, which need not be a trading day."""
     return date - pd.DateOffset(years=1)

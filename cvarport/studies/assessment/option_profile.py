@@ -7,7 +7,7 @@ import numpy as np
 from cvarport.numerics.arrays import Floats
 from cvarport.risk.forecast import Forecast
 
-# The market's moves: from -20% to 20%, in steps of 2%.
+# The market's moves: from -20% to 20%, in steps of 2%. Round numbers, wide enough for a crash and few enough to list.
 MOVES = np.arange(-10, 11) / 50
 
 

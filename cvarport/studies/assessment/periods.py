@@ -13,7 +13,7 @@ from cvarport.numerics.arrays import Floats
 from cvarport.risk.forecast import Forecast
 from cvarport.risk.replays import CRISES, Past, ReplayedDays
 
-# How many of the worst days, and of the worst months, are listed.
+# How many of the worst days, and of the worst months, are listed. A judgement, to keep the table short.
 WORST_PERIODS = 5
 PERIOD_DAYS = {"day": 1, "month": MONTH_DAYS}
 # A stock dominates a replay with this share of all the stocks' gains and losses, if that is beyond the root of its

@@ -138,7 +138,7 @@ def assess_given(prices: Prices, inputs: Inputs, settings: AssessSettings, with_
     The models serve only to carry the shocks and to be compared, so without stresses none is fitted.
     """
     forecast, fund, valuation = prepare(prices, inputs, settings)
-    assert valuation
+    assert valuation  # `prepare` values any statement
     book = fund.held_book
     mandate = users_mandate(fund, settings)
     books = {NOW: book}

@@ -65,7 +65,7 @@ def forecast_scores(
     }
     rows = []
     for name, var_cvar in forecasts.items():
-        against, half_width = statistics.mean_with_reach(scores[name] - scores[ARCH])
+        against, half_width = statistics.mean_and_half_width(scores[name] - scores[ARCH])
         rows.append(
             {
                 "forecaster": name,

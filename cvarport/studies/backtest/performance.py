@@ -76,7 +76,7 @@ class Performance:
         """The annual return less the reference's, and its 95% interval, from the daily differences in log growth."""
         ours = np.log1p(self.net) * DAYS_A_YEAR
         theirs = np.log1p(reference.net) * DAYS_A_YEAR
-        gap, half_width = statistics.mean_with_reach(ours - theirs)
+        gap, half_width = statistics.mean_and_half_width(ours - theirs)
         return np.asarray(np.exp(theirs.mean()) * np.expm1([gap, gap - half_width, gap + half_width]))
 
     def against(self, benchmark: "Performance", has_close: Mask, is_staggered: bool) -> tuple[float, float]:

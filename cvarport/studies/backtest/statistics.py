@@ -16,11 +16,12 @@ LEVEL = 0.05
 # Draws in each bootstrap. More give steadier p-values, and take longer. The number is a judgement.
 REPLICATIONS = 2000
 # Days are summed in blocks of about a month, or shorter ones if that would give too few to measure their spread.
+# Both are judgements: longer blocks allow for more dependence between days, and leave fewer to measure.
 BLOCK_DAYS = 21
 FEWEST_BLOCKS = 8
 # With fewer breaches their size is not tested. The number is a judgement.
 FEWEST_BREACHES = 5
-# The days that count as just after a breach: a trading week.
+# The days that count as just after a breach: a trading week, which is a judgement.
 CLUSTER_DAYS = 5
 # Gaps under this share of the largest CVaR are a solver's rounding.
 SOLVER_ROUNDING = 1e-5
@@ -74,7 +75,7 @@ def _half_width(daily: Floats) -> Floats:
     return np.asarray(stats.t.ppf(1 - LEVEL / 2, blocks - 1) * error)
 
 
-def mean_with_reach(daily: Floats) -> tuple[float, float]:
+def mean_and_half_width(daily: Floats) -> tuple[float, float]:
     """The mean of a daily series, and half the width of its 95% interval."""
     return float(daily.mean()), float(_half_width(daily))
 

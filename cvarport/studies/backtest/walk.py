@@ -191,7 +191,9 @@ def _fallback(strategy: Strategy, result: Decided, last: Step | None, books: Boo
     if last and strategy in books:
         return last.legs[strategy].target if strategy in BASELINES else books[strategy]
     equal = result.decisions[EQUAL_WEIGHT]
-    return equal.weights if isinstance(equal, Instruction) else _fallback(EQUAL_WEIGHT, result, last, books)
+    if isinstance(equal, Instruction):
+        return equal.weights
+    return _fallback(EQUAL_WEIGHT, result, last, books)
 
 
 def _forecasts(result: Decided, strategy: Strategy, instruction: Instruction, blank: Floats) -> Floats:

@@ -27,11 +27,11 @@ from cvarport.studies.settings import CompareSettings
 from cvarport.studies.workers import share_between_threads
 from cvarport.trading.small_orders import problem_near
 
-# The share of the resamples that is left outside each end of a range.
+# The share of the resamples that is left outside each end of a range, for a conventional 90% range.
 OUTSIDE = 0.05
 # The least and greatest of so many draws are a 90% range.
 FEWEST_RESAMPLES = 19
-# The next four figures trade the ranges' detail against their time.
+# The next four figures are judgements, which trade the ranges' detail against their time.
 # Past this, a solve's time grows faster than the whole study's, so the effort falls with the square of the size.
 FULL_EFFORT_STOCKS = 80
 # With shorts every stock is held, and has twice the unknowns.

@@ -19,7 +19,7 @@ from cvarport.studies.settings import CompareSettings
 from cvarport.trading.decision import Decider
 from cvarport.trading.orders import FIRST_PARCEL, Decision, Restraint, coarseness
 
-# The shares of the target's turnover that are shown between no orders and all of them.
+# The shares of the target's turnover that are shown between no orders and all of them. Only round numbers.
 PARTS = (0.25, 0.5)
 # Less cash than this share of the value, or than one order, is what any rebalance leaves. The share is a judgement.
 NO_IDLE_CASH = 1e-3

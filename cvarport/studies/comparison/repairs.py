@@ -26,7 +26,8 @@ from cvarport.studies.model_run import MODEL_FAILURES
 from cvarport.studies.settings import CompareSettings
 from cvarport.trading.small_orders import nearby
 
-# A weight moves by about twice the change in its volatility. Changes that cannot reach half a point are not solved.
+# A weight moves by about twice the change in its volatility. Changes that cannot move it by half a point are not
+# solved: a judgement, between the time of a solve and missing an effect.
 WORTH_SOLVING = 0.005
 # A small holding could grow, so it is screened as if it had this many equal weights. The figure is a judgement.
 EQUAL_WEIGHTS_AT_STAKE = 3

@@ -78,8 +78,12 @@ class Holding(NamedTuple):
         if self.path is None:
             return []
         rest = self.price / self.price_before / (self.path.earned()[0] or math.nan) - 1
-        days = zip(self.path.dates, self.path.moves, strict=True)
-        return [(date, rest if move is None else move) for date, move in days]
+        days = []
+        for date, move in zip(self.path.dates, self.path.moves, strict=True):
+            if move is None:
+                move = rest
+            days.append((date, move))
+        return days
 
     @property
     def has_stopped(self) -> bool:
@@ -195,7 +199,10 @@ def _ratio_beside_trades(before: float, after: float, move: float) -> float | No
     if not (before * after > 0 and move > -1):
         return None
     ratio = round(1 / (1 + move)) if move < 0 else 1 / round(1 + move)
-    return ratio if ratio != 1 and abs(math.log(after / before / ratio)) < MOST_TRADED_BESIDE else None
+    if ratio == 1:
+        return None
+    traded_beside = abs(math.log(after / before / ratio))
+    return ratio if traded_beside < MOST_TRADED_BESIDE else None
 
 
 def _other_event(ticker: str, holding: Holding, holdings: Mapping[str, Holding], end: dt.date) -> ShareEvent | None:

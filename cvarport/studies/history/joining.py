@@ -73,6 +73,7 @@ def joined(runs: Sequence[Run], ledger: Ledger) -> Joined:
 
 
 def has_same_shares(record: Record, other: Record) -> bool:
+    """Whether two runs measured the same quantities of the same holdings, whatever their prices and cash."""
     return _quantities(record) == _quantities(other)
 
 

@@ -40,9 +40,10 @@ from cvarport.studies.workers import one_thread
 
 # About twenty years. Each day is a whole check of the book, so this bounds the time taken.
 MAX_DAYS = 5_000
-# The cash with which an empty account is measured.
+# The cash with which an empty account is measured. Any amount would do, as it is taken out again afterwards.
 TOKEN = 1.0
-# A day's returns reach back a year, so few days need to keep them all.
+# A day's record has a year of returns, so few days need to keep them all. This is under a year of trading days, so that
+# they overlap.
 DAYS_BETWEEN_RETURNS = 200
 # Holdings may be dated on a weekend or holiday, but not long after the last price. Five days is a judgement.
 LONGEST_CLOSURE = pd.Timedelta(days=5)
@@ -327,7 +328,7 @@ def _by_trading_day(
     by_day: dict[pd.Timestamp, Statement] = {}
     notes = []
     for statement in statements:
-        assert statement.date is not None
+        assert statement.date is not None  # `history` refuses holdings that have no date
         if not calendar[0] <= statement.date <= calendar[-1] + LONGEST_CLOSURE:
             raise DataError(
                 f"There are holdings of {statement.date:%Y-%m-%d}, but the prices run from {calendar[0]:%Y-%m-%d} to "

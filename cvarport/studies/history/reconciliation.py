@@ -11,6 +11,7 @@ from cvarport.studies.history.spans import Span
 # As a share of the fund's largest value. Less than this unexplained does not change a return that has one decimal.
 MATERIAL = 5e-4
 # In logs: the growths, up or down, that are tried in turn as a bracket for the money-weighted return.
+# Their sizes are a judgement: they double from 5%, to cover any likely growth in a few tries.
 _BRACKETS = 0.05 * 2.0 ** np.arange(9)
 
 
@@ -29,7 +30,7 @@ def has_unexplained(spans: Sequence[Span]) -> bool:
 
 
 def money_weighted_return(spans: Sequence[Span]) -> float:
-    """The steady return over the whole period that turns the opening value and the flows into the closing value.
+    """The constant return over the whole period that turns the opening value and the flows into the closing value.
 
     NaN if the flows are not known, or no such return exists.
     """

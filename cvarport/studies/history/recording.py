@@ -84,7 +84,8 @@ def _coverage_of(study: Study, forecast: Forecast) -> _Coverage:
     start = forecast.date - RECORD_LOOKBACK
     if study.given.earlier:
         start = min(start, study.given.earlier.date)
-    benchmark = pd.Series(0.0 if forecast.benchmark is None else forecast.benchmark, forecast.tickers)
+    weights = 0.0 if forecast.benchmark is None else forecast.benchmark
+    benchmark = pd.Series(weights, forecast.tickers)
     instruments = list(compress(forecast.instruments, forecast.can_be_held | (benchmark.to_numpy() != 0)))
     with_prices = {*forecast.series, *forecast.history.price.dropna(axis=1, how="all").columns}
     follows = {

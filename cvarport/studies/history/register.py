@@ -134,4 +134,5 @@ def _cause(breach: StoredBreach, span: Span, groups: Mapping[str, str]) -> str:
     else:
         members = [ticker for ticker in untraded if groups.get(ticker) == breach.subject]
     weight = sum(untraded[ticker] for ticker in members) / (span.end.book.value or np.inf)
-    return "passive" if (weight > breach.bound) == (breach.side == "most") else "active"
+    is_breached_untraded = (weight > breach.bound) == (breach.side == "most")
+    return "passive" if is_breached_untraded else "active"

@@ -17,7 +17,7 @@ from cvarport.studies.history.spans import Span
 
 # Fewer returns than this say too little for a test or a tracking error. The number is a judgement.
 FEWEST_RETURNS = 20
-# The rolling tracking error looks back over about a quarter.
+# The rolling tracking error looks back over about a quarter: a judgement, between noise and being out of date.
 TRACKING_RETURNS = 63
 
 

@@ -188,7 +188,9 @@ class Span:
     def _income_capital(self) -> float:
         """The money that earned the listed dividends, fees and interest, which come in arrears."""
         gone = self.ledger.lately_taken_out(self.start.date)
-        return self.opening + gone if gone > MOSTLY_GONE * max(self.capital, 0.0) else self._holding_capital
+        if gone > MOSTLY_GONE * max(self.capital, 0.0):
+            return self.opening + gone
+        return self._holding_capital
 
     @property
     def dividend_return(self) -> float:
