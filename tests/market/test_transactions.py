@@ -79,6 +79,25 @@ def test_overlapping_exports_count_each_trade_once():
     assert "counted only once" in read_transactions(saved(LAYOUTS["plain"], LAYOUTS["no signs"])).notes[0]
 
 
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize(
+    ("other_trades", "expected"),
+    [
+        (["100,40,-4009"], [("buy", -4009.0)]),
+        (["60,40,-2405", "40,40,-1604"], [("buy", -2405.0), ("buy", -1604.0)]),
+        (["100,40,-4000"], [("buy", -4000.0), ("fee", -9.0)]),
+        (["100,40,"], [("buy", None), ("fee", -9.0)]),
+        (["30,40,-1209"], [("buy", -1209.0), ("buy", None), ("fee", -9.0)]),
+    ],
+    ids=["net", "net fills", "gross", "no amount", "another trade"],
+)
+def test_a_foreign_trade_in_two_exports_pays_its_brokerage_once(other_trades, expected, order):
+    with_brokerage = "Date,Type,Code,Qty,Price,Brokerage\n2024-03-14,buy,FCX.US,100,40,9\n"
+    other = PLAIN + "".join(f"2024-03-14,buy,FCX.US,{trade}\n" for trade in other_trades)
+    found = [(kind, amount) for _, kind, _, _, amount in rows(*[with_brokerage, other][::order])]
+    assert sorted(found, key=str) == sorted(expected, key=str)
+
+
 def test_like_fills_in_one_file_are_both_kept_and_their_sum_in_another_is_not():
     fill, other = "2024-03-14,buy,AAA,500,2.5,-1260\n", "2024-03-14,buy,AAA,30,2.5,-95\n"
     assert [row[3] for row in rows(PLAIN + 2 * fill, PLAIN + fill + other)] == [500, 500, 30]

@@ -4,6 +4,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -26,6 +27,13 @@ _WHY_LEFT_OUT = {
     "accrual": "accruals, which move no cash",
     "conversion": "conversions between currencies",
 }
+
+
+class _Row(NamedTuple):
+    """What one row of a file did, and to which account."""
+
+    account: str
+    transactions: list[Transaction]
 
 
 def read_transactions(paths: Sequence[Path], date_order: DateOrder | None = None, account: str | None = None) -> AsRead:
@@ -64,26 +72,57 @@ def _read(files: list[list[Listing]], source: str, date_order: DateOrder | None,
     names = sorted({record["account"] for record in records} - {""})
     wanted = account_wanted(names, account, source) if names else None
     left_out: Counter[str] = Counter()
-    in_all_files: dict[Subject, list[Transaction]] = {}
-    listed = 0
     is_pooled = len(names) > 1 and not wanted
+    by_file = []
     for listings in files:
-        order = _order_of(listings) or date_order
-        in_file: dict[Subject, list[Transaction]] = defaultdict(list)
-        for owner, transaction in _of_one_file(listings, order, wanted, left_out):
-            ticker = transaction.ticker if transaction.type in TRADES else ""
-            pooled_account = owner if is_pooled else ""
-            subject = (transaction.date, transaction.type, ticker, pooled_account)
-            in_file[subject].append(transaction)
-            listed += 1
-        in_all_files |= {subject: _merged(in_all_files.get(subject, []), new) for subject, new in in_file.items()}
-    transactions = [entry for subject in sorted(in_all_files) for entry in in_all_files[subject]]
+        rows = _of_one_file(listings, _order_of(listings) or date_order, wanted, left_out)
+        by_file.append([row if is_pooled else row._replace(account="") for row in rows])
+    listed = sum(len(row.transactions) for rows in by_file for row in rows)
+    # Whether a brokerage is already counted shows only once the trades are joined.
+    joined = _joined(by_file)
+    joined = _joined([[_without_counted_brokerage(row, joined) for row in rows] for rows in by_file])
+    transactions = [entry for subject in sorted(joined) for entry in joined[subject]]
     if not transactions:
         raise DataError(f"{source} lists no transactions.")
     notes = _notes_on(transactions, left_out, repeats=listed - len(transactions))
     if wanted:
         notes.append(f"Only the transactions of the account {wanted} are read.")
     return AsRead(transactions, notes)
+
+
+def _subject(transaction: Transaction, account: str) -> Subject:
+    ticker = transaction.ticker if transaction.type in TRADES else ""
+    return transaction.date, transaction.type, ticker, account
+
+
+def _joined(by_file: list[list[_Row]]) -> dict[Subject, list[Transaction]]:
+    """The files' transactions by subject, with any that two files share counted once."""
+    in_all_files: dict[Subject, list[Transaction]] = {}
+    for rows in by_file:
+        in_file: dict[Subject, list[Transaction]] = defaultdict(list)
+        for row in rows:
+            for transaction in row.transactions:
+                in_file[_subject(transaction, row.account)].append(transaction)
+        in_all_files |= {subject: _merged(in_all_files.get(subject, []), new) for subject, new in in_file.items()}
+    return in_all_files
+
+
+def _without_counted_brokerage(row: _Row, joined: dict[Subject, list[Transaction]]) -> _Row:
+    """A trade with no amount has its brokerage as a fee. Drop that if another file gives the trade's net amount."""
+    if len(row.transactions) != 2 or row.transactions[1].type != "fee":
+        return row
+    trade = row.transactions[0]
+    same_day = joined[_subject(trade, row.account)]
+    twins = [other for other in same_day if other.quantity == trade.quantity] or same_day
+    if all(_is_net(twin) for twin in twins):
+        return row._replace(transactions=[trade])
+    return row
+
+
+def _is_net(trade: Transaction) -> bool:
+    """Whether it has an amount, and one that is not just the shares at their price."""
+    is_gross = abs(abs(trade.amount) - abs(trade.quantity) * trade.price) < CENT_TOLERANCE
+    return not math.isnan(trade.amount) and not is_gross
 
 
 def _notes_on(transactions: list[Transaction], left_out: Counter[str], repeats: int) -> list[str]:
@@ -107,8 +146,8 @@ def _order_of(listings: list[Listing]) -> DateOrder | None:
 
 def _of_one_file(
     listings: list[Listing], order: DateOrder | None, account: str | None, left_out: Counter[str]
-) -> Iterable[tuple[str, Transaction]]:
-    """A file's transactions, each with its account. Two like rows are two fills, unless they share a reference."""
+) -> Iterable[_Row]:
+    """A file's rows. Two like rows are two fills, unless they share a reference."""
     seen = set()
     for listing in listings:
         records = listing.records
@@ -126,7 +165,7 @@ def _of_one_file(
                 identity = (record["reference"], record["account"], repr(transactions))
             if identity not in seen:
                 seen.add(identity)
-                yield from ((record["account"].casefold(), transaction) for transaction in transactions)
+                yield _Row(record["account"].casefold(), transactions)
 
 
 def _merged(known: list[Transaction], new: list[Transaction]) -> list[Transaction]:
