@@ -98,7 +98,7 @@ def test_a_book_of_cash_alone_has_no_pictures():
 
 
 def test_limits_beyond_the_picture_are_counted(risk, monkeypatch):
-    monkeypatch.setattr(pictures, "MOST_LIMITS", 1)
+    monkeypatch.setattr(pictures, "MOST_LIMIT_BARS", 1)
     assert "Not drawn: 4 more, 1 of them breached." in make_pictures(risk)["limits_used"].reading
 
 
@@ -119,7 +119,7 @@ def test_weights_and_risk_shares_are_those_before_and_after_the_orders(run):
 
 
 def test_without_a_book_the_target_is_drawn_and_the_rest_of_a_wide_one_is_summed(monkeypatch):
-    monkeypatch.setattr(pictures, "MOST_HOLDINGS", 3)
+    monkeypatch.setattr(pictures, "MOST_HOLDING_BARS", 3)
     study = cvarport.compare(make_market(400, 6)[0], models="c_vine")
     weights, shares = bars_of(study, "weights_and_risk")
     drawn = list(weights.x)

@@ -207,7 +207,7 @@ def test_without_a_book_what_if_checks_the_risk_shares_that_the_study_held(offic
 
 
 def test_what_if_keeps_to_the_holdings_of_a_wide_universe(monkeypatch):
-    monkeypatch.setattr(what_if_model, "MOST_STOCKS", 5)
+    monkeypatch.setattr(what_if_model, "MOST_SHEET_STOCKS", 5)
     close = make_market(400, 8)[0]
     study = cvarport.assess(close, holdings=dict.fromkeys(close.columns[2:5], 100), models="sample")
     book = openpyxl.load_workbook(cvarport.save(study, "out") / "risk.xlsx", data_only=True)

@@ -17,7 +17,7 @@ from cvarport.studies.assessment.book_risk import BookRisk
 from cvarport.studies.assessment.book_study import BookStudy
 from cvarport.studies.preparation import NOTIONAL_VALUE
 
-# How many stocks the table of what changed the CVaR lists.
+# How many stocks the table of what changed the CVaR lists: a judgement of the room there.
 MOST_STOCKS_BEHIND = 5
 # By stage: now, target or what_if. The last is the one to be decided on.
 Books = Mapping[str, BookRisk]
@@ -48,7 +48,7 @@ def standing_section(study: BookStudy, lead: BookRisk, subject: str) -> Section:
         reading.append("Equal weights keep the cash buffer too.")
     reading.append("The past figures are for the same weights, at each day's volatilities.")
     lines = [words.weather_sentence(study.history, subject), *words.benchmark_sentences(study, lead, subject)]
-    liquidity = liquidity_sentence(study, lead, subject)
+    liquidity = _liquidity_sentence(study, lead, subject)
     if liquidity:
         lines.append(liquidity)
     title = "Against the past year and the benchmark" if lead.relative else "Against the past year"
@@ -66,7 +66,9 @@ def groups_section(study: BookStudy, books: Books, risk_shares: Mapping[str, Flo
     table = table[table.any(axis=1)]
     largest_shares = table[[f"risk_share_{stage}" for stage in books]].max(axis=1).to_numpy()
     table = table.iloc[np.argsort(-largest_shares, kind="stable")].reset_index()
-    return {"groups": Section("Risk by commodity", table, most_rows=MOST_GROUPS)} if len(table) > 1 else {}
+    if len(table) <= 1:
+        return {}
+    return {"groups": Section("Risk by commodity", table, most_rows=MOST_GROUPS)}
 
 
 def currencies_section(study: BookStudy, books: Books) -> dict[str, Section]:
@@ -88,12 +90,14 @@ def _side_by_side(by_stage: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
 def others_section(study: BookStudy) -> dict[str, Section]:
     """The statement's lines that are neither instruments nor cash, if it has any."""
     table = tables.others_table(study)
+    if table.empty:
+        return {}
     reading = "They count in the book's value, and get no orders."
     section = Section("Other lines of the holdings", table.dropna(axis=1, how="all"), reading, part="details")
-    return {"other_lines": section} if len(table) else {}
+    return {"other_lines": section}
 
 
-def liquidity_sentence(study: BookStudy, book: BookRisk, subject: str) -> str:
+def _liquidity_sentence(study: BookStudy, book: BookRisk, subject: str) -> str:
     """How fast the book could be sold, and at what cost. Empty if it has no value or no holdings."""
     if np.isnan(book.value) or not book.weights.any():
         return ""
@@ -113,7 +117,9 @@ def changes_section(study: BookStudy) -> Section:
     if study.changes is None:
         advice = "Pass an earlier output folder as --since for the change in CVaR and its causes."
         return Section("What changed", lines=[_since_a_month_ago(study)], advice=[advice])
-    lines = [profit_paragraph(study.profit)] if study.profit else []
+    lines = []
+    if study.profit:
+        lines.append(profit_paragraph(study.profit))
     lines += words.change_sentences(study.changes, has_profit=bool(lines))
     return Section("What changed", lines=lines, cautions=words.doubtful_losses(study, study.changes))
 
@@ -122,8 +128,9 @@ def _since_a_month_ago(study: BookStudy) -> str:
     standing = next(iter(study.books.values())).standing
     if not standing.next_cvar > 0:
         return "There is no earlier study to compare with."
+    subject = "the book held" if study.valuation else "the target"
     return (
-        f"Volatility alone took the one-day CVaR of {'the book held' if study.valuation else 'the target'} from "
+        f"Volatility alone took the one-day CVaR of {subject} from "
         f"{standing.month_ago:.2%} a month ago to {standing.next_cvar:.2%}."
     )
 

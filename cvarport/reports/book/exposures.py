@@ -42,7 +42,9 @@ def exposures_section(study: BookStudy, books: Mapping[str, BookRisk]) -> dict[s
     if table.empty:
         return {}
     loose = table.loc[~table["pinned_down"], "driver"].unique()
-    lines = [f"The data cannot pin down the beta to {name_some(loose)}."] if len(loose) else []
+    lines = []
+    if len(loose):
+        lines.append(f"The data cannot pin down the beta to {name_some(loose)}.")
     shown = pd.DataFrame({"driver": table["driver"].unique()})
     for stage, rows in table.groupby("book", sort=False):
         shown[f"beta_{stage}"] = [

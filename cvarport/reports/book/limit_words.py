@@ -29,8 +29,8 @@ from cvarport.reports.titles import capitalised
 from cvarport.settings import percent
 from cvarport.studies.assessment.book_risk import BookRisk, Story
 
-# How much the first pages have room for: rows of the limits' table, and breaches or other names in a sentence.
-MOST_LIMITS = 8
+# Judgements of the first pages' room: for rows of the limits' table, and for breaches or other names in a sentence.
+MOST_LIMIT_ROWS = 8
 MOST_BREACHES = 3
 MOST_NAMED = 5
 
@@ -101,8 +101,10 @@ def limit_list(limits: Iterable[Limit], most: int = MOST_NAMED) -> str:
 
 def _some(phrases: list[str], most: int) -> str:
     """The first `most` phrases, each of one limit, and a count of the rest."""
-    more = [f"and {counted(len(phrases) - most, 'more limit')}"] if len(phrases) > most else []
-    return "; ".join([*phrases[:most], *more])
+    shown = phrases[:most]
+    if len(phrases) > most:
+        shown.append(f"and {counted(len(phrases) - most, 'more limit')}")
+    return "; ".join(shown)
 
 
 def furthest_first(levels: Iterable[Level]) -> list[Level]:
@@ -166,7 +168,7 @@ def breach_story(book: BookRisk, has_earlier: bool) -> str:
         if not parts:
             parts.append("nothing is new")
         parts.append(f"Continuing, {since}: {breach_phrases(older)}")
-    return ". ".join(part if number == 0 else capitalised(part) for number, part in enumerate(parts))
+    return ". ".join([*parts[:1], *map(capitalised, parts[1:])])
 
 
 def _heading(story: Story) -> str:
@@ -185,13 +187,17 @@ def cured_sentences(book: BookRisk) -> list[str]:
         if story.state == "cured":
             moved = ", which has changed" if story.has_limit_moved else ""
             cured.append(f"{subject} ({limit_phrase(limit)}{moved})")
-    return [f"Cured since the earlier study: {name_some(cured, 5)}."] if cured else []
+    if not cured:
+        return []
+    return [f"Cured since the earlier study: {name_some(cured, MOST_NAMED)}."]
 
 
 def unchecked_sentences(book: BookRisk) -> list[str]:
     """A sentence on the limits that could not be checked, if there are any."""
     limits = [level.limit for level in book.levels if level.limit in book.unchecked]
-    return [f"Unchecked, as they depend on what is not measured: {limit_list(limits)}."] if limits else []
+    if not limits:
+        return []
+    return [f"Unchecked, as they depend on what is not measured: {limit_list(limits)}."]
 
 
 def levels_phrase(levels: Sequence[Level], most: int = MOST_BREACHES) -> str:
@@ -212,7 +218,9 @@ def _level_text(level: Level) -> str:
     if value == bound and level.is_breached:
         value = f"{level.value:.6f}" if limit.measure == "beta" else f"{level.value:.4%}"
     # Some limits are not in the units of the level, as a holding's is in days of turnover.
-    return value if abs(level.bound) == abs(limit.bound) else f"{value} against {bound}"
+    if abs(level.bound) != abs(limit.bound):
+        return f"{value} against {bound}"
+    return value
 
 
 def limits_section(levels: Mapping[str, Sequence[Level]], lines: list[str]) -> Section:
@@ -230,20 +238,29 @@ def limits_section(levels: Mapping[str, Sequence[Level]], lines: list[str]) -> S
         table = table.drop(columns="aim")
     is_list = any(len(group) > 1 for _, group in breached)
     reading = "The level is that of the first named, which is the furthest out." if is_list else ""
-    return Section("Limits breached or binding", table, reading, ends_in_prose=True, lines=lines, most_rows=MOST_LIMITS)
+    return Section(
+        "Limits breached or binding", table, reading, ends_in_prose=True, lines=lines, most_rows=MOST_LIMIT_ROWS
+    )
 
 
 def _limit_row(stage: str, levels: list[Level]) -> dict[str, str]:
     first = levels[0]
+    state = "BREACHED" if first.is_breached else "binds"
+    aim = figure_text(first.aim, first.limit) if first.wanted_headroom > 0 else ""
     return {
         "limit": plain_name(first.limit),
         "book": stage,
-        "state": "BREACHED" if first.is_breached else "binds",
+        "state": state,
         "level": figure_text(first.value, first.limit),
         "bound": f"at {first.side.name.lower()} {figure_text(first.bound, first.limit)}",
-        "aim": figure_text(first.aim, first.limit) if first.wanted_headroom > 0 else "",
-        "subject": name_some((level.subject for level in levels), 5),
+        "aim": aim,
+        "subject": name_some((level.subject for level in levels), MOST_NAMED),
     }
+
+
+def aim_or_bound(level: Level) -> float:
+    """Where orders try to leave a level: inside its bound if headroom is wanted, and otherwise at it."""
+    return level.aim if level.wanted_headroom > 0 else level.bound
 
 
 def headroom_section(levels: Sequence[Level], subject: str) -> Section:
@@ -260,7 +277,7 @@ def headroom_section(levels: Sequence[Level], subject: str) -> Section:
             "headroom": figure_text(first.headroom, limit),
         }
         if has_aims:
-            row["aim"] = figure_text(first.aim if first.wanted_headroom > 0 else first.bound, limit)
+            row["aim"] = figure_text(aim_or_bound(first), limit)
         rows.append(row)
     table = pd.DataFrame(rows)
     reading = "For each limit, whatever is nearest to it or furthest past it."

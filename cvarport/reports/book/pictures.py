@@ -19,9 +19,9 @@ from cvarport.reports.titles import titles_for
 from cvarport.studies.assessment.book_risk import BookRisk
 from cvarport.studies.assessment.book_study import BookStudy
 
-# How many bars a picture on page one has room for.
-MOST_LIMITS = 10
-MOST_HOLDINGS = 20
+# How many bars a picture on page one has room for, by judgement.
+MOST_LIMIT_BARS = 10
+MOST_HOLDING_BARS = 20
 
 
 class _Shown(NamedTuple):
@@ -63,8 +63,10 @@ def share_used(level: Level) -> float:
         return math.inf
     if bound > 0:
         return max(value / bound, 0.0)
+    if bound < 0 and value < 0:
+        return bound / value
     if bound < 0:
-        return bound / value if value < 0 else math.inf
+        return math.inf
     # A bound of zero has no size to take a share of.
     if level.is_breached:
         return math.inf
@@ -88,19 +90,23 @@ def _is_breach(level: Level) -> bool:
     return level.is_breached and not level.limit.is_default
 
 
+def _rough_use(level: Level | None) -> float:
+    """The share used, rounded so that limits which all bind keep their order."""
+    if level is None:
+        return 0.0
+    return round(share_used(level), 3)
+
+
 def _limits(shown: list[_Shown]) -> Picture:
     nearest = [_nearest_levels(stage) for stage in shown]
     every = dict.fromkeys(limit for levels in nearest for limit in levels)
 
     def urgency(limit: Limit) -> tuple[list[bool], list[float]]:
         last_first = [levels.get(limit) for levels in reversed(nearest)]
-        return (
-            [level is not None and _is_breach(level) for level in last_first],
-            [round(share_used(level), 3) if level else 0.0 for level in last_first],
-        )
+        return [level is not None and _is_breach(level) for level in last_first], list(map(_rough_use, last_first))
 
     ranked = sorted(every, key=urgency, reverse=True)
-    drawn, left_out = ranked[:MOST_LIMITS], ranked[MOST_LIMITS:]
+    drawn, left_out = ranked[:MOST_LIMIT_BARS], ranked[MOST_LIMIT_BARS:]
     books = []
     for stage, levels in zip(shown, nearest, strict=True):
         books.append(_limit_bars(stage, [levels.get(limit) for limit in drawn]))
@@ -123,6 +129,7 @@ def _limits(shown: list[_Shown]) -> Picture:
 
 def _limit_bars(shown: _Shown, levels: list[Level | None]) -> BarSeries:
     """One book's bar for each limit. A limit on each short, say, has no level in a book without any."""
+    no_level = "none" if shown.is_last else ""
     uses, labels, breached = [], [], []
     for level in levels:
         if level:
@@ -131,21 +138,23 @@ def _limit_bars(shown: _Shown, levels: list[Level | None]) -> BarSeries:
             breached.append(_is_breach(level))
         else:
             uses.append(0.0)
-            labels.append("none" if shown.is_last else "")
+            labels.append(no_level)
             breached.append(False)
     return shown.bars(uses, labels, breached)
 
 
 def _level_label(level: Level, book: BookRisk) -> str:
     label = figure_text(level.value, level.limit)
-    # These two also reach stocks that are not among the fund's instruments.
+    # These two also cover stocks that are not among the fund's instruments.
     is_of_a_stock = level.stock is not None or isinstance(level.limit, MaxWeight | MaxActiveWeight)
     if is_of_a_stock and not isinstance(level.limit, Named | NoTrade):
         label = f"{level.subject} {label}"
     if not _is_breach(level):
         return label
     others = sum(breach.limit == level.limit for breach in book.breaches) - 1
-    return f"{label} BREACHED, and {others:,} more" if others else f"{label} BREACHED"
+    if others:
+        return f"{label} BREACHED, and {others:,} more"
+    return f"{label} BREACHED"
 
 
 def _holdings(study: BookStudy, shown: list[_Shown]) -> Picture:
@@ -153,7 +162,7 @@ def _holdings(study: BookStudy, shown: list[_Shown]) -> Picture:
     shares = np.array([stage.risk_shares for stage in shown])
     sizes = np.abs([*weights, *shares]).max(axis=0)
     held = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
-    drawn, rest = held[:MOST_HOLDINGS], held[MOST_HOLDINGS:]
+    drawn, rest = held[:MOST_HOLDING_BARS], held[MOST_HOLDING_BARS:]
     drawn = drawn[np.lexsort(-weights[::-1, drawn])]
     panels = {
         measure: [stage.bars(row[drawn].tolist()) for stage, row in zip(shown, figures, strict=True)]
@@ -168,7 +177,9 @@ def _holdings(study: BookStudy, shown: list[_Shown]) -> Picture:
             which = f" ({stage.name.lower()})" if len(shown) > 1 else ""
             parts.append(f"{weight:z.1%} of the value and {share:z.1%} of the risk{which}")
         reading.append(f"These are the {drawn.size} largest of {held.size:,}. The rest come to {'; '.join(parts)}.")
-    title = "Weights and risk shares" + (", before and after" if len(shown) > 1 else "")
+    title = "Weights and risk shares"
+    if len(shown) > 1:
+        title += ", before and after"
     return Picture(title, " ".join(reading), [study.forecast.tickers[place] for place in drawn], panels)
 
 
@@ -192,5 +203,12 @@ def _stress_losses(study: BookStudy, shown: list[_Shown]) -> Picture:
 
 
 def _labelled(losses: Floats) -> tuple[list[float], list[str]]:
-    labels = [f"{-loss:.1%} gain" if round(loss, 3) < 0 else f"{loss:z.1%}" for loss in losses]
-    return losses.tolist(), ["" if np.isnan(loss) else label for loss, label in zip(losses, labels, strict=True)]
+    return losses.tolist(), list(map(_loss_label, losses))
+
+
+def _loss_label(loss: float) -> str:
+    if np.isnan(loss):
+        return ""
+    if round(loss, 3) < 0:
+        return f"{-loss:.1%} gain"
+    return f"{loss:z.1%}"

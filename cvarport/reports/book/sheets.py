@@ -1,13 +1,10 @@
 """The sheets that ``risk`` and ``run`` share."""
 
-from functools import partial
-
 import pandas as pd
 
 from cvarport.reports.book.charts import past_year
 from cvarport.reports.book.options import option_drawings
 from cvarport.reports.brief import Brief
-from cvarport.reports.excel.charts import draw_lines
 from cvarport.reports.excel.common import Charts, summary_sheet
 from cvarport.reports.excel.workbook import Page, Workbook
 from cvarport.studies.assessment.book_study import BookStudy
@@ -54,26 +51,17 @@ def book_sheets(workbook: Workbook, study: BookStudy, labels: int) -> None:
     """Add a hidden sheet for each of a book's tables that has rows, with `labels` columns frozen."""
     for name, (sheet, title, reading) in _SHEETS.items():
         table = study.tables.get(name, pd.DataFrame())
-        if len(table) and not (name == "currencies" and table["currency"].nunique() == 1):
+        has_one_currency = name == "currencies" and len(table) > 0 and table["currency"].nunique() == 1
+        if len(table) and not has_one_currency:
             workbook.diagnostic(sheet, title, table.drop(columns="measure", errors="ignore"), reading, labels=labels)
 
 
 def book_summary(page: Page, study: BookStudy, brief: Brief, charts: Charts, subject: str) -> None:
     """Fill the summary sheet. `subject` names the book whose past year is drawn, beside the other `charts`."""
-    book_charts: Charts = {"standing": partial(_draw_past_year, study, subject), **option_drawings(study)}
+    book_charts: Charts = {"standing": past_year(study, subject).draw, **option_drawings(study)}
     pages = SUMMARY_PAGES
     if study.valuation is None:
         pages += 1
     if "options" in book_charts:
         pages += 1
     summary_sheet(page, brief, charts | book_charts, pages)
-
-
-def _draw_past_year(study: BookStudy, subject: str, page: Page) -> None:
-    year = past_year(study)
-    year = year.assign(loss=year["loss"].where(year["loss"] > 0, 0.0))
-    reading = "The summary's chart draws this. A day with a gain has a loss of zero."
-    placed = page.workbook.diagnostic("Past year", "One-day CVaR over the past year", year, reading).tables[0]
-    titles = (f"The past year of {subject}: CVaR against the losses", "", "Share of value")
-    start = year["date"].min()
-    draw_lines(page, placed, ["date", "next_cvar"], "months", titles, "0.0%", height=230, bars="loss", start=start)

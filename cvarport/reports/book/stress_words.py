@@ -16,10 +16,10 @@ from cvarport.studies.assessment.book_risk import BookRisk
 from cvarport.studies.assessment.book_study import BookStudy
 from cvarport.studies.assessment.shocks import Shock
 
-# How many stresses the first pages show.
+# How many stresses the first pages show: a judgement of the room there.
 MOST_STRESSES = 8
-# A rise in a stress's loss that is worth saying.
-WORSE = 0.005
+# A rise in a stress's loss that is judged to be worth saying: half a point.
+NOTABLE_RISE = 0.005
 
 
 class Stress(NamedTuple):
@@ -43,7 +43,14 @@ def stresses_section(study: BookStudy, books: Mapping[str, BookRisk], model: str
     if study.benchmark:
         table["loss_benchmark"] = [stress.loss for stress in stresses_of(study, study.benchmark)]
     table = table.sort_values(f"loss_{next(iter(books))}", ascending=False, kind="stable", ignore_index=True)
+    reading = _reading(study, list(by_stage.values()), model)
+    first, *later = books.values()
+    lines = [*_dominant(first), *_beyond_history(study)]
+    cautions = _made_worse(study, first, later[-1]) if later else []
+    return Section("The worst stresses", table, reading, lines=lines, cautions=cautions, most_rows=MOST_STRESSES)
 
+
+def _reading(study: BookStudy, by_book: list[list[Stress]], model: str | None) -> str:
     shock_model = study.settings.titles[model] if model else "the common yardstick"
     reading = [
         "A crisis is at its worst point, with today's weights restored each month.",
@@ -51,17 +58,12 @@ def stresses_section(study: BookStudy, books: Mapping[str, BookRisk], model: str
     ]
     if study.forecast.is_driver.any():
         reading.append("A driver's is carried by their measured response, over that day and the next.")
-    modelled = max(stress.stand_in_share for stresses in by_stage.values() for stress in stresses)
+    modelled = max(stress.stand_in_share for stresses in by_book for stress in stresses)
     if modelled >= LEAST_SHOWN:
         reading.append(f"Stocks without prices then, up to {modelled:.1%} of the book, have modelled returns.")
-    if len(books) > 1 or study.benchmark:
+    if len(by_book) > 1 or study.benchmark:
         reading.append("Each has its own worst day and month.")
-    first, *later = books.values()
-    lines = [*_dominant(first), *_beyond_history(study)]
-    cautions = _made_worse(study, first, later[-1]) if later else []
-    return Section(
-        "The worst stresses", table, " ".join(reading), lines=lines, cautions=cautions, most_rows=MOST_STRESSES
-    )
+    return " ".join(reading)
 
 
 def stresses_of(study: BookStudy, book: BookRisk) -> list[Stress]:
@@ -80,7 +82,8 @@ def _shock_words(shock: Shock) -> str:
     if shock.is_joint:
         return f"{shock_name(shock)} in a day"
     ((name, move),) = shock.asked.items()
-    return f"{capitalised(name)} {'falls' if move < 0 else 'rises'} {percent(abs(move))} in a day"
+    verb = "falls" if move < 0 else "rises"
+    return f"{capitalised(name)} {verb} {percent(abs(move))} in a day"
 
 
 def _dominant(book: BookRisk) -> list[str]:
@@ -89,7 +92,9 @@ def _dominant(book: BookRisk) -> list[str]:
         for replay in book.replays
         if replay.dominant
     ]
-    return [f"One stock dominates a replay: {'; '.join(named)}."] if named else []
+    if not named:
+        return []
+    return [f"One stock dominates a replay: {'; '.join(named)}."]
 
 
 def _beyond_history(study: BookStudy) -> list[str]:
@@ -112,7 +117,7 @@ def _beyond_history(study: BookStudy) -> list[str]:
 def _made_worse(study: BookStudy, before: BookRisk, after: BookRisk) -> list[str]:
     """A caution if the trades cut the CVaR but raise the loss under some stress."""
     pairs = zip(stresses_of(study, before), stresses_of(study, after), strict=True)
-    worse = sorted((old.loss - new.loss, old, new) for old, new in pairs if new.loss - old.loss >= WORSE)
+    worse = sorted((old.loss - new.loss, old, new) for old, new in pairs if new.loss - old.loss >= NOTABLE_RISE)
     if not worse or after.cvar >= before.cvar:
         return []
     listed = name_some((f"{old.name} ({_from_to(old.loss, new.loss)})" for _, old, new in worse), 3)
@@ -120,4 +125,6 @@ def _made_worse(study: BookStudy, before: BookRisk, after: BookRisk) -> list[str
 
 
 def _from_to(before: float, after: float) -> str:
-    return f"{before:.1%} to {after:.1%}" if before >= 0 else f"{loss_or_gain(before)} to {loss_or_gain(after)}"
+    if before >= 0:
+        return f"{before:.1%} to {after:.1%}"
+    return f"{loss_or_gain(before)} to {loss_or_gain(after)}"

@@ -12,6 +12,7 @@ from cvarport.market.findings import findings_table
 from cvarport.market.instruments import of_kind
 from cvarport.numerics.arrays import Floats
 from cvarport.reports.book.exposures import exposures_table
+from cvarport.reports.book.limit_words import aim_or_bound
 from cvarport.reports.book.options import option_tables
 from cvarport.reports.book.profit import profit_tables
 from cvarport.reports.tables import Labels, stacked
@@ -80,9 +81,10 @@ def relative_figures(book: BookRisk) -> dict[str, float]:
 def risk_table(book: BookRisk, study: BookStudy) -> pd.DataFrame:
     """One row of a book's value, VaR, CVaR and exposure."""
     gross, net = book.book.gross_and_net
+    cash = book.book.cash if np.isfinite(book.value) else np.nan
     row = {
         "value": book.value,
-        "cash": book.book.cash if np.isfinite(book.value) else np.nan,
+        "cash": cash,
         "var": book.var,
         "cvar": book.cvar,
         "var_dollars": book.var * book.value,
@@ -101,7 +103,9 @@ def risk_table(book: BookRisk, study: BookStudy) -> pd.DataFrame:
 def _benchmark_members(forecast: Forecast) -> Floats | None:
     """The benchmark's weights, if it is made of stocks."""
     benchmark = forecast.benchmark
-    return None if benchmark is None or benchmark[~forecast.is_stock].any() else benchmark
+    if benchmark is None or benchmark[~forecast.is_stock].any():
+        return None
+    return benchmark
 
 
 def _currencies_of(study: BookStudy) -> list[str]:
@@ -176,7 +180,7 @@ def groups_table(study: BookStudy, book: BookRisk, shares: Floats, with_amounts:
         figures |= {"benchmark_weight": members, "active_weight": book.weights - members}
     groups = pd.Index([one.group for one in forecast.instruments], name="group")
     # Stocks without any groups get no table.
-    listed = np.flatnonzero(forecast.can_be_held if study.prices.groups else [])
+    listed = np.flatnonzero(forecast.can_be_held & bool(study.prices.groups))
     table = pd.DataFrame(figures, groups).take(listed).groupby("group").sum()
     return table.sort_values("risk_share", ascending=False, kind="stable").reset_index()
 
@@ -198,7 +202,7 @@ def limits_table(book: BookRisk) -> pd.DataFrame:
                 "binding": is_checked and level.binds,
                 "measure": level.limit.measure,
                 "side": level.side.name.lower(),
-                "aim": level.aim if level.wanted_headroom > 0 else level.bound,
+                "aim": aim_or_bound(level),
                 "state": story.state,
                 "breached_since": story.since,
                 "cause": story.cause,
@@ -218,9 +222,9 @@ def liquidity_table(study: BookStudy) -> pd.DataFrame:
 
 def others_table(study: BookStudy) -> pd.DataFrame:
     """The lines of the book held that are neither instruments nor cash."""
-    book = study.books[NOW].book if NOW in study.books else None
     rows = []
-    if book:
+    if NOW in study.books:
+        book = study.books[NOW].book
         rows = [
             (line.name, line.kind, line.value, line.value / book.value, line.exposure, line not in book.unmeasured)
             for line in book.others
@@ -230,7 +234,9 @@ def others_table(study: BookStudy) -> pd.DataFrame:
 
 def standing_table(study: BookStudy) -> pd.DataFrame:
     """Each book's CVaR, and the benchmark's, beside what the same weights had over the past year."""
-    books = study.side_by_side | ({"benchmark": study.benchmark} if study.benchmark else {})
+    books = dict(study.side_by_side)
+    if study.benchmark:
+        books["benchmark"] = study.benchmark
     return pd.DataFrame(
         {
             "book": name,
@@ -244,20 +250,35 @@ def standing_table(study: BookStudy) -> pd.DataFrame:
 
 
 def periods_table(periods: list[PeriodLoss]) -> pd.DataFrame:
+    """A row for each of a book's worst days and months, with its dates and loss."""
     return pd.DataFrame(periods, columns=list(PeriodLoss._fields))
 
 
 def replays_table(book: BookRisk, study: BookStudy) -> pd.DataFrame:
     """A book's loss in each past period that is replayed, beside any benchmark's."""
     table = pd.DataFrame(book.replays, columns=list(Replay._fields))
-    return table.assign(benchmark_loss=[one.loss for one in study.benchmark.replays]) if study.benchmark else table
+    if study.benchmark:
+        table["benchmark_loss"] = [one.loss for one in study.benchmark.replays]
+    return table
 
 
 def shock_name(shock: Shock) -> str:
     """What is shocked; for a joint shock, each name with its move."""
     if not shock.is_joint:
         return next(iter(shock.asked))
-    return " and ".join(f"{name} {'+' if move > 0 else ''}{percent(move)}" for name, move in shock.asked.items())
+    return " and ".join(f"{name} {_signed(move)}" for name, move in shock.asked.items())
+
+
+def _signed(move: float) -> str:
+    sign = "+" if move > 0 else ""
+    return f"{sign}{percent(move)}"
+
+
+def _only_move(shock: Shock) -> float:
+    """The move of a shock to one name. NaN for a joint shock, whose name has its moves."""
+    if shock.is_joint:
+        return np.nan
+    return float(shock.moves[0])
 
 
 def shocks_table(book: BookRisk) -> pd.DataFrame:
@@ -265,7 +286,7 @@ def shocks_table(book: BookRisk) -> pd.DataFrame:
     return pd.DataFrame(
         {
             "ticker": shock_name(outcome.shock),
-            "shock": np.nan if outcome.shock.is_joint else outcome.shock.moves[0],
+            "shock": _only_move(outcome.shock),
             "direct_loss": outcome.direct_loss,
             "expected_loss": outcome.expected_loss,
             "tail_loss": outcome.tail_loss,

@@ -7,7 +7,7 @@ from cvarport.mandates.limit import TOLERANCE
 from cvarport.numerics.arrays import Floats
 from cvarport.reports.book.decision import fund_value
 from cvarport.reports.book.what_if_days import tail_factor_cell
-from cvarport.reports.book.what_if_model import MOST_HOLDINGS, MOST_STOCKS, STOCK_BOUNDS, JointLimit, WhatIf
+from cvarport.reports.book.what_if_model import MOST_SHEET_HOLDINGS, MOST_SHEET_STOCKS, STOCK_BOUNDS, JointLimit, WhatIf
 from cvarport.reports.book.what_if_tail import TailModel
 from cvarport.reports.book.words import measure_name
 from cvarport.reports.brief import groups_of
@@ -21,7 +21,7 @@ from cvarport.studies.assessment.book_study import BookStudy
 
 BREACHED = "BREACHED"
 WITHIN = "within"
-# The largest short that may be typed, as a multiple of the value.
+# The largest short that may be typed, as a multiple of the value. A judgement: more is surely a slip.
 MOST_SHORT = 10
 
 
@@ -31,14 +31,14 @@ def what_if_sheets(page: Page, study: BookStudy, book: BookRisk, subject: str, o
     `own` is the risk of the model that chose the book, if one did.
     """
     model = WhatIf.of(study, book, own)
-    if 0 < model.places.size <= MOST_HOLDINGS:
+    if 0 < model.places.size <= MOST_SHEET_HOLDINGS:
         tail = TailModel.of(study.forecast, model.risk, model.places)
         _introduce(page, study, model, tail, subject)
         _Sheet(page, study, model).calculate(tail)
     else:
         page.paragraph(
-            f"With over {MOST_STOCKS} stocks this sheet covers the holdings only, up to {MOST_HOLDINGS} of them, and "
-            f"there are {model.places.size:,}. Try trades with cvarport risk --what-if."
+            f"With over {MOST_SHEET_STOCKS} stocks this sheet covers the holdings only, up to {MOST_SHEET_HOLDINGS} of "
+            f"them, and there are {model.places.size:,}. Try trades with cvarport risk --what-if."
         )
     page.finish(PAGE_WIDTH)
     page.print_upright()
@@ -69,21 +69,62 @@ def _introduce(page: Page, study: BookStudy, model: WhatIf, tail: TailModel | No
     if model.own:
         notes.append("The risk shares are the model's own, as those are what the limits were held on.")
     if model.places.size < model.weights.size:
-        notes.append(f"With over {MOST_STOCKS} stocks, this sheet covers the holdings only.")
+        notes.append(f"With over {MOST_SHEET_STOCKS} stocks, this sheet covers the holdings only.")
     page.note(" ".join(notes))
 
 
-def _states(breached: list[bool]) -> list[str]:
-    return [BREACHED if is_breached else WITHIN for is_breached in breached]
+def _state(is_breached: bool) -> str:
+    return BREACHED if is_breached else WITHIN
 
 
 def _state_formula(conditions: list[str]) -> str:
-    return f'IF(OR({",".join(conditions)}),"{BREACHED}","{WITHIN}")' if conditions else f'"{WITHIN}"'
+    if not conditions:
+        return f'"{WITHIN}"'
+    return f'IF(OR({",".join(conditions)}),"{BREACHED}","{WITHIN}")'
 
 
 def _past(level: str, bound: str, sign: int) -> str:
     """The formula for whether a level is past its bound. `sign` is above zero for a cap, and below for a floor."""
-    return f"{level}>{bound}+{TOLERANCE:f}" if sign > 0 else f"{level}<{bound}-{TOLERANCE:f}"
+    if sign > 0:
+        return f"{level}>{bound}+{TOLERANCE:f}"
+    return f"{level}<{bound}-{TOLERANCE:f}"
+
+
+def _totals_table(model: WhatIf, value: float) -> pd.DataFrame:
+    cvar, fund = model.cvar, model.mandate.fund
+    totals = {
+        "cvar_share": cvar,
+        "cvar_dollars": cvar * value,
+        "starting_cvar": cvar,
+        "cash_share": fund.investable - fund.invested(model.weights),
+        "breaches": sum(check.is_breached for check in model.checks) + sum(model.stocks_breached),
+        "tail_factor": model.tail_factor,
+        "fund_value": value,
+    }
+    return pd.DataFrame([totals])
+
+
+def _stocks_table(study: BookStudy, model: WhatIf, value: float) -> pd.DataFrame:
+    weights, shares = model.weights[model.places], model.risk_shares[model.places]
+    stocks = pd.DataFrame({"ticker": model.tickers, "starting_weight": weights, "weight": weights})
+    if study.command == "run" and model.mandate.fund.book:
+        stocks.insert(1, "weight_now", model.mandate.current[model.places])
+    stocks = stocks.assign(risk_share=shares, cvar_dollars=shares * model.cvar * value).join(model.stock_bounds)
+    return stocks.assign(state=list(map(_state, model.stocks_breached)))
+
+
+def _group_members(study: BookStudy, tickers: list[str]) -> pd.DataFrame:
+    """A row for each stock and a column for each group, with one where it is a member."""
+    groups = groups_of(tickers, study.prices) if study.prices.groups else pd.Series(index=tickers, dtype=str)
+    return pd.get_dummies(groups, dtype=float)
+
+
+def _limits_table(model: WhatIf) -> pd.DataFrame:
+    rows = []
+    for joint in model.checks:
+        allowed = "at most" if joint.side > 0 else "at least"
+        rows.append((joint.limit, joint.value, allowed, joint.bound, _state(joint.is_breached), joint.subject))
+    return pd.DataFrame(rows, columns=["limit", "level", "allowed", "bound", "state", "subject"])
 
 
 class _Sheet:
@@ -91,50 +132,24 @@ class _Sheet:
 
     def __init__(self, page: Page, study: BookStudy, model: WhatIf) -> None:
         self.model = model
-        weights = model.weights[model.places]
-        shares = model.risk_shares[model.places]
-        cvar = model.risk.cvar(model.weights)
         value = fund_value(study)
-        breached = [check.is_breached for check in model.checks]
-        totals = {
-            "cvar_share": cvar,
-            "cvar_dollars": cvar * value,
-            "starting_cvar": cvar,
-            "cash_share": model.mandate.fund.investable - model.mandate.fund.invested(model.weights),
-            "breaches": sum(breached) + sum(model.stocks_breached),
-            "tail_factor": model.tail_factor,
-            "fund_value": value,
-        }
         page.subtitle("The whole book")
-        self.totals = Block.on(page, pd.DataFrame([totals]))
+        self.totals = Block.on(page, _totals_table(model, value))
         page.sheet.freeze_panes(page.row, 0)
 
         page.subtitle("Stocks")
-        stocks = pd.DataFrame({"ticker": model.tickers, "starting_weight": weights, "weight": weights})
-        if study.command == "run" and model.mandate.fund.book:
-            stocks.insert(1, "weight_now", model.mandate.current[model.places])
-        stocks = stocks.assign(risk_share=shares, cvar_dollars=shares * cvar * value).join(model.stock_bounds)
-        self.stocks = Block.on(page, stocks.assign(state=_states(model.stocks_breached)))
+        stocks = _stocks_table(study, model, value)
+        self.stocks = Block.on(page, stocks)
 
-        groups = (
-            groups_of(model.tickers, study.prices) if study.prices.groups else pd.Series(index=model.tickers, dtype=str)
-        )
-        self.members = pd.get_dummies(groups, dtype=float)
+        self.members = _group_members(study, model.tickers)
         self.groups = None
         if self.members.size:
             page.subtitle("Groups")
-            sums = (
-                self.members.T @ stocks.set_index("ticker")[["starting_weight", "weight", "risk_share", "cvar_dollars"]]
-            )
-            self.groups = Block.on(page, sums.reset_index(names="group"))
+            figures = stocks.set_index("ticker")[["starting_weight", "weight", "risk_share", "cvar_dollars"]]
+            self.groups = Block.on(page, (self.members.T @ figures).reset_index(names="group"))
 
         page.subtitle("Limits on more than one stock")
-        rows = [
-            (joint.limit, joint.value, "at most" if joint.side > 0 else "at least", joint.bound, state, joint.subject)
-            for joint, state in zip(model.checks, _states(breached), strict=True)
-        ]
-        limits = pd.DataFrame(rows, columns=["limit", "level", "allowed", "bound", "state", "subject"])
-        self.limits = Block.on(page, limits)
+        self.limits = Block.on(page, _limits_table(model))
         self.data = self._data_sheet(page)
 
     def _data_sheet(self, page: Page) -> Block:

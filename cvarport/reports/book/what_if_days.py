@@ -112,14 +112,16 @@ class _Sheet:
             if self.model.caps_gains:
                 outcome = f"MIN({outcome},{LARGEST_GAIN})"
             of_book = f"SUMPRODUCT({self._of_stocks(row)},{exposures})/SQRT({that_day})"
+            square = self._next_square(before, residual) if self.model.has_scale else "1"
             formulas = (
                 of_traded,
                 f'IF({that_day}>{LEAST_SEEN**2:f}*{variance},{of_book},"")',
-                self._next_square(before, residual) if self.model.has_scale else "1",
+                square,
                 f'IF({residual}="","",{outcome})',
             )
             for column, (formula, figure) in enumerate(zip(formulas, figures, strict=True), 1):
-                self.page.sheet.write_formula(row - 1, column, formula, None, "" if math.isnan(figure) else figure)
+                shown = "" if math.isnan(figure) else figure
+                self.page.sheet.write_formula(row - 1, column, formula, None, shown)
 
     def _next_square(self, before: str, residual: str) -> str:
         """The formula for one day's step of the squared scale on volatility, as in `market_scale`."""

@@ -19,9 +19,10 @@ from cvarport.studies.assessment.book_risk import BookRisk
 from cvarport.studies.assessment.book_study import BookStudy
 from cvarport.studies.settings import CompareSettings
 
-# The covariance has a cell for each pair, and a spreadsheet must stay quick to open.
-MOST_STOCKS = 100
-MOST_HOLDINGS = 500
+# The covariance has a cell for each pair, and a spreadsheet must stay quick to open. Both are judgements:
+# past the first the sheet has only the holdings, and past the second it is left empty.
+MOST_SHEET_STOCKS = 100
+MOST_SHEET_HOLDINGS = 500
 Kind = Literal["weight", "risk_share", "holdings", "turnover", "tracking", "cvar", "gross"]
 # The figure that each column of bounds on a stock is about, and its side.
 STOCK_BOUNDS = {
@@ -74,8 +75,9 @@ class WhatIf:
         has_floor = (np.maximum(mandate.terms.least_weight, mandate.terms.least_share) > 0) | mandate.fund.is_hedge
         matters = (weights != 0) | (mandate.current != 0) | has_floor
         order = np.argsort(-weights, kind="stable")
-        places = order if weights.size <= MOST_STOCKS else order[matters[order]]
-        return cls(mandate, weights, places, None if mandate.on_yardstick else model)
+        places = order if weights.size <= MOST_SHEET_STOCKS else order[matters[order]]
+        own = None if mandate.on_yardstick else model
+        return cls(mandate, weights, places, own)
 
     @property
     def risk(self) -> ClosedFormRisk:
@@ -88,6 +90,10 @@ class WhatIf:
     def among(self, matrix: Floats) -> Floats:
         """The rows and columns of a matrix that belong to the sheet's stocks."""
         return matrix[np.ix_(self.places, self.places)]
+
+    @cached_property
+    def cvar(self) -> float:
+        return self.risk.cvar(self.weights)
 
     @cached_property
     def tail_factor(self) -> float:
@@ -123,12 +129,13 @@ class WhatIf:
 
     @cached_property
     def _terms_of(self) -> dict[Limit, Terms]:
-        """Each limit's terms. Our default cap does not reach a holding that cannot be traded."""
+        """Each limit's terms. Our default cap does not apply to a holding that cannot be traded."""
         mandate = self.mandate
-        return {
-            limit: terms.lifted_for(mandate.frozen, mandate.tickers) if limit.is_default else terms
-            for limit, terms in mandate.terms_of.items()
-        }
+        terms_of = dict(mandate.terms_of)
+        for limit, terms in mandate.terms_of.items():
+            if limit.is_default:
+                terms_of[limit] = terms.lifted_for(mandate.frozen, mandate.tickers)
+        return terms_of
 
     @cached_property
     def stock_bounds(self) -> pd.DataFrame:
@@ -146,10 +153,9 @@ class WhatIf:
                 "least_if_held": terms.least_position * self.mandate.fund.is_stock,
             }
         )
-        is_bound = {
-            name: np.isfinite(bounds[name]) if side == Side.MOST else bounds[name] > 0
-            for name, (_, side) in STOCK_BOUNDS.items()
-        }
+        is_bound = {}
+        for name, (_, side) in STOCK_BOUNDS.items():
+            is_bound[name] = np.isfinite(bounds[name]) if side == Side.MOST else bounds[name] > 0
         if any(isinstance(limit, MaxShort | LongOnly) for limit in self.mandate.limits) or (self.weights < 0).any():
             is_bound["least_weight"] = np.isfinite(bounds["least_weight"])
         return bounds.where(pd.DataFrame(is_bound)).iloc[self.places].dropna(axis=1, how="all").reset_index(drop=True)
@@ -170,7 +176,8 @@ class WhatIf:
         """The limits on more than one stock, at the starting weights."""
         total = Row("all the weights", self.mandate.fund.funding, self.mandate.budget, Side.MOST)
         has_buffer = self.mandate.budget < self.mandate.fund.investable - TOLERANCE
-        checks = [self._linear("weight", "Cash buffer" if has_buffer else "No borrowing", total)]
+        name = "Cash buffer" if has_buffer else "No borrowing"
+        checks = [self._linear("weight", name, total)]
         for limit, terms in self._terms_of.items():
             checks += [self._linear("weight", plain_name(limit), row, limit.measure) for row in terms.weight_rows]
             checks += [self._linear("risk_share", plain_name(limit), row, limit.measure) for row in terms.share_rows]
@@ -179,7 +186,8 @@ class WhatIf:
         return checks
 
     def _linear(self, kind: Kind, limit: str, row: Row, measure: Measure = "weight") -> JointLimit:
-        value = float(row.coefficients @ (self.weights if kind == "weight" else self.risk_shares))
+        figures = self.weights if kind == "weight" else self.risk_shares
+        value = float(row.coefficients @ figures)
         return JointLimit(kind, limit, row.subject, value, row.bound, row.side, row.coefficients, measure)
 
     def _on_the_whole(self, limit: Limit, terms: Terms) -> list[JointLimit]:

@@ -19,11 +19,11 @@ from cvarport.risk.forecast import Forecast
 from cvarport.risk.residuals import DRIFT_KEPT, LARGEST_GAIN, PortfolioResiduals
 from cvarport.risk.sample import sample_cvar
 
-# A hundred stocks, and the series of a few futures and currencies. Each has two columns of days.
+# A judgement: the sheet's hundred stocks, and a few futures and currencies. Each has two columns of days.
 MOST_FITTED = 110
-# The residuals are rounded to this many places: fewer make a smaller workbook, and a rougher tail.
+# The residuals are rounded to this many places, by judgement: fewer make a smaller workbook, and a rougher tail.
 DECIMALS = 3
-# The formula for a longer horizon is fitted to this many random portfolios. Each costs a simulated tail.
+# The formula for a longer horizon is fitted to this many random portfolios. A judgement: each costs a simulated tail.
 TRIAL_PORTFOLIOS = 30
 
 
@@ -100,7 +100,9 @@ class TailModel:
             return None
         betas = forecast.links.among(risk.tickers).betas[places]
         fitted = np.flatnonzero(betas.any(axis=0))
-        return cls(forecast, risk, places, fitted, betas[:, fitted]) if 0 < fitted.size <= MOST_FITTED else None
+        if not 0 < fitted.size <= MOST_FITTED:
+            return None
+        return cls(forecast, risk, places, fitted, betas[:, fitted])
 
     @cached_property
     def margins(self) -> Margins:
@@ -157,7 +159,9 @@ class TailModel:
     @cached_property
     def outcomes(self) -> Floats:
         """What the tail is taken from, of shape (days, fitted stocks)."""
-        return self.margins.rescaled_residuals[:, self.fitted].round(DECIMALS) if self.is_rescaled else self.residuals
+        if self.is_rescaled:
+            return self.margins.rescaled_residuals[:, self.fitted].round(DECIMALS)
+        return self.residuals
 
     @cached_property
     def clocks(self) -> tuple[Floats, Floats] | None:
@@ -179,7 +183,8 @@ class TailModel:
         residual = residuals.by_day(exposures)
         square = square_path(residual / np.nanstd(residual)) if self.has_scale else np.ones(residual.size + 1)
         outcome = outcomes.by_day(exposures) / np.sqrt(square[:-1])
-        outcome = np.minimum(outcome, LARGEST_GAIN) if self.caps_gains else outcome
+        if self.caps_gains:
+            outcome = np.minimum(outcome, LARGEST_GAIN)
         return PastDays(residuals.variance_by_day(exposures), residual, square[1:], outcome)
 
     def figures(self, weights: Floats) -> TailFigures:

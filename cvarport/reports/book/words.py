@@ -25,8 +25,9 @@ from cvarport.studies.benchmarks import unpriced_members
 from cvarport.studies.model_run import Runs
 
 # A day is stormy if its CVaR is above this share of past days', and calm if it is below as many.
+# A judgement: the top and bottom quarters.
 STORMY = 0.75
-# A series that ends more calendar days than this before the study is pointed out.
+# A series that ends more calendar days than this before the study is pointed out. A week is a judgement.
 STALE_DAYS = 7
 
 
@@ -59,7 +60,9 @@ def agreement(cvars: Iterable[float]) -> str:
     """What several models say of a CVaR, to the places that are shown."""
     ordered = sorted(cvars)
     low, high = f"{ordered[0]:.2%}", f"{ordered[-1]:.2%}"
-    return f"agree on a CVaR of {low}" if low == high else f"put the CVaR between {low} and {high}"
+    if low == high:
+        return f"agree on a CVaR of {low}"
+    return f"put the CVaR between {low} and {high}"
 
 
 def unmeasured_sentence(study: BookStudy, most: int = MOST_NAMED) -> str:
@@ -90,9 +93,12 @@ def cash_basis(study: BookStudy) -> list[str]:
     if not round(held, 2):
         return []
     held_text, added_text = (exact_amount(one, study.prices.currency) for one in (held, abs(added)))
-    flow = "comes in" if added > 0 else "is withdrawn"
-    beside = f", before {added_text} {flow}" if added else ""
-    return [f"The holdings include {held_text} in cash{beside}."]
+    sentence = f"The holdings include {held_text} in cash"
+    if added > 0:
+        sentence += f", before {added_text} comes in"
+    elif added < 0:
+        sentence += f", before {added_text} is withdrawn"
+    return [f"{sentence}."]
 
 
 def _described(line: OtherLine, currency: str | None) -> str:
@@ -100,13 +106,17 @@ def _described(line: OtherLine, currency: str | None) -> str:
         return f"{line.name} (no price, and left out of the value)"
     if np.isfinite(line.exposure) and line.exposure:
         return f"{line.name} (an exposure of {money(line.exposure, currency)})"
-    return f"{line.name} ({money(line.value, currency) if np.isfinite(line.value) else 'of unknown value'})"
+    if np.isfinite(line.value):
+        return f"{line.name} ({money(line.value, currency)})"
+    return f"{line.name} (of unknown value)"
 
 
 def others_phrase(book: Book, currency: str | None) -> str:
     """A phrase on any loans, to follow the book's value."""
     loans = sum(line.value for line in book.others if line.kind == "loan" and line.value < 0)
-    return f" after loans of {money(-loans, currency)}" if loans else ""
+    if not loans:
+        return ""
+    return f" after loans of {money(-loans, currency)}"
 
 
 def exposure_sentence(book: Book) -> str:
@@ -167,7 +177,9 @@ def change_sentences(changes: Changes, has_profit: bool) -> list[str]:
         f"{name_some(changes.tickers[:3])} changed it most."
     ]
     is_told = has_profit and changes.losses.size == earlier.horizon == 1
-    return lines if is_told else lines + losses_since_sentences(changes, "that book")
+    if not is_told:
+        lines += losses_since_sentences(changes, "that book")
+    return lines
 
 
 def losses_since_sentences(changes: Changes, subject: str) -> list[str]:

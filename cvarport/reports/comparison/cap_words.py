@@ -38,26 +38,37 @@ def cap_lines(study: Comparison) -> list[str]:
     )
     is_tradable = pd.Series(study.mandate.fund.is_tradable, study.mandate.tickers)[stocks.index]
     table, frozen = stocks[is_tradable], stocks.loc[~is_tradable, "risk_share"]
-    cap = study.mandate.cap
+    sentences = _against_caps(table, study.mandate.cap, has_frozen=len(frozen) > 0)
+    if len(frozen):
+        listed = name_some((f"{ticker} {share:.1%}" for ticker, share in frozen.items()), 4)
+        sentences.append(f"The holdings that cannot be traded carry {frozen.sum():.1%} of the risk: {listed}.")
+    return [" ".join(sentences), *_on_the_yardstick(study, table)]
+
+
+def _against_caps(table: pd.DataFrame, cap: float, has_frozen: bool) -> list[str]:
+    """Sentences on the tradable stocks: those with their own caps, those under the general `cap`, and those at one."""
     general, own_caps = table[table["cap"] == cap], table[table["cap"] != cap]
     sentences = []
     if len(own_caps):
         listed = name_some(map(_against_own_cap, own_caps.index, own_caps["risk_share"], own_caps["cap"]))
         sentences.append(f"Of the stocks with their own caps on risk, {listed}.")
     if len(general):
-        no_stock = f"{'No other' if len(own_caps) else 'No'} {'eligible stock' if len(frozen) else 'stock'}"
-        if len(own_caps):
-            limit = f"the general cap is {percent(cap)}" if cap < 1 else "they have no cap"
+        stock = "eligible stock" if has_frozen else "stock"
+        carries = f"{stock} carries more than {percent(general['risk_share'].max())} of the risk"
+        if len(own_caps) and cap < 1:
+            sentences.append(f"No other {carries}; the general cap is {percent(cap)}.")
+        elif len(own_caps):
+            sentences.append(f"No other {carries}; they have no cap.")
+        elif cap < 1:
+            sentences.append(f"No {carries}; the cap is {percent(cap)}.")
         else:
-            limit = f"the cap is {percent(cap)}" if cap < 1 else "there is no cap"
-        sentences.append(f"{no_stock} carries more than {percent(general['risk_share'].max())} of the risk; {limit}.")
+            sentences.append(f"No {carries}; there is no cap.")
     at_cap = count_at_cap(table)
-    if at_cap:
-        sentences.append("One stock is at its cap." if at_cap == 1 else f"{at_cap} stocks are at their caps.")
-    if len(frozen):
-        listed = name_some((f"{ticker} {share:.1%}" for ticker, share in frozen.items()), 4)
-        sentences.append(f"The holdings that cannot be traded carry {frozen.sum():.1%} of the risk: {listed}.")
-    return [" ".join(sentences), *_on_the_yardstick(study, table)]
+    if at_cap == 1:
+        sentences.append("One stock is at its cap.")
+    elif at_cap:
+        sentences.append(f"{at_cap} stocks are at their caps.")
+    return sentences
 
 
 def _against_own_cap(ticker: str, share: float, cap: float) -> str:

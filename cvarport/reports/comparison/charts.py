@@ -1,14 +1,13 @@
 """The comparison's charts."""
 
-import pandas as pd
-
 from cvarport.errors import DataError
 from cvarport.market.tickers import normalise_ticker
 from cvarport.reports.book.charts import history_charts
 from cvarport.reports.comparison import dependence_charts, margin_charts
 from cvarport.reports.comparison.cap_words import count_at_cap, shares_and_caps
+from cvarport.reports.comparison.frontiers import frontier_charts
 from cvarport.reports.comparison.pictures import make_pictures, pictures_follow
-from cvarport.reports.comparison.range_charts import range_chart
+from cvarport.reports.comparison.range_charts import RangePicture
 from cvarport.reports.comparison.words import subject_of
 from cvarport.reports.html.figures import MOST_LABELS, Chart, Spec, axis, bars, level, line, names_axis
 from cvarport.reports.html.pictures import picture_charts
@@ -24,17 +23,16 @@ def make_charts(study: Comparison, ticker: str | None = None) -> dict[str, Chart
         ticker = str(study.portfolio.weights.reindex(study.margins.tickers).idxmax())
     if ticker not in study.margins.tickers:
         raise DataError(f"{ticker} is not among the study's eligible stocks.")
-    charts = {"weight_ranges": range_chart(study, study.ranges)} if study.ranges else {}
+    charts = {}
+    if study.ranges:
+        charts["weight_ranges"] = RangePicture.of(study, study.ranges).chart()
     charts |= picture_charts(make_pictures(study), pictures_follow(study)) | history_charts(study, subject_of(study))
     charts["weights"] = _weights(study)
     if "trades" in study.tables:
         charts["trades"] = _trades(study)
-    if "return_frontier" in study.tables:
-        charts["return_frontier"] = _return_frontier(study.tables["return_frontier"])
-    if "frontier" in study.tables:
-        charts["frontier"] = _frontier(study)
     return (
         charts
+        | frontier_charts(study)
         | dependence_charts.make_charts(study)
         | margin_charts.make_charts(study.margins, study.tables["margins"], ticker)
     )
@@ -45,9 +43,10 @@ def _weights(study: Comparison) -> Chart:
     table = table[table["weight"] != 0].sort_values("weight", ascending=False, kind="stable")
     shown = table[["weight", "risk_share"]].set_axis(["Weight", "Risk share"], axis=1)
     many = len(table) > MOST_LABELS
+    x_title = "Holdings, largest first (hover for names)" if many else ""
     traces = bars(shown)
     layout: Spec = {
-        "xaxis": names_axis(len(table), title={"text": "Holdings, largest first (hover for names)" if many else ""}),
+        "xaxis": names_axis(len(table), title={"text": x_title}),
         "yaxis": axis("Share of the portfolio", ".1%", rangemode="tozero"),
     }
     if many and (shown > 0).all(axis=None):  # a few calm stocks would flatten all the rest
@@ -63,7 +62,8 @@ def _weights(study: Comparison) -> Chart:
     if (caps == caps.iloc[0]).all():
         layout["shapes"] = [level(caps.iloc[0], f"Cap on risk share, {percent(caps.iloc[0])}")]
     elif caps.count():
-        marker = {"symbol": "line-ew", "size": 6 if many else 600 / max(len(table), 15), "line": {"width": 1.5}}
+        size = 6 if many else 600 / max(len(table), 15)
+        marker = {"symbol": "line-ew", "size": size, "line": {"width": 1.5}}
         traces.append(line(caps.index, caps, "Its cap on risk share", mode="markers", marker=marker))
     return Chart("Weights against risk shares", reading, traces, layout)
 
@@ -82,38 +82,4 @@ def _trades(study: Comparison) -> Chart:
         reading,
         bars(table),
         {"xaxis": names_axis(len(table)), "yaxis": axis("Weight", ".0%")},
-    )
-
-
-def _frontier(study: Comparison) -> Chart:
-    table = study.tables["frontier"].dropna(subset="cvar")
-    names = {"model_cvar": "Model's own figure", "cvar": "Common yardstick"}
-    traces = [
-        line(table["cap"], table[column], name, 1 - number, mode="lines+markers")
-        for number, (column, name) in enumerate(names.items())
-    ]
-    dearest, loosest = table["cost_of_cap"].iloc[0], table["cap"].iloc[-1]
-    reading = f"The tightest cap adds {dearest:.0%} to the CVaR; above {loosest:.0%} a cap costs nothing."
-    return Chart(
-        "What the cap costs",
-        reading,
-        traces,
-        {"xaxis": axis("Cap on a stock's risk share", ".0%"), "yaxis": axis("CVaR", ".2%")},
-        "details",
-    )
-
-
-def _return_frontier(table: pd.DataFrame) -> Chart:
-    names = {"capped": "With the cap on risk shares", "uncapped": "Without it", "current": "The book held now"}
-    traces = [
-        line(rows["cvar"], rows["expected_return"], names[str(curve)], number, mode="lines+markers")
-        for number, (curve, rows) in enumerate(table.groupby("curve", sort=False))
-    ]
-    layout = {"xaxis": axis("CVaR", ".1%"), "yaxis": axis("Expected return a year", ".0%")}
-    return Chart(
-        "Return against CVaR",
-        "The most return at each CVaR budget, on your own figures. Low budgets hold cash.",
-        traces,
-        layout,
-        "details",
     )

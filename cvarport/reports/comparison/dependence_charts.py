@@ -11,6 +11,7 @@ from cvarport.reports.html.figures import (
     BLANK_AXIS,
     MOST_LABELS,
     Chart,
+    Spec,
     graph,
     names_axis,
     on_panel,
@@ -20,8 +21,9 @@ from cvarport.reports.html.figures import (
 from cvarport.reports.palette import group_looks
 from cvarport.studies.comparison.study import Comparison
 
-# Above this, only the headline model's heatmap is drawn, and the graphs keep to the largest holdings.
-MANY_STOCKS = 100
+# These three are judgements of what can be read, and of the page's size.
+# Above this many stocks, only the headline model's heatmap is drawn.
+MOST_STOCKS_SIDE_BY_SIDE = 100
 # A heatmap keeps to this many of the largest holdings, as its size grows with the square.
 MOST_HEATMAP_STOCKS = 400
 # A graph draws only its strongest links, this many for each stock, so that it can be read.
@@ -54,38 +56,35 @@ def _heatmaps(study: Comparison) -> Chart:
         model: run.dependence.correlation.loc[tickers, tickers] for model, run in study.runs.items() if run.dependence
     }
     order = _similar_together(study, tickers)
-    if len(order) > MANY_STOCKS:
+    if len(order) > MOST_STOCKS_SIDE_BY_SIDE:
         matrices = {study.headline: matrices[study.headline]}
-    columns = min(len(matrices), 3 if len(order) <= 20 else 2)
+    most_columns = 3 if len(order) <= 20 else 2
+    columns = min(len(matrices), most_columns)
     traces, names = [], values(order)
     for number, matrix in enumerate(matrices.values()):
         z = matrix.loc[order, order].to_numpy().round(2).tolist()
         traces += on_panel(number, [{"type": "heatmap", "x": names, "y": names, "z": z, "coloraxis": "coloraxis"}])
-    labels = names_axis(len(order), tickfont={"size": 8 if len(order) <= 30 else 6}, automargin=columns == 1)
-    layout = panel_layout(
-        [study.settings.titles[model] for model in matrices],
-        columns,
-        labels | {"tickangle": -90},
-        labels | {"autorange": "reversed"},
-    )
+    layout = _heatmap_layout([study.settings.titles[model] for model in matrices], columns, len(order))
+    reading = "Darker pairs move together more; similar stocks are placed side by side, so blocks are sectors."
+    if len(order) < len(study.margins.tickers):
+        reading += f" The {len(order)} largest holdings are shown."
+    return Chart("Correlations", reading, traces, layout)
+
+
+def _heatmap_layout(titles: list[str], columns: int, stocks: int) -> Spec:
+    font_size = 8 if stocks <= 30 else 6
+    labels = names_axis(stocks, tickfont={"size": font_size}, automargin=columns == 1)
+    layout = panel_layout(titles, columns, labels | {"tickangle": -90}, labels | {"autorange": "reversed"})
     # The panels of a row share the names at its left.
-    for number in range(len(matrices)):
+    for number in range(len(titles)):
         if number % columns:
             layout[f"yaxis{number + 1}"] |= {"showticklabels": False}
     scale = [[0, "#D55E00"], [0.5, "#FFFFFF"], [0.75, "#56B4E9"], [1, "#003A63"]]
     layout |= {"coloraxis": {"cmin": -1, "cmax": 1, "colorscale": scale, "colorbar": {"thickness": 10, "len": 0.6}}}
-    rows = math.ceil(len(matrices) / columns)
+    rows = math.ceil(len(titles) / columns)
     row_height = 820 // columns
     layout["height"] = min(1250, 70 + row_height * rows) if columns > 1 else 760
-    reading = "Darker pairs move together more; similar stocks are placed side by side, so blocks are sectors."
-    if len(order) < len(study.margins.tickers):
-        reading += f" The {len(order)} largest holdings are shown."
-    return Chart(
-        "Correlations",
-        reading,
-        traces,
-        layout,
-    )
+    return layout
 
 
 def _graphs(study: Comparison) -> Chart | None:
@@ -107,11 +106,12 @@ def _graphs(study: Comparison) -> Chart | None:
     places = pd.DataFrame({"x": (1 + np.sin(angles)) / 2, "y": (1 + np.cos(angles)) / 2}, tickers)
     colours = groups_of(tickers, study.prices)
     looks = group_looks([*study.prices.groups.values(), *colours])
+    node_size = 9 if len(tickers) <= 30 else 7
     traces, listed = [], set()
     for number, edges in enumerate(shown.values()):
         edges = edges[edges["ticker_a"].isin(tickers) & edges["ticker_b"].isin(tickers)]
         edges = edges.loc[edges["partial_correlation"].abs().nlargest(LINKS_PER_STOCK * len(tickers)).index]
-        for trace in on_panel(number, graph(places, edges, colours, looks, 9 if len(tickers) <= 30 else 7)):
+        for trace in on_panel(number, graph(places, edges, colours, looks, node_size)):
             traces.append(trace | {"showlegend": trace["name"] not in listed})
             listed.add(trace["name"])
     kept = "the links that its common factors leave" if study.settings.lasso == "factor" else "direct links"

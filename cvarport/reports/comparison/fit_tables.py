@@ -84,4 +84,5 @@ def opposite_ruling(finding: Finding) -> str:
     """The line of ``--actions`` that reverses what cleaning did, or nothing if no line can."""
     if finding.action == "price_blanked":
         return ""
-    return f"{finding.ticker},{finding.date:%Y-%m-%d},{'drop' if finding.action == 'kept' else 'keep'}"
+    ruling = "drop" if finding.action == "kept" else "keep"
+    return f"{finding.ticker},{finding.date:%Y-%m-%d},{ruling}"

@@ -55,7 +55,8 @@ def _fits(margins: Margins, ticker: str) -> Chart:
         }
     ]
     for number, fit in enumerate(fits):
-        look = {"width": 3 if number == 0 else 1.2, "dash": DASHES[number % len(DASHES)]}
+        width = 3 if number == 0 else 1.2
+        look = {"width": width, "dash": DASHES[number % len(DASHES)]}
         name = f"{FAMILY_TITLES[fit.family]}: AIC {fit.aic:,.0f}, BIC {fit.bic:,.0f}"
         traces.append(line(grid, fit.pdf(grid), name, number, line=look))
     layout = {
@@ -74,9 +75,11 @@ def _fits(margins: Margins, ticker: str) -> Chart:
 def _volatility(margins: Margins) -> Chart:
     table = pd.DataFrame({"Forecast for the next day": margins.volatility, "Whole period": margins.returns.daily.std()})
     table = table.sort_values(table.columns[0])
-    marker = {"size": 9 if len(table) <= MOST_LABELS else 4}
+    size = 9 if len(table) <= MOST_LABELS else 4
     traces = [
-        line(table.index, table[name], name, n, mode="markers", marker=marker | {"symbol": ("circle", "diamond")[n]})
+        line(
+            table.index, table[name], name, n, mode="markers", marker={"size": size, "symbol": ("circle", "diamond")[n]}
+        )
         for n, name in enumerate(table)
     ]
     calmer = (table.iloc[:, 0] < table.iloc[:, 1]).sum()

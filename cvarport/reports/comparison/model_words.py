@@ -9,7 +9,7 @@ from cvarport.allocation.measure import Portfolio
 from cvarport.allocation.registry import EQUAL_WEIGHT, MIN_CONCENTRATION, MIN_CVAR
 from cvarport.errors import CvarportError
 from cvarport.market.tickers import name_some
-from cvarport.reports.brief import Section
+from cvarport.reports.brief import Part, Section
 from cvarport.reports.columns import SHARE
 from cvarport.reports.comparison.cap_words import caps_of
 from cvarport.reports.comparison.range_words import ranges_section
@@ -42,13 +42,14 @@ def _leading(study: Comparison, models: Iterable[str]) -> dict[str, tuple[Portfo
 
 def rival_sentences(study: Comparison) -> list[str]:
     """A sentence on the CVaR of the other strategies that were given, if any."""
-    figures = [
-        f"{study.settings.titles.get(name, name)} {rival.book.cvar:.2%}"
-        + (" (outside the limits)" if rival.portfolio.broken else "")
-        for name, rival in study.rivals.items()
-        if isinstance(rival, Rival)
-    ]
-    return [f"The CVaR of the other strategies: {name_some(figures)}."] if figures else []
+    figures = []
+    for name, rival in study.rivals.items():
+        if isinstance(rival, Rival):
+            outside = " (outside the limits)" if rival.portfolio.broken else ""
+            figures.append(f"{study.settings.titles.get(name, name)} {rival.book.cvar:.2%}{outside}")
+    if not figures:
+        return []
+    return [f"The CVaR of the other strategies: {name_some(figures)}."]
 
 
 def same_tail_sentences(study: Comparison) -> list[str]:
@@ -76,6 +77,7 @@ def model_sections(study: Comparison) -> dict[str, Section]:
     rows += [{"model": name, **rival_figures(study, rival)} for name, rival in study.rivals.items()]
     equal = portfolio_figures(study, study.headline, EQUAL_WEIGHT) | {"model": EQUAL_WEIGHT, "status": "reference"}
     others = [model for model in study.runs if model != study.decided_model or not study.rebalance]
+    part: Part = "models" if study.rebalance else "decision"
     return {
         "models": Section(
             "The models side by side",
@@ -83,7 +85,7 @@ def model_sections(study: Comparison) -> dict[str, Section]:
             f"Each row is one model's {aim_of(study.settings.leading)} portfolio. These are in-sample figures and "
             "name no winner: the model most like the yardstick looks best by construction.",
             cautions=model_cautions(study, others) + _rival_cautions(study),
-            part="models" if study.rebalance else "decision",
+            part=part,
         ),
         **ranges_section(study),
         "table_one": _table_one(study),
@@ -139,8 +141,15 @@ def model_cautions(study: Comparison, models: list[str]) -> list[str]:
         cautions.append(
             f"The model's own CVaR is far below the yardstick's for {name_some(low)}. Rely on the yardstick."
         )
-    if study.mandate.on_yardstick:
-        return cautions
+    if not study.mandate.on_yardstick:
+        cautions += _over_cap_elsewhere(study, leading)
+    return cautions
+
+
+def _over_cap_elsewhere(study: Comparison, leading: dict[str, tuple[Portfolio, BookRisk]]) -> list[str]:
+    """Cautions on risk shares that keep to their caps on a model's own measure, but are well past them on another."""
+    titles = study.settings.titles
+    cautions = []
     places = study.forecast.places(study.mandate.tickers)
     elsewhere = {"the common yardstick": {model: book.risk_shares[places] for model, (_, book) in leading.items()}}
     if study.settings.risk == "scenario":

@@ -11,7 +11,7 @@ from cvarport.studies.comparison.study import Comparison
 
 RANGE_COLUMNS = {"lower": "range_from", "upper": "range_to"}
 FROM, TO, HELD = "90% range from", "90% range to", "Resamples that hold it"
-# Portfolios that place less than this share of the money differently are called the same.
+# Portfolios that place less than this share of the money differently are judged to be the same.
 SAME_PORTFOLIO = 1e-6
 
 
@@ -39,7 +39,9 @@ def models_sentence(study: Comparison) -> str:
     weights, ranges = weights_by_model(study), study.ranges
     chance = f"resampling the same days moves {ranges.noise:.1%}" if ranges else ""
     if weights.shape[1] < 2:
-        return f"The weights are estimates: {chance} of the money on average." if ranges else ""
+        if ranges is None:
+            return ""
+        return f"The weights are estimates: {chance} of the money on average."
     distances = weights.sub(study.portfolio.weights, axis=0).abs().sum() / 2
     models = f"The {distances.size} models"
     cvars = agreement(books[study.settings.leading].cvar for books in study.assessed.values())
@@ -71,14 +73,14 @@ def ranges_section(study: Comparison) -> dict[str, Section]:
 
 def ranges_reading(study: Comparison) -> str:
     """How to read the ranges in the table of the headline portfolio."""
-    is_blank = study.tables["weight_ranges"]["cvar_without"].isna().any()
-    blank = " It is blank where the limits cannot be met without it, or it was not tried." if is_blank else ""
-    return (
+    reading = (
         "The range holds nine in ten of the weights that resampling the days gives. The CVaR without a stock is that "
-        f"of the best portfolio of the rest, under the same limits and with the same cash. It can be lower, "
-        "as the search holds the tail and the scale on volatility fixed, and each portfolio is then measured with its "
-        f"own.{blank}"
+        "of the best portfolio of the rest, under the same limits and with the same cash. It can be lower, as the "
+        "search holds the tail and the scale on volatility fixed, and each portfolio is then measured with its own."
     )
+    if study.tables["weight_ranges"]["cvar_without"].isna().any():
+        reading += " It is blank where the limits cannot be met without it, or it was not tried."
+    return reading
 
 
 def ranges_basis(study: Comparison) -> list[str]:
@@ -86,7 +88,9 @@ def ranges_basis(study: Comparison) -> list[str]:
     ranges, settings = study.ranges, study.settings
     if ranges is None:
         is_skipped = settings.resamples and settings.risk == "scenario" and settings.leading in study.given.objectives
-        return ["The weights have no ranges, as your objective may need the scenarios."] if is_skipped else []
+        if is_skipped:
+            return ["The weights have no ranges, as your objective may need the scenarios."]
+        return []
     lines = [f"The weights' ranges are from {ranges.resamples:,} resamples of the correlations and volatilities."]
     if ranges.resamples < settings.resamples:
         lines.append(f"Each is slow to solve here, so the {settings.resamples:,} asked for were cut to that.")

@@ -8,7 +8,7 @@ from cvarport.reports.comparison.fit_tables import opposite_ruling, repairs_tabl
 from cvarport.studies.comparison.repairs import RepairEffect
 from cvarport.studies.comparison.study import Comparison
 
-# A repair gets a caution of its own if it moves its stock's weight by more than this: one point.
+# A repair gets a caution of its own if it moves its stock's weight by more than this. One point is a judgement.
 NAMED_EFFECT = 0.01
 
 

@@ -9,9 +9,9 @@ from cvarport.reports.phrases import LEAST_SHOWN
 from cvarport.studies.comparison.rerun import Rerun
 from cvarport.studies.comparison.study import TARGET, Comparison
 
-# How many rows of changed weights the first pages show, and how many stocks a sentence names.
+# Judgements of the room: for rows of changed weights on the first pages, and for stocks named in a sentence.
 MOST_CHANGES = 10
-MOST_NAMED = 8
+MOST_LISTED = 8
 # A smaller change of weight would be shown as 0.00%.
 LEAST_CHANGE = 5e-5
 _CAUSES = {"prices": "new prices", "stocks": "the new list of stocks", "settings": "changed settings"}
@@ -24,7 +24,7 @@ def rerun_sentences(study: Comparison, rerun: Rerun) -> list[str]:
 
 def _what_changed(rerun: Rerun) -> str:
     lists = [
-        f"{status} {name_some(tickers, MOST_NAMED)}"
+        f"{status} {name_some(tickers, MOST_LISTED)}"
         for status in ("added", "dropped")
         if (tickers := rerun.with_status(status))
     ]
@@ -49,29 +49,35 @@ def _as_words(value: object) -> str:
         return " ".join(map(str, value)) or "unset"
     if value is None:
         return "unset"
-    return f"{value:g}" if isinstance(value, float) else str(value)
+    if isinstance(value, float):
+        return f"{value:g}"
+    return str(value)
 
 
 def _by_cause(study: Comparison, rerun: Rerun) -> str:
-    whole = f"The CVaR has gone from {rerun.earlier.figures.cvar:.2%} to {study.books[TARGET].cvar:.2%}."
+    sentences = [f"The CVaR has gone from {rerun.earlier.figures.cvar:.2%} to {study.books[TARGET].cvar:.2%}."]
     known = [
         f"{_CAUSES[cause]} {100 * change:+z.2f}" for cause, change in rerun.by_cause.items() if not math.isnan(change)
     ]
-    unknown = " The rest cannot be split, as one study's settings give no portfolio on the other's data."
-    points = f" In points: {', '.join(known)}." if known else ""
-    return whole + points + (unknown if len(known) < len(_CAUSES) else "")
+    if known:
+        sentences.append(f"In points: {', '.join(known)}.")
+    if len(known) < len(_CAUSES):
+        sentences.append("The rest cannot be split, as one study's settings give no portfolio on the other's data.")
+    return " ".join(sentences)
 
 
 def _old_against_new(study: Comparison, rerun: Rerun) -> str:
     if rerun.moved < LEAST_SHOWN:
         return "The portfolio is the same."
     gap = rerun.old_cvar / study.books[TARGET].cvar - 1
-    estimate = f" That is with stand-ins for {name_some(rerun.stand_ins)}, for want of sound prices."
-    return (
+    verdict = "riskier" if gap >= 0 else "less risky"
+    words = (
         f"{rerun.moved:.1%} of the money is placed differently. Today the old portfolio has a CVaR of "
-        f"{rerun.old_cvar:.2%}, so it is {abs(gap):.1%} {'riskier' if gap >= 0 else 'less risky'} than the new one."
-        + (estimate if rerun.stand_ins else "")
+        f"{rerun.old_cvar:.2%}, so it is {abs(gap):.1%} {verdict} than the new one."
     )
+    if rerun.stand_ins:
+        words += f" That is with stand-ins for {name_some(rerun.stand_ins)}, for want of sound prices."
+    return words
 
 
 def rerun_section(study: Comparison, rerun: Rerun) -> Section:
@@ -79,10 +85,11 @@ def rerun_section(study: Comparison, rerun: Rerun) -> Section:
     table = rerun.weights.reset_index(names="ticker")
     table = table.assign(weight_change=table["weight"] - table["weight_before"])
     table = table[(table["status"] != "kept") | (table["weight_change"].abs() >= LEAST_CHANGE)]
+    lines = losses_since_sentences(study.changes, "the earlier portfolio") if study.changes else []
     return Section(
         "The weights before and after",
         table.sort_values("status", key=lambda status: status == "kept", kind="stable"),
         "The stocks added and dropped, and then the largest changes.",
-        lines=losses_since_sentences(study.changes, "the earlier portfolio") if study.changes else [],
+        lines=lines,
         most_rows=MOST_CHANGES,
     )

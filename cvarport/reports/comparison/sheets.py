@@ -8,17 +8,17 @@ from cvarport.reports.book.sheets import book_sheets, book_summary
 from cvarport.reports.book.what_if import what_if_sheets
 from cvarport.reports.brief import Brief
 from cvarport.reports.columns import SCIENTIFIC
+from cvarport.reports.comparison.frontiers import frontier_sheet
 from cvarport.reports.comparison.pictures import make_pictures, pictures_follow
-from cvarport.reports.comparison.range_charts import draw_ranges, follows
+from cvarport.reports.comparison.range_charts import RangePicture
 from cvarport.reports.comparison.trade_words import in_which_currency
 from cvarport.reports.comparison.words import subject_of
-from cvarport.reports.excel.charts import draw_lines
 from cvarport.reports.excel.common import PAGE_WIDTH, Charts, closing_sheets, models_sheet
 from cvarport.reports.excel.pictures import draw_pictures
 from cvarport.reports.excel.workbook import Page, Workbook
 from cvarport.studies.comparison.study import Comparison
 
-# Wider matrices are no use to a reader and slow to open; the CSV tables have them.
+# Wider matrices are judged to be no use to a reader and slow to open; the CSV tables have them.
 MAX_MATRIX = 100
 
 
@@ -31,7 +31,8 @@ def write_sheets(workbook: Workbook, study: Comparison, brief: Brief) -> None:
         _trade_sheets(workbook, study)
     charts: Charts = {pictures_follow(study): partial(draw_pictures, pictures=make_pictures(study))}
     if study.ranges:
-        charts[follows(study)] = partial(draw_ranges, study=study, ranges=study.ranges)
+        ranges = RangePicture.of(study, study.ranges)
+        charts[ranges.after] = ranges.draw
     models = Page(workbook, "Models", "The models")
     one = brief.sections["table_one"]
     workbook.table_sheet(one.sheet, one.title, one.table, one.reading, grid=one.grid, bands=one.bands)
@@ -40,9 +41,16 @@ def write_sheets(workbook: Workbook, study: Comparison, brief: Brief) -> None:
         title = "Expected returns a year, before and after your views"
         workbook.table_sheet("Views", title, tables["views"]).print_upright()
     if "frontier" in tables:
-        _frontier_sheet(workbook, study)
+        frontier_sheet(workbook, study)
     closing_sheets(workbook, study, brief)
+    _diagnostic_sheets(workbook, study, brief)
+    what_if_sheets(what_if, study, study.decided, "the target", study.runs[study.decided_model].risk)
+    models_sheet(models, brief, charts)
+    book_summary(summary, study, brief, charts, subject_of(study))
 
+
+def _diagnostic_sheets(workbook: Workbook, study: Comparison, brief: Brief) -> None:
+    tables = study.tables
     reading = "All the portfolios of every model. CVaR and VaR are losses as a share of the portfolio's value."
     workbook.diagnostic(
         "Comparison", "Models and portfolios", _with_short_notes(tables["comparison"]), reading, labels=2
@@ -57,16 +65,15 @@ def write_sheets(workbook: Workbook, study: Comparison, brief: Brief) -> None:
     reading = "Ten distributions fitted to each stock's residuals. The lowest BIC is chosen."
     workbook.diagnostic("Margin fits", "The ten fits", tables["margin_fits"], reading, labels=2)
     _dependence_sheets(workbook, study)
-    what_if_sheets(what_if, study, study.decided, "the target", study.runs[study.decided_model].risk)
-    models_sheet(models, brief, charts)
-    book_summary(summary, study, brief, charts, subject_of(study))
 
 
 def _with_short_notes(table: pd.DataFrame) -> pd.DataFrame:
     """Equal weights are a reference, and are not meant to meet the limits."""
     table = table.assign(note=table["note"].where(table["portfolio"] != "equal_weight", ""))
     table = table.rename(columns={"cash": "cash_share"})
-    return table if table["note"].str.len().any() else table.drop(columns="note")
+    if not table["note"].str.len().any():
+        return table.drop(columns="note")
+    return table
 
 
 def _trade_sheets(workbook: Workbook, study: Comparison) -> None:
@@ -87,7 +94,8 @@ def _trade_sheets(workbook: Workbook, study: Comparison) -> None:
     ):
         if len(tables.get(name, ())):
             page.subtitle(title)
-            page.table(_as_orders(tables[name]) if name == "partial_trades" else tables[name])
+            table = _as_orders(tables[name]) if name == "partial_trades" else tables[name]
+            page.table(table)
     page.finish(PAGE_WIDTH)
     page.print_upright()
 
@@ -98,34 +106,18 @@ def _as_orders(parts: pd.DataFrame) -> pd.DataFrame:
     return parts[columns].rename(columns={"cost": "brokerage"})
 
 
-def _frontier_sheet(workbook: Workbook, study: Comparison) -> None:
-    tables = study.tables
-    page = Page(workbook, "Frontier", f"What the cap costs: {study.settings.titles[study.headline]}")
-    page.note("The least CVaR at each cap, from equal risk to the point where the cap no longer binds.")
-    if study.settings.risk in ("fitted", "student-t"):
-        page.note("The tail is fitted to each portfolio afresh, so very small steps, up or down, are noise.")
-    placed = page.table(tables["frontier"])
-    titles = ("CVaR against the cap", "Risk-share cap", "CVaR")
-    draw_lines(page, placed, ["cap", "model_cvar", "cvar"], "shares", titles, "0.00%")
-    if "return_frontier" in tables:
-        page.subtitle("The most expected return at each CVaR budget")
-        page.table(tables["return_frontier"].rename(columns={"cash": "cash_share"}))
-    page.finish(PAGE_WIDTH)
-    page.print_upright()
-
-
 def _dependence_sheets(workbook: Workbook, study: Comparison) -> None:
     narrow = len(study.margins.tickers) <= MAX_MATRIX
-    reading = (
-        ""
-        if narrow
-        else f"With over {MAX_MATRIX} stocks, the covariances and deeper vine trees are in the CSV tables only."
-    )
+    reading = ""
+    if not narrow:
+        reading = f"With over {MAX_MATRIX} stocks, the covariances and deeper vine trees are in the CSV tables only."
     workbook.diagnostic("Dependence", "What each model fitted", study.tables["dependence"], reading)
     edges = study.tables.get("vine_edges")
     if edges is not None:
         reading = "Each tree links stocks given the roots of the trees before it."
-        workbook.diagnostic("Vine", "The vine's trees", edges if narrow else edges[edges["tree"] == 1], reading)
+        if not narrow:
+            edges = edges[edges["tree"] == 1]
+        workbook.diagnostic("Vine", "The vine's trees", edges, reading)
     for model in study.runs:
         matrix = study.tables.get(f"covariance_{model}")
         if narrow and matrix is not None:

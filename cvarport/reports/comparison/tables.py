@@ -103,7 +103,8 @@ def rival_figures(study: Comparison, rival: Rival | CvarportError) -> dict[str, 
 
 
 def _verdict(portfolio: Portfolio) -> dict[str, object]:
-    return {"status": portfolio.status, "note": f"breaks {worst_of_each(portfolio.broken)}" if portfolio.broken else ""}
+    note = f"breaks {worst_of_each(portfolio.broken)}" if portfolio.broken else ""
+    return {"status": portfolio.status, "note": note}
 
 
 def _figures(study: Comparison, portfolio: Portfolio, book: BookRisk) -> dict[str, object]:
@@ -228,10 +229,14 @@ def _book_tables(study: Comparison) -> dict[str, pd.DataFrame]:
 
 
 def _frontier_tables(study: Comparison, frontier: Frontier) -> dict[str, pd.DataFrame]:
-    """The CVaR at each cap, and the most return at each CVaR.
+    tables = {"frontier": _cap_frontier(study, frontier)}
+    if study.mandate.fund.has_annual_returns:
+        tables["return_frontier"] = _return_frontier(study, frontier)
+    return tables
 
-    A cap that the other limits put out of reach has a row without figures.
-    """
+
+def _cap_frontier(study: Comparison, frontier: Frontier) -> pd.DataFrame:
+    """The CVaR at each cap. A cap that the other limits rule out has a row without figures."""
     model_risk = study.solved[study.headline].risk
     rows: list[dict[str, object]] = []
     for cap, portfolio in frontier.by_cap:
@@ -250,13 +255,17 @@ def _frontier_tables(study: Comparison, frontier: Frontier) -> dict[str, pd.Data
                 "status": portfolio.status,
             }
         )
-    tables = {"frontier": pd.DataFrame(rows, columns=list(rows[-1]))}
-    if study.mandate.fund.has_annual_returns:
-        curves = frontier.by_return | ({"current": [study.mandate.current]} if study.holds_stocks else {})
-        points = [
-            (curve, study.yardstick.cvar(weights), expected_return(study, weights), _cash(study, weights, 9))
-            for curve, along in curves.items()
-            for weights in along
-        ]
-        tables["return_frontier"] = pd.DataFrame(points, columns=["curve", "cvar", "expected_return", "cash"])
-    return tables
+    return pd.DataFrame(rows, columns=list(rows[-1]))
+
+
+def _return_frontier(study: Comparison, frontier: Frontier) -> pd.DataFrame:
+    """The most return at each CVaR, and where any book held stands."""
+    curves = dict(frontier.by_return)
+    if study.holds_stocks:
+        curves["current"] = [study.mandate.current]
+    points = [
+        (curve, study.yardstick.cvar(weights), expected_return(study, weights), _cash(study, weights, 9))
+        for curve, along in curves.items()
+        for weights in along
+    ]
+    return pd.DataFrame(points, columns=["curve", "cvar", "expected_return", "cash"])

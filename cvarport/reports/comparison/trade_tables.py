@@ -94,14 +94,8 @@ def orders_table(study: Comparison, rebalance: Rebalance) -> pd.DataFrame:
 def _orders(trade: Trade, study: Comparison) -> pd.DataFrame:
     """From the largest sale to the largest purchase, and then the holdings that cannot be traded."""
     before, after = trade.before, trade.after
-    is_short_sale = (trade.orders < 0) & (after.values < 0)
-    sides = np.select(
-        [trade.orders > 0, is_short_sale, trade.orders < 0], ["buy", "sell short", "sell"], "hold"
-    ).tolist()
-    notes = [
-        f"kept: {one.exclusion}" if one.exclusion else side for one, side in zip(before.instruments, sides, strict=True)
-    ]
-    turnover = np.array([one.daily_turnover if one.is_tradable else np.nan for one in before.instruments])
+    is_tradable = np.array([one.is_tradable for one in before.instruments])
+    turnover = np.where(is_tradable, [one.daily_turnover for one in before.instruments], np.nan)
     table = pd.DataFrame(
         {
             "ticker": before.tickers,
@@ -111,7 +105,7 @@ def _orders(trade: Trade, study: Comparison) -> pd.DataFrame:
             "price": before.quoted_prices,
             "cost": trade.cost.brokerage(trade.values),
             "value_traded": trade.values,
-            "note": notes,
+            "note": _order_notes(trade),
             "share_of_turnover": np.abs(trade.values) / np.where(turnover > 0, turnover, np.nan),
             "impact": np.where(np.isnan(turnover).all(), np.nan, trade.cost.impact(trade.values)),
             "days_to_trade": days_to_trade(trade.values, turnover),
@@ -119,10 +113,21 @@ def _orders(trade: Trade, study: Comparison) -> pd.DataFrame:
             "local_value": trade.values / [one.rate for one in before.instruments],
         }
     )
-    order = np.lexsort((trade.values, np.array([not one.is_tradable for one in before.instruments])))
+    order = np.lexsort((trade.values, ~is_tradable))
     is_listed = (before.exposures != 0) | (after.exposures != 0)
     table = table.take(order[is_listed[order]]).reset_index(drop=True)
     return _whole_counts(table)
+
+
+def _order_notes(trade: Trade) -> list[str]:
+    """What is done with each instrument: the side of its order, or why it is kept."""
+    is_short_sale = (trade.orders < 0) & (trade.after.values < 0)
+    sides = np.select([trade.orders > 0, is_short_sale, trade.orders < 0], ["buy", "sell short", "sell"], "hold")
+    notes: list[str] = sides.tolist()
+    for place, instrument in enumerate(trade.before.instruments):
+        if instrument.exclusion:
+            notes[place] = f"kept: {instrument.exclusion}"
+    return notes
 
 
 def _whole_counts(table: pd.DataFrame) -> pd.DataFrame:
@@ -147,4 +152,6 @@ def reason_words(reason: Reason, study: Comparison) -> str:
         "others_at_limits": "the stocks that add less risk are at their limits",
         "marginal": f"a dollar of it adds {figure:.2f} times the book's average risk",
     }[cause]
-    return f"{words}; it ends at its limit ({limit_phrase(level.limit)})" if level else words
+    if level:
+        words += f"; it ends at its limit ({limit_phrase(level.limit)})"
+    return words

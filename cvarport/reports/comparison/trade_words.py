@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from cvarport.books.liquidity import PARTICIPATION
+from cvarport.books.trade import Trade
 from cvarport.mandates.short_limits import LongOnly
 from cvarport.mandates.stock_limits import DefaultCap
 from cvarport.market.currencies import HOME, money
@@ -19,7 +20,7 @@ from cvarport.studies.comparison.rebalance import Rebalance
 from cvarport.studies.comparison.study import AFTER, Comparison
 from cvarport.trading.orders import IDLE_CASH
 
-# How many orders the first pages show.
+# How many orders the first pages show: a judgement of the room there.
 MOST_ORDERS = 40
 # Why the orders stop short of the target, by the code that the decision gives.
 RESTRAINTS = {
@@ -34,12 +35,25 @@ def order_sentence(study: Comparison, rebalance: Rebalance) -> str:
     trade, currency = rebalance.trade, study.prices.currency
     count = np.count_nonzero(trade.orders)
     if not count:
-        if study.breached and not all(map(study.mandate.is_of_frozen, study.books[AFTER].breaches)):
-            return "No orders were found that would meet the limits."
-        is_weighed = (study.region.charges.weighs_orders or rebalance.restraint) and not study.settings.cure
-        if is_weighed:
-            return "No order is needed: none would cut the risk by enough for its cost."
-        return "No order is needed."
+        return _why_no_orders(study, rebalance)
+    noun = "order" if count == 1 else "orders"
+    return (
+        f"Place {count} {noun}, to {_sales_and_purchases(trade, currency)}, costing {_costs(study, trade)} and leaving "
+        f"{exact_amount(trade.after.cash, currency)} in cash."
+    )
+
+
+def _why_no_orders(study: Comparison, rebalance: Rebalance) -> str:
+    if study.breached and not all(map(study.mandate.is_of_frozen, study.books[AFTER].breaches)):
+        return "No orders were found that would meet the limits."
+    is_weighed = (study.region.charges.weighs_orders or rebalance.restraint) and not study.settings.cure
+    if is_weighed:
+        return "No order is needed: none would cut the risk by enough for its cost."
+    return "No order is needed."
+
+
+def _sales_and_purchases(trade: Trade, currency: str | None) -> str:
+    """The stocks sold and bought in all, and then each future."""
     in_stocks = np.where(trade.before.is_future, 0.0, trade.values)
     amounts = {"sell": -np.minimum(in_stocks, 0).sum(), "buy": np.maximum(in_stocks, 0).sum()}
     parts = [f"{verb} {money(amount, currency)}" for verb, amount in amounts.items() if amount]
@@ -51,20 +65,21 @@ def order_sentence(study: Comparison, rebalance: Rebalance) -> str:
             f"{verb} {abs(order):,.0f} {instrument.ticker} {noun} "
             f"of {money(instrument.multiplier, currency)} a point ({money(abs(trade.values[future]), currency)})"
         )
-    sides = " and ".join(parts)
+    return " and ".join(parts)
+
+
+def _costs(study: Comparison, trade: Trade) -> str:
+    currency = study.prices.currency
     brokerage, impact = trade.cost.brokerage(trade.values).sum(), trade.cost.impact(trade.values).sum()
-    costs = f"{exact_amount(brokerage, currency)} in brokerage"
     if impact:
-        costs = (
+        return (
             f"about {money(brokerage + impact, currency)} ({money(brokerage, currency)} in brokerage and "
             f"{money(impact, currency)} in market impact)"
         )
-    elif not study.mandate.fund.has_volumes:
+    costs = f"{exact_amount(brokerage, currency)} in brokerage"
+    if not study.mandate.fund.has_volumes:
         costs += ", with an impact that is unknown without volumes,"
-    return (
-        f"Place {count} {'order' if count == 1 else 'orders'}, to {sides}, costing {costs} and leaving "
-        f"{exact_amount(trade.after.cash, currency)} in cash."
-    )
+    return costs
 
 
 def return_sentence(study: Comparison, rebalance: Rebalance) -> str:
@@ -74,9 +89,10 @@ def return_sentence(study: Comparison, rebalance: Rebalance) -> str:
         return ""
     before, after = (expected_return(study, book.weights) for book in (trade.before, trade.after))
     gain = money(abs(after - before) * trade.before.value, currency)
+    direction = "more" if after >= before else "less"
     return (
         f"{returns_basis(study)}, the expected return goes from {before:.2%} a year before the orders to {after:.2%} "
-        f"after: {gain} a year {'more' if after >= before else 'less'}, for a cost of "
+        f"after: {gain} a year {direction}, for a cost of "
         f"{money(trade.costs.sum(), currency)}."
     )
 
@@ -91,7 +107,8 @@ def what_it_buys(study: Comparison, rebalance: Rebalance) -> str:
     beside = ", beside the flow," if of_flow else ""
     change = 100 * (after.cvar - now.cvar)
     amount = money(abs(after.cvar * after.value - now.cvar * now.value), currency)
-    effect = f"{'cut' if change <= 0 else 'raise'} the CVaR by {abs(change):.2f} points ({amount})"
+    verb = "cut" if change <= 0 else "raise"
+    effect = f"{verb} the CVaR by {abs(change):.2f} points ({amount})"
     if of_flow and trade.turnover - of_flow / 2 < LEAST_SHOWN:
         return f"The orders trade only the flow, and {effect}."
     sentence = f"That turns over {trade.turnover - of_flow / 2:.1%} of the book{beside} to {effect}."
@@ -118,7 +135,9 @@ def holding_cautions(study: Comparison) -> list[str]:
 
 def holding_advice(study: Comparison) -> list[str]:
     """The options that would keep the shorts, or give the prices as traded."""
-    advice = ["To keep any short, pass --max-short."] if _buys_back_shorts(study) else []
+    advice = []
+    if _buys_back_shorts(study):
+        advice.append("To keep any short, pass --max-short.")
     if _only_adjusted(study):
         advice.append("For the prices as traded, give Close beside Adj Close, or pass --traded-prices.")
     return advice
@@ -145,6 +164,11 @@ def _order_cautions(study: Comparison, rebalance: Rebalance) -> list[str]:
     if 0 <= trade.after.cash < wanted - 0.01:
         held, wanted_text = (money(amount, study.prices.currency) for amount in (trade.after.cash, wanted))
         cautions.append(f"The cash will be {held}, short of the {wanted_text} for the cash buffer and what is owed.")
+    return cautions + _heavy_orders(trade)
+
+
+def _heavy_orders(trade: Trade) -> list[str]:
+    """A caution on the orders that should take more than a day."""
     orders = zip(trade.before.instruments, np.abs(trade.values), strict=True)
     shares = sorted(
         ((value / one.daily_turnover, one.ticker) for one, value in orders if one.daily_turnover > 0), reverse=True
@@ -152,12 +176,12 @@ def _order_cautions(study: Comparison, rebalance: Rebalance) -> list[str]:
     heavy = [
         f"{ticker} ({math.ceil(share / PARTICIPATION):,} days)" for share, ticker in shares if share > PARTICIPATION
     ]
-    if heavy:
-        cautions.append(
-            f"These orders are a large share of a day's turnover. To stay within {PARTICIPATION:.0%} of it, spread "
-            f"them out: {name_some(heavy)}."
-        )
-    return cautions
+    if not heavy:
+        return []
+    return [
+        f"These orders are a large share of a day's turnover. To stay within {PARTICIPATION:.0%} of it, spread "
+        f"them out: {name_some(heavy)}."
+    ]
 
 
 def rounding_sentences(study: Comparison) -> list[str]:
@@ -238,13 +262,15 @@ def trade_sections(study: Comparison) -> dict[str, Section]:
         columns.append("share_of_turnover")
     if _at_old_prices(study, rebalance):
         columns.append("price_date")
-    reading = f"The largest first, {in_which_currency(study)}. Negative is a sale; sell first."
+    reading = ""
+    if len(orders):
+        reading = f"The largest first, {in_which_currency(study)}. Negative is a sale; sell first."
     sentences = [order_sentence(study, rebalance), return_sentence(study, rebalance), what_it_buys(study, rebalance)]
     sections = {
         "orders": Section(
             "Orders",
             orders.merge(weights_table(study), on="ticker")[columns],
-            reading if len(orders) else "",
+            reading,
             lines=[" ".join(filter(None, sentences))],
             cautions=_order_cautions(study, rebalance),
             most_rows=MOST_ORDERS,

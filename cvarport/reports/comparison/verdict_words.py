@@ -1,7 +1,7 @@
 """Whether the target and the orders meet the limits, and if not, why."""
 
 from cvarport.allocation.conflicts.culprits import Conflict
-from cvarport.mandates.limit import TOLERANCE
+from cvarport.mandates.limit import TOLERANCE, Level, Limit
 from cvarport.market.currencies import money
 from cvarport.market.tickers import name_some
 from cvarport.reports.book.decision import Books
@@ -25,7 +25,7 @@ from cvarport.studies.assessment.book_study import NOW
 from cvarport.studies.comparison.rebalance import Rebalance
 from cvarport.studies.comparison.study import AFTER, Comparison
 
-# A breach that grows by less than this has only been rounded.
+# A breach that grows by less than this is judged to have only been rounded.
 NO_WORSE = 5e-4
 
 
@@ -63,9 +63,8 @@ def unmet_cautions(study: Comparison) -> list[str]:
 
 
 def _closest_cautions(study: Comparison, rebalance: Rebalance) -> list[str]:
+    """Cautions on orders that only come as close to the limits as they can."""
     cautions = []
-    of_default = [level for level in rebalance.target.broken if level.limit.is_default]
-    conflict = rebalance.conflict
     of_frozen = [level for level in study.books[AFTER].breaches if study.mandate.is_of_frozen(level)]
     if of_frozen:
         frozen = name_some(dict.fromkeys(level.subject for level in of_frozen))
@@ -73,32 +72,51 @@ def _closest_cautions(study: Comparison, rebalance: Rebalance) -> list[str]:
             f"{frozen} cannot be traded, so no order is made for that breach. The other stocks get what they would "
             "without it."
         )
+    why = _why_unmet(study, rebalance, len(of_frozen))
+    if why:
+        cautions.append(why)
+    worse = _made_worse(study)
+    if worse and study.holds_stocks:
+        cautions.append(f"The orders leave these worse than they are now: {breach_phrases(worse)}.")
+    of_default = [level for level in rebalance.target.broken if level.limit.is_default]
+    if of_default:
+        cautions.append(f"The default cap gives way to your own limits: {breach_phrases(of_default)}.")
+    return cautions
+
+
+def _why_unmet(study: Comparison, rebalance: Rebalance, frozen_breaches: int) -> str:
+    """Why a breach or idle cash is left, and what would do. Empty if there is nothing to add."""
+    conflict, currency = rebalance.conflict, study.prices.currency
     if any(not study.mandate.is_of_frozen(level) for level in study.decided.breaches):
-        at_odds = " ".join(filter(None, [_at_odds(conflict), conflict.cause, _remedies(conflict)])) if conflict else ""
-        cautions.append(f"The limits cannot all be met, and these orders come closest. {at_odds}".strip())
-    elif conflict and study.decided.breaches:
-        cautions.append(_remedies(conflict))
-    elif len(study.books[AFTER].breaches) > len(of_frozen):
-        least = money(study.settings.min_order, study.prices.currency)
-        size = f" and of at least {least}" if study.settings.min_order else " (a new ASX holding is at least $500)"
-        limits = "the other limits" if of_frozen else "the limits"
-        cautions.append(f"The target meets {limits}, but no orders were found that do, in whole shares{size}.")
-    elif rebalance.idle:
-        idle = money(rebalance.idle * rebalance.trade.before.value, study.prices.currency)
-        limits = f"these limits: {limit_list(conflict.limits)}" if conflict else "the limits"
-        advice = _remedies(conflict) if conflict else ""
-        cautions.append(f"{idle} stays in cash, as it cannot be invested within {limits}. {advice}".strip())
+        sentences = ["The limits cannot all be met, and these orders come closest."]
+        if conflict:
+            sentences += [_at_odds(conflict), conflict.cause, _remedies(conflict)]
+        return " ".join(filter(None, sentences)).strip()
+    if conflict and study.decided.breaches:
+        return _remedies(conflict)
+    if len(study.books[AFTER].breaches) > frozen_breaches:
+        size = "(a new ASX holding is at least $500)"
+        if study.settings.min_order:
+            size = f"and of at least {money(study.settings.min_order, currency)}"
+        limits = "the other limits" if frozen_breaches else "the limits"
+        return f"The target meets {limits}, but no orders were found that do, in whole shares {size}."
+    if not rebalance.idle:
+        return ""
+    idle = money(rebalance.idle * rebalance.trade.before.value, currency)
+    stays = f"{idle} stays in cash, as it cannot be invested within"
+    if conflict:
+        return f"{stays} these limits: {limit_list(conflict.limits)}. {_remedies(conflict)}".strip()
+    return f"{stays} the limits."
+
+
+def _made_worse(study: Comparison) -> list[Level]:
+    """The breaches after the orders that are new, or deeper than they are now."""
     before = {level.key: min(level.headroom, 0.0) for level in study.books[NOW].levels}
-    worse = [
+    return [
         level
         for level in study.books[AFTER].breaches
         if level.headroom < before.get(level.key, 0.0) - NO_WORSE or before.get(level.key, 0.0) >= -TOLERANCE
     ]
-    if worse and study.holds_stocks:
-        cautions.append(f"The orders leave these worse than they are now: {breach_phrases(worse)}.")
-    if of_default:
-        cautions.append(f"The default cap gives way to your own limits: {breach_phrases(of_default)}.")
-    return list(filter(None, cautions))
 
 
 def _at_odds(conflict: Conflict) -> str:
@@ -108,11 +126,16 @@ def _at_odds(conflict: Conflict) -> str:
 
 
 def _remedies(conflict: Conflict) -> str:
-    changes = "; or ".join(
-        " with ".join(rule_of(new) if new else f"doing without {rule_of(old)}" for old, new in remedy.items())
-        for remedy in conflict.remedies
-    )
-    return f"What would do: {changes}." if changes else ""
+    if not conflict.remedies:
+        return ""
+    changes = [" with ".join(_changed_limit(old, new) for old, new in remedy.items()) for remedy in conflict.remedies]
+    return f"What would do: {'; or '.join(changes)}."
+
+
+def _changed_limit(old: Limit, new: Limit | None) -> str:
+    if new:
+        return rule_of(new)
+    return f"doing without {rule_of(old)}"
 
 
 def conflict_advice(study: Comparison) -> list[str]:
@@ -120,7 +143,9 @@ def conflict_advice(study: Comparison) -> list[str]:
     conflict = study.rebalance.conflict if study.rebalance else None
     if conflict and study.decided.breaches:
         return [f"As options: {conflict}"]
-    return [f"As options: {conflict.advice}"] if conflict and conflict.remedies else []
+    if conflict and conflict.remedies:
+        return [f"As options: {conflict.advice}"]
+    return []
 
 
 def limits_verdict(study: Comparison) -> str:
@@ -174,4 +199,6 @@ def _headroom_sentences(study: Comparison) -> list[str]:
         return []
     short = [one.limit for one in drifting if one.wanted_headroom < headroom * abs(one.bound) - TOLERANCE]
     aim = f"Orders aim inside each limit that can drift, by {percent(headroom)} of its bound"
-    return [f"{aim}, or as far as the mandate allows for {limit_list(short)}." if short else f"{aim}."]
+    if short:
+        aim += f", or as far as the mandate allows for {limit_list(short)}"
+    return [f"{aim}."]

@@ -8,8 +8,8 @@ from cvarport.reports.comparison.tables import views_table
 from cvarport.reports.phrases import LEAST_SHOWN
 from cvarport.studies.comparison.study import Comparison
 
-# How many rows of the views' table the first pages show.
-MOST_STOCKS = 8
+# How many rows of the views' table the first pages show: a judgement of the room there.
+MOST_VIEW_ROWS = 8
 _SOURCES = {
     "expected_returns": "your own expected returns",
     "benchmark": "the returns that the benchmark implies",
@@ -38,14 +38,15 @@ def view_sections(study: Comparison) -> dict[str, Section]:
     change = table["expected_return"] - table["prior"]
     if views.without:
         change = table["weight"] - table["weight_without_views"]
-        lines.append(_effect(change.set_axis(table["ticker"]), "orders" if study.rebalance else "target"))
+        what = "orders" if study.rebalance else "target"
+        lines.append(_effect(change.set_axis(table["ticker"]), what))
     elif views.stated and study.settings.uses_returns:
         lines.append("Without the views, no portfolio would meet the limits.")
     elif views.stated:
         lines.append("The views change no order: only the most-return portfolio and a least return depend on them.")
     table = table.iloc[np.argsort(-change.abs().to_numpy(), kind="stable")]
     return {
-        "views": Section("Expected returns and your views", table, lines=lines, most_rows=MOST_STOCKS, sheet="Views")
+        "views": Section("Expected returns and your views", table, lines=lines, most_rows=MOST_VIEW_ROWS, sheet="Views")
     }
 
 

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from cvarport.allocation.registry import EQUAL_WEIGHT, MIN_CVAR
 from cvarport.market.currencies import money
@@ -73,9 +74,9 @@ TERMS = [
     "Weight unlike headline is the share of the money that would have to move to reach the headline portfolio. Past "
     "return is what today's weights would have earned on the data that chose them: it is no forecast.",
 ]
-# How many of the target's holdings the first pages show.
+# How many of the target's holdings the first pages show: a judgement of the room there.
 MOST_WEIGHTS = 25
-# The most lines that the command prints without ``--full``.
+# The most lines that the command prints without ``--full``: a judgement of one screen.
 SCREEN_LINES = 50
 
 
@@ -88,31 +89,8 @@ def subject_of(study: Comparison) -> str:
 
 def make_brief(study: Comparison) -> Brief:
     """All that ``run`` says."""
-    findings = findings_table(study.findings)
-    if study.rerun:  # the stocks that the user dropped are told of as that
-        earlier = study.rerun.earlier
-        dropped = study.prices.outside & {*earlier.candidates, *earlier.deciding_benchmark}
-        findings = findings[~findings["ticker"].isin(dropped)]
-    books = {NOW: study.books[NOW], TARGET: study.decided} if study.holds_stocks else {TARGET: study.decided}
-    shares = {stage: book.risk_shares for stage, book in books.items()}
-    shares[TARGET] = study.limited_shares(study.decided_model, study.settings.leading)
-    doubts = repair_cautions(study) + price_cautions(study) + shared.series_cautions(study)
-    sections = {
-        **_leading_sections(study),
-        "limits": verdict_section(study, books),
-        "standing": decision.standing_section(study, study.books[TARGET], subject_of(study)),
-        **decision.groups_section(study, books, shares),
-        **decision.currencies_section(study, books),
-        **exposures_section(study, books),
-        "stresses": stresses_section(study, books, study.decided_model, decision.fund_value(study)),
-        **options_section(study),
-        **({"changes": decision.changes_section(study)} if _has_changes(study) else {}),
-        **doubts_section(doubts, findings),
-        **decision.behind_the_decision(study, study.decided, "the target"),
-        **decision.others_section(study),
-        **repair_sections(study),
-        **excluded_section(findings),
-    }
+    findings = _findings(study)
+    sections = _sections(study, findings)
     accepted = "" if study.is_in_doubt else shared.unmeasured_sentence(study)
     worth = f"{_worth(study)} {accepted}".strip()
     same_tail = same_tail_sentences(study)
@@ -143,21 +121,55 @@ def make_brief(study: Comparison) -> Brief:
     )
 
 
-def _leading_sections(study: Comparison) -> dict[str, Section]:
-    """The study's own question comes first: the orders, or else the portfolio and the models."""
-    changes = rerun_section(study, study.rerun) if study.rerun else None
+def _findings(study: Comparison) -> pd.DataFrame:
+    """What cleaning found, without the stocks that the user dropped since an earlier study: those are told as that."""
+    findings = findings_table(study.findings)
+    if not study.rerun:
+        return findings
+    earlier = study.rerun.earlier
+    dropped = study.prices.outside & {*earlier.candidates, *earlier.deciding_benchmark}
+    return findings[~findings["ticker"].isin(dropped)]
+
+
+def _sections(study: Comparison, findings: pd.DataFrame) -> dict[str, Section]:
+    """The brief's sections, in the order that they are read."""
+    books = {NOW: study.books[NOW], TARGET: study.decided} if study.holds_stocks else {TARGET: study.decided}
+    shares = {stage: book.risk_shares for stage, book in books.items()}
+    shares[TARGET] = study.limited_shares(study.decided_model, study.settings.leading)
+    doubts = repair_cautions(study) + price_cautions(study) + shared.series_cautions(study)
     return {
-        **trade_sections(study),
-        "portfolio": _portfolio(study),
-        **model_sections(study),
-        **({"changes": changes} if changes and len(changes.table) else {}),
-        **view_sections(study),
+        **_leading_sections(study),
+        "limits": verdict_section(study, books),
+        "standing": decision.standing_section(study, study.books[TARGET], subject_of(study)),
+        **decision.groups_section(study, books, shares),
+        **decision.currencies_section(study, books),
+        **exposures_section(study, books),
+        "stresses": stresses_section(study, books, study.decided_model, decision.fund_value(study)),
+        **options_section(study),
+        **_book_changes(study),
+        **doubts_section(doubts, findings),
+        **decision.behind_the_decision(study, study.decided, "the target"),
+        **decision.others_section(study),
+        **repair_sections(study),
+        **excluded_section(findings),
     }
 
 
-def _has_changes(study: Comparison) -> bool:
-    """Whether to tell of the change in a book's CVaR, or since an earlier book."""
-    return study.rerun is None and (study.holds_stocks or study.changes is not None)
+def _leading_sections(study: Comparison) -> dict[str, Section]:
+    """The study's own question comes first: the orders, or else the portfolio and the models."""
+    sections = {**trade_sections(study), "portfolio": _portfolio(study), **model_sections(study)}
+    if study.rerun:
+        changes = rerun_section(study, study.rerun)
+        if len(changes.table):
+            sections["changes"] = changes
+    return sections | view_sections(study)
+
+
+def _book_changes(study: Comparison) -> dict[str, Section]:
+    """The change in a book's CVaR, or since an earlier book. A rerun has a section of its own."""
+    if study.rerun is None and (study.holds_stocks or study.changes is not None):
+        return {"changes": decision.changes_section(study)}
+    return {}
 
 
 def _comparisons(study: Comparison) -> list[str]:
@@ -167,9 +179,10 @@ def _comparisons(study: Comparison) -> list[str]:
     """
     if study.rebalance:
         return []
-    rerun = [" ".join(rerun_sentences(study, study.rerun))] if study.rerun else []
-    models = " ".join([models_sentence(study), *effort_notes(study)]).strip()
-    return [paragraph for paragraph in (models, *rerun) if paragraph]
+    paragraphs = [" ".join([models_sentence(study), *effort_notes(study)]).strip()]
+    if study.rerun:
+        paragraphs.append(" ".join(rerun_sentences(study, study.rerun)))
+    return list(filter(None, paragraphs))
 
 
 def _figures(study: Comparison) -> dict[str, str]:
@@ -184,11 +197,14 @@ def _figures(study: Comparison) -> dict[str, str]:
             "Stocks held": f"{np.count_nonzero(target.weights[study.forecast.is_stock]):,}",
         }
     trade = study.rebalance.trade
-    now = {f"{measure} now": f"{study.books[NOW].cvar:.2%}"} if study.holds_stocks else {}
+    after = f"{study.books[AFTER].cvar:.2%}"
+    if study.holds_stocks:
+        cvars = {f"{measure} now": f"{study.books[NOW].cvar:.2%}", "CVaR after": after}
+    else:
+        cvars = {f"{measure} after": after}
     return {
         "Value": amount(value, currency),
-        **now,
-        f"{'CVaR' if now else measure} after": f"{study.books[AFTER].cvar:.2%}",
+        **cvars,
         "Orders": f"{np.count_nonzero(trade.orders):,}",
         "Cost of the orders": amount(trade.costs.sum(), currency),
     }
@@ -227,7 +243,9 @@ def _title(study: Comparison) -> str:
     if study.settings.cure:
         return "Bringing the book back inside its limits"
     aim = aim_of(study.settings.portfolio)
-    return f"Rebalancing to the {aim} portfolio" if study.holds_stocks else f"{capitalised(aim)} portfolio"
+    if study.holds_stocks:
+        return f"Rebalancing to the {aim} portfolio"
+    return f"{capitalised(aim)} portfolio"
 
 
 def _worth(study: Comparison) -> str:
@@ -262,7 +280,9 @@ def _worth(study: Comparison) -> str:
 
 def _after_flow(study: Comparison) -> str:
     cash = study.settings.cash
-    return f", once {money(-cash, study.prices.currency)} is withdrawn" if cash < 0 else ""
+    if cash < 0:
+        return f", once {money(-cash, study.prices.currency)} is withdrawn"
+    return ""
 
 
 def _source(study: Comparison) -> str:
@@ -303,7 +323,9 @@ def _portfolio(study: Comparison) -> Section:
         reading,
         ends_in_prose=bool(study.prices.names),
     )
-    return replace(section, part="details") if study.rebalance else replace(section, most_rows=MOST_WEIGHTS)
+    if study.rebalance:
+        return replace(section, part="details")
+    return replace(section, most_rows=MOST_WEIGHTS)
 
 
 def _precision(study: Comparison) -> list[str]:
@@ -336,7 +358,9 @@ def _cash_and_return(study: Comparison) -> list[str]:
     budget, portfolio = study.settings.max_cvar, study.decided_portfolio
     cash = study.mandate.fund.investable - portfolio.invested
     hedged = -portfolio.weights[study.mandate.fund.is_hedge].sum()
-    lines = [f"It sells futures on {hedged:.1%} of its value."] if hedged > 0 else []
+    lines = []
+    if hedged > 0:
+        lines.append(f"It sells futures on {hedged:.1%} of its value.")
     is_over = any(level.limit.setting == "max_cvar" for level in portfolio.broken)
     if cash >= LEAST_SHOWN:
         standing = "and is still over" if is_over else "within"
@@ -365,5 +389,6 @@ def _cautions(study: Comparison) -> list[str]:
         titles = study.settings.titles
         cautions.append(f"{titles[study.headline]} leads in place of {titles[study.settings.preferred_model]}.")
     # Without orders the models come first, and their section has this caution for all of them.
-    of_model = model_cautions(study, [study.decided_model]) if study.rebalance else []
-    return cautions + of_model + holding_cautions(study)
+    if study.rebalance:
+        cautions += model_cautions(study, [study.decided_model])
+    return cautions + holding_cautions(study)

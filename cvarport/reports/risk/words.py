@@ -45,10 +45,10 @@ from cvarport.studies.assessment.history import year_before
 from cvarport.studies.assessment.study import WHAT_IF, Assessment
 
 SUBJECT = "the book"
-# How many rows the tables have: of stocks not held that would add least risk, and of holdings on the first pages.
+# Judgements of the room for rows: of stocks not held that would add least risk, and of holdings on the first pages.
 MOST_IDEAS = 5
-MOST_HOLDINGS = 10
-# Without ``--full``, the most lines that the command prints, and the holdings among them.
+MOST_HOLDING_ROWS = 10
+# Without ``--full``, the most lines that the command prints, and the holdings among them. Both are judgements.
 SCREEN_LINES = 25
 LARGEST_RISKS = 5
 CURE = "For the cheapest orders that bring it back inside, use cvarport run --cure."
@@ -64,11 +64,13 @@ def make_brief(study: Assessment) -> Brief:
     """All that ``risk`` says."""
     books, now = study.books, study.books[NOW]
     findings = findings_table(study.findings)
-    doubts = [*_stand_ins(study), *_doubts(study), *shared.series_cautions(study)]
+    doubts = [*_stand_ins(study), *_price_cautions(study), *_doubtful_moves(study), *shared.series_cautions(study)]
     limits = limits_section({stage: book.checked_levels for stage, book in books.items()}, _limits(study))
+    if study.breached:
+        limits = replace(limits, advice=[CURE])
     sections = {
         "standing": decision.standing_section(study, now, SUBJECT),
-        "limits": replace(limits, advice=[CURE] if study.breached else []),
+        "limits": limits,
         **decision.groups_section(study, books, {stage: book.risk_shares for stage, book in books.items()}),
         **decision.currencies_section(study, books),
         **exposures_section(study, books),
@@ -150,11 +152,7 @@ def _verdict(study: Assessment) -> str:
     if not study.mandate.limits:
         return "No limits are set."
     now = study.books[NOW]
-    states = [story.state for story in now.stories.values()] if study.changes else []
-    changes = [
-        f"{counted(states.count(state), 'breach', 'breaches')} {state}" for state in ("new", "cured") if state in states
-    ]
-    since = f" ({', '.join(changes)})" if changes else ""
+    since = _breaches_since(study)
     unchecked = f"{capitalised(counted(len(now.unchecked), 'limit'))} cannot be checked. " if now.unchecked else ""
     if now.breaches:
         return f"{unchecked}The book held now breaks {broken_limits(now.breaches)}{since}. {CURE}"
@@ -162,7 +160,22 @@ def _verdict(study: Assessment) -> str:
         return f"{unchecked}No other is breached."
     verdict = f"Every limit holds now{since}."
     nearest = furthest_first(now.checked_levels)[:1]
-    return f"{verdict} Nearest: {levels_phrase(nearest)}." if nearest else verdict
+    if nearest:
+        verdict += f" Nearest: {levels_phrase(nearest)}."
+    return verdict
+
+
+def _breaches_since(study: Assessment) -> str:
+    """How many breaches are new and how many cured since an earlier study, in brackets. Empty if none."""
+    if not study.changes:
+        return ""
+    states = [story.state for story in study.books[NOW].stories.values()]
+    changes = [
+        f"{counted(states.count(state), 'breach', 'breaches')} {state}" for state in ("new", "cured") if state in states
+    ]
+    if not changes:
+        return ""
+    return f" ({', '.join(changes)})"
 
 
 def _alarm(study: Assessment, is_short: bool = False) -> str:
@@ -172,7 +185,8 @@ def _alarm(study: Assessment, is_short: bool = False) -> str:
         story = breach_phrases(now.breaches, 1) if is_short else breach_story(now, study.changes is not None)
         parts.append(f"LIMIT BREACHED: {story}.")
     if study.is_in_doubt:
-        parts.append(shared.unmeasured_sentence(study, 1 if is_short else MOST_NAMED))
+        most_named = 1 if is_short else MOST_NAMED
+        parts.append(shared.unmeasured_sentence(study, most_named))
     return " ".join(parts)
 
 
@@ -187,8 +201,10 @@ def _worth(study: Assessment, most_named: int = MOST_NAMED) -> str:
         f"{money(now.cvar * now.value, currency)} ({now.cvar:.2%}), and its VaR "
         f"{money(now.var * now.value, currency)} ({now.var:.2%})."
     )
-    figures = f"{figures} {shared.exposure_sentence(now.book)}".strip()
-    return figures if study.is_in_doubt else f"{figures} {shared.unmeasured_sentence(study, most_named)}".strip()
+    sentences = [figures, shared.exposure_sentence(now.book)]
+    if not study.is_in_doubt:  # otherwise the alarm says it
+        sentences.append(shared.unmeasured_sentence(study, most_named))
+    return " ".join(filter(None, sentences))
 
 
 def _limits(study: Assessment) -> list[str]:
@@ -198,7 +214,9 @@ def _limits(study: Assessment) -> list[str]:
     lines = [*cured_sentences(now), *unchecked_sentences(now)]
     if study.breached or now.unchecked:
         return lines
-    return ["Every limit holds for the book held now." if WHAT_IF in study.books else "Every limit holds.", *lines]
+    if WHAT_IF in study.books:
+        return ["Every limit holds for the book held now.", *lines]
+    return ["Every limit holds.", *lines]
 
 
 def _what_if(study: Assessment, most_named: int = MOST_NAMED) -> list[str]:
@@ -215,8 +233,10 @@ def _what_if(study: Assessment, most_named: int = MOST_NAMED) -> list[str]:
     if shorted:
         sentence += f" That leaves {name_some(shorted, 3 * most_named)} short."
     if after.breaches:
-        return [f"{sentence} Then {breach_phrases(after.breaches, most_named)}."]
-    return [f"{sentence} Every limit then holds." if after.levels and not after.unchecked else sentence]
+        sentence += f" Then {breach_phrases(after.breaches, most_named)}."
+    elif after.levels and not after.unchecked:
+        sentence += " Every limit then holds."
+    return [sentence]
 
 
 def _models(study: Assessment) -> dict[str, Section]:
@@ -249,7 +269,8 @@ def _stand_ins(study: Assessment) -> list[str]:
     return [f"{weights.sum():.1%} of the value has a cautious stand-in for its risk: {listed}."]
 
 
-def _doubts(study: Assessment) -> list[str]:
+def _price_cautions(study: Assessment) -> list[str]:
+    """Cautions on holdings that are valued at old or adjusted prices."""
     cautions = []
     held, today = study.valuation.positions, study.forecast.date
     quotes = study.valuation.quotes.items()
@@ -261,6 +282,12 @@ def _doubts(study: Assessment) -> list[str]:
         cautions.append(
             f"Only adjusted prices are known for {name_some(adjusted)}, so their values may not be those traded."
         )
+    return cautions
+
+
+def _doubtful_moves(study: Assessment) -> list[str]:
+    """A caution on the holdings' moves of the past year that may be corporate actions, and have no ruling."""
+    held, today = study.valuation.positions, study.forecast.date
     ruled = {(action.ticker, action.date) for action in study.prices.actions}
     moves = [
         row
@@ -270,12 +297,10 @@ def _doubts(study: Assessment) -> list[str]:
         and row.code in ("lone_fall", "share_change", "possible_share_change")
         and (row.ticker, row.date) not in ruled
     ]
-    if moves:
-        listed = name_some((f"{row.ticker} on {row.date:%Y-%m-%d} ({row.finding})" for row in moves), 5)
-        cautions.append(
-            f"These moves of the past year bear on the risk: {listed}. Rule on any that is wrong in the actions file."
-        )
-    return cautions
+    if not moves:
+        return []
+    listed = name_some((f"{row.ticker} on {row.date:%Y-%m-%d} ({row.finding})" for row in moves), MOST_NAMED)
+    return [f"These moves of the past year bear on the risk: {listed}. Rule on any that is wrong in the actions file."]
 
 
 def holdings_table(study: Assessment) -> pd.DataFrame:
@@ -288,8 +313,9 @@ def _holdings(study: Assessment) -> dict[str, Section]:
     size = "exposure" if study.books[NOW].book.is_future.any() else "value"
     columns = f"ticker {size} weight active_weight risk_share cvar_dollars marginal_cvar days_to_trade"
     held = holdings_table(study).filter(columns.split()).dropna(axis=1, how="all")
-    section = Section("Holdings, by their share of the risk", held, most_rows=MOST_HOLDINGS)
-    return {"holdings": section} if len(held) else {}
+    if held.empty:
+        return {}
+    return {"holdings": Section("Holdings, by their share of the risk", held, most_rows=MOST_HOLDING_ROWS)}
 
 
 def _details(study: Assessment) -> dict[str, Section]:
