@@ -108,7 +108,7 @@ class Problem:
             excesses.append(np.where(weights != 0, region.least_held - np.abs(weights), 0.0))
         if terms.most_holdings:
             excesses.append((weights != 0) @ (1.0 * region.fund.is_stock) / region.most_holdings - 1)
-        if terms.most_gross:
+        if terms.most_gross is not None:
             excesses.append(np.abs(weights) @ region.fund.in_gross - terms.most_gross)
         if region.ceiling is not None:
             excesses.append(population.contributions.sum(axis=1) / region.ceiling - 1)

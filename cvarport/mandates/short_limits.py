@@ -4,7 +4,7 @@ import numpy as np
 
 from cvarport.mandates.fund import Fund
 from cvarport.mandates.limit import Level, Limit, Measured
-from cvarport.mandates.terms import TOLERANCE, Side, Terms
+from cvarport.mandates.terms import Side, Terms
 
 
 class MaxShort(Limit):
@@ -29,9 +29,9 @@ class MaxGross(Limit):
         return True
 
     def terms(self, fund: Fund) -> Terms:
-        # A search counts each option at its weight, which it cannot change.
+        # A search counts each option at its weight, which it cannot change. What is left may be below zero.
         beyond_weights = float(np.abs(fund.current) @ (np.abs(fund.leverages) - 1))
-        return Terms(most_gross=max(self.bound - beyond_weights, TOLERANCE))
+        return Terms(most_gross=self.bound - beyond_weights)
 
     def levels(self, held: Measured) -> list[Level]:
         gross = float(np.abs(held.weights * held.fund.leverages)[held.fund.in_gross].sum())

@@ -127,7 +127,7 @@ class Terms:
             most_holdings=min((part.most_holdings for part in parts if part.most_holdings), default=None),
             most_turnover=min((part.most_turnover for part in parts if part.most_turnover is not None), default=None),
             most_cvar=min((part.most_cvar for part in parts if part.most_cvar), default=None),
-            most_gross=min((part.most_gross for part in parts if part.most_gross), default=None),
+            most_gross=min((part.most_gross for part in parts if part.most_gross is not None), default=None),
             tracking=min((part.tracking for part in parts if part.tracking), key=lambda one: one.most, default=None),
         )
 
@@ -184,7 +184,7 @@ class Terms:
         most_holdings, most_gross, most_cvar = self.most_holdings, self.most_gross, self.most_cvar
         if most_holdings:
             most_holdings = max(most_holdings, figures.holdings)
-        if most_gross:
+        if most_gross is not None:
             most_gross = float(most(most_gross, figures.gross))
         if most_cvar:
             most_cvar = float(most(most_cvar, figures.cvar))

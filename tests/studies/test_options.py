@@ -493,6 +493,15 @@ def test_a_cure_allows_for_the_delta_of_a_sold_option_in_the_gross():
     assert 0.85 < (stocks + exposure) / (stocks + after.cash + one.value()) <= 1.0
 
 
+def test_a_gross_limit_that_an_option_passes_alone_must_give_way_by_what_is_left_with_no_stocks():
+    one = Held(units=-900)
+    exposure = (one.value(move=1e-4) - one.value(move=-1e-4)) / 2e-4
+    alone = exposure / (STOCKS @ LAST[:4] + 100_000 + one.value())
+    study = cvarport.compare(CLOSE, holdings=book(one), max_gross=1.0, **QUICK)
+    assert alone > 1.2
+    assert f"Whatever the weights, it would have to give way by at least {100 * (alone - 1):.3g} points" in words(study)
+
+
 @pytest.mark.parametrize("has_since", [True, False])
 @pytest.mark.parametrize("days", [30, -3, -5])
 def test_one_that_is_gone_was_worth_its_last_volatility_or_its_payout_on_the_day_of_expiry(cli, days, has_since):

@@ -381,7 +381,7 @@ class TestReplays:
         assert 0.25 < gains["TTT"] / gains.sum() < 0.4
         held = (1e6 / close.iloc[-1]).round()
         assert "TTT (+550%)" in words_of(assessed(close, holdings=held, replay=self.PERIOD))
-        assert "One stock dominates" not in words_of(assessed(close, holdings=held[["TTT"]], replay=self.PERIOD))
+        assert "One holding dominates" not in words_of(assessed(close, holdings=held[["TTT"]], replay=self.PERIOD))
 
     def test_the_stresses_are_sorted_by_loss(self):
         study = assessed(levels(self.bust().iloc[:, :6]), replay=self.PERIOD)

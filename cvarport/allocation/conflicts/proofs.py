@@ -107,10 +107,14 @@ def _in_words(limits: tuple[Limit, ...], shortfall: float, region: Region) -> st
     else:
         verdict, subject = "This limit cannot be met", "it"
     kept = ", beside the holdings that cannot be traded" if region.mandate.frozen.any() else ""
-    sums = "risk shares summing" if region.holds_cash else "weights and risk shares each summing"
+    if any(limit.measure == "risk_share" for limit in limits):
+        sums = "risk shares summing" if region.holds_cash else "weights and risk shares each summing"
+        given = f"With {sums} to 100%"
+    else:
+        given = "Whatever the weights"
     return (
-        f"{verdict} (proved impossible){kept}: {'; '.join(map(str, limits))}. With {sums} to 100%, "
-        f"{subject} would have to give way by {100 * shortfall:.3g} points."
+        f"{verdict} (proved impossible){kept}: {'; '.join(map(str, limits))}. {given}, "
+        f"{subject} would have to give way by at least {100 * shortfall:.3g} points."
     )
 
 
@@ -122,7 +126,9 @@ def _least_shortfall(
     each, total = sparse.eye_array(size, format="csr"), np.ones((1, size))
     unlimited = replace(region, terms=Terms.joined([], size))
     if region.holds_cash:
-        unlimited = unlimited.investing(region.budget, least=0.0)
+        # A sold option that cannot be traded invests less than nothing.
+        frozen = region.fund.invested(region.current * region.mandate.frozen)
+        unlimited = unlimited.investing(region.budget, least=min(frozen, 0.0))
     linear = linear_part(unlimited.wishing(replace(unlimited, terms=region.terms)), np.arange(size))
     program = IntegerProgram()
     linear.add_to(program, np.zeros(linear.cost.size))

@@ -54,7 +54,7 @@ def rows_of(region: Region, near: Floats | None, inside: Region | None = None) -
     if terms.most_turnover is not None:
         for on_invested, most_traded in _turnover_bounds(terms.most_turnover, region, near):
             parts.append(_rows(on_invested * funding / 2, most_traded / 2, terms.most_turnover, on_traded=0.5))
-    if terms.most_gross:
+    if terms.most_gross is not None:
         parts.append(_rows(0 * funding, terms.most_gross, terms.most_gross, on_gross=1.0))
     if inside is not None:
         # The bounds on each stock, and on its order, where they are tighter than those of the region.

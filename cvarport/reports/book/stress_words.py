@@ -94,7 +94,7 @@ def _dominant(book: BookRisk) -> list[str]:
     ]
     if not named:
         return []
-    return [f"One stock dominates a replay: {'; '.join(named)}."]
+    return [f"One holding dominates a replay: {'; '.join(named)}."]
 
 
 def _beyond_history(study: BookStudy) -> list[str]:
