@@ -10,7 +10,7 @@ from cvarport.market.actions import Action
 from cvarport.numerics.arrays import Floats, Ints
 
 # Differences below this are rounding, or too small to move a risk figure.
-TOLERANCE = 0.005
+LEAST_DIFFERENCE = 0.005
 # Vendors' formulas and exchange rates differ by up to this share of a dividend.
 FORMULA_SHARE = 0.15
 # How far an exchange rate strays from its median over the years, and the most that one main currency buys of another.
@@ -85,9 +85,10 @@ def faulty_dividends(
     if _closes_allow_for_dividends(history):
         return []
     repairs: Repairs = {}
-    for trade in np.flatnonzero((history.amounts > 0) | (np.abs(history.vendors - history.plain) > TOLERANCE)).tolist():
+    is_adjusted = np.abs(history.vendors - history.plain) > LEAST_DIFFERENCE
+    for trade in np.flatnonzero((history.amounts > 0) | is_adjusted).tolist():
         if _is_second_record(history, trade):
-            if history.added(trade) > TOLERANCE:
+            if history.added(trade) > LEAST_DIFFERENCE:
                 repairs[trade] = (history.plain[trade], "the vendor's dividend was recorded twice")
         else:
             repairs |= _without_a_fall(history, trade) or _against_its_record(history, trade)
@@ -133,7 +134,7 @@ def _size(dividend_yield: float) -> float:
 def _closes_allow_for_dividends(history: VendorReturns) -> bool:
     """Both columns are adjusted if they move alike on every ex-date, and on the whole do not fall by the dividends."""
     trades = history.ex_dates
-    if trades.size < FEWEST_TO_POOL or (np.abs(history.added(trades)) > TOLERANCE).any():
+    if trades.size < FEWEST_TO_POOL or (np.abs(history.added(trades)) > LEAST_DIFFERENCE).any():
         return False
     deviations = np.array([history.deviation(trade) for trade in trades.tolist()])
     sizes = -np.log1p(-history.yields[trades]) / deviations
@@ -159,7 +160,7 @@ def _is_second_record(history: VendorReturns, trade: int) -> bool:
 
 def _doubt(history: VendorReturns, trade: int) -> tuple[bool, float, int]:
     """Ranks a record as the false one: first if it was not applied, then by the smaller fall, then as the later."""
-    return bool(history.added(trade) < TOLERANCE), history.plain[trade], trade
+    return bool(history.added(trade) < LEAST_DIFFERENCE), history.plain[trade], trade
 
 
 def _without_a_fall(history: VendorReturns, trade: int) -> Repairs:
@@ -206,7 +207,7 @@ def _against_its_record(history: VendorReturns, trade: int) -> Repairs:
     size = _size(history.yields[trade])
     total = plain + size
     deviation = history.deviation(trade)
-    if abs(vendors - total) > TOLERANCE + FORMULA_SHARE * size:
+    if abs(vendors - total) > LEAST_DIFFERENCE + FORMULA_SHARE * size:
         is_unapplied = abs(vendors - plain) < FORMULA_SHARE * size
         is_explained = _is_applied_nearby(history, trade) if is_unapplied else _is_in_another_currency(history, trade)
         if is_explained:

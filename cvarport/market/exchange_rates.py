@@ -21,7 +21,7 @@ _QUOTED_IN_DOLLARS = ("AUD", "EUR", "GBP", "NZD")
 # The day is that on which AUDUSD=X parts from the FXA fund.
 YAHOO_LATE_FROM = pd.Timestamp("2010-08-03")
 # The next three are judgements. A rate is carried forward for no longer than this.
-LONGEST_SILENCE = pd.Timedelta(days=10)
+LONGEST_CARRY = pd.Timedelta(days=10)
 # A rate this far, in logs, from the median of the days around it is a bad tick.
 LARGEST_SPIKE = 0.15
 SPIKE_WINDOW_DAYS = 5
@@ -132,7 +132,7 @@ def value_in(base: str, currency: str, rates: pd.DataFrame | None) -> "pd.Series
 
 def rates_on(rates: "pd.Series[float]", days: pd.DatetimeIndex) -> "pd.Series[float]":
     """The last rate up to each day, or NaN if that is too old."""
-    return rates.reindex(days, method="ffill", tolerance=LONGEST_SILENCE)
+    return rates.reindex(days, method="ffill", tolerance=LONGEST_CARRY)
 
 
 def _quoted(base: str, currency: str, rates: pd.DataFrame) -> "pd.Series[float] | None":

@@ -9,10 +9,10 @@ from cvarport.market.currencies import HOME
 from cvarport.reports.book.limit_words import limit_phrase
 from cvarport.reports.tables import stacked
 from cvarport.studies.assessment.book_risk import BookRisk
-from cvarport.studies.assessment.book_study import NOW
+from cvarport.studies.assessment.book_study import AFTER, NOW
 from cvarport.studies.comparison.reasons import Reason
 from cvarport.studies.comparison.rebalance import Rebalance
-from cvarport.studies.comparison.study import AFTER, TARGET, Comparison
+from cvarport.studies.comparison.study import TARGET, Comparison
 
 
 def trade_tables(study: Comparison, rebalance: Rebalance) -> dict[str, pd.DataFrame]:

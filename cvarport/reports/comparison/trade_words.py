@@ -15,9 +15,9 @@ from cvarport.reports.comparison.tables import expected_return
 from cvarport.reports.comparison.trade_tables import orders_table, summary_table, weights_table
 from cvarport.reports.comparison.view_words import returns_basis
 from cvarport.reports.phrases import LEAST_SHOWN, exact_amount
-from cvarport.studies.assessment.book_study import NOW
+from cvarport.studies.assessment.book_study import AFTER, NOW
 from cvarport.studies.comparison.rebalance import Rebalance
-from cvarport.studies.comparison.study import AFTER, Comparison
+from cvarport.studies.comparison.study import Comparison
 from cvarport.trading.orders import IDLE_CASH
 
 # How many orders the first pages show: a judgement of the room there.

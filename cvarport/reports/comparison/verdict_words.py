@@ -21,9 +21,9 @@ from cvarport.reports.brief import Section
 from cvarport.reports.comparison.cap_words import cap_lines
 from cvarport.reports.comparison.trade_words import rounding_sentences
 from cvarport.settings import percent
-from cvarport.studies.assessment.book_study import NOW
+from cvarport.studies.assessment.book_study import AFTER, NOW
 from cvarport.studies.comparison.rebalance import Rebalance
-from cvarport.studies.comparison.study import AFTER, Comparison
+from cvarport.studies.comparison.study import Comparison
 
 # A breach that grows by less than this is judged to have only been rounded.
 NO_WORSE = 5e-4

@@ -61,8 +61,8 @@ from cvarport.reports.comparison.view_words import returns_basis, view_sections
 from cvarport.reports.phrases import LEAST_SHOWN, amount
 from cvarport.reports.titles import aim_of, capitalised
 from cvarport.settings import percent
-from cvarport.studies.assessment.book_study import NOW
-from cvarport.studies.comparison.study import AFTER, TARGET, Comparison
+from cvarport.studies.assessment.book_study import AFTER, NOW
+from cvarport.studies.comparison.study import TARGET, Comparison
 
 # With fewer days of data in the tail than this, the report warns that the CVaR is rough. It is a judgement.
 FEWEST_TAIL_DAYS = 10

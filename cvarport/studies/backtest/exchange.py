@@ -25,7 +25,7 @@ EventKind = Literal["not_started", "refit_failed", "nearest_feasible", "exceeds_
 # Trading days. A stock that is silent for longer is taken to be delisted; a year is a judgement.
 LONGEST_SUSPENSION = DAYS_A_YEAR
 # As a share of the value. A smaller order is floating-point noise, and is not charged.
-NO_ORDER = 1e-12
+ROUNDING_NOISE = 1e-12
 # Rounds of scaling. Each takes the purchases nearer to what the cash can pay for, with their own costs.
 # The number is a judgement.
 ROUNDS = 4
@@ -207,7 +207,7 @@ class Exchange:
 
     def _charge(self, orders: Floats, cost: Cost) -> float:
         """What the orders cost. Both are shares of the value."""
-        return float(cost.of(np.where(np.abs(orders) > NO_ORDER, orders, 0.0) * self.value).sum() / self.value)
+        return float(cost.of(np.where(np.abs(orders) > ROUNDING_NOISE, orders, 0.0) * self.value).sum() / self.value)
 
     def events(self, decisions: list[pd.Timestamp], held: Mask) -> list[TradingEvent]:
         """Each suspension and delisting that caught a holding. `held` is (decisions, stocks), after trading."""

@@ -25,7 +25,7 @@ from cvarport.numerics.arrays import Floats
 from cvarport.risk.closed_form import ClosedFormRisk
 from cvarport.risk.forecast import Forecast
 from cvarport.studies.assessment.book_risk import Assessor, BookRisk
-from cvarport.studies.assessment.book_study import BREACH_STATUS, NOW, BookStudy, changes_of, findings_of
+from cvarport.studies.assessment.book_study import AFTER, BREACH_STATUS, NOW, BookStudy, changes_of, findings_of
 from cvarport.studies.assessment.stories import with_stories
 from cvarport.studies.comparison.aims import mandate_for, region_of, require_something_to_trade, with_cure
 from cvarport.studies.comparison.frontier import Frontier, trace_frontier
@@ -48,7 +48,6 @@ from cvarport.trading.cure import cure
 from cvarport.trading.orders import Decision
 
 TARGET = "target"
-AFTER = "after"
 
 log = logging.getLogger("cvarport")
 

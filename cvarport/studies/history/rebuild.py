@@ -39,7 +39,7 @@ from cvarport.studies.settings import AssessSettings
 from cvarport.studies.workers import one_thread
 
 # About twenty years. Each day is a whole check of the book, so this bounds the time taken.
-MAX_DAYS = 5_000
+MAX_HISTORY_DAYS = 5_000
 # The cash with which an empty account is measured. Any amount would do, as it is taken out again afterwards.
 TOKEN = 1.0
 # A day's record has a year of returns, so few days need to keep them all. This is under a year of trading days, so that
@@ -375,6 +375,6 @@ def _days(
             f"A history needs two trading days, and there {count} from the holdings of "
             f"{first:%Y-%m-%d} to {last:%Y-%m-%d}. Give holdings on several dates, or a later --end."
         )
-    if len(days) > MAX_DAYS:
-        raise DataError(f"{len(days):,} trading days is past the limit of {MAX_DAYS:,}. Pass --start or --end.")
+    if len(days) > MAX_HISTORY_DAYS:
+        raise DataError(f"{len(days):,} trading days is past the limit of {MAX_HISTORY_DAYS:,}. Pass --start or --end.")
     return list(days)

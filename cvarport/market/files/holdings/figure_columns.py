@@ -22,7 +22,7 @@ _OPINION_HEADING = re.compile(r"rating|recommend|consensus|view|signal|class|gra
 _MULTIPLES = {r"\b000s?\b|thousands|\$k\b": 1e3, r"millions|\$ ?m\b|\bmn?\)": 1e6}
 
 
-class Candidate(NamedTuple):
+class ColumnReading(NamedTuple):
     """A column that could have a role, and what counts against it, most telling first. The least is the best."""
 
     doubts: tuple[int, ...]
@@ -52,7 +52,7 @@ def figure_columns(table: Table) -> dict[str, int]:
     """The best column for each role. A dollar or per cent sign overrules a heading such as ``Holding``."""
     if not table.headings:
         return {"ticker": 0, _marked_role("", table.cells_in(1)) or "shares": 1}
-    candidates: dict[str, list[Candidate]] = {}
+    candidates: dict[str, list[ColumnReading]] = {}
     for column, heading in enumerate(table.headings):
         role, rank = ranked_role(heading)
         if role not in (*SIZES, "amount", "close") or column == table.ticker_column:
@@ -64,7 +64,7 @@ def figure_columns(table: Table) -> dict[str, int]:
             continue
         marked = role if role == "close" else _marked_role(heading, cells) or role
         doubts = (not has_numbers, marked != role, currency_in(heading) != HOME, not is_base(heading), rank)
-        candidates.setdefault(marked, []).append(Candidate(doubts, column))
+        candidates.setdefault(marked, []).append(ColumnReading(doubts, column))
     _require_one_count(table, sorted(candidates.get("shares", [])))
     described = {role: column for role, column in table.columns.items() if role not in (*SIZES, "amount", "close")}
     return described | {role: min(rivals).column for role, rivals in candidates.items()}
@@ -77,7 +77,7 @@ def _marked_role(heading: str, cells: list[str]) -> str | None:
     return "value" if unit_in_heading(heading) or any(split_unit(cell)[1] for cell in texts) else None
 
 
-def _require_one_count(table: Table, ranked: list[Candidate]) -> None:
+def _require_one_count(table: Table, ranked: list[ColumnReading]) -> None:
     """Refuse two columns of shares that are equally likely, and differ."""
     if len(ranked) > 1 and ranked[0].doubts == ranked[1].doubts:
         first, second = ranked[0].column, ranked[1].column

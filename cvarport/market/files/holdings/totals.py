@@ -17,7 +17,7 @@ from cvarport.market.files.holdings.row_kinds import Kind, name_of
 from cvarport.market.files.text.rows import Row
 from cvarport.market.tickers import name_some
 
-UNEXPLAINED = "Part of the total that no line explains"
+REST_OF_TOTAL = "Part of the total that no line explains"
 # Small liabilities often go unlisted. Lines that exceed their total by more than this share are probably misread.
 # The share is a judgement.
 MOST_EXCESS = 0.1
@@ -129,7 +129,7 @@ def _remainder(total: Line, run: list[Line], value: float) -> Line:
     """The line for what a total has beyond its `run` of lines. It is in their account, if they share one."""
     accounts = {line.record["account"] for line in run}
     account = accounts.pop() if len(accounts) == 1 else ""
-    record = total.record | {"ticker": "", "label": "", "name": UNEXPLAINED, "account": account, "currency": ""}
+    record = total.record | {"ticker": "", "label": "", "name": REST_OF_TOTAL, "account": account, "currency": ""}
     return Line(record, Kind.OTHER, value=value)
 
 

@@ -23,7 +23,7 @@ MOST_FIELDS = 20
 # Only so many stocks' bars are checked against their headings, to keep a wide table quick.
 STOCKS_CHECKED = 20
 # The share of bars that must fit an order of columns. Real files have the odd bar that is wrong.
-MOST_BARS = 0.9
+FITTING_SHARE = 0.9
 # The median of high over low, beyond which four columns are not one stock's bars. A judgement.
 WIDEST_USUAL_RANGE = 1.5
 # A day's range is about two daily moves. Different stocks soon drift further apart than that.
@@ -119,13 +119,13 @@ def check_headings(body: Head, series: list[StockColumns], where: str) -> list[s
         bars = body.positive_numbers([stock.fields[name] for name in USUAL_ORDER._fields])
         opening, high, low, close = USUAL_ORDER
         # The high and low may be swapped with each other without harm.
-        if _share_within(bars, high, low, close) >= MOST_BARS or _share_within(bars, low, high, close) >= MOST_BARS:
+        if max(_share_within(bars, high, low, close), _share_within(bars, low, high, close)) >= FITTING_SHARE:
             if _are_swapped_in(bars[:, opening], bars[:, close], body, stock):
                 raise DataError(
                     f"{where}: the headings Open and Close look swapped, as each close is near the open before it. "
                     "Correct them."
                 )
-        elif _share_within(bars, high, low, opening) < MOST_BARS and _has_close_elsewhere(bars, body, stock):
+        elif _share_within(bars, high, low, opening) < FITTING_SHARE and _has_close_elsewhere(bars, body, stock):
             raise DataError(
                 f"{where}: the headings do not fit the numbers, which have high ≥ open, close ≥ low only in another "
                 "order. Correct the headings."
@@ -142,7 +142,7 @@ def _has_close_elsewhere(bars: Floats, body: Head, series: StockColumns) -> bool
     close = bars[:, USUAL_ORDER.close]
     if "adjusted" in series.fields:
         factor = body.positive_numbers([series.fields["adjusted"]])[:, 0] / close
-        if np.mean(np.abs(np.diff(np.log(factor))) < _FLAT_ADJUSTMENT) > MOST_BARS:
+        if np.mean(np.abs(np.diff(np.log(factor))) < _FLAT_ADJUSTMENT) > FITTING_SHARE:
             return False
     orders = _fitting_orders(bars)
     opens = [bars[:, order.open] for order in orders if order.close == USUAL_ORDER.close]
@@ -193,7 +193,7 @@ def _fitting_orders(bars: Floats) -> list[Order]:
     opens, highs, lows, closes = prices.take(_COLUMNS, axis=0)
     fits = _within(opens, highs, lows) & _within(closes, highs, lows)
     shares = (fits.sum(axis=1) / prices.shape[1]).tolist()
-    least = max(MOST_BARS, max(shares) - _TIED_SHARE)
+    least = max(FITTING_SHARE, max(shares) - _TIED_SHARE)
     return [order for order, share in zip(_ORDERS, shares, strict=True) if share >= least]
 
 

@@ -17,7 +17,7 @@ from cvarport.market.files.cells.numbers import is_text, read_signed
 from cvarport.market.files.cells.roles import ticker_in
 from cvarport.market.files.cells.units import Unit, combined, split_unit, unit_in_heading
 from cvarport.market.files.lists.records import Record
-from cvarport.market.files.transactions.transaction_rows import MONEY, Listing
+from cvarport.market.files.transactions.transaction_rows import MONEY_ROLES, Listing
 from cvarport.market.options import is_asx_option_code, terms_in
 from cvarport.market.tickers import is_foreign, with_suffix
 from cvarport.market.transactions import FLOWS, TRADES, Kind, Transaction
@@ -96,7 +96,7 @@ def _entry(record: Record, listing: Listing) -> _Entry:
     worded = _TRADE_IN_WORDS.match(record["details"])
     if worded and not record["quantity"]:
         record = record | dict(zip(("type", "quantity", "ticker", "price"), worded.groups(), strict=True))
-    figures = {role: _figure(record, role, listing) for role in (*MONEY, "quantity", "price", "brokerage", "tax")}
+    figures = {role: _figure(record, role, listing) for role in (*MONEY_ROLES, "quantity", "price", "brokerage", "tax")}
     debit, credit = figures["debit"], figures["credit"]
     is_cash_signed = not (math.isnan(debit) and math.isnan(credit))
     amount = figures["gross"] if math.isnan(figures["amount"]) else figures["amount"]
@@ -112,7 +112,7 @@ def _entry(record: Record, listing: Listing) -> _Entry:
     elif meaning == "trade":
         meaning = "sell" if figures["quantity"] < 0 else "buy"
     row_currency = main_unit(record["currency"])[0] if record["currency"] else ""
-    named = (_unit(record, role, listing).currency for role in MONEY if record[role])
+    named = (_unit(record, role, listing).currency for role in MONEY_ROLES if record[role])
     currency = next(filter(None, named), row_currency)
     return _Entry(record, meaning, figures["quantity"], figures["price"], amount, brokerage, currency, is_cash_signed)
 

@@ -37,7 +37,7 @@ _HEADINGS = {
     "account": "account accountnumber accountno accountname accountid clientaccountid portfolio",
 }
 _ROLES = {word: (role, rank) for role, words in _HEADINGS.items() for rank, word in enumerate(words.split())}
-MONEY = ("amount", "gross", "debit", "credit")
+MONEY_ROLES = ("amount", "gross", "debit", "credit")
 _SUMMARY = re.compile(r"\b(sub-? ?)?totals?\b|\bbalance\b|\b(brought|carried) forward\b", re.I)
 
 
@@ -65,7 +65,7 @@ def listings_in(where: str, rows: list[Row], separator: str | None) -> list[List
         if is_section:
             body = [(line, cells) for line, cells in body if cells[0] == headings[0]]
         records = list(_records(where, body, columns, len(headings)))
-        figures = (record[role] for record in records for role in (*MONEY, "price", "brokerage", "quantity"))
+        figures = (record[role] for record in records for role in (*MONEY_ROLES, "price", "brokerage", "quantity"))
         named = {role: headings[column] for role, column in columns.items()}
         decimal = decimal_mark(figures, separator) or "."
         section = headings[0] if is_section else ""
@@ -85,7 +85,7 @@ def _heads_transactions(cells: list[str]) -> bool:
     if any(map(is_number, cells)):
         return False
     roles = _columns(cells).keys()
-    return "date" in roles and (not roles.isdisjoint(MONEY) or {"quantity", "price"} <= roles)
+    return "date" in roles and (not roles.isdisjoint(MONEY_ROLES) or {"quantity", "price"} <= roles)
 
 
 def _columns(headings: list[str]) -> dict[str, int]:
@@ -107,9 +107,9 @@ def _records(where: str, rows: list[Row], columns: dict[str, int], width: int) -
     for line, cells in rows:
         record = dict.fromkeys(_HEADINGS, "")
         record |= {role: text_in(cells[column]) for role, column in columns.items() if column < len(cells)}
-        has_figures = any(re.search(r"\d", record[role]) for role in (*MONEY, "quantity"))
+        has_figures = any(re.search(r"\d", record[role]) for role in (*MONEY_ROLES, "quantity"))
         if not is_date(record["date"]):
-            is_remark = not any(is_number(record[role].strip("()")) for role in (*MONEY, "quantity"))
+            is_remark = not any(is_number(record[role].strip("()")) for role in (*MONEY_ROLES, "quantity"))
             is_bare_total = not any(record[role] for role in ("date", "type", "ticker", "details"))
             if is_remark or is_bare_total or _is_summary(record, cells):
                 continue
