@@ -7,7 +7,7 @@
 
 import lazy_loader
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 # The public names are in __init__.pyi. Each is imported on first use, so that `cvarport --help` does not wait.
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -32,12 +32,12 @@ def _on_sum(measure: Measure, row: Row) -> Terms:
 
 
 def _sides(limits: Range, may_short: bool) -> list[tuple[float, Side]]:
-    """The ends of a range that limit anything. A floor of zero does so only if shorts are allowed."""
+    """The ends of a range that limit anything. A floor of zero or a ceiling of one does so only with shorts."""
     low, high = limits
     sides = []
     if low or (low == 0 and may_short):
         sides.append((low, Side.LEAST))
-    if high is not None and high < 1:
+    if high is not None and (high < 1 or may_short):
         sides.append((high, Side.MOST))
     return sides
 

@@ -18,8 +18,10 @@ CRISES = {
     "February to March 2020": ("2020-02-21", "2020-03-23"),
     "June 2022": ("2022-05-31", "2022-06-30"),
 }
-# A price this old still stands for a period's first or last day. It is a judgement.
-OLDEST_END_PRICE_DAYS = 10
+# Two judgements. The prices may miss a period's first or last date by this long, for holidays.
+LONGEST_HOLIDAY = pd.Timedelta(days=10)
+# A stock's price stands for that date for this many trading days.
+OLDEST_END_PRICE = 10
 
 
 class ReplayedDays(NamedTuple):
@@ -58,9 +60,9 @@ class Past:
         first, last = (self.dates.searchsorted([start, end], side="right") - 1).tolist()
         if first < 0 or first >= last:
             return None
-        if max((start - self.dates[first]).days, (end - self.dates[last]).days) > OLDEST_END_PRICE_DAYS:
+        if max(start - self.dates[first], end - self.dates[last]) > LONGEST_HOLIDAY:
             return None
-        at_ends = [self._traded[max(0, row - OLDEST_END_PRICE_DAYS) : row + 1].any(axis=0) for row in (first, last)]
+        at_ends = [self._traded[max(0, row - OLDEST_END_PRICE) : row + 1].any(axis=0) for row in (first, last)]
         if not np.all(at_ends, axis=0).any():
             return None
         has_traded = self._traded[first + 1 : last + 1].any(axis=0)

@@ -171,17 +171,17 @@ class WholeShares:
         return tried
 
     def _least_cash(self, trade: Trade) -> float:
-        """The dollars that the orders must leave in cash.
-
-        Where the rules for orders cannot raise all the cash, they leave none for the costs either.
-        """
+        """The dollars that the orders must leave in cash."""
         fund, value = self.mandate.fund, self.book.value
         wanted = fund.investable - self.mandate.budget
         planned = fund.investable - fund.invested(self.target)
         if planned > wanted - TOLERANCE:
             return round(wanted, 12) * value
+        # The rules for orders cannot raise all the cash, so the costs and rounding come out of what they do raise.
         least = (planned - self._allowance) * value - float(trade.costs.sum())
-        return max(least, 0.0) if planned > -TOLERANCE else least
+        if planned > -TOLERANCE:  # a plan that does not borrow must not do so by rounding
+            return max(least, 0.0)
+        return least
 
     @cached_property
     def _allowance(self) -> float:

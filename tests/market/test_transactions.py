@@ -225,6 +225,8 @@ def test_unknown_headings_have_a_way_in():
         (f"{PLAIN}03/04/2024,buy,AAA,1,2,-3", "--date-order"),
         (f"{PLAIN}2024-03-14,deposit,,,,-3", "its type and its sign disagree"),
         (f"{PLAIN}2024-03-14,withdrawal,,,,-3\n2024-03-15,withdrawal,,,,3", "row 3 is a withdrawal of"),
+        (f"{PLAIN}2024-03-14,Off-market buy-back,AAA,10,2,20", "row 2 is a buy-back, which may be a sale"),
+        (f"{PLAIN}2024-03-14,buy,AAA,10,2,-20\n2024-03-15,Purchase offer,AAA,10,3,30", r"row 3 is a buy of \+30.00"),
         (f"{PLAIN}2024-03-14,fee,,,,", "no amount"),
         (f"{PLAIN}2024-03-14,Opening balance,AAA,50,2,", "moves AAA without a trade"),
         ("date,ticker,shares,price,value\n2024-03-14,AAA,50,2,100", "has no type"),

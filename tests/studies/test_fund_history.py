@@ -154,6 +154,19 @@ def test_the_morning_gives_the_profit_and_leaves_out_the_flow(week):
     assert "A rise of $30,000 in its value is unexplained" in words
 
 
+@pytest.mark.parametrize("is_sized", [True, False])
+def test_the_morning_names_a_dividend_that_a_short_paid_in_dollars_or_as_a_share(is_sized):
+    shares = pd.Series({"AAA": -1000.0, "BBB": 2000.0, "CCC": 9000.0})
+    values = shares * TRADED.loc[DAYS[1], shares.index]
+    held = statement(shares)
+    if not is_sized:
+        held = Statement(share_positions(shares * np.nan).assign(weight=values / values.sum()))
+    keep("before", held, DAYS[1])
+    morning = cvarport.assess(PRICES, holdings=held, end=DAYS[2], since="before", models="sample")
+    size = f"${1000 * DIVIDEND:,.0f}" if is_sized else f"{1000 * DIVIDEND / values.sum():.2%}"
+    assert f"The total counts {size} of dividends paid on shorts." in " ".join(cvarport.summary(morning).split())
+
+
 @pytest.mark.parametrize("is_placed", [True, False])
 def test_orders_count_with_their_costs_only_if_they_were_placed(runs, is_placed):
     orders = keep("runs/orders", STATEMENTS[5], DAYS[5], study=cvarport.compare, cash=9000, cost_bps=100)

@@ -152,6 +152,20 @@ def test_shorts_are_a_breach_only_of_a_limit_that_was_set():
     assert levels.to_dict() == pytest.approx({"BBB": -weights["BBB"], "gross exposure": weights.abs().sum()})
 
 
+def test_with_shorts_a_ceiling_of_all_the_value_is_a_limit():
+    options = {"max_short": 0.5, "max_risk_share": 1, "group_weights": "Calm=:100%", **QUICK}
+    calm = list(STOCKS.pct_change().std().nsmallest(4).index)
+    groups = {ticker: "Calm" if ticker in calm else "Wild" for ticker in STOCKS}
+    held = {ticker: (300_000 if ticker in calm else -100_000) / LAST[ticker] // 1 for ticker in STOCKS}
+    breached = cvarport.assess(STOCKS, holdings=held, groups=groups, **options).tables["limits"].query("breached")
+    assert breached.set_index("subject")["level"].to_dict() == pytest.approx({"Calm": 1.2}, rel=1e-3)
+    free = cvarport.compare(STOCKS, groups=groups, **options | {"group_weights": {}})
+    limited = cvarport.compare(STOCKS, groups=groups, **options)
+    in_calm = [study.runs["sample"].portfolios["min_cvar"].weights[calm].sum() for study in (free, limited)]
+    assert in_calm[0] > 1.01
+    assert in_calm[1] == pytest.approx(1.0, abs=1e-5)
+
+
 def test_a_rebalance_is_long_only_unless_shorts_are_allowed():
     held = LONG | {"FFF": -20_000}
     covered = cvarport.compare(STOCKS, holdings=held, max_risk_share=1, **QUICK)
@@ -240,6 +254,14 @@ def test_a_backtest_earns_what_its_shorts_and_futures_earn_and_pays_for_them():
     gross, fees = np.array(expected).T
     np.testing.assert_allclose(daily["gross_return"], gross, atol=1e-12)
     np.testing.assert_allclose(daily["net_return"], (1 + gross) * (1 - fees) - 1, atol=1e-12)
+
+
+def test_with_its_cash_held_fixed_a_strategy_still_pays_to_borrow_its_shorts():
+    options = {"window": 340, "rebalance": 100, "max_cvar": 0.01, "max_risk_share": 1, "max_short": 0.2, **QUICK}
+    options |= {"stock_weights": "CCC=-20%:-10%", "cost_weight": 0, "headroom": 0}
+    free, dear = (cvarport.backtest(STOCKS, borrow_bps=bps, **options).tables["cash_budget"] for bps in (0, 1000))
+    # A tenth of the value is short, at 10% a year.
+    np.testing.assert_allclose(np.log1p(free["annual_return"]) - np.log1p(dear["annual_return"]), 0.01, rtol=0.35)
 
 
 def test_a_hedged_backtest_keeps_its_budget_at_each_review_with_its_stocks():

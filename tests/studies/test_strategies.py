@@ -84,6 +84,16 @@ def test_a_strategy_pays_the_same_costs_and_is_in_every_table_and_test():
     assert (cvarport.save(study, "out") / "backtest.xlsx").exists()
 
 
+def test_only_the_first_purchase_is_free_and_not_one_after_a_spell_in_cash():
+    walk = WALK | {"rebalance": 20}
+    dates = cvarport.backtest(CLOSE, **walk).decisions
+    timed = pd.DataFrame(np.outer([0, 1, 0, 1], np.full(5, 0.2)), dates[:4], CLOSE.columns)
+    study = cvarport.backtest(CLOSE, strategies={"timed": timed}, cost_bps=50, **walk)
+    daily = study.tables["backtest_daily"].query("model == 'timed'")
+    costs = 1 - (1 + daily["net_return"]) / (1 + daily["gross_return"])
+    np.testing.assert_allclose(costs.iloc[:80:20], [0, 0, 0.005, 0.005], atol=1e-4)
+
+
 def test_a_comparison_measures_and_checks_a_strategy_as_it_does_its_own():
     held = dict.fromkeys(CLOSE, 10_000)
     study = cvarport.compare(CLOSE, strategies={"mine": inverse_variance}, holdings=held, max_weight=0.3, **QUICK)

@@ -91,12 +91,14 @@ def _largest_causes(span: Span) -> list[str]:
 
 def _other_causes(span: Span) -> list[str]:
     outcome = "losses" if span.other_lines < 0 else "gains"
+    dividends = "dividends paid on shorts" if span.dividends < 0 else "dividends"
     parts = {
-        "dividends": span.dividends,
+        dividends: abs(span.dividends),
         "estimated trading costs": span.estimated_costs,
         f"{outcome} on other lines": abs(span.other_lines),
     }
-    counted = [f"{_size(span, amount)} of {name}" for name, amount in parts.items() if amount >= LEAST_AMOUNT]
+    least = LEAST_AMOUNT if span.is_sized else LEAST_FLOW * span.opening
+    counted = [f"{_size(span, amount)} of {name}" for name, amount in parts.items() if amount >= least]
     if not counted:
         return []
     return [f"The total counts {' and '.join(counted)}."]

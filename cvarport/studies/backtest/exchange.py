@@ -52,7 +52,7 @@ class HoldingPeriod:
     gains : (days, stocks), each position's part of the day's simple return, before costs.
     dividends : (days,), the part of the day's return that is known to be dividends.
     traded : (days,), the buys plus sells of the evening before, as a share of value. The first purchase is not counted.
-    costs : (days,), what those and the shorts cost, likewise.
+    costs, borrow_fees : (days,), what those cost, and what the shorts cost to borrow, likewise.
     forced : the forced sales, likewise.
     invested, hedged : (days,), the share in stocks as each day opens, and the share for which futures are sold.
     latest : the book after its last trades, and how many days had passed by then.
@@ -64,6 +64,7 @@ class HoldingPeriod:
     dividends: Floats
     traded: Floats
     costs: Floats
+    borrow_fees: Floats
     forced: float
     invested: Floats
     hedged: Floats
@@ -132,7 +133,13 @@ class Exchange:
         return Silent(silent, paid_out)
 
     def follow(
-        self, book: Book, instruction: Instruction, day: pd.Timestamp, until: pd.Timestamp, cost: Cost
+        self,
+        book: Book,
+        instruction: Instruction,
+        day: pd.Timestamp,
+        until: pd.Timestamp,
+        cost: Cost,
+        is_first_purchase: bool,
     ) -> HoldingPeriod:
         """Trade at the close of `day` and of each review, and drift between. A stock that is not listed has to go."""
         row = int(self.dates.searchsorted(day))
@@ -148,7 +155,7 @@ class Exchange:
         else:
             first = self._filled(book, instruction.weights, instruction.orders, frozen, forced, cost)
         traded, costs = np.zeros((2, last - row))
-        if book.exposures.any():
+        if not is_first_purchase:
             traded[0], costs[0] = first.traded, first.cost
         forced_sales = float(np.abs(book.weights[forced]).sum())
         book = first.book
@@ -166,10 +173,12 @@ class Exchange:
         daily = np.vstack(weights)
         gains = daily * self.returns[row + 1 : last + 1]
         dividends = np.vecdot(daily, self.dividends[row + 1 : last + 1])
-        costs += np.maximum(-daily, 0.0) @ self.funding * cost.borrow / DAYS_A_YEAR
+        borrow_fees = np.maximum(-daily, 0.0) @ self.funding * cost.borrow / DAYS_A_YEAR
         in_stocks = daily @ self.funding
         hedged = daily @ (self.funding - 1)
-        return HoldingPeriod(first.book, book, gains, dividends, traded, costs, forced_sales, in_stocks, hedged, latest)
+        return HoldingPeriod(
+            first.book, book, gains, dividends, traded, costs, borrow_fees, forced_sales, in_stocks, hedged, latest
+        )
 
     def _rebalanced(
         self, book: Book, target: Floats, frozen: Mask, forced: Mask, invested: float, cost: Cost
@@ -178,7 +187,8 @@ class Exchange:
         now = book.weights
         wanted = np.where(frozen | forced, 0.0, target)
         weights = np.where(forced, 0.0, now)
-        if wanted.any():
+        # If none of the target can be bought, the book stays. A target of all cash needs nothing bought.
+        if wanted.any() or not target.any():
             # Longs take up what could not be traded. With no shorts, that scales them all.
             longs = np.maximum(wanted, 0.0) * self.funding
             left = max(invested - float((now * frozen + wanted - longs) @ self.funding), 0.0)

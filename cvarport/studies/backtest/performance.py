@@ -128,7 +128,7 @@ def score_strategy(strategy: Strategy, walk: Walk, settings: BacktestSettings) -
     gains = np.vstack([leg.period.gains for leg in legs])
     invested = np.concatenate([leg.period.invested for leg in legs])
     traded = np.concatenate([leg.period.traded for leg in legs])
-    costs = np.concatenate([leg.period.costs for leg in legs])
+    costs = np.concatenate([leg.period.costs + leg.period.borrow_fees for leg in legs])
     var, cvar = np.vstack([leg.forecasts for leg in legs]).T
     hedged = np.concatenate([leg.period.hedged for leg in legs])
     # A future's price has the interest on its exposure in it, which its seller earns.
@@ -158,13 +158,14 @@ def after_costs(days: pd.DatetimeIndex, gross: Floats, costs: Floats, settings: 
 
 
 def with_fixed_cash(result: StrategyResult, settings: BacktestSettings) -> Performance:
-    """The same stocks with the average cash always held. That pays for the refits' trades, and for no reviews."""
+    """The same stocks with the average cash always held. That pays for refits and shorts, and for no reviews."""
     periods = [leg.period for leg in result.legs]
-    gains = np.concatenate([period.gains.sum(axis=1) for period in periods])
-    of_stocks = gains / np.where(result.invested > 0, result.invested, 1.0)
-    costs = np.concatenate([np.where(np.arange(period.costs.size) == 0, period.costs, 0.0) for period in periods])
     share = float(result.invested.mean())
-    return after_costs(result.performance.days, share * of_stocks + _interest(share, settings), costs, settings)
+    scale = share / np.where(result.invested > 0, result.invested, 1.0)
+    gains = scale * np.concatenate([period.gains.sum(axis=1) for period in periods])
+    borrow_fees = scale * np.concatenate([period.borrow_fees for period in periods])
+    of_refits = np.concatenate([np.where(np.arange(period.costs.size) == 0, period.costs, 0.0) for period in periods])
+    return after_costs(result.performance.days, gains + _interest(share, settings), of_refits + borrow_fees, settings)
 
 
 def _interest(invested: Floats | float, settings: BacktestSettings) -> Floats | float:

@@ -30,6 +30,7 @@ class Leg:
     forecasts : (days, 2), each day's VaR and CVaR as forecast the evening before.
     past_returns : those of the target over the window, for the forecasters that ours is scored against.
     solved : whether any refit so far has succeeded.
+    has_invested : whether it has held anything so far.
     event : what went wrong with this refit, if anything.
     """
 
@@ -38,6 +39,7 @@ class Leg:
     forecasts: Floats
     past_returns: Floats | None
     solved: bool
+    has_invested: bool
     event: TradingEvent | None
 
 
@@ -144,12 +146,15 @@ def _step(
             placed = Instruction(_fallback(strategy, result, last, books))
         else:
             placed = decision
+        had_invested = before is not None and before.has_invested
+        period = exchange.follow(book, placed, date, until, cost, is_first_purchase=not had_invested)
         legs[strategy] = Leg(
             target=placed.target,
-            period=exchange.follow(book, placed, date, until, cost),
+            period=period,
             forecasts=_forecasts(result, strategy, placed, blank),
             past_returns=result.past_returns.get(strategy),
             solved=was_solved or isinstance(decision, Instruction),
+            has_invested=had_invested or bool(period.opening.exposures.any()),
             event=_event(date, strategy, decision, was_solved),
         )
     model_forecasts = {model: result.model_forecasts.get(model, blank) for model in task.settings.model_names}

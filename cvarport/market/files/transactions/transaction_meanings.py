@@ -28,6 +28,7 @@ _MEANINGS = (
     ("balance", r"(opening|closing) balance|(brought|carried) forward"),
     ("corporate action", r"split|consolidation|bonus(?! interest)|merger|spin-?off|(name|code|ticker) change"),
     ("reinvestment", r"\bdrp\b|reinvest"),
+    ("buy-back", r"\bbuy[- ]?back"),
     ("buy", r"^(b|bot)$|\b(buy|bought|purchased?)\b"),
     ("sell", r"^(s|sld)$|\b(sell|sold|sale)\b"),
     ("dividend", r"dividend|\bdivs?\b|distribution|withholding|return of capital|capital return"),
@@ -72,7 +73,7 @@ def transactions_of(listing: Listing, dates: list[pd.Timestamp], left_out: Count
     """
     entries = [_entry(record, listing) for record in listing.records]
     left_out.update(row.meaning for row in entries if row.meaning in LEFT_OUT)
-    buys_are_positive = any(row.meaning == "buy" and row.amount > 0 for row in entries)
+    buys_are_positive = _buys_are_positive(entries)
     is_signed = any(row.meaning in ("buy", "withdrawal", "fee") and row.amount < 0 for row in entries)
     negative_withdrawals = any(row.meaning == "withdrawal" and row.amount < 0 for row in entries)
     dated = list(zip(entries, dates, strict=True))
@@ -89,6 +90,18 @@ def transactions_of(listing: Listing, dates: list[pd.Timestamp], left_out: Count
             has_sign = negative_withdrawals if entry.meaning in FLOWS else is_signed
             by_record.append([_payment(entry, date, has_sign)])
     return by_record
+
+
+def _buys_are_positive(entries: list[_Entry]) -> bool:
+    """Whether the file writes what a purchase costs without a minus. One that does both is refused."""
+    buys = [entry for entry in entries if entry.meaning == "buy"]
+    positive = [entry for entry in buys if entry.amount > 0]
+    if positive and any(entry.amount < 0 for entry in buys):
+        raise DataError(
+            f"{positive[0].record['place']} is a buy of {positive[0].amount:+,.2f}, while other buys are below zero, "
+            "so its type and its sign disagree. Mend one, or take out a trade that was reversed."
+        )
+    return bool(positive)
 
 
 def _entry(record: Record, listing: Listing) -> _Entry:
@@ -158,6 +171,11 @@ def _meaning(record: Record, listing: Listing, quantity: float, amount: float) -
             f"{record['place']} moves {record['ticker']} without a trade. Give what was held at the start as "
             "--holdings. Write a later transfer as a deposit and a buy, or a sell and a withdrawal, at its price."
         )
+    if meaning == "buy-back":
+        raise DataError(
+            f"{record['place']} is a buy-back, which may be a sale to the company or the purchase that closes a short. "
+            "Write sell or buy as its type."
+        )
     if meaning:
         return meaning
     words = record["type"] or record["details"]
@@ -203,7 +221,8 @@ def _trade(entry: _Entry, date: pd.Timestamp, buys_are_positive: bool) -> list[T
             return [trade, fee] if brokerage else [trade]
         amount = -side * size
     # A future's sale brings in nothing, and costs its brokerage.
-    if side < 0 and entry.amount < 0 and not buys_are_positive and not amount > size / 2:
+    is_far_below_size = math.isnan(size) or amount <= size / 2
+    if side < 0 and entry.amount < 0 and not buys_are_positive and is_far_below_size:
         amount = entry.amount
     elif abs(abs(amount) - size) < min(brokerage / 2, max(CENT_TOLERANCE, _PRICE_TOLERANCE * size)):
         # The amount is only the shares at their price, so the brokerage is still to come off.
