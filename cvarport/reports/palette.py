@@ -9,6 +9,8 @@ COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#0
 # Page one's bars. A breach is also named in its label, for those who print in grey.
 BEFORE, DECIDED, BENCHMARK = "#B4BCC6", COLOURS[0], COLOURS[1]
 BREACH_BEFORE, BREACH = "#EFA39B", "#C00000"
+# A history's bars and dots.
+GAIN, LOSS, GREY = COLOURS[0], COLOURS[5], COLOURS[7]
 SHAPES = ("circle", "square", "diamond", "triangle")
 # The usual commodities keep their places, whichever others are there.
 _USUAL = ("iron ore", "gold", "lithium", "base metals", "diversified", "copper", "coal", "no group", "uranium")

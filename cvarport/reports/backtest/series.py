@@ -53,10 +53,3 @@ def daily_by_strategy(study: Backtest, column: str) -> pd.DataFrame:
     """One daily figure for the main strategies, dates down and strategies across."""
     rows = main_strategies(study.tables["backtest_daily"][["date", "model", "portfolio", column]], study)
     return pd.DataFrame({name: days.set_index("date")[column] for name, days in rows.groupby("strategy", sort=False)})
-
-
-def excess_breaches(study: Backtest) -> pd.DataFrame:
-    """The running count of VaR breaches beyond the number expected."""
-    breached = daily_by_strategy(study, "breach").astype(float) - (1 - study.settings.confidence)
-    counted = breached.where(daily_by_strategy(study, "var").notna(), 0.0).cumsum()
-    return counted.drop(columns=BENCHMARK.portfolio, errors="ignore")

@@ -16,12 +16,15 @@ from cvarport.reports.palette import COLOURS, Look
 Spec = dict[str, Any]
 # In pixels.
 WIDTH = 900
+CHART_HEIGHT = 360
 TITLE_HEIGHT = 40
 DASHES = ("solid", "dash", "dot", "dashdot")
 # Beyond this many stocks, names show on hover only.
 MOST_LABELS = 60
 # Keeps a label legible where it lies over a line.
 HALO = "0 0 2px white, 0 0 2px white, 0 0 2px white"
+# A network's places run from 0 to 1, and its labels need room beyond them.
+BLANK_AXIS = {"visible": False, "range": [-0.09, 1.09]}
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +44,7 @@ class Chart:
         """The chart as plotly takes it. The page has its own headings, so only a chart shown alone is `titled`."""
         layout: Spec = {
             "width": WIDTH,
-            "height": 360,
+            "height": CHART_HEIGHT,
             "margin": {"l": 60, "r": 20, "t": 30, "b": 45},
             "font": {"family": "system-ui, sans-serif", "size": 12},
             "legend": {"orientation": "h", "y": 0, "yref": "container", "yanchor": "bottom"},
@@ -69,7 +72,9 @@ def text(words: object) -> str:
 
 def values(items: Iterable[Any]) -> list[Any]:
     """Dates, names or numbers as JSON holds them, with no more digits than a chart can show."""
-    series = pd.Series(list(items) if not isinstance(items, pd.Series | pd.Index | np.ndarray) else items)
+    if not isinstance(items, pd.Series | pd.Index | np.ndarray):
+        items = list(items)
+    series = pd.Series(items)
     if pd.api.types.is_datetime64_any_dtype(series):
         return list(np.datetime_as_string(series.to_numpy(), "D").tolist())
     if not pd.api.types.is_numeric_dtype(series):
@@ -125,29 +130,9 @@ def level(height: float, label: str) -> Spec:
     }
 
 
-def panels(titles: list[str], columns: int) -> list[tuple[Spec, Spec, Spec]]:
-    """For each of several plots in one chart: its x axis, its y axis and its heading."""
-    rows = math.ceil(len(titles) / columns)
-    # With several rows, each leaves a gap for the next one's heading.
-    height = 0.76 / rows if rows > 1 else 1.0
-    frames = []
-    for number, title in enumerate(titles):
-        row, column = divmod(number, columns)
-        left = column / columns
-        top = 1 - row / rows
-        across = [left + 0.01, left + 0.94 / columns]
-        down = [top - height, top]
-        suffix = str(number + 1) if number else ""
-        heading = {
-            "text": f"<b>{text(title)}</b>",
-            "x": sum(across) / 2,
-            "y": top,
-            "xanchor": "center",
-            "yanchor": "bottom",
-        }
-        heading |= {"xref": "paper", "yref": "paper", "showarrow": False}
-        frames.append(({"domain": across, "anchor": f"y{suffix}"}, {"domain": down, "anchor": f"x{suffix}"}, heading))
-    return frames
+def axis_suffix(number: int) -> str:
+    """What follows "x" or "y" in the name of a panel's axis. Panel zero has plotly's default axes."""
+    return str(number + 1) if number else ""
 
 
 def on_panel(number: int, traces: list[Spec]) -> list[Spec]:
@@ -159,15 +144,33 @@ def on_panel(number: int, traces: list[Spec]) -> list[Spec]:
 
 def panel_layout(titles: list[str], columns: int, x: Spec, y: Spec) -> Spec:
     """The layout of a grid of titled panels, each with the axes `x` and `y`."""
+    rows = math.ceil(len(titles) / columns)
+    # With several rows, each leaves a gap for the next one's heading.
+    height = 0.76 / rows if rows > 1 else 1.0
     layout: Spec = {"annotations": []}
-    for number, (across, down, heading) in enumerate(panels(titles, columns)):
-        suffix = str(number + 1) if number else ""
-        layout |= {f"xaxis{suffix}": x | across, f"yaxis{suffix}": y | down}
-        layout["annotations"].append(heading)
+    for number, title in enumerate(titles):
+        row, column = divmod(number, columns)
+        left = column / columns
+        top = 1 - row / rows
+        across = [left + 0.01, left + 0.94 / columns]
+        suffix = axis_suffix(number)
+        layout[f"xaxis{suffix}"] = x | {"domain": across, "anchor": f"y{suffix}"}
+        layout[f"yaxis{suffix}"] = y | {"domain": [top - height, top], "anchor": f"x{suffix}"}
+        layout["annotations"].append(_panel_heading(title, sum(across) / 2, top))
     return layout
 
 
-BLANK_AXIS = {"visible": False, "range": [-0.09, 1.09]}
+def _panel_heading(title: str, middle: float, top: float) -> Spec:
+    return {
+        "text": f"<b>{text(title)}</b>",
+        "x": middle,
+        "y": top,
+        "xanchor": "center",
+        "yanchor": "bottom",
+        "xref": "paper",
+        "yref": "paper",
+        "showarrow": False,
+    }
 
 
 def graph(
