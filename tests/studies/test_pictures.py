@@ -16,7 +16,7 @@ from cvarport.mandates.terms import Side
 from cvarport.reports.book import pictures
 from cvarport.reports.comparison.charts import make_charts
 from cvarport.reports.palette import BREACH, BREACH_BEFORE, DECIDED
-from cvarport.reports.risk.pictures import make_pictures
+from cvarport.reports.risk import make_pictures
 
 TICKERS = ["A!B1", "=1+1", "<B>", "360", "EEE", "FFF"]
 CLOSE = make_market(400, 6)[0].set_axis(TICKERS, axis=1)
