@@ -67,7 +67,8 @@ class Section:
         """The section as the first pages show it, saying `where` the other rows are."""
         if not self.rows_over:
             return self
-        reading = f"{self.reading} {self.rows_over:,} more {'is' if self.rows_over == 1 else 'are'} {where}.".strip()
+        verb = "is" if self.rows_over == 1 else "are"
+        reading = f"{self.reading} {self.rows_over:,} more {verb} {where}.".strip()
         return replace(
             self, table=self.table.iloc[: self.most_rows], cautions=self.cautions[: self.most_rows], reading=reading
         )
@@ -141,14 +142,16 @@ class Brief:
 def data_basis(prices: Prices, dates: pd.DatetimeIndex) -> list[str]:
     """Sentences on the prices that a study rests on: their source, dates and currencies."""
     source = f"Prices from {prices.source}, {dates[0]:%Y-%m-%d} to {dates[-1]:%Y-%m-%d} ({len(dates):,} trading days), "
-    source += (
-        "with volumes." if prices.volume is not None else "without volumes, so a repeated price counts as no trade."
-    )
+    if prices.volume is None:
+        source += "without volumes, so a repeated price counts as no trade."
+    else:
+        source += "with volumes."
     if not prices.adjusted and not prices.simulated and prices.traded is None:
         source += " Unless they are adjusted, returns omit dividends."
     lines = [source]
     if prices.currency not in (None, HOME):
-        lines.append(f"{'Amounts' if prices.currencies else 'Prices and amounts'} are in {prices.currency}.")
+        subject = "Amounts" if prices.currencies else "Prices and amounts"
+        lines.append(f"{subject} are in {prices.currency}.")
     foreign = sorted({prices.currencies[ticker] for ticker in prices.tickers if ticker in prices.currencies})
     if foreign:
         rates = ", ".join(f"{currency} {prices.rate_on(currency, dates[-1]):.4f}" for currency in foreign)
@@ -163,14 +166,17 @@ def _excluded(findings: pd.DataFrame) -> pd.DataFrame:
 def excluded_in_brief(findings: pd.DataFrame) -> list[str]:
     """One sentence that names the stocks that are not eligible, if there are any."""
     tickers = _excluded(findings)["ticker"]
-    return [f"Not eligible (see the data quality table): {name_some(tickers, 5)}."] if len(tickers) else []
+    if tickers.empty:
+        return []
+    return [f"Not eligible (see the data quality table): {name_some(tickers, 5)}."]
 
 
 def excluded_section(findings: pd.DataFrame) -> dict[str, Section]:
     """The table of excluded stocks with their reasons, if there are any."""
     table = _excluded(findings)[["ticker", "finding"]].rename(columns={"finding": "reason"})
-    section = Section(f"Excluded stocks ({len(table)})", table, ends_in_prose=True, part="details")
-    return {"excluded": section} if len(table) else {}
+    if table.empty:
+        return {}
+    return {"excluded": Section(f"Excluded stocks ({len(table)})", table, ends_in_prose=True, part="details")}
 
 
 def doubts_section(cautions: list[str], findings: pd.DataFrame) -> dict[str, Section]:
@@ -188,7 +194,9 @@ def _repairs(findings: pd.DataFrame) -> str:
     for action, (one, several) in _OUTCOMES.items():
         if action in counts:
             done.append(several.format(counts[action]) if counts[action] > 1 else one)
-    return f"Cleaning {', '.join(done)}. The data quality table lists each." if done else "Cleaning repaired nothing."
+    if not done:
+        return "Cleaning repaired nothing."
+    return f"Cleaning {', '.join(done)}. The data quality table lists each."
 
 
 def groups_of(tickers: Iterable[str], prices: Prices) -> "pd.Series[str]":

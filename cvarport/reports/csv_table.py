@@ -16,7 +16,9 @@ def write_csv(table: pd.DataFrame, path: Path, simulated: bool = False) -> None:
     A table with a named index, such as a matrix, keeps that as its first column.
     """
     if table.index.name:
-        corner = str(table.index.name) + (" (simulated)" if simulated else "")
+        corner = str(table.index.name)
+        if simulated:
+            corner += " (simulated)"
         table = table.reset_index(names=corner, allow_duplicates=True)
     elif simulated:
         # With no rows to carry the warning, the heading must.
@@ -43,8 +45,10 @@ def _pieces_of_rows(table: pd.DataFrame) -> Iterable[list[str]]:
 
 
 def _cells(column: pd.Series) -> list[object]:
-    is_date = column.dtype.kind == "M"
-    values = np.datetime_as_string(column.to_numpy(), "D").astype(object) if is_date else column.to_numpy(dtype=object)
+    if pd.api.types.is_datetime64_any_dtype(column):
+        values = np.datetime_as_string(column.to_numpy(), "D").astype(object)
+    else:
+        values = column.to_numpy(dtype=object)
     return list(np.where(column.isna(), "", values))
 
 

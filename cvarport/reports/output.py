@@ -15,7 +15,7 @@ from cvarport.reports.folder import staged
 from cvarport.reports.html.page import page_html, summary_html
 from cvarport.reports.one_screen import one_screen
 from cvarport.reports.recipe import write_recipe
-from cvarport.reports.registry import COMMANDS
+from cvarport.reports.registry import COMMANDS, Report
 from cvarport.reports.saved_inputs import write_given, write_inputs
 from cvarport.reports.titles import titled, titles_for
 from cvarport.studies.study import Study
@@ -132,10 +132,7 @@ def _save(study: Study, brief: Brief, out: str | PathLike[str] | None) -> Path:
         (draft / "tables").mkdir()
         for name, table in study.tables.items():
             write_csv(table, draft / "tables" / f"{name}.csv", simulated)
-        inputs = write_inputs(study.prices, draft, study.chosen_universe) if study.prices.tickers else {}
-        inputs |= write_given(study.given, draft, simulated)
-        if report.inputs:
-            inputs |= report.inputs(study, draft)
+        inputs = _write_inputs(study, report, draft)
         after = study.holdings_after
         if after:
             write_csv(after.as_table(), draft / "holdings_after.csv", simulated)
@@ -143,3 +140,14 @@ def _save(study: Study, brief: Brief, out: str | PathLike[str] | None) -> Path:
             write_run(run, draft / name)
         write_recipe(study, inputs, draft / "recipe.toml")
     return folder
+
+
+def _write_inputs(study: Study, report: Report, folder: Path) -> dict[str, object]:
+    """Save all that the study read, and return the recipe's settings that read it back."""
+    inputs: dict[str, object] = {}
+    if study.prices.tickers:  # a history of other studies' folders has no prices
+        inputs |= write_inputs(study.prices, folder, study.chosen_universe)
+    inputs |= write_given(study.given, folder, study.prices.simulated)
+    if report.inputs:
+        inputs |= report.inputs(study, folder)
+    return inputs

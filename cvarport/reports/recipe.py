@@ -42,7 +42,9 @@ def _opening(study: Study) -> list[str]:
 def write_recipe(study: Study, inputs: dict[str, object], path: Path) -> None:
     """Save the study's settings. `inputs` are those that point to the copies of its data in the folder."""
     settings = study.settings
-    comments = [SIMULATED, *_opening(study)] if study.prices.simulated else _opening(study)
+    comments = _opening(study)
+    if study.prices.simulated:
+        comments.insert(0, SIMULATED)
     # A name of the user's must not end the comment.
     lines = [f"# {' '.join(comment.split())}\n" for comment in comments]
     python_objects = {f"own_{kind}": names for kind, names in own_parts(study).items()}

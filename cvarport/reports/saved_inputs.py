@@ -78,11 +78,17 @@ def write_given(given: Inputs, folder: Path, simulated: bool) -> dict[str, objec
 
 
 def _returns_table(returns: "pd.Series[float] | pd.DataFrame") -> pd.DataFrame:
-    """Expected returns as their file lists them. A return above 100% is read back only with its per cent sign."""
+    """Expected returns as their file lists them."""
     if isinstance(returns, pd.DataFrame):
         long = returns.rename_axis("date").reset_index().melt("date", var_name="ticker", value_name="expected_returns")
         table = long.dropna()[["ticker", "expected_returns", "date"]]
     else:
         table = pd.DataFrame({"ticker": returns.index, "expected_returns": returns.to_numpy()})
-    written = [f"{Decimal(repr(value)):%}" if abs(value) > 1 else value for value in table["expected_returns"].tolist()]
-    return table.assign(expected_returns=written)
+    return table.assign(expected_returns=[_as_written(value) for value in table["expected_returns"].tolist()])
+
+
+def _as_written(annual_return: float) -> float | str:
+    """A return above 100% is read back only with its per cent sign."""
+    if abs(annual_return) > 1:
+        return f"{Decimal(repr(annual_return)):%}"
+    return annual_return

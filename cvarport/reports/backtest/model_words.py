@@ -110,11 +110,12 @@ def _forecasters(study: Backtest) -> pd.DataFrame:
 
 def _against_arch(study: Backtest) -> str:
     ours = _forecasters(study).set_index("forecaster").to_dict("index")[peers.OURS]
-    sure = "" if ours["lower"] * ours["upper"] > 0 else ", by a margin that chance can explain"
-    return (
-        f"Ours scored {'better' if ours['against_arch'] < 0 else 'worse'} than arch's forecast of the same portfolio"
-        f"{sure} (Fissler-Ziegel loss {ours['against_arch']:+.3f})."
-    )
+    side = "better" if ours["against_arch"] < 0 else "worse"
+    line = f"Ours scored {side} than arch's forecast of the same portfolio"
+    is_clear_of_zero = ours["lower"] * ours["upper"] > 0
+    if not is_clear_of_zero:
+        line += ", by a margin that chance can explain"
+    return f"{line} (Fissler-Ziegel loss {ours['against_arch']:+.3f})."
 
 
 def _as_forecasters(study: Backtest) -> list[str]:

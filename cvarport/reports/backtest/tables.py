@@ -15,23 +15,25 @@ from cvarport.studies.settings import STRATEGY
 
 
 def make_tables(study: Backtest) -> dict[str, pd.DataFrame]:
+    """The tables of ``backtest``, by the names of their CSV files."""
     scores = study.scores
     results = scores.results
     has_cash = bool(study.settings.max_cvar)
     daily = {key: _daily(one, results.get(key), has_cash) for key, one in scores.performances.items()}
-    targets = {key: [in_order(leg.target, scores.tickers) for leg in one.legs] for key, one in results.items()}
-    opening = {key: np.array([leg.period.opening.weights for leg in one.legs]) for key, one in results.items()}
-    shares = {
-        key: pd.DataFrame({"ticker": scores.tickers, "risk_share": one.risk_shares}) for key, one in results.items()
-    }
+    years = {key: _years(one, results.get(key)) for key, one in scores.performances.items()}
+    targets, holdings, shares = {}, {}, {}
+    for strategy, result in results.items():
+        targets[strategy] = np.array([in_order(leg.target, scores.tickers) for leg in result.legs])
+        opening = np.array([leg.period.opening.weights for leg in result.legs])
+        holdings[strategy] = np.where(opening != 0, opening, np.nan)
+        ever_held = np.flatnonzero(opening.any(axis=0))
+        shares[strategy] = pd.DataFrame({"ticker": scores.tickers, "risk_share": result.risk_shares}).take(ever_held)
     tables = {
         "backtest": _results(study),
-        "backtest_years": _stack({key: _years(one, results.get(key)) for key, one in scores.performances.items()}),
-        "backtest_risk_shares": _stack(
-            {key: table.take(np.flatnonzero(opening[key].any(axis=0))) for key, table in shares.items()}
-        ),
-        "backtest_weights": _weights(study, {key: np.array(rows) for key, rows in targets.items()}),
-        "backtest_holdings": _weights(study, {key: np.where(rows != 0, rows, np.nan) for key, rows in opening.items()}),
+        "backtest_years": _stack(years),
+        "backtest_risk_shares": _stack(shares),
+        "backtest_weights": _weights(study, targets),
+        "backtest_holdings": _weights(study, holdings),
         "backtest_daily": _by_date(_stack(daily)),
         "cvar_differences": _differences(study),
         "model_confidence_set": scores.confidence_set,
@@ -69,7 +71,10 @@ def _result(study: Backtest, strategy: Strategy) -> dict[str, object]:
     scores = study.scores
     performance, equal = scores.performances[strategy], scores.performances[EQUAL_WEIGHT]
     is_comparable = strategy != BENCHMARK or scores.basis == "same"
-    gap, lower, upper = performance.return_gap(equal) if is_comparable else np.full(3, np.nan)
+    if is_comparable:
+        gap, lower, upper = performance.return_gap(equal)
+    else:
+        gap, lower, upper = np.full(3, np.nan)
     row: dict[str, object] = {
         "realised_cvar": performance.realised_cvar,
         "against_equal_weight": performance.realised_cvar / equal.realised_cvar - 1,
@@ -86,9 +91,15 @@ def _result(study: Backtest, strategy: Strategy) -> dict[str, object]:
     if scores.basis and strategy != BENCHMARK:
         row |= _against_benchmark(performance, scores.performances[BENCHMARK], scores.basis)
     result = scores.results.get(strategy)
-    if result is None:
-        return row
-    row |= {
+    if result is not None:
+        row |= _trading_and_forecast(study, strategy, result)
+    return row
+
+
+def _trading_and_forecast(study: Backtest, strategy: Strategy, result: StrategyResult) -> dict[str, object]:
+    """The figures that only a strategy that was traded has."""
+    scores = study.scores
+    row: dict[str, object] = {
         "turnover": result.turnover,
         "forced_turnover": result.forced_turnover,
         "annual_cost": result.annual_cost,
@@ -122,16 +133,22 @@ def _against_benchmark(performance: Performance, theirs: Performance, basis: Bas
 
 
 def _daily(performance: Performance, result: StrategyResult | None, has_cash: bool) -> pd.DataFrame:
-    var, cvar = (result.var, result.cvar) if result else np.full((2, performance.gross.size), np.nan)
+    if result:
+        var, cvar = result.var, result.cvar
+    else:
+        var, cvar = np.full((2, performance.gross.size), np.nan)
     table = pd.DataFrame(
         {
             "date": performance.days,
             "gross_return": performance.gross,
             "net_return": performance.net,
             "wealth": performance.wealth,
+            "drawdown": performance.drawdown,
+            "var": var,
+            "cvar": cvar,
+            "breach": -performance.gross > var,
         }
     )
-    table = table.assign(drawdown=performance.drawdown, var=var, cvar=cvar, breach=-performance.gross > var)
     if result and has_cash:
         return table.assign(cash=np.round(1 - result.invested, 12) + 0.0)  # adding zero turns -0.0 into 0.0
     return table

@@ -77,42 +77,37 @@ Row = Mapping[Hashable, Any]
 
 def make_brief(study: Backtest) -> Brief:
     """The backtest's answer, cautions and sections, for every writer."""
-    tables, settings = study.tables, study.settings
+    settings = study.settings
     results = main_results(study)
-    figures = results.to_dict("index")
+    ours = results.to_dict("index")[study.headline]
+    findings = study.tables["data_quality"]
     of_rivals = [_against_rival(study, name) for name in rivals(study)]
     sections = {
         "outcome": _outcome(study, results, of_rivals[MOST_RIVALS:]),
-        "limits": _limits(study, figures[study.headline]),
+        "limits": _limits(study, ours),
         **_groups(study),
         "stresses": _stresses(study),
-        "trading": _trading(study, figures[study.headline]),
+        "trading": _trading(study, ours),
         **_past_year(study),
-        **doubts_section(_doubts(study), tables["data_quality"]),
+        **doubts_section(_doubts(study), findings),
         **model_sections(study),
         "years": _years(study),
-        **excluded_section(tables["data_quality"]),
+        **excluded_section(findings),
     }
-    window = "all earlier days" if settings.window == "expanding" else f"the {settings.window:,} days before"
-    spacing = (
-        f"decisions {settings.rebalance} days apart"
-        if isinstance(settings.rebalance, int)
-        else f"{settings.rebalance} decisions"
-    )
-    basis = [
-        f"Tested on {tables['backtest_daily']['date'].nunique():,} days, with "
-        f"{len(study.decisions)} {spacing}, each fitted on {window}. CVaR is the mean "
-        f"one-day loss on the worst {percent(1 - settings.confidence)} of days.",
-    ]
-    if settings.top:
-        basis.append(f"Each decision used the {settings.top} most traded stocks that were eligible on its date.")
-    basis += data_basis(study.prices, study.dates)
-    source = (
-        f"The strategy is the {aim_of(settings.portfolio)} portfolio of one model, {settings.titles[study.headline]}. "
-        f"{verdict(study)}"
+    basis = _basis(study)
+    aim = aim_of(settings.portfolio)
+    source = f"The strategy is the {aim} portfolio of one model, {settings.titles[study.headline]}. {verdict(study)}"
+    outcome = sections["outcome"]
+    glance = Glance(
+        SCREEN_LINES,
+        facts=[basis[0], source, *excluded_in_brief(findings)],
+        main=Section(outcome.title, outcome.table.drop(columns="cvar_dollars")),
+        rest="in tables/backtest.csv",
+        verdict=[_results(study), _tested(study, ours), *of_rivals[:MOST_RIVALS]],
+        context=[*sections["limits"].lines, *sections["trading"].lines, *outcome.lines[1:]],
     )
     return Brief(
-        f"Backtest of the {aim_of(settings.portfolio)} portfolio",
+        f"Backtest of the {aim} portfolio",
         [_results(study), *of_rivals[:MOST_RIVALS], source],
         [*_both_ways(study), *_cautions(study)],
         sections,
@@ -120,15 +115,26 @@ def make_brief(study: Backtest) -> Brief:
         TERMS,
         figures=_figures(study),
         advice=_advice(study),
-        glance=Glance(
-            SCREEN_LINES,
-            [basis[0], source, *excluded_in_brief(tables["data_quality"])],
-            Section(sections["outcome"].title, sections["outcome"].table.drop(columns="cvar_dollars")),
-            "in tables/backtest.csv",
-            [_results(study), _tested(study, figures[study.headline]), *of_rivals[:MOST_RIVALS]],
-            [*sections["limits"].lines, *sections["trading"].lines, *sections["outcome"].lines[1:]],
-        ),
+        glance=glance,
     )
+
+
+def _basis(study: Backtest) -> list[str]:
+    """What the test rests on: first its days and decisions, and then its data."""
+    settings = study.settings
+    window = "all earlier days" if settings.window == "expanding" else f"the {settings.window:,} days before"
+    if isinstance(settings.rebalance, int):
+        spacing = f"decisions {settings.rebalance} days apart"
+    else:
+        spacing = f"{settings.rebalance} decisions"
+    days = study.tables["backtest_daily"]["date"].nunique()
+    basis = [
+        f"Tested on {days:,} days, with {len(study.decisions)} {spacing}, each fitted on {window}. CVaR is the mean "
+        f"one-day loss on the worst {percent(1 - settings.confidence)} of days.",
+    ]
+    if settings.top:
+        basis.append(f"Each decision used the {settings.top} most traded stocks that were eligible on its date.")
+    return basis + data_basis(study.prices, study.dates)
 
 
 def _reference(study: Backtest) -> tuple[Strategy, str]:
@@ -251,13 +257,16 @@ def _tested(study: Backtest, ours: Row) -> str:
     on_risk = against(study, strategy.portfolio, name)
     column = "benchmark_gap" if strategy == BENCHMARK else "return_gap"
     gap, lower, upper = ours[column], ours[f"{column}_lower"], ours[f"{column}_upper"]
-    return on_risk if np.isnan(gap) else f"{on_risk} It {_return_gap(gap, lower, upper)}."
+    if np.isnan(gap):
+        return on_risk
+    return f"{on_risk} It {_return_gap(gap, lower, upper)}."
 
 
 def _return_gap(gap: float, lower: float, upper: float) -> str:
     chance = "which chance can explain" if lower <= 0 <= upper else "beyond chance"
+    side = "less" if gap < 0 else "more"
     return (
-        f"returned {100 * abs(gap):.1f} points a year {'less' if gap < 0 else 'more'} "
+        f"returned {100 * abs(gap):.1f} points a year {side} "
         f"(95% interval {100 * lower:+.1f} to {100 * upper:+.1f}), {chance}"
     )
 
@@ -355,16 +364,15 @@ def _years(study: Backtest) -> Section:
 def _against_benchmark(study: Backtest, ours: Row) -> list[str]:
     if "tracking_error" not in ours:
         return []
-    most = study.settings.max_tracking_error
-    limit = f" (the limit is {percent(most)})" if most else ""
-    ratio = (
-        "" if np.isnan(ours["information_ratio"]) else f" and an information ratio of {ours['information_ratio']:.2f}"
-    )
-    basis = " on prices alone" if study.scores.basis == "prices_only" else ""
-    return [
-        f"Against {study.settings.index or 'the benchmark'}{basis}, the strategy had a tracking error of "
-        f"{ours['tracking_error']:.1%} a year{limit}{ratio}."
-    ]
+    name = study.settings.index or "the benchmark"
+    if study.scores.basis == "prices_only":
+        name += " on prices alone"
+    line = f"Against {name}, the strategy had a tracking error of {ours['tracking_error']:.1%} a year"
+    if study.settings.max_tracking_error:
+        line += f" (the limit is {percent(study.settings.max_tracking_error)})"
+    if not np.isnan(ours["information_ratio"]):
+        line += f" and an information ratio of {ours['information_ratio']:.2f}"
+    return [f"{line}."]
 
 
 def _against_fixed_cash(study: Backtest) -> list[str]:
@@ -397,10 +405,12 @@ def _forecast(row: Row) -> str:
         "shortfall_p": "tail losses are understated",
     }
     faults = [words for column, words in tests.items() if row[column] < LEVEL]
-    ratio: float = row["tail_loss_ratio"]
-    size = "" if np.isnan(ratio) else f", and those days lost {ratio:.2f} times the forecast CVaR"
-    finding = f"The tests find that {' and '.join(faults)}." if faults else "No test rejects the forecast."
-    return f"The VaR forecast was breached on {row['breach_rate']:.1%} of days{size}. {finding}"
+    line = f"The VaR forecast was breached on {row['breach_rate']:.1%} of days"
+    if not np.isnan(row["tail_loss_ratio"]):
+        line += f", and those days lost {row['tail_loss_ratio']:.2f} times the forecast CVaR"
+    if faults:
+        return f"{line}. The tests find that {' and '.join(faults)}."
+    return f"{line}. No test rejects the forecast."
 
 
 def _hedge_dividends(study: Backtest) -> list[str]:
@@ -408,8 +418,9 @@ def _hedge_dividends(study: Backtest) -> list[str]:
     for hedge in study.settings.hedge:
         paid = study.hedge_dividends.get(hedge)
         if paid:
-            estimate = f"estimated at {paid.estimated_yield:.1%} a year"
-            basis = f"as {paid.source} shows them, and on other days {estimate}" if paid.source else estimate
+            basis = f"estimated at {paid.estimated_yield:.1%} a year"
+            if paid.source:
+                basis = f"as {paid.source} shows them, and on other days {basis}"
             lines.append(f"The stocks' dividends are counted, so a short future on {hedge} pays its index's: {basis}.")
         elif hedge in study.prices.only_adjusted and not names_no_stock(hedge):
             lines.append(f"{hedge} is adjusted, so it is taken to have the dividends that a short future on it pays.")
@@ -463,5 +474,8 @@ def _events(study: Backtest, kinds: tuple[str, ...]) -> list[str]:
 def _doubts(study: Backtest) -> list[str]:
     cautions = _events(study, ("delisted", "suspended"))
     # A list in which many stocks stop trading was not drawn up from today's survivors alone.
-    ended = study.prices.between(None, study.dates[-1]).close.tail(DAYS_A_YEAR).isna().all().mean()
-    return cautions if ended >= MANY_ENDED else [*cautions, SURVIVORSHIP]
+    last_year = study.prices.between(None, study.dates[-1]).close.tail(DAYS_A_YEAR)
+    share_ended = last_year.isna().all().mean()
+    if share_ended >= MANY_ENDED:
+        return cautions
+    return [*cautions, SURVIVORSHIP]

@@ -37,9 +37,10 @@ def draw_lines(
     writer = page.workbook.writer
     x, *series = columns
     is_scatter = across == "shares"
-    chart = writer.add_chart(
-        {"type": "scatter", "subtype": "straight_with_markers"} if is_scatter else {"type": "line"}
-    )
+    if is_scatter:
+        chart = writer.add_chart({"type": "scatter", "subtype": "straight_with_markers"})
+    else:
+        chart = writer.add_chart({"type": "line"})
     for name, colour in zip(series, COLOURS, strict=False):
         look: dict[str, Any] = {"line": {"color": colour, "width": 1.25}}
         if is_scatter:
@@ -51,14 +52,20 @@ def draw_lines(
         chart.combine(behind)
     title, x_title, y_title = titles
     chart.set_title({"name": title, "name_font": {"size": 12, "color": INK}})
-    x_axis = {"name": x_title, "label_position": "low", **PLAIN, **_X_AXES[across]}
-    if start and across != "days":
-        # Ticks are counted from the axis's first day, so "2019" would otherwise stand in December.
-        x_axis["min"] = dt.date(start.year, 1 if across == "years" else start.month, 1)
-    chart.set_x_axis(x_axis)
+    chart.set_x_axis(_x_axis(x_title, across, start))
     chart.set_y_axis({"name": y_title, "num_format": y_format, "major_gridlines": GRIDLINES, **PLAIN})
     chart.set_legend({"position": "bottom"})
     page.place(chart, title, None, height)
+
+
+def _x_axis(title: str, across: Across, start: dt.date | None) -> dict[str, Any]:
+    options = {"name": title, "label_position": "low", **PLAIN, **_X_AXES[across]}
+    # Ticks are counted from the axis's first day, so "2019" would otherwise stand in December.
+    if start and across == "years":
+        options["min"] = dt.date(start.year, 1, 1)
+    elif start and across == "months":
+        options["min"] = dt.date(start.year, start.month, 1)
+    return options
 
 
 def round_scale(low: float, high: float) -> dict[str, Any]:

@@ -27,7 +27,8 @@ def draw_pictures(page: Page, pictures: dict[str, Picture]) -> None:
         columns: dict[str, list[float]] = {}
         for measure, books in picture.panels.items():
             columns |= {_column(measure, bars): bars.values for bars in books}
-        table = pd.DataFrame({_NAMES: _with_levels(picture) if picture.shows_use else picture.names} | columns)
+        names = _with_levels(picture) if picture.shows_use else picture.names
+        table = pd.DataFrame({_NAMES: names} | columns)
         sheet = name.replace("_", " ").capitalize()
         data = page.workbook.diagnostic(sheet, picture.title, table, "The summary's chart draws this.", grid=PERCENT)
         page.subtitle(picture.title)
@@ -45,10 +46,11 @@ def _with_levels(picture: Picture) -> list[str]:
     books = picture.books
     if len(books) == 1:
         return [f"{name}: {label}" for name, label in zip(picture.names, books[0].labels, strict=True)]
-    return [
-        f"{name}\n" + "; ".join(f"{bars.name.lower()} {bars.labels[row]}" for bars in books if bars.labels[row])
-        for row, name in enumerate(picture.names)
-    ]
+    names = []
+    for row, name in enumerate(picture.names):
+        levels = "; ".join(f"{bars.name.lower()} {bars.labels[row]}" for bars in books if bars.labels[row])
+        names.append(f"{name}\n{levels}")
+    return names
 
 
 def _draw_panel(page: Page, picture: Picture, measure: str, placed: Placed) -> None:
@@ -68,12 +70,13 @@ def _draw_panel(page: Page, picture: Picture, measure: str, placed: Placed) -> N
         height = picture.rows_height + AXIS_HEIGHT
     else:
         is_crowded = len(picture.names) * max(map(len, picture.names)) > MOST_LEVEL_CHARACTERS
+        height = PANEL_HEIGHT
         if is_crowded:
             names |= {"num_font": {"size": 9, "rotation": -45}}
+            height += SLANT_HEIGHT
         chart.set_x_axis(names)
         # One scale for all, so that a weight can be compared with its risk share.
         chart.set_y_axis(shares | {"name": measure} | round_scale(*picture.extremes))
-        height = PANEL_HEIGHT + (SLANT_HEIGHT if is_crowded else 0)
     if len(picture.books) > 1 and measure == list(picture.panels)[-1]:
         chart.set_legend({"position": "bottom", "font": {"size": 9}})
         height += LEGEND_HEIGHT

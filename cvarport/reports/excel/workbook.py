@@ -22,6 +22,9 @@ from cvarport.reports.titles import titled
 MAX_ROWS = 100_000
 # In characters. Longer text wraps in its column.
 MAX_WIDTH = 70
+# In characters: the narrowest column, and the longest heading that is kept on one line.
+LEAST_WIDTH = 7
+SHORT_HEADING = 12
 # In characters: the width that a paragraph spans of a wide sheet, and the most of a sheet on one printed page.
 PROSE_WIDTH = 150
 PRINTED_WIDTH = 320
@@ -210,38 +213,35 @@ class Page:
             self._band(band)
         table = titled(table, self.workbook.titles)
         names = [str(name) for name in table.columns]
-        depth = 1
+        heading_lines = 1
         for place, name in enumerate(names):
             column = table.iloc[:, place]
-            numeric = is_numeric(column)
             look = grid or style(name)
             title = name if grid else heading(name)
-            extremes = [column.min(), column.max()] if numeric else column.unique()
-            longest = max((len(as_text(value, look)) for value in extremes), default=0)
-            runs_on = spill and place == len(names) - 1
-            for_cells = 0 if runs_on else min(longest, widest)
-            # A heading may wrap, but not inside a word, and a short one not at all.
-            longest_word = max(map(len, title.split()), default=0)
-            needed = max(for_cells, longest_word, min(len(title), 12), 7)
-            self.widths[place] = max(self.widths.get(place, 0), 1.1 * needed + 2)
-            depth = max(depth, len(textwrap.wrap(title, needed)))
-            align = {"align": "right"} if numeric else {"align": "left", "indent": 1 if place > 0 else 0}
+            longest = _longest_cell(column, look)
+            if spill and place == len(names) - 1:
+                longest = 0  # its text runs on, so it neither widens the column nor wraps
+            width = max(min(longest, widest), _heading_width(title))
+            self.widths[place] = max(self.widths.get(place, 0), 1.1 * width + 2)
+            heading_lines = max(heading_lines, len(textwrap.wrap(title, width)))
+            align = _alignment(column, place)
             self.sheet.write_string(self.row, place, title, self.workbook.format(**_HEADER, **align))
-            wraps = longest > widest and not runs_on
+            wraps = longest > widest
             self._write_column(place, column, look, {**align, "valign": "top", "text_wrap": wraps})
             if wraps:  # left to itself, a spreadsheet may print such a row over the next
                 for row, value in enumerate(column, self.row + 1):
                     self._set_height(row, LINE_HEIGHT * len(textwrap.wrap(as_text(value, look), widest)))
-        self._set_height(self.row, LINE_HEIGHT * depth + 4)
+        self._set_height(self.row, LINE_HEIGHT * heading_lines + 4)
         self.tables.append(Placed(self.sheet.name, self.row, len(table), names))
         self.row += len(table) + 1
         return self.tables[-1]
 
     def _write_column(self, place: int, column: pd.Series, look: Style, properties: dict[str, Any]) -> None:
         text = self.workbook.format(**properties)
-        number = self.workbook.format(**properties, num_format=look.excel)
+        number = text
+        if is_numeric(column):
+            number = self.workbook.format(**properties, num_format=look.excel)
         date = self.workbook.format(**properties, num_format="yyyy-mm-dd")
-        number = number if is_numeric(column) else text
         for row, value in enumerate(column.tolist(), self.row + 1):
             if isinstance(value, str | bool):
                 self.sheet.write_string(row, place, as_text(value, look), text)
@@ -295,20 +295,25 @@ class Page:
         for place, width in enumerate(widths):
             self.sheet.set_column(place, place, width)
         # A matrix can be far wider than a screen, and its text should not be.
-        last = max(1, min(len(widths) - 1, int(np.searchsorted(np.cumsum(widths), PROSE_WIDTH))))
+        at_prose_width = int(np.searchsorted(np.cumsum(widths), PROSE_WIDTH))
+        last = max(1, min(len(widths) - 1, at_prose_width))
+        text_width = sum(widths[: last + 1])
+        self._write_paragraphs(last, text_width)
+        for row, chart, description, pixels, height in self._charts:
+            chart.set_size({"width": pixels or CHARACTER_PIXELS * text_width, "height": height})
+            self.sheet.insert_chart(row, 0, chart, {"description": description, "object_position": 2})
+        self.sheet.fit_to_pages(math.ceil(sum(widths) / PRINTED_WIDTH), 0)
+
+    def _write_paragraphs(self, last_column: int, width: float) -> None:
+        """Write each across the columns up to `last_column`, which are `width` characters in all."""
         for row, text, look in self._paragraphs:
             size = look.get("font_size", FONT_SIZE) / FONT_SIZE
             boldness = BOLD_WIDTH if look.get("bold") else 1
-            characters = int(sum(widths[: last + 1]) / size / boldness)
-            lines = len(textwrap.wrap(text, characters))
+            lines = len(textwrap.wrap(text, int(width / size / boldness)))
             cell = self.workbook.format(text_wrap=True, valign="top", **look)
-            self.sheet.merge_range(row, 0, row, last, "", cell)
+            self.sheet.merge_range(row, 0, row, last_column, "", cell)
             self.sheet.write_string(row, 0, text, cell)
             self._set_height(row, LINE_HEIGHT * size * lines + 3)
-        for row, chart, description, pixels, height in self._charts:
-            chart.set_size({"width": pixels or CHARACTER_PIXELS * sum(widths[: last + 1]), "height": height})
-            self.sheet.insert_chart(row, 0, chart, {"description": description, "object_position": 2})
-        self.sheet.fit_to_pages(math.ceil(sum(widths) / PRINTED_WIDTH), 0)
 
     def print_upright(self, most_pages: int | None = None) -> None:
         """After `finish`: portrait pages, broken between sections and charts, and shrunk to fit the `most_pages`."""
@@ -340,3 +345,22 @@ class Page:
             # A page ends at the last break point in its lower half, or else where it is full.
             middle = (breaks[-1] + end) / 2
             breaks.append(max((row for row in self._break_points if middle < row <= end), default=end))
+
+
+def _longest_cell(column: pd.Series, look: Style) -> int:
+    """In characters. Of numbers, only the least and the greatest need to be measured."""
+    measured = [column.min(), column.max()] if is_numeric(column) else column.unique()
+    return max((len(as_text(value, look)) for value in measured), default=0)
+
+
+def _heading_width(title: str) -> int:
+    """In characters. A heading may wrap, but not inside a word, and a short one not at all."""
+    longest_word = max(map(len, title.split()), default=0)
+    return max(longest_word, min(len(title), SHORT_HEADING), LEAST_WIDTH)
+
+
+def _alignment(column: pd.Series, place: int) -> dict[str, Any]:
+    if is_numeric(column):
+        return {"align": "right"}
+    # The indent parts text from any numbers on its left.
+    return {"align": "left", "indent": 1 if place > 0 else 0}

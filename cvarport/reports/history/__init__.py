@@ -16,7 +16,9 @@ from cvarport.studies.history.study import RECORDS, History, history
 
 def write_sources(study: History, folder: Path) -> dict[str, object]:
     """Save the holdings and transactions in `folder`, and return the recipe's settings that name them."""
-    saved: dict[str, object] = {} if study.holdings_after else {"folders": [RECORDS]}
+    saved: dict[str, object] = {}
+    if not study.holdings_after:
+        saved["folders"] = [RECORDS]
     if study.statements:
         saved["holdings"] = "holdings.csv"
         holdings = pd.concat([statement.as_table() for statement in study.statements], ignore_index=True)

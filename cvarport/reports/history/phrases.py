@@ -26,7 +26,10 @@ _LIMITS = {
 
 
 def day(date: dt.date, short: bool = False) -> str:
-    return f"{date.day} {date:%b %Y}" if short else f"{date.day} {date:%B %Y}"
+    """As in "3 January 2024", or "3 Jan 2024" if `short`."""
+    if short:
+        return f"{date.day} {date:%b %Y}"
+    return f"{date.day} {date:%B %Y}"
 
 
 def points(gap: float) -> str:

@@ -24,15 +24,13 @@ _DATE: Final = "datetime64[s]"
 
 
 def make_tables(study: History) -> dict[str, pd.DataFrame]:
-    days = history_table(study)
+    """The tables of ``history``, by the names of their CSV files."""
+    days = _days(study)
     stocks = pd.DataFrame(study.contributions, columns=list(Contribution._fields))
     groups = stocks.drop(columns="ticker").groupby("group").sum(min_count=1)
     return {
         "history": days,
-        "reconciliation": pd.DataFrame(
-            [(part, round(total, 6) + 0.0) for part, total in reconciliation(study.spans).items()],
-            columns=["part", "amount"],
-        ),
+        "reconciliation": _reconciliation(study),
         "mismatches": _dated([one for span in study.spans for one in span.breaks], Break._fields),
         "events": _dated(study.events, ShareEvent._fields),
         "history_months": _months(days),
@@ -41,17 +39,24 @@ def make_tables(study: History) -> dict[str, pd.DataFrame]:
         "attribution_groups": groups.sort_values("contribution", ascending=False, kind="stable").reset_index(),
         "allocation_selection": pd.DataFrame(study.effects, columns=list(Effect._fields)),
         "breaches": _breaches(study),
-        "forecast_tests": pd.DataFrame(
-            [
-                {"confidence": one.confidence, "days": one.days, "var_passed": one.passed, "expected": one.expected}
-                | one.tests
-                for one in study.scores
-            ],
-            columns=["confidence", "days", "var_passed", "expected", *_TESTS],
-        ),
+        "forecast_tests": _forecast_tests(study),
         "doubts": _dated(_doubts(study), Doubt._fields),
         "folders": _folders(study),
     }
+
+
+def _reconciliation(study: History) -> pd.DataFrame:
+    # Adding zero turns -0.0 into 0.0.
+    rows = [(part, round(total, 6) + 0.0) for part, total in reconciliation(study.spans).items()]
+    return pd.DataFrame(rows, columns=["part", "amount"])
+
+
+def _forecast_tests(study: History) -> pd.DataFrame:
+    rows = []
+    for score in study.scores:
+        counts = {"days": score.days, "var_passed": score.passed, "expected": score.expected}
+        rows.append({"confidence": score.confidence, **counts, **score.tests})
+    return pd.DataFrame(rows, columns=["confidence", "days", "var_passed", "expected", *_TESTS])
 
 
 def _dated(rows: Sequence[tuple[object, ...]], columns: Sequence[str]) -> pd.DataFrame:
@@ -63,7 +68,7 @@ def _doubts(study: History) -> list[tuple[object, ...]]:
     return [*(doubt for span in study.spans for doubt in span.doubts), *splits]
 
 
-def history_table(study: History) -> pd.DataFrame:
+def _days(study: History) -> pd.DataFrame:
     """A row for each day: its value and forecast, and what was earned since the row before."""
     records, spans = [day.record for day in study.days], study.spans
     figures = ("var", "cvar", "next_var", "next_cvar", "tracking_error")
@@ -72,12 +77,16 @@ def history_table(study: History) -> pd.DataFrame:
     # A span's figures stand in the row of the day that it ends on, so the first row has none.
     table = table.join(pd.DataFrame(list(map(span_figures, spans)), index=range(1, len(records)), dtype=float))
     wealth = growth_of([span.earned for span in spans])
+    benchmark_wealth = pd.Series(math.nan, table.index)
+    if study.compared:
+        benchmark_wealth = (1 + table["benchmark_return"].fillna(0.0)).cumprod()
+    passed_var = [is_scored(span) and span.first_loss > (span.book.next_var or 0.0) for span in spans]
     table = table.assign(
         date=pd.Series([record.date for record in records]).astype(_DATE),
         value=[record.book.value if record.is_sized else math.nan for record in records],
-        breach=[False, *(is_scored(span) and span.first_loss > (span.book.next_var or 0.0) for span in spans)],
+        breach=[False, *passed_var],
         wealth=wealth,
-        benchmark_wealth=(1 + table["benchmark_return"].fillna(0.0)).cumprod() if study.compared else math.nan,
+        benchmark_wealth=benchmark_wealth,
         drawdown=1 - wealth / np.maximum.accumulate(wealth),
         realised_tracking_error=[math.nan, *recent_tracking_errors(spans)],
         horizon=[record.horizon for record in records],
@@ -138,8 +147,10 @@ def _folders(study: History) -> pd.DataFrame:
         if record.date not in days:
             return "outside", "It is outside the period."
         chosen, check = days[record.date]
-        if record is chosen or record is check:
-            return "used", "" if record is chosen else "For its check of the limits."
+        if record is chosen:
+            return "used", ""
+        if record is check:
+            return "used", "For its check of the limits."
         if has_same_shares(record, chosen):
             return "repeated", "Another run of that day has the same shares."
         return "replaced", "Another run of that day has other shares, and is used."

@@ -67,8 +67,9 @@ def make_brief(study: History) -> Brief:
         "for the size of their losses.",
         part="details",
     )
+    first, last = study.days[0].record.date, study.days[-1].record.date
     return Brief(
-        f"The fund, {day(study.days[0].record.date, short=True)} to {day(study.days[-1].record.date, short=True)}",
+        f"The fund, {day(first, short=True)} to {day(last, short=True)}",
         [*_outcome(study), _forecast_verdict(study), _limits_verdict(study)],
         cautions.first_cautions(study),
         sections,
@@ -97,21 +98,27 @@ def _moved(change: float) -> str:
 
 def _against_benchmark(study: History) -> tuple[float, float]:
     """The fund's return and the benchmark's, where both are known, and without dividends if only the fund has them."""
-    is_bare = basis_of(study.compared) == "prices_only"
-    ours = growth_of([without_dividends(span) if is_bare else span.earned for span in study.compared])[-1] - 1
-    return ours, growth_of([span.benchmark.total for span in study.compared if span.benchmark])[-1] - 1
+    if basis_of(study.compared) == "prices_only":
+        ours = [without_dividends(span) for span in study.compared]
+    else:
+        ours = [span.earned for span in study.compared]
+    theirs = [span.benchmark.total for span in study.compared if span.benchmark]
+    return growth_of(ours)[-1] - 1, growth_of(theirs)[-1] - 1
 
 
 def _figures(study: History) -> dict[str, str]:
     days, currency = study.tables["history"], study.prices.currency
-    figures = {"Return of the holdings" if _is_of_holdings(study) else "Return": f"{study.total_return:+z.1%}"}
+    return_label = "Return of the holdings" if _is_of_holdings(study) else "Return"
+    figures = {return_label: f"{study.total_return:+z.1%}"}
     if study.transactions and not math.isnan(study.money_weighted_return):
         figures["Money-weighted"] = f"{study.money_weighted_return:+z.1%}"
     if len(study.compared) == len(study.spans) and basis_of(study.compared) == "same":
         _, benchmark_return = _against_benchmark(study)
         figures["Benchmark"] = f"{benchmark_return:+z.1%}"
     if days["value"].notna().all():
-        figures["Loss" if days["profit"].sum() < 0 else "Profit"] = amount(days["profit"].sum(), currency)
+        profit = days["profit"].sum()
+        profit_label = "Loss" if profit < 0 else "Profit"
+        figures[profit_label] = amount(profit, currency)
         figures["Value at the end"] = amount(days["value"].iloc[-1], currency)
     figures["Worst fall"] = f"{days['drawdown'].max():.1%}"
     if any(one.check.limits for one in study.days):
@@ -126,32 +133,41 @@ def _is_of_holdings(study: History) -> bool:
 
 def _outcome(study: History) -> list[str]:
     """The opening sentences: the return, and how the value changed."""
-    days, currency = study.tables["history"], study.prices.currency
     subject = "holdings" if _is_of_holdings(study) else "fund"
     lead = f"The {subject} {_moved(study.total_return)}{_beside_benchmark(study)}."
-    unexplained = days["unexplained"].sum()
     if _is_of_holdings(study):
         lead += (
             " That is the holdings' return and not the fund's, as they do not explain all of the change in its value."
         )
-    if days["value"].isna().any():
+    if study.tables["history"]["value"].isna().any():
         return [lead]
-    profit, first, last = days["profit"].sum(), days["value"].iloc[0], days["value"].iloc[-1]
-    flow, least = sum(span.parts["flows"] for span in study.spans), LEAST_FLOW * days["value"].max()
-    parts = [f"a {'loss' if profit < 0 else 'profit'} of {amount(profit, currency)}"]
+    return [lead, _change_in_value(study)]
+
+
+def _change_in_value(study: History) -> str:
+    days, currency = study.tables["history"], study.prices.currency
+    profit = days["profit"].sum()
+    flow = sum(span.parts["flows"] for span in study.spans)
+    unexplained = days["unexplained"].sum()
+    least = LEAST_FLOW * days["value"].max()
+    result = "loss" if profit < 0 else "profit"
+    parts = [f"a {result} of {amount(profit, currency)}"]
     if abs(flow) > least:
-        parts.append(f"a net {amount(flow, currency)} {'paid in' if flow > 0 else 'taken out'}")
-    rest = f"a {'rise' if unexplained > 0 else 'fall'} of {amount(unexplained, currency)}"
+        direction = "paid in" if flow > 0 else "taken out"
+        parts.append(f"a net {amount(flow, currency)} {direction}")
+    move = "rise" if unexplained > 0 else "fall"
+    rest = f"a {move} of {amount(unexplained, currency)}"
     if abs(unexplained) > least and not study.ledger.has_flows:
         parts.append(f"{rest} that is unexplained")
     if len(parts) == 1:
         parts.append("no net money in or out")
-    value = f"Its value went from {amount(first, currency)} to {amount(last, currency)}, with {_listed(parts)}."
+    first, last = days["value"].iloc[0], days["value"].iloc[-1]
+    line = f"Its value went from {amount(first, currency)} to {amount(last, currency)}, with {_listed(parts)}."
     if abs(unexplained) > least and study.ledger.has_flows:
-        value += f" The return counts {rest} that neither the prices nor the transactions explain."
+        line += f" The return counts {rest} that neither the prices nor the transactions explain."
     if study.transactions and not math.isnan(study.money_weighted_return):
-        value += f" Weighted by the money in it, it {_moved(study.money_weighted_return)}."
-    return [lead, value]
+        line += f" Weighted by the money in it, it {_moved(study.money_weighted_return)}."
+    return line
 
 
 def _beside_benchmark(study: History) -> str:
@@ -160,13 +176,18 @@ def _beside_benchmark(study: History) -> str:
         return ""
     ours, theirs = _against_benchmark(study)
     names = {span.benchmark.name for span in study.compared if span.benchmark}
-    name = f"its benchmark, {min(names)}," if len(names) == 1 and min(names) else "its benchmark"
-    basis, terms = basis_of(study.compared), []
+    name = "its benchmark"
+    if len(names) == 1 and all(names):
+        name += f", {names.pop()},"
+    basis = basis_of(study.compared)
+    terms = []
     if len(study.compared) < len(study.spans):
         terms.append(f"over the {counted(sum(span.days for span in study.compared), 'trading day')} with a benchmark")
     if basis == "prices_only":
         terms.append("without dividends on either side")
-    opening = f". {capitalised(', and '.join(terms))}, it {_moved(ours)}" if terms else ""
+    opening = ""
+    if terms:
+        opening = f". {capitalised(', and '.join(terms))}, it {_moved(ours)}"
     if basis == "unlike":
         return f"{opening} while {name} {_moved(theirs)}. Only one may count dividends, so they cannot be compared"
     side = "behind" if ours < theirs else "ahead"
@@ -176,7 +197,8 @@ def _beside_benchmark(study: History) -> str:
 def _faults(score: ForecastScore) -> list[str]:
     faults = [words for test, words in _FAULTS.items() if score.tests[test] < LEVEL]
     if score.tests["kupiec_p"] < LEVEL:
-        faults.insert(0, f"it {'understated' if score.passed > score.expected else 'overstated'} the risk")
+        error = "understated" if score.passed > score.expected else "overstated"
+        faults.insert(0, f"it {error} the risk")
     return faults
 
 
@@ -262,51 +284,73 @@ def _gap(study: History) -> dict[str, Section]:
         "The choice of stocks within them": table["selection"].sum() - costs,
         "Fees and interest" if study.transactions else "Trading": costs,
     }
-    line = " ".join(f"{part} {'cost' if gap < 0 else 'added'} {points(gap)}." for part, gap in parts.items() if gap)
+    sentences = []
+    for part, gap in parts.items():
+        if gap:
+            verb = "cost" if gap < 0 else "added"
+            sentences.append(f"{part} {verb} {points(gap)}.")
     section = Section(
         "Why it differed from the benchmark",
         table.assign(gap=table["allocation"] + table["selection"]),
         "The last column adds up to the gap between the two returns. What the cash paid stands in its row, with "
         "what that money would have earned in the benchmark.",
-        lines=[line],
+        lines=[" ".join(sentences)],
         most_rows=MOST_GROUPS + 2,
     )
     return {"gap": section}
 
 
 def _risk(study: History) -> Section:
-    days = study.tables["history"]
-    lines = []
-    trough = int(days["drawdown"].argmax())
-    if trough:
-        peak = int(days["wealth"].iloc[:trough].argmax())
-        back = days["date"].iloc[trough:][days["drawdown"].iloc[trough:] <= 0]
-        recovery = f"was made good by {day(back.iloc[0])}" if len(back) else "has not yet been made good"
-        lines.append(
-            f"The worst fall was {days['drawdown'][trough]:.1%}, from {day(days['date'][peak])} to "
-            f"{day(days['date'][trough])}. It {recovery}."
-        )
-    scored = [span for span in study.spans if span.book.next_cvar and span.first_loss > 0]
-    if scored:
-        worst = max(scored, key=lambda span: span.first_loss)
-        when = day(worst.end.date) if worst.days == 1 else f"the trading day after {day(worst.start.date)}"
-        lines.append(
-            f"The worst day with a forecast was {when}: {loss_or_gain(worst.first_loss)}, against a CVaR of "
-            f"{worst.book.next_cvar:.1%}."
-        )
+    lines = [*_worst_fall(study), *_worst_day(study)]
     for score in study.scores:
         ratio = score.tests.get("tail_loss_ratio", math.nan)
         if not math.isnan(ratio):
             lines.append(
                 f"Days past the {percent(score.confidence)} VaR lost on average {ratio:.2f} times the CVaR forecast."
             )
-    realised, forecast = realised_tracking_error(study.spans), days["tracking_error"].iloc[:-1].mean()
-    if not math.isnan(forecast):
-        outcome = (
-            f"{FEWEST_RETURNS} returns are needed to measure it" if math.isnan(realised) else f"was {realised:.1%}"
-        )
-        lines.append(f"Tracking error was forecast at {forecast:.1%} a year on average, and {outcome}.")
+    lines += _tracking(study)
     return Section("Losses, and whether the forecast held", lines=lines or ["The fund had no fall."])
+
+
+def _worst_fall(study: History) -> list[str]:
+    days = study.tables["history"]
+    trough = int(days["drawdown"].argmax())
+    if not trough:
+        return []
+    peak = int(days["wealth"].iloc[:trough].argmax())
+    since = days.iloc[trough:]
+    recovered = since.loc[since["drawdown"] <= 0, "date"]
+    recovery = "has not yet been made good"
+    if len(recovered):
+        recovery = f"was made good by {day(recovered.iloc[0])}"
+    return [
+        f"The worst fall was {days['drawdown'][trough]:.1%}, from {day(days['date'][peak])} to "
+        f"{day(days['date'][trough])}. It {recovery}."
+    ]
+
+
+def _worst_day(study: History) -> list[str]:
+    scored = [span for span in study.spans if span.book.next_cvar and span.first_loss > 0]
+    if not scored:
+        return []
+    worst = max(scored, key=lambda span: span.first_loss)
+    when = day(worst.end.date) if worst.days == 1 else f"the trading day after {day(worst.start.date)}"
+    return [
+        f"The worst day with a forecast was {when}: {loss_or_gain(worst.first_loss)}, against a CVaR of "
+        f"{worst.book.next_cvar:.1%}."
+    ]
+
+
+def _tracking(study: History) -> list[str]:
+    # The last forecast is of days that the history does not have.
+    forecast = study.tables["history"]["tracking_error"].iloc[:-1].mean()
+    if math.isnan(forecast):
+        return []
+    opening = f"Tracking error was forecast at {forecast:.1%} a year on average"
+    realised = realised_tracking_error(study.spans)
+    if math.isnan(realised):
+        return [f"{opening}, and {FEWEST_RETURNS} returns are needed to measure it."]
+    return [f"{opening}, and was {realised:.1%}."]
 
 
 def _breaches(study: History) -> Section:
@@ -320,6 +364,9 @@ def _breaches(study: History) -> Section:
 
 def _breach_row(breach: BreachSpell) -> dict[str, object]:
     worst = breach.worst
+    cause = _CAUSES[breach.cause]
+    if breach.is_by_new_limit and breach.cause != "active":
+        cause = "New limit"
     return {
         "limit": limit_name(worst.option),
         "subject": worst.subject,
@@ -327,6 +374,6 @@ def _breach_row(breach: BreachSpell) -> dict[str, object]:
         "worst": level_text(worst.level, worst),
         "began": breach.start,
         "days": breach.days,
-        "cause": "New limit" if breach.is_by_new_limit and breach.cause != "active" else _CAUSES[breach.cause],
+        "cause": cause,
         "outcome": _OUTCOMES[breach.outcome],
     }

@@ -1,7 +1,7 @@
 """``report.html``: one file with everything in it, so that it opens offline."""
 
 from functools import cache
-from importlib.util import find_spec
+from importlib.metadata import distribution
 from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -17,10 +17,12 @@ NOTEBOOK_ROWS = 25
 
 def _columns(section: Section) -> list[tuple[str, str]]:
     """Each one's heading, and the side that it is aligned to."""
-    return [
-        (str(name) if section.grid else heading(str(name)), "right" if is_numeric(column) else "left")
-        for name, column in section.table.items()
-    ]
+    columns = []
+    for name, column in section.table.items():
+        title = str(name) if section.grid else heading(str(name))
+        side = "right" if is_numeric(column) else "left"
+        columns.append((title, side))
+    return columns
 
 
 def _cells(section: Section, most: int) -> list[list[str]]:
@@ -37,21 +39,22 @@ def _templates() -> Environment:
     return environment
 
 
+def _plotly_script() -> str:
+    """Found without importing plotly, which would take longer than writing the page."""
+    script = distribution("plotly").locate_file("plotly/package_data/plotly.min.js")
+    return Path(str(script)).read_text(encoding="utf-8")
+
+
 def summary_html(brief: Brief, simulated: bool) -> str:
     """The brief as a piece of HTML without charts, for a notebook."""
-    return (
-        _templates().get_template("brief.html").render(brief=brief, simulated=simulated, charts={}, most=NOTEBOOK_ROWS)
-    )
+    template = _templates().get_template("brief.html")
+    return template.render(brief=brief, simulated=simulated, charts={}, most=NOTEBOOK_ROWS)
 
 
 def page_html(brief: Brief, charts: dict[str, Chart], simulated: bool) -> str:
     """The whole page, with plotly's script inside it."""
-    # Found without importing plotly, which would take longer than writing the page.
-    spec = find_spec("plotly")
-    assert spec and spec.origin
-    library = (Path(spec.origin).parent / "package_data" / "plotly.min.js").read_text(encoding="utf-8")
     figures = {name: chart.figure() for name, chart in charts.items()}
     page = _templates().get_template("page.html")
     return page.render(
-        brief=brief, simulated=simulated, charts=charts, most=PAGE_ROWS, library=library, figures=figures
+        brief=brief, simulated=simulated, charts=charts, most=PAGE_ROWS, library=_plotly_script(), figures=figures
     )

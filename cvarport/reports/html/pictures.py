@@ -1,6 +1,6 @@
 """Page one's pictures, as the page's charts."""
 
-from cvarport.reports.html.figures import HALO, Chart, Spec, axis, names_axis, text, values
+from cvarport.reports.html.figures import HALO, Chart, Spec, axis, axis_suffix, names_axis, text, values
 from cvarport.reports.picture import BarSeries, Picture
 
 # In pixels.
@@ -8,6 +8,8 @@ PANEL_HEIGHT = 100
 # Beyond the longest bar, a breach's label needs room.
 USE_AXIS_END = 2.5
 _MARGIN = {"l": 60, "r": 20, "t": 6, "b": 24}
+# At the side, the legend leaves page one's height to the bars.
+_LEGEND = {"x": 1, "xref": "container", "xanchor": "right", "y": 0, "yanchor": "bottom", "bgcolor": "rgba(0,0,0,0)"}
 
 
 def picture_charts(pictures: dict[str, Picture], after: str = "answer") -> dict[str, Chart]:
@@ -15,16 +17,7 @@ def picture_charts(pictures: dict[str, Picture], after: str = "answer") -> dict[
     charts = {}
     for name, picture in pictures.items():
         traces, layout = _lying(picture) if picture.lies_down else _standing(picture)
-        # At the side, the legend leaves page one's height to the bars.
-        legend = {
-            "x": 1,
-            "xref": "container",
-            "xanchor": "right",
-            "y": 0,
-            "yanchor": "bottom",
-            "bgcolor": "rgba(0,0,0,0)",
-        }
-        layout |= {"showlegend": len(picture.books) > 1, "legend": legend, "margin": _MARGIN, "bargap": 0.2}
+        layout |= {"showlegend": len(picture.books) > 1, "legend": _LEGEND, "margin": _MARGIN, "bargap": 0.2}
         layout["height"] += _MARGIN["t"] + _MARGIN["b"]
         charts[name] = Chart(picture.title, picture.reading, [*traces, *map(_key, picture.books)], layout, after)
     return charts
@@ -74,11 +67,12 @@ def _standing(picture: Picture) -> tuple[list[Spec], Spec]:
     traces = []
     layout: Spec = {"xaxis": names_axis(len(picture.names), anchor=f"y{count}")}
     for number, (measure, books) in enumerate(picture.panels.items()):
-        suffix = str(number + 1) if number else ""
+        suffix = axis_suffix(number)
         top = 1 - number / count
         down = axis(measure, "~%", domain=[top - 0.86 / count, top], nticks=5, hoverformat=".2%")
-        # One scale for all, so that a weight can be compared with its share of the risk.
-        layout[f"yaxis{suffix}"] = down | ({"matches": "y"} if number else {})
+        if number:  # one scale for all, so that a weight can be compared with its share of the risk
+            down["matches"] = "y"
+        layout[f"yaxis{suffix}"] = down
         place = {"x": values(picture.names), "yaxis": f"y{suffix}"}
         traces += [_trace(bars) | place | {"y": values(bars.values)} for bars in books]
     return traces, layout | {"height": PANEL_HEIGHT * count}
