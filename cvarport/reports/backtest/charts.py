@@ -10,6 +10,7 @@ from cvarport.reports.columns import DECIMAL, ONE_PLACE, SHARE, Style
 from cvarport.reports.excel.charts import Across, draw_lines
 from cvarport.reports.excel.workbook import Page
 from cvarport.reports.html.figures import CHART_HEIGHT, Chart, Spec, axis, line
+from cvarport.reports.palette import COLOURS
 from cvarport.studies.backtest.strategies import BENCHMARK
 from cvarport.studies.backtest.study import Backtest
 
@@ -46,7 +47,8 @@ class StrategyPicture(NamedTuple):
         placed = data.tables[0]
         across: Across = "years" if len(table) > 2 * DAYS_A_YEAR else "months"
         titles = (self.title, "", self.y_title)
-        draw_lines(page, placed, placed.columns, across, titles, self.y_format, start=table.index[0])
+        colours = [colour for name, colour in zip(compared(study), COLOURS, strict=False) if name in self.table]
+        draw_lines(page, placed, placed.columns, across, titles, self.y_format, start=table.index[0], colours=colours)
 
 
 def make_charts(study: Backtest) -> dict[str, Chart]:

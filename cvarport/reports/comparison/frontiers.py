@@ -11,7 +11,7 @@ from cvarport.reports.html.figures import Chart, axis, line
 from cvarport.studies.comparison.study import Comparison
 
 # The columns of the ``frontier`` table that both draw against the cap, with their names on the page.
-_CURVES = {"model_cvar": "Model's own figure", "cvar": "Common yardstick"}
+_CURVES = {"cvar": "Common yardstick", "model_cvar": "Model's own figure"}
 
 
 class _CapPicture(NamedTuple):
@@ -26,7 +26,7 @@ class _CapPicture(NamedTuple):
         """The page's chart."""
         table = self.table.dropna(subset="cvar")
         traces = [
-            line(table["cap"], table[column], name, 1 - number, mode="lines+markers")
+            line(table["cap"], table[column], name, number, mode="lines+markers")
             for number, (column, name) in enumerate(_CURVES.items())
         ]
         dearest, loosest = table["cost_of_cap"].iloc[0], table["cap"].iloc[-1]

@@ -29,6 +29,7 @@ def draw_lines(
     height: int = 280,
     bars: str = "",
     start: dt.date | None = None,
+    colours: Sequence[str] = COLOURS,
 ) -> None:
     """Add a line chart of `columns` against the first of them. `titles` are its own and its two axes'.
 
@@ -41,7 +42,7 @@ def draw_lines(
         chart = writer.add_chart({"type": "scatter", "subtype": "straight_with_markers"})
     else:
         chart = writer.add_chart({"type": "line"})
-    for name, colour in zip(series, COLOURS, strict=False):
+    for name, colour in zip(series, colours, strict=False):
         look: dict[str, Any] = {"line": {"color": colour, "width": 1.25}}
         if is_scatter:
             look["marker"] = {"type": "circle", "fill": {"color": colour}, "border": {"color": colour}}
