@@ -35,10 +35,11 @@ LEAST_PRICE = 1e-7
 
 
 class OptionToPrice(NamedTuple):
-    """An option to price. One that is not held today may have the `volatility` that it last had."""
+    """An option to price. One that is not held today may have the `volatility` and `currency` that it last had."""
 
     terms: OptionTerms
     volatility: float = math.nan
+    currency: str = ""
 
 
 def options_in(statement: Statement, stated: Mapping[str, OptionTerms]) -> dict[str, OptionTerms]:
@@ -96,7 +97,7 @@ class OptionPricer:
         """With each option that can be measured as a position, and an instrument for each, held or not."""
         positions, quotes, notes = dict(valuation.positions), dict(valuation.quotes), list(valuation.notes)
         instruments, at_forecast, measured = [], [], set()
-        for code, (terms, last_volatility) in options.items():
+        for code, (terms, last_volatility, last_currency) in options.items():
             lines = [line for line in valuation.others if line.code == code]
             obstacle = self._obstacle(terms, lines)
             if obstacle:
@@ -112,6 +113,12 @@ class OptionPricer:
                 # A book must have the same figures with --since as without.
                 last_volatility = math.nan
             instrument, quantity = self._priced(code, terms, lines, last_volatility)
+            if last_currency and not (lines or instrument.currency):
+                # Only its lines told the currency of an option on an index.
+                rate = self._prices.rate_on(last_currency, self._today)
+                if math.isnan(rate):
+                    continue
+                instrument = instrument._replace(currency=last_currency, rate=rate)
             instruments.append(instrument)
             quotes[code] = Quote(instrument.option_price, self._today)
             if quantity:

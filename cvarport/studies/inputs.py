@@ -1,6 +1,5 @@
 """What a command takes beside prices and settings, and the stocks that this makes it read."""
 
-import math
 from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from os import PathLike
@@ -128,13 +127,13 @@ class Inputs:
         stated = settings.option_terms
         options: dict[str, OptionToPrice] = {}
         if self.earlier:
+            currencies = self.earlier.run.record.currencies
             for code, (terms, volatility) in self.earlier.options.items():
-                options[code] = OptionToPrice(terms, volatility)
+                options[code] = OptionToPrice(terms, volatility, currencies.get(code, ""))
         tried = {code: stated[code] for code in settings.tried_tickers if code in stated}
         held = options_in(self.statement, stated) if self.statement else {}
         for code, terms in (tried | held).items():
-            volatility_then = options[code].volatility if code in options else math.nan
-            options[code] = OptionToPrice(terms, volatility_then)
+            options[code] = options[code]._replace(terms=terms) if code in options else OptionToPrice(terms)
         return {code: option._replace(terms=option.terms.as_priced(priced)) for code, option in options.items()}
 
     def with_options_as_lines(self, settings: ModelSettings, priced: Container[str]) -> "Inputs":
@@ -158,9 +157,9 @@ class Inputs:
         options = self.options(settings, settings.series)
         named = [*self.tickers, *listed_then, *settings.tried_tickers]
         stocks = [ticker for ticker in named if ticker not in contracts and ticker not in options]
-        stocks += [terms.underlying for terms, _ in options.values() if not terms.is_on_series]
+        stocks += [terms.underlying for terms, *_ in options.values() if not terms.is_on_series]
         series = [contract.underlying for contract in contracts.values()]
-        series += [terms.underlying for terms, _ in options.values() if terms.is_on_series]
+        series += [terms.underlying for terms, *_ in options.values() if terms.is_on_series]
         if in_files:
             if set(series) & set(SPI_UNDERLYINGS):
                 series += [*SPI_UNDERLYINGS, *ASX_200_WITH_DIVIDENDS]
@@ -270,7 +269,7 @@ def with_series_marked(prices: Prices, inputs: Inputs, settings: ModelSettings) 
     spelling = {group.casefold(): group for group in prices.groups.values()}
     groups = {ticker: spelling.get(group.casefold(), group) for ticker, group in inputs.groups.items()}
     underlyings = {contract.underlying for contract in [*contracts.values(), *settings.contracts.values()]}
-    underlyings |= {terms.underlying for terms, _ in options.values() if terms.is_on_series}
+    underlyings |= {terms.underlying for terms, *_ in options.values() if terms.is_on_series}
     underlyings &= set(prices.tickers)
     return replace(
         prices, outside=prices.outside | set(settings.series) | underlyings, groups={**groups, **prices.groups}

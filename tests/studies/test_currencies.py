@@ -183,6 +183,38 @@ def test_on_a_foreign_holiday_the_rates_move_is_that_days_profit():
             assert (profit, flow) == pytest.approx((worth.diff().iloc[day], 0), abs=1e-6)
 
 
+@pytest.mark.parametrize("shut", [[], [-4], [-5, -4]], ids=["no holiday", "one day", "two days"])
+def test_a_foreign_dividend_after_a_holiday_leaves_each_move_of_the_rate_on_its_own_day(shut):
+    days = CLOSE.index[-7:]
+    traded = PRICES[["AAA", "CCC.US", "AUDUSD=X"]].copy()
+    traded.loc[days[-4] :, "AUDUSD=X"] *= 0.98
+    traded.loc[days[-3] :, "CCC.US"] *= 0.96
+    traded.loc[days[shut], "CCC.US"] = np.nan
+    adjusted = traded["CCC.US"] * np.where(traded.index < days[-3], 0.96, 1.0)
+    Path("files").mkdir()
+    for ticker in traded:
+        columns = {"Close": traded[ticker], "Adj Close": adjusted if ticker == "CCC.US" else traded[ticker]}
+        pd.DataFrame(columns).dropna().to_csv(f"files/{ticker}.csv")
+    prices = cvarport.load_prices(prices="files")
+    study = cvarport.history(prices=prices, holdings={days[0]: {"CCC.US": 1000}}, end=days[-1].date())
+    worth = 1000 * traded["CCC.US"].ffill()[days] / traded["AUDUSD=X"][days]
+    dividend = 0.04 * worth.shift().where(days == days[-3], 0.0)
+    np.testing.assert_allclose(study.tables["history"]["profit"][1:], (worth.diff() + dividend)[1:], atol=1e-6)
+    parts = study.tables["reconciliation"].set_index("part")["amount"]
+    assert parts["dividends"] == pytest.approx(dividend.sum())
+
+
+def test_a_currency_that_is_no_longer_held_as_cash_earned_its_rate_until_the_next_run():
+    days = CLOSE.index[[-6, -1]]
+    worth = 7000 / USD["AUD"][days]
+    for day, line in zip(days, ("USD,US dollar cash,7000", f"AUD,Cash,{worth.iloc[1]}"), strict=True):
+        Path("book.csv").write_text(f"Code,Name,Units\nAAA,Alpha,1000\n{line}\n")
+        study = cvarport.assess(PRICES, holdings=cvarport.read_holdings("book.csv"), end=day, **QUICK)
+        write_run(study.run, Path(f"runs/{day.date()}"))
+    profit = cvarport.history("runs").tables["history"]["profit"].sum()
+    assert profit == pytest.approx((worth + 1000 * CLOSE["AAA"][days]).diff().iloc[1])
+
+
 def test_in_another_base_currency_its_cash_is_cash_and_an_asx_future_is_refused(cli):
     PRICES.assign(XJO=7000 * CLOSE["AAA"] ** 0.2 * CLOSE["BBB"] ** 0.2).to_csv("prices.csv")
     flags = [

@@ -317,6 +317,22 @@ def test_each_models_scenarios_revalue_it_too():
     assert study.tables["models"]["model_cvar"][0] == pytest.approx(expected, rel=0.02)
 
 
+@pytest.mark.parametrize(("days", "horizon"), [(7, 10), (7, 20), (21, 20)])
+def test_one_that_expires_within_the_horizon_is_settled_on_the_move_until_then(days, horizon):
+    """Beside the stock, which moves on afterwards, the link between the two moves counts too."""
+    close = CLOSE.assign(XJO=LAST["XJO"] * np.exp(np.random.default_rng(4).normal(0, 0.01, len(CLOSE)).cumsum()))
+    close["XJO"] *= LAST["XJO"] / close["XJO"].iloc[-1]
+    options = {"close": close, "forecast": "static", "volatility": "sample", "risk": "gaussian"}
+    one, deviation = Held(moneyness=1.0, days=days, units=-100), np.log(close["XJO"]).diff().std()
+    steps = np.random.default_rng(0).normal(-(deviation**2) / 2, deviation, (100_000, horizon))
+    spots = LAST["XJO"] * np.exp(steps.cumsum(axis=1))
+    on_option = one.units * np.maximum(one.strike - spots[:, days * 5 // 7 - 1], 0) - one.value()
+    for units in (0, -50):
+        study = assess(one, shares={"XJO": units} if units else {}, cash=1e6, horizon=horizon, **options)
+        worst = np.sort(on_option + units * (spots[:, -1] - LAST["XJO"]))[:5000]
+        assert figure(study, "cvar_dollars") == pytest.approx(-worst.mean(), rel=0.05)
+
+
 def test_a_replay_holds_it_through_each_month_and_to_its_expiry():
     one, start = Held(days=14), CLOSE.index[-300]
     days = CLOSE["XJO"][start:].iloc[:31]
@@ -519,6 +535,40 @@ def test_one_that_is_gone_was_worth_its_last_volatility_or_its_payout_on_the_day
     if has_since:
         growth = (1 - study.tables["losses_since"]["loss"]).prod()
         assert growth == pytest.approx(1 + profit / figure(earlier, "value"))
+
+
+@pytest.mark.parametrize("has_since", [True, False])
+@pytest.mark.parametrize(("days", "units"), [(30, 100), (-3, -100)])
+def test_a_foreign_one_that_is_gone_is_priced_in_its_own_currency_and_then_converted(days, units, has_since):
+    """The rate jumps after the expiry, which must not move the stock against the strike."""
+    rate = RATE.where(RATE.index < CLOSE.index[-2], 1.03 * RATE)
+    close, held = WITH_US.assign(**{"AUD/USD": rate}), {"DDD.US": 100}
+    one, before = Held("DDD", moneyness=1.15, days=days, units=units, volatility=0.4), CLOSE.index[-9]
+    line = one.line()._replace(value=one.value(before) / rate[before], terms=one.terms.replace("DDD", "DDD.US"))
+    first = book(line, shares=held, date=before)
+    earlier = cvarport.save(cvarport.assess(close, holdings=first, end=before, **QUICK), "runs/before")
+    last_day = min(TODAY, one.expiry)
+    got = one.value(last_day)
+    study = assess(shares=held, cash=1e5 + got / rate[TODAY], close=close, **{"since": earlier} if has_since else {})
+    cvarport.save(study, "runs/today")
+    carried = cvarport.history(prices=close, holdings=[first], end=TODAY)
+    # With no later statement, the payout is taken to have been converted at once.
+    for history, converted_on in ((cvarport.history("runs"), TODAY), (carried, last_day)):
+        profit = history.tables["attribution"].set_index("ticker")["profit"]["OPT"]
+        assert profit == pytest.approx(got / rate[converted_on] - line.value)
+
+
+@pytest.mark.parametrize("has_rate", [True, False])
+def test_one_on_a_foreign_index_keeps_its_currency_once_it_is_sold_and_has_no_profit_without_a_rate(has_rate):
+    close = CLOSE.rename(columns={"XJO": "^GSPC"}).assign(**{"AUD/USD": RATE})
+    one, before = Held(moneyness=1.05, days=30), CLOSE.index[-9]
+    terms = one.terms.replace("XJO", "^GSPC")
+    line = one.line()._replace(value=one.value(before) / RATE[before], terms=terms, currency="USD")
+    earlier = cvarport.assess(close, holdings=book(line, date=before), end=before, **QUICK)
+    today = close if has_rate else close.drop(columns="AUD/USD")
+    cvarport.save(assess(close=today, since=cvarport.save(earlier, "runs/before")), "runs/today")
+    profits = cvarport.history("runs").tables["attribution"].set_index("ticker")["profit"]
+    assert profits["OPT"] == pytest.approx((one.value() / RATE[TODAY] - line.value) * has_rate)
 
 
 def test_the_causes_sum_to_the_change_on_the_day_that_a_listed_option_expires(cli):

@@ -4,6 +4,7 @@ import datetime as dt
 import math
 from collections.abc import Mapping
 
+from cvarport.market.instruments import cash_ticker
 from cvarport.market.options import read_terms
 from cvarport.market.record import Record, StoredBook, StoredPosition
 from cvarport.market.transactions import Transaction
@@ -56,26 +57,33 @@ def _count(position: StoredPosition) -> float:
     return position.quantity or math.nan
 
 
-def option_price_at(code: str, then: StoredPosition, end: Record, paths: ReturnPaths) -> float:
-    """The price of an option's contract at the `end`.
+def option_price_at(code: str, then: StoredPosition, currency: str, end: Record, paths: ReturnPaths) -> float:
+    """The price of an option's contract at the `end`. A foreign one has a `currency`.
 
-    One that the later run does not know is revalued on its underlying, if that has a price.
+    One that the later run does not know is revalued on its underlying, if that has a price. One that has expired
+    is worth what it paid on that day, in its own currency.
     """
     now, terms = end.book.positions.get(code), read_terms(then.option)
     if now:
         return now.exposure / _count(now)
     if code in end.prices:
         return end.prices[code]
-    rate = end.rates.get(end.currencies.get(terms.underlying, ""), 1.0)
-    spot = end.prices.get(terms.underlying, math.nan) / rate
+    rate = end.rates.get(currency, math.nan) if currency else 1.0
+    is_converted = terms.underlying in end.currencies
+    spot = end.prices.get(terms.underlying, math.nan) / (rate if is_converted else 1.0)
     # A run that hedges under the index's own name has a contract's price there.
     if not terms.strike / FURTHEST_STRIKE < spot < terms.strike * FURTHEST_STRIKE:
         return math.nan
-    since_expiry = paths.of(terms.underlying, terms.expiry, end.date) if terms.expiry < end.date else None
-    if since_expiry:
-        spot /= since_expiry.earned()[0]
+    if terms.expiry < end.date:
+        # The underlying's returns are in the study's currency, so they include the rate's.
+        rate_growth = _growth(paths.of(cash_ticker(currency), terms.expiry, end.date)) if is_converted else 1.0
+        spot *= rate_growth / _growth(paths.of(terms.underlying, terms.expiry, end.date))
     price = option_price(side_of(terms.right), spot, terms.strike, terms.years_from(end.date), then.volatility or 0.0)
     return float(price) * terms.multiplier * rate
+
+
+def _growth(path: Path | None) -> float:
+    return path.earned()[0] if path else 1.0
 
 
 def written_back(then: StoredBook, now: StoredBook) -> dict[str, Earning]:

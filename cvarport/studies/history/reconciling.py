@@ -140,7 +140,7 @@ class _Reconciler:
         """The price at the end of a contract of each option that was held."""
         held = self.book.positions.items()
         return {
-            code: earnings.option_price_at(code, position, self.end, self.paths)
+            code: earnings.option_price_at(code, position, self.start.currencies.get(code, ""), self.end, self.paths)
             for code, position in held
             if position.option
         }

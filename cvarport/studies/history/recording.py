@@ -13,8 +13,9 @@ import pandas as pd
 from cvarport.mandates.mandate import Mandate
 from cvarport.market.currencies import HOME
 from cvarport.market.earned import RECORD_LOOKBACK, earned_since
+from cvarport.market.exchange_rates import rates_on
 from cvarport.market.index_dividends import counts_dividends
-from cvarport.market.instruments import NO_GROUP, Instrument
+from cvarport.market.instruments import NO_GROUP, Instrument, cash_ticker
 from cvarport.market.prices import Prices
 from cvarport.market.record import (
     Record,
@@ -60,12 +61,14 @@ class _Coverage(NamedTuple):
     benchmark : its weight in each of the forecast's instruments, which is zero if there is no benchmark.
     follows : for each ticker whose returns are kept, the ticker of the prices that it moves with.
     start : the day from which those returns are kept.
+    rates : by the ticker of its cash, each currency with no returns otherwise, to give a stock's past local price.
     """
 
     instruments: list[Instrument]
     benchmark: "pd.Series[float]"
     follows: dict[str, str]
     start: pd.Timestamp
+    rates: "dict[str, pd.Series[float]]"
 
 
 def run_of(study: Study, settings: MeasureSettings, forecast: Forecast, mandate: Mandate, books: RecordedBooks) -> Run:
@@ -93,7 +96,10 @@ def _coverage_of(study: Study, forecast: Forecast) -> _Coverage:
         for instrument in instruments
         if instrument.follows in with_prices and not instrument.option
     }
-    return _Coverage(instruments, benchmark, follows, start)
+    currencies = dict.fromkeys(instrument.currency for instrument in instruments if instrument.currency)
+    by_ticker = {cash_ticker(currency): study.prices.rate_of(currency) for currency in currencies}
+    rates = {ticker: rate for ticker, rate in by_ticker.items() if rate is not None and ticker not in follows}
+    return _Coverage(instruments, benchmark, follows | {ticker: ticker for ticker in rates}, start, rates)
 
 
 def _record_of(
@@ -172,6 +178,8 @@ def _lazy_returns(
 ) -> Callable[[], StoredReturns]:
     def returns() -> StoredReturns:
         series = {ticker: modelled.moves for ticker, modelled in forecast.series.items()}
+        for ticker, rates in coverage.rates.items():
+            series[ticker] = rates_on(rates, forecast.history.dates).apply(np.log).diff()
         futures = [
             instrument.ticker
             for instrument in coverage.instruments
