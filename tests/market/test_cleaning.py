@@ -147,6 +147,21 @@ def test_eligibility(market, rows, reason, waived):
     assert ("AAA" in clean(*market, keep_thin=True).tickers) == waived
 
 
+@pytest.mark.parametrize(
+    ("days", "recent_changes", "is_thin"), [(600, 124, True), (600, 125, False), (200, 99, True), (200, 100, False)]
+)
+def test_a_stock_that_trades_every_day_is_thin_if_its_price_changes_on_under_half(days, recent_changes, is_thin):
+    """It changes on every day before the last 250, and on the first of them."""
+    close, volume = make_market(days, 3)
+    window = min(days, 250)
+    unchanged = np.linspace(days - window + 2, days - 2, min(days - 1, 250) - recent_changes).round().astype(int)
+    close.iloc[unchanged, 0] = np.nan
+    returns = clean(close.ffill(), volume, min_returns=100)
+    reasons = [row.finding for row in returns.findings if row.action == "excluded"]
+    assert reasons == [f"thinly traded: price changed on {recent_changes} of the last {window} days"] * is_thin
+    assert ("AAA" not in returns.tickers) == is_thin
+
+
 def test_a_late_listing_cuts_nobody_elses_history(market):
     market[0].iloc[:340, 0] = np.nan
     assert clean(*market).log.count().tolist() == [259, 599, 599, 599]

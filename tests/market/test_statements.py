@@ -67,6 +67,31 @@ def test_seven_hundred_shares(text):
     assert read(text).positions["shares"].to_dict() == {"AAA": 700}
 
 
+@pytest.mark.parametrize("levels", [("Summary", "Lot", "Lot"), ("Summary", "Lot"), ("Lot", "Lot"), ("Summary",)])
+@pytest.mark.parametrize(
+    ("holding", "price", "multiplier"),
+    [("Futures,AUD,APH5", 8000, 25), ("Options,AUD,XJO 20MAR25 8000 P", 90, 10), ("Stocks,USD,FFF", 40, 1)],
+    ids=["future", "option", "foreign stock"],
+)
+def test_lots_of_any_kind_of_holding_are_not_added_to_their_summary(holding, price, multiplier, levels):
+    lots = {0: [], 1: [-6], 2: [-3, -3]}[levels.count("Lot")]
+    counts = [-6] * levels.count("Summary") + lots
+    text = "Open Positions,Header,DataDiscriminator,Asset Category,Currency,Symbol,Quantity,Close Price,Value\n"
+    text += "Open Positions,Data,Summary,Stocks,AUD,AAA,700,10,7000\n"
+    for level, count in zip(levels, counts, strict=True):
+        text += f"Open Positions,Data,{level},{holding},{count},{price},{count * price * multiplier}\n"
+    statement = read(text)
+    assert statement.positions["shares"].to_dict() == {"AAA": 700}
+    assert sum(line.quantity for line in statement.others) == -6
+
+
+def test_like_trades_in_a_future_are_parcels_and_one_accounts_summary_leaves_anothers_lots():
+    statement = read("Code,Type,Units\nAAA,Equity,700\nAPH5,Futures,-3\nAPH5,Futures,-3\n")
+    assert sum(line.quantity for line in statement.others) == -6
+    text = "Account,Level,Code,Units\nOne,Summary,AAA,400\nOne,Lot,AAA,400\nTwo,Lot,AAA,100\nTwo,Lot,AAA,200\n"
+    assert read(text, account="all").positions["shares"].to_dict() == {"AAA": 700}
+
+
 @pytest.mark.parametrize(
     ("text", "figure", "expected"),
     [

@@ -179,10 +179,30 @@ def test_a_reinvested_dividend_is_a_dividend_and_a_purchase():
 def test_a_foreign_trade_has_its_market_and_keeps_its_brokerage_apart_from_its_price():
     text = "Date,Type,Code,Market,Qty,Price,Brokerage,Brokerage Currency\n2024-03-14,Buy,FFF,NYSE,10,40,9,AUD"
     assert [row[1:] for row in rows(text)] == [("buy", "FFF.US", 10, None), ("fee", "", None, -9)]
-    text = text.replace("Brokerage Currency", "Brokerage Currency,Instrument Currency") + ",USD"
-    assert read_transactions(saved(text)).transactions[1].currency == "AUD"
-    text = "Date,Type,Code,Qty,Price,Total,Currency\n2024-03-14,Buy,FFF.US,10,40,403,USD"
-    assert read_transactions(saved(text)).transactions[0].currency == "USD"
+
+
+@pytest.mark.parametrize(
+    ("headings", "cells", "expected"),
+    [
+        ("Brokerage,Currency,Commission Currency", "9,USD,AUD", [("fee", -9, "AUD")]),
+        ("Brokerage,Currency,Commission Currency", "9,AUD,USD", [("fee", -9, "USD")]),
+        ("Brokerage,Currency,Commission Currency", "9,USD,", [("fee", -9, "USD")]),
+        ("Brokerage,Instrument Currency,Brokerage Currency", "9,USD,AUD", [("fee", -9, "AUD")]),
+        ("Total,Currency", "403,USD", [("buy", -403, "USD")]),
+        ("Total (AUD),Currency", "610,USD", [("buy", -610, "AUD")]),
+        ("Total,Currency,Instrument Currency", "610,AUD,USD", [("buy", -610, "AUD")]),
+    ],
+)
+def test_each_amount_of_a_foreign_trade_is_in_the_currency_that_is_stated_for_it(headings, cells, expected):
+    found = read_transactions(saved(f"Date,Type,Code,Qty,Price,{headings}\n2024-03-14,Buy,FFF.US,10,40,{cells}"))
+    assert [(one.type, one.amount, one.currency) for one in found.transactions if one.amount < 0] == expected
+
+
+@pytest.mark.parametrize(("amount", "paid"), [("", (400, "USD")), ("610,AUD", (610, "AUD"))])
+def test_a_foreign_dividend_is_reinvested_in_the_currency_of_its_amount_or_else_of_its_price(amount, paid):
+    text = f"Date,Type,Code,Qty,Price,Instrument Currency,Amount,Currency\n2024-03-14,DRP,FFF.US,10,40,USD,{amount}"
+    found = {one.type: (one.amount, one.currency) for one in read_transactions(saved(text)).transactions}
+    assert found == {"dividend": paid, "buy": (-paid[0], paid[1])}
 
 
 def test_what_is_left_out_is_told():

@@ -116,3 +116,28 @@ def test_a_lone_dividend_in_another_currency_is_left_alone_but_not_an_odd_one_am
     recorded = {60: 0.02, 180: 0.02, 300: 0.02, 380: 0.02}
     odd = read(history(dict.fromkeys(recorded, -0.03), recorded, dict.fromkeys(recorded, 0.03) | {300: 0.09}))
     assert [action.date for action in odd.actions] == [DATES[300]]
+
+
+def halted_on_ex_dates():
+    """Closes that fall by three dividends. The last two are dated within halts, at the start and at the end of one."""
+    falls = {100: 0.06, 202: 0.08, 301: 0.05}
+    table = history({day: -size for day, size in falls.items()}, falls)
+    for halt, dated in (([200, 201], 200), ([298, 299, 300], 300)):
+        before, resumed = halt[0] - 1, halt[-1] + 1
+        amount = falls[resumed] * table["Close"].iloc[before]
+        table.iloc[[dated, resumed], 2] = amount, 0.0
+        table.iloc[halt, [0, 1, 4]] = np.nan
+    return table
+
+
+@pytest.mark.parametrize("adjusted", ["not given", "without the dividends", "sound"])
+def test_a_dividend_that_is_dated_in_a_halt_belongs_to_the_next_trade(adjusted):
+    table = halted_on_ex_dates()
+    given = {
+        "not given": table.drop(columns="Adj Close"),
+        "without the dividends": table.assign(**{"Adj Close": table["Close"]}),
+        "sound": table,
+    }
+    returns = whole_history(read(given[adjusted]), DATES[-1])
+    expected = table["Adj Close"].dropna().pct_change().dropna()
+    np.testing.assert_allclose(returns.simple["AAA"][expected.index], expected, atol=1e-9)

@@ -2,7 +2,7 @@ from itertools import combinations
 
 import numpy as np
 import pytest
-from scipy import spatial
+from scipy import spatial, stats
 from sklearn.linear_model import Lasso, LassoCV, Ridge
 from sklearn.model_selection import PredefinedSplit
 from statsmodels.stats.multitest import multipletests
@@ -77,6 +77,26 @@ def test_the_two_variance_formulas_agree_and_an_exact_start_is_unchanged():
     whole, padded = (desparsify(Sample(rows), start, 0.05) for rows in (data, np.vstack([data, np.full(8, np.nan)])))
     np.testing.assert_allclose(whole.upper, padded.upper, atol=1e-6)
     assert whole.partial_correlation[0, 1] == pytest.approx(-start[0, 1] / np.sqrt(start[0, 0] * start[1, 1]))
+
+
+@pytest.mark.parametrize("tails", ["thin", "fat"])
+def test_a_short_history_is_tested_at_the_error_of_no_link_and_its_intervals_at_that_of_the_estimate(tails):
+    """Either error gives way to the sandwich, which is the spread of each row's influence, where that is larger."""
+    rng, rows, pairs = np.random.default_rng(0), 40, np.triu_indices(4, 1)
+    noise = rng.uniform(-1, 1, (rows, 4)) / (np.sqrt(rng.chisquare(1, (rows, 1))) if tails == "fat" else 1)
+    data = noise @ (np.eye(4) + np.diag([0.8, -0.5, 0.3], k=1))
+    precision = np.linalg.inv(np.corrcoef(data.T))
+    scale = np.sqrt(np.diag(precision))
+    partial = (-precision / np.outer(scale, scale))[pairs]
+    one, other = ((stats.zscore(data) @ precision / scale)[:, side] for side in pairs)
+    sandwich = (one * other + partial * (one**2 + other**2) / 2).std(axis=0)
+    assert (sandwich > 1.1).any() if tails == "fat" else (sandwich < 0.8).any()
+
+    found, law = desparsify(Sample(data), precision, 0.1), stats.t(rows - 3, scale=(rows - 3) ** -0.5)
+    np.testing.assert_allclose(found.p_value[pairs], 2 * law.sf(np.abs(partial) / np.maximum(sandwich, 1)))
+    half_width = law.ppf(0.95) * np.maximum(sandwich, 1 - partial**2)
+    np.testing.assert_allclose(found.lower[pairs], np.maximum(partial - half_width, -1))
+    np.testing.assert_allclose(found.upper[pairs], np.minimum(partial + half_width, 1))
 
 
 def test_the_variance_with_gaps_matches_a_plain_sum_over_rows():

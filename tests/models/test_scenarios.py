@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import optimize, sparse, stats
-from support import make_market, margins_of, region_of
+from support import make_market, margins_of, region_of, simulate_garch
 
 import cvarport
 from cvarport import Dependence, Limits, MarginSettings, RiskSettings, build_risk, fit_dependence
@@ -128,6 +128,28 @@ def test_the_closed_form_horizon_follows_the_garch_forecast(demo_study):
     expected = np.sum(long_run + (fit.alpha + fit.beta) ** np.arange(21) * (today - long_run))
     risk = build_risk(margins, demo_study.runs["c_vine"].dependence, RiskSettings(horizon=21))
     assert risk.covariance[0, 0] == pytest.approx(expected)
+
+
+def test_an_arma_mean_fades_over_the_horizon_after_a_large_last_return():
+    parameters = {"A": (1e-3, 0.6, 0.0, 1e-5, 0.08, 0.82, 8), "B": (-1e-3, -0.5, 0.0, 1e-5, 0.08, 0.82, 8)}
+    log = pd.DataFrame(
+        {ticker: simulate_garch(own, 800, seed) for seed, (ticker, own) in enumerate(parameters.items())},
+        pd.bdate_range("2020-01-01", periods=800),
+    )
+    log.iloc[-1] = -0.04
+    margins = margins_of(log, mean="arma", forecast="static")
+    mu, ar = (margins.parameters[name] for name in ("mu", "ar"))
+    means = [margins.mean.to_numpy()]
+    for _ in range(4):
+        means.append(mu + ar * (means[-1] - mu))
+    expected = np.sum(means, axis=0)
+    assert np.abs(5 * means[0] - expected).min() > 0.03
+
+    dependence = fit_dependence("sample", margins)
+    simulated = build_risk(margins, dependence, RiskSettings(risk="scenario", horizon=5))
+    np.testing.assert_allclose(np.log1p(simulated.returns).mean(axis=0), expected, atol=5e-4)
+    np.testing.assert_allclose(horizon_moments(margins, 5)[0], expected)
+    assert Simulator.of_law(margins, "t").score_of(0, np.expm1(means[0][0])) == pytest.approx(0, abs=1e-6)
 
 
 def test_the_monte_carlo_error_is_the_spread_across_seeds(margins):

@@ -9,6 +9,7 @@ import pytest
 from support import ROOT, make_market, read_table, table_bytes
 
 import cvarport
+from cvarport.cli.recipes import with_recipe
 from cvarport.dependence import c_vine, t_copula_margins
 from cvarport.numerics import kernels
 from cvarport.reports import output
@@ -134,6 +135,43 @@ def test_a_recipe_repeats_the_study_from_anywhere(close, cli, monkeypatch):
     assert cli("run", moved / "recipe.toml", "--out", moved.parent / "second").status == 0
     assert table_bytes(moved) == table_bytes(moved.parent / "second")
     assert cli("run", moved / "recipe.toml", "--tickers", "AAA", "BBB", "--group-weights", "x=1").status == 2
+
+
+def test_new_holdings_do_not_take_the_date_or_the_cash_of_a_recipes_own(close, cli):
+    """AAA was split in two between the days of the old holdings and of the new."""
+    then, split, today = (day.date() for day in close.index[[-60, -30, -1]])
+    close.iloc[:-30, 0] *= 2
+    close.to_csv("prices.csv")
+    Path("splits.csv").write_text(f"AAA,{split},2\n")
+    Path("old.csv").write_text("ticker,shares\nAAA,1000\n")
+    Path("new.csv").write_text(f"date,ticker,shares\n{today},AAA,3000\n")
+    recipe = f'prices = "prices.csv"\nactions = "splits.csv"\nholdings = "old.csv"\nholdings_date = {then}\ncash = 700'
+    Path("fund.toml").write_text(recipe)
+    for flags, shares, cash in (
+        ((), 2000, 700),
+        (("--holdings", "new.csv"), 3000, 0),
+        (("--holdings", "new.csv", "--holdings-date", then, "--cash", 50), 6000, 50),
+    ):
+        assert cli("risk", "fund.toml", "--models", "sample", *flags, "--out", "out", tables_only=True).status == 0
+        assert read_table("out", "risk")["value"][0] == pytest.approx(shares * close["AAA"].iloc[-1] + cash)
+
+
+@pytest.mark.parametrize(
+    ("flag", "recipe"),
+    [
+        ("tickers", 'universe = "demo"'),
+        ("universe", 'tickers = ["AAA"]'),
+        ("prices", 'volumes = "v.csv"\ntraded_prices = "t.csv"\nadjusted = true\nadjusted_tickers = ["AAA"]'),
+        ("prices", 'currency = "USD"\ncurrencies = ["AAA=GBP"]\nbase_currency = "USD"'),
+        ("holdings", 'folders = ["runs"]\ntransactions = "trades.csv"'),
+        ("folders", 'holdings = "old.csv"\naccount = "Super"\ntransactions = "trades.csv"'),
+        ("offline", "refresh = true"),
+        ("refresh", "offline = true"),
+    ],
+)
+def test_a_flag_sets_aside_only_what_went_with_the_setting_that_it_replaces(flag, recipe):
+    Path("fund.toml").write_text(f"{recipe}\nmin_returns = 100\n")
+    assert with_recipe("history", "fund.toml", {flag: "new"}) == {flag: "new", "min_returns": 100}
 
 
 def test_users_text_stays_text(close, cli):

@@ -373,6 +373,33 @@ class TestReplays:
         assert row["benchmark_loss"] == pytest.approx(1 - close["IDX"].iloc[101:301].min() / close["IDX"].iloc[100])
         assert f"FFF ({growth['FFF'] - 1:+.0%})" in words_of(study)
 
+    @pytest.mark.parametrize(
+        ("no_prices", "last_modelled"),
+        [(slice(0, 200), 199), (slice(101, 301), 300), (slice(60, 330), 300), (slice(101, 300), 100)],
+        ids=["listed midway", "halted for just the period", "halted for longer", "resumed on the last day"],
+    )
+    def test_a_holding_is_modelled_until_it_lists_or_if_it_never_trades(self, no_prices, last_modelled):
+        returns = RETURNS.copy()
+        returns.iloc[101:301] -= 0.003
+        close = levels(returns)
+        close.iloc[no_prices, 3] = np.nan
+        held = (pd.Series({"AAA": 9e5, "DDD": -3e5}) / close.iloc[-1]).dropna().round()
+        values = held * close.iloc[-1][held.index]
+        study = assessed(close, holdings=held, cash=4e5, replay=self.PERIOD)
+        weights = values / (values.sum() + 4e5)
+
+        others = close.columns != "DDD"
+        with_others = study.yardstick.covariance[:, others].mean(axis=1)
+        beta = with_others[3] / with_others[others].mean()
+        log = np.log(close.ffill()).diff().fillna(0.0)
+        stand_in = beta * log.loc[:, others].mean(axis=1)
+        log.iloc[101 : last_modelled + 1, 3] = stand_in.iloc[101 : last_modelled + 1]
+        row = study.tables["stress_periods"].iloc[-1]
+        assert row["loss_if_held"] == pytest.approx(-weights @ np.expm1(log.iloc[101:301].sum())[held.index])
+        assert row["stand_in_share"] == pytest.approx(-weights["DDD"] * (last_modelled > 100))
+        if last_modelled > 100:
+            assert f"up to {-weights['DDD']:.1%} of the book, have modelled returns" in words_of(study)
+
     def test_one_small_holding_of_many_can_dominate_and_the_only_holding_cannot(self):
         close = make_market(900, 20)[0]
         close = close / close.iloc[100] * np.exp(-0.9 * np.clip(np.arange(900)[:, None] / 200 - 0.5, 0, 1))

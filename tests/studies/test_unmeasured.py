@@ -87,6 +87,18 @@ def test_a_foreign_stock_stays_in_the_value_and_has_a_weight_of_its_own(command)
     assert result.out.startswith("LIMIT BREACHED: NEM.US is at 66.67%")
 
 
+@pytest.mark.parametrize(
+    ("dollars", "euros", "is_cash"),
+    [(0.03, -0.015, True), (0.03, -0.03, False), (0.4, -0.39, False), (0.03, 0.03, False), (-0.01, -0.3, False)],
+)
+def test_balances_with_no_rate_are_cash_only_if_their_sizes_together_are_small(command, dollars, euros, is_cash):
+    usd, eur = round(dollars * IN_STOCKS), round(euros * IN_STOCKS)
+    result = command("risk", f"USD,US dollar cash,,{usd}\nEUR,Euro cash,,{eur}", "--max-cvar", "20%")
+    risk = read_table("out", "risk").iloc[0]
+    assert (risk["value"], risk["cash"]) == pytest.approx((IN_STOCKS + usd + eur, (usd + eur) * is_cash))
+    assert (result.status, "RISK NOT MEASURED" in result.out) == ((0, False) if is_cash else (4, True))
+
+
 def test_a_line_of_unknown_value_leaves_every_limit_unchecked_and_stays_in_the_holdings(command):
     assert command("run", "GONE,Gone,500,", "--max-weight", "30%").status == 4
     assert set(read_table("out", "limits").query("measure == 'weight'")["state"]) == {"unchecked"}
