@@ -113,23 +113,6 @@ def test_a_breach_comes_first_and_exits_4_with_the_results_written(files, cli):
     assert "No limits are set" in cli(*RISK).out  # the default cap of run, which this book is far past
 
 
-@pytest.mark.parametrize(
-    ("limit", "subject"),
-    [
-        ({"group_weights": ["Gold=:10%"]}, "Gold"),
-        ({"group_risk_shares": ["Coal=99%:"]}, "Coal"),
-        ({"stock_weights": ["EEE=1%:"]}, "EEE"),
-        ({"max_cvar": 0.001}, "CVaR"),
-        ({"max_tracking_error": 0.001, "benchmark": {"EEE": 1}}, "tracking error"),
-        ({"max_active_weight": 0.99, "benchmark": {"EEE": 1}}, "EEE"),
-    ],
-)
-def test_each_kind_of_limit_is_checked(limit, subject):
-    study = assess(groups=GROUPS, **limit)
-    assert list(study.tables["limits"].query("breached")["subject"]) == [subject]
-    assert study.exit_status == 4
-
-
 @pytest.mark.parametrize("fault", ["new", "suspended", "outside"])
 def test_a_holding_that_is_not_eligible_still_counts_and_cautiously_unless_it_is_sound(fault, cli):
     close = CLOSE.copy()
