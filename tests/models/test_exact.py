@@ -124,6 +124,19 @@ def test_shorts_and_trades_are_charged_for(form):
 
 
 @every_form
+def test_without_a_book_shorts_pay_their_fee_and_nothing_pays_brokerage(form):
+    case, w, limits = Case(form, 1), cp.Variable(SIZE), {"max_short": 0.2}
+    found = case.allocate("min_cvar", **limits, borrow_bps=1500, cost_bps=50, cost_weight=0.25)
+
+    def charge(weights):
+        return 0.25 * 0.15 / 12 * cp.sum(cp.neg(weights))
+
+    best = optimum(case.cvar(w) + charge(w), constraints(case, w, limits))
+    assert found.cvar + charge(found.weights.to_numpy()).value == pytest.approx(best, rel=1e-5)
+    assert found.weights.min() < -1e-3
+
+
+@every_form
 def test_each_point_of_a_frontier_has_the_least_cvar_for_its_return(form):
     case, w, limits = Case(form, 2), cp.Variable(SIZE), {"max_weight": 0.3}
     points = cvarport.frontier(case.risk, case.expected, Limits(max_risk_share=1, **limits), points=5)
