@@ -157,9 +157,10 @@ class Inputs:
         options = self.options(settings, settings.series)
         named = [*self.tickers, *listed_then, *settings.tried_tickers]
         stocks = [ticker for ticker in named if ticker not in contracts and ticker not in options]
-        stocks += [terms.underlying for terms, *_ in options.values() if not terms.is_on_series]
+        every_terms = [option.terms for option in options.values()]
+        stocks += [terms.underlying for terms in every_terms if not terms.is_on_series]
         series = [contract.underlying for contract in contracts.values()]
-        series += [terms.underlying for terms, *_ in options.values() if terms.is_on_series]
+        series += [terms.underlying for terms in every_terms if terms.is_on_series]
         if in_files:
             if set(series) & set(SPI_UNDERLYINGS):
                 series += [*SPI_UNDERLYINGS, *ASX_200_WITH_DIVIDENDS]
@@ -269,7 +270,7 @@ def with_series_marked(prices: Prices, inputs: Inputs, settings: ModelSettings) 
     spelling = {group.casefold(): group for group in prices.groups.values()}
     groups = {ticker: spelling.get(group.casefold(), group) for ticker, group in inputs.groups.items()}
     underlyings = {contract.underlying for contract in [*contracts.values(), *settings.contracts.values()]}
-    underlyings |= {terms.underlying for terms, *_ in options.values() if terms.is_on_series}
+    underlyings |= {option.terms.underlying for option in options.values() if option.terms.is_on_series}
     underlyings &= set(prices.tickers)
     return replace(
         prices, outside=prices.outside | set(settings.series) | underlyings, groups={**groups, **prices.groups}

@@ -135,7 +135,7 @@ def _sort_by_role(prices: Prices, inputs: Inputs, settings: ModelSettings) -> tu
     """The prices that are to be cleaned and fitted, with a column for each foreign cash; and each ticker's role."""
     contracts = _priced_contracts(prices, inputs, settings)
     options = inputs.options(settings, prices.close)
-    priced_options = [terms for terms, *_ in options.values() if terms.underlying in prices.close]
+    priced_options = [option.terms for option in options.values() if option.terms.underlying in prices.close]
     option_stocks = [terms.underlying for terms in priced_options if not terms.is_on_series]
     underlyings = [contract.underlying for contract in contracts.values()]
     underlyings += [terms.underlying for terms in priced_options if terms.is_on_series]

@@ -78,7 +78,7 @@ def prices_for(
     """The prices of a study with these inputs, of which a history has one for each date."""
     wanted = {ticker for inputs in each_date for ticker in inputs.wanted_prices(settings, in_files=True)}
     followed = {future.underlying for inputs in each_date for future in inputs.contracts(settings, ()).values()}
-    options = [terms for inputs in each_date for terms, *_ in inputs.options(settings, ()).values()]
+    options = [option.terms for inputs in each_date for option in inputs.options(settings, ()).values()]
     followed |= {terms.underlying for terms in options if terms.is_on_series}
     prices = as_prices(prices, volumes, groups, {*settings.series, *followed}, wanted)
     # Nothing is bought when a book is only measured, so a stock that it does not hold need not stop that.
