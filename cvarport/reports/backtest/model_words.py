@@ -97,6 +97,8 @@ def against(study: Backtest, baseline: str, words: str, subject: str = "the stra
         finding = "the two cannot be told apart"
     elif not row["distinguishable"]:
         finding = "clear by itself, but among so many comparisons one such gap may be luck"
+    if base <= 0:  # such as a strategy of cash, of whose CVaR no share can be taken
+        return f"Against {words}, {subject} had a realised CVaR {100 * row['difference']:.2f} points higher: {finding}."
     return (
         f"Against {words}, {subject} changed realised CVaR by {row['difference'] / base:+.1%} (95% interval "
         f"{row['lower'] / base:+.1%} to {row['upper'] / base:+.1%}): {finding}."

@@ -199,8 +199,8 @@ def _both_ways(study: Backtest) -> list[str]:
     if study.doubts is None:
         return []
     falls, if_actions, if_losses = study.doubts
-    counted_as_losses = [fall for fall in falls if fall.change > 0]
-    left_out = [fall for fall in falls if fall.change < 0]
+    counted_as_losses = [fall for fall in falls if fall.counts_as_loss]
+    left_out = [fall for fall in falls if fall.change and not fall.counts_as_loss]
     lines = []
     if counted_as_losses:
         reading = "count as losses, but may be corporate actions"
@@ -389,10 +389,13 @@ def _against_fixed_cash(study: Backtest) -> list[str]:
     years = ""
     if pd.notna(reviewed["worst_year_cvar"]):
         years = f" In the worst year it was {reviewed['worst_year_cvar']:.2%} against {fixed['worst_year_cvar']:.2%}."
+    budget, realised = "CVaR budget", "realised CVaR"
+    if study.settings.horizon > 1:
+        budget, realised = f"{study.settings.horizon}-day CVaR budget", "realised one-day CVaR"
     return [
-        f"Held to a CVaR budget of {percent(study.settings.max_cvar)}, with the cash reviewed every "
+        f"Held to a {budget} of {percent(study.settings.max_cvar)}, with the cash reviewed every "
         f"{study.settings.review} days, the strategy was {reviewed['invested']:.0%} in stocks on average. "
-        f"Its realised CVaR was {reviewed['realised_cvar']:.2%}, against {fixed['realised_cvar']:.2%} with that cash "
+        f"Its {realised} was {reviewed['realised_cvar']:.2%}, against {fixed['realised_cvar']:.2%} with that cash "
         f"held fixed.{years} It returned {reviewed['annual_return']:.1%} a year against "
         f"{fixed['annual_return']:.1%}."
     ]

@@ -113,9 +113,9 @@ def _flow_sentences(span: Span) -> list[str]:
     if flows:
         moved = "came in" if flows > 0 else "went out"
         sentences.append(f"Another {_size(span, flows)} {moved}, which is not return.")
-    # A dividend is earned on its ex-date, and its cash may not have come yet.
-    if unexplained <= 0:
-        unexplained = min(unexplained + span.dividends, 0.0)
+    # A dividend is earned, or owed on a short, on its ex-date, and its cash may not have moved yet.
+    if unexplained * span.dividends < 0:
+        unexplained = math.copysign(max(abs(unexplained) - abs(span.dividends), 0.0), unexplained)
     if abs(unexplained) > LEAST_FLOW * span.opening:
         change, direction = ("rise", "in") if unexplained > 0 else ("fall", "out")
         sentences.append(

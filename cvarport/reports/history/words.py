@@ -285,6 +285,8 @@ def _gap(study: History) -> dict[str, Section]:
         "Fees and interest" if study.transactions else "Trading": costs,
     }
     sentences = []
+    if basis_of(study.compared) == "prices_only":
+        sentences.append("The fund's dividends are left out, as the benchmark has none.")
     for part, gap in parts.items():
         if gap:
             verb = "cost" if gap < 0 else "added"

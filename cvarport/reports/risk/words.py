@@ -86,7 +86,7 @@ def make_brief(study: Assessment) -> Brief:
         **excluded_section(findings),
     }
     cautions = list(study.valuation.notes)
-    if WHAT_IF in books and books[WHAT_IF].book.cash < 0:
+    if WHAT_IF in books and books[WHAT_IF].book.cash < min(now.book.cash, 0.0):
         cautions.append("The what-if trades cost more than the cash held.")
     return Brief(
         title="The risk of the book held",

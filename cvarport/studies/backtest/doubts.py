@@ -22,6 +22,11 @@ class DoubtfulReturn(NamedTuple):
     weight: float
     change: float
 
+    @property
+    def counts_as_loss(self) -> bool:
+        """Whether the fall is in the results, so that the other reading raises the stock's return."""
+        return self.change * self.weight > 0
+
 
 class Doubts(NamedTuple):
     """A strategy's doubtful falls, and its performance under each reading of them.
@@ -58,8 +63,8 @@ def doubts_of(
         return replace(performance, gross=performance.gross + changes, net=performance.net + changes)
 
     falls.sort(key=lambda fall: -abs(fall.change))
-    counted_as_losses = [fall for fall in falls if fall.change > 0]
-    counted_as_actions = [fall for fall in falls if fall.change < 0]
+    counted_as_losses = [fall for fall in falls if fall.counts_as_loss]
+    counted_as_actions = [fall for fall in falls if fall.change and not fall.counts_as_loss]
     return Doubts(falls, if_actions=reversing(counted_as_losses), if_losses=reversing(counted_as_actions))
 
 

@@ -62,7 +62,8 @@ def score(walk: Walk, exchange: Exchange, benchmark: BenchmarkReturns | None, se
         performances[BENCHMARK] = theirs
     losses = np.column_stack([-performance.gross for performance in performances.values()])
     lead = Strategy(walk.headline(settings.preferred_model), settings.portfolio)
-    rivals = [key for key in results if key.portfolio == STRATEGY]
+    # One that only ever holds cash has no forecasts to score.
+    rivals = [key for key, result in results.items() if key.portfolio == STRATEGY and np.any(result.cvar > 0)]
     fixed_cash = None
     if settings.max_cvar and not settings.hedge:
         fixed_cash = with_fixed_cash(results[lead], settings)

@@ -31,6 +31,8 @@ TIE = 1e-9
 
 def breach_figures(losses: Floats, var: Floats, cvar: Floats) -> dict[str, float]:
     """How often the VaR was passed, also in the days just after a breach, and those days' losses over the CVaR."""
+    if not losses.size:
+        return dict.fromkeys(("breach_rate", "breach_rate_after", "tail_loss_ratio"), np.nan)
     breached = losses > var
     following_days = np.append(0, np.ones(CLUSTER_DAYS))
     is_after_breach = np.convolve(breached, following_days)[: breached.size] > 0
@@ -45,7 +47,7 @@ def forecast_tests(losses: Floats, var: Floats, cvar: Floats, confidence: float,
     losses, var, cvar = losses[has_forecast], var[has_forecast], cvar[has_forecast]
     ratios = (losses / cvar)[losses > var]
     tests = breach_figures(losses, var, cvar)
-    tests["kupiec_p"] = kupiec_pof(-losses, var, p=1 - confidence).pval
+    tests["kupiec_p"] = kupiec_pof(-losses, var, p=1 - confidence).pval if losses.size else np.nan
     tests["christoffersen_p"] = christoffersen_independence(-losses, var).pval if ratios.size > 1 else np.nan
     tests["shortfall_p"] = mcneil_frey(ratios - 1, seed)
     return tests

@@ -93,21 +93,23 @@ def contributions(spans: Sequence[Span], groups: Mapping[str, str]) -> list[Cont
     return sorted(rows, key=lambda row: (-row.contribution, row.ticker))
 
 
-def effects(spans: Sequence[Span], groups: Mapping[str, str]) -> list[Effect]:
+def effects(spans: Sequence[Span], groups: Mapping[str, str], with_dividends: bool) -> list[Effect]:
     """Brinson and Fachler's split, for spans that each have a benchmark of stocks.
 
     A span's gap counts by the fund's growth before it and the benchmark's after it. Those terms telescope to the gap
-    between the two compound returns.
+    between the two compound returns. The fund's dividends are left out unless `with_dividends`.
     """
     days = sum(span.days for span in spans)
     benchmarks = [span.benchmark for span in spans if span.benchmark]
-    before = growth_of([span.earned for span in spans])[:-1]
+    left_out = [{} if with_dividends else span.dividend_returns for span in spans]
+    earned = [span.earned - math.fsum(dividends.values()) for span, dividends in zip(spans, left_out, strict=True)]
+    before = growth_of(earned)[:-1]
     from_the_end = growth_of([benchmark.total for benchmark in reversed(benchmarks)])
     after = from_the_end[:-1][::-1]
     totals: dict[str, Floats] = defaultdict(lambda: np.zeros(4))
-    for span, benchmark, link in zip(spans, benchmarks, before * after, strict=True):
+    for span, benchmark, dividends, link in zip(spans, benchmarks, left_out, before * after, strict=True):
         whole, share = benchmark.total, span.days / days
-        for group, sums in _sums_by_group(span, benchmark, groups).items():
+        for group, sums in _sums_by_group(span, benchmark, groups, dividends).items():
             # `passive` is what the fund's weight would have earned in the benchmark's stocks of the group.
             # To hold a group that the benchmark lacks is all allocation. What the cash pays is not.
             if sums.benchmark_weight:
@@ -123,12 +125,14 @@ def effects(spans: Sequence[Span], groups: Mapping[str, str]) -> list[Effect]:
     return sorted(rows, key=lambda row: (-row.allocation - row.selection, row.group))
 
 
-def _sums_by_group(span: Span, benchmark: BenchmarkReturn, groups: Mapping[str, str]) -> dict[str, _GroupSums]:
+def _sums_by_group(
+    span: Span, benchmark: BenchmarkReturn, groups: Mapping[str, str], left_out: Mapping[str, float]
+) -> dict[str, _GroupSums]:
     by_group: dict[str, _GroupSums] = defaultdict(_GroupSums)
     for ticker, (weight, earned) in _parts(span).items():
         sums = by_group[_group(ticker, groups)]
         sums.weight += weight
-        sums.earned += earned
+        sums.earned += earned - left_out.get(ticker, 0.0)
     if any(position.underlying for position in span.book.positions.values()):
         offset = 1 - sum(sums.weight for sums in by_group.values())
         by_group[OFFSET_GROUP].weight = offset

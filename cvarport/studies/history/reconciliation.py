@@ -42,6 +42,8 @@ def money_weighted_return(spans: Sequence[Span]) -> float:
     end = spans[-1].end
     days = np.array([(end.date - date).days for date, amount in paid_in if amount])
     amounts = np.array([amount for _, amount in paid_in if amount])
+    if days.size and not round(end.book.value, 2):
+        days -= days.min()  # an emptied account's period ends with its last flow
     if not days.any():
         return math.nan
 
@@ -81,4 +83,4 @@ def basis_of(spans: Sequence[Span]) -> Basis:
 
 def without_dividends(span: Span) -> float:
     """The span's return, less the part that is dividends."""
-    return span.earned - span.dividend_return
+    return span.earned - math.fsum(span.dividend_returns.values())

@@ -66,7 +66,7 @@ class _Reconciler:
             other_lines=_total(on_lines),
             is_adjusted=any(holding.path and holding.path.is_adjusted for holding in self._holdings.values()),
         )
-        span = self._with_added_cash(_without_unpaid_index_dividends(span))
+        span = _with_benchmark_at_rest(self._with_added_cash(_without_unpaid_index_dividends(span)))
         counts_dividends = not self.ledger.has_dividends and any(earning.has_dividends for earning in held.values())
         is_all_known = self.ledger.has_flows or bool(on_lines)
         gain = gain_on_other_lines(self.book, self.end.book, span.unexplained, counts_dividends, is_all_known)
@@ -271,6 +271,13 @@ def _quantity(position: StoredPosition | None) -> float:
 
 def _price(position: StoredPosition | None) -> float:
     return position.exposure / position.quantity if position and position.quantity else math.nan
+
+
+def _with_benchmark_at_rest(span: Span) -> Span:
+    """The benchmark earns nothing while the account is empty, as the fund can earn nothing."""
+    if not span.benchmark or round(span.opening, 2) or round(span.capital, 2):
+        return span
+    return replace(span, benchmark=span.benchmark._replace(returns=dict.fromkeys(span.benchmark.returns, 0.0)))
 
 
 def _without_unpaid_index_dividends(span: Span) -> Span:

@@ -193,9 +193,10 @@ class Span:
         return self._holding_capital
 
     @property
-    def dividend_return(self) -> float:
+    def dividend_returns(self) -> dict[str, float]:
+        """The part of each holding's `returns` that is dividends."""
         capital = self._income_capital if self.ledger.has_dividends else self._holding_capital
-        return self.dividends / capital
+        return {ticker: earning.dividends / capital for ticker, earning in self.earnings.items()}
 
     @cached_property
     def returns(self) -> dict[str, float]:

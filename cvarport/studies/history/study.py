@@ -28,7 +28,7 @@ from cvarport.studies.history.attribution import Contribution, Effect, contribut
 from cvarport.studies.history.events import ShareEvent
 from cvarport.studies.history.joining import Day, Joined, joined
 from cvarport.studies.history.ledger import Ledger, ledger_beside
-from cvarport.studies.history.reconciliation import money_weighted_return
+from cvarport.studies.history.reconciliation import basis_of, money_weighted_return
 from cvarport.studies.history.register import BreachSpell, register
 from cvarport.studies.history.scores import ForecastScore, scores
 from cvarport.studies.history.settings import HistorySettings
@@ -116,9 +116,13 @@ class History(Study):
 
     @cached_property
     def effects(self) -> list[Effect]:
-        """Empty unless the benchmark is always one of stocks."""
-        has_index = any(span.benchmark and span.benchmark.name for span in self.compared)
-        return effects(self.compared, self.groups) if self.compared and not has_index else []
+        """Empty unless the benchmark is always one of stocks, and can be compared with the fund."""
+        if not self.compared or any(span.benchmark and span.benchmark.name for span in self.compared):
+            return []
+        basis = basis_of(self.compared)
+        if basis == "unlike":
+            return []
+        return effects(self.compared, self.groups, with_dividends=basis == "same")
 
     @cached_property
     def scores(self) -> list[ForecastScore]:
