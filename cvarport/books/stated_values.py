@@ -114,7 +114,11 @@ class StatementCheck:
             is_strict = self._is_strict(claim)
             if claim.ticker in skipped:
                 continue
-            count = counts.get(claim.ticker, claim.quantity)
+            # A parcel has only its part of the stock's shares.
+            claimed = sum(other.quantity for other in self._claims if other.code == claim.code)
+            count = claim.quantity
+            if claimed and counts.get(claim.ticker):
+                count = counts[claim.ticker] * (claim.quantity / claimed)
             tolerance = TIGHT_GAP if is_strict else LOOSE_GAP
             if (is_strict or checks_home_lines) and self._gap(claim, count) > tolerance:
                 raise self._disagreement(claim, count)

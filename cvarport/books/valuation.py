@@ -264,10 +264,10 @@ def _with_home_cash(statement: Statement, base: str) -> Statement:
 def _matched_to(prices: Prices, statement: Statement) -> Statement:
     """A foreign stock is a position if the prices have it, under their name for it, and otherwise an other line."""
     rows, others = _with_priced_foreign_lines(prices, statement)
-    positions = {}
+    positions: dict[str, list[float]] = {}
     for ticker, (shares, price, value, weight) in rows.items():
         name = _price_column(ticker, prices, statement) if suffix_of(ticker) else ticker
-        if name and (name == ticker or name not in rows):
+        if name and (name == ticker or name not in rows | positions):
             positions[name] = [shares, price, value, weight]
             continue
         currency = currency_of_market(suffix_of(ticker))
@@ -288,11 +288,22 @@ def _with_priced_foreign_lines(prices: Prices, statement: Statement) -> tuple[di
     others = []
     for line in statement.others:
         name = _price_column(line.ticker, prices, statement) if line.kind == "foreign" else ""
-        if name and name not in rows and not np.isnan([line.quantity, line.value, line.weight]).all():
-            rows[name] = [line.quantity, math.nan, line.value, line.weight]
-        else:
+        figures = [line.quantity, math.nan, line.value, line.weight]
+        if not name or np.isnan(figures).all():
             others.append(line)
+        elif line.ticker in rows:
+            rows[line.ticker] = _with_parcel(line.ticker, rows[line.ticker], figures)
+        else:
+            rows[line.ticker] = figures
     return rows, others
+
+
+def _with_parcel(ticker: str, held: list[float], parcel: list[float]) -> list[float]:
+    """The `FIGURES` of two parcels of one stock together. A figure that either lacks is not known."""
+    together = [first + second for first, second in zip(held, parcel, strict=True)]
+    if np.isnan(together).all():
+        raise DataError(f"The holdings' rows of {ticker} mix shares, dollars and weights. Use one.")
+    return together
 
 
 def _all_listed_abroad(tickers: list[str], prices: Prices, statement: Statement) -> DataError:

@@ -87,6 +87,12 @@ STATEMENTS = [
     (BOOK + ",Futures margin,,,30\n,Net other assets,,,4\n", 0, [("accrual", 30), ("accrual", 4)]),
     (BOOK + ",SPI 200 Futures Sep 24,1,,50\n", 0, [("derivative", 50)]),
     (BOOK + ",Unsettled trades,,,30-\n,Accrued tax,,,−4\nCASH,,,,5 DR\n", -5, [("accrual", -30), ("accrual", -4)]),
+    (BOOK + ",Other liabilities,,,50\nNet assets less liabilities,,,,2950\n", 0, [("accrual", -50)]),
+    (BOOK + ",Tax owing,,,50\n,Assets less liabilities,,,2950\n", 0, [("accrual", -50)]),
+    (BOOK + ",Liabilities,,,80\n,Tax owing,,,50\n,Margin loan,,,30\n", 0, [("accrual", -50), ("loan", -30)]),
+    (BOOK + "Total assets,,,,3000\n,Tax owing,,,50\nTotal liabilities,,,,80\n", 0, [("accrual", -50), ("other", -30)]),
+    ("Margin loan,900\nTotal liabilities,900\n\n" + BOOK, 0, [("loan", -900)]),
+    (CLASSED + ",Audit,Liability,,,25\n", 0, [("accrual", -25)]),
     (BOOK + "THB,THAI BAHT CASH,900,,40\n", 0, [("foreign_cash", 40)]),
     (CLASSED + "PLN,Zloty,Cash,260,0.38,100\n", 0, [("foreign_cash", 100)]),
 ]
@@ -140,6 +146,84 @@ def test_a_saved_study_of_one_account_needs_no_option(cli, closes):
 def test_a_futures_notional_is_its_exposure():
     (future,) = read(CLASSED + "XPZ4,SPI 200 DEC 24,Futures,-2,8000,400000\n").others
     assert (future.value, future.exposure, future.quantity, future.is_unmeasured) == (0, -400000, -2, True)
+
+
+@pytest.mark.parametrize(
+    ("row", "contracts", "value", "exposure"),
+    [
+        (",5,7800,(975000),", -5, 0, -975000),
+        (",5,,-975000,", -5, 0, -975000),
+        (",5,7800,,(975000)", -5, NAN, -975000),
+        (",5,7800,1200,-975000", -5, 1200, -975000),
+        (",-5,7800,,975000", -5, NAN, -975000),
+        ("Short,,,975000,", NAN, 0, -975000),
+        (",5,7800,(1200),", 5, -1200, NAN),
+        (",5,7800,(50000),", 5, -50000, NAN),
+        ("Long,5,7800,(1200),975000", 5, -1200, 975000),
+        ("Short,5,7800,1200,", -5, 1200, NAN),
+    ],
+)
+def test_a_minus_on_a_futures_notional_is_a_short_and_on_its_profit_is_not(row, contracts, value, exposure):
+    (future,) = read(f"Code,Long/Short,Units,Price,Value,Exposure\nAAA,Long,100,10,1000,\nAPU4,{row}\n").others
+    np.testing.assert_equal((future.quantity, future.value, future.exposure), (contracts, value, exposure))
+
+
+SIDED = "Code,Asset Class,Long/Short,Units,Price,Value\nAAA,Equity,Long,100,10,1000\n"
+
+
+@pytest.mark.parametrize("figures", ["Short,2,1.5,300", ",-2,1.5,300", ",2,1.5,(300)"])
+def test_a_short_stock_or_option_is_negative_however_it_is_marked(figures):
+    statement = read(f"{SIDED}AAAXY7,Option,{figures}\nBBB,Equity,{figures.replace('1.5', '150')}\n")
+    assert [(line.quantity, line.value) for line in statement.others] == [(-2, -300)]
+    assert statement.positions.loc["BBB", ["shares", "value"]].tolist() == [-2, -300]
+
+
+def test_a_short_forward_keeps_its_profit():
+    assert read(SIDED + "FWD1,Forward,Short,9000,,30\n").others[0].value == 30
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (SIDED + "BBB,Equity,Long,2,150,-300\n", "BBB is marked long"),
+        (SIDED + "AAAXY7,Option,Long,2,1.5,-300\n", "AAAXY7 is marked long"),
+        (SIDED + "APU4,Future,Long,5,7800,-975000\n", "APU4 is marked long"),
+        ("Code,Units,Weight\nAAA,100,100%\nAPU4,5,-30%\n", "a short or a loss"),
+        (BOOK + ",Interest owing,,,5\n", "an asset or a liability"),
+    ],
+)
+def test_a_sign_that_could_be_either_is_refused(text, message):
+    with pytest.raises(DataError, match=message):
+        read(text)
+
+
+@pytest.mark.parametrize(
+    ("value", "names"),
+    [
+        (-5, ["Other liabilities", "Current liabilities", "Net current liabilities", "Deferred tax liability"]),
+        (-5, ["Tax owing", "Tax due", "Amount owed", "Owing to broker", "Accrued loan interest", "Rebates payable"]),
+        (5, ["Accrued fee rebate", "Tax refund owing", "Dividends owing", "Owed by broker", "Accrued interest"]),
+        (5, ["Other assets less liabilities", "Receivables and payables", "Accrued income net of fees"]),
+    ],
+)
+def test_an_unsigned_accrual_takes_the_side_that_it_names(value, names):
+    statement = read(BOOK + "".join(f",{name},,,{5 * 3**place}\n" for place, name in enumerate(names)))
+    assert_others(statement.others, [("accrual", value * 3**place) for place in range(len(names))])
+
+
+@pytest.mark.parametrize("name", [",Cash (USD)", "Cash (USD),", ",Cash-USD", ",Cash (US$)", "CASH,US Dollar account"])
+@pytest.mark.parametrize("value", [150, NAN])
+def test_cash_is_in_the_currency_that_it_names(name, value):
+    statement = read(f"{BOOK}{name},100,,{value}\n".replace("nan", ""))
+    (line,) = statement.others
+    np.testing.assert_equal((statement.cash, *line[1:5]), (0, "foreign_cash", value, "USD", 100))
+
+
+def test_a_fund_named_for_derivatives_is_a_stock_and_an_option_on_a_fund_is_not():
+    funds = "AYLD,S&P/ASX 200 Covered Call ETF,1,9,9\nPUTW,Put Write Fund,1,8,8\nDBMF,iMGP Managed Futures,1,7,7\n"
+    statement = read(BOOK + funds + "STWXY7,SPDR 200 ETF Call,1,2,200\nMXTO,Metrics Trust options exp 2026,1,3,3\n")
+    assert list(statement.positions.index) == ["AAA", "BBB", "AYLD", "PUTW", "DBMF"]
+    assert_others(statement.others, [("derivative", 200), ("derivative", 3)])
 
 
 def test_companies_that_sound_like_other_lines():
@@ -265,6 +349,16 @@ def test_a_foreign_stock_is_valued_only_at_its_own_prices(closes):
     mixed = "Symbol,Exchange,Quantity\nAAA,ASX,100\nBBB,LSE,400\n"
     assert_others(valued(mixed, closes).others, [("foreign", NAN)])
     assert valued(mixed, closes.rename(columns={"BBB": "BBB.L"}), "AUD").positions["BBB.L"] == (400, 2000)
+
+
+def test_parcels_of_a_foreign_stock_are_added(closes):
+    closes = closes.rename(columns={"BBB": "BBB.US"})
+    first = "Symbol,Exchange,Quantity,Value\nAAA,ASX,100,1000\nBBB,NYSE,100,"
+    for rest in ("\nBBB,NYSE,900,\n", "500\nBBB,NYSE,900,4500\n", "500\nBBB.US,,900,\n"):
+        valuation = valued(first + rest, closes, "AUD")
+        assert (valuation.positions["BBB.US"], valuation.others) == ((1000, 5000), ())
+    with pytest.raises(DataError, match="BBB.US mix shares, dollars and weights"):
+        valued(first + "\nBBB,NYSE,,4500\n", closes, "AUD")
 
 
 def test_a_small_balance_with_no_rate_is_cash_and_a_large_one_is_not(closes):

@@ -13,6 +13,7 @@ from cvarport.market.files.cells.units import Unit, split_unit, unit_in_heading,
 from cvarport.market.files.holdings.figure_columns import SIZES, currency_in, is_base, multiple_in
 from cvarport.market.files.holdings.holding_rows import (
     HOLDING_ROLES,
+    LONG_WORDS,
     NOT_HELD,
     SHORT_WORDS,
     holding_records,
@@ -22,10 +23,20 @@ from cvarport.market.files.holdings.holding_rows import (
     tidy_strikes,
 )
 from cvarport.market.files.holdings.listings import currency_of
-from cvarport.market.files.holdings.row_kinds import Kind, balance_kind, is_future, is_owed, kinds_of, name_of
+from cvarport.market.files.holdings.row_kinds import (
+    Kind,
+    balance_kind,
+    currency_in_name,
+    is_future,
+    is_option,
+    is_owed,
+    kinds_of,
+    may_be_owed_either_way,
+    name_of,
+)
 from cvarport.market.files.lists.records import Record, require_filled
 from cvarport.market.files.lists.tables import Table
-from cvarport.market.futures import DOLLARS_A_POINT, MINI_DOLLARS_A_POINT
+from cvarport.market.futures import DOLLARS_A_POINT, MINI_DOLLARS_A_POINT, spi_contract
 from cvarport.market.options import INDEX_DOLLARS_A_POINT, SHARES_A_CONTRACT, is_asx_option_code
 from cvarport.market.tickers import suffix_of, unit_of, with_suffix
 
@@ -34,7 +45,7 @@ VALUE_TOLERANCE = 0.01
 WEIGHT_TOLERANCE = 0.02
 # Dollars: a future that is valued at less for each contract is not valued at its notional.
 LEAST_CONTRACT = 5000
-# Nor is one valued at less than these shares of contracts × price, or of its stated exposure. All three are judgements.
+# Nor is one valued at less than these shares of contracts × price, or of a known notional. All three are judgements.
 _LEAST_SHARE_OF_POINTS = 0.99
 _LEAST_SHARE_OF_EXPOSURE = 0.5
 # Digits beyond these are not trusted to be exact. A judgement.
@@ -168,6 +179,11 @@ def _line(record: Record, kind: Kind, weight: float, headings: dict[str, str], d
         value = shares * price if kind is Kind.ACCRUAL and price > 0 else shares
     if math.isnan(value) and abs(shares) * price > 0:
         rounding = abs(shares) * _rounding(record["close"], decimal)
+    if kind is Kind.ACCRUAL and (value > 0 or weight > 0) and may_be_owed_either_way(record):
+        raise DataError(
+            f"{record.get('place', 'The summary')}: {name_of(record)} could be an asset or a liability. Call it "
+            "receivable or payable."
+        )
     if is_owed(record, kind):
         value, weight = -abs(value), -abs(weight)
     rate = read_signed(record["rate"], decimal)
@@ -184,13 +200,24 @@ def _signed(line: Line) -> Line:
 
     A short may be marked by a word, or by a minus on only one of its figures.
     """
-    is_marked = line.record["side"].lower() in SHORT_WORDS
-    if line.kind is Kind.DERIVATIVE and is_marked:
-        # Its value may be a profit.
+    if line.kind in (Kind.STOCK, Kind.FOREIGN) or (line.kind is Kind.DERIVATIVE and is_option(line.record)):
+        if _is_short(line, line.shares, line.value, line.weight):
+            return line._replace(shares=-abs(line.shares), value=-abs(line.value), weight=-abs(line.weight))
+    elif line.kind is Kind.DERIVATIVE and line.record["side"].lower() in SHORT_WORDS:
+        # The value of a future, a forward or a swap may be a profit.
         return line._replace(shares=-abs(line.shares), exposure=-abs(line.exposure), weight=-abs(line.weight))
-    if line.kind in (Kind.STOCK, Kind.FOREIGN) and (is_marked or any(getattr(line, role) < 0 for role in SIZES)):
-        return line._replace(shares=-abs(line.shares), value=-abs(line.value), weight=-abs(line.weight))
     return line
+
+
+def _is_short(line: Line, *sizes: float) -> bool:
+    """Whether the row's side, or a minus on any of these `sizes`, makes it a short. Refuses a long with a minus."""
+    record = line.record
+    has_minus = any(size < 0 for size in sizes)
+    if has_minus and record["side"].lower() in LONG_WORDS:
+        raise DataError(
+            f"{record['place']}: {name_of(record)} is marked long, but has the minus sign of a short. Correct one."
+        )
+    return has_minus or record["side"].lower() in SHORT_WORDS
 
 
 def _is_garbled(text: str) -> bool:
@@ -205,17 +232,37 @@ def _rounding(text: str, decimal: str) -> float:
 
 
 def _as_future(line: Line) -> Line:
-    """A future's value may be its notional, which is a multiple of contracts × price, or only its profit so far."""
-    if not is_future(line.record):
+    """A future with its notional as its exposure. A minus on that makes it a short, but one on its profit does not."""
+    record = line.record
+    if not is_future(record):
         return line._replace(exposure=math.nan)
-    price = line.price if line.price > 0 else LEAST_CONTRACT
-    points = abs(line.shares) * price
+    is_short = _is_short(line, line.shares, line.exposure)
+    if _is_valued_at_notional(line):
+        is_short = is_short or _is_short(line, line.value)
+        line = line._replace(value=0.0, exposure=line.value)
+    if is_short:
+        return line._replace(shares=-abs(line.shares), exposure=-abs(line.exposure))
+    has_only_weight = math.isnan(line.value) and math.isnan(line.exposure) and record["side"].lower() not in LONG_WORDS
+    if has_only_weight and line.shares > 0 > line.weight:
+        raise DataError(
+            f"{record['place']}: the negative weight of {name_of(record)} could be a short or a loss. Put a minus on "
+            "its contracts if it is a short, or else remove the weight."
+        )
+    return line
+
+
+def _is_valued_at_notional(line: Line) -> bool:
+    """A future's value may be its notional, which is a multiple of contracts × price, or only its profit so far."""
     value = abs(line.value)
-    is_profit = value < _LEAST_SHARE_OF_POINTS * points or value < _LEAST_SHARE_OF_EXPOSURE * abs(line.exposure)
-    if is_profit or not value > 0:
-        return line
-    exposure = -value if line.shares < 0 else line.value
-    return line._replace(value=0.0, exposure=exposure)
+    price = line.price if line.price > 0 else LEAST_CONTRACT
+    if not value > 0 or value < _LEAST_SHARE_OF_POINTS * abs(line.shares) * price:
+        return False
+    multiplier = line.multiplier
+    if math.isnan(multiplier) and spi_contract(line.record["ticker"], name_of(line.record), ()):
+        # The row may not say which of the two sizes it is.
+        multiplier = MINI_DOLLARS_A_POINT
+    notionals = (line.exposure, line.shares * line.price * multiplier)
+    return not any(value < _LEAST_SHARE_OF_EXPOSURE * abs(notional) for notional in notionals)
 
 
 def _with_multiplier(line: Line) -> Line:
@@ -246,8 +293,7 @@ def _currency(record: Record, kind: Kind, headings: dict[str, str]) -> str:
     if of_amounts and of_amounts in CURRENCIES and "local" not in headings["value"].lower():
         return of_amounts
     if kind is Kind.CASH and not record["value"]:
-        words = re.split("[^A-Z]+", f"{record['ticker']} {record['name']}")
-        return next((word for word in words if word in CURRENCIES), currency_of(record))
+        return currency_in_name(record) or currency_of(record)
     return currency_of(record)
 
 

@@ -28,12 +28,14 @@ HOLDING_ROLES = (
     "multiplier",
     "value_currency",
 )
-# How a column of sides marks a short.
+# How a column of sides marks a long, and a short.
+LONG_WORDS = ("long", "l")
 SHORT_WORDS = ("short", "s")
 _LEVELS = {"summary", "position", "lot", "lots", "tax lot", "parcel"}
 _WHOLE = re.compile(
     r"(grand |account |portfolio )?total|net assets?( value)?|nav|net liquidation.*|"
     r"(total|net|ending|closing) ((net|mkt|market|account|portfolio|fund) )*(assets|value|valuation|equity)|"
+    r"(net |total )?assets (less|minus|after|net of) (total )?liabilities|"
     r"(net )?(account|portfolio|fund) (value|valuation)",
     re.I,
 )
@@ -144,7 +146,7 @@ def _side_column(table: Table) -> dict[str, int]:
     for column, heading in enumerate(table.headings):
         words = set(map(str.lower, table.cells_in(column))) - {"", "-", "total", "cash"}
         is_plain = "short" in words or re.search(r"long|short|side|\bl ?/ ?s\b", heading, re.I)
-        if is_plain and words and words <= {"long", "l", *SHORT_WORDS}:
+        if is_plain and words and words <= {*LONG_WORDS, *SHORT_WORDS}:
             return {"side": column}
     return {}
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import cast, get_args
 
 from cvarport.errors import DataError
-from cvarport.market.currencies import CURRENCIES, HOME
+from cvarport.market.currencies import HOME
 from cvarport.market.exchanges import currency_of_market
 from cvarport.market.files.cells.numbers import read_number
 from cvarport.market.files.cells.roles import text_in
@@ -16,6 +16,7 @@ from cvarport.market.files.holdings.listings import currency_of
 from cvarport.market.files.holdings.row_kinds import (
     OPTION_ROLES,
     Kind,
+    currency_in_name,
     is_future,
     is_option_under_stock,
     name_of,
@@ -121,8 +122,7 @@ def _with_futures_weighed(lines: list[Line]) -> list[Line]:
 def _local_currency(line: Line) -> str:
     """The currency that a balance is held in, or that a security trades in."""
     if line.kind in (Kind.CASH, Kind.FOREIGN_CASH):
-        named = [word for word in name_of(line.record).replace("_", " ").split() if word in CURRENCIES]
-        return next(iter(named), currency_of(line.record) or line.currency)
+        return currency_in_name(line.record) or currency_of(line.record) or line.currency
     return currency_of_market(suffix_of(line.record["ticker"])) or currency_of(line.record)
 
 

@@ -13,7 +13,7 @@ from cvarport.market.files.cells.roles import looks_like_code
 from cvarport.market.files.holdings.listings import currency_of, markets_of
 from cvarport.market.files.lists.records import Record
 from cvarport.market.futures import is_spi_code
-from cvarport.market.options import OptionTerms, terms_in
+from cvarport.market.options import OptionTerms, is_asx_option_code, terms_in
 from cvarport.market.tickers import suffix_of
 
 DESCRIBING_ROLES = ("ticker", "name", "group", "class", "exchange", "isin", "country", "currency", "close")
@@ -42,14 +42,37 @@ _LOAN = re.compile(
     r"\b(loans?(?! (to|notes?)\b)|overdraft|borrowings?|margin (lending|balance|debt)|debt facility)\b", re.I
 )
 _ACCRUAL = re.compile(
-    r"\b(accru(ed|als?)|receivables?|payables?|unsettled|pending|debtors|creditors|provisions?|liabilities|owing|"
+    r"\b(accru(ed|als?)|receivables?|payables?|unsettled|pending|debtors|creditors|provisions?|liabilities|owing|owed|"
+    r"(?<!limited )liability(?![ -](driven|matching))|(tax|fees?|refunds?) due|"
     r"outstanding (settlements?|trades?)|due (to|from)|(dividends?|distributions?|income) (due|declared)|"
     r"net (current|other) assets|collateral|(futures|initial|variation) margin)\b",
     re.I,
 )
-_OWED = re.compile(r"\b(payables?|creditors|provisions?|due to|fees?|expenses?)\b|^liabilities", re.I)
+_LIABILITY = re.compile(r"\b(payables?|creditors|provisions?|liabilit(y|ies))\b", re.I)
+_ASSET = re.compile(r"\b(receivables?|debtors|assets?)\b", re.I)
+_COMING_IN = re.compile(
+    r"\b(rebates?|refunds?|prepaid|recoverable|reclaims?|credits?|(fee|lending) income|"
+    r"(due|owing|owed) (from|by(?! (you|us|the fund))|to (you|us|(the )?fund)))\b",
+    re.I,
+)
+_GOING_OUT = re.compile(
+    r"\b((due|owing|owed) to|fees?|expenses?|charges|costs|brokerage|tax(es)?|gst|loans?|overdraft|margin interest)\b",
+    re.I,
+)
+_OWING = re.compile(r"\b(owing|owed)\b", re.I)
 _CASH_WORD = re.compile(r"(?<![a-z])(cash|money market|bank account|at call|deposits?)(?![a-z])", re.I)
 _CURRENCY_NAME = re.compile(r"\b(cash|dollars?|euro|pounds?|sterling|yen|franc|currency)\b", re.I)
+_CURRENCY_WORDS = {
+    "USD": r"usd|(us|u\.s\.|united states) ?(dollars?|\$)",
+    "NZD": r"nzd|(nz|new zealand) ?(dollars?|\$)",
+    "CAD": r"cad|canadian dollars?",
+    "HKD": r"hkd|(hk|hong kong) ?(dollars?|\$)",
+    "SGD": r"sgd|singapore dollars?",
+    "EUR": r"eur|euros?",
+    "GBP": r"gbp|(british|uk) pounds?|pounds? sterling|sterling cash",
+    "JPY": r"jpy|yen",
+    "CHF": r"chf|swiss francs?",
+}
 _FUND_NAME = re.compile(r"\b(etf|fund|trust|ltd|limited)\b", re.I)
 _COMPANY_NAME = re.compile(r"\b(inc|corp|corporation|plc|ltd|limited)\b", re.I)
 # A quantity of foreign cash is worth up to about this many times as many dollars. A judgement.
@@ -94,16 +117,58 @@ def kinds_of(records: list[Record]) -> list[tuple[Kind, str]]:
 
 def is_owed(record: Record, kind: Kind) -> bool:
     """Whether the row is a liability. Statements often print what is owed without its minus sign."""
-    words = name_of(record)
-    is_net = re.search(r"receivable|\bnet\b", words, re.I)
-    return kind is Kind.LOAN or (kind is Kind.ACCRUAL and bool(_OWED.search(words)) and not is_net)
+    if kind is Kind.TOTAL:
+        return bool(re.fullmatch(r"(sub-?)?total ((non-)?current |other )?liabilities:?", name_of(record), re.I))
+    if kind is not Kind.ACCRUAL:
+        return kind is Kind.LOAN
+    # What a line is net of does not change its side.
+    name = re.sub(r"\b(net of|after|before)\b.*", "", name_of(record), flags=re.I)
+    # A line that names both sides, such as "Other assets less liabilities", has its own sign.
+    if _ASSET.search(name):
+        return False
+    if _LIABILITY.search(name):
+        return True
+    if _LIABILITY.search(record["class"]) and not _ASSET.search(record["class"]):
+        return True
+    if _COMING_IN.search(name) or _ASSET.fullmatch(record["class"]):
+        return False
+    if _GOING_OUT.search(name):
+        return True
+    return bool(_OWING.search(name)) and not re.search(r"\b(dividends?|income)\b", name, re.I)
+
+
+def may_be_owed_either_way(record: Record) -> bool:
+    """Whether it is like ``Interest owing``, which does not say who owes whom."""
+    words = f"{name_of(record)} {record['class']}"
+    if any(side.search(words) for side in (_ASSET, _LIABILITY, _COMING_IN, _GOING_OUT)):
+        return False
+    return bool(_OWING.search(words) and re.search(r"\b(interest|distributions?|settlements?)\b", words, re.I))
+
+
+def is_option(record: Record) -> bool:
+    """Whether a derivative's row is an option, with or without its terms."""
+    words = f"{record['class']} {name_of(record)}"
+    if terms_of(record) or is_option_under_stock(record) or re.search(r"\b(opt|options?|warrants?)\b", words, re.I):
+        return True
+    if is_future(record) or re.search(r"\b(swaps?|forwards?|cfds?)\b", words, re.I):
+        return False
+    return bool(_OPTION.search(words)) or is_asx_option_code(record["ticker"])
+
+
+def currency_in_name(record: Record) -> str:
+    """The currency that a row of cash names, as in ``Cash (USD)`` or ``US dollar account``. Empty if none."""
+    # "AUD equivalent" describes the value, and not the balance.
+    name = re.sub(r"[A-Z]{3} equiv", "", f"{record['ticker']} {name_of(record)}".replace("_", " "), flags=re.I)
+    codes = [word for word in re.findall(r"[A-Za-z]+", name) if word in CURRENCIES]
+    spelt = [code for code, words in _CURRENCY_WORDS.items() if re.search(rf"\b({words})(?![a-z])", name, re.I)]
+    return next(iter(codes + spelt), "")
 
 
 def is_future(record: Record) -> bool:
     """Whether a derivative's row is a future, and not an option on one."""
     words = f"{record['class']} {name_of(record)}"
-    is_option = re.search(r"\b(opt|options?|put|call)\b", words, re.I) or terms_of(record)
-    return bool(_FUTURE.search(words) or is_spi_code(record["ticker"])) and not is_option
+    names_option = re.search(r"\b(opt|options?|put|call)\b", words, re.I) or terms_of(record)
+    return bool(_FUTURE.search(words) or is_spi_code(record["ticker"])) and not names_option
 
 
 def terms_of(record: Record) -> OptionTerms | None:
@@ -162,7 +227,8 @@ def _kind(record: Record, beside_codes: bool) -> Kind:
     is_priced = is_code and (read_number(record["close"]) or 0) > 1
     if balance is Kind.ACCRUAL or (balance is Kind.LOAN and not (is_company or is_priced)):
         return balance
-    if len(ticker) > 3 and not suffix_of(ticker) and _OPTION.search(name_of(record)) and balance is None:
+    names_option = _OPTION.search(name_of(record)) and not _is_listed_fund(record)
+    if len(ticker) > 3 and not suffix_of(ticker) and names_option and balance is None:
         return Kind.DERIVATIVE
     if ticker and _STOCK_CLASS.fullmatch(record["class"]):
         return Kind.STOCK
@@ -187,6 +253,16 @@ def _is_company(record: Record) -> bool:
     return price > 1 or abs(value / shares) > DEAREST_CURRENCY or "shares" not in record
 
 
+def _is_listed_fund(record: Record) -> bool:
+    """A fund may be named for the derivatives that it uses. An option on a fund has the two the other way round."""
+    name = record["name"]
+    has_fund_code = re.fullmatch(r"[A-Z]{1,5}(\.[A-Z]+)?", record["ticker"])
+    is_on_fund = re.search(r"\b(etf|fund|trust)\b.*\b(put|call|opt|option)s?\b|\b(put|call|option)s? on\b", name, re.I)
+    is_fund = re.search(r"\b(etf|etp|fund|trust|managed futures)\b", f"{name} {record['class']}", re.I)
+    is_strategy = re.search(r"\b(cov(ered)? call|(put|call)[ -]?writ(e|ing))\b", name, re.I)
+    return bool(has_fund_code and (is_strategy or (is_fund and not is_on_fund)))
+
+
 def _is_derivative(record: Record) -> bool:
     """Whether its class, code, name or group says so. The last two do not overrule a code of up to three letters."""
     ticker = record["ticker"]
@@ -194,7 +270,7 @@ def _is_derivative(record: Record) -> bool:
         return True
     if not ticker:
         return bool(_DERIVATIVE_NAME.search(name_of(record)) or _OPTION.search(record["name"]))
-    if len(ticker) <= 3:
+    if len(ticker) <= 3 or _is_listed_fund(record):
         return False
     if len(ticker) > 4 and _DERIVATIVE_CLASS.fullmatch(ticker):
         return True

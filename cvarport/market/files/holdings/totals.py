@@ -21,6 +21,8 @@ REST_OF_TOTAL = "Part of the total that no line explains"
 # Small liabilities often go unlisted. Lines that exceed their total by more than this share are probably misread.
 # The share is a judgement.
 MOST_EXCESS = 0.1
+# Names that may be a line of their own, or the sum of the loans and payables beside them.
+_ALL_LIABILITIES = re.compile(r"(total )?((non-)?current )?liabilities:?", re.I)
 
 
 def with_totals_met(lines: list[Line], summary: list[Line], notes: list[str]) -> list[Line]:
@@ -34,6 +36,8 @@ def with_totals_met(lines: list[Line], summary: list[Line], notes: list[str]) ->
     if all(math.isnan(line.shares) and math.isnan(line.value) for line in lines if line.kind is Kind.STOCK):
         summary = []
     balances = {(line.kind, line.value): line for line in summary if line.kind not in (Kind.TOTAL, *kinds)}
+    debts = [line for line in (*lines, *balances.values()) if line.kind in (Kind.LOAN, Kind.ACCRUAL)]
+    balances = {key: line for key, line in balances.items() if not _is_sum_of_debts(line, debts)}
     if balances:
         counted = (f"{line.record['name']} ({line.value:,.2f})" for line in balances.values())
         notes.append(f"Read from outside the table of holdings: {name_some(counted)}.")
@@ -57,6 +61,14 @@ def with_totals_met(lines: list[Line], summary: list[Line], notes: list[str]) ->
     return met
 
 
+def _is_sum_of_debts(line: Line, debts: list[Line]) -> bool:
+    """Whether a summary's ``Total liabilities`` only repeats the loans and payables that are listed."""
+    if not _ALL_LIABILITIES.fullmatch(name_of(line.record)):
+        return False
+    listed = math.fsum(debt.value for debt in debts if debt is not line and debt.value < 0)
+    return abs(listed - line.value) <= 2 * line.rounding
+
+
 def _with_subtotals_marked(lines: list[Line]) -> list[Line]:
     """A line such as ``Equities``, with no quantity, is a total if the lines next to it add up to it."""
     is_total = [line.kind is Kind.TOTAL for line in lines]
@@ -66,7 +78,8 @@ def _with_subtotals_marked(lines: list[Line]) -> list[Line]:
     marked = list(lines)
     for place, line in enumerate(lines):
         is_worded = line.kind is Kind.OTHER or (line.kind is Kind.STOCK and counted and line.is_worded)
-        if is_worded and math.isnan(line.shares) and line.value:
+        is_debts = line.kind is Kind.ACCRUAL and _ALL_LIABILITIES.fullmatch(name_of(line.record))
+        if (is_worded or is_debts) and math.isnan(line.shares) and line.value:
             runs = np.concatenate([sums[place] - sums[:place], sums[place + 2 :] - sums[place + 1]])
             if np.any(np.abs(runs - line.value) <= 2 * line.rounding):
                 marked[place] = line._replace(kind=Kind.TOTAL)
