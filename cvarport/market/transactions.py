@@ -1,10 +1,12 @@
 """A fund's trades and other movements of cash."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Literal, NamedTuple
 
 import pandas as pd
+
+from cvarport.market.tickers import bare_codes
 
 Kind = Literal["buy", "sell", "deposit", "withdrawal", "dividend", "fee", "interest"]
 TRADES = ("buy", "sell")
@@ -36,6 +38,18 @@ class AsRead(NamedTuple):
 
     transactions: list[Transaction]
     notes: list[str]
+
+
+def with_dividends_of_held(transactions: Iterable[Transaction], held: Collection[str]) -> list[Transaction]:
+    """A dividend of ALL is that of ALL.US, if that is the only ALL that the fund has `held`."""
+    named = []
+    for transaction in transactions:
+        if transaction.type == "dividend" and transaction.ticker not in held:
+            abroad = [ticker for ticker in held if transaction.ticker in bare_codes(ticker)]
+            if len(abroad) == 1:
+                transaction = transaction._replace(ticker=abroad[0])
+        named.append(transaction)
+    return named
 
 
 def transactions_table(transactions: Iterable[Transaction]) -> pd.DataFrame:

@@ -205,6 +205,107 @@ def test_a_foreign_dividend_is_reinvested_in_the_currency_of_its_amount_or_else_
     assert found == {"dividend": paid, "buy": (-paid[0], paid[1])}
 
 
+@pytest.mark.parametrize(
+    ("headings", "cells", "ticker"),
+    [
+        ("Price,Amount,Currency", "ALL,1000,40,-40009,USD", "ALL.US"),
+        ("Price,Currency", "ALL,1000,40,USD", "ALL.US"),
+        ("Price,Amount,Currency", "RIO,1000,5000,-50260,GBP", "RIO.L"),
+        ("Price,Amount (AUD),Currency", "ALL,1000,40,-61000,USD", "ALL.US"),
+        ("Price (USD),Amount", "ALL,1000,40,-61000", "ALL.US"),
+        ("Price,Amount,Currency,Instrument Currency", "ALL,1000,40,-61000,AUD,USD", "ALL.US"),
+        ("Price,Amount,ISIN", "ALL,1000,40,-61000,US0200021014", "ALL.US"),
+        ("Price,Amount,Settlement Currency", "ALL,1000,40,-40009,USD", "ALL.US"),
+        ("Price,Amount,Currency", "BHP,1000,40,-26400,USD", "BHP"),
+        ("Price,Settlement Currency", "BHP,1000,40,USD", "BHP"),
+        ("Amount,Currency,Exchange", "BHP,1000,-26400,USD,ASX", "BHP"),
+        ("Amount,Currency", "BHP.AX,1000,-26400,USD", "BHP"),
+    ],
+)
+def test_a_trade_is_on_the_market_of_its_prices_currency(headings, cells, ticker):
+    assert rows(f"Date,Type,Symbol,Quantity,{headings}\n2024-03-14,Buy,{cells}")[0][2] == ticker
+
+
+def test_a_dividend_in_us_dollars_is_a_us_stocks_only_if_that_is_traded():
+    trades = "Date,Type,Code,Qty,Price,Currency\n2024-03-14,Buy,ALL,10,40,USD\n2024-03-14,Buy,BHP,10,40,AUD"
+    paid = "Date,Type,Code,Amount,Currency\n"
+    paid += "".join(f"2024-03-20,Dividend,{code},9,USD\n" for code in ("ALL", "BHP", "ALL.AX"))
+    assert [row[2] for row in rows(trades, paid)] == ["ALL.US", "BHP", "ALL.US", "BHP", "ALL"]
+
+
+@pytest.mark.parametrize(
+    ("cells", "kind", "amount"),
+    [
+        ("Debit,Transfer to J Smith", "withdrawal", -50),
+        ("DR,BPAY payment", "withdrawal", -50),
+        ("Credit,Transfer to trading account", "deposit", 50),
+        ("Direct Debit,Insurer", "withdrawal", -50),
+        ("Transfer,Transfer to my bank account", "withdrawal", -50),
+        ("Transfer,Transfer from bank", "deposit", 50),
+        ("EFT,Withdrawal", "withdrawal", -50),
+        ("Direct Credit,BHP GROUP DIVIDEND", "dividend", 50),
+        ("Deposit,BHP GROUP DIVIDEND", "dividend", 50),
+        ("Direct Debit,Management fee", "fee", -50),
+        ("Direct Credit,Management fee", "fee", 50),
+        ("Direct Debit,Interest", "interest", -50),
+        ("Withdrawal,Pension net of tax", "withdrawal", -50),
+        ("Deposit,Money for fees", "deposit", 50),
+        ("Interest charge,", "interest", -50),
+        ("Interest expense,", "interest", -50),
+        ("Margin loan interest,", "interest", -50),
+        ("Interest,Debit interest charged", "interest", -50),
+        ("Debit,Interest", "interest", -50),
+        ("Interest,Loan interest received", "interest", 50),
+        ("Dividend,Withholding tax", "dividend", -50),
+        ("Dividend,Withholding tax refund", "dividend", 50),
+        ("Dividend,Final net of 15% withholding tax", "dividend", 50),
+        ("Dividend,Tax deferred distribution", "dividend", 50),
+        ("Fee,Rebate", "fee", 50),
+    ],
+)
+def test_without_signs_the_type_and_details_give_the_meaning_and_direction(cells, kind, amount):
+    found = rows(f"Date,Type,Description,Amount\n2024-03-14,Withdrawal,,9\n2024-03-15,{cells},50")[1]
+    assert (found[1], found[4]) == (kind, amount)
+
+
+def test_a_banks_columns_give_the_direction_and_its_details_the_meaning():
+    for text in (
+        "Debit,Credit\n2024-03-14,Direct Credit,BHP DIVIDEND,,40\n2024-03-15,Direct Debit,Management fee,12,",
+        "Amount,Dr/Cr\n2024-03-14,EFT,BHP DIVIDEND,40,CR\n2024-03-15,EFT,Management fee,12,DR",
+    ):
+        found = rows(f"Date,Type,Description,{text}")
+        assert [(row[1], row[4]) for row in found] == [("dividend", 40), ("fee", -12)]
+
+
+def test_a_row_counts_only_if_its_status_says_that_it_was_done():
+    done = ["", "Completed", "FILLED", "Pending settlement", "Unsettled"]
+    not_done = ["Failed", "Unfilled", "Open", "Declined", "Dishonoured", "Pending", "Cancelled by user"]
+    lines = [f"2024-03-14,deposit,{amount},{status}\n" for amount, status in enumerate(done + not_done, 1)]
+    assert [row[4] for row in rows("date,type,amount,status\n" + "".join(lines))] == [1, 2, 3, 4, 5]
+
+
+@pytest.mark.parametrize(
+    ("heading", "cells", "amount"),
+    [
+        ("Gross Amount", "Buy,XJO 19DEC24 7400 P,10,150,15000", -15120),
+        ("Gross Amount", "Buy,NEM.US,1000,42,63000", -63120),
+        ("Gross Amount", "Buy,ABC,200000,0.46,91400", -91520),
+        ("Consideration", "Sell,ABC,200000,0.46,91400", 91280),
+        ("Consideration", "Buy,ABC,1000,40,40120", -40120),
+        ("Proceeds", "Sell,BHPXY7,10,1.5,1500", 1380),
+        ("Value", "Sell,BHPXY7,10,1.5,1380", 1380),
+        ("Net Amount", "Buy,NEM.US,1000,42,63000", -63000),
+    ],
+)
+def test_brokerage_comes_off_a_gross_amount(heading, cells, amount):
+    assert rows(f"Date,Type,Code,Qty,Price,{heading},Brokerage\n2024-03-14,{cells},120")[0][4] == amount
+
+
+def test_brokerage_in_another_currency_than_a_gross_amount_is_a_fee():
+    text = "Date,Type,Code,Qty,Price,Gross Amount,Brokerage,Brokerage Currency\n2024-03-14,Buy,FFF.US,10,40,610,9,USD"
+    assert [row[4] for row in rows(text)] == [row[4] for row in rows(text, text)] == [-610, -9]
+
+
 def test_what_is_left_out_is_told():
     notes = read_transactions(saved(LAYOUTS["plain"] + "\n2024-03-20,Bonus,AAA,100,,")).notes
     assert "1 corporate actions" in notes[0]
@@ -250,6 +351,13 @@ def test_unknown_headings_have_a_way_in():
         (f"{PLAIN}2024-03-14,fee,,,,", "no amount"),
         (f"{PLAIN}2024-03-14,Opening balance,AAA,50,2,", "moves AAA without a trade"),
         ("date,ticker,shares,price,value\n2024-03-14,AAA,50,2,100", "has no type"),
+        (f"{PLAIN}2024-03-14,buy,AAA,10,2,20\n2024-03-15,Transfer,,,,5", "row 3: nothing tells whether 'Transfer'"),
+        ("date,details,amount\n2024-03-14,Transfer to J Smith,5", "money in or out"),
+        ("date,type,amount\n2024-03-14,Interest paid,5", "money in or out"),
+        ("date,type,details,amount\n2024-03-14,Debit,EFT,-5\n2024-03-15,Debit,EFT,5", "row 3 is a debit above zero"),
+        ("date,type,amount,status\n2024-03-14,deposit,5,Partially filled", "does not say whether it was done"),
+        ("date,type,code,qty,amount,currency\n2024-03-14,buy,ALL,10,-400,USD", "ALL may be listed abroad"),
+        ("date,type,code,qty,price,value,fee\n2024-03-14,buy,FFF.US,10,40,610,9", "before or after brokerage"),
         (PLAIN, "lists no transactions"),
     ],
 )
@@ -266,7 +374,8 @@ def test_what_is_saved_reads_back_exactly(seed):
         shares, price, cost = float(rng.integers(-900, 900) or 1), rng.lognormal(), rng.uniform(0, 30)
         side = "buy" if shares > 0 else "sell"
         choices = [
-            Transaction(date, side, "=AAA", shares, price, -shares * price - cost, "USD"),
+            Transaction(date, side, "=AAA", shares, price, -shares * price - cost, "AUD"),
+            Transaction(date, side, "FFF.US", shares, price, -shares * price - cost, "USD"),
             Transaction(date, side, "APZ4", shares, 7000 * price, -cost),
             Transaction(date, side, "FFF.US", shares, price),
             Transaction(date, "deposit" if shares > 0 else "withdrawal", amount=shares),

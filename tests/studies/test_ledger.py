@@ -421,6 +421,20 @@ def test_a_foreign_amount_is_converted_and_never_taken_for_dollars():
     assert parts[["flows", "trading"]].tolist() == pytest.approx([(cost + 5) / rate, -5 / rate])
 
 
+def test_a_bare_code_in_us_dollars_is_the_us_stock_that_is_traded_or_held():
+    close = market(0)
+    day, price = close.index[-3], close[ABROAD].iloc[-3]
+    held = Statement(share_positions(pd.Series({ABROAD: 1000.0})), 50_000.0, date=close.index[-5])
+
+    def earned(ticker, *row):
+        rows = frame((day, row[0], ticker, *row[1:])).assign(currency="USD")
+        study = cvarport.history(prices=close, holdings=[held], transactions=rows, **QUICK)
+        return [{name: earning.total for name, earning in span.earnings.items()} for span in study.spans]
+
+    for row in (("buy", 100, price, -100 * price), ("dividend", None, None, 90)):
+        assert earned("FFF", *row) == earned(ABROAD, *row)
+
+
 @pytest.mark.parametrize("name", ["trades_broker.csv", "trades_tracker.csv"])
 def test_exports_alone_give_the_holdings_and_the_loss(shared, name):
     folder = shared / "cases" / "funds" / "history"

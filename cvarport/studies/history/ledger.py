@@ -14,7 +14,7 @@ from cvarport.errors import DataError
 from cvarport.market.futures import spi_contract
 from cvarport.market.record import Record
 from cvarport.market.tickers import name_some
-from cvarport.market.transactions import FLOWS, TRADES, Transaction
+from cvarport.market.transactions import FLOWS, TRADES, Transaction, with_dividends_of_held
 
 # These thresholds are judgements.
 # A future's amount that is over this share of its contracts' size has that size in it, and not only brokerage.
@@ -183,6 +183,8 @@ def ledger_beside(records: Sequence[Record], transactions: Sequence[Transaction]
 
     # A flow of another day still shows that the flows are listed.
     within = [entry for entry in transactions if first < entry.date.date() <= last or entry.type in FLOWS]
+    traded = {entry.ticker for entry in transactions if entry.type in TRADES}
+    within = with_dividends_of_held(within, traded | set(positions))
     named = [entry._replace(ticker=names.get(entry.ticker, entry.ticker)) for entry in within]
     has_cash = any(record.held.cash for record in records if record.held)
     return ledger_of(named, has_cash, multipliers, option_sizes, currencies, rate_on)

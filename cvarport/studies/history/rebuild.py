@@ -25,7 +25,7 @@ from cvarport.market.prices import Prices
 from cvarport.market.record import Run, StoredCovariance, StoredReturns
 from cvarport.market.statement import Statement, share_positions
 from cvarport.market.tickers import priced_as
-from cvarport.market.transactions import TRADES, Transaction
+from cvarport.market.transactions import TRADES, Transaction, with_dividends_of_held
 from cvarport.progress import progress_bar
 from cvarport.studies.assessment.book_study import NOW
 from cvarport.studies.assessment.study import Assessment, assess_given
@@ -104,7 +104,9 @@ def rebuilt(
     Between statements, the book is carried from day to day through the transactions. With none it starts empty.
     """
     daily = AssessSettings(**settings.for_each_day, jobs=settings.jobs)
-    instruments = _instruments_of([*statements, as_if_held(transactions)], prices, inputs, daily)
+    books = [*statements, as_if_held(transactions)]
+    transactions = with_dividends_of_held(transactions, {ticker for book in books for ticker in book.positions.index})
+    instruments = _instruments_of(books, prices, inputs, daily)
     market = _market(prices, instruments, daily)
     calendar = pd.DatetimeIndex(market.closes.index)
     by_day, notes = _by_trading_day(statements or [_empty_before(transactions[0], calendar)], calendar)

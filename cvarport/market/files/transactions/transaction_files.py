@@ -12,6 +12,7 @@ from cvarport.errors import DataError
 from cvarport.market.files.cells.dates import Spellings, read_dates
 from cvarport.market.files.lists.records import account_wanted
 from cvarport.market.files.lists.tables import sheet_rows
+from cvarport.market.files.transactions.transaction_markets import names_market, on_traded_market
 from cvarport.market.files.transactions.transaction_meanings import CENT_TOLERANCE, transactions_of
 from cvarport.market.files.transactions.transaction_rows import Listing, listings_in, no_listing_error
 from cvarport.market.settings import DateOrder
@@ -21,7 +22,7 @@ from cvarport.market.transactions import TRADES, AsRead, Transaction
 # A day's transactions of one type and account, and a trade's stock. Not every export names a dividend's.
 Subject = tuple[pd.Timestamp, str, str, str]
 _WHY_LEFT_OUT = {
-    "cancelled": "cancelled or unfilled orders",
+    "cancelled": "cancelled or unfilled orders, or payments that were not made",
     "balance": "opening or closing balances. Give the cash at the start as --holdings, or as a deposit",
     "corporate action": "corporate actions. Those that the prices or statements do not show need --actions",
     "accrual": "accruals, which move no cash",
@@ -30,10 +31,11 @@ _WHY_LEFT_OUT = {
 
 
 class _Row(NamedTuple):
-    """What one row of a file did, and to which account."""
+    """What one row of a file did, and to which account. It `names_market` if it says where its stock is listed."""
 
     account: str
     transactions: list[Transaction]
+    names_market: bool
 
 
 def read_transactions(paths: Sequence[Path], date_order: DateOrder | None = None, account: str | None = None) -> AsRead:
@@ -77,6 +79,7 @@ def _read(files: list[list[Listing]], source: str, date_order: DateOrder | None,
     for listings in files:
         rows = _of_one_file(listings, _order_of(listings) or date_order, wanted, left_out)
         by_file.append([row if is_pooled else row._replace(account="") for row in rows])
+    by_file = _with_dividends_placed(by_file)
     listed = sum(len(row.transactions) for rows in by_file for row in rows)
     # Whether a brokerage is already counted shows only once the trades are joined.
     joined = _joined(by_file)
@@ -88,6 +91,19 @@ def _read(files: list[list[Listing]], source: str, date_order: DateOrder | None,
     if wanted:
         notes.append(f"Only the transactions of the account {wanted} are read.")
     return AsRead(transactions, notes)
+
+
+def _with_dividends_placed(by_file: list[list[_Row]]) -> list[list[_Row]]:
+    """Give a dividend that names no market that of its stock's trades, which may be in another table or file."""
+    every_row = [row for rows in by_file for row in rows]
+    traded = {entry.ticker for row in every_row for entry in row.transactions if entry.type in TRADES}
+
+    def placed(row: _Row) -> _Row:
+        if row.names_market:
+            return row
+        return row._replace(transactions=[on_traded_market(entry, traded) for entry in row.transactions])
+
+    return [[placed(row) for row in rows] for rows in by_file]
 
 
 def _subject(transaction: Transaction, account: str) -> Subject:
@@ -108,13 +124,13 @@ def _joined(by_file: list[list[_Row]]) -> dict[Subject, list[Transaction]]:
 
 
 def _without_counted_brokerage(row: _Row, joined: dict[Subject, list[Transaction]]) -> _Row:
-    """A trade with no amount has its brokerage as a fee. Drop that if another file gives the trade's net amount."""
+    """A trade with no net amount has its brokerage as a fee. Drop that if another file gives the trade's net amount."""
     if len(row.transactions) != 2 or row.transactions[1].type != "fee":
         return row
     trade = row.transactions[0]
     same_day = joined[_subject(trade, row.account)]
     twins = [other for other in same_day if other.quantity == trade.quantity] or same_day
-    if all(_is_net(twin) for twin in twins):
+    if all(_is_net(twin) and twin.amount != trade.amount for twin in twins):
         return row._replace(transactions=[trade])
     return row
 
@@ -165,7 +181,7 @@ def _of_one_file(
                 identity = (record["reference"], record["account"], repr(transactions))
             if identity not in seen:
                 seen.add(identity)
-                yield _Row(record["account"].casefold(), transactions)
+                yield _Row(record["account"].casefold(), transactions, names_market(record))
 
 
 def _merged(known: list[Transaction], new: list[Transaction]) -> list[Transaction]:

@@ -3,7 +3,6 @@
 import math
 import re
 from collections import Counter
-from functools import lru_cache
 from typing import NamedTuple, cast
 
 import pandas as pd
@@ -11,50 +10,50 @@ import pandas as pd
 from cvarport.errors import DataError
 from cvarport.market.currencies import HOME, main_unit
 from cvarport.market.exchange_rates import pair_of
-from cvarport.market.exchanges import ASX, market_of_exchange
 from cvarport.market.files.cells.headings import layout_error
 from cvarport.market.files.cells.numbers import is_text, read_signed
-from cvarport.market.files.cells.roles import ticker_in
 from cvarport.market.files.cells.units import Unit, combined, split_unit, unit_in_heading
+from cvarport.market.files.holdings.listings import currency_of
 from cvarport.market.files.lists.records import Record
+from cvarport.market.files.transactions.transaction_markets import code_of, is_stock, names_market, tickers_of
 from cvarport.market.files.transactions.transaction_rows import MONEY_ROLES, Listing
+from cvarport.market.files.transactions.transaction_words import (
+    IN,
+    OUT,
+    UNTOLD,
+    marked_direction,
+    may_go_out,
+    meaning_in,
+    meaning_of_type,
+    transfer_direction,
+    usual_direction,
+    was_done,
+    worded_direction,
+)
 from cvarport.market.options import is_asx_option_code, terms_in
-from cvarport.market.tickers import is_foreign, with_suffix
+from cvarport.market.tickers import is_foreign
 from cvarport.market.transactions import FLOWS, TRADES, Kind, Transaction
 
-# The first that matches is the meaning. A trade or a transfer takes its direction from its sign.
-_MEANINGS = (
-    ("cancelled", r"cancel(?!lation fee)|reject"),
-    ("balance", r"(opening|closing) balance|(brought|carried) forward"),
-    ("corporate action", r"split|consolidation|bonus(?! interest)|merger|spin-?off|(name|code|ticker) change"),
-    ("reinvestment", r"\bdrp\b|reinvest"),
-    ("buy-back", r"\bbuy[- ]?back"),
-    ("buy", r"^(b|bot)$|\b(buy|bought|purchased?)\b"),
-    ("sell", r"^(s|sld)$|\b(sell|sold|sale)\b"),
-    ("dividend", r"dividend|\bdivs?\b|distribution|withholding|return of capital|capital return"),
-    ("interest", r"interest"),
-    ("fee", r"\b(fees?|charges?|tax|gst|expenses?|brokerage|commission)\b"),
-    ("transfer", r"deposits? ?(&|and|/) ?withdrawals?"),
-    ("deposit", r"deposit|contribution|subscription|application|\b(transfer|cash) in\b"),
-    ("withdrawal", r"withdraw|redemption|\b(transfer|cash) out\b"),
-    ("transfer", r"transfer|direct (credit|debit)|\b(eft|bpay|osko)\b"),
-    ("trade", r"^(trades?|contract)$"),
-)
 LEFT_OUT = ("cancelled", "balance", "corporate action", "accrual", "conversion")
-_NOT_DONE = re.compile(r"cancel|reject|pending|expired|closedlot", re.I)
-# Where a file has no signs, these words reverse the usual direction of income, and of a fee.
-_CHARGED = re.compile(r"withholding|charged|debit interest", re.I)
-_REFUNDED = re.compile(r"rebate|refund", re.I)
 # As a broker's cash account has it: B 100 BHP @ 45.20.
 _TRADE_IN_WORDS = re.compile(r"(b|s|buy|sell|bought|sold) ([\d,.]+) (\S+) (?:@|at) ?(\S+)", re.I)
 # In dollars. Exports round each figure to the cent.
 CENT_TOLERANCE = 0.011
 # A share of a trade's size, for an average price that was rounded. A judgement.
 _PRICE_TOLERANCE = 1e-4
+# What a price may be multiplied by to give its cost: a share's, a price in pence, and the usual sizes of contracts.
+_MULTIPLIERS = (1, 0.01, 10, 25, 100, 1000)
+# Brokerage that has no column may be this share of a trade's size, and this many dollars more. Judgements.
+_MOST_COSTS_SHARE, _MOST_FLAT_COSTS = 0.02, 30.0
+# Brokers agree that these are before brokerage. They do not agree about a plain Value or Proceeds.
+_GROSS_HEADING = re.compile(r"gross|consideration|trade ?value", re.I)
 
 
 class _Entry(NamedTuple):
-    """A row's figures with the signs that it gave them. `is_cash_signed` if they can only be those of the cash."""
+    """A row's figures with the signs that it gave them. `is_cash_signed` if they can only be those of the cash.
+
+    `gross_heading` is that of the amount, if its column is one that may be before brokerage.
+    """
 
     record: Record
     meaning: str
@@ -64,6 +63,16 @@ class _Entry(NamedTuple):
     brokerage: float
     currency: str
     is_cash_signed: bool
+    gross_heading: str
+    ticker: str = ""
+
+
+class _Signs(NamedTuple):
+    """How a file writes money out: with a minus on any of it, with one on its flows, or with none on some of it."""
+
+    has_minus: bool
+    flows_have_minus: bool
+    lacks_minus: bool
 
 
 def transactions_of(listing: Listing, dates: list[pd.Timestamp], left_out: Counter[str]) -> list[list[Transaction]]:
@@ -71,25 +80,43 @@ def transactions_of(listing: Listing, dates: list[pd.Timestamp], left_out: Count
 
     `left_out` counts the rows of each meaning that has none.
     """
-    entries = [_entry(record, listing) for record in listing.records]
+    entries = _with_tickers([_entry(record, listing) for record in listing.records], listing)
     left_out.update(row.meaning for row in entries if row.meaning in LEFT_OUT)
     buys_are_positive = _buys_are_positive(entries)
-    is_signed = any(row.meaning in ("buy", "withdrawal", "fee") and row.amount < 0 for row in entries)
-    negative_withdrawals = any(row.meaning == "withdrawal" and row.amount < 0 for row in entries)
+    signs = _signs(entries)
     dated = list(zip(entries, dates, strict=True))
-    dividends = {(date, _ticker(entry.record)) for entry, date in dated if entry.meaning == "dividend"}
+    dividends = {(date, code_of(entry.record)) for entry, date in dated if entry.meaning == "dividend"}
     by_record: list[list[Transaction]] = []
     for entry, date in dated:
         if entry.meaning in LEFT_OUT:
             by_record.append([])
         elif entry.meaning == "reinvestment":
-            by_record.append(_reinvestment(entry, date, is_dividend_listed=(date, _ticker(entry.record)) in dividends))
+            by_record.append(_reinvestment(entry, date, is_dividend_listed=(date, code_of(entry.record)) in dividends))
         elif entry.meaning in TRADES:
             by_record.append(_trade(entry, date, buys_are_positive))
         else:
-            has_sign = negative_withdrawals if entry.meaning in FLOWS else is_signed
-            by_record.append([_payment(entry, date, has_sign)])
+            by_record.append([_payment(entry, date, signs)])
     return by_record
+
+
+def _signs(entries: list[_Entry]) -> _Signs:
+    below_zero = {entry.meaning for entry in entries if entry.amount < 0}
+    has_minus = not below_zero.isdisjoint({"buy", "withdrawal", "transfer", "fee"})
+    lacks_minus = any(entry.amount > 0 and _is_money_out(entry, has_minus) for entry in entries)
+    return _Signs(has_minus, not below_zero.isdisjoint({"withdrawal", "transfer"}), lacks_minus)
+
+
+def _is_money_out(entry: _Entry, has_minus: bool) -> bool:
+    """Whether a row above zero takes money out all the same. In a file that `has_minus`, a fee would be a refund."""
+    if entry.meaning in LEFT_OUT:
+        return False
+    if entry.meaning in ("buy", "withdrawal") or marked_direction(entry.record) == OUT:
+        return True
+    if has_minus or entry.is_cash_signed:
+        return False
+    if entry.meaning in ("dividend", "interest", "fee"):
+        return usual_direction(entry.record, entry.meaning) == OUT
+    return entry.meaning == "transfer" and transfer_direction(entry.record) == OUT
 
 
 def _buys_are_positive(entries: list[_Entry]) -> bool:
@@ -119,15 +146,56 @@ def _entry(record: Record, listing: Listing) -> _Entry:
     if not re.search("gst|incl?\\b", listing.headings.get("brokerage", ""), re.I):
         brokerage += abs(_or_zero(figures["tax"]))
     meaning = _meaning(record, listing, figures["quantity"], amount)
-    is_cash_signed |= meaning == "transfer"
-    if meaning == "transfer" or (meaning in FLOWS and is_cash_signed):
-        meaning = "withdrawal" if amount < 0 else "deposit"
+    if meaning in FLOWS and (is_cash_signed or marked_direction(record)):
+        # Its column or its mark gives the direction, as for "Debit, Term deposit".
+        meaning = "transfer"
     elif meaning == "trade":
         meaning = "sell" if figures["quantity"] < 0 else "buy"
     row_currency = main_unit(record["currency"])[0] if record["currency"] else ""
     named = (_unit(record, role, listing).currency for role in MONEY_ROLES if record[role])
     currency = next(filter(None, named), row_currency)
-    return _Entry(record, meaning, figures["quantity"], figures["price"], amount, brokerage, currency, is_cash_signed)
+    is_from_gross = math.isnan(figures["amount"]) and not is_cash_signed
+    gross_heading = listing.headings.get("gross", "") if is_from_gross else ""
+    quantity, price = figures["quantity"], figures["price"]
+    return _Entry(record, meaning, quantity, price, amount, brokerage, currency, is_cash_signed, gross_heading)
+
+
+def _with_tickers(entries: list[_Entry], listing: Listing) -> list[_Entry]:
+    currencies = [_price_currency(entry, listing) for entry in entries]
+    tickers = tickers_of([entry.record for entry in entries], currencies)
+    return [entry._replace(ticker=ticker) for entry, ticker in zip(entries, tickers, strict=True)]
+
+
+def _price_currency(entry: _Entry, listing: Listing) -> str:
+    """The currency that the row's stock trades in. Empty if the row gives only that of its cash."""
+    record = entry.record
+    if record["price_currency"]:
+        return main_unit(record["price_currency"])[0]
+    if entry.meaning not in (*TRADES, "reinvestment") or not abs(entry.quantity) > 0:
+        return ""
+    marked = _unit(record, "price", listing).currency
+    if marked:
+        return marked
+    is_of_cash = "settle" in listing.headings.get("currency", "").lower()
+    in_column = "" if is_of_cash else currency_of(record)
+    # Beside no amount, or one that names another currency, the column can only be the price's.
+    if in_column and (math.isnan(entry.amount) or in_column != entry.currency):
+        return in_column
+    if math.isnan(entry.price) and in_column not in ("", HOME) and is_stock(record) and not names_market(record):
+        code = code_of(record)
+        raise DataError(
+            f"{record['place']} is a trade in {in_column} with no price, so {code} may be listed abroad or only paid "
+            f"for in {in_column}. Add its price or a column headed exchange, or write it like {code}.AX or {code}.US."
+        )
+    return entry.currency if entry.currency == HOME or _is_unconverted(entry) else ""
+
+
+def _is_unconverted(entry: _Entry) -> bool:
+    """Whether a trade's amount is its shares at their price, give or take costs, so both are in one currency."""
+    paid, size = abs(entry.amount), abs(entry.quantity) * entry.price
+    most_costs = _MOST_COSTS_SHARE * paid + max(entry.brokerage, _MOST_FLAT_COSTS)
+    # London's prices are in pence.
+    return any(abs(paid - cost) <= most_costs for cost in (size, size / 100))
 
 
 def _or_zero(figure: float) -> float:
@@ -149,22 +217,16 @@ def _figure(record: Record, role: str, listing: Listing) -> float:
     return number / _unit(record, role, listing).per_main
 
 
-@lru_cache(maxsize=10_000)
-def _meaning_in(words: str) -> str:
-    spaced = words.lower().replace("_", " ")
-    return next((meaning for meaning, pattern in _MEANINGS if re.search(pattern, spaced)), "")
-
-
 def _meaning(record: Record, listing: Listing, quantity: float, amount: float) -> str:
-    """What a row is: a meaning from `_MEANINGS` or `LEFT_OUT`. A row that has none is refused."""
-    if _NOT_DONE.search(record["status"]):
+    """What a row is: a meaning of its words, or one of `LEFT_OUT`. A row that has none is refused."""
+    if not was_done(record):
         return "cancelled"
     if "accrual" in listing.section.lower():
         return "accrual"
     # All the cash is counted in the fund's own currency.
     if pair_of(record["ticker"].upper()):
         return "conversion"
-    meaning = _meaning_in(record["type"]) or _meaning_in(listing.section) or _meaning_in(record["details"])
+    meaning = meaning_of_type(record) or meaning_in(listing.section) or meaning_in(record["details"])
     moves_shares = bool(record["ticker"]) and abs(quantity) > 0
     if meaning in ("balance", "transfer", *FLOWS) and moves_shares:
         raise DataError(
@@ -179,6 +241,8 @@ def _meaning(record: Record, listing: Listing, quantity: float, amount: float) -
     if meaning:
         return meaning
     words = record["type"] or record["details"]
+    if marked_direction(record):
+        words = record["details"] or words
     if not listing.headings.keys() & {"type", "details", "ticker", "quantity"}:
         return "transfer"
     # Holdings on several dates have the same columns as trades, but for these.
@@ -191,17 +255,9 @@ def _meaning(record: Record, listing: Listing, quantity: float, amount: float) -
     raise layout_error(f"{record['place']} has no type. {known}", listing.headings.values(), "type")
 
 
-def _ticker(record: Record) -> str:
-    ticker = ticker_in(record["ticker"]) if record["ticker"] else ""
-    market = market_of_exchange(record["exchange"]) if record["exchange"] else ""
-    if ticker and market not in ("", ASX):
-        return with_suffix(ticker, market)
-    return ticker
-
-
 def _trade(entry: _Entry, date: pd.Timestamp, buys_are_positive: bool) -> list[Transaction]:
     """A buy or a sell, with its cash net of brokerage. If the cash is not known, the brokerage is a separate fee."""
-    record, brokerage, ticker = entry.record, entry.brokerage, _ticker(entry.record)
+    record, brokerage, ticker = entry.record, entry.brokerage, entry.ticker
     if not ticker or not abs(entry.quantity) > 0:
         missing = "quantity" if ticker else "ticker"
         raise DataError(f"{record['place']} is a trade with no {missing}.")
@@ -213,27 +269,50 @@ def _trade(entry: _Entry, date: pd.Timestamp, buys_are_positive: bool) -> list[T
     size = abs(entry.quantity) * entry.price
     amount = -side * abs(entry.amount)
     trade = Transaction(date, cast(Kind, entry.meaning), ticker, side * abs(entry.quantity), entry.price)
+    fee = Transaction(date, "fee", amount=-brokerage, currency=record["brokerage_currency"] or entry.currency)
     if math.isnan(amount):
         is_abroad = is_foreign(ticker) or {entry.currency, record["price_currency"]} - {"", HOME}
         if is_abroad or is_asx_option_code(ticker) or terms_in(ticker) or not brokerage:
             # The price is in the stock's own currency, or is not yet times an option's multiplier.
-            fee = Transaction(date, "fee", amount=-brokerage, currency=record["brokerage_currency"] or entry.currency)
             return [trade, fee] if brokerage else [trade]
         amount = -side * size
     # A future's sale brings in nothing, and costs its brokerage.
     is_far_below_size = math.isnan(size) or amount <= size / 2
-    if side < 0 and entry.amount < 0 and not buys_are_positive and is_far_below_size:
+    is_cost_of_sale = side < 0 and entry.amount < 0 and not buys_are_positive and is_far_below_size
+    if is_cost_of_sale and not entry.gross_heading:
         amount = entry.amount
-    elif abs(abs(amount) - size) < min(brokerage / 2, max(CENT_TOLERANCE, _PRICE_TOLERANCE * size)):
-        # The amount is only the shares at their price, so the brokerage is still to come off.
+    elif brokerage and (math.isnan(entry.amount) or _is_before_brokerage(entry, abs(amount), side)):
+        if record["brokerage_currency"] not in ("", entry.currency or HOME):
+            return [trade._replace(amount=amount, currency=entry.currency), fee]
         amount -= brokerage
     return [trade._replace(amount=amount, currency=entry.currency)]
+
+
+def _is_before_brokerage(entry: _Entry, value: float, side: int) -> bool:
+    """Whether a trade's brokerage is still to come off its `value`. The figures decide, or else the heading."""
+    if "gross" in entry.gross_heading.lower() or _is_shares_at_price(entry, value):
+        return True
+    if not entry.gross_heading or _is_shares_at_price(entry, value - side * entry.brokerage):
+        return False
+    if _GROSS_HEADING.search(entry.gross_heading):
+        return True
+    raise DataError(
+        f"{entry.record['place']}: its quantity and price do not show whether its {entry.gross_heading} is before or "
+        "after brokerage. Head that column Gross Amount or Net Amount."
+    )
+
+
+def _is_shares_at_price(entry: _Entry, value: float) -> bool:
+    size = abs(entry.quantity) * entry.price
+    tolerance = min(entry.brokerage / 2, max(CENT_TOLERANCE, _PRICE_TOLERANCE * value))
+    return any(abs(value - size * multiplier) < tolerance for multiplier in _MULTIPLIERS)
 
 
 def _reinvestment(entry: _Entry, date: pd.Timestamp, is_dividend_listed: bool) -> list[Transaction]:
     """A dividend that bought shares at once."""
     if not entry.quantity > 0:
-        return [_payment(entry._replace(meaning="dividend"), date, is_signed=True)]
+        as_signed = _Signs(has_minus=True, flows_have_minus=False, lacks_minus=False)
+        return [_payment(entry._replace(meaning="dividend"), date, as_signed)]
     bought = _trade(entry._replace(meaning="buy"), date, buys_are_positive=True)[0]
     # A broker that shows the purchase leaving the cash shows the dividend arriving too.
     if entry.amount < 0 or is_dividend_listed:
@@ -248,30 +327,57 @@ def _reinvestment(entry: _Entry, date: pd.Timestamp, is_dividend_listed: bool) -
     return [dividend, bought._replace(amount=-cost, currency=currency)]
 
 
-def _payment(entry: _Entry, date: pd.Timestamp, is_signed: bool) -> Transaction:
-    """A movement of cash alone. Unless the file `is_signed`, money out is written without its minus."""
-    place, amount = entry.record["place"], entry.amount
+def _payment(entry: _Entry, date: pd.Timestamp, signs: _Signs) -> Transaction:
+    """A movement of cash alone."""
+    place, meaning, amount = entry.record["place"], entry.meaning, entry.amount
     if math.isnan(amount):
         amount = entry.quantity * entry.price
-    if entry.meaning == "fee" and entry.brokerage and not abs(amount) > 0:
-        amount, is_signed = -entry.brokerage, True
+    if meaning == "fee" and entry.brokerage and not abs(amount) > 0:
+        amount = -entry.brokerage
     if math.isnan(amount):
-        raise DataError(f"{place} is a {entry.meaning} with no amount.")
-    if not (is_signed or entry.is_cash_signed):
-        amount = _with_sign(entry, amount)
-    if (entry.meaning == "deposit" and amount < 0) or (entry.meaning == "withdrawal" and amount > 0):
+        raise DataError(f"{place} is a {meaning} with no amount.")
+    if amount > 0 and not entry.is_cash_signed:
+        amount *= _direction(entry, signs)
+    if meaning == "transfer":
+        meaning = "withdrawal" if amount < 0 else "deposit"
+    if (meaning == "deposit" and amount < 0) or (meaning == "withdrawal" and amount > 0):
         raise DataError(
-            f"{place} is a {entry.meaning} of {amount:+,.2f}, so its type and its sign disagree. Money in is a deposit "
+            f"{place} is a {meaning} of {amount:+,.2f}, so its type and its sign disagree. Money in is a deposit "
             "above zero, and money out a withdrawal below it."
         )
-    ticker = _ticker(entry.record) if entry.meaning == "dividend" else ""
-    return Transaction(date, cast(Kind, entry.meaning), ticker, amount=amount, currency=entry.currency)
+    ticker = entry.ticker if meaning == "dividend" else ""
+    return Transaction(date, cast(Kind, meaning), ticker, amount=amount, currency=entry.currency)
 
 
-def _with_sign(entry: _Entry, amount: float) -> float:
-    """The amount as it moves the cash, for a file that writes no signs."""
-    words = entry.record["type"] or entry.record["details"]
-    if entry.meaning in ("dividend", "interest") and _CHARGED.search(words):
-        return amount if _REFUNDED.search(words) else -abs(amount)
-    is_out = entry.meaning == "withdrawal" or (entry.meaning == "fee" and not _REFUNDED.search(words))
-    return -amount if is_out else amount
+def _direction(entry: _Entry, signs: _Signs) -> int:
+    """Which way a payment with no minus went. One that nothing tells is refused."""
+    record, meaning = entry.record, entry.meaning
+    marked = marked_direction(record)
+    if marked == OUT and signs.flows_have_minus:
+        raise DataError(f"{record['place']} is a debit above zero, while other money out is below it. Mend its sign.")
+    if marked:
+        return marked
+    if meaning in FLOWS:
+        return OUT if meaning == "withdrawal" and not signs.flows_have_minus else IN
+    if meaning == "transfer":
+        direction = _direction_of_transfer(record, signs)
+    elif signs.has_minus:
+        direction = IN
+    else:
+        direction = worded_direction(record) or usual_direction(record, meaning)
+    if direction == UNTOLD:
+        words = f"{record['type']} {record['details']}".strip()
+        raise DataError(
+            f"{record['place']}: nothing tells whether {words[:60]!r} is money in or out, as it has no sign. Put a "
+            "minus on all the money out, or add a column headed Debit/Credit that says which each row is."
+        )
+    return direction
+
+
+def _direction_of_transfer(record: Record, signs: _Signs) -> int:
+    if signs.flows_have_minus or (signs.has_minus and not signs.lacks_minus):
+        return IN
+    worded = transfer_direction(record)
+    if worded:
+        return worded
+    return UNTOLD if signs.lacks_minus or may_go_out(record) else IN
