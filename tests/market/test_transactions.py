@@ -74,6 +74,13 @@ def test_each_layout_gives_the_same_two_trades(layout):
     assert rows(LAYOUTS[layout]) == [BOUGHT, SOLD]
 
 
+def test_rows_under_one_reference_are_the_same_only_if_all_of_them_is():
+    fills = ["2024-03-14,buy,AAA,600,2.5,-1500,N1", "2024-03-14,buy,AAA,400,2.5,-1000,N1"]
+    paid = ["2024-03-14,dividend,AAA,,,100,N1", "2024-03-14,dividend,AAA,,,-15,N1"]
+    text = "\n".join(["date,type,ticker,quantity,price,amount,reference", *fills, *paid, fills[0]])
+    assert sorted(one.amount for one in read_transactions(saved(text)).transactions) == [-1500, -1000, -15, 100]
+
+
 def test_overlapping_exports_count_each_trade_once():
     assert rows(*LAYOUTS.values()) == [BOUGHT, SOLD]
     assert "counted only once" in read_transactions(saved(LAYOUTS["plain"], LAYOUTS["no signs"])).notes[0]

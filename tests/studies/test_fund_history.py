@@ -229,6 +229,45 @@ def test_the_register_follows_each_breach_without_since_and_through_a_changed_ma
     assert cvarport.history("runs", start=DAYS[4], end=DAYS[5]).tables["breaches"]["end"].isna().tolist() == [True] * 2
 
 
+@pytest.mark.parametrize(("option", "subject"), [("stock_weights", "AAA"), ("group_weights", "Gold")])
+@pytest.mark.parametrize("is_floor", [True, False])
+@pytest.mark.parametrize("cause", ["active", "passive"])
+def test_on_a_day_with_trades_a_breach_of_either_side_is_passive_only_if_prices_made_it(
+    option, subject, is_floor, cause
+):
+    close, factor = CLOSE.copy(), 0.75 if is_floor else 1.33
+    even = (10000 / CLOSE.loc[DAYS[0]]).round()
+    traded = even * [1, 1, 1.2, 0.8, 1]
+    if cause == "passive":
+        close.loc[DAYS[1] :, "AAA"] *= factor
+    else:
+        traded["AAA"] *= factor
+    limit = {option: f"{subject}={'17.5%:' if is_floor else ':22.5%'}", "groups": dict.fromkeys(close, "Coal")}
+    limit["groups"]["AAA"] = "Gold"
+    for number, held in enumerate([even, traded]):
+        keep(f"runs/{number}", statement(held.round()), DAYS[number], close, **limit)
+    assert cvarport.history("runs").tables["breaches"][["subject", "cause"]].to_numpy().tolist() == [[subject, cause]]
+
+
+def test_the_charts_draw_each_days_figures_and_the_one_day_forecast_of_the_evening_before():
+    options = {"horizon": 10, "benchmark": MEMBERS}
+    for number, day in enumerate(DAYS[:4]):
+        keep(f"runs/{number}", HELD, day, CLOSE, **options)
+    charts = cvarport.charts(cvarport.history("runs"))
+    drawn = {(name, line.name): list(line.y) for name, chart in charts.items() for line in chart.data}
+    one_day = pd.concat(
+        cvarport.assess(CLOSE, holdings=HELD, end=day, models="sample").tables["risk"] for day in DAYS[:3]
+    )
+    assert drawn["losses", "VaR forecast"] == pytest.approx(list(one_day["var"]), rel=1e-3)
+    assert drawn["losses", "CVaR forecast"] == pytest.approx(list(one_day["cvar"]), rel=1e-3)
+    value = CLOSE.loc[DAYS[:4], list(HELD)] @ pd.Series(HELD)
+    benchmark = (1 + CLOSE.pct_change().loc[DAYS[1:4], list(MEMBERS)] @ pd.Series(MEMBERS)).cumprod()
+    lines = {name: [np.array(line.y) for line in charts[name].data] for name in ("value", "growth", "drawdown")}
+    np.testing.assert_allclose(lines["value"][0], value, rtol=1e-3)
+    np.testing.assert_allclose(lines["growth"], [value / value.iloc[0] - 1, [0, *benchmark - 1]], atol=1e-5)
+    np.testing.assert_allclose(lines["drawdown"][0], value / value.cummax() - 1, atol=1e-5)
+
+
 @pytest.mark.parametrize(("ratio", "is_bought"), [(2, False), (0.1, False), (2, True)])
 def test_share_counts_tell_a_split_from_a_crash_that_was_bought(ratio, is_bought):
     close = CLOSE.copy()

@@ -482,6 +482,14 @@ def test_a_value_in_us_dollars_implies_the_volatility_though_the_file_has_no_rat
     assert row[["implied_volatility", "value"]].tolist() == pytest.approx([0.5, one.value() / RATE[TODAY]])
 
 
+def test_a_value_in_us_dollars_is_spread_over_the_multiplier_that_the_file_states(tmp_path):
+    one = Held("DDD", units=-750, volatility=0.5)
+    symbol = f"DDD   {one.expiry:%y%m%d}P{1000 * one.strike:08.0f}"
+    text = f"symbol,quantity,multiplier,value,currency\nAAA,900,,,AUD\n{symbol},-5,150,{one.value()},USD"
+    row = from_file(tmp_path, text, WITH_US).tables["options"].iloc[0]
+    assert row[["implied_volatility", "value"]].tolist() == pytest.approx([0.5, one.value() / RATE[TODAY]])
+
+
 def test_a_replay_counts_the_move_on_the_day_of_expiry():
     one, start = Held(moneyness=1.1, days=14), CLOSE.index[-300]
     days = CLOSE["XJO"][start:].iloc[:16]
