@@ -212,6 +212,9 @@ def _forecast_verdict(study: History) -> str:
         f"The loss passed the day's forecast (VaR) on {passed or 'none'} of {counted(days, 'day')}, where "
         f"{how_many} would be expected."
     )
+    if days == 1:
+        verb = "passed" if passed else "was within"
+        return f"The day's loss {verb} its forecast (VaR). One day is too few to judge the forecast."
     tested = [one for one in study.scores if one.tests]
     if not tested:
         return f"{count} That is too few days to judge it."
