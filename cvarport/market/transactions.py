@@ -6,7 +6,8 @@ from typing import Literal, NamedTuple
 
 import pandas as pd
 
-from cvarport.market.tickers import bare_codes
+from cvarport.market.currencies import HOME
+from cvarport.market.tickers import bare_codes, suffix_of
 
 Kind = Literal["buy", "sell", "deposit", "withdrawal", "dividend", "fee", "interest"]
 TRADES = ("buy", "sell")
@@ -54,4 +55,12 @@ def with_dividends_of_held(transactions: Iterable[Transaction], held: Collection
 
 def transactions_table(transactions: Iterable[Transaction]) -> pd.DataFrame:
     """The transactions as a plain table, which reads back exactly."""
-    return pd.DataFrame(transactions, columns=list(Transaction._fields))
+    return pd.DataFrame(map(_with_market_written, transactions), columns=list(Transaction._fields))
+
+
+def _with_market_written(transaction: Transaction) -> Transaction:
+    """Beside a foreign currency, a bare code could be read as a foreign stock's."""
+    ticker = transaction.ticker
+    if transaction.currency in ("", HOME) or not ticker or " " in ticker or suffix_of(ticker):
+        return transaction
+    return transaction._replace(ticker=f"{ticker}.AX")

@@ -203,6 +203,8 @@ def test_a_sign_that_could_be_either_is_refused(text, message):
         (-5, ["Other liabilities", "Current liabilities", "Net current liabilities", "Deferred tax liability"]),
         (-5, ["Tax owing", "Tax due", "Amount owed", "Owing to broker", "Accrued loan interest", "Rebates payable"]),
         (5, ["Accrued fee rebate", "Tax refund owing", "Dividends owing", "Owed by broker", "Accrued interest"]),
+        (-5, ["Accrued asset management fees", "Payable for assets purchased", "Accrued credit card fees"]),
+        (5, ["Accrued franking tax offset", "Accrued interest - loan notes", "Unsettled sales (less brokerage)"]),
         (5, ["Other assets less liabilities", "Receivables and payables", "Accrued income net of fees"]),
     ],
 )

@@ -226,6 +226,10 @@ def test_a_foreign_dividend_is_reinvested_in_the_currency_of_its_amount_or_else_
         ("Price,Amount,Currency", "BHP,1000,40,-26400,USD", "BHP"),
         ("Price,Settlement Currency", "BHP,1000,40,USD", "BHP"),
         ("Amount,Currency,Exchange", "BHP,1000,-26400,USD,ASX", "BHP"),
+        ("Price,Amount,Currency,Country", "XRO,10,125,-1260,AUD,New Zealand", "XRO"),
+        ("Price,Amount,Currency,ISIN", "ZIM,100,20,-2010,AUD,GB0061245048", "ZIM"),
+        ("Price,Amount,Currency,ISIN", "ALL,1,40,-61,AUD,US0200021014", "ALL.US"),
+        ("Price,Amount,Market", "COL,100,20,-2010,Off market", "COL"),
         ("Amount,Currency", "BHP.AX,1000,-26400,USD", "BHP"),
     ],
 )
@@ -268,6 +272,13 @@ def test_a_dividend_in_us_dollars_is_a_us_stocks_only_if_that_is_traded():
         ("Dividend,Final net of 15% withholding tax", "dividend", 50),
         ("Dividend,Tax deferred distribution", "dividend", 50),
         ("Fee,Rebate", "fee", 50),
+        ("Dividend,Fully franked at 30% tax rate", "dividend", 50),
+        ("Dividend,Final (TFN tax withheld 0.00)", "dividend", 50),
+        ("Interest,Loan note interest", "interest", 50),
+        (",MACQUARIE CMA INTEREST PAID", "interest", 50),
+        ("Withdrawal,Pay school fees", "withdrawal", -50),
+        ("Deposit,Tax refund", "deposit", 50),
+        ("Withdrawal,Account keeping fee", "fee", -50),
     ],
 )
 def test_without_signs_the_type_and_details_give_the_meaning_and_direction(cells, kind, amount):
@@ -285,10 +296,43 @@ def test_a_banks_columns_give_the_direction_and_its_details_the_meaning():
 
 
 def test_a_row_counts_only_if_its_status_says_that_it_was_done():
-    done = ["", "Completed", "FILLED", "Pending settlement", "Unsettled"]
+    done = ["", "Completed", "FILLED", "Pending settlement", "Unsettled", "Order Filled", "Reconciled", "N/A"]
     not_done = ["Failed", "Unfilled", "Open", "Declined", "Dishonoured", "Pending", "Cancelled by user"]
     lines = [f"2024-03-14,deposit,{amount},{status}\n" for amount, status in enumerate(done + not_done, 1)]
-    assert [row[4] for row in rows("date,type,amount,status\n" + "".join(lines))] == [1, 2, 3, 4, 5]
+    assert [row[4] for row in rows("date,type,amount,status\n" + "".join(lines))] == [1, 2, 3, 4, 5, 6, 7, 8]
+
+
+def test_an_active_entry_counts_unless_it_may_be_an_open_order():
+    text = "date,type,amount,status\n2024-03-14,deposit,5,Active\n2024-03-15,deposit,7,"
+    assert [row[4] for row in rows(text + "Cancelled")] == [5]
+    with pytest.raises(DataError, match="'Active', does not say"):
+        rows(text + "Filled")
+
+
+def test_a_payment_from_someone_comes_in():
+    assert rows("date,details,amount\n2024-03-14,Osko payment from J Smith,5")[0][4] == 5
+
+
+def test_withholding_tax_above_zero_is_a_refund_where_it_is_signed():
+    text = "Withholding Tax,Header,Date,Description,Amount\nWithholding Tax,Data,2024-03-14,FFF Dividend - US Tax,3"
+    assert rows(text)[0][4] == 3
+    text = "Date,Description,Amount\n2024-03-14,FFF Dividend - US Tax,-3\n2024-03-15,FFF Dividend - US Tax,3"
+    assert [row[4] for row in rows(text)] == [-3, 3]
+
+
+@pytest.mark.parametrize(
+    ("trades", "amount"),
+    [
+        ("FFF.US,10,170,3,USD,0.66,2580.30", -2580.30),
+        ("FFF.US,10,170,3,AUD,1.5,2553", -2553),
+        ("FFF.US,10,170,3,AUD,1.5,2550", -2553),
+        ("AAA,10000,3.91,20,AUD,,39143.70\n2024-03-15,Buy,BBB,100,45,20,AUD,,4520", -39143.70),
+        ("AAA,10000,3.91,20,AUD,,39143.70\n2024-03-15,Buy,BBB,100,45,20,AUD,,4500", -39163.70),
+    ],
+)
+def test_the_exchange_rate_or_the_other_trades_show_whether_a_value_has_its_brokerage(trades, amount):
+    headings = "Date,Type,Code,Quantity,Price,Brokerage,Brokerage Currency,Exchange Rate,Value"
+    assert rows(f"{headings}\n2024-03-14,Buy,{trades}")[0][4] == amount
 
 
 @pytest.mark.parametrize(

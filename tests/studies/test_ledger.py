@@ -421,6 +421,21 @@ def test_a_foreign_amount_is_converted_and_never_taken_for_dollars():
     assert parts[["flows", "trading"]].tolist() == pytest.approx([(cost + 5) / rate, -5 / rate])
 
 
+def test_the_recipe_keeps_an_asx_stock_that_was_paid_for_in_us_dollars(cli):
+    close = market(0)[["AAA", "BBB", ABROAD, "AUD/USD"]].iloc[:-DAYS]
+    close.to_csv("prices.csv")
+    day, price, rate = close.index[-3], close.iloc[-3], close["AUD/USD"].iloc[-3]
+    frame(
+        (day, "buy", "AAA.AX", 1000, None, -1000 * price["AAA"] * rate),
+        (day, "buy", ABROAD, 100, price[ABROAD], -100 * price[ABROAD]),
+    ).assign(currency="USD").to_csv("trades.csv", index=False)
+    flags = ["--prices", "prices.csv", "--min-returns", 100, "--transactions", "trades.csv"]
+    assert cli("history", *flags, "--out", "one").status == 0
+    assert cli("history", "one/recipe.toml", "--out", "two").status == 0
+    for name in ("history", "reconciliation"):
+        pd.testing.assert_frame_equal(read_table("two", name), read_table("one", name))
+
+
 def test_a_bare_code_in_us_dollars_is_the_us_stock_that_is_traded_or_held():
     close = market(0)
     day, price = close.index[-3], close[ABROAD].iloc[-3]

@@ -49,14 +49,15 @@ _ACCRUAL = re.compile(
     re.I,
 )
 _LIABILITY = re.compile(r"\b(payables?|creditors|provisions?|liabilit(y|ies))\b", re.I)
-_ASSET = re.compile(r"\b(receivables?|debtors|assets?)\b", re.I)
+_ASSET = re.compile(r"\b(receivables?|debtors|(?<!for )assets?(?! (manage|consult|custod|based)))\b", re.I)
 _COMING_IN = re.compile(
-    r"\b(rebates?|refunds?|prepaid|recoverable|reclaims?|credits?|(fee|lending) income|"
+    r"\b(rebates?|refunds?|prepaid|recoverable|reclaims?|credits?(?! card)|offsets?|(fee|lending) income|"
     r"(due|owing|owed) (from|by(?! (you|us|the fund))|to (you|us|(the )?fund)))\b",
     re.I,
 )
 _GOING_OUT = re.compile(
-    r"\b((due|owing|owed) to|fees?|expenses?|charges|costs|brokerage|tax(es)?|gst|loans?|overdraft|margin interest)\b",
+    r"\b((due|owing|owed) to|fees?|expenses?|charges|costs|brokerage|tax(es)?|gst|"
+    r"loans?(?! notes?)|overdraft|margin interest)\b",
     re.I,
 )
 _OWING = re.compile(r"\b(owing|owed)\b", re.I)
@@ -122,7 +123,7 @@ def is_owed(record: Record, kind: Kind) -> bool:
     if kind is not Kind.ACCRUAL:
         return kind is Kind.LOAN
     # What a line is net of does not change its side.
-    name = re.sub(r"\b(net of|after|before)\b.*", "", name_of(record), flags=re.I)
+    name = re.sub(r"\b(net of|after|before)\b.*|\((incl|excl|less\b).*", "", name_of(record), flags=re.I)
     # A line that names both sides, such as "Other assets less liabilities", has its own sign.
     if _ASSET.search(name):
         return False

@@ -3,6 +3,7 @@
 A holding's currency is that of its price. A transaction's may be only that of its cash, which names no market.
 """
 
+import re
 from collections.abc import Container
 
 from cvarport.market.exchanges import ASX, market_of_currency
@@ -14,6 +15,9 @@ from cvarport.market.options import terms_in
 from cvarport.market.tickers import with_suffix
 from cvarport.market.transactions import Transaction
 
+# A column of markets may say how a trade was made, and not where its stock is listed.
+_WAY_OF_TRADING = re.compile(r"(on|off)[- ]?market|centre ?point|ipo|placement|spp|drp", re.I)
+
 
 def code_of(record: Record) -> str:
     """A row's ticker as it is written, before its other columns give it a market."""
@@ -21,7 +25,9 @@ def code_of(record: Record) -> str:
 
 
 def _as_holding(record: Record, price_currency: str) -> Record:
-    return record | {"label": record["ticker"], "ticker": code_of(record), "currency": price_currency}
+    exchange = "" if _WAY_OF_TRADING.fullmatch(record["exchange"]) else record["exchange"]
+    listing = {"label": record["ticker"], "ticker": code_of(record), "currency": price_currency, "exchange": exchange}
+    return record | listing
 
 
 def names_market(record: Record) -> bool:

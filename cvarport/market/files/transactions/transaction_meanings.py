@@ -28,6 +28,7 @@ from cvarport.market.files.transactions.transaction_words import (
     transfer_direction,
     usual_direction,
     was_done,
+    with_active_as_done,
     worded_direction,
 )
 from cvarport.market.options import is_asx_option_code, terms_in
@@ -45,6 +46,8 @@ _PRICE_TOLERANCE = 1e-4
 _MULTIPLIERS = (1, 0.01, 10, 25, 100, 1000)
 # Brokerage that has no column may be this share of a trade's size, and this many dollars more. Judgements.
 _MOST_COSTS_SHARE, _MOST_FLAT_COSTS = 0.02, 30.0
+# An amount within this share of its shares at their price was not converted from US dollars. A judgement.
+_MOST_GAP_AT_HOME = 0.1
 # Brokers agree that these are before brokerage. They do not agree about a plain Value or Proceeds.
 _GROSS_HEADING = re.compile(r"gross|consideration|trade ?value", re.I)
 
@@ -52,7 +55,8 @@ _GROSS_HEADING = re.compile(r"gross|consideration|trade ?value", re.I)
 class _Entry(NamedTuple):
     """A row's figures with the signs that it gave them. `is_cash_signed` if they can only be those of the cash.
 
-    `gross_heading` is that of the amount, if its column is one that may be before brokerage.
+    `gross_heading` is that of the amount, if its column is one that may be before brokerage. `is_column_gross` is
+    what the table's trades show of that, if they agree. `rate` is the row's exchange rate, either way up.
     """
 
     record: Record
@@ -64,15 +68,21 @@ class _Entry(NamedTuple):
     currency: str
     is_cash_signed: bool
     gross_heading: str
+    rate: float
     ticker: str = ""
+    is_column_gross: bool | None = None
 
 
 class _Signs(NamedTuple):
-    """How a file writes money out: with a minus on any of it, with one on its flows, or with none on some of it."""
+    """How a file writes money out: with a minus on any of it, with one on its flows, or with none on some of it.
+
+    `income_has_minus` if what is taken from dividends and interest has one.
+    """
 
     has_minus: bool
     flows_have_minus: bool
     lacks_minus: bool
+    income_has_minus: bool = False
 
 
 def transactions_of(listing: Listing, dates: list[pd.Timestamp], left_out: Counter[str]) -> list[list[Transaction]]:
@@ -80,10 +90,11 @@ def transactions_of(listing: Listing, dates: list[pd.Timestamp], left_out: Count
 
     `left_out` counts the rows of each meaning that has none.
     """
-    entries = _with_tickers([_entry(record, listing) for record in listing.records], listing)
+    records = with_active_as_done(listing.records, listing.headings.get("status", ""))
+    entries = _with_column_judged(_with_tickers([_entry(record, listing) for record in records], listing))
     left_out.update(row.meaning for row in entries if row.meaning in LEFT_OUT)
     buys_are_positive = _buys_are_positive(entries)
-    signs = _signs(entries)
+    signs = _signs(entries, listing)
     dated = list(zip(entries, dates, strict=True))
     dividends = {(date, code_of(entry.record)) for entry, date in dated if entry.meaning == "dividend"}
     by_record: list[list[Transaction]] = []
@@ -99,11 +110,14 @@ def transactions_of(listing: Listing, dates: list[pd.Timestamp], left_out: Count
     return by_record
 
 
-def _signs(entries: list[_Entry]) -> _Signs:
+def _signs(entries: list[_Entry], listing: Listing) -> _Signs:
     below_zero = {entry.meaning for entry in entries if entry.amount < 0}
     has_minus = not below_zero.isdisjoint({"buy", "withdrawal", "transfer", "fee"})
     lacks_minus = any(entry.amount > 0 and _is_money_out(entry, has_minus) for entry in entries)
-    return _Signs(has_minus, not below_zero.isdisjoint({"withdrawal", "transfer"}), lacks_minus)
+    taken = (entry for entry in entries if entry.meaning in ("dividend", "interest") and entry.amount < 0)
+    # A statement of several sections signs them all, though one may have only a refund.
+    income_has_minus = bool(listing.section) or any(usual_direction(row.record, row.meaning) == OUT for row in taken)
+    return _Signs(has_minus, not below_zero.isdisjoint({"withdrawal", "transfer"}), lacks_minus, income_has_minus)
 
 
 def _is_money_out(entry: _Entry, has_minus: bool) -> bool:
@@ -157,13 +171,26 @@ def _entry(record: Record, listing: Listing) -> _Entry:
     is_from_gross = math.isnan(figures["amount"]) and not is_cash_signed
     gross_heading = listing.headings.get("gross", "") if is_from_gross else ""
     quantity, price = figures["quantity"], figures["price"]
-    return _Entry(record, meaning, quantity, price, amount, brokerage, currency, is_cash_signed, gross_heading)
+    rate = read_signed(record["rate"], listing.decimal)
+    return _Entry(record, meaning, quantity, price, amount, brokerage, currency, is_cash_signed, gross_heading, rate)
 
 
 def _with_tickers(entries: list[_Entry], listing: Listing) -> list[_Entry]:
     currencies = [_price_currency(entry, listing) for entry in entries]
-    tickers = tickers_of([entry.record for entry in entries], currencies)
+    # An ISIN or a country is the company's, and many foreign companies are on the ASX.
+    records = [row.record | {"isin": "", "country": ""} if _is_all_at_home(row) else row.record for row in entries]
+    tickers = tickers_of(records, currencies)
     return [entry._replace(ticker=ticker) for entry, ticker in zip(entries, tickers, strict=True)]
+
+
+def _is_all_at_home(entry: _Entry) -> bool:
+    """Whether the row's cash is in the home currency, and so is the price of any shares that it moves."""
+    if entry.currency != HOME:
+        return False
+    if not abs(entry.quantity) > 0:
+        return True
+    size = abs(entry.quantity) * entry.price
+    return _is_unconverted(entry) and math.isclose(abs(entry.amount), size, rel_tol=_MOST_GAP_AT_HOME)
 
 
 def _price_currency(entry: _Entry, listing: Listing) -> str:
@@ -281,21 +308,47 @@ def _trade(entry: _Entry, date: pd.Timestamp, buys_are_positive: bool) -> list[T
     is_cost_of_sale = side < 0 and entry.amount < 0 and not buys_are_positive and is_far_below_size
     if is_cost_of_sale and not entry.gross_heading:
         amount = entry.amount
-    elif brokerage and (math.isnan(entry.amount) or _is_before_brokerage(entry, abs(amount), side)):
+    elif brokerage and (math.isnan(entry.amount) or _is_before_brokerage(entry)):
         if record["brokerage_currency"] not in ("", entry.currency or HOME):
             return [trade._replace(amount=amount, currency=entry.currency), fee]
         amount -= brokerage
     return [trade._replace(amount=amount, currency=entry.currency)]
 
 
-def _is_before_brokerage(entry: _Entry, value: float, side: int) -> bool:
-    """Whether a trade's brokerage is still to come off its `value`. The figures decide, or else the heading."""
-    if "gross" in entry.gross_heading.lower() or _is_shares_at_price(entry, value):
+def _with_column_judged(entries: list[_Entry]) -> list[_Entry]:
+    """The trades whose figures show whether the amounts are before brokerage speak for those whose figures do not."""
+    shown = {_shown_gross(entry) for entry in entries if entry.meaning in TRADES and entry.brokerage} - {None}
+    if len(shown) != 1:
+        return entries
+    return [entry._replace(is_column_gross=True in shown) for entry in entries]
+
+
+def _shown_gross(entry: _Entry) -> bool | None:
+    """Whether a trade's figures show its amount to be before brokerage, or after it. None if they show neither."""
+    costs = entry.brokerage if entry.meaning == "buy" else -entry.brokerage
+    is_brokerage_abroad = entry.record["brokerage_currency"] not in ("", entry.currency or HOME)
+    for rate in (1.0, entry.rate, 1 / entry.rate) if entry.rate > 0 else (1.0,):
+        value = abs(entry.amount) * rate
+        if _is_shares_at_price(entry, value):
+            return True
+        if _is_shares_at_price(entry, value - (costs if is_brokerage_abroad else costs * rate)):
+            return False
+    return None
+
+
+def _is_before_brokerage(entry: _Entry) -> bool:
+    """Whether a trade's brokerage is still to come off. Its figures decide, or else the heading or the other trades."""
+    if "gross" in entry.gross_heading.lower() or _is_shares_at_price(entry, abs(entry.amount)):
         return True
-    if not entry.gross_heading or _is_shares_at_price(entry, value - side * entry.brokerage):
+    if not entry.gross_heading:
         return False
+    shown = _shown_gross(entry)
+    if shown is not None:
+        return shown
     if _GROSS_HEADING.search(entry.gross_heading):
         return True
+    if entry.is_column_gross is not None:
+        return entry.is_column_gross
     raise DataError(
         f"{entry.record['place']}: its quantity and price do not show whether its {entry.gross_heading} is before or "
         "after brokerage. Head that column Gross Amount or Net Amount."
@@ -361,7 +414,7 @@ def _direction(entry: _Entry, signs: _Signs) -> int:
         return OUT if meaning == "withdrawal" and not signs.flows_have_minus else IN
     if meaning == "transfer":
         direction = _direction_of_transfer(record, signs)
-    elif signs.has_minus:
+    elif signs.has_minus or (signs.income_has_minus and meaning != "fee"):
         direction = IN
     else:
         direction = worded_direction(record) or usual_direction(record, meaning)

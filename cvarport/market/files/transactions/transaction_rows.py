@@ -31,6 +31,7 @@ _HEADINGS = {
     "currency": "currency ccy currencyprimary settlementcurrency transactioncurrency",
     "price_currency": "instrumentcurrency pricecurrency",
     "brokerage_currency": "brokeragecurrency commissioncurrency ibcommissioncurrency",
+    "rate": "exchangerate exchrate fxrate",
     "exchange": "exchange marketcode market listingexchange",
     "isin": "isin",
     "country": "country",

@@ -30,7 +30,9 @@ _MEANINGS = (
 )
 # A trade counts from its own day, so one that only waits to settle is done. Order and Trade are a statement's levels.
 _DONE = re.compile(
-    r"(fully )?(completed?|confirmed|filled|executed|settled|processed|matched|traded|paid)|done|ok|success(ful)?|"
+    r"(order |trade )?(fully )?(completed?|confirmed|filled|executed|settled|processed|matched|traded|paid)"
+    r"( in full| \(100%\)|\W+chess)?|done|ok|success(ful)?|(un)?reconciled|unconfirmed|final(i[sz]ed)?|"
+    r"allocated|contracted|actual|verified|valid|credited|debited|n/a|"
     r"posted|cleared|booked|received|reinvested|unsettled|(pending|awaiting) settlement|settlement pending|"
     r"order|trade|execution|\W*"
 )
@@ -40,13 +42,14 @@ _NOT_DONE = re.compile(
 )
 # "Dividend net of withholding tax" is a dividend, and not the tax.
 _ASIDE = re.compile(
-    r"\b(net of|gross of|after|before|less|no|nil|to cover|to pay) (\S+ ){0,2}?(withh|tax|fee|charge).*"
+    r"\b(net of|gross of|after|before|less|no|nil|to cover|to pay) (\S+ ){0,2}?(withh|tax|fee|charge).*|"
+    r"\btax (rate|credit|offset|statement|component|year)s?\b|\([^()]*withheld:? \$?\d[^()]*\)"
 )
 # These words reverse the usual direction of each kind of income, and of a fee.
 _TAKEN = r"withh[oe]ld|\b(wht|fees?|charge[ds]?|expenses?)\b|\btax\b(?![- ](deferred|free|exempt))"
 _CHARGED = {
     "dividend": re.compile(rf"{_TAKEN}|\bshort (dividend|position|sale)|\bon short"),
-    "interest": re.compile(rf"{_TAKEN}|\b(debit|dr|loan|margin|borrow\w*|overdra\w+|payable|costs?)\b"),
+    "interest": re.compile(rf"{_TAKEN}|\b(debit|dr|loan(?! notes?)|margin|borrow\w*|overdra\w+|payable|costs?)\b"),
 }
 _REFUNDED = re.compile(r"rebate|refund|reclaim")
 _EARNED = re.compile(r"interest (received|earned|income)|credit interest")
@@ -54,7 +57,13 @@ _EARNED = re.compile(r"interest (received|earned|income)|credit interest")
 _BANK = r"((my|your|linked|nominated|external) )*bank( account)?$"
 _GOES_OUT = re.compile(rf"direct debit|\b(outgoing|outward)\b|transfer to {_BANK}")
 _COMES_IN = re.compile(rf"direct credit|\b(incoming|inward)\b|transfer from {_BANK}")
-_MAY_GO_OUT = re.compile(r"\b(to|bpay|payment)\b")
+_MAY_GO_OUT = re.compile(r"\bto\b|\b(bpay|payment)\b(?!.*\bfrom\b)")
+_SAVINGS = re.compile(r"\b(cma|cash management|savings|term deposit)\b")
+# A withdrawal for school fees or the owner's tax is no cost of the fund's.
+_FUNDS_OWN_FEE = re.compile(
+    r"\b(account\w*|admin\w*|advi[sc]\w+|audit|bank|brokerage|commission|custody|management|monthly|annual|"
+    r"performance|platform|service|transaction|transfer)\b|^(deposit|withdrawal) (fees?|charges?)\b"
+)
 
 
 def _plain(words: str) -> str:
@@ -84,9 +93,19 @@ def meaning_of_type(record: Record) -> str:
         return meaning
     if meaning == "transfer":
         return payment
+    if payment == "fee" and not _FUNDS_OWN_FEE.search(words):
+        return meaning
     # A withdrawal of dividends, or a deposit for fees, is still the owner's money.
     direction = IN if meaning == "deposit" else OUT
     return payment if direction == usual_direction(record, payment) else meaning
+
+
+def with_active_as_done(records: list[Record], heading: str) -> list[Record]:
+    """An active entry of a ledger is one that stands. An active order, as beside a filled one, may yet be done."""
+    statuses = {_plain(record["status"]) for record in records} - {""}
+    if "order" in heading.lower() or any(map(_DONE.fullmatch, statuses)):
+        return records
+    return [record | {"status": ""} if _plain(record["status"]) == "active" else record for record in records]
 
 
 def was_done(record: Record) -> bool:
@@ -144,6 +163,6 @@ def usual_direction(record: Record, meaning: str) -> int:
         is_earned = _EARNED.search(words) and not re.search(_TAKEN, words)
         return IN if is_earned else OUT
     # A bank means that it paid the fund, and a bookkeeper that the fund paid.
-    if "interest paid" in words and meaning_in(record["type"]) != "deposit":
+    if "interest paid" in words and meaning_in(record["type"]) != "deposit" and not _SAVINGS.search(words):
         return UNTOLD
     return IN
