@@ -9,9 +9,10 @@ from typing import Any
 
 from cvarport.cli.commands import options_of
 from cvarport.errors import DataError
+from cvarport.market.currencies import HOME
 from cvarport.market.settings import BUILT_IN_UNIVERSES
 from cvarport.reports.registry import COMMANDS
-from cvarport.settings import FORMAT_1_METHOD, RECIPE_FORMAT, read_words, suggestion, types_in
+from cvarport.settings import FORMAT_1_METHOD, RECIPE_FORMAT, flag, read_words, suggestion, types_in
 from cvarport.studies.book_settings import names_a_file
 
 # Guards against a file that is no recipe. Each is far above what a real one needs.
@@ -20,16 +21,23 @@ MAX_DEPTH = 50
 MAX_DIGITS = 100
 # The parser's memory grows with the square of the parts in a dotted key.
 _DEEP_KEY = re.compile(rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){{{MAX_DEPTH}}}""")
-# A flag also sets aside what the recipe said that only made sense with the setting that it replaces.
+# A flag also sets aside the recipe's other way of saying the same thing.
 _REPLACES = {
     "universe": ("tickers",),
     "tickers": ("universe",),
-    "prices": ("volumes", "adjusted", "adjusted_tickers", "traded_prices", "currency", "currencies", "base_currency"),
-    "holdings": ("cash", "holdings_date", "folders", "transactions"),
-    "folders": ("holdings", "account", "transactions"),
+    "holdings": ("folders",),
+    "folders": ("holdings",),
     "offline": ("refresh",),
     "refresh": ("offline",),
 }
+# What describes the files that a flag replaces is set aside too, with a warning.
+_GOES_WITH = {
+    "prices": ("volumes", "adjusted", "adjusted_tickers", "traded_prices", "currency"),
+    "holdings": ("cash", "holdings_date", "transactions"),
+    "folders": ("account", "transactions"),
+}
+# Exchanges quote these in hundredths, and saved prices are in whole units.
+_QUOTED_IN_HUNDREDTHS = ("GBP", "ILS", "ZAR")
 
 # One hand-written recipe serves all of these.
 _SHARE_A_MANDATE = ["run", "risk", "history", "backtest"]
@@ -42,11 +50,39 @@ def with_recipe(command: str, recipe: str | None, flags: dict[str, Any]) -> dict
     """A command's settings: those of its recipe, if it has one, overridden by the flags."""
     values = _read(command, Path(recipe), flags) if recipe else {}
     replaced = {other for name in flags for other in _REPLACES.get(name, ())}
-    if "cash" in replaced and values.get("cash") and "cash" not in flags:
-        log.warning(
-            "The recipe's cash goes with its own holdings, and is set aside. To add some to these, pass --cash."
-        )
+    for source, describing in _GOES_WITH.items():
+        # A recipe with no prices of its own can only be describing those of the flag.
+        if source not in flags or (source == "prices" and source not in values):
+            continue
+        replaced.update(describing)
+        for name in describing:
+            if values.get(name) and name not in flags:
+                _warn_set_aside(name, source, flag(name))
     return {name: value for name, value in values.items() if name not in replaced} | flags
+
+
+def _warn_set_aside(what: str, source: str, option: str) -> None:
+    log.warning(
+        "The recipe's %s goes with its own %s, and is set aside. If these need it, pass %s.", what, source, option
+    )
+
+
+def _saved_for_other_prices(values: dict[str, Any], flags: dict[str, Any]) -> dict[str, Any]:
+    """A saved recipe's settings, with what its currencies say of the fund and its stocks, whatever the files.
+
+    Its prices are not converted: ``currencies`` has each foreign stock's own, and ``currency`` is what it counted in.
+    """
+    values = dict(values)
+    if values.get("currency") and "currency" not in flags:
+        values.setdefault("base_currency", values["currency"])
+        if values["currency"] == HOME:  # as is presumed of any prices
+            del values["currency"]
+    if isinstance(values.get("currencies"), list) and "currencies" not in flags:
+        doubtful = [entry for entry in values["currencies"] if str(entry).endswith(_QUOTED_IN_HUNDREDTHS)]
+        values["currencies"] = [entry for entry in values["currencies"] if entry not in doubtful]
+        if doubtful:
+            _warn_set_aside(", ".join(map(str, doubtful)), "prices", "--currencies")
+    return values
 
 
 def _parse(path: Path) -> dict[str, Any]:
@@ -100,6 +136,7 @@ def _read(command: str, path: Path, flags: dict[str, Any]) -> dict[str, Any]:
             f"{path} names a scheduler, which would be sent the prices and could run code here. Remove that line; if "
             "you trust the address, pass it as --scheduler."
         )
+    is_saved = "format" in values and "prices" in values
     saved_format = values.pop("format", RECIPE_FORMAT)
     if saved_format not in range(1, RECIPE_FORMAT + 1):
         raise DataError(f"{path} was written by a newer cvarport. Upgrade to read it.")
@@ -117,6 +154,8 @@ def _read(command: str, path: Path, flags: dict[str, Any]) -> dict[str, Any]:
             "losses. For today's method, delete its format line.",
             path,
         )
+    if is_saved and "prices" in flags:
+        values = _saved_for_other_prices(values, flags)
     return _with_paths_beside(path, command, values)
 
 

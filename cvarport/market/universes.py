@@ -8,13 +8,15 @@ from cvarport.errors import DataError
 from cvarport.market.currencies import HOME
 from cvarport.market.files.holdings.row_kinds import DESCRIBING_ROLES, Kind, kinds_of, left_out
 from cvarport.market.files.lists.records import Record, columns_for, records_in, require_filled
-from cvarport.market.files.lists.tables import read_tables
+from cvarport.market.files.lists.tables import Table, read_tables
 from cvarport.market.prices import Prices
 from cvarport.market.settings import BUILT_IN_UNIVERSES
 from cvarport.market.tickers import name_some
 from cvarport.settings import suggestion
 
 _BUILT_IN = Path(__file__).parent / "builtin"
+# In a saved universe, "yes" under this heading marks a stock that is listed only for its name and group.
+OUTSIDE_HEADING = "outside the universe"
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,8 @@ def load_universe(name: str) -> Universe:
             + suggestion(name, BUILT_IN_UNIVERSES)
         )
     rows, notes = _stock_rows(path)
-    if not rows:
+    tickers = tuple(dict.fromkeys(row["ticker"] for row in rows if row["outside"].casefold() != "yes"))
+    if not tickers:
         raise DataError(f"{path} lists no tickers.")
     spelling: dict[str, str] = {}
     groups: dict[str, str] = {}
@@ -52,7 +55,7 @@ def load_universe(name: str) -> Universe:
         if group and groups.setdefault(row["ticker"], group) != group:
             raise DataError(f"{row['place']}: {row['ticker']} is already in the group {groups[row['ticker']]}.")
     names = {row["ticker"]: row["name"] for row in rows if row["name"]}
-    return Universe(tuple(dict.fromkeys(row["ticker"] for row in rows)), names, groups, built_in, notes)
+    return Universe(tickers, names, groups, built_in, notes)
 
 
 def with_known_groups(prices: Prices) -> Prices:
@@ -78,6 +81,14 @@ def _built_in_groups() -> dict[str, str]:
     return {ticker: group for name in reversed(lists) for ticker, group in load_universe(name).groups.items()}
 
 
+def _columns_of(table: Table) -> dict[str, int]:
+    """The column of each role in a universe file."""
+    columns = columns_for(table, ("ticker", "name", "group"))
+    if OUTSIDE_HEADING in table.headings:
+        return columns | {"outside": table.headings.index(OUTSIDE_HEADING)}
+    return columns
+
+
 def _stock_rows(path: Path) -> tuple[list[Record], tuple[str, ...]]:
     """The rows of a universe file that are stocks, and a note of any that are not."""
     tables = read_tables(path, is_list=True)
@@ -85,7 +96,7 @@ def _stock_rows(path: Path) -> tuple[list[Record], tuple[str, ...]]:
         record
         for table in tables
         if table.where == tables[0].where
-        for record in records_in(table, columns_for(table, ("ticker", "name", "group")), DESCRIBING_ROLES)
+        for record in records_in(table, _columns_of(table), (*DESCRIBING_ROLES, "outside"))
     ]
     stocks = []
     others = []

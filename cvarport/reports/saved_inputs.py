@@ -8,6 +8,7 @@ import pandas as pd
 from cvarport.market.exchanges import SYDNEY_CLOSE
 from cvarport.market.prices import Prices
 from cvarport.market.statement import FIGURES, Statement
+from cvarport.market.universes import OUTSIDE_HEADING
 from cvarport.reports.csv_table import write_csv
 from cvarport.studies.inputs import Inputs
 
@@ -18,13 +19,23 @@ def universe_table(prices: Prices, tickers: list[str]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["ticker", "name", "group"])
 
 
+def _candidates_and_others(prices: Prices) -> pd.DataFrame:
+    """The candidates and then, marked as outside, each other stock that has a group: a limit may count it."""
+    candidates = prices.candidates
+    others = sorted(prices.groups.keys() - set(candidates))
+    table = universe_table(prices, [*candidates, *others])
+    if others:
+        table[OUTSIDE_HEADING] = ["no"] * len(candidates) + ["yes"] * len(others)
+    return table
+
+
 def write_inputs(prices: Prices, folder: Path, selected: list[str] | None = None) -> dict[str, object]:
     """Save the data as read, and return the settings that read them back.
 
     When a study has `selected` stocks, they are its ``universe.csv``, and those it chose from are ``candidates.csv``.
     """
     tables = {
-        "universe": universe_table(prices, prices.candidates),
+        "universe": _candidates_and_others(prices),
         "prices": prices.close,
         "volumes": prices.volume,
         "traded_prices": prices.traded,

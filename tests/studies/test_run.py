@@ -161,8 +161,8 @@ def test_new_holdings_do_not_take_the_date_or_the_cash_of_a_recipes_own(close, c
     [
         ("tickers", 'universe = "demo"'),
         ("universe", 'tickers = ["AAA"]'),
-        ("prices", 'volumes = "v.csv"\ntraded_prices = "t.csv"\nadjusted = true\nadjusted_tickers = ["AAA"]'),
-        ("prices", 'currency = "USD"\ncurrencies = ["AAA=GBP"]\nbase_currency = "USD"'),
+        ("prices", 'prices = "old.csv"\nvolumes = "v.csv"\ntraded_prices = "t.csv"\nadjusted = true'),
+        ("prices", 'prices = "old.csv"\ncurrency = "USD"\nadjusted_tickers = ["AAA"]'),
         ("holdings", 'folders = ["runs"]\ntransactions = "trades.csv"'),
         ("folders", 'holdings = "old.csv"\naccount = "Super"\ntransactions = "trades.csv"'),
         ("offline", "refresh = true"),

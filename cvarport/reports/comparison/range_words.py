@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from cvarport.books.distance import share_moved
 from cvarport.reports.book.words import agreement
 from cvarport.reports.brief import Section
 from cvarport.reports.columns import SHARE
@@ -42,7 +43,7 @@ def models_sentence(study: Comparison) -> str:
         if ranges is None:
             return ""
         return f"The weights are estimates: {chance} of the money on average."
-    distances = weights.sub(study.portfolio.weights, axis=0).abs().sum() / 2
+    distances = weights.sub(study.portfolio.weights, axis=0).apply(share_moved)
     models = f"The {distances.size} models"
     cvars = agreement(books[study.settings.leading].cvar for books in study.assessed.values())
     if distances.max() < SAME_PORTFOLIO:

@@ -5,6 +5,7 @@ import pandas as pd
 
 from cvarport.allocation.measure import Portfolio
 from cvarport.allocation.registry import EQUAL_WEIGHT, MAX_RETURN, MIN_CVAR
+from cvarport.books.distance import share_moved
 from cvarport.errors import CvarportError
 from cvarport.mandates.limit import worst_of_each
 from cvarport.market.returns import DAYS_A_YEAR
@@ -120,7 +121,7 @@ def _figures(study: Comparison, portfolio: Portfolio, book: BookRisk) -> dict[st
         "yardstick_max_risk_share": book.risk_shares.max(),
         "max_weight": weights.max(),
         "holdings": study.mandate.fund.holdings(weights),
-        "distance": np.abs(weights - study.portfolio.weights.to_numpy()).sum() / 2,
+        "distance": share_moved(weights - study.portfolio.weights.to_numpy()),
         "noise": np.nan,
         "cash": _cash(study, weights),
     }

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from cvarport.books.distance import share_moved
 from cvarport.reports.brief import Section
 from cvarport.reports.comparison.tables import views_table
 from cvarport.reports.phrases import LEAST_SHOWN
@@ -57,4 +58,5 @@ def _effect(change: "pd.Series[float]", what: str) -> str:
         return "The views change no order."
     largest = change[change.abs().nlargest(4).index]
     listed = ", ".join(f"{ticker} {100 * moved:+.1f}" for ticker, moved in largest.items())
-    return f"The views move {change.abs().sum() / 2:.1%} of the value in the {what}. In points, most of all: {listed}."
+    share = share_moved(change.dropna())
+    return f"The views move {share:.1%} of the value in the {what}. In points, most of all: {listed}."

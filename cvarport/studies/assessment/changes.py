@@ -131,13 +131,14 @@ def _contributions_by_step(
 def _untraded_since(earlier: Earlier, today: Book, has_shares: bool, forecast: Forecast, returns: Floats) -> Untraded:
     """Carry the earlier book to today with no trades.
 
-    `returns` are a holder's, of each day since. Without share counts on both days, only the weights can drift.
+    `returns` are a holder's, of each day since. Without real amounts on both days, only the weights can drift.
     """
     then = earlier.positions.reindex(forecast.tickers)
     weights = then["weight"].fillna(0.0).to_numpy()
-    if not has_shares or earlier.book != "now":
-        drifted = Book.of_weights(forecast.instruments, weights).after(returns).weights
-        return Untraded(drifted, drifted, drifted, were_orders_placed=False)
+    drifted = Book.of_weights(forecast.instruments, weights).after(returns).weights
+    by_weights_alone = Untraded(drifted, drifted, drifted, were_orders_placed=False)
+    if not (has_shares and earlier.has_real_amounts):
+        return by_weights_alone
     growth = np.prod(1 + returns, axis=0)
     shares_now = forecast.spread(today.tickers, today.quantities)
     values_now = forecast.spread(today.tickers, today.exposures)
@@ -153,7 +154,11 @@ def _untraded_since(earlier: Earlier, today: Book, has_shares: bool, forecast: F
 
     held = values_of(then["shares"].to_numpy())
     ordered = values_of(then["shares_after"].to_numpy())
-    were_placed = bool(np.abs(ordered - values_now).sum() < np.abs(held - values_now).sum())
+    is_target = earlier.book == "target"
+    without_orders = np.zeros_like(held) if is_target else held
+    were_placed = bool(np.abs(ordered - values_now).sum() < np.abs(without_orders - values_now).sum())
+    if is_target and not were_placed:  # no money was ever in it
+        return by_weights_alone
     value = held.sum() + earlier.figures.value * (1 - weights.sum())
     as_ordered = ordered if were_placed else held
     return Untraded(held / value, held / today.value, as_ordered / today.value, were_placed)

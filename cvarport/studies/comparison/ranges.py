@@ -15,6 +15,7 @@ from cvarport.allocation.region import NO_WIDTH, Region
 from cvarport.allocation.registry import MIN_CVAR
 from cvarport.allocation.searches.search import Search, in_nearby_sets, search
 from cvarport.allocation.solvers.refinement import refine
+from cvarport.books.distance import share_moved
 from cvarport.dependence.model import Dependence
 from cvarport.numerics.arrays import Floats
 from cvarport.risk.build import closed_form, yardstick
@@ -109,7 +110,7 @@ def ranges_of(
         upper=np.maximum(upper, weights),
         held_share=(draws != 0).mean(axis=0),
         cvar_without=cvar_without,
-        noise=float(np.abs(draws - solver.centre).sum(axis=1).mean() / 2),
+        noise=float(np.mean([share_moved(draw - solver.centre) for draw in draws])),
         resamples=count,
         untried=held.size - tried.size,
     )

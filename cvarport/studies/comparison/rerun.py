@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from cvarport.allocation.portfolios import one_portfolio
+from cvarport.books.distance import share_moved
 from cvarport.errors import CvarportError, DataError
 from cvarport.mandates.fund import Fund
 from cvarport.market.files.runs.earlier import Earlier
@@ -30,6 +31,7 @@ class Rerun:
     Attributes
     ----------
     weights : ``status``, ``weight_before`` and ``weight`` by ticker, with the largest change first.
+    moved : the share of the money that is placed differently, with cash and futures.
     changed_settings : each one's value then and now, as typed. None if the earlier settings are not known.
     by_cause : the change in CVaR from ``prices``, ``stocks`` and ``settings``. NaN where a step has no portfolio.
     old_cvar : of the earlier weights today.
@@ -38,6 +40,7 @@ class Rerun:
 
     earlier: Earlier
     weights: pd.DataFrame
+    moved: float
     changed_settings: dict[str, tuple[Any, Any]] | None
     by_cause: dict[str, float]
     old_cvar: float
@@ -46,11 +49,6 @@ class Rerun:
     def with_status(self, status: str) -> list[str]:
         """The tickers that were ``added``, ``dropped`` or ``kept``."""
         return sorted(self.weights.index[self.weights["status"] == status])
-
-    @property
-    def moved(self) -> float:
-        """The share of the money that is placed differently."""
-        return float((self.weights["weight"] - self.weights["weight_before"]).abs().sum() / 2)
 
 
 class _Choices(NamedTuple):
@@ -87,7 +85,8 @@ def rerun_of(
     stand_ins = list(compress(forecast.tickers, forecast.has_stand_in & (old != 0)))
     before, after = held_then.drop(list(earlier.contracts)), weights[(weights != 0) & fund.is_stock]
     table = _weight_changes(earlier.candidates, before, stocks, after)
-    return Rerun(earlier, table, changed, by_cause, forecast.yardstick.cvar(old), stand_ins)
+    moved = share_moved(weights.sub(held_then, fill_value=0.0))
+    return Rerun(earlier, table, moved, changed, by_cause, forecast.yardstick.cvar(old), stand_ins)
 
 
 def _choices_then(earlier: Earlier, today: _Choices) -> _Choices | None:

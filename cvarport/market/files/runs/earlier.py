@@ -33,6 +33,12 @@ class Earlier:
         return self.run.record.target or self.run.record.book
 
     @property
+    def has_real_amounts(self) -> bool:
+        """Whether money was in that book, or was ordered into it. Weights alone have only a notional size."""
+        record = self.run.record
+        return record.is_sized and (record.target is None or record.after is not None)
+
+    @property
     def date(self) -> pd.Timestamp:
         return pd.Timestamp(self.run.record.date)
 
