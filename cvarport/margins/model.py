@@ -14,6 +14,7 @@ from cvarport.margins.distributions import Distribution, fit_distributions
 from cvarport.margins.garch import GarchFit, fit_garch
 from cvarport.margins.market_scale import LARGEST_STOCK_RESIDUAL, MarketPortfolio, square_path
 from cvarport.margins.settings import MarginSettings
+from cvarport.market.cleaning.eligibility import FRESH_DAYS
 from cvarport.market.labels import by_ticker
 from cvarport.market.returns import Returns
 from cvarport.market.tickers import name_some
@@ -95,18 +96,34 @@ class Margins:
         return self.returns.tickers
 
     @cached_property
-    def paths(self) -> ForecastPaths:
+    def trading_paths(self) -> ForecastPaths:
+        """The forecasts for one day of trading, with no allowance for a suspension."""
         daily = self.returns.daily.to_numpy()
         paths = np.empty((3, len(daily) + 1, len(self.fits)))
         for column, fit in enumerate(self.fits.values()):
             paths[:, :, column] = _stock_paths(fit, daily[:, column], self.settings, self.fitted_days)
-        # A suspended stock's next return has the variance of all the days since its last trade.
+        return ForecastPaths(*paths)
+
+    @cached_property
+    def paths(self) -> ForecastPaths:
+        """The same, but a suspended stock's next return has the variance of all the days since its last trade."""
+        if not self.suspended:
+            return self.trading_paths
+        daily, paths = self.returns.daily.to_numpy(), np.array(self.trading_paths)
         for column in map(self.tickers.index, self.suspended):
             last_trade = np.flatnonzero(~np.isnan(daily[:, column]))[-1]
             silent_days = min(len(daily) - last_trade, MOST_SILENT_DAYS)
             variances = paths[1:, -1, column]  # GARCH's and the trailing one, for the next day
             paths[1:, -1, column] = np.clip(silent_days * variances, variances, LARGEST_VOLATILITY**2)
         return ForecastPaths(*paths)
+
+    @cached_property
+    def catch_up(self) -> Floats:
+        """Each stock's variance on the next day, over that of one day of trading. It is one unless suspended."""
+        if not (self.suspended and self.settings.uses_garch):
+            return np.ones(len(self.fits))
+        _, garch, trailing = self.trading_paths
+        return np.asarray(self.own_variance[-1] / blended(garch[-1], trailing[-1], self.settings))
 
     @cached_property
     def parameters(self) -> dict[str, Floats]:
@@ -337,7 +354,7 @@ def fit_in_threads(returns: Returns, settings: MarginSettings, jobs: int | None)
     daily = dict(zip(fitted.tickers, fitted.daily.to_numpy().T, strict=True))
     stock_fits = in_threads(lambda ticker: _fit_stock(ticker, daily[ticker], settings), fitted.tickers, jobs)
     fits = dict(zip(fitted.tickers, stock_fits, strict=True))
-    suspended = tuple(row.ticker for row in returns.findings if row.code == "not_trading" and row.ticker in fits)
+    suspended = tuple(returns.price.columns[returns.price.tail(FRESH_DAYS).isna().all()])
     return Margins(fitted, fits, settings, len(returns.dates), returns, clock, suspended)
 
 

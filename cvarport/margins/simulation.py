@@ -44,7 +44,7 @@ class Simulator:
         """
         margins = self.margins
         total: Floats = np.zeros(1)
-        garch = margins.paths.garch_variance[-1]
+        garch = margins.trading_paths.garch_variance[-1]
         square = np.full((1, 1), margins.volatility_scale[-1] ** 2)
         residuals = shock = total
         for day, scores in enumerate(days):
@@ -56,7 +56,9 @@ class Simulator:
             residuals = interpolate_evenly(scores, SCORES, self.quantiles)
             variance = _own_variance(margins, garch) * square
             shock = np.sqrt(variance) * residuals
-            total = total + self._drift(day, variance) + shock
+            # A suspended stock catches up once, and the jump is no news about its later days.
+            catch_up = 1.0 if day else margins.catch_up
+            total = total + self._drift(day, catch_up * variance) + np.sqrt(catch_up) * shock
         return np.expm1(total)
 
     def score_of(self, stock: int, simple_return: float) -> float:
@@ -74,12 +76,13 @@ class Simulator:
 
 def expected_variances(margins: Margins, days: int, scale: float) -> Floats:
     """Each stock's variance on each of the next days, (days, stocks), if the scale on volatility starts here."""
-    garch = margins.paths.garch_variance[-1]
+    garch = margins.trading_paths.garch_variance[-1]
     variances = []
     for day in range(days):
         square = market_scale.expected_square(scale**2, day)
         variances.append(_own_variance(margins, garch) * square)
         garch = _next_garch(margins, garch, variances[-1])
+    variances[0] = variances[0] * margins.catch_up
     return np.array(variances)
 
 
@@ -98,7 +101,7 @@ def _own_variance(margins: Margins, garch: Floats) -> Floats:
     """Each stock's variance before the market's scale. Only its GARCH part moves within the horizon."""
     if not margins.settings.uses_garch:
         return margins.volatility.to_numpy() ** 2
-    return blended(garch, margins.paths.trailing_variance[-1], margins.settings)
+    return blended(garch, margins.trading_paths.trailing_variance[-1], margins.settings)
 
 
 def _expected_mean(margins: Margins, day: int) -> Floats:

@@ -148,6 +148,13 @@ def test_a_stock_pinned_at_a_bid_is_named_and_not_bought(market, days, premium):
     assert "FFF" in study(ruled).portfolio.weights
 
 
+@pytest.mark.parametrize("days_from_bid", [-30, 20])
+def test_a_ruling_on_another_days_move_does_not_say_that_there_is_no_bid(market, days_from_bid):
+    pin(market[0], 60)
+    found, day = study(*market), market[0].index[-60 + days_from_bid]
+    assert "FFF" not in study(replace(found.prices, actions=(Action("FFF", day, "keep"),))).portfolio.weights
+
+
 def test_a_jump_on_news_or_a_calmer_year_is_no_bid(market):
     log = np.log(market[0]).diff().fillna(0.0)
     log.iloc[540, 4] = 0.3

@@ -314,3 +314,33 @@ def test_poor_highs_and_lows_do_not_condemn_the_headings(opening, high, low):
 def test_a_table_of_exchange_rates_is_not_in_mixed_currencies(header):
     prices = read_text(f"{header}\n13-Feb-2025,0.63,0.6\n14-Feb-2025,0.64,0.61\n17-Feb-2025,0.635,0.59\n")
     assert (prices.close.iloc[0].tolist(), prices.currency) == ([0.63, 0.6], None)
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "multiple"),
+    [
+        ("Date,Close,Volume ('000)", "{d},{a},{v}", 1e3),
+        ("Date,Ticker,Close,Volume (m)", "{d},AAA,{a},{v}", 1e6),
+        ("Date,Close,Volume (shares)", "{d},{a},{v}", 1),
+    ],
+)
+def test_volumes_in_thousands_or_millions_are_counted_in_shares(header, row, multiple):
+    assert read_text(rows(header, row)).volume["AAA"].tolist() == [multiple * volume for volume in VOLUMES]
+
+
+@pytest.mark.parametrize("heading", ["Volume ($)", "Volume (AUD)", "Volume ($m)"])
+def test_volumes_in_money_are_not_taken_for_shares(heading):
+    with pytest.raises(DataError, match="is money, but volumes are counted in shares"):
+        read_text(rows(f"Date,Close,{heading}", "{d},{a},{v}"))
+
+
+@pytest.mark.parametrize("heading", ["Close (adjusted)", "Close (Adj)", "Price [adj.]"])
+def test_a_close_that_is_called_adjusted_in_brackets_is_the_adjusted_one(heading):
+    prices = read_text(rows(f"Date,Close (unadjusted),{heading}", "{d},{a},{b}"))
+    assert (prices.close["AAA"].tolist(), prices.traded["AAA"].tolist()) == (BBB, AAA)
+
+
+@pytest.mark.parametrize(("title", "currency"), [("Base currency: AUD", "USD"), ("Prices in AUD", "AUD")])
+def test_a_title_overrules_each_rows_currency_only_if_it_is_of_the_prices(title, currency):
+    prices = read_text(rows(f"{title}\nDate,Ticker,Close,Currency", "{d},FCX.US,{a},USD\n{d},BBB,{b},AUD"))
+    assert prices.currencies.get("FCX.US", prices.currency) == currency

@@ -81,6 +81,11 @@ def test_rows_under_one_reference_are_the_same_only_if_all_of_them_is():
     assert sorted(one.amount for one in read_transactions(saved(text)).transactions) == [-1500, -1000, -15, 100]
 
 
+def test_a_future_takes_no_suffix_from_its_exchange():
+    text = "date,type,ticker,quantity,price,exchange\n2024-03-14,sell,ESM4,2,5200,CME\n2024-03-14,buy,FCX,9,44,NYSE"
+    assert {one.ticker for one in read_transactions(saved(text)).transactions} == {"ESM4", "FCX.US"}
+
+
 def test_overlapping_exports_count_each_trade_once():
     assert rows(*LAYOUTS.values()) == [BOUGHT, SOLD]
     assert "counted only once" in read_transactions(saved(LAYOUTS["plain"], LAYOUTS["no signs"])).notes[0]

@@ -9,6 +9,7 @@ import pytest
 from support import make_market
 
 import cvarport
+from cvarport.margins.simulation import Simulator
 from cvarport.market.files.runs.record_files import write_run
 from cvarport.market.statement import Statement, share_positions
 
@@ -109,3 +110,26 @@ def test_a_rival_that_stays_in_cash_earns_its_interest(cash_rate):
     gap = study.scores.performances[study.scores.lead].realised_cvar - results.loc["cash", "realised_cvar"]
     assert f"had a realised CVaR {100 * gap:.2f} points higher" in words_of(study)
     assert (cvarport.save(study, "out") / "backtest.xlsx").exists()
+
+
+def suspended_for(days, **options):
+    close = CLOSE.copy()
+    close.iloc[-days:, 0] = np.nan
+    return cvarport.assess(close, holdings={"AAA": 1000}, **QUICK, **options)
+
+
+def test_a_suspended_holding_is_as_risky_when_thin_stocks_are_kept():
+    usual, kept = (suspended_for(15, keep_thin=is_kept).tables["risk"]["cvar"][0] for is_kept in (False, True))
+    trading = cvarport.assess(CLOSE.iloc[:-15], holdings={"AAA": 1000}, **QUICK).tables["risk"]["cvar"][0]
+    assert kept == pytest.approx(usual, rel=0.02)
+    assert kept == pytest.approx(4 * trading, rel=0.25)
+
+
+def test_over_a_horizon_a_suspended_holding_catches_up_once():
+    one, ten = (suspended_for(15, horizon=days) for days in (1, 10))
+    variances = [study.tables["covariance_yardstick"]["AAA"]["AAA"] for study in (one, ten)]
+    # Its next day stands for sixteen, and nine ordinary ones follow.
+    assert variances[1] / variances[0] == pytest.approx(25 / 16, rel=0.1)
+    scores = np.random.default_rng(0).standard_normal((10, 20_000, len(ten.margins.tickers)))
+    drawn = np.log1p(Simulator.of_law(ten.margins, "t").returns(scores))
+    assert drawn[:, ten.margins.tickers.index("AAA")].var() == pytest.approx(variances[1], rel=0.15)

@@ -35,7 +35,7 @@ CALM_UNDER_BID = 0.6
 USUAL_BID = 300
 # With fewer trades than this since the rise, the price must be calmer still.
 FEW_TRADES = 10
-# A ruling that there is no bid counts if it is dated up to this long before the finding, or after it.
+# Without a premium a pin's date shifts from day to day, so a ruling counts from this long before it. A judgement.
 RULING_MARGIN = np.timedelta64(90, "D")
 
 
@@ -79,12 +79,19 @@ def pinned_stocks(returns: Returns, actions: Iterable[Action]) -> dict[str, Find
         trade, calm = pinned
         date = returns.dates[int(rows[trade])]
         rise = np.expm1(column[rows[trade]])
-        since = f"a rise of {rise:.0%} on {date:%Y-%m-%d}" if 1 + rise >= LEAST_PREMIUM else f"about {date:%Y-%m-%d}"
+        rulings = [day for name, day in kept if name == ticker]
+        if 1 + rise >= LEAST_PREMIUM:
+            since = f"a rise of {rise:.0%} on {date:%Y-%m-%d}"
+            # A ruling applies to the first trade on or after its date.
+            is_ruled_out = any(returns.dates[int(rows[max(trade - 1, 0)])] < day <= date for day in rulings)
+        else:
+            since = f"about {date:%Y-%m-%d}"
+            is_ruled_out = any(day >= date - RULING_MARGIN for day in rulings)
         reason = (
             f"pinned, as by a takeover bid: since {since} it moves {calm:.0%} as much as before. If there is no bid, "
             f"add {ticker},{date:%Y-%m-%d},keep to the actions file"
         )
-        if not any(name == ticker and day >= date - RULING_MARGIN for name, day in kept):
+        if not is_ruled_out:
             findings[ticker] = Finding(ticker, date, reason, "excluded", "pinned")
     return findings
 

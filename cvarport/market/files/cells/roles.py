@@ -16,7 +16,7 @@ _HEADINGS = {
     "time",
     "ticker": "ticker tickers symbol symbols asxcode code codes stockcode securitycode tickersymbol instrumentcode "
     "bloombergticker holdingticker securitysymbol symbolcusip tic ric stock stocks security instrument asx permno",
-    "adjusted": "adjclose adjustedclose adjusted adjustedprice closeadj adjustedclosingprice adjustedcloseprice",
+    "adjusted": "adjclose adjustedclose adjusted adjustedprice adjprice closeadj adjustedclosingprice adjustedcloseprice",
     "close": "close closeprice closingprice closing pxlast closelast priceclose last lastprice marketprice mktprice "
     "currentprice markprice shareprice unitprice price prices prc dlyprc prccd settle",
     "volume": "volume volumes vol pxvolume sharestraded tradedvolume totalvolume cvol dlyvol cshtrd",
@@ -74,6 +74,7 @@ _FILLER = re.compile(
 _MARKED_TICKER = re.compile(r"[A-Z0-9]+\.(AX|US)\b|ASX:\w+|\w+ A[UT] EQUITY", re.I)
 _CODE = re.compile(r"(?i:(X?ASX:)?[A-Z0-9]{2,3}(\.[A-Z]{1,3})?)|[A-Z0-9]{4}")
 _NOT_THE_WORD = re.compile(rf"\(.*?\)|\[.*?\]|(?<=.)(\bin )?{UNIT_WORD}\W*$|^(aud|usd) (?=value|market)|[^a-z0-9%]")
+_ADJUSTED_LAST = re.compile(r"^\s*(close|price)\s*[(\[]adj(?:usted|\.)?[)\]]", re.I)
 _AUSTRALIAN = re.compile(r"A:(\w{3})X?|(\w+)(?:[-:]AU|[.:]XASX)")
 _CLASSIFICATION = re.compile(r"(?!.*(code|id$|weight|%))(gics|icb|trbc|bics|sector|industry)\w*")
 # Brokers mark a stock that is ex or cum a dividend, rights or a bonus.
@@ -91,7 +92,7 @@ def heading_word(heading: str) -> str:
 @lru_cache(maxsize=100_000)
 def ranked_role(heading: str) -> tuple[str | None, int]:
     """The role, and the heading's rank among those of that role: the lower, the more certain."""
-    word = heading_word(heading)
+    word = heading_word(_ADJUSTED_LAST.sub(r"adj \1", heading[:100]))
     is_group = len(word) > 3 and len(heading.split()) < 5 and _CLASSIFICATION.fullmatch(word) and word not in _ROLES
     if is_group:
         return "group", len(_ROLES)

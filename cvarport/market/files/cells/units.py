@@ -41,6 +41,7 @@ _IN_TITLE = re.compile(
     rf"(?:\b(?:in|currency|ccy|units?|prices?|close)\b[\s:=-]*({UNIT_WORD})|[(\[]({UNIT_WORD})[)\]])", re.I
 )
 _IN_BRACKETS = re.compile(rf"\s*[(\[](in )?{UNIT_WORD}( {UNIT_WORD})?[)\]]", re.I)
+_MULTIPLES = {r"\b000s?\b|thousands|\$k\b": 1e3, r"millions|\$ ?m\b|\bmn?\)": 1e6}
 _ON_NUMBER = re.compile(r"[-+(]?([^\d\s.,(+-]*)[\d\s.,+-]+([a-z¢€$£]*)\)?", re.I)
 
 
@@ -63,6 +64,11 @@ def combined(units: Iterable[Unit | None]) -> Unit | None:
 def unit_in_heading(heading: str) -> Unit | None:
     """The unit that a heading such as ``Price (AUD cents)`` names, if any."""
     return combined(map(unit_named, re.findall(UNIT_WORD, heading, re.I)))
+
+
+def multiple_in(heading: str) -> float:
+    """What a column's figures must be multiplied by: 1,000 for ``Value ($'000)``."""
+    return next((size for words, size in _MULTIPLES.items() if re.search(words, heading, re.I)), 1.0)
 
 
 def without_unit(heading: str) -> str:

@@ -19,7 +19,6 @@ _TRADE_HEADING = re.compile(
     re.I,
 )
 _OPINION_HEADING = re.compile(r"rating|recommend|consensus|view|signal|class|grade|size", re.I)
-_MULTIPLES = {r"\b000s?\b|thousands|\$k\b": 1e3, r"millions|\$ ?m\b|\bmn?\)": 1e6}
 
 
 class ColumnReading(NamedTuple):
@@ -98,8 +97,3 @@ def currency_in(heading: str) -> str:
     """The code of the currency that a heading names. Empty if it names none."""
     unit = unit_in_heading(heading)
     return unit.currency if unit else ""
-
-
-def multiple_in(heading: str) -> float:
-    """What a column's figures must be multiplied by: 1,000 for ``Value ($'000)``."""
-    return next((size for words, size in _MULTIPLES.items() if re.search(words, heading, re.I)), 1.0)

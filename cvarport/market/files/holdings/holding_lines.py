@@ -9,8 +9,8 @@ from cvarport.market.currencies import CURRENCIES, HOME, main_unit
 from cvarport.market.exchanges import ASX, currency_of_market
 from cvarport.market.files.cells.numbers import is_text, read_number, read_signed
 from cvarport.market.files.cells.roles import looks_like_code
-from cvarport.market.files.cells.units import Unit, split_unit, unit_in_heading, unit_named
-from cvarport.market.files.holdings.figure_columns import SIZES, currency_in, is_base, multiple_in
+from cvarport.market.files.cells.units import Unit, multiple_in, split_unit, unit_in_heading, unit_named
+from cvarport.market.files.holdings.figure_columns import SIZES, currency_in, is_base
 from cvarport.market.files.holdings.holding_rows import (
     HOLDING_ROLES,
     LONG_WORDS,

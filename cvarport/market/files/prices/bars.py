@@ -11,7 +11,13 @@ from cvarport.market.files.cells.numbers import read_number
 from cvarport.market.files.cells.roles import PRICE_FIELDS
 from cvarport.market.files.cells.units import Unit
 from cvarport.market.files.prices.columns import Columns, texts_in
-from cvarport.market.files.prices.currencies import MONEY_FIELDS, cell_units, column_units, marked_units
+from cvarport.market.files.prices.currencies import (
+    MONEY_FIELDS,
+    cell_units,
+    column_units,
+    marked_units,
+    volume_multiples,
+)
 from cvarport.market.files.prices.data_rows import data_rows
 from cvarport.market.files.prices.layout import find_layout
 from cvarport.market.files.prices.numbering import Labels, Names
@@ -70,10 +76,14 @@ def read_bars(sheet: Sheet, plain_field: str, names: Names, tally: Tally) -> She
     if any(row[0].casefold() == "series id" for row in layout.header):
         bars.series = [names.tickers.texts[number] for number in tickers]
     units = column_units(layout.header, layout.series)
+    multiples = volume_multiples(layout.header, layout.series, sheet.where)
+    has_volume = ["volume" in stock.fields for stock in layout.series]
     days = _NONE
     places = 0
     for block in data_rows(sheet, layout, decimal, names, bars.notes, tally):
         fields, currencies = _read_fields(block, layout.series, decimal, units, names, bars.where)
+        if (multiples != 1).any():
+            fields["volume"][:, has_volume] *= multiples
         _add_chunk(bars, block, layout.series, fields, currencies, names)
         days = _joined(days, block.labels[layout.series[0].date])
         places += len(block.rows) * len(layout.series)

@@ -11,16 +11,26 @@ from cvarport.market.currencies import CURRENCIES, HOME
 from cvarport.market.exchange_rates import pair_of
 from cvarport.market.files.cells.numbers import is_text
 from cvarport.market.files.cells.roles import role_of, split_heading, ticker_in
-from cvarport.market.files.cells.units import Unit, combined, split_unit, unit_in_heading, unit_in_title, unit_named
+from cvarport.market.files.cells.units import (
+    Unit,
+    combined,
+    multiple_in,
+    split_unit,
+    unit_in_heading,
+    unit_in_title,
+    unit_named,
+    without_unit,
+)
 from cvarport.market.files.prices.columns import Columns
 from cvarport.market.files.prices.stock_columns import Grid, StockColumns
 from cvarport.market.tickers import suffix_of
-from cvarport.numerics.arrays import Ints, Mask
+from cvarport.numerics.arrays import Floats, Ints, Mask
 
 MONEY_FIELDS = ("adjusted", "close", "dividend")
 _PAIR = re.compile(
     r"\b([A-Z]{3})(?: ?/ ?| per )?([A-Z]{3})\b|\$ ?1 ?=|(?i:exchange rate|\bper (A\$|\$A|AUD|australian dollar))"
 )
+_ACCOUNT_CURRENCY = re.compile(r"(base|reporting|account|portfolio|fund) currency", re.I)
 # A `Unit`, as an element of an array.
 UNIT_CELL = np.dtype([("currency", "U3"), ("per_main", int)])
 
@@ -30,6 +40,7 @@ def column_units(header: Grid, series: list[StockColumns]) -> dict[int, Unit]:
     titles = [row for row in header if _is_title(row, series)]
     headings = [row for row in header if row not in titles]
     titled = combined(unit_in_title(" ".join(row)) for row in titles)
+    is_of_account = any(_ACCOUNT_CURRENCY.search(" ".join(row)) for row in titles)
     is_rates = any(
         re.search("exchange rates", row[0], re.I) and not re.search("price|clos", row[0], re.I) for row in header
     )
@@ -44,11 +55,27 @@ def column_units(header: Grid, series: list[StockColumns]) -> dict[int, Unit]:
         if is_rates or any(_is_pair(row[column]) for row in headings for column in stock.fields.values()):
             units |= {stock.fields[name]: Unit() for name in stated}
             continue
+        # The currency that an account is counted in does not overrule that of each row.
+        of_title = None if is_of_account and "currency" in stock.fields else titled
         for name, heading_unit in stated.items():
-            unit = combined([heading_unit or stated.get("close") or stated.get("adjusted"), titled]) or Unit()
+            unit = combined([heading_unit or stated.get("close") or stated.get("adjusted"), of_title]) or Unit()
             # A heading that says "$" is not in the cents of a title.
             units[stock.fields[name]] = unit._replace(per_main=1) if heading_unit == Unit() else unit
     return units
+
+
+def volume_multiples(header: Grid, series: list[StockColumns], where: str) -> Floats:
+    """For each series that has volumes, how many shares one of them is: 1,000 under ``Volume ('000)``."""
+    multiples = []
+    for column in (stock.fields["volume"] for stock in series if "volume" in stock.fields):
+        above = " ".join(row[column] for row in header if "vol" in row[column].lower())
+        if "$" in above or without_unit(above) != above:
+            raise DataError(
+                f"{where}: {above} is money, but volumes are counted in shares. Divide it by the close and head it "
+                "Volume, or take the column out."
+            )
+        multiples.append(multiple_in(above))
+    return np.array(multiples)
 
 
 def _is_pair(cell: str) -> bool:

@@ -17,6 +17,7 @@ from cvarport.market.transactions import Transaction
 
 # A column of markets may say how a trade was made, and not where its stock is listed.
 _WAY_OF_TRADING = re.compile(r"(on|off)[- ]?market|centre ?point|ipo|placement|spp|drp", re.I)
+_FUTURES_EXCHANGE = re.compile(r"cme|globex|e?cbot|comex|nymex|eurex|sn?fe|asx ?24", re.I)
 
 
 def code_of(record: Record) -> str:
@@ -38,7 +39,7 @@ def names_market(record: Record) -> bool:
 def is_stock(record: Record) -> bool:
     """Whether the row has a ticker, and not that of an option or a future, which take no suffix."""
     code = code_of(record)
-    return bool(code) and not (terms_in(code) or is_spi_code(code))
+    return bool(code) and not (terms_in(code) or is_spi_code(code) or _FUTURES_EXCHANGE.fullmatch(record["exchange"]))
 
 
 def tickers_of(records: list[Record], price_currencies: list[str]) -> list[str]:
