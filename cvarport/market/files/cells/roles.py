@@ -16,7 +16,8 @@ _HEADINGS = {
     "time",
     "ticker": "ticker tickers symbol symbols asxcode code codes stockcode securitycode tickersymbol instrumentcode "
     "bloombergticker holdingticker securitysymbol symbolcusip tic ric stock stocks security instrument asx permno",
-    "adjusted": "adjclose adjustedclose adjusted adjustedprice adjprice closeadj adjustedclosingprice adjustedcloseprice",
+    "adjusted": "adjclose adjustedclose adjusted adjustedprice adjprice closeadj adjustedclosingprice "
+    "adjustedcloseprice",
     "close": "close closeprice closingprice closing pxlast closelast priceclose last lastprice marketprice mktprice "
     "currentprice markprice shareprice unitprice price prices prc dlyprc prccd settle",
     "volume": "volume volumes vol pxvolume sharestraded tradedvolume totalvolume cvol dlyvol cshtrd",
