@@ -155,7 +155,7 @@ class Forecast:
 
     def scale_of(self, weights: Floats) -> Floats:
         """The scale on these weights' volatility before each past day, and for the next. One is normal."""
-        return self._scale.path(through_fitted(weights, self.links.betas))
+        return self._scale.path(through_fitted(weights, self.links.over(1).betas))
 
     @cached_property
     def _scale(self) -> PortfolioScale:

@@ -70,9 +70,10 @@ def link_instruments(
     """
     margins = margins.with_default_filter()
     fitted = len(margins.tickers)
+    stand_ins, catch_ups = _stand_ins(instruments, margins, history)
     blocks = [
         _Block(margins.tickers, np.eye(fitted), np.zeros((fitted, fitted))),
-        _stand_ins(instruments, margins, history),
+        stand_ins,
         _futures(instruments, margins),
     ]
     drivers = {ticker: driver for ticker, driver in series.items() if ticker != index}
@@ -91,6 +92,7 @@ def link_instruments(
         np.vstack([block.betas for block in blocks]),
         linalg.block_diag(*(block.noise for block in blocks)),
         options,
+        catch_ups,
     ).among([instrument.ticker for instrument in instruments])
 
 
@@ -115,25 +117,33 @@ def _options(instruments: Sequence[Instrument], margins: Margins, first_place: i
     return Options(priced, places, underlyings, deviations, margins.returns.dates[-1].date())
 
 
-def _stand_ins(instruments: Sequence[Instrument], margins: Margins, history: Returns) -> _Block:
-    """The stocks that are not fitted. Each follows its group's fitted stocks, or all of them if those are too few."""
+def _stand_ins(
+    instruments: Sequence[Instrument], margins: Margins, history: Returns
+) -> tuple[_Block, dict[str, float]]:
+    """The stocks that are not fitted, and the catch-ups of any that have stopped trading.
+
+    Each follows its group's fitted stocks, or all of them if those are too few.
+    """
     group_of = {instrument.ticker: instrument.group for instrument in instruments if instrument.kind == "stock"}
     sound = {row.ticker for row in margins.returns.findings if row.code in ("outside", "less_traded")}
     tickers = [ticker for ticker in group_of if ticker not in margins.fits]
     betas = np.empty((len(tickers), len(margins.tickers)))
     deviations = np.empty(len(tickers))
+    catch_ups = {}
     for place, ticker in enumerate(tickers):
         peers = np.array([group_of.get(other) == group_of[ticker] for other in margins.tickers])
         if group_of[ticker] == NO_GROUP or peers.sum() < FEWEST_PEERS:
             peers = np.array([other in group_of for other in margins.tickers])
         stock = history.select([ticker]).on_days(margins.returns.dates)
-        betas[place], deviations[place] = _stand_in(margins, peers, stock, ticker in sound)
+        betas[place], deviations[place], catch_up = _stand_in(margins, peers, stock, ticker in sound)
+        if catch_up > 1:
+            catch_ups[ticker] = catch_up
     correlation = STAND_IN_CORRELATION + (1 - STAND_IN_CORRELATION) * np.eye(len(tickers))
-    return _Block(tickers, betas, correlation * np.outer(deviations, deviations))
+    return _Block(tickers, betas, correlation * np.outer(deviations, deviations)), catch_ups
 
 
-def _stand_in(margins: Margins, peers: Mask, stock: Returns, is_sound: bool) -> tuple[Floats, float]:
-    """The betas and the noise of a stock that follows an equal-risk index of its `peers`.
+def _stand_in(margins: Margins, peers: Mask, stock: Returns, is_sound: bool) -> tuple[Floats, float, float]:
+    """The betas, the noise and the catch-up of a stock that follows an equal-risk index of its `peers`.
 
     If it `is_sound`, being only outside the study, it keeps its own volatility and its correlation is rounded up by
     two standard errors. Otherwise each is the greater of its own and its peers'.
@@ -147,13 +157,16 @@ def _stand_in(margins: Margins, peers: Mask, stock: Returns, is_sound: bool) -> 
     if is_sound and daily.count() >= FEWEST_TO_FIT:
         correlation = measured + CAUTIOUS_ERRORS / math.sqrt(max(common_days, 1))
         deviation = scale * volatility_alone(stock.tickers[0], daily.to_numpy(), margins.settings)
+        silent_days = 1
     else:
         correlation = max(measured, float(with_index[peers].mean() / spread))
         deviation = _cautious_deviation(stock, volatility[peers], scale)
+        silent_days = _silent_days(stock)
     correlation = min(max(correlation, LEAST_CORRELATION), MOST_CORRELATION)
     deviation = min(deviation, LARGEST_VOLATILITY)
     betas = correlation * deviation / spread * peers / volatility
-    return betas, deviation * math.sqrt(1 - correlation**2)
+    catch_up = min(silent_days, (LARGEST_VOLATILITY / deviation) ** 2)
+    return betas, deviation * math.sqrt(1 - correlation**2), catch_up
 
 
 def _correlation_with_peers(margins: Margins, peers: Mask, stock: Returns) -> tuple[float, int]:
@@ -166,17 +179,20 @@ def _correlation_with_peers(margins: Margins, peers: Mask, stock: Returns) -> tu
 
 
 def _cautious_deviation(stock: Returns, peer_volatilities: Floats, scale: float) -> float:
-    """The greater of the stock's recent volatility and its peers', over all the days since its last trade."""
-    daily = stock.daily.iloc[:, 0]
-    recent = daily.dropna().tail(TRAILING_RETURNS).to_numpy()
+    """The greater of the stock's recent volatility and its peers'."""
+    recent = stock.daily.iloc[:, 0].dropna().tail(TRAILING_RETURNS).to_numpy()
     deviation = float(np.quantile(peer_volatilities, CAUTIOUS_QUANTILE))
     if recent.size:
         deviation = max(math.sqrt(np.mean(recent**2)) * max(1.0, scale), deviation)
-    traded = np.flatnonzero(stock.price.iloc[:, 0].notna())
-    if traded.size:
-        silent_days = min(len(daily) - traded[-1], MOST_SILENT_DAYS)
-        deviation *= math.sqrt(silent_days)
     return deviation
+
+
+def _silent_days(stock: Returns) -> int:
+    """The days of news that the stock's next return will hold: one if it traded on the last day, or never has."""
+    traded = np.flatnonzero(stock.price.iloc[:, 0].notna())
+    if not traded.size:
+        return 1
+    return min(len(stock.price) - int(traded[-1]), MOST_SILENT_DAYS)
 
 
 def _index(ticker: str, index: SydneySeries, margins: Margins) -> _Block:

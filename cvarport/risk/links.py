@@ -1,7 +1,7 @@
 """Instruments as mixes of the fitted stocks, plus noise of their own."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -23,6 +23,8 @@ class Links:
     Daily returns are `betas` (instruments, fitted) times the fitted stocks', plus noise of the covariance `noise`.
 
     A fitted stock has a beta of one to itself, and no noise. Any `options` are linear only in the covariance.
+
+    `catch_ups` is for each stand-in that has stopped trading: the next day's variance, over that of a day of trading.
     """
 
     tickers: list[str]
@@ -30,6 +32,7 @@ class Links:
     betas: Floats
     noise: Floats
     options: Options | None = None
+    catch_ups: Mapping[str, float] = field(default_factory=dict)
 
     @property
     def is_identity(self) -> bool:
@@ -55,11 +58,22 @@ class Links:
             return self
         places = self.places(tickers)
         options = self.options.among(places.tolist()) if self.options else None
-        return Links(list(tickers), self.fitted, self.betas[places], self.noise[np.ix_(places, places)], options)
+        noise = self.noise[np.ix_(places, places)]
+        return Links(list(tickers), self.fitted, self.betas[places], noise, options, self.catch_ups)
+
+    def over(self, days: int) -> "Links":
+        """The links of an average day among the next `days`, of which only the first has a stand-in's catch-up."""
+        if not self.catch_ups:
+            return self
+        first_day = np.array([self.catch_ups.get(ticker, 1.0) for ticker in self.tickers])
+        multiples = np.sqrt((first_day + days - 1) / days)
+        noise = self.noise * np.outer(multiples, multiples)
+        return replace(self, betas=self.betas * multiples[:, None], noise=noise, catch_ups={})
 
     def covariance(self, of_fitted: Floats, days: int) -> Floats:
         """The instruments' covariance over so many `days`, from the fitted stocks' over the same days."""
-        return self.betas @ of_fitted @ self.betas.T + days * self.noise
+        links = self.over(days)
+        return links.betas @ of_fitted @ links.betas.T + days * links.noise
 
     def closed_form(self, of_fitted: ClosedFormRisk, days: int) -> ClosedFormRisk:
         """The instruments' risk over so many `days`, from the fitted stocks' over the same days."""
@@ -67,18 +81,20 @@ class Links:
             return of_fitted
         mean = self.betas @ of_fitted.mean
         covariance = self.covariance(of_fitted.covariance, days)
-        tail = BoundedTail(_ThroughFitted(of_fitted.tail, self.betas), mean, covariance, compounds=False)
+        betas = self.over(days).betas
+        tail = BoundedTail(_ThroughFitted(of_fitted.tail, betas), mean, covariance, compounds=False)
         linear = ClosedFormRisk(self.tickers, of_fitted.confidence, mean, covariance, tail)
         if self.options is None:
             return linear
-        return replace(linear, tail=OptionTail(linear, of_fitted, self.betas, self.options, days))
+        return replace(linear, tail=OptionTail(linear, of_fitted, betas, self.options, days))
 
     def draw(self, of_fitted: Floats, days: int, seed: int) -> Floats:
         """Simple returns of all the instruments, (draws, instruments), from those drawn for the fitted stocks."""
         if self.is_identity:
             return of_fitted
-        returns = of_fitted @ self.betas.T
-        noise = days * self.noise[np.ix_(self.is_linked, self.is_linked)]
+        links = self.over(days)
+        returns = of_fitted @ links.betas.T
+        noise = days * links.noise[np.ix_(self.is_linked, self.is_linked)]
         returns[:, self.is_linked] += normal_draws(noise, len(returns), seed)
         if self.options:
             moves = of_fitted[:, self.options.underlyings]

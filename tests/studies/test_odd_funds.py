@@ -125,6 +125,31 @@ def test_a_suspended_holding_is_as_risky_when_thin_stocks_are_kept():
     assert kept == pytest.approx(4 * trading, rel=0.25)
 
 
+def with_a_new_stock(silent_days, **options):
+    """AAA is too new to be fitted, and its last trades are the same whenever they stop."""
+    close = CLOSE.assign(AAA=np.nan)
+    last = len(close) - silent_days
+    close.iloc[last - 12 : last, 0] = AAA.iloc[:12].to_numpy()
+    study = cvarport.assess(close, holdings={"AAA": 1000, "BBB": 500}, **QUICK, **options)
+    assert "AAA" not in study.margins.tickers
+    return study.forecast
+
+
+@pytest.mark.parametrize("horizon", [1, 4, 10])
+def test_a_silent_stand_in_catches_up_once_in_closed_form_and_in_scenarios(horizon):
+    silent, trading = (with_a_new_stock(days, horizon=horizon) for days in (8, 0))
+    place = silent.tickers.index("AAA")
+    # Its next day stands for nine, and ordinary ones follow.
+    expected = np.ones(len(silent.tickers))
+    expected[place] = math.sqrt((9 + horizon - 1) / horizon)
+    np.testing.assert_allclose(silent.yardstick.covariance, trading.yardstick.covariance * np.outer(expected, expected))
+    np.testing.assert_allclose(silent.yardstick_of(["AAA"]).volatility, silent.yardstick.volatility[place])
+    of_fitted = np.random.default_rng(0).normal(0, 0.002, (50, len(silent.margins.tickers)))
+    drawn, usual = (forecast.links.draw(of_fitted, horizon, seed=1) for forecast in (silent, trading))
+    np.testing.assert_allclose(drawn, usual * expected)
+    assert silent.annual_covariance[place, place] / trading.annual_covariance[place, place] == pytest.approx(260 / 252)
+
+
 def test_over_a_horizon_a_suspended_holding_catches_up_once():
     one, ten = (suspended_for(15, horizon=days) for days in (1, 10))
     variances = [study.tables["covariance_yardstick"]["AAA"]["AAA"] for study in (one, ten)]

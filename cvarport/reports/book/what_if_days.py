@@ -9,7 +9,7 @@ from xlsxwriter.utility import xl_col_to_name
 
 from cvarport.margins import market_scale
 from cvarport.numerics.arrays import Floats
-from cvarport.reports.book.what_if_tail import PastDays, TailModel
+from cvarport.reports.book.what_if_tail import PortfolioPast, TailModel
 from cvarport.reports.columns import DECIMAL, SCIENTIFIC
 from cvarport.reports.excel.formulas import Block
 from cvarport.reports.excel.workbook import Page, Workbook
@@ -20,7 +20,7 @@ _READING = (
     "An exposure is a weight times a volatility. Each day has the variance of the stocks that traded, the book's "
     "residual, the square of the scale on volatility that follows it, and the outcome whose worst cases are the tail."
 )
-# The columns of the fields of `PastDays`, after the dates in A.
+# The columns of the fields of `PortfolioPast`, after the dates in A.
 _VARIANCE, _RESIDUAL, _SQUARE, _OUTCOME = "BCDE"
 
 
@@ -68,13 +68,13 @@ class _Sheet:
 
         page.subtitle("Days")
         kinds = ["residual", "outcome"] if model.is_rescaled else ["residual"]
-        headings = ["Date", *(name.capitalize() for name in PastDays._fields)]
+        headings = ["Date", *(name.capitalize() for name in PortfolioPast._fields)]
         headings += [f"{name} {kind}" for kind in kinds for name in self.names]
         page.table(pd.DataFrame(columns=headings), DECIMAL)
         # As a formula counts them, from one.
         self.rows = range(page.row + 1, page.row + 1 + len(model.dates))
         by_stock = np.hstack([model.residuals, model.outcomes][: len(kinds)])
-        page.numbers(model.dates, by_stock, first_column=1 + len(PastDays._fields))
+        page.numbers(model.dates, by_stock, first_column=1 + len(PortfolioPast._fields))
 
     def _matrix(self, title: str, matrix: Floats) -> Block:
         self.page.subtitle(title)
@@ -85,7 +85,7 @@ class _Sheet:
 
     def _of_stocks(self, row: int, is_outcome: bool = False) -> str:
         """The range of one day's residuals, or outcomes, across the stocks."""
-        first = 1 + len(PastDays._fields)
+        first = 1 + len(PortfolioPast._fields)
         if is_outcome and self.model.is_rescaled:
             first += len(self.names)
         return f"{xl_col_to_name(first)}{row}:{xl_col_to_name(first + len(self.names) - 1)}{row}"

@@ -27,7 +27,7 @@ DECIMALS = 3
 TRIAL_PORTFOLIOS = 30
 
 
-class PastDays(NamedTuple):
+class PortfolioPast(NamedTuple):
     """A portfolio's past, with NaN for a day on which none of it traded.
 
     Attributes
@@ -98,7 +98,7 @@ class TailModel:
         """
         if forecast.is_option[forecast.places(risk.tickers)][places].any():
             return None
-        betas = forecast.links.among(risk.tickers).betas[places]
+        betas = forecast.links.among(risk.tickers).over(forecast.settings.horizon).betas[places]
         fitted = np.flatnonzero(betas.any(axis=0))
         if not 0 < fitted.size <= MOST_FITTED:
             return None
@@ -176,7 +176,7 @@ class TailModel:
         """Each fitted stock's weight times its volatility. `weights` are the sheet's."""
         return np.asarray(weights @ self.betas * self.volatility)
 
-    def days(self, weights: Floats) -> PastDays:
+    def days(self, weights: Floats) -> PortfolioPast:
         """The sheet's columns of days, for these weights."""
         exposures = self.exposures(weights)
         residuals, outcomes = self._by_stock
@@ -185,7 +185,7 @@ class TailModel:
         outcome = outcomes.by_day(exposures) / np.sqrt(square[:-1])
         if self.caps_gains:
             outcome = np.minimum(outcome, LARGEST_GAIN)
-        return PastDays(residuals.variance_by_day(exposures), residual, square[1:], outcome)
+        return PortfolioPast(residuals.variance_by_day(exposures), residual, square[1:], outcome)
 
     def figures(self, weights: Floats) -> TailFigures:
         """The inputs of the `formula`, for these weights."""

@@ -227,4 +227,5 @@ class _Solver:
 
     @property
     def _in_fitted(self) -> Floats:
-        return through_fitted(self.forecast.spread(self.region.tickers, self._weights), self.forecast.links.betas)
+        betas = self.forecast.links.over(self.settings.horizon).betas
+        return through_fitted(self.forecast.spread(self.region.tickers, self._weights), betas)
