@@ -131,6 +131,29 @@ def test_actions_override_the_rules(market):
         clean(*market, [Action("AAA", date, 10.0)])
 
 
+def zigzag(size, move):
+    """AAA moves by `size` every day, up and down in turn, and on one day by the price ratio `move`."""
+    close, _ = make_market(600, 4)
+    returns = size * (-1.0) ** np.arange(len(close))
+    returns[DAY] = np.log(move)
+    return close.assign(AAA=50 * np.exp(returns.cumsum()))
+
+
+@pytest.mark.parametrize(("move", "ratio"), [(1 / 1.1, 1 / 1.1), (1.004, 1.25), (1.1, 1.1)])
+def test_a_small_ratio_that_is_upside_down_or_already_applied_is_refused_for_a_calm_stock(move, ratio):
+    calm, wild = zigzag(0.01, move), zigzag(0.04, move)
+    action = Action("AAA", calm.index[DAY], ratio)
+    with pytest.raises(DataError, match="new shares per old share"):
+        clean(calm, actions=[action])
+    assert clean(wild, actions=[action]).log.loc[action.date, "AAA"] == pytest.approx(np.log(move * ratio))
+
+
+def test_a_bonus_issue_on_a_day_when_the_stock_rose_is_obeyed():
+    close = zigzag(0.01, 1.03)
+    action = Action("AAA", close.index[DAY], 1.05)
+    assert clean(close, actions=[action]).log.loc[action.date, "AAA"] == pytest.approx(np.log(1.03 * 1.05))
+
+
 @pytest.mark.parametrize(
     ("rows", "reason", "waived"),
     [

@@ -340,6 +340,35 @@ def test_a_close_that_is_called_adjusted_in_brackets_is_the_adjusted_one(heading
     assert (prices.close["AAA"].tolist(), prices.traded["AAA"].tolist()) == (BBB, AAA)
 
 
+def test_a_heading_with_a_ticker_keeps_what_its_brackets_say_of_the_field():
+    prices = read_text(rows("Date,AAA Close (unadjusted),AAA Close (adjusted),AAA Volume (000s)", "{d},{a},{b},{v}"))
+    assert (prices.close.to_dict("list"), prices.traded.to_dict("list")) == ({"AAA": BBB}, {"AAA": AAA})
+    assert prices.volume["AAA"].tolist() == [1000 * volume for volume in VOLUMES]
+
+
+def test_a_ticker_in_brackets_after_its_field_is_the_stock():
+    prices = read_text(rows("Date,Close (AAA),Volume (AAA),Close (BBB)", "{d},{a},{v},{b}"))
+    assert prices.close.to_dict("list") == {"AAA": AAA, "BBB": BBB}
+    assert prices.volume["AAA"].tolist() == VOLUMES
+
+
+@pytest.mark.parametrize("field", ["Price", "Adj Close"])
+def test_each_ticker_in_brackets_is_a_stock_of_its_own(field):
+    assert_closes(read_text(rows(f"Date,{field} (AAA.AX),{field} (BBB)", "{d},{a},{b}"), "two.csv"), AAA=AAA, BBB=BBB)
+
+
+def test_closes_that_only_other_words_in_brackets_tell_apart_are_refused():
+    with pytest.raises(DataError, match="several price columns"):
+        read_text(rows("Date,Close (Iron Ltd),Close (Gold Ltd)", "{d},{a},{b}"))
+
+
+@pytest.mark.parametrize(
+    "headings", ["Close (AUD),Close (USD)", "Close (adjusted),Close (raw)", "Close (ASX),Open (X)"]
+)
+def test_brackets_that_name_no_second_stock_leave_the_files_one_stock(headings):
+    assert_closes(read_text(rows(f"Date,{headings}", "{d},{a},{b}")), AAA=AAA)
+
+
 @pytest.mark.parametrize(("title", "currency"), [("Base currency: AUD", "USD"), ("Prices in AUD", "AUD")])
 def test_a_title_overrules_each_rows_currency_only_if_it_is_of_the_prices(title, currency):
     prices = read_text(rows(f"{title}\nDate,Ticker,Close,Currency", "{d},FCX.US,{a},USD\n{d},BBB,{b},AUD"))

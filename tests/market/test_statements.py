@@ -85,6 +85,12 @@ def test_lots_of_any_kind_of_holding_are_not_added_to_their_summary(holding, pri
     assert sum(line.quantity for line in statement.others) == -6
 
 
+@pytest.mark.parametrize("account", ["Ren\u00e9e", "Rene\u0301e"])
+def test_an_accent_names_one_account_however_it_is_encoded(account):
+    text = "Account,Code,Units\nRen\u00e9e,AAA,400\nRene\u0301e,AAA,30\nSuper,AAA,5\n"
+    assert read(text, account=account).positions["shares"].to_dict() == {"AAA": 430}
+
+
 def test_like_trades_in_a_future_are_parcels_and_one_accounts_summary_leaves_anothers_lots():
     statement = read("Code,Type,Units\nAAA,Equity,700\nAPH5,Futures,-3\nAPH5,Futures,-3\n")
     assert sum(line.quantity for line in statement.others) == -6

@@ -86,6 +86,14 @@ def test_a_future_takes_no_suffix_from_its_exchange():
     assert {one.ticker for one in read_transactions(saved(text)).transactions} == {"ESM4", "FCX.US"}
 
 
+@pytest.mark.parametrize(
+    ("trade", "ticker"),
+    [("buy,AAA,2,40,-53", "AAA"), ("buy,AAA,2,40,-99", "AAA.US"), ("sell,AAA,2,40,61", "AAA.US")],
+)
+def test_a_small_purchase_that_cost_less_than_its_shares_was_converted(trade, ticker):
+    assert rows(f"date,type,ticker,quantity,price,amount,currency\n2024-03-14,{trade},USD")[0][2] == ticker
+
+
 def test_overlapping_exports_count_each_trade_once():
     assert rows(*LAYOUTS.values()) == [BOUGHT, SOLD]
     assert "counted only once" in read_transactions(saved(LAYOUTS["plain"], LAYOUTS["no signs"])).notes[0]

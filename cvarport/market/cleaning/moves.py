@@ -12,10 +12,11 @@ from cvarport.market.cleaning.verdicts import LONE_FALL, SMALLEST_SHARE_CHANGE, 
 from cvarport.market.findings import Code, Outcome
 from cvarport.numerics.arrays import Floats
 
-# Both ratios are judgements. A price ratio beyond this, up or down, is listed for review even when it is taken as real.
+# These three are judgements. A price ratio beyond this, up or down, is listed for review even when it is taken as real.
 REVIEW_MOVE = 1.9
-# An action is refused if it makes a move larger, and larger than this ratio.
+# An action is refused if it makes a move larger, and beyond this ratio or so many of the stock's recent deviations.
 HARMLESS_MOVE = 1.5
+HARMLESS_DEVIATIONS = 10.0
 # In logs, what floating-point error may add to a move that an action leaves the same size.
 ROUNDING = 1e-9
 # The verdicts that keep a move, with the code of their finding.
@@ -29,10 +30,10 @@ def judge_moves(bars: Bars, evidence: Evidence) -> Floats:
     large = np.flatnonzero((ratios > SMALLEST_SHARE_CHANGE) | (ratios < LONE_FALL)).tolist()
     for trade in sorted({*large, *ruled}):
         ratio = float(ratios[trade])
-        if trade in ruled:
-            ratios[trade] = _obey(bars, trade, ratio, ruled[trade])
-            continue
         move = Move(bars, trade, ratios, evidence)
+        if trade in ruled:
+            ratios[trade] = _obey(move, ruled[trade])
+            continue
         verdict = judge_rise(move) if ratio > 1 else judge_fall(move)
         if verdict is None and not 1 / REVIEW_MOVE <= ratio <= REVIEW_MOVE:
             verdict = Verdict("real", "taken as a real move")
@@ -56,13 +57,14 @@ def _follow(verdict: Verdict, move: Move) -> float:
     return math.nan
 
 
-def _obey(bars: Bars, trade: int, move: float, actions: list[Action]) -> float:
+def _obey(move: Move, actions: list[Action]) -> float:
     """Record the user's rulings on a move, and return the price ratio that they leave."""
-    corrected = move
+    bars, trade, ratio = move.bars, move.trade, move.ratio
+    corrected = ratio
     for action in actions:
         outcome: Outcome
         code: Code | None = None
-        otherwise = math.log(move)
+        otherwise = math.log(ratio)
         if action.ratio == "keep":
             ruling = "kept by the actions file"
             outcome = "kept"
@@ -78,10 +80,11 @@ def _obey(bars: Bars, trade: int, move: float, actions: list[Action]) -> float:
             corrected *= new_shares
             # In adjusted prices a ratio mends the vendor's arithmetic, and says nothing of the shares.
             code = None if bars.adjusted or new_shares == 1 else "share_change"
-        bars.record(trade, f"price ×{move:.3g}: {action.note or ruling}", outcome, {trade: otherwise}, code, move)
-    if abs(np.log(corrected)) > max(np.log(HARMLESS_MOVE), abs(np.log(move))) + ROUNDING:
+        bars.record(trade, f"price ×{ratio:.3g}: {action.note or ruling}", outcome, {trade: otherwise}, code, ratio)
+    harmless = min(math.log(HARMLESS_MOVE), HARMLESS_DEVIATIONS * move.deviation() * math.sqrt(move.span))
+    if abs(np.log(corrected)) > max(harmless, abs(math.log(ratio))) + ROUNDING:
         raise DataError(
-            f"The action for {bars.ticker} on {actions[0].date:%Y-%m-%d} would turn a price move of ×{move:.3g} into "
+            f"The action for {bars.ticker} on {actions[0].date:%Y-%m-%d} would turn a price move of ×{ratio:.3g} into "
             f"×{corrected:.3g}. A ratio is new shares per old share (10 for a ten-for-one split, 0.1 for a "
             "consolidation), dated on the first day at the new price; prices already adjusted need none."
         )

@@ -76,6 +76,7 @@ _MARKED_TICKER = re.compile(r"[A-Z0-9]+\.(AX|US)\b|ASX:\w+|\w+ A[UT] EQUITY", re
 _CODE = re.compile(r"(?i:(X?ASX:)?[A-Z0-9]{2,3}(\.[A-Z]{1,3})?)|[A-Z0-9]{4}")
 _NOT_THE_WORD = re.compile(rf"\(.*?\)|\[.*?\]|(?<=.)(\bin )?{UNIT_WORD}\W*$|^(aud|usd) (?=value|market)|[^a-z0-9%]")
 _ADJUSTED_LAST = re.compile(r"^\s*(close|price)\s*[(\[]adj(?:usted|\.)?[)\]]", re.I)
+_QUALIFIED_FIELD = re.compile(r"(close|price|volume)\s*\(((un)?adj\w*\.?|['’]?000s?|thousands|millions|mn?)\)$", re.I)
 _AUSTRALIAN = re.compile(r"A:(\w{3})X?|(\w+)(?:[-:]AU|[.:]XASX)")
 _CLASSIFICATION = re.compile(r"(?!.*(code|id$|weight|%))(gics|icb|trbc|bics|sector|industry)\w*")
 # Brokers mark a stock that is ex or cum a dividend, rights or a bonus.
@@ -137,7 +138,10 @@ def split_heading(heading: str) -> tuple[str, str] | None:
     typed = _DATA_TYPE.fullmatch(heading.strip())
     if typed and (":" in typed[1] or typed[2] in _DATA_TYPES):
         return typed[1], _DATA_TYPES.get(typed[2], "other")
-    heading = without_unit(heading).strip().strip("()")
+    heading = without_unit(heading).strip()
+    # Brackets may hold a ticker, a field or both, but "(adjusted)" and "(000s)" belong to the field before them.
+    if not _QUALIFIED_FIELD.search(heading):
+        heading = heading.strip("()")
     cuts = [(heading[: cut.start()], heading[cut.end() :]) for cut in re.finditer(r"[._ ,-]+", heading)]
     # The longest field is tried first, so that "Adj Close" is not read as a stock called Adj.
     splits = []
@@ -145,7 +149,7 @@ def split_heading(heading: str) -> tuple[str, str] | None:
     for ticker, field in cuts + ticker_last:
         role = role_of(field)
         if ticker and role in BAR_ROLES:
-            splits.append((ticker.strip("'"), role))
+            splits.append((ticker.strip("'()"), role))
     return min(splits, key=lambda split: _doubts_about(split[0]), default=None)
 
 
@@ -177,7 +181,7 @@ def ticker_in(cell: str) -> str:
 
 def text_in(cell: str) -> str:
     """A cell's text, singly spaced, without the apostrophe that guards one that looks like a formula."""
-    text = " ".join(cell.split())
+    text = " ".join(unicodedata.normalize("NFC", cell).split())
     return text[1:] if text.startswith(("'=", "'+", "'@", "''", "'-")) else text
 
 

@@ -48,6 +48,8 @@ LEAST_CONTRACT = 5000
 # Nor is one valued at less than these shares of contracts × price, or of a known notional. All three are judgements.
 _LEAST_SHARE_OF_POINTS = 0.99
 _LEAST_SHARE_OF_EXPOSURE = 0.5
+# A row's price may be older than its value, which is then this far from a mini contract's notional. A judgement.
+_MOST_GAP_TO_MINI = 0.15
 # Digits beyond these are not trusted to be exact. A judgement.
 _MOST_DECIMAL_PLACES = 6
 # The next four are judgements of what real statements hold.
@@ -259,8 +261,10 @@ def _is_valued_at_notional(line: Line) -> bool:
         return False
     multiplier = line.multiplier
     if math.isnan(multiplier) and spi_contract(line.record["ticker"], name_of(line.record), ()):
-        # The row may not say which of the two sizes it is.
-        multiplier = MINI_DOLLARS_A_POINT
+        # The row may not say which of the two sizes it is, so a value near the smaller notional is taken for that.
+        mini_notional = abs(line.shares) * line.price * MINI_DOLLARS_A_POINT
+        is_near_mini = abs(value - mini_notional) <= _MOST_GAP_TO_MINI * mini_notional
+        multiplier = MINI_DOLLARS_A_POINT if is_near_mini else DOLLARS_A_POINT
     notionals = (line.exposure, line.shares * line.price * multiplier)
     return not any(value < _LEAST_SHARE_OF_EXPOSURE * abs(notional) for notional in notionals)
 

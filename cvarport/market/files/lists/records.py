@@ -112,7 +112,8 @@ def account_wanted(accounts: Iterable[str], account: str | None, source: object)
         )
     if account is None or account.casefold() == "all":
         return None
-    if account.casefold() not in names:
+    key = text_in(account).casefold()
+    if key not in names:
         hint = f"Its accounts are {name_some(names.values())}." if names else "It names none: leave out --account."
         raise DataError(f"{source} has no account {account}. {hint}")
-    return names[account.casefold()] if len(names) > 1 else None
+    return names[key] if len(names) > 1 else None

@@ -37,6 +37,7 @@ from cvarport.market.tickers import name_some
 _EDGE_COLUMNS = 12
 # How many rows of titles and export details may stand above the headings. A judgement.
 _TITLE_ROWS = 10
+_KIND_OF_CLOSE = re.compile(r"adj|\braw\b|\btraded\b", re.I)
 
 
 class NoDatesError(DataError):
@@ -188,7 +189,10 @@ def _by_field(header: Grid, body: Head, date: int, sheet: Sheet) -> list[StockCo
                 return series
         if any(role_of(row[date]) == "date" and _is_filled_beside(row, date) for row in header[level + 1 :]):
             continue
-        if _has_repeats([cell.lower() for cell in headings if role_of(cell) in PRICE_FIELDS]):
+        owners = _in_brackets_after_close(headings)
+        if len(owners) > 1 and all(owner.isupper() and looks_like_code(owner) for owner in owners):
+            continue
+        if len(owners) > 1 or _has_repeats([cell.lower() for cell in headings if role_of(cell) in PRICE_FIELDS]):
             raise DataError(f"{sheet.where} has several price columns, and no row that says whose each one is.")
         titles = [cell for row in others for cell in row]
         ticker = _stock_over(list(field_columns.values()), others, date)
@@ -240,6 +244,12 @@ def _are_joined(headings: list[str]) -> bool:
     splits = [split_heading(heading) for heading in headings if not role_of(heading)]
     beside_a_stock = any(parts and looks_like_code(parts[0]) and parts[1] in ("close", "adjusted") for parts in splits)
     return beside_a_stock and all(map(split_heading, closes))
+
+
+def _in_brackets_after_close(headings: list[str]) -> set[str]:
+    """What may name a stock in headings such as ``Close (BHP)``. A unit or a word about adjustment does not."""
+    closes = " ".join(without_unit(heading) for heading in headings if role_of(heading) in ("close", "adjusted"))
+    return {words.strip() for words in re.findall(r"\(([^()]+)\)", closes) if not _KIND_OF_CLOSE.search(words)}
 
 
 def _stock_over(columns: list[int], rows: Grid, date: int) -> str | None:

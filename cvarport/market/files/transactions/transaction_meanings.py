@@ -221,8 +221,9 @@ def _is_unconverted(entry: _Entry) -> bool:
     """Whether a trade's amount is its shares at their price, give or take costs, so both are in one currency."""
     paid, size = abs(entry.amount), abs(entry.quantity) * entry.price
     most_costs = _MOST_COSTS_SHARE * paid + max(entry.brokerage, _MOST_FLAT_COSTS)
-    # London's prices are in pence.
-    return any(abs(paid - cost) <= most_costs for cost in (size, size / 100))
+    # Costs raise what a purchase pays, and lower what a sale brings in. London's prices are in pence.
+    side = -1 if entry.meaning == "sell" else 1
+    return any(-_MOST_COSTS_SHARE * paid <= side * (paid - cost) <= most_costs for cost in (size, size / 100))
 
 
 def _or_zero(figure: float) -> float:
