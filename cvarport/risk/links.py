@@ -79,9 +79,9 @@ class Links:
         """The instruments' risk over so many `days`, from the fitted stocks' over the same days."""
         if self.is_identity:
             return of_fitted
-        mean = self.betas @ of_fitted.mean
-        covariance = self.covariance(of_fitted.covariance, days)
         betas = self.over(days).betas
+        mean = betas @ of_fitted.mean
+        covariance = self.covariance(of_fitted.covariance, days)
         tail = BoundedTail(_ThroughFitted(of_fitted.tail, betas), mean, covariance, compounds=False)
         linear = ClosedFormRisk(self.tickers, of_fitted.confidence, mean, covariance, tail)
         if self.options is None:

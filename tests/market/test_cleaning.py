@@ -148,6 +148,14 @@ def test_a_small_ratio_that_is_upside_down_or_already_applied_is_refused_for_a_c
     assert clean(wild, actions=[action]).log.loc[action.date, "AAA"] == pytest.approx(np.log(move * ratio))
 
 
+def test_a_ratio_may_leave_a_larger_move_after_a_halt():
+    close = zigzag(0.01, 1.1)
+    close.iloc[DAY - 9 : DAY, 0] = np.nan
+    action = Action("AAA", close.index[DAY], 1.1)
+    returns = clean(close, actions=[action])
+    assert returns.log.loc[action.date, "AAA"] == pytest.approx(np.log(1.1 * 1.1), abs=0.011)
+
+
 def test_a_bonus_issue_on_a_day_when_the_stock_rose_is_obeyed():
     close = zigzag(0.01, 1.03)
     action = Action("AAA", close.index[DAY], 1.05)

@@ -163,6 +163,7 @@ def test_a_futures_notional_is_its_exposure():
         (",5,7800,(290000),", 5, -290000, NAN),
         (",5,7800,(195000),", -5, 0, -195000),
         (",5,7800,(205000),", -5, 0, -205000),
+        (",-5,7800,(195000),", -5, 0, -195000),
         ("Long,5,7800,(1200),975000", 5, -1200, 975000),
         ("Short,5,7800,1200,", -5, 1200, NAN),
     ],
@@ -170,6 +171,12 @@ def test_a_futures_notional_is_its_exposure():
 def test_a_minus_on_a_futures_notional_is_a_short_and_on_its_profit_is_not(row, contracts, value, exposure):
     (future,) = read(f"Code,Long/Short,Units,Price,Value,Exposure\nAAA,Long,100,10,1000,\nAPU4,{row}\n").others
     np.testing.assert_equal((future.quantity, future.value, future.exposure), (contracts, value, exposure))
+
+
+@pytest.mark.parametrize(("row", "contracts", "exposure"), [("2,6800,80000", 2, 80000), ("2,8000,-66000", -2, -66000)])
+def test_a_mini_future_is_valued_at_its_notional_though_its_price_is_old(row, contracts, exposure):
+    (future,) = read(f"Code,Name,Units,Price,Value\nAAA,A Ltd,100,10,1000\nAMZ6,Mini SPI 200 Dec 26,{row}\n").others
+    assert (future.quantity, future.value, future.exposure) == (contracts, 0, exposure)
 
 
 SIDED = "Code,Asset Class,Long/Short,Units,Price,Value\nAAA,Equity,Long,100,10,1000\n"

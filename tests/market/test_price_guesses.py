@@ -346,24 +346,31 @@ def test_a_heading_with_a_ticker_keeps_what_its_brackets_say_of_the_field():
     assert prices.volume["AAA"].tolist() == [1000 * volume for volume in VOLUMES]
 
 
-def test_a_ticker_in_brackets_after_its_field_is_the_stock():
-    prices = read_text(rows("Date,Close (AAA),Volume (AAA),Close (BBB)", "{d},{a},{v},{b}"))
-    assert prices.close.to_dict("list") == {"AAA": AAA, "BBB": BBB}
-    assert prices.volume["AAA"].tolist() == VOLUMES
-
-
-@pytest.mark.parametrize("field", ["Price", "Adj Close"])
-def test_each_ticker_in_brackets_is_a_stock_of_its_own(field):
-    assert_closes(read_text(rows(f"Date,{field} (AAA.AX),{field} (BBB)", "{d},{a},{b}"), "two.csv"), AAA=AAA, BBB=BBB)
-
-
-def test_closes_that_only_other_words_in_brackets_tell_apart_are_refused():
-    with pytest.raises(DataError, match="several price columns"):
-        read_text(rows("Date,Close (Iron Ltd),Close (Gold Ltd)", "{d},{a},{b}"))
+@pytest.mark.parametrize(
+    "headings",
+    [
+        "Close (AAA),Close (BBB)",
+        "Adj Close (AAA),Adj Close (BBB)",
+        "Price (NAV),Price (MKT)",
+        "Last (A Ltd),Last (B Ltd)",
+    ],
+)
+def test_closes_that_only_their_brackets_tell_apart_are_refused(headings):
+    with pytest.raises(DataError, match="several price columns that differ only in brackets"):
+        read_text(rows(f"Date,{headings}", "{d},{a},{b}"))
 
 
 @pytest.mark.parametrize(
-    "headings", ["Close (AUD),Close (USD)", "Close (adjusted),Close (raw)", "Close (ASX),Open (X)"]
+    "headings",
+    [
+        "Close (AUD),Close (USD)",
+        "Close (adjusted),Close (raw)",
+        "Close (ASX),Open (X)",
+        "Close (ASX),Price (NAV)",
+        "Adj Close (TR),Close (PR)",
+        "Adj Close (splits and dividends),Close (actual)",
+        "Last Price (ASX) (delayed),Volume",
+    ],
 )
 def test_brackets_that_name_no_second_stock_leave_the_files_one_stock(headings):
     assert_closes(read_text(rows(f"Date,{headings}", "{d},{a},{b}")), AAA=AAA)

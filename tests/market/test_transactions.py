@@ -88,7 +88,14 @@ def test_a_future_takes_no_suffix_from_its_exchange():
 
 @pytest.mark.parametrize(
     ("trade", "ticker"),
-    [("buy,AAA,2,40,-53", "AAA"), ("buy,AAA,2,40,-99", "AAA.US"), ("sell,AAA,2,40,61", "AAA.US")],
+    [
+        ("buy,AAA,2,40,-53", "AAA"),
+        ("buy,AAA,2,40,-99", "AAA.US"),
+        ("sell,AAA,2,40,61", "AAA.US"),
+        ("DRP,AAA,2,40,85", "AAA.US"),
+        ("buy,AAA,1000,0.13,-125.1", "AAA.US"),
+        ("sell,AAA,1000,0.12,124.9", "AAA.US"),
+    ],
 )
 def test_a_small_purchase_that_cost_less_than_its_shares_was_converted(trade, ticker):
     assert rows(f"date,type,ticker,quantity,price,amount,currency\n2024-03-14,{trade},USD")[0][2] == ticker

@@ -12,6 +12,7 @@ import cvarport
 from cvarport.margins.simulation import Simulator
 from cvarport.market.files.runs.record_files import write_run
 from cvarport.market.statement import Statement, share_positions
+from cvarport.risk.build import build_risk
 
 CLOSE, VOLUME = make_market(420, 4, seed=6)
 DAY = CLOSE.index[-20:]
@@ -125,11 +126,11 @@ def test_a_suspended_holding_is_as_risky_when_thin_stocks_are_kept():
     assert kept == pytest.approx(4 * trading, rel=0.25)
 
 
-def with_a_new_stock(silent_days, **options):
+def with_a_new_stock(silent_days, prices=AAA.iloc[:12], **options):
     """AAA is too new to be fitted, and its last trades are the same whenever they stop."""
     close = CLOSE.assign(AAA=np.nan)
     last = len(close) - silent_days
-    close.iloc[last - 12 : last, 0] = AAA.iloc[:12].to_numpy()
+    close.iloc[last - 12 : last, 0] = np.asarray(prices)
     study = cvarport.assess(close, holdings={"AAA": 1000, "BBB": 500}, **QUICK, **options)
     assert "AAA" not in study.margins.tickers
     return study.forecast
@@ -148,6 +149,27 @@ def test_a_silent_stand_in_catches_up_once_in_closed_form_and_in_scenarios(horiz
     drawn, usual = (forecast.links.draw(of_fitted, horizon, seed=1) for forecast in (silent, trading))
     np.testing.assert_allclose(drawn, usual * expected)
     assert silent.annual_covariance[place, place] / trading.annual_covariance[place, place] == pytest.approx(260 / 252)
+
+
+def test_a_silent_stand_in_has_the_cvar_and_scale_of_a_larger_holding_that_trades():
+    silent, trading = (with_a_new_stock(days) for days in (8, 0))
+    held = silent.spread(["AAA", "BBB"], np.array([0.2, 0.8]))
+    larger = trading.spread(["AAA", "BBB"], np.array([0.6, 0.8]))
+    assert silent.yardstick.cvar(held) == pytest.approx(trading.yardstick.cvar(larger), rel=1e-6)
+    np.testing.assert_allclose(silent.scale_of(held), trading.scale_of(larger))
+
+
+def test_a_silent_stand_in_has_one_mean_in_closed_form_and_in_scenarios():
+    forecast = with_a_new_stock(8, mean="sample", horizon=4)
+    of_fitted = build_risk(forecast.margins, cvarport.fit_dependence("sample", forecast.margins), forecast.settings)
+    drawn = forecast.links.draw(np.tile(of_fitted.mean, (2, 1)), 4, seed=1)
+    assert np.abs(of_fitted.mean).min() > 1e-5
+    np.testing.assert_allclose(drawn.mean(axis=0), forecast.under(of_fitted).mean)
+
+
+def test_a_wild_stand_ins_catch_up_stops_at_the_largest_volatility():
+    forecast = with_a_new_stock(20, prices=[50.0, 55.0] * 6)
+    assert forecast.yardstick_of(["AAA"]).volatility == pytest.approx([0.3], rel=0.05)
 
 
 def test_over_a_horizon_a_suspended_holding_catches_up_once():

@@ -86,6 +86,7 @@ def _obey(move: Move, actions: list[Action]) -> float:
         raise DataError(
             f"The action for {bars.ticker} on {actions[0].date:%Y-%m-%d} would turn a price move of ×{ratio:.3g} into "
             f"×{corrected:.3g}. A ratio is new shares per old share (10 for a ten-for-one split, 0.1 for a "
-            "consolidation), dated on the first day at the new price; prices already adjusted need none."
+            "consolidation), dated on the first day at the new price; prices already adjusted need none. If the "
+            "ratio is right, write drop to leave the day out."
         )
     return corrected

@@ -260,11 +260,12 @@ def _is_valued_at_notional(line: Line) -> bool:
     if not value > 0 or value < _LEAST_SHARE_OF_POINTS * abs(line.shares) * price:
         return False
     multiplier = line.multiplier
-    if math.isnan(multiplier) and spi_contract(line.record["ticker"], name_of(line.record), ()):
-        # The row may not say which of the two sizes it is, so a value near the smaller notional is taken for that.
+    contract = spi_contract(line.record["ticker"], name_of(line.record), ())
+    if math.isnan(multiplier) and contract:
+        # A row may not say that it is of the mini contract, so a value near that one's notional is taken for it.
         mini_notional = abs(line.shares) * line.price * MINI_DOLLARS_A_POINT
         is_near_mini = abs(value - mini_notional) <= _MOST_GAP_TO_MINI * mini_notional
-        multiplier = MINI_DOLLARS_A_POINT if is_near_mini else DOLLARS_A_POINT
+        multiplier = MINI_DOLLARS_A_POINT if is_near_mini else contract.multiplier
     notionals = (line.exposure, line.shares * line.price * multiplier)
     return not any(value < _LEAST_SHARE_OF_EXPOSURE * abs(notional) for notional in notionals)
 

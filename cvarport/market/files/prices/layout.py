@@ -21,6 +21,7 @@ from cvarport.market.files.cells.roles import (
     columns_by_role,
     is_datastream_volume,
     looks_like_code,
+    ranked_role,
     role_of,
     split_heading,
     ticker_in,
@@ -37,7 +38,7 @@ from cvarport.market.tickers import name_some
 _EDGE_COLUMNS = 12
 # How many rows of titles and export details may stand above the headings. A judgement.
 _TITLE_ROWS = 10
-_KIND_OF_CLOSE = re.compile(r"adj|\braw\b|\btraded\b", re.I)
+_KIND_OF_CLOSE = re.compile(r"\([^()]*(adj|\braw\b|\btraded\b)", re.I)
 
 
 class NoDatesError(DataError):
@@ -189,10 +190,8 @@ def _by_field(header: Grid, body: Head, date: int, sheet: Sheet) -> list[StockCo
                 return series
         if any(role_of(row[date]) == "date" and _is_filled_beside(row, date) for row in header[level + 1 :]):
             continue
-        owners = _in_brackets_after_close(headings)
-        if len(owners) > 1 and all(owner.isupper() and looks_like_code(owner) for owner in owners):
-            continue
-        if len(owners) > 1 or _has_repeats([cell.lower() for cell in headings if role_of(cell) in PRICE_FIELDS]):
+        _require_one_close(headings, sheet.where)
+        if _has_repeats([cell.lower() for cell in headings if role_of(cell) in PRICE_FIELDS]):
             raise DataError(f"{sheet.where} has several price columns, and no row that says whose each one is.")
         titles = [cell for row in others for cell in row]
         ticker = _stock_over(list(field_columns.values()), others, date)
@@ -246,10 +245,18 @@ def _are_joined(headings: list[str]) -> bool:
     return beside_a_stock and all(map(split_heading, closes))
 
 
-def _in_brackets_after_close(headings: list[str]) -> set[str]:
-    """What may name a stock in headings such as ``Close (BHP)``. A unit or a word about adjustment does not."""
-    closes = " ".join(without_unit(heading) for heading in headings if role_of(heading) in ("close", "adjusted"))
-    return {words.strip() for words in re.findall(r"\(([^()]+)\)", closes) if not _KIND_OF_CLOSE.search(words)}
+def _require_one_close(headings: list[str], where: str) -> None:
+    """Refuse closes that differ only in brackets, which may hold two stocks or two prices of one, such as NAV and MKT.
+
+    A unit, or a word about adjustment, is known to be of one stock.
+    """
+    closes = [heading for heading in headings if role_of(heading) in ("close", "adjusted")]
+    bracketed = [close for close in closes if "(" in without_unit(close) and not _KIND_OF_CLOSE.search(close)]
+    if _has_repeats([ranked_role(close) for close in bracketed]):
+        raise DataError(
+            f"{where} has several price columns that differ only in brackets: {name_some(bracketed)}. Head each "
+            "stock's like BHP Close or, if they are of one stock, keep one."
+        )
 
 
 def _stock_over(columns: list[int], rows: Grid, date: int) -> str | None:
