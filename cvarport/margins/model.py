@@ -111,10 +111,9 @@ class Margins:
             return self.trading_paths
         daily, paths = self.returns.daily.to_numpy(), np.array(self.trading_paths)
         for column in map(self.tickers.index, self.suspended):
-            last_trade = np.flatnonzero(~np.isnan(daily[:, column]))[-1]
-            silent_days = min(len(daily) - last_trade, MOST_SILENT_DAYS)
+            days = silent_days(daily[:, column])
             variances = paths[1:, -1, column]  # GARCH's and the trailing one, for the next day
-            paths[1:, -1, column] = np.clip(silent_days * variances, variances, LARGEST_VOLATILITY**2)
+            paths[1:, -1, column] = np.clip(days * variances, variances, LARGEST_VOLATILITY**2)
         return ForecastPaths(*paths)
 
     @cached_property
@@ -362,6 +361,17 @@ def recency_weights(days: int, half_life: int) -> Floats:
     """Each day's weight, oldest first and one on average. Part of it decays, and the rest is spread evenly."""
     decay = 0.5 ** (np.arange(days)[::-1] / half_life)
     return np.asarray(RECENT_SHARE * decay / decay.mean() + 1 - RECENT_SHARE)
+
+
+def silent_days(daily: Floats) -> int:
+    """The days of news in a stock's next return, from its prices or returns, which are NaN on days with no trade.
+
+    It is one if the stock traded on the last day, or never has.
+    """
+    traded = np.flatnonzero(~np.isnan(daily))
+    if not traded.size:
+        return 1
+    return min(daily.size - int(traded[-1]), MOST_SILENT_DAYS)
 
 
 def volatility_alone(ticker: str, daily: Floats, settings: MarginSettings) -> float:

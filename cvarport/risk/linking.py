@@ -12,9 +12,9 @@ from cvarport.margins.clock import Clock, clock_hour
 from cvarport.margins.model import (
     FEWEST_TO_FIT,
     LARGEST_VOLATILITY,
-    MOST_SILENT_DAYS,
     TRAILING_RETURNS,
     Margins,
+    silent_days,
     volatility_alone,
 )
 from cvarport.market.instruments import NO_GROUP, Instrument
@@ -157,15 +157,15 @@ def _stand_in(margins: Margins, peers: Mask, stock: Returns, is_sound: bool) -> 
     if is_sound and daily.count() >= FEWEST_TO_FIT:
         correlation = measured + CAUTIOUS_ERRORS / math.sqrt(max(common_days, 1))
         deviation = scale * volatility_alone(stock.tickers[0], daily.to_numpy(), margins.settings)
-        silent_days = 1
+        days = 1
     else:
         correlation = max(measured, float(with_index[peers].mean() / spread))
         deviation = _cautious_deviation(stock, volatility[peers], scale)
-        silent_days = _silent_days(stock)
+        days = silent_days(stock.price.iloc[:, 0].to_numpy())
     correlation = min(max(correlation, LEAST_CORRELATION), MOST_CORRELATION)
     deviation = min(deviation, LARGEST_VOLATILITY)
     betas = correlation * deviation / spread * peers / volatility
-    catch_up = min(silent_days, (LARGEST_VOLATILITY / deviation) ** 2)
+    catch_up = min(days, (LARGEST_VOLATILITY / deviation) ** 2)
     return betas, deviation * math.sqrt(1 - correlation**2), catch_up
 
 
@@ -185,14 +185,6 @@ def _cautious_deviation(stock: Returns, peer_volatilities: Floats, scale: float)
     if recent.size:
         deviation = max(math.sqrt(np.mean(recent**2)) * max(1.0, scale), deviation)
     return deviation
-
-
-def _silent_days(stock: Returns) -> int:
-    """The days of news that the stock's next return will hold: one if it traded on the last day, or never has."""
-    traded = np.flatnonzero(stock.price.iloc[:, 0].notna())
-    if not traded.size:
-        return 1
-    return min(len(stock.price) - int(traded[-1]), MOST_SILENT_DAYS)
 
 
 def _index(ticker: str, index: SydneySeries, margins: Margins) -> _Block:

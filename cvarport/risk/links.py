@@ -79,14 +79,14 @@ class Links:
         """The instruments' risk over so many `days`, from the fitted stocks' over the same days."""
         if self.is_identity:
             return of_fitted
-        betas = self.over(days).betas
-        mean = betas @ of_fitted.mean
-        covariance = self.covariance(of_fitted.covariance, days)
-        tail = BoundedTail(_ThroughFitted(of_fitted.tail, betas), mean, covariance, compounds=False)
+        links = self.over(days)
+        mean = links.betas @ of_fitted.mean
+        covariance = links.covariance(of_fitted.covariance, days)
+        tail = BoundedTail(_ThroughFitted(of_fitted.tail, links.betas), mean, covariance, compounds=False)
         linear = ClosedFormRisk(self.tickers, of_fitted.confidence, mean, covariance, tail)
         if self.options is None:
             return linear
-        return replace(linear, tail=OptionTail(linear, of_fitted, betas, self.options, days))
+        return replace(linear, tail=OptionTail(linear, of_fitted, links.betas, self.options, days))
 
     def draw(self, of_fitted: Floats, days: int, seed: int) -> Floats:
         """Simple returns of all the instruments, (draws, instruments), from those drawn for the fitted stocks."""

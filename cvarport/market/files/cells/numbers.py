@@ -11,6 +11,8 @@ from cvarport.market.files.cells.units import split_unit
 # No price or holding is beyond these sizes, and sums and ratios of such numbers overflow.
 LARGEST = 1e50
 SMALLEST = 1e-50
+# The most that rounding to whole cents moves a price.
+HALF_CENT = 0.005
 _ERROR = re.compile(
     r"#(n/a|div/0|value|ref|name|num|null|spill|calc|error|field|busy|getting_data)\b.*|\$\$er.*|err:\d+", re.I
 )

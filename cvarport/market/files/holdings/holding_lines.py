@@ -7,7 +7,7 @@ from typing import NamedTuple
 from cvarport.errors import DataError
 from cvarport.market.currencies import CURRENCIES, HOME, main_unit
 from cvarport.market.exchanges import ASX, currency_of_market
-from cvarport.market.files.cells.numbers import is_text, read_number, read_signed
+from cvarport.market.files.cells.numbers import HALF_CENT, is_text, read_number, read_signed
 from cvarport.market.files.cells.roles import looks_like_code
 from cvarport.market.files.cells.units import Unit, multiple_in, split_unit, unit_in_heading, unit_named
 from cvarport.market.files.holdings.figure_columns import SIZES, currency_in, is_base
@@ -418,7 +418,7 @@ def _with_true_price(line: Line, decimal: str) -> Line:
     if not excess > 0:
         return line
     # A price in whole cents may have been rounded to them, however many zeros follow.
-    half_cent = 0.005 if round(line.price, 2) == line.price else 0
+    half_cent = HALF_CENT if round(line.price, 2) == line.price else 0
     price_rounding = max(_rounding(line.record["close"], decimal), half_cent)
     quoted_in = currency_of(line.record) or currency_of_market(suffix_of(line.record["ticker"]))
     in_two_currencies = quoted_in not in ("", line.currency or HOME) or abs(line.rate - 1) > 0

@@ -190,9 +190,7 @@ def _by_field(header: Grid, body: Head, date: int, sheet: Sheet) -> list[StockCo
                 return series
         if any(role_of(row[date]) == "date" and _is_filled_beside(row, date) for row in header[level + 1 :]):
             continue
-        _require_one_close(headings, sheet.where)
-        if _has_repeats([cell.lower() for cell in headings if role_of(cell) in PRICE_FIELDS]):
-            raise DataError(f"{sheet.where} has several price columns, and no row that says whose each one is.")
+        _require_one_stock(headings, sheet.where)
         titles = [cell for row in others for cell in row]
         ticker = _stock_over(list(field_columns.values()), others, date)
         if not ticker:
@@ -245,10 +243,11 @@ def _are_joined(headings: list[str]) -> bool:
     return beside_a_stock and all(map(split_heading, closes))
 
 
-def _require_one_close(headings: list[str], where: str) -> None:
-    """Refuse closes that differ only in brackets, which may hold two stocks or two prices of one, such as NAV and MKT.
+def _require_one_stock(headings: list[str], where: str) -> None:
+    """Refuse price columns whose headings repeat, and closes that differ only in brackets.
 
-    A unit, or a word about adjustment, is known to be of one stock.
+    Brackets may hold two stocks, or two prices of one, such as NAV and MKT. A unit, or a word about adjustment, is
+    known to be of one stock.
     """
     closes = [heading for heading in headings if role_of(heading) in ("close", "adjusted")]
     bracketed = [close for close in closes if "(" in without_unit(close) and not _KIND_OF_CLOSE.search(close)]
@@ -257,6 +256,8 @@ def _require_one_close(headings: list[str], where: str) -> None:
             f"{where} has several price columns that differ only in brackets: {name_some(bracketed)}. Head each "
             "stock's like BHP Close or, if they are of one stock, keep one."
         )
+    if _has_repeats([heading.lower() for heading in headings if role_of(heading) in PRICE_FIELDS]):
+        raise DataError(f"{where} has several price columns, and no row that says whose each one is.")
 
 
 def _stock_over(columns: list[int], rows: Grid, date: int) -> str | None:

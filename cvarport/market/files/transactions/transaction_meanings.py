@@ -11,7 +11,7 @@ from cvarport.errors import DataError
 from cvarport.market.currencies import HOME, main_unit
 from cvarport.market.exchange_rates import pair_of
 from cvarport.market.files.cells.headings import layout_error
-from cvarport.market.files.cells.numbers import is_text, read_signed
+from cvarport.market.files.cells.numbers import HALF_CENT, is_text, read_signed
 from cvarport.market.files.cells.units import Unit, combined, split_unit, unit_in_heading
 from cvarport.market.files.holdings.listings import currency_of
 from cvarport.market.files.lists.records import Record
@@ -40,7 +40,6 @@ LEFT_OUT = ("cancelled", "balance", "corporate action", "accrual", "conversion")
 _TRADE_IN_WORDS = re.compile(r"(b|s|buy|sell|bought|sold) ([\d,.]+) (\S+) (?:@|at) ?(\S+)", re.I)
 # In dollars. Exports round each figure to the cent.
 CENT_TOLERANCE = 0.011
-_HALF_CENT = 0.005
 # A share of a trade's size, for an average price that was rounded. A judgement.
 _PRICE_TOLERANCE = 1e-4
 # What a price may be multiplied by to give its cost: a share's, a price in pence, and the usual sizes of contracts.
@@ -224,7 +223,7 @@ def _is_unconverted(entry: _Entry) -> bool:
     most_costs = _MOST_COSTS_SHARE * paid + max(entry.brokerage, _MOST_FLAT_COSTS)
     # Costs raise what a purchase pays, and lower what a sale brings in. London's prices are in pence.
     side = -1 if entry.meaning == "sell" else 1
-    rounding = _MOST_COSTS_SHARE * paid + _HALF_CENT * abs(entry.quantity)
+    rounding = _MOST_COSTS_SHARE * paid + HALF_CENT * abs(entry.quantity)
     return any(-rounding <= side * (paid - cost) <= most_costs for cost in (size, size / 100))
 
 
